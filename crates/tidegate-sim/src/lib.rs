@@ -1,1 +1,34 @@
-//! Internal.
+//! Internal to Tidegate: simulated exchanges, the judge of every claim that the limiter makes.
+//!
+//! A judge that shared the limiter's arithmetic or venue files would share its mistakes, so this crate
+//! imports neither. An [`Exchange`] has no clock and no socket: a test hands it the time and a request,
+//! and a [`Server`] does the same for real clients.
+//!
+//! ```
+//! use std::time::Duration;
+//! use tidegate_sim::{Binance, Exchange, Product};
+//!
+//! let mut venue = Binance::new(Product::Spot);
+//! let request = http::Request::get("/api/v3/depth?symbol=BTCUSDT&limit=500").body(Vec::new())?;
+//! let reply = venue.handle(Duration::from_secs(1_800_000_000), &request);
+//! assert_eq!(reply.headers()["x-mbx-used-weight-1m"], "25");
+//! # Ok::<(), http::Error>(())
+//! ```
+
+mod account;
+mod binance;
+mod exchange;
+mod market;
+mod network;
+mod params;
+mod plain;
+mod server;
+mod stats;
+mod window;
+
+pub use binance::{Binance, Product, SECRET, sign};
+pub use exchange::{Exchange, Request, Response};
+pub use network::Network;
+pub use plain::{Limit, Plain};
+pub use server::{Server, ServerOptions};
+pub use stats::{Stats, WindowStats};

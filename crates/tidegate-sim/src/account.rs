@@ -1,0 +1,263 @@
+//! One trader's money, positions and orders, in no venue's words.
+//!
+//! There is no matching engine and no fee: a market order fills at the last price, and any other rests
+//! until it is cancelled.
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+
+use crate::market::{COINS, Instrument, Segment};
+
+const STARTING_USDT: f64 = 1_000_000.0;
+const STARTING_DOLLARS_PER_COIN: f64 = 100_000.0;
+const DEFAULT_LEVERAGE: u32 = 20;
+const MAX_OPEN_ORDERS: usize = 100_000;
+/// Older finished orders are forgotten.
+const MAX_FINISHED_ORDERS: usize = 10_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Side {
+    Buy,
+    Sell,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Status {
+    Open,
+    Filled,
+    Cancelled,
+}
+
+/// What a trader asks for.
+#[derive(Clone, Debug)]
+pub(crate) struct Ticket {
+    pub(crate) instrument: Instrument,
+    pub(crate) client_id: String,
+    /// The venue's name for the order type, kept only to be repeated.
+    pub(crate) kind: &'static str,
+    pub(crate) side: Side,
+    pub(crate) quantity: f64,
+    pub(crate) limit: Option<f64>,
+    pub(crate) trigger: Option<f64>,
+    pub(crate) reduce_only: bool,
+    /// Whether the venue lists it apart from ordinary orders.
+    pub(crate) conditional: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Order {
+    pub(crate) id: u64,
+    pub(crate) ticket: Ticket,
+    pub(crate) status: Status,
+    /// The limit or trigger price, or the price of the fill.
+    pub(crate) price: f64,
+    pub(crate) placed_ms: u64,
+    pub(crate) updated_ms: u64,
+    /// The asset and amount set aside while the order is open.
+    reserved: (&'static str, f64),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Rejection {
+    DuplicateId,
+    InsufficientFunds,
+    NothingToReduce,
+    TooManyOpenOrders,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Balance {
+    pub(crate) total: f64,
+    /// Set aside for open orders and as margin.
+    pub(crate) locked: f64,
+}
+
+impl Balance {
+    pub(crate) fn free(self) -> f64 {
+        self.total - self.locked
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Position {
+    /// Negative if short.
+    pub(crate) quantity: f64,
+    pub(crate) entry_price: f64,
+    pub(crate) margin: f64,
+    pub(crate) leverage: u32,
+    pub(crate) isolated: bool,
+}
+
+impl Default for Position {
+    fn default() -> Self {
+        Self { quantity: 0.0, entry_price: 0.0, margin: 0.0, leverage: DEFAULT_LEVERAGE, isolated: false }
+    }
+}
+
+/// A trader's holdings in one [`Segment`].
+#[derive(Debug)]
+pub(crate) struct Account {
+    pub(crate) balances: BTreeMap<&'static str, Balance>,
+    positions: HashMap<&'static str, Position>,
+    orders: BTreeMap<u64, Order>,
+    /// The latest order to bear each client id.
+    by_client_id: HashMap<String, u64>,
+    finished: VecDeque<u64>,
+    last_id: u64,
+}
+
+impl Account {
+    pub(crate) fn new(segment: Segment) -> Self {
+        let usdt = (segment != Segment::Inverse).then_some(("USDT", STARTING_USDT));
+        let coins = COINS.iter().filter(|_| segment != Segment::Linear);
+        let coins = coins.map(|coin| (coin.name, (STARTING_DOLLARS_PER_COIN / coin.usual_price).ceil()));
+        let balances = coins.chain(usdt).map(|(asset, total)| (asset, Balance { total, locked: 0.0 }));
+        let (positions, orders, by_client_id, finished) = Default::default();
+        Self { balances: balances.collect(), positions, orders, by_client_id, finished, last_id: 0 }
+    }
+
+    pub(crate) fn next_id(&self) -> u64 {
+        self.last_id + 1
+    }
+
+    pub(crate) fn order(&self, id: u64) -> Option<&Order> {
+        self.orders.get(&id)
+    }
+
+    pub(crate) fn order_named(&self, client_id: &str) -> Option<&Order> {
+        self.order(*self.by_client_id.get(client_id)?)
+    }
+
+    /// Oldest first.
+    pub(crate) fn orders(&self) -> impl Iterator<Item = &Order> {
+        self.orders.values()
+    }
+
+    pub(crate) fn open_orders(&self) -> usize {
+        self.orders.len() - self.finished.len()
+    }
+
+    pub(crate) fn position(&self, instrument: Instrument) -> Position {
+        self.positions.get(instrument.coin.name).copied().unwrap_or_default()
+    }
+
+    pub(crate) fn position_mut(&mut self, instrument: Instrument) -> &mut Position {
+        self.positions.entry(instrument.coin.name).or_default()
+    }
+
+    /// A client id must be unique only among open orders, so sending a filled order again trades again.
+    pub(crate) fn place(&mut self, now_ms: u64, mut ticket: Ticket) -> Result<Order, Rejection> {
+        if self.order_named(&ticket.client_id).is_some_and(|order| order.status == Status::Open) {
+            return Err(Rejection::DuplicateId);
+        }
+        if self.open_orders() >= MAX_OPEN_ORDERS {
+            return Err(Rejection::TooManyOpenOrders);
+        }
+        if ticket.reduce_only && ticket.trigger.is_none() {
+            ticket.quantity = ticket.quantity.min(self.reducible(&ticket));
+            if ticket.quantity <= 0.0 {
+                return Err(Rejection::NothingToReduce);
+            }
+        }
+        let resting_price = ticket.limit.or(ticket.trigger);
+        let price = resting_price.unwrap_or_else(|| ticket.instrument.coin.price(now_ms));
+        let reserved @ (asset, amount) = self.funds_needed(&ticket, price);
+        if amount > 0.0 && amount > self.balances.get(asset).map_or(0.0, |balance| balance.free()) {
+            return Err(Rejection::InsufficientFunds);
+        }
+
+        let id = self.next_id();
+        self.last_id = id;
+        let status = if resting_price.is_some() { Status::Open } else { Status::Filled };
+        let order = Order { id, ticket, status, price, placed_ms: now_ms, updated_ms: now_ms, reserved };
+        self.by_client_id.insert(order.ticket.client_id.clone(), id);
+        self.orders.insert(id, order.clone());
+        if status == Status::Open {
+            self.adjust(asset, 0.0, amount);
+        } else {
+            self.fill(&order.ticket, price);
+            self.retire(id);
+        }
+        Ok(order)
+    }
+
+    /// Returns the order if it was open.
+    pub(crate) fn cancel(&mut self, now_ms: u64, id: u64) -> Option<Order> {
+        let order = self.orders.get_mut(&id).filter(|order| order.status == Status::Open)?;
+        order.status = Status::Cancelled;
+        order.updated_ms = now_ms;
+        let order = order.clone();
+        self.adjust(order.reserved.0, 0.0, -order.reserved.1);
+        self.retire(id);
+        Some(order)
+    }
+
+    /// How much of the position lies on the other side from this ticket.
+    fn reducible(&self, ticket: &Ticket) -> f64 {
+        let held = self.position(ticket.instrument).quantity;
+        if ticket.side == Side::Buy { -held } else { held }.max(0.0)
+    }
+
+    fn funds_needed(&self, ticket: &Ticket, price: f64) -> (&'static str, f64) {
+        let Ticket { instrument, quantity, .. } = *ticket;
+        let asset = instrument.settlement_asset();
+        match (instrument.segment, ticket.side) {
+            (Segment::Spot, Side::Buy) => (asset, instrument.value(quantity, price)),
+            (Segment::Spot, Side::Sell) => (instrument.coin.name, quantity),
+            _ if ticket.reduce_only => (asset, 0.0),
+            _ => {
+                let opening = (quantity - self.reducible(ticket)).max(0.0);
+                (asset, instrument.value(opening, price) / f64::from(self.position(instrument).leverage))
+            }
+        }
+    }
+
+    fn fill(&mut self, ticket: &Ticket, price: f64) {
+        let instrument = ticket.instrument;
+        let direction = if ticket.side == Side::Buy { 1.0 } else { -1.0 };
+        let bought = direction * ticket.quantity;
+        if instrument.segment == Segment::Spot {
+            self.adjust(instrument.coin.name, bought, 0.0);
+            self.adjust(instrument.settlement_asset(), -instrument.value(bought, price), 0.0);
+            return;
+        }
+        let before = self.position(instrument);
+        let closed = ticket.quantity.min(self.reducible(ticket));
+        let (kept, opened) = (before.quantity.abs() - closed, ticket.quantity - closed);
+        let quantity = without_dust(before.quantity + bought);
+        let (entry_price, margin) = if quantity == 0.0 {
+            (0.0, 0.0)
+        } else {
+            let entry_price = (kept * before.entry_price + opened * price) / (kept + opened);
+            (entry_price, instrument.value(quantity.abs(), entry_price) / f64::from(before.leverage))
+        };
+        let profit = if closed > 0.0 {
+            instrument.profit(-direction * closed, before.entry_price, price)
+        } else {
+            0.0
+        };
+        *self.position_mut(instrument) = Position { quantity, entry_price, margin, ..before };
+        self.adjust(instrument.settlement_asset(), profit, margin - before.margin);
+    }
+
+    fn adjust(&mut self, asset: &'static str, total: f64, locked: f64) {
+        let balance = self.balances.entry(asset).or_default();
+        balance.total = without_dust(balance.total + total);
+        balance.locked = without_dust(balance.locked + locked).max(0.0);
+    }
+
+    fn retire(&mut self, id: u64) {
+        self.finished.push_back(id);
+        if self.finished.len() > MAX_FINISHED_ORDERS
+            && let Some(oldest) = self.finished.pop_front().and_then(|id| self.orders.remove(&id))
+            && self.by_client_id.get(&oldest.ticket.client_id) == Some(&oldest.id)
+        {
+            self.by_client_id.remove(&oldest.ticket.client_id);
+        }
+    }
+}
+
+/// Rounds to eight decimals, so that what was bought in parts and sold whole leaves exactly zero. Adding
+/// zero turns a negative zero into a plain one.
+fn without_dust(amount: f64) -> f64 {
+    (amount * 1e8).round() / 1e8 + 0.0
+}

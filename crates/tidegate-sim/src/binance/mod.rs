@@ -1,0 +1,243 @@
+//! Binance's REST API, from its documentation. `docs/simulator.md` lists what is assumed where that is silent.
+
+mod auth;
+mod call;
+mod fault;
+mod gate;
+mod listings;
+mod order_views;
+mod orders;
+mod quotes;
+mod routes;
+mod wallet;
+
+use std::collections::{BTreeMap, HashMap};
+use std::time::Duration;
+
+use http::StatusCode;
+
+pub use self::auth::{SECRET, sign};
+use self::call::{Answer, Call};
+use self::fault::Fault;
+use self::gate::{Gate, header_suffix};
+use self::routes::{Effect, Handler, Report, Route};
+use crate::account::Account;
+use crate::exchange::{bot_name, json_reply, millis, set_header};
+use crate::market::Segment;
+use crate::params::Params;
+use crate::window::Window;
+use crate::{Exchange, Request, Response, Stats};
+
+/// Further API keys are refused as invalid.
+const MAX_USERS: usize = 10_000;
+
+/// Which of Binance's hosts to simulate. Each has budgets of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Product {
+    /// `/api` and `/sapi`.
+    Spot,
+    /// USD-M and COIN-M on shared budgets: `/fapi`, `/dapi` and `/futures/data`.
+    Futures,
+    /// Binance.US: as spot, but orders and cancels cost their weight even when they succeed.
+    Us,
+}
+
+impl Product {
+    /// The published weight limit for one minute.
+    pub fn weight_per_minute(self) -> u64 {
+        if self == Self::Futures { 2_400 } else { 6_000 }
+    }
+
+    fn order_limits(self) -> [Window; 2] {
+        match self {
+            Self::Futures => [Window::new(300, 10_000), Window::new(1_200, 60_000)],
+            Self::Spot | Self::Us => [Window::new(100, 10_000), Window::new(200_000, 86_400_000)],
+        }
+    }
+}
+
+/// Everything that belongs to one API key.
+#[derive(Debug)]
+struct User {
+    order_counts: [Window; 2],
+    /// The account's own budget on each `/sapi` endpoint that has one.
+    endpoint_weights: HashMap<String, Window>,
+    accounts: BTreeMap<Segment, Account>,
+}
+
+/// Binance, as seen from one IP address. Any API key is an account, and its secret is [`SECRET`].
+#[derive(Debug)]
+pub struct Binance {
+    product: Product,
+    gate: Gate,
+    users: HashMap<String, User>,
+    changed_weights: HashMap<String, u64>,
+}
+
+impl Binance {
+    /// A venue with the published limits.
+    pub fn new(product: Product) -> Self {
+        Self { product, gate: Gate::new(product), users: HashMap::new(), changed_weights: HashMap::new() }
+    }
+
+    /// Replaces the main weight budget. The usage header follows: 10 s gives `x-mbx-used-weight-10s`.
+    #[must_use]
+    pub fn weight_limit(mut self, limit: u64, window: Duration) -> Self {
+        self.gate.weight = Window::new(limit, millis(window));
+        self
+    }
+
+    /// Adds someone else on the same address, who makes calls of weight 1 evenly through every window.
+    /// Those that do not fit are counted as refused, but never bring a ban.
+    #[must_use]
+    pub fn outsider(mut self, weight_per_window: u64) -> Self {
+        self.gate.outsider_weight = weight_per_window;
+        self
+    }
+
+    /// From now on every call to `path` weighs `weight`, whatever its parameters.
+    pub fn set_weight(&mut self, path: &str, weight: u64) {
+        self.changed_weights.insert(path.to_owned(), weight);
+    }
+
+    /// The number of open orders in all accounts.
+    pub fn open_orders(&self) -> usize {
+        self.users.values().flat_map(|user| user.accounts.values()).map(Account::open_orders).sum()
+    }
+
+    /// Answers a call that the address's budgets let through.
+    fn serve(&mut self, route: &Route, call: &Call, request: &Request, usage: &mut Usage) -> Answer {
+        let handler = match route.handler {
+            Handler::Public(handler) => return handler(call),
+            Handler::Signed(handler) => handler,
+        };
+        let key = auth::verify(request, call)?;
+        if self.users.len() >= MAX_USERS && !self.users.contains_key(key) {
+            return Err(Fault::invalid_key());
+        }
+        let user = self.users.entry(key.to_owned()).or_insert_with(|| User {
+            order_counts: self.product.order_limits(),
+            endpoint_weights: HashMap::new(),
+            accounts: BTreeMap::new(),
+        });
+        if let Some(weight) = route.account_weight {
+            let budget = user.endpoint_weights.entry(request.uri().path().to_owned());
+            let budget = budget.or_insert_with(|| Window::new(180_000, 60_000));
+            let fits = budget.charge(call.now_ms, weight);
+            usage.push(("x-sapi-used-uid-weight-1m".to_owned(), budget.count(call.now_ms)));
+            if !fits {
+                return Err(Fault::too_much_weight(self.product, budget, call.now_ms));
+            }
+        }
+        let account = user.accounts.entry(call.segment).or_insert_with(|| Account::new(call.segment));
+        let Effect::Places(counts) = route.effect else { return handler(call, account) };
+
+        let is_futures = self.product == Product::Futures;
+        let open_before = account.open_orders();
+        let answer = count_orders(self.product, &mut user.order_counts, counts, call.now_ms)
+            .and_then(|()| handler(call, account));
+        let filled = answer.is_ok() && account.open_orders() == open_before;
+        for window in &mut user.order_counts {
+            // Spot counts only unfilled orders, and reports the count only on success.
+            if filled && !is_futures {
+                window.refund(1);
+            }
+            if answer.is_ok() || is_futures {
+                usage.push((
+                    format!("x-mbx-order-count-{}", header_suffix(window)),
+                    window.count(call.now_ms),
+                ));
+            }
+        }
+        answer
+    }
+
+    fn record(&mut self, route: &Route, request: &Request, answer: &Answer) {
+        match answer {
+            Err(fault) if fault.status == StatusCode::IM_A_TEAPOT => {}
+            Err(fault) if fault.status == StatusCode::TOO_MANY_REQUESTS => self.gate.tally.refuse(1),
+            _ => {
+                let free = answer.is_ok() && self.product == Product::Spot && route.effect != Effect::None;
+                self.gate.accept(route, bot_name(request), free);
+                let totals = &mut self.gate.tally.totals;
+                totals.cancels += u64::from(answer.is_ok() && route.effect == Effect::Cancels);
+                totals.stale_signatures += u64::from(answer.as_ref().is_err_and(Fault::is_stale));
+            }
+        }
+    }
+
+    fn report_weight(&self, route: &Route, path: &str, reply: &mut Response) {
+        let used = self.gate.weight_used();
+        let name = format!("x-mbx-used-weight-{}", header_suffix(&self.gate.weight));
+        match route.report {
+            Report::Weight => set_header(reply, &name, used),
+            Report::MinusOne => set_header(reply, &name, -1),
+            Report::Wrong => set_header(reply, &name, route.weight),
+            Report::Endpoint => set_header(reply, "x-sapi-used-ip-weight-1m", self.gate.endpoint_used(path)),
+            Report::Nothing => {}
+        }
+        if route.report == Report::Weight && self.product != Product::Futures {
+            set_header(reply, "x-mbx-used-weight", used);
+        }
+    }
+}
+
+/// Headers that report an account's usage.
+type Usage = Vec<(String, u64)>;
+
+/// Futures counts a refused order; spot does not.
+fn count_orders(
+    product: Product,
+    windows: &mut [Window; 2],
+    counts: [u64; 2],
+    now_ms: u64,
+) -> Result<(), Fault> {
+    let full = windows.iter().zip(counts).find(|(window, count)| window.room(now_ms) < *count);
+    let refusal = full.map(|(window, _)| Fault::too_many_orders(product, window));
+    if refusal.is_none() || product == Product::Futures {
+        for (window, count) in windows.iter_mut().zip(counts) {
+            window.charge(now_ms, count);
+        }
+    }
+    refusal.map_or(Ok(()), Err)
+}
+
+impl Exchange for Binance {
+    fn handle(&mut self, now: Duration, request: &Request) -> Response {
+        let now_ms = self.gate.advance(millis(now));
+        let path = request.uri().path();
+        let params = Params::of(request);
+        let (segment, mut route) = routes::find(self.product, request.method().as_str(), path, &params);
+        route.weight = self.changed_weights.get(path).copied().unwrap_or(route.weight);
+        let weight_limit = self.gate.weight.clone();
+        let call = Call { product: self.product, segment, now_ms, params, weight_limit };
+
+        let mut usage = Usage::new();
+        let answer =
+            self.gate.admit(&route, path).and_then(|()| self.serve(&route, &call, request, &mut usage));
+        self.record(&route, request, &answer);
+        let mut reply = match answer {
+            Ok(body) => json_reply(now_ms, StatusCode::OK, body),
+            Err(fault) => fault.reply(now_ms),
+        };
+        self.report_weight(&route, path, &mut reply);
+        for (name, count) in usage {
+            set_header(&mut reply, &name, count);
+        }
+        reply
+    }
+
+    fn stats(&self) -> Stats {
+        self.gate.tally.stats()
+    }
+
+    fn advance(&mut self, now: Duration) {
+        self.gate.advance(millis(now));
+    }
+
+    fn ban(&mut self, now: Duration, length: Duration) -> bool {
+        self.advance(now);
+        self.gate.ban(millis(length));
+        true
+    }
+}

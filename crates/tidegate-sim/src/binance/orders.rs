@@ -1,0 +1,309 @@
+//! Placing, cancelling and finding orders.
+
+use serde_json::{Value, json};
+
+use super::call::{Answer, Call, list};
+use super::fault::Fault;
+use super::order_views as views;
+use crate::account::{Account, Order, Rejection, Side, Status, Ticket};
+use crate::market::Segment;
+use crate::params::Params;
+
+const MAX_CLIENT_ID_BYTES: usize = 36;
+
+/// Futures keeps conditional orders on routes of their own, with other names for the same parameters.
+#[derive(Clone, Copy, Debug)]
+struct Book {
+    conditional: bool,
+    id: &'static str,
+    new_client_id: &'static str,
+    client_id: &'static str,
+    trigger_price: &'static str,
+}
+
+const ORDINARY: Book = Book {
+    conditional: false,
+    id: "orderId",
+    new_client_id: "newClientOrderId",
+    client_id: "origClientOrderId",
+    trigger_price: "stopPrice",
+};
+
+const CONDITIONAL: Book = Book {
+    conditional: true,
+    id: "algoId",
+    new_client_id: "clientAlgoId",
+    client_id: "clientAlgoId",
+    trigger_price: "triggerPrice",
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Trigger {
+    Stop,
+    TakeProfit,
+}
+
+#[derive(Debug)]
+pub(super) struct OrderType {
+    pub(super) name: &'static str,
+    has_limit: bool,
+    trigger: Option<Trigger>,
+}
+
+pub(super) fn order_types(segment: Segment) -> &'static [OrderType] {
+    const SPOT: &[OrderType] = &[
+        OrderType { name: "MARKET", has_limit: false, trigger: None },
+        OrderType { name: "LIMIT", has_limit: true, trigger: None },
+        OrderType { name: "LIMIT_MAKER", has_limit: true, trigger: None },
+        OrderType { name: "STOP_LOSS", has_limit: false, trigger: Some(Trigger::Stop) },
+        OrderType { name: "STOP_LOSS_LIMIT", has_limit: true, trigger: Some(Trigger::Stop) },
+        OrderType { name: "TAKE_PROFIT", has_limit: false, trigger: Some(Trigger::TakeProfit) },
+        OrderType { name: "TAKE_PROFIT_LIMIT", has_limit: true, trigger: Some(Trigger::TakeProfit) },
+    ];
+    const FUTURES: &[OrderType] = &[
+        OrderType { name: "MARKET", has_limit: false, trigger: None },
+        OrderType { name: "LIMIT", has_limit: true, trigger: None },
+        OrderType { name: "STOP_MARKET", has_limit: false, trigger: Some(Trigger::Stop) },
+        OrderType { name: "STOP", has_limit: true, trigger: Some(Trigger::Stop) },
+        OrderType { name: "TAKE_PROFIT_MARKET", has_limit: false, trigger: Some(Trigger::TakeProfit) },
+        OrderType { name: "TAKE_PROFIT", has_limit: true, trigger: Some(Trigger::TakeProfit) },
+    ];
+    if segment == Segment::Spot { SPOT } else { FUTURES }
+}
+
+impl Book {
+    fn read_ticket(self, call: &Call, account: &Account) -> Result<Ticket, Fault> {
+        let instrument = call.instrument()?;
+        let last_price = instrument.coin.price(call.now_ms);
+        let side = match call.text("side")? {
+            "BUY" => Side::Buy,
+            "SELL" => Side::Sell,
+            _ => return Err(Fault::new(-1117, "Invalid side.")),
+        };
+        let name = call.text("type")?;
+        let kind = order_types(call.segment)
+            .iter()
+            .find(|kind| kind.name == name && (kind.trigger.is_some() || !self.conditional))
+            .ok_or_else(|| Fault::new(-1116, "Invalid orderType."))?;
+        let closes_position =
+            !call.is_spot() && kind.trigger.is_some() && call.params.is_true("closePosition");
+        let quantity = match call.amount("quoteOrderQty")? {
+            Some(budget) if call.is_spot() => budget / last_price,
+            _ if closes_position => 0.0,
+            _ => call.required_amount("quantity")?,
+        };
+        let limit = kind.has_limit.then(|| call.required_amount("price")).transpose()?;
+        let trigger = kind.trigger.map(|_| call.required_amount(self.trigger_price)).transpose()?;
+        let fires_on_a_rise = (side == Side::Buy) == (kind.trigger == Some(Trigger::Stop));
+        if trigger
+            .is_some_and(|price| if fires_on_a_rise { last_price >= price } else { last_price <= price })
+        {
+            return Err(match call.segment {
+                Segment::Spot => Fault::new(-2010, "Stop price would trigger immediately."),
+                _ => Fault::new(-2021, "Order would immediately trigger."),
+            });
+        }
+        Ok(Ticket {
+            instrument,
+            client_id: self.read_client_id(call)?.unwrap_or_else(|| format!("sim-{}", account.next_id())),
+            kind: kind.name,
+            side,
+            quantity,
+            limit,
+            trigger,
+            reduce_only: closes_position || (!call.is_spot() && call.params.is_true("reduceOnly")),
+            conditional: self.conditional,
+        })
+    }
+
+    fn read_client_id(self, call: &Call) -> Result<Option<String>, Fault> {
+        let Some(id) = call.params.get(self.new_client_id) else { return Ok(None) };
+        let marks = if call.is_spot() { "-_" } else { "-_.:/" };
+        if id.len() <= MAX_CLIENT_ID_BYTES
+            && id.chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c))
+        {
+            Ok(Some(id.to_owned()))
+        } else if call.is_spot() {
+            Err(Fault::new(-1100, "Illegal characters found in parameter 'newClientOrderId'."))
+        } else {
+            Err(Fault::new(-4015, "Client order id is not valid."))
+        }
+    }
+
+    fn place(self, call: &Call, account: &mut Account) -> Result<Value, Fault> {
+        let ticket = self.read_ticket(call, account)?;
+        let order = account.place(call.now_ms, ticket).map_err(|rejection| explain(call, rejection))?;
+        Ok(views::placed(&order))
+    }
+
+    fn find<'a>(self, call: &Call, account: &'a Account) -> Result<Option<&'a Order>, Fault> {
+        let order = match (call.params.parsed(self.id), call.params.get(self.client_id)) {
+            (Some(id), _) => account.order(id),
+            (None, Some(client_id)) => account.order_named(client_id),
+            (None, None) => return Err(Fault::missing(self.id)),
+        };
+        let wanted = if self.conditional { call.instruments()? } else { vec![call.instrument()?] };
+        Ok(order.filter(|order| self.holds(order) && wanted.contains(&order.ticket.instrument)))
+    }
+
+    fn holds(self, order: &Order) -> bool {
+        order.ticket.conditional == self.conditional
+    }
+
+    fn look_up(self, call: &Call, account: &Account) -> Answer {
+        let order = self.find(call, account)?.ok_or_else(|| Fault::new(-2013, "Order does not exist."))?;
+        Ok(views::order(order).to_string())
+    }
+
+    fn cancel(self, call: &Call, account: &mut Account) -> Result<Value, Fault> {
+        let id = self.find(call, account)?.map(|order| order.id);
+        let order = id.and_then(|id| account.cancel(call.now_ms, id)).ok_or_else(unknown_order)?;
+        Ok(views::cancelled(&order))
+    }
+
+    fn cancel_all(self, call: &Call, account: &mut Account) -> Answer {
+        call.instrument()?;
+        let ids: Vec<u64> = self.orders(call, account)?.map(|order| order.id).collect();
+        let cancelled: Vec<Order> =
+            ids.into_iter().filter_map(|id| account.cancel(call.now_ms, id)).collect();
+        match call.segment {
+            Segment::Spot if cancelled.is_empty() => Err(unknown_order()),
+            Segment::Spot => list(cancelled.iter().map(views::cancelled)),
+            _ => {
+                Ok(json!({ "code": 200, "msg": "The operation of cancel all open order is done." })
+                    .to_string())
+            }
+        }
+    }
+
+    /// This book's orders in the instruments that the call names, oldest first.
+    fn orders<'a>(self, call: &Call, account: &'a Account) -> Result<impl Iterator<Item = &'a Order>, Fault> {
+        let wanted = call.instruments()?;
+        Ok(account
+            .orders()
+            .filter(move |order| self.holds(order) && wanted.contains(&order.ticket.instrument)))
+    }
+
+    fn open(self, call: &Call, account: &Account) -> Answer {
+        list(self.orders(call, account)?.filter(|order| order.status == Status::Open).map(views::order))
+    }
+}
+
+fn unknown_order() -> Fault {
+    Fault::new(-2011, "Unknown order sent.")
+}
+
+fn explain(call: &Call, rejection: Rejection) -> Fault {
+    let (code, message) = match (rejection, call.is_spot()) {
+        (Rejection::DuplicateId, true) => (-2010, "Duplicate order sent."),
+        (Rejection::DuplicateId, false) => (-4116, "ClientOrderId is duplicated."),
+        (Rejection::InsufficientFunds, true) => {
+            (-2010, "Account has insufficient balance for requested action.")
+        }
+        (Rejection::InsufficientFunds, false) => (-2019, "Margin is insufficient."),
+        (Rejection::TooManyOpenOrders, true) => (-1013, "Filter failure: MAX_NUM_ORDERS"),
+        (Rejection::TooManyOpenOrders, false) => (-2025, "Reach max open order limit."),
+        (Rejection::NothingToReduce, _) => (-2022, "ReduceOnly Order is rejected."),
+    };
+    Fault::new(code, message)
+}
+
+/// The first `limit` orders from `startTime`, or else the latest `limit`.
+fn page<'a>(call: &Call, orders: impl Iterator<Item = &'a Order>, view: fn(&Order) -> Value) -> Answer {
+    let (start_ms, end_ms) = (call.params.parsed("startTime"), call.params.parsed("endTime"));
+    let span = start_ms.unwrap_or(0)..=end_ms.unwrap_or(u64::MAX);
+    let orders: Vec<&Order> = orders.filter(|order| span.contains(&order.placed_ms)).collect();
+    let limit = call.limit(500, 1000) as usize;
+    let skipped = if start_ms.is_some() { 0 } else { orders.len().saturating_sub(limit) };
+    list(orders.into_iter().skip(skipped).take(limit).map(view))
+}
+
+/// Runs each item of a batch by itself, so that the reply mixes orders and errors.
+fn batch(
+    call: &Call,
+    items: Vec<Params>,
+    most: usize,
+    mut run: impl FnMut(&Call) -> Result<Value, Fault>,
+) -> Answer {
+    if !(1..=most).contains(&items.len()) {
+        return Err(Fault::new(-1130, format!("A batch takes 1 to {most} orders.")));
+    }
+    list(items.into_iter().map(|item| run(&call.with_params(item)).unwrap_or_else(|fault| fault.to_json())))
+}
+
+pub(super) fn place(call: &Call, account: &mut Account) -> Answer {
+    Ok(ORDINARY.place(call, account)?.to_string())
+}
+
+pub(super) fn place_conditional(call: &Call, account: &mut Account) -> Answer {
+    Ok(CONDITIONAL.place(call, account)?.to_string())
+}
+
+pub(super) fn place_batch(call: &Call, account: &mut Account) -> Answer {
+    let items = call.params.json_list("batchOrders").ok_or_else(|| Fault::missing("batchOrders"))?;
+    batch(call, items.iter().map(Params::of_object).collect(), 5, |item| ORDINARY.place(item, account))
+}
+
+pub(super) fn test(call: &Call, account: &mut Account) -> Answer {
+    ORDINARY.read_ticket(call, account).map(|_| "{}".to_owned())
+}
+
+pub(super) fn cancel(call: &Call, account: &mut Account) -> Answer {
+    Ok(ORDINARY.cancel(call, account)?.to_string())
+}
+
+pub(super) fn cancel_conditional(call: &Call, account: &mut Account) -> Answer {
+    Ok(CONDITIONAL.cancel(call, account)?.to_string())
+}
+
+pub(super) fn cancel_batch(call: &Call, account: &mut Account) -> Answer {
+    let symbol = call.text("symbol")?;
+    // ccxt writes the names of these lists in lower case.
+    let named = |field: &str| {
+        let name = format!("{field}List");
+        let ids = call.params.json_list(&name).or_else(|| call.params.json_list(&name.to_lowercase()))?;
+        Some(ids.iter().map(|id| Params::of_object(&json!({ "symbol": symbol, field: id }))).collect())
+    };
+    let items = named(ORDINARY.id).or_else(|| named(ORDINARY.client_id));
+    batch(call, items.ok_or_else(|| Fault::missing("orderIdList"))?, 10, |item| {
+        ORDINARY.cancel(item, account)
+    })
+}
+
+pub(super) fn cancel_all(call: &Call, account: &mut Account) -> Answer {
+    ORDINARY.cancel_all(call, account)
+}
+
+pub(super) fn cancel_all_conditional(call: &Call, account: &mut Account) -> Answer {
+    CONDITIONAL.cancel_all(call, account)
+}
+
+pub(super) fn look_up(call: &Call, account: &mut Account) -> Answer {
+    ORDINARY.look_up(call, account)
+}
+
+pub(super) fn look_up_conditional(call: &Call, account: &mut Account) -> Answer {
+    CONDITIONAL.look_up(call, account)
+}
+
+pub(super) fn open(call: &Call, account: &mut Account) -> Answer {
+    ORDINARY.open(call, account)
+}
+
+pub(super) fn open_conditional(call: &Call, account: &mut Account) -> Answer {
+    CONDITIONAL.open(call, account)
+}
+
+pub(super) fn history(call: &Call, account: &mut Account) -> Answer {
+    page(call, ORDINARY.orders(call, account)?, views::order)
+}
+
+pub(super) fn history_conditional(call: &Call, account: &mut Account) -> Answer {
+    page(call, CONDITIONAL.orders(call, account)?, views::order)
+}
+
+pub(super) fn fills(call: &Call, account: &mut Account) -> Answer {
+    let id: Option<u64> = call.params.parsed("orderId");
+    let is_wanted = |order: &&Order| order.status == Status::Filled && id.is_none_or(|id| id == order.id);
+    page(call, ORDINARY.orders(call, account)?.filter(is_wanted), views::trade)
+}

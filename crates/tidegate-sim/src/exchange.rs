@@ -1,0 +1,62 @@
+//! What every simulated exchange offers, and the HTTP details that they share.
+
+use std::time::{Duration, UNIX_EPOCH};
+
+use http::header::{CONTENT_TYPE, DATE};
+use http::{HeaderName, HeaderValue, StatusCode};
+
+use crate::Stats;
+
+/// A call as it reaches the venue.
+pub type Request = http::Request<Vec<u8>>;
+
+/// The venue's reply.
+pub type Response = http::Response<Vec<u8>>;
+
+/// A simulated exchange. Every `now` is the time since the Unix epoch on the venue's own clock; one that
+/// runs backwards is read as the latest time seen.
+pub trait Exchange: Send {
+    /// Counts and answers a call that arrives at `now`.
+    fn handle(&mut self, now: Duration, request: &Request) -> Response;
+
+    /// What the venue has seen, up to the latest time that it was given.
+    fn stats(&self) -> Stats;
+
+    /// Lets time pass without a call, so that [`stats`](Self::stats) covers it.
+    fn advance(&mut self, _now: Duration) {}
+
+    /// Bans the caller's address for `length`. Returns false if this venue has no bans.
+    fn ban(&mut self, _now: Duration, _length: Duration) -> bool {
+        false
+    }
+}
+
+/// The last second of the year 9999, after which HTTP has no date.
+const END_OF_TIME: Duration = Duration::from_secs(253_402_300_799);
+
+/// Whole milliseconds, capped so that sums of a few times cannot overflow.
+pub(crate) fn millis(time: Duration) -> u64 {
+    time.min(END_OF_TIME).as_millis() as u64
+}
+
+/// The name under which a call is counted in [`Stats`].
+pub(crate) fn bot_name(request: &Request) -> &str {
+    request.headers().get("x-sim-bot").and_then(|name| name.to_str().ok()).unwrap_or("unnamed")
+}
+
+pub(crate) fn json_reply(now_ms: u64, status: StatusCode, body: String) -> Response {
+    let mut reply = Response::new(body.into_bytes());
+    *reply.status_mut() = status;
+    reply.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json;charset=UTF-8"));
+    let date = httpdate::fmt_http_date(UNIX_EPOCH + Duration::from_millis(now_ms));
+    if let Ok(date) = HeaderValue::try_from(date) {
+        reply.headers_mut().insert(DATE, date);
+    }
+    reply
+}
+
+pub(crate) fn set_header(reply: &mut Response, name: &str, value: impl Into<HeaderValue>) {
+    if let Ok(name) = HeaderName::try_from(name) {
+        reply.headers_mut().insert(name, value.into());
+    }
+}

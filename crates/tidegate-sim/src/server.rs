@@ -1,0 +1,207 @@
+//! An [`Exchange`] on a socket, in real time.
+
+use std::convert::Infallible;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+use std::{fmt, io};
+
+use bytes::Bytes;
+use http::StatusCode;
+use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::TokioIo;
+use parking_lot::Mutex;
+use serde_json::json;
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::task::{JoinHandle, JoinSet};
+
+use crate::exchange::{json_reply, millis, set_header};
+use crate::params::Params;
+use crate::{Exchange, Network, Request, Response, Stats};
+
+/// Deep enough that a burst of new connections is not made to wait for TCP's one-second retry.
+const BACKLOG: u32 = 1024;
+const MAX_BODY_BYTES: usize = 2 << 20;
+const ACCEPT_RETRY: Duration = Duration::from_millis(20);
+
+/// Where a [`Server`] listens, and how far away it seems.
+#[derive(Clone, Debug)]
+pub struct ServerOptions {
+    /// By default, a free port on 127.0.0.1.
+    pub listen: SocketAddr,
+    /// Delays each call on its way in, and again on its way out.
+    pub network: Option<Network>,
+    /// How far the venue's clock is ahead of this machine's.
+    pub clock_offset_ms: i64,
+}
+
+impl Default for ServerOptions {
+    fn default() -> Self {
+        Self { listen: (Ipv4Addr::LOCALHOST, 0).into(), network: None, clock_offset_ms: 0 }
+    }
+}
+
+/// Serves an [`Exchange`] over HTTP/1.1 until it is dropped.
+///
+/// Each reply carries `X-Sim-Held-Us`, the time that the call spent here, simulated delay included. Two
+/// routes are neither counted nor delayed: `GET /_sim/stats` and `POST /_sim/ban?seconds=N`.
+pub struct Server {
+    address: SocketAddr,
+    venue: Arc<Venue>,
+    listener: JoinHandle<()>,
+}
+
+impl Server {
+    /// Starts serving on the current tokio runtime.
+    ///
+    /// # Errors
+    ///
+    /// If the address cannot be bound.
+    pub async fn start(exchange: impl Exchange + 'static, options: ServerOptions) -> io::Result<Self> {
+        let socket = if options.listen.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        // On Windows this option would let two servers share the port.
+        socket.set_reuseaddr(cfg!(unix))?;
+        socket.bind(options.listen)?;
+        let listener = socket.listen(BACKLOG)?;
+        let address = listener.local_addr()?;
+        let venue = Arc::new(Venue {
+            exchange: Mutex::new(Box::new(exchange)),
+            network: options.network.map(Mutex::new),
+            clock_offset_ms: options.clock_offset_ms,
+        });
+        Ok(Self { address, listener: tokio::spawn(accept(listener, Arc::clone(&venue))), venue })
+    }
+
+    /// The base URL, such as `http://127.0.0.1:8419`.
+    pub fn url(&self) -> String {
+        format!("http://{}", self.address)
+    }
+
+    /// What the venue has seen up to now.
+    pub fn stats(&self) -> Stats {
+        self.venue.stats().1
+    }
+
+    /// The time on the venue's clock, since the Unix epoch.
+    pub fn now(&self) -> Duration {
+        self.venue.now()
+    }
+
+    /// Bans every caller from now. Returns false if the venue has no bans.
+    pub fn ban(&self, length: Duration) -> bool {
+        self.venue.ban(length)
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.listener.abort();
+    }
+}
+
+impl fmt::Debug for Server {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Server").field("address", &self.address).finish_non_exhaustive()
+    }
+}
+
+async fn accept(listener: TcpListener, venue: Arc<Venue>) {
+    // Aborting this task drops the set, which closes every connection.
+    let mut connections = JoinSet::new();
+    loop {
+        match listener.accept().await {
+            Ok((stream, _)) => drop(connections.spawn(converse(stream, Arc::clone(&venue)))),
+            // Most likely out of file descriptors, which closing connections will cure.
+            Err(_) => tokio::time::sleep(ACCEPT_RETRY).await,
+        }
+        while connections.try_join_next().is_some() {}
+    }
+}
+
+async fn converse(stream: TcpStream, venue: Arc<Venue>) {
+    let _ = stream.set_nodelay(true);
+    let service = service_fn(|request| async {
+        let arrived = Instant::now();
+        let mut reply = venue.answer(request).await;
+        set_header(&mut reply, "x-sim-held-us", arrived.elapsed().as_micros() as u64);
+        Ok::<_, Infallible>(reply.map(|body| Full::new(Bytes::from(body))))
+    });
+    // With half-close allowed, hyper sees a call through after its client has gone, as a real venue does.
+    // An error here is the client's to notice.
+    let _ = http1::Builder::new().half_close(true).serve_connection(TokioIo::new(stream), service).await;
+}
+
+struct Venue {
+    exchange: Mutex<Box<dyn Exchange>>,
+    network: Option<Mutex<Network>>,
+    clock_offset_ms: i64,
+}
+
+impl Venue {
+    fn now(&self) -> Duration {
+        let local = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+        let offset = Duration::from_millis(self.clock_offset_ms.unsigned_abs());
+        if self.clock_offset_ms < 0 { local.saturating_sub(offset) } else { local.saturating_add(offset) }
+    }
+
+    fn stats(&self) -> (Duration, Stats) {
+        let mut exchange = self.exchange.lock();
+        let now = self.now();
+        exchange.advance(now);
+        (now, exchange.stats())
+    }
+
+    fn ban(&self, length: Duration) -> bool {
+        self.exchange.lock().ban(self.now(), length)
+    }
+
+    async fn answer(&self, request: http::Request<Incoming>) -> Response {
+        let (head, body) = request.into_parts();
+        let request = match Limited::new(body, MAX_BODY_BYTES).collect().await {
+            Ok(body) => Request::from_parts(head, body.to_bytes().into()),
+            Err(error) if error.is::<LengthLimitError>() => {
+                return self.complain(StatusCode::PAYLOAD_TOO_LARGE, "the body is over 2 MiB");
+            }
+            Err(_) => return self.complain(StatusCode::BAD_REQUEST, "the body could not be read"),
+        };
+        if request.uri().path().starts_with("/_sim/") {
+            return self.control(&request);
+        }
+        self.travel().await;
+        let reply = self.exchange.lock().handle(self.now(), &request);
+        self.travel().await;
+        reply
+    }
+
+    async fn travel(&self) {
+        if let Some(delay) = self.network.as_ref().map(|network| network.lock().delay()) {
+            tokio::time::sleep(delay).await;
+        }
+    }
+
+    fn control(&self, request: &Request) -> Response {
+        match (request.method().as_str(), request.uri().path()) {
+            ("GET", "/_sim/stats") => self.report(),
+            ("POST", "/_sim/ban") => match Params::of(request).parsed("seconds").map(Duration::from_secs) {
+                Some(length) if self.ban(length) => self.report(),
+                Some(_) => self.complain(StatusCode::BAD_REQUEST, "this venue has no bans"),
+                None => self.complain(StatusCode::BAD_REQUEST, "give a whole number, as in ?seconds=120"),
+            },
+            _ => self.complain(StatusCode::NOT_FOUND, "try GET /_sim/stats or POST /_sim/ban?seconds=N"),
+        }
+    }
+
+    fn report(&self) -> Response {
+        let (now, stats) = self.stats();
+        let mut report = json!(stats);
+        report["now_ms"] = millis(now).into();
+        json_reply(millis(now), StatusCode::OK, report.to_string())
+    }
+
+    fn complain(&self, status: StatusCode, problem: &str) -> Response {
+        json_reply(millis(self.now()), status, json!({ "error": problem }).to_string())
+    }
+}

@@ -1,0 +1,102 @@
+//! The judge's record.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use serde::Serialize;
+
+/// Older windows are forgotten.
+pub(crate) const MAX_WINDOWS: u64 = 4096;
+
+/// Further names in one window are counted together as `others`.
+const MAX_BOTS: usize = 256;
+
+/// What a venue has seen.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Stats {
+    /// Calls that arrived, whatever their answer. The outsider's are not among them.
+    pub calls: u64,
+    /// Calls that passed every limit, even if they then failed for another reason.
+    pub accepted: u64,
+    /// Calls answered 429, the outsider's included.
+    pub refused: u64,
+    /// Bans begun.
+    pub bans: u64,
+    /// Calls that arrived during a ban. The call that brought the ban is not one.
+    pub sent_into_ban: u64,
+    /// Signed calls whose timestamp was too old or too far ahead.
+    pub stale_signatures: u64,
+    /// Cancel calls that succeeded.
+    pub cancels: u64,
+    /// The main budget's latest 4,096 windows, oldest first, idle ones included. The last is still open.
+    pub windows: Vec<WindowStats>,
+}
+
+/// One window of a venue's main budget.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct WindowStats {
+    /// When the window began, in milliseconds since the Unix epoch on the venue's clock.
+    pub start_ms: u64,
+    /// The weight that the window allows.
+    pub limit: u64,
+    /// The weight accepted, the outsider's included.
+    pub used: u64,
+    /// The outsider's part of `used`.
+    pub outsider: u64,
+    /// Calls answered 429 by any limit, the outsider's included.
+    pub refused: u64,
+    /// The outsider's part of `refused`. Each of its calls weighs 1.
+    pub outsider_refused: u64,
+    /// The weight accepted from each value of the `X-Sim-Bot` header, or from `unnamed`.
+    pub by_bot: BTreeMap<String, u64>,
+}
+
+/// Builds [`Stats`] as calls arrive.
+#[derive(Debug, Default)]
+pub(crate) struct Tally {
+    /// Everything but the windows.
+    pub(crate) totals: Stats,
+    closed: VecDeque<WindowStats>,
+    open: Option<WindowStats>,
+}
+
+impl Tally {
+    /// Opens every window up to the one that holds `now_ms`.
+    pub(crate) fn roll(&mut self, now_ms: u64, period_ms: u64, limit: u64) {
+        let latest = now_ms / period_ms;
+        let next = self.open.as_ref().map_or(latest, |open| open.start_ms / period_ms + 1);
+        for index in next.max(latest.saturating_sub(MAX_WINDOWS))..=latest {
+            let window = WindowStats { start_ms: index * period_ms, limit, ..WindowStats::default() };
+            self.closed.extend(self.open.replace(window));
+            if self.closed.len() as u64 >= MAX_WINDOWS {
+                self.closed.pop_front();
+            }
+        }
+    }
+
+    pub(crate) fn accept(&mut self, bot: &str, weight: u64) {
+        self.totals.accepted += 1;
+        let window = self.open.get_or_insert_default();
+        window.used = window.used.saturating_add(weight);
+        let has_place = window.by_bot.len() < MAX_BOTS || window.by_bot.contains_key(bot);
+        let share = window.by_bot.entry(if has_place { bot } else { "others" }.to_owned()).or_default();
+        *share = share.saturating_add(weight);
+    }
+
+    pub(crate) fn refuse(&mut self, calls: u64) {
+        self.totals.refused = self.totals.refused.saturating_add(calls);
+        let window = self.open.get_or_insert_default();
+        window.refused = window.refused.saturating_add(calls);
+    }
+
+    pub(crate) fn outsider(&mut self, accepted: u64, refused: u64) {
+        self.refuse(refused);
+        let window = self.open.get_or_insert_default();
+        window.used = window.used.saturating_add(accepted);
+        window.outsider += accepted;
+        window.outsider_refused += refused;
+    }
+
+    pub(crate) fn stats(&self) -> Stats {
+        Stats { windows: self.closed.iter().chain(&self.open).cloned().collect(), ..self.totals.clone() }
+    }
+}
