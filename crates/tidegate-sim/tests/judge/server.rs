@@ -1,0 +1,76 @@
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use tidegate_sim::{Binance, Network, Product, Server, ServerOptions};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+
+const DELAY: Duration = Duration::from_millis(20);
+
+async fn start() -> Server {
+    let network = Some(Network::new(1, DELAY, DELAY));
+    let options = ServerOptions { network, clock_offset_ms: -3_600_000, ..ServerOptions::default() };
+    Server::start(Binance::new(Product::Spot), options).await.unwrap()
+}
+
+async fn dial(url: &str) -> std::io::Result<TcpStream> {
+    TcpStream::connect(url.trim_start_matches("http://")).await
+}
+
+async fn send(server: &Server, call: &str) -> TcpStream {
+    let mut stream = dial(&server.url()).await.unwrap();
+    stream.write_all(format!("{call} HTTP/1.1\r\nconnection: close\r\n\r\n").as_bytes()).await.unwrap();
+    stream
+}
+
+async fn ask(server: &Server, call: &str) -> String {
+    let mut reply = String::new();
+    send(server, call).await.read_to_string(&mut reply).await.unwrap();
+    reply
+}
+
+async fn eventually(mut holds: impl AsyncFnMut() -> bool) {
+    for _ in 0..500 {
+        if holds().await {
+            return;
+        }
+        tokio::time::sleep(DELAY).await;
+    }
+    panic!("it never came true");
+}
+
+#[tokio::test]
+async fn a_call_is_delayed_both_ways_on_the_venues_clock() {
+    let server = start().await;
+    let reply = ask(&server, "GET /api/v3/time").await;
+    let held_us = reply.lines().find_map(|line| line.strip_prefix("x-sim-held-us: ")).unwrap();
+    assert!(Duration::from_micros(held_us.parse().unwrap()) >= 2 * DELAY);
+    let venue_time = server.now();
+    assert_eq!((SystemTime::now().duration_since(UNIX_EPOCH).unwrap() - venue_time).as_secs() / 60, 60);
+}
+
+#[tokio::test]
+async fn a_call_is_counted_after_its_client_has_gone() {
+    let server = start().await;
+    drop(send(&server, "GET /api/v3/ping").await);
+    eventually(async || server.stats().accepted == 1).await;
+}
+
+#[tokio::test]
+async fn control_routes_are_not_counted() {
+    let server = start().await;
+    assert!(ask(&server, "POST /_sim/ban?seconds=soon").await.starts_with("HTTP/1.1 400"));
+    assert!(ask(&server, "POST /_sim/ban?seconds=60").await.starts_with("HTTP/1.1 200"));
+    assert!(ask(&server, "GET /api/v3/ping").await.starts_with("HTTP/1.1 418"));
+    let stats = ask(&server, "GET /_sim/stats").await;
+    assert!([r#""calls":1,"#, r#""sent_into_ban":1,"#, "now_ms"].iter().all(|part| stats.contains(part)));
+}
+
+#[tokio::test]
+async fn dropping_the_server_closes_its_connections() {
+    let server = start().await;
+    let mut idle = dial(&server.url()).await.unwrap();
+    ask(&server, "GET /_sim/stats").await;
+    drop(server);
+    let closed = tokio::time::timeout(Duration::from_secs(10), idle.read(&mut [0])).await.unwrap();
+    assert_eq!(closed.unwrap_or(0), 0);
+}
