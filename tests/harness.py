@@ -1,0 +1,206 @@
+"""Runs the tidegate program and builds ccxt clients that can reach nothing but loopback."""
+
+from __future__ import annotations
+
+import functools
+import http.client
+import importlib
+import json
+import os
+import re
+import socket
+import subprocess
+import threading
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self, TypedDict, cast
+from urllib.parse import urlsplit
+
+ROOT = Path(__file__).resolve().parent.parent
+SECRET = "sim-secret"
+VENUE_OF_HOST = {
+    "api.binance.com": "binance",
+    "fapi.binance.com": "binance-usdm",
+    "dapi.binance.com": "binance-coinm",
+    "api.binance.us": "binance-us",
+}
+VENUES = tuple(VENUE_OF_HOST.values())
+PATIENCE_SECONDS = 30.0
+
+
+class WindowStats(TypedDict):
+    start_ms: int
+    limit: int
+    used: int
+    outsider: int
+    refused: int
+    outsider_refused: int
+    by_bot: dict[str, int]
+
+
+class Stats(TypedDict):
+    now_ms: int
+    calls: int
+    accepted: int
+    refused: int
+    bans: int
+    sent_into_ban: int
+    stale_signatures: int
+    cancels: int
+    windows: list[WindowStats]
+
+
+def binary() -> Path:
+    path = Path(os.environ.get("TIDEGATE_BIN", ROOT / "target" / "debug" / "tidegate")).resolve()
+    if not path.is_file():
+        raise FileNotFoundError(f"{path} is missing: build it with cargo, or set TIDEGATE_BIN")
+    return path
+
+
+@functools.cache
+def _unanswered_socket() -> socket.socket:
+    """Bound for the life of this process, so that nothing else can start listening on its port."""
+    reserved = socket.socket()
+    reserved.bind(("127.0.0.1", 0))
+    return reserved
+
+
+def closed_url() -> str:
+    """A loopback address that takes no connection."""
+    return f"http://127.0.0.1:{_unanswered_socket().getsockname()[1]}"
+
+
+class Process:
+    """A child process that is spoken to in lines, and is stopped on leaving a `with` block."""
+
+    def __init__(self, command: Sequence[str | Path], cwd: Path | None = None) -> None:
+        # The user's own settings and proxies must not redirect a test.
+        env = {k: v for k, v in os.environ.items() if not re.search(r"(?i)^tidegate_|_proxy$", k)}
+        pipe = subprocess.PIPE
+        self.child = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, env=env, cwd=cwd)
+
+    def read_line(self, timeout: float = PATIENCE_SECONDS) -> str:
+        """The next line of output. A child that stays silent for `timeout` is killed."""
+        assert self.child.stdout is not None
+        watchdog = threading.Timer(timeout, self.child.kill)
+        watchdog.start()
+        try:
+            line: str = self.child.stdout.readline()
+        finally:
+            watchdog.cancel()
+        if not line:
+            self.kill()
+            raise RuntimeError(f"{self.child.args!r} ended with status {self.child.returncode} and no answer")
+        return line.strip()
+
+    def write_line(self, line: str) -> None:
+        print(line, file=self.child.stdin, flush=True)
+
+    def kill(self) -> None:
+        """Ends the child as `kill -9` does."""
+        self.child.kill()
+        self.stop()
+
+    def stop(self) -> None:
+        # Leaving the block closes the pipes and reaps the child.
+        with self.child:
+            self.child.terminate()
+            try:
+                self.child.wait(PATIENCE_SECONDS)
+            except subprocess.TimeoutExpired:
+                self.child.kill()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+
+class Service(Process):
+    """A tidegate command that listens on a free loopback port."""
+
+    def __init__(self, *arguments: str, cwd: Path | None = None) -> None:
+        super().__init__([binary(), *arguments, "--listen", "127.0.0.1:0"], cwd)
+        greeting = self.read_line()
+        found = re.search(r"listening on (http://127\.0\.0\.1:\d+)$", greeting)
+        if not found:
+            self.stop()
+            raise RuntimeError(f"expected a listening address, not {greeting!r}")
+        self.url: str = found[1]
+
+    def ask(self, method: str, target: str) -> Any:
+        """The JSON that one of the service's own pages answers with."""
+        connection = http.client.HTTPConnection(urlsplit(self.url).netloc, timeout=PATIENCE_SECONDS)
+        try:
+            connection.request(method, target)
+            reply = connection.getresponse()
+            if reply.status != 200:
+                raise RuntimeError(f"{method} {target} gave {reply.status}: {reply.read()!r}")
+            return json.load(reply)
+        finally:
+            connection.close()
+
+
+class Simulator(Service):
+    """`tidegate sim VENUE FLAGS...`."""
+
+    def __init__(self, venue: str, *flags: str) -> None:
+        super().__init__("sim", venue, *flags)
+
+    def stats(self) -> Stats:
+        return cast(Stats, self.ask("GET", "/_sim/stats"))
+
+    def ban(self, seconds: int) -> None:
+        self.ask("POST", f"/_sim/ban?seconds={seconds}")
+
+
+class Gateway(Service):
+    """`tidegate serve` on a SQLite store in `folder`. A venue with no upstream gets a closed port."""
+
+    def __init__(self, folder: Path, upstreams: Mapping[str, str], *flags: str) -> None:
+        every_upstream = dict.fromkeys(VENUES, closed_url()) | dict(upstreams)
+        routes = [f"--upstream={venue}={_on_loopback(url)}" for venue, url in every_upstream.items()]
+        # Running in the store's folder keeps a stray tidegate.toml out of it.
+        super().__init__("serve", "--store", f"sqlite:{folder.resolve()}", *routes, *flags, cwd=folder)
+
+    def bases(self, bot: str) -> dict[str, str]:
+        """Each venue's base URL for the bot of this name."""
+        return {venue: f"{self.url}/{venue}@{bot}" for venue in VENUES}
+
+
+def _on_loopback(url: str) -> str:
+    if urlsplit(url).hostname != "127.0.0.1":
+        raise ValueError(f"{url} is not on 127.0.0.1")
+    return url
+
+
+def _redirected(urls: Any, bases: Mapping[str, str]) -> Any:
+    if isinstance(urls, dict):
+        return {key: _redirected(value, bases) for key, value in urls.items()}
+    if isinstance(urls, list):
+        return [_redirected(value, bases) for value in urls]
+    if not isinstance(urls, str):
+        return urls
+    original = urlsplit(urls)
+    return _on_loopback(bases.get(VENUE_OF_HOST.get(original.netloc, ""), closed_url())) + original.path
+
+
+def client(
+    exchange_id: str,
+    bases: Mapping[str, str],
+    *,
+    bot: str = "bot",
+    keys: bool = True,
+    asynchronous: bool = False,
+    config: Mapping[str, Any] | None = None,
+) -> Any:
+    """A ccxt exchange that calls `bases`, a base URL for each venue. All its other URLs lead nowhere.
+
+    The bot's name is also its API key, so each name has an account of its own.
+    """
+    ccxt = importlib.import_module("ccxt.async_support" if asynchronous else "ccxt")
+    credentials = {"apiKey": bot, "secret": SECRET} if keys else {}
+    exchange = getattr(ccxt, exchange_id)({"headers": {"X-Sim-Bot": bot}, **credentials, **(config or {})})
+    exchange.urls = _redirected(exchange.urls, bases)
+    return exchange
