@@ -1,1 +1,42 @@
-//! Internal.
+//! Internal to Tidegate, with no promise of stability: use the `tidegate` crate.
+//!
+//! These are the rules. State, input and time go in, and decisions come out; nothing here does I/O, reads a
+//! clock, takes a lock or draws a random number. A call's path:
+//!
+//! 1. [`Venue::quote`] prices a [`Call`].
+//! 2. An [`Engine`] queues it, and admits it against a [`Ledger`], which a store keeps.
+//! 3. [`Quote::read`] reads the [`Reply`], and the engine settles it in the ledger.
+
+mod call;
+mod config;
+mod document;
+mod engine;
+mod error;
+mod ledger;
+mod names;
+mod reply;
+mod snapshot;
+mod time;
+mod timeline;
+mod units;
+mod venue;
+
+// The `tidegate` crate exports these as they are, so their public methods are part of its API.
+pub use crate::call::{Call, Priority};
+pub use crate::error::{Error, ErrorKind};
+pub use crate::reply::{Outcome, Reply, Verdict};
+pub use crate::snapshot::{BanSnapshot, BotSnapshot, Notice, PoolSnapshot, Snapshot};
+pub use crate::venue::define::{Pool, Route};
+
+pub use crate::config::{Config, GatewaySettings};
+pub use crate::engine::{Ending, Engine, Event, Grant, Ticket};
+pub use crate::ledger::{Key, Ledger, Owner, Record, VENUE_KEY};
+pub use crate::names::printable;
+pub use crate::time::{Now, Span, Time, UnixTime};
+pub use crate::timeline::{Anchor, Readings};
+pub use crate::venue::Venue;
+pub use crate::venue::access::{Access, Answer, Answers};
+pub use crate::venue::define::Definition;
+pub use crate::venue::outline::Outline;
+pub use crate::venue::quote::{Cost, Defaults, Price, Quote, checked_name};
+pub use crate::venue::read::Reading;

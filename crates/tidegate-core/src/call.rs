@@ -1,0 +1,219 @@
+//! What a caller wants to send.
+
+use std::fmt;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::names::named;
+
+/// Who goes first when budget is short. Listed from the most urgent to the least.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Priority {
+    /// Takes an order off the book.
+    Cancel,
+    /// Places or changes an order.
+    Order,
+    /// Reads balances, positions or open orders.
+    Account,
+    /// Reads present prices, the latest candles included.
+    Market,
+    /// Reads a past range.
+    History,
+}
+
+named!(pub Priority, "priority", {
+    Cancel => "cancel",
+    Order => "order",
+    Account => "account",
+    Market => "market",
+    History => "history",
+});
+
+impl Priority {
+    pub(crate) fn outranks(self, other: Priority) -> bool {
+        self < other
+    }
+
+    /// Cancels and orders never give way to a starved read.
+    pub(crate) fn trades(self) -> bool {
+        self <= Priority::Order
+    }
+
+    /// How much of a fixed window, in percent, this priority leaves to those above it at the window's start.
+    pub(crate) fn share(self) -> u64 {
+        match self {
+            Priority::Cancel | Priority::Order => 0,
+            Priority::Account => 5,
+            Priority::Market => 15,
+            Priority::History => 40,
+        }
+    }
+}
+
+/// A request that needs budget: enough of it to tell its cost. Nothing in it is sent or stored.
+#[derive(Clone)]
+#[must_use]
+pub struct Call {
+    pub(crate) subject: Subject,
+    pub(crate) body: Vec<u8>,
+    pub(crate) params: Vec<(String, String)>,
+    pub(crate) headers: Vec<(String, String)>,
+    pub(crate) account: Option<Account>,
+    pub(crate) bot: Option<String>,
+    pub(crate) priority: Option<Priority>,
+    pub(crate) costs: Vec<(String, f64)>,
+    pub(crate) max_wait: Option<Duration>,
+    pub(crate) signed: bool,
+}
+
+#[derive(Clone)]
+pub(crate) enum Subject {
+    Http { method: String, target: String },
+    Named(String),
+    Any,
+}
+
+#[derive(Clone)]
+pub(crate) enum Account {
+    Named(String),
+    Key(String),
+}
+
+impl Call {
+    /// An HTTP request. `target` is the path and any query, such as `/api/v3/depth?symbol=BTCUSDT`.
+    pub fn new(method: impl Into<String>, target: impl Into<String>) -> Call {
+        Call::about(Subject::Http { method: method.into(), target: target.into() })
+    }
+
+    /// A `GET` request.
+    pub fn get(target: impl Into<String>) -> Call {
+        Call::new("GET", target)
+    }
+
+    /// A `POST` request.
+    pub fn post(target: impl Into<String>) -> Call {
+        Call::new("POST", target)
+    }
+
+    /// A `PUT` request.
+    pub fn put(target: impl Into<String>) -> Call {
+        Call::new("PUT", target)
+    }
+
+    /// A `DELETE` request.
+    pub fn delete(target: impl Into<String>) -> Call {
+        Call::new("DELETE", target)
+    }
+
+    /// A call to a route that has a name instead of a path, for APIs that are not HTTP.
+    pub fn named(route: impl Into<String>) -> Call {
+        Call::about(Subject::Named(route.into()))
+    }
+
+    /// No call in particular. It touches, at no cost, every pool that is counted by IP or account alone,
+    /// which suits a report that answers no request.
+    pub fn any() -> Call {
+        Call::about(Subject::Any)
+    }
+
+    fn about(subject: Subject) -> Call {
+        Call {
+            subject,
+            body: Vec::new(),
+            params: Vec::new(),
+            headers: Vec::new(),
+            account: None,
+            bot: None,
+            priority: None,
+            costs: Vec::new(),
+            max_wait: None,
+            signed: false,
+        }
+    }
+
+    /// The form or JSON body, whose fields may change the cost.
+    pub fn body(mut self, body: impl Into<Vec<u8>>) -> Call {
+        self.body = body.into();
+        self
+    }
+
+    /// A parameter that is in neither the target nor the body.
+    pub fn param(mut self, name: impl Into<String>, value: impl ToString) -> Call {
+        self.params.push((name.into(), value.to_string()));
+        self
+    }
+
+    /// A request header. Only those that carry the API key or the signature's time matter.
+    pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Call {
+        self.headers.push((name.into(), value.into()));
+        self
+    }
+
+    /// The account whose budgets the call spends, by name. Without a name or a key it is `default`.
+    pub fn account(mut self, name: impl Into<String>) -> Call {
+        self.account = Some(Account::Named(name.into()));
+        self
+    }
+
+    /// The account, by its API key, as the gateway tells it. Only a hash of the key is kept.
+    pub fn api_key(mut self, key: impl Into<String>) -> Call {
+        self.account = Some(Account::Key(key.into()));
+        self
+    }
+
+    /// Who is asking. Bots take turns when budget is short.
+    pub fn bot(mut self, name: impl Into<String>) -> Call {
+        self.bot = Some(name.into());
+        self
+    }
+
+    /// Replaces the route's priority.
+    pub fn priority(mut self, priority: Priority) -> Call {
+        self.priority = Some(priority);
+        self
+    }
+
+    /// Replaces the route's cost in one pool, or adds that pool to the call.
+    pub fn cost(mut self, pool: impl Into<String>, cost: impl Into<f64>) -> Call {
+        self.costs.push((pool.into(), cost.into()));
+        self
+    }
+
+    /// How long the call may wait. The default is 30 seconds for an order and 5 minutes for anything else.
+    pub fn max_wait(mut self, wait: Duration) -> Call {
+        self.max_wait = Some(wait);
+        self
+    }
+
+    /// Says that the request is signed already, so it must not wait until its signature is too old.
+    /// Prefer to sign after the wait.
+    pub fn signed(mut self) -> Call {
+        self.signed = true;
+        self
+    }
+}
+
+/// Leaves out the query, body and headers, which may hold keys and signatures.
+impl fmt::Debug for Call {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.subject {
+            Subject::Http { method, target } => write!(f, "Call({method} {})", split_target(target).0),
+            Subject::Named(route) => write!(f, "Call({route})"),
+            Subject::Any => f.write_str("Call(any)"),
+        }
+    }
+}
+
+/// The path and the query of a target, or of a whole URL.
+pub(crate) fn split_target(target: &str) -> (&str, &str) {
+    let (path, query) = target.split_once('?').unwrap_or((target, ""));
+    match path.split_once("://") {
+        Some((scheme, rest)) if !scheme.contains('/') => {
+            (rest.find('/').map_or("/", |at| &rest[at..]), query)
+        }
+        _ => (path, query),
+    }
+}

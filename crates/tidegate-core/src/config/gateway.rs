@@ -1,0 +1,110 @@
+//! The settings of `tidegate serve`.
+
+use std::fmt;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::time::Duration;
+
+use ipnet::IpNet;
+
+use crate::document::Node;
+use crate::error::Error;
+use crate::time::Span;
+
+const SHORTEST_TOKEN: usize = 16;
+
+/// Where the gateway listens, whom it serves, and how long it waits.
+#[derive(Clone)]
+pub struct GatewaySettings {
+    /// The address to listen on.
+    pub listen: SocketAddr,
+    /// The longest that a call is held.
+    pub max_wait: Duration,
+    /// The longest wait for a venue's whole reply.
+    pub upstream_timeout: Duration,
+    /// What clients must send as `Tidegate-Token`.
+    pub token: Option<String>,
+    /// The networks that may connect, besides this machine. Empty means no such check.
+    pub allow: Vec<IpNet>,
+    /// The host names by which clients may call the gateway, besides `localhost` and addresses.
+    pub hosts: Vec<String>,
+}
+
+impl Default for GatewaySettings {
+    fn default() -> GatewaySettings {
+        GatewaySettings {
+            listen: (Ipv4Addr::LOCALHOST, 8418).into(),
+            max_wait: Duration::from_secs(8),
+            upstream_timeout: Duration::from_secs(30),
+            token: None,
+            allow: Vec::new(),
+            hosts: Vec::new(),
+        }
+    }
+}
+
+impl GatewaySettings {
+    pub(super) fn read(root: &Node) -> Result<GatewaySettings, Error> {
+        let usual = GatewaySettings::default();
+        let address = |node: &Node| {
+            node.convert("an address such as \"127.0.0.1:8418\"", GatewaySettings::parse_listen)
+        };
+        let network = |text: &str| text.parse().ok().or_else(|| text.parse::<IpAddr>().ok().map(IpNet::from));
+        let allow = root
+            .items_of("allow")
+            .iter()
+            .map(|node| node.convert("an address, or a network such as \"10.0.0.0/24\"", network));
+        let token =
+            |node: &Node| GatewaySettings::check_token(node.text()?).map_err(|error| node.error(error));
+        Ok(GatewaySettings {
+            listen: root.read("listen", address)?.unwrap_or(usual.listen),
+            max_wait: root.read("max_wait", Node::duration)?.map_or(usual.max_wait, Span::duration),
+            upstream_timeout: root
+                .read("upstream_timeout", Node::positive_duration)?
+                .map_or(usual.upstream_timeout, Span::duration),
+            token: root.read("token", token)?,
+            allow: allow.collect::<Result<_, _>>()?,
+            hosts: root.strings_of("hosts")?,
+        })
+    }
+
+    /// Reads `127.0.0.1:8418`, `localhost:8418`, `[::1]:8418`, or a port alone, which means loopback.
+    pub fn parse_listen(text: &str) -> Option<SocketAddr> {
+        let text = text.trim().to_ascii_lowercase();
+        let port = text.strip_prefix("localhost:").unwrap_or(&text).parse::<u16>();
+        port.map(|port| (Ipv4Addr::LOCALHOST, port).into()).or_else(|_| text.parse()).ok()
+    }
+
+    /// Checks a token.
+    ///
+    /// # Errors
+    /// If it is easy to guess, or cannot be sent in a header.
+    pub fn check_token(token: &str) -> Result<String, Error> {
+        if token.len() < SHORTEST_TOKEN || !token.bytes().all(|b| b.is_ascii_graphic()) {
+            return Err(Error::config(format!(
+                "a token needs {SHORTEST_TOKEN} or more ASCII characters, and no spaces"
+            )));
+        }
+        Ok(token.to_owned())
+    }
+
+    /// Checks that the gateway would not be open to strangers.
+    ///
+    /// # Errors
+    /// If it listens beyond loopback with neither a token nor an allow-list.
+    pub fn check_exposure(&self) -> Result<(), Error> {
+        if self.listen.ip().to_canonical().is_loopback() || self.token.is_some() || !self.allow.is_empty() {
+            return Ok(());
+        }
+        Err(Error::config(format!(
+            "other machines can reach {}; set `token` (or TIDEGATE_TOKEN) or `allow`, or listen on 127.0.0.1",
+            self.listen
+        )))
+    }
+}
+
+/// Leaves out the token.
+impl fmt::Debug for GatewaySettings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("GatewaySettings").field("listen", &self.listen).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,95 @@
+//! `tidegate.toml`: the program's settings, and the user's changes and additions to the venues.
+
+mod gateway;
+mod venues;
+
+use std::path::{Path, PathBuf};
+
+pub use self::gateway::GatewaySettings;
+use crate::document::{Node, decode};
+use crate::error::Error;
+use crate::venue;
+
+/// The keys at the top of a config file, besides those that every venue inherits.
+const KEYS: &[&str] =
+    &["store", "listen", "max_wait", "upstream_timeout", "token", "allow", "hosts", "venue_files", "venues"];
+
+/// Reads a file that another names. The core does no I/O of its own.
+type ReadFile<'a> = &'a dyn Fn(&Path) -> std::io::Result<Vec<u8>>;
+
+/// Checked settings. The default has the built-in venues and nothing else.
+#[derive(Clone, Default)]
+pub struct Config {
+    /// The store's URL, and the folder that a relative path in it starts from.
+    pub store: Option<(String, PathBuf)>,
+    /// The gateway's own settings.
+    pub gateway: GatewaySettings,
+    /// Settings that every venue inherits.
+    shared: Vec<Node>,
+    /// What the user says of each venue, under its proper name.
+    venues: Vec<Node>,
+}
+
+impl Config {
+    /// Reads a config file, or a single venue's file, and checks every venue that it touches.
+    ///
+    /// # Errors
+    /// With the file, line and key at fault, and the likely fix.
+    pub fn parse(file: &str, bytes: &[u8], read_file: ReadFile<'_>) -> Result<Config, Error> {
+        let root = Node::parse(file, &decode(file, bytes)?)?;
+        let mut config = Config::default();
+        if root.get("venues").is_none()
+            && ["name", "pools", "routes", "extends"].iter().any(|key| root.get(key).is_some())
+        {
+            config.add_venue_file(root)?;
+        } else {
+            config.add_settings(&root, read_file)?;
+        }
+        config.check()?;
+        Ok(config)
+    }
+
+    fn add_settings(&mut self, root: &Node, read_file: ReadFile<'_>) -> Result<(), Error> {
+        root.only(&[KEYS, venue::SHARED_KEYS].concat())
+            .map_err(|error| self.misplaced_venue(root).unwrap_or(error))?;
+        let folder = Path::new(root.file().unwrap_or_default()).parent().unwrap_or(Path::new(""));
+        self.store = root.read("store", store_url)?.map(|url| (url, folder.to_owned()));
+        self.gateway = GatewaySettings::read(root)?;
+        self.shared = venue::SHARED_KEYS.iter().filter_map(|key| root.get(key).cloned()).collect();
+        for item in root.items_of("venue_files") {
+            let path = item.path()?;
+            let file = path.display().to_string();
+            let bytes =
+                read_file(&path).map_err(|error| item.error(format!("cannot read {file}: {error}")))?;
+            self.add_venue_file(Node::parse(&file, &decode(&file, &bytes)?)?)?;
+        }
+        root.entries_of("venues")?.iter().try_for_each(|venue| self.add_venue(&venue.name, venue.clone()))
+    }
+
+    fn add_venue_file(&mut self, root: Node) -> Result<(), Error> {
+        root.only(venue::KEYS)?;
+        self.add_venue(&root.require("name", "\"my-exchange\"")?.string()?, root)
+    }
+
+    /// `[binance.pools.weight]` is an easy slip for `[venues.binance.pools.weight]`.
+    fn misplaced_venue(&self, root: &Node) -> Option<Error> {
+        let stray = root.entries().ok()?.iter().find(|entry| self.resolve(&entry.name).is_ok())?;
+        Some(stray.error(format!("a venue's settings go under `[venues.{}]`", stray.name)))
+    }
+}
+
+/// Only the scheme is checked here. The URL is not quoted back, as it may hold a password.
+fn store_url(node: &Node) -> Result<String, Error> {
+    let url = node.string()?;
+    match url.split(':').next().map(str::to_ascii_lowercase).as_deref() {
+        Some("memory" | "sqlite") => Ok(url),
+        _ => Err(node.error("expected \"memory\" or \"sqlite:FOLDER\"")),
+    }
+}
+
+/// Leaves out the settings, which may hold a token or a password.
+impl std::fmt::Debug for Config {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Config").field("venues", &self.venue_names()).finish_non_exhaustive()
+    }
+}

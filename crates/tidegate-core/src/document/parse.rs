@@ -1,0 +1,108 @@
+//! From a file's bytes to a tree.
+
+use std::sync::Arc;
+
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use super::{Node, Origin, Value};
+use crate::error::Error;
+use crate::names::fold;
+
+const LARGEST_FILE: usize = 1 << 20;
+
+/// A file's text, as editors save it: UTF-8 or UTF-16, with or without a byte order mark, with any line ending.
+pub(crate) fn decode(file: &str, bytes: &[u8]) -> Result<String, Error> {
+    if bytes.len() > LARGEST_FILE {
+        return Err(Error::config(format!("{file}: the file is larger than 1 MiB")));
+    }
+    let utf16 = |unit: fn([u8; 2]) -> u16| {
+        String::from_utf16_lossy(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
+    };
+    let text = match bytes {
+        [0xFF, 0xFE, ..] | [1..=255, 0, ..] => utf16(u16::from_le_bytes),
+        [0xFE, 0xFF, ..] | [0, 1..=255, ..] => utf16(u16::from_be_bytes),
+        _ => match std::str::from_utf8(bytes) {
+            Ok(text) => text.to_owned(),
+            // Old Windows editors write one byte for each letter.
+            Err(_) => bytes.iter().copied().map(char::from).collect(),
+        },
+    };
+    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+struct Source {
+    file: Arc<str>,
+    line_starts: Vec<usize>,
+}
+
+impl Node {
+    pub(crate) fn parse(file: &str, text: &str) -> Result<Node, Error> {
+        let line_starts = std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
+        let source = Source { file: file.into(), line_starts };
+        let table = DeTable::parse(text).map_err(|error| source.syntax_error(text, &error))?;
+        let root = source.node("", 0, &DeValue::Table(table.into_inner())).rooted();
+        root.check_repeats()?;
+        Ok(root)
+    }
+
+    /// TOML lets `Limit` stand beside `limit`; here they are one key.
+    fn check_repeats(&self) -> Result<(), Error> {
+        let (Value::List(children) | Value::Table(children)) = &self.value else { return Ok(()) };
+        let mut seen = std::collections::HashSet::new();
+        for child in children {
+            if matches!(self.value, Value::Table(_)) && !seen.insert(fold(&child.name)) {
+                return Err(child.error("this name is given twice, in two spellings; keep one"));
+            }
+            child.check_repeats()?;
+        }
+        Ok(())
+    }
+}
+
+impl Source {
+    fn line(&self, offset: usize) -> usize {
+        self.line_starts.partition_point(|start| *start <= offset)
+    }
+
+    fn node(&self, name: &str, offset: usize, value: &DeValue<'_>) -> Node {
+        let item = |item: &Spanned<DeValue<'_>>| self.node("", item.span().start, item.get_ref());
+        let value = match value {
+            DeValue::String(text) => Value::Scalar(text.to_string()),
+            DeValue::Integer(number) => Value::Scalar(number.to_string()),
+            DeValue::Float(number) => Value::Scalar(number.to_string()),
+            DeValue::Boolean(flag) => Value::Scalar(flag.to_string()),
+            DeValue::Datetime(date) => Value::Scalar(date.to_string()),
+            DeValue::Array(items) => Value::List(items.iter().map(item).collect()),
+            DeValue::Table(table) => Value::Table(
+                table
+                    .iter()
+                    .map(|(key, value)| self.node(key.get_ref(), key.span().start, value.get_ref()))
+                    .collect(),
+            ),
+        };
+        let origin = Origin { file: Some((Arc::clone(&self.file), self.line(offset))), path: String::new() };
+        Node { name: name.to_owned(), value, origin, replaced: None }
+    }
+
+    /// Names the key but does not quote the line, which may hold a token or a proxy's password.
+    fn syntax_error(&self, text: &str, error: &toml::de::Error) -> Error {
+        let number = self.line(error.span().map_or(0, |span| span.start));
+        let line = text.lines().nth(number - 1).unwrap_or_default().trim();
+        let (key, value) = line.split_once('=').map_or(("", ""), |(key, value)| (key.trim(), value.trim()));
+        let hint = match value.chars().next() {
+            _ if line.contains(['“', '”', '‘', '’']) => {
+                "; replace the curly quotes with straight ones"
+            }
+            _ if line.contains('\u{a0}') => "; replace the non-breaking spaces with plain ones",
+            _ if error.message().contains("duplicate") => "; keep one",
+            Some('"') if value.contains('\\') => "; put a Windows path in single quotes",
+            Some('0'..='9') if value.contains(',') => "; write numbers as 6000 or 0.5",
+            Some(first) if !"\"'[{".contains(first) => "; text and durations go in quotes, such as \"60s\"",
+            None if !line.starts_with('[') => "; a setting is written `key = value`",
+            _ => "",
+        };
+        let key = if key.is_empty() { String::new() } else { format!("{}: ", crate::names::printable(key)) };
+        Error::config(format!("{}:{number}: {key}{}{hint}", self.file, error.message()))
+    }
+}

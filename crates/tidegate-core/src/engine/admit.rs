@@ -1,0 +1,206 @@
+//! Goes through the queue in order, admitting each call to all of its pools or to none.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::sync::Arc;
+
+use super::assess::{Assessment, Bars, Obstacle, assess};
+use super::queue::{LaneId, Waiter};
+use super::{Engine, Grant, Ticket};
+use crate::call::Priority;
+use crate::error::{Error, ErrorKind};
+use crate::ledger::holds::Lease;
+use crate::ledger::{CallId, Ledger, Moment};
+use crate::snapshot::Notice;
+use crate::time::{Span, Time};
+use crate::venue::quote::Quote;
+
+/// How long a hold outlasts the venue's arrival bound, before its process is taken for dead.
+const LEASE_GRACE: Span = Span::secs(15);
+const LEASE_STEP: Span = Span::secs(2);
+
+/// A lane's place in line: by priority, then by its bot's turn, then by age.
+type Place = Reverse<(Priority, u64, Ticket, LaneId)>;
+
+/// One pass over the queue.
+struct Pass<'a> {
+    ledger: &'a mut Ledger,
+    moment: Moment,
+    bars: Bars,
+    wake: Time,
+}
+
+impl<T> Engine<T> {
+    /// Returns when the next waiter may be ready.
+    pub(super) fn admit(&mut self, ledger: &mut Ledger, moment: Moment) -> Time {
+        let mut pass = Pass { ledger, moment, bars: Bars::default(), wake: Time::NEVER };
+        let mut line: BinaryHeap<Place> =
+            self.queue.lanes().filter_map(|lane| Some(self.place(lane.head()?))).collect();
+        while let Some(place @ Reverse((.., lane))) = line.pop() {
+            // The lane's bot may have had a turn in another lane since this place was given.
+            let stays_in_line = self.place_of(lane) != Some(place) || self.try_head(lane, &mut pass);
+            line.extend(self.place_of(lane).filter(|_| stays_in_line));
+        }
+        self.shed(&mut pass);
+        self.turns.end_step();
+        pass.wake
+    }
+
+    fn place(&self, head: &Waiter<T>) -> Place {
+        Reverse((head.quote.priority, self.turns.rank(&head.quote), head.ticket, head.quote.lane))
+    }
+
+    fn place_of(&self, lane: LaneId) -> Option<Place> {
+        Some(self.place(self.queue.lane(lane)?.head()?))
+    }
+
+    /// Returns whether the lane's head was decided, so that the next in the lane has a chance.
+    fn try_head(&mut self, id: LaneId, pass: &mut Pass<'_>) -> bool {
+        let Some((lane, head)) = self.queue.lane(id).and_then(|lane| Some((lane, lane.head()?))) else {
+            return false;
+        };
+        let (ticket, quote, now) = (head.ticket, Arc::clone(&head.quote), pass.moment.now);
+        let overdue = lane.obstacle.filter(|_| head.waited && head.deadline < now);
+        let decision = match assess(&quote, self.call(ticket), &[], &pass.bars, pass.ledger, pass.moment) {
+            Err(error) => Err(error),
+            Ok(found) => match (found.obstacle, overdue) {
+                (None, None) => Ok(self.grant(ticket, &quote, pass)),
+                (None, Some(obstacle)) => Err(obstacle.refusal(&quote, now)),
+                (Some(obstacle), _) if obstacle.rules_out(head.deadline, now) => {
+                    Err(obstacle.refusal(&quote, now))
+                }
+                (Some(obstacle), _) => {
+                    self.keep_place(ticket, &quote, &found, pass);
+                    self.review_lane(id, obstacle, pass);
+                    return false;
+                }
+            },
+        };
+        self.decide(id, ticket, decision, pass);
+        true
+    }
+
+    fn grant(&mut self, ticket: Ticket, quote: &Arc<Quote>, pass: &mut Pass<'_>) -> Grant {
+        let (call, now) = (self.call(ticket), pass.moment.now);
+        let until = (now + quote.venue.arrival_bound + LEASE_GRACE).round_up(LEASE_STEP);
+        let lease = Lease { until, owner: self.owner };
+        let mut receipts = Vec::with_capacity(quote.charges.len());
+        for charge in &quote.charges {
+            let pool = pass.ledger.open(charge, pass.moment);
+            receipts.push(pool.hold(&charge.ask(call, quote.priority), lease, now));
+            if let Some(notice) = Notice::disagreement(pool, now) {
+                self.notices.tell_once(notice);
+            }
+        }
+        let venue = &mut pass.ledger.venue;
+        for ban in venue.bans.0.iter_mut().filter(|ban| quote.is_within(&ban.scope)) {
+            ban.gate.on_admit(call, quote.priority, ban.probe_patience(), now);
+        }
+        if let Some(route) = &quote.unlisted {
+            let calls = venue.roster.unlisted.touch(route.as_str(), now);
+            *calls = calls.saturating_add(1);
+            self.notices.tell_once(Notice::unlisted(route));
+        }
+        self.turns.served(quote);
+        Grant { ticket, quote: Arc::clone(quote), at: now, lease, receipts }
+    }
+
+    fn decide(&mut self, lane: LaneId, ticket: Ticket, decision: Result<Grant, Error>, pass: &mut Pass<'_>) {
+        let Some(waiter) = self.queue.remove(lane, ticket) else { return };
+        if waiter.waited
+            && give_up_claims(&waiter.quote, self.call(ticket), pass.ledger)
+            && pass.wake < Time::NEVER
+        {
+            // Someone earlier in this pass was left waiting, perhaps for this claim or for the right to make one.
+            pass.wake = pass.moment.now;
+        }
+        let counts = pass.ledger.venue.roster.bots.touch(waiter.quote.bot.as_str(), pass.moment.now);
+        let count = if decision.is_ok() { &mut counts.admitted } else { &mut counts.refused };
+        *count = count.saturating_add(1);
+        self.decided.push((waiter, decision));
+    }
+
+    /// Keeps a waiting head's place in the pools that are short: here by a bar, and for other processes by a claim.
+    fn keep_place(&mut self, ticket: Ticket, quote: &Quote, found: &Assessment, pass: &mut Pass<'_>) {
+        let (call, now) = (self.call(ticket), pass.moment.now);
+        if found.gated {
+            give_up_claims(quote, call, pass.ledger);
+            quote.keys().for_each(|key| self.turns.contested(key, quote.priority));
+            return;
+        }
+        for charge in &quote.charges {
+            let short = found.short.iter().find(|(key, _)| *key == charge.key);
+            let pool = pass.ledger.open(charge, pass.moment);
+            let first_in_line = short.is_some() && !pass.bars.has(charge.key, quote.priority);
+            pool.claims.stake(call, quote.priority, charge.cost, first_in_line, now);
+            if let Some(ripe_at) = pool.claims.of(call).map(|claim| claim.ripe_at()).filter(|at| now < *at) {
+                pass.wake = pass.wake.min(ripe_at);
+            }
+            if let Some((key, likely)) = short {
+                self.turns.contested(*key, quote.priority);
+                if !pool.closed_to(&charge.ask(call, quote.priority), pass.moment) {
+                    pass.bars.raise(*key, quote.priority, *likely);
+                }
+            }
+        }
+    }
+
+    /// Refuses those in a waiting lane who are known to miss their deadline.
+    fn review_lane(&mut self, id: LaneId, obstacle: Obstacle, pass: &mut Pass<'_>) {
+        let now = pass.moment.now;
+        while let Some(lane) = self.queue.lane(id)
+            && let Some(newcomer) = lane.first_newcomer()
+        {
+            let (ticket, quote) = (newcomer.ticket, &newcomer.quote);
+            let is_head = lane.head().is_some_and(|head| head.ticket == ticket);
+            let found =
+                assess(quote, self.call(ticket), lane.backlog(), &pass.bars, pass.ledger, pass.moment);
+            let refusal = found.map_or_else(Some, |found| {
+                let ahead = found.obstacle.unwrap_or(obstacle);
+                (!is_head && ahead.rules_out(newcomer.deadline, now)).then(|| ahead.refusal(quote, now))
+            });
+            match refusal {
+                Some(refusal) => self.decide(id, ticket, Err(refusal), pass),
+                None => self.queue.lane_mut(id).into_iter().for_each(|lane| lane.accept(ticket)),
+            }
+        }
+        while let Some(lane) = self.queue.lane_mut(id)
+            && let (Some((deadline, ticket)), Some(head)) = (lane.first_deadline(), lane.head())
+        {
+            if !obstacle.rules_out(deadline, now) {
+                lane.obstacle = Some(obstacle);
+                pass.wake = pass.wake.min(deadline).min(obstacle.recheck);
+                break;
+            }
+            let refusal = obstacle.refusal(&head.quote, now);
+            self.decide(id, ticket, Err(refusal), pass);
+        }
+    }
+
+    /// Brings the queue back within its bound, from the end of the longest lane of the lowest priority.
+    fn shed(&mut self, pass: &mut Pass<'_>) {
+        while self.queue.len() > self.most_waiters {
+            let lanes = self.queue.lanes().filter_map(|lane| Some((lane, lane.last()?)));
+            let Some((lane, last)) =
+                lanes.max_by_key(|(lane, last)| (lane.priority, lane.len(), last.ticket))
+            else {
+                return;
+            };
+            let (ticket, quote) = (last.ticket, &last.quote);
+            let found =
+                assess(quote, self.call(ticket), lane.backlog(), &pass.bars, pass.ledger, pass.moment);
+            let obstacle = found.ok().and_then(|found| found.obstacle).or(lane.obstacle);
+            let message = format!("{} calls are waiting for {} already", self.most_waiters, quote.venue.name);
+            let error = Error::new(ErrorKind::Overloaded, message)
+                .in_pool(obstacle.and_then(|obstacle| obstacle.pool(quote)))
+                .retry_in(obstacle.and_then(|obstacle| obstacle.wait(pass.moment.now)));
+            self.decide(quote.lane, ticket, Err(error), pass);
+        }
+    }
+}
+
+/// Returns whether the call had any claim.
+pub(super) fn give_up_claims(quote: &Quote, call: CallId, ledger: &mut Ledger) -> bool {
+    let given_up = |key| ledger.pools.get_mut(&key).is_some_and(|pool| pool.claims.give_up(call));
+    quote.keys().map(given_up).filter(|had| *had).count() > 0
+}

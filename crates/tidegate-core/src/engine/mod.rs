@@ -1,0 +1,199 @@
+//! One process's waiters, and the step that decides for all of them.
+//!
+//! The calling order: hand in what happened with [`Engine::submit`], [`Engine::withdraw`] and [`Engine::end`];
+//! load the records that [`Engine::keys`] names; run [`Engine::step`]; write the records. Then
+//! [`Engine::commit`] if the write held, or [`Engine::undo`] if it did not. Step again at the time returned.
+
+mod admit;
+mod assess;
+mod intake;
+mod queue;
+mod settle;
+mod turns;
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use self::intake::Intake;
+use self::queue::{Queue, Waiter};
+pub use self::settle::{Ending, Event, Grant};
+use self::turns::Turns;
+use crate::call::Priority;
+use crate::error::Error;
+use crate::ledger::{CallId, Key, Ledger, Owner};
+use crate::snapshot::Notice;
+use crate::time::{Now, Span, Time};
+use crate::units::Units;
+use crate::venue::quote::Quote;
+
+/// While anyone waits, claims are renewed and a pause lifted by hand is noticed this often.
+const HEARTBEAT: Span = Span::secs(1);
+const SHORTEST_SLEEP: Span = Span::millis(1);
+const MOST_NOTICES: usize = 1_000;
+
+/// A call's number within its engine. Numbers rise in the order of arrival.
+pub type Ticket = u64;
+
+/// The waiters of one process at one venue. `T` is however the shell tells a waiter its fate.
+#[derive(Debug)]
+pub struct Engine<T> {
+    owner: Owner,
+    most_waiters: usize,
+    intake: Intake<T>,
+    queue: Queue<T>,
+    turns: Turns,
+    events: Vec<Event>,
+    /// Waiters that left, and whose claims are still in the ledger.
+    departed: Vec<(Arc<Quote>, Ticket)>,
+    /// Decisions that stand only if the ledger is written.
+    decided: Vec<(Waiter<T>, Result<Grant, Error>)>,
+    /// Refusals that do not depend on the ledger.
+    dismissed: Vec<(T, Error)>,
+    notices: Notices,
+}
+
+impl<T> Engine<T> {
+    /// An engine with nobody waiting.
+    pub fn new(owner: Owner, most_waiters: usize) -> Engine<T> {
+        Engine {
+            owner,
+            most_waiters,
+            intake: Intake::default(),
+            queue: Queue::default(),
+            turns: Turns::default(),
+            events: Vec::new(),
+            departed: Vec::new(),
+            decided: Vec::new(),
+            dismissed: Vec::new(),
+            notices: Notices::default(),
+        }
+    }
+
+    /// Who this engine is, among those on a store.
+    pub fn owner(&self) -> Owner {
+        self.owner
+    }
+
+    /// A call asks for a permit. The next step tries it at least once, whatever its deadline.
+    pub fn submit(&mut self, ticket: Ticket, quote: Arc<Quote>, at: Time, token: T) {
+        self.intake.arrive(Waiter::new(ticket, quote, at, token));
+    }
+
+    /// A waiter has gone away. It costs nothing.
+    pub fn withdraw(&mut self, ticket: Ticket, quote: &Quote) {
+        if let Some(waiter) = self.queue.remove(quote.lane, ticket) {
+            self.departed.push((waiter.quote, ticket));
+        } else {
+            self.intake.forget(ticket);
+        }
+    }
+
+    /// A call has ended, or a reply has come without a permit.
+    pub fn end(&mut self, event: Event) {
+        if let Some(grant) = &event.grant {
+            self.intake.landed(grant.ticket);
+        }
+        self.events.push(event);
+    }
+
+    /// Whether a step has anything to do.
+    pub fn has_work(&self) -> bool {
+        self.queue.len() + self.events.len() + self.departed.len() + self.intake.arrivals().count() > 0
+    }
+
+    /// Whether a cancel is waiting for a decision.
+    pub fn has_cancel(&self) -> bool {
+        self.quotes_waiting().any(|quote| quote.priority == Priority::Cancel)
+    }
+
+    /// The pools that the next step reads and may change, with repeats.
+    pub fn keys(&self) -> impl Iterator<Item = Key> {
+        let ended = self.events.iter().map(|event| &*event.quote);
+        let departed = self.departed.iter().map(|(quote, _)| &**quote);
+        self.quotes_waiting().chain(ended).chain(departed).flat_map(Quote::keys)
+    }
+
+    fn quotes_waiting(&self) -> impl Iterator<Item = &Quote> {
+        self.queue
+            .lanes()
+            .filter_map(|lane| lane.head())
+            .chain(self.intake.arrivals())
+            .map(|waiter| &*waiter.quote)
+    }
+
+    /// Settles what has ended, then admits or refuses whom it can. Returns when to step again.
+    pub fn step(&mut self, ledger: &mut Ledger, now: Now) -> Option<Time> {
+        ledger.sweep(now.time);
+        for event in &self.events {
+            settle::apply(event, self.owner, ledger, now.time, &mut self.notices);
+        }
+        let unparked_at = self.take_in(ledger, now);
+        for (quote, ticket) in &self.departed {
+            admit::give_up_claims(quote, self.call(*ticket), ledger);
+        }
+        let wake = self.admit(ledger, ledger.moment(now.time)).min(unparked_at);
+        *ledger.venue.roster.processes.touch(&self.owner, now.time) =
+            self.queue.len().try_into().unwrap_or(u32::MAX);
+        (self.queue.len() > 0 || wake < Time::NEVER)
+            .then(|| wake.clamp(now.time + SHORTEST_SLEEP, now.time + HEARTBEAT))
+    }
+
+    /// The ledger was written: hands out the step's decisions.
+    pub fn commit(&mut self, mut decide: impl FnMut(T, Result<Grant, Error>)) {
+        self.events.clear();
+        self.departed.clear();
+        for (token, error) in self.dismissed.drain(..) {
+            decide(token, Err(error));
+        }
+        for (waiter, decision) in self.decided.drain(..) {
+            if let Ok(grant) = &decision {
+                self.intake.released(&waiter, grant.at);
+            }
+            decide(waiter.token, decision);
+        }
+    }
+
+    /// The ledger was not written: everyone is back in line, and the step can run again.
+    pub fn undo(&mut self) {
+        for (waiter, _) in self.decided.drain(..) {
+            self.queue.insert(waiter);
+        }
+    }
+
+    /// What the user should be told, each thing once.
+    pub fn notices(&mut self) -> impl Iterator<Item = Notice> {
+        self.notices.fresh.drain(..)
+    }
+
+    /// How long a call would wait behind those queued here. `None` if only a report can make room.
+    ///
+    /// # Errors
+    /// If the call can never fit.
+    pub fn estimate(&self, quote: &Quote, ledger: &mut Ledger, now: Time) -> Result<Option<Span>, Error> {
+        let ahead = || self.queue.lanes().filter(|lane| !quote.priority.outranks(lane.priority));
+        let queued: Vec<Units> =
+            quote.keys().map(|key| ahead().map(|lane| lane.backlog_in(key)).sum()).collect();
+        let moment = ledger.moment(now);
+        let found =
+            assess::assess(quote, self.call(Ticket::MAX), &queued, &assess::Bars::default(), ledger, moment)?;
+        Ok(found.obstacle.map_or(Some(Span::ZERO), |obstacle| obstacle.wait(now)))
+    }
+
+    fn call(&self, ticket: Ticket) -> CallId {
+        CallId { owner: self.owner, ticket }
+    }
+}
+
+#[derive(Debug, Default)]
+struct Notices {
+    fresh: Vec<Notice>,
+    told: HashSet<String>,
+}
+
+impl Notices {
+    fn tell_once(&mut self, notice: Notice) {
+        if self.told.len() < MOST_NOTICES && self.told.insert(notice.subject.clone()) {
+            self.fresh.push(notice);
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! Waiters, in lanes. A lane is one bot's calls at one priority to one set of pools, in the order they came.
+//! Only a lane's head can be admitted, so a step costs the same however long the lanes are.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::Ticket;
+use super::assess::Obstacle;
+use crate::call::Priority;
+use crate::ledger::{Key, KeyMap};
+use crate::time::Time;
+use crate::units::Units;
+use crate::venue::quote::Quote;
+
+pub(super) type LaneId = u64;
+
+#[derive(Debug)]
+pub(super) struct Waiter<T> {
+    pub(super) ticket: Ticket,
+    pub(super) quote: Arc<Quote>,
+    pub(super) deadline: Time,
+    /// It was tried, did not fit, and has a chance to before its deadline.
+    pub(super) waited: bool,
+    pub(super) token: T,
+}
+
+impl<T> Waiter<T> {
+    pub(super) fn new(ticket: Ticket, quote: Arc<Quote>, since: Time, token: T) -> Waiter<T> {
+        Waiter { ticket, deadline: since + quote.max_wait, quote, waited: false, token }
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Lane<T> {
+    pub(super) priority: Priority,
+    /// What last kept the head back.
+    pub(super) obstacle: Option<Obstacle>,
+    waiters: BTreeMap<Ticket, Waiter<T>>,
+    deadlines: BTreeSet<(Time, Ticket)>,
+    newcomers: BTreeSet<Ticket>,
+    /// What those who have waited will surely spend, in each of the lane's pools.
+    backlog: Vec<Units>,
+}
+
+impl<T> Lane<T> {
+    pub(super) fn head(&self) -> Option<&Waiter<T>> {
+        self.waiters.values().next()
+    }
+
+    pub(super) fn last(&self) -> Option<&Waiter<T>> {
+        self.waiters.values().next_back()
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.waiters.len()
+    }
+
+    pub(super) fn backlog(&self) -> &[Units] {
+        &self.backlog
+    }
+
+    pub(super) fn backlog_in(&self, key: Key) -> Units {
+        let at = self.head().and_then(|head| head.quote.keys().position(|own| own == key));
+        at.and_then(|at| self.backlog.get(at)).copied().unwrap_or_default()
+    }
+
+    pub(super) fn first_deadline(&self) -> Option<(Time, Ticket)> {
+        self.deadlines.first().copied()
+    }
+
+    pub(super) fn first_newcomer(&self) -> Option<&Waiter<T>> {
+        self.waiters.get(self.newcomers.first()?)
+    }
+
+    /// Lets a newcomer wait.
+    pub(super) fn accept(&mut self, ticket: Ticket) {
+        if let Some(waiter) = self.waiters.get_mut(&ticket).filter(|_| self.newcomers.remove(&ticket)) {
+            waiter.waited = true;
+            self.backlog
+                .iter_mut()
+                .zip(&waiter.quote.charges)
+                .for_each(|(sum, charge)| *sum += charge.sure_cost());
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Queue<T> {
+    lanes: KeyMap<Lane<T>>,
+    len: usize,
+    /// Queued placements, by each name that a cancel could call them.
+    placements: BTreeSet<(u64, Ticket, LaneId)>,
+}
+
+impl<T> Default for Queue<T> {
+    fn default() -> Self {
+        Queue { lanes: KeyMap::default(), len: 0, placements: BTreeSet::new() }
+    }
+}
+
+impl<T> Queue<T> {
+    pub(super) fn len(&self) -> usize {
+        self.len
+    }
+
+    pub(super) fn lanes(&self) -> impl Iterator<Item = &Lane<T>> {
+        self.lanes.values()
+    }
+
+    pub(super) fn lane(&self, id: LaneId) -> Option<&Lane<T>> {
+        self.lanes.get(&id)
+    }
+
+    pub(super) fn lane_mut(&mut self, id: LaneId) -> Option<&mut Lane<T>> {
+        self.lanes.get_mut(&id)
+    }
+
+    pub(super) fn insert(&mut self, waiter: Waiter<T>) {
+        let (ticket, quote, waited) = (waiter.ticket, &waiter.quote, waiter.waited);
+        self.len += 1;
+        self.placements.extend(quote.places.iter().map(|name| (*name, ticket, quote.lane)));
+        let lane = self.lanes.entry(quote.lane).or_insert_with(|| Lane {
+            priority: quote.priority,
+            obstacle: None,
+            waiters: BTreeMap::new(),
+            deadlines: BTreeSet::new(),
+            newcomers: BTreeSet::new(),
+            backlog: vec![Units::ZERO; quote.charges.len()],
+        });
+        lane.deadlines.insert((waiter.deadline, ticket));
+        lane.newcomers.insert(ticket);
+        lane.waiters.insert(ticket, waiter);
+        if waited {
+            lane.accept(ticket);
+        }
+    }
+
+    pub(super) fn remove(&mut self, id: LaneId, ticket: Ticket) -> Option<Waiter<T>> {
+        let lane = self.lanes.get_mut(&id)?;
+        let waiter = lane.waiters.remove(&ticket)?;
+        lane.deadlines.remove(&(waiter.deadline, ticket));
+        if !lane.newcomers.remove(&ticket) {
+            lane.backlog
+                .iter_mut()
+                .zip(&waiter.quote.charges)
+                .for_each(|(sum, charge)| *sum -= charge.sure_cost());
+        }
+        if lane.waiters.is_empty() {
+            self.lanes.remove(&id);
+        }
+        for name in &waiter.quote.places {
+            self.placements.remove(&(*name, ticket, id));
+        }
+        self.len -= 1;
+        Some(waiter)
+    }
+
+    /// Takes out one placement that goes by `name` and came before `cancel`.
+    pub(super) fn remove_placement(&mut self, name: u64, cancel: Ticket) -> Option<Waiter<T>> {
+        let &(_, ticket, lane) = self.placements.range((name, 0, 0)..(name, cancel, 0)).next()?;
+        self.remove(lane, ticket)
+    }
+}

@@ -1,0 +1,99 @@
+//! Bans: pauses of a whole IP or account, which grow when they repeat.
+
+use serde::{Deserialize, Serialize};
+
+use super::gate::{FIRST_CONTACT, Gate};
+use crate::time::{Span, Time};
+
+/// How long after a ban the next one still counts as a repeat.
+const STRIKES_LAST: Span = Span::secs(86_400);
+/// A ban that is only a guess doubles this often at most.
+const GUESS_DOUBLINGS: u32 = 1;
+/// After such a ban, the rest wait this long for the one call that tries again.
+const GUESS_PROBE: Span = Span::secs(10);
+const MOST_BANS: usize = 1_000;
+
+/// A ban, as a reply announced it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Sentence {
+    pub(crate) stated: Option<Span>,
+    pub(crate) default: Span,
+    pub(crate) longest: Span,
+    /// The reply may mean something else, as a bare 403 may.
+    pub(crate) guess: bool,
+    pub(crate) whole_ip: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Ban {
+    /// `ip=LABEL` or `account=NAME`.
+    pub(crate) scope: String,
+    pub(crate) gate: Gate,
+    pub(crate) strikes: u32,
+    since: Time,
+    guess: bool,
+}
+
+impl Ban {
+    pub(crate) fn probe_patience(&self) -> Span {
+        if self.guess { GUESS_PROBE } else { FIRST_CONTACT }
+    }
+
+    fn forgotten_at(&self) -> Time {
+        self.gate.pause_end() + STRIKES_LAST
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Bans(pub(crate) Vec<Ban>);
+
+impl Bans {
+    pub(crate) fn age(&mut self, now: Time) {
+        self.0.retain(|ban| now < ban.forgotten_at());
+    }
+
+    pub(crate) fn expires(&self) -> Option<Time> {
+        self.0.iter().map(Ban::forgotten_at).max()
+    }
+
+    /// Records the ban that answered a call sent at `sent`. Returns its length if it is a new one.
+    pub(crate) fn impose(&mut self, scope: &str, sentence: Sentence, sent: Time, from: Time) -> Option<Span> {
+        let ban = self.entry(scope)?;
+        // A call that left before the last ban was known, or during it, met that same ban.
+        let is_new = ban.strikes == 0 || (sent > ban.since && sent >= ban.gate.pause_end());
+        if !is_new {
+            if let Some(stated) = sentence.stated {
+                ban.gate.pause(from + stated);
+            }
+            return None;
+        }
+        let doublings = ban.strikes.min(if sentence.guess { GUESS_DOUBLINGS } else { 30 });
+        let length = sentence.stated.unwrap_or((sentence.default * (1 << doublings)).min(sentence.longest));
+        ban.gate.pause(from + length);
+        (ban.strikes, ban.since, ban.guess) = (ban.strikes.saturating_add(1), from, sentence.guess);
+        Some(length)
+    }
+
+    /// Takes over bans that began while the store was out of reach.
+    pub(crate) fn merge(&mut self, other: &Bans) {
+        for theirs in &other.0 {
+            if let Some(ours) = self.entry(&theirs.scope).filter(|ours| theirs.since >= ours.since)
+                && theirs.gate.pause_end() > ours.gate.pause_end()
+            {
+                *ours = theirs.clone();
+            }
+        }
+    }
+
+    fn entry(&mut self, scope: &str) -> Option<&mut Ban> {
+        if self.0.iter().all(|ban| ban.scope != scope) {
+            if self.0.len() >= MOST_BANS {
+                self.0.sort_by_key(|ban| std::cmp::Reverse(ban.gate.pause_end()));
+                self.0.pop();
+            }
+            let (gate, since) = Default::default();
+            self.0.push(Ban { scope: scope.to_owned(), gate, strikes: 0, since, guess: false });
+        }
+        self.0.iter_mut().find(|ban| ban.scope == scope)
+    }
+}

@@ -1,0 +1,42 @@
+//! A level that drains at a steady rate.
+
+use serde::{Deserialize, Serialize};
+
+use super::terms::Terms;
+use crate::time::Time;
+use crate::units::Units;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Bucket {
+    pub(crate) level: Units,
+    /// The part of the level that reports added.
+    pub(crate) outside: Units,
+    /// Everything that has ever drained.
+    pub(crate) drained: Units,
+    at: Time,
+}
+
+impl Bucket {
+    pub(crate) fn drain(&mut self, now: Time, terms: &Terms) {
+        let amount = terms.refill.over(now - self.at, terms.period).min(self.level);
+        self.level -= amount;
+        self.outside -= amount;
+        self.drained += amount;
+        // Time that was too short to drain anything is kept for the next call.
+        self.at = if self.level.is_zero() { now } else { self.at + amount.takes(terms.refill, terms.period) };
+    }
+
+    /// Books whatever a report shows beyond `accounted` and the level itself.
+    pub(crate) fn raise_to(&mut self, reported: Units, accounted: Units) {
+        let excess = reported - self.level - accounted;
+        self.level += excess;
+        self.outside += excess;
+    }
+
+    pub(crate) fn ready_at(&self, need: Units, ceiling: Units, now: Time, terms: &Terms) -> Time {
+        match self.level + need - ceiling {
+            Units::ZERO => now,
+            excess => self.at + excess.takes(terms.refill, terms.period),
+        }
+    }
+}

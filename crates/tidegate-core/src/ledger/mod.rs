@@ -1,0 +1,163 @@
+//! The state that processes share: one record for the venue, and one for each pool in use.
+
+pub(crate) mod bans;
+mod bucket;
+pub(crate) mod claims;
+mod fixed;
+pub(crate) mod gate;
+pub(crate) mod holds;
+mod log;
+pub(crate) mod meter;
+mod outsiders;
+pub(crate) mod pool;
+mod quota;
+mod records;
+pub(crate) mod roster;
+pub(crate) mod terms;
+pub(crate) mod venue_clock;
+
+use std::collections::HashMap;
+use std::hash::{BuildHasherDefault, Hasher};
+
+use serde::{Deserialize, Serialize};
+
+use self::bans::Bans;
+use self::pool::{Apart, Pool};
+pub use self::records::{Record, VENUE_KEY};
+use self::roster::Roster;
+use self::venue_clock::{Offset, VenueClock};
+use crate::time::{Span, Time};
+use crate::venue::quote::Charge;
+
+/// How many pools may be in use at once, for one venue.
+pub(crate) const MOST_POOLS: usize = 100_000;
+const SWEEP_EVERY: Span = Span::secs(10);
+
+/// A process, or more exactly one queue of waiters. Chosen at random.
+pub type Owner = u64;
+
+/// A record's key: a hash of the pool's name and scope.
+pub type Key = u64;
+
+/// One call, among those of all processes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct CallId {
+    pub(crate) owner: Owner,
+    pub(crate) ticket: u64,
+}
+
+/// The present, on our clock and on the venue's.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Moment {
+    pub(crate) now: Time,
+    pub(crate) offset: Option<Offset>,
+}
+
+/// A map whose keys are hashes already.
+pub(crate) type KeyMap<V> = HashMap<Key, V, BuildHasherDefault<Prehashed>>;
+
+#[derive(Default)]
+pub(crate) struct Prehashed(u64);
+
+impl Hasher for Prehashed {
+    fn write(&mut self, bytes: &[u8]) {
+        self.0 = xxhash_rust::xxh3::xxh3_64_with_seed(bytes, self.0);
+    }
+
+    fn write_u64(&mut self, key: u64) {
+        self.0 = key;
+    }
+
+    fn finish(&self) -> u64 {
+        self.0
+    }
+}
+
+/// What is known of the venue as a whole.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct VenueState {
+    pub(crate) clock: VenueClock,
+    pub(crate) bans: Bans,
+    pub(crate) roster: Roster,
+}
+
+/// The budgets and pauses of one venue, at one host.
+#[derive(Clone, Debug, Default)]
+pub struct Ledger {
+    pub(crate) venue: VenueState,
+    pub(crate) pools: KeyMap<Pool>,
+    /// Set while this is a private copy: whose it is, and among how many processes the budget is divided.
+    apart: Option<(Owner, u64)>,
+    next_sweep: Time,
+}
+
+impl Ledger {
+    pub(crate) fn moment(&self, now: Time) -> Moment {
+        Moment { now, offset: self.venue.clock.trusted(now) }
+    }
+
+    /// Forgets what has expired. Does the work only every few seconds.
+    pub(crate) fn sweep(&mut self, now: Time) {
+        if self.next_sweep <= now {
+            self.next_sweep = now + SWEEP_EVERY;
+            self.pools.retain(|_, pool| now < pool.expires());
+            self.venue.bans.age(now);
+            self.venue.roster.age(now);
+        }
+    }
+
+    /// The pool that a charge draws on, made if it is new and brought up to the present.
+    pub(crate) fn open(&mut self, charge: &Charge, moment: Moment) -> &mut Pool {
+        let rule = &charge.pool;
+        let fresh = || Pool::new(&rule.name, &charge.scope, rule.terms, rule.report.is_some(), moment.now);
+        let pool = self.pools.entry(charge.key).or_insert_with(fresh);
+        if pool.expires() <= moment.now {
+            *pool = fresh();
+        }
+        if let (Some((owner, processes)), None) = (self.apart, &pool.apart) {
+            pool.apart = Some(Box::new(Apart { owner, processes, spent: Default::default() }));
+        }
+        pool.age(moment);
+        pool.agree(&rule.terms, moment);
+        pool
+    }
+
+    /// Lifts every pause and ban. Returns how many there were.
+    pub fn resume(&mut self, now: Time) -> usize {
+        let bans = self.venue.bans.0.iter_mut().map(|ban| &mut ban.gate);
+        bans.chain(self.pools.values_mut().map(|pool| &mut pool.gate))
+            .map(|gate| usize::from(gate.resume(now)))
+            .sum()
+    }
+
+    /// Makes this ledger a private copy, for use while the store is out of reach.
+    /// What is left of each budget is divided by the number of processes last seen.
+    pub fn go_apart(&mut self, owner: Owner) {
+        let peers = self.venue.roster.processes.iter().filter(|(process, ..)| *process != owner).count();
+        self.apart = Some((owner, peers as u64 + 1));
+    }
+
+    /// Whether a private copy has changed this record, so that loading it would lose something.
+    pub fn has_changed_apart(&self, key: Key) -> bool {
+        match self.pools.get(&key) {
+            Some(pool) => pool.apart.is_some(),
+            None => key == VENUE_KEY && self.apart.is_some(),
+        }
+    }
+
+    /// The pools that a private copy has changed.
+    pub fn keys_changed_apart(&self) -> impl Iterator<Item = Key> {
+        self.pools.iter().filter(|(_, pool)| pool.apart.is_some()).map(|(key, _)| *key)
+    }
+
+    /// Takes over the spending, holds and pauses of a private copy.
+    pub fn absorb(&mut self, copy: &Ledger, now: Time) {
+        self.venue.bans.merge(&copy.venue.bans);
+        let moment = self.moment(now);
+        for (key, theirs) in &copy.pools {
+            let Some(apart) = &theirs.apart else { continue };
+            let fresh = || Pool::new(&theirs.name, &theirs.scope, *theirs.terms(), false, now);
+            self.pools.entry(*key).or_insert_with(fresh).absorb(theirs, apart, moment);
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! The stored form of a ledger: one version byte, then postcard.
+//!
+//! Postcard has no field names, so any change to a stored type needs a new version and a migration here.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::pool::Pool;
+use super::{Key, Ledger};
+use crate::error::{Error, ErrorKind};
+use crate::time::{Span, Time};
+
+const VERSION: u8 = 1;
+const VENUE_LINGERS: Span = Span::secs(86_400);
+
+/// The key of the record that describes the venue as a whole.
+pub const VENUE_KEY: Key = 0;
+
+/// What a store keeps under one key.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Record {
+    /// The content, which means nothing to the store.
+    pub bytes: Vec<u8>,
+    /// When the store may delete it.
+    pub expires: Time,
+}
+
+impl Ledger {
+    /// Replaces one record with what the store holds.
+    ///
+    /// # Errors
+    /// If the bytes are damaged, or from a newer version.
+    pub fn load(&mut self, key: Key, bytes: Option<&[u8]>) -> Result<(), Error> {
+        if key == VENUE_KEY {
+            self.venue = bytes.map(decode).transpose()?.unwrap_or_default();
+        } else if let Some(bytes) = bytes {
+            let pool: Pool = decode(bytes)?;
+            if pool.terms().period <= Span::ZERO {
+                return Err(damaged());
+            }
+            self.pools.insert(key, pool);
+        } else {
+            self.pools.remove(&key);
+        }
+        Ok(())
+    }
+
+    /// One record, as the store should keep it.
+    pub fn save(&self, key: Key, now: Time) -> Option<Record> {
+        if key == VENUE_KEY {
+            let expires = (now + VENUE_LINGERS).max(self.venue.bans.expires().unwrap_or(now));
+            return Some(Record { bytes: encode(&self.venue)?, expires });
+        }
+        let pool = self.pools.get(&key)?;
+        Some(Record { bytes: encode(pool)?, expires: pool.expires() })
+    }
+}
+
+fn encode(value: &impl Serialize) -> Option<Vec<u8>> {
+    let mut bytes = postcard::to_extend(value, vec![VERSION]).ok()?;
+    bytes.extend(checksum(&bytes));
+    Some(bytes)
+}
+
+fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Error> {
+    let (content, sum) = bytes.split_last_chunk().ok_or_else(damaged)?;
+    match content.split_first() {
+        _ if checksum(content) != *sum => Err(damaged()),
+        Some((&VERSION, value)) => postcard::from_bytes(value).map_err(|_| damaged()),
+        Some((version, _)) if *version > VERSION => Err(Error::new(
+            ErrorKind::Store,
+            format!("a record has format {version}, from a newer Tidegate; this one reads format {VERSION}"),
+        )),
+        _ => Err(damaged()),
+    }
+}
+
+/// A flipped bit could otherwise pass for a ban of a hundred years, or for none.
+fn checksum(bytes: &[u8]) -> [u8; 4] {
+    (xxhash_rust::xxh3::xxh3_64(bytes) as u32).to_le_bytes()
+}
+
+fn damaged() -> Error {
+    Error::new(ErrorKind::Store, "a record is damaged")
+}

@@ -1,0 +1,112 @@
+//! Who has been using a venue lately, and which routes look wrong. Every list here is short and forgets.
+
+use serde::{Deserialize, Serialize};
+
+use super::Owner;
+use crate::time::{Span, Time};
+use crate::units::Units;
+
+/// A process counts as present for this long after its last call.
+const PRESENT_FOR: Span = Span::secs(60);
+const REMEMBERED_FOR: Span = Span::secs(3_600);
+const LONGEST_LIST: usize = 64;
+/// How many lone calls in a row must cost the same wrong amount. Outside traffic does not repeat so exactly.
+const CONVINCING: u32 = 3;
+
+/// Recently seen things. When the list is full, the one seen longest ago makes way.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Recent<K, V>(Vec<(K, V, Time)>);
+
+impl<K, V> Default for Recent<K, V> {
+    fn default() -> Self {
+        Recent(Vec::new())
+    }
+}
+
+impl<K, V: Default> Recent<K, V> {
+    pub(crate) fn touch<Q>(&mut self, key: &Q, now: Time) -> &mut V
+    where
+        Q: ?Sized + ToOwned<Owned = K>,
+        K: PartialEq<Q>,
+    {
+        let at = self.0.iter().position(|(known, ..)| known == key).unwrap_or_else(|| {
+            if self.0.len() >= LONGEST_LIST {
+                self.0.sort_by_key(|(.., seen)| std::cmp::Reverse(*seen));
+                self.0.pop();
+            }
+            self.0.push((key.to_owned(), V::default(), now));
+            self.0.len() - 1
+        });
+        let (_, value, seen) = &mut self.0[at];
+        *seen = now.round_up(Span::secs(1));
+        value
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &(K, V, Time)> {
+        self.0.iter()
+    }
+
+    fn forget_before(&mut self, oldest: Time) {
+        self.0.retain(|(.., seen)| *seen >= oldest);
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct BotCounts {
+    pub(crate) admitted: u64,
+    pub(crate) refused: u64,
+}
+
+/// A route whose lone calls cost more than its rule says.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Overcharge {
+    pub(crate) expected: Units,
+    pub(crate) seen: Units,
+    streak: u32,
+}
+
+impl Overcharge {
+    pub(crate) fn is_convincing(&self) -> bool {
+        self.streak >= CONVINCING
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Roster {
+    /// How many calls each process has waiting.
+    pub(crate) processes: Recent<Owner, u32>,
+    pub(crate) bots: Recent<String, BotCounts>,
+    /// How often each route that the venue's file lacks was called.
+    pub(crate) unlisted: Recent<String, u64>,
+    pub(crate) overcharges: Recent<String, Overcharge>,
+}
+
+impl Roster {
+    pub(crate) fn age(&mut self, now: Time) {
+        self.processes.forget_before(now - PRESENT_FOR);
+        self.bots.forget_before(now - REMEMBERED_FOR);
+        self.unlisted.forget_before(now - REMEMBERED_FOR);
+        self.overcharges.forget_before(now - REMEMBERED_FOR);
+    }
+
+    /// Notes what a lone call cost. Returns the finding once it is convincing.
+    pub(crate) fn weigh(
+        &mut self,
+        route: &str,
+        expected: Units,
+        seen: Units,
+        now: Time,
+    ) -> Option<Overcharge> {
+        if seen <= expected {
+            self.overcharges.0.retain(|(known, finding, _)| known != route || finding.expected != expected);
+            return None;
+        }
+        let finding = self.overcharges.touch(route, now);
+        if (finding.expected, finding.seen) == (expected, seen) {
+            finding.streak = finding.streak.saturating_add(1);
+        } else if !finding.is_convincing() {
+            *finding = Overcharge { expected, seen, streak: 1 };
+        }
+        Some(*finding).filter(Overcharge::is_convincing)
+    }
+}

@@ -1,0 +1,73 @@
+//! The venue's clock, known as an interval around ours.
+
+use serde::{Deserialize, Serialize};
+
+use crate::time::{Now, Span, Time, UnixTime};
+
+/// Added to both ends of each sample: a venue's servers do not agree to the millisecond.
+const MARGIN: Span = Span::millis(25);
+/// The interval widens by one part in this many, the fastest that NTP slews a clock.
+const DRIFT: i64 = 2_000;
+/// How many samples must agree before window edges are trusted.
+const AGREEING: u8 = 3;
+const UNMEASURED_ROUND_TRIP: Span = Span::millis(500);
+
+/// The venue's time, less ours, lies between `lo` and `hi`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Offset {
+    pub(crate) lo: Span,
+    pub(crate) hi: Span,
+    /// Changes whenever earlier intervals turn out to be wrong.
+    pub(crate) epoch: u32,
+}
+
+/// A time that the venue stated, and how much later it may really have been.
+pub(crate) type Stamp = (UnixTime, Span);
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct VenueClock {
+    sampled: Option<(Offset, Time)>,
+    agreeing: u8,
+    round_trip: Option<Span>,
+}
+
+impl VenueClock {
+    /// Takes in a stamp that the venue made at some moment between `sent` and `received`.
+    pub(crate) fn sample(&mut self, (stated, precision): Stamp, sent: Time, received: Time) {
+        let lo = stated - received - MARGIN;
+        let hi = (stated + precision) - sent + MARGIN;
+        let (offset, agreeing) = match self.widened(received) {
+            Some(known) if lo <= known.hi && known.lo <= hi => {
+                (Offset { lo: lo.max(known.lo), hi: hi.min(known.hi), ..known }, self.agreeing + 1)
+            }
+            Some(contradicted) => (Offset { lo, hi, epoch: contradicted.epoch.wrapping_add(1) }, 1),
+            None => (Offset { lo, hi, epoch: 0 }, 1),
+        };
+        self.sampled = Some((offset, received));
+        self.agreeing = agreeing.min(AGREEING);
+    }
+
+    /// Keeps a round trip that rises at once and falls slowly, so that it errs on the long side.
+    pub(crate) fn time_round_trip(&mut self, measured: Span) {
+        let measured = measured.min(Span::secs(2));
+        let fallen = self.round_trip.map(|known| known - (known - measured).part(8));
+        self.round_trip = Some(fallen.map_or(measured, |fallen| fallen.max(measured)));
+    }
+
+    /// The interval, once enough samples agree on it.
+    pub(crate) fn trusted(&self, now: Time) -> Option<Offset> {
+        self.widened(now).filter(|_| self.agreeing >= AGREEING)
+    }
+
+    /// The last moment to send a call that must arrive by `expiry`, on the venue's clock.
+    pub(crate) fn send_by(&self, expiry: UnixTime, now: Now) -> Time {
+        let ahead = self.widened(now.time).map_or(now.wall - now.time, |offset| offset.hi);
+        Time(expiry.0) - ahead - self.round_trip.unwrap_or(UNMEASURED_ROUND_TRIP)
+    }
+
+    fn widened(&self, now: Time) -> Option<Offset> {
+        let (offset, at) = self.sampled?;
+        let drift = (now - at).part(DRIFT);
+        Some(Offset { lo: offset.lo - drift, hi: offset.hi + drift, ..offset })
+    }
+}

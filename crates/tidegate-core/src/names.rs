@@ -1,0 +1,64 @@
+//! Names as people type them: any letter case, and sometimes a slip.
+
+/// The form in which two spellings of one name are equal.
+pub(crate) fn fold(name: &str) -> String {
+    name.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase().replace('-', "_")
+}
+
+/// Whether two texts spell the same name.
+pub(crate) fn same(left: &str, right: &str) -> bool {
+    left.eq_ignore_ascii_case(right) || fold(left) == fold(right)
+}
+
+/// What to tell someone who wrote `given` where one of `choices` belongs.
+pub(crate) fn suggest<'a>(given: &str, choices: impl IntoIterator<Item = &'a str>) -> String {
+    let choices: Vec<&str> = choices.into_iter().collect();
+    let likeness = |choice: &str| strsim::normalized_damerau_levenshtein(&fold(given), &fold(choice));
+    match choices.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
+        Some(nearest) if likeness(nearest) >= 0.6 => format!("did you mean `{nearest}`?"),
+        Some(_) => format!("the choices are {}", choices.join(", ")),
+        None => "none is defined".to_owned(),
+    }
+}
+
+/// Someone else's text, short and free of control characters, so that it can go into a message.
+pub fn printable(text: &str) -> String {
+    const LONGEST: usize = 120;
+    let mut shown = String::new();
+    for c in text.chars().take(LONGEST) {
+        if c.is_control() { shown.extend(c.escape_default()) } else { shown.push(c) }
+    }
+    if text.chars().nth(LONGEST).is_some() {
+        shown.push('…');
+    }
+    shown
+}
+
+/// Gives a plain enum the names by which files, headers and JSON know it.
+macro_rules! named {
+    ($visibility:vis $type:ident, $noun:literal, { $($variant:ident => $name:literal),* $(,)? }) => {
+        impl $type {
+            /// The name used in files, headers and JSON.
+            $visibility fn as_str(self) -> &'static str {
+                match self { $($type::$variant => $name),* }
+            }
+        }
+
+        impl std::fmt::Display for $type {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(self.as_str())
+            }
+        }
+
+        impl std::str::FromStr for $type {
+            type Err = $crate::Error;
+
+            fn from_str(text: &str) -> Result<Self, Self::Err> {
+                $(if $crate::names::same(text, $name) { return Ok($type::$variant); })*
+                let (shown, hint) = ($crate::names::printable(text), $crate::names::suggest(text, [$($name),*]));
+                Err($crate::Error::invalid(format!("`{shown}` is not a {}; {hint}", $noun)))
+            }
+        }
+    };
+}
+pub(crate) use named;

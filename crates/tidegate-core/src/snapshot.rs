@@ -1,0 +1,231 @@
+//! How things stand, for people and for monitoring.
+
+use std::time::Duration;
+
+use serde::{Serialize, Serializer};
+
+use crate::ledger::pool::Pool;
+use crate::ledger::roster::Overcharge;
+use crate::ledger::{Ledger, Moment};
+use crate::time::{Span, Time};
+use crate::venue::Venue;
+
+/// One venue's budgets, pauses and bots, over all the processes on a store.
+///
+/// It serialises to the JSON of `tidegate status --json`.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Snapshot {
+    /// The name that the state is kept under: `binance`, or `binance@testnet` for another host.
+    pub name: String,
+    /// The pools in use, by name and scope.
+    pub pools: Vec<PoolSnapshot>,
+    /// The bans in force.
+    pub bans: Vec<BanSnapshot>,
+    /// The bots seen in the last hour.
+    pub bots: Vec<BotSnapshot>,
+    /// How many calls are waiting.
+    pub waiting: u64,
+    /// How many processes made a call in the last minute.
+    pub processes: u64,
+    /// What deserves a look: unlisted routes, changed weights, limits in dispute, a store out of reach.
+    pub notices: Vec<Notice>,
+}
+
+/// One pool, for one IP, account, endpoint or instrument.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct PoolSnapshot {
+    /// The pool's name in the venue's file.
+    pub name: String,
+    /// Whose it is, such as `ip=default`. Empty for a pool that nobody has used.
+    pub scope: String,
+    /// `fixed`, `sliding`, `bucket` or `quota`.
+    pub shape: &'static str,
+    /// The limit in force.
+    #[serde(serialize_with = "amount")]
+    pub limit: f64,
+    /// `None` for a quota.
+    #[serde(rename = "period_ms", serialize_with = "millis")]
+    pub period: Option<Duration>,
+    /// What has been spent and still counts, outside traffic included.
+    #[serde(serialize_with = "amount")]
+    pub used: f64,
+    /// The cost of calls that are out.
+    #[serde(serialize_with = "amount")]
+    pub held: f64,
+    /// The part of `used` that is known only from the venue's reports.
+    #[serde(serialize_with = "amount")]
+    pub outside: f64,
+    /// The time left in a fixed window, once the venue's clock is known.
+    #[serde(rename = "resets_in_ms", serialize_with = "millis")]
+    pub resets_in: Option<Duration>,
+    /// The time left in a pause.
+    #[serde(rename = "paused_for_ms", serialize_with = "millis")]
+    pub paused_for: Option<Duration>,
+}
+
+/// A ban in force.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct BanSnapshot {
+    /// Who is banned, such as `ip=default`.
+    pub scope: String,
+    /// The time left.
+    #[serde(rename = "ends_in_ms", serialize_with = "sure_millis")]
+    pub ends_in: Duration,
+    /// How many bans there have been in a row, this one included.
+    pub strikes: u32,
+}
+
+/// One bot's calls.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct BotSnapshot {
+    /// The bot's name.
+    pub name: String,
+    /// How many of its calls got a permit.
+    pub admitted: u64,
+    /// How many did not.
+    pub refused: u64,
+}
+
+/// Something that a person should know.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Notice {
+    /// `unlisted_route`, `changed_cost`, `disputed_limit` or `store_unreachable`. More may be added.
+    pub kind: &'static str,
+    /// The route, pool or store that it is about.
+    pub subject: String,
+    /// A sentence for people.
+    pub text: String,
+}
+
+impl Snapshot {
+    /// The first pool of that name. For a pool per account or endpoint, search [`pools`](Snapshot::pools).
+    pub fn pool(&self, name: &str) -> Option<&PoolSnapshot> {
+        self.pools.iter().find(|pool| crate::names::same(&pool.name, name))
+    }
+}
+
+impl Ledger {
+    /// Describes this ledger. With a venue, its pools that nobody has used are listed too.
+    pub fn snapshot(&mut self, name: &str, venue: Option<&Venue>, now: Time) -> Snapshot {
+        let moment = self.moment(now);
+        self.venue.roster.age(now);
+        let (mut pools, mut notices) = (Vec::new(), Vec::new());
+        for pool in self.pools.values_mut().filter(|pool| now < pool.expires()) {
+            pool.age(moment);
+            pools.push(PoolSnapshot::of(pool, moment));
+            notices.extend(Notice::disagreement(pool, now));
+        }
+        for rule in venue.iter().flat_map(|venue| &venue.pools) {
+            if pools.iter().all(|pool| pool.name != rule.name) {
+                pools.push(PoolSnapshot::of(&Pool::new(&rule.name, "", rule.terms, false, now), moment));
+            }
+        }
+        pools.sort_by(|a, b| (&a.name, &a.scope).cmp(&(&b.name, &b.scope)));
+        notices.sort_by(|a, b| a.subject.cmp(&b.subject));
+        notices.dedup();
+
+        let roster = &self.venue.roster;
+        notices.extend(roster.unlisted.iter().map(|(route, ..)| Notice::unlisted(route)));
+        let overcharges = roster.overcharges.iter().filter(|(_, finding, _)| finding.is_convincing());
+        notices.extend(overcharges.map(|(route, finding, _)| Notice::overcharge(route, finding)));
+        let bans = self.venue.bans.0.iter().filter_map(|ban| {
+            let ends_in = (ban.gate.paused_until(now)? - now).duration();
+            Some(BanSnapshot { scope: ban.scope.clone(), ends_in, strikes: ban.strikes })
+        });
+        let mut bots: Vec<_> = (roster.bots.iter())
+            .map(|(name, counts, _)| BotSnapshot {
+                name: name.clone(),
+                admitted: counts.admitted,
+                refused: counts.refused,
+            })
+            .collect();
+        bots.sort_by(|a, b| a.name.cmp(&b.name));
+        // A process with waiters checks in every second, so a longer silence means that it has died.
+        let alive = roster.processes.iter().filter(|(.., seen)| now < *seen + Span::secs(2));
+        let waiting = alive.map(|(_, waiting, _)| u64::from(*waiting)).sum();
+        let processes = roster.processes.iter().count() as u64;
+        Snapshot { name: name.to_owned(), pools, bans: bans.collect(), bots, waiting, processes, notices }
+    }
+}
+
+impl PoolSnapshot {
+    fn of(pool: &Pool, moment: Moment) -> PoolSnapshot {
+        let (terms, (used, outside)) = (pool.terms(), pool.meter.usage());
+        let left = |until: Time| (until - moment.now).duration();
+        PoolSnapshot {
+            name: pool.name.clone(),
+            scope: pool.scope.clone(),
+            shape: terms.shape.as_str(),
+            limit: (terms.limit + pool.meter.earned()).to_f64(),
+            period: terms.period_ms().map(Duration::from_millis),
+            used: used.to_f64(),
+            held: pool.holds.total().to_f64(),
+            outside: outside.to_f64(),
+            resets_in: pool.meter.window_end(&moment.context(terms)).map(left),
+            paused_for: pool.gate.paused_until(moment.now).map(left),
+        }
+    }
+}
+
+impl Notice {
+    fn new(kind: &'static str, subject: &str, text: String) -> Notice {
+        Notice { kind, subject: subject.to_owned(), text }
+    }
+
+    pub(crate) fn unlisted(route: &str) -> Notice {
+        let text = format!("{route} is not in the venue's file, so it is charged a cautious default");
+        Notice::new("unlisted_route", route, text)
+    }
+
+    pub(crate) fn overcharge(route: &str, finding: &Overcharge) -> Notice {
+        let text = format!(
+            "{route} seems to cost {}, not {} as the venue's file says",
+            finding.seen, finding.expected
+        );
+        Notice::new("changed_cost", route, text)
+    }
+
+    pub(crate) fn disagreement(pool: &Pool, now: Time) -> Option<Notice> {
+        let (name, looser, in_force) = (&pool.name, pool.agreement.overruled(now)?, pool.terms());
+        let text =
+            format!("processes on this store disagree about pool `{name}`: {in_force} holds, not {looser}");
+        Some(Notice::new("disputed_limit", name, text))
+    }
+
+    pub(crate) fn paused(pool: &str, wait: Span) -> Notice {
+        Notice::new("paused", pool, format!("the venue refused a call; pool `{pool}` is paused for {wait}"))
+    }
+
+    pub(crate) fn banned(scope: &str, length: Span) -> Notice {
+        Notice::new("banned", scope, format!("the venue has banned {scope}; nothing is sent for {length}"))
+    }
+
+    #[doc(hidden)]
+    pub fn store_unreachable(store: &str, cause: &str) -> Notice {
+        let text =
+            format!("the store is out of reach ({cause}); this process keeps to its share of what was left");
+        Notice::new("store_unreachable", store, text)
+    }
+}
+
+/// Whole amounts are written without a fraction.
+pub(crate) fn amount<S: Serializer>(value: &f64, serializer: S) -> Result<S::Ok, S::Error> {
+    if value.fract() == 0.0 {
+        serializer.serialize_u64(*value as u64)
+    } else {
+        serializer.serialize_f64(*value)
+    }
+}
+
+fn millis<S: Serializer>(value: &Option<Duration>, serializer: S) -> Result<S::Ok, S::Error> {
+    value.map(|duration| Span::from(duration).as_millis()).serialize(serializer)
+}
+
+fn sure_millis<S: Serializer>(value: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
+    millis(&Some(*value), serializer)
+}

@@ -1,0 +1,81 @@
+//! A clock that a machine's processes share, that survives reboots, and that a step of the wall clock does not move.
+
+use crate::time::{Span, Time, UnixTime};
+
+/// Where the system names no boot, a wall clock this far from the store's time is taken for a reboot.
+const REBOOT_GAP: Span = Span::secs(300);
+
+/// What the operating system says of the time.
+#[derive(Clone, Debug)]
+pub struct Readings {
+    /// Names this boot, on systems that do.
+    pub boot: Option<String>,
+    /// The time since boot, sleep included.
+    pub uptime: Span,
+    /// The wall clock.
+    pub wall: UnixTime,
+}
+
+/// Ties the time since boot to a store's time. The store keeps it, so that every process uses the same.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Anchor {
+    /// The boot that it holds for.
+    pub boot: Option<String>,
+    /// The store's time at that boot.
+    pub origin: Time,
+}
+
+impl Anchor {
+    /// The anchor to use now, given the stored one and the latest time at which the store was written.
+    ///
+    /// Within a boot it stays. Across a reboot only the wall clock can tell how long the machine was down,
+    /// and it is believed unless it would turn the store's time back.
+    pub fn choose(stored: Option<Anchor>, last_written: Time, readings: &Readings) -> Anchor {
+        let same_boot = |anchor: &Anchor| match (&anchor.boot, &readings.boot) {
+            (Some(then), Some(now)) => then == now,
+            _ => {
+                let time = anchor.origin + readings.uptime;
+                last_written <= time && readings.wall - time < REBOOT_GAP
+            }
+        };
+        stored.filter(same_boot).unwrap_or_else(|| Anchor {
+            boot: readings.boot.clone(),
+            origin: Time(readings.wall.0).max(last_written) - readings.uptime,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn readings(boot: Option<&str>, uptime: i64, wall: i64) -> Readings {
+        Readings {
+            boot: boot.map(str::to_owned),
+            uptime: Span::secs(uptime),
+            wall: UnixTime(Span::secs(wall).0),
+        }
+    }
+
+    fn time_after(first: &Readings, second: &Readings) -> i64 {
+        let anchor = Anchor::choose(None, Time(0), first);
+        let written = anchor.origin + first.uptime;
+        (Anchor::choose(Some(anchor), written, second).origin + second.uptime - written).0 / 1_000_000
+    }
+
+    #[test]
+    fn a_step_of_the_wall_clock_does_not_move_the_stores_time() {
+        let first = readings(Some("a"), 100, 50_000);
+        assert_eq!(time_after(&first, &readings(Some("a"), 110, 90_000)), 10);
+        assert_eq!(time_after(&first, &readings(Some("a"), 110, 10_000)), 10);
+        assert_eq!(time_after(&readings(None, 100, 50_000), &readings(None, 110, 50_070)), 10);
+    }
+
+    #[test]
+    fn time_spent_switched_off_counts_but_time_never_turns_back() {
+        let first = readings(Some("a"), 100, 50_000);
+        assert_eq!(time_after(&first, &readings(Some("b"), 20, 50_600)), 600);
+        assert_eq!(time_after(&first, &readings(Some("b"), 20, 0)), 0);
+        assert_eq!(time_after(&readings(None, 100, 50_000), &readings(None, 20, 50_060)), 60);
+    }
+}

@@ -1,0 +1,164 @@
+//! Looking up values in a request's parameters or a reply's JSON.
+//!
+//! A field is a dotted path. It goes through lists, item by item, and into text that holds JSON,
+//! as `batchOrders.symbol` does. `body` is the whole JSON body.
+
+use std::borrow::Cow;
+use std::cell::OnceCell;
+
+use serde_json::Value;
+
+use crate::call::{Call, Subject, split_target};
+use crate::units::Units;
+
+pub(crate) trait Fields {
+    /// Calls `found` with each value at `path`.
+    fn visit(&self, path: &str, found: &mut dyn FnMut(&Value));
+
+    /// The first value, as text. An empty one counts as missing.
+    fn text(&self, path: &str) -> Option<String> {
+        self.texts(path).into_iter().next()
+    }
+
+    /// Every value, with lists flattened.
+    fn texts(&self, path: &str) -> Vec<String> {
+        let mut texts = Vec::new();
+        self.visit(path, &mut |value| match as_list(value) {
+            Some(items) => texts.extend(items.iter().filter_map(scalar_text)),
+            None => texts.extend(scalar_text(value)),
+        });
+        texts
+    }
+
+    fn has(&self, path: &str) -> bool {
+        let mut present = false;
+        self.visit(path, &mut |value| present |= !value.is_null() && value.as_str() != Some(""));
+        present
+    }
+
+    fn number(&self, path: &str) -> Option<Units> {
+        Units::parse(&self.text(path)?)
+    }
+
+    /// How many items the list at `path` has.
+    fn count(&self, path: &str) -> Option<u64> {
+        let mut count = None;
+        self.visit(path, &mut |value| {
+            if let Some(items) = as_list(value) {
+                *count.get_or_insert(0) += items.len() as u64;
+            }
+        });
+        count
+    }
+}
+
+fn as_list(value: &Value) -> Option<Cow<'_, [Value]>> {
+    match value {
+        Value::Array(items) => Some(Cow::Borrowed(items)),
+        Value::String(text) if text.trim_start().starts_with('[') => {
+            serde_json::from_str(text).ok().map(Cow::Owned)
+        }
+        _ => None,
+    }
+}
+
+fn scalar_text(value: &Value) -> Option<String> {
+    match value {
+        Value::String(text) => Some(text.clone()).filter(|text| !text.is_empty()),
+        Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
+        _ => None,
+    }
+}
+
+fn walk(value: &Value, path: &str, found: &mut dyn FnMut(&Value)) {
+    if path.is_empty() {
+        return found(value);
+    }
+    let (first, rest) = split_path(path);
+    match value {
+        Value::Object(fields) => fields.get(first).into_iter().for_each(|field| walk(field, rest, found)),
+        Value::Array(items) => match first.parse::<usize>() {
+            Ok(index) => items.get(index).into_iter().for_each(|item| walk(item, rest, found)),
+            Err(_) => items.iter().for_each(|item| walk(item, path, found)),
+        },
+        Value::String(text) => {
+            if let Ok(inner @ (Value::Object(_) | Value::Array(_))) = serde_json::from_str(text) {
+                walk(&inner, path, found);
+            }
+        }
+        _ => {}
+    }
+}
+
+fn split_path(path: &str) -> (&str, &str) {
+    path.split_once('.').unwrap_or((path, ""))
+}
+
+impl Fields for Value {
+    fn visit(&self, path: &str, found: &mut dyn FnMut(&Value)) {
+        match split_path(path) {
+            ("body", rest) if self.get("body").is_none() => walk(self, rest, found),
+            _ => walk(self, path, found),
+        }
+    }
+}
+
+/// A request's parameters. The first to have a name wins: given ones, the query, the body, the route's defaults.
+pub(crate) struct Params<'a> {
+    call: &'a Call,
+    defaults: &'a [(String, String)],
+    json: OnceCell<Option<Value>>,
+}
+
+impl<'a> Params<'a> {
+    pub(crate) fn new(call: &'a Call, defaults: &'a [(String, String)]) -> Params<'a> {
+        Params { call, defaults, json: OnceCell::new() }
+    }
+
+    pub(crate) fn header(&self, name: &str) -> Option<&'a str> {
+        self.call
+            .headers
+            .iter()
+            .find(|(known, _)| known.eq_ignore_ascii_case(name))
+            .map(|(_, value)| value.trim())
+    }
+
+    fn json(&self) -> Option<&Value> {
+        self.json
+            .get_or_init(|| {
+                looks_like_json(&self.call.body).then(|| serde_json::from_slice(&self.call.body).ok())?
+            })
+            .as_ref()
+    }
+
+    fn plain(&self, name: &str) -> Option<Cow<'a, str>> {
+        let query = match &self.call.subject {
+            Subject::Http { target, .. } => split_target(target).1,
+            _ => "",
+        };
+        let form = if looks_like_json(&self.call.body) { &[] } else { &self.call.body[..] };
+        let given = self.call.params.iter().map(|(name, value)| (Cow::from(name), Cow::from(value)));
+        let mut pairs =
+            given.chain(form_urlencoded::parse(query.as_bytes())).chain(form_urlencoded::parse(form));
+        pairs.find(|(known, value)| known == name && !value.is_empty()).map(|(_, value)| value)
+    }
+}
+
+impl Fields for Params<'_> {
+    fn visit(&self, path: &str, found: &mut dyn FnMut(&Value)) {
+        let (first, rest) = split_path(path);
+        if let Some(header) = path.strip_prefix("header:") {
+            self.header(header).into_iter().for_each(|text| found(&text.into()));
+        } else if let Some(text) = self.plain(first) {
+            walk(&text.into(), rest, found);
+        } else if let Some(json) = self.json().filter(|json| json.has(path)) {
+            json.visit(path, found);
+        } else if let Some((_, text)) = self.defaults.iter().find(|(name, _)| name == path) {
+            found(&text.as_str().into());
+        }
+    }
+}
+
+pub(crate) fn looks_like_json(body: &[u8]) -> bool {
+    matches!(body.trim_ascii_start().first(), Some(b'{' | b'['))
+}

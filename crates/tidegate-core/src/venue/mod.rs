@@ -1,0 +1,162 @@
+//! A venue's rules, read from its file and whatever overrides it.
+
+pub(crate) mod access;
+mod body;
+pub(crate) mod built_in;
+pub(crate) mod define;
+mod fields;
+mod headers;
+mod identity;
+pub(crate) mod outline;
+mod pools;
+pub(crate) mod quote;
+pub(crate) mod read;
+mod replies;
+mod routes;
+mod rule;
+mod rule_syntax;
+
+use std::sync::Arc;
+
+use http::HeaderName;
+
+use self::access::{Access, Answers};
+use self::identity::{Accounts, SignatureRule};
+use self::pools::PoolRule;
+use self::replies::ReplyRules;
+use self::routes::{Route, Routes};
+use self::rule::{Cases, Sum};
+use crate::call::Priority;
+use crate::document::Node;
+use crate::error::Error;
+use crate::time::Span;
+use crate::units::Units;
+
+pub(crate) const KEYS: &[&str] = &[
+    "name",
+    "title",
+    "extends",
+    "aliases",
+    "budget",
+    "hosts",
+    "key_header",
+    "arrival_bound",
+    "pools",
+    "routes",
+    "unlisted",
+    "reply",
+    "ban",
+    "signature",
+    "answers",
+    "upstream",
+    "tier",
+    "accounts",
+    "ip",
+    "target",
+    "proxy",
+    "source_address",
+    "ca_file",
+];
+/// The keys that the top of a config file sets for every venue.
+pub(crate) const SHARED_KEYS: &[&str] = &["ip", "target", "proxy", "source_address", "ca_file"];
+
+/// One venue, ready to price calls and read replies.
+#[derive(Debug)]
+pub struct Venue {
+    /// The name that users call it by.
+    pub name: String,
+    /// The name that its state is kept under. Venues that share their limits share this.
+    pub budget: String,
+    /// How a gateway reaches it.
+    pub access: Access,
+    /// How a gateway answers in its place.
+    pub answers: Answers,
+    /// How long after its send a call can still arrive.
+    pub(crate) arrival_bound: Span,
+    pub(crate) pools: Vec<Arc<PoolRule>>,
+    /// For each pool, the highest priority that draws on it.
+    top_priorities: Vec<Priority>,
+    routes: Routes,
+    /// The route of [`Call::any`](crate::Call::any).
+    any_route: Arc<Route>,
+    replies: ReplyRules,
+    key_header: Option<HeaderName>,
+    signature: Option<SignatureRule>,
+    accounts: Accounts,
+    ip: String,
+    source: Source,
+}
+
+/// The tree that a venue was read from. It is left out of debug output, as it may hold a proxy's password.
+struct Source(Node);
+
+impl std::fmt::Debug for Source {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("..")
+    }
+}
+
+impl Venue {
+    pub(crate) fn read(node: Node) -> Result<Venue, Error> {
+        node.only(KEYS)?;
+        node.read("title", Node::text)?;
+        node.read("target", Node::fraction)?;
+        pools::check_tier(&node)?;
+        let name = plain_name(node.require("name", "\"my-exchange\"")?)?;
+        let pools = node.entries_of("pools")?.iter().map(|pool| PoolRule::read(pool, &node).map(Arc::new));
+        let pools: Vec<_> = pools.collect::<Result<_, _>>()?;
+        let routes = Routes::read(&node, &pools)?;
+        let top_priority = |(at, pool): (usize, &Arc<PoolRule>)| {
+            let drawing =
+                routes.listed.iter().filter(|route| route.costs.iter().any(|(charged, _)| *charged == at));
+            let for_cancels = (!pool.terms.floor.is_zero()).then_some(Priority::Cancel);
+            drawing.map(|route| route.top_priority()).chain(for_cancels).min().unwrap_or(Priority::History)
+        };
+        let free = |at| (at, Cases::always(Some(Sum::Number(Units::ZERO))));
+        let touched_by_any = (0..pools.len()).filter(|at| !pools[*at].needs_route()).map(free).collect();
+        let ip = |node: &Node| {
+            quote::checked_name("IP", node.text()?).map(str::to_lowercase).map_err(|e| node.error(e))
+        };
+        Ok(Venue {
+            budget: node.read("budget", plain_name)?.unwrap_or_else(|| name.clone()),
+            name,
+            access: Access::read(&node)?,
+            answers: node.read("answers", Answers::read)?.unwrap_or_default(),
+            arrival_bound: node.read("arrival_bound", Node::positive_duration)?.unwrap_or(Span::secs(5)),
+            top_priorities: pools.iter().enumerate().map(top_priority).collect(),
+            any_route: Arc::new(Route { costs: touched_by_any, ..Route::default() }),
+            replies: ReplyRules::read(&node, &pools)?,
+            key_header: node.read("key_header", Node::header_name)?,
+            signature: node.read("signature", SignatureRule::read)?,
+            accounts: Accounts::read(&node)?,
+            ip: node.read("ip", ip)?.unwrap_or_else(|| "default".to_owned()),
+            routes,
+            pools,
+            source: Source(node),
+        })
+    }
+
+    /// The name of the ledger for this venue at its host: live, test and overridden hosts each have their own.
+    pub fn ledger_name(&self) -> String {
+        match &self.access.environment {
+            Some(environment) => format!("{}@{environment}", self.budget),
+            None => self.budget.clone(),
+        }
+    }
+
+    /// The request headers that pricing a call looks at.
+    pub fn request_headers(&self) -> impl Iterator<Item = &str> {
+        self.key_header
+            .iter()
+            .map(HeaderName::as_str)
+            .chain(self.signature.iter().flat_map(SignatureRule::headers))
+    }
+}
+
+/// A venue's name. It appears in URLs, so it keeps to a few characters.
+pub(crate) fn plain_name(node: &Node) -> Result<String, Error> {
+    node.convert("a name of 1 to 64 letters, digits, dots or dashes", |text| {
+        let is_plain = text.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_.".contains(&b));
+        (is_plain && (1..=64).contains(&text.len())).then(|| text.to_ascii_lowercase().replace('_', "-"))
+    })
+}

@@ -1,0 +1,161 @@
+//! Reads the cases that [`rule`](super::rule) describes.
+
+use std::cmp::Ordering;
+
+use super::rule::{Cases, CostRule, Operator, Sum, Test};
+use crate::call::Priority;
+use crate::document::Node;
+use crate::error::Error;
+use crate::names::{printable, suggest};
+use crate::units::Units;
+
+/// Also bounds how deep a case can nest.
+const LONGEST_CASE: usize = 300;
+
+pub(super) fn cost_rule(node: &Node) -> Result<CostRule, Error> {
+    cases(node, |text| match text {
+        _ if text.eq_ignore_ascii_case("none") => Ok(None),
+        _ => Scanner(text).whole(Scanner::sum).map(Some),
+    })
+}
+
+pub(super) fn priority_rule(node: &Node) -> Result<Cases<Priority>, Error> {
+    cases(node, |text| text.parse().map_err(|error: Error| error.to_string()))
+}
+
+fn cases<T>(node: &Node, result: impl Fn(&str) -> Result<T, String>) -> Result<Cases<T>, Error> {
+    let mut tested = Vec::new();
+    let mut items = node.items().iter().peekable();
+    while let Some(item) = items.next() {
+        let text = item.text()?;
+        if text.len() > LONGEST_CASE {
+            return Err(item.error(format!("a case may have {LONGEST_CASE} characters at most; split it")));
+        }
+        let wrong = |problem: String| item.error(problem);
+        match (text.split_once("=>"), items.peek()) {
+            (None, None) => return Ok(Cases { tested, otherwise: result(text).map_err(wrong)? }),
+            (None, Some(_)) => {
+                return Err(item.error("a case with no `=>` always applies, so it must come last"));
+            }
+            (Some((tests, outcome)), _) => {
+                let tests: Result<_, _> =
+                    tests.split(" and ").map(|test| Scanner(test).whole(Scanner::test)).collect();
+                tested.push((tests.map_err(wrong)?, result(outcome.trim()).map_err(wrong)?));
+            }
+        }
+    }
+    Err(node.error("end the list with a case for every other call, such as `[\"limit <= 100 => 5\", 25]`"))
+}
+
+/// What is left to read.
+struct Scanner<'a>(&'a str);
+
+impl<'a> Scanner<'a> {
+    fn whole<T>(mut self, read: fn(&mut Self) -> Result<T, String>) -> Result<T, String> {
+        let value = read(&mut self)?;
+        if self.0.trim().is_empty() { Ok(value) } else { Err(self.expected("an operator or the end")) }
+    }
+
+    fn expected(&self, wanted: &str) -> String {
+        match self.0.trim() {
+            "" => format!("expected {wanted} at the end"),
+            rest => format!("expected {wanted} at `{}`", printable(rest)),
+        }
+    }
+
+    fn eat(&mut self, token: &str) -> bool {
+        self.0.trim_start().strip_prefix(token).map(|rest| self.0 = rest).is_some()
+    }
+
+    fn expect(&mut self, token: &str) -> Result<(), String> {
+        if self.eat(token) { Ok(()) } else { Err(self.expected(&format!("`{token}`"))) }
+    }
+
+    fn word(&mut self) -> Result<&'a str, String> {
+        let text = self.0.trim_start();
+        let end = text.find(|c: char| !c.is_alphanumeric() && c != '_' && c != '.').unwrap_or(text.len());
+        if end == 0 {
+            return Err(self.expected("a number (not negative) or a field"));
+        }
+        self.0 = &text[end..];
+        Ok(&text[..end])
+    }
+
+    fn test(&mut self) -> Result<Test, String> {
+        let left = self.sum()?;
+        for (token, order) in [("<", Ordering::Less), (">", Ordering::Greater)] {
+            if self.eat(token) {
+                return Ok(Test::Compare { left, order, or_equal: self.eat("="), right: self.sum()? });
+            }
+        }
+        let wanted = !self.eat("!=");
+        let is_match = !wanted || self.eat("==") || self.eat("=");
+        match left {
+            Sum::Field(field) if is_match => {
+                let words =
+                    std::mem::take(&mut self.0).split('|').map(|word| word.trim().to_owned()).collect();
+                Ok(Test::OneOf { field, words, wanted })
+            }
+            Sum::Field(field) => Ok(Test::Present(field)),
+            left if is_match && wanted => {
+                Ok(Test::Compare { left, order: Ordering::Equal, or_equal: true, right: self.sum()? })
+            }
+            _ => Err(self.expected("<, <=, =, >= or >")),
+        }
+    }
+
+    fn sum(&mut self) -> Result<Sum, String> {
+        self.chain([("+", Operator::Plus), ("-", Operator::Minus)], Scanner::product)
+    }
+
+    fn product(&mut self) -> Result<Sum, String> {
+        self.chain([("*", Operator::Times), ("/", Operator::Over)], Scanner::atom)
+    }
+
+    fn chain(
+        &mut self,
+        operators: [(&str, Operator); 2],
+        part: fn(&mut Self) -> Result<Sum, String>,
+    ) -> Result<Sum, String> {
+        let mut left = part(self)?;
+        while let Some((_, operator)) = operators.iter().find(|(token, _)| self.eat(token)) {
+            left = Sum::Join(*operator, Box::new((left, part(self)?)));
+        }
+        Ok(left)
+    }
+
+    fn atom(&mut self) -> Result<Sum, String> {
+        let inner = if self.eat("(") {
+            self.sum()?
+        } else {
+            let word = self.word()?;
+            if word.starts_with(|c: char| c.is_ascii_digit()) {
+                return Units::parse(word)
+                    .map(Sum::Number)
+                    .ok_or_else(|| format!("`{word}` is not a number"));
+            }
+            if !self.eat("(") {
+                return Ok(Sum::Field(word.to_owned()));
+            }
+            self.arguments(word)?
+        };
+        self.expect(")").map(|()| inner)
+    }
+
+    fn arguments(&mut self, function: &str) -> Result<Sum, String> {
+        let operator = match function.to_ascii_lowercase().as_str() {
+            "count" => return Ok(Sum::Count(self.word()?.to_owned())),
+            "floor" => return Ok(Sum::Floor(Box::new(self.sum()?))),
+            "ceil" => return Ok(Sum::Ceil(Box::new(self.sum()?))),
+            "min" => Operator::Min,
+            "max" => Operator::Max,
+            _ => {
+                let hint = suggest(function, ["count", "min", "max", "floor", "ceil"]);
+                return Err(format!("`{function}` is not a function; {hint}"));
+            }
+        };
+        let left = self.sum()?;
+        self.expect(",")?;
+        Ok(Sum::Join(operator, Box::new((left, self.sum()?))))
+    }
+}
