@@ -1,1 +1,52 @@
-//! Internal.
+//! Keeps trading bots inside an exchange's API limits while they use nearly all of the budget.
+//!
+//! Ask a [`Limiter`] before each request, sign and send it, and show the [`Permit`] the reply:
+//!
+//! ```
+//! use tidegate::{Call, Limiter, Reply, Verdict};
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), tidegate::Error> {
+//! let limiter = Limiter::builder("binance").build()?;
+//!
+//! let permit = limiter.acquire(Call::get("/api/v3/depth?symbol=BTCUSDT&limit=500")).await?;
+//! // Sign and send here, after the wait.
+//! # let (status, headers, body) = (200, http::HeaderMap::new(), "{}");
+//! let outcome = permit.finish(Reply::new(status, &headers, &body));
+//!
+//! assert_eq!(outcome.verdict(), Verdict::Ok);
+//! assert_eq!(limiter.snapshot()?.pool("weight").map(|pool| pool.used), Some(25.0));
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! An exchange counts a call when it arrives, and all that a client knows is that this happened between its
+//! send and the reply. So a call's cost is held from admission until the reply, and only then starts to age.
+//! That leaves no refusals at the edges of a window, and needs no safety margin.
+//!
+//! - To share budgets and bans with other processes, and keep them across restarts, give the builder a [`Store`].
+//! - To describe another API, give it a [`Pool`] and a [`Route`], or a [`Config`].
+//! - To test your own code without sleeping, give it a [`ManualClock`].
+//!
+//! The limiter works with any async runtime, or with none.
+
+mod builder;
+mod clock;
+mod config;
+mod driver;
+mod limiter;
+mod permit;
+mod slot;
+mod store;
+
+pub use tidegate_core::{
+    BanSnapshot, BotSnapshot, Call, Error, ErrorKind, Notice, Outcome, Pool, PoolSnapshot, Priority, Reply,
+    Route, Snapshot, Verdict,
+};
+
+pub use crate::builder::LimiterBuilder;
+pub use crate::clock::ManualClock;
+pub use crate::config::Config;
+pub use crate::limiter::Limiter;
+pub use crate::permit::Permit;
+pub use crate::store::Store;

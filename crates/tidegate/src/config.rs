@@ -1,0 +1,92 @@
+//! Reading `tidegate.toml` and venue files from disk.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use tidegate_core::{Error, ErrorKind};
+
+use crate::Store;
+
+const USUAL_FILE: &str = "tidegate.toml";
+/// One byte more than a file may have, so that an endless one is refused without being read.
+const READ_AT_MOST: u64 = (1 << 20) + 1;
+
+/// The contents of a `tidegate.toml`, or of one venue's file: changes to the built-in venues, and new ones.
+///
+/// ```
+/// use tidegate::{Config, Limiter};
+///
+/// let config = Config::parse("[venues.binance.pools.weight]\nlimit = 5000")?;
+/// let limiter = Limiter::builder("binance").config(&config).build()?;
+/// assert_eq!(limiter.snapshot()?.pool("weight").map(|pool| pool.limit), Some(5000.0));
+/// # Ok::<(), tidegate::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Config(pub(crate) tidegate_core::Config);
+
+impl Config {
+    /// Reads and checks a file.
+    ///
+    /// # Errors
+    /// [`ErrorKind::Config`], with the file, line and key at fault and the likely fix.
+    pub fn load(path: impl AsRef<Path>) -> Result<Config, Error> {
+        let file = path.as_ref().display().to_string();
+        let unreadable = |error| Error::new(ErrorKind::Config, format!("cannot read {file}: {error}"));
+        tidegate_core::Config::parse(&file, &read(path.as_ref()).map_err(unreadable)?, &read).map(Config)
+    }
+
+    /// Reads and checks TOML text. Paths in it start from the working directory.
+    ///
+    /// # Errors
+    /// [`ErrorKind::Config`], with the line and key at fault and the likely fix.
+    pub fn parse(text: &str) -> Result<Config, Error> {
+        tidegate_core::Config::parse("<config>", text.as_bytes(), &read).map(Config)
+    }
+
+    /// Reads the file that the `tidegate` program would: the one that the `TIDEGATE_CONFIG` variable names,
+    /// or else `tidegate.toml` in the working directory. With neither, nothing is changed.
+    ///
+    /// # Errors
+    /// As for [`load`](Config::load).
+    pub fn discover() -> Result<Config, Error> {
+        let usual = || Path::new(USUAL_FILE).exists().then(|| USUAL_FILE.into());
+        variable("TIDEGATE_CONFIG").or_else(usual).map_or_else(|| Ok(Config::default()), Config::load)
+    }
+
+    /// Opens the store that the `tidegate` program would with this file: the one that the `TIDEGATE_STORE`
+    /// variable names, or else the file's, or else SQLite in the user's state folder.
+    ///
+    /// # Errors
+    /// As for [`Store::open`].
+    pub fn open_store(&self) -> Result<Store, Error> {
+        match (variable("TIDEGATE_STORE"), &self.0.store) {
+            (Some(url), _) => Store::open(&url.to_string_lossy())
+                .map_err(|error| Error::new(error.kind(), format!("TIDEGATE_STORE: {error}"))),
+            (None, Some((url, folder))) => Store::open_from(url, folder),
+            (None, None) => Store::in_state_folder(),
+        }
+    }
+
+    #[doc(hidden)]
+    pub fn settings(&self) -> &tidegate_core::Config {
+        &self.0
+    }
+
+    #[doc(hidden)]
+    pub fn settings_mut(&mut self) -> &mut tidegate_core::Config {
+        &mut self.0
+    }
+}
+
+/// An empty variable counts as not set.
+fn variable(name: &str) -> Option<OsString> {
+    std::env::var_os(name).filter(|value| !value.is_empty())
+}
+
+fn read(path: &Path) -> std::io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(READ_AT_MOST).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}

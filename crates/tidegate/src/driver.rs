@@ -1,0 +1,247 @@
+//! Runs the engine: carries inputs to it, steps it against the store, and carries decisions back.
+//!
+//! Callers only ever add to the inbox, which is never locked during I/O. Whoever then pumps decides for
+//! everyone: the caller itself if that cannot block or it does not mind, and otherwise a thread that is
+//! started when first needed. That thread is also the timer.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, Mutex, MutexGuard};
+use tidegate_core::{Ending, Engine, Error, Event, Grant, Quote, Snapshot, Span, Ticket, Time, Venue};
+
+use crate::clock::Clock;
+use crate::slot::{Slot, State};
+use crate::store::book::{Book, Locked, Patience};
+
+/// How long to wait for a locked store before going on without it.
+const STORE_PATIENCE: Duration = Duration::from_millis(250);
+/// The same when a cancel is waiting, with room to decide within 50 ms.
+const CANCEL_PATIENCE: Duration = Duration::from_millis(30);
+
+type Decision = Result<Grant, Error>;
+pub(crate) type Token = Arc<Slot<Decision>>;
+
+#[derive(Debug)]
+pub(crate) struct Driver {
+    pub(crate) clock: Clock,
+    /// Whether a step is quick enough to run wherever it is needed.
+    steps_inline: bool,
+    inbox: Mutex<Inbox>,
+    alarm: Condvar,
+    desk: Mutex<Desk>,
+}
+
+#[derive(Debug, Default)]
+struct Inbox {
+    inputs: Vec<Input>,
+    next_ticket: Ticket,
+    wake_at: Option<Time>,
+    has_thread: bool,
+    closed: bool,
+}
+
+#[derive(Debug)]
+enum Input {
+    Submit(Ticket, Arc<Quote>, Time, Token),
+    Withdraw(Ticket, Arc<Quote>),
+    End(Event),
+    Flush(Arc<Slot<()>>),
+}
+
+#[derive(Debug)]
+struct Desk {
+    engine: Engine<Token>,
+    book: Book,
+}
+
+impl Driver {
+    pub(crate) fn new(book: Book, clock: Clock, most_waiters: usize) -> Arc<Driver> {
+        let driver = Arc::new(Driver {
+            steps_inline: book.is_in_memory() || matches!(clock, Clock::Manual(_)),
+            desk: Mutex::new(Desk { engine: Engine::new(crate::store::new_owner(), most_waiters), book }),
+            clock,
+            inbox: Mutex::default(),
+            alarm: Condvar::new(),
+        });
+        if let Clock::Manual(clock) = &driver.clock {
+            clock.drive(&driver);
+        }
+        driver
+    }
+
+    /// Puts a call in the inbox. The caller then nudges or pumps.
+    pub(crate) fn submit(self: &Arc<Self>, quote: Quote) -> Result<Waiting<'_>, Error> {
+        quote.check_fits()?;
+        let (quote, slot, now) = (Arc::new(quote), Arc::new(Slot::new()), self.clock.time());
+        let mut inbox = self.inbox.lock();
+        let ticket = inbox.next_ticket;
+        inbox.next_ticket += 1;
+        inbox.inputs.push(Input::Submit(ticket, Arc::clone(&quote), now, Arc::clone(&slot)));
+        Ok(Waiting { driver: self, ticket, quote, slot })
+    }
+
+    pub(crate) fn tell(self: &Arc<Self>, event: Event) {
+        self.send(Input::End(event));
+    }
+
+    pub(crate) async fn flush(self: &Arc<Self>) {
+        let slot = Arc::new(Slot::new());
+        self.send(Input::Flush(Arc::clone(&slot)));
+        std::future::poll_fn(|context| slot.poll(context)).await;
+    }
+
+    fn send(self: &Arc<Self>, input: Input) {
+        self.inbox.lock().inputs.push(input);
+        self.nudge();
+    }
+
+    /// Has the inbox seen to, without waiting for the store.
+    pub(crate) fn nudge(self: &Arc<Self>) {
+        if self.steps_inline || !self.rouse_thread(&mut self.inbox.lock()) {
+            self.pump();
+        }
+    }
+
+    /// Sees to the inbox and the queue on this thread.
+    pub(crate) fn pump(self: &Arc<Self>) {
+        let (mut decisions, mut flushes) = (Vec::new(), Vec::new());
+        let mut desk = self.desk.lock();
+        let wake_at = self.step(&mut desk, &mut flushes);
+        desk.engine.commit(|slot, decision| decisions.push((slot, decision)));
+        let notices: Vec<_> = desk.engine.notices().collect();
+        self.set_alarm(wake_at);
+        drop(desk);
+
+        // Waking a task or logging can run other people's code, so no lock is held from here on.
+        for (slot, decision) in decisions {
+            if let Some(Ok(grant)) = slot.fill(decision) {
+                self.tell(grant.ended(Ending::NotSent, self.clock.time()));
+            }
+        }
+        for flush in flushes {
+            flush.fill(());
+        }
+        for notice in notices {
+            tracing::warn!("{}", notice.text);
+        }
+    }
+
+    fn step(&self, Desk { engine, book }: &mut Desk, flushes: &mut Vec<Arc<Slot<()>>>) -> Option<Time> {
+        let mut locked_since = None;
+        loop {
+            let inputs = std::mem::take(&mut self.inbox.lock().inputs);
+            for input in inputs {
+                match input {
+                    Input::Submit(ticket, quote, at, slot) => engine.submit(ticket, quote, at, slot),
+                    Input::Withdraw(ticket, quote) => engine.withdraw(ticket, &quote),
+                    Input::End(event) => engine.end(event),
+                    Input::Flush(slot) => flushes.push(slot),
+                }
+            }
+            let waited = locked_since.map_or(Duration::ZERO, |since: Instant| since.elapsed());
+            let is_spent = waited >= STORE_PATIENCE || (waited >= CANCEL_PATIENCE && engine.has_cancel());
+            match book.step(engine, &self.clock, if is_spent { Patience::Spent } else { Patience::Left }) {
+                Ok(wake_at) => return wake_at,
+                Err(Locked) => {
+                    locked_since.get_or_insert_with(Instant::now);
+                    std::thread::sleep(
+                        (waited / 8).clamp(Duration::from_micros(50), Duration::from_millis(1)),
+                    );
+                }
+            }
+        }
+    }
+
+    fn set_alarm(self: &Arc<Self>, wake_at: Option<Time>) {
+        let mut inbox = self.inbox.lock();
+        let is_sooner = wake_at.is_some_and(|new| inbox.wake_at.is_none_or(|old| new < old));
+        inbox.wake_at = wake_at;
+        if is_sooner && matches!(self.clock, Clock::System { .. }) {
+            self.rouse_thread(&mut inbox);
+        }
+    }
+
+    pub(crate) fn wake_at(&self) -> Option<Time> {
+        self.inbox.lock().wake_at
+    }
+
+    /// Returns whether there is a thread to rouse.
+    fn rouse_thread(self: &Arc<Self>, inbox: &mut Inbox) -> bool {
+        if !inbox.has_thread && !inbox.closed {
+            let driver = Arc::clone(self);
+            let spawned = std::thread::Builder::new().name("tidegate".to_owned()).spawn(move || driver.run());
+            inbox.has_thread =
+                spawned.inspect_err(|error| tracing::error!("cannot start a thread: {error}")).is_ok();
+        }
+        self.alarm.notify_one();
+        inbox.has_thread
+    }
+
+    fn run(self: Arc<Self>) {
+        let mut inbox = self.inbox.lock();
+        while !inbox.closed {
+            let sleep = inbox.wake_at.map(|at| (at - self.clock.time()).duration());
+            match sleep {
+                _ if !inbox.inputs.is_empty() => MutexGuard::unlocked(&mut inbox, || self.pump()),
+                Some(Duration::ZERO) => MutexGuard::unlocked(&mut inbox, || self.pump()),
+                Some(sleep) => drop(self.alarm.wait_for(&mut inbox, sleep)),
+                None => self.alarm.wait(&mut inbox),
+            }
+        }
+    }
+
+    /// Writes what is pending, and lets the thread end.
+    pub(crate) fn close(self: &Arc<Self>) {
+        self.inbox.lock().closed = true;
+        self.alarm.notify_one();
+        self.pump();
+    }
+
+    pub(crate) fn estimate(self: &Arc<Self>, quote: &Quote) -> Result<Option<Span>, Error> {
+        self.pump();
+        let Desk { engine, book } = &mut *self.desk.lock();
+        book.look(quote, |ledger| engine.estimate(quote, ledger, self.clock.time()))
+    }
+
+    /// The view from this process, if it is cut off from its store.
+    pub(crate) fn snapshot_apart(&self, name: &str, venue: &Venue) -> Option<Snapshot> {
+        self.desk.lock().book.snapshot_apart(name, venue, self.clock.time())
+    }
+}
+
+/// A call's place in the queue. Dropping it withdraws the call, or refunds it if it had just been admitted.
+pub(crate) struct Waiting<'a> {
+    driver: &'a Arc<Driver>,
+    ticket: Ticket,
+    quote: Arc<Quote>,
+    slot: Token,
+}
+
+impl Waiting<'_> {
+    pub(crate) fn block(self) -> Decision {
+        self.slot.block()
+    }
+}
+
+impl Future for Waiting<'_> {
+    type Output = Decision;
+
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Decision> {
+        self.slot.poll(context)
+    }
+}
+
+impl Drop for Waiting<'_> {
+    fn drop(&mut self) {
+        match self.slot.close() {
+            State::Waiting(_) => self.driver.send(Input::Withdraw(self.ticket, Arc::clone(&self.quote))),
+            State::Filled(Ok(grant)) => {
+                self.driver.tell(grant.ended(Ending::NotSent, self.driver.clock.time()))
+            }
+            State::Filled(Err(_)) | State::Closed => {}
+        }
+    }
+}

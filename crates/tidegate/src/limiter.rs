@@ -1,0 +1,203 @@
+//! The handle that callers hold.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::RwLock;
+use tidegate_core::{
+    Call, Defaults, Definition, Error, Event, Grant, Outcome, Pool, Quote, Reply, Route, Snapshot, Span,
+    Venue,
+};
+
+use crate::driver::Driver;
+use crate::{LimiterBuilder, Permit, Store};
+
+/// Gives out permits for one venue. Clones share everything.
+///
+/// Dropping the last clone, or the last permit after it, writes what is pending to the store.
+#[derive(Clone)]
+pub struct Limiter(Arc<Shared>);
+
+struct Shared {
+    venue: RwLock<Arc<Venue>>,
+    defaults: Defaults,
+    store: Store,
+    driver: Arc<Driver>,
+}
+
+impl Limiter {
+    /// Starts to make a limiter for a built-in venue, such as `binance`, or for one of your own.
+    pub fn builder(venue: impl Into<String>) -> LimiterBuilder {
+        LimiterBuilder::new(venue.into())
+    }
+
+    pub(crate) fn new(venue: Venue, defaults: Defaults, store: Store, driver: Arc<Driver>) -> Limiter {
+        Limiter(Arc::new(Shared { venue: RwLock::new(Arc::new(venue)), defaults, store, driver }))
+    }
+
+    /// Waits until the call may be sent.
+    ///
+    /// It joins the queue when first polled. Dropping the future gives up its place and costs nothing.
+    /// It never blocks the thread, whatever the store.
+    ///
+    /// # Errors
+    /// If the call cannot be admitted within its [`max_wait`](Call::max_wait), which is said as soon as it is
+    /// known; or if it is shed, withdrawn, invalid or can never fit. See [`ErrorKind`](crate::ErrorKind).
+    pub async fn acquire(&self, call: Call) -> Result<Permit, Error> {
+        let quote = self.quote(&call)?;
+        // A long wait need not keep the body in memory.
+        drop(call);
+        self.acquire_quoted(quote).await
+    }
+
+    /// The same as [`acquire`](Limiter::acquire), for code that is not async.
+    ///
+    /// # Errors
+    /// As for [`acquire`](Limiter::acquire).
+    pub fn acquire_blocking(&self, call: Call) -> Result<Permit, Error> {
+        let waiting = self.0.driver.submit(self.quote(&call)?)?;
+        self.0.driver.pump();
+        self.permit(waiting.block())
+    }
+
+    /// Gives a permit only if the call may be sent now.
+    ///
+    /// This asks the store on the calling thread. In async code with a store on disk,
+    /// prefer [`acquire`](Limiter::acquire) with a `max_wait` of zero.
+    ///
+    /// # Errors
+    /// As for [`acquire`](Limiter::acquire). The error says when to come back.
+    pub fn try_acquire(&self, call: Call) -> Result<Permit, Error> {
+        self.acquire_blocking(call.max_wait(Duration::ZERO))
+    }
+
+    /// Estimates how long the call would wait, behind those queued already. It reserves nothing.
+    /// `None` means that a quota is spent, and only a report can make room.
+    ///
+    /// # Errors
+    /// If the call is invalid or can never fit.
+    pub fn wait_time(&self, call: &Call) -> Result<Option<Duration>, Error> {
+        Ok(self.0.driver.estimate(&self.quote(call)?)?.map(Span::duration))
+    }
+
+    /// Takes in usage or a refusal that came without a permit: from a stream, say, or from other code.
+    /// Nothing is charged for the call, unless the reply states a [`cost`](Reply::cost).
+    ///
+    /// ```
+    /// # use tidegate::{Call, Limiter, Reply, Verdict};
+    /// # let limiter = Limiter::builder("binance").build()?;
+    /// limiter.report(&Call::any(), Reply::of(Verdict::Ok).used("weight", 4200))?;
+    /// assert_eq!(limiter.snapshot()?.pool("weight").map(|pool| pool.used), Some(4200.0));
+    /// # Ok::<(), tidegate::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the call is invalid, or the reply has a senseless figure or names a pool that the call does not touch.
+    pub fn report(&self, call: &Call, reply: Reply<'_>) -> Result<Outcome, Error> {
+        let (quote, now) = (self.quote(call)?, self.0.driver.clock.now());
+        quote.check_figures(&reply)?;
+        let (outcome, reading) = quote.read(&reply, now.wall);
+        self.0.driver.tell(Event::report(Arc::new(quote), reading, now.time));
+        Ok(outcome)
+    }
+
+    /// How the venue's budgets stand, over all processes on the store. It reads the store on the calling thread.
+    ///
+    /// # Errors
+    /// If the store cannot be read.
+    pub fn snapshot(&self) -> Result<Snapshot, Error> {
+        let (venue, driver) = (self.venue(), &self.0.driver);
+        let name = venue.ledger_name();
+        driver.pump();
+        match driver.snapshot_apart(&name, &venue) {
+            Some(snapshot) => Ok(snapshot),
+            None => self.0.store.snapshot(&name, Some(&venue), &driver.clock),
+        }
+    }
+
+    /// Lifts the venue's pauses and bans by hand. Returns how many there were.
+    ///
+    /// # Errors
+    /// If the store cannot be written.
+    pub fn resume(&self) -> Result<usize, Error> {
+        self.0.driver.pump();
+        let lifted = self.0.store.resume_at(&self.venue().ledger_name(), &self.0.driver.clock)?;
+        self.0.driver.pump();
+        Ok(lifted)
+    }
+
+    /// Waits until every call that has ended is in the store, or the store has proved out of reach.
+    ///
+    /// [`Permit::finish`] does not wait for that, so use this before you end the process abruptly.
+    pub async fn flush(&self) {
+        self.0.driver.flush().await;
+    }
+
+    /// The same as [`flush`](Limiter::flush), for code that is not async.
+    pub fn flush_blocking(&self) {
+        self.0.driver.pump();
+    }
+
+    /// Adds a pool to a running limiter. Defining the same one again is harmless.
+    ///
+    /// # Errors
+    /// If the pool is wrong, or the name is taken by a different one. Nothing changes then.
+    pub fn define_pool(&self, name: &str, pool: Pool) -> Result<(), Error> {
+        self.define(&Definition::pool(name, pool))
+    }
+
+    /// Adds a route to a running limiter. Defining the same one again is harmless.
+    ///
+    /// # Errors
+    /// If the route is wrong, or the name is taken by a different one. Nothing changes then.
+    pub fn define_route(&self, name: &str, route: Route) -> Result<(), Error> {
+        self.define(&Definition::route(name, route))
+    }
+
+    fn define(&self, definition: &Definition) -> Result<(), Error> {
+        let mut venue = self.0.venue.upgradable_read();
+        if let Some(extended) = venue.define(definition)? {
+            venue.with_upgraded(|venue| *venue = Arc::new(extended));
+        }
+        Ok(())
+    }
+
+    #[doc(hidden)]
+    pub fn venue(&self) -> Arc<Venue> {
+        Arc::clone(&self.0.venue.read())
+    }
+
+    #[doc(hidden)]
+    pub fn quote(&self, call: &Call) -> Result<Quote, Error> {
+        self.0.venue.read().quote(call, &self.0.defaults)
+    }
+
+    /// [`acquire`](Limiter::acquire), for a door that has looked at the price first.
+    #[doc(hidden)]
+    pub async fn acquire_quoted(&self, quote: Quote) -> Result<Permit, Error> {
+        let waiting = self.0.driver.submit(quote)?;
+        self.0.driver.nudge();
+        self.permit(waiting.await)
+    }
+
+    fn permit(&self, decision: Result<Grant, Error>) -> Result<Permit, Error> {
+        decision.map(|grant| Permit::new(self.clone(), grant))
+    }
+
+    pub(crate) fn driver(&self) -> &Arc<Driver> {
+        &self.0.driver
+    }
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        self.driver.close();
+    }
+}
+
+impl fmt::Debug for Limiter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Limiter").field("venue", &self.venue().name).field("store", &self.0.store).finish()
+    }
+}

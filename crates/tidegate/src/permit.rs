@@ -1,0 +1,66 @@
+//! Leave to send one call, and the three ways in which it ends.
+
+use std::fmt;
+
+use tidegate_core::{Ending, Grant, Outcome, Reply};
+
+use crate::Limiter;
+
+/// Leave to send one call. Its cost is held until it ends, in one of three ways:
+///
+/// | What happened | What to do | The cost |
+/// |---|---|---|
+/// | The venue answered | [`finish`](Permit::finish) | Settles, and starts to age |
+/// | No byte of it left | [`not_sent`](Permit::not_sent) | Is refunded |
+/// | Anything else | Drop the permit | Stays held while the call could still arrive, then settles |
+///
+/// Send promptly: after about 20 seconds the hold settles by itself, as it would if the process had died.
+/// No ending waits for the store.
+#[must_use = "a permit that is dropped counts as a call that may have been sent"]
+pub struct Permit {
+    limiter: Limiter,
+    grant: Option<Grant>,
+}
+
+impl Permit {
+    pub(crate) fn new(limiter: Limiter, grant: Grant) -> Permit {
+        Permit { limiter, grant: Some(grant) }
+    }
+
+    /// Reads the venue's answer, settles the cost, and pauses whatever a refusal concerns.
+    pub fn finish(mut self, reply: Reply<'_>) -> Outcome {
+        let Some(grant) = &self.grant else {
+            unreachable!("only the methods that consume a permit take its grant")
+        };
+        if let Err(error) = grant.quote().check_figures(&reply) {
+            tracing::warn!("a figure in a reply was passed over: {error}");
+        }
+        let (outcome, reading) = grant.quote().read(&reply, self.limiter.driver().clock.wall());
+        self.end(Ending::Replied(reading));
+        outcome
+    }
+
+    /// Refunds a call that surely never left, such as one whose connection could not be made.
+    pub fn not_sent(mut self) {
+        self.end(Ending::NotSent);
+    }
+
+    fn end(&mut self, ending: Ending) {
+        if let Some(grant) = self.grant.take() {
+            let driver = self.limiter.driver();
+            driver.tell(grant.ended(ending, driver.clock.time()));
+        }
+    }
+}
+
+impl Drop for Permit {
+    fn drop(&mut self) {
+        self.end(Ending::MaybeSent);
+    }
+}
+
+impl fmt::Debug for Permit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Permit").field("limiter", &self.limiter).finish_non_exhaustive()
+    }
+}

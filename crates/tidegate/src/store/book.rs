@@ -1,0 +1,156 @@
+//! A limiter's way to its ledger, and how it goes on when the store is out of reach.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tidegate_core::{Engine, Key, Ledger, Notice, Quote, Snapshot, Span, Time, VENUE_KEY, Venue};
+
+use super::backend::{self, Backend, Failure, Rows, Wanted};
+use crate::clock::Clock;
+
+/// How often an idle process tries a store that was out of reach.
+const RETRY_EVERY: Span = Span(250_000);
+
+#[derive(Debug)]
+pub(crate) enum Book {
+    Memory(Arc<Mutex<Ledger>>),
+    Stored(Box<Stored>),
+}
+
+#[derive(Debug)]
+pub(crate) struct Stored {
+    backend: Box<dyn Backend>,
+    store_name: String,
+    ledger_name: String,
+    /// The records as last read or written.
+    known: Ledger,
+    /// The private copy, while the store is out of reach.
+    apart: Option<(Ledger, Notice)>,
+}
+
+/// Whether the caller can wait any longer for a locked store.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Patience {
+    Left,
+    Spent,
+}
+
+/// Another process has the store. Nothing has happened; try again.
+pub(crate) struct Locked;
+
+impl Book {
+    pub(super) fn stored(
+        backend: Box<dyn Backend>,
+        store_name: &str,
+        ledger_name: &str,
+        known: Ledger,
+    ) -> Book {
+        let (store_name, ledger_name) = (store_name.to_owned(), ledger_name.to_owned());
+        Book::Stored(Box::new(Stored { backend, store_name, ledger_name, known, apart: None }))
+    }
+
+    pub(crate) fn is_in_memory(&self) -> bool {
+        matches!(self, Book::Memory(_))
+    }
+
+    /// Steps the engine, so that its decisions can be committed. Returns when to step again.
+    pub(crate) fn step<T>(
+        &mut self,
+        engine: &mut Engine<T>,
+        clock: &Clock,
+        patience: Patience,
+    ) -> Result<Option<Time>, Locked> {
+        match self {
+            Book::Stored(stored) if engine.has_work() || stored.apart.is_some() => {
+                stored.step(engine, clock, patience)
+            }
+            Book::Memory(ledger) if engine.has_work() => Ok(engine.step(&mut ledger.lock(), clock.now())),
+            _ => Ok(None),
+        }
+    }
+
+    /// Shows `look` the records that concern a call. Nothing is written.
+    pub(crate) fn look<R>(&mut self, quote: &Quote, look: impl FnOnce(&mut Ledger) -> R) -> R {
+        match self {
+            Book::Memory(ledger) => look(&mut ledger.lock()),
+            Book::Stored(stored) => look(stored.refresh(sorted(quote.keys()))),
+        }
+    }
+
+    pub(crate) fn snapshot_apart(&mut self, name: &str, venue: &Venue, now: Time) -> Option<Snapshot> {
+        let Book::Stored(stored) = self else { return None };
+        let (copy, notice) = stored.apart.as_mut()?;
+        let mut snapshot = copy.snapshot(name, Some(venue), now);
+        snapshot.notices.insert(0, notice.clone());
+        Some(snapshot)
+    }
+}
+
+impl Stored {
+    fn step<T>(
+        &mut self,
+        engine: &mut Engine<T>,
+        clock: &Clock,
+        patience: Patience,
+    ) -> Result<Option<Time>, Locked> {
+        let cause = match self.step_in_store(engine, clock) {
+            Ok(wake_at) => {
+                if self.apart.take().is_some() {
+                    tracing::info!("the store is back, and what was spent meanwhile has been written to it");
+                }
+                return Ok(wake_at);
+            }
+            Err(Failure::Locked) if patience == Patience::Left && self.apart.is_none() => return Err(Locked),
+            Err(Failure::Locked) => "another process keeps it locked".to_owned(),
+            Err(Failure::Broken(error)) => error.to_string(),
+        };
+        // A store that cannot be written can often still be read.
+        self.refresh(sorted(engine.keys()));
+        let (copy, _) = self.apart.get_or_insert_with(|| {
+            let notice = Notice::store_unreachable(&self.store_name, &cause);
+            tracing::warn!("{}", notice.text);
+            let mut copy = self.known.clone();
+            copy.go_apart(engine.owner());
+            (copy, notice)
+        });
+        let now = clock.now();
+        Ok(Some(engine.step(copy, now).unwrap_or(Time::NEVER).min(now.time + RETRY_EVERY)))
+    }
+
+    fn step_in_store<T>(&mut self, engine: &mut Engine<T>, clock: &Clock) -> Result<Option<Time>, Failure> {
+        let copy = self.apart.as_ref().map(|(copy, _)| copy);
+        let keys = sorted(engine.keys().chain(copy.into_iter().flat_map(Ledger::keys_changed_apart)));
+        let (known, mut wake_at, mut before) = (&mut self.known, None, None::<Rows>);
+        let written = self.backend.update(&self.ledger_name, Wanted::Only(&keys), &mut |rows| {
+            engine.undo();
+            backend::load(known, &keys, &rows)?;
+            let now = clock.now();
+            copy.into_iter().for_each(|copy| known.absorb(copy, now.time));
+            wake_at = engine.step(known, now);
+            Ok((backend::changed(known, &keys, before.insert(rows), now.time), now.time))
+        });
+        if let (Err(_), Some(rows)) = (&written, &before) {
+            engine.undo();
+            backend::load(known, &keys, rows)?;
+        }
+        written.map(|()| wake_at)
+    }
+
+    /// The ledger in use, with these records read again where that is possible and loses nothing.
+    fn refresh(&mut self, mut keys: Vec<Key>) -> &mut Ledger {
+        let ledger = self.apart.as_mut().map_or(&mut self.known, |(copy, _)| copy);
+        keys.retain(|key| !ledger.has_changed_apart(*key));
+        if let Ok(rows) = self.backend.read(&self.ledger_name, Wanted::Only(&keys)) {
+            // A damaged record keeps its last known value, and must not hide the others.
+            keys.chunks(1).for_each(|key| drop(backend::load(ledger, key, &rows)));
+        }
+        ledger
+    }
+}
+
+fn sorted(keys: impl Iterator<Item = Key>) -> Vec<Key> {
+    let mut keys: Vec<Key> = keys.chain([VENUE_KEY]).collect();
+    keys.sort_unstable();
+    keys.dedup();
+    keys
+}
