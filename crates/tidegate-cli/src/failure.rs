@@ -1,0 +1,34 @@
+//! Why a command failed, and the exit status that says so.
+
+use std::fmt::Display;
+use std::io::Write;
+use std::process::ExitCode;
+
+#[derive(Debug)]
+pub(crate) struct Failure {
+    message: String,
+    status: u8,
+}
+
+impl Failure {
+    /// The command could not do its work.
+    pub(crate) fn failed(message: impl Display) -> Failure {
+        Failure { message: message.to_string(), status: 1 }
+    }
+
+    /// The command was called wrongly.
+    pub(crate) fn usage(message: impl Display) -> Failure {
+        Failure { message: message.to_string(), status: 2 }
+    }
+
+    pub(crate) fn report(self) -> ExitCode {
+        let _ = writeln!(std::io::stderr(), "error: {}", self.message);
+        self.status.into()
+    }
+}
+
+impl From<tidegate::Error> for Failure {
+    fn from(error: tidegate::Error) -> Failure {
+        Failure::failed(error)
+    }
+}

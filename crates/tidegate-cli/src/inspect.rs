@@ -1,0 +1,110 @@
+//! `tidegate cost`, `venues` and `check`: what the venue files say.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tidegate::{Call, Config};
+use tidegate_core::{Cost, Defaults, Span};
+
+use crate::Failure;
+use crate::output::{say, table};
+use crate::settings::venue_name;
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct CostArgs {
+    /// Such as binance
+    venue: String,
+    /// Such as GET; or the name of a route that has no path
+    method: String,
+    /// The path and query, such as '/api/v3/depth?symbol=BTCUSDT&limit=500'
+    target: Option<String>,
+    /// The form or JSON body
+    #[arg(long, value_name = "TEXT")]
+    body: Option<String>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub(crate) fn cost(args: CostArgs, config: &Config) -> Result<(), Failure> {
+    let venue = Arc::new(config.settings().venue(&venue_name(config, &args.venue)?)?);
+    let is_named = args.target.is_none();
+    let call = match args.target {
+        Some(target) => Call::new(args.method, target),
+        None => Call::named(args.method),
+    };
+    let quote = venue
+        .quote(&call.body(args.body.unwrap_or_default()), &Defaults::default())
+        .map_err(Failure::usage)?;
+    let price = quote.price();
+    if is_named && !price.known {
+        return Err(Failure::usage(
+            "give a method and a target, as in: tidegate cost binance GET /api/v3/depth",
+        ));
+    }
+    if args.json {
+        say(serde_json::to_string_pretty(&price).map_err(Failure::failed)?);
+        return Ok(());
+    }
+    let effect = if price.mutating { "changes something" } else { "changes nothing" };
+    say(format!("{}: {} priority, {effect}\n", price.route, price.priority));
+    let row = |cost: &Cost| {
+        let per = cost.period_ms.map(|millis| format!(" per {}", Span::from(Duration::from_millis(millis))));
+        [
+            cost.pool.clone(),
+            cost.cost.to_string(),
+            format!("{}{}", cost.limit, per.unwrap_or_default()),
+            cost.scope.clone(),
+        ]
+    };
+    say(table(&["Pool", "Cost", "Limit", "Scope"], price.costs.iter().map(row)));
+    if !price.known {
+        say(format!("\nThis route is not in {}'s file, so these are cautious defaults.", venue.name));
+    }
+    if let Err(error) = quote.check_fits() {
+        say(format!("\nIt can never be sent: {error}."));
+    }
+    Ok(())
+}
+
+pub(crate) fn venues(name: Option<&str>, config: &Config) -> Result<(), Failure> {
+    let Some(name) = name else { return list(config) };
+    let venue = config.settings().venue(&venue_name(config, name)?)?;
+    let outline = venue.outline()?;
+    let host =
+        venue.access.upstream.as_ref().map(|url| format!(", at {}", url.to_string().trim_end_matches('/')));
+    say(format!("{}: {}{}\n", venue.name, outline.title, host.unwrap_or_default()));
+    say(table(&["Pool", "Size", "Per", "Source", "Checked"], outline.pools));
+    say(format!("\n{}", table(&["Route", "Priority", "Cost"], outline.routes)));
+    Ok(())
+}
+
+fn list(config: &Config) -> Result<(), Failure> {
+    let mut rows = Vec::new();
+    for name in config.settings().venue_names() {
+        let outline = config.settings().venue(&name)?.outline()?;
+        rows.push([name, outline.title, outline.routes.len().to_string(), outline.aliases.join(", ")]);
+    }
+    say(table(&["Venue", "", "Routes", "Also known as"], rows));
+    Ok(())
+}
+
+pub(crate) fn check(file: &Path) -> Result<(), Failure> {
+    let config = Config::load(file)?;
+    tidegate_gateway::check(&config)?;
+    say(format!("{} is fine.", file.display()));
+    // The token may come from a variable that is not set here.
+    if let Err(error) = config.settings().gateway.check_exposure() {
+        say(format!("  Note: {error}."));
+    }
+    for name in config.settings().configured_venues() {
+        let outline = config.settings().venue(name)?.outline()?;
+        say(format!("\n{name}, with {} routes:", outline.routes.len()));
+        say(table(&["Pool", "Size", "Per"], outline.pools.iter().map(|pool| &pool[..3])));
+        for route in outline.unaffordable {
+            say(format!("  Note: {route} can cost more than its pool holds; such a call is refused."));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,77 @@
+//! `tidegate serve`: the gateway.
+
+use std::net::SocketAddr;
+
+use tidegate::Config;
+use tidegate_core::GatewaySettings;
+use tidegate_gateway::Gateway;
+
+use crate::output::{say, table};
+use crate::settings::{Settings, venue_name};
+use crate::{Failure, stop_signal};
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {
+    /// The address to listen on; port 0 picks a free one [default: 127.0.0.1:8418]
+    #[arg(long, value_name = "ADDR", env = "TIDEGATE_LISTEN", value_parser = parse_listen)]
+    listen: Option<SocketAddr>,
+
+    /// Send a venue's calls to another host: a URL, or a name such as testnet
+    #[arg(long, value_name = "VENUE=URL")]
+    upstream: Vec<String>,
+}
+
+fn parse_listen(text: &str) -> Result<SocketAddr, &'static str> {
+    GatewaySettings::parse_listen(text).ok_or("give an address and a port, such as 127.0.0.1:8418")
+}
+
+pub(crate) async fn run(args: Args, settings: &Settings) -> Result<(), Failure> {
+    let mut config = settings.config()?;
+    apply(&args, &mut config)?;
+    config.settings().gateway.check_exposure()?;
+    tracing_subscriber::fmt()
+        .with_writer(std::io::stderr)
+        .with_target(false)
+        .log_internal_errors(false)
+        .init();
+
+    let store = settings.store(&config)?;
+    let gateway = Gateway::bind(&config, store.clone())?;
+    let stop = stop_signal();
+    let url = format!("http://{}", gateway.address());
+    say(format!("Tidegate {} listening on {url}", env!("CARGO_PKG_VERSION")));
+    let doors = gateway.upstreams().map(|(venue, upstream)| [format!("{url}/{venue}"), upstream.to_owned()]);
+    say(format!("\n{}\n", table(&["Base URL", "Goes to"], doors)));
+    say(format!("State is kept in {store}. For a client's settings, run `tidegate setup`."));
+
+    let second_signal = async {
+        stop_signal().await;
+        stop_signal().await;
+    };
+    let draining = async {
+        stop.await;
+        tracing::info!("stopping: calls that are out will finish, and those that wait are refused");
+    };
+    tokio::select! {
+        () = gateway.serve(draining) => Ok(()),
+        () = second_signal => Err(Failure::failed("stopped before the calls that were out had finished")),
+    }
+}
+
+fn apply(args: &Args, config: &mut Config) -> Result<(), Failure> {
+    for pair in &args.upstream {
+        let no_venue = || Failure::usage("--upstream: write VENUE=URL, as in binance=http://127.0.0.1:8419");
+        let (venue, url) = pair.split_once('=').ok_or_else(no_venue)?;
+        let venue = venue_name(config, venue)?;
+        config.settings_mut().set(&venue, "upstream", url)?;
+        config.settings().venue(&venue).map_err(|error| Failure::usage(format!("--{error}")))?;
+    }
+    let gateway = &mut config.settings_mut().gateway;
+    gateway.listen = args.listen.unwrap_or(gateway.listen);
+    // A variable, not a flag: other users can read a process's arguments.
+    if let Some(token) = std::env::var_os("TIDEGATE_TOKEN").filter(|token| !token.is_empty()) {
+        let checked = GatewaySettings::check_token(&token.to_string_lossy());
+        gateway.token = Some(checked.map_err(|error| Failure::usage(format!("TIDEGATE_TOKEN: {error}")))?);
+    }
+    Ok(())
+}

@@ -1,0 +1,39 @@
+//! Flags beat `TIDEGATE_*` variables, which beat `tidegate.toml`.
+
+use std::path::PathBuf;
+
+use tidegate::{Config, ErrorKind, Store};
+
+use crate::Failure;
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Settings {
+    /// The config file [env: TIDEGATE_CONFIG] [default: tidegate.toml, if there is one]
+    #[arg(long, global = true, value_name = "FILE")]
+    config: Option<PathBuf>,
+
+    /// memory or sqlite:FOLDER [env: TIDEGATE_STORE] [default: SQLite in the user's state folder]
+    #[arg(long, global = true, value_name = "URL")]
+    store: Option<String>,
+}
+
+impl Settings {
+    pub(crate) fn config(&self) -> Result<Config, Failure> {
+        Ok(self.config.as_ref().map_or_else(Config::discover, Config::load)?)
+    }
+
+    pub(crate) fn store(&self, config: &Config) -> Result<Store, Failure> {
+        match &self.store {
+            Some(url) => Store::open(url).map_err(|error| match error.kind() {
+                ErrorKind::Config => Failure::usage(format!("--store: {error}")),
+                _ => error.into(),
+            }),
+            None => Ok(config.open_store()?),
+        }
+    }
+}
+
+/// A venue's proper name, from the command line.
+pub(crate) fn venue_name(config: &Config, given: &str) -> Result<String, Failure> {
+    config.settings().resolve(given).map_err(Failure::usage)
+}

@@ -1,0 +1,26 @@
+//! `/VENUE@BOT/<the venue's own path>`.
+
+use http::Uri;
+use percent_encoding::percent_decode_str;
+
+#[derive(Debug)]
+pub(crate) struct Address {
+    pub(crate) venue: String,
+    pub(crate) bot: Option<String>,
+    /// The rest of the path and the query, untouched.
+    pub(crate) target: String,
+}
+
+impl Address {
+    pub(crate) fn parse(uri: &Uri) -> Address {
+        let whole = uri.path_and_query().map_or("", |target| target.as_str());
+        let whole = whole.strip_prefix('/').unwrap_or(whole);
+        let (first, rest) = whole.split_at(whole.find(['/', '?']).unwrap_or(whole.len()));
+        // Some clients send the @ as %40.
+        let first = percent_decode_str(first).decode_utf8_lossy();
+        let (venue, bot) =
+            first.split_once('@').map_or((&*first, None), |(venue, bot)| (venue, Some(bot.to_owned())));
+        let slash = if rest.starts_with('/') { "" } else { "/" };
+        Address { venue: venue.to_owned(), bot, target: format!("{slash}{rest}") }
+    }
+}

@@ -1,0 +1,166 @@
+//! Makes a connection to a venue: from a chosen address, through any proxy, with TLS.
+
+use std::borrow::Cow;
+use std::pin::Pin;
+use std::sync::{Arc, LazyLock};
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use http::{HeaderValue, Uri};
+use hyper_rustls::{HttpsConnector, MaybeHttpsStream};
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
+use hyper_util::rt::TokioIo;
+use percent_encoding::percent_decode_str;
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use rustls::{ClientConfig, RootCertStore};
+use tidegate::{Error, ErrorKind};
+use tidegate_core::Access;
+use tokio::net::TcpStream;
+use tower_service::Service;
+
+/// For the whole of it: name look-up, proxy and TLS.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+
+type BoxError = Box<dyn std::error::Error + Send + Sync>;
+type Connecting<T> = Pin<Box<dyn Future<Output = Result<T, BoxError>> + Send>>;
+
+/// The system's certificates, or Mozilla's where it has none, as in a bare container.
+static USUAL_ROOTS: LazyLock<RootCertStore> = LazyLock::new(|| {
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+    if roots.is_empty() {
+        roots.extend(webpki_roots::TLS_SERVER_ROOTS.iter().cloned());
+    }
+    roots
+});
+
+#[derive(Clone, Debug)]
+pub(crate) struct Connector(HttpsConnector<Way>);
+
+impl Connector {
+    pub(crate) fn new(url: &Uri, access: &Access) -> Result<Connector, Error> {
+        Ok(Connector((Way::new(access)?, tls(url, access)?).into()))
+    }
+}
+
+impl Service<Uri> for Connector {
+    type Response = MaybeHttpsStream<TokioIo<TcpStream>>;
+    type Error = BoxError;
+    type Future = Connecting<Self::Response>;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), BoxError>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, url: Uri) -> Self::Future {
+        let connecting = tokio::time::timeout(CONNECT_TIMEOUT, self.0.call(url));
+        Box::pin(async { connecting.await.map_err(|_| "connecting timed out")? })
+    }
+}
+
+fn tls(url: &Uri, access: &Access) -> Result<ClientConfig, Error> {
+    let mut roots =
+        if url.scheme_str() == Some("https") { USUAL_ROOTS.clone() } else { RootCertStore::empty() };
+    if let Some(path) = &access.ca_file {
+        let unusable = |cause: String| wrong(format!("ca_file: cannot use {}: {cause}", path.display()));
+        let certificates =
+            CertificateDer::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<_>, _>>);
+        let (added, _) =
+            roots.add_parsable_certificates(certificates.map_err(|error| unusable(error.to_string()))?);
+        if added == 0 {
+            return Err(unusable("it holds no PEM certificate".to_owned()));
+        }
+    }
+    // Naming the provider keeps rustls from panicking in a build that has two.
+    #[expect(
+        deprecated,
+        reason = "ring lacks post-quantum key exchange, but spares every install a large C build"
+    )]
+    let provider = rustls::crypto::ring::default_provider();
+    let builder = ClientConfig::builder_with_provider(Arc::new(provider));
+    let builder = builder.with_safe_default_protocol_versions().map_err(wrong)?;
+    Ok(builder.with_root_certificates(roots).with_no_client_auth())
+}
+
+fn wrong(cause: impl ToString) -> Error {
+    Error::new(ErrorKind::Config, cause.to_string())
+}
+
+/// How the TCP connection is made. It has no `Debug` output, since it may hold a proxy's password.
+#[derive(Clone)]
+enum Way {
+    Direct(HttpConnector),
+    Tunnel(Tunnel<HttpConnector>),
+    Socks(SocksV5<HttpConnector>),
+}
+
+impl Way {
+    fn new(access: &Access) -> Result<Way, Error> {
+        let mut tcp = HttpConnector::new();
+        tcp.enforce_http(false);
+        tcp.set_nodelay(true);
+        tcp.set_local_address(access.source_address);
+        let Some((proxy, authority)) =
+            access.proxy.as_ref().and_then(|proxy| Some((proxy, proxy.authority()?.as_str())))
+        else {
+            return Ok(Way::Direct(tcp));
+        };
+        let (login, host) =
+            authority.rsplit_once('@').map_or((None, authority), |(login, host)| (Some(login), host));
+        let login = login
+            .map(|login| login.split_once(':').unwrap_or((login, "")))
+            .map(|(user, password)| (decode(user), decode(password)));
+        let address: Uri = format!("http://{host}").parse().map_err(wrong)?;
+        Ok(match (proxy.scheme_str(), login) {
+            (Some("http"), None) => Way::Tunnel(Tunnel::new(address, tcp)),
+            (Some("http"), Some((user, password))) => {
+                let basic = format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}")));
+                Way::Tunnel(Tunnel::new(address, tcp).with_auth(HeaderValue::try_from(basic).map_err(wrong)?))
+            }
+            (_, None) => Way::Socks(SocksV5::new(address, tcp)),
+            (_, Some((user, password))) => {
+                Way::Socks(SocksV5::new(address, tcp).with_auth(user.into(), password.into()))
+            }
+        })
+    }
+}
+
+fn decode(text: &str) -> Cow<'_, str> {
+    percent_decode_str(text).decode_utf8_lossy()
+}
+
+impl Service<Uri> for Way {
+    type Response = TokioIo<TcpStream>;
+    type Error = BoxError;
+    type Future = Connecting<Self::Response>;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), BoxError>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, url: Uri) -> Self::Future {
+        let way = self.clone();
+        Box::pin(async move {
+            // Left to themselves, the proxies would assume port 443.
+            let url = match (url.scheme_str(), url.host(), url.port()) {
+                (Some("http"), Some(host), None) => format!("http://{host}:80").parse()?,
+                _ => url,
+            };
+            Ok(match way {
+                Way::Direct(mut tcp) => tcp.call(url).await?,
+                Way::Tunnel(mut tunnel) => tunnel.call(url).await?,
+                Way::Socks(mut socks) => socks.call(url).await?,
+            })
+        })
+    }
+}
+
+impl std::fmt::Debug for Way {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Way")
+    }
+}

@@ -1,0 +1,42 @@
+//! Keeps a bot's waiting reads from taking up all of its connections, which would leave none for a cancel.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+/// Async ccxt has 100 connections, and some are busy with calls that are out.
+const MOST_READS_HELD: usize = 80;
+/// How long any further read may wait: just long enough for first contact.
+pub(crate) const A_MOMENT: Duration = Duration::from_millis(1_100);
+
+/// How many reads each bot has waiting at their leisure.
+#[derive(Debug, Default)]
+pub(crate) struct Crowd(Mutex<HashMap<String, usize>>);
+
+pub(crate) struct Seat<'a> {
+    crowd: &'a Crowd,
+    bot: String,
+}
+
+impl Crowd {
+    /// `None` if the bot has too many reads waiting already.
+    pub(crate) fn seat(&self, bot: &str) -> Option<Seat<'_>> {
+        let mut seated = self.0.lock();
+        let count = seated.entry(bot.to_owned()).or_default();
+        (*count < MOST_READS_HELD).then(|| {
+            *count += 1;
+            Seat { crowd: self, bot: bot.to_owned() }
+        })
+    }
+}
+
+impl Drop for Seat<'_> {
+    fn drop(&mut self) {
+        let mut seated = self.crowd.0.lock();
+        match seated.get_mut(&self.bot) {
+            Some(count) if *count > 1 => *count -= 1,
+            _ => drop(seated.remove(&self.bot)),
+        }
+    }
+}
