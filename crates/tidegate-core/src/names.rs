@@ -10,14 +10,23 @@ pub(crate) fn same(left: &str, right: &str) -> bool {
     left.eq_ignore_ascii_case(right) || fold(left) == fold(right)
 }
 
+/// The choice that `given` is most likely a slip for, if it is like any.
+pub(crate) fn nearest<'a>(given: &str, choices: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    let rated =
+        choices.map(|choice| (choice, strsim::normalized_damerau_levenshtein(&fold(given), &fold(choice))));
+    rated
+        .filter(|(_, likeness)| *likeness >= 0.6)
+        .max_by(|a, b| a.1.total_cmp(&b.1))
+        .map(|(choice, _)| choice)
+}
+
 /// What to tell someone who wrote `given` where one of `choices` belongs.
 pub(crate) fn suggest<'a>(given: &str, choices: impl IntoIterator<Item = &'a str>) -> String {
     let choices: Vec<&str> = choices.into_iter().collect();
-    let likeness = |choice: &str| strsim::normalized_damerau_levenshtein(&fold(given), &fold(choice));
-    match choices.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
-        Some(nearest) if likeness(nearest) >= 0.6 => format!("did you mean `{nearest}`?"),
-        Some(_) => format!("the choices are {}", choices.join(", ")),
-        None => "none is defined".to_owned(),
+    match nearest(given, choices.iter().copied()) {
+        Some(nearest) => format!("did you mean `{nearest}`?"),
+        None if choices.is_empty() => "none is defined".to_owned(),
+        None => format!("the choices are {}", choices.join(", ")),
     }
 }
 

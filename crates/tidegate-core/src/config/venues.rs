@@ -3,7 +3,7 @@
 use super::Config;
 use crate::document::Node;
 use crate::error::Error;
-use crate::names::{printable, same, suggest};
+use crate::names::{nearest, printable, same, suggest};
 use crate::venue::{self, Venue, built_in};
 
 /// The gateway's own pages, which no venue can be named after.
@@ -108,24 +108,36 @@ impl Config {
 
     pub(super) fn check(&self) -> Result<(), Error> {
         for own in &self.venues {
-            let is_new = built_in::names().all(|name| name != own.name) && own.get("extends").is_none();
-            // A mistyped name must not pass for a new venue, or its override would be lost in silence.
-            let hint = suggest(&own.name, built_in::names());
-            let is_slip = is_new
-                && hint.starts_with("did you mean")
-                && own.get("routes").or(own.get("hosts")).is_none();
-            match self.venue(&own.name) {
-                Ok(venue) if !venue.pools.is_empty() => {}
-                Err(error) if !is_slip => return Err(error),
-                _ => {
-                    return Err(own.error(format!(
-                        "no venue has this name, and it has no complete `pools` of its own; {hint}"
-                    )));
-                }
+            self.check_for_slips(own)?;
+            if self.venue(&own.name)?.pools.is_empty() {
+                return Err(own.error("a new venue needs at least one pool, such as `pools.calls = { limit = 10, period = \"1s\" }`"));
             }
         }
         let first_built_in = built_in::names().take(usize::from(!self.shared.is_empty()));
         first_built_in.into_iter().try_for_each(|name| self.venue(name).map(drop))
+    }
+
+    /// A mistyped name must not pass for a new venue or pool, or the override would be lost in silence.
+    fn check_for_slips(&self, own: &Node) -> Result<(), Error> {
+        let stands_alone = ["routes", "hosts", "extends"].iter().any(|key| own.get(key).is_some());
+        if let Some(meant) =
+            nearest(&own.name, built_in::names()).filter(|meant| *meant != own.name && !stands_alone)
+        {
+            return Err(own.error(format!("no venue has this name; did you mean `{meant}`?")));
+        }
+        let whole = self.layered(&own.name, 0)?;
+        let routes = whole.entries_of("routes")?;
+        let is_charged = |pool: &Node| {
+            routes.iter().any(|route| route.get("cost").is_some_and(|cost| cost.get(&pool.name).is_some()))
+        };
+        let charged =
+            whole.entries_of("pools")?.iter().filter(|pool| is_charged(pool)).map(|pool| pool.name.as_str());
+        for pool in own.entries_of("pools")?.iter().filter(|pool| !is_charged(pool)) {
+            if let Some(meant) = nearest(&pool.name, charged.clone()) {
+                return Err(pool.error(format!("no route names this pool; did you mean `{meant}`?")));
+            }
+        }
+        Ok(())
     }
 
     fn own(&self, name: &str) -> Option<&Node> {

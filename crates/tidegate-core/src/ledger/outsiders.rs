@@ -10,6 +10,8 @@ use crate::units::Units;
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Sighting {
     pub(crate) amount: Units,
+    /// The part that was there before we first looked, and so says nothing of a rate.
+    found: Units,
     /// When the latest report was made.
     looked: Span,
     /// When the amount last grew.
@@ -19,7 +21,9 @@ pub(crate) struct Sighting {
 impl Sighting {
     /// A first report of all shows what was spent but not when, so it does not count as growth.
     pub(crate) fn update(&mut self, amount: Units, at: Span, first_of_all: bool) {
-        if amount > self.amount && !first_of_all {
+        if first_of_all {
+            self.found = amount;
+        } else if amount > self.amount {
             self.grew = Some(at);
         }
         self.amount = self.amount.max(amount);
@@ -42,7 +46,7 @@ impl Forecast {
         }
         let period = terms.period;
         // One early burst would suggest a wild rate, so the present window's word counts for less.
-        let present_rate = seen.amount.over(period, seen.looked.max(period.part(4)));
+        let present_rate = (seen.amount - seen.found).over(period, seen.looked.max(period.part(4)));
         let rate = self.amount.max(present_rate.min(terms.limit.scale_down(1, 2)));
         let steady = rate.over(period - seen.looked, period).scale_up(9, 8);
         // A job that runs at the same second of each minute has no rate: wait until its time has passed.

@@ -68,7 +68,8 @@ impl Quote {
             }
         };
         let items = parts.json.as_ref().map(|json| self.class_items(json)).unwrap_or_default();
-        let classes = || [whole].into_iter().chain(items.iter().copied());
+        // An item's own code says more about a refusal than the status of the whole.
+        let classes = || items.iter().copied().chain([whole]);
         let stop = (classes().find(|(verdict, _)| *verdict == Verdict::Banned))
             .or_else(|| classes().find(|(verdict, _)| *verdict == Verdict::RateLimited))
             .map(|(verdict, rule)| self.stop(verdict, rule, reply, &parts, wall));

@@ -1,0 +1,16 @@
+//! The library's promises, through its public API. Time is virtual, except where a real store or thread is the subject.
+
+#![allow(clippy::unwrap_used)]
+
+mod bench;
+mod world;
+
+mod budget;
+mod costs;
+mod files;
+mod garbage;
+mod queue;
+mod refusals;
+mod replies;
+mod simulations;
+mod stores;

@@ -1,0 +1,210 @@
+//! Seeded runs against the simulator, over every pool shape. A failure names its seed.
+
+use std::time::Duration;
+
+use tidegate::{Limiter, LimiterBuilder, Pool, Priority, Route};
+use tidegate_sim::{Limit, Network, Plain};
+
+use crate::bench::{millis, secs};
+use crate::world::{Demand, Faults, World, share_used};
+
+const FIXED: Limit = Limit::Fixed { limit: 300, period: secs(10) };
+const SLIDING: Limit = Limit::Sliding { limit: 60, period: secs(2) };
+const BUCKET: Limit = Limit::Bucket { capacity: 20, refill: 10, period: secs(1) };
+const QUOTA: Limit = Limit::Quota { limit: 1_500 };
+const REFILLING: [Limit; 3] = [FIXED, SLIDING, BUCKET];
+
+/// `TIDEGATE_TEST_SEEDS=500` makes a longer run.
+fn seeds() -> std::ops::Range<u64> {
+    0..std::env::var("TIDEGATE_TEST_SEEDS").map_or(6, |count| count.parse().unwrap())
+}
+
+fn builder(limit: Limit, reporting: bool) -> LimiterBuilder {
+    let pool = match limit {
+        Limit::Fixed { limit, period } => Pool::fixed(limit as f64, period),
+        Limit::Sliding { limit, period } => Pool::sliding(limit as f64, period),
+        Limit::Bucket { capacity, refill, period } => Pool::bucket(capacity as f64, refill as f64, period),
+        Limit::Quota { limit } => Pool::quota(limit as f64),
+    };
+    Limiter::builder("api")
+        .pool("calls", if reporting { pool.used_header("x-used") } else { pool })
+        .route("GET /read", Route::new(Priority::Market).cost_cases("calls", ["cost => cost", "1"]))
+}
+
+fn world(seed: u64, limit: Limit, reporting: bool) -> World<Plain> {
+    let exchange = if reporting { Plain::new(limit).reporting() } else { Plain::new(limit) };
+    World::new(seed, exchange, move || builder(limit, reporting))
+}
+
+/// Three processes, with light and heavy calls at every priority of read, through two minutes of faults.
+fn stormy(seed: u64, limit: Limit, naive: bool) -> World<Plain> {
+    let mut world = world(seed, limit, seed.is_multiple_of(2));
+    world.faults = Faults { dropped: Some(200), not_sent: Some(100), naive };
+    world.skew = world.random.i64(-2_000..2_000);
+    let demands = [
+        (Priority::Market, 1, 12),
+        (Priority::Market, 9, 1),
+        (Priority::History, 2, 1),
+        (Priority::Account, 1, 2),
+    ];
+    for process in 0..3 {
+        for (priority, cost, at_once) in demands {
+            let demand = Demand::endless(
+                format!("{process} {priority} {cost}"),
+                format!("/read?cost={cost}"),
+                at_once,
+            );
+            let rest = if priority == Priority::Account { secs(1) } else { Duration::ZERO };
+            world.add(Demand { process, priority: Some(priority), rest, ..demand });
+        }
+    }
+    for _ in 0..12 {
+        let (length, fault, process) =
+            (world.random.u64(5_000..15_000), world.random.u8(..4), world.random.usize(..3));
+        world.run(millis(length));
+        match fault {
+            0 => world.crash(process),
+            1 => world.step_wall_clocks(if process == 0 { -3_600 } else { 47 }),
+            2 => world.stalled_until = world.now + millis(400),
+            _ => {}
+        }
+    }
+    world
+}
+
+#[test]
+fn no_shape_is_refused_through_stalls_skew_clock_steps_dropped_permits_and_crashes() {
+    for (seed, limit) in seeds().flat_map(|seed| [FIXED, SLIDING, BUCKET, QUOTA].map(|limit| (seed, limit))) {
+        let stats = stormy(seed, limit, false).stats();
+        assert_eq!(stats.refused, 0, "seed {seed}, {limit:?}");
+        assert!(stats.accepted > 300, "seed {seed}, {limit:?}: only {} calls", stats.accepted);
+    }
+}
+
+#[test]
+fn a_limiter_that_counts_from_the_send_is_refused_in_the_same_runs() {
+    for limit in [FIXED, SLIDING, BUCKET, QUOTA] {
+        assert!(seeds().any(|seed| stormy(seed, limit, true).stats().refused > 0), "{limit:?}");
+    }
+}
+
+#[test]
+fn nobody_starves_in_any_process_at_any_priority_or_weight() {
+    for (seed, limit) in seeds().flat_map(|seed| REFILLING.map(|limit| (seed, limit))) {
+        let world = stormy(seed, limit, false);
+        for (bot, served) in &world.served {
+            let waited = world.longest_wait(bot);
+            assert!(
+                served.calls >= 2 && waited < secs(60),
+                "seed {seed}, {limit:?}: {bot} waited {waited:?}: {served:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn endless_demand_uses_nearly_all_that_each_shape_allows() {
+    // A sliding window gives up one round trip, of 85 ms on average, in each period.
+    let cases = [(FIXED, 0.985), (SLIDING, 0.99 * 2.0 / 2.085), (BUCKET, 0.985)];
+    for (reporting, (limit, least)) in
+        [false, true].into_iter().flat_map(|reporting| cases.map(|case| (reporting, case)))
+    {
+        let mut world = world(1, limit, reporting);
+        world.network = Network::new(1, millis(5), millis(80));
+        world.add(Demand::endless("bot", "/read", 80));
+        world.run(secs(200));
+        let stats = world.stats();
+        let accepted =
+            stats.windows[1..stats.windows.len() - 1].iter().map(|window| window.used).sum::<u64>() as f64;
+        let share = match limit {
+            Limit::Bucket { refill, .. } => accepted / ((stats.windows.len() - 2) as u64 * refill) as f64,
+            _ => share_used(&stats, 1),
+        };
+        assert!(
+            stats.refused == 0 && share >= least,
+            "{limit:?}, reporting {reporting}: {share}, {} refused",
+            stats.refused
+        );
+    }
+}
+
+#[test]
+fn processes_that_share_no_queue_get_even_shares() {
+    for limit in [SLIDING, BUCKET] {
+        let mut world = world(3, limit, false);
+        // The first has fifty times as many calls waiting as the last.
+        for (process, at_once) in [200, 40, 10, 4].into_iter().enumerate() {
+            world.add(Demand { process, ..Demand::endless(process, "/read", at_once) });
+        }
+        world.run(secs(120));
+        let total: u64 = world.served.values().map(|served| served.calls).sum();
+        assert!(
+            world.served.values().all(|served| served.calls * 10 >= total),
+            "{limit:?}: {:?}",
+            world.served
+        );
+    }
+}
+
+#[test]
+fn a_starved_priority_gets_a_call_in_each_period_and_no_more_than_a_tenth() {
+    for limit in REFILLING {
+        let mut world = world(2, limit, false);
+        world.add(Demand::endless("market", "/read", 100));
+        world.run(secs(1));
+        world.add(Demand { priority: Some(Priority::History), ..Demand::endless("history", "/read", 1) });
+        world.run(secs(120));
+        let (served, all) = (world.served["history"].calls, world.stats().accepted);
+        assert!(served >= 12 && served as f64 <= all as f64 * 0.105, "{limit:?}: {served} of {all}");
+    }
+}
+
+#[test]
+fn when_the_venues_clock_jumps_the_window_slides_until_it_is_known_again() {
+    for seed in seeds() {
+        let mut world = world(seed, Limit::Fixed { limit: 300, period: secs(10) }, false);
+        world.add(Demand { rest: millis(200), ..Demand::endless("steady", "/read", 4) });
+        world.run(secs(33));
+        world.skew += 3_500;
+        world.run(secs(2));
+        world.add(Demand::endless("greedy", "/read", 80));
+        world.run(secs(100));
+        let stats = world.stats();
+        assert_eq!(stats.refused, 0, "seed {seed}");
+        assert!(share_used(&stats, 6) > 0.95, "seed {seed}: {}", share_used(&stats, 6));
+    }
+}
+
+/// Scenario 10.
+#[test]
+fn no_window_holds_more_than_the_limit_when_idle_turns_to_saturated() {
+    for (seed, limit) in seeds().flat_map(|seed| [FIXED, SLIDING].map(|limit| (seed, limit))) {
+        let mut world = world(seed, limit, false);
+        for _ in 0..4 {
+            let idle = world.random.u64(20_000..30_000);
+            world.run(millis(idle));
+            world.add(Demand::burst("bot", "/read", 500));
+            world.run(secs(25));
+        }
+        let stats = world.stats();
+        assert_eq!((stats.refused, stats.accepted), (0, 2_000), "seed {seed}, {limit:?}");
+    }
+}
+
+/// Scenario 9.
+#[test]
+fn a_backlog_that_the_venue_counts_all_at_once_is_not_refused() {
+    let refusals = |naive| {
+        let mut world = world(1, Limit::Sliding { limit: 10, period: secs(1) }, false);
+        world.faults.naive = naive;
+        world.network = Network::new(1, millis(5), millis(5));
+        world.add(Demand::endless("bot", "/read", 30));
+        for _ in 0..20 {
+            world.run(millis(2_730));
+            world.stalled_until = world.now + millis(400);
+        }
+        world.stats().refused
+    };
+    assert_eq!(refusals(false), 0);
+    assert!(refusals(true) > 0);
+}
