@@ -129,6 +129,18 @@ impl Way {
     }
 }
 
+/// A bare "connection refused" would send the user looking at the venue.
+fn blame_proxy(error: impl std::error::Error + 'static) -> String {
+    format!("at the proxy: {}", root_cause(&error))
+}
+
+pub(crate) fn root_cause(mut error: &(dyn std::error::Error + 'static)) -> String {
+    while let Some(source) = error.source() {
+        error = source;
+    }
+    error.to_string()
+}
+
 fn decode(text: &str) -> Cow<'_, str> {
     percent_decode_str(text).decode_utf8_lossy()
 }
@@ -152,8 +164,8 @@ impl Service<Uri> for Way {
             };
             Ok(match way {
                 Way::Direct(mut tcp) => tcp.call(url).await?,
-                Way::Tunnel(mut tunnel) => tunnel.call(url).await?,
-                Way::Socks(mut socks) => socks.call(url).await?,
+                Way::Tunnel(mut tunnel) => tunnel.call(url).await.map_err(blame_proxy)?,
+                Way::Socks(mut socks) => socks.call(url).await.map_err(blame_proxy)?,
             })
         })
     }

@@ -13,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::address::Address;
 use crate::answer::{Refusal, Response, outcome_unknown};
+use crate::client::Client;
 use crate::crowd::A_MOMENT;
 use crate::headers;
 use crate::server::State;
@@ -21,19 +22,20 @@ use crate::venues::Door;
 
 const LONGEST_TARGET: usize = 16 << 10;
 
-/// Dropping this future, as a client's hang-up does, withdraws a call that has not left yet.
+/// A client's hang-up, or dropping this future, withdraws a call that has not left yet.
 pub(crate) async fn forward(
     request: Request<Incoming>,
     address: Address,
+    client: &Client,
     door: &Arc<Door>,
     state: &Arc<State>,
 ) -> Result<Response, Refusal> {
     let (mut parts, body) = request.into_parts();
     check_kind(&parts, &address)?;
     let (body, _memory) = state.bodies.read(body).await?;
-    // What is priced must be what is sent, so a header that will be dropped is dropped first.
     let call = describe(&parts, &address, &body, state)?;
-    headers::strip_request(&mut parts.headers);
+    // What is priced must be what is sent, so a header that will be dropped is dropped first.
+    headers::strip_request(&mut parts.headers, body.len());
     let call = door.venue.request_headers().fold(call, |call, name| match parts.headers.get(name) {
         Some(value) => call.header(name, String::from_utf8_lossy(value.as_bytes())),
         None => call,
@@ -44,14 +46,26 @@ pub(crate) async fn forward(
         .ok_or_else(|| Refusal::bad_request("its target is not a URL"))?;
     parts.version = http::Version::HTTP_11;
 
-    let (permit, route) = wait(call, door, state).await?;
+    let hung_up = || Refusal::bad_request("its client has hung up");
+    let (permit, route) = tokio::select! {
+        admitted = wait(call, door, state) => admitted?,
+        () = client.gone() => return Err(hung_up()),
+    };
+    if client.has_gone() {
+        permit.not_sent();
+        return Err(hung_up());
+    }
     let client_gone = CancellationToken::new();
     let _hang_up = client_gone.clone().drop_guard();
     let request = Request::from_parts(parts, Full::new(body));
     // A task of its own reads the reply even if the client goes: it may carry a ban.
     let exchange =
         state.tasks.spawn(exchange(request, permit, route, Arc::clone(door), Arc::clone(state), client_gone));
-    exchange.await.unwrap_or_else(|_| Ok(outcome_unknown(&door.venue.answers, "the gateway was stopped")))
+    let unknown = |cause| Ok(outcome_unknown(&door.venue.answers, cause));
+    tokio::select! {
+        ended = exchange => ended.unwrap_or_else(|_| unknown("the gateway was stopped")),
+        () = client.gone() => unknown("its client has hung up"),
+    }
 }
 
 fn check_kind(parts: &Parts, address: &Address) -> Result<(), Refusal> {
@@ -127,9 +141,14 @@ async fn exchange(
                 // A bot that sees a ban may restart everything at once, so the store must know first.
                 door.limiter.flush().await;
             }
-            headers::strip_hop_by_hop(&mut head.headers);
-            head.version = http::Version::HTTP_11;
-            Ok(body.map_or_else(|cause| lost(&cause), |body| Response::from_parts(head, Full::new(body))))
+            Ok(match body {
+                Ok(body) => {
+                    headers::strip_hop_by_hop(&mut head.headers, body.len());
+                    head.version = http::Version::HTTP_11;
+                    Response::from_parts(head, Full::new(body))
+                }
+                Err(cause) => lost(&cause),
+            })
         }
     }
 }

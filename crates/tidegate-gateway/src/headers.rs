@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use http::HeaderMap;
-use http::header::{CONNECTION, HeaderName};
+use http::header::{CONNECTION, CONTENT_LENGTH, HeaderName, TRANSFER_ENCODING};
 use tidegate::Call;
 
 use crate::answer::Refusal;
@@ -47,8 +47,8 @@ pub(crate) fn apply_wishes(mut call: Call, headers: &HeaderMap) -> Result<Call, 
 }
 
 /// Removes what concerns only the client's connection to us.
-pub(crate) fn strip_request(headers: &mut HeaderMap) {
-    strip_hop_by_hop(headers);
+pub(crate) fn strip_request(headers: &mut HeaderMap, body_length: usize) {
+    strip_hop_by_hop(headers, body_length);
     let is_ours = |name: &&HeaderName| {
         name.as_str().starts_with("tidegate-") || matches!(name.as_str(), "host" | "expect")
     };
@@ -57,7 +57,11 @@ pub(crate) fn strip_request(headers: &mut HeaderMap) {
     }
 }
 
-pub(crate) fn strip_hop_by_hop(headers: &mut HeaderMap) {
+pub(crate) fn strip_hop_by_hop(headers: &mut HeaderMap, body_length: usize) {
+    // A body that came in chunks goes on in one piece, and any length stated beside the chunks was void.
+    if headers.contains_key(TRANSFER_ENCODING) {
+        headers.insert(CONTENT_LENGTH, body_length.into());
+    }
     let listed = headers
         .get_all(CONNECTION)
         .iter()

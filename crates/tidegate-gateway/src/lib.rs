@@ -5,6 +5,7 @@
 
 mod address;
 mod answer;
+mod client;
 mod connect;
 mod crowd;
 mod forward;

@@ -18,6 +18,8 @@ const ALL_TOGETHER: usize = 128 << 20;
 const READ_TIMEOUT: Duration = Duration::from_secs(10);
 const DISCARD_TIMEOUT: Duration = Duration::from_millis(500);
 
+type Booking<'a> = Option<SemaphorePermit<'a>>;
+
 #[derive(Debug)]
 pub(crate) struct Bodies(Semaphore);
 
@@ -29,17 +31,12 @@ impl Default for Bodies {
 
 impl Bodies {
     /// The memory stays booked for as long as the second value lives.
-    pub(crate) async fn read(&self, mut body: Incoming) -> Result<(Bytes, SemaphorePermit<'_>), Refusal> {
-        let stated =
-            body.size_hint().exact().map_or(LARGEST, |size| usize::try_from(size).unwrap_or(usize::MAX));
+    pub(crate) async fn read(&self, mut body: Incoming) -> Result<(Bytes, Booking<'_>), Refusal> {
         let read = async {
-            if stated > LARGEST {
+            if body.size_hint().lower() > LARGEST as u64 {
                 return Err(too_large());
             }
-            let booking = self.0.try_acquire_many(if stated > SMALL { stated as u32 } else { 0 });
-            let booking =
-                booking.map_err(|_| Refusal::for_now("overloaded", "too many large requests are waiting"))?;
-            let mut bytes = Vec::new();
+            let (mut bytes, mut booking) = (Vec::new(), None);
             while let Some(frame) = body.frame().await {
                 let frame = frame
                     .map_err(|error| Refusal::bad_request(format!("its body cannot be read ({error})")))?;
@@ -47,17 +44,30 @@ impl Bodies {
                 if bytes.len() > LARGEST {
                     return Err(too_large());
                 }
+                self.book(bytes.len().saturating_sub(SMALL), &mut booking)?;
             }
-            Ok((bytes.into(), booking))
+            Ok((bytes.into_boxed_slice().into(), booking))
         };
-        let too_slow =
-            |_| Refusal::invalid(StatusCode::REQUEST_TIMEOUT, "invalid", "its body took too long to arrive");
+        // Not a 408, which clients read as "may have happened".
+        let too_slow = |_| Refusal::bad_request("its body took too long to arrive");
         let read = timeout(READ_TIMEOUT, read).await.map_err(too_slow)?;
         if read.is_err() {
             // A client that is still writing when the connection closes sees a reset instead of the answer.
             let _ = timeout(DISCARD_TIMEOUT, async { while let Some(Ok(_)) = body.frame().await {} }).await;
         }
         read
+    }
+
+    /// Books what has arrived, not what might: a small body in chunks states no length.
+    fn book<'a>(&'a self, size: usize, booking: &mut Booking<'a>) -> Result<(), Refusal> {
+        let more = size - booking.as_ref().map_or(0, SemaphorePermit::num_permits);
+        let more = (self.0.try_acquire_many(more as u32))
+            .map_err(|_| Refusal::for_now("overloaded", "too many large requests are waiting"))?;
+        match booking {
+            Some(booking) => booking.merge(more),
+            None => *booking = Some(more),
+        }
+        Ok(())
     }
 }
 

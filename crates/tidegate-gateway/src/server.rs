@@ -3,6 +3,7 @@
 use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use http::Request;
@@ -12,12 +13,13 @@ use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tidegate::{Config, Error, ErrorKind, Store};
 use tidegate_core::GatewaySettings;
-use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::net::{TcpListener, TcpSocket};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::address::Address;
 use crate::answer::Response;
+use crate::client::Client;
 use crate::crowd::Crowd;
 use crate::forward::forward;
 use crate::pages::Page;
@@ -27,6 +29,8 @@ use crate::visitor;
 
 /// Also how long an idle connection is kept. Closing one can race with its reuse, so it is long.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(300);
+/// How long a drain lets a client finish a head that it has begun.
+const LAST_CALL: Duration = Duration::from_millis(500);
 const LARGEST_HEAD: usize = 128 << 10;
 const BACKLOG: u32 = 4_096;
 
@@ -115,7 +119,9 @@ fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
 async fn accept(listener: &TcpListener, state: &Arc<State>) {
     loop {
         match listener.accept().await {
-            Ok((stream, peer)) => drop(state.tasks.spawn(converse(stream, peer, Arc::clone(state)))),
+            Ok((stream, peer)) => {
+                drop(state.tasks.spawn(converse(Client::new(stream, peer.ip()), Arc::clone(state))))
+            }
             Err(error) => {
                 // Most likely there are no file descriptors left, and some will come free.
                 tracing::warn!("cannot accept a connection: {error}");
@@ -125,27 +131,35 @@ async fn accept(listener: &TcpListener, state: &Arc<State>) {
     }
 }
 
-async fn converse(stream: TcpStream, peer: SocketAddr, state: Arc<State>) {
-    let _ = stream.set_nodelay(true);
-    let service = service_fn(|request| async { Ok::<_, Infallible>(respond(request, peer, &state).await) });
-    // When a client hangs up, hyper drops the future that answers it, which withdraws a waiting call.
+async fn converse(client: Client, state: Arc<State>) {
+    let has_asked = AtomicBool::new(false);
+    let service = service_fn(|request| async {
+        has_asked.store(true, Ordering::Relaxed);
+        Ok::<_, Infallible>(respond(request, &client, &state).await)
+    });
     let connection = http1::Builder::new()
         .timer(TokioTimer::new())
         .header_read_timeout(HEADER_TIMEOUT)
         .max_buf_size(LARGEST_HEAD)
         .preserve_header_case(true)
         .title_case_headers(true)
-        .serve_connection(TokioIo::new(stream), service);
+        // Clients take a reply's date for the venue's clock, so ours must not stand in for it.
+        .auto_date_header(false)
+        .serve_connection(TokioIo::new(&client), service);
     let mut connection = std::pin::pin!(connection);
     if state.draining.run_until_cancelled(connection.as_mut()).await.is_none() {
         connection.as_mut().graceful_shutdown();
-        let _ = connection.await;
+        // hyper would wait for the rest of a first request's head for as long as the header timeout.
+        let is_open = tokio::time::timeout(LAST_CALL, connection.as_mut()).await.is_err();
+        if is_open && has_asked.load(Ordering::Relaxed) {
+            let _ = connection.await;
+        }
     }
 }
 
-async fn respond(request: Request<Incoming>, peer: SocketAddr, state: &Arc<State>) -> Response {
+async fn respond(request: Request<Incoming>, client: &Client, state: &Arc<State>) -> Response {
     let page = Page::at(request.uri().path());
-    let admitted = visitor::check(&request, peer.ip(), page, &state.settings);
+    let admitted = visitor::check(&request, client.address, page, &state.settings);
     if let Some(page) = page {
         let shown = async {
             admitted?;
@@ -156,7 +170,7 @@ async fn respond(request: Request<Incoming>, peer: SocketAddr, state: &Arc<State
     let address = Address::parse(request.uri());
     match (admitted, state.venues.find(&address.venue)) {
         (Ok(()), Ok(door)) => {
-            let forwarded = forward(request, address, door, state).await;
+            let forwarded = forward(request, address, client, door, state).await;
             forwarded.unwrap_or_else(|refusal| refusal.into_response(Some(&door.venue.answers)))
         }
         (Err(refusal), door) => refusal.into_response(door.ok().map(|door| &door.venue.answers)),

@@ -1,6 +1,6 @@
 //! Sends one request to a venue, once, and says honestly whether it may have left.
 
-use std::error::Error as StdError;
+use std::error::Error as _;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -15,7 +15,7 @@ use tidegate_core::Access;
 use tokio::time::{Instant, sleep_until, timeout_at};
 use tokio_util::sync::CancellationToken;
 
-use crate::connect::Connector;
+use crate::connect::{Connector, root_cause};
 
 /// Below any venue's own, since a connection that the venue closes as we write leaves a call in doubt.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(25);
@@ -80,6 +80,9 @@ impl Upstream {
             }
         };
         match reply {
+            Ok(reply) if reply.status().is_informational() => {
+                Sent::Maybe("the venue switched protocols unasked".to_owned())
+            }
             Ok(reply) => {
                 let (head, body) = reply.into_parts();
                 let body = match timeout_at(deadline, Limited::new(body, LARGEST_REPLY).collect()).await {
@@ -99,10 +102,3 @@ impl Upstream {
 }
 
 const TIMED_OUT: &str = "timed out";
-
-fn root_cause(mut error: &(dyn StdError + 'static)) -> String {
-    while let Some(source) = error.source() {
-        error = source;
-    }
-    error.to_string()
-}

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use http::header::{HOST, ORIGIN, REFERER};
 use http::uri::Authority;
-use http::{Request, StatusCode};
+use http::{HeaderValue, Request, StatusCode};
 use subtle::ConstantTimeEq;
 use tidegate_core::GatewaySettings;
 
@@ -28,7 +28,10 @@ pub(crate) fn check<B>(
     // A browser marks whatever a page asks for. Typing one of our own pages into it is fine.
     let site = headers.get("sec-fetch-site");
     let is_typed = page.is_some() && site.is_some_and(|site| site == "none");
-    if headers.contains_key(ORIGIN) || (!is_typed && (site.is_some() || headers.contains_key(REFERER))) {
+    // Bybit's clients send a broker's id as the Referer; a page's is a URL.
+    let is_url = |referer: &HeaderValue| referer.as_bytes().windows(3).any(|part| part == b"://");
+    let is_referred = headers.get_all(REFERER).iter().any(is_url);
+    if headers.contains_key(ORIGIN) || (!is_typed && (site.is_some() || is_referred)) {
         return forbidden(
             "web pages cannot use the gateway; leave out the Origin, Referer and Sec-Fetch-Site headers",
         );
