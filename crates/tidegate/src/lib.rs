@@ -35,6 +35,8 @@ mod clock;
 mod config;
 mod driver;
 mod limiter;
+#[cfg(any(feature = "tower-service-0-3", feature = "reqwest-middleware-0-5"))]
+pub mod middleware;
 mod permit;
 mod slot;
 mod store;
