@@ -75,7 +75,7 @@ pub(crate) fn venues(name: Option<&str>, config: &Config) -> Result<(), Failure>
     let host =
         venue.access.upstream.as_ref().map(|url| format!(", at {}", url.to_string().trim_end_matches('/')));
     say(format!("{}: {}{}\n", venue.name, outline.title, host.unwrap_or_default()));
-    say(table(&["Pool", "Size", "Per", "Source", "Checked"], outline.pools));
+    say(table(&["Pool", "Size", "Counted by", "Source", "Checked"], outline.pools));
     say(format!("\n{}", table(&["Route", "Priority", "Cost"], outline.routes)));
     Ok(())
 }
@@ -86,7 +86,7 @@ fn list(config: &Config) -> Result<(), Failure> {
         let outline = config.settings().venue(&name)?.outline()?;
         rows.push([name, outline.title, outline.routes.len().to_string(), outline.aliases.join(", ")]);
     }
-    say(table(&["Venue", "", "Routes", "Also known as"], rows));
+    say(table(&["Venue", "Covers", "Routes", "Also known as"], rows));
     Ok(())
 }
 
@@ -101,7 +101,7 @@ pub(crate) fn check(file: &Path) -> Result<(), Failure> {
     for name in config.settings().configured_venues() {
         let outline = config.settings().venue(name)?.outline()?;
         say(format!("\n{name}, with {} routes:", outline.routes.len()));
-        say(table(&["Pool", "Size", "Per"], outline.pools.iter().map(|pool| &pool[..3])));
+        say(table(&["Pool", "Size", "Counted by"], outline.pools.iter().map(|pool| &pool[..3])));
         for route in outline.unaffordable {
             say(format!("  Note: {route} can cost more than its pool holds; such a call is refused."));
         }

@@ -12,8 +12,8 @@ use crate::{Failure, stop_signal};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// The address to listen on; port 0 picks a free one [default: 127.0.0.1:8418]
-    #[arg(long, value_name = "ADDR", env = "TIDEGATE_LISTEN", value_parser = parse_listen)]
+    /// The address to listen on; port 0 picks a free one [env: TIDEGATE_LISTEN] [default: 127.0.0.1:8418]
+    #[arg(long, value_name = "ADDR", value_parser = parse_listen)]
     listen: Option<SocketAddr>,
 
     /// Send a venue's calls to another host: a URL, or a name such as testnet
@@ -28,7 +28,9 @@ fn parse_listen(text: &str) -> Result<SocketAddr, &'static str> {
 pub(crate) async fn run(args: Args, settings: &Settings) -> Result<(), Failure> {
     let mut config = settings.config()?;
     apply(&args, &mut config)?;
+    // Opening a store can create it, so whatever can be checked without one comes first.
     config.settings().gateway.check_exposure()?;
+    tidegate_gateway::check(&config)?;
     tracing_subscriber::fmt()
         .with_writer(std::io::stderr)
         .with_target(false)
@@ -37,7 +39,7 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<(), Failure> 
 
     let store = settings.store(&config)?;
     let gateway = Gateway::bind(&config, store.clone())?;
-    let stop = stop_signal();
+    let (stop, first_signal) = (stop_signal(), stop_signal());
     let url = format!("http://{}", gateway.address());
     say(format!("Tidegate {} listening on {url}", env!("CARGO_PKG_VERSION")));
     let doors = gateway.upstreams().map(|(venue, upstream)| [format!("{url}/{venue}"), upstream.to_owned()]);
@@ -45,7 +47,7 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<(), Failure> 
     say(format!("State is kept in {store}. For a client's settings, run `tidegate setup`."));
 
     let second_signal = async {
-        stop_signal().await;
+        first_signal.await;
         stop_signal().await;
     };
     let draining = async {
@@ -64,14 +66,25 @@ fn apply(args: &Args, config: &mut Config) -> Result<(), Failure> {
         let (venue, url) = pair.split_once('=').ok_or_else(no_venue)?;
         let venue = venue_name(config, venue)?;
         config.settings_mut().set(&venue, "upstream", url)?;
-        config.settings().venue(&venue).map_err(|error| Failure::usage(format!("--{error}")))?;
+        config.settings().venue(&venue).map_err(|error| Failure::usage(format!("--upstream: {error}")))?;
     }
     let gateway = &mut config.settings_mut().gateway;
-    gateway.listen = args.listen.unwrap_or(gateway.listen);
+    gateway.listen = match (args.listen, variable("TIDEGATE_LISTEN")) {
+        (Some(address), _) => address,
+        (None, Some(text)) => {
+            parse_listen(&text).map_err(|error| Failure::usage(format!("TIDEGATE_LISTEN: {error}")))?
+        }
+        (None, None) => gateway.listen,
+    };
     // A variable, not a flag: other users can read a process's arguments.
-    if let Some(token) = std::env::var_os("TIDEGATE_TOKEN").filter(|token| !token.is_empty()) {
-        let checked = GatewaySettings::check_token(&token.to_string_lossy());
+    if let Some(token) = variable("TIDEGATE_TOKEN") {
+        let checked = GatewaySettings::check_token(&token);
         gateway.token = Some(checked.map_err(|error| Failure::usage(format!("TIDEGATE_TOKEN: {error}")))?);
     }
     Ok(())
+}
+
+/// An empty variable counts as not set, as it does in the library.
+fn variable(name: &str) -> Option<String> {
+    std::env::var_os(name).filter(|value| !value.is_empty()).map(|value| value.to_string_lossy().into_owned())
 }

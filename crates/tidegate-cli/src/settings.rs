@@ -7,12 +7,13 @@ use tidegate::{Config, ErrorKind, Store};
 use crate::Failure;
 
 #[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Settings")]
 pub(crate) struct Settings {
     /// The config file [env: TIDEGATE_CONFIG] [default: tidegate.toml, if there is one]
     #[arg(long, global = true, value_name = "FILE")]
     config: Option<PathBuf>,
 
-    /// memory or sqlite:FOLDER [env: TIDEGATE_STORE] [default: SQLite in the user's state folder]
+    /// Where budgets and bans are kept: memory or sqlite:FOLDER [env: TIDEGATE_STORE] [default: SQLite in the user's state folder]
     #[arg(long, global = true, value_name = "URL")]
     store: Option<String>,
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tidegate::{PoolSnapshot, Snapshot};
+use tidegate::{Config, PoolSnapshot, Snapshot, Store};
 use tidegate_core::{Span, printable};
 
 use crate::Failure;
@@ -13,7 +13,7 @@ const MOST_POOLS_SHOWN: usize = 30;
 const BAR_WIDTH: usize = 20;
 
 pub(crate) fn show(settings: &Settings, json: bool) -> Result<(), Failure> {
-    let store = settings.store(&settings.config()?)?;
+    let store = shared_store(settings, &settings.config()?)?;
     let snapshots = store.snapshots()?;
     if json {
         say(tidegate_gateway::status_json(&store, &snapshots).trim_end());
@@ -23,6 +23,17 @@ pub(crate) fn show(settings: &Settings, json: bool) -> Result<(), Failure> {
         say(snapshots.into_iter().map(describe).collect::<Vec<_>>().join("\n\n"));
     }
     Ok(())
+}
+
+/// A new memory store is always empty, which would read as "all is well".
+fn shared_store(settings: &Settings, config: &Config) -> Result<Store, Failure> {
+    let store = settings.store(config)?;
+    if store.to_string() == Store::memory().to_string() {
+        return Err(Failure::failed(
+            "a memory store cannot be seen from another process; read the gateway's /status page, or use sqlite:FOLDER",
+        ));
+    }
+    Ok(store)
 }
 
 fn describe(mut venue: Snapshot) -> String {
@@ -40,7 +51,7 @@ fn describe(mut venue: Snapshot) -> String {
     venue.pools.sort_by(|a, b| fullness(b).total_cmp(&fullness(a)));
     if !venue.pools.is_empty() {
         parts.push(table(
-            &["Pool", "Scope", "Used", "", ""],
+            &["Pool", "Scope", "Used", "", "Notes"],
             venue.pools.iter().take(MOST_POOLS_SHOWN).map(pool_row),
         ));
     }
@@ -93,7 +104,7 @@ fn count(number: u64, one: &str, many: &str) -> String {
 
 pub(crate) fn resume(settings: &Settings, given: &str) -> Result<(), Failure> {
     let config = settings.config()?;
-    let store = settings.store(&config)?;
+    let store = shared_store(settings, &config)?;
     let (venue, host) = given.split_once('@').map_or((given, None), |(venue, host)| (venue, Some(host)));
     let ledgers = store.ledgers()?;
     let budget_of = |ledger: &str| ledger.split('@').next().unwrap_or_default().to_owned();
