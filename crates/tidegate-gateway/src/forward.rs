@@ -141,14 +141,9 @@ async fn exchange(
                 // A bot that sees a ban may restart everything at once, so the store must know first.
                 door.limiter.flush().await;
             }
-            Ok(match body {
-                Ok(body) => {
-                    headers::strip_hop_by_hop(&mut head.headers, body.len());
-                    head.version = http::Version::HTTP_11;
-                    Response::from_parts(head, Full::new(body))
-                }
-                Err(cause) => lost(&cause),
-            })
+            headers::strip_hop_by_hop(&mut head.headers);
+            head.version = http::Version::HTTP_11;
+            Ok(body.map_or_else(|cause| lost(&cause), |body| Response::from_parts(head, Full::new(body))))
         }
     }
 }

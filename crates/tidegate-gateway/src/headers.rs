@@ -48,7 +48,11 @@ pub(crate) fn apply_wishes(mut call: Call, headers: &HeaderMap) -> Result<Call, 
 
 /// Removes what concerns only the client's connection to us.
 pub(crate) fn strip_request(headers: &mut HeaderMap, body_length: usize) {
-    strip_hop_by_hop(headers, body_length);
+    // Chunks go on in one piece. hyper would state no length for an empty one, which some servers refuse.
+    if headers.contains_key(TRANSFER_ENCODING) {
+        headers.insert(CONTENT_LENGTH, body_length.into());
+    }
+    strip_hop_by_hop(headers);
     let is_ours = |name: &&HeaderName| {
         name.as_str().starts_with("tidegate-") || matches!(name.as_str(), "host" | "expect")
     };
@@ -57,11 +61,7 @@ pub(crate) fn strip_request(headers: &mut HeaderMap, body_length: usize) {
     }
 }
 
-pub(crate) fn strip_hop_by_hop(headers: &mut HeaderMap, body_length: usize) {
-    // A body that came in chunks goes on in one piece, and any length stated beside the chunks was void.
-    if headers.contains_key(TRANSFER_ENCODING) {
-        headers.insert(CONTENT_LENGTH, body_length.into());
-    }
+pub(crate) fn strip_hop_by_hop(headers: &mut HeaderMap) {
     let listed = headers
         .get_all(CONNECTION)
         .iter()

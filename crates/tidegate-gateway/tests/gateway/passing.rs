@@ -72,6 +72,13 @@ async fn chunks_are_joined_whatever_length_is_stated_beside_them() {
 }
 
 #[tokio::test]
+async fn an_empty_chunked_body_goes_on_with_its_length() {
+    let rig = Rig::start("").await;
+    rig.exchange(format!("{ORDER} HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n")).await;
+    assert_eq!(rig.venue.last().header("content-length"), Some("0"));
+}
+
+#[tokio::test]
 async fn a_reply_to_head_keeps_its_length_and_the_connection_stays_usable() {
     let rig = Rig::start("").await;
     rig.venue.will_say("HTTP/1.1 200 OK\r\nContent-Length: 17\r\n\r\n");
