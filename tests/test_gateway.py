@@ -2,12 +2,14 @@
 
 import http.client
 import json
+import resource
 import signal
 import socket
 import subprocess
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -143,6 +145,22 @@ def test_two_gateways_on_one_store_share_a_ban_until_it_is_lifted(tmp_path: Path
         assert "lifted 1 pause" in command(tmp_path, "resume", "Binance")
         assert "BANNED" not in command(tmp_path, "status")
         assert refusal(call(other, PING)) == (418, None)
+
+
+def test_no_more_than_ten_thousand_calls_wait_for_a_venue(tmp_path: Path, spot: Simulator) -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    spot.ban(280)
+    cancel = b"DELETE /binance/api/v3/order HTTP/1.1\r\nTidegate-Max-Wait: 600\r\n\r\n"
+    with Gateway(tmp_path, {"binance": spot.url}) as gateway, ExitStack() as clients:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 10_240), hard))
+        clients.callback(resource.setrlimit, resource.RLIMIT_NOFILE, (soft, hard))
+        assert call(gateway, PING).status == 418
+        for _ in range(10_000):
+            connection = socket.create_connection(("127.0.0.1", urlsplit(gateway.url).port), PATIENCE_SECONDS)
+            clients.enter_context(connection).sendall(cancel)
+        eventually(lambda: gateway.ask("GET", "/status")["venues"][0]["waiting"] == 10_000)
+        assert refusal(call(gateway, PING, Tidegate_Max_Wait="600")) == (429, "overloaded")
+    assert spot.stats()["calls"] == 1
 
 
 def test_ccxt_reads_a_wait_past_its_timeout_as_a_rate_limit(tmp_path: Path, spot: Simulator) -> None:
