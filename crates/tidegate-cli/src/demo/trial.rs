@@ -1,0 +1,108 @@
+//! One run of the bots against a fresh simulator, and what came of it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tidegate_sim::{Server, Stats};
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep, sleep_until};
+
+use super::bot::{Bot, Throttle};
+use super::progress::Progress;
+use super::scenario::{BOTS, Scenario, VENUE};
+use crate::Failure;
+
+const READS_AT_ONCE: usize = 3;
+const REDRAW_EVERY: Duration = Duration::from_millis(100);
+
+#[derive(Debug)]
+pub(super) struct Measured {
+    /// The simulator's own record, with only the measured windows.
+    pub(super) venue: Stats,
+    /// The time that each cancel took, or `None` where it failed.
+    pub(super) cancels: Vec<Option<Duration>>,
+    pub(super) turned_away: u64,
+}
+
+/// Each bot calls the venue itself, and keeps to the whole budget.
+pub(super) async fn direct(scenario: Scenario) -> Result<Measured, Failure> {
+    let simulator = scenario.simulator().await?;
+    let bot = |coin| Bot::new(coin, simulator.url(), Some(Throttle::new(scenario.time_per_weight())));
+    measure("Without Tidegate", scenario, &simulator, BOTS.map(bot)).await
+}
+
+/// Each bot calls the gateway with its own limiter off, as `tidegate setup` has it.
+pub(super) async fn gated(scenario: Scenario) -> Result<Measured, Failure> {
+    let simulator = scenario.simulator().await?;
+    let gateway = scenario.gateway(&simulator)?;
+    let bots = BOTS.map(|coin| Bot::new(coin, format!("http://{}/{VENUE}@{coin}", gateway.address()), None));
+    let mut measured = Err(Failure::failed("the gateway stopped before the bots did"));
+    gateway.serve(async { measured = measure("With Tidegate", scenario, &simulator, bots).await }).await;
+    measured
+}
+
+async fn measure(
+    title: &'static str,
+    scenario: Scenario,
+    simulator: &Server,
+    bots: [Bot; BOTS.len()],
+) -> Result<Measured, Failure> {
+    let bots = bots.map(Arc::new);
+    let mut progress = Progress::new(title, scenario);
+    place_bids(&bots, scenario).await?;
+
+    // Only whole windows are measured, so the bots start as one opens.
+    let venue_now = simulator.now();
+    let opens = Duration::from_secs((venue_now.as_secs() + 1).next_multiple_of(scenario.window_seconds));
+    let start = Instant::now() + (opens - venue_now);
+    let end = start + scenario.length();
+    let record = || {
+        let mut stats = simulator.stats();
+        let measured = opens..opens + scenario.length();
+        stats.windows.retain(|window| measured.contains(&Duration::from_millis(window.start_ms)));
+        stats
+    };
+    sleep_until(start).await;
+
+    let reads = start_reads(&bots, end);
+    let cancels = start_cancels(&bots, scenario, start);
+    while Instant::now() < end {
+        progress.show(start.elapsed(), &record());
+        sleep(REDRAW_EVERY.min(end - Instant::now())).await;
+    }
+    drop(reads);
+    let cancels = cancels.join_all().await;
+    let venue = record();
+    progress.finish(&venue);
+    Ok(Measured { venue, cancels, turned_away: bots.iter().map(|bot| bot.turned_away()).sum() })
+}
+
+async fn place_bids(bots: &[Arc<Bot>], scenario: Scenario) -> Result<(), Failure> {
+    let mut placing = JoinSet::new();
+    for bot in bots.iter().cloned() {
+        placing.spawn(async move { bot.place_bids(scenario.cancels_per_bot).await });
+    }
+    placing.join_all().await.into_iter().collect()
+}
+
+fn start_reads(bots: &[Arc<Bot>], end: Instant) -> JoinSet<()> {
+    let mut reads = JoinSet::new();
+    for (first_read, bot) in bots.iter().flat_map(|bot| [bot; READS_AT_ONCE]).cloned().enumerate() {
+        reads.spawn(async move { bot.poll(first_read, end).await });
+    }
+    reads
+}
+
+/// Spreads the cancels evenly over the trial, the bots taking turns.
+fn start_cancels(bots: &[Arc<Bot>], scenario: Scenario, start: Instant) -> JoinSet<Option<Duration>> {
+    let gap = scenario.length() / (scenario.cancels_per_bot * bots.len() as u32);
+    let bids = (0..scenario.cancels_per_bot).flat_map(|bid| bots.iter().cloned().map(move |bot| (bot, bid)));
+    let mut cancels = JoinSet::new();
+    for (turn, (bot, bid)) in (0..).zip(bids) {
+        cancels.spawn(async move {
+            sleep_until(start + gap * turn).await;
+            bot.cancel_bid(bid).await
+        });
+    }
+    cancels
+}
