@@ -1,0 +1,84 @@
+//! Where a bot finds the gateway. No URL from here holds a character that needs quoting in any recipe.
+
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+
+use http::Uri;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use tidegate::Config;
+use tidegate_core::{GatewaySettings, checked_name};
+
+use crate::Failure;
+
+const ESCAPED_IN_NAMES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+const MARKS_IN_URLS: &str = "-._~:/[]%";
+
+#[derive(Debug)]
+pub(super) struct Address {
+    /// With no slash at the end.
+    pub(super) gateway: String,
+    pub(super) needs_token: bool,
+    /// `@NAME`, or nothing.
+    bot_suffix: String,
+}
+
+impl Address {
+    pub(super) fn new(gateway: Option<&str>, bot: Option<&str>, config: &Config) -> Result<Address, Failure> {
+        let settings = &config.settings().gateway;
+        let bot = bot.map(|name| checked_name("bot", name)).transpose();
+        let bot = bot.map_err(|error| Failure::usage(format!("--bot: {error}")))?;
+        let suffix = |name| format!("@{}", utf8_percent_encode(name, ESCAPED_IN_NAMES));
+        Ok(Address {
+            gateway: gateway.map_or_else(|| listening_url(settings), checked_url)?,
+            needs_token: settings.token.is_some() || variable("TIDEGATE_TOKEN").is_some(),
+            bot_suffix: bot.map(suffix).unwrap_or_default(),
+        })
+    }
+
+    /// What takes the place of `https://HOST`.
+    pub(super) fn base_url(&self, venue: &str) -> String {
+        format!("{}/{venue}{}", self.gateway, self.bot_suffix)
+    }
+}
+
+fn listening_url(settings: &GatewaySettings) -> Result<String, Failure> {
+    let mut listen = match variable("TIDEGATE_LISTEN") {
+        Some(text) => GatewaySettings::parse_listen(&text).ok_or_else(|| {
+            Failure::usage("TIDEGATE_LISTEN: give an address and a port, such as 127.0.0.1:8418")
+        })?,
+        None => settings.listen,
+    };
+    if listen.port() == 0 {
+        return Err(Failure::usage(
+            "the gateway picks a new port at each start; give its URL with --gateway",
+        ));
+    }
+    // "Every address" is not one that a client can call.
+    match listen.ip() {
+        IpAddr::V4(Ipv4Addr::UNSPECIFIED) => listen.set_ip(Ipv4Addr::LOCALHOST.into()),
+        IpAddr::V6(Ipv6Addr::UNSPECIFIED) => listen.set_ip(Ipv6Addr::LOCALHOST.into()),
+        _ => {}
+    }
+    Ok(format!("http://{listen}"))
+}
+
+/// A wrong URL is not quoted back, as it may hold a password.
+fn checked_url(given: &str) -> Result<String, Failure> {
+    let given = given.trim();
+    let is_plain = given.chars().all(|c| c.is_ascii_alphanumeric() || MARKS_IN_URLS.contains(c));
+    let tidied = given.parse::<Uri>().ok().filter(|_| is_plain).and_then(|url| {
+        let scheme = url.scheme_str().filter(|scheme| matches!(*scheme, "http" | "https"))?;
+        let authority = url.authority().filter(|authority| !authority.host().is_empty())?;
+        let has_sound_port =
+            authority == authority.host() || authority.port_u16().is_some_and(|port| port > 0);
+        has_sound_port.then(|| format!("{scheme}://{authority}{}", url.path().trim_end_matches('/')))
+    });
+    tidied.ok_or_else(|| {
+        Failure::usage("--gateway: give a URL such as http://127.0.0.1:8418, with no login, query or quotes")
+    })
+}
+
+/// An empty variable counts as not set.
+fn variable(name: &str) -> Option<String> {
+    let value = std::env::var_os(name).filter(|value| !value.is_empty())?;
+    Some(value.to_string_lossy().into_owned())
+}
