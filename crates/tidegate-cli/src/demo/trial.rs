@@ -79,7 +79,7 @@ async fn measure(
 
 async fn place_bids(bots: &[Arc<Bot>], scenario: Scenario) -> Result<(), Failure> {
     let mut placing = JoinSet::new();
-    for bot in bots.iter().cloned() {
+    for bot in bots.iter().map(Arc::clone) {
         placing.spawn(async move { bot.place_bids(scenario.cancels_per_bot).await });
     }
     placing.join_all().await.into_iter().collect()
