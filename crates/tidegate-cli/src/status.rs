@@ -47,6 +47,11 @@ fn describe(mut venue: Snapshot) -> String {
             ban.strikes
         ));
     }
+    for breaker in &venue.breakers {
+        let part =
+            if breaker.group == "*" { "the whole venue".to_owned() } else { printable(&breaker.group) };
+        parts.push(format!("  DOWN: {part}; the next probe may go in {}", time(breaker.probes_in)));
+    }
     let fullness = |pool: &PoolSnapshot| if pool.paused_for.is_some() { f64::MAX } else { share(pool) };
     venue.pools.sort_by(|a, b| fullness(b).total_cmp(&fullness(a)));
     if !venue.pools.is_empty() {

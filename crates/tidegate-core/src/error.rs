@@ -31,6 +31,12 @@ pub enum ErrorKind {
     Paused,
     /// The venue has banned this IP or account past the call's deadline.
     Banned,
+    /// The venue seems to be down, and its circuit breaker is open.
+    Outage,
+    /// The venue keeps rejecting this call or its key, so repeats are slowed.
+    Slowed,
+    /// The call was signed with a nonce, and a later one has gone first. Sign it again.
+    Overtaken,
     /// Too many calls are waiting, or too many pools are in use.
     Overloaded,
     /// The call costs more than a pool can ever hold. Waiting will not help.
@@ -49,6 +55,9 @@ named!(pub ErrorKind, "kind of error", {
     Budget => "budget",
     Paused => "paused",
     Banned => "banned",
+    Outage => "outage",
+    Slowed => "slowed",
+    Overtaken => "overtaken",
     Overloaded => "overloaded",
     NeverFits => "never_fits",
     Withdrawn => "withdrawn",

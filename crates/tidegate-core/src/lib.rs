@@ -7,7 +7,9 @@
 //! 2. An [`Engine`] queues it, and admits it against a [`Ledger`], which a store keeps.
 //! 3. [`Quote::read`] reads the [`Reply`], and the engine settles it in the ledger.
 
+mod backoff;
 mod call;
+mod circuit;
 mod config;
 mod document;
 mod engine;
@@ -22,12 +24,15 @@ mod units;
 mod venue;
 
 // The `tidegate` crate exports these as they are, so their public methods are part of its API.
+pub use crate::backoff::Backoff;
 pub use crate::call::{Call, Priority};
+pub use crate::circuit::BreakerState;
 pub use crate::error::{Error, ErrorKind};
 pub use crate::reply::{Outcome, Reply, Verdict};
-pub use crate::snapshot::{BanSnapshot, BotSnapshot, Notice, PoolSnapshot, Snapshot};
+pub use crate::snapshot::{BanSnapshot, BotSnapshot, BreakerSnapshot, Notice, PoolSnapshot, Snapshot};
 pub use crate::venue::define::{Pool, Route};
 
+pub use crate::circuit::{Circuit, CircuitRules, Health, outage};
 pub use crate::config::{Config, GatewaySettings};
 pub use crate::engine::{Ending, Engine, Event, Grant, Ticket};
 pub use crate::ledger::{Key, Ledger, Owner, Record, VENUE_KEY};
@@ -36,7 +41,10 @@ pub use crate::time::{Now, Span, Time, UnixTime};
 pub use crate::timeline::{Anchor, Readings};
 pub use crate::venue::Venue;
 pub use crate::venue::access::{Access, Answer, Answers};
+pub use crate::venue::caller::checked_name;
 pub use crate::venue::define::Definition;
 pub use crate::venue::outline::Outline;
-pub use crate::venue::quote::{Cost, Defaults, Price, Quote, checked_name};
+pub use crate::venue::price::{Cost, Price};
+pub use crate::venue::quirks::kraken::KnownOrders;
+pub use crate::venue::quote::{Defaults, Quote};
 pub use crate::venue::read::Reading;

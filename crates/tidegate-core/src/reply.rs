@@ -129,7 +129,7 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    /// The verdict on the call as a whole. It is [`Verdict::Ambiguous`] if any item's is.
+    /// The verdict on the call as a whole. For a batch it is ambiguous if any item's is, and else ok if any is.
     pub fn verdict(&self) -> Verdict {
         self.verdict
     }

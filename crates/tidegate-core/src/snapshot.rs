@@ -4,6 +4,9 @@ use std::time::Duration;
 
 use serde::{Serialize, Serializer};
 
+use crate::circuit::BreakerState;
+use crate::ledger::breakers::WHOLE_VENUE;
+use crate::ledger::loops::Loop;
 use crate::ledger::pool::Pool;
 use crate::ledger::roster::Overcharge;
 use crate::ledger::{Ledger, Moment};
@@ -22,6 +25,8 @@ pub struct Snapshot {
     pub pools: Vec<PoolSnapshot>,
     /// The bans in force.
     pub bans: Vec<BanSnapshot>,
+    /// The circuit breakers that are not closed.
+    pub breakers: Vec<BreakerSnapshot>,
     /// The bots seen in the last hour.
     pub bots: Vec<BotSnapshot>,
     /// How many calls are waiting.
@@ -45,7 +50,7 @@ pub struct PoolSnapshot {
     /// The limit in force.
     #[serde(serialize_with = "amount")]
     pub limit: f64,
-    /// `None` for a quota.
+    /// The window's length, or the time that a full bucket takes to drain. `None` for a quota.
     #[serde(rename = "period_ms", serialize_with = "millis")]
     pub period: Option<Duration>,
     /// What has been spent and still counts, outside traffic included.
@@ -78,6 +83,21 @@ pub struct BanSnapshot {
     pub strikes: u32,
 }
 
+/// A circuit breaker that is not closed.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct BreakerSnapshot {
+    /// The group of routes behind it, or `*` for the whole venue.
+    pub group: String,
+    /// Whose calls it stops, such as `ip=default`.
+    pub scope: String,
+    /// Open or half open.
+    pub state: BreakerState,
+    /// The time until the next probe may go.
+    #[serde(rename = "probes_in_ms", serialize_with = "sure_millis")]
+    pub probes_in: Duration,
+}
+
 /// One bot's calls.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
@@ -94,7 +114,7 @@ pub struct BotSnapshot {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Notice {
-    /// `unlisted_route`, `changed_cost`, `disputed_limit` or `store_unreachable`. More may be added.
+    /// `unlisted_route`, `changed_cost`, `disputed_limit`, `looping_bot` or `store_unreachable`. More may be added.
     pub kind: &'static str,
     /// The route, pool or store that it is about.
     pub subject: String,
@@ -113,7 +133,7 @@ impl Ledger {
     /// Describes this ledger. With a venue, its pools that nobody has used are listed too.
     pub fn snapshot(&mut self, name: &str, venue: Option<&Venue>, now: Time) -> Snapshot {
         let moment = self.moment(now);
-        self.venue.roster.age(now);
+        self.venue.age(now);
         let (mut pools, mut notices) = (Vec::new(), Vec::new());
         for pool in self.pools.values_mut().filter(|pool| now < pool.expires()) {
             pool.age(moment);
@@ -133,6 +153,18 @@ impl Ledger {
         notices.extend(roster.unlisted.iter().map(|(route, ..)| Notice::unlisted(route)));
         let overcharges = roster.overcharges.iter().filter(|(_, finding, _)| finding.is_convincing());
         notices.extend(overcharges.map(|(route, finding, _)| Notice::overcharge(route, finding)));
+        let loops = self.venue.loops.0.iter().map(|(_, found, _)| found);
+        notices.extend(loops.filter(|found| found.is_slowed()).map(Notice::looping));
+        let breakers = self.venue.breakers.0.iter().filter_map(|breaker| {
+            let (state, probes_in) =
+                (breaker.circuit.state(now), (breaker.circuit.next_probe(now)? - now).duration());
+            Some(BreakerSnapshot {
+                group: breaker.group.clone(),
+                scope: breaker.ip.clone(),
+                state,
+                probes_in,
+            })
+        });
         let bans = self.venue.bans.0.iter().filter_map(|ban| {
             let ends_in = (ban.gate.paused_until(now)? - now).duration();
             Some(BanSnapshot { scope: ban.scope.clone(), ends_in, strikes: ban.strikes })
@@ -149,13 +181,22 @@ impl Ledger {
         let alive = roster.processes.iter().filter(|(.., seen)| now < *seen + Span::secs(2));
         let waiting = alive.map(|(_, waiting, _)| u64::from(*waiting)).sum();
         let processes = roster.processes.iter().count() as u64;
-        Snapshot { name: name.to_owned(), pools, bans: bans.collect(), bots, waiting, processes, notices }
+        Snapshot {
+            name: name.to_owned(),
+            pools,
+            bans: bans.collect(),
+            breakers: breakers.collect(),
+            bots,
+            waiting,
+            processes,
+            notices,
+        }
     }
 }
 
 impl PoolSnapshot {
     fn of(pool: &Pool, moment: Moment) -> PoolSnapshot {
-        let (terms, (used, outside)) = (pool.terms(), pool.meter.usage());
+        let (terms, (used, outside)) = (&pool.terms, pool.meter.usage());
         let left = |until: Time| (until - moment.now).duration();
         PoolSnapshot {
             name: pool.name.clone(),
@@ -191,7 +232,7 @@ impl Notice {
     }
 
     pub(crate) fn disagreement(pool: &Pool, now: Time) -> Option<Notice> {
-        let (name, looser, in_force) = (&pool.name, pool.agreement.overruled(now)?, pool.terms());
+        let (name, looser, in_force) = (&pool.name, pool.agreement.overruled(now)?, pool.agreement.terms);
         let text =
             format!("processes on this store disagree about pool `{name}`: {in_force} holds, not {looser}");
         Some(Notice::new("disputed_limit", name, text))
@@ -201,8 +242,27 @@ impl Notice {
         Notice::new("paused", pool, format!("the venue refused a call; pool `{pool}` is paused for {wait}"))
     }
 
-    pub(crate) fn banned(scope: &str, length: Span) -> Notice {
-        Notice::new("banned", scope, format!("the venue has banned {scope}; nothing is sent for {length}"))
+    pub(crate) fn banned(scope: &str, bot: &str, length: Span) -> Notice {
+        Notice::new(
+            "banned",
+            scope,
+            format!("after a call by bot `{bot}`, nothing is sent for {scope} for {length}"),
+        )
+    }
+
+    pub(crate) fn looping(found: &Loop) -> Notice {
+        let text =
+            format!("{} repeats a call that the venue keeps rejecting, and is being slowed", found.who);
+        Notice::new("looping_bot", &found.who, text)
+    }
+
+    pub(crate) fn breaker_opened(group: &str) -> Notice {
+        let part = if group == WHOLE_VENUE { String::new() } else { format!("'s {group} API") };
+        Notice::new(
+            "outage",
+            group,
+            format!("the venue{part} seems to be down; only probes and cancels are sent"),
+        )
     }
 
     #[doc(hidden)]

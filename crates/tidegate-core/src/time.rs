@@ -43,6 +43,16 @@ impl Span {
         Span((self.0 / parts).max(1))
     }
 
+    /// Doubled so many times, but no longer than `longest`.
+    pub(crate) fn doubled(self, times: u32, longest: Span) -> Span {
+        (self * (1 << times.min(62))).min(longest)
+    }
+
+    /// A part of this length, from none up to nearly all of it, chosen by a hash.
+    pub(crate) fn random_part(self, hash: u64) -> Span {
+        Span((hash % self.0.max(1).unsigned_abs()) as i64)
+    }
+
     /// The same length; a negative one becomes zero.
     pub fn duration(self) -> Duration {
         Duration::from_micros(self.0.max(0).unsigned_abs())
@@ -122,9 +132,16 @@ impl Time {
 }
 
 impl UnixTime {
-    /// Reads a Unix time in seconds, milliseconds, microseconds or nanoseconds, told apart by size.
+    /// Reads a Unix time in seconds, milliseconds, microseconds or nanoseconds, told apart by size; or RFC 3339.
     /// Also gives how much later the moment may be than its digits say.
     pub(crate) fn parse(text: &str) -> Option<(UnixTime, Span)> {
+        if text.contains('T') {
+            let precision = if text.contains('.') { Span::millis(1) } else { Span::secs(1) };
+            return Some((
+                UnixTime(text.trim().parse::<jiff::Timestamp>().ok()?.as_microsecond()),
+                precision,
+            ));
+        }
         let whole = text.trim().split('.').next()?;
         let number = i64::try_from(whole.parse::<u64>().ok()?).ok()?;
         Some(match number {
@@ -193,7 +210,13 @@ mod tests {
 
     #[test]
     fn unix_times_are_read_in_any_unit() {
-        for text in ["1800000000", "1800000000000", "1800000000000000", "1800000000000000000"] {
+        for text in [
+            "1800000000",
+            "1800000000000",
+            "1800000000000000",
+            "1800000000000000000",
+            "2027-01-15T08:00:00.000Z",
+        ] {
             assert_eq!(UnixTime::parse(text).map(|(time, _)| time), Some(UnixTime(1_800_000_000_000_000)));
         }
         assert_eq!(UnixTime::parse("-1"), None);

@@ -11,6 +11,8 @@ use http_body_util::Full;
 use tidegate::{Error, ErrorKind};
 use tidegate_core::{Answer, Answers};
 
+const PLAIN_TEXT: &str = "text/plain; charset=utf-8";
+
 pub(crate) type Response = http::Response<Full<Bytes>>;
 
 /// A call that was surely not sent.
@@ -41,7 +43,8 @@ impl Refusal {
         let answer =
             if self.status == StatusCode::TOO_MANY_REQUESTS { Answer::RateLimited } else { Answer::Invalid };
         let message = format!("Tidegate did not send this call: {}", self.message);
-        let mut response = json(self.status, answers.unwrap_or(&Answers::default()).body(answer, &message));
+        let mut response =
+            in_venues_words(self.status, answers.unwrap_or(&Answers::default()).body(answer, &message));
         let seconds =
             self.retry_after.map_or(1, |wait| wait.as_secs() + u64::from(wait.subsec_nanos() > 0)).max(1);
         response.headers_mut().insert(RETRY_AFTER, seconds.into());
@@ -71,9 +74,13 @@ impl From<Error> for Refusal {
 pub(crate) fn outcome_unknown(answers: &Answers, cause: &str) -> Response {
     let message =
         format!("Tidegate sent this call but got no whole reply ({cause}). Execution status unknown.");
-    let mut response = json(StatusCode::GATEWAY_TIMEOUT, answers.body(Answer::Unknown, &message));
+    let mut response = in_venues_words(StatusCode::GATEWAY_TIMEOUT, answers.body(Answer::Unknown, &message));
     response.headers_mut().insert("tidegate-outcome", HeaderValue::from_static("unknown"));
     response
+}
+
+fn in_venues_words(status: StatusCode, body: String) -> Response {
+    if body.starts_with(['{', '[']) { json(status, body) } else { own(status, PLAIN_TEXT, body) }
 }
 
 pub(crate) fn json(status: StatusCode, body: String) -> Response {
@@ -81,7 +88,7 @@ pub(crate) fn json(status: StatusCode, body: String) -> Response {
 }
 
 pub(crate) fn text(body: String) -> Response {
-    own(StatusCode::OK, "text/plain; charset=utf-8", body)
+    own(StatusCode::OK, PLAIN_TEXT, body)
 }
 
 fn own(status: StatusCode, content_type: &'static str, body: String) -> Response {

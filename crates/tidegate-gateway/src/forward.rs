@@ -125,11 +125,18 @@ async fn exchange(
     };
     match door.upstream.send(request, state.settings.upstream_timeout, &client_gone).await {
         Sent::Never(cause) => {
-            permit.not_sent();
+            if client_gone.is_cancelled() {
+                permit.not_sent()
+            } else {
+                permit.unreachable()
+            }
             tracing::warn!("{} {route}: not sent: {cause}", venue.name);
             Err(Refusal::for_now("unreachable", format!("{} cannot be reached ({cause})", venue.name)))
         }
-        Sent::Maybe(cause) => Ok(lost(&cause)),
+        Sent::Maybe(cause) => {
+            permit.lost();
+            Ok(lost(&cause))
+        }
         Sent::Answered(mut head, body) => {
             // Even a reply that was cut off has its status and its usage headers.
             let outcome = permit.finish(Reply::new(

@@ -10,7 +10,9 @@ use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
-use tidegate_core::{Ending, Engine, Error, Event, Grant, Quote, Snapshot, Span, Ticket, Time, Venue};
+use tidegate_core::{
+    Ending, Engine, Error, Event, Grant, Health, Quote, Snapshot, Span, Ticket, Time, Venue,
+};
 
 use crate::clock::Clock;
 use crate::slot::{Slot, State};
@@ -26,6 +28,8 @@ pub(crate) type Token = Arc<Slot<Decision>>;
 
 #[derive(Debug)]
 pub(crate) struct Driver {
+    /// The ledger's, for the log.
+    name: String,
     pub(crate) clock: Clock,
     /// Whether a step is quick enough to run wherever it is needed.
     steps_inline: bool,
@@ -58,8 +62,9 @@ struct Desk {
 }
 
 impl Driver {
-    pub(crate) fn new(book: Book, clock: Clock, most_waiters: usize) -> Arc<Driver> {
+    pub(crate) fn new(name: String, book: Book, clock: Clock, most_waiters: usize) -> Arc<Driver> {
         let driver = Arc::new(Driver {
+            name,
             steps_inline: book.is_in_memory() || matches!(clock, Clock::Manual(_)),
             desk: Mutex::new(Desk { engine: Engine::new(crate::store::new_owner(), most_waiters), book }),
             clock,
@@ -118,14 +123,14 @@ impl Driver {
         // Waking a task or logging can run other people's code, so no lock is held from here on.
         for (slot, decision) in decisions {
             if let Some(Ok(grant)) = slot.fill(decision) {
-                self.tell(grant.ended(Ending::NotSent, self.clock.time()));
+                self.tell(grant.ended(Ending::NotSent(Health::Unknown), self.clock.time()));
             }
         }
         for flush in flushes {
             flush.fill(());
         }
         for notice in notices {
-            tracing::warn!("{}", notice.text);
+            tracing::warn!("{}: {}", self.name, notice.text);
         }
     }
 
@@ -239,7 +244,7 @@ impl Drop for Waiting<'_> {
         match self.slot.close() {
             State::Waiting(_) => self.driver.send(Input::Withdraw(self.ticket, Arc::clone(&self.quote))),
             State::Filled(Ok(grant)) => {
-                self.driver.tell(grant.ended(Ending::NotSent, self.driver.clock.time()))
+                self.driver.tell(grant.ended(Ending::NotSent(Health::Unknown), self.driver.clock.time()))
             }
             State::Filled(Err(_)) | State::Closed => {}
         }

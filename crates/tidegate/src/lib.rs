@@ -26,10 +26,12 @@
 //!
 //! - To share budgets and bans with other processes, and keep them across restarts, give the builder a [`Store`].
 //! - To describe another API, give it a [`Pool`] and a [`Route`], or a [`Config`].
+//! - To guard some other service, use a [`Breaker`] or a [`Backoff`] on its own.
 //! - To test your own code without sleeping, give it a [`ManualClock`].
 //!
 //! The limiter works with any async runtime, or with none.
 
+mod breaker;
 mod builder;
 mod clock;
 mod config;
@@ -42,10 +44,11 @@ mod slot;
 mod store;
 
 pub use tidegate_core::{
-    BanSnapshot, BotSnapshot, Call, Error, ErrorKind, Notice, Outcome, Pool, PoolSnapshot, Priority, Reply,
-    Route, Snapshot, Verdict,
+    Backoff, BanSnapshot, BotSnapshot, BreakerSnapshot, BreakerState, Call, Error, ErrorKind, Notice,
+    Outcome, Pool, PoolSnapshot, Priority, Reply, Route, Snapshot, Verdict,
 };
 
+pub use crate::breaker::{Attempt, Breaker, BreakerBuilder};
 pub use crate::builder::LimiterBuilder;
 pub use crate::clock::ManualClock;
 pub use crate::config::Config;

@@ -4,10 +4,10 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use tidegate_core::{
-    Call, Defaults, Definition, Error, Event, Grant, Outcome, Pool, Quote, Reply, Route, Snapshot, Span,
-    Venue,
+    Call, Defaults, Definition, Error, Event, Grant, KnownOrders, Outcome, Pool, Quote, Reading, Reply,
+    Route, Snapshot, Span, Venue,
 };
 
 use crate::driver::Driver;
@@ -22,6 +22,7 @@ pub struct Limiter(Arc<Shared>);
 struct Shared {
     venue: RwLock<Arc<Venue>>,
     defaults: Defaults,
+    orders: Mutex<KnownOrders>,
     store: Store,
     driver: Arc<Driver>,
 }
@@ -33,7 +34,13 @@ impl Limiter {
     }
 
     pub(crate) fn new(venue: Venue, defaults: Defaults, store: Store, driver: Arc<Driver>) -> Limiter {
-        Limiter(Arc::new(Shared { venue: RwLock::new(Arc::new(venue)), defaults, store, driver }))
+        Limiter(Arc::new(Shared {
+            venue: RwLock::new(Arc::new(venue)),
+            defaults,
+            orders: Mutex::default(),
+            store,
+            driver,
+        }))
     }
 
     /// Waits until the call may be sent.
@@ -95,10 +102,10 @@ impl Limiter {
     /// # Errors
     /// If the call is invalid, or the reply has a senseless figure or names a pool that the call does not touch.
     pub fn report(&self, call: &Call, reply: Reply<'_>) -> Result<Outcome, Error> {
-        let (quote, now) = (self.quote(call)?, self.0.driver.clock.now());
+        let quote = self.quote(call)?;
         quote.check_figures(&reply)?;
-        let (outcome, reading) = quote.read(&reply, now.wall);
-        self.0.driver.tell(Event::report(Arc::new(quote), reading, now.time));
+        let (outcome, reading) = self.read(&quote, &reply);
+        self.0.driver.tell(Event::report(Arc::new(quote), reading, self.0.driver.clock.time()));
         Ok(outcome)
     }
 
@@ -116,7 +123,7 @@ impl Limiter {
         }
     }
 
-    /// Lifts the venue's pauses and bans by hand. Returns how many there were.
+    /// Lifts the venue's pauses and bans by hand, and closes its breakers. Returns how many there were.
     ///
     /// # Errors
     /// If the store cannot be written.
@@ -170,7 +177,20 @@ impl Limiter {
 
     #[doc(hidden)]
     pub fn quote(&self, call: &Call) -> Result<Quote, Error> {
-        self.0.venue.read().quote(call, &self.0.defaults)
+        let mut quote = self.0.venue.read().quote(call, &self.0.defaults)?;
+        if KnownOrders::concerns(&quote) {
+            self.0.orders.lock().reprice(&mut quote, self.0.driver.clock.time());
+        }
+        Ok(quote)
+    }
+
+    pub(crate) fn read(&self, quote: &Quote, reply: &Reply<'_>) -> (Outcome, Reading) {
+        let clock = &self.0.driver.clock;
+        let (outcome, reading) = quote.read(reply, clock.wall());
+        if KnownOrders::concerns(quote) {
+            self.0.orders.lock().learn(quote, &reading, clock.now());
+        }
+        (outcome, reading)
     }
 
     /// [`acquire`](Limiter::acquire), for a door that has looked at the price first.

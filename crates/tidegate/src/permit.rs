@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use tidegate_core::{Ending, Grant, Outcome, Reply};
+use tidegate_core::{Ending, Grant, Health, Outcome, Reply};
 
 use crate::Limiter;
 
@@ -13,6 +13,9 @@ use crate::Limiter;
 /// | The venue answered | [`finish`](Permit::finish) | Settles, and starts to age |
 /// | No byte of it left | [`not_sent`](Permit::not_sent) | Is refunded |
 /// | Anything else | Drop the permit | Stays held while the call could still arrive, then settles |
+///
+/// Where the venue is to blame, say so with [`unreachable`](Permit::unreachable) or [`lost`](Permit::lost)
+/// instead. They cost the same as the last two, and count towards the circuit breakers.
 ///
 /// Send promptly: after about 20 seconds the hold settles by itself, as it would if the process had died.
 /// No ending waits for the store.
@@ -35,14 +38,24 @@ impl Permit {
         if let Err(error) = grant.quote().check_figures(&reply) {
             tracing::warn!("a figure in a reply was passed over: {error}");
         }
-        let (outcome, reading) = grant.quote().read(&reply, self.limiter.driver().clock.wall());
+        let (outcome, reading) = self.limiter.read(grant.quote(), &reply);
         self.end(Ending::Replied(reading));
         outcome
     }
 
-    /// Refunds a call that surely never left, such as one whose connection could not be made.
+    /// Refunds a call that surely never left.
     pub fn not_sent(mut self) {
-        self.end(Ending::NotSent);
+        self.end(Ending::NotSent(Health::Unknown));
+    }
+
+    /// Refunds a call for which no connection could be made.
+    pub fn unreachable(mut self) {
+        self.end(Ending::NotSent(Health::Down));
+    }
+
+    /// Gives up on a call that may have left, but timed out or lost its connection.
+    pub fn lost(mut self) {
+        self.end(Ending::MaybeSent(Health::Down));
     }
 
     fn end(&mut self, ending: Ending) {
@@ -55,7 +68,7 @@ impl Permit {
 
 impl Drop for Permit {
     fn drop(&mut self) {
-        self.end(Ending::MaybeSent);
+        self.end(Ending::MaybeSent(Health::Unknown));
     }
 }
 

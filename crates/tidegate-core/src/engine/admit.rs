@@ -4,7 +4,8 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::sync::Arc;
 
-use super::assess::{Assessment, Bars, Obstacle, assess};
+use super::assess::{Assessment, Bars, assess};
+use super::obstacle::{Cause, Obstacle, POLL};
 use super::queue::{LaneId, Waiter};
 use super::{Engine, Grant, Ticket};
 use crate::call::Priority;
@@ -59,22 +60,28 @@ impl<T> Engine<T> {
         let Some((lane, head)) = self.queue.lane(id).and_then(|lane| Some((lane, lane.head()?))) else {
             return false;
         };
-        let (ticket, quote, now) = (head.ticket, Arc::clone(&head.quote), pass.moment.now);
-        let overdue = lane.obstacle.filter(|_| head.waited && head.deadline < now);
+        let (ticket, quote, deadline, now) =
+            (head.ticket, Arc::clone(&head.quote), head.deadline, pass.moment.now);
+        let overdue = lane.obstacle.filter(|_| head.waited && deadline < now);
         let decision = match assess(&quote, self.call(ticket), &[], &pass.bars, pass.ledger, pass.moment) {
             Err(error) => Err(error),
-            Ok(found) => match (found.obstacle, overdue) {
-                (None, None) => Ok(self.grant(ticket, &quote, pass)),
-                (None, Some(obstacle)) => Err(obstacle.refusal(&quote, now)),
-                (Some(obstacle), _) if obstacle.rules_out(head.deadline, now) => {
-                    Err(obstacle.refusal(&quote, now))
+            Ok(mut found) => {
+                if self.queue.nonces.holds_back(&quote, ticket, found.needs_budget) {
+                    found.add(Some(Obstacle::passing(Cause::EarlierNonce, None, now + POLL, now)));
                 }
-                (Some(obstacle), _) => {
-                    self.keep_place(ticket, &quote, &found, pass);
-                    self.review_lane(id, obstacle, pass);
-                    return false;
+                match (found.obstacle, overdue) {
+                    (None, None) => Ok(self.grant(ticket, &quote, pass)),
+                    (None, Some(obstacle)) => Err(obstacle.refusal(&quote, now)),
+                    (Some(obstacle), _) if obstacle.rules_out(deadline, now) => {
+                        Err(obstacle.refusal(&quote, now))
+                    }
+                    (Some(obstacle), _) => {
+                        self.keep_place(ticket, &quote, &found, pass);
+                        self.review_lane(id, obstacle, pass);
+                        return false;
+                    }
                 }
-            },
+            }
         };
         self.decide(id, ticket, decision, pass);
         true
@@ -87,14 +94,18 @@ impl<T> Engine<T> {
         let mut receipts = Vec::with_capacity(quote.charges.len());
         for charge in &quote.charges {
             let pool = pass.ledger.open(charge, pass.moment);
-            receipts.push(pool.hold(&charge.ask(call, quote.priority), lease, now));
+            receipts.push(pool.hold(&charge.ask(call, quote.priority), charge.cost, lease, now));
             if let Some(notice) = Notice::disagreement(pool, now) {
                 self.notices.tell_once(notice);
             }
         }
         let venue = &mut pass.ledger.venue;
-        for ban in venue.bans.0.iter_mut().filter(|ban| quote.is_within(&ban.scope)) {
+        for ban in venue.bans.0.iter_mut().filter(|ban| quote.caller.scope_named(&ban.scope).is_some()) {
             ban.gate.on_admit(call, quote.priority, ban.probe_patience(), now);
+        }
+        venue.loops.on_admit(quote.likeness, call, quote.priority, now);
+        if let Some(behind) = quote.breakers().filter(|_| quote.priority != Priority::Cancel) {
+            venue.breakers.on_admit(call, behind, now);
         }
         if let Some(route) = &quote.unlisted {
             let calls = venue.roster.unlisted.touch(route.as_str(), now);
@@ -114,7 +125,7 @@ impl<T> Engine<T> {
             // Someone earlier in this pass was left waiting, perhaps for this claim or for the right to make one.
             pass.wake = pass.moment.now;
         }
-        let counts = pass.ledger.venue.roster.bots.touch(waiter.quote.bot.as_str(), pass.moment.now);
+        let counts = pass.ledger.venue.roster.bots.touch(waiter.quote.bot(), pass.moment.now);
         let count = if decision.is_ok() { &mut counts.admitted } else { &mut counts.refused };
         *count = count.saturating_add(1);
         self.decided.push((waiter, decision));
@@ -131,14 +142,20 @@ impl<T> Engine<T> {
         for charge in &quote.charges {
             let short = found.short.iter().find(|(key, _)| *key == charge.key);
             let pool = pass.ledger.open(charge, pass.moment);
+            // A key's turn is all or nothing, so keeping it while waiting for budget would stop its other calls.
+            if charge.pool.nonce.is_some() && found.needs_budget {
+                pool.claims.give_up(call);
+                continue;
+            }
             let first_in_line = short.is_some() && !pass.bars.has(charge.key, quote.priority);
-            pool.claims.stake(call, quote.priority, charge.cost, first_in_line, now);
+            let ask = charge.ask(call, quote.priority);
+            pool.claims.stake(call, quote.priority, ask.cost, first_in_line, now);
             if let Some(ripe_at) = pool.claims.of(call).map(|claim| claim.ripe_at()).filter(|at| now < *at) {
                 pass.wake = pass.wake.min(ripe_at);
             }
             if let Some((key, likely)) = short {
                 self.turns.contested(*key, quote.priority);
-                if !pool.closed_to(&charge.ask(call, quote.priority), pass.moment) {
+                if !pool.closed_to(&ask, pass.moment) {
                     pass.bars.raise(*key, quote.priority, *likely);
                 }
             }

@@ -1,93 +1,17 @@
 //! What stands between one call and its permit.
 
+use super::obstacle::{Cause, Obstacle, POLL};
 use crate::call::Priority;
+use crate::circuit::{BreakerState, outage};
 use crate::error::{Error, ErrorKind};
-use crate::ledger::gate::Gate;
-use crate::ledger::{CallId, Key, KeyMap, Ledger, MOST_POOLS, Moment};
+use crate::ledger::breakers::WHOLE_VENUE;
+use crate::ledger::{CallId, Key, KeyMap, Ledger, MOST_POOLS, Moment, VenueState};
 use crate::time::{Span, Time};
 use crate::units::Units;
 use crate::venue::quote::Quote;
 
-/// How often to look at budget that another process may free.
-const POLL: Span = Span::millis(20);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Cause {
-    Budget,
-    FirstContact,
-    Pause,
-    Ban,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Obstacle {
-    pub(super) cause: Cause,
-    /// Which of the call's charges it concerns.
-    charge: Option<usize>,
-    /// It cannot clear before this.
-    pub(super) earliest: Time,
-    likely: Time,
-    /// When to look again, unless a call of this process ends first.
-    pub(super) recheck: Time,
-}
-
-impl Obstacle {
-    fn at_gate(
-        gate: &Gate,
-        paused: Cause,
-        charge: Option<usize>,
-        priority: Priority,
-        now: Time,
-    ) -> Option<Obstacle> {
-        if let Some(until) = gate.paused_until(now) {
-            return Some(Obstacle { cause: paused, charge, earliest: until, likely: until, recheck: until });
-        }
-        let likely = gate.probing_until(priority, now)?;
-        Some(Obstacle {
-            cause: Cause::FirstContact,
-            charge,
-            earliest: now,
-            likely,
-            recheck: likely.min(now + POLL),
-        })
-    }
-
-    /// Both must clear. The one that surely lasts longer gives its name.
-    fn and(self, other: Obstacle) -> Obstacle {
-        let named = if (other.earliest, other.likely) > (self.earliest, self.likely) { other } else { self };
-        Obstacle { likely: self.likely.max(other.likely), recheck: self.recheck.max(other.recheck), ..named }
-    }
-
-    pub(super) fn rules_out(&self, deadline: Time, now: Time) -> bool {
-        deadline <= now || deadline < self.earliest
-    }
-
-    /// `None` if only a report can make room.
-    pub(super) fn wait(&self, now: Time) -> Option<Span> {
-        (self.likely < Time::NEVER).then(|| (self.likely - now).max(Span::millis(1)))
-    }
-
-    pub(super) fn refusal(&self, quote: &Quote, now: Time) -> Error {
-        let (venue, pool) = (&quote.venue.name, self.pool(quote).unwrap_or_default());
-        let (kind, message) = match self.cause {
-            Cause::Budget => {
-                (ErrorKind::Budget, format!("{venue} has no budget in pool `{pool}` for this call in time"))
-            }
-            Cause::FirstContact => {
-                (ErrorKind::Budget, format!("a first call is finding out how {venue}'s budget stands"))
-            }
-            Cause::Pause => {
-                (ErrorKind::Paused, format!("{venue} refused a call, so pool `{pool}` is paused"))
-            }
-            Cause::Ban => (ErrorKind::Banned, format!("a ban by {venue} is in force")),
-        };
-        Error::new(kind, message).in_pool(self.pool(quote)).retry_in(self.wait(now))
-    }
-
-    pub(super) fn pool<'a>(&self, quote: &'a Quote) -> Option<&'a str> {
-        Some(&quote.charges.get(self.charge?)?.pool.name)
-    }
-}
+/// How often to look whether another process has ended its turn with a key. The wait adds to every call.
+const TURN_POLL: Span = Span::millis(5);
 
 /// The pools in which this step has left someone waiting: at which priority, and likely until when.
 #[derive(Debug, Default)]
@@ -114,20 +38,23 @@ pub(super) struct Assessment {
     pub(super) obstacle: Option<Obstacle>,
     /// The pools that lack room, each with when it is likely to have some.
     pub(super) short: Vec<(Key, Time)>,
-    /// A pause, a ban or first contact stands in the way, whatever the budget.
+    /// Something stands in the way whatever the budget, so the call should keep no place in any pool.
     pub(super) gated: bool,
+    /// The call needs more than its turn with the key.
+    pub(super) needs_budget: bool,
 }
 
 impl Assessment {
-    fn add(&mut self, obstacle: Option<Obstacle>) {
+    pub(super) fn add(&mut self, obstacle: Option<Obstacle>) {
         if let Some(new) = obstacle {
-            self.gated |= new.cause != Cause::Budget;
+            self.gated |= !matches!(new.cause, Cause::Budget | Cause::Turn);
+            self.needs_budget |= !matches!(new.cause, Cause::Turn | Cause::EarlierNonce);
             self.obstacle = Some(self.obstacle.map_or(new, |known| known.and(new)));
         }
     }
 }
 
-/// Looks at every ban and pool that concerns a call. `queued` is what goes before it in each pool, if anything.
+/// Looks at everything that concerns a call. `queued` is what goes before it in each pool, if anything.
 /// An error means that waiting is of no use.
 pub(super) fn assess(
     quote: &Quote,
@@ -138,10 +65,7 @@ pub(super) fn assess(
     moment: Moment,
 ) -> Result<Assessment, Error> {
     let (now, priority) = (moment.now, quote.priority);
-    let mut found = Assessment::default();
-    for ban in ledger.venue.bans.0.iter().filter(|ban| quote.is_within(&ban.scope)) {
-        found.add(Obstacle::at_gate(&ban.gate, Cause::Ban, None, priority, now));
-    }
+    let mut found = assess_venue(quote, &mut ledger.venue, now)?;
     for (at, charge) in quote.charges.iter().enumerate() {
         if ledger.pools.len() >= MOST_POOLS
             && priority != Priority::Cancel
@@ -151,7 +75,14 @@ pub(super) fn assess(
             return Err(error.in_pool(Some(&charge.pool.name)).retry_in(Some(Span::secs(60))));
         }
         let pool = ledger.open(charge, moment);
-        charge.check_fits(pool.terms().limit + pool.meter.earned())?;
+        charge.check_fits(
+            charge.pool.adaptive.map_or(pool.terms.limit, |bounds| bounds.max) + pool.meter.earned(),
+        )?;
+        let is_turn = charge.pool.nonce.is_some();
+        if is_turn && quote.nonce.is_some_and(|nonce| nonce <= pool.last_nonce) {
+            let message = "a call with a later nonce has gone first on this key; sign this one again";
+            return Err(Error::new(ErrorKind::Overtaken, message).retry_in(Some(Span::millis(1))));
+        }
         found.add(Obstacle::at_gate(&pool.gate, Cause::Pause, Some(at), priority, now));
 
         let room =
@@ -167,11 +98,49 @@ pub(super) fn assess(
             let likely = room.likely.max(behind.unwrap_or(now));
             // An empty quota may be refilled by a report at any moment.
             let earliest = if room.earliest == Time::NEVER { now } else { room.earliest };
-            let recheck =
-                if room.held_elsewhere { likely.min(room.earliest.max(now + POLL)) } else { likely };
-            found.add(Some(Obstacle { cause: Cause::Budget, charge: Some(at), earliest, likely, recheck }));
+            let recheck = match (is_turn, room.held_elsewhere) {
+                (true, true) => now + TURN_POLL,
+                (true, false) if !pool.holds.total().is_zero() => now + POLL,
+                (_, true) => likely.min(room.earliest.max(now + POLL)),
+                (_, false) => likely,
+            };
+            let cause = if is_turn { Cause::Turn } else { Cause::Budget };
+            found.add(Some(Obstacle { cause, charge: Some(at), earliest, likely, recheck }));
             found.short.push((charge.key, likely));
         }
+    }
+    Ok(found)
+}
+
+/// Bans, loops and breakers.
+fn assess_venue(quote: &Quote, venue: &mut VenueState, now: Time) -> Result<Assessment, Error> {
+    let (mut found, priority) = (Assessment::default(), quote.priority);
+    for ban in &venue.bans.0 {
+        if let Some(scope) = quote.caller.scope_named(&ban.scope) {
+            found.add(Obstacle::at_gate(&ban.gate, Cause::Ban(scope), None, priority, now));
+        }
+    }
+    if priority == Priority::Cancel {
+        return Ok(found);
+    }
+    found.add(
+        venue
+            .loops
+            .gate(quote.likeness)
+            .and_then(|gate| Obstacle::at_gate(gate, Cause::Loop, None, priority, now)),
+    );
+    let Some(behind) = quote.breakers() else { return Ok(found) };
+    for breaker in venue.breakers.over(behind) {
+        let Some(until) = breaker.circuit.blocked_until(behind.rules, now) else { continue };
+        if breaker.circuit.state(now) == BreakerState::Open {
+            let part = if breaker.group == WHOLE_VENUE {
+                String::new()
+            } else {
+                format!("'s {} API", breaker.group)
+            };
+            return Err(outage(&format!("{}{part}", quote.venue.name), until, now));
+        }
+        found.add(Some(Obstacle::passing(Cause::Probing, None, until, now)));
     }
     Ok(found)
 }

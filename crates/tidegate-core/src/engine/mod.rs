@@ -7,6 +7,9 @@
 mod admit;
 mod assess;
 mod intake;
+mod learn;
+mod nonces;
+mod obstacle;
 mod queue;
 mod settle;
 mod turns;
@@ -125,7 +128,7 @@ impl<T> Engine<T> {
     pub fn step(&mut self, ledger: &mut Ledger, now: Now) -> Option<Time> {
         ledger.sweep(now.time);
         for event in &self.events {
-            settle::apply(event, self.owner, ledger, now.time, &mut self.notices);
+            event.apply(self.owner, ledger, now, &mut self.notices);
         }
         let unparked_at = self.take_in(ledger, now);
         for (quote, ticket) in &self.departed {

@@ -1,11 +1,12 @@
-//! Waiters, in lanes. A lane is one bot's calls at one priority to one set of pools, in the order they came.
+//! Waiters, in lanes. A lane is one bot's like calls, at one priority and to one set of pools, in the order they came.
 //! Only a lane's head can be admitted, so a step costs the same however long the lanes are.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::Ticket;
-use super::assess::Obstacle;
+use super::nonces::Nonces;
+use super::obstacle::Obstacle;
 use crate::call::Priority;
 use crate::ledger::{Key, KeyMap};
 use crate::time::Time;
@@ -90,11 +91,12 @@ pub(super) struct Queue<T> {
     len: usize,
     /// Queued placements, by each name that a cancel could call them.
     placements: BTreeSet<(u64, Ticket, LaneId)>,
+    pub(super) nonces: Nonces,
 }
 
 impl<T> Default for Queue<T> {
     fn default() -> Self {
-        Queue { lanes: KeyMap::default(), len: 0, placements: BTreeSet::new() }
+        Queue { lanes: KeyMap::default(), len: 0, placements: BTreeSet::new(), nonces: Nonces::default() }
     }
 }
 
@@ -118,6 +120,7 @@ impl<T> Queue<T> {
     pub(super) fn insert(&mut self, waiter: Waiter<T>) {
         let (ticket, quote, waited) = (waiter.ticket, &waiter.quote, waiter.waited);
         self.len += 1;
+        self.nonces.insert(quote, ticket);
         self.placements.extend(quote.places.iter().map(|name| (*name, ticket, quote.lane)));
         let lane = self.lanes.entry(quote.lane).or_insert_with(|| Lane {
             priority: quote.priority,
@@ -151,6 +154,7 @@ impl<T> Queue<T> {
         for name in &waiter.quote.places {
             self.placements.remove(&(*name, ticket, id));
         }
+        self.nonces.remove(&waiter.quote, ticket);
         self.len -= 1;
         Some(waiter)
     }

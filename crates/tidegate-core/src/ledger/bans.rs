@@ -21,12 +21,11 @@ pub(crate) struct Sentence {
     pub(crate) longest: Span,
     /// The reply may mean something else, as a bare 403 may.
     pub(crate) guess: bool,
-    pub(crate) whole_ip: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Ban {
-    /// `ip=LABEL` or `account=NAME`.
+    /// Whom it stops, such as `ip=default`.
     pub(crate) scope: String,
     pub(crate) gate: Gate,
     pub(crate) strikes: u32,
@@ -67,8 +66,8 @@ impl Bans {
             }
             return None;
         }
-        let doublings = ban.strikes.min(if sentence.guess { GUESS_DOUBLINGS } else { 30 });
-        let length = sentence.stated.unwrap_or((sentence.default * (1 << doublings)).min(sentence.longest));
+        let doublings = if sentence.guess { ban.strikes.min(GUESS_DOUBLINGS) } else { ban.strikes };
+        let length = sentence.stated.unwrap_or(sentence.default.doubled(doublings, sentence.longest));
         ban.gate.pause(from + length);
         (ban.strikes, ban.since, ban.guess) = (ban.strikes.saturating_add(1), from, sentence.guess);
         Some(length)

@@ -35,6 +35,11 @@ impl Gate {
         Gate { paused_until: Time::default(), doubt: Some(Doubt { after_pause: false, probe: None }) }
     }
 
+    /// What was known of the usage has run out.
+    pub(crate) fn doubt(&mut self) {
+        self.doubt.get_or_insert(Doubt { after_pause: true, probe: None });
+    }
+
     pub(crate) fn pause_end(&self) -> Time {
         self.paused_until
     }

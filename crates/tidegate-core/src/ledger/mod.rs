@@ -1,18 +1,22 @@
 //! The state that processes share: one record for the venue, and one for each pool in use.
 
+pub(crate) mod allowance;
 pub(crate) mod bans;
+pub(crate) mod breakers;
 mod bucket;
 pub(crate) mod claims;
 mod fixed;
 pub(crate) mod gate;
 pub(crate) mod holds;
 mod log;
+pub(crate) mod loops;
 pub(crate) mod meter;
 mod outsiders;
 pub(crate) mod pool;
 mod quota;
 mod records;
 pub(crate) mod roster;
+pub(crate) mod sizing;
 pub(crate) mod terms;
 pub(crate) mod venue_clock;
 
@@ -22,12 +26,14 @@ use std::hash::{BuildHasherDefault, Hasher};
 use serde::{Deserialize, Serialize};
 
 use self::bans::Bans;
+use self::breakers::Breakers;
+use self::loops::Loops;
 use self::pool::{Apart, Pool};
 pub use self::records::{Record, VENUE_KEY};
 use self::roster::Roster;
 use self::venue_clock::{Offset, VenueClock};
 use crate::time::{Span, Time};
-use crate::venue::quote::Charge;
+use crate::venue::charge::Charge;
 
 /// How many pools may be in use at once, for one venue.
 pub(crate) const MOST_POOLS: usize = 100_000;
@@ -78,7 +84,18 @@ impl Hasher for Prehashed {
 pub(crate) struct VenueState {
     pub(crate) clock: VenueClock,
     pub(crate) bans: Bans,
+    pub(crate) breakers: Breakers,
+    pub(crate) loops: Loops,
     pub(crate) roster: Roster,
+}
+
+impl VenueState {
+    pub(crate) fn age(&mut self, now: Time) {
+        self.bans.age(now);
+        self.breakers.age(now);
+        self.loops.age(now);
+        self.roster.age(now);
+    }
 }
 
 /// The budgets and pauses of one venue, at one host.
@@ -101,15 +118,14 @@ impl Ledger {
         if self.next_sweep <= now {
             self.next_sweep = now + SWEEP_EVERY;
             self.pools.retain(|_, pool| now < pool.expires());
-            self.venue.bans.age(now);
-            self.venue.roster.age(now);
+            self.venue.age(now);
         }
     }
 
     /// The pool that a charge draws on, made if it is new and brought up to the present.
     pub(crate) fn open(&mut self, charge: &Charge, moment: Moment) -> &mut Pool {
         let rule = &charge.pool;
-        let fresh = || Pool::new(&rule.name, &charge.scope, rule.terms, rule.report.is_some(), moment.now);
+        let fresh = || Pool::new(&rule.name, &charge.scope, rule.terms, rule.reports(), moment.now);
         let pool = self.pools.entry(charge.key).or_insert_with(fresh);
         if pool.expires() <= moment.now {
             *pool = fresh();
@@ -122,12 +138,19 @@ impl Ledger {
         pool
     }
 
-    /// Lifts every pause and ban. Returns how many there were.
+    /// Lifts every pause and ban, and closes every breaker. Returns how many there were.
     pub fn resume(&mut self, now: Time) -> usize {
+        self.venue.loops = Loops::default();
+        let breakers = self
+            .venue
+            .breakers
+            .0
+            .drain(..)
+            .filter(|breaker| breaker.circuit.next_probe(now).is_some())
+            .count();
         let bans = self.venue.bans.0.iter_mut().map(|ban| &mut ban.gate);
         bans.chain(self.pools.values_mut().map(|pool| &mut pool.gate))
-            .map(|gate| usize::from(gate.resume(now)))
-            .sum()
+            .fold(breakers, |lifted, gate| lifted + usize::from(gate.resume(now)))
     }
 
     /// Makes this ledger a private copy, for use while the store is out of reach.
@@ -156,7 +179,7 @@ impl Ledger {
         let moment = self.moment(now);
         for (key, theirs) in &copy.pools {
             let Some(apart) = &theirs.apart else { continue };
-            let fresh = || Pool::new(&theirs.name, &theirs.scope, *theirs.terms(), false, now);
+            let fresh = || Pool::new(&theirs.name, &theirs.scope, theirs.agreement.terms, false, now);
             self.pools.entry(*key).or_insert_with(fresh).absorb(theirs, apart, moment);
         }
     }

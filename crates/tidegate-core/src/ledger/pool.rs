@@ -2,11 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::allowance::Allowance;
 use super::claims::Claims;
 use super::gate::{FIRST_CONTACT, Gate};
 use super::holds::{Holds, Lease};
 use super::log::Log;
 use super::meter::{Context, Mark, Meter, Report, Reserve};
+use super::sizing::{Adaptive, Sizing};
 use super::terms::{Agreement, Shape, Terms};
 use super::{CallId, Moment, Owner};
 use crate::call::Priority;
@@ -15,16 +17,28 @@ use crate::units::Units;
 
 /// How long a record outlives everything that it knows.
 const LINGER: Span = Span::secs(60);
+/// How long an idle pool remembers a limit that it has learned.
+const LEARNED_FOR: Span = Span::secs(86_400);
+/// How far a pause grows when the first call after it is refused again.
+const LONGEST_REPEAT: Span = Span::secs(300);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Pool {
     pub(crate) name: String,
     pub(crate) scope: String,
     pub(crate) agreement: Agreement,
+    pub(crate) sizing: Sizing,
+    /// The agreed terms, at the size that has been learned.
+    pub(crate) terms: Terms,
     pub(crate) meter: Meter,
     pub(crate) holds: Holds,
     pub(crate) claims: Claims,
     pub(crate) gate: Gate,
+    allowance: Option<Allowance>,
+    /// The highest nonce that the venue may have seen, in a pool that orders a key's calls.
+    pub(crate) last_nonce: u64,
+    /// How many pauses in a row have ended in another refusal.
+    repeats: u32,
     /// Counts admissions, to tell whether a call overlapped another.
     serial: u32,
     last_spent: Time,
@@ -46,6 +60,7 @@ pub(crate) struct Apart {
 pub(crate) struct Ask {
     pub(crate) call: CallId,
     pub(crate) priority: Priority,
+    /// The room that the call needs.
     pub(crate) cost: Units,
     /// The highest priority that any route brings to this pool.
     pub(crate) top: Priority,
@@ -67,7 +82,7 @@ pub(crate) struct Room {
 /// What a permit remembers about each of its pools.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Receipt {
-    mark: Mark,
+    pub(crate) mark: Mark,
     serial: u32,
     found_idle: bool,
 }
@@ -78,66 +93,90 @@ impl Pool {
             name: name.to_owned(),
             scope: scope.to_owned(),
             agreement: Agreement::new(terms, now),
+            sizing: Sizing::default(),
+            terms,
             meter: Meter::new(terms.shape),
             holds: Holds::default(),
             claims: Claims::default(),
             gate: if reports { Gate::unknown() } else { Gate::default() },
+            allowance: None,
+            last_nonce: 0,
+            repeats: 0,
             serial: 0,
             last_spent: now,
             apart: None,
         }
     }
 
-    pub(crate) fn terms(&self) -> &Terms {
-        &self.agreement.terms
-    }
-
     /// When forgetting the pool loses nothing.
     pub(crate) fn expires(&self) -> Time {
-        if let Meter::Quota(quota) = &self.meter
-            && !(quota.used + quota.earned + self.holds.total()).is_zero()
-        {
-            return Time::NEVER;
-        }
+        let lasts = match &self.meter {
+            Meter::Quota(quota) if !(quota.used + quota.earned + self.holds.total()).is_zero() => {
+                return Time::NEVER;
+            }
+            _ if self.terms != self.agreement.terms => LEARNED_FOR,
+            Meter::Bucket(bucket) => {
+                (bucket.level + self.holds.total()).takes(self.terms.refill, self.terms.period)
+            }
+            _ => Span::ZERO,
+        };
         let busy_until = self.last_spent.max(self.holds.last_lease().unwrap_or_default());
+        let stopped_until = self.gate.pause_end().max(self.allowance.map(|a| a.until).unwrap_or_default());
         // The second period keeps the forecast of outside traffic.
-        (busy_until + self.terms().horizon() * 2).max(self.gate.pause_end()) + LINGER
+        (busy_until + lasts.max(self.terms.horizon() * 2)).max(stopped_until) + LINGER
     }
 
     /// Hears a process's terms. If the shape or period changes, what was used counts as spent just now.
     pub(crate) fn agree(&mut self, terms: &Terms, moment: Moment) {
-        let before = *self.terms();
+        let before = self.agreement.terms;
         self.agreement.propose(terms, moment.now);
-        let context = moment.context(&self.agreement.terms);
-        if (before.shape, before.period) != (context.terms.shape, context.terms.period) {
-            let (used, _) = self.meter.usage();
-            self.meter = Meter::new(context.terms.shape);
-            self.meter.age(&context);
-            self.meter.book(used.min(context.terms.limit), moment.now, &context);
+        if before == self.agreement.terms {
+            return;
         }
+        (self.terms, self.sizing) = (self.agreement.terms, Sizing::default());
+        if (before.shape, before.period) != (self.terms.shape, self.terms.period) {
+            let ((used, _), context) = (self.meter.usage(), moment.context(&self.terms));
+            self.meter = Meter::new(self.terms.shape);
+            self.meter.age(&context);
+            self.meter.book(used.min(self.terms.limit), moment.now, &context);
+        }
+    }
+
+    /// Changes what is known of the limit, and the terms with it.
+    pub(crate) fn resize(&mut self, change: impl FnOnce(&mut Sizing)) {
+        change(&mut self.sizing);
+        self.terms =
+            self.sizing.limit.map_or(self.agreement.terms, |limit| self.agreement.terms.resized(limit));
     }
 
     /// Brings the pool up to the present. A hold whose lease has run out settles in full: its call may have arrived.
     pub(crate) fn age(&mut self, moment: Moment) {
         while let Some((lease, amount)) = self.holds.pop_expired(moment.now) {
             if let Meter::Bucket(bucket) = &mut self.meter {
-                bucket.drain(lease.until, &self.agreement.terms);
+                bucket.drain(lease.until, &self.terms);
             } else {
-                self.meter.age(&moment.context(&self.agreement.terms));
+                self.meter.age(&moment.context(&self.terms));
             }
             self.book(lease.owner, amount, lease.until, moment);
         }
-        self.meter.age(&moment.context(&self.agreement.terms));
-        self.claims.age(moment.now, &self.agreement.terms);
+        self.meter.age(&moment.context(&self.terms));
+        self.claims.age(moment.now, &self.terms);
+        if self
+            .allowance
+            .take_if(|allowance| allowance.until <= moment.now)
+            .is_some_and(|ended| ended.left == 0)
+        {
+            self.gate.doubt();
+        }
     }
 
     /// When the call fits, if `queued` more goes before it.
     pub(crate) fn room(&self, ask: &Ask, queued: Units, moment: Moment) -> Room {
-        let (now, context) = (moment.now, moment.context(self.terms()));
+        let (now, context) = (moment.now, moment.context(&self.terms));
         if ask.cost.is_zero() {
             return Room { likely: now, earliest: now, held_elsewhere: false, favoured: false };
         }
-        let starved = self.claims.favoured(now, self.terms());
+        let starved = self.claims.favoured(now, &self.terms);
         let favoured = starved == Some(ask.call);
         let reserve = self.reserve(ask.priority, ask.top, favoured);
         let own_held = self.holds.of(ask.call.owner);
@@ -152,22 +191,18 @@ impl Pool {
         let cost = ask.cost + self.for_peers(ask.cost);
         let likely = self.meter.ready_at(before + queued, cost, reserve, &context);
         // While higher reads are drawing on the pool, the call may yet be favoured, which frees it of its share.
-        let hopeful = self.reserve(
-            ask.priority,
-            ask.top,
-            queued.is_zero() && self.claims.may_favour(ask.priority, ask.cost, now, self.terms()),
-        );
+        let may_be_favoured =
+            queued.is_zero() && self.claims.may_favour(ask.priority, ask.cost, now, &self.terms);
+        let hopeful = self.reserve(ask.priority, ask.top, may_be_favoured);
         let earliest = if likely <= now { now } else { self.meter.ready_at(queued, cost, hopeful, &context) };
-        Room { likely, earliest, held_elsewhere, favoured }
+        let allowed = self.allowance.filter(|allowance| allowance.left == 0).map_or(now, |spent| spent.until);
+        Room { likely: likely.max(allowed), earliest: earliest.max(allowed), held_elsewhere, favoured }
     }
 
     /// Whether lighter calls can pass this one without making it wait longer.
     pub(crate) fn closed_to(&self, ask: &Ask, moment: Moment) -> bool {
-        self.meter.closed_to(
-            ask.cost,
-            self.reserve(ask.priority, ask.top, false),
-            &moment.context(self.terms()),
-        )
+        let reserve = self.reserve(ask.priority, ask.top, false);
+        self.meter.closed_to(ask.cost, reserve, &moment.context(&self.terms))
     }
 
     fn reserve(&self, priority: Priority, top: Priority, favoured: bool) -> Reserve {
@@ -181,21 +216,22 @@ impl Pool {
     }
 
     /// Holds the cost of an admitted call.
-    pub(crate) fn hold(&mut self, ask: &Ask, lease: Lease, now: Time) -> Receipt {
+    pub(crate) fn hold(&mut self, ask: &Ask, cost: Units, lease: Lease, now: Time) -> Receipt {
         let found_idle = self.holds.total().is_zero();
-        if !ask.cost.is_zero() {
-            self.claims.on_admit(ask.call, ask.priority, ask.cost, now, &self.agreement.terms);
+        if !cost.is_zero() {
+            self.claims.on_admit(ask.call, ask.priority, ask.cost, now, &self.terms);
             self.serial = self.serial.wrapping_add(1);
+            self.allowance.iter_mut().for_each(|allowance| allowance.left = allowance.left.saturating_sub(1));
         }
         self.gate.on_admit(ask.call, ask.priority, FIRST_CONTACT, now);
-        self.holds.add(lease, ask.cost);
+        self.holds.add(lease, cost);
         Receipt { mark: self.meter.mark(), serial: self.serial, found_idle }
     }
 
     /// Starts a cost ageing.
     pub(crate) fn book(&mut self, owner: Owner, cost: Units, at: Time, moment: Moment) {
         self.book_apart(owner, cost, at, moment);
-        self.meter.book(cost, at, &moment.context(&self.agreement.terms));
+        self.meter.book(cost, at, &moment.context(&self.terms));
     }
 
     /// Starts a cost ageing, and takes in the usage that its reply reported.
@@ -209,21 +245,64 @@ impl Pool {
     ) -> Option<Units> {
         self.book_apart(owner, cost, report.received, moment);
         self.gate.on_report();
-        let charged = self.meter.book_reported(cost, report, &moment.context(&self.agreement.terms));
+        let charged = self.meter.book_reported(cost, report, &moment.context(&self.terms));
         charged.filter(|_| self.apart.is_none())
     }
 
-    /// Places a report among this pool's other calls.
-    pub(crate) fn situate(&self, receipt: Option<&Receipt>) -> (Option<Mark>, Units, bool) {
-        let held = self.holds.total();
-        let alone = held.is_zero()
-            && receipt.is_none_or(|receipt| receipt.found_idle && receipt.serial == self.serial);
-        (receipt.map(|receipt| receipt.mark), held, alone)
+    /// Whether a call that has been released overlapped no other.
+    pub(crate) fn was_alone(&self, receipt: Option<&Receipt>) -> bool {
+        self.holds.total().is_zero()
+            && receipt.is_none_or(|receipt| receipt.found_idle && receipt.serial == self.serial)
+    }
+
+    /// Takes in what generic headers say is left. Calls admitted since may have arrived after this one.
+    pub(crate) fn allow(&mut self, stated: Allowance, receipt: Option<&Receipt>) {
+        let since = receipt.map_or(0, |receipt| self.serial.wrapping_sub(receipt.serial));
+        let stated = Allowance { left: stated.left.saturating_sub(since.into()), ..stated };
+        self.allowance = Some(Allowance::updated(self.allowance, stated, self.was_alone(receipt)));
+        self.gate.on_report();
+    }
+
+    /// The venue did not refuse a call that left at `sent`.
+    pub(crate) fn on_accepted(&mut self, cost: Units, sent: Time, adaptive: Option<&Adaptive>, now: Time) {
+        if sent >= self.gate.pause_end() {
+            self.repeats = 0;
+        }
+        let limit = self.terms.limit;
+        if let Some(bounds) =
+            adaptive.filter(|_| self.meter.usage().0 + self.holds.total() >= limit.scale_down(1, 2))
+        {
+            self.resize(|sizing| sizing.on_success(cost, limit, bounds, now));
+        }
+    }
+
+    /// The venue refused a call that left at `sent`. Returns how long to pause, given the usual `wait`.
+    pub(crate) fn on_refused(
+        &mut self,
+        sent: Time,
+        wait: Span,
+        is_stated: bool,
+        adaptive: Option<&Adaptive>,
+        now: Time,
+    ) -> Span {
+        let limit = self.terms.limit;
+        if let Some(bounds) = adaptive {
+            self.resize(|sizing| sizing.on_refusal(sent, limit, bounds, now));
+        }
+        if is_stated || self.terms.shape == Shape::Fixed {
+            return wait;
+        }
+        if let Meter::Bucket(bucket) = &mut self.meter {
+            bucket.raise_to(limit, Units::ZERO);
+        }
+        // A call that was out when the pause began met the same refusal.
+        self.repeats = self.repeats.saturating_add(u32::from(sent >= self.gate.pause_end()));
+        wait.doubled(self.repeats.saturating_sub(1), LONGEST_REPEAT.max(wait))
     }
 
     fn book_apart(&mut self, owner: Owner, cost: Units, at: Time, moment: Moment) {
         self.last_spent = self.last_spent.max(at);
-        let (terms, for_peers) = (self.agreement.terms, self.for_peers(cost));
+        let (terms, for_peers) = (self.terms, self.for_peers(cost));
         if let Some(apart) = self.apart.as_mut().filter(|apart| apart.owner == owner) {
             if terms.shape != Shape::Quota {
                 apart.spent.age(moment.now, terms.horizon());
@@ -235,15 +314,15 @@ impl Pool {
 
     /// What the other processes are taken to spend alongside `amount`, while the store is out of reach.
     fn for_peers(&self, amount: Units) -> Units {
-        self.apart
-            .as_ref()
-            .map_or(Units::ZERO, |apart| amount.scale_down(apart.processes.saturating_sub(1), 1))
+        let peers = self.apart.as_ref().map_or(0, |apart| apart.processes.saturating_sub(1));
+        amount.scale_down(peers, 1)
     }
 
     /// Takes over what one process did in its own copy of this pool.
     pub(crate) fn absorb(&mut self, copy: &Pool, apart: &Apart, moment: Moment) {
         self.holds.replace_with(apart.owner, &copy.holds);
         self.gate.merge(&copy.gate);
+        self.last_nonce = self.last_nonce.max(copy.last_nonce);
         self.age(moment);
         for slot in apart.spent.slots() {
             self.book(apart.owner, slot.own, slot.at, moment);

@@ -35,7 +35,7 @@ impl Ledger {
             self.venue = bytes.map(decode).transpose()?.unwrap_or_default();
         } else if let Some(bytes) = bytes {
             let pool: Pool = decode(bytes)?;
-            if pool.terms().period <= Span::ZERO {
+            if pool.terms.period <= Span::ZERO {
                 return Err(damaged());
             }
             self.pools.insert(key, pool);

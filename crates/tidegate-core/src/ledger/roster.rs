@@ -46,7 +46,21 @@ impl<K, V: Default> Recent<K, V> {
         self.0.iter()
     }
 
-    fn forget_before(&mut self, oldest: Time) {
+    pub(crate) fn get_mut(&mut self, key: &K) -> Option<&mut V>
+    where
+        K: PartialEq,
+    {
+        self.0.iter_mut().find(|(known, ..)| known == key).map(|(_, value, _)| value)
+    }
+
+    pub(crate) fn remove(&mut self, key: &K)
+    where
+        K: PartialEq,
+    {
+        self.0.retain(|(known, ..)| known != key);
+    }
+
+    pub(crate) fn forget_before(&mut self, oldest: Time) {
         self.0.retain(|(.., seen)| *seen >= oldest);
     }
 }

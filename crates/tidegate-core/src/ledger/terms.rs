@@ -47,7 +47,14 @@ impl Terms {
     }
 
     pub(crate) fn period_ms(&self) -> Option<u64> {
-        (self.shape != Shape::Quota).then(|| self.period.as_millis())
+        (self.shape != Shape::Quota).then(|| self.horizon().as_millis())
+    }
+
+    /// The same terms for another limit. The floor may shrink with it, but need not grow.
+    pub(crate) fn resized(&self, limit: Units) -> Terms {
+        let scaled = |amount: Units| amount.scale_down(limit.0, self.limit.0);
+        let (usable, refill) = (scaled(self.usable).max(Units::LEAST), scaled(self.refill).max(Units::LEAST));
+        Terms { limit, usable, refill, floor: self.floor.min(scaled(self.floor)), ..*self }
     }
 
     /// The lower rate is the stricter, then the smaller burst, then the larger floor.

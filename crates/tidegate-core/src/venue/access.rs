@@ -121,14 +121,12 @@ impl Answers {
 
     pub(super) fn read(node: &Node) -> Result<Answers, Error> {
         node.only(&Answers::KEYS)?;
-        let json = |text: &str| serde_json::from_str::<serde_json::Value>(text).ok().map(|_| text.to_owned());
-        let template =
-            |key| node.read(key, |body| body.convert("JSON, with {message} inside a string", json));
+        let template = |key| node.read(key, Node::string);
         let [rate_limited, invalid, unknown] = Answers::KEYS.map(template);
         Ok(Answers([rate_limited?, invalid?, unknown?]))
     }
 
-    /// A JSON body that carries `message`.
+    /// A body that carries `message`. It is JSON unless the venue's clients understand plain text better.
     pub fn body(&self, answer: Answer, message: &str) -> String {
         let quoted = serde_json::Value::from(message).to_string();
         let template = self.0[answer as usize].as_deref().unwrap_or(r#"{"error":"{message}"}"#);

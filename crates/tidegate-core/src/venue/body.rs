@@ -23,7 +23,9 @@ pub(super) fn read(headers: &HeaderMap, raw: &[u8], longest: usize) -> Body {
     let decompressed = if looks_like_json(raw) { None } else { decompress(headers, raw, longest) };
     let bytes = decompressed.as_deref().unwrap_or(raw);
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-    if bytes.len() > longest && looks_like_json(bytes) {
+    // What was unpacked only in part has no end to look at.
+    let is_whole = decompressed.is_some() || matches!(bytes.trim_ascii_end().last(), Some(b'}' | b']'));
+    if bytes.len() > longest && looks_like_json(bytes) && is_whole {
         return Body::Long;
     }
     let text = || Body::Other(String::from_utf8_lossy(&bytes[..bytes.len().min(TEXT_SEARCHED)]).into_owned());

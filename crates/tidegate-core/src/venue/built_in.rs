@@ -11,7 +11,17 @@ macro_rules! files {
     };
 }
 
-const VENUES: &[(&str, &str)] = files!["binance", "binance-usdm", "binance-coinm", "binance-us"];
+const VENUES: &[(&str, &str)] = files![
+    "binance",
+    "binance-usdm",
+    "binance-coinm",
+    "binance-us",
+    "okx",
+    "bybit",
+    "bitget",
+    "kraken",
+    "kraken-futures"
+];
 /// What several venues have in common. These are no venues themselves.
 const PARTS: &[(&str, &str)] = files!["parts/binance", "parts/binance-spot", "parts/binance-futures"];
 

@@ -3,10 +3,12 @@
 use std::time::Duration;
 
 use super::Venue;
-use super::routes::key_of_name;
+use super::pools::PoolRule;
+use super::routes;
 use crate::call::Priority;
 use crate::document::Node;
 use crate::error::Error;
+use crate::names::same;
 use crate::time::Span;
 
 /// A budget. Unless told otherwise it is counted once for the whole IP.
@@ -83,6 +85,19 @@ impl Pool {
         self.with("remaining_header", name)
     }
 
+    /// Also obeys the common `X-RateLimit-*` and `RateLimit` headers, if replies have them.
+    pub fn generic_headers(self) -> Pool {
+        self.with("generic_headers", true)
+    }
+
+    /// Treats the limit as a first guess. It falls on refusals, and rises by `step` after a run of successes.
+    /// Never set `max` above a limit that the venue publishes.
+    pub fn adaptive(mut self, min: impl Into<f64>, max: impl Into<f64>, step: impl Into<f64>) -> Pool {
+        let bounds = [("min", min.into()), ("max", max.into()), ("step", step.into())];
+        self.node.set(Node::table("adaptive", bounds.map(|(name, bound)| Node::scalar(name, bound))));
+        self
+    }
+
     /// How long to pause after a refusal that states no wait. The default is until the pool has emptied.
     pub fn cooldown(self, wait: Duration) -> Pool {
         self.with("cooldown", millis(wait))
@@ -112,6 +127,16 @@ impl Route {
     /// A cost that follows the call's parameters, written as in a venue file: `["limit <= 100 => 5", "25"]`.
     pub fn cost_cases(self, pool: &str, cases: impl IntoIterator<Item = impl ToString>) -> Route {
         self.with(Node::table("cost", [Node::list(pool, cases)]))
+    }
+
+    /// The final cost of a call that succeeds, which may follow the reply's JSON: `["20 + count(body) / 20"]`.
+    pub fn on_success(self, pool: &str, cases: impl IntoIterator<Item = impl ToString>) -> Route {
+        self.with(Node::table("on_success", [Node::list(pool, cases)]))
+    }
+
+    /// The circuit breaker that the route is behind. The default follows its priority.
+    pub fn group(self, name: &str) -> Route {
+        self.with(Node::scalar("group", name))
     }
 
     /// Says that the call changes something, so that doubt about it is ambiguous.
@@ -177,13 +202,12 @@ impl Venue {
             return Venue::read(source).map(Some);
         }
         let is_same = if definition.is_pool() {
-            let pool = super::pools::PoolRule::read(node, &self.source.0)?;
+            let pool = PoolRule::read(node, &self.source.0)?;
             self.pools.iter().any(|known| **known == pool)
         } else {
-            let route = super::routes::Route::read(node, &self.pools)?;
-            let twin =
-                self.routes.listed.iter().find(|known| key_of_name(&known.name) == key_of_name(&route.name));
-            twin.is_some_and(|twin| **twin == super::routes::Route { name: twin.name.clone(), ..route })
+            let route = routes::Route::read(node, &self.pools, &self.source.0)?;
+            let twin = self.routes.listed.iter().find(|known| same(&known.name, &route.name));
+            twin.is_some_and(|twin| **twin == routes::Route { name: twin.name.clone(), ..route })
         };
         if is_same {
             Ok(None)

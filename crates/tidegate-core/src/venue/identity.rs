@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use sha2::{Digest, Sha256};
 
+use super::caller::checked_name;
 use super::fields::Fields;
-use super::quote::checked_name;
 use crate::document::Node;
 use crate::error::Error;
 use crate::time::{Span, UnixTime};
@@ -41,16 +41,19 @@ impl Accounts {
     }
 
     /// The account's name if the key is grouped, or else the key's fingerprint.
-    pub(super) fn of_key(&self, key: &str) -> String {
-        let digest = Sha256::digest(key.as_bytes());
-        let start =
-            digest[..FINGERPRINT_BYTES].iter().fold(0u64, |start, byte| start << 8 | u64::from(*byte));
-        let fingerprint = format!("key-{start:016x}");
-        self.0.get(&fingerprint).cloned().unwrap_or(fingerprint)
+    pub(super) fn of_key<'a>(&'a self, fingerprint: &'a str) -> &'a str {
+        self.0.get(fingerprint).map_or(fingerprint, String::as_str)
     }
 }
 
-/// The `[signature]` of a venue: where a signed call states its time and its lifetime.
+/// Tells keys apart without giving them away.
+pub(super) fn fingerprint(key: &str) -> String {
+    let digest = Sha256::digest(key.as_bytes());
+    let start = digest[..FINGERPRINT_BYTES].iter().fold(0u64, |start, byte| start << 8 | u64::from(*byte));
+    format!("key-{start:016x}")
+}
+
+/// One `signature` of a venue: where a signed call states its time and its lifetime, or its deadline.
 #[derive(Debug)]
 pub(crate) struct SignatureRule {
     timestamp: String,
@@ -61,7 +64,11 @@ pub(crate) struct SignatureRule {
 
 impl SignatureRule {
     pub(super) fn read(node: &Node) -> Result<SignatureRule, Error> {
-        node.only(&["timestamp", "window", "default_window"])?;
+        if let Some(deadline) = node.read("deadline", Node::string)? {
+            node.only(&["deadline"])?;
+            return Ok(SignatureRule { timestamp: deadline, window: None, default_window: Span::ZERO });
+        }
+        node.only(&["timestamp", "window", "default_window", "deadline"])?;
         Ok(SignatureRule {
             timestamp: node.require("timestamp", "\"timestamp\"")?.string()?,
             window: node.read("window", Node::string)?,

@@ -3,18 +3,24 @@
 pub(crate) mod access;
 mod body;
 pub(crate) mod built_in;
+pub(crate) mod caller;
+pub(crate) mod charge;
 pub(crate) mod define;
 mod fields;
 mod headers;
 mod identity;
 pub(crate) mod outline;
 mod pools;
+pub(crate) mod price;
+pub(crate) mod quirks;
 pub(crate) mod quote;
 pub(crate) mod read;
 mod replies;
+mod route_table;
 mod routes;
 mod rule;
 mod rule_syntax;
+pub(crate) mod stop;
 
 use std::sync::Arc;
 
@@ -23,11 +29,14 @@ use http::HeaderName;
 use self::access::{Access, Answers};
 use self::identity::{Accounts, SignatureRule};
 use self::pools::PoolRule;
+use self::quirks::Quirks;
 use self::replies::ReplyRules;
-use self::routes::{Route, Routes};
+use self::route_table::RouteTable;
+use self::routes::Route;
 use self::rule::{Cases, Sum};
 use crate::call::Priority;
-use crate::document::Node;
+use crate::circuit::CircuitRules;
+use crate::document::{Node, Value};
 use crate::error::Error;
 use crate::time::Span;
 use crate::units::Units;
@@ -48,6 +57,9 @@ pub(crate) const KEYS: &[&str] = &[
     "ban",
     "signature",
     "answers",
+    "breaker",
+    "order_fields",
+    "quirks",
     "upstream",
     "tier",
     "accounts",
@@ -76,12 +88,17 @@ pub struct Venue {
     pub(crate) pools: Vec<Arc<PoolRule>>,
     /// For each pool, the highest priority that draws on it.
     top_priorities: Vec<Priority>,
-    routes: Routes,
+    routes: RouteTable,
     /// The route of [`Call::any`](crate::Call::any).
     any_route: Arc<Route>,
     replies: ReplyRules,
     key_header: Option<HeaderName>,
-    signature: Option<SignatureRule>,
+    signatures: Vec<SignatureRule>,
+    /// The fields that tell one kind of order from another.
+    order_fields: Vec<String>,
+    /// `None` if the breakers are switched off.
+    breaker: Option<CircuitRules>,
+    quirks: Option<Quirks>,
     accounts: Accounts,
     ip: String,
     source: Source,
@@ -105,7 +122,7 @@ impl Venue {
         let name = plain_name(node.require("name", "\"my-exchange\"")?)?;
         let pools = node.entries_of("pools")?.iter().map(|pool| PoolRule::read(pool, &node).map(Arc::new));
         let pools: Vec<_> = pools.collect::<Result<_, _>>()?;
-        let routes = Routes::read(&node, &pools)?;
+        let routes = RouteTable::read(&node, &pools)?;
         let top_priority = |(at, pool): (usize, &Arc<PoolRule>)| {
             let drawing =
                 routes.listed.iter().filter(|route| route.costs.iter().any(|(charged, _)| *charged == at));
@@ -115,7 +132,7 @@ impl Venue {
         let free = |at| (at, Cases::always(Some(Sum::Number(Units::ZERO))));
         let touched_by_any = (0..pools.len()).filter(|at| !pools[*at].needs_route()).map(free).collect();
         let ip = |node: &Node| {
-            quote::checked_name("IP", node.text()?).map(str::to_lowercase).map_err(|e| node.error(e))
+            caller::checked_name("IP", node.text()?).map(str::to_lowercase).map_err(|e| node.error(e))
         };
         Ok(Venue {
             budget: node.read("budget", plain_name)?.unwrap_or_else(|| name.clone()),
@@ -127,7 +144,14 @@ impl Venue {
             any_route: Arc::new(Route { costs: touched_by_any, ..Route::default() }),
             replies: ReplyRules::read(&node, &pools)?,
             key_header: node.read("key_header", Node::header_name)?,
-            signature: node.read("signature", SignatureRule::read)?,
+            signatures: node
+                .items_of("signature")
+                .iter()
+                .map(SignatureRule::read)
+                .collect::<Result<_, _>>()?,
+            order_fields: node.strings_of("order_fields")?,
+            breaker: node.get("breaker").map_or(Ok(Some(CircuitRules::default())), read_breaker)?,
+            quirks: node.read("quirks", Node::parsed)?,
             accounts: Accounts::read(&node)?,
             ip: node.read("ip", ip)?.unwrap_or_else(|| "default".to_owned()),
             routes,
@@ -149,8 +173,27 @@ impl Venue {
         self.key_header
             .iter()
             .map(HeaderName::as_str)
-            .chain(self.signature.iter().flat_map(SignatureRule::headers))
+            .chain(self.signatures.iter().flat_map(SignatureRule::headers))
     }
+}
+
+/// `breaker = false`, or a table of thresholds.
+fn read_breaker(node: &Node) -> Result<Option<CircuitRules>, Error> {
+    let usual = CircuitRules::default();
+    if let Value::Scalar(_) = node.value {
+        return Ok(node.flag()?.then_some(usual));
+    }
+    node.only(&["failures", "successes", "probes", "probe_interval", "open_for", "longest"])?;
+    let count = |key| node.read(key, |count| count.convert("a whole number", |text| text.parse().ok()));
+    let rules = CircuitRules {
+        failures: count("failures")?.unwrap_or(usual.failures),
+        successes: count("successes")?.unwrap_or(usual.successes),
+        probes: count("probes")?.unwrap_or(usual.probes),
+        probe_interval: node.read("probe_interval", Node::duration)?.unwrap_or(usual.probe_interval),
+        open_for: node.read("open_for", Node::duration)?.unwrap_or(usual.open_for),
+        longest: node.read("longest", Node::duration)?.unwrap_or(usual.longest),
+    };
+    rules.check().map(Some).map_err(|error| node.error(error))
 }
 
 /// A venue's name. It appears in URLs, so it keeps to a few characters.

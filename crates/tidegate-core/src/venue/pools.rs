@@ -4,6 +4,7 @@ use http::HeaderName;
 
 use crate::document::Node;
 use crate::error::Error;
+use crate::ledger::sizing::Adaptive;
 use crate::ledger::terms::{Shape, Terms};
 use crate::names::{fold, named, same, suggest};
 use crate::time::Span;
@@ -21,6 +22,12 @@ const KEYS: &[&str] = &[
     "tiers",
     "used_header",
     "remaining_header",
+    "limit_header",
+    "reset_header",
+    "generic_headers",
+    "adaptive",
+    "spare",
+    "nonce",
     "falls",
     "cooldown",
     "source",
@@ -34,10 +41,11 @@ const QUOTA_PERIOD: Span = Span::secs(60);
 pub(crate) enum Scope {
     Ip,
     Account,
+    Key,
     Endpoint,
 }
 
-named!(pub(crate) Scope, "scope", { Ip => "ip", Account => "account", Endpoint => "endpoint" });
+named!(pub(crate) Scope, "scope", { Ip => "ip", Account => "account", Key => "key", Endpoint => "endpoint" });
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum UsageHeader {
@@ -52,6 +60,14 @@ pub(crate) struct PoolRule {
     pub(crate) per: Vec<Scope>,
     pub(crate) per_field: Vec<String>,
     pub(crate) report: Option<UsageHeader>,
+    pub(crate) limit_header: Option<HeaderName>,
+    pub(crate) reset_header: Option<HeaderName>,
+    pub(crate) generic_headers: bool,
+    /// The user has set the limit, so no header may raise it.
+    pub(crate) is_capped: bool,
+    pub(crate) adaptive: Option<Adaptive>,
+    /// Where a call has its nonce, in a pool that lets a key have one call out at a time.
+    pub(crate) nonce: Option<String>,
     /// The venue's count can fall within a window.
     pub(crate) falls: bool,
     pub(crate) cooldown: Option<Span>,
@@ -87,14 +103,30 @@ impl PoolRule {
             per,
             per_field: node.strings_of("per_field")?,
             report,
+            limit_header: node.read("limit_header", header)?,
+            reset_header: node.read("reset_header", header)?,
+            generic_headers: node.read("generic_headers", Node::flag)?.unwrap_or(false),
+            is_capped: node.get("limit").is_some_and(|limit| limit.replaced.is_some()),
+            adaptive: node.read("adaptive", |bounds| read_adaptive(bounds, &terms))?,
+            nonce: node.read("nonce", Node::string)?,
             falls: node.read("falls", Node::flag)?.unwrap_or(false),
             cooldown: node.read("cooldown", Node::positive_duration)?,
         })
     }
 
+    /// Whether the venue's replies tell how much of it is used.
+    pub(crate) fn reports(&self) -> bool {
+        self.report.is_some() || self.generic_headers
+    }
+
+    /// Whether it may come to hold more than its file says.
+    pub(crate) fn can_grow(&self) -> bool {
+        self.terms.shape == Shape::Quota || self.limit_header.is_some() || self.adaptive.is_some()
+    }
+
     /// Whether a call must name a route or a field to tell which of this pool's counters it draws on.
     pub(crate) fn needs_route(&self) -> bool {
-        self.per.contains(&Scope::Endpoint) || !self.per_field.is_empty()
+        self.per.contains(&Scope::Endpoint) || !self.per_field.is_empty() || self.nonce.is_some()
     }
 }
 
@@ -133,9 +165,23 @@ fn read_terms(pool: &Node, venue: &Node) -> Result<Terms, Error> {
     };
     let target = pool.get("target").or(venue.get("target")).map_or(Ok(Units::ONE), Node::fraction)?;
     let within_target = |amount: Units| amount.scale_down(target.0, Units::ONE.0).max(Units::LEAST);
-    let usable = within_target(limit);
+    let spare = pool.read("spare", Node::amount)?.unwrap_or_default();
+    let usable = within_target(limit - spare.min(limit.scale_down(1, 2)));
     let floor = pool.read("floor", |floor| read_floor(floor, limit_node, usable))?.unwrap_or_default();
     Ok(Terms { shape, limit, usable, floor, refill: within_target(refill), period })
+}
+
+fn read_adaptive(node: &Node, terms: &Terms) -> Result<Adaptive, Error> {
+    node.only(&["min", "max", "step"])?;
+    let bound = |name, example| node.require(name, example)?.positive_amount();
+    let (min, max) = (bound("min", "1")?, bound("max", "100")?);
+    if terms.shape == Shape::Quota || !(min..=max).contains(&terms.limit) {
+        return Err(node.error(
+            "an adaptive pool has a period, and starts at a `limit` between its `min` and its `max`",
+        ));
+    }
+    let step = node.read("step", Node::positive_amount)?.unwrap_or(terms.limit.scale_up(1, 20));
+    Ok(Adaptive { min, max, step })
 }
 
 /// An inherited floor shrinks with a limit that the user has lowered, but keeps room for one cancel.

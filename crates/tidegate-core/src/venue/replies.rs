@@ -3,19 +3,30 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use super::pools::{PoolRule, Scope, index_of};
+use serde_json::Value;
+
+use super::caller::BanScope;
+use super::fields::Fields;
+use super::pools::{PoolRule, index_of};
+use super::quote::Quote;
+use crate::call::Priority;
 use crate::document::Node;
 use crate::error::Error;
 use crate::reply::Verdict;
 use crate::time::Span;
 
-const RULE_KEYS: &[&str] = &["status", "code", "message", "verdict", "pauses", "wait", "scope", "guess"];
+const KEYS: &[&str] = &["envelope", "code", "item_code", "message", "time", "until", "ok", "rules"];
+const RULE_KEYS: &[&str] =
+    &["status", "code", "message", "priority", "verdict", "pauses", "wait", "scope", "guess"];
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(crate) struct ReplyRules {
-    /// Where the body has its code, its message and the venue's time.
-    pub(crate) code: Option<String>,
-    pub(crate) message: Option<String>,
+    /// A field that every real reply has.
+    envelope: Option<String>,
+    /// Where a body has its code, an item's code, its message and the venue's time.
+    code: Vec<String>,
+    item_code: Vec<String>,
+    message: Option<String>,
     pub(crate) time: Option<String>,
     /// The text that comes just before a Unix time at which a wait ends.
     pub(crate) until: Vec<String>,
@@ -25,18 +36,50 @@ pub(crate) struct ReplyRules {
     pub(crate) longest_wait: Span,
 }
 
-/// Applies to a reply that meets all three conditions. An empty one is met.
+/// Applies to a reply that meets all its conditions. An empty one is met.
 #[derive(Debug)]
 pub(crate) struct ReplyRule {
     statuses: Vec<RangeInclusive<u16>>,
     codes: Vec<Code>,
     /// Lower case.
     phrases: Vec<String>,
+    priority: Option<Priority>,
     verdict: Verdict,
     pub(crate) pauses: Vec<String>,
     pub(crate) wait: Option<Span>,
-    pub(crate) whole_ip: bool,
+    pub(crate) scope: Option<BanScope>,
     pub(crate) guess: bool,
+}
+
+/// What a reply, or one item of it, means.
+#[derive(Clone, Copy)]
+pub(super) struct Class<'a> {
+    pub(super) verdict: Verdict,
+    pub(super) rule: Option<&'a ReplyRule>,
+    /// The venue is broken, as opposed to unwilling.
+    pub(super) is_outage: bool,
+}
+
+impl Class<'_> {
+    pub(super) const NOT_ATTEMPTED: Class<'static> =
+        Class { verdict: Verdict::Transient, rule: None, is_outage: false };
+
+    pub(super) fn given(verdict: Verdict) -> Class<'static> {
+        Class { verdict, rule: None, is_outage: matches!(verdict, Verdict::Transient | Verdict::Ambiguous) }
+    }
+
+    /// A rule with a scope stops it whatever its verdict, as for a key that the venue does not know.
+    pub(super) fn bans(&self) -> bool {
+        self.verdict == Verdict::Banned || self.rule.is_some_and(|rule| rule.scope.is_some())
+    }
+
+    /// The verdict on a whole reply. Where it has none of its own, a batch worked if any item did.
+    pub(super) fn with_items(&self, items: &[Class<'_>], status: Option<u16>) -> Verdict {
+        let any = |verdict| items.iter().any(|item| item.verdict == verdict).then_some(verdict);
+        let items_speak = self.rule.is_none() && status.is_some_and(|status| (200..300).contains(&status));
+        let by_items = || any(Verdict::Ok).or(items.first().map(|item| item.verdict)).filter(|_| items_speak);
+        any(Verdict::Ambiguous).or_else(by_items).unwrap_or(self.verdict)
+    }
 }
 
 #[derive(Debug)]
@@ -51,10 +94,11 @@ enum Code {
 pub(super) struct Signs {
     /// `None` for an item.
     pub(super) status: Option<u16>,
+    /// Its first code that does not mean success.
     pub(super) code: Option<String>,
     /// Lower case.
     pub(super) message: String,
-    /// The venue answers in JSON, and this is not.
+    /// It does not have the shape in which the venue answers.
     pub(super) unreadable: bool,
 }
 
@@ -62,11 +106,17 @@ impl ReplyRules {
     pub(super) fn read(venue: &Node, pools: &[Arc<PoolRule>]) -> Result<ReplyRules, Error> {
         let none = Node::table("", []);
         let (reply, ban) = (venue.get("reply").unwrap_or(&none), venue.get("ban").unwrap_or(&none));
-        reply.only(&["code", "message", "time", "until", "ok", "rules"])?;
+        reply.only(KEYS)?;
         ban.only(&["default", "longest"])?;
         let first_ban = ban.read("default", Node::positive_duration)?.unwrap_or(Span::secs(120));
         Ok(ReplyRules {
-            code: reply.read("code", Node::string)?,
+            envelope: reply.read("envelope", Node::string)?,
+            code: reply.strings_of("code")?,
+            item_code: reply.strings_of(if reply.get("item_code").is_some() {
+                "item_code"
+            } else {
+                "code"
+            })?,
             message: reply.read("message", Node::string)?,
             time: reply.read("time", Node::string)?,
             until: reply.strings_of("until")?.iter().map(|text| text.to_lowercase()).collect(),
@@ -84,26 +134,48 @@ impl ReplyRules {
         })
     }
 
-    /// The verdict, and the rule that gave it if one did.
-    pub(super) fn class(&self, signs: &Signs, mutating: bool) -> (Verdict, Option<&ReplyRule>) {
-        let doubt = if mutating { Verdict::Ambiguous } else { Verdict::Transient };
-        let has_error_code =
-            signs.code.as_ref().is_some_and(|code| !self.ok.iter().any(|ok| ok.matches(code)));
-        let rule = self.rules.iter().find(|rule| rule.applies(signs));
-        let verdict = match (rule.map(|rule| rule.verdict), signs.status.unwrap_or(200)) {
-            (Some(Verdict::Ambiguous), _) => doubt,
-            (Some(verdict), _) => verdict,
-            (None, 200..300) if signs.unreadable => doubt,
-            (None, 200..300) if !has_error_code => Verdict::Ok,
-            (None, 200..400) if mutating => Verdict::Ambiguous,
-            (None, 304) => Verdict::Ok,
-            (None, 429) => Verdict::RateLimited,
-            (None, 401 | 403) => Verdict::Auth,
-            (None, 408) => doubt,
-            (None, 200..500) => Verdict::Permanent,
-            (None, _) => doubt,
+    pub(super) fn expects_json(&self) -> bool {
+        !self.code.is_empty()
+    }
+
+    pub(super) fn signs_of_whole(&self, json: &Value) -> Signs {
+        let unreadable = self.envelope.as_ref().is_some_and(|field| !json.is_object() || !json.has(field));
+        Signs { unreadable, ..self.signs(json, &self.code) }
+    }
+
+    pub(super) fn signs_of_item(&self, item: &Value) -> Signs {
+        self.signs(item, &self.item_code)
+    }
+
+    fn signs(&self, json: &Value, code_fields: &[String]) -> Signs {
+        // A list is data or a batch; its items' codes do not speak for the whole.
+        let texts = |field: &String| if json.is_object() { json.texts(field) } else { Vec::new() };
+        let mut codes = code_fields.iter().flat_map(texts);
+        Signs {
+            code: codes.find(|code| !self.ok.iter().any(|ok| ok.matches(code))),
+            message: self.message.iter().flat_map(texts).collect::<Vec<_>>().join(" ").to_lowercase(),
+            ..Signs::default()
+        }
+    }
+
+    pub(super) fn class(&self, signs: &Signs, call: &Quote) -> Class<'_> {
+        let doubt = if call.mutating { Verdict::Ambiguous } else { Verdict::Transient };
+        let rule = self.rules.iter().find(|rule| rule.applies(signs, call.priority));
+        let status = signs.status.unwrap_or(200);
+        let (verdict, is_outage) = match (rule.map(|rule| rule.verdict), status) {
+            (Some(Verdict::Ambiguous), _) => (doubt, true),
+            (Some(verdict), _) => (verdict, verdict == Verdict::Transient && status >= 500),
+            (None, 200..300) if signs.unreadable => (doubt, true),
+            (None, 200..300) if signs.code.is_none() => (Verdict::Ok, false),
+            (None, 200..400) if call.mutating => (Verdict::Ambiguous, false),
+            (None, 304) => (Verdict::Ok, false),
+            (None, 429) => (Verdict::RateLimited, false),
+            (None, 401 | 403) => (Verdict::Auth, false),
+            (None, 408) => (doubt, true),
+            (None, 200..500) => (Verdict::Permanent, false),
+            (None, _) => (doubt, true),
         };
-        (verdict, rule)
+        Class { verdict, rule, is_outage }
     }
 }
 
@@ -114,9 +186,6 @@ impl ReplyRule {
             Ok(at) => Ok(pools[at].name.clone()),
             Err(problem) => Err(name.error(problem)),
         };
-        let scope = |scope: &Node| {
-            scope.convert("\"ip\" or \"account\"", |text| text.parse().ok().filter(|s| *s != Scope::Endpoint))
-        };
         let rule = ReplyRule {
             statuses: node.items_of("status").iter().map(statuses).collect::<Result<_, _>>()?,
             codes: codes(node, "code")?,
@@ -124,7 +193,8 @@ impl ReplyRule {
             verdict: node.require("verdict", "\"rate_limited\"")?.parsed()?,
             pauses: node.items_of("pauses").iter().map(pool).collect::<Result<_, _>>()?,
             wait: node.read("wait", Node::positive_duration)?,
-            whole_ip: node.read("scope", scope)? != Some(Scope::Account),
+            scope: node.read("scope", Node::parsed)?,
+            priority: node.read("priority", Node::parsed)?,
             guess: node.read("guess", Node::flag)?.unwrap_or(false),
         };
         if rule.statuses.is_empty() && rule.codes.is_empty() && rule.phrases.is_empty() {
@@ -134,12 +204,13 @@ impl ReplyRule {
         Ok(rule)
     }
 
-    fn applies(&self, signs: &Signs) -> bool {
+    fn applies(&self, signs: &Signs, priority: Priority) -> bool {
         fn met<T>(choices: &[T], by: impl FnMut(&T) -> bool) -> bool {
             choices.is_empty() || choices.iter().any(by)
         }
         met(&self.statuses, |range| signs.status.is_some_and(|status| range.contains(&status)))
             && met(&self.codes, |known| signs.code.as_ref().is_some_and(|code| known.matches(code)))
+            && self.priority.is_none_or(|only| only == priority)
             && met(&self.phrases, |phrase| signs.message.contains(phrase))
     }
 }

@@ -1,11 +1,8 @@
-//! The `[routes]` and `[unlisted]` of a venue's file, and finding a call's route among them.
+//! One entry of the `[routes]` or `[unlisted]` of a venue's file.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
-use percent_encoding::percent_decode_str;
-
-use super::pools::{PoolRule, index_of};
+use super::pools::{PoolRule, Scope, index_of};
 use super::rule::{Cases, CostRule, Sum};
 use super::rule_syntax::{cost_rule, priority_rule};
 use crate::call::Priority;
@@ -24,6 +21,11 @@ const KEYS: &[&str] = &[
     "items",
     "time",
     "ignore_usage",
+    "plain_reply",
+    "group",
+    "limit",
+    "period",
+    "per_field",
 ];
 const METHODS: &[&str] = &["get", "post", "put", "delete", "patch", "head", "options", "*"];
 
@@ -47,16 +49,22 @@ pub(crate) struct Route {
     /// Where the reply has the venue's time.
     pub(crate) time: Option<String>,
     pub(crate) ignore_usage: bool,
+    /// The reply need not be JSON in the venue's usual shape.
+    pub(crate) plain_reply: bool,
+    /// Which breaker the route is behind.
+    pub(crate) group: Option<String>,
+    /// Pools per endpoint, at the size that this endpoint has.
+    pub(crate) own_pools: Vec<Arc<PoolRule>>,
 }
 
 impl Route {
-    pub(super) fn read(node: &Node, pools: &[Arc<PoolRule>]) -> Result<Route, Error> {
+    pub(super) fn read(node: &Node, pools: &[Arc<PoolRule>], venue: &Node) -> Result<Route, Error> {
         node.only(KEYS)?;
         let one_of_each =
             || (0..pools.len()).map(|pool| (pool, Cases::always(Some(Sum::Number(Units::ONE))))).collect();
         let defaults =
             node.entries_of("defaults")?.iter().map(|entry| Ok((entry.name.clone(), entry.string()?)));
-        let route = Route {
+        let mut route = Route {
             name: route_name(node)?,
             priority: node.read("priority", priority_rule)?,
             mutating: node.read("mutating", Node::flag)?,
@@ -68,7 +76,11 @@ impl Route {
             items: node.strings_of("items")?,
             time: node.read("time", Node::string)?,
             ignore_usage: node.read("ignore_usage", Node::flag)?.unwrap_or(false),
+            plain_reply: node.read("plain_reply", Node::flag)?.unwrap_or(false),
+            group: node.read("group", super::plain_name)?,
+            own_pools: Vec::new(),
         };
+        route.own_pools = own_pools(node, route.costs.iter().map(|(at, _)| &*pools[*at]), venue)?;
         match route.on_success.iter().find(|(pool, _)| route.costs.iter().all(|(charged, _)| charged != pool))
         {
             Some((pool, _)) => {
@@ -79,7 +91,7 @@ impl Route {
     }
 
     /// For a call that matches nothing: in each pool, the most that any listed route costs.
-    fn dearest(listed: &[Arc<Route>], pools: &[Arc<PoolRule>]) -> Route {
+    pub(super) fn dearest(listed: &[Arc<Route>], pools: &[Arc<PoolRule>]) -> Route {
         let cost_in = |pool: usize| {
             let rules = listed.iter().flat_map(|route| &route.costs).filter(|(charged, _)| *charged == pool);
             let dearest = rules.filter_map(|(_, rule)| rule.dearest()).max().unwrap_or_default();
@@ -108,6 +120,40 @@ pub(super) fn default_priority(mutating: bool) -> Priority {
     if mutating { Priority::Account } else { Priority::Market }
 }
 
+/// A route's `limit`, `period` and `per_field` restate those of its pools per endpoint.
+fn own_pools<'a>(
+    route: &Node,
+    charged: impl Iterator<Item = &'a PoolRule>,
+    venue: &Node,
+) -> Result<Vec<Arc<PoolRule>>, Error> {
+    let restated: Vec<&Node> =
+        ["limit", "period", "per_field"].iter().filter_map(|key| route.get(key)).collect();
+    let Some(first) = restated.first() else { return Ok(Vec::new()) };
+    let nodes = charged
+        .filter(|pool| pool.per.contains(&Scope::Endpoint))
+        .filter_map(|pool| venue.get("pools")?.get(&pool.name));
+    let mut nodes: Vec<Node> = nodes.cloned().collect();
+    if nodes.is_empty() {
+        return Err(first
+            .error("this route draws on no pool with `per = \"endpoint\"`; set this on the pool instead"));
+    }
+    for figure in restated {
+        if let Value::Table(_) = figure.value {
+            figure.only(&nodes.iter().map(|pool| pool.name.as_str()).collect::<Vec<_>>())?;
+        }
+        for pool in &mut nodes {
+            // A table gives each pool its own figure.
+            let own = if let Value::Table(_) = figure.value { figure.get(&pool.name) } else { Some(figure) };
+            if let Some(mut own) = own.cloned() {
+                own.name.clone_from(&figure.name);
+                pool.take(&figure.name);
+                pool.set(own);
+            }
+        }
+    }
+    nodes.iter().map(|pool| PoolRule::read(pool, venue).map(Arc::new)).collect()
+}
+
 fn route_name(node: &Node) -> Result<String, Error> {
     let name = node.name.trim();
     match name.split_once(char::is_whitespace).map(|(method, path)| (method, path.trim_start())) {
@@ -115,7 +161,14 @@ fn route_name(node: &Node) -> Result<String, Error> {
             Err(node.error("a route needs a printable name"))
         }
         _ if name.starts_with('/') => Err(node.error(format!("put the method first, as in \"GET {name}\""))),
-        _ if name.contains('?') => Err(node.error("leave the query out; costs can follow its parameters")),
+        _ if name
+            .split_once('?')
+            .is_some_and(|(_, tests)| tests.split('&').any(|test| !test.contains('='))) =>
+        {
+            Err(node.error(
+                "after a `?` come the fields that choose this route, as in \"POST /info?type=l2Book\"",
+            ))
+        }
         Some((method, path)) if METHODS.contains(&method.to_ascii_lowercase().as_str()) => {
             match path.starts_with('/') {
                 true => Ok(format!("{} {path}", method.to_ascii_uppercase())),
@@ -141,84 +194,4 @@ fn costs(node: &Node, pools: &[Arc<PoolRule>]) -> Result<Vec<(usize, CostRule)>,
     };
     costs.sort_by_key(|(pool, _)| *pool);
     Ok(costs)
-}
-
-/// The form in which a route and the calls to it are equal: lower case, decoded, with no empty segments.
-pub(super) fn lookup_key(method: Option<&str>, path: &str) -> String {
-    let mut key = String::with_capacity(path.len() + 8);
-    match method {
-        Some(method) => {
-            key.extend([method, " "]);
-            let decoded = percent_decode_str(path).decode_utf8_lossy();
-            key.extend(
-                decoded.split('/').filter(|segment| !segment.is_empty()).flat_map(|segment| ["/", segment]),
-            );
-        }
-        None => key.push_str(path.trim()),
-    }
-    key.make_ascii_lowercase();
-    key
-}
-
-pub(super) fn key_of_name(name: &str) -> String {
-    match name.trim().split_once(' ') {
-        Some((method, path)) if path.trim_start().starts_with('/') => {
-            lookup_key(Some(method), path.trim_start())
-        }
-        _ => lookup_key(None, name),
-    }
-}
-
-/// `*` is any method, or the rest of a path; `{name}` is any one segment.
-fn fits(pattern: &str, key: &str) -> bool {
-    let (mut wanted, mut given) = (pattern.split('/'), key.split('/'));
-    loop {
-        match (wanted.next(), given.next()) {
-            (None, None) | (Some("*"), _) => return true,
-            (Some("* "), Some(method)) if method.ends_with(' ') => {}
-            (Some(part), Some(segment)) if part == segment || part.starts_with('{') => {}
-            _ => return false,
-        }
-    }
-}
-
-#[derive(Debug)]
-pub(crate) struct Routes {
-    pub(crate) listed: Vec<Arc<Route>>,
-    exact: HashMap<String, Arc<Route>>,
-    /// Each with whether it is listed. Listed ones come first, and within each kind the longest.
-    patterns: Vec<(String, Arc<Route>, bool)>,
-    fallback: Arc<Route>,
-}
-
-impl Routes {
-    pub(super) fn read(venue: &Node, pools: &[Arc<PoolRule>]) -> Result<Routes, Error> {
-        let (mut listed, mut exact, mut patterns) = (Vec::new(), HashMap::new(), Vec::new());
-        for (section, is_listed) in [("routes", true), ("unlisted", false)] {
-            for node in venue.entries_of(section)? {
-                let route = Arc::new(Route::read(node, pools)?);
-                let key = key_of_name(&route.name);
-                listed.extend(is_listed.then(|| Arc::clone(&route)));
-                if key.contains(['*', '{']) || !is_listed {
-                    patterns.push((key, route, is_listed));
-                } else if let Some(twin) = exact.insert(key, route) {
-                    return Err(
-                        node.error(format!("this is the same route as \"{}\"; spell it that way", twin.name))
-                    );
-                }
-            }
-        }
-        patterns.sort_by_key(|(key, _, is_listed)| (!is_listed, std::cmp::Reverse(key.len())));
-        Ok(Routes { fallback: Arc::new(Route::dearest(&listed, pools)), listed, exact, patterns })
-    }
-
-    /// The route for a call, and whether it is a listed one.
-    pub(super) fn find(&self, key: &str) -> (&Arc<Route>, bool) {
-        if let Some(route) = self.exact.get(key) {
-            return (route, true);
-        }
-        let pattern = self.patterns.iter().find(|(pattern, ..)| fits(pattern, key));
-        // A venue that lists no routes means to charge every call alike.
-        pattern.map_or((&self.fallback, self.listed.is_empty()), |(_, route, is_listed)| (route, *is_listed))
-    }
 }

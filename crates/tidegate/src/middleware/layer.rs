@@ -111,7 +111,9 @@ where
                 Ok(response) => reply::finish(permit, response).await.map_err(Into::into),
                 Err(error) => {
                     if layer.refunds(&*error) {
-                        permit.not_sent();
+                        permit.unreachable()
+                    } else {
+                        permit.lost()
                     }
                     Err(error)
                 }

@@ -52,8 +52,11 @@ impl Middleware for LimitMiddleware {
         let response = match next.run(request, extensions).await {
             Ok(response) => response,
             Err(error) => {
-                if error.is_connect() {
-                    permit.not_sent();
+                match &error {
+                    Error::Reqwest(cause) if cause.is_connect() => permit.unreachable(),
+                    Error::Reqwest(_) => permit.lost(),
+                    // Another middleware failed, which says nothing of the venue.
+                    Error::Middleware(_) => drop(permit),
                 }
                 return Err(error);
             }

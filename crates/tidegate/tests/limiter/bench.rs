@@ -25,6 +25,10 @@ pub(crate) fn ok(permit: Permit) {
     permit.finish(Reply::of(Verdict::Ok));
 }
 
+pub(crate) fn any() -> Call {
+    Call::get("/")
+}
+
 pub(crate) fn candles() -> Call {
     Call::get("/api/v3/klines?symbol=BTCUSDT&interval=1m")
 }

@@ -3,7 +3,7 @@
 use tidegate::{Call, ErrorKind, Limiter, Pool, Priority, Reply, Route, Verdict};
 use tidegate_sim::{Binance, Exchange, Product};
 
-use crate::bench::{Bench, cancel, candles, headers, millis, ok, order, secs};
+use crate::bench::{Bench, any, cancel, candles, headers, millis, ok, order, secs};
 use crate::world::{Demand, World, share_used};
 
 const CANDLES: &str = "/api/v3/klines?symbol=BTCUSDT&interval=1m&limit=1";
@@ -12,10 +12,6 @@ const WEIGHT: &str = "x-mbx-used-weight-1m";
 
 fn binance(seed: u64, exchange: Binance) -> World<Binance> {
     World::new(seed, exchange, || Limiter::builder("binance"))
-}
-
-fn any() -> Call {
-    Call::get("/")
 }
 
 #[test]

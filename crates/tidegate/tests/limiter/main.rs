@@ -5,12 +5,17 @@
 mod bench;
 mod world;
 
+mod adaptive;
+mod breakers;
 mod budget;
 mod costs;
 mod files;
 mod garbage;
+mod kraken;
+mod loops;
 mod queue;
 mod refusals;
 mod replies;
 mod simulations;
 mod stores;
+mod venues;

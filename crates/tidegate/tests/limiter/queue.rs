@@ -4,11 +4,7 @@ use std::time::Duration;
 
 use tidegate::{Call, ErrorKind, Limiter, Pool, Priority, Route};
 
-use crate::bench::{Bench, Queued, cancel, candles, millis, ok, order, secs};
-
-fn any() -> Call {
-    Call::get("/")
-}
+use crate::bench::{Bench, Queued, any, cancel, candles, millis, ok, order, secs};
 
 /// Lets time pass, answering each call as it is admitted. Returns their places in `queued`, in that order.
 fn serve(bench: &Bench, queued: &mut [Queued], length: Duration) -> Vec<usize> {

@@ -8,11 +8,7 @@ use rusqlite::Connection;
 use tempfile::TempDir;
 use tidegate::{Call, Config, ErrorKind, Limiter, LimiterBuilder, ManualClock, Pool, Priority, Store};
 
-use crate::bench::{Bench, candles, millis, ok, order, secs};
-
-fn any() -> Call {
-    Call::get("/")
-}
+use crate::bench::{Bench, any, candles, millis, ok, order, secs};
 
 fn open(folder: &Path) -> Result<Store, tidegate::Error> {
     Store::open(&format!("sqlite:{}", folder.display()))

@@ -1,0 +1,127 @@
+//! What a reply teaches the ledger: final costs, usage, limits, and whom to stop.
+
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::{Event, Notices};
+use crate::call::Priority;
+use crate::circuit::Health;
+use crate::ledger::allowance::Allowance;
+use crate::ledger::meter::Report;
+use crate::ledger::{Ledger, Moment, Owner};
+use crate::reply::Verdict;
+use crate::snapshot::Notice;
+use crate::time::Span;
+use crate::units::Units;
+use crate::venue::read::Reading;
+use crate::venue::stop::Stop;
+
+const MOST_JITTER: Span = Span::millis(500);
+
+pub(super) struct Lesson<'a> {
+    pub(super) event: &'a Event,
+    pub(super) reading: &'a Reading,
+    pub(super) owner: Owner,
+    pub(super) moment: Moment,
+}
+
+impl Lesson<'_> {
+    pub(super) fn learn(&self, ledger: &mut Ledger, notices: &mut Notices) {
+        for at in 0..self.event.quote.charges.len() {
+            self.book(at, ledger).into_iter().for_each(|notice| notices.tell_once(notice));
+        }
+        notices.fresh.extend(self.reading.stop.as_ref().and_then(|stop| self.obey(stop, ledger)));
+        self.watch_for_loops(ledger).into_iter().for_each(|notice| notices.tell_once(notice));
+    }
+
+    /// Settles one of the call's charges. Returns a notice if its route seems to cost more than its rule.
+    fn book(&self, at: usize, ledger: &mut Ledger) -> Option<Notice> {
+        let Lesson { event, owner, moment, .. } = *self;
+        let (charge, found) = (event.quote.charges.get(at)?, self.reading.charges.get(at)?);
+        let receipt = event.grant.as_ref().and_then(|grant| grant.receipts.get(at));
+        let by_rule = receipt.map_or(Units::ZERO, |_| found.cost - charge.discount_by(event.sent()));
+        let cost = found.stated_cost.unwrap_or(by_rule);
+        let pool = ledger.open(charge, moment);
+        if let Some(limit) = found.limit {
+            pool.resize(|sizing| sizing.limit = Some(limit));
+        }
+        if let Some((left, reset)) = found.allowance {
+            pool.allow(Allowance { left, until: event.at + reset }, receipt);
+        }
+        let charged = match found.usage {
+            Some((used, surplus)) => {
+                let report = Report {
+                    used,
+                    surplus,
+                    sent: event.sent(),
+                    received: event.at,
+                    mark: receipt.map(|receipt| receipt.mark),
+                    held: pool.holds.total(),
+                    alone: pool.was_alone(receipt),
+                    may_fall: charge.pool.falls,
+                };
+                pool.book_reported(owner, cost, &report, moment)
+            }
+            None => {
+                pool.book(owner, cost, event.at, moment);
+                None
+            }
+        };
+        if receipt.is_some() && self.reading.stop.is_none() && self.reading.health == Health::Up {
+            pool.on_accepted(cost, event.sent(), charge.pool.adaptive.as_ref(), moment.now);
+        }
+        let (charged, route) =
+            (charged.filter(|_| receipt.is_some() && !charge.pool.falls)?, event.quote.route_name());
+        Some(Notice::overcharge(route, &ledger.venue.roster.weigh(route, cost, charged, moment.now)?))
+    }
+
+    /// Pauses what a refusal concerns. Returns a notice unless the pause was known already.
+    fn obey(&self, stop: &Stop, ledger: &mut Ledger) -> Option<Notice> {
+        let Lesson { event, owner, moment, .. } = *self;
+        // Hosts that were refused together should not come back together.
+        let seed = xxh3_64_with_seed(&event.at.0.to_le_bytes(), owner);
+        let jitter = |wait: Span| wait.part(10).min(MOST_JITTER).random_part(seed);
+        match stop {
+            Stop::Pause { charges, wait, is_stated } => {
+                let mut notice = None;
+                for charge in charges.iter().filter_map(|at| event.quote.charges.get(*at)) {
+                    let pool = ledger.open(charge, moment);
+                    let wait = pool.on_refused(
+                        event.sent(),
+                        *wait,
+                        *is_stated,
+                        charge.pool.adaptive.as_ref(),
+                        moment.now,
+                    );
+                    if pool.gate.paused_until(moment.now).is_none() {
+                        notice = notice.or(Some(Notice::paused(&pool.name, wait)));
+                    }
+                    pool.gate.pause(event.at + wait + jitter(wait));
+                }
+                notice
+            }
+            Stop::Ban(scope, sentence) => {
+                let scope = event.quote.caller.label(*scope);
+                let from = event.at + jitter(sentence.stated.unwrap_or(sentence.default));
+                let length = ledger.venue.bans.impose(scope, *sentence, event.sent(), from)?;
+                Some(Notice::banned(scope, event.quote.bot(), length))
+            }
+        }
+    }
+
+    /// Slows a call that keeps being rejected. A cancel is never slowed, and a read only for a bad key.
+    fn watch_for_loops(&self, ledger: &mut Ledger) -> Option<Notice> {
+        let (quote, loops) = (&self.event.quote, &mut ledger.venue.loops);
+        match self.reading.verdict {
+            _ if quote.priority == Priority::Cancel || self.event.grant.is_none() => return None,
+            Verdict::Auth => {}
+            Verdict::Permanent | Verdict::Duplicate if quote.priority == Priority::Order => {}
+            Verdict::Ok => {
+                loops.on_success(quote.likeness);
+                return None;
+            }
+            _ => return None,
+        }
+        let who = || format!("bot `{}` on {}", quote.bot(), quote.route_name());
+        loops.on_rejection(quote.likeness, who, self.moment.now).map(Notice::looping)
+    }
+}

@@ -1,0 +1,111 @@
+//! Why a call waits, for how long, and how to say so.
+
+use crate::call::Priority;
+use crate::error::{Error, ErrorKind};
+use crate::ledger::gate::Gate;
+use crate::time::{Span, Time};
+use crate::venue::caller::BanScope;
+use crate::venue::quote::Quote;
+
+/// How often to look at what another process may change.
+pub(super) const POLL: Span = Span::millis(20);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Cause {
+    Budget,
+    FirstContact,
+    Pause,
+    Ban(BanScope),
+    /// The same call has been rejected again and again.
+    Loop,
+    /// A breaker is half open.
+    Probing,
+    /// Another call with this key is out.
+    Turn,
+    EarlierNonce,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Obstacle {
+    pub(super) cause: Cause,
+    /// Which of the call's charges it concerns.
+    pub(super) charge: Option<usize>,
+    /// It cannot clear before this.
+    pub(super) earliest: Time,
+    pub(super) likely: Time,
+    /// When to look again, unless a call of this process ends first.
+    pub(super) recheck: Time,
+}
+
+impl Obstacle {
+    pub(super) fn at_gate(
+        gate: &Gate,
+        paused: Cause,
+        charge: Option<usize>,
+        priority: Priority,
+        now: Time,
+    ) -> Option<Obstacle> {
+        if let Some(until) = gate.paused_until(now) {
+            return Some(Obstacle { cause: paused, charge, earliest: until, likely: until, recheck: until });
+        }
+        let cause = if paused == Cause::Loop { paused } else { Cause::FirstContact };
+        Some(Obstacle::passing(cause, charge, gate.probing_until(priority, now)?, now))
+    }
+
+    /// One that another call's ending can clear at any moment.
+    pub(super) fn passing(cause: Cause, charge: Option<usize>, likely: Time, now: Time) -> Obstacle {
+        Obstacle { cause, charge, earliest: now, likely, recheck: likely.min(now + POLL) }
+    }
+
+    /// Both must clear. The one that surely lasts longer gives its name.
+    pub(super) fn and(self, other: Obstacle) -> Obstacle {
+        let named = if (other.earliest, other.likely) > (self.earliest, self.likely) { other } else { self };
+        let (likely, recheck) = (self.likely.max(other.likely), self.recheck.max(other.recheck));
+        // A pause says more than the full pool that it leaves behind.
+        let named = [self, other]
+            .into_iter()
+            .find(|one| matches!(one.cause, Cause::Pause | Cause::Ban(_)))
+            .filter(|_| named.cause == Cause::Budget)
+            .unwrap_or(named);
+        Obstacle { earliest: self.earliest.max(other.earliest), likely, recheck, ..named }
+    }
+
+    pub(super) fn rules_out(&self, deadline: Time, now: Time) -> bool {
+        deadline <= now || deadline < self.earliest
+    }
+
+    /// `None` if only a report can make room.
+    pub(super) fn wait(&self, now: Time) -> Option<Span> {
+        (self.likely < Time::NEVER).then(|| (self.likely - now).max(Span::millis(1)))
+    }
+
+    pub(super) fn refusal(&self, quote: &Quote, now: Time) -> Error {
+        use ErrorKind::{Banned, Budget, Outage, Paused, Slowed};
+        let (venue, pool) = (&quote.venue.name, self.pool(quote).unwrap_or_default());
+        let (kind, message) = match self.cause {
+            Cause::Budget => {
+                (Budget, format!("{venue} has no budget in pool `{pool}` for this call in time"))
+            }
+            Cause::FirstContact => {
+                (Budget, format!("a first call is finding out how {venue}'s budget stands"))
+            }
+            Cause::Turn | Cause::EarlierNonce => {
+                (Budget, format!("{venue} takes one call at a time from this key"))
+            }
+            Cause::Pause => (Paused, format!("{venue} refused a call, so pool `{pool}` is paused")),
+            Cause::Ban(BanScope::Key) => {
+                (Slowed, format!("{venue} does not know this API key, and punishes its use"))
+            }
+            Cause::Ban(_) => (Banned, format!("a ban by {venue} is in force")),
+            Cause::Loop => (Slowed, format!("{venue} keeps rejecting this call, so its repeats are slowed")),
+            Cause::Probing => {
+                (Outage, format!("{venue} was down, and a probe is finding out whether it is back"))
+            }
+        };
+        Error::new(kind, message).in_pool(self.pool(quote)).retry_in(self.wait(now))
+    }
+
+    pub(super) fn pool<'a>(&self, quote: &'a Quote) -> Option<&'a str> {
+        Some(&quote.charges.get(self.charge?)?.pool.name)
+    }
+}

@@ -1,0 +1,100 @@
+//! Who makes a call: the bot, and the IP, account and key whose budgets it spends.
+
+use super::Venue;
+use super::fields::Params;
+use crate::call::{Account, Call};
+use crate::error::Error;
+use crate::names::named;
+
+const LONGEST_NAME: usize = 64;
+const UNNAMED: &str = "default";
+
+/// Whom a ban stops.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum BanScope {
+    Ip,
+    /// The IP's calls that need a key.
+    Private,
+    Account,
+    Key,
+}
+
+named!(pub(crate) BanScope, "scope", { Ip => "ip", Private => "private", Account => "account", Key => "key" });
+
+/// The labels are those that `tidegate status` shows. None holds a secret.
+#[derive(Debug)]
+pub(crate) struct Caller {
+    pub(crate) bot: String,
+    pub(crate) ip: String,
+    pub(crate) account: String,
+    /// The account's name stands in where the key is not known.
+    pub(crate) key: String,
+    private: String,
+    /// The call draws on a budget of its account or key.
+    pub(super) is_private: bool,
+    has_identity: bool,
+}
+
+impl Caller {
+    pub(super) fn of(
+        call: &Call,
+        usual_bot: Option<&str>,
+        venue: &Venue,
+        params: &Params<'_>,
+    ) -> Result<Caller, Error> {
+        let key = match &call.account {
+            Some(Account::Named(_)) => None,
+            Some(Account::Key(key)) => Some(key.trim()),
+            None => venue.key_header.as_ref().and_then(|name| params.header(name.as_str())),
+        };
+        let fingerprint = key.filter(|key| !key.is_empty()).map(super::identity::fingerprint);
+        let account = match (&call.account, &fingerprint) {
+            (Some(Account::Named(name)), _) => checked_name("account", name)?.to_lowercase(),
+            (_, Some(fingerprint)) => venue.accounts.of_key(fingerprint).to_owned(),
+            _ => UNNAMED.to_owned(),
+        };
+        Ok(Caller {
+            bot: checked_name("bot", call.bot.as_deref().or(usual_bot).unwrap_or(UNNAMED))?.to_owned(),
+            ip: format!("ip={}", venue.ip),
+            private: format!("ip={} private", venue.ip),
+            has_identity: call.account.is_some() || fingerprint.is_some(),
+            key: format!("key={}", fingerprint.as_ref().unwrap_or(&account)),
+            account: format!("account={account}"),
+            is_private: false,
+        })
+    }
+
+    pub(crate) fn label(&self, scope: BanScope) -> &str {
+        match scope {
+            BanScope::Ip => &self.ip,
+            BanScope::Private => &self.private,
+            BanScope::Account => &self.account,
+            BanScope::Key => &self.key,
+        }
+    }
+
+    /// How a ban on `label` concerns this caller, if it does. A public call is stopped only with its whole IP.
+    pub(crate) fn scope_named(&self, label: &str) -> Option<BanScope> {
+        let scopes = [BanScope::Ip, BanScope::Private, BanScope::Account, BanScope::Key];
+        let applies = |scope: &BanScope| match scope {
+            BanScope::Ip => true,
+            BanScope::Account => self.is_private || self.has_identity,
+            BanScope::Private | BanScope::Key => self.is_private,
+        };
+        scopes.into_iter().filter(applies).find(|scope| self.label(*scope) == label)
+    }
+}
+
+/// Checks the name of a bot, an account or an IP.
+///
+/// # Errors
+/// If it is empty, long or has control characters.
+pub fn checked_name<'a>(noun: &str, name: &'a str) -> Result<&'a str, Error> {
+    let name = name.trim();
+    if name.is_empty() || name.len() > LONGEST_NAME || name.contains(char::is_control) {
+        return Err(Error::invalid(format!(
+            "the {noun}'s name must have 1 to {LONGEST_NAME} bytes of printable text"
+        )));
+    }
+    Ok(name)
+}

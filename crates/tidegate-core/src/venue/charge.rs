@@ -1,0 +1,102 @@
+//! What a call costs in one pool, and which of the pool's counters it draws on.
+
+use std::sync::Arc;
+
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+use super::caller::Caller;
+use super::pools::{PoolRule, Scope};
+use crate::call::Priority;
+use crate::error::{Error, ErrorKind};
+use crate::ledger::pool::Ask;
+use crate::ledger::{CallId, Key};
+use crate::names::printable;
+use crate::time::Time;
+use crate::units::Units;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Charge {
+    pub(crate) pool: Arc<PoolRule>,
+    pub(crate) key: Key,
+    pub(crate) scope: String,
+    pub(crate) cost: Units,
+    /// Which of the route's `on_success` rules gives the final cost.
+    pub(crate) on_success: Option<usize>,
+    /// How much less it costs if it is sent after each of these times.
+    pub(super) discounts: Vec<(Time, Units)>,
+    /// The venue takes the call even if that fills the pool past its limit.
+    pub(super) overshoots: bool,
+    pub(super) top: Priority,
+}
+
+impl Charge {
+    /// A charge of nothing yet. `fields` has a value for each of the pool's `per_field`.
+    pub(super) fn new(
+        pool: &Arc<PoolRule>,
+        caller: &Caller,
+        endpoint: &str,
+        fields: &[String],
+        top: Priority,
+    ) -> Charge {
+        let (mut scope, mut key) = (String::new(), xxh3_64(pool.name.as_bytes()));
+        let mut add = |part: &str| {
+            key = xxh3_64_with_seed(part.as_bytes(), key);
+            scope.extend([if scope.is_empty() { "" } else { " " }, &printable(part)]);
+        };
+        for per in &pool.per {
+            add(match per {
+                Scope::Ip => &caller.ip,
+                Scope::Account => &caller.account,
+                Scope::Key => &caller.key,
+                Scope::Endpoint => endpoint,
+            });
+        }
+        for (field, value) in pool.per_field.iter().zip(fields) {
+            add(&format!("{}={value}", field.split('|').next().unwrap_or(field)));
+        }
+        let pool = Arc::clone(pool);
+        Charge {
+            pool,
+            key,
+            scope,
+            cost: Units::ZERO,
+            on_success: None,
+            discounts: Vec::new(),
+            overshoots: false,
+            top,
+        }
+    }
+
+    pub(crate) fn ask(&self, call: CallId, priority: Priority) -> Ask {
+        Ask { call, priority, cost: self.need(), top: self.top }
+    }
+
+    /// What the call costs whatever its reply.
+    pub(crate) fn sure_cost(&self) -> Units {
+        if self.on_success.is_some() { Units::ZERO } else { self.cost - self.discount_by(Time::NEVER) }
+    }
+
+    pub(crate) fn discount_by(&self, sent: Time) -> Units {
+        self.discounts.iter().filter(|(from, _)| *from <= sent).map(|(_, less)| *less).sum()
+    }
+
+    pub(crate) fn check_fits(&self, limit: Units) -> Result<(), Error> {
+        if self.need() <= limit {
+            return Ok(());
+        }
+        let (cost, pool) = (self.cost, &self.pool.name);
+        let message = format!(
+            "the call costs {cost} in pool `{pool}`, which holds only {limit}; split it, or set your `tier`"
+        );
+        Err(Error::new(ErrorKind::NeverFits, message).in_pool(Some(pool)))
+    }
+
+    fn need(&self) -> Units {
+        if self.overshoots { self.cost.min(Units::ONE) } else { self.cost }
+    }
+}
+
+pub(super) fn caller_amount(pool: &str, amount: f64) -> Result<Units, Error> {
+    let problem = || format!("{amount} is no amount for pool `{}`; it must be zero or more", printable(pool));
+    Units::from_f64(amount).ok_or_else(|| Error::invalid(problem()))
+}

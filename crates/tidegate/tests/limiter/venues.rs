@@ -1,0 +1,364 @@
+//! The limits of OKX, Bybit, Bitget and Kraken Futures, and how their replies and Kraken's are classed.
+
+use std::io::Write;
+
+use tidegate::Verdict::*;
+use tidegate::{Call, Config, ErrorKind, Limiter, Reply, Verdict};
+
+use crate::bench::{Bench, headers, millis, ok, secs};
+
+fn venue(name: &str) -> Bench {
+    Bench::new(Limiter::builder(name))
+}
+
+/// The pools in which a call holds something.
+fn holds(bench: &Bench, call: Call) -> Vec<String> {
+    let permit = bench.take(call);
+    let pools = bench.limiter.snapshot().unwrap().pools;
+    permit.not_sent();
+    let held = pools.iter().filter(|pool| pool.held > 0.0);
+    held.map(|pool| {
+        format!("{} of {} {} {}", pool.held, pool.limit, pool.name, pool.scope.rsplit(' ').next().unwrap())
+    })
+    .collect()
+}
+
+fn okx_batch(instruments: &[&str]) -> Call {
+    let orders: Vec<_> = instruments.iter().map(|id| format!(r#"{{"instId":"{id}"}}"#)).collect();
+    Call::post("/api/v5/trade/batch-orders").body(format!("[{}]", orders.join(",")))
+}
+
+fn bybit_order(category: &str) -> Call {
+    Call::post("/v5/order/create").body(format!(r#"{{"category":"{category}"}}"#))
+}
+
+fn bybit_batch(category: &str, size: usize) -> Call {
+    Call::post("/v5/order/create-batch")
+        .body(format!(r#"{{"category":"{category}","request":[{}]}}"#, vec!["{}"; size].join(",")))
+}
+
+fn left(limit: &'static str, left: &'static str) -> [(&'static str, &'static str); 2] {
+    [("x-bapi-limit", limit), ("x-bapi-limit-status", left)]
+}
+
+const BYBIT_OK: &str = r#"{"retCode":0,"retMsg":"OK","result":{}}"#;
+
+/// Scenario 8, its first half.
+#[test]
+fn an_okx_batch_is_charged_to_each_instrument_and_a_batch_of_one_as_a_single_order() {
+    let okx = venue("okx");
+    let mixed = holds(&okx, okx_batch(&["BTC-USDT", "ETH-USDT", "BTC-USDT"]));
+    let expected = [
+        "2 of 300 batch_place instId=BTC-USDT",
+        "1 of 300 batch_place instId=ETH-USDT",
+        "3 of 1000 orders account=default",
+    ];
+    assert_eq!(mixed, expected);
+    assert_eq!(holds(&okx, okx_batch(&["BTC-USDT"]))[1], "1 of 60 place instId=BTC-USDT");
+    assert_eq!(
+        holds(&okx, okx_batch(&["BTC-USD-270326-60000-C", "BTC-USD-270625-90000-P"]))[0],
+        "2 of 300 batch_place instId=BTC-USD"
+    );
+}
+
+#[test]
+fn each_endpoint_has_its_own_size_and_a_file_can_change_one() {
+    let config = Config::parse("[venues.okx.routes.'GET /api/v5/market/books']\nlimit = 7").unwrap();
+    let okx = Bench::new(Limiter::builder("OKX").config(&config));
+    let targets = [
+        "market/ticker",
+        "market/books",
+        "account/balance",
+        "public/funding-rate?instId=A",
+        "public/funding-rate?instId=B",
+    ];
+    assert_eq!(
+        targets.map(|target| okx.exhaust(|| Call::get(format!("/api/v5/{target}")))),
+        [20, 7, 10, 10, 10]
+    );
+    assert_eq!(okx.wait_time(Call::get("/api/v5/market/ticker")), secs(2));
+}
+
+#[test]
+fn a_tier_raises_only_what_it_should() {
+    let tiered = |venue: &str, tier: &str| {
+        Bench::new(
+            Limiter::builder(venue)
+                .config(&Config::parse(&format!("venues.{venue}.tier = '{tier}'")).unwrap()),
+        )
+    };
+    let bybit = tiered("bybit", "VIP2");
+    assert_eq!(
+        [bybit.exhaust(|| bybit_order("linear")), bybit.exhaust(|| Call::get("/v5/account/fee-rate"))],
+        [40, 5]
+    );
+    let bitget = tiered("bitget", "lead");
+    let orders = ["place-order", "cancel-order"]
+        .map(|path| bitget.exhaust(|| Call::post(format!("/api/v2/spot/trade/{path}"))));
+    assert_eq!(orders, [1, 10]);
+}
+
+#[test]
+fn bybit_counts_by_category_and_refuses_at_once_a_batch_that_can_never_fit() {
+    let bybit = venue("bybit");
+    assert_eq!(
+        ["linear", "inverse", "spot", "option"].map(|category| bybit.exhaust(|| bybit_order(category))),
+        [10, 0, 20, 10]
+    );
+    assert_eq!(
+        bybit.queue(bybit_batch("linear", 20)).error().map(|error| error.kind()),
+        Some(ErrorKind::NeverFits)
+    );
+    assert_eq!(holds(&bybit, bybit_batch("option", 20))[1], "1 of 10 option /v5/order/create-batch");
+}
+
+#[test]
+fn bybits_headers_teach_the_real_limit_unless_they_are_absurd() {
+    let bybit = venue("bybit");
+    bybit.answer(bybit_batch("linear", 1), 200, &left("60", "59"), BYBIT_OK);
+    bybit.clock.advance(secs(3_600));
+    assert_eq!(bybit.exhaust(|| bybit_batch("linear", 20)), 3);
+    for absurd in ["0", "-1", "999999999", "many"] {
+        let bybit = venue("bybit");
+        bybit.answer(bybit_order("linear"), 200, &[("x-bapi-limit", absurd)], BYBIT_OK);
+        assert_eq!(bybit.exhaust(|| bybit_order("linear")), 9, "{absurd}");
+    }
+}
+
+/// Scenario 7. That declared keys share one account is tested with the config.
+#[test]
+fn undeclared_keys_of_one_account_are_slowed_by_the_usage_header() {
+    let bybit = venue("bybit");
+    assert_eq!(
+        (0..9).map(|_| bybit.answer(bybit_order("linear").api_key("busy"), 200, &[], BYBIT_OK)).count(),
+        9
+    );
+    bybit.answer(bybit_order("linear").api_key("quiet"), 200, &left("10", "0"), BYBIT_OK);
+    assert_eq!(bybit.wait_time(bybit_order("linear").api_key("quiet")), secs(1));
+}
+
+/// Scenario 21.
+#[test]
+fn bybits_10006_pauses_for_a_bounded_time_whatever_its_reset_header_says() {
+    let refused = r#"{"retCode":10006,"retMsg":"Too many visits!","result":{},"time":1800000000480}"#;
+    let cases = [
+        ("1800000001120", 640),
+        ("", 1_000),
+        ("1700000000000", 1_000),
+        ("soon", 1_000),
+        ("1831536000000", 1_000),
+    ];
+    for (reset, wait) in cases {
+        let bybit = venue("bybit");
+        let outcome =
+            bybit.answer(bybit_order("linear"), 200, &[("x-bapi-limit-reset-timestamp", reset)], refused);
+        assert_eq!(
+            (outcome.verdict(), outcome.retry_after()),
+            (RateLimited, Some(millis(wait))),
+            "{reset:?}"
+        );
+        assert_eq!(bybit.refusal(bybit_order("linear")).kind(), ErrorKind::Paused);
+        ok(bybit.take(Call::post("/v5/order/cancel")));
+    }
+}
+
+#[test]
+fn kraken_futures_charges_a_batch_by_its_length_and_keeps_room_for_a_cancel() {
+    let futures = venue("krakenfutures");
+    let batch = |size| {
+        Call::post("/derivatives/api/v3/batchorder")
+            .body(format!(r#"json={{"batchOrder":[{}]}}"#, vec!["{}"; size].join(",")))
+    };
+    assert_eq!(holds(&futures, batch(5))[0], "14 of 500 derivatives account=default");
+    assert_eq!(futures.refusal(batch(492)).kind(), ErrorKind::NeverFits);
+    assert_eq!(futures.exhaust(|| Call::post("/derivatives/api/v3/sendorder")), 49);
+    ok(futures.take(Call::post("/derivatives/api/v3/cancelorder")));
+    ok(futures.take(Call::get("/api/charts/v1/trade/PF_XBTUSD/1m")));
+}
+
+#[test]
+fn a_signed_call_waits_no_longer_than_each_venue_lets_its_signature_live() {
+    let waits = |name: &str, call: &dyn Fn() -> Call| {
+        let bench = venue(name);
+        bench.limiter.report(&call(), Reply::of(RateLimited).retry_after(secs(20))).unwrap();
+        !bench.queue(call().signed().max_wait(secs(60))).is_decided()
+    };
+    let okx = || okx_batch(&["BTC-USDT"]).header("OK-ACCESS-TIMESTAMP", "2027-01-15T08:00:00.000Z");
+    assert!(waits("okx", &okx) && !waits("okx", &|| okx().header("expTime", "1800000010000")));
+    let bybit = || bybit_order("spot").header("X-BAPI-TIMESTAMP", "1800000000000");
+    assert!(!waits("bybit", &bybit) && waits("bybit", &|| bybit().header("X-BAPI-RECV-WINDOW", "30000")));
+    let bitget =
+        |at: &'static str| move || Call::post("/api/v3/trade/place-order").header("ACCESS-TIMESTAMP", at);
+    assert!(waits("bitget", &bitget("1800000000000")) && !waits("bitget", &bitget("1799999985000")));
+    let kraken = || Call::post("/0/private/AddOrder");
+    assert!(
+        waits("kraken", &kraken) && !waits("kraken", &|| kraken().body("deadline=2027-01-15T08%3A00%3A10Z"))
+    );
+    assert!(!waits("kraken-futures", &|| Call::post(
+        "/derivatives/api/v3/sendorder?processBefore=2027-01-15T08:00:10Z"
+    )));
+}
+
+const PLACEMENTS: [(&str, &str); 5] = [
+    ("okx", "/api/v5/trade/order"),
+    ("bybit", "/v5/order/create"),
+    ("bitget", "/api/v2/spot/trade/place-order"),
+    ("kraken", "/0/private/AddOrder"),
+    ("kraken-futures", "/derivatives/api/v3/sendorder"),
+];
+
+#[track_caller]
+fn assert_classes(name: &str, envelope: &str, cases: &[(u16, &str, Verdict)]) {
+    let (_, path) = PLACEMENTS.iter().find(|(venue, _)| *venue == name).unwrap();
+    for (status, code, verdict) in cases {
+        let body = envelope.replace("CODE", code);
+        let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+        gzip.write_all(body.as_bytes()).unwrap();
+        for (encoding, bytes) in [("identity", body.clone().into_bytes()), ("gzip", gzip.finish().unwrap())] {
+            let headers = headers(&[("content-encoding", encoding)]);
+            let outcome = venue(name).take(Call::post(*path)).finish(Reply::new(*status, &headers, &bytes));
+            assert_eq!(outcome.verdict(), *verdict, "{name} {status} {body} {encoding}");
+        }
+    }
+}
+
+#[test]
+fn each_venues_codes_are_classed_before_its_status() {
+    let okx = [
+        (429, "50011", RateLimited),
+        (200, "50011", RateLimited),
+        (429, "50013", Ambiguous),
+        (400, "50004", Ambiguous),
+    ];
+    assert_classes("okx", r#"{"code":"CODE","msg":"","data":[]}"#, &okx);
+    let okx = [
+        (200, "50007", Banned),
+        (401, "50102", ClockSkew),
+        (401, "50113", Auth),
+        (200, "1", Ambiguous),
+        (500, "51149", Ambiguous),
+    ];
+    assert_classes("okx", r#"{"code":"CODE","msg":"","data":[]}"#, &okx);
+    let items = [
+        (200, "50061", RateLimited),
+        (200, "51008", Permanent),
+        (200, "51016", Duplicate),
+        (200, "50036", Transient),
+    ];
+    assert_classes("okx", r#"{"code":"1","msg":"","data":[{"sCode":"CODE"}]}"#, &items);
+
+    let bybit = [
+        (200, "0", Ok),
+        (200, "10006", RateLimited),
+        (200, "170146", Ambiguous),
+        (200, "10002", ClockSkew),
+        (429, "429", Transient),
+    ];
+    assert_classes("bybit", r#"{"retCode":CODE,"retMsg":""}"#, &bybit);
+    let bybit = [
+        (200, "10003", Auth),
+        (200, "110072", Duplicate),
+        (200, "110007", Permanent),
+        (200, "7777777", Ambiguous),
+    ];
+    assert_classes("bybit", r#"{"retCode":CODE,"retMsg":""}"#, &bybit);
+    assert_classes("bybit", "CODE", &[(403, "access too frequent", Banned), (403, "", Banned)]);
+
+    let bitget = [
+        (200, "00000", Ok),
+        (429, "429", RateLimited),
+        (400, "40010", Ambiguous),
+        (400, "45001", Ambiguous),
+        (400, "40008", ClockSkew),
+    ];
+    assert_classes("bitget", r#"{"code":"CODE","msg":"","data":null}"#, &bitget);
+    assert_classes(
+        "bitget",
+        r#"{"code":"CODE"}"#,
+        &[(400, "40786", Duplicate), (400, "43012", Permanent), (400, "40037", Auth)],
+    );
+
+    let kraken = [
+        (200, "WGeneral:Warning", Ok),
+        (200, "EOrder:Rate limit exceeded", RateLimited),
+        (200, "EOrder:Orders limit exceeded", Permanent),
+        (200, "EService:Deadline elapsed", Ambiguous),
+        (200, "EService:Market in cancel_only mode", Transient),
+        (200, "EGeneral:Invalid arguments:cl_ord_id not unique", Duplicate),
+        (200, "EGeneral:Invalid arguments:volume", Permanent),
+        (200, "EAPI:Invalid nonce", ClockSkew),
+        (200, "ENovel:Surprise", Ambiguous),
+    ];
+    assert_classes("kraken", r#"{"error":["WFirst:Note","CODE"]}"#, &kraken);
+
+    let futures = [
+        (200, "apiLimitExceeded", RateLimited),
+        (200, "Server Error", Ambiguous),
+        (200, "authenticationError", Auth),
+    ];
+    assert_classes("kraken-futures", r#"{"result":"error","error":"CODE"}"#, &futures);
+    let statuses = [
+        (200, "placed", Ok),
+        (200, "clientOrderIdAlreadyExist", Duplicate),
+        (200, "postWouldExecute", Permanent),
+    ];
+    assert_classes("kraken-futures", r#"{"result":"success","sendStatus":{"status":"CODE"}}"#, &statuses);
+}
+
+#[test]
+fn a_reply_that_is_html_empty_cut_off_or_of_an_unknown_shape_leaves_an_order_in_doubt() {
+    for (name, _) in PLACEMENTS {
+        let bodies = [
+            "<html>Welcome</html>",
+            "",
+            r#"{"code":"0","data":[{"sCo"#,
+            "{}",
+            "[]",
+            "17",
+            r#"{"status":"fine"}"#,
+        ];
+        assert_classes(name, "CODE", &bodies.map(|body| (200, body, Ambiguous)));
+        assert_classes(name, "CODE", &[(502, "<html>Bad gateway</html>", Ambiguous), (520, "", Ambiguous)]);
+    }
+    let cut_off = format!(r#"{{"code":"0","data":["{}"#, "x".repeat(5_000));
+    assert_eq!(
+        venue("okx").answer(Call::get("/api/v5/market/books"), 200, &[], &cut_off).verdict(),
+        Transient
+    );
+}
+
+#[test]
+fn batches_give_a_verdict_for_each_item() {
+    let cases = [
+        ("okx", "/api/v5/trade/batch-orders", r#"{"code":"2","data":[{"sCode":"0"},{"sCode":"51016"}]}"#),
+        (
+            "bybit",
+            "/v5/order/create-batch",
+            r#"{"retCode":0,"retExtInfo":{"list":[{"code":0},{"code":110072}]}}"#,
+        ),
+        (
+            "bitget",
+            "/api/v2/mix/order/batch-place-order",
+            r#"{"code":"00000","data":{"successList":[{}],"failureList":[{"errorCode":"43118"}]}}"#,
+        ),
+        (
+            "bitget",
+            "/api/v3/trade/place-batch",
+            r#"{"code":"00000","data":[{"orderId":"1"},{"code":"25212"}]}"#,
+        ),
+        (
+            "kraken",
+            "/0/private/AddOrderBatch",
+            r#"{"error":[],"result":{"orders":[{"txid":"A"},{"error":"EGeneral:Invalid arguments:cl_ord_id not unique"}]}}"#,
+        ),
+        (
+            "kraken-futures",
+            "/derivatives/api/v3/batchorder",
+            r#"{"result":"success","batchStatus":[{"status":"placed"},{"status":"clientOrderIdAlreadyExist"}]}"#,
+        ),
+    ];
+    for (name, path, body) in cases {
+        let outcome = venue(name).answer(Call::post(path), 200, &[], body);
+        assert_eq!((outcome.verdict(), outcome.items()), (Ok, &[Ok, Duplicate][..]), "{path}");
+    }
+}
