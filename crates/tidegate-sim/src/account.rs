@@ -27,6 +27,13 @@ pub(crate) enum Status {
     Cancelled,
 }
 
+impl Status {
+    /// Picks from a venue's words for open, filled and cancelled.
+    pub(crate) fn spelled(self, words: [&'static str; 3]) -> &'static str {
+        words[self as usize]
+    }
+}
+
 /// What a trader asks for.
 #[derive(Clone, Debug)]
 pub(crate) struct Ticket {
@@ -54,6 +61,17 @@ pub(crate) struct Order {
     pub(crate) updated_ms: u64,
     /// The asset and amount set aside while the order is open.
     reserved: (&'static str, f64),
+}
+
+impl Order {
+    pub(crate) fn fill_price(&self) -> Option<f64> {
+        (self.status == Status::Filled).then_some(self.price)
+    }
+
+    /// The quantity that has traded.
+    pub(crate) fn filled(&self) -> f64 {
+        if self.status == Status::Filled { self.ticket.quantity } else { 0.0 }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -115,6 +133,10 @@ impl Account {
         Self { balances: balances.collect(), positions, orders, by_client_id, finished, last_id: 0 }
     }
 
+    pub(crate) fn numbering_after(self, last_id: u64) -> Self {
+        Self { last_id, ..self }
+    }
+
     pub(crate) fn next_id(&self) -> u64 {
         self.last_id + 1
     }
@@ -128,7 +150,7 @@ impl Account {
     }
 
     /// Oldest first.
-    pub(crate) fn orders(&self) -> impl Iterator<Item = &Order> {
+    pub(crate) fn orders(&self) -> impl DoubleEndedIterator<Item = &Order> {
         self.orders.values()
     }
 
@@ -169,7 +191,9 @@ impl Account {
         self.last_id = id;
         let status = if resting_price.is_some() { Status::Open } else { Status::Filled };
         let order = Order { id, ticket, status, price, placed_ms: now_ms, updated_ms: now_ms, reserved };
-        self.by_client_id.insert(order.ticket.client_id.clone(), id);
+        if !order.ticket.client_id.is_empty() {
+            self.by_client_id.insert(order.ticket.client_id.clone(), id);
+        }
         self.orders.insert(id, order.clone());
         if status == Status::Open {
             self.adjust(asset, 0.0, amount);
@@ -189,6 +213,31 @@ impl Account {
         self.adjust(order.reserved.0, 0.0, -order.reserved.1);
         self.retire(id);
         Some(order)
+    }
+
+    /// Changes an order in place, and returns it if it was open.
+    pub(crate) fn amend(
+        &mut self,
+        now_ms: u64,
+        id: u64,
+        quantity: Option<f64>,
+        limit: Option<f64>,
+    ) -> Result<Option<Order>, Rejection> {
+        let Some(mut order) = self.order(id).filter(|order| order.status == Status::Open).cloned() else {
+            return Ok(None);
+        };
+        order.ticket.quantity = quantity.unwrap_or(order.ticket.quantity);
+        order.ticket.limit = limit.or(order.ticket.limit);
+        order.price = limit.unwrap_or(order.price);
+        let reserved @ (asset, amount) = self.funds_needed(&order.ticket, order.price);
+        let more = amount - order.reserved.1;
+        if more > 0.0 && more > self.balances.get(asset).map_or(0.0, |balance| balance.free()) {
+            return Err(Rejection::InsufficientFunds);
+        }
+        self.adjust(asset, 0.0, more);
+        let order = Order { updated_ms: now_ms, reserved, ..order };
+        self.orders.insert(id, order.clone());
+        Ok(Some(order))
     }
 
     /// How much of the position lies on the other side from this ticket.

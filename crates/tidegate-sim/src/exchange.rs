@@ -29,6 +29,25 @@ pub trait Exchange: Send {
     fn ban(&mut self, _now: Duration, _length: Duration) -> bool {
         false
     }
+
+    /// Begins an outage, or with `None` ends it. Returns false if this venue has no outages.
+    fn set_outage(&mut self, _outage: Option<Outage>) -> bool {
+        false
+    }
+}
+
+/// How a venue fails while it is down.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outage {
+    /// Every call is answered 503.
+    Unavailable,
+    /// No call is answered: see [`is_silence`].
+    Silent,
+}
+
+/// Whether `reply` stands for no reply at all. A [`Server`](crate::Server) never sends such a one.
+pub fn is_silence(reply: &Response) -> bool {
+    reply.extensions().get() == Some(&Outage::Silent)
 }
 
 /// The last second of the year 9999, after which HTTP has no date.

@@ -17,9 +17,17 @@
 
 mod account;
 mod binance;
+mod bitget;
+mod bybit;
+mod common;
 mod exchange;
+mod gzip;
+mod json;
+mod kraken;
+mod kraken_futures;
 mod market;
 mod network;
+mod okx;
 mod params;
 mod plain;
 mod server;
@@ -27,8 +35,17 @@ mod stats;
 mod window;
 
 pub use binance::{Binance, Product, SECRET, sign};
-pub use exchange::{Exchange, Request, Response};
+pub use bitget::Bitget;
+pub use bybit::Bybit;
+pub use common::keys::SECRET_BASE64;
+pub use common::meter::Shape;
+pub use common::tier::UnknownTier;
+pub use exchange::{Exchange, Outage, Request, Response, is_silence};
+pub use gzip::Gzip;
+pub use kraken::Kraken;
+pub use kraken_futures::KrakenFutures;
 pub use network::Network;
-pub use plain::{Limit, Plain};
+pub use okx::Okx;
+pub use plain::{Hint, Limit, Plain};
 pub use server::{Server, ServerOptions};
-pub use stats::{Stats, WindowStats};
+pub use stats::{LimitStats, Stats, WindowStats};

@@ -3,12 +3,12 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use http::StatusCode;
+use http::{HeaderValue, StatusCode};
 
 use crate::exchange::{bot_name, json_reply, millis, set_header};
 use crate::params::Params;
 use crate::stats::Tally;
-use crate::{Exchange, Request, Response, Stats};
+use crate::{Exchange, Outage, Request, Response, Stats};
 
 /// The limit of a [`Plain`] API.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,6 +43,18 @@ pub enum Limit {
     },
 }
 
+/// A generic way for a [`Plain`] API to tell of its limit. Waits are in whole seconds, rounded up, and a
+/// quota states none.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Hint {
+    /// `Retry-After` on a 429: the wait until the refused call would fit.
+    RetryAfter,
+    /// `X-RateLimit-Limit`, `-Remaining` and `-Reset`: the wait until more remains.
+    XRateLimit,
+    /// The IETF draft's `RateLimit-Policy: "plain";q=10;w=1` and `RateLimit: "plain";r=9;t=1`.
+    Ietf,
+}
+
 /// An API with one [`Limit`], counted exactly on arrival.
 ///
 /// Any path is served. A call costs its query's `cost=N`, or 1, and is answered `200 {}` or 429. A refused
@@ -51,6 +63,8 @@ pub enum Limit {
 pub struct Plain {
     limit: Limit,
     reporting: bool,
+    hints: Vec<Hint>,
+    outage: Option<Outage>,
     now: Duration,
     /// In parts of a unit (see `parts_per_unit`), so that a bucket's refill needs no rounding.
     used: u128,
@@ -62,14 +76,93 @@ pub struct Plain {
 impl Plain {
     /// An API that says nothing about its usage.
     pub fn new(limit: Limit) -> Self {
-        let (arrivals, tally) = Default::default();
-        Self { limit, reporting: false, now: Duration::ZERO, used: 0, arrivals, tally }
+        let (hints, outage, arrivals, tally) = Default::default();
+        Self { limit, reporting: false, hints, outage, now: Duration::ZERO, used: 0, arrivals, tally }
     }
 
     /// Adds `X-Used` to every reply: the units in use, this call included, rounded up.
     #[must_use]
     pub fn reporting(self) -> Self {
         Self { reporting: true, ..self }
+    }
+
+    /// Adds the headers of `hint`, beside any added before.
+    #[must_use]
+    pub fn hinting(mut self, hint: Hint) -> Self {
+        self.hints.push(hint);
+        self
+    }
+
+    fn size(&self) -> u64 {
+        let (Limit::Fixed { limit, .. }
+        | Limit::Sliding { limit, .. }
+        | Limit::Bucket { capacity: limit, .. }
+        | Limit::Quota { limit }) = self.limit;
+        limit
+    }
+
+    fn units_used(&self) -> u64 {
+        u64::try_from(self.used.div_ceil(self.parts_per_unit())).unwrap_or(u64::MAX)
+    }
+
+    /// Whole seconds until no more than `units` are in use, if time can bring that about.
+    fn seconds_until_down_to(&self, units: u64) -> Option<u64> {
+        let excess = self.used.saturating_sub(u128::from(units).saturating_mul(self.parts_per_unit()));
+        let nanos = match self.limit {
+            Limit::Quota { .. } => return None,
+            Limit::Fixed { period, .. } => period.as_nanos() - self.now.as_nanos() % period.as_nanos().max(1),
+            _ if excess == 0 => 0,
+            Limit::Bucket { refill, .. } => (refill > 0).then(|| excess.div_ceil(refill.into()))?,
+            Limit::Sliding { period, .. } => {
+                let mut freed = 0;
+                let (at, _) = self.arrivals.iter().find(|(_, cost)| {
+                    freed += u128::from(*cost);
+                    freed >= excess
+                })?;
+                period.saturating_sub(self.now - *at).as_nanos()
+            }
+        };
+        u64::try_from(nanos.div_ceil(1_000_000_000)).ok()
+    }
+
+    fn add_hint(&self, hint: Hint, cost: u64, reply: &mut Response) {
+        let (size, used) = (self.size(), self.units_used());
+        let (remaining, reset) =
+            (size.saturating_sub(used), self.seconds_until_down_to(used.saturating_sub(1)));
+        let text = |number: u64| number.to_string();
+        let headers = match hint {
+            Hint::RetryAfter if reply.status().is_success() => vec![],
+            Hint::RetryAfter => {
+                let wait = size.checked_sub(cost).and_then(|units| self.seconds_until_down_to(units));
+                vec![("retry-after", wait.map(text))]
+            }
+            Hint::XRateLimit => vec![
+                ("x-ratelimit-limit", Some(text(size))),
+                ("x-ratelimit-remaining", Some(text(remaining))),
+                ("x-ratelimit-reset", reset.map(text)),
+            ],
+            Hint::Ietf => {
+                let (quota, window) = match self.limit {
+                    Limit::Fixed { limit, period }
+                    | Limit::Sliding { limit, period }
+                    | Limit::Bucket { refill: limit, period, .. } => {
+                        (limit, Some(millis(period).div_ceil(1000)))
+                    }
+                    Limit::Quota { limit } => (limit, None),
+                };
+                let part =
+                    |name, seconds: Option<u64>| seconds.map_or(String::new(), |s| format!(";{name}={s}"));
+                vec![
+                    ("ratelimit-policy", Some(format!("\"plain\";q={quota}{}", part("w", window)))),
+                    ("ratelimit", Some(format!("\"plain\";r={remaining}{}", part("t", reset)))),
+                ]
+            }
+        };
+        for (name, value) in headers {
+            if let Some(Ok(value)) = value.map(HeaderValue::try_from) {
+                set_header(reply, name, value);
+            }
+        }
     }
 
     fn parts_per_unit(&self) -> u128 {
@@ -80,13 +173,9 @@ impl Plain {
     }
 
     fn take(&mut self, cost: u64) -> bool {
-        let (Limit::Fixed { limit, .. }
-        | Limit::Sliding { limit, .. }
-        | Limit::Bucket { capacity: limit, .. }
-        | Limit::Quota { limit }) = self.limit;
         let parts = |units: u64| u128::from(units).saturating_mul(self.parts_per_unit());
         let wanted = self.used.saturating_add(parts(cost));
-        if wanted > parts(limit) {
+        if wanted > parts(self.size()) {
             return false;
         }
         self.used = wanted;
@@ -101,6 +190,11 @@ impl Exchange for Plain {
     fn handle(&mut self, now: Duration, request: &Request) -> Response {
         self.advance(now);
         self.tally.totals.calls += 1;
+        if let Some(outage) = self.outage {
+            let mut reply = json_reply(millis(self.now), StatusCode::SERVICE_UNAVAILABLE, "{}".to_owned());
+            reply.extensions_mut().insert(outage);
+            return reply;
+        }
         let cost = Params::of(request).parsed("cost").unwrap_or(1);
         let status = if self.take(cost) {
             self.tally.accept(bot_name(request), cost);
@@ -111,10 +205,18 @@ impl Exchange for Plain {
         };
         let mut reply = json_reply(millis(self.now), status, "{}".to_owned());
         if self.reporting {
-            let used = u64::try_from(self.used.div_ceil(self.parts_per_unit())).unwrap_or(u64::MAX);
-            set_header(&mut reply, "x-used", used);
+            set_header(&mut reply, "x-used", self.units_used());
+        }
+        for hint in &self.hints {
+            self.add_hint(*hint, cost, &mut reply);
         }
         reply
+    }
+
+    /// A call during an outage is counted in `calls` alone, and costs nothing.
+    fn set_outage(&mut self, outage: Option<Outage>) -> bool {
+        self.outage = outage;
+        true
     }
 
     fn stats(&self) -> Stats {

@@ -1,6 +1,5 @@
 //! An [`Exchange`] on a socket, in real time.
 
-use std::convert::Infallible;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
@@ -20,11 +19,13 @@ use tokio::task::{JoinHandle, JoinSet};
 
 use crate::exchange::{json_reply, millis, set_header};
 use crate::params::Params;
-use crate::{Exchange, Network, Request, Response, Stats};
+use crate::{Exchange, Network, Outage, Request, Response, Stats, is_silence};
 
 /// Deep enough that a burst of new connections is not made to wait for TCP's one-second retry.
 const BACKLOG: u32 = 1024;
 const MAX_BODY_BYTES: usize = 2 << 20;
+/// After this long the connection of an unanswered call is closed.
+const LONGEST_SILENCE: Duration = Duration::from_secs(120);
 const ACCEPT_RETRY: Duration = Duration::from_millis(20);
 
 /// Where a [`Server`] listens, and how far away it seems.
@@ -46,8 +47,9 @@ impl Default for ServerOptions {
 
 /// Serves an [`Exchange`] over HTTP/1.1 until it is dropped.
 ///
-/// Each reply carries `X-Sim-Held-Us`, the time that the call spent here, simulated delay included. Two
-/// routes are neither counted nor delayed: `GET /_sim/stats` and `POST /_sim/ban?seconds=N`.
+/// Each reply carries `X-Sim-Held-Us`, the time that the call spent here, simulated delay included. Three
+/// routes are neither counted nor delayed: `GET /_sim/stats`, `POST /_sim/ban?seconds=N` and
+/// `POST /_sim/outage?kind=unavailable|silent|none`.
 pub struct Server {
     address: SocketAddr,
     venue: Arc<Venue>,
@@ -94,6 +96,11 @@ impl Server {
     pub fn ban(&self, length: Duration) -> bool {
         self.venue.ban(length)
     }
+
+    /// Begins an outage, or with `None` ends it. Returns false if the venue has no outages.
+    pub fn set_outage(&self, outage: Option<Outage>) -> bool {
+        self.venue.exchange.lock().set_outage(outage)
+    }
 }
 
 impl Drop for Server {
@@ -126,8 +133,12 @@ async fn converse(stream: TcpStream, venue: Arc<Venue>) {
     let service = service_fn(|request| async {
         let arrived = Instant::now();
         let mut reply = venue.answer(request).await;
+        if is_silence(&reply) {
+            tokio::time::sleep(LONGEST_SILENCE).await;
+            return Err(io::Error::from(io::ErrorKind::TimedOut));
+        }
         set_header(&mut reply, "x-sim-held-us", arrived.elapsed().as_micros() as u64);
-        Ok::<_, Infallible>(reply.map(|body| Full::new(Bytes::from(body))))
+        Ok(reply.map(|body| Full::new(Bytes::from(body))))
     });
     // With half-close allowed, hyper sees a call through after its client has gone, as a real venue does.
     // An error here is the client's to notice.
@@ -190,7 +201,24 @@ impl Venue {
                 Some(_) => self.complain(StatusCode::BAD_REQUEST, "this venue has no bans"),
                 None => self.complain(StatusCode::BAD_REQUEST, "give a whole number, as in ?seconds=120"),
             },
-            _ => self.complain(StatusCode::NOT_FOUND, "try GET /_sim/stats or POST /_sim/ban?seconds=N"),
+            ("POST", "/_sim/outage") => self.switch_outage(Params::of(request).get("kind")),
+            _ => self
+                .complain(StatusCode::NOT_FOUND, "try GET /_sim/stats, POST /_sim/ban or POST /_sim/outage"),
+        }
+    }
+
+    fn switch_outage(&self, kind: Option<&str>) -> Response {
+        let outage = match kind {
+            Some("unavailable") => Some(Outage::Unavailable),
+            Some("silent") => Some(Outage::Silent),
+            Some("none") => None,
+            _ => return self.complain(StatusCode::BAD_REQUEST, "give ?kind=unavailable, silent or none"),
+        };
+        let has_outages = self.exchange.lock().set_outage(outage);
+        if has_outages {
+            self.report()
+        } else {
+            self.complain(StatusCode::BAD_REQUEST, "this venue has no outages")
         }
     }
 

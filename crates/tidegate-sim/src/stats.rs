@@ -17,7 +17,7 @@ pub struct Stats {
     pub calls: u64,
     /// Calls that passed every limit, even if they then failed for another reason.
     pub accepted: u64,
-    /// Calls answered 429, the outsider's included.
+    /// Calls that a rate limit refused, in whole or in part, the outsider's included.
     pub refused: u64,
     /// Bans begun.
     pub bans: u64,
@@ -25,10 +25,34 @@ pub struct Stats {
     pub sent_into_ban: u64,
     /// Signed calls whose timestamp was too old or too far ahead.
     pub stale_signatures: u64,
+    /// Signed calls whose nonce was too low or used before.
+    pub nonce_errors: u64,
+    /// Orders that no rate limit stopped and that were not placed all the same.
+    pub rejected_orders: u64,
     /// Cancel calls that succeeded.
     pub cancels: u64,
     /// The main budget's latest 4,096 windows, oldest first, idle ones included. The last is still open.
+    /// A venue with no main budget lists its calls by the second, with a limit of 0.
     pub windows: Vec<WindowStats>,
+    /// Each limit that a call has met, on a venue with no main budget. An account's end in `@ACCOUNT`.
+    pub limits: BTreeMap<String, LimitStats>,
+}
+
+/// One limit, for one account, instrument or whatever else it counts apart.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct LimitStats {
+    /// `fixed`, `sliding` or `bucket`.
+    pub shape: &'static str,
+    /// The cost that fits at once.
+    pub size: f64,
+    /// The time in which `size` comes back: a window's length, or how long a full bucket takes to drain.
+    pub period_ms: u64,
+    /// The cost counted now.
+    pub level: f64,
+    /// The calls, or the orders of a batch, that it refused.
+    pub refused: u64,
+    /// The time and cost of the latest 16,384 charges that it accepted, oldest first.
+    pub accepted: Vec<(u64, f64)>,
 }
 
 /// One window of a venue's main budget.

@@ -1,12 +1,10 @@
 //! Keys, signatures and timestamps.
 
-use hmac::{Hmac, KeyInit, Mac};
-use sha2::Sha256;
-
 use super::Product;
 use super::call::Call;
 use super::fault::Fault;
 use crate::Request;
+use crate::common::keys::hmac_sha256_hex;
 
 /// The secret of every API key.
 pub const SECRET: &str = "sim-secret";
@@ -24,8 +22,7 @@ pub fn sign(payload: &str) -> String {
 }
 
 fn hmac_hex(secret: &str, payload: &[u8]) -> String {
-    let mac = Hmac::<Sha256>::new_from_slice(secret.as_bytes()).expect("HMAC takes a key of any length");
-    mac.chain_update(payload).finalize().into_bytes().iter().map(|byte| format!("{byte:02x}")).collect()
+    hmac_sha256_hex(secret, &[payload])
 }
 
 /// The query and then the body, each without its `signature`.

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::Product;
 use super::fault::Fault;
+pub(super) use crate::json::{decimal, merged};
 use crate::market::{Instrument, Segment};
 use crate::params::Params;
 use crate::window::Window;
@@ -92,20 +93,7 @@ pub(super) fn list(items: impl IntoIterator<Item = Value>) -> Answer {
     Ok(Value::from_iter(items).to_string())
 }
 
-/// Two JSON objects as one.
-pub(super) fn merged(mut object: Value, more: Value) -> Value {
-    if let (Some(fields), Value::Object(more)) = (object.as_object_mut(), more) {
-        fields.extend(more);
-    }
-    object
-}
-
 pub(super) fn symbol(instrument: Instrument) -> String {
     let suffix = if instrument.segment == Segment::Inverse { "USD_PERP" } else { "USDT" };
     format!("{}{suffix}", instrument.coin.name)
-}
-
-/// Binance sends numbers as strings.
-pub(super) fn decimal(amount: f64) -> String {
-    format!("{amount:.8}")
 }

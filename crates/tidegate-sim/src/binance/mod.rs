@@ -161,6 +161,8 @@ impl Binance {
                 self.gate.accept(route, bot_name(request), free);
                 let totals = &mut self.gate.tally.totals;
                 totals.cancels += u64::from(answer.is_ok() && route.effect == Effect::Cancels);
+                let is_placement = matches!(route.effect, Effect::Places(_));
+                totals.rejected_orders += u64::from(is_placement && answer.is_err());
                 totals.stale_signatures += u64::from(answer.as_ref().is_err_and(Fault::is_stale));
             }
         }

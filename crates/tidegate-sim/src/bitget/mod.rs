@@ -1,0 +1,147 @@
+//! Bitget's v2 (classic) and v3 (unified) REST APIs, from its documentation. `docs/simulator.md` lists what
+//! is assumed where that is silent.
+
+mod errors;
+mod orders;
+mod quotes;
+mod routes;
+mod wallet;
+
+use std::time::Duration;
+
+use self::routes::{Api, Route};
+use crate::common::call::Call;
+use crate::common::judge::Judge;
+use crate::common::keys::{expect_signature, header, hmac_sha256_base64, live_key};
+use crate::common::meter::Limit;
+use crate::common::problem::{Answer, Problem};
+use crate::common::tier;
+use crate::common::trader::Traders;
+use crate::exchange::set_header;
+use crate::market::Segment;
+use crate::params::Params;
+use crate::{Exchange, Request, Response, Shape, Stats, UnknownTier};
+
+const BAN: Duration = Duration::from_secs(300);
+const SIGNATURE_LIFE_MS: u64 = 30_000;
+
+/// Orders a second, for a unified account and then for a classic one. The default tier's are in the routes.
+type Tier = Option<(u32, u32)>;
+
+#[rustfmt::skip]
+const TIERS: [(&str, Tier); 12] = [
+    ("default", None),
+    ("mm1", Some((600, 100))), ("mm2", Some((500, 80))), ("mm3", Some((400, 80))), ("mm4", Some((200, 60))),
+    ("mm5", Some((200, 60))),
+    ("pro1", Some((200, 60))), ("pro2", Some((200, 80))), ("pro3", Some((400, 100))),
+    ("pro4", Some((400, 100))), ("pro5", Some((500, 100))), ("pro6", Some((600, 100))),
+];
+
+/// Bitget, as seen from one IP address. A key that starts with `uta` has a unified account, and any other
+/// a classic one.
+#[derive(Debug, Default)]
+pub struct Bitget {
+    shape: Shape,
+    tier: Tier,
+    judge: Judge,
+    traders: Traders,
+}
+
+impl Bitget {
+    /// The default tier, with sliding windows.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets the shape of every window but a unified account's raised ones, which are stated to slide.
+    #[must_use]
+    pub fn shape(self, shape: Shape) -> Self {
+        Self { shape, ..self }
+    }
+
+    /// Raises the limits on single orders: `mm1` to `mm5`, or `pro1` to `pro6`.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such tier.
+    pub fn tier(self, name: &str) -> Result<Self, UnknownTier> {
+        Ok(Self { tier: tier::find(&TIERS, name)?, ..self })
+    }
+
+    fn serve(&mut self, request: &Request, remaining: &mut Option<u64>) -> Answer {
+        self.judge.admit_address(&Limit::window("ip", 6_000, 60_000, self.shape), BAN)?;
+        let path = request.uri().path();
+        let route = routes::find(request.method().as_str(), path).ok_or(Problem::NoRoute)?;
+        let key = route.is_private().then(|| verify(request, self.judge.now_ms())).transpose()?;
+        let params = Params::of_json(request);
+        let mut call = Call::new(path, &params, &mut self.judge, self.traders.of(key)?);
+
+        let limit = endpoint_limit(&call, route, self.tier, self.shape);
+        let admitted = call.judge.take(&limit, 1.0);
+        *remaining = Some(call.judge.meter(&limit).room());
+        admitted?;
+        if key.is_some_and(|key| key.starts_with("uta") != (Api::of(path) == Api::Unified)) {
+            return Err(Problem::WrongAccountKind);
+        }
+        (route.handler)(&mut call)
+    }
+}
+
+fn endpoint_limit(call: &Call<'_>, route: &Route, tier: Tier, shape: Shape) -> Limit {
+    let (group, size, shape) = match (tier.filter(|_| route.tier_raises), Api::of(call.path)) {
+        (Some((unified, _)), Api::Unified) => match quotes::segment(call) {
+            Ok(Some(Segment::Spot)) => (" spot", unified, Shape::Sliding),
+            Ok(_) => (" futures", unified, Shape::Sliding),
+            Err(_) => ("", route.limit, shape),
+        },
+        (Some((_, classic)), _) => ("", classic, shape),
+        (None, _) => ("", route.limit, shape),
+    };
+    Limit::window(call.trader.own(&format!("{} {}{group}", route.method, route.path)), size, 1_000, shape)
+}
+
+/// Returns the API key of a call that is fresh and rightly signed.
+fn verify(request: &Request, now_ms: u64) -> Result<&str, Problem> {
+    let key = live_key(request, "access-key")?;
+    header(request, "access-passphrase").ok_or(Problem::NoPassphrase)?;
+    let stamp = header(request, "access-timestamp").unwrap_or_default();
+    if stamp.parse::<u64>().map_err(|_| Problem::BadTimestamp)?.abs_diff(now_ms) > SIGNATURE_LIFE_MS {
+        return Err(Problem::Stale);
+    }
+    let mut head = format!("{stamp}{}{}", request.method(), request.uri().path());
+    // The query is signed as it was before URL encoding.
+    let query = form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes());
+    for (index, (name, value)) in query.enumerate() {
+        head.extend([if index == 0 { "?" } else { "&" }, &name, "=", &value]);
+    }
+    expect_signature(request, "access-sign", &hmac_sha256_base64(&[head.as_bytes(), request.body()]))?;
+    Ok(key)
+}
+
+impl Exchange for Bitget {
+    fn handle(&mut self, now: Duration, request: &Request) -> Response {
+        let now_ms = self.judge.begin(now);
+        let mut remaining = None;
+        let answer = self.serve(request, &mut remaining);
+        self.judge.finish(request, &answer);
+        let mut reply = errors::reply(now_ms, Api::of(request.uri().path()), answer);
+        if let Some(remaining) = remaining {
+            set_header(&mut reply, "x-mbx-used-remain-limit", remaining);
+        }
+        reply
+    }
+
+    fn stats(&self) -> Stats {
+        self.judge.stats()
+    }
+
+    fn advance(&mut self, now: Duration) {
+        self.judge.advance(now);
+    }
+
+    fn ban(&mut self, now: Duration, length: Duration) -> bool {
+        self.judge.advance(now);
+        self.judge.ban(length);
+        true
+    }
+}

@@ -1,0 +1,173 @@
+//! Bybit's v5 REST API, from its documentation. `docs/simulator.md` lists what is assumed where that is silent.
+
+mod errors;
+mod orders;
+mod quotes;
+mod routes;
+mod wallet;
+
+use std::time::Duration;
+
+use self::quotes::Category;
+use self::routes::{Budget, Route};
+use crate::common::call::{Call, batch};
+use crate::common::judge::Judge;
+use crate::common::keys::{expect_signature, header, hmac_sha256_hex, live_key};
+use crate::common::meter::Limit;
+use crate::common::problem::{Answer, Problem};
+use crate::common::tier;
+use crate::common::trader::Traders;
+use crate::exchange::set_header;
+use crate::params::Params;
+use crate::{Exchange, Request, Response, SECRET, Shape, Stats, UnknownTier};
+
+const BAN: Duration = Duration::from_secs(600);
+const DEFAULT_RECV_WINDOW_MS: u64 = 5_000;
+const MAX_LEAD_MS: u64 = 1_000;
+
+/// Orders a second, for futures and options and then for spot. The default tier's are in the routes.
+type Tier = Option<(u32, u32)>;
+
+#[rustfmt::skip]
+const TIERS: [(&str, Tier); 15] = [
+    ("default", None), ("vip1", Some((20, 25))), ("vip2", Some((40, 30))), ("vip3", Some((60, 40))),
+    ("vip4", Some((60, 40))), ("vip5", Some((60, 40))),
+    ("pro1", Some((200, 200))), ("pro2", Some((400, 400))), ("pro3", Some((600, 600))),
+    ("pro4", Some((800, 800))), ("pro5", Some((1_000, 1_000))), ("pro6", Some((1_200, 1_200))),
+    ("mm1", Some((600, 600))), ("mm2", Some((800, 800))), ("mm3", Some((1_000, 1_000))),
+];
+
+/// Bybit, as seen from one IP address. Every account is a unified one.
+#[derive(Debug, Default)]
+pub struct Bybit {
+    address_shape: Shape,
+    tier: Tier,
+    judge: Judge,
+    traders: Traders,
+}
+
+/// The values of `X-Bapi-Limit`, `X-Bapi-Limit-Status` and `X-Bapi-Limit-Reset-Timestamp`.
+type Usage = [u64; 3];
+
+impl Bybit {
+    /// The default tier, with sliding windows.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets the shape of the address's window. An account's windows are stated to slide, and always do.
+    #[must_use]
+    pub fn shape(self, shape: Shape) -> Self {
+        Self { address_shape: shape, ..self }
+    }
+
+    /// Raises the limits on orders: `vip1` to `vip5`, `pro1` to `pro6`, or `mm1` to `mm3`.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such tier.
+    pub fn tier(self, name: &str) -> Result<Self, UnknownTier> {
+        Ok(Self { tier: tier::find(&TIERS, name)?, ..self })
+    }
+
+    fn serve(&mut self, request: &Request, usage: &mut Option<Usage>) -> Answer {
+        self.judge.admit_address(&Limit::window("ip", 600, 5_000, self.address_shape), BAN)?;
+        if request.method() == http::Method::GET && !request.body().is_empty() {
+            return Err(Problem::Parameter(errors::GET_BODY));
+        }
+        let path = request.uri().path();
+        let route = routes::find(request.method().as_str(), path).ok_or(Problem::NoRoute)?;
+        let is_private = !matches!(route.budget, Budget::Address);
+        let key = is_private.then(|| verify(request, self.judge.now_ms())).transpose()?;
+        let params = Params::of_json(request);
+        let mut call = Call::new(path, &params, &mut self.judge, self.traders.of(key)?);
+        if let Some(limit) = account_limit(&call, route, self.tier)? {
+            let admitted = admit(&mut call, route, &limit);
+            let is_over =
+                admitted == Err(Problem::RateLimited) || call.items.iter().any(|item| item.1.is_some());
+            let meter = call.judge.meter(&limit);
+            let reset_ms = if is_over { meter.next_departure_ms() } else { call.now_ms };
+            *usage = Some([limit.size as u64, meter.room(), reset_ms]);
+            admitted?;
+        }
+        (route.handler)(&mut call)
+    }
+}
+
+fn account_limit(call: &Call<'_>, route: &Route, tier: Tier) -> Result<Option<Limit>, Problem> {
+    let (group, size) = match route.budget {
+        Budget::Address => return Ok(None),
+        Budget::Account(size) => ("", size),
+        Budget::Category { option, spot } => match Category::of(call.params)? {
+            Category::Linear | Category::Inverse => (" futures", tier.map_or(10, |(futures, _)| futures)),
+            Category::Option => (" option", tier.map_or(option, |(futures, _)| futures)),
+            Category::Spot => (" spot", tier.map_or(spot, |(_, spot)| spot)),
+        },
+    };
+    let name = call.trader.own(&format!("{} {}{group}", route.method, route.path));
+    Ok(Some(Limit::window(name, size, 1_000, Shape::Sliding)))
+}
+
+/// Charges the call. A batch goes as far as the limit lets it.
+fn admit(call: &mut Call<'_>, route: &Route, limit: &Limit) -> Result<(), Problem> {
+    // This unit is the whole cost of a batch of options, and the first order's in any other.
+    call.judge.take(limit, 1.0)?;
+    if route.path.ends_with("-batch") {
+        let category = Category::of(call.params)?;
+        let most = if category == Category::Spot { 10 } else { 20 };
+        for item in batch(call.params.json_list("request"), "request", most)? {
+            let is_paid = call.items.is_empty() || category == Category::Option;
+            let stopped = if is_paid { None } else { call.judge.take(limit, 1.0).err() };
+            call.items.push((item, stopped));
+        }
+    }
+    Ok(())
+}
+
+/// Returns the API key of a call that is fresh and rightly signed.
+fn verify(request: &Request, now_ms: u64) -> Result<&str, Problem> {
+    let key = live_key(request, "x-bapi-api-key")?;
+    let stamp = header(request, "x-bapi-timestamp").unwrap_or_default();
+    let window = header(request, "x-bapi-recv-window");
+    let stamp_ms: u64 = stamp.parse().map_err(|_| Problem::BadTimestamp)?;
+    let window_ms =
+        window.map_or(Ok(DEFAULT_RECV_WINDOW_MS), str::parse).map_err(|_| Problem::BadTimestamp)?;
+    if stamp_ms >= now_ms + MAX_LEAD_MS || now_ms.saturating_sub(stamp_ms) > window_ms {
+        return Err(Problem::Stale);
+    }
+    let query = request.uri().query().unwrap_or_default().as_bytes();
+    let payload = if request.method() == http::Method::GET { query } else { request.body() };
+    let head = format!("{stamp}{key}{}", window.unwrap_or_default());
+    expect_signature(request, "x-bapi-sign", &hmac_sha256_hex(SECRET, &[head.as_bytes(), payload]))?;
+    Ok(key)
+}
+
+impl Exchange for Bybit {
+    fn handle(&mut self, now: Duration, request: &Request) -> Response {
+        let now_ms = self.judge.begin(now);
+        let mut usage = None;
+        let answer = self.serve(request, &mut usage);
+        self.judge.finish(request, &answer);
+        let is_spot = Category::of(&Params::of_json(request)) == Ok(Category::Spot);
+        let mut reply = errors::reply(now_ms, is_spot, answer);
+        let names = ["x-bapi-limit", "x-bapi-limit-status", "x-bapi-limit-reset-timestamp"];
+        for (name, value) in names.into_iter().zip(usage.into_iter().flatten()) {
+            set_header(&mut reply, name, value);
+        }
+        reply
+    }
+
+    fn stats(&self) -> Stats {
+        self.judge.stats()
+    }
+
+    fn advance(&mut self, now: Duration) {
+        self.judge.advance(now);
+    }
+
+    fn ban(&mut self, now: Duration, length: Duration) -> bool {
+        self.judge.advance(now);
+        self.judge.ban(length);
+        true
+    }
+}

@@ -1,0 +1,139 @@
+//! Bybit's orders.
+
+use serde_json::{Value, json};
+
+use super::errors::{EXTRA, describe};
+use super::quotes::{Category, chosen, instrument, page, symbol};
+use crate::account::{Order, Rejection, Side, Status, Ticket};
+use crate::common::call::Call;
+use crate::common::problem::{Answer, Problem};
+use crate::common::ticket::{Spelling, is_word};
+use crate::common::trader::uuid;
+use crate::json::{decimal, merged};
+use crate::params::Params;
+
+const STATUSES: [&str; 3] = ["New", "Filled", "Cancelled"];
+const SPELLING: Spelling = Spelling {
+    side: "side",
+    kind: "orderType",
+    kinds: &["Market", "Limit"],
+    quantity: "qty",
+    price: "price",
+    client_id: "orderLinkId",
+    is_client_id: |id| is_word(id, 36, "-_"),
+    reduce_only: "reduceOnly",
+};
+
+type Action = fn(&mut Call<'_>, &Params) -> Result<Order, Problem>;
+
+fn ticket(call: &Call<'_>, item: &Params) -> Result<Ticket, Problem> {
+    let mut ticket = SPELLING.read(item, instrument(call, item)?)?;
+    ticket.trigger = item.amount("triggerPrice")?;
+    let in_money = ticket.is_spot_market_buy() && item.get("marketUnit") != Some("baseCoin");
+    // How long Bybit remembers an id is not stated, so nothing may rely on more than this.
+    let namesake = call.trader.find(None, item.get("orderLinkId"));
+    if namesake.is_ok_and(|order| order.status == Status::Open) {
+        return Err(Rejection::DuplicateId.into());
+    }
+    Ok(if in_money { ticket.sized_in_money(call.now_ms) } else { ticket })
+}
+
+fn find(call: &Call<'_>, item: &Params) -> Result<Order, Problem> {
+    let instrument = instrument(call, item)?;
+    let order = call.trader.find(item.get("orderId"), item.get("orderLinkId"))?;
+    (order.ticket.instrument == instrument).then(|| order.clone()).ok_or(Problem::UnknownOrder)
+}
+
+pub(super) fn place(call: &mut Call<'_>, item: &Params) -> Result<Order, Problem> {
+    call.place(ticket(call, item))
+}
+
+pub(super) fn amend(call: &mut Call<'_>, item: &Params) -> Result<Order, Problem> {
+    call.amend(&find(call, item)?, item, ["qty", "price"])
+}
+
+pub(super) fn cancel(call: &mut Call<'_>, item: &Params) -> Result<Order, Problem> {
+    call.cancel(&find(call, item)?)
+}
+
+fn ids(order: &Order) -> Value {
+    json!({ "orderId": uuid(order), "orderLinkId": order.ticket.client_id })
+}
+
+pub(super) fn single(call: &mut Call<'_>, act: Action) -> Answer {
+    Ok(ids(&act(call, call.params)?))
+}
+
+pub(super) fn batch(call: &mut Call<'_>, act: Action) -> Answer {
+    let is_spot = Category::of(call.params)? == Category::Spot;
+    let category = call.params.get("category");
+    let results = call.each_item(act).into_iter().map(|(item, outcome)| {
+        let (ids, (code, text)) = match outcome {
+            Ok(order) => (ids(&order), (0, "OK".to_owned())),
+            Err(problem) => {
+                let ids =
+                    json!({ "orderId": "", "orderLinkId": item.get("orderLinkId").unwrap_or_default() });
+                (ids, describe(problem, is_spot))
+            }
+        };
+        let row = merged(ids, json!({ "category": category, "symbol": item.get("symbol") }));
+        (row, json!({ "code": code, "msg": text }))
+    });
+    let (rows, codes): (Vec<_>, Vec<_>) = results.unzip();
+    Ok(json!({ "list": rows, EXTRA: { "list": codes } }))
+}
+
+pub(super) fn cancel_all(call: &mut Call<'_>) -> Answer {
+    let chosen = chosen(call)?;
+    let cancelled = call.cancel_all(|order| chosen.contains(&order.ticket.instrument));
+    Ok(json!({ "list": cancelled.iter().map(ids).collect::<Value>(), "success": "1" }))
+}
+
+fn view(order: &Order) -> Value {
+    let ticket = &order.ticket;
+    let row = json!({
+        "symbol": symbol(ticket.instrument), "orderType": ticket.kind, "timeInForce": "GTC",
+        "side": if ticket.side == Side::Buy { "Buy" } else { "Sell" }, "reduceOnly": ticket.reduce_only,
+        "price": decimal(ticket.limit.unwrap_or(0.0)), "qty": decimal(ticket.quantity),
+        "triggerPrice": ticket.trigger.map(decimal).unwrap_or_default(),
+        "avgPrice": order.fill_price().map(decimal).unwrap_or_default(), "cumExecQty": decimal(order.filled()),
+        "orderStatus": order.status.spelled(STATUSES),
+        "createdTime": order.placed_ms.to_string(), "updatedTime": order.updated_ms.to_string(),
+    });
+    merged(ids(order), row)
+}
+
+/// A look-up by id finds an order of any status, and gives an empty list if there is none.
+fn listed(call: &Call<'_>, statuses: &[Status], row: fn(&Order) -> Value) -> Answer {
+    let (chosen, params) = (chosen(call)?, call.params);
+    let is_chosen = |order: &&Order| {
+        chosen.contains(&order.ticket.instrument)
+            && params.get("orderStatus").is_none_or(|status| status == order.status.spelled(STATUSES))
+    };
+    let (id, client_id) = (params.get("orderId"), params.get("orderLinkId"));
+    if id.or(client_id).is_some() {
+        let found = call.trader.find(id, client_id).ok().filter(is_chosen);
+        let wants_fills = statuses == [Status::Filled];
+        return page(call, found.filter(|order| !wants_fills || order.status == Status::Filled).map(row));
+    }
+    let orders = call.trader.orders().filter(|order| statuses.contains(&order.status)).filter(is_chosen);
+    page(call, orders.take(params.rows("limit", 20, 50) as usize).map(row))
+}
+
+pub(super) fn realtime(call: &mut Call<'_>) -> Answer {
+    listed(call, &[Status::Open], view)
+}
+
+pub(super) fn history(call: &mut Call<'_>) -> Answer {
+    listed(call, &[Status::Filled, Status::Cancelled], view)
+}
+
+pub(super) fn fills(call: &mut Call<'_>) -> Answer {
+    listed(call, &[Status::Filled], |order| {
+        let fill = json!({
+            "execId": order.id.to_string(), "execType": "Trade", "execPrice": decimal(order.price),
+            "execQty": decimal(order.filled()), "execTime": order.updated_ms.to_string(), "isMaker": false,
+        });
+        merged(view(order), fill)
+    })
+}

@@ -1,0 +1,56 @@
+//! API keys, and the makings of signatures.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use hmac::{Hmac, KeyInit, Mac};
+use sha2::{Digest, Sha256, Sha512};
+
+use super::problem::Problem;
+use crate::{Request, SECRET};
+
+/// [`SECRET`] in base64, the form in which Kraken hands out a secret.
+pub const SECRET_BASE64: &str = "c2ltLXNlY3JldA==";
+
+const MAX_KEY_BYTES: usize = 256;
+
+/// An empty value counts as absent.
+pub(crate) fn header<'a>(request: &'a Request, name: &str) -> Option<&'a str> {
+    request.headers().get(name)?.to_str().ok().filter(|value| !value.is_empty())
+}
+
+/// The key in the named header, if the venue knows it.
+pub(crate) fn live_key<'a>(request: &'a Request, name: &str) -> Result<&'a str, Problem> {
+    let key = header(request, name).ok_or(Problem::NoKey)?;
+    if key.starts_with("dead") || key.len() > MAX_KEY_BYTES { Err(Problem::DeadKey) } else { Ok(key) }
+}
+
+/// `NAME.1` and `NAME.2` are keys of the account `NAME`.
+pub(crate) fn account_of(key: &str) -> &str {
+    let numbered = key.rsplit_once('.').filter(|(_, number)| number.parse::<u32>().is_ok());
+    numbered.map_or(key, |(account, _)| account)
+}
+
+pub(crate) fn expect_signature(request: &Request, name: &str, expected: &str) -> Result<(), Problem> {
+    if header(request, name) == Some(expected) { Ok(()) } else { Err(Problem::BadSignature) }
+}
+
+fn keyed<M: Mac + KeyInit>(secret: &[u8], parts: &[&[u8]]) -> Vec<u8> {
+    let mac = M::new_from_slice(secret).expect("HMAC takes a key of any length");
+    parts.iter().fold(mac, Mac::chain_update).finalize().into_bytes().to_vec()
+}
+
+pub(crate) fn hmac_sha256_hex(secret: &str, parts: &[&[u8]]) -> String {
+    keyed::<Hmac<Sha256>>(secret.as_bytes(), parts).iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+pub(crate) fn hmac_sha256_base64(parts: &[&[u8]]) -> String {
+    BASE64_STANDARD.encode(keyed::<Hmac<Sha256>>(SECRET.as_bytes(), parts))
+}
+
+pub(crate) fn hmac_sha512_base64(secret: &str, parts: &[&[u8]]) -> String {
+    BASE64_STANDARD.encode(keyed::<Hmac<Sha512>>(secret.as_bytes(), parts))
+}
+
+pub(crate) fn sha256(parts: &[&[u8]]) -> Vec<u8> {
+    parts.iter().fold(Sha256::new(), Digest::chain_update).finalize().to_vec()
+}

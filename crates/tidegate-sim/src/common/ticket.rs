@@ -1,0 +1,96 @@
+//! Reads an order from a venue's parameters.
+
+use super::problem::Problem;
+use crate::account::{Side, Ticket};
+use crate::market::{Instrument, Segment};
+use crate::params::Params;
+
+/// The range of a price or quantity. It keeps every product and quotient of two of them finite.
+const AMOUNTS: std::ops::RangeInclusive<f64> = 1e-8..=1e15;
+
+impl Params {
+    pub(crate) fn required(&self, name: &'static str) -> Result<&str, Problem> {
+        self.get(name).ok_or(Problem::Parameter(name))
+    }
+
+    /// A positive number, if the parameter is there.
+    pub(crate) fn amount(&self, name: &'static str) -> Result<Option<f64>, Problem> {
+        let checked = |text: &str| text.parse().ok().filter(|amount| AMOUNTS.contains(amount));
+        self.get(name).map(|text| checked(text).ok_or(Problem::Parameter(name))).transpose()
+    }
+
+    pub(crate) fn required_amount(&self, name: &'static str) -> Result<f64, Problem> {
+        self.amount(name)?.ok_or(Problem::Parameter(name))
+    }
+
+    /// How many rows to return.
+    pub(crate) fn rows(&self, name: &str, default: u64, most: u64) -> u64 {
+        self.parsed(name).unwrap_or(default).clamp(1, most)
+    }
+}
+
+/// A venue's names for the parts of an order.
+#[derive(Debug)]
+pub(crate) struct Spelling {
+    pub(crate) side: &'static str,
+    pub(crate) kind: &'static str,
+    /// The order types. The first fills at once; the others need a price, and rest.
+    pub(crate) kinds: &'static [&'static str],
+    pub(crate) quantity: &'static str,
+    pub(crate) price: &'static str,
+    pub(crate) client_id: &'static str,
+    pub(crate) is_client_id: fn(&str) -> bool,
+    pub(crate) reduce_only: &'static str,
+}
+
+impl Spelling {
+    pub(crate) fn read(&self, params: &Params, instrument: Instrument) -> Result<Ticket, Problem> {
+        let side = match params.required(self.side)?.to_ascii_lowercase().as_str() {
+            "buy" => Side::Buy,
+            "sell" => Side::Sell,
+            _ => return Err(Problem::Parameter(self.side)),
+        };
+        let named = params.required(self.kind)?;
+        let kind = self.kinds.iter().find(|kind| kind.eq_ignore_ascii_case(named));
+        let kind = kind.ok_or(Problem::Parameter(self.kind))?;
+        let rests = self.kinds.first() != Some(kind);
+        let client_id = params.get(self.client_id).unwrap_or_default();
+        if !client_id.is_empty() && !(self.is_client_id)(client_id) {
+            return Err(Problem::Parameter(self.client_id));
+        }
+        let reduces = params.get(self.reduce_only).map(str::to_ascii_lowercase);
+        Ok(Ticket {
+            instrument,
+            client_id: client_id.to_owned(),
+            kind,
+            side,
+            quantity: params.required_amount(self.quantity)?,
+            limit: rests.then(|| params.required_amount(self.price)).transpose()?,
+            trigger: None,
+            reduce_only: instrument.segment != Segment::Spot
+                && matches!(reduces.as_deref(), Some("true" | "yes")),
+            conditional: false,
+        })
+    }
+}
+
+impl Ticket {
+    /// Several venues size such an order in money unless told otherwise.
+    pub(crate) fn is_spot_market_buy(&self) -> bool {
+        self.instrument.segment == Segment::Spot && self.limit.is_none() && self.side == Side::Buy
+    }
+
+    /// Reads the quantity as a sum of money.
+    pub(crate) fn sized_in_money(self, now_ms: u64) -> Self {
+        Self { quantity: self.quantity / self.instrument.coin.price(now_ms), ..self }
+    }
+
+    pub(crate) fn side_name(&self) -> &'static str {
+        if self.side == Side::Buy { "buy" } else { "sell" }
+    }
+}
+
+/// Whether `text` is at most `longest` ASCII letters, digits and `others`.
+pub(crate) fn is_word(text: &str, longest: usize, others: &str) -> bool {
+    text.len() <= longest && text.chars().all(|c| c.is_ascii_alphanumeric() || others.contains(c))
+}

@@ -1,0 +1,129 @@
+//! Who is calling, and what they hold.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::num::NonZeroU8;
+
+use super::keys::account_of;
+use super::problem::Problem;
+use crate::account::{Account, Balance, Order, Position, Status};
+use crate::market::{Instrument, Segment};
+
+/// Further API keys are refused as invalid.
+const MAX_KEYS: usize = 1_000;
+/// An order's id has this many digits, which is what a UUID's last group holds.
+const ID_DIGITS: usize = 12;
+const FIRST_ID: u64 = 100_000_000_000;
+/// Each account and segment numbers its orders in a range of its own, so that no two share an id.
+const IDS_PER_RANGE: u64 = 100_000_000;
+
+/// One account at a venue.
+#[derive(Debug)]
+pub(crate) struct Trader {
+    /// `None` for a caller without a key.
+    name: Option<String>,
+    holdings: [Account; 3],
+}
+
+impl Trader {
+    fn new(name: Option<&str>, serial: u64) -> Self {
+        let holdings = [Segment::Spot, Segment::Linear, Segment::Inverse].map(|segment| {
+            Account::new(segment).numbering_after(FIRST_ID + (serial * 3 + segment as u64) * IDS_PER_RANGE)
+        });
+        Self { name: name.map(str::to_owned), holdings }
+    }
+
+    /// The name of a limit that counts this caller apart from others: by account, or else by address.
+    pub(crate) fn own(&self, limit: &str) -> String {
+        self.name.as_ref().map_or_else(|| limit.to_owned(), |name| format!("{limit}@{name}"))
+    }
+
+    pub(crate) fn account(&self, segment: Segment) -> &Account {
+        &self.holdings[segment as usize]
+    }
+
+    pub(crate) fn account_mut(&mut self, segment: Segment) -> &mut Account {
+        &mut self.holdings[segment as usize]
+    }
+
+    /// Newest first within a segment.
+    pub(crate) fn orders(&self) -> impl Iterator<Item = &Order> {
+        self.holdings.iter().flat_map(|account| account.orders().rev())
+    }
+
+    pub(crate) fn open_orders(&self) -> impl Iterator<Item = &Order> {
+        self.orders().filter(|order| order.status == Status::Open)
+    }
+
+    pub(crate) fn open_orders_in(&self, instrument: Instrument) -> usize {
+        let orders = self.account(instrument.segment).orders();
+        orders.filter(|order| order.status == Status::Open && order.ticket.instrument == instrument).count()
+    }
+
+    /// By the venue's id, however it dresses the digits, or else the latest with the client's id.
+    pub(crate) fn find(&self, id: Option<&str>, client_id: Option<&str>) -> Result<&Order, Problem> {
+        let found = match (id, client_id) {
+            (Some(id), _) => {
+                let digits: String = id.chars().filter(char::is_ascii_digit).collect();
+                let number = digits[digits.len().saturating_sub(ID_DIGITS)..].parse().ok();
+                self.holdings.iter().find_map(|account| account.order(number?))
+            }
+            (None, Some(name)) => {
+                let named = self.holdings.iter().filter_map(|account| account.order_named(name));
+                named.max_by_key(|order| order.placed_ms)
+            }
+            (None, None) => return Err(Problem::Parameter("order id")),
+        };
+        found.ok_or(Problem::UnknownOrder)
+    }
+
+    /// The funds of all segments together, as a unified account shows them.
+    pub(crate) fn pooled_balances(&self) -> BTreeMap<&'static str, Balance> {
+        let mut pooled = BTreeMap::<_, Balance>::new();
+        for (asset, balance) in self.holdings.iter().flat_map(|account| &account.balances) {
+            let sum = pooled.entry(*asset).or_default();
+            *sum = Balance { total: sum.total + balance.total, locked: sum.locked + balance.locked };
+        }
+        pooled
+    }
+
+    pub(crate) fn set_leverage(&mut self, instrument: Instrument, leverage: NonZeroU8) {
+        self.account_mut(instrument.segment).position_mut(instrument).leverage = leverage.get().into();
+    }
+
+    pub(crate) fn positions(&self, segment: Segment) -> impl Iterator<Item = (Instrument, Position)> {
+        let account = self.account(segment);
+        let every = Instrument::all(segment).map(|instrument| (instrument, account.position(instrument)));
+        every.filter(|(_, position)| position.quantity != 0.0)
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Traders {
+    keys: HashSet<String>,
+    by_name: HashMap<String, Trader>,
+    visitor: Trader,
+}
+
+impl Default for Traders {
+    fn default() -> Self {
+        Self { keys: HashSet::new(), by_name: HashMap::new(), visitor: Trader::new(None, 0) }
+    }
+}
+
+impl Traders {
+    /// The owner of a verified key, or the visitor who makes every public call.
+    pub(crate) fn of(&mut self, key: Option<&str>) -> Result<&mut Trader, Problem> {
+        let Some(key) = key else { return Ok(&mut self.visitor) };
+        if self.keys.len() >= MAX_KEYS && !self.keys.contains(key) {
+            return Err(Problem::DeadKey);
+        }
+        self.keys.insert(key.to_owned());
+        let (name, serial) = (account_of(key), self.by_name.len() as u64);
+        Ok(self.by_name.entry(name.to_owned()).or_insert_with(|| Trader::new(Some(name), serial)))
+    }
+}
+
+/// An order's id in the form of a UUID.
+pub(crate) fn uuid(order: &Order) -> String {
+    format!("00000000-0000-4000-8000-{}", order.id)
+}

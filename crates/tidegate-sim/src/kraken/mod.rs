@@ -1,0 +1,185 @@
+//! Kraken's spot REST API, from its documentation. `docs/simulator.md` lists what is assumed where that is
+//! silent.
+
+mod auth;
+mod engine;
+mod errors;
+mod orders;
+mod quotes;
+mod views;
+
+use std::time::Duration;
+
+use self::auth::Doorman;
+use self::engine::Engine;
+use crate::common::call::{Call, Handler};
+use crate::common::judge::Judge;
+use crate::common::meter::Limit;
+use crate::common::problem::{Answer, Problem};
+use crate::common::tier;
+use crate::common::trader::Traders;
+use crate::params::Params;
+use crate::{Exchange, Request, Response, Stats, UnknownTier};
+
+// One public call a second is stated to be safe. The burst is not published.
+const PUBLIC_BURST: u32 = 15;
+const PUBLIC_PER_SECOND: f64 = 1.0;
+/// Failed calls count too, so a block grows while calls keep coming: here, by up to this long.
+const OVERFLOW_SECONDS: f64 = 5.0;
+
+#[derive(Clone, Copy, Debug)]
+struct Tier {
+    counter_size: u32,
+    counter_per_second: f64,
+    engine: Engine,
+}
+
+const fn figures(counter: (u32, f64), engine: (u32, f64), max_open_orders: usize) -> Tier {
+    let engine = Engine { threshold: engine.0, per_second: engine.1, max_open_orders };
+    Tier { counter_size: counter.0, counter_per_second: counter.1, engine }
+}
+
+const TIERS: [(&str, Tier); 3] = [
+    ("starter", figures((15, 0.33), (60, 1.0), 60)),
+    ("intermediate", figures((20, 0.5), (125, 2.34), 80)),
+    ("pro", figures((20, 1.0), (180, 3.75), 225)),
+];
+
+type PrivateHandler = fn(&mut Call<'_>, Engine) -> Answer;
+
+/// A private route's cost on its key's counter. Where sources disagree, it is the highest.
+fn private_route(name: &str) -> Option<(f64, PrivateHandler)> {
+    Some(match name {
+        "AddOrder" => (0.0, orders::add),
+        "AddOrderBatch" => (0.0, orders::add_batch),
+        "AmendOrder" => (0.0, orders::amend),
+        "EditOrder" => (0.0, orders::edit),
+        "CancelOrder" => (0.0, orders::cancel),
+        "CancelOrderBatch" => (0.0, orders::cancel_batch),
+        "CancelAll" => (1.0, orders::cancel_all),
+        "Balance" => (1.0, |call, _| views::balance(call)),
+        "BalanceEx" => (1.0, |call, _| views::extended_balance(call)),
+        "OpenPositions" => (1.0, |call, _| views::positions(call)),
+        "TradeBalance" | "TradeVolume" => (1.0, |_, _| views::nothing()),
+        "OpenOrders" => (2.0, |call, _| views::open(call)),
+        "ClosedOrders" => (4.0, |call, _| views::closed(call)),
+        "QueryOrders" => (4.0, |call, _| views::query(call)),
+        "TradesHistory" => (4.0, |call, _| views::trades(call)),
+        "Ledgers" | "QueryLedgers" | "QueryTrades" => (4.0, |_, _| views::nothing()),
+        _ => return None,
+    })
+}
+
+fn public_route(name: &str) -> Option<Handler> {
+    Some(match name {
+        "Time" => quotes::time,
+        "SystemStatus" => quotes::status,
+        "Assets" => quotes::assets,
+        "AssetPairs" => quotes::pairs,
+        "Ticker" => quotes::tickers,
+        "Depth" => quotes::book,
+        "OHLC" => quotes::candles,
+        "Trades" => quotes::trades,
+        _ => return None,
+    })
+}
+
+/// Kraken's spot exchange, as seen from one IP address. A key's secret is
+/// [`SECRET_BASE64`](crate::SECRET_BASE64).
+#[derive(Debug)]
+pub struct Kraken {
+    tier: Tier,
+    doorman: Doorman,
+    judge: Judge,
+    traders: Traders,
+}
+
+impl Default for Kraken {
+    fn default() -> Self {
+        let (doorman, judge, traders) = Default::default();
+        Self { tier: TIERS[0].1, doorman, judge, traders }
+    }
+}
+
+impl Kraken {
+    /// The starter tier.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets every account's tier: `starter`, `intermediate` or `pro`.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such tier.
+    pub fn tier(self, name: &str) -> Result<Self, UnknownTier> {
+        Ok(Self { tier: tier::find(&TIERS, name)?, ..self })
+    }
+
+    fn serve_public(&mut self, request: &Request, name: &str) -> Answer {
+        let handler = public_route(name).ok_or(Problem::NoRoute)?;
+        let params = Params::of(request);
+        let pair = quotes::instrument(&params).ok().filter(|_| matches!(name, "OHLC" | "Trades"));
+        let scope =
+            pair.map_or_else(|| "public".to_owned(), |pair| format!("public {}", quotes::pair_id(pair)));
+        take_or_penalise(&mut self.judge, &Limit::bucket(scope, PUBLIC_BURST, PUBLIC_PER_SECOND), 1.0)?;
+        handler(&mut Call::new(name, &params, &mut self.judge, self.traders.of(None)?))
+    }
+
+    fn serve_private(&mut self, request: &Request, name: &str) -> Answer {
+        self.judge.check_ban()?;
+        let route = private_route(name).filter(|_| request.method() == http::Method::POST);
+        let (cost, handler) = route.ok_or(Problem::NoRoute)?;
+        let is_json = request.body().trim_ascii_start().starts_with(b"{");
+        let params = if is_json { Params::of_json(request) } else { Params::of(request) };
+        let key = auth::verify(request, &params)
+            .inspect_err(|problem| self.doorman.note(*problem, &mut self.judge))?;
+        let trader = self.traders.of(Some(key))?;
+
+        let counter =
+            Limit::bucket(format!("private@{key}"), self.tier.counter_size, self.tier.counter_per_second);
+        if let Err(problem) = self.doorman.use_nonce(key, &params) {
+            self.judge.meter(&counter).penalise(cost, OVERFLOW_SECONDS);
+            self.doorman.note(problem, &mut self.judge);
+            return Err(problem);
+        }
+        if cost > 0.0 {
+            take_or_penalise(&mut self.judge, &counter, cost)?;
+        }
+        handler(&mut Call::new(name, &params, &mut self.judge, trader), self.tier.engine)
+    }
+}
+
+fn take_or_penalise(judge: &mut Judge, limit: &Limit, cost: f64) -> Result<(), Problem> {
+    judge.take(limit, cost).inspect_err(|_| judge.meter(limit).penalise(cost, OVERFLOW_SECONDS))
+}
+
+impl Exchange for Kraken {
+    fn handle(&mut self, now: Duration, request: &Request) -> Response {
+        let now_ms = self.judge.begin(now);
+        let path = request.uri().path();
+        let public_name = path.strip_prefix("/0/public/");
+        let answer = match (public_name, path.strip_prefix("/0/private/")) {
+            (Some(name), _) => self.serve_public(request, name),
+            (_, Some(name)) => self.serve_private(request, name),
+            (None, None) => Err(Problem::NoRoute),
+        };
+        self.judge.finish(request, &answer);
+        errors::reply(now_ms, public_name.is_some(), answer)
+    }
+
+    fn stats(&self) -> Stats {
+        self.judge.stats()
+    }
+
+    fn advance(&mut self, now: Duration) {
+        self.judge.advance(now);
+    }
+
+    /// Locks every key out. Public calls go on.
+    fn ban(&mut self, now: Duration, length: Duration) -> bool {
+        self.judge.advance(now);
+        self.judge.ban(length);
+        true
+    }
+}

@@ -1,0 +1,108 @@
+//! What Kraken tells of an account.
+
+use serde_json::{Value, json};
+
+use super::quotes::{alt_name, asset_id, pair_id};
+use crate::account::{Order, Status};
+use crate::common::call::Call;
+use crate::common::problem::{Answer, Problem};
+use crate::json::decimal;
+use crate::market::Segment;
+
+const PAGE_ROWS: usize = 50;
+
+pub(super) fn txid(order: &Order) -> String {
+    let id = order.id;
+    format!("OAAAA{}-{:05}-{:06}", id / 100_000_000_000, id / 1_000_000 % 100_000, id % 1_000_000)
+}
+
+/// As in `buy 1.00000000 XBTUSD @ limit 100.00000000`.
+pub(super) fn summary(order: &Order) -> String {
+    let ticket = &order.ticket;
+    let price = ticket.limit.map_or(String::new(), |limit| format!(" {}", decimal(limit)));
+    let (kind, pair) = (ticket.kind.replace('-', " "), alt_name(ticket.instrument));
+    format!("{} {} {pair} @ {kind}{price}", ticket.side_name(), decimal(ticket.quantity))
+}
+
+fn seconds(ms: u64) -> f64 {
+    ms as f64 / 1000.0
+}
+
+fn view(order: &Order) -> (String, Value) {
+    let ticket = &order.ticket;
+    let mut row = json!({
+        "status": order.status.spelled(["open", "closed", "canceled"]), "opentm": seconds(order.placed_ms),
+        "descr": { "pair": alt_name(ticket.instrument), "type": ticket.side_name(), "ordertype": ticket.kind,
+                   "price": ticket.limit.map_or("0".to_owned(), decimal), "order": summary(order) },
+        "vol": decimal(ticket.quantity), "vol_exec": decimal(order.filled()), "fee": "0", "oflags": "fciq",
+        "price": decimal(order.fill_price().unwrap_or(0.0)), "cost": decimal(order.filled() * order.price),
+    });
+    if !ticket.client_id.is_empty() {
+        row["cl_ord_id"] = ticket.client_id.as_str().into();
+    }
+    if order.status != Status::Open {
+        row["closetm"] = seconds(order.updated_ms).into();
+    }
+    (txid(order), row)
+}
+
+fn chosen<'a>(call: &'a Call<'_>, statuses: &'a [Status]) -> impl Iterator<Item = &'a Order> {
+    let client_id = call.params.get("cl_ord_id");
+    call.trader.orders().filter(move |order| {
+        statuses.contains(&order.status) && client_id.is_none_or(|id| id == order.ticket.client_id)
+    })
+}
+
+pub(super) fn open(call: &Call<'_>) -> Answer {
+    Ok(json!({ "open": chosen(call, &[Status::Open]).map(view).collect::<Value>() }))
+}
+
+/// One page of the orders with these statuses, and how many there are in all.
+fn page(call: &Call<'_>, name: &str, statuses: &[Status], row: fn(&Order) -> (String, Value)) -> Answer {
+    let rows = chosen(call, statuses).skip(call.params.parsed("ofs").unwrap_or(0)).take(PAGE_ROWS).map(row);
+    Ok(json!({ name: rows.collect::<Value>(), "count": chosen(call, statuses).count() }))
+}
+
+pub(super) fn closed(call: &Call<'_>) -> Answer {
+    page(call, "closed", &[Status::Filled, Status::Cancelled], view)
+}
+
+pub(super) fn trades(call: &Call<'_>) -> Answer {
+    page(call, "trades", &[Status::Filled], |order| {
+        let row = json!({
+            "ordertxid": txid(order), "pair": pair_id(order.ticket.instrument), "time": seconds(order.updated_ms),
+            "type": order.ticket.side_name(), "ordertype": order.ticket.kind, "price": decimal(order.price),
+            "vol": decimal(order.filled()), "cost": decimal(order.filled() * order.price), "fee": "0",
+        });
+        (txid(order).replacen('O', "T", 1), row)
+    })
+}
+
+pub(super) fn query(call: &Call<'_>) -> Answer {
+    let ids = call.params.required("txid")?.split(',');
+    let found: Result<Vec<_>, Problem> =
+        ids.take(PAGE_ROWS).map(|id| call.trader.find(Some(id), None)).collect();
+    Ok(found?.into_iter().map(view).collect())
+}
+
+pub(super) fn balance(call: &Call<'_>) -> Answer {
+    let balances = call.trader.account(Segment::Spot).balances.iter();
+    Ok(balances.map(|(asset, balance)| (asset_id(asset), decimal(balance.total))).collect())
+}
+
+pub(super) fn extended_balance(call: &Call<'_>) -> Answer {
+    let rows = call.trader.account(Segment::Spot).balances.iter().map(|(asset, balance)| {
+        (asset_id(asset), json!({ "balance": decimal(balance.total), "hold_trade": decimal(balance.locked) }))
+    });
+    Ok(rows.collect())
+}
+
+/// There is no margin trading. Consolidated positions come as a list, and others by id.
+pub(super) fn positions(call: &Call<'_>) -> Answer {
+    Ok(if call.params.get("consolidation").is_some() { json!([]) } else { json!({}) })
+}
+
+/// For a route that is counted, but has nothing to tell.
+pub(super) fn nothing() -> Answer {
+    Ok(json!({}))
+}

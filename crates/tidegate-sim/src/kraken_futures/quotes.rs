@@ -1,0 +1,101 @@
+//! Kraken Futures' instruments and market data. Its numbers are JSON numbers.
+
+use serde_json::{Value, json};
+
+use crate::common::calendar::iso;
+use crate::common::call::Call;
+use crate::common::problem::{Answer, Problem};
+use crate::common::quotes::{Chart, instrument_named, interval_ms};
+use crate::json::decimal;
+use crate::market::{Instrument, Segment};
+
+const MAX_CANDLES: u64 = 2_000;
+const TRADES: u64 = 100;
+
+pub(super) fn symbol(instrument: Instrument) -> String {
+    format!("PF_{}USD", instrument.coin.name.replace("BTC", "XBT"))
+}
+
+pub(super) fn instrument(name: &str) -> Result<Instrument, Problem> {
+    instrument_named(&name.to_ascii_uppercase(), &[Segment::Linear], symbol)
+}
+
+/// Without the noise that binary arithmetic leaves in the last digits.
+fn tidy(amount: f64) -> f64 {
+    (amount * 1e8).round() / 1e8
+}
+
+/// Counted from the end, from 0.
+fn path_part<'a>(call: &Call<'a>, index: usize) -> &'a str {
+    call.path.rsplit('/').nth(index).unwrap_or_default()
+}
+
+pub(super) fn instruments(_: &mut Call<'_>) -> Answer {
+    let rows = Instrument::all(Segment::Linear).map(|instrument @ Instrument { coin, .. }| {
+        json!({ "symbol": symbol(instrument), "type": "flexible_futures", "tradeable": true, "contractSize": 1,
+                "tickSize": tidy(coin.tick()), "contractValueTradePrecision": coin.quantity_decimals })
+    });
+    Ok(json!({ "instruments": rows.collect::<Value>() }))
+}
+
+fn ticker_row(instrument: Instrument, now_ms: u64) -> Value {
+    let (coin, day) = (instrument.coin, instrument.coin.last_day(now_ms));
+    let (last, lot) = (tidy(day.close), tidy(coin.lot()));
+    json!({
+        "symbol": symbol(instrument), "last": last, "lastTime": iso(now_ms), "markPrice": last, "indexPrice": last,
+        "bid": last, "bidSize": lot, "ask": tidy(coin.ask(now_ms)), "askSize": lot, "open24h": tidy(day.open),
+        "high24h": tidy(day.high), "low24h": tidy(day.low), "vol24h": tidy(day.volume),
+        "volumeQuote": tidy(day.volume * last), "tag": "perpetual", "suspended": false,
+    })
+}
+
+pub(super) fn ticker(call: &mut Call<'_>) -> Answer {
+    Ok(json!({ "ticker": ticker_row(instrument(path_part(call, 0))?, call.now_ms) }))
+}
+
+pub(super) fn tickers(call: &mut Call<'_>) -> Answer {
+    let rows = Instrument::all(Segment::Linear).map(|instrument| ticker_row(instrument, call.now_ms));
+    Ok(json!({ "tickers": rows.collect::<Value>() }))
+}
+
+pub(super) fn book(call: &mut Call<'_>) -> Answer {
+    let coin = instrument(call.params.required("symbol")?)?.coin;
+    let [bids, asks] = coin.book(call.now_ms, 25, |price, quantity| json!([tidy(price), tidy(quantity)]));
+    Ok(json!({ "orderBook": { "bids": bids, "asks": asks } }))
+}
+
+pub(super) fn candles(call: &mut Call<'_>) -> Answer {
+    let bound_ms = |name| call.params.parsed(name).map(|seconds: u64| seconds.saturating_mul(1000));
+    let chart = Chart {
+        interval_ms: interval_ms(path_part(call, 0)).ok_or(Problem::Parameter("resolution"))?,
+        from_ms: bound_ms("from"),
+        to_ms: bound_ms("to"),
+        most: MAX_CANDLES,
+    };
+    let rows = chart.candles(instrument(path_part(call, 1))?.coin, call.now_ms).map(|(open_ms, candle)| {
+        json!({ "time": open_ms, "open": decimal(candle.open), "high": decimal(candle.high),
+                "low": decimal(candle.low), "close": decimal(candle.close), "volume": decimal(candle.volume) })
+    });
+    Ok(json!({ "candles": rows.collect::<Value>(), "more_candles": false }))
+}
+
+pub(super) fn trades(call: &mut Call<'_>) -> Answer {
+    let coin = instrument(call.params.required("symbol")?)?.coin;
+    let rows = coin.trades(call.now_ms, TRADES).map(|(ms, price)| {
+        json!({ "time": iso(ms), "trade_id": ms / 1000, "price": tidy(price), "size": tidy(coin.lot()),
+                "side": "sell", "type": "fill" })
+    });
+    Ok(json!({ "history": rows.collect::<Value>() }))
+}
+
+pub(super) fn executions(call: &mut Call<'_>) -> Answer {
+    let instrument @ Instrument { coin, .. } = instrument(path_part(call, 1))?;
+    let rows = coin.trades(call.now_ms, call.params.rows("count", TRADES, 1_000)).map(|(ms, price)| {
+        let execution = json!({
+            "uid": ms.to_string(), "timestamp": ms, "price": decimal(price), "quantity": decimal(coin.lot()),
+            "takerOrder": { "tradeable": symbol(instrument), "direction": "Sell" },
+        });
+        json!({ "uid": ms.to_string(), "timestamp": ms, "event": { "Execution": { "execution": execution } } })
+    });
+    Ok(json!({ "elements": rows.collect::<Value>() }))
+}
