@@ -80,10 +80,7 @@ fn run(command: Command, settings: &Settings) -> Result<(), Failure> {
         Command::Cost(args) => inspect::cost(args, &settings.config()?),
         Command::Venues { venue } => inspect::venues(venue.as_deref(), &settings.config()?),
         Command::Check { file } => inspect::check(&file),
-        Command::Sim(args) => {
-            let venue = settings::venue_name(&tidegate::Config::default(), &args.venue)?;
-            block_on(sim::run(&venue, args))
-        }
+        Command::Sim(args) => block_on(sim::run(args)),
     }
 }
 

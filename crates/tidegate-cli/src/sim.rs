@@ -5,9 +5,25 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use clap::value_parser;
-use tidegate_sim::{Binance, Network, Product, SECRET, Server, ServerOptions};
+use tidegate_sim::{
+    Binance, Bitget, Bybit, Exchange, Gzip, Kraken, KrakenFutures, Network, Okx, Product, SECRET,
+    SECRET_BASE64, Server, ServerOptions, Shape, UnknownTier,
+};
 
 use crate::Failure;
+
+/// Each simulator's name, and the other names that it answers to.
+const VENUES: [(&str, &[&str]); 9] = [
+    ("binance", &[]),
+    ("binance-usdm", &["binanceusdm", "binance.um"]),
+    ("binance-coinm", &["binancecoinm", "binance.cm"]),
+    ("binance-us", &["binanceus"]),
+    ("okx", &["myokx", "okxus"]),
+    ("bybit", &["bybiteu"]),
+    ("bitget", &[]),
+    ("kraken", &[]),
+    ("kraken-futures", &["krakenfutures"]),
+];
 
 const DAY_SECONDS: u64 = 86_400;
 const DAY_MS: i64 = 86_400_000;
@@ -15,8 +31,8 @@ const LONGEST_DELAY_MS: u64 = 60_000;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// binance, binance-usdm, binance-coinm or binance-us
-    pub(crate) venue: String,
+    /// binance, binance-usdm, binance-coinm, binance-us, okx, bybit, bitget, kraken or kraken-futures
+    venue: String,
 
     /// The address to listen on; port 0 picks a free one
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8419")]
@@ -31,18 +47,30 @@ pub(crate) struct Args {
     #[arg(value_parser = value_parser!(i64).range(-DAY_MS..=DAY_MS))]
     clock_offset: i64,
 
-    /// The share of the weight that someone else on the same address uses
+    /// How to count a window whose shape the venue does not publish
+    #[arg(long, value_name = "fixed|sliding", default_value = "sliding", value_parser = parse_shape)]
+    shape: Shape,
+
+    /// Every account's tier on okx, bybit, bitget or kraken [default: the lowest]
+    #[arg(long, value_name = "NAME")]
+    tier: Option<String>,
+
+    /// Compress the replies to calls that accept gzip
+    #[arg(long)]
+    gzip: bool,
+
+    /// Binance only: the share of the weight that someone else on the same address uses
     #[arg(long, value_name = "PERCENT", default_value_t = 0, value_parser = value_parser!(u64).range(..=100))]
     outsider: u64,
 
-    /// The weight allowed in one window [default: the venue's limit for a minute]
+    /// Binance only: the weight allowed in one window [default: the venue's limit for a minute]
     #[arg(long, value_name = "WEIGHT", value_parser = value_parser!(u64).range(1..=1_000_000_000))]
     weight_limit: Option<u64>,
 
-    /// The length of the weight window
-    #[arg(long, value_name = "SECONDS", default_value_t = 60)]
+    /// Binance only: the length of the weight window [default: 60]
+    #[arg(long, value_name = "SECONDS")]
     #[arg(value_parser = value_parser!(u64).range(1..=DAY_SECONDS))]
-    window: u64,
+    window: Option<u64>,
 
     /// Seeds the delays
     #[arg(long, default_value_t = 1)]
@@ -59,28 +87,80 @@ fn parse_delay(text: &str) -> Result<(Duration, Duration), String> {
     }
 }
 
-/// Serves `venue`, a canonical name, until Ctrl-C or SIGTERM.
-pub(crate) async fn run(venue: &str, args: Args) -> Result<(), Failure> {
-    let product = match venue {
-        "binance" => Product::Spot,
-        "binance-usdm" | "binance-coinm" => Product::Futures,
-        "binance-us" => Product::Us,
-        _ => {
-            return Err(Failure::usage(format!(
-                "there is no simulator for {venue}; try binance, binance-usdm, binance-coinm or binance-us"
-            )));
+fn parse_shape(text: &str) -> Result<Shape, &'static str> {
+    match text {
+        "fixed" => Ok(Shape::Fixed),
+        "sliding" => Ok(Shape::Sliding),
+        _ => Err("give fixed or sliding"),
+    }
+}
+
+fn venue_name(given: &str) -> Result<&'static str, Failure> {
+    let lower = given.to_ascii_lowercase();
+    let found = VENUES.iter().find(|(name, others)| *name == lower || others.contains(&lower.as_str()));
+    found.map(|(name, _)| *name).ok_or_else(|| {
+        let names = VENUES.map(|(name, _)| name).join(", ");
+        Failure::usage(format!("there is no simulator for {given}; choose from {names}"))
+    })
+}
+
+impl Args {
+    fn binance(&self, product: Product) -> Result<Binance, Failure> {
+        let limit = self.weight_limit.unwrap_or(product.weight_per_minute());
+        let window = Duration::from_secs(self.window.unwrap_or(60));
+        self.untiered(Binance::new(product).weight_limit(limit, window).outsider(limit * self.outsider / 100))
+    }
+
+    fn tiered<E>(&self, exchange: E, tier: fn(E, &str) -> Result<E, UnknownTier>) -> Result<E, Failure> {
+        match &self.tier {
+            Some(name) => tier(exchange, name).map_err(Failure::usage),
+            None => Ok(exchange),
         }
-    };
-    let limit = args.weight_limit.unwrap_or(product.weight_per_minute());
-    let exchange = Binance::new(product)
-        .weight_limit(limit, Duration::from_secs(args.window))
-        .outsider(limit * args.outsider / 100);
+    }
+
+    fn untiered<E>(&self, exchange: E) -> Result<E, Failure> {
+        match &self.tier {
+            Some(name) => {
+                Err(Failure::usage(format!("{} has no tiers; leave out --tier {name}", self.venue)))
+            }
+            None => Ok(exchange),
+        }
+    }
+}
+
+/// Serves the venue until Ctrl-C or SIGTERM.
+pub(crate) async fn run(args: Args) -> Result<(), Failure> {
+    let venue = venue_name(&args.venue)?;
+    if !venue.starts_with("binance") && (args.outsider > 0 || args.weight_limit.or(args.window).is_some()) {
+        return Err(Failure::usage(format!(
+            "--outsider, --weight-limit and --window do not apply to {venue}"
+        )));
+    }
+    let shape = args.shape;
+    match venue {
+        "okx" => serve(venue, args.tiered(Okx::new().shape(shape), Okx::tier)?, &args).await,
+        "bybit" => serve(venue, args.tiered(Bybit::new().shape(shape), Bybit::tier)?, &args).await,
+        "bitget" => serve(venue, args.tiered(Bitget::new().shape(shape), Bitget::tier)?, &args).await,
+        "kraken" => serve(venue, args.tiered(Kraken::new(), Kraken::tier)?, &args).await,
+        "kraken-futures" => serve(venue, args.untiered(KrakenFutures::new().shape(shape))?, &args).await,
+        "binance" => serve(venue, args.binance(Product::Spot)?, &args).await,
+        "binance-us" => serve(venue, args.binance(Product::Us)?, &args).await,
+        _ => serve(venue, args.binance(Product::Futures)?, &args).await,
+    }
+}
+
+async fn serve(venue: &str, exchange: impl Exchange + 'static, args: &Args) -> Result<(), Failure> {
     let options = ServerOptions {
         listen: args.listen,
         network: args.delay.map(|(min, max)| Network::new(args.seed, min, max)),
         clock_offset_ms: args.clock_offset,
     };
-    let server = Server::start(exchange, options).await.map_err(|error| {
+    let started = if args.gzip {
+        Server::start(Gzip(exchange), options).await
+    } else {
+        Server::start(exchange, options).await
+    };
+    let server = started.map_err(|error| {
         Failure::failed(format!(
             "cannot listen on {}: {error}; choose another address with --listen",
             args.listen
@@ -89,10 +169,11 @@ pub(crate) async fn run(venue: &str, args: Args) -> Result<(), Failure> {
 
     // A script may read the first line and close the pipe, which is no reason to stop.
     let url = server.url();
+    let secret = if venue.starts_with("kraken") { SECRET_BASE64 } else { SECRET };
     let _ = writeln!(
         std::io::stdout(),
         "Simulated {venue} listening on {url}\n\
-         Use any API key with the secret \"{SECRET}\". What the venue has seen: {url}/_sim/stats"
+         Use any API key with the secret \"{secret}\". What the venue has seen: {url}/_sim/stats"
     );
     crate::stop_signal().await;
     Ok(())
