@@ -149,7 +149,8 @@ fn view(order: &Order, api: Api) -> Value {
                                 "updatedTime": updated })
         }
     };
-    let shared = json!({ "symbol": symbol(ticket.instrument), "side": ticket.side_name(), "orderType": ticket.kind,
+    let shared = json!({ "symbol": symbol(ticket.instrument), "side": ticket.side_name(),
+                         "orderType": ticket.kind,
                          "price": decimal(ticket.limit.unwrap_or(0.0)) });
     merged(merged(ids(order), shared), own)
 }

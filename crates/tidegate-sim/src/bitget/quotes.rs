@@ -75,7 +75,8 @@ pub(super) fn instruments(call: &mut Call<'_>) -> Answer {
                                     "minTradeNum": step, "supportMarginCoins": ["USDT"], "maxLever": "100" })
             }
             Api::Unified => {
-                let listing = json!({ "category": category(instrument), "status": "online", "minOrderQty": step,
+                let listing = json!({ "category": category(instrument), "status": "online",
+                                      "minOrderQty": step,
                                       "pricePrecision": prices, "quantityPrecision": quantities,
                                       "symbolType": "crypto" });
                 let contract = json!({ "type": "perpetual", "priceMultiplier": decimal(coin.tick()),

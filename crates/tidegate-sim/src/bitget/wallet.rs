@@ -27,7 +27,8 @@ pub(super) fn balance(call: &mut Call<'_>) -> Answer {
             Api::Futures => json!({ "marginCoin": asset, "available": free, "locked": locked,
                                     "maxTransferOut": free, "accountEquity": total }),
             Api::Unified => {
-                json!({ "coin": asset, "available": free, "locked": locked, "balance": total, "equity": total })
+                json!({ "coin": asset, "available": free, "locked": locked, "balance": total,
+                        "equity": total })
             }
         }
     });

@@ -1,4 +1,5 @@
-//! Bybit's v5 REST API, from its documentation. `docs/simulator.md` lists what is assumed where that is silent.
+//! Bybit's v5 REST API, from its documentation. `docs/simulator.md` lists what is assumed where
+//! that is silent.
 
 mod errors;
 mod orders;

@@ -96,7 +96,8 @@ fn view(order: &Order) -> Value {
         "side": if ticket.side == Side::Buy { "Buy" } else { "Sell" }, "reduceOnly": ticket.reduce_only,
         "price": decimal(ticket.limit.unwrap_or(0.0)), "qty": decimal(ticket.quantity),
         "triggerPrice": ticket.trigger.map(decimal).unwrap_or_default(),
-        "avgPrice": order.fill_price().map(decimal).unwrap_or_default(), "cumExecQty": decimal(order.filled()),
+        "avgPrice": order.fill_price().map(decimal).unwrap_or_default(),
+        "cumExecQty": decimal(order.filled()),
         "orderStatus": order.status.spelled(STATUSES),
         "createdTime": order.placed_ms.to_string(), "updatedTime": order.updated_ms.to_string(),
     });

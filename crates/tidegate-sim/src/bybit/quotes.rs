@@ -57,9 +57,8 @@ pub(super) fn chosen(call: &Call<'_>) -> Result<Vec<Instrument>, Problem> {
 }
 
 pub(super) fn page(call: &Call<'_>, rows: impl IntoIterator<Item = impl Into<Value>>) -> Answer {
-    Ok(
-        json!({ "category": call.params.get("category"), "list": Value::from_iter(rows), "nextPageCursor": "" }),
-    )
+    Ok(json!({ "category": call.params.get("category"), "list": Value::from_iter(rows),
+                "nextPageCursor": "" }))
 }
 
 pub(super) fn empty_page(call: &mut Call<'_>) -> Answer {
@@ -67,9 +66,8 @@ pub(super) fn empty_page(call: &mut Call<'_>) -> Answer {
 }
 
 pub(super) fn time(call: &mut Call<'_>) -> Answer {
-    Ok(
-        json!({ "timeSecond": (call.now_ms / 1000).to_string(), "timeNano": format!("{}000000", call.now_ms) }),
-    )
+    Ok(json!({ "timeSecond": (call.now_ms / 1000).to_string(),
+                "timeNano": format!("{}000000", call.now_ms) }))
 }
 
 pub(super) fn instruments(call: &mut Call<'_>) -> Answer {
@@ -78,7 +76,8 @@ pub(super) fn instruments(call: &mut Call<'_>) -> Answer {
         let step = decimal(if is_inverse { 1.0 } else { coin.quantity_step() });
         let terms = if segment == Segment::Spot {
             json!({ "marginTrading": "none",
-                    "lotSizeFilter": { "basePrecision": step, "quotePrecision": "0.00000001", "minOrderQty": step } })
+                    "lotSizeFilter": { "basePrecision": step, "quotePrecision": "0.00000001",
+                    "minOrderQty": step } })
         } else {
             json!({ "contractType": if is_inverse { "InversePerpetual" } else { "LinearPerpetual" },
                     "settleCoin": instrument.settlement_asset(), "deliveryTime": "0", "fundingInterval": 480,

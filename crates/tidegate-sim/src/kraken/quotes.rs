@@ -73,7 +73,10 @@ pub(super) fn status(call: &mut Call<'_>) -> Answer {
 }
 
 pub(super) fn assets(_: &mut Call<'_>) -> Answer {
-    let row = |asset| json!({ "aclass": "currency", "altname": short_name(asset), "decimals": 8, "status": "enabled" });
+    let row = |asset| {
+        json!({ "aclass": "currency", "altname": short_name(asset), "decimals": 8,
+                              "status": "enabled" })
+    };
     Ok(quotes::assets().map(|asset| (asset_id(asset), row(asset))).collect())
 }
 
@@ -83,7 +86,8 @@ pub(super) fn pairs(call: &mut Call<'_>) -> Answer {
             "altname": alt_name(pair), "wsname": format!("{}/USD", short_name(coin.name)),
             "base": asset_id(coin.name), "quote": "ZUSD", "pair_decimals": coin.price_decimals,
             "lot_decimals": coin.quantity_decimals, "cost_decimals": 5, "tick_size": decimal(coin.tick()),
-            "ordermin": decimal(coin.quantity_step()), "fees": [[0, 0]], "fees_maker": [[0, 0]], "status": "online",
+            "ordermin": decimal(coin.quantity_step()), "fees": [[0, 0]], "fees_maker": [[0, 0]],
+            "status": "online",
         })
     })
 }
@@ -94,7 +98,8 @@ pub(super) fn tickers(call: &mut Call<'_>) -> Answer {
         let twice = |figure| [decimal(figure), decimal(figure)];
         json!({
             "a": [decimal(coin.ask(call.now_ms)), "1", lot], "b": [decimal(day.close), "1", lot],
-            "c": [decimal(day.close), lot], "v": twice(day.volume), "p": twice(day.close), "l": twice(day.low),
+            "c": [decimal(day.close), lot], "v": twice(day.volume), "p": twice(day.close),
+            "l": twice(day.low),
             "h": twice(day.high), "o": decimal(day.open),
         })
     })

@@ -70,7 +70,8 @@ pub(super) fn closed(call: &Call<'_>) -> Answer {
 pub(super) fn trades(call: &Call<'_>) -> Answer {
     page(call, "trades", &[Status::Filled], |order| {
         let row = json!({
-            "ordertxid": txid(order), "pair": pair_id(order.ticket.instrument), "time": seconds(order.updated_ms),
+            "ordertxid": txid(order), "pair": pair_id(order.ticket.instrument),
+            "time": seconds(order.updated_ms),
             "type": order.ticket.side_name(), "ordertype": order.ticket.kind, "price": decimal(order.price),
             "vol": decimal(order.filled()), "cost": decimal(order.filled() * order.price), "fee": "0",
         });

@@ -52,7 +52,8 @@ fn send(call: &mut Call<'_>, item: &Params) -> Answer {
     let event = if order.status == Status::Open {
         json!({ "type": "PLACE", "order": view(&order) })
     } else {
-        json!({ "type": "EXECUTION", "executionId": uuid(&order), "price": order.price, "amount": order.filled(),
+        json!({ "type": "EXECUTION", "executionId": uuid(&order), "price": order.price,
+                "amount": order.filled(),
                 "orderPriorExecution": merged(view(&order), json!({ "filled": 0 })) })
     };
     Ok(report("placed", &order, event))

@@ -32,7 +32,8 @@ fn path_part<'a>(call: &Call<'a>, index: usize) -> &'a str {
 
 pub(super) fn instruments(_: &mut Call<'_>) -> Answer {
     let rows = Instrument::all(Segment::Linear).map(|instrument @ Instrument { coin, .. }| {
-        json!({ "symbol": symbol(instrument), "type": "flexible_futures", "tradeable": true, "contractSize": 1,
+        json!({ "symbol": symbol(instrument), "type": "flexible_futures", "tradeable": true,
+                "contractSize": 1,
                 "tickSize": tidy(coin.tick()), "contractValueTradePrecision": coin.quantity_decimals })
     });
     Ok(json!({ "instruments": rows.collect::<Value>() }))
@@ -42,7 +43,8 @@ fn ticker_row(instrument: Instrument, now_ms: u64) -> Value {
     let (coin, day) = (instrument.coin, instrument.coin.last_day(now_ms));
     let (last, lot) = (tidy(day.close), tidy(coin.lot()));
     json!({
-        "symbol": symbol(instrument), "last": last, "lastTime": iso(now_ms), "markPrice": last, "indexPrice": last,
+        "symbol": symbol(instrument), "last": last, "lastTime": iso(now_ms), "markPrice": last,
+        "indexPrice": last,
         "bid": last, "bidSize": lot, "ask": tidy(coin.ask(now_ms)), "askSize": lot, "open24h": tidy(day.open),
         "high24h": tidy(day.high), "low24h": tidy(day.low), "vol24h": tidy(day.volume),
         "volumeQuote": tidy(day.volume * last), "tag": "perpetual", "suspended": false,
@@ -74,7 +76,8 @@ pub(super) fn candles(call: &mut Call<'_>) -> Answer {
     };
     let rows = chart.candles(instrument(path_part(call, 1))?.coin, call.now_ms).map(|(open_ms, candle)| {
         json!({ "time": open_ms, "open": decimal(candle.open), "high": decimal(candle.high),
-                "low": decimal(candle.low), "close": decimal(candle.close), "volume": decimal(candle.volume) })
+                "low": decimal(candle.low), "close": decimal(candle.close),
+                "volume": decimal(candle.volume) })
     });
     Ok(json!({ "candles": rows.collect::<Value>(), "more_candles": false }))
 }
@@ -95,7 +98,8 @@ pub(super) fn executions(call: &mut Call<'_>) -> Answer {
             "uid": ms.to_string(), "timestamp": ms, "price": decimal(price), "quantity": decimal(coin.lot()),
             "takerOrder": { "tradeable": symbol(instrument), "direction": "Sell" },
         });
-        json!({ "uid": ms.to_string(), "timestamp": ms, "event": { "Execution": { "execution": execution } } })
+        json!({ "uid": ms.to_string(), "timestamp": ms,
+                "event": { "Execution": { "execution": execution } } })
     });
     Ok(json!({ "elements": rows.collect::<Value>() }))
 }

@@ -46,7 +46,8 @@ pub(super) fn open(call: &mut Call<'_>) -> Answer {
     let rows = call.trader.open_orders().map(|order @ Order { ticket, .. }| {
         json!({
             "order_id": uuid(order), "cliOrdId": client_id(order), "symbol": symbol(ticket.instrument),
-            "side": ticket.side_name(), "orderType": ticket.kind, "limitPrice": order.price, "status": "untouched",
+            "side": ticket.side_name(), "orderType": ticket.kind, "limitPrice": order.price,
+            "status": "untouched",
             "unfilledSize": ticket.quantity, "filledSize": 0, "reduceOnly": ticket.reduce_only,
             "receivedTime": iso(order.placed_ms), "lastUpdateTime": iso(order.updated_ms),
         })
@@ -58,8 +59,10 @@ pub(super) fn fills(call: &mut Call<'_>) -> Answer {
     let filled = call.trader.orders().filter(|order| order.status == Status::Filled);
     let rows = filled.take(MAX_FILLS).map(|order| {
         json!({
-            "fill_id": uuid(order), "order_id": uuid(order), "cliOrdId": client_id(order), "fillType": "taker",
-            "symbol": symbol(order.ticket.instrument), "side": order.ticket.side_name(), "size": order.filled(),
+            "fill_id": uuid(order), "order_id": uuid(order), "cliOrdId": client_id(order),
+            "fillType": "taker",
+            "symbol": symbol(order.ticket.instrument), "side": order.ticket.side_name(),
+            "size": order.filled(),
             "price": order.price, "fillTime": iso(order.updated_ms),
         })
     });
@@ -74,7 +77,8 @@ pub(super) fn order_events(call: &mut Call<'_>) -> Answer {
             "uid": uuid(order), "clientId": ticket.client_id, "tradeable": symbol(ticket.instrument),
             "direction": if ticket.side == Side::Buy { "Buy" } else { "Sell" }, "timestamp": order.placed_ms,
             "quantity": ticket.quantity.to_string(), "filled": order.filled().to_string(),
-            "limitPrice": decimal(order.price), "orderType": if ticket.limit.is_some() { "Limit" } else { "IoC" },
+            "limitPrice": decimal(order.price),
+            "orderType": if ticket.limit.is_some() { "Limit" } else { "IoC" },
         });
         let kind = order.status.spelled(["OrderPlaced", "OrderPlaced", "OrderCancelled"]);
         json!({ "uid": uuid(order), "timestamp": order.updated_ms, "event": { kind: { "order": row } } })
@@ -85,8 +89,10 @@ pub(super) fn order_events(call: &mut Call<'_>) -> Answer {
 pub(super) fn accounts(call: &mut Call<'_>) -> Answer {
     let dollars = call.trader.account(Segment::Linear).balances.get("USDT").copied().unwrap_or_default();
     let flex = json!({
-        "type": "multiCollateralMarginAccount", "portfolioValue": dollars.total, "availableMargin": dollars.free(),
-        "currencies": { "USD": { "quantity": dollars.total, "value": dollars.total, "available": dollars.free() } },
+        "type": "multiCollateralMarginAccount", "portfolioValue": dollars.total,
+        "availableMargin": dollars.free(),
+        "currencies": { "USD": { "quantity": dollars.total, "value": dollars.total,
+        "available": dollars.free() } },
     });
     Ok(json!({ "accounts": { "flex": flex, "cash": { "type": "cashAccount", "balances": {} } } }))
 }
@@ -94,7 +100,8 @@ pub(super) fn accounts(call: &mut Call<'_>) -> Answer {
 pub(super) fn positions(call: &mut Call<'_>) -> Answer {
     let rows = call.trader.positions(Segment::Linear).map(|(instrument, position)| {
         json!({ "symbol": symbol(instrument), "side": if position.quantity > 0.0 { "long" } else { "short" },
-                "size": position.quantity.abs(), "price": position.entry_price, "fillTime": iso(call.now_ms) })
+                "size": position.quantity.abs(), "price": position.entry_price,
+                "fillTime": iso(call.now_ms) })
     });
     Ok(json!({ "openPositions": rows.collect::<Value>() }))
 }

@@ -86,10 +86,10 @@ pub(super) fn tickers(call: &mut Call<'_>) -> Answer {
 }
 
 pub(super) fn mark_price(call: &mut Call<'_>) -> Answer {
-    per_instrument(
-        call.params,
-        |instrument| json!({ "markPx": decimal(instrument.coin.price(call.now_ms)), "ts": call.now_ms.to_string() }),
-    )
+    per_instrument(call.params, |instrument| {
+        json!({ "markPx": decimal(instrument.coin.price(call.now_ms)),
+                             "ts": call.now_ms.to_string() })
+    })
 }
 
 pub(super) fn funding_rate(call: &mut Call<'_>) -> Answer {

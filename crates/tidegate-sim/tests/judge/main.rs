@@ -4,8 +4,15 @@
 
 mod binance_limits;
 mod binance_trading;
+mod bitget;
+mod bybit;
+mod kraken;
+mod kraken_futures;
+mod odd_input;
+mod okx;
 mod plain;
 mod server;
+mod signers;
 
 use std::time::Duration;
 
@@ -49,4 +56,9 @@ fn body(reply: &Response) -> Value {
 
 fn header(reply: &Response, name: &str) -> Option<i64> {
     reply.headers().get(name).map(|value| value.to_str().unwrap().parse().unwrap())
+}
+
+/// How many times in a row `call` passes, up to a bound above every limit.
+fn passes(mut call: impl FnMut() -> bool) -> usize {
+    (0..10_000).take_while(|_| call()).count()
 }

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use tidegate_sim::{Exchange, Limit, Network, Plain};
+use tidegate_sim::{Exchange, Hint, Limit, Network, Outage, Plain, is_silence};
 
 use crate::{header, send};
 
@@ -50,4 +50,34 @@ fn delays_repeat_for_a_seed_and_stay_in_range() {
     assert!(delays(1) == delays(1) && delays(1) != delays(2));
     assert!(delays(1).iter().all(|delay| (min..=2 * SECOND).contains(delay)));
     assert!((50..150).contains(&delays(1).iter().filter(|delay| **delay > max).count()));
+}
+
+#[test]
+fn hints_say_what_remains_and_when_a_refused_call_would_fit() {
+    let period = 10 * SECOND;
+    for (limit, reset, retry_after) in [
+        (Limit::Fixed { limit: 10, period }, 6, 6),
+        (Limit::Sliding { limit: 10, period }, 7, 10),
+        (Limit::Bucket { capacity: 10, refill: 1, period }, 7, 47),
+    ] {
+        let mut api =
+            Plain::new(limit).hinting(Hint::RetryAfter).hinting(Hint::XRateLimit).hinting(Hint::Ietf);
+        assert_eq!(header(&send(&mut api, 1_000, "GET /?cost=3"), "retry-after"), None);
+        send(&mut api, 4_000, "GET /?cost=6");
+        let refusal = send(&mut api, 4_000, "GET /?cost=6");
+        let names = ["retry-after", "x-ratelimit-limit", "x-ratelimit-remaining", "x-ratelimit-reset"];
+        assert_eq!(names.map(|name| header(&refusal, name).unwrap()), [retry_after, 10, 1, reset]);
+        assert_eq!(refusal.headers()["ratelimit"], format!("\"plain\";r=1;t={reset}"));
+    }
+}
+
+#[test]
+fn an_outage_fails_every_call_and_charges_none() {
+    let mut api = Plain::new(Limit::Quota { limit: 1 });
+    let replies = [Some(Outage::Unavailable), Some(Outage::Silent), None].map(|outage| {
+        assert!(api.set_outage(outage));
+        let reply = send(&mut api, 0, "GET /");
+        (!is_silence(&reply)).then_some(reply.status().as_u16())
+    });
+    assert_eq!((replies, api.stats().calls), ([Some(503), None, Some(200)], 3));
 }

@@ -1,6 +1,6 @@
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use tidegate_sim::{Binance, Network, Product, Server, ServerOptions};
+use tidegate_sim::{Binance, Limit, Network, Plain, Product, Server, ServerOptions};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
@@ -73,4 +73,16 @@ async fn dropping_the_server_closes_its_connections() {
     drop(server);
     let closed = tokio::time::timeout(Duration::from_secs(10), idle.read(&mut [0])).await.unwrap();
     assert_eq!(closed.unwrap_or(0), 0);
+}
+
+#[tokio::test]
+async fn a_silent_venue_takes_a_call_and_never_answers_it() {
+    let server =
+        Server::start(Plain::new(Limit::Quota { limit: 1 }), ServerOptions::default()).await.unwrap();
+    assert!(ask(&server, "POST /_sim/outage?kind=silent").await.starts_with("HTTP/1.1 200"));
+    let mut unanswered = send(&server, "GET /").await;
+    eventually(async || server.stats().calls == 1).await;
+    assert!(server.set_outage(None));
+    assert!(ask(&server, "GET /").await.starts_with("HTTP/1.1 200"));
+    assert!(tokio::time::timeout(5 * DELAY, unanswered.read(&mut [0])).await.is_err());
 }
