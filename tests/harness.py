@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import base64
 import functools
 import http.client
 import importlib
 import json
+import logging
 import os
 import re
 import socket
@@ -25,6 +27,14 @@ VENUE_OF_HOST = {
     "api.binance.us": "binance-us",
 }
 VENUES = tuple(VENUE_OF_HOST.values())
+OTHER_VENUE_OF_HOST = {
+    "www.okx.com": "okx",
+    "api.bybit.com": "bybit",
+    "api.bitget.com": "bitget",
+    "api.kraken.com": "kraken",
+    "futures.kraken.com": "kraken-futures",
+}
+OTHER_VENUES = tuple(OTHER_VENUE_OF_HOST.values())
 PATIENCE_SECONDS = 30.0
 
 
@@ -38,6 +48,16 @@ class WindowStats(TypedDict):
     by_bot: dict[str, int]
 
 
+class LimitStats(TypedDict):
+    shape: str
+    size: float
+    period_ms: int
+    level: float
+    refused: int
+    # The time in milliseconds and the cost of each charge.
+    accepted: list[tuple[int, float]]
+
+
 class Stats(TypedDict):
     now_ms: int
     calls: int
@@ -46,8 +66,11 @@ class Stats(TypedDict):
     bans: int
     sent_into_ban: int
     stale_signatures: int
+    nonce_errors: int
+    rejected_orders: int
     cancels: int
     windows: list[WindowStats]
+    limits: dict[str, LimitStats]
 
 
 def binary() -> Path:
@@ -160,13 +183,14 @@ class Gateway(Service):
 
     def __init__(self, folder: Path, upstreams: Mapping[str, str], *flags: str) -> None:
         every_upstream = dict.fromkeys(VENUES, closed_url()) | dict(upstreams)
+        self.venues = tuple(every_upstream)
         routes = [f"--upstream={venue}={_on_loopback(url)}" for venue, url in every_upstream.items()]
         # Running in the store's folder keeps a stray tidegate.toml out of it.
         super().__init__("serve", "--store", f"sqlite:{folder.resolve()}", *routes, *flags, cwd=folder)
 
     def bases(self, bot: str) -> dict[str, str]:
         """Each venue's base URL for the bot of this name."""
-        return {venue: f"{self.url}/{venue}@{bot}" for venue in VENUES}
+        return {venue: f"{self.url}/{venue}@{bot}" for venue in self.venues}
 
 
 def _on_loopback(url: str) -> str:
@@ -175,15 +199,16 @@ def _on_loopback(url: str) -> str:
     return url
 
 
-def _redirected(urls: Any, bases: Mapping[str, str]) -> Any:
+def _redirected(urls: Any, bases: Mapping[str, str], hostname: str = "") -> Any:
     if isinstance(urls, dict):
-        return {key: _redirected(value, bases) for key, value in urls.items()}
+        return {key: _redirected(value, bases, hostname) for key, value in urls.items()}
     if isinstance(urls, list):
-        return [_redirected(value, bases) for value in urls]
+        return [_redirected(value, bases, hostname) for value in urls]
     if not isinstance(urls, str):
         return urls
-    original = urlsplit(urls)
-    return _on_loopback(bases.get(VENUE_OF_HOST.get(original.netloc, ""), closed_url())) + original.path
+    original = urlsplit(urls.replace("{hostname}", hostname))
+    venue = (VENUE_OF_HOST | OTHER_VENUE_OF_HOST).get(original.netloc, "")
+    return _on_loopback(bases.get(venue, closed_url())) + original.path
 
 
 def client(
@@ -200,7 +225,19 @@ def client(
     The bot's name is also its API key, so each name has an account of its own.
     """
     ccxt = importlib.import_module("ccxt.async_support" if asynchronous else "ccxt")
-    credentials = {"apiKey": bot, "secret": SECRET} if keys else {}
+    secret = base64.b64encode(SECRET.encode()).decode() if exchange_id.startswith("kraken") else SECRET
+    credentials = {"apiKey": bot, "secret": secret, "password": "sim-passphrase"} if keys else {}
     exchange = getattr(ccxt, exchange_id)({"headers": {"X-Sim-Bot": bot}, **credentials, **(config or {})})
-    exchange.urls = _redirected(exchange.urls, bases)
+    exchange.urls = _redirected(exchange.urls, bases, exchange.hostname or "")
     return exchange
+
+
+def pybit_client(bases: Mapping[str, str], *, bot: str = "bot", key: str | None = None) -> Any:
+    """A pybit session that calls Bybit's entry in `bases`. Its API key is the bot's name, unless given."""
+    pybit = importlib.import_module("pybit.unified_trading")
+    session = pybit.HTTP(api_key=key or bot, api_secret=SECRET, logging_level=logging.CRITICAL)
+    session.endpoint = _on_loopback(bases["bybit"])
+    # A proxy from the environment must not redirect it.
+    session.client.trust_env = False
+    session.client.headers["X-Sim-Bot"] = bot
+    return session
