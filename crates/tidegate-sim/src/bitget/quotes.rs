@@ -93,7 +93,8 @@ pub(super) fn tickers(call: &mut Call<'_>) -> Answer {
     #[rustfmt::skip]
     let names = match Api::of(call.path) {
         Api::Spot => ["lastPr", "bidPr", "askPr", "open", "high24h", "low24h", "baseVolume", "quoteVolume"],
-        Api::Futures => ["lastPr", "bidPr", "askPr", "open24h", "high24h", "low24h", "baseVolume", "quoteVolume"],
+        Api::Futures => ["lastPr", "bidPr", "askPr", "open24h", "high24h", "low24h",
+                         "baseVolume", "quoteVolume"],
         Api::Unified => ["lastPrice", "bid1Price", "ask1Price", "openPrice24h", "highPrice24h", "lowPrice24h",
                          "volume24h", "turnover24h"],
     };
