@@ -16,13 +16,14 @@ pub(crate) struct Allowance {
 
 impl Allowance {
     /// Replies come in any order, so within one window only a call that overlapped no other can raise what is left.
-    pub(crate) fn updated(known: Option<Allowance>, stated: Allowance, alone: bool) -> Allowance {
+    /// `since` calls were admitted after the one that `stated` answers, and may have arrived after it.
+    pub(crate) fn updated(known: Option<Allowance>, stated: Allowance, since: u64, alone: bool) -> Allowance {
         match known {
             Some(known) if !alone && stated.until + SAME_RESET < known.until => known,
             Some(known) if !alone && stated.until < known.until + SAME_RESET => {
                 Allowance { left: stated.left.min(known.left), until: stated.until.max(known.until) }
             }
-            _ => stated,
+            _ => Allowance { left: stated.left.saturating_sub(since), ..stated },
         }
     }
 }

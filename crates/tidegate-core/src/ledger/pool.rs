@@ -255,11 +255,11 @@ impl Pool {
             && receipt.is_none_or(|receipt| receipt.found_idle && receipt.serial == self.serial)
     }
 
-    /// Takes in what generic headers say is left. Calls admitted since may have arrived after this one.
+    /// Takes in what generic headers say is left.
     pub(crate) fn allow(&mut self, stated: Allowance, receipt: Option<&Receipt>) {
         let since = receipt.map_or(0, |receipt| self.serial.wrapping_sub(receipt.serial));
-        let stated = Allowance { left: stated.left.saturating_sub(since.into()), ..stated };
-        self.allowance = Some(Allowance::updated(self.allowance, stated, self.was_alone(receipt)));
+        self.allowance =
+            Some(Allowance::updated(self.allowance, stated, since.into(), self.was_alone(receipt)));
         self.gate.on_report();
     }
 
