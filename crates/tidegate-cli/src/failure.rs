@@ -2,7 +2,6 @@
 
 use std::fmt::Display;
 use std::io::Write;
-use std::process::ExitCode;
 
 #[derive(Debug)]
 pub(crate) struct Failure {
@@ -21,9 +20,9 @@ impl Failure {
         Failure { message: message.to_string(), status: 2 }
     }
 
-    pub(crate) fn report(self) -> ExitCode {
+    pub(crate) fn report(self) -> u8 {
         let _ = writeln!(std::io::stderr(), "error: {}", self.message);
-        self.status.into()
+        self.status
     }
 }
 

@@ -1,0 +1,115 @@
+//! Internal to Tidegate, with no promise of stability: the `tidegate` program.
+
+mod demo;
+mod failure;
+mod inspect;
+mod output;
+mod serve;
+mod settings;
+mod setup;
+mod sim;
+mod status;
+
+use std::ffi::OsString;
+
+use clap::{Parser, Subcommand};
+
+use crate::failure::Failure;
+use crate::settings::Settings;
+
+/// Keeps trading bots inside an exchange's API limits while they use nearly all of the budget.
+#[derive(Debug, Parser)]
+#[command(name = "tidegate", version, after_help = "Try `tidegate demo`: it needs no network and no keys.")]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+#[derive(Debug, Subcommand)]
+enum Command {
+    /// Run the gateway
+    Serve(serve::Args),
+    /// Watch simulated bots on a simulated exchange, without and then with Tidegate
+    Demo(demo::Args),
+    /// Print how to point a client at the gateway
+    Setup(setup::Args),
+    /// Show budgets, pauses and bots
+    Status {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Lift a venue's pauses and bans by hand
+    Resume {
+        /// A venue, or one of its hosts as `status` names it, such as binance@testnet
+        venue: String,
+    },
+    /// Show what a call costs
+    Cost(inspect::CostArgs),
+    /// List the venues, or show one's limits and routes
+    Venues {
+        /// The venue to show
+        venue: Option<String>,
+    },
+    /// Check a config or venue file
+    Check {
+        /// The file to check
+        file: std::path::PathBuf,
+    },
+    /// Run a simulated exchange to test a bot against
+    Sim(sim::Args),
+}
+
+/// Runs the program, whose name is the first argument, and gives its exit status.
+pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let Arguments { command, settings } = Arguments::parse_from(arguments);
+    match run(command, &settings) {
+        Ok(()) => 0,
+        Err(failure) => failure.report(),
+    }
+}
+
+fn run(command: Command, settings: &Settings) -> Result<(), Failure> {
+    match command {
+        Command::Serve(args) => block_on(serve::run(args, settings)),
+        Command::Demo(args) => block_on(demo::run(args)),
+        Command::Setup(args) => setup::run(&args, &settings.config()?),
+        Command::Status { json } => status::show(settings, json),
+        Command::Resume { venue } => status::resume(settings, &venue),
+        Command::Cost(args) => inspect::cost(args, &settings.config()?),
+        Command::Venues { venue } => inspect::venues(venue.as_deref(), &settings.config()?),
+        Command::Check { file } => inspect::check(&file),
+        Command::Sim(args) => {
+            let venue = settings::venue_name(&tidegate::Config::default(), &args.venue)?;
+            block_on(sim::run(&venue, args))
+        }
+    }
+}
+
+fn block_on(command: impl Future<Output = Result<(), Failure>>) -> Result<(), Failure> {
+    // Each waiting call holds a connection, and the usual soft limit is 1,024 or less.
+    #[cfg(unix)]
+    {
+        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+        let limit = getrlimit(Resource::Nofile);
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum.or(Some(10_240)), ..limit });
+    }
+    tokio::runtime::Runtime::new().map_err(Failure::failed)?.block_on(command)
+}
+
+/// Resolves on Ctrl-C or SIGTERM. It listens from the call, not from the first poll.
+fn stop_signal() -> impl Future<Output = ()> {
+    #[cfg(unix)]
+    let mut signals = {
+        use tokio::signal::unix::{SignalKind, signal};
+        [signal(SignalKind::interrupt()), signal(SignalKind::terminate())]
+    };
+    #[cfg(windows)]
+    let mut signals = [tokio::signal::windows::ctrl_c()];
+    std::future::poll_fn(move |context| {
+        let has_come = signals.iter_mut().flatten().any(|signal| signal.poll_recv(context).is_ready());
+        if has_come { std::task::Poll::Ready(()) } else { std::task::Poll::Pending }
+    })
+}
