@@ -7,12 +7,14 @@
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
+use std::thread::Thread;
 use std::time::{Duration, Instant};
 
-use parking_lot::{Condvar, Mutex, MutexGuard};
+use parking_lot::Mutex;
 use tidegate_core::{Ending, Engine, Error, Event, Grant, Quote, Snapshot, Span, Ticket, Time, Venue};
 
 use crate::clock::Clock;
+use crate::fork::Work;
 use crate::slot::{Slot, State};
 use crate::store::book::{Book, Locked, Patience};
 
@@ -30,7 +32,6 @@ pub(crate) struct Driver {
     /// Whether a step is quick enough to run wherever it is needed.
     steps_inline: bool,
     inbox: Mutex<Inbox>,
-    alarm: Condvar,
     desk: Mutex<Desk>,
 }
 
@@ -39,7 +40,7 @@ struct Inbox {
     inputs: Vec<Input>,
     next_ticket: Ticket,
     wake_at: Option<Time>,
-    has_thread: bool,
+    thread: Option<Thread>,
     closed: bool,
 }
 
@@ -64,7 +65,6 @@ impl Driver {
             desk: Mutex::new(Desk { engine: Engine::new(crate::store::new_owner(), most_waiters), book }),
             clock,
             inbox: Mutex::default(),
-            alarm: Condvar::new(),
         });
         if let Clock::Manual(clock) = &driver.clock {
             clock.drive(&driver);
@@ -170,33 +170,41 @@ impl Driver {
 
     /// Returns whether there is a thread to rouse.
     fn rouse_thread(self: &Arc<Self>, inbox: &mut Inbox) -> bool {
-        if !inbox.has_thread && !inbox.closed {
+        if inbox.thread.is_none() && !inbox.closed {
             let driver = Arc::clone(self);
             let spawned = std::thread::Builder::new().name("tidegate".to_owned()).spawn(move || driver.run());
-            inbox.has_thread =
-                spawned.inspect_err(|error| tracing::error!("cannot start a thread: {error}")).is_ok();
+            let spawned = spawned.inspect_err(|error| tracing::error!("cannot start a thread: {error}"));
+            inbox.thread = spawned.ok().map(|handle| handle.thread().clone());
         }
-        self.alarm.notify_one();
-        inbox.has_thread
+        inbox.thread.as_ref().map(Thread::unpark).is_some()
     }
 
+    /// Sleeps by parking: a `parking_lot` condvar would list this thread in a table that a forked child inherits.
     fn run(self: Arc<Self>) {
-        let mut inbox = self.inbox.lock();
-        while !inbox.closed {
-            let sleep = inbox.wake_at.map(|at| (at - self.clock.time()).duration());
-            match sleep {
-                _ if !inbox.inputs.is_empty() => MutexGuard::unlocked(&mut inbox, || self.pump()),
-                Some(Duration::ZERO) => MutexGuard::unlocked(&mut inbox, || self.pump()),
-                Some(sleep) => drop(self.alarm.wait_for(&mut inbox, sleep)),
-                None => self.alarm.wait(&mut inbox),
+        loop {
+            let work = Work::begin();
+            let inbox = self.inbox.lock();
+            let (is_closed, has_inputs, wake_at) = (inbox.closed, !inbox.inputs.is_empty(), inbox.wake_at);
+            drop(inbox);
+            let sleep = wake_at.map(|at| (at - self.clock.time()).duration());
+            if is_closed {
+                // This may close a connection, which is work too.
+                return drop(self);
+            } else if has_inputs || sleep == Some(Duration::ZERO) {
+                self.pump();
+            } else {
+                drop(work);
+                sleep.map_or_else(std::thread::park, std::thread::park_timeout);
             }
         }
     }
 
     /// Writes what is pending, and lets the thread end.
     pub(crate) fn close(self: &Arc<Self>) {
-        self.inbox.lock().closed = true;
-        self.alarm.notify_one();
+        let mut inbox = self.inbox.lock();
+        inbox.closed = true;
+        self.rouse_thread(&mut inbox);
+        drop(inbox);
         self.pump();
     }
 

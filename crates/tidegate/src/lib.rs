@@ -34,6 +34,8 @@ mod builder;
 mod clock;
 mod config;
 mod driver;
+#[doc(hidden)]
+pub mod fork;
 mod limiter;
 mod permit;
 mod slot;

@@ -8,6 +8,7 @@ use tidegate_core::{Anchor, Error, ErrorKind, Span, Time};
 
 use super::backend::{Backend, Change, Failure, Rows, Wanted};
 use crate::clock::readings;
+use crate::fork::Closable;
 
 const FILE_NAME: &str = "budgets.db";
 /// "TdGt", in the file's header.
@@ -25,7 +26,7 @@ const PRUNE_EVERY: Span = Span(60_000_000);
 
 #[derive(Debug)]
 pub(super) struct Sqlite {
-    connection: Connection,
+    connection: Closable<Connection>,
     path: PathBuf,
     next_prune: Time,
 }
@@ -57,7 +58,7 @@ impl Sqlite {
             Ok(connection)
         });
         Ok(Sqlite {
-            connection: connection.map_err(|error| problem(&path, error))?,
+            connection: Closable::new(connection.map_err(|error| problem(&path, error))?),
             path,
             next_prune: Time(0),
         })
@@ -65,8 +66,9 @@ impl Sqlite {
 
     /// Writes only if the file is new or the machine has rebooted, so a store that is locked still opens.
     fn prepare(&mut self) -> Result<Time, Failure> {
-        let (path, connection) = (&self.path, &mut self.connection);
+        let path = &self.path;
         let failed = |error| failure(path, error);
+        let connection = &mut *self.connection.or_reopen(|| reopen(path)).map_err(failed)?;
         let is_new = is_new(connection, path)?;
         let health: String =
             connection.query_row("PRAGMA quick_check(1)", [], |row| row.get(0)).map_err(failed)?;
@@ -96,7 +98,11 @@ impl Sqlite {
     fn patiently<T>(&mut self, attempt: impl Fn(&Connection) -> rusqlite::Result<T>) -> Result<T, Error> {
         let mut tries_left = 20;
         loop {
-            match attempt(&self.connection).map_err(|error| failure(&self.path, error)) {
+            let connection = self.connection.or_reopen(|| reopen(&self.path));
+            match connection
+                .and_then(|connection| attempt(&connection))
+                .map_err(|error| failure(&self.path, error))
+            {
                 Ok(value) => return Ok(value),
                 Err(Failure::Broken(error)) => return Err(error),
                 Err(Failure::Locked) if tries_left == 0 => return Err(problem(&self.path, "it is locked")),
@@ -110,8 +116,9 @@ impl Sqlite {
 impl Backend for Sqlite {
     fn update(&mut self, ledger: &str, wanted: Wanted<'_>, change: Change<'_>) -> Result<(), Failure> {
         let failed = |error| failure(&self.path, error);
+        let mut connection = self.connection.or_reopen(|| reopen(&self.path)).map_err(failed)?;
         let transaction =
-            self.connection.transaction_with_behavior(TransactionBehavior::Immediate).map_err(failed)?;
+            connection.transaction_with_behavior(TransactionBehavior::Immediate).map_err(failed)?;
         let (records, now) = change(select(&transaction, ledger, wanted).map_err(failed)?)?;
         for (key, record) in records {
             let sql = "INSERT INTO records VALUES (?1, ?2, ?3, ?4, ?5)
@@ -140,6 +147,13 @@ impl Backend for Sqlite {
         store.patiently(|connection| connection.execute_batch("PRAGMA synchronous = NORMAL"))?;
         Ok(Box::new(store))
     }
+}
+
+fn reopen(path: &Path) -> rusqlite::Result<Connection> {
+    let connection = Connection::open(path)?;
+    connection.busy_timeout(Duration::ZERO)?;
+    connection.execute_batch("PRAGMA synchronous = NORMAL")?;
+    Ok(connection)
 }
 
 fn select(connection: &Connection, ledger: &str, wanted: Wanted<'_>) -> rusqlite::Result<Rows> {

@@ -1,0 +1,97 @@
+//! Makes a process that has limiters safe to `fork`. Only the Python package needs this.
+//!
+//! SQLite notes in process memory which file locks it holds. A child inherits the notes but not the locks, so
+//! even a connection that it opens afresh would hold none, and a parent that exits would delete the log under
+//! it. So before a fork all work comes to rest and every connection is closed, to reopen when next needed.
+
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
+
+/// How many threads are at work. It is no lock, because a lock's queue would outlive its threads in the child.
+static WORKERS: AtomicUsize = AtomicUsize::new(0);
+const FORKING: usize = usize::MAX;
+const RECHECK: Duration = Duration::from_micros(200);
+
+static CONNECTIONS: Mutex<Vec<Weak<dyn Close>>> = Mutex::new(Vec::new());
+
+/// Waits for all work to end, holds back any more, and closes every connection.
+pub fn before() {
+    while WORKERS.compare_exchange(0, FORKING, SeqCst, SeqCst).is_err() {
+        std::thread::sleep(RECHECK);
+    }
+    CONNECTIONS.lock().iter().filter_map(Weak::upgrade).for_each(|connection| connection.close());
+}
+
+/// Lets work go on, in the parent and in the child. The child must leak the limiters that it has inherited.
+pub fn after() {
+    let _ = WORKERS.compare_exchange(FORKING, 0, SeqCst, SeqCst);
+}
+
+/// Holds back a fork for as long as it lives. It may be nested.
+#[derive(Debug)]
+pub struct Work(());
+
+impl Work {
+    /// Waits for any fork to be over.
+    pub fn begin() -> Work {
+        loop {
+            match Work::try_begin() {
+                Some(work) => return work,
+                None => std::thread::sleep(RECHECK),
+            }
+        }
+    }
+
+    /// `None` during a fork.
+    pub fn try_begin() -> Option<Work> {
+        WORKERS
+            .fetch_update(SeqCst, SeqCst, |count| (count != FORKING).then(|| count + 1))
+            .ok()
+            .map(|_| Work(()))
+    }
+}
+
+impl Drop for Work {
+    fn drop(&mut self) {
+        WORKERS.fetch_sub(1, SeqCst);
+    }
+}
+
+trait Close: Send + Sync {
+    fn close(&self);
+}
+
+impl<T: Send> Close for Mutex<Option<T>> {
+    fn close(&self) {
+        self.lock().take();
+    }
+}
+
+/// A connection that is closed before a fork.
+#[derive(Debug)]
+#[cfg_attr(not(feature = "sqlite"), expect(dead_code, reason = "no backend is built"))]
+pub(crate) struct Closable<T>(Arc<Mutex<Option<T>>>);
+
+#[cfg_attr(not(feature = "sqlite"), expect(dead_code, reason = "no backend is built"))]
+impl<T: Send + 'static> Closable<T> {
+    pub(crate) fn new(connection: T) -> Closable<T> {
+        let shared = Arc::new(Mutex::new(Some(connection)));
+        let mut all = CONNECTIONS.lock();
+        all.retain(|connection| connection.strong_count() > 0);
+        all.push(Arc::downgrade(&shared) as Weak<dyn Close>);
+        Closable(shared)
+    }
+
+    pub(crate) fn or_reopen<E>(
+        &self,
+        open: impl FnOnce() -> Result<T, E>,
+    ) -> Result<MappedMutexGuard<'_, T>, E> {
+        let mut slot = self.0.lock();
+        let connection = slot.take().map_or_else(open, Ok)?;
+        Ok(MutexGuard::map(slot, |slot| slot.insert(connection)))
+    }
+}
