@@ -25,6 +25,8 @@ pub struct Access {
     pub ca_file: Option<PathBuf>,
     /// What sets this host's state apart from the live venue's.
     pub(super) environment: Option<String>,
+    /// Every host that the venue's file names.
+    hosts: Vec<Uri>,
 }
 
 impl Access {
@@ -60,7 +62,13 @@ impl Access {
                 .read("source_address", |node| node.convert("an IP address", |text| text.parse().ok()))?,
             ca_file: venue.read("ca_file", Node::path)?,
             environment: environment.filter(|name| name != LIVE),
+            hosts: hosts.into_iter().map(|(_, url)| url).collect(),
         })
+    }
+
+    /// Whether a URL is on one of the venue's hosts, or on its upstream.
+    pub fn has_host_of(&self, url: &Uri) -> bool {
+        self.hosts.iter().chain(&self.upstream).any(|host| address(host) == address(url))
     }
 }
 
