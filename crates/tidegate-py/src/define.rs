@@ -1,0 +1,164 @@
+//! What a limiter is made from. These classes are public as they are, so their comments are docstrings.
+
+use std::path::PathBuf;
+use std::time::UNIX_EPOCH;
+
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+use crate::convert::{OrRaise, duration, entries, wrong_type};
+use crate::process::detached;
+
+/// The contents of a `tidegate.toml`, or of one venue's file. `Config()` changes nothing.
+#[pyclass(frozen, module = "tidegate")]
+pub(crate) struct Config(pub(crate) tidegate::Config);
+
+#[pymethods]
+impl Config {
+    #[new]
+    fn new() -> Config {
+        Config(tidegate::Config::default())
+    }
+
+    /// Reads and checks a file.
+    #[staticmethod]
+    fn load(py: Python<'_>, path: PathBuf) -> PyResult<Config> {
+        detached(py, || tidegate::Config::load(path)).map(Config).or_raise(py)
+    }
+
+    /// Reads and checks TOML text.
+    #[staticmethod]
+    fn parse(py: Python<'_>, text: &str) -> PyResult<Config> {
+        tidegate::Config::parse(text).map(Config).or_raise(py)
+    }
+
+    /// Reads the file that `TIDEGATE_CONFIG` names, or else `tidegate.toml` in the working directory, if any.
+    #[staticmethod]
+    fn discover(py: Python<'_>) -> PyResult<Config> {
+        detached(py, tidegate::Config::discover).map(Config).or_raise(py)
+    }
+}
+
+/// A budget of `limit` in each `period` of seconds. Unless told otherwise it is counted once for the whole IP.
+///
+/// `shape` is "sliding", "fixed", "bucket" (of which `refill` comes back in each period) or "quota" (which has
+/// no period). The other keywords mean what they do in a venue file.
+#[pyclass(frozen, module = "tidegate")]
+pub(crate) struct Pool(pub(crate) tidegate::Pool);
+
+#[pymethods]
+impl Pool {
+    #[new]
+    #[pyo3(signature = (
+        limit, period=None, *, shape="sliding", refill=None, per_account=false, per_endpoint=false,
+        per_field=Vec::new(), floor=None, used_header=None, remaining_header=None, cooldown=None
+    ))]
+    #[expect(clippy::too_many_arguments, reason = "they are keywords in Python")]
+    fn new(
+        limit: f64,
+        period: Option<f64>,
+        shape: &str,
+        refill: Option<f64>,
+        per_account: bool,
+        per_endpoint: bool,
+        per_field: Vec<String>,
+        floor: Option<f64>,
+        used_header: Option<&str>,
+        remaining_header: Option<&str>,
+        cooldown: Option<f64>,
+    ) -> PyResult<Pool> {
+        let wrong = |message: &str| Err(PyValueError::new_err(format!("shape {shape:?} {message}")));
+        let mut pool = match (shape, period.map(|seconds| duration("period", seconds)).transpose()?, refill) {
+            ("sliding", Some(period), None) => tidegate::Pool::sliding(limit, period),
+            ("fixed", Some(period), None) => tidegate::Pool::fixed(limit, period),
+            ("bucket", Some(period), refill) => {
+                tidegate::Pool::bucket(limit, refill.unwrap_or(limit), period)
+            }
+            ("quota", None, None) => tidegate::Pool::quota(limit),
+            ("sliding" | "fixed" | "bucket", None, _) => return wrong("needs a period"),
+            ("sliding" | "fixed", ..) => return wrong("takes no refill"),
+            ("quota", ..) => return wrong("takes no period and no refill"),
+            _ => return wrong("is none of sliding, fixed, bucket and quota"),
+        };
+        if per_account {
+            pool = pool.per_account();
+        }
+        if per_endpoint {
+            pool = pool.per_endpoint();
+        }
+        let cooldown = cooldown.map(|seconds| duration("cooldown", seconds)).transpose()?;
+        pool = per_field.into_iter().fold(pool, tidegate::Pool::per_field);
+        pool = floor.into_iter().fold(pool, tidegate::Pool::floor);
+        pool = used_header.into_iter().fold(pool, tidegate::Pool::used_header);
+        pool = remaining_header.into_iter().fold(pool, tidegate::Pool::remaining_header);
+        Ok(Pool(cooldown.into_iter().fold(pool, tidegate::Pool::cooldown)))
+    }
+}
+
+/// What calls to one path or name cost. With no `cost`, they cost 1 in every pool.
+///
+/// A pool's cost is a number, or cases as in a venue file: `["limit <= 100 => 5", "25"]`. `mutating` says whether
+/// the call changes anything; by default any method but GET does, as does a named route that places or cancels.
+#[pyclass(frozen, module = "tidegate")]
+pub(crate) struct Route(pub(crate) tidegate::Route);
+
+#[pymethods]
+impl Route {
+    #[new]
+    #[pyo3(signature = (priority, cost=None, *, mutating=None))]
+    fn new(
+        py: Python<'_>,
+        priority: &str,
+        cost: Option<Bound<'_, PyAny>>,
+        mutating: Option<bool>,
+    ) -> PyResult<Route> {
+        let mut route = tidegate::Route::new(priority.parse().or_raise(py)?);
+        for (pool, cost) in entries("cost", cost)? {
+            route = match (cost.extract::<f64>(), cost.extract::<Vec<String>>()) {
+                (Ok(amount), _) => route.cost(&pool, amount),
+                (_, Ok(cases)) => route.cost_cases(&pool, cases),
+                _ => return Err(wrong_type(&format!("cost[{pool:?}]"), "a number or a list of str", &cost)),
+            };
+        }
+        Ok(Route(match mutating {
+            Some(true) => route.mutating(),
+            Some(false) => route.read_only(),
+            None => route,
+        }))
+    }
+}
+
+/// A clock that moves only when told to, for tests that must not sleep. It starts at a whole hour.
+#[pyclass(frozen, module = "tidegate")]
+pub(crate) struct ManualClock(pub(crate) tidegate::ManualClock);
+
+#[pymethods]
+impl ManualClock {
+    #[new]
+    fn new() -> ManualClock {
+        ManualClock(tidegate::ManualClock::new())
+    }
+
+    /// What the wall clock says, in the form of `time.time()`.
+    fn now(&self) -> f64 {
+        self.0.now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64()
+    }
+
+    /// Steps the wall clock, as NTP or a person might. No time passes.
+    fn set_wall_clock(&self, timestamp: f64) -> PyResult<()> {
+        self.0.set_wall_clock(UNIX_EPOCH + duration("timestamp", timestamp)?);
+        Ok(())
+    }
+
+    /// Lets time pass. Each waiter is admitted or refused at its own moment on the way.
+    fn advance(&self, py: Python<'_>, seconds: f64) -> PyResult<()> {
+        let by = duration("seconds", seconds)?;
+        detached(py, || self.0.advance(by));
+        Ok(())
+    }
+
+    /// The seconds until a limiter on this clock next looks at its waiters. None if nobody waits.
+    fn next_wake(&self) -> Option<f64> {
+        self.0.next_wake().map(|wait| wait.as_secs_f64())
+    }
+}

@@ -1,0 +1,41 @@
+//! Internal to Tidegate: `tidegate._native`, on which the Python package in `python/tidegate` is built.
+//!
+//! No Rust thread ever attaches to the interpreter, so none can crash it at exit or meet a closed event loop.
+//! Decisions and warnings wait here until Python comes for them.
+
+#![cfg(feature = "python")]
+
+mod call;
+mod convert;
+mod define;
+mod limiter;
+mod pending;
+mod permit;
+mod process;
+mod venues;
+mod warnings;
+
+#[pyo3::pymodule]
+mod _native {
+    #[pymodule_export]
+    use crate::call::{Call, Reply};
+    #[pymodule_export]
+    use crate::convert::{checked_bot, checked_seconds};
+    #[pymodule_export]
+    use crate::define::{Config, ManualClock, Pool, Route};
+    #[pymodule_export]
+    use crate::limiter::{Limiter, Store};
+    #[pymodule_export]
+    use crate::pending::{Bell, Pending};
+    #[pymodule_export]
+    use crate::permit::{Outcome, Permit};
+    #[pymodule_export]
+    use crate::process::{after_fork, before_fork, run_program};
+    #[pymodule_export]
+    use crate::venues::Venues;
+    #[pymodule_export]
+    use crate::warnings::take_warnings;
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}

@@ -1,0 +1,150 @@
+//! The store and the limiter of one process.
+
+use std::path::absolute;
+
+use pyo3::exceptions::{PyRuntimeError, PyValueError};
+use pyo3::prelude::*;
+use tidegate::LimiterBuilder;
+use tidegate_core::{Answer, Key};
+
+use crate::call::{Call, Reply};
+use crate::convert::{OrRaise, duration};
+use crate::define::{Config, ManualClock, Pool, Route};
+use crate::pending::Pending;
+use crate::permit::{Outcome, Permit};
+use crate::process::{Owned, detached};
+
+#[pyclass(frozen, module = "tidegate._native")]
+pub(crate) struct Store(Owned<tidegate::Store>);
+
+#[pymethods]
+impl Store {
+    #[new]
+    fn new(py: Python<'_>, url: Option<&str>, config: &Config) -> PyResult<Store> {
+        crate::warnings::listen();
+        let store = detached(py, || url.map_or_else(|| config.0.open_store(), tidegate::Store::open));
+        Ok(Store(Owned::new(store.or_raise(py)?)))
+    }
+
+    /// For a store on disk, a URL that opens it from any working directory.
+    fn url_on_disk(&self) -> PyResult<Option<String>> {
+        let folder = self.0.get()?.to_string().strip_prefix("sqlite:").map(absolute).transpose()?;
+        Ok(folder.map(|folder| format!("sqlite:{}", folder.display())))
+    }
+}
+
+#[pyclass(frozen, module = "tidegate._native")]
+pub(crate) struct Limiter(Owned<tidegate::Limiter>);
+
+#[pymethods]
+impl Limiter {
+    #[new]
+    #[pyo3(signature = (
+        venue, store, config, pools, routes, *, upstream, ip, target, bot, max_wait, max_waiters, clock
+    ))]
+    #[expect(clippy::too_many_arguments, reason = "they are keywords in Python")]
+    fn new(
+        py: Python<'_>,
+        venue: &str,
+        store: &Store,
+        config: &Config,
+        pools: Vec<(String, PyRef<'_, Pool>)>,
+        routes: Vec<(String, PyRef<'_, Route>)>,
+        upstream: Option<&str>,
+        ip: Option<&str>,
+        target: Option<f64>,
+        bot: Option<&str>,
+        max_wait: Option<f64>,
+        max_waiters: Option<i64>,
+        clock: Option<&ManualClock>,
+    ) -> PyResult<Limiter> {
+        let max_wait = max_wait.map(|seconds| duration("max_wait", seconds)).transpose()?;
+        let negative = |_| PyValueError::new_err("max_waiters must be zero or more");
+        let max_waiters = max_waiters.map(usize::try_from).transpose().map_err(negative)?;
+
+        let mut builder = tidegate::Limiter::builder(venue).config(&config.0).store(store.0.get()?.clone());
+        builder = pools.iter().fold(builder, |builder, (name, pool)| builder.pool(name, pool.0.clone()));
+        builder = routes.iter().fold(builder, |builder, (name, route)| builder.route(name, route.0.clone()));
+        builder = upstream.into_iter().fold(builder, LimiterBuilder::upstream);
+        builder = ip.into_iter().fold(builder, LimiterBuilder::ip);
+        builder = target.into_iter().fold(builder, LimiterBuilder::target);
+        builder = bot.into_iter().fold(builder, LimiterBuilder::bot);
+        builder = max_wait.into_iter().fold(builder, LimiterBuilder::max_wait);
+        builder = max_waiters.into_iter().fold(builder, LimiterBuilder::max_waiters);
+        builder = clock.map(|clock| &clock.0).into_iter().fold(builder, LimiterBuilder::clock);
+        Ok(Limiter(Owned::new(detached(py, || builder.build()).or_raise(py)?)))
+    }
+
+    /// Checks the call now. It joins the queue when the result is first polled.
+    fn acquire(&self, py: Python<'_>, call: &Call) -> PyResult<Pending> {
+        let limiter = self.0.get()?.clone();
+        let (quote, call) = (limiter.quote(&call.0).or_raise(py)?, call.0.clone());
+        Ok(Pending::new(async move {
+            let permit = limiter.acquire_quoted(quote).await?;
+            Ok(Some(Permit::new(permit, limiter, call)))
+        }))
+    }
+
+    fn try_acquire(&self, py: Python<'_>, call: &Call) -> PyResult<Permit> {
+        let limiter = self.0.get()?;
+        let permit = detached(py, || limiter.try_acquire(call.0.clone())).or_raise(py)?;
+        Ok(Permit::new(permit, limiter.clone(), call.0.clone()))
+    }
+
+    fn wait_time(&self, py: Python<'_>, call: &Call) -> PyResult<Option<f64>> {
+        let limiter = self.0.get()?;
+        Ok(detached(py, || limiter.wait_time(&call.0)).or_raise(py)?.map(|wait| wait.as_secs_f64()))
+    }
+
+    fn report(&self, py: Python<'_>, call: &Call, reply: &Reply) -> PyResult<Outcome> {
+        self.0.get()?.report(&call.0, reply.borrowed()).map(Outcome).or_raise(py)
+    }
+
+    fn snapshot_json(&self, py: Python<'_>) -> PyResult<String> {
+        let limiter = self.0.get()?;
+        let snapshot = detached(py, || limiter.snapshot()).or_raise(py)?;
+        serde_json::to_string(&snapshot).map_err(|error| PyRuntimeError::new_err(error.to_string()))
+    }
+
+    fn resume(&self, py: Python<'_>) -> PyResult<usize> {
+        let limiter = self.0.get()?;
+        detached(py, || limiter.resume()).or_raise(py)
+    }
+
+    fn flush(&self, py: Python<'_>) {
+        if let Some(limiter) = self.0.here() {
+            detached(py, || limiter.flush_blocking());
+        }
+    }
+
+    fn flushing(&self) -> PyResult<Pending> {
+        let limiter = self.0.get()?.clone();
+        Ok(Pending::new(async move {
+            limiter.flush().await;
+            Ok(None)
+        }))
+    }
+
+    fn define_pool(&self, py: Python<'_>, name: &str, pool: &Pool) -> PyResult<()> {
+        self.0.get()?.define_pool(name, pool.0.clone()).or_raise(py)
+    }
+
+    fn define_route(&self, py: Python<'_>, name: &str, route: &Route) -> PyResult<()> {
+        self.0.get()?.define_route(name, route.0.clone()).or_raise(py)
+    }
+
+    fn ledger(&self) -> PyResult<String> {
+        Ok(self.0.get()?.venue().ledger_name())
+    }
+
+    /// The call's priority and the keys of its pools, unless it is an order or a cancel.
+    fn read_lane(&self, py: Python<'_>, call: &Call) -> PyResult<Option<(&'static str, Vec<Key>)>> {
+        let quote = self.0.get()?.quote(&call.0).or_raise(py)?;
+        Ok(quote.is_read().then(|| (quote.price().priority.as_str(), quote.keys().collect())))
+    }
+
+    /// How the venue itself would word a refusal for rate.
+    fn refusal_body(&self, message: &str) -> PyResult<String> {
+        Ok(self.0.get()?.venue().answers.body(Answer::RateLimited, message))
+    }
+}

@@ -1,0 +1,128 @@
+//! Waiting for one of the library's futures, from a thread or from an event loop.
+
+use std::io::{Read, Write};
+use std::os::fd::{AsRawFd, RawFd};
+use std::os::unix::net::UnixStream;
+use std::pin::Pin;
+use std::sync::{Arc, Mutex};
+use std::task::{Context, Poll, Wake, Waker};
+use std::thread::{self, Thread};
+use std::time::Duration;
+
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+use crate::convert::OrRaise;
+use crate::permit::Permit;
+use crate::process::{Owned, lock};
+
+/// How long a waiting thread leaves Ctrl-C unanswered, at most.
+const SIGNAL_CHECK: Duration = Duration::from_millis(50);
+
+/// A permit, or nothing for a flush.
+type Decision = Result<Option<Permit>, tidegate::Error>;
+type Deciding = Pin<Box<dyn Future<Output = Decision> + Send>>;
+
+#[pyclass(frozen, module = "tidegate._native")]
+pub(crate) struct Pending(Owned<Mutex<Option<Deciding>>>);
+
+impl Pending {
+    pub(crate) fn new(future: impl Future<Output = Decision> + Send + 'static) -> Pending {
+        Pending(Owned::new(Mutex::new(Some(Box::pin(future)))))
+    }
+
+    /// Whether it is decided, and any permit. A poll never waits for the store.
+    fn poll(&self, py: Python<'_>, waker: &Waker) -> PyResult<(bool, Option<Permit>)> {
+        let mut slot = lock(self.0.get()?);
+        let future = slot.as_mut().ok_or_else(|| PyValueError::new_err("this wait is over"))?;
+        let Poll::Ready(decision) = future.as_mut().poll(&mut Context::from_waker(waker)) else {
+            return Ok((false, None));
+        };
+        *slot = None;
+        drop(slot);
+        Ok((true, decision.or_raise(py)?))
+    }
+}
+
+#[pymethods]
+impl Pending {
+    /// If it is not decided yet, `bell` will ring with `ticket` once it is.
+    fn poll_or_ring(&self, py: Python<'_>, bell: &Bell, ticket: u64) -> PyResult<(bool, Option<Permit>)> {
+        self.poll(py, &Arc::new(Ring { wire: Arc::clone(&bell.0), ticket }).into())
+    }
+
+    /// Waits without the GIL. A signal handler that raises ends the wait.
+    fn block(&self, py: Python<'_>) -> PyResult<Option<Permit>> {
+        let waker = Arc::new(Unpark(thread::current())).into();
+        loop {
+            if let (true, permit) = self.poll(py, &waker)? {
+                return Ok(permit);
+            }
+            py.detach(|| thread::park_timeout(SIGNAL_CHECK));
+            py.check_signals()?;
+        }
+    }
+
+    /// Gives up the place in the queue, or refunds a permit that nobody has taken.
+    fn cancel(&self) {
+        drop(self.0.here().and_then(|slot| lock(slot).take()));
+    }
+}
+
+struct Unpark(Thread);
+
+impl Wake for Unpark {
+    fn wake(self: Arc<Self>) {
+        self.0.unpark();
+    }
+}
+
+/// A socket that an event loop watches, and that becomes readable when a wait is decided.
+#[pyclass(frozen, module = "tidegate._native")]
+pub(crate) struct Bell(Arc<Wire>);
+
+/// Both ends live as long as any waker, so a late ring never meets a closed socket.
+struct Wire {
+    reader: UnixStream,
+    writer: UnixStream,
+    rung: Mutex<Vec<u64>>,
+}
+
+#[pymethods]
+impl Bell {
+    #[new]
+    fn new() -> PyResult<Bell> {
+        let (reader, writer) = UnixStream::pair()?;
+        reader.set_nonblocking(true)?;
+        writer.set_nonblocking(true)?;
+        Ok(Bell(Arc::new(Wire { reader, writer, rung: Mutex::default() })))
+    }
+
+    fn fileno(&self) -> RawFd {
+        self.0.reader.as_raw_fd()
+    }
+
+    /// The tickets that have rung, in the order of their decisions.
+    fn answer(&self) -> Vec<u64> {
+        let _ = (&self.0.reader).read(&mut [0; 64]);
+        std::mem::take(&mut lock(&self.0.rung))
+    }
+}
+
+struct Ring {
+    wire: Arc<Wire>,
+    ticket: u64,
+}
+
+impl Wake for Ring {
+    fn wake(self: Arc<Self>) {
+        let mut rung = lock(&self.wire.rung);
+        rung.push(self.ticket);
+        let is_first = rung.len() == 1;
+        drop(rung);
+        if is_first {
+            // A socket that is full is readable already.
+            let _ = (&self.wire.writer).write(&[0]);
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! A permit that Python may hold on to after it has ended, and the outcome of its reply.
+
+use std::sync::Mutex;
+
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+use crate::call::Reply;
+use crate::convert::OrRaise;
+use crate::process::{Owned, lock};
+
+#[pyclass(frozen, module = "tidegate._native")]
+pub(crate) struct Permit(Owned<Granted>);
+
+struct Granted {
+    permit: Mutex<Option<tidegate::Permit>>,
+    limiter: tidegate::Limiter,
+    call: tidegate::Call,
+}
+
+impl Permit {
+    pub(crate) fn new(permit: tidegate::Permit, limiter: tidegate::Limiter, call: tidegate::Call) -> Permit {
+        Permit(Owned::new(Granted { permit: Mutex::new(Some(permit)), limiter, call }))
+    }
+
+    fn take(&self) -> PyResult<tidegate::Permit> {
+        lock(&self.0.get()?.permit)
+            .take()
+            .ok_or_else(|| PyValueError::new_err("this permit has ended already"))
+    }
+}
+
+#[pymethods]
+impl Permit {
+    fn finish(&self, py: Python<'_>, reply: &Reply) -> PyResult<Outcome> {
+        // The library only logs a wrong figure. Here it is an error, which leaves the permit open.
+        if reply.has_figures() {
+            let Granted { limiter, call, .. } = self.0.get()?;
+            limiter.quote(call).and_then(|quote| quote.check_figures(&reply.borrowed())).or_raise(py)?;
+        }
+        Ok(Outcome(self.take()?.finish(reply.borrowed())))
+    }
+
+    fn not_sent(&self) -> PyResult<()> {
+        self.take().map(tidegate::Permit::not_sent)
+    }
+
+    /// Ends it as maybe sent, unless it has ended or is another process's.
+    fn close(&self) {
+        drop(self.take());
+    }
+}
+
+/// What a reply meant.
+#[pyclass(frozen, eq, module = "tidegate")]
+#[derive(PartialEq)]
+pub(crate) struct Outcome(pub(crate) tidegate::Outcome);
+
+#[pymethods]
+impl Outcome {
+    /// The verdict on the call as a whole, such as "ok". It is "ambiguous" if any item's is.
+    #[getter]
+    fn verdict(&self) -> &'static str {
+        self.0.verdict().as_str()
+    }
+
+    /// The least seconds to wait, after a refusal or a ban.
+    #[getter]
+    fn retry_after(&self) -> Option<f64> {
+        self.0.retry_after().map(|wait| wait.as_secs_f64())
+    }
+
+    /// A verdict for each item of a batch, or for each leg of a cancel-and-replace. Otherwise empty.
+    #[getter]
+    fn items(&self) -> Vec<&'static str> {
+        self.0.items().iter().map(|verdict| verdict.as_str()).collect()
+    }
+
+    fn __repr__(&self) -> String {
+        let wait = self.retry_after().map_or_else(|| "None".to_owned(), |seconds| seconds.to_string());
+        format!("Outcome(verdict={:?}, retry_after={wait}, items={:?})", self.verdict(), self.items())
+    }
+}

@@ -1,0 +1,67 @@
+//! Living in a process that has a GIL and may fork.
+
+use std::ffi::OsString;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use tidegate::fork::{self, Work};
+
+/// Runs something that may touch a store: other Python threads go on meanwhile, but a fork waits.
+pub(crate) fn detached<T: Send>(py: Python<'_>, work: impl FnOnce() -> T + Send) -> T {
+    py.detach(|| {
+        let _work = Work::begin();
+        work()
+    })
+}
+
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A value that only the process which made it may use or drop. A forked child leaks its copy.
+pub(crate) struct Owned<T> {
+    process: u32,
+    value: Option<T>,
+}
+
+impl<T> Owned<T> {
+    pub(crate) fn new(value: T) -> Owned<T> {
+        Owned { process: std::process::id(), value: Some(value) }
+    }
+
+    /// `None` in a forked child.
+    pub(crate) fn here(&self) -> Option<&T> {
+        self.value.as_ref().filter(|_| self.process == std::process::id())
+    }
+
+    pub(crate) fn get(&self) -> PyResult<&T> {
+        self.here().ok_or_else(|| PyValueError::new_err("this was made before a fork, and is the parent's"))
+    }
+}
+
+impl<T> Drop for Owned<T> {
+    fn drop(&mut self) {
+        // The collector may run this on the very thread that is forking, so it cannot wait for the fork to end.
+        match Work::try_begin() {
+            Some(_work) if self.here().is_some() => drop(self.value.take()),
+            _ => std::mem::forget(self.value.take()),
+        }
+    }
+}
+
+/// Keeps the GIL, so that no Python thread can start more work.
+#[pyfunction]
+pub(crate) fn before_fork() {
+    fork::before();
+}
+
+#[pyfunction]
+pub(crate) fn after_fork() {
+    fork::after();
+}
+
+#[pyfunction]
+pub(crate) fn run_program(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
+    py.detach(|| tidegate_cli::main(arguments))
+}

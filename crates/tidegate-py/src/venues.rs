@@ -1,0 +1,43 @@
+//! Finding the venue that a URL belongs to.
+
+use std::sync::Arc;
+
+use pyo3::prelude::*;
+use tidegate_core::{Defaults, Venue};
+
+use crate::convert::OrRaise;
+use crate::define::Config;
+
+/// Every venue of a config, built-in ones included.
+#[pyclass(frozen, module = "tidegate._native")]
+pub(crate) struct Venues {
+    settings: tidegate_core::Config,
+    venues: Vec<Arc<Venue>>,
+}
+
+#[pymethods]
+impl Venues {
+    #[new]
+    fn new(py: Python<'_>, config: &Config) -> PyResult<Venues> {
+        let settings = config.0.settings().clone();
+        let read = |name: String| settings.venue(&name).map(Arc::new);
+        let venues = settings.venue_names().into_iter().map(read).collect::<Result<_, _>>().or_raise(py)?;
+        Ok(Venues { settings, venues })
+    }
+
+    /// The venue on that host. Of several on one host, it is the first that lists the route.
+    fn at(&self, origin: &str, method: &str, path: &str) -> Option<&str> {
+        let (origin, call) = (origin.parse().ok()?, tidegate::Call::new(method, path));
+        let lists_route = |venue: &Arc<Venue>| {
+            venue.quote(&call, &Defaults::default()).is_ok_and(|quote| quote.price().known)
+        };
+        let on_host = self.venues.iter().filter(|venue| venue.access.has_host_of(&origin));
+        on_host
+            .reduce(|best, next| if !lists_route(best) && lists_route(next) { next } else { best })
+            .map(|venue| &*venue.name)
+    }
+
+    fn has_name(&self, name: &str) -> bool {
+        self.settings.resolve(name).is_ok()
+    }
+}

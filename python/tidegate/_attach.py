@@ -1,0 +1,95 @@
+"""Putting the hook on ccxt exchanges, and taking it off."""
+
+import functools
+import inspect
+import os
+from types import ModuleType
+from typing import Any, TypeVar
+
+from . import _ccxt, _native
+from ._errors import check_type
+from ._gateway import checked_url
+from ._hook import AsyncHook, Hook, Settings, SyncHook
+from ._process import default_bot
+from ._routing import router_for
+
+Exchange = TypeVar("Exchange")
+
+_HOOK_ATTRIBUTE = "_tidegate_hook"
+
+
+def attach(
+    exchange: Exchange,
+    store: str | None = None,
+    bot: str | None = None,
+    gateway: str | None = None,
+    *,
+    max_wait: float | None = None,
+) -> Exchange:
+    """Makes every REST call of a ccxt exchange wait for budget before it is signed. Returns the exchange.
+
+    It works on sync, async and pro exchanges, and replaces ccxt's own throttle. Return values and exception
+    classes stay ccxt's. Attaching again only changes the settings that are given.
+
+    Args:
+        exchange: The ccxt instance.
+        store: "memory" (one for the process) or "sqlite:FOLDER". The default is the machine's shared store.
+        bot: The name under which it takes turns. The default is `TIDEGATE_BOT`, or from the command line.
+        gateway: A gateway's URL, for unsigned reads. The default is `TIDEGATE_GATEWAY`, or none.
+        max_wait: The seconds that a call may wait: by default 30 for an order and 300 for anything else.
+            Past that it raises what the venue's own refusal would, with a `tidegate.Error` as its cause.
+
+    Raises:
+        TypeError: It is no ccxt exchange, or is from a ccxt whose layout is unknown.
+    """
+    if isinstance(exchange, type):
+        raise TypeError(f"exchange must be an instance, not the class {exchange.__name__}")
+    kind: Any = type(exchange)
+    _ccxt.checked_layout(kind)
+    for name, text in ("store", store), ("bot", bot), ("gateway", gateway):
+        check_type(name, text, str, None)
+
+    hook: Hook | None = vars(exchange).get(_HOOK_ATTRIBUTE)
+    before = hook.settings if hook else None
+    if bot is None:
+        bot = before.bot if before else default_bot()
+    if gateway is None:
+        gateway = before.gateway if before else os.environ.get("TIDEGATE_GATEWAY") or None
+    if max_wait is None and before:
+        max_wait = before.max_wait
+    settings = Settings(
+        bot=_native.checked_bot(bot),
+        gateway=None if gateway is None else checked_url(gateway),
+        max_wait=None if max_wait is None else _native.checked_seconds("max_wait", max_wait),
+        router=before.router if before and store is None else router_for(store),
+    )
+    if hook:
+        hook.settings = settings
+    else:
+        is_async = inspect.iscoroutinefunction(inspect.getattr_static(_ccxt.own_classes(kind)[0], "fetch2"))
+        hook = vars(exchange)[_HOOK_ATTRIBUTE] = (AsyncHook if is_async else SyncHook)(exchange, settings)
+        hook.install()
+    return exchange
+
+
+def detach(exchange: object) -> None:
+    """Gives an exchange back its own methods and throttle. One that is not attached is left as it is."""
+    kind: type = type(exchange)
+    _ccxt.checked_layout(kind)
+    if (hook := vars(exchange).pop(_HOOK_ATTRIBUTE, None)) is not None:
+        hook.remove()
+
+
+def attach_to_all(base_module: ModuleType) -> None:
+    """Attaches every exchange from now on, given `ccxt.base.exchange`. Called by `tidegate run`."""
+    _ccxt.checked_layout(base_module.Exchange)
+    # Every constructor, sync or async, passes through the one at the root.
+    root: Any = _ccxt.own_classes(base_module.Exchange)[-1]
+    construct = root.__init__
+
+    @functools.wraps(construct)
+    def construct_and_attach(self: object, *args: Any, **kwargs: Any) -> None:
+        construct(self, *args, **kwargs)
+        attach(self)
+
+    root.__init__ = construct_and_attach

@@ -1,0 +1,151 @@
+"""What the hook knows of ccxt's insides. ccxt is imported only once an exchange exists."""
+
+import copy
+import functools
+import inspect
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from ._errors import Error
+
+HOOKED = ("fetch2", "fetch", "throttle", "on_rest_response", "handle_errors")
+_ALSO_USED = ("sign", "calculate_rate_limiter_cost", "handle_option_and_params", "describe", "sleep")
+# The parameters of `fetch2` in 4.5.76 and in 4.5.98. `sign` takes the same, less `config`.
+_LAYOUTS = (
+    ("self", "path", "api", "method", "params", "headers", "body", "config"),
+    ("self", "path", "api", "method", "params", "config"),
+)
+# Raised by aiohttp or urllib3 before a byte is written.
+_CONNECT_FAILURES = {
+    "ClientConnectorError",
+    "ConnectionTimeoutError",
+    "ConnectTimeoutError",
+    "NewConnectionError",
+}
+
+UrlTable = dict[tuple[str, ...], str]
+
+
+def errors() -> Any:
+    from ccxt.base import errors
+
+    return errors
+
+
+def own_classes(kind: type) -> list[type]:
+    """Those of a class's ancestors that are ccxt's, nearest first."""
+    return [ancestor for ancestor in kind.__mro__ if ancestor.__module__.startswith("ccxt.")]
+
+
+@functools.cache
+def checked_layout(kind: type) -> inspect.Signature:
+    """The signature of ccxt's `fetch2`. A ccxt that the hook was not written for is a `TypeError`."""
+    if not own_classes(kind):
+        raise TypeError(f"exchange must be a ccxt exchange, not {kind.__name__}")
+    base = own_classes(kind)[0]
+    problem = next((f"it has no {name}" for name in HOOKED + _ALSO_USED if not hasattr(base, name)), None)
+    if problem is None:
+        signature = inspect.signature(inspect.getattr_static(base, "fetch2"))
+        if tuple(signature.parameters) in _LAYOUTS:
+            return signature
+        problem = f"its fetch2 takes {', '.join(signature.parameters)}"
+    raise TypeError(f"this ccxt has a layout that Tidegate does not know ({problem}); upgrade tidegate")
+
+
+class Request:
+    """One call of `fetch2`, and a draft of what it will send.
+
+    Only `sign` knows the URL and the body, so it is run once for a draft, which is priced and thrown away.
+    ccxt signs again after the wait, as it does for a retry of its own.
+    """
+
+    def __init__(self, exchange: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        self.exchange, self.args, self.kwargs = exchange, args, kwargs
+        bound = checked_layout(exchange.__class__).bind(exchange, *args, **kwargs)
+        bound.apply_defaults()
+        self._given = bound.arguments
+        # A copy, since some signers change what they are given.
+        path, api, method, params, *rest = copy.deepcopy(bound.args[1:-1])
+        self.api: tuple[str, ...] = (api,) if isinstance(api, str) else tuple(api)
+
+        option = exchange.handle_option_and_params
+        retries, params = option(params, path, "maxRetriesOnFailure", 0)
+        self.retry_delay_ms, params = option(params, path, "maxRetriesOnFailureDelay", 0)
+        self.retries = int(retries)
+
+        draft = exchange.sign(path, api, method, params, *rest)
+        self.url: str = draft["url"]
+        self.method: str = draft["method"]
+        self.headers: dict[str, Any] = {**(exchange.headers or {}), **(draft.get("headers") or {})}
+        self.body = draft.get("body") if isinstance(draft.get("body"), str | bytes) else None
+        key = str(exchange.apiKey or "")
+        carries_key = key != "" and key in str((draft.get("headers"), self.body, self.url.partition("?")[2]))
+        self.api_key = key if carries_key else None
+
+    def is_unsigned_read(self) -> bool:
+        return self.method == "GET" and self.api_key is None
+
+    def ccxt_cost(self) -> float:
+        names = ("api", "method", "path", "params", "config")
+        cost = self.exchange.calculate_rate_limiter_cost(*(self._given[name] for name in names))
+        return 1.0 if cost is None else float(cost)
+
+
+def present_urls(exchange: Any) -> UrlTable:
+    return dict(_leaves(exchange.urls.get("api"), exchange.hostname))
+
+
+_stock_urls: dict[type, UrlTable] = {}
+
+
+def stock_urls(exchange: Any) -> UrlTable:
+    """The base URLs that ccxt ships with, before any override or sandbox mode."""
+    kind: Any = own_classes(type(exchange))[0]
+    if kind not in _stock_urls:
+        described = kind.describe(exchange)
+        _stock_urls[kind] = dict(_leaves(described["urls"].get("api"), described.get("hostname")))
+    return _stock_urls[kind]
+
+
+def _leaves(
+    urls: Any, hostname: str | None, key: tuple[str, ...] = ()
+) -> Iterator[tuple[tuple[str, ...], str]]:
+    if isinstance(urls, str):
+        yield key, urls.replace("{hostname}", hostname or "").rstrip("/")
+    elif isinstance(urls, dict):
+        for name, inner in urls.items():
+            yield from _leaves(inner, hostname, (*key, name))
+
+
+def was_never_sent(error: BaseException) -> bool:
+    """Whether an error from ccxt's `fetch` shows that no byte left. In doubt, it does not."""
+    cause = error.__cause__
+    # requests wraps urllib3's error, which wraps the reason.
+    reason = getattr(cause.args[0], "reason", None) if cause is not None and cause.args else None
+    kinds = {kind.__name__ for link in (cause, reason) for kind in type(link).__mro__}
+    return bool(kinds & _CONNECT_FAILURES) or isinstance(error, errors().InvalidProxySettings)
+
+
+def refusal(request: Request, error: Error, venues_words: str) -> Exception:
+    """The exception for a call that got no permit."""
+    kind: type[Exception]
+    if error.kind == "withdrawn":
+        kind = errors().InvalidOrder
+    elif error.kind in ("invalid", "never_fits"):
+        kind = errors().BadRequest
+    else:
+        kind = _class_of_rate_refusal(request, venues_words)
+    return kind(f"{request.exchange.id} Tidegate did not send this call: {error}")
+
+
+def _class_of_rate_refusal(request: Request, body: str) -> Any:
+    """What ccxt raises when the venue itself answers 429 with this body."""
+    head = (429, "Too Many Requests", request.url, request.method)
+    try:
+        request.exchange.handle_errors(*head, {}, body, json.loads(body), request.headers, request.body)
+    except Exception as raised:
+        # With no venue file the body is a guess, and may be read as anything.
+        if isinstance(raised, errors().DDoSProtection | errors().RateLimitExceeded):
+            return type(raised)
+    return errors().RateLimitExceeded

@@ -1,0 +1,114 @@
+"""Waiting for leave to send one call, and the three ways in which that call ends."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Mapping
+from typing import TYPE_CHECKING, Any, cast
+
+from . import _native
+from ._native import Outcome
+from ._process import log_warnings
+from ._waiting import decision
+
+if TYPE_CHECKING:
+    from typing_extensions import Self, Unpack
+
+    from ._types import ReplyDetails
+
+
+class Permit:
+    """Leave to send one call. Its cost is held until it ends, in one of three ways.
+
+    The venue answered: call `finish`, and the cost settles. No byte left: call `not_sent` for a refund.
+    Anything else, such as leaving the `with` block by a timeout, counts as maybe sent.
+
+    Send promptly: after about 20 seconds the hold settles by itself, as it would if the process had died.
+    """
+
+    def __init__(self, limiter: _native.Limiter, permit: _native.Permit) -> None:
+        self._limiter = limiter
+        self._permit = permit
+        self._was_refused = False
+
+    def finish(
+        self,
+        status: int | None = None,
+        headers: Mapping[str, object] | None = None,
+        body: str | bytes | None = None,
+        **details: Unpack[ReplyDetails],
+    ) -> Outcome:
+        """Reads the venue's answer, settles the cost, and pauses whatever a refusal concerns.
+
+        Keywords:
+            verdict: In place of a status, for an API that is not HTTP. With neither, it is "ok".
+            retry_after: The seconds to wait that came with a refusal.
+            used, remaining: What the venue says of each pool.
+            cost: What the call turned out to cost in each pool.
+        """
+        outcome = self._permit.finish(_native.Reply(status, headers, body, **details))
+        self._was_refused = outcome.retry_after is not None
+        return outcome
+
+    def not_sent(self) -> None:
+        """Refunds a call that surely never left, such as one whose connection could not be made."""
+        self._permit.not_sent()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._permit.close()
+        # A bot that sees a ban may die at once, so the store must know first.
+        if self._was_refused:
+            self._limiter.flush()
+        log_warnings()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._permit.close()
+        if self._was_refused:
+            await decision(self._limiter.flushing())
+        log_warnings()
+
+
+class Acquisition:
+    """A call that has yet to wait for its permit. Use it once: `with`, `async with`, `await` or `wait()`."""
+
+    def __init__(self, limiter: _native.Limiter, call: _native.Call) -> None:
+        self._limiter = limiter
+        self._pending = limiter.acquire(call)
+
+    def wait(self) -> Permit:
+        """Blocks this thread, but no other, until the call may be sent. Ctrl-C ends the wait at no cost."""
+        try:
+            return self._granted(self._pending.block())
+        finally:
+            self._pending.cancel()
+            log_warnings()
+
+    async def _wait(self) -> Permit:
+        try:
+            return self._granted(await decision(self._pending))
+        finally:
+            log_warnings()
+
+    def _granted(self, permit: _native.Permit | None) -> Permit:
+        self._permit = Permit(self._limiter, cast(_native.Permit, permit))
+        return self._permit
+
+    def __await__(self) -> Generator[Any, None, Permit]:
+        return self._wait().__await__()
+
+    def __enter__(self) -> Permit:
+        return self.wait()
+
+    def __exit__(self, *_: object) -> None:
+        self._permit.__exit__()
+
+    async def __aenter__(self) -> Permit:
+        return await self._wait()
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._permit.__aexit__()

@@ -1,0 +1,124 @@
+"""Which limiter a ccxt request belongs to, and what it is charged there."""
+
+import os
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from . import _ccxt, _native
+from ._ccxt import Request
+from ._limiter import Limiter
+from ._native import Call, Config, Pool
+from ._process import once
+from ._store import Store
+
+# Stands in for a `rateLimit` of zero.
+_SHORTEST_RATE_LIMIT_MS = 0.01
+
+
+@dataclass(frozen=True)
+class Way:
+    """Where one request goes."""
+
+    limiter: _native.Limiter
+    call: Call
+    # The venue and its own path and query. `venue` is None if there is no file for it.
+    venue: str | None
+    target: str
+    # What to settle at, where that is not what was held.
+    final_cost: dict[str, float] | None = None
+    # If the URL has the form of a gateway's: that gateway, and the URL that ccxt would have used.
+    possible_gateway: str | None = None
+    stock_url: str | None = None
+
+
+class Router:
+    """The limiters of this process on one store. They outlive exchanges, so a new one keeps the budget."""
+
+    def __init__(self, store: str | None) -> None:
+        self._store_url = store
+        self._config = Config.discover()
+        self._store = Store(store, config=self._config)
+        self._venues = _native.Venues(self._config)
+        self._limiters: dict[object, Limiter] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copied or pickled exchange stays attached."""
+        return router_for, (self._store_url,)
+
+    def way(self, request: Request, bot: str, max_wait: float | None) -> Way:
+        origin, target = _split(request.url)
+        venue = self._venues.at(origin, request.method, target)
+        stock_url = None if venue else _stock_url(request)
+        possible_gateway = None
+        if stock_url is not None:
+            first_segment = unquote(target.split("/")[1]).partition("@")[0]
+            possible_gateway = origin if self._venues.has_name(first_segment) else None
+            stock_origin, target = _split(stock_url)
+            venue = self._venues.at(stock_origin, request.method, target)
+
+        if venue is not None:
+            limiter, held, final_cost = self._limiter(venue, origin), None, None
+        else:
+            limiter, held, final_cost = self._by_ccxt_rate(request, origin if stock_url else None)
+        call = Call(
+            request.method,
+            target,
+            body=request.body,
+            headers=request.headers,
+            api_key=request.api_key,
+            bot=bot,
+            cost=held,
+            timeout=max_wait,
+        )
+        return Way(limiter, call, venue, target, final_cost, possible_gateway, stock_url)
+
+    def _by_ccxt_rate(
+        self, request: Request, upstream: str | None
+    ) -> tuple[_native.Limiter, dict[str, float], dict[str, float]]:
+        """For a host with no venue file: the limiter, the cost to hold, and the cost to settle at."""
+        exchange, cost = request.exchange, request.ccxt_cost()
+        rate = 1000 / max(exchange.rateLimit or 0, _SHORTEST_RATE_LIMIT_MS)
+        burst = max(rate, 1)
+        # The bucket keeps ccxt's pace, and carries a dear call as a debt. The window caps any one second.
+        pools = {"rate": Pool(burst, 1, shape="bucket", refill=rate), "burst": Pool(burst, 1)}
+        limiter = self._limiter(f"ccxt-{exchange.id}", upstream, pools, rate)
+        return limiter, dict.fromkeys(pools, min(cost, burst)), {"rate": cost}
+
+    def _limiter(
+        self,
+        venue: str,
+        upstream: str | None,
+        pools: dict[str, Pool] | None = None,
+        rate: float | None = None,
+    ) -> _native.Limiter:
+        def build() -> Limiter:
+            return Limiter(venue, self._store, config=self._config, pools=pools, upstream=upstream)
+
+        return once(self._limiters, (venue, upstream, rate), build)._native.get()
+
+
+_routers: dict[object, Router] = {}
+
+
+def router_for(store: str | None) -> Router:
+    key = (store, os.environ.get("TIDEGATE_STORE"), os.environ.get("TIDEGATE_CONFIG"))
+    return once(_routers, key, lambda: Router(store))
+
+
+def _split(url: str) -> tuple[str, str]:
+    """The origin, without any login, and the path and query."""
+    parts = urlsplit(url)
+    query = f"?{parts.query}" if parts.query else ""
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}", (parts.path or "/") + query
+
+
+def _stock_url(request: Request) -> str | None:
+    """The URL that ccxt would have used, if it has been sent elsewhere by an override or by sandbox mode."""
+    stock, present = _ccxt.stock_urls(request.exchange), _ccxt.present_urls(request.exchange)
+    keys = [key for key, base in present.items() if key in stock and request.url.startswith(base)]
+    # Two groups can be sent to one base, as Binance's two /futures/data are.
+    key = max(keys, key=lambda key: (key == request.api[: len(key)], len(present[key])), default=None)
+    if key is None or stock[key] == present[key]:
+        return None
+    return stock[key] + request.url.removeprefix(present[key])

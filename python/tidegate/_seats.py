@@ -1,0 +1,43 @@
+"""Keeps an async exchange's reads from taking every connection.
+
+aiohttp gives ccxt 100. Without its throttle, 500 reads that have budget would all be signed and then queue
+for one, and a cancel would wait behind them. So reads wait here, unsigned. Orders and cancels never do.
+"""
+
+import asyncio
+import contextlib
+import weakref
+from contextlib import AbstractAsyncContextManager
+
+from ._routing import Way
+
+_CONNECTIONS_FOR_READS = 80
+_READS_IN_A_LANE = 64
+# Enough to spend any venue's budget, and few enough that their replies do not hold up the event loop.
+_DOWNLOADS_IN_A_LANE = 16
+
+Seat = AbstractAsyncContextManager[object]
+
+
+class Seats:
+    """Those of one exchange, on one event loop."""
+
+    def __init__(self) -> None:
+        self.loop = asyncio.get_running_loop()
+        self._connections = asyncio.Semaphore(_CONNECTIONS_FOR_READS)
+        self._lanes: weakref.WeakValueDictionary[object, asyncio.Semaphore] = weakref.WeakValueDictionary()
+
+    def needed_for(self, way: Way) -> tuple[Seat, Seat]:
+        """A seat to take before waiting for budget, and one to take before signing.
+
+        The first is shared only by reads of one priority and the same pools, so a spent pool holds up no
+        other. It keeps the queue for the second short, since a permit is held meanwhile.
+        """
+        lane = way.limiter.read_lane(way.call)
+        if lane is None:
+            return contextlib.nullcontext(), contextlib.nullcontext()
+        priority, pools = lane
+        size = _DOWNLOADS_IN_A_LANE if priority == "history" else _READS_IN_A_LANE
+        return self._lanes.setdefault(
+            (way.limiter, priority, *pools), asyncio.Semaphore(size)
+        ), self._connections

@@ -1,0 +1,28 @@
+"""Where budgets and pauses are kept."""
+
+from . import _native
+from ._errors import check_type
+from ._native import Config
+from ._process import PerProcess
+
+
+class Store:
+    """Where budgets and pauses are kept. Limiters on one store share them.
+
+    Args:
+        url: "memory" or "sqlite:FOLDER". The default is the store that the `tidegate` program uses here.
+        config: Where to look for that default, in place of `Config.discover()`.
+    """
+
+    def __init__(self, url: str | None = None, *, config: Config | None = None) -> None:
+        check_type("store", url, str, None)
+        settings = config or (Config.discover() if url is None else Config())
+
+        def connect() -> _native.Store:
+            nonlocal url
+            store = _native.Store(url, settings)
+            # A forked child must find the same store, whatever its folder and variables are by then.
+            url = store.url_on_disk() or url
+            return store
+
+        self._native = PerProcess(connect)

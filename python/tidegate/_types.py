@@ -1,0 +1,42 @@
+"""Names for type checkers. At run time these are plain strings and keyword arguments."""
+
+from collections.abc import Mapping
+from typing import Literal, TypedDict
+
+Priority = Literal["cancel", "order", "account", "market", "history"]
+Verdict = Literal[
+    "ok",
+    "rate_limited",
+    "banned",
+    "transient",
+    "ambiguous",
+    "auth",
+    "clock_skew",
+    "duplicate",
+    "not_found",
+    "permanent",
+]
+ErrorKind = Literal[
+    "budget", "paused", "banned", "overloaded", "never_fits", "withdrawn", "invalid", "config", "store"
+]
+
+
+class CallDetails(TypedDict, total=False):
+    body: str | bytes | None
+    params: Mapping[str, object] | None
+    headers: Mapping[str, object] | None
+    account: str | None
+    api_key: str | None
+    bot: str | None
+    priority: Priority | None
+    cost: Mapping[str, float] | None
+    timeout: float | None
+    signed: bool
+
+
+class ReplyDetails(TypedDict, total=False):
+    verdict: Verdict | None
+    retry_after: float | None
+    used: Mapping[str, float] | None
+    remaining: Mapping[str, float] | None
+    cost: Mapping[str, float] | None
