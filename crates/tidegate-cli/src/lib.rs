@@ -4,6 +4,7 @@ mod demo;
 mod failure;
 mod inspect;
 mod output;
+mod run;
 mod serve;
 mod settings;
 mod setup;
@@ -31,6 +32,8 @@ struct Arguments {
 enum Command {
     /// Run the gateway
     Serve(serve::Args),
+    /// Run a Python program with every ccxt exchange in it protected
+    Run(run::Args),
     /// Watch simulated bots on a simulated exchange, without and then with Tidegate
     Demo(demo::Args),
     /// Print how to point a client at the gateway
@@ -74,6 +77,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
 fn run(command: Command, settings: &Settings) -> Result<(), Failure> {
     match command {
         Command::Serve(args) => block_on(serve::run(args, settings)),
+        Command::Run(args) => run::run(args, settings),
         Command::Demo(args) => block_on(demo::run(args)),
         Command::Setup(args) => setup::run(&args, &settings.config()?),
         Command::Status { json } => status::show(settings, json),

@@ -10,7 +10,7 @@ use crate::Failure;
 pub(crate) struct Settings {
     /// The config file [env: TIDEGATE_CONFIG] [default: tidegate.toml, if there is one]
     #[arg(long, global = true, value_name = "FILE")]
-    config: Option<PathBuf>,
+    pub(crate) config: Option<PathBuf>,
 
     /// memory or sqlite:FOLDER [env: TIDEGATE_STORE] [default: SQLite in the user's state folder]
     #[arg(long, global = true, value_name = "URL")]

@@ -1,0 +1,181 @@
+//! `tidegate run`: becomes a Python program, with a start-up file on its path that hooks ccxt.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crate::Failure;
+use crate::settings::Settings;
+
+const START_UP: &str = include_str!("sitecustomize.py");
+/// Enough for a `#!` line, or for the two lines that pip writes when the path is too long for one.
+const SCRIPT_HEAD_BYTES: u64 = 4_096;
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {
+    /// Send unsigned reads through this gateway
+    #[arg(long, value_name = "URL", env = "TIDEGATE_GATEWAY", value_parser = parse_gateway)]
+    gateway: Option<String>,
+
+    /// Run a command that is not Python, such as a shell script that starts the bot
+    #[arg(long)]
+    unchecked: bool,
+
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
+    command: Vec<OsString>,
+}
+
+fn parse_gateway(text: &str) -> Result<String, &'static str> {
+    let is_sound =
+        text.parse::<http::Uri>().is_ok_and(|url| matches!(url.scheme_str(), Some("http" | "https")));
+    is_sound.then(|| text.to_owned()).ok_or("give a URL, such as http://127.0.0.1:8418")
+}
+
+pub(crate) fn run(args: Args, settings: &Settings) -> Result<(), Failure> {
+    let (program, arguments) = (Path::new(&args.command[0]), &args.command[1..]);
+    let cannot_run = |cause: io::Error| Failure::failed(format!("cannot run {}: {cause}", program.display()));
+    match obstacle(program, arguments).map_err(cannot_run)? {
+        None => {}
+        Some(obstacle) if args.unchecked => eprintln!(
+            "warning: Tidegate cannot attach: {obstacle}. Only the Python programs that it starts are protected."
+        ),
+        Some(obstacle) => {
+            return Err(Failure::failed(format!(
+                "Tidegate cannot attach, so nothing was run: {obstacle}. If it only starts the bot, add \
+                 --unchecked. For a bot in another language, use `tidegate serve`."
+            )));
+        }
+    }
+    let mut command = Command::new(program);
+    command.args(arguments).env("PYTHONPATH", python_path()?);
+    command.envs(args.gateway.map(|url| ("TIDEGATE_GATEWAY", url)));
+    command.envs(shared_settings(settings)?);
+    Err(cannot_run(replace_this_process(&mut command)))
+}
+
+/// The config and the store, checked now, and named so that a child in another folder finds the same ones.
+fn shared_settings(settings: &Settings) -> Result<Vec<(&'static str, OsString)>, Failure> {
+    let absolute = |path: &Path| std::path::absolute(path).map_err(Failure::failed);
+    let mut store = settings.store(&settings.config()?)?.to_string();
+    if let Some(folder) = store.strip_prefix("sqlite:") {
+        store = format!("sqlite:{}", absolute(Path::new(folder))?.display());
+    }
+    let named = || std::env::var_os("TIDEGATE_CONFIG").filter(|file| !file.is_empty()).map(PathBuf::from);
+    let usual = || Some(PathBuf::from("tidegate.toml")).filter(|file| file.exists());
+    let mut variables = vec![("TIDEGATE_STORE", store.into())];
+    if let Some(file) = settings.config.clone().or_else(named).or_else(usual) {
+        variables.push(("TIDEGATE_CONFIG", absolute(&file)?.into()));
+    }
+    Ok(variables)
+}
+
+/// Why the start-up file would not be read, if it would not.
+fn obstacle(program: &Path, arguments: &[OsString]) -> io::Result<Option<String>> {
+    let file = find(program)?;
+    let words = if is_python(program) {
+        arguments.iter().map(|argument| argument.to_string_lossy().into_owned()).collect()
+    } else {
+        let mut words = interpreter_line(&file)?.into_iter();
+        if !words.any(|word| is_python(Path::new(&word))) {
+            return Ok(Some(format!("{} is not a Python program", program.display())));
+        }
+        words.collect::<Vec<_>>()
+    };
+    Ok(isolating_flag(&words).map(|flag| format!("with -{flag}, Python does not read the hook")))
+}
+
+fn find(program: &Path) -> io::Result<PathBuf> {
+    let folders = match std::env::var_os("PATH") {
+        Some(path) if program.components().count() == 1 => std::env::split_paths(&path).collect(),
+        _ => vec![PathBuf::new()],
+    };
+    let found = folders.iter().map(|folder| folder.join(program)).find(|file| file.is_file());
+    found.ok_or_else(|| io::Error::new(io::ErrorKind::NotFound, "there is no such program"))
+}
+
+/// `python`, `python3` or `python3.12`, but not `python-config`.
+fn is_python(program: &Path) -> bool {
+    let version = program.file_name().and_then(OsStr::to_str).and_then(|name| name.strip_prefix("python"));
+    version.is_some_and(|version| version.chars().all(|c| c.is_ascii_digit() || c == '.'))
+}
+
+/// The words of a script's `#!` line. Empty for any other file.
+fn interpreter_line(file: &Path) -> io::Result<Vec<String>> {
+    let mut head = Vec::new();
+    File::open(file)?.take(SCRIPT_HEAD_BYTES).read_to_end(&mut head)?;
+    let head = String::from_utf8_lossy(&head);
+    let mut lines = head.lines();
+    let first = lines.next().and_then(|line| line.strip_prefix("#!"));
+    let line =
+        first.map(|first| lines.next().and_then(|line| line.strip_prefix("'''exec'")).unwrap_or(first));
+    Ok(line.unwrap_or_default().split_whitespace().map(|word| word.replace(['"', '\''], "")).collect())
+}
+
+/// The first of Python's own flags that makes it skip `PYTHONPATH` or `sitecustomize`.
+fn isolating_flag(arguments: &[String]) -> Option<char> {
+    let mut arguments = arguments.iter();
+    loop {
+        let flags = arguments.next()?.strip_prefix('-').filter(|flags| !matches!(*flags, "" | "-"))?;
+        let takes_next = match flags.find(['I', 'E', 'S', 'c', 'm', 'W', 'X', '-']).map(|at| &flags[at..]) {
+            Some(rest) if rest.starts_with(['I', 'E', 'S']) => return rest.chars().next(),
+            Some(rest) if rest.starts_with(['c', 'm']) => return None,
+            rest => matches!(rest, Some("W" | "X" | "-check-hash-based-pycs")),
+        };
+        if takes_next {
+            arguments.next();
+        }
+    }
+}
+
+fn python_path() -> Result<OsString, Failure> {
+    let users = std::env::var_os("PYTHONPATH").filter(|path| !path.is_empty());
+    let folders = [install_start_up()?].into_iter().chain(users.iter().flat_map(std::env::split_paths));
+    std::env::join_paths(folders).map_err(Failure::failed)
+}
+
+/// Writes the start-up file where no cleaner of temporary files takes it from a bot that runs for months.
+fn install_start_up() -> Result<PathBuf, Failure> {
+    let state = dirs::state_dir().or_else(dirs::data_local_dir);
+    let state = state.ok_or_else(|| Failure::failed("this user has no state folder; set HOME"))?;
+    let mut contents = DefaultHasher::new();
+    START_UP.hash(&mut contents);
+    let folder = state.join("tidegate-run").join(format!("{:016x}", contents.finish()));
+    let (file, draft) = (folder.join("sitecustomize.py"), folder.join(std::process::id().to_string()));
+    if fs::read_to_string(&file).ok().as_deref() != Some(START_UP) {
+        // Another bot may be starting at this moment, and must not read half a file.
+        fs::create_dir_all(&folder)
+            .and_then(|()| fs::write(&draft, START_UP))
+            .and_then(|()| fs::rename(&draft, &file))
+            .map_err(|error| Failure::failed(format!("cannot write {}: {error}", file.display())))?;
+    }
+    Ok(folder)
+}
+
+/// With no process in between, signals and the exit status need no passing on.
+#[cfg(unix)]
+fn replace_this_process(command: &mut Command) -> io::Error {
+    std::os::unix::process::CommandExt::exec(command)
+}
+
+#[cfg(not(unix))]
+fn replace_this_process(_: &mut Command) -> io::Error {
+    io::Error::new(io::ErrorKind::Unsupported, "`tidegate run` needs Linux or macOS")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_pythons_own_flags_count_as_isolating() {
+        let flag = |line: &str| isolating_flag(&line.split(' ').map(str::to_owned).collect::<Vec<_>>());
+        let isolated = ["-I bot.py", "-uE bot.py", "-X dev -S bot.py", "-Wignore -I"];
+        assert_eq!(isolated.map(flag), ['I', 'E', 'S', 'I'].map(Some));
+        let open = ["bot.py -I", "-m bot -E", "-c -S", "-Wignore::ImportWarning bot.py", "- -I", "-u"];
+        assert_eq!(open.map(flag), [None; 6]);
+    }
+}

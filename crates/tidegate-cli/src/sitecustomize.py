@@ -1,0 +1,67 @@
+"""Written by `tidegate run`: attaches Tidegate to every ccxt exchange, or stops the program.
+
+Any interpreter may read this, so it keeps to old syntax, and imports little until ccxt is imported.
+"""
+
+import importlib.machinery
+import importlib.util
+import os
+import sys
+
+CCXT_BASE = "ccxt.base.exchange"
+
+
+def complain(cause, consequence):
+    sys.stderr.write("Tidegate cannot attach in " + sys.executable + ": " + cause + ". " + consequence + "\n")
+
+
+def protect(module):
+    try:
+        from tidegate._attach import attach_to_all
+
+        attach_to_all(module)
+    except Exception as error:
+        complain(str(error), "Stopping, so that the bot does not run unprotected.")
+        raise SystemExit(1) from error
+
+
+class CcxtWatcher:
+    """An import finder that calls `protect` as soon as ccxt's base class exists."""
+
+    def find_spec(self, name, path=None, target=None):
+        spec = importlib.machinery.PathFinder.find_spec(name, path) if name == CCXT_BASE else None
+        if spec is not None:
+            spec.loader = ProtectingLoader(spec.loader)
+        return spec
+
+
+class ProtectingLoader:
+    def __init__(self, loader):
+        self.loader = loader
+
+    def __getattr__(self, name):
+        return getattr(self.loader, name)
+
+    def exec_module(self, module):
+        self.loader.exec_module(module)
+        protect(module)
+
+
+def run_the_users_own():
+    """Python imports only the first `sitecustomize` on its path, and this one hides the user's."""
+    here = os.path.dirname(__file__)
+    sys.path[:] = [folder for folder in sys.path if folder != here]
+    if importlib.machinery.PathFinder.find_spec(__name__) is not None:
+        ours = sys.modules.pop(__name__)
+        try:
+            importlib.import_module(__name__)
+        finally:
+            sys.modules.setdefault(__name__, ours)
+
+
+if CCXT_BASE in sys.modules:
+    protect(sys.modules[CCXT_BASE])
+sys.meta_path.insert(0, CcxtWatcher())
+run_the_users_own()
+if importlib.util.find_spec("tidegate") is None:
+    complain("the tidegate package is not installed there", "The program will stop if it imports ccxt.")
