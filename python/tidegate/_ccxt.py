@@ -129,14 +129,14 @@ def was_never_sent(error: BaseException) -> bool:
 
 def refusal(request: Request, error: Error, venues_words: str) -> Exception:
     """The exception for a call that got no permit."""
-    kind: type[Exception]
     if error.kind == "withdrawn":
         kind = errors().InvalidOrder
     elif error.kind in ("invalid", "never_fits"):
         kind = errors().BadRequest
     else:
         kind = _class_of_rate_refusal(request, venues_words)
-    return kind(f"{request.exchange.id} Tidegate did not send this call: {error}")
+    raised: Exception = kind(f"{request.exchange.id} Tidegate did not send this call: {error}")
+    return raised
 
 
 def _class_of_rate_refusal(request: Request, body: str) -> Any:

@@ -1,0 +1,26 @@
+"""Each test has a store, a state folder and a working directory of its own."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+from harness import Simulator
+
+
+@pytest.fixture(autouse=True)
+def store(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> str:
+    """The default store. It is also the one that `harness.Gateway(tmp_path, ...)` uses."""
+    for name in [name for name in os.environ if re.search(r"(?i)^tidegate_(?!bin$)|_proxy$", name)]:
+        monkeypatch.delenv(name)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    monkeypatch.setenv("TIDEGATE_STORE", f"sqlite:{tmp_path}")
+    return f"sqlite:{tmp_path}"
+
+
+@pytest.fixture
+def spot() -> Iterator[Simulator]:
+    with Simulator("binance") as simulator:
+        yield simulator
