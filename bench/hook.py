@@ -1,0 +1,198 @@
+"""Real ccxt bots under `tidegate run` against a simulated Binance, as a Markdown table.
+
+Build first with `cargo build --release` and `pip install .`. All cases take about seven minutes. The exit
+status is 1 if a target is missed.
+"""
+
+from __future__ import annotations
+
+import argparse
+import asyncio
+import contextlib
+import importlib.metadata
+import json
+import os
+import platform
+import statistics
+import sys
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import bots
+from binance import REAL_WINDOW_SECONDS
+from cases import CANCELS_PER_SECOND, Figure, all_of, none_of, p99, share, used
+from rig import CLOCK_OFFSET_MS, DELAY_MS, WEIGHT_PER_SECOND, Arm, Rig
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
+from harness import Gateway, Process, binary
+
+BACKLOG_CALLS = 500
+IDLE_CANCELS = 20
+# One download in this many is signed, so that a signature has the chance to expire.
+SIGNED_EVERY = 10
+AS_BOT = "--as-bot"
+
+
+class HookRig(Rig):
+    """Its bots run under `tidegate run`, on the store that any gateway uses."""
+
+    def _start_gateway(self) -> Gateway | None:
+        seconds = self.arm.window_seconds
+        if seconds != REAL_WINDOW_SECONDS:
+            pool = f'limit = {WEIGHT_PER_SECOND * seconds}\nperiod = "{seconds}s"'
+            (self._store / "tidegate.toml").write_text(f"[venues.binance.pools.weight]\n{pool}\n")
+        return super()._start_gateway()
+
+    def add_hooked_bot(self, role: str, name: str, **settings: int) -> None:
+        identity = {"name": name, "simulator_url": self.venue.url, "gateway_bases": None}
+        bot = [sys.executable, str(Path(__file__).resolve()), AS_BOT, role, json.dumps(identity | settings)]
+        command = [binary(), "run", "--store", f"sqlite:{self._store}", "--", *bot]
+        self._bots.append(self._cleanup.enter_context(Process(command, self._store)))
+
+
+@contextlib.contextmanager
+def rigged(window_seconds: int, *, gated: bool = False) -> Iterator[HookRig]:
+    with contextlib.ExitStack() as cleanup:
+        yield HookRig(Arm(gated, window_seconds), cleanup, [])
+
+
+async def timed_cancel(exchange: Any, order_id: str) -> float:
+    """The milliseconds from asking for a cancel to its result, less those spent in the simulator."""
+    asked = time.perf_counter()
+    await exchange.cancel_order(order_id, bots.TRADED)
+    elapsed_ms = (time.perf_counter() - asked) * 1000
+    headers = {name.lower(): value for name, value in exchange.last_response_headers.items()}
+    return elapsed_ms - int(headers["x-sim-held-us"]) / 1000
+
+
+async def busy_canceller(bot: bots.Bot) -> bots.Report:
+    """Cancels orders while idle, and then while the same ccxt instance has a backlog to download."""
+    exchange = bot.connect()
+    ids = await bots.place_bids(exchange, IDLE_CANCELS + bot.count)
+    idle_ms = [await timed_cancel(exchange, ids.pop()) for _ in range(IDLE_CANCELS)]
+    seconds = await bots.starting_gun()
+
+    def page(turn: int) -> Any:
+        since = bots.HISTORY_START_MS + turn * bots.ROWS * 60_000
+        if turn % SIGNED_EVERY == 0:
+            return exchange.fetch_my_trades(bots.TRADED, since, bots.ROWS)
+        return exchange.fetch_ohlcv(bots.TRADED, "1m", since, bots.ROWS)
+
+    async with bot.repeating(page, bot.backlog):
+        await asyncio.sleep(1)
+        busy_ms = [
+            await timed_cancel(exchange, ids[turn]) async for turn in bots.paced(bot.count, seconds - 1)
+        ]
+    return {"idle_ms": idle_ms, "busy_ms": busy_ms}
+
+
+def share_the_budget(window_seconds: int, on_gateway: int) -> list[Figure]:
+    with rigged(window_seconds, gated=on_gateway > 0) as rig:
+        names = [f"hooked-{number}" for number in range(1, 7 - on_gateway)]
+        for name in names:
+            rig.add_hooked_bot("reader", name, count=2)
+        names += rig.add_readers(on_gateway)
+        windows = rig.run_windows(3).windows
+        stats = rig.venue.stats()
+    smallest = min(sum(window["by_bot"].get(name, 0) for window in windows) for name in names)
+    return [
+        share("Weight used over 3 windows", used(windows), windows, 0.97),
+        share("Smallest bot's share of the budget", smallest, windows, 0.10),
+        none_of("429 replies", stats["refused"]),
+    ]
+
+
+def six_bots(window_seconds: int) -> list[Figure]:
+    """Six bots, no gateway"""
+    return share_the_budget(window_seconds, on_gateway=0)
+
+
+def mixed(window_seconds: int) -> list[Figure]:
+    """Three bots hooked, three on a gateway"""
+    return share_the_budget(window_seconds, on_gateway=3)
+
+
+def backlog(window_seconds: int) -> list[Figure]:
+    """Cancels behind 500 downloads"""
+    count = CANCELS_PER_SECOND * 2 * window_seconds
+    with rigged(window_seconds) as rig:
+        rig.add_hooked_bot("busy_canceller", "downloader", count=count, backlog=BACKLOG_CALLS)
+        run = rig.run_windows(2)
+        stats = rig.venue.stats()
+    [report] = run.reports
+    idle_ms, busy_ms = statistics.median(report["idle_ms"]), report["busy_ms"]
+    delay_ms = p99(busy_ms) - idle_ms
+    return [
+        share("Weight used over 2 windows", used(run.windows), run.windows),
+        all_of("Cancels that passed", stats["cancels"] - IDLE_CANCELS, count),
+        Figure("Time outside the venue when idle, p50", f"{idle_ms:.1f} ms"),
+        Figure(
+            "The same behind downloads, p50 / p99",
+            f"{statistics.median(busy_ms):.1f} / {p99(busy_ms):.1f} ms",
+        ),
+        Figure("Delay at p99", f"{delay_ms:.1f} ms", "at most 10 ms", delay_ms <= 10),
+        none_of("Expired signatures", stats["stale_signatures"]),
+        none_of("Failed downloads", report["failures"]),
+    ]
+
+
+BY_NAME = {case.__name__.replace("_", "-"): case for case in (six_bots, mixed, backlog)}
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"{', '.join(BY_NAME)} (default: all)")
+    parser.add_argument(
+        "--window",
+        type=int,
+        default=REAL_WINDOW_SECONDS,
+        metavar="SECONDS",
+        help="a shorter window with its share of the weight, for a quick check",
+    )
+    arguments = parser.parse_args()
+    for name in set(arguments.cases) - set(BY_NAME):
+        parser.error(f"there is no case {name!r}; choose from {', '.join(BY_NAME)}")
+    if not 1 <= arguments.window <= REAL_WINDOW_SECONDS:
+        parser.error(f"--window takes 1 to {REAL_WINDOW_SECONDS} seconds")
+    release = Path(__file__).resolve().parent.parent / "target" / "release" / "tidegate"
+    if not Path(os.environ.setdefault("TIDEGATE_BIN", str(release))).is_file():
+        parser.error(f"{os.environ['TIDEGATE_BIN']} is missing; run `cargo build --release` first")
+    return arguments
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    chosen = [case for name, case in BY_NAME.items() if name in (arguments.cases or BY_NAME)]
+    # The case with a target in milliseconds has the machine to itself.
+    with ThreadPoolExecutor() as pool:
+        pending = {case: pool.submit(case, arguments.window) for case in chosen if case is not backlog}
+    results = {case: future.result() for case, future in pending.items()}
+    if backlog in chosen:
+        results[backlog] = backlog(arguments.window)
+
+    table = [["Case", "Figure", "With Tidegate", "Target", "Result"], ["---"] * 5]
+    for case, figures in results.items():
+        for index, figure in enumerate(figures):
+            verdict = ("met" if figure.met else "**missed**") if figure.target else ""
+            table.append(
+                [str(case.__doc__) if index == 0 else "", figure.name, figure.value, figure.target, verdict]
+            )
+    conditions = (
+        f"ccxt {importlib.metadata.version('ccxt')}, Python {platform.python_version()}, "
+        f"{platform.system()} {platform.machine()} with {os.cpu_count()} cores. "
+        f"Windows of {arguments.window} s, one-way delay {DELAY_MS} ms, "
+        f"venue clock {CLOCK_OFFSET_MS} ms ahead."
+    )
+    print(conditions, "", *(f"| {' | '.join(row)} |" for row in table), sep="\n")
+    return 0 if all(figure.met for figures in results.values() for figure in figures) else 1
+
+
+if __name__ == "__main__":
+    if sys.argv[1:2] == [AS_BOT]:
+        bots.ROLES[busy_canceller.__name__] = busy_canceller
+        asyncio.run(bots.main(*sys.argv[2:]))
+    else:
+        sys.exit(main())
