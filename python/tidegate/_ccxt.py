@@ -92,8 +92,18 @@ class Request:
         return 1.0 if cost is None else float(cost)
 
 
-def present_urls(exchange: Any) -> UrlTable:
-    return dict(_leaves(exchange.urls.get("api"), exchange.hostname))
+def bases_of(request: Request) -> UrlTable:
+    """Those of the exchange's present base URLs that the request's URL starts with."""
+    exchange = request.exchange
+
+    def matching(urls: Any, under: tuple[str, ...]) -> UrlTable:
+        bases = _leaves(urls, exchange.hostname, under)
+        return {key: base for key, base in bases if request.url.startswith(base)}
+
+    # The request's own group first: two can be sent to one base, as Binance's two /futures/data are.
+    urls = exchange.urls.get("api")
+    own = urls.get(request.api[0]) if isinstance(urls, dict) and request.api else None
+    return matching(own, request.api[:1]) or matching(urls, ())
 
 
 _stock_urls: dict[type, UrlTable] = {}

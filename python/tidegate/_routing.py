@@ -115,10 +115,8 @@ def _split(url: str) -> tuple[str, str]:
 
 def _stock_url(request: Request) -> str | None:
     """The URL that ccxt would have used, if it has been sent elsewhere by an override or by sandbox mode."""
-    stock, present = _ccxt.stock_urls(request.exchange), _ccxt.present_urls(request.exchange)
-    keys = [key for key, base in present.items() if key in stock and request.url.startswith(base)]
-    # Two groups can be sent to one base, as Binance's two /futures/data are.
-    key = max(keys, key=lambda key: (key == request.api[: len(key)], len(present[key])), default=None)
+    stock, present = _ccxt.stock_urls(request.exchange), _ccxt.bases_of(request)
+    key = max((key for key in present if key in stock), key=lambda key: len(present[key]), default=None)
     if key is None or stock[key] == present[key]:
         return None
     return stock[key] + request.url.removeprefix(present[key])

@@ -7,6 +7,7 @@ for one, and a cancel would wait behind them. So reads wait here, unsigned. Orde
 import asyncio
 import contextlib
 import weakref
+from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager
 
 from ._routing import Way
@@ -25,6 +26,7 @@ class Seats:
     def __init__(self) -> None:
         self.loop = asyncio.get_running_loop()
         self._connections = asyncio.Semaphore(_CONNECTIONS_FOR_READS)
+        self._turnstile = asyncio.Lock()
         self._lanes: weakref.WeakValueDictionary[object, asyncio.Semaphore] = weakref.WeakValueDictionary()
 
     def needed_for(self, way: Way) -> tuple[Seat, Seat]:
@@ -38,6 +40,13 @@ class Seats:
             return contextlib.nullcontext(), contextlib.nullcontext()
         priority, pools = lane
         size = _DOWNLOADS_IN_A_LANE if priority == "history" else _READS_IN_A_LANE
-        return self._lanes.setdefault(
-            (way.limiter, priority, *pools), asyncio.Semaphore(size)
-        ), self._connections
+        seat = self._lanes.setdefault((way.limiter, priority, *pools), asyncio.Semaphore(size))
+        return seat, self._connection()
+
+    @contextlib.asynccontextmanager
+    async def _connection(self) -> AsyncIterator[None]:
+        async with self._connections:
+            # A new window admits many reads at once. One to a turn of the loop lets a cancel in between.
+            async with self._turnstile:
+                await asyncio.sleep(0)
+            yield
