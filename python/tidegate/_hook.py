@@ -213,11 +213,11 @@ class AsyncHook(Hook):
                 await asyncio.to_thread(gateway.look)
             if (send := self._by_gateway(request, way, gateway)) is not None:
                 with self._unless_the_detour_fails(send):
-                    return await self._sign_and_send(send, connection)
+                    return await self._sign_and_send(send, connection())
             with self._refusing_as_the_venue(request, way):
                 permit = await Acquisition(way.limiter, way.call)
             async with permit:
-                return await self._sign_and_send(Send(request, way, permit), connection)
+                return await self._sign_and_send(Send(request, way, permit), connection())
 
     async def _sign_and_send(self, send: Send, connection: Seat) -> Any:
         async with contextlib.AsyncExitStack() as seated:
