@@ -19,7 +19,7 @@ from ._monitor import Monitor
 from ._native import VERSION as _VERSION
 from ._native import Config, ManualClock, Outcome, Pool, Route
 from ._permit import Acquisition, Permit
-from ._snapshot import BanSnapshot, BotSnapshot, Notice, PoolSnapshot, Snapshot
+from ._snapshot import BanSnapshot, BotSnapshot, BreakerSnapshot, Notice, PoolSnapshot, Snapshot
 from ._store import Store
 
 __version__ = _VERSION
@@ -27,6 +27,7 @@ __all__ = [
     "Acquisition",
     "BanSnapshot",
     "BotSnapshot",
+    "BreakerSnapshot",
     "Config",
     "Error",
     "Limiter",

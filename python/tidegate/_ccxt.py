@@ -141,6 +141,8 @@ def refusal(request: Request, error: Error, venues_words: str) -> Exception:
     """The exception for a call that got no permit."""
     if error.kind == "withdrawn":
         kind = errors().InvalidOrder
+    elif error.kind == "outage":
+        kind = errors().ExchangeNotAvailable
     elif error.kind in ("invalid", "never_fits"):
         kind = errors().BadRequest
     else:

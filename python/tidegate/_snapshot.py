@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass, fields
 from typing import Any, TypeVar
 
-T = TypeVar("T", "PoolSnapshot", "BanSnapshot", "BotSnapshot", "Notice")
+T = TypeVar("T", "PoolSnapshot", "BanSnapshot", "BreakerSnapshot", "BotSnapshot", "Notice")
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,16 @@ class BanSnapshot:
 
 
 @dataclass(frozen=True)
+class BreakerSnapshot:
+    """A circuit breaker that is not closed, over a group of routes."""
+
+    group: str
+    scope: str
+    state: str
+    probes_in: float
+
+
+@dataclass(frozen=True)
 class BotSnapshot:
     """How many of one bot's calls got a permit, and how many did not."""
 
@@ -60,6 +70,7 @@ class Snapshot:
     name: str
     pools: tuple[PoolSnapshot, ...]
     bans: tuple[BanSnapshot, ...]
+    breakers: tuple[BreakerSnapshot, ...]
     bots: tuple[BotSnapshot, ...]
     waiting: int
     processes: int
@@ -76,6 +87,7 @@ def read_snapshot(text: str) -> Snapshot:
         name=whole["name"],
         pools=_read_all(PoolSnapshot, whole["pools"]),
         bans=_read_all(BanSnapshot, whole["bans"]),
+        breakers=_read_all(BreakerSnapshot, whole["breakers"]),
         bots=_read_all(BotSnapshot, whole["bots"]),
         waiting=whole["waiting"],
         processes=whole["processes"],

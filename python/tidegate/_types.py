@@ -17,7 +17,18 @@ Verdict = Literal[
     "permanent",
 ]
 ErrorKind = Literal[
-    "budget", "paused", "banned", "overloaded", "never_fits", "withdrawn", "invalid", "config", "store"
+    "budget",
+    "paused",
+    "banned",
+    "overloaded",
+    "never_fits",
+    "withdrawn",
+    "outage",
+    "slowed",
+    "overtaken",
+    "invalid",
+    "config",
+    "store",
 ]
 
 

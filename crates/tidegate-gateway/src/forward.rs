@@ -13,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::address::Address;
 use crate::answer::{Refusal, Response, outcome_unknown};
+use crate::client::Client;
 use crate::crowd::A_MOMENT;
 use crate::headers;
 use crate::server::State;
@@ -21,19 +22,20 @@ use crate::venues::Door;
 
 const LONGEST_TARGET: usize = 16 << 10;
 
-/// Dropping this future, as a client's hang-up does, withdraws a call that has not left yet.
+/// A client's hang-up, or dropping this future, withdraws a call that has not left yet.
 pub(crate) async fn forward(
     request: Request<Incoming>,
     address: Address,
+    client: &Client,
     door: &Arc<Door>,
     state: &Arc<State>,
 ) -> Result<Response, Refusal> {
     let (mut parts, body) = request.into_parts();
     check_kind(&parts, &address)?;
     let (body, _memory) = state.bodies.read(body).await?;
-    // What is priced must be what is sent, so a header that will be dropped is dropped first.
     let call = describe(&parts, &address, &body, state)?;
-    headers::strip_request(&mut parts.headers);
+    // What is priced must be what is sent, so a header that will be dropped is dropped first.
+    headers::strip_request(&mut parts.headers, body.len());
     let call = door.venue.request_headers().fold(call, |call, name| match parts.headers.get(name) {
         Some(value) => call.header(name, String::from_utf8_lossy(value.as_bytes())),
         None => call,
@@ -44,14 +46,26 @@ pub(crate) async fn forward(
         .ok_or_else(|| Refusal::bad_request("its target is not a URL"))?;
     parts.version = http::Version::HTTP_11;
 
-    let (permit, route) = wait(call, door, state).await?;
+    let hung_up = || Refusal::bad_request("its client has hung up");
+    let (permit, route) = tokio::select! {
+        admitted = wait(call, door, state) => admitted?,
+        () = client.gone() => return Err(hung_up()),
+    };
+    if client.has_gone() {
+        permit.not_sent();
+        return Err(hung_up());
+    }
     let client_gone = CancellationToken::new();
     let _hang_up = client_gone.clone().drop_guard();
     let request = Request::from_parts(parts, Full::new(body));
     // A task of its own reads the reply even if the client goes: it may carry a ban.
     let exchange =
         state.tasks.spawn(exchange(request, permit, route, Arc::clone(door), Arc::clone(state), client_gone));
-    exchange.await.unwrap_or_else(|_| Ok(outcome_unknown(&door.venue.answers, "the gateway was stopped")))
+    let unknown = |cause| Ok(outcome_unknown(&door.venue.answers, cause));
+    tokio::select! {
+        ended = exchange => ended.unwrap_or_else(|_| unknown("the gateway was stopped")),
+        () = client.gone() => unknown("its client has hung up"),
+    }
 }
 
 fn check_kind(parts: &Parts, address: &Address) -> Result<(), Refusal> {
@@ -111,11 +125,18 @@ async fn exchange(
     };
     match door.upstream.send(request, state.settings.upstream_timeout, &client_gone).await {
         Sent::Never(cause) => {
-            permit.not_sent();
+            if client_gone.is_cancelled() {
+                permit.not_sent()
+            } else {
+                permit.unreachable()
+            }
             tracing::warn!("{} {route}: not sent: {cause}", venue.name);
             Err(Refusal::for_now("unreachable", format!("{} cannot be reached ({cause})", venue.name)))
         }
-        Sent::Maybe(cause) => Ok(lost(&cause)),
+        Sent::Maybe(cause) => {
+            permit.lost();
+            Ok(lost(&cause))
+        }
         Sent::Answered(mut head, body) => {
             // Even a reply that was cut off has its status and its usage headers.
             let outcome = permit.finish(Reply::new(

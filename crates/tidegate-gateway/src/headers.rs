@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use http::HeaderMap;
-use http::header::{CONNECTION, HeaderName};
+use http::header::{CONNECTION, CONTENT_LENGTH, HeaderName, TRANSFER_ENCODING};
 use tidegate::Call;
 
 use crate::answer::Refusal;
@@ -47,7 +47,11 @@ pub(crate) fn apply_wishes(mut call: Call, headers: &HeaderMap) -> Result<Call, 
 }
 
 /// Removes what concerns only the client's connection to us.
-pub(crate) fn strip_request(headers: &mut HeaderMap) {
+pub(crate) fn strip_request(headers: &mut HeaderMap, body_length: usize) {
+    // Chunks go on in one piece. hyper would state no length for an empty one, which some servers refuse.
+    if headers.contains_key(TRANSFER_ENCODING) {
+        headers.insert(CONTENT_LENGTH, body_length.into());
+    }
     strip_hop_by_hop(headers);
     let is_ours = |name: &&HeaderName| {
         name.as_str().starts_with("tidegate-") || matches!(name.as_str(), "host" | "expect")
