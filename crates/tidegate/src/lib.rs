@@ -36,6 +36,8 @@ mod builder;
 mod clock;
 mod config;
 mod driver;
+#[doc(hidden)]
+pub mod fork;
 mod limiter;
 #[cfg(any(feature = "tower-service-0-3", feature = "reqwest-middleware-0-5"))]
 pub mod middleware;
