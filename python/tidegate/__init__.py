@@ -17,7 +17,7 @@ from ._errors import Error
 from ._limiter import Limiter
 from ._monitor import Monitor
 from ._native import VERSION as _VERSION
-from ._native import Config, ManualClock, Outcome, Pool, Route
+from ._native import Attempt, Backoff, Breaker, Config, ManualClock, Outcome, Pool, Route
 from ._permit import Acquisition, Permit
 from ._snapshot import BanSnapshot, BotSnapshot, BreakerSnapshot, Notice, PoolSnapshot, Snapshot
 from ._store import Store
@@ -25,8 +25,11 @@ from ._store import Store
 __version__ = _VERSION
 __all__ = [
     "Acquisition",
+    "Attempt",
+    "Backoff",
     "BanSnapshot",
     "BotSnapshot",
+    "Breaker",
     "BreakerSnapshot",
     "Config",
     "Error",

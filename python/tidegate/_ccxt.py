@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ._errors import Error
+from ._permit import Permit
 
 HOOKED = ("fetch2", "fetch", "throttle", "on_rest_response", "handle_errors")
 _ALSO_USED = ("sign", "calculate_rate_limiter_cost", "handle_option_and_params", "describe", "sleep")
@@ -128,13 +129,18 @@ def _leaves(
             yield from _leaves(inner, hostname, (*key, name))
 
 
-def was_never_sent(error: BaseException) -> bool:
-    """Whether an error from ccxt's `fetch` shows that no byte left. In doubt, it does not."""
+def end_unanswered(permit: Permit, error: BaseException) -> None:
+    """Ends a permit by what an error from ccxt's `fetch` shows. In doubt, the call may have left."""
     cause = error.__cause__
     # requests wraps urllib3's error, which wraps the reason.
     reason = getattr(cause.args[0], "reason", None) if cause is not None and cause.args else None
     kinds = {kind.__name__ for link in (cause, reason) for kind in type(link).__mro__}
-    return bool(kinds & _CONNECT_FAILURES) or isinstance(error, errors().InvalidProxySettings)
+    if isinstance(error, errors().InvalidProxySettings):
+        permit.not_sent()
+    elif kinds & _CONNECT_FAILURES:
+        permit.unreachable()
+    elif isinstance(error, errors().NetworkError):
+        permit.lost()
 
 
 def refusal(request: Request, error: Error, venues_words: str) -> Exception:

@@ -152,8 +152,8 @@ class Hook:
         except Exception as error:
             if send is None:
                 raise
-            if send.permit is not None and not send.was_answered and _ccxt.was_never_sent(error):
-                send.permit.not_sent()
+            if send.permit is not None and not send.was_answered:
+                _ccxt.end_unanswered(send.permit, error)
             if send.request.retries > 0:
                 raise _Escape(error) from None
             raise

@@ -37,6 +37,8 @@ class Pool:
         used_header: str | None = None,
         remaining_header: str | None = None,
         cooldown: float | None = None,
+        adaptive: tuple[float, float, float] | None = None,
+        generic_headers: bool = False,
     ) -> Pool: ...
 
 @final
@@ -49,6 +51,8 @@ class Route:
         cost: Mapping[str, float | Sequence[str]] | None = None,
         *,
         mutating: bool | None = None,
+        on_success: Mapping[str, float | Sequence[str]] | None = None,
+        group: str | None = None,
     ) -> Route: ...
 
 @final
@@ -59,6 +63,41 @@ class ManualClock:
     def set_wall_clock(self, timestamp: float) -> None: ...
     def advance(self, seconds: float) -> None: ...
     def next_wake(self) -> float | None: ...
+
+@final
+class Breaker:
+    """Stops calls to a service that is down, and finds out with a few paced probes when it is back."""
+
+    def __new__(
+        cls,
+        *,
+        failures: int | None = None,
+        successes: int | None = None,
+        probes: int | None = None,
+        probe_interval: float | None = None,
+        open_for: float | None = None,
+        longest: float | None = None,
+        clock: ManualClock | None = None,
+    ) -> Breaker: ...
+    def try_acquire(self) -> Attempt: ...
+    @property
+    def state(self) -> Literal["closed", "open", "half_open"]: ...
+
+@final
+class Attempt:
+    """One call through a `Breaker`."""
+
+    def success(self) -> None: ...
+    def failure(self) -> None: ...
+    def __enter__(self) -> Attempt: ...
+    def __exit__(self, kind: object, error: object, traceback: object, /) -> None: ...
+
+@final
+class Backoff:
+    """Waits of `first` seconds, twice that, and so on up to `longest`."""
+
+    def __new__(cls, first: float, longest: float, *, jitter: bool = True) -> Backoff: ...
+    def delay(self, failures: int, key: str) -> float: ...
 
 @final
 class Outcome:
@@ -128,6 +167,8 @@ class Limiter:
 class Permit:
     def finish(self, reply: Reply) -> Outcome: ...
     def not_sent(self) -> None: ...
+    def unreachable(self) -> None: ...
+    def lost(self) -> None: ...
     def close(self) -> None: ...
 
 @final

@@ -50,8 +50,16 @@ class Permit:
         return outcome
 
     def not_sent(self) -> None:
-        """Refunds a call that surely never left, such as one whose connection could not be made."""
+        """Refunds a call that surely never left."""
         self._permit.not_sent()
+
+    def unreachable(self) -> None:
+        """Refunds a call for which no connection could be made. It counts towards the circuit breakers."""
+        self._permit.unreachable()
+
+    def lost(self) -> None:
+        """Gives up on a call that timed out or lost its connection. It counts towards the breakers too."""
+        self._permit.lost()
 
     def __enter__(self) -> Self:
         return self

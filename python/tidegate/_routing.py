@@ -81,7 +81,10 @@ class Router:
         rate = 1000 / max(exchange.rateLimit or 0, _SHORTEST_RATE_LIMIT_MS)
         burst = max(rate, 1)
         # The bucket keeps ccxt's pace, and carries a dear call as a debt. The window caps any one second.
-        pools = {"rate": Pool(burst, 1, shape="bucket", refill=rate), "burst": Pool(burst, 1)}
+        # The pace falls on refusals and comes back, but never passes ccxt's, which may be a published limit.
+        bounds = (burst / 10, burst, burst / 20)
+        paced = Pool(burst, 1, shape="bucket", refill=rate, adaptive=bounds, generic_headers=True)
+        pools = {"rate": paced, "burst": Pool(burst, 1)}
         limiter = self._limiter(f"ccxt-{exchange.id}", upstream, pools, rate)
         return limiter, dict.fromkeys(pools, min(cost, burst)), {"rate": cost}
 

@@ -42,7 +42,7 @@ impl Config {
 /// A budget of `limit` in each `period` of seconds. Unless told otherwise it is counted once for the whole IP.
 ///
 /// `shape` is "sliding", "fixed", "bucket" (of which `refill` comes back in each period) or "quota" (which has
-/// no period). The other keywords mean what they do in a venue file.
+/// no period). `adaptive` is `(min, max, step)`. The other keywords mean what they do in a venue file.
 #[pyclass(frozen, module = "tidegate")]
 pub(crate) struct Pool(pub(crate) tidegate::Pool);
 
@@ -51,7 +51,8 @@ impl Pool {
     #[new]
     #[pyo3(signature = (
         limit, period=None, *, shape="sliding", refill=None, per_account=false, per_endpoint=false,
-        per_field=Vec::new(), floor=None, used_header=None, remaining_header=None, cooldown=None
+        per_field=Vec::new(), floor=None, used_header=None, remaining_header=None, cooldown=None,
+        adaptive=None, generic_headers=false
     ))]
     #[expect(clippy::too_many_arguments, reason = "they are keywords in Python")]
     fn new(
@@ -66,6 +67,8 @@ impl Pool {
         used_header: Option<&str>,
         remaining_header: Option<&str>,
         cooldown: Option<f64>,
+        adaptive: Option<(f64, f64, f64)>,
+        generic_headers: bool,
     ) -> PyResult<Pool> {
         let wrong = |message: &str| Err(PyValueError::new_err(format!("shape {shape:?} {message}")));
         let mut pool = match (shape, period.map(|seconds| duration("period", seconds)).transpose()?, refill) {
@@ -86,6 +89,12 @@ impl Pool {
         if per_endpoint {
             pool = pool.per_endpoint();
         }
+        if generic_headers {
+            pool = pool.generic_headers();
+        }
+        if let Some((min, max, step)) = adaptive {
+            pool = pool.adaptive(min, max, step);
+        }
         let cooldown = cooldown.map(|seconds| duration("cooldown", seconds)).transpose()?;
         pool = per_field.into_iter().fold(pool, tidegate::Pool::per_field);
         pool = floor.into_iter().fold(pool, tidegate::Pool::floor);
@@ -99,33 +108,46 @@ impl Pool {
 ///
 /// A pool's cost is a number, or cases as in a venue file: `["limit <= 100 => 5", "25"]`. `mutating` says whether
 /// the call changes anything; by default any method but GET does, as does a named route that places or cancels.
+/// `on_success` gives final costs, whose cases read the reply. `group` names the route's circuit breaker.
 #[pyclass(frozen, module = "tidegate")]
 pub(crate) struct Route(pub(crate) tidegate::Route);
 
 #[pymethods]
 impl Route {
     #[new]
-    #[pyo3(signature = (priority, cost=None, *, mutating=None))]
+    #[pyo3(signature = (priority, cost=None, *, mutating=None, on_success=None, group=None))]
     fn new(
         py: Python<'_>,
         priority: &str,
         cost: Option<Bound<'_, PyAny>>,
         mutating: Option<bool>,
+        on_success: Option<Bound<'_, PyAny>>,
+        group: Option<&str>,
     ) -> PyResult<Route> {
         let mut route = tidegate::Route::new(priority.parse().or_raise(py)?);
-        for (pool, cost) in entries("cost", cost)? {
-            route = match (cost.extract::<f64>(), cost.extract::<Vec<String>>()) {
-                (Ok(amount), _) => route.cost(&pool, amount),
-                (_, Ok(cases)) => route.cost_cases(&pool, cases),
-                _ => return Err(wrong_type(&format!("cost[{pool:?}]"), "a number or a list of str", &cost)),
-            };
+        for (pool, cases) in cost_cases("cost", cost)? {
+            route = route.cost_cases(&pool, cases);
         }
+        for (pool, cases) in cost_cases("on_success", on_success)? {
+            route = route.on_success(&pool, cases);
+        }
+        route = group.into_iter().fold(route, tidegate::Route::group);
         Ok(Route(match mutating {
             Some(true) => route.mutating(),
             Some(false) => route.read_only(),
             None => route,
         }))
     }
+}
+
+/// A mapping from pools to numbers or to lists of cases. A number is a list of one case.
+fn cost_cases(name: &str, mapping: Option<Bound<'_, PyAny>>) -> PyResult<Vec<(String, Vec<String>)>> {
+    let cases = |(pool, cost): (String, Bound<'_, PyAny>)| match (cost.extract::<f64>(), cost.extract()) {
+        (Ok(amount), _) => Ok((pool, vec![amount.to_string()])),
+        (_, Ok(cases)) => Ok((pool, cases)),
+        _ => Err(wrong_type(&format!("{name}[{pool:?}]"), "a number or a list of str", &cost)),
+    };
+    entries(name, mapping)?.into_iter().map(cases).collect()
 }
 
 /// A clock that moves only when told to, for tests that must not sleep. It starts at a whole hour.

@@ -5,6 +5,7 @@
 
 #![cfg(feature = "python")]
 
+mod breaker;
 mod call;
 mod convert;
 mod define;
@@ -17,6 +18,8 @@ mod warnings;
 
 #[pyo3::pymodule]
 mod _native {
+    #[pymodule_export]
+    use crate::breaker::{Attempt, Backoff, Breaker};
     #[pymodule_export]
     use crate::call::{Call, Reply};
     #[pymodule_export]

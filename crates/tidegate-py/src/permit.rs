@@ -45,6 +45,14 @@ impl Permit {
         self.take().map(tidegate::Permit::not_sent)
     }
 
+    fn unreachable(&self) -> PyResult<()> {
+        self.take().map(tidegate::Permit::unreachable)
+    }
+
+    fn lost(&self) -> PyResult<()> {
+        self.take().map(tidegate::Permit::lost)
+    }
+
     /// Ends it as maybe sent, unless it has ended or is another process's.
     fn close(&self) {
         drop(self.take());

@@ -130,8 +130,7 @@ impl LimiterBuilder {
 
         let store = self.store.unwrap_or_else(Store::memory);
         let clock = self.clock.map_or_else(|| store.clock(), Clock::Manual);
-        let driver =
-            Driver::new(venue.ledger_name(), store.book(&venue.ledger_name())?, clock, self.most_waiters);
+        let driver = Driver::new(venue.ledger_name(), &store, clock, self.most_waiters)?;
         Ok(Limiter::new(venue, self.defaults, store, driver))
     }
 }

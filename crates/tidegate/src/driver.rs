@@ -15,6 +15,7 @@ use tidegate_core::{
     Ending, Engine, Error, Event, Grant, Health, Quote, Snapshot, Span, Ticket, Time, Venue,
 };
 
+use crate::Store;
 use crate::clock::Clock;
 use crate::fork::Work;
 use crate::slot::{Slot, State};
@@ -63,18 +64,24 @@ struct Desk {
 }
 
 impl Driver {
-    pub(crate) fn new(name: String, book: Book, clock: Clock, most_waiters: usize) -> Arc<Driver> {
+    pub(crate) fn new(
+        name: String,
+        store: &Store,
+        clock: Clock,
+        most_waiters: usize,
+    ) -> Result<Arc<Driver>, Error> {
+        let book = store.book(&name)?;
         let driver = Arc::new(Driver {
             name,
             steps_inline: book.is_in_memory() || matches!(clock, Clock::Manual(_)),
-            desk: Mutex::new(Desk { engine: Engine::new(crate::store::new_owner(), most_waiters), book }),
+            desk: Mutex::new(Desk { engine: Engine::new(store.new_owner(), most_waiters), book }),
             clock,
             inbox: Mutex::default(),
         });
         if let Clock::Manual(clock) = &driver.clock {
             clock.drive(&driver);
         }
-        driver
+        Ok(driver)
     }
 
     /// Puts a call in the inbox. The caller then nudges or pumps.

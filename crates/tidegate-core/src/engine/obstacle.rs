@@ -57,17 +57,16 @@ impl Obstacle {
         Obstacle { cause, charge, earliest: now, likely, recheck: likely.min(now + POLL) }
     }
 
-    /// Both must clear. The one that surely lasts longer gives its name.
+    /// Both must clear. The one that surely lasts longer gives its name, but a stop says more than a full pool.
     pub(super) fn and(self, other: Obstacle) -> Obstacle {
-        let named = if (other.earliest, other.likely) > (self.earliest, self.likely) { other } else { self };
-        let (likely, recheck) = (self.likely.max(other.likely), self.recheck.max(other.recheck));
-        // A pause says more than the full pool that it leaves behind.
-        let named = [self, other]
-            .into_iter()
-            .find(|one| matches!(one.cause, Cause::Pause | Cause::Ban(_)))
-            .filter(|_| named.cause == Cause::Budget)
-            .unwrap_or(named);
-        Obstacle { earliest: self.earliest.max(other.earliest), likely, recheck, ..named }
+        let weight =
+            |one: &Obstacle| (matches!(one.cause, Cause::Pause | Cause::Ban(_)), one.earliest, one.likely);
+        Obstacle {
+            earliest: self.earliest.max(other.earliest),
+            likely: self.likely.max(other.likely),
+            recheck: self.recheck.max(other.recheck),
+            ..if weight(&other) > weight(&self) { other } else { self }
+        }
     }
 
     pub(super) fn rules_out(&self, deadline: Time, now: Time) -> bool {

@@ -32,6 +32,10 @@ impl Grant {
         &self.quote
     }
 
+    fn id(&self) -> CallId {
+        CallId { owner: self.lease.owner, ticket: self.ticket }
+    }
+
     /// The event that settles this call.
     pub fn ended(self, ending: Ending, at: Time) -> Event {
         Event { quote: Arc::clone(&self.quote), at: at.max(self.at), grant: Some(self), ending }
@@ -128,11 +132,5 @@ impl Event {
             Ending::Replied(reading) => reading.verdict != Verdict::Auth,
             _ => self.was_sent(),
         }
-    }
-}
-
-impl Grant {
-    fn id(&self) -> CallId {
-        CallId { owner: self.lease.owner, ticket: self.ticket }
     }
 }

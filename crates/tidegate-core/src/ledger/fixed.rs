@@ -120,8 +120,7 @@ impl Fixed {
         }
         let Some(edges) = edges else { return };
         let aligned = self.aligned.get_or_insert_with(|| Aligned::from_log(&self.log, edges, now));
-        // After a few empty windows the forecast has faded, and more would change nothing.
-        for _ in 0..edges.earliest(now).saturating_sub(aligned.index).min(8) {
+        for _ in 0..edges.earliest(now).saturating_sub(aligned.index).min(2) {
             self.forecast.learn(&aligned.windows[0].outsiders, terms);
             aligned.windows = [aligned.windows[1], Window::default()];
         }

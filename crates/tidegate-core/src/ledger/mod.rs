@@ -135,6 +135,10 @@ impl Ledger {
         }
         pool.age(moment);
         pool.agree(&rule.terms, moment);
+        // What was learned under other settings must not outgrow these.
+        if let Some(largest) = rule.largest().filter(|largest| pool.sizing.limit > Some(*largest)) {
+            pool.resize(|sizing| sizing.limit = Some(largest));
+        }
         pool
     }
 

@@ -29,6 +29,11 @@ impl Sighting {
         self.amount = self.amount.max(amount);
         self.looked = self.looked.max(at);
     }
+
+    /// The amount for a whole window at the pace seen. One early burst must not suggest a wild one.
+    fn rate(&self, terms: &Terms) -> Units {
+        (self.amount - self.found).over(terms.period, self.looked.max(terms.period.part(4)))
+    }
 }
 
 /// What outsiders are expected to spend in a window, going by the one before.
@@ -45,9 +50,7 @@ impl Forecast {
             return Units::ZERO;
         }
         let period = terms.period;
-        // One early burst would suggest a wild rate, so the present window's word counts for less.
-        let present_rate = (seen.amount - seen.found).over(period, seen.looked.max(period.part(4)));
-        let rate = self.amount.max(present_rate.min(terms.limit.scale_down(1, 2)));
+        let rate = self.amount.max(seen.rate(terms).min(terms.limit.scale_down(1, 2)));
         let steady = rate.over(period - seen.looked, period).scale_up(9, 8);
         // A job that runs at the same second of each minute has no rate: wait until its time has passed.
         let still_due = self.active_until.is_some_and(|until| seen.looked < until + period.part(10));
@@ -56,9 +59,13 @@ impl Forecast {
         steady.max(burst).min(terms.limit.scale_down(9, 10))
     }
 
-    /// Learns from a window that has ended. Belief in the part that we did not watch halves.
+    /// Learns from a window that has ended. One with no report, as during a ban, teaches nothing.
     pub(crate) fn learn(&mut self, seen: &Sighting, terms: &Terms) {
-        let unwatched = self.amount.over(terms.period - seen.looked, terms.period * 2);
-        *self = Forecast { amount: (seen.amount + unwatched).min(terms.limit), active_until: seen.grew };
+        if seen.looked > Span::ZERO {
+            // Belief in the old forecast halves, where nothing has confirmed it.
+            let rate = self.amount.scale_down(1, 2).max(seen.rate(terms));
+            let unwatched = rate.over(terms.period - seen.looked, terms.period);
+            *self = Forecast { amount: (seen.amount + unwatched).min(terms.limit), active_until: seen.grew };
+        }
     }
 }

@@ -64,7 +64,7 @@ pub(crate) struct PoolRule {
     pub(crate) reset_header: Option<HeaderName>,
     pub(crate) generic_headers: bool,
     /// The user has set the limit, so no header may raise it.
-    pub(crate) is_capped: bool,
+    is_capped: bool,
     pub(crate) adaptive: Option<Adaptive>,
     /// Where a call has its nonce, in a pool that lets a key have one call out at a time.
     pub(crate) nonce: Option<String>,
@@ -119,9 +119,11 @@ impl PoolRule {
         self.report.is_some() || self.generic_headers
     }
 
-    /// Whether it may come to hold more than its file says.
-    pub(crate) fn can_grow(&self) -> bool {
-        self.terms.shape == Shape::Quota || self.limit_header.is_some() || self.adaptive.is_some()
+    /// The most that it can come to hold, if that is known.
+    pub(crate) fn largest(&self) -> Option<Units> {
+        let is_open_ended =
+            self.terms.shape == Shape::Quota || (self.limit_header.is_some() && !self.is_capped);
+        (!is_open_ended).then(|| self.adaptive.map_or(self.terms.limit, |bounds| bounds.max))
     }
 
     /// Whether a call must name a route or a field to tell which of this pool's counters it draws on.

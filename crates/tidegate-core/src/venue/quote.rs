@@ -234,8 +234,9 @@ impl Quote {
     /// # Errors
     /// If the call costs more than a pool can hold.
     pub fn check_fits(&self) -> Result<(), Error> {
-        let mut settled = self.charges.iter().filter(|charge| !charge.pool.can_grow());
-        settled.try_for_each(|charge| charge.check_fits(charge.pool.terms.limit))
+        self.charges
+            .iter()
+            .try_for_each(|charge| charge.pool.largest().map_or(Ok(()), |most| charge.check_fits(most)))
     }
 
     /// Whether the call is neither an order nor a cancel.

@@ -222,7 +222,7 @@ impl Quote {
             cost: charge.cost,
             stated_cost: stated(reply, charge, Figure::Cost),
             usage: usage.filter(|(used, _)| *used <= size.scale_down(ABSURD_USAGE, 1)),
-            limit: limit.map(|limit| if pool.is_capped { limit.min(pool.terms.limit) } else { limit }),
+            limit,
             allowance: generic
                 .map(|found| (found.remaining, found.reset.filter(is_sane).unwrap_or(pool.terms.horizon()))),
         }

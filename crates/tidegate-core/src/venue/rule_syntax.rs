@@ -15,6 +15,8 @@ const LONGEST_CASE: usize = 300;
 pub(super) fn cost_rule(node: &Node) -> Result<CostRule, Error> {
     cases(node, |text| match text {
         _ if text.eq_ignore_ascii_case("none") => Ok(None),
+        // As a field's name, these would count as zero.
+        "NaN" | "nan" | "inf" => Err("expected a finite number".to_owned()),
         _ => Scanner(text).whole(Scanner::sum).map(Some),
     })
 }

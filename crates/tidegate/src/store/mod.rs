@@ -11,7 +11,8 @@ use std::fmt;
 use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
 use tidegate_core::{Anchor, Error, ErrorKind, Ledger, Owner, Snapshot, Time, Venue};
@@ -41,6 +42,7 @@ struct Inner {
     /// The store's time at this boot.
     origin: Time,
     kind: Kind,
+    limiters: AtomicU64,
 }
 
 enum Kind {
@@ -53,7 +55,11 @@ impl Store {
     /// A store that lives and dies with this process.
     pub fn memory() -> Store {
         let origin = Anchor::choose(None, Time(0), &readings()).origin;
-        Store(Arc::new(Inner { name: "memory".to_owned(), origin, kind: Kind::Memory(Mutex::default()) }))
+        Store::new("memory".to_owned(), origin, Kind::Memory(Mutex::default()))
+    }
+
+    fn new(name: String, origin: Time, kind: Kind) -> Store {
+        Store(Arc::new(Inner { name, origin, kind, limiters: AtomicU64::new(0) }))
     }
 
     /// Opens `memory`, or `sqlite:FOLDER`. The folder is made if need be, and must be on a local disk.
@@ -100,7 +106,7 @@ impl Store {
     fn sqlite(folder: PathBuf) -> Result<Store, Error> {
         let (backend, origin) = sqlite::Sqlite::open(&folder)?;
         let name = format!("sqlite:{}", folder.display());
-        Ok(Store(Arc::new(Inner { name, origin, kind: Kind::Outside(Mutex::new(Box::new(backend))) })))
+        Ok(Store::new(name, origin, Kind::Outside(Mutex::new(Box::new(backend)))))
     }
 
     #[cfg(not(feature = "sqlite"))]
@@ -130,6 +136,15 @@ impl Store {
 
     pub(crate) fn clock(&self) -> Clock {
         Clock::System { origin: self.0.origin }
+    }
+
+    /// A number that no other limiter on the store has. In memory it is a count, so that tests are repeatable.
+    pub(crate) fn new_owner(&self) -> Owner {
+        match self.0.kind {
+            Kind::Memory(_) => self.0.limiters.fetch_add(1, Ordering::Relaxed),
+            // A forked child has its parent's random state, but not its id.
+            Kind::Outside(_) => RandomState::new().hash_one((std::process::id(), SystemTime::now())),
+        }
     }
 
     pub(crate) fn book(&self, name: &str) -> Result<Book, Error> {
@@ -193,11 +208,6 @@ impl Store {
         backend::load(&mut ledger, &backend::keys_of(rows), rows).map_err(refused)?;
         Ok(ledger)
     }
-}
-
-/// A number that no other process on the store has. A forked child has its parent's random state, but not its id.
-pub(crate) fn new_owner() -> Owner {
-    RandomState::new().hash_one((std::process::id(), std::time::SystemTime::now()))
 }
 
 /// The store's URL, without any password.

@@ -1,6 +1,6 @@
 //! APIs whose limits we can only guess, or learn from generic headers.
 
-use tidegate::{Call, ErrorKind, Limiter, Pool, Priority, Route};
+use tidegate::{Call, ErrorKind, Limiter, ManualClock, Pool, Priority, Route, Store};
 use tidegate_sim::{Hint, Limit, Network, Plain};
 
 use crate::bench::{Bench, any, millis, ok, secs};
@@ -58,6 +58,19 @@ fn an_adaptive_pool_keeps_between_its_bounds_and_does_not_grow_while_idle() {
     assert_eq!(each_second(&|| ok(bench.take(any()))), 10.0);
     assert_eq!(each_second(&|| _ = bench.exhaust(any)), 12.0);
     assert_eq!(each_second(&|| _ = bench.answer(any(), 429, &[("retry-after", "1")], "")), 4.0);
+}
+
+#[test]
+fn a_learned_limit_does_not_outlive_the_bounds_that_allowed_it() {
+    let (clock, store) = (ManualClock::new(), Store::memory());
+    let start = |pool| Bench::on(&clock, Limiter::builder("api").pool("calls", pool).store(store.clone()));
+    let eager = start(Pool::sliding(10, secs(1)).adaptive(1, 50, 10));
+    for _ in 0..20 {
+        eager.exhaust(any);
+        clock.advance(secs(1));
+    }
+    assert_eq!(eager.pool("calls").limit, 50.0);
+    assert_eq!(start(Pool::sliding(10, secs(1))).exhaust(any), 10);
 }
 
 #[test]
