@@ -17,6 +17,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import ccxt  # type: ignore[import-untyped, unused-ignore]
+
 from bots import BACKOFF_SECONDS, ROWS, Bot, Call, starting_gun
 from venue_cases import KEY
 

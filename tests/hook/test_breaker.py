@@ -79,7 +79,10 @@ def test_failed_connections_open_the_venues_breaker():
 
 def test_an_exchange_with_no_file_slows_down_when_refused_and_obeys_generic_headers():
     exchange = harness.client("bitstamp", {}, config={"rateLimit": 10})
-    replies = [(429, {"Retry-After": "0.01"}), (200, {"X-RateLimit-Remaining": "0", "X-RateLimit-Reset": "600"})]
+    replies = [
+        (429, {"Retry-After": "0.01"}),
+        (200, {"X-RateLimit-Remaining": "0", "X-RateLimit-Reset": "600"}),
+    ]
 
     def answer(url, method="GET", headers=None, body=None):
         status, headers = replies.pop(0)

@@ -10,8 +10,10 @@ use crate::units::Units;
 const PRESENT_FOR: Span = Span::secs(60);
 const REMEMBERED_FOR: Span = Span::secs(3_600);
 const LONGEST_LIST: usize = 64;
-/// How many lone calls in a row must cost the same wrong amount. Outside traffic does not repeat so exactly.
-const CONVINCING: u32 = 3;
+/// How many lone calls must cost the same wrong amount. A steady outsider can mimic that a few times running.
+const CONVINCING: u32 = 12;
+/// How many of those one that disagrees cancels out.
+const DISSENT: u32 = 4;
 
 /// Recently seen things. When the list is full, the one seen longest ago makes way.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -117,8 +119,10 @@ impl Roster {
         }
         let finding = self.overcharges.touch(route, now);
         if (finding.expected, finding.seen) == (expected, seen) {
-            finding.streak = finding.streak.saturating_add(1);
-        } else if !finding.is_convincing() {
+            finding.streak = (finding.streak + 1).min(CONVINCING * 2);
+        } else if finding.streak > DISSENT {
+            finding.streak -= DISSENT;
+        } else {
             *finding = Overcharge { expected, seen, streak: 1 };
         }
         Some(*finding).filter(Overcharge::is_convincing)

@@ -281,6 +281,7 @@ fn room_is_left_for_an_outsider_once_it_has_been_seen() {
         assert!(stats.windows[settled..].iter().all(|window| window.refused == 0), "{:?}", stats.windows);
         assert!(share_used(&stats, settled) >= 0.95, "{:?}", stats.windows);
         world.run(secs(30));
+        assert_eq!(world.limiter().snapshot().unwrap().notices, [], "no route is blamed for it");
         assert!(world.limiter().snapshot().unwrap().pool("weight").unwrap().outside > outsider as f64 * 0.4);
     }
 }
