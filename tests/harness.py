@@ -182,11 +182,16 @@ class Gateway(Service):
     """`tidegate serve` on a SQLite store in `folder`. A venue with no upstream gets a closed port."""
 
     def __init__(self, folder: Path, upstreams: Mapping[str, str], *flags: str) -> None:
-        every_upstream = dict.fromkeys(VENUES, closed_url()) | dict(upstreams)
+        every_upstream = dict.fromkeys(VENUES + OTHER_VENUES, closed_url()) | dict(upstreams)
         self.venues = tuple(every_upstream)
         routes = [f"--upstream={venue}={_on_loopback(url)}" for venue, url in every_upstream.items()]
         # Running in the store's folder keeps a stray tidegate.toml out of it.
         super().__init__("serve", "--store", f"sqlite:{folder.resolve()}", *routes, *flags, cwd=folder)
+
+    def status(self, venue: str) -> Any:
+        """The venue's entry in `/status`. One that is not at its own host is named VENUE@HOST there."""
+        entries = self.ask("GET", "/status")["venues"]
+        return next(entry for entry in entries if entry["name"].partition("@")[0] == venue)
 
     def bases(self, bot: str) -> dict[str, str]:
         """Each venue's base URL for the bot of this name."""
@@ -211,6 +216,12 @@ def _redirected(urls: Any, bases: Mapping[str, str], hostname: str = "") -> Any:
     return _on_loopback(bases.get(venue, closed_url())) + original.path
 
 
+def credentials(exchange_id: str, key: str) -> dict[str, str]:
+    """The ccxt settings with which a simulator accepts `key`."""
+    secret = base64.b64encode(SECRET.encode()).decode() if exchange_id.startswith("kraken") else SECRET
+    return {"apiKey": key, "secret": secret, "password": "sim-passphrase"}
+
+
 def client(
     exchange_id: str,
     bases: Mapping[str, str],
@@ -225,9 +236,8 @@ def client(
     The bot's name is also its API key, so each name has an account of its own.
     """
     ccxt = importlib.import_module("ccxt.async_support" if asynchronous else "ccxt")
-    secret = base64.b64encode(SECRET.encode()).decode() if exchange_id.startswith("kraken") else SECRET
-    credentials = {"apiKey": bot, "secret": secret, "password": "sim-passphrase"} if keys else {}
-    exchange = getattr(ccxt, exchange_id)({"headers": {"X-Sim-Bot": bot}, **credentials, **(config or {})})
+    signing = credentials(exchange_id, bot) if keys else {}
+    exchange = getattr(ccxt, exchange_id)({"headers": {"X-Sim-Bot": bot}, **signing, **(config or {})})
     exchange.urls = _redirected(exchange.urls, bases, exchange.hostname or "")
     return exchange
 

@@ -7,6 +7,7 @@ import os
 import re
 import subprocess
 import threading
+from contextlib import ExitStack
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.request import Request, urlopen
 
@@ -15,7 +16,19 @@ import ccxt
 import ccxt.async_support
 import pytest
 from binance.base_client import BaseClient
-from harness import PATIENCE_SECONDS, ROOT, SECRET, VENUE_OF_HOST, VENUES, Gateway, binary, closed_url
+from harness import (
+    OTHER_VENUES,
+    PATIENCE_SECONDS,
+    ROOT,
+    SECRET,
+    VENUE_OF_HOST,
+    VENUES,
+    Gateway,
+    Simulator,
+    binary,
+    closed_url,
+    credentials,
+)
 
 TOKEN = "a-token-for-these-tests"
 # Unescaped, it would end a string or run a command in each of the recipes' languages.
@@ -25,12 +38,17 @@ SYMBOLS = {
     "binance-usdm": "ETH/USDT:USDT",
     "binance-coinm": "ETH/USD:ETH",
     "binance-us": "ETH/USDT",
+    "okx": "ETH/USDT",
+    "bybit": "ETH/USDT:USDT",
+    "bitget": "ETH/USDT",
+    "kraken": "ETH/USD",
+    "kraken-futures": "ETH/USD:USD",
 }
 USDM = "binance-usdm"
-CLIENTS = ["ccxt", "ccxt-js", "freqtrade", "python-binance", "curl"]
+CLIENTS = ["ccxt", "ccxt-js", "freqtrade", "python-binance", "pybit", "curl"]
 JS = ROOT / "tests" / "js"
 
-every_venue = pytest.mark.parametrize("venue", VENUES)
+every_venue = pytest.mark.parametrize("venue", VENUES + OTHER_VENUES)
 sync_and_async = pytest.mark.parametrize("library", [ccxt, ccxt.async_support], ids=["sync", "async"])
 with_token = pytest.mark.parametrize("token", [TOKEN], ids=["token"])
 every_venue_and_a_token = pytest.mark.parametrize(
@@ -54,10 +72,22 @@ def token():
 
 
 @pytest.fixture
+def simulators(simulators, request):
+    """Binance's, and that of the test's own venue."""
+    venue = request.getfixturevalue("venue") if "venue" in request.fixturenames else None
+    with ExitStack() as stack:
+        yield simulators | ({venue: stack.enter_context(Simulator(venue))} if venue in OTHER_VENUES else {})
+
+
+def require_token(token, folder, monkeypatch):
+    (folder / "tidegate.toml").write_text(f'token = "{token}"')
+    monkeypatch.setenv("TIDEGATE_TOKEN", token)
+
+
+@pytest.fixture
 def gateway(tmp_path, upstreams, token, monkeypatch):
     if token:
-        (tmp_path / "tidegate.toml").write_text(f'token = "{token}"')
-        monkeypatch.setenv("TIDEGATE_TOKEN", token)
+        require_token(token, tmp_path, monkeypatch)
     with Gateway(tmp_path, upstreams) as running:
         yield running
 
@@ -121,7 +151,7 @@ def confined(urls, stand_in):
 
 
 def prepared(exchange, stand_in=None):
-    exchange.apiKey, exchange.secret = "key", SECRET
+    vars(exchange).update(credentials(exchange.id, "key"))
     exchange.urls["api"] = confined(exchange.urls["api"], stand_in or closed_url())
     return exchange
 
@@ -200,15 +230,40 @@ def test_ccxt_sends_the_token_to_the_gateway_alone(gateway, elsewhere, library):
     assert (admitted(gateway), elsewhere.tokens) == (2, [None])
 
 
+def test_ccxt_on_a_host_that_the_recipe_does_not_route_is_an_error():
+    through_tidegate = executed(output_of(binary(), "setup", "ccxt", "okx"))["through_tidegate"]
+    with pytest.raises(ValueError, match="none of the hosts"):
+        through_tidegate(ccxt.myokx())
+
+
+def trade_in_js(venues, gateway, elsewhere, folder):
+    assert (JS / "node_modules" / "ccxt").is_dir(), f"run `npm ci` in {JS}"
+    (folder / "node_modules").symlink_to(JS / "node_modules")
+    jobs = []
+    for venue in venues:
+        file = folder / f"{venue}.mjs"
+        file.write_text(recipe("ccxt-js", venue, gateway))
+        jobs.append({"file": str(file), "symbol": SYMBOLS[venue], "keys": credentials(venue, "key")})
+    return json.loads(output_of("node", JS / "drive.mjs", elsewhere.url, json.dumps(jobs)))
+
+
+@with_token
+def test_ccxt_js_trades_beyond_binance(token, elsewhere, tmp_path, monkeypatch):
+    require_token(token, tmp_path, monkeypatch)
+    with ExitStack() as stack:
+        simulators = {venue: stack.enter_context(Simulator(venue)) for venue in OTHER_VENUES}
+        gateway = stack.enter_context(
+            Gateway(tmp_path, {venue: sim.url for venue, sim in simulators.items()})
+        )
+        results = trade_in_js(OTHER_VENUES, gateway, elsewhere, tmp_path)
+        assert not any(result["limiter"] for result in results)
+        assert {simulator.stats()["cancels"] for simulator in simulators.values()} == {1}
+        assert (admitted(gateway), elsewhere.tokens) == (arrived(simulators), [])
+
+
 @with_token
 def test_ccxt_js_trades_and_keeps_its_exception_classes(gateway, simulators, elsewhere, tmp_path):
-    assert (JS / "node_modules" / "ccxt").is_dir(), f"run `npm ci` in {JS}"
-    (tmp_path / "node_modules").symlink_to(JS / "node_modules")
-    for venue in VENUES:
-        (tmp_path / f"{venue}.mjs").write_text(recipe("ccxt-js", venue, gateway))
-    jobs = [{"file": str(tmp_path / f"{venue}.mjs"), "symbol": SYMBOLS[venue]} for venue in VENUES]
-    results = json.loads(output_of("node", JS / "drive.mjs", elsewhere.url, json.dumps(jobs)))
-
+    results = trade_in_js(VENUES, gateway, elsewhere, tmp_path)
     assert [(result["status"], result["limiter"]) for result in results] == [("canceled", False)] * len(
         VENUES
     )
@@ -272,12 +327,29 @@ def test_curl_reaches_the_venue(gateway, simulators, venue):
     assert admitted(gateway) == simulators[venue].stats()["calls"] == 1
 
 
+@pytest.mark.parametrize("venue", OTHER_VENUES)
+def test_curl_reaches_a_venue_beyond_binance(gateway, simulators, venue):
+    assert re.search(r'(?i)(time|ts)":"?\d{4}', output_of("sh", "-euc", recipe("curl", venue, gateway)))
+    assert admitted(gateway) == simulators[venue].stats()["accepted"] == 1
+
+
+@pytest.mark.parametrize(("venue", "token"), [("bybit", None), ("bybit", TOKEN)])
+def test_pybit_trades_through_the_gateway(gateway, simulators, venue):
+    names = executed(recipe("pybit", venue, gateway))
+    session, where = names["session"], {"category": "linear", "symbol": "ETHUSDT"}
+    assert session.endpoint.startswith(gateway.url)
+    session.api_key, session.api_secret = "key", SECRET
+    placed = session.place_order(**where, side="Buy", orderType="Limit", qty="1", price="1000")
+    session.cancel_order(**where, orderId=placed["result"]["orderId"])
+    assert (admitted(gateway), simulators[venue].stats()["cancels"]) == (2, 1)
+    with pytest.raises(ValueError, match="testnet"):
+        names["through_tidegate"](names["HTTP"](testnet=True))
+
+
 def ccxt_as_freqtrade_builds_it(library, venue, gateway, upstreams):
     """Calls that the recipe leaves alone keep their URL up to the wire, and then go to a simulator."""
     settings = json.loads(recipe("freqtrade", venue, gateway))["exchange"]
-    exchange = getattr(library, settings["name"])(
-        {**settings["ccxt_config"], "apiKey": "key", "secret": SECRET}
-    )
+    exchange = getattr(library, settings["name"])({**settings["ccxt_config"], **credentials(venue, "key")})
     fetch, handle_errors = exchange.fetch, exchange.handle_errors
     originals = {}
 
@@ -315,19 +387,38 @@ def test_freqtrade_routes_public_calls_and_paces_private_ones(gateway, upstreams
     assert simulators[venue].stats()["cancels"] == 1
 
 
+@pytest.mark.parametrize("venue", OTHER_VENUES)
+def test_freqtrade_routes_every_call_beyond_binance(gateway, upstreams, simulators, venue):
+    exchange = ccxt_as_freqtrade_builds_it(ccxt, venue, gateway, upstreams)
+    # Kraken's help centre is no part of its API.
+    assert {key for key, url in exchange.urls["api"].items() if not url.startswith(gateway.url)} <= {
+        "zendesk"
+    }
+    assert not exchange.enableRateLimit
+    assert exchange.fetch_ohlcv(SYMBOLS[venue], limit=5)
+    order = exchange.create_order(SYMBOLS[venue], "limit", "buy", 1, 1000)
+    exchange.cancel_order(order["id"], SYMBOLS[venue])
+    assert simulators[venue].stats()["cancels"] == 1
+    assert admitted(gateway) == arrived(simulators)
+
+
 def test_freqtrade_keeps_the_exception_classes_of_orders(gateway, upstreams):
     exchange = ccxt_as_freqtrade_builds_it(ccxt, USDM, gateway, upstreams)
     assert drive(exchange, error_classes) == classes_in_ccxts_table()
 
 
-def test_freqtrade_is_told_what_stays_direct():
-    assert "Only public calls" in run(binary(), "setup", "freqtrade", "binance").stderr
+@pytest.mark.parametrize(
+    ("venue", "advice"),
+    [("binance", "Only public calls"), ("okx", "tidegate run --"), ("kraken", "overtaken")],
+)
+def test_freqtrade_is_told_what_to_expect(venue, advice):
+    assert advice in run(binary(), "setup", "freqtrade", venue).stderr
 
 
 @pytest.mark.parametrize("client", CLIENTS)
 def test_a_configured_token_is_explained_and_never_printed(client, tmp_path):
     (tmp_path / "tidegate.toml").write_text(f'token = "{TOKEN}"')
-    result = run(binary(), "setup", client, "binance")
+    result = run(binary(), "setup", client, "bybit" if client == "pybit" else "binance")
     assert result.returncode == 0
     assert "TIDEGATE_TOKEN" in result.stderr
     assert TOKEN not in result.stdout + result.stderr
@@ -357,6 +448,9 @@ def test_names_are_taken_in_any_spelling():
     ("arguments", "hint"),
     [
         (["freqtrade", "binance-coinm"], "does not trade COIN-M"),
+        (["pybit", "okx"], "only Bybit"),
+        (["python-binance", "bybit"], "only Binance"),
+        (["ccxt", "bybit", "--bot", "openapi-grid"], "openapi"),
         (["cxxt", "binance"], "ccxt-js"),
         (["ccxt", "binanse"], "did you mean `binance`"),
         (["ccxt", "binance", "--bot", ""], "--bot"),

@@ -1,5 +1,5 @@
 // Trades with each recipe that it is given, and prints what happened as JSON.
-// Arguments: a URL for the hosts that a recipe leaves alone, and a JSON list of { file, symbol }.
+// Arguments: a URL for the hosts that a recipe leaves alone, and a JSON list of { file, symbol, keys }.
 import { pathToFileURL } from "node:url";
 
 import ccxt from "ccxt";
@@ -13,10 +13,8 @@ function confined(urls) {
   return Object.fromEntries(Object.entries(urls).map(([key, value]) => [key, confined(value)]));
 }
 
-function prepared(exchange) {
-  return Object.assign(exchange, {
-    apiKey: "key",
-    secret: "sim-secret",
+function prepared(exchange, keys) {
+  return Object.assign(exchange, keys, {
     urls: { ...exchange.urls, api: confined(exchange.urls.api) },
   });
 }
@@ -29,15 +27,15 @@ async function errorClasses(exchange, symbol) {
   };
 }
 
-async function drive({ file, symbol }) {
-  const exchange = prepared((await import(pathToFileURL(file))).exchange);
+async function drive({ file, symbol, keys }) {
+  const exchange = prepared((await import(pathToFileURL(file))).exchange, keys);
   const order = await exchange.createOrder(symbol, "limit", "buy", 1, 1000);
   const result = {
     status: (await exchange.cancelOrder(order.id, symbol)).status,
     limiter: exchange.enableRateLimit,
   };
   if (exchange.id === "binanceusdm") {
-    const swappedOnly = prepared(new ccxt.binanceusdm({ enableRateLimit: false, urls: exchange.urls }));
+    const swappedOnly = prepared(new ccxt.binanceusdm({ enableRateLimit: false, urls: exchange.urls }), keys);
     swappedOnly.headers = { "Tidegate-Token": process.env.TIDEGATE_TOKEN };
     const table = new ccxt.binanceusdm().exceptions.linear.exact;
     result.table = { "-2021": table["-2021"].name, "-2019": table["-2019"].name };

@@ -18,12 +18,24 @@ const PYTHON_BINANCE_URLS: [(&str, &str, &str); 8] = [
 
 pub(super) fn ccxt_python(host: &Host, address: &Address) -> Recipe {
     let routes = ccxt_routes(host, address, "    ");
-    fill(include_str!("templates/ccxt.py.in"), host, address, &[("routes", &routes)])
+    let error_table = if host.is_binance() { include_str!("templates/error-table.py.in") } else { "" };
+    fill(
+        include_str!("templates/ccxt.py.in"),
+        host,
+        address,
+        &[("routes", &routes), ("error_table", error_table)],
+    )
 }
 
 pub(super) fn ccxt_js(host: &Host, address: &Address) -> Recipe {
     let routes = ccxt_routes(host, address, "  ");
-    fill(include_str!("templates/ccxt.mjs.in"), host, address, &[("routes", &routes)])
+    let error_table = if host.is_binance() { include_str!("templates/error-table.mjs.in") } else { "" };
+    fill(
+        include_str!("templates/ccxt.mjs.in"),
+        host,
+        address,
+        &[("routes", &routes), ("error_table", error_table)],
+    )
 }
 
 /// The entries of a map from each original prefix to the gateway's, alike in Python and JavaScript.
@@ -46,11 +58,15 @@ pub(super) fn python_binance(host: &Host, address: &Address) -> Recipe {
     fill(include_str!("templates/python-binance.py.in"), host, address, &values)
 }
 
+pub(super) fn pybit(host: &Host, address: &Address) -> Recipe {
+    fill(include_str!("templates/pybit.py.in"), host, address, &[])
+}
+
 pub(super) fn curl(host: &Host, address: &Address) -> Recipe {
     fill(include_str!("templates/curl.sh.in"), host, address, &[])
 }
 
-/// Replaces each `{{name}}`. No value can hold a brace, so none is taken for a name in its turn.
+/// Replaces each `{{name}}`. No value can hold `{{`, so none is taken for a name in its turn.
 fn fill(template: &str, host: &Host, address: &Address, own_values: &[(&str, &str)]) -> Recipe {
     let base_url = address.base_url(host.venue);
     let shared_values = [

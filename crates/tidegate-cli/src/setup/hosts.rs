@@ -7,11 +7,11 @@ pub(super) struct Host {
     /// One client object calls every host of its exchange, so a recipe routes them all.
     exchange: &'static str,
     pub(super) ccxt_class: &'static str,
-    /// A light call that needs no key.
+    /// A call that needs no key, and whose reply gives the venue's time.
     pub(super) time_path: &'static str,
 }
 
-static HOSTS: [Host; 4] = [
+static HOSTS: [Host; 9] = [
     Host {
         name: "api.binance.com",
         venue: "binance",
@@ -40,6 +40,41 @@ static HOSTS: [Host; 4] = [
         ccxt_class: "binanceus",
         time_path: "/api/v3/time",
     },
+    Host {
+        name: "www.okx.com",
+        venue: "okx",
+        exchange: "okx",
+        ccxt_class: "okx",
+        time_path: "/api/v5/public/time",
+    },
+    Host {
+        name: "api.bybit.com",
+        venue: "bybit",
+        exchange: "bybit",
+        ccxt_class: "bybit",
+        time_path: "/v5/market/time",
+    },
+    Host {
+        name: "api.bitget.com",
+        venue: "bitget",
+        exchange: "bitget",
+        ccxt_class: "bitget",
+        time_path: "/api/v2/public/time",
+    },
+    Host {
+        name: "api.kraken.com",
+        venue: "kraken",
+        exchange: "kraken",
+        ccxt_class: "kraken",
+        time_path: "/0/public/Time",
+    },
+    Host {
+        name: "futures.kraken.com",
+        venue: "kraken-futures",
+        exchange: "kraken-futures",
+        ccxt_class: "krakenfutures",
+        time_path: "/derivatives/api/v3/tickers",
+    },
 ];
 
 impl Host {
@@ -55,6 +90,11 @@ impl Host {
     /// The host that serves `venue`, if it is of this one's exchange.
     pub(super) fn relative(&self, venue: &str) -> Option<&'static Host> {
         self.family().find(|host| host.venue == venue)
+    }
+
+    /// On Binance alone, ccxt picks its error table by the URL.
+    pub(super) fn is_binance(&self) -> bool {
+        self.exchange.starts_with("binance")
     }
 
     /// What a recipe for this host leaves alone.
