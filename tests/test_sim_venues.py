@@ -1,4 +1,4 @@
-"""Real ccxt and pybit work against the simulators of OKX, Bybit, Bitget and Kraken."""
+"""Real ccxt and pybit work against the simulators of OKX, Bybit, Bitget and Kraken, by each door."""
 
 import asyncio
 import re
@@ -8,9 +8,11 @@ from dataclasses import dataclass, field
 
 import ccxt
 import pytest
-from harness import OTHER_VENUES, Simulator, binary, client, pybit_client
+from harness import OTHER_VENUES, Gateway, Simulator, binary, client, pybit_client
 
 BID = 1000
+# On Kraken's lowest tier, one test's reads would have to wait for many seconds.
+TIERS = {"kraken": "pro"}
 
 
 @dataclass(frozen=True)
@@ -61,14 +63,25 @@ class Door:
 
 @pytest.fixture
 def simulator(market):
-    with Simulator(market.venue, "--gzip") as running:
+    tier = ["--tier", TIERS[market.venue]] if market.venue in TIERS else []
+    with Simulator(market.venue, "--gzip", *tier) as running:
         yield running
 
 
-@pytest.fixture(params=["direct"])
-def door(request, market, simulator):
+@pytest.fixture(params=["direct", "gateway"])
+def door(request, market, simulator, tmp_path):
     """Every test that uses `connect` or this fixture runs once for each of its parameters."""
-    return Door(lambda bot: {market.venue: simulator.url})
+    if request.param == "direct":
+        yield Door(lambda bot: {market.venue: simulator.url})
+        return
+    settings = [f'venues.{venue}.tier = "{tier}"' for venue, tier in TIERS.items()]
+    (tmp_path / "tidegate.toml").write_text("\n".join(settings))
+    with Gateway(tmp_path, {market.venue: simulator.url}) as gateway:
+        yield Door(gateway.bases)
+        status = gateway.status(market.venue)
+    assert_no_complaints(simulator)
+    assert sum(bot["admitted"] for bot in status["bots"]) == simulator.stats()["calls"]
+    assert [notice["subject"] for notice in status["notices"] if notice["kind"] == "unlisted_route"] == []
 
 
 def unthrottled(market, bases, bot=None, config=None, **choices):
