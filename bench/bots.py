@@ -29,6 +29,7 @@ ROWS = 5
 BACKOFF_SECONDS = 0.5
 # Under the venue's 100 orders in 10 s, however quick the replies.
 PLACEMENT_GAP_SECONDS = 0.11
+CONNECTIONS_FOR_READS = 90
 HISTORY_START_MS = 1_700_000_000_000
 
 Report = dict[str, Any]
@@ -47,10 +48,18 @@ class Bot:
     exchanges: list[Any] = field(default_factory=list)
 
     def connect(self) -> Any:
-        """Default ccxt; or, behind a gateway, ccxt with its own limiter off."""
+        """Default ccxt; or, behind a gateway, ccxt as `tidegate setup` prepares it."""
         if self.gateway_bases is None:
             return self._client(self.name, {"binance": self.simulator_url}, throttled=True)
-        return self._client(self.name, self.gateway_bases, throttled=False)
+        exchange = self._client(self.name, self.gateway_bases, throttled=False)
+        fetch, seats = exchange.fetch, asyncio.Semaphore(CONNECTIONS_FOR_READS)
+
+        async def fetch_leaving_room(url: str, method: str, *rest: Any) -> Any:
+            async with seats if method == "GET" else contextlib.nullcontext():
+                return await fetch(url, method, *rest)
+
+        exchange.fetch = fetch_leaving_room
+        return exchange
 
     def connect_unhindered(self) -> Any:
         """A second account with no limiter of any kind in its way."""

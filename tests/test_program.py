@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 import pytest
-from harness import PATIENCE_SECONDS, VENUES, Process, binary, closed_url
+from harness import OTHER_VENUES, PATIENCE_SECONDS, VENUES, Process, binary, closed_url
 
 DEPTH = ("cost", "binance", "GET", "/api/v3/depth?symbol=BTCUSDT&limit=500")
-SERVE = ("serve", *(f"--upstream={venue}={closed_url()}" for venue in VENUES))
+SERVE = ("serve", *(f"--upstream={venue}={closed_url()}" for venue in (*VENUES, *OTHER_VENUES)))
 FREE_PORT = ("--listen", "127.0.0.1:0")
 
 
@@ -109,7 +109,7 @@ def test_cost_says_when_it_is_guessing() -> None:
 
 def test_venues_lists_them_all_and_shows_one() -> None:
     # Were the harness to miss a venue, a test's gateway would lead to its real host.
-    assert {row[0] for row in rows(run("venues"))[1:]} == set(VENUES)
+    assert {row[0] for row in rows(run("venues"))[1:]} == {*VENUES, *OTHER_VENUES}
     shown = run("venues", "binanceusdm")
     assert "2400 per 1m" in shown
     assert "GET /fapi/v1/klines" in shown

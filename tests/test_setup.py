@@ -11,7 +11,6 @@ from contextlib import ExitStack
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.request import Request, urlopen
 
-import binance
 import ccxt
 import ccxt.async_support
 import pytest
@@ -29,6 +28,8 @@ from harness import (
     closed_url,
     credentials,
 )
+
+import binance
 
 TOKEN = "a-token-for-these-tests"
 # Unescaped, it would end a string or run a command in each of the recipes' languages.
@@ -127,7 +128,7 @@ def recipe(client, venue, gateway):
 
 def executed(code):
     names = {}
-    exec(code, names)  # noqa: S102
+    exec(code, names)
     return names
 
 

@@ -10,6 +10,8 @@ import ccxt
 import pytest
 from harness import OTHER_VENUES, Gateway, Simulator, binary, client, pybit_client
 
+import tidegate
+
 BID = 1000
 # On Kraken's lowest tier, one test's reads would have to wait for many seconds.
 TIERS = {"kraken": "pro"}
@@ -68,8 +70,8 @@ def simulator(market):
         yield running
 
 
-@pytest.fixture(params=["direct", "gateway"])
-def door(request, market, simulator, tmp_path):
+@pytest.fixture(params=["direct", "gateway", "hook"])
+def door(request, market, simulator, tmp_path, monkeypatch):
     """Every test that uses `connect` or this fixture runs once for each of its parameters."""
     if request.param == "direct":
         yield Door(lambda bot: {market.venue: simulator.url})
@@ -77,7 +79,16 @@ def door(request, market, simulator, tmp_path):
     settings = [f'venues.{venue}.tier = "{tier}"' for venue, tier in TIERS.items()]
     (tmp_path / "tidegate.toml").write_text("\n".join(settings))
     with Gateway(tmp_path, {market.venue: simulator.url}) as gateway:
-        yield Door(gateway.bases)
+        if request.param == "gateway":
+            yield Door(gateway.bases)
+        else:
+            # The gateway only watches the store that the hook writes to.
+            monkeypatch.setenv("TIDEGATE_CONFIG", str(tmp_path / "tidegate.toml"))
+            store = f"sqlite:{tmp_path}"
+            yield Door(
+                lambda bot: {market.venue: simulator.url},
+                lambda exchange, bot: tidegate.attach(exchange, store, bot),
+            )
         status = gateway.status(market.venue)
     assert_no_complaints(simulator)
     assert sum(bot["admitted"] for bot in status["bots"]) == simulator.stats()["calls"]
