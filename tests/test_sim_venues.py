@@ -224,6 +224,7 @@ def test_an_async_bot_trades_too(connect, simulator, market):
 
 
 @on([Market("bybit", "ETHUSDT")])
+@pytest.mark.parametrize("door", ["direct", "gateway"], indirect=True)
 def test_pybit_reads_and_trades(door, simulator, market):
     session = pybit_client(door.bases(market.bot))
     where = {"category": "linear", "symbol": market.symbol}
