@@ -1,7 +1,7 @@
 """Three real bots against each simulated OKX, Bybit, Bitget and Kraken, as a Markdown table.
 
 Each case runs directly, through the gateway and under the hook. Build first with `cargo build --release`, and
-install the Python package for the hook. All cases take about five minutes. The exit status is 1 if the
+install the Python package for the hook. All cases take about eight minutes. The exit status is 1 if the
 gateway or the hook misses a target.
 """
 
@@ -124,10 +124,12 @@ def run(cases: Sequence[Case], arm: str, seconds: int) -> Iterator[Result]:
 
 
 def rounds(venues: Sequence[str], arm: str) -> Iterator[list[Case]]:
-    """Bybit's cases make as many calls as all the others, and go apart. The hook is for ccxt only."""
+    """The cases that may run side by side. Each bot's process has one event loop for all of a round."""
     cases = [case for case in CASES if case.venue in venues and not (case.uses_pybit and arm == "hook")]
-    yield [case for case in cases if case.venue != "bybit"]
-    yield [case for case in cases if case.venue == "bybit"]
+    # A hooked call is signed on that loop while its permit is held, so other bursts would cost it budget.
+    apart = venues if arm == "hook" else ["bybit"]
+    yield [case for case in cases if case.venue not in apart]
+    yield from ([case for case in cases if case.venue == venue] for venue in apart)
 
 
 def parse_arguments() -> argparse.Namespace:

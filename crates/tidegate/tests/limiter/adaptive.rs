@@ -11,7 +11,7 @@ fn settled(seed: u64, exchange: Plain, per_second: f64, pool: Pool) -> (f64, f64
     let mut world = World::new(seed, exchange, move || Limiter::builder("api").pool("calls", pool.clone()));
     world.network = Network::new(seed, millis(5), millis(80));
     for process in 0..3 {
-        world.add(Demand { process, ..Demand::endless(process, "/", 20) });
+        world.add(Demand { process, ..Demand::endless(process, "/", 6) });
     }
     world.run(secs(300));
     let before = world.stats();
