@@ -152,7 +152,7 @@ async fn a_429_with_an_absurd_wait_pauses_for_a_bounded_time() {
 
 #[tokio::test]
 async fn a_reply_that_is_not_http_is_unknown_and_counted() {
-    let rig = Rig::start("").await;
+    let rig = Rig::start("venues.binance.breaker.failures = 6").await;
     let replies = [
         "SSH-2.0\r\n\r\n",
         "HTTP/1.1 20 Short\r\n\r\n",
@@ -166,4 +166,5 @@ async fn a_reply_that_is_not_http_is_unknown_and_counted() {
         rig.ask(ORDER, &[]).await.assert_unknown();
     }
     assert_eq!((rig.venue.calls(), rig.charged("raw")), (replies.len(), replies.len() as f64));
+    assert_eq!(rig.snapshot().breakers[0].group, "trading", "each was an outage");
 }

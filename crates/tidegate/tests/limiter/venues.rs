@@ -129,10 +129,7 @@ fn bybits_headers_teach_the_real_limit_unless_they_are_absurd() {
 #[test]
 fn undeclared_keys_of_one_account_are_slowed_by_the_usage_header() {
     let bybit = venue("bybit");
-    assert_eq!(
-        (0..9).map(|_| bybit.answer(bybit_order("linear").api_key("busy"), 200, &[], BYBIT_OK)).count(),
-        9
-    );
+    (0..9).for_each(|_| ok(bybit.take(bybit_order("linear").api_key("busy"))));
     bybit.answer(bybit_order("linear").api_key("quiet"), 200, &left("10", "0"), BYBIT_OK);
     assert_eq!(bybit.wait_time(bybit_order("linear").api_key("quiet")), secs(1));
 }
