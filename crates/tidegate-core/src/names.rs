@@ -5,9 +5,14 @@ pub(crate) fn fold(name: &str) -> String {
     name.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase().replace('-', "_")
 }
 
-/// Whether two texts spell the same name.
+/// Whether two texts spell the same name. Reading a venue asks this very often, so most answers need no [`fold`].
 pub(crate) fn same(left: &str, right: &str) -> bool {
-    left.eq_ignore_ascii_case(right) || fold(left) == fold(right)
+    let is_plain = |byte: &u8| byte.is_ascii_graphic() && *byte != b'-';
+    match left.bytes().zip(right.bytes()).find(|(a, b)| !a.eq_ignore_ascii_case(b)) {
+        None if left.len() == right.len() => true,
+        Some((a, b)) if is_plain(&a) && is_plain(&b) => false,
+        _ => fold(left) == fold(right),
+    }
 }
 
 /// The choice that `given` is most likely a slip for, if it is like any.
