@@ -186,7 +186,7 @@ def test_the_address_is_chosen_by_flag_then_variable_then_file() -> None:
 def test_serve_and_status_meet_on_the_default_store() -> None:
     store = run_json("status")["store"]
     with Process([binary(), *SERVE, *FREE_PORT]) as gateway:
-        assert any(store in gateway.read_line() for _ in range(len(VENUES) + 6))
+        assert any(store in gateway.read_line() for _ in range(len(VENUES + OTHER_VENUES) + 6))
 
 
 def test_status_and_resume_say_when_there_is_nothing() -> None:

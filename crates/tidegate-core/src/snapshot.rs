@@ -246,7 +246,7 @@ impl Notice {
         Notice::new(
             "banned",
             scope,
-            format!("after a call by bot `{bot}`, nothing is sent for {scope} for {length}"),
+            format!("{scope} counts as banned for {length}, after a call by bot `{bot}`"),
         )
     }
 
