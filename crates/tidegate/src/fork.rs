@@ -73,7 +73,6 @@ impl<T: Send> Close for Mutex<Option<T>> {
 
 /// A connection that is closed before a fork.
 #[derive(Debug)]
-#[cfg_attr(not(feature = "sqlite"), expect(dead_code, reason = "no backend is built"))]
 pub(crate) struct Closable<T>(Arc<Mutex<Option<T>>>);
 
 #[cfg_attr(not(feature = "sqlite"), expect(dead_code, reason = "no backend is built"))]
