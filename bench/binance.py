@@ -13,18 +13,16 @@ import platform
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import cases
 from cases import Figure
-from rig import CLOCK_OFFSET_MS, DELAY_MS, Arm
+from rig import CLOCK_OFFSET_MS, DELAY_MS, REAL_WINDOW_SECONDS, Arm, require_release_build
 
 Case = Callable[[Arm], list[Figure]]
 Results = dict[tuple[Case, Arm], list[Figure]]
 
 ALL: list[Case] = [cases.six_bots, cases.cancels, cases.backlog, cases.candles, cases.outsider, cases.restart]
 BY_NAME = {case.__name__.replace("_", "-"): case for case in ALL}
-REAL_WINDOW_SECONDS = 60
 
 
 def rounds(chosen: Sequence[Case], arms: Sequence[Arm]) -> Iterator[Sequence[tuple[Case, Arm]]]:
@@ -75,9 +73,7 @@ def parse_arguments() -> argparse.Namespace:
         parser.error(f"--window takes 1 to {REAL_WINDOW_SECONDS} seconds")
     if arguments.window != REAL_WINDOW_SECONDS and not arguments.direct_only:
         parser.error("--window needs --direct-only, because the gateway keeps to Binance's real windows")
-    release = Path(__file__).resolve().parent.parent / "target" / "release" / "tidegate"
-    if not Path(os.environ.setdefault("TIDEGATE_BIN", str(release))).is_file():
-        parser.error(f"{os.environ['TIDEGATE_BIN']} is missing; run `cargo build --release` first")
+    require_release_build(parser)
     return arguments
 
 

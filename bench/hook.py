@@ -22,9 +22,16 @@ from pathlib import Path
 from typing import Any
 
 import bots
-from binance import REAL_WINDOW_SECONDS
 from cases import CANCELS_PER_SECOND, Figure, all_of, none_of, p99, share, used
-from rig import CLOCK_OFFSET_MS, DELAY_MS, WEIGHT_PER_SECOND, Arm, Rig
+from rig import (
+    CLOCK_OFFSET_MS,
+    DELAY_MS,
+    REAL_WINDOW_SECONDS,
+    WEIGHT_PER_SECOND,
+    Arm,
+    Rig,
+    require_release_build,
+)
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
 from harness import Gateway, Process, binary
@@ -157,9 +164,7 @@ def parse_arguments() -> argparse.Namespace:
         parser.error(f"there is no case {name!r}; choose from {', '.join(BY_NAME)}")
     if not 1 <= arguments.window <= REAL_WINDOW_SECONDS:
         parser.error(f"--window takes 1 to {REAL_WINDOW_SECONDS} seconds")
-    release = Path(__file__).resolve().parent.parent / "target" / "release" / "tidegate"
-    if not Path(os.environ.setdefault("TIDEGATE_BIN", str(release))).is_file():
-        parser.error(f"{os.environ['TIDEGATE_BIN']} is missing; run `cargo build --release` first")
+    require_release_build(parser)
     return arguments
 
 

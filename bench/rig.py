@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import argparse
 import contextlib
 import json
+import os
 import sys
 import tempfile
 import time
@@ -13,15 +15,24 @@ from pathlib import Path
 from typing import Any
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
-from harness import Gateway, Process, Simulator, WindowStats
+from harness import ROOT, Gateway, Process, Simulator, WindowStats
 
 DELAY_MS = "5-80"
 CLOCK_OFFSET_MS = 300
 WEIGHT_PER_SECOND = 100
+REAL_WINDOW_SECONDS = 60
 # The most that a bot may take to prepare, or to report once its time is up.
 BOT_PATIENCE_SECONDS = 180.0
 
 Windows = Sequence[WindowStats]
+
+
+def require_release_build(parser: argparse.ArgumentParser) -> None:
+    """Points the harness at the release build, unless `TIDEGATE_BIN` names another."""
+    if not Path(
+        os.environ.setdefault("TIDEGATE_BIN", str(ROOT / "target" / "release" / "tidegate"))
+    ).is_file():
+        parser.error(f"{os.environ['TIDEGATE_BIN']} is missing; run `cargo build --release` first")
 
 
 @dataclass(frozen=True)

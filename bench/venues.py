@@ -23,11 +23,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from rig import BOT_PATIENCE_SECONDS, CLOCK_OFFSET_MS, DELAY_MS
+from rig import BOT_PATIENCE_SECONDS, CLOCK_OFFSET_MS, DELAY_MS, require_release_build
 from venue_cases import CASES, ROUND_TRIP_MS, Case, share_used
 
 # isort: split
-from harness import OTHER_VENUES, ROOT, Gateway, Process, Simulator, Stats  # `rig` puts it on the path.
+from harness import OTHER_VENUES, Gateway, Process, Simulator, Stats  # `rig` puts it on the path.
 
 ARMS = ("direct", "gateway", "hook")
 BOTS = ("bot-1", "bot-2", "bot-3")
@@ -148,10 +148,7 @@ def parse_arguments() -> argparse.Namespace:
         parser.error("--seconds takes 1 to 120")
     if "hook" in arguments.arm and importlib.util.find_spec("tidegate") is None:
         parser.error("the hook needs the tidegate package; install it, or choose other arms with --arm")
-    if not Path(
-        os.environ.setdefault("TIDEGATE_BIN", str(ROOT / "target" / "release" / "tidegate"))
-    ).is_file():
-        parser.error(f"{os.environ['TIDEGATE_BIN']} is missing; run `cargo build --release` first")
+    require_release_build(parser)
     return arguments
 
 
