@@ -42,7 +42,7 @@ def test_a_ban_is_shared_logged_and_can_be_lifted(caplog: pytest.LogCaptureFixtu
     limiter, other = Limiter("binance", store), Limiter("binance", store)
     with limiter.acquire(*DEPTH) as permit:
         assert permit.finish(418, {"Retry-After": "600"}, "{}").verdict == "banned"
-    assert "nothing is sent" in caplog.text
+    assert "counts as banned for 10m" in caplog.text
     with pytest.raises(tidegate.Error) as refused:
         other.acquire(*DEPTH).wait()
     error = pickle.loads(pickle.dumps(refused.value))
