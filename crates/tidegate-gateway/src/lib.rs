@@ -7,6 +7,7 @@ mod address;
 mod answer;
 mod client;
 mod connect;
+mod conversation;
 mod crowd;
 mod forward;
 mod headers;

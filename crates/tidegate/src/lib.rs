@@ -38,6 +38,7 @@ mod config;
 mod driver;
 #[doc(hidden)]
 pub mod fork;
+mod journal;
 mod limiter;
 #[cfg(any(feature = "tower-service-0-3", feature = "reqwest-middleware-0-5"))]
 pub mod middleware;

@@ -147,7 +147,7 @@ impl Config {
     fn layered(&self, name: &str, depth: usize) -> Result<Node, Error> {
         let mut node = Node::table(name, []);
         for layer in built_in::file(name)?.into_iter().chain(self.own(name)) {
-            if let Some(extends) = layer.get("extends") {
+            for extends in layer.items_of("extends") {
                 let base = extends.text()?;
                 if depth >= DEEPEST_EXTENDS {
                     return Err(extends.error("venues extend one another in a circle"));

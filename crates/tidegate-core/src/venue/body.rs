@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::fields::looks_like_json;
 
-pub(super) enum Body {
+pub(crate) enum Body {
     Json(Value),
     /// Longer than the caller cares to read.
     Long,
@@ -18,7 +18,7 @@ pub(super) enum Body {
 /// How much of a body that is not JSON is searched for known phrases.
 const TEXT_SEARCHED: usize = 2_048;
 
-pub(super) fn read(headers: &HeaderMap, raw: &[u8], longest: usize) -> Body {
+pub(crate) fn read(headers: &HeaderMap, raw: &[u8], longest: usize) -> Body {
     // Many HTTP clients decompress the body and leave the header in place.
     let decompressed = if looks_like_json(raw) { None } else { decompress(headers, raw, longest) };
     let bytes = decompressed.as_deref().unwrap_or(raw);

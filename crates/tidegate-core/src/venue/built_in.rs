@@ -22,8 +22,32 @@ const VENUES: &[(&str, &str)] = files![
     "kraken",
     "kraken-futures"
 ];
-/// What several venues have in common. These are no venues themselves.
-const PARTS: &[(&str, &str)] = files!["parts/binance", "parts/binance-spot", "parts/binance-futures"];
+/// What several venues have in common, and each venue's orders and streams. These are no venues themselves.
+const PARTS: &[(&str, &str)] = files![
+    "parts/binance",
+    "parts/binance-spot",
+    "parts/binance-futures",
+    "orders/binance-spot",
+    "orders/binance-futures",
+    "orders/binance",
+    "orders/binance-usdm",
+    "orders/binance-coinm",
+    "orders/binance-us",
+    "orders/okx",
+    "orders/bybit",
+    "orders/bitget",
+    "orders/kraken",
+    "orders/kraken-futures",
+    "streams/binance",
+    "streams/binance-usdm",
+    "streams/binance-coinm",
+    "streams/binance-us",
+    "streams/okx",
+    "streams/bybit",
+    "streams/bitget",
+    "streams/kraken",
+    "streams/kraken-futures"
+];
 
 pub(crate) fn names() -> impl Iterator<Item = &'static str> {
     VENUES.iter().map(|(name, _)| *name)

@@ -1,14 +1,15 @@
 //! A venue's rules, read from its file and whatever overrides it.
 
 pub(crate) mod access;
-mod body;
+pub(crate) mod body;
 pub(crate) mod built_in;
 pub(crate) mod caller;
 pub(crate) mod charge;
 pub(crate) mod define;
-mod fields;
+pub(crate) mod fields;
 mod headers;
 mod identity;
+pub(crate) mod orders;
 pub(crate) mod outline;
 mod pools;
 pub(crate) mod price;
@@ -20,6 +21,7 @@ mod route_table;
 mod routes;
 mod rule;
 mod rule_syntax;
+pub(crate) mod share;
 pub(crate) mod stop;
 
 use std::sync::Arc;
@@ -59,6 +61,7 @@ pub(crate) const KEYS: &[&str] = &[
     "answers",
     "breaker",
     "order_fields",
+    "orders",
     "quirks",
     "upstream",
     "tier",
@@ -83,6 +86,8 @@ pub struct Venue {
     pub access: Access,
     /// How a gateway answers in its place.
     pub answers: Answers,
+    /// How its orders are named and looked up.
+    pub orders: orders::OrderRules,
     /// How long after its send a call can still arrive.
     pub(crate) arrival_bound: Span,
     pub(crate) pools: Vec<Arc<PoolRule>>,
@@ -139,6 +144,7 @@ impl Venue {
             name,
             access: Access::read(&node)?,
             answers: node.read("answers", Answers::read)?.unwrap_or_default(),
+            orders: node.read("orders", orders::OrderRules::read)?.unwrap_or_default(),
             arrival_bound: node.read("arrival_bound", Node::positive_duration)?.unwrap_or(Span::secs(5)),
             top_priorities: pools.iter().enumerate().map(top_priority).collect(),
             any_route: Arc::new(Route { costs: touched_by_any, ..Route::default() }),

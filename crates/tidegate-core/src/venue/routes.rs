@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::pools::{PoolRule, Scope, index_of};
 use super::rule::{Cases, CostRule, Sum};
 use super::rule_syntax::{cost_rule, priority_rule};
+use super::share::Share;
 use crate::call::Priority;
 use crate::document::{Node, Value};
 use crate::error::Error;
@@ -23,6 +24,7 @@ const KEYS: &[&str] = &[
     "ignore_usage",
     "plain_reply",
     "group",
+    "share",
     "limit",
     "period",
     "per_field",
@@ -53,6 +55,7 @@ pub(crate) struct Route {
     pub(crate) plain_reply: bool,
     /// Which breaker the route is behind.
     pub(crate) group: Option<String>,
+    pub(crate) share: Option<Share>,
     /// Pools per endpoint, at the size that this endpoint has.
     pub(crate) own_pools: Vec<Arc<PoolRule>>,
 }
@@ -78,6 +81,7 @@ impl Route {
             ignore_usage: node.read("ignore_usage", Node::flag)?.unwrap_or(false),
             plain_reply: node.read("plain_reply", Node::flag)?.unwrap_or(false),
             group: node.read("group", super::plain_name)?,
+            share: node.read("share", Share::read)?,
             own_pools: Vec::new(),
         };
         route.own_pools = own_pools(node, route.costs.iter().map(|(at, _)| &*pools[*at]), venue)?;

@@ -1,0 +1,43 @@
+//! What a journal's storage must offer. It knows nothing of retries or orders.
+
+use std::fmt::Debug;
+
+use tidegate_core::{Error, UnixTime};
+
+/// What to keep under one key.
+#[derive(Clone, Debug)]
+pub(crate) struct Write {
+    pub(crate) key: String,
+    pub(crate) json: String,
+    /// Whether [`Backend::listed`] gives it.
+    pub(crate) is_listed: bool,
+    /// When it may be pruned. With none it is kept for ever.
+    pub(crate) expires: Option<UnixTime>,
+}
+
+/// The text under each key asked for, in order, and the store's calendar time.
+pub(crate) type Found = (Vec<Option<String>>, UnixTime);
+
+/// Takes the records as they are, and gives those to write, which are among them. It may be run again.
+pub(crate) type Change<'a> = &'a mut dyn FnMut(Found) -> Result<Vec<Write>, Error>;
+
+/// What a write must outlive before it is reported as done.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Outlives {
+    Process,
+    PowerCut,
+}
+
+/// A journal's storage. Its methods block, for a few seconds at most, and any thread may call them.
+///
+/// There is no going on alone: what cannot be read or written is an error of kind `Store`. After such an error
+/// from `update`, the write may or may not have happened.
+pub(crate) trait Backend: Debug + Send + Sync {
+    /// Reads records, applies `change`, and writes the result, all as one step.
+    fn update(&self, keys: &[String], outlives: Outlives, change: Change<'_>) -> Result<(), Error>;
+
+    fn read(&self, keys: &[String]) -> Result<Found, Error>;
+
+    /// Each listed record whose key starts with `prefix`, with its key. The cost does not grow with the others.
+    fn listed(&self, prefix: &str) -> Result<(Vec<(String, String)>, UnixTime), Error>;
+}

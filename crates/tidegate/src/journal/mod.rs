@@ -1,0 +1,3 @@
+//! The durable record of retries and orders.
+
+pub(crate) mod backend;
