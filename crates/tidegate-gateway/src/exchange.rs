@@ -1,0 +1,60 @@
+//! The one place where a request goes upstream: send it once, settle, and pass the reply on.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use http::Request;
+use http_body_util::Full;
+use tidegate::{Permit, Reply};
+use tokio_util::sync::CancellationToken;
+
+use crate::answer::{Refusal, Response, outcome_unknown};
+use crate::headers;
+use crate::server::State;
+use crate::upstream::Sent;
+use crate::venues::Door;
+
+pub(crate) async fn exchange(
+    request: Request<Full<Bytes>>,
+    permit: Permit,
+    route: String,
+    door: Arc<Door>,
+    state: Arc<State>,
+    client_gone: CancellationToken,
+) -> Result<Response, Refusal> {
+    let venue = &door.venue;
+    let lost = |cause: &str| {
+        tracing::warn!("{} {route}: the outcome is unknown: {cause}", venue.name);
+        outcome_unknown(&venue.answers, cause)
+    };
+    match door.upstream.send(request, state.settings.upstream_timeout, &client_gone).await {
+        Sent::Never(cause) => {
+            if client_gone.is_cancelled() {
+                permit.not_sent()
+            } else {
+                permit.unreachable()
+            }
+            tracing::warn!("{} {route}: not sent: {cause}", venue.name);
+            Err(Refusal::for_now("unreachable", format!("{} cannot be reached ({cause})", venue.name)))
+        }
+        Sent::Maybe(cause) => {
+            permit.lost();
+            Ok(lost(&cause))
+        }
+        Sent::Answered(mut head, body) => {
+            // Even a reply that was cut off has its status and its usage headers.
+            let outcome = permit.finish(Reply::new(
+                head.status.as_u16(),
+                &head.headers,
+                body.as_deref().unwrap_or_default(),
+            ));
+            if outcome.retry_after().is_some() {
+                // A bot that sees a ban may restart everything at once, so the store must know first.
+                door.limiter.flush().await;
+            }
+            headers::strip_hop_by_hop(&mut head.headers);
+            head.version = http::Version::HTTP_11;
+            Ok(body.map_or_else(|cause| lost(&cause), |body| Response::from_parts(head, Full::new(body))))
+        }
+    }
+}
