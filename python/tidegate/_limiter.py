@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
@@ -36,6 +37,8 @@ class Limiter:
         max_wait: The longest wait for calls that give no `timeout`: by default 30 for orders, else 300.
         max_waiters: How many calls may wait before those of the lowest priority are refused.
         clock: Takes the time from a clock that a test moves by hand.
+        audit: A file to which to add a line of JSON for each call. The default is `TIDEGATE_AUDIT`, or the
+            config's, or none.
     """
 
     def __init__(
@@ -53,10 +56,13 @@ class Limiter:
         max_wait: float | None = None,
         max_waiters: int | None = None,
         clock: ManualClock | None = None,
+        audit: str | os.PathLike[str] | None = None,
     ) -> None:
         check_type("config", config, Config, None)
         check_type("pools", pools, Mapping, None)
         check_type("routes", routes, Mapping, None)
+        check_type("audit", audit, str, os.PathLike, None)
+        audit_file = None if audit is None else os.path.abspath(audit)
         settings = config or Config.discover()
         opened = store if isinstance(store, Store) else Store(store, config=settings)
         # Later definitions join these, so that a forked child has them too.
@@ -78,6 +84,7 @@ class Limiter:
                 max_wait=max_wait,
                 max_waiters=max_waiters,
                 clock=clock,
+                audit=audit_file,
             )
 
         self._native = PerProcess(build)
@@ -160,12 +167,12 @@ class Limiter:
         return self._native.get().resume()
 
     def flush(self) -> None:
-        """Waits until every call that has ended is in the store. A normal exit does this by itself."""
+        """Waits until every call that has ended is in the store and the audit log. A normal exit does so."""
         self._native.get().flush()
         log_warnings()
 
     async def flush_async(self) -> None:
-        """The same as `flush`, for an event loop."""
+        """Waits for the store as `flush` does, on an event loop."""
         await decision(self._native.get().flushing())
         log_warnings()
 

@@ -1,10 +1,9 @@
 """How things stand, for people and for monitoring. Times are in seconds."""
 
 import json
-from dataclasses import dataclass, fields
-from typing import Any, TypeVar
-
-T = TypeVar("T", "PoolSnapshot", "BanSnapshot", "BreakerSnapshot", "BotSnapshot", "Notice")
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, is_dataclass
+from typing import Any, get_args, get_origin
 
 
 @dataclass(frozen=True)
@@ -12,6 +11,7 @@ class PoolSnapshot:
     """One pool, for one IP, account, endpoint or instrument.
 
     `held` is the cost of calls that are out, and `outside` the part of `used` that only the venue reported.
+    `ceilings` says how far calls of each priority may fill the pool at this moment.
     """
 
     name: str
@@ -24,6 +24,7 @@ class PoolSnapshot:
     outside: float
     resets_in: float | None
     paused_for: float | None
+    ceilings: Mapping[str, float]
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,55 @@ class BotSnapshot:
 
 
 @dataclass(frozen=True)
+class CallCounts:
+    """What became of some calls. `shared` ones got another's reply, and `delayed` ones `waited` in all."""
+
+    admitted: int
+    refused: int
+    shared: int
+    delayed: int
+    waited: float
+    would_delay: int
+    would_refuse: int
+
+
+@dataclass(frozen=True)
+class UsageSnapshot:
+    """One bot's calls to one route and their cost by pool: in all, and within `Snapshot.recent`."""
+
+    bot: str
+    route: str
+    calls: CallCounts
+    spent: Mapping[str, float]
+    recent_calls: CallCounts
+    recent_spent: Mapping[str, float]
+
+
+@dataclass(frozen=True)
+class QueueSnapshot:
+    """One bot's waiting calls to one route, and why the first of them waits."""
+
+    bot: str
+    route: str
+    priority: str
+    calls: int
+    waited: float
+    goes_in: float | None
+    pool: str | None
+    why: str
+
+
+@dataclass(frozen=True)
+class WaitSnapshot:
+    """How long one priority's calls took to get their permits. `within` counts them by a bound in seconds."""
+
+    priority: str
+    calls: int
+    waited: float
+    within: Mapping[float, int]
+
+
+@dataclass(frozen=True)
 class Notice:
     """Something that a person should know, such as an unlisted route or a store out of reach."""
 
@@ -75,6 +125,13 @@ class Snapshot:
     waiting: int
     processes: int
     notices: tuple[Notice, ...]
+    queues: tuple[QueueSnapshot, ...]
+    usage: tuple[UsageSnapshot, ...]
+    recent: float
+    calls: CallCounts
+    replies: Mapping[str, int]
+    refusals: Mapping[str, int]
+    waits: tuple[WaitSnapshot, ...]
 
     def pool(self, name: str) -> PoolSnapshot | None:
         """The first pool of that name. For a pool per account or endpoint, search `pools`."""
@@ -82,25 +139,22 @@ class Snapshot:
 
 
 def read_snapshot(text: str) -> Snapshot:
-    whole = json.loads(text)
-    return Snapshot(
-        name=whole["name"],
-        pools=_read_all(PoolSnapshot, whole["pools"]),
-        bans=_read_all(BanSnapshot, whole["bans"]),
-        breakers=_read_all(BreakerSnapshot, whole["breakers"]),
-        bots=_read_all(BotSnapshot, whole["bots"]),
-        waiting=whole["waiting"],
-        processes=whole["processes"],
-        notices=_read_all(Notice, whole["notices"]),
-    )
+    snapshot: Snapshot = _read(Snapshot, json.loads(text))
+    return snapshot
 
 
-def _read_all(kind: type[T], records: list[dict[str, Any]]) -> tuple[T, ...]:
-    return tuple(kind(*(_value(record, field.name) for field in fields(kind))) for record in records)
+def _read(kind: Any, value: Any) -> Any:
+    if is_dataclass(kind) and isinstance(kind, type):
+        return kind(*(_read(field.type, _value(value, field.name)) for field in fields(kind)))
+    if get_origin(kind) is tuple:
+        return tuple(_read(get_args(kind)[0], item) for item in value)
+    return value
 
 
 def _value(record: dict[str, Any], name: str) -> Any:
     if name in record:
         return record[name]
     millis = record[f"{name}_ms"]
+    if isinstance(millis, list):
+        return {bound / 1000: count for bound, count in millis}
     return None if millis is None else millis / 1000

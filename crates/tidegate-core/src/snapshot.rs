@@ -1,9 +1,11 @@
 //! How things stand, for people and for monitoring.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::{Serialize, Serializer};
 
+use crate::call::Priority;
 use crate::circuit::BreakerState;
 use crate::ledger::breakers::WHOLE_VENUE;
 use crate::ledger::loops::Loop;
@@ -11,6 +13,7 @@ use crate::ledger::pool::Pool;
 use crate::ledger::roster::Overcharge;
 use crate::ledger::{Ledger, Moment};
 use crate::time::{Span, Time};
+use crate::usage::{CallCounts, QueueSnapshot, UsageSnapshot, WaitSnapshot};
 use crate::venue::Venue;
 
 /// One venue's budgets, pauses and bots, over all the processes on a store.
@@ -35,6 +38,21 @@ pub struct Snapshot {
     pub processes: u64,
     /// What deserves a look: unlisted routes, changed weights, limits in dispute, a store out of reach.
     pub notices: Vec<Notice>,
+    /// Who is waiting, and why: the 64 most urgent queues. Like the figures below, this can be a second behind.
+    pub queues: Vec<QueueSnapshot>,
+    /// Where the budget went, by bot and route.
+    pub usage: Vec<UsageSnapshot>,
+    /// How far back the recent figures in `usage` go: 5 to 10 minutes, once there have been calls for so long.
+    #[serde(rename = "recent_ms", serialize_with = "sure_millis")]
+    pub recent: Duration,
+    /// All calls. These counts and those below only rise, until the venue has been idle for a day.
+    pub calls: CallCounts,
+    /// How many replies had each verdict. `none` counts the calls that may have been sent and got no reply.
+    pub replies: BTreeMap<String, u64>,
+    /// How many calls were refused unsent, by [kind of error](crate::ErrorKind).
+    pub refusals: BTreeMap<String, u64>,
+    /// How long calls took to get their permits.
+    pub waits: Vec<WaitSnapshot>,
 }
 
 /// One pool, for one IP, account, endpoint or instrument.
@@ -62,6 +80,9 @@ pub struct PoolSnapshot {
     /// The part of `used` that is known only from the venue's reports.
     #[serde(serialize_with = "amount")]
     pub outside: f64,
+    /// How far calls of each priority may fill the pool at this moment. The rest is in reserve.
+    #[serde(serialize_with = "amounts")]
+    pub ceilings: BTreeMap<Priority, f64>,
     /// The time left in a fixed window, once the venue's clock is known.
     #[serde(rename = "resets_in_ms", serialize_with = "millis")]
     pub resets_in: Option<Duration>,
@@ -134,6 +155,8 @@ impl Ledger {
     pub fn snapshot(&mut self, name: &str, venue: Option<&Venue>, now: Time) -> Snapshot {
         let moment = self.moment(now);
         self.venue.age(now);
+        let mut activity = self.activity.clone();
+        activity.age(now);
         let (mut pools, mut notices) = (Vec::new(), Vec::new());
         for pool in self.pools.values_mut().filter(|pool| now < pool.expires()) {
             pool.age(moment);
@@ -190,6 +213,13 @@ impl Ledger {
             waiting,
             processes,
             notices,
+            queues: activity.queues(now),
+            usage: activity.usage(),
+            recent: activity.recent_span(now).duration(),
+            calls: activity.totals.into(),
+            waits: activity.waits(),
+            replies: activity.replies,
+            refusals: activity.refusals,
         }
     }
 }
@@ -197,6 +227,8 @@ impl Ledger {
 impl PoolSnapshot {
     fn of(pool: &Pool, moment: Moment) -> PoolSnapshot {
         let (terms, (used, outside)) = (&pool.terms, pool.meter.usage());
+        let priorities =
+            [Priority::Cancel, Priority::Order, Priority::Account, Priority::Market, Priority::History];
         let left = |until: Time| (until - moment.now).duration();
         PoolSnapshot {
             name: pool.name.clone(),
@@ -207,6 +239,7 @@ impl PoolSnapshot {
             used: used.to_f64(),
             held: pool.holds.total().to_f64(),
             outside: outside.to_f64(),
+            ceilings: priorities.map(|priority| (priority, pool.ceiling(priority, moment).to_f64())).into(),
             resets_in: pool.meter.window_end(&moment.context(terms)).map(left),
             paused_for: pool.gate.paused_until(moment.now).map(left),
         }
@@ -282,10 +315,19 @@ pub(crate) fn amount<S: Serializer>(value: &f64, serializer: S) -> Result<S::Ok,
     }
 }
 
-fn millis<S: Serializer>(value: &Option<Duration>, serializer: S) -> Result<S::Ok, S::Error> {
+pub(crate) fn amounts<K: Serialize, S: Serializer>(
+    values: &BTreeMap<K, f64>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    #[derive(Serialize)]
+    struct Amount(#[serde(serialize_with = "amount")] f64);
+    serializer.collect_map(values.iter().map(|(key, value)| (key, Amount(*value))))
+}
+
+pub(crate) fn millis<S: Serializer>(value: &Option<Duration>, serializer: S) -> Result<S::Ok, S::Error> {
     value.map(|duration| Span::from(duration).as_millis()).serialize(serializer)
 }
 
-fn sure_millis<S: Serializer>(value: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
+pub(crate) fn sure_millis<S: Serializer>(value: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
     millis(&Some(*value), serializer)
 }

@@ -1,6 +1,6 @@
 //! The store and the limiter of one process.
 
-use std::path::absolute;
+use std::path::{PathBuf, absolute};
 
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
@@ -40,7 +40,7 @@ pub(crate) struct Limiter(Owned<tidegate::Limiter>);
 impl Limiter {
     #[new]
     #[pyo3(signature = (
-        venue, store, config, pools, routes, *, upstream, ip, target, bot, max_wait, max_waiters, clock
+        venue, store, config, pools, routes, *, upstream, ip, target, bot, max_wait, max_waiters, clock, audit
     ))]
     #[expect(clippy::too_many_arguments, reason = "they are keywords in Python")]
     fn new(
@@ -57,6 +57,7 @@ impl Limiter {
         max_wait: Option<f64>,
         max_waiters: Option<i64>,
         clock: Option<&ManualClock>,
+        audit: Option<PathBuf>,
     ) -> PyResult<Limiter> {
         let max_wait = max_wait.map(|seconds| duration("max_wait", seconds)).transpose()?;
         let negative = |_| PyValueError::new_err("max_waiters must be zero or more");
@@ -72,6 +73,8 @@ impl Limiter {
         builder = max_wait.into_iter().fold(builder, LimiterBuilder::max_wait);
         builder = max_waiters.into_iter().fold(builder, LimiterBuilder::max_waiters);
         builder = clock.map(|clock| &clock.0).into_iter().fold(builder, LimiterBuilder::clock);
+        let audit = detached(py, || config.0.open_audit_at(audit)).or_raise(py)?;
+        builder = audit.iter().fold(builder, LimiterBuilder::audit);
         Ok(Limiter(Owned::new(detached(py, || builder.build()).or_raise(py)?)))
     }
 
@@ -112,6 +115,13 @@ impl Limiter {
     }
 
     fn flush(&self, py: Python<'_>) {
+        self.flush_store(py);
+        if let Some(audit) = self.0.here().and_then(tidegate::Limiter::audit) {
+            py.detach(|| audit.flush());
+        }
+    }
+
+    fn flush_store(&self, py: Python<'_>) {
         if let Some(limiter) = self.0.here() {
             detached(py, || limiter.flush_blocking());
         }

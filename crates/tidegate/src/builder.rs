@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use tidegate_core::{Defaults, Definition, Error, Pool, Route, checked_name};
+use tidegate_core::{Defaults, Definition, Engine, Error, Pool, Route, checked_name};
 
 use crate::clock::Clock;
 use crate::driver::Driver;
-use crate::{Config, Limiter, ManualClock, Store};
+use crate::{Audit, Config, Limiter, ManualClock, Store};
 
 const USUAL_MOST_WAITERS: usize = 10_000;
 
@@ -23,6 +23,8 @@ pub struct LimiterBuilder {
     clock: Option<ManualClock>,
     defaults: Defaults,
     most_waiters: usize,
+    audit: Option<Audit>,
+    is_observing: bool,
 }
 
 impl LimiterBuilder {
@@ -36,6 +38,8 @@ impl LimiterBuilder {
             clock: None,
             defaults: Defaults::default(),
             most_waiters: USUAL_MOST_WAITERS,
+            audit: None,
+            is_observing: false,
         }
     }
 
@@ -45,7 +49,7 @@ impl LimiterBuilder {
         self
     }
 
-    /// Takes the venue's rules, or changes to them, from a file. Its `store` and gateway settings are not used.
+    /// Takes the venue's rules, or changes to them, from a file. Its `store`, `audit` and gateway settings are not used.
     pub fn config(mut self, config: &Config) -> LimiterBuilder {
         self.config = config.clone();
         self
@@ -97,6 +101,19 @@ impl LimiterBuilder {
         self
     }
 
+    /// Writes a line to this log for each call.
+    pub fn audit(mut self, log: &Audit) -> LimiterBuilder {
+        self.audit = Some(log.clone());
+        self
+    }
+
+    /// Admits every call at once, and only counts those that would have been delayed or refused. This is for a
+    /// trial beside the limiter that you have: it protects nothing.
+    pub fn observe(mut self) -> LimiterBuilder {
+        self.is_observing = true;
+        self
+    }
+
     /// Takes the time from a clock that a test moves by hand.
     pub fn clock(mut self, clock: &ManualClock) -> LimiterBuilder {
         self.clock = Some(clock.clone());
@@ -131,6 +148,9 @@ impl LimiterBuilder {
         let store = self.store.unwrap_or_else(Store::memory);
         let clock = self.clock.map_or_else(|| store.clock(), Clock::Manual);
         let driver = Driver::new(venue.ledger_name(), &store, clock, self.most_waiters)?;
-        Ok(Limiter::new(venue, self.defaults, store, driver))
+        if self.is_observing {
+            driver.adjust(Engine::observe);
+        }
+        Ok(Limiter::new(venue, self.defaults, store, driver, self.audit, self.is_observing))
     }
 }

@@ -3,11 +3,11 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use tidegate_core::{Error, ErrorKind};
 
-use crate::Store;
+use crate::{Audit, Store};
 
 const USUAL_FILE: &str = "tidegate.toml";
 /// One byte more than a file may have, so that an endless one is refused without being read.
@@ -67,6 +67,23 @@ impl Config {
             (None, Some((url, folder))) => Store::open_from(url, folder),
             (None, None) => Store::in_state_folder(),
         }
+    }
+
+    /// Opens the audit log that the `tidegate` program would with this file: the one that the `TIDEGATE_AUDIT`
+    /// variable names, or else the file's, if it has one.
+    ///
+    /// # Errors
+    /// As for [`Audit::open`].
+    pub fn open_audit(&self) -> Result<Option<Audit>, Error> {
+        self.open_audit_at(None)
+    }
+
+    /// [`open_audit`](Config::open_audit), unless a flag or an argument has named a file.
+    #[doc(hidden)]
+    pub fn open_audit_at(&self, file: Option<PathBuf>) -> Result<Option<Audit>, Error> {
+        let settings = &self.0.audit;
+        let file = file.or_else(|| variable("TIDEGATE_AUDIT").map(PathBuf::from)).or(settings.file.clone());
+        file.map(|file| Audit::rotating(file, settings.bytes, settings.keep)).transpose()
     }
 
     #[doc(hidden)]

@@ -6,12 +6,13 @@ use std::time::Duration;
 
 use parking_lot::{Mutex, RwLock};
 use tidegate_core::{
-    Call, Defaults, Definition, Error, Event, Grant, KnownOrders, Outcome, Pool, Quote, Reading, Reply,
-    Route, Snapshot, Span, Venue,
+    AuditEntry, Call, Defaults, Definition, Engine, Error, Event, KnownOrders, Outcome, Pool, Quote, Reading,
+    Reply, Route, Snapshot, Span, UnixTime, Venue, Verdict,
 };
 
-use crate::driver::Driver;
-use crate::{LimiterBuilder, Permit, Store};
+use crate::asking::Asking;
+use crate::driver::{Driver, Waiting};
+use crate::{Audit, LimiterBuilder, Permit, Store};
 
 /// Gives out permits for one venue. Clones share everything.
 ///
@@ -25,6 +26,8 @@ struct Shared {
     orders: Mutex<KnownOrders>,
     store: Store,
     driver: Arc<Driver>,
+    audit: Option<Audit>,
+    is_observing: bool,
 }
 
 impl Limiter {
@@ -33,13 +36,22 @@ impl Limiter {
         LimiterBuilder::new(venue.into())
     }
 
-    pub(crate) fn new(venue: Venue, defaults: Defaults, store: Store, driver: Arc<Driver>) -> Limiter {
+    pub(crate) fn new(
+        venue: Venue,
+        defaults: Defaults,
+        store: Store,
+        driver: Arc<Driver>,
+        audit: Option<Audit>,
+        is_observing: bool,
+    ) -> Limiter {
         Limiter(Arc::new(Shared {
             venue: RwLock::new(Arc::new(venue)),
             defaults,
             orders: Mutex::default(),
             store,
             driver,
+            audit,
+            is_observing,
         }))
     }
 
@@ -63,9 +75,9 @@ impl Limiter {
     /// # Errors
     /// As for [`acquire`](Limiter::acquire).
     pub fn acquire_blocking(&self, call: Call) -> Result<Permit, Error> {
-        let waiting = self.0.driver.submit(self.quote(&call)?)?;
+        let (asking, waiting) = self.submit(self.quote(&call)?)?;
         self.0.driver.pump();
-        self.permit(waiting.block())
+        asking.decided(waiting.block())
     }
 
     /// Gives a permit only if the call may be sent now.
@@ -116,6 +128,7 @@ impl Limiter {
     pub fn snapshot(&self) -> Result<Snapshot, Error> {
         let (venue, driver) = (self.venue(), &self.0.driver);
         let name = venue.ledger_name();
+        driver.adjust(Engine::publish);
         driver.pump();
         match driver.snapshot_apart(&name, &venue) {
             Some(snapshot) => Ok(snapshot),
@@ -141,8 +154,10 @@ impl Limiter {
         self.0.driver.flush().await;
     }
 
-    /// The same as [`flush`](Limiter::flush), for code that is not async.
+    /// The same as [`flush`](Limiter::flush), for code that is not async. This also writes the figures by bot and
+    /// route, which otherwise follow within a second.
     pub fn flush_blocking(&self) {
+        self.0.driver.adjust(Engine::publish);
         self.0.driver.pump();
     }
 
@@ -181,6 +196,9 @@ impl Limiter {
         if KnownOrders::concerns(&quote) {
             self.0.orders.lock().reprice(&mut quote, self.0.driver.clock.time());
         }
+        if let Some(audit) = &self.0.audit {
+            quote.tag(audit.next_request_id(), call);
+        }
         Ok(quote)
     }
 
@@ -196,13 +214,42 @@ impl Limiter {
     /// [`acquire`](Limiter::acquire), for a door that has looked at the price first.
     #[doc(hidden)]
     pub async fn acquire_quoted(&self, quote: Quote) -> Result<Permit, Error> {
-        let waiting = self.0.driver.submit(quote)?;
+        let (asking, waiting) = self.submit(quote)?;
         self.0.driver.nudge();
-        self.permit(waiting.await)
+        asking.decided(waiting.await)
     }
 
-    fn permit(&self, decision: Result<Grant, Error>) -> Result<Permit, Error> {
-        decision.map(|grant| Permit::new(self.clone(), grant))
+    fn submit(&self, quote: Quote) -> Result<(Asking<'_>, Waiting<'_>), Error> {
+        let quote = Arc::new(quote);
+        let asking = Asking::new(self, &quote);
+        match quote.check_fits() {
+            Err(error) if !self.0.is_observing => Err(asking.refused(error)),
+            _ => Ok((asking, self.0.driver.submit(quote))),
+        }
+    }
+
+    /// Counts a call that a door has answered with another call's reply.
+    #[doc(hidden)]
+    pub fn count_shared(&self, quote: Quote, reply: &Reply<'_>, verdict: Option<Verdict>, wait: Duration) {
+        self.record(|time| AuditEntry::shared(&quote, reply, verdict, wait.into(), time));
+        self.0.driver.tell(Event::shared(Arc::new(quote), self.0.driver.clock.time()));
+    }
+
+    /// Prices further calls by new rules for the same ledger. Those that wait keep their places.
+    #[doc(hidden)]
+    pub fn replace_venue(&self, venue: Arc<Venue>) {
+        *self.0.venue.write() = venue;
+    }
+
+    #[doc(hidden)]
+    pub fn audit(&self) -> Option<&Audit> {
+        self.0.audit.as_ref()
+    }
+
+    pub(crate) fn record(&self, entry: impl FnOnce(UnixTime) -> AuditEntry) {
+        if let Some(audit) = &self.0.audit {
+            audit.record(entry(self.0.driver.clock.wall()));
+        }
     }
 
     pub(crate) fn driver(&self) -> &Arc<Driver> {
@@ -212,6 +259,7 @@ impl Limiter {
 
 impl Drop for Shared {
     fn drop(&mut self) {
+        self.driver.adjust(Engine::publish);
         self.driver.close();
     }
 }

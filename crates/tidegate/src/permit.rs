@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use tidegate_core::{Ending, Grant, Health, Outcome, Reply};
+use tidegate_core::{AuditEntry, Ending, Grant, Health, Outcome, Reply};
 
 use crate::Limiter;
 
@@ -32,43 +32,56 @@ impl Permit {
 
     /// Reads the venue's answer, settles the cost, and pauses whatever a refusal concerns.
     pub fn finish(mut self, reply: Reply<'_>) -> Outcome {
-        let Some(grant) = &self.grant else {
-            unreachable!("only the methods that consume a permit take its grant")
-        };
+        let grant = self.grant();
         if let Err(error) = grant.quote().check_figures(&reply) {
             tracing::warn!("a figure in a reply was passed over: {error}");
         }
         let (outcome, reading) = self.limiter.read(grant.quote(), &reply);
-        self.end(Ending::Replied(reading));
+        self.end(Ending::Replied(reading), Some(&reply));
         outcome
     }
 
     /// Refunds a call that surely never left.
     pub fn not_sent(mut self) {
-        self.end(Ending::NotSent(Health::Unknown));
+        self.end(Ending::NotSent(Health::Unknown), None);
     }
 
     /// Refunds a call for which no connection could be made.
     pub fn unreachable(mut self) {
-        self.end(Ending::NotSent(Health::Down));
+        self.end(Ending::NotSent(Health::Down), None);
     }
 
     /// Gives up on a call that may have left, but timed out or lost its connection.
     pub fn lost(mut self) {
-        self.end(Ending::MaybeSent(Health::Down));
+        self.end(Ending::MaybeSent(Health::Down), None);
     }
 
-    fn end(&mut self, ending: Ending) {
+    /// The call's id in the limiter's [`Audit`](crate::Audit) log, if it has one.
+    pub fn request_id(&self) -> Option<&str> {
+        self.grant().quote().request_id()
+    }
+
+    #[doc(hidden)]
+    pub fn grant(&self) -> &Grant {
+        let Some(grant) = &self.grant else {
+            unreachable!("only the methods that consume a permit take its grant")
+        };
+        grant
+    }
+
+    fn end(&mut self, ending: Ending, reply: Option<&Reply<'_>>) {
         if let Some(grant) = self.grant.take() {
             let driver = self.limiter.driver();
-            driver.tell(grant.ended(ending, driver.clock.time()));
+            let event = grant.ended(ending, driver.clock.time());
+            self.limiter.record(|time| AuditEntry::settled(&event, reply, time));
+            driver.tell(event);
         }
     }
 }
 
 impl Drop for Permit {
     fn drop(&mut self) {
-        self.end(Ending::MaybeSent(Health::Unknown));
+        self.end(Ending::MaybeSent(Health::Unknown), None);
     }
 }
 

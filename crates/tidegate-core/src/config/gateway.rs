@@ -27,6 +27,10 @@ pub struct GatewaySettings {
     pub allow: Vec<IpNet>,
     /// The host names by which clients may call the gateway, besides `localhost` and addresses.
     pub hosts: Vec<String>,
+    /// Whether identical reads have one reply, where their route allows it.
+    pub share: bool,
+    /// Whether every call is sent at once, and what would have become of it only counted.
+    pub observe: bool,
 }
 
 impl Default for GatewaySettings {
@@ -38,6 +42,8 @@ impl Default for GatewaySettings {
             token: None,
             allow: Vec::new(),
             hosts: Vec::new(),
+            share: true,
+            observe: false,
         }
     }
 }
@@ -64,6 +70,8 @@ impl GatewaySettings {
             token: root.read("token", token)?,
             allow: allow.collect::<Result<_, _>>()?,
             hosts: root.strings_of("hosts")?,
+            share: root.read("share", Node::flag)?.unwrap_or(usual.share),
+            observe: root.read("observe", Node::flag)?.unwrap_or(usual.observe),
         })
     }
 

@@ -1,18 +1,32 @@
 //! `tidegate.toml`: the program's settings, and the user's changes and additions to the venues.
 
+mod audit;
 mod gateway;
 mod venues;
 
 use std::path::{Path, PathBuf};
 
+pub use self::audit::AuditSettings;
 pub use self::gateway::GatewaySettings;
 use crate::document::{Node, decode};
 use crate::error::Error;
 use crate::venue;
 
 /// The keys at the top of a config file, besides those that every venue inherits.
-const KEYS: &[&str] =
-    &["store", "listen", "max_wait", "upstream_timeout", "token", "allow", "hosts", "venue_files", "venues"];
+const KEYS: &[&str] = &[
+    "store",
+    "listen",
+    "max_wait",
+    "upstream_timeout",
+    "token",
+    "allow",
+    "hosts",
+    "share",
+    "observe",
+    "audit",
+    "venue_files",
+    "venues",
+];
 
 /// Reads a file that another names. The core does no I/O of its own.
 type ReadFile<'a> = &'a dyn Fn(&Path) -> std::io::Result<Vec<u8>>;
@@ -24,6 +38,8 @@ pub struct Config {
     pub store: Option<(String, PathBuf)>,
     /// The gateway's own settings.
     pub gateway: GatewaySettings,
+    /// Where the audit log goes.
+    pub audit: AuditSettings,
     /// Settings that every venue inherits.
     shared: Vec<Node>,
     /// What the user says of each venue, under its proper name.
@@ -55,6 +71,7 @@ impl Config {
         let folder = Path::new(root.file().unwrap_or_default()).parent().unwrap_or(Path::new(""));
         self.store = root.read("store", store_url)?.map(|url| (url, folder.to_owned()));
         self.gateway = GatewaySettings::read(root)?;
+        self.audit = root.read("audit", AuditSettings::read)?.unwrap_or_default();
         self.shared = venue::SHARED_KEYS.iter().filter_map(|key| root.get(key).cloned()).collect();
         for item in root.items_of("venue_files") {
             let path = item.path()?;

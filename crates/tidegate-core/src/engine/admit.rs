@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::assess::{Assessment, Bars, assess};
 use super::obstacle::{Cause, Obstacle, POLL};
 use super::queue::{LaneId, Waiter};
-use super::{Engine, Grant, Ticket};
+use super::{Engine, Grant, Ticket, Would};
 use crate::call::Priority;
 use crate::error::{Error, ErrorKind};
 use crate::ledger::holds::Lease;
@@ -60,17 +60,23 @@ impl<T> Engine<T> {
         let Some((lane, head)) = self.queue.lane(id).and_then(|lane| Some((lane, lane.head()?))) else {
             return false;
         };
-        let (ticket, quote, deadline, now) =
-            (head.ticket, Arc::clone(&head.quote), head.deadline, pass.moment.now);
+        let (ticket, quote, since, deadline, now) =
+            (head.ticket, Arc::clone(&head.quote), head.since, head.deadline, pass.moment.now);
         let overdue = lane.obstacle.filter(|_| head.waited && deadline < now);
         let decision = match assess(&quote, self.call(ticket), &[], &pass.bars, pass.ledger, pass.moment) {
-            Err(error) => Err(error),
+            // The bound on pools holds even for an observer.
+            Err(error) if !self.is_observing || error.kind() == ErrorKind::Overloaded => Err(error),
+            Err(error) => Ok(self.grant(ticket, &quote, since, Some(Would::Refuse(error.kind())), pass)),
+            Ok(found) if self.is_observing => {
+                let would = found.obstacle.map(|obstacle| obstacle.would(&quote, deadline, now));
+                Ok(self.grant(ticket, &quote, since, would, pass))
+            }
             Ok(mut found) => {
                 if self.queue.nonces.holds_back(&quote, ticket, found.needs_budget) {
                     found.add(Some(Obstacle::passing(Cause::EarlierNonce, None, now + POLL, now)));
                 }
                 match (found.obstacle, overdue) {
-                    (None, None) => Ok(self.grant(ticket, &quote, pass)),
+                    (None, None) => Ok(self.grant(ticket, &quote, since, None, pass)),
                     (None, Some(obstacle)) => Err(obstacle.refusal(&quote, now)),
                     (Some(obstacle), _) if obstacle.rules_out(deadline, now) => {
                         Err(obstacle.refusal(&quote, now))
@@ -87,7 +93,14 @@ impl<T> Engine<T> {
         true
     }
 
-    fn grant(&mut self, ticket: Ticket, quote: &Arc<Quote>, pass: &mut Pass<'_>) -> Grant {
+    fn grant(
+        &mut self,
+        ticket: Ticket,
+        quote: &Arc<Quote>,
+        since: Time,
+        would: Option<Would>,
+        pass: &mut Pass<'_>,
+    ) -> Grant {
         let (call, now) = (self.call(ticket), pass.moment.now);
         let until = (now + quote.venue.arrival_bound + LEASE_GRACE).round_up(LEASE_STEP);
         let lease = Lease { until, owner: self.owner };
@@ -113,7 +126,8 @@ impl<T> Engine<T> {
             self.notices.tell_once(Notice::unlisted(route));
         }
         self.turns.served(quote);
-        Grant { ticket, quote: Arc::clone(quote), at: now, lease, receipts }
+        let clock = venue.clock.clone();
+        Grant { ticket, quote: Arc::clone(quote), since, at: now, lease, receipts, clock, would }
     }
 
     fn decide(&mut self, lane: LaneId, ticket: Ticket, decision: Result<Grant, Error>, pass: &mut Pass<'_>) {

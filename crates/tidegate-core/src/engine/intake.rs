@@ -1,5 +1,7 @@
 //! Calls on their way into the queue. This is where a cancel is kept from overtaking its order.
 
+use std::sync::Arc;
+
 use super::queue::Waiter;
 use super::{Engine, Ticket};
 use crate::error::{Error, ErrorKind};
@@ -75,7 +77,9 @@ impl<T> Engine<T> {
             if let Some(expiry) = waiter.quote.signature_expires {
                 waiter.deadline = waiter.deadline.min(ledger.venue.clock.send_by(expiry, now));
             }
-            self.withdraw_placements(&waiter);
+            if !self.is_observing {
+                self.withdraw_placements(&waiter);
+            }
             match self.intake.parked_until(&waiter).filter(|until| now.time < *until) {
                 Some(until) => {
                     unparked_at = unparked_at.min(until);
@@ -92,8 +96,8 @@ impl<T> Engine<T> {
             while let Some(placement) = self.queue.remove_placement(*name, cancel.ticket) {
                 let error =
                     Error::new(ErrorKind::Withdrawn, "the order was cancelled while it was still queued");
-                self.dismissed.push((placement.token, error));
-                self.departed.push((placement.quote, placement.ticket));
+                self.departed.push((Arc::clone(&placement.quote), placement.ticket));
+                self.dismissed.push((placement, error));
             }
         }
     }

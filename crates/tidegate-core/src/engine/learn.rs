@@ -11,7 +11,6 @@ use crate::ledger::{Ledger, Moment, Owner};
 use crate::reply::Verdict;
 use crate::snapshot::Notice;
 use crate::time::Span;
-use crate::units::Units;
 use crate::venue::read::Reading;
 use crate::venue::stop::Stop;
 
@@ -38,8 +37,7 @@ impl Lesson<'_> {
         let Lesson { event, owner, moment, .. } = *self;
         let (charge, found) = (event.quote.charges.get(at)?, self.reading.charges.get(at)?);
         let receipt = event.grant.as_ref().and_then(|grant| grant.receipts.get(at));
-        let by_rule = receipt.map_or(Units::ZERO, |_| found.cost - charge.discount_by(event.sent()));
-        let cost = found.stated_cost.unwrap_or(by_rule);
+        let cost = event.final_cost(charge, found);
         let pool = ledger.open(charge, moment);
         if let Some(limit) = found.limit {
             pool.resize(|sizing| sizing.limit = Some(limit));

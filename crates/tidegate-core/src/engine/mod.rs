@@ -6,6 +6,7 @@
 
 mod admit;
 mod assess;
+mod bulletin;
 mod intake;
 mod learn;
 mod nonces;
@@ -17,8 +18,10 @@ mod turns;
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use self::bulletin::Bulletin;
 use self::intake::Intake;
 use self::queue::{Queue, Waiter};
+pub(crate) use self::settle::Would;
 pub use self::settle::{Ending, Event, Grant};
 use self::turns::Turns;
 use crate::call::Priority;
@@ -51,8 +54,10 @@ pub struct Engine<T> {
     /// Decisions that stand only if the ledger is written.
     decided: Vec<(Waiter<T>, Result<Grant, Error>)>,
     /// Refusals that do not depend on the ledger.
-    dismissed: Vec<(T, Error)>,
+    dismissed: Vec<(Waiter<T>, Error)>,
     notices: Notices,
+    bulletin: Bulletin,
+    is_observing: bool,
 }
 
 impl<T> Engine<T> {
@@ -69,7 +74,14 @@ impl<T> Engine<T> {
             decided: Vec::new(),
             dismissed: Vec::new(),
             notices: Notices::default(),
+            bulletin: Bulletin::default(),
+            is_observing: false,
         }
+    }
+
+    /// From now on every call is admitted at once, and what would have become of it is only counted.
+    pub fn observe(&mut self) {
+        self.is_observing = true;
     }
 
     /// Who this engine is, among those on a store.
@@ -102,6 +114,7 @@ impl<T> Engine<T> {
     /// Whether a step has anything to do.
     pub fn has_work(&self) -> bool {
         self.queue.len() + self.events.len() + self.departed.len() + self.intake.arrivals().count() > 0
+            || self.bulletin.has_work()
     }
 
     /// Whether a cancel is waiting for a decision.
@@ -109,11 +122,12 @@ impl<T> Engine<T> {
         self.quotes_waiting().any(|quote| quote.priority == Priority::Cancel)
     }
 
-    /// The pools that the next step reads and may change, with repeats.
+    /// The records that the next step reads and may change, with repeats.
     pub fn keys(&self) -> impl Iterator<Item = Key> {
-        let ended = self.events.iter().map(|event| &*event.quote);
+        let ended = self.events.iter().filter(|event| !matches!(event.ending, Ending::Shared));
+        let ended = ended.map(|event| &*event.quote);
         let departed = self.departed.iter().map(|(quote, _)| &**quote);
-        self.quotes_waiting().chain(ended).chain(departed).flat_map(Quote::keys)
+        self.quotes_waiting().chain(ended).chain(departed).flat_map(Quote::keys).chain(self.bulletin.key())
     }
 
     fn quotes_waiting(&self) -> impl Iterator<Item = &Quote> {
@@ -137,16 +151,18 @@ impl<T> Engine<T> {
         let wake = self.admit(ledger, ledger.moment(now.time)).min(unparked_at);
         *ledger.venue.roster.processes.touch(&self.owner, now.time) =
             self.queue.len().try_into().unwrap_or(u32::MAX);
+        let wake = wake.min(self.write_bulletin(ledger, now.time));
         (self.queue.len() > 0 || wake < Time::NEVER)
             .then(|| wake.clamp(now.time + SHORTEST_SLEEP, now.time + HEARTBEAT))
     }
 
     /// The ledger was written: hands out the step's decisions.
     pub fn commit(&mut self, mut decide: impl FnMut(T, Result<Grant, Error>)) {
+        self.commit_bulletin();
         self.events.clear();
         self.departed.clear();
-        for (token, error) in self.dismissed.drain(..) {
-            decide(token, Err(error));
+        for (waiter, error) in self.dismissed.drain(..) {
+            decide(waiter.token, Err(error));
         }
         for (waiter, decision) in self.decided.drain(..) {
             if let Ok(grant) = &decision {

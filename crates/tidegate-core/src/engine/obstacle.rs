@@ -1,7 +1,9 @@
 //! Why a call waits, for how long, and how to say so.
 
+use super::Would;
 use crate::call::Priority;
 use crate::error::{Error, ErrorKind};
+use crate::ledger::Ledger;
 use crate::ledger::gate::Gate;
 use crate::time::{Span, Time};
 use crate::venue::caller::BanScope;
@@ -102,6 +104,40 @@ impl Obstacle {
             }
         };
         Error::new(kind, message).in_pool(self.pool(quote)).retry_in(self.wait(now))
+    }
+
+    /// What would become of a call that met this.
+    pub(super) fn would(&self, quote: &Quote, deadline: Time, now: Time) -> Would {
+        match self.wait(now).filter(|_| self.likely <= deadline) {
+            Some(wait) => Would::Wait(wait),
+            None => Would::Refuse(self.refusal(quote, now).kind()),
+        }
+    }
+
+    /// Answers "why is my call waiting?".
+    pub(super) fn explain(&self, quote: &Quote, ledger: &Ledger, now: Time) -> String {
+        let charge = self.charge.and_then(|at| quote.charges.get(at)).filter(|_| self.cause == Cause::Budget);
+        let Some((charge, pool)) = charge.and_then(|charge| Some((charge, ledger.pools.get(&charge.key)?)))
+        else {
+            return self.refusal(quote, now).retry_in(None).to_string();
+        };
+        let (name, cost, moment) = (&pool.name, charge.cost, ledger.moment(now));
+        let (taken, limit) =
+            (pool.meter.usage().0 + pool.holds.total(), pool.terms.limit + pool.meter.earned());
+        let (priority, ceiling) = (quote.priority, pool.ceiling(quote.priority, moment));
+        let figures = format!("pool `{name}` is at {taken} of {limit} and the call costs {cost}");
+        if taken + cost > limit {
+            figures
+        } else if taken + cost > pool.ceiling(Priority::Cancel, moment) {
+            format!("{figures}; its `target` is {}", pool.terms.usable)
+        } else if taken + cost > ceiling {
+            let ceiling = ceiling.to_f64().floor();
+            format!(
+                "{figures}; {priority} calls may fill it to {ceiling} for now, and the rest is in reserve"
+            )
+        } else {
+            format!("{figures}; the room that is left goes to calls ahead of it")
+        }
     }
 
     pub(super) fn pool<'a>(&self, quote: &'a Quote) -> Option<&'a str> {

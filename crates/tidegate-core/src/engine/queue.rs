@@ -19,6 +19,7 @@ pub(super) type LaneId = u64;
 pub(super) struct Waiter<T> {
     pub(super) ticket: Ticket,
     pub(super) quote: Arc<Quote>,
+    pub(super) since: Time,
     pub(super) deadline: Time,
     /// It was tried, did not fit, and has a chance to before its deadline.
     pub(super) waited: bool,
@@ -27,7 +28,7 @@ pub(super) struct Waiter<T> {
 
 impl<T> Waiter<T> {
     pub(super) fn new(ticket: Ticket, quote: Arc<Quote>, since: Time, token: T) -> Waiter<T> {
-        Waiter { ticket, deadline: since + quote.max_wait, quote, waited: false, token }
+        Waiter { ticket, since, deadline: since + quote.max_wait, quote, waited: false, token }
     }
 }
 

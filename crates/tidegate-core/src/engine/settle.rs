@@ -5,14 +5,19 @@ use std::sync::Arc;
 use super::learn::Lesson;
 use super::{Notices, Ticket};
 use crate::circuit::Health;
+use crate::error::ErrorKind;
 use crate::ledger::holds::Lease;
 use crate::ledger::pool::Receipt;
+use crate::ledger::venue_clock::VenueClock;
 use crate::ledger::{CallId, Ledger, Owner};
 use crate::reply::Verdict;
 use crate::snapshot::Notice;
 use crate::time::{Now, Span, Time};
+use crate::units::Units;
+use crate::venue::charge::Charge;
 use crate::venue::quote::Quote;
-use crate::venue::read::Reading;
+use crate::venue::read::{ChargeReading, Reading};
+use crate::venue::share::Departure;
 
 const UNANSWERED_STEP: Span = Span::millis(250);
 
@@ -21,15 +26,35 @@ const UNANSWERED_STEP: Span = Span::millis(250);
 pub struct Grant {
     pub(super) ticket: Ticket,
     pub(super) quote: Arc<Quote>,
+    /// When the call asked, and when it was admitted.
+    pub(super) since: Time,
     pub(super) at: Time,
     pub(super) lease: Lease,
     pub(super) receipts: Vec<Receipt>,
+    pub(super) clock: VenueClock,
+    pub(crate) would: Option<Would>,
+}
+
+/// What would have become of a call, had the engine not been only observing.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Would {
+    Wait(Span),
+    Refuse(ErrorKind),
 }
 
 impl Grant {
     /// The call that was admitted.
     pub fn quote(&self) -> &Quote {
         &self.quote
+    }
+
+    /// When the call may leave, for telling how fresh its reply is.
+    pub fn departure(&self) -> Departure {
+        Departure { at: self.at, clock: self.clock.clone() }
+    }
+
+    pub(crate) fn wait(&self) -> Span {
+        self.at - self.since
     }
 
     fn id(&self) -> CallId {
@@ -51,15 +76,17 @@ pub enum Ending {
     NotSent(Health),
     /// It stays held for as long as it could still arrive, then settles in full.
     MaybeSent(Health),
+    /// It needed no permit, since it was given another call's reply.
+    Shared,
 }
 
 /// Something that the ledger has yet to hear of.
 #[derive(Debug)]
 pub struct Event {
-    pub(super) quote: Arc<Quote>,
-    pub(super) grant: Option<Grant>,
-    ending: Ending,
-    pub(super) at: Time,
+    pub(crate) quote: Arc<Quote>,
+    pub(crate) grant: Option<Grant>,
+    pub(crate) ending: Ending,
+    pub(crate) at: Time,
 }
 
 impl Event {
@@ -68,7 +95,31 @@ impl Event {
         Event { quote, grant: None, ending: Ending::Replied(reading), at }
     }
 
-    pub(super) fn sent(&self) -> Time {
+    /// A call that was given another's reply.
+    pub fn shared(quote: Arc<Quote>, at: Time) -> Event {
+        Event { quote, grant: None, ending: Ending::Shared, at }
+    }
+
+    /// What the call cost in the end, by pool. Its turn with a key is no budget, and is left out.
+    pub(crate) fn costs(&self) -> impl Iterator<Item = (&str, Units)> {
+        let budgets = self.quote.charges.iter().enumerate().filter(|(_, charge)| charge.pool.nonce.is_none());
+        budgets.filter_map(|(at, charge)| {
+            let cost = match &self.ending {
+                Ending::Replied(reading) => self.final_cost(charge, reading.charges.get(at)?),
+                Ending::MaybeSent(_) => charge.cost,
+                Ending::NotSent(_) | Ending::Shared => return None,
+            };
+            Some((charge.pool.name.as_str(), cost))
+        })
+    }
+
+    pub(super) fn final_cost(&self, charge: &Charge, found: &ChargeReading) -> Units {
+        let by_rule =
+            self.grant.as_ref().map_or(Units::ZERO, |grant| found.cost - charge.discount_by(grant.at));
+        found.stated_cost.unwrap_or(by_rule)
+    }
+
+    pub(crate) fn sent(&self) -> Time {
         self.grant.as_ref().map_or(self.at, |grant| grant.at)
     }
 
@@ -91,6 +142,7 @@ impl Event {
         let (venue, call) = (&mut ledger.venue, grant.id());
         let health = match &self.ending {
             Ending::NotSent(health) | Ending::MaybeSent(health) => *health,
+            Ending::Shared => Health::Unknown,
             Ending::Replied(reading) => {
                 venue.clock.time_round_trip(self.at - grant.at);
                 reading.stamp.into_iter().for_each(|stamp| venue.clock.sample(stamp, grant.at, self.at));

@@ -191,6 +191,17 @@ impl Fixed {
         Some(Edges::of(context)?.end(self.aligned.as_ref()?.index))
     }
 
+    /// What is still kept for higher priorities and for outsiders in the present window, if its edges are known.
+    pub(crate) fn kept(&self, reserve: Reserve, context: &Context<'_>) -> Option<Units> {
+        let (window, terms) = (&self.aligned.as_ref()?.windows[0], context.terms);
+        let left = (self.end(context)? - context.now).min(terms.period);
+        Some(reserve.lent(terms).over(left, terms.period) + self.for_outsiders(window, reserve, context))
+    }
+
+    fn for_outsiders(&self, window: &Window, reserve: Reserve, context: &Context<'_>) -> Units {
+        if reserve.outsiders { self.forecast.reserve(&window.outsiders, context.terms) } else { Units::ZERO }
+    }
+
     /// Whether `cost` must wait for the next window whatever else is admitted meanwhile.
     pub(crate) fn closed_to(&self, cost: Units, ceiling: Units, context: &Context<'_>) -> bool {
         let (Some(aligned), Some(edges)) = (&self.aligned, Edges::of(context)) else { return false };
@@ -208,7 +219,7 @@ impl Fixed {
     ) -> Option<Time> {
         let (aligned, edges) = (self.aligned.as_ref()?, Edges::of(context)?);
         let terms = context.terms;
-        let lent = terms.limit.scale_up(reserve.share, 100);
+        let lent = reserve.lent(terms);
         let full = reserve.ceiling(terms);
         let mut ready = context.now;
         for (index, window) in (aligned.index..).zip(&aligned.windows) {
@@ -218,9 +229,7 @@ impl Fixed {
             {
                 continue;
             }
-            let outsiders =
-                if reserve.outsiders { self.forecast.reserve(&window.outsiders, terms) } else { Units::ZERO };
-            let (need, end) = (taken + cost + outsiders, edges.end(index));
+            let (need, end) = (taken + cost + self.for_outsiders(window, reserve, context), edges.end(index));
             if need > full {
                 let (later_windows, _) = (need - full).min(before + cost.min(full)).rounds_of(full);
                 ready = ready.max(end + terms.period * later_windows);

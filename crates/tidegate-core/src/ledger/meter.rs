@@ -36,6 +36,11 @@ pub(crate) struct Reserve {
 }
 
 impl Reserve {
+    /// The share, at a window's start.
+    pub(super) fn lent(self, terms: &Terms) -> Units {
+        terms.limit.scale_up(self.share, 100)
+    }
+
     /// The ceiling once everything that is lent has come back.
     pub(crate) fn ceiling(self, terms: &Terms) -> Units {
         (terms.usable - if self.floor { terms.floor } else { Units::ZERO }).max(Units::LEAST)
@@ -178,6 +183,12 @@ impl Meter {
             Meter::Quota(quota) if quota.used + need <= ceiling => now,
             Meter::Quota(_) => Time::NEVER,
         }
+    }
+
+    /// What may be used and held now, leaving `reserve` to others.
+    pub(crate) fn ceiling(&self, reserve: Reserve, context: &Context<'_>) -> Units {
+        let kept = if let Meter::Fixed(fixed) = self { fixed.kept(reserve, context) } else { None };
+        reserve.ceiling(context.terms) + self.earned() - kept.unwrap_or_default()
     }
 
     /// Whether `cost` has to wait for the next window anyway, so that lighter calls may use up this one.

@@ -1,5 +1,6 @@
-//! The state that processes share: one record for the venue, and one for each pool in use.
+//! The state that processes share: one record for the venue, one for each pool in use, and one for people.
 
+pub(crate) mod activity;
 pub(crate) mod allowance;
 pub(crate) mod bans;
 pub(crate) mod breakers;
@@ -25,6 +26,7 @@ use std::hash::{BuildHasherDefault, Hasher};
 
 use serde::{Deserialize, Serialize};
 
+use self::activity::Activity;
 use self::bans::Bans;
 use self::breakers::Breakers;
 use self::loops::Loops;
@@ -103,6 +105,7 @@ impl VenueState {
 pub struct Ledger {
     pub(crate) venue: VenueState,
     pub(crate) pools: KeyMap<Pool>,
+    pub(crate) activity: Activity,
     /// Set while this is a private copy: whose it is, and among how many processes the budget is divided.
     apart: Option<(Owner, u64)>,
     next_sweep: Time,
@@ -133,6 +136,7 @@ impl Ledger {
         if let (Some((owner, processes)), None) = (self.apart, &pool.apart) {
             pool.apart = Some(Box::new(Apart { owner, processes, spent: Default::default() }));
         }
+        pool.top = charge.top;
         pool.age(moment);
         pool.agree(&rule.terms, moment);
         // What was learned under other settings must not outgrow these.
@@ -162,6 +166,10 @@ impl Ledger {
     pub fn go_apart(&mut self, owner: Owner) {
         let peers = self.venue.roster.processes.iter().filter(|(process, ..)| *process != owner).count();
         self.apart = Some((owner, peers as u64 + 1));
+    }
+
+    pub(crate) fn is_apart(&self) -> bool {
+        self.apart.is_some()
     }
 
     /// Whether a private copy has changed this record, so that loading it would lose something.

@@ -30,6 +30,8 @@ pub(crate) struct Pool {
     pub(crate) sizing: Sizing,
     /// The agreed terms, at the size that has been learned.
     pub(crate) terms: Terms,
+    /// The highest priority that draws on it, as last heard. Only for showing its reserves.
+    pub(crate) top: Priority,
     pub(crate) meter: Meter,
     pub(crate) holds: Holds,
     pub(crate) claims: Claims,
@@ -95,6 +97,7 @@ impl Pool {
             agreement: Agreement::new(terms, now),
             sizing: Sizing::default(),
             terms,
+            top: Priority::History,
             meter: Meter::new(terms.shape),
             holds: Holds::default(),
             claims: Claims::default(),
@@ -203,6 +206,11 @@ impl Pool {
     pub(crate) fn closed_to(&self, ask: &Ask, moment: Moment) -> bool {
         let reserve = self.reserve(ask.priority, ask.top, false);
         self.meter.closed_to(ask.cost, reserve, &moment.context(&self.terms))
+    }
+
+    /// How far calls of a priority may fill the pool at this moment.
+    pub(crate) fn ceiling(&self, priority: Priority, moment: Moment) -> Units {
+        self.meter.ceiling(self.reserve(priority, self.top, false), &moment.context(&self.terms))
     }
 
     fn reserve(&self, priority: Priority, top: Priority, favoured: bool) -> Reserve {

@@ -65,6 +65,11 @@ impl VenueClock {
         Time(expiry.0) - ahead - self.round_trip.unwrap_or(UNMEASURED_ROUND_TRIP)
     }
 
+    /// The latest that the venue's clock can read at a moment of ours.
+    pub(crate) fn at_latest(&self, at: Time) -> Option<UnixTime> {
+        Some(UnixTime((at + self.widened(at)?.hi).0))
+    }
+
     fn widened(&self, now: Time) -> Option<Offset> {
         let (offset, at) = self.sampled?;
         let drift = (now - at).part(DRIFT);

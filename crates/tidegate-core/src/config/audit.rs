@@ -1,0 +1,47 @@
+//! Where the audit log goes, and how much of it is kept.
+
+use std::path::PathBuf;
+
+use crate::document::{Node, Value};
+use crate::error::Error;
+
+/// The `audit` of a config file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct AuditSettings {
+    /// With none, no log is written.
+    pub file: Option<PathBuf>,
+    /// The size at which the file is set aside.
+    pub bytes: u64,
+    /// How many files that were set aside are kept.
+    pub keep: u32,
+}
+
+impl Default for AuditSettings {
+    fn default() -> AuditSettings {
+        AuditSettings { file: None, bytes: 64_000_000, keep: 5 }
+    }
+}
+
+impl AuditSettings {
+    /// A file's name, or a table.
+    pub(super) fn read(node: &Node) -> Result<AuditSettings, Error> {
+        let usual = AuditSettings::default();
+        if let Value::Scalar(_) = node.value {
+            // `audit = true` would otherwise make a file of that name.
+            node.convert("a file, such as \"audit.jsonl\"", |_| node.flag().err())?;
+            return Ok(AuditSettings { file: Some(node.path()?), ..usual });
+        }
+        node.only(&["file", "megabytes", "keep"])?;
+        let count = |node: &Node| {
+            node.convert("a whole number from 1 to 1000", |text| {
+                text.parse().ok().filter(|n| (1..=1_000).contains(n))
+            })
+        };
+        let megabytes = node.read("megabytes", Node::positive_amount)?;
+        Ok(AuditSettings {
+            file: node.read("file", Node::path)?,
+            bytes: megabytes.map_or(usual.bytes, |size| (size.to_f64() * 1e6) as u64),
+            keep: node.read("keep", count)?.unwrap_or(usual.keep),
+        })
+    }
+}

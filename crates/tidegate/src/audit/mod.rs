@@ -1,0 +1,169 @@
+//! The audit log: callers hand their lines to a thread, and never wait for it.
+
+mod file;
+
+use std::fmt;
+use std::hash::{BuildHasher, RandomState};
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc::{Receiver, SyncSender, TrySendError, sync_channel};
+use std::time::{Duration, Instant, SystemTime};
+
+use tidegate_core::{AuditEntry, AuditSettings, Error, ErrorKind};
+
+use self::file::LogFile;
+use crate::fork::Work;
+
+const MOST_QUEUED: usize = 8_192;
+const MOST_AT_ONCE: usize = 256;
+const FLUSH_PATIENCE: Duration = Duration::from_secs(2);
+
+/// A file with one line of JSON for each call: who asked, what it cost, how long it waited and how it ended.
+///
+/// ```no_run
+/// use tidegate::{Audit, Limiter};
+///
+/// let audit = Audit::open("audit.jsonl")?;
+/// let limiter = Limiter::builder("binance").audit(&audit).build()?;
+/// # Ok::<(), tidegate::Error>(())
+/// ```
+///
+/// No call waits for the file. If it cannot be written, or not fast enough, lines are dropped and counted.
+/// No line holds a key, a signature, a query or a body. Clones are the same log, and processes can share a file.
+#[derive(Clone)]
+pub struct Audit(Arc<Log>);
+
+struct Log {
+    queue: SyncSender<Message>,
+    counts: Arc<Counts>,
+}
+
+struct Counts {
+    /// Sets this log's request ids apart from those of other processes and earlier runs.
+    prefix: u32,
+    requests: AtomicU64,
+    dropped: AtomicU64,
+}
+
+enum Message {
+    Entry(Box<AuditEntry>),
+    Flush(SyncSender<()>),
+}
+
+impl Audit {
+    /// Appends to a file. At 64 MB it is renamed to `FILE.1`, and five such files are kept.
+    ///
+    /// # Errors
+    /// [`ErrorKind::Config`] if the file cannot be opened.
+    pub fn open(path: impl AsRef<Path>) -> Result<Audit, Error> {
+        let usual = AuditSettings::default();
+        Audit::rotating(path, usual.bytes, usual.keep)
+    }
+
+    /// The same as [`open`](Audit::open), with another size in bytes and another number of old files.
+    ///
+    /// # Errors
+    /// [`ErrorKind::Config`] if the file cannot be opened, or either number is zero.
+    pub fn rotating(path: impl AsRef<Path>, bytes: u64, keep: u32) -> Result<Audit, Error> {
+        let path = path.as_ref();
+        let failed = |cause: &dyn fmt::Display| {
+            Error::new(ErrorKind::Config, format!("cannot use {} for the audit log: {cause}", path.display()))
+        };
+        if bytes == 0 || keep == 0 {
+            return Err(failed(&"its size and the number of old files must be above zero"));
+        }
+        let file = LogFile::open(path, bytes, keep).map_err(|error| failed(&error))?;
+        let prefix = RandomState::new().hash_one((std::process::id(), SystemTime::now())) as u32;
+        let counts = Arc::new(Counts { prefix, requests: 0.into(), dropped: 0.into() });
+        let (queue, queued) = sync_channel(MOST_QUEUED);
+        let log = Log { queue, counts: Arc::clone(&counts) };
+        let thread = std::thread::Builder::new().name("tidegate-audit".to_owned());
+        thread.spawn(move || write(&queued, file, &counts)).map_err(|error| failed(&error))?;
+        Ok(Audit(Arc::new(log)))
+    }
+
+    /// How many lines have been dropped. The log says so too, in a line of its own, once it can be written.
+    pub fn dropped(&self) -> u64 {
+        self.0.counts.dropped.load(Relaxed)
+    }
+
+    /// Waits until the lines so far are in the file, for two seconds at most.
+    /// Dropping the last clone, which a limiter may hold, does this too.
+    pub fn flush(&self) {
+        self.0.flush();
+    }
+
+    pub(crate) fn next_request_id(&self) -> String {
+        format!("{:08x}-{}", self.0.counts.prefix, self.0.counts.requests.fetch_add(1, Relaxed) + 1)
+    }
+
+    pub(crate) fn record(&self, entry: AuditEntry) {
+        if self.0.queue.try_send(Message::Entry(Box::new(entry))).is_err() {
+            self.0.counts.dropped.fetch_add(1, Relaxed);
+        }
+    }
+}
+
+impl Log {
+    fn flush(&self) {
+        let (started, (done, written)) = (Instant::now(), sync_channel(1));
+        while let Err(TrySendError::Full(_)) = self.queue.try_send(Message::Flush(done.clone())) {
+            if started.elapsed() >= FLUSH_PATIENCE {
+                return;
+            }
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        let _ = written.recv_timeout(FLUSH_PATIENCE.saturating_sub(started.elapsed()));
+    }
+}
+
+impl Drop for Log {
+    fn drop(&mut self) {
+        self.flush();
+    }
+}
+
+/// Runs until the last handle is dropped.
+fn write(queued: &Receiver<Message>, mut file: LogFile, counts: &Counts) {
+    let (mut confessed, mut is_losing) = (0, false);
+    for first in queued {
+        let (mut text, mut entries, mut flushes) = (String::new(), 0, Vec::new());
+        let dropped = counts.dropped.load(Relaxed);
+        if dropped > confessed {
+            text.extend([&AuditEntry::line_for_dropped(dropped - confessed, SystemTime::now().into()), "\n"]);
+        }
+        for message in [first].into_iter().chain(queued.try_iter()).take(MOST_AT_ONCE) {
+            match message {
+                Message::Entry(entry) => {
+                    text.extend([&entry.line(), "\n"]);
+                    entries += 1;
+                }
+                Message::Flush(done) => flushes.push(done),
+            }
+        }
+        let trouble = match file.append(&text) {
+            Ok(()) => {
+                (std::mem::replace(&mut confessed, dropped) < dropped).then(|| "it fell behind".to_owned())
+            }
+            Err(error) => {
+                counts.dropped.fetch_add(entries, Relaxed);
+                Some(error.to_string())
+            }
+        };
+        if let Some(cause) = trouble.as_ref().filter(|_| !is_losing) {
+            // Logging takes locks that a forked child must not inherit.
+            let _work = Work::begin();
+            tracing::warn!("the audit log is dropping lines: {cause}");
+        }
+        is_losing = trouble.is_some();
+        flushes.iter().for_each(|done| _ = done.try_send(()));
+    }
+}
+
+impl fmt::Debug for Audit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Audit").field("dropped", &self.dropped()).finish_non_exhaustive()
+    }
+}
