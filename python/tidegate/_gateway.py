@@ -11,11 +11,13 @@ from ._process import PerProcess, log, once
 
 _PATIENCE_SECONDS = 2.0
 _RETRY_SECONDS = 5.0
+# A reload or a restart can change which hosts a gateway stands for.
+_TRUSTED_SECONDS = 60.0
 _LONGEST_STATUS = 16 << 20
 
 
 class Gateway:
-    """An address that may be a Tidegate gateway. Its `/status` is read once, and again after it was down."""
+    """An address that may be a Tidegate gateway. Its `/status` is read now and then."""
 
     def __init__(self, url: str, *, chosen: bool) -> None:
         self.url = url
@@ -25,6 +27,7 @@ class Gateway:
         token = os.environ.get("TIDEGATE_TOKEN") if chosen else None
         self.headers = {"Tidegate-Token": token} if token else {}
         self._ledgers: set[str] = set()
+        self._only_observes = False
         self._next_look = 0.0
         self._has_warned = False
         self._looking = PerProcess(threading.Lock)
@@ -42,13 +45,15 @@ class Gateway:
             except (OSError, http.client.HTTPException) as error:
                 self.went_down(error)
             else:
-                self._next_look = float("inf")
-                if not self._ledgers:
+                self._next_look = time.monotonic() + _TRUSTED_SECONDS if self._is_chosen else float("inf")
+                if self._only_observes:
+                    self._warn("it only observes, and so would limit nothing")
+                elif not self._ledgers:
                     self._warn("it does not answer as a gateway, or TIDEGATE_TOKEN is wrong")
 
     def serves(self, ledger: str) -> bool:
         """A bot on a test host must never be given the live host's prices, nor the other way round."""
-        return self.is_there and ledger in self._ledgers
+        return self.is_there and not self._only_observes and ledger in self._ledgers
 
     def url_for(self, venue: str, bot: str, target: str) -> str:
         return f"{self.url}/{venue}@{quote(bot, safe='')}{target}"
@@ -76,11 +81,12 @@ class Gateway:
         finally:
             connection.close()
         try:
-            self._ledgers = {venue["name"] for venue in json.loads(body)["venues"]}
-        except (ValueError, LookupError, TypeError):
-            self._ledgers = set()
+            gateway = json.loads(body)["gateway"]
+            self._ledgers, self._only_observes = set(gateway["serves"].values()), gateway["observing"]
+        except (ValueError, LookupError, TypeError, AttributeError):
+            self._ledgers, self._only_observes = set(), False
         self.is_there = bool(self._ledgers) or "Tidegate-Refused" in reply.headers
-        self._has_warned &= not self._ledgers
+        self._has_warned &= self._only_observes or not self._ledgers
 
 
 _gateways: dict[object, Gateway] = {}

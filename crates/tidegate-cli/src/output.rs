@@ -10,6 +10,26 @@ pub(crate) fn say(line: impl Display) {
     let _ = writeln!(std::io::stdout(), "{line}");
 }
 
+/// Draws over what the terminal shows, cut to its size so that the top stays in view.
+pub(crate) fn say_in_place(text: &str) -> std::io::Result<()> {
+    const HOME_WITHOUT_WRAPPING: &str = "\x1b[H\x1b[?7l";
+    const CLEAR_LINE: &str = "\x1b[K";
+    const CLEAR_BELOW_AND_WRAP: &str = "\x1b[J\x1b[?7h";
+    let lines = text.lines().take(terminal_height().map_or(usize::MAX, |rows| rows - 1));
+    let screen: String = lines.flat_map(|line| [CLEAR_LINE, line, "\n"]).collect();
+    let mut terminal = std::io::stdout().lock();
+    write!(terminal, "{HOME_WITHOUT_WRAPPING}{screen}{CLEAR_BELOW_AND_WRAP}")?;
+    terminal.flush()
+}
+
+fn terminal_height() -> Option<usize> {
+    #[cfg(unix)]
+    let rows = rustix::termios::tcgetwinsize(std::io::stdout()).ok().map(|size| usize::from(size.ws_row));
+    #[cfg(not(unix))]
+    let rows = None;
+    rows.filter(|rows| *rows > 1)
+}
+
 /// Columns with no rules between them.
 pub(crate) fn table<R: Into<Row>>(header: &[&str], rows: impl IntoIterator<Item = R>) -> String {
     let mut table = Table::new();

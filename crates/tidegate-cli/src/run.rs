@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::Failure;
+use crate::serve::variable;
 use crate::settings::Settings;
 
 const START_UP: &str = include_str!("sitecustomize.py");
@@ -20,6 +21,10 @@ pub(crate) struct Args {
     #[arg(long, value_name = "URL", env = "TIDEGATE_GATEWAY", value_parser = parse_gateway)]
     gateway: Option<String>,
 
+    /// Add a line of JSON to this file for each call [env: TIDEGATE_AUDIT]
+    #[arg(long, value_name = "FILE")]
+    audit: Option<PathBuf>,
+
     /// Run a command that is not Python, such as a shell script that starts the bot
     #[arg(long)]
     unchecked: bool,
@@ -29,7 +34,7 @@ pub(crate) struct Args {
     command: Vec<OsString>,
 }
 
-fn parse_gateway(text: &str) -> Result<String, &'static str> {
+pub(crate) fn parse_gateway(text: &str) -> Result<String, &'static str> {
     let is_sound =
         text.parse::<http::Uri>().is_ok_and(|url| matches!(url.scheme_str(), Some("http" | "https")));
     is_sound.then(|| text.to_owned()).ok_or("give a URL, such as http://127.0.0.1:8418")
@@ -53,12 +58,15 @@ pub(crate) fn run(args: Args, settings: &Settings) -> Result<(), Failure> {
     let mut command = Command::new(program);
     command.args(arguments).env("PYTHONPATH", python_path()?);
     command.envs(args.gateway.map(|url| ("TIDEGATE_GATEWAY", url)));
-    command.envs(shared_settings(settings)?);
+    command.envs(shared_settings(settings, args.audit)?);
     Err(cannot_run(replace_this_process(&mut command)))
 }
 
-/// The config and the store, checked now, and named so that a child in another folder finds the same ones.
-fn shared_settings(settings: &Settings) -> Result<Vec<(&'static str, OsString)>, Failure> {
+/// The config, the store and the audit log, checked now, and named so that a child in another folder finds the same ones.
+fn shared_settings(
+    settings: &Settings,
+    audit: Option<PathBuf>,
+) -> Result<Vec<(&'static str, OsString)>, Failure> {
     let absolute = |path: &Path| std::path::absolute(path).map_err(Failure::failed);
     let mut store = settings.store(&settings.config()?)?.to_string();
     if let Some(folder) = store.strip_prefix("sqlite:") {
@@ -69,6 +77,11 @@ fn shared_settings(settings: &Settings) -> Result<Vec<(&'static str, OsString)>,
     let mut variables = vec![("TIDEGATE_STORE", store.into())];
     if let Some(file) = settings.config.clone().or_else(named).or_else(usual) {
         variables.push(("TIDEGATE_CONFIG", absolute(&file)?.into()));
+    }
+    let audit = audit.or_else(|| variable("TIDEGATE_AUDIT").map(PathBuf::from));
+    settings.config()?.open_audit_at(audit.clone())?;
+    if let Some(file) = audit {
+        variables.push(("TIDEGATE_AUDIT", absolute(&file)?.into()));
     }
     Ok(variables)
 }

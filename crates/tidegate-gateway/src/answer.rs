@@ -16,7 +16,7 @@ const PLAIN_TEXT: &str = "text/plain; charset=utf-8";
 pub(crate) type Response = http::Response<Full<Bytes>>;
 
 /// A call that was surely not sent.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Refusal {
     status: StatusCode,
     reason: &'static str,
@@ -37,6 +37,10 @@ impl Refusal {
     /// One that clients should read as a rate limit, and try again.
     pub(crate) fn for_now(reason: &'static str, message: impl Into<String>) -> Refusal {
         Refusal::invalid(StatusCode::TOO_MANY_REQUESTS, reason, message)
+    }
+
+    pub(crate) fn shutting_down() -> Refusal {
+        Refusal::for_now("shutting_down", "the gateway is shutting down")
     }
 
     pub(crate) fn into_response(self, answers: Option<&Answers>) -> Response {
@@ -91,7 +95,7 @@ pub(crate) fn text(body: String) -> Response {
     own(StatusCode::OK, PLAIN_TEXT, body)
 }
 
-fn own(status: StatusCode, content_type: &'static str, body: String) -> Response {
+pub(crate) fn own(status: StatusCode, content_type: &'static str, body: String) -> Response {
     let mut response = Response::new(body.into());
     *response.status_mut() = status;
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use http::Request;
 use http_body_util::Full;
-use tidegate::{Permit, Reply};
+use tidegate::{Call, Permit, Reply};
 use tokio_util::sync::CancellationToken;
 
 use crate::answer::{Refusal, Response, outcome_unknown};
@@ -14,15 +14,21 @@ use crate::server::State;
 use crate::upstream::Sent;
 use crate::venues::Door;
 
+/// A request that is ready to go, and the call that it was priced as.
+pub(crate) struct Outbound {
+    pub(crate) request: Request<Full<Bytes>>,
+    pub(crate) call: Call,
+}
+
+/// A whole reply from the venue has its [`Verdict`](tidegate::Verdict) among its extensions.
 pub(crate) async fn exchange(
-    request: Request<Full<Bytes>>,
+    Outbound { request, .. }: Outbound,
     permit: Permit,
-    route: String,
     door: Arc<Door>,
     state: Arc<State>,
     client_gone: CancellationToken,
 ) -> Result<Response, Refusal> {
-    let venue = &door.venue;
+    let (venue, route) = (&door.venue, permit.grant().quote().route_name().to_owned());
     let lost = |cause: &str| {
         tracing::warn!("{} {route}: the outcome is unknown: {cause}", venue.name);
         outcome_unknown(&venue.answers, cause)
@@ -53,6 +59,7 @@ pub(crate) async fn exchange(
                 door.limiter.flush().await;
             }
             headers::strip_hop_by_hop(&mut head.headers);
+            head.extensions.insert(outcome.verdict());
             head.version = http::Version::HTTP_11;
             Ok(body.map_or_else(|cause| lost(&cause), |body| Response::from_parts(head, Full::new(body))))
         }

@@ -1,23 +1,25 @@
-//! One call's way through the gateway: price it, wait, send it once, settle, and pass the reply on.
+//! One call's way through the gateway: price it, then wait and send it, or share another's reply.
 
 use std::sync::Arc;
 
 use bytes::Bytes;
 use http::header::UPGRADE;
 use http::request::Parts;
-use http::{Method, Request, StatusCode};
+use http::{HeaderValue, Method, Request, StatusCode};
 use http_body_util::Full;
 use hyper::body::Incoming;
 use tidegate::{Call, Permit};
+use tidegate_core::Quote;
 use tokio_util::sync::CancellationToken;
 
 use crate::address::Address;
 use crate::answer::{Refusal, Response, outcome_unknown};
 use crate::client::Client;
-use crate::crowd::A_MOMENT;
-use crate::exchange::exchange;
+use crate::crowd::{A_MOMENT, Seat};
+use crate::exchange::{Outbound, exchange};
 use crate::headers;
 use crate::server::State;
+use crate::shared_read;
 use crate::venues::Door;
 
 const LONGEST_TARGET: usize = 16 << 10;
@@ -45,27 +47,60 @@ pub(crate) async fn forward(
         .url_of(&address.target)
         .ok_or_else(|| Refusal::bad_request("its target is not a URL"))?;
     parts.version = http::Version::HTTP_11;
+    let outbound = Outbound { request: Request::from_parts(parts, Full::new(body)), call };
 
-    let hung_up = || Refusal::bad_request("its client has hung up");
-    let (permit, route) = tokio::select! {
-        admitted = wait(call, door, state) => admitted?,
+    let mut quote = door.limiter.quote(&outbound.call)?;
+    let request_id = quote.request_id().and_then(|id| HeaderValue::from_str(id).ok());
+    let seat = quote.is_read().then(|| state.crowd.seat(quote.bot()));
+    if let Some(None) = seat {
+        quote.hurry(A_MOMENT.into());
+    }
+    let sharing = state.shares_reads().then(|| quote.sharing(&outbound.call, outbound.request.headers()));
+    let answer = match sharing.flatten() {
+        Some(sharing) => tokio::select! {
+            answer = shared_read::read(outbound, quote, sharing, seat.flatten(), door, state) => answer,
+            () = client.gone() => Err(hung_up()),
+        },
+        None => send_alone(outbound, quote, seat.flatten(), client, door, state).await,
+    };
+    let mut response = answer.unwrap_or_else(|refusal| refusal.into_response(Some(&door.venue.answers)));
+    if let Some(id) = request_id {
+        response.headers_mut().insert("tidegate-request-id", id);
+    }
+    Ok(response)
+}
+
+async fn send_alone(
+    outbound: Outbound,
+    quote: Quote,
+    seat: Option<Seat<'_>>,
+    client: &Client,
+    door: &Arc<Door>,
+    state: &Arc<State>,
+) -> Result<Response, Refusal> {
+    let permit = tokio::select! {
+        admitted = wait(quote, door, state) => admitted?,
         () = client.gone() => return Err(hung_up()),
     };
+    drop(seat);
     if client.has_gone() {
         permit.not_sent();
         return Err(hung_up());
     }
     let client_gone = CancellationToken::new();
     let _hang_up = client_gone.clone().drop_guard();
-    let request = Request::from_parts(parts, Full::new(body));
     // A task of its own reads the reply even if the client goes: it may carry a ban.
     let exchange =
-        state.tasks.spawn(exchange(request, permit, route, Arc::clone(door), Arc::clone(state), client_gone));
+        state.tasks.spawn(exchange(outbound, permit, Arc::clone(door), Arc::clone(state), client_gone));
     let unknown = |cause| Ok(outcome_unknown(&door.venue.answers, cause));
     tokio::select! {
         ended = exchange => ended.unwrap_or_else(|_| unknown("the gateway was stopped")),
         () = client.gone() => unknown("its client has hung up"),
     }
+}
+
+pub(crate) fn hung_up() -> Refusal {
+    Refusal::bad_request("its client has hung up")
 }
 
 fn check_kind(parts: &Parts, address: &Address) -> Result<(), Refusal> {
@@ -95,17 +130,7 @@ fn describe(parts: &Parts, address: &Address, body: &Bytes, state: &State) -> Re
     headers::apply_wishes(call, &parts.headers)
 }
 
-/// Gives the permit, and the route's name for the log.
-async fn wait(call: Call, door: &Door, state: &State) -> Result<(Permit, String), Refusal> {
-    let mut quote = door.limiter.quote(&call)?;
-    drop(call);
-    let route = quote.route_name().to_owned();
-    let seat = quote.is_read().then(|| state.crowd.seat(quote.bot()));
-    if let Some(None) = seat {
-        quote.hurry(A_MOMENT.into());
-    }
-    match state.draining.run_until_cancelled(door.limiter.acquire_quoted(quote)).await {
-        Some(permit) => Ok((permit?, route)),
-        None => Err(Refusal::for_now("shutting_down", "the gateway is shutting down")),
-    }
+pub(crate) async fn wait(quote: Quote, door: &Door, state: &State) -> Result<Permit, Refusal> {
+    let admitted = state.draining.run_until_cancelled(door.limiter.acquire_quoted(quote)).await;
+    Ok(admitted.ok_or_else(Refusal::shutting_down)??)
 }

@@ -1,29 +1,58 @@
 //! The gateway's own pages.
 
-use std::fmt::Write;
 use std::sync::Arc;
 
-use http::{Method, StatusCode};
-use tidegate::{Error, Snapshot, Store};
+use http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, REFERRER_POLICY};
+use http::{HeaderValue, Method, StatusCode};
 
 use crate::answer::{self, Refusal, Response};
+use crate::metrics;
 use crate::server::State;
+use crate::status::Status;
+
+/// The dashboard can load nothing from elsewhere, run no script but its own, and be framed by nobody.
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; \
+                      img-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
+const SCRIPT: &str = concat!(
+    include_str!("../dashboard/text.js"),
+    include_str!("../dashboard/chart.js"),
+    include_str!("../dashboard/overview.js"),
+    include_str!("../dashboard/venue.js"),
+    include_str!("../dashboard/main.js"),
+);
+/// The dashboard's files, by path and type.
+const FILES: [(&str, &str, &str); 4] = [
+    ("/", "text/html; charset=utf-8", include_str!("../dashboard/index.html")),
+    ("/_/style.css", "text/css; charset=utf-8", include_str!("../dashboard/style.css")),
+    ("/_/script.js", "text/javascript; charset=utf-8", SCRIPT),
+    ("/_/icon.svg", "image/svg+xml", include_str!("../dashboard/icon.svg")),
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Page {
-    Home,
+    /// One of [`FILES`].
+    File(usize),
     Health,
     Status,
+    Metrics,
+    /// The charts' points, from a time on.
+    History(u64),
 }
 
 impl Page {
     pub(crate) fn at(path: &str) -> Option<Page> {
+        let history = || path.strip_prefix("/_/history/")?.parse().ok().map(Page::History);
         match path {
-            "/" => Some(Page::Home),
             "/healthz" => Some(Page::Health),
             "/status" => Some(Page::Status),
-            _ => None,
+            "/metrics" => Some(Page::Metrics),
+            _ => FILES.iter().position(|(known, ..)| *known == path).map(Page::File).or_else(history),
         }
+    }
+
+    /// Whether it is the same on every gateway, and so needs no token.
+    pub(crate) fn tells_nothing(self) -> bool {
+        matches!(self, Page::File(_) | Page::Health)
     }
 
     pub(crate) async fn show(self, method: &Method, state: &Arc<State>) -> Result<Response, Refusal> {
@@ -34,46 +63,36 @@ impl Page {
                 "this page can only be read",
             ));
         }
-        Ok(match self {
-            Page::Home => answer::text(home(state)),
+        let state = Arc::clone(state);
+        let mut response = if self.tells_nothing() {
+            self.make(&state)
+        } else {
+            tokio::task::spawn_blocking(move || self.make(&state))
+                .await
+                .map_err(|_| Refusal::shutting_down())?
+        };
+        for (name, value) in
+            [(CACHE_CONTROL, "no-store"), (CONTENT_SECURITY_POLICY, POLICY), (REFERRER_POLICY, "no-referrer")]
+        {
+            response.headers_mut().insert(name, HeaderValue::from_static(value));
+        }
+        Ok(response)
+    }
+
+    fn make(self, state: &State) -> Response {
+        match self {
+            Page::File(at) => answer::own(StatusCode::OK, FILES[at].1, FILES[at].2.to_owned()),
             Page::Health => answer::text("ok\n".to_owned()),
-            Page::Status => {
-                let state = Arc::clone(state);
-                let status =
-                    tokio::task::spawn_blocking(move || status(&state).map_err(|error| error.to_string()))
-                        .await;
-                match status.unwrap_or_else(|error| Err(error.to_string())) {
-                    Ok(status) => answer::json(StatusCode::OK, status),
-                    Err(error) => answer::json(
-                        StatusCode::SERVICE_UNAVAILABLE,
-                        serde_json::json!({ "error": error }).to_string(),
-                    ),
-                }
+            Page::History(since_ms) => answer::json(StatusCode::OK, state.history.json(since_ms).to_string()),
+            Page::Metrics => {
+                answer::own(StatusCode::OK, metrics::CONTENT_TYPE, metrics::text(Status::of_gateway(state)))
             }
-        })
-    }
-}
-
-fn home(state: &State) -> String {
-    let mut page = "Tidegate. Budgets and pauses are at /status. A bot's base URL is one of:\n\n".to_owned();
-    for door in state.venues.iter() {
-        let _ = writeln!(page, "  /{}@BOT", door.venue.name);
-    }
-    page
-}
-
-fn status(state: &State) -> Result<String, Error> {
-    let mut snapshots: Vec<Snapshot> = Vec::new();
-    for door in state.venues.iter() {
-        if snapshots.iter().all(|shown| shown.name != door.venue.ledger_name()) {
-            snapshots.push(door.limiter.snapshot()?);
+            Page::Status => {
+                let status = Status::of_gateway(state);
+                let code =
+                    if status.error.is_some() { StatusCode::SERVICE_UNAVAILABLE } else { StatusCode::OK };
+                answer::json(code, format!("{:#}\n", status.json()))
+            }
         }
     }
-    Ok(status_json(&state.store, &snapshots))
-}
-
-/// The JSON of `/status` and of `tidegate status --json`.
-pub fn status_json(store: &Store, venues: &[Snapshot]) -> String {
-    let status = serde_json::json!({ "version": env!("CARGO_PKG_VERSION"), "store": store.to_string(), "venues": venues });
-    format!("{status:#}\n")
 }

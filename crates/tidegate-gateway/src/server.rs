@@ -1,11 +1,12 @@
 //! Listens, and drains.
 
 use std::net::SocketAddr;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use tidegate::{Config, Error, ErrorKind, Store};
-use tidegate_core::GatewaySettings;
+use parking_lot::RwLock;
+use tidegate::{Audit, Config, Error, ErrorKind, Store};
+use tidegate_core::{AuditSettings, GatewaySettings};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -13,7 +14,10 @@ use tokio_util::task::TaskTracker;
 use crate::client::Client;
 use crate::conversation::converse;
 use crate::crowd::Crowd;
+use crate::history::{self, History};
+use crate::reload::Reloader;
 use crate::request_body::Bodies;
+use crate::shared_read::Shelf;
 use crate::venues::Venues;
 
 const BACKLOG: u32 = 4_096;
@@ -23,19 +27,38 @@ const BACKLOG: u32 = 4_096;
 pub struct Gateway {
     listener: TcpListener,
     address: SocketAddr,
+    /// As it was at the start.
     state: Arc<State>,
+    reloader: Reloader,
 }
 
-#[derive(Debug)]
+/// A reload makes a new one, with other settings and venues. The rest is shared with the old.
+#[derive(Clone, Debug)]
 pub(crate) struct State {
     pub(crate) settings: GatewaySettings,
+    pub(crate) venues: Arc<Venues>,
     pub(crate) store: Store,
-    pub(crate) venues: Venues,
-    pub(crate) crowd: Crowd,
-    pub(crate) bodies: Bodies,
+    pub(crate) audit: Option<Audit>,
+    pub(crate) crowd: Arc<Crowd>,
+    pub(crate) bodies: Arc<Bodies>,
+    pub(crate) shelf: Arc<Shelf>,
+    pub(crate) history: Arc<History>,
     pub(crate) draining: CancellationToken,
     /// Connections, and calls that outlive theirs.
     pub(crate) tasks: TaskTracker,
+    pub(crate) current: Weak<RwLock<Arc<State>>>,
+}
+
+impl State {
+    /// The state since the last reload.
+    pub(crate) fn latest(self: &Arc<State>) -> Arc<State> {
+        self.current.upgrade().map_or_else(|| Arc::clone(self), |current| Arc::clone(&current.read()))
+    }
+
+    /// An observer changes nothing that a client could notice.
+    pub(crate) fn shares_reads(&self) -> bool {
+        self.settings.share && !self.settings.observe
+    }
 }
 
 impl Gateway {
@@ -46,7 +69,9 @@ impl Gateway {
     pub fn bind(config: &Config, store: Store) -> Result<Gateway, Error> {
         let settings = config.settings().gateway.clone();
         settings.check_exposure()?;
-        let venues = Venues::new(config, &store)?;
+        let AuditSettings { file, bytes, keep } = &config.settings().audit;
+        let audit = file.as_ref().map(|file| Audit::rotating(file, *bytes, *keep)).transpose()?;
+        let venues = Arc::new(Venues::new(config, &store, audit.as_ref(), None)?);
         let unavailable = |error| {
             let message = format!(
                 "cannot listen on {}: {error}; choose another address with --listen",
@@ -56,9 +81,31 @@ impl Gateway {
         };
         let listener = listen(settings.listen).map_err(unavailable)?;
         let address = listener.local_addr().map_err(unavailable)?;
-        let (crowd, bodies, draining, tasks) = Default::default();
-        let state = Arc::new(State { settings, store, venues, crowd, bodies, draining, tasks });
-        Ok(Gateway { listener, address, state })
+        let (crowd, bodies, shelf, history, draining, tasks) = Default::default();
+        let current = Arc::new_cyclic(|current| {
+            let current = Weak::clone(current);
+            let state = State {
+                settings,
+                venues,
+                store,
+                audit,
+                crowd,
+                bodies,
+                shelf,
+                history,
+                draining,
+                tasks,
+                current,
+            };
+            RwLock::new(Arc::new(state))
+        });
+        let state = Arc::clone(&current.read());
+        Ok(Gateway { listener, address, state, reloader: Reloader(current) })
+    }
+
+    /// A handle by which to change the settings later.
+    pub fn reloader(&self) -> Reloader {
+        self.reloader.clone()
     }
 
     /// Where it listens.
@@ -72,23 +119,27 @@ impl Gateway {
     }
 
     /// Serves until `stop` resolves. Then calls that wait are refused as not sent, calls that are out get
-    /// their replies, and the store is brought up to date.
+    /// their replies, and the store and the audit log are brought up to date.
     pub async fn serve(self, stop: impl Future<Output = ()>) {
-        let Gateway { listener, state, .. } = self;
+        let Gateway { listener, state, reloader: _current, .. } = self;
         tokio::select! {
             () = stop => {}
             () = accept(&listener, &state) => {}
+            () = history::sample(&state) => {}
         }
         drop(listener);
         state.draining.cancel();
         state.tasks.close();
+        let state = state.latest();
         let patience = state.settings.upstream_timeout + Duration::from_secs(1);
         if tokio::time::timeout(patience, state.tasks.wait()).await.is_err() {
             tracing::warn!("stopping with {} connections still open", state.tasks.len());
         }
-        for door in state.venues.iter() {
-            door.limiter.flush().await;
-        }
+        let flush = move || {
+            state.venues.iter().for_each(|door| door.limiter.flush_blocking());
+            state.audit.iter().for_each(Audit::flush);
+        };
+        let _ = tokio::task::spawn_blocking(flush).await;
     }
 }
 

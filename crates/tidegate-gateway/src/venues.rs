@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use http::StatusCode;
-use tidegate::{Config, Error, Limiter, Store};
+use tidegate::{Audit, Config, Error, Limiter, LimiterBuilder, Store};
 use tidegate_core::Venue;
 
 use crate::answer::Refusal;
+use crate::flights::Flights;
 use crate::upstream::Upstream;
 
 #[derive(Debug)]
@@ -14,6 +15,7 @@ pub(crate) struct Door {
     pub(crate) venue: Arc<Venue>,
     pub(crate) limiter: Limiter,
     pub(crate) upstream: Upstream,
+    pub(crate) flights: Flights,
 }
 
 #[derive(Debug)]
@@ -27,21 +29,43 @@ pub(crate) struct Venues {
 /// # Errors
 /// If the gateway would not start with these settings.
 pub fn check(config: &Config) -> Result<(), Error> {
-    Venues::new(config, &Store::memory()).map(drop)
+    Venues::new(config, &Store::memory(), None, None).map(drop)
 }
 
 impl Venues {
     /// A venue with no host is for the libraries only, and is left out.
-    pub(crate) fn new(config: &Config, store: &Store) -> Result<Venues, Error> {
+    ///
+    /// After a reload, a venue on the same ledger as `before` keeps its limiter, and so its queue.
+    pub(crate) fn new(
+        config: &Config,
+        store: &Store,
+        audit: Option<&Audit>,
+        before: Option<&Venues>,
+    ) -> Result<Venues, Error> {
         let mut doors = Vec::new();
         for name in config.settings().venue_names() {
-            let limiter = Limiter::builder(name).config(config).store(store.clone()).build()?;
-            let venue = limiter.venue();
-            if let Some(url) = &venue.access.upstream {
-                doors.push(Arc::new(Door { upstream: Upstream::new(url, &venue.access)?, venue, limiter }));
-            }
+            let venue = Arc::new(config.settings().venue(&name)?);
+            let Some(url) = &venue.access.upstream else { continue };
+            let is_same =
+                |old: &&Arc<Door>| old.venue.name == name && old.venue.ledger_name() == venue.ledger_name();
+            let limiter = match before.and_then(|before| before.iter().find(is_same)) {
+                Some(old) => old.limiter.clone(),
+                None => {
+                    let builder = Limiter::builder(name).config(config).store(store.clone());
+                    let builder = audit.into_iter().fold(builder, LimiterBuilder::audit);
+                    if config.settings().gateway.observe { builder.observe() } else { builder }.build()?
+                }
+            };
+            let upstream = Upstream::new(url, &venue.access)?;
+            doors.push(Arc::new(Door { upstream, venue, limiter, flights: Flights::default() }));
         }
+        // Only now that nothing can fail does any running limiter change.
+        doors.iter().for_each(|door| door.limiter.replace_venue(Arc::clone(&door.venue)));
         Ok(Venues { doors, config: config.clone() })
+    }
+
+    pub(crate) fn config(&self) -> &Config {
+        &self.config
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = &Arc<Door>> {

@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use http::header::{HOST, ORIGIN, REFERER};
+use http::header::{AUTHORIZATION, HOST, ORIGIN, REFERER};
 use http::uri::Authority;
 use http::{HeaderValue, Request, StatusCode};
 use subtle::ConstantTimeEq;
@@ -25,21 +25,25 @@ pub(crate) fn check<B>(
     {
         return forbidden("this address is not in the gateway's `allow` list");
     }
-    // A browser marks whatever a page asks for. Typing one of our own pages into it is fine.
+    // A browser marks whatever a page asks for. Our own pages may be typed into it, or ask for each other.
     let site = headers.get("sec-fetch-site");
-    let is_typed = page.is_some() && site.is_some_and(|site| site == "none");
+    let is_ours = page.is_some() && site.is_some_and(|site| site == "none" || site == "same-origin");
     // Bybit's clients send a broker's id as the Referer; a page's is a URL.
     let is_url = |referer: &HeaderValue| referer.as_bytes().windows(3).any(|part| part == b"://");
     let is_referred = headers.get_all(REFERER).iter().any(is_url);
-    if headers.contains_key(ORIGIN) || (!is_typed && (site.is_some() || is_referred)) {
+    if headers.contains_key(ORIGIN) || (!is_ours && (site.is_some() || is_referred)) {
         return forbidden(
             "web pages cannot use the gateway; leave out the Origin, Referer and Sec-Fetch-Site headers",
         );
     }
+    // Prometheus sends a token this way. On a call, that header belongs to the venue.
+    let bearer =
+        || headers.get(AUTHORIZATION).filter(|_| page.is_some())?.as_bytes().strip_prefix(b"Bearer ");
     match &settings.token {
         _ if page == Some(Page::Health) => Ok(()),
-        Some(token) => match headers.get("tidegate-token") {
-            Some(given) if bool::from(given.as_bytes().ct_eq(token.as_bytes())) => Ok(()),
+        Some(_) if page.is_some_and(Page::tells_nothing) => Ok(()),
+        Some(token) => match headers.get("tidegate-token").map(HeaderValue::as_bytes).or_else(bearer) {
+            Some(given) if bool::from(given.ct_eq(token.as_bytes())) => Ok(()),
             _ => forbidden("the Tidegate-Token header is missing or wrong"),
         },
         None if headers.get_all(HOST).iter().all(|host| is_our_name(host.as_bytes(), settings)) => Ok(()),

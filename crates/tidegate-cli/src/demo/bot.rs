@@ -16,6 +16,7 @@ use crate::Failure;
 
 /// ccxt's default, for both its timeout and a signature's life.
 const PATIENCE: Duration = Duration::from_secs(10);
+const CANDLES_EVERY: Duration = Duration::from_secs(2);
 /// How long freqtrade waits after each refusal in a row. Like ccxt, it does not read `Retry-After`.
 pub(super) const BACKOFF_SECONDS: [u64; 4] = [1, 2, 5, 10];
 
@@ -99,6 +100,17 @@ impl Bot {
                 failures_in_a_row += 1;
                 sleep_until(Instant::now() + Duration::from_secs(backoff)).await;
             }
+        }
+    }
+
+    /// Asks now and then, with no key, for the candles that every bot wants. The gateway shares such reads.
+    pub(super) async fn follow_candles(&self, end: Instant) {
+        while Instant::now() < end {
+            let url = format!("{}/api/v3/klines?symbol=BTCUSDT&interval=1m&limit=20", self.base_url);
+            if let Ok(url) = url.parse() {
+                let _ = timeout(PATIENCE, self.client.get(url)).await;
+            }
+            sleep_until(Instant::now() + CANDLES_EVERY).await;
         }
     }
 

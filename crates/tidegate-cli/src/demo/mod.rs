@@ -14,6 +14,10 @@ use crate::{Failure, stop_signal};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
+    /// Keep the bots and the dashboard running after the results, until Ctrl-C
+    #[arg(long)]
+    stay: bool,
+
     /// Measure one very short window, as the tests do
     #[arg(long, hide = true)]
     quick: bool,
@@ -22,16 +26,32 @@ pub(crate) struct Args {
 pub(crate) async fn run(args: Args) -> Result<(), Failure> {
     let stop = stop_signal();
     let scenario = if args.quick { Scenario::QUICK } else { Scenario::FULL };
-    say(report::introduction(scenario));
-    let both = async { Ok::<_, Failure>((trial::direct(scenario).await?, trial::gated(scenario).await?)) };
-    tokio::select! {
-        measured = both => {
-            let (direct, gated) = measured?;
-            say(report::comparison(&direct, &gated));
+    // The gateway serves from the start, so that there is time to open its dashboard.
+    let simulator = scenario.simulator().await?;
+    let gateway = scenario.gateway(&simulator)?;
+    let url = format!("http://{}", gateway.address());
+    say(report::introduction(scenario, &url));
+    let mut has_results = false;
+    let trials = async {
+        let direct = trial::direct(scenario).await?;
+        say(report::comparison(&direct, &trial::gated(scenario, &simulator, &url).await?));
+        has_results = true;
+        if args.stay {
+            say(format!("\nThe bots go on, and now ask for the same candles too. Watch them at {url}/"));
+            trial::encore(&url).await;
         }
-        () = stop => {
-            let _ = writeln!(std::io::stderr(), "Stopped before the end, so there are no results.");
+        Ok(())
+    };
+    let mut ended = Ok(());
+    let until_ended = async {
+        tokio::select! {
+            result = trials => ended = result,
+            () = stop => {}
         }
+    };
+    gateway.serve(until_ended).await;
+    if ended.is_ok() && !has_results {
+        let _ = writeln!(std::io::stderr(), "Stopped before the end, so there are no results.");
     }
-    Ok(())
+    ended
 }

@@ -14,6 +14,7 @@ These figures are from a simulator built from Binance's documentation, not from
 Binance. Binance does not publish what brings a ban, so that rule is a guess.
 
 Next:
+  tidegate demo --stay           keep the bots and the dashboard running
   tidegate serve                 run the gateway
   tidegate setup ccxt binance    point a bot at it (also ccxt-js, freqtrade,
                                  python-binance and curl)";
@@ -35,7 +36,7 @@ const FIGURES: [(&str, Figure); 9] = [
     ("A passed cancel took, at worst", |measured| milliseconds(cancel_times(measured).last())),
 ];
 
-pub(super) fn introduction(scenario: Scenario) -> String {
+pub(super) fn introduction(scenario: Scenario, gateway: &str) -> String {
     format!(
         "\
 {bots} bots share one IP address on a simulated Binance, for {length} s without Tidegate
@@ -46,6 +47,7 @@ and {length} s through its gateway. Nothing leaves this machine.
   Bots     Read all that they can, and cancel an order now and then. Without
            Tidegate each paces itself as ccxt does, as if the budget were its
            own. Refused reads back off for {backoff} s, as in freqtrade.
+  Watch    {gateway}/ shows the second half as it happens
 ",
         bots = BOTS.len(),
         length = scenario.length().as_secs(),

@@ -13,6 +13,7 @@ use super::scenario::{BOTS, Scenario, VENUE};
 use crate::Failure;
 
 const READS_AT_ONCE: usize = 3;
+const LONGEST_ENCORE: Duration = Duration::from_secs(86_400);
 const REDRAW_EVERY: Duration = Duration::from_millis(100);
 
 #[derive(Debug)]
@@ -32,13 +33,26 @@ pub(super) async fn direct(scenario: Scenario) -> Result<Measured, Failure> {
 }
 
 /// Each bot calls the gateway with its own limiter off, as `tidegate setup` has it.
-pub(super) async fn gated(scenario: Scenario) -> Result<Measured, Failure> {
-    let simulator = scenario.simulator().await?;
-    let gateway = scenario.gateway(&simulator)?;
-    let bots = BOTS.map(|coin| Bot::new(coin, format!("http://{}/{VENUE}@{coin}", gateway.address()), None));
-    let mut measured = Err(Failure::failed("the gateway stopped before the bots did"));
-    gateway.serve(async { measured = measure("With Tidegate", scenario, &simulator, bots).await }).await;
-    measured
+pub(super) async fn gated(
+    scenario: Scenario,
+    simulator: &Server,
+    gateway: &str,
+) -> Result<Measured, Failure> {
+    measure("With Tidegate", scenario, simulator, gated_bots(gateway)).await
+}
+
+fn gated_bots(gateway: &str) -> [Bot; BOTS.len()] {
+    BOTS.map(|coin| Bot::new(coin, format!("{gateway}/{VENUE}@{coin}"), None))
+}
+
+/// Keeps the gateway busy until dropped, for those who want to watch. Nothing is measured.
+pub(super) async fn encore(gateway: &str) {
+    let bots = gated_bots(gateway).map(Arc::new);
+    let mut work = start_reads(&bots, Instant::now() + LONGEST_ENCORE);
+    for bot in bots {
+        work.spawn(async move { bot.follow_candles(Instant::now() + LONGEST_ENCORE).await });
+    }
+    work.join_all().await;
 }
 
 async fn measure(

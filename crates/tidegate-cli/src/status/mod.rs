@@ -1,28 +1,93 @@
 //! `tidegate status` and `tidegate resume`. Both work on the store, whether or not a gateway runs.
 
+mod remote;
+mod screen;
+
+use std::io::{IsTerminal, Write};
 use std::time::Duration;
 
-use tidegate::{Config, PoolSnapshot, Snapshot, Store};
-use tidegate_core::{Span, printable};
+use serde_json::Value;
+use tidegate::{Config, Store};
+use tidegate_core::printable;
+use tidegate_gateway::Status;
 
-use crate::Failure;
-use crate::output::{say, table};
+use self::screen::count;
+use crate::output::{say, say_in_place};
+use crate::run::parse_gateway;
 use crate::settings::{Settings, venue_name};
+use crate::{Failure, block_on, stop_signal};
 
-const MOST_POOLS_SHOWN: usize = 30;
-const BAR_WIDTH: usize = 20;
+const WATCH_EVERY: Duration = Duration::from_secs(1);
 
-pub(crate) fn show(settings: &Settings, json: bool) -> Result<(), Failure> {
-    let store = shared_store(settings, &settings.config()?)?;
-    let snapshots = store.snapshots()?;
-    if json {
-        say(tidegate_gateway::status_json(&store, &snapshots).trim_end());
-    } else if snapshots.is_empty() {
-        say(format!("No calls have been made on {store} lately."));
-    } else {
-        say(snapshots.into_iter().map(describe).collect::<Vec<_>>().join("\n\n"));
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {
+    /// Print JSON; with --watch, one line each time
+    #[arg(long)]
+    json: bool,
+
+    /// Show it again every second, until Ctrl-C
+    #[arg(long, short)]
+    watch: bool,
+
+    /// Show only this bot's calls
+    #[arg(long, value_name = "NAME", conflicts_with = "json")]
+    bot: Option<String>,
+
+    /// Ask a gateway instead of the store. Its token is taken from TIDEGATE_TOKEN
+    #[arg(long, value_name = "URL", value_parser = parse_gateway)]
+    gateway: Option<String>,
+}
+
+enum Source<'a> {
+    Store(Store),
+    Gateway(&'a str),
+}
+
+impl Source<'_> {
+    async fn read(&self) -> Result<Value, Failure> {
+        match self {
+            Source::Store(store) => Ok(Status::of_store(store)?.json()),
+            Source::Gateway(url) => remote::status(url).await,
+        }
     }
-    Ok(())
+}
+
+pub(crate) fn show(args: &Args, settings: &Settings) -> Result<(), Failure> {
+    let source = match &args.gateway {
+        Some(url) => Source::Gateway(url),
+        None => Source::Store(shared_store(settings, &settings.config()?)?),
+    };
+    block_on(async {
+        if args.watch {
+            tokio::select! {
+                biased;
+                () = stop_signal() => {}
+                () = watch(args, &source) => {}
+            }
+            return Ok(());
+        }
+        let status = source.read().await?;
+        say(if args.json { format!("{status:#}") } else { screen::describe(&status, args.bot.as_deref()) });
+        Ok(())
+    })
+}
+
+/// Goes on through failures, and ends when nobody reads.
+async fn watch(args: &Args, source: &Source<'_>) {
+    let is_on_screen = std::io::stdout().is_terminal() && !args.json;
+    loop {
+        let text = match source.read().await {
+            Ok(status) if args.json => status.to_string(),
+            Ok(status) => screen::describe(&status, args.bot.as_deref()) + "\n",
+            Err(failure) if args.json => serde_json::json!({ "error": failure.to_string() }).to_string(),
+            Err(failure) => format!("NO STATUS: {failure}\n"),
+        };
+        let written = if is_on_screen { say_in_place(&text) } else { writeln!(std::io::stdout(), "{text}") };
+        if written.is_err() {
+            return;
+        }
+        tokio::time::sleep(WATCH_EVERY).await;
+    }
 }
 
 /// A new memory store is always empty, which would read as "all is well".
@@ -30,81 +95,10 @@ fn shared_store(settings: &Settings, config: &Config) -> Result<Store, Failure> 
     let store = settings.store(config)?;
     if store.to_string() == Store::memory().to_string() {
         return Err(Failure::failed(
-            "a memory store cannot be seen from another process; read the gateway's /status page, or use sqlite:FOLDER",
+            "a memory store cannot be seen from another process; ask its gateway with `status --gateway URL` or at /status, or use sqlite:FOLDER",
         ));
     }
     Ok(store)
-}
-
-fn describe(mut venue: Snapshot) -> String {
-    let mut parts =
-        vec![format!("{}: {} waiting", printable(&venue.name), count(venue.waiting, "call", "calls"))];
-    for ban in &venue.bans {
-        parts.push(format!(
-            "  BANNED: {} for {} more (ban number {})",
-            printable(&ban.scope),
-            time(ban.ends_in),
-            ban.strikes
-        ));
-    }
-    for breaker in &venue.breakers {
-        let part =
-            if breaker.group == "*" { "the whole venue".to_owned() } else { printable(&breaker.group) };
-        parts.push(format!("  DOWN: {part}; the next probe may go in {}", time(breaker.probes_in)));
-    }
-    let fullness = |pool: &PoolSnapshot| if pool.paused_for.is_some() { f64::MAX } else { share(pool) };
-    venue.pools.sort_by(|a, b| fullness(b).total_cmp(&fullness(a)));
-    if !venue.pools.is_empty() {
-        parts.push(table(
-            &["Pool", "Scope", "Used", "", "Notes"],
-            venue.pools.iter().take(MOST_POOLS_SHOWN).map(pool_row),
-        ));
-    }
-    if venue.pools.len() > MOST_POOLS_SHOWN {
-        parts.push(format!(
-            "  and {} emptier pools; --json lists them all",
-            venue.pools.len() - MOST_POOLS_SHOWN
-        ));
-    }
-    if !venue.bots.is_empty() {
-        let rows = venue
-            .bots
-            .iter()
-            .map(|bot| [printable(&bot.name), bot.admitted.to_string(), bot.refused.to_string()]);
-        parts.push(table(&["Bot", "Admitted", "Refused"], rows));
-    }
-    parts.extend(venue.notices.iter().map(|notice| format!("  Note: {}.", notice.text)));
-    parts.join("\n\n")
-}
-
-fn share(pool: &PoolSnapshot) -> f64 {
-    (pool.used + pool.held) / pool.limit
-}
-
-fn pool_row(pool: &PoolSnapshot) -> [String; 5] {
-    let filled = ((share(pool) * BAR_WIDTH as f64).ceil() as usize).min(BAR_WIDTH);
-    let per = pool.period.map(|period| format!(" per {}", time(period))).filter(|_| pool.shape != "bucket");
-    let remarks = [
-        pool.paused_for.map(|left| format!("PAUSED for {}", time(left))),
-        (pool.held > 0.0).then(|| format!("{} held", pool.held)),
-        (pool.outside > 0.0).then(|| format!("{} from outside", pool.outside)),
-        pool.resets_in.map(|left| format!("resets in {}", time(left))),
-    ];
-    [
-        printable(&pool.name),
-        printable(&pool.scope),
-        format!("{} of {}{}", pool.used, pool.limit, per.unwrap_or_default()),
-        "█".repeat(filled) + &"·".repeat(BAR_WIDTH - filled),
-        remarks.into_iter().flatten().collect::<Vec<_>>().join(", "),
-    ]
-}
-
-fn time(duration: Duration) -> Span {
-    duration.into()
-}
-
-fn count(number: u64, one: &str, many: &str) -> String {
-    format!("{number} {}", if number == 1 { one } else { many })
 }
 
 pub(crate) fn resume(settings: &Settings, given: &str) -> Result<(), Failure> {

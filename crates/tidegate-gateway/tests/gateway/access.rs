@@ -63,6 +63,32 @@ async fn only_the_gateways_own_pages_can_be_typed_into_a_browser() {
 }
 
 #[tokio::test]
+async fn the_dashboard_can_read_the_gateways_pages_but_make_no_call() {
+    let rig = Rig::start("").await;
+    for page in ["GET /status", "GET /metrics", "GET /_/history/0", "GET /_/script.js"] {
+        assert_eq!(rig.ask(page, &["Sec-Fetch-Site: same-origin"]).await.status(), 200, "{page}");
+        assert_eq!(rig.ask(page, &["Sec-Fetch-Site: same-site"]).await.status(), 403, "{page}");
+        assert_eq!(rig.ask(page, &["Host: rebound.test"]).await.status(), 403, "{page}");
+    }
+    rig.ask(PING, &["Sec-Fetch-Site: same-origin"]).await.assert_refused(403, "forbidden");
+}
+
+#[tokio::test]
+async fn figures_need_the_token_and_a_scraper_may_send_it_as_a_bearer() {
+    let (rig, bearer) = (
+        Rig::start("token = 'sixteen-letters-or-more'").await,
+        "Authorization: Bearer sixteen-letters-or-more",
+    );
+    for page in ["GET /metrics", "GET /_/history/0"] {
+        assert_eq!(rig.ask(page, &[]).await.status(), 403);
+        assert_eq!(rig.ask(page, &[bearer]).await.status(), 200);
+    }
+    assert_eq!(rig.ask("GET /", &[]).await.status(), 200);
+    // It would be passed on to the venue.
+    rig.ask(PING, &[bearer]).await.assert_refused(403, "forbidden");
+}
+
+#[tokio::test]
 async fn trading_clients_are_not_taken_for_web_pages() {
     let rig = Rig::start("").await;
     // ccxt's broker id for Bybit, and what Node's fetch adds.

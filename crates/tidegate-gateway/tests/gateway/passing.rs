@@ -148,7 +148,7 @@ async fn the_gateways_own_pages_cost_nothing() {
     let rig = Rig::start("").await;
     rig.ask("GET /binance@grid/api/v3/depth?symbol=BTCUSDT&limit=500", &[]).await;
     assert_eq!(rig.ask("GET /healthz", &[]).await.text(), "ok\n");
-    assert!(rig.ask("GET /", &[]).await.text().contains("/binance@BOT"));
+    assert!(rig.ask("GET /", &[]).await.text().contains("<title>Tidegate</title>"));
     assert_eq!(rig.ask("POST /status", &[]).await.status(), 405);
 
     let status = rig.ask("GET /status", &[]).await.json();

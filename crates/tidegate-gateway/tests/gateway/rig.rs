@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use tidegate::{Call, Config, Limiter, Reply, Snapshot, Store, Verdict};
-use tidegate_gateway::Gateway;
+use tidegate_gateway::{Gateway, Reloader};
 use tokio::io::{AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 use tokio::task::JoinHandle;
@@ -25,6 +25,7 @@ pub(crate) struct Rig {
     pub(crate) limiter: Limiter,
     pub(crate) stop: CancellationToken,
     pub(crate) serving: JoinHandle<()>,
+    pub(crate) reloader: Reloader,
 }
 
 pub(crate) fn config(toml: &str, upstream: &str) -> Config {
@@ -46,9 +47,9 @@ impl Rig {
         let (store, stop) = (Store::memory(), CancellationToken::new());
         let gateway = Gateway::bind(config, store.clone()).unwrap();
         let limiter = Limiter::builder("binance").config(config).store(store).build().unwrap();
-        let address = gateway.address();
+        let (address, reloader) = (gateway.address(), gateway.reloader());
         let serving = tokio::spawn(gateway.serve(stop.clone().cancelled_owned()));
-        Rig { venue, address, limiter, stop, serving }
+        Rig { venue, address, limiter, stop, serving, reloader }
     }
 
     /// Writes to a new connection, and leaves the reply to be read.

@@ -1,0 +1,216 @@
+//! The status, in words and tables. It is read from the JSON, which may be another version's.
+//! Every text passes through [`text`], so that none can steer the terminal.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde_json::Value;
+use tidegate_core::{Span, printable};
+
+use crate::output::table;
+
+const MOST_POOLS_SHOWN: usize = 30;
+const MOST_QUEUES_SHOWN: usize = 8;
+const MOST_ROUTES_SHOWN: usize = 10;
+const BAR_WIDTH: usize = 20;
+
+/// With a bot, the calls of the others are left out.
+pub(super) fn describe(status: &Value, bot: Option<&str>) -> String {
+    let (mut parts, gateway) = (Vec::new(), &status["gateway"]);
+    if status["error"].is_string() {
+        parts.push(format!("CUT OFF from the store, so some of this is missing: {}", text(&status["error"])));
+    }
+    if gateway["observing"] == true {
+        parts.push("OBSERVING: the gateway delays and refuses nothing.".to_owned());
+    }
+    if number(&gateway["audit_dropped"]) > 0.0 {
+        parts.push(format!("The audit log has dropped {} lines.", number(&gateway["audit_dropped"])));
+    }
+    let is_used = |venue: &&Value| {
+        let is_named = |pool: &Value| pool["scope"] != "";
+        list(&venue["pools"]).any(is_named)
+            || ["bots", "bans", "notices"].iter().any(|key| list(&venue[key]).len() > 0)
+    };
+    let venues: Vec<_> =
+        list(&status["venues"]).filter(is_used).map(|venue| describe_venue(venue, bot)).collect();
+    if venues.is_empty() {
+        parts.push(format!("No calls have been made on {} lately.", text(&status["store"])));
+    }
+    [parts, venues].concat().join("\n\n")
+}
+
+fn describe_venue(venue: &Value, bot: Option<&str>) -> String {
+    let is_meant = |row: &&Value| {
+        bot.is_none_or(|bot| row["bot"].as_str().is_some_and(|name| name.eq_ignore_ascii_case(bot)))
+    };
+    let usage: Vec<_> = list(&venue["usage"]).filter(is_meant).collect();
+    let queues: Vec<_> = list(&venue["queues"]).filter(is_meant).collect();
+    let waiting = count(number(&venue["waiting"]) as u64, "call", "calls");
+    let mut parts = vec![format!("{}: {waiting} waiting", text(&venue["name"]))];
+    parts.extend(stops(venue));
+    parts.extend(queues.iter().take(MOST_QUEUES_SHOWN).map(|queue| why(queue)));
+    parts.extend(more(queues.len(), MOST_QUEUES_SHOWN, "later queues"));
+    if let Some(bot) = bot.filter(|_| queues.is_empty()) {
+        let fact = if usage.is_empty() {
+            "has made no call here lately"
+        } else {
+            "has no call that has waited a second"
+        };
+        parts.push(format!("  {} {fact}.", printable(bot)));
+    }
+
+    let mut pools: Vec<_> =
+        list(&venue["pools"]).filter(|pool| pool["scope"] != "" || share(pool) > 0.0).collect();
+    let fullness = |pool: &Value| if pool["paused_for_ms"].is_null() { share(pool) } else { f64::MAX };
+    pools.sort_by(|a, b| fullness(b).total_cmp(&fullness(a)));
+    if !pools.is_empty() {
+        let rows = pools.iter().take(MOST_POOLS_SHOWN).map(|pool| pool_row(pool));
+        parts.push(table(&["Pool", "Scope", "Used", "", "Notes"], rows));
+    }
+    parts.extend(more(pools.len(), MOST_POOLS_SHOWN, "emptier pools"));
+
+    if !usage.is_empty() {
+        // Costs in different pools cannot be added up, so the fullest pool decides the order.
+        let main = pools.first().map_or("", |pool| pool["name"].as_str().unwrap_or_default());
+        parts.push(format!("  In the last {}:", time(&venue["recent_ms"])));
+        parts.push(spenders(&usage, "bot", main, usize::MAX));
+        parts.push(spenders(&usage, "route", main, MOST_ROUTES_SHOWN));
+    }
+    let [delay, refuse] = ["would_delay", "would_refuse"].map(|key| number(&venue["calls"][key]));
+    if delay + refuse > 0.0 {
+        parts.push(format!("  Observed: {delay} calls would have been delayed, and {refuse} refused."));
+    }
+    let notices = list(&venue["notices"]).filter(|notice| notice["kind"] != "store_unreachable");
+    parts.extend(notices.map(|notice| format!("  Note: {}.", text(&notice["text"]))));
+    parts.join("\n\n")
+}
+
+fn stops(venue: &Value) -> impl Iterator<Item = String> {
+    let cuts = list(&venue["notices"]).filter(|notice| notice["kind"] == "store_unreachable");
+    let cuts = cuts.map(|notice| format!("  CUT OFF: {}", text(&notice["text"])));
+    let bans = list(&venue["bans"]).map(|ban| {
+        let (scope, left) = (text(&ban["scope"]), time(&ban["ends_in_ms"]));
+        format!("  BANNED: {scope} for {left} more (ban number {})", number(&ban["strikes"]))
+    });
+    let breakers = list(&venue["breakers"]).map(|breaker| {
+        let part =
+            if breaker["group"] == "*" { "the whole venue".to_owned() } else { text(&breaker["group"]) };
+        format!("  DOWN: {part}; the next probe may go in {}", time(&breaker["probes_in_ms"]))
+    });
+    cuts.chain(bans).chain(breakers)
+}
+
+fn why(queue: &Value) -> String {
+    let outlook = match &queue["goes_in_ms"] {
+        Value::Null => "until the venue reports more room".to_owned(),
+        left if *left == 0 => "the first is due to go".to_owned(),
+        left => format!("the first should go in {}", time(left)),
+    };
+    format!(
+        "  WAITING: {} of {} to {} ({}), for {} so far; {outlook}\n  because {}",
+        count(number(&queue["calls"]) as u64, "call", "calls"),
+        text(&queue["bot"]),
+        text(&queue["route"]),
+        text(&queue["priority"]),
+        time(&queue["waited_ms"]),
+        text(&queue["why"]),
+    )
+}
+
+fn share(pool: &Value) -> f64 {
+    (number(&pool["used"]) + number(&pool["held"])) / number(&pool["limit"])
+}
+
+fn pool_row(pool: &Value) -> [String; 5] {
+    let filled = ((share(pool) * BAR_WIDTH as f64).ceil() as usize).min(BAR_WIDTH);
+    let has_period = !pool["period_ms"].is_null() && pool["shape"] != "bucket";
+    let per = if has_period { format!(" per {}", time(&pool["period_ms"])) } else { String::new() };
+    let [used, limit, held, outside] = ["used", "limit", "held", "outside"].map(|key| number(&pool[key]));
+    let reserved = (limit - number(&pool["ceilings"]["market"])).floor();
+    let left = |key: &str| (!pool[key].is_null()).then(|| time(&pool[key]));
+    let remarks = [
+        left("paused_for_ms").map(|left| format!("PAUSED for {left}")),
+        (held > 0.0).then(|| format!("{held} held")),
+        (outside > 0.0).then(|| format!("{outside} from outside")),
+        (reserved > 0.0).then(|| format!("{reserved} in reserve")),
+        left("resets_in_ms").map(|left| format!("resets in {left}")),
+    ];
+    [
+        text(&pool["name"]),
+        text(&pool["scope"]),
+        format!("{used} of {limit}{per}"),
+        "█".repeat(filled) + &"·".repeat(BAR_WIDTH - filled),
+        remarks.into_iter().flatten().collect::<Vec<_>>().join(", "),
+    ]
+}
+
+/// The recent figures, added up by `key`, with those who spent most in pool `main` first.
+fn spenders(usage: &[&Value], key: &str, main: &str, most: usize) -> String {
+    const FIGURES: [&str; 5] = ["admitted", "refused", "shared", "delayed", "waited_ms"];
+    let mut sums = BTreeMap::<String, ([f64; FIGURES.len()], BTreeMap<&str, f64>)>::new();
+    for row in usage {
+        let (calls, spent) = sums.entry(text(&row[key])).or_default();
+        calls.iter_mut().zip(FIGURES).for_each(|(sum, figure)| *sum += number(&row["recent_calls"][figure]));
+        for (pool, cost) in row["recent_spent"].as_object().into_iter().flatten() {
+            *spent.entry(pool).or_default() += number(cost);
+        }
+    }
+    let mut sums = Vec::from_iter(sums);
+    let in_main = |spent: &BTreeMap<&str, f64>| spent.get(main).copied().unwrap_or_default();
+    sums.sort_by(|(_, (_, a)), (_, (_, b))| in_main(b).total_cmp(&in_main(a)));
+    let rows =
+        sums.into_iter().take(most).map(|(name, ([admitted, refused, shared, delayed, waited], spent))| {
+            let mut spent = Vec::from_iter(spent.into_iter().filter(|(_, cost)| *cost > 0.0));
+            spent.sort_by_key(|(pool, _)| *pool != main);
+            let spent = spent
+                .iter()
+                .map(|(pool, cost)| format!("{} {}", (cost * 100.0).round() / 100.0, printable(pool)));
+            let delayed = if delayed > 0.0 {
+                format!("{delayed}, by {}", time(&(waited / delayed).into()))
+            } else {
+                "0".to_owned()
+            };
+            [
+                name,
+                admitted.to_string(),
+                refused.to_string(),
+                shared.to_string(),
+                delayed,
+                Vec::from_iter(spent).join(", "),
+            ]
+        });
+    table(
+        &[if key == "bot" { "Bot" } else { "Route" }, "Admitted", "Refused", "Shared", "Delayed", "Spent"],
+        rows,
+    )
+}
+
+fn more(all: usize, shown: usize, what: &str) -> Option<String> {
+    (all > shown).then(|| format!("  and {} {what}; --json lists them all", all - shown))
+}
+
+fn list(value: &Value) -> std::slice::Iter<'_, Value> {
+    value.as_array().map_or(&[][..], Vec::as_slice).iter()
+}
+
+/// Escapes control characters, and those that break a line or turn its direction.
+fn text(value: &Value) -> String {
+    let mut shown = String::new();
+    for c in value.as_str().unwrap_or_default().chars() {
+        let steers = c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if steers { shown.extend(c.escape_default()) } else { shown.push(c) }
+    }
+    shown
+}
+
+fn number(value: &Value) -> f64 {
+    value.as_f64().unwrap_or_default()
+}
+
+fn time(millis: &Value) -> Span {
+    Duration::from_millis(number(millis) as u64).into()
+}
+
+pub(super) fn count(number: u64, one: &str, many: &str) -> String {
+    format!("{number} {}", if number == 1 { one } else { many })
+}

@@ -1,0 +1,87 @@
+//! The reads that others can share: waiting for budget, out, or lately answered.
+
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
+
+use bytes::Bytes;
+use http::response::Parts;
+use parking_lot::Mutex;
+use tidegate::Verdict;
+use tidegate_core::{Departure, Sharing, Span};
+use tokio::sync::watch;
+use tokio::time::Instant;
+
+use crate::answer::Refusal;
+
+/// Whoever holds a receiver is waiting for it.
+pub(crate) type Flight = watch::Sender<Stage>;
+
+#[derive(Clone, Debug)]
+pub(crate) enum Stage {
+    Queued,
+    Out(Departure, Instant),
+    Landed(Arc<Landing>),
+    /// It got no permit. That depends on who asked, so it is no answer for anyone else.
+    Grounded(Refusal),
+}
+
+#[derive(Debug)]
+pub(crate) struct Landing {
+    pub(crate) departure: Departure,
+    pub(crate) left: Instant,
+    pub(crate) took: Span,
+    pub(crate) answer: Result<(Parts, Bytes), Refusal>,
+    /// Worked out when first needed, since most replies are never asked for again.
+    pub(crate) lasts: OnceLock<Option<Span>>,
+}
+
+impl Landing {
+    pub(crate) fn verdict(&self) -> Option<Verdict> {
+        self.answer.as_ref().ok()?.0.extensions.get().copied()
+    }
+
+    /// Whether this will do for a read made at `asked`. A failure does only for those who were waiting for it.
+    pub(crate) fn will_do(&self, sharing: &Sharing, asked: Instant) -> bool {
+        let lasts = self.lasts.get_or_init(|| match (&self.answer, self.verdict()) {
+            (Ok((head, body)), Some(Verdict::Ok)) => {
+                sharing.lasts(&self.departure, self.took, &head.headers, body)
+            }
+            _ => Some(self.took),
+        });
+        lasts.is_some_and(|lasts| Span::from(asked - self.left) < lasts)
+    }
+}
+
+/// The latest flight of each read.
+#[derive(Debug, Default)]
+pub(crate) struct Flights(Mutex<HashMap<[u8; 32], Flight>>);
+
+pub(crate) enum Role {
+    Leader,
+    Follower,
+}
+
+impl Flights {
+    /// Joins the read's flight, or starts a new one if there is none or it `is_useless`.
+    pub(crate) fn board(
+        &self,
+        sharing: &Sharing,
+        is_useless: impl FnOnce(&Flight) -> bool,
+    ) -> (Role, Flight, watch::Receiver<Stage>) {
+        let mut flights = self.0.lock();
+        if let Some(flight) = flights.get(&sharing.identity).filter(|flight| !is_useless(flight)) {
+            return (Role::Follower, flight.clone(), flight.subscribe());
+        }
+        let (flight, seat) = watch::channel(Stage::Queued);
+        flights.insert(sharing.identity, flight.clone());
+        (Role::Leader, flight, seat)
+    }
+
+    /// Forgets a flight, unless a later one has taken its place.
+    pub(crate) fn forget(&self, sharing: &Sharing, flight: &Flight) {
+        let mut flights = self.0.lock();
+        if flights.get(&sharing.identity).is_some_and(|latest| latest.same_channel(flight)) {
+            flights.remove(&sharing.identity);
+        }
+    }
+}

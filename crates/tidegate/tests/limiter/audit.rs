@@ -1,0 +1,145 @@
+//! The audit log has a line for each call, keeps to its size, and never holds a call up.
+
+use std::collections::HashSet;
+use std::fs;
+use std::path::Path;
+
+use serde_json::{Value, json};
+use tidegate::{Audit, Call, Config, ErrorKind, Limiter, Pool};
+
+use crate::bench::{Bench, any, candles, millis, ok, order, secs};
+
+fn lines(file: &Path) -> Vec<Value> {
+    fs::read_to_string(file).unwrap().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+fn audited(audit: &Audit, limit: u32) -> Bench {
+    Bench::new(Limiter::builder("api").pool("calls", Pool::sliding(limit, secs(60))).audit(audit))
+}
+
+#[test]
+fn a_line_tells_who_asked_what_it_cost_and_what_the_venue_said() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("audit.jsonl");
+    let bench = Bench::new(Limiter::builder("binance").audit(&Audit::open(&file).unwrap()));
+    let permit = bench.take(order("grid-7").bot("grid").api_key("secret"));
+    let id = permit.request_id().unwrap().to_owned();
+    bench.clock.advance(millis(42));
+    bench.finish(permit, 400, &[("x-mbx-uuid", "theirs")], r#"{"code":-2010}"#);
+    drop(bench);
+    let expected = json!({
+        "time": "2027-01-15T08:00:00.042Z", "venue": "binance", "bot": "grid", "route": "POST /api/v3/order",
+        "priority": "order", "ending": "replied", "reason": null,
+        "costs": { "weight": 1, "raw": 1, "orders_10s": 1, "orders_1d": 1 },
+        "wait_ms": 0.0, "duration_ms": 42.0, "status": 400, "verdict": "permanent",
+        "request_id": id, "venue_request_id": "theirs", "client_order_ids": ["grid-7"],
+    });
+    assert_eq!(lines(&file), [expected]);
+}
+
+#[test]
+fn every_way_in_which_a_call_can_end_gives_exactly_one_line() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("audit.jsonl");
+    let bench = audited(&Audit::open(&file).unwrap(), 1);
+    bench.take(any()).not_sent();
+    ok(bench.take(any()));
+    bench.refusal(any());
+    bench.refusal(any().cost("calls", 2));
+    drop(bench.queue(any()));
+    let mut late = bench.queue(any());
+    bench.clock.advance(secs(60));
+    drop((late.permit(), late, bench));
+    let told =
+        |line: &Value| json!([line["ending"], line["reason"], line["costs"]["calls"], line["wait_ms"]]);
+    let expected = json!([
+        ["not_sent", null, null, 0.0],
+        ["replied", null, 1, 0.0],
+        ["refused", "budget", null, 0.0],
+        ["refused", "never_fits", null, 0.0],
+        ["abandoned", null, null, 0.0],
+        ["maybe_sent", null, 1, 60_000.0],
+    ]);
+    assert_eq!(lines(&file).iter().map(told).collect::<Value>(), expected);
+}
+
+#[test]
+fn writers_that_share_a_file_rotate_it_and_lose_no_line() {
+    let folder = tempfile::tempdir().unwrap();
+    let write = |file: &str, keep| {
+        let audit = Audit::rotating(folder.path().join(file), 2_000, keep).unwrap();
+        let bench = audited(&audit, 1_000);
+        for _ in 0..100 {
+            ok(bench.take(any()));
+            audit.flush();
+        }
+    };
+    std::thread::scope(|scope| (0..3).for_each(|_| drop(scope.spawn(|| write("all", 1_000)))));
+    let files: Vec<_> = fs::read_dir(folder.path()).unwrap().map(|file| file.unwrap().path()).collect();
+    let ids: HashSet<_> =
+        files.iter().flat_map(|file| lines(file)).map(|line| line["request_id"].to_string()).collect();
+    assert!(ids.len() == 300 && files.len() > 10, "{} lines in {} files", ids.len(), files.len());
+
+    write("few", 2);
+    assert_eq!(
+        ["few.1", "few.2", "few.3"].map(|name| folder.path().join(name).exists()),
+        [true, true, false]
+    );
+}
+
+#[test]
+fn lines_that_cannot_be_written_are_counted_and_owned_up_to() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("audit.jsonl");
+    let audit = Audit::open(&file).unwrap();
+    let bench = audited(&audit, 10);
+    fs::remove_dir_all(folder.path()).unwrap();
+    (0..3).for_each(|_| ok(bench.take(any())));
+    audit.flush();
+    assert_eq!(audit.dropped(), 3);
+
+    fs::create_dir(folder.path()).unwrap();
+    ok(bench.take(any()));
+    audit.flush();
+    let [confession, call] = &lines(&file)[..] else { panic!("{:?}", lines(&file)) };
+    assert_eq!((&confession["dropped"], &call["ending"]), (&json!(3), &json!("replied")));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_file_that_takes_nothing_holds_up_no_call() {
+    let folder = tempfile::tempdir().unwrap();
+    let pipe = folder.path().join("pipe");
+    assert!(std::process::Command::new("mkfifo").arg(&pipe).status().unwrap().success());
+    let unread = fs::File::options().read(true).write(true).open(&pipe).unwrap();
+    let audit = Audit::open(&pipe).unwrap();
+    let bench = audited(&audit, 100_000);
+    (0..15_000).for_each(|_| ok(bench.take(any())));
+    assert!(audit.dropped() > 1_000, "{}", audit.dropped());
+    drop(unread);
+}
+
+#[test]
+fn other_peoples_text_stays_on_its_line_and_secrets_stay_out() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("audit.jsonl");
+    let bench = Bench::new(Limiter::builder("binance").audit(&Audit::open(&file).unwrap()));
+    let bot = "<b>\"a\\\u{2028}b";
+    ok(bench.take(candles().bot(bot)));
+    ok(bench.take(Call::get("/a\n\"b\"/Confidential0123456789?signature=Confidential")));
+    drop(bench);
+    let text = fs::read_to_string(&file).unwrap();
+    assert!(!text.contains('\u{2028}') && !text.contains("Confidential"), "{text}");
+    assert_eq!([&lines(&file)[0]["bot"], &lines(&file)[1]["route"]], [bot, "GET /a\\n\"b\"/{…}"]);
+}
+
+#[test]
+fn a_wrong_setting_is_named() {
+    let error = Audit::open("absent/folder/audit.jsonl").unwrap_err();
+    assert!(error.kind() == ErrorKind::Config && error.to_string().contains("absent/folder"), "{error}");
+    for (toml, hint) in
+        [("audit = true", "a file"), ("audit.keep = 0", "1 to 1000"), ("audit.fiel = 'a'", "`file`")]
+    {
+        assert!(Config::parse(toml).unwrap_err().to_string().contains(hint), "{toml}");
+    }
+}
