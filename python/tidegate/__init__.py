@@ -13,18 +13,22 @@ For any other client, ask a `Limiter` before each request:
 """
 
 from ._attach import attach, detach
-from ._errors import Error
+from ._errors import Error, EventConflict, OrderConflict, StaleEvent
+from ._guard import Decision, Guard
 from ._limiter import Limiter
 from ._monitor import Monitor
 from ._native import VERSION as _VERSION
 from ._native import Attempt, Backoff, Breaker, Config, ManualClock, Outcome, Pool, Route
+from ._orders import AsyncOrders, Order, Orders
 from ._permit import Acquisition, Permit
+from ._retry import GaveUp, Retry
 from ._snapshot import BanSnapshot, BotSnapshot, BreakerSnapshot, Notice, PoolSnapshot, Snapshot
 from ._store import Store
 
 __version__ = _VERSION
 __all__ = [
     "Acquisition",
+    "AsyncOrders",
     "Attempt",
     "Backoff",
     "BanSnapshot",
@@ -32,17 +36,26 @@ __all__ = [
     "Breaker",
     "BreakerSnapshot",
     "Config",
+    "Decision",
     "Error",
+    "EventConflict",
+    "GaveUp",
+    "Guard",
     "Limiter",
     "ManualClock",
     "Monitor",
     "Notice",
+    "Order",
+    "OrderConflict",
+    "Orders",
     "Outcome",
     "Permit",
     "Pool",
     "PoolSnapshot",
+    "Retry",
     "Route",
     "Snapshot",
+    "StaleEvent",
     "Store",
     "attach",
     "detach",

@@ -1,4 +1,4 @@
-"""The one error type."""
+"""The package's errors."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ from ._types import ErrorKind
 
 
 class Error(Exception):
-    """Why a call got no permit, or why a setting or a store could not be used. The call has cost nothing.
+    """Why a call got no permit, why the journal refused an entry, or why a setting or a store is unusable.
 
     Branch on `kind`; the message is for people and may change. Errors of kind "invalid" and "config" are also
     `ValueError`s.
@@ -33,9 +33,30 @@ class WrongValue(Error, ValueError):
     """An error that is the caller's own."""
 
 
+class EventConflict(Error):
+    """The event is in the journal with other contents. Nothing has changed."""
+
+
+class StaleEvent(Error):
+    """The event is older than the newest one of its operation. Nothing has changed."""
+
+
+class OrderConflict(Error):
+    """The operation is in the journal with other contents. Nothing has been sent."""
+
+
+_CLASSES: dict[ErrorKind, type[Error]] = {
+    "invalid": WrongValue,
+    "config": WrongValue,
+    "event_conflict": EventConflict,
+    "stale_event": StaleEvent,
+    "order_conflict": OrderConflict,
+}
+
+
 def error_of(message: str, kind: ErrorKind, pool: str | None, retry_after: float | None) -> Error:
     """Called by the native module."""
-    return (WrongValue if kind in ("invalid", "config") else Error)(message, kind, pool, retry_after)
+    return _CLASSES.get(kind, Error)(message, kind, pool, retry_after)
 
 
 def check_type(name: str, value: object, *allowed: type | None) -> None:

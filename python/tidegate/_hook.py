@@ -8,16 +8,20 @@ import asyncio
 import contextlib
 from collections.abc import Iterator
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from . import _ccxt
+from . import _ccxt, _steps, _watch
 from ._ccxt import Request
 from ._errors import Error
 from ._gateway import Gateway, gateway_at
 from ._permit import Acquisition, Permit
 from ._routing import Router, Way
 from ._seats import Seat, Seats
+from ._trace import Trace, present_tap
+
+# ccxt makes its camel-case names on the class, so each is replaced on its own.
+_REPLACED = (*_ccxt.HOOKED, "create_order", "createOrder")
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,8 @@ class Send:
 
     request: Request
     way: Way
+    # Shared by all tries of the request.
+    traces: list[Trace]
     permit: Permit | None = None
     # A gateway to turn aside to.
     detour: Gateway | None = None
@@ -41,6 +47,7 @@ class Send:
     shown_url: str | None = None
     was_answered: bool = False
     gateway_refused: bool = False
+    trace: Trace | None = None
 
 
 class _Escape(Exception):
@@ -57,13 +64,13 @@ class Hook:
         self.exchange = exchange
         self.settings = settings
         # What the user had put on the instance in place of ccxt's methods.
-        self._displaced = {name: vars(exchange)[name] for name in _ccxt.HOOKED if name in vars(exchange)}
+        self._displaced = {name: vars(exchange)[name] for name in _REPLACED if name in vars(exchange)}
 
     def install(self) -> None:
-        vars(self.exchange).update({name: getattr(self, name) for name in _ccxt.HOOKED})
+        vars(self.exchange).update({name: getattr(self, name) for name in _REPLACED})
 
     def remove(self) -> None:
-        for name in _ccxt.HOOKED:
+        for name in _REPLACED:
             vars(self.exchange).pop(name, None)
         vars(self.exchange).update(self._displaced)
 
@@ -76,6 +83,8 @@ class Hook:
                 send.permit.finish(status, headers, body, cost=send.way.final_cost)
             else:
                 send.gateway_refused = any(name.lower() == "tidegate-refused" for name in headers)
+            if send.trace is not None:
+                send.trace.replied(status, headers, body, was_refused=send.gateway_refused)
             url = send.shown_url or url
         return self._original("on_rest_response")(status, reason, url, method, headers, body, *rest)
 
@@ -94,20 +103,23 @@ class Hook:
     def _way(self, request: Request) -> tuple[Way, Gateway | None]:
         """Also the gateway that may take the request: one that its URL names, or the one chosen for reads."""
         settings = self.settings
-        way = settings.router.way(request, settings.bot, settings.max_wait)
+        tap = present_tap(self.exchange)
+        max_wait = settings.max_wait if tap is None or tap.max_wait is None else tap.max_wait
+        way = settings.router.way(request, settings.bot, max_wait)
         if way.possible_gateway is not None:
             return way, gateway_at(way.possible_gateway, chosen=False)
         if settings.gateway is not None and way.venue is not None and request.is_unsigned_read():
             return way, gateway_at(settings.gateway, chosen=True)
         return way, None
 
-    def _by_gateway(self, request: Request, way: Way, gateway: Gateway | None) -> Send | None:
+    def _by_gateway(self, send: Send, gateway: Gateway | None) -> Send | None:
+        way = send.way
         if gateway is None or not gateway.is_there:
             return None
         if way.possible_gateway is not None:
-            return Send(request, way, shown_url=way.stock_url)
+            return replace(send, shown_url=way.stock_url)
         if gateway.serves(way.limiter.ledger()):
-            return Send(request, way, detour=gateway, shown_url=request.url)
+            return replace(send, detour=gateway, shown_url=send.request.url)
         return None
 
     @contextlib.contextmanager
@@ -158,35 +170,83 @@ class Hook:
                 raise _Escape(error) from None
             raise
 
+    def _traced(self, url: str, method: str, headers: Any, body: Any) -> Trace | None:
+        """Begins to follow a signed request that has to do with orders."""
+        if (send := self._present_send()) is None:
+            return None
+        # A gateway watches what it carries.
+        watch = _watch.of(self.settings.router) if send.permit is not None else None
+        send.trace = Trace.of(send.request, send.way, self.settings.bot, watch, url, method, headers, body)
+        send.traces.extend(filter(None, [send.trace]))
+        return send.trace
+
+    def _fetch(self, url: str, method: str, headers: Any, body: Any) -> _steps.Steps[Any]:
+        with self._fetching(url, headers) as (url, headers):
+            if (trace := self._traced(url, method, headers, body)) is None:
+                return (yield self._original("fetch")(url, method, headers, body))
+            with self._refunding_on_error():
+                headers = yield from trace.admit(headers)
+            return (yield from trace.follow(lambda: self._original("fetch")(url, method, headers, body)))
+
+    @contextlib.contextmanager
+    def _refunding_on_error(self) -> Iterator[None]:
+        send = self._present_send()
+        try:
+            yield
+        except BaseException:
+            if send is not None and send.permit is not None:
+                send.permit.not_sent()
+                send.permit = None
+            raise
+
+    def _create_order(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> _steps.Steps[Any]:
+        create = self._original("create_order")
+        return _watch.create_order(self.exchange, self.settings.router, create, args, kwargs)
+
+
+@contextlib.contextmanager
+def _unless_worth_a_retry(traces: list[Trace]) -> Iterator[None]:
+    """Swallows what ccxt would retry, but not after an order that may have been placed."""
+    try:
+        yield
+    except _ccxt.errors().OperationFailed:
+        if any(trace.forbids_a_retry() for trace in traces):
+            raise
+
 
 class SyncHook(Hook):
     def fetch2(self, *args: Any, **kwargs: Any) -> Any:
         request = Request(self.exchange, args, kwargs)
+        traces: list[Trace] = []
         for _ in range(request.retries):
-            with contextlib.suppress(_ccxt.errors().OperationFailed):
-                return self._try(request)
+            with _unless_worth_a_retry(traces):
+                return self._try(request, traces)
             self.exchange.sleep(request.retry_delay_ms or 0)
-        return self._try(request)
+        return self._try(request, traces)
 
-    def _try(self, request: Request) -> Any:
+    def _try(self, request: Request, traces: list[Trace]) -> Any:
         way, gateway = self._way(request)
         if gateway is not None and gateway.needs_a_look():
             gateway.look()
-        if (send := self._by_gateway(request, way, gateway)) is not None:
+        if (send := self._by_gateway(Send(request, way, traces), gateway)) is not None:
             with self._unless_the_detour_fails(send):
                 return self._sign_and_send(send)
         with self._refusing_as_the_venue(request, way):
             permit = Acquisition(way.limiter, way.call).wait()
         with permit:
-            return self._sign_and_send(Send(request, way, permit))
+            return self._sign_and_send(Send(request, way, traces, permit))
 
     def _sign_and_send(self, send: Send) -> Any:
         with self._sending(send):
             return self._original("fetch2")(*send.request.args, **send.request.kwargs)
 
     def fetch(self, url: str, method: str = "GET", headers: Any = None, body: Any = None) -> Any:
-        with self._fetching(url, headers) as (url, headers):
-            return self._original("fetch")(url, method, headers, body)
+        return _steps.run(self._fetch(url, method, headers, body))
+
+    def create_order(self, *args: Any, **kwargs: Any) -> Any:
+        return _steps.run(self._create_order(args, kwargs))
+
+    createOrder = create_order
 
     def throttle(self, cost: float | None = None) -> None:
         """The permit has taken its place."""
@@ -197,13 +257,14 @@ class AsyncHook(Hook):
 
     async def fetch2(self, *args: Any, **kwargs: Any) -> Any:
         request = Request(self.exchange, args, kwargs)
+        traces: list[Trace] = []
         for _ in range(request.retries):
-            with contextlib.suppress(_ccxt.errors().OperationFailed):
-                return await self._try(request)
+            with _unless_worth_a_retry(traces):
+                return await self._try(request, traces)
             await self.exchange.sleep(request.retry_delay_ms or 0)
-        return await self._try(request)
+        return await self._try(request, traces)
 
-    async def _try(self, request: Request) -> Any:
+    async def _try(self, request: Request, traces: list[Trace]) -> Any:
         way, gateway = self._way(request)
         if self._seats is None or self._seats.loop is not asyncio.get_running_loop():
             self._seats = Seats()
@@ -211,13 +272,13 @@ class AsyncHook(Hook):
         async with place_in_lane:
             if gateway is not None and gateway.needs_a_look():
                 await asyncio.to_thread(gateway.look)
-            if (send := self._by_gateway(request, way, gateway)) is not None:
+            if (send := self._by_gateway(Send(request, way, traces), gateway)) is not None:
                 with self._unless_the_detour_fails(send):
                     return await self._sign_and_send(send, connection())
             with self._refusing_as_the_venue(request, way):
                 permit = await Acquisition(way.limiter, way.call)
             async with permit:
-                return await self._sign_and_send(Send(request, way, permit), connection())
+                return await self._sign_and_send(Send(request, way, traces, permit), connection())
 
     async def _sign_and_send(self, send: Send, connection: Seat) -> Any:
         async with contextlib.AsyncExitStack() as seated:
@@ -231,8 +292,12 @@ class AsyncHook(Hook):
                 return await self._original("fetch2")(*send.request.args, **send.request.kwargs)
 
     async def fetch(self, url: str, method: str = "GET", headers: Any = None, body: Any = None) -> Any:
-        with self._fetching(url, headers) as (url, headers):
-            return await self._original("fetch")(url, method, headers, body)
+        return await _steps.run_async(self._fetch(url, method, headers, body))
+
+    async def create_order(self, *args: Any, **kwargs: Any) -> Any:
+        return await _steps.run_async(self._create_order(args, kwargs))
+
+    createOrder = create_order
 
     async def throttle(self, cost: float | None = None) -> None:
         """The permit has taken its place."""

@@ -16,6 +16,11 @@ Verdict = Literal[
     "not_found",
     "permanent",
 ]
+RetryState = Literal["new", "wait", "ready", "blocked", "done"]
+RetryReason = Literal[
+    "transient", "rate_limited", "claimed", "ambiguous", "auth", "permanent", "max_attempts", "abandoned"
+]
+OrderState = Literal["pending", "open", "filled", "cancelled", "rejected", "not_placed", "unknown"]
 ErrorKind = Literal[
     "budget",
     "paused",
@@ -26,6 +31,12 @@ ErrorKind = Literal[
     "outage",
     "slowed",
     "overtaken",
+    "in_doubt",
+    "unsettled",
+    "order_conflict",
+    "event_conflict",
+    "stale_event",
+    "gave_up",
     "invalid",
     "config",
     "store",

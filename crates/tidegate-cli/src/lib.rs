@@ -2,6 +2,7 @@
 
 mod demo;
 mod failure;
+mod guard;
 mod inspect;
 mod output;
 mod run;
@@ -49,6 +50,9 @@ enum Command {
         /// A venue, or one of its hosts as `status` names it, such as binance@testnet
         venue: String,
     },
+    /// List, show and settle orders in doubt and blocked retries
+    #[command(subcommand)]
+    Guard(guard::Command),
     /// Show what a call costs
     Cost(inspect::CostArgs),
     /// List the venues, or show one's limits and routes
@@ -82,6 +86,7 @@ fn run(command: Command, settings: &Settings) -> Result<(), Failure> {
         Command::Setup(args) => setup::run(&args, &settings.config()?),
         Command::Status { json } => status::show(settings, json),
         Command::Resume { venue } => status::resume(settings, &venue),
+        Command::Guard(command) => guard::run(command, settings),
         Command::Cost(args) => inspect::cost(args, &settings.config()?),
         Command::Venues { venue } => inspect::venues(venue.as_deref(), &settings.config()?),
         Command::Check { file } => inspect::check(&file),

@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::names::named;
 use crate::time::Span;
 
-/// Why a call got no permit, or why a setting or a store could not be used.
+/// Why a call got no permit, why the journal refused an entry, or why a setting or a store could not be used.
 ///
 /// A call that ends in this error was not admitted and has cost nothing.
 /// Branch on [`kind`](Error::kind); the message is for people and may change.
@@ -43,11 +43,21 @@ pub enum ErrorKind {
     NeverFits,
     /// The call would have placed an order, and its cancel came while it was still queued.
     Withdrawn,
+    /// The order watch holds this order back: one like it, or one with its client id, may have been placed.
+    InDoubt,
+    /// Another operation on the same position is not settled yet.
+    Unsettled,
+    /// The operation is in the journal with other contents.
+    OrderConflict,
+    /// The event is in the journal with other contents.
+    EventConflict,
+    /// The event is older than the newest one of its operation.
+    StaleEvent,
     /// The call, or another argument, makes no sense.
     Invalid,
     /// A setting, a venue file or a definition is wrong.
     Config,
-    /// The store cannot be opened or read.
+    /// The store cannot be opened or read, or the journal cannot be written.
     Store,
 }
 
@@ -61,6 +71,11 @@ named!(pub ErrorKind, "kind of error", {
     Overloaded => "overloaded",
     NeverFits => "never_fits",
     Withdrawn => "withdrawn",
+    InDoubt => "in_doubt",
+    Unsettled => "unsettled",
+    OrderConflict => "order_conflict",
+    EventConflict => "event_conflict",
+    StaleEvent => "stale_event",
     Invalid => "invalid",
     Config => "config",
     Store => "store",

@@ -14,6 +14,7 @@ mod config;
 mod document;
 mod engine;
 mod error;
+pub mod journal;
 mod ledger;
 mod names;
 mod reply;

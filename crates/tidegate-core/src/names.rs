@@ -76,3 +76,21 @@ macro_rules! named {
     };
 }
 pub(crate) use named;
+
+/// Has values stored as the text that they print as, and are parsed from.
+macro_rules! stored_by_name {
+    ($($type:ident),*) => {$(
+        impl serde::Serialize for $type {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.collect_str(self)
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $type {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+            }
+        }
+    )*};
+}
+pub(crate) use stored_by_name;

@@ -132,6 +132,11 @@ impl Time {
 }
 
 impl UnixTime {
+    /// The nearest time from 1970 to the year 9000, which every calendar that we write to can hold.
+    pub(crate) fn storable(self) -> UnixTime {
+        UnixTime(self.0.clamp(0, 221_845_392_000_000_000))
+    }
+
     /// Reads a Unix time in seconds, milliseconds, microseconds or nanoseconds, told apart by size; or RFC 3339.
     /// Also gives how much later the moment may be than its digits say.
     pub(crate) fn parse(text: &str) -> Option<(UnixTime, Span)> {
@@ -155,9 +160,32 @@ impl UnixTime {
 
 impl From<SystemTime> for UnixTime {
     fn from(time: SystemTime) -> UnixTime {
-        UnixTime(Span::from(time.duration_since(UNIX_EPOCH).unwrap_or_default()).0)
+        UnixTime(Span::from(time.duration_since(UNIX_EPOCH).unwrap_or_default()).0).storable()
     }
 }
+
+impl From<UnixTime> for SystemTime {
+    fn from(time: UnixTime) -> SystemTime {
+        UNIX_EPOCH + Span(time.storable().0).duration()
+    }
+}
+
+/// RFC 3339, in UTC.
+impl fmt::Display for UnixTime {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        jiff::Timestamp::from_microsecond(self.storable().0).map_err(|_| fmt::Error)?.fmt(f)
+    }
+}
+
+impl std::str::FromStr for UnixTime {
+    type Err = jiff::Error;
+
+    fn from_str(text: &str) -> Result<UnixTime, jiff::Error> {
+        Ok(UnixTime(text.parse::<jiff::Timestamp>()?.as_microsecond()))
+    }
+}
+
+crate::names::stored_by_name!(UnixTime);
 
 macro_rules! saturating {
     ($($trait:ident $method:ident $operation:ident: $left:ident, $right:ident => $result:ident;)*) => {$(

@@ -102,7 +102,7 @@ impl Attempt {
 
 /// Waits of `first` seconds, twice that, and so on up to `longest`. Jitter takes up to half off each.
 #[pyclass(frozen, module = "tidegate")]
-pub(crate) struct Backoff(tidegate::Backoff);
+pub(crate) struct Backoff(pub(crate) tidegate::Backoff);
 
 #[pymethods]
 impl Backoff {

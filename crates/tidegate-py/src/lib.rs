@@ -9,12 +9,15 @@ mod breaker;
 mod call;
 mod convert;
 mod define;
+mod guard;
 mod limiter;
+mod orders;
 mod pending;
 mod permit;
 mod process;
 mod venues;
 mod warnings;
+mod watch;
 
 #[pyo3::pymodule]
 mod _native {
@@ -27,7 +30,11 @@ mod _native {
     #[pymodule_export]
     use crate::define::{Config, ManualClock, Pool, Route};
     #[pymodule_export]
+    use crate::guard::{Guard, Retry, Run};
+    #[pymodule_export]
     use crate::limiter::{Limiter, Store};
+    #[pymodule_export]
+    use crate::orders::{Job, Orders};
     #[pymodule_export]
     use crate::pending::{Bell, Pending};
     #[pymodule_export]
@@ -38,6 +45,8 @@ mod _native {
     use crate::venues::Venues;
     #[pymodule_export]
     use crate::warnings::take_warnings;
+    #[pymodule_export]
+    use crate::watch::{SignedCall, Ticket, Watch};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

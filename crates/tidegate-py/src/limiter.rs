@@ -15,7 +15,7 @@ use crate::permit::{Outcome, Permit};
 use crate::process::{Owned, detached};
 
 #[pyclass(frozen, module = "tidegate._native")]
-pub(crate) struct Store(Owned<tidegate::Store>);
+pub(crate) struct Store(pub(crate) Owned<tidegate::Store>);
 
 #[pymethods]
 impl Store {
@@ -28,13 +28,14 @@ impl Store {
 
     /// For a store on disk, a URL that opens it from any working directory.
     fn url_on_disk(&self) -> PyResult<Option<String>> {
-        let folder = self.0.get()?.to_string().strip_prefix("sqlite:").map(absolute).transpose()?;
-        Ok(folder.map(|folder| format!("sqlite:{}", folder.display())))
+        let url = self.0.get()?.to_string();
+        let Some((scheme @ ("sqlite" | "json"), path)) = url.split_once(':') else { return Ok(None) };
+        Ok(Some(format!("{scheme}:{}", absolute(path)?.display())))
     }
 }
 
 #[pyclass(frozen, module = "tidegate._native")]
-pub(crate) struct Limiter(Owned<tidegate::Limiter>);
+pub(crate) struct Limiter(pub(crate) Owned<tidegate::Limiter>);
 
 #[pymethods]
 impl Limiter {

@@ -37,7 +37,19 @@ impl Venues {
             .map(|venue| &*venue.name)
     }
 
+    /// Whether the order watch is on for the venue.
+    fn watches(&self, name: &str) -> bool {
+        self.named(name).is_some_and(|venue| venue.orders.is_watched())
+    }
+
     fn has_name(&self, name: &str) -> bool {
         self.settings.resolve(name).is_ok()
+    }
+}
+
+impl Venues {
+    pub(crate) fn named(&self, name: &str) -> Option<&Venue> {
+        let name = self.settings.resolve(name).ok()?;
+        self.venues.iter().find(|venue| venue.name == name).map(|venue| &**venue)
     }
 }

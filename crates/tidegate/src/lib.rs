@@ -25,12 +25,15 @@
 //! That leaves no refusals at the edges of a window, and needs no safety margin.
 //!
 //! - To share budgets and bans with other processes, and keep them across restarts, give the builder a [`Store`].
+//! - To place each order at most once, whatever is lost on the way, use [`Orders`].
+//! - To retry other calls safely, use [`Retry`], or its journal on its own: a [`Guard`].
 //! - To describe another API, give it a [`Pool`] and a [`Route`], or a [`Config`].
 //! - To guard some other service, use a [`Breaker`] or a [`Backoff`] on its own.
 //! - To test your own code without sleeping, give it a [`ManualClock`].
 //!
 //! The limiter works with any async runtime, or with none.
 
+pub mod adapter;
 mod breaker;
 mod builder;
 mod clock;
@@ -38,14 +41,22 @@ mod config;
 mod driver;
 #[doc(hidden)]
 pub mod fork;
+mod guard;
 mod journal;
 mod limiter;
 #[cfg(any(feature = "tower-service-0-3", feature = "reqwest-middleware-0-5"))]
 pub mod middleware;
+mod orders;
+mod pace;
 mod permit;
+mod retry;
 mod slot;
 mod store;
+mod watch;
 
+pub use tidegate_core::journal::{
+    Decimal, Decision, Failure, Order, OrderRequest, OrderState, Presence, RetryReason, RetryState, Side,
+};
 pub use tidegate_core::{
     Backoff, BanSnapshot, BotSnapshot, BreakerSnapshot, BreakerState, Call, Error, ErrorKind, Notice,
     Outcome, Pool, PoolSnapshot, Priority, Reply, Route, Snapshot, Verdict,
@@ -55,6 +66,17 @@ pub use crate::breaker::{Attempt, Breaker, BreakerBuilder};
 pub use crate::builder::LimiterBuilder;
 pub use crate::clock::ManualClock;
 pub use crate::config::Config;
+pub use crate::guard::{Guard, GuardBuilder};
 pub use crate::limiter::Limiter;
+pub use crate::orders::{Orders, OrdersBuilder};
 pub use crate::permit::Permit;
+pub use crate::retry::{NoReply, Retried, Retry};
 pub use crate::store::Store;
+
+/// For the gateway, the program and the Python package. It has no promise of stability.
+#[doc(hidden)]
+pub mod doors {
+    pub use crate::orders::relay::{Job, Method, Relayed, Settings, Wish};
+    pub use crate::retry::run::{Next, Run};
+    pub use crate::watch::{Ticket, Watch};
+}

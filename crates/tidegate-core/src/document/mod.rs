@@ -8,7 +8,7 @@ mod values;
 
 use std::sync::Arc;
 
-pub(crate) use self::parse::decode;
+pub(crate) use self::parse::{any_encoding, decode};
 use crate::error::Error;
 use crate::names::{printable, same, suggest};
 

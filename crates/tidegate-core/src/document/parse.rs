@@ -16,6 +16,10 @@ pub(crate) fn decode(file: &str, bytes: &[u8]) -> Result<String, Error> {
     if bytes.len() > LARGEST_FILE {
         return Err(Error::config(format!("{file}: the file is larger than 1 MiB")));
     }
+    Ok(any_encoding(bytes))
+}
+
+pub(crate) fn any_encoding(bytes: &[u8]) -> String {
     let utf16 = |unit: fn([u8; 2]) -> u16| {
         String::from_utf16_lossy(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
     };
@@ -28,7 +32,7 @@ pub(crate) fn decode(file: &str, bytes: &[u8]) -> Result<String, Error> {
             Err(_) => bytes.iter().copied().map(char::from).collect(),
         },
     };
-    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
+    text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
 }
 
 struct Source {

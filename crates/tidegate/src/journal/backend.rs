@@ -2,18 +2,8 @@
 
 use std::fmt::Debug;
 
+pub(crate) use tidegate_core::journal::Write;
 use tidegate_core::{Error, UnixTime};
-
-/// What to keep under one key.
-#[derive(Clone, Debug)]
-pub(crate) struct Write {
-    pub(crate) key: String,
-    pub(crate) json: String,
-    /// Whether [`Backend::listed`] gives it.
-    pub(crate) is_listed: bool,
-    /// When it may be pruned. With none it is kept for ever.
-    pub(crate) expires: Option<UnixTime>,
-}
 
 /// The text under each key asked for, in order, and the store's calendar time.
 pub(crate) type Found = (Vec<Option<String>>, UnixTime);
@@ -40,4 +30,9 @@ pub(crate) trait Backend: Debug + Send + Sync {
 
     /// Each listed record whose key starts with `prefix`, with its key. The cost does not grow with the others.
     fn listed(&self, prefix: &str) -> Result<(Vec<(String, String)>, UnixTime), Error>;
+
+    /// Where only one process may write, becomes that one.
+    fn reserve(&self) -> Result<(), Error> {
+        Ok(())
+    }
 }

@@ -1,3 +1,94 @@
-//! The durable record of retries and orders.
+//! The durable record of retries and orders: runs the core's steps against a store.
 
 pub(crate) mod backend;
+mod cases;
+mod json;
+mod memory;
+mod source;
+#[cfg(feature = "sqlite")]
+mod sqlite;
+
+use std::sync::Arc;
+
+use tidegate_core::journal::Pages;
+use tidegate_core::{Error, Time, UnixTime};
+
+use self::backend::{Backend, Found, Outlives};
+pub(crate) use self::source::Source;
+use crate::clock::Clock;
+use crate::fork::Work;
+
+/// An open journal. Its methods block.
+#[derive(Clone, Debug)]
+pub(crate) struct Journal {
+    backend: Arc<dyn Backend>,
+    pub(crate) clock: Clock,
+}
+
+impl Journal {
+    /// Runs a step and writes what it has changed, atomically. A step that fails writes nothing.
+    pub(crate) fn update<T>(
+        &self,
+        outlives: Outlives,
+        mut step: impl FnMut(&mut Pages) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        self.until_complete(&mut step, |keys, step| {
+            let mut ran = None;
+            self.backend.update(keys, outlives, &mut |found| {
+                let (result, pages) = ran.insert(self.run(keys, found, step));
+                Ok(if result.is_ok() && pages.missing.is_empty() { pages.take_writes() } else { Vec::new() })
+            })?;
+            Ok(ran)
+        })
+    }
+
+    /// Runs a step that changes nothing.
+    pub(crate) fn read<T>(&self, mut step: impl FnMut(&mut Pages) -> Result<T, Error>) -> Result<T, Error> {
+        self.until_complete(&mut step, |keys, step| Ok(Some(self.run(keys, self.backend.read(keys)?, step))))
+    }
+
+    /// The unfinished records whose keys start with `prefix`, and the time.
+    pub(crate) fn listed(&self, prefix: &str) -> Result<(Vec<(String, String)>, UnixTime), Error> {
+        let _work = Work::begin();
+        self.backend.listed(prefix).map(|(records, now)| (records, self.or_manual(now)))
+    }
+
+    /// A moment of this process's steady clock, as the store's calendar had it. It errs on the early side.
+    pub(crate) fn date(&self, moment: Time, pages: &Pages) -> UnixTime {
+        pages.now + (moment - self.clock.time())
+    }
+
+    /// A first run over no records, which needs no store, shows which ones the step wants.
+    fn until_complete<T, S: FnMut(&mut Pages) -> Result<T, Error>>(
+        &self,
+        step: &mut S,
+        mut attempt: impl FnMut(&[String], &mut S) -> Result<Option<(Result<T, Error>, Pages)>, Error>,
+    ) -> Result<T, Error> {
+        let _work = Work::begin();
+        let (mut keys, mut ran) = (Vec::new(), Some(self.run(&[], (Vec::new(), self.clock.wall()), step)));
+        loop {
+            match ran {
+                Some((result, pages)) if pages.missing.is_empty() => return result,
+                Some((_, pages)) => keys.extend(pages.missing),
+                None => {}
+            }
+            keys.sort_unstable();
+            keys.dedup();
+            ran = attempt(&keys, step)?;
+        }
+    }
+
+    fn run<T>(
+        &self,
+        keys: &[String],
+        (texts, now): Found,
+        step: &mut impl FnMut(&mut Pages) -> T,
+    ) -> (T, Pages) {
+        let mut pages = Pages::new(keys.iter().cloned().zip(texts), self.or_manual(now), self.clock.wall());
+        (step(&mut pages), pages)
+    }
+
+    fn or_manual(&self, store_time: UnixTime) -> UnixTime {
+        if matches!(self.clock, Clock::Manual(_)) { self.clock.wall() } else { store_time }
+    }
+}

@@ -19,8 +19,10 @@ use tidegate_core::{Anchor, Error, ErrorKind, Ledger, Owner, Snapshot, Time, Ven
 
 use self::backend::{Backend, Failure, Rows, Wanted};
 use self::book::Book;
-use crate::Config;
 use crate::clock::{Clock, readings};
+use crate::{Config, journal};
+
+const JSON: &str = "json:";
 
 /// Where budgets and pauses are kept. Limiters on one store share them. Clones are the same store.
 ///
@@ -43,6 +45,7 @@ struct Inner {
     origin: Time,
     kind: Kind,
     limiters: AtomicU64,
+    journal: journal::Source,
 }
 
 enum Kind {
@@ -55,14 +58,15 @@ impl Store {
     /// A store that lives and dies with this process.
     pub fn memory() -> Store {
         let origin = Anchor::choose(None, Time(0), &readings()).origin;
-        Store::new("memory".to_owned(), origin, Kind::Memory(Mutex::default()))
+        Store::new("memory".to_owned(), origin, Kind::Memory(Mutex::default()), journal::Source::memory())
     }
 
-    fn new(name: String, origin: Time, kind: Kind) -> Store {
-        Store(Arc::new(Inner { name, origin, kind, limiters: AtomicU64::new(0) }))
+    fn new(name: String, origin: Time, kind: Kind, journal: journal::Source) -> Store {
+        Store(Arc::new(Inner { name, origin, kind, limiters: AtomicU64::new(0), journal }))
     }
 
     /// Opens `memory`, or `sqlite:FOLDER`. The folder is made if need be, and must be on a local disk.
+    /// `json:FILE` holds only a journal, for one process at a time.
     ///
     /// # Errors
     /// [`ErrorKind::Config`] for any other URL. [`ErrorKind::Store`] if the store cannot be opened, is damaged
@@ -90,15 +94,16 @@ impl Store {
     /// [`open`](Store::open), with a relative path starting from `base`.
     pub(crate) fn open_from(url: &str, base: &Path) -> Result<Store, Error> {
         let (scheme, rest) = url.trim().split_once(':').unwrap_or((url.trim(), ""));
+        let locate = |path: &str| match path.strip_prefix("~/").zip(dirs::home_dir()) {
+            Some((below, home)) => home.join(below),
+            None => base.join(path),
+        };
         match (scheme.to_ascii_lowercase().as_str(), rest.strip_prefix("//").unwrap_or(rest)) {
             ("memory", "") => Ok(Store::memory()),
-            ("sqlite", folder) if !folder.is_empty() => match folder.strip_prefix("~/").zip(dirs::home_dir())
-            {
-                Some((below, home)) => Store::sqlite(home.join(below)),
-                None => Store::sqlite(base.join(folder)),
-            },
+            ("sqlite", folder) if !folder.is_empty() => Store::sqlite(locate(folder)),
+            ("json", file) if !file.is_empty() => Store::json(&locate(file)),
             // The URL is not quoted back: it may hold a password.
-            _ => Err(Error::new(ErrorKind::Config, "a store is `memory` or `sqlite:FOLDER`")),
+            _ => Err(Error::new(ErrorKind::Config, "a store is `memory`, `sqlite:FOLDER` or `json:FILE`")),
         }
     }
 
@@ -106,7 +111,14 @@ impl Store {
     fn sqlite(folder: PathBuf) -> Result<Store, Error> {
         let (backend, origin) = sqlite::Sqlite::open(&folder)?;
         let name = format!("sqlite:{}", folder.display());
-        Ok(Store::new(name, origin, Kind::Outside(Mutex::new(Box::new(backend)))))
+        let journal = journal::Source::sqlite(&folder)?;
+        Ok(Store::new(name, origin, Kind::Outside(Mutex::new(Box::new(backend))), journal))
+    }
+
+    /// It has no budgets, and [`book`](Store::book) says so.
+    fn json(file: &Path) -> Result<Store, Error> {
+        let name = format!("{JSON}{}", file.display());
+        Ok(Store::new(name, Time(0), Kind::Memory(Mutex::default()), journal::Source::json(file)?))
     }
 
     #[cfg(not(feature = "sqlite"))]
@@ -147,8 +159,16 @@ impl Store {
         }
     }
 
+    pub(crate) fn journal(&self) -> &journal::Source {
+        &self.0.journal
+    }
+
     pub(crate) fn book(&self, name: &str) -> Result<Book, Error> {
         match &self.0.kind {
+            _ if self.0.name.starts_with(JSON) => Err(Error::new(
+                ErrorKind::Config,
+                "a JSON file holds only a journal; keep budgets in sqlite:FOLDER",
+            )),
             Kind::Memory(ledgers) => {
                 Ok(Book::Memory(Arc::clone(ledgers.lock().entry(name.to_owned()).or_default())))
             }

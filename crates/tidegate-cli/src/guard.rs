@@ -1,0 +1,189 @@
+//! `tidegate guard`: what in the journal is blocked or in doubt, and settling it by hand.
+
+use std::time::SystemTime;
+
+use tidegate::{Config, Store};
+use tidegate_core::journal::{Case, CaseKind, Resolution};
+use tidegate_core::{UnixTime, printable};
+
+use crate::Failure;
+use crate::output::{say, table};
+use crate::settings::Settings;
+
+#[derive(Debug, clap::Subcommand)]
+pub(crate) enum Command {
+    /// List what is blocked or in doubt
+    List {
+        /// Include open orders, and calls that are still out
+        #[arg(long)]
+        all: bool,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Show one entry: why, its history, and how to check it at the venue
+    Show {
+        /// An operation's id, or a client order id
+        id: String,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Record what you found at the venue
+    Resolve {
+        /// An operation's id, or a client order id
+        id: String,
+        /// For an order: open, filled, cancelled or not_placed. For a watched order: placed or not_placed.
+        /// For a retry: done, retry or abandoned
+        #[arg(long = "as", value_name = "OUTCOME")]
+        resolution: Resolution,
+        /// A remark for the history, such as where you looked
+        #[arg(long, value_name = "TEXT")]
+        note: Option<String>,
+    },
+}
+
+pub(crate) fn run(command: Command, settings: &Settings) -> Result<(), Failure> {
+    let config = settings.config()?;
+    let store = settings.store(&config)?;
+    if store.to_string() == Store::memory().to_string() {
+        return Err(Failure::failed("a memory store cannot be seen from another process; use sqlite:FOLDER"));
+    }
+    match command {
+        Command::List { all, json } => {
+            let mut cases = store.cases()?;
+            cases.retain(|case| all || case.needs_attention);
+            say(if json {
+                format!("{:#}", serde_json::json!({ "entries": cases }))
+            } else {
+                list(&cases, &store)
+            });
+        }
+        Command::Show { id, json } => {
+            let case = store.case(&id)?;
+            say(if json { format!("{:#}", serde_json::json!(case)) } else { describe(&case, &config) });
+        }
+        Command::Resolve { id, resolution, note } => {
+            let case = store.case(&id)?;
+            let user = std::env::var("USER").ok().map(|user| format!("by {user}"));
+            let remark =
+                [user, note.map(|note| format!("({note})"))].into_iter().flatten().collect::<Vec<_>>();
+            let refused =
+                |error| Failure::failed(format!("{} is not resolved: {error}", printable(&case.id)));
+            store.resolve(&case, resolution, &remark.join(" ")).map_err(refused)?;
+            say(format!("{} is resolved as {resolution}.", printable(&case.id)));
+        }
+    }
+    Ok(())
+}
+
+fn list(cases: &[Case], store: &Store) -> String {
+    if cases.is_empty() {
+        return format!("Nothing on {store} is blocked or in doubt.");
+    }
+    let row = |case: &Case| {
+        let age = case.since.map(|since| (now() - since).to_string()).unwrap_or_default();
+        let [venue, order] = [&case.venue, &case.order].map(|text| text.as_deref().unwrap_or_default());
+        [&case.id, case.state, &age, venue, order, &case.reason].map(printable)
+    };
+    let rows = table(&["Id", "State", "Age", "Venue", "Order", "Why"], cases.iter().map(row));
+    format!("{rows}\n\n`tidegate guard show ID` says how to check one, and how to settle it.")
+}
+
+fn describe(case: &Case, config: &Config) -> String {
+    let facts = [
+        ("Why", Some(&case.reason).filter(|reason| !reason.is_empty())),
+        ("Order", case.order.as_ref()),
+        ("Venue", case.venue.as_ref()),
+        ("Account", case.account.as_ref()),
+        ("Bot", case.bot.as_ref()),
+        ("Client id", case.client_id.as_ref()),
+        ("Order id", case.order_id.as_ref()),
+    ];
+    let mut lines = vec![format!("{}: {}", plain(&case.id), case.state)];
+    lines.extend(facts.into_iter().filter_map(|(name, text)| Some(format!("  {name:<10} {}", plain(text?)))));
+    lines.push("\nHistory".to_owned());
+    lines.extend(
+        case.history.iter().map(|note| format!("  {}  {}", to_the_second(note.at), plain(&note.text))),
+    );
+    if !case.choices.is_empty() {
+        lines.push("\nTo check it".to_owned());
+        lines.extend(advice(case, config).iter().map(|line| format!("  {line}")));
+        lines.push("\nTo settle it".to_owned());
+        let choice = |choice: &Resolution| {
+            format!(
+                "  tidegate guard resolve {} --as {choice:<10}  # {}",
+                quoted(&case.id),
+                effect(*choice, case.kind)
+            )
+        };
+        lines.extend(case.choices.iter().map(choice));
+    }
+    lines.join("\n")
+}
+
+fn advice(case: &Case, config: &Config) -> Vec<String> {
+    if case.kind == CaseKind::Retry {
+        return vec![
+            "Look at the service for the effect of this operation. Tidegate knows only its id.".to_owned(),
+        ];
+    }
+    let mut lines = vec![match &case.client_id {
+        Some(id) => format!("Search the account's order history for the client id {}.", plain(id)),
+        None => {
+            "It has no client id. Search the account's order history for such an order at the time above."
+                .to_owned()
+        }
+    }];
+    lines.push("A list of open orders proves nothing: an order that has filled is not in it.".to_owned());
+    let venue =
+        case.venue.as_deref().and_then(|venue| config.settings().venue(venue.split('@').next()?).ok());
+    if let Some((venue, id)) = venue.as_ref().zip(case.client_id.as_ref()) {
+        let is_its_own = |(route, _): &(&str, &str)| {
+            case.look_ups.is_empty() || case.look_ups.iter().any(|own| own == route)
+        };
+        let ask = |(route, field)| format!("By API: {route} with {field}={}", plain(id));
+        lines.extend(venue.orders.look_ups().filter(is_its_own).map(ask));
+    }
+    lines.push(match case.absence_counts_from {
+        Some(from) if now() < from => format!("\"Not found\" means nothing for another {}.", from - now()),
+        Some(_) => "The request has expired, so it cannot be executed any more.".to_owned(),
+        None => "The request has no known expiry, so \"not found\" is evidence but not proof.".to_owned(),
+    });
+    lines
+}
+
+fn effect(choice: Resolution, kind: CaseKind) -> &'static str {
+    match choice {
+        Resolution::Done => "it took effect",
+        Resolution::Retry => "it did not, and may be tried again",
+        Resolution::Abandoned => "it is given up",
+        Resolution::Open => "it is on the book",
+        Resolution::Filled => "it has traded in full",
+        Resolution::Cancelled => "it has ended otherwise",
+        Resolution::Placed => "it reached the venue",
+        Resolution::NotPlaced if kind == CaseKind::Order => "it is not there; placing it again will send it",
+        Resolution::NotPlaced => "it is not there",
+    }
+}
+
+/// Unlike `printable`, this keeps the whole text.
+fn plain(text: &str) -> String {
+    text.chars()
+        .map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() })
+        .collect()
+}
+
+/// The line is there to be pasted into a shell.
+fn quoted(id: &str) -> String {
+    let is_word = id.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:/@".contains(c));
+    if is_word { id.to_owned() } else { format!("'{}'", plain(id).replace('\'', r"'\''")) }
+}
+
+fn to_the_second(time: UnixTime) -> UnixTime {
+    UnixTime(time.0 - time.0.rem_euclid(1_000_000))
+}
+
+fn now() -> UnixTime {
+    SystemTime::now().into()
+}

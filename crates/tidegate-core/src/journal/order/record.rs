@@ -1,0 +1,252 @@
+//! One operation's order, and how each piece of news changes it.
+
+use rust_decimal::Decimal;
+use serde::{Deserialize, Serialize};
+
+use super::report::{Setback, Sighting};
+use crate::error::Error;
+use crate::journal::case::{Case, CaseKind, Resolution};
+use crate::journal::evidence::{Miss, OVERDUE, Window};
+use crate::journal::history::History;
+use crate::journal::request::{Amount, Contents, OrderRequest};
+use crate::names::{named, printable, stored_by_name};
+use crate::reply::Verdict;
+use crate::time::{Span, UnixTime};
+
+/// What has become of an order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum OrderState {
+    /// It may have been sent, and its fate is still being found out.
+    Pending,
+    /// It is on the book, perhaps partly filled.
+    Open,
+    /// It has traded in full.
+    Filled,
+    /// It was cancelled or has expired, perhaps partly filled.
+    Cancelled,
+    /// The venue turned it down for good.
+    Rejected,
+    /// It is surely not at the venue. Placing the operation again sends it again.
+    NotPlaced,
+    /// Its fate could not be found out. It is still looked for, and `tidegate guard resolve` settles it.
+    Unknown,
+}
+
+named!(pub OrderState, "state", {
+    Pending => "pending",
+    Open => "open",
+    Filled => "filled",
+    Cancelled => "cancelled",
+    Rejected => "rejected",
+    NotPlaced => "not_placed",
+    Unknown => "unknown",
+});
+stored_by_name!(OrderState);
+
+impl OrderState {
+    /// Whether it is known if the order is at the venue: in any state but `pending` and `unknown`.
+    pub fn is_settled(self) -> bool {
+        !matches!(self, OrderState::Pending | OrderState::Unknown)
+    }
+}
+
+/// An operation's order, as the journal had it at one moment.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Order {
+    pub(super) record: Box<Record>,
+    request: OrderRequest,
+}
+
+impl Order {
+    pub(super) fn of(record: Record) -> Order {
+        Order { request: OrderRequest(record.contents.clone()), record: Box::new(record) }
+    }
+
+    /// The caller's id for the operation.
+    pub fn operation(&self) -> &str {
+        &self.record.operation
+    }
+
+    /// What has become of it.
+    pub fn state(&self) -> OrderState {
+        self.record.state
+    }
+
+    /// The id under which it is sent. It derives from the operation and its contents.
+    pub fn client_id(&self) -> &str {
+        &self.record.client_id
+    }
+
+    /// The venue's own id, once that is known.
+    pub fn order_id(&self) -> Option<&str> {
+        self.record.order_id.as_deref()
+    }
+
+    /// How much is known to have traded.
+    pub fn filled(&self) -> Decimal {
+        self.record.filled.0
+    }
+
+    /// Why it is not placed, rejected or unsettled, in words.
+    pub fn reason(&self) -> Option<&str> {
+        self.record.reason.as_deref()
+    }
+
+    /// When it was last about to be sent.
+    pub fn sent_at(&self) -> std::time::SystemTime {
+        self.record.window.sent.into()
+    }
+
+    /// What was asked for.
+    pub fn request(&self) -> &OrderRequest {
+        &self.request
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(in crate::journal) struct Record {
+    pub(super) operation: String,
+    pub(super) state: OrderState,
+    pub(super) reason: Option<String>,
+    pub(super) venue: String,
+    pub(super) account: Option<String>,
+    /// The fingerprint of the latest key known to be the account's.
+    pub(super) signer: Option<String>,
+    pub(super) client_id: String,
+    pub(super) order_id: Option<String>,
+    #[serde(rename = "order")]
+    pub(super) contents: Contents,
+    pub(super) filled: Amount,
+    /// How many times it has been sent.
+    pub(super) attempt: u32,
+    pub(super) window: Window,
+    /// The venue has shown the order, so it can never again count as not placed.
+    pub(super) was_seen: bool,
+    /// Since when look-ups have missed an order that was open.
+    pub(super) missing_since: Option<UnixTime>,
+    pub(super) wants_cancel: bool,
+    pub(super) history: History,
+}
+
+impl Record {
+    /// Whether the venue may yet have news of it.
+    pub(super) fn is_live(&self) -> bool {
+        !self.state.is_settled() || self.state == OrderState::Open
+    }
+
+    pub(super) fn is_just_out(&self, now: UnixTime) -> bool {
+        self.state == OrderState::Pending && self.reason.is_none() && now - self.window.sent < OVERDUE
+    }
+
+    pub(super) fn turn(&mut self, state: OrderState, reason: Option<String>, now: UnixTime, how: &str) {
+        if (state, &reason) != (self.state, &self.reason) {
+            let because = reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
+            self.history.note(now, format!("{how}: {state}{because}"));
+            (self.state, self.reason) = (state, reason);
+        }
+    }
+
+    /// News comes in any order, so an order only ever moves on: from doubt to open, to ended, to filled.
+    pub(super) fn see(&mut self, sighting: &Sighting, now: UnixTime, how: &str) {
+        let progress = |state| match state {
+            OrderState::Open => 1,
+            OrderState::Cancelled | OrderState::Rejected => 2,
+            OrderState::Filled => 3,
+            _ => 0,
+        };
+        let state = sighting.state.unwrap_or(OrderState::Open);
+        if !self.was_seen || progress(state) > progress(self.state) {
+            self.turn(state, None, now, how);
+        }
+        let whole =
+            (state == OrderState::Filled).then(|| Amount(OrderRequest(self.contents.clone()).amount()));
+        self.filled = self.filled.max(sighting.filled.or(whole).unwrap_or_default());
+        self.order_id = self.order_id.take().or_else(|| sighting.order_id.as_deref().map(printable));
+        (self.was_seen, self.missing_since) = (true, None);
+    }
+
+    /// Takes in how one send failed. A sender that stalled may report after a later send, or after a sighting.
+    pub(super) fn fail(&mut self, attempt: u32, setback: &Setback, now: UnixTime) {
+        if attempt != self.attempt || self.was_seen || self.state.is_settled() {
+            return;
+        }
+        let state = match setback.verdict {
+            Verdict::Permanent | Verdict::NotFound => OrderState::Rejected,
+            Verdict::RateLimited
+            | Verdict::Banned
+            | Verdict::Transient
+            | Verdict::ClockSkew
+            | Verdict::Auth => OrderState::NotPlaced,
+            Verdict::Ambiguous | Verdict::Duplicate | Verdict::Ok => self.state,
+        };
+        // The id is in use, so an order of this operation exists whatever a look-up says.
+        self.was_seen = setback.verdict == Verdict::Duplicate;
+        self.turn(state, Some(setback.to_string()), now, "the reply");
+    }
+
+    /// Takes in a look-up by the order's own account that found nothing.
+    pub(super) fn miss(&mut self, miss: Miss, lag: Span, now: UnixTime) {
+        if self.state == OrderState::Open {
+            if miss.began - *self.missing_since.get_or_insert(now) > lag {
+                let reason = "it was open, and the venue no longer shows it".to_owned();
+                self.turn(OrderState::Unknown, Some(reason), now, "a look-up");
+            }
+        } else if !self.state.is_settled() && !self.was_seen && self.window.proves_absence(miss, now) {
+            let reason = "not found after the request had expired".to_owned();
+            self.turn(OrderState::NotPlaced, Some(reason), now, "a look-up");
+        }
+    }
+
+    pub(super) fn lose_patience(&mut self, now: UnixTime, hindrance: Option<String>) {
+        if self.state == OrderState::Pending && self.window.patience_ends() <= now {
+            let reason = hindrance.unwrap_or_else(|| self.window.weakness(now).to_owned());
+            self.turn(OrderState::Unknown, Some(reason), now, "a look-up");
+        }
+    }
+
+    pub(in crate::journal) fn case(self, key: &str, now: UnixTime) -> Case {
+        let is_just_out = self.is_just_out(now);
+        let choices = [Resolution::Open, Resolution::Filled, Resolution::Cancelled, Resolution::NotPlaced];
+        let no_reply = || if self.state.is_settled() { "" } else { "no reply has been recorded" }.to_owned();
+        let reason = self.reason.clone().unwrap_or_else(no_reply);
+        Case {
+            needs_attention: !self.state.is_settled() && !is_just_out,
+            choices: if self.is_live() { choices.to_vec() } else { Vec::new() },
+            order: Some(self.contents.to_string()),
+            venue: Some(self.venue),
+            account: self.account.or(self.signer),
+            client_id: Some(self.client_id),
+            order_id: self.order_id,
+            absence_counts_from: self.window.opens(),
+            ..Case::new(key, CaseKind::Order, &self.operation, self.state.as_str(), reason, self.history)
+        }
+    }
+
+    pub(in crate::journal) fn resolve(
+        &mut self,
+        resolution: Resolution,
+        note: &str,
+        now: UnixTime,
+    ) -> Result<(), Error> {
+        let sighting = match resolution {
+            Resolution::Open => Sighting::open(),
+            Resolution::Filled => Sighting::filled(),
+            Resolution::Cancelled => Sighting::cancelled(),
+            _ if self.order_id.is_some() => {
+                return Err(Error::invalid(
+                    "the venue has shown this order, so it was placed; it is filled or cancelled",
+                ));
+            }
+            _ => {
+                self.window.check_expired(now)?;
+                self.was_seen = false;
+                self.turn(OrderState::NotPlaced, Some("so says an operator".to_owned()), now, note);
+                return Ok(());
+            }
+        };
+        self.was_seen = false;
+        self.see(&sighting, now, note);
+        Ok(())
+    }
+}

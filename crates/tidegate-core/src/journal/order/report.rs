@@ -1,0 +1,100 @@
+//! What an adapter or a stream says of an order.
+
+use rust_decimal::Decimal;
+
+use super::record::OrderState;
+use crate::journal::request::Amount;
+use crate::reply::Verdict;
+
+/// An order as the venue showed it, in a reply or on a stream.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct Sighting {
+    pub(super) state: Option<OrderState>,
+    pub(super) order_id: Option<String>,
+    pub(super) filled: Option<Amount>,
+}
+
+impl Sighting {
+    fn of(state: Option<OrderState>) -> Sighting {
+        Sighting { state, order_id: None, filled: None }
+    }
+
+    /// The venue has taken the order, and says no more.
+    pub fn accepted() -> Sighting {
+        Sighting::of(None)
+    }
+
+    /// It is on the book, perhaps partly filled.
+    pub fn open() -> Sighting {
+        Sighting::of(Some(OrderState::Open))
+    }
+
+    /// It has traded in full.
+    pub fn filled() -> Sighting {
+        Sighting::of(Some(OrderState::Filled))
+    }
+
+    /// It was cancelled or has expired, perhaps partly filled.
+    pub fn cancelled() -> Sighting {
+        Sighting::of(Some(OrderState::Cancelled))
+    }
+
+    /// The venue took it, and then turned it down.
+    pub fn rejected() -> Sighting {
+        Sighting::of(Some(OrderState::Rejected))
+    }
+
+    /// The venue's own id for it.
+    pub fn with_order_id(mut self, id: impl ToString) -> Sighting {
+        self.order_id = Some(id.to_string()).filter(|id| !id.is_empty());
+        self
+    }
+
+    /// How much of it has traded.
+    pub fn with_filled(mut self, amount: Decimal) -> Sighting {
+        self.filled = Some(Amount(amount));
+        self
+    }
+}
+
+/// Why an adapter's call did not work.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Setback {
+    pub(super) verdict: Verdict,
+    pub(super) cause: String,
+    pub(super) venue_time: Option<std::time::SystemTime>,
+}
+
+impl Setback {
+    /// In any doubt over whether a placement was executed, the verdict is [`Verdict::Ambiguous`]. A request that never
+    /// left is [`Verdict::Transient`]. The cause is journalled, so it must hold no secret.
+    pub fn new(verdict: Verdict, cause: impl ToString) -> Setback {
+        Setback { verdict, cause: cause.to_string(), venue_time: None }
+    }
+
+    /// Every place where the order could be was searched, and it is in none.
+    pub fn not_found() -> Setback {
+        Setback::new(Verdict::NotFound, "the venue knows no such order")
+    }
+
+    /// The time on the venue's reply. With it, a wrong local clock cannot make "not found" count too early.
+    pub fn at_venue_time(mut self, time: std::time::SystemTime) -> Setback {
+        self.venue_time = Some(time);
+        self
+    }
+
+    /// What it means.
+    pub fn verdict(&self) -> Verdict {
+        self.verdict
+    }
+}
+
+impl std::fmt::Display for Setback {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}: {}", self.verdict, crate::names::printable(&self.cause))
+    }
+}
+
+impl std::error::Error for Setback {}

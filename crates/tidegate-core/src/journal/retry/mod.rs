@@ -1,0 +1,203 @@
+//! Whether an operation that has failed may be tried again, and when.
+
+pub(crate) mod decision;
+mod record;
+
+use std::time::{Duration, SystemTime};
+
+use self::decision::Decision;
+pub(super) use self::record::Retries;
+use super::pages::{Keep, Pages};
+use super::{USUAL_KEEP, checked_id};
+use crate::backoff::Backoff;
+use crate::error::Error;
+use crate::reply::Verdict;
+use crate::time::{Span, UnixTime};
+
+pub(super) const PREFIX: &str = "retry/";
+const MOST_ATTEMPTS: u32 = 1_000;
+
+/// One failed try of an operation.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Failure {
+    event: String,
+    kind: Verdict,
+    at: Option<SystemTime>,
+    retry_after: Option<Duration>,
+}
+
+impl Failure {
+    /// `event` tells this failure from the operation's others, so that recording it twice counts once.
+    ///
+    /// `banned` counts as `rate_limited`, `clock_skew` as `transient`, `duplicate` as `ambiguous`, and
+    /// `not_found` as `permanent`.
+    pub fn new(event: impl Into<String>, kind: Verdict) -> Failure {
+        Failure { event: event.into(), kind, at: None, retry_after: None }
+    }
+
+    /// When it happened. The default is now.
+    pub fn at(mut self, time: SystemTime) -> Failure {
+        self.at = Some(time);
+        self
+    }
+
+    /// The wait that the service asked for. No cap shortens it.
+    pub fn retry_after(mut self, wait: Duration) -> Failure {
+        self.retry_after = Some(wait);
+        self
+    }
+}
+
+/// What a look at the exchange showed of an operation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Presence {
+    /// It took effect.
+    Found,
+    /// It did not, and no earlier try still can.
+    Absent,
+}
+
+/// A guard's settings.
+#[derive(Clone, Debug)]
+pub struct RetryRules {
+    /// The failure of this number blocks the operation.
+    pub max_attempts: u32,
+    /// The waits after failures.
+    pub backoff: Backoff,
+    /// The least wait after a refusal for rate.
+    pub min_pause: Span,
+    /// How long a claim may go without a result.
+    pub lease: Span,
+    /// How long a finished operation is remembered.
+    pub keep: Span,
+}
+
+impl Default for RetryRules {
+    fn default() -> RetryRules {
+        RetryRules {
+            max_attempts: 5,
+            backoff: Backoff::new(Duration::from_secs(1), Duration::from_secs(60)),
+            min_pause: Span::secs(5),
+            lease: Span::secs(60),
+            keep: USUAL_KEEP,
+        }
+    }
+}
+
+/// In each method `at` is the caller's time, and defaults to the store's.
+///
+/// # Errors
+/// Each fails on a senseless id or a damaged record, and then changes nothing.
+impl RetryRules {
+    /// Checks the settings.
+    pub fn check(self) -> Result<RetryRules, Error> {
+        if !(1..=MOST_ATTEMPTS).contains(&self.max_attempts) {
+            return Err(Error::config(format!("max_attempts must be from 1 to {MOST_ATTEMPTS}")));
+        }
+        if self.lease <= Span::ZERO || self.keep <= Span::ZERO {
+            return Err(Error::config("lease and keep_finished must be longer than zero"));
+        }
+        Ok(self)
+    }
+
+    /// Where the operation stands. It changes nothing.
+    pub fn decide(
+        &self,
+        pages: &mut Pages,
+        operation: &str,
+        at: Option<UnixTime>,
+    ) -> Result<Decision, Error> {
+        let at = at.unwrap_or(pages.now);
+        let mut record: Retries = pages.get(&key(operation)?)?.unwrap_or_default();
+        record.let_claim_lapse(at);
+        Ok(record.decision(at))
+    }
+
+    /// Counts a failure, unless it is a replay. A changed replay and a stale event are errors.
+    pub fn record_failure(
+        &self,
+        pages: &mut Pages,
+        operation: &str,
+        failure: &Failure,
+    ) -> Result<Decision, Error> {
+        checked_id("event's id", &failure.event)?;
+        if failure.kind == Verdict::Ok {
+            return Err(Error::invalid("`ok` is no kind of failure; record a success instead"));
+        }
+        self.change(pages, operation, failure.at.map(UnixTime::from), |record, at| {
+            record.fail(operation, failure, at, self)?;
+            Ok(record.decision(at))
+        })
+    }
+
+    /// Finishes the operation for good.
+    pub fn record_success(&self, pages: &mut Pages, operation: &str) -> Result<Decision, Error> {
+        self.change(pages, operation, None, |record, at| {
+            record.finish(at, "succeeded");
+            Ok(record.decision(at))
+        })
+    }
+
+    /// Takes in what the exchange showed. A look that began before the latest failure proves no absence.
+    pub fn reconcile(
+        &self,
+        pages: &mut Pages,
+        operation: &str,
+        presence: Presence,
+        began: Option<UnixTime>,
+    ) -> Result<Decision, Error> {
+        self.change(pages, operation, began, |record, at| {
+            match presence {
+                Presence::Found => record.finish(at, "found on the exchange"),
+                Presence::Absent => {
+                    began.map_or(Ok(()), |began| record.check_order(operation, "this look-up", began))?;
+                    record.clear(at, self.max_attempts);
+                }
+            }
+            Ok(record.decision(at))
+        })
+    }
+
+    /// Takes the one leave to send, if the operation is new, or ready and reconciled.
+    pub fn claim(&self, pages: &mut Pages, operation: &str, at: Option<UnixTime>) -> Result<bool, Error> {
+        self.change(pages, operation, at, |record, at| Ok(record.claim(at, self.lease, true)))
+    }
+
+    /// [`claim`](Self::claim), for a caller that knows each failure so far to have changed nothing unless it was
+    /// ambiguous, and so needs no look at the exchange.
+    pub fn claim_unless_in_doubt(&self, pages: &mut Pages, operation: &str) -> Result<bool, Error> {
+        self.change(pages, operation, None, |record, at| Ok(record.claim(at, self.lease, false)))
+    }
+
+    fn change<T>(
+        &self,
+        pages: &mut Pages,
+        operation: &str,
+        at: Option<UnixTime>,
+        apply: impl FnOnce(&mut Retries, UnixTime) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let (key, at) = (key(operation)?, at.unwrap_or(pages.now));
+        let mut record: Retries = pages.get(&key)?.unwrap_or_default();
+        record.let_claim_lapse(at);
+        let before = record.clone();
+        let result = apply(&mut record, at)?;
+        if record != before {
+            save(pages, &key, &record, self.keep)?;
+        }
+        Ok(result)
+    }
+}
+
+fn key(operation: &str) -> Result<String, Error> {
+    Ok(format!("{PREFIX}{}", checked_id("operation's id", operation)?))
+}
+
+pub(super) fn save(pages: &mut Pages, key: &str, record: &Retries, keep: Span) -> Result<(), Error> {
+    let keep = match () {
+        () if record.is_finished() => Keep::Until(pages.now + keep),
+        () if record.may_need_a_person() => Keep::Listed,
+        () => Keep::Unlisted,
+    };
+    pages.put(key, record, keep)
+}

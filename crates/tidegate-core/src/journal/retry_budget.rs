@@ -1,0 +1,58 @@
+//! Keeps retries to a share of first tries, so that an outage does not multiply traffic.
+
+use crate::error::Error;
+use crate::time::{Span, Time};
+
+/// One retry, in the units of the balance.
+const RETRY: i64 = 1_000_000;
+/// A quiet caller earns one retry in this time.
+const IDLE_EARNS: Span = Span::secs(10);
+
+/// A balance of retries, which first tries add to.
+#[derive(Clone, Debug)]
+pub struct RetryBudget {
+    share: i64,
+    most: i64,
+    balance: i64,
+    counted_until: Option<Time>,
+}
+
+impl Default for RetryBudget {
+    fn default() -> RetryBudget {
+        RetryBudget::full(RETRY / 10, 10)
+    }
+}
+
+impl RetryBudget {
+    /// Allows `burst` retries at once, and then `share` of one for each first try.
+    ///
+    /// # Errors
+    /// If the share is not from 0 to 100.
+    pub fn new(share: f64, burst: u32) -> Result<RetryBudget, Error> {
+        if !(0.0..=100.0).contains(&share) {
+            return Err(Error::config(format!(
+                "the retry budget's share must be from 0 to 100, not {share}"
+            )));
+        }
+        Ok(RetryBudget::full((share * RETRY as f64) as i64, burst))
+    }
+
+    fn full(share: i64, burst: u32) -> RetryBudget {
+        let most = i64::from(burst) * RETRY;
+        RetryBudget { share, most, balance: most, counted_until: None }
+    }
+
+    /// Counts a first try.
+    pub fn earn(&mut self) {
+        self.balance = (self.balance + self.share).min(self.most);
+    }
+
+    /// Takes one retry, if there is one.
+    pub fn spend(&mut self, now: Time) -> bool {
+        let idle = self.counted_until.replace(now).map_or(0, |since| (now - since).0.max(0));
+        self.balance = self.balance.saturating_add(idle.saturating_mul(RETRY) / IDLE_EARNS.0).min(self.most);
+        let has_one = self.balance >= RETRY;
+        self.balance -= if has_one { RETRY } else { 0 };
+        has_one
+    }
+}

@@ -1,0 +1,218 @@
+//! Reads the orders out of a placement, and the answer out of a look-up's reply.
+
+use std::fmt;
+
+use rust_decimal::Decimal;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::PlacementRule;
+use crate::call::Call;
+use crate::journal::evidence::Window;
+use crate::journal::watch::Fate;
+use crate::journal::{Pages, Presence};
+use crate::names::{printable, same};
+use crate::reply::{Content, Outcome, Reply, Verdict};
+use crate::time::{Span, UnixTime};
+use crate::venue::body::{self, Body};
+use crate::venue::fields::{Fields, Params};
+use crate::venue::headers;
+use crate::venue::quote::Quote;
+
+/// No venue takes a batch nearly so large.
+const MOST_ORDERS: usize = 1_000;
+const LONGEST_LOOK_UP: usize = 4 << 20;
+
+/// What a call has to do with orders.
+#[derive(Debug)]
+pub enum Concern {
+    /// It places some.
+    Placing(Placing),
+    /// It looks one up by its client id.
+    Asking(Asking),
+}
+
+/// A call that places orders. It holds nothing secret.
+#[derive(Clone, Debug)]
+pub struct Placing {
+    pub(crate) venue: String,
+    pub(crate) account: String,
+    pub(crate) bot: String,
+    pub(crate) route: String,
+    /// The orders, in the call's order.
+    pub orders: Vec<Outgoing>,
+    /// When the venue stops accepting the call, on the clock that signed it.
+    pub expires: Option<UnixTime>,
+    /// The look-ups that between them surely find its orders.
+    pub look_ups: Vec<String>,
+    /// Whether the venue's settings have the watch on.
+    pub is_watched: bool,
+    lag: Span,
+    remembers: Span,
+    /// The reply has one result for each order, in order.
+    has_results_in_order: bool,
+}
+
+/// One order of a placement, in the venue's own words.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Outgoing {
+    /// The id that its bot gave it.
+    pub client_id: Option<String>,
+    pub(crate) instrument: Vec<String>,
+    side: String,
+    #[serde(rename = "type")]
+    order_type: String,
+    quantity: String,
+    price: Option<String>,
+    pub(crate) is_exit: bool,
+}
+
+/// A call that looks an order up by its client id.
+#[derive(Clone, Debug)]
+pub struct Asking {
+    pub(crate) venue: String,
+    pub(crate) account: String,
+    pub(crate) route: String,
+    pub(crate) client_id: String,
+    /// A part that the call leaves out is empty.
+    pub(crate) instrument: Vec<String>,
+}
+
+impl Quote {
+    /// What the call, which must be the one that was priced, has to do with orders.
+    pub fn concern(&self, call: &Call) -> Option<Concern> {
+        let (rules, route) = (&self.venue.orders, self.route_name());
+        let params = Params::new(call, &[]);
+        let account = || self.caller.account.trim_start_matches("account=").to_owned();
+        if let Some(rule) = rules.placements.iter().find(|rule| same(&rule.route, route)) {
+            let (orders, is_whole) = rule.orders(&params);
+            let placing = Placing {
+                venue: self.venue.ledger_name(),
+                account: account(),
+                bot: self.bot().to_owned(),
+                route: route.to_owned(),
+                orders,
+                expires: self.venue.signatures.iter().filter_map(|rule| rule.expiry(&params)).min(),
+                look_ups: rule.found_at.clone(),
+                is_watched: rules.is_watched,
+                lag: rules.lag,
+                remembers: rules.remembers,
+                has_results_in_order: is_whole && self.route.items.len() == 1,
+            };
+            return (!placing.orders.is_empty()).then_some(Concern::Placing(placing));
+        }
+        let rule = rules.look_ups.iter().find(|rule| rules.is_watched && same(&rule.route, route))?;
+        let placement = rules.placements.iter().find(|placement| placement.found_at.contains(&rule.route));
+        Some(Concern::Asking(Asking {
+            venue: self.venue.ledger_name(),
+            account: account(),
+            route: rule.route.clone(),
+            client_id: printable(&params.text(&rule.client_id)?),
+            instrument: placement.map(|rule| rule.instrument(&|name| params.text(name))).unwrap_or_default(),
+        }))
+    }
+}
+
+impl PlacementRule {
+    /// The call's orders, and whether those are all its items.
+    fn orders(&self, params: &Params<'_>) -> (Vec<Outgoing>, bool) {
+        let mut items = Vec::new();
+        match &self.each {
+            Some(path) => params.visit(path, &mut |found| {
+                let unpacked = found.as_str().and_then(|text| serde_json::from_str(text).ok());
+                match unpacked.unwrap_or_else(|| found.clone()) {
+                    Value::Array(list) => items.extend(list),
+                    item => items.push(item),
+                }
+            }),
+            None => items.push(Value::Null),
+        }
+        let is_bare_list = self.each.as_deref() == Some("body");
+        let order = |item: &Value| {
+            // What a batch's items have in common stands beside them.
+            let field = |name: &str| item.text(name).or_else(|| params.text(name).filter(|_| !is_bare_list));
+            self.only.as_ref().is_none_or(|only| only.holds(field)).then(|| self.order(&field))
+        };
+        let orders: Vec<_> = items.iter().take(MOST_ORDERS).filter_map(order).collect();
+        let is_whole = orders.len() == items.len();
+        (orders, is_whole)
+    }
+
+    fn order(&self, field: &dyn Fn(&str) -> Option<String>) -> Outgoing {
+        let first = |names: &[String]| names.iter().find_map(|name| field(name)).map(|text| printable(&text));
+        let word = |names| first(names).unwrap_or_default().to_lowercase();
+        let figure =
+            |text: String| text.parse::<Decimal>().map_or(text, |figure| figure.normalize().to_string());
+        let order_type = word(&self.order_type);
+        // Some clients send the price of the moment with a market order. It would make each copy look new.
+        let is_priced = !["market", "mkt"].contains(&order_type.as_str());
+        Outgoing {
+            client_id: first(&self.client_id),
+            instrument: self.instrument(field),
+            side: word(&self.side),
+            order_type,
+            quantity: first(&self.quantity).map(figure).unwrap_or_default(),
+            price: first(&self.price).filter(|_| is_priced).map(figure),
+            is_exit: self.exits.iter().any(|exit| exit.holds(field)),
+        }
+    }
+
+    fn instrument(&self, field: &dyn Fn(&str) -> Option<String>) -> Vec<String> {
+        self.instrument
+            .iter()
+            .map(|name| printable(&field(name).unwrap_or_default()).to_uppercase())
+            .collect()
+    }
+}
+
+/// As in `buy 0.01 BTCUSDT limit at 50000`. Orders that print the same are look-alikes.
+impl fmt::Display for Outgoing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let instrument = self.instrument.join(" ");
+        write!(f, "{} {} {} {}", self.side, self.quantity, instrument.trim(), self.order_type)?;
+        self.price.as_ref().map_or(Ok(()), |price| write!(f, " at {price}"))
+    }
+}
+
+impl Placing {
+    pub(crate) fn window(&self, pages: &Pages) -> Window {
+        Window::new(pages, self.expires.filter(|_| !self.look_ups.is_empty()), self.lag, self.remembers)
+    }
+
+    /// Each order's fate, after a reply that has or has not reached the bot.
+    pub fn fates(&self, outcome: &Outcome, has_reached_bot: bool) -> Vec<Fate> {
+        let is_by_item = self.has_results_in_order && outcome.items.len() == self.orders.len();
+        let is_by_item = is_by_item
+            && (outcome.verdict != Verdict::Ambiguous || outcome.items.contains(&Verdict::Ambiguous));
+        let fate = |at: usize| match if is_by_item { outcome.items[at] } else { outcome.verdict } {
+            Verdict::Ambiguous => Fate::Untold("the venue's reply leaves its outcome unknown".to_owned()),
+            Verdict::Ok if !has_reached_bot => {
+                Fate::Untold("the venue took it, but its bot had hung up".to_owned())
+            }
+            _ => Fate::Told,
+        };
+        (0..self.orders.len()).map(fate).collect()
+    }
+}
+
+impl Asking {
+    /// Whether the reply shows the order, and the venue's time. `None` if it does not say.
+    pub fn answer(&self, reply: &Reply<'_>, verdict: Verdict) -> Option<(Presence, Option<UnixTime>)> {
+        let Content::Http { headers, body, .. } = reply.content else { return None };
+        let presence = match (verdict, body::read(headers, body, LONGEST_LOOK_UP)) {
+            (Verdict::Ok, Body::Json(json)) if mentions(&json, &self.client_id) => Presence::Found,
+            (Verdict::Ok, Body::Json(_)) | (Verdict::NotFound, _) => Presence::Absent,
+            _ => return None,
+        };
+        Some((presence, headers::date(headers)))
+    }
+}
+
+fn mentions(json: &Value, text: &str) -> bool {
+    match json {
+        Value::String(found) => found == text,
+        Value::Array(items) => items.iter().any(|item| mentions(item, text)),
+        Value::Object(fields) => fields.values().any(|field| mentions(field, text)),
+        _ => false,
+    }
+}

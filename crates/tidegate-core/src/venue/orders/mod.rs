@@ -1,0 +1,125 @@
+//! The `[orders]` of a venue's file: which calls place orders, what they say of them, and where those are looked up.
+
+mod calls;
+mod condition;
+
+pub use self::calls::{Asking, Concern, Outgoing, Placing};
+use self::condition::Condition;
+use crate::document::Node;
+use crate::error::Error;
+use crate::journal::order::capabilities::Capabilities;
+use crate::time::Span;
+
+const KEYS: &[&str] = &["watch", "lifetime", "lag", "remembers", "placements", "look_ups"];
+/// A placement takes those that it leaves out from the table above it.
+const PLACEMENT_KEYS: &[&str] =
+    &["each", "only", "client_id", "instrument", "side", "type", "quantity", "price", "exits", "found_at"];
+
+/// How a venue's orders are named and looked up.
+#[derive(Debug, Default)]
+pub struct OrderRules {
+    is_watched: bool,
+    /// How long a placement that Tidegate makes itself stays valid.
+    lifetime: Option<Span>,
+    lag: Span,
+    remembers: Span,
+    placements: Vec<PlacementRule>,
+    look_ups: Vec<LookUpRule>,
+}
+
+/// Each list of fields but `instrument` gives alternatives: the first that the request has is taken.
+#[derive(Debug)]
+struct PlacementRule {
+    route: String,
+    /// Where a batch has its orders.
+    each: Option<String>,
+    /// Which of a batch's items are placements.
+    only: Option<Condition>,
+    client_id: Vec<String>,
+    /// The fields that together name the instrument.
+    instrument: Vec<String>,
+    side: Vec<String>,
+    order_type: Vec<String>,
+    quantity: Vec<String>,
+    price: Vec<String>,
+    exits: Vec<Condition>,
+    /// The look-ups that between them surely find the order, in the order in which to ask them.
+    found_at: Vec<String>,
+}
+
+#[derive(Debug)]
+struct LookUpRule {
+    route: String,
+    client_id: String,
+}
+
+impl OrderRules {
+    pub(super) fn read(node: &Node) -> Result<OrderRules, Error> {
+        node.only(&[KEYS, PLACEMENT_KEYS].concat())?;
+        let look_up = |entry: &Node| Ok(LookUpRule { route: entry.name.clone(), client_id: entry.string()? });
+        let placement = |entry| PlacementRule::read(entry, node);
+        Ok(OrderRules {
+            is_watched: node.read("watch", Node::flag)?.unwrap_or(true),
+            lifetime: node.read("lifetime", Node::positive_duration)?,
+            lag: node.read("lag", Node::duration)?.unwrap_or(Span::secs(30)),
+            remembers: node.read("remembers", Node::positive_duration)?.unwrap_or(Span::secs(3_600)),
+            placements: node.entries_of("placements")?.iter().map(placement).collect::<Result<_, _>>()?,
+            look_ups: node.entries_of("look_ups")?.iter().map(look_up).collect::<Result<_, Error>>()?,
+        })
+    }
+
+    /// Whether the order watch is on.
+    pub fn is_watched(&self) -> bool {
+        self.is_watched
+    }
+
+    /// For how long a look-up surely finds an order.
+    pub fn remembers(&self) -> std::time::Duration {
+        self.remembers.duration()
+    }
+
+    /// How long a placement that Tidegate makes itself stays valid, if the venue lets it expire.
+    pub fn lifetime(&self) -> Option<std::time::Duration> {
+        self.lifetime.map(Span::duration)
+    }
+
+    /// What an adapter for the venue can promise, under this name.
+    pub fn capabilities(&self, venue: &str) -> Capabilities {
+        let capabilities =
+            Capabilities::new(venue).lag(self.lag.duration()).remembers(self.remembers.duration());
+        self.lifetime().into_iter().fold(capabilities, Capabilities::expiry)
+    }
+
+    /// Where to look an order up by its client id, as in `GET /api/v3/order with origClientOrderId`.
+    pub fn look_ups(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.look_ups.iter().map(|rule| (rule.route.as_str(), rule.client_id.as_str()))
+    }
+}
+
+impl PlacementRule {
+    fn read(node: &Node, usual: &Node) -> Result<PlacementRule, Error> {
+        node.only(PLACEMENT_KEYS)?;
+        let holder = |key| if node.get(key).is_some() { node } else { usual };
+        let fields = |key| holder(key).strings_of(key);
+        // A placement's own exits add to the usual ones.
+        let exits = [usual, node].into_iter().flat_map(|holder| holder.items_of("exits")).map(Node::parsed);
+        Ok(PlacementRule {
+            route: node.name.clone(),
+            each: holder("each").read("each", Node::string)?,
+            only: holder("only").read("only", Node::parsed)?,
+            client_id: fields("client_id")?,
+            instrument: fields("instrument")?,
+            side: fields("side")?,
+            order_type: fields("type")?,
+            quantity: fields("quantity")?,
+            price: fields("price")?,
+            exits: exits.collect::<Result<_, _>>()?,
+            found_at: fields("found_at")?,
+        })
+    }
+}
+
+/// Tells API keys apart without giving them away, as `tidegate status` does.
+pub fn signer_of(api_key: &str) -> String {
+    super::identity::fingerprint(api_key.trim())
+}

@@ -1,0 +1,250 @@
+//! `Orders`, less its adapter: each job asks Python for one request or sleep at a time.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use tidegate::adapter::{Capabilities, Errand, IdFormat, Setback, Sighting};
+use tidegate::doors::{self, Method, Relayed, Settings, Wish};
+use tidegate::{Decimal, OrderRequest};
+
+use crate::convert::{OrRaise, duration};
+use crate::define::ManualClock;
+use crate::limiter::Store;
+use crate::process::{Owned, detached, lock};
+use crate::venues::Venues;
+
+/// A state and an order's id, or else a verdict and a cause. Then the filled amount, and the venue's time.
+type Answer = (String, Option<String>, Option<String>, Option<f64>);
+
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+struct Request {
+    symbol: String,
+    side: String,
+    order_type: String,
+    amount: String,
+    price: Option<String>,
+    params: BTreeMap<String, String>,
+    position: Option<String>,
+    reduce_only: bool,
+    is_exit: bool,
+}
+
+#[derive(IntoPyObject)]
+struct Order {
+    operation: String,
+    state: &'static str,
+    reason: Option<String>,
+    client_id: String,
+    order_id: Option<String>,
+    filled: String,
+    sent_at: f64,
+    symbol: String,
+    side: &'static str,
+    order_type: String,
+    amount: String,
+    price: Option<String>,
+    reduce_only: bool,
+    params: BTreeMap<String, String>,
+}
+
+#[pyclass(frozen, module = "tidegate._native")]
+pub(crate) struct Orders(Owned<Relayed>);
+
+#[pymethods]
+impl Orders {
+    /// `rules` are the venues whose files speak for the exchange, its own first, and its signatures' lifetime.
+    #[new]
+    #[pyo3(signature = (store, venue, rules, *, id_format, account, timeout, keep_finished, clock))]
+    #[expect(clippy::too_many_arguments, reason = "they are keywords in Python")]
+    fn new(
+        py: Python<'_>,
+        store: &Store,
+        venue: &str,
+        rules: Option<(PyRef<'_, Venues>, Vec<String>, f64)>,
+        id_format: &str,
+        account: Option<String>,
+        timeout: f64,
+        keep_finished: Option<f64>,
+        clock: Option<&ManualClock>,
+    ) -> PyResult<Orders> {
+        let mut capabilities = Capabilities::new(venue);
+        if let Some((venues, names, signed_for)) = &rules {
+            let all = || names.iter().filter_map(|name| Some(&venues.named(name)?.orders));
+            if let (Some(own), Some(remembers)) = (all().next(), all().map(|rules| rules.remembers()).min()) {
+                let signed_for = duration("recvWindow", *signed_for)?;
+                let lifetime = own.lifetime().map(|lifetime| lifetime.max(signed_for));
+                capabilities = lifetime
+                    .into_iter()
+                    .fold(own.capabilities(venue).remembers(remembers), Capabilities::expiry);
+            }
+        }
+        let capabilities = capabilities.id_format(match id_format {
+            "text" => IdFormat::Text(18),
+            "digits" => IdFormat::Digits(18),
+            "uuid" => IdFormat::Uuid,
+            other => {
+                return Err(PyValueError::new_err(format!(
+                    "id_format must be text, digits or uuid, not {other:?}"
+                )));
+            }
+        });
+        let settings = Settings {
+            account,
+            timeout: Some(duration("timeout", timeout)?),
+            keep_finished: keep_finished.map(|seconds| duration("keep_finished", seconds)).transpose()?,
+            clock: clock.map(|clock| clock.0.clone()),
+        };
+        let store = store.0.get()?;
+        Ok(Orders(Owned::new(detached(py, || Relayed::open(store, capabilities, settings)).or_raise(py)?)))
+    }
+
+    fn check(&self, py: Python<'_>, operation: &str, request: Request) -> PyResult<()> {
+        self.0.get()?.check(operation, &request.build(py)?).or_raise(py)
+    }
+
+    fn place(
+        &self,
+        py: Python<'_>,
+        operation: String,
+        request: Request,
+        api_key: Option<String>,
+        timeout: Option<f64>,
+    ) -> PyResult<Job> {
+        self.start(Method::Place(operation, request.build(py)?), api_key, timeout)
+    }
+
+    fn observe(
+        &self,
+        py: Python<'_>,
+        client_id: String,
+        answer: Answer,
+        api_key: Option<String>,
+    ) -> PyResult<Job> {
+        let sighting = read(py, answer)?.map_err(|setback| PyValueError::new_err(setback.to_string()))?;
+        self.start(Method::Observe(client_id, sighting), api_key, None)
+    }
+
+    fn job(
+        &self,
+        method: &str,
+        operation: String,
+        api_key: Option<String>,
+        timeout: Option<f64>,
+    ) -> PyResult<Job> {
+        let method = match method {
+            "cancel" => Method::Cancel(operation),
+            "get" => Method::Get(operation),
+            "look_up" => Method::LookUp(operation),
+            "reconcile" => Method::Reconcile,
+            "round" => Method::Round,
+            other => return Err(PyValueError::new_err(format!("there is no job {other:?}"))),
+        };
+        self.start(method, api_key, timeout)
+    }
+}
+
+impl Orders {
+    fn start(&self, method: Method, api_key: Option<String>, timeout: Option<f64>) -> PyResult<Job> {
+        let timeout = timeout.map(|seconds| duration("timeout", seconds)).transpose()?;
+        Ok(Job(Owned::new(Mutex::new(Some(self.0.get()?.job(method, api_key, timeout))))))
+    }
+}
+
+#[pyclass(frozen, module = "tidegate._native")]
+pub(crate) struct Job(Owned<Mutex<Option<doors::Job>>>);
+
+#[pymethods]
+impl Job {
+    /// Gives what is wished, the orders concerned, any deadline, and the seconds to sleep or to wait at most.
+    fn resume(
+        &self,
+        py: Python<'_>,
+        answer: Option<Answer>,
+    ) -> PyResult<(&'static str, Vec<Order>, Option<f64>, f64)> {
+        let (slot, answer) = (self.0.get()?, answer.map(|answer| read(py, answer)).transpose()?);
+        let mut job = lock(slot).take().ok_or_else(|| PyValueError::new_err("this job is over"))?;
+        let wish = detached(py, || job.resume(answer)).or_raise(py)?;
+        *lock(slot) = Some(job).filter(|_| !matches!(wish, Wish::Done(_)));
+        let request = |name, errand: Errand| {
+            (
+                name,
+                vec![describe(errand.order())],
+                errand.deadline().map(seconds),
+                errand.max_wait().as_secs_f64(),
+            )
+        };
+        Ok(match wish {
+            Wish::Place(errand) => request("place", errand),
+            Wish::Cancel(errand) => request("cancel", errand),
+            Wish::LookUp(errand) => request("look_up", errand),
+            Wish::Sleep(length) => ("sleep", Vec::new(), None, length.as_secs_f64()),
+            Wish::Done(orders) => ("done", orders.iter().map(describe).collect(), None, 0.0),
+        })
+    }
+}
+
+impl Request {
+    fn build(self, py: Python<'_>) -> PyResult<OrderRequest> {
+        let decimal = |name: &str, text: &str| {
+            Decimal::from_str_exact(text).map_err(|_| {
+                PyValueError::new_err(format!("{name} must have at most 28 digits, not be {text}"))
+            })
+        };
+        let amount = decimal("amount", &self.amount)?;
+        let mut request =
+            OrderRequest::new(self.symbol, self.side.parse().or_raise(py)?, &self.order_type, amount);
+        let price = self.price.map(|price| decimal("price", &price)).transpose()?;
+        request = price.into_iter().fold(request, OrderRequest::with_price);
+        request = self.position.into_iter().fold(request, OrderRequest::with_position);
+        request =
+            self.params.into_iter().fold(request, |request, (name, value)| request.with_param(name, value));
+        request = if self.reduce_only { request.reduce_only() } else { request };
+        Ok(if self.is_exit { request.exit() } else { request })
+    }
+}
+
+fn read(py: Python<'_>, (word, text, filled, venue_time): Answer) -> PyResult<Result<Sighting, Setback>> {
+    let sighting = match word.as_str() {
+        "accepted" => Sighting::accepted(),
+        "open" => Sighting::open(),
+        "filled" => Sighting::filled(),
+        "cancelled" => Sighting::cancelled(),
+        "rejected" => Sighting::rejected(),
+        verdict => {
+            let setback = Setback::new(verdict.parse().or_raise(py)?, text.unwrap_or_default());
+            let venue_time =
+                venue_time.and_then(|time| duration("a date", time).ok()).map(|time| UNIX_EPOCH + time);
+            return Ok(Err(venue_time.into_iter().fold(setback, Setback::at_venue_time)));
+        }
+    };
+    let sighting = text.into_iter().fold(sighting, Sighting::with_order_id);
+    Ok(Ok(filled.and_then(|filled| filled.parse().ok()).into_iter().fold(sighting, Sighting::with_filled)))
+}
+
+fn describe(order: &tidegate::Order) -> Order {
+    let request = order.request();
+    Order {
+        operation: order.operation().to_owned(),
+        state: order.state().as_str(),
+        reason: order.reason().map(str::to_owned),
+        client_id: order.client_id().to_owned(),
+        order_id: order.order_id().map(str::to_owned),
+        filled: order.filled().normalize().to_string(),
+        sent_at: seconds(order.sent_at()),
+        symbol: request.symbol().to_owned(),
+        side: request.side().as_str(),
+        order_type: request.order_type().to_owned(),
+        amount: request.amount().to_string(),
+        price: request.price().map(|price| price.to_string()),
+        reduce_only: request.is_reduce_only(),
+        params: request.params().map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
+    }
+}
+
+pub(crate) fn seconds(time: SystemTime) -> f64 {
+    time.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64()
+}

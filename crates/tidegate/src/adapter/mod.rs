@@ -1,0 +1,72 @@
+//! What [`Orders`](crate::Orders) needs of a venue, and the adapters that come with Tidegate.
+
+#[cfg(feature = "binance")]
+mod binance;
+
+use std::time::{Duration, SystemTime};
+
+pub use tidegate_core::journal::{Capabilities, IdFormat, Setback, Sighting};
+use tidegate_core::journal::{Order, OrderRequest};
+
+#[cfg(feature = "binance")]
+pub use self::binance::{Binance, Keys};
+
+/// Places, cancels and looks up orders at one venue, by client id.
+///
+/// Each method sends at most one request that changes anything, never repeats it, and ends in a bounded time.
+pub trait Adapter: Send + Sync {
+    /// What it can do. This is asked once.
+    fn capabilities(&self) -> Capabilities;
+
+    /// Sends the order under its client id.
+    ///
+    /// If the errand has a [`deadline`](Errand::deadline), the request must carry an expiry no later than that,
+    /// however long this process has stalled since. Otherwise it must not be sent.
+    fn place(&self, errand: &Errand) -> impl Future<Output = Result<Sighting, Setback>> + Send;
+
+    /// Takes the order off the book.
+    fn cancel(&self, errand: &Errand) -> impl Future<Output = Result<Sighting, Setback>> + Send;
+
+    /// Finds the order, whatever its state. [`Setback::not_found`] must mean that every place has been searched:
+    /// a list of open orders says nothing of one that has filled.
+    fn look_up(&self, errand: &Errand) -> impl Future<Output = Result<Sighting, Setback>> + Send;
+
+    /// Refuses an order that it could not place or find again, before anything is stored. It may also mark the
+    /// order as an [`exit`](OrderRequest::exit).
+    ///
+    /// # Errors
+    /// The cause, for people.
+    fn prepare(&self, request: OrderRequest) -> Result<OrderRequest, String> {
+        Ok(request)
+    }
+
+    /// The API key in use now. Only its hash is kept, so that one account's "not found" cannot settle another's order.
+    fn api_key(&self) -> Option<String> {
+        None
+    }
+}
+
+/// One request that an [`Adapter`] is asked to make.
+#[derive(Clone, Debug)]
+pub struct Errand {
+    pub(crate) order: Order,
+    pub(crate) deadline: Option<SystemTime>,
+    pub(crate) max_wait: Duration,
+}
+
+impl Errand {
+    /// The order concerned, with its client id and what was asked for.
+    pub fn order(&self) -> &Order {
+        &self.order
+    }
+
+    /// When a placement must expire, if the adapter has promised an [`expiry`](Capabilities::expiry).
+    pub fn deadline(&self) -> Option<SystemTime> {
+        self.deadline
+    }
+
+    /// How long the request may wait for budget.
+    pub fn max_wait(&self) -> Duration {
+        self.max_wait
+    }
+}

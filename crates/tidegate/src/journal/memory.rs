@@ -1,0 +1,71 @@
+//! A journal that lives and dies with its process.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::SystemTime;
+
+use parking_lot::Mutex;
+use tidegate_core::{Error, UnixTime};
+
+use super::backend::{Backend, Change, Found, Outlives, Write};
+
+#[derive(Debug, Default)]
+pub(super) struct Memory(Mutex<Records>);
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Records {
+    pub(super) by_key: BTreeMap<String, Write>,
+    listed: BTreeSet<String>,
+    by_expiry: BTreeSet<(UnixTime, String)>,
+}
+
+impl Records {
+    pub(super) fn found(&self, keys: &[String]) -> Found {
+        (keys.iter().map(|key| Some(self.by_key.get(key)?.json.clone())).collect(), SystemTime::now().into())
+    }
+
+    pub(super) fn listed(&self, prefix: &str) -> (Vec<(String, String)>, UnixTime) {
+        let keys = self.listed.iter().filter(|key| key.starts_with(prefix));
+        (
+            keys.filter_map(|key| Some((key.clone(), self.by_key.get(key)?.json.clone()))).collect(),
+            SystemTime::now().into(),
+        )
+    }
+
+    pub(super) fn put(&mut self, write: Write) {
+        self.remove(&write.key);
+        self.listed.extend(write.is_listed.then(|| write.key.clone()));
+        self.by_expiry.extend(write.expires.map(|expires| (expires, write.key.clone())));
+        self.by_key.insert(write.key.clone(), write);
+    }
+
+    pub(super) fn prune(&mut self, now: UnixTime) {
+        while let Some((_, key)) = self.by_expiry.first().filter(|(expires, _)| *expires <= now).cloned() {
+            self.remove(&key);
+        }
+    }
+
+    fn remove(&mut self, key: &str) {
+        self.listed.remove(key);
+        if let Some(Write { key, expires: Some(expires), .. }) = self.by_key.remove(key) {
+            self.by_expiry.remove(&(expires, key));
+        }
+    }
+}
+
+impl Backend for Memory {
+    fn update(&self, keys: &[String], _: Outlives, change: Change<'_>) -> Result<(), Error> {
+        let mut records = self.0.lock();
+        let (texts, now) = records.found(keys);
+        change((texts, now))?.into_iter().for_each(|write| records.put(write));
+        records.prune(now);
+        Ok(())
+    }
+
+    fn read(&self, keys: &[String]) -> Result<Found, Error> {
+        Ok(self.0.lock().found(keys))
+    }
+
+    fn listed(&self, prefix: &str) -> Result<(Vec<(String, String)>, UnixTime), Error> {
+        Ok(self.0.lock().listed(prefix))
+    }
+}

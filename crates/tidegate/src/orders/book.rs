@@ -1,0 +1,137 @@
+//! One account's orders in the journal, and this process's copy of those that are live.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tidegate_core::journal::{
+    Capabilities, Leave, News, ORDERS, Order, OrderDesk, OrderRequest, Setback, Sighting,
+};
+use tidegate_core::{Error, Time, UnixTime};
+
+use crate::clock::Clock;
+use crate::journal::Journal;
+use crate::journal::backend::Outlives;
+use crate::{ManualClock, Store};
+
+/// What [`OrdersBuilder`](crate::OrdersBuilder) sets.
+#[derive(Debug, Default)]
+#[expect(missing_docs, reason = "the builder's methods say what they are")]
+pub struct Settings {
+    pub account: Option<String>,
+    pub timeout: Option<Duration>,
+    pub keep_finished: Option<Duration>,
+    pub clock: Option<ManualClock>,
+}
+
+/// Its methods block.
+#[derive(Debug)]
+pub(super) struct Book {
+    pub(super) desk: OrderDesk,
+    pub(super) journal: Journal,
+    pub(super) timeout: Duration,
+    /// By operation, with when each was last looked up. A cancel goes by this, so it never waits for the journal.
+    live: Mutex<HashMap<String, (Order, Option<Time>)>>,
+}
+
+/// Something that a call has learnt.
+#[derive(Clone)]
+pub(super) enum Heard {
+    News(News),
+    /// A look-up's result, and when it began on this process's clock.
+    LookedUp(Result<Sighting, Setback>, Time),
+}
+
+impl Book {
+    pub(super) fn open(store: &Store, capabilities: Capabilities, settings: Settings) -> Result<Book, Error> {
+        Ok(Book {
+            desk: OrderDesk::new(capabilities, settings.account, settings.keep_finished.map(Into::into))?,
+            journal: store
+                .journal()
+                .open_to_write(settings.clock.map_or_else(|| store.clock(), Clock::Manual))?,
+            timeout: settings.timeout.unwrap_or(Duration::from_secs(30)),
+            live: Mutex::default(),
+        })
+    }
+
+    /// The one disk sync before a placement. The request may be sent for as long as `within`.
+    pub(super) fn begin(
+        &self,
+        operation: &str,
+        request: &OrderRequest,
+        signer: Option<&str>,
+        within: Duration,
+    ) -> Result<Leave, Error> {
+        let leave = self.journal.update(Outlives::PowerCut, |pages| {
+            self.desk.begin(pages, operation, request, signer, pages.wall + within.into())
+        })?;
+        let (Leave::Send(order, _) | Leave::Exists(order) | Leave::Behind(order)) = &leave;
+        self.remember(order);
+        Ok(leave)
+    }
+
+    /// A result that a power cut loses leaves the order `pending`, and a look-up finds it again. So it needs no sync.
+    pub(super) fn learn(&self, order: &Order, heard: &Heard, signer: Option<&str>) -> Result<Order, Error> {
+        let learnt = self.journal.update(Outlives::Process, |pages| {
+            self.desk.learn(pages, order, &heard.dated(|began| self.journal.date(began, pages)), signer)
+        });
+        learnt.inspect(|order| self.remember(order))
+    }
+
+    /// What is known once the journal has failed. The order is there as unsettled, so it is reconciled later.
+    pub(super) fn suppose(&self, order: &Order, heard: &Heard, signer: Option<&str>) -> Order {
+        let now = self.journal.clock.now();
+        self.desk.suppose(order, &heard.dated(|began| now.wall + (began - now.time)), signer, now.wall)
+    }
+
+    pub(super) fn get(&self, operation: &str) -> Result<Option<(Order, UnixTime)>, Error> {
+        let found = self
+            .journal
+            .read(|pages| Ok(self.desk.get(pages, operation)?.map(|order| (order, pages.now))))?;
+        found.iter().for_each(|(order, _)| self.remember(order));
+        Ok(found)
+    }
+
+    /// Every order that is open or unsettled, those longest not looked up first.
+    pub(super) fn all_live(&self) -> Result<Vec<Order>, Error> {
+        let before: Vec<String> = self.live.lock().keys().cloned().collect();
+        let mut orders = self.desk.among(&self.journal.listed(ORDERS)?.0)?;
+        let mut live = self.live.lock();
+        let looked_up: HashMap<_, _> =
+            before.into_iter().filter_map(|name| live.remove_entry(&name)).collect();
+        let looked_up = |order: &Order| looked_up.get(order.operation()).and_then(|(_, at)| *at);
+        live.extend(
+            orders.iter().map(|order| (order.operation().to_owned(), (order.clone(), looked_up(order)))),
+        );
+        orders.sort_by_key(looked_up);
+        Ok(orders)
+    }
+
+    pub(super) fn known(&self, is_it: impl Fn(&Order) -> bool) -> Option<Order> {
+        self.live.lock().values().map(|(order, _)| order).find(|order| is_it(order)).cloned()
+    }
+
+    pub(super) fn mark_looked_up(&self, order: &Order, at: Time) {
+        self.live
+            .lock()
+            .entry(order.operation().to_owned())
+            .and_modify(|(_, looked_up)| *looked_up = Some(at));
+    }
+
+    fn remember(&self, order: &Order) {
+        let mut live = self.live.lock();
+        let looked_up = live.remove(order.operation()).and_then(|(_, at)| at);
+        if OrderDesk::is_live(order) {
+            live.insert(order.operation().to_owned(), (order.clone(), looked_up));
+        }
+    }
+}
+
+impl Heard {
+    fn dated(&self, date: impl FnOnce(Time) -> UnixTime) -> News {
+        match self {
+            Heard::News(news) => news.clone(),
+            Heard::LookedUp(result, began) => News::LookedUp(result.clone(), date(*began)),
+        }
+    }
+}

@@ -1,0 +1,277 @@
+//! The steps of placing, cancelling and reconciling. Rust runs them on an executor, and Python through a relay.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tidegate_core::journal::{Leave, News, Order, OrderDesk, OrderRequest, OrderState, Sighting, signer_of};
+use tidegate_core::{Backoff, Error, ErrorKind, Time, Verdict, printable};
+
+use super::book::{Book, Heard};
+use super::relay::Relay;
+use crate::adapter::{Adapter, Errand};
+use crate::pace;
+
+/// How long a journalled order may wait for budget. Its deadline moves out by as much, and with it the time at which
+/// "not found" can settle it.
+const SEND_WITHIN: Duration = Duration::from_secs(10);
+/// Even with no time left, a request may wait this long.
+const SHORTEST_WAIT: Duration = Duration::from_secs(1);
+/// Look-ups cost budget, so a periodic round takes only so many open orders.
+const OPEN_ORDERS_PER_ROUND: usize = 20;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Scope {
+    All,
+    Round,
+}
+
+/// One call of a method of `Orders`.
+pub(super) struct Flows<'a, A> {
+    book: &'a Arc<Book>,
+    adapter: &'a A,
+    /// Python does its own sleeping, and its own keeping of work off the event loop.
+    relay: Option<&'a Relay>,
+    timeout: Duration,
+    end: Time,
+}
+
+impl<'a, A: Adapter> Flows<'a, A> {
+    pub(super) fn new(
+        book: &'a Arc<Book>,
+        adapter: &'a A,
+        relay: Option<&'a Relay>,
+        timeout: Duration,
+    ) -> Self {
+        Flows { book, adapter, relay, timeout, end: book.journal.clock.time() + timeout.into() }
+    }
+
+    pub(super) async fn place(&self, operation: &str, request: OrderRequest) -> Result<Order, Error> {
+        self.book.desk.check(operation, &request)?;
+        loop {
+            let (operation, request, signer) = (operation.to_owned(), request.clone(), self.signer());
+            let within = self.max_wait().min(SEND_WITHIN);
+            match self
+                .journal(move |book| book.begin(&operation, &request, signer.as_deref(), within))
+                .await?
+            {
+                Leave::Send(order, deadline) => {
+                    let errand = Errand { order, deadline: deadline.map(Into::into), max_wait: within };
+                    let reply = self.adapter.place(&errand).await;
+                    let order = self.learn(&errand.order, Heard::News(News::Placed(reply.clone()))).await;
+                    return Ok(match reply {
+                        Ok(reply) if OrderDesk::needs_a_look(&order, &reply) => self.tend(order).await,
+                        _ => self.follow(order).await,
+                    });
+                }
+                Leave::Exists(order) => return self.replay(order).await,
+                Leave::Behind(other) => self.wait_for(other).await?,
+            }
+        }
+    }
+
+    /// Two accounts that run one strategy on one store must not take each other's orders for their own.
+    async fn replay(&self, mut order: Order) -> Result<Order, Error> {
+        let is_foreign = |order: &Order| !OrderDesk::is_signers(order, self.signer().as_deref());
+        if order.state() == OrderState::Unknown || is_foreign(&order) {
+            order = self.tend(order).await;
+        }
+        if is_foreign(&order) {
+            let message = format!(
+                "operation `{}` was sent with another API key, and this one finds no such order; it is {} there",
+                printable(order.operation()),
+                order.state()
+            );
+            return Err(Error::new(ErrorKind::OrderConflict, message));
+        }
+        Ok(self.follow(order).await)
+    }
+
+    async fn wait_for(&self, other: Order) -> Result<(), Error> {
+        let other = if other.state() == OrderState::Unknown {
+            self.tend(other).await
+        } else {
+            self.follow(other).await
+        };
+        // With no time left this call could only go round again, for as long as others keep the position busy.
+        if other.state().is_settled() && (self.timeout.is_zero() || !self.time_left().is_zero()) {
+            return Ok(());
+        }
+        let (name, state) = (printable(other.operation()), other.state());
+        let message = format!(
+            "operation `{name}` on this position is {state}; until it settles, only exits are placed"
+        );
+        Err(Error::new(ErrorKind::Unsettled, message))
+    }
+
+    /// Looks a pending order up, at growing gaps, until it is settled or the time is over.
+    async fn follow(&self, mut order: Order) -> Order {
+        let journal_gaps = Backoff::new(Duration::from_millis(2), Duration::from_millis(50));
+        let (mut reads, mut look_ups) = (0, 0);
+        while order.state() == OrderState::Pending {
+            let operation = order.operation().to_owned();
+            let Ok(Some((latest, now))) = self.journal(move |book| book.get(&operation)).await else {
+                return self.tend(order).await;
+            };
+            order = latest;
+            let gap = if OrderDesk::is_just_out(&order, now) {
+                reads += 1;
+                journal_gaps.delay(reads, order.operation())
+            } else if order.state() == OrderState::Pending {
+                order = self.tend(order).await;
+                look_ups += 1;
+                let until_proof = OrderDesk::until_absence_counts(&order, now).map(|wait| wait.duration());
+                gap(look_ups, &order).min(until_proof.unwrap_or(Duration::MAX))
+            } else {
+                break;
+            };
+            if order.state() != OrderState::Pending || !self.sleep(gap).await {
+                break;
+            }
+        }
+        order
+    }
+
+    pub(super) async fn cancel(&self, operation: &str) -> Result<Order, Error> {
+        let unknown = || {
+            Error::new(ErrorKind::Invalid, format!("the journal has no operation `{}`", printable(operation)))
+        };
+        let mut order = match self.book.known(|order| order.operation() == operation) {
+            Some(order) => order,
+            None => self.get(operation).await?.ok_or_else(unknown)?,
+        };
+        let (mut verdict, mut tries) = (Verdict::Transient, 0);
+        while OrderDesk::is_live(&order) {
+            if verdict != Verdict::Ok {
+                (order, verdict) = self.send_cancel(order).await;
+            }
+            if OrderDesk::is_live(&order) {
+                order = self.look(order).await;
+            }
+            tries += 1;
+            let is_hopeless = matches!(verdict, Verdict::Auth | Verdict::Permanent);
+            if !OrderDesk::is_live(&order) || is_hopeless || !self.sleep(gap(tries, &order)).await {
+                break;
+            }
+        }
+        Ok(order)
+    }
+
+    async fn send_cancel(&self, order: Order) -> (Order, Verdict) {
+        let errand = self.errand(order);
+        let reply = self.adapter.cancel(&errand).await;
+        let verdict = reply.as_ref().map_or_else(|setback| setback.verdict(), |_| Verdict::Ok);
+        (self.learn(&errand.order, Heard::News(News::Cancelled(reply))).await, verdict)
+    }
+
+    pub(super) async fn get(&self, operation: &str) -> Result<Option<Order>, Error> {
+        let operation = operation.to_owned();
+        Ok(self.journal(move |book| book.get(&operation)).await?.map(|(order, _)| order))
+    }
+
+    pub(super) async fn look_up(&self, operation: &str) -> Result<Option<Order>, Error> {
+        Ok(match self.get(operation).await? {
+            Some(order) if OrderDesk::is_live(&order) => Some(self.tend(order).await),
+            finished => finished,
+        })
+    }
+
+    pub(super) async fn reconcile(&self, scope: Scope) -> Result<Vec<Order>, Error> {
+        let orders = self.journal(Book::all_live).await?;
+        let (open, unsettled): (Vec<_>, Vec<_>) = orders
+            .into_iter()
+            .partition(|order| order.state().is_settled() && !OrderDesk::needs_cancel(order));
+        let most_open = if scope == Scope::All { usize::MAX } else { OPEN_ORDERS_PER_ROUND };
+        let mut reconciled = Vec::new();
+        for order in unsettled.into_iter().chain(open.into_iter().take(most_open)) {
+            // Each order has the whole timeout in which to get budget.
+            let flows = Flows::new(self.book, self.adapter, self.relay, self.timeout);
+            let heard = flows.ask(&order).await;
+            reconciled.push(flows.cancel_if_wanted(flows.record(&order, heard).await?).await);
+        }
+        Ok(reconciled)
+    }
+
+    pub(super) async fn observe(&self, client_id: &str, sighting: Sighting) -> Result<Option<Order>, Error> {
+        let is_it = |order: &Order| order.client_id() == client_id;
+        let order = match self.book.known(is_it) {
+            Some(order) => Some(order),
+            None => self.journal(Book::all_live).await?.into_iter().find(is_it),
+        };
+        let Some(order) = order else { return Ok(None) };
+        let order = self.record(&order, Heard::News(News::Streamed(sighting))).await?;
+        Ok(Some(self.cancel_if_wanted(order).await))
+    }
+
+    async fn tend(&self, order: Order) -> Order {
+        self.cancel_if_wanted(self.look(order).await).await
+    }
+
+    async fn cancel_if_wanted(&self, order: Order) -> Order {
+        if OrderDesk::needs_cancel(&order) { self.send_cancel(order).await.0 } else { order }
+    }
+
+    async fn look(&self, order: Order) -> Order {
+        self.learn(&order, self.ask(&order).await).await
+    }
+
+    async fn ask(&self, order: &Order) -> Heard {
+        let began = self.book.journal.clock.time();
+        self.book.mark_looked_up(order, began);
+        Heard::LookedUp(self.adapter.look_up(&self.errand(order.clone())).await, began)
+    }
+
+    /// What the venue has said is true even if it cannot be written down, and the caller needs to hear it.
+    async fn learn(&self, order: &Order, heard: Heard) -> Order {
+        self.record(order, heard.clone()).await.unwrap_or_else(|error| {
+            tracing::warn!("news of operation `{}` is not journalled: {error}", printable(order.operation()));
+            self.book.suppose(order, &heard, self.signer().as_deref())
+        })
+    }
+
+    async fn record(&self, order: &Order, heard: Heard) -> Result<Order, Error> {
+        let (order, signer) = (order.clone(), self.signer());
+        self.journal(move |book| book.learn(&order, &heard, signer.as_deref())).await
+    }
+
+    async fn journal<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Book) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let book = Arc::clone(self.book);
+        match self.relay {
+            Some(_) => work(&book),
+            None => pace::unblock(&self.book.journal.clock, move || work(&book)).await,
+        }
+    }
+
+    /// Returns false at once if the time is over.
+    async fn sleep(&self, length: Duration) -> bool {
+        let (clock, length) = (&self.book.journal.clock, length.min(self.time_left()));
+        match self.relay.filter(|_| !matches!(clock, crate::clock::Clock::Manual(_))) {
+            _ if self.time_left().is_zero() => return false,
+            Some(relay) => relay.sleep(length).await,
+            None => pace::sleep(clock, length).await,
+        }
+        true
+    }
+
+    fn errand(&self, order: Order) -> Errand {
+        Errand { order, deadline: None, max_wait: self.max_wait() }
+    }
+
+    fn max_wait(&self) -> Duration {
+        self.time_left().max(SHORTEST_WAIT)
+    }
+
+    fn time_left(&self) -> Duration {
+        (self.end - self.book.journal.clock.time()).duration()
+    }
+
+    fn signer(&self) -> Option<String> {
+        self.adapter.api_key().map(|key| signer_of(&key))
+    }
+}
+
+fn gap(look_ups: u32, order: &Order) -> Duration {
+    Backoff::new(Duration::from_millis(250), Duration::from_secs(8)).delay(look_ups, order.operation())
+}

@@ -1,0 +1,130 @@
+//! Orders that happen at most once.
+
+mod book;
+mod builder;
+mod flows;
+pub(crate) mod relay;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tidegate_core::journal::{Order, OrderRequest, Sighting};
+use tidegate_core::{Error, ErrorKind};
+
+use self::book::Book;
+pub use self::builder::OrdersBuilder;
+use self::flows::{Flows, Scope};
+use crate::Store;
+use crate::adapter::Adapter;
+
+/// Makes each operation into at most one order, whatever is lost on the way and however often it is asked for.
+///
+/// An operation's id is yours to choose. It must be unique in its store, and the same after a restart: derive it from
+/// the signal, not from the clock. Clones share everything. No method blocks its thread.
+///
+/// ```no_run
+/// # async fn run(adapter: impl tidegate::adapter::Adapter) -> Result<(), Box<dyn std::error::Error>> {
+/// use tidegate::{OrderRequest, OrderState, Orders, Side, Store};
+///
+/// let orders = Orders::builder(adapter, Store::shared()?).start().await?;
+/// let order = orders.place("signal-42", OrderRequest::market("BTCUSDT", Side::Buy, "0.01".parse()?)).await?;
+/// match order.state() {
+///     OrderState::NotPlaced => { /* It is safe to place it again, if it is still wanted. */ }
+///     OrderState::Pending | OrderState::Unknown => { /* It may have traded. Do not place another. */ }
+///     _ => {}
+/// }
+/// # Ok(())
+/// # }
+/// ```
+#[derive(Debug)]
+pub struct Orders<A> {
+    adapter: Arc<A>,
+    book: Arc<Book>,
+}
+
+impl<A> Clone for Orders<A> {
+    fn clone(&self) -> Orders<A> {
+        Orders { adapter: Arc::clone(&self.adapter), book: Arc::clone(&self.book) }
+    }
+}
+
+impl<A: Adapter> Orders<A> {
+    /// Starts to make one. The store holds the journal.
+    pub fn builder(adapter: A, store: Store) -> OrdersBuilder<A> {
+        OrdersBuilder::new(adapter, store)
+    }
+
+    /// Journals the order and sends it, unless this operation has been sent before and is not `not_placed`.
+    /// It returns once the order's fate is known, or as `pending` when the timeout has passed.
+    ///
+    /// If the future is dropped, the order may be out. It is then settled by the next reconciliation.
+    ///
+    /// # Errors
+    /// Nothing has been sent by this call. The order makes no sense ([`Invalid`](ErrorKind::Invalid)); the operation
+    /// is journalled with other contents ([`OrderConflict`](ErrorKind::OrderConflict)); another one on the position
+    /// has not settled in time ([`Unsettled`](ErrorKind::Unsettled)); or the journal cannot be written
+    /// ([`Store`](ErrorKind::Store)).
+    pub async fn place(&self, operation: &str, request: OrderRequest) -> Result<Order, Error> {
+        let request = self.adapter.prepare(request).map_err(|cause| Error::new(ErrorKind::Invalid, cause))?;
+        self.flows().place(operation, request).await
+    }
+
+    /// Cancels the operation's order, and returns once it has ended or the timeout has passed. An order that is in
+    /// doubt is cancelled whenever it turns up.
+    ///
+    /// The cancel goes even if the journal has failed, provided that this process has seen the order.
+    ///
+    /// # Errors
+    /// If there is no such operation, or only a failed journal knows it.
+    pub async fn cancel(&self, operation: &str) -> Result<Order, Error> {
+        self.flows().cancel(operation).await
+    }
+
+    /// The operation's order, as the journal has it. The venue is not asked.
+    ///
+    /// # Errors
+    /// If the journal cannot be read, or the operation is another venue's or account's.
+    pub async fn get(&self, operation: &str) -> Result<Option<Order>, Error> {
+        self.flows().get(operation).await
+    }
+
+    /// The same, after asking the venue about an order that is open or unsettled.
+    ///
+    /// # Errors
+    /// As for [`get`](Orders::get).
+    pub async fn look_up(&self, operation: &str) -> Result<Option<Order>, Error> {
+        self.flows().look_up(operation).await
+    }
+
+    /// Looks up every order that is open or unsettled, and gives them as they then stand.
+    ///
+    /// # Errors
+    /// If the journal cannot be used.
+    pub async fn reconcile(&self) -> Result<Vec<Order>, Error> {
+        self.flows().reconcile(Scope::All).await
+    }
+
+    /// Reconciles at each `interval` until it is dropped, so spawn it. Each round takes all the unsettled orders,
+    /// and the next 20 open ones.
+    pub async fn keep_reconciled(&self, interval: Duration) -> std::convert::Infallible {
+        loop {
+            crate::pace::sleep(&self.book.journal.clock, interval).await;
+            if let Err(error) = self.flows().reconcile(Scope::Round).await {
+                tracing::warn!("orders were not reconciled: {error}");
+            }
+        }
+    }
+
+    /// Takes in an event from the venue's stream. Events may be late, repeated or out of order.
+    /// It gives `None` if the client id is of no open or unsettled order.
+    ///
+    /// # Errors
+    /// If the journal cannot be used.
+    pub async fn observe(&self, client_id: &str, sighting: Sighting) -> Result<Option<Order>, Error> {
+        self.flows().observe(client_id, sighting).await
+    }
+
+    fn flows(&self) -> Flows<'_, A> {
+        Flows::new(&self.book, &*self.adapter, None, self.book.timeout)
+    }
+}

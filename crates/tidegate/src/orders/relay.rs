@@ -1,0 +1,156 @@
+//! Runs the flows for a caller that does the I/O itself, one wish at a time. The Python package is that caller.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tidegate_core::journal::{Capabilities, Order, OrderRequest, Setback, Sighting};
+use tidegate_core::{Error, Verdict};
+
+use super::book::Book;
+pub use super::book::Settings;
+use super::flows::{Flows, Scope};
+use crate::Store;
+use crate::adapter::{Adapter, Errand};
+
+type Answer = Result<Sighting, Setback>;
+
+/// What a job needs before it can go on.
+#[derive(Debug)]
+#[expect(missing_docs, reason = "they are the adapter's methods")]
+pub enum Wish {
+    Place(Errand),
+    Cancel(Errand),
+    LookUp(Errand),
+    Sleep(Duration),
+    /// Nothing more: this is its result.
+    Done(Vec<Order>),
+}
+
+/// A method of `Orders`, with its arguments.
+#[derive(Debug)]
+#[expect(missing_docs, reason = "they are the methods of `Orders`")]
+pub enum Method {
+    Place(String, OrderRequest),
+    Cancel(String),
+    Get(String),
+    LookUp(String),
+    Reconcile,
+    /// One round of periodic reconciliation.
+    Round,
+    Observe(String, Sighting),
+}
+
+/// `Orders`, less its adapter.
+#[derive(Debug)]
+pub struct Relayed(Arc<Book>, Capabilities);
+
+impl Relayed {
+    /// Opens the journal.
+    pub fn open(store: &Store, capabilities: Capabilities, settings: Settings) -> Result<Relayed, Error> {
+        Ok(Relayed(Arc::new(Book::open(store, capabilities.clone(), settings)?), capabilities))
+    }
+
+    /// Refuses an order that makes no sense, without touching the journal.
+    pub fn check(&self, operation: &str, request: &OrderRequest) -> Result<(), Error> {
+        self.0.desk.check(operation, request)
+    }
+
+    /// Nothing happens until the job is resumed.
+    pub fn job(&self, method: Method, api_key: Option<String>, timeout: Option<Duration>) -> Job {
+        let relay = Arc::new(Relay { capabilities: self.1.clone(), api_key, post: Mutex::default() });
+        let (book, inner) = (Arc::clone(&self.0), Arc::clone(&relay));
+        let future = async move {
+            let flows = Flows::new(&book, &*inner, Some(&inner), timeout.unwrap_or(book.timeout));
+            Ok(match method {
+                Method::Place(operation, request) => vec![flows.place(&operation, request).await?],
+                Method::Cancel(operation) => vec![flows.cancel(&operation).await?],
+                Method::Get(operation) => Vec::from_iter(flows.get(&operation).await?),
+                Method::LookUp(operation) => Vec::from_iter(flows.look_up(&operation).await?),
+                Method::Reconcile => flows.reconcile(Scope::All).await?,
+                Method::Round => flows.reconcile(Scope::Round).await?,
+                Method::Observe(client_id, sighting) => {
+                    Vec::from_iter(flows.observe(&client_id, sighting).await?)
+                }
+            })
+        };
+        Job { future: Box::pin(future), relay }
+    }
+}
+
+/// One call in progress. Dropping it is as safe as a crash.
+pub struct Job {
+    future: Pin<Box<dyn Future<Output = Result<Vec<Order>, Error>> + Send>>,
+    relay: Arc<Relay>,
+}
+
+impl Job {
+    /// Gives the answer to the last wish, and runs to the next. It waits for the journal. Not to be called again
+    /// after [`Wish::Done`] or an error.
+    pub fn resume(&mut self, answer: Option<Answer>) -> Result<Wish, Error> {
+        self.relay.post.lock().1 = answer;
+        loop {
+            if let Poll::Ready(orders) = self.future.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+                return orders.map(Wish::Done);
+            }
+            if let Some(wish) = self.relay.post.lock().0.take() {
+                return Ok(wish);
+            }
+        }
+    }
+}
+
+impl std::fmt::Debug for Job {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Job")
+    }
+}
+
+pub(super) struct Relay {
+    capabilities: Capabilities,
+    api_key: Option<String>,
+    post: Mutex<(Option<Wish>, Option<Answer>)>,
+}
+
+impl Relay {
+    pub(super) async fn sleep(&self, length: Duration) {
+        let _ = self.ask(Wish::Sleep(length)).await;
+    }
+
+    async fn ask(&self, wish: Wish) -> Answer {
+        let mut wish = Some(wish);
+        let unanswered = || Err(Setback::new(Verdict::Ambiguous, "the adapter gave no answer"));
+        std::future::poll_fn(|_| match (wish.take(), &mut *self.post.lock()) {
+            (None, (_, answer)) => Poll::Ready(answer.take().unwrap_or_else(unanswered)),
+            (wish, (posted, _)) => {
+                *posted = wish;
+                Poll::Pending
+            }
+        })
+        .await
+    }
+}
+
+impl Adapter for Relay {
+    fn capabilities(&self) -> Capabilities {
+        self.capabilities.clone()
+    }
+
+    async fn place(&self, errand: &Errand) -> Answer {
+        self.ask(Wish::Place(errand.clone())).await
+    }
+
+    async fn cancel(&self, errand: &Errand) -> Answer {
+        self.ask(Wish::Cancel(errand.clone())).await
+    }
+
+    async fn look_up(&self, errand: &Errand) -> Answer {
+        self.ask(Wish::LookUp(errand.clone())).await
+    }
+
+    fn api_key(&self) -> Option<String> {
+        self.api_key.clone()
+    }
+}

@@ -1,0 +1,212 @@
+//! One call, tried again for as long as that is safe.
+
+pub(crate) mod run;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tidegate_core::journal::{Decision, RetryBudget};
+use tidegate_core::{Call, Error, Outcome, Reply, Verdict};
+
+use self::run::{Next, Run};
+use crate::pace::{sleep, unblock};
+use crate::{Guard, Limiter};
+
+/// Joins a limiter, its circuit breakers and a guard for one call.
+///
+/// Each try waits for a permit, and then calls your closure to sign and send. Only what surely changed nothing is
+/// tried again: a refusal for rate, a stale timestamp, a failed connection, or a read that got no answer.
+/// Clones share a retry budget, so that an outage does not multiply traffic.
+///
+/// ```
+/// use tidegate::{Call, Guard, Limiter, NoReply, Retry};
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), tidegate::Error> {
+/// let retry = Retry::new(Limiter::builder("binance").build()?, Guard::builder().build()?);
+///
+/// let retried = retry.call(Call::get("/api/v3/account"), || async {
+///     // Sign and send here. An error is `NoReply::unreachable` if no byte left, and else `NoReply::lost`.
+///     Ok::<_, NoReply>(http::Response::new("{}"))
+/// });
+/// assert!(retried.await?.is_ok());
+/// # Ok(())
+/// # }
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Retry {
+    limiter: Limiter,
+    guard: Guard,
+    budget: Arc<Mutex<RetryBudget>>,
+    timeout: Duration,
+}
+
+impl Retry {
+    /// The guard gives the waits and the attempt limit.
+    pub fn new(limiter: Limiter, guard: Guard) -> Retry {
+        Retry { limiter, guard, budget: Arc::default(), timeout: Duration::from_secs(60) }
+    }
+
+    /// How long one call may go on waiting and trying. The default is a minute.
+    pub fn timeout(self, timeout: Duration) -> Retry {
+        Retry { timeout, ..self }
+    }
+
+    /// Allows `burst` retries at once, then `share` of one for each call, and one more every 10 seconds.
+    /// The defaults are 0.1 and 10.
+    ///
+    /// # Errors
+    /// [`ErrorKind::Config`](crate::ErrorKind::Config) if the share is not from 0 to 100.
+    pub fn budget(self, share: f64, burst: u32) -> Result<Retry, Error> {
+        Ok(Retry { budget: Arc::new(Mutex::new(RetryBudget::new(share, burst)?)), ..self })
+    }
+
+    /// Makes a call that nothing need remember, such as a read.
+    ///
+    /// Dropping the future while `send` runs counts as a call that may have been sent.
+    ///
+    /// # Errors
+    /// If the limiter gives no permit in time.
+    pub async fn call<B: AsRef<[u8]>, F: Future<Output = Result<http::Response<B>, NoReply>>>(
+        &self,
+        call: Call,
+        send: impl FnMut() -> F,
+    ) -> Result<Retried<B>, Error> {
+        self.drive(Run::new(self, None, &call)?, call, send).await
+    }
+
+    /// Makes a call that must take effect at most once, across restarts and processes. An operation that is done
+    /// or blocked is not sent. Dropping the future while `send` runs leaves it blocked as ambiguous.
+    ///
+    /// # Errors
+    /// If the limiter gives no permit in time, or the journal cannot be used. That try is not sent.
+    pub async fn call_once<B: AsRef<[u8]>, F: Future<Output = Result<http::Response<B>, NoReply>>>(
+        &self,
+        operation: &str,
+        call: Call,
+        send: impl FnMut() -> F,
+    ) -> Result<Retried<B>, Error> {
+        self.drive(Run::new(self, Some(operation), &call)?, call, send).await
+    }
+
+    async fn drive<B: AsRef<[u8]>, F: Future<Output = Result<http::Response<B>, NoReply>>>(
+        &self,
+        mut run: Run,
+        call: Call,
+        mut send: impl FnMut() -> F,
+    ) -> Result<Retried<B>, Error> {
+        let mut last = None;
+        loop {
+            match self.step(&mut run, Run::advance).await? {
+                Next::Stop(decision) => return Ok(Retried { decision, last }),
+                Next::Sleep(length) => sleep(&self.guard.journal.clock, length).await,
+                Next::Try => {
+                    let mut quote = self.limiter.quote(&call)?;
+                    quote.hurry(run.time_left().into());
+                    let permit = self.limiter.acquire_quoted(quote).await?;
+                    let claim = self.step(&mut run, Run::claim).await;
+                    if !matches!(claim, Ok(true)) {
+                        permit.not_sent();
+                        claim?;
+                        continue;
+                    }
+                    let (verdict, wait, result) = match send().await {
+                        Ok(reply) => {
+                            let outcome = permit.finish(Reply::new(
+                                reply.status().as_u16(),
+                                reply.headers(),
+                                reply.body(),
+                            ));
+                            (outcome.verdict(), outcome.retry_after(), Ok((reply, outcome)))
+                        }
+                        Err(failure) if failure.may_have_left => {
+                            permit.lost();
+                            (run.verdict_if_lost(), None, Err(failure))
+                        }
+                        Err(failure) => {
+                            permit.unreachable();
+                            (Verdict::Transient, None, Err(failure))
+                        }
+                    };
+                    last = Some(result);
+                    let record = move |run: &mut Run| {
+                        run.record(verdict, wait);
+                        Ok(())
+                    };
+                    self.step(&mut run, record).await?;
+                }
+            }
+        }
+    }
+
+    async fn step<T: Send + 'static>(
+        &self,
+        run: &mut Run,
+        step: impl FnOnce(&mut Run) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let mut moved = run.clone();
+        let result;
+        (result, *run) = unblock(&self.guard.journal.clock, move || Ok((step(&mut moved)?, moved))).await?;
+        Ok(result)
+    }
+}
+
+/// Why a try got no reply.
+#[derive(Clone, Debug)]
+pub struct NoReply {
+    may_have_left: bool,
+    cause: String,
+}
+
+impl NoReply {
+    /// No connection could be made, so no byte left.
+    pub fn unreachable(cause: impl ToString) -> NoReply {
+        NoReply { may_have_left: false, cause: cause.to_string() }
+    }
+
+    /// The request may have left. In any doubt, use this.
+    pub fn lost(cause: impl ToString) -> NoReply {
+        NoReply { may_have_left: true, cause: cause.to_string() }
+    }
+}
+
+impl std::fmt::Display for NoReply {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.cause)
+    }
+}
+
+impl std::error::Error for NoReply {}
+
+/// How a call through [`Retry`] ended.
+#[derive(Debug)]
+#[must_use = "the call may have failed, or be in doubt"]
+pub struct Retried<B> {
+    decision: Decision,
+    last: Option<Result<(http::Response<B>, Outcome), NoReply>>,
+}
+
+impl<B> Retried<B> {
+    /// Whether the call has worked, this time or earlier.
+    pub fn is_ok(&self) -> bool {
+        self.decision.state() == crate::RetryState::Done
+            || self.outcome().is_some_and(|outcome| outcome.verdict() == Verdict::Ok)
+    }
+
+    /// Done, blocked, or else still to be tried: the time or the retry budget ran out.
+    pub fn decision(&self) -> &Decision {
+        &self.decision
+    }
+
+    /// What the last try's reply meant, if it had one.
+    pub fn outcome(&self) -> Option<&Outcome> {
+        self.last.as_ref()?.as_ref().ok().map(|(_, outcome)| outcome)
+    }
+
+    /// The last try's reply, or why it had none. `None` if nothing was sent.
+    pub fn into_reply(self) -> Option<Result<http::Response<B>, NoReply>> {
+        self.last.map(|last| last.map(|(reply, _)| reply))
+    }
+}

@@ -1,0 +1,130 @@
+//! The decisions of one call through the retry helper. Rust and Python each drive them with their own waits.
+
+use std::hash::{BuildHasher, RandomState};
+use std::time::Duration;
+
+use tidegate_core::journal::{Decision, Failure, Presence, RetryReason, RetryState};
+use tidegate_core::{Call, Error, Span, Time, UnixTime, Verdict};
+
+use super::Retry;
+use crate::Guard;
+use crate::clock::Clock;
+use crate::journal::Source;
+use crate::journal::backend::Outlives;
+
+/// How often to see whether another caller's claim has had its result.
+const LOOK_AGAIN: Span = Span(50_000);
+
+/// What to do next.
+#[derive(Debug)]
+pub enum Next {
+    /// Get a permit, then [`claim`](Run::claim), then send, then [`record`](Run::record).
+    Try,
+    /// Wait, and ask again.
+    Sleep(Duration),
+    /// The call is over.
+    Stop(Decision),
+}
+
+/// One call's way. Its methods wait for the journal.
+#[derive(Clone, Debug)]
+pub struct Run {
+    retry: Retry,
+    guard: Guard,
+    operation: String,
+    is_mutating: bool,
+    end: Time,
+    tries: u32,
+    is_over: bool,
+}
+
+impl Run {
+    /// With no operation, nothing outlives the call.
+    pub fn new(retry: &Retry, operation: Option<&str>, call: &Call) -> Result<Run, Error> {
+        let Guard { rules, journal } = retry.guard.clone();
+        let end = journal.clock.time() + retry.timeout.into();
+        let (journal, operation) = match operation {
+            Some(operation) => (journal, operation.to_owned()),
+            None => (Source::memory().open(journal.clock)?, token()),
+        };
+        let is_mutating = retry.limiter.quote(call)?.price().mutating;
+        Ok(Run {
+            retry: retry.clone(),
+            guard: Guard { rules, journal },
+            operation,
+            is_mutating,
+            end,
+            tries: 0,
+            is_over: false,
+        })
+    }
+
+    /// How long the next permit may be waited for.
+    pub fn time_left(&self) -> Duration {
+        (self.end - self.guard.journal.clock.time()).duration()
+    }
+
+    /// What to do next.
+    pub fn advance(&mut self) -> Result<Next, Error> {
+        let Guard { rules, journal } = &self.guard;
+        let (decision, now) =
+            journal.read(|pages| Ok((rules.decide(pages, &self.operation, None)?, pages.now)))?;
+        let wait = decision.until().map_or(Span(0), |until| UnixTime::from(until) - now);
+        let is_claimed = decision.reason() == Some(RetryReason::Claimed);
+        let wait = if is_claimed { wait.min(LOOK_AGAIN) } else { wait }.duration();
+        Ok(match decision.state() {
+            _ if self.is_over => Next::Stop(decision),
+            RetryState::New | RetryState::Ready => Next::Try,
+            RetryState::Wait if wait <= self.time_left() => Next::Sleep(wait),
+            // A read whose sender died has changed nothing.
+            RetryState::Blocked if !self.is_mutating && decision.reason() == Some(RetryReason::Ambiguous) => {
+                self.guard.reconcile(&self.operation, Presence::Absent)?;
+                Next::Sleep(Duration::ZERO)
+            }
+            _ => Next::Stop(decision),
+        })
+    }
+
+    /// For a caller that sleeps by itself: moves a manual clock on, and gives what is left to be slept.
+    pub fn pass_time(&self, length: Duration) -> Duration {
+        let Clock::Manual(clock) = &self.guard.journal.clock else { return length };
+        clock.advance(length);
+        Duration::ZERO
+    }
+
+    /// Whether this caller is the one to send.
+    pub fn claim(&mut self) -> Result<bool, Error> {
+        let Guard { rules, journal } = &self.guard;
+        journal.update(Outlives::PowerCut, |pages| rules.claim_unless_in_doubt(pages, &self.operation))
+    }
+
+    /// The verdict on a call that may have left, but got no reply.
+    pub fn verdict_if_lost(&self) -> Verdict {
+        if self.is_mutating { Verdict::Ambiguous } else { Verdict::Transient }
+    }
+
+    /// Records how a try went. If that fails the caller still gets its reply, and the claim lapses into doubt.
+    pub fn record(&mut self, verdict: Verdict, retry_after: Option<Duration>) {
+        let failure = Failure::new(token(), verdict);
+        let recorded = match verdict {
+            Verdict::Ok => self.guard.record_success(&self.operation),
+            _ => self
+                .guard
+                .record_failure(&self.operation, retry_after.into_iter().fold(failure, Failure::retry_after)),
+        };
+        let mut budget = self.retry.budget.lock();
+        if self.tries == 0 {
+            budget.earn();
+        }
+        self.tries += 1;
+        let will_retry =
+            |decision: Decision| matches!(decision.state(), RetryState::Wait | RetryState::Ready);
+        let recorded =
+            recorded.inspect_err(|error| tracing::warn!("a try's result is not journalled: {error}"));
+        self.is_over = !(recorded.is_ok_and(will_retry) && budget.spend(self.guard.journal.clock.time()));
+    }
+}
+
+fn token() -> String {
+    format!("{:016x}", RandomState::new().hash_one(std::process::id()))
+}

@@ -1,0 +1,216 @@
+//! The order watch, as the gateway and the hook use it.
+//!
+//! Each watched call has a thread of its own for the journal, so that a slow journal can be left behind: an order
+//! must go even then.
+
+use std::collections::HashSet;
+use std::hash::{BuildHasher, RandomState};
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tidegate_core::journal::{Arrival, Asking, Fate, Miss, Placing, Presence};
+use tidegate_core::{Error, ErrorKind, Outcome, Span, Time, UnixTime};
+
+use crate::journal::Journal;
+use crate::journal::backend::Outlives;
+use crate::{Store, pace};
+
+/// How long a call waits for the journal before it goes on without it.
+const PATIENCE: Duration = Duration::from_secs(1);
+const LOOK_AGAIN: Duration = Duration::from_millis(5);
+const COMPLAIN_EVERY: Span = Span(10_000_000);
+
+/// Watches the orders of one process. Its methods block, for a few seconds at most.
+#[derive(Clone, Debug)]
+pub struct Watch(Arc<Shared>);
+
+#[derive(Debug)]
+struct Shared {
+    store: Store,
+    /// The keys of the orders whose bots are waiting here for their replies.
+    awaited: Mutex<HashSet<String>>,
+    complained: Mutex<Option<Time>>,
+}
+
+enum Progress {
+    Waiting,
+    Decided(Result<(), Error>),
+    Written,
+}
+
+impl Watch {
+    /// The journal is opened when it is first needed.
+    pub fn new(store: Store) -> Watch {
+        Watch(Arc::new(Shared { store, awaited: Mutex::default(), complained: Mutex::default() }))
+    }
+
+    /// Journals a placement that is about to be sent. If the journal fails, that is logged and the order passes.
+    ///
+    /// # Errors
+    /// [`ErrorKind::InDoubt`] if it may be a copy of an earlier order, and so must not be sent.
+    pub fn pass(&self, placing: Placing) -> Result<Ticket, Error> {
+        let ((report, progress), (tell, told)) = (mpsc::channel(), mpsc::channel());
+        let (watch, placing) = (self.clone(), Arc::new(placing));
+        let ticket = Ticket {
+            placing: Arc::clone(&placing),
+            tell,
+            progress: Mutex::new(progress),
+            fate: Mutex::new(Some(Fate::Told)),
+        };
+        let mut decided = pace::spawn(move || watch.attend(&placing, &report, &told));
+        while decided.is_ok() {
+            match ticket.progress.lock().recv_timeout(PATIENCE) {
+                Ok(Progress::Waiting) => {}
+                Ok(Progress::Decided(Err(error))) => decided = Err(error),
+                Ok(_) => break,
+                Err(_) => decided = Err(Error::new(ErrorKind::Store, "the journal does not answer")),
+            }
+        }
+        match decided {
+            Err(error) if error.kind() == ErrorKind::InDoubt => return Err(error),
+            Err(error) => self.complain(&error),
+            Ok(()) => {}
+        }
+        Ok(ticket)
+    }
+
+    /// Takes in the answer to a look-up that began `took` ago, and has reached its bot.
+    pub fn looked_up(
+        &self,
+        asking: Asking,
+        (presence, venue_time): (Presence, Option<UnixTime>),
+        took: Duration,
+    ) {
+        let (watch, began) = (self.clone(), self.0.store.clock().time() + (Span(0) - took.into()));
+        let record = move || {
+            let journal = watch.journal()?;
+            if journal.read(|pages| asking.concerns_a_doubt(pages))? {
+                journal.update(Outlives::Process, |pages| {
+                    let miss = Miss { began: journal.date(began, pages), venue_time };
+                    asking.record(pages, (presence == Presence::Absent).then_some(miss))
+                })?;
+            }
+            Ok(())
+        };
+        let (report, done) = mpsc::channel();
+        let recorded = pace::spawn(move || drop(report.send(record())));
+        if let Err(error) = recorded.and_then(|()| done.recv_timeout(PATIENCE).unwrap_or(Ok(()))) {
+            self.complain(&error);
+        }
+    }
+
+    /// The life of one call's thread.
+    fn attend(&self, placing: &Placing, report: &Sender<Progress>, told: &Receiver<Vec<Fate>>) {
+        let keys = match self.enter(placing, report) {
+            Ok(keys) => keys,
+            Err(error) => return drop(report.send(Progress::Decided(Err(error)))),
+        };
+        self.0.awaited.lock().extend(keys.iter().cloned());
+        let _ = report.send(Progress::Decided(Ok(())));
+        for fates in told {
+            let is_told = |fate: &Fate| matches!(fate, Fate::Told);
+            let forget = || keys.iter().for_each(|key| _ = self.0.awaited.lock().remove(key));
+            if !fates.iter().all(is_told) {
+                forget();
+            }
+            let written = self.journal().and_then(|journal| {
+                journal.update(Outlives::Process, |pages| {
+                    keys.iter().zip(&fates).try_for_each(|(key, fate)| fate.record(pages, key))
+                })
+            });
+            forget();
+            written.unwrap_or_else(|error| self.complain(&error));
+            let _ = report.send(Progress::Written);
+        }
+    }
+
+    fn enter(&self, placing: &Placing, report: &Sender<Progress>) -> Result<Vec<String>, Error> {
+        let journal = self.journal()?;
+        let (arrived, token) = (journal.clock.time(), RandomState::new().hash_one(std::process::id()));
+        let is_awaited = |key: &str| self.0.awaited.lock().contains(key);
+        loop {
+            let passed = journal.update(Outlives::PowerCut, |pages| {
+                Arrival { placing, at: journal.date(arrived, pages), token, is_awaited: &is_awaited }
+                    .pass(pages)
+            });
+            match passed? {
+                Some(keys) => return Ok(keys),
+                None if report.send(Progress::Waiting).is_ok() => std::thread::sleep(LOOK_AGAIN),
+                None => return Err(Error::new(ErrorKind::Store, "the call has gone on without the journal")),
+            }
+        }
+    }
+
+    fn journal(&self) -> Result<Journal, Error> {
+        self.0.store.journal().open(self.0.store.clock())
+    }
+
+    fn complain(&self, error: &Error) {
+        let (now, mut complained) = (self.0.store.clock().time(), self.0.complained.lock());
+        if complained.is_none_or(|last| now - last >= COMPLAIN_EVERY) {
+            *complained = Some(now);
+            tracing::warn!("orders pass unwatched, so a copy would not be held: {error}");
+        }
+    }
+}
+
+/// A watched placement. Dropping it after [`leaving`](Ticket::leaving), with nothing said, leaves it in doubt.
+#[derive(Debug)]
+pub struct Ticket {
+    placing: Arc<Placing>,
+    tell: Sender<Vec<Fate>>,
+    progress: Mutex<Receiver<Progress>>,
+    /// What a drop means.
+    fate: Mutex<Option<Fate>>,
+}
+
+impl Ticket {
+    /// What it places.
+    pub fn placing(&self) -> &Placing {
+        &self.placing
+    }
+
+    /// The call is about to be sent.
+    pub fn leaving(&self) {
+        *self.fate.lock() = Some(Fate::Untold("its sender gave up waiting for the reply".to_owned()));
+    }
+
+    /// The venue has replied. Gives whether any order is left in doubt. Like the next two, it does not block.
+    pub fn replied(&self, outcome: &Outcome, has_reached_bot: bool) -> bool {
+        let fates = self.placing.fates(outcome, has_reached_bot);
+        let is_in_doubt = fates.iter().any(|fate| matches!(fate, Fate::Untold(_)));
+        self.say(fates);
+        is_in_doubt
+    }
+
+    /// The bot will not hear what became of the call.
+    pub fn lost(&self, cause: &str) {
+        self.say(vec![Fate::Untold(cause.to_owned()); self.placing.orders.len()]);
+    }
+
+    /// The call never left, or its bot has found the order after all.
+    pub fn known(&self) {
+        self.say(vec![Fate::Told; self.placing.orders.len()]);
+    }
+
+    /// Waits, briefly, until the last thing said is in the journal. Call it once for each.
+    pub fn flush(&self) {
+        let progress = self.progress.lock();
+        while progress.recv_timeout(PATIENCE).is_ok_and(|progress| !matches!(progress, Progress::Written)) {}
+    }
+
+    fn say(&self, fates: Vec<Fate>) {
+        self.fate.lock().take();
+        let _ = self.tell.send(fates);
+    }
+}
+
+impl Drop for Ticket {
+    fn drop(&mut self) {
+        if let Some(fate) = self.fate.get_mut().take() {
+            self.say(vec![fate; self.placing.orders.len()]);
+        }
+    }
+}

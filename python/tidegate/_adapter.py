@@ -1,0 +1,196 @@
+"""The adapter that `Orders` uses for any ccxt exchange. It goes by the raw reply, not by what ccxt raises."""
+
+from __future__ import annotations
+
+import functools
+import json
+import re
+from collections.abc import Mapping
+from decimal import Decimal
+from typing import Any
+
+from . import _ccxt
+from ._dialects import CcxtOrder, Sought, dialect_of
+from ._errors import WrongValue
+from ._look_up import Absent, Failed, look_up
+from ._steps import Steps
+from ._trace import Tap, Trace
+
+# A state and the order's id, or else a verdict and its cause. Then the filled amount, and the venue's time.
+Answer = tuple[str, str | None, str | None, float | None]
+Journalled = Mapping[str, Any]
+
+_STATES = {
+    "open": "open",
+    "closed": "filled",
+    "canceled": "cancelled",
+    "cancelled": "cancelled",
+    "expired": "cancelled",
+    "rejected": "rejected",
+}
+# These make it another type of order, which lives where the look-up does not search.
+_CONDITIONAL = re.compile(
+    r"(?i)^(stop|trigger|trailing.*|(stop|trigger|stopLoss|takeProfit)Price|callbackRat.*)$"
+)
+_OUR_OWN = re.compile(
+    r"(?i)^((new)?client_?order_?id|clOrdId|orderLinkId|clientOid|cl_ord_id|cliOrdId|userref|test|validate"
+    r"|deadline|processBefore|recvWindow|timestamp|reduce_?only)$"
+)
+
+
+class _NotSent(Exception):
+    """The signed request is not one whose fate could be found out."""
+
+
+class CcxtAdapter:
+    def __init__(self, exchange: Any) -> None:
+        self.exchange = exchange
+        self.dialect = dialect_of(exchange)
+
+    def venue(self) -> str:
+        """Where the orders go. A changed URL alone may be a gateway's, so it makes no other venue."""
+        exchange, options = self.exchange, self.exchange.options
+        is_test = (
+            exchange.isSandboxModeEnabled or options.get("sandboxMode") or options.get("enableDemoTrading")
+        )
+        return f"{exchange.id}@test" if is_test else str(exchange.id)
+
+    def api_key(self) -> str | None:
+        return str(self.exchange.apiKey or self.exchange.walletAddress or "") or None
+
+    def check_params(self, params: Mapping[str, Any]) -> None:
+        for name in params:
+            if _CONDITIONAL.match(name):
+                raise WrongValue(
+                    f"the adapter has market and limit orders, and {name} makes another type", "invalid"
+                )
+            if _OUR_OWN.match(name):
+                raise WrongValue(f"params cannot have {name}: Orders sets or forbids that itself", "invalid")
+
+    def market_of(self, symbol: str, amount: Decimal, price: Decimal | None) -> Steps[dict[str, Any]]:
+        """Refuses what ccxt would refuse, or would round in silence."""
+        exchange = self.exchange
+        yield exchange.load_markets()
+        try:
+            market: dict[str, Any] = exchange.market(symbol)
+            figures = [("amount", amount, exchange.amount_to_precision(symbol, f"{amount:f}"))]
+            if price is not None:
+                figures.append(("price", price, exchange.price_to_precision(symbol, f"{price:f}")))
+        except _ccxt.errors().BaseError as error:
+            raise WrongValue(str(error), "invalid") from error
+        for name, given, rounded in figures:
+            if Decimal(rounded) != given:
+                message = (
+                    f"the {name} {given:f} is finer than {symbol} allows, and would be sent as {rounded}"
+                )
+                raise WrongValue(message, "invalid")
+        return market
+
+    def place(self, order: Journalled, deadline: float | None, max_wait: float) -> Steps[Answer]:
+        client_id = order["client_id"]
+        params = _params(order) | {"clientOrderId": client_id}
+        params |= {"reduceOnly": True} if order["reduce_only"] else {}
+        params |= self.dialect.expiry_params(deadline) if deadline is not None else {}
+        arguments = [order[name] for name in ("symbol", "order_type", "side", "amount", "price")]
+        tap = Tap(self.exchange, max_wait, functools.partial(self._vet, client_id, deadline))
+        placed, error = None, None
+        with tap.listening():
+            try:
+                placed = yield self.exchange.create_order(*arguments, params)
+            except Exception as raised:
+                error = raised
+
+        sent = next((trace for trace in reversed(tap.traces) if self._may_place(trace)), None)
+        if sent is None and error is None:
+            return sighting(placed)
+        if sent is None or sent.verdict() != "ok":
+            return self._setback(sent, error)
+        if error is None or self.dialect.has_file:
+            return sighting(placed)
+        # With no file to read a body by, only ccxt can tell a rejection inside HTTP 200.
+        errors = _ccxt.errors()
+        is_rejection = isinstance(error, errors.InsufficientFunds | errors.InvalidOrder | errors.BadRequest)
+        is_sure = is_rejection and not isinstance(error, errors.DuplicateOrderId)
+        return "permanent" if is_sure else "ambiguous", self._cause(sent, error), None, None
+
+    def cancel(self, order: Journalled, deadline: None, max_wait: float) -> Steps[Answer]:
+        with Tap(self.exchange, max_wait).listening() as tap:
+            try:
+                yield self.exchange.load_markets()
+                cancelled, error = (yield self.dialect.cancel(_sought(order))), None
+            except Exception as raised:
+                cancelled, error = None, raised
+        last = tap.traces[-1] if tap.traces else None
+        if error is None and (last is None or last.verdict() == "ok"):
+            return sighting(cancelled)
+        return self._setback(last, error)
+
+    def look_up(self, order: Journalled, deadline: None, max_wait: float) -> Steps[Answer]:
+        found = yield from look_up(self.dialect, _sought(order), max_wait)
+        if isinstance(found, Absent):
+            return "not_found", "the venue knows no such order", None, found.venue_time
+        if isinstance(found, Failed):
+            return "transient", self._cause(found.last, found.error), None, None
+        return sighting(found)
+
+    def _may_place(self, trace: Trace) -> bool:
+        """ccxt may read markets or the account's mode first. With no file, any call but a read could be it."""
+        return trace.call.places if self.dialect.has_file else not trace.request.is_unsigned_read()
+
+    def _vet(self, client_id: str, deadline: float | None, trace: Trace, headers: Any) -> Any:
+        """Runs after signing, when no stall of this process can move the request's expiry any more."""
+        is_read = trace.request.method == "GET" and client_id not in trace.sent
+        if deadline is None or is_read or (trace.request.api_key is None and not trace.call.places):
+            return headers
+        if not trace.call.places and client_id not in trace.sent and self.dialect.reads_by_post:
+            return headers
+        headers = {**(headers or {}), **self.dialect.expiry_headers(deadline)}
+        call = trace.sign(headers)
+        if call.client_ids != [client_id] or not call.can_be_found:
+            raise _NotSent("ccxt sends this order where no look-up is known to find it")
+        if call.expires is None or call.expires > deadline:
+            raise _NotSent("it was signed too late to expire by its deadline")
+        return headers
+
+    def _setback(self, trace: Trace | None, error: Exception | None) -> Answer:
+        verdict = "transient" if trace is None else trace.verdict()
+        is_unreadable = verdict == "ok" or (verdict == "permanent" and self._may_have_timed_out(error))
+        return "ambiguous" if is_unreadable else verdict, self._cause(trace, error), None, None
+
+    def _may_have_timed_out(self, error: Exception | None) -> bool:
+        """With no file, a 4xx is a rejection only if ccxt does not take it for the venue's own failure."""
+        return not self.dialect.has_file and isinstance(error, _ccxt.errors().OperationFailed)
+
+    def _cause(self, trace: Trace | None, error: Exception | None) -> str:
+        """It is journalled, and ccxt's messages and some venues' replies quote keys and signed URLs."""
+        if trace is not None and trace.status is not None:
+            text = f"HTTP {trace.status}: {trace.body}"
+        elif trace is not None and trace.may_have_left:
+            text = f"no reply: {type(error).__name__}"
+        else:
+            text = "not sent: " + re.sub(r"\?\S+", "", str(error.__cause__ or error) if error else "")
+        for name in "apiKey", "secret", "password", "privateKey":
+            if secret := str(getattr(self.exchange, name, None) or ""):
+                text = text.replace(secret, "…")
+        return text
+
+
+def sighting(order: CcxtOrder | None) -> Answer:
+    order = order or {}
+    state, filled, order_id = (
+        _STATES.get(str(order.get("status")), "accepted"),
+        order.get("filled"),
+        order.get("id"),
+    )
+    return state, str(order_id) if order_id else None, f"{Decimal(str(filled)):f}" if filled else None, None
+
+
+def _params(order: Journalled) -> dict[str, Any]:
+    return {name: json.loads(value) for name, value in order["params"].items()}
+
+
+def _sought(order: Journalled) -> Sought:
+    amount = Decimal(order["amount"])
+    return Sought(
+        order["symbol"], order["client_id"], order["sent_at"], amount, _params(order), order["order_id"]
+    )

@@ -1,0 +1,54 @@
+"""Finds an order through ccxt. Only the venue's raw replies can say that it is absent."""
+
+from dataclasses import dataclass
+
+from ._dialects import CcxtOrder, Dialect, Sought
+from ._steps import Steps
+from ._trace import Tap, Trace
+
+
+@dataclass(frozen=True)
+class Absent:
+    venue_time: float | None
+
+
+@dataclass(frozen=True)
+class Failed:
+    error: Exception | None
+    last: Trace | None
+
+
+def look_up(dialect: Dialect, order: Sought, max_wait: float) -> Steps[CcxtOrder | Absent | Failed]:
+    failure, times = None, []
+    for search in dialect.searches(order):
+        error = None
+        with Tap(dialect.exchange, max_wait).listening() as tap:
+            try:
+                for found in (yield from search()):
+                    if _is_it(found, order):
+                        return found
+            except Exception as raised:
+                error = raised
+        last = tap.traces[-1] if tap.traces else None
+        if last is None or not _shows_nothing(last, order, error):
+            failure = Failed(error, last)
+        elif last.venue_time is not None:
+            times.append(last.venue_time)
+    # With no file, a search that fails may be one that the exchange lacks, and nothing is proven anyway.
+    return failure if failure and dialect.has_file else Absent(min(times, default=None))
+
+
+def _is_it(found: CcxtOrder, order: Sought) -> bool:
+    # Some exchanges put a prefix of their own before a client id.
+    has_client_id = str(found.get("clientOrderId") or "").endswith(order.client_id)
+    return has_client_id or (order.order_id is not None and found.get("id") == order.order_id)
+
+
+def _shows_nothing(reply: Trace, order: Sought, error: Exception | None) -> bool:
+    if not (reply.call.asks or reply.request.api == ("history",)):
+        return False
+    if reply.verdict() != "ok":
+        return reply.verdict() == "not_found"
+    # ccxt raises for an empty list here and there. If the id is in the reply, it has only failed to read it.
+    is_harmless = error is None or type(error).__name__ == "OrderNotFound"
+    return is_harmless and order.client_id not in reply.body

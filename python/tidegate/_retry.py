@@ -1,0 +1,197 @@
+"""One call, tried again for as long as that is safe."""
+
+from __future__ import annotations
+
+import inspect
+import socket
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from . import _native, _steps
+from ._errors import Error, check_type
+from ._guard import Decision, Guard, decision_of
+from ._limiter import Limiter, _call
+from ._permit import Permit
+from ._process import PerProcess
+from ._steps import Blocking, Either, Sleep, Steps
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from ._types import CallDetails, Verdict
+
+Reply = TypeVar("Reply")
+
+# Raised by requests, urllib3, aiohttp or httpx before a byte is written.
+_CONNECT_FAILURES = {
+    "ClientConnectorError",
+    "ConnectError",
+    "ConnectTimeout",
+    "ConnectTimeoutError",
+    "ConnectionTimeoutError",
+    "NewConnectionError",
+}
+
+
+class GaveUp(Error):
+    """A call through `Retry` did not work. Its `__cause__` is what the last try raised, if it raised.
+
+    Attributes:
+        decision: Blocked, or else still to be tried: the time or the retry budget ran out.
+        reply: The last try's reply, if it had one.
+    """
+
+    def __init__(self, decision: Decision, reply: Any = None) -> None:
+        why = decision.reason if decision.state == "blocked" else "out of time or of retry budget"
+        super().__init__(
+            f"the call has failed {decision.attempts} time(s), and is given up: {why}", "gave_up"
+        )
+        self.decision = decision
+        self.reply = reply
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.decision, self.reply)
+
+
+class Retry:
+    """Joins a limiter, its circuit breakers and a guard for one call.
+
+    Only what surely changed nothing is tried again: a refusal for rate, a stale timestamp, a failed
+    connection, or a read that got no answer.
+
+    Args:
+        guard: Gives the waits and the attempt limit, and journals calls that name an operation.
+        timeout: The seconds for which one call may go on waiting and trying.
+        share, burst: The retry budget, over all calls: `burst` at once, then `share` of one for each call.
+    """
+
+    def __init__(
+        self, limiter: Limiter, guard: Guard, *, timeout: float = 60, share: float = 0.1, burst: int = 10
+    ) -> None:
+        check_type("limiter", limiter, Limiter)
+        check_type("guard", guard, Guard)
+        if not 0 <= burst <= 1_000_000:
+            raise ValueError(f"burst must be from 0 to a million, not {burst}")
+        self._limiter = limiter
+        self._native = PerProcess(
+            lambda: _native.Retry(limiter._native.get(), guard._for(), timeout, share, burst)
+        )
+
+    def call(
+        self,
+        send: Callable[[], Reply],
+        route: str,
+        target: str | None = None,
+        *,
+        operation: str | None = None,
+        **details: Unpack[CallDetails],
+    ) -> Reply | None:
+        """Calls `send` after each wait, until a reply is ok, and returns that reply.
+
+        Args:
+            send: Signs and sends once. It returns `(status, headers, body)`, or a response of requests or
+                httpx. What it raises counts as maybe sent, unless it is a failure to connect.
+            route, target, details: Describe the call, as for `Limiter.acquire`.
+            operation: Makes it take effect at most once, across restarts and processes. If it is done
+                already, nothing is sent and the result is `None`.
+
+        Raises:
+            GaveUp: It was rejected, is in doubt, or ran out of tries, time or retry budget.
+            Error: The limiter gave no permit in time, or the journal cannot be used. That try was not sent.
+        """
+        if inspect.iscoroutinefunction(send):
+            raise TypeError("send is async; use call_async")
+        reply: Reply | None = _steps.run(self._tries(send, route, target, operation, details))
+        return reply
+
+    async def call_async(
+        self,
+        send: Callable[[], Awaitable[Reply]],
+        route: str,
+        target: str | None = None,
+        *,
+        operation: str | None = None,
+        **details: Unpack[CallDetails],
+    ) -> Reply | None:
+        """The same, for an async `send`. Cancelling it mid-send leaves an operation blocked as ambiguous."""
+        reply: Reply | None = await _steps.run_async(self._tries(send, route, target, operation, details))
+        return reply
+
+    def _tries(
+        self,
+        send: Callable[[], Any],
+        route: str,
+        target: str | None,
+        operation: str | None,
+        details: CallDetails,
+    ) -> Steps[Any]:
+        if not callable(send):
+            raise TypeError(f"send must be callable, not {type(send).__name__}")
+        check_type("operation", operation, str, None)
+        run = self._native.get().run(operation, _call(route, target, details))
+        reply, error, verdict = None, None, None
+        while not isinstance(step := (yield Blocking(run.advance)), tuple):
+            if step is not None:
+                yield Sleep(step)
+                continue
+            given, left = details.get("timeout"), run.time_left()
+            waiting = self._limiter.acquire(
+                route, target, **{**details, "timeout": left if given is None else min(given, left)}
+            )
+            with (yield Either(waiting.wait, lambda waiting=waiting: waiting)) as permit:  # type: ignore[misc]
+                if (yield from _claimed(run, permit)):
+                    reply, error, verdict = yield from _try(run, permit, send)
+        decision = decision_of(step)
+        if verdict == "ok" or decision.state == "done":
+            return reply if verdict == "ok" else None
+        raise GaveUp(decision, reply) from error
+
+
+def _claimed(run: _native.Run, permit: Permit) -> Steps[bool]:
+    is_ours = False
+    try:
+        is_ours = yield Blocking(run.claim)
+    finally:
+        if not is_ours:
+            permit.not_sent()
+    return is_ours
+
+
+def _try(
+    run: _native.Run, permit: Permit, send: Callable[[], Any]
+) -> Steps[tuple[Any, Exception | None, Verdict | None]]:
+    """The reply, the error and the verdict. With no verdict, the call may have left."""
+    reply, error, wait = None, None, None
+    verdict: Verdict | None = None
+    try:
+        reply = yield send()
+        outcome = permit.finish(*_parts(reply))
+        verdict, wait = outcome.verdict, outcome.retry_after
+    except Exception as raised:
+        error = raised
+        if _is_connect_failure(raised):
+            permit.unreachable()
+            verdict = "transient"
+        else:
+            permit.lost()
+    yield Blocking(lambda: run.record(verdict, wait))
+    return reply, error, verdict
+
+
+def _parts(reply: Any) -> tuple[Any, ...]:
+    if isinstance(reply, tuple) and len(reply) == 3:
+        return reply
+    if hasattr(reply, "status_code"):
+        return reply.status_code, reply.headers, reply.content
+    raise TypeError(f"send must return (status, headers, body) or a response, not {type(reply).__name__}")
+
+
+def _is_connect_failure(error: BaseException) -> bool:
+    # requests wraps urllib3's error, and that and urllib's wrap the reason.
+    inner = error.args[0] if error.args else None
+    links = (error, getattr(error, "reason", None), getattr(inner, "reason", None))
+    return any(
+        isinstance(link, ConnectionRefusedError | socket.gaierror)
+        or any(kind.__name__ in _CONNECT_FAILURES for kind in type(link).__mro__)
+        for link in links
+    )

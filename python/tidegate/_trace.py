@@ -1,0 +1,174 @@
+"""Follows one signed ccxt request that has to do with orders, by what was sent and what came back."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from email.utils import parsedate_to_datetime
+from typing import TYPE_CHECKING, Any, cast
+
+from . import _ccxt, _native
+from ._errors import Error
+from ._process import log_warnings
+from ._steps import Blocking, Steps
+
+if TYPE_CHECKING:
+    from ._ccxt import Request
+    from ._permit import Permit
+    from ._routing import Way
+    from ._types import Verdict
+
+
+@dataclass
+class Tap:
+    """Collects the requests that one ccxt method makes."""
+
+    exchange: Any
+    max_wait: float | None = None
+    # Set by `Orders`, which has journalled the order itself. It gives the headers to send, or raises.
+    vet: Callable[[Trace, Any], Any] | None = None
+    traces: list[Trace] = field(default_factory=list)
+
+    @contextlib.contextmanager
+    def listening(self) -> Iterator[Tap]:
+        token = _tap.set(self)
+        try:
+            yield self
+        finally:
+            _tap.reset(token)
+
+
+_tap: ContextVar[Tap | None] = ContextVar("tidegate_tap", default=None)
+
+
+def present_tap(exchange: Any) -> Tap | None:
+    tap = _tap.get()
+    return tap if tap is not None and tap.exchange is exchange else None
+
+
+@dataclass
+class Trace:
+    request: Request
+    # Its URL and body. It holds a signature, so it is only ever searched.
+    sent: str = field(repr=False)
+    sign: Callable[[Any], _native.SignedCall]
+    call: _native.SignedCall
+    tap: Tap | None
+    watch: _native.Watch | None
+    ticket: _native.Ticket | None = None
+    may_have_left: bool = False
+    is_in_doubt: bool = False
+    outcome: _native.Outcome | None = None
+    status: int | None = None
+    body: str = ""
+    venue_time: float | None = None
+    _reply: _native.Reply | None = None
+
+    @classmethod
+    def of(
+        cls,
+        request: Request,
+        way: Way,
+        bot: str,
+        watch: _native.Watch | None,
+        url: str,
+        method: str,
+        headers: Any,
+        body: Any,
+    ) -> Trace | None:
+        """`None` for a request that neither the watch nor a tap cares about."""
+        tap = present_tap(request.exchange)
+        if tap is None and (watch is None or request.api_key is None):
+            return None
+        target = f"{way.target.partition('?')[0]}?{url.partition('?')[2]}"
+        text = body if isinstance(body, str | bytes) else None
+
+        def sign(headers: Any) -> _native.SignedCall:
+            call = _native.Call(method, target, body=text, headers=headers, api_key=request.api_key, bot=bot)
+            return _native.SignedCall(way.limiter, call)
+
+        trace = cls(request, f"{url} {body!s}", sign, sign(headers), tap, watch)
+        if tap is not None:
+            tap.traces.append(trace)
+        return trace if tap is not None or trace.call.places or trace.call.asks else None
+
+    def admit(self, headers: Any) -> Steps[Any]:
+        """Gives the headers to send with, or raises if the request must not leave."""
+        if self.tap is not None and self.tap.vet is not None:
+            return self.tap.vet(self, headers)
+        if (watch := self.watch) is not None and self.call.places:
+            try:
+                self.ticket = yield Blocking(lambda: watch.admit(self.call))
+            except Error as error:
+                message = f"{self.request.exchange.id} Tidegate did not send this call: {error}"
+                raise _ccxt.errors().DuplicateOrderId(message) from error
+            finally:
+                log_warnings()
+        return headers
+
+    def follow(self, fetch: Callable[[], Any]) -> Steps[Any]:
+        self.may_have_left, began = True, time.monotonic()
+        if self.ticket is not None:
+            self.ticket.leaving()
+        try:
+            result = yield fetch()
+        except Exception as error:
+            if self.status is None:
+                _ccxt.end_unanswered(cast("Permit", self), error)
+            yield from self._end(began, type(error).__name__)
+            raise
+        except BaseException:
+            # A cancelled task must not wait. The journal is written all the same.
+            self._tell("its bot gave up waiting", has_reached_bot=False)
+            raise
+        yield from self._end(began, "unreadable")
+        return result
+
+    def replied(self, status: int, headers: Any, body: Any, *, was_refused: bool) -> None:
+        self.status, self.body = status, str(body)
+        self.may_have_left = not was_refused
+        if not was_refused:
+            self._reply = _native.Reply(status, headers, body)
+            self.outcome = self.call.read(self._reply)
+        with contextlib.suppress(ValueError, StopIteration):
+            date = next(value for name, value in headers.items() if name.lower() == "date")
+            self.venue_time = parsedate_to_datetime(date).timestamp()
+
+    def not_sent(self) -> None:
+        self.may_have_left = False
+
+    unreachable = not_sent
+
+    def lost(self) -> None:
+        """It may have left, which is what is assumed anyway."""
+
+    def verdict(self) -> Verdict:
+        if self.outcome is not None:
+            return self.outcome.verdict
+        return "ambiguous" if self.may_have_left else "transient"
+
+    def forbids_a_retry(self) -> bool:
+        """`Orders` sends once, whatever ccxt's options say."""
+        return self.is_in_doubt or (self.tap is not None and self.tap.vet is not None)
+
+    def _tell(self, cause: str, *, has_reached_bot: bool) -> None:
+        if self.ticket is None:
+            return
+        if not self.may_have_left:
+            self.ticket.known()
+        elif self.outcome is not None and has_reached_bot:
+            self.is_in_doubt = self.ticket.replied(self.outcome)
+        else:
+            self.ticket.lost(f"no reply: {cause}")
+            self.is_in_doubt = True
+
+    def _end(self, began: float, cause: str) -> Steps[None]:
+        self._tell(cause, has_reached_bot=True)
+        watch, reply = self.watch, self._reply
+        if self.ticket is not None:
+            yield Blocking(self.ticket.flush)
+        elif watch is not None and reply is not None and self.call.asks:
+            yield Blocking(lambda: watch.looked_up(self.call, reply, time.monotonic() - began))

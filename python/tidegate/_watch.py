@@ -1,0 +1,77 @@
+"""The hook's part in the order watch: it names each order, and looks it up if its reply is lost."""
+
+import secrets
+import time
+from collections.abc import Callable
+from decimal import Decimal
+from typing import Any
+
+from . import _native
+from ._dialects import CcxtOrder, Dialect, Sought, dialect_of
+from ._look_up import look_up
+from ._process import PerProcess, log, once
+from ._routing import Router
+from ._steps import Blocking, Sleep, Steps
+from ._trace import Tap, Trace, present_tap
+
+# The bot is waiting, so an order that is not found soon is left in doubt.
+_PAUSES_BEFORE_LOOK_UPS = (0.0, 0.5)
+_LONGEST_WAIT_FOR_BUDGET = 2.0
+_CREATE_ORDER_TAKES = ("symbol", "type", "side", "amount", "price", "params")
+
+_watches: dict[object, PerProcess[_native.Watch]] = {}
+
+
+def of(router: Router) -> _native.Watch:
+    return once(
+        _watches, router, lambda: PerProcess(lambda: _native.Watch(router._store._native.get()))
+    ).get()
+
+
+def create_order(
+    exchange: Any, router: Router, create: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Steps[Any]:
+    """ccxt's `create_order`. Where that would raise and leave the order in doubt, it returns the order if found."""
+    dialect = dialect_of(exchange)
+    if not dialect.has_file or present_tap(exchange) is not None or not router._venues.watches(exchange.id):
+        return (yield create(*args, **kwargs))
+    given = dict(zip(_CREATE_ORDER_TAKES, args, strict=False)) | kwargs
+    params = dict(given.get("params") or {})
+    if dialect.id_params and not any(name in params for name in dialect.id_params + dialect.excludes_id):
+        params["clientOrderId"] = f"tg{secrets.token_hex(8)}"
+        args, kwargs = ((*args[:5], params), kwargs) if len(args) > 5 else (args, kwargs | {"params": params})
+
+    sent_at, tap = time.time(), Tap(exchange)
+    try:
+        with tap.listening():
+            return (yield create(*args, **kwargs))
+    except Exception:
+        placement = next((trace for trace in reversed(tap.traces) if trace.call.places), None)
+        if placement is None or placement.verdict() != "ambiguous" or not placement.call.client_ids[0]:
+            raise
+        amount, client_id = Decimal(str(given.get("amount") or 0)), placement.call.client_ids[0]
+        is_conditional = not placement.call.can_be_found
+        order = Sought(given["symbol"], client_id, sent_at, amount, params, is_conditional=is_conditional)
+        if (found := (yield from _found_at_once(dialect, order, placement))) is None:
+            raise
+        return found
+
+
+def _found_at_once(dialect: Dialect, order: Sought, placement: Trace) -> Steps[CcxtOrder | None]:
+    for pause in _PAUSES_BEFORE_LOOK_UPS:
+        yield Sleep(pause)
+        found = yield from look_up(dialect, order, _LONGEST_WAIT_FOR_BUDGET)
+        if isinstance(found, dict) and not _is_older(found, order):
+            log.warning(
+                "%s: order %s got no clear reply, but was found", dialect.exchange.id, order.client_id
+            )
+            if placement.ticket is not None:
+                placement.ticket.known()
+                yield Blocking(placement.ticket.flush)
+            return found
+    return None
+
+
+def _is_older(found: CcxtOrder, order: Sought) -> bool:
+    """A bot that uses one client id again and again would be shown its last order."""
+    return bool(found.get("timestamp")) and found["timestamp"] / 1000 < order.sent_at - 30
