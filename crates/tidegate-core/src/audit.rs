@@ -109,6 +109,7 @@ impl AuditEntry {
             event.grant.as_ref().map_or((Span::ZERO, None), |grant| (grant.wait(), grant.would));
         let (ending, verdict) = match &event.ending {
             Ending::Replied(reading) => ("replied", Some(reading.verdict.as_str())),
+            Ending::NotSent(_) if event.objection.is_some() => ("refused", None),
             Ending::NotSent(_) => ("not_sent", None),
             Ending::MaybeSent(_) => ("maybe_sent", None),
             Ending::Shared => ("shared", None),
@@ -122,7 +123,7 @@ impl AuditEntry {
             duration_ms: Some(milliseconds(event.at - event.sent())),
             would_wait_ms: if let Some(Would::Wait(wait)) = would { Some(milliseconds(wait)) } else { None },
             would_refuse: if let Some(Would::Refuse(kind)) = would { Some(kind.as_str()) } else { None },
-            ..AuditEntry::unsent(&event.quote, None, wait, time)
+            ..AuditEntry::unsent(&event.quote, event.objection, wait, time)
         }
         .with(reply)
     }

@@ -17,7 +17,7 @@ use crate::units::Units;
 pub struct CallCounts {
     /// How many got a permit.
     pub admitted: u64,
-    /// How many did not, and were never sent.
+    /// How many were refused unsent. An order that the order watch holds was admitted first.
     pub refused: u64,
     /// How many a gateway answered with another call's reply, at no cost.
     pub shared: u64,

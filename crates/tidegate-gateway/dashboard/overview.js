@@ -11,6 +11,8 @@ function troubles(status) {
     status.error ? [["bad", "Cut off from the store", ["Some figures are missing: ", named(status.error)]]] : [],
     each("notices", (venue, notice) => notice.kind === "store_unreachable" &&
       ["bad", "Cut off from the store", [named(venue.name), ": ", named(notice.text)]]),
+    status.journal_error ? [["bad", "Orders pass unwatched", ["The journal cannot be read: ", named(status.journal_error)]]] : [],
+    (status.in_doubt ?? []).map((order) => ["bad", "Order in doubt", doubt(order)]),
     each("breakers", (venue, breaker) => ["bad", "Outage",
       [named(venue.name), breaker.group === "*" ? "" : ["'s ", named(breaker.group), " API"],
         " seems to be down. Only probes and cancels are sent."], breaker.probes_in_ms]),
@@ -19,6 +21,12 @@ function troubles(status) {
     dropped ? [["warn", "Audit log", `${count(dropped, "line")} could not be written.`]] : [],
     status.gateway.observing ? [["info", "Observing", "Nothing is delayed or refused. The figures show what would have been."]] : [],
   ].flat().filter(Boolean);
+}
+
+function doubt({ id, order, venue, bot, reason, since }) {
+  const facts = [venue, bot, since && new Date(since).toLocaleString(), reason].filter(Boolean);
+  return [el("b", named(order ?? id)), facts.map((fact) => [" · ", named(fact)]),
+    el("span.next", "Next: ", el("kbd", "tidegate guard show ", named(id)))];
 }
 
 function banner([tone, headline, details, leftMs]) {

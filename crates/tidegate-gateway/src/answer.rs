@@ -61,8 +61,8 @@ impl From<Error> for Refusal {
     fn from(error: Error) -> Refusal {
         let status = match error.kind() {
             ErrorKind::Invalid | ErrorKind::NeverFits => StatusCode::BAD_REQUEST,
-            // Not a 429, or the client would place again the order that it has just cancelled.
-            ErrorKind::Withdrawn => StatusCode::CONFLICT,
+            // Not a 429, or the client would place again an order that is cancelled, or may be live.
+            ErrorKind::Withdrawn | ErrorKind::InDoubt => StatusCode::CONFLICT,
             _ => StatusCode::TOO_MANY_REQUESTS,
         };
         Refusal {

@@ -20,7 +20,12 @@ pub(crate) struct Outbound {
     pub(crate) call: Call,
 }
 
-/// A whole reply from the venue has its [`Verdict`](tidegate::Verdict) among its extensions.
+/// Why a call that may have been sent has no whole reply.
+#[derive(Clone)]
+pub(crate) struct Lost(pub(crate) String);
+
+/// An error means that nothing was sent. A response has among its extensions either the
+/// [`Outcome`](tidegate::Outcome) of the venue's whole reply, or [`Lost`].
 pub(crate) async fn exchange(
     Outbound { request, .. }: Outbound,
     permit: Permit,
@@ -31,7 +36,9 @@ pub(crate) async fn exchange(
     let (venue, route) = (&door.venue, permit.grant().quote().route_name().to_owned());
     let lost = |cause: &str| {
         tracing::warn!("{} {route}: the outcome is unknown: {cause}", venue.name);
-        outcome_unknown(&venue.answers, cause)
+        let mut response = outcome_unknown(&venue.answers, cause);
+        response.extensions_mut().insert(Lost(cause.to_owned()));
+        response
     };
     match door.upstream.send(request, state.settings.upstream_timeout, &client_gone).await {
         Sent::Never(cause) => {
@@ -59,7 +66,7 @@ pub(crate) async fn exchange(
                 door.limiter.flush().await;
             }
             headers::strip_hop_by_hop(&mut head.headers);
-            head.extensions.insert(outcome.verdict());
+            head.extensions.insert(outcome);
             head.version = http::Version::HTTP_11;
             Ok(body.map_or_else(|cause| lost(&cause), |body| Response::from_parts(head, Full::new(body))))
         }

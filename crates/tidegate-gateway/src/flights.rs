@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use bytes::Bytes;
 use http::response::Parts;
 use parking_lot::Mutex;
-use tidegate::Verdict;
+use tidegate::{Outcome, Verdict};
 use tidegate_core::{Departure, Sharing, Span};
 use tokio::sync::watch;
 use tokio::time::Instant;
@@ -37,7 +37,7 @@ pub(crate) struct Landing {
 
 impl Landing {
     pub(crate) fn verdict(&self) -> Option<Verdict> {
-        self.answer.as_ref().ok()?.0.extensions.get().copied()
+        self.answer.as_ref().ok()?.0.extensions.get().map(Outcome::verdict)
     }
 
     /// Whether this will do for a read made at `asked`. A failure does only for those who were waiting for it.

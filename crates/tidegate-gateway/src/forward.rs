@@ -16,11 +16,12 @@ use crate::address::Address;
 use crate::answer::{Refusal, Response, outcome_unknown};
 use crate::client::Client;
 use crate::crowd::{A_MOMENT, Seat};
-use crate::exchange::{Outbound, exchange};
+use crate::exchange::Outbound;
 use crate::headers;
 use crate::server::State;
 use crate::shared_read;
 use crate::venues::Door;
+use crate::watched::watched;
 
 const LONGEST_TARGET: usize = 16 << 10;
 
@@ -91,7 +92,7 @@ async fn send_alone(
     let _hang_up = client_gone.clone().drop_guard();
     // A task of its own reads the reply even if the client goes: it may carry a ban.
     let exchange =
-        state.tasks.spawn(exchange(outbound, permit, Arc::clone(door), Arc::clone(state), client_gone));
+        state.tasks.spawn(watched(outbound, permit, Arc::clone(door), Arc::clone(state), client_gone));
     let unknown = |cause| Ok(outcome_unknown(&door.venue.answers, cause));
     tokio::select! {
         ended = exchange => ended.unwrap_or_else(|_| unknown("the gateway was stopped")),

@@ -130,6 +130,18 @@ impl Collector for Status {
         let dropped = gateway.and_then(|gateway| gateway.audit_dropped).unwrap_or(0);
         for (name, kind, help, value) in [
             ("store_up", Gauge, "Whether the gateway can use its store", f64::from(!is_cut_off)),
+            (
+                "journal_up",
+                Gauge,
+                "Whether the journal of orders can be read",
+                f64::from(self.in_doubt.is_ok()),
+            ),
+            (
+                "orders_in_doubt",
+                Gauge,
+                "Orders whose fate is unknown",
+                self.in_doubt.as_ref().map_or(0, Vec::len) as f64,
+            ),
             ("observing", Gauge, "Whether the gateway only observes", f64::from(is_observing)),
             ("audit_dropped_lines", Counter, "Lines that the audit log has lost", dropped as f64),
         ] {

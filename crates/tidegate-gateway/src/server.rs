@@ -5,6 +5,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use parking_lot::RwLock;
+use tidegate::doors::Watch;
 use tidegate::{Audit, Config, Error, ErrorKind, Store};
 use tidegate_core::{AuditSettings, GatewaySettings};
 use tokio::net::{TcpListener, TcpSocket};
@@ -39,6 +40,7 @@ pub(crate) struct State {
     pub(crate) venues: Arc<Venues>,
     pub(crate) store: Store,
     pub(crate) audit: Option<Audit>,
+    pub(crate) watch: Watch,
     pub(crate) crowd: Arc<Crowd>,
     pub(crate) bodies: Arc<Bodies>,
     pub(crate) shelf: Arc<Shelf>,
@@ -82,6 +84,7 @@ impl Gateway {
         let listener = listen(settings.listen).map_err(unavailable)?;
         let address = listener.local_addr().map_err(unavailable)?;
         let (crowd, bodies, shelf, history, draining, tasks) = Default::default();
+        let watch = Watch::new(store.clone());
         let current = Arc::new_cyclic(|current| {
             let current = Weak::clone(current);
             let state = State {
@@ -89,6 +92,7 @@ impl Gateway {
                 venues,
                 store,
                 audit,
+                watch,
                 crowd,
                 bodies,
                 shelf,

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 use tidegate::{Error, Snapshot, Store};
+use tidegate_core::journal::Case;
 
 use crate::server::State;
 
@@ -12,6 +13,7 @@ use crate::server::State;
 pub struct Status {
     store: String,
     pub(crate) venues: Vec<Snapshot>,
+    pub(crate) in_doubt: Result<Vec<Case>, Error>,
     /// Why some of it is missing, if it is.
     pub(crate) error: Option<Error>,
     pub(crate) gateway: Option<GatewayStatus>,
@@ -32,7 +34,13 @@ impl Status {
     /// # Errors
     /// If it cannot be read.
     pub fn of_store(store: &Store) -> Result<Status, Error> {
-        Ok(Status { store: store.to_string(), venues: store.snapshots()?, error: None, gateway: None })
+        Ok(Status {
+            store: store.to_string(),
+            venues: store.snapshots()?,
+            in_doubt: store.doubts(),
+            error: None,
+            gateway: None,
+        })
     }
 
     /// Blocks. A limiter that is cut off from the store still tells what it knows.
@@ -67,7 +75,13 @@ impl Status {
                 .map(|door| (door.venue.name.clone(), door.venue.ledger_name()))
                 .collect(),
         };
-        Status { store: state.store.to_string(), venues, error, gateway: Some(gateway) }
+        Status {
+            store: state.store.to_string(),
+            venues,
+            in_doubt: state.store.doubts(),
+            error,
+            gateway: Some(gateway),
+        }
     }
 
     /// The whole of it.
@@ -77,11 +91,19 @@ impl Status {
         if let Some(GatewayStatus { observing, sharing, audit_dropped, serves }) = &self.gateway {
             json["gateway"] = json!({ "observing": observing, "sharing": sharing, "audit_dropped": audit_dropped, "serves": serves });
         }
+        match &self.in_doubt {
+            Ok(cases) => json["in_doubt"] = cases.iter().map(brief).collect(),
+            Err(error) => json["journal_error"] = error.to_string().into(),
+        }
         if let Some(error) = &self.error {
             json["error"] = error.to_string().into();
         }
         json
     }
+}
+
+fn brief(Case { id, state, order, venue, bot, reason, since, .. }: &Case) -> Value {
+    json!({ "id": id, "state": state, "order": order, "venue": venue, "bot": bot, "reason": reason, "since": since })
 }
 
 /// How much of a pool is used or held, where 1 is all of it.

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use parking_lot::{Mutex, RwLock};
 use tidegate_core::{
-    AuditEntry, Call, Defaults, Definition, Engine, Error, Event, KnownOrders, Outcome, Pool, Quote, Reading,
-    Reply, Route, Snapshot, Span, UnixTime, Venue, Verdict,
+    AuditEntry, Call, Defaults, Definition, Engine, Error, ErrorKind, Event, KnownOrders, Outcome, Pool,
+    Quote, Reading, Reply, Route, Snapshot, Span, UnixTime, Venue, Verdict,
 };
 
 use crate::asking::Asking;
@@ -62,7 +62,7 @@ impl Limiter {
     ///
     /// # Errors
     /// If the call cannot be admitted within its [`max_wait`](Call::max_wait), which is said as soon as it is
-    /// known; or if it is shed, withdrawn, invalid or can never fit. See [`ErrorKind`](crate::ErrorKind).
+    /// known; or if it is shed, withdrawn, invalid or can never fit. See [`ErrorKind`].
     pub async fn acquire(&self, call: Call) -> Result<Permit, Error> {
         let quote = self.quote(&call)?;
         // A long wait need not keep the body in memory.
@@ -233,6 +233,14 @@ impl Limiter {
     pub fn count_shared(&self, quote: Quote, reply: &Reply<'_>, verdict: Option<Verdict>, wait: Duration) {
         self.record(|time| AuditEntry::shared(&quote, reply, verdict, wait.into(), time));
         self.0.driver.tell(Event::shared(Arc::new(quote), self.0.driver.clock.time()));
+    }
+
+    /// Counts a call that an observing door would have refused for a reason of its own.
+    #[doc(hidden)]
+    pub fn count_would_refuse(&self, call: &Call, reason: ErrorKind) {
+        if let Ok(quote) = self.venue().quote(call, &self.0.defaults) {
+            self.0.driver.tell(Event::would_refuse(Arc::new(quote), reason, self.0.driver.clock.time()));
+        }
     }
 
     /// Prices further calls by new rules for the same ledger. Those that wait keep their places.

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use tidegate_core::{AuditEntry, Ending, Grant, Health, Outcome, Reply};
+use tidegate_core::{AuditEntry, Ending, ErrorKind, Grant, Health, Outcome, Reply};
 
 use crate::Limiter;
 
@@ -23,11 +23,12 @@ use crate::Limiter;
 pub struct Permit {
     limiter: Limiter,
     grant: Option<Grant>,
+    refusal: Option<ErrorKind>,
 }
 
 impl Permit {
     pub(crate) fn new(limiter: Limiter, grant: Grant) -> Permit {
-        Permit { limiter, grant: Some(grant) }
+        Permit { limiter, grant: Some(grant), refusal: None }
     }
 
     /// Reads the venue's answer, settles the cost, and pauses whatever a refusal concerns.
@@ -69,10 +70,17 @@ impl Permit {
         grant
     }
 
+    /// [`not_sent`](Permit::not_sent), for a call that its door refuses after all.
+    #[doc(hidden)]
+    pub fn refuse(mut self, reason: ErrorKind) {
+        self.refusal = Some(reason);
+        self.not_sent();
+    }
+
     fn end(&mut self, ending: Ending, reply: Option<&Reply<'_>>) {
         if let Some(grant) = self.grant.take() {
             let driver = self.limiter.driver();
-            let event = grant.ended(ending, driver.clock.time());
+            let event = grant.ended(ending, driver.clock.time()).refused(self.refusal);
             self.limiter.record(|time| AuditEntry::settled(&event, reply, time));
             driver.tell(event);
         }

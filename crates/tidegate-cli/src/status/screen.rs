@@ -11,6 +11,7 @@ use crate::output::table;
 
 const MOST_POOLS_SHOWN: usize = 30;
 const MOST_QUEUES_SHOWN: usize = 8;
+const MOST_DOUBTS_SHOWN: usize = 10;
 const MOST_ROUTES_SHOWN: usize = 10;
 const BAR_WIDTH: usize = 20;
 
@@ -26,6 +27,7 @@ pub(super) fn describe(status: &Value, bot: Option<&str>) -> String {
     if number(&gateway["audit_dropped"]) > 0.0 {
         parts.push(format!("The audit log has dropped {} lines.", number(&gateway["audit_dropped"])));
     }
+    parts.extend(doubts(status));
     let is_used = |venue: &&Value| {
         let is_named = |pool: &Value| pool["scope"] != "";
         list(&venue["pools"]).any(is_named)
@@ -37,6 +39,22 @@ pub(super) fn describe(status: &Value, bot: Option<&str>) -> String {
         parts.push(format!("No calls have been made on {} lately.", text(&status["store"])));
     }
     [parts, venues].concat().join("\n\n")
+}
+
+fn doubts(status: &Value) -> Option<String> {
+    if status["journal_error"].is_string() {
+        return Some(format!(
+            "UNWATCHED: the journal cannot be read, so orders pass unwatched: {}",
+            text(&status["journal_error"])
+        ));
+    }
+    let (cases, keys) = (list(&status["in_doubt"]), ["id", "order", "venue", "bot", "since", "reason"]);
+    (cases.len() > 0).then(|| {
+        let orders = count(cases.len() as u64, "order", "orders");
+        let rows = cases.take(MOST_DOUBTS_SHOWN).map(|case| keys.map(|key| text(&case[key])));
+        let table = table(&["Id", "Order", "Venue", "Bot", "Since", "Why"], rows);
+        format!("IN DOUBT: {orders}. `tidegate guard list` has them all, and `tidegate guard show ID` says what to do.\n\n{table}")
+    })
 }
 
 fn describe_venue(venue: &Value, bot: Option<&str>) -> String {

@@ -144,7 +144,14 @@ fn count<T>(
             Ending::Shared => activity.count(bot, route, Tally { shared: 1, ..Tally::default() }),
             Ending::Replied(reading) => raise(&mut activity.replies, reading.verdict.as_str(), 1),
             Ending::MaybeSent(_) => raise(&mut activity.replies, "none", 1),
-            Ending::NotSent(_) => {}
+            Ending::NotSent(_) => match (event.objection, &event.grant) {
+                (Some(reason), Some(_)) => {
+                    raise(&mut activity.refusals, reason.as_str(), 1);
+                    activity.count(bot, route, Tally { refused: 1, ..Tally::default() });
+                }
+                (Some(_), None) => activity.count(bot, route, Tally { would_refuse: 1, ..Tally::default() }),
+                (None, _) => {}
+            },
         }
         if event.grant.is_some() {
             activity.spend(bot, route, event.costs());

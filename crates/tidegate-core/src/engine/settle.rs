@@ -63,7 +63,13 @@ impl Grant {
 
     /// The event that settles this call.
     pub fn ended(self, ending: Ending, at: Time) -> Event {
-        Event { quote: Arc::clone(&self.quote), at: at.max(self.at), grant: Some(self), ending }
+        Event {
+            quote: Arc::clone(&self.quote),
+            at: at.max(self.at),
+            grant: Some(self),
+            ending,
+            objection: None,
+        }
     }
 }
 
@@ -86,18 +92,30 @@ pub struct Event {
     pub(crate) quote: Arc<Quote>,
     pub(crate) grant: Option<Grant>,
     pub(crate) ending: Ending,
+    /// Why a door refused the call after its admission, or with no grant, would have.
+    pub(crate) objection: Option<ErrorKind>,
     pub(crate) at: Time,
 }
 
 impl Event {
     /// A reply to a call that had no permit.
     pub fn report(quote: Arc<Quote>, reading: Reading, at: Time) -> Event {
-        Event { quote, grant: None, ending: Ending::Replied(reading), at }
+        Event { quote, grant: None, ending: Ending::Replied(reading), at, objection: None }
     }
 
     /// A call that was given another's reply.
     pub fn shared(quote: Arc<Quote>, at: Time) -> Event {
-        Event { quote, grant: None, ending: Ending::Shared, at }
+        Event { quote, grant: None, ending: Ending::Shared, at, objection: None }
+    }
+
+    /// A call that an observing door has let pass, and would have refused for a reason of its own.
+    pub fn would_refuse(quote: Arc<Quote>, reason: ErrorKind, at: Time) -> Event {
+        Event { quote, grant: None, ending: Ending::NotSent(Health::Unknown), at, objection: Some(reason) }
+    }
+
+    /// Says that the call was not sent because its door refused it, though it had a permit.
+    pub fn refused(self, reason: Option<ErrorKind>) -> Event {
+        Event { objection: reason, ..self }
     }
 
     /// What the call cost in the end, by pool. Its turn with a key is no budget, and is left out.
