@@ -34,8 +34,6 @@ pub fn check(config: &Config) -> Result<(), Error> {
 
 impl Venues {
     /// A venue with no host is for the libraries only, and is left out.
-    ///
-    /// After a reload, a venue on the same ledger as `before` keeps its limiter, and so its queue.
     pub(crate) fn new(
         config: &Config,
         store: &Store,
@@ -44,24 +42,33 @@ impl Venues {
     ) -> Result<Venues, Error> {
         let mut doors = Vec::new();
         for name in config.settings().venue_names() {
-            let venue = Arc::new(config.settings().venue(&name)?);
+            let (venue, limiter) =
+                match before.map(|before| before.heir(config, &name)).transpose()?.flatten() {
+                    Some(inherited) => inherited,
+                    None => {
+                        let builder = Limiter::builder(name).config(config).store(store.clone());
+                        let builder = audit.into_iter().fold(builder, LimiterBuilder::audit);
+                        let limiter =
+                            if config.settings().gateway.observe { builder.observe() } else { builder }
+                                .build()?;
+                        (limiter.venue(), limiter)
+                    }
+                };
             let Some(url) = &venue.access.upstream else { continue };
-            let is_same =
-                |old: &&Arc<Door>| old.venue.name == name && old.venue.ledger_name() == venue.ledger_name();
-            let limiter = match before.and_then(|before| before.iter().find(is_same)) {
-                Some(old) => old.limiter.clone(),
-                None => {
-                    let builder = Limiter::builder(name).config(config).store(store.clone());
-                    let builder = audit.into_iter().fold(builder, LimiterBuilder::audit);
-                    if config.settings().gateway.observe { builder.observe() } else { builder }.build()?
-                }
-            };
             let upstream = Upstream::new(url, &venue.access)?;
             doors.push(Arc::new(Door { upstream, venue, limiter, flights: Flights::default() }));
         }
         // Only now that nothing can fail does any running limiter change.
         doors.iter().for_each(|door| door.limiter.replace_venue(Arc::clone(&door.venue)));
         Ok(Venues { doors, config: config.clone() })
+    }
+
+    /// A venue as reloaded. If it stays on the same ledger it keeps its limiter, and so its queue.
+    fn heir(&self, config: &Config, name: &str) -> Result<Option<(Arc<Venue>, Limiter)>, Error> {
+        let venue = config.settings().venue(name)?;
+        let old =
+            self.iter().find(|old| old.venue.name == name && old.venue.ledger_name() == venue.ledger_name());
+        Ok(old.map(|old| (Arc::new(venue), old.limiter.clone())))
     }
 
     pub(crate) fn config(&self) -> &Config {

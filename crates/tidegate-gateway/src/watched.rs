@@ -113,15 +113,20 @@ async fn observe(sending: Sending, placing: Placing) -> Answer {
 }
 
 async fn look_up(sending: Sending, asking: Asking) -> Answer {
-    let (watch, client_gone, began) =
-        (sending.state.watch.clone(), sending.client_gone.clone(), Instant::now());
+    let (state, client_gone, began) =
+        (Arc::clone(&sending.state), sending.client_gone.clone(), Instant::now());
     let response = sending.send().await?;
     let found = response.extensions().get::<Outcome>().and_then(|outcome| {
         let body = response.body().clone().into_inner().unwrap_or_default();
         asking.answer(&Reply::new(response.status().as_u16(), response.headers(), &body), outcome.verdict())
     });
     if let Some(found) = found.filter(|_| !client_gone.is_cancelled()) {
-        let _ = spawn_blocking(move || watch.looked_up(asking, found, began.elapsed())).await;
+        let watch = state.watch.clone();
+        let recorded = state.tasks.spawn_blocking(move || watch.looked_up(asking, found, began.elapsed()));
+        if !state.settings.observe {
+            // The bot may act on the answer at once.
+            let _ = recorded.await;
+        }
     }
     Ok(response)
 }

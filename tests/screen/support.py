@@ -1,0 +1,51 @@
+"""What the tests of the dashboard, the status, the metrics and the audit log share."""
+
+import contextlib
+import http.client
+import socket
+import subprocess
+from collections.abc import Iterator
+from urllib.parse import urlsplit
+
+from harness import PATIENCE_SECONDS, Gateway, binary
+from prometheus_client.parser import text_string_to_metric_families
+
+PING = "/api/v3/ping"
+DEPTH = "/api/v3/depth?symbol=BTCUSDT"
+# Room for one call to DEPTH.
+TIGHT = '[venues.binance.pools.weight]\nshape = "sliding"\nlimit = 5\nperiod = "200s"\nfloor = 0\n'
+
+
+def call(
+    gateway: Gateway, target: str, method: str = "GET", **headers: str
+) -> tuple[http.client.HTTPResponse, str]:
+    address = urlsplit(gateway.url).netloc
+    with contextlib.closing(http.client.HTTPConnection(address, timeout=PATIENCE_SECONDS)) as connection:
+        connection.request(method, target, headers={k.replace("_", "-"): v for k, v in headers.items()})
+        reply = connection.getresponse()
+        return reply, reply.read().decode()
+
+
+@contextlib.contextmanager
+def waiting(gateway: Gateway, target: str) -> Iterator[None]:
+    """A patient call whose reply is never read."""
+    with socket.create_connection(("127.0.0.1", urlsplit(gateway.url).port or 0)) as connection:
+        connection.sendall(
+            f"GET {target} HTTP/1.1\r\nHost: localhost\r\nTidegate-Max-Wait: 600\r\n\r\n".encode()
+        )
+        yield
+
+
+def status(*flags: str) -> str:
+    return subprocess.check_output([binary(), "status", *flags], text=True, timeout=PATIENCE_SECONDS)
+
+
+def metric(gateway: Gateway, name: str, **labels: str) -> list[float]:
+    """The values of the samples that have these labels, as Prometheus's own parser reads them."""
+    families = text_string_to_metric_families(call(gateway, "/metrics")[1])
+    samples = (sample for family in families for sample in family.samples)
+    return [
+        one.value
+        for one in samples
+        if one.name == f"tidegate_{name}" and one.labels.items() >= labels.items()
+    ]
