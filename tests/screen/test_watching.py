@@ -70,6 +70,14 @@ def test_a_gateway_that_is_cut_off_from_its_store_says_so(spot: Simulator, tmp_p
         eventually(lambda: metric(gateway, "bot_calls_total", bot="apart") == [1])
 
 
+def test_a_journal_that_cannot_be_read_is_said_and_hides_nothing_else(tmp_path: Path) -> None:
+    (tmp_path / "journal.db").write_text("not a database, and long enough to be known for none" * 20)
+    with Gateway(tmp_path, {}) as gateway:
+        assert "journal_error" in gateway.ask("GET", "/status")
+        assert (metric(gateway, "journal_up"), metric(gateway, "store_up")) == ([0], [1])
+    assert "orders pass unwatched" in status()
+
+
 def test_the_metrics_and_the_library_give_the_same_figures(spot: Simulator, tmp_path: Path) -> None:
     (tmp_path / "tidegate.toml").write_text(TIGHT)
     with Gateway(tmp_path, {"binance": spot.url}) as gateway:
