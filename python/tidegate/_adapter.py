@@ -100,7 +100,7 @@ class CcxtAdapter:
             except Exception as raised:
                 error = raised
 
-        sent = next((trace for trace in reversed(tap.traces) if self._may_place(trace)), None)
+        sent = self._placement_among(tap.traces, client_id)
         if sent is None and error is None:
             return sighting(placed)
         if sent is None or sent.verdict() != "ok":
@@ -110,7 +110,7 @@ class CcxtAdapter:
         # With no file to read a body by, only ccxt can tell a rejection inside HTTP 200.
         errors = _ccxt.errors()
         is_rejection = isinstance(error, errors.InsufficientFunds | errors.InvalidOrder | errors.BadRequest)
-        is_sure = is_rejection and not isinstance(error, errors.DuplicateOrderId)
+        is_sure = is_rejection and sent is tap.traces[-1] and not isinstance(error, errors.DuplicateOrderId)
         return "permanent" if is_sure else "ambiguous", self._cause(sent, error), None, None
 
     def cancel(self, order: Journalled, deadline: None, max_wait: float) -> Steps[Answer]:
@@ -133,9 +133,16 @@ class CcxtAdapter:
             return "transient", self._cause(found.last, found.error), None, None
         return sighting(found)
 
-    def _may_place(self, trace: Trace) -> bool:
-        """ccxt may read markets or the account's mode first. With no file, any call but a read could be it."""
-        return trace.call.places if self.dialect.has_file else not trace.request.is_unsigned_read()
+    def _placement_among(self, traces: list[Trace], client_id: str) -> Trace | None:
+        """ccxt may read markets or the account's mode first, and the order afterwards."""
+        if self.dialect.has_file:
+            return next((trace for trace in traces if trace.call.places), None)
+
+        def likelihood(trace: Trace) -> tuple[bool, bool]:
+            return trace.request.method != "GET", client_id in trace.sent
+
+        signed = [trace for trace in reversed(traces) if not trace.request.is_unsigned_read()]
+        return max(signed, key=likelihood, default=None)
 
     def _vet(self, client_id: str, deadline: float | None, trace: Trace, headers: Any) -> Any:
         """Runs after signing, when no stall of this process can move the request's expiry any more."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -153,7 +154,7 @@ class Desk:
         answer = None
         while True:
             try:
-                wish, orders, deadline, wait = yield Blocking(lambda answer=answer: job.resume(answer))  # type: ignore[misc]
+                wish, orders, deadline, wait = yield Blocking(functools.partial(job.resume, answer))
             finally:
                 log_warnings()
             if wish == "done":
@@ -171,11 +172,13 @@ class Desk:
 
 def _order(order: Mapping[str, Any]) -> Order:
     texts = ("operation", "state", "client_id", "order_id", "symbol", "side", "reason")
-    figures = {name: order[name] and Decimal(order[name]) for name in ("amount", "price", "filled")}
+    figures: dict[str, Any] = {
+        name: order[name] and Decimal(order[name]) for name in ("amount", "price", "filled")
+    }
     return Order(type=order["order_type"], **{name: order[name] for name in texts}, **figures)
 
 
-def _decimal(name: str, figure: Figure) -> Decimal:
+def _decimal(name: str, figure: Figure | float) -> Decimal:
     if isinstance(figure, float):
         raise TypeError(
             f"{name} is a float, which cannot hold {figure} exactly; use Decimal({str(figure)!r})"
@@ -194,7 +197,7 @@ def _decimal(name: str, figure: Figure) -> Decimal:
 def _json(name: str, value: object) -> str:
     def exact(value: object) -> object:
         if isinstance(value, float | Decimal):
-            return f"{_decimal(f'params[{name!r}]', value):f}"  # type: ignore[arg-type]
+            return f"{_decimal(f'params[{name!r}]', value):f}"
         if isinstance(value, Mapping):
             return {key: exact(inner) for key, inner in value.items()}
         return [exact(inner) for inner in value] if isinstance(value, list | tuple) else value

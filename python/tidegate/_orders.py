@@ -90,8 +90,14 @@ class Orders(_Settings):
                 threading.Thread(target=keep_reconciled, name="tidegate-orders", daemon=True).start()
             return stop
 
+        def close() -> None:
+            stop.latest().set()
+            desk.close()
+
         self._stop = stop = PerProcess(start_thread)
-        self._close = weakref.finalize(self, lambda: (stop.latest().set(), desk.close()))
+        self._close = weakref.finalize(self, close)
+        # A bot's own exit handlers may still want to cancel.
+        self._close.atexit = False
 
     def place(
         self,

@@ -134,11 +134,7 @@ class Retry:
             if step is not None:
                 yield Sleep(step)
                 continue
-            given, left = details.get("timeout"), run.time_left()
-            waiting = self._limiter.acquire(
-                route, target, **{**details, "timeout": left if given is None else min(given, left)}
-            )
-            with (yield Either(waiting.wait, lambda waiting=waiting: waiting)) as permit:  # type: ignore[misc]
+            with (yield self._permit(route, target, details, run.time_left())) as permit:
                 if (yield from _claimed(run, permit)):
                     reply, error, verdict = yield from _try(run, permit, send)
         decision = decision_of(step)
@@ -146,11 +142,17 @@ class Retry:
             return reply if verdict == "ok" else None
         raise GaveUp(decision, reply) from error
 
+    def _permit(self, route: str, target: str | None, details: CallDetails, time_left: float) -> Either:
+        given, hurried = details.get("timeout"), details.copy()
+        hurried["timeout"] = time_left if given is None else min(given, time_left)
+        waiting = self._limiter.acquire(route, target, **hurried)
+        return Either(waiting.wait, lambda: waiting)
+
 
 def _claimed(run: _native.Run, permit: Permit) -> Steps[bool]:
     is_ours = False
     try:
-        is_ours = yield Blocking(run.claim)
+        is_ours = bool((yield Blocking(run.claim)))
     finally:
         if not is_ours:
             permit.not_sent()

@@ -31,7 +31,7 @@ def of(router: Router) -> _native.Watch:
 def create_order(
     exchange: Any, router: Router, create: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Steps[Any]:
-    """ccxt's `create_order`. Where that would raise and leave the order in doubt, it returns the order if found."""
+    """ccxt's `create_order`. An order whose reply is lost is looked up, and returned if it is found."""
     dialect = dialect_of(exchange)
     if not dialect.has_file or present_tap(exchange) is not None or not router._venues.watches(exchange.id):
         return (yield create(*args, **kwargs))

@@ -5,8 +5,8 @@
 
 use std::collections::HashSet;
 use std::hash::{BuildHasher, RandomState};
-use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -18,7 +18,7 @@ use crate::journal::backend::Outlives;
 use crate::{Store, pace};
 
 /// How long a call waits for the journal before it goes on without it.
-const PATIENCE: Duration = Duration::from_secs(1);
+const PATIENCE: Duration = Duration::from_secs(2);
 const LOOK_AGAIN: Duration = Duration::from_millis(5);
 const COMPLAIN_EVERY: Span = Span(10_000_000);
 
@@ -31,6 +31,8 @@ struct Shared {
     store: Store,
     /// The keys of the orders whose bots are waiting here for their replies.
     awaited: Mutex<HashSet<String>>,
+    /// Alive while a thread that was left behind still waits for the journal. Until it ends, no other call waits.
+    stuck: Mutex<Weak<()>>,
     complained: Mutex<Option<Time>>,
 }
 
@@ -43,7 +45,12 @@ enum Progress {
 impl Watch {
     /// The journal is opened when it is first needed.
     pub fn new(store: Store) -> Watch {
-        Watch(Arc::new(Shared { store, awaited: Mutex::default(), complained: Mutex::default() }))
+        Watch(Arc::new(Shared {
+            store,
+            awaited: Mutex::default(),
+            stuck: Mutex::default(),
+            complained: Mutex::default(),
+        }))
     }
 
     /// Journals a placement that is about to be sent. If the journal fails, that is logged and the order passes.
@@ -53,27 +60,26 @@ impl Watch {
     pub fn pass(&self, placing: Placing) -> Result<Ticket, Error> {
         let ((report, progress), (tell, told)) = (mpsc::channel(), mpsc::channel());
         let (watch, placing) = (self.clone(), Arc::new(placing));
-        let ticket = Ticket {
-            placing: Arc::clone(&placing),
-            tell,
-            progress: Mutex::new(progress),
-            fate: Mutex::new(Some(Fate::Told)),
-        };
-        let mut decided = pace::spawn(move || watch.attend(&placing, &report, &told));
-        while decided.is_ok() {
-            match ticket.progress.lock().recv_timeout(PATIENCE) {
-                Ok(Progress::Waiting) => {}
-                Ok(Progress::Decided(Err(error))) => decided = Err(error),
-                Ok(_) => break,
-                Err(_) => decided = Err(Error::new(ErrorKind::Store, "the journal does not answer")),
-            }
-        }
-        match decided {
+        let attended = Arc::clone(&placing);
+        let decided =
+            self.start(move |busy| watch.attend(&attended, busy, &report, &told)).and_then(|busy| {
+                loop {
+                    match progress.recv_timeout(PATIENCE) {
+                        Ok(Progress::Decided(decided)) => break decided,
+                        Ok(_) => {}
+                        Err(_) => break Err(self.leave_behind(busy)),
+                    }
+                }
+            });
+        let progress = match decided {
+            Ok(()) => Some(progress),
             Err(error) if error.kind() == ErrorKind::InDoubt => return Err(error),
-            Err(error) => self.complain(&error),
-            Ok(()) => {}
-        }
-        Ok(ticket)
+            Err(error) => {
+                self.complain(&error);
+                None
+            }
+        };
+        Ok(Ticket { placing, tell, progress: Mutex::new(progress), fate: Mutex::new(Some(Fate::Told)) })
     }
 
     /// Takes in the answer to a look-up that began `took` ago, and has reached its bot.
@@ -95,18 +101,40 @@ impl Watch {
             Ok(())
         };
         let (report, done) = mpsc::channel();
-        let recorded = pace::spawn(move || drop(report.send(record())));
-        if let Err(error) = recorded.and_then(|()| done.recv_timeout(PATIENCE).unwrap_or(Ok(()))) {
-            self.complain(&error);
+        let started = self.start(move |_busy| drop(report.send(record())));
+        let recorded = started
+            .and_then(|busy| done.recv_timeout(PATIENCE).unwrap_or_else(|_| Err(self.leave_behind(busy))));
+        recorded.unwrap_or_else(|error| self.complain(&error));
+    }
+
+    /// `work` keeps what it is given for as long as its caller waits for it.
+    fn start(&self, work: impl FnOnce(Arc<()>) + Send + 'static) -> Result<Weak<()>, Error> {
+        if self.0.stuck.lock().strong_count() > 0 {
+            return Err(no_answer());
         }
+        let busy = Arc::new(());
+        let seen = Arc::downgrade(&busy);
+        pace::spawn(move || work(busy)).map(|()| seen)
+    }
+
+    fn leave_behind(&self, busy: Weak<()>) -> Error {
+        *self.0.stuck.lock() = busy;
+        no_answer()
     }
 
     /// The life of one call's thread.
-    fn attend(&self, placing: &Placing, report: &Sender<Progress>, told: &Receiver<Vec<Fate>>) {
+    fn attend(
+        &self,
+        placing: &Placing,
+        busy: Arc<()>,
+        report: &Sender<Progress>,
+        told: &Receiver<Vec<Fate>>,
+    ) {
         let keys = match self.enter(placing, report) {
             Ok(keys) => keys,
             Err(error) => return drop(report.send(Progress::Decided(Err(error)))),
         };
+        drop(busy);
         self.0.awaited.lock().extend(keys.iter().cloned());
         let _ = report.send(Progress::Decided(Ok(())));
         for fates in told {
@@ -156,12 +184,17 @@ impl Watch {
     }
 }
 
+fn no_answer() -> Error {
+    Error::new(ErrorKind::Store, "the journal does not answer")
+}
+
 /// A watched placement. Dropping it after [`leaving`](Ticket::leaving), with nothing said, leaves it in doubt.
 #[derive(Debug)]
 pub struct Ticket {
     placing: Arc<Placing>,
     tell: Sender<Vec<Fate>>,
-    progress: Mutex<Receiver<Progress>>,
+    /// `None` if the call has gone on without the journal.
+    progress: Mutex<Option<Receiver<Progress>>>,
     /// What a drop means.
     fate: Mutex<Option<Fate>>,
 }
@@ -197,8 +230,9 @@ impl Ticket {
 
     /// Waits, briefly, until the last thing said is in the journal. Call it once for each.
     pub fn flush(&self) {
-        let progress = self.progress.lock();
-        while progress.recv_timeout(PATIENCE).is_ok_and(|progress| !matches!(progress, Progress::Written)) {}
+        if let Some(progress) = &*self.progress.lock() {
+            let _ = progress.recv_timeout(PATIENCE);
+        }
     }
 
     fn say(&self, fates: Vec<Fate>) {

@@ -48,7 +48,7 @@ pub struct Pages {
     written: BTreeMap<String, Write>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize)]
 struct Stamped<T> {
     format: u32,
     #[serde(flatten)]
@@ -104,7 +104,12 @@ pub(super) fn parse<T: DeserializeOwned>(key: &str, json: &str) -> Result<T, Err
         format: u32,
     }
     let damaged = |error| unusable(key, format!("is damaged ({error})"));
-    match serde_json::from_str::<Stamp>(json).map_err(damaged)?.format {
+    // A record as we wrote it need not be parsed twice.
+    let first_field = json.strip_prefix("{\"format\":").and_then(|rest| rest.split_once(',')?.0.parse().ok());
+    match first_field
+        .map_or_else(|| serde_json::from_str(json).map(|Stamp { format }| format), Ok)
+        .map_err(damaged)?
+    {
         FORMAT => serde_json::from_str(json).map_err(damaged),
         other => Err(unusable(key, format!("has format {other}, and this Tidegate reads {FORMAT}; upgrade"))),
     }

@@ -159,10 +159,13 @@ impl OrderDesk {
         news: &News,
         signer: Option<&str>,
     ) -> Result<Order, Error> {
+        let stored: Option<Record> = pages.get(&key(order.operation())?)?;
         // A journal that has lost the order gets it back.
-        let stored = pages.get(&key(order.operation())?)?.unwrap_or_else(|| (*order.record).clone());
-        let record = self.apply(stored, order.record.attempt, news, signer, pages.now);
-        save(pages, &record, self.keep)?;
+        let known = stored.clone().unwrap_or_else(|| (*order.record).clone());
+        let record = self.apply(known, order.record.attempt, news, signer, pages.now);
+        if stored.as_ref() != Some(&record) {
+            save(pages, &record, self.keep)?;
+        }
         Ok(Order::of(record))
     }
 

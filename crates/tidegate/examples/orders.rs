@@ -1,0 +1,47 @@
+//! One order at a simulated Binance that fills it and then answers with a timeout.
+
+use std::time::Duration;
+
+use tidegate::adapter::{Binance, Keys};
+use tidegate::{Limiter, OrderRequest, Orders, Side, Store};
+use tidegate_sim::{Exchange, Product, Request, Response, SECRET, Server, ServerOptions, Stats};
+
+struct LosesReplies(tidegate_sim::Binance);
+
+impl Exchange for LosesReplies {
+    fn handle(&mut self, now: Duration, request: &Request) -> Response {
+        let mut reply = self.0.handle(now, request);
+        if request.method() == "POST" {
+            println!("the venue fills an order, and answers 504");
+            *reply.status_mut() = http::StatusCode::GATEWAY_TIMEOUT;
+            reply.body_mut().clear();
+        }
+        reply
+    }
+
+    fn stats(&self) -> Stats {
+        self.0.stats()
+    }
+}
+
+#[tokio::main]
+async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let venue = LosesReplies(tidegate_sim::Binance::new(Product::Spot));
+    let venue = Server::start(venue, ServerOptions::default()).await?;
+
+    // A real bot uses `Store::shared()?`, so that its journal outlives it.
+    let store = Store::memory();
+    let limiter = Limiter::builder("binance").upstream(venue.url()).store(store.clone()).build()?;
+    let adapter = Binance::new(limiter)?.keys(|| Ok::<_, String>(Keys::new("example", SECRET)));
+    let orders = Orders::builder(adapter, store).start().await?;
+
+    let background = orders.clone();
+    tokio::spawn(async move { background.keep_reconciled(Duration::from_secs(30)).await });
+
+    for _ in 0..2 {
+        let order =
+            orders.place("signal-42", OrderRequest::market("BTCUSDT", Side::Buy, "0.01".parse()?)).await?;
+        println!("signal-42 is {}: {} traded as {}", order.state(), order.filled(), order.client_id());
+    }
+    Ok(())
+}

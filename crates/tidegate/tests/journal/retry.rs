@@ -1,0 +1,107 @@
+//! The retry helper sends again only what surely changed nothing.
+
+use std::cell::Cell;
+
+use http::Response;
+use tidegate::{Call, Guard, Limiter, ManualClock, NoReply, Retried, Retry, RetryReason, RetryState};
+
+use crate::{finish, secs};
+
+type Sent = Result<Response<&'static str>, NoReply>;
+
+fn reply(status: u16, body: &'static str) -> Sent {
+    Ok(Response::builder().status(status).header("Retry-After", "20").body(body).unwrap())
+}
+
+fn rig() -> (Retry, Guard, ManualClock) {
+    let clock = ManualClock::new();
+    let config = tidegate::Config::parse("[venues.binance]\nbreaker = false").unwrap();
+    let limiter = Limiter::builder("binance").config(&config).clock(&clock).build().unwrap();
+    let guard = Guard::builder().clock(&clock).build().unwrap();
+    (Retry::new(limiter, guard.clone()).timeout(secs(300)), guard, clock)
+}
+
+/// The first try ends as `first` does, and later ones work. Gives the number of tries too.
+fn run(
+    retry: &Retry,
+    operation: Option<&str>,
+    call: Call,
+    first: impl Fn() -> Sent,
+) -> (Retried<&'static str>, u32) {
+    let tries = Cell::new(0);
+    let send =
+        || std::future::ready(if tries.replace(tries.get() + 1) == 0 { first() } else { reply(200, "{}") });
+    let retried = match operation {
+        Some(operation) => finish(retry.call_once(operation, call, send)),
+        None => finish(retry.call(call, send)),
+    };
+    (retried.unwrap(), tries.get())
+}
+
+fn order() -> Call {
+    Call::post("/api/v3/order")
+}
+
+#[test]
+fn an_order_is_sent_again_only_if_it_surely_failed() {
+    let cases: [(fn() -> Sent, _, _); 6] = [
+        (|| Err(NoReply::unreachable("refused")), 2, None),
+        (|| reply(400, r#"{"code":-1021,"msg":"Timestamp"}"#), 2, None),
+        (|| Err(NoReply::lost("timed out")), 1, Some(RetryReason::Ambiguous)),
+        (|| reply(408, r#"{"code":-1007,"msg":"Timeout"}"#), 1, Some(RetryReason::Ambiguous)),
+        (|| reply(400, r#"{"code":-2010,"msg":"Insufficient balance"}"#), 1, Some(RetryReason::Permanent)),
+        (|| reply(401, r#"{"code":-2015,"msg":"Invalid key"}"#), 1, Some(RetryReason::Auth)),
+    ];
+    for (first, tries, block) in cases {
+        let (retry, ..) = rig();
+        let (retried, made) = run(&retry, Some("op"), order(), first);
+        assert_eq!((made, retried.decision().reason(), retried.is_ok()), (tries, block, block.is_none()));
+        // Done or blocked, the operation is not sent by a later call either.
+        assert_eq!(run(&retry, Some("op"), order(), first).1, 0);
+    }
+}
+
+#[test]
+fn a_read_with_no_answer_is_sent_again() {
+    let (retried, tries) =
+        run(&rig().0, None, Call::get("/api/v3/account"), || Err(NoReply::lost("timed out")));
+    assert_eq!((tries, retried.into_reply().unwrap().unwrap().status().as_u16()), (2, 200));
+}
+
+#[test]
+fn a_refusal_is_waited_out_or_given_up_at_once_if_that_is_too_long() {
+    let refused = || reply(429, r#"{"code":-1003,"msg":"Too many requests"}"#);
+    let (retry, _, clock) = rig();
+    let start = clock.now();
+    let (retried, tries) = run(&retry.clone().timeout(secs(10)), Some("op"), order(), refused);
+    assert_eq!((tries, retried.decision().state(), clock.now()), (1, RetryState::Wait, start));
+
+    // The limiter's pause is a little longer than the guard's, by its jitter.
+    clock.advance(secs(21));
+    assert!(run(&retry, Some("op"), order(), || reply(200, "{}")).0.is_ok());
+}
+
+#[test]
+fn an_outage_adds_only_the_budgets_share_of_traffic() {
+    let (retry, _, clock) = rig();
+    let (start, tries) = (clock.now(), Cell::new(0));
+    let send = || {
+        tries.set(tries.get() + 1);
+        std::future::ready(reply(503, "down"))
+    };
+    for _ in 0..200 {
+        assert!(!finish(retry.call(Call::get("/api/v3/ping"), send)).unwrap().is_ok());
+    }
+    let earned_by_time = clock.now().duration_since(start).unwrap().as_secs() / 10;
+    assert!((210..=200 + 10 + 20 + earned_by_time).contains(&tries.get()), "{tries:?}");
+}
+
+#[test]
+fn a_call_that_is_dropped_mid_send_leaves_its_operation_in_doubt() {
+    let (retry, guard, clock) = rig();
+    let mut call = Box::pin(retry.call_once("op", order(), std::future::pending::<Sent>));
+    assert!(call.as_mut().poll(&mut std::task::Context::from_waker(std::task::Waker::noop())).is_pending());
+    drop(call);
+    clock.advance(secs(60));
+    assert_eq!(guard.decide("op").unwrap().reason(), Some(RetryReason::Ambiguous));
+}

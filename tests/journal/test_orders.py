@@ -1,0 +1,210 @@
+"""`Orders` over real ccxt, sync and async, on every venue that has a file."""
+
+import asyncio
+import contextlib
+import time
+from decimal import Decimal
+from pathlib import Path
+
+import pytest
+from hook.support import eventually
+
+import tidegate
+
+from .markets import FUTURES, MARKETS, SPOT, Driven, guard
+
+ONE = Decimal(1)
+BID = Decimal(1000)
+
+
+@pytest.fixture(autouse=True)
+def room_at_kraken(store):
+    Path("tidegate.toml").write_text('[venues.kraken]\ntier = "pro"\n')
+
+
+@contextlib.contextmanager
+def trading(market, asynchronous=False, **settings):
+    with market.network() as network:
+        exchange = market.exchange(network.url, asynchronous, maxRetriesOnFailure=2)
+        kind = tidegate.AsyncOrders if asynchronous else tidegate.Orders
+        with Driven(kind(exchange, **settings), exchange) as orders:
+            yield orders, network
+
+
+def buy(orders, market, operation, amount=ONE, **more):
+    # Bitget sizes a spot market buy in money, so ccxt wants a price for it.
+    price = BID if market.venue == "bitget" and ":" not in market.symbol else None
+    return orders.place(operation, market.symbol, "buy", "market", amount, price, **more)
+
+
+@pytest.mark.parametrize("asynchronous", [False, True])
+@pytest.mark.parametrize("market", MARKETS, ids=str)
+def test_each_venue_places_cancels_and_finds_what_a_lost_reply_hid(market, asynchronous):
+    with trading(market, asynchronous) as (orders, network):
+        bid = orders.place("bid", symbol=market.symbol, side="buy", type="limit", amount=ONE, price=BID)
+        assert (bid.state, bid.filled, bid.reason) == ("open", 0, None)
+        assert bid.client_id in network.placed[0].target + network.placed[0].body
+        assert orders.cancel("bid").state == "cancelled"
+
+        network.add(answer=market.timeout) if asynchronous else network.add()
+        filled = buy(orders, market, "lost")
+        assert (filled.state, filled.order_id is None) == ("filled", False)
+        assert buy(orders, market, "lost") == filled
+        assert len(network.placed) == 2
+
+        rejected = buy(orders, market, "too much", Decimal(9_000_000))
+        assert (rejected.state, rejected.reason[:15]) == ("rejected", "permanent: HTTP")
+
+
+@pytest.mark.parametrize("market", MARKETS, ids=str)
+def test_each_venue_proves_that_a_timed_out_order_was_not_placed_only_after_its_expiry(market):
+    clock = tidegate.ManualClock()
+    with trading(market, clock=clock, reconcile_every=None) as (orders, network):
+        network.hides_date = True
+        network.add(executes=False, answer=market.timeout)
+        buy_now = lambda: clock.set_wall_clock(time.time() + 5) or buy(orders, market, "op", timeout=0)  # noqa: E731
+        assert buy_now().state == "pending"
+        clock.advance(120)
+        assert orders.look_up("op").state == "not_placed"
+        assert buy_now().state in ("filled", "open")
+        assert len(network.placed) == 1
+
+
+@pytest.mark.parametrize("market", MARKETS, ids=str)
+def test_a_sender_that_stalls_after_journalling_cannot_place_late(market):
+    clock = tidegate.ManualClock()
+    with trading(market, clock=clock, reconcile_every=None) as (orders, _):
+        clock.set_wall_clock(time.time() - 120)
+        # Kraken's "deadline elapsed" leaves the outcome open.
+        assert buy(orders, market, "op", timeout=0).state == (
+            "pending" if market.venue == "kraken" else "not_placed"
+        )
+        assert orders.look_up("op").order_id is None
+
+
+def test_kraken_futures_finds_an_order_that_its_status_route_has_forgotten():
+    market = MARKETS[-1]
+    with trading(market) as (orders, network):
+        forgotten = (200, '{"result":"success","orders":[]}')
+        network.add(applies=lambda call: "orders/status" in call.target, answer=forgotten, times=99)
+        network.add()
+        assert (buy(orders, market, "op").state, orders.get("op").filled) == ("filled", ONE)
+
+
+def test_an_early_not_found_settles_nothing():
+    with trading(SPOT) as (orders, network):
+        network.add()
+        until, not_found = time.monotonic() + 3, (400, '{"code":-2013,"msg":"Order does not exist."}')
+        lagging = lambda call: "origClientOrderId" in call.target and time.monotonic() < until  # noqa: E731
+        network.add(applies=lagging, answer=not_found, times=99)
+        assert (buy(orders, SPOT, "op").state, len(network.placed)) == ("filled", 1)
+
+
+def test_an_unsettled_order_holds_its_position_until_an_operator_resolves_it():
+    with trading(SPOT, timeout=0.1, reconcile_every=None) as (orders, network):
+        network.add()
+        network.add(applies=lambda call: "origClientOrderId" in call.target, answer=(200, "<html>"), times=2)
+        lost = buy(orders, SPOT, "first")
+        assert (lost.state, "no reply" in lost.reason) == ("pending", True)
+        assert "GET /api/v3/order with origClientOrderId=" + lost.client_id in guard("show", lost.client_id)
+
+        network.add(applies=lambda call: "origClientOrderId" in call.target, answer=(200, "<html>"), times=99)
+        with pytest.raises(tidegate.Error, match="`first`") as raised:
+            buy(orders, SPOT, "second")
+        assert raised.value.kind == "unsettled"
+        assert orders.place("exit", SPOT.symbol, "sell", "market", ONE).state == "filled"
+
+        assert "can still be executed" in guard("resolve", "first", "--as", "not_placed", status=1)
+        guard("resolve", "first", "--as", "filled")
+        assert [buy(orders, SPOT, name).state for name in ("first", "second")] == ["filled", "filled"]
+        assert len(network.placed) == 3
+
+
+@pytest.mark.parametrize(
+    ("wrong", "error", "cause"),
+    [
+        ({"amount": 0.01}, TypeError, "float"),
+        ({"price": 1000.0}, TypeError, "float"),
+        ({"params": {"cost": 1.5}}, TypeError, "float"),
+        ({"amount": Decimal("NaN")}, ValueError, "must be a number"),
+        ({"amount": Decimal("1e-999999")}, ValueError, "must be a number"),
+        ({"amount": Decimal(-1)}, ValueError, "above zero"),
+        ({"amount": Decimal("1.000000001")}, ValueError, "would be sent as 1"),
+        ({"type": "trailing_stop"}, ValueError, "no order type `trailing_stop`"),
+        ({"params": {"triggerPrice": "9"}}, ValueError, "another type"),
+        ({"params": {"clientOrderId": "mine"}}, ValueError, "cannot have clientOrderId"),
+        ({"side": "long"}, ValueError, "not a side"),
+        ({"symbol": "NO/SUCH"}, ValueError, "NO/SUCH"),
+        ({"operation": ""}, ValueError, "id is empty"),
+    ],
+)
+def test_bad_input_is_refused_before_anything_is_stored_or_sent(shared_spot, wrong, error, cause):
+    orders, network = shared_spot
+    good = {
+        "operation": "op",
+        "symbol": SPOT.symbol,
+        "side": "buy",
+        "type": "limit",
+        "amount": ONE,
+        "price": BID,
+    }
+    with pytest.raises(error, match=cause):
+        orders.place(**good | wrong)
+    assert (orders.get("op"), network.placed) == (None, [])
+
+
+@pytest.fixture(scope="module")
+def shared_spot():
+    with trading(SPOT, store="memory") as pair:
+        yield pair
+
+
+def test_other_contents_are_a_conflict_and_the_wrong_class_is_named():
+    with trading(SPOT, store="json:orders.json") as (orders, network):
+        buy(orders, SPOT, "op")
+        with pytest.raises(tidegate.OrderConflict, match="amount 1, not 2"):
+            buy(orders, SPOT, "op", Decimal(2))
+        with pytest.raises(TypeError, match=r"tidegate\.Orders"):
+            tidegate.AsyncOrders(SPOT.exchange(network.url))
+
+
+@pytest.mark.parametrize("asynchronous", [False, True])
+def test_changes_at_the_venue_come_in_periodically_and_from_stream_events(asynchronous):
+    with trading(FUTURES, asynchronous, reconcile_every=0.05) as (orders, network):
+        first, second = (orders.place(name, FUTURES.symbol, "buy", "limit", ONE, BID) for name in "ab")
+        FUTURES.exchange(network.url).cancel_order(first.order_id, FUTURES.symbol)
+        eventually(lambda: orders.get("a").state == "cancelled")
+
+        event = {"clientOrderId": second.client_id, "status": "closed", "filled": 1.0}
+        assert (orders.observe(event).state, orders.observe({"clientOrderId": "other"})) == ("filled", None)
+
+
+def test_many_async_orders_on_one_position_go_one_after_another():
+    async def place_all(url):
+        async with FUTURES.exchange(url, True) as exchange, tidegate.AsyncOrders(exchange) as orders:
+            return await asyncio.gather(*(buy(orders, FUTURES, f"op-{number // 2}") for number in range(20)))
+
+    with FUTURES.network() as network:
+        assert {order.state for order in asyncio.run(place_all(network.url))} == {"filled"}
+        assert len(network.placed) == 10
+
+
+def test_no_key_reaches_the_journal_even_if_the_venue_quotes_it(tmp_path):
+    with SPOT.network() as network:
+        exchange = SPOT.exchange(network.url)
+        exchange.apiKey = key = "a-very-private-key"
+        network.add(executes=False, answer=(400, f'{{"code":-1022,"msg":"Bad signature for {key}"}}'))
+        with tidegate.Orders(exchange, "json:orders.json") as orders:
+            assert buy(orders, SPOT, "op").reason.startswith("auth: HTTP 400")
+    assert key not in (tmp_path / "orders.json").read_text()
+
+
+def test_an_exchange_with_no_file_finds_an_order_but_never_calls_one_not_placed(monkeypatch):
+    monkeypatch.setattr(tidegate._dialects, "_BY_CLASS", {})
+    clock = tidegate.ManualClock()
+    with trading(SPOT, clock=clock, reconcile_every=None, timeout=90) as (orders, network):
+        network.add()
+        assert buy(orders, SPOT, "executed").state == "filled"
+        assert buy(orders, SPOT, "too much", Decimal(9_000_000)).state == "rejected"
+        network.add(executes=False)
+        assert buy(orders, SPOT, "dropped").state == "unknown"
