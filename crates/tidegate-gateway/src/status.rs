@@ -102,8 +102,8 @@ impl Status {
     }
 }
 
-fn brief(Case { id, state, order, venue, bot, reason, since, .. }: &Case) -> Value {
-    json!({ "id": id, "state": state, "order": order, "venue": venue, "bot": bot, "reason": reason, "since": since })
+fn brief(Case { id, client_id, state, order, venue, bot, reason, since, .. }: &Case) -> Value {
+    json!({ "id": id, "client_id": client_id, "state": state, "order": order, "venue": venue, "bot": bot, "reason": reason, "since": since })
 }
 
 /// How much of a pool is used or held, where 1 is all of it.

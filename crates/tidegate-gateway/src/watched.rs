@@ -25,7 +25,9 @@ pub(crate) async fn watched(
     state: Arc<State>,
     client_gone: CancellationToken,
 ) -> Answer {
-    let concern = permit.grant().quote().concern(&outbound.call);
+    // Where a venue wants a key in a header, a call with none can neither place an order nor see one.
+    let may_trade = door.venue.key_header().is_none_or(|name| outbound.request.headers().contains_key(name));
+    let concern = may_trade.then(|| permit.grant().quote().concern(&outbound.call)).flatten();
     let sending = Sending { outbound, permit, door, state, client_gone };
     match concern {
         Some(Concern::Placing(placing)) if placing.is_watched && sending.state.settings.observe => {

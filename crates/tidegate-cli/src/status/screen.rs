@@ -93,6 +93,12 @@ fn describe_venue(venue: &Value, bot: Option<&str>) -> String {
         parts.push(format!("  In the last {}:", time(&venue["recent_ms"])));
         parts.push(spenders(&usage, "bot", main, usize::MAX));
         parts.push(spenders(&usage, "route", main, MOST_ROUTES_SHOWN));
+    } else if bot.is_none() && list(&venue["bots"]).len() > 0 {
+        // These counts are written at once, and the usage only after a second.
+        let row = |bot: &Value| {
+            [text(&bot["name"]), number(&bot["admitted"]).to_string(), number(&bot["refused"]).to_string()]
+        };
+        parts.push(table(&["Bot", "Admitted", "Refused"], list(&venue["bots"]).map(row)));
     }
     let [delay, refuse] = ["would_delay", "would_refuse"].map(|key| number(&venue["calls"][key]));
     if delay + refuse > 0.0 {
