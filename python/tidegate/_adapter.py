@@ -12,6 +12,7 @@ from typing import Any
 from . import _ccxt
 from ._dialects import CcxtOrder, Sought, dialect_of
 from ._errors import WrongValue
+from ._hook import Hook
 from ._look_up import Absent, Failed, look_up
 from ._steps import Steps
 from ._trace import Tap, Trace
@@ -36,10 +37,19 @@ _OUR_OWN = re.compile(
     r"(?i)^((new)?client_?order_?id|clOrdId|orderLinkId|clientOid|cl_ord_id|cliOrdId|userref|test|validate"
     r"|deadline|processBefore|recvWindow|timestamp|reduce_?only)$"
 )
+# ccxt lets these override its arguments, and the journal would then say one thing and the venue another.
+_RESTATING = re.compile(
+    r"(?i)^(symbol|instId|pair|side|type|ord(er)?Type|amount|quantity|qty|sz|size|volume|cost|quoteOrderQty"
+    r"|tgtCcy|marketUnit|price|px|limitPrice)$"
+)
 
 
-class _NotSent(Exception):
+class _Unfindable(Exception):
     """The signed request is not one whose fate could be found out."""
+
+
+class _TooLate(Exception):
+    """The signed request would outlive its journalled deadline."""
 
 
 class CcxtAdapter:
@@ -64,10 +74,12 @@ class CcxtAdapter:
                 raise WrongValue(
                     f"the adapter has market and limit orders, and {name} makes another type", "invalid"
                 )
-            if _OUR_OWN.match(name):
+            if _OUR_OWN.match(name) or _RESTATING.match(name):
                 raise WrongValue(f"params cannot have {name}: Orders sets or forbids that itself", "invalid")
 
-    def market_of(self, symbol: str, amount: Decimal, price: Decimal | None) -> Steps[dict[str, Any]]:
+    def market_of(
+        self, symbol: str, amount: Decimal, price: Decimal | None, params: Mapping[str, Any]
+    ) -> Steps[dict[str, Any]]:
         """Refuses what ccxt would refuse, or would round in silence."""
         exchange = self.exchange
         yield exchange.load_markets()
@@ -78,6 +90,8 @@ class CcxtAdapter:
                 figures.append(("price", price, exchange.price_to_precision(symbol, f"{price:f}")))
         except _ccxt.errors().BaseError as error:
             raise WrongValue(str(error), "invalid") from error
+        if refusal := self.dialect.refusal(market, params):
+            raise WrongValue(refusal, "invalid")
         for name, given, rounded in figures:
             if Decimal(rounded) != given:
                 message = (
@@ -87,12 +101,18 @@ class CcxtAdapter:
         return market
 
     def place(self, order: Journalled, deadline: float | None, max_wait: float) -> Steps[Answer]:
-        client_id = order["client_id"]
-        params = _params(order) | {"clientOrderId": client_id}
+        client_id, own_params = order["client_id"], _params(order)
+        # ccxt signs by its estimate of the venue's clock.
+        deadline = deadline and deadline - float(self.exchange.options.get("timeDifference") or 0) / 1000
+        params = own_params | {"clientOrderId": client_id}
         params |= {"reduceOnly": True} if order["reduce_only"] else {}
         params |= self.dialect.expiry_params(deadline) if deadline is not None else {}
-        arguments = [order[name] for name in ("symbol", "order_type", "side", "amount", "price")]
-        tap = Tap(self.exchange, max_wait, functools.partial(self._vet, client_id, deadline))
+        arguments = [
+            *(order[name] for name in ("symbol", "order_type", "side", "amount")),
+            self._price(order),
+        ]
+        tap = Tap(self.exchange, max_wait, functools.partial(self._vet, client_id, own_params, deadline))
+        sees_all = self._is_hooked()
         placed, error = None, None
         with tap.listening():
             try:
@@ -102,11 +122,20 @@ class CcxtAdapter:
 
         sent = self._placement_among(tap.traces, client_id)
         if sent is None and error is None:
-            return sighting(placed)
+            return _acknowledged(placed)
+        if sent is None and not (sees_all and self._is_hooked()):
+            return (
+                "ambiguous",
+                f"{type(error).__name__}, while the exchange was not attached",
+                None,
+                None,
+            )
+        if isinstance(error, _Unfindable) or (sent is None and _is_refused_by_ccxt(error)):
+            return "permanent", self._cause(None, error), None, None
         if sent is None or sent.verdict() != "ok":
             return self._setback(sent, error)
         if error is None or self.dialect.has_file:
-            return sighting(placed)
+            return _acknowledged(placed)
         # With no file to read a body by, only ccxt can tell a rejection inside HTTP 200.
         errors = _ccxt.errors()
         is_rejection = isinstance(error, errors.InsufficientFunds | errors.InvalidOrder | errors.BadRequest)
@@ -122,7 +151,7 @@ class CcxtAdapter:
                 cancelled, error = None, raised
         last = tap.traces[-1] if tap.traces else None
         if error is None and (last is None or last.verdict() == "ok"):
-            return sighting(cancelled)
+            return _acknowledged(cancelled)
         return self._setback(last, error)
 
     def look_up(self, order: Journalled, deadline: None, max_wait: float) -> Steps[Answer]:
@@ -132,6 +161,21 @@ class CcxtAdapter:
         if isinstance(found, Failed):
             return "transient", self._cause(found.last, found.error), None, None
         return sighting(found)
+
+    def _is_hooked(self) -> bool:
+        """Only then does a request that left no trace surely not leave."""
+        owners = (getattr(vars(self.exchange).get(name), "__self__", None) for name in ("fetch2", "fetch"))
+        return all(isinstance(owner, Hook) for owner in owners)
+
+    def _price(self, order: Journalled) -> str | None:
+        """Given a price, ccxt sizes a market order in money. Some spot buys can be sized no other way."""
+        option = "createMarketBuyOrderRequiresPrice"
+        needs_it, _ = self.exchange.handle_option_and_params(
+            {}, "createOrder", option, not self.dialect.has_file
+        )
+        is_used = order["order_type"] == "limit" or (needs_it and order["side"] == "buy")
+        price: str | None = order["price"]
+        return price if is_used else None
 
     def _placement_among(self, traces: list[Trace], client_id: str) -> Trace | None:
         """ccxt may read markets or the account's mode first, and the order afterwards."""
@@ -144,7 +188,9 @@ class CcxtAdapter:
         signed = [trace for trace in reversed(traces) if not trace.request.is_unsigned_read()]
         return max(signed, key=likelihood, default=None)
 
-    def _vet(self, client_id: str, deadline: float | None, trace: Trace, headers: Any) -> Any:
+    def _vet(
+        self, client_id: str, params: Mapping[str, Any], deadline: float | None, trace: Trace, headers: Any
+    ) -> Any:
         """Runs after signing, when no stall of this process can move the request's expiry any more."""
         is_read = trace.request.method == "GET" and client_id not in trace.sent
         if deadline is None or is_read or (trace.request.api_key is None and not trace.call.places):
@@ -154,18 +200,22 @@ class CcxtAdapter:
         headers = {**(headers or {}), **self.dialect.expiry_headers(deadline)}
         call = trace.sign(headers)
         if call.client_ids != [client_id] or not call.can_be_found:
-            raise _NotSent("ccxt sends this order where no look-up is known to find it")
+            raise _Unfindable("ccxt sends this order where no look-up is known to find it")
+        if not self.dialect.is_its_place(params, trace.request.url):
+            raise _Unfindable("a margin order must say so in its own params, by marginMode")
         if call.expires is None or call.expires > deadline:
-            raise _NotSent("it was signed too late to expire by its deadline")
+            raise _TooLate("it was signed too late to expire by its deadline")
         return headers
 
     def _setback(self, trace: Trace | None, error: Exception | None) -> Answer:
         verdict = "transient" if trace is None else trace.verdict()
-        is_unreadable = verdict == "ok" or (verdict == "permanent" and self._may_have_timed_out(error))
-        return "ambiguous" if is_unreadable else verdict, self._cause(trace, error), None, None
+        is_unclear = verdict == "ok" or (verdict == "permanent" and self._may_have_timed_out(trace, error))
+        return "ambiguous" if is_unclear else verdict, self._cause(trace, error), None, None
 
-    def _may_have_timed_out(self, error: Exception | None) -> bool:
-        """With no file, a 4xx is a rejection only if ccxt does not take it for the venue's own failure."""
+    def _may_have_timed_out(self, trace: Trace | None, error: Exception | None) -> bool:
+        """A 4xx is a rejection only if it is the venue's own word, and with no file only if ccxt agrees."""
+        if trace is not None and not trace.body.lstrip().startswith(("{", "[")):
+            return True
         return not self.dialect.has_file and isinstance(error, _ccxt.errors().OperationFailed)
 
     def _cause(self, trace: Trace | None, error: Exception | None) -> str:
@@ -185,11 +235,41 @@ class CcxtAdapter:
 def sighting(order: CcxtOrder | None) -> Answer:
     order = order or {}
     state, filled, order_id = (
-        _STATES.get(str(order.get("status")), "accepted"),
+        _STATES.get(str(order.get("status")).lower()),
         order.get("filled"),
         order.get("id"),
     )
-    return state, str(order_id) if order_id else None, f"{Decimal(str(filled)):f}" if filled else None, None
+    # ccxt calls Bybit's order closed when it is cancelled after a partial fill.
+    if isinstance(info := order.get("info"), dict) and info.get("orderStatus") == "PartiallyFilledCanceled":
+        state = "cancelled"
+    amount = f"{Decimal(str(filled)):f}" if filled else None
+    return state or "accepted", str(order_id) if order_id else None, amount, None
+
+
+def is_exit(market: Mapping[str, Any], side: str, params: Mapping[str, Any]) -> bool:
+    """A spot sell, or an order against one side of a hedged position."""
+    closed_side = {"sell": ("long", "1"), "buy": ("short", "2")}[side]
+    is_against = any(
+        str(params.get(name)).lower() in closed_side for name in ("positionSide", "posSide", "positionIdx")
+    )
+    return (
+        is_against
+        or str(params.get("tradeSide")).lower() == "close"
+        or bool(market.get("spot") and side == "sell")
+    )
+
+
+def _is_refused_by_ccxt(error: Exception | None) -> bool:
+    """It would refuse again. What the hook raises has Tidegate's own error as its cause."""
+    errors = _ccxt.errors()
+    is_wrong = isinstance(error, errors.InvalidOrder | errors.ArgumentsRequired | errors.NotSupported)
+    return is_wrong and error is not None and error.__cause__ is None
+
+
+def _acknowledged(order: CcxtOrder | None) -> Answer:
+    """The raw reply was a success. ccxt calls one from Kraken Futures rejected if it lists no event."""
+    state, order_id, filled, _ = sighting(order)
+    return "accepted" if state == "rejected" else state, order_id, filled, None
 
 
 def _params(order: Journalled) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from decimal import Decimal, InvalidOperation
 from typing import TYPE_CHECKING, Any
 
 from . import _native
-from ._adapter import CcxtAdapter, sighting
+from ._adapter import CcxtAdapter, is_exit, sighting
 from ._attach import _HOOK_ATTRIBUTE, attach
 from ._errors import Error, WrongValue, check_type
 from ._guard import seconds
@@ -119,22 +119,23 @@ class Desk:
         }
         self._orders().check(operation, request)
         self._adapter.check_params(params or {})
-        market = yield from self._adapter.market_of(texts["symbol"], amount, price)
+        limit = price if texts["type"].lower() == "limit" else None
+        market = yield from self._adapter.market_of(texts["symbol"], amount, limit, params or {})
         request["symbol"] = market["symbol"]
-        request["is_exit"] = bool(exit or (market.get("spot") and texts["side"].lower() == "sell"))
-        job = self._orders().place(operation, request, self._adapter.api_key(), timeout)
+        request["is_exit"] = bool(exit) or is_exit(market, texts["side"].lower(), params or {})
+        job = self._orders().place(operation, request, timeout)
         return (yield from self._run(job))[0]
 
     def one(self, method: str, operation: str, timeout: float | None = None) -> Steps[Order | None]:
         check_type("operation", operation, str)
-        job = self._orders().job(method, operation, self._adapter.api_key(), timeout)
+        job = self._orders().job(method, operation, timeout)
         return next(iter((yield from self._run(job))), None)
 
     def reconcile(self) -> Steps[list[Order]]:
-        return self._run(self._orders().job("reconcile", "", self._adapter.api_key(), None))
+        return self._run(self._orders().job("reconcile", "", None))
 
     def round(self) -> Steps[list[Order]]:
-        return self._run(self._orders().job("round", "", self._adapter.api_key(), None))
+        return self._run(self._orders().job("round", "", None))
 
     def periodic_round(self) -> Steps[None]:
         try:
@@ -147,14 +148,16 @@ class Desk:
         check_type("event", event, Mapping)
         if not (client_id := event.get("clientOrderId")):
             return None
-        job = self._orders().observe(str(client_id), sighting(dict(event)), self._adapter.api_key())
+        job = self._orders().observe(str(client_id), sighting(dict(event)))
         return next(iter((yield from self._run(job))), None)
 
     def _run(self, job: _native.Job) -> Steps[list[Order]]:
         answer = None
         while True:
             try:
-                wish, orders, deadline, wait = yield Blocking(functools.partial(job.resume, answer))
+                wish, orders, deadline, wait = yield Blocking(
+                    functools.partial(job.resume, answer, self._adapter.api_key())
+                )
             finally:
                 log_warnings()
             if wish == "done":

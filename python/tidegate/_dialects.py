@@ -12,7 +12,17 @@ from . import _ccxt
 from ._steps import Steps
 
 # The params of a placement that also choose where it is looked up.
-_ROUTING = ("marginMode", "margin", "isIsolated", "portfolioMargin", "papi", "uta", "productType", "category")
+_ROUTING = (
+    "type",
+    "marginMode",
+    "margin",
+    "isIsolated",
+    "portfolioMargin",
+    "papi",
+    "uta",
+    "productType",
+    "category",
+)
 _MOST_PAGES = 10
 # How far before a placement a history is read from, in case the clocks disagree.
 _CLOCK_SLACK_MS = 300_000
@@ -38,6 +48,11 @@ class Sought:
         trigger = {"trigger": True} if self.is_conditional else {}
         return {name: self.params[name] for name in _ROUTING if name in self.params} | trigger | more
 
+    def arguments(self) -> tuple[str, str, dict[str, Any]]:
+        """For `fetch_order` and `cancel_order`."""
+        by_client_id = {} if self.order_id else {"clientOrderId": self.client_id}
+        return self.order_id or "", self.symbol, self.routing(**by_client_id)
+
 
 class Incomplete(Exception):
     """A search could not go through everything, so it proves nothing."""
@@ -62,6 +77,14 @@ class Dialect:
         """How long the exchange's own settings keep a signature valid, where that is its only expiry."""
         return 0
 
+    def refusal(self, market: Mapping[str, Any], params: Mapping[str, Any]) -> str | None:
+        """Why such an order could not be found again."""
+        return None
+
+    def is_its_place(self, params: Mapping[str, Any], url: str) -> bool:
+        """Whether a request goes where the journalled params say. ccxt's options can change between runs."""
+        return True
+
     def expiry_params(self, deadline: float) -> dict[str, Any]:
         return {}
 
@@ -72,32 +95,23 @@ class Dialect:
         """Between them, in this order, they find the order if it exists."""
         exchange, has = self.exchange, self.exchange.has
         if has.get("fetchOrder"):
-            by_client_id = {} if order.order_id else {"clientOrderId": order.client_id}
-            yield _search(
-                exchange.fetch_order, order.order_id or "", order.symbol, order.routing(**by_client_id)
-            )
+            yield _search(exchange.fetch_order, *order.arguments())
         lists = {"fetchOpenOrders": "fetch_open_orders", "fetchClosedOrders": "fetch_closed_orders"}
         for ability, name in (lists | {"fetchOrders": "fetch_orders"}).items():
             if has.get(ability):
                 yield _search(getattr(exchange, name), order.symbol, None, None, order.routing())
 
     def cancel(self, order: Sought) -> Any:
-        by_client_id = {} if order.order_id else {"clientOrderId": order.client_id}
-        return self.exchange.cancel_order(order.order_id or "", order.symbol, order.routing(**by_client_id))
+        return self.exchange.cancel_order(*order.arguments())
 
 
 class _ByClientId(Dialect):
-    """`fetch_order` and `cancel_order` take a client id, and mean it."""
+    """`fetch_order` and `cancel_order` take a client id. Once it is known, the order id is surer."""
 
     has_file = True
 
     def searches(self, order: Sought) -> Iterator[Search]:
-        yield _search(
-            self.exchange.fetch_order, "", order.symbol, order.routing(clientOrderId=order.client_id)
-        )
-
-    def cancel(self, order: Sought) -> Any:
-        return self.exchange.cancel_order("", order.symbol, order.routing(clientOrderId=order.client_id))
+        yield _search(self.exchange.fetch_order, *order.arguments())
 
 
 class _Binance(_ByClientId):
@@ -105,6 +119,9 @@ class _Binance(_ByClientId):
 
     def signature_seconds(self) -> float:
         return float(self.exchange.options.get("recvWindow") or 0) / 1000
+
+    def is_its_place(self, params: Mapping[str, Any], url: str) -> bool:
+        return "/api/v3/" not in url if "marginMode" in params else "/sapi/" not in url
 
 
 class _Okx(_ByClientId):
@@ -114,6 +131,10 @@ class _Okx(_ByClientId):
 
 class _Bitget(_ByClientId):
     id_params = ("clientOrderId", "clientOid")
+
+    def refusal(self, market: Mapping[str, Any], params: Mapping[str, Any]) -> str | None:
+        mode = self.exchange.handle_margin_mode_and_params("createOrder", dict(params))[0]
+        return "Bitget has no look-up for a margin order" if market["spot"] and mode else None
 
 
 class _Bybit(Dialect):
@@ -146,6 +167,9 @@ class _Kraken(_ByClientId):
         return {"deadline": self.exchange.iso8601(math.floor(deadline * 1000))}
 
     def searches(self, order: Sought) -> Iterator[Search]:
+        if order.order_id:
+            yield from super().searches(order)
+            return
         for fetch in self.exchange.fetch_open_orders, self.exchange.fetch_closed_orders:
             yield _search(fetch, None, None, None, {"clientOrderId": order.client_id})
 

@@ -30,7 +30,8 @@ def look_up(dialect: Dialect, order: Sought, max_wait: float) -> Steps[CcxtOrder
             except Exception as raised:
                 error = raised
         last = tap.traces[-1] if tap.traces else None
-        if last is None or not _shows_nothing(last, order, error):
+        is_there = last is not None and dialect.is_its_place(order.params, last.request.url)
+        if last is None or not is_there or not _shows_nothing(last, order, error):
             failure = Failed(error, last)
         elif last.venue_time is not None:
             times.append(last.venue_time)
@@ -45,7 +46,8 @@ def _is_it(found: CcxtOrder, order: Sought) -> bool:
 
 
 def _shows_nothing(reply: Trace, order: Sought, error: Exception | None) -> bool:
-    if not (reply.call.asks or reply.request.api == ("history",)):
+    is_by_order_id = order.order_id is not None and order.order_id in reply.sent
+    if not (reply.call.asks or is_by_order_id or reply.request.api == ("history",)):
         return False
     if reply.verdict() != "ok":
         return reply.verdict() == "not_found"

@@ -1,5 +1,6 @@
 """The hook's part in the order watch: it names each order, and looks it up if its reply is lost."""
 
+import collections
 import secrets
 import time
 from collections.abc import Callable
@@ -19,6 +20,7 @@ _PAUSES_BEFORE_LOOK_UPS = (0.0, 0.5)
 _LONGEST_WAIT_FOR_BUDGET = 2.0
 _CREATE_ORDER_TAKES = ("symbol", "type", "side", "amount", "price", "params")
 
+_ids_used: collections.deque[str] = collections.deque(maxlen=10_000)
 _watches: dict[object, PerProcess[_native.Watch]] = {}
 
 
@@ -44,24 +46,34 @@ def create_order(
     sent_at, tap = time.time(), Tap(exchange)
     try:
         with tap.listening():
-            return (yield create(*args, **kwargs))
+            placed = yield create(*args, **kwargs)
     except Exception:
         placement = next((trace for trace in reversed(tap.traces) if trace.call.places), None)
-        if placement is None or placement.verdict() != "ambiguous" or not placement.call.client_ids[0]:
+        client_id = placement.call.client_ids[0] if placement else None
+        # Under an id that the bot has used before, a look-up could show the earlier order.
+        if placement is None or not client_id or placement.verdict() != "ambiguous" or _is_reused(client_id):
             raise
-        amount, client_id = Decimal(str(given.get("amount") or 0)), placement.call.client_ids[0]
-        is_conditional = not placement.call.can_be_found
+        amount, is_conditional = Decimal(str(given.get("amount") or 0)), not placement.call.can_be_found
         order = Sought(given["symbol"], client_id, sent_at, amount, params, is_conditional=is_conditional)
-        if (found := (yield from _found_at_once(dialect, order, placement))) is None:
+        if (found := (yield from _found_at_once(dialect, order, str(given.get("side")), placement))) is None:
             raise
         return found
+    for trace in tap.traces:
+        _ids_used.extend(filter(None, trace.call.client_ids))
+    return placed
 
 
-def _found_at_once(dialect: Dialect, order: Sought, placement: Trace) -> Steps[CcxtOrder | None]:
+def _is_reused(client_id: str) -> bool:
+    is_reused = client_id in _ids_used.copy()
+    _ids_used.append(client_id)
+    return is_reused
+
+
+def _found_at_once(dialect: Dialect, order: Sought, side: str, placement: Trace) -> Steps[CcxtOrder | None]:
     for pause in _PAUSES_BEFORE_LOOK_UPS:
         yield Sleep(pause)
         found = yield from look_up(dialect, order, _LONGEST_WAIT_FOR_BUDGET)
-        if isinstance(found, dict) and not _is_older(found, order):
+        if isinstance(found, dict) and not _is_another(found, order, side):
             log.warning(
                 "%s: order %s got no clear reply, but was found", dialect.exchange.id, order.client_id
             )
@@ -72,6 +84,7 @@ def _found_at_once(dialect: Dialect, order: Sought, placement: Trace) -> Steps[C
     return None
 
 
-def _is_older(found: CcxtOrder, order: Sought) -> bool:
-    """A bot that uses one client id again and again would be shown its last order."""
-    return bool(found.get("timestamp")) and found["timestamp"] / 1000 < order.sent_at - 30
+def _is_another(found: CcxtOrder, order: Sought, side: str) -> bool:
+    """An earlier run of the bot may have used the id too. The slack is for clocks that disagree."""
+    is_older = bool(found.get("timestamp")) and found["timestamp"] / 1000 < order.sent_at - 10
+    return is_older or found.get("side") not in (None, side.lower())

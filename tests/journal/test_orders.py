@@ -91,6 +91,63 @@ def test_kraken_futures_finds_an_order_that_its_status_route_has_forgotten():
         assert (buy(orders, market, "op").state, orders.get("op").filled) == ("filled", ONE)
 
 
+def test_kraken_futures_reply_with_no_event_is_no_rejection():
+    market = MARKETS[-1]
+    with trading(market) as (orders, network):
+        network.add(answer=(200, '{"result":"success","sendStatus":{"status":"placed","orderEvents":[]}}'))
+        assert orders.place("op", market.symbol, "buy", "limit", ONE, BID).state == "open"
+
+
+@pytest.mark.parametrize(
+    "answer", [(499, ""), (400, "<html>"), (400, '{"code":-9999,"msg":"New kind of timeout"}')]
+)
+def test_a_4xx_that_the_file_does_not_know_hides_no_fill(answer):
+    with trading(SPOT) as (orders, network):
+        network.add(answer=answer)
+        assert buy(orders, SPOT, "op").state == "filled"
+
+
+def test_a_price_does_not_resize_a_market_order_and_a_corrected_clock_does_not_stop_it():
+    with SPOT.network() as network:
+        exchange = SPOT.exchange(network.url, timeDifference=-900)
+        with tidegate.Orders(exchange, timeout=0) as orders:
+            order = orders.place("op", SPOT.symbol, "buy", "market", ONE, BID)
+        assert (order.state, order.filled) == ("filled", ONE)
+
+
+@pytest.mark.parametrize("change", ["detached", "margin", "another key"])
+def test_a_change_to_the_exchange_never_makes_a_lost_order_not_placed(change):
+    clock = tidegate.ManualClock()
+    with SPOT.network() as network:
+        exchange, network.hides_date = SPOT.exchange(network.url), True
+        orders = tidegate.Orders(exchange, clock=clock, timeout=100, reconcile_every=None)
+        clock.set_wall_clock(time.time() + 5)
+        if change == "detached":
+            tidegate.detach(exchange)
+
+        def meanwhile(call):
+            if call.places and change == "margin":
+                exchange.options["defaultMarginMode"] = "cross"
+            if "origClientOrderId" in call.target and change == "another key":
+                exchange.apiKey = "another account"
+            return "origClientOrderId" in call.target
+
+        network.add(applies=meanwhile, answer=(400, '{"code":-2013,"msg":"Order does not exist."}'), times=99)
+        network.add()
+        assert buy(orders, SPOT, "op").state in ("pending", "unknown")
+
+
+def test_a_partial_fill_that_bybit_has_cancelled_is_not_called_filled():
+    market = next(market for market in MARKETS if market.venue == "bybit")
+    with trading(market) as (orders, _):
+        bid = orders.place("op", market.symbol, "buy", "limit", ONE, BID)
+        info = {"orderStatus": "PartiallyFilledCanceled"}
+        order = orders.observe(
+            {"clientOrderId": bid.client_id, "status": "closed", "filled": 0.1, "info": info}
+        )
+        assert (order.state, order.filled) == ("cancelled", Decimal("0.1"))
+
+
 def test_an_early_not_found_settles_nothing():
     with trading(SPOT) as (orders, network):
         network.add()
@@ -133,6 +190,8 @@ def test_an_unsettled_order_holds_its_position_until_an_operator_resolves_it():
         ({"type": "trailing_stop"}, ValueError, "no order type `trailing_stop`"),
         ({"params": {"triggerPrice": "9"}}, ValueError, "another type"),
         ({"params": {"clientOrderId": "mine"}}, ValueError, "cannot have clientOrderId"),
+        ({"params": {"quantity": "2"}}, ValueError, "cannot have quantity"),
+        ({"params": {"type": "margin"}}, ValueError, "cannot have type"),
         ({"side": "long"}, ValueError, "not a side"),
         ({"symbol": "NO/SUCH"}, ValueError, "NO/SUCH"),
         ({"operation": ""}, ValueError, "id is empty"),

@@ -137,6 +137,16 @@ def test_the_hook_names_an_order_and_returns_it_when_its_reply_is_lost(market):
         assert in_doubt() == []
 
 
+def test_the_hook_never_returns_an_earlier_order_that_had_the_same_id():
+    with SPOT.network() as network:
+        bot = tidegate.attach(SPOT.exchange(network.url))
+        buy(bot, clientOrderId="again")
+        network.add(executes=False)
+        with pytest.raises(ccxt.NetworkError):
+            buy(bot, clientOrderId="again")
+        assert len(in_doubt()) == 1
+
+
 def test_identical_orders_that_are_answered_all_go_and_a_cancelled_task_leaves_its_order_in_doubt():
     async def trade(network):
         async with tidegate.attach(SPOT.exchange(network.url, True)) as exchange:

@@ -111,30 +111,17 @@ impl Orders {
         py: Python<'_>,
         operation: String,
         request: Request,
-        api_key: Option<String>,
         timeout: Option<f64>,
     ) -> PyResult<Job> {
-        self.start(Method::Place(operation, request.build(py)?), api_key, timeout)
+        self.start(Method::Place(operation, request.build(py)?), timeout)
     }
 
-    fn observe(
-        &self,
-        py: Python<'_>,
-        client_id: String,
-        answer: Answer,
-        api_key: Option<String>,
-    ) -> PyResult<Job> {
+    fn observe(&self, py: Python<'_>, client_id: String, answer: Answer) -> PyResult<Job> {
         let sighting = read(py, answer)?.map_err(|setback| PyValueError::new_err(setback.to_string()))?;
-        self.start(Method::Observe(client_id, sighting), api_key, None)
+        self.start(Method::Observe(client_id, sighting), None)
     }
 
-    fn job(
-        &self,
-        method: &str,
-        operation: String,
-        api_key: Option<String>,
-        timeout: Option<f64>,
-    ) -> PyResult<Job> {
+    fn job(&self, method: &str, operation: String, timeout: Option<f64>) -> PyResult<Job> {
         let method = match method {
             "cancel" => Method::Cancel(operation),
             "get" => Method::Get(operation),
@@ -143,14 +130,14 @@ impl Orders {
             "round" => Method::Round,
             other => return Err(PyValueError::new_err(format!("there is no job {other:?}"))),
         };
-        self.start(method, api_key, timeout)
+        self.start(method, timeout)
     }
 }
 
 impl Orders {
-    fn start(&self, method: Method, api_key: Option<String>, timeout: Option<f64>) -> PyResult<Job> {
+    fn start(&self, method: Method, timeout: Option<f64>) -> PyResult<Job> {
         let timeout = timeout.map(|seconds| duration("timeout", seconds)).transpose()?;
-        Ok(Job(Owned::new(Mutex::new(Some(self.0.get()?.job(method, api_key, timeout))))))
+        Ok(Job(Owned::new(Mutex::new(Some(self.0.get()?.job(method, timeout))))))
     }
 }
 
@@ -164,10 +151,11 @@ impl Job {
         &self,
         py: Python<'_>,
         answer: Option<Answer>,
+        api_key: Option<String>,
     ) -> PyResult<(&'static str, Vec<Order>, Option<f64>, f64)> {
         let (slot, answer) = (self.0.get()?, answer.map(|answer| read(py, answer)).transpose()?);
         let mut job = lock(slot).take().ok_or_else(|| PyValueError::new_err("this job is over"))?;
-        let wish = detached(py, || job.resume(answer)).or_raise(py)?;
+        let wish = detached(py, || job.resume(answer, api_key)).or_raise(py)?;
         *lock(slot) = Some(job).filter(|_| !matches!(wish, Wish::Done(_)));
         let request = |name, errand: Errand| {
             (

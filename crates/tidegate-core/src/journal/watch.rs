@@ -173,7 +173,7 @@ impl Fate {
         };
         match self {
             Fate::Told if watched.state == State::Out => watched.state = State::Settled,
-            Fate::Told => watched.settle(pages.now, "its bot has found it at the venue"),
+            Fate::Told => watched.settle(pages.now, "its fate has become known"),
             Fate::Untold(reason) => {
                 watched.history.note(pages.now, format!("in doubt: {reason}"));
                 (watched.state, watched.reason) = (State::InDoubt, Some(reason.clone()));

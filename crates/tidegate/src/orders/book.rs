@@ -1,6 +1,6 @@
 //! One account's orders in the journal, and this process's copy of those that are live.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -13,6 +13,8 @@ use crate::clock::Clock;
 use crate::journal::Journal;
 use crate::journal::backend::Outlives;
 use crate::{ManualClock, Store};
+
+const MOST_MISSING: usize = 1_000;
 
 /// What [`OrdersBuilder`](crate::OrdersBuilder) sets.
 #[derive(Debug, Default)]
@@ -32,6 +34,8 @@ pub(super) struct Book {
     pub(super) timeout: Duration,
     /// By operation, with when each was last looked up. A cancel goes by this, so it never waits for the journal.
     live: Mutex<HashMap<String, (Order, Option<Time>)>>,
+    /// The latest orders that were found absent, in case a stream shows one after all.
+    missing: Mutex<VecDeque<Order>>,
 }
 
 /// Something that a call has learnt.
@@ -51,6 +55,7 @@ impl Book {
                 .open_to_write(settings.clock.map_or_else(|| store.clock(), Clock::Manual))?,
             timeout: settings.timeout.unwrap_or(Duration::from_secs(30)),
             live: Mutex::default(),
+            missing: Mutex::default(),
         })
     }
 
@@ -61,11 +66,13 @@ impl Book {
         request: &OrderRequest,
         signer: Option<&str>,
         within: Duration,
+        has_looked: bool,
     ) -> Result<Leave, Error> {
         let leave = self.journal.update(Outlives::PowerCut, |pages| {
-            self.desk.begin(pages, operation, request, signer, pages.wall + within.into())
+            self.desk.begin(pages, operation, request, signer, pages.wall + within.into(), has_looked)
         })?;
-        let (Leave::Send(order, _) | Leave::Exists(order) | Leave::Behind(order)) = &leave;
+        let (Leave::Send(order, _) | Leave::Exists(order) | Leave::LookFirst(order) | Leave::Behind(order)) =
+            &leave;
         self.remember(order);
         Ok(leave)
     }
@@ -111,6 +118,10 @@ impl Book {
         self.live.lock().values().map(|(order, _)| order).find(|order| is_it(order)).cloned()
     }
 
+    pub(super) fn missing(&self, client_id: &str) -> Option<Order> {
+        self.missing.lock().iter().find(|order| order.client_id() == client_id).cloned()
+    }
+
     pub(super) fn mark_looked_up(&self, order: &Order, at: Time) {
         self.live
             .lock()
@@ -119,6 +130,12 @@ impl Book {
     }
 
     fn remember(&self, order: &Order) {
+        let mut missing = self.missing.lock();
+        missing.retain(|other| other.operation() != order.operation());
+        if OrderDesk::is_only_missing(order) {
+            missing.truncate(MOST_MISSING - 1);
+            missing.push_front(order.clone());
+        }
         let mut live = self.live.lock();
         let looked_up = live.remove(order.operation()).and_then(|(_, at)| at);
         if OrderDesk::is_live(order) {

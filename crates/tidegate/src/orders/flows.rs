@@ -3,7 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tidegate_core::journal::{Leave, News, Order, OrderDesk, OrderRequest, OrderState, Sighting, signer_of};
+use tidegate_core::journal::{
+    Leave, News, Order, OrderDesk, OrderRequest, OrderState, Setback, Sighting, signer_of,
+};
 use tidegate_core::{Backoff, Error, ErrorKind, Time, Verdict, printable};
 
 use super::book::{Book, Heard};
@@ -17,7 +19,9 @@ const SEND_WITHIN: Duration = Duration::from_secs(10);
 /// Even with no time left, a request may wait this long.
 const SHORTEST_WAIT: Duration = Duration::from_secs(1);
 /// Look-ups cost budget, so a periodic round takes only so many open orders.
-const OPEN_ORDERS_PER_ROUND: usize = 20;
+const OPEN_ORDERS_PER_ROUND: usize = 5;
+/// A round begins no look-up after this long, so that a venue that hangs cannot hold up a bot's start.
+const LONGEST_ROUND: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Scope {
@@ -47,25 +51,45 @@ impl<'a, A: Adapter> Flows<'a, A> {
 
     pub(super) async fn place(&self, operation: &str, request: OrderRequest) -> Result<Order, Error> {
         self.book.desk.check(operation, &request)?;
-        loop {
+        let (mut has_looked, mut waited_for) = (false, None);
+        let order = loop {
             let (operation, request, signer) = (operation.to_owned(), request.clone(), self.signer());
             let within = self.max_wait().min(SEND_WITHIN);
-            match self
-                .journal(move |book| book.begin(&operation, &request, signer.as_deref(), within))
-                .await?
-            {
+            let begin =
+                move |book: &Book| book.begin(&operation, &request, signer.as_deref(), within, has_looked);
+            match self.journal(begin).await? {
                 Leave::Send(order, deadline) => {
-                    let errand = Errand { order, deadline: deadline.map(Into::into), max_wait: within };
-                    let reply = self.adapter.place(&errand).await;
-                    let order = self.learn(&errand.order, Heard::News(News::Placed(reply.clone()))).await;
-                    return Ok(match reply {
-                        Ok(reply) if OrderDesk::needs_a_look(&order, &reply) => self.tend(order).await,
-                        _ => self.follow(order).await,
-                    });
+                    break self
+                        .send(Errand { order, deadline: deadline.map(Into::into), max_wait: within })
+                        .await;
                 }
-                Leave::Exists(order) => return self.replay(order).await,
-                Leave::Behind(other) => self.wait_for(other).await?,
+                Leave::Exists(order) => break self.replay(order).await?,
+                Leave::LookFirst(order) => {
+                    self.record(&order, self.ask(&order).await).await?;
+                    has_looked = true;
+                }
+                Leave::Behind(other) => {
+                    let send = Some((other.operation().to_owned(), other.sent_at()));
+                    if std::mem::replace(&mut waited_for, send.clone()) == send {
+                        return Err(Error::new(
+                            ErrorKind::Store,
+                            "the journal cannot be written, so nothing is placed",
+                        ));
+                    }
+                    self.wait_for(other).await?;
+                }
             }
+        };
+        Ok(self.cancel_if_wanted(order).await)
+    }
+
+    async fn send(&self, errand: Errand) -> Order {
+        let reply = self.adapter.place(&errand).await;
+        let order = self.learn(&errand.order, Heard::News(News::Placed(reply.clone()))).await;
+        if OrderDesk::needs_a_look(&order, &reply) {
+            self.look(order).await
+        } else {
+            self.follow(order).await
         }
     }
 
@@ -170,7 +194,9 @@ impl<'a, A: Adapter> Flows<'a, A> {
 
     pub(super) async fn look_up(&self, operation: &str) -> Result<Option<Order>, Error> {
         Ok(match self.get(operation).await? {
-            Some(order) if OrderDesk::is_live(&order) => Some(self.tend(order).await),
+            Some(order) if OrderDesk::is_live(&order) || OrderDesk::is_only_missing(&order) => {
+                Some(self.tend(order).await)
+            }
             finished => finished,
         })
     }
@@ -181,10 +207,14 @@ impl<'a, A: Adapter> Flows<'a, A> {
             .into_iter()
             .partition(|order| order.state().is_settled() && !OrderDesk::needs_cancel(order));
         let most_open = if scope == Scope::All { usize::MAX } else { OPEN_ORDERS_PER_ROUND };
-        let mut reconciled = Vec::new();
+        let time_for_each = if scope == Scope::All { self.timeout } else { LONGEST_ROUND };
+        let (round, mut reconciled) =
+            (Flows::new(self.book, self.adapter, self.relay, LONGEST_ROUND), Vec::new());
         for order in unsettled.into_iter().chain(open.into_iter().take(most_open)) {
-            // Each order has the whole timeout in which to get budget.
-            let flows = Flows::new(self.book, self.adapter, self.relay, self.timeout);
+            if scope == Scope::Round && round.time_left().is_zero() {
+                break;
+            }
+            let flows = Flows::new(self.book, self.adapter, self.relay, time_for_each);
             let heard = flows.ask(&order).await;
             reconciled.push(flows.cancel_if_wanted(flows.record(&order, heard).await?).await);
         }
@@ -193,7 +223,7 @@ impl<'a, A: Adapter> Flows<'a, A> {
 
     pub(super) async fn observe(&self, client_id: &str, sighting: Sighting) -> Result<Option<Order>, Error> {
         let is_it = |order: &Order| order.client_id() == client_id;
-        let order = match self.book.known(is_it) {
+        let order = match self.book.known(is_it).or_else(|| self.book.missing(client_id)) {
             Some(order) => Some(order),
             None => self.journal(Book::all_live).await?.into_iter().find(is_it),
         };
@@ -215,9 +245,12 @@ impl<'a, A: Adapter> Flows<'a, A> {
     }
 
     async fn ask(&self, order: &Order) -> Heard {
-        let began = self.book.journal.clock.time();
+        let (began, signer) = (self.book.journal.clock.time(), self.signer());
         self.book.mark_looked_up(order, began);
-        Heard::LookedUp(self.adapter.look_up(&self.errand(order.clone())).await, began)
+        let result = self.adapter.look_up(&self.errand(order.clone())).await;
+        // Nobody can tell which account has answered.
+        let changed = Setback::new(Verdict::Transient, "the API key changed during the look-up");
+        Heard::LookedUp(if self.signer() == signer { result } else { Err(changed) }, began)
     }
 
     /// What the venue has said is true even if it cannot be written down, and the caller needs to hear it.

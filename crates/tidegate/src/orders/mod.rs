@@ -105,7 +105,7 @@ impl<A: Adapter> Orders<A> {
     }
 
     /// Reconciles at each `interval` until it is dropped, so spawn it. Each round takes all the unsettled orders,
-    /// and the next 20 open ones.
+    /// and the next five open ones.
     pub async fn keep_reconciled(&self, interval: Duration) -> std::convert::Infallible {
         loop {
             crate::pace::sleep(&self.book.journal.clock, interval).await;
@@ -116,7 +116,7 @@ impl<A: Adapter> Orders<A> {
     }
 
     /// Takes in an event from the venue's stream. Events may be late, repeated or out of order.
-    /// It gives `None` if the client id is of no open or unsettled order.
+    /// It gives `None` if the client id is of no order that is open, unsettled or lately found absent.
     ///
     /// # Errors
     /// If the journal cannot be used.

@@ -59,8 +59,12 @@ impl Relayed {
     }
 
     /// Nothing happens until the job is resumed.
-    pub fn job(&self, method: Method, api_key: Option<String>, timeout: Option<Duration>) -> Job {
-        let relay = Arc::new(Relay { capabilities: self.1.clone(), api_key, post: Mutex::default() });
+    pub fn job(&self, method: Method, timeout: Option<Duration>) -> Job {
+        let relay = Arc::new(Relay {
+            capabilities: self.1.clone(),
+            api_key: Mutex::default(),
+            post: Mutex::default(),
+        });
         let (book, inner) = (Arc::clone(&self.0), Arc::clone(&relay));
         let future = async move {
             let flows = Flows::new(&book, &*inner, Some(&inner), timeout.unwrap_or(book.timeout));
@@ -87,9 +91,10 @@ pub struct Job {
 }
 
 impl Job {
-    /// Gives the answer to the last wish, and runs to the next. It waits for the journal. Not to be called again
+    /// Gives the answer to the last wish and the key now in use, and runs to the next wish. It waits for the journal. Not to be called again
     /// after [`Wish::Done`] or an error.
-    pub fn resume(&mut self, answer: Option<Answer>) -> Result<Wish, Error> {
+    pub fn resume(&mut self, answer: Option<Answer>, api_key: Option<String>) -> Result<Wish, Error> {
+        *self.relay.api_key.lock() = api_key;
         self.relay.post.lock().1 = answer;
         loop {
             if let Poll::Ready(orders) = self.future.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
@@ -110,7 +115,7 @@ impl std::fmt::Debug for Job {
 
 pub(super) struct Relay {
     capabilities: Capabilities,
-    api_key: Option<String>,
+    api_key: Mutex<Option<String>>,
     post: Mutex<(Option<Wish>, Option<Answer>)>,
 }
 
@@ -151,6 +156,6 @@ impl Adapter for Relay {
     }
 
     fn api_key(&self) -> Option<String> {
-        self.api_key.clone()
+        self.api_key.lock().clone()
     }
 }

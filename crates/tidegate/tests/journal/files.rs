@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use tempfile::tempdir;
 use tidegate::{ErrorKind, Failure, Guard, Limiter, OrderState, RetryState, Store, Verdict};
 
-use crate::market::{Market, bid, buy};
+use crate::market::{Fault, Market, bid, buy};
 use crate::{finish, secs};
 
 fn guard(url: &str) -> Result<Guard, tidegate::Error> {
@@ -116,6 +116,19 @@ fn with_no_journal_there_is_no_order_but_a_cancel_goes() {
         let book = market.book();
         assert_eq!((book.sent, book.orders[0].state), (1, OrderState::Cancelled));
     }
+}
+
+#[test]
+fn a_position_that_cannot_be_written_as_settled_is_an_error_and_no_loop() {
+    let folder = tempdir().unwrap();
+    let mut market = Market::new(&[Fault::LostReply]);
+    market.store = Store::open(&stores(folder.path())[1].0).unwrap();
+    market.book().lag = secs(1);
+    let orders = market.start(secs(0));
+    finish(orders.place("first", buy())).unwrap();
+    market.clock.advance(secs(1));
+    fs::create_dir(folder.path().join("journal.json.new")).unwrap();
+    assert_eq!(finish(orders.place("second", buy())).unwrap_err().kind(), ErrorKind::Store);
 }
 
 /// `tests/fixtures/README.md` says how these were made. They never change.

@@ -83,6 +83,32 @@ fn a_lost_request_is_not_placed_once_it_has_expired_and_only_the_caller_sends_it
 }
 
 #[test]
+fn an_order_that_turns_up_after_it_was_found_absent_is_not_sent_again() {
+    for is_streamed in [false, true] {
+        let market = Market::new(&[Fault::LostReply]);
+        market.book().lag = LAG * 3;
+        let orders = market.start(secs(120));
+        let order = finish(orders.place("op", buy())).unwrap();
+        assert_eq!(order.state(), OrderState::NotPlaced);
+        match is_streamed {
+            true => drop(finish(orders.observe(order.client_id(), Sighting::filled())).unwrap()),
+            false => market.clock.advance(LAG * 2),
+        }
+        assert_eq!((place(&orders, "op", buy()), market.book().sent), (OrderState::Filled, 1));
+    }
+}
+
+#[test]
+fn a_cancel_that_overtakes_its_order_is_sent_again_when_the_reply_comes() {
+    let market = Market::new(&[]);
+    let orders = market.start(secs(0));
+    let mut placing = Box::pin(orders.place("op", bid()));
+    assert!(placing.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending());
+    assert_eq!(finish(orders.cancel("op")).unwrap().state(), OrderState::Pending);
+    assert_eq!(finish(placing).unwrap().state(), OrderState::Cancelled);
+}
+
+#[test]
 fn a_clock_that_jumps_ahead_does_not_make_not_found_count() {
     let market = Market::new(&[Fault::Late(secs(10))]);
     let orders = market.start(secs(1));
@@ -187,7 +213,7 @@ fn stream_events_settle_an_order_and_never_take_it_back() {
 fn periodic_rounds_come_to_every_open_order() {
     let market = Market::new(&[]);
     let orders = market.start(secs(0));
-    (0..50).for_each(|number| _ = place(&orders, &number.to_string(), bid()));
+    (0..14).for_each(|number| _ = place(&orders, &number.to_string(), bid()));
     market.book().orders.iter_mut().for_each(|order| order.state = OrderState::Filled);
 
     let (start, mut rounds) = (market.clock.now(), Box::pin(orders.keep_reconciled(secs(30))));

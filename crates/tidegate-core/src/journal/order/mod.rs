@@ -49,6 +49,8 @@ pub enum Leave {
     Send(Order, Option<UnixTime>),
     /// The operation has been sent before.
     Exists(Order),
+    /// The operation was found absent. Look once more, and then ask again.
+    LookFirst(Order),
     /// This other operation on the position is not settled.
     Behind(Order),
 }
@@ -110,12 +112,16 @@ impl OrderDesk {
         request: &OrderRequest,
         signer: Option<&str>,
         send_by: UnixTime,
+        has_looked: bool,
     ) -> Result<Leave, Error> {
         let known = self.get(pages, operation)?;
         if let Some(order) = &known {
             check_contents(&order.record, request)?;
             if order.state() != OrderState::NotPlaced {
                 return Ok(Leave::Exists(order.clone()));
+            }
+            if order.record.is_only_missing && !has_looked {
+                return Ok(Leave::LookFirst(order.clone()));
             }
         }
         let Capabilities { venue, id_format, expiry, lag, remembers, .. } = &self.capabilities;
@@ -135,6 +141,7 @@ impl OrderDesk {
             attempt: earlier.as_ref().map_or(1, |earlier| earlier.attempt.saturating_add(1)),
             window: Window::new(pages, deadline, *lag, *remembers),
             was_seen: false,
+            is_only_missing: false,
             missing_since: None,
             wants_cancel: false,
             history: earlier.map(|earlier| earlier.history).unwrap_or_default(),
@@ -243,10 +250,21 @@ impl OrderDesk {
         order.record.wants_cancel && order.state() == OrderState::Open
     }
 
-    /// Whether the reply to a send leaves it unclear how the order stands, so that a look-up is worth its cost.
-    pub fn needs_a_look(order: &Order, reply: &Sighting) -> bool {
-        order.state() == OrderState::Open
-            && (reply.state.is_none() || order.request().order_type() == "market")
+    /// Whether the order counts as not placed only because it was not found.
+    pub fn is_only_missing(order: &Order) -> bool {
+        order.record.is_only_missing
+    }
+
+    /// Whether a look-up is worth its cost after the reply to a send: the reply does not say how the order stands, or
+    /// it is a rejection, which could be a timeout under a code that the venue's file lacks.
+    pub fn needs_a_look(order: &Order, reply: &Result<Sighting, Setback>) -> bool {
+        match reply {
+            Ok(reply) => {
+                order.state() == OrderState::Open
+                    && (reply.state.is_none() || order.request().order_type() == "market")
+            }
+            Err(_) => order.state() == OrderState::Rejected,
+        }
     }
 
     /// How long until "not found" can settle the order, if that is still to come.

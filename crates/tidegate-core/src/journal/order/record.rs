@@ -123,6 +123,8 @@ pub(in crate::journal) struct Record {
     pub(super) window: Window,
     /// The venue has shown the order, so it can never again count as not placed.
     pub(super) was_seen: bool,
+    /// It counts as not placed only because it was not found, which a venue that lags could yet belie.
+    pub(super) is_only_missing: bool,
     /// Since when look-ups have missed an order that was open.
     pub(super) missing_since: Option<UnixTime>,
     pub(super) wants_cancel: bool,
@@ -163,7 +165,7 @@ impl Record {
             (state == OrderState::Filled).then(|| Amount(OrderRequest(self.contents.clone()).amount()));
         self.filled = self.filled.max(sighting.filled.or(whole).unwrap_or_default());
         self.order_id = self.order_id.take().or_else(|| sighting.order_id.as_deref().map(printable));
-        (self.was_seen, self.missing_since) = (true, None);
+        (self.was_seen, self.is_only_missing, self.missing_since) = (true, false, None);
     }
 
     /// Takes in how one send failed. A sender that stalled may report after a later send, or after a sighting.
@@ -193,6 +195,7 @@ impl Record {
                 self.turn(OrderState::Unknown, Some(reason), now, "a look-up");
             }
         } else if !self.state.is_settled() && !self.was_seen && self.window.proves_absence(miss, now) {
+            self.is_only_missing = true;
             let reason = "not found after the request had expired".to_owned();
             self.turn(OrderState::NotPlaced, Some(reason), now, "a look-up");
         }
@@ -240,7 +243,7 @@ impl Record {
             }
             _ => {
                 self.window.check_expired(now)?;
-                self.was_seen = false;
+                (self.was_seen, self.is_only_missing) = (false, true);
                 self.turn(OrderState::NotPlaced, Some("so says an operator".to_owned()), now, note);
                 return Ok(());
             }

@@ -126,13 +126,12 @@ impl Binance {
         own.chain(request.params().map(|(name, value)| (name.to_owned(), value.to_owned()))).collect()
     }
 
-    async fn by_client_id(&self, method: Method, errand: &Errand) -> Result<Sighting, Setback> {
-        self.call(
-            method,
-            vec![("origClientOrderId".to_owned(), errand.order().client_id().to_owned())],
-            errand,
-        )
-        .await
+    /// Binance gives an order a new client id when it is amended or cancelled, so its own id is the surer.
+    async fn by_id(&self, method: Method, errand: &Errand) -> Result<Sighting, Setback> {
+        let order = errand.order();
+        let (name, id) =
+            order.order_id().map_or(("origClientOrderId", order.client_id()), |id| ("orderId", id));
+        self.call(method, vec![(name.to_owned(), id.to_owned())], errand).await
     }
 
     /// Waits for a permit, and only then signs.
@@ -216,6 +215,8 @@ fn read(verdict: Verdict, reply: &http::Response<bytes::Bytes>) -> Result<Sighti
     let verdict = match verdict {
         _ if reply.headers().contains_key("tidegate-refused") => Verdict::Transient,
         Verdict::Ok => Verdict::Ambiguous,
+        // Not Binance's own word, so something on the way has given up.
+        Verdict::Permanent if !json.is_object() => Verdict::Ambiguous,
         other => other,
     };
     let said =
@@ -242,11 +243,11 @@ impl Adapter for Binance {
     }
 
     async fn cancel(&self, errand: &Errand) -> Result<Sighting, Setback> {
-        self.by_client_id(Method::DELETE, errand).await
+        self.by_id(Method::DELETE, errand).await
     }
 
     async fn look_up(&self, errand: &Errand) -> Result<Sighting, Setback> {
-        self.by_client_id(Method::GET, errand).await
+        self.by_id(Method::GET, errand).await
     }
 
     fn prepare(&self, request: OrderRequest) -> Result<OrderRequest, String> {
