@@ -6,6 +6,7 @@ use bytes::Bytes;
 use http::Request;
 use http_body_util::Full;
 use tidegate::{Call, Permit, Reply};
+use tidegate_core::journal::Concern;
 use tokio_util::sync::CancellationToken;
 
 use crate::answer::{Refusal, Response, outcome_unknown};
@@ -14,10 +15,13 @@ use crate::server::State;
 use crate::upstream::Sent;
 use crate::venues::Door;
 
-/// A request that is ready to go, and the call that it was priced as.
+/// A request that is ready to go.
 pub(crate) struct Outbound {
     pub(crate) request: Request<Full<Bytes>>,
+    /// What it was priced as, less its body.
     pub(crate) call: Call,
+    /// What it has to do with orders.
+    pub(crate) concern: Option<Concern>,
 }
 
 /// Why a call that may have been sent has no whole reply.

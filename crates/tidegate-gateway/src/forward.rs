@@ -48,15 +48,20 @@ pub(crate) async fn forward(
         .url_of(&address.target)
         .ok_or_else(|| Refusal::bad_request("its target is not a URL"))?;
     parts.version = http::Version::HTTP_11;
-    let outbound = Outbound { request: Request::from_parts(parts, Full::new(body)), call };
 
-    let mut quote = door.limiter.quote(&outbound.call)?;
+    let mut quote = door.limiter.quote(&call)?;
     let request_id = quote.request_id().and_then(|id| HeaderValue::from_str(id).ok());
     let seat = quote.is_read().then(|| state.crowd.seat(quote.bot()));
     if let Some(None) = seat {
         quote.hurry(A_MOMENT.into());
     }
-    let sharing = state.shares_reads().then(|| quote.sharing(&outbound.call, outbound.request.headers()));
+    let sharing = state.shares_reads().then(|| quote.sharing(&call, &parts.headers));
+    // Where a venue wants a key in a header, a call with none can neither place an order nor see one.
+    let may_trade = door.venue.key_header().is_none_or(|name| parts.headers.contains_key(name));
+    let concern = may_trade.then(|| quote.concern(&call)).flatten();
+    // A long wait need not keep the body in memory twice.
+    let (request, call) = (Request::from_parts(parts, Full::new(body)), call.body(Vec::new()));
+    let outbound = Outbound { request, call, concern };
     let answer = match sharing.flatten() {
         Some(sharing) => tokio::select! {
             answer = shared_read::read(outbound, quote, sharing, seat.flatten(), door, state) => answer,

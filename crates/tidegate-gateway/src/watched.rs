@@ -19,15 +19,13 @@ type Answer = Result<Response, Refusal>;
 
 /// [`exchange`], with the watch on whatever places an order or looks one up.
 pub(crate) async fn watched(
-    outbound: Outbound,
+    mut outbound: Outbound,
     permit: Permit,
     door: Arc<Door>,
     state: Arc<State>,
     client_gone: CancellationToken,
 ) -> Answer {
-    // Where a venue wants a key in a header, a call with none can neither place an order nor see one.
-    let may_trade = door.venue.key_header().is_none_or(|name| outbound.request.headers().contains_key(name));
-    let concern = may_trade.then(|| permit.grant().quote().concern(&outbound.call)).flatten();
+    let concern = outbound.concern.take();
     let sending = Sending { outbound, permit, door, state, client_gone };
     match concern {
         Some(Concern::Placing(placing)) if placing.is_watched && sending.state.settings.observe => {
