@@ -140,7 +140,7 @@ def test_two_gateways_on_one_store_share_a_ban_until_it_is_lifted(tmp_path: Path
         assert spot.stats()["sent_into_ban"] == 1
         status = command(tmp_path, "status")
         assert "BANNED" in status
-        assert ["grid", "1", "0"] in [line.split() for line in status.splitlines()]
+        assert ["grid", "1", "0"] in [line.split()[:3] for line in status.splitlines()]
 
         assert "lifted 1 pause" in command(tmp_path, "resume", "Binance")
         assert "BANNED" not in command(tmp_path, "status")

@@ -22,7 +22,18 @@ from ._native import Attempt, Backoff, Breaker, Config, ManualClock, Outcome, Po
 from ._orders import AsyncOrders, Order, Orders
 from ._permit import Acquisition, Permit
 from ._retry import GaveUp, Retry
-from ._snapshot import BanSnapshot, BotSnapshot, BreakerSnapshot, Notice, PoolSnapshot, Snapshot
+from ._snapshot import (
+    BanSnapshot,
+    BotSnapshot,
+    BreakerSnapshot,
+    CallCounts,
+    Notice,
+    PoolSnapshot,
+    QueueSnapshot,
+    Snapshot,
+    UsageSnapshot,
+    WaitSnapshot,
+)
 from ._store import Store
 
 __version__ = _VERSION
@@ -35,6 +46,7 @@ __all__ = [
     "BotSnapshot",
     "Breaker",
     "BreakerSnapshot",
+    "CallCounts",
     "Config",
     "Decision",
     "Error",
@@ -52,11 +64,14 @@ __all__ = [
     "Permit",
     "Pool",
     "PoolSnapshot",
+    "QueueSnapshot",
     "Retry",
     "Route",
     "Snapshot",
     "StaleEvent",
     "Store",
+    "UsageSnapshot",
+    "WaitSnapshot",
     "attach",
     "detach",
 ]

@@ -68,7 +68,7 @@ class Permit:
         self._permit.close()
         # A bot that sees a ban may die at once, so the store must know first.
         if self._was_refused:
-            self._limiter.flush()
+            self._limiter.flush_store()
         log_warnings()
 
     async def __aenter__(self) -> Self:

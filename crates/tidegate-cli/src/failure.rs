@@ -26,6 +26,12 @@ impl Failure {
     }
 }
 
+impl Display for Failure {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
 impl From<tidegate::Error> for Failure {
     fn from(error: tidegate::Error) -> Failure {
         Failure::failed(error)

@@ -39,12 +39,8 @@ enum Command {
     Demo(demo::Args),
     /// Print how to point a client at the gateway
     Setup(setup::Args),
-    /// Show budgets, pauses and bots
-    Status {
-        /// Print JSON
-        #[arg(long)]
-        json: bool,
-    },
+    /// Show budgets, pauses and bots, and why calls are waiting
+    Status(status::Args),
     /// Lift a venue's pauses and bans by hand
     Resume {
         /// A venue, or one of its hosts as `status` names it, such as binance@testnet
@@ -84,7 +80,7 @@ fn run(command: Command, settings: &Settings) -> Result<(), Failure> {
         Command::Run(args) => run::run(args, settings),
         Command::Demo(args) => block_on(demo::run(args)),
         Command::Setup(args) => setup::run(&args, &settings.config()?),
-        Command::Status { json } => status::show(settings, json),
+        Command::Status(args) => status::show(&args, settings),
         Command::Resume { venue } => status::resume(settings, &venue),
         Command::Guard(command) => guard::run(command, settings),
         Command::Cost(args) => inspect::cost(args, &settings.config()?),

@@ -7,6 +7,7 @@
 //! 2. An [`Engine`] queues it, and admits it against a [`Ledger`], which a store keeps.
 //! 3. [`Quote::read`] reads the [`Reply`], and the engine settles it in the ledger.
 
+mod audit;
 mod backoff;
 mod call;
 mod circuit;
@@ -17,11 +18,13 @@ mod error;
 pub mod journal;
 mod ledger;
 mod names;
+mod redact;
 mod reply;
 mod snapshot;
 mod time;
 mod timeline;
 mod units;
+mod usage;
 mod venue;
 
 // The `tidegate` crate exports these as they are, so their public methods are part of its API.
@@ -31,10 +34,12 @@ pub use crate::circuit::BreakerState;
 pub use crate::error::{Error, ErrorKind};
 pub use crate::reply::{Outcome, Reply, Verdict};
 pub use crate::snapshot::{BanSnapshot, BotSnapshot, BreakerSnapshot, Notice, PoolSnapshot, Snapshot};
+pub use crate::usage::{CallCounts, QueueSnapshot, UsageSnapshot, WaitSnapshot};
 pub use crate::venue::define::{Pool, Route};
 
+pub use crate::audit::AuditEntry;
 pub use crate::circuit::{Circuit, CircuitRules, Health, outage};
-pub use crate::config::{Config, GatewaySettings};
+pub use crate::config::{AuditSettings, Config, GatewaySettings};
 pub use crate::engine::{Ending, Engine, Event, Grant, Ticket};
 pub use crate::ledger::{Key, Ledger, Owner, Record, VENUE_KEY};
 pub use crate::names::printable;
@@ -49,3 +54,4 @@ pub use crate::venue::price::{Cost, Price};
 pub use crate::venue::quirks::kraken::KnownOrders;
 pub use crate::venue::quote::{Defaults, Quote};
 pub use crate::venue::read::Reading;
+pub use crate::venue::share::{Departure, Sharing};

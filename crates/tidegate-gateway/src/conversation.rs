@@ -52,6 +52,7 @@ pub(crate) async fn converse(client: Client, state: Arc<State>) {
 }
 
 async fn respond(request: Request<Incoming>, client: &Client, state: &Arc<State>) -> Response {
+    let state = &state.latest();
     let page = Page::at(request.uri().path());
     let admitted = visitor::check(&request, client.address, page, &state.settings);
     if let Some(page) = page {

@@ -50,6 +50,7 @@ struct Inbox {
 }
 
 #[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "a box would cost every call an allocation")]
 enum Input {
     Submit(Ticket, Arc<Quote>, Time, Token),
     Withdraw(Ticket, Arc<Quote>),
@@ -78,6 +79,9 @@ impl Driver {
             clock,
             inbox: Mutex::default(),
         });
+        if !driver.steps_inline {
+            driver.adjust(Engine::batch_activity);
+        }
         if let Clock::Manual(clock) = &driver.clock {
             clock.drive(&driver);
         }
@@ -85,14 +89,18 @@ impl Driver {
     }
 
     /// Puts a call in the inbox. The caller then nudges or pumps.
-    pub(crate) fn submit(self: &Arc<Self>, quote: Quote) -> Result<Waiting<'_>, Error> {
-        quote.check_fits()?;
-        let (quote, slot, now) = (Arc::new(quote), Arc::new(Slot::new()), self.clock.time());
+    pub(crate) fn submit(self: &Arc<Self>, quote: Arc<Quote>) -> Waiting<'_> {
+        let (slot, now) = (Arc::new(Slot::new()), self.clock.time());
         let mut inbox = self.inbox.lock();
         let ticket = inbox.next_ticket;
         inbox.next_ticket += 1;
         inbox.inputs.push(Input::Submit(ticket, Arc::clone(&quote), now, Arc::clone(&slot)));
-        Ok(Waiting { driver: self, ticket, quote, slot })
+        Waiting { driver: self, ticket, quote, slot }
+    }
+
+    /// Changes how the engine works from its next step on. This waits for any step in progress.
+    pub(crate) fn adjust(&self, change: fn(&mut Engine<Token>)) {
+        change(&mut self.desk.lock().engine);
     }
 
     pub(crate) fn tell(self: &Arc<Self>, event: Event) {

@@ -34,6 +34,8 @@
 //! The limiter works with any async runtime, or with none.
 
 pub mod adapter;
+mod asking;
+mod audit;
 mod breaker;
 mod builder;
 mod clock;
@@ -58,10 +60,12 @@ pub use tidegate_core::journal::{
     Decimal, Decision, Failure, Order, OrderRequest, OrderState, Presence, RetryReason, RetryState, Side,
 };
 pub use tidegate_core::{
-    Backoff, BanSnapshot, BotSnapshot, BreakerSnapshot, BreakerState, Call, Error, ErrorKind, Notice,
-    Outcome, Pool, PoolSnapshot, Priority, Reply, Route, Snapshot, Verdict,
+    Backoff, BanSnapshot, BotSnapshot, BreakerSnapshot, BreakerState, Call, CallCounts, Error, ErrorKind,
+    Notice, Outcome, Pool, PoolSnapshot, Priority, QueueSnapshot, Reply, Route, Snapshot, UsageSnapshot,
+    Verdict, WaitSnapshot,
 };
 
+pub use crate::audit::Audit;
 pub use crate::breaker::{Attempt, Breaker, BreakerBuilder};
 pub use crate::builder::LimiterBuilder;
 pub use crate::clock::ManualClock;

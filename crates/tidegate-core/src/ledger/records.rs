@@ -5,6 +5,7 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::activity::ACTIVITY_KEY;
 use super::pool::Pool;
 use super::{Key, Ledger};
 use crate::error::{Error, ErrorKind};
@@ -33,6 +34,8 @@ impl Ledger {
     pub fn load(&mut self, key: Key, bytes: Option<&[u8]>) -> Result<(), Error> {
         if key == VENUE_KEY {
             self.venue = bytes.map(decode).transpose()?.unwrap_or_default();
+        } else if key == ACTIVITY_KEY {
+            self.activity = bytes.map(decode).transpose()?.unwrap_or_default();
         } else if let Some(bytes) = bytes {
             let pool: Pool = decode(bytes)?;
             if pool.terms.period <= Span::ZERO {
@@ -50,6 +53,9 @@ impl Ledger {
         if key == VENUE_KEY {
             let expires = (now + VENUE_LINGERS).max(self.venue.bans.expires().unwrap_or(now));
             return Some(Record { bytes: encode(&self.venue)?, expires });
+        }
+        if key == ACTIVITY_KEY {
+            return Some(Record { bytes: encode(&self.activity)?, expires: now + VENUE_LINGERS });
         }
         let pool = self.pools.get(&key)?;
         Some(Record { bytes: encode(pool)?, expires: pool.expires() })

@@ -26,7 +26,7 @@ pub(crate) struct Charge {
     pub(super) discounts: Vec<(Time, Units)>,
     /// The venue takes the call even if that fills the pool past its limit.
     pub(super) overshoots: bool,
-    pub(super) top: Priority,
+    pub(crate) top: Priority,
 }
 
 impl Charge {

@@ -100,7 +100,7 @@ pub struct Venue {
     key_header: Option<HeaderName>,
     signatures: Vec<SignatureRule>,
     /// The fields that tell one kind of order from another.
-    order_fields: Vec<String>,
+    pub(crate) order_fields: Vec<String>,
     /// `None` if the breakers are switched off.
     breaker: Option<CircuitRules>,
     quirks: Option<Quirks>,
@@ -172,6 +172,11 @@ impl Venue {
             Some(environment) => format!("{}@{environment}", self.budget),
             None => self.budget.clone(),
         }
+    }
+
+    /// The request header that carries the API key, if the venue's file names one.
+    pub fn key_header(&self) -> Option<&HeaderName> {
+        self.key_header.as_ref()
     }
 
     /// The request headers that pricing a call looks at.

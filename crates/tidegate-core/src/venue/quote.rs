@@ -12,11 +12,13 @@ use super::pools::{PoolRule, Scope, index_of};
 use super::quirks::{Quirks, kraken};
 use super::route_table::{key_of_name, lookup_key};
 use super::routes::{Route, default_mutating, default_priority};
+use crate::audit::Tag;
 use crate::call::{Call, Priority, Subject, split_target};
 use crate::error::Error;
 use crate::ledger::Key;
 use crate::ledger::breakers::Behind;
 use crate::names::printable;
+use crate::redact::without_secrets;
 use crate::time::{Span, UnixTime};
 
 /// An order that has waited long is no longer the order that was meant.
@@ -49,6 +51,7 @@ pub struct Quote {
     /// The nonce of a call that is signed already.
     pub(crate) nonce: Option<u64>,
     pub(super) kraken: Option<Box<kraken::Intent>>,
+    pub(crate) tag: Option<Box<Tag>>,
 }
 
 /// What a caller's own settings add to each call.
@@ -83,12 +86,14 @@ impl Venue {
         };
         let order_fields = self.order_fields.iter().filter(|_| priority == Priority::Order);
         let kind_of_order = order_fields.filter_map(|field| params.text(field));
-        let endpoint = if listed && !route.name.is_empty() { &route.name } else { &key };
+        let endpoint = if listed && !route.name.is_empty() { &route.name } else { &without_secrets(&key) };
         let likeness = [caller.key.as_str(), endpoint]
             .iter()
             .fold(bot_id, |hash, part| xxh3_64_with_seed(part.as_bytes(), hash));
         let shown = || match &call.subject {
-            Subject::Http { method, .. } => printable(&format!("{} {path}", method.to_ascii_uppercase())),
+            Subject::Http { method, .. } => {
+                printable(&format!("{} {}", method.to_ascii_uppercase(), without_secrets(path)))
+            }
             _ => printable(path),
         };
         let usual_wait = if priority == Priority::Order { ORDER_WAIT } else { OTHER_WAIT };
@@ -109,6 +114,7 @@ impl Venue {
             max_wait: call.max_wait.map(Span::from).or(defaults.max_wait).unwrap_or(usual_wait),
             signature_expires: signatures.filter_map(|rule| rule.expiry(&params)).min(),
             nonce: None,
+            tag: None,
             kraken: (self.quirks == Some(Quirks::Kraken))
                 .then(|| kraken::Intent::of(&key, call, &params))
                 .flatten(),

@@ -7,8 +7,12 @@ mod wire;
 
 mod access;
 mod bad_input;
+mod doubts;
 mod drain;
 mod egress;
 mod endings;
+mod observing;
 mod passing;
+mod reload;
+mod sharing;
 mod waiting;

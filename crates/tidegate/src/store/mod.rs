@@ -129,7 +129,12 @@ impl Store {
     /// Every ledger in the store, for `tidegate status`.
     #[doc(hidden)]
     pub fn snapshots(&self) -> Result<Vec<Snapshot>, Error> {
-        self.ledgers()?.iter().map(|name| self.snapshot(name, None, &self.clock())).collect()
+        self.ledgers()?.iter().map(|name| self.snapshot_of(name)).collect()
+    }
+
+    #[doc(hidden)]
+    pub fn snapshot_of(&self, ledger: &str) -> Result<Snapshot, Error> {
+        self.snapshot(ledger, None, &self.clock())
     }
 
     #[doc(hidden)]

@@ -6,6 +6,7 @@ mod bench;
 mod world;
 
 mod adaptive;
+mod audit;
 mod breakers;
 mod budget;
 mod costs;
@@ -18,4 +19,5 @@ mod refusals;
 mod replies;
 mod simulations;
 mod stores;
+mod usage;
 mod venues;
