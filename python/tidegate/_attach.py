@@ -10,6 +10,7 @@ from . import _ccxt, _native
 from ._errors import check_type
 from ._gateway import checked_url
 from ._hook import AsyncHook, Hook, Settings, SyncHook
+from ._pro import StreamHook
 from ._process import default_bot
 from ._routing import router_for
 
@@ -28,8 +29,9 @@ def attach(
 ) -> Exchange:
     """Makes every REST call of a ccxt exchange wait for budget before it is signed. Returns the exchange.
 
-    It works on sync, async and pro exchanges, and replaces ccxt's own throttle. Return values and exception
-    classes stay ccxt's. Attaching again only changes the settings that are given.
+    It works on sync, async and pro exchanges, and replaces ccxt's own throttle. On a pro exchange the dials,
+    subscriptions and orders of its WebSockets wait too. Return values and exception classes stay ccxt's.
+    Attaching again only changes the settings that are given.
 
     Args:
         exchange: The ccxt instance.
@@ -67,7 +69,10 @@ def attach(
         hook.settings = settings
     else:
         is_async = inspect.iscoroutinefunction(inspect.getattr_static(_ccxt.own_classes(kind)[0], "fetch2"))
-        hook = vars(exchange)[_HOOK_ATTRIBUTE] = (AsyncHook if is_async else SyncHook)(exchange, settings)
+        hook = (AsyncHook if is_async else SyncHook)(exchange, settings)
+        if _ccxt.is_pro(kind):
+            StreamHook(hook).install()
+        vars(exchange)[_HOOK_ATTRIBUTE] = hook
         hook.install()
     return exchange
 
@@ -78,6 +83,8 @@ def detach(exchange: object) -> None:
     _ccxt.checked_layout(kind)
     if (hook := vars(exchange).pop(_HOOK_ATTRIBUTE, None)) is not None:
         hook.remove()
+    if isinstance(streams := vars(exchange).get("client"), StreamHook):
+        streams.remove()
 
 
 def attach_to_all(base_module: ModuleType) -> None:

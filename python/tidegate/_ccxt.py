@@ -6,6 +6,7 @@ import inspect
 import json
 from collections.abc import Iterator
 from typing import Any
+from urllib.parse import urlsplit
 
 from ._errors import Error
 from ._permit import Permit
@@ -51,7 +52,15 @@ def checked_layout(kind: type) -> inspect.Signature:
         if tuple(signature.parameters) in _LAYOUTS:
             return signature
         problem = f"its fetch2 takes {', '.join(signature.parameters)}"
-    raise TypeError(f"this ccxt has a layout that Tidegate does not know ({problem}); upgrade tidegate")
+    raise unknown_layout(problem)
+
+
+def unknown_layout(problem: str) -> TypeError:
+    return TypeError(f"this ccxt has a layout that Tidegate does not know ({problem}); upgrade tidegate")
+
+
+def is_pro(kind: type) -> bool:
+    return any(ancestor.__module__.startswith("ccxt.pro.") for ancestor in own_classes(kind))
 
 
 class Request:
@@ -119,6 +128,27 @@ def stock_urls(exchange: Any) -> UrlTable:
     return _stock_urls[kind]
 
 
+def stock_stream_url(exchange: Any, url: str) -> str | None:
+    """The URL that ccxt would have dialled, if it has been sent elsewhere by an override."""
+    stock, found = stock_urls(exchange), []
+    for key, base in _leaves(exchange.urls.get("api"), exchange.hostname):
+        if key[:1] == ("ws",) and stock.get(key, base) != base:
+            # ccxt may put a segment into the middle of the path, so what comes before that is tried too.
+            path = urlsplit(stock[key]).path
+            starts = [(base, stock[key])]
+            if base.endswith(path):
+                starts.append((base.removesuffix(path), stock[key].removesuffix(path)))
+            found += [(ours, theirs) for ours, theirs in starts if f"{url}/".startswith((f"{ours}/", f"{ours}?"))]
+    ours, theirs = max(found, key=lambda start: len(start[0]), default=("", None))
+    return theirs and theirs + url.removeprefix(ours)
+
+
+def instrument_codes(exchange: Any) -> Iterator[tuple[str, str]]:
+    """The number by which OKX's sockets know each instrument, and its name over REST."""
+    markets = (exchange.markets or {}).values()
+    return ((str(market["instIdCode"]), market["id"]) for market in markets if market.get("instIdCode"))
+
+
 def _leaves(
     urls: Any, hostname: str | None, key: tuple[str, ...] = ()
 ) -> Iterator[tuple[tuple[str, ...], str]]:
@@ -129,15 +159,18 @@ def _leaves(
             yield from _leaves(inner, hostname, (*key, name))
 
 
+def never_connected(error: object) -> bool:
+    return any(kind.__name__ in _CONNECT_FAILURES for kind in type(error).__mro__)
+
+
 def end_unanswered(permit: Permit, error: BaseException) -> None:
     """Ends a permit by what an error from ccxt's `fetch` shows. In doubt, the call may have left."""
     cause = error.__cause__
     # requests wraps urllib3's error, which wraps the reason.
     reason = getattr(cause.args[0], "reason", None) if cause is not None and cause.args else None
-    kinds = {kind.__name__ for link in (cause, reason) for kind in type(link).__mro__}
     if isinstance(error, errors().InvalidProxySettings):
         permit.not_sent()
-    elif kinds & _CONNECT_FAILURES:
+    elif never_connected(cause) or never_connected(reason):
         permit.unreachable()
     elif isinstance(error, errors().NetworkError):
         permit.lost()

@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::names::named;
+use crate::venue::streams::OnSocket;
 
 /// Who goes first when budget is short. Listed from the most urgent to the least.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -67,6 +68,7 @@ pub struct Call {
     pub(crate) costs: Vec<(String, f64)>,
     pub(crate) max_wait: Option<Duration>,
     pub(crate) signed: bool,
+    pub(crate) on_socket: Option<Box<OnSocket>>,
 }
 
 #[derive(Clone)]
@@ -80,6 +82,8 @@ pub(crate) enum Subject {
 pub(crate) enum Account {
     Named(String),
     Key(String),
+    /// A key that has been hashed already.
+    Fingerprint(String),
 }
 
 impl Call {
@@ -131,6 +135,7 @@ impl Call {
             costs: Vec::new(),
             max_wait: None,
             signed: false,
+            on_socket: None,
         }
     }
 

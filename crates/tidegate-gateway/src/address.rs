@@ -1,7 +1,11 @@
 //! `/VENUE@BOT/<the venue's own path>`.
 
-use http::Uri;
+use http::{StatusCode, Uri};
 use percent_encoding::percent_decode_str;
+
+use crate::answer::Refusal;
+
+const LONGEST_TARGET: usize = 16 << 10;
 
 #[derive(Debug)]
 pub(crate) struct Address {
@@ -22,5 +26,11 @@ impl Address {
             first.split_once('@').map_or((&*first, None), |(venue, bot)| (venue, Some(bot.to_owned())));
         let slash = if rest.starts_with('/') { "" } else { "/" };
         Address { venue: venue.to_owned(), bot, target: format!("{slash}{rest}") }
+    }
+
+    pub(crate) fn check_length(&self) -> Result<(), Refusal> {
+        let too_long =
+            || Refusal::invalid(StatusCode::URI_TOO_LONG, "too_large", "its target is longer than 16 KiB");
+        if self.target.len() > LONGEST_TARGET { Err(too_long()) } else { Ok(()) }
     }
 }

@@ -1,6 +1,7 @@
 //! One connection: its requests, and where each goes.
 
 use std::convert::Infallible;
+use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -10,6 +11,7 @@ use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
+use parking_lot::Mutex;
 
 use crate::address::Address;
 use crate::answer::Response;
@@ -17,6 +19,7 @@ use crate::client::Client;
 use crate::forward::forward;
 use crate::pages::Page;
 use crate::server::State;
+use crate::stream::{self, Tunnel};
 use crate::visitor;
 
 /// Also how long an idle connection is kept. Closing one can race with its reuse, so it is long.
@@ -27,11 +30,14 @@ const LARGEST_HEAD: usize = 128 << 10;
 
 pub(crate) async fn converse(client: Client, state: Arc<State>) {
     let has_asked = AtomicBool::new(false);
-    let service = service_fn(|request| async {
-        has_asked.store(true, Ordering::Relaxed);
-        Ok::<_, Infallible>(respond(request, &client, &state).await)
+    let tunnel = Mutex::new(None);
+    let service = service_fn(|request| {
+        Box::pin(async {
+            has_asked.store(true, Ordering::Relaxed);
+            Ok::<_, Infallible>(respond(request, &client, &state, &tunnel).await)
+        })
     });
-    let connection = http1::Builder::new()
+    let mut connection = http1::Builder::new()
         .timer(TokioTimer::new())
         .header_read_timeout(HEADER_TIMEOUT)
         .max_buf_size(LARGEST_HEAD)
@@ -40,19 +46,33 @@ pub(crate) async fn converse(client: Client, state: Arc<State>) {
         // Clients take a reply's date for the venue's clock, so ours must not stand in for it.
         .auto_date_header(false)
         .serve_connection(TokioIo::new(&client), service);
-    let mut connection = std::pin::pin!(connection);
-    if state.draining.run_until_cancelled(connection.as_mut()).await.is_none() {
-        connection.as_mut().graceful_shutdown();
+    if state.draining.run_until_cancelled(&mut connection).await.is_none() {
+        Pin::new(&mut connection).graceful_shutdown();
         // hyper would wait for the rest of a first request's head for as long as the header timeout.
-        let is_open = tokio::time::timeout(LAST_CALL, connection.as_mut()).await.is_err();
+        let is_open = tokio::time::timeout(LAST_CALL, &mut connection).await.is_err();
         if is_open && has_asked.load(Ordering::Relaxed) {
-            let _ = connection.await;
+            let _ = (&mut connection).await;
         }
+    }
+    let opened = tunnel.lock().take();
+    if let Some(tunnel) = opened {
+        let read_already = connection.into_parts().read_buf;
+        Box::pin(tunnel.relay(&client, &read_already, &state.draining)).await;
     }
 }
 
-async fn respond(request: Request<Incoming>, client: &Client, state: &Arc<State>) -> Response {
+/// A reply that opens a WebSocket leaves its other end in `tunnel`.
+async fn respond(
+    mut request: Request<Incoming>,
+    client: &Client,
+    state: &Arc<State>,
+    tunnel: &Mutex<Option<Tunnel>>,
+) -> Response {
     let page = Page::at(request.uri().path());
+    let is_stream = page.is_none() && stream::is_asked_for(request.headers());
+    if is_stream {
+        stream::forget_own_origin(request.headers_mut());
+    }
     let admitted = visitor::check(&request, client.address, page, &state.settings);
     if let Some(page) = page {
         let shown = async {
@@ -63,6 +83,15 @@ async fn respond(request: Request<Incoming>, client: &Client, state: &Arc<State>
     }
     let address = Address::parse(request.uri());
     match (admitted, state.venues.find(&address.venue)) {
+        (Ok(()), Ok(door)) if is_stream => {
+            match Box::pin(stream::dial(request, address, client, door, state)).await {
+                Ok((response, opened)) => {
+                    *tunnel.lock() = opened;
+                    response
+                }
+                Err(refusal) => refusal.into_response(Some(&door.venue.answers)),
+            }
+        }
         (Ok(()), Ok(door)) => {
             let forwarded = forward(request, address, client, door, state).await;
             forwarded.unwrap_or_else(|refusal| refusal.into_response(Some(&door.venue.answers)))

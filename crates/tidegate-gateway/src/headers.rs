@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use http::HeaderMap;
 use http::header::{CONNECTION, CONTENT_LENGTH, HeaderName, TRANSFER_ENCODING};
-use tidegate::Call;
+use tidegate::{Call, Priority};
 
 use crate::answer::Refusal;
 
@@ -22,28 +22,42 @@ const HOP_BY_HOP: [&str; 9] = [
     "upgrade",
 ];
 
-/// Applies `Tidegate-Bot`, `Tidegate-Priority` and `Tidegate-Max-Wait`.
-pub(crate) fn apply_wishes(mut call: Call, headers: &HeaderMap) -> Result<Call, Refusal> {
-    let wish = |name: &str| {
-        let text = headers.get(name).map(|value| std::str::from_utf8(value.as_bytes()));
-        text.transpose().map_err(|_| Refusal::bad_request(format!("{name} is not UTF-8 text")))
-    };
-    if let Some(bot) = wish("Tidegate-Bot")? {
-        call = call.bot(bot);
+/// What `Tidegate-Bot`, `Tidegate-Priority` and `Tidegate-Max-Wait` ask for.
+pub(crate) struct Wishes<'a> {
+    pub(crate) bot: Option<&'a str>,
+    priority: Option<Priority>,
+    pub(crate) max_wait: Option<Duration>,
+}
+
+impl Wishes<'_> {
+    pub(crate) fn read(headers: &HeaderMap) -> Result<Wishes<'_>, Refusal> {
+        let wish = |name: &str| {
+            let text = headers.get(name).map(|value| std::str::from_utf8(value.as_bytes()));
+            text.transpose().map_err(|_| Refusal::bad_request(format!("{name} is not UTF-8 text")))
+        };
+        let priority = |name: &str| {
+            name.parse().map_err(|error| Refusal::bad_request(format!("Tidegate-Priority: {error}")))
+        };
+        let wait = |seconds: &str| {
+            let wait =
+                seconds.trim().parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+            wait.map(|wait| wait.min(LONGEST_WAIT)).ok_or_else(|| {
+                Refusal::bad_request("Tidegate-Max-Wait must be a number of seconds, such as 2.5")
+            })
+        };
+        Ok(Wishes {
+            bot: wish("Tidegate-Bot")?,
+            priority: wish("Tidegate-Priority")?.map(priority).transpose()?,
+            max_wait: wish("Tidegate-Max-Wait")?.map(wait).transpose()?,
+        })
     }
-    if let Some(priority) = wish("Tidegate-Priority")? {
-        call = call.priority(
-            priority.parse().map_err(|error| Refusal::bad_request(format!("Tidegate-Priority: {error}")))?,
-        );
-    }
-    if let Some(seconds) = wish("Tidegate-Max-Wait")? {
-        let wait = seconds.trim().parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-        let wait = wait.ok_or_else(|| {
-            Refusal::bad_request("Tidegate-Max-Wait must be a number of seconds, such as 2.5")
-        })?;
-        call = call.max_wait(wait.min(LONGEST_WAIT));
-    }
-    Ok(call)
+}
+
+pub(crate) fn apply_wishes(call: Call, headers: &HeaderMap) -> Result<Call, Refusal> {
+    let Wishes { bot, priority, max_wait } = Wishes::read(headers)?;
+    let call = bot.into_iter().fold(call, Call::bot);
+    let call = priority.into_iter().fold(call, Call::priority);
+    Ok(max_wait.into_iter().fold(call, Call::max_wait))
 }
 
 /// Removes what concerns only the client's connection to us.

@@ -4,28 +4,32 @@ use std::error::Error as _;
 use std::time::Duration;
 
 use bytes::Bytes;
+use http::header::HOST;
 use http::response::Parts;
-use http::{Request, Uri};
+use http::{HeaderValue, Request, StatusCode, Uri, Version};
 use http_body_util::{BodyExt, Full, Limited};
+use hyper::client::conn::http1;
+use hyper::upgrade::Upgraded;
 use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::capture_connection;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use tidegate::Error;
+use tidegate::connect::{Connector, root_cause};
 use tidegate_core::Access;
-use tokio::time::{Instant, sleep_until, timeout_at};
+use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
-
-use crate::connect::{Connector, root_cause};
 
 /// Below any venue's own, since a connection that the venue closes as we write leaves a call in doubt.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(25);
 const LARGEST_REPLY: usize = 128 << 20;
+const LARGEST_REFUSAL: usize = 1 << 20;
 
 #[derive(Debug)]
 pub(crate) struct Upstream {
     /// With no slash at its end.
     base: String,
     client: Client<Connector, Full<Bytes>>,
+    access: Access,
 }
 
 pub(crate) enum Sent {
@@ -33,6 +37,14 @@ pub(crate) enum Sent {
     Maybe(String),
     /// The reply's head, and its body or why that was cut off.
     Answered(Parts, Result<Bytes, String>),
+}
+
+/// How the opening of a WebSocket went.
+pub(crate) enum Handshake {
+    Never(String),
+    Failed(String),
+    Refused(Parts, Bytes),
+    Open(Parts, Upgraded),
 }
 
 impl Upstream {
@@ -44,7 +56,11 @@ impl Upstream {
             .pool_timer(TokioTimer::new())
             .pool_idle_timeout(IDLE_TIMEOUT)
             .build(Connector::new(url, access)?);
-        Ok(Upstream { base: url.to_string().trim_end_matches('/').to_owned(), client })
+        Ok(Upstream {
+            base: url.to_string().trim_end_matches('/').to_owned(),
+            client,
+            access: access.clone(),
+        })
     }
 
     pub(crate) fn base(&self) -> &str {
@@ -97,6 +113,50 @@ impl Upstream {
                 let never_left = !has_connection() || source.is_some_and(hyper::Error::is_canceled);
                 if never_left { Sent::Never(root_cause(&error)) } else { Sent::Maybe(root_cause(&error)) }
             }
+        }
+    }
+
+    /// Sends a WebSocket's handshake to `url`, on a connection of its own.
+    pub(crate) async fn dial(
+        &self,
+        url: &Uri,
+        mut request: Request<Full<Bytes>>,
+        patience: Duration,
+    ) -> Handshake {
+        let connected = async {
+            Connector::new(url, &self.access).map_err(|error| error.to_string())?.connect(url).await
+        };
+        let connected = match connected.await {
+            Ok(connected) => connected,
+            Err(cause) => return Handshake::Never(cause),
+        };
+        let host = url.authority().and_then(|host| HeaderValue::try_from(host.as_str()).ok());
+        request.headers_mut().extend(host.map(|host| (HOST, host)));
+        *request.uri_mut() = url.path_and_query().cloned().map(Uri::from).unwrap_or_default();
+        *request.version_mut() = Version::HTTP_11;
+        let exchange = async {
+            let mut builder = http1::Builder::new();
+            let (mut sender, connection) =
+                builder.preserve_header_case(true).title_case_headers(true).handshake(connected).await?;
+            let answered = async move {
+                let mut reply = sender.send_request(request).await?;
+                if reply.status() == StatusCode::SWITCHING_PROTOCOLS {
+                    let upgraded = hyper::upgrade::on(&mut reply).await?;
+                    return Ok(Handshake::Open(reply.into_parts().0, upgraded));
+                }
+                let (head, body) = reply.into_parts();
+                Ok(Handshake::Refused(head, Limited::new(body, LARGEST_REFUSAL).collect().await?.to_bytes()))
+            };
+            tokio::select! {
+                biased;
+                answered = answered => answered,
+                Err(error) = connection.with_upgrades() => Err(Box::<dyn std::error::Error + Send + Sync>::from(error)),
+            }
+        };
+        match timeout(patience, exchange).await {
+            Ok(Ok(handshake)) => handshake,
+            Ok(Err(error)) => Handshake::Failed(root_cause(&*error)),
+            Err(_) => Handshake::Failed(TIMED_OUT.to_owned()),
         }
     }
 }

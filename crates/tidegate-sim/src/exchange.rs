@@ -5,7 +5,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use http::header::{CONTENT_TYPE, DATE};
 use http::{HeaderName, HeaderValue, StatusCode};
 
-use crate::Stats;
+use crate::{Dialect, Stats};
 
 /// A call as it reaches the venue.
 pub type Request = http::Request<Vec<u8>>;
@@ -21,6 +21,11 @@ pub trait Exchange: Send {
 
     /// What the venue has seen, up to the latest time that it was given.
     fn stats(&self) -> Stats;
+
+    /// How it speaks on its WebSockets, if it has any. See [`Streams`](crate::Streams).
+    fn dialect(&self) -> Option<&'static Dialect> {
+        None
+    }
 
     /// Lets time pass without a call, so that [`stats`](Self::stats) covers it.
     fn advance(&mut self, _now: Duration) {}

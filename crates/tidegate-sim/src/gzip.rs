@@ -8,7 +8,7 @@ use flate2::write::GzEncoder;
 use http::HeaderValue;
 use http::header::{ACCEPT_ENCODING, CONTENT_ENCODING};
 
-use crate::{Exchange, Outage, Request, Response, Stats};
+use crate::{Dialect, Exchange, Outage, Request, Response, Stats};
 
 /// An exchange that compresses every reply, errors included, to a call that accepts gzip.
 #[derive(Debug)]
@@ -34,6 +34,10 @@ impl<E: Exchange> Exchange for Gzip<E> {
             }
         }
         reply
+    }
+
+    fn dialect(&self) -> Option<&'static Dialect> {
+        self.0.dialect()
     }
 
     fn stats(&self) -> Stats {

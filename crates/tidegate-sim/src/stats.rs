@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, VecDeque};
 
 use serde::Serialize;
 
+use crate::StreamStats;
+
 /// Older windows are forgotten.
 pub(crate) const MAX_WINDOWS: u64 = 4096;
 
@@ -36,6 +38,8 @@ pub struct Stats {
     pub windows: Vec<WindowStats>,
     /// Each limit that a call has met, on a venue with no main budget. An account's end in `@ACCOUNT`.
     pub limits: BTreeMap<String, LimitStats>,
+    /// What a [`Server`](crate::Server) has seen on its WebSockets. Their orders count among the calls too.
+    pub streams: StreamStats,
 }
 
 /// One limit, for one account, instrument or whatever else it counts apart.

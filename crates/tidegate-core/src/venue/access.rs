@@ -5,6 +5,7 @@ use std::net::IpAddr;
 use std::path::PathBuf;
 
 use http::Uri;
+use serde_json::Value;
 
 use crate::document::Node;
 use crate::error::Error;
@@ -25,8 +26,8 @@ pub struct Access {
     pub ca_file: Option<PathBuf>,
     /// What sets this host's state apart from the live venue's.
     pub(super) environment: Option<String>,
-    /// Every host that the venue's file names.
-    hosts: Vec<Uri>,
+    /// Every host that the venue's file names, with its name.
+    hosts: Vec<(String, Uri)>,
 }
 
 impl Access {
@@ -62,13 +63,27 @@ impl Access {
                 .read("source_address", |node| node.convert("an IP address", |text| text.parse().ok()))?,
             ca_file: venue.read("ca_file", Node::path)?,
             environment: environment.filter(|name| name != LIVE),
-            hosts: hosts.into_iter().map(|(_, url)| url).collect(),
+            hosts,
         })
     }
 
     /// Whether a URL is on one of the venue's hosts, or on its upstream.
     pub fn has_host_of(&self, url: &Uri) -> bool {
-        self.hosts.iter().chain(&self.upstream).any(|host| address(host) == address(url))
+        self.hosts
+            .iter()
+            .map(|(_, host)| host)
+            .chain(&self.upstream)
+            .any(|host| address(host) == address(url))
+    }
+
+    /// The upstream's name in the venue's file, if it has one there. With no upstream, that is `live`.
+    pub(super) fn host_name(&self) -> Option<&str> {
+        let Some(name) = &self.environment else { return Some(LIVE) };
+        self.host_named(name).map(|_| name.as_str())
+    }
+
+    pub(super) fn host_named(&self, name: &str) -> Option<&Uri> {
+        self.hosts.iter().find(|(known, _)| known == name).map(|(_, url)| url)
     }
 }
 
@@ -80,26 +95,47 @@ impl fmt::Debug for Access {
 }
 
 /// The host and port, the same however they are spelt.
-fn address(url: &Uri) -> String {
+pub(super) fn address(url: &Uri) -> String {
     let host = url.host().unwrap_or_default().to_ascii_lowercase();
     let host = if host == "localhost" { "127.0.0.1" } else { &host };
     format!("{host}:{}", url.port_u16().unwrap_or(if url.scheme_str() == Some("https") { 443 } else { 80 }))
 }
 
+fn has_sound_host(url: &Uri) -> bool {
+    let (host, authority) = (url.host().unwrap_or_default(), url.authority().map_or("", |a| a.as_str()));
+    !host.is_empty() && (authority.ends_with(host) || url.port_u16().is_some())
+}
+
+fn has_no_login(url: &Uri) -> bool {
+    url.authority().is_some_and(|authority| !authority.as_str().contains('@'))
+}
+
 fn url(node: &Node, schemes: &[&str]) -> Result<Option<Uri>, Error> {
-    let is_sound = |url: &Uri| {
-        let (host, authority) = (url.host().unwrap_or_default(), url.authority().map_or("", |a| a.as_str()));
-        let port_is_sound = authority.ends_with(host) || url.port_u16().is_some();
-        !host.is_empty() && port_is_sound && url.scheme_str().is_some_and(|scheme| schemes.contains(&scheme))
-    };
+    let is_sound =
+        |url: &Uri| has_sound_host(url) && url.scheme_str().is_some_and(|scheme| schemes.contains(&scheme));
     Ok(node.text()?.parse().ok().filter(|url| is_sound(url) && url.query().is_none()))
 }
 
-// Neither error quotes the value, which may hold a password.
+// None of these errors quotes the value, which may hold a password.
 fn base_url(node: &Node) -> Result<Uri, Error> {
-    let has_no_login = |url: &Uri| url.authority().is_some_and(|authority| !authority.as_str().contains('@'));
     let problem = "expected a URL such as \"https://api.example.com\", with no login and no query";
     url(node, &["http", "https"])?.filter(has_no_login).ok_or_else(|| node.error(problem))
+}
+
+pub(super) fn socket_url(node: &Node) -> Result<Uri, Error> {
+    let problem = "expected a URL such as \"wss://stream.example.com\", with no login and no query";
+    as_http(node.text()?).filter(|url| url.query().is_none()).ok_or_else(|| node.error(problem))
+}
+
+/// A `ws://` or `wss://` URL as that of its handshake.
+pub(super) fn as_http(text: &str) -> Option<Uri> {
+    let (scheme, rest) = text.trim().split_once("://")?;
+    let scheme = match scheme.to_ascii_lowercase().as_str() {
+        "ws" => "http",
+        "wss" => "https",
+        _ => return None,
+    };
+    format!("{scheme}://{rest}").parse().ok().filter(|url| has_sound_host(url) && has_no_login(url))
 }
 
 fn proxy_url(node: &Node) -> Result<Uri, Error> {
@@ -136,8 +172,21 @@ impl Answers {
 
     /// A body that carries `message`. It is JSON unless the venue's clients understand plain text better.
     pub fn body(&self, answer: Answer, message: &str) -> String {
-        let quoted = serde_json::Value::from(message).to_string();
+        self.echoing(answer, message, &[])
+    }
+
+    /// The same, with parts of the request in place of their marks.
+    pub(super) fn echoing(&self, answer: Answer, message: &str, echoes: &[(&str, Value)]) -> String {
+        let quoted = Value::from(message).to_string();
         let template = self.0[answer as usize].as_deref().unwrap_or(r#"{"error":"{message}"}"#);
-        template.replace("{message}", &quoted[1..quoted.len() - 1])
+        // Piece by piece, so that nothing which is put in is taken for a mark.
+        let fill = |piece: &str| {
+            let mark = format!("{{{piece}");
+            let echo =
+                echoes.iter().find_map(|(name, value)| Some(format!("{value}{}", mark.strip_prefix(name)?)));
+            echo.unwrap_or_else(|| mark.replace("{message}", &quoted[1..quoted.len() - 1]))
+        };
+        let mut pieces = template.split('{');
+        pieces.next().map(str::to_owned).into_iter().chain(pieces.map(fill)).collect()
     }
 }

@@ -29,6 +29,8 @@ pub(crate) struct Caller {
     pub(crate) account: String,
     /// The account's name stands in where the key is not known.
     pub(crate) key: String,
+    /// Empty unless the call is made on a socket.
+    pub(super) connection: String,
     private: String,
     /// The call draws on a budget of its account or key.
     pub(super) is_private: bool,
@@ -42,12 +44,13 @@ impl Caller {
         venue: &Venue,
         params: &Params<'_>,
     ) -> Result<Caller, Error> {
-        let key = match &call.account {
+        let hashed = |key: &str| (!key.is_empty()).then(|| super::identity::fingerprint(key));
+        let fingerprint = match &call.account {
             Some(Account::Named(_)) => None,
-            Some(Account::Key(key)) => Some(key.trim()),
-            None => venue.key_header.as_ref().and_then(|name| params.header(name.as_str())),
+            Some(Account::Key(key)) => hashed(key.trim()),
+            Some(Account::Fingerprint(fingerprint)) => Some(fingerprint.clone()),
+            None => venue.key_header.as_ref().and_then(|name| hashed(params.header(name.as_str())?)),
         };
-        let fingerprint = key.filter(|key| !key.is_empty()).map(super::identity::fingerprint);
         let account = match (&call.account, &fingerprint) {
             (Some(Account::Named(name)), _) => checked_name("account", name)?.to_lowercase(),
             (_, Some(fingerprint)) => venue.accounts.of_key(fingerprint).to_owned(),
@@ -57,11 +60,19 @@ impl Caller {
             bot: checked_name("bot", call.bot.as_deref().or(usual_bot).unwrap_or(UNNAMED))?.to_owned(),
             ip: format!("ip={}", venue.ip),
             private: format!("ip={} private", venue.ip),
+            connection: (call.on_socket.as_ref())
+                .map(|socket| format!("connection={:016x}", socket.connection))
+                .unwrap_or_default(),
             has_identity: call.account.is_some() || fingerprint.is_some(),
             key: format!("key={}", fingerprint.as_ref().unwrap_or(&account)),
             account: format!("account={account}"),
             is_private: false,
         })
+    }
+
+    /// What [`Account::Fingerprint`] takes to name this caller again.
+    pub(super) fn fingerprint(&self) -> &str {
+        self.key.trim_start_matches("key=")
     }
 
     pub(crate) fn label(&self, scope: BanScope) -> &str {

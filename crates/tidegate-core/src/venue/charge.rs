@@ -26,6 +26,8 @@ pub(crate) struct Charge {
     pub(super) discounts: Vec<(Time, Units)>,
     /// The venue takes the call even if that fills the pool past its limit.
     pub(super) overshoots: bool,
+    /// It takes the place of a hold that stands already.
+    pub(super) is_renewal: bool,
     pub(super) top: Priority,
 }
 
@@ -49,6 +51,7 @@ impl Charge {
                 Scope::Account => &caller.account,
                 Scope::Key => &caller.key,
                 Scope::Endpoint => endpoint,
+                Scope::Connection => &caller.connection,
             });
         }
         for (field, value) in pool.per_field.iter().zip(fields) {
@@ -63,6 +66,7 @@ impl Charge {
             on_success: None,
             discounts: Vec::new(),
             overshoots: false,
+            is_renewal: false,
             top,
         }
     }
@@ -92,7 +96,11 @@ impl Charge {
     }
 
     fn need(&self) -> Units {
-        if self.overshoots { self.cost.min(Units::ONE) } else { self.cost }
+        match (self.is_renewal, self.overshoots) {
+            (true, _) => Units::ZERO,
+            (false, true) => self.cost.min(Units::ONE),
+            (false, false) => self.cost,
+        }
     }
 }
 

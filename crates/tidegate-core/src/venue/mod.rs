@@ -23,6 +23,7 @@ mod rule;
 mod rule_syntax;
 pub(crate) mod share;
 pub(crate) mod stop;
+pub(crate) mod streams;
 
 use std::sync::Arc;
 
@@ -36,6 +37,7 @@ use self::replies::ReplyRules;
 use self::route_table::RouteTable;
 use self::routes::Route;
 use self::rule::{Cases, Sum};
+use self::streams::StreamRules;
 use crate::call::Priority;
 use crate::circuit::CircuitRules;
 use crate::document::{Node, Value};
@@ -62,6 +64,7 @@ pub(crate) const KEYS: &[&str] = &[
     "breaker",
     "order_fields",
     "orders",
+    "streams",
     "quirks",
     "upstream",
     "tier",
@@ -97,6 +100,7 @@ pub struct Venue {
     /// The route of [`Call::any`](crate::Call::any).
     any_route: Arc<Route>,
     replies: ReplyRules,
+    streams: StreamRules,
     key_header: Option<HeaderName>,
     signatures: Vec<SignatureRule>,
     /// The fields that tell one kind of order from another.
@@ -125,9 +129,11 @@ impl Venue {
         node.read("target", Node::fraction)?;
         pools::check_tier(&node)?;
         let name = plain_name(node.require("name", "\"my-exchange\"")?)?;
-        let pools = node.entries_of("pools")?.iter().map(|pool| PoolRule::read(pool, &node).map(Arc::new));
+        let pools =
+            node.entries_of("pools")?.iter().map(|pool| PoolRule::read_for_rest(pool, &node).map(Arc::new));
         let pools: Vec<_> = pools.collect::<Result<_, _>>()?;
         let routes = RouteTable::read(&node, &pools)?;
+        let streams = StreamRules::read(&node, &pools, &routes)?;
         let top_priority = |(at, pool): (usize, &Arc<PoolRule>)| {
             let drawing =
                 routes.listed.iter().filter(|route| route.costs.iter().any(|(charged, _)| *charged == at));
@@ -148,7 +154,8 @@ impl Venue {
             arrival_bound: node.read("arrival_bound", Node::positive_duration)?.unwrap_or(Span::secs(5)),
             top_priorities: pools.iter().enumerate().map(top_priority).collect(),
             any_route: Arc::new(Route { costs: touched_by_any, ..Route::default() }),
-            replies: ReplyRules::read(&node, &pools)?,
+            replies: ReplyRules::read(&node, &[&pools[..], &streams.pools].concat())?,
+            streams,
             key_header: node.read("key_header", Node::header_name)?,
             signatures: node
                 .items_of("signature")

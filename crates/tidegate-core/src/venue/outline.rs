@@ -27,7 +27,9 @@ impl Venue {
     /// Never, for a venue that has been read.
     pub fn outline(&self) -> Result<Outline, Error> {
         let source = &self.source.0;
-        let pools = self.pools.iter().zip(source.entries_of("pools")?).map(|(pool, node)| {
+        let of_streams = source.get("streams").map_or(Ok(&[][..]), |streams| streams.entries_of("pools"))?;
+        let nodes = source.entries_of("pools")?.iter().chain(of_streams);
+        let pools = self.pools.iter().chain(&self.streams.pools).zip(nodes).map(|(pool, node)| {
             let per: Vec<&str> = pool
                 .per
                 .iter()
@@ -36,7 +38,11 @@ impl Venue {
                 .collect();
             [
                 pool.name.clone(),
-                pool.terms.to_string(),
+                if pool.is_open {
+                    format!("{} open at once", pool.terms.usable)
+                } else {
+                    pool.terms.to_string()
+                },
                 per.join(" + "),
                 words(node.get("source")),
                 words(node.get("checked")),

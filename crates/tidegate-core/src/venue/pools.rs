@@ -29,12 +29,15 @@ const KEYS: &[&str] = &[
     "spare",
     "nonce",
     "falls",
+    "open",
     "cooldown",
     "source",
     "checked",
 ];
 /// Stands in for a quota's period, where one is needed to pace claims and pauses.
 const QUOTA_PERIOD: Span = Span::secs(60);
+/// How long the place of a connection stays taken after its lease has run out.
+const OPEN_PERIOD: Span = Span::millis(100);
 
 /// What a pool is counted apart for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -43,9 +46,16 @@ pub(crate) enum Scope {
     Account,
     Key,
     Endpoint,
+    Connection,
 }
 
-named!(pub(crate) Scope, "scope", { Ip => "ip", Account => "account", Key => "key", Endpoint => "endpoint" });
+named!(pub(crate) Scope, "scope", {
+    Ip => "ip",
+    Account => "account",
+    Key => "key",
+    Endpoint => "endpoint",
+    Connection => "connection",
+});
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum UsageHeader {
@@ -70,6 +80,8 @@ pub(crate) struct PoolRule {
     pub(crate) nonce: Option<String>,
     /// The venue's count can fall within a window.
     pub(crate) falls: bool,
+    /// It counts the connections that are open, each of which holds a permit.
+    pub(crate) is_open: bool,
     pub(crate) cooldown: Option<Span>,
 }
 
@@ -79,7 +91,8 @@ impl PoolRule {
         node.only(KEYS)?;
         node.read("source", Node::text)?;
         node.read("checked", Node::text)?;
-        let terms = read_terms(node, venue)?;
+        let is_open = node.read("open", Node::flag)?.unwrap_or(false);
+        let terms = read_terms(node, venue, is_open)?;
         let mut per: Vec<Scope> = node.items_of("per").iter().map(Node::parsed).collect::<Result<_, _>>()?;
         if node.get("per").is_none() {
             per.push(Scope::Ip);
@@ -110,8 +123,24 @@ impl PoolRule {
             adaptive: node.read("adaptive", |bounds| read_adaptive(bounds, &terms))?,
             nonce: node.read("nonce", Node::string)?,
             falls: node.read("falls", Node::flag)?.unwrap_or(false),
+            is_open,
             cooldown: node.read("cooldown", Node::positive_duration)?,
         })
+    }
+
+    /// Reads a pool that REST calls draw on.
+    pub(super) fn read_for_rest(node: &Node, venue: &Node) -> Result<PoolRule, Error> {
+        match PoolRule::read(node, venue)? {
+            pool if pool.is_open || pool.per.contains(&Scope::Connection) => {
+                Err(node.error("a pool that counts connections belongs under `[streams.pools]`"))
+            }
+            pool => Ok(pool),
+        }
+    }
+
+    /// Whether it is an account's or a key's.
+    pub(super) fn is_private(&self) -> bool {
+        self.per.iter().any(|per| matches!(per, Scope::Account | Scope::Key))
     }
 
     /// Whether the venue's replies tell how much of it is used.
@@ -140,7 +169,7 @@ fn pool_name(node: &Node) -> Result<String, Error> {
     Ok(fold(&node.name))
 }
 
-fn read_terms(pool: &Node, venue: &Node) -> Result<Terms, Error> {
+fn read_terms(pool: &Node, venue: &Node, is_open: bool) -> Result<Terms, Error> {
     let shape = pool.read("shape", Node::parsed)?.unwrap_or(Shape::Sliding);
     for tier in pool.entries_of("tiers")? {
         tier.only(&["limit", "refill"])?;
@@ -154,6 +183,8 @@ fn read_terms(pool: &Node, venue: &Node) -> Result<Terms, Error> {
     let limit_node = figure("limit").map_or_else(|| pool.require("limit", "100"), Ok)?;
     let limit = limit_node.positive_amount()?;
     let period = match (shape, pool.get("period")) {
+        (Shape::Sliding, None) if is_open => OPEN_PERIOD,
+        _ if is_open => return Err(pool.error("a pool of open connections has no `shape` and no `period`")),
         (Shape::Quota, Some(period)) => {
             return Err(period.error("time does not refill a quota; remove this line"));
         }

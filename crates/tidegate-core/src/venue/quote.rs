@@ -12,6 +12,7 @@ use super::pools::{PoolRule, Scope, index_of};
 use super::quirks::{Quirks, kraken};
 use super::route_table::{key_of_name, lookup_key};
 use super::routes::{Route, default_mutating, default_priority};
+use super::streams::OnSocket;
 use crate::call::{Call, Priority, Subject, split_target};
 use crate::error::Error;
 use crate::ledger::Key;
@@ -67,8 +68,10 @@ impl Venue {
     /// If the call names a pool that does not exist, or has a senseless cost or name.
     pub fn quote(self: &Arc<Venue>, call: &Call, defaults: &Defaults) -> Result<Quote, Error> {
         let (method, path, key) = locate(call)?;
-        let (route, listed) = match call.subject {
-            Subject::Any => (&self.any_route, true),
+        let own_route = call.on_socket.as_ref().and_then(|socket| socket.route.as_ref());
+        let (route, listed) = match (own_route, &call.subject) {
+            (Some(route), _) => (route, true),
+            (None, Subject::Any) => (&self.any_route, true),
             _ => self.routes.find(&key, &Params::new(call, &[])),
         };
         let params = Params::new(call, &route.defaults);
@@ -143,7 +146,9 @@ impl Quote {
         for (pool, cost) in &call.costs {
             given.push((index_of(&venue.pools, pool).map_err(Error::invalid)?, caller_amount(pool, *cost)?));
         }
-        for (at, pool) in venue.pools.iter().enumerate() {
+        let is_spared =
+            |pool: &PoolRule| call.on_socket.is_some() && venue.streams.without.contains(&pool.name);
+        for (at, pool) in venue.pools.iter().enumerate().filter(|(_, pool)| !is_spared(pool)) {
             let given = given.iter().rev().find(|(pool, _)| *pool == at).map(|(_, cost)| *cost);
             let by_rule = || route.costs.iter().find(|(pool, _)| *pool == at)?.1.cost(params);
             let Some(cost) = given.or_else(by_rule) else { continue };
@@ -163,13 +168,34 @@ impl Quote {
                 let blank = Charge::new(pool, &self.caller, endpoint, &fields, top);
                 self.charges.push(Charge { cost: cost.scale_up(share, items), on_success, ..blank });
             }
-            self.caller.is_private |= pool.per.iter().any(|per| matches!(per, Scope::Account | Scope::Key));
+            self.caller.is_private |= pool.is_private();
             if let Some(field) = pool.nonce.as_ref().filter(|_| call.signed) {
                 self.nonce = params.text(field).and_then(|nonce| nonce.parse().ok());
             }
         }
+        call.on_socket.iter().for_each(|socket| self.charge_socket(socket, endpoint));
         self.choose_lane();
         Ok(())
+    }
+
+    fn charge_socket(&mut self, socket: &OnSocket, endpoint: &str) {
+        for (pool, cost) in &socket.costs {
+            let top = match index_of(&self.venue.pools, &pool.name) {
+                Ok(at) => self.venue.top_priorities[at],
+                Err(_) => Priority::Cancel,
+            };
+            let blank = Charge::new(pool, &self.caller, endpoint, &[], top);
+            match self.charges.iter_mut().find(|charge| charge.key == blank.key) {
+                Some(charge) => charge.cost += *cost,
+                None => self.charges.push(Charge { cost: *cost, is_renewal: socket.is_renewal, ..blank }),
+            }
+            self.caller.is_private |= pool.is_private();
+        }
+    }
+
+    /// How long after its send the call can still arrive.
+    pub(crate) fn arrival_bound(&self) -> Span {
+        if self.route.is_stream { self.venue.streams.arrival_bound } else { self.venue.arrival_bound }
     }
 
     /// The values of a pool's fields, each with how many items have them. A batch can name several instruments.
@@ -219,7 +245,11 @@ impl Quote {
         self.charges.iter().find(|charge| charge.pool.nonce.is_some()).map(|charge| charge.key)
     }
 
+    /// A stream host that is down says nothing of the API, nor of the host that a feed falls back on.
     pub(crate) fn breakers(&self) -> Option<Behind<'_>> {
+        if self.route.is_stream {
+            return None;
+        }
         let by_priority = match self.priority {
             Priority::Cancel | Priority::Order => "trading",
             Priority::Account => "account",

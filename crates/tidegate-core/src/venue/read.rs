@@ -8,10 +8,12 @@ use super::charge::{Charge, caller_amount};
 use super::fields::Fields;
 use super::headers;
 use super::pools::{UsageHeader, index_of};
+use super::quirks::Quirks;
 use super::quirks::kraken::Sighting;
 use super::quote::Quote;
 use super::replies::{Class, Signs};
 use super::stop::Stop;
+use super::streams::aliases::Alias;
 use crate::circuit::Health;
 use crate::error::Error;
 use crate::ledger::venue_clock::Stamp;
@@ -36,6 +38,7 @@ pub struct Reading {
     pub(crate) stamp: Option<Stamp>,
     pub(crate) stop: Option<Stop>,
     pub(super) orders: Vec<Sighting>,
+    pub(super) aliases: Vec<Alias>,
 }
 
 #[derive(Debug)]
@@ -99,6 +102,7 @@ impl Quote {
             stamp: fresh_headers.and(parts.stamp),
             stop,
             orders: sightings.map(|(intent, json)| intent.sightings(json)).unwrap_or_default(),
+            aliases: parts.json.as_ref().map(|json| Quirks::aliases_in(self, json)).unwrap_or_default(),
         };
         (outcome, reading)
     }
@@ -133,7 +137,8 @@ impl Quote {
         let needs_all = self.mutating
             || !self.route.on_success.is_empty()
             || !(200..300).contains(&status)
-            || self.kraken.as_ref().is_some_and(|intent| intent.needs_reply());
+            || self.kraken.as_ref().is_some_and(|intent| intent.needs_reply())
+            || Quirks::lists_aliases(self);
         let (json, signs) =
             match body::read(headers, body, if needs_all { LONGEST_PARSED } else { LONGEST_ERROR }) {
                 Body::Json(json) => {

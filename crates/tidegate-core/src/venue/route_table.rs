@@ -50,14 +50,8 @@ impl RouteTable {
 
     /// The route for a call, and whether it is a listed one.
     pub(super) fn find(&self, key: &str, fields: &dyn Fields) -> (&Arc<Route>, bool) {
-        let is_chosen = |route: &Route| {
-            let has = |(field, values): (&str, &str)| {
-                fields.text(field).is_some_and(|given| {
-                    values.split('|').any(|value| value.trim().eq_ignore_ascii_case(&given))
-                })
-            };
-            selectors(route).all(has)
-        };
+        let is_chosen =
+            |route: &Route| route.name.split_once('?').is_none_or(|(_, tests)| passes(tests, fields));
         if let Some(route) = self.exact.get(key).into_iter().flatten().find(|route| is_chosen(route)) {
             return (route, true);
         }
@@ -65,6 +59,16 @@ impl RouteTable {
         // A venue that lists no routes means to charge every call alike.
         pattern.map_or((&self.fallback, self.listed.is_empty()), |(_, route, is_listed)| (route, *is_listed))
     }
+}
+
+/// Whether all tests such as `type=a|b&symbol` hold. A field with no values need only be present.
+pub(super) fn passes(tests: &str, fields: &dyn Fields) -> bool {
+    tests.split('&').filter(|test| !test.is_empty()).all(|test| match test.split_once('=') {
+        Some((field, values)) => fields
+            .text(field.trim())
+            .is_some_and(|given| values.split('|').any(|value| value.trim().eq_ignore_ascii_case(&given))),
+        None => fields.has(test.trim()),
+    })
 }
 
 /// The fields and values after the `?` in a route's name.

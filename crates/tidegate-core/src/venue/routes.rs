@@ -56,6 +56,8 @@ pub(crate) struct Route {
     /// Which breaker the route is behind.
     pub(crate) group: Option<String>,
     pub(crate) share: Option<Share>,
+    /// It is a dial, a subscription or the like, and no call of the venue's API.
+    pub(crate) is_stream: bool,
     /// Pools per endpoint, at the size that this endpoint has.
     pub(crate) own_pools: Vec<Arc<PoolRule>>,
 }
@@ -82,6 +84,7 @@ impl Route {
             plain_reply: node.read("plain_reply", Node::flag)?.unwrap_or(false),
             group: node.read("group", super::plain_name)?,
             share: node.read("share", Share::read)?,
+            is_stream: false,
             own_pools: Vec::new(),
         };
         route.own_pools = own_pools(node, route.costs.iter().map(|(at, _)| &*pools[*at]), venue)?;

@@ -36,15 +36,19 @@ impl Quote {
             .filter(|wait| Span::ZERO < *wait && *wait <= rules.longest_wait)
             .max();
         let default = rule.and_then(|rule| rule.wait);
-        if class.verdict != Verdict::RateLimited {
-            let (default, guess) = (default.unwrap_or(rules.first_ban), rule.is_some_and(|rule| rule.guess));
+        let guess = rule.is_some_and(|rule| rule.guess);
+        // A guess about a stream host must not stop cancels on the REST host.
+        if class.verdict != Verdict::RateLimited && !(guess && self.route.is_stream) {
+            let default = default.unwrap_or(rules.first_ban);
             let scope = rule.and_then(|rule| rule.scope).unwrap_or(BanScope::Ip);
             return Stop::Ban(scope, Sentence { stated, default, longest: rules.longest_wait, guess });
         }
         let named = |at: &usize| rule.is_some_and(|rule| rule.pauses.contains(&self.charges[*at].pool.name));
         let mut charges: Vec<usize> = (0..self.charges.len()).filter(named).collect();
         if charges.is_empty() {
-            charges.extend(0..self.charges.len());
+            let is_of_rest =
+                |at: &usize| self.venue.pools.iter().any(|pool| pool.name == self.charges[*at].pool.name);
+            charges.extend((0..self.charges.len()).filter(|at| !(self.route.is_stream && is_of_rest(at))));
         }
         let paused = || charges.iter().map(|at| &self.charges[*at]);
         let stated = stated.or_else(|| paused().filter_map(|charge| self.reset_of(charge, parts)).max());

@@ -36,13 +36,21 @@ fn signed_bytes(request: &Request) -> Vec<u8> {
 
 /// Returns the API key of a call that is fresh and rightly signed.
 pub(super) fn verify<'a>(request: &'a Request, call: &Call) -> Result<&'a str, Fault> {
+    if let Some(key) = crate::streams::caller(request) {
+        check_age(call)?;
+        return key.filter(|key| key.len() <= MAX_KEY_BYTES).ok_or_else(wrongly_signed);
+    }
     let key = request.headers().get("x-mbx-apikey").and_then(|key| key.to_str().ok());
     let key = key.filter(|key| (1..=MAX_KEY_BYTES).contains(&key.len())).ok_or_else(Fault::no_key)?;
     check_age(call)?;
     if !call.text("signature")?.eq_ignore_ascii_case(&hmac_hex(SECRET, &signed_bytes(request))) {
-        return Err(Fault::new(-1022, "Signature for this request is not valid."));
+        return Err(wrongly_signed());
     }
     Ok(key)
+}
+
+fn wrongly_signed() -> Fault {
+    Fault::new(-1022, "Signature for this request is not valid.")
 }
 
 fn check_age(call: &Call) -> Result<(), Fault> {

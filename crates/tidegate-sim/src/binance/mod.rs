@@ -9,6 +9,7 @@ mod order_views;
 mod orders;
 mod quotes;
 mod routes;
+mod sockets;
 mod wallet;
 
 use std::collections::{BTreeMap, HashMap};
@@ -26,7 +27,7 @@ use crate::exchange::{bot_name, json_reply, millis, set_header};
 use crate::market::Segment;
 use crate::params::Params;
 use crate::window::Window;
-use crate::{Exchange, Request, Response, Stats};
+use crate::{Dialect, Exchange, Request, Response, Stats};
 
 /// Further API keys are refused as invalid.
 const MAX_USERS: usize = 10_000;
@@ -227,6 +228,10 @@ impl Exchange for Binance {
             set_header(&mut reply, &name, count);
         }
         reply
+    }
+
+    fn dialect(&self) -> Option<&'static Dialect> {
+        Some(if self.product == Product::Futures { &sockets::FUTURES } else { &sockets::SPOT })
     }
 
     fn stats(&self) -> Stats {

@@ -5,6 +5,7 @@ mod errors;
 mod orders;
 mod quotes;
 mod routes;
+mod sockets;
 mod wallet;
 
 use std::time::Duration;
@@ -12,7 +13,7 @@ use std::time::Duration;
 use self::routes::{Api, Route};
 use crate::common::call::Call;
 use crate::common::judge::Judge;
-use crate::common::keys::{expect_signature, header, hmac_sha256_base64, live_key};
+use crate::common::keys::{expect_signature, header, hmac_sha256_base64, live_key, socket_key};
 use crate::common::meter::Limit;
 use crate::common::problem::{Answer, Problem};
 use crate::common::tier;
@@ -20,7 +21,7 @@ use crate::common::trader::Traders;
 use crate::exchange::set_header;
 use crate::market::Segment;
 use crate::params::Params;
-use crate::{Exchange, Request, Response, Shape, Stats, UnknownTier};
+use crate::{Dialect, Exchange, Request, Response, Shape, Stats, UnknownTier};
 
 const BAN: Duration = Duration::from_secs(300);
 const SIGNATURE_LIFE_MS: u64 = 30_000;
@@ -102,6 +103,9 @@ fn endpoint_limit(call: &Call<'_>, route: &Route, tier: Tier, shape: Shape) -> L
 
 /// Returns the API key of a call that is fresh and rightly signed.
 fn verify(request: &Request, now_ms: u64) -> Result<&str, Problem> {
+    if let Some(key) = socket_key(request) {
+        return key;
+    }
     let key = live_key(request, "access-key")?;
     header(request, "access-passphrase").ok_or(Problem::NoPassphrase)?;
     let stamp = header(request, "access-timestamp").unwrap_or_default();
@@ -129,6 +133,10 @@ impl Exchange for Bitget {
             set_header(&mut reply, "x-mbx-used-remain-limit", remaining);
         }
         reply
+    }
+
+    fn dialect(&self) -> Option<&'static Dialect> {
+        Some(&sockets::DIALECT)
     }
 
     fn stats(&self) -> Stats {

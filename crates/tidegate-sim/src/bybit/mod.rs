@@ -5,6 +5,7 @@ mod errors;
 mod orders;
 mod quotes;
 mod routes;
+mod sockets;
 mod wallet;
 
 use std::time::Duration;
@@ -13,14 +14,14 @@ use self::quotes::Category;
 use self::routes::{Budget, Route};
 use crate::common::call::{Call, batch};
 use crate::common::judge::Judge;
-use crate::common::keys::{expect_signature, header, hmac_sha256_hex, live_key};
+use crate::common::keys::{expect_signature, header, hmac_sha256_hex, live_key, socket_key};
 use crate::common::meter::Limit;
 use crate::common::problem::{Answer, Problem};
 use crate::common::tier;
 use crate::common::trader::Traders;
 use crate::exchange::set_header;
 use crate::params::Params;
-use crate::{Exchange, Request, Response, SECRET, Shape, Stats, UnknownTier};
+use crate::{Dialect, Exchange, Request, Response, SECRET, Shape, Stats, UnknownTier};
 
 const BAN: Duration = Duration::from_secs(600);
 const DEFAULT_RECV_WINDOW_MS: u64 = 5_000;
@@ -72,7 +73,10 @@ impl Bybit {
     }
 
     fn serve(&mut self, request: &Request, usage: &mut Option<Usage>) -> Answer {
-        self.judge.admit_address(&Limit::window("ip", 600, 5_000, self.address_shape), BAN)?;
+        // Order entry has a limit of its own for the address.
+        if socket_key(request).is_none() {
+            self.judge.admit_address(&Limit::window("ip", 600, 5_000, self.address_shape), BAN)?;
+        }
         if request.method() == http::Method::GET && !request.body().is_empty() {
             return Err(Problem::Parameter(errors::GET_BODY));
         }
@@ -127,7 +131,7 @@ fn admit(call: &mut Call<'_>, route: &Route, limit: &Limit) -> Result<(), Proble
 
 /// Returns the API key of a call that is fresh and rightly signed.
 fn verify(request: &Request, now_ms: u64) -> Result<&str, Problem> {
-    let key = live_key(request, "x-bapi-api-key")?;
+    let key = socket_key(request).unwrap_or_else(|| live_key(request, "x-bapi-api-key"))?;
     let stamp = header(request, "x-bapi-timestamp").unwrap_or_default();
     let window = header(request, "x-bapi-recv-window");
     let stamp_ms: u64 = stamp.parse().map_err(|_| Problem::BadTimestamp)?;
@@ -135,6 +139,9 @@ fn verify(request: &Request, now_ms: u64) -> Result<&str, Problem> {
         window.map_or(Ok(DEFAULT_RECV_WINDOW_MS), str::parse).map_err(|_| Problem::BadTimestamp)?;
     if stamp_ms >= now_ms + MAX_LEAD_MS || now_ms.saturating_sub(stamp_ms) > window_ms {
         return Err(Problem::Stale);
+    }
+    if socket_key(request).is_some() {
+        return Ok(key);
     }
     let query = request.uri().query().unwrap_or_default().as_bytes();
     let payload = if request.method() == http::Method::GET { query } else { request.body() };
@@ -156,6 +163,10 @@ impl Exchange for Bybit {
             set_header(&mut reply, name, value);
         }
         reply
+    }
+
+    fn dialect(&self) -> Option<&'static Dialect> {
+        Some(&sockets::DIALECT)
     }
 
     fn stats(&self) -> Stats {

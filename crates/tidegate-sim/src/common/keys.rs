@@ -20,7 +20,16 @@ pub(crate) fn header<'a>(request: &'a Request, name: &str) -> Option<&'a str> {
 
 /// The key in the named header, if the venue knows it.
 pub(crate) fn live_key<'a>(request: &'a Request, name: &str) -> Result<&'a str, Problem> {
-    let key = header(request, name).ok_or(Problem::NoKey)?;
+    known(header(request, name))
+}
+
+/// For a call that came over a socket: the key that it has proved there, if the venue knows it.
+pub(crate) fn socket_key(request: &Request) -> Option<Result<&str, Problem>> {
+    crate::streams::caller(request).map(known)
+}
+
+fn known(key: Option<&str>) -> Result<&str, Problem> {
+    let key = key.ok_or(Problem::NoKey)?;
     if key.starts_with("dead") || key.len() > MAX_KEY_BYTES { Err(Problem::DeadKey) } else { Ok(key) }
 }
 

@@ -6,20 +6,24 @@ mod engine;
 mod errors;
 mod orders;
 mod quotes;
+mod sockets;
 mod views;
 
 use std::time::Duration;
+
+use serde_json::json;
 
 use self::auth::Doorman;
 use self::engine::Engine;
 use crate::common::call::{Call, Handler};
 use crate::common::judge::Judge;
+use crate::common::keys::socket_key;
 use crate::common::meter::Limit;
 use crate::common::problem::{Answer, Problem};
 use crate::common::tier;
 use crate::common::trader::Traders;
 use crate::params::Params;
-use crate::{Exchange, Request, Response, Stats, UnknownTier};
+use crate::{Dialect, Exchange, Request, Response, Stats, UnknownTier};
 
 // One public call a second is stated to be safe. The burst is not published.
 const PUBLIC_BURST: u32 = 15;
@@ -60,7 +64,7 @@ fn private_route(name: &str) -> Option<(f64, PrivateHandler)> {
         "Balance" => (1.0, |call, _| views::balance(call)),
         "BalanceEx" => (1.0, |call, _| views::extended_balance(call)),
         "OpenPositions" => (1.0, |call, _| views::positions(call)),
-        "TradeBalance" | "TradeVolume" => (1.0, |_, _| views::nothing()),
+        "TradeBalance" | "TradeVolume" | "GetWebSocketsToken" => (1.0, |_, _| views::nothing()),
         "OpenOrders" => (2.0, |call, _| views::open(call)),
         "ClosedOrders" => (4.0, |call, _| views::closed(call)),
         "QueryOrders" => (4.0, |call, _| views::query(call)),
@@ -132,6 +136,11 @@ impl Kraken {
         let (cost, handler) = route.ok_or(Problem::NoRoute)?;
         let is_json = request.body().trim_ascii_start().starts_with(b"{");
         let params = if is_json { Params::of_json(request) } else { Params::of(request) };
+        // A socket has no nonces, and does not spend the key's counter.
+        if let Some(key) = socket_key(request) {
+            let trader = self.traders.of(Some(key?))?;
+            return handler(&mut Call::new(name, &params, &mut self.judge, trader), self.tier.engine);
+        }
         let key = auth::verify(request, &params)
             .inspect_err(|problem| self.doorman.note(*problem, &mut self.judge))?;
         let trader = self.traders.of(Some(key))?;
@@ -145,6 +154,9 @@ impl Kraken {
         }
         if cost > 0.0 {
             take_or_penalise(&mut self.judge, &counter, cost)?;
+        }
+        if name == "GetWebSocketsToken" {
+            return Ok(json!({ "token": sockets::token_of(key), "expires": 900 }));
         }
         handler(&mut Call::new(name, &params, &mut self.judge, trader), self.tier.engine)
     }
@@ -166,6 +178,10 @@ impl Exchange for Kraken {
         };
         self.judge.finish(request, &answer);
         errors::reply(now_ms, public_name.is_some(), answer)
+    }
+
+    fn dialect(&self) -> Option<&'static Dialect> {
+        Some(&sockets::DIALECT)
     }
 
     fn stats(&self) -> Stats {

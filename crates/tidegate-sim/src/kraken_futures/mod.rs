@@ -6,6 +6,7 @@ mod errors;
 mod orders;
 mod quotes;
 mod routes;
+mod sockets;
 mod views;
 
 use std::time::Duration;
@@ -19,7 +20,7 @@ use crate::common::problem::{Answer, Problem};
 use crate::common::trader::Traders;
 use crate::exchange::set_header;
 use crate::params::Params;
-use crate::{Exchange, Request, Response, Shape, Stats};
+use crate::{Dialect, Exchange, Request, Response, Shape, Stats};
 
 const HISTORY_TOKENS: u32 = 100;
 const HISTORY_TOKENS_PER_SECOND: f64 = 100.0 / 600.0;
@@ -87,6 +88,10 @@ impl Exchange for KrakenFutures {
             set_header(&mut reply, "rate-limit-reset", seconds);
         }
         reply
+    }
+
+    fn dialect(&self) -> Option<&'static Dialect> {
+        Some(&sockets::DIALECT)
     }
 
     fn stats(&self) -> Stats {

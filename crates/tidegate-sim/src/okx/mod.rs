@@ -4,6 +4,7 @@ mod errors;
 mod orders;
 mod quotes;
 mod routes;
+mod sockets;
 mod wallet;
 
 use std::collections::BTreeMap;
@@ -13,14 +14,14 @@ use self::routes::{Route, Scope};
 use crate::common::calendar::parse_iso;
 use crate::common::call::{Call, batch};
 use crate::common::judge::Judge;
-use crate::common::keys::{expect_signature, header, hmac_sha256_base64, live_key};
+use crate::common::keys::{expect_signature, header, hmac_sha256_base64, live_key, socket_key};
 use crate::common::meter::Limit;
 use crate::common::problem::{Answer, Problem};
 use crate::common::tier;
 use crate::common::trader::Traders;
 use crate::market::Segment;
 use crate::params::{BARE_LIST, Params};
-use crate::{Exchange, Request, Response, Shape, Stats, UnknownTier};
+use crate::{Dialect, Exchange, Request, Response, Shape, Stats, UnknownTier};
 
 const SIGNATURE_LIFE_MS: u64 = 30_000;
 const MAX_BATCH: usize = 20;
@@ -126,6 +127,9 @@ fn charge_endpoint(
 
 /// Returns the API key of a call that is fresh and rightly signed.
 fn verify(request: &Request, now_ms: u64) -> Result<&str, Problem> {
+    if let Some(key) = socket_key(request) {
+        return key;
+    }
     let key = live_key(request, "ok-access-key")?;
     header(request, "ok-access-passphrase").ok_or(Problem::NoPassphrase)?;
     let stamp = header(request, "ok-access-timestamp").unwrap_or_default();
@@ -144,6 +148,10 @@ impl Exchange for Okx {
         let answer = self.serve(request);
         self.judge.finish(request, &answer);
         errors::reply(now_ms, answer)
+    }
+
+    fn dialect(&self) -> Option<&'static Dialect> {
+        Some(&sockets::DIALECT)
     }
 
     fn stats(&self) -> Stats {

@@ -10,9 +10,23 @@ use crate::market::{Instrument, Segment};
 use crate::params::Params;
 
 const FUNDING_PERIOD_MS: u64 = 8 * 3_600_000;
+const FIRST_CODE: usize = 1_000;
 
 pub(super) fn id(instrument: Instrument) -> String {
     format!("{}-USDT{}", instrument.coin.name, if instrument.segment == Segment::Spot { "" } else { "-SWAP" })
+}
+
+fn listed() -> impl Iterator<Item = Instrument> {
+    Instrument::all(Segment::Spot).chain(Instrument::all(Segment::Linear))
+}
+
+/// The number by which sockets know an instrument.
+fn code(instrument: Instrument) -> usize {
+    FIRST_CODE + listed().take_while(|other| *other != instrument).count()
+}
+
+pub(super) fn with_code(code: u64) -> Option<Instrument> {
+    listed().nth(usize::try_from(code).ok()?.checked_sub(FIRST_CODE)?)
 }
 
 fn type_of(instrument: Instrument) -> &'static str {
@@ -41,8 +55,7 @@ pub(super) fn is_chosen(params: &Params, instrument: Instrument) -> bool {
 
 fn per_instrument(params: &Params, row: impl Fn(Instrument) -> Value) -> Answer {
     instrument_type(params)?;
-    let listed = Instrument::all(Segment::Spot).chain(Instrument::all(Segment::Linear));
-    let chosen = listed.filter(|instrument| is_chosen(params, *instrument));
+    let chosen = listed().filter(|instrument| is_chosen(params, *instrument));
     Ok(chosen.map(|instrument| named(instrument, row(instrument))).collect())
 }
 
@@ -51,7 +64,7 @@ pub(super) fn time(call: &mut Call<'_>) -> Answer {
 }
 
 pub(super) fn instruments(call: &mut Call<'_>) -> Answer {
-    per_instrument(call.params, |Instrument { segment, coin }| {
+    per_instrument(call.params, |instrument @ Instrument { segment, coin }| {
         let (step, family) = (decimal(coin.quantity_step()), format!("{}-USDT", coin.name));
         let terms = if segment == Segment::Spot {
             json!({ "baseCcy": coin.name, "quoteCcy": "USDT" })
@@ -61,7 +74,8 @@ pub(super) fn instruments(call: &mut Call<'_>) -> Answer {
         };
         merged(
             terms,
-            json!({ "state": "live", "tickSz": decimal(coin.tick()), "lotSz": step, "minSz": step }),
+            json!({ "state": "live", "tickSz": decimal(coin.tick()), "lotSz": step, "minSz": step,
+                    "instIdCode": code(instrument) }),
         )
     })
 }

@@ -52,6 +52,8 @@ pub(crate) struct Intent {
     pair: Option<String>,
     /// The caller has set the cost itself.
     is_priced: bool,
+    /// The venue takes it even if that fills the counter past its limit.
+    overshoots: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -78,9 +80,11 @@ impl Intent {
             "openorders" => (Action::List, &[]),
             _ => return None,
         };
-        let ids = id_fields.iter().flat_map(|field| params.texts(field)).collect();
+        let ids: Vec<_> = id_fields.iter().flat_map(|field| params.texts(field)).collect();
         let pair = params.text("pair").map(|name| pair(&name.to_uppercase()));
-        Some(Box::new(Intent { action, ids, pair, is_priced: !call.costs.is_empty() }))
+        // A socket has one method for cancelling one order or several.
+        let overshoots = action == Action::CancelBatch && (call.on_socket.is_none() || ids.len() > 1);
+        Some(Box::new(Intent { action, ids, pair, is_priced: !call.costs.is_empty(), overshoots }))
     }
 
     pub(crate) fn needs_reply(&self) -> bool {
@@ -200,7 +204,7 @@ impl KnownOrders {
                 None => Charge { cost: Units::ZERO, ..worst.clone() },
             };
             let at = charges.iter().position(|charge| charge.key == blank.key).unwrap_or_else(|| {
-                charges.push(Charge { overshoots: intent.action == Action::CancelBatch, ..blank });
+                charges.push(Charge { overshoots: intent.overshoots, ..blank });
                 charges.len() - 1
             });
             charges[at].cost += each;

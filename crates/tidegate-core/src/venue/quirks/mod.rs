@@ -1,17 +1,25 @@
 //! What a venue's file cannot say, in one small module for each venue.
 
+mod binance;
 pub(crate) mod kraken;
+mod kraken_sockets;
 mod okx;
 
+use http::HeaderMap;
+use serde_json::Value;
+
+use super::quote::Quote;
+use super::streams::aliases::{Alias, Aliases};
 use crate::names::named;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Quirks {
+    Binance,
     Kraken,
     Okx,
 }
 
-named!(pub(crate) Quirks, "venue with quirks", { Kraken => "kraken", Okx => "okx" });
+named!(pub(crate) Quirks, "venue with quirks", { Binance => "binance", Kraken => "kraken", Okx => "okx" });
 
 impl Quirks {
     /// The one name under which a venue counts an instrument, however the call spells it.
@@ -20,7 +28,39 @@ impl Quirks {
         match quirks {
             Some(Quirks::Kraken) => kraken::pair(&name),
             Some(Quirks::Okx) => okx::counted_as(&name).to_owned(),
-            None => name,
+            Some(Quirks::Binance) | None => name,
         }
+    }
+
+    /// Whether the reply to this call must be read in full, for the aliases in it.
+    pub(super) fn lists_aliases(call: &Quote) -> bool {
+        call.venue.quirks == Some(Quirks::Okx) && okx::lists_instruments(&call.route.name)
+    }
+
+    pub(super) fn aliases_in(call: &Quote, reply: &Value) -> Vec<Alias> {
+        match call.venue.quirks {
+            Some(Quirks::Okx) if Quirks::lists_aliases(call) => okx::instrument_codes(reply),
+            Some(Quirks::Kraken) => kraken_sockets::token(call, reply).into_iter().collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// Puts REST's names into the body of a call that came over a socket.
+    pub(super) fn resolve_aliases(quirks: Option<Quirks>, body: &mut Value, aliases: &Aliases) {
+        if quirks == Some(Quirks::Okx) {
+            okx::name_instruments(body, aliases);
+        }
+    }
+
+    /// Adds the headers that a socket's answer stands for. Gives its body too, where that is worded otherwise.
+    pub(super) fn as_rest_reply(
+        quirks: Option<Quirks>,
+        answer: &Value,
+        headers: &mut HeaderMap,
+    ) -> Option<Value> {
+        if quirks == Some(Quirks::Binance) {
+            binance::add_headers(answer, headers);
+        }
+        (quirks == Some(Quirks::Kraken)).then(|| kraken_sockets::rest_body(answer))
     }
 }

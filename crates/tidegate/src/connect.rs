@@ -17,8 +17,7 @@ use percent_encoding::percent_decode_str;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, RootCertStore};
-use tidegate::{Error, ErrorKind};
-use tidegate_core::Access;
+use tidegate_core::{Access, Error, ErrorKind};
 use tokio::net::TcpStream;
 use tower_service::Service;
 
@@ -38,17 +37,29 @@ static USUAL_ROOTS: LazyLock<RootCertStore> = LazyLock::new(|| {
     roots
 });
 
+/// A connection, with TLS or without.
+pub type Connected = MaybeHttpsStream<TokioIo<TcpStream>>;
+
+/// Connects to one host.
 #[derive(Clone, Debug)]
-pub(crate) struct Connector(HttpsConnector<Way>);
+pub struct Connector(HttpsConnector<Way>);
 
 impl Connector {
-    pub(crate) fn new(url: &Uri, access: &Access) -> Result<Connector, Error> {
+    /// # Errors
+    /// If the proxy or the file of certificates cannot be used.
+    pub fn new(url: &Uri, access: &Access) -> Result<Connector, Error> {
         Ok(Connector((Way::new(access)?, tls(url, access)?).into()))
+    }
+
+    /// # Errors
+    /// Why no connection could be made, in words that are safe to log.
+    pub async fn connect(&self, url: &Uri) -> Result<Connected, String> {
+        self.clone().call(url.clone()).await.map_err(|error| root_cause(&*error))
     }
 }
 
 impl Service<Uri> for Connector {
-    type Response = MaybeHttpsStream<TokioIo<TcpStream>>;
+    type Response = Connected;
     type Error = BoxError;
     type Future = Connecting<Self::Response>;
 
@@ -134,7 +145,8 @@ fn blame_proxy(error: impl std::error::Error + 'static) -> String {
     format!("at the proxy: {}", root_cause(&error))
 }
 
-pub(crate) fn root_cause(mut error: &(dyn std::error::Error + 'static)) -> String {
+/// The innermost error's words.
+pub fn root_cause(mut error: &(dyn std::error::Error + 'static)) -> String {
     while let Some(source) = error.source() {
         error = source;
     }

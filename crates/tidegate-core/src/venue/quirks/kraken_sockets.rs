@@ -1,0 +1,24 @@
+//! Kraken's sockets know a key only by a token, and word their answers unlike its REST API.
+
+use serde_json::{Value, json};
+
+use crate::venue::fields::Fields;
+use crate::venue::quote::Quote;
+use crate::venue::streams::aliases::Alias;
+
+/// The token that a reply hands out, which from now on stands for the caller's key.
+pub(super) fn token(call: &Quote, reply: &Value) -> Option<Alias> {
+    let token = call.route.name.ends_with("/GetWebSocketsToken").then(|| reply.text("result.token"))??;
+    Some(Alias::new(&token, call.caller.fingerprint()))
+}
+
+/// An answer of either version of the socket API, as REST would put it.
+pub(super) fn rest_body(answer: &Value) -> Value {
+    let all = |places: [&str; 2]| places.iter().flat_map(|place| answer.texts(place)).collect::<Vec<_>>();
+    let ids = all(["result.order_id", "txid"]);
+    let result = match answer["result"].is_array() {
+        true => json!({ "orders": ids.iter().map(|id| json!({ "txid": id })).collect::<Value>() }),
+        false => json!({ "txid": ids }),
+    };
+    json!({ "error": all(["error", "errorMessage"]), "result": result })
+}

@@ -1,0 +1,89 @@
+//! One entry of `[streams.sockets]`: a kind of socket, where it is, and what it allows.
+
+use std::sync::Arc;
+
+use http::Uri;
+
+use super::{Costs, read_costs};
+use crate::document::Node;
+use crate::error::Error;
+use crate::names::fold;
+use crate::venue::access::socket_url;
+use crate::venue::plain_name;
+use crate::venue::pools::PoolRule;
+
+const KEYS: &[&str] = &[
+    "hosts",
+    "paths",
+    "prefix",
+    "dial",
+    "message",
+    "ping",
+    "unlisted",
+    "largest_message",
+    "most_topics",
+    "most_topic_bytes",
+    "topics_per_message",
+];
+
+#[derive(Debug)]
+pub(super) struct SocketRule {
+    pub(super) name: String,
+    /// Each with the name of the REST host that it goes with. `ws` is written `http`, and `wss` `https`.
+    pub(super) hosts: Vec<(String, Uri)>,
+    /// How its paths start. With none, it takes those that no other socket does.
+    pub(super) paths: Vec<String>,
+    /// What a caller may put before the venue's own path to choose this socket, in place of its host.
+    pub(super) prefix: Option<String>,
+    pub(super) dial: Costs,
+    /// What it takes up for as long as it is open.
+    pub(super) seat: Costs,
+    /// What every message costs, and every ping or pong frame.
+    pub(super) message: Costs,
+    pub(super) ping: Costs,
+    /// What a message costs on top if the file does not list its method.
+    pub(super) unlisted: Costs,
+    pub(super) largest_message: usize,
+    pub(super) most_topics: usize,
+    pub(super) most_topic_bytes: usize,
+    pub(super) topics_per_message: usize,
+}
+
+impl SocketRule {
+    /// `streams` has the hosts of a socket that names none.
+    pub(super) fn read(node: &Node, streams: &Node, pools: &[Arc<PoolRule>]) -> Result<SocketRule, Error> {
+        node.only(KEYS)?;
+        let mut hosts = Vec::new();
+        for environment in if node.get("hosts").is_some() { node } else { streams }.entries_of("hosts")? {
+            for host in environment.items() {
+                hosts.push((fold(&environment.name), socket_url(host)?));
+            }
+        }
+        let path = |node: &Node| {
+            node.convert("a path, which starts with a slash", |text| {
+                text.starts_with('/').then(|| text.trim_end_matches('/').to_owned())
+            })
+        };
+        let most = |key| {
+            let whole = |text: &str| text.parse().ok().filter(|count| *count > 0);
+            let given = node.read(key, |count| count.convert("a whole number above zero", whole))?;
+            Ok::<_, Error>(given.unwrap_or(usize::MAX))
+        };
+        let (seat, dial) = read_costs(node, "dial", pools)?.into_iter().partition(|(pool, _)| pool.is_open);
+        Ok(SocketRule {
+            name: plain_name(&Node::scalar("", &node.name)).map_err(|error| node.error(error))?,
+            hosts,
+            paths: node.items_of("paths").iter().map(path).collect::<Result<_, _>>()?,
+            prefix: node.read("prefix", path)?,
+            dial,
+            seat,
+            message: read_costs(node, "message", pools)?,
+            ping: read_costs(node, "ping", pools)?,
+            unlisted: read_costs(node, "unlisted", pools)?,
+            largest_message: most("largest_message")?,
+            most_topics: most("most_topics")?,
+            most_topic_bytes: most("most_topic_bytes")?,
+            topics_per_message: most("topics_per_message")?,
+        })
+    }
+}

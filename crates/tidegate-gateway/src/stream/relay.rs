@@ -1,0 +1,275 @@
+//! Carries an open socket's frames both ways.
+//!
+//! Nothing is read that there is no room for, so a slow end slows the other instead of filling memory.
+
+use std::convert::Infallible;
+use std::future::pending;
+use std::time::Duration;
+
+use bytes::Bytes;
+use hyper::upgrade::Upgraded;
+use hyper_util::rt::TokioIo;
+use tidegate::Limiter;
+use tidegate::socket::{Socket, TEND_EVERY};
+use tidegate_core::{Errand, Outgoing};
+use tokio::io::{ReadHalf, WriteHalf};
+use tokio::sync::{Mutex, Semaphore, SemaphorePermit, mpsc};
+use tokio::time::{Instant, sleep, timeout};
+use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
+use tokio_util::sync::CancellationToken;
+
+use super::Tunnel;
+use super::frames::{self, Fault, Kind, Reader, Side, Unit, Writer};
+use crate::client::Client;
+
+/// How much of a client's messages may wait for budget. Each counts for its size and a little more.
+const MOST_QUEUED_BYTES: usize = 2 << 20;
+const QUEUED_OVERHEAD: usize = 256;
+const MOST_URGENT: usize = 32;
+/// How long what a client sent before its close frame may still wait.
+const LAST_WORDS: Duration = Duration::from_millis(250);
+/// How long the other end has to answer a close frame, and the venue to answer the calls that are out.
+const FAREWELL: Duration = Duration::from_secs(2);
+const LOOK_AGAIN: Duration = Duration::from_millis(10);
+
+type Venue = TokioIo<Upgraded>;
+
+/// Why the relay stops.
+#[derive(Debug)]
+enum End {
+    /// Its close frame has been passed on.
+    VenueClosed,
+    /// With this close frame, which has not.
+    ClientClosed(Bytes),
+    /// That side's connection has ended without one.
+    Gone(Side),
+    Fault(Side, Fault),
+    Draining,
+}
+
+/// A client's frames, waiting for leave. A ping or a pong has no message.
+struct Queued<'a> {
+    raw: Bytes,
+    message: Option<Outgoing>,
+    since: Instant,
+    _room: Option<SemaphorePermit<'a>>,
+}
+
+struct Relay<'a> {
+    name: &'a str,
+    limiter: &'a Limiter,
+    socket: &'a Socket,
+    max_wait: Duration,
+    client: &'a Client,
+    to_client: Mutex<Writer<&'a Client>>,
+    to_venue: Mutex<Writer<WriteHalf<Venue>>>,
+}
+
+impl Tunnel {
+    /// `read_already` is what the client sent right behind its handshake.
+    pub(crate) async fn relay(self, client: &Client, read_already: &[u8], draining: &CancellationToken) {
+        let Tunnel { name, door, socket, venue, max_wait } = self;
+        let (from_venue, to_venue) = tokio::io::split(TokioIo::new(venue));
+        let (to_client, to_venue) = (Mutex::new(Writer::new(client)), Mutex::new(Writer::new(to_venue)));
+        let relay = Relay {
+            name: &name,
+            limiter: &door.limiter,
+            socket: &socket,
+            max_wait,
+            client,
+            to_client,
+            to_venue,
+        };
+        let mut from_venue = Reader::new(from_venue, Side::Venue, &[]);
+        let mut from_client = Reader::new(client, Side::Client, read_already);
+        let end = tokio::select! {
+            end = relay.downstream(&mut from_venue) => end,
+            end = relay.upstream(&mut from_client) => end,
+            never = relay.tend() => match never {},
+            () = draining.cancelled() => End::Draining,
+        };
+        relay.wind_up(end, &mut from_client, &mut from_venue).await;
+    }
+}
+
+impl Relay<'_> {
+    async fn downstream(&self, reader: &mut Reader<ReadHalf<Venue>>) -> End {
+        loop {
+            let mut client = self.to_client.lock().await;
+            let (mut end, mut was_refused) = (None, false);
+            while end.is_none() {
+                match reader.next() {
+                    Ok(Some(Unit { kind: Kind::Close(code), raw, .. })) => {
+                        code.and_then(|code| self.socket.closed(code));
+                        client.push_last(&raw);
+                        end = Some(End::VenueClosed);
+                    }
+                    Ok(Some(unit)) => {
+                        was_refused |= self
+                            .socket
+                            .hear(unit.text())
+                            .is_some_and(|outcome| outcome.retry_after().is_some());
+                        client.push(&unit.raw);
+                    }
+                    Ok(None) => break,
+                    Err(fault) => end = Some(End::Fault(Side::Venue, fault)),
+                }
+            }
+            if was_refused {
+                // A bot that sees a ban may restart everything at once, so the store must know first.
+                self.limiter.flush().await;
+            }
+            client.flush().await;
+            drop(client);
+            match end {
+                Some(end) => return end,
+                None if !reader.fill().await => return End::Gone(Side::Venue),
+                None => {}
+            }
+        }
+    }
+
+    async fn upstream(&self, reader: &mut Reader<&Client>) -> End {
+        let room = Semaphore::new(MOST_QUEUED_BYTES);
+        // `room` is what bounds the first of these.
+        let ((in_turn, turns), (urgent, urgencies)) =
+            (mpsc::channel(MOST_QUEUED_BYTES), mpsc::channel(MOST_URGENT));
+        let mut sending =
+            std::pin::pin!(async { tokio::join!(self.send_all(turns), self.send_all(urgencies)) });
+        let read = tokio::select! {
+            biased;
+            read = self.read_client(reader, &room, [in_turn, urgent]) => read,
+            _ = &mut sending => pending().await,
+        };
+        match read {
+            Ok(close) => {
+                let _ = timeout(LAST_WORDS, sending).await;
+                End::ClientClosed(close)
+            }
+            Err(end) => end,
+        }
+    }
+
+    /// Sorts the client's frames into those that wait their turn and those that do not. Gives its close frame.
+    async fn read_client<'r>(
+        &self,
+        reader: &mut Reader<&Client>,
+        room: &'r Semaphore,
+        [in_turn, urgent]: [mpsc::Sender<Queued<'r>>; 2],
+    ) -> Result<Bytes, End> {
+        loop {
+            let Some(unit) = reader.next().map_err(|fault| End::Fault(Side::Client, fault))? else {
+                if reader.fill().await { continue } else { return Err(End::Gone(Side::Client)) }
+            };
+            let message = match unit.kind {
+                Kind::Close(_) => return Ok(unit.raw),
+                Kind::PingOrPong => None,
+                Kind::Text | Kind::Binary => Some(self.socket.say(&unit.payload)),
+            };
+            let is_urgent = message.as_ref().is_none_or(|message| message.errand == Errand::Heartbeat);
+            // A copy, since a slice would keep all of the reader's buffer.
+            let (raw, since) = (Bytes::copy_from_slice(&unit.raw), Instant::now());
+            let enqueue = async {
+                let _room = room.acquire_many((raw.len() + QUEUED_OVERHEAD) as u32);
+                let _room = if is_urgent && raw.len() <= QUEUED_OVERHEAD { None } else { _room.await.ok() };
+                let _ = if is_urgent { &urgent } else { &in_turn }
+                    .send(Queued { raw, message, since, _room })
+                    .await;
+            };
+            tokio::select! {
+                biased;
+                () = enqueue => {}
+                () = self.client.gone() => return Err(End::Gone(Side::Client)),
+            }
+        }
+    }
+
+    async fn send_all(&self, mut queue: mpsc::Receiver<Queued<'_>>) {
+        while let Some(Queued { raw, message, since, _room }) = queue.recv().await {
+            let admitted = match message {
+                Some(message) => {
+                    let max_wait = (message.errand == Errand::Call)
+                        .then(|| self.max_wait.saturating_sub(since.elapsed()));
+                    self.socket.admit(message, max_wait).await
+                }
+                None => Ok(self.socket.admit_ping().await),
+            };
+            match admitted {
+                Ok(_leave) => self.to_venue.lock().await.send(&raw).await,
+                Err(unsent) => self.to_client.lock().await.send(&frames::text(unsent.answer)).await,
+            }
+        }
+    }
+
+    async fn tend(&self) -> Infallible {
+        loop {
+            sleep(TEND_EVERY).await;
+            self.socket.tend().await;
+        }
+    }
+
+    /// Tells each side what it would have been told without a gateway. What has not been sent never is.
+    async fn wind_up(&self, end: End, client: &mut Reader<&Client>, venue: &mut Reader<ReadHalf<Venue>>) {
+        let close_both = async |to_client: CloseCode, to_venue: CloseCode, why: &str| {
+            tokio::join!(
+                async {
+                    self.to_client.lock().await.close(&frames::close(to_client, why, Side::Venue)).await
+                },
+                async { self.to_venue.lock().await.close(&frames::close(to_venue, why, Side::Client)).await },
+            );
+        };
+        match end {
+            End::VenueClosed => {
+                if let Ok(Some(answer)) = timeout(FAREWELL, client.skip_to_close()).await {
+                    let _ = timeout(FAREWELL, self.to_venue.lock().await.close(&answer)).await;
+                }
+            }
+            End::ClientClosed(frame) => {
+                let closing = async {
+                    tokio::join!(
+                        async { self.to_venue.lock().await.close(&frame).await },
+                        self.downstream(venue)
+                    )
+                };
+                let _ = timeout(FAREWELL, closing).await;
+            }
+            End::Gone(Side::Venue) => {}
+            End::Gone(Side::Client) => self.hear_out(venue).await,
+            End::Fault(side, Fault(code, why)) => {
+                let (culprit, to_client, to_venue) = match side {
+                    Side::Client => ("client", code, CloseCode::Away),
+                    Side::Venue => ("venue", CloseCode::Error, code),
+                };
+                tracing::warn!("{}: closed with code {code}, as from the {culprit} {why}", self.name);
+                if side == Side::Client {
+                    self.hear_out(venue).await;
+                }
+                let _ = timeout(FAREWELL, close_both(to_client, to_venue, why)).await;
+                // Closing with bytes unread would reset the connection, and could take the close frame with it.
+                let _ = timeout(FAREWELL, client.discard_the_rest()).await;
+            }
+            End::Draining => {
+                self.hear_out(venue).await;
+                let _ = timeout(
+                    FAREWELL,
+                    close_both(CloseCode::Away, CloseCode::Away, "the gateway is shutting down"),
+                )
+                .await;
+                let _ = timeout(LAST_WORDS, client.skip_to_close()).await;
+            }
+        }
+    }
+
+    /// Reads on while calls are out, since their answers settle them and may carry a ban.
+    async fn hear_out(&self, venue: &mut Reader<ReadHalf<Venue>>) {
+        let answered = async {
+            while self.socket.awaits_calls() {
+                sleep(LOOK_AGAIN).await;
+            }
+        };
+        tokio::select! {
+            _ = self.downstream(venue) => {}
+            _ = timeout(FAREWELL, answered) => {}
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! The library's feed. Its thread only fills a mailbox, which Python empties.
+
+use std::sync::Mutex;
+
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyDict};
+use tidegate::{Delivery, FeedBuilder, FeedEvent, Source};
+
+use crate::breaker::Backoff;
+use crate::convert::{OrRaise, duration};
+use crate::limiter::Limiter;
+use crate::pending::Pending;
+use crate::process::{Owned, lock};
+
+/// The limiter, the URL, the subscriptions, and whether there is a login.
+type SourceParts<'py> = (PyRef<'py, Limiter>, String, Vec<String>, bool);
+
+#[pyclass(frozen, module = "tidegate._native")]
+pub(crate) struct Feed(Owned<Mutex<Option<tidegate::Feed>>>);
+
+fn source((limiter, url, subscriptions, logs_in): SourceParts<'_>) -> PyResult<Source> {
+    let source = subscriptions.into_iter().fold(Source::new(limiter.0.get()?, url), Source::subscribe);
+    // `take` makes the real one.
+    Ok(if logs_in { source.login(String::new) } else { source })
+}
+
+#[pymethods]
+impl Feed {
+    #[new]
+    #[pyo3(signature = (primary, secondary, *, silence, stale_after, return_after, backoff, backlog))]
+    #[expect(clippy::too_many_arguments, reason = "they are keywords in Python")]
+    fn new(
+        py: Python<'_>,
+        primary: SourceParts<'_>,
+        secondary: Option<SourceParts<'_>>,
+        silence: Option<f64>,
+        stale_after: Option<f64>,
+        return_after: Option<f64>,
+        backoff: Option<&Backoff>,
+        backlog: Option<i64>,
+    ) -> PyResult<Feed> {
+        let seconds = |name, given: Option<f64>| given.map(|seconds| duration(name, seconds)).transpose();
+        let mut builder = tidegate::Feed::builder(source(primary)?);
+        builder = secondary.map(source).transpose()?.into_iter().fold(builder, FeedBuilder::secondary);
+        builder = seconds("silence", silence)?.into_iter().fold(builder, FeedBuilder::silence);
+        builder = seconds("stale_after", stale_after)?.into_iter().fold(builder, FeedBuilder::stale_after);
+        builder = seconds("return_after", return_after)?.into_iter().fold(builder, FeedBuilder::return_after);
+        builder = backoff.map(|backoff| backoff.0.clone()).into_iter().fold(builder, FeedBuilder::backoff);
+        builder = backlog
+            .map(|count| count.try_into().unwrap_or(0))
+            .into_iter()
+            .fold(builder, FeedBuilder::backlog);
+        Ok(Feed(Owned::new(Some(py.detach(|| builder.start()).or_raise(py)?).into())))
+    }
+
+    /// The fields of the next event, if one is waiting. `login` makes a source's login when that is wanted.
+    fn take<'py>(&self, login: &Bound<'py, PyAny>) -> PyResult<Option<Bound<'py, PyDict>>> {
+        loop {
+            let delivery = lock(self.0.get()?).as_ref().and_then(tidegate::Feed::take);
+            match delivery {
+                None => return Ok(None),
+                Some(Delivery::Event(event)) => return fields(login.py(), event).map(Some),
+                Some(Delivery::LoginWanted(source, answer)) => {
+                    drop(answer.send(login.call1((source.as_str(),))?.extract()?));
+                }
+            }
+        }
+    }
+
+    /// Is decided once there is something to take, or the feed is closed.
+    fn ready(&self) -> PyResult<Pending> {
+        let ready = lock(self.0.get()?).as_ref().map(tidegate::Feed::ready);
+        Ok(Pending::new(async move {
+            if let Some(ready) = ready {
+                ready.await;
+            }
+            Ok(None)
+        }))
+    }
+
+    fn live(&self) -> PyResult<Option<&'static str>> {
+        Ok(lock(self.0.get()?).as_ref().and_then(tidegate::Feed::live).map(|source| source.as_str()))
+    }
+
+    fn close(&self) {
+        drop(self.0.here().and_then(|feed| lock(feed).take()));
+    }
+}
+
+fn fields(py: Python<'_>, event: FeedEvent) -> PyResult<Bound<'_, PyDict>> {
+    let fields = PyDict::new(py);
+    let (kind, source) = match event {
+        FeedEvent::Message { source, text, .. } => {
+            fields.set_item("data", text).map(|()| ("message", source))?
+        }
+        FeedEvent::Binary { source, bytes, .. } => {
+            fields.set_item("data", PyBytes::new(py, &bytes)).map(|()| ("message", source))?
+        }
+        FeedEvent::Rejected { source, text, .. } => {
+            fields.set_item("data", text).map(|()| ("rejected", source))?
+        }
+        FeedEvent::Failed { source, reason, .. } => {
+            fields.set_item("data", reason).map(|()| ("failed", source))?
+        }
+        FeedEvent::Gap { source, cause, .. } => {
+            fields.set_item("cause", cause.as_str()).map(|()| ("gap", source))?
+        }
+        FeedEvent::Live { source, gap, .. } => {
+            fields.set_item("gap", gap.map(|gap| gap.as_secs_f64())).map(|()| ("live", source))?
+        }
+        FeedEvent::Switch { to, .. } => ("switch", to),
+        FeedEvent::Restored { source, .. } => ("restored", source),
+        _ => return Err(PyValueError::new_err("the feed has an event that this package does not know")),
+    };
+    fields.set_item("kind", kind)?;
+    fields.set_item("source", source.as_str())?;
+    Ok(fields)
+}

@@ -1,0 +1,135 @@
+//! The budgets of one WebSocket whose I/O is ccxt's.
+
+use std::sync::{Arc, Mutex};
+
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use tidegate::socket::{Dialed, TEND_EVERY};
+use tidegate_core::{Errand, Outgoing};
+
+use crate::call::Reply;
+use crate::convert::{OrRaise, duration};
+use crate::limiter::Limiter;
+use crate::pending::Pending;
+use crate::process::{Owned, lock};
+
+#[pyclass(frozen, module = "tidegate._native")]
+pub(crate) struct Socket(Owned<Arc<tidegate::socket::Socket>>);
+
+/// A message that has been read.
+#[pyclass(frozen, module = "tidegate._native")]
+pub(crate) struct Message {
+    /// "heartbeat", "call" or "other".
+    #[pyo3(get)]
+    errand: &'static str,
+    outgoing: Mutex<Option<Outgoing>>,
+    refusal: Arc<Mutex<Option<String>>>,
+}
+
+#[pymethods]
+impl Message {
+    /// Once it has been refused: what the venue would have answered.
+    #[getter]
+    fn refusal(&self) -> Option<String> {
+        lock(&self.refusal).clone()
+    }
+}
+
+#[pymethods]
+impl Socket {
+    #[classattr]
+    const TEND_EVERY: f64 = TEND_EVERY.as_secs_f64();
+
+    #[new]
+    fn new(
+        py: Python<'_>,
+        limiter: &Limiter,
+        url: &str,
+        bot: &str,
+        api_key: Option<&str>,
+    ) -> PyResult<Socket> {
+        let limiter = limiter.0.get()?;
+        let place = limiter.venue().place(url).or_raise(py)?;
+        let socket = tidegate::socket::Socket::new(limiter, &place, Some(bot), api_key).or_raise(py)?;
+        Ok(Socket(Owned::new(Arc::new(socket))))
+    }
+
+    fn admit_dial(&self, max_wait: Option<f64>) -> PyResult<Pending> {
+        let (socket, max_wait) = (Arc::clone(self.0.get()?), longest(max_wait)?);
+        Ok(Pending::new(async move { socket.admit_dial(max_wait).await.map(|()| None) }))
+    }
+
+    fn opened(&self) -> PyResult<()> {
+        self.0.get()?.dialed(Dialed::Open);
+        Ok(())
+    }
+
+    /// With no reply, nothing reached the venue.
+    fn not_opened(&self, reply: Option<&Reply>) -> PyResult<()> {
+        self.0.get()?.dialed(reply.map_or(Dialed::NotSent, |reply| Dialed::Refused(reply.borrowed())));
+        Ok(())
+    }
+
+    fn say(&self, text: &str) -> PyResult<Message> {
+        let outgoing = self.0.get()?.say(text.as_bytes());
+        let errand = match outgoing.errand {
+            Errand::Heartbeat => "heartbeat",
+            Errand::Call => "call",
+            Errand::Other => "other",
+        };
+        Ok(Message { errand, outgoing: Some(outgoing).into(), refusal: Arc::default() })
+    }
+
+    /// The message must be sent as soon as this is decided.
+    fn admit(&self, message: &Message, max_wait: Option<f64>) -> PyResult<Pending> {
+        let (socket, max_wait, refusal) =
+            (Arc::clone(self.0.get()?), longest(max_wait)?, Arc::clone(&message.refusal));
+        let outgoing = lock(&message.outgoing).take();
+        let outgoing = outgoing.ok_or_else(|| PyValueError::new_err("this message has had its turn"))?;
+        Ok(Pending::new(async move {
+            socket.admit(outgoing, max_wait).await.map(|_leave| None).map_err(|unsent| {
+                *lock(&refusal) = Some(unsent.answer);
+                unsent.error
+            })
+        }))
+    }
+
+    fn admit_ping(&self) -> PyResult<Pending> {
+        let socket = Arc::clone(self.0.get()?);
+        Ok(Pending::new(async move {
+            drop(socket.admit_ping().await);
+            Ok(None)
+        }))
+    }
+
+    fn hear(&self, text: &str) -> PyResult<()> {
+        self.0.get()?.hear(text);
+        Ok(())
+    }
+
+    fn closed(&self, code: u16) -> PyResult<()> {
+        self.0.get()?.closed(code);
+        Ok(())
+    }
+
+    fn tend(&self) -> PyResult<Pending> {
+        let socket = Arc::clone(self.0.get()?);
+        Ok(Pending::new(async move {
+            socket.tend().await;
+            Ok(None)
+        }))
+    }
+
+    fn close(&self) {
+        self.0.here().into_iter().for_each(|socket| socket.close());
+    }
+
+    fn learn_alias(&self, name: &str, meaning: &str) -> PyResult<()> {
+        self.0.get()?.learn_alias(name, meaning);
+        Ok(())
+    }
+}
+
+fn longest(max_wait: Option<f64>) -> PyResult<Option<std::time::Duration>> {
+    max_wait.map(|seconds| duration("max_wait", seconds)).transpose()
+}

@@ -1,0 +1,43 @@
+//! Kraken Futures' socket. It takes no orders.
+
+use serde_json::{Value, json};
+
+use crate::streams::{Dialect, Talk, Terms, coin_in, items, text};
+
+pub(super) static DIALECT: Dialect = Dialect { terms, hear, data };
+
+fn terms(target: &str) -> Option<Terms> {
+    (target == "/ws/v1").then(|| Terms {
+        // None is published.
+        dials: (u32::MAX, 1_000),
+        open: Some(("all".to_owned(), 100)),
+        frames: Some((100, 1_000)),
+        idle_ms: Some(60_000),
+        ..Terms::default()
+    })
+}
+
+fn hear(talk: &mut Talk<'_>, raw: &str) {
+    let message: Value = serde_json::from_str(raw).unwrap_or_default();
+    let (feed, products) = (&message["feed"], &message["product_ids"]);
+    let topics: Vec<Value> =
+        items(products).iter().map(|id| json!({ "feed": feed, "product_id": id })).collect();
+    let event = match text(&message["event"]) {
+        "subscribe" => {
+            talk.subscribe(&topics, |_| true);
+            "subscribed"
+        }
+        "unsubscribe" => {
+            talk.unsubscribe(&topics);
+            "unsubscribed"
+        }
+        _ => return talk.say(json!({ "event": "error", "message": "Bad request" })),
+    };
+    talk.say(json!({ "event": event, "feed": feed, "product_ids": products }));
+}
+
+fn data(topic: &Value, now_ms: u64) -> Value {
+    let coin = coin_in(text(&topic["product_id"]));
+    json!({ "feed": topic["feed"], "product_id": topic["product_id"], "uid": now_ms.to_string(), "side": "buy",
+            "type": "fill", "seq": now_ms, "time": now_ms, "qty": coin.lot(), "price": coin.price(now_ms) })
+}

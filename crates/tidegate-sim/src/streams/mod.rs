@@ -1,0 +1,295 @@
+//! A venue's WebSockets, with no clock and no socket: their limits, their subscriptions, and made-up data.
+//!
+//! A socket order is handed to the [`Exchange`] as the REST call that it stands for, so both meet the same counts.
+
+mod talk;
+pub(crate) mod wire;
+
+use std::collections::{BTreeMap, VecDeque};
+use std::time::Duration;
+
+use serde::Serialize;
+use serde_json::Value;
+
+pub(crate) use self::talk::{Talk, caller, coin_in, items, text};
+use crate::common::meter::{Limit, Meter};
+use crate::exchange::millis;
+use crate::{Exchange, Shape};
+
+/// Older dials are left out of the record.
+const MAX_RECORDED_DIALS: usize = 4_096;
+
+/// How one venue speaks on its sockets.
+#[derive(Debug)]
+pub struct Dialect {
+    /// What the socket at a target allows. `None` if there is none there.
+    pub(crate) terms: fn(&str) -> Option<Terms>,
+    /// Answers a text message.
+    pub(crate) hear: fn(&mut Talk<'_>, &str),
+    /// A message of data on a topic, at a time in milliseconds.
+    pub(crate) data: fn(&Value, u64) -> Value,
+}
+
+/// So many in a sliding window of so many milliseconds.
+pub(crate) type Rate = (u32, u64);
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Terms {
+    pub(crate) dials: Rate,
+    /// How long one dial too many shuts the address out.
+    pub(crate) lockout_ms: u64,
+    /// How many sockets of one name may be open.
+    pub(crate) open: Option<(String, usize)>,
+    /// Every frame from the client counts, pongs too, and one too many closes the socket.
+    pub(crate) frames: Option<Rate>,
+    /// The same for pings and pongs alone.
+    pub(crate) pings: Option<Rate>,
+    /// A call that the dial is counted as, for its weight.
+    pub(crate) dial_call: Option<(&'static str, usize)>,
+    /// How often the venue pings, and how long it waits for the pong.
+    pub(crate) server_ping_ms: Option<(u64, u64)>,
+    /// How long the client may send nothing.
+    pub(crate) idle_ms: Option<u64>,
+    /// Topics that the URL subscribes to.
+    pub(crate) topics: Vec<Value>,
+}
+
+/// What a venue has seen on its WebSockets.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct StreamStats {
+    /// Handshakes that arrived, whatever their answer.
+    pub dials: u64,
+    /// When the latest 4,096 of them did, in milliseconds since the Unix epoch on the venue's clock.
+    pub dialed_at_ms: VecDeque<u64>,
+    /// Sockets that are open now.
+    pub open: u64,
+    /// Topics that they are subscribed to, in all.
+    pub topics: u64,
+    /// Text messages that arrived.
+    pub messages: u64,
+    /// Dials and messages that a limit of the sockets refused, dropped or answered by closing.
+    pub refused: u64,
+    /// Sockets that the venue closed for a breach or for idleness.
+    pub disconnects: u64,
+}
+
+/// What the venue sends on a socket.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Frame {
+    /// A message.
+    Text(String),
+    /// A ping, to be answered with a pong.
+    Ping,
+    /// The end, with its code and reason.
+    Close(u16, &'static str),
+}
+
+/// Tells an open socket from the others.
+pub type SocketId = u64;
+
+#[derive(Debug, Default)]
+struct Meters(BTreeMap<&'static str, Meter>);
+
+impl Meters {
+    /// Counts one more, unless that is one too many.
+    fn take(&mut self, name: &'static str, (size, period_ms): Rate, now_ms: u64) -> bool {
+        let fresh = || Meter::new(&Limit::window(name, size, period_ms, Shape::Sliding));
+        let meter = self.0.entry(name).or_insert_with(fresh);
+        meter.advance(now_ms);
+        let fits = meter.fits(1.0);
+        meter.charge(f64::from(fits));
+        fits
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Socket {
+    pub(crate) path: String,
+    /// The API key that it has logged in with.
+    pub(crate) key: Option<String>,
+    pub(crate) topics: Vec<Value>,
+    terms: Terms,
+    meters: Meters,
+    next_topic: usize,
+    heard_ms: u64,
+    pinged_ms: u64,
+    unanswered_since_ms: Option<u64>,
+}
+
+/// The sockets of one venue, as seen from one IP address.
+#[derive(Debug)]
+pub struct Streams {
+    dialect: &'static Dialect,
+    now_ms: u64,
+    sockets: BTreeMap<SocketId, Socket>,
+    meters: Meters,
+    locked_until_ms: u64,
+    stats: StreamStats,
+}
+
+impl Streams {
+    /// `None` if the exchange has no WebSockets.
+    pub fn of(exchange: &dyn Exchange) -> Option<Streams> {
+        let (sockets, meters, stats) = Default::default();
+        Some(Streams { dialect: exchange.dialect()?, now_ms: 0, sockets, meters, locked_until_ms: 0, stats })
+    }
+
+    /// Opens a socket at a path and query.
+    ///
+    /// # Errors
+    ///
+    /// The HTTP status with which the handshake is refused.
+    pub fn dial(
+        &mut self,
+        exchange: &mut dyn Exchange,
+        now: Duration,
+        target: &str,
+    ) -> Result<SocketId, u16> {
+        let now_ms = self.advance(now);
+        self.stats.dials += 1;
+        if self.stats.dialed_at_ms.len() == MAX_RECORDED_DIALS {
+            self.stats.dialed_at_ms.pop_front();
+        }
+        self.stats.dialed_at_ms.push_back(now_ms);
+        let mut terms = (self.dialect.terms)(target).ok_or(404_u16)?;
+        self.admit(exchange, &terms).inspect_err(|_| self.stats.refused += 1)?;
+        let socket = Socket {
+            path: target.split('?').next().unwrap_or_default().to_owned(),
+            key: None,
+            topics: std::mem::take(&mut terms.topics),
+            terms,
+            meters: Meters::default(),
+            next_topic: 0,
+            heard_ms: now_ms,
+            pinged_ms: now_ms,
+            unanswered_since_ms: None,
+        };
+        self.sockets.insert(self.stats.dials, socket);
+        Ok(self.stats.dials)
+    }
+
+    fn admit(&mut self, exchange: &mut dyn Exchange, terms: &Terms) -> Result<(), u16> {
+        if self.now_ms < self.locked_until_ms {
+            return Err(429);
+        }
+        if !self.meters.take("dials", terms.dials, self.now_ms) {
+            self.locked_until_ms = self.now_ms + terms.lockout_ms;
+            return Err(429);
+        }
+        let alike = self.sockets.values().filter(|socket| socket.terms.open == terms.open).count();
+        if terms.open.as_ref().is_some_and(|(_, most)| alike >= *most) {
+            return Err(429);
+        }
+        let (path, times) = terms.dial_call.unwrap_or_default();
+        for _ in 0..times {
+            let request = http::Request::get(path).body(Vec::new()).map_err(|_| 500_u16)?;
+            let status = exchange.handle(Duration::from_millis(self.now_ms), &request).status();
+            status.is_success().then_some(()).ok_or(status.as_u16())?;
+        }
+        Ok(())
+    }
+
+    /// Counts and answers a text message.
+    pub fn hear(
+        &mut self,
+        exchange: &mut dyn Exchange,
+        now: Duration,
+        id: SocketId,
+        text: &str,
+    ) -> Vec<Frame> {
+        let hear = self.dialect.hear;
+        self.stats.messages += 1;
+        self.on_frame(exchange, now, id, |talk| hear(talk, text))
+    }
+
+    /// Counts a ping frame, or with `is_pong` a pong.
+    pub fn hear_ping(
+        &mut self,
+        exchange: &mut dyn Exchange,
+        now: Duration,
+        id: SocketId,
+        is_pong: bool,
+    ) -> Vec<Frame> {
+        self.on_frame(exchange, now, id, |talk| {
+            talk.socket.unanswered_since_ms.take_if(|_| is_pong);
+            if talk.socket.terms.pings.is_some_and(|rate| !talk.take("ping frames", rate)) {
+                talk.close(1008, "Too many pings");
+            }
+        })
+    }
+
+    fn on_frame(
+        &mut self,
+        exchange: &mut dyn Exchange,
+        now: Duration,
+        id: SocketId,
+        act: impl FnOnce(&mut Talk<'_>),
+    ) -> Vec<Frame> {
+        let now_ms = self.advance(now);
+        let Some(socket) = self.sockets.get_mut(&id) else { return Vec::new() };
+        socket.heard_ms = now_ms;
+        let (address, stats) = (&mut self.meters, &mut self.stats);
+        let mut talk = Talk { now_ms, socket, exchange, address, stats, out: Vec::new() };
+        if talk.socket.terms.frames.is_none_or(|rate| talk.take("frames", rate)) {
+            act(&mut talk);
+        } else {
+            talk.close(1008, "Too many requests");
+        }
+        let out = talk.out;
+        if matches!(out.last(), Some(Frame::Close(..))) {
+            self.disconnect(id);
+        }
+        out
+    }
+
+    /// Lets time pass on a socket: the venue may ping it, or give up on it.
+    pub fn tend(&mut self, now: Duration, id: SocketId) -> Option<Frame> {
+        let now_ms = self.advance(now);
+        let socket = self.sockets.get_mut(&id)?;
+        let (every_ms, patience_ms) = socket.terms.server_ping_ms.unwrap_or((u64::MAX, u64::MAX));
+        let end = if socket.unanswered_since_ms.is_some_and(|since_ms| now_ms - since_ms >= patience_ms) {
+            Frame::Close(1008, "Pong timeout")
+        } else if socket.terms.idle_ms.is_some_and(|idle_ms| now_ms - socket.heard_ms >= idle_ms) {
+            Frame::Close(4004, "No data received")
+        } else {
+            return (now_ms - socket.pinged_ms >= every_ms).then(|| {
+                socket.pinged_ms = now_ms;
+                socket.unanswered_since_ms.get_or_insert(now_ms);
+                Frame::Ping
+            });
+        };
+        self.disconnect(id);
+        Some(end)
+    }
+
+    /// The next message of data. A socket's topics take turns, and `sim_us` says when it was made.
+    pub fn data(&mut self, now: Duration, id: SocketId) -> Option<String> {
+        let socket = self.sockets.get_mut(&id).filter(|socket| !socket.topics.is_empty())?;
+        let at = socket.next_topic % socket.topics.len();
+        socket.next_topic = at + 1;
+        let mut data = (self.dialect.data)(&socket.topics[at], millis(now));
+        data["sim_us"] = (now.as_micros() as u64).into();
+        Some(data.to_string())
+    }
+
+    /// The client has closed the socket, or lost it.
+    pub fn hang_up(&mut self, id: SocketId) {
+        self.sockets.remove(&id);
+    }
+
+    /// What the venue has seen.
+    pub fn stats(&self) -> StreamStats {
+        let topics = self.sockets.values().map(|socket| socket.topics.len() as u64).sum();
+        StreamStats { open: self.sockets.len() as u64, topics, ..self.stats.clone() }
+    }
+
+    fn disconnect(&mut self, id: SocketId) {
+        self.hang_up(id);
+        self.stats.disconnects += 1;
+    }
+
+    fn advance(&mut self, now: Duration) -> u64 {
+        self.now_ms = self.now_ms.max(millis(now));
+        self.now_ms
+    }
+}

@@ -1,0 +1,144 @@
+//! Runs a feed's [`Keeper`]: carries the connections' news to it, and carries out its steps.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tidegate_core::{FeedEvent, FeedRules, GapCause, Keeper, Link, SourceRole, Span, Step, Time};
+use tokio::sync::{mpsc, oneshot};
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep_until};
+
+use super::connection::{Connection, Line, News};
+use super::mailbox::Mailbox;
+use crate::socket::unique;
+
+const NEWS_IN_TRANSIT: usize = 64;
+const LONGEST_SLEEP: Duration = Duration::from_secs(60);
+
+struct Supervisor {
+    keeper: Keeper,
+    primary: Arc<Line>,
+    secondary: Option<Arc<Line>>,
+    mailbox: Arc<Mailbox>,
+    started: Instant,
+    news: mpsc::Sender<(Link, News)>,
+    /// What asks each connection for a heartbeat. Dropping it hangs up.
+    links: HashMap<Link, mpsc::Sender<()>>,
+    tasks: JoinSet<()>,
+}
+
+pub(super) async fn supervise(
+    primary: Line,
+    secondary: Option<Line>,
+    rules: FeedRules,
+    mailbox: Arc<Mailbox>,
+    stopped: oneshot::Receiver<()>,
+) {
+    let heartbeats =
+        (primary.heartbeat_every.into(), secondary.as_ref().map(|line| line.heartbeat_every.into()));
+    let (news, heard) = mpsc::channel(NEWS_IN_TRANSIT);
+    let mut supervisor = Supervisor {
+        keeper: Keeper::new(rules, heartbeats, unique(), Time::default()),
+        primary: Arc::new(primary),
+        secondary: secondary.map(Arc::new),
+        mailbox,
+        started: Instant::now(),
+        news,
+        links: HashMap::new(),
+        tasks: JoinSet::new(),
+    };
+    tokio::select! {
+        _ = stopped => {}
+        () = supervisor.run(heard) => {}
+    }
+    supervisor.links.clear();
+    supervisor.tasks.join_all().await;
+}
+
+impl Supervisor {
+    async fn run(&mut self, mut heard: mpsc::Receiver<(Link, News)>) {
+        let mut alarm = std::pin::pin!(sleep_until(self.started));
+        loop {
+            let now = self.now();
+            let wake = self.keeper.poll(now);
+            if !self.act() {
+                // To dial again before the reader is back would only fill the mailbox once more.
+                self.mailbox.caught_up().await;
+                continue;
+            }
+            let wake = self.started + (wake.min(now + LONGEST_SLEEP.into()) - Time::default()).duration();
+            // Each message puts the deadline off, and an alarm that rings early costs less than one that is moved.
+            if alarm.is_elapsed() || wake < alarm.deadline() {
+                alarm.as_mut().reset(wake);
+            }
+            tokio::select! {
+                biased;
+                Some((link, news)) = heard.recv() => self.take_in(link, news),
+                () = &mut alarm => {}
+            }
+        }
+    }
+
+    fn take_in(&mut self, link: Link, news: News) {
+        let now = self.now();
+        match news {
+            News::Opened => self.keeper.opened(link, now),
+            News::Chatter => self.keeper.heard(link, now),
+            News::Message(text) => self.keeper.message(link, text, now),
+            News::Binary(bytes) => self.keeper.binary(link, bytes, now),
+            News::Rejected(text) => self.keeper.rejected(link, text),
+            News::Restored => self.keeper.restored(link, now),
+            News::Lost(loss) => {
+                self.keeper.lost(link, loss.cause, loss.why, loss.wait.unwrap_or_default().into(), now)
+            }
+        }
+    }
+
+    /// Returns whether the reader is keeping up.
+    fn act(&mut self) -> bool {
+        let mut keeps_up = true;
+        while let Some(step) = self.keeper.next_step() {
+            match step {
+                Step::Dial(link) => self.dial(link),
+                Step::HangUp(link) => drop(self.links.remove(&link)),
+                Step::Heartbeat(link) => drop(self.links.get(&link).map(|beat| beat.try_send(()))),
+                Step::Tell(event) => {
+                    self.log(&event);
+                    if !self.mailbox.post(event) {
+                        keeps_up = false;
+                        self.keeper.lagged(self.now());
+                    }
+                }
+            }
+        }
+        keeps_up
+    }
+
+    fn dial(&mut self, link: Link) {
+        let (beat, beats) = mpsc::channel(1);
+        let (line, mailbox) = (Arc::clone(self.line(link.source)), Arc::clone(&self.mailbox));
+        self.links.insert(link, beat);
+        while self.tasks.try_join_next().is_some() {}
+        self.tasks.spawn(Connection { link, line, mailbox, news: self.news.clone() }.run(beats));
+    }
+
+    fn log(&self, event: &FeedEvent) {
+        let (source, what) = match event {
+            FeedEvent::Failed { source, reason, .. } => (*source, reason.as_str()),
+            FeedEvent::Gap { source, cause: GapCause::Lagged, .. } => {
+                (*source, "its reader has fallen behind")
+            }
+            _ => return,
+        };
+        tracing::warn!("{}: the feed's {source} has failed: {what}", self.line(source).name);
+    }
+
+    fn line(&self, source: SourceRole) -> &Arc<Line> {
+        self.secondary.as_ref().filter(|_| source == SourceRole::Secondary).unwrap_or(&self.primary)
+    }
+
+    fn now(&self) -> Time {
+        Time::default() + Span::from(self.started.elapsed())
+    }
+}

@@ -1,0 +1,224 @@
+//! The budgets of one WebSocket connection, for a door that does the I/O itself.
+
+use std::hash::{BuildHasher, RandomState};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tidegate_core::{
+    Call, Errand, Error, Heard, Outcome, Outgoing, Place, Reply, Session, Span, Time, Verdict,
+};
+
+use crate::{Limiter, Permit};
+
+/// How often a door calls [`Socket::tend`].
+pub const TEND_EVERY: Duration = Duration::from_secs(1);
+/// Well within a permit's lease.
+const RENEW_SEAT_AFTER: Duration = Duration::from_secs(8);
+
+/// One connection, from before its dial until it is dropped.
+#[derive(Debug)]
+pub struct Socket {
+    limiter: Limiter,
+    session: Mutex<Session<Permit>>,
+    dial: Mutex<Option<Permit>>,
+    /// With when it was granted.
+    seat: Mutex<Option<(Permit, Time)>>,
+}
+
+/// How a dial ended.
+#[derive(Debug)]
+pub enum Dialed<'a> {
+    /// The socket is open.
+    Open,
+    /// The handshake got this reply instead.
+    Refused(Reply<'a>),
+    /// Nothing reached the venue.
+    NotSent,
+}
+
+/// Leave to send one message, to be dropped once that is written.
+#[derive(Debug)]
+#[must_use]
+pub struct Leave {
+    _permit: Option<Permit>,
+}
+
+/// A message that must not be sent.
+#[derive(Debug)]
+pub struct Unsent {
+    /// Why not.
+    pub error: Error,
+    /// The same, as the venue would answer the message.
+    pub answer: String,
+}
+
+/// A number that no other process is likely to choose.
+pub(crate) fn unique() -> u64 {
+    // A forked child inherits its parent's keys.
+    RandomState::new().hash_one(std::process::id())
+}
+
+impl Socket {
+    /// `api_key` names the account until a message does.
+    ///
+    /// # Errors
+    /// If the URL names more topics than a connection may have.
+    pub fn new(
+        limiter: &Limiter,
+        place: &Place,
+        bot: Option<&str>,
+        api_key: Option<&str>,
+    ) -> Result<Socket, Error> {
+        let session = Session::new(limiter.venue(), place, unique(), bot, api_key)?.into();
+        Ok(Socket { limiter: limiter.clone(), session, dial: Mutex::default(), seat: Mutex::default() })
+    }
+
+    /// Waits until the handshake may be sent. Unless [`dialed`](Socket::dialed) follows, it counts as maybe sent.
+    ///
+    /// # Errors
+    /// As for [`Limiter::acquire`], and if as many connections are open as the venue allows.
+    pub async fn admit_dial(&self, max_wait: Option<Duration>) -> Result<(), Error> {
+        let (dial, seat) = {
+            let session = self.session.lock();
+            (session.dial(), session.seat())
+        };
+        let dial = self.acquire(dial, max_wait).await?;
+        match acquire_if_any(&self.limiter, seat).await {
+            Ok(seat) => *self.seat.lock() = seat.map(|seat| (seat, self.now())),
+            Err(error) => {
+                dial.not_sent();
+                return Err(error);
+            }
+        }
+        *self.dial.lock() = Some(dial);
+        Ok(())
+    }
+
+    /// Settles the dial. Returns how long the venue wants to be left alone, if it has said.
+    pub fn dialed(&self, ending: Dialed<'_>) -> Option<Duration> {
+        let dial = self.dial.lock().take()?;
+        let reply = match ending {
+            Dialed::Open => return dial.finish(Reply::of(Verdict::Ok)).retry_after(),
+            Dialed::Refused(reply) => Some(reply),
+            Dialed::NotSent => None,
+        };
+        self.seat.lock().take().into_iter().for_each(|(seat, _)| seat.not_sent());
+        match reply {
+            Some(reply) => dial.finish(reply).retry_after(),
+            None => {
+                dial.not_sent();
+                None
+            }
+        }
+    }
+
+    /// Reads a message. Messages must be read in the order in which they will be sent.
+    pub fn say(&self, text: &[u8]) -> Outgoing {
+        self.session.lock().say(text, &self.limiter.aliases())
+    }
+
+    /// Waits until a message may be sent. Dropping the future costs nothing.
+    ///
+    /// # Errors
+    /// As for [`Limiter::acquire`], and if the message would take the connection past one of its caps.
+    pub async fn admit(&self, mut outgoing: Outgoing, max_wait: Option<Duration>) -> Result<Leave, Unsent> {
+        let permit = match std::mem::replace(&mut outgoing.call, Ok(None)) {
+            Ok(call) if outgoing.errand == Errand::Heartbeat => {
+                Ok(acquire_if_any(&self.limiter, call).await.unwrap_or_default())
+            }
+            Ok(Some(call)) => self.acquire(call, max_wait).await.map(Some),
+            Ok(None) => Ok(None),
+            Err(error) => Err(error),
+        };
+        let (now, mut session) = (self.now(), self.session.lock());
+        match permit {
+            Ok(permit) => {
+                Ok(Leave { _permit: permit.and_then(|permit| session.sent(outgoing, permit, now)) })
+            }
+            Err(error) => Err(Unsent { answer: session.unsent(outgoing, &error), error }),
+        }
+    }
+
+    /// Waits until a ping or pong frame may be sent, ahead of any message. It is never refused.
+    pub async fn admit_ping(&self) -> Leave {
+        let ping = self.session.lock().ping();
+        Leave { _permit: acquire_if_any(&self.limiter, ping).await.unwrap_or_default() }
+    }
+
+    /// Takes in a message from the venue. Returns what it means, unless it is plain data.
+    pub fn hear(&self, text: &str) -> Option<Outcome> {
+        let heard = self.session.lock().hear(text)?;
+        match heard {
+            Heard::Answer(permit, answer) => Some(permit.finish(answer.reply())),
+            Heard::Complaint(call, complaint) => self.limiter.report(&call, complaint.reply()).ok(),
+        }
+    }
+
+    /// The venue has closed the connection with this code. Returns how long dials now rest, if they do.
+    pub fn closed(&self, code: u16) -> Option<Duration> {
+        let (call, refusal) = self.session.lock().closed(code)?;
+        self.limiter.report(&call, refusal).ok()?.retry_after()
+    }
+
+    /// Gives up on overdue answers, and keeps the connection's seat.
+    pub async fn tend(&self) {
+        let now = self.now();
+        self.give_up(now);
+        let is_due =
+            self.seat.lock().as_ref().is_some_and(|(_, since)| *since + Span::from(RENEW_SEAT_AFTER) <= now);
+        let renewal = is_due.then(|| self.session.lock().renewal()).flatten();
+        if let Ok(Some(seat)) = acquire_if_any(&self.limiter, renewal).await {
+            let old = self.seat.lock().replace((seat, now));
+            old.into_iter().for_each(|(old, _)| old.not_sent());
+        }
+    }
+
+    /// Gives up on every answer, and on the seat, as dropping it does.
+    pub fn close(&self) {
+        self.give_up(Time::NEVER);
+        drop((self.dial.lock().take(), self.seat.lock().take()));
+    }
+
+    /// Whether any order or other call still waits for its answer.
+    pub fn awaits_calls(&self) -> bool {
+        self.session.lock().awaits_calls()
+    }
+
+    /// Whether a message is an acknowledgement, a heartbeat or the like.
+    pub fn is_chatter(&self, text: &str) -> bool {
+        self.session.lock().is_chatter(text)
+    }
+
+    /// The message that keeps the connection alive, or `None` for a ping frame; and how often it is due.
+    pub fn heartbeat(&self) -> (Option<String>, Duration) {
+        let session = self.session.lock();
+        let (text, every) = session.heartbeat();
+        (text.map(str::to_owned), every)
+    }
+
+    /// Says what a name stands for that sockets use and REST does not.
+    pub fn learn_alias(&self, name: &str, meaning: &str) {
+        self.limiter.aliases().insert(name, meaning);
+    }
+
+    async fn acquire(&self, call: Call, max_wait: Option<Duration>) -> Result<Permit, Error> {
+        self.limiter.acquire(max_wait.into_iter().fold(call, Call::max_wait)).await
+    }
+
+    fn give_up(&self, now: Time) {
+        let overdue = self.session.lock().give_up(now);
+        // One dropped socket can lose many answers at once, which is no sign that the venue is down.
+        drop(overdue);
+    }
+
+    fn now(&self) -> Time {
+        self.limiter.driver().clock.time()
+    }
+}
+
+async fn acquire_if_any(limiter: &Limiter, call: Option<Call>) -> Result<Option<Permit>, Error> {
+    match call {
+        Some(call) => limiter.acquire(call).await.map(Some),
+        None => Ok(None),
+    }
+}
