@@ -138,7 +138,9 @@ def stock_stream_url(exchange: Any, url: str) -> str | None:
             starts = [(base, stock[key])]
             if base.endswith(path):
                 starts.append((base.removesuffix(path), stock[key].removesuffix(path)))
-            found += [(ours, theirs) for ours, theirs in starts if f"{url}/".startswith((f"{ours}/", f"{ours}?"))]
+            found += [
+                (ours, theirs) for ours, theirs in starts if f"{url}/".startswith((f"{ours}/", f"{ours}?"))
+            ]
     ours, theirs = max(found, key=lambda start: len(start[0]), default=("", None))
     return theirs and theirs + url.removeprefix(ours)
 

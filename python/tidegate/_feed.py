@@ -85,7 +85,7 @@ class Feed:
         silence: How long a connection may send nothing at all. The default is 10.
         stale_after: How long it may send no data, even if it answers heartbeats. The default is for ever.
         return_after: How long the primary must work before it takes over again. The default is 30.
-        backoff: The gaps between dials to a source that keeps failing. The default is `Backoff(0.5, 30)`.
+        backoff: The gaps between dials to a source that keeps failing. The default is `Backoff(0.25, 30)`.
         backlog: How many events may wait to be read, by default 100,000. Past that there is a gap.
 
     Raises:

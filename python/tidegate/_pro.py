@@ -9,14 +9,21 @@ import contextlib
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from . import _ccxt, _native
+from . import _ccxt, _native, _watch
 from ._errors import Error
 from ._gateway import gateway_at
 from ._hook import Hook
 from ._process import log_warnings
 from ._waiting import decision
 
-_USED = ("open", "create_connection", "send", "handle_message", "handle_text_or_binary_message", "aiohttp_close")
+_USED = (
+    "open",
+    "create_connection",
+    "send",
+    "handle_message",
+    "handle_text_or_binary_message",
+    "aiohttp_close",
+)
 
 
 class StreamHook:
@@ -70,7 +77,7 @@ class Link:
             await self._unless_ended(asyncio.sleep(backoff_delay))
             await self._unless_ended(decision(socket.admit_dial(self._hook.settings.max_wait)))
         except Error as error:
-            self._end()
+            await self._end()
             # This makes ccxt leave a growing gap before the bot's next try.
             client.dial_failed = True
             client.on_error(self._raised(error))
@@ -102,18 +109,42 @@ class Link:
             for code, name in _ccxt.instrument_codes(self._hook.exchange):
                 socket.learn_alias(code, name)
         said = socket.say(text)
-        # Orders and cancels go by their priority, as they do over REST.
+        if said.errand == "call":
+            await self._call(said, message)
+            return
         async with self._in_turn if said.errand == "other" else contextlib.nullcontext():
             try:
-                await self._unless_ended(decision(socket.admit(said, self._hook.settings.max_wait)))
+                await self._admitted(said)
             except Error as error:
-                if said.errand != "call" and error.kind != "never_fits":
+                if error.kind != "never_fits":
                     # ccxt takes the topic as subscribed, and forgets that only with the whole connection.
                     raise self._raised(error) from error
-                # ccxt finds who is waiting for this answer, and raises what the venue's refusal would.
                 self._client.handle_text_or_binary_message(said.refusal)
             else:
                 await self._original("send")(message)
+
+    async def _call(self, said: _native.Message, message: Any) -> None:
+        """Orders and cancels go by priority, as over REST, and not at all once their caller has gone."""
+        answer = self._client.futures.get(said.id)
+        if answer is not None:
+            answer.add_done_callback(lambda _: said.abandon())
+        try:
+            await self._admitted(said, answer)
+        except ConnectionError:
+            if answer is None:
+                raise
+        except Error as error:
+            if error.kind == "in_doubt" and answer is not None:
+                self._client.reject(self._raised(error), said.id)
+            else:
+                # ccxt finds who is waiting for this answer, and raises what the venue's refusal would.
+                self._client.handle_text_or_binary_message(said.refusal)
+        else:
+            await self._original("send")(message)
+
+    async def _admitted(self, said: _native.Message, answer: asyncio.Future[object] | None = None) -> None:
+        admitting = self._open_socket().admit(said, self._hook.settings.max_wait)
+        await self._unless_ended(decision(admitting), answer)
 
     async def throttle(self, cost: float | None = None) -> None:
         """The permit has taken its place."""
@@ -127,7 +158,7 @@ class Link:
         self._original("handle_message")(message)
 
     async def aiohttp_close(self) -> None:
-        self._end()
+        await self._end()
         await self._original("aiohttp_close")()
 
     async def _find_socket(self) -> _native.Socket | None:
@@ -140,7 +171,8 @@ class Link:
                 await asyncio.to_thread(gateway.look)
             if gateway.is_there:
                 return None
-        return limiter and _native.Socket(limiter, stock_url, settings.bot, exchange.apiKey or None)
+        watch = _watch.of(settings.router)
+        return limiter and _native.Socket(limiter, watch, stock_url, settings.bot, exchange.apiKey or None)
 
     def _counted(self, send_frame: Callable[..., Awaitable[None]]) -> Callable[..., Awaitable[None]]:
         async def counted(*payload: bytes) -> None:
@@ -155,13 +187,17 @@ class Link:
             while not self._client.closed():
                 await self._unless_ended(decision(socket.tend()))
                 await self._unless_ended(asyncio.sleep(socket.TEND_EVERY))
-        self._end()
+        await self._end()
 
-    async def _unless_ended(self, wait: Awaitable[object]) -> None:
+    async def _unless_ended(
+        self, wait: Awaitable[object], other_end: asyncio.Future[object] | None = None
+    ) -> None:
         """A wait that the connection does not outlast is given up, and so costs nothing."""
         waiting = asyncio.ensure_future(wait)
         try:
-            await asyncio.wait((waiting, self._ended), return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait(
+                {waiting, self._ended, other_end or self._ended}, return_when=asyncio.FIRST_COMPLETED
+            )
         finally:
             waiting.cancel()
             log_warnings()
@@ -174,16 +210,20 @@ class Link:
             raise ConnectionError("the connection is closed")
         return self._socket
 
-    def _end(self) -> None:
+    async def _end(self) -> None:
         socket, self._socket = self._socket, None
         if socket is not None:
-            socket.close()
-        if not self._ended.done():
             self._ended.set_result(None)
+            await decision(socket.close())
 
     def _raised(self, error: Error) -> Exception:
         errors = _ccxt.errors()
-        kind = errors.BadRequest if isinstance(error, ValueError) else errors.RateLimitExceeded
+        kinds = {
+            "in_doubt": errors.DuplicateOrderId,
+            "invalid": errors.BadRequest,
+            "never_fits": errors.BadRequest,
+        }
+        kind = kinds.get(error.kind, errors.RateLimitExceeded)
         raised: Exception = kind(f"{self._hook.exchange.id} Tidegate did not send this: {error}")
         raised.__cause__ = error
         return raised

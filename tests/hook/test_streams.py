@@ -29,6 +29,7 @@ CLIENTS = {
     "kraken": ("kraken", "ETH/USD"),
     "kraken-futures": ("krakenfutures", "ETH/USD:USD"),
 }
+OPTIONS = {"binance": SPOT_ONLY, "binance-usdm": {"options": {"fetchCurrencies": False}}}
 TRADES = {"method": "SUBSCRIBE", "params": ["btcusdt@trade"], "id": 1}
 
 
@@ -45,7 +46,7 @@ def connected(door, venue, folder):
         bases = {venue: simulator.url}
         if door == "gateway":
             bases = running.enter_context(Gateway(folder, bases)).bases("bot")
-        config = {"enableRateLimit": False, **(SPOT_ONLY if venue == "binance" else {})}
+        config = {"enableRateLimit": False, **OPTIONS.get(venue, {})}
         exchange = pro_client(CLIENTS[venue][0], bases, config=config)
         yield simulator, tidegate.attach(exchange) if door == "hook" else exchange
 
@@ -90,8 +91,10 @@ def test_a_burst_of_subscriptions_that_costs_the_connection_unguarded_is_paced(d
 def test_rest_and_socket_orders_share_one_budget_with_no_refusal(door, venue, orders, tmp_path):
     with connected(door, venue, tmp_path) as (simulator, exchange):
         ways = [exchange.create_order, exchange.create_order_ws] * (orders // 2)
-        bid = (CLIENTS[venue][1], "limit", "buy", 0.01, 1000)
-        placed = drive(exchange, lambda: asyncio.gather(*(place(*bid) for place in ways)))
+        bid = (CLIENTS[venue][1], "limit", "buy", 0.01)
+        placed = drive(
+            exchange, lambda: asyncio.gather(*(place(*bid, 1000 + n) for n, place in enumerate(ways)))
+        )
         assert len({order["id"] for order in placed}) == orders
         assert (simulator.stats()["refused"], streams(simulator)["refused"]) == (0, 0)
 
@@ -126,6 +129,54 @@ def test_a_socket_order_with_no_budget_raises_what_the_venues_refusal_would(door
 
         assert drive(exchange, trade)["status"] == "canceled"
         assert streams(simulator)["messages"] == 2
+
+
+@pytest.mark.parametrize("venue", ["binance", "okx", "bybit", "kraken"])
+def test_an_order_whose_answer_is_lost_with_the_socket_is_not_placed_twice(door, venue, tmp_path):
+    with connected(door, venue, tmp_path) as (simulator, exchange):
+
+        async def trade():
+            symbol = CLIENTS[venue][1]
+            for _ in range(2):
+                await exchange.create_order_ws(symbol, "limit", "buy", 0.01, 1000)
+            disturb(simulator, fault="unanswered")
+            calls = simulator.stats()["calls"]
+            placing = asyncio.ensure_future(exchange.create_order_ws(symbol, "limit", "buy", 0.01, 1000))
+            await asyncio.to_thread(eventually, lambda: simulator.stats()["calls"] > calls)
+            disturb(simulator, fault="cut")
+            with pytest.raises(ccxt.NetworkError):
+                await placing
+
+            disturb(simulator, fault="none")
+            with pytest.raises(ccxt.ExchangeError, match="may have been placed already"):
+                await exchange.create_order_ws(symbol, "limit", "buy", 0.01, 1000)
+            # Kraken's pairs have other names over REST, so there only a client id would tell.
+            if door == "hook" and venue != "kraken":
+                with pytest.raises(ccxt.DuplicateOrderId):
+                    await exchange.create_order(symbol, "limit", "buy", 0.01, 1000)
+            await exchange.create_order_ws(symbol, "limit", "buy", 0.02, 1000)
+            return await exchange.fetch_open_orders(symbol)
+
+        assert len(drive(exchange, trade)) == 4
+
+
+def test_a_socket_order_whose_caller_gives_up_while_it_waits_is_never_sent(tmp_path):
+    with connected("hook", "okx", tmp_path) as (simulator, exchange):
+
+        async def trade():
+            limiter = view(simulator.url, "okx")
+            await exchange.authenticate()
+            limiter.report(api_key="bot", verdict="rate_limited", retry_after=20)
+            limiter.flush()
+            placing = asyncio.ensure_future(exchange.create_order_ws("ETH/USDT", "limit", "buy", 0.01, 1000))
+            await asyncio.to_thread(eventually, lambda: limiter.snapshot().waiting == 1)
+            placing.cancel()
+            await asyncio.to_thread(eventually, lambda: limiter.snapshot().waiting == 0)
+            limiter.resume()
+            await exchange.create_order_ws("ETH/USDT", "limit", "buy", 0.02, 1000)
+            return await exchange.fetch_open_orders("ETH/USDT")
+
+        assert [order["amount"] for order in drive(exchange, trade)] == [0.02]
 
 
 def test_bots_that_dial_at_once_share_the_budget_and_one_that_is_closed_meanwhile_never_dials():

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use tidegate::socket::{Dialed, TEND_EVERY};
+use tidegate::socket::{Dialed, Listener, TEND_EVERY};
 use tidegate_core::{Errand, Outgoing};
 
 use crate::call::Reply;
@@ -12,6 +12,7 @@ use crate::convert::{OrRaise, duration};
 use crate::limiter::Limiter;
 use crate::pending::Pending;
 use crate::process::{Owned, lock};
+use crate::watch::Watch;
 
 #[pyclass(frozen, module = "tidegate._native")]
 pub(crate) struct Socket(Owned<Arc<tidegate::socket::Socket>>);
@@ -22,6 +23,9 @@ pub(crate) struct Message {
     /// "heartbeat", "call" or "other".
     #[pyo3(get)]
     errand: &'static str,
+    #[pyo3(get)]
+    id: Option<String>,
+    listener: Listener,
     outgoing: Mutex<Option<Outgoing>>,
     refusal: Arc<Mutex<Option<String>>>,
 }
@@ -32,6 +36,11 @@ impl Message {
     #[getter]
     fn refusal(&self) -> Option<String> {
         lock(&self.refusal).clone()
+    }
+
+    /// Nobody waits for its answer any more.
+    fn abandon(&self) {
+        self.listener.leave();
     }
 }
 
@@ -44,6 +53,7 @@ impl Socket {
     fn new(
         py: Python<'_>,
         limiter: &Limiter,
+        watch: &Watch,
         url: &str,
         bot: &str,
         api_key: Option<&str>,
@@ -51,7 +61,7 @@ impl Socket {
         let limiter = limiter.0.get()?;
         let place = limiter.venue().place(url).or_raise(py)?;
         let socket = tidegate::socket::Socket::new(limiter, &place, Some(bot), api_key).or_raise(py)?;
-        Ok(Socket(Owned::new(Arc::new(socket))))
+        Ok(Socket(Owned::new(Arc::new(socket.watched_by(watch.0.get()?)))))
     }
 
     fn admit_dial(&self, max_wait: Option<f64>) -> PyResult<Pending> {
@@ -77,17 +87,23 @@ impl Socket {
             Errand::Call => "call",
             Errand::Other => "other",
         };
-        Ok(Message { errand, outgoing: Some(outgoing).into(), refusal: Arc::default() })
+        Ok(Message {
+            errand,
+            id: outgoing.id(),
+            listener: Listener::default(),
+            outgoing: Some(outgoing).into(),
+            refusal: Arc::default(),
+        })
     }
 
     /// The message must be sent as soon as this is decided.
     fn admit(&self, message: &Message, max_wait: Option<f64>) -> PyResult<Pending> {
         let (socket, max_wait, refusal) =
             (Arc::clone(self.0.get()?), longest(max_wait)?, Arc::clone(&message.refusal));
-        let outgoing = lock(&message.outgoing).take();
+        let (outgoing, listener) = (lock(&message.outgoing).take(), message.listener.clone());
         let outgoing = outgoing.ok_or_else(|| PyValueError::new_err("this message has had its turn"))?;
         Ok(Pending::new(async move {
-            socket.admit(outgoing, max_wait).await.map(|_leave| None).map_err(|unsent| {
+            socket.admit(outgoing, max_wait, &listener).await.map(|_leave| None).map_err(|unsent| {
                 *lock(&refusal) = Some(unsent.answer);
                 unsent.error
             })
@@ -120,8 +136,14 @@ impl Socket {
         }))
     }
 
-    fn close(&self) {
-        self.0.here().into_iter().for_each(|socket| socket.close());
+    /// Closes it now, and is decided once the fates of its orders are in the journal.
+    fn close(&self) -> PyResult<Pending> {
+        let socket = Arc::clone(self.0.get()?);
+        socket.close();
+        Ok(Pending::new(async move {
+            socket.flush().await;
+            Ok(None)
+        }))
     }
 
     fn learn_alias(&self, name: &str, meaning: &str) -> PyResult<()> {

@@ -10,7 +10,7 @@ use bytes::Bytes;
 use hyper::upgrade::Upgraded;
 use hyper_util::rt::TokioIo;
 use tidegate::Limiter;
-use tidegate::socket::{Socket, TEND_EVERY};
+use tidegate::socket::{Listener, Socket, TEND_EVERY};
 use tidegate_core::{Errand, Outgoing};
 use tokio::io::{ReadHalf, WriteHalf};
 use tokio::sync::{Mutex, Semaphore, SemaphorePermit, mpsc};
@@ -60,6 +60,7 @@ struct Relay<'a> {
     limiter: &'a Limiter,
     socket: &'a Socket,
     max_wait: Duration,
+    listener: Listener,
     client: &'a Client,
     to_client: Mutex<Writer<&'a Client>>,
     to_venue: Mutex<Writer<WriteHalf<Venue>>>,
@@ -76,6 +77,7 @@ impl Tunnel {
             limiter: &door.limiter,
             socket: &socket,
             max_wait,
+            listener: Listener::default(),
             client,
             to_client,
             to_venue,
@@ -83,12 +85,19 @@ impl Tunnel {
         let mut from_venue = Reader::new(from_venue, Side::Venue, &[]);
         let mut from_client = Reader::new(client, Side::Client, read_already);
         let end = tokio::select! {
-            end = relay.downstream(&mut from_venue) => end,
-            end = relay.upstream(&mut from_client) => end,
-            never = relay.tend() => match never {},
+            // A client that has gone must be noticed before an answer is taken to have reached it.
+            biased;
             () = draining.cancelled() => End::Draining,
+            never = relay.tend() => match never {},
+            end = relay.upstream(&mut from_client) => end,
+            end = relay.downstream(&mut from_venue) => end,
         };
+        if !matches!(end, End::Draining) {
+            relay.listener.leave();
+        }
         relay.wind_up(end, &mut from_client, &mut from_venue).await;
+        socket.close();
+        socket.flush().await;
     }
 }
 
@@ -190,7 +199,7 @@ impl Relay<'_> {
                 Some(message) => {
                     let max_wait = (message.errand == Errand::Call)
                         .then(|| self.max_wait.saturating_sub(since.elapsed()));
-                    self.socket.admit(message, max_wait).await
+                    self.socket.admit(message, max_wait, &self.listener).await
                 }
                 None => Ok(self.socket.admit_ping().await),
             };

@@ -42,7 +42,7 @@ fn subscription(id: usize) -> String {
 }
 
 fn order(id: usize) -> String {
-    json!({ "id": id, "method": "order.place", "params": { "apiKey": "ann", "symbol": "BTCUSDT" } })
+    json!({ "id": id, "method": "order.place", "params": { "apiKey": "ann", "symbol": "BTCUSDT", "side": "SELL" } })
         .to_string()
 }
 
@@ -273,6 +273,31 @@ async fn a_ban_in_an_answer_is_heeded_though_the_client_has_gone() {
     drop(client);
     venue.send(TEXT, r#"{"id":1,"status":418,"error":{"code":-1003,"msg":"banned"}}"#).await;
     eventually(|| sockets.rig.snapshot().bans.len() == 1).await;
+}
+
+#[tokio::test]
+async fn an_order_whose_answer_reaches_nobody_is_not_sent_again() {
+    let sockets = Sockets::start("").await;
+    for venue_drops in [true, false] {
+        let named = json!({ "apiKey": "ann", "symbol": "BTCUSDT", "side": "SELL", "newClientOrderId": venue_drops.to_string() });
+        let named = json!({ "id": 1, "method": "order.place", "params": named }).to_string();
+        let (mut client, mut venue) = sockets.open("/binance/ws-api/v3").await;
+        client.send(TEXT, &named).await;
+        venue.next().await;
+        if venue_drops {
+            drop(venue);
+            assert_eq!(client.next().await, None);
+        } else {
+            client.send(CLOSE, closing(1000, "")).await;
+            assert_eq!(venue.close_code().await, 1000);
+            venue.send(TEXT, r#"{"id":1,"status":200,"result":{}}"#).await;
+            client.next().await;
+        }
+        let (mut client, _venue) = sockets.open("/binance/ws-api/v3").await;
+        client.send(TEXT, &named).await;
+        let refusal = client.json().await;
+        assert!(refusal["error"]["msg"].as_str().unwrap().contains("with this client id"), "{refusal}");
+    }
 }
 
 #[tokio::test]

@@ -95,7 +95,7 @@ impl FeedBuilder {
             silence: Duration::from_secs(10).into(),
             stale_after: None,
             return_after: Duration::from_secs(30).into(),
-            backoff: Backoff::new(Duration::from_millis(500), Duration::from_secs(30)),
+            backoff: Backoff::new(Duration::from_millis(250), Duration::from_secs(30)),
         };
         FeedBuilder { primary, secondary: None, rules, backlog: 100_000 }
     }
@@ -126,7 +126,7 @@ impl FeedBuilder {
         self
     }
 
-    /// The gaps between dials to a source that keeps failing. The default is from half a second to 30 seconds.
+    /// The gaps between dials to a source that keeps failing. The default is from 250 ms to 30 seconds.
     pub fn backoff(mut self, backoff: Backoff) -> FeedBuilder {
         self.rules.backoff = backoff;
         self

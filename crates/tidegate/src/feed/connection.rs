@@ -19,7 +19,7 @@ use tokio_tungstenite::{WebSocketStream, client_async_with_config};
 use super::mailbox::Mailbox;
 use crate::Limiter;
 use crate::connect::{Connected, Connector, root_cause};
-use crate::socket::{Dialed, Socket, TEND_EVERY};
+use crate::socket::{Dialed, Listener, Socket, TEND_EVERY};
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
 const LOGIN_TIMEOUT: Duration = Duration::from_secs(10);
@@ -259,7 +259,7 @@ impl Talk<'_> {
     }
 
     async fn send(&self, text: &str) -> Result<(), Loss> {
-        let admitted = self.socket.admit(self.socket.say(text.as_bytes()), None).await;
+        let admitted = self.socket.admit(self.socket.say(text.as_bytes()), None, &Listener::default()).await;
         let _leave = admitted.map_err(|unsent| unsent.error)?;
         self.write(Message::text(text)).await
     }

@@ -4,8 +4,9 @@ use std::task::{Context, Poll, Waker};
 use std::time::{Duration, UNIX_EPOCH};
 
 use serde_json::{Value, json};
-use tidegate::socket::{Dialed, Socket, Unsent};
+use tidegate::socket::{Dialed, Listener, Socket, Unsent};
 use tidegate::{Call, Config, ErrorKind, Limiter, Reply, Verdict};
+use tidegate_core::journal::Concern;
 use tidegate_sim::{
     Binance, Bitget, Bybit, Exchange, Frame, Kraken, KrakenFutures, Okx, Product, SocketId, Streams, sign,
 };
@@ -94,7 +95,7 @@ impl Pair {
     }
 
     fn admit(&self, socket: &Socket, text: &str, max_wait: Option<Duration>) -> Result<(), Unsent> {
-        self.wait(socket.admit(socket.say(text.as_bytes()), max_wait)).map(drop)
+        self.wait(socket.admit(socket.say(text.as_bytes()), max_wait, &Listener::default())).map(drop)
     }
 
     /// Gives the verdict on the first answer, if the limiter has looked at it.
@@ -313,6 +314,37 @@ fn a_bybit_socket_spends_the_counters_of_the_key_that_logged_in() {
     }
     assert_eq!((pair.exchange.stats().refused, (pair.now() - started).as_secs()), (0, 4));
     assert_eq!(pair.bench.pool("ip").used, 25.0);
+}
+
+#[test]
+fn a_socket_order_is_described_to_the_watch_as_its_rest_twin() {
+    let kraken = json!({ "side": "sell", "order_type": "limit", "order_qty": 1.5, "limit_price": 9, "cl_ord_id": "a" });
+    let okx = json!({ "instIdCode": 7, "side": "sell", "ordType": "limit", "sz": "1.5", "px": "9", "clOrdId": "a" });
+    let bitget = json!({ "symbol": "ETHUSDT", "side": "sell", "orderType": "limit", "qty": "1.5", "price": "9", "clientOid": "a" });
+    for (venue, message, instrument) in [
+        (
+            "kraken",
+            json!({ "method": "batch_add", "params": { "symbol": "ETH/USD", "orders": [kraken] } }),
+            "ETH/USD",
+        ),
+        ("okx", json!({ "op": "order", "args": [okx] }), "ETH-USDT"),
+        (
+            "bitget",
+            json!({ "op": "trade", "topic": "batch-place", "category": "spot", "args": [bitget] }),
+            "ETHUSDT",
+        ),
+    ] {
+        let pair = Pair::of(venue);
+        let socket = pair.socket("/");
+        socket.learn_alias("7", "ETH-USDT");
+        let call = socket.say(message.to_string().as_bytes()).call.unwrap().unwrap();
+        let concern = pair.bench.limiter.quote(&call).unwrap().concern(&call);
+        let Some(Concern::Placing(placing)) = concern else { panic!("{venue}: it places nothing") };
+        let described = placing.orders[0].to_string();
+        assert!(described.starts_with("sell 1.5 ") && described.ends_with(" limit at 9"), "{described}");
+        assert!(described.contains(instrument), "{described}");
+        assert_eq!(placing.orders[0].client_id.as_deref(), Some("a"));
+    }
 }
 
 #[test]

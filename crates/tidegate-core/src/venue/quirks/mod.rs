@@ -46,9 +46,11 @@ impl Quirks {
     }
 
     /// Puts REST's names into the body of a call that came over a socket.
-    pub(super) fn resolve_aliases(quirks: Option<Quirks>, body: &mut Value, aliases: &Aliases) {
-        if quirks == Some(Quirks::Okx) {
-            okx::name_instruments(body, aliases);
+    pub(super) fn as_rest_body(quirks: Option<Quirks>, body: &mut Value, aliases: &Aliases) {
+        match quirks {
+            Some(Quirks::Okx) => okx::name_instruments(body, aliases),
+            Some(Quirks::Kraken) => kraken_sockets::reword_orders(body),
+            Some(Quirks::Binance) | None => {}
         }
     }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use http::{HeaderMap, HeaderName, HeaderValue};
 use serde_json::Value;
 
-use super::messages::first_at;
+use super::messages::{first_at, unquoted};
 use super::say::{Change, Errand, Outgoing};
 use super::session::Session;
 use crate::call::Call;
@@ -159,11 +159,12 @@ impl<T> Session<T> {
         (self.venue.streams.hearing.too_fast_close == Some(code)).then(refusal)
     }
 
-    /// Stops waiting for the answers that are overdue at `now`. Each token comes with whether it is a call's.
-    pub fn give_up(&mut self, now: Time) -> Vec<(T, bool)> {
-        let (overdue, waiting) = self.awaited.drain(..).partition(|awaited| awaited.until <= now);
+    /// Stops waiting for the answers that are overdue at `now`.
+    pub fn give_up(&mut self, now: Time) -> Vec<T> {
+        let (overdue, waiting): (VecDeque<_>, _) =
+            self.awaited.drain(..).partition(|awaited| awaited.until <= now);
         self.awaited = waiting;
-        VecDeque::into_iter(overdue).map(|awaited: Awaited<T>| (awaited.token, awaited.is_call)).collect()
+        overdue.into_iter().map(|awaited| awaited.token).collect()
     }
 
     /// Whether any call is out.
@@ -201,9 +202,4 @@ impl<T> Session<T> {
             body: body.to_string().into_bytes(),
         }
     }
-}
-
-/// A venue may echo a number as text.
-fn unquoted(id: &Value) -> String {
-    id.as_str().map_or_else(|| id.to_string(), str::to_owned)
 }

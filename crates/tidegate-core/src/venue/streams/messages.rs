@@ -133,3 +133,8 @@ pub(super) fn first_at(json: &Value, places: &[String]) -> Option<Value> {
     }
     first
 }
+
+/// Text as it is, and anything else as JSON. A venue may echo a number as text.
+pub(super) fn unquoted(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}

@@ -5,7 +5,7 @@ use std::fmt;
 use serde_json::Value;
 
 use super::aliases::Aliases;
-use super::messages::{Effect, MessageRule, Wording, first_at};
+use super::messages::{Effect, MessageRule, Wording, first_at, unquoted};
 use super::session::{Session, summed};
 use super::topics::Topics;
 use crate::call::Call;
@@ -76,7 +76,9 @@ impl<T> Session<T> {
     pub fn unsent(&mut self, outgoing: Outgoing, error: &Error) -> String {
         self.undo(&outgoing.change);
         let answer = match error.kind() {
-            ErrorKind::Invalid | ErrorKind::NeverFits | ErrorKind::Withdrawn => Answer::Invalid,
+            ErrorKind::Invalid | ErrorKind::NeverFits | ErrorKind::Withdrawn | ErrorKind::InDoubt => {
+                Answer::Invalid
+            }
             _ => Answer::RateLimited,
         };
         let message = format!("Tidegate did not send this message: {error}");
@@ -140,11 +142,17 @@ impl<T> Session<T> {
             if let Some(header) = name.strip_prefix("header:") {
                 let value = places.iter().find_map(|place| message.text(place));
                 call.headers.extend(value.map(|value| (header.to_owned(), value)));
-            } else if let (Some(value), Some(fields)) = (first_at(message, places), body.as_object_mut()) {
-                fields.insert(name.clone(), value);
+            } else if let Some(value) = first_at(message, places) {
+                let items = match &mut body {
+                    Value::Array(items) => &mut items[..],
+                    one => std::slice::from_mut(one),
+                };
+                for fields in items.iter_mut().filter_map(Value::as_object_mut) {
+                    fields.insert(name.clone(), value.clone());
+                }
             }
         }
-        Quirks::resolve_aliases(self.venue.quirks, &mut body, aliases);
+        Quirks::as_rest_body(self.venue.quirks, &mut body, aliases);
         call.body(body.to_string())
     }
 
@@ -153,6 +161,13 @@ impl<T> Session<T> {
         let rules = &self.venue.streams;
         let by_token = || aliases.meaning_of(&at(&rules.token)?).map(str::to_owned);
         at(&rules.key).map(|key| fingerprint(key.trim())).or_else(by_token).or_else(|| self.key.clone())
+    }
+}
+
+impl Outgoing {
+    /// The id that its answer will echo.
+    pub fn id(&self) -> Option<String> {
+        self.id.as_ref().map(unquoted)
     }
 }
 

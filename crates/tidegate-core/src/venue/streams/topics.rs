@@ -6,6 +6,7 @@ use percent_encoding::percent_decode_str;
 use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::messages::unquoted;
 use super::sockets::SocketRule;
 use crate::error::{Error, ErrorKind};
 use crate::venue::fields::Fields;
@@ -23,9 +24,7 @@ impl Topics {
         let mut texts = Vec::new();
         message.visit(place, &mut |found| {
             let items = found.as_array().map_or(std::slice::from_ref(found), Vec::as_slice);
-            texts.extend(
-                items.iter().map(|item| item.as_str().map_or_else(|| item.to_string(), str::to_owned)),
-            );
+            texts.extend(items.iter().map(unquoted));
         });
         Topics::of(texts.iter().map(String::as_str))
     }

@@ -1,5 +1,8 @@
 //! The budgets of one WebSocket connection, for a door that does the I/O itself.
 
+mod flight;
+
+use std::collections::VecDeque;
 use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
@@ -8,18 +11,26 @@ use tidegate_core::{
     Call, Errand, Error, Heard, Outcome, Outgoing, Place, Reply, Session, Span, Time, Verdict,
 };
 
-use crate::{Limiter, Permit};
+use self::flight::Flight;
+pub use self::flight::Listener;
+use crate::watch::{Ticket, Watch};
+use crate::{Limiter, Permit, pace};
 
 /// How often a door calls [`Socket::tend`].
 pub const TEND_EVERY: Duration = Duration::from_secs(1);
 /// Well within a permit's lease.
 const RENEW_SEAT_AFTER: Duration = Duration::from_secs(8);
+/// Each ticket has a thread, and the fates of any before these have long been written.
+const MOST_UNFLUSHED: usize = 16;
 
 /// One connection, from before its dial until it is dropped.
 #[derive(Debug)]
 pub struct Socket {
     limiter: Limiter,
-    session: Mutex<Session<Permit>>,
+    session: Mutex<Session<Flight>>,
+    watch: Option<Watch>,
+    /// Orders whose fates may not be in the journal yet.
+    unflushed: Mutex<VecDeque<Ticket>>,
     dial: Mutex<Option<Permit>>,
     /// With when it was granted.
     seat: Mutex<Option<(Permit, Time)>>,
@@ -40,7 +51,7 @@ pub enum Dialed<'a> {
 #[derive(Debug)]
 #[must_use]
 pub struct Leave {
-    _permit: Option<Permit>,
+    _flight: Option<Flight>,
 }
 
 /// A message that must not be sent.
@@ -70,7 +81,14 @@ impl Socket {
         api_key: Option<&str>,
     ) -> Result<Socket, Error> {
         let session = Session::new(limiter.venue(), place, unique(), bot, api_key)?.into();
-        Ok(Socket { limiter: limiter.clone(), session, dial: Mutex::default(), seat: Mutex::default() })
+        let (unflushed, dial, seat) = Default::default();
+        Ok(Socket { limiter: limiter.clone(), session, watch: None, unflushed, dial, seat })
+    }
+
+    /// Puts its orders under the order watch.
+    #[must_use]
+    pub fn watched_by(self, watch: &Watch) -> Socket {
+        Socket { watch: Some(watch.clone()), ..self }
     }
 
     /// Waits until the handshake may be sent. Unless [`dialed`](Socket::dialed) follows, it counts as maybe sent.
@@ -82,7 +100,7 @@ impl Socket {
             let session = self.session.lock();
             (session.dial(), session.seat())
         };
-        let dial = self.acquire(dial, max_wait).await?;
+        let dial = self.limiter.acquire(max_wait.into_iter().fold(dial, Call::max_wait)).await?;
         match acquire_if_any(&self.limiter, seat).await {
             Ok(seat) => *self.seat.lock() = seat.map(|seat| (seat, self.now())),
             Err(error) => {
@@ -120,20 +138,27 @@ impl Socket {
     /// Waits until a message may be sent. Dropping the future costs nothing.
     ///
     /// # Errors
-    /// As for [`Limiter::acquire`], and if the message would take the connection past one of its caps.
-    pub async fn admit(&self, mut outgoing: Outgoing, max_wait: Option<Duration>) -> Result<Leave, Unsent> {
-        let permit = match std::mem::replace(&mut outgoing.call, Ok(None)) {
-            Ok(call) if outgoing.errand == Errand::Heartbeat => {
-                Ok(acquire_if_any(&self.limiter, call).await.unwrap_or_default())
+    /// As for [`Limiter::acquire`]; if the message would take the connection past one of its caps; and if it may
+    /// be a copy of an order that is in doubt.
+    pub async fn admit(
+        &self,
+        mut outgoing: Outgoing,
+        max_wait: Option<Duration>,
+        listener: &Listener,
+    ) -> Result<Leave, Unsent> {
+        let flight = match std::mem::replace(&mut outgoing.call, Ok(None)) {
+            Ok(call) if outgoing.errand == Errand::Heartbeat => Ok(self.never_refused(call).await),
+            Ok(Some(call)) => {
+                let call = max_wait.into_iter().fold(call, Call::max_wait);
+                Flight::cleared(&self.limiter, call, self.watch.as_ref(), listener).await.map(Some)
             }
-            Ok(Some(call)) => self.acquire(call, max_wait).await.map(Some),
             Ok(None) => Ok(None),
             Err(error) => Err(error),
         };
         let (now, mut session) = (self.now(), self.session.lock());
-        match permit {
-            Ok(permit) => {
-                Ok(Leave { _permit: permit.and_then(|permit| session.sent(outgoing, permit, now)) })
+        match flight {
+            Ok(flight) => {
+                Ok(Leave { _flight: flight.and_then(|flight| session.sent(outgoing, flight, now)) })
             }
             Err(error) => Err(Unsent { answer: session.unsent(outgoing, &error), error }),
         }
@@ -142,14 +167,22 @@ impl Socket {
     /// Waits until a ping or pong frame may be sent, ahead of any message. It is never refused.
     pub async fn admit_ping(&self) -> Leave {
         let ping = self.session.lock().ping();
-        Leave { _permit: acquire_if_any(&self.limiter, ping).await.unwrap_or_default() }
+        Leave { _flight: self.never_refused(ping).await }
     }
 
     /// Takes in a message from the venue. Returns what it means, unless it is plain data.
     pub fn hear(&self, text: &str) -> Option<Outcome> {
         let heard = self.session.lock().hear(text)?;
         match heard {
-            Heard::Answer(permit, answer) => Some(permit.finish(answer.reply())),
+            Heard::Answer(flight, answer) => {
+                let (outcome, ticket) = flight.answered(&answer.reply(), self.watch.as_ref(), self.now());
+                let mut unflushed = self.unflushed.lock();
+                unflushed.extend(ticket);
+                if unflushed.len() > MOST_UNFLUSHED {
+                    unflushed.pop_front();
+                }
+                Some(outcome)
+            }
             Heard::Complaint(call, complaint) => self.limiter.report(&call, complaint.reply()).ok(),
         }
     }
@@ -163,7 +196,8 @@ impl Socket {
     /// Gives up on overdue answers, and keeps the connection's seat.
     pub async fn tend(&self) {
         let now = self.now();
-        self.give_up(now);
+        self.give_up(now, "no answer came on its socket");
+        self.flush().await;
         let is_due =
             self.seat.lock().as_ref().is_some_and(|(_, since)| *since + Span::from(RENEW_SEAT_AFTER) <= now);
         let renewal = is_due.then(|| self.session.lock().renewal()).flatten();
@@ -175,8 +209,20 @@ impl Socket {
 
     /// Gives up on every answer, and on the seat, as dropping it does.
     pub fn close(&self) {
-        self.give_up(Time::NEVER);
+        self.give_up(Time::NEVER, "its socket closed before the answer came");
         drop((self.dial.lock().take(), self.seat.lock().take()));
+    }
+
+    /// Waits, briefly, until the fates of its orders so far are in the journal.
+    pub async fn flush(&self) {
+        let tickets = std::mem::take(&mut *self.unflushed.lock());
+        if !tickets.is_empty() {
+            let flush = move || {
+                tickets.iter().for_each(Ticket::flush);
+                Ok(())
+            };
+            let _ = pace::unblock(&self.limiter.driver().clock, flush).await;
+        }
     }
 
     /// Whether any order or other call still waits for its answer.
@@ -201,14 +247,13 @@ impl Socket {
         self.limiter.aliases().insert(name, meaning);
     }
 
-    async fn acquire(&self, call: Call, max_wait: Option<Duration>) -> Result<Permit, Error> {
-        self.limiter.acquire(max_wait.into_iter().fold(call, Call::max_wait)).await
+    async fn never_refused(&self, call: Option<Call>) -> Option<Flight> {
+        self.limiter.acquire(call?).await.ok().map(Flight::plain)
     }
 
-    fn give_up(&self, now: Time) {
+    fn give_up(&self, now: Time, cause: &str) {
         let overdue = self.session.lock().give_up(now);
-        // One dropped socket can lose many answers at once, which is no sign that the venue is down.
-        drop(overdue);
+        self.unflushed.lock().extend(overdue.into_iter().filter_map(|flight| flight.lost(cause)));
     }
 
     fn now(&self) -> Time {

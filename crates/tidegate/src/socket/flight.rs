@@ -1,0 +1,123 @@
+//! A message that is out on a socket: its permit, and its part in the order watch.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use tidegate_core::journal::{Asking, Concern, Placing};
+use tidegate_core::{Call, Error, ErrorKind, Outcome, Reply, Time};
+
+use crate::watch::{Ticket, Watch};
+use crate::{Limiter, Permit, pace};
+
+/// Whoever waits for an answer. An order that is answered after they have left is in doubt for them.
+#[derive(Clone, Debug, Default)]
+pub struct Listener(Arc<AtomicBool>);
+
+impl Listener {
+    /// No more answers will reach them.
+    pub fn leave(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+
+    fn is_there(&self) -> bool {
+        !self.0.load(Ordering::Relaxed)
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Flight {
+    permit: Permit,
+    watched: Option<(Watched, Listener)>,
+}
+
+#[derive(Debug)]
+enum Watched {
+    Order(Ticket),
+    /// With when it was sent.
+    LookUp(Asking, Time),
+}
+
+/// A permit that is refunded if it is dropped.
+struct Unused(Option<Permit>);
+
+impl Drop for Unused {
+    fn drop(&mut self) {
+        self.0.take().into_iter().for_each(Permit::not_sent);
+    }
+}
+
+impl Flight {
+    pub(super) fn plain(permit: Permit) -> Flight {
+        Flight { permit, watched: None }
+    }
+
+    /// Waits for budget, and then for the journal if the call places an order.
+    pub(super) async fn cleared(
+        limiter: &Limiter,
+        call: Call,
+        watch: Option<&Watch>,
+        listener: &Listener,
+    ) -> Result<Flight, Error> {
+        let quote = limiter.quote(&call)?;
+        let concern = watch.and_then(|watch| Some((watch, quote.concern(&call)?)));
+        drop(call);
+        let mut unused = Unused(Some(limiter.acquire_quoted(quote).await?));
+        let watched = match concern {
+            Some((watch, Concern::Placing(placing))) if placing.is_watched => {
+                journalled(limiter, watch.clone(), placing).await?.map(Watched::Order)
+            }
+            Some((_, Concern::Asking(asking))) => {
+                Some(Watched::LookUp(asking, limiter.driver().clock.time()))
+            }
+            _ => None,
+        };
+        let Some(permit) = unused.0.take() else { unreachable!("only this line and a drop take the permit") };
+        Ok(Flight { permit, watched: watched.map(|watched| (watched, listener.clone())) })
+    }
+
+    /// Gives any ticket too, so that it can be flushed.
+    pub(super) fn answered(
+        self,
+        reply: &Reply<'_>,
+        watch: Option<&Watch>,
+        now: Time,
+    ) -> (Outcome, Option<Ticket>) {
+        let outcome = self.permit.finish(reply.clone());
+        match self.watched {
+            Some((Watched::Order(ticket), listener)) => {
+                ticket.replied(&outcome, listener.is_there());
+                return (outcome, Some(ticket));
+            }
+            Some((Watched::LookUp(asking, sent), listener)) if listener.is_there() => {
+                if let Some((watch, answer)) = watch.cloned().zip(asking.answer(reply, outcome.verdict())) {
+                    // With no thread to be had, the order merely stays in doubt.
+                    let _ = pace::spawn(move || watch.looked_up(asking, answer, (now - sent).duration()));
+                }
+            }
+            _ => {}
+        }
+        (outcome, None)
+    }
+
+    /// The permit is only dropped: one socket can lose many answers at once, which is no sign of an outage.
+    pub(super) fn lost(self, cause: &str) -> Option<Ticket> {
+        let (Watched::Order(ticket), _) = self.watched? else { return None };
+        ticket.lost(cause);
+        Some(ticket)
+    }
+}
+
+/// An order passes unwatched if the journal cannot be asked.
+async fn journalled(limiter: &Limiter, watch: Watch, placing: Placing) -> Result<Option<Ticket>, Error> {
+    match pace::unblock(&limiter.driver().clock, move || watch.pass(placing)).await {
+        Ok(ticket) => {
+            ticket.leaving();
+            Ok(Some(ticket))
+        }
+        Err(error) if error.kind() == ErrorKind::InDoubt => Err(error),
+        Err(error) => {
+            tracing::warn!("an order passes unwatched: {error}");
+            Ok(None)
+        }
+    }
+}
