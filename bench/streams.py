@@ -25,10 +25,10 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import aiohttp
-from cases import Figure, none_of, p99
-from rig import DELAY_MS, require_release_build
 
 import tidegate
+from cases import Figure, none_of, p99
+from rig import DELAY_MS, require_release_build
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
 from harness import Gateway, Simulator

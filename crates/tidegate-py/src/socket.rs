@@ -103,10 +103,12 @@ impl Socket {
         let (outgoing, listener) = (lock(&message.outgoing).take(), message.listener.clone());
         let outgoing = outgoing.ok_or_else(|| PyValueError::new_err("this message has had its turn"))?;
         Ok(Pending::new(async move {
-            socket.admit(outgoing, max_wait, &listener).await.map(|_leave| None).map_err(|unsent| {
+            let admitted = socket.admit(outgoing, max_wait, &listener).await.map_err(|unsent| {
                 *lock(&refusal) = Some(unsent.answer);
                 unsent.error
-            })
+            })?;
+            drop(socket.depart(admitted));
+            Ok(None)
         }))
     }
 

@@ -1,6 +1,7 @@
 //! A WebSocket's way through the gateway: wait for leave to dial, pass the handshake on, and then relay.
 
 mod frames;
+mod outbound;
 mod relay;
 
 use std::sync::Arc;

@@ -3,7 +3,6 @@
 //! Nothing is read that there is no room for, so a slow end slows the other instead of filling memory.
 
 use std::convert::Infallible;
-use std::future::pending;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -11,23 +10,17 @@ use hyper::upgrade::Upgraded;
 use hyper_util::rt::TokioIo;
 use tidegate::Limiter;
 use tidegate::socket::{Listener, Socket, TEND_EVERY};
-use tidegate_core::{Errand, Outgoing};
 use tokio::io::{ReadHalf, WriteHalf};
-use tokio::sync::{Mutex, Semaphore, SemaphorePermit, mpsc};
-use tokio::time::{Instant, sleep, timeout};
+use tokio::sync::Mutex;
+use tokio::time::{sleep, timeout};
 use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
 use tokio_util::sync::CancellationToken;
 
 use super::Tunnel;
 use super::frames::{self, Fault, Kind, Reader, Side, Unit, Writer};
+use super::outbound::LAST_WORDS;
 use crate::client::Client;
 
-/// How much of a client's messages may wait for budget. Each counts for its size and a little more.
-const MOST_QUEUED_BYTES: usize = 2 << 20;
-const QUEUED_OVERHEAD: usize = 256;
-const MOST_URGENT: usize = 32;
-/// How long what a client sent before its close frame may still wait.
-const LAST_WORDS: Duration = Duration::from_millis(250);
 /// How long the other end has to answer a close frame, and the venue to answer the calls that are out.
 const FAREWELL: Duration = Duration::from_secs(2);
 const LOOK_AGAIN: Duration = Duration::from_millis(10);
@@ -36,7 +29,7 @@ type Venue = TokioIo<Upgraded>;
 
 /// Why the relay stops.
 #[derive(Debug)]
-enum End {
+pub(super) enum End {
     /// Its close frame has been passed on.
     VenueClosed,
     /// With this close frame, which has not.
@@ -47,23 +40,15 @@ enum End {
     Draining,
 }
 
-/// A client's frames, waiting for leave. A ping or a pong has no message.
-struct Queued<'a> {
-    raw: Bytes,
-    message: Option<Outgoing>,
-    since: Instant,
-    _room: Option<SemaphorePermit<'a>>,
-}
-
-struct Relay<'a> {
+pub(super) struct Relay<'a> {
     name: &'a str,
     limiter: &'a Limiter,
-    socket: &'a Socket,
-    max_wait: Duration,
-    listener: Listener,
-    client: &'a Client,
-    to_client: Mutex<Writer<&'a Client>>,
-    to_venue: Mutex<Writer<WriteHalf<Venue>>>,
+    pub(super) socket: &'a Socket,
+    pub(super) max_wait: Duration,
+    pub(super) listener: Listener,
+    pub(super) client: &'a Client,
+    pub(super) to_client: Mutex<Writer<&'a Client>>,
+    pub(super) to_venue: Mutex<Writer<WriteHalf<Venue>>>,
 }
 
 impl Tunnel {
@@ -134,78 +119,6 @@ impl Relay<'_> {
                 Some(end) => return end,
                 None if !reader.fill().await => return End::Gone(Side::Venue),
                 None => {}
-            }
-        }
-    }
-
-    async fn upstream(&self, reader: &mut Reader<&Client>) -> End {
-        let room = Semaphore::new(MOST_QUEUED_BYTES);
-        // `room` is what bounds the first of these.
-        let ((in_turn, turns), (urgent, urgencies)) =
-            (mpsc::channel(MOST_QUEUED_BYTES), mpsc::channel(MOST_URGENT));
-        let mut sending =
-            std::pin::pin!(async { tokio::join!(self.send_all(turns), self.send_all(urgencies)) });
-        let read = tokio::select! {
-            biased;
-            read = self.read_client(reader, &room, [in_turn, urgent]) => read,
-            _ = &mut sending => pending().await,
-        };
-        match read {
-            Ok(close) => {
-                let _ = timeout(LAST_WORDS, sending).await;
-                End::ClientClosed(close)
-            }
-            Err(end) => end,
-        }
-    }
-
-    /// Sorts the client's frames into those that wait their turn and those that do not. Gives its close frame.
-    async fn read_client<'r>(
-        &self,
-        reader: &mut Reader<&Client>,
-        room: &'r Semaphore,
-        [in_turn, urgent]: [mpsc::Sender<Queued<'r>>; 2],
-    ) -> Result<Bytes, End> {
-        loop {
-            let Some(unit) = reader.next().map_err(|fault| End::Fault(Side::Client, fault))? else {
-                if reader.fill().await { continue } else { return Err(End::Gone(Side::Client)) }
-            };
-            let message = match unit.kind {
-                Kind::Close(_) => return Ok(unit.raw),
-                Kind::PingOrPong => None,
-                Kind::Text | Kind::Binary => Some(self.socket.say(&unit.payload)),
-            };
-            let is_urgent = message.as_ref().is_none_or(|message| message.errand == Errand::Heartbeat);
-            // A copy, since a slice would keep all of the reader's buffer.
-            let (raw, since) = (Bytes::copy_from_slice(&unit.raw), Instant::now());
-            let enqueue = async {
-                let _room = room.acquire_many((raw.len() + QUEUED_OVERHEAD) as u32);
-                let _room = if is_urgent && raw.len() <= QUEUED_OVERHEAD { None } else { _room.await.ok() };
-                let _ = if is_urgent { &urgent } else { &in_turn }
-                    .send(Queued { raw, message, since, _room })
-                    .await;
-            };
-            tokio::select! {
-                biased;
-                () = enqueue => {}
-                () = self.client.gone() => return Err(End::Gone(Side::Client)),
-            }
-        }
-    }
-
-    async fn send_all(&self, mut queue: mpsc::Receiver<Queued<'_>>) {
-        while let Some(Queued { raw, message, since, _room }) = queue.recv().await {
-            let admitted = match message {
-                Some(message) => {
-                    let max_wait = (message.errand == Errand::Call)
-                        .then(|| self.max_wait.saturating_sub(since.elapsed()));
-                    self.socket.admit(message, max_wait, &self.listener).await
-                }
-                None => Ok(self.socket.admit_ping().await),
-            };
-            match admitted {
-                Ok(_leave) => self.to_venue.lock().await.send(&raw).await,
-                Err(unsent) => self.to_client.lock().await.send(&frames::text(unsent.answer)).await,
             }
         }
     }

@@ -265,6 +265,23 @@ async fn an_order_with_no_budget_is_answered_in_the_venues_words_and_the_socket_
 }
 
 #[tokio::test]
+async fn a_run_of_orders_queues_together_and_nothing_overtakes_it() {
+    let sockets = Sockets::start("").await;
+    let (mut client, mut venue) = sockets.open("/binance/ws-api/v3").await;
+    sockets.rig.pause(7);
+    for id in 0..5 {
+        client.send(TEXT, order(id)).await;
+    }
+    client.send(TEXT, r#"{"id":5,"method":"order.cancel","params":{"apiKey":"ann"}}"#).await;
+    sockets.rig.until_waiting(5).await;
+    sockets.rig.limiter.resume().unwrap();
+    for id in 0..6 {
+        assert_eq!(venue.json().await["id"], id);
+        venue.send(TEXT, json!({ "id": id, "status": 200, "result": {} }).to_string()).await;
+    }
+}
+
+#[tokio::test]
 async fn a_ban_in_an_answer_is_heeded_though_the_client_has_gone() {
     let sockets = Sockets::start("").await;
     let (mut client, mut venue) = sockets.open("/binance/ws-api/v3").await;

@@ -3,7 +3,6 @@
 //! A socket order is handed to the [`Exchange`] as the REST call that it stands for, so both meet the same counts.
 
 mod talk;
-pub(crate) mod wire;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;

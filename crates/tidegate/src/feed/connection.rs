@@ -260,7 +260,7 @@ impl Talk<'_> {
 
     async fn send(&self, text: &str) -> Result<(), Loss> {
         let admitted = self.socket.admit(self.socket.say(text.as_bytes()), None, &Listener::default()).await;
-        let _leave = admitted.map_err(|unsent| unsent.error)?;
+        let _leave = self.socket.depart(admitted.map_err(|unsent| unsent.error)?);
         self.write(Message::text(text)).await
     }
 

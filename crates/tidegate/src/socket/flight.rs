@@ -33,35 +33,33 @@ pub(super) struct Flight {
 #[derive(Debug)]
 enum Watched {
     Order(Ticket),
-    /// With when it was sent.
+    /// With a time at which it had not been sent.
     LookUp(Asking, Time),
 }
 
-/// A permit that is refunded if it is dropped.
-struct Unused(Option<Permit>);
+/// A flight that has not left. Dropping it refunds its permit, and leaves no order in doubt.
+#[derive(Debug)]
+pub(super) struct Ready(Option<Flight>);
 
-impl Drop for Unused {
-    fn drop(&mut self) {
-        self.0.take().into_iter().for_each(Permit::not_sent);
-    }
-}
+impl Ready {
+    /// For a message that is free.
+    pub(super) const FREE: Ready = Ready(None);
 
-impl Flight {
-    pub(super) fn plain(permit: Permit) -> Flight {
-        Flight { permit, watched: None }
+    pub(super) fn plain(permit: Permit) -> Ready {
+        Ready(Some(Flight { permit, watched: None }))
     }
 
     /// Waits for budget, and then for the journal if the call places an order.
-    pub(super) async fn cleared(
+    pub(super) async fn get(
         limiter: &Limiter,
         call: Call,
         watch: Option<&Watch>,
         listener: &Listener,
-    ) -> Result<Flight, Error> {
+    ) -> Result<Ready, Error> {
         let quote = limiter.quote(&call)?;
         let concern = watch.and_then(|watch| Some((watch, quote.concern(&call)?)));
         drop(call);
-        let mut unused = Unused(Some(limiter.acquire_quoted(quote).await?));
+        let mut ready = Ready::plain(limiter.acquire_quoted(quote).await?);
         let watched = match concern {
             Some((watch, Concern::Placing(placing))) if placing.is_watched => {
                 journalled(limiter, watch.clone(), placing).await?.map(Watched::Order)
@@ -71,10 +69,28 @@ impl Flight {
             }
             _ => None,
         };
-        let Some(permit) = unused.0.take() else { unreachable!("only this line and a drop take the permit") };
-        Ok(Flight { permit, watched: watched.map(|watched| (watched, listener.clone())) })
+        if let Some(flight) = &mut ready.0 {
+            flight.watched = watched.map(|watched| (watched, listener.clone()));
+        }
+        Ok(ready)
     }
 
+    pub(super) fn leave(mut self) -> Option<Flight> {
+        let flight = self.0.take()?;
+        if let Some((Watched::Order(ticket), _)) = &flight.watched {
+            ticket.leaving();
+        }
+        Some(flight)
+    }
+}
+
+impl Drop for Ready {
+    fn drop(&mut self) {
+        self.0.take().into_iter().for_each(|flight| flight.permit.not_sent());
+    }
+}
+
+impl Flight {
     /// Gives any ticket too, so that it can be flushed.
     pub(super) fn answered(
         self,
@@ -110,10 +126,7 @@ impl Flight {
 /// An order passes unwatched if the journal cannot be asked.
 async fn journalled(limiter: &Limiter, watch: Watch, placing: Placing) -> Result<Option<Ticket>, Error> {
     match pace::unblock(&limiter.driver().clock, move || watch.pass(placing)).await {
-        Ok(ticket) => {
-            ticket.leaving();
-            Ok(Some(ticket))
-        }
+        Ok(ticket) => Ok(Some(ticket)),
         Err(error) if error.kind() == ErrorKind::InDoubt => Err(error),
         Err(error) => {
             tracing::warn!("an order passes unwatched: {error}");

@@ -1,5 +1,6 @@
 //! The budgets of one WebSocket connection, for a door that does the I/O itself.
 
+mod dial;
 mod flight;
 
 use std::collections::VecDeque;
@@ -7,19 +8,16 @@ use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tidegate_core::{
-    Call, Errand, Error, Heard, Outcome, Outgoing, Place, Reply, Session, Span, Time, Verdict,
-};
+use tidegate_core::{Call, Errand, Error, Heard, Key, Outcome, Outgoing, Place, Priority, Session, Time};
 
-use self::flight::Flight;
+pub use self::dial::Dialed;
 pub use self::flight::Listener;
+use self::flight::{Flight, Ready};
 use crate::watch::{Ticket, Watch};
 use crate::{Limiter, Permit, pace};
 
 /// How often a door calls [`Socket::tend`].
 pub const TEND_EVERY: Duration = Duration::from_secs(1);
-/// Well within a permit's lease.
-const RENEW_SEAT_AFTER: Duration = Duration::from_secs(8);
 /// Each ticket has a thread, and the fates of any before these have long been written.
 const MOST_UNFLUSHED: usize = 16;
 
@@ -36,16 +34,16 @@ pub struct Socket {
     seat: Mutex<Option<(Permit, Time)>>,
 }
 
-/// How a dial ended.
+/// A message that has its budget. Dropping it refunds that.
 #[derive(Debug)]
-pub enum Dialed<'a> {
-    /// The socket is open.
-    Open,
-    /// The handshake got this reply instead.
-    Refused(Reply<'a>),
-    /// Nothing reached the venue.
-    NotSent,
+pub struct Admitted {
+    outgoing: Outgoing,
+    ready: Ready,
 }
+
+/// What calls have in common that the limiter is sure to admit in the order of their asking.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Lane(Priority, Vec<Key>);
 
 /// Leave to send one message, to be dropped once that is written.
 #[derive(Debug)]
@@ -91,48 +89,16 @@ impl Socket {
         Socket { watch: Some(watch.clone()), ..self }
     }
 
-    /// Waits until the handshake may be sent. Unless [`dialed`](Socket::dialed) follows, it counts as maybe sent.
-    ///
-    /// # Errors
-    /// As for [`Limiter::acquire`], and if as many connections are open as the venue allows.
-    pub async fn admit_dial(&self, max_wait: Option<Duration>) -> Result<(), Error> {
-        let (dial, seat) = {
-            let session = self.session.lock();
-            (session.dial(), session.seat())
-        };
-        let dial = self.limiter.acquire(max_wait.into_iter().fold(dial, Call::max_wait)).await?;
-        match acquire_if_any(&self.limiter, seat).await {
-            Ok(seat) => *self.seat.lock() = seat.map(|seat| (seat, self.now())),
-            Err(error) => {
-                dial.not_sent();
-                return Err(error);
-            }
-        }
-        *self.dial.lock() = Some(dial);
-        Ok(())
-    }
-
-    /// Settles the dial. Returns how long the venue wants to be left alone, if it has said.
-    pub fn dialed(&self, ending: Dialed<'_>) -> Option<Duration> {
-        let dial = self.dial.lock().take()?;
-        let reply = match ending {
-            Dialed::Open => return dial.finish(Reply::of(Verdict::Ok)).retry_after(),
-            Dialed::Refused(reply) => Some(reply),
-            Dialed::NotSent => None,
-        };
-        self.seat.lock().take().into_iter().for_each(|(seat, _)| seat.not_sent());
-        match reply {
-            Some(reply) => dial.finish(reply).retry_after(),
-            None => {
-                dial.not_sent();
-                None
-            }
-        }
-    }
-
     /// Reads a message. Messages must be read in the order in which they will be sent.
     pub fn say(&self, text: &[u8]) -> Outgoing {
         self.session.lock().say(text, &self.limiter.aliases())
+    }
+
+    /// `None` for a message that is no call.
+    pub fn lane(&self, outgoing: &Outgoing) -> Option<Lane> {
+        let call = outgoing.call.as_ref().ok()?.as_ref().filter(|_| outgoing.errand == Errand::Call)?;
+        let quote = self.limiter.quote(call).ok()?;
+        Some(Lane(quote.price().priority, quote.keys().collect()))
     }
 
     /// Waits until a message may be sent. Dropping the future costs nothing.
@@ -145,29 +111,32 @@ impl Socket {
         mut outgoing: Outgoing,
         max_wait: Option<Duration>,
         listener: &Listener,
-    ) -> Result<Leave, Unsent> {
-        let flight = match std::mem::replace(&mut outgoing.call, Ok(None)) {
+    ) -> Result<Admitted, Unsent> {
+        let ready = match std::mem::replace(&mut outgoing.call, Ok(None)) {
             Ok(call) if outgoing.errand == Errand::Heartbeat => Ok(self.never_refused(call).await),
             Ok(Some(call)) => {
                 let call = max_wait.into_iter().fold(call, Call::max_wait);
-                Flight::cleared(&self.limiter, call, self.watch.as_ref(), listener).await.map(Some)
+                Ready::get(&self.limiter, call, self.watch.as_ref(), listener).await
             }
-            Ok(None) => Ok(None),
+            Ok(None) => Ok(Ready::FREE),
             Err(error) => Err(error),
         };
-        let (now, mut session) = (self.now(), self.session.lock());
-        match flight {
-            Ok(flight) => {
-                Ok(Leave { _flight: flight.and_then(|flight| session.sent(outgoing, flight, now)) })
-            }
-            Err(error) => Err(Unsent { answer: session.unsent(outgoing, &error), error }),
+        match ready {
+            Ok(ready) => Ok(Admitted { outgoing, ready }),
+            Err(error) => Err(Unsent { answer: self.session.lock().unsent(outgoing, &error), error }),
         }
+    }
+
+    /// The message is about to be written.
+    pub fn depart(&self, Admitted { outgoing, ready }: Admitted) -> Leave {
+        let now = self.now();
+        Leave { _flight: ready.leave().and_then(|flight| self.session.lock().sent(outgoing, flight, now)) }
     }
 
     /// Waits until a ping or pong frame may be sent, ahead of any message. It is never refused.
     pub async fn admit_ping(&self) -> Leave {
         let ping = self.session.lock().ping();
-        Leave { _flight: self.never_refused(ping).await }
+        Leave { _flight: self.never_refused(ping).await.leave() }
     }
 
     /// Takes in a message from the venue. Returns what it means, unless it is plain data.
@@ -198,13 +167,7 @@ impl Socket {
         let now = self.now();
         self.give_up(now, "no answer came on its socket");
         self.flush().await;
-        let is_due =
-            self.seat.lock().as_ref().is_some_and(|(_, since)| *since + Span::from(RENEW_SEAT_AFTER) <= now);
-        let renewal = is_due.then(|| self.session.lock().renewal()).flatten();
-        if let Ok(Some(seat)) = acquire_if_any(&self.limiter, renewal).await {
-            let old = self.seat.lock().replace((seat, now));
-            old.into_iter().for_each(|(old, _)| old.not_sent());
-        }
+        self.renew_seat(now).await;
     }
 
     /// Gives up on every answer, and on the seat, as dropping it does.
@@ -247,8 +210,8 @@ impl Socket {
         self.limiter.aliases().insert(name, meaning);
     }
 
-    async fn never_refused(&self, call: Option<Call>) -> Option<Flight> {
-        self.limiter.acquire(call?).await.ok().map(Flight::plain)
+    async fn never_refused(&self, call: Option<Call>) -> Ready {
+        acquire_if_any(&self.limiter, call).await.ok().flatten().map_or(Ready::FREE, Ready::plain)
     }
 
     fn give_up(&self, now: Time, cause: &str) {

@@ -95,7 +95,8 @@ impl Pair {
     }
 
     fn admit(&self, socket: &Socket, text: &str, max_wait: Option<Duration>) -> Result<(), Unsent> {
-        self.wait(socket.admit(socket.say(text.as_bytes()), max_wait, &Listener::default())).map(drop)
+        self.wait(socket.admit(socket.say(text.as_bytes()), max_wait, &Listener::default()))
+            .map(|admitted| drop(socket.depart(admitted)))
     }
 
     /// Gives the verdict on the first answer, if the limiter has looked at it.

@@ -1,39 +1,38 @@
 //! An [`Exchange`] on a socket, in real time.
 
+mod sockets;
+mod wire;
+
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 use std::{fmt, io};
 
 use bytes::Bytes;
-use http::header::{CONNECTION, SEC_WEBSOCKET_ACCEPT, SEC_WEBSOCKET_KEY, UPGRADE};
-use http::{HeaderValue, StatusCode};
+use http::StatusCode;
+use http::header::SEC_WEBSOCKET_KEY;
 use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
-use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
 use serde_json::json;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::watch;
 use tokio::task::{JoinHandle, JoinSet};
-use tokio_tungstenite::tungstenite::handshake::derive_accept_key;
 
+use self::sockets::Conditions;
+pub use self::sockets::StreamFault;
 use crate::exchange::{json_reply, millis, set_header};
 use crate::params::Params;
-use crate::streams::wire::{self, Conditions};
-use crate::{
-    Exchange, Network, Outage, Request, Response, SocketId, Stats, StreamFault, Streams, is_silence,
-};
+use crate::{Exchange, Network, Outage, Request, Response, Stats, Streams, is_silence};
 
 /// Deep enough that a burst of new connections is not made to wait for TCP's one-second retry.
 const BACKLOG: u32 = 1024;
 const MAX_BODY_BYTES: usize = 2 << 20;
 /// After this long the connection of an unanswered call is closed.
 const LONGEST_SILENCE: Duration = Duration::from_secs(120);
-const FASTEST_STREAM: u32 = 1_000_000;
 const ACCEPT_RETRY: Duration = Duration::from_millis(20);
 
 /// Where a [`Server`] listens, and how far away it seems.
@@ -111,21 +110,6 @@ impl Server {
     pub fn set_outage(&self, outage: Option<Outage>) -> bool {
         self.venue.exchange.lock().set_outage(outage)
     }
-
-    /// Ends every WebSocket at once, with no close frame.
-    pub fn cut_streams(&self) {
-        self.venue.conditions.send_modify(|conditions| conditions.cuts += 1);
-    }
-
-    /// Makes the WebSockets fail, or with `None` work again.
-    pub fn set_stream_fault(&self, fault: Option<StreamFault>) {
-        self.venue.conditions.send_modify(|conditions| conditions.fault = fault);
-    }
-
-    /// Sets how many messages of data each WebSocket gets in a second. The default is 10.
-    pub fn set_stream_rate(&self, rate: u32) {
-        self.venue.conditions.send_modify(|conditions| conditions.rate = rate.min(FASTEST_STREAM));
-    }
 }
 
 impl Drop for Server {
@@ -181,7 +165,7 @@ async fn converse(stream: TcpStream, venue: Arc<Venue>) {
     }
 }
 
-pub(crate) struct Venue {
+struct Venue {
     exchange: Mutex<Box<dyn Exchange>>,
     /// Locked after `exchange`.
     streams: Mutex<Option<Streams>>,
@@ -203,42 +187,6 @@ impl Venue {
         exchange.advance(now);
         let streams = self.streams.lock().as_ref().map(Streams::stats).unwrap_or_default();
         (now, Stats { streams, ..exchange.stats() })
-    }
-
-    /// `None` if the venue has no WebSockets.
-    pub(crate) fn with_streams<T>(
-        &self,
-        act: impl FnOnce(&mut Streams, &mut dyn Exchange, Duration) -> T,
-    ) -> Option<T> {
-        let mut exchange = self.exchange.lock();
-        Some(act(self.streams.lock().as_mut()?, &mut **exchange, self.now()))
-    }
-
-    async fn open_socket(
-        &self,
-        mut request: http::Request<Incoming>,
-        opened: &Mutex<Option<(SocketId, OnUpgrade)>>,
-    ) -> Response {
-        self.travel().await;
-        let target = request.uri().path_and_query().map_or("/", |target| target.as_str());
-        let mut dialed = self.with_streams(|streams, exchange, now| streams.dial(exchange, now, target));
-        if let (Some(Ok(id)), Some(StreamFault::Unavailable)) = (dialed, self.conditions.borrow().fault) {
-            dialed = self.with_streams(|streams, _, _| streams.hang_up(id)).map(|()| Err(503));
-        }
-        let reply = match dialed.unwrap_or(Err(404)) {
-            Ok(id) => {
-                *opened.lock() = Some((id, hyper::upgrade::on(&mut request)));
-                let accept = derive_accept_key(request.headers()[SEC_WEBSOCKET_KEY].as_bytes());
-                let reply = http::Response::builder().status(StatusCode::SWITCHING_PROTOCOLS);
-                let reply = reply
-                    .header(CONNECTION, HeaderValue::from_static("Upgrade"))
-                    .header(UPGRADE, "websocket");
-                reply.header(SEC_WEBSOCKET_ACCEPT, accept).body(Vec::new()).unwrap_or_default()
-            }
-            Err(status) => self.complain(status.try_into().unwrap_or_default(), "no socket was opened"),
-        };
-        self.travel().await;
-        reply
     }
 
     fn ban(&self, length: Duration) -> bool {
@@ -263,7 +211,7 @@ impl Venue {
         reply
     }
 
-    pub(crate) fn delay(&self) -> Option<Duration> {
+    fn delay(&self) -> Option<Duration> {
         self.network.as_ref().map(|network| network.lock().delay())
     }
 
@@ -288,25 +236,6 @@ impl Venue {
                 "try GET /_sim/stats, or POST /_sim/ban, /_sim/outage or /_sim/streams",
             ),
         }
-    }
-
-    fn disturb_streams(&self, params: &Params) -> Response {
-        let mut asked = *self.conditions.borrow();
-        match (params.get("fault"), params.parsed("rate")) {
-            (Some("silent"), _) => asked.fault = Some(StreamFault::Silent),
-            (Some("unanswered"), _) => asked.fault = Some(StreamFault::Unanswered),
-            (Some("unavailable"), _) => asked.fault = Some(StreamFault::Unavailable),
-            (Some("none"), _) => asked.fault = None,
-            (Some("cut"), _) => asked.cuts += 1,
-            (None, Some(rate @ 0..=FASTEST_STREAM)) => asked.rate = rate,
-            _ => {
-                let choices =
-                    "give ?fault=cut, silent, unanswered, unavailable or none; or ?rate= up to 1000000";
-                return self.complain(StatusCode::BAD_REQUEST, choices);
-            }
-        }
-        self.conditions.send_replace(asked);
-        self.report()
     }
 
     fn switch_outage(&self, kind: Option<&str>) -> Response {

@@ -12,9 +12,8 @@ use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::Message;
 use tokio_tungstenite::tungstenite::protocol::{CloseFrame, Role, WebSocketConfig};
 
-use super::{Frame, SocketId, Streams};
-use crate::Exchange;
-use crate::server::Venue;
+use super::{Conditions, StreamFault, Venue};
+use crate::{Exchange, Frame, SocketId, Streams};
 
 const LARGEST_MESSAGE: usize = 2 << 20;
 const TEND_EVERY: Duration = Duration::from_millis(250);
@@ -23,33 +22,6 @@ const LONGEST_LAG: Duration = Duration::from_millis(50);
 /// Beyond this many messages on their way in, the rest are left in the socket.
 const MOST_IN_TRANSIT: usize = 10_000;
 const FAREWELL: Duration = Duration::from_secs(1);
-
-/// A way in which all of a venue's sockets fail.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum StreamFault {
-    /// They stay open, and new ones open, but nothing is read or sent.
-    Silent,
-    /// Messages are carried out, but not answered.
-    Unanswered,
-    /// New sockets are refused with a 503.
-    Unavailable,
-}
-
-/// What a test has asked of the sockets.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Conditions {
-    pub(crate) fault: Option<StreamFault>,
-    /// Messages of data a second, on each socket.
-    pub(crate) rate: u32,
-    /// Rises each time that every socket is to be cut.
-    pub(crate) cuts: u64,
-}
-
-impl Default for Conditions {
-    fn default() -> Self {
-        Self { fault: None, rate: 10, cuts: 0 }
-    }
-}
 
 /// Messages on their way, each with when it gets there. As on any TCP connection, none overtakes another.
 #[derive(Default)]
@@ -77,7 +49,7 @@ struct Wire<'a> {
     data_due: Instant,
 }
 
-pub(crate) async fn converse(
+pub(super) async fn converse(
     upgraded: Upgraded,
     id: SocketId,
     venue: &Venue,

@@ -1,0 +1,115 @@
+//! Opening a [`Server`]'s WebSockets, and making them fail.
+
+use std::time::Duration;
+
+use http::StatusCode;
+use http::header::{CONNECTION, SEC_WEBSOCKET_ACCEPT, SEC_WEBSOCKET_KEY, UPGRADE};
+use hyper::body::Incoming;
+use hyper::upgrade::OnUpgrade;
+use parking_lot::Mutex;
+use tokio_tungstenite::tungstenite::handshake::derive_accept_key;
+
+use super::{Server, Venue};
+use crate::params::Params;
+use crate::{Exchange, Response, SocketId, Streams};
+
+const FASTEST_STREAM: u32 = 1_000_000;
+
+/// A way in which all of a venue's sockets fail.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StreamFault {
+    /// They stay open, and new ones open, but nothing is read or sent.
+    Silent,
+    /// Messages are carried out, but not answered.
+    Unanswered,
+    /// New sockets are refused with a 503.
+    Unavailable,
+}
+
+/// What a test has asked of the sockets.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Conditions {
+    pub(super) fault: Option<StreamFault>,
+    /// Messages of data a second, on each socket.
+    pub(super) rate: u32,
+    /// Rises each time that every socket is to be cut.
+    pub(super) cuts: u64,
+}
+
+impl Default for Conditions {
+    fn default() -> Self {
+        Self { fault: None, rate: 10, cuts: 0 }
+    }
+}
+
+impl Server {
+    /// Ends every WebSocket at once, with no close frame.
+    pub fn cut_streams(&self) {
+        self.venue.conditions.send_modify(|conditions| conditions.cuts += 1);
+    }
+
+    /// Makes the WebSockets fail, or with `None` work again.
+    pub fn set_stream_fault(&self, fault: Option<StreamFault>) {
+        self.venue.conditions.send_modify(|conditions| conditions.fault = fault);
+    }
+
+    /// Sets how many messages of data each WebSocket gets in a second. The default is 10.
+    pub fn set_stream_rate(&self, rate: u32) {
+        self.venue.conditions.send_modify(|conditions| conditions.rate = rate.min(FASTEST_STREAM));
+    }
+}
+
+impl Venue {
+    /// `None` if the venue has no WebSockets.
+    pub(super) fn with_streams<T>(
+        &self,
+        act: impl FnOnce(&mut Streams, &mut dyn Exchange, Duration) -> T,
+    ) -> Option<T> {
+        let mut exchange = self.exchange.lock();
+        Some(act(self.streams.lock().as_mut()?, &mut **exchange, self.now()))
+    }
+
+    pub(super) async fn open_socket(
+        &self,
+        mut request: http::Request<Incoming>,
+        opened: &Mutex<Option<(SocketId, OnUpgrade)>>,
+    ) -> Response {
+        self.travel().await;
+        let target = request.uri().path_and_query().map_or("/", |target| target.as_str());
+        let mut dialed = self.with_streams(|streams, exchange, now| streams.dial(exchange, now, target));
+        if let (Some(Ok(id)), Some(StreamFault::Unavailable)) = (dialed, self.conditions.borrow().fault) {
+            dialed = self.with_streams(|streams, _, _| streams.hang_up(id)).map(|()| Err(503));
+        }
+        let reply = match dialed.unwrap_or(Err(404)) {
+            Ok(id) => {
+                *opened.lock() = Some((id, hyper::upgrade::on(&mut request)));
+                let accept = derive_accept_key(request.headers()[SEC_WEBSOCKET_KEY].as_bytes());
+                let reply = http::Response::builder().status(StatusCode::SWITCHING_PROTOCOLS);
+                let reply = reply.header(CONNECTION, "Upgrade").header(UPGRADE, "websocket");
+                reply.header(SEC_WEBSOCKET_ACCEPT, accept).body(Vec::new()).unwrap_or_default()
+            }
+            Err(status) => self.complain(status.try_into().unwrap_or_default(), "no socket was opened"),
+        };
+        self.travel().await;
+        reply
+    }
+
+    pub(super) fn disturb_streams(&self, params: &Params) -> Response {
+        let mut asked = *self.conditions.borrow();
+        match (params.get("fault"), params.parsed("rate")) {
+            (Some("silent"), _) => asked.fault = Some(StreamFault::Silent),
+            (Some("unanswered"), _) => asked.fault = Some(StreamFault::Unanswered),
+            (Some("unavailable"), _) => asked.fault = Some(StreamFault::Unavailable),
+            (Some("none"), _) => asked.fault = None,
+            (Some("cut"), _) => asked.cuts += 1,
+            (None, Some(rate @ 0..=FASTEST_STREAM)) => asked.rate = rate,
+            _ => {
+                let choices =
+                    "give ?fault=cut, silent, unanswered, unavailable or none; or ?rate= up to 1000000";
+                return self.complain(StatusCode::BAD_REQUEST, choices);
+            }
+        }
+        self.conditions.send_replace(asked);
+        self.report()
+    }
+}
