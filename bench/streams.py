@@ -122,14 +122,14 @@ def storm_of_feeds() -> list[Figure]:
 def storm() -> list[Figure]:
     """Twenty clients with 100 subscriptions each lose their Binance sockets"""
     delayed, no_floor = [f"--delay={DELAY_MS}"], "[venues.binance.streams.pools.messages]\nfloor = 0"
+    # The arms with a target have the machine to themselves.
+    figures = storm_by_gateway("Gateway", []) + storm_of_feeds()
     with ThreadPoolExecutor() as pool:
         arms = [
-            pool.submit(storm_by_gateway, "Gateway", []),
-            pool.submit(storm_of_feeds),
             pool.submit(storm_by_gateway, "Gateway, with delay", delayed),
             pool.submit(storm_by_gateway, "Gateway, with delay and `floor = 0`", delayed, no_floor),
         ]
-    return [figure for arm in arms for figure in arm.result()]
+    return figures + [figure for arm in arms for figure in arm.result()]
 
 
 def saturate(venue: str, symbol: str, by_hook: bool) -> list[Figure]:

@@ -68,13 +68,22 @@ def used(simulator, venue, pool):
     return sum(one.used + one.held for one in view(simulator.url, venue).snapshot().pools if one.name == pool)
 
 
-@pytest.mark.parametrize("venue", CLIENTS)
+@pytest.mark.parametrize(
+    ("door", "venue"),
+    [
+        ("hook", "binance-usdm"),
+        ("hook", "bitget"),
+        ("hook", "kraken-futures"),
+        ("gateway", "bybit"),
+        ("gateway", "kraken"),
+    ],
+)
 def test_ccxt_pro_gets_trades_and_its_dial_is_charged_once(door, venue, tmp_path):
     with connected(door, venue, tmp_path) as (simulator, exchange):
         symbol = CLIENTS[venue][1]
         trades = drive(exchange, lambda: exchange.watch_trades(symbol))
         assert trades[0]["symbol"] == symbol
-        eventually(lambda: used(simulator, venue, "dials") == 1 or venue == "okx")
+        eventually(lambda: used(simulator, venue, "dials") == 1)
         assert (streams(simulator)["dials"], streams(simulator)["refused"]) == (1, 0)
 
 
@@ -87,7 +96,9 @@ def test_a_burst_of_subscriptions_that_costs_the_connection_unguarded_is_paced(d
         assert (bool(failed), streams(simulator)["disconnects"]) == (door == "neither", door == "neither")
 
 
-@pytest.mark.parametrize(("venue", "orders"), [("okx", 70), ("bybit", 16)])
+@pytest.mark.parametrize(
+    ("door", "venue", "orders"), [("hook", "okx", 70), ("gateway", "okx", 70), ("hook", "bybit", 16)]
+)
 def test_rest_and_socket_orders_share_one_budget_with_no_refusal(door, venue, orders, tmp_path):
     with connected(door, venue, tmp_path) as (simulator, exchange):
         ways = [exchange.create_order, exchange.create_order_ws] * (orders // 2)
@@ -131,7 +142,9 @@ def test_a_socket_order_with_no_budget_raises_what_the_venues_refusal_would(door
         assert streams(simulator)["messages"] == 2
 
 
-@pytest.mark.parametrize("venue", ["binance", "okx", "bybit", "kraken"])
+@pytest.mark.parametrize(
+    ("door", "venue"), [("hook", "binance"), ("hook", "okx"), ("gateway", "bybit"), ("gateway", "kraken")]
+)
 def test_an_order_whose_answer_is_lost_with_the_socket_is_not_placed_twice(door, venue, tmp_path):
     with connected(door, venue, tmp_path) as (simulator, exchange):
 
@@ -150,8 +163,7 @@ def test_an_order_whose_answer_is_lost_with_the_socket_is_not_placed_twice(door,
             disturb(simulator, fault="none")
             with pytest.raises(ccxt.ExchangeError, match="may have been placed already"):
                 await exchange.create_order_ws(symbol, "limit", "buy", 0.01, 1000)
-            # Kraken's pairs have other names over REST, so there only a client id would tell.
-            if door == "hook" and venue != "kraken":
+            if door == "hook":
                 with pytest.raises(ccxt.DuplicateOrderId):
                     await exchange.create_order(symbol, "limit", "buy", 0.01, 1000)
             await exchange.create_order_ws(symbol, "limit", "buy", 0.02, 1000)

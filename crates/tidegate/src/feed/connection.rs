@@ -138,7 +138,7 @@ impl Connection {
 
     async fn dial(&self) -> Result<(Socket, Wire), Loss> {
         let Line { limiter, place, connector, .. } = &*self.line;
-        let socket = Socket::new(limiter, place, None, None)?;
+        let socket = Socket::new(limiter, place, None, None)?.with_unasked_pongs();
         socket.admit_dial(None).await?;
         let connected = connector.connect(place.url()).await;
         let connected = connected.map_err(|cause| Loss::closed(cause, socket.dialed(Dialed::NotSent)))?;
@@ -253,7 +253,7 @@ impl Talk<'_> {
         loop {
             tokio::select! {
                 _ = ticks.tick() => self.socket.tend().await,
-                () = self.ponged.notified() => drop(self.socket.admit_ping().await),
+                () = self.ponged.notified() => self.socket.charge_pong().await,
             }
         }
     }

@@ -89,6 +89,13 @@ impl Socket {
         Socket { watch: Some(watch.clone()), ..self }
     }
 
+    /// For a WebSocket library that answers pings by itself: each pool's floor is kept for those pongs alone.
+    #[must_use]
+    pub fn with_unasked_pongs(mut self) -> Socket {
+        self.session.get_mut().expect_unasked_pongs();
+        self
+    }
+
     /// Reads a message. Messages must be read in the order in which they will be sent.
     pub fn say(&self, text: &[u8]) -> Outgoing {
         self.session.lock().say(text, &self.limiter.aliases())
@@ -137,6 +144,12 @@ impl Socket {
     pub async fn admit_ping(&self) -> Leave {
         let ping = self.session.lock().ping();
         Leave { _flight: self.never_refused(ping).await.leave() }
+    }
+
+    /// Charges a pong that has left already. See [`with_unasked_pongs`](Socket::with_unasked_pongs).
+    pub async fn charge_pong(&self) {
+        let pong = self.session.lock().pong();
+        drop(self.never_refused(pong).await.leave());
     }
 
     /// Takes in a message from the venue. Returns what it means, unless it is plain data.

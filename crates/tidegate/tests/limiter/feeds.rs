@@ -82,6 +82,7 @@ async fn a_hundred_streams_are_restored_at_the_allowed_pace_after_a_drop() {
 #[tokio::test]
 async fn twenty_feeds_that_lose_their_sockets_at_once_share_one_dial_budget() {
     let server = Server::start(Okx::new(), ServerOptions::default()).await.unwrap();
+    server.set_stream_rate(1);
     let store = tidegate::Store::memory();
     let start = |_| {
         let limiter = Limiter::builder("okx").upstream(server.url()).store(store.clone()).build().unwrap();

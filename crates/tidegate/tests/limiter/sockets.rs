@@ -178,10 +178,24 @@ fn a_hundred_streams_at_five_messages_a_second_are_restored_within_1_3_times_the
 }
 
 #[test]
+fn a_heartbeat_leaves_room_for_a_pong_that_will_not_ask() {
+    let mut pair = Pair::of("binance");
+    let (socket, id) = pair.dial("/ws");
+    let link = (socket.with_unasked_pongs(), id);
+    (0..4).for_each(|number| _ = pair.send(&link, &subscription("binance", number)));
+    drop(pair.wait(link.0.admit_ping()));
+    let now = pair.now();
+    for is_pong in [false, true] {
+        pair.streams.hear_ping(&mut *pair.exchange, now, id, is_pong);
+    }
+    assert_eq!(pair.streams.stats().refused, 0);
+}
+
+#[test]
 fn an_hourly_budget_of_requests_is_one_connections_own() {
     let mut pair = Pair::of("okx");
     let (first, second) = (pair.dial("/ws/v5/public"), pair.dial("/ws/v5/public"));
-    (0..480).for_each(|number| drop(pair.send(&first, &subscription("okx", number))));
+    (0..480).for_each(|number| _ = pair.send(&first, &subscription("okx", number)));
     let unsent = pair.admit(&first.0, &subscription("okx", 480), None).unwrap_err();
     assert_eq!((unsent.error.kind(), unsent.error.pool()), (ErrorKind::Budget, Some("requests")));
     pair.admit(&first.0, "ping", Some(Duration::ZERO)).unwrap();

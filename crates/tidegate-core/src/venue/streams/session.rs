@@ -33,6 +33,8 @@ pub struct Session<T> {
     pub(super) socket: Arc<SocketRule>,
     connection: u64,
     bot: Option<String>,
+    /// Of pings and heartbeats. Only the highest may spend a pool's floor.
+    pub(super) heartbeat_priority: Priority,
     /// The fingerprint of the key that it has logged in with.
     pub(super) key: Option<String>,
     pub(super) topics: Topics,
@@ -62,6 +64,7 @@ impl<T> Session<T> {
             connection,
             bot: bot.map(str::to_owned),
             key: api_key.map(str::trim).filter(|key| !key.is_empty()).map(fingerprint),
+            heartbeat_priority: Priority::Cancel,
             topics,
             awaited: VecDeque::new(),
         })
@@ -75,7 +78,7 @@ impl<T> Session<T> {
     /// Its place among the connections that may be open at once, if the venue counts those.
     /// The permit is held until it closes.
     pub fn seat(&self) -> Option<Call> {
-        self.urgent_call("seat", &self.socket.seat).map(|call| call.max_wait(SEAT_WAIT))
+        self.urgent_call("seat", &self.socket.seat, Priority::Cancel).map(|call| call.max_wait(SEAT_WAIT))
     }
 
     /// A new lease on the seat, to be taken before the old one is given back.
@@ -85,9 +88,19 @@ impl<T> Session<T> {
         Some(call)
     }
 
-    /// A ping or pong frame, if the venue counts those.
+    /// A ping frame, if the venue counts those.
     pub fn ping(&self) -> Option<Call> {
-        self.urgent_call("ping", &self.socket.ping)
+        self.urgent_call("ping", &self.socket.ping, self.heartbeat_priority)
+    }
+
+    /// The same for a pong.
+    pub fn pong(&self) -> Option<Call> {
+        self.urgent_call("pong", &self.socket.ping, Priority::Cancel)
+    }
+
+    /// Pongs will leave without asking, so not even a heartbeat may take the room that is kept for them.
+    pub fn expect_unasked_pongs(&mut self) {
+        self.heartbeat_priority = Priority::Order;
     }
 
     /// The message that keeps the connection alive, or `None` for a ping frame; and how often it is due.
@@ -102,8 +115,8 @@ impl<T> Session<T> {
         self.own_call("refusal", summed(own.chain(shared).map(|pool| (Arc::clone(pool), Units::ZERO))))
     }
 
-    pub(super) fn urgent_call(&self, what: &str, costs: &Costs) -> Option<Call> {
-        let call = || self.own_call(what, costs.clone()).priority(Priority::Cancel).max_wait(HEARTBEAT_WAIT);
+    pub(super) fn urgent_call(&self, what: &str, costs: &Costs, priority: Priority) -> Option<Call> {
+        let call = || self.own_call(what, costs.clone()).priority(priority).max_wait(HEARTBEAT_WAIT);
         (!costs.is_empty()).then(call)
     }
 
