@@ -424,8 +424,8 @@ fn trouble_at_a_stream_host_stops_dials_and_leaves_rest_alone() {
         }
     };
     let closed = |_: &Pair, socket: &Socket| socket.closed(1008);
-    let troubles: [&dyn Fn(&Pair, &Socket) -> Option<Duration>; 3] =
-        [&refused_with(429), &refused_with(403), &closed];
+    type Trouble<'a> = &'a dyn Fn(&Pair, &Socket) -> Option<Duration>;
+    let troubles: [Trouble<'_>; 3] = [&refused_with(429), &refused_with(403), &closed];
     for trouble in troubles {
         let pair = Pair::of("binance");
         assert!(trouble(&pair, &pair.socket("/ws")).is_some());
