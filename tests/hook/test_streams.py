@@ -246,6 +246,7 @@ def test_an_attached_exchange_that_is_pointed_at_a_gateway_is_charged_once(tmp_p
         ("binance", "wss://nbstream.binance.com/equity/ws", None),
         ("binanceus", "wss://stream.binance.us:9443/ws/0", "binance-us"),
         ("okx", "wss://ws.okx.com:443/ws/v5/private", "okx"),
+        ("okx", "wss://ws.okx.com:8443/ws/v5/public", "okx"),
         ("bybit", "wss://stream-demo.bybit.com/v5/private", "bybit@demo"),
         ("bitget", "wss://ws.bitget.com/v3/ws/public", "bitget"),
         ("kraken", "wss://ws-auth.kraken.com/v2", "kraken"),
