@@ -14,6 +14,7 @@ For any other client, ask a `Limiter` before each request:
 
 from ._attach import attach, detach
 from ._errors import Error, EventConflict, OrderConflict, StaleEvent
+from ._feed import Feed, FeedEvent, Source
 from ._guard import Decision, Guard
 from ._limiter import Limiter
 from ._monitor import Monitor
@@ -39,6 +40,8 @@ __all__ = [
     "Decision",
     "Error",
     "EventConflict",
+    "Feed",
+    "FeedEvent",
     "GaveUp",
     "Guard",
     "Limiter",
@@ -55,6 +58,7 @@ __all__ = [
     "Retry",
     "Route",
     "Snapshot",
+    "Source",
     "StaleEvent",
     "Store",
     "attach",

@@ -73,6 +73,16 @@ class Router:
         )
         return Way(limiter, call, venue, target, final_cost, possible_gateway, stock_url)
 
+    def stream_way(self, exchange: Any, url: str) -> tuple[_native.Limiter | None, str, str | None]:
+        """For a WebSocket: the limiter if there is a file, its URL at the venue, and any possible gateway."""
+        if (found := self._venues.at_stream(url)) is not None:
+            return self._limiter(*found), url, None
+        origin, target = _split(url.replace("ws", "http", 1))
+        names_a_venue = self._venues.has_name(unquote(target.split("/")[1]).partition("@")[0])
+        stock_url = _ccxt.stock_stream_url(exchange, url) or url
+        found = self._venues.at_stream(stock_url)
+        return found and self._limiter(found[0], origin), stock_url, origin if names_a_venue else None
+
     def _by_ccxt_rate(
         self, request: Request, upstream: str | None
     ) -> tuple[_native.Limiter, dict[str, float], dict[str, float]]:

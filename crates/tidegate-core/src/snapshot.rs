@@ -140,6 +140,10 @@ impl Ledger {
             pools.push(PoolSnapshot::of(pool, moment));
             notices.extend(Notice::disagreement(pool, now));
         }
+        // Connections come and go, so one's own pool is shown only while it is short.
+        let is_short =
+            |pool: &PoolSnapshot| pool.paused_for.is_some() || (pool.used + pool.held) * 2.0 >= pool.limit;
+        pools.retain(|pool| !pool.scope.contains("connection=") || is_short(pool));
         for rule in venue.iter().flat_map(|venue| &venue.pools) {
             if pools.iter().all(|pool| pool.name != rule.name) {
                 pools.push(PoolSnapshot::of(&Pool::new(&rule.name, "", rule.terms, false, now), moment));

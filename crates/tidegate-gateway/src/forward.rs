@@ -3,9 +3,8 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use http::header::UPGRADE;
 use http::request::Parts;
-use http::{Method, Request, StatusCode};
+use http::{Method, Request};
 use http_body_util::Full;
 use hyper::body::Incoming;
 use tidegate::{Call, Permit, Reply};
@@ -19,8 +18,6 @@ use crate::headers;
 use crate::server::State;
 use crate::upstream::Sent;
 use crate::venues::Door;
-
-const LONGEST_TARGET: usize = 16 << 10;
 
 /// A client's hang-up, or dropping this future, withdraws a call that has not left yet.
 pub(crate) async fn forward(
@@ -69,17 +66,9 @@ pub(crate) async fn forward(
 }
 
 fn check_kind(parts: &Parts, address: &Address) -> Result<(), Refusal> {
-    if address.target.len() > LONGEST_TARGET {
-        return Err(Refusal::invalid(
-            StatusCode::URI_TOO_LONG,
-            "too_large",
-            "its target is longer than 16 KiB",
-        ));
-    }
-    let wants_websocket =
-        parts.headers.get(UPGRADE).is_some_and(|to| to.as_bytes().eq_ignore_ascii_case(b"websocket"));
-    if wants_websocket || parts.method == Method::CONNECT {
-        return Err(Refusal::bad_request("the gateway carries HTTP requests, not tunnels or WebSockets"));
+    address.check_length()?;
+    if parts.method == Method::CONNECT {
+        return Err(Refusal::bad_request("the gateway carries HTTP requests and WebSockets, not tunnels"));
     }
     Ok(())
 }

@@ -6,7 +6,6 @@
 mod address;
 mod answer;
 mod client;
-mod connect;
 mod conversation;
 mod crowd;
 mod forward;
@@ -14,6 +13,7 @@ mod headers;
 mod pages;
 mod request_body;
 mod server;
+mod stream;
 mod upstream;
 mod venues;
 mod visitor;

@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use tidegate::doors::Watch;
 use tidegate::{Config, Error, ErrorKind, Store};
 use tidegate_core::GatewaySettings;
 use tokio::net::{TcpListener, TcpSocket};
@@ -30,6 +31,7 @@ pub struct Gateway {
 pub(crate) struct State {
     pub(crate) settings: GatewaySettings,
     pub(crate) store: Store,
+    pub(crate) watch: Watch,
     pub(crate) venues: Venues,
     pub(crate) crowd: Crowd,
     pub(crate) bodies: Bodies,
@@ -57,7 +59,16 @@ impl Gateway {
         let listener = listen(settings.listen).map_err(unavailable)?;
         let address = listener.local_addr().map_err(unavailable)?;
         let (crowd, bodies, draining, tasks) = Default::default();
-        let state = Arc::new(State { settings, store, venues, crowd, bodies, draining, tasks });
+        let state = Arc::new(State {
+            settings,
+            watch: Watch::new(store.clone()),
+            store,
+            venues,
+            crowd,
+            bodies,
+            draining,
+            tasks,
+        });
         Ok(Gateway { listener, address, state })
     }
 

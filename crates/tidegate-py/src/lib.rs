@@ -9,12 +9,14 @@ mod breaker;
 mod call;
 mod convert;
 mod define;
+mod feed;
 mod guard;
 mod limiter;
 mod orders;
 mod pending;
 mod permit;
 mod process;
+mod socket;
 mod venues;
 mod warnings;
 mod watch;
@@ -30,6 +32,8 @@ mod _native {
     #[pymodule_export]
     use crate::define::{Config, ManualClock, Pool, Route};
     #[pymodule_export]
+    use crate::feed::Feed;
+    #[pymodule_export]
     use crate::guard::{Guard, Retry, Run};
     #[pymodule_export]
     use crate::limiter::{Limiter, Store};
@@ -41,6 +45,8 @@ mod _native {
     use crate::permit::{Outcome, Permit};
     #[pymodule_export]
     use crate::process::{after_fork, before_fork, run_program};
+    #[pymodule_export]
+    use crate::socket::{Message, Socket};
     #[pymodule_export]
     use crate::venues::Venues;
     #[pymodule_export]

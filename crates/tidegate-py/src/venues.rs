@@ -42,6 +42,12 @@ impl Venues {
         self.named(name).is_some_and(|venue| venue.orders.is_watched())
     }
 
+    /// The venue that has a stream at this URL, and the origin of the REST host whose budgets that shares.
+    fn at_stream(&self, url: &str) -> Option<(&str, String)> {
+        let origin = |venue: &Venue| Some(venue.home_of(url)?.to_string().trim_end_matches('/').to_owned());
+        self.venues.iter().find_map(|venue| Some((&*venue.name, origin(venue)?)))
+    }
+
     fn has_name(&self, name: &str) -> bool {
         self.settings.resolve(name).is_ok()
     }

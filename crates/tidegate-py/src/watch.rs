@@ -76,7 +76,7 @@ impl SignedCall {
 
 /// Its calls only wait for other threads, so they need not hold back a fork.
 #[pyclass(frozen, module = "tidegate._native")]
-pub(crate) struct Watch(Owned<doors::Watch>);
+pub(crate) struct Watch(pub(crate) Owned<doors::Watch>);
 
 #[pymethods]
 impl Watch {

@@ -32,6 +32,7 @@ mod params;
 mod plain;
 mod server;
 mod stats;
+mod streams;
 mod window;
 
 pub use binance::{Binance, Product, SECRET, sign};
@@ -47,5 +48,6 @@ pub use kraken_futures::KrakenFutures;
 pub use network::Network;
 pub use okx::Okx;
 pub use plain::{Hint, Limit, Plain};
-pub use server::{Server, ServerOptions};
+pub use server::{Server, ServerOptions, StreamFault};
 pub use stats::{LimitStats, Stats, WindowStats};
+pub use streams::{Dialect, Frame, SocketId, StreamStats, Streams};

@@ -38,7 +38,12 @@ mod breaker;
 mod builder;
 mod clock;
 mod config;
+#[cfg(feature = "feed")]
+#[doc(hidden)]
+pub mod connect;
 mod driver;
+#[cfg(feature = "feed")]
+mod feed;
 #[doc(hidden)]
 pub mod fork;
 mod guard;
@@ -51,6 +56,8 @@ mod pace;
 mod permit;
 mod retry;
 mod slot;
+#[doc(hidden)]
+pub mod socket;
 mod store;
 mod watch;
 
@@ -61,11 +68,18 @@ pub use tidegate_core::{
     Backoff, BanSnapshot, BotSnapshot, BreakerSnapshot, BreakerState, Call, Error, ErrorKind, Notice,
     Outcome, Pool, PoolSnapshot, Priority, Reply, Route, Snapshot, Verdict,
 };
+#[cfg(feature = "feed")]
+pub use tidegate_core::{FeedEvent, GapCause, SourceRole};
 
 pub use crate::breaker::{Attempt, Breaker, BreakerBuilder};
 pub use crate::builder::LimiterBuilder;
 pub use crate::clock::ManualClock;
 pub use crate::config::Config;
+#[cfg(feature = "feed")]
+#[doc(hidden)]
+pub use crate::feed::Delivery;
+#[cfg(feature = "feed")]
+pub use crate::feed::{Feed, FeedBuilder, Source};
 pub use crate::guard::{Guard, GuardBuilder};
 pub use crate::limiter::Limiter;
 pub use crate::orders::{Orders, OrdersBuilder};

@@ -4,10 +4,10 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::{Mutex, RwLock};
+use parking_lot::{Mutex, MutexGuard, RwLock};
 use tidegate_core::{
-    Call, Defaults, Definition, Error, Event, Grant, KnownOrders, Outcome, Pool, Quote, Reading, Reply,
-    Route, Snapshot, Span, Venue,
+    Aliases, Call, Defaults, Definition, Error, Event, Grant, KnownOrders, Outcome, Pool, Quote, Reading,
+    Reply, Route, Snapshot, Span, Venue,
 };
 
 use crate::driver::Driver;
@@ -23,6 +23,7 @@ struct Shared {
     venue: RwLock<Arc<Venue>>,
     defaults: Defaults,
     orders: Mutex<KnownOrders>,
+    aliases: Mutex<Aliases>,
     store: Store,
     driver: Arc<Driver>,
 }
@@ -38,6 +39,7 @@ impl Limiter {
             venue: RwLock::new(Arc::new(venue)),
             defaults,
             orders: Mutex::default(),
+            aliases: Mutex::default(),
             store,
             driver,
         }))
@@ -190,7 +192,12 @@ impl Limiter {
         if KnownOrders::concerns(quote) {
             self.0.orders.lock().learn(quote, &reading, clock.now());
         }
+        self.aliases().learn(&reading);
         (outcome, reading)
+    }
+
+    pub(crate) fn aliases(&self) -> MutexGuard<'_, Aliases> {
+        self.0.aliases.lock()
     }
 
     /// [`acquire`](Limiter::acquire), for a door that has looked at the price first.

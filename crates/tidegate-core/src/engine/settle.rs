@@ -114,7 +114,7 @@ impl Event {
             pool.holds.release(grant.lease, charge.cost);
             if let Ending::MaybeSent(_) = self.ending {
                 // It may have left at any time until it was given up.
-                let until = (self.at + quote.venue.arrival_bound).round_up(UNANSWERED_STEP);
+                let until = (self.at + quote.arrival_bound()).round_up(UNANSWERED_STEP);
                 pool.holds.add(Lease { until, ..grant.lease }, charge.cost);
             }
             if charge.pool.nonce.is_some() && self.used_its_nonce() {

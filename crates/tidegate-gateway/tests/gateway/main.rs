@@ -11,4 +11,5 @@ mod drain;
 mod egress;
 mod endings;
 mod passing;
+mod streams;
 mod waiting;

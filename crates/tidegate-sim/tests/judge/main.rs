@@ -13,6 +13,7 @@ mod okx;
 mod plain;
 mod server;
 mod signers;
+mod sockets;
 
 use std::time::Duration;
 
