@@ -14,6 +14,7 @@ For any other client, ask a `Limiter` before each request:
 
 from ._attach import attach, detach
 from ._errors import Error, EventConflict, OrderConflict, StaleEvent
+from ._feed import Feed, FeedEvent, Source
 from ._guard import Decision, Guard
 from ._limiter import Limiter
 from ._monitor import Monitor
@@ -51,6 +52,8 @@ __all__ = [
     "Decision",
     "Error",
     "EventConflict",
+    "Feed",
+    "FeedEvent",
     "GaveUp",
     "Guard",
     "Limiter",
@@ -68,6 +71,7 @@ __all__ = [
     "Retry",
     "Route",
     "Snapshot",
+    "Source",
     "StaleEvent",
     "Store",
     "UsageSnapshot",

@@ -3,9 +3,8 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use http::header::UPGRADE;
 use http::request::Parts;
-use http::{HeaderValue, Method, Request, StatusCode};
+use http::{HeaderValue, Method, Request};
 use http_body_util::Full;
 use hyper::body::Incoming;
 use tidegate::{Call, Permit};
@@ -22,8 +21,6 @@ use crate::server::State;
 use crate::shared_read;
 use crate::venues::Door;
 use crate::watched::watched;
-
-const LONGEST_TARGET: usize = 16 << 10;
 
 /// A client's hang-up, or dropping this future, withdraws a call that has not left yet.
 pub(crate) async fn forward(
@@ -110,17 +107,9 @@ pub(crate) fn hung_up() -> Refusal {
 }
 
 fn check_kind(parts: &Parts, address: &Address) -> Result<(), Refusal> {
-    if address.target.len() > LONGEST_TARGET {
-        return Err(Refusal::invalid(
-            StatusCode::URI_TOO_LONG,
-            "too_large",
-            "its target is longer than 16 KiB",
-        ));
-    }
-    let wants_websocket =
-        parts.headers.get(UPGRADE).is_some_and(|to| to.as_bytes().eq_ignore_ascii_case(b"websocket"));
-    if wants_websocket || parts.method == Method::CONNECT {
-        return Err(Refusal::bad_request("the gateway carries HTTP requests, not tunnels or WebSockets"));
+    address.check_length()?;
+    if parts.method == Method::CONNECT {
+        return Err(Refusal::bad_request("the gateway carries HTTP requests and WebSockets, not tunnels"));
     }
     Ok(())
 }

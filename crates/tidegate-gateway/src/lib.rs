@@ -6,7 +6,6 @@
 mod address;
 mod answer;
 mod client;
-mod connect;
 mod conversation;
 mod crowd;
 mod exchange;
@@ -21,6 +20,7 @@ mod request_body;
 mod server;
 mod shared_read;
 mod status;
+mod stream;
 mod upstream;
 mod venues;
 mod visitor;

@@ -4,9 +4,9 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::{Mutex, RwLock};
+use parking_lot::{Mutex, MutexGuard, RwLock};
 use tidegate_core::{
-    AuditEntry, Call, Defaults, Definition, Engine, Error, ErrorKind, Event, KnownOrders, Outcome, Pool,
+    Aliases, AuditEntry, Call, Defaults, Definition, Engine, Error, ErrorKind, Event, KnownOrders, Outcome, Pool,
     Quote, Reading, Reply, Route, Snapshot, Span, UnixTime, Venue, Verdict,
 };
 
@@ -24,6 +24,7 @@ struct Shared {
     venue: RwLock<Arc<Venue>>,
     defaults: Defaults,
     orders: Mutex<KnownOrders>,
+    aliases: Mutex<Aliases>,
     store: Store,
     driver: Arc<Driver>,
     audit: Option<Audit>,
@@ -48,6 +49,7 @@ impl Limiter {
             venue: RwLock::new(Arc::new(venue)),
             defaults,
             orders: Mutex::default(),
+            aliases: Mutex::default(),
             store,
             driver,
             audit,
@@ -208,7 +210,12 @@ impl Limiter {
         if KnownOrders::concerns(quote) {
             self.0.orders.lock().learn(quote, &reading, clock.now());
         }
+        self.aliases().learn(&reading);
         (outcome, reading)
+    }
+
+    pub(crate) fn aliases(&self) -> MutexGuard<'_, Aliases> {
+        self.0.aliases.lock()
     }
 
     /// [`acquire`](Limiter::acquire), for a door that has looked at the price first.

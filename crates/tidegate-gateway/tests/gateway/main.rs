@@ -15,4 +15,5 @@ mod observing;
 mod passing;
 mod reload;
 mod sharing;
+mod streams;
 mod waiting;

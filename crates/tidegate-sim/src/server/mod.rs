@@ -1,5 +1,8 @@
 //! An [`Exchange`] on a socket, in real time.
 
+mod sockets;
+mod wire;
+
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
@@ -7,6 +10,7 @@ use std::{fmt, io};
 
 use bytes::Bytes;
 use http::StatusCode;
+use http::header::SEC_WEBSOCKET_KEY;
 use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
@@ -15,11 +19,14 @@ use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
 use serde_json::json;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::sync::watch;
 use tokio::task::{JoinHandle, JoinSet};
 
+use self::sockets::Conditions;
+pub use self::sockets::StreamFault;
 use crate::exchange::{json_reply, millis, set_header};
 use crate::params::Params;
-use crate::{Exchange, Network, Outage, Request, Response, Stats, is_silence};
+use crate::{Exchange, Network, Outage, Request, Response, Stats, Streams, is_silence};
 
 /// Deep enough that a burst of new connections is not made to wait for TCP's one-second retry.
 const BACKLOG: u32 = 1024;
@@ -45,11 +52,11 @@ impl Default for ServerOptions {
     }
 }
 
-/// Serves an [`Exchange`] over HTTP/1.1 until it is dropped.
+/// Serves an [`Exchange`] over HTTP/1.1 and WebSockets until it is dropped.
 ///
-/// Each reply carries `X-Sim-Held-Us`, the time that the call spent here, simulated delay included. Three
-/// routes are neither counted nor delayed: `GET /_sim/stats`, `POST /_sim/ban?seconds=N` and
-/// `POST /_sim/outage?kind=unavailable|silent|none`.
+/// Each reply carries `X-Sim-Held-Us`, the time that the call spent here, simulated delay included. These
+/// routes are neither counted nor delayed: `GET /_sim/stats`, `POST /_sim/ban?seconds=N`,
+/// `POST /_sim/outage?kind=unavailable|silent|none` and `POST /_sim/streams` with `rate` or `fault`.
 pub struct Server {
     address: SocketAddr,
     venue: Arc<Venue>,
@@ -70,6 +77,8 @@ impl Server {
         let listener = socket.listen(BACKLOG)?;
         let address = listener.local_addr()?;
         let venue = Arc::new(Venue {
+            streams: Mutex::new(Streams::of(&exchange)),
+            conditions: watch::Sender::default(),
             exchange: Mutex::new(Box::new(exchange)),
             network: options.network.map(Mutex::new),
             clock_offset_ms: options.clock_offset_ms,
@@ -130,9 +139,13 @@ async fn accept(listener: TcpListener, venue: Arc<Venue>) {
 
 async fn converse(stream: TcpStream, venue: Arc<Venue>) {
     let _ = stream.set_nodelay(true);
-    let service = service_fn(|request| async {
+    let opened = Mutex::new(None);
+    let service = service_fn(|request: http::Request<Incoming>| async {
         let arrived = Instant::now();
-        let mut reply = venue.answer(request).await;
+        let mut reply = match request.headers().contains_key(SEC_WEBSOCKET_KEY) {
+            true => venue.open_socket(request, &opened).await,
+            false => venue.answer(request).await,
+        };
         if is_silence(&reply) {
             tokio::time::sleep(LONGEST_SILENCE).await;
             return Err(io::Error::from(io::ErrorKind::TimedOut));
@@ -142,11 +155,21 @@ async fn converse(stream: TcpStream, venue: Arc<Venue>) {
     });
     // With half-close allowed, hyper sees a call through after its client has gone, as a real venue does.
     // An error here is the client's to notice.
-    let _ = http1::Builder::new().half_close(true).serve_connection(TokioIo::new(stream), service).await;
+    let connection = http1::Builder::new().half_close(true).serve_connection(TokioIo::new(stream), service);
+    let _ = connection.with_upgrades().await;
+    if let Some((id, upgrade)) = opened.into_inner() {
+        if let Ok(upgraded) = upgrade.await {
+            wire::converse(upgraded, id, &venue, venue.conditions.subscribe()).await;
+        }
+        venue.with_streams(|streams, _, _| streams.hang_up(id));
+    }
 }
 
 struct Venue {
     exchange: Mutex<Box<dyn Exchange>>,
+    /// Locked after `exchange`.
+    streams: Mutex<Option<Streams>>,
+    conditions: watch::Sender<Conditions>,
     network: Option<Mutex<Network>>,
     clock_offset_ms: i64,
 }
@@ -162,7 +185,8 @@ impl Venue {
         let mut exchange = self.exchange.lock();
         let now = self.now();
         exchange.advance(now);
-        (now, exchange.stats())
+        let streams = self.streams.lock().as_ref().map(Streams::stats).unwrap_or_default();
+        (now, Stats { streams, ..exchange.stats() })
     }
 
     fn ban(&self, length: Duration) -> bool {
@@ -187,8 +211,12 @@ impl Venue {
         reply
     }
 
+    fn delay(&self) -> Option<Duration> {
+        self.network.as_ref().map(|network| network.lock().delay())
+    }
+
     async fn travel(&self) {
-        if let Some(delay) = self.network.as_ref().map(|network| network.lock().delay()) {
+        if let Some(delay) = self.delay() {
             tokio::time::sleep(delay).await;
         }
     }
@@ -202,8 +230,11 @@ impl Venue {
                 None => self.complain(StatusCode::BAD_REQUEST, "give a whole number, as in ?seconds=120"),
             },
             ("POST", "/_sim/outage") => self.switch_outage(Params::of(request).get("kind")),
-            _ => self
-                .complain(StatusCode::NOT_FOUND, "try GET /_sim/stats, POST /_sim/ban or POST /_sim/outage"),
+            ("POST", "/_sim/streams") => self.disturb_streams(&Params::of(request)),
+            _ => self.complain(
+                StatusCode::NOT_FOUND,
+                "try GET /_sim/stats, or POST /_sim/ban, /_sim/outage or /_sim/streams",
+            ),
         }
     }
 
