@@ -3,14 +3,15 @@
 from . import _native
 from ._errors import check_type
 from ._native import Config
-from ._process import PerProcess
+from ._process import PerProcess, log_warnings
 
 
 class Store:
     """Where budgets and pauses are kept. Limiters on one store share them.
 
     Args:
-        url: "memory" or "sqlite:FOLDER". The default is the store that the `tidegate` program uses here.
+        url: "memory", "sqlite:FOLDER", or "redis://HOST" for several hosts. The default is the store that the
+            `tidegate` program uses here.
         config: Where to look for that default, in place of `Config.discover()`.
     """
 
@@ -22,7 +23,8 @@ class Store:
             nonlocal url
             store = _native.Store(url, settings)
             # A forked child must find the same store, whatever its folder and variables are by then.
-            url = store.url_on_disk() or url
+            url = store.secret_url()
+            log_warnings()
             return store
 
         self._native = PerProcess(connect)

@@ -13,7 +13,7 @@ pub(crate) struct Settings {
     #[arg(long, global = true, value_name = "FILE")]
     pub(crate) config: Option<PathBuf>,
 
-    /// Where budgets and bans are kept: memory or sqlite:FOLDER [env: TIDEGATE_STORE] [default: SQLite in the user's state folder]
+    /// Where budgets and bans are kept: memory, sqlite:FOLDER or redis://HOST [env: TIDEGATE_STORE] [default: SQLite in the user's state folder]
     #[arg(long, global = true, value_name = "URL")]
     store: Option<String>,
 }
@@ -24,6 +24,10 @@ impl Settings {
     }
 
     pub(crate) fn store(&self, config: &Config) -> Result<Store, Failure> {
+        // A store warns of its settings as it opens, and most commands keep no log.
+        let log = tracing_subscriber::fmt().with_writer(std::io::stderr).without_time().with_target(false);
+        let _log =
+            (!tracing::dispatcher::has_been_set()).then(|| tracing::subscriber::set_default(log.finish()));
         match &self.store {
             Some(url) => Store::open(url).map_err(|error| match error.kind() {
                 ErrorKind::Config => Failure::usage(format!("--store: {error}")),

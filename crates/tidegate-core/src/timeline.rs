@@ -1,9 +1,11 @@
-//! A clock that a machine's processes share, that survives reboots, and that a step of the wall clock does not move.
+//! A clock that a store's processes share, that survives reboots, and that a step of the wall clock does not move.
 
 use crate::time::{Span, Time, UnixTime};
 
 /// Where the system names no boot, a wall clock this far from the store's time is taken for a reboot.
 const REBOOT_GAP: Span = Span::secs(300);
+/// Two machines' clocks part by one in this many, at worst: the fastest that NTP slews one.
+const DRIFT: i64 = 2_000;
 
 /// What the operating system says of the time.
 #[derive(Clone, Debug)]
@@ -45,6 +47,45 @@ impl Anchor {
     }
 }
 
+/// Ties this machine's time since boot to the clock of a store on another: the origin lies in an interval.
+#[derive(Clone, Copy, Debug)]
+pub struct Bearing {
+    earliest: Time,
+    latest: Time,
+    /// The uptime at which the interval held.
+    taken: Span,
+}
+
+impl Bearing {
+    /// From a time that the store stated at some moment between two uptimes.
+    pub fn take(stated: Time, sent: Span, received: Span) -> Bearing {
+        Bearing { earliest: stated - received, latest: stated - sent, taken: received }
+    }
+
+    /// What both say, so that a slow reply spoils nothing. If they disagree, the store's latest word holds.
+    #[must_use]
+    pub fn narrowed(self, fresh: Bearing) -> Bearing {
+        let drift = self.drift(fresh.taken);
+        let earliest = fresh.earliest.max(self.earliest - drift);
+        let latest = fresh.latest.min(self.latest + drift);
+        if earliest <= latest { Bearing { earliest, latest, ..fresh } } else { fresh }
+    }
+
+    /// The store's time at this machine's boot, as near as can be told.
+    pub fn origin(self) -> Time {
+        self.earliest + Span((self.latest - self.earliest).0 / 2)
+    }
+
+    /// The latest that the store's time can be, unless its clock has been stepped.
+    pub fn at_most(self, uptime: Span) -> Time {
+        self.latest + self.drift(uptime) + uptime
+    }
+
+    fn drift(self, uptime: Span) -> Span {
+        (uptime - self.taken).part(DRIFT)
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -77,5 +118,19 @@ mod tests {
         assert_eq!(time_after(&first, &readings(Some("b"), 20, 50_600)), 600);
         assert_eq!(time_after(&first, &readings(Some("b"), 20, 0)), 0);
         assert_eq!(time_after(&readings(None, 100, 50_000), &readings(None, 20, 50_060)), 60);
+    }
+
+    #[test]
+    fn a_slow_reply_does_not_move_a_distant_stores_time_but_a_contradiction_does() {
+        let at = |stated, sent, received| {
+            Bearing::take(Time(Span::millis(stated).0), Span::millis(sent), Span::millis(received))
+        };
+        let known = at(5_040, 0, 80);
+        let origin = |bearing: Bearing| (bearing.origin().0 + 500) / 1_000;
+        assert_eq!(origin(known), 5_000);
+        assert_eq!(origin(known.narrowed(at(5_140, 100, 900))), 5_000);
+        assert_eq!(origin(known.narrowed(at(5_111, 100, 102))), 5_010);
+        assert_eq!(origin(known.narrowed(at(9_140, 100, 180))), 9_000);
+        assert_eq!(known.at_most(Span::millis(2_000_080)), Time(Span::millis(2_006_120).0));
     }
 }

@@ -1,5 +1,6 @@
 //! Where the time comes from: the operating system, or a test.
 
+use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
@@ -13,24 +14,45 @@ const MANUAL_START: Duration = Duration::from_secs(1_800_000_000);
 
 #[derive(Clone, Debug)]
 pub(crate) enum Clock {
-    /// The time since boot, counted from the store's time at that boot.
-    System {
-        origin: Time,
-    },
+    System(Origin),
     Manual(ManualClock),
 }
 
+/// The store's time at this boot. A store on another machine corrects it with each answer.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Origin(Arc<AtomicI64>);
+
+impl Origin {
+    pub(crate) fn at(origin: Time) -> Origin {
+        Origin(Arc::new(origin.0.into()))
+    }
+
+    #[cfg(feature = "redis")]
+    pub(crate) fn set(&self, origin: Time) {
+        self.0.store(origin.0, Ordering::Relaxed);
+    }
+
+    /// The store's time now.
+    pub(crate) fn time(&self) -> Time {
+        Time(self.0.load(Ordering::Relaxed)) + uptime()
+    }
+}
+
 impl Clock {
+    pub(crate) fn is_real(&self) -> bool {
+        matches!(self, Clock::System(_))
+    }
+
     pub(crate) fn time(&self) -> Time {
         match self {
-            Clock::System { origin } => *origin + uptime(),
+            Clock::System(origin) => origin.time(),
             Clock::Manual(clock) => clock.0.lock().time,
         }
     }
 
     pub(crate) fn wall(&self) -> UnixTime {
         match self {
-            Clock::System { .. } => SystemTime::now().into(),
+            Clock::System(_) => SystemTime::now().into(),
             Clock::Manual(clock) => clock.now().into(),
         }
     }
@@ -47,7 +69,7 @@ pub(crate) fn readings() -> Readings {
 
 /// Unlike `Instant`, this can be compared between processes, and goes on while a laptop sleeps.
 #[cfg(unix)]
-fn uptime() -> Span {
+pub(crate) fn uptime() -> Span {
     use rustix::time::{ClockId, clock_gettime};
     #[cfg(target_os = "linux")]
     let time = clock_gettime(ClockId::Boottime);
@@ -58,7 +80,7 @@ fn uptime() -> Span {
 
 /// Steady within a process. Between processes it is only as good as the wall clock was when each started.
 #[cfg(not(unix))]
-fn uptime() -> Span {
+pub(crate) fn uptime() -> Span {
     static START: std::sync::LazyLock<(UnixTime, std::time::Instant)> =
         std::sync::LazyLock::new(|| (SystemTime::now().into(), std::time::Instant::now()));
     Span(START.0.0) + START.1.elapsed().into()

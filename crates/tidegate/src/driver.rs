@@ -4,6 +4,8 @@
 //! everyone: the caller itself if that cannot block or it does not mind, and otherwise a thread that is
 //! started when first needed. That thread is also the timer.
 
+mod remote;
+
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
@@ -12,9 +14,11 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tidegate_core::{
-    Ending, Engine, Error, Event, Grant, Health, Quote, Snapshot, Span, Ticket, Time, Venue,
+    Ending, Engine, Error, Event, Grant, Health, Key, Notice, Quote, Snapshot, Span, Ticket, Time, VENUE_KEY,
+    Venue,
 };
 
+use self::remote::{Backlog, ENDING_LINGERS};
 use crate::Store;
 use crate::clock::Clock;
 use crate::fork::Work;
@@ -36,6 +40,7 @@ pub(crate) struct Driver {
     pub(crate) clock: Clock,
     /// Whether a step is quick enough to run wherever it is needed.
     steps_inline: bool,
+    is_remote: bool,
     inbox: Mutex<Inbox>,
     desk: Mutex<Desk>,
 }
@@ -45,6 +50,8 @@ struct Inbox {
     inputs: Vec<Input>,
     next_ticket: Ticket,
     wake_at: Option<Time>,
+    /// When the thread will look at the inbox of its own accord.
+    thread_wakes_at: Option<Time>,
     thread: Option<Thread>,
     closed: bool,
 }
@@ -54,13 +61,42 @@ enum Input {
     Submit(Ticket, Arc<Quote>, Time, Token),
     Withdraw(Ticket, Arc<Quote>),
     End(Event),
+    /// Has these records read, where reading takes a trip.
+    Ask(Vec<Key>),
     Flush(Arc<Slot<()>>),
+}
+
+impl Input {
+    fn ending(&self) -> Option<&Event> {
+        if let Input::End(event) = self { Some(event) } else { None }
+    }
 }
 
 #[derive(Debug)]
 struct Desk {
     engine: Engine<Token>,
     book: Book,
+    backlog: Backlog,
+}
+
+/// What to hand out once the desk is unlocked.
+#[derive(Default)]
+struct Outbox {
+    decisions: Vec<(Token, Decision)>,
+    flushes: Vec<Arc<Slot<()>>>,
+    notices: Vec<Notice>,
+}
+
+impl Outbox {
+    fn commit(&mut self, engine: &mut Engine<Token>, flushes: &mut Vec<Arc<Slot<()>>>) {
+        engine.commit(|slot, decision| self.decisions.push((slot, decision)));
+        self.flushes.append(flushes);
+        // A step that was run again has said the same again.
+        for notice in engine.notices() {
+            self.notices.retain(|told| (told.kind, &told.subject) != (notice.kind, &notice.subject));
+            self.notices.push(notice);
+        }
+    }
 }
 
 impl Driver {
@@ -74,12 +110,20 @@ impl Driver {
         let driver = Arc::new(Driver {
             name,
             steps_inline: book.is_in_memory() || matches!(clock, Clock::Manual(_)),
-            desk: Mutex::new(Desk { engine: Engine::new(store.new_owner(), most_waiters), book }),
+            is_remote: matches!(book, Book::Remote(_)),
+            desk: Mutex::new(Desk {
+                engine: Engine::new(store.new_owner(), most_waiters),
+                book,
+                backlog: Backlog::default(),
+            }),
             clock,
             inbox: Mutex::default(),
         });
         if let Clock::Manual(clock) = &driver.clock {
             clock.drive(&driver);
+        } else if driver.is_remote {
+            // This connects, and starts the watch on the ledger.
+            driver.work();
         }
         Ok(driver)
     }
@@ -96,7 +140,14 @@ impl Driver {
     }
 
     pub(crate) fn tell(self: &Arc<Self>, event: Event) {
-        self.send(Input::End(event));
+        let mut inbox = self.inbox.lock();
+        inbox.inputs.push(Input::End(event));
+        let wake_at = inbox.wake_at;
+        let may_linger = self.is_remote && self.clock.is_real() && self.set_alarm(&mut inbox, wake_at);
+        drop(inbox);
+        if !may_linger {
+            self.nudge();
+        }
     }
 
     pub(crate) async fn flush(self: &Arc<Self>) {
@@ -112,20 +163,41 @@ impl Driver {
 
     /// Has the inbox seen to, without waiting for the store.
     pub(crate) fn nudge(self: &Arc<Self>) {
-        if self.steps_inline || !self.rouse_thread(&mut self.inbox.lock()) {
+        if self.is_remote && self.clock.is_real() {
+            self.work();
+        } else if self.steps_inline || !self.rouse_thread(&mut self.inbox.lock()) {
             self.pump();
         }
     }
 
-    /// Sees to the inbox and the queue on this thread.
+    /// Has the inbox seen to, for a caller that is about to block until its own call is decided.
+    pub(crate) fn hasten(self: &Arc<Self>) {
+        if self.is_remote { self.nudge() } else { self.pump() }
+    }
+
+    /// Sees to the inbox and the queue, and waits for the store.
     pub(crate) fn pump(self: &Arc<Self>) {
-        let (mut decisions, mut flushes) = (Vec::new(), Vec::new());
+        if self.is_remote { self.await_store(Vec::new()) } else { self.work() }
+    }
+
+    /// Sees to the inbox and the queue on this thread. It waits for a store only if that is on this machine.
+    fn work(self: &Arc<Self>) {
+        let mut outbox = Outbox::default();
         let mut desk = self.desk.lock();
-        let wake_at = self.step(&mut desk, &mut flushes);
-        desk.engine.commit(|slot, decision| decisions.push((slot, decision)));
-        let notices: Vec<_> = desk.engine.notices().collect();
-        self.set_alarm(wake_at);
+        let wake_at = match &mut *desk {
+            Desk { engine, book: Book::Remote(remote), backlog } => {
+                self.work_remote(engine, remote, backlog, &mut outbox)
+            }
+            desk => {
+                let mut flushes = Vec::new();
+                let wake_at = self.step(desk, &mut flushes);
+                outbox.commit(&mut desk.engine, &mut flushes);
+                wake_at
+            }
+        };
+        self.set_alarm(&mut self.inbox.lock(), wake_at);
         drop(desk);
+        let Outbox { decisions, flushes, notices } = outbox;
 
         // Waking a task or logging can run other people's code, so no lock is held from here on.
         for (slot, decision) in decisions {
@@ -141,7 +213,7 @@ impl Driver {
         }
     }
 
-    fn step(&self, Desk { engine, book }: &mut Desk, flushes: &mut Vec<Arc<Slot<()>>>) -> Option<Time> {
+    fn step(&self, Desk { engine, book, .. }: &mut Desk, flushes: &mut Vec<Arc<Slot<()>>>) -> Option<Time> {
         let mut locked_since = None;
         loop {
             let inputs = std::mem::take(&mut self.inbox.lock().inputs);
@@ -150,6 +222,7 @@ impl Driver {
                     Input::Submit(ticket, quote, at, slot) => engine.submit(ticket, quote, at, slot),
                     Input::Withdraw(ticket, quote) => engine.withdraw(ticket, &quote),
                     Input::End(event) => engine.end(event),
+                    Input::Ask(_) => {}
                     Input::Flush(slot) => flushes.push(slot),
                 }
             }
@@ -167,13 +240,13 @@ impl Driver {
         }
     }
 
-    fn set_alarm(self: &Arc<Self>, wake_at: Option<Time>) {
-        let mut inbox = self.inbox.lock();
-        let is_sooner = wake_at.is_some_and(|new| inbox.wake_at.is_none_or(|old| new < old));
-        inbox.wake_at = wake_at;
-        if is_sooner && matches!(self.clock, Clock::System { .. }) {
-            self.rouse_thread(&mut inbox);
-        }
+    /// Returns whether the thread will wake in time.
+    fn set_alarm(self: &Arc<Self>, inbox: &mut Inbox, wake_at: Option<Time>) -> bool {
+        let lingering = (self.is_remote && self.clock.is_real() && !inbox.inputs.is_empty())
+            .then(|| self.clock.time() + ENDING_LINGERS);
+        inbox.wake_at = wake_at.into_iter().chain(lingering).min();
+        let is_sooner = inbox.wake_at.is_some_and(|new| inbox.thread_wakes_at.is_none_or(|old| new < old));
+        !is_sooner || (self.clock.is_real() && self.rouse_thread(inbox))
     }
 
     pub(crate) fn wake_at(&self) -> Option<Time> {
@@ -195,15 +268,17 @@ impl Driver {
     fn run(self: Arc<Self>) {
         loop {
             let work = Work::begin();
-            let inbox = self.inbox.lock();
-            let (is_closed, has_inputs, wake_at) = (inbox.closed, !inbox.inputs.is_empty(), inbox.wake_at);
+            let mut inbox = self.inbox.lock();
+            let (is_closed, wake_at) = (inbox.closed, inbox.wake_at);
+            let has_inputs = !self.is_remote && !inbox.inputs.is_empty();
+            inbox.thread_wakes_at = wake_at;
             drop(inbox);
             let sleep = wake_at.map(|at| (at - self.clock.time()).duration());
             if is_closed {
                 // This may close a connection, which is work too.
                 return drop(self);
             } else if has_inputs || sleep == Some(Duration::ZERO) {
-                self.pump();
+                self.work();
             } else {
                 drop(work);
                 sleep.map_or_else(std::thread::park, std::thread::park_timeout);
@@ -221,13 +296,20 @@ impl Driver {
     }
 
     pub(crate) fn estimate(self: &Arc<Self>, quote: &Quote) -> Result<Option<Span>, Error> {
-        self.pump();
-        let Desk { engine, book } = &mut *self.desk.lock();
+        if self.is_remote {
+            self.await_store(quote.keys().collect())
+        } else {
+            self.work()
+        }
+        let Desk { engine, book, .. } = &mut *self.desk.lock();
         book.look(quote, |ledger| engine.estimate(quote, ledger, self.clock.time()))
     }
 
     /// The view from this process, if it is cut off from its store.
-    pub(crate) fn snapshot_apart(&self, name: &str, venue: &Venue) -> Option<Snapshot> {
+    pub(crate) fn snapshot_apart(self: &Arc<Self>, name: &str, venue: &Venue) -> Option<Snapshot> {
+        if self.is_remote {
+            self.await_store(vec![VENUE_KEY]);
+        }
         self.desk.lock().book.snapshot_apart(name, venue, self.clock.time())
     }
 }

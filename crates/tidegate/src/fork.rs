@@ -14,15 +14,19 @@ use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 /// How many threads are at work. It is no lock, because a lock's queue would outlive its threads in the child.
 static WORKERS: AtomicUsize = AtomicUsize::new(0);
 const FORKING: usize = usize::MAX;
+/// How many forks are waiting for the work to end.
+static WAITING_FORKS: AtomicUsize = AtomicUsize::new(0);
 const RECHECK: Duration = Duration::from_micros(200);
 
 static CONNECTIONS: Mutex<Vec<Weak<dyn Close>>> = Mutex::new(Vec::new());
 
 /// Waits for all work to end, holds back any more, and closes every connection.
 pub fn before() {
+    WAITING_FORKS.fetch_add(1, SeqCst);
     while WORKERS.compare_exchange(0, FORKING, SeqCst, SeqCst).is_err() {
         std::thread::sleep(RECHECK);
     }
+    WAITING_FORKS.fetch_sub(1, SeqCst);
     CONNECTIONS.lock().iter().filter_map(Weak::upgrade).for_each(|connection| connection.close());
 }
 
@@ -44,6 +48,14 @@ impl Work {
                 None => std::thread::sleep(RECHECK),
             }
         }
+    }
+
+    /// Lets a fork that is waiting go first. For slow work that nothing else waits for, and never nested.
+    pub(crate) fn begin_after_forks() -> Work {
+        while WAITING_FORKS.load(SeqCst) > 0 {
+            std::thread::sleep(RECHECK);
+        }
+        Work::begin()
     }
 
     /// `None` during a fork.

@@ -1,6 +1,7 @@
 //! One value, handed once to a waiter that may be a task or a thread.
 
 use std::task::{Context, Poll, Waker};
+use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 
@@ -53,6 +54,17 @@ impl<T> Slot<T> {
             }
             self.filled.wait(&mut state);
         }
+    }
+
+    /// Blocks for a while at most.
+    pub(crate) fn wait(&self, patience: Duration) -> Option<T> {
+        let mut state = self.state.lock();
+        self.filled.wait_while_for(&mut state, |state| matches!(state, State::Waiting(_)), patience);
+        match std::mem::replace(&mut *state, State::Closed) {
+            State::Filled(value) => return Some(value),
+            unfilled => *state = unfilled,
+        }
+        None
     }
 
     /// Stops waiting, and says how things stood.

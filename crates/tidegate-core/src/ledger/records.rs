@@ -45,6 +45,11 @@ impl Ledger {
         Ok(())
     }
 
+    /// The keys of the records that it has.
+    pub fn keys(&self) -> impl Iterator<Item = Key> {
+        self.pools.keys().copied().chain([VENUE_KEY])
+    }
+
     /// One record, as the store should keep it.
     pub fn save(&self, key: Key, now: Time) -> Option<Record> {
         if key == VENUE_KEY {

@@ -1,8 +1,9 @@
 //! What a store outside this process must offer. It knows nothing of rate limits.
 
 use std::fmt::Debug;
+use std::time::Duration;
 
-use tidegate_core::{Error, Key, Ledger, Record, Time};
+use tidegate_core::{Error, Key, Ledger, Record, Time, VENUE_KEY};
 
 /// The records that exist, among those asked for, sorted by key.
 pub(crate) type Rows = Vec<(Key, Vec<u8>)>;
@@ -41,8 +42,50 @@ pub(crate) trait Backend: Debug + Send {
     /// The names of the ledgers that have records.
     fn ledgers(&mut self) -> Result<Vec<String>, Error>;
 
-    /// Another connection to the same store.
-    fn connect_again(&self) -> Result<Box<dyn Backend>, Error>;
+    /// A limiter's own way to a ledger, and all of its records.
+    fn access(&mut self, ledger: &str) -> Result<(Access, Rows), Error>;
+}
+
+pub(crate) enum Access {
+    /// The store is on this machine, so a step can run under its lock.
+    Local(Box<dyn Backend>),
+    /// The store is across a network, and may leave an errand unanswered for `timeout`.
+    Remote { courier: Box<dyn Courier>, timeout: Duration },
+}
+
+/// One limiter's connection to its ledger in a distant store. Its methods block.
+pub(crate) trait Courier: Debug + Send {
+    /// Reads these records, or the whole ledger if it is small.
+    fn read(&mut self, keys: &[Key]) -> Result<Seen, Error>;
+
+    /// Writes, unless a record is not as expected: then it gives them as they are.
+    /// After an error the write may have happened, but it cannot happen later.
+    fn swap(&mut self, offer: &Offer) -> Result<Option<Seen>, Error>;
+}
+
+/// A step's result, and the records that it rests on.
+#[derive(Debug)]
+pub(crate) struct Offer {
+    /// Sorted, as the others are.
+    pub(crate) keys: Vec<Key>,
+    pub(crate) expected: Rows,
+    pub(crate) records: Vec<(Key, Record)>,
+    pub(crate) now: Time,
+}
+
+impl Offer {
+    pub(crate) fn record(&self, key: Key) -> Option<&Record> {
+        self.records.binary_search_by_key(&key, |(key, _)| *key).ok().map(|at| &self.records[at].1)
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Seen {
+    /// Which records were read, unless all were.
+    pub(crate) keys: Option<Vec<Key>>,
+    pub(crate) rows: Rows,
+    /// The store no longer has something that this courier saw it have.
+    pub(crate) has_lost: bool,
 }
 
 /// Makes `keys` in the ledger what `rows` says, absent ones included.
@@ -60,6 +103,14 @@ pub(crate) fn keys_of(rows: &Rows) -> Vec<Key> {
     rows.iter().map(|(key, _)| *key).collect()
 }
 
-fn find(rows: &Rows, key: Key) -> Option<&[u8]> {
+/// Each once, and the venue's among them.
+pub(crate) fn sorted(keys: impl Iterator<Item = Key>) -> Vec<Key> {
+    let mut keys: Vec<Key> = keys.chain([VENUE_KEY]).collect();
+    keys.sort_unstable();
+    keys.dedup();
+    keys
+}
+
+pub(crate) fn find(rows: &Rows, key: Key) -> Option<&[u8]> {
     rows.binary_search_by_key(&key, |(key, _)| *key).ok().map(|at| &rows[at].1[..])
 }

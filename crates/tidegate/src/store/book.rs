@@ -3,18 +3,20 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use tidegate_core::{Engine, Key, Ledger, Notice, Quote, Snapshot, Span, Time, VENUE_KEY, Venue};
+use tidegate_core::{Engine, Error, Key, Ledger, Notice, Now, Owner, Quote, Snapshot, Span, Time, Venue};
 
-use super::backend::{self, Backend, Failure, Rows, Wanted};
+use super::backend::{self, Access, Backend, Failure, Rows, Wanted, sorted};
+use super::remote::Remote;
 use crate::clock::Clock;
 
 /// How often an idle process tries a store that was out of reach.
-const RETRY_EVERY: Span = Span(250_000);
+pub(super) const RETRY_EVERY: Span = Span(250_000);
 
 #[derive(Debug)]
 pub(crate) enum Book {
     Memory(Arc<Mutex<Ledger>>),
     Stored(Box<Stored>),
+    Remote(Box<Remote>),
 }
 
 #[derive(Debug)]
@@ -24,8 +26,36 @@ pub(crate) struct Stored {
     ledger_name: String,
     /// The records as last read or written.
     known: Ledger,
-    /// The private copy, while the store is out of reach.
-    apart: Option<(Ledger, Notice)>,
+    apart: Option<Apart>,
+}
+
+/// The private copy, while the store is out of reach.
+#[derive(Debug)]
+pub(super) struct Apart {
+    pub(super) copy: Ledger,
+    notice: Notice,
+    /// Whether any step has run on it. A gateway's idle venues have nothing to say or to write back.
+    pub(super) is_used: bool,
+}
+
+impl Apart {
+    pub(super) fn begin(mut copy: Ledger, owner: Owner, store_name: &str, cause: &str) -> Apart {
+        copy.go_apart(owner);
+        Apart { copy, notice: Notice::store_unreachable(store_name, cause), is_used: false }
+    }
+
+    pub(super) fn step<T>(&mut self, engine: &mut Engine<T>, now: Now) -> Time {
+        if !std::mem::replace(&mut self.is_used, true) {
+            tracing::warn!("{}", self.notice.text);
+        }
+        engine.step(&mut self.copy, now).unwrap_or(Time::NEVER)
+    }
+
+    pub(super) fn end(apart: &mut Option<Apart>) {
+        if apart.take().is_some_and(|apart| apart.is_used) {
+            tracing::info!("the store is back, and what was spent meanwhile has been written to it");
+        }
+    }
 }
 
 /// Whether the caller can wait any longer for a locked store.
@@ -39,14 +69,21 @@ pub(crate) enum Patience {
 pub(crate) struct Locked;
 
 impl Book {
-    pub(super) fn stored(
-        backend: Box<dyn Backend>,
+    pub(super) fn outside(
+        access: Access,
         store_name: &str,
         ledger_name: &str,
-        known: Ledger,
-    ) -> Book {
-        let (store_name, ledger_name) = (store_name.to_owned(), ledger_name.to_owned());
-        Book::Stored(Box::new(Stored { backend, store_name, ledger_name, known, apart: None }))
+        (rows, known): (Rows, Ledger),
+    ) -> Result<Book, Error> {
+        Ok(match access {
+            Access::Local(backend) => {
+                let (store_name, ledger_name) = (store_name.to_owned(), ledger_name.to_owned());
+                Book::Stored(Box::new(Stored { backend, store_name, ledger_name, known, apart: None }))
+            }
+            Access::Remote { courier, timeout } => {
+                Book::Remote(Box::new(Remote::new(courier, timeout, store_name, (rows, known))?))
+            }
+        })
     }
 
     pub(crate) fn is_in_memory(&self) -> bool {
@@ -54,6 +91,7 @@ impl Book {
     }
 
     /// Steps the engine, so that its decisions can be committed. Returns when to step again.
+    /// A remote book is stepped through its own methods, which do not wait.
     pub(crate) fn step<T>(
         &mut self,
         engine: &mut Engine<T>,
@@ -74,12 +112,16 @@ impl Book {
         match self {
             Book::Memory(ledger) => look(&mut ledger.lock()),
             Book::Stored(stored) => look(stored.refresh(sorted(quote.keys()))),
+            Book::Remote(remote) => look(remote.ledger(&sorted(quote.keys()))),
         }
     }
 
     pub(crate) fn snapshot_apart(&mut self, name: &str, venue: &Venue, now: Time) -> Option<Snapshot> {
-        let Book::Stored(stored) = self else { return None };
-        let (copy, notice) = stored.apart.as_mut()?;
+        let Apart { copy, notice, .. } = match self {
+            Book::Memory(_) => None,
+            Book::Stored(stored) => stored.apart.as_mut(),
+            Book::Remote(remote) => remote.apart(),
+        }?;
         let mut snapshot = copy.snapshot(name, Some(venue), now);
         snapshot.notices.insert(0, notice.clone());
         Some(snapshot)
@@ -95,9 +137,7 @@ impl Stored {
     ) -> Result<Option<Time>, Locked> {
         let cause = match self.step_in_store(engine, clock) {
             Ok(wake_at) => {
-                if self.apart.take().is_some() {
-                    tracing::info!("the store is back, and what was spent meanwhile has been written to it");
-                }
+                Apart::end(&mut self.apart);
                 return Ok(wake_at);
             }
             Err(Failure::Locked) if patience == Patience::Left && self.apart.is_none() => return Err(Locked),
@@ -106,19 +146,13 @@ impl Stored {
         };
         // A store that cannot be written can often still be read.
         self.refresh(sorted(engine.keys()));
-        let (copy, _) = self.apart.get_or_insert_with(|| {
-            let notice = Notice::store_unreachable(&self.store_name, &cause);
-            tracing::warn!("{}", notice.text);
-            let mut copy = self.known.clone();
-            copy.go_apart(engine.owner());
-            (copy, notice)
-        });
+        let begin = || Apart::begin(self.known.clone(), engine.owner(), &self.store_name, &cause);
         let now = clock.now();
-        Ok(Some(engine.step(copy, now).unwrap_or(Time::NEVER).min(now.time + RETRY_EVERY)))
+        Ok(Some(self.apart.get_or_insert_with(begin).step(engine, now).min(now.time + RETRY_EVERY)))
     }
 
     fn step_in_store<T>(&mut self, engine: &mut Engine<T>, clock: &Clock) -> Result<Option<Time>, Failure> {
-        let copy = self.apart.as_ref().map(|(copy, _)| copy);
+        let copy = self.apart.as_ref().map(|apart| &apart.copy);
         let keys = sorted(engine.keys().chain(copy.into_iter().flat_map(Ledger::keys_changed_apart)));
         let (known, mut wake_at, mut before) = (&mut self.known, None, None::<Rows>);
         let written = self.backend.update(&self.ledger_name, Wanted::Only(&keys), &mut |rows| {
@@ -138,7 +172,7 @@ impl Stored {
 
     /// The ledger in use, with these records read again where that is possible and loses nothing.
     fn refresh(&mut self, mut keys: Vec<Key>) -> &mut Ledger {
-        let ledger = self.apart.as_mut().map_or(&mut self.known, |(copy, _)| copy);
+        let ledger = self.apart.as_mut().map_or(&mut self.known, |apart| &mut apart.copy);
         keys.retain(|key| !ledger.has_changed_apart(*key));
         if let Ok(rows) = self.backend.read(&self.ledger_name, Wanted::Only(&keys)) {
             // A damaged record keeps its last known value, and must not hide the others.
@@ -146,11 +180,4 @@ impl Stored {
         }
         ledger
     }
-}
-
-fn sorted(keys: impl Iterator<Item = Key>) -> Vec<Key> {
-    let mut keys: Vec<Key> = keys.chain([VENUE_KEY]).collect();
-    keys.sort_unstable();
-    keys.dedup();
-    keys
 }

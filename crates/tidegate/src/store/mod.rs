@@ -1,26 +1,29 @@
 //! Where budgets and pauses are kept.
 
-#[cfg_attr(not(feature = "sqlite"), expect(dead_code, reason = "no backend is built"))]
+#[cfg_attr(not(all(feature = "redis", feature = "sqlite")), allow(dead_code, reason = "a store is left out"))]
 mod backend;
 pub(crate) mod book;
+mod open;
+#[cfg(feature = "redis")]
+mod redis;
+pub(crate) mod remote;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::hash::{BuildHasher, RandomState};
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
-use tidegate_core::{Anchor, Error, ErrorKind, Ledger, Owner, Snapshot, Time, Venue};
+use tidegate_core::{Error, ErrorKind, Ledger, Owner, Snapshot, Venue};
 
 use self::backend::{Backend, Failure, Rows, Wanted};
 use self::book::Book;
-use crate::clock::{Clock, readings};
-use crate::{Config, journal};
+use crate::clock::{Clock, Origin};
+use crate::journal;
 
 const JSON: &str = "json:";
 
@@ -41,8 +44,8 @@ pub struct Store(Arc<Inner>);
 
 struct Inner {
     name: String,
-    /// The store's time at this boot.
-    origin: Time,
+    url: String,
+    origin: Origin,
     kind: Kind,
     limiters: AtomicU64,
     journal: journal::Source,
@@ -50,80 +53,15 @@ struct Inner {
 
 enum Kind {
     Memory(Mutex<BTreeMap<String, Arc<Mutex<Ledger>>>>),
-    #[cfg_attr(not(feature = "sqlite"), expect(dead_code, reason = "no backend is built"))]
+    #[cfg_attr(not(any(feature = "redis", feature = "sqlite")), expect(dead_code, reason = "none is built"))]
     Outside(Mutex<Box<dyn Backend>>),
 }
 
 impl Store {
-    /// A store that lives and dies with this process.
-    pub fn memory() -> Store {
-        let origin = Anchor::choose(None, Time(0), &readings()).origin;
-        Store::new("memory".to_owned(), origin, Kind::Memory(Mutex::default()), journal::Source::memory())
-    }
-
-    fn new(name: String, origin: Time, kind: Kind, journal: journal::Source) -> Store {
-        Store(Arc::new(Inner { name, origin, kind, limiters: AtomicU64::new(0), journal }))
-    }
-
-    /// Opens `memory`, or `sqlite:FOLDER`. The folder is made if need be, and must be on a local disk.
-    /// `json:FILE` holds only a journal, for one process at a time.
-    ///
-    /// # Errors
-    /// [`ErrorKind::Config`] for any other URL. [`ErrorKind::Store`] if the store cannot be opened, is damaged
-    /// or is from a newer version; it is then left as it is.
-    pub fn open(url: &str) -> Result<Store, Error> {
-        Store::open_from(url, Path::new(""))
-    }
-
-    /// Opens the store that the `tidegate` program uses here: the one that `TIDEGATE_STORE` or `tidegate.toml`
-    /// names, or else SQLite in the user's state folder.
-    ///
-    /// # Errors
-    /// As for [`open`](Store::open).
-    pub fn shared() -> Result<Store, Error> {
-        Config::discover()?.open_store()
-    }
-
-    pub(crate) fn in_state_folder() -> Result<Store, Error> {
-        let homeless = || {
-            Error::new(ErrorKind::Store, "this user has no state folder; set TIDEGATE_STORE to sqlite:FOLDER")
-        };
-        Store::sqlite(dirs::state_dir().or_else(dirs::data_local_dir).ok_or_else(homeless)?.join("tidegate"))
-    }
-
-    /// [`open`](Store::open), with a relative path starting from `base`.
-    pub(crate) fn open_from(url: &str, base: &Path) -> Result<Store, Error> {
-        let (scheme, rest) = url.trim().split_once(':').unwrap_or((url.trim(), ""));
-        let locate = |path: &str| match path.strip_prefix("~/").zip(dirs::home_dir()) {
-            Some((below, home)) => home.join(below),
-            None => base.join(path),
-        };
-        match (scheme.to_ascii_lowercase().as_str(), rest.strip_prefix("//").unwrap_or(rest)) {
-            ("memory", "") => Ok(Store::memory()),
-            ("sqlite", folder) if !folder.is_empty() => Store::sqlite(locate(folder)),
-            ("json", file) if !file.is_empty() => Store::json(&locate(file)),
-            // The URL is not quoted back: it may hold a password.
-            _ => Err(Error::new(ErrorKind::Config, "a store is `memory`, `sqlite:FOLDER` or `json:FILE`")),
-        }
-    }
-
-    #[cfg(feature = "sqlite")]
-    fn sqlite(folder: PathBuf) -> Result<Store, Error> {
-        let (backend, origin) = sqlite::Sqlite::open(&folder)?;
-        let name = format!("sqlite:{}", folder.display());
-        let journal = journal::Source::sqlite(&folder)?;
-        Ok(Store::new(name, origin, Kind::Outside(Mutex::new(Box::new(backend))), journal))
-    }
-
-    /// It has no budgets, and [`book`](Store::book) says so.
-    fn json(file: &Path) -> Result<Store, Error> {
-        let name = format!("{JSON}{}", file.display());
-        Ok(Store::new(name, Time(0), Kind::Memory(Mutex::default()), journal::Source::json(file)?))
-    }
-
-    #[cfg(not(feature = "sqlite"))]
-    fn sqlite(_: PathBuf) -> Result<Store, Error> {
-        Err(Error::new(ErrorKind::Config, "this build has no SQLite; turn on tidegate's `sqlite` feature"))
+    /// A URL that opens this store from any folder, for a child process. It may hold a password.
+    #[doc(hidden)]
+    pub fn secret_url(&self) -> &str {
+        &self.0.url
     }
 
     /// Every ledger in the store, for `tidegate status`.
@@ -147,15 +85,14 @@ impl Store {
     }
 
     pub(crate) fn clock(&self) -> Clock {
-        Clock::System { origin: self.0.origin }
+        Clock::System(self.0.origin.clone())
     }
 
     /// A number that no other limiter on the store has. In memory it is a count, so that tests are repeatable.
     pub(crate) fn new_owner(&self) -> Owner {
         match self.0.kind {
             Kind::Memory(_) => self.0.limiters.fetch_add(1, Ordering::Relaxed),
-            // A forked child has its parent's random state, but not its id.
-            Kind::Outside(_) => RandomState::new().hash_one((std::process::id(), SystemTime::now())),
+            Kind::Outside(_) => unique_number(),
         }
     }
 
@@ -173,9 +110,9 @@ impl Store {
                 Ok(Book::Memory(Arc::clone(ledgers.lock().entry(name.to_owned()).or_default())))
             }
             Kind::Outside(backend) => {
-                let mut backend = backend.lock().connect_again()?;
-                let known = self.ledger_from(&backend.read(name, Wanted::All)?)?;
-                Ok(Book::stored(backend, &self.0.name, name, known))
+                let (access, rows) = backend.lock().access(name)?;
+                let known = self.ledger_from(&rows)?;
+                Book::outside(access, &self.0.name, name, (rows, known))
             }
         }
     }
@@ -228,6 +165,11 @@ impl Store {
         backend::load(&mut ledger, &backend::keys_of(rows), rows).map_err(refused)?;
         Ok(ledger)
     }
+}
+
+/// A forked child has its parent's random state, but not its id.
+fn unique_number() -> u64 {
+    RandomState::new().hash_one((std::process::id(), SystemTime::now()))
 }
 
 /// The store's URL, without any password.

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use rusqlite::{Connection, ErrorCode, OptionalExtension, TransactionBehavior, params};
 use tidegate_core::{Anchor, Error, ErrorKind, Span, Time};
 
-use super::backend::{Backend, Change, Failure, Rows, Wanted};
+use super::backend::{Access, Backend, Change, Failure, Rows, Wanted};
 use crate::clock::readings;
 use crate::fork::Closable;
 
@@ -142,10 +142,11 @@ impl Backend for Sqlite {
         self.patiently(|connection| connection.prepare(sql)?.query_map([], |row| row.get(0))?.collect())
     }
 
-    fn connect_again(&self) -> Result<Box<dyn Backend>, Error> {
+    fn access(&mut self, ledger: &str) -> Result<(Access, Rows), Error> {
         let mut store = Sqlite::connect(self.path.clone())?;
         store.patiently(|connection| connection.execute_batch("PRAGMA synchronous = NORMAL"))?;
-        Ok(Box::new(store))
+        let rows = store.read(ledger, Wanted::All)?;
+        Ok((Access::Local(Box::new(store)), rows))
     }
 }
 

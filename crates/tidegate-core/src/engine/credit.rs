@@ -1,0 +1,134 @@
+//! What an engine needs when its store is across a network: a step may have to be taken back, and a cancel may be
+//! unable to wait for one.
+
+use std::sync::Arc;
+
+use super::admit::give_up_claims;
+use super::turns::Turns;
+use super::{Engine, Event, Grant, Notices, Ticket};
+use crate::call::Priority;
+use crate::error::Error;
+use crate::ledger::holds::Lease;
+use crate::ledger::{CallId, Key, Ledger};
+use crate::time::{Now, Time};
+use crate::venue::quote::Quote;
+
+/// Whose turn it was before a step. A bot must not pay for a turn that the store did not accept.
+#[derive(Debug)]
+pub struct Checkpoint(Turns);
+
+/// A cancel on which the store has yet to give its word.
+#[derive(Debug)]
+pub struct Cancel {
+    ticket: Ticket,
+    quote: Arc<Quote>,
+    at: Time,
+}
+
+impl Cancel {
+    /// `None` for any other call.
+    pub fn of(ticket: Ticket, quote: &Arc<Quote>, at: Time) -> Option<Cancel> {
+        (quote.priority == Priority::Cancel).then(|| Cancel { ticket, quote: Arc::clone(quote), at })
+    }
+
+    /// The pools that it draws on.
+    pub fn keys(&self) -> impl Iterator<Item = Key> {
+        self.quote.keys()
+    }
+}
+
+/// A decision that was made without the store.
+#[derive(Debug)]
+pub struct Advance {
+    /// What to tell the waiter.
+    pub decision: Result<Grant, Error>,
+    /// Whether it is part of the step that is being written.
+    pub is_in_step: bool,
+}
+
+/// The hold of a call that went ahead of the store.
+#[derive(Debug)]
+pub struct Credit {
+    quote: Arc<Quote>,
+    ticket: Ticket,
+    lease: Lease,
+}
+
+impl Credit {
+    /// What the store must be told of a grant that it has not seen.
+    pub fn of(grant: &Grant) -> Credit {
+        Credit { quote: Arc::clone(&grant.quote), ticket: grant.ticket, lease: grant.lease }
+    }
+
+    /// The pools that it draws on.
+    pub fn keys(&self) -> impl Iterator<Item = Key> {
+        self.quote.keys()
+    }
+
+    /// Holds the cost, whether or not there is room: the call has left.
+    pub fn apply(&self, ledger: &mut Ledger, now: Time) {
+        let (call, moment) = (CallId { owner: self.lease.owner, ticket: self.ticket }, ledger.moment(now));
+        give_up_claims(&self.quote, call, ledger);
+        for charge in &self.quote.charges {
+            let ask = charge.ask(call, self.quote.priority);
+            ledger.open(charge, moment).hold(&ask, charge.cost, self.lease, now);
+        }
+        let counts = ledger.venue.roster.bots.touch(self.quote.bot(), now);
+        counts.admitted = counts.admitted.saturating_add(1);
+    }
+}
+
+impl<T> Engine<T> {
+    /// To be taken before a step that may be refused.
+    pub fn checkpoint(&self) -> Checkpoint {
+        Checkpoint(self.turns.clone())
+    }
+
+    /// [`undo`](Engine::undo), with the bots' turns put back too.
+    pub fn rewind(&mut self, checkpoint: Checkpoint) {
+        self.undo();
+        self.turns = checkpoint.0;
+    }
+
+    /// Shows a scratch ledger an ending that the next step will settle.
+    pub fn foresee(&self, event: &Event, scratch: &mut Ledger, now: Now) {
+        event.apply(self.owner, scratch, now, &mut Notices::default());
+    }
+
+    /// Decides one cancel from a scratch copy of what is known, while a step is being written, and forgets it.
+    /// `None` if it has something other than the store to wait for.
+    pub fn advance(&mut self, cancel: &Cancel, scratch: &mut Ledger, now: Now) -> Option<Advance> {
+        if let Some(at) = self.decided.iter().position(|(waiter, _)| waiter.ticket == cancel.ticket) {
+            return Some(Advance { decision: self.decided.remove(at).1, is_in_step: true });
+        }
+        if self.must_follow_its_order(cancel, now.time) {
+            return None;
+        }
+        let mut alone = Engine::new(self.owner, 1);
+        alone.submit(cancel.ticket, Arc::clone(&cancel.quote), cancel.at, ());
+        alone.step(scratch, now);
+        let (_, decision) = alone.decided.pop()?;
+        self.withdraw(cancel.ticket, &cancel.quote);
+        Some(Advance { decision, is_in_step: false })
+    }
+
+    fn must_follow_its_order(&mut self, cancel: &Cancel, now: Time) -> bool {
+        let names = &cancel.quote.cancels;
+        let is_named = |ticket: Ticket, quote: &Quote| {
+            ticket < cancel.ticket && quote.places.iter().any(|name| names.contains(name))
+        };
+        let mut is_being_written = false;
+        for (order, _) in self.decided.iter_mut().filter(|(order, _)| is_named(order.ticket, &order.quote)) {
+            // Once it is released, the cancel gives it a head start, as for any order that we have delayed.
+            (order.waited, is_being_written) = (true, true);
+        }
+        let queued = names.iter().find_map(|name| self.queue.remove_placement(*name, cancel.ticket));
+        let is_queued = queued.map(|order| self.queue.insert(order)).is_some();
+        is_being_written
+            || is_queued
+            || self.intake.arrivals().any(|waiter| {
+                is_named(waiter.ticket, &waiter.quote)
+                    || (waiter.ticket == cancel.ticket && self.intake.parked_until(waiter) > Some(now))
+            })
+    }
+}

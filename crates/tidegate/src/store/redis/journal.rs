@@ -1,0 +1,183 @@
+//! The journal on Redis.
+//!
+//! A journal that has forgotten an order would let it be placed again. So a process that finds a loss writes that
+//! down, and from then on every process refuses the journal, until a person has deleted the note.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tidegate_core::{Error, UnixTime};
+
+use super::link::Link;
+use super::server::Server;
+use super::table::{Entry, Evidence, Found, Listing, Put, Table};
+use crate::fork::Work;
+use crate::journal::backend::{self, Backend, Change, Outlives, Write};
+
+const TABLE: &str = "journal";
+const RECORD: &str = "/";
+const LOST: &str = "lost";
+const LOOK_EVERY: Duration = Duration::from_secs(1);
+const MOST_IDLE_SESSIONS: usize = 8;
+
+#[derive(Debug)]
+pub(super) struct Journal {
+    server: Arc<Server>,
+    /// Each caller has a connection of its own, so that none waits out another's round trips.
+    idle: Mutex<Vec<Session>>,
+    evidence: Mutex<Evidence>,
+    has_loss_to_report: AtomicBool,
+}
+
+#[derive(Debug)]
+struct Session {
+    link: Link,
+    table: Table,
+}
+
+impl Journal {
+    /// A journal that is lost, or out of reach, still opens: each use says so.
+    pub(super) fn open(server: &Arc<Server>) -> Result<Arc<Journal>, Error> {
+        let journal = Arc::new(Journal {
+            server: Arc::clone(server),
+            idle: Mutex::default(),
+            evidence: Mutex::default(),
+            has_loss_to_report: AtomicBool::new(false),
+        });
+        let _ = journal.read(&[]);
+        // Only a process that has seen the journal can miss it, and a newcomer should be told before it trades.
+        let watched = Arc::downgrade(&journal);
+        let lookout = move || loop {
+            std::thread::sleep(LOOK_EVERY);
+            let _work = Work::begin_after_forks();
+            let Some(journal) = watched.upgrade() else { return };
+            let _ = journal.in_session(|session| {
+                journal.find(session, &[], Listing::default())?;
+                session.link.count_replicas()
+            });
+        };
+        let spawned = std::thread::Builder::new().name("tidegate-journal".to_owned()).spawn(lookout);
+        spawned.map_err(|error| server.problem(format!("cannot start a thread: {error}")))?;
+        Ok(journal)
+    }
+
+    fn in_session<T>(&self, work: impl FnOnce(&mut Session) -> Result<T, Error>) -> Result<T, Error> {
+        let fresh = || Session { link: Link::new(&self.server), table: Table::lasting(&self.server, TABLE) };
+        let mut session = self.idle.lock().pop().unwrap_or_else(fresh);
+        let before = self.evidence.lock().clone();
+        session.table.evidence = before.clone();
+        let result = work(&mut session);
+        if session.table.evidence != before {
+            *self.evidence.lock() = session.table.evidence.clone();
+        }
+        let mut idle = self.idle.lock();
+        if idle.len() < MOST_IDLE_SESSIONS {
+            idle.push(session);
+        }
+        result
+    }
+
+    fn find(&self, session: &mut Session, keys: &[String], listing: Listing<'_>) -> Result<Found, Error> {
+        let fields: Vec<String> = keys.iter().map(|key| field(key)).chain([LOST.to_owned()]).collect();
+        let found = session.table.read(&mut session.link, &fields, listing)?;
+        self.trusted(session, found)
+    }
+
+    /// The last value found is the note of a loss.
+    fn trusted(&self, session: &mut Session, mut found: Found) -> Result<Found, Error> {
+        let is_noted = found.values.pop().is_some_and(|note| !note.is_empty());
+        if !(self.has_loss_to_report.fetch_or(found.has_lost, SeqCst) || found.has_lost || is_noted) {
+            return Ok(found);
+        }
+        let error = self.server.problem(format!(
+            "its journal has lost entries, in a flush, an eviction, a restart or a failover. Check the latest orders \
+             at the exchange, then go on with `redis-cli HDEL '{}' {LOST}`",
+            self.server.key(TABLE)
+        ));
+        if found.has_lost {
+            tracing::error!("{error}");
+        }
+        let put = Some(Put { bytes: b"1", lasts: None, is_listed: None });
+        let note = [Entry { field: LOST.to_owned(), expected: b"", put }];
+        if is_noted || session.table.swap(&mut session.link, &note)?.is_none() {
+            self.has_loss_to_report.store(false, SeqCst);
+        }
+        Err(error)
+    }
+
+    fn text(&self, bytes: &[u8]) -> Result<String, Error> {
+        let damaged =
+            |_| self.server.problem("a record of the journal is damaged, and has been left as it is");
+        str::from_utf8(bytes).map(str::to_owned).map_err(damaged)
+    }
+
+    fn texts(&self, found: &Found) -> Result<backend::Found, Error> {
+        let text = |bytes: &Vec<u8>| (!bytes.is_empty()).then(|| self.text(bytes)).transpose();
+        Ok((found.values.iter().map(text).collect::<Result<_, _>>()?, found.wall))
+    }
+}
+
+impl Backend for Arc<Journal> {
+    fn update(&self, keys: &[String], outlives: Outlives, change: Change<'_>) -> Result<(), Error> {
+        self.in_session(|session| {
+            let is_durable = outlives == Outlives::PowerCut;
+            let replicas = if is_durable { session.link.replicas_needed()? } else { 0 };
+            let mut found = self.find(session, keys, Listing::default())?;
+            loop {
+                let writes = change(self.texts(&found)?)?;
+                if writes.is_empty() {
+                    return Ok(());
+                }
+                let is_new = session.table.is_new();
+                if let Some(changed) =
+                    session.table.swap(&mut session.link, &entries(keys, &found, &writes))?
+                {
+                    found = self.trusted(session, changed)?;
+                    continue;
+                }
+                if is_new {
+                    let store = &self.server.address;
+                    tracing::warn!(
+                        "{store} had no journal, so one was begun; if it had one before, that is lost"
+                    );
+                }
+                if is_durable {
+                    session.link.await_replicas(replicas)?;
+                    session.table.rely_on_write(&self.server);
+                }
+                return Ok(());
+            }
+        })
+    }
+
+    fn read(&self, keys: &[String]) -> Result<backend::Found, Error> {
+        self.texts(&self.in_session(|session| self.find(session, keys, Listing::default()))?)
+    }
+
+    fn listed(&self, prefix: &str) -> Result<(Vec<(String, String)>, UnixTime), Error> {
+        let listing = Listing { prefix: &field(prefix), most: u32::MAX };
+        let found = self.in_session(|session| self.find(session, &[], listing))?;
+        let record =
+            |(field, bytes): &(String, Vec<u8>)| Ok((field[RECORD.len()..].to_owned(), self.text(bytes)?));
+        Ok((found.listed.iter().flatten().map(record).collect::<Result<_, Error>>()?, found.wall))
+    }
+}
+
+fn entries<'a>(keys: &[String], found: &'a Found, writes: &'a [Write]) -> Vec<Entry<'a>> {
+    let entry = |(key, expected): (&String, &'a Vec<u8>)| {
+        let put = writes.iter().rfind(|write| write.key == *key).map(|write| Put {
+            bytes: write.json.as_bytes(),
+            lasts: write.expires.map(|expires| expires - found.wall),
+            is_listed: Some(write.is_listed),
+        });
+        Entry { field: field(key), expected, put }
+    };
+    let no_loss = Entry { field: LOST.to_owned(), expected: b"", put: None };
+    keys.iter().zip(&found.values).map(entry).chain([no_loss]).collect()
+}
+
+fn field(key: &str) -> String {
+    format!("{RECORD}{key}")
+}

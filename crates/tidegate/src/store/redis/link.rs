@@ -1,0 +1,100 @@
+//! One connection to whichever server is the primary. It is made when needed, and made again when it fails.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use redis::{Cmd, Connection, FromRedisValue, RedisResult};
+use tidegate_core::Error;
+
+use super::address::Host;
+use super::script::{Reply, Request};
+use super::server::Server;
+use crate::fork::Work;
+
+/// How often to ask again while a cluster is moving our slot.
+const MIGRATION_POLL: Duration = Duration::from_millis(10);
+
+/// A forked child inherits the socket, but never uses it: it opens the store afresh.
+pub(super) struct Link {
+    pub(super) server: Arc<Server>,
+    open: Option<(Connection, Host)>,
+}
+
+impl Link {
+    pub(super) fn new(server: &Arc<Server>) -> Link {
+        Link { server: Arc::clone(server), open: None }
+    }
+
+    /// After an error, a write may or may not have happened.
+    pub(super) fn run(&mut self, request: &Request<'_>) -> Result<Reply, Error> {
+        self.attempt(|connection, server| request.run(connection, server))
+    }
+
+    /// A command that the user need not be allowed. `None` if the server refuses it.
+    pub(super) fn inquire<T: FromRedisValue>(&mut self, command: &Cmd) -> Result<Option<T>, Error> {
+        self.attempt(|connection, _| match command.query(connection) {
+            Err(error) if error.code().is_some() => Ok(None),
+            answer => answer.map(Some),
+        })
+    }
+
+    /// A command that is about this connection's writes, and so cannot be sent on another.
+    pub(super) fn follow_up<T: FromRedisValue>(&mut self, command: &Cmd) -> Result<T, Error> {
+        let (mut connection, host) = self.take()?;
+        let failed = |error| self.server.problem(self.server.explain(&host, &error));
+        let answer = command.query(&mut connection).map_err(failed)?;
+        self.open = Some((connection, host));
+        Ok(answer)
+    }
+
+    pub(super) fn host(&self) -> Option<&Host> {
+        self.open.as_ref().map(|(_, host)| host)
+    }
+
+    /// The next request looks for the primary again.
+    pub(super) fn hang_up(&mut self) {
+        self.open = None;
+    }
+
+    fn attempt<T>(&mut self, ask: impl Fn(&mut Connection, &Server) -> RedisResult<T>) -> Result<T, Error> {
+        let started = Instant::now();
+        // A connection may have been closed while it was idle, or its server may have stepped down.
+        let mut may_redial = true;
+        loop {
+            let (mut connection, host) = self.take()?;
+            match ask(&mut connection, &self.server) {
+                Ok(answer) => {
+                    self.open = Some((connection, host));
+                    return Ok(answer);
+                }
+                Err(error)
+                    if matches!(error.code(), Some("ASK" | "TRYAGAIN"))
+                        && started.elapsed() < self.server.address.timeout =>
+                {
+                    self.open = Some((connection, host));
+                    std::thread::sleep(MIGRATION_POLL);
+                }
+                Err(error) if may_redial && !error.is_timeout() => may_redial = false,
+                Err(error) => {
+                    self.server.doubt(&host);
+                    return Err(self.server.problem(self.server.explain(&host, &error)));
+                }
+            }
+        }
+    }
+
+    fn take(&mut self) -> Result<(Connection, Host), Error> {
+        self.open.take().map(Ok).unwrap_or_else(|| {
+            // Looking up a name and loading certificates take locks that a forked child would need.
+            let _work = Work::begin();
+            self.server.dial()
+        })
+    }
+}
+
+impl fmt::Debug for Link {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Link").field("host", &self.host()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,81 @@
+//! Making sure that a write would outlive a failover.
+
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use redis::InfoDict;
+use tidegate_core::Error;
+
+use super::address::Host;
+use super::link::Link;
+use super::server::lock;
+
+/// A replica that goes missing may have been promoted, and the sentinels take about 10 s to tell the old primary.
+const MISSED_FOR: Duration = Duration::from_secs(15);
+
+/// How many replicas the primary should have.
+#[derive(Debug, Default)]
+pub(super) struct Replicas(Mutex<Option<Count>>);
+
+#[derive(Debug)]
+struct Count {
+    primary: Host,
+    expected: u32,
+    short_since: Option<Instant>,
+}
+
+impl Replicas {
+    fn expected(&self, primary: &Host, online: u32) -> u32 {
+        let mut known = lock(&self.0);
+        if let Some(count) =
+            known.as_mut().filter(|count| count.primary == *primary && online < count.expected)
+            && count.short_since.get_or_insert_with(Instant::now).elapsed() < MISSED_FOR
+        {
+            return count.expected;
+        }
+        *known = Some(Count { primary: primary.clone(), expected: online, short_since: None });
+        online
+    }
+}
+
+impl Link {
+    /// How many replicas are online, and how many should be. Both are 0 if the server will not say.
+    pub(super) fn count_replicas(&mut self) -> Result<(u32, u32), Error> {
+        let info: Option<InfoDict> = self.inquire(redis::cmd("INFO").arg("replication"))?;
+        let replicas = (0..).map_while(|at| info.as_ref()?.get::<String>(&format!("slave{at}")));
+        let online = replicas.filter(|replica| replica.contains("state=online")).count() as u32;
+        Ok((online, self.host().map_or(online, |primary| self.server.replicas.expected(primary, online))))
+    }
+
+    /// How many replicas must have the next write. If they are not there, it should not be tried.
+    pub(super) fn replicas_needed(&mut self) -> Result<u32, Error> {
+        if let Some(stated) = self.server.address.replicas {
+            return Ok(stated);
+        }
+        let (mut online, mut expected) = self.count_replicas()?;
+        if online < expected {
+            self.hang_up();
+            (online, expected) = self.count_replicas()?;
+        }
+        if online < expected {
+            return Err(self.server.problem("a replica has just gone, so a failover may be under way"));
+        }
+        Ok(expected)
+    }
+
+    /// Waits until so many replicas have this connection's writes.
+    pub(super) fn await_replicas(&mut self, needed: u32) -> Result<(), Error> {
+        if needed == 0 {
+            return Ok(());
+        }
+        let patience = (self.server.address.timeout * 3 / 4).as_millis() as u64;
+        let confirmed: u32 = self.follow_up(redis::cmd("WAIT").arg(needed).arg(patience))?;
+        if confirmed < needed {
+            self.hang_up();
+            let cause =
+                format!("the write reached {confirmed} of {needed} replicas, so a failover could lose it");
+            return Err(self.server.problem(cause));
+        }
+        Ok(())
+    }
+}

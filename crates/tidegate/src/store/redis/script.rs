@@ -1,0 +1,98 @@
+//! Calling `store.lua`, and keeping time by its answers.
+
+use std::sync::{LazyLock, Mutex};
+use std::time::Duration;
+
+use redis::{Connection, RedisResult, Script, ToRedisArgs};
+use tidegate_core::{Bearing, Span, Time, UnixTime};
+
+use super::server::{Server, lock};
+use crate::clock::{Origin, uptime};
+
+const SOURCE: &str = include_str!("store.lua");
+static SCRIPT: LazyLock<Script> = LazyLock::new(|| Script::new(SOURCE));
+
+/// Sending one twice does no harm.
+#[derive(Debug)]
+pub(super) struct Request<'a> {
+    operation: &'static str,
+    keys: &'a [String],
+    arguments: Vec<Vec<u8>>,
+}
+
+#[derive(Debug)]
+pub(super) struct Reply {
+    pub(super) status: String,
+    pub(super) wall: UnixTime,
+    /// An empty value is an absent record.
+    pub(super) values: Vec<Vec<u8>>,
+    pub(super) round_trip: Duration,
+}
+
+/// The store's time, as this machine knows it.
+#[derive(Debug, Default)]
+pub(super) struct StoreClock {
+    pub(super) origin: Origin,
+    /// With the latest time that the store has stated.
+    bearing: Mutex<Option<(Bearing, Time)>>,
+}
+
+impl StoreClock {
+    fn sample(&self, stated: Time, sent: Span, received: Span) {
+        let (fresh, mut known) = (Bearing::take(stated, sent, received), lock(&self.bearing));
+        let bearing = known.map_or(fresh, |(bearing, _)| bearing.narrowed(fresh));
+        self.origin.set(bearing.origin());
+        *known = Some((bearing, stated));
+    }
+}
+
+impl<'a> Request<'a> {
+    pub(super) fn new(operation: &'static str, keys: &'a [String]) -> Request<'a> {
+        Request { operation, keys, arguments: Vec::new() }
+    }
+
+    pub(super) fn with(mut self, argument: impl ToRedisArgs) -> Request<'a> {
+        argument.write_redis_args(&mut self.arguments);
+        self
+    }
+
+    /// Adds a list, led by its length.
+    pub(super) fn with_list(self, list: impl ToRedisArgs) -> Request<'a> {
+        let mut items = list.to_redis_args();
+        let mut request = self.with(items.len());
+        request.arguments.append(&mut items);
+        request
+    }
+
+    /// The server does nothing for a request that reaches it after we have stopped waiting. So if we do hear
+    /// that one was late, its clock has jumped, and we tell it the time.
+    pub(super) fn run(&self, connection: &mut Connection, server: &Server) -> RedisResult<Reply> {
+        match self.send(connection, server, None)? {
+            late if late.status == "late" => self.send(connection, server, Some(server.clock.origin.time())),
+            reply => Ok(reply),
+        }
+    }
+
+    fn send(&self, connection: &mut Connection, server: &Server, time: Option<Time>) -> RedisResult<Reply> {
+        let known = *lock(&server.clock.bearing);
+        let sent = uptime();
+        let (seen, deadline) = known.map_or_else(Default::default, |(bearing, seen)| {
+            (seen, bearing.at_most(sent) + server.address.timeout.into())
+        });
+        let times = [seen.0, deadline.0, time.unwrap_or_default().0];
+        let mut call = |command: &str, script: &str| {
+            let mut command = redis::cmd(command);
+            command.arg(script).arg(self.keys.len()).arg(self.keys).arg(self.operation).arg(&times);
+            command.arg(&self.arguments).query(connection)
+        };
+        let (status, now, wall, values): (String, _, _, _) = match call("EVALSHA", SCRIPT.get_hash()) {
+            Err(error) if error.code() == Some("NOSCRIPT") => call("EVAL", SOURCE)?,
+            reply => reply?,
+        };
+        let received = uptime();
+        if status != "late" {
+            server.clock.sample(Time(now), sent, received);
+        }
+        Ok(Reply { status, wall: UnixTime(wall), values, round_trip: (received - sent).duration() })
+    }
+}

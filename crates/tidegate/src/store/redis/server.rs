@@ -1,0 +1,220 @@
+//! Finding the primary: the one host given, the one that the sentinels name, or a cluster's owner of our slot.
+//!
+//! Every key of a store has one hash tag, so there is only ever one server to talk to, and a plain connection
+//! will do. The `redis` crate's cluster client would re-send on its own, and cannot WAIT on the same connection.
+
+use std::collections::VecDeque;
+use std::fmt::Display;
+use std::path::PathBuf;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use redis::io::tcp::TcpSettings;
+use redis::{
+    Client, ClientTlsConfig, Connection, ConnectionAddr, IntoConnectionInfo, RedisConnectionInfo, RedisError,
+    RedisResult, TlsCertificates, Value,
+};
+use tidegate_core::{Error, ErrorKind, printable};
+
+use super::address::{Address, Host, Login};
+use super::replicas::Replicas;
+use super::script::{Request, StoreClock};
+
+/// The layout of the keys, and the terms of the script.
+const FORMAT: &str = "1";
+const MOST_REDIRECTS: usize = 3;
+const MOST_HOSTS: usize = 64;
+
+/// What the connections of one store share.
+#[derive(Debug)]
+pub(super) struct Server {
+    pub(super) address: Address,
+    pub(super) clock: StoreClock,
+    pub(super) replicas: Replicas,
+    certificates: Option<TlsCertificates>,
+    /// The likeliest first.
+    hosts: Mutex<VecDeque<Host>>,
+}
+
+impl Server {
+    pub(super) fn new(address: Address) -> Result<Server, Error> {
+        Ok(Server {
+            certificates: address.is_tls.then(|| certificates(&address)).transpose()?,
+            hosts: Mutex::new(address.hosts.iter().cloned().collect()),
+            clock: StoreClock::default(),
+            replicas: Replicas::default(),
+            address,
+        })
+    }
+
+    pub(super) fn key(&self, name: &str) -> String {
+        format!("{}:{{fleet}}:{name}", self.address.prefix)
+    }
+
+    /// Connects to the primary. Each known host gets one try.
+    pub(super) fn dial(&self) -> Result<(Connection, Host), Error> {
+        let hosts = lock(&self.hosts).clone();
+        let mut causes = Vec::new();
+        for host in hosts {
+            match self.dial_through(&host) {
+                Ok(primary) => return Ok(primary),
+                Err(cause) => causes.push(cause),
+            }
+            self.doubt(&host);
+        }
+        causes.dedup();
+        Err(self.problem(causes.join("; ")))
+    }
+
+    fn dial_through(&self, first: &Host) -> Result<(Connection, Host), String> {
+        let mut host = match &self.address.sentinel {
+            Some(name) => self.ask_sentinel(first, name)?,
+            None => first.clone(),
+        };
+        for _ in 0..=MOST_REDIRECTS {
+            match self.greet(&host) {
+                Ok((mut connection, format)) if format == FORMAT.as_bytes() => {
+                    self.learn_cluster(&mut connection, &host);
+                    return Ok((connection, host));
+                }
+                Ok((_, format)) => {
+                    return Err(format!(
+                        "it has format {}, from a newer Tidegate, and this one reads {FORMAT}; upgrade",
+                        printable(&String::from_utf8_lossy(&format))
+                    ));
+                }
+                Err(error) => host = moved_to(&error, &host).ok_or_else(|| self.explain(&host, &error))?,
+            }
+        }
+        Err("the cluster's nodes disagree about which of them has the store".to_owned())
+    }
+
+    fn ask_sentinel(&self, sentinel: &Host, name: &str) -> Result<Host, String> {
+        let question = redis::cmd("SENTINEL").arg("get-master-addr-by-name").arg(name).clone();
+        let answer = self
+            .connect(sentinel, &self.address.sentinel_login, 0)
+            .and_then(|mut it| question.query(&mut it));
+        match answer {
+            Ok(Some((name, port))) => Ok(Host { name, port }),
+            Ok(None) => Err(format!("the sentinels know no primary named `{}`", printable(name))),
+            Err(error) if is_about_login(&error) => {
+                Err("the sentinels want another `sentinel_user` or `sentinel_password`".to_owned())
+            }
+            Err(error) => Err(format!("sentinel {}", self.explain(sentinel, &error))),
+        }
+    }
+
+    /// Also gives the store's format.
+    fn greet(&self, host: &Host) -> RedisResult<(Connection, Vec<u8>)> {
+        let mut connection = self.connect(host, &self.address.login, self.address.database)?;
+        let mut reply = Request::new("open", &[self.key("store")]).with(FORMAT).run(&mut connection, self)?;
+        Ok((connection, reply.values.pop().unwrap_or_default()))
+    }
+
+    fn connect(&self, host: &Host, login: &Login, database: u32) -> RedisResult<Connection> {
+        let (host, port, timeout) = (host.name.clone(), host.port, self.address.timeout);
+        let settings = RedisConnectionInfo::default().set_db(database.into()).set_skip_set_lib_name();
+        let settings = login.user.iter().fold(settings, RedisConnectionInfo::set_username);
+        let settings = login.password.iter().fold(settings, RedisConnectionInfo::set_password);
+        let place = match self.certificates {
+            Some(_) => ConnectionAddr::TcpTls { host, port, insecure: false, tls_params: None },
+            None => ConnectionAddr::Tcp(host, port),
+        };
+        let info = place.into_connection_info()?.set_redis_settings(settings);
+        let info = info.set_tcp_settings(TcpSettings::default().set_nodelay(true));
+        let client = match &self.certificates {
+            Some(certificates) => Client::build_with_tls(info, certificates.clone())?,
+            None => Client::open(info)?,
+        };
+        let connection = client.get_connection_with_timeout(timeout)?;
+        connection.set_read_timeout(Some(timeout))?;
+        connection.set_write_timeout(Some(timeout))?;
+        Ok(connection)
+    }
+
+    /// A cluster's other nodes can say where the store has gone, when those in the URL are down.
+    fn learn_cluster(&self, connection: &mut Connection, primary: &Host) {
+        if self.address.sentinel.is_some() {
+            return;
+        }
+        // Outside a cluster this is an error.
+        let ranges: Vec<Vec<Value>> =
+            redis::cmd("CLUSTER").arg("SLOTS").query(connection).unwrap_or_default();
+        let nodes = ranges.iter().flat_map(|range| range.iter().skip(2)).filter_map(|node| {
+            let [name, port, ..] = node.as_sequence()? else { return None };
+            let name: String = redis::from_redis_value_ref(name).ok()?;
+            Some(beside(primary, &name, redis::from_redis_value_ref(port).ok()?))
+        });
+        let mut hosts = lock(&self.hosts);
+        let mut known = VecDeque::from([primary.clone()]);
+        for host in self.address.hosts.iter().cloned().chain(nodes).take(MOST_HOSTS) {
+            if !known.contains(&host) {
+                known.push_back(host);
+            }
+        }
+        *hosts = known;
+    }
+
+    /// Has the other hosts tried before this one, from now on.
+    pub(super) fn doubt(&self, host: &Host) {
+        lock(&self.hosts).make_contiguous().sort_by_key(|known| known == host);
+    }
+
+    pub(super) fn explain(&self, host: &Host, error: &RedisError) -> String {
+        let said = self.address.without_passwords(error.to_string());
+        match error.code() {
+            Some("NOAUTH") => "it wants a password; write the URL as redis://USER:PASSWORD@HOST".to_owned(),
+            _ if is_about_login(error) => "it refuses the user or the password".to_owned(),
+            Some("READONLY") => format!("{host} is a replica; name the primary, or its sentinels"),
+            Some("WRONGTYPE") => "its keys belong to another program; choose another `prefix`".to_owned(),
+            _ if error.is_timeout() => format!("{host} gave no answer in {:?}", self.address.timeout),
+            _ if error.is_connection_refusal() => format!("{host} refuses connections"),
+            _ if error.is_connection_dropped() && !self.address.is_tls => {
+                format!("{host} closed the connection; if it wants TLS, start the URL with rediss://")
+            }
+            _ => format!("{host}: {said}"),
+        }
+    }
+
+    pub(super) fn problem(&self, cause: impl Display) -> Error {
+        Error::new(ErrorKind::Store, format!("cannot use the store {}: {cause}", self.address))
+    }
+}
+
+fn is_about_login(error: &RedisError) -> bool {
+    error.kind() == redis::ErrorKind::AuthenticationFailed
+        || matches!(error.code(), Some("NOAUTH" | "WRONGPASS"))
+}
+
+fn moved_to(error: &RedisError, from: &Host) -> Option<Host> {
+    let (node, _) = error.redirect_node().filter(|_| error.code() == Some("MOVED"))?;
+    let (name, port) = node.rsplit_once(':')?;
+    Some(beside(from, name, port.parse().ok()?))
+}
+
+/// A node that gives no name means its own.
+fn beside(speaker: &Host, name: &str, port: u16) -> Host {
+    let name = if name.is_empty() { &speaker.name } else { name.trim_matches(['[', ']']) };
+    Host { name: name.to_owned(), port }
+}
+
+fn certificates(address: &Address) -> Result<TlsCertificates, Error> {
+    // The `redis` crate panics unless the process has a default. One that the program has chosen stays.
+    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but needs no large C build")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let read = |file: &Option<PathBuf>| {
+        let Some(file) = file else { return Ok(None) };
+        let unreadable =
+            |error| Error::new(ErrorKind::Config, format!("cannot read {}: {error}", file.display()));
+        std::fs::read(file).map(Some).map_err(unreadable)
+    };
+    let own = read(&address.cert_file)?.zip(read(&address.key_file)?);
+    Ok(TlsCertificates {
+        client_tls: own.map(|(client_cert, client_key)| ClientTlsConfig { client_cert, client_key }),
+        root_cert: read(&address.ca_file)?,
+    })
+}
+
+/// These locks are taken while a fork may happen, when `parking_lot`'s table of waiters must not be in use.
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,259 @@
+//! A set of records that change together, as one writer sees it: a ledger, or the journal.
+//!
+//! Two more records sit beside them. The *epoch* is written once, with the first record. Each writer's *mark* counts
+//! its writes. A mark makes a write that is sent twice harmless, and the two together show when the server has
+//! lost something: a flush takes the epoch, and a failover to a replica that lags turns a mark back.
+
+use tidegate_core::{Error, Span, Time, UnixTime};
+
+use super::contention::Contention;
+use super::link::Link;
+use super::script::Request;
+use super::server::Server;
+use crate::store::unique_number;
+
+const EPOCH: &str = "epoch";
+const TURN: &str = "turn";
+const MARK_LASTS: Span = Span(3_600_000_000);
+/// Beyond this, a time is too large for the script's numbers.
+const LONGEST_LIFE: Span = Span(20 * 365 * 86_400_000_000);
+/// How much longer than needed the keys are kept, so that few writes have to extend that.
+const KEPT_BEYOND: Span = Span(600_000_000);
+/// A writer prunes at its first write, and then at every so many.
+const PRUNE_EVERY: u64 = 16;
+const MOST_PRUNED: u32 = 500;
+
+/// One record in a compare-and-set.
+pub(super) struct Entry<'a> {
+    pub(super) field: String,
+    /// Empty if it should be absent.
+    pub(super) expected: &'a [u8],
+    pub(super) put: Option<Put<'a>>,
+}
+
+pub(super) struct Put<'a> {
+    pub(super) bytes: &'a [u8],
+    /// With none it is kept for ever.
+    pub(super) lasts: Option<Span>,
+    /// With none it stays as it is.
+    pub(super) is_listed: Option<bool>,
+}
+
+/// Which records to read besides those named: the listed ones with this prefix, if there are at most so many.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Listing<'a> {
+    pub(super) prefix: &'a str,
+    pub(super) most: u32,
+}
+
+#[derive(Debug)]
+pub(super) struct Found {
+    /// Empty for an absent record.
+    pub(super) values: Vec<Vec<u8>>,
+    pub(super) listed: Option<Vec<(String, Vec<u8>)>>,
+    pub(super) wall: UnixTime,
+    /// The server no longer has something that it was known to have. This is said once.
+    pub(super) has_lost: bool,
+}
+
+/// What the server is known to have.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Evidence {
+    epoch: Vec<u8>,
+    /// A writer's mark, its count, and until when it cannot have been pruned.
+    write: Option<(String, u64, Time)>,
+}
+
+#[derive(Debug)]
+pub(super) struct Table {
+    keys: [String; 5],
+    /// Until when we know the keys to be kept. Those of a lasting table never expire, so no `volatile` policy
+    /// can evict them.
+    kept_until: Time,
+    writer: String,
+    writes: u64,
+    prunes_at: u64,
+    /// Our mark, as last seen.
+    mark: Vec<u8>,
+    pub(super) evidence: Evidence,
+    contention: Contention,
+}
+
+impl Table {
+    pub(super) fn expiring(server: &Server, name: &str) -> Table {
+        Table { kept_until: Time(0), ..Table::lasting(server, name) }
+    }
+
+    pub(super) fn lasting(server: &Server, name: &str) -> Table {
+        let part = |part: &str| server.key(&format!("{part}:{name}"));
+        Table {
+            keys: [
+                server.key("store"),
+                server.key("catalogue"),
+                server.key(name),
+                part("expiries"),
+                part("listed"),
+            ],
+            kept_until: Time::NEVER,
+            writer: format!("writer-{:016x}", unique_number()),
+            writes: 0,
+            prunes_at: 0,
+            mark: Vec::new(),
+            evidence: Evidence::default(),
+            contention: Contention::default(),
+        }
+    }
+
+    /// Whether nothing has ever been written, as far as is known.
+    pub(super) fn is_new(&self) -> bool {
+        self.evidence.epoch.is_empty()
+    }
+
+    pub(super) fn read(
+        &mut self,
+        link: &mut Link,
+        fields: &[String],
+        list: Listing<'_>,
+    ) -> Result<Found, Error> {
+        let witness = self.evidence.write.as_ref().map_or(&self.writer, |(writer, ..)| writer);
+        // No UTF-8 has the byte 255, so every name with the prefix sorts before that.
+        let (from, to) = (format!("[{}", list.prefix), [b"(", list.prefix.as_bytes(), &[255]].concat());
+        let request = Request::new("read", &self.keys).with(from).with(to).with(list.most);
+        let mut reply = link.run(&request.with_list((&self.writer, EPOCH, witness, fields)))?;
+        let rest = reply.values.split_off(reply.values.len().min(3 + fields.len()));
+        let [mark, epoch, witnessed] = split_off(&mut reply.values, fields.len(), link)?;
+        let has_lost = self.take_in(mark, epoch, Some(&witnessed), link.server.clock.origin.time());
+        let listed = (reply.status == "done").then(|| {
+            let pairs = rest.as_chunks().0.iter().filter(|[_, value]| !value.is_empty());
+            pairs.map(|[field, value]| (String::from_utf8_lossy(field).into_owned(), value.clone())).collect()
+        });
+        self.contention.round_trip = reply.round_trip;
+        Ok(Found { values: reply.values, listed, wall: reply.wall, has_lost })
+    }
+
+    /// Writes, if every entry is as expected. Otherwise gives them as they are.
+    pub(super) fn swap(&mut self, link: &mut Link, entries: &[Entry<'_>]) -> Result<Option<Found>, Error> {
+        let is_write = entries.iter().any(|entry| entry.put.is_some());
+        self.writes += u64::from(is_write);
+        let mark = is_write.then(|| self.writes.to_string().into_bytes());
+        let epoch =
+            (is_write && self.is_new()).then(|| format!("{}-{}", self.writer, self.writes).into_bytes());
+        loop {
+            let now = link.server.clock.origin.time();
+            if self.contention.gives_up(now, link.server.address.timeout.into()) {
+                return Err(link.server.problem("other processes keep writing first"));
+            }
+            let (request, kept_until) = self.offer(entries, mark.as_deref(), epoch.as_deref(), now);
+            let mut reply = link.run(&request)?;
+            self.contention.round_trip = reply.round_trip;
+            if reply.status == "done" {
+                self.contention.won();
+                self.kept_until = kept_until;
+                if is_write && self.prunes_at <= self.writes {
+                    self.prunes_at = self.writes + PRUNE_EVERY;
+                }
+                self.mark = mark.unwrap_or_else(|| self.mark.clone());
+                self.evidence.epoch = epoch.unwrap_or_else(|| self.evidence.epoch.clone());
+                return Ok(None);
+            }
+            self.contention.lost(now);
+            if reply.status == "busy" {
+                std::thread::sleep(self.contention.pause(now));
+                continue;
+            }
+            let [_turn, mark, epoch] = split_off(&mut reply.values, entries.len(), link)?;
+            let is_own = self.evidence.write.as_ref().is_some_and(|(writer, ..)| *writer == self.writer);
+            let has_lost = self.take_in(mark.clone(), epoch, is_own.then_some(&mark), now);
+            return Ok(Some(Found { values: reply.values, listed: None, wall: reply.wall, has_lost }));
+        }
+    }
+
+    /// From now on, it is a loss if the latest write is missing.
+    pub(super) fn rely_on_write(&mut self, server: &Server) {
+        let until = server.clock.origin.time() + Span(MARK_LASTS.0 / 10 * 9);
+        self.evidence.write = Some((self.writer.clone(), count(&self.mark), until));
+    }
+
+    /// Also gives until when the keys are kept, if it is taken.
+    fn offer(
+        &self,
+        entries: &[Entry<'_>],
+        mark: Option<&[u8]>,
+        epoch: Option<&[u8]>,
+        now: Time,
+    ) -> (Request<'_>, Time) {
+        let put = |bytes, lasts| Put { bytes, lasts, is_listed: None };
+        let own = [
+            Entry {
+                field: self.writer.clone(),
+                expected: &self.mark,
+                put: mark.map(|it| put(it, Some(MARK_LASTS))),
+            },
+            Entry {
+                field: EPOCH.to_owned(),
+                expected: &self.evidence.epoch,
+                put: epoch.map(|it| put(it, None)),
+            },
+        ];
+        let (mut fields, mut expected, mut values) = (vec![TURN], Vec::new(), Vec::new());
+        let (mut expiring, mut lasting, mut listed, mut unlisted) =
+            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        for Entry { field, expected: bytes, put } in own.iter().chain(entries) {
+            fields.push(field);
+            expected.push(*bytes);
+            let Some(put) = put else { continue };
+            values.push((field, put.bytes));
+            match put.lasts {
+                Some(lasts) => expiring.push(((now + lasts.min(LONGEST_LIFE)).0, field)),
+                None => lasting.push(field),
+            }
+            listed.extend((put.is_listed == Some(true)).then_some((0, field)));
+            unlisted.extend((put.is_listed == Some(false)).then_some(field));
+        }
+        let needed_until = expiring.iter().map(|(at, _)| Time(*at)).max();
+        let keep_until = needed_until.filter(|at| self.kept_until < *at).map(|at| at + KEPT_BEYOND);
+        let request = Request::new("swap", &self.keys)
+            .with(mark.unwrap_or_default())
+            .with(self.contention.claim().unwrap_or_default().0)
+            .with(Span::from(self.contention.turn_length()).0)
+            .with_list(fields)
+            .with_list(expected)
+            .with_list(expiring)
+            .with_list(lasting)
+            .with_list(listed)
+            .with_list(unlisted)
+            .with_list(values)
+            .with(keep_until.unwrap_or_default().0)
+            .with(if mark.is_some() && self.prunes_at <= self.writes { MOST_PRUNED } else { 0 });
+        (request, keep_until.unwrap_or(self.kept_until))
+    }
+
+    /// Returns whether something has been lost.
+    fn take_in(&mut self, mark: Vec<u8>, epoch: Vec<u8>, witnessed: Option<&Vec<u8>>, now: Time) -> bool {
+        let is_turned_back = (self.evidence.write.as_ref().zip(witnessed))
+            .is_some_and(|((_, written, until), found)| now < *until && count(found) < *written);
+        let has_lost = is_turned_back || (!self.is_new() && self.evidence.epoch != epoch);
+        if has_lost {
+            self.evidence.write = None;
+        }
+        if (has_lost || self.evidence.epoch != epoch) && self.kept_until < Time::NEVER {
+            self.kept_until = Time(0);
+        }
+        (self.mark, self.evidence.epoch) = (mark, epoch);
+        has_lost
+    }
+}
+
+fn count(mark: &[u8]) -> u64 {
+    str::from_utf8(mark).ok().and_then(|digits| digits.parse().ok()).unwrap_or(0)
+}
+
+/// Takes the table's own values from the front of a reply, which leaves the `asked` ones.
+fn split_off<const N: usize>(
+    values: &mut Vec<Vec<u8>>,
+    asked: usize,
+    link: &Link,
+) -> Result<[Vec<u8>; N], Error> {
+    let own: Vec<_> = values.drain(..values.len().saturating_sub(asked)).collect();
+    own.try_into().map_err(|_| link.server.problem("its answer makes no sense"))
+}

@@ -1,0 +1,147 @@
+//! The journal while a Redis server is killed, flushed or replaced. A claim stands for an order: two would be a duplicate.
+
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::Duration;
+
+use tidegate::{Error, ErrorKind, Guard, RetryState, Store};
+
+use super::machine::{patient, with_option};
+use super::opening::RIGHTS;
+use super::relay::Relay;
+use super::servers::{Server, Watched, eventually};
+use crate::bench::{millis, secs};
+
+const GO_ON: &str = "HDEL tidegate:{fleet}:journal lost";
+
+fn start(url: &str) -> Guard {
+    Guard::builder().store(Store::open(url).unwrap()).build().unwrap()
+}
+
+#[track_caller]
+fn assert_refused(claim: Result<bool, Error>, cause: &str) {
+    let error = claim.unwrap_err();
+    assert!(error.kind() == ErrorKind::Store && error.to_string().contains(cause), "{error}");
+}
+
+#[test]
+fn nothing_is_claimed_while_the_server_is_dead_and_nothing_twice_after_it() {
+    let server = Server::durable();
+    server.tell(&format!("ACL SETUSER bot on >secret {RIGHTS}"));
+    assert!(start(&patient(&server.url().replace("//", "//bot:secret@"))).claim("first").unwrap());
+    let guard = start(&patient(&server.url()));
+    server.kill();
+    assert_refused(guard.claim("second"), "refuses connections");
+    server.restart();
+    assert_eq!((guard.claim("first").unwrap(), guard.claim("second").unwrap()), (false, true));
+    assert_eq!(server.ask::<i64>("TTL tidegate:{fleet}:journal"), -1);
+}
+
+#[test]
+fn a_claim_whose_answer_is_lost_still_goes_to_its_caller() {
+    let server = Server::plain();
+    let relay = Relay::to(&server, Duration::ZERO);
+    let guard = start(&patient(&relay.url()));
+    relay.loses_answer.store(true, SeqCst);
+    assert_eq!((guard.claim("op").unwrap(), guard.claim("op").unwrap()), (true, false));
+    assert_eq!(relay.swaps.load(SeqCst), 2);
+}
+
+#[test]
+fn a_journal_that_has_lost_entries_is_refused_by_all_until_a_person_says_to_go_on() {
+    type Loss = fn(&Server);
+    let losses: [Loss; 3] = [
+        |server| server.tell("FLUSHALL"),
+        |server| server.tell("DEL tidegate:{fleet}:journal"),
+        |server| {
+            server.kill();
+            server.restart();
+        },
+    ];
+    for lose in losses {
+        let server = Server::plain();
+        let url = patient(&server.url());
+        let witness = start(&url);
+        assert!(witness.claim("saved").unwrap());
+        server.tell("SAVE");
+        assert!(witness.claim("op").unwrap());
+        lose(&server);
+        assert_refused(witness.claim("op"), "has lost entries");
+        let newcomer = start(&url);
+        assert_refused(newcomer.claim("op"), &GO_ON.replace("tide", "'tide").replace("journal", "journal'"));
+        server.tell(GO_ON);
+        assert_eq!((witness.claim("next").unwrap(), newcomer.claim("next").unwrap()), (true, false));
+    }
+}
+
+#[test]
+fn an_idle_process_notices_a_flush_on_behalf_of_those_that_start_later() {
+    let server = Server::plain();
+    let url = patient(&server.url());
+    assert!(start(&url).claim("op").unwrap());
+    let _idle = start(&url);
+    server.tell("FLUSHALL");
+    eventually("the loss is noted", || server.ask("HEXISTS tidegate:{fleet}:journal lost"));
+    assert_refused(start(&url).claim("op"), "has lost entries");
+}
+
+#[test]
+fn a_finished_operation_is_pruned_once_its_time_is_up() {
+    let server = Server::plain();
+    let store = Store::open(&patient(&server.url())).unwrap();
+    let guard = Guard::builder().store(store).keep_finished(secs(1)).build().unwrap();
+    guard.record_success("old").unwrap();
+    let is_kept = || server.ask::<Vec<String>>("HKEYS tidegate:{fleet}:journal").concat().contains("old");
+    assert!(is_kept());
+    let mut others = (0..).map(|number| guard.claim(&format!("new-{number}")).unwrap());
+    eventually("it is pruned", || others.next() == Some(true) && !is_kept());
+}
+
+#[test]
+fn a_claim_that_no_replica_has_is_not_granted() {
+    let primary = Server::plain();
+    let replica = primary.replica();
+    let counting = start(&with_option(&primary.url(), "timeout_ms=2000"));
+    eventually("a claim is replicated", || counting.record_success("first").is_ok());
+    replica.pause();
+    assert_refused(counting.claim("second"), "reached 0 of 1 replicas");
+    replica.resume();
+
+    // As when the sentinels have promoted it, and have yet to tell the old primary.
+    replica.tell("REPLICAOF NO ONE");
+    eventually("it has left", || primary.ask::<String>("INFO replication").contains("connected_slaves:0"));
+    assert_refused(counting.claim("third"), "a failover may be under way");
+    assert_refused(start(&with_option(&primary.url(), "replicas=1")).claim("fourth"), "0 of 1 replicas");
+    assert!(start(&patient(&primary.url())).claim("fifth").unwrap());
+}
+
+#[test]
+fn through_a_failover_under_load_nothing_is_claimed_twice_or_forgotten() {
+    let watched = Watched::start(millis(500));
+    watched.await_quorum();
+    let guards = [(); 2].map(|()| start(&patient(&watched.url())));
+    let claim_all = |guard: &Guard, is_killer: bool| {
+        let mut won = Vec::new();
+        for operation in 0..40 {
+            if is_killer && operation == 20 {
+                watched.primary.kill();
+            }
+            let name = format!("op-{operation}");
+            eventually("it is decided", || {
+                guard.claim(&name).map(|is_won| won.extend(is_won.then_some(operation))).is_ok()
+            });
+        }
+        won
+    };
+    let mut won = std::thread::scope(|scope| {
+        let other = scope.spawn(|| claim_all(&guards[0], false));
+        [claim_all(&guards[1], true), other.join().unwrap()].concat()
+    });
+    won.sort_unstable();
+    // A claim that was out when the primary died may have been written, and then goes to nobody.
+    assert!(won.is_sorted_by(|a, b| a < b) && won.len() >= 38, "{won:?}");
+    let later = start(&patient(&watched.url()));
+    assert!(
+        won.iter()
+            .all(|operation| later.decide(&format!("op-{operation}")).unwrap().state() != RetryState::New)
+    );
+}

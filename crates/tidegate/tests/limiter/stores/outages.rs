@@ -1,0 +1,225 @@
+//! Budgets while a Redis server is killed, paused, flushed or replaced.
+
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::Duration;
+
+use tidegate::{ErrorKind, Limiter, Pool, Priority, Store};
+
+use super::machine::{Machine, api, patient, with_option};
+use super::relay::Relay;
+use super::servers::{Cluster, Server, Watched, eventually};
+use crate::bench::{Bench, any, candles, millis, ok, secs};
+
+pub(super) fn is_degraded(limiter: &Limiter) -> bool {
+    limiter.snapshot().unwrap().notices.iter().any(|notice| notice.kind == "store_unreachable")
+}
+
+/// Used and held, as a process that has just started sees them.
+fn stored(machine: &Machine) -> (f64, f64) {
+    let pool = machine.start(api(100)).pool("calls");
+    (pool.used, pool.held)
+}
+
+/// Two processes that have spent 20 of 100 between them, and know it.
+fn pair(machine: &Machine) -> [Bench; 2] {
+    let pair = [(); 2].map(|()| machine.start(api(100)));
+    pair.iter().for_each(|bench| ok(bench.take(any().cost("calls", 10))));
+    assert_eq!(pair.each_ref().map(|bench| bench.pool("calls").used), [20.0; 2]);
+    pair
+}
+
+fn await_return(machine: &Machine, benches: &[Bench]) {
+    let started = machine.clock.now();
+    eventually("the store is back in use", || {
+        // Slowly enough that nothing ages out.
+        let is_early = machine.clock.now() < started + secs(50);
+        machine.clock.advance(if is_early { millis(25) } else { Duration::ZERO });
+        benches.iter().all(|bench| !is_degraded(&bench.limiter))
+    });
+}
+
+#[test]
+fn with_the_server_dead_each_process_keeps_to_its_share_and_writes_it_back_even_to_an_empty_one() {
+    for server in [Server::durable(), Server::with("save \"\"")] {
+        let machine = Machine::at(&patient(&server.url()));
+        let pair = pair(&machine);
+        server.kill();
+        assert_eq!(pair.each_ref().map(|bench| bench.exhaust(any)), [40; 2]);
+        assert!(pair[0].limiter.snapshot().unwrap().notices[0].text.starts_with("degraded"));
+        server.restart();
+        await_return(&machine, &pair);
+        assert_eq!(stored(&machine), (100.0, 0.0));
+    }
+}
+
+#[test]
+fn a_limiter_that_is_made_during_an_outage_still_limits() {
+    let server = Server::plain();
+    let machine = Machine::at(&patient(&server.url()));
+    let store = machine.open();
+    server.kill();
+    let late = Bench::on(&machine.clock, api(3).store(store));
+    assert_eq!((late.exhaust(any), is_degraded(&late.limiter)), (3, true));
+}
+
+#[test]
+fn a_flush_frees_no_budget_and_lifts_no_ban() {
+    let server = Server::plain();
+    let machine = Machine::at(&patient(&server.url()));
+    let [behind, ahead] = pair(&machine);
+    let out = ahead.take(any().cost("calls", 5));
+    ok(ahead.take(any().cost("calls", 30)));
+    let banned = machine.start(Limiter::builder("binance"));
+    banned.answer(candles(), 418, &[], "");
+
+    server.tell("FLUSHALL");
+    assert_eq!(behind.pool("calls").used, 20.0);
+    assert_eq!((ahead.pool("calls").used, stored(&machine)), (50.0, (50.0, 5.0)));
+    out.not_sent();
+    assert_eq!(behind.exhaust(any), 50);
+    assert_eq!(banned.refusal(candles()).kind(), ErrorKind::Banned);
+    assert_eq!(machine.start(Limiter::builder("binance")).refusal(candles()).kind(), ErrorKind::Banned);
+}
+
+#[test]
+fn an_idle_process_knows_of_its_peers_and_mends_a_flush() {
+    let server = Server::plain();
+    let start = || api(100).store(Store::open(&patient(&server.url())).unwrap()).build().unwrap();
+    let (idle, busy) = (start(), start());
+    ok(busy.try_acquire(any().cost("calls", 20)).unwrap());
+    drop(busy);
+    // Its first read may have come too soon, but the second cannot have.
+    server.tell("CONFIG RESETSTAT");
+    eventually("it reads again", || server.ask::<String>("INFO commandstats").contains("zlexcount:calls=2"));
+    server.tell("FLUSHALL");
+    eventually("it writes", || server.ask("EXISTS tidegate:{fleet}:budgets:api"));
+    server.kill();
+    assert_eq!((0..100).map_while(|_| idle.try_acquire(any()).ok().map(ok)).count(), 40);
+}
+
+#[test]
+fn a_server_that_goes_back_to_a_snapshot_is_brought_up_to_date() {
+    let server = Server::plain();
+    let machine = Machine::at(&patient(&server.url()));
+    let pair = pair(&machine);
+    server.tell("SAVE");
+    ok(pair[0].take(any().cost("calls", 30)));
+    server.kill();
+    server.restart();
+    assert!(server.folder().join("dump.rdb").exists());
+    assert_eq!((stored(&machine).0, pair[0].exhaust(any)), (20.0, 50));
+}
+
+#[test]
+fn a_write_that_is_sent_twice_counts_once() {
+    let server = Server::plain();
+    let relay = Relay::to(&server, Duration::ZERO);
+    let machine = Machine::at(&patient(&relay.url()));
+    let bench = machine.start(api(100));
+    let permits = [1, 10, 20].map(|cost| {
+        relay.loses_answer.store(true, SeqCst);
+        bench.take(any().cost("calls", cost))
+    });
+    let [refunded, answered, _out] = permits;
+    relay.loses_answer.store(true, SeqCst);
+    refunded.not_sent();
+    relay.loses_answer.store(true, SeqCst);
+    ok(answered);
+    assert_eq!((stored(&machine), is_degraded(&bench.limiter)), ((10.0, 20.0), false));
+}
+
+#[test]
+fn a_step_of_unknown_fate_leaves_no_hold_behind() {
+    let server = Server::plain();
+    let relay = Relay::to(&server, Duration::ZERO);
+    for (name, cut) in [("lands", &relay.holds_answers), ("is-late", &relay.holds_requests)] {
+        let url = |base: String| format!("{base}?prefix={name}");
+        let machine = Machine::at(&with_option(&url(relay.url()), "timeout_ms=500"));
+        let bench = machine.start(api(100));
+        cut.store(true, SeqCst);
+        let permit = bench.take(any().cost("calls", 7));
+        assert!(is_degraded(&bench.limiter));
+        ok(permit);
+        cut.store(false, SeqCst);
+        await_return(&machine, &[bench]);
+        let mut direct = Machine::at(&patient(&url(server.url())));
+        direct.clock = machine.clock.clone();
+        assert_eq!(stored(&direct), (7.0, 0.0));
+    }
+}
+
+#[test]
+fn a_server_that_is_out_of_memory_degrades_and_says_why() {
+    let server = Server::plain();
+    let machine = Machine::at(&patient(&server.url()));
+    let pair = pair(&machine);
+    server.tell("CONFIG SET maxmemory 1");
+    ok(pair[0].take(any().priority(Priority::Cancel)));
+    assert!(pair[0].limiter.snapshot().unwrap().notices[0].text.contains("maxmemory"));
+    server.tell("CONFIG SET maxmemory 0");
+    await_return(&machine, &pair);
+    assert_eq!(stored(&machine), (21.0, 0.0));
+}
+
+#[test]
+fn a_step_of_the_servers_clock_frees_nothing_and_stalls_nothing() {
+    let server = Server::plain();
+    let store = || Store::open(&with_option(&server.url(), "timeout_ms=10000")).unwrap();
+    let start = || {
+        Limiter::builder("api").pool("calls", Pool::sliding(1, secs(3_600))).store(store()).build().unwrap()
+    };
+    let running = start();
+    ok(running.try_acquire(any()).unwrap());
+    for hours in [5_i64, -9] {
+        // To the script, this is the same as a step of the clock.
+        server.tell(&format!("HINCRBY tidegate:{{fleet}}:store shift {}", hours * 3_600_000_000));
+        let wait = |limiter: &Limiter| limiter.wait_time(&any()).unwrap().unwrap();
+        for wait in [wait(&running), wait(&start())] {
+            assert!(secs(3_500) < wait && wait < secs(3_605), "{wait:?} after {hours} h");
+        }
+    }
+}
+
+/// The processes that are running know the store by `url`, and one that starts later by `later_url`.
+fn survives_the_loss_of(primary: &Server, url: &str, later_url: &str) {
+    let mut machine = Machine::at(&patient(url));
+    let pair = pair(&machine);
+    primary.kill();
+    pair.iter().for_each(|bench| ok(bench.take(any().cost("calls", 5))));
+    await_return(&machine, &pair);
+    machine.url = patient(later_url);
+    assert_eq!(stored(&machine), (30.0, 0.0));
+}
+
+#[test]
+fn the_sentinels_lead_to_the_next_primary_even_with_one_of_them_dead() {
+    let watched = Watched::start(millis(500));
+    watched.await_quorum();
+    watched.sentinels[0].kill();
+    survives_the_loss_of(&watched.primary, &watched.url(), &watched.url());
+    assert!(watched.replica.ask::<bool>("EXISTS tidegate:{fleet}:budgets:api"));
+}
+
+#[test]
+fn a_cluster_is_followed_as_it_fails_over_and_as_it_moves_the_store() {
+    let cluster = Cluster::start(secs(1));
+    let replica = cluster.add_replica(secs(1));
+    // The URL names only the node that dies.
+    survives_the_loss_of(&cluster.nodes[0], &cluster.nodes[0].url(), &replica.url());
+
+    let machine = Machine::at(&patient(&with_option(&cluster.url(), "prefix=moved")));
+    let pair = pair(&machine);
+    let (target, slot) = (&cluster.nodes[1], replica.ask::<u16>("CLUSTER KEYSLOT fleet"));
+    let [from, to] = [&replica, target].map(|node| node.ask::<String>("CLUSTER MYID"));
+    eventually("the failover is known", || {
+        target.try_ask::<()>(&format!("CLUSTER SETSLOT {slot} IMPORTING {from}")).is_ok()
+    });
+    replica.tell(&format!("CLUSTER SETSLOT {slot} MIGRATING {to}"));
+    let keys = replica.ask::<Vec<String>>(&format!("CLUSTER GETKEYSINSLOT {slot} 100")).join(" ");
+    replica.tell(&format!("MIGRATE 127.0.0.1 {}  0 30000 KEYS {keys}", target.port));
+    std::thread::scope(|scope| {
+        scope.spawn(|| ok(pair[0].take(any())));
+        [target, &replica].iter().for_each(|node| node.tell(&format!("CLUSTER SETSLOT {slot} NODE {to}")));
+    });
+    assert_eq!((pair[1].exhaust(any), is_degraded(&pair[1].limiter)), (79, false));
+}

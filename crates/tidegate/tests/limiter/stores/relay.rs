@@ -1,0 +1,86 @@
+//! A network between a process and its store, which can be long, lose an answer, or go quiet.
+
+use std::io::{Read, Write};
+use std::net::{Shutdown, TcpListener, TcpStream};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
+use std::thread;
+use std::time::Duration;
+
+use super::servers::Server;
+
+#[derive(Default)]
+pub(super) struct Relay {
+    port: u16,
+    /// How many requests to compare and set have passed.
+    pub(super) swaps: AtomicU64,
+    /// The next such request arrives, but its connection is closed in place of the answer.
+    pub(super) loses_answer: AtomicBool,
+    /// For as long as this is set, nothing goes towards the store.
+    pub(super) holds_requests: AtomicBool,
+    /// The same for the way back.
+    pub(super) holds_answers: AtomicBool,
+}
+
+impl Relay {
+    pub(super) fn to(server: &Server, round_trip: Duration) -> Arc<Relay> {
+        let (listener, upstream) = (TcpListener::bind("127.0.0.1:0").unwrap(), server.port);
+        let relay = Arc::new(Relay { port: listener.local_addr().unwrap().port(), ..Relay::default() });
+        let shared = Arc::clone(&relay);
+        thread::spawn(move || {
+            for near in listener.incoming().flatten() {
+                if let Ok(far) = TcpStream::connect(("127.0.0.1", upstream)) {
+                    shared.carry(near, far, round_trip / 2);
+                }
+            }
+        });
+        relay
+    }
+
+    pub(super) fn url(&self) -> String {
+        format!("redis://127.0.0.1:{}", self.port)
+    }
+
+    fn carry(self: &Arc<Self>, near: TcpStream, far: TcpStream, delay: Duration) {
+        let (relay, is_doomed) = (Arc::clone(self), Arc::new(AtomicBool::new(false)));
+        let dooms = Arc::clone(&is_doomed);
+        copy(near.try_clone().unwrap(), far.try_clone().unwrap(), delay, move |request| {
+            if request.windows(8).any(|word| word == b"\r\nswap\r\n") {
+                relay.swaps.fetch_add(1, SeqCst);
+                dooms.store(relay.loses_answer.swap(false, SeqCst), SeqCst);
+            }
+            wait_while(&relay.holds_requests);
+            true
+        });
+        let relay = Arc::clone(self);
+        copy(far, near, delay, move |_| {
+            wait_while(&relay.holds_answers);
+            !is_doomed.load(SeqCst)
+        });
+    }
+}
+
+fn wait_while(flag: &AtomicBool) {
+    while flag.load(SeqCst) {
+        thread::sleep(Duration::from_millis(1));
+    }
+}
+
+fn copy(
+    mut from: TcpStream,
+    mut to: TcpStream,
+    delay: Duration,
+    passes: impl Fn(&[u8]) -> bool + Send + 'static,
+) {
+    to.set_nodelay(true).unwrap();
+    thread::spawn(move || {
+        let mut buffer = vec![0; 1 << 16];
+        while let Ok(length @ 1..) = from.read(&mut buffer) {
+            thread::sleep(delay);
+            if !passes(&buffer[..length]) || to.write_all(&buffer[..length]).is_err() {
+                break;
+            }
+        }
+        let _ = to.shutdown(Shutdown::Write);
+    });
+}

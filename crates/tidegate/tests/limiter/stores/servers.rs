@@ -1,0 +1,240 @@
+//! Real Redis servers on free loopback ports. `REDIS_SERVER` names another program, such as `valkey-server`.
+
+use std::io::Write;
+use std::net::TcpListener;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use redis::{FromRedisValue, RedisResult};
+
+use crate::bench::{millis, secs};
+
+/// Passes on signals, and cleans up once its input closes: so even if the tests are killed, no server stays.
+const KEEPER: &str = r#""$@" >/dev/null & while read -r signal; do
+    if [ "$signal" = AGAIN ]; then "$@" >/dev/null & else kill -"$signal" $!; fi
+    if [ "$signal" = KILL ]; then wait $!; dead=$!; fi
+done; [ "$dead" = $! ] || kill -KILL $!; wait; rm -rf "$PWD""#;
+const DURABLE: &str = "appendonly yes\nappendfsync always";
+
+#[track_caller]
+pub(super) fn eventually(what: &str, mut is_so: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !is_so() {
+        assert!(started.elapsed() < secs(60), "it never came about that {what}");
+        std::thread::sleep(millis(10));
+    }
+}
+
+pub(super) fn free_port() -> u16 {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
+
+pub(super) struct Server {
+    pub(super) port: u16,
+    folder: PathBuf,
+    keeper: Child,
+}
+
+impl Server {
+    /// With no persistence.
+    pub(super) fn plain() -> Server {
+        Server::with("")
+    }
+
+    pub(super) fn durable() -> Server {
+        Server::with(DURABLE)
+    }
+
+    pub(super) fn with(settings: &str) -> Server {
+        Server::start(settings, &[])
+    }
+
+    fn start(settings: &str, flags: &[&str]) -> Server {
+        let program = std::env::var("REDIS_SERVER").unwrap_or_else(|_| "redis-server".to_owned());
+        let version = Command::new(&program).arg("--version").output();
+        assert!(version.is_ok(), "these tests need {program}; scripts/test installs it");
+        // Another program may take the port before the server does.
+        for _ in 0..5 {
+            let (port, folder) = (free_port(), tempfile::tempdir().unwrap().keep());
+            let settings = settings.replace("FREE_PORT", &free_port().to_string());
+            let file = format!("bind 127.0.0.1\nport {port}\nlogfile log\n{settings}\n");
+            std::fs::write(folder.join("conf"), file).unwrap();
+            let mut command = Command::new("sh");
+            command.args(["-c", KEEPER, "keeper", &program, "./conf"]).args(flags);
+            let keeper = command.current_dir(&folder).stdin(Stdio::piped()).stderr(Stdio::null()).spawn();
+            let server = Server { port, folder, keeper: keeper.unwrap() };
+            eventually("the server starts", || server.has_logged("lready in use") || server.is_up());
+            if !server.has_logged("lready in use") {
+                return server;
+            }
+        }
+        panic!("no port stayed free");
+    }
+
+    fn has_logged(&self, text: &str) -> bool {
+        std::fs::read_to_string(self.folder.join("log")).is_ok_and(|log| log.contains(text))
+    }
+
+    fn is_up(&self) -> bool {
+        let is_ours = self.has_logged("Ready to accept") || self.has_logged("Sentinel ID");
+        is_ours
+            && self.try_ask::<String>("PING").map_or_else(|error| error.code() == Some("NOAUTH"), |_| true)
+    }
+
+    pub(super) fn url(&self) -> String {
+        format!("redis://127.0.0.1:{}", self.port)
+    }
+
+    pub(super) fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    pub(super) fn try_ask<T: FromRedisValue>(&self, line: &str) -> RedisResult<T> {
+        let mut connection = redis::Client::open(self.url())?.get_connection_with_timeout(secs(30))?;
+        redis::Cmd::new().arg(line.split(' ').collect::<Vec<_>>()).query(&mut connection)
+    }
+
+    #[track_caller]
+    pub(super) fn ask<T: FromRedisValue>(&self, line: &str) -> T {
+        self.try_ask(line).unwrap()
+    }
+
+    #[track_caller]
+    pub(super) fn tell(&self, line: &str) {
+        self.ask::<redis::Value>(line);
+    }
+
+    fn says(&self, line: &str, text: &str) -> bool {
+        self.try_ask::<String>(line).is_ok_and(|answer| answer.contains(text))
+    }
+
+    fn signal(&self, name: &str) {
+        writeln!(self.keeper.stdin.as_ref().unwrap(), "{name}").unwrap();
+    }
+
+    pub(super) fn kill(&self) {
+        self.signal("KILL");
+        eventually("the server dies", || {
+            self.try_ask::<String>("PING").is_err_and(|error| error.is_io_error())
+        });
+    }
+
+    pub(super) fn restart(&self) {
+        self.signal("AGAIN");
+        eventually("the server is back", || self.is_up());
+    }
+
+    /// As `kill -STOP` does.
+    pub(super) fn pause(&self) {
+        let mut connection = redis::Client::open(self.url()).unwrap().get_connection().unwrap();
+        connection.set_read_timeout(Some(Duration::from_millis(100))).unwrap();
+        self.signal("STOP");
+        eventually("the server stops", || redis::cmd("PING").exec(&mut connection).is_err());
+    }
+
+    pub(super) fn resume(&self) {
+        self.signal("CONT");
+    }
+
+    pub(super) fn replica(&self) -> Server {
+        self.tell("CONFIG SET repl-diskless-sync-delay 0");
+        let replica = Server::with(&format!("replicaof 127.0.0.1 {}", self.port));
+        self.await_replica();
+        replica
+    }
+
+    fn await_replica(&self) {
+        eventually("the replica is in step", || self.says("INFO replication", "state=online"));
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        drop(self.keeper.stdin.take());
+        self.keeper.wait().unwrap();
+    }
+}
+
+/// A primary, its replica and three sentinels.
+pub(super) struct Watched {
+    pub(super) primary: Server,
+    pub(super) replica: Server,
+    pub(super) sentinels: [Server; 3],
+}
+
+impl Watched {
+    /// A primary that is silent for `down_after` is replaced.
+    pub(super) fn start(down_after: Duration) -> Watched {
+        let primary = Server::plain();
+        let replica = primary.replica();
+        let settings = format!(
+            "sentinel monitor main 127.0.0.1 {} 2\nsentinel down-after-milliseconds main {}\n\
+             sentinel failover-timeout main 2000",
+            primary.port,
+            down_after.as_millis()
+        );
+        Watched { primary, replica, sentinels: [(); 3].map(|()| Server::start(&settings, &["--sentinel"])) }
+    }
+
+    pub(super) fn url(&self) -> String {
+        let hosts = self.sentinels.each_ref().map(|sentinel| format!("127.0.0.1:{}", sentinel.port));
+        format!("redis://{}?sentinel=main", hosts.join(","))
+    }
+
+    pub(super) fn await_quorum(&self) {
+        for sentinel in &self.sentinels {
+            eventually("the sentinels meet", || sentinel.says("INFO sentinel", "slaves=1,sentinels=3"));
+        }
+    }
+}
+
+/// Three primaries. The first has nearly every slot, and the store's among them; the URL names only the last.
+pub(super) struct Cluster {
+    pub(super) nodes: [Server; 3],
+}
+
+impl Cluster {
+    pub(super) fn start(node_timeout: Duration) -> Cluster {
+        let nodes = [(); 3].map(|()| Cluster::node(node_timeout));
+        for (at, (node, slots)) in nodes.iter().zip(["2 16383", "1 1", "0 0"]).enumerate() {
+            node.tell(&format!("CLUSTER ADDSLOTSRANGE {slots}"));
+            node.tell(&format!("CLUSTER SET-CONFIG-EPOCH {}", at + 1));
+        }
+        (0..3).for_each(|at| Cluster::meet(&nodes[at], &nodes[(at + 1) % 3]));
+        for node in &nodes {
+            eventually("the cluster forms", || node.says("CLUSTER INFO", "cluster_state:ok"));
+        }
+        Cluster { nodes }
+    }
+
+    fn node(timeout: Duration) -> Server {
+        Server::with(&format!(
+            "cluster-enabled yes\ncluster-port FREE_PORT\ncluster-node-timeout {}\nrepl-diskless-sync-delay 0\n\
+             cluster-replica-validity-factor 0",
+            timeout.as_millis()
+        ))
+    }
+
+    fn meet(node: &Server, other: &Server) {
+        let [_, bus]: [String; 2] = other.ask("CONFIG GET cluster-port");
+        node.tell(&format!("CLUSTER MEET 127.0.0.1 {} {bus}", other.port));
+    }
+
+    /// A replica of the node that has the store.
+    pub(super) fn add_replica(&self, node_timeout: Duration) -> Server {
+        let (replica, owner) = (Cluster::node(node_timeout), &self.nodes[0]);
+        self.nodes.iter().for_each(|node| Cluster::meet(&replica, node));
+        let follow = format!("CLUSTER REPLICATE {}", owner.ask::<String>("CLUSTER MYID"));
+        eventually("the replica joins", || replica.try_ask::<String>(&follow).is_ok());
+        owner.await_replica();
+        for node in &self.nodes {
+            eventually("the replica is known", || node.says("CLUSTER NODES", "slave"));
+        }
+        replica
+    }
+
+    pub(super) fn url(&self) -> String {
+        self.nodes[2].url()
+    }
+}
