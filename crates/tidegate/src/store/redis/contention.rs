@@ -1,8 +1,10 @@
 //! How one writer gets through when others write too.
 //!
 //! Plain compare-and-set goes to the quickest, so a distant host would never win. After two conflicts a writer takes
-//! a short turn, in which no other writes. Those that keep meeting such turns stay away for longer and longer, since
-//! a crowd gets less done than a few.
+//! a short turn, in which no other writes.
+//!
+//! Writers that never rest get more done one after another than all at once, as each then needs one trip for a step.
+//! So such a writer pauses when another gets in first, and for longer each time that it happens.
 
 use std::time::Duration;
 
@@ -16,7 +18,10 @@ const TURN_SLACK: Duration = Duration::from_millis(20);
 const LONGEST_TURN: Duration = Duration::from_secs(1);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(1);
 const LONGEST_PAUSE: Duration = Duration::from_millis(24);
-/// With no other's turn met for this long, the crowd has gone.
+/// A writer never rests if so many of its steps in a row came this soon after the last.
+const RESTLESS_AFTER: u32 = 8;
+const REST: Span = Span(2_000);
+/// With no cause to pause for this long, the crowd has gone.
 const CROWD_LINGERS: Span = Span(100_000);
 /// After so many timeouts' worth of conflicts, the store counts as failed.
 const TIMEOUTS_OF_CONFLICT: i64 = 5;
@@ -25,6 +30,8 @@ const TIMEOUTS_OF_CONFLICT: i64 = 5;
 pub(super) struct Contention {
     pub(super) round_trip: Duration,
     struggle: Option<Struggle>,
+    last_won: Time,
+    steps_without_rest: u32,
     /// The last pause, and when it began.
     pause: (Duration, Time),
 }
@@ -38,13 +45,24 @@ struct Struggle {
 }
 
 impl Contention {
-    pub(super) fn won(&mut self) {
-        self.struggle = None;
+    pub(super) fn begin(&mut self, now: Time) {
+        if self.struggle.is_none() {
+            let has_rested = self.last_won + REST < now;
+            self.steps_without_rest = if has_rested { 0 } else { self.steps_without_rest.saturating_add(1) };
+        }
     }
 
-    pub(super) fn lost(&mut self, now: Time) {
+    pub(super) fn won(&mut self, now: Time) {
+        (self.struggle, self.last_won) = (None, now);
+    }
+
+    /// Returns whether the writer should make way for a while.
+    pub(super) fn lost(&mut self, now: Time) -> bool {
         let struggle = self.struggle.get_or_insert(Struggle { conflicts: 0, since: now, latest: now });
         (struggle.conflicts, struggle.latest) = (struggle.conflicts + 1, now);
+        struggle.conflicts == 1
+            && self.steps_without_rest >= RESTLESS_AFTER
+            && self.round_trip < LONGEST_PAUSE
     }
 
     /// Forgets a struggle that was dropped, and ends one that has gone on too long. Returns whether it did that.
@@ -62,7 +80,7 @@ impl Contention {
         (self.round_trip * 2 + TURN_SLACK).min(LONGEST_TURN)
     }
 
-    /// How long to stay away from another writer's turn.
+    /// How long to make way, or to stay away from another writer's turn.
     pub(super) fn pause(&mut self, now: Time) -> Duration {
         let (last, began) = self.pause;
         let doubled = if now < began + CROWD_LINGERS { last * 2 } else { Duration::ZERO };

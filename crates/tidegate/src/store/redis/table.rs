@@ -138,6 +138,7 @@ impl Table {
         let mark = is_write.then(|| self.writes.to_string().into_bytes());
         let epoch =
             (is_write && self.is_new()).then(|| format!("{}-{}", self.writer, self.writes).into_bytes());
+        self.contention.begin(link.server.clock.origin.time());
         loop {
             let now = link.server.clock.origin.time();
             if self.contention.gives_up(now, link.server.address.timeout.into()) {
@@ -147,7 +148,7 @@ impl Table {
             let mut reply = link.run(&request)?;
             self.contention.round_trip = reply.round_trip;
             if reply.status == "done" {
-                self.contention.won();
+                self.contention.won(link.server.clock.origin.time());
                 self.kept_until = kept_until;
                 if is_write && self.prunes_at <= self.writes {
                     self.prunes_at = self.writes + PRUNE_EVERY;
@@ -156,8 +157,7 @@ impl Table {
                 self.evidence.epoch = epoch.unwrap_or_else(|| self.evidence.epoch.clone());
                 return Ok(None);
             }
-            self.contention.lost(now);
-            if reply.status == "busy" {
+            if self.contention.lost(now) || reply.status == "busy" {
                 std::thread::sleep(self.contention.pause(now));
                 continue;
             }

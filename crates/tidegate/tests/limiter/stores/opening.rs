@@ -9,7 +9,7 @@ use crate::bench::{any, millis, ok, secs};
 
 /// What docs/fleet.md says that a user needs.
 pub(super) const RIGHTS: &str = "~tidegate:* +eval +evalsha +time +wait +info +config|get +select +cluster|slots \
-    +get +set +del +pttl +pexpire +@hash +@sortedset";
+    +pttl +pexpire +@hash +@sortedset";
 
 #[track_caller]
 fn refusal(url: &str, kind: ErrorKind, cause: &str) {

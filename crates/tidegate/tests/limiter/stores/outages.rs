@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
-use tidegate::{ErrorKind, Limiter, Pool, Priority, Store};
+use tidegate::{Call, ErrorKind, Limiter, Pool, Priority, Store};
 
 use super::machine::{Machine, api, patient, with_option};
 use super::relay::Relay;
@@ -60,6 +60,20 @@ fn a_limiter_that_is_made_during_an_outage_still_limits() {
     server.kill();
     let late = Bench::on(&machine.clock, api(3).store(store));
     assert_eq!((late.exhaust(any), is_degraded(&late.limiter)), (3, true));
+}
+
+#[test]
+fn a_kraken_cancel_does_not_wait_for_a_turn_whose_end_cannot_be_heard_of() {
+    let server = Server::plain();
+    let machine = Machine::at(&patient(&server.url()));
+    let [first, second] = [(); 2].map(|()| machine.start(Limiter::builder("kraken")));
+    let cancel = || Call::post("/0/private/CancelOrder").api_key("key").body("txid=O1");
+    let _out = first.take(cancel());
+    assert_eq!(second.refusal(cancel()).kind(), ErrorKind::Budget);
+    server.kill();
+    let own = second.take(cancel());
+    assert_eq!(second.refusal(cancel()).kind(), ErrorKind::Budget);
+    ok(own);
 }
 
 #[test]
