@@ -5,7 +5,6 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::time::Duration;
 
 use parking_lot::Mutex;
 use tidegate_core::{Error, UnixTime};
@@ -13,13 +12,11 @@ use tidegate_core::{Error, UnixTime};
 use super::link::Link;
 use super::server::Server;
 use super::table::{Entry, Evidence, Found, Listing, Put, Table};
-use crate::fork::Work;
 use crate::journal::backend::{self, Backend, Change, Outlives, Write};
 
 const TABLE: &str = "journal";
 const RECORD: &str = "/";
 const LOST: &str = "lost";
-const LOOK_EVERY: Duration = Duration::from_secs(1);
 const MOST_IDLE_SESSIONS: usize = 8;
 
 #[derive(Debug)]
@@ -46,21 +43,17 @@ impl Journal {
             evidence: Mutex::default(),
             has_loss_to_report: AtomicBool::new(false),
         });
-        let _ = journal.read(&[]);
-        // Only a process that has seen the journal can miss it, and a newcomer should be told before it trades.
-        let watched = Arc::downgrade(&journal);
-        let lookout = move || loop {
-            std::thread::sleep(LOOK_EVERY);
-            let _work = Work::begin_after_forks();
-            let Some(journal) = watched.upgrade() else { return };
-            let _ = journal.in_session(|session| {
-                journal.find(session, &[], Listing::default())?;
-                session.link.count_replicas()
-            });
-        };
-        let spawned = std::thread::Builder::new().name("tidegate-journal".to_owned()).spawn(lookout);
-        spawned.map_err(|error| server.problem(format!("cannot start a thread: {error}")))?;
+        journal.look();
+        super::keep_looking(server, &journal, Journal::look)?;
         Ok(journal)
+    }
+
+    /// Only a process that has seen the journal can miss it, and a newcomer should be told before it trades.
+    fn look(&self) {
+        let _ = self.in_session(|session| {
+            self.find(session, &[], Listing::default())?;
+            session.link.count_replicas()
+        });
     }
 
     fn in_session<T>(&self, work: impl FnOnce(&mut Session) -> Result<T, Error>) -> Result<T, Error> {

@@ -85,7 +85,7 @@ impl Link {
     }
 
     fn take(&mut self) -> Result<(Connection, Host), Error> {
-        self.open.take().map(Ok).unwrap_or_else(|| {
+        self.open.take().filter(|(_, host)| self.server.is_primary(host)).map(Ok).unwrap_or_else(|| {
             // Looking up a name and loading certificates take locks that a forked child would need.
             let _work = Work::begin();
             self.server.dial()

@@ -10,9 +10,11 @@ mod script;
 mod server;
 mod settings;
 mod table;
+mod tls;
 
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use tidegate_core::Error;
 
@@ -23,7 +25,10 @@ use self::link::Link;
 use self::server::Server;
 use super::backend::Backend;
 use crate::clock::Origin;
+use crate::fork::Work;
 use crate::journal::Source;
+
+const LOOK_EVERY: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
 pub(super) struct Redis(Arc<Server>);
@@ -35,6 +40,9 @@ impl Redis {
         let mut link = Link::new(&server);
         for weakness in settings::weaknesses(&mut link)? {
             tracing::warn!("{} could lose the journal: {weakness}", server.address);
+        }
+        if server.address.sentinel.is_some() {
+            keep_looking(&server, &server, Server::check_primary)?;
         }
         Ok((Redis(server), Ledgers(link)))
     }
@@ -56,4 +64,19 @@ impl Redis {
         let server = Arc::clone(&self.0);
         Source::new(move || Journal::open(&server))
     }
+}
+
+/// Starts a thread that looks at something once a second, for as long as that lives.
+fn keep_looking<T: Send + Sync + 'static>(server: &Server, at: &Arc<T>, look: fn(&T)) -> Result<(), Error> {
+    let watched = Arc::downgrade(at);
+    let lookout = move || {
+        loop {
+            std::thread::sleep(LOOK_EVERY);
+            let _work = Work::begin_after_forks();
+            let Some(watched) = watched.upgrade() else { return };
+            look(&watched);
+        }
+    };
+    let spawned = std::thread::Builder::new().name("tidegate-lookout".to_owned()).spawn(lookout);
+    spawned.map(drop).map_err(|error| server.problem(format!("cannot start a thread: {error}")))
 }

@@ -49,8 +49,9 @@ impl Link {
 
     /// How many replicas must have the next write. If they are not there, it should not be tried.
     pub(super) fn replicas_needed(&mut self) -> Result<u32, Error> {
-        if let Some(stated) = self.server.address.replicas {
-            return Ok(stated);
+        let least = self.server.address.replicas;
+        if least == Some(0) {
+            return Ok(0);
         }
         let (mut online, mut expected) = self.count_replicas()?;
         if online < expected {
@@ -60,7 +61,8 @@ impl Link {
         if online < expected {
             return Err(self.server.problem("a replica has just gone, so a failover may be under way"));
         }
-        Ok(expected)
+        // Any of them may be the one that is promoted.
+        Ok(expected.max(least.unwrap_or(0)))
     }
 
     /// Waits until so many replicas have this connection's writes.

@@ -5,19 +5,19 @@
 
 use std::collections::VecDeque;
 use std::fmt::Display;
-use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use redis::io::tcp::TcpSettings;
 use redis::{
-    Client, ClientTlsConfig, Connection, ConnectionAddr, IntoConnectionInfo, RedisConnectionInfo, RedisError,
-    RedisResult, TlsCertificates, Value,
+    Client, Connection, ConnectionAddr, IntoConnectionInfo, RedisConnectionInfo, RedisError, RedisResult,
+    TlsCertificates, Value,
 };
 use tidegate_core::{Error, ErrorKind, printable};
 
 use super::address::{Address, Host, Login};
 use super::replicas::Replicas;
 use super::script::{Request, StoreClock};
+use super::tls::certificates;
 
 /// The layout of the keys, and the terms of the script.
 const FORMAT: &str = "1";
@@ -33,6 +33,8 @@ pub(super) struct Server {
     certificates: Option<TlsCertificates>,
     /// The likeliest first.
     hosts: Mutex<VecDeque<Host>>,
+    /// As last found. After a failover by hand the old one goes on answering, so every connection must follow.
+    primary: Mutex<Option<Host>>,
 }
 
 impl Server {
@@ -40,6 +42,7 @@ impl Server {
         Ok(Server {
             certificates: address.is_tls.then(|| certificates(&address)).transpose()?,
             hosts: Mutex::new(address.hosts.iter().cloned().collect()),
+            primary: Mutex::default(),
             clock: StoreClock::default(),
             replicas: Replicas::default(),
             address,
@@ -56,13 +59,30 @@ impl Server {
         let mut causes = Vec::new();
         for host in hosts {
             match self.dial_through(&host) {
-                Ok(primary) => return Ok(primary),
+                Ok((connection, primary)) => {
+                    *lock(&self.primary) = Some(primary.clone());
+                    return Ok((connection, primary));
+                }
                 Err(cause) => causes.push(cause),
             }
             self.doubt(&host);
         }
         causes.dedup();
         Err(self.problem(causes.join("; ")))
+    }
+
+    pub(super) fn is_primary(&self, host: &Host) -> bool {
+        lock(&self.primary).as_ref() == Some(host)
+    }
+
+    /// Asks one sentinel whether the primary has changed.
+    pub(super) fn check_primary(&self) {
+        let sentinel = lock(&self.hosts).front().cloned();
+        let (Some(sentinel), Some(name)) = (sentinel, &self.address.sentinel) else { return };
+        match self.ask_sentinel(&sentinel, name) {
+            Ok(primary) => *lock(&self.primary) = Some(primary),
+            Err(_) => self.doubt(&sentinel),
+        }
     }
 
     fn dial_through(&self, first: &Host) -> Result<(Connection, Host), String> {
@@ -195,23 +215,6 @@ fn moved_to(error: &RedisError, from: &Host) -> Option<Host> {
 fn beside(speaker: &Host, name: &str, port: u16) -> Host {
     let name = if name.is_empty() { &speaker.name } else { name.trim_matches(['[', ']']) };
     Host { name: name.to_owned(), port }
-}
-
-fn certificates(address: &Address) -> Result<TlsCertificates, Error> {
-    // The `redis` crate panics unless the process has a default. One that the program has chosen stays.
-    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but needs no large C build")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    let read = |file: &Option<PathBuf>| {
-        let Some(file) = file else { return Ok(None) };
-        let unreadable =
-            |error| Error::new(ErrorKind::Config, format!("cannot read {}: {error}", file.display()));
-        std::fs::read(file).map(Some).map_err(unreadable)
-    };
-    let own = read(&address.cert_file)?.zip(read(&address.key_file)?);
-    Ok(TlsCertificates {
-        client_tls: own.map(|(client_cert, client_key)| ClientTlsConfig { client_cert, client_key }),
-        root_cert: read(&address.ca_file)?,
-    })
 }
 
 /// These locks are taken while a fork may happen, when `parking_lot`'s table of waiters must not be in use.

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use tidegate::{Error, ErrorKind, Guard, RetryState, Store};
 
-use super::machine::{patient, with_option};
+use super::machine::{api, patient, with_option};
 use super::opening::RIGHTS;
 use super::relay::Relay;
 use super::servers::{Server, Watched, eventually};
-use crate::bench::{millis, secs};
+use crate::bench::{any, millis, ok, secs};
 
 const GO_ON: &str = "HDEL tidegate:{fleet}:journal lost";
 
@@ -144,4 +144,28 @@ fn through_a_failover_under_load_nothing_is_claimed_twice_or_forgotten() {
         won.iter()
             .all(|operation| later.decide(&format!("op-{operation}")).unwrap().state() != RetryState::New)
     );
+}
+
+#[test]
+fn a_failover_by_hand_is_followed_while_the_old_primary_still_answers() {
+    let watched = Watched::start(secs(600));
+    let store = Store::open(&patient(&watched.url())).unwrap();
+    let guard = Guard::builder().store(store.clone()).build().unwrap();
+    let limiter = api(10).store(store).build().unwrap();
+    assert!(guard.claim("before").unwrap());
+    ok(limiter.try_acquire(any()).unwrap());
+
+    // The sentinels now name the replica, and nothing tells the old primary.
+    watched.replica.tell("REPLICAOF NO ONE");
+    for sentinel in &watched.sentinels {
+        sentinel.tell("SENTINEL REMOVE main");
+        sentinel.tell(&format!("SENTINEL MONITOR main 127.0.0.1 {} 2", watched.replica.port));
+    }
+    let records = || watched.replica.ask::<Vec<Vec<u8>>>("HVALS tidegate:{fleet}:budgets:api").concat();
+    eventually("the limiter follows", || {
+        ok(limiter.try_acquire(any().cost("calls", 0).bot("after")).unwrap());
+        records().windows(5).any(|word| word == b"after")
+    });
+    assert_eq!((guard.claim("before").unwrap(), guard.claim("after").unwrap()), (false, true));
+    assert_eq!(limiter.snapshot().unwrap().pool("calls").unwrap().used, 1.0);
 }

@@ -104,7 +104,10 @@ fn an_idle_process_knows_of_its_peers_and_mends_a_flush() {
     drop(busy);
     // Its first read may have come too soon, but the second cannot have.
     server.tell("CONFIG RESETSTAT");
-    eventually("it reads again", || server.ask::<String>("INFO commandstats").contains("zlexcount:calls=2"));
+    eventually("it has read twice", || {
+        let counts: String = server.ask("INFO commandstats");
+        counts.contains("zlexcount") && !counts.contains("zlexcount:calls=1,")
+    });
     server.tell("FLUSHALL");
     eventually("it writes", || server.ask("EXISTS tidegate:{fleet}:budgets:api"));
     server.kill();
@@ -148,7 +151,7 @@ fn a_step_of_unknown_fate_leaves_no_hold_behind() {
     let relay = Relay::to(&server, Duration::ZERO);
     for (name, cut) in [("lands", &relay.holds_answers), ("is-late", &relay.holds_requests)] {
         let url = |base: String| format!("{base}?prefix={name}");
-        let machine = Machine::at(&with_option(&url(relay.url()), "timeout_ms=500"));
+        let machine = Machine::at(&with_option(&url(relay.url()), "timeout_ms=1000"));
         let bench = machine.start(api(100));
         cut.store(true, SeqCst);
         let permit = bench.take(any().cost("calls", 7));
