@@ -16,8 +16,8 @@ from servers import DURABLE, FleetGateway, Redis, eventually
 
 import tidegate
 
-from .support import SPOT_ONLY, python, run, view
-from .test_process import PRELUDE, usage
+from . import test_process
+from .support import SPOT_ONLY, run, view
 
 
 @pytest.fixture
@@ -138,16 +138,7 @@ def test_settings_that_could_lose_the_journal_are_warned_of(
 
 
 def test_workers_forked_while_threads_are_busy_count_every_call_on_redis(redis: Redis) -> None:
-    python(f"""{PRELUDE}
-        threads = [threading.Thread(target=spend, args=(100,)) for _ in range(3)]
-        workers = [multiprocessing.get_context("fork").Process(target=spend, args=(10,)) for _ in range(10)]
-        for each in threads + workers:
-            each.start()
-        for each in threads + workers:
-            each.join()
-        assert [worker.exitcode for worker in workers] == [0] * 10
-    """)
-    assert usage() == (400, 0)
+    test_process.test_workers_forked_while_threads_are_busy_count_every_call()
 
 
 def test_no_order_is_placed_without_the_journal_or_twice_but_cancels_go(spot: Simulator) -> None:

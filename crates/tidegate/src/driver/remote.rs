@@ -9,12 +9,14 @@ use std::time::Duration;
 
 use tidegate_core::{Cancel, Engine, Key, Span, Time};
 
-use super::{CANCEL_PATIENCE, Driver, Input, Outbox, Token};
+use super::{Driver, Input, Outbox, Token};
 use crate::slot::Slot;
 use crate::store::remote::Remote;
 
 /// How long an ending waits for a call to share its round trip with.
 pub(super) const ENDING_LINGERS: Span = Span(1_000);
+/// How long a cancel waits for the store, with room for a busy machine to decide within 50 ms.
+const CANCEL_PATIENCE: Duration = Duration::from_millis(20);
 /// How often a caller that waits for the store looks at the time, in case no thread does.
 const RECHECK: Duration = Duration::from_millis(5);
 
