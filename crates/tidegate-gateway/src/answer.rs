@@ -16,7 +16,7 @@ const PLAIN_TEXT: &str = "text/plain; charset=utf-8";
 pub(crate) type Response = http::Response<Full<Bytes>>;
 
 /// A call that was surely not sent.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Refusal {
     status: StatusCode,
     reason: &'static str,
@@ -39,6 +39,10 @@ impl Refusal {
         Refusal::invalid(StatusCode::TOO_MANY_REQUESTS, reason, message)
     }
 
+    pub(crate) fn shutting_down() -> Refusal {
+        Refusal::for_now("shutting_down", "the gateway is shutting down")
+    }
+
     pub(crate) fn into_response(self, answers: Option<&Answers>) -> Response {
         let answer =
             if self.status == StatusCode::TOO_MANY_REQUESTS { Answer::RateLimited } else { Answer::Invalid };
@@ -57,8 +61,8 @@ impl From<Error> for Refusal {
     fn from(error: Error) -> Refusal {
         let status = match error.kind() {
             ErrorKind::Invalid | ErrorKind::NeverFits => StatusCode::BAD_REQUEST,
-            // Not a 429, or the client would place again the order that it has just cancelled.
-            ErrorKind::Withdrawn => StatusCode::CONFLICT,
+            // Not a 429, or the client would place again an order that is cancelled, or may be live.
+            ErrorKind::Withdrawn | ErrorKind::InDoubt => StatusCode::CONFLICT,
             _ => StatusCode::TOO_MANY_REQUESTS,
         };
         Refusal {
@@ -91,7 +95,7 @@ pub(crate) fn text(body: String) -> Response {
     own(StatusCode::OK, PLAIN_TEXT, body)
 }
 
-fn own(status: StatusCode, content_type: &'static str, body: String) -> Response {
+pub(crate) fn own(status: StatusCode, content_type: &'static str, body: String) -> Response {
     let mut response = Response::new(body.into());
     *response.status_mut() = status;
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));

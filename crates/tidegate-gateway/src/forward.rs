@@ -1,24 +1,27 @@
-//! One call's way through the gateway: price it, wait, send it once, settle, and pass the reply on.
+//! One call's way through the gateway: price it, then wait and send it, or share another's reply.
 
 use std::sync::Arc;
 
 use bytes::Bytes;
 use http::header::UPGRADE;
 use http::request::Parts;
-use http::{Method, Request, StatusCode};
+use http::{HeaderValue, Method, Request, StatusCode};
 use http_body_util::Full;
 use hyper::body::Incoming;
-use tidegate::{Call, Permit, Reply};
+use tidegate::{Call, Permit};
+use tidegate_core::Quote;
 use tokio_util::sync::CancellationToken;
 
 use crate::address::Address;
 use crate::answer::{Refusal, Response, outcome_unknown};
 use crate::client::Client;
-use crate::crowd::A_MOMENT;
+use crate::crowd::{A_MOMENT, Seat};
+use crate::exchange::Outbound;
 use crate::headers;
 use crate::server::State;
-use crate::upstream::Sent;
+use crate::shared_read;
 use crate::venues::Door;
+use crate::watched::watched;
 
 const LONGEST_TARGET: usize = 16 << 10;
 
@@ -46,26 +49,64 @@ pub(crate) async fn forward(
         .ok_or_else(|| Refusal::bad_request("its target is not a URL"))?;
     parts.version = http::Version::HTTP_11;
 
-    let hung_up = || Refusal::bad_request("its client has hung up");
-    let (permit, route) = tokio::select! {
-        admitted = wait(call, door, state) => admitted?,
+    let mut quote = door.limiter.quote(&call)?;
+    let request_id = quote.request_id().and_then(|id| HeaderValue::from_str(id).ok());
+    let seat = quote.is_read().then(|| state.crowd.seat(quote.bot()));
+    if let Some(None) = seat {
+        quote.hurry(A_MOMENT.into());
+    }
+    let sharing = state.shares_reads().then(|| quote.sharing(&call, &parts.headers));
+    // Where a venue wants a key in a header, a call with none can neither place an order nor see one.
+    let may_trade = door.venue.key_header().is_none_or(|name| parts.headers.contains_key(name));
+    let concern = may_trade.then(|| quote.concern(&call)).flatten();
+    // A long wait need not keep the body in memory twice.
+    let (request, call) = (Request::from_parts(parts, Full::new(body)), call.body(Vec::new()));
+    let outbound = Outbound { request, call, concern };
+    let answer = match sharing.flatten() {
+        Some(sharing) => tokio::select! {
+            answer = shared_read::read(outbound, quote, sharing, seat.flatten(), door, state) => answer,
+            () = client.gone() => Err(hung_up()),
+        },
+        None => send_alone(outbound, quote, seat.flatten(), client, door, state).await,
+    };
+    let mut response = answer.unwrap_or_else(|refusal| refusal.into_response(Some(&door.venue.answers)));
+    if let Some(id) = request_id {
+        response.headers_mut().insert("tidegate-request-id", id);
+    }
+    Ok(response)
+}
+
+async fn send_alone(
+    outbound: Outbound,
+    quote: Quote,
+    seat: Option<Seat<'_>>,
+    client: &Client,
+    door: &Arc<Door>,
+    state: &Arc<State>,
+) -> Result<Response, Refusal> {
+    let permit = tokio::select! {
+        admitted = wait(quote, door, state) => admitted?,
         () = client.gone() => return Err(hung_up()),
     };
+    drop(seat);
     if client.has_gone() {
         permit.not_sent();
         return Err(hung_up());
     }
     let client_gone = CancellationToken::new();
     let _hang_up = client_gone.clone().drop_guard();
-    let request = Request::from_parts(parts, Full::new(body));
     // A task of its own reads the reply even if the client goes: it may carry a ban.
     let exchange =
-        state.tasks.spawn(exchange(request, permit, route, Arc::clone(door), Arc::clone(state), client_gone));
+        state.tasks.spawn(watched(outbound, permit, Arc::clone(door), Arc::clone(state), client_gone));
     let unknown = |cause| Ok(outcome_unknown(&door.venue.answers, cause));
     tokio::select! {
         ended = exchange => ended.unwrap_or_else(|_| unknown("the gateway was stopped")),
         () = client.gone() => unknown("its client has hung up"),
     }
+}
+
+pub(crate) fn hung_up() -> Refusal {
+    Refusal::bad_request("its client has hung up")
 }
 
 fn check_kind(parts: &Parts, address: &Address) -> Result<(), Refusal> {
@@ -95,62 +136,7 @@ fn describe(parts: &Parts, address: &Address, body: &Bytes, state: &State) -> Re
     headers::apply_wishes(call, &parts.headers)
 }
 
-/// Gives the permit, and the route's name for the log.
-async fn wait(call: Call, door: &Door, state: &State) -> Result<(Permit, String), Refusal> {
-    let mut quote = door.limiter.quote(&call)?;
-    drop(call);
-    let route = quote.route_name().to_owned();
-    let seat = quote.is_read().then(|| state.crowd.seat(quote.bot()));
-    if let Some(None) = seat {
-        quote.hurry(A_MOMENT.into());
-    }
-    match state.draining.run_until_cancelled(door.limiter.acquire_quoted(quote)).await {
-        Some(permit) => Ok((permit?, route)),
-        None => Err(Refusal::for_now("shutting_down", "the gateway is shutting down")),
-    }
-}
-
-async fn exchange(
-    request: Request<Full<Bytes>>,
-    permit: Permit,
-    route: String,
-    door: Arc<Door>,
-    state: Arc<State>,
-    client_gone: CancellationToken,
-) -> Result<Response, Refusal> {
-    let venue = &door.venue;
-    let lost = |cause: &str| {
-        tracing::warn!("{} {route}: the outcome is unknown: {cause}", venue.name);
-        outcome_unknown(&venue.answers, cause)
-    };
-    match door.upstream.send(request, state.settings.upstream_timeout, &client_gone).await {
-        Sent::Never(cause) => {
-            if client_gone.is_cancelled() {
-                permit.not_sent()
-            } else {
-                permit.unreachable()
-            }
-            tracing::warn!("{} {route}: not sent: {cause}", venue.name);
-            Err(Refusal::for_now("unreachable", format!("{} cannot be reached ({cause})", venue.name)))
-        }
-        Sent::Maybe(cause) => {
-            permit.lost();
-            Ok(lost(&cause))
-        }
-        Sent::Answered(mut head, body) => {
-            // Even a reply that was cut off has its status and its usage headers.
-            let outcome = permit.finish(Reply::new(
-                head.status.as_u16(),
-                &head.headers,
-                body.as_deref().unwrap_or_default(),
-            ));
-            if outcome.retry_after().is_some() {
-                // A bot that sees a ban may restart everything at once, so the store must know first.
-                door.limiter.flush().await;
-            }
-            headers::strip_hop_by_hop(&mut head.headers);
-            head.version = http::Version::HTTP_11;
-            Ok(body.map_or_else(|cause| lost(&cause), |body| Response::from_parts(head, Full::new(body))))
-        }
-    }
+pub(crate) async fn wait(quote: Quote, door: &Door, state: &State) -> Result<Permit, Refusal> {
+    let admitted = state.draining.run_until_cancelled(door.limiter.acquire_quoted(quote)).await;
+    Ok(admitted.ok_or_else(Refusal::shutting_down)??)
 }

@@ -1,0 +1,139 @@
+//! `tidegate status` and `tidegate resume`. Both work on the store, whether or not a gateway runs.
+
+mod remote;
+mod screen;
+
+use std::io::{IsTerminal, Write};
+use std::time::Duration;
+
+use serde_json::Value;
+use tidegate::{Config, Store};
+use tidegate_core::printable;
+use tidegate_gateway::Status;
+
+use self::screen::count;
+use crate::output::{say, say_in_place};
+use crate::run::parse_gateway;
+use crate::settings::{Settings, venue_name};
+use crate::{Failure, block_on, stop_signal};
+
+const WATCH_EVERY: Duration = Duration::from_secs(1);
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {
+    /// Print JSON; with --watch, one line each time
+    #[arg(long)]
+    json: bool,
+
+    /// Show it again every second, until Ctrl-C
+    #[arg(long, short)]
+    watch: bool,
+
+    /// Show only this bot's calls
+    #[arg(long, value_name = "NAME", conflicts_with = "json")]
+    bot: Option<String>,
+
+    /// Ask a gateway instead of the store. Its token is taken from TIDEGATE_TOKEN
+    #[arg(long, value_name = "URL", value_parser = parse_gateway)]
+    gateway: Option<String>,
+}
+
+enum Source<'a> {
+    Store(Store),
+    Gateway(&'a str),
+}
+
+impl Source<'_> {
+    async fn read(&self) -> Result<Value, Failure> {
+        match self {
+            Source::Store(store) => Ok(Status::of_store(store)?.json()),
+            Source::Gateway(url) => remote::status(url).await,
+        }
+    }
+}
+
+pub(crate) fn show(args: &Args, settings: &Settings) -> Result<(), Failure> {
+    let source = match &args.gateway {
+        Some(url) => Source::Gateway(url),
+        None => Source::Store(shared_store(settings, &settings.config()?)?),
+    };
+    block_on(async {
+        if args.watch {
+            tokio::select! {
+                biased;
+                () = stop_signal() => {}
+                () = watch(args, &source) => {}
+            }
+            return Ok(());
+        }
+        let status = source.read().await?;
+        say(if args.json { format!("{status:#}") } else { screen::describe(&status, args.bot.as_deref()) });
+        Ok(())
+    })
+}
+
+/// Goes on through failures, and ends when nobody reads.
+async fn watch(args: &Args, source: &Source<'_>) {
+    let is_on_screen = std::io::stdout().is_terminal() && !args.json;
+    loop {
+        let text = match source.read().await {
+            Ok(status) if args.json => status.to_string(),
+            Ok(status) => screen::describe(&status, args.bot.as_deref()) + "\n",
+            Err(failure) if args.json => serde_json::json!({ "error": failure.to_string() }).to_string(),
+            Err(failure) => format!("NO STATUS: {failure}\n"),
+        };
+        let written = if is_on_screen { say_in_place(&text) } else { writeln!(std::io::stdout(), "{text}") };
+        if written.is_err() {
+            return;
+        }
+        tokio::time::sleep(WATCH_EVERY).await;
+    }
+}
+
+/// A new memory store is always empty, which would read as "all is well".
+fn shared_store(settings: &Settings, config: &Config) -> Result<Store, Failure> {
+    let store = settings.store(config)?;
+    if store.to_string() == Store::memory().to_string() {
+        return Err(Failure::failed(
+            "a memory store cannot be seen from another process; ask its gateway with `status --gateway URL` or at /status, or use sqlite:FOLDER",
+        ));
+    }
+    Ok(store)
+}
+
+pub(crate) fn resume(settings: &Settings, given: &str) -> Result<(), Failure> {
+    let config = settings.config()?;
+    let store = shared_store(settings, &config)?;
+    let (venue, host) = given.split_once('@').map_or((given, None), |(venue, host)| (venue, Some(host)));
+    let ledgers = store.ledgers()?;
+    let budget_of = |ledger: &str| ledger.split('@').next().unwrap_or_default().to_owned();
+    // A venue that a library user defined in code is known only to the store.
+    let budget = match ledgers
+        .iter()
+        .map(|ledger| budget_of(ledger))
+        .find(|budget| budget.eq_ignore_ascii_case(venue))
+    {
+        Some(budget) => budget,
+        None => config.settings().venue(&venue_name(&config, venue)?)?.budget,
+    };
+    let is_meant = |ledger: &&String| match host {
+        Some(host) => ledger.eq_ignore_ascii_case(&format!("{budget}@{host}")),
+        None => budget_of(ledger) == budget,
+    };
+    let mut total = 0;
+    for ledger in ledgers.iter().filter(is_meant) {
+        let lifted = store.resume(ledger)?;
+        if lifted > 0 {
+            say(format!(
+                "{}: lifted {}. One call goes first, then the rest.",
+                printable(ledger),
+                count(lifted as u64, "pause", "pauses")
+            ));
+        }
+        total += lifted;
+    }
+    if total == 0 {
+        say(format!("{} is not paused on {store}.", printable(given)));
+    }
+    Ok(())
+}
