@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import http.client
+import json
 import os
 import signal
 import socket
@@ -12,6 +14,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Self
+from urllib.parse import urlsplit
 
 from harness import OTHER_VENUES, PATIENCE_SECONDS, VENUES, Gateway, Service, closed_url
 
@@ -122,4 +125,10 @@ class FleetGateway(Gateway):
         Service.__init__(self, "serve", "--store", url, *routes, cwd=folder)
 
     def is_degraded(self, venue: str) -> bool:
-        return any(notice["kind"] == "store_unreachable" for notice in self.status(venue)["notices"])
+        """`/status` answers 503 while the journal is out of reach, but says as much as ever."""
+        connection = http.client.HTTPConnection(urlsplit(self.url).netloc, timeout=PATIENCE_SECONDS)
+        with contextlib.closing(connection):
+            connection.request("GET", "/status")
+            venues = json.load(connection.getresponse())["venues"]
+        [notices] = [entry["notices"] for entry in venues if entry["name"].partition("@")[0] == venue]
+        return any(notice["kind"] == "store_unreachable" for notice in notices)

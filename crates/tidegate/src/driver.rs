@@ -62,6 +62,7 @@ enum Input {
     Submit(Ticket, Arc<Quote>, Time, Token),
     Withdraw(Ticket, Arc<Quote>),
     End(Event),
+    Adjust(fn(&mut Engine<Token>)),
     /// Has these records read, where reading takes a trip.
     Ask(Vec<Key>),
     Flush(Arc<Slot<()>>),
@@ -142,9 +143,9 @@ impl Driver {
         Waiting { driver: self, ticket, quote, slot }
     }
 
-    /// Changes how the engine works from its next step on. This waits for any step in progress.
+    /// Changes how the engine works from its next step on.
     pub(crate) fn adjust(&self, change: fn(&mut Engine<Token>)) {
-        change(&mut self.desk.lock().engine);
+        self.inbox.lock().inputs.push(Input::Adjust(change));
     }
 
     pub(crate) fn tell(self: &Arc<Self>, event: Event) {
@@ -230,6 +231,7 @@ impl Driver {
                     Input::Submit(ticket, quote, at, slot) => engine.submit(ticket, quote, at, slot),
                     Input::Withdraw(ticket, quote) => engine.withdraw(ticket, &quote),
                     Input::End(event) => engine.end(event),
+                    Input::Adjust(change) => change(engine),
                     Input::Ask(_) => {}
                     Input::Flush(slot) => flushes.push(slot),
                 }

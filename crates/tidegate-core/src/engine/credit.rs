@@ -99,17 +99,20 @@ impl<T> Engine<T> {
     /// `None` if it has something other than the store to wait for.
     pub fn advance(&mut self, cancel: &Cancel, scratch: &mut Ledger, now: Now) -> Option<Advance> {
         if let Some(at) = self.decided.iter().position(|(waiter, _)| waiter.ticket == cancel.ticket) {
-            return Some(Advance { decision: self.decided.remove(at).1, is_in_step: true });
+            let decided = self.decided.remove(at);
+            self.bulletin.count_ahead(&decided, true);
+            return Some(Advance { decision: decided.1, is_in_step: true });
         }
         if self.must_follow_its_order(cancel, now.time) {
             return None;
         }
-        let mut alone = Engine::new(self.owner, 1);
+        let mut alone = Engine { is_observing: self.is_observing, ..Engine::new(self.owner, 1) };
         alone.submit(cancel.ticket, Arc::clone(&cancel.quote), cancel.at, ());
         alone.step(scratch, now);
-        let (_, decision) = alone.decided.pop()?;
+        let decided = alone.decided.pop()?;
+        self.bulletin.count_ahead(&decided, false);
         self.withdraw(cancel.ticket, &cancel.quote);
-        Some(Advance { decision, is_in_step: false })
+        Some(Advance { decision: decided.1, is_in_step: false })
     }
 
     fn must_follow_its_order(&mut self, cancel: &Cancel, now: Time) -> bool {

@@ -50,7 +50,7 @@ impl Ledger {
 
     /// The keys of the records that it has.
     pub fn keys(&self) -> impl Iterator<Item = Key> {
-        self.pools.keys().copied().chain([VENUE_KEY])
+        self.pools.keys().copied().chain([VENUE_KEY, ACTIVITY_KEY])
     }
 
     /// One record, as the store should keep it.

@@ -117,6 +117,10 @@ impl Backlog {
                 engine.end(event);
                 remote.stir();
             }
+            Input::Adjust(change) => {
+                change(engine);
+                remote.stir();
+            }
             Input::Ask(keys) => remote.ask(keys),
             Input::Flush(done) => self.flushes.push(done),
         }

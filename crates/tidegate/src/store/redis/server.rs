@@ -188,7 +188,7 @@ impl Server {
             Some("WRONGTYPE") => "its keys belong to another program; choose another `prefix`".to_owned(),
             _ if error.is_timeout() => format!("{host} gave no answer in {:?}", self.address.timeout),
             _ if error.is_connection_refusal() => format!("{host} refuses connections"),
-            _ if error.is_connection_dropped() && !self.address.is_tls => {
+            _ if error.is_connection_dropped() && !self.address.is_tls && lock(&self.primary).is_none() => {
                 format!("{host} closed the connection; if it wants TLS, start the URL with rediss://")
             }
             _ => format!("{host}: {said}"),

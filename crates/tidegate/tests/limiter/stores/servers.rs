@@ -116,7 +116,7 @@ impl Server {
     pub(super) fn kill(&self) {
         self.signal("KILL");
         eventually("the server dies", || {
-            self.try_ask::<String>("PING").is_err_and(|error| error.is_io_error())
+            self.try_ask::<String>("PING").is_err_and(|error| error.is_connection_refusal())
         });
     }
 
