@@ -33,7 +33,8 @@ def attach(
 
     Args:
         exchange: The ccxt instance.
-        store: "memory" (one for the process) or "sqlite:FOLDER". The default is the machine's shared store.
+        store: "memory" (one for the process), "sqlite:FOLDER" or "redis://HOST". The default is the
+            machine's shared store.
         bot: The name under which it takes turns. The default is `TIDEGATE_BOT`, or from the command line.
         gateway: A gateway's URL, for unsigned reads. The default is `TIDEGATE_GATEWAY`, or none.
         max_wait: The seconds that a call may wait: by default 30 for an order and 300 for anything else.

@@ -27,7 +27,7 @@ class Limiter:
 
     Args:
         venue: A built-in venue such as "binance", one from the config, or with `pools` a new name.
-        store: "memory", "sqlite:FOLDER" or a `Store`. The default is the machine's shared store.
+        store: "memory", "sqlite:FOLDER", "redis://HOST" or a `Store`. The default is the machine's store.
         config: Venue rules, or changes to them. The default is `Config.discover()`.
         pools, routes: More of them, by name. A route's name is plain, or like "GET /orders/{id}".
         upstream: The host that calls go to: a URL, or a name such as "testnet". Each has its own budgets.

@@ -68,13 +68,10 @@ fn shared_settings(
     audit: Option<PathBuf>,
 ) -> Result<Vec<(&'static str, OsString)>, Failure> {
     let absolute = |path: &Path| std::path::absolute(path).map_err(Failure::failed);
-    let mut store = settings.store(&settings.config()?)?.to_string();
-    if let Some(folder) = store.strip_prefix("sqlite:") {
-        store = format!("sqlite:{}", absolute(Path::new(folder))?.display());
-    }
+    let store = settings.store(&settings.config()?)?;
     let named = || std::env::var_os("TIDEGATE_CONFIG").filter(|file| !file.is_empty()).map(PathBuf::from);
     let usual = || Some(PathBuf::from("tidegate.toml")).filter(|file| file.exists());
-    let mut variables = vec![("TIDEGATE_STORE", store.into())];
+    let mut variables = vec![("TIDEGATE_STORE", store.secret_url().into())];
     if let Some(file) = settings.config.clone().or_else(named).or_else(usual) {
         variables.push(("TIDEGATE_CONFIG", absolute(&file)?.into()));
     }

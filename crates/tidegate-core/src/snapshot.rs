@@ -300,8 +300,9 @@ impl Notice {
 
     #[doc(hidden)]
     pub fn store_unreachable(store: &str, cause: &str) -> Notice {
-        let text =
-            format!("the store is out of reach ({cause}); this process keeps to its share of what was left");
+        let text = format!(
+            "degraded: the store is out of reach ({cause}); this process keeps to its share of what was left"
+        );
         Notice::new("store_unreachable", store, text)
     }
 }

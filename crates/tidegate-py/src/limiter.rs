@@ -1,6 +1,6 @@
 //! The store and the limiter of one process.
 
-use std::path::{PathBuf, absolute};
+use std::path::PathBuf;
 
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
@@ -26,11 +26,9 @@ impl Store {
         Ok(Store(Owned::new(store.or_raise(py)?)))
     }
 
-    /// For a store on disk, a URL that opens it from any working directory.
-    fn url_on_disk(&self) -> PyResult<Option<String>> {
-        let url = self.0.get()?.to_string();
-        let Some((scheme @ ("sqlite" | "json"), path)) = url.split_once(':') else { return Ok(None) };
-        Ok(Some(format!("{scheme}:{}", absolute(path)?.display())))
+    /// A URL that opens it from any working directory.
+    fn secret_url(&self) -> PyResult<&str> {
+        Ok(self.0.get()?.secret_url())
     }
 }
 

@@ -38,7 +38,7 @@ struct Shared {
 impl Breaker {
     /// Starts to make a breaker.
     pub fn builder() -> BreakerBuilder {
-        BreakerBuilder { rules: CircuitRules::default(), clock: Clock::System { origin: Time(0) } }
+        BreakerBuilder { rules: CircuitRules::default(), clock: Clock::System(Default::default()) }
     }
 
     /// Gives leave to make one call. It never waits.

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use tidegate_core::{Defaults, Definition, Engine, Error, Pool, Route, checked_name};
+use tidegate_core::{Defaults, Definition, Engine, Error, ErrorKind, Pool, Route, checked_name};
 
 use crate::clock::Clock;
+use crate::config::variable;
 use crate::driver::Driver;
 use crate::{Audit, Config, Limiter, ManualClock, Store};
 
@@ -74,6 +75,7 @@ impl LimiterBuilder {
     }
 
     /// A label for the address that calls leave from. Limiters with different labels do not share pools per IP.
+    /// The default is the `TIDEGATE_IP` variable, or else the config's `ip`.
     pub fn ip(self, label: impl Into<String>) -> LimiterBuilder {
         self.setting("ip", label.into())
     }
@@ -132,6 +134,10 @@ impl LimiterBuilder {
     /// [`ErrorKind::Store`](crate::ErrorKind::Store) if the venue's stored state is damaged or from a newer version.
     pub fn build(mut self) -> Result<Limiter, Error> {
         let config = &mut self.config.0;
+        if let Some(label) = variable("TIDEGATE_IP") {
+            let wrong = |error| Error::new(ErrorKind::Config, format!("TIDEGATE_IP: {error}"));
+            config.set_shared("ip", checked_name("IP", &label.to_string_lossy()).map_err(wrong)?);
+        }
         if self.definitions.iter().any(Definition::is_pool) {
             config.declare(&self.venue)?;
         }

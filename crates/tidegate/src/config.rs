@@ -98,7 +98,7 @@ impl Config {
 }
 
 /// An empty variable counts as not set.
-fn variable(name: &str) -> Option<OsString> {
+pub(crate) fn variable(name: &str) -> Option<OsString> {
     std::env::var_os(name).filter(|value| !value.is_empty())
 }
 

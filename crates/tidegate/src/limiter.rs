@@ -76,7 +76,7 @@ impl Limiter {
     /// As for [`acquire`](Limiter::acquire).
     pub fn acquire_blocking(&self, call: Call) -> Result<Permit, Error> {
         let (asking, waiting) = self.submit(self.quote(&call)?)?;
-        self.0.driver.pump();
+        self.0.driver.hasten();
         asking.decided(waiting.block())
     }
 

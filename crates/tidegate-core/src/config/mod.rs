@@ -99,8 +99,8 @@ impl Config {
 fn store_url(node: &Node) -> Result<String, Error> {
     let url = node.string()?;
     match url.split(':').next().map(str::to_ascii_lowercase).as_deref() {
-        Some("memory" | "sqlite") => Ok(url),
-        _ => Err(node.error("expected \"memory\" or \"sqlite:FOLDER\"")),
+        Some("memory" | "sqlite" | "redis" | "rediss") => Ok(url),
+        _ => Err(node.error("expected \"memory\", \"sqlite:FOLDER\" or \"redis://HOST\"")),
     }
 }
 

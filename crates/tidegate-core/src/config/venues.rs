@@ -84,6 +84,11 @@ impl Config {
         self.add_venue(&name, Node::table(&name, [Node::scalar(key, value)]).rooted())
     }
 
+    /// Sets a key that every venue inherits, as a variable does.
+    pub fn set_shared(&mut self, key: &str, value: &str) {
+        self.shared.push(Node::scalar(key, value));
+    }
+
     /// Adds a venue that has no pools or routes yet, unless there is one of that name.
     ///
     /// # Errors

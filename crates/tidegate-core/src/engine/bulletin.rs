@@ -21,6 +21,8 @@ const UNLISTED: &str = "(unlisted)";
 pub(super) struct Bulletin {
     is_batched: bool,
     unwritten: Activity,
+    /// Cancels that went ahead of the step in progress, and are not in what it writes.
+    ahead: Activity,
     /// When to write what there is to tell, if there is anything.
     due_at: Option<Time>,
     /// The next step writes. This decides which records it reads, so it does not change during one.
@@ -46,6 +48,14 @@ impl Bulletin {
     pub(super) fn key(&self) -> Option<Key> {
         self.is_due.then_some(ACTIVITY_KEY)
     }
+
+    /// Counts a decision that was handed out before its step stood.
+    pub(super) fn count_ahead<T>(&mut self, decided: &(Waiter<T>, Result<Grant, Error>), is_in_step: bool) {
+        let is_counted = is_in_step && self.step.is_some_and(|(written, _)| written != Written::Nothing);
+        if !is_counted {
+            count(&[], std::slice::from_ref(decided), &[], &mut self.ahead);
+        }
+    }
 }
 
 impl<T> Engine<T> {
@@ -61,6 +71,7 @@ impl<T> Engine<T> {
 
     /// Ends a step. Returns when another is needed for this alone.
     pub(super) fn write_bulletin(&mut self, ledger: &mut Ledger, now: Time) -> Time {
+        self.bulletin.unwritten.merge(&std::mem::take(&mut self.bulletin.ahead));
         let Bulletin { is_batched, due_at, is_due, shows_queues, .. } = self.bulletin;
         let has_emptied = shows_queues && self.queue.len() == 0;
         let written = match is_batched {

@@ -60,7 +60,7 @@ impl<T> Intake<T> {
     }
 
     /// Until when a cancel must let an earlier placement get ahead.
-    fn parked_until(&self, cancel: &Waiter<T>) -> Option<Time> {
+    pub(super) fn parked_until(&self, cancel: &Waiter<T>) -> Option<Time> {
         let named =
             |placement: &&Released| placement.names.iter().any(|name| cancel.quote.cancels.contains(name));
         let earlier = self.just_released.iter().filter(|placement| placement.ticket < cancel.ticket);

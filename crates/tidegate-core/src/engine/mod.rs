@@ -7,6 +7,7 @@
 mod admit;
 mod assess;
 mod bulletin;
+mod credit;
 mod intake;
 mod learn;
 mod nonces;
@@ -19,6 +20,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use self::bulletin::Bulletin;
+pub use self::credit::{Advance, Cancel, Checkpoint, Credit};
 use self::intake::Intake;
 use self::queue::{Queue, Waiter};
 pub(crate) use self::settle::Would;

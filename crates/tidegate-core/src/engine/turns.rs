@@ -9,11 +9,11 @@ use crate::venue::quote::Quote;
 /// Costs are tallied in this many parts of their pool, to be comparable between pools.
 const PARTS: u64 = 1 << 32;
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Turns(HashMap<(Key, Priority), Tally>);
 
 /// Start-time fair queueing: a bot's next turn comes once the others have been served as much.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 struct Tally {
     /// Where the latest turn began. A bot that was away joins here, with neither credit nor debt.
     present: u64,

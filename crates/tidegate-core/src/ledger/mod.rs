@@ -16,6 +16,7 @@ mod outsiders;
 pub(crate) mod pool;
 mod quota;
 mod records;
+mod recovery;
 pub(crate) mod roster;
 pub(crate) mod sizing;
 pub(crate) mod terms;
@@ -135,6 +136,11 @@ impl Ledger {
         }
         if let (Some((owner, processes)), None) = (self.apart, &pool.apart) {
             pool.apart = Some(Box::new(Apart { owner, processes, spent: Default::default() }));
+            if rule.nonce.is_some() {
+                // The end of another process's turn cannot be heard of now, and cancels must not wait out its lease.
+                let holds = std::mem::take(&mut pool.holds);
+                pool.holds.replace_with(owner, &holds);
+            }
         }
         pool.top = charge.top;
         pool.age(moment);
