@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard, RwLock};
 use tidegate_core::{
-    Aliases, AuditEntry, Call, Defaults, Definition, Engine, Error, ErrorKind, Event, KnownOrders, Outcome, Pool,
-    Quote, Reading, Reply, Route, Snapshot, Span, UnixTime, Venue, Verdict,
+    Aliases, AuditEntry, Call, Defaults, Definition, Engine, Error, ErrorKind, Event, KnownOrders, Outcome,
+    Pool, Quote, Reading, Reply, Route, Snapshot, Span, UnixTime, Venue, Verdict,
 };
 
 use crate::asking::Asking;
