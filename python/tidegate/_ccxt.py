@@ -5,11 +5,11 @@ import functools
 import inspect
 import json
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Protocol
 from urllib.parse import urlsplit
 
+from ._connecting import never_connected
 from ._errors import Error
-from ._permit import Permit
 
 HOOKED = ("fetch2", "fetch", "throttle", "on_rest_response", "handle_errors")
 _ALSO_USED = ("sign", "calculate_rate_limiter_cost", "handle_option_and_params", "describe", "sleep")
@@ -18,13 +18,6 @@ _LAYOUTS = (
     ("self", "path", "api", "method", "params", "headers", "body", "config"),
     ("self", "path", "api", "method", "params", "config"),
 )
-# Raised by aiohttp or urllib3 before a byte is written.
-_CONNECT_FAILURES = {
-    "ClientConnectorError",
-    "ConnectionTimeoutError",
-    "ConnectTimeoutError",
-    "NewConnectionError",
-}
 
 UrlTable = dict[tuple[str, ...], str]
 
@@ -161,18 +154,19 @@ def _leaves(
             yield from _leaves(inner, hostname, (*key, name))
 
 
-def never_connected(error: object) -> bool:
-    return any(kind.__name__ in _CONNECT_FAILURES for kind in type(error).__mro__)
+class Ending(Protocol):
+    """A permit, or whatever else must know how a call with no reply has ended."""
+
+    def not_sent(self) -> None: ...
+    def unreachable(self) -> None: ...
+    def lost(self) -> None: ...
 
 
-def end_unanswered(permit: Permit, error: BaseException) -> None:
+def end_unanswered(permit: Ending, error: BaseException) -> None:
     """Ends a permit by what an error from ccxt's `fetch` shows. In doubt, the call may have left."""
-    cause = error.__cause__
-    # requests wraps urllib3's error, which wraps the reason.
-    reason = getattr(cause.args[0], "reason", None) if cause is not None and cause.args else None
     if isinstance(error, errors().InvalidProxySettings):
         permit.not_sent()
-    elif never_connected(cause) or never_connected(reason):
+    elif never_connected(error.__cause__):
         permit.unreachable()
     elif isinstance(error, errors().NetworkError):
         permit.lost()

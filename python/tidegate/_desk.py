@@ -70,7 +70,7 @@ class Desk:
         if _HOOK_ATTRIBUTE not in vars(exchange):
             attach(exchange, store=None if str(store).strip().lower().startswith("json:") else store)
         self._adapter = adapter = CcxtAdapter(exchange)
-        venues, dialect = vars(exchange)[_HOOK_ATTRIBUTE].settings.router._venues, adapter.dialect
+        venues, dialect = vars(exchange)[_HOOK_ATTRIBUTE].settings.router.venues, adapter.dialect
         rules = (venues, [exchange.id, *dialect.other_venues], dialect.signature_seconds())
         self._native: PerProcess[_native.Orders] | None = PerProcess(
             lambda: _native.Orders(

@@ -175,7 +175,7 @@ class Hook:
         if (send := self._present_send()) is None:
             return None
         # A gateway watches what it carries.
-        watch = _watch.of(self.settings.router) if send.permit is not None else None
+        watch = self.settings.router.watch.get() if send.permit is not None else None
         send.trace = Trace.of(send.request, send.way, self.settings.bot, watch, url, method, headers, body)
         send.traces.extend(filter(None, [send.trace]))
         return send.trace

@@ -9,7 +9,8 @@ import contextlib
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from . import _ccxt, _native, _watch
+from . import _ccxt, _native
+from ._connecting import never_connected
 from ._errors import Error
 from ._gateway import gateway_at
 from ._hook import Hook
@@ -94,7 +95,7 @@ class Link:
         except Exception as error:
             if isinstance(status := getattr(error, "status", None), int) and 200 <= status <= 999:
                 socket.not_opened(_native.Reply(status, getattr(error, "headers", None)))
-            elif _ccxt.never_connected(error):
+            elif never_connected(error):
                 socket.not_opened(None)
             raise
         socket.opened()
@@ -171,7 +172,7 @@ class Link:
                 await asyncio.to_thread(gateway.look)
             if gateway.is_there:
                 return None
-        watch = _watch.of(settings.router)
+        watch = settings.router.watch.get()
         return limiter and _native.Socket(limiter, watch, stock_url, settings.bot, exchange.apiKey or None)
 
     def _counted(self, send_frame: Callable[..., Awaitable[None]]) -> Callable[..., Awaitable[None]]:

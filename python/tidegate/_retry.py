@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import inspect
-import socket
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from . import _native, _steps
+from ._connecting import never_connected
 from ._errors import Error, check_type
 from ._guard import Decision, Guard, decision_of
 from ._limiter import Limiter, _call
@@ -21,16 +21,6 @@ if TYPE_CHECKING:
     from ._types import CallDetails, Verdict
 
 Reply = TypeVar("Reply")
-
-# Raised by requests, urllib3, aiohttp or httpx before a byte is written.
-_CONNECT_FAILURES = {
-    "ClientConnectorError",
-    "ConnectError",
-    "ConnectTimeout",
-    "ConnectTimeoutError",
-    "ConnectionTimeoutError",
-    "NewConnectionError",
-}
 
 
 class GaveUp(Error):
@@ -171,7 +161,7 @@ def _try(
         verdict, wait = outcome.verdict, outcome.retry_after
     except Exception as raised:
         error = raised
-        if _is_connect_failure(raised):
+        if never_connected(raised):
             permit.unreachable()
             verdict = "transient"
         else:
@@ -186,14 +176,3 @@ def _parts(reply: Any) -> tuple[Any, ...]:
     if hasattr(reply, "status_code"):
         return reply.status_code, reply.headers, reply.content
     raise TypeError(f"send must return (status, headers, body) or a response, not {type(reply).__name__}")
-
-
-def _is_connect_failure(error: BaseException) -> bool:
-    # requests wraps urllib3's error, and that and urllib's wrap the reason.
-    inner = error.args[0] if error.args else None
-    links = (error, getattr(error, "reason", None), getattr(inner, "reason", None))
-    return any(
-        isinstance(link, ConnectionRefusedError | socket.gaierror)
-        or any(kind.__name__ in _CONNECT_FAILURES for kind in type(link).__mro__)
-        for link in links
-    )

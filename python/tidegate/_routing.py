@@ -9,7 +9,7 @@ from . import _ccxt, _native
 from ._ccxt import Request
 from ._limiter import Limiter
 from ._native import Call, Config, Pool
-from ._process import once
+from ._process import PerProcess, once
 from ._store import Store
 
 # Stands in for a `rateLimit` of zero.
@@ -39,8 +39,9 @@ class Router:
         self._store_url = store
         self._config = Config.discover()
         self._store = Store(store, config=self._config)
-        self._venues = _native.Venues(self._config)
+        self.venues = _native.Venues(self._config)
         self._limiters: dict[object, Limiter] = {}
+        self.watch = PerProcess(lambda: _native.Watch(self._store._native.get()))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copied or pickled exchange stays attached."""
@@ -48,14 +49,14 @@ class Router:
 
     def way(self, request: Request, bot: str, max_wait: float | None) -> Way:
         origin, target = _split(request.url)
-        venue = self._venues.at(origin, request.method, target)
+        venue = self.venues.at(origin, request.method, target)
         stock_url = None if venue else _stock_url(request)
         possible_gateway = None
         if stock_url is not None:
             first_segment = unquote(target.split("/")[1]).partition("@")[0]
-            possible_gateway = origin if self._venues.has_name(first_segment) else None
+            possible_gateway = origin if self.venues.has_name(first_segment) else None
             stock_origin, target = _split(stock_url)
-            venue = self._venues.at(stock_origin, request.method, target)
+            venue = self.venues.at(stock_origin, request.method, target)
 
         if venue is not None:
             limiter, held, final_cost = self._limiter(venue, origin), None, None
@@ -75,12 +76,12 @@ class Router:
 
     def stream_way(self, exchange: Any, url: str) -> tuple[_native.Limiter | None, str, str | None]:
         """For a WebSocket: the limiter if there is a file, its URL at the venue, and any possible gateway."""
-        if (found := self._venues.at_stream(url)) is not None:
+        if (found := self.venues.at_stream(url)) is not None:
             return self._limiter(*found), url, None
         origin, target = _split(url.replace("ws", "http", 1))
-        names_a_venue = self._venues.has_name(unquote(target.split("/")[1]).partition("@")[0])
+        names_a_venue = self.venues.has_name(unquote(target.split("/")[1]).partition("@")[0])
         stock_url = _ccxt.stock_stream_url(exchange, url) or url
-        found = self._venues.at_stream(stock_url)
+        found = self.venues.at_stream(stock_url)
         return found and self._limiter(found[0], origin), stock_url, origin if names_a_venue else None
 
     def _by_ccxt_rate(

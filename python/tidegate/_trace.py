@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 from . import _ccxt, _native
 from ._errors import Error
@@ -17,7 +17,6 @@ from ._steps import Blocking, Steps
 
 if TYPE_CHECKING:
     from ._ccxt import Request
-    from ._permit import Permit
     from ._routing import Way
     from ._types import Verdict
 
@@ -117,7 +116,7 @@ class Trace:
             result = yield fetch()
         except Exception as error:
             if self.status is None:
-                _ccxt.end_unanswered(cast("Permit", self), error)
+                _ccxt.end_unanswered(self, error)
             yield from self._end(began, type(error).__name__)
             raise
         except BaseException:

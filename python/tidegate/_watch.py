@@ -7,10 +7,9 @@ from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
 
-from . import _native
 from ._dialects import CcxtOrder, Dialect, Sought, dialect_of
 from ._look_up import look_up
-from ._process import PerProcess, log, once
+from ._process import log
 from ._routing import Router
 from ._steps import Blocking, Sleep, Steps
 from ._trace import Tap, Trace, present_tap
@@ -21,13 +20,6 @@ _LONGEST_WAIT_FOR_BUDGET = 2.0
 _CREATE_ORDER_TAKES = ("symbol", "type", "side", "amount", "price", "params")
 
 _ids_used: collections.deque[str] = collections.deque(maxlen=10_000)
-_watches: dict[object, PerProcess[_native.Watch]] = {}
-
-
-def of(router: Router) -> _native.Watch:
-    return once(
-        _watches, router, lambda: PerProcess(lambda: _native.Watch(router._store._native.get()))
-    ).get()
 
 
 def create_order(
@@ -35,7 +27,7 @@ def create_order(
 ) -> Steps[Any]:
     """ccxt's `create_order`. An order whose reply is lost is looked up, and returned if it is found."""
     dialect = dialect_of(exchange)
-    if not dialect.has_file or present_tap(exchange) is not None or not router._venues.watches(exchange.id):
+    if not dialect.has_file or present_tap(exchange) is not None or not router.venues.watches(exchange.id):
         return (yield create(*args, **kwargs))
     given = dict(zip(_CREATE_ORDER_TAKES, args, strict=False)) | kwargs
     params = dict(given.get("params") or {})

@@ -45,10 +45,7 @@ pub(crate) enum Command {
 
 pub(crate) fn run(command: Command, settings: &Settings) -> Result<(), Failure> {
     let config = settings.config()?;
-    let store = settings.store(&config)?;
-    if store.to_string() == Store::memory().to_string() {
-        return Err(Failure::failed("a memory store cannot be seen from another process; use sqlite:FOLDER"));
-    }
+    let store = settings.store_in_use(&config)?;
     match command {
         Command::List { all, json } => {
             let mut cases = store.cases()?;

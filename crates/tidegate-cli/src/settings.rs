@@ -1,8 +1,9 @@
 //! Flags beat `TIDEGATE_*` variables, which beat `tidegate.toml`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use tidegate::{Config, ErrorKind, Store};
+use tidegate_core::printable;
 
 use crate::Failure;
 
@@ -35,6 +36,24 @@ impl Settings {
             }),
             None => Ok(config.open_store()?),
         }
+    }
+
+    /// For a command that looks at other processes' state. A new store is empty, which would read as "all is well".
+    pub(crate) fn store_in_use(&self, config: &Config) -> Result<Store, Failure> {
+        if let Some(("sqlite" | "json", path)) = self.store.as_deref().and_then(|url| url.split_once(':'))
+            && !path.is_empty()
+            && !path.starts_with('~')
+            && !Path::new(path).exists()
+        {
+            return Err(Failure::failed(format!("--store: {} does not exist", printable(path))));
+        }
+        let store = self.store(config)?;
+        if store.to_string() == Store::memory().to_string() {
+            return Err(Failure::failed(
+                "a memory store cannot be seen from another process; ask its gateway with `status --gateway URL` or at /status, or use sqlite:FOLDER",
+            ));
+        }
+        Ok(store)
     }
 }
 

@@ -40,7 +40,7 @@ mod breaker;
 mod builder;
 mod clock;
 mod config;
-#[cfg(feature = "feed")]
+#[cfg(any(feature = "binance", feature = "feed"))]
 #[doc(hidden)]
 pub mod connect;
 mod driver;

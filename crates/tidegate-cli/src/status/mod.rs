@@ -55,7 +55,7 @@ impl Source<'_> {
 pub(crate) fn show(args: &Args, settings: &Settings) -> Result<(), Failure> {
     let source = match &args.gateway {
         Some(url) => Source::Gateway(url),
-        None => Source::Store(shared_store(settings, &settings.config()?)?),
+        None => Source::Store(settings.store_in_use(&settings.config()?)?),
     };
     block_on(async {
         if args.watch {
@@ -90,20 +90,9 @@ async fn watch(args: &Args, source: &Source<'_>) {
     }
 }
 
-/// A new memory store is always empty, which would read as "all is well".
-fn shared_store(settings: &Settings, config: &Config) -> Result<Store, Failure> {
-    let store = settings.store(config)?;
-    if store.to_string() == Store::memory().to_string() {
-        return Err(Failure::failed(
-            "a memory store cannot be seen from another process; ask its gateway with `status --gateway URL` or at /status, or use sqlite:FOLDER",
-        ));
-    }
-    Ok(store)
-}
-
 pub(crate) fn resume(settings: &Settings, given: &str) -> Result<(), Failure> {
     let config = settings.config()?;
-    let store = shared_store(settings, &config)?;
+    let store = settings.store_in_use(&config)?;
     let (venue, host) = given.split_once('@').map_or((given, None), |(venue, host)| (venue, Some(host)));
     let ledgers = store.ledgers()?;
     let budget_of = |ledger: &str| ledger.split('@').next().unwrap_or_default().to_owned();

@@ -145,10 +145,12 @@ impl Arrival<'_> {
             return Ok(false);
         };
         let (alike, now) = (pages.get::<Alike>(&key)?.unwrap_or_default(), pages.now);
-        let mut twins = alike.orders.iter().filter(|twin| now < twin.held_until());
+        // A bot that is still waiting for a reply, however slow, is not retrying.
+        let is_unheard = |twin: &&Twin| twin.in_doubt_since.is_some() || !(self.is_awaited)(&twin.key);
+        let mut twins = alike.orders.iter().filter(|twin| now < twin.held_until()).filter(is_unheard);
         match twins.clone().rfind(|twin| twin.in_doubt_since.is_some() || now - twin.sent >= OVERDUE) {
             Some(twin) => Err(held("just like it", &twin.key, Some(twin.held_until() - now))),
-            None => Ok(twins.any(|twin| twin.sent <= self.at && !(self.is_awaited)(&twin.key))),
+            None => Ok(twins.any(|twin| twin.sent <= self.at)),
         }
     }
 }

@@ -63,8 +63,8 @@ pub(crate) async fn dial(
     let wishes = Wishes::read(&parts.headers)?;
     let max_wait = wishes.max_wait.unwrap_or(state.settings.max_wait);
     let place = door.venue.place(&address.target)?;
-    let socket = Socket::new(&door.limiter, &place, wishes.bot.or(address.bot.as_deref()), None)?
-        .watched_by(&state.watch);
+    let socket = Socket::new(&door.limiter, &place, wishes.bot.or(address.bot.as_deref()), None)?;
+    let socket = if state.settings.observe { socket.without_caps() } else { socket.watched_by(&state.watch) };
     tokio::select! {
         admitted = socket.admit_dial(Some(max_wait)) => admitted?,
         () = client.gone() => return Err(Refusal::bad_request("its client has hung up")),

@@ -27,6 +27,7 @@ pub struct Socket {
     limiter: Limiter,
     session: Mutex<Session<Flight>>,
     watch: Option<Watch>,
+    enforces_caps: bool,
     /// Orders whose fates may not be in the journal yet.
     unflushed: Mutex<VecDeque<Ticket>>,
     dial: Mutex<Option<Permit>>,
@@ -80,13 +81,27 @@ impl Socket {
     ) -> Result<Socket, Error> {
         let session = Session::new(limiter.venue(), place, unique(), bot, api_key)?.into();
         let (unflushed, dial, seat) = Default::default();
-        Ok(Socket { limiter: limiter.clone(), session, watch: None, unflushed, dial, seat })
+        Ok(Socket {
+            limiter: limiter.clone(),
+            session,
+            watch: None,
+            enforces_caps: true,
+            unflushed,
+            dial,
+            seat,
+        })
     }
 
     /// Puts its orders under the order watch.
     #[must_use]
     pub fn watched_by(self, watch: &Watch) -> Socket {
         Socket { watch: Some(watch.clone()), ..self }
+    }
+
+    /// For a door that only observes: a message past one of the connection's caps is let through.
+    #[must_use]
+    pub fn without_caps(self) -> Socket {
+        Socket { enforces_caps: false, ..self }
     }
 
     /// For a WebSocket library that answers pings by itself: each pool's floor is kept for those pongs alone.
@@ -125,8 +140,8 @@ impl Socket {
                 let call = max_wait.into_iter().fold(call, Call::max_wait);
                 Ready::get(&self.limiter, call, self.watch.as_ref(), listener).await
             }
-            Ok(None) => Ok(Ready::FREE),
-            Err(error) => Err(error),
+            Err(error) if self.enforces_caps => Err(error),
+            Ok(None) | Err(_) => Ok(Ready::FREE),
         };
         match ready {
             Ok(ready) => Ok(Admitted { outgoing, ready }),

@@ -104,13 +104,15 @@ fn another_account_and_an_answered_order_hold_nothing() {
 }
 
 #[test]
-fn identical_orders_go_side_by_side_unless_the_first_is_overdue_or_its_sender_may_be_dead() {
+fn identical_orders_go_side_by_side_unless_their_sender_may_be_dead() {
     let mut journal = Journal { is_sender_alive: true, ..Journal::default() };
     assert!([1, 2].iter().all(|_| journal.pass(&spot("")).unwrap().is_some()));
     journal.is_sender_alive = false;
     assert_eq!(journal.pass(&spot("")), Ok(None));
     journal.seconds = 2;
     assert!(journal.holds(&spot("")));
+    journal.is_sender_alive = true;
+    assert!(!journal.holds(&spot("")));
 }
 
 #[test]

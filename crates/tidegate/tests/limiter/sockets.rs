@@ -236,6 +236,7 @@ fn a_message_past_a_cap_of_its_socket_is_refused_by_name() {
         let unsent = pair.admit(&pair.socket(path), &message.to_string(), None).unwrap_err();
         assert_eq!(unsent.error.kind(), ErrorKind::NeverFits);
         assert!(unsent.answer.contains(named), "{}", unsent.answer);
+        pair.admit(&pair.socket(path).without_caps(), &message.to_string(), None).unwrap();
     }
 }
 

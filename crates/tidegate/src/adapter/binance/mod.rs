@@ -66,8 +66,7 @@ impl Binance {
     /// `BINANCE_API_KEY` and `BINANCE_API_SECRET`.
     ///
     /// # Errors
-    /// [`ErrorKind::Config`] for another venue, or one with a `proxy`, `source_address` or `ca_file`, which this
-    /// adapter would pass over. Point its upstream at a gateway for those.
+    /// [`ErrorKind::Config`] for another venue, or a wrong `proxy` or `ca_file`.
     pub fn new(limiter: Limiter) -> Result<Binance, Error> {
         let (venue, wrong) = (limiter.venue(), |message: String| Error::new(ErrorKind::Config, message));
         let is_spot = match venue.name.as_str() {
@@ -80,14 +79,11 @@ impl Binance {
             }
         };
         let access = &venue.access;
-        if access.proxy.is_some() || access.source_address.is_some() || access.ca_file.is_some() {
-            return Err(wrong("this adapter takes no proxy, source_address or ca_file".to_owned()));
-        }
         let base =
             access.upstream.as_ref().ok_or_else(|| wrong(format!("{} has no upstream", venue.name)))?;
         Ok(Binance {
             base: base.to_string().trim_end_matches('/').to_owned(),
-            transport: Transport::new().map_err(|error| wrong(format!("cannot set up TLS: {error}")))?,
+            transport: Transport::new(base, access)?,
             keys: Box::new(Keys::from_environment),
             is_spot,
             limiter,
