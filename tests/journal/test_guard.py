@@ -71,7 +71,7 @@ def test_bad_input_is_refused_with_its_cause_and_nothing_is_stored(wrong, error,
 def test_the_program_lists_shows_and_resolves_a_blocked_operation():
     journal, name = Guard(), "it's <b>$(x)"
     assert "Nothing" in guard("list")
-    assert "typo does not exist" in guard("list", "--store", "sqlite:typo", status=1)
+    assert "typo did not exist" in guard("list", "--store", "sqlite:typo")
     journal.record_failure(name, "e-1", "auth")
     assert [entry["id"] for entry in json.loads(guard("list", "--json"))["entries"]] == [name]
     shown = guard("show", name)

@@ -1,5 +1,6 @@
 //! Flags beat `TIDEGATE_*` variables, which beat `tidegate.toml`.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use tidegate::{Config, ErrorKind, Store};
@@ -45,7 +46,11 @@ impl Settings {
             && !path.starts_with('~')
             && !Path::new(path).exists()
         {
-            return Err(Failure::failed(format!("--store: {} does not exist", printable(path))));
+            let _ = writeln!(
+                std::io::stderr(),
+                "warning: {} did not exist, so this store is empty",
+                printable(path)
+            );
         }
         let store = self.store(config)?;
         if store.to_string() == Store::memory().to_string() {

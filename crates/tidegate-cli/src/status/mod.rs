@@ -7,7 +7,7 @@ use std::io::{IsTerminal, Write};
 use std::time::Duration;
 
 use serde_json::Value;
-use tidegate::{Config, Store};
+use tidegate::Store;
 use tidegate_core::printable;
 use tidegate_gateway::Status;
 
