@@ -53,7 +53,7 @@ impl Sighting {
 
     /// How much of it has traded.
     pub fn with_filled(mut self, amount: Decimal) -> Sighting {
-        self.filled = Some(Amount(amount));
+        self.filled = Some(Amount(amount.normalize()));
         self
     }
 }
