@@ -32,6 +32,8 @@ SPOT_ONLY = {
 }
 # The simulator's order counts would otherwise set the pace.
 PAUSE_SECONDS = 0.11
+# The budgets' own file is synced now and then too, at its checkpoints.
+JOURNAL_SYNC = re.compile(r"sync\((?!.*budgets)")
 
 
 def place(kind: str, url: str, store: str, count: int) -> None:
@@ -54,11 +56,11 @@ def syncs_before_placements(kind: str, scheme: str, count: int) -> collections.C
     with tempfile.TemporaryDirectory() as folder, Simulator("binance") as venue:
         store = f"{scheme}:{folder}" + ("/journal.json" if scheme == "json" else "")
         log = Path(folder, "calls")
-        strace = ["strace", "-fo", log, "-e", "trace=fsync,fdatasync,write,sendto"]
+        strace = ["strace", "-fyo", log, "-e", "trace=fsync,fdatasync,write,sendto"]
         bot = [sys.executable, __file__, "--as-bot", kind, venue.url, store, str(count + 1)]
         subprocess.run([*strace, *bot], check=True, stdout=subprocess.DEVNULL)
         waits = re.findall(r'"placing(.*?)"POST /api/v3/order', log.read_text(), re.DOTALL)
-        return collections.Counter(len(re.findall(r"sync\(", wait)) for wait in waits[1:])
+        return collections.Counter(len(JOURNAL_SYNC.findall(wait)) for wait in waits[1:])
 
 
 def median_ms(work: Callable[[int], object], times: int) -> float:
