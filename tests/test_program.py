@@ -160,6 +160,7 @@ def test_the_store_is_chosen_by_flag_then_variable_then_file_then_state_folder()
     Path("tidegate.toml").write_text('store = "sqlite:by-file"')
     assert store().name == store(TIDEGATE_STORE="").name == "by-file"
     assert store(TIDEGATE_STORE="sqlite:by-variable").name == "by-variable"
+    Path("by-flag").mkdir()
     assert store("--store", "sqlite:by-flag", TIDEGATE_STORE="sqlite:by-variable").name == "by-flag"
 
 

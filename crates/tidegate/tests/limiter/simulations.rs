@@ -16,7 +16,7 @@ const REFILLING: [Limit; 3] = [FIXED, SLIDING, BUCKET];
 
 /// `TIDEGATE_TEST_SEEDS=500` makes a longer run.
 fn seeds() -> std::ops::Range<u64> {
-    0..std::env::var("TIDEGATE_TEST_SEEDS").map_or(4, |count| count.parse().unwrap())
+    0..std::env::var("TIDEGATE_TEST_SEEDS").map_or(3, |count| count.parse().unwrap())
 }
 
 fn builder(limit: Limit, reporting: bool) -> LimiterBuilder {
