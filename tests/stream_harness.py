@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import itertools
 from collections.abc import Mapping
 from typing import Any, TypedDict, cast
 from urllib.parse import urlencode, urlsplit
@@ -67,4 +68,7 @@ def pro_client(
     stock, hostname = exchange.urls["api"]["ws"], exchange.hostname or ""
     exchange.urls = _redirected(exchange.urls, bases, hostname)
     exchange.urls["api"]["ws"] = _redirected_streams(stock, bases, hostname)
+    if exchange_id == "okx":
+        # ccxt numbers these by the millisecond and three random digits, and drops a request whose number is taken.
+        exchange.request_id = itertools.count(1).__next__
     return exchange
