@@ -51,14 +51,21 @@ impl Units {
         self.0 == 0
     }
 
+    pub(crate) fn times(self, count: u32) -> Units {
+        Units(self.0.saturating_mul(count.into()))
+    }
+
     /// `self * times / per`, rounded down.
     pub(crate) fn scale_down(self, times: u64, per: u64) -> Units {
-        Units(narrow(u128::from(self.0) * u128::from(times) / u128::from(per.max(1))))
+        // Dividing 128 bits is slow, and seldom needed.
+        let wide = || narrow(u128::from(self.0) * u128::from(times) / u128::from(per.max(1)));
+        Units(self.0.checked_mul(times).map_or_else(wide, |product| product / per.max(1)))
     }
 
     /// `self * times / per`, rounded up.
     pub(crate) fn scale_up(self, times: u64, per: u64) -> Units {
-        Units(narrow((u128::from(self.0) * u128::from(times)).div_ceil(u128::from(per.max(1)))))
+        let wide = || narrow((u128::from(self.0) * u128::from(times)).div_ceil(u128::from(per.max(1))));
+        Units(self.0.checked_mul(times).map_or_else(wide, |product| product.div_ceil(per.max(1))))
     }
 
     /// How much passes in `span`, at `self` per `period`. Rounded down.

@@ -43,6 +43,7 @@ impl Clock {
         matches!(self, Clock::System(_))
     }
 
+    #[inline]
     pub(crate) fn time(&self) -> Time {
         match self {
             Clock::System(origin) => origin.time(),

@@ -4,18 +4,20 @@
 //! everyone: the caller itself if that cannot block or it does not mind, and otherwise a thread that is
 //! started when first needed. That thread is also the timer.
 
+mod direct;
 mod remote;
 
 use std::pin::Pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::task::{Context, Poll};
 use std::thread::Thread;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tidegate_core::{
-    Ending, Engine, Error, Event, Grant, Health, Key, Notice, Quote, Snapshot, Span, Ticket, Time, VENUE_KEY,
-    Venue,
+    Ending, Engine, Error, Event, Grant, Health, Key, MemoryLedger, Notice, Quote, Snapshot, Span, Ticket,
+    Time, VENUE_KEY, Venue,
 };
 
 use self::remote::{Backlog, ENDING_LINGERS};
@@ -41,6 +43,9 @@ pub(crate) struct Driver {
     /// Whether a step is quick enough to run wherever it is needed.
     steps_inline: bool,
     is_remote: bool,
+    /// The ledger, if it is in memory.
+    memory: Option<Arc<Mutex<MemoryLedger>>>,
+    tickets: AtomicU64,
     inbox: Mutex<Inbox>,
     desk: Mutex<Desk>,
 }
@@ -48,7 +53,6 @@ pub(crate) struct Driver {
 #[derive(Debug, Default)]
 struct Inbox {
     inputs: Vec<Input>,
-    next_ticket: Ticket,
     wake_at: Option<Time>,
     /// When the thread will look at the inbox of its own accord.
     thread_wakes_at: Option<Time>,
@@ -111,7 +115,9 @@ impl Driver {
         let book = store.book(&name)?;
         let driver = Arc::new(Driver {
             name,
-            steps_inline: book.is_in_memory() || matches!(clock, Clock::Manual(_)),
+            memory: book.memory(),
+            tickets: AtomicU64::new(0),
+            steps_inline: book.memory().is_some() || matches!(clock, Clock::Manual(_)),
             is_remote: matches!(book, Book::Remote(_)),
             desk: Mutex::new(Desk {
                 engine: Engine::new(store.new_owner(), most_waiters),
@@ -137,10 +143,13 @@ impl Driver {
     pub(crate) fn submit(self: &Arc<Self>, quote: Arc<Quote>) -> Waiting<'_> {
         let (slot, now) = (Arc::new(Slot::new()), self.clock.time());
         let mut inbox = self.inbox.lock();
-        let ticket = inbox.next_ticket;
-        inbox.next_ticket += 1;
+        let ticket = self.next_ticket();
         inbox.inputs.push(Input::Submit(ticket, Arc::clone(&quote), now, Arc::clone(&slot)));
         Waiting { driver: self, ticket, quote, slot }
+    }
+
+    fn next_ticket(&self) -> Ticket {
+        self.tickets.fetch_add(1, Ordering::Relaxed)
     }
 
     /// Changes how the engine works from its next step on.
@@ -149,6 +158,9 @@ impl Driver {
     }
 
     pub(crate) fn tell(self: &Arc<Self>, event: Event) {
+        if self.settle_directly(&event) {
+            return;
+        }
         let mut inbox = self.inbox.lock();
         inbox.inputs.push(Input::End(event));
         let wake_at = inbox.wake_at;
@@ -217,6 +229,10 @@ impl Driver {
         for flush in flushes {
             flush.fill(());
         }
+        self.log(notices);
+    }
+
+    fn log(&self, notices: Vec<Notice>) {
         for notice in notices {
             tracing::warn!("{}: {}", self.name, notice.text);
         }

@@ -56,6 +56,7 @@ pub mod middleware;
 mod orders;
 mod pace;
 mod permit;
+mod prepared;
 mod retry;
 mod slot;
 #[doc(hidden)]
@@ -88,6 +89,7 @@ pub use crate::guard::{Guard, GuardBuilder};
 pub use crate::limiter::Limiter;
 pub use crate::orders::{Orders, OrdersBuilder};
 pub use crate::permit::Permit;
+pub use crate::prepared::Prepared;
 pub use crate::retry::{NoReply, Retried, Retry};
 pub use crate::store::Store;
 

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard, RwLock};
@@ -12,7 +13,7 @@ use tidegate_core::{
 
 use crate::asking::Asking;
 use crate::driver::{Driver, Waiting};
-use crate::{Audit, LimiterBuilder, Permit, Store};
+use crate::{Audit, LimiterBuilder, Permit, Prepared, Store};
 
 /// Gives out permits for one venue. Clones share everything.
 ///
@@ -22,6 +23,8 @@ pub struct Limiter(Arc<Shared>);
 
 struct Shared {
     venue: RwLock<Arc<Venue>>,
+    /// Counts changes to the venue, so that a prepared call can tell that its price is stale.
+    edition: AtomicU64,
     defaults: Defaults,
     orders: Mutex<KnownOrders>,
     aliases: Mutex<Aliases>,
@@ -47,6 +50,7 @@ impl Limiter {
     ) -> Limiter {
         Limiter(Arc::new(Shared {
             venue: RwLock::new(Arc::new(venue)),
+            edition: AtomicU64::new(0),
             defaults,
             orders: Mutex::default(),
             aliases: Mutex::default(),
@@ -77,9 +81,8 @@ impl Limiter {
     /// # Errors
     /// As for [`acquire`](Limiter::acquire).
     pub fn acquire_blocking(&self, call: Call) -> Result<Permit, Error> {
-        let (asking, waiting) = self.submit(self.quote(&call)?)?;
-        self.0.driver.hasten();
-        asking.decided(waiting.block())
+        let quote = Arc::new(self.quote(&call)?);
+        self.at_once(&quote).map_or_else(|| self.block_for(quote), Ok)
     }
 
     /// Gives a permit only if the call may be sent now.
@@ -91,6 +94,14 @@ impl Limiter {
     /// As for [`acquire`](Limiter::acquire). The error says when to come back.
     pub fn try_acquire(&self, call: Call) -> Result<Permit, Error> {
         self.acquire_blocking(call.max_wait(Duration::ZERO))
+    }
+
+    /// Prices a call once, to make it many times.
+    ///
+    /// # Errors
+    /// If the call is invalid.
+    pub fn prepare(&self, call: &Call) -> Result<Prepared, Error> {
+        Prepared::new(self, call.clone())
     }
 
     /// Estimates how long the call would wait, behind those queued already. It reserves nothing.
@@ -183,6 +194,7 @@ impl Limiter {
         let mut venue = self.0.venue.upgradable_read();
         if let Some(extended) = venue.define(definition)? {
             venue.with_upgraded(|venue| *venue = Arc::new(extended));
+            self.0.edition.fetch_add(1, Ordering::Release);
         }
         Ok(())
     }
@@ -192,9 +204,23 @@ impl Limiter {
         Arc::clone(&self.0.venue.read())
     }
 
+    #[inline]
+    pub(crate) fn edition(&self) -> u64 {
+        self.0.edition.load(Ordering::Acquire)
+    }
+
+    pub(crate) fn price(&self, call: &Call) -> Result<Quote, Error> {
+        self.0.venue.read().quote(call, &self.0.defaults)
+    }
+
+    /// Whether [`quote`](Limiter::quote) adds nothing to the price that holds for one call alone.
+    pub(crate) fn can_reuse(&self, price: &Quote) -> bool {
+        self.0.audit.is_none() && !KnownOrders::concerns(price)
+    }
+
     #[doc(hidden)]
     pub fn quote(&self, call: &Call) -> Result<Quote, Error> {
-        let mut quote = self.0.venue.read().quote(call, &self.0.defaults)?;
+        let mut quote = self.price(call)?;
         if KnownOrders::concerns(&quote) {
             self.0.orders.lock().reprice(&mut quote, self.0.driver.clock.time());
         }
@@ -210,7 +236,9 @@ impl Limiter {
         if KnownOrders::concerns(quote) {
             self.0.orders.lock().learn(quote, &reading, clock.now());
         }
-        self.aliases().learn(&reading);
+        if reading.has_aliases() {
+            self.aliases().learn(&reading);
+        }
         (outcome, reading)
     }
 
@@ -221,13 +249,37 @@ impl Limiter {
     /// [`acquire`](Limiter::acquire), for a door that has looked at the price first.
     #[doc(hidden)]
     pub async fn acquire_quoted(&self, quote: Quote) -> Result<Permit, Error> {
+        let quote = Arc::new(quote);
+        match self.at_once(&quote) {
+            Some(permit) => Ok(permit),
+            None => self.wait_for(quote).await,
+        }
+    }
+
+    fn at_once(&self, quote: &Arc<Quote>) -> Option<Permit> {
+        let grant = self.0.driver.admit_directly(quote)?;
+        Some(Permit::new(self.clone(), grant))
+    }
+
+    pub(crate) async fn wait_for(&self, quote: Arc<Quote>) -> Result<Permit, Error> {
         let (asking, waiting) = self.submit(quote)?;
         self.0.driver.nudge();
         asking.decided(waiting.await)
     }
 
-    fn submit(&self, quote: Quote) -> Result<(Asking<'_>, Waiting<'_>), Error> {
-        let quote = Arc::new(quote);
+    pub(crate) async fn wait_in_person_for(&self, quote: Arc<Quote>) -> Result<Permit, Error> {
+        let (asking, waiting) = self.submit(quote)?;
+        self.0.driver.hasten();
+        asking.decided(waiting.await)
+    }
+
+    pub(crate) fn block_for(&self, quote: Arc<Quote>) -> Result<Permit, Error> {
+        let (asking, waiting) = self.submit(quote)?;
+        self.0.driver.hasten();
+        asking.decided(waiting.block())
+    }
+
+    fn submit(&self, quote: Arc<Quote>) -> Result<(Asking<'_>, Waiting<'_>), Error> {
         let asking = Asking::new(self, &quote);
         match quote.check_fits() {
             Err(error) if !self.0.is_observing => Err(asking.refused(error)),
@@ -254,6 +306,7 @@ impl Limiter {
     #[doc(hidden)]
     pub fn replace_venue(&self, venue: Arc<Venue>) {
         *self.0.venue.write() = venue;
+        self.0.edition.fetch_add(1, Ordering::Release);
     }
 
     #[doc(hidden)]
@@ -267,6 +320,7 @@ impl Limiter {
         }
     }
 
+    #[inline]
     pub(crate) fn driver(&self) -> &Arc<Driver> {
         &self.0.driver
     }

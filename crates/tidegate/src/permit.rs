@@ -27,12 +27,24 @@ pub struct Permit {
 }
 
 impl Permit {
+    #[inline]
     pub(crate) fn new(limiter: Limiter, grant: Grant) -> Permit {
         Permit { limiter, grant: Some(grant), refusal: None }
     }
 
     /// Reads the venue's answer, settles the cost, and pauses whatever a refusal concerns.
+    #[inline]
     pub fn finish(mut self, reply: Reply<'_>) -> Outcome {
+        match self.limiter.driver().settle_in_burst(self.grant(), &reply) {
+            Some(outcome) => {
+                self.grant = None;
+                outcome
+            }
+            None => self.read(reply),
+        }
+    }
+
+    fn read(&mut self, reply: Reply<'_>) -> Outcome {
         let grant = self.grant();
         if let Err(error) = grant.quote().check_figures(&reply) {
             tracing::warn!("a figure in a reply was passed over: {error}");
@@ -63,6 +75,7 @@ impl Permit {
     }
 
     #[doc(hidden)]
+    #[inline]
     pub fn grant(&self) -> &Grant {
         let Some(grant) = &self.grant else {
             unreachable!("only the methods that consume a permit take its grant")
@@ -88,8 +101,11 @@ impl Permit {
 }
 
 impl Drop for Permit {
+    #[inline]
     fn drop(&mut self) {
-        self.end(Ending::MaybeSent(Health::Unknown), None);
+        if self.grant.is_some() {
+            self.end(Ending::MaybeSent(Health::Unknown), None);
+        }
     }
 }
 

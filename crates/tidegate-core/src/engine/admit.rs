@@ -14,6 +14,7 @@ use crate::ledger::holds::Lease;
 use crate::ledger::{CallId, Ledger, Moment};
 use crate::snapshot::Notice;
 use crate::time::{Span, Time};
+use crate::venue::charge::PerCharge;
 use crate::venue::quote::Quote;
 
 /// How long a hold outlasts the venue's arrival bound, before its process is taken for dead.
@@ -63,20 +64,22 @@ impl<T> Engine<T> {
         let (ticket, quote, since, deadline, now) =
             (head.ticket, Arc::clone(&head.quote), head.since, head.deadline, pass.moment.now);
         let overdue = lane.obstacle.filter(|_| head.waited && deadline < now);
+        let grant = |engine: &mut Self, would, pass: &mut Pass<'_>| {
+            Ok(Grant { since, would, ..engine.grant(ticket, &quote, 1, pass.ledger, pass.moment) })
+        };
         let decision = match assess(&quote, self.call(ticket), &[], &pass.bars, pass.ledger, pass.moment) {
             // The bound on pools holds even for an observer.
             Err(error) if !self.is_observing || error.kind() == ErrorKind::Overloaded => Err(error),
-            Err(error) => Ok(self.grant(ticket, &quote, since, Some(Would::Refuse(error.kind())), pass)),
+            Err(error) => grant(self, Some(Would::Refuse(error.kind())), pass),
             Ok(found) if self.is_observing => {
-                let would = found.obstacle.map(|obstacle| obstacle.would(&quote, deadline, now));
-                Ok(self.grant(ticket, &quote, since, would, pass))
+                grant(self, found.obstacle.map(|obstacle| obstacle.would(&quote, deadline, now)), pass)
             }
             Ok(mut found) => {
                 if self.queue.nonces.holds_back(&quote, ticket, found.needs_budget) {
                     found.add(Some(Obstacle::passing(Cause::EarlierNonce, None, now + POLL, now)));
                 }
                 match (found.obstacle, overdue) {
-                    (None, None) => Ok(self.grant(ticket, &quote, since, None, pass)),
+                    (None, None) => grant(self, None, pass),
                     (None, Some(obstacle)) => Err(obstacle.refusal(&quote, now)),
                     (Some(obstacle), _) if obstacle.rules_out(deadline, now) => {
                         Err(obstacle.refusal(&quote, now))
@@ -93,26 +96,28 @@ impl<T> Engine<T> {
         true
     }
 
-    fn grant(
+    /// Holds the cost of so many like calls.
+    pub(super) fn grant(
         &mut self,
         ticket: Ticket,
         quote: &Arc<Quote>,
-        since: Time,
-        would: Option<Would>,
-        pass: &mut Pass<'_>,
+        calls: u32,
+        ledger: &mut Ledger,
+        moment: Moment,
     ) -> Grant {
-        let (call, now) = (self.call(ticket), pass.moment.now);
+        let (call, now) = (self.call(ticket), moment.now);
         let until = (now + quote.venue.arrival_bound + LEASE_GRACE).round_up(LEASE_STEP);
         let lease = Lease { until, owner: self.owner };
-        let mut receipts = Vec::with_capacity(quote.charges.len());
+        let mut receipts = PerCharge::new();
         for charge in &quote.charges {
-            let pool = pass.ledger.open(charge, pass.moment);
-            receipts.push(pool.hold(&charge.ask(call, quote.priority), charge.cost, lease, now));
+            let pool = ledger.open(charge, moment);
+            let receipt = pool.hold(&charge.ask(call, quote.priority), charge.cost.times(calls), lease, now);
+            receipts.push(if calls == 1 { receipt } else { receipt.shared() });
             if let Some(notice) = Notice::disagreement(pool, now) {
                 self.notices.tell_once(notice);
             }
         }
-        let venue = &mut pass.ledger.venue;
+        let venue = &mut ledger.venue;
         for ban in venue.bans.0.iter_mut().filter(|ban| quote.caller.scope_named(&ban.scope).is_some()) {
             ban.gate.on_admit(call, quote.priority, ban.probe_patience(), now);
         }
@@ -127,7 +132,17 @@ impl<T> Engine<T> {
         }
         self.turns.served(quote);
         let clock = venue.clock.clone();
-        Grant { ticket, quote: Arc::clone(quote), since, at: now, lease, receipts, clock, would }
+        Grant {
+            ticket,
+            quote: Arc::clone(quote),
+            calls,
+            since: now,
+            at: now,
+            lease,
+            receipts,
+            clock,
+            would: None,
+        }
     }
 
     fn decide(&mut self, lane: LaneId, ticket: Ticket, decision: Result<Grant, Error>, pass: &mut Pass<'_>) {
@@ -139,9 +154,8 @@ impl<T> Engine<T> {
             // Someone earlier in this pass was left waiting, perhaps for this claim or for the right to make one.
             pass.wake = pass.moment.now;
         }
-        let counts = pass.ledger.venue.roster.bots.touch(waiter.quote.bot(), pass.moment.now);
-        let count = if decision.is_ok() { &mut counts.admitted } else { &mut counts.refused };
-        *count = count.saturating_add(1);
+        let (admitted, refused) = (decision.is_ok().into(), decision.is_err().into());
+        pass.ledger.venue.roster.count(waiter.quote.bot(), admitted, refused, pass.moment.now);
         self.decided.push((waiter, decision));
     }
 

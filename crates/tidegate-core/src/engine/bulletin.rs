@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use super::queue::Waiter;
 use super::settle::Would;
 use super::{Ending, Engine, Event, Grant, SHORTEST_SLEEP};
-use crate::error::Error;
+use crate::error::{Error, ErrorKind};
 use crate::ledger::activity::{ACTIVITY_KEY, Activity, Queued, Tally, raise};
 use crate::ledger::{Key, Ledger};
 use crate::time::{Span, Time};
@@ -149,46 +149,51 @@ fn count<T>(
     dismissed: &[(Waiter<T>, Error)],
     activity: &mut Activity,
 ) {
-    for event in events {
-        let (bot, route) = names(&event.quote);
-        match &event.ending {
-            Ending::Shared => activity.count(bot, route, Tally { shared: 1, ..Tally::default() }),
-            Ending::Replied(reading) => raise(&mut activity.replies, reading.verdict.as_str(), 1),
-            Ending::MaybeSent(_) => raise(&mut activity.replies, "none", 1),
-            Ending::NotSent(_) => match (event.objection, &event.grant) {
-                (Some(reason), Some(_)) => {
-                    raise(&mut activity.refusals, reason.as_str(), 1);
-                    activity.count(bot, route, Tally { refused: 1, ..Tally::default() });
-                }
-                (Some(_), None) => activity.count(bot, route, Tally { would_refuse: 1, ..Tally::default() }),
-                (None, _) => {}
-            },
-        }
-        if event.grant.is_some() {
-            activity.spend(bot, route, event.costs());
+    events.iter().for_each(|event| count_ending(event, activity));
+    for (waiter, decision) in decided {
+        match decision {
+            Ok(grant) => count_admitted(grant, 1, waiter.waited, activity),
+            Err(error) => count_refused(&waiter.quote, error.kind(), activity),
         }
     }
-    let decided = decided.iter().map(|(waiter, decision)| (waiter, decision.as_ref()));
-    for (waiter, decision) in decided.chain(dismissed.iter().map(|(waiter, error)| (waiter, Err(error)))) {
-        let calls = match decision {
-            Ok(grant) => {
-                activity.time_wait(waiter.quote.priority, grant.wait());
-                Tally {
-                    admitted: 1,
-                    delayed: waiter.waited.into(),
-                    waited: if waiter.waited { grant.wait() } else { Span::ZERO },
-                    would_delay: matches!(grant.would, Some(Would::Wait(_))).into(),
-                    would_refuse: matches!(grant.would, Some(Would::Refuse(_))).into(),
-                    ..Tally::default()
-                }
-            }
-            Err(error) => {
-                raise(&mut activity.refusals, error.kind().as_str(), 1);
-                Tally { refused: 1, ..Tally::default() }
-            }
-        };
-        let (bot, route) = names(&waiter.quote);
-        activity.count(bot, route, calls);
+    dismissed.iter().for_each(|(waiter, error)| count_refused(&waiter.quote, error.kind(), activity));
+}
+
+pub(super) fn count_admitted(grant: &Grant, calls: u32, has_waited: bool, activity: &mut Activity) {
+    let (bot, route) = names(&grant.quote);
+    activity.time_waits(grant.quote.priority, grant.wait(), calls);
+    let tally = Tally {
+        admitted: calls.into(),
+        delayed: has_waited.into(),
+        waited: if has_waited { grant.wait() } else { Span::ZERO },
+        would_delay: matches!(grant.would, Some(Would::Wait(_))).into(),
+        would_refuse: matches!(grant.would, Some(Would::Refuse(_))).into(),
+        ..Tally::default()
+    };
+    activity.count(bot, route, tally);
+}
+
+fn count_refused(quote: &Quote, reason: ErrorKind, activity: &mut Activity) {
+    let (bot, route) = names(quote);
+    raise(&mut activity.refusals, reason.as_str(), 1);
+    activity.count(bot, route, Tally { refused: 1, ..Tally::default() });
+}
+
+pub(super) fn count_ending(event: &Event, activity: &mut Activity) {
+    let (bot, route) = names(&event.quote);
+    let calls = event.grant.as_ref().map_or(1, |grant| grant.calls.into());
+    match &event.ending {
+        Ending::Shared => activity.count(bot, route, Tally { shared: 1, ..Tally::default() }),
+        Ending::Replied(reading) => raise(&mut activity.replies, reading.verdict.as_str(), calls),
+        Ending::MaybeSent(_) => raise(&mut activity.replies, "none", 1),
+        Ending::NotSent(_) => match (event.objection, &event.grant) {
+            (Some(reason), Some(_)) => count_refused(&event.quote, reason, activity),
+            (Some(_), None) => activity.count(bot, route, Tally { would_refuse: 1, ..Tally::default() }),
+            (None, _) => {}
+        },
+    }
+    if event.grant.is_some() {
+        activity.spend(bot, route, event.costs());
     }
 }
 

@@ -73,8 +73,7 @@ impl Credit {
             let ask = charge.ask(call, self.quote.priority);
             ledger.open(charge, moment).hold(&ask, charge.cost, self.lease, now);
         }
-        let counts = ledger.venue.roster.bots.touch(self.quote.bot(), now);
-        counts.admitted = counts.admitted.saturating_add(1);
+        ledger.venue.roster.count(self.quote.bot(), 1, 0, now);
     }
 }
 

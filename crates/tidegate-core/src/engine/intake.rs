@@ -40,6 +40,10 @@ impl<T> Intake<T> {
         self.arrivals.retain(|waiter| waiter.ticket != ticket);
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.arrivals.is_empty() && self.just_released.is_empty()
+    }
+
     pub(super) fn arrivals(&self) -> impl Iterator<Item = &Waiter<T>> {
         self.arrivals.iter()
     }

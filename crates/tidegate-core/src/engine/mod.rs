@@ -3,11 +3,14 @@
 //! The calling order: hand in what happened with [`Engine::submit`], [`Engine::withdraw`] and [`Engine::end`];
 //! load the records that [`Engine::keys`] names; run [`Engine::step`]; write the records. Then
 //! [`Engine::commit`] if the write held, or [`Engine::undo`] if it did not. Step again at the time returned.
+//! A [`MemoryLedger`] also has a short way for calls that need not wait.
 
 mod admit;
 mod assess;
 mod bulletin;
+mod burst;
 mod credit;
+mod direct;
 mod intake;
 mod learn;
 mod nonces;
@@ -20,6 +23,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use self::bulletin::Bulletin;
+pub use self::burst::MemoryLedger;
 pub use self::credit::{Advance, Cancel, Checkpoint, Credit};
 use self::intake::Intake;
 use self::queue::{Queue, Waiter};

@@ -14,7 +14,7 @@ use crate::reply::Verdict;
 use crate::snapshot::Notice;
 use crate::time::{Now, Span, Time};
 use crate::units::Units;
-use crate::venue::charge::Charge;
+use crate::venue::charge::{Charge, PerCharge};
 use crate::venue::quote::Quote;
 use crate::venue::read::{ChargeReading, Reading};
 use crate::venue::share::Departure;
@@ -22,15 +22,17 @@ use crate::venue::share::Departure;
 const UNANSWERED_STEP: Span = Span::millis(250);
 
 /// Leave to send one call. Its cost is held until it ends.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Grant {
     pub(super) ticket: Ticket,
     pub(super) quote: Arc<Quote>,
+    /// How many like calls it stands for. That is one, but in a burst.
+    pub(super) calls: u32,
     /// When the call asked, and when it was admitted.
     pub(super) since: Time,
     pub(super) at: Time,
     pub(super) lease: Lease,
-    pub(super) receipts: Vec<Receipt>,
+    pub(super) receipts: PerCharge<Receipt>,
     pub(super) clock: VenueClock,
     pub(crate) would: Option<Would>,
 }
@@ -132,8 +134,10 @@ impl Event {
     }
 
     pub(super) fn final_cost(&self, charge: &Charge, found: &ChargeReading) -> Units {
-        let by_rule =
-            self.grant.as_ref().map_or(Units::ZERO, |grant| found.cost - charge.discount_by(grant.at));
+        let by_rule = self
+            .grant
+            .as_ref()
+            .map_or(Units::ZERO, |grant| (found.cost - charge.discount_by(grant.at)).times(grant.calls));
         found.stated_cost.unwrap_or(by_rule)
     }
 
@@ -181,7 +185,7 @@ impl Event {
         for charge in &quote.charges {
             let pool = ledger.open(charge, moment);
             pool.gate.on_end(grant.id(), self.was_sent());
-            pool.holds.release(grant.lease, charge.cost);
+            pool.holds.release(grant.lease, charge.cost.times(grant.calls));
             if let Ending::MaybeSent(_) = self.ending {
                 // It may have left at any time until it was given up.
                 let until = (self.at + quote.arrival_bound()).round_up(UNANSWERED_STEP);

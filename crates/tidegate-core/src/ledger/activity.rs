@@ -161,11 +161,11 @@ impl Activity {
         }
     }
 
-    pub(crate) fn time_wait(&mut self, priority: Priority, wait: Span) {
+    pub(crate) fn time_waits(&mut self, priority: Priority, wait: Span, calls: u32) {
         let waits = self.waits.entry(priority).or_default();
         let count = &mut waits.counts[WAIT_BOUNDS_MS.partition_point(|bound| Span::millis(*bound) < wait)];
-        *count = count.saturating_add(1);
-        waits.sum = waits.sum + wait;
+        *count = count.saturating_add(calls.into());
+        waits.sum = waits.sum + wait * calls.into();
     }
 
     /// Adds what one process has counted since it last wrote.

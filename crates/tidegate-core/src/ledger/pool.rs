@@ -89,6 +89,13 @@ pub(crate) struct Receipt {
     found_idle: bool,
 }
 
+impl Receipt {
+    /// For several calls, none of which can know that it was alone.
+    pub(crate) fn shared(self) -> Receipt {
+        Receipt { found_idle: false, ..self }
+    }
+}
+
 impl Pool {
     pub(crate) fn new(name: &str, scope: &str, terms: Terms, reports: bool, now: Time) -> Pool {
         Pool {
@@ -200,6 +207,12 @@ impl Pool {
         let earliest = if likely <= now { now } else { self.meter.ready_at(queued, cost, hopeful, &context) };
         let allowed = self.allowance.filter(|allowance| allowance.left == 0).map_or(now, |spent| spent.until);
         Room { likely: likely.max(allowed), earliest: earliest.max(allowed), held_elsewhere, favoured }
+    }
+
+    /// Whether nobody is in line, and no call has to be told from another. A quota would never forget a slip.
+    pub(crate) fn is_calm(&self) -> bool {
+        let counts_calls = self.allowance.is_some() || self.terms.shape == Shape::Quota;
+        self.claims.is_empty() && !counts_calls && !self.gate.is_in_doubt()
     }
 
     /// Whether lighter calls can pass this one without making it wait longer.

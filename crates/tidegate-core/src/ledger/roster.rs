@@ -105,6 +105,12 @@ impl Roster {
         self.overcharges.forget_before(now - REMEMBERED_FOR);
     }
 
+    pub(crate) fn count(&mut self, bot: &str, admitted: u32, refused: u32, now: Time) {
+        let counts = self.bots.touch(bot, now);
+        counts.admitted = counts.admitted.saturating_add(admitted.into());
+        counts.refused = counts.refused.saturating_add(refused.into());
+    }
+
     /// Notes what a lone call cost. Returns the finding once it is convincing.
     pub(crate) fn weigh(
         &mut self,

@@ -58,14 +58,14 @@ impl Caller {
         };
         Ok(Caller {
             bot: checked_name("bot", call.bot.as_deref().or(usual_bot).unwrap_or(UNNAMED))?.to_owned(),
-            ip: format!("ip={}", venue.ip),
-            private: format!("ip={} private", venue.ip),
+            ip: ["ip=", &venue.ip].concat(),
+            private: ["ip=", &venue.ip, " private"].concat(),
             connection: (call.on_socket.as_ref())
                 .map(|socket| format!("connection={:016x}", socket.connection))
                 .unwrap_or_default(),
             has_identity: call.account.is_some() || fingerprint.is_some(),
-            key: format!("key={}", fingerprint.as_ref().unwrap_or(&account)),
-            account: format!("account={account}"),
+            key: ["key=", fingerprint.as_ref().unwrap_or(&account)].concat(),
+            account: ["account=", &account].concat(),
             is_private: false,
         })
     }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use smallvec::SmallVec;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::caller::Caller;
@@ -13,6 +14,9 @@ use crate::ledger::{CallId, Key};
 use crate::names::printable;
 use crate::time::Time;
 use crate::units::Units;
+
+/// Something for each of a call's charges. Few calls have more than are kept inline.
+pub(crate) type PerCharge<T> = SmallVec<[T; 4]>;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Charge {
@@ -73,6 +77,11 @@ impl Charge {
 
     pub(crate) fn ask(&self, call: CallId, priority: Priority) -> Ask {
         Ask { call, priority, cost: self.need(), top: self.top }
+    }
+
+    /// Whether it needs just what it costs, whenever it is sent and whatever else is.
+    pub(crate) fn is_plain(&self) -> bool {
+        self.need() == self.cost && self.discounts.is_empty() && self.pool.nonce.is_none()
     }
 
     /// What the call costs whatever its reply.

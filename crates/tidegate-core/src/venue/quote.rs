@@ -275,6 +275,11 @@ impl Quote {
             .try_for_each(|charge| charge.pool.largest().map_or(Ok(()), |most| charge.check_fits(most)))
     }
 
+    /// Who goes first.
+    pub fn priority(&self) -> Priority {
+        self.priority
+    }
+
     /// Whether the call is neither an order nor a cancel.
     pub fn is_read(&self) -> bool {
         !self.priority.trades()

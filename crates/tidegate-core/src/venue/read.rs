@@ -4,7 +4,7 @@ use http::HeaderMap;
 use serde_json::Value;
 
 use super::body::{self, Body};
-use super::charge::{Charge, caller_amount};
+use super::charge::{Charge, PerCharge, caller_amount};
 use super::fields::Fields;
 use super::headers;
 use super::pools::{UsageHeader, index_of};
@@ -34,11 +34,20 @@ const ABSURD_LIMIT: u64 = 500;
 pub struct Reading {
     pub(crate) verdict: Verdict,
     pub(crate) health: Health,
-    pub(crate) charges: Vec<ChargeReading>,
+    /// The caller said only that it succeeded.
+    pub(crate) is_bare_success: bool,
+    pub(crate) charges: PerCharge<ChargeReading>,
     pub(crate) stamp: Option<Stamp>,
     pub(crate) stop: Option<Stop>,
     pub(super) orders: Vec<Sighting>,
     pub(super) aliases: Vec<Alias>,
+}
+
+impl Reading {
+    /// Whether [`Aliases`](crate::Aliases) has anything to learn from it.
+    pub fn has_aliases(&self) -> bool {
+        !self.aliases.is_empty()
+    }
 }
 
 #[derive(Debug)]
@@ -98,6 +107,7 @@ impl Quote {
         let reading = Reading {
             verdict,
             health: if classes().any(|class| class.is_outage) { Health::Down } else { Health::Up },
+            is_bare_success: reply.is_bare_success(),
             charges: self.charges.iter().map(read_charge).collect(),
             stamp: fresh_headers.and(parts.stamp),
             stop,

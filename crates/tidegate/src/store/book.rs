@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use tidegate_core::{Engine, Error, Key, Ledger, Notice, Now, Owner, Quote, Snapshot, Span, Time, Venue};
+use tidegate_core::{
+    Engine, Error, Key, Ledger, MemoryLedger, Notice, Now, Owner, Quote, Snapshot, Span, Time, Venue,
+};
 
 use super::backend::{self, Access, Backend, Failure, Rows, Wanted, sorted};
 use super::remote::Remote;
@@ -14,7 +16,7 @@ pub(super) const RETRY_EVERY: Span = Span(250_000);
 
 #[derive(Debug)]
 pub(crate) enum Book {
-    Memory(Arc<Mutex<Ledger>>),
+    Memory(Arc<Mutex<MemoryLedger>>),
     Stored(Box<Stored>),
     Remote(Box<Remote>),
 }
@@ -86,8 +88,8 @@ impl Book {
         })
     }
 
-    pub(crate) fn is_in_memory(&self) -> bool {
-        matches!(self, Book::Memory(_))
+    pub(crate) fn memory(&self) -> Option<Arc<Mutex<MemoryLedger>>> {
+        if let Book::Memory(ledger) = self { Some(Arc::clone(ledger)) } else { None }
     }
 
     /// Steps the engine, so that its decisions can be committed. Returns when to step again.
@@ -102,7 +104,9 @@ impl Book {
             Book::Stored(stored) if engine.has_work() || stored.apart.is_some() => {
                 stored.step(engine, clock, patience)
             }
-            Book::Memory(ledger) if engine.has_work() => Ok(engine.step(&mut ledger.lock(), clock.now())),
+            Book::Memory(ledger) if engine.has_work() => {
+                Ok(engine.step(ledger.lock().settled(), clock.now()))
+            }
             _ => Ok(None),
         }
     }
@@ -110,7 +114,7 @@ impl Book {
     /// Shows `look` the records that concern a call. Nothing is written.
     pub(crate) fn look<R>(&mut self, quote: &Quote, look: impl FnOnce(&mut Ledger) -> R) -> R {
         match self {
-            Book::Memory(ledger) => look(&mut ledger.lock()),
+            Book::Memory(ledger) => look(ledger.lock().settled()),
             Book::Stored(stored) => look(stored.refresh(sorted(quote.keys()))),
             Book::Remote(remote) => look(remote.ledger(&sorted(quote.keys()))),
         }

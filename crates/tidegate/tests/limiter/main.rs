@@ -15,6 +15,7 @@ mod files;
 mod garbage;
 mod kraken;
 mod loops;
+mod prepared;
 mod queue;
 mod refusals;
 mod replies;

@@ -1,0 +1,115 @@
+//! A call that is priced once and made many times.
+
+use std::fmt;
+use std::sync::Arc;
+
+use tidegate_core::{Call, Error, Quote};
+
+use crate::{Limiter, Permit};
+
+/// A call that is priced once, to be made many times. Made by [`Limiter::prepare`].
+///
+/// On the memory store, a permit that need not wait then allocates nothing. Leave out of the call whatever does
+/// not change its cost, such as the price of an order; but a cancel can be kept from overtaking only a placement
+/// whose call has the client id.
+///
+/// ```
+/// use tidegate::{Call, Limiter, Reply, Verdict};
+///
+/// let limiter = Limiter::builder("binance").build()?;
+/// let depth = limiter.prepare(&Call::get("/api/v3/depth?limit=500"))?;
+/// for _ in 0..4 {
+///     depth.acquire_blocking()?.finish(Reply::of(Verdict::Ok));
+/// }
+/// assert_eq!(limiter.snapshot()?.pool("weight").map(|pool| pool.used), Some(100.0));
+/// # Ok::<(), tidegate::Error>(())
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct Prepared {
+    limiter: Limiter,
+    call: Call,
+    quote: Arc<Quote>,
+    /// The edition of the venue's rules that the quote holds for. `None` if each call needs a quote of its own.
+    edition: Option<u64>,
+}
+
+impl Prepared {
+    pub(crate) fn new(limiter: &Limiter, call: Call) -> Result<Prepared, Error> {
+        let edition = limiter.edition();
+        let quote = limiter.price(&call)?;
+        let edition = limiter.can_reuse(&quote).then_some(edition);
+        Ok(Prepared { limiter: limiter.clone(), call, quote: Arc::new(quote), edition })
+    }
+
+    /// Waits until the call may be sent, as [`Limiter::acquire`] does.
+    ///
+    /// # Errors
+    /// As for [`Limiter::acquire`].
+    pub async fn acquire(&self) -> Result<Permit, Error> {
+        match self.at_once() {
+            Some(permit) => Ok(permit),
+            None => self.limiter.wait_for(self.quote()?).await,
+        }
+    }
+
+    /// The same as [`acquire`](Prepared::acquire), for code that is not async.
+    ///
+    /// # Errors
+    /// As for [`Limiter::acquire`].
+    #[inline]
+    pub fn acquire_blocking(&self) -> Result<Permit, Error> {
+        self.at_once().map_or_else(|| self.limiter.block_for(self.quote()?), Ok)
+    }
+
+    /// Gives a permit only if the call may be sent now, as [`Limiter::try_acquire`] does.
+    ///
+    /// # Errors
+    /// As for [`Limiter::acquire`]. The error says when to come back.
+    #[inline]
+    pub fn try_acquire(&self) -> Result<Permit, Error> {
+        self.at_once().map_or_else(|| self.limiter.try_acquire(self.call.clone()), Ok)
+    }
+
+    /// A permit, if neither a wait nor a store stands in the way.
+    #[doc(hidden)]
+    #[inline]
+    pub fn at_once(&self) -> Option<Permit> {
+        let grant = self.limiter.driver().admit_prepared(self.is_current().then_some(&self.quote)?)?;
+        Some(Permit::new(self.limiter.clone(), grant))
+    }
+
+    /// [`acquire`](Prepared::acquire), for a thread that is about to block: its first poll asks a store on this
+    /// machine itself, which saves two handovers.
+    #[doc(hidden)]
+    pub async fn acquire_in_person(&self) -> Result<Permit, Error> {
+        self.limiter.wait_in_person_for(self.quote()?).await
+    }
+
+    /// Whether its price still holds.
+    #[doc(hidden)]
+    #[inline]
+    pub fn is_current(&self) -> bool {
+        self.edition == Some(self.limiter.edition())
+    }
+
+    /// The call as it was priced at first.
+    #[doc(hidden)]
+    pub fn first_quote(&self) -> &Quote {
+        &self.quote
+    }
+
+    fn quote(&self) -> Result<Arc<Quote>, Error> {
+        if self.is_current() {
+            Ok(Arc::clone(&self.quote))
+        } else {
+            self.limiter.quote(&self.call).map(Arc::new)
+        }
+    }
+}
+
+impl fmt::Debug for Prepared {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Prepared").field("call", &self.call).field("limiter", &self.limiter).finish()
+    }
+}
