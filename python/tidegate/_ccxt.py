@@ -19,6 +19,8 @@ _LAYOUTS = (
     ("self", "path", "api", "method", "params", "config"),
 )
 
+_SCALARS = frozenset({str, int, float, bool, type(None)})
+
 UrlTable = dict[tuple[str, ...], str]
 
 
@@ -65,11 +67,9 @@ class Request:
 
     def __init__(self, exchange: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         self.exchange, self.args, self.kwargs = exchange, args, kwargs
-        bound = checked_layout(exchange.__class__).bind(exchange, *args, **kwargs)
-        bound.apply_defaults()
-        self._given = bound.arguments
+        self._given = _in_order(exchange, args, kwargs)
         # A copy, since some signers change what they are given.
-        path, api, method, params, *rest = copy.deepcopy(bound.args[1:-1])
+        path, api, method, params, *rest = map(_copied, self._given[:-1])
         self.api: tuple[str, ...] = (api,) if isinstance(api, str) else tuple(api)
 
         option = exchange.handle_option_and_params
@@ -90,9 +90,28 @@ class Request:
         return self.method == "GET" and self.api_key is None
 
     def ccxt_cost(self) -> float:
-        names = ("api", "method", "path", "params", "config")
-        cost = self.exchange.calculate_rate_limiter_cost(*(self._given[name] for name in names))
+        path, api, method, params, *_, config = self._given
+        cost = self.exchange.calculate_rate_limiter_cost(api, method, path, params, config)
         return 1.0 if cost is None else float(cost)
+
+
+def _in_order(exchange: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
+    """Every argument of `fetch2`. ccxt's own calls give them all, and in order."""
+    layout = checked_layout(exchange.__class__)
+    if not kwargs and len(args) + 1 == len(layout.parameters):
+        return args
+    bound = layout.bind(exchange, *args, **kwargs)
+    bound.apply_defaults()
+    return bound.args[1:]
+
+
+def _copied(value: Any) -> Any:
+    """`deepcopy`, which is slow, only for what needs it."""
+    if type(value) in _SCALARS:
+        return value
+    if type(value) is dict:
+        return {name: _copied(inner) for name, inner in value.items()}
+    return list(map(_copied, value)) if type(value) is list else copy.deepcopy(value)
 
 
 def bases_of(request: Request) -> UrlTable:

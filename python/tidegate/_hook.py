@@ -232,7 +232,7 @@ class SyncHook(Hook):
             with self._unless_the_detour_fails(send):
                 return self._sign_and_send(send)
         with self._refusing_as_the_venue(request, way):
-            permit = Acquisition(way.limiter, way.call).wait()
+            permit = Acquisition(way.limiter, way.limiter.prepare(way.call)).wait()
         with permit:
             return self._sign_and_send(Send(request, way, traces, permit))
 
@@ -268,7 +268,8 @@ class AsyncHook(Hook):
         way, gateway = self._way(request)
         if self._seats is None or self._seats.loop is not asyncio.get_running_loop():
             self._seats = Seats()
-        place_in_lane, connection = self._seats.needed_for(way)
+        call = way.limiter.prepare(way.call)
+        place_in_lane, connection = self._seats.needed_for(way.limiter, call)
         async with place_in_lane:
             if gateway is not None and gateway.needs_a_look():
                 await asyncio.to_thread(gateway.look)
@@ -276,7 +277,7 @@ class AsyncHook(Hook):
                 with self._unless_the_detour_fails(send):
                     return await self._sign_and_send(send, connection())
             with self._refusing_as_the_venue(request, way):
-                permit = await Acquisition(way.limiter, way.call)
+                permit = await Acquisition(way.limiter, call)
             async with permit:
                 return await self._sign_and_send(Send(request, way, traces, permit), connection())
 

@@ -106,7 +106,10 @@ class Limiter:
         Raises:
             Error: The call cannot be admitted in time, which is said as soon as it is known.
         """
-        return Acquisition(self._native.get(), _call(route, target, details))
+        limiter = self._native.get()
+        if target is None and not details and type(route) is str:
+            return Acquisition(limiter, limiter.named(route))
+        return Acquisition(limiter, limiter.prepare(_call(route, target, details)))
 
     def try_acquire(self, route: str, target: str | None = None, **details: Unpack[CallDetails]) -> Permit:
         """Gives a permit if the call may be sent now, and otherwise raises `Error`.
@@ -115,7 +118,7 @@ class Limiter:
         """
         limiter = self._native.get()
         try:
-            return Permit(limiter, limiter.try_acquire(_call(route, target, details)))
+            return Permit(limiter, limiter.prepare(_call(route, target, details)).try_acquire())
         finally:
             log_warnings()
 

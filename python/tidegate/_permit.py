@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
     from ._types import ReplyDetails
 
+_USED_TWICE = "this wait is over"
+
 
 class Permit:
     """Leave to send one call. Its cost is held until it ends, in one of three ways.
@@ -24,6 +26,8 @@ class Permit:
 
     Send promptly: after about 20 seconds the hold settles by itself, as it would if the process had died.
     """
+
+    __slots__ = ("__weakref__", "_limiter", "_permit", "_was_refused")
 
     def __init__(self, limiter: _native.Limiter, permit: _native.Permit) -> None:
         self._limiter = limiter
@@ -45,6 +49,8 @@ class Permit:
             used, remaining: What the venue says of each pool.
             cost: What the call turned out to cost in each pool.
         """
+        if status is None and headers is None and body is None and not details:
+            return self._permit.finish(None)
         outcome = self._permit.finish(_native.Reply(status, headers, body, **details))
         self._was_refused = outcome.retry_after is not None
         return outcome
@@ -84,39 +90,43 @@ class Permit:
 class Acquisition:
     """A call that has yet to wait for its permit. Use it once: `with`, `async with`, `await` or `wait()`."""
 
-    def __init__(self, limiter: _native.Limiter, call: _native.Call) -> None:
+    __slots__ = ("__weakref__", "_call", "_limiter", "_permit")
+
+    def __init__(self, limiter: _native.Limiter, call: _native.Prepared) -> None:
         self._limiter = limiter
-        self._pending = limiter.acquire(call)
+        self._call: _native.Prepared | None = call
 
     def wait(self) -> Permit:
         """Blocks this thread, but no other, until the call may be sent. Ctrl-C ends the wait at no cost."""
+        call, self._call = self._call, None
+        if call is None:
+            raise ValueError(_USED_TWICE)
         try:
-            return self._granted(self._pending.block())
+            self._permit = permit = Permit(self._limiter, call.block())
         finally:
-            self._pending.cancel()
             log_warnings()
+        return permit
 
     async def _wait(self) -> Permit:
+        call, self._call = self._call, None
+        if call is None:
+            raise ValueError(_USED_TWICE)
         try:
-            return self._granted(await decision(self._pending))
+            granted = call.at_once() or cast(_native.Permit, await decision(call.pending()))
         finally:
             log_warnings()
-
-    def _granted(self, permit: _native.Permit | None) -> Permit:
-        self._permit = Permit(self._limiter, cast(_native.Permit, permit))
-        return self._permit
+        self._permit = permit = Permit(self._limiter, granted)
+        return permit
 
     def __await__(self) -> Generator[Any, None, Permit]:
         return self._wait().__await__()
 
-    def __enter__(self) -> Permit:
-        return self.wait()
+    __enter__ = wait
 
     def __exit__(self, *_: object) -> None:
         self._permit.__exit__()
 
-    async def __aenter__(self) -> Permit:
-        return await self._wait()
+    __aenter__ = _wait
 
     async def __aexit__(self, *_: object) -> None:
         await self._permit.__aexit__()

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from . import _native
+from ._native import process_id, take_warnings
 
 T = TypeVar("T")
 
@@ -28,14 +29,14 @@ class PerProcess(Generic[T]):
     def __init__(self, build: Callable[[], T]) -> None:
         self._build = build
         self._value = build()
-        self._process = os.getpid()
+        self._process = process_id()
 
     def get(self) -> T:
-        if self._process != os.getpid():
+        if self._process != process_id():
             with _building:
-                if self._process != os.getpid():
+                if self._process != process_id():
                     self._value = self._build()
-                    self._process = os.getpid()
+                    self._process = process_id()
         return self._value
 
     def latest(self) -> T:
@@ -67,12 +68,12 @@ def _after_fork_in_child() -> None:
     _building = threading.RLock()
     _native.after_fork()
     # They are the parent's to log.
-    _native.take_warnings()
+    take_warnings()
 
 
 def log_warnings() -> None:
     """Passes on what the engine has warned of since the last time."""
-    for warning in _native.take_warnings():
+    for warning in take_warnings():
         log.warning("%s", warning)
 
 
@@ -88,7 +89,7 @@ def flush_at_exit(limiter: PerProcess[_native.Limiter]) -> None:
 def flush_at_workers_exit() -> None:
     """A `multiprocessing` worker ends without running `atexit`."""
     if (util := sys.modules.get("multiprocessing.util")) is not None:
-        once(_flushing_workers, os.getpid(), lambda: util.Finalize(None, _flush_all, exitpriority=0))
+        once(_flushing_workers, process_id(), lambda: util.Finalize(None, _flush_all, exitpriority=0))
 
 
 def _flush_all() -> None:
@@ -114,4 +115,5 @@ def default_bot() -> str:
 os.register_at_fork(
     before=_before_fork, after_in_parent=_after_fork_in_parent, after_in_child=_after_fork_in_child
 )
+_native.after_fork()
 atexit.register(_flush_all)

@@ -14,22 +14,35 @@ from ._store import Store
 
 # Stands in for a `rateLimit` of zero.
 _SHORTEST_RATE_LIMIT_MS = 0.01
+# A path can hold an order's id.
+_MOST_ENDPOINTS = 4096
 
 
 @dataclass(frozen=True)
+class _Endpoint:
+    """What follows from a request's method and its URL up to the query."""
+
+    origin: str
+    # The venue and its own path. `venue` is None if there is no file for it.
+    venue: str | None
+    path: str
+    # If it has been sent elsewhere: the URL that ccxt would have used, and the gateway that it may name.
+    stock_url: str | None
+    possible_gateway: str | None
+
+
+@dataclass(slots=True)
 class Way:
-    """Where one request goes."""
+    """Where one request goes. The fields are those of its endpoint, with the query."""
 
     limiter: _native.Limiter
     call: Call
-    # The venue and its own path and query. `venue` is None if there is no file for it.
     venue: str | None
     target: str
     # What to settle at, where that is not what was held.
-    final_cost: dict[str, float] | None = None
-    # If the URL has the form of a gateway's: that gateway, and the URL that ccxt would have used.
-    possible_gateway: str | None = None
-    stock_url: str | None = None
+    final_cost: dict[str, float] | None
+    possible_gateway: str | None
+    stock_url: str | None
 
 
 class Router:
@@ -41,6 +54,7 @@ class Router:
         self._store = Store(store, config=self._config)
         self.venues = _native.Venues(self._config)
         self._limiters: dict[object, Limiter] = {}
+        self._endpoints: dict[object, _Endpoint] = {}
         self.watch = PerProcess(lambda: _native.Watch(self._store._native.get()))
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -48,20 +62,13 @@ class Router:
         return router_for, (self._store_url,)
 
     def way(self, request: Request, bot: str, max_wait: float | None) -> Way:
-        origin, target = _split(request.url)
-        venue = self.venues.at(origin, request.method, target)
-        stock_url = None if venue else _stock_url(request)
-        possible_gateway = None
-        if stock_url is not None:
-            first_segment = unquote(target.split("/")[1]).partition("@")[0]
-            possible_gateway = origin if self.venues.has_name(first_segment) else None
-            stock_origin, target = _split(stock_url)
-            venue = self.venues.at(stock_origin, request.method, target)
-
+        address, _, query = request.url.partition("?")
+        endpoint, query = self._endpoint(request, address), query and f"?{query}"
+        venue, target, stock_url = endpoint.venue, endpoint.path + query, endpoint.stock_url
         if venue is not None:
-            limiter, held, final_cost = self._limiter(venue, origin), None, None
+            limiter, held, final_cost = self._limiter(venue, endpoint.origin), None, None
         else:
-            limiter, held, final_cost = self._by_ccxt_rate(request, origin if stock_url else None)
+            limiter, held, final_cost = self._by_ccxt_rate(request, endpoint.origin if stock_url else None)
         call = Call(
             request.method,
             target,
@@ -72,17 +79,39 @@ class Router:
             cost=held,
             timeout=max_wait,
         )
-        return Way(limiter, call, venue, target, final_cost, possible_gateway, stock_url)
+        stock_url = stock_url and stock_url + query
+        return Way(limiter, call, venue, target, final_cost, endpoint.possible_gateway, stock_url)
+
+    def _endpoint(self, request: Request, address: str) -> _Endpoint:
+        key = (type(request.exchange), request.api, request.method, address)
+        if (known := self._endpoints.get(key)) is not None:
+            return known
+        origin, target = _split(request.url)
+        venue = self.venues.at(origin, request.method, target)
+        stock_url = None if venue else _stock_url(request)
+        possible_gateway = None
+        if stock_url is not None:
+            possible_gateway = origin if self._names_a_venue(target) else None
+            stock_origin, target = _split(stock_url)
+            venue = self.venues.at(stock_origin, request.method, target)
+            stock_url = stock_url.partition("?")[0]
+        if len(self._endpoints) >= _MOST_ENDPOINTS:
+            self._endpoints.clear()
+        found = _Endpoint(origin, venue, target.partition("?")[0], stock_url, possible_gateway)
+        return self._endpoints.setdefault(key, found)
+
+    def _names_a_venue(self, target: str) -> bool:
+        return self.venues.has_name(unquote(target.split("/")[1]).partition("@")[0])
 
     def stream_way(self, exchange: Any, url: str) -> tuple[_native.Limiter | None, str, str | None]:
         """For a WebSocket: the limiter if there is a file, its URL at the venue, and any possible gateway."""
         if (found := self.venues.at_stream(url)) is not None:
             return self._limiter(*found), url, None
         origin, target = _split(url.replace("ws", "http", 1))
-        names_a_venue = self.venues.has_name(unquote(target.split("/")[1]).partition("@")[0])
+        possible_gateway = origin if self._names_a_venue(target) else None
         stock_url = _ccxt.stock_stream_url(exchange, url) or url
         found = self.venues.at_stream(stock_url)
-        return found and self._limiter(found[0], origin), stock_url, origin if names_a_venue else None
+        return found and self._limiter(found[0], origin), stock_url, possible_gateway
 
     def _by_ccxt_rate(
         self, request: Request, upstream: str | None

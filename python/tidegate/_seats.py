@@ -10,7 +10,7 @@ import weakref
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager
 
-from ._routing import Way
+from . import _native
 
 _CONNECTIONS_FOR_READS = 80
 _READS_IN_A_LANE = 64
@@ -29,18 +29,18 @@ class Seats:
         self._turnstile = asyncio.Lock()
         self._lanes: weakref.WeakValueDictionary[object, asyncio.Semaphore] = weakref.WeakValueDictionary()
 
-    def needed_for(self, way: Way) -> tuple[Seat, Callable[[], Seat]]:
+    def needed_for(self, limiter: _native.Limiter, call: _native.Prepared) -> tuple[Seat, Callable[[], Seat]]:
         """A seat to take before waiting for budget, and a way to take one before each signing.
 
         The first is shared only by reads of one priority and the same pools, so a spent pool holds up no
         other. It keeps the queue for the second short, since a permit is held meanwhile.
         """
-        lane = way.limiter.read_lane(way.call)
+        lane = call.read_lane()
         if lane is None:
             return contextlib.nullcontext(), contextlib.nullcontext
         priority, pools = lane
         size = _DOWNLOADS_IN_A_LANE if priority == "history" else _READS_IN_A_LANE
-        seat = self._lanes.setdefault((way.limiter, priority, *pools), asyncio.Semaphore(size))
+        seat = self._lanes.setdefault((limiter, priority, *pools), asyncio.Semaphore(size))
         return seat, self._connection
 
     @contextlib.asynccontextmanager

@@ -137,10 +137,6 @@ impl Reply {
         let reply = self.remaining.iter().fold(reply, |reply, (pool, amount)| reply.remaining(pool, *amount));
         self.cost.iter().fold(reply, |reply, (pool, amount)| reply.cost(pool, *amount))
     }
-
-    pub(crate) fn has_figures(&self) -> bool {
-        !(self.used.is_empty() && self.remaining.is_empty() && self.cost.is_empty())
-    }
 }
 
 /// A malformed header is the venue's fault, not the caller's, and must not hide the rest of the reply.

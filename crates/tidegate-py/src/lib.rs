@@ -15,6 +15,7 @@ mod limiter;
 mod orders;
 mod pending;
 mod permit;
+mod prepared;
 mod process;
 mod socket;
 mod venues;
@@ -44,7 +45,9 @@ mod _native {
     #[pymodule_export]
     use crate::permit::{Outcome, Permit};
     #[pymodule_export]
-    use crate::process::{after_fork, before_fork, run_program};
+    use crate::prepared::Prepared;
+    #[pymodule_export]
+    use crate::process::{after_fork, before_fork, process_id, run_program};
     #[pymodule_export]
     use crate::socket::{Message, Socket};
     #[pymodule_export]

@@ -1,18 +1,24 @@
 //! The store and the limiter of one process.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
+use std::sync::Mutex;
 
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 use tidegate::LimiterBuilder;
-use tidegate_core::{Answer, Key};
+use tidegate_core::Answer;
 
 use crate::call::{Call, Reply};
 use crate::convert::{OrRaise, duration};
 use crate::define::{Config, ManualClock, Pool, Route};
 use crate::pending::Pending;
-use crate::permit::{Outcome, Permit};
-use crate::process::{Owned, detached};
+use crate::permit::Outcome;
+use crate::prepared::Prepared;
+use crate::process::{Owned, detached, lock};
+
+/// How many routes' prices are kept. A caller can make up any number of names.
+const MOST_NAMES: usize = 1_024;
 
 #[pyclass(frozen, module = "tidegate._native")]
 pub(crate) struct Store(pub(crate) Owned<tidegate::Store>);
@@ -33,7 +39,7 @@ impl Store {
 }
 
 #[pyclass(frozen, module = "tidegate._native")]
-pub(crate) struct Limiter(pub(crate) Owned<tidegate::Limiter>);
+pub(crate) struct Limiter(pub(crate) Owned<tidegate::Limiter>, Mutex<HashMap<String, Py<Prepared>>>);
 
 #[pymethods]
 impl Limiter {
@@ -74,23 +80,28 @@ impl Limiter {
         builder = clock.map(|clock| &clock.0).into_iter().fold(builder, LimiterBuilder::clock);
         let audit = detached(py, || config.0.open_audit_at(audit)).or_raise(py)?;
         builder = audit.iter().fold(builder, LimiterBuilder::audit);
-        Ok(Limiter(Owned::new(detached(py, || builder.build()).or_raise(py)?)))
+        Ok(Limiter(Owned::new(detached(py, || builder.build()).or_raise(py)?), Mutex::default()))
     }
 
-    /// Checks the call now. It joins the queue when the result is first polled.
-    fn acquire(&self, py: Python<'_>, call: &Call) -> PyResult<Pending> {
-        let limiter = self.0.get()?.clone();
-        let (quote, call) = (limiter.quote(&call.0).or_raise(py)?, call.0.clone());
-        Ok(Pending::new(async move {
-            let permit = limiter.acquire_quoted(quote).await?;
-            Ok(Some(Permit::new(permit, limiter, call)))
-        }))
+    fn prepare(&self, py: Python<'_>, call: &Call) -> PyResult<Prepared> {
+        Ok(Prepared(Owned::new(self.0.get()?.prepare(&call.0).or_raise(py)?)))
     }
 
-    fn try_acquire(&self, py: Python<'_>, call: &Call) -> PyResult<Permit> {
+    /// A call that has no more to it than its route's name. It is priced once.
+    fn named(&self, py: Python<'_>, route: &str) -> PyResult<Py<Prepared>> {
         let limiter = self.0.get()?;
-        let permit = detached(py, || limiter.try_acquire(call.0.clone())).or_raise(py)?;
-        Ok(Permit::new(permit, limiter.clone(), call.0.clone()))
+        let is_current = |known: &&Py<Prepared>| known.get().0.here().is_some_and(|call| call.is_current());
+        if let Some(known) = lock(&self.1).get(route).filter(is_current) {
+            return Ok(known.clone_ref(py));
+        }
+        let call = limiter.prepare(&tidegate::Call::named(route)).or_raise(py)?;
+        let fresh = Py::new(py, Prepared(Owned::new(call)))?;
+        let mut by_name = lock(&self.1);
+        if by_name.len() >= MOST_NAMES {
+            by_name.clear();
+        }
+        by_name.insert(route.to_owned(), fresh.clone_ref(py));
+        Ok(fresh)
     }
 
     fn wait_time(&self, py: Python<'_>, call: &Call) -> PyResult<Option<f64>> {
@@ -144,12 +155,6 @@ impl Limiter {
 
     fn ledger(&self) -> PyResult<String> {
         Ok(self.0.get()?.venue().ledger_name())
-    }
-
-    /// The call's priority and the keys of its pools, unless it is an order or a cancel.
-    fn read_lane(&self, py: Python<'_>, call: &Call) -> PyResult<Option<(&'static str, Vec<Key>)>> {
-        let quote = self.0.get()?.quote(&call.0).or_raise(py)?;
-        Ok(quote.is_read().then(|| (quote.price().priority.as_str(), quote.keys().collect())))
     }
 
     /// How the venue itself would word a refusal for rate.

@@ -14,7 +14,7 @@ use pyo3::prelude::*;
 
 use crate::convert::OrRaise;
 use crate::permit::Permit;
-use crate::process::{Owned, lock};
+use crate::process::{Owned, detached, lock};
 
 /// How long a waiting thread leaves Ctrl-C unanswered, at most.
 const SIGNAL_CHECK: Duration = Duration::from_millis(50);
@@ -54,18 +54,32 @@ impl Pending {
     /// Waits without the GIL. A signal handler that raises ends the wait.
     fn block(&self, py: Python<'_>) -> PyResult<Option<Permit>> {
         let waker = Arc::new(Unpark(thread::current())).into();
-        loop {
-            if let (true, permit) = self.poll(py, &waker)? {
-                return Ok(permit);
-            }
-            py.detach(|| thread::park_timeout(SIGNAL_CHECK));
-            py.check_signals()?;
-        }
+        park_until(py, || Ok(Some(self.poll(py, &waker)?).filter(|(is_decided, _)| *is_decided)))
+            .map(|(_, permit)| permit)
     }
 
     /// Gives up the place in the queue, or refunds a permit that nobody has taken.
     fn cancel(&self) {
         drop(self.0.here().and_then(|slot| lock(slot).take()));
+    }
+}
+
+/// Runs a future whose first poll may wait for the store. One that is interrupted is dropped.
+pub(crate) fn block_on<T: Send>(py: Python<'_>, future: impl Future<Output = T> + Send) -> PyResult<T> {
+    let (mut future, waker) = (std::pin::pin!(future), Arc::new(Unpark(thread::current())).into());
+    park_until(py, || match detached(py, || future.as_mut().poll(&mut Context::from_waker(&waker))) {
+        Poll::Ready(output) => Ok(Some(output)),
+        Poll::Pending => Ok(None),
+    })
+}
+
+fn park_until<T>(py: Python<'_>, mut poll: impl FnMut() -> PyResult<Option<T>>) -> PyResult<T> {
+    loop {
+        if let Some(output) = poll()? {
+            return Ok(output);
+        }
+        py.detach(|| thread::park_timeout(SIGNAL_CHECK));
+        py.check_signals()?;
     }
 }
 

@@ -4,41 +4,34 @@ use std::sync::Mutex;
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use tidegate::Verdict;
 
 use crate::call::Reply;
 use crate::convert::OrRaise;
 use crate::process::{Owned, lock};
 
 #[pyclass(frozen, module = "tidegate._native")]
-pub(crate) struct Permit(Owned<Granted>);
-
-struct Granted {
-    permit: Mutex<Option<tidegate::Permit>>,
-    limiter: tidegate::Limiter,
-    call: tidegate::Call,
-}
+pub(crate) struct Permit(Owned<Mutex<Option<tidegate::Permit>>>);
 
 impl Permit {
-    pub(crate) fn new(permit: tidegate::Permit, limiter: tidegate::Limiter, call: tidegate::Call) -> Permit {
-        Permit(Owned::new(Granted { permit: Mutex::new(Some(permit)), limiter, call }))
+    pub(crate) fn new(permit: tidegate::Permit) -> Permit {
+        Permit(Owned::new(Mutex::new(Some(permit))))
     }
 
     fn take(&self) -> PyResult<tidegate::Permit> {
-        lock(&self.0.get()?.permit)
-            .take()
-            .ok_or_else(|| PyValueError::new_err("this permit has ended already"))
+        lock(self.0.get()?).take().ok_or_else(|| PyValueError::new_err("this permit has ended already"))
     }
 }
 
 #[pymethods]
 impl Permit {
-    fn finish(&self, py: Python<'_>, reply: &Reply) -> PyResult<Outcome> {
+    /// With no reply, the call simply succeeded.
+    fn finish(&self, py: Python<'_>, reply: Option<&Reply>) -> PyResult<Outcome> {
+        let reply = reply.map_or_else(|| tidegate::Reply::of(Verdict::Ok), Reply::borrowed);
         // The library only logs a wrong figure. Here it is an error, which leaves the permit open.
-        if reply.has_figures() {
-            let Granted { limiter, call, .. } = self.0.get()?;
-            limiter.quote(call).and_then(|quote| quote.check_figures(&reply.borrowed())).or_raise(py)?;
-        }
-        Ok(Outcome(self.take()?.finish(reply.borrowed())))
+        let checked = lock(self.0.get()?).as_ref().map(|permit| permit.grant().quote().check_figures(&reply));
+        checked.transpose().or_raise(py)?;
+        Ok(Outcome(self.take()?.finish(reply)))
     }
 
     fn not_sent(&self) -> PyResult<()> {
@@ -55,7 +48,7 @@ impl Permit {
 
     /// Ends it as maybe sent, unless it has ended or is another process's.
     fn close(&self) {
-        drop(self.take());
+        drop(self.0.here().and_then(|permit| lock(permit).take()));
     }
 }
 

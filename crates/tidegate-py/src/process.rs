@@ -1,11 +1,23 @@
 //! Living in a process that has a GIL and may fork.
 
 use std::ffi::OsString;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use tidegate::fork::{self, Work};
+
+/// Asking the system at each use would double the cost of a permit. It is zero at first, and during a fork.
+static KNOWN_ID: AtomicU32 = AtomicU32::new(0);
+
+#[pyfunction]
+pub(crate) fn process_id() -> u32 {
+    match KNOWN_ID.load(Ordering::Relaxed) {
+        0 => std::process::id(),
+        id => id,
+    }
+}
 
 /// Runs something that may touch a store: other Python threads go on meanwhile, but a fork waits.
 pub(crate) fn detached<T: Send>(py: Python<'_>, work: impl FnOnce() -> T + Send) -> T {
@@ -27,12 +39,12 @@ pub(crate) struct Owned<T> {
 
 impl<T> Owned<T> {
     pub(crate) fn new(value: T) -> Owned<T> {
-        Owned { process: std::process::id(), value: Some(value) }
+        Owned { process: process_id(), value: Some(value) }
     }
 
     /// `None` in a forked child.
     pub(crate) fn here(&self) -> Option<&T> {
-        self.value.as_ref().filter(|_| self.process == std::process::id())
+        self.value.as_ref().filter(|_| self.process == process_id())
     }
 
     pub(crate) fn get(&self) -> PyResult<&T> {
@@ -54,10 +66,13 @@ impl<T> Drop for Owned<T> {
 #[pyfunction]
 pub(crate) fn before_fork() {
     fork::before();
+    KNOWN_ID.store(0, Ordering::Relaxed);
 }
 
+/// Also called once the package has begun to watch for forks.
 #[pyfunction]
 pub(crate) fn after_fork() {
+    KNOWN_ID.store(std::process::id(), Ordering::Relaxed);
     fork::after();
 }
 
