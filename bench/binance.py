@@ -7,16 +7,13 @@ gateway misses a target.
 from __future__ import annotations
 
 import argparse
-import importlib.metadata
-import os
-import platform
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import cases
 from cases import Figure
-from rig import CLOCK_OFFSET_MS, DELAY_MS, REAL_WINDOW_SECONDS, Arm, require_release_build
+from rig import NETWORK, Arm, machine, parse_cases, print_table
 
 Case = Callable[[Arm], list[Figure]]
 Results = dict[tuple[Case, Arm], list[Figure]]
@@ -48,52 +45,19 @@ def measure(chosen: Sequence[Case], arms: Sequence[Arm]) -> Results:
 
 def rows(case: Case, direct: Sequence[Figure], gated: Sequence[Figure]) -> Iterator[list[str]]:
     without = {figure.name: figure.value for figure in direct}
-    for index, figure in enumerate(gated or direct):
-        verdict = ("met" if figure.met else "**missed**") if gated and figure.target else ""
+    for index, figure in enumerate(gated):
         title = str(case.__doc__) if index == 0 else ""
-        with_gateway = figure.value if gated else "not run"
-        yield [title, figure.name, without.get(figure.name, ""), with_gateway, figure.target, verdict]
-
-
-def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"{', '.join(BY_NAME)} (default: all)")
-    parser.add_argument("--direct-only", action="store_true", help="leave out the runs through the gateway")
-    parser.add_argument(
-        "--window",
-        type=int,
-        default=REAL_WINDOW_SECONDS,
-        metavar="SECONDS",
-        help="a shorter window with its share of the weight, for a quick check with --direct-only",
-    )
-    arguments = parser.parse_args()
-    for name in set(arguments.cases) - set(BY_NAME):
-        parser.error(f"there is no case {name!r}; choose from {', '.join(BY_NAME)}")
-    if not 1 <= arguments.window <= REAL_WINDOW_SECONDS:
-        parser.error(f"--window takes 1 to {REAL_WINDOW_SECONDS} seconds")
-    if arguments.window != REAL_WINDOW_SECONDS and not arguments.direct_only:
-        parser.error("--window needs --direct-only, because the gateway keeps to Binance's real windows")
-    require_release_build(parser)
-    return arguments
+        yield [title, figure.name, without.get(figure.name, ""), figure.value, figure.target, figure.result]
 
 
 def main() -> int:
-    arguments = parse_arguments()
-    chosen = [case for name, case in BY_NAME.items() if name in (arguments.cases or BY_NAME)]
-    direct, gated = Arm(False, arguments.window), Arm(True, arguments.window)
-    conditions = (
-        f"ccxt {importlib.metadata.version('ccxt')}, Python {platform.python_version()}, "
-        f"{platform.system()} {platform.machine()} with {os.cpu_count()} cores. "
-        f"Windows of {arguments.window} s, one-way delay {DELAY_MS} ms, "
-        f"venue clock {CLOCK_OFFSET_MS} ms ahead."
-    )
-    results = measure(chosen, [direct] if arguments.direct_only else [direct, gated])
-
-    table = [["Case", "Figure", "ccxt alone", "With Tidegate", "Target", "Result"], ["---"] * 6]
-    for case in chosen:
-        table += rows(case, results[case, direct], results.get((case, gated), []))
-    print(conditions, "", *(f"| {' | '.join(row)} |" for row in table), sep="\n")
-    return 0 if all(figure.met for case in chosen for figure in results.get((case, gated), [])) else 1
+    _, chosen = parse_cases(argparse.ArgumentParser(description=__doc__), BY_NAME)
+    direct, gated = Arm(gated=False), Arm(gated=True)
+    results = measure(chosen, [direct, gated])
+    table = [row for case in chosen for row in rows(case, results[case, direct], results[case, gated])]
+    columns = ["Case", "Figure", "ccxt alone", "With Tidegate", "Target", "Result"]
+    print_table(f"{machine()} {NETWORK}", columns, table)
+    return 0 if all(figure.met for case in chosen for figure in results[case, gated]) else 1
 
 
 if __name__ == "__main__":

@@ -19,6 +19,8 @@ from typing import Any
 
 import ccxt  # type: ignore[import-untyped, unused-ignore]
 
+from limiters import LIMITERS
+
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
 import harness
 
@@ -44,13 +46,17 @@ class Bot:
     # How many loops, calls or cancels the role makes.
     count: int
     backlog: int = 0
+    limiter: str = "ccxt"
+    store: str | None = None
     failures: int = 0
     exchanges: list[Any] = field(default_factory=list)
 
     def connect(self) -> Any:
-        """Default ccxt; or, behind a gateway, ccxt as `tidegate setup` prepares it."""
+        """ccxt with the bot's limiter; or, behind a gateway, ccxt as `tidegate setup` prepares it."""
         if self.gateway_bases is None:
-            return self._client(self.name, {"binance": self.simulator_url}, throttled=True)
+            exchange = self._client(self.name, {"binance": self.simulator_url}, throttled=True)
+            LIMITERS[self.limiter](exchange, self.name, self.store)
+            return exchange
         exchange = self._client(self.name, self.gateway_bases, throttled=False)
         fetch, seats = exchange.fetch, asyncio.Semaphore(CONNECTIONS_FOR_READS)
 
@@ -179,12 +185,18 @@ async def downloader(bot: Bot) -> Report:
     def page(turn: int) -> Any:
         return exchange.fetch_ohlcv(TRADED, "1m", HISTORY_START_MS + turn * ROWS * 60_000, ROWS)
 
-    async with bot.repeating(page, bot.backlog):
-        await asyncio.sleep(1)
-        async for turn in paced(bot.count, seconds):
-            asked = time.perf_counter()
-            if await bot.attempt(exchange.cancel_order(ids[turn], TRADED)):
-                cancel_seconds.append(time.perf_counter() - asked)
+    async def cancel(order_id: str) -> None:
+        asked = time.perf_counter()
+        if await bot.attempt(exchange.cancel_order(order_id, TRADED)):
+            cancel_seconds.append(time.perf_counter() - asked)
+
+    # A cancel that is still waiting when the time is up has not passed.
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(seconds), bot.repeating(page, bot.backlog), asyncio.TaskGroup() as cancels:
+            await asyncio.sleep(1)
+            async for turn in paced(bot.count, seconds - 1):
+                cancels.create_task(cancel(ids[turn]))
+            await asyncio.sleep(seconds)
     return {"cancel_seconds": cancel_seconds}
 
 

@@ -8,7 +8,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from rig import Arm, Windows, rigged
+from rig import WINDOW_SECONDS, Arm, Windows, rigged
 
 CANCELS_PER_SECOND = 3
 BACKLOG_CALLS = 200
@@ -26,6 +26,10 @@ class Figure:
     value: str
     target: str = ""
     met: bool = True
+
+    @property
+    def result(self) -> str:
+        return ("met" if self.met else "**missed**") if self.target else ""
 
 
 def none_of(name: str, count: int) -> Figure:
@@ -68,7 +72,7 @@ def six_bots(arm: Arm) -> list[Figure]:
 
 def cancels(arm: Arm) -> list[Figure]:
     """Cancels while reads saturate the budget"""
-    count = CANCELS_PER_SECOND * 2 * arm.window_seconds
+    count = CANCELS_PER_SECOND * 2 * WINDOW_SECONDS
     with rigged(arm) as rig:
         rig.add_bot("canceller", "canceller", count=count)
         rig.add_readers(3)
@@ -137,8 +141,14 @@ def outsider(arm: Arm) -> list[Figure]:
     ]
 
 
-def restart(arm: Arm) -> list[Figure]:
-    """`kill -9` and restart during a ban"""
+@dataclass(frozen=True)
+class Restart:
+    sent_before: int
+    tried_after: int
+    sent_after: int
+
+
+def restart_in_a_ban(arm: Arm) -> Restart:
     with rigged(arm) as rig:
         rig.add_readers(2)
         rig.start(BAN_SECONDS)
@@ -153,8 +163,14 @@ def restart(arm: Arm) -> list[Figure]:
         attempts = sum(report["failures"] for report in rig.run(10))
         time.sleep(SETTLE_SECONDS)
         after = rig.venue.stats()["sent_into_ban"] - before
+    return Restart(before, attempts, after)
+
+
+def restart(arm: Arm) -> list[Figure]:
+    """`kill -9` and restart during a ban"""
+    run = restart_in_a_ban(arm)
     return [
-        Figure("Calls that met the ban before the kill", f"{before:,}"),
-        Figure("Calls that the restarted bots tried", f"{attempts:,}", "some", attempts > 0),
-        none_of("Calls sent into the ban after the restart", after),
+        Figure("Calls that met the ban before the kill", f"{run.sent_before:,}"),
+        Figure("Calls that the restarted bots tried", f"{run.tried_after:,}", "some", run.tried_after > 0),
+        none_of("Calls sent into the ban after the restart", run.sent_after),
     ]

@@ -23,7 +23,7 @@ from pathlib import Path
 from typing import Any
 
 from cases import Figure, none_of, p99, share, used
-from rig import BOT_PATIENCE_SECONDS, REAL_WINDOW_SECONDS, Arm, Rig, require_release_build
+from rig import BOT_PATIENCE_SECONDS, WINDOW_SECONDS, Arm, Rig, require_release_build
 
 # isort: split
 import harness
@@ -41,7 +41,7 @@ class Fleet(Rig):
     """Three gateways on one store, with the bots dealt out among them."""
 
     def __init__(self, store: str, cleanup: contextlib.ExitStack) -> None:
-        super().__init__(Arm(False, REAL_WINDOW_SECONDS), cleanup, [])
+        super().__init__(Arm(gated=False), cleanup, [])
         upstreams = {"binance": self.venue.url}
         self.gateways = [cleanup.enter_context(FleetGateway(store, upstreams, self._store)) for _ in range(3)]
         self._next_gateway = itertools.cycle(self.gateways)
@@ -123,7 +123,7 @@ def faults() -> list[Figure]:
         stats, status = fleet.venue.stats(), fleet.gateways[1].status("binance")
         account = harness.client("binance", {"binance": fleet.venue.url}, bot="trader")
         orders = account.privateGetAllOrders({"symbol": "ADAUSDT", "limit": 1000})
-    last_start_ms = began_ms + (FAULT_SECONDS - REAL_WINDOW_SECONDS) * 1000
+    last_start_ms = began_ms + (FAULT_SECONDS - WINDOW_SECONDS) * 1000
     windows = [window for window in stats["windows"] if began_ms <= window["start_ms"] <= last_start_ms]
     copies = Counter(order["clientOrderId"] for order in orders)
     late = sum(order["time"] > began_ms + 100_000 for order in orders)

@@ -9,10 +9,7 @@ from __future__ import annotations
 import argparse
 import asyncio
 import contextlib
-import importlib.metadata
 import json
-import os
-import platform
 import statistics
 import sys
 import time
@@ -23,18 +20,10 @@ from typing import Any
 
 import bots
 from cases import CANCELS_PER_SECOND, Figure, all_of, none_of, p99, share, used
-from rig import (
-    CLOCK_OFFSET_MS,
-    DELAY_MS,
-    REAL_WINDOW_SECONDS,
-    WEIGHT_PER_SECOND,
-    Arm,
-    Rig,
-    require_release_build,
-)
+from rig import NETWORK, WINDOW_SECONDS, Arm, Rig, machine, parse_cases, print_table
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
-from harness import Gateway, Process, binary
+from harness import Process, binary
 
 BACKLOG_CALLS = 500
 IDLE_CANCELS = 20
@@ -46,13 +35,6 @@ AS_BOT = "--as-bot"
 class HookRig(Rig):
     """Its bots run under `tidegate run`, on the store that any gateway uses."""
 
-    def _start_gateway(self) -> Gateway | None:
-        seconds = self.arm.window_seconds
-        if seconds != REAL_WINDOW_SECONDS:
-            pool = f'limit = {WEIGHT_PER_SECOND * seconds}\nperiod = "{seconds}s"'
-            (self._store / "tidegate.toml").write_text(f"[venues.binance.pools.weight]\n{pool}\n")
-        return super()._start_gateway()
-
     def add_hooked_bot(self, role: str, name: str, **settings: int) -> None:
         identity = {"name": name, "simulator_url": self.venue.url, "gateway_bases": None}
         bot = [sys.executable, str(Path(__file__).resolve()), AS_BOT, role, json.dumps(identity | settings)]
@@ -61,9 +43,9 @@ class HookRig(Rig):
 
 
 @contextlib.contextmanager
-def rigged(window_seconds: int, *, gated: bool = False) -> Iterator[HookRig]:
+def rigged(*, gated: bool = False) -> Iterator[HookRig]:
     with contextlib.ExitStack() as cleanup:
-        yield HookRig(Arm(gated, window_seconds), cleanup, [])
+        yield HookRig(Arm(gated), cleanup, [])
 
 
 async def timed_cancel(exchange: Any, order_id: str) -> float:
@@ -96,8 +78,8 @@ async def busy_canceller(bot: bots.Bot) -> bots.Report:
     return {"idle_ms": idle_ms, "busy_ms": busy_ms}
 
 
-def share_the_budget(window_seconds: int, on_gateway: int) -> list[Figure]:
-    with rigged(window_seconds, gated=on_gateway > 0) as rig:
+def share_the_budget(on_gateway: int) -> list[Figure]:
+    with rigged(gated=on_gateway > 0) as rig:
         names = [f"hooked-{number}" for number in range(1, 7 - on_gateway)]
         for name in names:
             rig.add_hooked_bot("reader", name, count=2)
@@ -112,20 +94,20 @@ def share_the_budget(window_seconds: int, on_gateway: int) -> list[Figure]:
     ]
 
 
-def six_bots(window_seconds: int) -> list[Figure]:
+def six_bots() -> list[Figure]:
     """Six bots, no gateway"""
-    return share_the_budget(window_seconds, on_gateway=0)
+    return share_the_budget(on_gateway=0)
 
 
-def mixed(window_seconds: int) -> list[Figure]:
+def mixed() -> list[Figure]:
     """Three bots hooked, three on a gateway"""
-    return share_the_budget(window_seconds, on_gateway=3)
+    return share_the_budget(on_gateway=3)
 
 
-def backlog(window_seconds: int) -> list[Figure]:
+def backlog() -> list[Figure]:
     """Cancels behind 500 downloads"""
-    count = CANCELS_PER_SECOND * 2 * window_seconds
-    with rigged(window_seconds) as rig:
+    count = CANCELS_PER_SECOND * 2 * WINDOW_SECONDS
+    with rigged() as rig:
         rig.add_hooked_bot("busy_canceller", "downloader", count=count, backlog=BACKLOG_CALLS)
         run = rig.run_windows(2)
         stats = rig.venue.stats()
@@ -149,49 +131,20 @@ def backlog(window_seconds: int) -> list[Figure]:
 BY_NAME = {case.__name__.replace("_", "-"): case for case in (six_bots, mixed, backlog)}
 
 
-def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"{', '.join(BY_NAME)} (default: all)")
-    parser.add_argument(
-        "--window",
-        type=int,
-        default=REAL_WINDOW_SECONDS,
-        metavar="SECONDS",
-        help="a shorter window with its share of the weight, for a quick check",
-    )
-    arguments = parser.parse_args()
-    for name in set(arguments.cases) - set(BY_NAME):
-        parser.error(f"there is no case {name!r}; choose from {', '.join(BY_NAME)}")
-    if not 1 <= arguments.window <= REAL_WINDOW_SECONDS:
-        parser.error(f"--window takes 1 to {REAL_WINDOW_SECONDS} seconds")
-    require_release_build(parser)
-    return arguments
-
-
 def main() -> int:
-    arguments = parse_arguments()
-    chosen = [case for name, case in BY_NAME.items() if name in (arguments.cases or BY_NAME)]
+    _, chosen = parse_cases(argparse.ArgumentParser(description=__doc__), BY_NAME)
     # The case with a target in milliseconds has the machine to itself.
     with ThreadPoolExecutor() as pool:
-        pending = {case: pool.submit(case, arguments.window) for case in chosen if case is not backlog}
+        pending = {case: pool.submit(case) for case in chosen if case is not backlog}
     results = {case: future.result() for case, future in pending.items()}
     if backlog in chosen:
-        results[backlog] = backlog(arguments.window)
-
-    table = [["Case", "Figure", "With Tidegate", "Target", "Result"], ["---"] * 5]
-    for case, figures in results.items():
-        for index, figure in enumerate(figures):
-            verdict = ("met" if figure.met else "**missed**") if figure.target else ""
-            table.append(
-                [str(case.__doc__) if index == 0 else "", figure.name, figure.value, figure.target, verdict]
-            )
-    conditions = (
-        f"ccxt {importlib.metadata.version('ccxt')}, Python {platform.python_version()}, "
-        f"{platform.system()} {platform.machine()} with {os.cpu_count()} cores. "
-        f"Windows of {arguments.window} s, one-way delay {DELAY_MS} ms, "
-        f"venue clock {CLOCK_OFFSET_MS} ms ahead."
-    )
-    print(conditions, "", *(f"| {' | '.join(row)} |" for row in table), sep="\n")
+        results[backlog] = backlog()
+    table = [
+        [str(case.__doc__) if index == 0 else "", figure.name, figure.value, figure.target, figure.result]
+        for case, figures in results.items()
+        for index, figure in enumerate(figures)
+    ]
+    print_table(f"{machine()} {NETWORK}", ["Case", "Figure", "With Tidegate", "Target", "Result"], table)
     return 0 if all(figure.met for figures in results.values() for figure in figures) else 1
 
 

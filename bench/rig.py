@@ -4,26 +4,30 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import importlib.metadata
 import json
 import os
+import platform
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
 from harness import ROOT, Gateway, Process, Simulator, WindowStats
 
 DELAY_MS = "5-80"
 CLOCK_OFFSET_MS = 300
-WEIGHT_PER_SECOND = 100
-REAL_WINDOW_SECONDS = 60
+WINDOW_SECONDS = 60
 # The most that a bot may take to prepare, or to report once its time is up.
 BOT_PATIENCE_SECONDS = 180.0
 
+NETWORK = f"One-way delay {DELAY_MS} ms, venue clock {CLOCK_OFFSET_MS} ms ahead."
+
+T = TypeVar("T")
 Windows = Sequence[WindowStats]
 
 
@@ -35,12 +39,37 @@ def require_release_build(parser: argparse.ArgumentParser) -> None:
         parser.error(f"{os.environ['TIDEGATE_BIN']} is missing; run `cargo build --release` first")
 
 
+def parse_cases(
+    parser: argparse.ArgumentParser, by_name: Mapping[str, T]
+) -> tuple[argparse.Namespace, list[T]]:
+    """The arguments, and the cases that they choose by name."""
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"{', '.join(by_name)} (default: all)")
+    arguments = parser.parse_args()
+    for name in set(arguments.cases) - set(by_name):
+        parser.error(f"there is no case {name!r}; choose from {', '.join(by_name)}")
+    require_release_build(parser)
+    return arguments, [case for name, case in by_name.items() if name in (arguments.cases or by_name)]
+
+
+def machine() -> str:
+    return (
+        f"ccxt {importlib.metadata.version('ccxt')}, Python {platform.python_version()}, "
+        f"{platform.system()} {platform.machine()} with {os.cpu_count()} cores."
+    )
+
+
+def print_table(heading: str, columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    table = [columns, ["---"] * len(columns), *rows]
+    print(heading, "", *(f"| {' | '.join(row)} |" for row in table), "", sep="\n", flush=True)
+
+
 @dataclass(frozen=True)
 class Arm:
     """The conditions under which a case runs."""
 
     gated: bool
-    window_seconds: int
+    # What a bot that has no gateway paces itself with: a key of `bots.LIMITERS`.
+    limiter: str = "ccxt"
 
 
 @dataclass(frozen=True)
@@ -55,12 +84,7 @@ class Rig:
         self.arm = arm
         self._cleanup = cleanup
         self._store = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="tidegate-bench-")))
-        flags = [
-            f"--delay={DELAY_MS}",
-            f"--clock-offset={CLOCK_OFFSET_MS}",
-            f"--window={arm.window_seconds}",
-            f"--weight-limit={WEIGHT_PER_SECOND * arm.window_seconds}",
-        ]
+        flags = [f"--delay={DELAY_MS}", f"--clock-offset={CLOCK_OFFSET_MS}"]
         self.venue = cleanup.enter_context(Simulator("binance", *flags, *simulator_flags))
         self._bots: list[Process] = []
         self._gateway = self._start_gateway()
@@ -74,6 +98,7 @@ class Rig:
         """Starts one of the roles in bots.py. It waits for `start`."""
         bases = self._gateway.bases(name) if self._gateway else None
         identity = {"name": name, "simulator_url": self.venue.url, "gateway_bases": bases}
+        identity |= {"limiter": self.arm.limiter, "store": f"sqlite:{self._store}"}
         command = [sys.executable, str(Path(__file__).with_name("bots.py")), role]
         self._bots.append(self._cleanup.enter_context(Process([*command, json.dumps(identity | settings)])))
 
@@ -95,10 +120,10 @@ class Rig:
     def run_windows(self, count: int) -> Run:
         """Runs the bots from the start of the venue's next window to the end of `count` whole ones."""
         self._await_bots()
-        window_ms, now_ms = self.arm.window_seconds * 1000, self.venue.stats()["now_ms"]
+        window_ms, now_ms = WINDOW_SECONDS * 1000, self.venue.stats()["now_ms"]
         first_ms = (now_ms // window_ms + 1) * window_ms
         time.sleep((first_ms - now_ms) / 1000)
-        seconds = count * self.arm.window_seconds
+        seconds = count * WINDOW_SECONDS
         self._release_bots(seconds)
         time.sleep(seconds)
         reports = self._reports(0)
