@@ -38,6 +38,9 @@ pub(crate) fn suggest<'a>(given: &str, choices: impl IntoIterator<Item = &'a str
 /// Someone else's text, short and free of control characters, so that it can go into a message.
 pub fn printable(text: &str) -> String {
     const LONGEST: usize = 120;
+    if text.len() <= LONGEST && text.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
+        return text.to_owned();
+    }
     let mut shown = String::new();
     for c in text.chars().take(LONGEST) {
         if c.is_control() { shown.extend(c.escape_default()) } else { shown.push(c) }

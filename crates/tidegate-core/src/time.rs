@@ -100,7 +100,8 @@ impl Span {
 
 impl From<Duration> for Span {
     fn from(duration: Duration) -> Span {
-        Span(i64::try_from(duration.as_nanos().div_ceil(1_000)).unwrap_or(i64::MAX))
+        let is_whole = duration.subsec_nanos().is_multiple_of(1_000);
+        Span(i64::try_from(duration.as_micros()).unwrap_or(i64::MAX)) + Span((!is_whole).into())
     }
 }
 

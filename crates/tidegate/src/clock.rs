@@ -33,6 +33,7 @@ impl Origin {
     }
 
     /// The store's time now.
+    #[inline]
     pub(crate) fn time(&self) -> Time {
         Time(self.0.load(Ordering::Relaxed)) + uptime()
     }
@@ -70,6 +71,7 @@ pub(crate) fn readings() -> Readings {
 
 /// Unlike `Instant`, this can be compared between processes, and goes on while a laptop sleeps.
 #[cfg(unix)]
+#[inline]
 pub(crate) fn uptime() -> Span {
     use rustix::time::{ClockId, clock_gettime};
     #[cfg(target_os = "linux")]

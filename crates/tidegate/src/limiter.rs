@@ -256,7 +256,7 @@ impl Limiter {
         }
     }
 
-    fn at_once(&self, quote: &Arc<Quote>) -> Option<Permit> {
+    pub(crate) fn at_once(&self, quote: &Arc<Quote>) -> Option<Permit> {
         let grant = self.0.driver.admit_directly(quote)?;
         Some(Permit::new(self.clone(), grant))
     }

@@ -59,7 +59,10 @@ impl Prepared {
     /// As for [`Limiter::acquire`].
     #[inline]
     pub fn acquire_blocking(&self) -> Result<Permit, Error> {
-        self.at_once().map_or_else(|| self.limiter.block_for(self.quote()?), Ok)
+        match self.in_burst(Ok) {
+            Some(permit) => permit,
+            None => self.directly().map_or_else(|| self.limiter.block_for(self.quote()?), Ok),
+        }
     }
 
     /// Gives a permit only if the call may be sent now, as [`Limiter::try_acquire`] does.
@@ -68,15 +71,27 @@ impl Prepared {
     /// As for [`Limiter::acquire`]. The error says when to come back.
     #[inline]
     pub fn try_acquire(&self) -> Result<Permit, Error> {
-        self.at_once().map_or_else(|| self.limiter.try_acquire(self.call.clone()), Ok)
+        match self.in_burst(Ok) {
+            Some(permit) => permit,
+            None => self.directly().map_or_else(|| self.limiter.try_acquire(self.call.clone()), Ok),
+        }
     }
 
     /// A permit, if neither a wait nor a store stands in the way.
     #[doc(hidden)]
     #[inline]
     pub fn at_once(&self) -> Option<Permit> {
-        let grant = self.limiter.driver().admit_prepared(self.is_current().then_some(&self.quote)?)?;
-        Some(Permit::new(self.limiter.clone(), grant))
+        self.in_burst(std::convert::identity).or_else(|| self.directly())
+    }
+
+    #[inline]
+    fn in_burst<T>(&self, wrap: impl FnOnce(Permit) -> T) -> Option<T> {
+        let quote = self.is_current().then_some(&self.quote)?;
+        self.limiter.driver().admit_in_burst(quote, |grant| wrap(Permit::new(self.limiter.clone(), grant)))
+    }
+
+    fn directly(&self) -> Option<Permit> {
+        self.limiter.at_once(self.is_current().then_some(&self.quote)?)
     }
 
     /// [`acquire`](Prepared::acquire), for a thread that is about to block: its first poll asks a store on this

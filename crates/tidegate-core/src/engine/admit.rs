@@ -35,17 +35,19 @@ struct Pass<'a> {
 impl<T> Engine<T> {
     /// Returns when the next waiter may be ready.
     pub(super) fn admit(&mut self, ledger: &mut Ledger, moment: Moment) -> Time {
-        let mut pass = Pass { ledger, moment, bars: Bars::default(), wake: Time::NEVER };
-        let mut line: BinaryHeap<Place> =
-            self.queue.lanes().filter_map(|lane| Some(self.place(lane.head()?))).collect();
+        let mut pass = Pass { ledger, moment, bars: self.crowd.bars(), wake: Time::NEVER };
+        let mut line: BinaryHeap<Place> = self.heads().map(|head| self.place(head)).collect();
         while let Some(place @ Reverse((.., lane))) = line.pop() {
             // The lane's bot may have had a turn in another lane since this place was given.
             let stays_in_line = self.place_of(lane) != Some(place) || self.try_head(lane, &mut pass);
             line.extend(self.place_of(lane).filter(|_| stays_in_line));
         }
         self.shed(&mut pass);
-        self.turns.end_step();
-        pass.wake
+        self.queue.end_pass();
+        if !self.crowd.is_resting() {
+            self.turns.end_step();
+        }
+        self.crowd.end_pass(pass.bars, self.queue.lane_count(), pass.wake, moment.now)
     }
 
     fn place(&self, head: &Waiter<T>) -> Place {

@@ -1,5 +1,7 @@
 //! What stands between one call and its permit.
 
+use std::sync::Arc;
+
 use super::obstacle::{Cause, Obstacle, POLL};
 use crate::call::Priority;
 use crate::circuit::{BreakerState, outage};
@@ -13,14 +15,33 @@ use crate::venue::quote::Quote;
 /// How often to look whether another process has ended its turn with a key. The wait adds to every call.
 const TURN_POLL: Span = Span::millis(5);
 
-/// The pools in which this step has left someone waiting: at which priority, and likely until when.
+type ByPool = KeyMap<Vec<(Priority, Time)>>;
+
+/// The pools in which someone has been left waiting: at which priority, and likely until when.
 #[derive(Debug, Default)]
-pub(super) struct Bars(KeyMap<Vec<(Priority, Time)>>);
+pub(super) struct Bars {
+    raised: ByPool,
+    standing: Option<Standing>,
+}
+
+/// The bars of an earlier pass, for the lanes that this one leaves out.
+#[derive(Clone, Debug)]
+pub(super) struct Standing(Arc<ByPool>);
 
 impl Bars {
+    pub(super) fn behind(standing: &Standing) -> Bars {
+        Bars { raised: ByPool::default(), standing: Some(standing.clone()) }
+    }
+
+    /// No pass leaves out a cancel.
+    pub(super) fn into_standing(mut self) -> Standing {
+        self.raised.values_mut().for_each(|bars| bars.retain(|(waiting, _)| *waiting != Priority::Cancel));
+        Standing(Arc::new(self.raised))
+    }
+
     pub(super) fn raise(&mut self, key: Key, priority: Priority, likely: Time) {
         if !self.has(key, priority) {
-            self.0.entry(key).or_default().push((priority, likely));
+            self.raised.entry(key).or_default().push((priority, likely));
         }
     }
 
@@ -29,7 +50,8 @@ impl Bars {
     }
 
     fn of(&self, key: Key) -> impl Iterator<Item = &(Priority, Time)> {
-        self.0.get(&key).into_iter().flatten()
+        let standing = self.standing.as_ref().and_then(|standing| standing.0.get(&key));
+        self.raised.get(&key).into_iter().chain(standing).flatten()
     }
 }
 
@@ -88,7 +110,7 @@ pub(super) fn assess(
         let room =
             pool.room(&charge.ask(call, priority), queued.get(at).copied().unwrap_or_default(), moment);
         let goes_first = |waiting: Priority| match waiting {
-            _ if charge.cost.is_zero() => false,
+            _ if charge.cost.is_zero() || priority.outranks(waiting) => false,
             _ if waiting == priority => pool.claims.of(call).is_none(),
             _ => waiting.trades() || !room.favoured,
         };

@@ -57,12 +57,12 @@ impl MemoryLedger {
         !self.bursts.is_empty()
     }
 
-    /// A permit from this call's burst, if it has one with room.
+    /// Admits a call from its burst, if it has one with room. Its grant is [one of](Grant::one_of) the result.
     #[inline]
-    pub fn admit_in_burst(&mut self, quote: &Arc<Quote>, now: Time) -> Option<Grant> {
+    pub fn admit_in_burst(&mut self, quote: &Arc<Quote>, now: Time) -> Option<&Grant> {
         let burst = self.burst_of(quote, now).filter(|burst| burst.admitted < CALLS)?;
         burst.admitted += 1;
-        Some(Grant { since: now, at: now, calls: 1, ..burst.grant.clone() })
+        Some(&burst.grant)
     }
 
     /// Settles a call, if its reply says no more than that it succeeded and a burst can take it.
@@ -90,7 +90,7 @@ impl MemoryLedger {
             self.settled();
         }
         if self.begin_burst(engine, ticket, quote, now).is_some() {
-            return self.admit_in_burst(quote, now);
+            return self.admit_in_burst(quote, now).map(|burst| Grant::one_of(burst, now));
         }
         let grant = engine.hold_directly(ticket, quote, (1, &[]), self.settled(), now)?;
         count_directly(&grant, 1, &mut self.ledger, now);
@@ -168,6 +168,15 @@ impl MemoryLedger {
                 apply(ended.ended(Ending::Replied(success), burst.last_reply), &mut self.ledger);
             }
         }
+    }
+}
+
+impl Grant {
+    /// One call of a burst, admitted now.
+    #[inline]
+    pub fn one_of(burst: &Grant, now: Time) -> Grant {
+        let (quote, receipts) = (Arc::clone(&burst.quote), PerCharge::from_slice(&burst.receipts));
+        Grant { quote, receipts, calls: 1, since: now, at: now, clock: burst.clock.clone(), ..*burst }
     }
 }
 

@@ -10,6 +10,7 @@ mod assess;
 mod bulletin;
 mod burst;
 mod credit;
+mod crowd;
 mod direct;
 mod intake;
 mod learn;
@@ -25,6 +26,7 @@ use std::sync::Arc;
 use self::bulletin::Bulletin;
 pub use self::burst::MemoryLedger;
 pub use self::credit::{Advance, Cancel, Checkpoint, Credit};
+use self::crowd::Crowd;
 use self::intake::Intake;
 use self::queue::{Queue, Waiter};
 pub(crate) use self::settle::Would;
@@ -53,6 +55,7 @@ pub struct Engine<T> {
     most_waiters: usize,
     intake: Intake<T>,
     queue: Queue<T>,
+    crowd: Crowd,
     turns: Turns,
     events: Vec<Event>,
     /// Waiters that left, and whose claims are still in the ledger.
@@ -74,6 +77,7 @@ impl<T> Engine<T> {
             most_waiters,
             intake: Intake::default(),
             queue: Queue::default(),
+            crowd: Crowd::default(),
             turns: Turns::default(),
             events: Vec::new(),
             departed: Vec::new(),
@@ -137,11 +141,15 @@ impl<T> Engine<T> {
     }
 
     fn quotes_waiting(&self) -> impl Iterator<Item = &Quote> {
-        self.queue
-            .lanes()
-            .filter_map(|lane| lane.head())
-            .chain(self.intake.arrivals())
-            .map(|waiter| &*waiter.quote)
+        self.heads().chain(self.intake.arrivals()).map(|waiter| &*waiter.quote)
+    }
+
+    /// The waiters that the next pass tries first in their lanes.
+    fn heads(&self) -> impl Iterator<Item = &Waiter<T>> {
+        let is_resting = self.crowd.is_resting();
+        let all = (!is_resting).then(|| self.queue.lanes()).into_iter().flatten();
+        let pressing = is_resting.then(|| self.queue.pressing_lanes()).into_iter().flatten();
+        all.chain(pressing).filter_map(|lane| lane.head())
     }
 
     /// Settles what has ended, then admits or refuses whom it can. Returns when to step again.
@@ -165,6 +173,7 @@ impl<T> Engine<T> {
     /// The ledger was written: hands out the step's decisions.
     pub fn commit(&mut self, mut decide: impl FnMut(T, Result<Grant, Error>)) {
         self.commit_bulletin();
+        self.crowd.commit();
         self.events.clear();
         self.departed.clear();
         for (waiter, error) in self.dismissed.drain(..) {

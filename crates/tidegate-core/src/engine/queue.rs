@@ -90,6 +90,8 @@ impl<T> Lane<T> {
 pub(super) struct Queue<T> {
     lanes: KeyMap<Lane<T>>,
     len: usize,
+    /// The lanes of cancels, and those that have been joined since the last pass.
+    pressing: BTreeSet<LaneId>,
     /// Queued placements, by each name that a cancel could call them.
     placements: BTreeSet<(u64, Ticket, LaneId)>,
     pub(super) nonces: Nonces,
@@ -97,7 +99,13 @@ pub(super) struct Queue<T> {
 
 impl<T> Default for Queue<T> {
     fn default() -> Self {
-        Queue { lanes: KeyMap::default(), len: 0, placements: BTreeSet::new(), nonces: Nonces::default() }
+        Queue {
+            lanes: KeyMap::default(),
+            len: 0,
+            pressing: BTreeSet::new(),
+            placements: BTreeSet::new(),
+            nonces: Nonces::default(),
+        }
     }
 }
 
@@ -108,6 +116,18 @@ impl<T> Queue<T> {
 
     pub(super) fn lanes(&self) -> impl Iterator<Item = &Lane<T>> {
         self.lanes.values()
+    }
+
+    pub(super) fn lane_count(&self) -> usize {
+        self.lanes.len()
+    }
+
+    pub(super) fn pressing_lanes(&self) -> impl Iterator<Item = &Lane<T>> {
+        self.pressing.iter().filter_map(|id| self.lanes.get(id))
+    }
+
+    pub(super) fn end_pass(&mut self) {
+        self.pressing.retain(|id| self.lanes.get(id).is_some_and(|lane| lane.priority == Priority::Cancel));
     }
 
     pub(super) fn lane(&self, id: LaneId) -> Option<&Lane<T>> {
@@ -121,6 +141,7 @@ impl<T> Queue<T> {
     pub(super) fn insert(&mut self, waiter: Waiter<T>) {
         let (ticket, quote, waited) = (waiter.ticket, &waiter.quote, waiter.waited);
         self.len += 1;
+        self.pressing.insert(quote.lane);
         self.nonces.insert(quote, ticket);
         self.placements.extend(quote.places.iter().map(|name| (*name, ticket, quote.lane)));
         let lane = self.lanes.entry(quote.lane).or_insert_with(|| Lane {

@@ -17,13 +17,12 @@ impl Driver {
         grant
     }
 
-    /// The same for a call that may have been made a moment ago.
+    /// Gives `wrap` a grant from the call's burst, if it has one. A grant is slow to move.
     #[inline]
-    pub(crate) fn admit_prepared(&self, quote: &Arc<Quote>) -> Option<Grant> {
+    pub(crate) fn admit_in_burst<T>(&self, quote: &Arc<Quote>, wrap: impl FnOnce(Grant) -> T) -> Option<T> {
         let mut memory = self.memory.as_ref()?.lock();
-        let grant = memory.has_bursts().then(|| memory.admit_in_burst(quote, self.clock.time())).flatten();
-        drop(memory);
-        grant.or_else(|| self.admit_directly(quote))
+        let now = memory.has_bursts().then(|| self.clock.time())?;
+        Some(wrap(Grant::one_of(memory.admit_in_burst(quote, now)?, now)))
     }
 
     /// `None` if the reply has to be read, and the call ended in the usual way.
