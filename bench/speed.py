@@ -22,6 +22,8 @@ import tidegate
 
 COLUMNS = ["Work", "Peer", "Tidegate", "Ratio", "Target", "Result"]
 OUT_OF_REACH = 1_000_000_000
+# ccxt's throttle is on, and never makes a call wait.
+UNLIMITED: dict[str, Any] = {"rateLimit": 1e-9, "tokenBucket": {"tokens": OUT_OF_REACH}}
 PERMITS = 20_000
 HTTP_CALLS = 100
 ROUNDS = 21
@@ -75,9 +77,8 @@ def rust() -> bool:
 def python() -> bool:
     pools, routes = {"calls": tidegate.Pool(OUT_OF_REACH, 1)}, {"quote": tidegate.Route("market")}
     limiter = tidegate.Limiter("bench", "memory", pools=pools, routes=routes)
-    unlimited = {"rateLimit": 1e-9, "tokenBucket": {"tokens": OUT_OF_REACH, "capacity": OUT_OF_REACH}}
-    blocking = harness.client("binance", {}, config=unlimited)
-    waiting = harness.client("binance", {}, asynchronous=True, config=unlimited)
+    blocking = harness.client("binance", {}, config=UNLIMITED)
+    waiting = harness.client("binance", {}, asynchronous=True, config=UNLIMITED)
 
     def permits(calls: int) -> None:
         for _ in range(calls):
@@ -133,7 +134,7 @@ def hook() -> bool:
         Path(folder, "tidegate.toml").write_text(f"[venues.binance.pools.weight]\nlimit = {OUT_OF_REACH}\n")
 
         def client(asynchronous: bool) -> Any:
-            config = {"enableRateLimit": False, "options": {"fetchMarkets": {"types": ["spot"]}}}
+            config = UNLIMITED | {"options": {"fetchMarkets": {"types": ["spot"]}}}
             return harness.client("binance", {"binance": venue.url}, asynchronous=asynchronous, config=config)
 
         async def in_turn(read: Callable[[], Awaitable[object]], calls: int) -> None:
@@ -155,4 +156,4 @@ def hook() -> bool:
             if asynchronous:
                 loop.run(plain.close())
                 loop.run(hooked.close())
-    return report("A ccxt call over loopback: hooked on SQLite, beside ccxt with no throttle.", rows)
+    return report("A ccxt call over loopback: hooked on SQLite, beside plain ccxt.", rows)

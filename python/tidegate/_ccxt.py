@@ -4,21 +4,24 @@ import copy
 import functools
 import inspect
 import json
+import time
 from collections.abc import Iterator
 from typing import Any, Protocol
 from urllib.parse import urlsplit
 
+from . import _native
 from ._connecting import never_connected
 from ._errors import Error
 
-HOOKED = ("fetch2", "fetch", "throttle", "on_rest_response", "handle_errors")
-_ALSO_USED = ("sign", "calculate_rate_limiter_cost", "handle_option_and_params", "describe", "sleep")
+HOOKED = ("fetch2", "sign", "fetch", "throttle", "on_rest_response", "handle_errors")
+_ALSO_USED = ("calculate_rate_limiter_cost", "handle_option_and_params", "describe", "sleep")
 # The parameters of `fetch2` in 4.5.76 and in 4.5.98. `sign` takes the same, less `config`.
 _LAYOUTS = (
     ("self", "path", "api", "method", "params", "headers", "body", "config"),
     ("self", "path", "api", "method", "params", "config"),
 )
 
+_DRAFT_LASTS_SECONDS = 0.005
 _SCALARS = frozenset({str, int, float, bool, type(None)})
 
 UrlTable = dict[tuple[str, ...], str]
@@ -61,8 +64,8 @@ def is_pro(kind: type) -> bool:
 class Request:
     """One call of `fetch2`, and a draft of what it will send.
 
-    Only `sign` knows the URL and the body, so it is run once for a draft, which is priced and thrown away.
-    ccxt signs again after the wait, as it does for a retry of its own.
+    Only `sign` knows the URL and the body, so it is run once for a draft, which is priced. If the call has
+    to wait, ccxt signs it again, as it does for a retry of its own.
     """
 
     def __init__(self, exchange: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
@@ -77,7 +80,8 @@ class Request:
         self.retry_delay_ms, params = option(params, path, "maxRetriesOnFailureDelay", 0)
         self.retries = int(retries)
 
-        draft = exchange.sign(path, api, method, params, *rest)
+        self._stale_at = time.monotonic() + _DRAFT_LASTS_SECONDS
+        self._draft = draft = exchange.sign(path, api, method, params, *rest)
         self.url: str = draft["url"]
         self.method: str = draft["method"]
         self.headers: dict[str, Any] = {**(exchange.headers or {}), **(draft.get("headers") or {})}
@@ -85,6 +89,11 @@ class Request:
         key = str(exchange.apiKey or "")
         carries_key = key != "" and key in str((draft.get("headers"), self.body, self.url.partition("?")[2]))
         self.api_key = key if carries_key else None
+
+    def take_draft(self) -> Any:
+        """The draft, once, if it is as good as a new one."""
+        draft, self._draft = self._draft, None
+        return draft if time.monotonic() < self._stale_at else None
 
     def is_unsigned_read(self) -> bool:
         return self.method == "GET" and self.api_key is None
@@ -191,7 +200,7 @@ def end_unanswered(permit: Ending, error: BaseException) -> None:
         permit.lost()
 
 
-def refusal(request: Request, error: Error, venues_words: str) -> Exception:
+def refusal(request: Request, error: Error, limiter: _native.Limiter) -> Exception:
     """The exception for a call that got no permit."""
     if error.kind == "withdrawn":
         kind = errors().InvalidOrder
@@ -200,7 +209,7 @@ def refusal(request: Request, error: Error, venues_words: str) -> Exception:
     elif error.kind in ("invalid", "never_fits"):
         kind = errors().BadRequest
     else:
-        kind = _class_of_rate_refusal(request, venues_words)
+        kind = _class_of_rate_refusal(request, limiter.refusal_body(str(error)))
     raised: Exception = kind(f"{request.exchange.id} Tidegate did not send this call: {error}")
     return raised
 

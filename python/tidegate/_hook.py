@@ -32,7 +32,7 @@ class Settings:
     max_wait: float | None
 
 
-@dataclass
+@dataclass(slots=True)
 class Send:
     """One try at sending a request: under a permit, or through a gateway, which charges it itself."""
 
@@ -48,6 +48,11 @@ class Send:
     was_answered: bool = False
     gateway_refused: bool = False
     trace: Trace | None = None
+
+    def refund(self) -> None:
+        if self.permit is not None:
+            self.permit.not_sent()
+            self.permit = None
 
 
 class _Escape(Exception):
@@ -65,6 +70,9 @@ class Hook:
         self.settings = settings
         # What the user had put on the instance in place of ccxt's methods.
         self._displaced = {name: vars(exchange)[name] for name in _REPLACED if name in vars(exchange)}
+        # Someone else's `fetch2` may change a request before it is signed.
+        is_stock = type(exchange).fetch2.__module__.startswith("ccxt.")
+        self._may_send_drafts = is_stock and "fetch2" not in self._displaced
 
     def install(self) -> None:
         vars(self.exchange).update({name: getattr(self, name) for name in _REPLACED})
@@ -73,6 +81,15 @@ class Hook:
         for name in _REPLACED:
             vars(self.exchange).pop(name, None)
         vars(self.exchange).update(self._displaced)
+
+    def sign(self, *args: Any, **kwargs: Any) -> Any:
+        send = self._present_send()
+        if send is not None and self._may_send_drafts and (draft := send.request.take_draft()) is not None:
+            # Nonces must rise in the order of sending, and without a file there is no telling who has them.
+            has_no_nonce = send.way.venue is not None and not send.way.priced.takes_a_turn()
+            if has_no_nonce:
+                return draft
+        return self._original("sign")(*args, **kwargs)
 
     def on_rest_response(
         self, status: int, reason: str, url: str, method: str, headers: Any, body: Any, *rest: Any
@@ -112,9 +129,9 @@ class Hook:
             return way, gateway_at(settings.gateway, chosen=True)
         return way, None
 
-    def _by_gateway(self, send: Send, gateway: Gateway | None) -> Send | None:
+    def _by_gateway(self, send: Send, gateway: Gateway) -> Send | None:
         way = send.way
-        if gateway is None or not gateway.is_there:
+        if not gateway.is_there:
             return None
         if way.possible_gateway is not None:
             return replace(send, shown_url=way.stock_url)
@@ -133,71 +150,49 @@ class Hook:
             if not send.was_answered:
                 send.detour.went_down(error)
 
-    @contextlib.contextmanager
-    def _refusing_as_the_venue(self, request: Request, way: Way) -> Iterator[None]:
-        try:
-            yield
-        except Error as error:
-            raise _ccxt.refusal(request, error, way.limiter.refusal_body(str(error))) from error
-
-    @contextlib.contextmanager
-    def _sending(self, send: Send) -> Iterator[None]:
-        """Goes around ccxt's `fetch2`."""
+    def _signing(self, send: Send) -> _steps.Steps[Any]:
+        """ccxt's `fetch2`."""
         token = _send.set(send)
         try:
-            yield
+            return (yield self._original("fetch2")(*send.request.args, **send.request.kwargs))
         except _Escape as escape:
             error = escape.args[0]
             raise error from error.__cause__
         finally:
             _send.reset(token)
 
-    @contextlib.contextmanager
-    def _fetching(self, url: str, headers: Any) -> Iterator[tuple[str, Any]]:
-        """Goes around ccxt's `fetch`, and gives the URL and headers to use."""
-        send = self._present_send()
-        if send is not None and send.detour is not None:
+    def _fetch(self, url: str, method: str, headers: Any, body: Any) -> _steps.Steps[Any]:
+        """ccxt's `fetch`."""
+        fetch = self._original("fetch")
+        if (send := self._present_send()) is None:
+            return (yield fetch(url, method, headers, body))
+        if send.detour is not None:
             url = send.detour.url_for(str(send.way.venue), self.settings.bot, send.way.target)
             headers = {**(headers or {}), **send.detour.headers}
         try:
-            yield url, headers
-        except Exception as error:
-            if send is None:
+            if (trace := self._traced(send, url, method, headers, body)) is None:
+                return (yield fetch(url, method, headers, body))
+            try:
+                headers = yield from trace.admit(headers)
+            except BaseException:
+                send.refund()
                 raise
+            return (yield from trace.follow(lambda: fetch(url, method, headers, body)))
+        except Exception as error:
             if send.permit is not None and not send.was_answered:
                 _ccxt.end_unanswered(send.permit, error)
             if send.request.retries > 0:
                 raise _Escape(error) from None
             raise
 
-    def _traced(self, url: str, method: str, headers: Any, body: Any) -> Trace | None:
+    def _traced(self, send: Send, url: str, method: str, headers: Any, body: Any) -> Trace | None:
         """Begins to follow a signed request that has to do with orders."""
-        if (send := self._present_send()) is None:
-            return None
         # A gateway watches what it carries.
         watch = self.settings.router.watch.get() if send.permit is not None else None
         send.trace = Trace.of(send.request, send.way, self.settings.bot, watch, url, method, headers, body)
-        send.traces.extend(filter(None, [send.trace]))
+        if send.trace is not None:
+            send.traces.append(send.trace)
         return send.trace
-
-    def _fetch(self, url: str, method: str, headers: Any, body: Any) -> _steps.Steps[Any]:
-        with self._fetching(url, headers) as (url, headers):
-            if (trace := self._traced(url, method, headers, body)) is None:
-                return (yield self._original("fetch")(url, method, headers, body))
-            with self._refunding_on_error():
-                headers = yield from trace.admit(headers)
-            return (yield from trace.follow(lambda: self._original("fetch")(url, method, headers, body)))
-
-    @contextlib.contextmanager
-    def _refunding_on_error(self) -> Iterator[None]:
-        send = self._present_send()
-        try:
-            yield
-        except BaseException:
-            if send is not None and send.permit is not None:
-                send.permit.not_sent()
-                send.permit = None
-            raise
 
     def _create_order(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> _steps.Steps[Any]:
         create = self._original("create_order")
@@ -226,19 +221,18 @@ class SyncHook(Hook):
 
     def _try(self, request: Request, traces: list[Trace]) -> Any:
         way, gateway = self._way(request)
-        if gateway is not None and gateway.needs_a_look():
-            gateway.look()
-        if (send := self._by_gateway(Send(request, way, traces), gateway)) is not None:
-            with self._unless_the_detour_fails(send):
-                return self._sign_and_send(send)
-        with self._refusing_as_the_venue(request, way):
-            permit = Acquisition(way.limiter, way.limiter.prepare(way.call)).wait()
+        if gateway is not None:
+            if gateway.needs_a_look():
+                gateway.look()
+            if (send := self._by_gateway(Send(request, way, traces), gateway)) is not None:
+                with self._unless_the_detour_fails(send):
+                    return _steps.run(self._signing(send))
+        try:
+            permit = Acquisition(way.limiter, way.priced).wait()
+        except Error as error:
+            raise _ccxt.refusal(request, error, way.limiter) from error
         with permit:
-            return self._sign_and_send(Send(request, way, traces, permit))
-
-    def _sign_and_send(self, send: Send) -> Any:
-        with self._sending(send):
-            return self._original("fetch2")(*send.request.args, **send.request.kwargs)
+            return _steps.run(self._signing(Send(request, way, traces, permit)))
 
     def fetch(self, url: str, method: str = "GET", headers: Any = None, body: Any = None) -> Any:
         return _steps.run(self._fetch(url, method, headers, body))
@@ -268,29 +262,30 @@ class AsyncHook(Hook):
         way, gateway = self._way(request)
         if self._seats is None or self._seats.loop is not asyncio.get_running_loop():
             self._seats = Seats()
-        call = way.limiter.prepare(way.call)
-        place_in_lane, connection = self._seats.needed_for(way.limiter, call)
+        place_in_lane, connection = self._seats.needed_for(way)
         async with place_in_lane:
-            if gateway is not None and gateway.needs_a_look():
-                await asyncio.to_thread(gateway.look)
-            if (send := self._by_gateway(Send(request, way, traces), gateway)) is not None:
-                with self._unless_the_detour_fails(send):
-                    return await self._sign_and_send(send, connection())
-            with self._refusing_as_the_venue(request, way):
-                permit = await Acquisition(way.limiter, call)
+            if gateway is not None:
+                if gateway.needs_a_look():
+                    await asyncio.to_thread(gateway.look)
+                if (send := self._by_gateway(Send(request, way, traces), gateway)) is not None:
+                    with self._unless_the_detour_fails(send):
+                        return await self._sign_and_send(send, connection)
+            try:
+                permit = await Acquisition(way.limiter, way.priced)
+            except Error as error:
+                raise _ccxt.refusal(request, error, way.limiter) from error
             async with permit:
-                return await self._sign_and_send(Send(request, way, traces, permit), connection())
+                return await self._sign_and_send(Send(request, way, traces, permit), connection)
 
     async def _sign_and_send(self, send: Send, connection: Seat) -> Any:
-        async with contextlib.AsyncExitStack() as seated:
-            try:
-                await seated.enter_async_context(connection)
-            except asyncio.CancelledError:
-                if send.permit is not None:
-                    send.permit.not_sent()
-                raise
-            with self._sending(send):
-                return await self._original("fetch2")(*send.request.args, **send.request.kwargs)
+        is_seated = False
+        try:
+            async with connection:
+                is_seated = True
+                return await _steps.run_async(self._signing(send))
+        finally:
+            if not is_seated:
+                send.refund()
 
     async def fetch(self, url: str, method: str = "GET", headers: Any = None, body: Any = None) -> Any:
         return await _steps.run_async(self._fetch(url, method, headers, body))

@@ -7,6 +7,7 @@ from urllib.parse import unquote, urlsplit
 
 from . import _ccxt, _native
 from ._ccxt import Request
+from ._errors import Error
 from ._limiter import Limiter
 from ._native import Call, Config, Pool
 from ._process import PerProcess, once
@@ -37,6 +38,7 @@ class Way:
 
     limiter: _native.Limiter
     call: Call
+    priced: _native.Prepared
     venue: str | None
     target: str
     # What to settle at, where that is not what was held.
@@ -79,8 +81,12 @@ class Router:
             cost=held,
             timeout=max_wait,
         )
+        try:
+            priced = limiter.prepare(call)
+        except Error as error:
+            raise _ccxt.refusal(request, error, limiter) from error
         stock_url = stock_url and stock_url + query
-        return Way(limiter, call, venue, target, final_cost, endpoint.possible_gateway, stock_url)
+        return Way(limiter, call, priced, venue, target, final_cost, endpoint.possible_gateway, stock_url)
 
     def _endpoint(self, request: Request, address: str) -> _Endpoint:
         key = (type(request.exchange), request.api, request.method, address)

@@ -80,7 +80,8 @@ class Trace:
     ) -> Trace | None:
         """`None` for a request that neither the watch nor a tap cares about."""
         tap = present_tap(request.exchange)
-        if tap is None and (watch is None or request.api_key is None):
+        is_watched = watch is not None and request.api_key is not None
+        if tap is None and not (is_watched and way.priced.concerns_orders(way.call)):
             return None
         target = f"{way.target.partition('?')[0]}?{url.partition('?')[2]}"
         text = body if isinstance(body, str | bytes) else None

@@ -265,3 +265,31 @@ def test_a_gateway_to_another_host_is_not_used(connect: Connect, spot: Simulator
 def test_a_wrong_argument_is_named_at_once(settings: dict[str, Any], kind: type[Exception]) -> None:
     with pytest.raises(kind, match=next(iter(settings))):
         tidegate.attach(**{"exchange": harness.client("binance", {})} | settings)
+
+
+def test_a_call_that_need_not_wait_is_signed_once_unless_it_has_a_nonce(
+    connect: Connect, spot: Simulator, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    monkeypatch.setattr("tidegate._ccxt._DRAFT_LASTS_SECONDS", 3600)
+
+    def signings(exchange_id: str, url: str, method: str) -> int:
+        bot, signed = connect({exchange_id: url}, exchange_id, plain=True), []
+        sign = bot.exchange.sign
+        bot.exchange.sign = lambda *arguments: signed.append(1) or sign(*arguments)
+        tidegate.attach(bot.exchange)
+        getattr(bot, method)()
+        return len(signed)
+
+    assert signings("binance", spot.url, "privateGetAccount") == 1
+    with Simulator("kraken") as kraken:
+        assert signings("kraken", kraken.url, "privatePostBalance") == 2
+
+
+def test_what_a_users_own_fetch2_changes_is_sent(connect: Connect, spot: Simulator) -> None:
+    bot = connect({"binance": spot.url}, plain=True)
+    fetch2 = bot.exchange.fetch2
+    bot.exchange.fetch2 = lambda path, api, method, params, *rest: fetch2(
+        path, api, method, params | {"symbol": "ETHUSDT"}, *rest
+    )
+    tidegate.attach(bot.exchange)
+    assert bot.publicGetTickerPrice({"symbol": "BTCUSDT"})["symbol"] == "ETHUSDT"

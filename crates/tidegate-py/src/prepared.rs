@@ -3,6 +3,7 @@
 use pyo3::prelude::*;
 use tidegate_core::Key;
 
+use crate::call::Call;
 use crate::convert::OrRaise;
 use crate::pending::Pending;
 use crate::permit::Permit;
@@ -36,6 +37,15 @@ impl Prepared {
     fn try_acquire(&self, py: Python<'_>) -> PyResult<Permit> {
         let call = self.0.get()?;
         detached(py, || call.try_acquire()).map(Permit::new).or_raise(py)
+    }
+
+    fn takes_a_turn(&self) -> PyResult<bool> {
+        Ok(self.0.get()?.first_quote().takes_a_turn())
+    }
+
+    /// Whether the call that it was made from places an order or looks one up.
+    fn concerns_orders(&self, call: &Call) -> PyResult<bool> {
+        Ok(self.0.get()?.first_quote().concern(&call.0).is_some())
     }
 
     /// The call's priority and the keys of its pools, unless it is an order or a cancel.

@@ -275,6 +275,11 @@ impl Quote {
             .try_for_each(|charge| charge.pool.largest().map_or(Ok(()), |most| charge.check_fits(most)))
     }
 
+    /// Whether its key may have one call out at a time, so that it must be signed after its wait.
+    pub fn takes_a_turn(&self) -> bool {
+        self.turn_key().is_some()
+    }
+
     /// Who goes first.
     pub fn priority(&self) -> Priority {
         self.priority
