@@ -177,6 +177,13 @@ impl Driver {
         std::future::poll_fn(|context| slot.poll(context)).await;
     }
 
+    pub(crate) fn flush_blocking(self: &Arc<Self>) {
+        if !self.is_remote {
+            self.inbox.lock().inputs.push(Input::Flush(Arc::new(Slot::new())));
+        }
+        self.pump();
+    }
+
     fn send(self: &Arc<Self>, input: Input) {
         self.inbox.lock().inputs.push(input);
         self.nudge();
@@ -254,7 +261,12 @@ impl Driver {
             }
             let waited = locked_since.map_or(Duration::ZERO, |since: Instant| since.elapsed());
             let is_spent = waited >= STORE_PATIENCE || (waited >= CANCEL_PATIENCE && engine.has_cancel());
-            match book.step(engine, &self.clock, if is_spent { Patience::Spent } else { Patience::Left }) {
+            let patience = match (is_spent, flushes.is_empty()) {
+                (true, _) => Patience::Spent,
+                (false, true) => Patience::Left,
+                (false, false) => Patience::Ample,
+            };
+            match book.step(engine, &self.clock, patience) {
                 Ok(wake_at) => return wake_at,
                 Err(Locked) => {
                     locked_since.get_or_insert_with(Instant::now);
@@ -318,7 +330,7 @@ impl Driver {
         inbox.closed = true;
         self.rouse_thread(&mut inbox);
         drop(inbox);
-        self.pump();
+        self.flush_blocking();
     }
 
     pub(crate) fn estimate(self: &Arc<Self>, quote: &Quote) -> Result<Option<Span>, Error> {

@@ -171,7 +171,7 @@ impl Limiter {
     /// route, which otherwise follow within a second.
     pub fn flush_blocking(&self) {
         self.0.driver.adjust(Engine::publish);
-        self.0.driver.pump();
+        self.0.driver.flush_blocking();
     }
 
     /// Adds a pool to a running limiter. Defining the same one again is harmless.

@@ -63,7 +63,10 @@ impl Apart {
 /// Whether the caller can wait any longer for a locked store.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Patience {
+    /// It can, but not if the store was out of reach already.
     Left,
+    /// It can even then, since this may be its last chance to write.
+    Ample,
     Spent,
 }
 
@@ -145,6 +148,7 @@ impl Stored {
                 return Ok(wake_at);
             }
             Err(Failure::Locked) if patience == Patience::Left && self.apart.is_none() => return Err(Locked),
+            Err(Failure::Locked) if patience == Patience::Ample => return Err(Locked),
             Err(Failure::Locked) => "another process keeps it locked".to_owned(),
             Err(Failure::Broken(error)) => error.to_string(),
         };
