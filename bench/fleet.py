@@ -14,6 +14,7 @@ import os
 import platform
 import re
 import statistics
+import subprocess
 import sys
 import time
 from collections import Counter
@@ -113,7 +114,7 @@ def faults() -> list[Figure]:
         at(55)
         primary.ask("FLUSHALL")
         at(62)
-        primary.ask("HDEL tidegate:{fleet}:journal lost")
+        subprocess.check_output([harness.binary(), "guard", "accept-loss", "--store", store])
         at(75)
         primary.kill()
         at(FAULT_SECONDS - LEASE_SECONDS)

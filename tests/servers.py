@@ -29,42 +29,37 @@ def eventually(what: str, is_so: Callable[[], object], patience: float = 2 * PAT
         time.sleep(0.02)
 
 
-def _free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return int(probe.getsockname()[1])
-
-
 class Redis:
     """A server, or with a `sentinel monitor` setting a sentinel. It ends with its `with` block."""
 
     def __init__(self, *settings: str) -> None:
         self._folder = tempfile.TemporaryDirectory(prefix="tidegate-redis-")
         self._flags = ["--sentinel"] if any(line.startswith("sentinel") for line in settings) else []
-        # Another program may take the port before the server does.
-        for _ in range(5):
-            self.port = _free_port()
-            lines = ["bind 127.0.0.1", f"port {self.port}", "logfile log", *settings]
-            Path(self._folder.name, "conf").write_text("\n".join(lines))
-            if self.start():
-                self.url = f"redis://127.0.0.1:{self.port}"
-                return
-        raise RuntimeError(Path(self._folder.name, "log").read_text())
+        # The server can still listen on the port, and nobody else is given it while the server is down.
+        self._reservation = socket.socket()
+        self._reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        self._reservation.bind(("127.0.0.1", 0))
+        self.port: int = self._reservation.getsockname()[1]
+        self.url = f"redis://127.0.0.1:{self.port}"
+        lines = ["bind 127.0.0.1", f"port {self.port}", "logfile log", *settings]
+        Path(self._folder.name, "conf").write_text("\n".join(lines))
+        self.start()
 
-    def start(self) -> bool:
+    def start(self) -> None:
+        """Returns once it has loaded its data."""
         program = os.environ.get("REDIS_SERVER", "redis-server")
         self._child = subprocess.Popen([program, "./conf", *self._flags], cwd=self._folder.name)
-        own = (f"process_id:{self._child.pid}\r", "NOAUTH")
 
-        def is_decided() -> bool:
-            return self._child.poll() is not None or any(text in self.ask("INFO server") for text in own)
+        def is_up() -> bool:
+            if self._child.poll() is not None:
+                raise RuntimeError(Path(self._folder.name, "log").read_text())
+            return self.ask("PING").startswith(("+PONG", "-NOAUTH"))
 
         try:
-            eventually("the server starts", is_decided)
+            eventually("the server starts", is_up)
         except BaseException:
             self.kill()
             raise
-        return self._child.poll() is None
 
     def ask(self, line: str) -> str:
         """The answer as it comes over the wire, or nothing if the server is down."""
@@ -93,6 +88,7 @@ class Redis:
 
     def __exit__(self, *_: object) -> None:
         self.kill()
+        self._reservation.close()
         self._folder.cleanup()
 
 

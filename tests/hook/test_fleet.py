@@ -53,7 +53,7 @@ def test_a_ban_that_one_gateway_meets_stops_all_three_and_outlives_them_and_the_
         assert [ask_time(gateway) for gateway in three] == [(429, "banned")] * 3
         for process in (*three, redis):
             process.kill()
-    assert redis.start()
+    redis.start()
     with gateways(3, redis, spot) as three:
         assert [ask_time(gateway) for gateway in three] == [(429, "banned")] * 3
     assert spot.stats()["sent_into_ban"] == 1
@@ -68,7 +68,7 @@ def test_status_says_that_a_gateway_is_degraded_until_its_spending_is_written_ba
         redis.kill()
         assert ask_time(gateway) == (200, None) and gateway.is_degraded("binance")
         assert "refuses connections" in run([binary(), "status"]).stderr
-        assert redis.start()
+        redis.start()
         eventually("it is back", lambda: not gateway.is_degraded("binance"))
         [venue] = json.loads(run([binary(), "status", "--json"]).stdout)["venues"]
         assert {pool["name"]: pool["used"] for pool in venue["pools"]}["raw"] == 2
@@ -122,6 +122,7 @@ def test_the_password_reaches_a_bot_that_is_run_but_no_message(monkeypatch: pyte
         (DURABLE, None),
         ((), "set `appendonly yes`"),
         (("appendonly yes",), "set `appendfsync always`"),
+        ((*DURABLE, "no-appendfsync-on-rewrite yes"), "set `no-appendfsync-on-rewrite no`"),
         ((*DURABLE, "maxmemory-policy allkeys-lru"), "set `maxmemory-policy noeviction`"),
         ((*DURABLE, "user default on nopass ~* +@all -config"), "`appendfsync` is unchecked"),
     ],
@@ -141,26 +142,40 @@ def test_workers_forked_while_threads_are_busy_count_every_call_on_redis(redis: 
     test_process.test_workers_forked_while_threads_are_busy_count_every_call()
 
 
-def test_no_order_is_placed_without_the_journal_or_twice_but_cancels_go(spot: Simulator) -> None:
+def test_no_order_is_placed_without_the_journal_or_twice_but_cancels_go(
+    redis: Redis, spot: Simulator
+) -> None:
     exchange = client("binance", {"binance": spot.url}, config=SPOT_ONLY)
     bid = {"symbol": "ETH/USDT", "side": "buy", "type": "limit", "amount": Decimal("0.01"), "price": 1000}
 
-    def place(operation: str) -> str:
+    def place(operation: str, url: str | None = None) -> str:
         try:
-            return str(orders.place(operation, **bid).state)
+            if url not in opened:
+                opened[url] = tidegate.Orders(exchange, store=url, reconcile_every=None)
+            return str(opened[url].place(operation, **bid).state)
         except tidegate.Error as error:
             return str(error.kind)
 
-    with Redis(*DURABLE) as server:
-        orders = tidegate.Orders(exchange, store=server.url)
-        eventually("the first is placed", lambda: place("first") == "open")
-        with server.paused():
-            assert place("paused") == "store"
-        server.kill()
-        assert (place("first"), place("killed")) == ("store", "store")
-        assert orders.cancel("first").state == "cancelled"
-        assert server.start()
-        eventually("the journal is back", lambda: place("killed") == "open")
-        server.ask("FLUSHALL")
-        assert (place("first"), place("killed"), place("flushed")) == ("store",) * 3
+    opened: dict[str | None, tidegate.Orders] = {}
+    hasty = f"{redis.url}?timeout_ms=300"
+    assert place("first") == "open"
+    eventually("a hasty bot has started", lambda: place("first", hasty) == "open")
+    with redis.paused():
+        assert place("paused", hasty) == "store"
+        redis.kill()
+    opened.pop(hasty).close()
+    assert (place("first"), place("killed")) == ("store", "store")
+    assert opened[None].cancel("first").state == "cancelled"
+    redis.start()
+    assert place("killed") == "open"
+    assert "not known to have lost" in run([binary(), "guard", "accept-loss"]).stdout
+    redis.ask("FLUSHALL")
+    assert (place("first"), place("killed"), place("flushed")) == ("store",) * 3
     assert len(exchange.fetch_orders("ETH/USDT")) == 2
+
+    assert "tidegate guard accept-loss" in run([binary(), "guard", "list"]).stderr
+    assert "in use again" in run([binary(), "guard", "accept-loss"]).stdout
+    # The order watch may notice the loss only now, and note it again.
+    eventually(
+        "it goes on", lambda: place("flushed") == "open" or not run([binary(), "guard", "accept-loss"])
+    )

@@ -1,16 +1,18 @@
 //! Ledgers on Redis: one table each.
 
+use std::collections::BTreeMap;
+
 use tidegate_core::{Error, Key};
 
 use super::link::Link;
 use super::script::Request;
-use super::table::{Entry, Found, Listing, Put, Table};
+use super::table::{Entry, Found, Others, Put, Table};
 use crate::store::backend::{self, Access, Backend, Change, Courier, Failure, Offer, Rows, Seen, Wanted};
 
 const TABLE: &str = "budgets:";
 const RECORD: &str = "/";
-/// A ledger up to this size is read whole whenever it is read at all.
-const SMALL_LEDGER: u32 = 64;
+/// A ledger up to this size, with its writers' marks, is read whole whenever it is read at all.
+const SMALL_LEDGER: u32 = 128;
 
 /// The store's own connection, for whatever is not a limiter's step.
 #[derive(Debug)]
@@ -29,11 +31,11 @@ impl Ledgers {
     }
 
     fn read_from(&mut self, table: &mut Table, wanted: Wanted<'_>) -> Result<Rows, Error> {
-        let (keys, most) = match wanted {
-            Wanted::All => (&[][..], u32::MAX),
-            Wanted::Only(keys) => (keys, 0),
+        let (keys, others) = match wanted {
+            Wanted::All => (&[][..], Others::UpTo(u32::MAX)),
+            Wanted::Only(keys) => (keys, Others::None),
         };
-        Ok(read(table, &mut self.0, keys, most)?.rows)
+        Ok(read(table, &mut self.0, keys, others)?.rows)
     }
 }
 
@@ -76,7 +78,7 @@ impl Backend for Ledgers {
 
 impl Courier for Ledger {
     fn read(&mut self, keys: &[Key]) -> Result<Seen, Error> {
-        read(&mut self.table, &mut self.link, keys, SMALL_LEDGER)
+        read(&mut self.table, &mut self.link, keys, Others::UpTo(SMALL_LEDGER))
     }
 
     fn swap(&mut self, offer: &Offer) -> Result<Option<Seen>, Error> {
@@ -84,9 +86,9 @@ impl Courier for Ledger {
     }
 }
 
-fn read(table: &mut Table, link: &mut Link, keys: &[Key], most: u32) -> Result<Seen, Error> {
+fn read(table: &mut Table, link: &mut Link, keys: &[Key], others: Others<'_>) -> Result<Seen, Error> {
     let fields: Vec<String> = keys.iter().copied().map(field).collect();
-    Ok(seen(keys, table.read(link, &fields, Listing { prefix: RECORD, most })?))
+    Ok(seen(keys, table.read(link, &fields, others)?))
 }
 
 fn swap(table: &mut Table, link: &mut Link, offer: &Offer) -> Result<Option<Seen>, Error> {
@@ -95,7 +97,7 @@ fn swap(table: &mut Table, link: &mut Link, offer: &Offer) -> Result<Option<Seen
         let put = offer.record(*key).map(|record| Put {
             bytes: &record.bytes,
             lasts: Some(record.expires - offer.now),
-            is_listed: expected.is_none().then_some(true),
+            is_listed: None,
         });
         Entry { field: field(*key), expected: expected.unwrap_or_default(), put }
     };
@@ -106,7 +108,6 @@ fn swap(table: &mut Table, link: &mut Link, offer: &Offer) -> Result<Option<Seen
     Ok(found.map(|found| seen(&offer.keys, found)))
 }
 
-/// Of fixed width, so that fields sort as their keys do.
 fn field(key: Key) -> String {
     format!("{RECORD}{key:016x}")
 }
@@ -115,8 +116,10 @@ fn seen(keys: &[Key], found: Found) -> Seen {
     let row = |(field, bytes): (String, _)| {
         Some((Key::from_str_radix(field.strip_prefix(RECORD)?, 16).ok()?, bytes))
     };
-    let (keys, rows) = match found.listed {
-        Some(listed) => (None, listed.into_iter().filter_map(row).collect()),
+    let (keys, rows) = match found.others {
+        Some(all) => {
+            (None, all.into_iter().filter_map(row).collect::<BTreeMap<_, _>>().into_iter().collect())
+        }
         None => {
             let named = keys.iter().copied().zip(found.values);
             (Some(keys.to_vec()), named.filter(|(_, bytes)| !bytes.is_empty()).collect())

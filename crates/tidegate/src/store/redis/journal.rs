@@ -1,17 +1,17 @@
 //! The journal on Redis.
 //!
 //! A journal that has forgotten an order would let it be placed again. So a process that finds a loss writes that
-//! down, and from then on every process refuses the journal, until a person has deleted the note.
+//! down, and from then on every process refuses the journal, until a person has accepted the loss.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use parking_lot::Mutex;
-use tidegate_core::{Error, UnixTime};
+use tidegate_core::{Error, Span, UnixTime};
 
 use super::link::Link;
 use super::server::Server;
-use super::table::{Entry, Evidence, Found, Listing, Put, Table};
+use super::table::{Entry, Evidence, Found, Others, Put, Table};
 use crate::journal::backend::{self, Backend, Change, Outlives, Write};
 
 const TABLE: &str = "journal";
@@ -51,7 +51,7 @@ impl Journal {
     /// Only a process that has seen the journal can miss it, and a newcomer should be told before it trades.
     fn look(&self) {
         let _ = self.in_session(|session| {
-            self.find(session, &[], Listing::default())?;
+            self.find(session, &[], Others::None)?;
             session.link.count_replicas()
         });
     }
@@ -72,9 +72,9 @@ impl Journal {
         result
     }
 
-    fn find(&self, session: &mut Session, keys: &[String], listing: Listing<'_>) -> Result<Found, Error> {
+    fn find(&self, session: &mut Session, keys: &[String], others: Others<'_>) -> Result<Found, Error> {
         let fields: Vec<String> = keys.iter().map(|key| field(key)).chain([LOST.to_owned()]).collect();
-        let found = session.table.read(&mut session.link, &fields, listing)?;
+        let found = session.table.read(&mut session.link, &fields, others)?;
         self.trusted(session, found)
     }
 
@@ -84,11 +84,10 @@ impl Journal {
         if !(self.has_loss_to_report.fetch_or(found.has_lost, SeqCst) || found.has_lost || is_noted) {
             return Ok(found);
         }
-        let error = self.server.problem(format!(
+        let error = self.server.problem(
             "its journal has lost entries, in a flush, an eviction, a restart or a failover. Check the latest orders \
-             at the exchange, then go on with `redis-cli HDEL '{}' {LOST}`",
-            self.server.key(TABLE)
-        ));
+             at the exchange, then go on with `tidegate guard accept-loss`",
+        );
         if found.has_lost {
             tracing::error!("{error}");
         }
@@ -116,13 +115,15 @@ impl Backend for Arc<Journal> {
     fn update(&self, keys: &[String], outlives: Outlives, change: Change<'_>) -> Result<(), Error> {
         self.in_session(|session| {
             let is_durable = outlives == Outlives::PowerCut;
-            let replicas = if is_durable { session.link.replicas_needed()? } else { 0 };
-            let mut found = self.find(session, keys, Listing::default())?;
+            let mut replicas = (!is_durable).then_some(0);
+            let mut found = self.find(session, keys, Others::None)?;
             loop {
                 let writes = change(self.texts(&found)?)?;
                 if writes.is_empty() {
                     return Ok(());
                 }
+                let needed = replicas.map_or_else(|| session.link.replicas_needed(), Ok)?;
+                replicas = Some(needed);
                 let is_new = session.table.is_new();
                 if let Some(changed) =
                     session.table.swap(&mut session.link, &entries(keys, &found, &writes))?
@@ -137,7 +138,7 @@ impl Backend for Arc<Journal> {
                     );
                 }
                 if is_durable {
-                    session.link.await_replicas(replicas)?;
+                    session.link.await_replicas(needed)?;
                     session.table.rely_on_write(&self.server);
                 }
                 return Ok(());
@@ -146,15 +147,28 @@ impl Backend for Arc<Journal> {
     }
 
     fn read(&self, keys: &[String]) -> Result<backend::Found, Error> {
-        self.texts(&self.in_session(|session| self.find(session, keys, Listing::default()))?)
+        self.texts(&self.in_session(|session| self.find(session, keys, Others::None))?)
     }
 
     fn listed(&self, prefix: &str) -> Result<(Vec<(String, String)>, UnixTime), Error> {
-        let listing = Listing { prefix: &field(prefix), most: u32::MAX };
-        let found = self.in_session(|session| self.find(session, &[], listing))?;
+        let found = self.in_session(|session| self.find(session, &[], Others::Listed(&field(prefix))))?;
         let record =
             |(field, bytes): &(String, Vec<u8>)| Ok((field[RECORD.len()..].to_owned(), self.text(bytes)?));
-        Ok((found.listed.iter().flatten().map(record).collect::<Result<_, Error>>()?, found.wall))
+        Ok((found.others.iter().flatten().map(record).collect::<Result<_, Error>>()?, found.wall))
+    }
+
+    fn accept_loss(&self) -> Result<bool, Error> {
+        self.in_session(|Session { link, table }| {
+            let mut found = table.read(link, &[LOST.to_owned()], Others::None)?;
+            while let Some(note) = found.values.pop().filter(|note| !note.is_empty()) {
+                let put = Some(Put { bytes: b"", lasts: Some(Span(0)), is_listed: None });
+                match table.swap(link, &[Entry { field: LOST.to_owned(), expected: &note, put }])? {
+                    Some(changed) => found = changed,
+                    None => return Ok(true),
+                }
+            }
+            Ok(false)
+        })
     }
 }
 

@@ -34,14 +34,16 @@ impl Link {
     /// A command that the user need not be allowed. `None` if the server refuses it.
     pub(super) fn inquire<T: FromRedisValue>(&mut self, command: &Cmd) -> Result<Option<T>, Error> {
         self.attempt(|connection, _| match command.query(connection) {
-            Err(error) if error.code().is_some() => Ok(None),
+            Err(error) if error.code().is_some_and(|code| !["BUSY", "LOADING"].contains(&code)) => Ok(None),
             answer => answer.map(Some),
         })
     }
 
     /// A command that is about this connection's writes, and so cannot be sent on another.
     pub(super) fn follow_up<T: FromRedisValue>(&mut self, command: &Cmd) -> Result<T, Error> {
-        let (mut connection, host) = self.take()?;
+        let Some((mut connection, host)) = self.take_open() else {
+            return Err(self.server.problem("the primary has changed during a write"));
+        };
         let failed = |error| self.server.problem(self.server.explain(&host, &error));
         let answer = command.query(&mut connection).map_err(failed)?;
         self.open = Some((connection, host));
@@ -84,8 +86,12 @@ impl Link {
         }
     }
 
+    fn take_open(&mut self) -> Option<(Connection, Host)> {
+        self.open.take().filter(|(_, host)| self.server.is_primary(host))
+    }
+
     fn take(&mut self) -> Result<(Connection, Host), Error> {
-        self.open.take().filter(|(_, host)| self.server.is_primary(host)).map(Ok).unwrap_or_else(|| {
+        self.take_open().map(Ok).unwrap_or_else(|| {
             // Looking up a name and loading certificates take locks that a forked child would need.
             let _work = Work::begin();
             self.server.dial()

@@ -42,7 +42,8 @@ impl Redis {
             tracing::warn!("{} could lose the journal: {weakness}", server.address);
         }
         if server.address.sentinel.is_some() {
-            keep_looking(&server, &server, Server::check_primary)?;
+            let mut sentinel = None;
+            keep_looking(&server, &server, move |server: &Server| server.check_primary(&mut sentinel))?;
         }
         Ok((Redis(server), Ledgers(link)))
     }
@@ -67,7 +68,11 @@ impl Redis {
 }
 
 /// Starts a thread that looks at something once a second, for as long as that lives.
-fn keep_looking<T: Send + Sync + 'static>(server: &Server, at: &Arc<T>, look: fn(&T)) -> Result<(), Error> {
+fn keep_looking<T: Send + Sync + 'static>(
+    server: &Server,
+    at: &Arc<T>,
+    mut look: impl FnMut(&T) + Send + 'static,
+) -> Result<(), Error> {
     let watched = Arc::downgrade(at);
     let lookout = move || {
         loop {

@@ -39,30 +39,42 @@ impl Replicas {
 }
 
 impl Link {
-    /// How many replicas are online, and how many should be. Both are 0 if the server will not say.
-    pub(super) fn count_replicas(&mut self) -> Result<(u32, u32), Error> {
-        let info: Option<InfoDict> = self.inquire(redis::cmd("INFO").arg("replication"))?;
-        let replicas = (0..).map_while(|at| info.as_ref()?.get::<String>(&format!("slave{at}")));
+    /// How many replicas are online, and how many should be. `None` if the server will not say.
+    pub(super) fn count_replicas(&mut self) -> Result<Option<(u32, u32)>, Error> {
+        let Some(info) = self.inquire::<InfoDict>(redis::cmd("INFO").arg("replication"))? else {
+            return Ok(None);
+        };
+        let replicas = (0..).map_while(|at| info.get::<String>(&format!("slave{at}")));
         let online = replicas.filter(|replica| replica.contains("state=online")).count() as u32;
-        Ok((online, self.host().map_or(online, |primary| self.server.replicas.expected(primary, online))))
+        Ok(Some((
+            online,
+            self.host().map_or(online, |primary| self.server.replicas.expected(primary, online)),
+        )))
     }
 
-    /// How many replicas must have the next write. If they are not there, it should not be tried.
+    /// How many replicas must have the next write. If they are not there, it should not be tried: it would leave
+    /// an order pending that is never sent.
     pub(super) fn replicas_needed(&mut self) -> Result<u32, Error> {
-        let least = self.server.address.replicas;
-        if least == Some(0) {
-            return Ok(0);
-        }
-        let (mut online, mut expected) = self.count_replicas()?;
-        if online < expected {
+        let least = match self.server.address.replicas {
+            Some(0) => return Ok(0),
+            least => least.unwrap_or(0),
+        };
+        let mut count = self.count_replicas()?;
+        if count.is_some_and(|(online, expected)| online < expected.max(least)) {
             self.hang_up();
-            (online, expected) = self.count_replicas()?;
+            count = self.count_replicas()?;
         }
-        if online < expected {
-            return Err(self.server.problem("a replica has just gone, so a failover may be under way"));
+        match count {
+            Some((online, expected)) if online < expected => {
+                Err(self.server.problem("a replica has just gone, so a failover may be under way"))
+            }
+            Some((online, _)) if online < least => Err(self
+                .server
+                .problem(format!("it has {online} of the {least} replicas that the URL asks for"))),
+            // Any of them may be the one that is promoted.
+            Some((online, _)) => Ok(online),
+            None => Ok(least),
         }
-        // Any of them may be the one that is promoted.
-        Ok(expected.max(least.unwrap_or(0)))
     }
 
     /// Waits until so many replicas have this connection's writes.

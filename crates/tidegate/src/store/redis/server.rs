@@ -6,8 +6,10 @@
 use std::collections::VecDeque;
 use std::fmt::Display;
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use redis::io::tcp::TcpSettings;
+use redis::io::tcp::socket2::TcpKeepalive;
 use redis::{
     Client, Connection, ConnectionAddr, IntoConnectionInfo, RedisConnectionInfo, RedisError, RedisResult,
     TlsCertificates, Value,
@@ -19,8 +21,8 @@ use super::replicas::Replicas;
 use super::script::{Request, StoreClock};
 use super::tls::certificates;
 
-/// The layout of the keys, and the terms of the script.
-const FORMAT: &str = "1";
+/// A NAT forgets an idle connection in silence, and the next order on it would then fail for a timeout.
+const KEEP_ALIVE_AFTER: Duration = Duration::from_secs(30);
 const MOST_REDIRECTS: usize = 3;
 const MOST_HOSTS: usize = 64;
 
@@ -75,11 +77,11 @@ impl Server {
         lock(&self.primary).as_ref() == Some(host)
     }
 
-    /// Asks one sentinel whether the primary has changed.
-    pub(super) fn check_primary(&self) {
+    /// Asks one sentinel whether the primary has changed. `kept` saves a handshake the next time.
+    pub(super) fn check_primary(&self, kept: &mut Option<(Connection, Host)>) {
         let sentinel = lock(&self.hosts).front().cloned();
         let (Some(sentinel), Some(name)) = (sentinel, &self.address.sentinel) else { return };
-        match self.ask_sentinel(&sentinel, name) {
+        match self.ask_sentinel(&sentinel, name, kept) {
             Ok(primary) => *lock(&self.primary) = Some(primary),
             Err(_) => self.doubt(&sentinel),
         }
@@ -87,20 +89,14 @@ impl Server {
 
     fn dial_through(&self, first: &Host) -> Result<(Connection, Host), String> {
         let mut host = match &self.address.sentinel {
-            Some(name) => self.ask_sentinel(first, name)?,
+            Some(name) => self.ask_sentinel(first, name, &mut None)?,
             None => first.clone(),
         };
         for _ in 0..=MOST_REDIRECTS {
             match self.greet(&host) {
-                Ok((mut connection, format)) if format == FORMAT.as_bytes() => {
+                Ok(mut connection) => {
                     self.learn_cluster(&mut connection, &host);
                     return Ok((connection, host));
-                }
-                Ok((_, format)) => {
-                    return Err(format!(
-                        "it has format {}, from a newer Tidegate, and this one reads {FORMAT}; upgrade",
-                        printable(&String::from_utf8_lossy(&format))
-                    ));
                 }
                 Err(error) => host = moved_to(&error, &host).ok_or_else(|| self.explain(&host, &error))?,
             }
@@ -108,11 +104,20 @@ impl Server {
         Err("the cluster's nodes disagree about which of them has the store".to_owned())
     }
 
-    fn ask_sentinel(&self, sentinel: &Host, name: &str) -> Result<Host, String> {
-        let question = redis::cmd("SENTINEL").arg("get-master-addr-by-name").arg(name).clone();
-        let answer = self
-            .connect(sentinel, &self.address.sentinel_login, 0)
-            .and_then(|mut it| question.query(&mut it));
+    fn ask_sentinel(
+        &self,
+        sentinel: &Host,
+        name: &str,
+        kept: &mut Option<(Connection, Host)>,
+    ) -> Result<Host, String> {
+        let open = kept.take().filter(|(_, host)| host == sentinel).map(|(connection, _)| Ok(connection));
+        let open = open.unwrap_or_else(|| self.connect(sentinel, &self.address.sentinel_login, 0));
+        let answer = open.and_then(|mut connection| {
+            let answer =
+                redis::cmd("SENTINEL").arg("get-master-addr-by-name").arg(name).query(&mut connection)?;
+            *kept = Some((connection, sentinel.clone()));
+            Ok(answer)
+        });
         match answer {
             Ok(Some((name, port))) => Ok(Host { name, port }),
             Ok(None) => Err(format!("the sentinels know no primary named `{}`", printable(name))),
@@ -123,11 +128,10 @@ impl Server {
         }
     }
 
-    /// Also gives the store's format.
-    fn greet(&self, host: &Host) -> RedisResult<(Connection, Vec<u8>)> {
+    fn greet(&self, host: &Host) -> RedisResult<Connection> {
         let mut connection = self.connect(host, &self.address.login, self.address.database)?;
-        let mut reply = Request::new("open", &[self.key("store")]).with(FORMAT).run(&mut connection, self)?;
-        Ok((connection, reply.values.pop().unwrap_or_default()))
+        Request::new("open", &[self.key("store")]).run(&mut connection, self)?;
+        Ok(connection)
     }
 
     fn connect(&self, host: &Host, login: &Login, database: u32) -> RedisResult<Connection> {
@@ -140,7 +144,8 @@ impl Server {
             None => ConnectionAddr::Tcp(host, port),
         };
         let info = place.into_connection_info()?.set_redis_settings(settings);
-        let info = info.set_tcp_settings(TcpSettings::default().set_nodelay(true));
+        let keep_alive = TcpKeepalive::new().with_time(KEEP_ALIVE_AFTER);
+        let info = info.set_tcp_settings(TcpSettings::default().set_nodelay(true).set_keepalive(keep_alive));
         let client = match &self.certificates {
             Some(certificates) => Client::build_with_tls(info, certificates.clone())?,
             None => Client::open(info)?,
@@ -185,6 +190,12 @@ impl Server {
             Some("NOAUTH") => "it wants a password; write the URL as redis://USER:PASSWORD@HOST".to_owned(),
             _ if is_about_login(error) => "it refuses the user or the password".to_owned(),
             Some("READONLY") => format!("{host} is a replica; name the primary, or its sentinels"),
+            Some("NEWER") => {
+                format!(
+                    "it has format {}, from a newer Tidegate; upgrade",
+                    printable(error.detail().unwrap_or("?"))
+                )
+            }
             Some("WRONGTYPE") => "its keys belong to another program; choose another `prefix`".to_owned(),
             _ if error.is_timeout() => format!("{host} gave no answer in {:?}", self.address.timeout),
             _ if error.is_connection_refusal() => format!("{host} refuses connections"),

@@ -21,6 +21,11 @@ pub(super) fn weaknesses(link: &mut Link) -> Result<Vec<String>, Error> {
         );
     } else {
         match setting(link, "appendfsync")?.as_deref() {
+            Some("always") if setting(link, "no-appendfsync-on-rewrite")?.as_deref() == Some("yes") => found
+                .push(
+                "a power cut during a rewrite loses its latest writes; set `no-appendfsync-on-rewrite no`"
+                    .to_owned(),
+            ),
             Some("always") => {}
             Some(_) => found.push("a power cut loses its latest writes; set `appendfsync always`".to_owned()),
             None => found.push("this user may not run CONFIG GET, so `appendfsync` is unchecked".to_owned()),
@@ -30,7 +35,7 @@ pub(super) fn weaknesses(link: &mut Link) -> Result<Vec<String>, Error> {
     if policy.starts_with("allkeys") {
         found.push(format!("{policy} can evict it; set `maxmemory-policy noeviction`"));
     }
-    let (replicas, _) = link.count_replicas()?;
+    let (replicas, _) = link.count_replicas()?.unwrap_or_default();
     if (replicas > 0 || link.server.address.sentinel.is_some())
         && link.server.address.replicas.is_none()
         && setting(link, "min-replicas-to-write")?.is_none_or(|least| least == "0")

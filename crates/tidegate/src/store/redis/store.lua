@@ -1,15 +1,28 @@
 -- Everything that Tidegate asks of the server: tell the time, read records, or compare and set them.
 -- It knows nothing of what a record means. Times are microseconds, which a Lua number holds exactly.
 
+-- The layout of the keys. Every request checks it, so a version that changes it also stops those that are running.
+local FORMAT = '1'
+
+-- Only the journal has a listing.
 local store, catalogue, records, expiries, listed = unpack(KEYS)
 local operation, seen, deadline, client_time = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3]), tonumber(ARGV[4])
 local SECOND = 1000000
 
+local format, shift, latest = unpack(redis.call('HMGET', store, 'format', 'shift', 'latest'))
+if format and format ~= FORMAT then
+  return redis.error_reply('NEWER ' .. format)
+elseif operation == 'open' then
+  -- A write, so that a replica cannot pass for the primary.
+  redis.call('HSETNX', store, 'format', FORMAT)
+elseif not format then
+  redis.pcall('HSET', store, 'format', FORMAT)
+end
+
 -- The store's time is the server's, plus a shift that takes up any step of that clock.
 local time = redis.call('TIME')
 local wall = time[1] * SECOND + time[2]
-local clock = redis.call('HMGET', store, 'shift', 'latest')
-local now, latest = wall + (tonumber(clock[1]) or 0), tonumber(clock[2]) or 0
+local now, latest = wall + (tonumber(shift) or 0), tonumber(latest) or 0
 local is_late = deadline > 0 and now > deadline
 if is_late and client_time == 0 then
   -- Either the client has given up on this request, or the clock has jumped. Only it can tell, by asking again.
@@ -22,10 +35,8 @@ if now > latest + SECOND then
   redis.pcall('HSET', store, 'latest', now)
 end
 
--- A write, so that a replica cannot pass for the primary.
 if operation == 'open' then
-  redis.call('HSETNX', store, 'format', ARGV[5])
-  return { 'done', now, wall, { redis.call('HGET', store, 'format') } }
+  return { 'done', now, wall, {} }
 elseif operation == 'catalogue' then
   return { 'done', now, wall, redis.call('ZRANGEBYSCORE', catalogue, now, '+inf') }
 end
@@ -46,13 +57,19 @@ local function with_list(command, key)
 end
 local values = with_list('HMGET', records)
 
--- After the named records come the names and values of those listed in a range, unless there are too many.
+-- After the named records come the names and values of others: of all, unless there are too many, or of those
+-- that are listed in a range.
 if operation == 'read' then
-  local from, to, most = ARGV[5], ARGV[6], tonumber(ARGV[7])
-  if most == 0 or redis.call('ZLEXCOUNT', listed, from, to) > most then
+  local most = tonumber(ARGV[7])
+  if most == 0 or redis.call('HLEN', records) > most then
     return { 'named', now, wall, values }
   end
-  for _, field in ipairs(redis.call('ZRANGEBYLEX', listed, from, to)) do
+  for _, item in ipairs(redis.call('HGETALL', records)) do
+    values[#values + 1] = item
+  end
+  return { 'done', now, wall, values }
+elseif operation == 'list' then
+  for _, field in ipairs(redis.call('ZRANGEBYLEX', listed, ARGV[5], ARGV[6])) do
     values[#values + 1] = field
     values[#values + 1] = redis.call('HGET', records, field) or ''
   end
@@ -99,12 +116,13 @@ local keep_until, most_pruned = tonumber(ARGV[at]), tonumber(ARGV[at + 1])
 local expired = most_pruned > 0 and redis.call('ZRANGEBYSCORE', expiries, '-inf', now, 'LIMIT', 0, most_pruned) or {}
 if #expired > 0 then
   redis.call('HDEL', records, unpack(expired))
-  redis.call('ZREM', listed, unpack(expired))
-  redis.call('ZREM', expiries, unpack(expired))
+  for _, index in ipairs({ expiries, listed }) do
+    redis.call('ZREM', index, unpack(expired))
+  end
 end
 -- Records that nobody writes any more are never pruned, so their keys expire as a whole.
 if keep_until > 0 and now + redis.call('PTTL', records) * 1000 < keep_until then
-  for _, key in ipairs({ records, expiries, listed }) do
+  for _, key in ipairs({ records, expiries }) do
     redis.call('PEXPIRE', key, string.format('%.0f', (keep_until - now) / 1000))
   end
   redis.call('ZREMRANGEBYSCORE', catalogue, '-inf', now)

@@ -39,18 +39,22 @@ pub(super) struct Put<'a> {
     pub(super) is_listed: Option<bool>,
 }
 
-/// Which records to read besides those named: the listed ones with this prefix, if there are at most so many.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Listing<'a> {
-    pub(super) prefix: &'a str,
-    pub(super) most: u32,
+/// Which records to read besides those named.
+#[derive(Clone, Copy)]
+pub(super) enum Others<'a> {
+    None,
+    /// All of them, if there are at most so many with the table's own.
+    UpTo(u32),
+    /// The listed ones with this prefix.
+    Listed(&'a str),
 }
 
 #[derive(Debug)]
 pub(super) struct Found {
     /// Empty for an absent record.
     pub(super) values: Vec<Vec<u8>>,
-    pub(super) listed: Option<Vec<(String, Vec<u8>)>>,
+    /// By name, unless there were too many.
+    pub(super) others: Option<Vec<(String, Vec<u8>)>>,
     pub(super) wall: UnixTime,
     /// The server no longer has something that it was known to have. This is said once.
     pub(super) has_lost: bool,
@@ -66,7 +70,7 @@ pub(super) struct Evidence {
 
 #[derive(Debug)]
 pub(super) struct Table {
-    keys: [String; 5],
+    keys: Vec<String>,
     /// Until when we know the keys to be kept. Those of a lasting table never expire, so no `volatile` policy
     /// can evict them.
     kept_until: Time,
@@ -80,21 +84,22 @@ pub(super) struct Table {
 }
 
 impl Table {
+    /// It has no listing, which a server that is short of memory could evict and leave the records.
     pub(super) fn expiring(server: &Server, name: &str) -> Table {
-        Table { kept_until: Time(0), ..Table::lasting(server, name) }
+        let keys = ["store", "catalogue", name, &format!("expiries:{name}")];
+        Table::new(keys.map(|key| server.key(key)).into(), Time(0))
     }
 
     pub(super) fn lasting(server: &Server, name: &str) -> Table {
-        let part = |part: &str| server.key(&format!("{part}:{name}"));
+        let mut keys = Table::expiring(server, name).keys;
+        keys.push(server.key(&format!("listed:{name}")));
+        Table::new(keys, Time::NEVER)
+    }
+
+    fn new(keys: Vec<String>, kept_until: Time) -> Table {
         Table {
-            keys: [
-                server.key("store"),
-                server.key("catalogue"),
-                server.key(name),
-                part("expiries"),
-                part("listed"),
-            ],
-            kept_until: Time::NEVER,
+            keys,
+            kept_until,
             writer: format!("writer-{:016x}", unique_number()),
             writes: 0,
             prunes_at: 0,
@@ -113,22 +118,27 @@ impl Table {
         &mut self,
         link: &mut Link,
         fields: &[String],
-        list: Listing<'_>,
+        others: Others<'_>,
     ) -> Result<Found, Error> {
         let witness = self.evidence.write.as_ref().map_or(&self.writer, |(writer, ..)| writer);
+        let (operation, prefix, most) = match others {
+            Others::None => ("read", "", 0),
+            Others::UpTo(most) => ("read", "", most),
+            Others::Listed(prefix) => ("list", prefix, 0),
+        };
         // No UTF-8 has the byte 255, so every name with the prefix sorts before that.
-        let (from, to) = (format!("[{}", list.prefix), [b"(", list.prefix.as_bytes(), &[255]].concat());
-        let request = Request::new("read", &self.keys).with(from).with(to).with(list.most);
+        let (from, to) = (format!("[{prefix}"), [b"(", prefix.as_bytes(), &[255]].concat());
+        let request = Request::new(operation, &self.keys).with(from).with(to).with(most);
         let mut reply = link.run(&request.with_list((&self.writer, EPOCH, witness, fields)))?;
         let rest = reply.values.split_off(reply.values.len().min(3 + fields.len()));
         let [mark, epoch, witnessed] = split_off(&mut reply.values, fields.len(), link)?;
         let has_lost = self.take_in(mark, epoch, Some(&witnessed), link.server.clock.origin.time());
-        let listed = (reply.status == "done").then(|| {
+        let others = (reply.status == "done").then(|| {
             let pairs = rest.as_chunks().0.iter().filter(|[_, value]| !value.is_empty());
             pairs.map(|[field, value]| (String::from_utf8_lossy(field).into_owned(), value.clone())).collect()
         });
         self.contention.round_trip = reply.round_trip;
-        Ok(Found { values: reply.values, listed, wall: reply.wall, has_lost })
+        Ok(Found { values: reply.values, others, wall: reply.wall, has_lost })
     }
 
     /// Writes, if every entry is as expected. Otherwise gives them as they are.
@@ -164,7 +174,7 @@ impl Table {
             let [_turn, mark, epoch] = split_off(&mut reply.values, entries.len(), link)?;
             let is_own = self.evidence.write.as_ref().is_some_and(|(writer, ..)| *writer == self.writer);
             let has_lost = self.take_in(mark.clone(), epoch, is_own.then_some(&mark), now);
-            return Ok(Some(Found { values: reply.values, listed: None, wall: reply.wall, has_lost }));
+            return Ok(Some(Found { values: reply.values, others: None, wall: reply.wall, has_lost }));
         }
     }
 

@@ -1,6 +1,6 @@
 //! What every store promises of budgets and pauses.
 
-use std::time::SystemTime;
+use std::time::{Instant, SystemTime};
 
 use tidegate::{Call, Config, ErrorKind, Limiter, Pool};
 
@@ -118,18 +118,24 @@ fn a_change_of_period_forgets_nothing_that_was_spent() {
 #[test]
 fn threads_that_race_to_make_and_spend_a_store_never_exceed_its_budget() {
     for machine in Machine::each() {
+        // Gives what it was granted in all, and before a wait so long that it may have gone on alone.
         let spend = || {
-            let limiter = Limiter::builder("api")
-                .pool("calls", Pool::quota(200))
-                .store(machine.open())
-                .build()
-                .unwrap();
-            (0..100).filter_map(|_| limiter.try_acquire(any()).map(ok).ok()).count()
+            let Bench { limiter, .. } =
+                machine.start(Limiter::builder("api").pool("calls", Pool::quota(200)));
+            let (mut granted, mut by_the_store, mut may_be_alone) = (0, 0, false);
+            for _ in 0..100 {
+                let began = Instant::now();
+                let is_granted = limiter.try_acquire(any()).map(ok).is_ok();
+                may_be_alone |= began.elapsed() >= millis(250);
+                granted += usize::from(is_granted);
+                by_the_store += usize::from(is_granted && !may_be_alone);
+            }
+            [granted, by_the_store]
         };
-        let sent: usize = std::thread::scope(|scope| {
-            [(); 4].map(|()| scope.spawn(spend)).map(|thread| thread.join().unwrap()).iter().sum()
-        });
-        assert!((100..=200).contains(&sent), "{sent}");
+        let counts =
+            std::thread::scope(|scope| [(); 4].map(|()| scope.spawn(spend)).map(|one| one.join().unwrap()));
+        let [granted, by_the_store] = [0, 1].map(|at| counts.iter().map(|count| count[at]).sum::<usize>());
+        assert!(granted >= 100 && by_the_store <= 200, "{counts:?}");
     }
 }
 

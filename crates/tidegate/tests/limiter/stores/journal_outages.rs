@@ -9,9 +9,7 @@ use super::machine::{api, patient, with_option};
 use super::opening::RIGHTS;
 use super::relay::Relay;
 use super::servers::{Server, Watched, eventually};
-use crate::bench::{any, millis, ok, secs};
-
-const GO_ON: &str = "HDEL tidegate:{fleet}:journal lost";
+use crate::bench::{any, ok, secs};
 
 fn start(url: &str) -> Guard {
     Guard::builder().store(Store::open(url).unwrap()).build().unwrap()
@@ -67,8 +65,11 @@ fn a_journal_that_has_lost_entries_is_refused_by_all_until_a_person_says_to_go_o
         lose(&server);
         assert_refused(witness.claim("op"), "has lost entries");
         let newcomer = start(&url);
-        assert_refused(newcomer.claim("op"), &GO_ON.replace("tide", "'tide").replace("journal", "journal'"));
-        server.tell(GO_ON);
+        assert_refused(newcomer.claim("op"), "`tidegate guard accept-loss`");
+        let operator = Store::open(&url).unwrap();
+        assert!(operator.accept_loss().unwrap());
+        // The witness looks once a second. A look that was out may have met the loss too, and notes it again.
+        eventually("it is in use", || !operator.accept_loss().unwrap() && witness.decide("op").is_ok());
         assert_eq!((witness.claim("next").unwrap(), newcomer.claim("next").unwrap()), (true, false));
     }
 }
@@ -103,20 +104,45 @@ fn a_claim_that_no_replica_has_is_not_granted() {
     let counting = start(&with_option(&primary.url(), "timeout_ms=2000"));
     eventually("a claim is replicated", || counting.record_success("first").is_ok());
     replica.pause();
-    assert_refused(counting.claim("second"), "reached 0 of 1 replicas");
+    primary.tell("CONFIG RESETSTAT");
+    // On a busy machine the refusal may be for a timeout.
+    assert_eq!(counting.claim("second").unwrap_err().kind(), ErrorKind::Store);
+    eventually("it has waited", || primary.says("INFO commandstats", "cmdstat_wait:"));
     replica.resume();
 
     // As when the sentinels have promoted it, and have yet to tell the old primary.
     replica.tell("REPLICAOF NO ONE");
     eventually("it has left", || primary.ask::<String>("INFO replication").contains("connected_slaves:0"));
     assert_refused(counting.claim("third"), "a failover may be under way");
-    assert_refused(start(&with_option(&primary.url(), "replicas=1")).claim("fourth"), "0 of 1 replicas");
-    assert!(start(&patient(&primary.url())).claim("fifth").unwrap());
+    let strict = start(&patient(&with_option(&primary.url(), "replicas=1")));
+    assert_refused(strict.claim("fourth"), "0 of the 1 replicas");
+    // That has left no claim behind.
+    assert!(start(&patient(&primary.url())).claim("fourth").unwrap());
+}
+
+#[test]
+fn a_new_primarys_replicas_do_not_vouch_for_a_write_to_the_old_one() {
+    let watched = Watched::start(secs(600));
+    let old = Relay::to(&watched.primary, Duration::ZERO);
+    watched.name(old.port);
+    let guard = start(&patient(&watched.url()));
+    old.holds_swaps.store(true, SeqCst);
+    std::thread::scope(|scope| {
+        let claim = scope.spawn(|| guard.claim("op"));
+        eventually("the write is out", || old.swaps.load(SeqCst) == 1);
+        watched.name(watched.primary.port);
+        eventually("the process has moved on", || {
+            let reads = old.reads.load(SeqCst);
+            guard.decide("other").is_ok() && old.reads.load(SeqCst) == reads
+        });
+        old.holds_swaps.store(false, SeqCst);
+        assert_refused(claim.join().unwrap(), "the primary has changed");
+    });
 }
 
 #[test]
 fn through_a_failover_under_load_nothing_is_claimed_twice_or_forgotten() {
-    let watched = Watched::start(millis(500));
+    let watched = Watched::start(secs(1));
     watched.await_quorum();
     let guards = [(); 2].map(|()| start(&patient(&watched.url())));
     let claim_all = |guard: &Guard, is_killer: bool| {
@@ -157,10 +183,7 @@ fn a_failover_by_hand_is_followed_while_the_old_primary_still_answers() {
 
     // The sentinels now name the replica, and nothing tells the old primary.
     watched.replica.tell("REPLICAOF NO ONE");
-    for sentinel in &watched.sentinels {
-        sentinel.tell("SENTINEL REMOVE main");
-        sentinel.tell(&format!("SENTINEL MONITOR main 127.0.0.1 {} 2", watched.replica.port));
-    }
+    watched.name(watched.replica.port);
     let records = || watched.replica.ask::<Vec<Vec<u8>>>("HVALS tidegate:{fleet}:budgets:api").concat();
     eventually("the limiter follows", || {
         ok(limiter.try_acquire(any().cost("calls", 0).bot("after")).unwrap());

@@ -1,10 +1,10 @@
 //! Opening a Redis store: URLs, logins, TLS and prefixes.
 
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
-use tidegate::{Config, Error, ErrorKind, Store};
+use tidegate::{Config, Error, ErrorKind, Guard, Store};
 
 use super::machine::{Machine, api, patient};
-use super::servers::{Server, free_port};
+use super::servers::{Server, reserve_port};
 use crate::bench::{any, millis, ok, secs};
 
 /// What docs/fleet.md says that a user needs.
@@ -53,7 +53,7 @@ fn a_wrong_url_says_what_is_wrong_but_never_the_password() {
 
 #[test]
 fn a_server_that_cannot_be_used_is_named_with_the_cause() {
-    let (server, nobody) = (Server::plain(), free_port());
+    let (server, (_reserved, nobody)) = (Server::plain(), reserve_port());
     let replica = server.replica();
     let at = |port: u16, options: &str| format!("redis://:hunter2@127.0.0.1:{port}{options}");
     refusal(&at(nobody, ""), ErrorKind::Store, &format!("127.0.0.1:{nobody} refuses connections"));
@@ -130,6 +130,38 @@ fn a_damaged_record_is_refused_and_left_as_it_is() {
 }
 
 #[test]
+fn the_keys_are_those_of_format_1_and_a_newer_format_stops_even_a_running_process() {
+    let server = Server::plain();
+    let machine = Machine::at(&patient(&server.url()));
+    let (running, guard) = (machine.start(api(10)), Guard::builder().store(machine.open()).build().unwrap());
+    // The format comes back without a new connection.
+    server.tell("FLUSHALL");
+    ok(running.take(any()));
+    assert!(guard.claim("op").unwrap());
+    let mut keys: Vec<String> = server.ask("KEYS *");
+    keys.sort();
+    let names = [
+        "budgets:api",
+        "catalogue",
+        "expiries:budgets:api",
+        "expiries:journal",
+        "journal",
+        "listed:journal",
+        "store",
+    ];
+    assert_eq!(keys, names.map(|name| format!("tidegate:{{fleet}}:{name}")));
+    assert_eq!(server.ask::<String>("HGET tidegate:{fleet}:store format"), "1");
+
+    server.tell("HSET tidegate:{fleet}:store format 2");
+    let contents = || keys.iter().map(|key| server.ask(&format!("DUMP {key}"))).collect::<Vec<Vec<u8>>>();
+    let before = contents();
+    assert!(guard.claim("next").unwrap_err().to_string().contains("format 2, from a newer Tidegate"));
+    assert_eq!(running.exhaust(any), 9);
+    assert!(running.limiter.snapshot().unwrap().notices[0].text.contains("format 2"));
+    assert!(contents() == before);
+}
+
+#[test]
 fn records_on_redis_stay_small_however_many_calls_a_window_holds_and_expire_when_idle() {
     let server = Server::plain();
     let machine = Machine::at(&patient(&server.url()));
@@ -147,7 +179,8 @@ fn records_on_redis_stay_small_however_many_calls_a_window_holds_and_expire_when
     assert!((86_000..90_000).contains(&lasts), "{lasts}");
 
     // The pool's time runs out, and a write to another prunes it.
-    let pools = || server.ask::<u32>("ZCARD tidegate:{fleet}:listed:budgets:api");
+    let pools =
+        || server.ask::<Vec<String>>("HKEYS tidegate:{fleet}:budgets:api").concat().matches('/').count();
     drop(bench);
     server.tell("HINCRBY tidegate:{fleet}:store shift 600000000");
     machine.clock.advance(secs(600));

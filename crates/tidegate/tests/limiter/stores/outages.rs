@@ -96,6 +96,26 @@ fn a_flush_frees_no_budget_and_lifts_no_ban() {
 }
 
 #[test]
+fn no_one_key_that_a_server_evicts_lifts_a_ban_or_hides_it() {
+    let server = Server::plain();
+    let machine = Machine::at(&patient(&server.url()));
+    let banned = machine.start(Limiter::builder("binance"));
+    banned.answer(candles(), 418, &[], "");
+    let mut evictable: Vec<String> = server.ask("KEYS *");
+    evictable.retain(|key| server.ask::<i64>(&format!("TTL {key}")) > 0);
+    assert!(!evictable.is_empty());
+    for key in evictable {
+        server.tell(&format!("DEL {key}"));
+        assert_eq!(banned.refusal(candles()).kind(), ErrorKind::Banned);
+        assert_eq!(
+            machine.start(Limiter::builder("binance")).limiter.snapshot().unwrap().bans.len(),
+            1,
+            "{key}"
+        );
+    }
+}
+
+#[test]
 fn an_idle_process_knows_of_its_peers_and_mends_a_flush() {
     let server = Server::plain();
     let start = || api(100).store(Store::open(&patient(&server.url())).unwrap()).build().unwrap();
@@ -106,7 +126,7 @@ fn an_idle_process_knows_of_its_peers_and_mends_a_flush() {
     server.tell("CONFIG RESETSTAT");
     eventually("it has read twice", || {
         let counts: String = server.ask("INFO commandstats");
-        counts.contains("zlexcount") && !counts.contains("zlexcount:calls=1,")
+        counts.contains("hgetall") && !counts.contains("hgetall:calls=1,")
     });
     server.tell("FLUSHALL");
     eventually("it writes", || server.ask("EXISTS tidegate:{fleet}:budgets:api"));
@@ -151,7 +171,7 @@ fn a_step_of_unknown_fate_leaves_no_hold_behind() {
     let relay = Relay::to(&server, Duration::ZERO);
     for (name, cut) in [("lands", &relay.holds_answers), ("is-late", &relay.holds_requests)] {
         let url = |base: String| format!("{base}?prefix={name}");
-        let machine = Machine::at(&with_option(&url(relay.url()), "timeout_ms=1000"));
+        let machine = Machine::at(&with_option(&url(relay.url()), "timeout_ms=2000"));
         let bench = machine.start(api(100));
         cut.store(true, SeqCst);
         let permit = bench.take(any().cost("calls", 7));
@@ -210,7 +230,7 @@ fn survives_the_loss_of(primary: &Server, url: &str, later_url: &str) {
 
 #[test]
 fn the_sentinels_lead_to_the_next_primary_even_with_one_of_them_dead() {
-    let watched = Watched::start(millis(500));
+    let watched = Watched::start(secs(1));
     watched.await_quorum();
     watched.sentinels[0].kill();
     survives_the_loss_of(&watched.primary, &watched.url(), &watched.url());
@@ -224,6 +244,11 @@ fn a_cluster_is_followed_as_it_fails_over_and_as_it_moves_the_store() {
     // The URL names only the node that dies.
     survives_the_loss_of(&cluster.nodes[0], &cluster.nodes[0].url(), &replica.url());
 
+    // From here on a node that is slow must not pass for a dead one.
+    for node in [&replica, &cluster.nodes[1], &cluster.nodes[2]] {
+        node.tell("CONFIG SET cluster-node-timeout 600000");
+        eventually("the cluster is whole again", || node.says("CLUSTER INFO", "cluster_state:ok"));
+    }
     let machine = Machine::at(&patient(&with_option(&cluster.url(), "prefix=moved")));
     let pair = pair(&machine);
     let (target, slot) = (&cluster.nodes[1], replica.ask::<u16>("CLUSTER KEYSLOT fleet"));

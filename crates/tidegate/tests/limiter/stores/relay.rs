@@ -11,11 +11,15 @@ use super::servers::Server;
 
 #[derive(Default)]
 pub(super) struct Relay {
-    port: u16,
+    pub(super) port: u16,
+    /// How many requests to read have passed.
+    pub(super) reads: AtomicU64,
     /// How many requests to compare and set have passed.
     pub(super) swaps: AtomicU64,
     /// The next such request arrives, but its connection is closed in place of the answer.
     pub(super) loses_answer: AtomicBool,
+    /// For as long as this is set, such requests are counted but kept back.
+    pub(super) holds_swaps: AtomicBool,
     /// For as long as this is set, nothing goes towards the store.
     pub(super) holds_requests: AtomicBool,
     /// The same for the way back.
@@ -45,9 +49,12 @@ impl Relay {
         let (relay, is_doomed) = (Arc::clone(self), Arc::new(AtomicBool::new(false)));
         let dooms = Arc::clone(&is_doomed);
         copy(near.try_clone().unwrap(), far.try_clone().unwrap(), delay, move |request| {
-            if request.windows(8).any(|word| word == b"\r\nswap\r\n") {
+            let asks = |operation: &[u8]| request.windows(operation.len()).any(|word| word == operation);
+            relay.reads.fetch_add(asks(b"\r\nread\r\n").into(), SeqCst);
+            if asks(b"\r\nswap\r\n") {
                 relay.swaps.fetch_add(1, SeqCst);
                 dooms.store(relay.loses_answer.swap(false, SeqCst), SeqCst);
+                wait_while(&relay.holds_swaps);
             }
             wait_while(&relay.holds_requests);
             true

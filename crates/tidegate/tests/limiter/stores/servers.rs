@@ -1,19 +1,21 @@
 //! Real Redis servers on free loopback ports. `REDIS_SERVER` names another program, such as `valkey-server`.
 
-use std::io::Write;
-use std::net::TcpListener;
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use redis::{FromRedisValue, RedisResult};
+use tokio::net::TcpSocket;
 
 use crate::bench::{millis, secs};
 
-/// Passes on signals, and cleans up once its input closes: so even if the tests are killed, no server stays.
+/// Passes on signals and says when it has, and cleans up once its input closes: so even if the tests are killed, no server stays.
 const KEEPER: &str = r#""$@" >/dev/null & while read -r signal; do
     if [ "$signal" = AGAIN ]; then "$@" >/dev/null & else kill -"$signal" $!; fi
     if [ "$signal" = KILL ]; then wait $!; dead=$!; fi
+    echo
 done; [ "$dead" = $! ] || kill -KILL $!; wait; rm -rf "$PWD""#;
 const DURABLE: &str = "appendonly yes\nappendfsync always";
 
@@ -26,14 +28,21 @@ pub(super) fn eventually(what: &str, mut is_so: impl FnMut() -> bool) {
     }
 }
 
-pub(super) fn free_port() -> u16 {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+/// A port that refuses connections, and that the system gives to nobody else for as long as this lives. A server
+/// that is told to can still listen on it, so none loses its port before it starts or while it is down.
+pub(super) fn reserve_port() -> (TcpSocket, u16) {
+    let socket = TcpSocket::new_v4().unwrap();
+    socket.set_reuseaddr(true).unwrap();
+    socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let port = socket.local_addr().unwrap().port();
+    (socket, port)
 }
 
 pub(super) struct Server {
     pub(super) port: u16,
     folder: PathBuf,
-    keeper: Child,
+    keeper: Mutex<Child>,
+    _ports: [TcpSocket; 2],
 }
 
 impl Server {
@@ -54,32 +63,24 @@ impl Server {
         let program = std::env::var("REDIS_SERVER").unwrap_or_else(|_| "redis-server".to_owned());
         let version = Command::new(&program).arg("--version").output();
         assert!(version.is_ok(), "these tests need {program}; scripts/test installs it");
-        // Another program may take the port before the server does.
-        for _ in 0..5 {
-            let (port, folder) = (free_port(), tempfile::tempdir().unwrap().keep());
-            let settings = settings.replace("FREE_PORT", &free_port().to_string());
-            let file = format!("bind 127.0.0.1\nport {port}\nlogfile log\n{settings}\n");
-            std::fs::write(folder.join("conf"), file).unwrap();
-            let mut command = Command::new("sh");
-            command.args(["-c", KEEPER, "keeper", &program, "./conf"]).args(flags);
-            let keeper = command.current_dir(&folder).stdin(Stdio::piped()).stderr(Stdio::null()).spawn();
-            let server = Server { port, folder, keeper: keeper.unwrap() };
-            eventually("the server starts", || server.has_logged("lready in use") || server.is_up());
-            if !server.has_logged("lready in use") {
-                return server;
-            }
-        }
-        panic!("no port stayed free");
-    }
-
-    fn has_logged(&self, text: &str) -> bool {
-        std::fs::read_to_string(self.folder.join("log")).is_ok_and(|log| log.contains(text))
+        let ((first, port), (second, other_port)) = (reserve_port(), reserve_port());
+        let folder = tempfile::tempdir().unwrap().keep();
+        let settings = settings.replace("FREE_PORT", &other_port.to_string());
+        std::fs::write(
+            folder.join("conf"),
+            format!("bind 127.0.0.1\nport {port}\nlogfile log\n{settings}\n"),
+        )
+        .unwrap();
+        let mut command = Command::new("sh");
+        command.args(["-c", KEEPER, "keeper", &program, "./conf"]).args(flags).current_dir(&folder);
+        let keeper = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn();
+        let server = Server { port, folder, keeper: keeper.unwrap().into(), _ports: [first, second] };
+        eventually("the server starts", || server.is_up());
+        server
     }
 
     fn is_up(&self) -> bool {
-        let is_ours = self.has_logged("Ready to accept") || self.has_logged("Sentinel ID");
-        is_ours
-            && self.try_ask::<String>("PING").map_or_else(|error| error.code() == Some("NOAUTH"), |_| true)
+        self.try_ask::<String>("PING").map_or_else(|error| error.code() == Some("NOAUTH"), |_| true)
     }
 
     pub(super) fn url(&self) -> String {
@@ -105,12 +106,14 @@ impl Server {
         self.ask::<redis::Value>(line);
     }
 
-    fn says(&self, line: &str, text: &str) -> bool {
+    pub(super) fn says(&self, line: &str, text: &str) -> bool {
         self.try_ask::<String>(line).is_ok_and(|answer| answer.contains(text))
     }
 
     fn signal(&self, name: &str) {
-        writeln!(self.keeper.stdin.as_ref().unwrap(), "{name}").unwrap();
+        let mut keeper = self.keeper.lock();
+        writeln!(keeper.stdin.as_ref().unwrap(), "{name}").unwrap();
+        keeper.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
     }
 
     pub(super) fn kill(&self) {
@@ -151,8 +154,8 @@ impl Server {
 
 impl Drop for Server {
     fn drop(&mut self) {
-        drop(self.keeper.stdin.take());
-        self.keeper.wait().unwrap();
+        // This closes its input first.
+        self.keeper.get_mut().wait().unwrap();
     }
 }
 
@@ -180,6 +183,15 @@ impl Watched {
     pub(super) fn url(&self) -> String {
         let hosts = self.sentinels.each_ref().map(|sentinel| format!("127.0.0.1:{}", sentinel.port));
         format!("redis://{}?sentinel=main", hosts.join(","))
+    }
+
+    /// Has the sentinels name whatever is at this port, and tell no server.
+    pub(super) fn name(&self, port: u16) {
+        for sentinel in &self.sentinels {
+            sentinel.tell("SENTINEL REMOVE main");
+            sentinel.tell(&format!("SENTINEL MONITOR main 127.0.0.1 {port} 2"));
+            sentinel.tell("SENTINEL SET main down-after-milliseconds 600000");
+        }
     }
 
     pub(super) fn await_quorum(&self) {
