@@ -8,6 +8,7 @@ import re
 from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
+from urllib.parse import urlsplit
 
 from . import _ccxt
 from ._dialects import CcxtOrder, Sought, dialect_of
@@ -58,12 +59,23 @@ class CcxtAdapter:
         self.dialect = dialect_of(exchange)
 
     def venue(self) -> str:
-        """Where the orders go. A changed URL alone may be a gateway's, so it makes no other venue."""
+        """A changed URL may be a gateway's or a proxy's, so it makes another `host` and no other venue."""
         exchange, options = self.exchange, self.exchange.options
         is_test = (
             exchange.isSandboxModeEnabled or options.get("sandboxMode") or options.get("enableDemoTrading")
         )
         return f"{exchange.id}@test" if is_test else str(exchange.id)
+
+    def host(self) -> str | None:
+        """Where the orders go, if their URLs have been changed."""
+        changed = set()
+        for path, stock in _ccxt.stock_urls(self.exchange).items():
+            if not path or self.dialect.sends_orders_to(path[0]):
+                url = self.exchange.urls.get("api")
+                for name in path:
+                    url = url.get(name) if isinstance(url, Mapping) else url
+                changed |= {_host_of(self.exchange.implode_hostname(str(url or stock)))} - {_host_of(stock)}
+        return " and ".join(sorted(changed)) or None
 
     def api_key(self) -> str | None:
         return str(self.exchange.apiKey or self.exchange.walletAddress or "") or None
@@ -185,25 +197,30 @@ class CcxtAdapter:
         def likelihood(trace: Trace) -> tuple[bool, bool]:
             return trace.request.method != "GET", client_id in trace.sent
 
-        signed = [trace for trace in reversed(traces) if not trace.request.is_unsigned_read()]
-        return max(signed, key=likelihood, default=None)
+        signed = [trace for trace in traces if not trace.request.is_unsigned_read()]
+        highest = max(map(likelihood, signed), default=None)
+        likeliest = [trace for trace in signed if likelihood(trace) == highest]
+        # The failure of one says nothing of another that may have been the order.
+        executed = [trace for trace in likeliest if trace.verdict() in ("ok", "ambiguous")]
+        return next(reversed(executed or likeliest), None)
 
     def _vet(
         self, client_id: str, params: Mapping[str, Any], deadline: float | None, trace: Trace, headers: Any
     ) -> Any:
         """Runs after signing, when no stall of this process can move the request's expiry any more."""
         is_read = trace.request.method == "GET" and client_id not in trace.sent
-        if deadline is None or is_read or (trace.request.api_key is None and not trace.call.places):
+        if not self.dialect.has_file or is_read or (trace.request.api_key is None and not trace.call.places):
             return headers
         if not trace.call.places and client_id not in trace.sent and self.dialect.reads_by_post:
             return headers
-        headers = {**(headers or {}), **self.dialect.expiry_headers(deadline)}
+        if deadline is not None:
+            headers = {**(headers or {}), **self.dialect.expiry_headers(deadline)}
         call = trace.sign(headers)
         if call.client_ids != [client_id] or not call.can_be_found:
             raise _Unfindable("ccxt sends this order where no look-up is known to find it")
         if not self.dialect.is_its_place(params, trace.request.url):
             raise _Unfindable("a margin order must say so in its own params, by marginMode")
-        if call.expires is None or call.expires > deadline:
+        if deadline is not None and (call.expires is None or call.expires > deadline):
             raise _TooLate("it was signed too late to expire by its deadline")
         return headers
 
@@ -216,7 +233,10 @@ class CcxtAdapter:
         """A 4xx is a rejection only if it is the venue's own word, and with no file only if ccxt agrees."""
         if trace is not None and not trace.body.lstrip().startswith(("{", "[")):
             return True
-        return not self.dialect.has_file and isinstance(error, _ccxt.errors().OperationFailed)
+        errors = _ccxt.errors()
+        return not self.dialect.has_file and isinstance(
+            error, errors.OperationFailed | errors.DuplicateOrderId
+        )
 
     def _cause(self, trace: Trace | None, error: Exception | None) -> str:
         """It is journalled, and ccxt's messages and some venues' replies quote keys and signed URLs."""
@@ -270,6 +290,10 @@ def _acknowledged(order: CcxtOrder | None) -> Answer:
     """The raw reply was a success. ccxt calls one from Kraken Futures rejected if it lists no event."""
     state, order_id, filled, _ = sighting(order)
     return "accepted" if state == "rejected" else state, order_id, filled, None
+
+
+def _host_of(url: str) -> str:
+    return urlsplit(url).netloc.rpartition("@")[2].lower()
 
 
 def _params(order: Journalled) -> dict[str, Any]:

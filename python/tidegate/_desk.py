@@ -71,7 +71,7 @@ class Desk:
             attach(exchange, store=None if str(store).strip().lower().startswith("json:") else store)
         self._adapter = adapter = CcxtAdapter(exchange)
         venues, dialect = vars(exchange)[_HOOK_ATTRIBUTE].settings.router.venues, adapter.dialect
-        rules = (venues, [exchange.id, *dialect.other_venues], dialect.signature_seconds())
+        rules = (venues, [exchange.id, *dialect.venues], dialect.signature_seconds())
         self._native: PerProcess[_native.Orders] | None = PerProcess(
             lambda: _native.Orders(
                 opened._native.get(),
@@ -156,7 +156,7 @@ class Desk:
         while True:
             try:
                 wish, orders, deadline, wait = yield Blocking(
-                    functools.partial(job.resume, answer, self._adapter.api_key())
+                    functools.partial(job.resume, answer, self._adapter.api_key(), self._adapter.host())
                 )
             finally:
                 log_warnings()

@@ -61,8 +61,8 @@ class Incomplete(Exception):
 class Dialect:
     """For an exchange with no venue file. Its searches can find an order, but never prove it absent."""
 
-    # The venues that an exchange of this family can reach besides its own.
-    other_venues: tuple[str, ...] = ()
+    # The venues that an exchange of this family can reach. The first is its own, unless a venue has its id.
+    venues: tuple[str, ...] = ()
     has_file = False
     reads_by_post = False
     # The params with which a bot gives its own id. If there are none, ccxt makes one up by itself.
@@ -72,6 +72,10 @@ class Dialect:
 
     def __init__(self, exchange: Any) -> None:
         self.exchange = exchange
+
+    def sends_orders_to(self, group: str) -> bool:
+        """Whether orders can go to the URLs of this name in `exchange.urls["api"]`."""
+        return group == "private" if self.has_file else group != "ws"
 
     def signature_seconds(self) -> float:
         """How long the exchange's own settings keep a signature valid, where that is its only expiry."""
@@ -115,7 +119,13 @@ class _ByClientId(Dialect):
 
 
 class _Binance(_ByClientId):
-    other_venues = ("binance-usdm", "binance-coinm")
+    venues = ("binance", "binance-usdm", "binance-coinm")
+
+    def sends_orders_to(self, group: str) -> bool:
+        loaded = self.exchange.options.get("fetchMarkets") or ()
+        kinds = loaded.get("types", ()) if isinstance(loaded, Mapping) else loaded
+        kind = {"private": "spot", "fapiPrivate": "linear", "dapiPrivate": "inverse"}.get(group)
+        return kind is not None and (kind in kinds or not kinds)
 
     def signature_seconds(self) -> float:
         return float(self.exchange.options.get("recvWindow") or 0) / 1000
@@ -125,12 +135,21 @@ class _Binance(_ByClientId):
 
 
 class _Okx(_ByClientId):
+    venues = ("okx",)
+
+    def sends_orders_to(self, group: str) -> bool:
+        return group == "rest"
+
     def expiry_headers(self, deadline: float) -> dict[str, str]:
         return {"expTime": str(math.floor(deadline * 1000))}
 
 
 class _Bitget(_ByClientId):
+    venues = ("bitget",)
     id_params = ("clientOrderId", "clientOid")
+
+    def sends_orders_to(self, group: str) -> bool:
+        return group in ("spot", "mix", "uta")
 
     def refusal(self, market: Mapping[str, Any], params: Mapping[str, Any]) -> str | None:
         mode = self.exchange.handle_margin_mode_and_params("createOrder", dict(params))[0]
@@ -141,6 +160,7 @@ class _Bybit(Dialect):
     """`fetch_order` wants the venue's id, and sees only the latest orders."""
 
     has_file = True
+    venues = ("bybit",)
     id_params = ("clientOrderId", "orderLinkId")
     # These can turn the call into a change to a position, which is no order.
     excludes_id = ("trailingAmount", "trailingStop", "tradingStopEndpoint", "takeProfitPrice", "method")
@@ -159,6 +179,7 @@ class _Bybit(Dialect):
 class _Kraken(_ByClientId):
     """`fetch_order` would take a client id for a `userref`."""
 
+    venues = ("kraken",)
     id_params = ("clientOrderId", "cl_ord_id")
     excludes_id = ("userref", "close")
     reads_by_post = True
@@ -178,6 +199,7 @@ class _KrakenFutures(Dialect):
     """The status route forgets an order 5 seconds after it ends. Then only the history has it."""
 
     has_file = True
+    venues = ("kraken-futures",)
     id_params = ("clientOrderId", "cliOrdId")
 
     def expiry_params(self, deadline: float) -> dict[str, Any]:

@@ -6,15 +6,19 @@ import time
 from decimal import Decimal
 from pathlib import Path
 
+import ccxt
 import pytest
+from faults import FaultyNetwork
 from hook.support import eventually
 
 import tidegate
+from tidegate._adapter import CcxtAdapter
 
 from .markets import FUTURES, MARKETS, SPOT, Driven, guard
 
 ONE = Decimal(1)
 BID = Decimal(1000)
+NOT_FOUND = (400, '{"code":-2013,"msg":"Order does not exist."}')
 
 
 @pytest.fixture(autouse=True)
@@ -62,7 +66,7 @@ def test_each_venue_proves_that_a_timed_out_order_was_not_placed_only_after_its_
     with trading(market, clock=clock, reconcile_every=None) as (orders, network):
         network.hides_date = True
         network.add(executes=False, answer=market.timeout)
-        buy_now = lambda: clock.set_wall_clock(time.time() + 5) or buy(orders, market, "op", timeout=0)  # noqa: E731
+        buy_now = lambda: clock.set_wall_clock(time.time() + 25) or buy(orders, market, "op", timeout=0)  # noqa: E731
         assert buy_now().state == "pending"
         clock.advance(120)
         assert orders.look_up("op").state == "not_placed"
@@ -121,7 +125,7 @@ def test_a_change_to_the_exchange_never_makes_a_lost_order_not_placed(change):
     with SPOT.network() as network:
         exchange, network.hides_date = SPOT.exchange(network.url), True
         orders = tidegate.Orders(exchange, clock=clock, timeout=100, reconcile_every=None)
-        clock.set_wall_clock(time.time() + 5)
+        clock.set_wall_clock(time.time() + 25)
         if change == "detached":
             tidegate.detach(exchange)
 
@@ -132,9 +136,58 @@ def test_a_change_to_the_exchange_never_makes_a_lost_order_not_placed(change):
                 exchange.apiKey = "another account"
             return "origClientOrderId" in call.target
 
-        network.add(applies=meanwhile, answer=(400, '{"code":-2013,"msg":"Order does not exist."}'), times=99)
+        network.add(applies=meanwhile, answer=NOT_FOUND, times=99)
         network.add()
         assert buy(orders, SPOT, "op").state in ("pending", "unknown")
+
+
+def test_another_host_can_find_an_order_but_neither_disown_it_nor_take_it_for_its_own():
+    clock = tidegate.ManualClock()
+    with SPOT.network() as live, SPOT.network() as paper, FaultyNetwork(live.url) as proxy:
+        live.hides_date = paper.hides_date = True
+        ours, simulated, proxied = (
+            tidegate.Orders(SPOT.exchange(way.url), account="main", clock=clock, reconcile_every=None)
+            for way in (live, paper, proxy)
+        )
+        clock.set_wall_clock(time.time() + 25)
+        assert buy(simulated, SPOT, "rehearsed", position="paper").state == "filled"
+        with pytest.raises(tidegate.OrderConflict, match="to another host"):
+            buy(ours, SPOT, "rehearsed", position="paper")
+
+        live.add()
+        live.add(applies=lambda call: "origClientOrderId" in call.target, answer=NOT_FOUND)
+        assert buy(ours, SPOT, "lost", timeout=0).state == "pending"
+        clock.advance(90)
+        assert simulated.look_up("lost").state == "pending"
+        assert (buy(proxied, SPOT, "lost").state, len(live.placed)) == ("filled", 1)
+
+
+def test_only_a_changed_url_for_orders_makes_another_host():
+    # These have their real URLs, and make no call.
+    for market in MARKETS:
+        assert CcxtAdapter(getattr(ccxt, market.exchange_id)()).host() is None
+        moved = market.exchange("http://user:secret@127.0.0.1:7/prefix")
+        assert CcxtAdapter(moved).host() == "127.0.0.1:7"
+    exchange = ccxt.binance()
+    exchange.urls["api"]["public"] = "http://127.0.0.1:7"
+    assert CcxtAdapter(exchange).host() is None
+    exchange.set_sandbox_mode(True)
+    assert "testnet.binance.vision" in CcxtAdapter(exchange).host()
+
+
+@pytest.mark.parametrize("setting", ["no watch", "a regional class"])
+def test_absence_is_proven_all_the_same_with(setting):
+    market, clock = next(market for market in MARKETS if market.venue == "bybit"), tidegate.ManualClock()
+    if setting == "no watch":
+        Path("tidegate.toml").write_text("[venues.bybit.orders]\nwatch = false\n")
+    with market.network() as network:
+        exchange, network.hides_date = market.exchange(network.url), True
+        if setting == "a regional class":
+            exchange.id = "bybit-of-a-new-country"
+        orders = tidegate.Orders(exchange, clock=clock, timeout=120, reconcile_every=None)
+        clock.set_wall_clock(time.time() + 25)
+        network.add(executes=False)
+        assert buy(orders, market, "op").state == "not_placed"
 
 
 def test_a_partial_fill_that_bybit_has_cancelled_is_not_called_filled():
@@ -151,27 +204,24 @@ def test_a_partial_fill_that_bybit_has_cancelled_is_not_called_filled():
 def test_an_early_not_found_settles_nothing():
     with trading(SPOT) as (orders, network):
         network.add()
-        until, not_found = time.monotonic() + 3, (400, '{"code":-2013,"msg":"Order does not exist."}')
-        lagging = lambda call: "origClientOrderId" in call.target and time.monotonic() < until  # noqa: E731
-        network.add(applies=lagging, answer=not_found, times=99)
+        network.add(applies=lambda call: "origClientOrderId" in call.target, answer=NOT_FOUND, times=3)
         assert (buy(orders, SPOT, "op").state, len(network.placed)) == ("filled", 1)
 
 
 def test_an_unsettled_order_holds_its_position_until_an_operator_resolves_it():
     with trading(SPOT, timeout=0.1, reconcile_every=None) as (orders, network):
         network.add()
-        network.add(applies=lambda call: "origClientOrderId" in call.target, answer=(200, "<html>"), times=2)
+        network.add(applies=lambda call: "origClientOrderId" in call.target, answer=NOT_FOUND, times=99)
         lost = buy(orders, SPOT, "first")
         assert (lost.state, "no reply" in lost.reason) == ("pending", True)
+        assert "can still be executed" in guard("resolve", "first", "--as", "not_placed", status=1)
         assert "GET /api/v3/order with origClientOrderId=" + lost.client_id in guard("show", lost.client_id)
 
-        network.add(applies=lambda call: "origClientOrderId" in call.target, answer=(200, "<html>"), times=99)
         with pytest.raises(tidegate.Error, match="`first`") as raised:
             buy(orders, SPOT, "second")
         assert raised.value.kind == "unsettled"
         assert orders.place("exit", SPOT.symbol, "sell", "market", ONE).state == "filled"
 
-        assert "can still be executed" in guard("resolve", "first", "--as", "not_placed", status=1)
         guard("resolve", "first", "--as", "filled")
         assert [buy(orders, SPOT, name).state for name in ("first", "second")] == ["filled", "filled"]
         assert len(network.placed) == 3
@@ -267,3 +317,20 @@ def test_an_exchange_with_no_file_finds_an_order_but_never_calls_one_not_placed(
         assert buy(orders, SPOT, "too much", Decimal(9_000_000)).state == "rejected"
         network.add(executes=False)
         assert buy(orders, SPOT, "dropped").state == "unknown"
+
+
+def test_on_an_exchange_with_no_file_a_refusal_of_a_later_call_does_not_disown_the_order(monkeypatch):
+    monkeypatch.setattr(tidegate._dialects, "_BY_CLASS", {})
+    with SPOT.network() as network:
+        exchange = SPOT.exchange(network.url)
+        create = exchange.create_order
+
+        def create_and_confirm(*arguments):
+            order = create(*arguments)
+            return exchange.privatePostOrderTest({"newClientOrderId": order["clientOrderId"]})
+
+        exchange.create_order = create_and_confirm
+        refusal = (401, '{"code":-2015,"msg":"Invalid API-key, IP, or permissions for action."}')
+        network.add(applies=lambda call: "/order/test" in call.target, executes=False, answer=refusal)
+        with tidegate.Orders(exchange) as orders:
+            assert buy(orders, SPOT, "op").state == "filled"

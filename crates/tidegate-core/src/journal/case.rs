@@ -4,8 +4,9 @@ use serde::Serialize;
 
 use super::USUAL_KEEP;
 use super::history::{History, Note};
+use super::order::ORDERS;
+use super::order::index::{self, CLIENT_IDS, ClientId, POSITIONS, Position};
 use super::order::record::Record;
-use super::order::{self, ORDERS, Position};
 use super::pages::{Pages, parse, unusable};
 use super::retry::{self, Retries};
 use super::watch::{self, Alike, Watched};
@@ -138,7 +139,8 @@ impl Case {
             retry::PREFIX => Some(parse::<Retries>(key, json)?.case(key, name, now)),
             ORDERS => Some(parse::<Record>(key, json)?.case(key, now)),
             watch::PREFIX => Some(parse::<Watched>(key, json)?.case(key, now)),
-            "position/" => parse::<Position>(key, json).map(|_| None)?,
+            POSITIONS => parse::<Position>(key, json).map(|_| None)?,
+            CLIENT_IDS => parse::<ClientId>(key, json).map(|_| None)?,
             "alike/" => parse::<Alike>(key, json).map(|_| None)?,
             _ => return Err(unusable(key, "is of a kind that this Tidegate does not know; upgrade")),
         })
@@ -179,7 +181,7 @@ impl Case {
                 let mut record: Record = pages.get(key)?.ok_or_else(gone)?;
                 allowed(record.clone().case(key, now))?;
                 record.resolve(resolution, note.trim_end(), now)?;
-                order::save(pages, &record, USUAL_KEEP)
+                index::save(pages, &record, USUAL_KEEP)
             }
             CaseKind::Watched => {
                 let mut record: Watched = pages.get(key)?.ok_or_else(gone)?;

@@ -25,7 +25,7 @@ pub use self::retry::{Failure, Presence};
 pub use self::case::{Case, CaseKind, Resolution};
 pub use self::evidence::Miss;
 pub use self::history::Note;
-pub use self::order::{Leave, News, ORDERS, OrderDesk};
+pub use self::order::{Leave, News, ORDERS, OrderDesk, Signer};
 pub use self::pages::{Pages, Write};
 pub use self::retry::RetryRules;
 pub use self::retry_budget::RetryBudget;

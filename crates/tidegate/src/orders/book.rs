@@ -1,11 +1,11 @@
 //! One account's orders in the journal, and this process's copy of those that are live.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use tidegate_core::journal::{
-    Capabilities, Leave, News, ORDERS, Order, OrderDesk, OrderRequest, Setback, Sighting,
+    Capabilities, Leave, News, ORDERS, Order, OrderDesk, OrderRequest, Setback, Sighting, Signer,
 };
 use tidegate_core::{Error, Time, UnixTime};
 
@@ -13,8 +13,6 @@ use crate::clock::Clock;
 use crate::journal::Journal;
 use crate::journal::backend::Outlives;
 use crate::{ManualClock, Store};
-
-const MOST_MISSING: usize = 1_000;
 
 /// What [`OrdersBuilder`](crate::OrdersBuilder) sets.
 #[derive(Debug, Default)]
@@ -34,8 +32,6 @@ pub(super) struct Book {
     pub(super) timeout: Duration,
     /// By operation, with when each was last looked up. A cancel goes by this, so it never waits for the journal.
     live: Mutex<HashMap<String, (Order, Option<Time>)>>,
-    /// The latest orders that were found absent, in case a stream shows one after all.
-    missing: Mutex<VecDeque<Order>>,
 }
 
 /// Something that a call has learnt.
@@ -55,7 +51,6 @@ impl Book {
                 .open_to_write(settings.clock.map_or_else(|| store.clock(), Clock::Manual))?,
             timeout: settings.timeout.unwrap_or(Duration::from_secs(30)),
             live: Mutex::default(),
-            missing: Mutex::default(),
         })
     }
 
@@ -64,7 +59,7 @@ impl Book {
         &self,
         operation: &str,
         request: &OrderRequest,
-        signer: Option<&str>,
+        signer: &Signer,
         within: Duration,
         has_looked: bool,
     ) -> Result<Leave, Error> {
@@ -78,7 +73,7 @@ impl Book {
     }
 
     /// A result that a power cut loses leaves the order `pending`, and a look-up finds it again. So it needs no sync.
-    pub(super) fn learn(&self, order: &Order, heard: &Heard, signer: Option<&str>) -> Result<Order, Error> {
+    pub(super) fn learn(&self, order: &Order, heard: &Heard, signer: &Signer) -> Result<Order, Error> {
         let learnt = self.journal.update(Outlives::Process, |pages| {
             self.desk.learn(pages, order, &heard.dated(|began| self.journal.date(began, pages)), signer)
         });
@@ -86,7 +81,7 @@ impl Book {
     }
 
     /// What is known once the journal has failed. The order is there as unsettled, so it is reconciled later.
-    pub(super) fn suppose(&self, order: &Order, heard: &Heard, signer: Option<&str>) -> Order {
+    pub(super) fn suppose(&self, order: &Order, heard: &Heard, signer: &Signer) -> Order {
         let now = self.journal.clock.now();
         self.desk.suppose(order, &heard.dated(|began| now.wall + (began - now.time)), signer, now.wall)
     }
@@ -114,12 +109,13 @@ impl Book {
         Ok(orders)
     }
 
-    pub(super) fn known(&self, is_it: impl Fn(&Order) -> bool) -> Option<Order> {
-        self.live.lock().values().map(|(order, _)| order).find(|order| is_it(order)).cloned()
+    pub(super) fn named(&self, client_id: &str) -> Result<Option<Order>, Error> {
+        self.journal.read(|pages| self.desk.named(pages, client_id))
     }
 
-    pub(super) fn missing(&self, client_id: &str) -> Option<Order> {
-        self.missing.lock().iter().find(|order| order.client_id() == client_id).cloned()
+    /// The live order as this process last saw it. The journal is not asked.
+    pub(super) fn known(&self, operation: &str) -> Option<Order> {
+        self.live.lock().get(operation).map(|(order, _)| order.clone())
     }
 
     pub(super) fn mark_looked_up(&self, order: &Order, at: Time) {
@@ -130,12 +126,6 @@ impl Book {
     }
 
     fn remember(&self, order: &Order) {
-        let mut missing = self.missing.lock();
-        missing.retain(|other| other.operation() != order.operation());
-        if OrderDesk::is_only_missing(order) {
-            missing.truncate(MOST_MISSING - 1);
-            missing.push_front(order.clone());
-        }
         let mut live = self.live.lock();
         let looked_up = live.remove(order.operation()).and_then(|(_, at)| at);
         if OrderDesk::is_live(order) {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tidegate_core::journal::{
-    Leave, News, Order, OrderDesk, OrderRequest, OrderState, Setback, Sighting, signer_of,
+    Leave, News, Order, OrderDesk, OrderRequest, OrderState, Setback, Sighting, Signer, signer_of,
 };
 use tidegate_core::{Backoff, Error, ErrorKind, Time, Verdict, printable};
 
@@ -16,6 +16,8 @@ use crate::pace;
 /// How long a journalled order may wait for budget. Its deadline moves out by as much, and with it the time at which
 /// "not found" can settle it.
 const SEND_WITHIN: Duration = Duration::from_secs(10);
+/// What the journal's disk sync and the signing may take, beyond a shorter wait.
+const SEND_SLACK: Duration = Duration::from_secs(4);
 /// Even with no time left, a request may wait this long.
 const SHORTEST_WAIT: Duration = Duration::from_secs(1);
 /// Look-ups cost budget, so a periodic round takes only so many open orders.
@@ -54,14 +56,12 @@ impl<'a, A: Adapter> Flows<'a, A> {
         let (mut has_looked, mut waited_for) = (false, None);
         let order = loop {
             let (operation, request, signer) = (operation.to_owned(), request.clone(), self.signer());
-            let within = self.max_wait().min(SEND_WITHIN);
-            let begin =
-                move |book: &Book| book.begin(&operation, &request, signer.as_deref(), within, has_looked);
+            let max_wait = self.max_wait().min(SEND_WITHIN);
+            let within = (max_wait + SEND_SLACK).min(SEND_WITHIN);
+            let begin = move |book: &Book| book.begin(&operation, &request, &signer, within, has_looked);
             match self.journal(begin).await? {
                 Leave::Send(order, deadline) => {
-                    break self
-                        .send(Errand { order, deadline: deadline.map(Into::into), max_wait: within })
-                        .await;
+                    break self.send(Errand { order, deadline: deadline.map(Into::into), max_wait }).await;
                 }
                 Leave::Exists(order) => break self.replay(order).await?,
                 Leave::LookFirst(order) => {
@@ -93,21 +93,27 @@ impl<'a, A: Adapter> Flows<'a, A> {
         }
     }
 
-    /// Two accounts that run one strategy on one store must not take each other's orders for their own.
-    async fn replay(&self, mut order: Order) -> Result<Order, Error> {
-        let is_foreign = |order: &Order| !OrderDesk::is_signers(order, self.signer().as_deref());
-        if order.state() == OrderState::Unknown || is_foreign(&order) {
+    /// Two accounts that run one strategy on one store must not take each other's orders for their own. Nor must a
+    /// live bot take a simulator's.
+    async fn replay(&self, order: Order) -> Result<Order, Error> {
+        let is_foreign = |order: &Order| {
+            order.state() != OrderState::NotPlaced && !OrderDesk::is_signers(order, &self.signer())
+        };
+        let was_unknown = order.state() == OrderState::Unknown;
+        let mut order = self.follow(order).await;
+        if was_unknown || is_foreign(&order) {
             order = self.tend(order).await;
         }
         if is_foreign(&order) {
             let message = format!(
-                "operation `{}` was sent with another API key, and this one finds no such order; it is {} there",
+                "operation `{}` was sent with another API key or to another host, and is not found here; \
+                 it is {} there",
                 printable(order.operation()),
                 order.state()
             );
             return Err(Error::new(ErrorKind::OrderConflict, message));
         }
-        Ok(self.follow(order).await)
+        Ok(order)
     }
 
     async fn wait_for(&self, other: Order) -> Result<(), Error> {
@@ -159,7 +165,7 @@ impl<'a, A: Adapter> Flows<'a, A> {
         let unknown = || {
             Error::new(ErrorKind::Invalid, format!("the journal has no operation `{}`", printable(operation)))
         };
-        let mut order = match self.book.known(|order| order.operation() == operation) {
+        let mut order = match self.book.known(operation) {
             Some(order) => order,
             None => self.get(operation).await?.ok_or_else(unknown)?,
         };
@@ -194,9 +200,7 @@ impl<'a, A: Adapter> Flows<'a, A> {
 
     pub(super) async fn look_up(&self, operation: &str) -> Result<Option<Order>, Error> {
         Ok(match self.get(operation).await? {
-            Some(order) if OrderDesk::is_live(&order) || OrderDesk::is_only_missing(&order) => {
-                Some(self.tend(order).await)
-            }
+            Some(order) if OrderDesk::may_have_news(&order) => Some(self.tend(order).await),
             finished => finished,
         })
     }
@@ -222,12 +226,8 @@ impl<'a, A: Adapter> Flows<'a, A> {
     }
 
     pub(super) async fn observe(&self, client_id: &str, sighting: Sighting) -> Result<Option<Order>, Error> {
-        let is_it = |order: &Order| order.client_id() == client_id;
-        let order = match self.book.known(is_it).or_else(|| self.book.missing(client_id)) {
-            Some(order) => Some(order),
-            None => self.journal(Book::all_live).await?.into_iter().find(is_it),
-        };
-        let Some(order) = order else { return Ok(None) };
+        let client_id = client_id.to_owned();
+        let Some(order) = self.journal(move |book| book.named(&client_id)).await? else { return Ok(None) };
         let order = self.record(&order, Heard::News(News::Streamed(sighting))).await?;
         Ok(Some(self.cancel_if_wanted(order).await))
     }
@@ -249,7 +249,7 @@ impl<'a, A: Adapter> Flows<'a, A> {
         self.book.mark_looked_up(order, began);
         let result = self.adapter.look_up(&self.errand(order.clone())).await;
         // Nobody can tell which account has answered.
-        let changed = Setback::new(Verdict::Transient, "the API key changed during the look-up");
+        let changed = Setback::new(Verdict::Transient, "the API key or the host changed during the look-up");
         Heard::LookedUp(if self.signer() == signer { result } else { Err(changed) }, began)
     }
 
@@ -257,13 +257,13 @@ impl<'a, A: Adapter> Flows<'a, A> {
     async fn learn(&self, order: &Order, heard: Heard) -> Order {
         self.record(order, heard.clone()).await.unwrap_or_else(|error| {
             tracing::warn!("news of operation `{}` is not journalled: {error}", printable(order.operation()));
-            self.book.suppose(order, &heard, self.signer().as_deref())
+            self.book.suppose(order, &heard, &self.signer())
         })
     }
 
     async fn record(&self, order: &Order, heard: Heard) -> Result<Order, Error> {
         let (order, signer) = (order.clone(), self.signer());
-        self.journal(move |book| book.learn(&order, &heard, signer.as_deref())).await
+        self.journal(move |book| book.learn(&order, &heard, &signer)).await
     }
 
     async fn journal<T: Send + 'static>(
@@ -300,8 +300,12 @@ impl<'a, A: Adapter> Flows<'a, A> {
         (self.end - self.book.journal.clock.time()).duration()
     }
 
-    fn signer(&self) -> Option<String> {
-        self.adapter.api_key().map(|key| signer_of(&key))
+    /// A Rust adapter has its host in its venue's name. ccxt's URLs can change at any time.
+    fn signer(&self) -> Signer {
+        Signer {
+            key: self.adapter.api_key().map(|key| signer_of(&key)),
+            host: self.relay.and_then(Relay::host),
+        }
     }
 }
 

@@ -88,7 +88,7 @@ impl<A: Adapter> Orders<A> {
         self.flows().get(operation).await
     }
 
-    /// The same, after asking the venue about an order that is open or unsettled.
+    /// The same, after asking the venue about an order that is open or unsettled, or that could yet turn up.
     ///
     /// # Errors
     /// As for [`get`](Orders::get).
@@ -116,7 +116,7 @@ impl<A: Adapter> Orders<A> {
     }
 
     /// Takes in an event from the venue's stream. Events may be late, repeated or out of order.
-    /// It gives `None` if the client id is of no order that is open, unsettled or lately found absent.
+    /// It gives `None` if the client id is not this journal's, or if its order is known to have ended.
     ///
     /// # Errors
     /// If the journal cannot be used.

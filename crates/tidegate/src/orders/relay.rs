@@ -63,6 +63,7 @@ impl Relayed {
         let relay = Arc::new(Relay {
             capabilities: self.1.clone(),
             api_key: Mutex::default(),
+            host: Mutex::default(),
             post: Mutex::default(),
         });
         let (book, inner) = (Arc::clone(&self.0), Arc::clone(&relay));
@@ -91,10 +92,16 @@ pub struct Job {
 }
 
 impl Job {
-    /// Gives the answer to the last wish and the key now in use, and runs to the next wish. It waits for the journal. Not to be called again
-    /// after [`Wish::Done`] or an error.
-    pub fn resume(&mut self, answer: Option<Answer>, api_key: Option<String>) -> Result<Wish, Error> {
+    /// Gives the answer to the last wish, the key now in use and any changed host, and runs to the next wish.
+    /// It waits for the journal. Not to be called again after [`Wish::Done`] or an error.
+    pub fn resume(
+        &mut self,
+        answer: Option<Answer>,
+        api_key: Option<String>,
+        host: Option<String>,
+    ) -> Result<Wish, Error> {
         *self.relay.api_key.lock() = api_key;
+        *self.relay.host.lock() = host;
         self.relay.post.lock().1 = answer;
         loop {
             if let Poll::Ready(orders) = self.future.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
@@ -116,10 +123,15 @@ impl std::fmt::Debug for Job {
 pub(super) struct Relay {
     capabilities: Capabilities,
     api_key: Mutex<Option<String>>,
+    host: Mutex<Option<String>>,
     post: Mutex<(Option<Wish>, Option<Answer>)>,
 }
 
 impl Relay {
+    pub(super) fn host(&self) -> Option<String> {
+        self.host.lock().clone()
+    }
+
     pub(super) async fn sleep(&self, length: Duration) {
         let _ = self.ask(Wish::Sleep(length)).await;
     }

@@ -57,7 +57,7 @@ async fn rig(venue: &str) -> Rig {
     let present = Arc::clone(&key);
     let adapter =
         Binance::new(limiter).unwrap().keys(move || Ok::<_, String>(Keys::new(*present.lock(), SECRET)));
-    let orders = Orders::builder(adapter, Store::memory()).timeout(secs(2)).start().await.unwrap();
+    let orders = Orders::builder(adapter, Store::memory()).timeout(secs(1)).start().await.unwrap();
     Rig { orders, script, key, _server: server }
 }
 

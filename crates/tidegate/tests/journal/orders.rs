@@ -99,6 +99,44 @@ fn an_order_that_turns_up_after_it_was_found_absent_is_not_sent_again() {
 }
 
 #[test]
+fn a_stream_reaches_an_absent_or_rejected_order_in_any_process() {
+    let refused = Fault::Refused;
+    for (faults, state) in [
+        (&[Fault::LostRequest][..], OrderState::NotPlaced),
+        (&[Fault::LostRequest, refused(Verdict::RateLimited)], OrderState::NotPlaced),
+        (&[refused(Verdict::Permanent)], OrderState::Rejected),
+    ] {
+        let market = Market::new(faults);
+        let sender = market.start(secs(120));
+        let order =
+            faults.iter().map(|_| finish(sender.place("op", buy())).unwrap()).reduce(|_, last| last).unwrap();
+        assert_eq!(order.state(), state);
+        let other = market.start(secs(0));
+        let observe = |id| finish(other.observe(id, Sighting::filled())).unwrap().map(|order| order.state());
+        assert_eq!(["", "\0", "someone else's"].map(observe), [None; 3]);
+        assert_eq!([order.client_id(); 2].map(observe), [Some(OrderState::Filled), None]);
+        assert_eq!(place(&sender, "op", buy()), OrderState::Filled);
+    }
+}
+
+#[test]
+fn a_second_key_of_the_account_waits_for_an_order_that_is_just_out() {
+    let market = Market::new(&[Fault::Refused(Verdict::RateLimited)]);
+    let mut rotated = market.clone();
+    rotated.key = "another key".to_owned();
+    let (first, second) = (market.start(secs(30)), rotated.start(secs(30)));
+    let mut placing = Box::pin(first.place("op", buy()));
+    let mut replaying = Box::pin(second.place("op", buy()));
+    let context = &mut Context::from_waker(Waker::noop());
+    assert!(placing.as_mut().poll(context).is_pending());
+    assert!((0..10).all(|_| replaying.as_mut().poll(context).is_pending()));
+    assert_eq!(
+        [finish(placing), finish(replaying)].map(|order| order.unwrap().state()),
+        [OrderState::NotPlaced; 2]
+    );
+}
+
+#[test]
 fn a_cancel_that_overtakes_its_order_is_sent_again_when_the_reply_comes() {
     let market = Market::new(&[]);
     let orders = market.start(secs(0));

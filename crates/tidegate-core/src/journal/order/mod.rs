@@ -4,18 +4,15 @@
 //! `not_placed` only on proof: its own sender's sure failure, or a look-up inside its window.
 
 pub(crate) mod capabilities;
+pub(super) mod index;
 pub(crate) mod record;
 pub(crate) mod report;
-
-use std::collections::BTreeSet;
-
-use serde::{Deserialize, Serialize};
 
 use self::capabilities::Capabilities;
 use self::record::{Order, OrderState, Record};
 use self::report::{Setback, Sighting};
 use super::evidence::{Miss, Window};
-use super::pages::{Keep, Pages, parse};
+use super::pages::{Pages, parse};
 use super::request::OrderRequest;
 use super::{USUAL_KEEP, checked_id};
 use crate::error::{Error, ErrorKind};
@@ -26,13 +23,16 @@ use crate::time::{Span, UnixTime};
 /// What the keys of orders start with.
 pub const ORDERS: &str = "order/";
 
-/// The operations of one position that are not settled.
-#[derive(Default, Serialize, Deserialize)]
-pub(super) struct Position {
-    unsettled: BTreeSet<String>,
+/// As whom, and where, a call is made. Only the one that sent an order can show that it was not placed.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Signer {
+    /// The fingerprint of the API key.
+    pub key: Option<String>,
+    /// Where the calls go, if that is not where the venue's name says.
+    pub host: Option<String>,
 }
 
-/// The rules for one account's orders at one venue. A `signer` is the fingerprint of the API key in use.
+/// The rules for one account's orders at one venue.
 ///
 /// Each step fails on a damaged record, and then changes nothing.
 #[derive(Clone, Debug)]
@@ -96,6 +96,12 @@ impl OrderDesk {
         record.map(|record| self.check_desk(&record).map(|()| Order::of(record))).transpose()
     }
 
+    /// This desk's order with that client id, if the venue may yet have news of it.
+    pub fn named(&self, pages: &mut Pages, client_id: &str) -> Result<Option<Order>, Error> {
+        let record = index::by_client_id(pages, client_id)?;
+        Ok(record.filter(|record| record.may_have_news() && self.check_desk(record).is_ok()).map(Order::of))
+    }
+
     /// This desk's orders among listed records.
     pub fn among(&self, listed: &[(String, String)]) -> Result<Vec<Order>, Error> {
         let records = listed.iter().map(|(key, json)| parse::<Record>(key, json));
@@ -110,7 +116,7 @@ impl OrderDesk {
         pages: &mut Pages,
         operation: &str,
         request: &OrderRequest,
-        signer: Option<&str>,
+        signer: &Signer,
         send_by: UnixTime,
         has_looked: bool,
     ) -> Result<Leave, Error> {
@@ -133,7 +139,8 @@ impl OrderDesk {
             reason: None,
             venue: venue.clone(),
             account: self.account.clone(),
-            signer: signer.map(str::to_owned),
+            signer: signer.key.clone(),
+            host: signer.host.clone(),
             client_id: id_format.id_of(operation, &request.0),
             order_id: None,
             contents: request.0.clone(),
@@ -141,20 +148,19 @@ impl OrderDesk {
             attempt: earlier.as_ref().map_or(1, |earlier| earlier.attempt.saturating_add(1)),
             window: Window::new(pages, deadline, *lag, *remembers),
             was_seen: false,
-            is_only_missing: false,
+            is_only_missing: earlier.as_ref().is_some_and(|earlier| earlier.is_only_missing),
             missing_since: None,
             wants_cancel: false,
             history: earlier.map(|earlier| earlier.history).unwrap_or_default(),
         };
-        let position: Position = pages.get(&position_key(&record))?.unwrap_or_default();
-        for other in position.unsettled.iter().filter(|_| !request.0.is_exit) {
-            if let Some(other) = pages.get::<Record>(&key(other)?)?.filter(|other| !other.state.is_settled())
-            {
-                return Ok(Leave::Behind(Order::of(other)));
-            }
+        if !request.0.is_exit
+            && let Some(other) = index::unsettled_beside(pages, &record)?
+        {
+            return Ok(Leave::Behind(Order::of(other)));
         }
-        record.history.note(pages.now, format!("about to be sent, as {}", record.client_id));
-        save(pages, &record, self.keep)?;
+        let to = signer.host.as_ref().map(|host| format!(" to {}", printable(host))).unwrap_or_default();
+        record.history.note(pages.now, format!("about to be sent{to}, as {}", record.client_id));
+        index::save(pages, &record, self.keep)?;
         Ok(Leave::Send(Order::of(record), deadline))
     }
 
@@ -164,47 +170,42 @@ impl OrderDesk {
         pages: &mut Pages,
         order: &Order,
         news: &News,
-        signer: Option<&str>,
+        signer: &Signer,
     ) -> Result<Order, Error> {
         let stored: Option<Record> = pages.get(&key(order.operation())?)?;
         // A journal that has lost the order gets it back.
         let known = stored.clone().unwrap_or_else(|| (*order.record).clone());
         let record = self.apply(known, order.record.attempt, news, signer, pages.now);
         if stored.as_ref() != Some(&record) {
-            save(pages, &record, self.keep)?;
+            index::save(pages, &record, self.keep)?;
         }
         Ok(Order::of(record))
     }
 
-    /// What [`learn`](Self::learn) would give, for when the journal cannot be written.
-    pub fn suppose(&self, order: &Order, news: &News, signer: Option<&str>, now: UnixTime) -> Order {
-        Order::of(self.apply((*order.record).clone(), order.record.attempt, news, signer, now))
+    /// What [`learn`](Self::learn) would give, for when the journal cannot be written. A miss then proves nothing,
+    /// since another process may have sent the order again.
+    pub fn suppose(&self, order: &Order, news: &News, signer: &Signer, now: UnixTime) -> Order {
+        match news {
+            News::LookedUp(Err(_), _) => order.clone(),
+            _ => Order::of(self.apply((*order.record).clone(), order.record.attempt, news, signer, now)),
+        }
     }
 
-    fn apply(
-        &self,
-        mut record: Record,
-        attempt: u32,
-        news: &News,
-        signer: Option<&str>,
-        now: UnixTime,
-    ) -> Record {
+    fn apply(&self, mut record: Record, attempt: u32, news: &News, signer: &Signer, now: UnixTime) -> Record {
         match news {
             News::Placed(Ok(sighting)) => record.see(sighting, now, "the reply"),
             News::Placed(Err(setback)) => record.fail(attempt, setback, now),
             News::Streamed(sighting) => record.see(sighting, now, "a stream"),
             News::LookedUp(Ok(sighting), _) => {
                 record.see(sighting, now, "a look-up");
-                record.signer = signer.map(str::to_owned);
+                (record.signer, record.host) = (signer.key.clone(), signer.host.clone());
             }
             News::LookedUp(Err(setback), _) if setback.verdict != Verdict::NotFound => {
                 record.lose_patience(now, Some(format!("it cannot be looked up: {setback}")));
             }
             News::LookedUp(Err(_), _) if !is_signers(&record, signer) => {
-                record.lose_patience(
-                    now,
-                    Some("it was sent with another key, perhaps another account's".to_owned()),
-                );
+                let doubt = "it was sent with another key or to another host, so perhaps in another account";
+                record.lose_patience(now, Some(doubt.to_owned()));
             }
             News::LookedUp(Err(setback), began) => {
                 let miss = Miss { began: *began, venue_time: setback.venue_time.map(UnixTime::from) };
@@ -236,11 +237,11 @@ impl OrderDesk {
     }
 
     /// Whether the order is known to be in the account that `signer` signs for.
-    pub fn is_signers(order: &Order, signer: Option<&str>) -> bool {
+    pub fn is_signers(order: &Order, signer: &Signer) -> bool {
         is_signers(&order.record, signer)
     }
 
-    /// Whether the venue may yet have news of the order.
+    /// Whether the order is open or unsettled.
     pub fn is_live(order: &Order) -> bool {
         order.record.is_live()
     }
@@ -250,9 +251,9 @@ impl OrderDesk {
         order.record.wants_cancel && order.state() == OrderState::Open
     }
 
-    /// Whether the order counts as not placed only because it was not found.
-    pub fn is_only_missing(order: &Order) -> bool {
-        order.record.is_only_missing
+    /// Whether the order is live, or could yet turn up though it counts as absent or rejected.
+    pub fn may_have_news(order: &Order) -> bool {
+        order.record.may_have_news()
     }
 
     /// Whether a look-up is worth its cost after the reply to a send: the reply does not say how the order stands, or
@@ -289,8 +290,8 @@ impl OrderDesk {
     }
 }
 
-fn is_signers(record: &Record, signer: Option<&str>) -> bool {
-    record.account.is_some() || record.signer.as_deref() == signer
+fn is_signers(record: &Record, signer: &Signer) -> bool {
+    record.host == signer.host && (record.account.is_some() || record.signer == signer.key)
 }
 
 fn check_contents(record: &Record, request: &OrderRequest) -> Result<(), Error> {
@@ -302,35 +303,12 @@ fn check_contents(record: &Record, request: &OrderRequest) -> Result<(), Error> 
 
 fn conflict(record: &Record, term: &str, known: &str, given: &str) -> Error {
     let [operation, known, given] = [&record.operation, known, given].map(printable);
-    let message =
-        format!("operation `{operation}` is in the journal with {term} {known}, not {given}; use a new id");
+    let message = format!(
+        "operation `{operation}` is in the journal with {term} {known}, not {given}; another order needs a new id"
+    );
     Error::new(ErrorKind::OrderConflict, message)
 }
 
 fn key(operation: &str) -> Result<String, Error> {
     Ok(format!("{ORDERS}{}", checked_id("operation's id", operation)?))
-}
-
-fn position_key(record: &Record) -> String {
-    let name = record.contents.position.as_ref().unwrap_or(&record.contents.symbol);
-    format!("position/{}", serde_json::json!([record.venue, record.account, name]))
-}
-
-/// Writes an order, and keeps its position in step with it.
-pub(super) fn save(pages: &mut Pages, record: &Record, keep: Span) -> Result<(), Error> {
-    let (position_key, now) = (position_key(record), pages.now);
-    let mut position: Position = pages.get(&position_key)?.unwrap_or_default();
-    let has_changed = match record.state.is_settled() {
-        true => position.unsettled.remove(&record.operation),
-        false => position.unsettled.insert(record.operation.clone()),
-    };
-    if has_changed {
-        let keep = if position.unsettled.is_empty() { Keep::Until(now) } else { Keep::Unlisted };
-        pages.put(&position_key, &position, keep)?;
-    }
-    pages.put(
-        &key(&record.operation)?,
-        record,
-        if record.is_live() { Keep::Listed } else { Keep::Until(now + keep) },
-    )
 }

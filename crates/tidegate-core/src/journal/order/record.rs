@@ -113,6 +113,9 @@ pub(in crate::journal) struct Record {
     pub(super) account: Option<String>,
     /// The fingerprint of the latest key known to be the account's.
     pub(super) signer: Option<String>,
+    /// Where it was sent or last found, if that is not where the venue's name says.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) host: Option<String>,
     pub(super) client_id: String,
     pub(super) order_id: Option<String>,
     #[serde(rename = "order")]
@@ -123,7 +126,7 @@ pub(in crate::journal) struct Record {
     pub(super) window: Window,
     /// The venue has shown the order, so it can never again count as not placed.
     pub(super) was_seen: bool,
-    /// It counts as not placed only because it was not found, which a venue that lags could yet belie.
+    /// A send counts as not placed only because it was not found, which a venue that lags could yet belie.
     pub(super) is_only_missing: bool,
     /// Since when look-ups have missed an order that was open.
     pub(super) missing_since: Option<UnixTime>,
@@ -132,9 +135,13 @@ pub(in crate::journal) struct Record {
 }
 
 impl Record {
-    /// Whether the venue may yet have news of it.
     pub(super) fn is_live(&self) -> bool {
         !self.state.is_settled() || self.state == OrderState::Open
+    }
+
+    /// What looked like a rejection may have been a timeout, under a code that the venue's file lacks.
+    pub(super) fn may_have_news(&self) -> bool {
+        self.is_live() || self.is_only_missing || (self.state == OrderState::Rejected && !self.was_seen)
     }
 
     pub(super) fn is_just_out(&self, now: UnixTime) -> bool {
@@ -158,7 +165,8 @@ impl Record {
             _ => 0,
         };
         let state = sighting.state.unwrap_or(OrderState::Open);
-        if !self.was_seen || progress(state) > progress(self.state) {
+        let is_same_rejection = (state, self.state) == (OrderState::Rejected, OrderState::Rejected);
+        if (!self.was_seen && !is_same_rejection) || progress(state) > progress(self.state) {
             self.turn(state, None, now, how);
         }
         let whole =

@@ -1,0 +1,80 @@
+//! The records that lead to an order other than by its operation: by its position, and by its client id.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::key;
+use super::record::Record;
+use crate::error::Error;
+use crate::journal::checked_id;
+use crate::journal::pages::{Keep, Pages};
+use crate::time::{Span, UnixTime};
+
+pub(in crate::journal) const POSITIONS: &str = "position/";
+pub(in crate::journal) const CLIENT_IDS: &str = "client/";
+
+/// The operations of one position that are not settled.
+#[derive(Default, Serialize, Deserialize)]
+pub(in crate::journal) struct Position {
+    unsettled: BTreeSet<String>,
+}
+
+/// The operation that a client id stands for. It is kept for as long as a stream may have news of the order.
+#[derive(Serialize, Deserialize)]
+pub(in crate::journal) struct ClientId {
+    operation: String,
+    until: Option<UnixTime>,
+}
+
+/// An order on the same position that is not settled.
+pub(super) fn unsettled_beside(pages: &mut Pages, record: &Record) -> Result<Option<Record>, Error> {
+    for operation in pages.get::<Position>(&position_key(record))?.unwrap_or_default().unsettled {
+        if let Some(other) = pages.get::<Record>(&key(&operation)?)?.filter(|other| !other.state.is_settled())
+        {
+            return Ok(Some(other));
+        }
+    }
+    Ok(None)
+}
+
+pub(super) fn by_client_id(pages: &mut Pages, client_id: &str) -> Result<Option<Record>, Error> {
+    // A stream also shows other programs' orders, whose ids may be anything.
+    let Ok(client_id) = checked_id("client id", client_id) else { return Ok(None) };
+    let Some(ClientId { operation, .. }) = pages.get(&format!("{CLIENT_IDS}{client_id}"))? else {
+        return Ok(None);
+    };
+    Ok(pages.get::<Record>(&key(&operation)?)?.filter(|record| record.client_id == client_id))
+}
+
+/// Writes an order, and keeps its position and its client id in step with it.
+pub(in crate::journal) fn save(pages: &mut Pages, record: &Record, keep: Span) -> Result<(), Error> {
+    let (position_key, now) = (position_key(record), pages.now);
+    let mut position: Position = pages.get(&position_key)?.unwrap_or_default();
+    let has_changed = match record.state.is_settled() {
+        true => position.unsettled.remove(&record.operation),
+        false => position.unsettled.insert(record.operation.clone()),
+    };
+    if has_changed {
+        let keep = if position.unsettled.is_empty() { Keep::Until(now) } else { Keep::Unlisted };
+        pages.put(&position_key, &position, keep)?;
+    }
+
+    let id_key = format!("{CLIENT_IDS}{}", record.client_id);
+    let until = (!record.is_live()).then(|| if record.may_have_news() { now + keep } else { now });
+    // Only a record that has been asked for can be replaced.
+    pages.text(&id_key);
+    let id = ClientId { operation: record.operation.clone(), until };
+    pages.put(&id_key, &id, until.map_or(Keep::Unlisted, Keep::Until))?;
+
+    pages.put(
+        &key(&record.operation)?,
+        record,
+        if record.is_live() { Keep::Listed } else { Keep::Until(now + keep) },
+    )
+}
+
+fn position_key(record: &Record) -> String {
+    let name = record.contents.position.as_ref().unwrap_or(&record.contents.symbol);
+    format!("{POSITIONS}{}", serde_json::json!([record.venue, record.account, name]))
+}
