@@ -121,13 +121,13 @@ def storm_of_feeds() -> list[Figure]:
 
 def storm() -> list[Figure]:
     """Twenty clients with 100 subscriptions each lose their Binance sockets"""
-    delayed, no_floor = [f"--delay={DELAY_MS}"], "[venues.binance.streams.pools.messages]\nfloor = 0"
+    delayed, no_room = [f"--delay={DELAY_MS}"], "[venues.binance.streams.pools.requests]\nlimit = 5"
     # The arms with a target have the machine to themselves.
     figures = storm_by_gateway("Gateway", []) + storm_of_feeds()
     with ThreadPoolExecutor() as pool:
         arms = [
             pool.submit(storm_by_gateway, "Gateway, with delay", delayed),
-            pool.submit(storm_by_gateway, "Gateway, with delay and `floor = 0`", delayed, no_floor),
+            pool.submit(storm_by_gateway, "Gateway, with delay and no room for pongs", delayed, no_room),
         ]
     return figures + [figure for arm in arms for figure in arm.result()]
 

@@ -69,6 +69,6 @@ def pro_client(
     exchange.urls = _redirected(exchange.urls, bases, hostname)
     exchange.urls["api"]["ws"] = _redirected_streams(stock, bases, hostname)
     if exchange_id == "okx":
-        # ccxt numbers these by the millisecond and three random digits, and drops a request whose number is taken.
+        # ccxt's own numbers can collide, which only the hook prevents. This is what docs/streams.md advises.
         exchange.request_id = itertools.count(1).__next__
     return exchange

@@ -37,15 +37,29 @@ class StreamHook:
             raise _ccxt.unknown_layout(f"its WebSocket client has no {missing[0]}")
         self._hook = hook
         self._displaced = vars(hook.exchange).get("client")
+        is_okx = any(kind.__name__ == "okx" for kind in _ccxt.own_classes(type(hook.exchange)))
+        self._numbers_requests = is_okx and "request_id" not in vars(hook.exchange)
+        self._last_number = 0
 
     def install(self) -> None:
         vars(self._hook.exchange)["client"] = self
+        if self._numbers_requests:
+            vars(self._hook.exchange)["request_id"] = self.request_id
 
     def remove(self) -> None:
         """Connections that are open stay counted until they close."""
         del vars(self._hook.exchange)["client"]
         if self._displaced is not None:
             vars(self._hook.exchange)["client"] = self._displaced
+        if self._numbers_requests:
+            vars(self._hook.exchange).pop("request_id", None)
+
+    def request_id(self) -> Any:
+        """ccxt numbers OKX's requests by the millisecond and a few random digits. Of two with one number it
+        sends only the first, and gives both callers its answer."""
+        proposed = type(self._hook.exchange).request_id(self._hook.exchange)
+        self._last_number = max(int(proposed), self._last_number + 1)
+        return type(proposed)(self._last_number)
 
     def __call__(self, url: str) -> Any:
         exchange = self._hook.exchange

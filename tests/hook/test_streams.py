@@ -127,7 +127,8 @@ def test_a_kraken_token_spends_its_keys_counter_and_a_cancel_is_priced_by_its_pa
 
 
 def test_a_socket_order_with_no_budget_raises_what_the_venues_refusal_would(door, tmp_path):
-    (tmp_path / "tidegate.toml").write_text("[venues.binance.pools.orders_1d]\nlimit = 2")
+    # A fixed window would end at midnight.
+    (tmp_path / "tidegate.toml").write_text("[venues.binance.pools.orders_1d]\nlimit = 2\nshape = 'sliding'")
     with connected(door, "binance", tmp_path) as (simulator, exchange):
 
         async def trade():
@@ -172,6 +173,42 @@ def test_an_order_whose_answer_is_lost_with_the_socket_is_not_placed_twice(door,
         assert len(drive(exchange, trade)) == 4
 
 
+def test_a_copy_is_held_when_its_bot_has_given_up_on_an_answer_that_is_still_out(tmp_path):
+    with connected("hook", "binance", tmp_path) as (simulator, exchange):
+
+        async def trade():
+            bid = ("ETH/USDT", "limit", "buy", 0.01, 1000)
+            await exchange.create_order_ws(*bid)
+            disturb(simulator, fault="unanswered")
+            calls = simulator.stats()["calls"]
+            placing = asyncio.ensure_future(exchange.create_order_ws(*bid))
+            await asyncio.to_thread(eventually, lambda: simulator.stats()["calls"] > calls)
+            placing.cancel()
+            await asyncio.wait([placing])
+            with pytest.raises(ccxt.DuplicateOrderId):
+                await exchange.create_order(*bid)
+            return await exchange.fetch_open_orders("ETH/USDT")
+
+        assert len(drive(exchange, trade)) == 2
+
+
+def test_okx_orders_of_one_millisecond_are_all_sent_whatever_digits_ccxt_draws():
+    with Simulator("okx") as simulator:
+        exchange = pro_client("okx", {"okx": simulator.url})
+        del exchange.request_id
+        tidegate.attach(exchange)
+
+        async def trade():
+            now = exchange.milliseconds()
+            exchange.milliseconds, exchange.rand_number = lambda: now, lambda size: 7
+            bid = ("ETH/USDT", "limit", "buy", 0.01)
+            return await asyncio.gather(*(exchange.create_order_ws(*bid, 1000 + n) for n in range(3)))
+
+        assert len({order["id"] for order in drive(exchange, trade)}) == 3
+        tidegate.detach(exchange)
+        assert exchange.request_id() == exchange.request_id()
+
+
 def test_a_socket_order_whose_caller_gives_up_while_it_waits_is_never_sent(tmp_path):
     with connected("hook", "okx", tmp_path) as (simulator, exchange):
 
@@ -198,15 +235,19 @@ def test_bots_that_dial_at_once_share_the_budget_and_one_that_is_closed_meanwhil
             markets = await bots[0].load_markets()
             for bot in bots:
                 (await running.enter_async_context(bot)).set_markets(markets)
-            watching = [asyncio.ensure_future(bot.watch_trades("ETH/USDT")) for bot in bots]
-            await watching[0]
+            await asyncio.gather(*(bot.watch_trades("ETH/USDT") for bot in bots[:-1]))
+
+            limiter = view(simulator.url, "okx")
+            limiter.report(verdict="banned", retry_after=200)
+            limiter.flush()
+            last = asyncio.ensure_future(bots[-1].watch_trades("ETH/USDT"))
+            await asyncio.to_thread(eventually, lambda: limiter.snapshot().waiting == 1)
             await bots[-1].close()
-            await asyncio.gather(*watching[:-1])
-            await all_at_once(watching[-1:])
-            return view(simulator.url, "okx").snapshot().waiting
+            await all_at_once([last])
+            await asyncio.to_thread(eventually, lambda: limiter.snapshot().waiting == 0)
 
     with Simulator("okx") as simulator:
-        assert asyncio.run(asyncio.wait_for(watch(simulator), PATIENCE_SECONDS)) == 0
+        asyncio.run(asyncio.wait_for(watch(simulator), PATIENCE_SECONDS))
         assert (streams(simulator)["dials"], streams(simulator)["refused"]) == (7, 0)
 
 

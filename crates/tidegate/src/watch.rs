@@ -3,7 +3,9 @@
 //! Each watched call has a thread of its own for the journal, so that a slow journal can be left behind: an order
 //! must go even then.
 
-use std::collections::HashSet;
+mod ticket;
+
+use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Weak};
@@ -11,8 +13,10 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use tidegate_core::journal::{Arrival, Asking, Fate, Miss, Placing, Presence};
-use tidegate_core::{Error, ErrorKind, Outcome, Span, Time, UnixTime};
+use tidegate_core::{Error, ErrorKind, Span, Time, UnixTime};
 
+use self::ticket::Bot;
+pub use self::ticket::{Listener, Ticket};
 use crate::journal::Journal;
 use crate::journal::backend::Outlives;
 use crate::{Store, pace};
@@ -29,8 +33,8 @@ pub struct Watch(Arc<Shared>);
 #[derive(Debug)]
 struct Shared {
     store: Store,
-    /// The keys of the orders whose bots are waiting here for their replies.
-    awaited: Mutex<HashSet<String>>,
+    /// The bots of this process's orders, by their keys, until their fates are in the journal.
+    awaited: Mutex<HashMap<String, Arc<Bot>>>,
     /// Alive while a thread that was left behind still waits for the journal. Until it ends, no other call waits.
     stuck: Mutex<Weak<()>>,
     complained: Mutex<Option<Time>>,
@@ -58,11 +62,18 @@ impl Watch {
     /// # Errors
     /// [`ErrorKind::InDoubt`] if it may be a copy of an earlier order, and so must not be sent.
     pub fn pass(&self, placing: Placing) -> Result<Ticket, Error> {
+        self.pass_for(placing, Listener::default())
+    }
+
+    /// The same for a bot that can stop waiting while the call stays out.
+    pub(crate) fn pass_for(&self, placing: Placing, listener: Listener) -> Result<Ticket, Error> {
         let ((report, progress), (tell, told)) = (mpsc::channel(), mpsc::channel());
         let (watch, placing) = (self.clone(), Arc::new(placing));
-        let attended = Arc::clone(&placing);
-        let decided =
-            self.start(move |busy| watch.attend(&attended, busy, &report, &told)).and_then(|busy| {
+        let bot = Arc::new(Bot { listener, was_told: Mutex::default() });
+        let (attended, its_bot) = (Arc::clone(&placing), Arc::clone(&bot));
+        let decided = self
+            .start(move |busy| watch.attend(&attended, &its_bot, busy, &report, &told))
+            .and_then(|busy| {
                 loop {
                     match progress.recv_timeout(PATIENCE) {
                         Ok(Progress::Decided(decided)) => break decided,
@@ -79,7 +90,7 @@ impl Watch {
                 None
             }
         };
-        Ok(Ticket { placing, tell, progress: Mutex::new(progress), fate: Mutex::new(Some(Fate::Told)) })
+        Ok(Ticket::new(placing, bot, tell, progress))
     }
 
     /// Takes in the answer to a look-up that began `took` ago, and has reached its bot.
@@ -126,6 +137,7 @@ impl Watch {
     fn attend(
         &self,
         placing: &Placing,
+        bot: &Arc<Bot>,
         busy: Arc<()>,
         report: &Sender<Progress>,
         told: &Receiver<Vec<Fate>>,
@@ -135,29 +147,34 @@ impl Watch {
             Err(error) => return drop(report.send(Progress::Decided(Err(error)))),
         };
         drop(busy);
-        self.0.awaited.lock().extend(keys.iter().cloned());
+        self.0.awaited.lock().extend(keys.iter().map(|key| (key.clone(), Arc::clone(bot))));
         let _ = report.send(Progress::Decided(Ok(())));
         for fates in told {
-            let is_told = |fate: &Fate| matches!(fate, Fate::Told);
-            let forget = || keys.iter().for_each(|key| _ = self.0.awaited.lock().remove(key));
-            if !fates.iter().all(is_told) {
-                forget();
-            }
             let written = self.journal().and_then(|journal| {
                 journal.update(Outlives::Process, |pages| {
                     keys.iter().zip(&fates).try_for_each(|(key, fate)| fate.record(pages, key))
                 })
             });
-            forget();
+            self.forget(&keys, bot);
             written.unwrap_or_else(|error| self.complain(&error));
             let _ = report.send(Progress::Written);
+        }
+    }
+
+    /// A later order with the same client id has the same key.
+    fn forget(&self, keys: &[String], bot: &Arc<Bot>) {
+        let mut awaited = self.0.awaited.lock();
+        for key in keys {
+            if awaited.get(key).is_some_and(|known| Arc::ptr_eq(known, bot)) {
+                awaited.remove(key);
+            }
         }
     }
 
     fn enter(&self, placing: &Placing, report: &Sender<Progress>) -> Result<Vec<String>, Error> {
         let journal = self.journal()?;
         let (arrived, token) = (journal.clock.time(), RandomState::new().hash_one(std::process::id()));
-        let is_awaited = |key: &str| self.0.awaited.lock().contains(key);
+        let is_awaited = |key: &str| self.0.awaited.lock().get(key).is_some_and(|bot| bot.is_content());
         loop {
             let passed = journal.update(Outlives::PowerCut, |pages| {
                 Arrival { placing, at: journal.date(arrived, pages), token, is_awaited: &is_awaited }
@@ -186,65 +203,4 @@ impl Watch {
 
 fn no_answer() -> Error {
     Error::new(ErrorKind::Store, "the journal does not answer")
-}
-
-/// A watched placement. Dropping it after [`leaving`](Ticket::leaving), with nothing said, leaves it in doubt.
-#[derive(Debug)]
-pub struct Ticket {
-    placing: Arc<Placing>,
-    tell: Sender<Vec<Fate>>,
-    /// `None` if the call has gone on without the journal.
-    progress: Mutex<Option<Receiver<Progress>>>,
-    /// What a drop means.
-    fate: Mutex<Option<Fate>>,
-}
-
-impl Ticket {
-    /// What it places.
-    pub fn placing(&self) -> &Placing {
-        &self.placing
-    }
-
-    /// The call is about to be sent.
-    pub fn leaving(&self) {
-        *self.fate.lock() = Some(Fate::Untold("its sender gave up waiting for the reply".to_owned()));
-    }
-
-    /// The venue has replied. Gives whether any order is left in doubt. Like the next two, it does not block.
-    pub fn replied(&self, outcome: &Outcome, has_reached_bot: bool) -> bool {
-        let fates = self.placing.fates(outcome, has_reached_bot);
-        let is_in_doubt = fates.iter().any(|fate| matches!(fate, Fate::Untold(_)));
-        self.say(fates);
-        is_in_doubt
-    }
-
-    /// The bot will not hear what became of the call.
-    pub fn lost(&self, cause: &str) {
-        self.say(vec![Fate::Untold(cause.to_owned()); self.placing.orders.len()]);
-    }
-
-    /// The call never left, or its bot has found the order after all.
-    pub fn known(&self) {
-        self.say(vec![Fate::Told; self.placing.orders.len()]);
-    }
-
-    /// Waits, briefly, until the last thing said is in the journal. Call it once for each.
-    pub fn flush(&self) {
-        if let Some(progress) = &*self.progress.lock() {
-            let _ = progress.recv_timeout(PATIENCE);
-        }
-    }
-
-    fn say(&self, fates: Vec<Fate>) {
-        self.fate.lock().take();
-        let _ = self.tell.send(fates);
-    }
-}
-
-impl Drop for Ticket {
-    fn drop(&mut self) {
-        if let Some(fate) = self.fate.get_mut().take() {
-            self.say(vec![fate; self.placing.orders.len()]);
-        }
-    }
 }

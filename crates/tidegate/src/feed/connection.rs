@@ -117,7 +117,7 @@ impl Connection {
             Err(loss) => return self.tell(News::Lost(loss)).await,
         };
         self.tell(News::Opened).await;
-        let (is_logging_in, logged_in, ponged) = (self.line.logs_in.into(), Notify::new(), Notify::new());
+        let (is_logging_in, logged_in, ponged) = (false.into(), Notify::new(), Notify::new());
         let talk = Talk { connection: &self, socket, sink: sink.into(), is_logging_in, logged_in, ponged };
         let ended = tokio::select! {
             Err(loss) = talk.listen(stream) => Err(loss),
@@ -220,6 +220,8 @@ impl Talk<'_> {
         if line.logs_in {
             let log_in = async {
                 let login = mailbox.ask_for_login(link.source).await;
+                // Not sooner, or a venue's greeting would pass for the answer.
+                self.is_logging_in.store(true, Ordering::Relaxed);
                 self.send(&login.map_err(|_| Loss::refused("no login was made", None))?).await?;
                 self.logged_in.notified().await;
                 Ok::<_, Loss>(())

@@ -1,28 +1,10 @@
 //! A message that is out on a socket: its permit, and its part in the order watch.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-
 use tidegate_core::journal::{Asking, Concern, Placing};
 use tidegate_core::{Call, Error, ErrorKind, Outcome, Reply, Time};
 
-use crate::watch::{Ticket, Watch};
+use crate::watch::{Listener, Ticket, Watch};
 use crate::{Limiter, Permit, pace};
-
-/// Whoever waits for an answer. An order that is answered after they have left is in doubt for them.
-#[derive(Clone, Debug, Default)]
-pub struct Listener(Arc<AtomicBool>);
-
-impl Listener {
-    /// No more answers will reach them.
-    pub fn leave(&self) {
-        self.0.store(true, Ordering::Relaxed);
-    }
-
-    fn is_there(&self) -> bool {
-        !self.0.load(Ordering::Relaxed)
-    }
-}
 
 #[derive(Debug)]
 pub(super) struct Flight {
@@ -62,7 +44,7 @@ impl Ready {
         let mut ready = Ready::plain(limiter.acquire_quoted(quote).await?);
         let watched = match concern {
             Some((watch, Concern::Placing(placing))) if placing.is_watched => {
-                journalled(limiter, watch.clone(), placing).await?.map(Watched::Order)
+                journalled(limiter, watch.clone(), placing, listener.clone()).await?.map(Watched::Order)
             }
             Some((_, Concern::Asking(asking))) => {
                 Some(Watched::LookUp(asking, limiter.driver().clock.time()))
@@ -124,8 +106,13 @@ impl Flight {
 }
 
 /// An order passes unwatched if the journal cannot be asked.
-async fn journalled(limiter: &Limiter, watch: Watch, placing: Placing) -> Result<Option<Ticket>, Error> {
-    match pace::unblock(&limiter.driver().clock, move || watch.pass(placing)).await {
+async fn journalled(
+    limiter: &Limiter,
+    watch: Watch,
+    placing: Placing,
+    listener: Listener,
+) -> Result<Option<Ticket>, Error> {
+    match pace::unblock(&limiter.driver().clock, move || watch.pass_for(placing, listener)).await {
         Ok(ticket) => Ok(Some(ticket)),
         Err(error) if error.kind() == ErrorKind::InDoubt => Err(error),
         Err(error) => {

@@ -11,8 +11,8 @@ use parking_lot::Mutex;
 use tidegate_core::{Call, Errand, Error, Heard, Key, Outcome, Outgoing, Place, Priority, Session, Time};
 
 pub use self::dial::Dialed;
-pub use self::flight::Listener;
 use self::flight::{Flight, Ready};
+pub use crate::watch::Listener;
 use crate::watch::{Ticket, Watch};
 use crate::{Limiter, Permit, pace};
 
@@ -104,7 +104,7 @@ impl Socket {
         Socket { enforces_caps: false, ..self }
     }
 
-    /// For a WebSocket library that answers pings by itself: each pool's floor is kept for those pongs alone.
+    /// For a WebSocket library that answers pings by itself: the room that messages leave is kept for those pongs alone.
     #[must_use]
     pub fn with_unasked_pongs(mut self) -> Socket {
         self.session.get_mut().expect_unasked_pongs();

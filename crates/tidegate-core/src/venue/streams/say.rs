@@ -126,7 +126,7 @@ impl<T> Session<T> {
         let costs = summed(self.socket.message.iter().chain(own).cloned());
         let name = rule.map_or("message", |rule| &rule.method);
         match rule.map(|rule| &rule.effect) {
-            Some(Effect::Heartbeat) => self.urgent_call(name, &costs, self.heartbeat_priority),
+            Some(Effect::Heartbeat) => self.urgent_call(name, &costs, self.heartbeat_priority()),
             Some(Effect::Twin { method, path, wording }) => {
                 let twin = self.worded(Call::new(method, path), wording, message, aliases);
                 Some(self.on_socket(twin.signed(), None, costs, self.key_of(message, aliases)))

@@ -33,8 +33,7 @@ pub struct Session<T> {
     pub(super) socket: Arc<SocketRule>,
     connection: u64,
     bot: Option<String>,
-    /// Of pings and heartbeats. Only the highest may spend a pool's floor.
-    pub(super) heartbeat_priority: Priority,
+    has_unasked_pongs: bool,
     /// The fingerprint of the key that it has logged in with.
     pub(super) key: Option<String>,
     pub(super) topics: Topics,
@@ -64,7 +63,7 @@ impl<T> Session<T> {
             connection,
             bot: bot.map(str::to_owned),
             key: api_key.map(str::trim).filter(|key| !key.is_empty()).map(fingerprint),
-            heartbeat_priority: Priority::Cancel,
+            has_unasked_pongs: false,
             topics,
             awaited: VecDeque::new(),
         })
@@ -90,7 +89,11 @@ impl<T> Session<T> {
 
     /// A ping frame, if the venue counts those.
     pub fn ping(&self) -> Option<Call> {
-        self.urgent_call("ping", &self.socket.ping, self.heartbeat_priority)
+        let SocketRule { ping, message, .. } = &*self.socket;
+        let is_own = |name: &String| ping.iter().any(|(pool, _)| pool.name == *name);
+        let as_message = message.iter().filter(|(pool, _)| self.has_unasked_pongs && !is_own(&pool.name));
+        let costs = ping.iter().chain(as_message.filter(|_| !ping.is_empty())).cloned().collect();
+        self.urgent_call("ping", &costs, self.heartbeat_priority())
     }
 
     /// The same for a pong.
@@ -98,9 +101,15 @@ impl<T> Session<T> {
         self.urgent_call("pong", &self.socket.ping, Priority::Cancel)
     }
 
-    /// Pongs will leave without asking, so not even a heartbeat may take the room that is kept for them.
+    /// Pongs will leave without asking, so not even a ping may take the room that messages leave for them, whether
+    /// that is a floor or what one pool has beyond another.
     pub fn expect_unasked_pongs(&mut self) {
-        self.heartbeat_priority = Priority::Order;
+        self.has_unasked_pongs = true;
+    }
+
+    /// Only the highest may spend a pool's floor.
+    pub(super) fn heartbeat_priority(&self) -> Priority {
+        if self.has_unasked_pongs { Priority::Order } else { Priority::Cancel }
     }
 
     /// The message that keeps the connection alive, or `None` for a ping frame; and how often it is due.
