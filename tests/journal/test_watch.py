@@ -5,6 +5,7 @@ import contextlib
 import json
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import ccxt
@@ -107,16 +108,15 @@ def test_the_venues_own_timeout_is_always_in_doubt_and_a_rejection_for_funds_nev
 
 @pytest.mark.parametrize("fault", [{"answer": (504, "Gateway Timeout")}, {"hangs": True}])
 def test_an_order_is_still_in_doubt_with_its_id_after_the_gateway_is_killed(fault, tmp_path):
-    with SPOT.network() as network:
+    with SPOT.network() as network, ThreadPoolExecutor() as threads:
         met = network.add(**fault).met
         with Gateway(tmp_path, {"binance": network.url}) as gateway:
             bot = SPOT.exchange(gateway.bases("bot")["binance"])
-            bot.load_markets()
-            bot.timeout = 500 if "hangs" in fault else bot.timeout
-            with pytest.raises(ccxt.NetworkError):
-                buy(bot, clientOrderId="mine")
+            buying = threads.submit(buy, bot, clientOrderId="mine")
             assert met.wait(PATIENCE_SECONDS)
+            wait([] if "hangs" in fault else [buying])
             gateway.kill()
+            assert isinstance(buying.exception(), ccxt.NetworkError)
         with Gateway(tmp_path, {"binance": network.url}) as gateway:
             with pytest.raises(ccxt.ExchangeError, match=HELD):
                 buy(SPOT.exchange(gateway.bases("bot")["binance"]))

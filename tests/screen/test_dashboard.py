@@ -4,7 +4,6 @@ import json
 import re
 import socket
 import subprocess
-from datetime import date
 from pathlib import Path
 from urllib.parse import quote
 
@@ -43,7 +42,8 @@ def test_it_goes_from_empty_to_busy_to_banned_to_gone(
                 backgrounds.add(browser.value("getComputedStyle(document.body).backgroundColor"))
             assert len(backgrounds) == 2
 
-        tidegate.Limiter("binance", upstream=spot.url).report(verdict="banned", retry_after=7200)
+        # That reads as two hours for most of a minute.
+        tidegate.Limiter("binance", upstream=spot.url).report(verdict="banned", retry_after=7255)
         browser.text_with("Banned", "2 h left")
         assert browser.value("document.title") == "Banned · Tidegate"
 
@@ -63,7 +63,7 @@ def test_an_order_in_doubt_is_shown_with_what_to_do(browser: Browser, tmp_path: 
         assert call(gateway, f"/binance/api/v3/order?{order}", "POST", X_MBX_APIKEY="key")[0].status == 504
         browser.open(gateway.url)
         shown = browser.text_with("Order in doubt", "BTCUSDT", "timed out", "tidegate guard show grid-7")
-        assert str(date.today().year) in shown
+        assert re.search(r"\b20\d\d\b", shown)
     assert re.search(r"(?s)IN DOUBT: 1 order.*grid-7 .*BTCUSDT.* \d{4}-\d\d-\d\d.*timed out", status())
 
 

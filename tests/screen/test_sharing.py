@@ -41,7 +41,7 @@ def test_hooked_bots_have_one_call_for_the_same_candles(
     # A longer keep, and a minute that has just begun, leave time for a slow machine.
     route = f"{'*' if venue == 'kraken' else 'GET'} {path}"
     (tmp_path / "tidegate.toml").write_text(f"venues.{venue}.routes.'{route}'.share.keep = '1m'")
-    offset_ms = 60_000 - int(time.time() * 1000) % 60_000
+    offset_ms = 62_000 - int(time.time() * 1000) % 60_000
     with (
         Simulator(venue, f"--clock-offset={offset_ms}", "--gzip") as simulator,
         Gateway(tmp_path, {venue: simulator.url}) as gateway,
