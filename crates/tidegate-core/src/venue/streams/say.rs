@@ -15,6 +15,10 @@ use crate::venue::fields::Fields;
 use crate::venue::identity::fingerprint;
 use crate::venue::quirks::Quirks;
 
+/// A batch's common fields are copied into each item. These are far beyond any venue's, and bound what that takes.
+const MOST_ITEMS: usize = 1_000;
+const LONGEST_COMMON_FIELD: usize = 256;
+
 /// The kinds of message, by how they wait.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Errand {
@@ -144,10 +148,11 @@ impl<T> Session<T> {
                 call.headers.extend(value.map(|value| (header.to_owned(), value)));
             } else if let Some(value) = first_at(message, places) {
                 let items = match &mut body {
+                    Value::Array(_) if value.to_string().len() > LONGEST_COMMON_FIELD => continue,
                     Value::Array(items) => &mut items[..],
                     one => std::slice::from_mut(one),
                 };
-                for fields in items.iter_mut().filter_map(Value::as_object_mut) {
+                for fields in items.iter_mut().take(MOST_ITEMS).filter_map(Value::as_object_mut) {
                     fields.insert(name.clone(), value.clone());
                 }
             }

@@ -1,7 +1,8 @@
 //! Orders over a socket are their REST twins.
 
 use serde_json::{Value, json};
-use tidegate::{Call, Verdict};
+use tidegate::socket::Socket;
+use tidegate::{Call, Config, Limiter, Verdict};
 use tidegate_core::journal::Concern;
 use tidegate_sim::sign;
 
@@ -105,5 +106,19 @@ fn a_socket_order_is_described_to_the_watch_as_its_rest_twin() {
         assert!(described.starts_with("sell 1.5 ") && described.ends_with(" limit at 9"), "{described}");
         assert!(described.contains(instrument), "{described}");
         assert_eq!(placing.orders[0].client_id.as_deref(), Some("a"));
+    }
+}
+
+#[test]
+fn a_common_field_is_copied_into_a_batchs_items_only_if_it_is_short() {
+    let config = Config::parse("[venues.okx.streams]\nfields = { sz = 'size' }").unwrap();
+    let limiter = Limiter::builder("okx").config(&config).build().unwrap();
+    let socket = Socket::new(&limiter, &limiter.venue().place("/").unwrap(), None, None).unwrap();
+    for (size, is_copied) in [("7".to_owned(), true), ("7".repeat(10_000), false)] {
+        let message = json!({ "op": "batch-orders", "size": size, "args": [{}, {}] });
+        let call = socket.say(message.to_string().as_bytes()).call.unwrap().unwrap();
+        let concern = limiter.quote(&call).unwrap().concern(&call);
+        let Some(Concern::Placing(placing)) = concern else { panic!("it places nothing") };
+        assert_eq!(placing.orders[1].to_string().contains('7'), is_copied);
     }
 }
