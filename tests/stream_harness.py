@@ -69,6 +69,6 @@ def pro_client(
     exchange.urls = _redirected(exchange.urls, bases, hostname)
     exchange.urls["api"]["ws"] = _redirected_streams(stock, bases, hostname)
     if exchange_id == "okx":
-        # ccxt's own numbers can collide, which only the hook prevents. This is what docs/streams.md advises.
+        # ccxt's are the millisecond and three random digits, and it drops a request whose id is taken.
         exchange.request_id = itertools.count(1).__next__
     return exchange
