@@ -230,13 +230,10 @@ class CcxtAdapter:
         return "ambiguous" if is_unclear else verdict, self._cause(trace, error), None, None
 
     def _may_have_timed_out(self, trace: Trace | None, error: Exception | None) -> bool:
-        """A 4xx is a rejection only if it is the venue's own word, and with no file only if ccxt agrees."""
-        if trace is not None and not trace.body.lstrip().startswith(("{", "[")):
-            return True
-        errors = _ccxt.errors()
-        return not self.dialect.has_file and isinstance(
-            error, errors.OperationFailed | errors.DuplicateOrderId
-        )
+        """With no file to go by, a 4xx is a rejection only if it is JSON and ccxt agrees."""
+        is_json = trace is None or trace.body.lstrip().startswith(("{", "["))
+        doubts = _ccxt.errors().OperationFailed | _ccxt.errors().DuplicateOrderId
+        return not self.dialect.has_file and (not is_json or isinstance(error, doubts))
 
     def _cause(self, trace: Trace | None, error: Exception | None) -> str:
         """It is journalled, and ccxt's messages and some venues' replies quote keys and signed URLs."""

@@ -211,8 +211,6 @@ fn read(verdict: Verdict, reply: &http::Response<bytes::Bytes>) -> Result<Sighti
     let verdict = match verdict {
         _ if reply.headers().contains_key("tidegate-refused") => Verdict::Transient,
         Verdict::Ok => Verdict::Ambiguous,
-        // Not Binance's own word, so something on the way has given up.
-        Verdict::Permanent if !json.is_object() => Verdict::Ambiguous,
         other => other,
     };
     let said =
