@@ -15,6 +15,10 @@ use crate::venue::fields::Fields;
 use crate::venue::identity::fingerprint;
 use crate::venue::quirks::Quirks;
 
+/// A batch's common fields are copied into each item. These are far beyond any venue's, and bound what that takes.
+const MOST_ITEMS: usize = 1_000;
+const LONGEST_COMMON_FIELD: usize = 256;
+
 /// The kinds of message, by how they wait.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Errand {
@@ -126,7 +130,7 @@ impl<T> Session<T> {
         let costs = summed(self.socket.message.iter().chain(own).cloned());
         let name = rule.map_or("message", |rule| &rule.method);
         match rule.map(|rule| &rule.effect) {
-            Some(Effect::Heartbeat) => self.urgent_call(name, &costs, self.heartbeat_priority),
+            Some(Effect::Heartbeat) => self.urgent_call(name, &costs, self.heartbeat_priority()),
             Some(Effect::Twin { method, path, wording }) => {
                 let twin = self.worded(Call::new(method, path), wording, message, aliases);
                 Some(self.on_socket(twin.signed(), None, costs, self.key_of(message, aliases)))
@@ -144,10 +148,11 @@ impl<T> Session<T> {
                 call.headers.extend(value.map(|value| (header.to_owned(), value)));
             } else if let Some(value) = first_at(message, places) {
                 let items = match &mut body {
+                    Value::Array(_) if value.to_string().len() > LONGEST_COMMON_FIELD => continue,
                     Value::Array(items) => &mut items[..],
                     one => std::slice::from_mut(one),
                 };
-                for fields in items.iter_mut().filter_map(Value::as_object_mut) {
+                for fields in items.iter_mut().take(MOST_ITEMS).filter_map(Value::as_object_mut) {
                     fields.insert(name.clone(), value.clone());
                 }
             }
