@@ -308,7 +308,7 @@ class Orders:
 
 class Job:
     def resume(
-        self, answer: _Answer | None, api_key: str | None
+        self, answer: _Answer | None, api_key: str | None, host: str | None
     ) -> tuple[str, list[dict[str, Any]], float | None, float]: ...
 
 class SignedCall:

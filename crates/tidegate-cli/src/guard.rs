@@ -41,6 +41,8 @@ pub(crate) enum Command {
         #[arg(long, value_name = "TEXT")]
         note: Option<String>,
     },
+    /// Go on with a journal on Redis that has lost entries. An order that it has forgotten can be placed again
+    AcceptLoss,
 }
 
 pub(crate) fn run(command: Command, settings: &Settings) -> Result<(), Failure> {
@@ -70,6 +72,10 @@ pub(crate) fn run(command: Command, settings: &Settings) -> Result<(), Failure> 
             store.resolve(&case, resolution, &remark.join(" ")).map_err(refused)?;
             say(format!("{} is resolved as {resolution}.", printable(&case.id)));
         }
+        Command::AcceptLoss => say(match store.accept_loss()? {
+            true => format!("The journal of {store} is in use again."),
+            false => format!("The journal of {store} is not known to have lost anything."),
+        }),
     }
     Ok(())
 }

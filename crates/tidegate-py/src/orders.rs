@@ -152,10 +152,11 @@ impl Job {
         py: Python<'_>,
         answer: Option<Answer>,
         api_key: Option<String>,
+        host: Option<String>,
     ) -> PyResult<(&'static str, Vec<Order>, Option<f64>, f64)> {
         let (slot, answer) = (self.0.get()?, answer.map(|answer| read(py, answer)).transpose()?);
         let mut job = lock(slot).take().ok_or_else(|| PyValueError::new_err("this job is over"))?;
-        let wish = detached(py, || job.resume(answer, api_key)).or_raise(py)?;
+        let wish = detached(py, || job.resume(answer, api_key, host)).or_raise(py)?;
         *lock(slot) = Some(job).filter(|_| !matches!(wish, Wish::Done(_)));
         let request = |name, errand: Errand| {
             (

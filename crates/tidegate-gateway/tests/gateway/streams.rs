@@ -19,7 +19,7 @@ const MASK: [u8; 4] = [1, 2, 3, 4];
 const ACCEPTED: &str = "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\
                         Sec-WebSocket-Accept: from-the-venue\r\n\r\n";
 /// Binance spot, where one message has spent a connection's budget for as long as any test lasts.
-const ONE_MESSAGE: &str = "[venues.binance.streams.pools.messages]\nlimit = 2\nperiod = '2m'";
+const ONE_MESSAGE: &str = "[venues.binance.streams.pools.requests]\nlimit = 1\nperiod = '2m'";
 
 fn frame(first: u8, payload: impl AsRef<[u8]>, is_masked: bool) -> Vec<u8> {
     let (payload, mask_bit) = (payload.as_ref(), u8::from(is_masked) << 7);
@@ -364,7 +364,7 @@ async fn a_side_that_is_not_served_holds_back_the_other_instead_of_filling_the_g
         }
         count
     }
-    let sockets = Sockets::start("[venues.binance.streams.pools.messages]\nlimit = 2\nperiod = '1m'").await;
+    let sockets = Sockets::start("[venues.binance.streams.pools.requests]\nlimit = 1\nperiod = '1m'").await;
     let (mut client, mut venue) = sockets.open("/binance/ws").await;
     let (down, up) = tokio::join!(frames_until_blocked(&mut venue), frames_until_blocked(&mut client));
     assert!(down.max(up) < FAR_MORE_THAN_SOCKETS_HOLD, "{down} and {up}");

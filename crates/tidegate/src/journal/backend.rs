@@ -31,6 +31,11 @@ pub(crate) trait Backend: Debug + Send + Sync {
     /// Each listed record whose key starts with `prefix`, with its key. The cost does not grow with the others.
     fn listed(&self, prefix: &str) -> Result<(Vec<(String, String)>, UnixTime), Error>;
 
+    /// Puts a journal that has lost entries back in use. Gives whether it had.
+    fn accept_loss(&self) -> Result<bool, Error> {
+        Ok(false)
+    }
+
     /// Where only one process may write, becomes that one.
     fn reserve(&self) -> Result<(), Error> {
         Ok(())

@@ -52,6 +52,12 @@ impl Store {
         self.operators_journal()?.update(Outlives::PowerCut, |pages| case.resolve(pages, resolution, remark))
     }
 
+    /// Puts a journal that has lost entries back in use, on an operator's word. Gives whether it had.
+    pub fn accept_loss(&self) -> Result<bool, Error> {
+        let _work = crate::fork::Work::begin();
+        self.operators_journal()?.backend.accept_loss()
+    }
+
     fn operators_journal(&self) -> Result<Journal, Error> {
         self.journal().open(self.clock())
     }

@@ -76,6 +76,7 @@ pub struct Asking {
     pub(crate) client_id: String,
     /// A part that the call leaves out is empty.
     pub(crate) instrument: Vec<String>,
+    is_watched: bool,
 }
 
 impl Quote {
@@ -101,7 +102,7 @@ impl Quote {
             };
             return (!placing.orders.is_empty()).then_some(Concern::Placing(placing));
         }
-        let rule = rules.look_ups.iter().find(|rule| rules.is_watched && same(&rule.route, route))?;
+        let rule = rules.look_ups.iter().find(|rule| same(&rule.route, route))?;
         let placement = rules.placements.iter().find(|placement| placement.found_at.contains(&rule.route));
         Some(Concern::Asking(Asking {
             venue: self.venue.ledger_name(),
@@ -109,6 +110,7 @@ impl Quote {
             route: rule.route.clone(),
             client_id: printable(&params.text(&rule.client_id)?),
             instrument: placement.map(|rule| rule.instrument(&|name| params.text(name))).unwrap_or_default(),
+            is_watched: rules.is_watched,
         }))
     }
 }
@@ -196,10 +198,10 @@ impl Placing {
 }
 
 impl Asking {
-    /// Whether the reply shows the order, and the venue's time. `None` if it does not say.
+    /// Whether the reply shows the order, and the venue's time. `None` if it does not say, or the watch is off.
     pub fn answer(&self, reply: &Reply<'_>, verdict: Verdict) -> Option<(Presence, Option<UnixTime>)> {
         let Content::Http { headers, body, .. } = reply.content else { return None };
-        let presence = match (verdict, body::read(headers, body, LONGEST_LOOK_UP)) {
+        let presence = match (verdict, self.is_watched.then(|| body::read(headers, body, LONGEST_LOOK_UP))?) {
             (Verdict::Ok, Body::Json(json)) if mentions(&json, &self.client_id) => Presence::Found,
             (Verdict::Ok, Body::Json(_)) | (Verdict::NotFound, _) => Presence::Absent,
             _ => return None,
