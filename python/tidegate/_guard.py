@@ -19,7 +19,7 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 _MICROSECOND = timedelta(microseconds=1)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Decision:
     """A guard's answer on one operation.
 
@@ -56,8 +56,8 @@ class Guard:
     def __init__(
         self,
         store: str | Store | None = None,
-        max_attempts: int = 5,
         *,
+        max_attempts: int = 5,
         backoff: Backoff | None = None,
         min_pause: float | timedelta | None = None,
         lease: float | timedelta | None = None,
@@ -75,7 +75,7 @@ class Guard:
             )
         )
 
-    def decide(self, operation: str, at: datetime | None = None) -> Decision:
+    def decide(self, operation: str, *, at: datetime | None = None) -> Decision:
         """Where the operation stands. It changes nothing."""
         return decision_of(self._for(operation).decide(operation, _micros(at)))
 
@@ -84,6 +84,7 @@ class Guard:
         operation: str,
         event: str,
         kind: Verdict,
+        *,
         at: datetime | None = None,
         retry_after: float | timedelta | None = None,
     ) -> Decision:
@@ -107,7 +108,7 @@ class Guard:
         """Makes the operation done, for good."""
         return decision_of(self._for(operation).record_success(operation))
 
-    def reconcile(self, operation: str, found: bool, at: datetime | None = None) -> Decision:
+    def reconcile(self, operation: str, *, found: bool, at: datetime | None = None) -> Decision:
         """Takes in a look at the exchange. Found makes the operation done; absent lifts an ambiguous block.
 
         Args:
@@ -119,7 +120,7 @@ class Guard:
         check_type("found", found, bool)
         return decision_of(self._for(operation).reconcile(operation, found, _micros(at)))
 
-    def claim(self, operation: str, at: datetime | None = None) -> bool:
+    def claim(self, operation: str, *, at: datetime | None = None) -> bool:
         """Asks for leave to send an operation that is new, or ready and reconciled.
 
         Exactly one caller gets it, and must record a result within the lease.
@@ -145,7 +146,8 @@ class Guard:
 
 def decision_of(parts: tuple[RetryState, int | None, int, RetryReason | None]) -> Decision:
     state, until, attempts, reason = parts
-    return Decision(state, None if until is None else _EPOCH + until * _MICROSECOND, attempts, reason)
+    end = None if until is None else _EPOCH + until * _MICROSECOND
+    return Decision(state=state, until=end, attempts=attempts, reason=reason)
 
 
 def seconds(name: str, length: float | timedelta | None) -> float | None:

@@ -14,14 +14,14 @@ if TYPE_CHECKING:
 
 
 class Monitor:
-    """Made by `Limiter.monitor`. It runs until `stop`, the end of its `with` block, or the program's exit."""
+    """Made by `Limiter.monitor`. It runs until `close`, the end of its `with` block, or exit."""
 
     def __init__(self, tick: Callable[[], object], interval: float) -> None:
         self._stopped = threading.Event()
         self._thread = threading.Thread(
             target=self._run, args=(tick, interval), name="tidegate-monitor", daemon=True
         )
-        atexit.register(self.stop)
+        atexit.register(self.close)
         self._thread.start()
 
     def _run(self, tick: Callable[[], object], interval: float) -> None:
@@ -31,9 +31,9 @@ class Monitor:
             except Exception:
                 log.exception("a metrics callback failed, and will be called again")
 
-    def stop(self) -> None:
+    def close(self) -> None:
         """Returns once any callback in progress has ended."""
-        atexit.unregister(self.stop)
+        atexit.unregister(self.close)
         # A forked child has no such thread.
         if self._thread.is_alive():
             self._stopped.set()
@@ -44,4 +44,4 @@ class Monitor:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.stop()
+        self.close()

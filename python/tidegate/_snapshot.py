@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields, is_dataclass
 from typing import Any, get_args, get_origin
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class PoolSnapshot:
     """One pool, for one IP, account, endpoint or instrument.
 
@@ -27,7 +27,7 @@ class PoolSnapshot:
     ceilings: Mapping[str, float]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class BanSnapshot:
     """A ban in force. `strikes` counts the bans in a row, this one included."""
 
@@ -36,7 +36,7 @@ class BanSnapshot:
     strikes: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class BreakerSnapshot:
     """A circuit breaker that is not closed, over a group of routes."""
 
@@ -46,7 +46,7 @@ class BreakerSnapshot:
     probes_in: float
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class BotSnapshot:
     """How many of one bot's calls got a permit, and how many did not."""
 
@@ -55,7 +55,7 @@ class BotSnapshot:
     refused: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class CallCounts:
     """What became of some calls. `shared` ones got another's reply, and `delayed` ones `waited` in all."""
 
@@ -68,7 +68,7 @@ class CallCounts:
     would_refuse: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class UsageSnapshot:
     """One bot's calls to one route and their cost by pool: in all, and within `Snapshot.recent`."""
 
@@ -80,7 +80,7 @@ class UsageSnapshot:
     recent_spent: Mapping[str, float]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class QueueSnapshot:
     """One bot's waiting calls to one route, and why the first of them waits."""
 
@@ -91,10 +91,10 @@ class QueueSnapshot:
     waited: float
     goes_in: float | None
     pool: str | None
-    why: str
+    reason: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class WaitSnapshot:
     """How long one priority's calls took to get their permits. `within` counts them by a bound in seconds."""
 
@@ -104,7 +104,7 @@ class WaitSnapshot:
     within: Mapping[float, int]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Notice:
     """Something that a person should know, such as an unlisted route or a store out of reach."""
 
@@ -113,7 +113,7 @@ class Notice:
     text: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Snapshot:
     """One venue's budgets, pauses and bots, over all the processes on a store."""
 
@@ -145,7 +145,7 @@ def read_snapshot(text: str) -> Snapshot:
 
 def _read(kind: Any, value: Any) -> Any:
     if is_dataclass(kind) and isinstance(kind, type):
-        return kind(*(_read(field.type, _value(value, field.name)) for field in fields(kind)))
+        return kind(**{field.name: _read(field.type, _value(value, field.name)) for field in fields(kind)})
     if get_origin(kind) is tuple:
         return tuple(_read(get_args(kind)[0], item) for item in value)
     return value

@@ -5,25 +5,14 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use clap::value_parser;
+use tidegate::Config;
 use tidegate_sim::{
     Binance, Bitget, Bybit, Exchange, Gzip, Kraken, KrakenFutures, Network, Okx, Product, SECRET,
     SECRET_BASE64, Server, ServerOptions, Shape, UnknownTier,
 };
 
 use crate::Failure;
-
-/// Each simulator's name, and the other names that it answers to.
-const VENUES: [(&str, &[&str]); 9] = [
-    ("binance", &[]),
-    ("binance-usdm", &["binanceusdm", "binance.um"]),
-    ("binance-coinm", &["binancecoinm", "binance.cm"]),
-    ("binance-us", &["binanceus"]),
-    ("okx", &["myokx", "okxus"]),
-    ("bybit", &["bybiteu"]),
-    ("bitget", &[]),
-    ("kraken", &[]),
-    ("kraken-futures", &["krakenfutures"]),
-];
+use crate::settings::venue_name;
 
 const DAY_SECONDS: u64 = 86_400;
 const DAY_MS: i64 = 86_400_000;
@@ -95,15 +84,6 @@ fn parse_shape(text: &str) -> Result<Shape, &'static str> {
     }
 }
 
-fn venue_name(given: &str) -> Result<&'static str, Failure> {
-    let lower = given.to_ascii_lowercase();
-    let found = VENUES.iter().find(|(name, others)| *name == lower || others.contains(&lower.as_str()));
-    found.map(|(name, _)| *name).ok_or_else(|| {
-        let names = VENUES.map(|(name, _)| name).join(", ");
-        Failure::usage(format!("there is no simulator for {given}; choose from {names}"))
-    })
-}
-
 impl Args {
     fn binance(&self, product: Product) -> Result<Binance, Failure> {
         let limit = self.weight_limit.unwrap_or(product.weight_per_minute());
@@ -130,7 +110,7 @@ impl Args {
 
 /// Serves the venue until Ctrl-C or SIGTERM.
 pub(crate) async fn run(args: Args) -> Result<(), Failure> {
-    let venue = venue_name(&args.venue)?;
+    let venue = &*venue_name(&Config::default(), &args.venue)?;
     if !venue.starts_with("binance") && (args.outsider > 0 || args.weight_limit.or(args.window).is_some()) {
         return Err(Failure::usage(format!(
             "--outsider, --weight-limit and --window do not apply to {venue}"
@@ -145,7 +125,8 @@ pub(crate) async fn run(args: Args) -> Result<(), Failure> {
         "kraken-futures" => serve(venue, args.untiered(KrakenFutures::new().shape(shape))?, &args).await,
         "binance" => serve(venue, args.binance(Product::Spot)?, &args).await,
         "binance-us" => serve(venue, args.binance(Product::Us)?, &args).await,
-        _ => serve(venue, args.binance(Product::Futures)?, &args).await,
+        "binance-usdm" | "binance-coinm" => serve(venue, args.binance(Product::Futures)?, &args).await,
+        _ => Err(Failure::usage(format!("there is no simulator for {venue}"))),
     }
 }
 

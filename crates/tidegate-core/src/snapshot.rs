@@ -1,16 +1,18 @@
 //! How things stand, for people and for monitoring.
 
+mod json;
+mod notice;
+
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 
+pub(crate) use self::json::{amount, amounts, counts_by_millis, millis, sure_millis};
+pub use self::notice::Notice;
 use crate::call::Priority;
 use crate::circuit::BreakerState;
-use crate::ledger::breakers::WHOLE_VENUE;
-use crate::ledger::loops::Loop;
 use crate::ledger::pool::Pool;
-use crate::ledger::roster::Overcharge;
 use crate::ledger::{Ledger, Moment};
 use crate::time::{Span, Time};
 use crate::usage::{CallCounts, QueueSnapshot, UsageSnapshot, WaitSnapshot};
@@ -18,7 +20,7 @@ use crate::venue::Venue;
 
 /// One venue's budgets, pauses and bots, over all the processes on a store.
 ///
-/// It serialises to the JSON of `tidegate status --json`.
+/// It serialises to one of the `venues` of `tidegate status --json`.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Snapshot {
@@ -63,7 +65,7 @@ pub struct PoolSnapshot {
     pub name: String,
     /// Whose it is, such as `ip=default`. Empty for a pool that nobody has used.
     pub scope: String,
-    /// `fixed`, `sliding`, `bucket` or `quota`.
+    /// `fixed`, `sliding`, `bucket` or `quota`. More may be added.
     pub shape: &'static str,
     /// The limit in force.
     #[serde(serialize_with = "amount")]
@@ -129,18 +131,6 @@ pub struct BotSnapshot {
     pub admitted: u64,
     /// How many did not.
     pub refused: u64,
-}
-
-/// Something that a person should know.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
-pub struct Notice {
-    /// `unlisted_route`, `changed_cost`, `disputed_limit`, `looping_bot` or `store_unreachable`. More may be added.
-    pub kind: &'static str,
-    /// The route, pool or store that it is about.
-    pub subject: String,
-    /// A sentence for people.
-    pub text: String,
 }
 
 impl Snapshot {
@@ -248,91 +238,4 @@ impl PoolSnapshot {
             paused_for: pool.gate.paused_until(moment.now).map(left),
         }
     }
-}
-
-impl Notice {
-    fn new(kind: &'static str, subject: &str, text: String) -> Notice {
-        Notice { kind, subject: subject.to_owned(), text }
-    }
-
-    pub(crate) fn unlisted(route: &str) -> Notice {
-        let text = format!("{route} is not in the venue's file, so it is charged a cautious default");
-        Notice::new("unlisted_route", route, text)
-    }
-
-    pub(crate) fn overcharge(route: &str, finding: &Overcharge) -> Notice {
-        let text = format!(
-            "{route} seems to cost {}, not {} as the venue's file says",
-            finding.seen, finding.expected
-        );
-        Notice::new("changed_cost", route, text)
-    }
-
-    pub(crate) fn disagreement(pool: &Pool, now: Time) -> Option<Notice> {
-        let (name, looser, in_force) = (&pool.name, pool.agreement.overruled(now)?, pool.agreement.terms);
-        let text =
-            format!("processes on this store disagree about pool `{name}`: {in_force} holds, not {looser}");
-        Some(Notice::new("disputed_limit", name, text))
-    }
-
-    pub(crate) fn paused(pool: &str, wait: Span) -> Notice {
-        Notice::new("paused", pool, format!("the venue refused a call; pool `{pool}` is paused for {wait}"))
-    }
-
-    pub(crate) fn banned(scope: &str, bot: &str, length: Span) -> Notice {
-        Notice::new(
-            "banned",
-            scope,
-            format!("{scope} counts as banned for {length}, after a call by bot `{bot}`"),
-        )
-    }
-
-    pub(crate) fn looping(found: &Loop) -> Notice {
-        let text =
-            format!("{} repeats a call that the venue keeps rejecting, and is being slowed", found.who);
-        Notice::new("looping_bot", &found.who, text)
-    }
-
-    pub(crate) fn breaker_opened(group: &str) -> Notice {
-        let part = if group == WHOLE_VENUE { String::new() } else { format!("'s {group} API") };
-        Notice::new(
-            "outage",
-            group,
-            format!("the venue{part} seems to be down; only probes and cancels are sent"),
-        )
-    }
-
-    #[doc(hidden)]
-    pub fn store_unreachable(store: &str, cause: &str) -> Notice {
-        let text = format!(
-            "degraded: the store is out of reach ({cause}); this process keeps to its share of what was left"
-        );
-        Notice::new("store_unreachable", store, text)
-    }
-}
-
-/// Whole amounts are written without a fraction.
-pub(crate) fn amount<S: Serializer>(value: &f64, serializer: S) -> Result<S::Ok, S::Error> {
-    if value.fract() == 0.0 {
-        serializer.serialize_u64(*value as u64)
-    } else {
-        serializer.serialize_f64(*value)
-    }
-}
-
-pub(crate) fn amounts<K: Serialize, S: Serializer>(
-    values: &BTreeMap<K, f64>,
-    serializer: S,
-) -> Result<S::Ok, S::Error> {
-    #[derive(Serialize)]
-    struct Amount(#[serde(serialize_with = "amount")] f64);
-    serializer.collect_map(values.iter().map(|(key, value)| (key, Amount(*value))))
-}
-
-pub(crate) fn millis<S: Serializer>(value: &Option<Duration>, serializer: S) -> Result<S::Ok, S::Error> {
-    value.map(|duration| Span::from(duration).as_millis()).serialize(serializer)
-}
-
-pub(crate) fn sure_millis<S: Serializer>(value: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
-    millis(&Some(*value), serializer)
 }

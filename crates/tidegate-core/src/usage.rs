@@ -7,12 +7,12 @@ use serde::Serialize;
 
 use crate::call::Priority;
 use crate::ledger::activity::{Activity, Queued, Rolling, Row, Tally, WAIT_BOUNDS_MS, Waits};
-use crate::snapshot::{amounts, millis, sure_millis};
+use crate::snapshot::{amounts, counts_by_millis, millis, sure_millis};
 use crate::time::{Span, Time};
 use crate::units::Units;
 
 /// What became of some calls.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct CallCounts {
     /// How many got a permit.
@@ -72,8 +72,8 @@ pub struct QueueSnapshot {
     pub goes_in: Option<Duration>,
     /// The pool that keeps it back, if one does.
     pub pool: Option<String>,
-    /// The reason, for people.
-    pub why: String,
+    /// Why it waits, for people.
+    pub reason: String,
 }
 
 /// How long the calls of one priority took to get their permits.
@@ -87,8 +87,9 @@ pub struct WaitSnapshot {
     /// How long they took, in all.
     #[serde(rename = "waited_ms", serialize_with = "sure_millis")]
     pub waited: Duration,
-    /// Rising numbers of milliseconds, each with how many calls took no longer.
-    pub within_ms: Vec<(u64, u64)>,
+    /// Rising bounds, each with how many calls took no longer.
+    #[serde(rename = "within_ms", serialize_with = "counts_by_millis")]
+    pub within: Vec<(Duration, u64)>,
 }
 
 impl From<Tally> for CallCounts {
@@ -135,7 +136,7 @@ impl Activity {
             waited: (now - queued.since).duration(),
             goes_in: (queued.likely < Time::NEVER).then(|| (queued.likely - now).duration()),
             pool: queued.pool,
-            why: queued.why,
+            reason: queued.why,
         };
         self.queues.iter().map(|(.., queued)| describe(queued.clone())).collect()
     }
@@ -144,12 +145,12 @@ impl Activity {
         let describe = |(priority, waits): (&Priority, &Waits)| {
             let first =
                 |count| waits.counts.iter().take(count).fold(0, |sum: u64, more| sum.saturating_add(*more));
-            let bounds = WAIT_BOUNDS_MS.iter().map(|bound| Span::millis(*bound).as_millis());
+            let bounds = WAIT_BOUNDS_MS.iter().map(|bound| Span::millis(*bound).duration());
             WaitSnapshot {
                 priority: *priority,
                 calls: first(waits.counts.len()),
                 waited: waits.sum.duration(),
-                within_ms: bounds.zip((1..).map(first)).collect(),
+                within: bounds.zip((1..).map(first)).collect(),
             }
         };
         self.waits.iter().map(describe).collect()

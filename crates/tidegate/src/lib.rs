@@ -32,6 +32,17 @@
 //! - To test your own code without sleeping, give it a [`ManualClock`].
 //!
 //! The limiter works with any async runtime, or with none.
+//!
+//! | Feature | Default | Adds |
+//! |---|---|---|
+//! | `sqlite` | on | The SQLite store, bundled |
+//! | `redis` | on | The Redis and Valkey store |
+//! | `feed` | off | `Feed`, which keeps a WebSocket stream alive |
+//! | `binance` | off | `adapter::Binance`, for [`Orders`]. It needs Tokio |
+//! | `tower-service-0-3` | off | `middleware::LimitLayer` |
+//! | `reqwest-middleware-0-5` | off | `middleware::LimitMiddleware` |
+//!
+//! What these pages show keeps working in every later version. Items that they hide are for Tidegate's own crates.
 
 pub mod adapter;
 mod asking;
@@ -51,12 +62,16 @@ pub mod fork;
 mod guard;
 mod journal;
 mod limiter;
+#[cfg(all(doctest, feature = "binance", feature = "feed"))]
+mod manual;
 #[cfg(any(feature = "tower-service-0-3", feature = "reqwest-middleware-0-5"))]
 pub mod middleware;
 mod orders;
 mod pace;
 mod permit;
 mod retry;
+#[expect(dead_code, reason = "it only has to compile")]
+mod sendable;
 mod slot;
 #[doc(hidden)]
 pub mod socket;

@@ -137,7 +137,7 @@ fn why(queue: &Value) -> String {
         text(&queue["route"]),
         text(&queue["priority"]),
         time(&queue["waited_ms"]),
-        text(&queue["why"]),
+        text(&queue["reason"]),
     )
 }
 

@@ -1,0 +1,82 @@
+//! What the snapshot and the log tell a person.
+
+use serde::Serialize;
+
+use crate::ledger::breakers::WHOLE_VENUE;
+use crate::ledger::loops::Loop;
+use crate::ledger::pool::Pool;
+use crate::ledger::roster::Overcharge;
+use crate::time::{Span, Time};
+
+/// Something that a person should know.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Notice {
+    /// `unlisted_route`, `changed_cost`, `disputed_limit`, `looping_bot` or `store_unreachable`. More may be added.
+    pub kind: &'static str,
+    /// The route, pool or store that it is about.
+    pub subject: String,
+    /// A sentence for people.
+    pub text: String,
+}
+
+impl Notice {
+    fn new(kind: &'static str, subject: &str, text: String) -> Notice {
+        Notice { kind, subject: subject.to_owned(), text }
+    }
+
+    pub(crate) fn unlisted(route: &str) -> Notice {
+        let text = format!("{route} is not in the venue's file, so it is charged a cautious default");
+        Notice::new("unlisted_route", route, text)
+    }
+
+    pub(crate) fn overcharge(route: &str, finding: &Overcharge) -> Notice {
+        let text = format!(
+            "{route} seems to cost {}, not {} as the venue's file says",
+            finding.seen, finding.expected
+        );
+        Notice::new("changed_cost", route, text)
+    }
+
+    pub(crate) fn disagreement(pool: &Pool, now: Time) -> Option<Notice> {
+        let (name, looser, in_force) = (&pool.name, pool.agreement.overruled(now)?, pool.agreement.terms);
+        let text =
+            format!("processes on this store disagree about pool `{name}`: {in_force} holds, not {looser}");
+        Some(Notice::new("disputed_limit", name, text))
+    }
+
+    pub(crate) fn paused(pool: &str, wait: Span) -> Notice {
+        Notice::new("paused", pool, format!("the venue refused a call; pool `{pool}` is paused for {wait}"))
+    }
+
+    pub(crate) fn banned(scope: &str, bot: &str, length: Span) -> Notice {
+        Notice::new(
+            "banned",
+            scope,
+            format!("{scope} counts as banned for {length}, after a call by bot `{bot}`"),
+        )
+    }
+
+    pub(crate) fn looping(found: &Loop) -> Notice {
+        let text =
+            format!("{} repeats a call that the venue keeps rejecting, and is being slowed", found.who);
+        Notice::new("looping_bot", &found.who, text)
+    }
+
+    pub(crate) fn breaker_opened(group: &str) -> Notice {
+        let part = if group == WHOLE_VENUE { String::new() } else { format!("'s {group} API") };
+        Notice::new(
+            "outage",
+            group,
+            format!("the venue{part} seems to be down; only probes and cancels are sent"),
+        )
+    }
+
+    #[doc(hidden)]
+    pub fn store_unreachable(store: &str, cause: &str) -> Notice {
+        let text = format!(
+            "degraded: the store is out of reach ({cause}); this process keeps to its share of what was left"
+        );
+        Notice::new("store_unreachable", store, text)
+    }
+}
