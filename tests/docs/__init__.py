@@ -1,0 +1,1 @@
+"""The examples of README.md and docs/ work. `docs/compatibility.md` says what each fence means."""

@@ -1,0 +1,1 @@
+from hook.conftest import spot, store  # noqa: F401
