@@ -69,6 +69,7 @@ pub mod middleware;
 mod orders;
 mod pace;
 mod permit;
+mod prepared;
 mod retry;
 #[expect(dead_code, reason = "it only has to compile")]
 mod sendable;
@@ -103,6 +104,7 @@ pub use crate::guard::{Guard, GuardBuilder};
 pub use crate::limiter::Limiter;
 pub use crate::orders::{Orders, OrdersBuilder};
 pub use crate::permit::Permit;
+pub use crate::prepared::Prepared;
 pub use crate::retry::{NoReply, Retried, Retry};
 pub use crate::store::Store;
 
