@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::adapter::{Adapter, Sighting};
 use crate::{
     Audit, Breaker, Call, Config, Error, Guard, Limiter, ManualClock, NoReply, OrderRequest, Orders,
-    OrdersBuilder, Permit, Retry, Store,
+    OrdersBuilder, Permit, Prepared, Retry, Store,
 };
 
 fn shared<T: Send + Sync + 'static>() {}
@@ -13,15 +13,17 @@ fn shared<T: Send + Sync + 'static>() {}
 fn sent(_: impl Future + Send) {}
 
 fn handles<A: Adapter + 'static>() {
-    shared::<(Audit, Breaker, Config, Error, Guard, Limiter, ManualClock, Orders<A>, Permit, Retry, Store)>();
+    shared::<(Audit, Breaker, Config, Error, Guard, Limiter, ManualClock, Orders<A>, Permit, Prepared)>();
+    shared::<(Retry, Store)>();
     #[cfg(feature = "feed")]
     shared::<crate::Feed>();
 }
 
-fn limiter(limiter: &Limiter, retry: &Retry) {
+fn limiter(limiter: &Limiter, prepared: &Prepared, retry: &Retry) {
     let send = || async { Ok::<_, NoReply>(http::Response::new("")) };
     sent(limiter.acquire(Call::any()));
     sent(limiter.flush());
+    sent(prepared.acquire());
     sent(retry.call(Call::any(), send));
     sent(retry.call_once("", Call::any(), send));
 }

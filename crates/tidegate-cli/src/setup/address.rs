@@ -8,6 +8,7 @@ use tidegate::Config;
 use tidegate_core::{GatewaySettings, checked_name};
 
 use crate::Failure;
+use crate::serve::variable;
 
 const ESCAPED_IN_NAMES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 const MARKS_IN_URLS: &str = "-._~:/[]%";
@@ -75,10 +76,4 @@ fn checked_url(given: &str) -> Result<String, Failure> {
     tidied.ok_or_else(|| {
         Failure::usage("--gateway: give a URL such as http://127.0.0.1:8418, with no login, query or quotes")
     })
-}
-
-/// An empty variable counts as not set.
-fn variable(name: &str) -> Option<String> {
-    let value = std::env::var_os(name).filter(|value| !value.is_empty())?;
-    Some(value.to_string_lossy().into_owned())
 }
