@@ -2,6 +2,7 @@
 
 import contextlib
 import decimal
+import hmac
 import re
 import time
 from pathlib import Path
@@ -43,7 +44,9 @@ def given(spot: Simulator, tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> d
     session.headers["X-MBX-APIKEY"] = "bot"
 
     def signed(path: str) -> str:
-        return str(exchange.sign(path.removeprefix("/api/v3/"), "private")["url"])
+        query = f"timestamp={exchange.milliseconds()}&recvWindow=60000"
+        signature = hmac.digest(SECRET.encode(), query.encode(), "sha256").hex()
+        return f"{spot.url}{path}?{query}&signature={signature}"
 
     return {
         "tidegate": tidegate,

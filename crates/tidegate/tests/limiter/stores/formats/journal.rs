@@ -179,5 +179,7 @@ pub(super) async fn check(store: &Store) {
     }
     let open = orders.place("open", request("open")).await.unwrap();
     assert_eq!((open.order_id(), open.filled()), (Some("7"), Decimal::new(5, 3)));
+    let streamed = orders.observe(open.client_id(), Sighting::filled()).await.unwrap();
+    assert_eq!(streamed.unwrap().state().as_str(), "filled");
     assert_eq!(orders.place("next", request("pending")).await.unwrap_err().kind(), ErrorKind::Unsettled);
 }
