@@ -112,7 +112,9 @@ pub(super) async fn fill(store: &Store) -> Ticket {
     orders.cancel("pending").await.unwrap();
 
     for (operation, kind, times, _) in RETRIES {
-        (0..times).for_each(|number| drop(guard.record_failure(operation, failure(number, kind)).unwrap()));
+        for number in 0..times {
+            guard.record_failure(operation, failure(number, kind)).unwrap();
+        }
     }
     for operation in ["ready", "abandoned"] {
         guard.record_failure(operation, Failure::new("e", Verdict::Ambiguous)).unwrap();
