@@ -46,7 +46,7 @@ impl Bulletin {
     }
 
     pub(super) fn key(&self) -> Option<Key> {
-        self.is_due.then_some(ACTIVITY_KEY)
+        (self.is_due || !self.is_batched).then_some(ACTIVITY_KEY)
     }
 
     /// Counts a decision that was handed out before its step stood.

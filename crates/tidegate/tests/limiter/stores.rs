@@ -6,6 +6,7 @@ mod servers;
 
 mod budgets;
 mod distance;
+mod formats;
 mod journal;
 mod journal_outages;
 mod opening;

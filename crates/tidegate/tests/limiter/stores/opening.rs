@@ -185,5 +185,5 @@ fn records_on_redis_stay_small_however_many_calls_a_window_holds_and_expire_when
     server.tell("HINCRBY tidegate:{fleet}:store shift 600000000");
     machine.clock.advance(secs(600));
     ok(machine.start(api(10).ip("other")).take(any()));
-    assert_eq!(pools(), 2);
+    assert_eq!(pools(), 3);
 }

@@ -20,7 +20,7 @@ fn records_stay_small_however_many_calls_a_window_holds_and_expire_when_idle() {
             <(u32, u32)>::try_from(row)
         })
     };
-    assert!(sizes().is_ok_and(|(count, largest)| count == 2 && largest < 2_000), "{:?}", sizes());
+    assert!(sizes().is_ok_and(|(count, largest)| count == 3 && largest < 2_000), "{:?}", sizes());
     machine.clock.advance(secs(2 * 86_400));
     ok(machine.start(Limiter::builder("other").pool("calls", Pool::quota(1))).take(any()));
     assert_eq!(
