@@ -31,7 +31,7 @@ impl AuditSettings {
             node.convert("a file, such as \"audit.jsonl\"", |_| node.flag().err())?;
             return Ok(AuditSettings { file: Some(node.path()?), ..usual });
         }
-        node.only(&["file", "megabytes", "keep"])?;
+        node.only(&["file", "megabytes", "keep_files"])?;
         let count = |node: &Node| {
             node.convert("a whole number from 1 to 1000", |text| {
                 text.parse().ok().filter(|n| (1..=1_000).contains(n))
@@ -41,7 +41,7 @@ impl AuditSettings {
         Ok(AuditSettings {
             file: node.read("file", Node::path)?,
             bytes: megabytes.map_or(usual.bytes, |size| (size.to_f64() * 1e6) as u64),
-            keep: node.read("keep", count)?.unwrap_or(usual.keep),
+            keep: node.read("keep_files", count)?.unwrap_or(usual.keep),
         })
     }
 }

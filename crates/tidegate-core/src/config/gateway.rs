@@ -60,7 +60,7 @@ impl GatewaySettings {
             .iter()
             .map(|node| node.convert("an address, or a network such as \"10.0.0.0/24\"", network));
         let token =
-            |node: &Node| GatewaySettings::check_token(node.text()?).map_err(|error| node.error(error));
+            |node: &Node| GatewaySettings::check_token(&node.literal()?).map_err(|error| node.error(error));
         Ok(GatewaySettings {
             listen: root.read("listen", address)?.unwrap_or(usual.listen),
             max_wait: root.read("max_wait", Node::duration)?.map_or(usual.max_wait, Span::duration),

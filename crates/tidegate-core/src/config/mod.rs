@@ -1,6 +1,7 @@
 //! `tidegate.toml`: the program's settings, and the user's changes and additions to the venues.
 
 mod audit;
+mod check;
 mod gateway;
 mod venues;
 
@@ -27,6 +28,7 @@ const KEYS: &[&str] = &[
     "venue_files",
     "venues",
 ];
+const MOST_VENUES: usize = 100;
 
 /// Reads a file that another names. The core does no I/O of its own.
 type ReadFile<'a> = &'a dyn Fn(&Path) -> std::io::Result<Vec<u8>>;
@@ -73,18 +75,24 @@ impl Config {
         self.gateway = GatewaySettings::read(root)?;
         self.audit = root.read("audit", AuditSettings::read)?.unwrap_or_default();
         self.shared = venue::SHARED_KEYS.iter().filter_map(|key| root.get(key).cloned()).collect();
-        for item in root.items_of("venue_files") {
+        let (files, venues) = (root.items_of("venue_files"), root.entries_of("venues")?);
+        if let Some(excess) = files.iter().chain(venues).nth(MOST_VENUES) {
+            return Err(
+                excess.error(format!("a config may have {MOST_VENUES} venues and venue files at most"))
+            );
+        }
+        for item in files {
             let path = item.path()?;
             let file = path.display().to_string();
             let bytes =
                 read_file(&path).map_err(|error| item.error(format!("cannot read {file}: {error}")))?;
             self.add_venue_file(Node::parse(&file, &decode(&file, &bytes)?)?)?;
         }
-        root.entries_of("venues")?.iter().try_for_each(|venue| self.add_venue(&venue.name, venue.clone()))
+        venues.iter().try_for_each(|venue| self.add_venue(&venue.name, venue.clone()))
     }
 
     fn add_venue_file(&mut self, root: Node) -> Result<(), Error> {
-        root.only(venue::KEYS)?;
+        venue::check_keys(&root)?;
         self.add_venue(&root.require("name", "\"my-exchange\"")?.string()?, root)
     }
 
@@ -97,7 +105,7 @@ impl Config {
 
 /// Only the scheme is checked here. The URL is not quoted back, as it may hold a password.
 fn store_url(node: &Node) -> Result<String, Error> {
-    let url = node.string()?;
+    let url = node.literal()?;
     match url.split(':').next().map(str::to_ascii_lowercase).as_deref() {
         Some("memory" | "sqlite" | "redis" | "rediss") => Ok(url),
         _ => Err(node.error("expected \"memory\", \"sqlite:FOLDER\" or \"redis://HOST\"")),

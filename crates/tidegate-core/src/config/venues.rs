@@ -3,12 +3,13 @@
 use super::Config;
 use crate::document::Node;
 use crate::error::Error;
-use crate::names::{nearest, printable, same, suggest};
+use crate::names::{printable, same, suggest};
 use crate::venue::{self, Venue, built_in};
 
 /// The gateway's own pages, which no venue can be named after.
 const RESERVED: &[&str] = &["healthz", "status", "metrics"];
-const DEEPEST_EXTENDS: usize = 8;
+/// A built-in venue has up to 8 of its own.
+const MOST_BASES: usize = 40;
 
 impl Config {
     /// The proper names of all venues, built-in ones first.
@@ -52,7 +53,7 @@ impl Config {
     /// If there is no such venue, or a setting is wrong.
     pub fn venue(&self, name: &str) -> Result<Venue, Error> {
         let name = self.resolve(name)?;
-        let mut node = self.layered(&name, 0)?;
+        let mut node = self.layered(&name)?;
         node.take("name");
         node.set(Node::scalar("name", &name));
         let budget = |node: &Node, name: &str| {
@@ -61,7 +62,7 @@ impl Config {
         // Venues that share a budget must agree on its pools, so a change to one is a change to all.
         for other in self.venues.iter().filter(|other| other.name != name) {
             if let Some(pools) = other.get("pools")
-                && same(&budget(&self.layered(&other.name, 0)?, &other.name), &budget(&node, &name))
+                && same(&budget(&self.layered(&other.name)?, &other.name), &budget(&node, &name))
             {
                 node.set(pools.clone());
                 node.overlay(Node::table("", self.own(&name).and_then(|own| own.get("pools")).cloned()));
@@ -98,7 +99,7 @@ impl Config {
     }
 
     pub(super) fn add_venue(&mut self, given: &str, mut node: Node) -> Result<(), Error> {
-        node.only(venue::KEYS)?;
+        venue::check_keys(&node)?;
         let plain = || venue::plain_name(&Node::scalar("", given)).map_err(|error| node.error(error));
         node.name = self.resolve(given).or_else(|_| plain())?;
         if RESERVED.contains(&node.name.as_str()) {
@@ -111,57 +112,29 @@ impl Config {
         Ok(())
     }
 
-    pub(super) fn check(&self) -> Result<(), Error> {
-        for own in &self.venues {
-            self.check_for_slips(own)?;
-            if self.venue(&own.name)?.pools.is_empty() {
-                return Err(own.error("a new venue needs at least one pool, such as `pools.calls = { limit = 10, period = \"1s\" }`"));
-            }
-        }
-        let first_built_in = built_in::names().take(usize::from(!self.shared.is_empty()));
-        first_built_in.into_iter().try_for_each(|name| self.venue(name).map(drop))
-    }
-
-    /// A mistyped name must not pass for a new venue or pool, or the override would be lost in silence.
-    fn check_for_slips(&self, own: &Node) -> Result<(), Error> {
-        let stands_alone = ["routes", "hosts", "extends"].iter().any(|key| own.get(key).is_some());
-        if let Some(meant) =
-            nearest(&own.name, built_in::names()).filter(|meant| *meant != own.name && !stands_alone)
-        {
-            return Err(own.error(format!("no venue has this name; did you mean `{meant}`?")));
-        }
-        let whole = self.layered(&own.name, 0)?;
-        let routes = whole.entries_of("routes")?;
-        let is_charged = |pool: &Node| {
-            routes.iter().any(|route| route.get("cost").is_some_and(|cost| cost.get(&pool.name).is_some()))
-        };
-        let charged =
-            whole.entries_of("pools")?.iter().filter(|pool| is_charged(pool)).map(|pool| pool.name.as_str());
-        for pool in own.entries_of("pools")?.iter().filter(|pool| !is_charged(pool)) {
-            if let Some(meant) = nearest(&pool.name, charged.clone()) {
-                return Err(pool.error(format!("no route names this pool; did you mean `{meant}`?")));
-            }
-        }
-        Ok(())
-    }
-
     fn own(&self, name: &str) -> Option<&Node> {
         self.venues.iter().find(|venue| venue.name == name)
     }
 
-    fn layered(&self, name: &str, depth: usize) -> Result<Node, Error> {
+    pub(super) fn layered(&self, name: &str) -> Result<Node, Error> {
+        self.layered_within(name, &mut 0)
+    }
+
+    /// `bases` counts what has been extended so far. A bound on depth alone would let their number explode.
+    fn layered_within(&self, name: &str, bases: &mut usize) -> Result<Node, Error> {
         let mut node = Node::table(name, []);
         for layer in built_in::file(name)?.into_iter().chain(self.own(name)) {
             for extends in layer.items_of("extends") {
-                let base = extends.text()?;
-                if depth >= DEEPEST_EXTENDS {
-                    return Err(extends.error("venues extend one another in a circle"));
+                *bases += 1;
+                if *bases > MOST_BASES {
+                    return Err(extends.error("venues extend one another in a circle, or too many times"));
                 }
-                let base = match built_in::file(base)? {
-                    Some(_) => base.to_owned(),
-                    None => self.resolve(base).map_err(|error| extends.error(error))?,
+                // How the built-in files are divided into parts is their own affair.
+                let base = match extends.is_built_in() {
+                    true => extends.string()?,
+                    false => self.resolve(extends.text()?).map_err(|error| extends.error(error))?,
                 };
-                let mut inherited = self.layered(&base, depth + 1)?;
+                let mut inherited = self.layered_within(&base, bases)?;
                 // These say which venue it is, not how it behaves.
                 ["aliases", "title", "upstream"].iter().for_each(|key| drop(inherited.take(key)));
                 node.overlay(inherited);

@@ -3,14 +3,17 @@
 //! Built-in files, users' files, flags and builders all become such trees. They are layered by name and then
 //! read by one piece of code, whose errors can point at the line at fault.
 
+mod origin;
 mod parse;
 mod values;
 
 use std::sync::Arc;
 
+pub(crate) use self::origin::BUILT_IN;
+use self::origin::{Keys, Origin};
 pub(crate) use self::parse::{any_encoding, decode};
 use crate::error::Error;
-use crate::names::{printable, same, suggest};
+use crate::names::{same, suggest};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Node {
@@ -28,12 +31,6 @@ pub(crate) enum Value {
     Scalar(String),
     List(Vec<Node>),
     Table(Vec<Node>),
-}
-
-#[derive(Clone, Debug, Default)]
-struct Origin {
-    file: Option<(Arc<str>, usize)>,
-    path: String,
 }
 
 impl Node {
@@ -56,17 +53,17 @@ impl Node {
 
     /// Records in each node the keys that lead to it, for error messages.
     pub(crate) fn rooted(mut self) -> Node {
-        self.root_at("");
+        self.root_at(None);
         self
     }
 
-    fn root_at(&mut self, parent: &str) {
-        let is_bare = self.name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_' || b == b'-');
-        let name = if is_bare { self.name.clone() } else { format!("\"{}\"", printable(&self.name)) };
-        let dot = if parent.is_empty() || name.is_empty() { "" } else { "." };
-        self.origin.path = format!("{parent}{dot}{name}");
+    fn root_at(&mut self, earlier: Option<Arc<Keys>>) {
+        self.origin.keys = match self.name.is_empty() {
+            true => earlier,
+            false => Some(Arc::new(Keys { earlier, last: self.name.clone() })),
+        };
         if let Value::List(children) | Value::Table(children) = &mut self.value {
-            children.iter_mut().for_each(|child| child.root_at(&self.origin.path));
+            children.iter_mut().for_each(|child| child.root_at(self.origin.keys.clone()));
         }
     }
 
@@ -74,11 +71,12 @@ impl Node {
         self.origin.file.as_ref().map(|(file, _)| &**file)
     }
 
+    pub(crate) fn is_built_in(&self) -> bool {
+        self.file().is_some_and(|file| file.starts_with(BUILT_IN))
+    }
+
     pub(crate) fn error(&self, problem: impl std::fmt::Display) -> Error {
-        let place =
-            self.origin.file.as_ref().map(|(file, line)| format!("{file}:{line}: ")).unwrap_or_default();
-        let key = if self.origin.path.is_empty() { String::new() } else { format!("{}: ", self.origin.path) };
-        Error::config(format!("{place}{key}{problem}"))
+        Error::config(format!("{}{problem}", self.origin))
     }
 
     pub(crate) fn entries(&self) -> Result<&[Node], Error> {
@@ -127,7 +125,17 @@ impl Node {
 
     /// Checks that this is a table, and has no key but these.
     pub(crate) fn only(&self, keys: &[&str]) -> Result<(), Error> {
-        match self.entries()?.iter().find(|entry| !keys.iter().any(|key| same(&entry.name, key))) {
+        self.only_or_built_in(keys, &[])
+    }
+
+    /// The same, with further keys that only the built-in files may have, so that those can still change.
+    pub(crate) fn only_or_built_in(&self, keys: &[&str], private: &[&str]) -> Result<(), Error> {
+        let is_among = |entry: &Node, keys: &[&str]| keys.iter().any(|key| same(&entry.name, key));
+        let is_known = |entry| is_among(entry, keys) || (entry.is_built_in() && is_among(entry, private));
+        match self.entries()?.iter().find(|entry| !is_known(entry)) {
+            Some(stray) if is_among(stray, private) => {
+                Err(stray.error("only a built-in venue has this key; use `extends` to start from that venue"))
+            }
             Some(stray) => {
                 Err(stray.error(format!("unknown key; {}", suggest(&stray.name, keys.iter().copied()))))
             }
@@ -146,8 +154,9 @@ impl Node {
     pub(crate) fn overlay(&mut self, mut upper: Node) {
         match (&mut self.value, &mut upper.value) {
             (Value::Table(ours), Value::Table(theirs)) => {
+                let inherited = ours.len();
                 for entry in theirs.drain(..) {
-                    match ours.iter_mut().find(|known| same(&known.name, &entry.name)) {
+                    match ours[..inherited].iter_mut().find(|known| same(&known.name, &entry.name)) {
                         Some(known) => known.overlay(entry),
                         None => ours.push(entry),
                     }

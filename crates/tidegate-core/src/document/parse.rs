@@ -1,17 +1,21 @@
 //! From a file's bytes to a tree.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::{Node, Origin, Value};
+use super::origin::{Origin, is_bare};
+use super::{Node, Value};
 use crate::error::Error;
-use crate::names::fold;
+use crate::names::{fold, printable};
 
 const LARGEST_FILE: usize = 1 << 20;
+/// Names are compared in pairs when one table is laid over another.
+const MOST_ENTRIES: usize = 2_000;
 
-/// A file's text, as editors save it: UTF-8 or UTF-16, with or without a byte order mark, with any line ending.
+/// The text of a config or venue file.
 pub(crate) fn decode(file: &str, bytes: &[u8]) -> Result<String, Error> {
     if bytes.len() > LARGEST_FILE {
         return Err(Error::config(format!("{file}: the file is larger than 1 MiB")));
@@ -19,6 +23,8 @@ pub(crate) fn decode(file: &str, bytes: &[u8]) -> Result<String, Error> {
     Ok(any_encoding(bytes))
 }
 
+/// A file's text, as editors save it: UTF-8 or UTF-16, with or without a byte order mark, with any line ending.
+/// A letter in any other encoding becomes U+FFFD, since a guess at it would change a name in silence.
 pub(crate) fn any_encoding(bytes: &[u8]) -> String {
     let utf16 = |unit: fn([u8; 2]) -> u16| {
         String::from_utf16_lossy(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
@@ -26,11 +32,7 @@ pub(crate) fn any_encoding(bytes: &[u8]) -> String {
     let text = match bytes {
         [0xFF, 0xFE, ..] | [1..=255, 0, ..] => utf16(u16::from_le_bytes),
         [0xFE, 0xFF, ..] | [0, 1..=255, ..] => utf16(u16::from_be_bytes),
-        _ => match std::str::from_utf8(bytes) {
-            Ok(text) => text.to_owned(),
-            // Old Windows editors write one byte for each letter.
-            Err(_) => bytes.iter().copied().map(char::from).collect(),
-        },
+        _ => String::from_utf8_lossy(bytes).into_owned(),
     };
     text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
 }
@@ -46,21 +48,29 @@ impl Node {
         let source = Source { file: file.into(), line_starts };
         let table = DeTable::parse(text).map_err(|error| source.syntax_error(text, &error))?;
         let root = source.node("", 0, &DeValue::Table(table.into_inner())).rooted();
-        root.check_repeats()?;
-        Ok(root)
+        root.check().map(|()| root)
     }
 
-    /// TOML lets `Limit` stand beside `limit`; here they are one key.
-    fn check_repeats(&self) -> Result<(), Error> {
-        let (Value::List(children) | Value::Table(children)) = &self.value else { return Ok(()) };
-        let mut seen = std::collections::HashSet::new();
-        for child in children {
-            if matches!(self.value, Value::Table(_)) && !seen.insert(fold(&child.name)) {
-                return Err(child.error("this name is given twice, in two spellings; keep one"));
-            }
-            child.check_repeats()?;
+    /// Refuses what TOML allows but we would misread.
+    fn check(&self) -> Result<(), Error> {
+        let is_garbled = |text: &str| text.contains(char::REPLACEMENT_CHARACTER);
+        if is_garbled(&self.name) || matches!(&self.value, Value::Scalar(text) if is_garbled(text)) {
+            return Err(self.error("this has a letter that cannot be read; save the file as UTF-8"));
         }
-        Ok(())
+        match &self.value {
+            Value::Scalar(_) => Ok(()),
+            Value::List(items) => items.iter().try_for_each(Node::check),
+            Value::Table(entries) if entries.len() > MOST_ENTRIES => {
+                Err(self.error(format!("a table may have {MOST_ENTRIES} entries at most")))
+            }
+            Value::Table(entries) => {
+                let mut seen = HashSet::new();
+                entries.iter().try_for_each(|entry| match seen.insert(fold(&entry.name)) {
+                    true => entry.check(),
+                    false => Err(entry.error("this name is given twice, in two spellings; keep one")),
+                })
+            }
+        }
     }
 }
 
@@ -85,7 +95,7 @@ impl Source {
                     .collect(),
             ),
         };
-        let origin = Origin { file: Some((Arc::clone(&self.file), self.line(offset))), path: String::new() };
+        let origin = Origin { file: Some((Arc::clone(&self.file), self.line(offset))), keys: None };
         Node { name: name.to_owned(), value, origin, replaced: None }
     }
 
@@ -93,7 +103,8 @@ impl Source {
     fn syntax_error(&self, text: &str, error: &toml::de::Error) -> Error {
         let number = self.line(error.span().map_or(0, |span| span.start));
         let line = text.lines().nth(number - 1).unwrap_or_default().trim();
-        let (key, value) = line.split_once('=').map_or(("", ""), |(key, value)| (key.trim(), value.trim()));
+        let sides = line.split_once('=').map(|(key, value)| (key.trim(), value.trim()));
+        let (key, value) = sides.filter(|(key, _)| is_key(key)).unwrap_or_default();
         let hint = match value.chars().next() {
             _ if line.contains(['“', '”', '‘', '’']) => {
                 "; replace the curly quotes with straight ones"
@@ -106,7 +117,14 @@ impl Source {
             None if !line.starts_with('[') => "; a setting is written `key = value`",
             _ => "",
         };
-        let key = if key.is_empty() { String::new() } else { format!("{}: ", crate::names::printable(key)) };
+        let key = if key.is_empty() { String::new() } else { format!("{}: ", printable(key)) };
         Error::config(format!("{}:{number}: {key}{}{hint}", self.file, error.message()))
     }
+}
+
+/// In `store: redis://:password@host?prefix=x`, what comes before the `=` is no key.
+fn is_key(text: &str) -> bool {
+    let pieces: Vec<&str> = text.split(['"', '\'']).collect();
+    let mut unquoted = pieces.iter().step_by(2).flat_map(|piece| piece.chars());
+    pieces.len() % 2 == 1 && unquoted.all(|c| is_bare(c) || c == '.')
 }

@@ -40,7 +40,11 @@ impl Node {
         parse: impl FnOnce(&str) -> Option<T>,
     ) -> Result<T, Error> {
         let text = self.text()?;
-        parse(text).ok_or_else(|| self.error(format!("expected {expected}, not `{}`", printable(text))))
+        parse(text).ok_or_else(|| match text.contains("://") {
+            // A URL in the wrong place may hold a password.
+            true => self.error(format!("expected {expected}, not a URL")),
+            false => self.error(format!("expected {expected}, not `{}`", printable(text))),
+        })
     }
 
     /// A value whose type explains its own errors.
@@ -93,7 +97,24 @@ impl Node {
     /// A path. In a file, a relative one starts from that file's folder.
     pub(crate) fn path(&self) -> Result<PathBuf, Error> {
         let folder = self.file().and_then(|file| Path::new(file).parent()).unwrap_or(Path::new(""));
-        Ok(folder.join(self.string()?))
+        match self.literal()? {
+            text if text.starts_with("~/") => Err(self.error("`~` is not filled in; write the path in full")),
+            text => Ok(folder.join(text)),
+        }
+    }
+
+    /// Text that is taken as it stands, though people may write it as they would for a shell.
+    pub(crate) fn literal(&self) -> Result<String, Error> {
+        let text = self.string()?;
+        if text.contains(char::is_control) {
+            return Err(
+                self.error("a backslash has become a control character; put the text in single quotes")
+            );
+        }
+        if text.contains("${") || text.contains("$HOME") {
+            return Err(self.error("variables are not filled in; write the value itself"));
+        }
+        Ok(text)
     }
 
     pub(crate) fn header_name(&self) -> Result<http::HeaderName, Error> {

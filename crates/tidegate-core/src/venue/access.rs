@@ -170,6 +170,11 @@ impl Answers {
         Ok(Answers([rate_limited?, invalid?, unknown?]))
     }
 
+    /// A message that was sent is never answered in the venue's place.
+    pub(super) fn read_for_streams(node: &Node) -> Result<Answers, Error> {
+        node.only(&Answers::KEYS[..Answer::Unknown as usize]).and_then(|()| Answers::read(node))
+    }
+
     /// A body that carries `message`. It is JSON unless the venue's clients understand plain text better.
     pub fn body(&self, answer: Answer, message: &str) -> String {
         self.echoing(answer, message, &[])

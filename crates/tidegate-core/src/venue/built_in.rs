@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use crate::document::Node;
+use crate::document::{BUILT_IN, Node};
 use crate::error::Error;
 
 macro_rules! files {
@@ -66,7 +66,7 @@ pub(crate) fn file(name: &str) -> Result<Option<&'static Node>, Error> {
         return Ok(None);
     };
     parsed
-        .get_or_init(|| Node::parse(&format!("<built-in>/{name}.toml"), text))
+        .get_or_init(|| Node::parse(&format!("{BUILT_IN}{name}.toml"), text))
         .as_ref()
         .map(Some)
         .map_err(Error::clone)

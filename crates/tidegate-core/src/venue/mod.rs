@@ -17,6 +17,7 @@ pub(crate) mod quirks;
 pub(crate) mod quote;
 pub(crate) mod read;
 mod replies;
+mod reply_rule;
 mod route_table;
 mod routes;
 mod rule;
@@ -45,7 +46,7 @@ use crate::error::Error;
 use crate::time::Span;
 use crate::units::Units;
 
-pub(crate) const KEYS: &[&str] = &[
+const KEYS: &[&str] = &[
     "name",
     "title",
     "extends",
@@ -62,10 +63,8 @@ pub(crate) const KEYS: &[&str] = &[
     "signature",
     "answers",
     "breaker",
-    "order_fields",
     "orders",
     "streams",
-    "quirks",
     "upstream",
     "tier",
     "accounts",
@@ -124,7 +123,7 @@ impl std::fmt::Debug for Source {
 
 impl Venue {
     pub(crate) fn read(node: Node) -> Result<Venue, Error> {
-        node.only(KEYS)?;
+        check_keys(&node)?;
         node.read("title", Node::text)?;
         node.read("target", Node::fraction)?;
         pools::check_tier(&node)?;
@@ -145,16 +144,17 @@ impl Venue {
         let ip = |node: &Node| {
             caller::checked_name("IP", node.text()?).map(str::to_lowercase).map_err(|e| node.error(e))
         };
+        let orders =
+            node.read("orders", |orders| orders::OrderRules::read(orders, &routes))?.unwrap_or_default();
         Ok(Venue {
             budget: node.read("budget", plain_name)?.unwrap_or_else(|| name.clone()),
             name,
             access: Access::read(&node)?,
             answers: node.read("answers", Answers::read)?.unwrap_or_default(),
-            orders: node.read("orders", orders::OrderRules::read)?.unwrap_or_default(),
             arrival_bound: node.read("arrival_bound", Node::positive_duration)?.unwrap_or(Span::secs(5)),
             top_priorities: pools.iter().enumerate().map(top_priority).collect(),
             any_route: Arc::new(Route { costs: touched_by_any, ..Route::default() }),
-            replies: ReplyRules::read(&node, &[&pools[..], &streams.pools].concat())?,
+            replies: ReplyRules::read(&node, &[&pools[..], &streams.pools].concat(), &routes)?,
             streams,
             key_header: node.read("key_header", Node::header_name)?,
             signatures: node
@@ -162,7 +162,8 @@ impl Venue {
                 .iter()
                 .map(SignatureRule::read)
                 .collect::<Result<_, _>>()?,
-            order_fields: node.strings_of("order_fields")?,
+            order_fields: orders.kind_fields.clone(),
+            orders,
             breaker: node.get("breaker").map_or(Ok(Some(CircuitRules::default())), read_breaker)?,
             quirks: node.read("quirks", Node::parsed)?,
             accounts: Accounts::read(&node)?,
@@ -195,6 +196,10 @@ impl Venue {
     }
 }
 
+pub(crate) fn check_keys(venue: &Node) -> Result<(), Error> {
+    venue.only_or_built_in(KEYS, &["quirks"])
+}
+
 /// `breaker = false`, or a table of thresholds.
 fn read_breaker(node: &Node) -> Result<Option<CircuitRules>, Error> {
     let usual = CircuitRules::default();
@@ -216,7 +221,7 @@ fn read_breaker(node: &Node) -> Result<Option<CircuitRules>, Error> {
 
 /// A venue's name. It appears in URLs, so it keeps to a few characters.
 pub(crate) fn plain_name(node: &Node) -> Result<String, Error> {
-    node.convert("a name of 1 to 64 letters, digits, dots or dashes", |text| {
+    node.convert("a name of 1 to 64 ASCII letters, digits, dots or dashes", |text| {
         let is_plain = text.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_.".contains(&b));
         (is_plain && (1..=64).contains(&text.len())).then(|| text.to_ascii_lowercase().replace('_', "-"))
     })

@@ -10,6 +10,7 @@ use super::pools::PoolRule;
 use super::routes::Route;
 use crate::document::Node;
 use crate::error::Error;
+use crate::names::{same, suggest};
 
 #[derive(Debug)]
 pub(crate) struct RouteTable {
@@ -46,6 +47,13 @@ impl RouteTable {
         }
         patterns.sort_by_key(|(_, route, is_listed)| (!is_listed, std::cmp::Reverse(route.name.len())));
         Ok(RouteTable { fallback: Arc::new(Route::dearest(&listed, pools)), listed, exact, patterns })
+    }
+
+    /// A listed route's name, from any spelling.
+    pub(super) fn proper_name(&self, given: &str) -> Result<String, String> {
+        let names = || self.listed.iter().map(|route| route.name.as_str());
+        let known = names().find(|known| same(known, given)).map(str::to_owned);
+        known.ok_or_else(|| format!("no route has this name; {}", suggest(given, names())))
     }
 
     /// The route for a call, and whether it is a listed one.

@@ -153,7 +153,11 @@ fn own_pools<'a>(
             let own = if let Value::Table(_) = figure.value { figure.get(&pool.name) } else { Some(figure) };
             if let Some(mut own) = own.cloned() {
                 own.name.clone_from(&figure.name);
-                pool.take(&figure.name);
+                // Only a user's figure from another file is an override, which no tier or header may raise.
+                if own.is_built_in() || pool.get(&figure.name).is_some_and(|usual| usual.file() == own.file())
+                {
+                    pool.take(&figure.name);
+                }
                 pool.set(own);
             }
         }

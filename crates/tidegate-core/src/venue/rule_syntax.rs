@@ -11,6 +11,7 @@ use crate::units::Units;
 
 /// Also bounds how deep a case can nest.
 const LONGEST_CASE: usize = 300;
+pub(super) const AND: &str = " and ";
 
 pub(super) fn cost_rule(node: &Node) -> Result<CostRule, Error> {
     cases(node, |text| match text {
@@ -41,12 +42,19 @@ fn cases<T>(node: &Node, result: impl Fn(&str) -> Result<T, String>) -> Result<C
             }
             (Some((tests, outcome)), _) => {
                 let tests: Result<_, _> =
-                    tests.split(" and ").map(|test| Scanner(test).whole(Scanner::test)).collect();
+                    tests.split(AND).map(|test| Scanner(test).whole(Scanner::test)).collect();
                 tested.push((tests.map_err(wrong)?, result(outcome.trim()).map_err(wrong)?));
             }
         }
     }
     Err(node.error("end the list with a case for every other call, such as `[\"limit <= 100 => 5\", 25]`"))
+}
+
+/// Reads `a | b`. A second test that is joined on in some other way must not pass for part of a value.
+pub(super) fn words(text: &str) -> Option<Vec<String>> {
+    let is_word =
+        |word: &str| !word.is_empty() && !word.contains(|c: char| c.is_whitespace() || "&=\"'".contains(c));
+    text.split('|').map(str::trim).map(|word| is_word(word).then(|| word.to_owned())).collect()
 }
 
 /// What is left to read.
@@ -94,8 +102,9 @@ impl<'a> Scanner<'a> {
         let is_match = !wanted || self.eat("==") || self.eat("=");
         match left {
             Sum::Field(field) if is_match => {
-                let words =
-                    std::mem::take(&mut self.0).split('|').map(|word| word.trim().to_owned()).collect();
+                let words = words(self.0)
+                    .ok_or_else(|| self.expected("values such as `a | b`, then `and` or `=>`"))?;
+                self.0 = "";
                 Ok(Test::OneOf { field, words, wanted })
             }
             Sum::Field(field) => Ok(Test::Present(field)),

@@ -176,3 +176,25 @@ fn debug_output_shows_no_secret() {
     let shown = format!("{shown} {:?} {:?}", bench.take(call), bench.limiter.snapshot());
     assert!(!shown.contains("s3cret"), "{shown}");
 }
+
+#[test]
+fn all_open_margin_orders_cost_as_much_as_asking_for_each_symbols() {
+    let open = |query| cost("binance", "sapi_ip", Call::get(format!("/sapi/v1/margin/openOrders{query}")));
+    assert_eq!(["?symbol=BTCUSDT", ""].map(open), [10.0, 5_000.0]);
+}
+
+#[test]
+fn ccxts_regional_exchanges_are_known_by_their_ids() {
+    for (id, pool) in [("myokx", "private"), ("okxus", "private"), ("bybiteu", "ip"), ("bybitid", "ip")] {
+        assert_eq!(cost(id, pool, Call::get("/")), 1.0, "{id}");
+    }
+}
+
+#[test]
+fn a_limit_that_the_user_sets_on_a_route_is_raised_by_no_tier_or_header() {
+    let config = "[venues.bybit]\ntier = 'vip3'\nroutes.'POST /v5/order/create'.limit = 4";
+    let bench = Bench::new(Limiter::builder("bybit").config(&Config::parse(config).unwrap()));
+    let create = || Call::post("/v5/order/create");
+    bench.answer(create(), 200, &[("x-bapi-limit", "60")], r#"{"retCode":0}"#);
+    assert_eq!(bench.exhaust(create), 3);
+}

@@ -1,5 +1,7 @@
 //! Config and venue files, as people write and save them.
 
+use std::path::Path;
+
 use tidegate::{Call, Config, ErrorKind, Limiter};
 
 use crate::bench::{Bench, cancel, candles, ok, secs};
@@ -74,6 +76,7 @@ fn a_mistake_is_reported_with_its_file_line_key_and_likely_fix() {
         ("\"market\"", "\"urgent\"", "the choices are cancel, order, account, market, history"),
         ("GET /book", "/book", "10: routes.\"/book\": put the method first, as in \"GET /book\""),
         (", 5]", "]", "10: routes.\"GET /book\".cost: end the list with a case for every other call"),
+        ("depth <= 10", "side = buy & depth", "expected values such as `a | b`, then `and` or `=>`"),
         ("=> 1", "=> 1 +", "expected a number (not negative) or a field at the end"),
         ("=> 1", "=> cont(ids)", "`cont` is not a function; did you mean `count`?"),
         (
@@ -107,6 +110,21 @@ fn a_mistyped_override_is_never_lost_in_silence() {
         ("listne = '127.0.0.1:1'", "did you mean `listen`?"),
         ("venue_files = ['missing.toml']", "1: venue_files: cannot read missing.toml"),
         ("[venues.a]\nextends = 'b'\n[venues.b]\nextends = 'a'", "in a circle"),
+        ("[venues.okx]\nname = 'mine'", "2: venues.okx.name: this venue is named `okx` already"),
+        ("[venues.okx]\naliases = 'binanceus'", "this is a name of `binance-us`"),
+        (
+            "[venues.okx.orders.placements]\n'POST /api/v5/trade/ordr' = {}",
+            "did you mean `POST /api/v5/trade/order`?",
+        ),
+        ("[venues.okx.orders]\nexits = 'side = sell & reduceOnly'", "joined by `and`"),
+        (
+            "venues.okx.reply.rules = [{ code = 1, verdict = 'transient', wait = '1s' }]",
+            "wait: this has no effect",
+        ),
+        ("venues.okx.reply.rules = [{ status = '4x9', verdict = 'auth' }]", "expected an HTTP status"),
+        ("audit = '~/audit.jsonl'", "`~` is not filled in"),
+        ("token = '${TIDEGATE_TOKEN}'", "variables are not filled in"),
+        (r#"store = "sqlite:C:\temp\new""#, "put the text in single quotes"),
     ];
     for (text, expected) in cases {
         let message = load(text).unwrap_err();
@@ -121,6 +139,8 @@ fn an_error_does_not_repeat_what_may_be_a_secret() {
         "token = s3cret",
         "proxy = 'ftp://me:s3cret@host'",
         "store = 'mysql://me:s3cret@host'",
+        "store: redis://:s3cret@host?prefix=a",
+        "listen = 'redis://:s3cret@host'",
     ];
     for text in lines.into_iter().chain(["venues.binance.accounts.main = ['s3cret']"]) {
         let message = load(text).unwrap_err();
@@ -165,4 +185,92 @@ fn a_users_reply_rule_goes_before_the_built_in_ones() {
     let bench = bench("binance", "[[venues.binance.reply.rules]]\nstatus = 403\nverdict = 'auth'");
     assert_eq!(bench.answer(candles(), 403, &[], "").verdict().as_str(), "auth");
     assert_eq!(bench.answer(candles(), 418, &[], "").verdict().as_str(), "banned");
+}
+
+#[test]
+fn a_letter_in_an_unknown_encoding_is_not_guessed_at() {
+    let message = load(b"# \xcc\xee\xf1\xea\xe2\xe0\nip = '\xcc\xee\xf1\xea\xe2\xe0'").unwrap_err();
+    assert_eq!(message, "tidegate.toml:2: ip: this has a letter that cannot be read; save the file as UTF-8");
+}
+
+#[test]
+fn a_file_that_would_take_hours_or_gigabytes_to_read_is_refused() {
+    let lines = |count: usize, line: fn(usize) -> String| (0..count).map(line).collect::<Vec<_>>().join("\n");
+    let cases = [
+        (
+            lines(7, |n| format!("venues.v{n}.extends = {:?}", vec![format!("v{}", n + 1); 50]))
+                + "\n[venues.v7]",
+            "too many times",
+        ),
+        (lines(101, |n| format!("[venues.v{n}]")), "100 venues and venue files at most"),
+        (lines(201, |n| format!("venues.okx.pools.p{n}.limit = 1")), "200 pools at most"),
+        (lines(2_001, |n| format!("venues.okx.routes.r{n} = {{}}")), "2000 entries at most"),
+        (format!("{} = [{}]", "k".repeat(300_000), "1,".repeat(30_000)), "k…: unknown key"),
+    ];
+    for (text, expected) in cases {
+        let message = load(text).unwrap_err();
+        assert!(message.contains(expected), "{message}");
+    }
+}
+
+#[test]
+fn what_only_the_built_in_files_need_is_inherited_but_cannot_be_written() {
+    let cases = [
+        ("quirks = 'kraken'", "only a built-in venue has this key"),
+        ("streams.token = 'token'", "only a built-in venue has this key"),
+        ("extends = 'parts/binance'", "there is no venue `parts/binance`"),
+    ];
+    for (line, expected) in cases {
+        let message = load(format!("{line}\n{ACME}")).unwrap_err();
+        assert!(message.contains(expected), "{message}");
+    }
+    let bench = bench("mine", "name = 'mine'\nextends = 'kraken'");
+    ok(bench.take(Call::post("/0/private/AddOrder").body("pair=XXBTZUSD")));
+    assert!(bench.pool("engine").scope.ends_with("XBTUSD"));
+}
+
+/// A stray key is answered with those that its table accepts.
+#[test]
+fn the_docs_have_every_key_that_a_file_may_have() {
+    let docs = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs");
+    let of_config = [("", "configuration"), ("audit.", "audit")];
+    let of_venue = [
+        "",
+        "pools.calls.",
+        "pools.calls.adaptive.",
+        "pools.calls.tiers.a.",
+        "routes.a.",
+        "routes.a.share.",
+        "reply.",
+        "reply.rules.",
+        "ban.",
+        "breaker.",
+        "signature.",
+        "answers.",
+        "orders.",
+        "orders.placements.'GET /book'.",
+        "streams.",
+        "streams.reply.",
+        "streams.answers.",
+        "streams.sockets.a.",
+        "streams.messages.a.",
+    ];
+    let venue = "name = 'a'\npools.calls.limit = 1\npools.calls.period = '1s'\nroutes.'GET /book' = {}\n";
+    let tables = of_config.map(|(table, page)| ("", table, page));
+    for (start, table, page) in tables.into_iter().chain(of_venue.map(|table| (venue, table, "venue-files")))
+    {
+        let message = load(format!("{start}{table}zzzzzzzz = 1")).unwrap_err();
+        let (_, keys) = message.split_once("the choices are ").expect(&message);
+        let text = std::fs::read_to_string(docs.join(format!("{page}.md"))).unwrap();
+        for key in keys.split(", ") {
+            let forms = [
+                format!("`{key}`"),
+                format!("`{key}."),
+                format!("`[{key}"),
+                format!(".{key}`"),
+                format!("{key} = "),
+            ];
+            assert!(forms.iter().any(|form| text.contains(form)), "{page}.md lacks `{table}{key}`");
+        }
+    }
 }

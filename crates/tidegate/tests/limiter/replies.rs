@@ -1,9 +1,9 @@
-//! How Binance's replies are classed.
+//! How Binance's replies are classed, and what no venue's may be taken for.
 
 use std::io::Write;
 
 use tidegate::Verdict::*;
-use tidegate::{Call, Limiter, Outcome, Reply, Verdict};
+use tidegate::{Call, Limiter, Outcome, Priority, Reply, Verdict};
 
 use crate::bench::{Bench, candles, headers, order};
 
@@ -52,7 +52,7 @@ fn every_product_classes_the_common_replies_alike() {
         (400, error(-2010, "Account has insufficient balance for requested action."), Permanent),
         (400, error(-1111, "Precision is over the maximum"), Permanent),
         (451, error(0, "Service unavailable from a restricted location"), Permanent),
-        (404, String::new(), Permanent),
+        (200, r#"{"code":"000000","success":true}"#.to_owned(), Ok),
     ];
     for (venue, path) in [
         ("binance", "/api/v3"),
@@ -70,12 +70,15 @@ fn spot_and_futures_read_the_same_signs_differently() {
     let spot = [
         (503, error(-1001, "Service Unavailable."), Ambiguous),
         (503, throttled.clone(), Ambiguous),
+        (500, error(-1021, "Timestamp for this request is outside of the recvWindow."), Ambiguous),
+        (400, error(-3000, "Internal server error."), Ambiguous),
         (400, error(-2026, "Order was canceled or expired with no executed qty over 90 days ago"), NotFound),
         (400, error(-2010, "Duplicate order sent."), Duplicate),
     ];
     assert_classes("binance", "/api/v3/order", &spot);
     let futures = [
-        (503, "Service Unavailable.".to_owned(), Transient),
+        (503, error(-1001, "Service Unavailable."), Transient),
+        (503, "<p>Service Unavailable. The upstream did not answer.</p>".to_owned(), Ambiguous),
         (503, error(-1001, "Internal error; unable to process your request. Please try again."), Transient),
         (503, throttled, Transient),
         (503, error(-1008, "Server is currently overloaded with other requests."), Ambiguous),
@@ -160,4 +163,101 @@ fn usage_that_is_nonsense_or_known_to_be_wrong_is_not_believed() {
         "{}",
     );
     assert_eq!(bench.pool("weight").used, 2.0);
+}
+
+#[test]
+fn a_cancel_and_replace_has_worked_if_its_new_order_has() {
+    let unknown = error(-2011, "Unknown order sent.");
+    let body = format!(
+        r#"{{"code":-2021,"data":{{"cancelResponse":{unknown},"newOrderResponse":{{"orderId":2}}}}}}"#
+    );
+    let outcome = read("binance", Call::post("/api/v3/order/cancelReplace"), 409, &body);
+    assert_eq!((outcome.verdict(), outcome.items()), (Ok, &[NotFound, Ok][..]));
+}
+
+#[test]
+fn a_4xx_that_is_not_the_venues_own_word_leaves_an_order_in_doubt_but_not_a_read() {
+    let placements = [
+        ("binance", "/api/v3/order"),
+        ("okx", "/api/v5/trade/order"),
+        ("bybit", "/v5/order/create"),
+        ("bitget", "/api/v3/trade/place-order"),
+        ("kraken", "/0/private/AddOrder"),
+        ("kraken-futures", "/derivatives/api/v3/sendorder"),
+    ];
+    for (venue, path) in placements {
+        let cases = [
+            (400, r#"{"message":"Bad Request"}"#, Ambiguous),
+            (404, "<html>Not Found</html>", Ambiguous),
+            (405, "", Ambiguous),
+            (401, "", Auth),
+        ];
+        assert_classes(venue, path, &cases.map(|(status, body, verdict)| (status, body.to_owned(), verdict)));
+    }
+    assert_eq!(read("binance", candles(), 404, "<html>Not Found</html>").verdict(), Permanent);
+}
+
+#[test]
+fn nothing_that_may_have_been_executed_is_taken_for_a_rejection() {
+    let (kraken, futures) = ("/0/private/AddOrder", "/derivatives/api/v3/sendorder");
+    let bitget = "/api/v3/trade/place-order";
+    let cases = [
+        ("bybit", "/v5/order/create", 200, r#"{"retCode":170234,"retMsg":"System Error"}"#, Ambiguous),
+        ("bitget", bitget, 400, r#"{"code":"40604","msg":"Server is busy"}"#, Ambiguous),
+        (
+            "bitget",
+            bitget,
+            400,
+            r#"{"code":"45111","msg":"less than the minimum order quantity"}"#,
+            Permanent,
+        ),
+        ("kraken", kraken, 200, r#"{"error":["EOrder:Something new"]}"#, Ambiguous),
+        (
+            "kraken",
+            kraken,
+            200,
+            r#"{"error":["EOrder:Invalid price","EService:Deadline elapsed"]}"#,
+            Ambiguous,
+        ),
+        ("kraken", kraken, 502, r#"{"error":["EOrder:Insufficient funds"]}"#, Ambiguous),
+        ("kraken", kraken, 200, r#"{"error":["EOrder:Tick size check failed"]}"#, Permanent),
+        ("kraken-futures", futures, 200, r#"{"result":"error"}"#, Ambiguous),
+        ("okx", "/api/v5/trade/order", 200, r#"{"code":"1","data":[{"ordId":""}]}"#, Ambiguous),
+        ("binance-usdm", "/fapi/v1/batchOrders", 200, "[null]", Ok),
+    ];
+    for (venue, path, status, body, verdict) in cases {
+        assert_classes(venue, path, &[(status, body.to_owned(), verdict)]);
+    }
+}
+
+#[test]
+fn a_batch_that_was_refused_halfway_is_not_to_be_sent_again() {
+    let body = r#"{"retCode":10006,"retExtInfo":{"list":[{"code":0},{"code":10006}]}}"#;
+    let outcome = read("bybit", Call::post("/v5/order/create-batch"), 200, body);
+    assert_eq!((outcome.verdict(), outcome.items()), (Ok, &[Ok, RateLimited][..]));
+    assert!(outcome.retry_after().is_some());
+}
+
+#[test]
+fn a_callers_priority_does_not_change_what_a_fill_means() {
+    let filled = |route: &str, status: &str, priority| {
+        let call = Call::post(format!("/derivatives/api/v3/{route}")).priority(priority);
+        let body = format!(r#"{{"result":"success","{status}":{{"status":"filled"}}}}"#);
+        read("kraken-futures", call, 200, &body).verdict()
+    };
+    assert_eq!(filled("sendorder", "sendStatus", Priority::Cancel), Ok);
+    assert_eq!(filled("cancelorder", "cancelStatus", Priority::Order), NotFound);
+}
+
+#[test]
+fn brotli_is_unpacked_unless_it_asks_for_a_window_of_a_gigabyte() {
+    // The bits that give the window, then one block that is stored as it is, then the end.
+    let verdict = |(window, bits): (u64, usize)| {
+        let body = error(-2010, "Duplicate order sent.");
+        let start = window | ((body.len() as u64 - 1) << 3 | 1 << 19) << bits;
+        let bytes = [&start.to_le_bytes()[..(bits + 20).div_ceil(8)], body.as_bytes(), &[3]].concat();
+        let headers = headers(&[("content-encoding", "br")]);
+        Bench::binance().take(order("a")).finish(Reply::new(400, &headers, &bytes)).verdict()
+    };
+    assert_eq!([(0b1111, 4), (30 << 8 | 0x11, 14)].map(verdict), [Duplicate, Ambiguous]);
 }

@@ -1,8 +1,9 @@
-//! A test of an order's fields, such as `side = sell & instId != *-*-*`.
+//! A test of an order's fields, such as `side = sell and instId != *-*-*`.
 
 use std::str::FromStr;
 
 use crate::names::printable;
+use crate::venue::rule_syntax::{AND, words};
 
 /// All its parts must hold. Letter case does not matter, and `*` stands for any text.
 #[derive(Debug)]
@@ -12,28 +13,28 @@ pub(super) struct Condition(Vec<Test>);
 enum Test {
     /// A field alone: it is there, and is not false or zero.
     Set(String),
-    Is(String, String),
-    IsNot(String, String),
+    OneOf {
+        field: String,
+        patterns: Vec<String>,
+        wanted: bool,
+    },
 }
 
 impl FromStr for Condition {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Condition, String> {
-        let test = |part: &str| {
-            let (field, pattern) =
-                part.split_once('=').map_or((part, None), |(field, value)| (field, Some(value.trim())));
-            let (name, lower) = (field.trim_end_matches('!').trim().to_owned(), str::to_ascii_lowercase);
-            match pattern {
-                _ if name.is_empty() || name.contains(char::is_whitespace) => None,
-                None => Some(Test::Set(name)),
-                Some("") => None,
-                Some(pattern) if field.ends_with('!') => Some(Test::IsNot(name, lower(pattern))),
-                Some(pattern) => Some(Test::Is(name, lower(pattern))),
-            }
+        let field = |text: &str| <[String; 1]>::try_from(words(text)?).ok().map(|[field]| field);
+        let test = |part: &str| match part.split_once('=') {
+            None => field(part).map(Test::Set),
+            Some((left, right)) => Some(Test::OneOf {
+                field: field(left.trim_end_matches('!'))?,
+                patterns: words(&right.to_ascii_lowercase())?,
+                wanted: !left.ends_with('!'),
+            }),
         };
-        let expected = "a field, `field = value` or `field != value`, joined by &";
-        let tests = text.split('&').map(test).collect::<Option<_>>();
+        let expected = "a field, `field = a | b` or `field != a`, joined by `and`";
+        let tests = text.split(AND).map(test).collect::<Option<_>>();
         tests.map(Condition).ok_or_else(|| format!("expected {expected}, not `{}`", printable(text)))
     }
 }
@@ -45,8 +46,10 @@ impl Condition {
             Test::Set(name) => {
                 value(name).is_some_and(|value| !["false", "no", "0"].contains(&value.as_str()))
             }
-            Test::Is(name, pattern) => value(name).is_some_and(|value| matches(pattern, &value)),
-            Test::IsNot(name, pattern) => !value(name).is_some_and(|value| matches(pattern, &value)),
+            Test::OneOf { field, patterns, wanted } => {
+                let is_listed = |value: String| patterns.iter().any(|pattern| matches(pattern, &value));
+                value(field).is_some_and(is_listed) == *wanted
+            }
         })
     }
 }

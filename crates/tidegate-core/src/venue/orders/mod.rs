@@ -5,6 +5,7 @@ mod condition;
 
 pub use self::calls::{Asking, Concern, Outgoing, Placing};
 use self::condition::Condition;
+use super::route_table::RouteTable;
 use crate::document::Node;
 use crate::error::Error;
 use crate::journal::order::capabilities::Capabilities;
@@ -12,8 +13,8 @@ use crate::time::Span;
 
 const KEYS: &[&str] = &["watch", "lifetime", "lag", "remembers", "placements", "look_ups"];
 /// A placement takes those that it leaves out from the table above it.
-const PLACEMENT_KEYS: &[&str] =
-    &["each", "only", "client_id", "instrument", "side", "type", "quantity", "price", "exits", "found_at"];
+const SHARED_KEYS: &[&str] =
+    &["client_id", "instrument", "side", "type", "quantity", "price", "exits", "found_at"];
 
 /// How a venue's orders are named and looked up.
 #[derive(Debug, Default)]
@@ -25,6 +26,8 @@ pub struct OrderRules {
     remembers: Span,
     placements: Vec<PlacementRule>,
     look_ups: Vec<LookUpRule>,
+    /// The fields that tell one kind of order from another.
+    pub(super) kind_fields: Vec<String>,
 }
 
 /// Each list of fields but `instrument` gives alternatives: the first that the request has is taken.
@@ -54,10 +57,13 @@ struct LookUpRule {
 }
 
 impl OrderRules {
-    pub(super) fn read(node: &Node) -> Result<OrderRules, Error> {
-        node.only(&[KEYS, PLACEMENT_KEYS].concat())?;
-        let look_up = |entry: &Node| Ok(LookUpRule { route: entry.name.clone(), client_id: entry.string()? });
-        let placement = |entry| PlacementRule::read(entry, node);
+    pub(super) fn read(node: &Node, routes: &RouteTable) -> Result<OrderRules, Error> {
+        node.only(&[KEYS, SHARED_KEYS].concat())?;
+        let look_up = |entry: &Node| {
+            Ok(LookUpRule { route: route_of(entry, &entry.name, routes)?, client_id: entry.string()? })
+        };
+        let placement = |entry| PlacementRule::read(entry, node, routes);
+        let kind = [node.strings_of("instrument")?, node.strings_of("side")?, node.strings_of("type")?];
         Ok(OrderRules {
             is_watched: node.read("watch", Node::flag)?.unwrap_or(true),
             lifetime: node.read("lifetime", Node::positive_duration)?,
@@ -65,6 +71,7 @@ impl OrderRules {
             remembers: node.read("remembers", Node::positive_duration)?.unwrap_or(Span::secs(3_600)),
             placements: node.entries_of("placements")?.iter().map(placement).collect::<Result<_, _>>()?,
             look_ups: node.entries_of("look_ups")?.iter().map(look_up).collect::<Result<_, Error>>()?,
+            kind_fields: kind.concat(),
         })
     }
 
@@ -97,16 +104,17 @@ impl OrderRules {
 }
 
 impl PlacementRule {
-    fn read(node: &Node, usual: &Node) -> Result<PlacementRule, Error> {
-        node.only(PLACEMENT_KEYS)?;
+    fn read(node: &Node, usual: &Node, routes: &RouteTable) -> Result<PlacementRule, Error> {
+        node.only(&[&["each", "only"], SHARED_KEYS].concat())?;
         let holder = |key| if node.get(key).is_some() { node } else { usual };
         let fields = |key| holder(key).strings_of(key);
         // A placement's own exits add to the usual ones.
         let exits = [usual, node].into_iter().flat_map(|holder| holder.items_of("exits")).map(Node::parsed);
+        let found_at = holder("found_at").items_of("found_at").iter();
         Ok(PlacementRule {
-            route: node.name.clone(),
-            each: holder("each").read("each", Node::string)?,
-            only: holder("only").read("only", Node::parsed)?,
+            route: route_of(node, &node.name, routes)?,
+            each: node.read("each", Node::string)?,
+            only: node.read("only", Node::parsed)?,
             client_id: fields("client_id")?,
             instrument: fields("instrument")?,
             side: fields("side")?,
@@ -114,9 +122,14 @@ impl PlacementRule {
             quantity: fields("quantity")?,
             price: fields("price")?,
             exits: exits.collect::<Result<_, _>>()?,
-            found_at: fields("found_at")?,
+            found_at: found_at.map(|name| route_of(name, name.text()?, routes)).collect::<Result<_, _>>()?,
         })
     }
+}
+
+/// A slip in a route's name would leave its orders unwatched.
+fn route_of(node: &Node, name: &str, routes: &RouteTable) -> Result<String, Error> {
+    routes.proper_name(name).map_err(|problem| node.error(problem))
 }
 
 /// Tells API keys apart without giving them away, as `tidegate status` does.

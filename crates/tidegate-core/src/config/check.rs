@@ -1,0 +1,67 @@
+//! Finds the mistakes that reading a venue would not: those that leave a setting without effect.
+
+use super::Config;
+use crate::document::Node;
+use crate::error::Error;
+use crate::names::nearest;
+use crate::venue::built_in;
+
+/// A route with no `cost` has one for each pool.
+const MOST_POOLS: usize = 200;
+const MOST_ALIASES: usize = 20;
+
+impl Config {
+    pub(super) fn check(&self) -> Result<(), Error> {
+        for own in &self.venues {
+            self.check_names(own)?;
+            check_pools(own, &self.layered(&own.name)?)?;
+            if self.venue(&own.name)?.pools.is_empty() {
+                let example = "pools.calls = { limit = 10, period = \"1s\" }";
+                return Err(own.error(format!("a new venue needs at least one pool, such as `{example}`")));
+            }
+        }
+        let first_built_in = built_in::names().take(usize::from(!self.shared.is_empty()));
+        first_built_in.into_iter().try_for_each(|name| self.venue(name).map(drop))
+    }
+
+    /// A mistyped name must not pass for a new venue, and every name that a venue claims must lead to it.
+    fn check_names(&self, own: &Node) -> Result<(), Error> {
+        let stands_alone = ["routes", "hosts", "extends"].iter().any(|key| own.get(key).is_some());
+        if let Some(meant) =
+            nearest(&own.name, built_in::names()).filter(|meant| *meant != own.name && !stands_alone)
+        {
+            return Err(own.error(format!("no venue has this name; did you mean `{meant}`?")));
+        }
+        if let Some(name) = own.get("name")
+            && self.resolve(name.text()?).ok().as_ref() != Some(&own.name)
+        {
+            return Err(name.error(format!("this venue is named `{}` already; remove this line", own.name)));
+        }
+        let aliases = own.items_of("aliases");
+        if let Some(excess) = aliases.get(MOST_ALIASES) {
+            return Err(excess.error(format!("a venue may have {MOST_ALIASES} aliases at most")));
+        }
+        aliases.iter().try_for_each(|alias| match self.resolve(&alias.string()?)? {
+            taken if taken != own.name => Err(alias.error(format!("this is a name of `{taken}`"))),
+            _ => Ok(()),
+        })
+    }
+}
+
+/// A mistyped name must not pass for a new pool, or the override would be lost in silence.
+fn check_pools(own: &Node, whole: &Node) -> Result<(), Error> {
+    let (pools, routes) = (whole.entries_of("pools")?, whole.entries_of("routes")?);
+    if let Some(excess) = pools.get(MOST_POOLS) {
+        return Err(excess.error(format!("a venue may have {MOST_POOLS} pools at most")));
+    }
+    let is_charged = |pool: &&Node| {
+        routes.iter().any(|route| route.get("cost").is_some_and(|cost| cost.get(&pool.name).is_some()))
+    };
+    let charged: Vec<&str> = pools.iter().filter(is_charged).map(|pool| pool.name.as_str()).collect();
+    for pool in own.entries_of("pools")?.iter().filter(|pool| !is_charged(pool)) {
+        if let Some(meant) = nearest(&pool.name, charged.iter().copied()) {
+            return Err(pool.error(format!("no route names this pool; did you mean `{meant}`?")));
+        }
+    }
+    Ok(())
+}
