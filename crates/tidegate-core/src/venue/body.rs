@@ -17,6 +17,8 @@ pub(crate) enum Body {
 
 /// How much of a body that is not JSON is searched for known phrases.
 const TEXT_SEARCHED: usize = 2_048;
+/// Starts a variant that HTTP does not allow, in which a few bytes can have the decoder ask for a gigabyte.
+const LARGE_WINDOW_BROTLI: u8 = 0x11;
 
 pub(crate) fn read(headers: &HeaderMap, raw: &[u8], longest: usize) -> Body {
     // Many HTTP clients decompress the body and leave the header in place.
@@ -43,6 +45,7 @@ fn decompress(headers: &HeaderMap, raw: &[u8], longest: usize) -> Option<Vec<u8>
         // Servers disagree on whether "deflate" has a zlib wrapper.
         "deflate" => unpack(&mut flate2::read::ZlibDecoder::new(raw))
             .or_else(|| unpack(&mut flate2::read::DeflateDecoder::new(raw))),
+        "br" if raw.first().is_some_and(|first| first & 0x7f == LARGE_WINDOW_BROTLI) => None,
         "br" => unpack(&mut brotli_decompressor::Decompressor::new(raw, 4_096)),
         "zstd" => unpack(&mut ruzstd::decoding::StreamingDecoder::new(raw).ok()?),
         _ => None,

@@ -11,6 +11,9 @@ use serde_json::Value;
 use crate::call::{Call, Subject, split_target};
 use crate::units::Units;
 
+/// The parser bounds how deep one text of JSON nests, but texts within texts could still overflow the stack.
+const MOST_TEXTS_DEEP: u8 = 2;
+
 pub(crate) trait Fields {
     /// Calls `found` with each value at `path`.
     fn visit(&self, path: &str, found: &mut dyn FnMut(&Value));
@@ -71,19 +74,24 @@ fn scalar_text(value: &Value) -> Option<String> {
 }
 
 fn walk(value: &Value, path: &str, found: &mut dyn FnMut(&Value)) {
+    walk_within(value, path, MOST_TEXTS_DEEP, found);
+}
+
+fn walk_within(value: &Value, path: &str, texts_left: u8, found: &mut dyn FnMut(&Value)) {
     if path.is_empty() {
         return found(value);
     }
     let (first, rest) = split_path(path);
+    let mut descend = |child, path| walk_within(child, path, texts_left, found);
     match value {
-        Value::Object(fields) => fields.get(first).into_iter().for_each(|field| walk(field, rest, found)),
+        Value::Object(fields) => fields.get(first).into_iter().for_each(|field| descend(field, rest)),
         Value::Array(items) => match first.parse::<usize>() {
-            Ok(index) => items.get(index).into_iter().for_each(|item| walk(item, rest, found)),
-            Err(_) => items.iter().for_each(|item| walk(item, path, found)),
+            Ok(index) => items.get(index).into_iter().for_each(|item| descend(item, rest)),
+            Err(_) => items.iter().for_each(|item| descend(item, path)),
         },
-        Value::String(text) => {
+        Value::String(text) if texts_left > 0 => {
             if let Ok(inner @ (Value::Object(_) | Value::Array(_))) = serde_json::from_str(text) {
-                walk(&inner, path, found);
+                walk_within(&inner, path, texts_left - 1, found);
             }
         }
         _ => {}

@@ -1,5 +1,7 @@
 //! Reads the orders out of a placement, and the answer out of a look-up's reply.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::fmt;
 
 use rust_decimal::Decimal;
@@ -128,9 +130,14 @@ impl PlacementRule {
             None => items.push(Value::Null),
         }
         let is_bare_list = self.each.as_deref() == Some("body");
+        // What a batch's items have in common stands beside them. Each search for it goes through the whole body.
+        let searched = RefCell::new(HashMap::new());
+        let common = |name: &str| {
+            let search = || params.text(name).filter(|_| !is_bare_list).map(|text| printable(&text));
+            searched.borrow_mut().entry(name.to_owned()).or_insert_with(search).clone()
+        };
         let order = |item: &Value| {
-            // What a batch's items have in common stands beside them.
-            let field = |name: &str| item.text(name).or_else(|| params.text(name).filter(|_| !is_bare_list));
+            let field = |name: &str| item.text(name).or_else(|| common(name));
             self.only.as_ref().is_none_or(|only| only.holds(field)).then(|| self.order(&field))
         };
         let orders: Vec<_> = items.iter().take(MOST_ORDERS).filter_map(order).collect();
