@@ -1,15 +1,17 @@
 //! A journal in one readable file, which each change replaces whole. One process at a time may write it.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::fs::{File, OpenOptions, TryLockError};
 use std::io::{self, Write as _};
 use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
+use serde::de::{self, Deserializer, MapAccess, Visitor};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use tidegate_core::journal::{Case, text_of};
-use tidegate_core::{Error, UnixTime};
+use tidegate_core::journal::{Case, CaseKind, ORDERS, text_of};
+use tidegate_core::{Error, UnixTime, printable};
 
 use super::backend::{Backend, Change, Found, Outlives, Write};
 use super::memory::Records;
@@ -34,6 +36,7 @@ struct Held {
 #[serde(deny_unknown_fields)]
 struct Contents {
     tidegate_journal: u64,
+    #[serde(deserialize_with = "each_key_once")]
     entries: BTreeMap<String, Entry>,
 }
 
@@ -43,6 +46,32 @@ struct Entry {
     is_listed: bool,
     expires: Option<UnixTime>,
     record: Value,
+}
+
+/// Two journals that were merged by hand can have a key twice, and the one that is dropped may be a block.
+fn each_key_once<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<String, Entry>, D::Error> {
+    struct Entries;
+
+    impl<'de> Visitor<'de> for Entries {
+        type Value = BTreeMap<String, Entry>;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("an object")
+        }
+
+        fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+            let mut entries = BTreeMap::new();
+            while let Some(key) = map.next_key::<String>()? {
+                if entries.contains_key(&key) {
+                    return Err(de::Error::custom(format!("`{}` is there twice", printable(&key))));
+                }
+                entries.insert(key, map.next_value()?);
+            }
+            Ok(entries)
+        }
+    }
+
+    from.deserialize_map(Entries)
 }
 
 impl JsonFile {
@@ -60,17 +89,31 @@ impl JsonFile {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Records::default()),
             Err(error) => return Err(problem(path, error)),
         };
-        let whole: Value = serde_json::from_str(&text_of(&bytes)).map_err(|error| damaged(path, error))?;
+        let text = text_of(&bytes);
+        // An id that has lost a letter is another id, and its block would be gone.
+        if let Some(at) = text.find(char::REPLACEMENT_CHARACTER) {
+            let line = text[..at].matches('\n').count() + 1;
+            return Err(damaged(
+                path,
+                format!("line {line} has a letter that cannot be read; save it as UTF-8"),
+            ));
+        }
+        let whole: Value = serde_json::from_str(&text).map_err(|error| damaged(path, error))?;
         match whole.get("tidegate_journal").map(Value::as_u64) {
             None => return Err(problem(path, "it belongs to another program; choose another file")),
             Some(Some(format)) if format > FORMAT => return Err(newer(path, format)),
             Some(_) => {}
         }
-        let contents = Contents::deserialize(whole).map_err(|error| damaged(path, error))?;
+        let contents: Contents = serde_json::from_str(&text).map_err(|error| damaged(path, error))?;
         let mut records = Records::default();
         for (key, Entry { is_listed, expires, record }) in contents.entries {
             let json = record.to_string();
-            Case::read(&key, &json, UnixTime(0)).map_err(|error| problem(path, error))?;
+            let case = Case::read(&key, &json, UnixTime(0)).map_err(|error| problem(path, error))?;
+            // News of such an order would be written under another key, and this one would never settle.
+            if case.is_some_and(|case| case.kind == CaseKind::Order && key != format!("{ORDERS}{}", case.id))
+            {
+                return Err(damaged(path, format!("`{}` names another operation", printable(&key))));
+            }
             records.put(Write { key, json, is_listed, expires });
         }
         Ok(records)
@@ -82,12 +125,13 @@ impl JsonFile {
             Ok((write.key.clone(), Entry { is_listed: write.is_listed, expires: write.expires, record }))
         };
         let entries = records.by_key.values().map(entry).collect::<io::Result<_>>()?;
-        let mut text = serde_json::to_vec_pretty(&Contents { tidegate_journal: FORMAT, entries })?;
-        text.push(b'\n');
+        let text = serde_json::to_string_pretty(&Contents { tidegate_journal: FORMAT, entries })?;
+        // Escaped, it is told from a letter that an editor has garbled.
+        let text = text.replace(char::REPLACEMENT_CHARACTER, "\\ufffd") + "\n";
         let draft = beside(&self.path, ".new");
         let written = create(&draft).and_then(|mut file| {
             file.set_len(0)?;
-            file.write_all(&text)?;
+            file.write_all(text.as_bytes())?;
             file.sync_all()?;
             std::fs::rename(&draft, &self.path)
         });

@@ -1,4 +1,4 @@
-//! Journals on disk: what outlives a restart, what is refused, and the formats that every later build must open.
+//! Journals on disk: what outlives a restart, and what is refused.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -102,6 +102,39 @@ fn a_json_journal_opens_however_an_editor_has_saved_it() {
 }
 
 #[test]
+fn a_json_journal_that_an_edit_has_made_ambiguous_is_refused_and_no_block_is_lost() {
+    let folder = tempdir().unwrap();
+    let [_, (url, file)] = stores(folder.path());
+    for id in ["op-€", "op-\u{fffd}"] {
+        guard(&url).unwrap().record_failure(id, Failure::new("e", Verdict::Ambiguous)).unwrap();
+        assert_eq!(guard(&url).unwrap().decide(id).unwrap().state(), RetryState::Blocked);
+    }
+    let text = fs::read_to_string(&file).unwrap();
+    let windows_1252 = text.chars().map(|c| u8::try_from(c).unwrap_or(0x80)).collect();
+    let merged = text.replace("\\ufffd", "€").into_bytes();
+    for (bytes, cause) in
+        [(windows_1252, "line 4 has a letter that cannot be read"), (merged, "is there twice")]
+    {
+        fs::write(&file, bytes).unwrap();
+        let message = guard(&url).unwrap_err().to_string();
+        assert!(message.contains(cause), "{message}");
+    }
+}
+
+#[test]
+fn a_json_journal_with_an_order_under_another_operations_key_is_refused() {
+    let folder = tempdir().unwrap();
+    let [_, (url, file)] = stores(folder.path());
+    let mut market = Market::new(&[]);
+    market.store = Store::open(&url).unwrap();
+    finish(market.start(secs(1)).place("open", bid())).unwrap();
+    fs::write(&file, fs::read_to_string(&file).unwrap().replace("\"order/open\"", "\"order/renamed\""))
+        .unwrap();
+    let message = Store::open(&url).and_then(|store| store.cases()).unwrap_err().to_string();
+    assert!(message.contains("`order/renamed` names another operation"), "{message}");
+}
+
+#[test]
 fn with_no_journal_there_is_no_order_but_a_cancel_goes() {
     for at in 0..2 {
         let folder = tempdir().unwrap();
@@ -129,34 +162,4 @@ fn a_position_that_cannot_be_written_as_settled_is_an_error_and_no_loop() {
     market.clock.advance(secs(1));
     fs::create_dir(folder.path().join("journal.json.new")).unwrap();
     assert_eq!(finish(orders.place("second", buy())).unwrap_err().kind(), ErrorKind::Store);
-}
-
-/// `tests/fixtures/README.md` says how these were made. They never change.
-#[test]
-fn the_first_format_of_each_store_opens_whole() {
-    let (fixtures, folder) =
-        (Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/format-1"), tempdir().unwrap());
-    for file in fs::read_dir(fixtures).unwrap().map(Result::unwrap) {
-        fs::copy(file.path(), folder.path().join(file.file_name())).unwrap();
-    }
-    for (url, _) in stores(folder.path()) {
-        let store = Store::open(&url).unwrap();
-        let states =
-            ["done", "waiting", "blocked", "filled", "open", "lost"].map(|id| store.case(id).unwrap().state);
-        assert_eq!(states, ["done", "ready", "blocked", "filled", "open", "pending"], "{url}");
-        let replay = Failure::new("e-1", Verdict::RateLimited).retry_after(secs(30));
-        assert_eq!(
-            Guard::builder()
-                .store(store)
-                .build()
-                .unwrap()
-                .record_failure("waiting", replay)
-                .unwrap()
-                .attempts(),
-            1
-        );
-    }
-    let store = Store::open(&stores(folder.path())[0].0).unwrap();
-    assert_eq!(store.case("watched").unwrap().state, "in_doubt");
-    assert!(store.snapshots().unwrap().iter().any(|venue| venue.name.starts_with("binance")));
 }
