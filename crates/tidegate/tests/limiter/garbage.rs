@@ -1,29 +1,21 @@
 //! No input causes a panic or an uncounted call. The cases are seeded, so a run is repeatable.
 
+// The fuzzer's targets. `fuzz/README.md` says how to run them for longer.
+#[cfg(all(feature = "binance", feature = "feed"))]
+#[path = "../../../../fuzz/src/targets/frames.rs"]
+mod frames;
+#[cfg(feature = "redis")]
+#[path = "../../../../fuzz/src/targets/store_url.rs"]
+mod store_url;
+#[path = "../../../../fuzz/src/targets/mod.rs"]
+mod targets;
+
 use http::{HeaderMap, HeaderValue};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use tidegate::{Call, Config, Limiter, Reply};
+use tidegate::{Call, Limiter, Reply};
 
 use crate::bench::{Bench, candles, millis};
-
-const VENUE: &str = r#"
-name = "acme"
-target = 0.9
-[pools.a]
-shape = "fixed"
-limit = 100
-period = "10s"
-floor = 1
-used_header = "x-used"
-[pools.b]
-shape = "bucket"
-limit = 15
-refill = 0.33
-period = "1s"
-[routes]
-"GET /x" = { priority = ["n => history", "market"], cost = { a = ["n <= 5 and m != x|y => min(n * 2, 9) / 3", 1], b = 1 } }
-"#;
 
 fn header_text() -> impl Strategy<Value = String> {
     let dates =
@@ -79,16 +71,38 @@ proptest! {
         let _permit = bench.take(Call::get(target).body(body).signed());
         prop_assert!(bench.pool("weight").held > 0.0);
     }
+}
 
-    #[test]
-    fn any_edit_of_a_venue_file_works_or_is_explained(at in 0..VENUE.len(), cut in 0..4usize, put in "[ -~é\n]{0,3}|9{9,30}") {
-        let text = format!("{}{put}{}", &VENUE[..at], &VENUE[(at + cut).min(VENUE.len())..]);
-        match Config::parse(&text) {
-            Err(error) => prop_assert!(error.to_string().starts_with("<config>:"), "{error}"),
-            Ok(config) => if let Ok(limiter) = Limiter::builder("acme").config(&config).build() {
-                let _ = limiter.try_acquire(Call::get("/x?n=3")).map(|permit| permit.finish(Reply::new(429, &HeaderMap::new(), "")));
-                prop_assert!(limiter.snapshot().is_ok());
-            },
+#[test]
+fn each_fuzz_target_accepts_its_seeds_and_bears_edits_of_them() {
+    let included = [
+        #[cfg(all(feature = "binance", feature = "feed"))]
+        &frames::TARGET,
+        #[cfg(feature = "redis")]
+        &store_url::TARGET,
+    ];
+    let mut random = fastrand::Rng::with_seed(1);
+    for target in targets::ALL.iter().chain(included) {
+        for seed in (target.seeds)() {
+            assert!((target.run)(&seed), "{} refuses {}", target.name, targets::text(&seed));
+            for _ in 0..20 {
+                let (mut edited, at) = (seed.clone(), random.usize(..seed.len()));
+                let put = [vec![], vec![random.u8(..)], vec![b'9'; 20]];
+                edited.splice(at..=at, random.choice(put).unwrap());
+                (target.run)(&edited);
+            }
         }
     }
+}
+
+#[test]
+fn json_within_text_within_json_cannot_overflow_the_stack() {
+    let nest = |inner: String, _| {
+        let quoted = inner.replace('\\', "\\u005c").replace('"', "\\u0022");
+        format!("{}\"{quoted}\"{}", "[".repeat(120), "]".repeat(120))
+    };
+    let call = Call::post("/api/v5/trade/order").body((0..300).fold("{}".to_owned(), nest));
+    let bench = Bench::new(Limiter::builder("okx"));
+    let _permit = bench.take(call);
+    assert_eq!(bench.pool("place").held, 1.0);
 }

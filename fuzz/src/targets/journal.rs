@@ -1,0 +1,141 @@
+//! The journal: its records, as one JSON object by key; and the JSON file that can hold them.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+use tidegate::{ErrorKind, Store};
+use tidegate_core::journal::{
+    Arrival, Capabilities, Case, Concern, Decimal, Failure, Fate, Miss, News, OrderDesk, OrderRequest, Pages,
+    Presence, RetryRules, Setback, Side, Sighting,
+};
+use tidegate_core::{Span, UnixTime, Verdict};
+
+use super::Target;
+use super::rig::{self, Rig, WALL};
+
+pub(super) const RECORDS: Target = Target { name: "journal", run: records, seeds: record_seeds };
+pub(super) const JSON_FILE: Target = Target { name: "json_journal", run: json_file, seeds: json_seeds };
+
+struct Book(BTreeMap<String, String>, UnixTime);
+
+impl Book {
+    /// As a store does it. Whatever a step writes must be readable.
+    fn step<T>(&mut self, step: impl Fn(&mut Pages) -> T) -> T {
+        let mut wanted: Vec<String> = Vec::new();
+        loop {
+            let read = wanted.iter().map(|key| (key.clone(), self.0.get(key).cloned()));
+            let mut pages = Pages::new(read, self.1, self.1);
+            let result = step(&mut pages);
+            if pages.missing.is_empty() {
+                for write in pages.take_writes() {
+                    Case::read(&write.key, &write.json, self.1).unwrap();
+                    self.0.insert(write.key, write.json);
+                }
+                return result;
+            }
+            wanted.append(&mut pages.missing);
+        }
+    }
+
+    fn fail(&mut self, event: &str) {
+        let rules = RetryRules::default();
+        let failure = Failure::new(event, Verdict::RateLimited).retry_after(Span(1_000_000).duration());
+        drop(self.step(|pages| rules.reconcile(pages, "op", Presence::Absent, None)));
+        drop(self.step(|pages| rules.claim(pages, "op", None)));
+        drop(self.step(|pages| rules.record_failure(pages, "op", &failure)));
+    }
+
+    fn order(&mut self, news: &[News]) {
+        let capabilities = Capabilities::new("acme").expiry(Span(10_000_000).duration());
+        let desk = OrderDesk::new(capabilities, None, None).unwrap();
+        let (request, now) = (OrderRequest::market("A/B", Side::Buy, Decimal::TWO), self.1);
+        drop(self.step(|pages| desk.begin(pages, "op", &request, Some("key"), now, true)));
+        for news in news {
+            if let Ok(Some(order)) = self.step(|pages| desk.get(pages, "op")) {
+                drop(self.step(|pages| desk.learn(pages, &order, news, Some("key"))));
+            }
+        }
+    }
+
+    fn watch(&mut self) {
+        let (rig, now) = (Rig::new(&rig::venue(b"binance").unwrap()), self.1);
+        let placement = b"POST /api/v3/order symbol=A&side=BUY&newClientOrderId=a&timestamp=1800000000000";
+        for call in [rig::call(b"GET /api/v3/order?symbol=A&origClientOrderId=a"), rig::call(placement)] {
+            match rig.quote(&call).unwrap().concern(&call).unwrap() {
+                Concern::Asking(asking) => {
+                    drop(self.step(|pages| {
+                        asking.record(pages, Some(Miss { began: now, venue_time: Some(now) }))
+                    }));
+                }
+                Concern::Placing(placing) => {
+                    let arrival = Arrival { placing: &placing, at: now, token: 1, is_awaited: &|_| false };
+                    for key in self.step(|pages| arrival.pass(pages)).ok().flatten().unwrap_or_default() {
+                        drop(self.step(|pages| Fate::Untold("lost".to_owned()).record(pages, &key)));
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn books() -> [BTreeMap<String, Value>; 4] {
+    let scenes: [fn(&mut Book); 4] = [
+        |book| book.fail("first"),
+        |book| book.order(&[News::Placed(Err(Setback::new(Verdict::Ambiguous, "lost")))]),
+        |book| book.order(&[News::Placed(Ok(Sighting::open().with_order_id(7).with_filled(Decimal::ONE)))]),
+        Book::watch,
+    ];
+    scenes.map(|scene| {
+        let mut book = Book(BTreeMap::new(), WALL);
+        scene(&mut book);
+        assert!(!book.0.is_empty());
+        book.0.into_iter().map(|(key, json)| (key, serde_json::from_str(&json).unwrap())).collect()
+    })
+}
+
+fn record_seeds() -> Vec<Vec<u8>> {
+    books().iter().map(|book| serde_json::to_vec(book).unwrap()).collect()
+}
+
+fn records(input: &[u8]) -> bool {
+    let Ok(given) = serde_json::from_slice::<BTreeMap<String, Value>>(input) else { return false };
+    let given: BTreeMap<_, _> = given.into_iter().map(|(key, record)| (key, record.to_string())).collect();
+    let later = WALL + Span(45_000_000);
+    let cases: Result<Vec<_>, _> = given.iter().map(|(key, json)| Case::read(key, json, later)).collect();
+    let Ok(cases) = cases else { return false };
+    for case in cases.iter().flatten() {
+        serde_json::to_string(case).unwrap();
+        for choice in &case.choices {
+            drop(Book(given.clone(), later).step(|pages| case.resolve(pages, *choice, "by hand")));
+        }
+    }
+    let mut book = Book(given, later);
+    let miss = News::LookedUp(Err(Setback::not_found()), later);
+    for kind in cases.iter().flatten().take(2).map(|case| case.kind.as_str()) {
+        match kind {
+            "retry" => book.fail("second"),
+            "order" => book.order(&[miss.clone(), News::Cancelled(Ok(Sighting::cancelled()))]),
+            _ => book.watch(),
+        }
+    }
+    true
+}
+
+fn json_seeds() -> Vec<Vec<u8>> {
+    let entry = |(key, record)| (key, json!({ "is_listed": true, "expires": WALL, "record": record }));
+    let file = |book: BTreeMap<String, Value>| {
+        json!({ "tidegate_journal": 1, "entries": book.into_iter().map(entry).collect::<Value>() })
+            .to_string()
+    };
+    let [first, rest @ ..] = books().map(file);
+    let utf16 = format!("\u{feff}{first}\r\n").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    rest.map(String::into_bytes).into_iter().chain([first.into_bytes(), utf16]).collect()
+}
+
+fn json_file(input: &[u8]) -> bool {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, input).unwrap();
+    let cases = Store::open(&format!("json:{}", file.path().display())).and_then(|store| store.cases());
+    assert_eq!(std::fs::read(&file).unwrap(), input);
+    cases.inspect_err(|error| assert_eq!(error.kind(), ErrorKind::Store)).is_ok()
+}

@@ -1,0 +1,84 @@
+//! Stored budgets: a byte for the scene, one for the record, then its content. The checksum is added here.
+
+use std::sync::LazyLock;
+
+use tidegate_core::{Key, Ledger, Reply, Span};
+
+use super::Target;
+use super::rig::{self, Rig};
+
+pub(super) const TARGET: Target = Target { name: "ledger", run, seeds };
+
+/// Between them they have every shape of pool. Each is a venue, a call, and the headers of its replies.
+const SCENES: [[&str; 3]; 4] = [
+    ["binance", "POST /api/v3/order", "x-mbx-used-weight-1m:50\tx-mbx-order-count-10s:7"],
+    ["bybit", "GET /v5/order/realtime", "x-bapi-limit:20\tx-bapi-limit-status:3"],
+    ["kraken", "POST /0/private/Ledgers nonce=5", ""],
+    ["generic", "POST /info", "ratelimit:\"a\";r=12;t=41\tx-left:20"],
+];
+
+/// Each scene's ledger after one play, with its keys in order.
+static STORED: LazyLock<[(Ledger, Vec<Key>); SCENES.len()]> = LazyLock::new(|| {
+    SCENES.map(|scene| {
+        let ledger = play(scene, Ledger::default(), &[200, 200, 200, 0, 400, 429]).ledger;
+        let mut keys: Vec<Key> = ledger.keys().collect();
+        keys.sort_unstable();
+        (ledger, keys)
+    })
+});
+
+/// A status of 0 is a lost reply.
+fn play([venue, call, headers]: [&str; 3], ledger: Ledger, statuses: &[u16]) -> Rig {
+    let mut rig = Rig::new(&rig::venue(venue.as_bytes()).unwrap());
+    rig.ledger = ledger;
+    let headers = rig::headers(format!("{headers}\tdate:Fri, 15 Jan 2027 08:00:00 GMT").as_bytes());
+    for status in statuses {
+        let reply = Reply::new(*status, &headers, r#"{"code":0,"retCode":0,"error":[]}"#);
+        rig.send(&rig::call(call.as_bytes()), Some(&reply).filter(|_| *status > 0));
+    }
+    rig
+}
+
+fn seeds() -> Vec<Vec<u8>> {
+    let mut seeds = Vec::new();
+    for (scene, (ledger, keys)) in STORED.iter().enumerate() {
+        let mut banned = play(SCENES[scene], Ledger::default(), &[502, 418, 403]);
+        banned.pass(Span(2_000_000));
+        for (at, key) in keys.iter().enumerate() {
+            for record in
+                [ledger, &banned.ledger].iter().filter_map(|ledger| ledger.save(*key, banned.now.time))
+            {
+                seeds.push([&[scene as u8, at as u8], &record.bytes[..record.bytes.len() - 4]].concat());
+            }
+        }
+    }
+    seeds
+}
+
+fn run(input: &[u8]) -> bool {
+    let [scene, at, content @ ..] = input else { return false };
+    let scene = usize::from(*scene) % SCENES.len();
+    let (stored, keys) = &STORED[scene];
+    let checksum = (xxhash_rust::xxh3::xxh3_64(content) as u32).to_le_bytes();
+    let (key, record) = (keys[usize::from(*at) % keys.len()], [content, &checksum].concat());
+    if Ledger::default().load(key, Some(&record)).is_err() {
+        return false;
+    }
+    let mut ledger = stored.clone();
+    ledger.load(key, Some(&record)).unwrap();
+
+    let mut apart = ledger.clone();
+    apart.go_apart(1);
+    let apart = play(SCENES[scene], apart, &[200]);
+    let mut rig = play(SCENES[scene], ledger.clone(), &[200]);
+    rig.ledger.absorb(&apart.ledger, rig.now.time);
+    rig.wind_up();
+
+    ledger.resume(rig.now.time);
+    let mut rig = play(SCENES[scene], ledger, &[200, 0, 429, 418]);
+    for later in [Span(3_000_000), Span(100_000_000)] {
+        rig.pass(later);
+    }
+    rig.wind_up();
+    true
+}

@@ -1,0 +1,118 @@
+//! An engine and its ledger, for taking what was parsed through the code that relies on it.
+
+use std::sync::{Arc, OnceLock};
+
+use http::{HeaderMap, HeaderName, HeaderValue};
+use tidegate_core::{
+    Call, Config, Defaults, Ending, Engine, Grant, Health, KnownOrders, Ledger, Now, Outcome, Quote, Reply,
+    Span, Time, UnixTime, Venue,
+};
+
+use super::{SECRET, text};
+
+pub(super) const WALL: UnixTime = UnixTime(1_800_000_000_000_000);
+
+/// An API with the pools that no built-in venue has.
+const GENERIC: &str = r#"
+name = "generic"
+pools.calls = { limit = 10, period = "1s", adaptive = { min = 1, max = 20 }, generic_headers = true }
+pools.earned = { shape = "quota", limit = 1000, remaining_header = "x-left" }
+routes."POST /info" = { cost = { calls = 1, earned = 1 }, on_success.earned = "1 + count(body) / 20" }
+"#;
+
+/// The venue of that name, read once.
+pub(super) fn venue(name: &[u8]) -> Option<Arc<Venue>> {
+    const NAMES: [&str; 8] =
+        ["binance", "binance-usdm", "okx", "bybit", "bitget", "kraken", "kraken-futures", "generic"];
+    static VENUES: [OnceLock<Arc<Venue>>; NAMES.len()] = [const { OnceLock::new() }; NAMES.len()];
+    let at = NAMES.iter().position(|known| known.as_bytes() == name)?;
+    let config = || Config::parse("generic.toml", GENERIC.as_bytes(), &|_| unreachable!()).unwrap();
+    Some(Arc::clone(VENUES[at].get_or_init(|| Arc::new(config().venue(NAMES[at]).unwrap()))))
+}
+
+/// From `METHOD TARGET BODY`.
+pub(super) fn call(line: &[u8]) -> Call {
+    let mut parts = line.splitn(3, |byte| *byte == b' ');
+    let [method, target, body] = std::array::from_fn(|_| parts.next().unwrap_or_default());
+    Call::new(text(method), text(target)).body(body).api_key(SECRET).signed()
+}
+
+/// From `name:value`, with tabs between.
+pub(super) fn headers(line: &[u8]) -> HeaderMap {
+    let header = |pair: &[u8]| {
+        let (name, value) = pair.split_at(pair.iter().position(|byte| *byte == b':')?);
+        Some((HeaderName::from_bytes(name).ok()?, HeaderValue::from_bytes(&value[1..]).ok()?))
+    };
+    line.split(|byte| *byte == b'\t').filter_map(header).collect()
+}
+
+pub(super) struct Rig {
+    venue: Arc<Venue>,
+    engine: Engine<()>,
+    orders: KnownOrders,
+    tickets: u64,
+    pub(super) ledger: Ledger,
+    pub(super) now: Now,
+}
+
+impl Rig {
+    pub(super) fn new(venue: &Arc<Venue>) -> Rig {
+        Rig {
+            venue: Arc::clone(venue),
+            engine: Engine::new(1, 100),
+            orders: KnownOrders::default(),
+            tickets: 0,
+            ledger: Ledger::default(),
+            now: Now { time: Time(1_000_000_000), wall: WALL },
+        }
+    }
+
+    pub(super) fn quote(&self, call: &Call) -> Option<Arc<Quote>> {
+        let mut quote = self.venue.quote(call, &Defaults::default()).ok()?;
+        quote.tag("request".to_owned(), call);
+        self.orders.reprice(&mut quote, self.now.time);
+        Some(Arc::new(quote))
+    }
+
+    /// Asks for a permit. Whoever is admitted, if anyone is, gets the reply, or with none is lost on the way.
+    pub(super) fn send(&mut self, call: &Call, reply: Option<&Reply<'_>>) -> Option<Outcome> {
+        let quote = self.quote(call)?;
+        let _ = self.engine.estimate(&quote, &mut self.ledger, self.now.time);
+        self.tickets += 1;
+        self.engine.submit(self.tickets, quote, self.now.time, ());
+        let mut outcome = None;
+        for grant in self.pass(Span(0)) {
+            let ending = reply.map_or(Ending::MaybeSent(Health::Down), |reply| {
+                let (read, reading) = grant.quote().read(reply, self.now.wall);
+                self.orders.learn(grant.quote(), &reading, self.now);
+                outcome = Some(read);
+                Ending::Replied(reading)
+            });
+            self.engine.end(grant.ended(ending, self.now.time));
+        }
+        self.pass(Span(20_000));
+        outcome
+    }
+
+    /// Lets time pass, and steps.
+    pub(super) fn pass(&mut self, span: Span) -> Vec<Grant> {
+        self.now = Now { time: self.now.time + span, wall: self.now.wall + span };
+        let wake = self.engine.step(&mut self.ledger, self.now);
+        assert!(wake.is_none_or(|wake| wake > self.now.time), "the engine would spin");
+        let mut grants = Vec::new();
+        self.engine.commit(|(), decision| grants.extend(decision.map_err(|error| error.to_string())));
+        grants
+    }
+
+    /// Checks that whatever has happened can be stored and loaded again. Returns what a person would be shown.
+    pub(super) fn wind_up(&mut self) -> String {
+        let (now, mut copy) = (self.now.time, Ledger::default());
+        for key in self.ledger.keys() {
+            let record = self.ledger.save(key, now).unwrap();
+            copy.load(key, Some(&record.bytes)).unwrap();
+            assert_eq!(copy.save(key, now).unwrap().bytes, record.bytes);
+        }
+        let notices: Vec<_> = self.engine.notices().collect();
+        serde_json::to_string(&(self.ledger.snapshot("ledger", Some(&self.venue), now), notices)).unwrap()
+    }
+}
