@@ -3,20 +3,20 @@
 use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::SystemTime;
 
-use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, TransactionBehavior, params};
+use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
 use tidegate_core::{Error, UnixTime};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::backend::{Backend, Change, Found, Outlives};
 use super::source::{beside, damaged, newer, problem, sync_folder_of};
 use crate::fork::Closable;
+use crate::sqlite::{self, Format, Identity};
 
 const FILE_NAME: &str = "journal.db";
-/// "TdGj", in the file's header.
-const APPLICATION_ID: i32 = 0x5464_476A;
-const VERSION: i32 = 1;
+/// Its id spells "TdGj".
+const FORMAT: Format = Format { application_id: 0x5464_476A, version: 1, schema: SCHEMA };
 const SCHEMA: &str = "
     CREATE TABLE entries (
         key TEXT PRIMARY KEY NOT NULL, json TEXT NOT NULL, checksum INTEGER NOT NULL,
@@ -24,7 +24,6 @@ const SCHEMA: &str = "
     );
     CREATE INDEX listed ON entries (key) WHERE is_listed;
     CREATE INDEX expiring ON entries (expires) WHERE expires IS NOT NULL;";
-const PATIENCE: Duration = Duration::from_secs(5);
 /// A larger file is checked only where it is read, so that it opens as quickly as a small one.
 const LARGEST_CHECKED_WHOLE: u64 = 512 << 10;
 const WRITES_PER_CHECKPOINT: u32 = 100;
@@ -33,7 +32,7 @@ const WRITES_PER_CHECKPOINT: u32 = 100;
 pub(super) struct Sqlite {
     connection: Closable<Connection>,
     path: PathBuf,
-    identity: Option<(u64, u64)>,
+    identity: Identity,
     writes: AtomicU32,
 }
 
@@ -49,13 +48,10 @@ impl Sqlite {
             return Err(damaged(&path, "it is empty"));
         }
         let connection = connect(&path).map_err(failed)?;
-        let sql = "SELECT * FROM pragma_application_id, pragma_user_version";
-        match patiently(|| connection.query_row(sql, [], |row| <(i32, i32)>::try_from(row)))
-            .map_err(failed)?
-        {
-            (APPLICATION_ID, VERSION) => {}
-            (APPLICATION_ID, version) if version > VERSION => return Err(newer(&path, version)),
-            _ => return Err(problem(&path, "it belongs to another program; choose another folder")),
+        match patiently(|| FORMAT.find(&connection)).map_err(failed)? {
+            sqlite::Found::Ours => {}
+            sqlite::Found::Newer(version) => return Err(newer(&path, version)),
+            sqlite::Found::Empty | sqlite::Found::Foreign => return Err(problem(&path, sqlite::FOREIGN)),
         }
         let check = || connection.query_row("PRAGMA integrity_check(1)", [], |row| row.get::<_, String>(0));
         if size <= LARGEST_CHECKED_WHOLE && patiently(check).map_err(failed)? != "ok" {
@@ -63,26 +59,18 @@ impl Sqlite {
         }
         Ok(Sqlite {
             connection: Closable::new(connection),
-            identity: identity(&path),
+            identity: Identity::of(&path),
             path,
             writes: AtomicU32::new(0),
         })
     }
 
     fn with_connection<T>(&self, work: impl FnOnce(&mut Connection) -> Result<T, Error>) -> Result<T, Error> {
-        // SQLite would go on writing to a deleted file, which no other process and no restart can see.
-        if identity(&self.path) != self.identity {
-            return Err(problem(
-                &self.path,
-                "it has been removed or replaced while in use; restart to use the new one",
-            ));
+        if Identity::of(&self.path) != self.identity {
+            return Err(problem(&self.path, sqlite::REPLACED));
         }
-        work(
-            &mut *self
-                .connection
-                .or_reopen(|| connect(&self.path))
-                .map_err(|error| failure(&self.path, error))?,
-        )
+        let connection = self.connection.or_reopen(|| connect(&self.path));
+        work(&mut *connection.map_err(|error| failure(&self.path, error))?)
     }
 
     fn checked(&self, key: &str, (json, sum): (String, i64)) -> Result<String, Error> {
@@ -165,13 +153,13 @@ impl Backend for Sqlite {
 fn create(path: &Path) -> Result<(), Box<dyn std::error::Error>> {
     let draft = beside(path, &format!(".{:016x}", RandomState::new().hash_one(std::process::id())));
     let build = || -> Result<(), Box<dyn std::error::Error>> {
-        let stamp = format!("PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {VERSION}");
-        let connection = Connection::open(&draft)?;
-        connection.execute_batch(&format!(
-            "PRAGMA synchronous = OFF; {SCHEMA} {stamp}; PRAGMA journal_mode = WAL"
-        ))?;
+        let connection = sqlite::connect_or_create(&draft)?;
+        connection.execute_batch("PRAGMA synchronous = OFF")?;
+        FORMAT.write(&connection)?;
+        connection.execute_batch("PRAGMA journal_mode = WAL")?;
         connection.close().map_err(|(_, error)| error)?;
-        std::fs::File::open(&draft)?.sync_all()?;
+        // Windows syncs only a file that is open for writing.
+        std::fs::File::options().write(true).open(&draft)?.sync_all()?;
         match std::fs::hard_link(&draft, path) {
             Err(error) if error.kind() != std::io::ErrorKind::AlreadyExists => Err(error.into()),
             _ => Ok(sync_folder_of(path)?),
@@ -183,52 +171,24 @@ fn create(path: &Path) -> Result<(), Box<dyn std::error::Error>> {
 }
 
 fn connect(path: &Path) -> rusqlite::Result<Connection> {
-    let connection = Connection::open_with_flags(path, OpenFlags::default() - OpenFlags::SQLITE_OPEN_CREATE)?;
-    connection.busy_timeout(Duration::ZERO)?;
+    let connection = sqlite::connect(path)?;
     // SQLite's own checkpoints are only a backstop. On macOS a plain sync stops at the drive's cache.
-    connection.execute_batch("PRAGMA wal_autocheckpoint = 4000; PRAGMA fullfsync = ON")?;
+    patiently(|| connection.execute_batch("PRAGMA wal_autocheckpoint = 4000; PRAGMA fullfsync = ON"))?;
     Ok(connection)
 }
 
-/// SQLite's own waits grow to 100 ms, in which a busy neighbour would take the lock again and again.
-fn patiently<T>(mut attempt: impl FnMut() -> rusqlite::Result<T>) -> rusqlite::Result<T> {
-    let started = Instant::now();
-    loop {
-        match attempt() {
-            Err(error) if is_busy(&error) && started.elapsed() < PATIENCE => {
-                std::thread::sleep(
-                    (started.elapsed() / 8).clamp(Duration::from_micros(100), Duration::from_millis(2)),
-                );
-            }
-            result => return result,
-        }
-    }
-}
-
-fn is_busy(error: &rusqlite::Error) -> bool {
-    matches!(error.sqlite_error_code(), Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked))
+fn patiently<T>(attempt: impl FnMut() -> rusqlite::Result<T>) -> rusqlite::Result<T> {
+    sqlite::patiently(sqlite::PATIENCE, attempt)
 }
 
 fn failure(path: &Path, error: rusqlite::Error) -> Error {
-    match error.sqlite_error_code() {
-        _ if is_busy(&error) => problem(path, "another process keeps it locked"),
-        Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => damaged(path, error),
+    match error {
+        _ if sqlite::is_locked(&error) => problem(path, sqlite::KEPT_LOCKED),
+        _ if sqlite::is_damaged(&error) => damaged(path, error),
         _ => problem(path, error),
     }
 }
 
 fn checksum(key: &str, json: &str) -> i64 {
     xxh3_64_with_seed(json.as_bytes(), xxh3_64(key.as_bytes())).cast_signed()
-}
-
-#[cfg(unix)]
-fn identity(path: &Path) -> Option<(u64, u64)> {
-    use std::os::unix::fs::MetadataExt;
-    std::fs::metadata(path).ok().map(|file| (file.dev(), file.ino()))
-}
-
-/// Elsewhere a file that is open cannot be removed.
-#[cfg(not(unix))]
-fn identity(_: &Path) -> Option<(u64, u64)> {
-    None
 }

@@ -1,19 +1,19 @@
 //! The SQLite store: one file that the processes of one machine share.
 
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rusqlite::{Connection, ErrorCode, OptionalExtension, TransactionBehavior, params};
 use tidegate_core::{Anchor, Error, ErrorKind, Span, Time};
 
 use super::backend::{Access, Backend, Change, Failure, Rows, Wanted};
 use crate::clock::readings;
-use crate::fork::Closable;
+use crate::fork::{Closable, Work};
+use crate::sqlite::{self, Format, Found, Identity, patiently};
 
 const FILE_NAME: &str = "budgets.db";
-/// "TdGt", in the file's header.
-const APPLICATION_ID: i32 = 0x5464_4774;
-const VERSION: i32 = 1;
+/// Its id spells "TdGt".
+const FORMAT: Format = Format { application_id: 0x5464_4774, version: 1, schema: SCHEMA };
 const SCHEMA: &str = "
     CREATE TABLE records (
         ledger TEXT NOT NULL, key INTEGER NOT NULL, bytes BLOB NOT NULL,
@@ -21,15 +21,26 @@ const SCHEMA: &str = "
         PRIMARY KEY (ledger, key)
     );
     CREATE TABLE anchor (id INTEGER PRIMARY KEY CHECK (id = 1), boot TEXT, origin INTEGER NOT NULL);";
-const OPEN_PATIENCE: Duration = Duration::from_secs(5);
-const PRUNE_EVERY: Span = Span(60_000_000);
+/// Readers are locked out only for moments, as when another process recovers the log.
+const READ_PATIENCE: Duration = Duration::from_millis(10);
+/// Expired records are looked for among so many at a time, so that no step takes longer in a large store.
+const PRUNED_AT_ONCE: u32 = 2_000;
+const PRUNE_EVERY: Span = Span(1_000_000);
+const WRITES_PER_CHECKPOINT: u32 = 1_000;
 
 #[derive(Debug)]
 pub(super) struct Sqlite {
     connection: Closable<Connection>,
     path: PathBuf,
+    identity: Identity,
     next_prune: Time,
+    /// The row after which the next pruning starts.
+    pruned_to: i64,
+    writes: u32,
 }
+
+/// Why a file cannot be used, though SQLite can read it.
+type Unfit = String;
 
 impl Sqlite {
     /// Opens or makes the store in a folder. Also gives the store's time at this boot.
@@ -38,85 +49,38 @@ impl Sqlite {
             Error::new(ErrorKind::Store, format!("cannot use {} for the store: {error}", folder.display()))
         };
         make_private_folder(folder).map_err(failed)?;
-        let mut store = Sqlite::connect(std::path::absolute(folder).map_err(failed)?.join(FILE_NAME))?;
-        let started = Instant::now();
-        loop {
-            match store.prepare() {
-                Ok(origin) => return Ok((store, origin)),
-                Err(Failure::Broken(error)) => return Err(error),
-                Err(Failure::Locked) if started.elapsed() < OPEN_PATIENCE => {
-                    std::thread::sleep(Duration::from_millis(5))
-                }
-                Err(Failure::Locked) => return Err(problem(&store.path, "another process keeps it locked")),
-            }
-        }
+        let path = std::path::absolute(folder).map_err(failed)?.join(FILE_NAME);
+        let failed = |error| explain(&path, &error);
+        let mut connection = sqlite::connect_or_create(&path).map_err(failed)?;
+        let origin = patiently(sqlite::PATIENCE, || prepare(&mut connection)).map_err(failed)?;
+        let origin = origin.map_err(|unfit| problem(&path, unfit))?;
+        Ok((Sqlite::on(connection, Identity::of(&path), path), origin))
     }
 
-    fn connect(path: PathBuf) -> Result<Sqlite, Error> {
-        let connection = Connection::open(&path).and_then(|connection| {
-            connection.busy_timeout(Duration::ZERO)?;
-            Ok(connection)
-        });
-        Ok(Sqlite {
-            connection: Closable::new(connection.map_err(|error| problem(&path, error))?),
+    fn on(connection: Connection, identity: Identity, path: PathBuf) -> Sqlite {
+        Sqlite {
+            connection: Closable::new(connection),
             path,
+            identity,
             next_prune: Time(0),
-        })
+            pruned_to: 0,
+            writes: 0,
+        }
     }
 
-    /// Writes only if the file is new or the machine has rebooted, so a store that is locked still opens.
-    fn prepare(&mut self) -> Result<Time, Failure> {
-        let path = &self.path;
-        let failed = |error| failure(path, error);
-        let connection = &mut *self.connection.or_reopen(|| reopen(path)).map_err(failed)?;
-        let is_new = is_new(connection, path)?;
-        let health: String =
-            connection.query_row("PRAGMA quick_check(1)", [], |row| row.get(0)).map_err(failed)?;
-        if health != "ok" {
-            return Err(problem(path, DAMAGED).into());
-        }
-        // In this mode a commit needs no disk sync, and a killed process or a power cut cannot damage the file.
-        connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL").map_err(failed)?;
-        if !is_new && let (anchor, true) = choose_anchor(connection).map_err(failed)? {
-            return Ok(anchor.origin);
-        }
-        let transaction =
-            connection.transaction_with_behavior(TransactionBehavior::Immediate).map_err(failed)?;
-        if self::is_new(&transaction, path)? {
-            let stamp = format!("PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {VERSION}");
-            transaction.execute_batch(&format!("{SCHEMA} {stamp}")).map_err(failed)?;
-        }
-        let (anchor, _) = choose_anchor(&transaction).map_err(failed)?;
-        transaction
-            .execute("REPLACE INTO anchor VALUES (1, ?1, ?2)", params![anchor.boot, anchor.origin.0])
-            .map_err(failed)?;
-        transaction.commit().map_err(failed)?;
-        Ok(anchor.origin)
-    }
-
-    /// Readers are locked out only for moments, as when another process recovers the log.
-    fn patiently<T>(&mut self, attempt: impl Fn(&Connection) -> rusqlite::Result<T>) -> Result<T, Error> {
-        let mut tries_left = 20;
-        loop {
-            let connection = self.connection.or_reopen(|| reopen(&self.path));
-            match connection
-                .and_then(|connection| attempt(&connection))
-                .map_err(|error| failure(&self.path, error))
-            {
-                Ok(value) => return Ok(value),
-                Err(Failure::Broken(error)) => return Err(error),
-                Err(Failure::Locked) if tries_left == 0 => return Err(problem(&self.path, "it is locked")),
-                Err(Failure::Locked) => std::thread::sleep(Duration::from_micros(500)),
-            }
-            tries_left -= 1;
-        }
+    fn ask<T>(&self, query: impl Fn(&Connection) -> rusqlite::Result<T>) -> Result<T, Error> {
+        patiently(READ_PATIENCE, || query(&*self.connection.or_reopen(|| connect(&self.path))?))
+            .map_err(|error| explain(&self.path, &error))
     }
 }
 
 impl Backend for Sqlite {
     fn update(&mut self, ledger: &str, wanted: Wanted<'_>, change: Change<'_>) -> Result<(), Failure> {
-        let failed = |error| failure(&self.path, error);
-        let mut connection = self.connection.or_reopen(|| reopen(&self.path)).map_err(failed)?;
+        let failed = |error| match error {
+            _ if sqlite::is_locked(&error) => Failure::Locked,
+            _ => Failure::Broken(explain(&self.path, &error)),
+        };
+        let mut connection = self.connection.or_reopen(|| connect(&self.path)).map_err(failed)?;
         let transaction =
             connection.transaction_with_behavior(TransactionBehavior::Immediate).map_err(failed)?;
         let (records, now) = change(select(&transaction, ledger, wanted).map_err(failed)?)?;
@@ -127,34 +91,105 @@ impl Backend for Sqlite {
             transaction.prepare_cached(sql).and_then(|mut write| write.execute(values)).map_err(failed)?;
         }
         if self.next_prune <= now {
+            if Identity::of(&self.path) != self.identity {
+                return Err(problem(&self.path, sqlite::REPLACED).into());
+            }
+            self.pruned_to = prune(&transaction, self.pruned_to, now).map_err(failed)?;
             self.next_prune = now + PRUNE_EVERY;
-            transaction.execute("DELETE FROM records WHERE expires <= ?1", [now.0]).map_err(failed)?;
         }
-        transaction.commit().map_err(failed)
+        transaction.commit().map_err(failed)?;
+        self.writes = (self.writes + 1) % WRITES_PER_CHECKPOINT;
+        if self.writes == 0 {
+            checkpoint_aside(self.path.clone());
+        }
+        Ok(())
     }
 
     fn read(&mut self, ledger: &str, wanted: Wanted<'_>) -> Result<Rows, Error> {
-        self.patiently(|connection| select(connection, ledger, wanted))
+        self.ask(|connection| select(connection, ledger, wanted))
     }
 
     fn ledgers(&mut self) -> Result<Vec<String>, Error> {
         let sql = "SELECT DISTINCT ledger FROM records ORDER BY ledger";
-        self.patiently(|connection| connection.prepare(sql)?.query_map([], |row| row.get(0))?.collect())
+        self.ask(|connection| connection.prepare(sql)?.query_map([], |row| row.get(0))?.collect())
     }
 
     fn access(&mut self, ledger: &str) -> Result<(Access, Rows), Error> {
-        let mut store = Sqlite::connect(self.path.clone())?;
-        store.patiently(|connection| connection.execute_batch("PRAGMA synchronous = NORMAL"))?;
+        let connection = patiently(sqlite::PATIENCE, || connect(&self.path));
+        let connection = connection.map_err(|error| explain(&self.path, &error))?;
+        let mut store = Sqlite::on(connection, self.identity, self.path.clone());
         let rows = store.read(ledger, Wanted::All)?;
         Ok((Access::Local(Box::new(store)), rows))
     }
 }
 
-fn reopen(path: &Path) -> rusqlite::Result<Connection> {
-    let connection = Connection::open(path)?;
-    connection.busy_timeout(Duration::ZERO)?;
-    connection.execute_batch("PRAGMA synchronous = NORMAL")?;
-    Ok(connection)
+fn connect(path: &Path) -> rusqlite::Result<Connection> {
+    let connection = sqlite::connect(path)?;
+    tune(&connection).map(|()| connection)
+}
+
+/// With a write-ahead log, a commit then needs no disk sync, and a killed process or a power cut cannot damage
+/// the file. SQLite's own checkpoints hold up the step that sets them off, so they are only a backstop, for a log
+/// that is never quiet for long enough to start over.
+fn tune(connection: &Connection) -> rusqlite::Result<()> {
+    connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 8000")
+}
+
+/// Moving the log into the file takes disk syncs, so a thread does it while steps go on. If that fails, the
+/// backstop serves.
+fn checkpoint_aside(path: PathBuf) {
+    let checkpoint = move || {
+        let _work = Work::begin_after_forks();
+        let _ =
+            connect(&path).and_then(|connection| connection.execute_batch("PRAGMA wal_checkpoint(PASSIVE)"));
+    };
+    let _ = std::thread::Builder::new().name("tidegate-checkpoint".to_owned()).spawn(checkpoint);
+}
+
+/// Gives the store's time at this boot. It writes only if the file is new or the machine has rebooted, so a store
+/// that is locked still opens.
+fn prepare(connection: &mut Connection) -> rusqlite::Result<Result<Time, Unfit>> {
+    let found = FORMAT.find(connection)?;
+    match found {
+        Found::Newer(version) => {
+            let ours = FORMAT.version;
+            let cause = format!("it has format {version}, from a newer Tidegate, and this one reads {ours}");
+            return Ok(Err(format!("{cause}; upgrade")));
+        }
+        Found::Foreign => return Ok(Err(sqlite::FOREIGN.to_owned())),
+        Found::Empty | Found::Ours => {}
+    }
+    if connection.query_row("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0))? != "ok" {
+        return Ok(Err(DAMAGED.to_owned()));
+    }
+    // Where SQLite cannot keep a log, it says so only by naming the mode that it has stayed in.
+    if connection.query_row("PRAGMA journal_mode = WAL", [], |row| row.get::<_, String>(0))? != "wal" {
+        return Ok(Err("its file system cannot share memory between processes; use a local disk".to_owned()));
+    }
+    tune(connection)?;
+    if found == Found::Ours
+        && let (anchor, true) = choose_anchor(connection)?
+    {
+        return Ok(Ok(anchor.origin));
+    }
+    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    // Another process may have got here first.
+    if FORMAT.find(&transaction)? == Found::Empty {
+        FORMAT.write(&transaction)?;
+    }
+    let (anchor, _) = choose_anchor(&transaction)?;
+    transaction.execute("REPLACE INTO anchor VALUES (1, ?1, ?2)", params![anchor.boot, anchor.origin.0])?;
+    transaction.commit().map(|()| Ok(anchor.origin))
+}
+
+/// Deletes what has expired among the rows after `start`. Gives where to go on.
+fn prune(connection: &Connection, start: i64, now: Time) -> rusqlite::Result<i64> {
+    let sql = "SELECT rowid FROM records WHERE rowid > ?1 ORDER BY rowid LIMIT 1 OFFSET ?2";
+    let end = connection.prepare_cached(sql)?.query_row(params![start, PRUNED_AT_ONCE], |row| row.get(0));
+    let end: Option<i64> = end.optional()?;
+    let sql = "DELETE FROM records WHERE rowid > ?1 AND rowid <= ?2 AND expires <= ?3";
+    connection.prepare_cached(sql)?.execute([start, end.unwrap_or(i64::MAX), now.0])?;
+    Ok(end.unwrap_or(0))
 }
 
 fn select(connection: &Connection, ledger: &str, wanted: Wanted<'_>) -> rusqlite::Result<Rows> {
@@ -176,24 +211,6 @@ fn select(connection: &Connection, ledger: &str, wanted: Wanted<'_>) -> rusqlite
     Ok(rows)
 }
 
-/// Whether the file is empty. One that is not ours, or not our version, is an error.
-fn is_new(connection: &Connection, path: &Path) -> Result<bool, Failure> {
-    let sql =
-        "SELECT *, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id, pragma_user_version";
-    let header = connection.query_row(sql, [], |row| <(i32, i32, i64)>::try_from(row));
-    match header.map_err(|error| failure(path, error))? {
-        (0, 0, 0) => Ok(true),
-        (APPLICATION_ID, VERSION, _) => Ok(false),
-        (APPLICATION_ID, version, _) if version > VERSION => {
-            let cause = format!(
-                "it has format {version}, from a newer Tidegate, and this one reads {VERSION}; upgrade"
-            );
-            Err(problem(path, cause).into())
-        }
-        _ => Err(problem(path, "it belongs to another program; choose another folder").into()),
-    }
-}
-
 /// The anchor to use, and whether it is the one stored.
 fn choose_anchor(connection: &Connection) -> rusqlite::Result<(Anchor, bool)> {
     let anchor = |row: &rusqlite::Row<'_>| Ok(Anchor { boot: row.get(0)?, origin: Time(row.get(1)?) });
@@ -207,11 +224,14 @@ fn choose_anchor(connection: &Connection) -> rusqlite::Result<(Anchor, bool)> {
 
 const DAMAGED: &str = "it is damaged, and has been left as it is; move it away to start afresh";
 
-fn failure(path: &Path, error: rusqlite::Error) -> Failure {
-    match error.sqlite_error_code() {
-        Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => Failure::Locked,
-        Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => problem(path, DAMAGED).into(),
-        _ => problem(path, error).into(),
+fn explain(path: &Path, error: &rusqlite::Error) -> Error {
+    match error {
+        _ if sqlite::is_locked(error) => problem(path, sqlite::KEPT_LOCKED),
+        _ if sqlite::is_damaged(error) => problem(path, DAMAGED),
+        _ if error.sqlite_error_code() == Some(ErrorCode::SystemIoFailure) => {
+            problem(path, format!("{error}; the disk may be full"))
+        }
+        _ => problem(path, error),
     }
 }
 

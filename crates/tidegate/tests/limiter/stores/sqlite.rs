@@ -30,6 +30,35 @@ fn records_stay_small_however_many_calls_a_window_holds_and_expire_when_idle() {
 }
 
 #[test]
+fn a_large_store_is_pruned_a_part_at_a_time() {
+    let machine = Machine::sqlite();
+    let bench = machine.start(api(10));
+    machine.sql(
+        "WITH RECURSIVE keys (key) AS (VALUES (1) UNION ALL SELECT key + 1 FROM keys WHERE key < 5000)
+         INSERT INTO records SELECT 'old', key, x'', 0, 0 FROM keys",
+    );
+    let left = [(); 3].map(|()| {
+        machine.clock.advance(secs(2));
+        ok(bench.take(any()));
+        let sql = "SELECT count(*) FROM records WHERE ledger = 'old'";
+        machine.sql("").query_row(sql, [], |row| row.get::<_, u32>(0)).unwrap().div_ceil(1_000)
+    });
+    assert!(left[0] >= 3 && left[2] == 0, "{left:?} thousand");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_store_that_is_removed_while_in_use_is_missed_and_its_budget_still_holds() {
+    let machine = Machine::sqlite();
+    let bench = machine.start(api(10));
+    ok(bench.take(any()));
+    std::fs::remove_file(machine.file()).unwrap();
+    machine.clock.advance(secs(2));
+    assert_eq!(bench.exhaust(any), 9);
+    assert!(bench.limiter.snapshot().unwrap().notices[0].text.contains("removed or replaced"));
+}
+
+#[test]
 fn a_locked_store_leaves_each_process_its_share_and_gets_the_spending_back() {
     let machine = Machine::sqlite();
     let (first, second) = (machine.start(api(100)), machine.start(api(100)));
