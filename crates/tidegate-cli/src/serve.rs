@@ -1,5 +1,7 @@
 //! `tidegate serve`: the gateway.
 
+mod log;
+
 use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -8,6 +10,7 @@ use tidegate::Config;
 use tidegate_core::GatewaySettings;
 use tidegate_gateway::{Gateway, Reloader};
 
+use self::log::Log;
 use crate::output::{say, table};
 use crate::settings::{Settings, venue_name};
 use crate::{Failure, stop_signal};
@@ -44,11 +47,10 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<(), Failure> 
     // Opening a store can create it, so whatever can be checked without one comes first.
     config.settings().gateway.check_exposure()?;
     tidegate_gateway::check(&config)?;
-    tracing_subscriber::fmt()
-        .with_writer(std::io::stderr)
-        .with_target(false)
-        .log_internal_errors(false)
-        .init();
+    let _log = Log::start().map_err(Failure::failed)?;
+    // A limit on the size of files then fails a write, as a full disk does, instead of ending the process.
+    #[cfg(unix)]
+    let _ = tokio::signal::unix::signal(rustix::process::Signal::XFSZ.as_raw().into());
 
     let store = settings.store(&config)?;
     let gateway = Gateway::bind(&config, store.clone())?;

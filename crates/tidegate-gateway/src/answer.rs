@@ -5,7 +5,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::header::{CONTENT_TYPE, RETRY_AFTER, X_CONTENT_TYPE_OPTIONS};
+use http::header::{CONNECTION, CONTENT_TYPE, RETRY_AFTER, X_CONTENT_TYPE_OPTIONS};
 use http::{HeaderValue, StatusCode};
 use http_body_util::Full;
 use tidegate::{Error, ErrorKind};
@@ -22,12 +22,13 @@ pub(crate) struct Refusal {
     reason: &'static str,
     message: String,
     retry_after: Option<Duration>,
+    closes_connection: bool,
 }
 
 impl Refusal {
     /// One that waiting will not cure.
     pub(crate) fn invalid(status: StatusCode, reason: &'static str, message: impl Into<String>) -> Refusal {
-        Refusal { status, reason, message: message.into(), retry_after: None }
+        Refusal { status, reason, message: message.into(), retry_after: None, closes_connection: false }
     }
 
     pub(crate) fn bad_request(message: impl Into<String>) -> Refusal {
@@ -43,6 +44,19 @@ impl Refusal {
         Refusal::for_now("shutting_down", "the gateway is shutting down")
     }
 
+    pub(crate) fn hung_up() -> Refusal {
+        Refusal::bad_request("its client has hung up")
+    }
+
+    pub(crate) fn unreachable(venue: &str, cause: &str) -> Refusal {
+        Refusal::for_now("unreachable", format!("{venue} cannot be reached ({cause})"))
+    }
+
+    pub(crate) fn crowded() -> Refusal {
+        let refusal = Refusal::for_now("overloaded", "the gateway has too many connections open");
+        Refusal { closes_connection: true, ..refusal }
+    }
+
     pub(crate) fn into_response(self, answers: Option<&Answers>) -> Response {
         let answer =
             if self.status == StatusCode::TOO_MANY_REQUESTS { Answer::RateLimited } else { Answer::Invalid };
@@ -53,6 +67,9 @@ impl Refusal {
             self.retry_after.map_or(1, |wait| wait.as_secs() + u64::from(wait.subsec_nanos() > 0)).max(1);
         response.headers_mut().insert(RETRY_AFTER, seconds.into());
         response.headers_mut().insert("tidegate-refused", HeaderValue::from_static(self.reason));
+        if self.closes_connection {
+            response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+        }
         response
     }
 }
@@ -66,10 +83,8 @@ impl From<Error> for Refusal {
             _ => StatusCode::TOO_MANY_REQUESTS,
         };
         Refusal {
-            status,
-            reason: error.kind().as_str(),
-            message: error.to_string(),
             retry_after: error.retry_after(),
+            ..Refusal::invalid(status, error.kind().as_str(), error.to_string())
         }
     }
 }

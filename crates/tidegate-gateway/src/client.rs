@@ -1,4 +1,4 @@
-//! A client's connection, which hyper reads and writes while a waiting call watches it for a hang-up.
+//! A client's connection, which hyper reads and writes while a call watches it for a hang-up.
 
 use std::io::{self, IoSlice};
 use std::net::IpAddr;
@@ -6,22 +6,34 @@ use std::pin::Pin;
 use std::task::{Context, Poll, Waker, ready};
 use std::time::Duration;
 
-use tokio::io::{AsyncRead, AsyncWrite, Interest, ReadBuf};
+use tokio::io::{AsyncWrite, Interest};
 use tokio::net::TcpStream;
+use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
+use tokio::time::{Sleep, sleep};
 
-/// Unread bytes keep a socket ready, so its end cannot be awaited and has to be looked for.
+use crate::sockets::Visit;
+
+/// On Linux this waits for the end of a connection, and not for what it carries.
+#[cfg(target_os = "linux")]
+const HANG_UP: Interest = Interest::PRIORITY;
+#[cfg(not(target_os = "linux"))]
+const HANG_UP: Interest = Interest::READABLE;
+/// Elsewhere unread bytes keep a socket ready, so its end has to be looked for.
 const LOOK_AGAIN: Duration = Duration::from_millis(50);
 
 #[derive(Debug)]
 pub(crate) struct Client {
-    stream: TcpStream,
+    stream: OwnedWriteHalf,
     pub(crate) address: IpAddr,
+    pub(crate) visit: Visit,
 }
 
 impl Client {
-    pub(crate) fn new(stream: TcpStream, address: IpAddr) -> Client {
+    /// Also gives the connection's reading end.
+    pub(crate) fn new(stream: TcpStream, address: IpAddr, visit: Visit) -> (Client, OwnedReadHalf) {
         let _ = stream.set_nodelay(true);
-        Client { stream, address }
+        let (reader, stream) = stream.into_split();
+        (Client { stream, address, visit }, reader)
     }
 
     /// Whether the client is known to have hung up.
@@ -29,47 +41,57 @@ impl Client {
         std::pin::pin!(self.gone()).poll(&mut Context::from_waker(Waker::noop())).is_ready()
     }
 
-    /// Resolves once the client has hung up. hyper itself misses that if anything follows the request,
-    /// even a stray line break.
+    /// Resolves once the client has hung up, whatever it has sent behind its request.
     pub(crate) async fn gone(&self) {
-        while self.stream.ready(Interest::READABLE).await.is_ok_and(|ready| !ready.is_read_closed()) {
-            tokio::time::sleep(LOOK_AGAIN).await;
+        while self.stream.ready(HANG_UP).await.is_ok_and(|ready| !ready.is_read_closed()) {
+            Box::pin(sleep(LOOK_AGAIN)).await;
         }
     }
-}
 
-/// Repeats `attempt` each time that the socket is ready, until it gets somewhere.
-fn when_ready(
-    mut readiness: impl FnMut() -> Poll<io::Result<()>>,
-    mut attempt: impl FnMut() -> io::Result<usize>,
-) -> Poll<io::Result<usize>> {
-    loop {
-        ready!(readiness())?;
-        match attempt() {
-            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
-            done => return Poll::Ready(done),
+    /// Runs `work`, unless it has to wait and the client hangs up meanwhile.
+    pub(crate) async fn while_here<T>(&self, work: Pin<&mut impl Future<Output = T>>) -> Option<T> {
+        tokio::select! {
+            biased;
+            done = work => Some(done),
+            () = self.gone() => None,
         }
     }
-}
 
-impl AsyncRead for &Client {
-    fn poll_read(self: Pin<&mut Self>, cx: &mut Context<'_>, into: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
-        when_ready(|| self.stream.poll_read_ready(cx), || self.stream.try_read(into.initialize_unfilled()))
-            .map_ok(|count| into.advance(count))
+    /// A write fails once the client has taken nothing for `patience`.
+    pub(crate) fn writer(&self, patience: Option<Duration>) -> ClientWriter<'_> {
+        ClientWriter { stream: self.stream.as_ref(), patience, stalled: None }
     }
 }
 
-impl AsyncWrite for &Client {
+pub(crate) struct ClientWriter<'a> {
+    stream: &'a TcpStream,
+    patience: Option<Duration>,
+    stalled: Option<Pin<Box<Sleep>>>,
+}
+
+impl AsyncWrite for ClientWriter<'_> {
     fn poll_write(self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
         self.poll_write_vectored(cx, &[IoSlice::new(bytes)])
     }
 
     fn poll_write_vectored(
-        self: Pin<&mut Self>,
+        mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,
         slices: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        when_ready(|| self.stream.poll_write_ready(cx), || self.stream.try_write_vectored(slices))
+        while self.stream.poll_write_ready(cx)?.is_ready() {
+            let written = match slices {
+                [only] => self.stream.try_write(only),
+                _ => self.stream.try_write_vectored(slices),
+            };
+            if !written.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock) {
+                self.stalled = None;
+                return Poll::Ready(written);
+            }
+        }
+        let Some(patience) = self.patience else { return Poll::Pending };
+        ready!(self.stalled.get_or_insert_with(|| Box::pin(sleep(patience))).as_mut().poll(cx));
+        Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
     }
 
     fn is_write_vectored(&self) -> bool {

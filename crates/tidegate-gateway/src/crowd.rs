@@ -1,6 +1,7 @@
 //! Keeps a bot's waiting reads from taking up all of its connections, which would leave none for a cancel.
 
 use std::collections::HashMap;
+use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -12,28 +13,33 @@ pub(crate) const A_MOMENT: Duration = Duration::from_millis(1_100);
 
 /// How many reads each bot has waiting at their leisure.
 #[derive(Debug, Default)]
-pub(crate) struct Crowd(Mutex<HashMap<String, usize>>);
+pub(crate) struct Crowd {
+    /// By a hash of the bot's name.
+    seated: Mutex<HashMap<u64, usize>>,
+    names: RandomState,
+}
 
 pub(crate) struct Seat<'a> {
     crowd: &'a Crowd,
-    bot: String,
+    bot: u64,
 }
 
 impl Crowd {
     /// `None` if the bot has too many reads waiting already.
     pub(crate) fn seat(&self, bot: &str) -> Option<Seat<'_>> {
-        let mut seated = self.0.lock();
-        let count = seated.entry(bot.to_owned()).or_default();
+        let bot = self.names.hash_one(bot);
+        let mut seated = self.seated.lock();
+        let count = seated.entry(bot).or_default();
         (*count < MOST_READS_HELD).then(|| {
             *count += 1;
-            Seat { crowd: self, bot: bot.to_owned() }
+            Seat { crowd: self, bot }
         })
     }
 }
 
 impl Drop for Seat<'_> {
     fn drop(&mut self) {
-        let mut seated = self.crowd.0.lock();
+        let mut seated = self.crowd.seated.lock();
         match seated.get_mut(&self.bot) {
             Some(count) if *count > 1 => *count -= 1,
             _ => drop(seated.remove(&self.bot)),

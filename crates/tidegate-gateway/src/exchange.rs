@@ -1,78 +1,118 @@
 //! The one place where a request goes upstream: send it once, settle, and pass the reply on.
 
-use std::sync::Arc;
-
 use bytes::Bytes;
 use http::Request;
+use http::response::Parts;
 use http_body_util::Full;
-use tidegate::{Call, Permit, Reply};
-use tidegate_core::journal::Concern;
-use tokio_util::sync::CancellationToken;
+use tidegate::connect::Sent;
+use tidegate::{ErrorKind, Outcome, Permit, Reply};
+use tokio::time::Instant;
 
 use crate::answer::{Refusal, Response, outcome_unknown};
+use crate::aside::is_large;
+use crate::client::Client;
 use crate::headers;
 use crate::server::State;
-use crate::upstream::Sent;
+use crate::sockets::Need;
 use crate::venues::Door;
 
-/// A request that is ready to go.
-pub(crate) struct Outbound {
+/// A request that has leave to go.
+pub(crate) struct Exchange<'a> {
     pub(crate) request: Request<Full<Bytes>>,
-    /// What it was priced as, less its body.
-    pub(crate) call: Call,
-    /// What it has to do with orders.
-    pub(crate) concern: Option<Concern>,
+    pub(crate) permit: Permit,
+    /// Whose it is, unless it is shared.
+    pub(crate) client: Option<&'a Client>,
+    pub(crate) door: &'a Door,
+    pub(crate) state: &'a State,
 }
 
-/// Why a call that may have been sent has no whole reply.
-#[derive(Clone)]
-pub(crate) struct Lost(pub(crate) String);
+/// The answer to a call that was sent, or may have been.
+pub(crate) struct Exchanged {
+    pub(crate) response: Response,
+    /// What the venue's whole reply means, or why there is none.
+    pub(crate) outcome: Result<Outcome, String>,
+}
 
-/// An error means that nothing was sent. A response has among its extensions either the
-/// [`Outcome`](tidegate::Outcome) of the venue's whole reply, or [`Lost`].
-pub(crate) async fn exchange(
-    Outbound { request, .. }: Outbound,
-    permit: Permit,
-    door: Arc<Door>,
-    state: Arc<State>,
-    client_gone: CancellationToken,
-) -> Result<Response, Refusal> {
-    let (venue, route) = (&door.venue, permit.grant().quote().route_name().to_owned());
-    let lost = |cause: &str| {
-        tracing::warn!("{} {route}: the outcome is unknown: {cause}", venue.name);
-        let mut response = outcome_unknown(&venue.answers, cause);
-        response.extensions_mut().insert(Lost(cause.to_owned()));
-        response
-    };
-    match door.upstream.send(request, state.settings.upstream_timeout, &client_gone).await {
-        Sent::Never(cause) => {
-            if client_gone.is_cancelled() {
-                permit.not_sent()
-            } else {
-                permit.unreachable()
+impl Exchange<'_> {
+    /// An error means that nothing was sent. Once the call has left, its reply is read even if the client has
+    /// gone, since it may carry a ban. So this must not be dropped.
+    pub(crate) async fn run(self) -> Result<Exchanged, Refusal> {
+        let Exchange { request, permit, client, door, state } = self;
+        keep_step().await;
+        let deadline = Instant::now() + state.settings.upstream_timeout;
+        let line = match door.upstream.lines.idle() {
+            Some(line) => line,
+            None => {
+                if let Err(refusal) = state.sockets.check(Need::of(permit.grant().quote())) {
+                    permit.refuse(ErrorKind::Overloaded);
+                    return Err(refusal);
+                }
+                match Box::pin(door.upstream.connect(deadline, client)).await {
+                    Some(Ok(line)) => line,
+                    Some(Err(cause)) => return Err(unreachable(permit, &cause, door)),
+                    None => return Err(withdraw(permit)),
+                }
             }
-            tracing::warn!("{} {route}: not sent: {cause}", venue.name);
-            Err(Refusal::for_now("unreachable", format!("{} cannot be reached ({cause})", venue.name)))
+        };
+        if client.is_some_and(Client::has_gone) {
+            door.upstream.lines.keep(line);
+            return Err(withdraw(permit));
         }
-        Sent::Maybe(cause) => {
-            permit.lost();
-            Ok(lost(&cause))
-        }
-        Sent::Answered(mut head, body) => {
-            // Even a reply that was cut off has its status and its usage headers.
-            let outcome = permit.finish(Reply::new(
-                head.status.as_u16(),
-                &head.headers,
-                body.as_deref().unwrap_or_default(),
-            ));
-            if outcome.retry_after().is_some() {
-                // A bot that sees a ban may restart everything at once, so the store must know first.
-                door.limiter.flush().await;
+        let (head, body) = match door.upstream.send(line, request, deadline, &state.replies).await {
+            Sent::Never(cause) => return Err(unreachable(permit, &cause, door)),
+            Sent::Maybe(cause) => {
+                let lost = lost(&permit, cause, door);
+                permit.lost();
+                return Ok(lost);
             }
-            headers::strip_hop_by_hop(&mut head.headers);
-            head.extensions.insert(outcome);
-            head.version = http::Version::HTTP_11;
-            Ok(body.map_or_else(|cause| lost(&cause), |body| Response::from_parts(head, Full::new(body))))
+            Sent::Answered(head, body) => (head, body.map_err(|cause| Box::new(lost(&permit, cause, door)))),
+        };
+        // Even a reply that was cut off has its status and its usage headers.
+        let whole = body.as_ref().cloned().unwrap_or_default();
+        let (mut head, outcome) = if is_large(&whole) {
+            Box::pin(state.parsing.run(move || settle(permit, head, &whole))).await
+        } else {
+            settle(permit, head, &whole)
+        };
+        if outcome.retry_after().is_some() {
+            // A bot that sees a ban may restart everything at once, so the store must know first.
+            door.limiter.flush().await;
         }
+        headers::strip_hop_by_hop(&mut head.headers);
+        head.version = http::Version::HTTP_11;
+        keep_step().await;
+        Ok(match body {
+            Ok(body) => Exchanged { response: Response::from_parts(head, body.into()), outcome: Ok(outcome) },
+            Err(lost) => *lost,
+        })
     }
+}
+
+/// Lets the other calls that are ready reach this point too. Under load the gateway then parses many requests, and
+/// writes many, instead of one of each in turn. Its code stays in the processor's cache, and a call costs a third less.
+async fn keep_step() {
+    tokio::task::yield_now().await;
+}
+
+fn settle(permit: Permit, head: Parts, body: &[u8]) -> (Parts, Outcome) {
+    let outcome = permit.finish(Reply::new(head.status.as_u16(), &head.headers, body));
+    (head, outcome)
+}
+
+/// Refunds a call whose client has hung up.
+pub(crate) fn withdraw(permit: Permit) -> Refusal {
+    permit.not_sent();
+    Refusal::hung_up()
+}
+
+fn unreachable(permit: Permit, cause: &str, door: &Door) -> Refusal {
+    tracing::warn!("{} {}: not sent: {cause}", door.venue.name, permit.grant().quote().route_name());
+    permit.unreachable();
+    Refusal::unreachable(&door.venue.name, cause)
+}
+
+fn lost(permit: &Permit, cause: String, door: &Door) -> Exchanged {
+    let route = permit.grant().quote().route_name();
+    tracing::warn!("{} {route}: the outcome is unknown: {cause}", door.venue.name);
+    Exchanged { response: outcome_unknown(&door.venue.answers, &cause), outcome: Err(cause) }
 }

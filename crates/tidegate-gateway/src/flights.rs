@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use bytes::Bytes;
 use http::response::Parts;
 use parking_lot::Mutex;
-use tidegate::{Outcome, Verdict};
+use tidegate::Verdict;
 use tidegate_core::{Departure, Sharing, Span};
 use tokio::sync::watch;
 use tokio::time::Instant;
@@ -31,18 +31,16 @@ pub(crate) struct Landing {
     pub(crate) left: Instant,
     pub(crate) took: Span,
     pub(crate) answer: Result<(Parts, Bytes), Refusal>,
+    /// `None` unless the venue's whole reply came.
+    pub(crate) verdict: Option<Verdict>,
     /// Worked out when first needed, since most replies are never asked for again.
     pub(crate) lasts: OnceLock<Option<Span>>,
 }
 
 impl Landing {
-    pub(crate) fn verdict(&self) -> Option<Verdict> {
-        self.answer.as_ref().ok()?.0.extensions.get().map(Outcome::verdict)
-    }
-
     /// Whether this will do for a read made at `asked`. A failure does only for those who were waiting for it.
     pub(crate) fn will_do(&self, sharing: &Sharing, asked: Instant) -> bool {
-        let lasts = self.lasts.get_or_init(|| match (&self.answer, self.verdict()) {
+        let lasts = self.lasts.get_or_init(|| match (&self.answer, self.verdict) {
             (Ok((head, body)), Some(Verdict::Ok)) => {
                 sharing.lasts(&self.departure, self.took, &head.headers, body)
             }

@@ -10,17 +10,6 @@ use crate::answer::Refusal;
 
 /// The most that `Tidegate-Max-Wait` can ask for.
 const LONGEST_WAIT: Duration = Duration::from_secs(600);
-const HOP_BY_HOP: [&str; 9] = [
-    "connection",
-    "keep-alive",
-    "proxy-authenticate",
-    "proxy-authorization",
-    "proxy-connection",
-    "te",
-    "trailer",
-    "transfer-encoding",
-    "upgrade",
-];
 
 /// What `Tidegate-Bot`, `Tidegate-Priority` and `Tidegate-Max-Wait` ask for.
 pub(crate) struct Wishes<'a> {
@@ -32,7 +21,9 @@ pub(crate) struct Wishes<'a> {
 impl Wishes<'_> {
     pub(crate) fn read(headers: &HeaderMap) -> Result<Wishes<'_>, Refusal> {
         let wish = |name: &str| {
-            let text = headers.get(name).map(|value| std::str::from_utf8(value.as_bytes()));
+            // A request has few headers, and looking through them beats parsing a name to look it up by.
+            let found = headers.iter().find(|(given, _)| given.as_str().eq_ignore_ascii_case(name));
+            let text = found.map(|(_, value)| std::str::from_utf8(value.as_bytes()));
             text.transpose().map_err(|_| Refusal::bad_request(format!("{name} is not UTF-8 text")))
         };
         let priority = |name: &str| {
@@ -66,23 +57,37 @@ pub(crate) fn strip_request(headers: &mut HeaderMap, body_length: usize) {
     if headers.contains_key(TRANSFER_ENCODING) {
         headers.insert(CONTENT_LENGTH, body_length.into());
     }
-    strip_hop_by_hop(headers);
-    let is_ours = |name: &&HeaderName| {
-        name.as_str().starts_with("tidegate-") || matches!(name.as_str(), "host" | "expect")
+    strip(headers, |name| name.starts_with("tidegate-") || matches!(name, "host" | "expect"));
+}
+
+pub(crate) fn strip_hop_by_hop(headers: &mut HeaderMap) {
+    strip(headers, |_| false);
+}
+
+fn strip(headers: &mut HeaderMap, is_ours: impl Fn(&str) -> bool) {
+    let lists = headers.get_all(CONNECTION).iter().filter_map(|value| value.to_str().ok());
+    let listed: Vec<&str> =
+        lists.flat_map(|list| list.split(',')).map(str::trim).filter(|name| !is_hop_by_hop(name)).collect();
+    let is_stripped = |name: &&HeaderName| {
+        let name = name.as_str();
+        is_hop_by_hop(name) || is_ours(name) || listed.iter().any(|listed| listed.eq_ignore_ascii_case(name))
     };
-    for name in headers.keys().filter(is_ours).cloned().collect::<Vec<_>>() {
+    for name in headers.keys().filter(is_stripped).cloned().collect::<Vec<_>>() {
         headers.remove(name);
     }
 }
 
-pub(crate) fn strip_hop_by_hop(headers: &mut HeaderMap) {
-    let listed = headers
-        .get_all(CONNECTION)
-        .iter()
-        .filter_map(|value| value.to_str().ok())
-        .flat_map(|list| list.split(','));
-    let listed: Vec<String> = listed.map(|name| name.trim().to_owned()).collect();
-    for name in listed.iter().map(String::as_str).chain(HOP_BY_HOP) {
-        headers.remove(name);
-    }
+fn is_hop_by_hop(name: &str) -> bool {
+    matches!(
+        name,
+        "connection"
+            | "keep-alive"
+            | "proxy-authenticate"
+            | "proxy-authorization"
+            | "proxy-connection"
+            | "te"
+            | "trailer"
+            | "transfer-encoding"
+            | "upgrade"
+    )
 }

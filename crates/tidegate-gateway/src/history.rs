@@ -13,8 +13,11 @@ use crate::server::State;
 use crate::status::{Status, fullness};
 
 const SAMPLE_EVERY: Duration = Duration::from_secs(1);
-/// A store with very many pools is sampled less often: this many times as long as reading it takes.
-const REST_PER_WORK: u32 = 20;
+/// A sample reads every pool, so a store with very many is sampled less often: after this long for each. That is
+/// about a twentieth of a core while the dashboard is open, and a thousandth while it is not.
+const REST_WATCHED: Duration = Duration::from_micros(100);
+const REST_UNWATCHED: Duration = Duration::from_millis(5);
+const WATCHED_FOR: Duration = Duration::from_secs(30);
 const KEPT_MS: u64 = 15 * 60_000;
 const MOST_CHARTS: usize = 64;
 
@@ -32,31 +35,42 @@ struct Point {
 #[derive(Debug)]
 pub(crate) struct History {
     started: Instant,
+    last_asked: Mutex<Option<Instant>>,
     charts: Mutex<BTreeMap<Name, VecDeque<Point>>>,
 }
 
 impl Default for History {
     fn default() -> History {
-        History { started: Instant::now(), charts: Mutex::default() }
+        History { started: Instant::now(), last_asked: Mutex::default(), charts: Mutex::default() }
     }
 }
 
 /// Runs until it is dropped.
 pub(crate) async fn sample(state: &Arc<State>) {
     loop {
-        let (state, began) = (state.latest(), Instant::now());
+        let (history, state) = (&state.history, state.latest());
         let sampling = move || {
             let venues = state.store.snapshots().unwrap_or_else(|_| Status::of_gateway(&state).venues);
             state.history.add(&venues, state.history.now_ms());
+            venues.iter().map(|venue| venue.pools.len()).sum::<usize>()
         };
-        let _ = tokio::task::spawn_blocking(sampling).await;
-        tokio::time::sleep(SAMPLE_EVERY.max(began.elapsed() * REST_PER_WORK).min(SAMPLE_EVERY * 10)).await;
+        let pools = tokio::task::spawn_blocking(sampling).await.unwrap_or_default();
+        let sampled = Instant::now();
+        tokio::time::sleep(SAMPLE_EVERY).await;
+        while sampled.elapsed() < history.rest_after(pools) {
+            tokio::time::sleep(SAMPLE_EVERY).await;
+        }
     }
 }
 
 impl History {
     fn now_ms(&self) -> u64 {
         self.started.elapsed().as_millis() as u64
+    }
+
+    fn rest_after(&self, pools: usize) -> Duration {
+        let is_watched = self.last_asked.lock().is_some_and(|asked| asked.elapsed() < WATCHED_FOR);
+        (if is_watched { REST_WATCHED } else { REST_UNWATCHED }) * u32::try_from(pools).unwrap_or(u32::MAX)
     }
 
     fn add(&self, venues: &[Snapshot], at_ms: u64) {
@@ -89,6 +103,7 @@ impl History {
 
     /// The points from `since_ms` on. Times are in milliseconds since the gateway started.
     pub(crate) fn json(&self, since_ms: u64) -> Value {
+        *self.last_asked.lock() = Some(Instant::now());
         let chart = |((venue, pool, scope), points): (&Name, &VecDeque<Point>)| {
             let fresh = points.iter().filter(|point| point.at_ms >= since_ms);
             let points: Vec<_> = fresh.map(|point| (point.at_ms, point.amounts)).collect();

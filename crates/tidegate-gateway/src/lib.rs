@@ -5,6 +5,7 @@
 
 mod address;
 mod answer;
+mod aside;
 mod client;
 mod conversation;
 mod crowd;
@@ -13,12 +14,15 @@ mod flights;
 mod forward;
 mod headers;
 mod history;
+mod listener;
+mod memory;
 mod metrics;
 mod pages;
 mod reload;
 mod request_body;
 mod server;
 mod shared_read;
+mod sockets;
 mod status;
 mod stream;
 mod upstream;

@@ -63,13 +63,11 @@ impl Page {
                 "this page can only be read",
             ));
         }
-        let state = Arc::clone(state);
         let mut response = if self.tells_nothing() {
-            self.make(&state)
+            self.make(state)
         } else {
-            tokio::task::spawn_blocking(move || self.make(&state))
-                .await
-                .map_err(|_| Refusal::shutting_down())?
+            let owned = Arc::clone(state);
+            state.paging.run(move || self.make(&owned)).await
         };
         for (name, value) in
             [(CACHE_CONTROL, "no-store"), (CONTENT_SECURITY_POLICY, POLICY), (REFERRER_POLICY, "no-referrer")]

@@ -38,7 +38,13 @@ impl Reloader {
         ];
         let settings = wanted.gateway.clone();
         settings.check_exposure()?;
-        let venues = Venues::new(&config, &current.store, current.audit.as_ref(), Some(&current.venues))?;
+        let venues = Venues::new(
+            &config,
+            &current.store,
+            current.audit.as_ref(),
+            &current.sockets.tally,
+            Some(&current.venues),
+        )?;
         let next = Arc::new(State { settings, venues: Arc::new(venues), ..State::clone(&current) });
         // The old state may be the last to hold a limiter, whose end waits for the store.
         let _old = current.with_upgraded(|current| std::mem::replace(current, next));

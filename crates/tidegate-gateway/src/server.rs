@@ -1,4 +1,4 @@
-//! Listens, and drains.
+//! A gateway's life: what it holds, and how it starts and drains.
 
 use std::net::SocketAddr;
 use std::sync::{Arc, Weak};
@@ -8,20 +8,19 @@ use parking_lot::RwLock;
 use tidegate::doors::Watch;
 use tidegate::{Audit, Config, Error, ErrorKind, Store};
 use tidegate_core::{AuditSettings, GatewaySettings};
-use tokio::net::{TcpListener, TcpSocket};
+use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::client::Client;
-use crate::conversation::converse;
+use crate::aside::Aside;
 use crate::crowd::Crowd;
 use crate::history::{self, History};
+use crate::listener::{accept, listen, relieve};
+use crate::memory::Memory;
 use crate::reload::Reloader;
-use crate::request_body::Bodies;
 use crate::shared_read::Shelf;
+use crate::sockets::Sockets;
 use crate::venues::Venues;
-
-const BACKLOG: u32 = 4_096;
 
 /// A gateway that has its address, and is ready to serve.
 #[derive(Debug)]
@@ -42,11 +41,16 @@ pub(crate) struct State {
     pub(crate) audit: Option<Audit>,
     pub(crate) watch: Watch,
     pub(crate) crowd: Arc<Crowd>,
-    pub(crate) bodies: Arc<Bodies>,
+    pub(crate) sockets: Arc<Sockets>,
+    pub(crate) requests: Arc<Memory>,
+    pub(crate) replies: Arc<Memory>,
+    /// For large bodies, and for pages that read the store.
+    pub(crate) parsing: Arc<Aside>,
+    pub(crate) paging: Arc<Aside>,
     pub(crate) shelf: Arc<Shelf>,
     pub(crate) history: Arc<History>,
     pub(crate) draining: CancellationToken,
-    /// Connections, and calls that outlive theirs.
+    /// Connections, shared reads and writes to the journal.
     pub(crate) tasks: TaskTracker,
     pub(crate) current: Weak<RwLock<Arc<State>>>,
 }
@@ -73,7 +77,8 @@ impl Gateway {
         settings.check_exposure()?;
         let AuditSettings { file, bytes, keep } = &config.settings().audit;
         let audit = file.as_ref().map(|file| Audit::rotating(file, *bytes, *keep)).transpose()?;
-        let venues = Arc::new(Venues::new(config, &store, audit.as_ref(), None)?);
+        let sockets = Arc::<Sockets>::default();
+        let venues = Arc::new(Venues::new(config, &store, audit.as_ref(), &sockets.tally, None)?);
         let unavailable = |error| {
             let message = format!(
                 "cannot listen on {}: {error}; choose another address with --listen",
@@ -83,7 +88,7 @@ impl Gateway {
         };
         let listener = listen(settings.listen).map_err(unavailable)?;
         let address = listener.local_addr().map_err(unavailable)?;
-        let (crowd, bodies, shelf, history, draining, tasks) = Default::default();
+        let (crowd, parsing, paging, shelf, history, draining, tasks) = Default::default();
         let watch = Watch::new(store.clone());
         let current = Arc::new_cyclic(|current| {
             let current = Weak::clone(current);
@@ -94,7 +99,11 @@ impl Gateway {
                 audit,
                 watch,
                 crowd,
-                bodies,
+                sockets,
+                requests: Arc::new(Memory::for_requests()),
+                replies: Arc::new(Memory::for_replies()),
+                parsing,
+                paging,
                 shelf,
                 history,
                 draining,
@@ -129,6 +138,7 @@ impl Gateway {
         tokio::select! {
             () = stop => {}
             () = accept(&listener, &state) => {}
+            () = relieve(&state) => {}
             () = history::sample(&state) => {}
         }
         drop(listener);
@@ -144,28 +154,5 @@ impl Gateway {
             state.audit.iter().for_each(Audit::flush);
         };
         let _ = tokio::task::spawn_blocking(flush).await;
-    }
-}
-
-fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
-    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-    // On Windows this option would let another program take the port over.
-    socket.set_reuseaddr(cfg!(unix))?;
-    socket.bind(address)?;
-    socket.listen(BACKLOG)
-}
-
-async fn accept(listener: &TcpListener, state: &Arc<State>) {
-    loop {
-        match listener.accept().await {
-            Ok((stream, peer)) => {
-                drop(state.tasks.spawn(converse(Client::new(stream, peer.ip()), Arc::clone(state))))
-            }
-            Err(error) => {
-                // Most likely there are no file descriptors left, and some will come free.
-                tracing::warn!("cannot accept a connection: {error}");
-                tokio::time::sleep(Duration::from_millis(100)).await;
-            }
-        }
     }
 }

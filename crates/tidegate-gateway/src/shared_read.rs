@@ -4,18 +4,17 @@ use std::sync::{Arc, OnceLock};
 
 use http::header::SET_COOKIE;
 use http_body_util::Full;
-use tidegate::{Reply, Verdict};
+use tidegate::{Outcome, Reply, Verdict};
 use tidegate_core::{Quote, Sharing};
 use tokio::sync::Semaphore;
 use tokio::sync::watch::Receiver;
 use tokio::time::{Instant, sleep_until, timeout_at};
-use tokio_util::sync::CancellationToken;
 
 use crate::answer::{Refusal, Response};
 use crate::crowd::Seat;
-use crate::exchange::{Outbound, exchange};
+use crate::exchange::Exchange;
 use crate::flights::{Flight, Landing, Role, Stage};
-use crate::forward::{hung_up, wait};
+use crate::forward::{Priced, wait};
 use crate::server::State;
 use crate::venues::Door;
 
@@ -45,15 +44,14 @@ enum Followed {
 
 /// Dropping this future withdraws the call only if it has not left, and nobody else waits for it.
 pub(crate) async fn read(
-    outbound: Outbound,
-    mut quote: Quote,
+    mut priced: Box<Priced>,
     sharing: Sharing,
     mut seat: Option<Seat<'_>>,
     door: &Arc<Door>,
     state: &Arc<State>,
 ) -> Result<Response, Refusal> {
     let asked = Instant::now();
-    let deadline = asked + quote.max_wait().duration();
+    let deadline = asked + priced.quote.max_wait().duration();
     let (mut rejected, mut disappointments) = (None::<Flight>, 0);
     loop {
         let (role, flight, mut news) = door.flights.board(&sharing, |flight| {
@@ -61,8 +59,8 @@ pub(crate) async fn read(
                 || rejected.as_ref().is_some_and(|old| old.same_channel(flight))
         });
         if let Role::Leader = role {
-            quote.hurry((deadline - Instant::now()).into());
-            state.tasks.spawn(fly(flight, outbound, quote, sharing, Arc::clone(door), Arc::clone(state)));
+            priced.quote.hurry((deadline - Instant::now()).into());
+            state.tasks.spawn(fly(flight, priced, sharing, Arc::clone(door), Arc::clone(state)));
             next(&mut news, has_left).await;
             drop(seat);
             return match next(&mut news, has_ended).await {
@@ -72,7 +70,7 @@ pub(crate) async fn read(
             };
         }
         match follow(&mut news, &sharing, asked, deadline, &mut seat).await {
-            Followed::Landed(landing) => return Ok(copy(&landing, quote, asked, door)),
+            Followed::Landed(landing) => return Ok(copy(&landing, priced.quote, asked, door)),
             Followed::Useless => {}
             Followed::Disappointing => disappointments += 1,
             // Its own try, with no time left, gives it the true reason.
@@ -128,49 +126,55 @@ fn copy(landing: &Landing, quote: Quote, asked: Instant, door: &Door) -> Respons
     response.headers_mut().insert("tidegate-shared", age.into());
     response.headers_mut().remove(SET_COOKIE);
     let reply = Reply::new(response.status().as_u16(), response.headers(), "");
-    door.limiter.count_shared(quote, &reply, landing.verdict(), asked.elapsed());
+    door.limiter.count_shared(quote, &reply, landing.verdict, asked.elapsed());
     response
 }
 
-async fn fly(
-    flight: Flight,
-    outbound: Outbound,
-    quote: Quote,
-    sharing: Sharing,
-    door: Arc<Door>,
-    state: Arc<State>,
-) {
-    let admitted = tokio::select! {
-        biased;
-        () = flight.closed() => Err(hung_up()),
-        admitted = wait(quote, &door, &state) => admitted,
-    };
-    let permit = match admitted {
-        Ok(permit) => permit,
+async fn fly(flight: Flight, priced: Box<Priced>, sharing: Sharing, door: Arc<Door>, state: Arc<State>) {
+    // On the heap, so that a reply that is kept does not keep the room that its call took.
+    let landing = match Box::pin(make_call(&flight, priced, &door, &state)).await {
+        Ok(landing) => landing,
         Err(refusal) => {
             door.flights.forget(&sharing, &flight);
             return drop(flight.send_replace(Stage::Grounded(refusal)));
         }
     };
-    let (departure, left) = (permit.grant().departure(), Instant::now());
-    flight.send_replace(Stage::Out(departure.clone(), left));
-    let answer =
-        exchange(outbound, permit, Arc::clone(&door), Arc::clone(&state), CancellationToken::new()).await;
-    let answer =
-        answer.map(Response::into_parts).map(|(head, body)| (head, body.into_inner().unwrap_or_default()));
-    let size = answer.as_ref().map_or(0, |(_, body)| body.len()) + OVERHEAD;
-    let landing = Landing { departure, left, took: left.elapsed().into(), answer, lasts: OnceLock::new() };
-    let is_good = landing.verdict() == Some(Verdict::Ok);
+    let size = landing.answer.as_ref().map_or(0, |(_, body)| body.len()) + OVERHEAD;
+    let is_worth_keeping = landing.verdict == Some(Verdict::Ok);
     let room = u32::try_from(size)
         .ok()
-        .filter(|_| is_good)
+        .filter(|_| is_worth_keeping)
         .and_then(|size| state.shelf.0.try_acquire_many(size).ok());
     if room.is_none() {
         door.flights.forget(&sharing, &flight);
     }
-    flight.send_replace(Stage::Landed(Arc::new(landing)));
+    let stale_at = landing.left + sharing.keep.duration();
+    flight.send_replace(Stage::Landed(landing));
     if room.is_some() {
-        state.draining.run_until_cancelled(sleep_until(left + sharing.keep.duration())).await;
+        state.draining.run_until_cancelled(sleep_until(stale_at)).await;
         door.flights.forget(&sharing, &flight);
     }
+}
+
+/// An error means that the call got no permit.
+async fn make_call(
+    flight: &Flight,
+    priced: Box<Priced>,
+    door: &Door,
+    state: &State,
+) -> Result<Arc<Landing>, Refusal> {
+    let Priced { request, quote, .. } = *priced;
+    let permit = tokio::select! {
+        biased;
+        () = flight.closed() => return Err(Refusal::hung_up()),
+        admitted = wait(quote, door, state) => admitted?,
+    };
+    let (departure, left) = (permit.grant().departure(), Instant::now());
+    flight.send_replace(Stage::Out(departure.clone(), left));
+    let exchanged = Exchange { request, permit, client: None, door, state }.run().await;
+    let verdict = exchanged.as_ref().ok().and_then(|done| done.outcome.as_ref().ok()).map(Outcome::verdict);
+    let answer = exchanged.map(|done| done.response.into_parts());
+    let answer = answer.map(|(head, body)| (head, body.into_inner().unwrap_or_default()));
+    let took = left.elapsed().into();
+    Ok(Arc::new(Landing { departure, left, took, answer, verdict, lasts: OnceLock::new() }))
 }

@@ -1,42 +1,35 @@
-//! Sends one request to a venue, once, and says honestly whether it may have left.
+//! The way to one venue: for requests, and for the handshakes of WebSockets.
 
-use std::error::Error as _;
+use std::pin::pin;
 use std::time::Duration;
 
 use bytes::Bytes;
 use http::header::HOST;
 use http::response::Parts;
-use http::{HeaderValue, Request, StatusCode, Uri, Version};
-use http_body_util::{BodyExt, Full, Limited};
-use hyper::client::conn::http1;
+use http::uri::PathAndQuery;
+use http::{Request, StatusCode, Uri, Version};
+use http_body_util::Full;
 use hyper::upgrade::Upgraded;
-use hyper_util::client::legacy::Client;
-use hyper_util::client::legacy::connect::capture_connection;
-use hyper_util::rt::{TokioExecutor, TokioTimer};
 use tidegate::Error;
-use tidegate::connect::{Connector, root_cause};
+use tidegate::connect::{
+    Connector, Line, Lines, Sent, TIMED_OUT, Tally, faithful_client, gather, host_header, root_cause,
+};
 use tidegate_core::Access;
-use tokio::time::{Instant, sleep_until, timeout, timeout_at};
-use tokio_util::sync::CancellationToken;
+use tokio::time::{Instant, timeout, timeout_at};
 
-/// Below any venue's own, since a connection that the venue closes as we write leaves a call in doubt.
-const IDLE_TIMEOUT: Duration = Duration::from_secs(25);
+use crate::client::Client;
+use crate::memory::{Booking, Memory};
+
 const LARGEST_REPLY: usize = 128 << 20;
 const LARGEST_REFUSAL: usize = 1 << 20;
 
 #[derive(Debug)]
 pub(crate) struct Upstream {
-    /// With no slash at its end.
+    /// The URL, and its path. Neither has a slash at its end.
     base: String,
-    client: Client<Connector, Full<Bytes>>,
+    prefix: String,
+    pub(crate) lines: Lines,
     access: Access,
-}
-
-pub(crate) enum Sent {
-    Never(String),
-    Maybe(String),
-    /// The reply's head, and its body or why that was cut off.
-    Answered(Parts, Result<Bytes, String>),
 }
 
 /// How the opening of a WebSocket went.
@@ -48,17 +41,11 @@ pub(crate) enum Handshake {
 }
 
 impl Upstream {
-    pub(crate) fn new(url: &Uri, access: &Access) -> Result<Upstream, Error> {
-        let client = Client::builder(TokioExecutor::new())
-            .retry_canceled_requests(false)
-            .http1_preserve_header_case(true)
-            .http1_title_case_headers(true)
-            .pool_timer(TokioTimer::new())
-            .pool_idle_timeout(IDLE_TIMEOUT)
-            .build(Connector::new(url, access)?);
+    pub(crate) fn new(url: &Uri, access: &Access, tally: &Tally) -> Result<Upstream, Error> {
         Ok(Upstream {
             base: url.to_string().trim_end_matches('/').to_owned(),
-            client,
+            prefix: url.path().trim_end_matches('/').to_owned(),
+            lines: Lines::new(url, access, tally.clone())?,
             access: access.clone(),
         })
     }
@@ -67,52 +54,41 @@ impl Upstream {
         &self.base
     }
 
-    /// `target` starts with a slash, so it cannot change the host.
-    pub(crate) fn url_of(&self, target: &str) -> Option<Uri> {
-        format!("{}{target}", self.base).try_into().ok()
+    /// What to ask the venue for. It is only a path and a query, so it cannot change the host.
+    pub(crate) fn uri_of(&self, target: &str) -> Option<Uri> {
+        PathAndQuery::try_from([&self.prefix, target].concat()).ok().map(Uri::from)
+    }
+
+    /// A new connection. `None` if the client hangs up first.
+    pub(crate) async fn connect(
+        &self,
+        deadline: Instant,
+        client: Option<&Client>,
+    ) -> Option<Result<Box<Line>, String>> {
+        let connecting = pin!(timeout_at(deadline, self.lines.connect()));
+        let connected = match client {
+            Some(client) => client.while_here(connecting).await?,
+            None => connecting.await,
+        };
+        Some(connected.unwrap_or_else(|_| Err(TIMED_OUT.to_owned())))
     }
 
     pub(crate) async fn send(
         &self,
-        mut request: Request<Full<Bytes>>,
-        patience: Duration,
-        client_gone: &CancellationToken,
+        line: Box<Line>,
+        request: Request<Full<Bytes>>,
+        deadline: Instant,
+        memory: &Memory,
     ) -> Sent {
-        let deadline = Instant::now() + patience;
-        let connection = capture_connection(&mut request);
-        let has_connection = || connection.connection_metadata().is_some();
-        let gone_before_connecting = async {
-            client_gone.cancelled().await;
-            if has_connection() {
-                std::future::pending::<()>().await;
-            }
+        let mut booking = Booking::default();
+        let make_room = |size| match size {
+            _ if size > LARGEST_REPLY => Err("it is larger than 128 MiB".to_owned()),
+            _ if !memory.cover(&mut booking, size) => Err("too many large replies are in memory".to_owned()),
+            _ => Ok(()),
         };
-        let reply = tokio::select! {
-            biased;
-            () = gone_before_connecting => return Sent::Never("the client hung up first".to_owned()),
-            reply = self.client.request(request) => reply,
-            () = sleep_until(deadline) => {
-                return if has_connection() { Sent::Maybe(TIMED_OUT.to_owned()) } else { Sent::Never(TIMED_OUT.to_owned()) };
-            }
-        };
-        match reply {
-            Ok(reply) if reply.status().is_informational() => {
-                Sent::Maybe("the venue switched protocols unasked".to_owned())
-            }
-            Ok(reply) => {
-                let (head, body) = reply.into_parts();
-                let body = match timeout_at(deadline, Limited::new(body, LARGEST_REPLY).collect()).await {
-                    Ok(whole) => whole.map(|body| body.to_bytes()).map_err(|error| root_cause(&*error)),
-                    Err(_) => Err(TIMED_OUT.to_owned()),
-                };
-                Sent::Answered(head, body)
-            }
-            Err(error) => {
-                let source = error.source().and_then(|source| source.downcast_ref::<hyper::Error>());
-                // hyper calls a request cancelled only when it hands it back unwritten.
-                let never_left = !has_connection() || source.is_some_and(hyper::Error::is_canceled);
-                if never_left { Sent::Never(root_cause(&error)) } else { Sent::Maybe(root_cause(&error)) }
-            }
+        match self.lines.send(line, request, deadline, make_room).await {
+            Sent::Answered(head, Ok(body)) => Sent::Answered(head, Ok(booking.tie_to(body))),
+            failed => failed,
         }
     }
 
@@ -130,35 +106,44 @@ impl Upstream {
             Ok(connected) => connected,
             Err(cause) => return Handshake::Never(cause),
         };
-        let host = url.authority().and_then(|host| HeaderValue::try_from(host.as_str()).ok());
-        request.headers_mut().extend(host.map(|host| (HOST, host)));
+        request.headers_mut().extend(host_header(url).map(|host| (HOST, host)));
         *request.uri_mut() = url.path_and_query().cloned().map(Uri::from).unwrap_or_default();
         *request.version_mut() = Version::HTTP_11;
         let exchange = async {
-            let mut builder = http1::Builder::new();
-            let (mut sender, connection) =
-                builder.preserve_header_case(true).title_case_headers(true).handshake(connected).await?;
+            let cause = |error: hyper::Error| root_cause(&error);
+            let (mut sender, connection) = faithful_client().handshake(connected).await.map_err(cause)?;
             let answered = async move {
-                let mut reply = sender.send_request(request).await?;
+                let mut reply = sender.send_request(request).await.map_err(cause)?;
                 if reply.status() == StatusCode::SWITCHING_PROTOCOLS {
-                    let upgraded = hyper::upgrade::on(&mut reply).await?;
+                    let upgraded = hyper::upgrade::on(&mut reply).await.map_err(cause)?;
                     return Ok(Handshake::Open(reply.into_parts().0, upgraded));
                 }
                 let (head, body) = reply.into_parts();
-                Ok(Handshake::Refused(head, Limited::new(body, LARGEST_REFUSAL).collect().await?.to_bytes()))
+                let make_room =
+                    |size| if size <= LARGEST_REFUSAL { Ok(()) } else { Err("it is too large".to_owned()) };
+                // A refusal that is cut off still has its status, which may be a ban.
+                Ok(match gather(body, make_room).await {
+                    Ok(body) => Handshake::Refused(head, body),
+                    Err(_) => Handshake::Refused(without_body(head), Bytes::new()),
+                })
+            };
+            let driven = async {
+                // Its errors reach whoever waits for the reply or for its body.
+                let _ = connection.with_upgrades().await;
+                std::future::pending().await
             };
             tokio::select! {
-                biased;
                 answered = answered => answered,
-                Err(error) = connection.with_upgrades() => Err(Box::<dyn std::error::Error + Send + Sync>::from(error)),
+                never = driven => never,
             }
         };
-        match timeout(patience, exchange).await {
-            Ok(Ok(handshake)) => handshake,
-            Ok(Err(error)) => Handshake::Failed(root_cause(&*error)),
-            Err(_) => Handshake::Failed(TIMED_OUT.to_owned()),
-        }
+        let ended = timeout(patience, exchange).await.unwrap_or_else(|_| Err(TIMED_OUT.to_owned()));
+        ended.unwrap_or_else(Handshake::Failed)
     }
 }
 
-const TIMED_OUT: &str = "timed out";
+fn without_body(mut head: Parts) -> Parts {
+    head.headers.remove(http::header::CONTENT_LENGTH);
+    head.headers.remove(http::header::CONTENT_ENCODING);
+    head
+}

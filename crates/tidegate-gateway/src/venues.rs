@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use http::StatusCode;
+use tidegate::connect::Tally;
 use tidegate::{Audit, Config, Error, Limiter, LimiterBuilder, Store};
 use tidegate_core::Venue;
 
@@ -29,7 +30,7 @@ pub(crate) struct Venues {
 /// # Errors
 /// If the gateway would not start with these settings.
 pub fn check(config: &Config) -> Result<(), Error> {
-    Venues::new(config, &Store::memory(), None, None).map(drop)
+    Venues::new(config, &Store::memory(), None, &Tally::default(), None).map(drop)
 }
 
 impl Venues {
@@ -38,6 +39,7 @@ impl Venues {
         config: &Config,
         store: &Store,
         audit: Option<&Audit>,
+        sockets: &Tally,
         before: Option<&Venues>,
     ) -> Result<Venues, Error> {
         let mut doors = Vec::new();
@@ -55,7 +57,7 @@ impl Venues {
                     }
                 };
             let Some(url) = &venue.access.upstream else { continue };
-            let upstream = Upstream::new(url, &venue.access)?;
+            let upstream = Upstream::new(url, &venue.access, sockets)?;
             doors.push(Arc::new(Door { upstream, venue, limiter, flights: Flights::default() }));
         }
         // Only now that nothing can fail does any running limiter change.

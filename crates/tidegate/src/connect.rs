@@ -1,5 +1,9 @@
 //! Makes a connection to a venue: from a chosen address, through any proxy, with TLS.
 
+mod line;
+mod lines;
+mod tally;
+
 use std::borrow::Cow;
 use std::pin::Pin;
 use std::sync::{Arc, LazyLock};
@@ -21,20 +25,23 @@ use tidegate_core::{Access, Error, ErrorKind};
 use tokio::net::TcpStream;
 use tower_service::Service;
 
+pub use self::line::{Line, Sent, TIMED_OUT, faithful_client, gather};
+pub use self::lines::{Lines, host_header};
+pub use self::tally::{Counted, Tally};
+
 /// For the whole of it: name look-up, proxy and TLS.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
 type BoxError = Box<dyn std::error::Error + Send + Sync>;
-type Connecting<T> = Pin<Box<dyn Future<Output = Result<T, BoxError>> + Send>>;
 
 /// The system's certificates, or Mozilla's where it has none, as in a bare container.
-static USUAL_ROOTS: LazyLock<RootCertStore> = LazyLock::new(|| {
+static USUAL_ROOTS: LazyLock<Arc<RootCertStore>> = LazyLock::new(|| {
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
     if roots.is_empty() {
         roots.extend(webpki_roots::TLS_SERVER_ROOTS.iter().cloned());
     }
-    roots
+    Arc::new(roots)
 });
 
 /// A connection, with TLS or without.
@@ -54,34 +61,23 @@ impl Connector {
     /// # Errors
     /// Why no connection could be made, in words that are safe to log.
     pub async fn connect(&self, url: &Uri) -> Result<Connected, String> {
-        self.clone().call(url.clone()).await.map_err(|error| root_cause(&*error))
-    }
-}
-
-impl Service<Uri> for Connector {
-    type Response = Connected;
-    type Error = BoxError;
-    type Future = Connecting<Self::Response>;
-
-    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), BoxError>> {
-        Poll::Ready(Ok(()))
-    }
-
-    fn call(&mut self, url: Uri) -> Self::Future {
-        let connecting = tokio::time::timeout(CONNECT_TIMEOUT, self.0.call(url));
-        Box::pin(async { connecting.await.map_err(|_| "connecting timed out")? })
+        let connecting = tokio::time::timeout(CONNECT_TIMEOUT, self.0.clone().call(url.clone()));
+        connecting.await.map_err(|_| "connecting timed out")?.map_err(|error| root_cause(&*error))
     }
 }
 
 fn tls(url: &Uri, access: &Access) -> Result<ClientConfig, Error> {
-    let mut roots =
-        if url.scheme_str() == Some("https") { USUAL_ROOTS.clone() } else { RootCertStore::empty() };
+    let mut roots = if url.scheme_str() == Some("https") {
+        Arc::clone(&USUAL_ROOTS)
+    } else {
+        Arc::new(RootCertStore::empty())
+    };
     if let Some(path) = &access.ca_file {
         let unusable = |cause: String| wrong(format!("ca_file: cannot use {}: {cause}", path.display()));
         let certificates =
             CertificateDer::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<_>, _>>);
-        let (added, _) =
-            roots.add_parsable_certificates(certificates.map_err(|error| unusable(error.to_string()))?);
+        let certificates = certificates.map_err(|error| unusable(error.to_string()))?;
+        let (added, _) = Arc::make_mut(&mut roots).add_parsable_certificates(certificates);
         if added == 0 {
             return Err(unusable("it holds no PEM certificate".to_owned()));
         }
@@ -160,7 +156,7 @@ fn decode(text: &str) -> Cow<'_, str> {
 impl Service<Uri> for Way {
     type Response = TokioIo<TcpStream>;
     type Error = BoxError;
-    type Future = Connecting<Self::Response>;
+    type Future = Pin<Box<dyn Future<Output = Result<Self::Response, BoxError>> + Send>>;
 
     fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), BoxError>> {
         Poll::Ready(Ok(()))

@@ -8,6 +8,8 @@ use tokio_tungstenite::tungstenite::protocol::frame::coding::{CloseCode, Control
 use tokio_tungstenite::tungstenite::protocol::frame::{CloseFrame, Frame, FrameHeader};
 
 const READ_SIZE: usize = 16 << 10;
+/// A buffer that has grown beyond this for one message is given back afterwards.
+const LARGEST_KEPT: usize = 256 << 10;
 const LARGEST_CONTROL: u64 = 125;
 
 /// Which end of a connection sends a frame.
@@ -77,6 +79,9 @@ impl<R: AsyncRead + Unpin> Reader<R> {
                 return Ok(None);
             }
             let raw = self.buffer.split_to(start + length as usize).freeze();
+            if raw.len() > LARGEST_KEPT {
+                self.buffer = self.buffer[..].into();
+            }
             let payload = match header.mask {
                 Some(mask) => {
                     raw[start..].iter().zip(mask.iter().cycle()).map(|(byte, key)| byte ^ key).collect()
@@ -198,8 +203,12 @@ impl<W: AsyncWrite + Unpin> Writer<W> {
     }
 
     pub(super) async fn flush(&mut self) {
-        if self.sink.write_all_buf(&mut self.unwritten).await.is_err() || self.sink.flush().await.is_err() {
-            (self.unwritten, self.has_closed) = (BytesMut::new(), true);
+        let is_large = self.unwritten.len() > LARGEST_KEPT;
+        let is_broken =
+            self.sink.write_all_buf(&mut self.unwritten).await.is_err() || self.sink.flush().await.is_err();
+        self.has_closed |= is_broken;
+        if is_broken || is_large {
+            self.unwritten = BytesMut::new();
         }
     }
 

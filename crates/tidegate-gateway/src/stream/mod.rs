@@ -9,11 +9,12 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::header::{CONNECTION, HOST, ORIGIN, SEC_WEBSOCKET_EXTENSIONS, SEC_WEBSOCKET_KEY, UPGRADE};
-use http::{HeaderMap, HeaderValue, Method, Request, StatusCode};
+use http::{HeaderMap, HeaderValue, Method, Request, StatusCode, Version};
 use http_body_util::Full;
 use hyper::body::Incoming;
 use hyper::upgrade::Upgraded;
 use tidegate::Reply;
+use tidegate::connect::Counted;
 use tidegate::socket::{Dialed, Socket};
 
 use crate::address::Address;
@@ -21,6 +22,7 @@ use crate::answer::{Refusal, Response};
 use crate::client::Client;
 use crate::headers::{self, Wishes};
 use crate::server::State;
+use crate::sockets::Need;
 use crate::upstream::Handshake;
 use crate::venues::Door;
 
@@ -31,6 +33,7 @@ pub(crate) struct Tunnel {
     door: Arc<Door>,
     socket: Socket,
     venue: Upgraded,
+    counted: Counted,
     /// How long an order or another call may wait.
     max_wait: Duration,
 }
@@ -50,13 +53,14 @@ pub(crate) fn forget_own_origin(headers: &mut HeaderMap) {
 /// Gives the venue's reply to the handshake, and the tunnel if that reply opens one.
 pub(crate) async fn dial(
     request: Request<Incoming>,
-    address: Address,
     client: &Client,
     door: &Arc<Door>,
     state: &State,
-) -> Result<(Response, Option<Tunnel>), Refusal> {
+) -> Result<(Response, Option<Box<Tunnel>>), Refusal> {
     let (mut parts, _) = request.into_parts();
+    let address = Address::parse(&parts.uri);
     address.check_length()?;
+    state.sockets.check(Need::Read)?;
     if parts.method != Method::GET || !parts.headers.contains_key(SEC_WEBSOCKET_KEY) {
         return Err(Refusal::bad_request("WebSockets begin with a GET that has a Sec-WebSocket-Key"));
     }
@@ -67,8 +71,8 @@ pub(crate) async fn dial(
     let socket = if state.settings.observe { socket.without_caps() } else { socket.watched_by(&state.watch) };
     tokio::select! {
         admitted = socket.admit_dial(Some(max_wait)) => admitted?,
-        () = client.gone() => return Err(Refusal::bad_request("its client has hung up")),
-        () = state.draining.cancelled() => return Err(Refusal::for_now("shutting_down", "the gateway is shutting down")),
+        () = client.gone() => return Err(Refusal::hung_up()),
+        () = state.draining.cancelled() => return Err(Refusal::shutting_down()),
     }
 
     headers::strip_request(&mut parts.headers, 0);
@@ -78,9 +82,9 @@ pub(crate) async fn dial(
     let name = format!("{} {} socket", door.venue.name, place.name());
     let unreachable = |cause: String| {
         tracing::warn!("{name}: not opened: {cause}");
-        Refusal::for_now("unreachable", format!("{} cannot be reached ({cause})", door.venue.name))
+        Refusal::unreachable(&door.venue.name, &cause)
     };
-    let request = Request::from_parts(parts, Full::default());
+    let (request, counted) = (Request::from_parts(parts, Full::default()), state.sockets.tally.count());
     match door.upstream.dial(place.url(), request, state.settings.upstream_timeout).await {
         Handshake::Never(cause) => {
             socket.dialed(Dialed::NotSent);
@@ -94,6 +98,7 @@ pub(crate) async fn dial(
                 door.limiter.flush().await;
             }
             headers::strip_hop_by_hop(&mut head.headers);
+            head.version = Version::HTTP_11;
             Ok((Response::from_parts(head, Full::new(body)), None))
         }
         Handshake::Open(mut head, venue) => {
@@ -101,7 +106,7 @@ pub(crate) async fn dial(
             socket.dialed(Dialed::Open);
             headers::strip_hop_by_hop(&mut head.headers);
             ask_to_upgrade(&mut head.headers);
-            let tunnel = Tunnel { name, door: Arc::clone(door), socket, venue, max_wait };
+            let tunnel = Box::new(Tunnel { name, door: Arc::clone(door), socket, venue, counted, max_wait });
             Ok((Response::from_parts(head, Full::new(Bytes::new())), Some(tunnel)))
         }
     }

@@ -8,12 +8,12 @@ use futures_util::StreamExt;
 use futures_util::stream::FuturesOrdered;
 use tidegate::socket::{Admitted, Lane, Unsent};
 use tidegate_core::{Errand, Outgoing};
+use tokio::net::tcp::OwnedReadHalf;
 use tokio::sync::{Semaphore, SemaphorePermit, mpsc};
 use tokio::time::{Instant, timeout};
 
 use super::frames::{self, Kind, Reader, Side};
 use super::relay::{End, Relay};
-use crate::client::Client;
 
 /// How much of a client's messages may wait for budget. Each counts for its size and a little more.
 const MOST_QUEUED_BYTES: usize = 2 << 20;
@@ -32,7 +32,7 @@ struct Queued<'a> {
 }
 
 impl Relay<'_> {
-    pub(super) async fn upstream(&self, reader: &mut Reader<&Client>) -> End {
+    pub(super) async fn upstream(&self, reader: &mut Reader<OwnedReadHalf>) -> End {
         let room = Semaphore::new(MOST_QUEUED_BYTES);
         // `room` is what bounds the first of these.
         let ((in_turn, turns), (urgent, urgencies)) =
@@ -56,7 +56,7 @@ impl Relay<'_> {
     /// Sorts the client's frames into those that wait their turn and those that do not. Gives its close frame.
     async fn read_client<'r>(
         &self,
-        reader: &mut Reader<&Client>,
+        reader: &mut Reader<OwnedReadHalf>,
         room: &'r Semaphore,
         [in_turn, urgent]: [mpsc::Sender<Queued<'r>>; 2],
     ) -> Result<Bytes, End> {

@@ -11,6 +11,7 @@ use hyper_util::rt::TokioIo;
 use tidegate::Limiter;
 use tidegate::socket::{Listener, Socket, TEND_EVERY};
 use tokio::io::{ReadHalf, WriteHalf};
+use tokio::net::tcp::OwnedReadHalf;
 use tokio::sync::Mutex;
 use tokio::time::{sleep, timeout};
 use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
@@ -19,7 +20,7 @@ use tokio_util::sync::CancellationToken;
 use super::Tunnel;
 use super::frames::{self, Fault, Kind, Reader, Side, Unit, Writer};
 use super::outbound::LAST_WORDS;
-use crate::client::Client;
+use crate::client::{Client, ClientWriter};
 
 /// How long the other end has to answer a close frame, and the venue to answer the calls that are out.
 const FAREWELL: Duration = Duration::from_secs(2);
@@ -47,16 +48,23 @@ pub(super) struct Relay<'a> {
     pub(super) max_wait: Duration,
     pub(super) listener: Listener,
     pub(super) client: &'a Client,
-    pub(super) to_client: Mutex<Writer<&'a Client>>,
+    pub(super) to_client: Mutex<Writer<ClientWriter<'a>>>,
     pub(super) to_venue: Mutex<Writer<WriteHalf<Venue>>>,
 }
 
 impl Tunnel {
     /// `read_already` is what the client sent right behind its handshake.
-    pub(crate) async fn relay(self, client: &Client, read_already: &[u8], draining: &CancellationToken) {
-        let Tunnel { name, door, socket, venue, max_wait } = self;
+    pub(crate) async fn relay(
+        self,
+        client: &Client,
+        reader: OwnedReadHalf,
+        read_already: &[u8],
+        draining: &CancellationToken,
+    ) {
+        let Tunnel { name, door, socket, venue, counted: _counted, max_wait } = self;
         let (from_venue, to_venue) = tokio::io::split(TokioIo::new(venue));
-        let (to_client, to_venue) = (Mutex::new(Writer::new(client)), Mutex::new(Writer::new(to_venue)));
+        let (to_client, to_venue) =
+            (Mutex::new(Writer::new(client.writer(None))), Mutex::new(Writer::new(to_venue)));
         let relay = Relay {
             name: &name,
             limiter: &door.limiter,
@@ -68,7 +76,7 @@ impl Tunnel {
             to_venue,
         };
         let mut from_venue = Reader::new(from_venue, Side::Venue, &[]);
-        let mut from_client = Reader::new(client, Side::Client, read_already);
+        let mut from_client = Reader::new(reader, Side::Client, read_already);
         let end = tokio::select! {
             // A client that has gone must be noticed before an answer is taken to have reached it.
             biased;
@@ -131,7 +139,12 @@ impl Relay<'_> {
     }
 
     /// Tells each side what it would have been told without a gateway. What has not been sent never is.
-    async fn wind_up(&self, end: End, client: &mut Reader<&Client>, venue: &mut Reader<ReadHalf<Venue>>) {
+    async fn wind_up(
+        &self,
+        end: End,
+        client: &mut Reader<OwnedReadHalf>,
+        venue: &mut Reader<ReadHalf<Venue>>,
+    ) {
         let close_both = async |to_client: CloseCode, to_venue: CloseCode, why: &str| {
             tokio::join!(
                 async {

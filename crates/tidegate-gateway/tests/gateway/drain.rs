@@ -1,6 +1,6 @@
 //! Stopping leaves no call in doubt.
 
-use tokio::net::TcpStream;
+use tokio::net::{TcpSocket, TcpStream};
 
 use crate::rig::{ORDER, PATIENT, PING, Rig};
 use crate::wire::{in_time, reply, request};
@@ -19,6 +19,10 @@ async fn a_drain_finishes_calls_that_are_out_and_refuses_those_that_wait() {
 
     rig.stop.cancel();
     waiting.reply().await.assert_refused(429, "shutting_down");
+    // Only a port that nobody listens on can be bound.
+    let heir = TcpSocket::new_v4().unwrap();
+    heir.set_reuseaddr(true).unwrap();
+    heir.bind(rig.address).unwrap();
     assert!(idle.reply_or_end().await.is_none());
     assert!(TcpStream::connect(rig.address).await.is_err());
     assert!(!rig.serving.is_finished());

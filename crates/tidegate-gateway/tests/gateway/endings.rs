@@ -79,11 +79,11 @@ async fn a_ban_is_learned_from_a_reply_that_is_cut_off() {
 async fn a_ban_is_learned_after_the_client_has_gone() {
     let rig = Rig::start("").await;
     let release = rig.venue.will_hold();
-    let mut client = rig.send(request(PING, &[], "")).await;
+    let client = rig.send(request(PING, &[], "")).await;
     rig.venue.until_calls(1).await;
-    tokio::io::AsyncWriteExt::shutdown(&mut client.0).await.unwrap();
-    // The gateway closes its side once it has seen the hang-up.
-    while client.reply_or_end().await.is_some() {}
+    drop(client);
+    // By the time that this is answered, the gateway has heard of the hang-up.
+    rig.ask("GET /healthz", &[]).await;
 
     release.send(reply("418 Teapot", &["Retry-After: 900"], "{}")).unwrap();
     eventually(|| !rig.snapshot().bans.is_empty()).await;

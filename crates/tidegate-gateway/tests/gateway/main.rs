@@ -15,5 +15,6 @@ mod observing;
 mod passing;
 mod reload;
 mod sharing;
+mod strain;
 mod streams;
 mod waiting;

@@ -246,7 +246,7 @@ async fn a_pong_is_not_held_behind_messages_and_they_are_not_sent_once_the_clien
 
 #[tokio::test]
 async fn an_order_with_no_budget_is_answered_in_the_venues_words_and_the_socket_stays() {
-    let sockets = Sockets::start("[venues.binance.pools.orders_1d]\nlimit = 1").await;
+    let sockets = Sockets::start("[venues.binance.pools.orders_1d]\nshape = 'sliding'\nlimit = 1").await;
     let (mut client, mut venue) = sockets.open("/binance/ws-api/v3").await;
     client.send(TEXT, order(1)).await;
     assert_eq!(venue.json().await["id"], 1);
@@ -266,9 +266,9 @@ async fn an_order_with_no_budget_is_answered_in_the_venues_words_and_the_socket_
 
 #[tokio::test]
 async fn a_run_of_orders_queues_together_and_nothing_overtakes_it() {
-    let sockets = Sockets::start("").await;
+    let sockets = Sockets::start("max_wait = '1m'").await;
     let (mut client, mut venue) = sockets.open("/binance/ws-api/v3").await;
-    sockets.rig.pause(7);
+    sockets.rig.pause(50);
     for id in 0..5 {
         client.send(TEXT, order(id)).await;
     }

@@ -62,7 +62,7 @@ async fn a_wait_that_would_outlast_the_client_is_refused_as_a_rate_limit() {
 
 #[tokio::test]
 async fn a_call_is_not_held_past_its_signature() {
-    let rig = spent("8s", "max_wait = '20s'").await;
+    let rig = spent("40s", "max_wait = '1m'").await;
     let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_millis();
     let signed = format!("GET /binance/api/v3/order?timestamp={now}&signature=00");
     rig.ask(&signed, &[]).await.assert_refused(429, "budget");

@@ -4,20 +4,17 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::{Request, Response, Uri};
-use http_body_util::{BodyExt, Empty, Limited};
-use hyper_util::client::legacy::Client;
-use hyper_util::rt::{TokioExecutor, TokioTimer};
+use http_body_util::Full;
 use tidegate_core::{Access, Error};
+use tokio::time::Instant;
 
-use crate::connect::{Connector, root_cause};
+use crate::connect::{Lines, Sent, Tally};
 
 /// Binance itself gives up on its matching engine after 10 seconds, and says so.
 const REPLY_TIMEOUT: Duration = Duration::from_secs(15);
-/// Below the venue's own, since a connection that it closes as we write leaves an order in doubt.
-const IDLE_TIMEOUT: Duration = Duration::from_secs(25);
 const LARGEST_REPLY: usize = 4 << 20;
 
-pub(super) struct Transport(Client<Connector, Empty<Bytes>>);
+pub(super) struct Transport(Lines);
 
 pub(super) enum Unanswered {
     NeverLeft(String),
@@ -26,23 +23,25 @@ pub(super) enum Unanswered {
 
 impl Transport {
     pub(super) fn new(url: &Uri, access: &Access) -> Result<Transport, Error> {
-        let mut client = Client::builder(TokioExecutor::new());
-        client.retry_canceled_requests(false).pool_timer(TokioTimer::new()).pool_idle_timeout(IDLE_TIMEOUT);
-        Ok(Transport(client.build(Connector::new(url, access)?)))
+        Lines::new(url, access, Tally::default()).map(Transport)
     }
 
-    pub(super) async fn send(&self, request: Request<Empty<Bytes>>) -> Result<Response<Bytes>, Unanswered> {
-        let exchange = async {
-            let reply = self.0.request(request).await.map_err(|error| match error.is_connect() {
-                true => Unanswered::NeverLeft(root_cause(&error)),
-                false => Unanswered::MayHaveLeft(root_cause(&error)),
-            })?;
-            let (head, body) = reply.into_parts();
-            let body = Limited::new(body, LARGEST_REPLY).collect().await;
-            let body = body.map_err(|error| Unanswered::MayHaveLeft(root_cause(&*error)))?;
-            Ok(Response::from_parts(head, body.to_bytes()))
+    pub(super) async fn send(
+        &self,
+        mut request: Request<Full<Bytes>>,
+    ) -> Result<Response<Bytes>, Unanswered> {
+        let deadline = Instant::now() + REPLY_TIMEOUT;
+        let line = match self.0.idle() {
+            Some(line) => line,
+            None => self.0.connect().await.map_err(Unanswered::NeverLeft)?,
         };
-        let timed_out = |_| Err(Unanswered::MayHaveLeft("timed out".to_owned()));
-        tokio::time::timeout(REPLY_TIMEOUT, exchange).await.unwrap_or_else(timed_out)
+        *request.uri_mut() = request.uri().path_and_query().cloned().map(Uri::from).unwrap_or_default();
+        let make_room =
+            |size| if size <= LARGEST_REPLY { Ok(()) } else { Err("it is over 4 MiB".to_owned()) };
+        match self.0.send(line, request, deadline, make_room).await {
+            Sent::Answered(head, Ok(body)) => Ok(Response::from_parts(head, body)),
+            Sent::Answered(_, Err(cause)) | Sent::Maybe(cause) => Err(Unanswered::MayHaveLeft(cause)),
+            Sent::Never(cause) => Err(Unanswered::NeverLeft(cause)),
+        }
     }
 }
