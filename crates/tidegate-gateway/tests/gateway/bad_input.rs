@@ -36,15 +36,15 @@ async fn a_target_may_have_16_kib_and_no_more() {
 #[tokio::test]
 async fn large_requests_share_a_bounded_memory_that_small_ones_never_need() {
     let rig = Rig::start("").await;
-    rig.pause(100);
+    rig.pause(280);
     let mut held = Vec::new();
     // A route that prices no parameter, so that the bodies are not parsed.
     let large =
         request("GET /binance/api/v3/ping", &[PATIENT, "Tidegate-Priority: order"], vec![b' '; MIB - 500]);
-    for _ in 0..129 {
+    for count in 1..=129 {
         held.push(rig.send(&large).await);
+        rig.until_waiting(count).await;
     }
-    rig.until_waiting(129).await;
     rig.exchange(&large).await.assert_refused(429, "overloaded");
     let long_head = format!("X-Padding: {}", "x".repeat(31_000));
     rig.ask(PING, &[PATIENT, &long_head]).await.assert_refused(429, "overloaded");
