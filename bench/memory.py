@@ -134,17 +134,19 @@ def churn(second: int) -> Iterator[bytes]:
 
 def soak(store: str, upstream: Server, minutes: int) -> list[float]:
     """Megabytes in each second. Each has a new connection, and the status is read as a monitor would."""
-    sizes, began = [], time.monotonic()
+    sizes = []
     config = f'audit = "audit.jsonl"\n{CONFIG}[venues.acme.unlisted]\n"GET /*".cost.roomy = 1'
     with gateway(store, "acme", upstream, config) as (server, service):
         for second in range(minutes * 60):
+            # Lost time is not made up, since a burst would put more pools in use.
+            ends = time.monotonic() + 1
             with server.connect() as connection:
                 for call in churn(second):
                     connection.sendall(call)
                     hear(connection)
             if second % 15 == 0:
                 service.status("acme")
-            time.sleep(max(0, began + second + 1 - time.monotonic()))
+            time.sleep(max(0, ends - time.monotonic()))
             sizes.append(server.megabytes())
     return sizes
 

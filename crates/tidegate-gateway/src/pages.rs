@@ -89,7 +89,7 @@ impl Page {
                 let status = Status::of_gateway(state);
                 let code =
                     if status.error.is_some() { StatusCode::SERVICE_UNAVAILABLE } else { StatusCode::OK };
-                answer::json(code, format!("{:#}\n", status.json()))
+                answer::json(code, status.text())
             }
         }
     }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use serde::Serialize;
 use serde_json::{Value, json};
 use tidegate::{Error, Snapshot, Store};
 use tidegate_core::journal::Case;
@@ -86,8 +87,22 @@ impl Status {
 
     /// The whole of it.
     pub fn json(&self) -> Value {
-        let mut json =
-            json!({ "version": env!("CARGO_PKG_VERSION"), "store": self.store, "venues": self.venues });
+        json!(self.whole())
+    }
+
+    /// The same as text. Going through a `Value` would take several times the memory, with many pools.
+    pub(crate) fn text(&self) -> String {
+        serde_json::to_string_pretty(&self.whole()).unwrap_or_default() + "\n"
+    }
+
+    fn whole(&self) -> impl Serialize {
+        #[derive(Serialize)]
+        struct Whole<'a> {
+            #[serde(flatten)]
+            json: Value,
+            venues: &'a [Snapshot],
+        }
+        let mut json = json!({ "version": env!("CARGO_PKG_VERSION"), "store": self.store });
         if let Some(GatewayStatus { observing, sharing, audit_dropped, serves }) = &self.gateway {
             json["gateway"] = json!({ "observing": observing, "sharing": sharing, "audit_dropped": audit_dropped, "serves": serves });
         }
@@ -98,7 +113,7 @@ impl Status {
         if let Some(error) = &self.error {
             json["error"] = error.to_string().into();
         }
-        json
+        Whole { json, venues: &self.venues }
     }
 }
 

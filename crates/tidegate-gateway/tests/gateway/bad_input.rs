@@ -38,9 +38,9 @@ async fn large_requests_share_a_bounded_memory_that_small_ones_never_need() {
     let rig = Rig::start("").await;
     rig.pause(280);
     let mut held = Vec::new();
-    // A route that prices no parameter, so that the bodies are not parsed.
+    // Parsing these bodies ends at their second byte.
     let large =
-        request("GET /binance/api/v3/ping", &[PATIENT, "Tidegate-Priority: order"], vec![b' '; MIB - 500]);
+        request("GET /binance/api/v3/ping", &[PATIENT, "Tidegate-Priority: order"], vec![b'{'; MIB - 500]);
     for count in 1..=129 {
         held.push(rig.send(&large).await);
         rig.until_waiting(count).await;
