@@ -3,7 +3,7 @@
 //! There is no matching engine and no fee: a market order fills at the last price, and any other rests
 //! until it is cancelled.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 
 use crate::market::{COINS, Instrument, Segment};
 
@@ -112,14 +112,17 @@ impl Default for Position {
 }
 
 /// A trader's holdings in one [`Segment`].
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Account {
     pub(crate) balances: BTreeMap<&'static str, Balance>,
     positions: HashMap<&'static str, Position>,
     orders: BTreeMap<u64, Order>,
     /// The latest order to bear each client id.
     by_client_id: HashMap<String, u64>,
+    open: BTreeSet<u64>,
     finished: VecDeque<u64>,
+    /// How many orders were placed under a client id that an earlier one had.
+    pub(crate) duplicate_orders: u64,
     last_id: u64,
 }
 
@@ -129,8 +132,7 @@ impl Account {
         let coins = COINS.iter().filter(|_| segment != Segment::Linear);
         let coins = coins.map(|coin| (coin.name, (STARTING_DOLLARS_PER_COIN / coin.usual_price).ceil()));
         let balances = coins.chain(usdt).map(|(asset, total)| (asset, Balance { total, locked: 0.0 }));
-        let (positions, orders, by_client_id, finished) = Default::default();
-        Self { balances: balances.collect(), positions, orders, by_client_id, finished, last_id: 0 }
+        Self { balances: balances.collect(), ..Self::default() }
     }
 
     pub(crate) fn numbering_after(self, last_id: u64) -> Self {
@@ -154,8 +156,9 @@ impl Account {
         self.orders.values()
     }
 
-    pub(crate) fn open_orders(&self) -> usize {
-        self.orders.len() - self.finished.len()
+    /// Newest first.
+    pub(crate) fn open_orders(&self) -> impl ExactSizeIterator<Item = &Order> {
+        self.open.iter().rev().map(|id| &self.orders[id])
     }
 
     pub(crate) fn position(&self, instrument: Instrument) -> Position {
@@ -171,7 +174,7 @@ impl Account {
         if self.order_named(&ticket.client_id).is_some_and(|order| order.status == Status::Open) {
             return Err(Rejection::DuplicateId);
         }
-        if self.open_orders() >= MAX_OPEN_ORDERS {
+        if self.open.len() >= MAX_OPEN_ORDERS {
             return Err(Rejection::TooManyOpenOrders);
         }
         if ticket.reduce_only && ticket.trigger.is_none() {
@@ -192,10 +195,12 @@ impl Account {
         let status = if resting_price.is_some() { Status::Open } else { Status::Filled };
         let order = Order { id, ticket, status, price, placed_ms: now_ms, updated_ms: now_ms, reserved };
         if !order.ticket.client_id.is_empty() {
-            self.by_client_id.insert(order.ticket.client_id.clone(), id);
+            let earlier = self.by_client_id.insert(order.ticket.client_id.clone(), id);
+            self.duplicate_orders += u64::from(earlier.is_some());
         }
         self.orders.insert(id, order.clone());
         if status == Status::Open {
+            self.open.insert(id);
             self.adjust(asset, 0.0, amount);
         } else {
             self.fill(&order.ticket, price);
@@ -295,6 +300,7 @@ impl Account {
     }
 
     fn retire(&mut self, id: u64) {
+        self.open.remove(&id);
         self.finished.push_back(id);
         if self.finished.len() > MAX_FINISHED_ORDERS
             && let Some(oldest) = self.finished.pop_front().and_then(|id| self.orders.remove(&id))

@@ -22,6 +22,9 @@ pub trait Exchange: Send {
     /// What the venue has seen, up to the latest time that it was given.
     fn stats(&self) -> Stats;
 
+    /// Signs a call with `key` at `now`, as a client would, so that it is not carried out after `deadline`.
+    fn sign(&self, _request: &mut Request, _key: &str, _now: Duration, _deadline: Option<Duration>) {}
+
     /// How it speaks on its WebSockets, if it has any. See [`Streams`](crate::Streams).
     fn dialect(&self) -> Option<&'static Dialect> {
         None

@@ -36,6 +36,10 @@ impl<E: Exchange> Exchange for Gzip<E> {
         reply
     }
 
+    fn sign(&self, request: &mut Request, key: &str, now: Duration, deadline: Option<Duration>) {
+        self.0.sign(request, key, now, deadline);
+    }
+
     fn dialect(&self) -> Option<&'static Dialect> {
         self.0.dialect()
     }

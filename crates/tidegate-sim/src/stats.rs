@@ -31,6 +31,8 @@ pub struct Stats {
     pub nonce_errors: u64,
     /// Orders that no rate limit stopped and that were not placed all the same.
     pub rejected_orders: u64,
+    /// Orders placed under a client id that an earlier order of their account had.
+    pub duplicate_orders: u64,
     /// Cancel calls that succeeded.
     pub cancels: u64,
     /// The main budget's latest 4,096 windows, oldest first, idle ones included. The last is still open.

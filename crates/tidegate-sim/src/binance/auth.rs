@@ -5,6 +5,7 @@ use super::call::Call;
 use super::fault::Fault;
 use crate::Request;
 use crate::common::keys::hmac_sha256_hex;
+use crate::common::signing::Signing;
 
 /// The secret of every API key.
 pub const SECRET: &str = "sim-secret";
@@ -19,6 +20,13 @@ const MICROSECOND_STAMPS: u64 = 1_000_000_000_000_000;
 /// The hex signature of `payload` (the query followed directly by the body) under [`SECRET`].
 pub fn sign(payload: &str) -> String {
     hmac_hex(SECRET, payload.as_bytes())
+}
+
+pub(super) fn sign_call(mut signing: Signing<'_>) {
+    let stamp_ms = signing.stamp_ms(DEFAULT_RECV_WINDOW_MS as u64);
+    signing.header("x-mbx-apikey", signing.key);
+    signing.params(&format!("timestamp={stamp_ms}"));
+    signing.params(&format!("signature={}", hmac_hex(SECRET, &signed_bytes(signing.request))));
 }
 
 fn hmac_hex(secret: &str, payload: &[u8]) -> String {

@@ -23,6 +23,7 @@ use self::fault::Fault;
 use self::gate::{Gate, header_suffix};
 use self::routes::{Effect, Handler, Report, Route};
 use crate::account::Account;
+use crate::common::signing::Signing;
 use crate::exchange::{bot_name, json_reply, millis, set_header};
 use crate::market::Segment;
 use crate::params::Params;
@@ -103,7 +104,11 @@ impl Binance {
 
     /// The number of open orders in all accounts.
     pub fn open_orders(&self) -> usize {
-        self.users.values().flat_map(|user| user.accounts.values()).map(Account::open_orders).sum()
+        self.accounts().map(|account| account.open_orders().len()).sum()
+    }
+
+    fn accounts(&self) -> impl Iterator<Item = &Account> {
+        self.users.values().flat_map(|user| user.accounts.values())
     }
 
     /// Answers a call that the address's budgets let through.
@@ -134,10 +139,10 @@ impl Binance {
         let Effect::Places(counts) = route.effect else { return handler(call, account) };
 
         let is_futures = self.product == Product::Futures;
-        let open_before = account.open_orders();
+        let open_before = account.open_orders().len();
         let answer = count_orders(self.product, &mut user.order_counts, counts, call.now_ms)
             .and_then(|()| handler(call, account));
-        let filled = answer.is_ok() && account.open_orders() == open_before;
+        let filled = answer.is_ok() && account.open_orders().len() == open_before;
         for window in &mut user.order_counts {
             // Spot counts only unfilled orders, and reports the count only on success.
             if filled && !is_futures {
@@ -230,12 +235,17 @@ impl Exchange for Binance {
         reply
     }
 
+    fn sign(&self, request: &mut Request, key: &str, now: Duration, deadline: Option<Duration>) {
+        auth::sign_call(Signing { request, key, now_ms: millis(now), deadline_ms: deadline.map(millis) });
+    }
+
     fn dialect(&self) -> Option<&'static Dialect> {
         Some(if self.product == Product::Futures { &sockets::FUTURES } else { &sockets::SPOT })
     }
 
     fn stats(&self) -> Stats {
-        self.gate.tally.stats()
+        let duplicate_orders = self.accounts().map(|account| account.duplicate_orders).sum();
+        Stats { duplicate_orders, ..self.gate.tally.stats() }
     }
 
     fn advance(&mut self, now: Duration) {

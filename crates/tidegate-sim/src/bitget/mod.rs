@@ -12,16 +12,16 @@ use std::time::Duration;
 
 use self::routes::{Api, Route};
 use crate::common::call::Call;
-use crate::common::judge::Judge;
 use crate::common::keys::{expect_signature, header, hmac_sha256_base64, live_key, socket_key};
 use crate::common::meter::Limit;
 use crate::common::problem::{Answer, Problem};
+use crate::common::signing::Signing;
 use crate::common::tier;
-use crate::common::trader::Traders;
+use crate::common::venue::{Rules, Venue};
 use crate::exchange::set_header;
 use crate::market::Segment;
 use crate::params::Params;
-use crate::{Dialect, Exchange, Request, Response, Shape, Stats, UnknownTier};
+use crate::{Dialect, Request, Response, Shape, UnknownTier};
 
 const BAN: Duration = Duration::from_secs(300);
 const SIGNATURE_LIFE_MS: u64 = 30_000;
@@ -40,24 +40,20 @@ const TIERS: [(&str, Tier); 12] = [
 
 /// Bitget, as seen from one IP address. A key that starts with `uta` has a unified account, and any other
 /// a classic one.
+pub type Bitget = Venue<BitgetRules>;
+
 #[derive(Debug, Default)]
-pub struct Bitget {
+pub struct BitgetRules {
     shape: Shape,
     tier: Tier,
-    judge: Judge,
-    traders: Traders,
 }
 
 impl Bitget {
-    /// The default tier, with sliding windows.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
     /// Sets the shape of every window but a unified account's raised ones, which are stated to slide.
     #[must_use]
-    pub fn shape(self, shape: Shape) -> Self {
-        Self { shape, ..self }
+    pub fn shape(mut self, shape: Shape) -> Self {
+        self.rules.shape = shape;
+        self
     }
 
     /// Raises the limits on single orders: `mm1` to `mm5`, or `pro1` to `pro6`.
@@ -65,19 +61,20 @@ impl Bitget {
     /// # Errors
     ///
     /// If there is no such tier.
-    pub fn tier(self, name: &str) -> Result<Self, UnknownTier> {
-        Ok(Self { tier: tier::find(&TIERS, name)?, ..self })
+    pub fn tier(mut self, name: &str) -> Result<Self, UnknownTier> {
+        self.rules.tier = tier::find(&TIERS, name)?;
+        Ok(self)
     }
 
     fn serve(&mut self, request: &Request, remaining: &mut Option<u64>) -> Answer {
-        self.judge.admit_address(&Limit::window("ip", 6_000, 60_000, self.shape), BAN)?;
+        self.judge.admit_address(&Limit::window("ip", 6_000, 60_000, self.rules.shape), BAN)?;
         let path = request.uri().path();
         let route = routes::find(request.method().as_str(), path).ok_or(Problem::NoRoute)?;
         let key = route.is_private().then(|| verify(request, self.judge.now_ms())).transpose()?;
         let params = Params::of_json(request);
         let mut call = Call::new(path, &params, &mut self.judge, self.traders.of(key)?);
 
-        let limit = endpoint_limit(&call, route, self.tier, self.shape);
+        let limit = endpoint_limit(&call, route, self.rules.tier, self.rules.shape);
         let admitted = call.judge.take(&limit, 1.0);
         *remaining = Some(call.judge.meter(&limit).room());
         admitted?;
@@ -112,22 +109,29 @@ fn verify(request: &Request, now_ms: u64) -> Result<&str, Problem> {
     if stamp.parse::<u64>().map_err(|_| Problem::BadTimestamp)?.abs_diff(now_ms) > SIGNATURE_LIFE_MS {
         return Err(Problem::Stale);
     }
+    expect_signature(request, "access-sign", &signature(request, stamp))?;
+    Ok(key)
+}
+
+fn signature(request: &Request, stamp: &str) -> String {
     let mut head = format!("{stamp}{}{}", request.method(), request.uri().path());
     // The query is signed as it was before URL encoding.
     let query = form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes());
     for (index, (name, value)) in query.enumerate() {
         head.extend([if index == 0 { "?" } else { "&" }, &name, "=", &value]);
     }
-    expect_signature(request, "access-sign", &hmac_sha256_base64(&[head.as_bytes(), request.body()]))?;
-    Ok(key)
+    hmac_sha256_base64(&[head.as_bytes(), request.body()])
 }
 
-impl Exchange for Bitget {
-    fn handle(&mut self, now: Duration, request: &Request) -> Response {
-        let now_ms = self.judge.begin(now);
+impl Rules for BitgetRules {
+    const DIALECT: &'static Dialect = &sockets::DIALECT;
+    const HAS_BANS: bool = true;
+
+    fn reply(venue: &mut Bitget, request: &Request) -> Response {
+        let now_ms = venue.judge.now_ms();
         let mut remaining = None;
-        let answer = self.serve(request, &mut remaining);
-        self.judge.finish(request, &answer);
+        let answer = venue.serve(request, &mut remaining);
+        venue.judge.finish(request, &answer);
         let mut reply = errors::reply(now_ms, Api::of(request.uri().path()), answer);
         if let Some(remaining) = remaining {
             set_header(&mut reply, "x-mbx-used-remain-limit", remaining);
@@ -135,21 +139,11 @@ impl Exchange for Bitget {
         reply
     }
 
-    fn dialect(&self) -> Option<&'static Dialect> {
-        Some(&sockets::DIALECT)
-    }
-
-    fn stats(&self) -> Stats {
-        self.judge.stats()
-    }
-
-    fn advance(&mut self, now: Duration) {
-        self.judge.advance(now);
-    }
-
-    fn ban(&mut self, now: Duration, length: Duration) -> bool {
-        self.judge.advance(now);
-        self.judge.ban(length);
-        true
+    fn sign(mut signing: Signing<'_>) {
+        let stamp = signing.stamp_ms(SIGNATURE_LIFE_MS).to_string();
+        signing.header("access-key", signing.key);
+        signing.header("access-passphrase", "any");
+        signing.header("access-sign", signature(signing.request, &stamp));
+        signing.header("access-timestamp", stamp);
     }
 }

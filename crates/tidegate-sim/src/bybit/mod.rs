@@ -13,15 +13,15 @@ use std::time::Duration;
 use self::quotes::Category;
 use self::routes::{Budget, Route};
 use crate::common::call::{Call, batch};
-use crate::common::judge::Judge;
 use crate::common::keys::{expect_signature, header, hmac_sha256_hex, live_key, socket_key};
 use crate::common::meter::Limit;
 use crate::common::problem::{Answer, Problem};
+use crate::common::signing::Signing;
 use crate::common::tier;
-use crate::common::trader::Traders;
+use crate::common::venue::{Rules, Venue};
 use crate::exchange::set_header;
 use crate::params::Params;
-use crate::{Dialect, Exchange, Request, Response, SECRET, Shape, Stats, UnknownTier};
+use crate::{Dialect, Request, Response, SECRET, Shape, UnknownTier};
 
 const BAN: Duration = Duration::from_secs(600);
 const DEFAULT_RECV_WINDOW_MS: u64 = 5_000;
@@ -40,27 +40,23 @@ const TIERS: [(&str, Tier); 15] = [
 ];
 
 /// Bybit, as seen from one IP address. Every account is a unified one.
+pub type Bybit = Venue<BybitRules>;
+
 #[derive(Debug, Default)]
-pub struct Bybit {
+pub struct BybitRules {
     address_shape: Shape,
     tier: Tier,
-    judge: Judge,
-    traders: Traders,
 }
 
 /// The values of `X-Bapi-Limit`, `X-Bapi-Limit-Status` and `X-Bapi-Limit-Reset-Timestamp`.
 type Usage = [u64; 3];
 
 impl Bybit {
-    /// The default tier, with sliding windows.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
     /// Sets the shape of the address's window. An account's windows are stated to slide, and always do.
     #[must_use]
-    pub fn shape(self, shape: Shape) -> Self {
-        Self { address_shape: shape, ..self }
+    pub fn shape(mut self, shape: Shape) -> Self {
+        self.rules.address_shape = shape;
+        self
     }
 
     /// Raises the limits on orders: `vip1` to `vip5`, `pro1` to `pro6`, or `mm1` to `mm3`.
@@ -68,14 +64,15 @@ impl Bybit {
     /// # Errors
     ///
     /// If there is no such tier.
-    pub fn tier(self, name: &str) -> Result<Self, UnknownTier> {
-        Ok(Self { tier: tier::find(&TIERS, name)?, ..self })
+    pub fn tier(mut self, name: &str) -> Result<Self, UnknownTier> {
+        self.rules.tier = tier::find(&TIERS, name)?;
+        Ok(self)
     }
 
     fn serve(&mut self, request: &Request, usage: &mut Option<Usage>) -> Answer {
         // Order entry has a limit of its own for the address.
         if socket_key(request).is_none() {
-            self.judge.admit_address(&Limit::window("ip", 600, 5_000, self.address_shape), BAN)?;
+            self.judge.admit_address(&Limit::window("ip", 600, 5_000, self.rules.address_shape), BAN)?;
         }
         if request.method() == http::Method::GET && !request.body().is_empty() {
             return Err(Problem::Parameter(errors::GET_BODY));
@@ -86,7 +83,7 @@ impl Bybit {
         let key = is_private.then(|| verify(request, self.judge.now_ms())).transpose()?;
         let params = Params::of_json(request);
         let mut call = Call::new(path, &params, &mut self.judge, self.traders.of(key)?);
-        if let Some(limit) = account_limit(&call, route, self.tier)? {
+        if let Some(limit) = account_limit(&call, route, self.rules.tier)? {
             let admitted = admit(&mut call, route, &limit);
             let is_over =
                 admitted == Err(Problem::RateLimited) || call.items.iter().any(|item| item.1.is_some());
@@ -143,19 +140,27 @@ fn verify(request: &Request, now_ms: u64) -> Result<&str, Problem> {
     if socket_key(request).is_some() {
         return Ok(key);
     }
-    let query = request.uri().query().unwrap_or_default().as_bytes();
-    let payload = if request.method() == http::Method::GET { query } else { request.body() };
-    let head = format!("{stamp}{key}{}", window.unwrap_or_default());
-    expect_signature(request, "x-bapi-sign", &hmac_sha256_hex(SECRET, &[head.as_bytes(), payload]))?;
+    let expected = signature(request, [stamp, key, window.unwrap_or_default()]);
+    expect_signature(request, "x-bapi-sign", &expected)?;
     Ok(key)
 }
 
-impl Exchange for Bybit {
-    fn handle(&mut self, now: Duration, request: &Request) -> Response {
-        let now_ms = self.judge.begin(now);
+/// The head is the timestamp, the key and the window, as their headers spell them.
+fn signature(request: &Request, head: [&str; 3]) -> String {
+    let query = request.uri().query().unwrap_or_default().as_bytes();
+    let payload = if request.method() == http::Method::GET { query } else { request.body() };
+    hmac_sha256_hex(SECRET, &[head.concat().as_bytes(), payload])
+}
+
+impl Rules for BybitRules {
+    const DIALECT: &'static Dialect = &sockets::DIALECT;
+    const HAS_BANS: bool = true;
+
+    fn reply(venue: &mut Bybit, request: &Request) -> Response {
+        let now_ms = venue.judge.now_ms();
         let mut usage = None;
-        let answer = self.serve(request, &mut usage);
-        self.judge.finish(request, &answer);
+        let answer = venue.serve(request, &mut usage);
+        venue.judge.finish(request, &answer);
         let is_spot = Category::of(&Params::of_json(request)) == Ok(Category::Spot);
         let mut reply = errors::reply(now_ms, is_spot, answer);
         let names = ["x-bapi-limit", "x-bapi-limit-status", "x-bapi-limit-reset-timestamp"];
@@ -165,21 +170,10 @@ impl Exchange for Bybit {
         reply
     }
 
-    fn dialect(&self) -> Option<&'static Dialect> {
-        Some(&sockets::DIALECT)
-    }
-
-    fn stats(&self) -> Stats {
-        self.judge.stats()
-    }
-
-    fn advance(&mut self, now: Duration) {
-        self.judge.advance(now);
-    }
-
-    fn ban(&mut self, now: Duration, length: Duration) -> bool {
-        self.judge.advance(now);
-        self.judge.ban(length);
-        true
+    fn sign(mut signing: Signing<'_>) {
+        let stamp = signing.stamp_ms(DEFAULT_RECV_WINDOW_MS).to_string();
+        signing.header("x-bapi-api-key", signing.key);
+        signing.header("x-bapi-sign", signature(signing.request, [&stamp, signing.key, ""]));
+        signing.header("x-bapi-timestamp", stamp);
     }
 }

@@ -39,12 +39,11 @@ impl Judge {
         self.tally.roll(self.now_ms, TALLY_PERIOD_MS, 0);
     }
 
-    /// Opens the case of a call that arrives at `now`, and returns the venue's time.
-    pub(crate) fn begin(&mut self, now: Duration) -> u64 {
+    /// Opens the case of a call that arrives at `now`.
+    pub(crate) fn begin(&mut self, now: Duration) {
         self.advance(now);
         self.tally.totals.calls += 1;
         self.marks = Marks::default();
-        self.now_ms
     }
 
     /// Records the call. One that a limit cut short counts as refused.

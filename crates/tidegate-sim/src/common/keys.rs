@@ -49,7 +49,9 @@ fn keyed<M: Mac + KeyInit>(secret: &[u8], parts: &[&[u8]]) -> Vec<u8> {
 }
 
 pub(crate) fn hmac_sha256_hex(secret: &str, parts: &[&[u8]]) -> String {
-    keyed::<Hmac<Sha256>>(secret.as_bytes(), parts).iter().map(|byte| format!("{byte:02x}")).collect()
+    let digits =
+        keyed::<Hmac<Sha256>>(secret.as_bytes(), parts).into_iter().flat_map(|byte| [byte >> 4, byte & 15]);
+    digits.filter_map(|digit| char::from_digit(digit.into(), 16)).collect()
 }
 
 pub(crate) fn hmac_sha256_base64(parts: &[&[u8]]) -> String {

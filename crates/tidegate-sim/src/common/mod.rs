@@ -7,6 +7,8 @@ pub(crate) mod keys;
 pub(crate) mod meter;
 pub(crate) mod problem;
 pub(crate) mod quotes;
+pub(crate) mod signing;
 pub(crate) mod ticket;
 pub(crate) mod tier;
 pub(crate) mod trader;
+pub(crate) mod venue;

@@ -5,7 +5,7 @@ use std::num::NonZeroU8;
 
 use super::keys::account_of;
 use super::problem::Problem;
-use crate::account::{Account, Balance, Order, Position, Status};
+use crate::account::{Account, Balance, Order, Position};
 use crate::market::{Instrument, Segment};
 
 /// Further API keys are refused as invalid.
@@ -51,12 +51,11 @@ impl Trader {
     }
 
     pub(crate) fn open_orders(&self) -> impl Iterator<Item = &Order> {
-        self.orders().filter(|order| order.status == Status::Open)
+        self.holdings.iter().flat_map(Account::open_orders)
     }
 
     pub(crate) fn open_orders_in(&self, instrument: Instrument) -> usize {
-        let orders = self.account(instrument.segment).orders();
-        orders.filter(|order| order.status == Status::Open && order.ticket.instrument == instrument).count()
+        self.open_orders().filter(|order| order.ticket.instrument == instrument).count()
     }
 
     /// By the venue's id, however it dresses the digits, or else the latest with the client's id.
@@ -111,6 +110,14 @@ impl Default for Traders {
 }
 
 impl Traders {
+    pub(crate) fn duplicate_orders(&self) -> u64 {
+        self.by_name
+            .values()
+            .flat_map(|trader| &trader.holdings)
+            .map(|account| account.duplicate_orders)
+            .sum()
+    }
+
     /// The owner of a verified key, or the visitor who makes every public call.
     pub(crate) fn of(&mut self, key: Option<&str>) -> Result<&mut Trader, Problem> {
         let Some(key) = key else { return Ok(&mut self.visitor) };

@@ -3,9 +3,12 @@
 use std::collections::{HashMap, VecDeque};
 use std::time::Duration;
 
+use super::orders::FURTHEST_DEADLINE_MS;
+use crate::common::calendar::iso;
 use crate::common::judge::Judge;
 use crate::common::keys::{expect_signature, hmac_sha512_base64, live_key, sha256};
 use crate::common::problem::Problem;
+use crate::common::signing::Signing;
 use crate::params::Params;
 use crate::{Request, SECRET};
 
@@ -17,6 +20,18 @@ const BAD_NONCES_OR_SIGNATURES: (usize, u64) = (20, 60_000);
 
 fn signature(secret: &str, path: &str, nonce: &str, body: &[u8]) -> String {
     hmac_sha512_base64(secret, &[path.as_bytes(), &sha256(&[nonce.as_bytes(), body])])
+}
+
+/// The nonce is the time in milliseconds.
+pub(super) fn sign(mut signing: Signing<'_>) {
+    let nonce = signing.now_ms.to_string();
+    signing.params(&format!("nonce={nonce}"));
+    if let Some(deadline_ms) = signing.deadline_ms {
+        signing.params(&format!("deadline={}", iso(deadline_ms.min(signing.now_ms + FURTHEST_DEADLINE_MS))));
+    }
+    signing.header("api-key", signing.key);
+    signing
+        .header("api-sign", signature(SECRET, signing.request.uri().path(), &nonce, signing.request.body()));
 }
 
 /// Returns the API key of a call that is rightly signed.

@@ -9,8 +9,6 @@ mod quotes;
 mod sockets;
 mod views;
 
-use std::time::Duration;
-
 use serde_json::json;
 
 use self::auth::Doorman;
@@ -20,10 +18,11 @@ use crate::common::judge::Judge;
 use crate::common::keys::socket_key;
 use crate::common::meter::Limit;
 use crate::common::problem::{Answer, Problem};
+use crate::common::signing::Signing;
 use crate::common::tier;
-use crate::common::trader::Traders;
+use crate::common::venue::{Rules, Venue};
 use crate::params::Params;
-use crate::{Dialect, Exchange, Request, Response, Stats, UnknownTier};
+use crate::{Dialect, Request, Response, UnknownTier};
 
 // One public call a second is stated to be safe. The burst is not published.
 const PUBLIC_BURST: u32 = 15;
@@ -90,34 +89,29 @@ fn public_route(name: &str) -> Option<Handler> {
 
 /// Kraken's spot exchange, as seen from one IP address. A key's secret is
 /// [`SECRET_BASE64`](crate::SECRET_BASE64).
+pub type Kraken = Venue<KrakenRules>;
+
 #[derive(Debug)]
-pub struct Kraken {
+pub struct KrakenRules {
     tier: Tier,
     doorman: Doorman,
-    judge: Judge,
-    traders: Traders,
 }
 
-impl Default for Kraken {
+impl Default for KrakenRules {
     fn default() -> Self {
-        let (doorman, judge, traders) = Default::default();
-        Self { tier: TIERS[0].1, doorman, judge, traders }
+        Self { tier: TIERS[0].1, doorman: Doorman::default() }
     }
 }
 
 impl Kraken {
-    /// The starter tier.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
     /// Sets every account's tier: `starter`, `intermediate` or `pro`.
     ///
     /// # Errors
     ///
     /// If there is no such tier.
-    pub fn tier(self, name: &str) -> Result<Self, UnknownTier> {
-        Ok(Self { tier: tier::find(&TIERS, name)?, ..self })
+    pub fn tier(mut self, name: &str) -> Result<Self, UnknownTier> {
+        self.rules.tier = tier::find(&TIERS, name)?;
+        Ok(self)
     }
 
     fn serve_public(&mut self, request: &Request, name: &str) -> Answer {
@@ -139,17 +133,20 @@ impl Kraken {
         // A socket has no nonces, and does not spend the key's counter.
         if let Some(key) = socket_key(request) {
             let trader = self.traders.of(Some(key?))?;
-            return handler(&mut Call::new(name, &params, &mut self.judge, trader), self.tier.engine);
+            return handler(&mut Call::new(name, &params, &mut self.judge, trader), self.rules.tier.engine);
         }
         let key = auth::verify(request, &params)
-            .inspect_err(|problem| self.doorman.note(*problem, &mut self.judge))?;
+            .inspect_err(|problem| self.rules.doorman.note(*problem, &mut self.judge))?;
         let trader = self.traders.of(Some(key))?;
 
-        let counter =
-            Limit::bucket(format!("private@{key}"), self.tier.counter_size, self.tier.counter_per_second);
-        if let Err(problem) = self.doorman.use_nonce(key, &params) {
+        let counter = Limit::bucket(
+            format!("private@{key}"),
+            self.rules.tier.counter_size,
+            self.rules.tier.counter_per_second,
+        );
+        if let Err(problem) = self.rules.doorman.use_nonce(key, &params) {
             self.judge.meter(&counter).penalise(cost, OVERFLOW_SECONDS);
-            self.doorman.note(problem, &mut self.judge);
+            self.rules.doorman.note(problem, &mut self.judge);
             return Err(problem);
         }
         if cost > 0.0 {
@@ -158,7 +155,7 @@ impl Kraken {
         if name == "GetWebSocketsToken" {
             return Ok(json!({ "token": sockets::token_of(key), "expires": 900 }));
         }
-        handler(&mut Call::new(name, &params, &mut self.judge, trader), self.tier.engine)
+        handler(&mut Call::new(name, &params, &mut self.judge, trader), self.rules.tier.engine)
     }
 }
 
@@ -166,36 +163,25 @@ fn take_or_penalise(judge: &mut Judge, limit: &Limit, cost: f64) -> Result<(), P
     judge.take(limit, cost).inspect_err(|_| judge.meter(limit).penalise(cost, OVERFLOW_SECONDS))
 }
 
-impl Exchange for Kraken {
-    fn handle(&mut self, now: Duration, request: &Request) -> Response {
-        let now_ms = self.judge.begin(now);
+impl Rules for KrakenRules {
+    const DIALECT: &'static Dialect = &sockets::DIALECT;
+    /// A ban locks every key out. Public calls go on.
+    const HAS_BANS: bool = true;
+
+    fn reply(venue: &mut Kraken, request: &Request) -> Response {
+        let now_ms = venue.judge.now_ms();
         let path = request.uri().path();
         let public_name = path.strip_prefix("/0/public/");
         let answer = match (public_name, path.strip_prefix("/0/private/")) {
-            (Some(name), _) => self.serve_public(request, name),
-            (_, Some(name)) => self.serve_private(request, name),
+            (Some(name), _) => venue.serve_public(request, name),
+            (_, Some(name)) => venue.serve_private(request, name),
             (None, None) => Err(Problem::NoRoute),
         };
-        self.judge.finish(request, &answer);
+        venue.judge.finish(request, &answer);
         errors::reply(now_ms, public_name.is_some(), answer)
     }
 
-    fn dialect(&self) -> Option<&'static Dialect> {
-        Some(&sockets::DIALECT)
-    }
-
-    fn stats(&self) -> Stats {
-        self.judge.stats()
-    }
-
-    fn advance(&mut self, now: Duration) {
-        self.judge.advance(now);
-    }
-
-    /// Locks every key out. Public calls go on.
-    fn ban(&mut self, now: Duration, length: Duration) -> bool {
-        self.judge.advance(now);
-        self.judge.ban(length);
-        true
+    fn sign(signing: Signing<'_>) {
+        auth::sign(signing);
     }
 }

@@ -16,7 +16,7 @@ use crate::params::Params;
 
 const MAX_BATCH: usize = 15;
 const MAX_CANCEL_BATCH: usize = 50;
-const FURTHEST_DEADLINE_MS: u64 = 60_000;
+pub(super) const FURTHEST_DEADLINE_MS: u64 = 60_000;
 const SPELLING: Spelling = Spelling {
     side: "type",
     kind: "ordertype",

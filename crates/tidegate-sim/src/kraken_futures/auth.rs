@@ -2,8 +2,10 @@
 
 use std::collections::{HashMap, VecDeque};
 
+use crate::common::calendar::iso;
 use crate::common::keys::{expect_signature, header, hmac_sha512_base64, live_key, sha256};
 use crate::common::problem::Problem;
+use crate::common::signing::Signing;
 use crate::{Request, SECRET};
 
 /// Kraken tolerates nonces out of order for a brief time, which it does not state.
@@ -14,12 +16,23 @@ fn signature(secret: &str, params: &[u8], nonce: &str, path: &str) -> String {
     hmac_sha512_base64(secret, &[&sha256(&[params, nonce.as_bytes(), path.as_bytes()])])
 }
 
+fn expected(request: &Request) -> String {
+    let params = [request.uri().query().unwrap_or_default().as_bytes(), request.body()].concat();
+    signature(SECRET, &params, header(request, "nonce").unwrap_or_default(), request.uri().path())
+}
+
+pub(super) fn sign(mut signing: Signing<'_>) {
+    if let Some(deadline_ms) = signing.deadline_ms {
+        signing.params(&format!("processBefore={}", iso(deadline_ms)));
+    }
+    signing.header("apikey", signing.key);
+    signing.header("authent", expected(signing.request));
+}
+
 /// Returns the API key of a call that is rightly signed.
 pub(super) fn verify(request: &Request) -> Result<&str, Problem> {
     let key = live_key(request, "apikey")?;
-    let params = [request.uri().query().unwrap_or_default().as_bytes(), request.body()].concat();
-    let nonce = header(request, "nonce").unwrap_or_default();
-    expect_signature(request, "authent", &signature(SECRET, &params, nonce, request.uri().path()))?;
+    expect_signature(request, "authent", &expected(request))?;
     Ok(key)
 }
 

@@ -9,18 +9,16 @@ mod routes;
 mod sockets;
 mod views;
 
-use std::time::Duration;
-
 use self::auth::Nonces;
 use self::routes::Cost;
 use crate::common::call::Call;
-use crate::common::judge::Judge;
 use crate::common::meter::Limit;
 use crate::common::problem::{Answer, Problem};
-use crate::common::trader::Traders;
+use crate::common::signing::Signing;
+use crate::common::venue::{Rules, Venue};
 use crate::exchange::set_header;
 use crate::params::Params;
-use crate::{Dialect, Exchange, Request, Response, Shape, Stats};
+use crate::{Dialect, Request, Response, Shape};
 
 const HISTORY_TOKENS: u32 = 100;
 const HISTORY_TOKENS_PER_SECOND: f64 = 100.0 / 600.0;
@@ -29,24 +27,20 @@ const HISTORY_TOKENS_PER_SECOND: f64 = 100.0 / 600.0;
 ///
 /// Kraken does not say whether its two pools belong to the account or to the address. Here they belong to
 /// the address, which is the stricter.
+pub type KrakenFutures = Venue<KrakenFuturesRules>;
+
 #[derive(Debug, Default)]
-pub struct KrakenFutures {
+pub struct KrakenFuturesRules {
     shape: Shape,
     nonces: Nonces,
-    judge: Judge,
-    traders: Traders,
 }
 
 impl KrakenFutures {
-    /// A venue with a sliding window.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
     /// Sets the shape of the `/derivatives` window.
     #[must_use]
-    pub fn shape(self, shape: Shape) -> Self {
-        Self { shape, ..self }
+    pub fn shape(mut self, shape: Shape) -> Self {
+        self.rules.shape = shape;
+        self
     }
 
     fn serve(&mut self, request: &Request, wait_seconds: &mut Option<u64>) -> Answer {
@@ -56,12 +50,12 @@ impl KrakenFutures {
         let key = (cost != Cost::Public).then(|| auth::verify(request)).transpose()?;
         let trader = self.traders.of(key)?;
         if let Some(key) = key {
-            self.nonces.spend(key, request, self.judge.now_ms())?;
+            self.rules.nonces.spend(key, request, self.judge.now_ms())?;
         }
         match cost {
             Cost::Public => {}
             Cost::Derivatives(cost) => {
-                self.judge.take(&Limit::window("derivatives", 500, 10_000, self.shape), cost as f64)?;
+                self.judge.take(&Limit::window("derivatives", 500, 10_000, self.rules.shape), cost as f64)?;
             }
             Cost::History(cost) => {
                 let limit = Limit::bucket("history", HISTORY_TOKENS, HISTORY_TOKENS_PER_SECOND);
@@ -76,12 +70,15 @@ impl KrakenFutures {
     }
 }
 
-impl Exchange for KrakenFutures {
-    fn handle(&mut self, now: Duration, request: &Request) -> Response {
-        let now_ms = self.judge.begin(now);
+impl Rules for KrakenFuturesRules {
+    const DIALECT: &'static Dialect = &sockets::DIALECT;
+    const HAS_BANS: bool = false;
+
+    fn reply(venue: &mut KrakenFutures, request: &Request) -> Response {
+        let now_ms = venue.judge.now_ms();
         let mut wait_seconds = None;
-        let answer = self.serve(request, &mut wait_seconds);
-        self.judge.finish(request, &answer);
+        let answer = venue.serve(request, &mut wait_seconds);
+        venue.judge.finish(request, &answer);
         let mut reply = errors::reply(now_ms, request.uri().path(), answer);
         if let Some(seconds) = wait_seconds {
             *reply.status_mut() = http::StatusCode::TOO_MANY_REQUESTS;
@@ -90,15 +87,7 @@ impl Exchange for KrakenFutures {
         reply
     }
 
-    fn dialect(&self) -> Option<&'static Dialect> {
-        Some(&sockets::DIALECT)
-    }
-
-    fn stats(&self) -> Stats {
-        self.judge.stats()
-    }
-
-    fn advance(&mut self, now: Duration) {
-        self.judge.advance(now);
+    fn sign(signing: Signing<'_>) {
+        auth::sign(signing);
     }
 }

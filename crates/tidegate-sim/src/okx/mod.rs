@@ -8,20 +8,19 @@ mod sockets;
 mod wallet;
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use self::routes::{Route, Scope};
-use crate::common::calendar::parse_iso;
+use crate::common::calendar::{iso, parse_iso};
 use crate::common::call::{Call, batch};
-use crate::common::judge::Judge;
 use crate::common::keys::{expect_signature, header, hmac_sha256_base64, live_key, socket_key};
 use crate::common::meter::Limit;
 use crate::common::problem::{Answer, Problem};
+use crate::common::signing::Signing;
 use crate::common::tier;
-use crate::common::trader::Traders;
+use crate::common::venue::{Rules, Venue};
 use crate::market::Segment;
 use crate::params::{BARE_LIST, Params};
-use crate::{Dialect, Exchange, Request, Response, Shape, Stats, UnknownTier};
+use crate::{Dialect, Request, Response, Shape, UnknownTier};
 
 const SIGNATURE_LIFE_MS: u64 = 30_000;
 const MAX_BATCH: usize = 20;
@@ -34,31 +33,26 @@ const TIERS: [(&str, u32); 9] = [
 ];
 
 /// OKX, as seen from one IP address.
+pub type Okx = Venue<OkxRules>;
+
 #[derive(Debug)]
-pub struct Okx {
+pub struct OkxRules {
     shape: Shape,
     sub_account_cap: u32,
-    judge: Judge,
-    traders: Traders,
 }
 
-impl Default for Okx {
+impl Default for OkxRules {
     fn default() -> Self {
-        let (shape, judge, traders) = Default::default();
-        Self { shape, sub_account_cap: TIERS[0].1, judge, traders }
+        Self { shape: Shape::default(), sub_account_cap: TIERS[0].1 }
     }
 }
 
 impl Okx {
-    /// The default tier, with sliding windows.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
     /// Sets the shape of every window.
     #[must_use]
-    pub fn shape(self, shape: Shape) -> Self {
-        Self { shape, ..self }
+    pub fn shape(mut self, shape: Shape) -> Self {
+        self.rules.shape = shape;
+        self
     }
 
     /// Sets the sub-account cap by its fill-ratio tier, `1` to `8`.
@@ -66,8 +60,9 @@ impl Okx {
     /// # Errors
     ///
     /// If there is no such tier.
-    pub fn tier(self, name: &str) -> Result<Self, UnknownTier> {
-        Ok(Self { sub_account_cap: tier::find(&TIERS, name)?, ..self })
+    pub fn tier(mut self, name: &str) -> Result<Self, UnknownTier> {
+        self.rules.sub_account_cap = tier::find(&TIERS, name)?;
+        Ok(self)
     }
 
     fn serve(&mut self, request: &Request) -> Answer {
@@ -81,13 +76,13 @@ impl Okx {
             Scope::Batch { .. } => batch(params.json_list(BARE_LIST), "body", MAX_BATCH)?,
             _ => vec![Params::of_json(request)],
         };
-        charge_endpoint(&mut call, route, &items, self.shape)?;
+        charge_endpoint(&mut call, route, &items, self.rules.shape)?;
         let deadline_ms = header(request, "exptime").and_then(|time| time.parse::<u64>().ok());
         if route.makes_orders() && deadline_ms.is_some_and(|deadline_ms| deadline_ms < call.now_ms) {
             return Err(Problem::Expired);
         }
         let name = call.trader.own("sub-account orders");
-        let cap = Limit::window(name, self.sub_account_cap, SUB_ACCOUNT_PERIOD_MS, self.shape);
+        let cap = Limit::window(name, self.rules.sub_account_cap, SUB_ACCOUNT_PERIOD_MS, self.rules.shape);
         for item in items {
             let is_capped = route.makes_orders()
                 && quotes::instrument(&item).is_ok_and(|instrument| instrument.segment != Segment::Spot);
@@ -136,29 +131,33 @@ fn verify(request: &Request, now_ms: u64) -> Result<&str, Problem> {
     if parse_iso(stamp).ok_or(Problem::BadTimestamp)?.abs_diff(now_ms) > SIGNATURE_LIFE_MS {
         return Err(Problem::Stale);
     }
-    let target = request.uri().path_and_query().map_or("", |target| target.as_str());
-    let head = format!("{stamp}{}{target}", request.method());
-    expect_signature(request, "ok-access-sign", &hmac_sha256_base64(&[head.as_bytes(), request.body()]))?;
+    expect_signature(request, "ok-access-sign", &signature(request, stamp))?;
     Ok(key)
 }
 
-impl Exchange for Okx {
-    fn handle(&mut self, now: Duration, request: &Request) -> Response {
-        let now_ms = self.judge.begin(now);
-        let answer = self.serve(request);
-        self.judge.finish(request, &answer);
+fn signature(request: &Request, stamp: &str) -> String {
+    let target = request.uri().path_and_query().map_or("", |target| target.as_str());
+    let [stamp, method, target] = [stamp, request.method().as_str(), target].map(str::as_bytes);
+    hmac_sha256_base64(&[stamp, method, target, request.body()])
+}
+
+impl Rules for OkxRules {
+    const DIALECT: &'static Dialect = &sockets::DIALECT;
+    const HAS_BANS: bool = false;
+
+    fn reply(venue: &mut Okx, request: &Request) -> Response {
+        let now_ms = venue.judge.now_ms();
+        let answer = venue.serve(request);
+        venue.judge.finish(request, &answer);
         errors::reply(now_ms, answer)
     }
 
-    fn dialect(&self) -> Option<&'static Dialect> {
-        Some(&sockets::DIALECT)
-    }
-
-    fn stats(&self) -> Stats {
-        self.judge.stats()
-    }
-
-    fn advance(&mut self, now: Duration) {
-        self.judge.advance(now);
+    fn sign(mut signing: Signing<'_>) {
+        let stamp = iso(signing.now_ms);
+        signing.header("ok-access-key", signing.key);
+        signing.header("ok-access-passphrase", "any");
+        signing.header("ok-access-sign", signature(signing.request, &stamp));
+        signing.header("ok-access-timestamp", stamp);
+        signing.deadline_ms.into_iter().for_each(|deadline_ms| signing.header("exptime", deadline_ms));
     }
 }

@@ -1,0 +1,66 @@
+//! A venue as its own rules, and the judge and traders that every one has.
+
+use std::time::Duration;
+
+use super::judge::Judge;
+use super::signing::Signing;
+use super::trader::Traders;
+use crate::exchange::millis;
+use crate::{Dialect, Exchange, Request, Response, Stats};
+
+/// What sets one venue apart from the others.
+pub(crate) trait Rules: Send + Sized {
+    const DIALECT: &'static Dialect;
+    const HAS_BANS: bool;
+
+    /// Answers a call whose case the judge has opened, and closes the case.
+    fn reply(venue: &mut Venue<Self>, request: &Request) -> Response;
+
+    fn sign(signing: Signing<'_>);
+}
+
+/// An exchange, as seen from one IP address.
+#[derive(Debug, Default)]
+pub struct Venue<R> {
+    pub(crate) rules: R,
+    pub(crate) judge: Judge,
+    pub(crate) traders: Traders,
+}
+
+impl<R: Default> Venue<R> {
+    /// The lowest tier, with sliding windows.
+    pub fn new() -> Self {
+        Self::default()
+    }
+}
+
+impl<R: Rules> Exchange for Venue<R> {
+    fn handle(&mut self, now: Duration, request: &Request) -> Response {
+        self.judge.begin(now);
+        R::reply(self, request)
+    }
+
+    fn sign(&self, request: &mut Request, key: &str, now: Duration, deadline: Option<Duration>) {
+        R::sign(Signing { request, key, now_ms: millis(now), deadline_ms: deadline.map(millis) });
+    }
+
+    fn dialect(&self) -> Option<&'static Dialect> {
+        Some(R::DIALECT)
+    }
+
+    fn stats(&self) -> Stats {
+        Stats { duplicate_orders: self.traders.duplicate_orders(), ..self.judge.stats() }
+    }
+
+    fn advance(&mut self, now: Duration) {
+        self.judge.advance(now);
+    }
+
+    fn ban(&mut self, now: Duration, length: Duration) -> bool {
+        if R::HAS_BANS {
+            self.judge.advance(now);
+            self.judge.ban(length);
+        }
+        R::HAS_BANS
+    }
+}
