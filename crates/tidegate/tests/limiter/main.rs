@@ -21,5 +21,6 @@ mod replies;
 mod simulations;
 mod sockets;
 mod stores;
+mod storm;
 mod usage;
 mod venues;

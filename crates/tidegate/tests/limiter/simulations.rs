@@ -1,6 +1,4 @@
-//! Seeded runs against the simulator, over every pool shape. A failure names its seed.
-
-use std::time::Duration;
+//! How much of each pool shape is used, and by whom, as the simulator counts it. A failure names its seed.
 
 use tidegate::{Limiter, LimiterBuilder, Pool, Priority, Route};
 use tidegate_sim::{Limit, Network, Plain};
@@ -19,86 +17,46 @@ fn seeds() -> std::ops::Range<u64> {
     0..std::env::var("TIDEGATE_TEST_SEEDS").map_or(3, |count| count.parse().unwrap())
 }
 
-fn builder(limit: Limit, reporting: bool) -> LimiterBuilder {
+/// A made-up API with one limit, and limiters for it.
+pub(crate) fn own_api(limit: Limit, reporting: bool) -> (Plain, impl Fn() -> LimiterBuilder) {
     let pool = match limit {
         Limit::Fixed { limit, period } => Pool::fixed(limit as f64, period),
         Limit::Sliding { limit, period } => Pool::sliding(limit as f64, period),
         Limit::Bucket { capacity, refill, period } => Pool::bucket(capacity as f64, refill as f64, period),
         Limit::Quota { limit } => Pool::quota(limit as f64),
     };
-    Limiter::builder("api")
-        .pool("calls", if reporting { pool.used_header("x-used") } else { pool })
-        .route("GET /read", Route::new(Priority::Market).cost_cases("calls", ["cost => cost", "1"]))
+    let (exchange, pool) = match reporting {
+        true => (Plain::new(limit).reporting(), pool.used_header("x-used")),
+        false => (Plain::new(limit), pool),
+    };
+    let route = Route::new(Priority::Market).cost_cases("calls", ["cost => cost", "1"]);
+    (exchange, move || Limiter::builder("api").pool("calls", pool.clone()).route("GET /read", route.clone()))
 }
 
 fn world(seed: u64, limit: Limit, reporting: bool) -> World<Plain> {
-    let exchange = if reporting { Plain::new(limit).reporting() } else { Plain::new(limit) };
-    World::new(seed, exchange, move || builder(limit, reporting))
+    let (exchange, builder) = own_api(limit, reporting);
+    World::new(seed, exchange, builder)
 }
 
-/// Three processes, with light and heavy calls at every priority of read, through two minutes of faults.
-fn stormy(seed: u64, limit: Limit, naive: bool) -> World<Plain> {
-    let mut world = world(seed, limit, seed.is_multiple_of(2));
-    world.faults = Faults { dropped: Some(200), not_sent: Some(100), naive };
-    world.skew = world.random.i64(-2_000..2_000);
-    let demands = [
-        (Priority::Market, 1, 12),
-        (Priority::Market, 9, 1),
-        (Priority::History, 2, 1),
-        (Priority::Account, 1, 2),
-    ];
-    for process in 0..3 {
-        for (priority, cost, at_once) in demands {
-            let demand = Demand::endless(
-                format!("{process} {priority} {cost}"),
-                format!("/read?cost={cost}"),
-                at_once,
-            );
-            let rest = if priority == Priority::Account { secs(1) } else { Duration::ZERO };
-            world.add(Demand { process, priority: Some(priority), rest, ..demand });
-        }
-    }
-    for _ in 0..12 {
-        let (length, fault, process) =
-            (world.random.u64(5_000..15_000), world.random.u8(..4), world.random.usize(..3));
-        world.run(millis(length));
-        match fault {
-            0 => world.crash(process),
-            1 => world.step_wall_clocks(if process == 0 { -3_600 } else { 47 }),
-            2 => world.stalled_until = world.now + millis(400),
-            _ => {}
-        }
-    }
-    world
-}
-
+/// The storms leave this shape out, as a quota that is spent serves nobody.
 #[test]
-fn no_shape_is_refused_through_stalls_skew_clock_steps_dropped_permits_and_crashes() {
-    for (seed, limit) in seeds().flat_map(|seed| [FIXED, SLIDING, BUCKET, QUOTA].map(|limit| (seed, limit))) {
-        let stats = stormy(seed, limit, false).stats();
-        assert_eq!(stats.refused, 0, "seed {seed}, {limit:?}");
-        assert!(stats.accepted > 300, "seed {seed}, {limit:?}: only {} calls", stats.accepted);
-    }
-}
-
-#[test]
-fn a_limiter_that_counts_from_the_send_is_refused_in_the_same_runs() {
-    for limit in [FIXED, SLIDING, BUCKET, QUOTA] {
-        assert!(seeds().any(|seed| stormy(seed, limit, true).stats().refused > 0), "{limit:?}");
-    }
-}
-
-#[test]
-fn nobody_starves_in_any_process_at_any_priority_or_weight() {
-    for (seed, limit) in seeds().flat_map(|seed| REFILLING.map(|limit| (seed, limit))) {
-        let world = stormy(seed, limit, false);
-        for (bot, served) in &world.served {
-            let waited = world.longest_wait(bot);
-            assert!(
-                served.calls >= 2 && waited < secs(60),
-                "seed {seed}, {limit:?}: {bot} waited {waited:?}: {served:?}"
-            );
-        }
+fn a_quota_is_not_overspent_through_lost_calls_and_crashes_as_it_is_by_a_naive_limiter() {
+    for seed in seeds() {
+        let [careful, naive] = [false, true].map(|naive| {
+            let mut world = world(seed, QUOTA, seed.is_multiple_of(2));
+            world.faults = Faults { one_in: Some(30), naive, ..Faults::default() };
+            for (process, cost) in [1, 2, 9].into_iter().enumerate() {
+                world.add(Demand { process, ..Demand::endless(process, format!("/read?cost={cost}"), 3) });
+            }
+            for process in [0, 1, 2].repeat(4) {
+                world.run(secs(1));
+                world.crash(process);
+            }
+            world.run(secs(60));
+            world.stats()
+        });
+        assert!(careful.refused == 0 && careful.accepted > 200, "seed {seed}: {careful:?}");
+        assert!(naive.refused > 0, "seed {seed}");
     }
 }
 

@@ -1,209 +1,226 @@
 //! Bots, processes, a network and a simulated exchange, in virtual time.
+//!
+//! A bot's work is an async script with a [`Caller`]. The world polls each script when its turn comes, carries what
+//! it posts to the exchange, and jumps to the next moment at which anything happens.
+
+mod caller;
+mod demand;
+mod letter;
+mod process;
+mod wire;
+mod worker;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
-use std::sync::mpsc::{Receiver, Sender, channel};
-use std::task::{Context, Poll, Wake, Waker};
+use std::rc::Rc;
 use std::time::{Duration, UNIX_EPOCH};
 
-use tidegate::{Call, Limiter, LimiterBuilder, ManualClock, Permit, Priority, Reply, Store, Verdict};
-use tidegate_sim::{Exchange, Network, Request, Response, Stats};
+use tidegate::{Error, Limiter, LimiterBuilder, ManualClock, Store};
+use tidegate_sim::{Exchange, Network, Stats, Streams};
 
-use crate::bench::{Acquiring, millis, secs};
-
-/// One bot's wish for one kind of call.
-#[derive(Clone)]
-pub(crate) struct Demand {
-    pub(crate) bot: String,
-    pub(crate) process: usize,
-    pub(crate) target: String,
-    pub(crate) priority: Option<Priority>,
-    pub(crate) at_once: usize,
-    /// For each of the calls at once.
-    pub(crate) count: usize,
-    pub(crate) rest: Duration,
-}
-
-impl Demand {
-    pub(crate) fn endless(bot: impl ToString, target: impl ToString, at_once: usize) -> Demand {
-        let (bot, target) = (bot.to_string(), target.to_string());
-        Demand { bot, process: 0, target, priority: None, at_once, count: usize::MAX, rest: Duration::ZERO }
-    }
-
-    pub(crate) fn burst(bot: impl ToString, target: impl ToString, size: usize) -> Demand {
-        Demand { count: 1, ..Demand::endless(bot, target, size) }
-    }
-}
-
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Faults {
-    /// One call in so many is given up on at once, though it may still arrive.
-    pub(crate) dropped: Option<u32>,
-    pub(crate) not_sent: Option<u32>,
-    /// Counts from the send, as most limiters do, and takes a dropped call for one that never left.
-    pub(crate) naive: bool,
-}
-
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Served {
-    pub(crate) calls: u64,
-    pub(crate) refused: u64,
-    pub(crate) longest_wait: Duration,
-    pub(crate) last_reply: Duration,
-}
+pub(crate) use self::caller::{Caller, Door, Faults, Mishap, Served};
+pub(crate) use self::demand::{Demand, Manner};
+pub(crate) use self::letter::Letter;
+use self::process::Process;
+use self::wire::{Answer, Parcel};
+use self::worker::{Woken, Worker};
+use crate::bench::{millis, secs};
 
 enum Event {
-    Ask(usize),
-    Arrive(Request, Option<usize>),
-    Reply(usize, Response),
+    Wake(usize),
+    Arrive(Parcel),
+    /// For a worker, unless it has died since it had this life.
+    Answer(usize, u32, Answer),
 }
 
-struct Worker {
-    demand: Demand,
-    asked_at: Duration,
-    acquiring: Option<Acquiring>,
-    permit: Option<Permit>,
+/// A simulator of a known type, or of any.
+pub(crate) trait Simulator {
+    fn exchange(&mut self) -> &mut dyn Exchange;
 }
 
-struct Process {
-    clock: ManualClock,
-    limiter: Limiter,
+impl<E: Exchange> Simulator for E {
+    fn exchange(&mut self) -> &mut dyn Exchange {
+        self
+    }
 }
 
-pub(crate) struct World<E> {
-    pub(crate) exchange: E,
+impl Simulator for dyn Exchange {
+    fn exchange(&mut self) -> &mut dyn Exchange {
+        self
+    }
+}
+
+pub(crate) struct World<E: ?Sized> {
+    pub(crate) exchange: Box<E>,
     pub(crate) network: Network,
     pub(crate) faults: Faults,
     /// How far the venue's clock is ahead of ours, in milliseconds.
     pub(crate) skew: i64,
+    /// How much faster it runs, in parts per million.
+    pub(crate) drift: i64,
     /// Whatever arrives before this is counted only then.
     pub(crate) stalled_until: Duration,
     pub(crate) now: Duration,
+    /// By bot, as of the end of the last run.
     pub(crate) served: BTreeMap<String, Served>,
     pub(crate) random: fastrand::Rng,
+    /// Each process that starts opens the store with this.
+    pub(crate) open_store: Box<dyn Fn() -> Result<Store, Error>>,
     builder: Box<dyn Fn() -> LimiterBuilder>,
-    store: Store,
-    processes: Vec<Process>,
+    streams: Option<Streams>,
+    /// What the wall clocks said at the start, by the latest step of them.
+    epoch: Duration,
+    true_epoch: Duration,
     workers: Vec<Worker>,
+    processes: Vec<Process>,
     events: BTreeMap<(Duration, u64), Event>,
     scheduled: u64,
-    woken: (Sender<usize>, Receiver<usize>),
-}
-
-struct WorkerWaker(usize, Sender<usize>);
-
-impl Wake for WorkerWaker {
-    fn wake(self: Arc<Self>) {
-        let _ = self.1.send(self.0);
-    }
+    woken: Woken,
 }
 
 impl<E: Exchange> World<E> {
-    /// One-way delays are 5 to 80 ms, with a rare stall of up to 2 s.
     pub(crate) fn new(seed: u64, exchange: E, builder: impl Fn() -> LimiterBuilder + 'static) -> World<E> {
+        World::boxed(seed, Box::new(exchange), Box::new(builder))
+    }
+}
+
+impl<E: Simulator + ?Sized> World<E> {
+    /// The store is in memory. One-way delays are 5 to 80 ms, with a rare stall of up to 2 s.
+    pub(crate) fn boxed(
+        seed: u64,
+        mut exchange: Box<E>,
+        builder: Box<dyn Fn() -> LimiterBuilder>,
+    ) -> World<E> {
+        let (store, epoch) = (Store::memory(), ManualClock::new().now().duration_since(UNIX_EPOCH).unwrap());
         World {
+            streams: Streams::of(E::exchange(&mut exchange)),
             exchange,
             network: Network::new(seed, millis(5), millis(80)).stalls(500, secs(2)),
             faults: Faults::default(),
             skew: 300,
+            drift: 0,
             stalled_until: Duration::ZERO,
             now: Duration::ZERO,
             served: BTreeMap::new(),
             random: fastrand::Rng::with_seed(seed),
-            builder: Box::new(builder),
-            store: Store::memory(),
-            processes: Vec::new(),
+            open_store: Box::new(move || Ok(store.clone())),
+            builder,
+            epoch,
+            true_epoch: epoch,
             workers: Vec::new(),
+            processes: Vec::new(),
             events: BTreeMap::new(),
             scheduled: 0,
-            woken: channel(),
+            woken: Woken::default(),
         }
     }
 
     pub(crate) fn add(&mut self, demand: Demand) {
-        while self.processes.len() <= demand.process {
-            self.processes.push(self.start_process());
-        }
-        self.served.entry(demand.bot.clone()).or_default();
         for _ in 0..demand.at_once {
-            self.schedule(Duration::ZERO, Event::Ask(self.workers.len()));
-            self.workers.push(Worker {
-                demand: demand.clone(),
-                asked_at: self.now,
-                acquiring: None,
-                permit: None,
+            let (demand, left) = (demand.clone(), Rc::new(demand.count.into()));
+            self.spawn(demand.process, &demand.bot.clone(), move |caller| {
+                demand.clone().ask(caller, Rc::clone(&left))
             });
         }
     }
 
-    fn start_process(&self) -> Process {
-        let clock = ManualClock::new();
-        clock.advance(self.now);
-        Process { limiter: (self.builder)().store(self.store.clone()).clock(&clock).build().unwrap(), clock }
+    /// Runs a script in a process, and again from its start after each crash.
+    pub(crate) fn spawn<F: Future<Output = ()> + 'static>(
+        &mut self,
+        process: usize,
+        bot: &str,
+        script: impl Fn(Caller) -> F + 'static,
+    ) {
+        while self.processes.len() <= process {
+            self.processes.push(Process::default());
+            self.start(self.processes.len() - 1);
+        }
+        let (id, script) = (self.workers.len(), Box::new(move |caller| Box::pin(script(caller)) as _));
+        self.workers.push(Worker::new(process, bot, script, self.woken.waker(id), self.random.fork()));
+        self.schedule(Duration::ZERO, Event::Wake(id));
     }
 
     pub(crate) fn limiter(&self) -> &Limiter {
-        &self.processes[0].limiter
+        &self.processes[0].running.as_ref().unwrap().limiter
     }
 
     /// Kills a process, so that its holds and claims are never heard of again, and starts it anew.
     pub(crate) fn crash(&mut self, process: usize) {
-        let fresh = self.start_process();
-        std::mem::forget(std::mem::replace(&mut self.processes[process], fresh));
+        self.processes[process].kill();
         for id in 0..self.workers.len() {
-            let worker = &mut self.workers[id];
-            if worker.demand.process == process {
-                std::mem::forget(worker.permit.take());
-                if worker.acquiring.take().map(std::mem::forget).is_some() {
-                    self.schedule(millis(1), Event::Ask(id));
-                }
+            if self.workers[id].process == process {
+                self.workers[id].kill();
+                self.schedule(millis(1), Event::Wake(id));
             }
+        }
+        self.start(process);
+    }
+
+    /// Stops a process's bots wherever they are, as a blocked event loop does, unless they are stopped already.
+    /// Its limiter goes on giving them permits.
+    pub(crate) fn stall(&mut self, process: usize, length: Duration) {
+        let until = &mut self.processes[process].stalled_until;
+        if *until < self.now {
+            *until = self.now + length;
         }
     }
 
-    pub(crate) fn step_wall_clocks(&mut self, seconds: i64) {
-        for process in &self.processes {
-            let (wall, step) = (process.clock.now(), secs(seconds.unsigned_abs()));
-            process.clock.set_wall_clock(if seconds < 0 { wall - step } else { wall + step });
-        }
+    /// Steps the wall clocks, so that they are this many seconds ahead of the true time.
+    pub(crate) fn set_wall_clocks(&mut self, seconds: i64) {
+        self.epoch = secs(self.true_epoch.as_secs().strict_add_signed(seconds));
+        self.processes.iter_mut().for_each(|process| process.set_wall_clock(self.epoch));
+    }
+
+    /// Ends every script in an orderly way.
+    pub(crate) fn dismiss(&mut self) {
+        self.workers.iter_mut().for_each(Worker::dismiss);
+        self.processes.iter_mut().for_each(|process| process.note_wake());
     }
 
     pub(crate) fn venue_now(&self) -> Duration {
-        let start = ManualClock::new().now().duration_since(UNIX_EPOCH).unwrap();
-        millis((start.as_millis() as i64 + self.skew) as u64) + self.now
+        let ahead = self.skew * 1_000 + self.now.as_millis() as i64 * self.drift / 1_000;
+        let (now, by) = (self.true_epoch + self.now, Duration::from_micros(ahead.unsigned_abs()));
+        if ahead < 0 { now - by } else { now + by }
     }
 
     pub(crate) fn stats(&mut self) -> Stats {
-        self.exchange.advance(self.venue_now());
-        self.exchange.stats()
+        let (now, streams) =
+            (self.venue_now(), self.streams.as_ref().map(Streams::stats).unwrap_or_default());
+        let exchange = E::exchange(&mut self.exchange);
+        exchange.advance(now);
+        Stats { streams, ..exchange.stats() }
     }
 
-    /// The longest that a bot has waited for a permit, present waits included.
-    pub(crate) fn longest_wait(&self, bot: &str) -> Duration {
-        let waiting =
-            self.workers.iter().filter(|worker| worker.demand.bot == bot && worker.acquiring.is_some());
-        waiting.map(|worker| self.now - worker.asked_at).fold(self.served[bot].longest_wait, Duration::max)
+    /// Each script's bot, and how it has fared.
+    pub(crate) fn callers(&self) -> impl Iterator<Item = (&str, Served)> {
+        self.workers.iter().map(|worker| (worker.bot.as_str(), worker.served(self.now)))
     }
 
     pub(crate) fn run(&mut self, length: Duration) {
         let end = self.now + length;
-        while self.now < end {
-            while let Ok(id) = self.woken.1.try_recv() {
+        loop {
+            while let Some(id) = self.woken.next() {
                 self.poll(id);
             }
-            let wakes =
-                self.processes.iter().filter_map(|process| Some(self.now + process.clock.next_wake()?));
-            let next = wakes.chain(self.events.keys().next().map(|(at, _)| *at)).fold(end, Duration::min);
-            let step = next - std::mem::replace(&mut self.now, next);
+            let event_at = self.events.first_key_value().map_or(Duration::MAX, |((at, _), _)| *at);
             // No process is always the first to look at the store.
-            let first = self.random.usize(..self.processes.len().max(1));
-            let (before, after) = self.processes.split_at(first);
-            after.iter().chain(before).for_each(|process| process.clock.advance(step));
-            if let Some(due) = self.events.first_entry().filter(|event| event.key().0 <= next) {
-                let event = due.remove();
-                self.happen(event);
+            let count = self.processes.len().max(1);
+            let first = self.random.usize(..count);
+            let due = |at: usize| Some((self.processes.get(at % count)?.wake_at?, at));
+            match (first..first + count).filter_map(due).min().filter(|(at, _)| *at <= event_at.min(end)) {
+                Some((at, process)) => {
+                    self.now = at;
+                    self.processes[process % count].catch_up(at);
+                    self.processes[process % count].note_wake();
+                }
+                None if event_at <= end => self.take_event(),
+                None => break,
             }
         }
+        self.now = end;
+        self.processes.iter_mut().for_each(|process| process.catch_up(end));
+        let mut served = BTreeMap::<String, Served>::new();
+        self.callers().for_each(|(bot, one)| served.entry(bot.to_owned()).or_default().add(&one));
+        self.served = served;
     }
 
     fn schedule(&mut self, after: Duration, event: Event) {
@@ -211,84 +228,41 @@ impl<E: Exchange> World<E> {
         self.events.insert((self.now + after, self.scheduled), event);
     }
 
-    fn happen(&mut self, event: Event) {
+    fn take_event(&mut self) {
+        let ((at, _), event) = self.events.pop_first().unwrap();
+        self.now = at;
         match event {
-            Event::Ask(id) => self.ask(id),
-            Event::Arrive(..) if self.now < self.stalled_until => {
-                self.schedule(self.stalled_until - self.now, event)
-            }
-            Event::Arrive(request, id) => {
-                let (reply, delay) = (self.exchange.handle(self.venue_now(), &request), self.network.delay());
-                id.into_iter().for_each(|id| self.schedule(delay, Event::Reply(id, reply.clone())));
-            }
-            Event::Reply(id, reply) => {
-                let worker = &mut self.workers[id];
-                worker.permit.take().map(|permit| {
-                    permit.finish(Reply::new(reply.status().as_u16(), reply.headers(), reply.body()))
-                });
-                let served = self.served.get_mut(&worker.demand.bot).unwrap();
-                served.calls += u64::from(reply.status().is_success());
-                served.last_reply = self.now;
-                worker.demand.count -= 1;
-                let rest = worker.demand.rest;
-                if worker.demand.count > 0 {
-                    self.schedule(rest, Event::Ask(id));
-                }
+            Event::Wake(id) => self.poll(id),
+            Event::Arrive(parcel) => self.arrive(parcel),
+            Event::Answer(id, life, answer) => {
+                self.workers[id].hear(life, answer);
+                self.poll(id);
             }
         }
     }
 
-    fn ask(&mut self, id: usize) {
-        let worker = &mut self.workers[id];
-        let Demand { bot, process, target, priority, .. } = &worker.demand;
-        let call = Call::get(target).bot(bot).max_wait(secs(3_600));
-        let call = priority.iter().fold(call, |call, priority| call.priority(*priority));
-        let limiter = self.processes[*process].limiter.clone();
-        worker.asked_at = self.now;
-        worker.acquiring = Some(Box::pin(async move { limiter.acquire(call).await }));
-        self.poll(id);
+    /// A process cannot start while its store is out of reach.
+    fn start(&mut self, process: usize) {
+        if let Ok(store) = (self.open_store)() {
+            self.processes[process].start((self.builder)(), store, self.now, self.epoch);
+        }
     }
 
     fn poll(&mut self, id: usize) {
-        let worker = &mut self.workers[id];
-        let waker = Waker::from(Arc::new(WorkerWaker(id, self.woken.0.clone())));
-        let Some(Poll::Ready(result)) =
-            worker.acquiring.as_mut().map(|f| f.as_mut().poll(&mut Context::from_waker(&waker)))
-        else {
-            return;
+        let at = self.workers[id].process;
+        if self.processes[at].running.is_none() {
+            self.start(at);
+        }
+        let (process, now) = (&mut self.processes[at], self.now);
+        process.catch_up(now);
+        let Some(running) = process.running.as_ref().filter(|_| process.stalled_until <= now) else {
+            let wait = process.stalled_until.saturating_sub(now);
+            return self.schedule(if wait.is_zero() { secs(1) } else { wait }, Event::Wake(id));
         };
-        worker.acquiring = None;
-        let served = self.served.get_mut(&worker.demand.bot).unwrap();
-        served.longest_wait = served.longest_wait.max(self.now - worker.asked_at);
-        match result {
-            Ok(permit) => self.send(id, permit),
-            Err(error) => {
-                served.refused += 1;
-                self.schedule(error.retry_after().unwrap_or(secs(1)), Event::Ask(id));
-            }
-        }
-    }
-
-    fn send(&mut self, id: usize, permit: Permit) {
-        let mut strikes = |one_in: Option<u32>| one_in.is_some_and(|n| self.random.u32(..n) == 0);
-        let (not_sent, dropped) = (strikes(self.faults.not_sent), strikes(self.faults.dropped));
-        if not_sent {
-            permit.not_sent();
-            return self.schedule(millis(10), Event::Ask(id));
-        }
-        match (dropped, self.faults.naive) {
-            (true, true) => permit.not_sent(),
-            (true, false) => drop(permit),
-            (false, true) => drop(permit.finish(Reply::of(Verdict::Ok))),
-            (false, false) => self.workers[id].permit = Some(permit),
-        }
-        let Demand { target, bot, .. } = &self.workers[id].demand;
-        let request = http::Request::get(target).header("x-sim-bot", bot).body(Vec::new()).unwrap();
-        let delay = self.network.delay();
-        self.schedule(delay, Event::Arrive(request, Some(id).filter(|_| !dropped)));
-        if dropped {
-            self.schedule(millis(100), Event::Ask(id));
-        }
+        let (alarm, post) = self.workers[id].poll(running, now, self.faults);
+        process.note_wake();
+        alarm.into_iter().for_each(|at| self.schedule(at - now, Event::Wake(id)));
+        post.into_iter().for_each(|post| self.send(id, post));
     }
 }
 

@@ -1,0 +1,205 @@
+//! From a seed to a world: its venue, store, processes, network and bots.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use fastrand::Rng;
+use tidegate::{Config, Limiter, LimiterBuilder, Priority};
+use tidegate_sim::{
+    Binance, Bitget, Bybit, Exchange, Kraken, KrakenFutures, Limit, Network, Okx, Product, Shape,
+};
+
+use super::menus::{Menu, OWN_API, Trading, VENUES};
+use super::scripts::{Dealer, subscribe};
+use super::trader::{retry_blindly, trade};
+use crate::bench::{millis, secs};
+use crate::simulations::own_api;
+use crate::stores::failing::Kind;
+use crate::world::{Demand, Manner, World};
+
+/// Seeds go round the venues, and then the shapes of an API of one's own.
+pub(super) const ROUND: u64 = VENUES.len() as u64 + 3;
+/// The first rounds are short, and there is one on each store.
+pub(super) const SHORT_SEEDS: u64 = 3 * ROUND;
+const STORES: [Kind; 3] = [Kind::Memory, Kind::Sqlite, Kind::Redis];
+/// After those, SQLite and Redis each get one round in so many.
+const ROUNDS_PER_CYCLE: u64 = 12;
+const KEYS: [&str; 2] = ["ann", "bob"];
+const COINS: [&str; 2] = ["ETH", "BNB"];
+
+/// A mistake to make on purpose, which shows that a check can fail.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Control {
+    CountsFromTheSend,
+    RetriesBlindly,
+    /// Callers sleep and race for the budget, as they do with most limiters, instead of queueing.
+    Races,
+}
+
+pub(super) struct Plan {
+    pub(super) seed: u64,
+    pub(super) menu: &'static Menu,
+    pub(super) store: Kind,
+    pub(super) processes: usize,
+    /// Of the part with faults.
+    pub(super) length: Duration,
+    pub(super) control: Option<Control>,
+}
+
+impl Plan {
+    pub(super) fn of(seed: u64) -> Plan {
+        let menu = VENUES.get((seed % ROUND) as usize).unwrap_or(&OWN_API);
+        let store = STORES.get((seed / ROUND % ROUNDS_PER_CYCLE) as usize).copied().unwrap_or(Kind::Memory);
+        let seconds = match (seed < SHORT_SEEDS, store) {
+            (true, Kind::Memory) => 130,
+            (true, _) => 12,
+            (false, Kind::Memory) => menu.minutes * 60,
+            (false, Kind::Sqlite) => 130,
+            (false, Kind::Redis) => 65,
+        };
+        let processes = Rng::with_seed(!seed).usize(if store == Kind::Memory { 1..=4 } else { 2..=3 });
+        Plan { seed, menu, store, processes, length: secs(seconds), control: None }
+    }
+
+    pub(super) fn world(&self) -> World<dyn Exchange> {
+        let mut random = Rng::with_seed(self.seed.wrapping_mul(0x9e37_79b9_7f4a_7c15));
+        let (exchange, builder) = self.venue(&mut random);
+        let mut world = World::boxed(self.seed, exchange, builder);
+        let (least, most) = random.choice([(1, 5), (5, 80), (5, 80), (100, 300)]).unwrap();
+        world.network =
+            Network::new(self.seed, millis(least), millis(most)).stalls(random.u32(200..5_000), secs(2));
+        (world.skew, world.drift) = (random.i64(-2_000..2_000), random.i64(-400..400));
+        world.faults.one_in = Some(random.u32(50..2_000));
+        world.faults.naive = self.control == Some(Control::CountsFromTheSend);
+        world
+    }
+
+    fn venue(&self, random: &mut Rng) -> (Box<dyn Exchange>, Box<dyn Fn() -> LimiterBuilder>) {
+        let (name, shape) = (self.menu.venue, random.choice([Shape::Fixed, Shape::Sliding]).unwrap());
+        let tiers: &[&str] = match name {
+            "bybit" => &["default", "vip2"],
+            "bitget" => &["default", "pro1"],
+            "kraken" => &["starter", "intermediate", "pro"],
+            _ => &["default"],
+        };
+        let tier = *random.choice(tiers).unwrap();
+        let exchange: Box<dyn Exchange> = match name {
+            "binance" => Box::new(Binance::new(Product::Spot)),
+            "binance-us" => Box::new(Binance::new(Product::Us)),
+            "binance-usdm" | "binance-coinm" => Box::new(Binance::new(Product::Futures)),
+            "okx" => Box::new(Okx::new().shape(shape)),
+            "bybit" => Box::new(Bybit::new().shape(shape).tier(tier).unwrap()),
+            "bitget" => Box::new(Bitget::new().shape(shape).tier(tier).unwrap()),
+            "kraken" => Box::new(Kraken::new().tier(tier).unwrap()),
+            "kraken-futures" => Box::new(KrakenFutures::new().shape(shape)),
+            _ => {
+                let size = if self.seed < SHORT_SEEDS { 1 } else { random.u64(1..=20) };
+                let limit = match self.seed % 3 {
+                    0 => Limit::Fixed { limit: 300 * size, period: secs(10) },
+                    1 => Limit::Sliding { limit: 60 * size, period: secs(2) },
+                    _ => Limit::Bucket { capacity: 20 * size, refill: 30 * size, period: secs(1) },
+                };
+                let (exchange, builder) = own_api(limit, random.bool());
+                return (Box::new(exchange), Box::new(builder));
+            }
+        };
+        let setting =
+            if tier == "default" { String::new() } else { format!("venues.{name}.tier = '{tier}'") };
+        let config = Config::parse(&setting).unwrap();
+        (exchange, Box::new(move || Limiter::builder(name).config(&config)))
+    }
+
+    /// Gives the bots whose callers are each promised their turn.
+    pub(super) fn add_bots(&self, world: &mut World<dyn Exchange>) -> Vec<String> {
+        let (mut random, mut patient) = (world.random.fork(), Vec::new());
+        for number in 0..random.usize(self.processes.max(3)..=8) {
+            let mut demand = self.reader(number, &mut random);
+            patient.extend((demand.manner == Manner::Queues).then(|| demand.bot.clone()));
+            if self.control == Some(Control::Races) {
+                demand.manner = Manner::Hurries(Duration::ZERO);
+            }
+            world.add(demand);
+        }
+        if let Some(trading) = self.menu.trading {
+            patient.extend(self.add_dealers(world, trading, &mut random));
+        }
+        patient
+    }
+
+    /// The first never rests, so that some limit is always reached.
+    fn reader(&self, number: usize, random: &mut Rng) -> Demand {
+        let Menu { public, private, .. } = self.menu;
+        let at = random.usize(..public.len() + private.len());
+        let line = public.get(at).unwrap_or_else(|| &private[at - public.len()]);
+        let line = line.replace("{coin}", random.choice(COINS).unwrap());
+        let (rest, manner) = match if number == 0 { 0 } else { random.u8(..10) } {
+            0..6 => (Duration::ZERO, Manner::Queues),
+            6..8 => (millis(random.u64(..3_000)), Manner::Queues),
+            8 => (millis(100), Manner::Hurries(millis(random.u64(..3_000)))),
+            _ => (millis(100), Manner::Abandons(secs(3))),
+        };
+        // A venue that does not count a read would answer it at any rate, and Kraken takes a key's calls one by one.
+        let is_slow = self.menu.venue.starts_with("kraken");
+        Demand {
+            process: number % self.processes,
+            key: random.choice(KEYS).filter(|_| at >= public.len()),
+            priority: random
+                .choice([Priority::Account, Priority::Market, Priority::History])
+                .filter(|_| random.bool()),
+            rest: rest.max(if is_slow { millis(100) } else { Duration::ZERO }),
+            manner,
+            ..Demand::endless(
+                format!("reader{number}"),
+                line,
+                random.usize(if is_slow { 1..=3 } else { 1..=24 }),
+            )
+        }
+    }
+
+    fn add_dealers(
+        &self,
+        world: &mut World<dyn Exchange>,
+        trading: Trading,
+        random: &mut Rng,
+    ) -> Vec<String> {
+        let mut patient = Vec::new();
+        for number in 0..random.usize(1..=3) {
+            let (key, coin) = (random.choice(KEYS).unwrap(), random.choice(COINS).unwrap());
+            let dealer = Dealer { bot: format!("maker{number}"), key, coin, trading };
+            let (holds_for, quotes) = (millis(random.choice([100, 3_000, 60_000]).unwrap()), Rc::default());
+            patient.push(dealer.bot.clone());
+            world.spawn(random.usize(..self.processes), &dealer.bot.clone(), move |caller| {
+                dealer.clone().quote(caller, holds_for, Rc::clone(&quotes))
+            });
+        }
+        if random.u8(..3) == 0 {
+            let line = random.choice(trading.flurries).unwrap().replace("{coin}", COINS[0]);
+            let demand = Demand::endless("taker", line, if trading.rest < secs(1) { 8 } else { 1 });
+            world.add(Demand { key: Some(KEYS[0]), rest: trading.rest, ..demand });
+            patient.push("taker".to_owned());
+        }
+        let (signal, is_blind) = (Rc::default(), self.control == Some(Control::RetriesBlindly));
+        for number in 0..2 {
+            let dealer = Dealer { bot: "trader".to_owned(), key: "tom", coin: COINS[0], trading };
+            let signal = Rc::clone(&signal);
+            world.spawn(number % self.processes, "trader", move |caller| {
+                let (dealer, signal) = (dealer.clone(), Rc::clone(&signal));
+                async move {
+                    if is_blind {
+                        retry_blindly(dealer, caller, signal).await
+                    } else {
+                        trade(dealer, caller, signal).await
+                    }
+                }
+            });
+        }
+        patient.push("trader".to_owned());
+        for _ in 0..random.usize(..3) {
+            let most_topics = random.choice([2, 40]).unwrap();
+            world.spawn(random.usize(..self.processes), "subscriber", move |caller| {
+                subscribe(caller, trading, most_topics)
+            });
+        }
+        patient
+    }
+}

@@ -1,0 +1,163 @@
+//! Bots that want one order for each of a row of signals, through `Orders` or by simply retrying.
+
+use std::cell::Cell;
+use std::future::poll_fn;
+use std::pin::pin;
+use std::rc::Rc;
+use std::task::Poll;
+use std::time::{Duration, UNIX_EPOCH};
+
+use tidegate::adapter::{Adapter, Capabilities, Errand, Setback, Sighting};
+use tidegate::{Decimal, ManualClock, OrderRequest, OrderState, Orders, Side, Verdict};
+use tidegate_sim::Response;
+
+use super::scripts::Dealer;
+use crate::bench::secs;
+use crate::world::{Caller, Door, Letter, Mishap};
+
+/// Every trader asks for the order of the same `signal`, and now and then for an old one again.
+pub(super) async fn trade(dealer: Dealer, caller: Caller, signal: Rc<Cell<u64>>) {
+    let mut pace = Pace { clock: ManualClock::new(), at: Duration::ZERO, caller: caller.clone() };
+    let (adapter, rest) =
+        (Desk { dealer: dealer.clone(), caller: caller.clone() }, dealer.trading.rest + secs(2));
+    let orders = loop {
+        let builder = Orders::builder(adapter.clone(), caller.store.clone()).clock(&pace.clock);
+        match pace.keep(builder.timeout(secs(90)).start()).await {
+            Ok(orders) => break orders,
+            Err(_) => caller.rest(secs(1)).await,
+        }
+    };
+    loop {
+        caller.rest(rest + caller.up_to(rest)).await;
+        let number = signal.get().saturating_sub(caller.below(8).saturating_sub(4));
+        let (operation, rests) = (format!("signal-{number}"), number.is_multiple_of(3));
+        let request = match rests {
+            true => OrderRequest::limit(dealer.coin, Side::Buy, Decimal::ONE, Decimal::ONE),
+            false => OrderRequest::market(dealer.coin, Side::Buy, Decimal::ONE),
+        };
+        let placed = pace.keep(orders.place(&operation, request.with_position(&operation))).await;
+        let state = match placed.map(|order| order.state()) {
+            Err(_) | Ok(OrderState::NotPlaced) => continue,
+            Ok(OrderState::Open) => {
+                pace.keep(orders.cancel(&operation)).await.map(|order| order.state()).ok()
+            }
+            Ok(state) => Some(state),
+        };
+        if matches!(state, Some(OrderState::Filled | OrderState::Cancelled)) {
+            caller.succeed();
+        }
+        signal.set(signal.get().max(number + 1));
+    }
+}
+
+/// It even keeps its client id, and gives each request an expiry.
+pub(super) async fn retry_blindly(dealer: Dealer, caller: Caller, signal: Rc<Cell<u64>>) {
+    loop {
+        let number = signal.replace(signal.get() + 1);
+        let mut letter = dealer.letter(dealer.trading.buy, &format!("signal{number}"));
+        loop {
+            caller.rest(dealer.trading.rest + secs(1)).await;
+            letter.deadline = Some(caller.wall().duration_since(UNIX_EPOCH).unwrap() + secs(30));
+            if dealer.send(&caller, &letter).await == Verdict::Ok {
+                break caller.succeed();
+            }
+        }
+    }
+}
+
+/// `Orders` moves a manual clock on instead of sleeping. So it has its own, and waits for the world to catch up.
+struct Pace {
+    clock: ManualClock,
+    /// Where that clock stands, in the world's time.
+    at: Duration,
+    caller: Caller,
+}
+
+impl Pace {
+    async fn keep<T>(&mut self, flow: impl Future<Output = T>) -> T {
+        let mut flow = pin!(flow);
+        poll_fn(|context| {
+            let (now, wall) = (self.caller.now(), self.caller.wall());
+            if now < self.at {
+                self.caller.wake_at(self.at);
+                return Poll::Pending;
+            }
+            self.clock.advance(now - self.at);
+            self.clock.set_wall_clock(wall);
+            let polled = flow.as_mut().poll(context);
+            self.at = now + self.clock.now().duration_since(wall).unwrap();
+            polled
+        })
+        .await
+    }
+}
+
+/// An adapter for any venue of the menus.
+#[derive(Clone)]
+struct Desk {
+    dealer: Dealer,
+    caller: Caller,
+}
+
+impl Desk {
+    async fn call(&self, line: &str, errand: &Errand) -> Result<Box<Response>, Setback> {
+        // This lets the pace hold the call back until its time has come.
+        self.caller.rest(Duration::ZERO).await;
+        let deadline = errand.deadline().map(|deadline| deadline.duration_since(UNIX_EPOCH).unwrap());
+        let mut letter: Letter = self.dealer.letter(line, errand.order().client_id());
+        letter.deadline = deadline;
+        let asking = self.caller.limiter.acquire(letter.call.clone().max_wait(errand.max_wait()));
+        let permit = self.caller.admit(Door::Orders, asking).await;
+        let permit = permit.map_err(|error| Setback::new(Verdict::Transient, error))?;
+        match self.caller.send(permit, &letter).await {
+            Ok((Verdict::Ok, reply)) => Ok(reply),
+            Ok((verdict, reply)) => {
+                Err(dated(Setback::new(verdict, String::from_utf8_lossy(reply.body())), &reply))
+            }
+            Err(Mishap::NotSent) => Err(Setback::new(Verdict::Transient, "not sent")),
+            Err(_) => Err(Setback::new(Verdict::Ambiguous, "no reply")),
+        }
+    }
+}
+
+fn dated(setback: Setback, reply: &Response) -> Setback {
+    setback.at_venue_time(httpdate::parse_http_date(reply.headers()["date"].to_str().unwrap()).unwrap())
+}
+
+impl Adapter for Desk {
+    fn capabilities(&self) -> Capabilities {
+        let venue = self.caller.limiter.venue();
+        venue.orders.capabilities(&venue.name)
+    }
+
+    async fn place(&self, errand: &Errand) -> Result<Sighting, Setback> {
+        let trading = &self.dealer.trading;
+        let line = if errand.order().request().price().is_some() { trading.bid } else { trading.buy };
+        self.call(line, errand).await.map(|_| Sighting::accepted())
+    }
+
+    async fn cancel(&self, errand: &Errand) -> Result<Sighting, Setback> {
+        self.call(self.dealer.trading.cancel, errand).await.map(|_| Sighting::cancelled())
+    }
+
+    /// In the simulators a market order fills at once, and any other rests until it is cancelled.
+    async fn look_up(&self, errand: &Errand) -> Result<Sighting, Setback> {
+        let (order, mut miss) = (errand.order(), Setback::not_found());
+        for line in self.dealer.trading.look_ups {
+            let reply = self.call(line, errand).await?;
+            let body = String::from_utf8_lossy(reply.body()).to_lowercase();
+            // Only Kraken Futures' history shows other orders too, each in an event.
+            match body.split("\"event\"").find(|part| part.contains(order.client_id())) {
+                Some(part) if part.contains("cancel") => return Ok(Sighting::cancelled()),
+                Some(_) if order.request().price().is_some() => return Ok(Sighting::open()),
+                Some(_) => return Ok(Sighting::filled()),
+                None => miss = dated(miss, &reply),
+            }
+        }
+        Err(miss)
+    }
+
+    fn api_key(&self) -> Option<String> {
+        Some(self.dealer.key.to_owned())
+    }
+}

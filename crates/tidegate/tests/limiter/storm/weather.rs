@@ -1,0 +1,184 @@
+//! One seed's run: faults, then a calm in which everyone must be served, then an end that must leave nothing held.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use tidegate_sim::Exchange;
+
+use super::plan::Plan;
+use crate::bench::{millis, secs};
+use crate::stores::failing::{Failing, Outage};
+use crate::world::{Faults, Served, World};
+
+/// What a process admitted alone has arrived, and has been written back, this long after the store returns.
+const AFTER_AN_OUTAGE: Duration = secs(6);
+/// A lease, with room to spare.
+const LAST_HOLD: Duration = secs(30);
+
+/// A promise that a run has broken.
+#[derive(Debug)]
+pub(super) enum Breach {
+    /// With the callers that heard of it, and when.
+    Refusals(u64, Vec<(String, Duration)>),
+    DuplicateOrders(u64),
+    Starved(String),
+    /// Something is still held or queued when all is over.
+    Leftover(String),
+}
+
+#[derive(Default)]
+pub(super) struct Findings {
+    pub(super) breaches: Vec<Breach>,
+    pub(super) served: Served,
+    pub(super) faults: BTreeMap<String, u64>,
+    /// While the store was out of reach, which the promise leaves out.
+    pub(super) refused_in_outages: u64,
+    pub(super) operations: u64,
+    pub(super) length: Duration,
+}
+
+struct Run<'a> {
+    plan: &'a Plan,
+    world: World<dyn Exchange>,
+    store: Failing,
+    patient: Vec<String>,
+    found: Findings,
+}
+
+pub(super) fn run(plan: &Plan) -> Findings {
+    let (mut world, store) = (plan.world(), Failing::new(plan.store));
+    world.open_store = store.opener();
+    let patient = plan.add_bots(&mut world);
+    let mut run = Run { plan, world, store, patient, found: Findings::default() };
+    run.storm();
+    run.calm();
+    run.end();
+    run.found
+}
+
+impl Run<'_> {
+    /// Any run on a store that can fail has an outage, and any at all has each other fault.
+    fn storm(&mut self) {
+        let mut random = self.world.random.fork();
+        let longest_gap = (self.plan.length / 6).min(secs(random.u64(10..60))).as_millis() as u64;
+        let mut turns = Vec::new();
+        while self.world.now < self.plan.length || !turns.is_empty() {
+            if turns.is_empty() {
+                turns.extend(0..6);
+                random.shuffle(&mut turns);
+            }
+            self.world.run(millis(random.u64(..longest_gap)));
+            let (world, process) = (&mut self.world, random.usize(..self.plan.processes));
+            let fault = match turns.pop() {
+                Some(0) => {
+                    world.crash(process);
+                    world.stall(process, millis(random.u64(..5_000) * random.u64(..2)));
+                    "process killed".to_owned()
+                }
+                Some(1) => {
+                    world.stall(process, millis(random.u64(..10_000)));
+                    "process stalled".to_owned()
+                }
+                Some(2) => {
+                    world.stalled_until = world.now + millis(random.u64(..2_000));
+                    "venue stalled".to_owned()
+                }
+                Some(3) => {
+                    world.set_wall_clocks(random.choice([0, 0, 0, 2, -2, 47, -47, 3_600, -3_600]).unwrap());
+                    "wall clock set".to_owned()
+                }
+                Some(4) => {
+                    world.faults.blackout_until = world.now + millis(random.u64(..2_000));
+                    "network blacked out".to_owned()
+                }
+                _ => {
+                    let Some(outage) = random.choice(self.plan.store.outages()) else { continue };
+                    self.outage(*outage, millis(random.u64(500..longest_gap.min(8_000))));
+                    format!("store outage: {outage:?}")
+                }
+            };
+            *self.found.faults.entry(fault).or_default() += 1;
+        }
+    }
+
+    fn outage(&mut self, outage: Outage, length: Duration) {
+        let before = self.refusals();
+        self.store.during(outage, || self.world.run(length));
+        self.world.run(AFTER_AN_OUTAGE);
+        self.found.refused_in_outages += self.refusals() - before;
+    }
+
+    fn refusals(&mut self) -> u64 {
+        let stats = self.world.stats();
+        stats.refused + stats.streams.refused
+    }
+
+    /// Demand stays as it was. Each caller that queues must get what it is after once more.
+    fn calm(&mut self) {
+        self.world.faults = Faults { naive: self.world.faults.naive, ..Faults::default() };
+        self.world.set_wall_clocks(0);
+        let before: Vec<u64> = self.world.callers().map(|(_, served)| served.successes).collect();
+        let (began, patience) = (self.world.now, self.plan.menu.patience);
+        let starved = loop {
+            self.world.run(secs(1));
+            let callers = self
+                .world
+                .callers()
+                .zip(&before)
+                .filter(|((bot, _), _)| self.patient.iter().any(|it| it == bot));
+            let (mut is_over, mut starved) = (true, None);
+            for ((bot, served), before) in callers {
+                let is_served = served.successes > *before;
+                // A trader may first have to wait until a look-up can prove its last order absent.
+                if served.longest_wait > patience
+                    || (!is_served && self.world.now - began > patience + secs(300))
+                {
+                    starved = Some(format!(
+                        "{bot} waited {:?}; served in the calm: {is_served}",
+                        served.longest_wait
+                    ));
+                }
+                is_over &= is_served;
+            }
+            if is_over || starved.is_some() {
+                break starved;
+            }
+        };
+        self.found.breaches.extend(starved.map(Breach::Starved));
+    }
+
+    fn end(&mut self) {
+        self.world.callers().for_each(|(_, served)| self.found.served.add(&served));
+        self.world.dismiss();
+        self.world.run(LAST_HOLD);
+        self.found.served.arrived = Default::default();
+        for served in self.world.served.values() {
+            self.found.served.add(&Served { arrived: served.arrived, ..Served::default() });
+        }
+        self.found.operations = self.world.served.get("trader").map_or(0, |served| served.successes);
+        self.found.length = self.world.now;
+
+        let (refusals, stats) = (self.refusals() - self.found.refused_in_outages, self.world.stats());
+        let heard =
+            self.world.served.iter().filter_map(|(bot, served)| Some((bot.clone(), served.first_refused?)));
+        let snapshot = self.world.limiter().snapshot().unwrap();
+        let held = snapshot.pools.iter().find(|pool| pool.held > 0.0);
+        let breaches = [
+            (refusals > 0).then(|| Breach::Refusals(refusals, heard.collect())),
+            (stats.duplicate_orders > 0).then_some(Breach::DuplicateOrders(stats.duplicate_orders)),
+            held.map(|pool| Breach::Leftover(format!("{} of {}", pool.held, pool.name))),
+        ];
+        self.found.breaches.extend(breaches.into_iter().flatten());
+    }
+}
+
+impl std::fmt::Display for Breach {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Breach::Refusals(count, heard) => write!(f, "{count} refusals, first heard by {heard:?}"),
+            Breach::DuplicateOrders(count) => write!(f, "{count} duplicate orders"),
+            Breach::Starved(how) => write!(f, "starved: {how}"),
+            Breach::Leftover(what) => write!(f, "still held at the end: {what}"),
+        }
+    }
+}

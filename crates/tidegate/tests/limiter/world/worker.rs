@@ -1,0 +1,110 @@
+//! One script, through the lives of its process.
+
+use std::collections::VecDeque;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Wake, Waker};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tidegate_sim::SocketId;
+
+use super::caller::{Caller, Faults, Port, Served};
+use super::process::Running;
+use super::wire::{Answer, Post};
+
+type Task = Pin<Box<dyn Future<Output = ()>>>;
+type Script = Box<dyn Fn(Caller) -> Task>;
+
+pub(super) struct Worker {
+    pub(super) process: usize,
+    pub(super) bot: String,
+    pub(super) port: Arc<Mutex<Port>>,
+    pub(super) socket: Option<SocketId>,
+    /// How often it has been killed.
+    pub(super) life: u32,
+    /// `None` once it has ended.
+    script: Option<Script>,
+    task: Option<Task>,
+    /// Their permits must never end while the world lasts.
+    dead: Vec<Task>,
+    waker: Waker,
+}
+
+impl Worker {
+    pub(super) fn new(
+        process: usize,
+        bot: &str,
+        script: Script,
+        waker: Waker,
+        random: fastrand::Rng,
+    ) -> Worker {
+        let (bot, port, script) = (bot.to_owned(), Arc::new(Mutex::new(Port::new(random))), Some(script));
+        Worker { process, bot, port, socket: None, life: 0, script, task: None, dead: Vec::new(), waker }
+    }
+
+    /// Gives when the script wants to be woken, and what it has posted.
+    pub(super) fn poll(
+        &mut self,
+        running: &Running,
+        now: Duration,
+        faults: Faults,
+    ) -> (Option<Duration>, Option<Post>) {
+        let Some(script) = &self.script else { return (None, None) };
+        let mut port = self.port.lock();
+        (port.now, port.faults) = (now, faults);
+        drop(port);
+        let task = self.task.get_or_insert_with(|| script(Caller::new(running, &self.port)));
+        if task.as_mut().poll(&mut Context::from_waker(&self.waker)).is_ready() {
+            self.dismiss();
+        }
+        let mut port = self.port.lock();
+        (port.alarm.take(), port.post.take())
+    }
+
+    pub(super) fn hear(&mut self, life: u32, answer: Answer) {
+        if life == self.life {
+            self.port.lock().answer = Some(answer);
+        }
+    }
+
+    pub(super) fn kill(&mut self) {
+        self.life += 1;
+        self.dead.extend(self.task.take());
+        let mut port = self.port.lock();
+        (port.answer, port.asked_at) = (None, None);
+    }
+
+    pub(super) fn dismiss(&mut self) {
+        (self.script, self.task) = (None, None);
+        self.port.lock().asked_at = None;
+    }
+
+    /// A wait that is not over counts too.
+    pub(super) fn served(&self, now: Duration) -> Served {
+        let Port { served, asked_at, .. } = *self.port.lock();
+        Served { longest_wait: served.longest_wait.max(now - asked_at.unwrap_or(now)), ..served }
+    }
+}
+
+/// The workers whose futures want to be polled.
+#[derive(Clone, Default)]
+pub(super) struct Woken(Arc<Mutex<VecDeque<usize>>>);
+
+struct WorkerWaker(usize, Woken);
+
+impl Woken {
+    pub(super) fn waker(&self, id: usize) -> Waker {
+        Arc::new(WorkerWaker(id, self.clone())).into()
+    }
+
+    pub(super) fn next(&self) -> Option<usize> {
+        self.0.lock().pop_front()
+    }
+}
+
+impl Wake for WorkerWaker {
+    fn wake(self: Arc<Self>) {
+        self.1.0.lock().push_back(self.0);
+    }
+}
