@@ -67,3 +67,15 @@ fn a_signature_lasts_thirty_seconds() {
         ["00000", "40008"]
     );
 }
+
+#[test]
+fn a_client_id_that_trades_again_in_its_account_is_counted_as_a_duplicate() {
+    let buy =
+        json!({ "symbol": "ETHUSDT", "side": "buy", "orderType": "market", "size": "9", "clientOid": "a" });
+    let mut venue = Bitget::new();
+    let counts = ["ann", "bob", "ann"].map(|key| {
+        post(&mut venue, key, "v2/spot/trade/place-order", &buy);
+        venue.stats().duplicate_orders
+    });
+    assert_eq!(counts, [0, 0, 1]);
+}

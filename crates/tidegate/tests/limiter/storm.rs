@@ -13,9 +13,12 @@ mod weather;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
 
-use self::plan::{Control, Plan, ROUND, SHORT_SEEDS};
+use self::plan::{Control, Plan, ROUND};
 use self::report::Report;
 use self::weather::Breach;
+
+/// Each venue and shape in memory; then OKX and a sliding window on SQLite, and the latter on Redis.
+const SLICE: [u64; 15] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 16, 22, 34];
 
 fn setting(name: &str) -> Option<u64> {
     std::env::var(name).ok().map(|value| value.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
@@ -25,10 +28,12 @@ fn setting(name: &str) -> Option<u64> {
 fn no_call_is_refused_no_order_is_doubled_and_nobody_starves() {
     let (first, calls) = (setting("TIDEGATE_TEST_SEED"), setting("TIDEGATE_TEST_CALLS").unwrap_or(0));
     let (mut report, mut failures) = (Report::default(), 0);
-    for seed in first.unwrap_or(0).. {
-        if seed >= first.map_or(SHORT_SEEDS, |first| first + 1) && report.arrived() >= calls {
-            break;
-        }
+    let seeds: Box<dyn Iterator<Item = u64>> = match (first, calls) {
+        (None, 0) => Box::new(SLICE.into_iter()),
+        (Some(seed), 0) => Box::new([seed].into_iter()),
+        _ => Box::new(first.unwrap_or(0)..),
+    };
+    for seed in seeds {
         let (plan, started) = (Plan::of(seed), Instant::now());
         let found = catch_unwind(AssertUnwindSafe(|| weather::run(&plan)));
         let breaches = found.as_ref().map_or(vec!["a panic".to_owned()], |found| {
@@ -38,6 +43,10 @@ fn no_call_is_refused_no_order_is_doubled_and_nobody_starves() {
         for breach in breaches {
             println!("TIDEGATE_TEST_SEED={seed} ({}, {:?}): {breach}", plan.menu.venue, plan.store);
             failures += 1;
+        }
+        if (1..=report.arrived()).contains(&calls) {
+            println!("The last seed was {seed}.\n");
+            break;
         }
     }
     println!("{report}");

@@ -359,3 +359,36 @@ fn batches_give_a_verdict_for_each_item() {
         assert_eq!((outcome.verdict(), outcome.items()), (Ok, &[Ok, Duplicate][..]), "{path}");
     }
 }
+
+fn kraken(route: &str, form: &str) -> Call {
+    Call::post(format!("/0/private/{route}")).body(form)
+}
+
+const KRAKEN_BID: &str = "pair=ETHUSD&type=buy&cl_ord_id=bid";
+
+#[test]
+fn a_kraken_cancel_is_charged_to_its_pair_though_the_placements_reply_was_lost() {
+    let bench = venue("kraken");
+    bench.take(kraken("AddOrder", KRAKEN_BID)).lost();
+    bench.clock.advance(secs(6));
+    assert_eq!(holds(&bench, kraken("CancelOrder", "cl_ord_id=bid"))[0], "8 of 60 engine pair=ETHUSD");
+}
+
+#[test]
+fn a_kraken_amendment_makes_its_order_young_though_its_reply_was_lost() {
+    let bench = venue("kraken");
+    bench.answer(kraken("AddOrder", KRAKEN_BID), 200, &[], r#"{"error":[],"result":{"txid":["O1"]}}"#);
+    bench.clock.advance(secs(100));
+    assert_eq!(holds(&bench, kraken("CancelOrder", "txid=O1"))[0], "1 of 60 engine pair=ETHUSD");
+    bench.take(kraken("AmendOrder", "cl_ord_id=bid")).lost();
+    bench.clock.advance(secs(6));
+    assert_eq!(holds(&bench, kraken("CancelOrder", "txid=O1"))[0], "8 of 60 engine pair=ETHUSD");
+}
+
+#[test]
+fn two_accounts_at_one_address_share_kraken_futures_history_budget() {
+    let futures = venue("kraken-futures");
+    let spent =
+        ["ann", "bob"].map(|key| futures.exhaust(|| Call::get("/api/history/v3/orders").api_key(key)));
+    assert_eq!(spent, [100, 0]);
+}

@@ -7,6 +7,7 @@ mod caller;
 mod demand;
 mod letter;
 mod process;
+mod volleys;
 mod wire;
 mod worker;
 
@@ -21,6 +22,7 @@ pub(crate) use self::caller::{Caller, Door, Faults, Mishap, Served};
 pub(crate) use self::demand::{Demand, Manner};
 pub(crate) use self::letter::Letter;
 use self::process::Process;
+pub(crate) use self::volleys::Volleys;
 use self::wire::{Answer, Parcel};
 use self::worker::{Woken, Worker};
 use crate::bench::{millis, secs};

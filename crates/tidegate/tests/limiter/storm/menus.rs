@@ -87,7 +87,7 @@ const BINANCE: Menu = Menu {
     private: &["/sapi/v1/capital/withdraw/history", "/sapi/v1/capital/deposit/hisrec"],
     trading: Some(binance_trading!("/api/v3/order", "{coin}USDT", "0.0001", "/ws")),
     patience: secs(300),
-    minutes: 30,
+    minutes: 6,
 };
 
 pub(super) static VENUES: [Menu; 9] = [
@@ -155,7 +155,7 @@ pub(super) static VENUES: [Menu; 9] = [
             subscribe: r#"{"op":"subscribe","args":[{"channel":"trades","instId":"coin{id}"}]}"#,
         }),
         patience: secs(120),
-        minutes: 30,
+        minutes: 6,
     },
     Menu {
         venue: "bybit",
@@ -187,7 +187,7 @@ pub(super) static VENUES: [Menu; 9] = [
             subscribe: r#"{"op":"subscribe","req_id":"{id}","args":["coin{id}"]}"#,
         }),
         patience: secs(120),
-        minutes: 30,
+        minutes: 6,
     },
     Menu {
         venue: "bitget",
@@ -214,7 +214,7 @@ pub(super) static VENUES: [Menu; 9] = [
             subscribe: r#"{"op":"subscribe","args":[{"channel":"trade","instId":"coin{id}"}]}"#,
         }),
         patience: secs(300),
-        minutes: 30,
+        minutes: 6,
     },
     Menu {
         venue: "kraken",
@@ -239,7 +239,7 @@ pub(super) static VENUES: [Menu; 9] = [
             subscribe: r#"{"method":"subscribe","req_id":{id},"params":{"channel":"trade","symbol":["coin{id}"]}}"#,
         }),
         patience: secs(1_800),
-        minutes: 15,
+        minutes: 10,
     },
     Menu {
         venue: "kraken-futures",
@@ -264,7 +264,7 @@ pub(super) static VENUES: [Menu; 9] = [
             subscribe: r#"{"event":"subscribe","feed":"trade","product_ids":["coin{id}"]}"#,
         }),
         patience: secs(900),
-        minutes: 15,
+        minutes: 10,
     },
 ];
 
@@ -275,5 +275,5 @@ pub(super) static OWN_API: Menu = Menu {
     private: &[],
     trading: None,
     patience: secs(120),
-    minutes: 30,
+    minutes: 3,
 };

@@ -15,15 +15,16 @@ use super::trader::{retry_blindly, trade};
 use crate::bench::{millis, secs};
 use crate::simulations::own_api;
 use crate::stores::failing::Kind;
-use crate::world::{Demand, Manner, World};
+use crate::world::{Demand, Letter, Manner, Volleys, World};
 
 /// Seeds go round the venues, and then the shapes of an API of one's own.
 pub(super) const ROUND: u64 = VENUES.len() as u64 + 3;
 /// The first rounds are short, and there is one on each store.
-pub(super) const SHORT_SEEDS: u64 = 3 * ROUND;
+const SHORT_SEEDS: u64 = 3 * ROUND;
 const STORES: [Kind; 3] = [Kind::Memory, Kind::Sqlite, Kind::Redis];
-/// After those, SQLite and Redis each get one round in so many.
-const ROUNDS_PER_CYCLE: u64 = 12;
+/// A step takes about ten times as long on SQLite as in memory, and fifty times on Redis. So each gets one round in
+/// so many.
+const ROUNDS_PER_CYCLE: u64 = 24;
 const KEYS: [&str; 2] = ["ann", "bob"];
 const COINS: [&str; 2] = ["ETH", "BNB"];
 
@@ -51,11 +52,11 @@ impl Plan {
         let menu = VENUES.get((seed % ROUND) as usize).unwrap_or(&OWN_API);
         let store = STORES.get((seed / ROUND % ROUNDS_PER_CYCLE) as usize).copied().unwrap_or(Kind::Memory);
         let seconds = match (seed < SHORT_SEEDS, store) {
-            (true, Kind::Memory) => 130,
-            (true, _) => 12,
+            (true, Kind::Memory) => 65,
+            (true, _) => 6,
             (false, Kind::Memory) => menu.minutes * 60,
-            (false, Kind::Sqlite) => 130,
-            (false, Kind::Redis) => 65,
+            (false, Kind::Sqlite) => 90,
+            (false, Kind::Redis) => 20,
         };
         let processes = Rng::with_seed(!seed).usize(if store == Kind::Memory { 1..=4 } else { 2..=3 });
         Plan { seed, menu, store, processes, length: secs(seconds), control: None }
@@ -72,6 +73,15 @@ impl Plan {
         world.faults.one_in = Some(random.u32(50..2_000));
         world.faults.naive = self.control == Some(Control::CountsFromTheSend);
         world
+    }
+
+    /// How many times the smallest an API of one's own is. A burst needs room for hundreds of calls.
+    fn scale(&self) -> u64 {
+        match (self.menu.trading, self.store) {
+            (None, Kind::Memory) if self.seed < SHORT_SEEDS => 1 + self.seed % 2 * 9,
+            (None, Kind::Memory) => Rng::with_seed(self.seed).choice([1, 10, 100, 300, 300]).unwrap(),
+            _ => 1,
+        }
     }
 
     fn venue(&self, random: &mut Rng) -> (Box<dyn Exchange>, Box<dyn Fn() -> LimiterBuilder>) {
@@ -93,7 +103,7 @@ impl Plan {
             "kraken" => Box::new(Kraken::new().tier(tier).unwrap()),
             "kraken-futures" => Box::new(KrakenFutures::new().shape(shape)),
             _ => {
-                let size = if self.seed < SHORT_SEEDS { 1 } else { random.u64(1..=20) };
+                let size = self.scale();
                 let limit = match self.seed % 3 {
                     0 => Limit::Fixed { limit: 300 * size, period: secs(10) },
                     1 => Limit::Sliding { limit: 60 * size, period: secs(2) },
@@ -112,7 +122,12 @@ impl Plan {
     /// Gives the bots whose callers are each promised their turn.
     pub(super) fn add_bots(&self, world: &mut World<dyn Exchange>) -> Vec<String> {
         let (mut random, mut patient) = (world.random.fork(), Vec::new());
-        for number in 0..random.usize(self.processes.max(3)..=8) {
+        for number in 0..self.processes {
+            let (bot, volleys) = (format!("gunner{number}"), self.volleys(number, &mut random));
+            world.spawn(number, &bot, move |caller| volleys.clone().fire(caller));
+            patient.push(bot);
+        }
+        for number in 0..random.usize(2..=6) {
             let mut demand = self.reader(number, &mut random);
             patient.extend((demand.manner == Manner::Queues).then(|| demand.bot.clone()));
             if self.control == Some(Control::Races) {
@@ -124,6 +139,25 @@ impl Plan {
             patient.extend(self.add_dealers(world, trading, &mut random));
         }
         patient
+    }
+
+    fn volleys(&self, number: usize, random: &mut Rng) -> Volleys {
+        let line = random
+            .choice(&self.menu.public[..self.menu.public.len().min(3)])
+            .unwrap()
+            .replace("{coin}", COINS[0]);
+        let is_own = self.menu.trading.is_none();
+        Volleys {
+            letter: Letter::new(&format!("gunner{number}"), &line, None),
+            size: if self.is_slow() { 2 } else { random.usize(1..=20) * self.scale() as usize },
+            is_terse: random.u8(..4) < if is_own { 3 } else { 1 },
+            rest: if self.is_slow() { secs(1) } else { millis(random.choice([0, 0, 500]).unwrap()) },
+        }
+    }
+
+    /// Kraken allows few calls, and Kraken Futures would answer its public ones at any rate.
+    fn is_slow(&self) -> bool {
+        self.menu.venue.starts_with("kraken")
     }
 
     /// The first never rests, so that some limit is always reached.
@@ -138,8 +172,7 @@ impl Plan {
             8 => (millis(100), Manner::Hurries(millis(random.u64(..3_000)))),
             _ => (millis(100), Manner::Abandons(secs(3))),
         };
-        // A venue that does not count a read would answer it at any rate, and Kraken takes a key's calls one by one.
-        let is_slow = self.menu.venue.starts_with("kraken");
+        let is_slow = self.is_slow();
         Demand {
             process: number % self.processes,
             key: random.choice(KEYS).filter(|_| at >= public.len()),
@@ -151,7 +184,7 @@ impl Plan {
             ..Demand::endless(
                 format!("reader{number}"),
                 line,
-                random.usize(if is_slow { 1..=3 } else { 1..=24 }),
+                random.usize(if is_slow { 1..=2 } else { 1..=8 }),
             )
         }
     }

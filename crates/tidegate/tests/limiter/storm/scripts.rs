@@ -4,8 +4,8 @@ use std::cell::Cell;
 use std::rc::Rc;
 use std::time::Duration;
 
-use tidegate::Verdict;
 use tidegate::socket::{Dialed, Listener, Socket};
+use tidegate::{Call, Verdict};
 use tidegate_sim::Frame;
 
 use super::menus::Trading;
@@ -26,6 +26,11 @@ impl Dealer {
         Letter::new(&self.bot, &line.replace("{coin}", self.coin).replace("{id}", client_id), Some(self.key))
     }
 
+    /// For an order that may be another process's. Kraken charges its pair, which a cancel does not name.
+    pub(super) fn naming_the_pair(&self, letter: &Letter) -> Call {
+        letter.call.clone().param("pair", format!("{}USD", self.coin))
+    }
+
     /// Asks until the call has left. With no reply, its verdict is `Ambiguous`.
     pub(super) async fn send(&self, caller: &Caller, letter: &Letter) -> Verdict {
         loop {
@@ -43,8 +48,12 @@ impl Dealer {
     /// Places a bid, perhaps amends it, and cancels it. After a crash it first cancels the one that it had out.
     pub(super) async fn quote(self, caller: Caller, holds_for: Duration, quotes: Rc<Cell<u64>>) {
         let client_id = || format!("{}n{}", self.bot, quotes.get());
+        let inherited = quotes.get();
         loop {
-            let cancel = self.letter(self.trading.cancel, &client_id());
+            let mut cancel = self.letter(self.trading.cancel, &client_id());
+            if quotes.get() == inherited {
+                cancel.call = self.naming_the_pair(&cancel);
+            }
             let mut verdict = if quotes.get() == 0 { Verdict::NotFound } else { Verdict::Ambiguous };
             while verdict == Verdict::Ambiguous {
                 verdict = self.send(&caller, &cancel).await;

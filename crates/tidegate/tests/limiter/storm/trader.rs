@@ -13,7 +13,7 @@ use tidegate_sim::Response;
 
 use super::scripts::Dealer;
 use crate::bench::secs;
-use crate::world::{Caller, Door, Letter, Mishap};
+use crate::world::{Caller, Door, Mishap};
 
 /// Every trader asks for the order of the same `signal`, and now and then for an old one again.
 pub(super) async fn trade(dealer: Dealer, caller: Caller, signal: Rc<Cell<u64>>) {
@@ -57,7 +57,7 @@ pub(super) async fn retry_blindly(dealer: Dealer, caller: Caller, signal: Rc<Cel
         let mut letter = dealer.letter(dealer.trading.buy, &format!("signal{number}"));
         loop {
             caller.rest(dealer.trading.rest + secs(1)).await;
-            letter.deadline = Some(caller.wall().duration_since(UNIX_EPOCH).unwrap() + secs(30));
+            letter.envelope.deadline = Some(caller.wall().duration_since(UNIX_EPOCH).unwrap() + secs(30));
             if dealer.send(&caller, &letter).await == Verdict::Ok {
                 break caller.succeed();
             }
@@ -100,13 +100,14 @@ struct Desk {
 }
 
 impl Desk {
-    async fn call(&self, line: &str, errand: &Errand) -> Result<Box<Response>, Setback> {
+    async fn call(&self, line: &str, errand: &Errand) -> Result<Response, Setback> {
         // This lets the pace hold the call back until its time has come.
         self.caller.rest(Duration::ZERO).await;
         let deadline = errand.deadline().map(|deadline| deadline.duration_since(UNIX_EPOCH).unwrap());
-        let mut letter: Letter = self.dealer.letter(line, errand.order().client_id());
-        letter.deadline = deadline;
-        let asking = self.caller.limiter.acquire(letter.call.clone().max_wait(errand.max_wait()));
+        let mut letter = self.dealer.letter(line, errand.order().client_id());
+        letter.envelope.deadline = deadline;
+        let asking =
+            self.caller.limiter.acquire(self.dealer.naming_the_pair(&letter).max_wait(errand.max_wait()));
         let permit = self.caller.admit(Door::Orders, asking).await;
         let permit = permit.map_err(|error| Setback::new(Verdict::Transient, error))?;
         match self.caller.send(permit, &letter).await {

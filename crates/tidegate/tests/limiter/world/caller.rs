@@ -106,17 +106,6 @@ impl Port {
         let (now, faults, alarm, post, answer, asked_at, served) = Default::default();
         Port { now, faults, alarm, post, answer, asked_at, door: Door::Limiter, served, random }
     }
-
-    fn draw_mishap(&mut self, letter: &Letter) -> Option<Mishap> {
-        let one_in = self.faults.one_in.map(|usual| if letter.deadline.is_some() { 3 } else { usual });
-        let mishap = match one_in {
-            _ if self.now < self.faults.blackout_until => Mishap::LostReply,
-            Some(one_in) if self.random.u32(..one_in) == 0 => self.random.choice(Mishap::ALL)?,
-            _ => return None,
-        };
-        self.served.mishaps[mishap as usize] += 1;
-        Some(mishap)
-    }
 }
 
 #[derive(Clone)]
@@ -203,15 +192,9 @@ impl Caller {
     }
 
     /// Sends a call, and ends its permit as a careful client would.
-    pub(crate) async fn send(
-        &self,
-        permit: Permit,
-        letter: &Letter,
-    ) -> Result<(Verdict, Box<Response>), Mishap> {
-        let (mishap, is_naive) = {
-            let mut port = self.port.lock();
-            (port.draw_mishap(letter), port.faults.naive)
-        };
+    pub(crate) async fn send(&self, permit: Permit, letter: &Letter) -> Result<(Verdict, Response), Mishap> {
+        let mishap = self.draw_mishap(letter, 1);
+        let is_naive = self.port.lock().faults.naive;
         let permit = match (mishap, is_naive) {
             (Some(Mishap::NotSent), _) | (Some(Mishap::GivenUp), true) => {
                 permit.not_sent();
@@ -227,20 +210,41 @@ impl Caller {
             }
             (_, false) => Some(permit),
         };
-        let Letter { request, key, deadline, .. } = letter;
-        let post = Post::Call { request: Arc::clone(request), key: key.clone(), deadline: *deadline, mishap };
-        let Answer::Reply(reply) = self.post(post).await else {
+        let post = Post::Calls { envelope: letter.envelope.clone(), count: 1, mishap };
+        let Answer::Replies(mut replies) = self.post(post).await else {
             permit.into_iter().for_each(Permit::lost);
             return Err(mishap.unwrap());
         };
-        let verdict = permit.map_or(Verdict::Ok, |permit| {
-            permit.finish(Reply::new(reply.status().as_u16(), reply.headers(), reply.body())).verdict()
-        });
+        let reply = replies.remove(0);
+        Ok((permit.map_or(Verdict::Ok, |permit| self.finish(permit, &reply)), reply))
+    }
+
+    pub(super) fn finish(&self, permit: Permit, reply: &Response) -> Verdict {
+        let verdict =
+            permit.finish(Reply::new(reply.status().as_u16(), reply.headers(), reply.body())).verdict();
         if matches!(verdict, Verdict::RateLimited | Verdict::Banned) {
             let now = self.now();
             self.port.lock().served.first_refused.get_or_insert(now);
         }
-        Ok((verdict, reply))
+        verdict
+    }
+
+    /// Counts permits for a prepared call that were had without a wait.
+    pub(super) fn count_admitted(&self, permits: usize) {
+        self.port.lock().served.admitted[Door::Prepared as usize] += permits as u64;
+    }
+
+    /// What happens to so many calls that leave together.
+    pub(super) fn draw_mishap(&self, letter: &Letter, calls: usize) -> Option<Mishap> {
+        let Port { now, faults, random, served, .. } = &mut *self.port.lock();
+        let one_in = faults.one_in.map(|usual| if letter.envelope.deadline.is_some() { 3 } else { usual });
+        let mishap = match one_in {
+            _ if *now < faults.blackout_until => Mishap::LostReply,
+            Some(one_in) if random.u32(..one_in) == 0 => random.choice(Mishap::ALL)?,
+            _ => return None,
+        };
+        served.mishaps[mishap as usize] += calls as u64;
+        Some(mishap)
     }
 
     /// Hangs up any earlier socket. Returns whether the venue took the new one.
@@ -253,7 +257,7 @@ impl Caller {
         if let Answer::Frames(frames) = self.post(Post::Message(text)).await { frames } else { Vec::new() }
     }
 
-    async fn post(&self, post: Post) -> Answer {
+    pub(super) async fn post(&self, post: Post) -> Answer {
         self.port.lock().post = Some(post);
         poll_fn(|_| self.port.lock().answer.take().map_or(Poll::Pending, Poll::Ready)).await
     }

@@ -11,6 +11,11 @@ use crate::bench::secs;
 #[derive(Clone)]
 pub(crate) struct Letter {
     pub(crate) call: Call,
+    pub(crate) envelope: Envelope,
+}
+
+#[derive(Clone)]
+pub(crate) struct Envelope {
     /// When the venue must no longer carry it out, since the Unix epoch.
     pub(crate) deadline: Option<Duration>,
     pub(super) request: Arc<Request>,
@@ -25,6 +30,9 @@ impl Letter {
         let call = Call::new(method, target).body(body).bot(bot).max_wait(secs(3_600));
         let request = http::Request::builder().method(method).uri(target).body(body.into()).unwrap();
         let call = key.into_iter().fold(call, Call::api_key);
-        Letter { call, deadline: None, request: Arc::new(request), key: key.map(Arc::from) }
+        Letter {
+            call,
+            envelope: Envelope { deadline: None, request: Arc::new(request), key: key.map(Arc::from) },
+        }
     }
 }

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tidegate_sim::{Frame, Request, Response};
+use tidegate_sim::{Frame, Response};
 
+use super::letter::Envelope;
 use super::{Event, Mishap, Simulator, World};
 use crate::bench::millis;
 
@@ -12,13 +13,18 @@ use crate::bench::millis;
 const LATEST_MS: u64 = 4_990;
 
 pub(super) enum Post {
-    Call { request: Arc<Request>, key: Option<Arc<str>>, deadline: Option<Duration>, mishap: Option<Mishap> },
+    /// So many of the same, which travel together.
+    Calls {
+        envelope: Envelope,
+        count: usize,
+        mishap: Option<Mishap>,
+    },
     Dial(&'static str),
     Message(String),
 }
 
 pub(super) enum Answer {
-    Reply(Box<Response>),
+    Replies(Vec<Response>),
     Frames(Vec<Frame>),
     Nothing,
 }
@@ -34,7 +40,7 @@ impl<E: Simulator + ?Sized> World<E> {
     pub(super) fn send(&mut self, id: usize, mut post: Post) {
         let (life, now) = (self.workers[id].life, self.venue_now());
         let (mut delay, mut gives_up_after) = (Some(self.network.delay()), None);
-        if let Post::Call { request, key, deadline, mishap } = &mut post {
+        if let Post::Calls { envelope: Envelope { request, key, deadline }, mishap, .. } = &mut post {
             if let Some(key) = key {
                 // Clients keep their timestamps to the venue's clock, or nothing of theirs would be counted.
                 E::exchange(&mut self.exchange).sign(Arc::make_mut(request), key, now, *deadline);
@@ -55,7 +61,7 @@ impl<E: Simulator + ?Sized> World<E> {
     }
 
     pub(super) fn arrive(&mut self, parcel: Parcel) {
-        let is_late = matches!(parcel.post, Post::Call { mishap: Some(Mishap::GivenUp), .. });
+        let is_late = matches!(parcel.post, Post::Calls { mishap: Some(Mishap::GivenUp), .. });
         if self.now < self.stalled_until && !is_late {
             return self.schedule(self.stalled_until - self.now, Event::Arrive(parcel));
         }
@@ -63,12 +69,14 @@ impl<E: Simulator + ?Sized> World<E> {
         let (worker, exchange) = (&mut self.workers[id], E::exchange(&mut self.exchange));
         let mut port = worker.port.lock();
         let door = port.door as usize;
-        port.served.arrived[door] += 1;
+        port.served.arrived[door] += if let Post::Calls { count, .. } = post { count as u64 } else { 1 };
         let (answer, mishap) = match (post, self.streams.as_mut()) {
-            (Post::Call { request, mishap, .. }, _) => {
-                let reply = exchange.handle(now, &request);
-                port.served.calls += u64::from(mishap.is_none() && reply.status().is_success());
-                (Answer::Reply(Box::new(reply)), mishap)
+            (Post::Calls { envelope, count, mishap }, _) => {
+                let replies: Vec<_> = (0..count).map(|_| exchange.handle(now, &envelope.request)).collect();
+                let succeeded =
+                    replies.iter().filter(|reply| mishap.is_none() && reply.status().is_success());
+                port.served.calls += succeeded.count() as u64;
+                (Answer::Replies(replies), mishap)
             }
             (Post::Dial(path), Some(streams)) => {
                 worker.socket.into_iter().for_each(|old| streams.hang_up(old));
