@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::terms::Terms;
+use super::meter::Context;
 use crate::time::Time;
 use crate::units::Units;
 
@@ -17,13 +17,14 @@ pub(crate) struct Bucket {
 }
 
 impl Bucket {
-    pub(crate) fn drain(&mut self, now: Time, terms: &Terms) {
-        let amount = terms.refill.over(now - self.at, terms.period).min(self.level);
+    pub(crate) fn drain(&mut self, now: Time, context: &Context<'_>) {
+        let (refill, period) = (context.terms.refill, context.period());
+        let amount = refill.over(now - self.at, period).min(self.level);
         self.level -= amount;
         self.outside -= amount;
         self.drained += amount;
         // Time that was too short to drain anything is kept for the next call.
-        self.at = if self.level.is_zero() { now } else { self.at + amount.takes(terms.refill, terms.period) };
+        self.at = if self.level.is_zero() { now } else { self.at + amount.takes(refill, period) };
     }
 
     /// Books whatever a report shows beyond `accounted` and the level itself.
@@ -33,10 +34,10 @@ impl Bucket {
         self.outside += excess;
     }
 
-    pub(crate) fn ready_at(&self, need: Units, ceiling: Units, now: Time, terms: &Terms) -> Time {
+    pub(crate) fn ready_at(&self, need: Units, ceiling: Units, context: &Context<'_>) -> Time {
         match self.level + need - ceiling {
-            Units::ZERO => now,
-            excess => self.at + excess.takes(terms.refill, terms.period),
+            Units::ZERO => context.now,
+            excess => self.at + excess.takes(context.terms.refill, context.period()),
         }
     }
 }

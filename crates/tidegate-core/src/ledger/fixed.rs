@@ -106,7 +106,7 @@ impl Fixed {
     /// Drops what has run out, and follows the clock as it becomes trusted or is contradicted.
     pub(crate) fn age(&mut self, context: &Context<'_>) {
         let (now, terms) = (context.now, context.terms);
-        self.log.age(now, terms.period);
+        self.log.age(now, context.period());
         let edges = Edges::of(context);
         if let Some(stale) =
             self.aligned.take_if(|aligned| edges.is_none_or(|e| e.offset.epoch != aligned.epoch))

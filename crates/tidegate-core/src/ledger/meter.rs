@@ -7,8 +7,8 @@ use super::fixed::Fixed;
 use super::log::Log;
 use super::quota::Quota;
 use super::terms::{Shape, Terms};
-use super::venue_clock::Offset;
-use crate::time::Time;
+use super::venue_clock::{DRIFT, Offset};
+use crate::time::{Span, Time};
 use crate::units::Units;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -24,6 +24,14 @@ pub(crate) struct Context<'a> {
     pub(crate) terms: &'a Terms,
     pub(crate) now: Time,
     pub(crate) offset: Option<Offset>,
+}
+
+impl Context<'_> {
+    /// How long a sliding window or a bucket's refill may take on our clock. Once replies have shown that the venue
+    /// has a clock of its own, that may be the slower one.
+    pub(super) fn period(&self) -> Span {
+        self.terms.period + self.offset.map_or(Span::ZERO, |_| self.terms.period.part(DRIFT))
+    }
 }
 
 /// What a call must leave to others.
@@ -92,8 +100,8 @@ impl Meter {
     pub(crate) fn age(&mut self, context: &Context<'_>) {
         match self {
             Meter::Fixed(fixed) => fixed.age(context),
-            Meter::Sliding(log) => log.age(context.now, context.terms.period),
-            Meter::Bucket(bucket) => bucket.drain(context.now, context.terms),
+            Meter::Sliding(log) => log.age(context.now, context.period()),
+            Meter::Bucket(bucket) => bucket.drain(context.now, context),
             Meter::Quota(_) => {}
         }
     }
@@ -177,9 +185,9 @@ impl Meter {
         match self {
             Meter::Fixed(fixed) => fixed
                 .ready_at(before, cost, reserve, context)
-                .unwrap_or_else(|| fixed.log.ready_at(need, ceiling, now, terms.period)),
-            Meter::Sliding(log) => log.ready_at(need, ceiling, now, terms.period),
-            Meter::Bucket(bucket) => bucket.ready_at(need, ceiling, now, terms),
+                .unwrap_or_else(|| fixed.log.ready_at(need, ceiling, now, context.period())),
+            Meter::Sliding(log) => log.ready_at(need, ceiling, now, context.period()),
+            Meter::Bucket(bucket) => bucket.ready_at(need, ceiling, context),
             Meter::Quota(quota) if quota.used + need <= ceiling => now,
             Meter::Quota(_) => Time::NEVER,
         }

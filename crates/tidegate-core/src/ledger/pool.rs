@@ -163,7 +163,7 @@ impl Pool {
     pub(crate) fn age(&mut self, moment: Moment) {
         while let Some((lease, amount)) = self.holds.pop_expired(moment.now) {
             if let Meter::Bucket(bucket) = &mut self.meter {
-                bucket.drain(lease.until, &self.terms);
+                bucket.drain(lease.until, &moment.context(&self.terms));
             } else {
                 self.meter.age(&moment.context(&self.terms));
             }

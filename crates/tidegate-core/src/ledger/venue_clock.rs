@@ -7,7 +7,7 @@ use crate::time::{Now, Span, Time, UnixTime};
 /// Added to both ends of each sample: a venue's servers do not agree to the millisecond.
 const MARGIN: Span = Span::millis(25);
 /// The interval widens by one part in this many, the fastest that NTP slews a clock.
-const DRIFT: i64 = 2_000;
+pub(super) const DRIFT: i64 = 2_000;
 /// How many samples must agree before window edges are trusted.
 const AGREEING: u8 = 3;
 const UNMEASURED_ROUND_TRIP: Span = Span::millis(500);

@@ -133,6 +133,27 @@ fn when_the_venues_clock_jumps_the_window_slides_until_it_is_known_again() {
     }
 }
 
+#[test]
+fn a_venue_whose_clock_runs_slow_refuses_nothing_however_near_it_is() {
+    let (sliding, bucket) = (
+        Limit::Sliding { limit: 20, period: secs(60) },
+        Limit::Bucket { capacity: 5, refill: 1, period: secs(2) },
+    );
+    for limit in [sliding, bucket] {
+        let mut world = world(1, limit, false);
+        (world.network, world.drift) = (Network::new(1, millis(1), millis(2)), -400);
+        world.add(Demand::endless("bot", "/read", 2));
+        world.run(secs(300));
+        let stats = world.stats();
+        assert!(
+            stats.refused == 0 && stats.accepted >= 100,
+            "{limit:?}: {} of {}",
+            stats.refused,
+            stats.calls
+        );
+    }
+}
+
 /// Scenario 10.
 #[test]
 fn no_window_holds_more_than_the_limit_when_idle_turns_to_saturated() {
