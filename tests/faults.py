@@ -18,6 +18,7 @@ class Call:
     method: str
     target: str
     body: str
+    bot: str
 
     @property
     def places(self) -> bool:
@@ -45,8 +46,8 @@ class FaultyNetwork:
 
     def __init__(self, upstream: str) -> None:
         self.calls: list[Call] = []
-        # The placements that reached the simulator.
-        self.placed: list[Call] = []
+        # Those that reached the simulator.
+        self.arrived: list[Call] = []
         # Without the venue's time, a test can move Tidegate's clock by hand.
         self.hides_date = False
         self._upstream, self._faults, self._lock = urlsplit(upstream).netloc, [], threading.Lock()
@@ -74,13 +75,18 @@ class FaultyNetwork:
         self.url = f"http://127.0.0.1:{self._server.server_port}"
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
 
+    @property
+    def placed(self) -> list[Call]:
+        """The placements that reached the simulator."""
+        return [call for call in self.arrived if call.places]
+
     def add(self, **how: object) -> Fault:
         self._faults.append(fault := Fault(**how))
         return fault
 
     def _serve(self, client: BaseHTTPRequestHandler) -> None:
         body = client.rfile.read(int(client.headers.get("Content-Length", 0)))
-        call = Call(client.command, client.path, body.decode())
+        call = Call(client.command, client.path, body.decode(), client.headers.get("X-Sim-Bot", ""))
         with self._lock:
             self.calls.append(call)
             fault = next((fault for fault in self._faults if fault.times > 0 and fault.applies(call)), None)
@@ -107,7 +113,7 @@ class FaultyNetwork:
         try:
             venue.request(call.method, call.target, body or None, dict(client.headers))
             reply = venue.getresponse()
-            self.placed += [call] if call.places else []
+            self.arrived.append(call)
             left_out = {"content-length", *(["date"] if self.hides_date else [])}
             return (
                 reply.status,

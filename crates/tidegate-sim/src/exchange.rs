@@ -1,5 +1,6 @@
 //! What every simulated exchange offers, and the HTTP details that they share.
 
+use std::cell::RefCell;
 use std::time::{Duration, UNIX_EPOCH};
 
 use http::header::{CONTENT_TYPE, DATE};
@@ -75,11 +76,21 @@ pub(crate) fn json_reply(now_ms: u64, status: StatusCode, body: String) -> Respo
     let mut reply = Response::new(body.into_bytes());
     *reply.status_mut() = status;
     reply.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json;charset=UTF-8"));
-    let date = httpdate::fmt_http_date(UNIX_EPOCH + Duration::from_millis(now_ms));
-    if let Ok(date) = HeaderValue::try_from(date) {
-        reply.headers_mut().insert(DATE, date);
-    }
+    reply.headers_mut().insert(DATE, date(now_ms / 1000));
     reply
+}
+
+/// Spelling a date takes longer than counting a call, and many replies in a row have the same.
+fn date(second: u64) -> HeaderValue {
+    thread_local!(static LATEST: RefCell<Option<(u64, HeaderValue)>> = const { RefCell::new(None) });
+    let spell = || {
+        let text = httpdate::fmt_http_date(UNIX_EPOCH + Duration::from_secs(second));
+        (second, HeaderValue::try_from(text).expect("a date is ASCII"))
+    };
+    LATEST.with_borrow_mut(|latest| {
+        latest.take_if(|(known, _)| *known != second);
+        latest.get_or_insert_with(spell).1.clone()
+    })
 }
 
 pub(crate) fn set_header(reply: &mut Response, name: &str, value: impl Into<HeaderValue>) {

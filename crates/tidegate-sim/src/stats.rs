@@ -108,7 +108,11 @@ impl Tally {
         let window = self.open.get_or_insert_default();
         window.used = window.used.saturating_add(weight);
         let has_place = window.by_bot.len() < MAX_BOTS || window.by_bot.contains_key(bot);
-        let share = window.by_bot.entry(if has_place { bot } else { "others" }.to_owned()).or_default();
+        let name = if has_place { bot } else { "others" };
+        let share = match window.by_bot.get_mut(name) {
+            Some(share) => share,
+            None => window.by_bot.entry(name.to_owned()).or_default(),
+        };
         *share = share.saturating_add(weight);
     }
 

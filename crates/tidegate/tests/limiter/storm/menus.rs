@@ -275,5 +275,5 @@ pub(super) static OWN_API: Menu = Menu {
     private: &[],
     trading: None,
     patience: secs(120),
-    minutes: 3,
+    minutes: 5,
 };

@@ -24,7 +24,7 @@ const SHORT_SEEDS: u64 = 3 * ROUND;
 const STORES: [Kind; 3] = [Kind::Memory, Kind::Sqlite, Kind::Redis];
 /// A step takes about ten times as long on SQLite as in memory, and fifty times on Redis. So each gets one round in
 /// so many.
-const ROUNDS_PER_CYCLE: u64 = 24;
+const ROUNDS_PER_CYCLE: u64 = 16;
 const KEYS: [&str; 2] = ["ann", "bob"];
 const COINS: [&str; 2] = ["ETH", "BNB"];
 
@@ -79,7 +79,7 @@ impl Plan {
     fn scale(&self) -> u64 {
         match (self.menu.trading, self.store) {
             (None, Kind::Memory) if self.seed < SHORT_SEEDS => 1 + self.seed % 2 * 9,
-            (None, Kind::Memory) => Rng::with_seed(self.seed).choice([1, 10, 100, 300, 300]).unwrap(),
+            (None, Kind::Memory) => Rng::with_seed(self.seed).choice([1, 10, 300, 300, 300, 300]).unwrap(),
             _ => 1,
         }
     }

@@ -18,8 +18,8 @@ const LAST_HOLD: Duration = secs(30);
 /// A promise that a run has broken.
 #[derive(Debug)]
 pub(super) enum Breach {
-    /// With the callers that heard of it, and when.
-    Refusals(u64, Vec<(String, Duration)>),
+    /// With clues: the limits that refused, and when each bot first heard of it.
+    Refusals(u64, Vec<String>),
     DuplicateOrders(u64),
     Starved(String),
     /// Something is still held or queued when all is over.
@@ -159,12 +159,16 @@ impl Run<'_> {
         self.found.length = self.world.now;
 
         let (refusals, stats) = (self.refusals() - self.found.refused_in_outages, self.world.stats());
-        let heard =
-            self.world.served.iter().filter_map(|(bot, served)| Some((bot.clone(), served.first_refused?)));
+        let heard = self
+            .world
+            .served
+            .iter()
+            .filter_map(|(bot, served)| Some(format!("{bot} at {:?}", served.first_refused?)));
+        let limits = stats.limits.iter().filter(|(_, limit)| limit.refused > 0).map(|(name, _)| name.clone());
         let snapshot = self.world.limiter().snapshot().unwrap();
         let held = snapshot.pools.iter().find(|pool| pool.held > 0.0);
         let breaches = [
-            (refusals > 0).then(|| Breach::Refusals(refusals, heard.collect())),
+            (refusals > 0).then(|| Breach::Refusals(refusals, limits.chain(heard).collect())),
             (stats.duplicate_orders > 0).then_some(Breach::DuplicateOrders(stats.duplicate_orders)),
             held.map(|pool| Breach::Leftover(format!("{} of {}", pool.held, pool.name))),
         ];
@@ -175,7 +179,7 @@ impl Run<'_> {
 impl std::fmt::Display for Breach {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
-            Breach::Refusals(count, heard) => write!(f, "{count} refusals, first heard by {heard:?}"),
+            Breach::Refusals(count, clues) => write!(f, "{count} refusals: {}", clues.join(", ")),
             Breach::DuplicateOrders(count) => write!(f, "{count} duplicate orders"),
             Breach::Starved(how) => write!(f, "starved: {how}"),
             Breach::Leftover(what) => write!(f, "still held at the end: {what}"),
