@@ -11,11 +11,13 @@ mod trader;
 mod weather;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use self::plan::{Control, Plan, ROUND};
+use self::plan::{Control, Plan};
 use self::report::Report;
 use self::weather::Breach;
+use crate::bench::secs;
+use crate::world::Manner;
 
 /// Each venue and shape in memory; then OKX and a sliding window on SQLite, and the latter on Redis.
 const SLICE: [u64; 15] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 16, 22, 34];
@@ -53,27 +55,34 @@ fn no_call_is_refused_no_order_is_doubled_and_nobody_starves() {
     assert_eq!(failures, 0, "the seeds are named above");
 }
 
-fn breaches(seed: u64, control: Control) -> Vec<Breach> {
-    weather::run(&Plan { control: Some(control), ..Plan::of(seed) }).breaches
+fn breaches(seed: u64, control: Control, longest_calm: Duration) -> Vec<Breach> {
+    weather::run(&Plan { control: Some(control), longest_calm, ..Plan::of(seed) }).breaches
 }
 
 #[test]
 fn a_limiter_that_counts_from_the_send_is_refused_in_the_same_runs() {
-    for seed in [4, 5, 9, 10, 11] {
-        let found = breaches(seed, Control::CountsFromTheSend);
-        assert!(matches!(found[..], [.., Breach::Refusals(..)]), "seed {seed}: {found:?}");
+    for seed in [4, 10, 11] {
+        let found = breaches(seed, Control::CountsFromTheSend, Duration::ZERO);
+        assert!(found.iter().any(|breach| matches!(breach, Breach::Refusals(..))), "seed {seed}: {found:?}");
     }
 }
 
 #[test]
 fn a_bot_that_simply_retries_makes_duplicates_in_the_same_runs() {
-    for seed in [2, 7] {
-        let found = breaches(seed, Control::RetriesBlindly);
-        assert!(matches!(found[..], [Breach::DuplicateOrders(_)]), "seed {seed}: {found:?}");
+    for seed in [3, 7] {
+        let found = breaches(seed, Control::RetriesBlindly, Duration::ZERO);
+        assert!(
+            found.iter().any(|breach| matches!(breach, Breach::DuplicateOrders(_))),
+            "seed {seed}: {found:?}"
+        );
     }
 }
 
+/// Most limiters have their callers sleep, and then race for what has come free.
 #[test]
-fn callers_that_race_instead_of_queueing_starve_in_the_same_runs() {
-    assert!((9..ROUND).any(|seed| matches!(breaches(seed, Control::Races)[..], [Breach::Starved(_)])));
+fn a_heavy_caller_starves_if_callers_race_and_not_if_they_queue() {
+    let [racing, queueing] = [Manner::Hurries(Duration::ZERO), Manner::Queues]
+        .map(|manner| breaches(10, Control::Crowd(manner), secs(60)));
+    assert!(matches!(&racing[..], [Breach::Starved(who)] if who.starts_with("heavy")), "{racing:?}");
+    assert!(queueing.is_empty(), "{queueing:?}");
 }

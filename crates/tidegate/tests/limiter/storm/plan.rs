@@ -18,7 +18,7 @@ use crate::stores::failing::Kind;
 use crate::world::{Demand, Letter, Manner, Volleys, World};
 
 /// Seeds go round the venues, and then the shapes of an API of one's own.
-pub(super) const ROUND: u64 = VENUES.len() as u64 + 3;
+const ROUND: u64 = VENUES.len() as u64 + 3;
 /// The first rounds are short, and there is one on each store.
 const SHORT_SEEDS: u64 = 3 * ROUND;
 const STORES: [Kind; 3] = [Kind::Memory, Kind::Sqlite, Kind::Redis];
@@ -33,8 +33,8 @@ const COINS: [&str; 2] = ["ETH", "BNB"];
 pub(super) enum Control {
     CountsFromTheSend,
     RetriesBlindly,
-    /// Callers sleep and race for the budget, as they do with most limiters, instead of queueing.
-    Races,
+    /// A heavy caller and a crowd of light ones join in, and all ask in this manner.
+    Crowd(Manner),
 }
 
 pub(super) struct Plan {
@@ -44,6 +44,8 @@ pub(super) struct Plan {
     pub(super) processes: usize,
     /// Of the part with faults.
     pub(super) length: Duration,
+    /// Each caller must have been served by the end of this.
+    pub(super) longest_calm: Duration,
     pub(super) control: Option<Control>,
 }
 
@@ -59,7 +61,9 @@ impl Plan {
             (false, Kind::Redis) => 20,
         };
         let processes = Rng::with_seed(!seed).usize(if store == Kind::Memory { 1..=4 } else { 2..=3 });
-        Plan { seed, menu, store, processes, length: secs(seconds), control: None }
+        // A trader may first have to wait until a look-up can prove its last order absent.
+        let longest_calm = menu.patience + secs(300);
+        Plan { seed, menu, store, processes, length: secs(seconds), longest_calm, control: None }
     }
 
     pub(super) fn world(&self) -> World<dyn Exchange> {
@@ -128,12 +132,14 @@ impl Plan {
             patient.push(bot);
         }
         for number in 0..random.usize(2..=6) {
-            let mut demand = self.reader(number, &mut random);
+            let demand = self.reader(number, &mut random);
             patient.extend((demand.manner == Manner::Queues).then(|| demand.bot.clone()));
-            if self.control == Some(Control::Races) {
-                demand.manner = Manner::Hurries(Duration::ZERO);
-            }
             world.add(demand);
+        }
+        if let Some(Control::Crowd(manner)) = self.control {
+            world.add(Demand { manner, ..Demand::endless("light", "/read", 8) });
+            world.add(Demand { manner, ..Demand::endless("heavy", "/read?cost=20", 1) });
+            patient.push("heavy".to_owned());
         }
         if let Some(trading) = self.menu.trading {
             patient.extend(self.add_dealers(world, trading, &mut random));
@@ -160,7 +166,7 @@ impl Plan {
         self.menu.venue.starts_with("kraken")
     }
 
-    /// The first never rests, so that some limit is always reached.
+    /// The first never rests.
     fn reader(&self, number: usize, random: &mut Rng) -> Demand {
         let Menu { public, private, .. } = self.menu;
         let at = random.usize(..public.len() + private.len());

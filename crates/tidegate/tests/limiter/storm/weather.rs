@@ -129,9 +129,8 @@ impl Run<'_> {
             let (mut is_over, mut starved) = (true, None);
             for ((bot, served), before) in callers {
                 let is_served = served.successes > *before;
-                // A trader may first have to wait until a look-up can prove its last order absent.
                 if served.longest_wait > patience
-                    || (!is_served && self.world.now - began > patience + secs(300))
+                    || (!is_served && self.world.now - began > self.plan.longest_calm)
                 {
                     starved = Some(format!(
                         "{bot} waited {:?}; served in the calm: {is_served}",
