@@ -22,5 +22,6 @@ mod replies;
 mod simulations;
 mod sockets;
 mod stores;
+mod storm;
 mod usage;
 mod venues;

@@ -1,0 +1,88 @@
+//! Seeded runs of the whole library, on every venue and store, with the simulator as the judge.
+//!
+//! A seed chooses everything. `TIDEGATE_TEST_CALLS=N` goes on through the seeds until N calls have reached a
+//! simulator, and `TIDEGATE_TEST_SEED=N` replays one, or starts from it.
+
+mod menus;
+mod plan;
+mod report;
+mod scripts;
+mod trader;
+mod weather;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::{Duration, Instant};
+
+use self::plan::{Control, Plan};
+use self::report::Report;
+use self::weather::Breach;
+use crate::bench::secs;
+use crate::world::Manner;
+
+/// Each venue and shape in memory; then OKX and a sliding window on SQLite, and the latter on Redis.
+const SLICE: [u64; 15] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 16, 22, 34];
+
+fn setting(name: &str) -> Option<u64> {
+    std::env::var(name).ok().map(|value| value.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
+}
+
+#[test]
+fn no_call_is_refused_no_order_is_doubled_and_nobody_starves() {
+    let (first, calls) = (setting("TIDEGATE_TEST_SEED"), setting("TIDEGATE_TEST_CALLS").unwrap_or(0));
+    let (mut report, mut failures) = (Report::default(), 0);
+    let seeds: Box<dyn Iterator<Item = u64>> = match (first, calls) {
+        (None, 0) => Box::new(SLICE.into_iter()),
+        (Some(seed), 0) => Box::new([seed].into_iter()),
+        _ => Box::new(first.unwrap_or(0)..),
+    };
+    for seed in seeds {
+        let (plan, started) = (Plan::of(seed), Instant::now());
+        let found = catch_unwind(AssertUnwindSafe(|| weather::run(&plan)));
+        let breaches = found.as_ref().map_or(vec!["a panic".to_owned()], |found| {
+            report.add(&plan, found, started.elapsed());
+            found.breaches.iter().map(Breach::to_string).collect()
+        });
+        for breach in breaches {
+            println!("TIDEGATE_TEST_SEED={seed} ({}, {:?}): {breach}", plan.menu.venue, plan.store);
+            failures += 1;
+        }
+        if (1..=report.arrived()).contains(&calls) {
+            println!("The last seed was {seed}.\n");
+            break;
+        }
+    }
+    println!("{report}");
+    assert_eq!(failures, 0, "the seeds are named above");
+}
+
+fn breaches(seed: u64, control: Control, longest_calm: Duration) -> Vec<Breach> {
+    weather::run(&Plan { control: Some(control), longest_calm, ..Plan::of(seed) }).breaches
+}
+
+#[test]
+fn a_limiter_that_counts_from_the_send_is_refused_in_the_same_runs() {
+    for seed in [4, 10, 11] {
+        let found = breaches(seed, Control::CountsFromTheSend, Duration::ZERO);
+        assert!(found.iter().any(|breach| matches!(breach, Breach::Refusals(..))), "seed {seed}: {found:?}");
+    }
+}
+
+#[test]
+fn a_bot_that_simply_retries_makes_duplicates_in_the_same_runs() {
+    for seed in [3, 7] {
+        let found = breaches(seed, Control::RetriesBlindly, Duration::ZERO);
+        assert!(
+            found.iter().any(|breach| matches!(breach, Breach::DuplicateOrders(_))),
+            "seed {seed}: {found:?}"
+        );
+    }
+}
+
+/// Most limiters have their callers sleep, and then race for what has come free.
+#[test]
+fn a_heavy_caller_starves_if_callers_race_and_not_if_they_queue() {
+    let [racing, queueing] = [Manner::Hurries(Duration::ZERO), Manner::Queues]
+        .map(|manner| breaches(10, Control::Crowd(manner), secs(60)));
+    assert!(matches!(&racing[..], [Breach::Starved(who)] if who.starts_with("heavy")), "{racing:?}");
+    assert!(queueing.is_empty(), "{queueing:?}");
+}
