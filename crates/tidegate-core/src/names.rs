@@ -17,8 +17,10 @@ pub(crate) fn same(left: &str, right: &str) -> bool {
 
 /// The choice that `given` is most likely a slip for, if it is like any.
 pub(crate) fn nearest<'a>(given: &str, choices: impl Iterator<Item = &'a str>) -> Option<&'a str> {
-    let rated =
-        choices.map(|choice| (choice, strsim::normalized_damerau_levenshtein(&fold(given), &fold(choice))));
+    // Rating takes time and memory by the product of the two lengths.
+    const LONGEST: usize = 100;
+    let rated = (choices.filter(|choice| given.len().max(choice.len()) <= LONGEST))
+        .map(|choice| (choice, strsim::normalized_damerau_levenshtein(&fold(given), &fold(choice))));
     rated
         .filter(|(_, likeness)| *likeness >= 0.6)
         .max_by(|a, b| a.1.total_cmp(&b.1))

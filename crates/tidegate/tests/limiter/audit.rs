@@ -138,7 +138,7 @@ fn a_wrong_setting_is_named() {
     let error = Audit::open("absent/folder/audit.jsonl").unwrap_err();
     assert!(error.kind() == ErrorKind::Config && error.to_string().contains("absent/folder"), "{error}");
     for (toml, hint) in
-        [("audit = true", "a file"), ("audit.keep = 0", "1 to 1000"), ("audit.fiel = 'a'", "`file`")]
+        [("audit = true", "a file"), ("audit.keep_files = 0", "1 to 1000"), ("audit.fiel = 'a'", "`file`")]
     {
         assert!(Config::parse(toml).unwrap_err().to_string().contains(hint), "{toml}");
     }

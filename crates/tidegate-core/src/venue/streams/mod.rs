@@ -39,7 +39,6 @@ const KEYS: &[&str] = &[
     "method",
     "id",
     "key",
-    "token",
     "params",
     "fields",
     "without",
@@ -88,7 +87,7 @@ impl StreamRules {
     ) -> Result<StreamRules, Error> {
         let none = Node::table("", []);
         let node = venue.get("streams").unwrap_or(&none);
-        node.only(KEYS)?;
+        node.only_or_built_in(KEYS, &["token"])?;
         let own_pool = |pool: &Node| match index_of(rest_pools, &pool.name) {
             Ok(_) => Err(pool.error("`[pools]` has a pool of this name; choose another")),
             Err(_) => PoolRule::read(pool, venue).map(Arc::new),
@@ -122,7 +121,7 @@ impl StreamRules {
             heartbeat_every: node.read("heartbeat_every", Node::positive_duration)?.unwrap_or(Span::secs(20)),
             arrival_bound: node.read("arrival_bound", Node::positive_duration)?.unwrap_or(Span::millis(250)),
             hearing: HearingRules::read(node.get("reply").unwrap_or(&none))?,
-            answers: node.read("answers", Answers::read)?.unwrap_or_default(),
+            answers: node.read("answers", Answers::read_for_streams)?.unwrap_or_default(),
             pools,
         })
     }
