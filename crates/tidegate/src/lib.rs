@@ -76,6 +76,8 @@ mod sendable;
 mod slot;
 #[doc(hidden)]
 pub mod socket;
+#[cfg(feature = "sqlite")]
+mod sqlite;
 mod store;
 mod watch;
 
