@@ -68,6 +68,7 @@ class Stats(TypedDict):
     stale_signatures: int
     nonce_errors: int
     rejected_orders: int
+    duplicate_orders: int
     cancels: int
     windows: list[WindowStats]
     limits: dict[str, LimitStats]

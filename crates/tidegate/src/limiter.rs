@@ -242,6 +242,14 @@ impl Limiter {
         (outcome, reading)
     }
 
+    /// A call has its permit.
+    #[inline]
+    pub(crate) fn expect(&self, quote: &Quote) {
+        if KnownOrders::concerns(quote) {
+            self.0.orders.lock().expect(quote, self.0.driver.clock.now());
+        }
+    }
+
     pub(crate) fn aliases(&self) -> MutexGuard<'_, Aliases> {
         self.0.aliases.lock()
     }

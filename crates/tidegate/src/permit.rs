@@ -29,6 +29,7 @@ pub struct Permit {
 impl Permit {
     #[inline]
     pub(crate) fn new(limiter: Limiter, grant: Grant) -> Permit {
+        limiter.expect(grant.quote());
         Permit { limiter, grant: Some(grant), refusal: None }
     }
 

@@ -5,6 +5,8 @@ use tidegate::{Call, Config, ErrorKind, Limiter, ManualClock, Store, Verdict};
 use crate::bench::{Bench, Queued, millis, ok, secs};
 
 const DONE: &str = r#"{"error":[],"result":{}}"#;
+/// The gap between one key's calls, with its allowance for the venue's clock.
+const TURN: std::time::Duration = std::time::Duration::from_micros(1_001);
 
 fn kraken() -> Bench {
     Bench::new(Limiter::builder("kraken"))
@@ -24,7 +26,7 @@ fn error(text: &str) -> String {
 
 /// Sends a call after the last one's turn is over.
 fn send(bench: &Bench, call: Call, reply: &str) -> Verdict {
-    bench.clock.advance(millis(1));
+    bench.clock.advance(TURN);
     bench.answer(call, 200, &[], reply).verdict()
 }
 
@@ -35,7 +37,7 @@ fn place(bench: &Bench, pair: &str, txid: &str) {
 
 /// What a call would hold, and in whose counter.
 fn price(bench: &Bench, call: Call) -> Vec<(String, f64)> {
-    bench.clock.advance(millis(1));
+    bench.clock.advance(TURN);
     let permit = bench.take(call);
     let held = bench
         .limiter
@@ -89,7 +91,7 @@ fn a_cancel_that_has_waited_settles_at_the_age_at_which_it_left() {
     let mut waiting = bench.queue(private("CancelOrder", "txid=A"));
     bench.clock.advance(secs(2));
     ok(turn);
-    bench.clock.advance(millis(1));
+    bench.clock.advance(TURN);
     ok(waiting.permit().unwrap());
     assert_eq!(bench.pool("engine").used, 6.0);
 }
@@ -118,7 +120,7 @@ fn a_batch_cancel_is_charged_to_each_pair_and_may_overshoot_the_counter() {
     let batch = || private("CancelOrderBatch", &format!(r#"{{"orders":{ids:?}}}"#));
     assert_eq!(price(&bench, batch()), [on("ETHUSD", 8.0), on("XBTUSD", 88.0)]);
     send(&bench, batch(), DONE);
-    assert_eq!(bench.wait_time(private("AddOrder", "pair=XBTUSD")).as_secs(), 55);
+    assert_eq!(bench.wait_time(private("AddOrder", "pair=XBTUSD")).as_secs(), 56);
     assert_eq!(
         price(&bench, private("AddOrderBatch", r#"{"pair":"SOLUSD","orders":[{},{},{}]}"#)),
         [on("SOLUSD", 1.5)]
@@ -143,7 +145,7 @@ fn a_limit_error_inside_200_pauses_that_keys_reads_until_the_counter_has_drained
         send(&bench, private("Balance", ""), &error("EAPI:Rate limit exceeded")),
         Verdict::RateLimited
     );
-    bench.clock.advance(millis(1));
+    bench.clock.advance(TURN);
     let refusal = bench.refusal(private("Balance", ""));
     assert_eq!((refusal.kind(), refusal.retry_after().unwrap().as_secs()), (ErrorKind::Paused, 45));
     ok(bench.take(private("AddOrder", "pair=XBTUSD")));

@@ -1,5 +1,6 @@
 //! What processes share through a store, and how they go on when it fails.
 
+pub(crate) mod failing;
 mod machine;
 mod relay;
 mod servers;

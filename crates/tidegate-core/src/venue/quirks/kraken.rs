@@ -26,6 +26,8 @@ const EDIT: Penalties = [6, 5, 4, 2, 1, 0, 0];
 const MOST_ORDERS: usize = 50_000;
 /// Allows for the venue's clock being ahead of ours.
 const CLOCK_DOUBT: Span = Span::secs(2);
+/// How long after its permit a call can arrive: its lease.
+const LATEST_ARRIVAL: Span = Span::secs(22);
 
 type Penalties = [u64; 7];
 
@@ -148,13 +150,29 @@ pub struct KnownOrders(HashMap<u64, Order>);
 
 impl KnownOrders {
     /// Whether this call's cost depends on known orders, or its reply may show some.
+    #[inline]
     pub fn concerns(quote: &Quote) -> bool {
         quote.kraken.is_some()
     }
 
     /// Remembers the orders in a reply.
     pub fn learn(&mut self, quote: &Quote, reading: &Reading, now: Now) {
-        for sighting in &reading.orders {
+        self.remember(quote, &reading.orders, now);
+    }
+
+    /// Remembers what a call that has its permit may place or change. Its reply may come after a cancel, or never.
+    pub fn expect(&mut self, quote: &Quote, now: Now) {
+        let changes =
+            |intent: &&Intent| matches!(intent.action, Action::Place | Action::Amend | Action::Edit);
+        let Some(intent) = quote.kraken.as_deref().filter(changes) else { return };
+        let sighting =
+            |id: &String| Sighting { ids: vec![id.clone()], pair: intent.pair.clone(), opened: None };
+        let sightings: Vec<_> = intent.ids.iter().map(sighting).collect();
+        self.remember(quote, &sightings, Now { time: now.time + LATEST_ARRIVAL, ..now });
+    }
+
+    fn remember(&mut self, quote: &Quote, sightings: &[Sighting], now: Now) {
+        for sighting in sightings {
             let mut names: Vec<u64> = sighting.ids.iter().map(|id| name_of(id, quote)).collect();
             let known = names.first().and_then(|name| self.0.get(name));
             let since = match (sighting.opened, known) {
