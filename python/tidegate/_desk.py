@@ -28,7 +28,7 @@ Figure = Decimal | int | str
 _LARGEST_EXPONENT = 40
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Order:
     """An operation's order, as the journal had it at one moment.
 

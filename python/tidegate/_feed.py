@@ -40,7 +40,7 @@ class Source:
     # These may hold a listen key or a token.
     url: str = field(repr=False)
     subscribe: Message | Sequence[Message] = field(default=(), repr=False)
-    login: Callable[[], Message] | None = field(default=None, repr=False)
+    login: Callable[[], Message] | None = field(default=None, repr=False, kw_only=True)
 
     def _parts(self) -> tuple[_native.Limiter, str, list[str], bool]:
         check_type("limiter", self.limiter, Limiter)

@@ -344,7 +344,7 @@ def test_a_feed_logs_in_on_the_readers_thread_and_another_thread_can_close_it():
         disturb(simulator, rate=0)
         url = f"ws://{urlsplit(simulator.url).netloc}/v5/private"
         subscriptions = [{"op": "subscribe", "args": ["order"]}, '{"op":"nonsense"}']
-        feed = tidegate.Feed(tidegate.Source(view(simulator.url, "bybit"), url, subscriptions, login))
+        feed = tidegate.Feed(tidegate.Source(view(simulator.url, "bybit"), url, subscriptions, login=login))
         for event in feed:
             kinds.append(event.kind)
             if event.kind == "rejected":

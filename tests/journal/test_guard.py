@@ -21,7 +21,9 @@ NOON = datetime(2027, 1, 1, 12, 0, 0, 123456, tzinfo=timezone(timedelta(hours=2)
 def test_an_operation_goes_from_failure_to_done_across_restarts(url):
     with Guard(store=url, max_attempts=5) as first:
         decision = first.record_failure("op-1", event="e-1", kind="rate_limited", at=NOON, retry_after=30)
-    assert decision == tidegate.Decision("wait", NOON + timedelta(seconds=30), 1, "rate_limited")
+    assert decision == tidegate.Decision(
+        state="wait", until=NOON + timedelta(seconds=30), attempts=1, reason="rate_limited"
+    )
     assert decision.until.tzinfo == UTC
 
     second, later = Guard(store=url), NOON + timedelta(seconds=30)
@@ -87,7 +89,7 @@ def test_the_program_lists_shows_and_resolves_a_blocked_operation():
 
 def quick_retry(url):
     limiter = Limiter("binance", "memory", upstream=url)
-    return Retry(limiter, Guard("memory", 3, backoff=Backoff(0.001, 0.001)))
+    return Retry(limiter, Guard("memory", max_attempts=3, backoff=Backoff(0.001, 0.001)))
 
 
 def test_retry_sends_a_lost_read_again_and_a_lost_order_never():

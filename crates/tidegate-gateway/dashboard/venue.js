@@ -87,7 +87,7 @@ function queuesCard(venue, view) {
     el(".queue",
       el("span.name", el("b", named(queue.bot)), ` ${amount(queue.calls)} × `, named(queue.route), " ", el("span.tag", queue.priority)),
       el("span.figure", queue.goes_in_ms === null ? "needs a report" : queue.goes_in_ms ? `goes in ${duration(queue.goes_in_ms)}` : "going"),
-      el("p.quiet", `Waiting ${duration(queue.waited_ms)}: `, prose(queue.why)));
+      el("p.quiet", `Waiting ${duration(queue.waited_ms)}: `, prose(queue.reason)));
   const brief = venue.waiting ? "No call has waited for as long as a second." : "No call is waiting.";
   return el("article.card",
     el("header", el("h3", "Waiting, and why"), el("span.quiet", count(venue.waiting, "call"))),

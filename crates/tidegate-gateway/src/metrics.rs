@@ -159,7 +159,7 @@ impl Collector for Status {
         for (venue, waits) in
             self.venues.iter().flat_map(|venue| venue.waits.iter().map(move |waits| (venue, waits)))
         {
-            let bounds = waits.within_ms.iter().map(|(bound, calls)| (*bound as f64 / 1_000.0, *calls));
+            let bounds = waits.within.iter().map(|(bound, calls)| (bound.as_secs_f64(), *calls));
             let buckets = bounds
                 .chain([(f64::INFINITY, waits.calls)])
                 .scan(0, |below, (bound, calls)| Some((bound, calls - std::mem::replace(below, calls))));

@@ -47,7 +47,7 @@ pub(crate) fn check<B>(
             _ => forbidden("the Tidegate-Token header is missing or wrong"),
         },
         None if headers.get_all(HOST).iter().all(|host| is_our_name(host.as_bytes(), settings)) => Ok(()),
-        None => forbidden("the gateway is not known by this host name; add it to `hosts`"),
+        None => forbidden("the gateway is not known by this host name; add it to `allow_hosts`"),
     }
 }
 

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use tidegate::{ErrorKind, Store};
 use tidegate_core::journal::{
     Arrival, Capabilities, Case, Concern, Decimal, Failure, Fate, Miss, News, OrderDesk, OrderRequest, Pages,
-    Presence, RetryRules, Setback, Side, Sighting,
+    Presence, RetryRules, Setback, Side, Sighting, Signer,
 };
 use tidegate_core::{Span, UnixTime, Verdict};
 
@@ -49,10 +49,11 @@ impl Book {
         let capabilities = Capabilities::new("acme").expiry(Span(10_000_000).duration());
         let desk = OrderDesk::new(capabilities, None, None).unwrap();
         let (request, now) = (OrderRequest::market("A/B", Side::Buy, Decimal::TWO), self.1);
-        drop(self.step(|pages| desk.begin(pages, "op", &request, Some("key"), now, true)));
+        let signer = Signer { key: Some("key".to_owned()), host: None };
+        drop(self.step(|pages| desk.begin(pages, "op", &request, &signer, now, true)));
         for news in news {
             if let Ok(Some(order)) = self.step(|pages| desk.get(pages, "op")) {
-                drop(self.step(|pages| desk.learn(pages, &order, news, Some("key"))));
+                drop(self.step(|pages| desk.learn(pages, &order, news, &signer)));
             }
         }
     }

@@ -69,7 +69,7 @@ impl GatewaySettings {
                 .map_or(usual.upstream_timeout, Span::duration),
             token: root.read("token", token)?,
             allow: allow.collect::<Result<_, _>>()?,
-            hosts: root.strings_of("hosts")?,
+            hosts: root.strings_of("allow_hosts")?,
             share: root.read("share", Node::flag)?.unwrap_or(usual.share),
             observe: root.read("observe", Node::flag)?.unwrap_or(usual.observe),
         })

@@ -21,7 +21,7 @@ const KEYS: &[&str] = &[
     "upstream_timeout",
     "token",
     "allow",
-    "hosts",
+    "allow_hosts",
     "share",
     "observe",
     "audit",

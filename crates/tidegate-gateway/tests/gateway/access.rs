@@ -100,7 +100,7 @@ async fn trading_clients_are_not_taken_for_web_pages() {
 
 #[tokio::test]
 async fn the_gateway_answers_only_to_its_own_names() {
-    let rig = Rig::start("hosts = ['tidegate']").await;
+    let rig = Rig::start("allow_hosts = ['tidegate']").await;
     for foreign in
         ["rebound.test", "localhost.rebound.test:8418", "127.0.0.1.test", "0.0.0.0:8418", "[::]", "a b"]
     {

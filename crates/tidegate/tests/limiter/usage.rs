@@ -72,14 +72,14 @@ fn a_waiting_call_says_why_and_for_how_long_and_its_wait_is_counted() {
         (&*queue.bot, queue.calls, queue.waited, queue.goes_in),
         ("slow", 2, secs(20), Some(secs(40)))
     );
-    assert_eq!(queue.why, "pool `calls` is at 1 of 1 and the call costs 1");
+    assert_eq!(queue.reason, "pool `calls` is at 1 of 1 and the call costs 1");
 
     bench.clock.advance(secs(40));
     assert!(waiting[0].permit().is_some());
     drop(waiting);
     let (calls, after) = (row(&bench, "slow").calls, seen(&bench));
     assert_eq!((calls.delayed, calls.waited, after.queues), (1, secs(60), vec![]));
-    assert_eq!((after.waits[0].within_ms[0], after.waits[0].within_ms[7]), ((5, 1), (60_000, 2)));
+    assert_eq!((after.waits[0].within[0], after.waits[0].within[7]), ((millis(5), 1), (secs(60), 2)));
 }
 
 #[test]
@@ -87,9 +87,13 @@ fn a_wait_for_a_reserve_or_a_ban_is_told_from_one_for_a_full_pool() {
     let bench = Bench::binance();
     bench.exhaust(candles);
     let _waiting = bench.queue(candles().cost("weight", 100));
-    assert!(seen(&bench).queues[0].why.contains("market calls may fill it to"), "{:?}", seen(&bench).queues);
+    assert!(
+        seen(&bench).queues[0].reason.contains("market calls may fill it to"),
+        "{:?}",
+        seen(&bench).queues
+    );
     bench.answer(cancel("a"), 418, &[("retry-after", "100")], "{}");
-    assert_eq!(seen(&bench).queues[0].why, "a ban by binance is in force");
+    assert_eq!(seen(&bench).queues[0].reason, "a ban by binance is in force");
 }
 
 #[test]

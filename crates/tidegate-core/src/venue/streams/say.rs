@@ -100,7 +100,7 @@ impl<T> Session<T> {
     }
 
     fn check_size(&self, text: &[u8]) -> Result<(), Error> {
-        match self.socket.largest_message {
+        match self.socket.max_message_bytes {
             most if text.len() <= most => Ok(()),
             most => Err(Error::new(
                 ErrorKind::NeverFits,

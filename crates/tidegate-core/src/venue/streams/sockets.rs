@@ -20,10 +20,10 @@ const KEYS: &[&str] = &[
     "message",
     "ping",
     "unlisted",
-    "largest_message",
-    "most_topics",
-    "most_topic_bytes",
-    "topics_per_message",
+    "max_message_bytes",
+    "max_topics",
+    "max_topic_bytes",
+    "max_topics_per_message",
 ];
 
 #[derive(Debug)]
@@ -43,10 +43,10 @@ pub(super) struct SocketRule {
     pub(super) ping: Costs,
     /// What a message costs on top if the file does not list its method.
     pub(super) unlisted: Costs,
-    pub(super) largest_message: usize,
-    pub(super) most_topics: usize,
-    pub(super) most_topic_bytes: usize,
-    pub(super) topics_per_message: usize,
+    pub(super) max_message_bytes: usize,
+    pub(super) max_topics: usize,
+    pub(super) max_topic_bytes: usize,
+    pub(super) max_topics_per_message: usize,
 }
 
 impl SocketRule {
@@ -80,10 +80,10 @@ impl SocketRule {
             message: read_costs(node, "message", pools)?,
             ping: read_costs(node, "ping", pools)?,
             unlisted: read_costs(node, "unlisted", pools)?,
-            largest_message: most("largest_message")?,
-            most_topics: most("most_topics")?,
-            most_topic_bytes: most("most_topic_bytes")?,
-            topics_per_message: most("topics_per_message")?,
+            max_message_bytes: most("max_message_bytes")?,
+            max_topics: most("max_topics")?,
+            max_topic_bytes: most("max_topic_bytes")?,
+            max_topics_per_message: most("max_topics_per_message")?,
         })
     }
 }

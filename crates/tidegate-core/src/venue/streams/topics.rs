@@ -43,22 +43,22 @@ impl Topics {
     /// Adds all of them or none, and gives back those that were new.
     pub(super) fn add(&mut self, mut wanted: Topics, socket: &SocketRule) -> Result<Topics, Error> {
         let too_many = |message: String| Err(Error::new(ErrorKind::NeverFits, message));
-        if wanted.0.len() > socket.topics_per_message {
+        if wanted.0.len() > socket.max_topics_per_message {
             return too_many(format!(
                 "a message may name only {} topics; split it",
-                socket.topics_per_message
+                socket.max_topics_per_message
             ));
         }
         wanted.0.retain(|topic, _| !self.0.contains_key(topic));
-        if self.0.len() + wanted.0.len() > socket.most_topics {
+        if self.0.len() + wanted.0.len() > socket.max_topics {
             return too_many(format!(
                 "a connection may have only {} topics; open another",
-                socket.most_topics
+                socket.max_topics
             ));
         }
-        let is_bounded = socket.most_topic_bytes < usize::MAX;
-        if is_bounded && self.0.values().chain(wanted.0.values()).sum::<usize>() > socket.most_topic_bytes {
-            let most = socket.most_topic_bytes;
+        let is_bounded = socket.max_topic_bytes < usize::MAX;
+        if is_bounded && self.0.values().chain(wanted.0.values()).sum::<usize>() > socket.max_topic_bytes {
+            let most = socket.max_topic_bytes;
             return too_many(format!("a connection's topics may have only {most} characters; open another"));
         }
         self.restore(&wanted);

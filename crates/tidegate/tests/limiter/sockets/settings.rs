@@ -44,7 +44,7 @@ fn a_mistake_in_a_stream_setting_is_named() {
         ("streams.pools.weight = { limit = 5, period = '1s' }", "`[pools]` has a pool of this name"),
         ("streams.sockets.market.dial = { dail = 1 }", "there is no pool `dail`"),
         ("streams.sockets.market.hosts.live = 'https://a.example'", "wss://stream.example.com"),
-        ("streams.sockets.market.most_topics = 0", "a whole number above zero"),
+        ("streams.sockets.market.max_topics = 0", "a whole number above zero"),
         ("streams.messages.buy = { as = 'POST /api/v3/ordr' }", "did you mean `POST /api/v3/order`?"),
         ("streams.messages.x = { login = 'a', heartbeat = true }", "give only one of"),
         ("pools.weight.per = 'connection'", "belongs under `[streams.pools]`"),

@@ -139,3 +139,14 @@ async fn a_locked_store_does_not_block_the_executor() {
     let other = api(10).store(machine.open()).build().unwrap();
     assert_eq!(other.snapshot().unwrap().pool("calls").unwrap().used, 2.0);
 }
+
+#[test]
+fn a_process_that_has_gone_on_alone_still_waits_for_the_store_before_it_ends() {
+    let machine = Machine::sqlite();
+    let bench = machine.start(api(10));
+    let _suspended_process = machine.sql("BEGIN IMMEDIATE");
+    ok(bench.take(any()));
+    let began = std::time::Instant::now();
+    drop(bench);
+    assert!(began.elapsed() >= std::time::Duration::from_millis(250));
+}

@@ -234,9 +234,9 @@ impl Plan {
         }
         patient.push("trader".to_owned());
         for _ in 0..random.usize(..3) {
-            let most_topics = random.choice([2, 40]).unwrap();
+            let max_topics = random.choice([2, 40]).unwrap();
             world.spawn(random.usize(..self.processes), "subscriber", move |caller| {
-                subscribe(caller, trading, most_topics)
+                subscribe(caller, trading, max_topics)
             });
         }
         patient

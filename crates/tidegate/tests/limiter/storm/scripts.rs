@@ -73,7 +73,7 @@ impl Dealer {
 }
 
 /// Dials, subscribes to up to so many topics one after another, and hangs up.
-pub(super) async fn subscribe(caller: Caller, trading: Trading, most_topics: u64) {
+pub(super) async fn subscribe(caller: Caller, trading: Trading, max_topics: u64) {
     let (limiter, listener) = (&caller.limiter, Listener::default());
     let place = limiter.venue().place(trading.stream).unwrap();
     loop {
@@ -86,7 +86,7 @@ pub(super) async fn subscribe(caller: Caller, trading: Trading, most_topics: u64
             continue;
         }
         socket.dialed(Dialed::Open);
-        for topic in 0..=caller.below(most_topics) {
+        for topic in 0..=caller.below(max_topics) {
             let text = trading.subscribe.replace("{id}", &topic.to_string());
             let asking = socket.admit(socket.say(text.as_bytes()), Some(secs(5)), &listener);
             let Ok(admitted) = caller.admit(Door::Socket, asking).await else { break };
