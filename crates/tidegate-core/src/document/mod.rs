@@ -157,6 +157,10 @@ impl Node {
                 let inherited = ours.len();
                 for entry in theirs.drain(..) {
                     match ours[..inherited].iter_mut().find(|known| same(&known.name, &entry.name)) {
+                        Some(known) if same(&self.name, "reply") && same(&entry.name, "rules") => {
+                            let rules = Value::List([entry.items(), known.items()].concat());
+                            *known = Node { value: rules, ..entry };
+                        }
                         Some(known) => known.overlay(entry),
                         None => ours.push(entry),
                     }
@@ -164,10 +168,6 @@ impl Node {
                 if upper.origin.file.is_some() {
                     self.origin = upper.origin;
                 }
-            }
-            (Value::List(ours), Value::List(theirs)) if same(&self.name, "rules") => {
-                theirs.append(ours);
-                *self = upper;
             }
             _ => self.replaced = Some(Box::new(std::mem::replace(self, upper))),
         }

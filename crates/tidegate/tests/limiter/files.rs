@@ -181,10 +181,12 @@ fn a_config_can_name_venue_files_beside_it_and_choose_a_tier() {
 }
 
 #[test]
-fn a_users_reply_rule_goes_before_the_built_in_ones() {
-    let bench = bench("binance", "[[venues.binance.reply.rules]]\nstatus = 403\nverdict = 'auth'");
-    assert_eq!(bench.answer(candles(), 403, &[], "").verdict().as_str(), "auth");
-    assert_eq!(bench.answer(candles(), 418, &[], "").verdict().as_str(), "banned");
+fn a_users_reply_rule_goes_before_the_built_in_ones_in_either_kind_of_bracket() {
+    for table in ["[[venues.binance.reply.rules]]", "[venues.binance.reply.rules]"] {
+        let bench = bench("binance", &format!("{table}\nstatus = 403\nverdict = 'auth'"));
+        assert_eq!(bench.answer(candles(), 403, &[], "").verdict().as_str(), "auth");
+        assert_eq!(bench.answer(candles(), 418, &[], "").verdict().as_str(), "banned");
+    }
 }
 
 #[test]
