@@ -13,6 +13,8 @@ const RIPE_AFTER: Span = Span::millis(100);
 /// A waiting process renews its claims each second; a dead one's lapse.
 const LEASE: Span = Span::secs(2);
 const MOST_CLAIMS: usize = 64;
+/// The ticket of a place whose call has left unserved.
+const VACANT: u64 = u64::MAX;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Claim {
@@ -28,6 +30,11 @@ pub(crate) struct Claim {
 impl Claim {
     pub(crate) fn ripe_at(&self) -> Time {
         self.since + RIPE_AFTER
+    }
+
+    /// One whose call has been admitted, or has left, has no cost.
+    fn is_in_force(&self, now: Time) -> bool {
+        self.ripe_at() <= now && !self.cost.is_zero()
     }
 }
 
@@ -60,7 +67,7 @@ impl Claims {
 
     /// The starved call, if any, that may go ahead of higher reads: within a tenth of the pool per period.
     pub(crate) fn favoured(&self, now: Time, terms: &Terms) -> Option<CallId> {
-        let mut starved = self.line.iter().filter(|claim| claim.overtaken && claim.ripe_at() <= now);
+        let mut starved = self.line.iter().filter(|claim| claim.overtaken && claim.is_in_force(now));
         starved.find(|claim| self.allows(claim.cost, terms)).map(|claim| claim.call)
     }
 
@@ -89,7 +96,7 @@ impl Claims {
             _ => claim.priority.outranks(priority) || (claim.priority == priority && at < place),
         };
         let line = self.line.iter().enumerate();
-        line.filter(move |(at, claim)| claim.ripe_at() <= now && binds(*at, claim)).map(|(_, claim)| claim)
+        line.filter(move |(at, claim)| claim.is_in_force(now) && binds(*at, claim)).map(|(_, claim)| claim)
     }
 
     /// Renews the call's claim, or makes one if `may_begin` and its process has none at that priority.
@@ -106,6 +113,9 @@ impl Claims {
         match self.line.iter_mut().find(|claim| claim.call.owner == call.owner && claim.priority == priority)
         {
             Some(claim) if claim.call == call => claim.until = until,
+            Some(claim) if may_begin && claim.call.ticket == VACANT => {
+                (claim.call, claim.cost, claim.until) = (call, cost, until);
+            }
             None if may_begin && room => {
                 self.line.push(Claim { call, priority, cost, since: now, until, overtaken: false });
             }
@@ -113,11 +123,15 @@ impl Claims {
         }
     }
 
-    /// Returns whether the call had a claim.
+    /// Returns whether the call had a claim. Unless it was served, its process's next call can take its place until
+    /// the lease ends: calls that each time out on their way to the front would otherwise never get there.
     pub(crate) fn give_up(&mut self, call: CallId) -> bool {
-        let before = self.line.len();
-        self.line.retain(|claim| claim.call != call);
-        self.line.len() < before
+        let Some(at) = self.line.iter().position(|claim| claim.call == call) else { return false };
+        match &mut self.line[at] {
+            served if served.cost.is_zero() => _ = self.line.remove(at),
+            claim => (claim.call.ticket, claim.cost) = (VACANT, Units::ZERO),
+        }
+        true
     }
 
     pub(crate) fn on_admit(
@@ -133,6 +147,9 @@ impl Claims {
                 self.favour_since = now;
             }
             self.favour_spent += cost;
+        }
+        if let Some(served) = self.line.iter_mut().find(|claim| claim.call == call) {
+            served.cost = Units::ZERO;
         }
         if !priority.trades() {
             if self.leading_read.is_none_or(|(read, until)| until <= now || !read.outranks(priority)) {

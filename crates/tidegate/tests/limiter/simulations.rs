@@ -4,7 +4,7 @@ use tidegate::{Limiter, LimiterBuilder, Pool, Priority, Route};
 use tidegate_sim::{Limit, Network, Plain};
 
 use crate::bench::{millis, secs};
-use crate::world::{Demand, Faults, World, share_used};
+use crate::world::{Demand, Faults, Manner, World, share_used};
 
 const FIXED: Limit = Limit::Fixed { limit: 300, period: secs(10) };
 const SLIDING: Limit = Limit::Sliding { limit: 60, period: secs(2) };
@@ -104,6 +104,24 @@ fn processes_that_share_no_queue_get_even_shares() {
             world.served
         );
     }
+}
+
+/// As a gateway's calls are, whose first in line is always the one that is nearest to its deadline.
+#[test]
+fn a_process_whose_calls_time_out_one_after_another_keeps_its_place_among_the_others() {
+    let mut world = world(1, Limit::Bucket { capacity: 3, refill: 1, period: secs(1) }, false);
+    (0..3).for_each(|process| world.add(Demand { process, ..Demand::endless("patient", "/read", 2) }));
+    for _ in 0..8 {
+        world.run(secs(1));
+        world.add(Demand {
+            process: 3,
+            manner: Manner::Hurries(secs(8)),
+            ..Demand::endless("hurried", "/read", 1)
+        });
+    }
+    world.run(secs(60));
+    let (hurried, all) = (world.served["hurried"].calls, world.stats().accepted);
+    assert!(hurried * 5 >= all, "{hurried} of {all}");
 }
 
 #[test]
