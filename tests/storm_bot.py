@@ -36,10 +36,13 @@ async def main(number: str, store: str, upstream: str, name: str) -> None:
     orders = tidegate.AsyncOrders(exchange, store=store, timeout=3)
     print("ready", flush=True)
 
+    # Bitget sizes a spot market buy in money, so ccxt wants a price for it.
+    price = "100" if market.venue == "bitget" else None
+
     async def trade() -> None:
         """Every bot asks for the latest signal's order, and now and then for an earlier one again."""
         signal = f"signal-{int(time.time() / SIGNAL_EVERY_SECONDS) - dice.choice([0, 0, 0, 1, 2, 40])}"
-        await orders.place(signal, market.symbol, "buy", "market", market.amount, position=signal)
+        await orders.place(signal, market.symbol, "buy", "market", market.amount, price, position=signal)
 
     readers = [for_ever(lambda: exchange.fetch_order_book(market.symbol, 5), REST_SECONDS) for _ in range(2)]
     await asyncio.gather(*readers, for_ever(exchange.fetch_balance, 1), for_ever(trade, 0.5))

@@ -1,6 +1,13 @@
-"""A slice of the storm on real sockets."""
+"""A slice of the storm on real sockets, and what it has found."""
 
+import asyncio
+
+import ccxt
+import pytest
 import storm
+from journal.markets import SPOT
+
+import tidegate
 
 # On SQLite, a machine that is busy for long enough is an outage of the store.
 OKX_ON_REDIS = 13
@@ -9,3 +16,16 @@ OKX_ON_REDIS = 13
 def test_three_doors_on_one_store_keep_every_promise_through_kills_and_an_outage() -> None:
     found = storm.run(OKX_ON_REDIS, longest_gap=0.3)
     assert (found.venue, found.store, found.breaches) == ("okx", "Redis", [])
+
+
+def test_a_read_whose_connection_is_dropped_is_not_sent_again_without_a_permit() -> None:
+    async def read_twice(url: str) -> None:
+        async with tidegate.attach(SPOT.exchange(url, asynchronous=True), store="memory") as exchange:
+            await exchange.fetch_time()
+            with pytest.raises(ccxt.NetworkError):
+                await exchange.fetch_time()
+
+    with SPOT.network() as network:
+        network.add(applies=lambda _: len(network.calls) == 2)
+        asyncio.run(read_twice(network.url))
+        assert len(network.calls) == 2

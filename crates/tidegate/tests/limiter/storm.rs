@@ -19,8 +19,8 @@ use self::weather::Breach;
 use crate::bench::secs;
 use crate::world::Manner;
 
-/// Each venue and shape in memory; then OKX and a sliding window on SQLite, and the latter on Redis.
-const SLICE: [u64; 15] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 16, 22, 34];
+/// Each venue and shape in memory; then Kraken and a sliding window on SQLite, and the latter on Redis.
+const SLICE: [u64; 15] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 19, 22, 34];
 
 fn setting(name: &str) -> Option<u64> {
     std::env::var(name).ok().map(|value| value.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
