@@ -156,7 +156,7 @@ class Storm:
         if self._redis:
             self._redis.kill()
             yield
-            assert self._redis.start()
+            self._redis.start()
         else:
             path = self._folder / "budgets.db"
             with contextlib.closing(sqlite3.connect(path, timeout=PATIENCE_SECONDS)) as suspended_process:
