@@ -9,11 +9,18 @@ from __future__ import annotations
 import argparse
 import sys
 
+import gateway
 import protection
 import speed
 from rig import parse_cases
 
-BY_NAME = {"rust": speed.rust, "python": speed.python, "hook": speed.hook, "protection": protection.compare}
+BY_NAME = {
+    "rust": speed.rust,
+    "python": speed.python,
+    "hook": speed.hook,
+    "gateway": gateway.compare,
+    "protection": protection.compare,
+}
 
 if __name__ == "__main__":
     _, chosen = parse_cases(argparse.ArgumentParser(description=__doc__), BY_NAME)

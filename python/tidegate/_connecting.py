@@ -22,3 +22,9 @@ def never_connected(error: BaseException | None) -> bool:
         or any(kind.__name__ in _CONNECT_FAILURES for kind in type(link).__mro__)
         for link in links
     )
+
+
+def was_dropped(error: BaseException | None) -> bool:
+    """Whether aiohttp lost a connection that it had made."""
+    names = {kind.__name__ for kind in type(error).__mro__}
+    return not never_connected(error) and not names.isdisjoint({"ClientOSError", "ServerDisconnectedError"})

@@ -13,6 +13,7 @@ from typing import Any
 
 from . import _ccxt, _steps, _watch
 from ._ccxt import Request
+from ._connecting import was_dropped
 from ._errors import Error
 from ._gateway import Gateway, gateway_at
 from ._permit import Acquisition, Permit
@@ -254,8 +255,18 @@ class AsyncHook(Hook):
         traces: list[Trace] = []
         for _ in range(request.retries):
             with _unless_worth_a_retry(traces):
-                return await self._try(request, traces)
+                return await self._try_twice_if_dropped(request, traces)
             await self.exchange.sleep(request.retry_delay_ms or 0)
+        return await self._try_twice_if_dropped(request, traces)
+
+    async def _try_twice_if_dropped(self, request: Request, traces: list[Trace]) -> Any:
+        """As aiohttp does, since a connection that was kept open may be closed just as it is used."""
+        try:
+            return await self._try(request, traces)
+        except _ccxt.errors().NetworkError as error:
+            is_repeatable = request.method in ("GET", "PUT", "DELETE") and was_dropped(error.__cause__)
+            if not is_repeatable or any(trace.is_in_doubt for trace in traces):
+                raise
         return await self._try(request, traces)
 
     async def _try(self, request: Request, traces: list[Trace]) -> Any:
@@ -288,6 +299,9 @@ class AsyncHook(Hook):
                 send.refund()
 
     async def fetch(self, url: str, method: str = "GET", headers: Any = None, body: Any = None) -> Any:
+        if (session := self.exchange.session) is not None:
+            # No permit would cover aiohttp's own second try, so `_try_twice_if_dropped` makes that.
+            session._retry_connection = False
         return await _steps.run_async(self._fetch(url, method, headers, body))
 
     async def create_order(self, *args: Any, **kwargs: Any) -> Any:

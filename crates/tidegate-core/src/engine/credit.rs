@@ -116,9 +116,8 @@ impl<T> Engine<T> {
 
     fn must_follow_its_order(&mut self, cancel: &Cancel, now: Time) -> bool {
         let names = &cancel.quote.cancels;
-        let is_named = |ticket: Ticket, quote: &Quote| {
-            ticket < cancel.ticket && quote.places.iter().any(|name| names.contains(name))
-        };
+        let is_named =
+            |ticket: Ticket, quote: &Quote| ticket < cancel.ticket && cancel.quote.cancels_any(&quote.places);
         let mut is_being_written = false;
         for (order, _) in self.decided.iter_mut().filter(|(order, _)| is_named(order.ticket, &order.quote)) {
             // Once it is released, the cancel gives it a head start, as for any order that we have delayed.

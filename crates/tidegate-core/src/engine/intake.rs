@@ -65,8 +65,7 @@ impl<T> Intake<T> {
 
     /// Until when a cancel must let an earlier placement get ahead.
     pub(super) fn parked_until(&self, cancel: &Waiter<T>) -> Option<Time> {
-        let named =
-            |placement: &&Released| placement.names.iter().any(|name| cancel.quote.cancels.contains(name));
+        let named = |placement: &&Released| cancel.quote.cancels_any(&placement.names);
         let earlier = self.just_released.iter().filter(|placement| placement.ticket < cancel.ticket);
         earlier.filter(named).map(|placement| placement.until.min(cancel.deadline)).max()
     }

@@ -13,8 +13,8 @@ const RIPE_AFTER: Span = Span::millis(100);
 /// A waiting process renews its claims each second; a dead one's lapse.
 const LEASE: Span = Span::secs(2);
 const MOST_CLAIMS: usize = 64;
-/// The ticket of a place whose call has left unserved.
-const VACANT: u64 = u64::MAX;
+/// The ticket of a place whose call has left unserved. An estimate uses the highest.
+const VACANT: u64 = u64::MAX - 1;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Claim {

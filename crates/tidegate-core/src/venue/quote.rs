@@ -44,7 +44,7 @@ pub struct Quote {
     pub(crate) likeness: u64,
     /// The same for like calls that share a priority and their pools.
     pub(crate) lane: u64,
-    /// Hashes of the names of the orders that the call places, and of those that it cancels.
+    /// Hashes of the names of the orders that the call places, and of those that it cancels. Both are sorted.
     pub(crate) places: Vec<u64>,
     pub(crate) cancels: Vec<u64>,
     pub(crate) max_wait: Span,
@@ -85,7 +85,10 @@ impl Venue {
         let (bot_id, account_id) = (xxh3_64(caller.bot.as_bytes()), xxh3_64(caller.account.as_bytes()));
         let names = |fields: &[String]| {
             let values = fields.iter().flat_map(|field| params.texts(field));
-            values.map(|value| xxh3_64_with_seed(value.as_bytes(), account_id)).collect()
+            let mut hashes: Vec<_> =
+                values.map(|value| xxh3_64_with_seed(value.as_bytes(), account_id)).collect();
+            hashes.sort_unstable();
+            hashes
         };
         let order_fields = self.order_fields.iter().filter(|_| priority == Priority::Order);
         let kind_of_order = order_fields.filter_map(|field| params.text(field));
@@ -239,6 +242,10 @@ impl Quote {
     pub(super) fn choose_lane(&mut self) {
         let parts = self.keys().chain([self.priority as u64]).chain(self.nonce);
         self.lane = parts.fold(self.likeness, |lane, part| xxh3_64_with_seed(&part.to_le_bytes(), lane));
+    }
+
+    pub(crate) fn cancels_any(&self, placed: &[u64]) -> bool {
+        placed.iter().any(|name| self.cancels.binary_search(name).is_ok())
     }
 
     /// The keys of the pools that the call touches.

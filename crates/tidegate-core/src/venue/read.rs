@@ -23,7 +23,8 @@ use crate::units::Units;
 
 /// Errors are short, so a longer successful reply to a read need not be parsed.
 const LONGEST_ERROR: usize = 2_048;
-const LONGEST_PARSED: usize = 16 << 20;
+/// Parsed JSON can take thirty times its size.
+const LONGEST_PARSED: usize = 4 << 20;
 /// Usage of more than this many times the limit is taken for garbage.
 const ABSURD_USAGE: u64 = 10;
 /// And so is a limit of more than this many times the file's. The highest tiers come to about 120.
