@@ -147,13 +147,17 @@ def hook() -> bool:
             return lambda calls: [read(exchange) for _ in range(calls)]
 
         for asynchronous in False, True:
-            plain, hooked = client(asynchronous), tidegate.attach(client(asynchronous), f"sqlite:{folder}")
+            clients = {
+                "plain": client(asynchronous),
+                "SQLite": tidegate.attach(client(asynchronous), f"sqlite:{folder}"),
+                "memory": tidegate.attach(client(asynchronous), "memory"),
+            }
             for name, read in reads.items():
-                works = {"plain": work(plain, read, asynchronous), "hooked": work(hooked, read, asynchronous)}
+                works = {kind: work(exchange, read, asynchronous) for kind, exchange in clients.items()}
                 took = microseconds(works, HTTP_CALLS)
-                title = f"{'Async' if asynchronous else 'Sync'} {name}"
-                rows.append(row(title, took["plain"], took["hooked"], "µs", 1.1))
-            if asynchronous:
-                loop.run(plain.close())
-                loop.run(hooked.close())
-    return report("A ccxt call over loopback: hooked on SQLite, beside plain ccxt.", rows)
+                for store, most in ("SQLite", 1.1), ("memory", None):
+                    title = f"{'Async' if asynchronous else 'Sync'} {name}, {store}"
+                    rows.append(row(title, took["plain"], took[store], "µs", most))
+            for exchange in clients.values() if asynchronous else ():
+                loop.run(exchange.close())
+    return report("A ccxt call over loopback: hooked, beside plain ccxt.", rows)

@@ -1,13 +1,13 @@
 """A slice of the storm on real sockets, and what it has found."""
 
 import asyncio
+import json
 
-import ccxt
-import pytest
 import storm
 from journal.markets import SPOT
 
 import tidegate
+from tidegate._routing import router_for
 
 # On SQLite, a machine that is busy for long enough is an outage of the store.
 OKX_ON_REDIS = 13
@@ -18,14 +18,14 @@ def test_three_doors_on_one_store_keep_every_promise_through_kills_and_an_outage
     assert (found.venue, found.store, found.breaches) == ("okx", "Redis", [])
 
 
-def test_a_read_whose_connection_is_dropped_is_not_sent_again_without_a_permit() -> None:
+def test_a_read_whose_connection_is_dropped_is_sent_again_under_a_permit_of_its_own() -> None:
     async def read_twice(url: str) -> None:
         async with tidegate.attach(SPOT.exchange(url, asynchronous=True), store="memory") as exchange:
             await exchange.fetch_time()
-            with pytest.raises(ccxt.NetworkError):
-                await exchange.fetch_time()
+            assert await exchange.fetch_time()
 
     with SPOT.network() as network:
         network.add(applies=lambda _: len(network.calls) == 2)
         asyncio.run(read_twice(network.url))
-        assert len(network.calls) == 2
+        limiter = router_for("memory")._limiter("binance", network.url)
+        assert json.loads(limiter.snapshot_json())["calls"]["admitted"] == len(network.calls) == 3

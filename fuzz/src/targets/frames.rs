@@ -2,12 +2,12 @@
 
 #[allow(dead_code, reason = "only the reader is used")]
 #[path = "../../../crates/tidegate-gateway/src/stream/frames.rs"]
-mod frames;
+mod parser;
 
 use std::pin::pin;
 use std::task::{Context, Poll, Waker};
 
-use self::frames::{Reader, Side};
+use self::parser::{Reader, Side};
 use super::targets::Target;
 
 pub(crate) const TARGET: Target = Target { name: "frames", run, seeds };

@@ -77,6 +77,7 @@ impl Grant {
 
 /// How a call ended. Where there was no reply, the [`Health`] says whether that was the venue's doing.
 #[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "a box would cost every call an allocation")]
 pub enum Ending {
     /// It settles at its final cost.
     Replied(Reading),
