@@ -243,7 +243,6 @@ impl Limiter {
     }
 
     /// A call has its permit.
-    #[inline]
     pub(crate) fn expect(&self, quote: &Quote) {
         if KnownOrders::concerns(quote) {
             self.0.orders.lock().expect(quote, self.0.driver.clock.now());

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use tidegate_core::{AuditEntry, Ending, ErrorKind, Grant, Health, Outcome, Reply};
+use tidegate_core::{AuditEntry, Ending, ErrorKind, Grant, Health, Outcome, Reply, Time};
 
 use crate::Limiter;
 
@@ -27,16 +27,21 @@ pub struct Permit {
 }
 
 impl Permit {
-    #[inline]
     pub(crate) fn new(limiter: Limiter, grant: Grant) -> Permit {
         limiter.expect(grant.quote());
         Permit { limiter, grant: Some(grant), refusal: None }
     }
 
+    #[inline(always)]
+    pub(crate) fn of_burst(limiter: Limiter, burst: &Grant, now: Time) -> Permit {
+        Permit { limiter, grant: Some(Grant::one_of(burst, now)), refusal: None }
+    }
+
     /// Reads the venue's answer, settles the cost, and pauses whatever a refusal concerns.
     #[inline]
     pub fn finish(mut self, reply: Reply<'_>) -> Outcome {
-        match self.limiter.driver().settle_in_burst(self.grant(), &reply) {
+        let bursts = self.limiter.driver().bursts();
+        match bursts.and_then(|(mut memory, now)| memory.settle_in_burst(self.grant(), &reply, now)) {
             Some(outcome) => {
                 self.grant = None;
                 outcome

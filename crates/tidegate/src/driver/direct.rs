@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use parking_lot::MutexGuard;
-use tidegate_core::{Event, Grant, Outcome, Quote, Reply};
+use tidegate_core::{Event, Grant, MemoryLedger, Quote, Time};
 
 use super::{Desk, Driver};
 
@@ -17,19 +17,11 @@ impl Driver {
         grant
     }
 
-    /// Gives `wrap` a grant from the call's burst, if it has one. A grant is slow to move.
+    /// The ledger and the time, if any burst is going on.
     #[inline]
-    pub(crate) fn admit_in_burst<T>(&self, quote: &Arc<Quote>, wrap: impl FnOnce(Grant) -> T) -> Option<T> {
-        let mut memory = self.memory.as_ref()?.lock();
-        let now = memory.has_bursts().then(|| self.clock.time())?;
-        Some(wrap(Grant::one_of(memory.admit_in_burst(quote, now)?, now)))
-    }
-
-    /// `None` if the reply has to be read, and the call ended in the usual way.
-    #[inline]
-    pub(crate) fn settle_in_burst(&self, grant: &Grant, reply: &Reply<'_>) -> Option<Outcome> {
-        let mut memory = self.memory.as_ref()?.lock();
-        memory.has_bursts().then(|| memory.settle_in_burst(grant, reply, self.clock.time()))?
+    pub(crate) fn bursts(&self) -> Option<(MutexGuard<'_, MemoryLedger>, Time)> {
+        let memory = self.memory.as_ref()?.lock();
+        memory.has_bursts().then(|| (memory, self.clock.time()))
     }
 
     /// Returns whether that could be done.
