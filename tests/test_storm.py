@@ -3,6 +3,9 @@
 import asyncio
 import json
 
+import ccxt
+import harness
+import pytest
 import storm
 from journal.markets import SPOT
 
@@ -29,3 +32,17 @@ def test_a_read_whose_connection_is_dropped_is_sent_again_under_a_permit_of_its_
         asyncio.run(read_twice(network.url))
         limiter = router_for("memory")._limiter("binance", network.url)
         assert json.loads(limiter.snapshot_json())["calls"]["admitted"] == len(network.calls) == 3
+
+
+def test_a_signed_get_to_an_exchange_with_no_file_is_never_sent_twice() -> None:
+    async def buy(url: str) -> None:
+        exchange = harness.client("deribit", {}, asynchronous=True)
+        exchange.urls["api"] = {"rest": url}
+        async with tidegate.attach(exchange, store="memory"):
+            with pytest.raises(ccxt.NetworkError):
+                await exchange.privateGetBuy({"instrument_name": "BTC-PERPETUAL", "amount": 10})
+
+    with SPOT.network() as network:
+        network.add(applies=lambda _: True)
+        asyncio.run(buy(network.url))
+        assert len(network.calls) == 1

@@ -182,6 +182,13 @@ def _leaves(
             yield from _leaves(inner, hostname, (*key, name))
 
 
+def let_aiohttp_try_again(exchange: Any, *, is_allowed: bool) -> None:
+    """By itself it sends a GET, PUT or DELETE once more if the connection drops."""
+    by_proxy = getattr(exchange, "socks_proxy_sessions", None) or {}
+    for session in filter(None, [exchange.session, *by_proxy.values()]):
+        session._retry_connection = is_allowed
+
+
 class Ending(Protocol):
     """A permit, or whatever else must know how a call with no reply has ended."""
 

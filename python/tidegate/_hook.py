@@ -13,7 +13,7 @@ from typing import Any
 
 from . import _ccxt, _steps, _watch
 from ._ccxt import Request
-from ._connecting import was_dropped
+from ._connecting import never_connected, was_dropped
 from ._errors import Error
 from ._gateway import Gateway, gateway_at
 from ._permit import Acquisition, Permit
@@ -210,6 +210,13 @@ def _unless_worth_a_retry(traces: list[Trace]) -> Iterator[None]:
             raise
 
 
+def _is_repeatable(request: Request, way: Way) -> bool:
+    """Some exchanges with no file buy and withdraw by GET."""
+    if way.venue is None:
+        return request.is_unsigned_read() and "public" in request.api
+    return request.method in ("GET", "DELETE")
+
+
 class SyncHook(Hook):
     def fetch2(self, *args: Any, **kwargs: Any) -> Any:
         request = Request(self.exchange, args, kwargs)
@@ -250,6 +257,10 @@ class SyncHook(Hook):
 class AsyncHook(Hook):
     _seats: Seats | None = None
 
+    def remove(self) -> None:
+        super().remove()
+        _ccxt.let_aiohttp_try_again(self.exchange, is_allowed=True)
+
     async def fetch2(self, *args: Any, **kwargs: Any) -> Any:
         request = Request(self.exchange, args, kwargs)
         traces: list[Trace] = []
@@ -261,16 +272,23 @@ class AsyncHook(Hook):
 
     async def _try_twice_if_dropped(self, request: Request, traces: list[Trace]) -> Any:
         """As aiohttp does, since a connection that was kept open may be closed just as it is used."""
-        try:
-            return await self._try(request, traces)
-        except _ccxt.errors().NetworkError as error:
-            is_repeatable = request.method in ("GET", "PUT", "DELETE") and was_dropped(error.__cause__)
-            if not is_repeatable or any(trace.is_in_doubt for trace in traces):
-                raise
-        return await self._try(request, traces)
-
-    async def _try(self, request: Request, traces: list[Trace]) -> Any:
         way, gateway = self._way(request)
+        try:
+            return await self._try(request, way, gateway, traces)
+        except _ccxt.errors().NetworkError as error:
+            is_forbidden = any(trace.forbids_a_retry() for trace in traces)
+            if is_forbidden or not was_dropped(error.__cause__) or not _is_repeatable(request, way):
+                raise
+            dropped = error
+        try:
+            return await self._try(request, way, gateway, traces)
+        except _ccxt.errors().BaseError as error:
+            # "Not sent" would be false of the first try.
+            if isinstance(error.__cause__, Error) or never_connected(error.__cause__):
+                raise dropped from dropped.__cause__
+            raise
+
+    async def _try(self, request: Request, way: Way, gateway: Gateway | None, traces: list[Trace]) -> Any:
         if self._seats is None or self._seats.loop is not asyncio.get_running_loop():
             self._seats = Seats()
         place_in_lane, connection = self._seats.needed_for(way)
@@ -299,9 +317,8 @@ class AsyncHook(Hook):
                 send.refund()
 
     async def fetch(self, url: str, method: str = "GET", headers: Any = None, body: Any = None) -> Any:
-        if (session := self.exchange.session) is not None:
-            # No permit would cover aiohttp's own second try, so `_try_twice_if_dropped` makes that.
-            session._retry_connection = False
+        # No permit would cover aiohttp's own second try, so `_try_twice_if_dropped` makes that.
+        _ccxt.let_aiohttp_try_again(self.exchange, is_allowed=False)
         return await _steps.run_async(self._fetch(url, method, headers, body))
 
     async def create_order(self, *args: Any, **kwargs: Any) -> Any:

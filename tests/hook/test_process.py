@@ -108,3 +108,16 @@ def test_ctrl_c_ends_a_wait_and_gives_up_its_place(store: str) -> None:
             assert child.communicate(timeout=PATIENCE_SECONDS)[0] == "waiting: 0\n"
         finally:
             child.kill()
+
+
+def test_a_fork_that_runs_none_of_pythons_hooks_is_noticed_too() -> None:
+    python("""
+        import ctypes, os, tidegate
+        limiter = tidegate.Limiter("api", "memory", pools={"calls": tidegate.Pool(1, 3600)})
+        limiter.try_acquire("read").finish()
+        if child := ctypes.PyDLL(None).fork():
+            assert os.waitpid(child, 0)[1] == 0
+        else:
+            limiter.try_acquire("read").finish()
+            os._exit(0)
+    """)

@@ -8,11 +8,19 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use tidegate::fork::{self, Work};
 
-/// Asking the system at each use would double the cost of a permit. It is zero at first, and during a fork.
+/// The id as last asked for, since a permit needs it many times. It is zero at first, and during a fork.
 static KNOWN_ID: AtomicU32 = AtomicU32::new(0);
 
+/// Python asks this once for each call, so that even a fork which runs none of its hooks is noticed.
 #[pyfunction]
 pub(crate) fn process_id() -> u32 {
+    let id = std::process::id();
+    let is_stale = |known: u32| (known != 0 && known != id).then_some(id);
+    let _ = KNOWN_ID.fetch_update(Ordering::Relaxed, Ordering::Relaxed, is_stale);
+    id
+}
+
+fn known_id() -> u32 {
     match KNOWN_ID.load(Ordering::Relaxed) {
         0 => std::process::id(),
         id => id,
@@ -44,7 +52,7 @@ impl<T> Owned<T> {
 
     /// `None` in a forked child.
     pub(crate) fn here(&self) -> Option<&T> {
-        self.value.as_ref().filter(|_| self.process == process_id())
+        self.value.as_ref().filter(|_| self.process == known_id())
     }
 
     pub(crate) fn get(&self) -> PyResult<&T> {

@@ -137,6 +137,8 @@ impl<T> Engine<T> {
         let ended = self.events.iter().filter(|event| !matches!(event.ending, Ending::Shared));
         let ended = ended.map(|event| &*event.quote);
         let departed = self.departed.iter().map(|(quote, _)| &**quote);
+        let names = self.intake.arrivals().flat_map(|cancel| &cancel.quote.cancels);
+        let departed = departed.chain(names.flat_map(|name| self.queue.placements_named(*name)));
         self.quotes_waiting().chain(ended).chain(departed).flat_map(Quote::keys).chain(self.bulletin.key())
     }
 

@@ -181,6 +181,11 @@ impl<T> Queue<T> {
         Some(waiter)
     }
 
+    pub(super) fn placements_named(&self, name: u64) -> impl Iterator<Item = &Quote> {
+        let named = self.placements.range((name, 0, 0)..=(name, Ticket::MAX, LaneId::MAX));
+        named.filter_map(|(_, ticket, lane)| Some(&*self.lanes.get(lane)?.waiters.get(ticket)?.quote))
+    }
+
     /// Takes out one placement that goes by `name` and came before `cancel`.
     pub(super) fn remove_placement(&mut self, name: u64, cancel: Ticket) -> Option<Waiter<T>> {
         let &(_, ticket, lane) = self.placements.range((name, 0, 0)..(name, cancel, 0)).next()?;
