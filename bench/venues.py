@@ -23,7 +23,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from rig import BOT_PATIENCE_SECONDS, CLOCK_OFFSET_MS, DELAY_MS, require_release_build
+from rig import BOT_PATIENCE_SECONDS, CLOCK_OFFSET_MS, DELAY_MS, print_table, require_release_build
 from venue_cases import CASES, ROUND_TRIP_MS, Case, share_used
 
 # isort: split
@@ -169,8 +169,7 @@ def main() -> int:
             results += run(cases, arm, arguments.seconds)
 
     results.sort(key=lambda result: (OTHER_VENUES.index(result.case.venue), CASES.index(result.case)))
-    table = [COLUMNS, ["---"] * len(COLUMNS), *(result.row() for result in results)]
-    print(conditions, "", *(f"| {' | '.join(row)} |" for row in table), sep="\n")
+    print_table(conditions, COLUMNS, (result.row() for result in results))
     return 1 if any(result.missed for result in results) else 0
 
 

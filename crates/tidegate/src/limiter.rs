@@ -304,7 +304,7 @@ impl Limiter {
     /// Counts a call that an observing door would have refused for a reason of its own.
     #[doc(hidden)]
     pub fn count_would_refuse(&self, call: &Call, reason: ErrorKind) {
-        if let Ok(quote) = self.venue().quote(call, &self.0.defaults) {
+        if let Ok(quote) = self.price(call) {
             self.0.driver.tell(Event::would_refuse(Arc::new(quote), reason, self.0.driver.clock.time()));
         }
     }

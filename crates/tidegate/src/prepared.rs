@@ -9,9 +9,9 @@ use crate::{Limiter, Permit};
 
 /// A call that is priced once, to be made many times. Made by [`Limiter::prepare`].
 ///
-/// On the memory store, a permit that need not wait then allocates nothing. Leave out of the call whatever does
-/// not change its cost, such as the price of an order; but a cancel can be kept from overtaking only a placement
-/// whose call has the client id.
+/// On the memory store, a permit that need not wait then allocates nothing. The call must have all that decides its
+/// cost and its pools, such as the account and the instrument. The rest, such as an order's price, can be left out;
+/// but a cancel can be kept from overtaking only a placement whose call has the client id.
 ///
 /// ```
 /// use tidegate::{Call, Limiter, Reply, Verdict};
