@@ -285,7 +285,10 @@ def test_a_call_that_need_not_wait_is_signed_once_unless_it_has_a_nonce(
         assert signings("kraken", kraken.url, "privatePostBalance") == 2
 
 
-def test_what_a_users_own_fetch2_changes_is_sent(connect: Connect, spot: Simulator) -> None:
+def test_what_a_users_own_fetch2_changes_is_sent(
+    connect: Connect, spot: Simulator, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    monkeypatch.setattr("tidegate._ccxt._DRAFT_LASTS_SECONDS", 3600)
     bot = connect({"binance": spot.url}, plain=True)
     fetch2 = bot.exchange.fetch2
     bot.exchange.fetch2 = lambda path, api, method, params, *rest: fetch2(
