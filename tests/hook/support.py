@@ -75,7 +75,10 @@ def run(command: Sequence[str | Path], *folders: Path) -> subprocess.CompletedPr
 def script(code: str, name: str = "bot.py") -> Path:
     path = Path(name).resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(textwrap.dedent(code).lstrip())
+    # A child that is still starting must never find its program empty.
+    draft = path.with_suffix(".draft")
+    draft.write_text(textwrap.dedent(code).lstrip())
+    draft.replace(path)
     return path
 
 

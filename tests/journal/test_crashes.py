@@ -42,7 +42,8 @@ def helpers_on_the_path(monkeypatch):
 
 
 def bots(stack, count, *arguments):
-    started = [stack.enter_context(Process([sys.executable, script(BOT), *arguments])) for _ in range(count)]
+    command = [sys.executable, script(BOT), *arguments]
+    started = [stack.enter_context(Process(command)) for _ in range(count)]
     assert [bot.read_line(2 * PATIENCE_SECONDS) for bot in started] == ["ready"] * count
     for bot in started:
         bot.write_line("go")
