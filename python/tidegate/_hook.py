@@ -6,12 +6,13 @@ inside that, and find the send in progress in a context variable.
 
 import asyncio
 import contextlib
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import Any
 
-from . import _ccxt, _steps, _watch
+from . import _ccxt, _steps, _symbols, _watch
 from ._ccxt import Request
 from ._connecting import never_connected, was_dropped
 from ._errors import Error
@@ -20,9 +21,6 @@ from ._permit import Acquisition, Permit
 from ._routing import Router, Way
 from ._seats import Seat, Seats
 from ._trace import Trace, present_tap
-
-# ccxt makes its camel-case names on the class, so each is replaced on its own.
-_REPLACED = (*_ccxt.HOOKED, "create_order", "createOrder")
 
 
 @dataclass(frozen=True)
@@ -66,20 +64,28 @@ _send: ContextVar[Send | None] = ContextVar("tidegate_send", default=None)
 class Hook:
     """What the sync and the async hook have in common."""
 
+    # ccxt makes its camel-case names on the class, so each is replaced on its own.
+    _REPLACED: tuple[str, ...] = (*_ccxt.HOOKED, "create_order", "createOrder")
+    _noting_symbol: Callable[..., Any]
+
     def __init__(self, exchange: Any, settings: Settings) -> None:
         self.exchange = exchange
         self.settings = settings
+        self._stand_ins = {name: getattr(self, name) for name in self._REPLACED} | {
+            name: functools.partial(self._noting_symbol, name)
+            for name in _symbols.methods_that_drop_it(exchange)
+        }
         # What the user had put on the instance in place of ccxt's methods.
-        self._displaced = {name: vars(exchange)[name] for name in _REPLACED if name in vars(exchange)}
+        self._displaced = {name: vars(exchange)[name] for name in self._stand_ins if name in vars(exchange)}
         # Someone else's `fetch2` may change a request before it is signed.
         is_stock = type(exchange).fetch2.__module__.startswith("ccxt.")
         self._may_send_drafts = is_stock and "fetch2" not in self._displaced
 
     def install(self) -> None:
-        vars(self.exchange).update({name: getattr(self, name) for name in _REPLACED})
+        vars(self.exchange).update(self._stand_ins)
 
     def remove(self) -> None:
-        for name in _REPLACED:
+        for name in self._stand_ins:
             vars(self.exchange).pop(name, None)
         vars(self.exchange).update(self._displaced)
 
@@ -250,16 +256,31 @@ class SyncHook(Hook):
 
     createOrder = create_order
 
+    def _noting_symbol(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
+        return _steps.run(_symbols.noting_it(self.exchange, self._original(name), args, kwargs))
+
     def throttle(self, cost: float | None = None) -> None:
         """The permit has taken its place."""
 
 
 class AsyncHook(Hook):
+    _REPLACED = (*Hook._REPLACED, "open", "get_socks_proxy_session")
     _seats: Seats | None = None
 
     def remove(self) -> None:
         super().remove()
         _ccxt.let_aiohttp_try_again(self.exchange, is_allowed=True)
+
+    def open(self, *args: Any, **kwargs: Any) -> Any:
+        return self._with_no_second_try(self._original("open")(*args, **kwargs))
+
+    def get_socks_proxy_session(self, *args: Any, **kwargs: Any) -> Any:
+        return self._with_no_second_try(self._original("get_socks_proxy_session")(*args, **kwargs))
+
+    def _with_no_second_try(self, result: Any) -> Any:
+        """ccxt makes its sessions as it sends. No permit would cover aiohttp's own second try on them."""
+        _ccxt.let_aiohttp_try_again(self.exchange, is_allowed=False)
+        return result
 
     async def fetch2(self, *args: Any, **kwargs: Any) -> Any:
         request = Request(self.exchange, args, kwargs)
@@ -317,14 +338,15 @@ class AsyncHook(Hook):
                 send.refund()
 
     async def fetch(self, url: str, method: str = "GET", headers: Any = None, body: Any = None) -> Any:
-        # No permit would cover aiohttp's own second try, so `_try_twice_if_dropped` makes that.
-        _ccxt.let_aiohttp_try_again(self.exchange, is_allowed=False)
         return await _steps.run_async(self._fetch(url, method, headers, body))
 
     async def create_order(self, *args: Any, **kwargs: Any) -> Any:
         return await _steps.run_async(self._create_order(args, kwargs))
 
     createOrder = create_order
+
+    async def _noting_symbol(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
+        return await _steps.run_async(_symbols.noting_it(self.exchange, self._original(name), args, kwargs))
 
     async def throttle(self, cost: float | None = None) -> None:
         """The permit has taken its place."""

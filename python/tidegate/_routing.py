@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from . import _ccxt, _native
+from . import _ccxt, _native, _symbols
 from ._ccxt import Request
 from ._errors import Error
 from ._limiter import Limiter
@@ -75,6 +75,7 @@ class Router:
             request.method,
             target,
             body=request.body,
+            params=_symbols.implied_params(request.exchange),
             headers=request.headers,
             api_key=request.api_key,
             bot=bot,

@@ -23,6 +23,13 @@ from .program import named_in, output
 MAPS = {"costs", "recent_spent", "refusals", "replies", "serves", "spent"}
 # The values of these labels are ours, and not a pool's name or a verdict.
 OWN_LABELS = {"fate", "would"}
+# Values that no one run can show in full, and how the source spells them. A refusal may also be an `ErrorKind`.
+WORDS = {
+    "refusal": (r'(?:for_now\(|StatusCode::\w+,\s+)"(\w+)"', "crates/tidegate-gateway/src/**/*.rs"),
+    # Three kinds reach only the log.
+    "notice": (r'Notice::new\(\s*"(?!banned|outage|paused)(\w+)"', "crates/tidegate-core/src/snapshot/notice.rs"),
+    "audit ending": (r'(?:=> \(|ending: |\{ )"(\w+)"', "crates/tidegate-core/src/audit.rs"),
+}
 BOOK = "/binance@bot/api/v3/depth?symbol=BTCUSDT"
 PATIENT = {"Tidegate-Max-Wait": "600"}
 
@@ -37,6 +44,8 @@ def lines() -> Iterator[str]:
     yield from _run().lines
     for name in named_in(r'(?i)"(tidegate(?:-[a-z]+)+)"', "crates/tidegate-gateway/src/**/*.rs"):
         yield f"header {name.title()}"
+    for subject, (pattern, source) in WORDS.items():
+        yield from (f"{subject} may be {word}" for word in named_in(pattern, source))
 
 
 def json_lines() -> Iterator[str]:

@@ -113,6 +113,16 @@ fn after_a_restart_the_list_of_open_orders_makes_old_cancels_cheap_again() {
 }
 
 #[test]
+fn an_order_that_was_looked_up_is_known_if_it_is_still_open() {
+    let bench = kraken();
+    let order = r#""opentm":1799999980.25,"descr":{"pair":"ETHUSD"}"#;
+    let found = format!(r#"{{"error":[],"result":{{"A":{{{order}}},"B":{{{order},"status":"closed"}}}}}}"#);
+    send(&bench, private("QueryOrders", "txid=A,B"), &found);
+    assert_eq!(price(&bench, private("CancelOrder", "txid=A")), [on("ETHUSD", 4.0)]);
+    assert_eq!(price(&bench, private("CancelOrder", "txid=B")), [on("", 8.0)]);
+}
+
+#[test]
 fn a_batch_cancel_is_charged_to_each_pair_and_may_overshoot_the_counter() {
     let bench = kraken();
     let ids: Vec<String> = (0..12).map(|id| format!("O{id}")).collect();

@@ -1,5 +1,5 @@
 //! Kraken charges a cancel or a change by the order's age, to the counter of a pair that the call does not name.
-//! So orders are remembered: from placements, and from lists of open orders.
+//! So orders are remembered: from placements, and from look-ups that show them open.
 //!
 //! The venue's file charges the worst case. For an order that is not remembered, that stands.
 
@@ -79,7 +79,7 @@ impl Intent {
             "cancelorderbatch" => {
                 (Action::CancelBatch, &["orders", "orders.txid", "cl_ord_ids", "cl_ord_ids.cl_ord_id"])
             }
-            "openorders" => (Action::List, &[]),
+            "openorders" | "queryorders" => (Action::List, &[]),
             _ => return None,
         };
         let ids: Vec<_> = id_fields.iter().flat_map(|field| params.texts(field)).collect();
@@ -110,7 +110,10 @@ impl Intent {
                 vec![fresh([reply.texts("result.txid"), self.ids.clone()].concat())]
             }
             Action::List => {
-                let open = reply.pointer("/result/open").and_then(Value::as_object).into_iter().flatten();
+                let listed = reply.pointer("/result/open").or_else(|| reply.get("result"));
+                let listed = listed.and_then(Value::as_object).into_iter().flatten();
+                let is_over = |status: String| matches!(&*status, "closed" | "canceled" | "expired");
+                let open = listed.filter(|(_, order)| !order.text("status").is_some_and(is_over));
                 let sighting = |(txid, order): (&String, &Value)| {
                     let (opened, late) = UnixTime::parse(&order.text("opentm")?)?;
                     let ids = [txid.clone()].into_iter().chain(order.text("cl_ord_id")).collect();
