@@ -114,8 +114,7 @@ class CcxtAdapter:
 
     def place(self, order: Journalled, deadline: float | None, max_wait: float) -> Steps[Answer]:
         client_id, own_params = order["client_id"], _params(order)
-        # ccxt signs by its estimate of the venue's clock.
-        deadline = deadline and deadline - float(self.exchange.options.get("timeDifference") or 0) / 1000
+        deadline = deadline and _ccxt.on_venues_clock(self.exchange, deadline)
         params = own_params | {"clientOrderId": client_id}
         params |= {"reduceOnly": True} if order["reduce_only"] else {}
         params |= self.dialect.expiry_params(deadline) if deadline is not None else {}
@@ -260,7 +259,12 @@ def sighting(order: CcxtOrder | None) -> Answer:
     if isinstance(info := order.get("info"), dict) and info.get("orderStatus") == "PartiallyFilledCanceled":
         state = "cancelled"
     amount = f"{Decimal(str(filled)):f}" if filled else None
+    state = "cancelled" if _closed_unfilled(order) else state
     return state or "accepted", str(order_id) if order_id else None, amount, None
+
+
+def _closed_unfilled(order: CcxtOrder | None) -> bool:
+    return order is not None and order.get("status") == "closed" and order.get("filled") == 0
 
 
 def is_exit(market: Mapping[str, Any], side: str, params: Mapping[str, Any]) -> bool:
@@ -286,7 +290,9 @@ def _is_refused_by_ccxt(error: Exception | None) -> bool:
 def _acknowledged(order: CcxtOrder | None) -> Answer:
     """The raw reply was a success. ccxt calls one from Kraken Futures rejected if it lists no event."""
     state, order_id, filled, _ = sighting(order)
-    return "accepted" if state == "rejected" else state, order_id, filled, None
+    # A reply that is sent before the match may say that nothing has traded. A look-up will tell.
+    is_unclear = state == "rejected" or _closed_unfilled(order)
+    return "accepted" if is_unclear else state, order_id, filled, None
 
 
 def _host_of(url: str) -> str:

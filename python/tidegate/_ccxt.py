@@ -166,6 +166,11 @@ def stock_stream_url(exchange: Any, url: str) -> str | None:
     return theirs and theirs + url.removeprefix(ours)
 
 
+def on_venues_clock(exchange: Any, moment: float) -> float:
+    """By ccxt's estimate, which is also what it signs by."""
+    return moment - float(exchange.options.get("timeDifference") or 0) / 1000
+
+
 def instrument_codes(exchange: Any) -> Iterator[tuple[str, str]]:
     """The number by which OKX's sockets know each instrument, and its name over REST."""
     markets = (exchange.markets or {}).values()

@@ -129,7 +129,7 @@ class Desk:
     def one(self, method: str, operation: str, timeout: float | None = None) -> Steps[Order | None]:
         check_type("operation", operation, str)
         job = self._orders().job(method, operation, timeout)
-        return next(iter((yield from self._run(job))), None)
+        return next(iter((yield from self._run(job, is_urgent=method == "cancel"))), None)
 
     def reconcile(self) -> Steps[list[Order]]:
         return self._run(self._orders().job("reconcile", "", None))
@@ -151,13 +151,12 @@ class Desk:
         job = self._orders().observe(str(client_id), sighting(dict(event)))
         return next(iter((yield from self._run(job))), None)
 
-    def _run(self, job: _native.Job) -> Steps[list[Order]]:
+    def _run(self, job: _native.Job, *, is_urgent: bool = False) -> Steps[list[Order]]:
         answer = None
         while True:
             try:
-                wish, orders, deadline, wait = yield Blocking(
-                    functools.partial(job.resume, answer, self._adapter.api_key(), self._adapter.host())
-                )
+                resume = functools.partial(job.resume, answer, self._adapter.api_key(), self._adapter.host())
+                wish, orders, deadline, wait = yield Blocking(resume, is_urgent)
             finally:
                 log_warnings()
             if wish == "done":

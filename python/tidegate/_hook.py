@@ -52,6 +52,8 @@ class Send:
         if self.permit is not None:
             self.permit.not_sent()
             self.permit = None
+        if self.trace is not None and self.trace.ticket is not None:
+            self.trace.ticket.known()
 
 
 class _Escape(Exception):
@@ -177,13 +179,16 @@ class Hook:
             url = send.detour.url_for(str(send.way.venue), self.settings.bot, send.way.target)
             headers = {**(headers or {}), **send.detour.headers}
         try:
-            if (trace := self._traced(send, url, method, headers, body)) is None:
-                return (yield fetch(url, method, headers, body))
+            trace = self._traced(send, url, method, headers, body)
             try:
-                headers = yield from trace.admit(headers)
+                headers = headers if trace is None else (yield from trace.admit(headers))
+                if send.permit is not None and not send.permit._permit.try_leave():
+                    yield from _confirming(send, send.permit)
             except BaseException:
                 send.refund()
                 raise
+            if trace is None:
+                return (yield fetch(url, method, headers, body))
             return (yield from trace.follow(lambda: fetch(url, method, headers, body)))
         except Exception as error:
             if send.permit is not None and not send.was_answered:
@@ -204,6 +209,14 @@ class Hook:
     def _create_order(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> _steps.Steps[Any]:
         create = self._original("create_order")
         return _watch.create_order(self.exchange, self.settings.router, create, args, kwargs)
+
+
+def _confirming(send: Send, permit: Permit) -> _steps.Steps[None]:
+    """A ban or the order's cancel may have come since the permit."""
+    try:
+        yield _steps.Blocking(permit._permit.leave, is_urgent=True)
+    except Error as error:
+        raise _ccxt.refusal(send.request, error, send.way.limiter) from error
 
 
 @contextlib.contextmanager

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from . import _ccxt
 from ._dialects import CcxtOrder, Dialect, Sought
 from ._steps import Steps
 from ._trace import Tap, Trace
@@ -32,11 +33,12 @@ def look_up(dialect: Dialect, order: Sought, max_wait: float) -> Steps[CcxtOrder
         last = tap.traces[-1] if tap.traces else None
         is_there = last is not None and dialect.is_its_place(order.params, last.request.url)
         if last is None or not is_there or not _shows_nothing(last, order, error):
-            failure = Failed(error, last)
+            # With no file, a search that is turned down may be one that the exchange lacks.
+            may_pass = isinstance(error, _ccxt.errors().OperationFailed | _ccxt.errors().AuthenticationError)
+            failure = Failed(error, last) if dialect.has_file or may_pass else failure
         elif last.venue_time is not None:
             times.append(last.venue_time)
-    # With no file, a search that fails may be one that the exchange lacks, and nothing is proven anyway.
-    return failure if failure and dialect.has_file else Absent(min(times, default=None))
+    return failure or Absent(min(times, default=None))
 
 
 def _is_it(found: CcxtOrder, order: Sought) -> bool:

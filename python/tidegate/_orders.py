@@ -128,7 +128,8 @@ class Orders(_Settings):
 
         Raises:
             OrderConflict: The operation is in the journal with other contents.
-            Error: Of kind "unsettled" if the position stays busy, or "store" if it cannot be journalled.
+            Error: Of kind "unsettled" if the position stays busy or an order that was found absent cannot be
+                looked up once more, or "store" if it cannot be journalled.
         """
         self._stop.get()
         texts = {"symbol": symbol, "side": side, "type": type}

@@ -107,9 +107,17 @@ def default_bot() -> str:
     script = Path(sys.argv[0] if sys.argv else "")
     is_file = script.name != "" and not script.name.startswith("-")
     name = (script.parent.name if script.stem == "__main__" else script.stem) if is_file else ""
-    identity = repr((os.getcwd(), sys.argv if is_file else sys.orig_argv))
+    identity = repr((_working_folder(), sys.argv if is_file else sys.orig_argv))
     plain_name = re.sub(r"[^A-Za-z0-9_.]+", "-", name)[:40] or "python"
     return f"{plain_name}-{hashlib.sha256(identity.encode()).hexdigest()[:6]}"
+
+
+def _working_folder() -> str:
+    try:
+        return os.getcwd()
+    except OSError:
+        # It has been deleted, as by a deploy.
+        return os.environ.get("PWD", "")
 
 
 os.register_at_fork(

@@ -11,7 +11,7 @@ from ._connecting import never_connected
 from ._errors import Error, check_type
 from ._guard import Decision, Guard, decision_of
 from ._limiter import Limiter, _call
-from ._permit import Permit
+from ._permit import Acquisition, Permit
 from ._process import PerProcess
 from ._steps import Blocking, Either, Sleep, Steps
 
@@ -124,7 +124,7 @@ class Retry:
             if step is not None:
                 yield Sleep(step)
                 continue
-            with (yield self._permit(route, target, details, run.time_left())) as permit:
+            with (yield self._permit(run)) as permit:
                 if (yield from _claimed(run, permit)):
                     reply, error, verdict = yield from _try(run, permit, send)
         decision = decision_of(step)
@@ -132,10 +132,9 @@ class Retry:
             return reply if verdict == "ok" else None
         raise GaveUp(decision, reply) from error
 
-    def _permit(self, route: str, target: str | None, details: CallDetails, time_left: float) -> Either:
-        given, hurried = details.get("timeout"), details.copy()
-        hurried["timeout"] = time_left if given is None else min(given, time_left)
-        waiting = self._limiter.acquire(route, target, **hurried)
+    def _permit(self, run: _native.Run) -> Either:
+        limiter = self._limiter._native.get()
+        waiting = Acquisition(limiter, limiter.prepare(run.call()))
         return Either(waiting.wait, lambda: waiting)
 
 

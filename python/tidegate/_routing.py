@@ -83,7 +83,7 @@ class Router:
             timeout=max_wait,
         )
         try:
-            priced = limiter.prepare(call)
+            priced = limiter.prepare_detained(call)
         except Error as error:
             raise _ccxt.refusal(request, error, limiter) from error
         stock_url = stock_url and stock_url + query

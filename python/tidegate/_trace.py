@@ -170,5 +170,6 @@ class Trace:
         watch, reply = self.watch, self._reply
         if self.ticket is not None:
             yield Blocking(self.ticket.flush)
-        elif watch is not None and reply is not None and self.call.asks:
+        # What a tapped look-up shows is ours to judge, and may never reach the bot.
+        elif watch is not None and reply is not None and self.call.asks and self.tap is None:
             yield Blocking(lambda: watch.looked_up(self.call, reply, time.monotonic() - began))

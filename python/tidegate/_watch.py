@@ -7,6 +7,7 @@ from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
 
+from . import _ccxt
 from ._dialects import CcxtOrder, Dialect, Sought, dialect_of
 from ._look_up import look_up
 from ._process import log
@@ -35,7 +36,7 @@ def create_order(
         params["clientOrderId"] = f"tg{secrets.token_hex(8)}"
         args, kwargs = ((*args[:5], params), kwargs) if len(args) > 5 else (args, kwargs | {"params": params})
 
-    sent_at, tap = time.time(), Tap(exchange)
+    sent_at, tap = _ccxt.on_venues_clock(exchange, time.time()), Tap(exchange)
     try:
         with tap.listening():
             placed = yield create(*args, **kwargs)

@@ -11,7 +11,7 @@ from harness import Simulator
 
 import tidegate
 
-from .support import Blocking, view
+from .support import Blocking, admitted, view
 
 ENDINGS = {
     "cancel": lambda bot, order: bot.cancel_order(order, "BTC/USD"),
@@ -32,7 +32,9 @@ def counters_charged_by(ending, asynchronous):
         exchange.nonce = lambda: other.nonce() + 1
         ending(stack.enter_context(Blocking(tidegate.attach(exchange))), order)
         pools = view(venue.url, "kraken").snapshot().pools
-    return [pool.scope.partition("pair=")[2] for pool in pools if pool.name == "engine" and "pair=" in pool.scope]
+    return [
+        pool.scope.partition("pair=")[2] for pool in pools if pool.name == "engine" and "pair=" in pool.scope
+    ]
 
 
 @pytest.mark.parametrize("asynchronous", [False, True])
@@ -58,3 +60,11 @@ def test_aiohttp_does_not_repeat_the_request_that_opens_its_session(spot):
         network.add(applies=lambda _: True)
         asyncio.run(buy(network.url))
         assert len(network.calls) == 1
+
+
+def test_a_bot_whose_working_folder_has_been_deleted_is_still_counted(spot, tmp_path, monkeypatch):
+    (folder := tmp_path / "last-release").mkdir()
+    monkeypatch.chdir(folder)
+    folder.rmdir()
+    tidegate.attach(harness.client("binance", {"binance": spot.url})).publicGetTime()
+    assert admitted(view(spot.url)) == 1

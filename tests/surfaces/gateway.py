@@ -23,11 +23,14 @@ from .program import named_in, output
 MAPS = {"costs", "recent_spent", "refusals", "replies", "serves", "spent"}
 # The values of these labels are ours, and not a pool's name or a verdict.
 OWN_LABELS = {"fate", "would"}
-# Values that no one run can show in full, and how the source spells them. A refusal may also be an `ErrorKind`.
+# Values that no one run shows in full, and how the source spells them. A refusal may also be an `ErrorKind`.
 WORDS = {
     "refusal": (r'(?:for_now\(|StatusCode::\w+,\s+)"(\w+)"', "crates/tidegate-gateway/src/**/*.rs"),
     # Three kinds reach only the log.
-    "notice": (r'Notice::new\(\s*"(?!banned|outage|paused)(\w+)"', "crates/tidegate-core/src/snapshot/notice.rs"),
+    "notice": (
+        r'Notice::new\(\s*"(?!banned|outage|paused)(\w+)"',
+        "crates/tidegate-core/src/snapshot/notice.rs",
+    ),
     "audit ending": (r'(?:=> \(|ending: |\{ )"(\w+)"', "crates/tidegate-core/src/audit.rs"),
 }
 BOOK = "/binance@bot/api/v3/depth?symbol=BTCUSDT"

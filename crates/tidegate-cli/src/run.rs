@@ -18,7 +18,7 @@ const SCRIPT_HEAD_BYTES: u64 = 4_096;
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
     /// Send unsigned reads through this gateway
-    #[arg(long, value_name = "URL", env = "TIDEGATE_GATEWAY", value_parser = parse_gateway)]
+    #[arg(long, value_name = "URL", env = "TIDEGATE_GATEWAY", hide_env_values = true, value_parser = parse_gateway)]
     gateway: Option<String>,
 
     /// Add a line of JSON to this file for each call [env: TIDEGATE_AUDIT]

@@ -31,7 +31,7 @@ impl Quote {
     pub fn tag(&mut self, request_id: String, call: &Call) {
         let params = Params::new(call, &[]);
         // A cancel can also name orders by their instrument.
-        let is_id = |field: &&String| self.venue.order_fields.iter().all(|other| !field.ends_with(other));
+        let is_id = |field: &&String| !self.venue.names_an_instrument(field);
         let fields = self.route.places.iter().chain(&self.route.cancels).filter(is_id);
         let ids = fields.flat_map(|field| params.texts(field)).take(MOST_ORDER_IDS).map(|id| printable(&id));
         self.tag = Some(Box::new(Tag { request_id, client_order_ids: ids.collect() }));

@@ -68,6 +68,8 @@ pub struct Call {
     pub(crate) costs: Vec<(String, f64)>,
     pub(crate) max_wait: Option<Duration>,
     pub(crate) signed: bool,
+    pub(crate) is_detained: bool,
+    pub(crate) is_operation: bool,
     pub(crate) on_socket: Option<Box<OnSocket>>,
 }
 
@@ -113,8 +115,13 @@ impl Call {
     }
 
     /// A call to a route that has a name instead of a path, for APIs that are not HTTP.
+    /// A name such as `GET /depth?limit=5` is taken as a method and a target.
     pub fn named(route: impl Into<String>) -> Call {
-        Call::about(Subject::Named(route.into()))
+        let route = route.into();
+        match route.trim().split_once(' ').map(|(method, target)| (method, target.trim_start())) {
+            Some((method, target)) if target.starts_with('/') && method != "*" => Call::new(method, target),
+            _ => Call::about(Subject::Named(route)),
+        }
     }
 
     /// No call in particular. It touches, at no cost, every pool that is counted by IP or account alone,
@@ -135,6 +142,8 @@ impl Call {
             costs: Vec::new(),
             max_wait: None,
             signed: false,
+            is_detained: false,
+            is_operation: false,
             on_socket: None,
         }
     }
@@ -197,6 +206,20 @@ impl Call {
     /// Prefer to sign after the wait.
     pub fn signed(mut self) -> Call {
         self.signed = true;
+        self
+    }
+
+    /// For a door that may keep a call back after its permit, and that says when it leaves.
+    #[doc(hidden)]
+    pub fn detained(mut self) -> Call {
+        self.is_detained = true;
+        self
+    }
+
+    /// For a call that must take effect at most once. It counts as a read only if its route is known to be one.
+    #[doc(hidden)]
+    pub fn operation(mut self) -> Call {
+        self.is_operation = true;
         self
     }
 }

@@ -54,6 +54,11 @@ impl Exchange<'_> {
                 }
             }
         };
+        if let Err(error) = permit.leave().await {
+            door.upstream.lines.keep(line);
+            permit.refuse(error.kind());
+            return Err(error.into());
+        }
         if client.is_some_and(Client::has_gone) {
             door.upstream.lines.keep(line);
             return Err(withdraw(permit));

@@ -64,7 +64,8 @@ fn price(mut parts: Parts, body: Bytes, door: &Door, state: &State) -> Result<Bo
     address.check_length()?;
     let call = Call::new(parts.method.as_str(), &*address.target).body(&body[..]);
     let call = address.bot.as_deref().into_iter().fold(call, Call::bot);
-    let call = headers::apply_wishes(call.max_wait(state.settings.max_wait).signed(), &parts.headers)?;
+    let call =
+        headers::apply_wishes(call.max_wait(state.settings.max_wait).signed().detained(), &parts.headers)?;
     // What is priced must be what is sent, so a header that will be dropped is dropped first.
     headers::strip_request(&mut parts.headers, body.len());
     let call = door.venue.request_headers().fold(call, |call, name| match parts.headers.get(name) {

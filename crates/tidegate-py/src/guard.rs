@@ -151,8 +151,8 @@ impl Run {
         }
     }
 
-    fn time_left(&self) -> PyResult<f64> {
-        Ok(lock(self.0.get()?).time_left().as_secs_f64())
+    fn call(&self, py: Python<'_>) -> PyResult<Call> {
+        lock(self.0.get()?).call().map(Call).or_raise(py)
     }
 
     fn claim(&self, py: Python<'_>) -> PyResult<bool> {

@@ -87,6 +87,11 @@ impl Limiter {
         Ok(Prepared(Owned::new(self.0.get()?.prepare(&call.0).or_raise(py)?)))
     }
 
+    /// For the hook, which says when the call leaves.
+    fn prepare_detained(&self, py: Python<'_>, call: &Call) -> PyResult<Prepared> {
+        self.prepare(py, &Call(call.0.clone().detained()))
+    }
+
     /// A call that has no more to it than its route's name. It is priced once.
     fn named(&self, py: Python<'_>, route: &str) -> PyResult<Py<Prepared>> {
         let limiter = self.0.get()?;

@@ -8,7 +8,7 @@ use tidegate::Verdict;
 
 use crate::call::Reply;
 use crate::convert::OrRaise;
-use crate::process::{Owned, lock};
+use crate::process::{Owned, detached, lock};
 
 #[pyclass(frozen, module = "tidegate._native")]
 pub(crate) struct Permit(Owned<Mutex<Option<tidegate::Permit>>>);
@@ -32,6 +32,16 @@ impl Permit {
         let checked = lock(self.0.get()?).as_ref().map(|permit| permit.grant().quote().check_figures(&reply));
         checked.transpose().or_raise(py)?;
         Ok(Outcome(self.take()?.finish(reply)))
+    }
+
+    fn try_leave(&self) -> PyResult<bool> {
+        Ok(lock(self.0.get()?).as_ref().is_none_or(tidegate::Permit::try_leave))
+    }
+
+    /// Waits for the store. It raises if the call must not be sent after all.
+    fn leave(&self, py: Python<'_>) -> PyResult<()> {
+        let leaving = lock(self.0.get()?).as_ref().map(tidegate::Permit::leaving);
+        leaving.map_or(Ok(()), |leaving| detached(py, leaving)).or_raise(py)
     }
 
     fn not_sent(&self) -> PyResult<()> {

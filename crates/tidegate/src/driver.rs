@@ -4,20 +4,21 @@
 //! everyone: the caller itself if that cannot block or it does not mind, and otherwise a thread that is
 //! started when first needed. That thread is also the timer.
 
+mod departure;
 mod direct;
 mod remote;
 
 use std::pin::Pin;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
 use std::task::{Context, Poll};
 use std::thread::Thread;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tidegate_core::{
-    Ending, Engine, Error, Event, Grant, Health, Key, MemoryLedger, Notice, Quote, Snapshot, Span, Ticket,
-    Time, VENUE_KEY, Venue,
+    Ending, Engine, Error, Event, Grant, Health, Key, Ledger, MemoryLedger, Notice, Quote, Snapshot, Span,
+    Ticket, Time, VENUE_KEY, Venue,
 };
 
 use self::remote::{Backlog, ENDING_LINGERS};
@@ -46,6 +47,8 @@ pub(crate) struct Driver {
     /// The ledger, if it is in memory.
     memory: Option<Arc<Mutex<MemoryLedger>>>,
     tickets: AtomicU64,
+    /// The time at which the venue last refused one of this limiter's calls.
+    last_refusal: AtomicI64,
     inbox: Mutex<Inbox>,
     desk: Mutex<Desk>,
 }
@@ -65,6 +68,7 @@ struct Inbox {
 enum Input {
     Submit(Ticket, Arc<Quote>, Time, Token),
     Withdraw(Ticket, Arc<Quote>),
+    Left(Ticket, Time),
     End(Event),
     Adjust(fn(&mut Engine<Token>)),
     /// Has these records read, where reading takes a trip.
@@ -117,6 +121,7 @@ impl Driver {
             name,
             memory: book.memory(),
             tickets: AtomicU64::new(0),
+            last_refusal: AtomicI64::new(i64::MIN),
             steps_inline: book.memory().is_some() || matches!(clock, Clock::Manual(_)),
             is_remote: matches!(book, Book::Remote(_)),
             desk: Mutex::new(Desk {
@@ -253,6 +258,7 @@ impl Driver {
                 match input {
                     Input::Submit(ticket, quote, at, slot) => engine.submit(ticket, quote, at, slot),
                     Input::Withdraw(ticket, quote) => engine.withdraw(ticket, &quote),
+                    Input::Left(ticket, at) => engine.left(ticket, at),
                     Input::End(event) => engine.end(event),
                     Input::Adjust(change) => change(engine),
                     Input::Ask(_) => {}
@@ -334,13 +340,22 @@ impl Driver {
     }
 
     pub(crate) fn estimate(self: &Arc<Self>, quote: &Quote) -> Result<Option<Span>, Error> {
+        self.look(quote, |engine, ledger, now| engine.estimate(quote, ledger, now))
+    }
+
+    /// Shows `look` the records that concern a call, with all that has happened so far.
+    fn look<R>(
+        self: &Arc<Self>,
+        quote: &Quote,
+        look: impl FnOnce(&Engine<Token>, &mut Ledger, Time) -> R,
+    ) -> R {
         if self.is_remote {
             self.await_store(quote.keys().collect())
         } else {
             self.work()
         }
         let Desk { engine, book, .. } = &mut *self.desk.lock();
-        book.look(quote, |ledger| engine.estimate(quote, ledger, self.clock.time()))
+        book.look(quote, |ledger| look(engine, ledger, self.clock.time()))
     }
 
     /// The view from this process, if it is cut off from its store.

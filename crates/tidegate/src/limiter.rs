@@ -236,6 +236,9 @@ impl Limiter {
         if KnownOrders::concerns(quote) {
             self.0.orders.lock().learn(quote, &reading, clock.now());
         }
+        if outcome.retry_after().is_some() {
+            self.0.driver.note_refusal();
+        }
         if reading.has_aliases() {
             self.aliases().learn(&reading);
         }

@@ -1,10 +1,11 @@
 //! Leave to send one call, and the three ways in which it ends.
 
 use std::fmt;
+use std::sync::Arc;
 
-use tidegate_core::{AuditEntry, Ending, ErrorKind, Grant, Health, Outcome, Reply, Time};
+use tidegate_core::{AuditEntry, Ending, Error, ErrorKind, Grant, Health, Outcome, Reply, Time};
 
-use crate::Limiter;
+use crate::{Limiter, pace};
 
 /// Leave to send one call. Its cost is held until it ends, in one of three ways:
 ///
@@ -87,6 +88,31 @@ impl Permit {
             unreachable!("only the methods that consume a permit take its grant")
         };
         grant
+    }
+
+    /// For a door that has waited for something since the permit, and is about to send.
+    ///
+    /// # Errors
+    /// If a ban, a pause or the order's cancel has come meanwhile.
+    #[doc(hidden)]
+    pub async fn leave(&self) -> Result<(), Error> {
+        if self.try_leave() {
+            return Ok(());
+        }
+        Box::pin(pace::unblock(&self.limiter.driver().clock, self.leaving())).await
+    }
+
+    /// [`leave`](Permit::leave), if that needs no word from the store. If it does, run [`leaving`](Permit::leaving).
+    #[doc(hidden)]
+    pub fn try_leave(&self) -> bool {
+        self.limiter.driver().try_leave(self.grant())
+    }
+
+    /// The rest of [`leave`](Permit::leave), which blocks.
+    #[doc(hidden)]
+    pub fn leaving(&self) -> impl FnOnce() -> Result<(), Error> + Send + use<> {
+        let (driver, grant) = (Arc::clone(self.limiter.driver()), Box::new(self.grant().clone()));
+        move || driver.confirm_and_leave(&grant)
     }
 
     /// [`not_sent`](Permit::not_sent), for a call that its door refuses after all.

@@ -24,6 +24,9 @@ use crate::{Store, pace};
 /// How long a call waits for the journal before it goes on without it.
 const PATIENCE: Duration = Duration::from_secs(2);
 const LOOK_AGAIN: Duration = Duration::from_millis(5);
+/// The pauses before each further try at writing an order's fate.
+const REWRITE_AFTER: [Duration; 4] =
+    [Duration::from_millis(250), Duration::from_secs(2), Duration::from_secs(8), Duration::from_secs(20)];
 const COMPLAIN_EVERY: Span = Span(10_000_000);
 
 /// Watches the orders of one process. Its methods block, for a few seconds at most.
@@ -150,15 +153,31 @@ impl Watch {
         self.0.awaited.lock().extend(keys.iter().map(|key| (key.clone(), Arc::clone(bot))));
         let _ = report.send(Progress::Decided(Ok(())));
         for fates in told {
-            let written = self.journal().and_then(|journal| {
-                journal.update(Outlives::Process, |pages| {
+            let write = || {
+                self.journal()?.update(Outlives::Process, |pages| {
                     keys.iter().zip(&fates).try_for_each(|(key, fate)| fate.record(pages, key))
                 })
-            });
-            self.forget(&keys, bot);
-            written.unwrap_or_else(|error| self.complain(&error));
+            };
+            let written = write();
+            if written.is_ok() {
+                self.forget(&keys, bot);
+            }
             let _ = report.send(Progress::Written);
+            if let Err(error) = written {
+                self.complain(&error);
+                // Left as it is, an order that its bot has heard of would be in doubt.
+                let _ = REWRITE_AFTER.into_iter().any(|pause| {
+                    std::thread::sleep(pause);
+                    self.is_latest(&keys, bot) && write().is_ok()
+                });
+                self.forget(&keys, bot);
+            }
         }
+    }
+
+    fn is_latest(&self, keys: &[String], bot: &Arc<Bot>) -> bool {
+        let awaited = self.0.awaited.lock();
+        keys.iter().all(|key| awaited.get(key).is_some_and(|known| Arc::ptr_eq(known, bot)))
     }
 
     /// A later order with the same client id has the same key.

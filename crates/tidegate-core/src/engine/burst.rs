@@ -83,7 +83,7 @@ impl MemoryLedger {
         quote: &Arc<Quote>,
         now: Time,
     ) -> Option<Grant> {
-        if !engine.is_idle() {
+        if !engine.is_idle() || quote.is_detained {
             return None;
         }
         if self.until <= now || self.bursts.len() == MOST_BURSTS || self.burst_of(quote, now).is_some() {

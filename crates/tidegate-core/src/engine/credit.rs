@@ -115,7 +115,6 @@ impl<T> Engine<T> {
     }
 
     fn must_follow_its_order(&mut self, cancel: &Cancel, now: Time) -> bool {
-        let names = &cancel.quote.cancels;
         let is_named =
             |ticket: Ticket, quote: &Quote| ticket < cancel.ticket && cancel.quote.cancels_any(&quote.places);
         let mut is_being_written = false;
@@ -123,10 +122,8 @@ impl<T> Engine<T> {
             // Once it is released, the cancel gives it a head start, as for any order that we have delayed.
             (order.waited, is_being_written) = (true, true);
         }
-        let queued = names.iter().find_map(|name| self.queue.remove_placement(*name, cancel.ticket));
-        let is_queued = queued.map(|order| self.queue.insert(order)).is_some();
         is_being_written
-            || is_queued
+            || self.queue.has_placement(&cancel.quote.cancels, cancel.ticket)
             || self.intake.arrivals().any(|waiter| {
                 is_named(waiter.ticket, &waiter.quote)
                     || (waiter.ticket == cancel.ticket && self.intake.parked_until(waiter) > Some(now))

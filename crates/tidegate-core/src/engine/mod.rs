@@ -11,6 +11,7 @@ mod bulletin;
 mod burst;
 mod credit;
 mod crowd;
+mod departure;
 mod direct;
 mod intake;
 mod learn;
@@ -182,7 +183,9 @@ impl<T> Engine<T> {
             decide(waiter.token, Err(error));
         }
         for (waiter, decision) in self.decided.drain(..) {
-            if let Ok(grant) = &decision {
+            if let Ok(grant) = &decision
+                && !self.is_observing
+            {
                 self.intake.released(&waiter, grant.at);
             }
             decide(waiter.token, decision);

@@ -47,11 +47,14 @@ impl Obstacle {
         priority: Priority,
         now: Time,
     ) -> Option<Obstacle> {
-        if let Some(until) = gate.paused_until(now) {
-            return Some(Obstacle { cause: paused, charge, earliest: until, likely: until, recheck: until });
-        }
         let cause = if paused == Cause::Loop { paused } else { Cause::FirstContact };
-        Some(Obstacle::passing(cause, charge, gate.probing_until(priority, now)?, now))
+        Obstacle::paused(gate, paused, charge, now)
+            .or_else(|| Some(Obstacle::passing(cause, charge, gate.probing_until(priority, now)?, now)))
+    }
+
+    pub(super) fn paused(gate: &Gate, cause: Cause, charge: Option<usize>, now: Time) -> Option<Obstacle> {
+        let until = gate.paused_until(now)?;
+        Some(Obstacle { cause, charge, earliest: until, likely: until, recheck: until })
     }
 
     /// One that another call's ending can clear at any moment.

@@ -182,13 +182,22 @@ impl<T> Queue<T> {
     }
 
     pub(super) fn placements_named(&self, name: u64) -> impl Iterator<Item = &Quote> {
-        let named = self.placements.range((name, 0, 0)..=(name, Ticket::MAX, LaneId::MAX));
-        named.filter_map(|(_, ticket, lane)| Some(&*self.lanes.get(lane)?.waiters.get(ticket)?.quote))
+        self.placements_before(name, Ticket::MAX).map(|placement| &*placement.quote)
     }
 
-    /// Takes out one placement that goes by `name` and came before `cancel`.
+    /// Whether any placement that goes by one of these names came before `cancel`.
+    pub(super) fn has_placement(&self, names: &[u64], cancel: Ticket) -> bool {
+        names.iter().any(|name| self.placements_before(*name, cancel).next().is_some())
+    }
+
+    /// Takes out one placement that goes by `name`, came before `cancel`, and has had to wait.
     pub(super) fn remove_placement(&mut self, name: u64, cancel: Ticket) -> Option<Waiter<T>> {
-        let &(_, ticket, lane) = self.placements.range((name, 0, 0)..(name, cancel, 0)).next()?;
-        self.remove(lane, ticket)
+        let waiting = self.placements_before(name, cancel).find(|placement| placement.waited)?;
+        self.remove(waiting.quote.lane, waiting.ticket)
+    }
+
+    fn placements_before(&self, name: u64, cancel: Ticket) -> impl Iterator<Item = &Waiter<T>> {
+        let named = self.placements.range((name, 0, 0)..(name, cancel, 0));
+        named.filter_map(|(_, ticket, lane)| self.lanes.get(lane)?.waiters.get(ticket))
     }
 }

@@ -2,7 +2,6 @@
 
 use serde::Serialize;
 
-use super::USUAL_KEEP;
 use super::history::{History, Note};
 use super::order::ORDERS;
 use super::order::index::{self, CLIENT_IDS, ClientId, POSITIONS, Position};
@@ -175,13 +174,13 @@ impl Case {
                 let mut record: Retries = pages.get(key)?.ok_or_else(gone)?;
                 allowed(record.clone().case(key, &self.id, now))?;
                 record.resolve(resolution, note.trim_end(), now)?;
-                retry::save(pages, key, &record, USUAL_KEEP)
+                retry::save(pages, key, &record)
             }
             CaseKind::Order => {
                 let mut record: Record = pages.get(key)?.ok_or_else(gone)?;
                 allowed(record.clone().case(key, now))?;
                 record.resolve(resolution, note.trim_end(), now)?;
-                index::save(pages, &record, USUAL_KEEP)
+                index::save(pages, &record)
             }
             CaseKind::Watched => {
                 let mut record: Watched = pages.get(key)?.ok_or_else(gone)?;

@@ -9,6 +9,7 @@ pub(crate) mod define;
 pub(crate) mod fields;
 mod headers;
 mod identity;
+mod order_names;
 pub(crate) mod orders;
 pub(crate) mod outline;
 mod pools;

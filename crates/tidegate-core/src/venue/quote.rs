@@ -47,6 +47,8 @@ pub struct Quote {
     /// Hashes of the names of the orders that the call places, and of those that it cancels. Both are sorted.
     pub(crate) places: Vec<u64>,
     pub(crate) cancels: Vec<u64>,
+    /// It places an order, and its door will say when that leaves.
+    pub(crate) is_detained: bool,
     pub(crate) max_wait: Span,
     pub(crate) signature_expires: Option<UnixTime>,
     /// The nonce of a call that is signed already.
@@ -81,15 +83,11 @@ impl Venue {
         let by_rule = route.priority.as_ref().map(|cases| cases.choose(&params));
         let mutating = route.mutating.unwrap_or_else(|| default_mutating(method, by_rule.or(call.priority)));
         let priority = call.priority.or(by_rule).unwrap_or_else(|| default_priority(mutating));
+        let is_known_read = route.mutating.is_some() || (listed && method.is_some());
+        let mutating = mutating || (call.is_operation && !is_known_read);
         let caller = Caller::of(call, defaults.bot.as_deref(), self, &params)?;
         let (bot_id, account_id) = (xxh3_64(caller.bot.as_bytes()), xxh3_64(caller.account.as_bytes()));
-        let names = |fields: &[String]| {
-            let values = fields.iter().flat_map(|field| params.texts(field));
-            let mut hashes: Vec<_> =
-                values.map(|value| xxh3_64_with_seed(value.as_bytes(), account_id)).collect();
-            hashes.sort_unstable();
-            hashes
-        };
+        let names = |fields| self.order_names(fields, route, &params, account_id);
         let order_fields = self.order_fields.iter().filter(|_| priority == Priority::Order);
         let kind_of_order = order_fields.filter_map(|field| params.text(field));
         let endpoint = if listed && !route.name.is_empty() { &route.name } else { &without_secrets(&key) };
@@ -100,10 +98,11 @@ impl Venue {
             Subject::Http { method, .. } => {
                 printable(&format!("{} {}", method.to_ascii_uppercase(), without_secrets(path)))
             }
-            _ => printable(path),
+            _ => printable(split_target(path).0),
         };
         let usual_wait = if priority == Priority::Order { ORDER_WAIT } else { OTHER_WAIT };
         let signatures = self.signatures.iter().filter(|_| call.signed);
+        let places = names(&route.places);
         let mut quote = Quote {
             venue: Arc::clone(self),
             route: Arc::clone(route),
@@ -115,7 +114,8 @@ impl Venue {
             bot_id,
             likeness: kind_of_order.fold(likeness, |hash, part| xxh3_64_with_seed(part.as_bytes(), hash)),
             lane: 0,
-            places: names(&route.places),
+            is_detained: call.is_detained && !places.is_empty(),
+            places,
             cancels: names(&route.cancels),
             max_wait: call.max_wait.map(Span::from).or(defaults.max_wait).unwrap_or(usual_wait),
             signature_expires: signatures.filter_map(|rule| rule.expiry(&params)).min(),

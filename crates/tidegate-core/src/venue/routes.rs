@@ -19,6 +19,7 @@ const KEYS: &[&str] = &[
     "defaults",
     "places",
     "cancels",
+    "book",
     "items",
     "time",
     "ignore_usage",
@@ -46,6 +47,8 @@ pub(crate) struct Route {
     pub(crate) places: Vec<String>,
     /// The fields by which this call names the orders that it cancels.
     pub(crate) cancels: Vec<String>,
+    /// Where an instrument has several books, which one this concerns: a word, or a field that has it.
+    pub(super) book: Option<String>,
     /// Where the reply has its items' results.
     pub(crate) items: Vec<String>,
     /// Where the reply has the venue's time.
@@ -78,6 +81,7 @@ impl Route {
             defaults: defaults.collect::<Result<_, Error>>()?,
             places: node.strings_of("places")?,
             cancels: node.strings_of("cancels")?,
+            book: node.read("book", Node::string)?,
             items: node.strings_of("items")?,
             time: node.read("time", Node::string)?,
             ignore_usage: node.read("ignore_usage", Node::flag)?.unwrap_or(false),

@@ -7,13 +7,14 @@ use bytes::Bytes;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesOrdered;
 use tidegate::socket::{Admitted, Lane, Unsent};
-use tidegate_core::{Errand, Outgoing};
+use tidegate_core::{Errand, Error, ErrorKind, Outgoing};
 use tokio::net::tcp::OwnedReadHalf;
 use tokio::sync::{Semaphore, SemaphorePermit, mpsc};
 use tokio::time::{Instant, timeout};
 
 use super::frames::{self, Kind, Reader, Side};
 use super::relay::{End, Relay};
+use crate::crowd::A_MOMENT;
 
 /// How much of a client's messages may wait for budget. Each counts for its size and a little more.
 const MOST_QUEUED_BYTES: usize = 2 << 20;
@@ -109,9 +110,16 @@ impl Relay<'_> {
     }
 
     async fn ask<'r>(&self, mut queued: Queued<'r>) -> (Queued<'r>, Option<Result<Admitted, Unsent>>) {
-        let Some(message) = queued.message.take() else { return (queued, None) };
-        let max_wait =
-            (message.errand == Errand::Call).then(|| self.max_wait.saturating_sub(queued.since.elapsed()));
+        let Some(mut message) = queued.message.take() else { return (queued, None) };
+        let waited = queued.since.elapsed();
+        // Its bot may have given up, and placed the order by another way.
+        if waited > self.max_wait.max(A_MOMENT)
+            && self.socket.lane(&message).is_some_and(|lane| !lane.cancels())
+        {
+            message.call =
+                Err(Error::new(ErrorKind::Budget, "it has waited too long behind earlier messages"));
+        }
+        let max_wait = (message.errand == Errand::Call).then(|| self.max_wait.saturating_sub(waited));
         (queued, Some(self.socket.admit(message, max_wait, &self.listener).await))
     }
 

@@ -108,6 +108,10 @@ impl Backlog {
                 engine.submit(ticket, quote, at, token);
                 remote.stir();
             }
+            Input::Left(ticket, at) => {
+                engine.left(ticket, at);
+                remote.stir();
+            }
             input if remote.is_waiting() => self.inputs.push(input),
             Input::Withdraw(ticket, quote) => {
                 engine.withdraw(ticket, &quote);

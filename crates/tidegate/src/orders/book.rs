@@ -7,12 +7,16 @@ use parking_lot::Mutex;
 use tidegate_core::journal::{
     Capabilities, Leave, News, ORDERS, Order, OrderDesk, OrderRequest, Setback, Sighting, Signer,
 };
-use tidegate_core::{Error, Time, UnixTime};
+use tidegate_core::{Error, Span, Time, UnixTime, Verdict};
 
 use crate::clock::Clock;
 use crate::journal::Journal;
 use crate::journal::backend::Outlives;
 use crate::{ManualClock, Store};
+
+/// A journal that takes this long to fail is stalled, and is left alone for the second span.
+const SLOW_FAILURE: Span = Span(1_000_000);
+const STALL_LASTS: Span = Span(5_000_000);
 
 /// What [`OrdersBuilder`](crate::OrdersBuilder) sets.
 #[derive(Debug, Default)]
@@ -32,6 +36,7 @@ pub(super) struct Book {
     pub(super) timeout: Duration,
     /// By operation, with when each was last looked up. A cancel goes by this, so it never waits for the journal.
     live: Mutex<HashMap<String, (Order, Option<Time>)>>,
+    stalled_until: Mutex<Option<Time>>,
 }
 
 /// Something that a call has learnt.
@@ -51,6 +56,7 @@ impl Book {
                 .open_to_write(settings.clock.map_or_else(|| store.clock(), Clock::Manual))?,
             timeout: settings.timeout.unwrap_or(Duration::from_secs(30)),
             live: Mutex::default(),
+            stalled_until: Mutex::default(),
         })
     }
 
@@ -74,10 +80,18 @@ impl Book {
 
     /// A result that a power cut loses leaves the order `pending`, and a look-up finds it again. So it needs no sync.
     pub(super) fn learn(&self, order: &Order, heard: &Heard, signer: &Signer) -> Result<Order, Error> {
+        let began = self.journal.clock.time();
         let learnt = self.journal.update(Outlives::Process, |pages| {
             self.desk.learn(pages, order, &heard.dated(|began| self.journal.date(began, pages)), signer)
         });
+        let now = self.journal.clock.time();
+        *self.stalled_until.lock() =
+            (learnt.is_err() && now - began >= SLOW_FAILURE).then(|| now + STALL_LASTS);
         learnt.inspect(|order| self.remember(order))
+    }
+
+    pub(super) fn is_stalled(&self) -> bool {
+        self.stalled_until.lock().is_some_and(|until| self.journal.clock.time() < until)
     }
 
     /// What is known once the journal has failed. The order is there as unsettled, so it is reconciled later.
@@ -135,6 +149,12 @@ impl Book {
 }
 
 impl Heard {
+    /// Why a look-up showed neither the order nor its absence.
+    pub(super) fn failure(&self) -> Option<&Setback> {
+        let Heard::LookedUp(Err(setback), _) = self else { return None };
+        (setback.verdict() != Verdict::NotFound).then_some(setback)
+    }
+
     fn dated(&self, date: impl FnOnce(Time) -> UnixTime) -> News {
         match self {
             Heard::News(news) => news.clone(),

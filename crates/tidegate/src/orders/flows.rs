@@ -65,7 +65,7 @@ impl<'a, A: Adapter> Flows<'a, A> {
                 }
                 Leave::Exists(order) => break self.replay(order).await?,
                 Leave::LookFirst(order) => {
-                    self.record(&order, self.ask(&order).await).await?;
+                    self.look_once_more(&order).await?;
                     has_looked = true;
                 }
                 Leave::Behind(other) => {
@@ -81,6 +81,26 @@ impl<'a, A: Adapter> Flows<'a, A> {
             }
         };
         Ok(self.cancel_if_wanted(order).await)
+    }
+
+    /// A venue that lagged may show the order by now, so without its answer nothing is sent again.
+    async fn look_once_more(&self, order: &Order) -> Result<(), Error> {
+        let mut look_ups = 0;
+        loop {
+            let heard = self.ask(order).await;
+            let failure =
+                heard.failure().filter(|_| !OrderDesk::is_vouched_for(order)).map(Setback::to_string);
+            self.record(order, heard).await?;
+            let Some(failure) = failure else { return Ok(()) };
+            look_ups += 1;
+            if !self.sleep(gap(look_ups, order)).await {
+                let message = format!(
+                    "operation `{}` must be looked up once more before it is sent again, and that fails: {failure}",
+                    printable(order.operation())
+                );
+                return Err(Error::new(ErrorKind::Unsettled, message));
+            }
+        }
     }
 
     async fn send(&self, errand: Errand) -> Order {
@@ -174,11 +194,13 @@ impl<'a, A: Adapter> Flows<'a, A> {
             if verdict != Verdict::Ok {
                 (order, verdict) = self.send_cancel(order).await;
             }
-            if OrderDesk::is_live(&order) {
+            let is_hopeless = matches!(verdict, Verdict::Auth | Verdict::Permanent);
+            // A look-up can wait long for budget, so a cancel that has merely failed is sent again without one.
+            let is_answered = is_hopeless || matches!(verdict, Verdict::Ok | Verdict::NotFound);
+            if OrderDesk::is_live(&order) && is_answered {
                 order = self.look(order).await;
             }
             tries += 1;
-            let is_hopeless = matches!(verdict, Verdict::Auth | Verdict::Permanent);
             if !OrderDesk::is_live(&order) || is_hopeless || !self.sleep(gap(tries, &order)).await {
                 break;
             }
@@ -219,10 +241,16 @@ impl<'a, A: Adapter> Flows<'a, A> {
                 break;
             }
             let flows = Flows::new(self.book, self.adapter, self.relay, time_for_each);
-            let heard = flows.ask(&order).await;
-            reconciled.push(flows.cancel_if_wanted(flows.record(&order, heard).await?).await);
+            reconciled.push(flows.reconcile_one(order).await?);
         }
         Ok(reconciled)
+    }
+
+    async fn reconcile_one(&self, order: Order) -> Result<Order, Error> {
+        let was_overdue = OrderDesk::needs_cancel(&order);
+        let order = self.cancel_if_wanted(order).await;
+        let order = self.record(&order, self.ask(&order).await).await?;
+        Ok(if was_overdue { order } else { self.cancel_if_wanted(order).await })
     }
 
     pub(super) async fn observe(&self, client_id: &str, sighting: Sighting) -> Result<Option<Order>, Error> {
@@ -255,6 +283,10 @@ impl<'a, A: Adapter> Flows<'a, A> {
 
     /// What the venue has said is true even if it cannot be written down, and the caller needs to hear it.
     async fn learn(&self, order: &Order, heard: Heard) -> Order {
+        // Else each of a run of cancels would wait for it. Reconciling finds out how an open order has ended.
+        if order.state() == OrderState::Open && self.book.is_stalled() {
+            return self.book.suppose(order, &heard, &self.signer());
+        }
         self.record(order, heard.clone()).await.unwrap_or_else(|error| {
             tracing::warn!("news of operation `{}` is not journalled: {error}", printable(order.operation()));
             self.book.suppose(order, &heard, &self.signer())

@@ -62,8 +62,8 @@ impl<A: Adapter> Orders<A> {
     /// # Errors
     /// Nothing has been sent by this call. The order makes no sense ([`Invalid`](ErrorKind::Invalid)); the operation
     /// is journalled with other contents ([`OrderConflict`](ErrorKind::OrderConflict)); another one on the position
-    /// has not settled in time ([`Unsettled`](ErrorKind::Unsettled)); or the journal cannot be written
-    /// ([`Store`](ErrorKind::Store)).
+    /// has not settled in time, or this one was found absent and cannot be looked up once more
+    /// ([`Unsettled`](ErrorKind::Unsettled)); or the journal cannot be written ([`Store`](ErrorKind::Store)).
     pub async fn place(&self, operation: &str, request: OrderRequest) -> Result<Order, Error> {
         let request = self.adapter.prepare(request).map_err(|cause| Error::new(ErrorKind::Invalid, cause))?;
         self.flows().place(operation, request).await

@@ -74,7 +74,7 @@ impl Retry {
         call: Call,
         send: impl FnMut() -> F,
     ) -> Result<Retried<B>, Error> {
-        self.drive(Run::new(self, None, &call)?, call, send).await
+        self.drive(Run::new(self, None, &call)?, send).await
     }
 
     /// Makes a call that must take effect at most once, across restarts and processes. An operation that is done
@@ -88,13 +88,12 @@ impl Retry {
         call: Call,
         send: impl FnMut() -> F,
     ) -> Result<Retried<B>, Error> {
-        self.drive(Run::new(self, Some(operation), &call)?, call, send).await
+        self.drive(Run::new(self, Some(operation), &call)?, send).await
     }
 
     async fn drive<B: AsRef<[u8]>, F: Future<Output = Result<http::Response<B>, NoReply>>>(
         &self,
         mut run: Run,
-        call: Call,
         mut send: impl FnMut() -> F,
     ) -> Result<Retried<B>, Error> {
         let mut last = None;
@@ -103,9 +102,7 @@ impl Retry {
                 Next::Stop(decision) => return Ok(Retried { decision, last }),
                 Next::Sleep(length) => sleep(&self.guard.journal.clock, length).await,
                 Next::Try => {
-                    let mut quote = self.limiter.quote(&call)?;
-                    quote.hurry(run.time_left().into());
-                    let permit = self.limiter.acquire_quoted(quote).await?;
+                    let permit = self.limiter.acquire(run.call()?).await?;
                     let claim = self.step(&mut run, Run::claim).await;
                     if !matches!(claim, Ok(true)) {
                         permit.not_sent();

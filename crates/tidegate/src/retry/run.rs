@@ -32,8 +32,11 @@ pub struct Run {
     retry: Retry,
     guard: Guard,
     operation: String,
+    call: Call,
     is_mutating: bool,
     end: Time,
+    /// When its latest claim ends, if no result has come.
+    lease_ends: Time,
     tries: u32,
     is_over: bool,
 }
@@ -43,24 +46,32 @@ impl Run {
     pub fn new(retry: &Retry, operation: Option<&str>, call: &Call) -> Result<Run, Error> {
         let Guard { rules, journal } = retry.guard.clone();
         let end = journal.clock.time() + retry.timeout.into();
+        let call = if operation.is_some() { call.clone().operation() } else { call.clone() };
         let (journal, operation) = match operation {
             Some(operation) => (journal, operation.to_owned()),
             None => (Source::memory().open(journal.clock)?, token()),
         };
-        let is_mutating = retry.limiter.quote(call)?.price().mutating;
+        let is_mutating = retry.limiter.quote(&call)?.price().mutating;
         Ok(Run {
             retry: retry.clone(),
             guard: Guard { rules, journal },
             operation,
+            call,
             is_mutating,
             end,
+            lease_ends: Time::NEVER,
             tries: 0,
             is_over: false,
         })
     }
 
-    /// How long the next permit may be waited for.
-    pub fn time_left(&self) -> Duration {
+    /// What to get the next permit for.
+    pub fn call(&self) -> Result<Call, Error> {
+        let usual = self.retry.limiter.price(&self.call)?.max_wait().duration();
+        Ok(self.call.clone().max_wait(usual.min(self.time_left())))
+    }
+
+    fn time_left(&self) -> Duration {
         (self.end - self.guard.journal.clock.time()).duration()
     }
 
@@ -95,6 +106,7 @@ impl Run {
     /// Whether this caller is the one to send.
     pub fn claim(&mut self) -> Result<bool, Error> {
         let Guard { rules, journal } = &self.guard;
+        self.lease_ends = journal.clock.time() + rules.lease;
         journal.update(Outlives::PowerCut, |pages| rules.claim_unless_in_doubt(pages, &self.operation))
     }
 
@@ -105,6 +117,10 @@ impl Run {
 
     /// Records how a try went. If that fails the caller still gets its reply, and the claim lapses into doubt.
     pub fn record(&mut self, verdict: Verdict, retry_after: Option<Duration>) {
+        // A lapsed claim has counted as a failure already, and by now the claim may be another caller's.
+        if verdict != Verdict::Ok && self.lease_ends <= self.guard.journal.clock.time() {
+            return;
+        }
         let failure = Failure::new(token(), verdict);
         let recorded = match verdict {
             Verdict::Ok => self.guard.record_success(&self.operation),

@@ -38,6 +38,7 @@ impl Ready {
         watch: Option<&Watch>,
         listener: &Listener,
     ) -> Result<Ready, Error> {
+        let call = call.detained();
         let quote = limiter.quote(&call)?;
         let concern = watch.and_then(|watch| Some((watch, quote.concern(&call)?)));
         drop(call);
@@ -52,6 +53,7 @@ impl Ready {
             _ => None,
         };
         if let Some(flight) = &mut ready.0 {
+            flight.permit.leave().await?;
             flight.watched = watched.map(|watched| (watched, listener.clone()));
         }
         Ok(ready)

@@ -46,6 +46,13 @@ pub struct Admitted {
 #[derive(Debug, PartialEq, Eq)]
 pub struct Lane(Priority, Vec<Key>);
 
+impl Lane {
+    /// Whether they are cancels, which are worth sending however late.
+    pub fn cancels(&self) -> bool {
+        self.0 == Priority::Cancel
+    }
+}
+
 /// Leave to send one message, to be dropped once that is written.
 #[derive(Debug)]
 #[must_use]

@@ -223,6 +223,34 @@ fn old_finished_operations_are_pruned_and_unsettled_ones_never() {
 }
 
 #[test]
+fn an_operation_that_is_resolved_by_hand_is_kept_for_as_long_as_its_guard_said() {
+    on_each_store(|rig| {
+        let guard = plain().store(rig.store.clone()).keep_finished(Duration::from_micros(1));
+        let guard = guard.build().unwrap();
+        guard.record_failure("op", Failure::new("e", Verdict::Ambiguous)).unwrap();
+        rig.store.resolve(&rig.store.case("op").unwrap(), Resolution::Done, "").unwrap();
+        std::thread::sleep(Duration::from_millis(2));
+        guard.record_success("a write, which prunes").unwrap();
+        assert_eq!(guard.decide("op").unwrap().state(), RetryState::New);
+    });
+}
+
+#[test]
+fn the_late_failure_of_a_lapsed_claim_leaves_the_next_claim_standing() {
+    on_each_store(|rig| {
+        assert!(rig.guard.claim("op").unwrap());
+        rig.clock.advance(secs(63));
+        rig.guard.reconcile("op", Presence::Absent).unwrap();
+        assert!(rig.guard.claim("op").unwrap());
+        rig.guard
+            .record_failure("op", Failure::new("late", Verdict::Transient).at(rig.start + secs(5)))
+            .unwrap();
+        assert_eq!(rig.state(), (RetryState::Wait, Some(RetryReason::Claimed)));
+        assert_eq!(rig.fail("own", Verdict::Transient).reason(), Some(RetryReason::Transient));
+    });
+}
+
+#[test]
 fn bad_input_is_refused_and_extreme_input_is_kept() {
     on_each_store(|rig| {
         for (operation, event, kind) in [

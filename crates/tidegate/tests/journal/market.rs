@@ -44,6 +44,9 @@ pub(crate) struct Book {
     /// How long a new order is missing from look-ups.
     pub(crate) lag: Duration,
     pub(crate) are_look_ups_down: bool,
+    /// How the next cancels fail.
+    pub(crate) failing_cancels: VecDeque<Verdict>,
+    pub(crate) look_ups: usize,
     /// How far the bots' clock has been set ahead of the venue's.
     pub(crate) clock_error: Duration,
     pub(crate) ignores_deadlines: bool,
@@ -125,6 +128,10 @@ impl Market {
     fn find(&self, errand: &Errand, cancels: bool) -> Result<Sighting, Setback> {
         let mut book = self.book();
         let now = self.clock.now() - book.clock_error;
+        book.look_ups += usize::from(!cancels);
+        if cancels && let Some(verdict) = book.failing_cancels.pop_front() {
+            return Err(Setback::new(verdict, "failed"));
+        }
         if book.dice.as_mut().is_some_and(|dice| dice.u8(..10) == 0) || (book.are_look_ups_down && !cancels) {
             return Err(Setback::new(Verdict::Transient, "down"));
         }

@@ -99,6 +99,18 @@ fn an_order_that_turns_up_after_it_was_found_absent_is_not_sent_again() {
 }
 
 #[test]
+fn an_order_that_was_found_absent_is_not_sent_again_while_it_cannot_be_looked_up() {
+    let market = Market::new(&[Fault::LostRequest]);
+    let orders = market.start(secs(120));
+    assert_eq!(place(&orders, "op", buy()), OrderState::NotPlaced);
+    market.book().are_look_ups_down = true;
+    let (kind, message) = refusal(&orders, "op", buy());
+    assert!(kind == ErrorKind::Unsettled && message.ends_with("down"), "{message}");
+    market.book().are_look_ups_down = false;
+    assert_eq!((place(&orders, "op", buy()), market.book().sent), (OrderState::Filled, 2));
+}
+
+#[test]
 fn a_stream_reaches_an_absent_or_rejected_order_in_any_process() {
     let refused = Fault::Refused;
     for (faults, state) in [
@@ -144,6 +156,30 @@ fn a_cancel_that_overtakes_its_order_is_sent_again_when_the_reply_comes() {
     assert!(placing.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending());
     assert_eq!(finish(orders.cancel("op")).unwrap().state(), OrderState::Pending);
     assert_eq!(finish(placing).unwrap().state(), OrderState::Cancelled);
+}
+
+#[test]
+fn a_cancel_that_fails_is_sent_again_without_waiting_for_a_look_up() {
+    let market = Market::new(&[]);
+    let orders = market.start(secs(30));
+    place(&orders, "op", bid());
+    market.book().failing_cancels = [Verdict::Ambiguous, Verdict::Transient].into();
+    assert_eq!(
+        (finish(orders.cancel("op")).unwrap().state(), market.book().look_ups),
+        (OrderState::Cancelled, 0)
+    );
+}
+
+#[test]
+fn not_found_proves_nothing_once_a_cancel_may_have_met_the_order() {
+    for (cancel, state) in
+        [(Verdict::Ambiguous, OrderState::Unknown), (Verdict::NotFound, OrderState::NotPlaced)]
+    {
+        let market = Market::new(&[Fault::LostRequest]);
+        place(&market.start(secs(0)), "op", bid());
+        market.book().failing_cancels = [cancel].into();
+        assert_eq!(finish(market.start(secs(300)).cancel("op")).unwrap().state(), state);
+    }
 }
 
 #[test]

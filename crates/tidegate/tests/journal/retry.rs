@@ -105,3 +105,25 @@ fn a_call_that_is_dropped_mid_send_leaves_its_operation_in_doubt() {
     clock.advance(secs(60));
     assert_eq!(guard.decide("op").unwrap().reason(), Some(RetryReason::Ambiguous));
 }
+
+#[test]
+fn an_operation_counts_as_a_read_only_if_its_route_is_known_to_be_one() {
+    let failures: [fn() -> Sent; 2] = [|| Err(NoReply::lost("timed out")), || reply(500, "")];
+    for (name, tries) in [("withdraw", 1), ("GET /api/v9/buy", 1), ("GET /api/v3/account", 2)] {
+        for failure in failures {
+            assert_eq!(run(&rig().0, Some("op"), Call::named(name), failure).1, tries, "{name}");
+        }
+    }
+}
+
+#[test]
+fn a_try_that_outlasts_its_lease_does_not_end_another_callers_claim() {
+    let (retry, guard, clock) = rig();
+    let stall = || {
+        clock.advance(secs(61));
+        guard.reconcile("op", tidegate::Presence::Absent).unwrap();
+        assert!(guard.claim("op").unwrap());
+        Err(NoReply::unreachable("refused"))
+    };
+    assert_eq!(run(&retry, Some("op"), order(), stall).1, 1);
+}

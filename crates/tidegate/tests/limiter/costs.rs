@@ -198,3 +198,15 @@ fn a_limit_that_the_user_sets_on_a_route_is_raised_by_no_tier_or_header() {
     bench.answer(create(), 200, &[("x-bapi-limit", "60")], r#"{"retCode":0}"#);
     assert_eq!(bench.exhaust(create), 3);
 }
+
+#[test]
+fn a_method_and_a_target_in_one_name_cost_the_same_as_apart_and_show_no_query() {
+    let limiter = Limiter::builder("binance").build().unwrap();
+    for name in ["GET /api/v3/depth?limit=5000", "PUT /sapi/v9/x?signature=secret", "x?signature=secret"] {
+        limiter.try_acquire(Call::named(name).priority(tidegate::Priority::Order)).unwrap().not_sent();
+    }
+    let _held = limiter.try_acquire(Call::named("GET /api/v3/depth?limit=5000")).unwrap();
+    let snapshot = limiter.snapshot().unwrap();
+    assert_eq!((snapshot.pool("weight").unwrap().held, snapshot.notices.len()), (250.0, 2));
+    assert!(!format!("{snapshot:?}").contains("secret"));
+}

@@ -10,6 +10,7 @@ mod audit;
 mod breakers;
 mod budget;
 mod costs;
+mod departures;
 mod feeds;
 mod files;
 mod garbage;

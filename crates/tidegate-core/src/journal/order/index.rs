@@ -9,7 +9,7 @@ use super::record::Record;
 use crate::error::Error;
 use crate::journal::checked_id;
 use crate::journal::pages::{Keep, Pages};
-use crate::time::{Span, UnixTime};
+use crate::time::UnixTime;
 
 pub(in crate::journal) const POSITIONS: &str = "position/";
 pub(in crate::journal) const CLIENT_IDS: &str = "client/";
@@ -48,8 +48,8 @@ pub(super) fn by_client_id(pages: &mut Pages, client_id: &str) -> Result<Option<
 }
 
 /// Writes an order, and keeps its position and its client id in step with it.
-pub(in crate::journal) fn save(pages: &mut Pages, record: &Record, keep: Span) -> Result<(), Error> {
-    let (position_key, now) = (position_key(record), pages.now);
+pub(in crate::journal) fn save(pages: &mut Pages, record: &Record) -> Result<(), Error> {
+    let (position_key, now, keep) = (position_key(record), pages.now, record.keep_us);
     let mut position: Position = pages.get(&position_key)?.unwrap_or_default();
     let has_changed = match record.state.is_settled() {
         true => position.unsettled.remove(&record.operation),

@@ -151,6 +151,8 @@ impl OrderDesk {
             is_only_missing: earlier.as_ref().is_some_and(|earlier| earlier.is_only_missing),
             missing_since: None,
             wants_cancel: false,
+            may_be_cancelled: false,
+            keep_us: self.keep,
             history: earlier.map(|earlier| earlier.history).unwrap_or_default(),
         };
         if !request.0.is_exit
@@ -160,7 +162,7 @@ impl OrderDesk {
         }
         let to = signer.host.as_ref().map(|host| format!(" to {}", printable(host))).unwrap_or_default();
         record.history.note(pages.now, format!("about to be sent{to}, as {}", record.client_id));
-        index::save(pages, &record, self.keep)?;
+        index::save(pages, &record)?;
         Ok(Leave::Send(Order::of(record), deadline))
     }
 
@@ -175,9 +177,10 @@ impl OrderDesk {
         let stored: Option<Record> = pages.get(&key(order.operation())?)?;
         // A journal that has lost the order gets it back.
         let known = stored.clone().unwrap_or_else(|| (*order.record).clone());
-        let record = self.apply(known, order.record.attempt, news, signer, pages.now);
+        let mut record = self.apply(known, order.record.attempt, news, signer, pages.now);
         if stored.as_ref() != Some(&record) {
-            index::save(pages, &record, self.keep)?;
+            record.keep_us = self.keep;
+            index::save(pages, &record)?;
         }
         Ok(Order::of(record))
     }
@@ -216,6 +219,8 @@ impl OrderDesk {
                 if record.is_live() && !std::mem::replace(&mut record.wants_cancel, true) {
                     record.history.note(now, "asked to be cancelled");
                 }
+                record.may_be_cancelled |= !record.state.is_settled()
+                    && result.as_ref().err().is_none_or(|setback| setback.verdict == Verdict::Ambiguous);
                 match result {
                     // A bare acknowledgement does not say how the order ended.
                     Ok(sighting) if sighting.state.is_some() => {
@@ -244,6 +249,11 @@ impl OrderDesk {
     /// Whether the order is open or unsettled.
     pub fn is_live(order: &Order) -> bool {
         order.record.is_live()
+    }
+
+    /// Whether it is not placed on an operator's word, which stands even if no look-up can be made.
+    pub fn is_vouched_for(order: &Order) -> bool {
+        order.reason() == Some(record::BY_AN_OPERATOR)
     }
 
     /// Whether a cancel has been asked for, and the order is still on the book.

@@ -104,6 +104,9 @@ impl Order {
     }
 }
 
+/// The reason of an order that an operator has called not placed. It is stored, and looked for.
+pub(super) const BY_AN_OPERATOR: &str = "so says an operator";
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(in crate::journal) struct Record {
     pub(super) operation: String,
@@ -131,6 +134,10 @@ pub(in crate::journal) struct Record {
     /// Since when look-ups have missed an order that was open.
     pub(super) missing_since: Option<UnixTime>,
     pub(super) wants_cancel: bool,
+    /// A cancel may have met it. Some venues then change its client id, so that a miss proves nothing.
+    pub(super) may_be_cancelled: bool,
+    /// How long it is remembered once it is finished, as its last writer had it.
+    pub(super) keep_us: Span,
     pub(super) history: History,
 }
 
@@ -202,6 +209,9 @@ impl Record {
                 let reason = "it was open, and the venue no longer shows it".to_owned();
                 self.turn(OrderState::Unknown, Some(reason), now, "a look-up");
             }
+        } else if self.may_be_cancelled {
+            let doubt = "a cancel may have ended it, and the venue may no longer find it by its client id";
+            self.lose_patience(now, Some(doubt.to_owned()));
         } else if !self.state.is_settled() && !self.was_seen && self.window.proves_absence(miss, now) {
             self.is_only_missing = true;
             let reason = "not found after the request had expired".to_owned();
@@ -252,7 +262,7 @@ impl Record {
             _ => {
                 self.window.check_expired(now)?;
                 (self.was_seen, self.is_only_missing) = (false, true);
-                self.turn(OrderState::NotPlaced, Some("so says an operator".to_owned()), now, note);
+                self.turn(OrderState::NotPlaced, Some(BY_AN_OPERATOR.to_owned()), now, note);
                 return Ok(());
             }
         };

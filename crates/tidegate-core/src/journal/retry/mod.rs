@@ -183,7 +183,8 @@ impl RetryRules {
         let before = record.clone();
         let result = apply(&mut record, at)?;
         if record != before {
-            save(pages, &key, &record, self.keep)?;
+            record.keep_us = self.keep;
+            save(pages, &key, &record)?;
         }
         Ok(result)
     }
@@ -193,9 +194,9 @@ fn key(operation: &str) -> Result<String, Error> {
     Ok(format!("{PREFIX}{}", checked_id("operation's id", operation)?))
 }
 
-pub(super) fn save(pages: &mut Pages, key: &str, record: &Retries, keep: Span) -> Result<(), Error> {
+pub(super) fn save(pages: &mut Pages, key: &str, record: &Retries) -> Result<(), Error> {
     let keep = match () {
-        () if record.is_finished() => Keep::Until(pages.now + keep),
+        () if record.is_finished() => Keep::Until(pages.now + record.keep_us),
         () if record.may_need_a_person() => Keep::Listed,
         () => Keep::Unlisted,
     };

@@ -25,7 +25,11 @@ pub(in crate::journal) struct Retries {
     /// The exchange has been checked since the last try.
     is_reconciled: bool,
     claim: Option<Claim>,
+    /// The latest claim that ended with no result.
+    lapsed: Option<Claim>,
     events: Vec<Event>,
+    /// How long it is remembered once it is finished, as its last writer had it.
+    pub(super) keep_us: Span,
     history: History,
 }
 
@@ -104,7 +108,7 @@ impl Retries {
     pub(in crate::journal) fn let_claim_lapse(&mut self, at: UnixTime) {
         if let Some(claim) = self.claim.take_if(|claim| claim.until <= at) {
             self.attempts = self.attempts.saturating_add(1);
-            self.is_in_doubt = true;
+            (self.is_in_doubt, self.lapsed) = (true, Some(claim));
             self.history.note(claim.until, "the claim ended with no result");
         }
     }
@@ -135,7 +139,11 @@ impl Retries {
         let retry_after_us = failure.retry_after.map(Span::from);
         self.events.push(Event { id: failure.event.clone(), kind: failure.kind, at, retry_after_us });
         self.history.note(at, format!("{name}: {}", failure.kind));
-        (self.attempts, self.claim, self.is_reconciled) = (self.attempts.saturating_add(1), None, false);
+        (self.attempts, self.is_reconciled) = (self.attempts.saturating_add(1), false);
+        // The late result of a lapsed claim says nothing of the try that is out now.
+        if self.lapsed.is_none_or(|lapsed| lapsed.until <= at) {
+            self.claim = None;
+        }
 
         let reason = reason_of(failure.kind);
         let backoff =

@@ -8,7 +8,7 @@ use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::PlacementRule;
+use super::{PlacementRule, is_market_type};
 use crate::call::Call;
 use crate::journal::evidence::Window;
 use crate::journal::watch::Fate;
@@ -154,7 +154,7 @@ impl PlacementRule {
             |text: String| text.parse::<Decimal>().map_or(text, |figure| figure.normalize().to_string());
         let order_type = word(&self.order_type);
         // Some clients send the price of the moment with a market order. It would make each copy look new.
-        let is_priced = !["market", "mkt"].contains(&order_type.as_str());
+        let is_priced = !is_market_type(&order_type);
         Outgoing {
             client_id: first(&self.client_id),
             instrument: self.instrument(field),

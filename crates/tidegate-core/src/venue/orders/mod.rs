@@ -127,6 +127,10 @@ impl PlacementRule {
     }
 }
 
+pub(super) fn is_market_type(order_type: &str) -> bool {
+    ["market", "mkt"].iter().any(|word| word.eq_ignore_ascii_case(order_type))
+}
+
 /// A slip in a route's name would leave its orders unwatched.
 fn route_of(node: &Node, name: &str, routes: &RouteTable) -> Result<String, Error> {
     routes.proper_name(name).map_err(|problem| node.error(problem))

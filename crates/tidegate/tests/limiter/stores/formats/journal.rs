@@ -143,7 +143,7 @@ fn watched(store: &Store, client_id: &str) -> Ticket {
 pub(super) async fn check(store: &Store) {
     let clock = ManualClock::new();
     clock.advance(FILLING);
-    // An operator's resolutions are kept for 30 real days, so they are read before any write can prune them.
+    // A watched order's resolution is kept for 30 real days, so it is read before any write can prune it.
     let guard = guard(store, &clock);
     let others = [
         ("ready", "ready"),

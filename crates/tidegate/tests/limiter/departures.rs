@@ -1,0 +1,111 @@
+//! What a cancel or a ban does to a call that has not left yet: in the queue, or at a door that journals it or connects.
+
+use std::sync::Arc;
+
+use tidegate::{Call, Error, ErrorKind, Limiter, Permit, Reply, Verdict};
+use tidegate_core::{Engine, Ledger, Now, Time, UnixTime};
+
+use crate::bench::{Bench, cancel, candles, millis, ok, order, secs};
+
+fn leave(permit: &Permit) -> Result<(), ErrorKind> {
+    if permit.try_leave() { Ok(()) } else { permit.leaving()().map_err(|error| error.kind()) }
+}
+
+#[test]
+fn a_cancel_stays_as_far_behind_its_order_as_their_door_has_held_that_back() {
+    let bench = Bench::binance();
+    let placing = bench.take(order("a").detained());
+    let mut cancelling = bench.queue(cancel("a"));
+    ok(bench.take(cancel("b")));
+    bench.clock.advance(millis(30));
+    assert_eq!(leave(&placing), Ok(()));
+    bench.clock.advance(millis(29));
+    assert!(!cancelling.is_decided());
+    bench.clock.advance(millis(1));
+    assert!(cancelling.permit().is_some());
+}
+
+#[test]
+fn an_order_that_is_held_back_for_long_is_withdrawn_if_its_cancel_has_come() {
+    let bench = Bench::binance();
+    let [named, named_late, other] = ["a", "b", "c"].map(|id| bench.take(order(id).detained()));
+    let mut cancelling = bench.queue(cancel("a"));
+    bench.clock.advance(secs(1));
+    assert!(cancelling.permit().is_some());
+    bench.clock.advance(secs(1));
+    ok(bench.take(cancel("b")));
+    assert_eq!(
+        [&named, &named_late, &other].map(leave),
+        [Err(ErrorKind::Withdrawn), Err(ErrorKind::Withdrawn), Ok(())]
+    );
+}
+
+#[test]
+fn a_pause_or_a_ban_stops_the_calls_that_it_concerns_though_they_have_their_permits() {
+    let bench = Bench::binance();
+    let [refused, placing, banned, reading] =
+        [order("a"), order("b"), candles(), candles()].map(|call| bench.take(call));
+    bench.finish(refused, 429, &[], r#"{"code":-1015,"msg":"Too many new orders."}"#);
+    assert_eq!([&placing, &reading].map(leave), [Err(ErrorKind::Paused), Ok(())]);
+    bench.finish(banned, 418, &[("retry-after", "120")], "");
+    assert_eq!(leave(&reading), Err(ErrorKind::Banned));
+}
+
+#[test]
+fn an_observer_holds_back_nothing() {
+    let bench = Bench::new(Limiter::builder("binance").observe());
+    let placing = bench.take(order("a").detained());
+    assert!(bench.queue(cancel("a")).is_decided());
+    bench.answer(candles(), 418, &[("retry-after", "120")], "");
+    bench.clock.advance(secs(1));
+    assert_eq!(leave(&placing), Ok(()));
+}
+
+#[test]
+fn a_cancel_of_all_withdraws_only_what_would_have_rested_in_its_book() {
+    let post = |target: &str| Call::post(format!("{target}&symbol=BTCUSDT"));
+    let bybit = |path: &str, category: &str| {
+        Call::post(format!("/v5/order/{path}"))
+            .body(format!(r#"{{"category":"{category}","symbol":"BTCUSDT"}}"#))
+    };
+    let cases = [
+        (
+            "binance-usdm",
+            Call::delete("/fapi/v1/allOpenOrders?symbol=BTCUSDT"),
+            post("/fapi/v1/order?type=LIMIT"),
+            vec![post("/fapi/v1/order?type=MARKET"), post("/fapi/v1/algoOrder?type=STOP_MARKET")],
+        ),
+        (
+            "binance",
+            Call::delete("/sapi/v1/margin/openOrders?symbol=BTCUSDT"),
+            post("/sapi/v1/margin/order?type=LIMIT"),
+            vec![post("/api/v3/order?type=LIMIT")],
+        ),
+        ("bybit", bybit("cancel-all", "spot"), bybit("create", "spot"), vec![bybit("create", "linear")]),
+    ];
+    for (venue, cancel_all, resting, others) in cases {
+        let bench = Bench::new(Limiter::builder(venue));
+        let ban = Reply::of(Verdict::Banned).retry_after(secs(5));
+        bench.limiter.report(&Call::any(), ban).unwrap();
+        let mut resting = bench.queue(resting.max_wait(secs(3_600)));
+        let mut others: Vec<_> =
+            others.into_iter().map(|call| bench.queue(call.max_wait(secs(3_600)))).collect();
+        let _cancelling = bench.queue(cancel_all);
+        assert_eq!(resting.error().map(Error::kind), Some(ErrorKind::Withdrawn), "{venue}");
+        assert!(others.iter_mut().all(|other| !other.is_decided()), "{venue}");
+    }
+}
+
+#[test]
+fn an_order_and_its_cancel_that_come_in_one_step_both_go_if_there_is_budget() {
+    let limiter = Limiter::builder("binance").build().unwrap();
+    let (mut engine, mut ledger, mut fates) = (Engine::new(1, 10), Ledger::default(), Vec::new());
+    for (ticket, call) in [(0, order("a")), (1, cancel("a"))] {
+        engine.submit(ticket, Arc::new(limiter.quote(&call).unwrap()), Time(0), ticket);
+    }
+    for micros in [0, 1_000] {
+        engine.step(&mut ledger, Now { time: Time(micros), wall: UnixTime(micros) });
+        engine.commit(|ticket, decision| fates.push((micros, ticket, decision.is_ok())));
+    }
+    assert_eq!(fates, [(0, 0, true), (1_000, 1, true)]);
+}
