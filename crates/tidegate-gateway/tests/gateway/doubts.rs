@@ -48,7 +48,8 @@ async fn an_order_is_in_doubt_from_when_its_bot_hangs_up_until_it_is_surely_reje
     let bot = rig.send(request(&buy("first"), &[KEY], "")).await;
     rig.venue.until_calls(1).await;
     drop(bot);
-    assert_eq!(in_doubt(&rig, 1).await[0]["reason"], "its bot hung up");
+    // On a busy machine it may first be listed as overdue.
+    in_time(async { while in_doubt(&rig, 1).await[0]["reason"] != "its bot hung up" {} }).await;
     release.send(reply("400 Bad Request", &[], r#"{"code":-2010}"#)).unwrap();
     in_doubt(&rig, 0).await;
 }

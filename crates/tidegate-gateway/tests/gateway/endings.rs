@@ -51,6 +51,8 @@ async fn silence_is_unknown() {
     let rig = Rig::start("upstream_timeout = '1s'").await;
     let _silence = rig.venue.will_hold();
     rig.ask(ORDER, &[]).await.assert_unknown();
+    // On a busy machine the time can be up before the venue has read the call.
+    rig.venue.until_calls(1).await;
     assert_eq!((rig.venue.calls(), rig.charged("weight")), (1, 1.0));
 }
 
@@ -60,8 +62,9 @@ async fn a_body_that_is_cut_off_or_stalls_is_unknown() {
     rig.venue.will_say_and_hang_up("HTTP/1.1 200 OK\r\nContent-Length: 50\r\n\r\n{}");
     rig.venue.will_say_and_hang_up("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\n{}\r\n");
     rig.venue.will_say("HTTP/1.1 200 OK\r\nContent-Length: 50\r\n\r\n{}");
-    for _ in 0..3 {
+    for count in 1..=3 {
         rig.ask(ORDER, &[]).await.assert_unknown();
+        rig.venue.until_calls(count).await;
     }
     // An order that is known to have worked would weigh nothing.
     assert_eq!((rig.venue.calls(), rig.charged("weight")), (3, 3.0));

@@ -136,7 +136,8 @@ async fn an_order_signed_by_the_client_is_accepted_by_the_simulator() {
     let simulator = Server::start(Binance::new(Product::Spot), ServerOptions::default()).await.unwrap();
     let rig = Rig::with(&config("", &simulator.url()), Venue::start(None).await);
     let query = "symbol=BTCUSDT&side=BUY&type=MARKET";
-    let form = format!("quantity=0.01&newClientOrderId=a%2db&timestamp={}", simulator.now().as_millis());
+    let now_ms = simulator.now().as_millis();
+    let form = format!("quantity=0.01&newClientOrderId=a%2db&recvWindow=60000&timestamp={now_ms}");
     let signed = format!("{form}&signature={}", sign(&format!("{query}{form}")));
     let headers = ["X-MBX-APIKEY: key", "Content-Type: application/x-www-form-urlencoded"];
     let placed = rig.exchange(request(&format!("{ORDER}?{query}"), &headers, signed)).await;

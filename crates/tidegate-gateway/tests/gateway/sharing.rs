@@ -61,17 +61,18 @@ async fn five_identical_reads_make_one_call_and_get_equal_replies_even_if_it_is_
 #[tokio::test]
 async fn a_read_after_the_close_does_not_wait_for_a_slow_one_from_before_it() {
     let rig = Rig::start(LONG_KEEPS).await;
-    rig.venue.will_say(reply("200 OK", &[], format!(r#"{{"serverTime":{}}}"#, CLOSE_MS - 2_000)));
+    // Even on a busy machine, the early read must leave before the close.
+    rig.venue.will_say(reply("200 OK", &[], format!(r#"{{"serverTime":{}}}"#, CLOSE_MS - 4_000)));
     rig.ask("GET /binance/api/v3/time", &[]).await;
     let slow = rig.venue.will_hold();
     let mut early = rig.join(CANDLES, &[]).await;
     rig.venue.until_calls(2).await;
-    tokio::time::sleep(Duration::from_millis(2_100)).await;
+    tokio::time::sleep(Duration::from_millis(4_100)).await;
 
     rig.venue.will_say(candles("08:00:00", CLOSE_MS, "true close"));
     let late = rig.ask(CANDLES, &[]).await;
     assert!(late.text().contains("true close") && !is_shared(&late));
-    slow.send(candles("07:59:58", CLOSE_MS - 60_000, "half formed")).unwrap();
+    slow.send(candles("07:59:56", CLOSE_MS - 60_000, "half formed")).unwrap();
     assert!(early.reply().await.text().contains("half formed"));
     let later = rig.ask(CANDLES, &[]).await;
     assert!(later.text().contains("true close") && is_shared(&later));
