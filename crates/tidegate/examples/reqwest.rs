@@ -13,10 +13,10 @@ use tidegate_sim::{Binance, Product, Server, ServerOptions};
 
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
-    // A budget of two account reads in two seconds, so that some calls have to wait.
-    let exchange = Binance::new(Product::Spot).weight_limit(50, Duration::from_secs(2));
+    // A budget of two account reads in five seconds, so that the third has to wait.
+    let exchange = Binance::new(Product::Spot).weight_limit(50, Duration::from_secs(5));
     let exchange = Server::start(exchange, ServerOptions::default()).await?;
-    let config = Config::parse("[venues.binance.pools.weight]\nlimit = 50\nperiod = '2s'")?;
+    let config = Config::parse("[venues.binance.pools.weight]\nlimit = 50\nperiod = '5s'")?;
     let limiter = Limiter::builder("binance").config(&config).upstream(exchange.url()).build()?;
 
     // reqwest's own redirects and retries would go uncounted.
@@ -28,10 +28,10 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let client = ClientBuilder::new(client).with(LimitMiddleware::new(limiter)).with(Sign).build();
 
     let start = Instant::now();
-    for _ in 0..5 {
-        // The signature lasts for less time than the waits do.
+    for _ in 0..3 {
+        // The signature lasts for less time than the wait does.
         let response = client
-            .get(format!("{}/api/v3/account?recvWindow=1000", exchange.url()))
+            .get(format!("{}/api/v3/account?recvWindow=4000", exchange.url()))
             .header("X-MBX-APIKEY", "example-key")
             .with_extension(AdjustCall::new(|call| call.bot("balances")))
             .send()

@@ -15,10 +15,10 @@ use tower::{BoxError, ServiceBuilder, ServiceExt};
 
 #[tokio::main]
 async fn main() -> Result<(), BoxError> {
-    // A budget of two account reads in two seconds, so that some calls have to wait.
-    let exchange = Binance::new(Product::Spot).weight_limit(50, Duration::from_secs(2));
+    // A budget of two account reads in five seconds, so that the third has to wait.
+    let exchange = Binance::new(Product::Spot).weight_limit(50, Duration::from_secs(5));
     let exchange = Server::start(exchange, ServerOptions::default()).await?;
-    let config = Config::parse("[venues.binance.pools.weight]\nlimit = 50\nperiod = '2s'")?;
+    let config = Config::parse("[venues.binance.pools.weight]\nlimit = 50\nperiod = '5s'")?;
     let limiter = Limiter::builder("binance").config(&config).upstream(exchange.url()).build()?;
 
     let client = ServiceBuilder::new()
@@ -29,9 +29,9 @@ async fn main() -> Result<(), BoxError> {
         .service(Client::builder(TokioExecutor::new()).build_http());
 
     let start = Instant::now();
-    for _ in 0..5 {
-        // The signature lasts for less time than the waits do.
-        let request = Request::get(format!("{}/api/v3/account?recvWindow=1000", exchange.url()))
+    for _ in 0..3 {
+        // The signature lasts for less time than the wait does.
+        let request = Request::get(format!("{}/api/v3/account?recvWindow=4000", exchange.url()))
             .header("X-MBX-APIKEY", "example-key")
             .extension(AdjustCall::new(|call| call.bot("balances")))
             .body(String::new())?;
