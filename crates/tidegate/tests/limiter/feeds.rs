@@ -13,6 +13,8 @@ use crate::bench::{millis, secs};
 
 /// Only a test that is failing waits this long.
 const PATIENCE: Duration = secs(60);
+/// Long enough that a machine which stalls does not pass for a silent venue.
+const SILENCE: Duration = secs(5);
 
 async fn serve(venue: &str, exchange: impl Exchange + 'static) -> (Server, Limiter) {
     let server = Server::start(exchange, ServerOptions::default()).await.unwrap();
@@ -85,15 +87,17 @@ async fn twenty_feeds_that_lose_their_sockets_at_once_share_one_dial_budget() {
     // A busy machine must neither fall behind the data nor pass for a silent venue.
     server.set_stream_rate(0);
     let store = tidegate::Store::memory();
-    let start = |_| {
+    let prepare = |_| {
         let limiter = Limiter::builder("okx").upstream(server.url()).store(store.clone()).build().unwrap();
         let topics: Vec<_> =
             (0..100).map(|number| json!({ "channel": "trades", "instId": number.to_string() })).collect();
         let source = Source::new(&limiter, "/ws/v5/public")
             .subscribe(json!({ "op": "subscribe", "args": topics }).to_string());
-        Feed::builder(source).silence(PATIENCE).start().unwrap()
+        Feed::builder(source).silence(PATIENCE)
     };
-    let feeds: Vec<Feed> = (0..20).map(start).collect();
+    // Making limiters is slow, and the venue shares this thread, so none dials until all are made.
+    let builders: Vec<_> = (0..20).map(prepare).collect();
+    let feeds: Vec<Feed> = builders.into_iter().map(|builder| builder.start().unwrap()).collect();
     eventually(|| server.stats().streams.topics == 2_000).await;
     let dials = server.stats().streams.dials;
     server.cut_streams();
@@ -127,7 +131,7 @@ async fn a_silent_primary_gives_way_to_the_secondary_and_comes_back() {
     let (primary, first) = serve("binance", Binance::new(Product::Spot)).await;
     let (secondary, second) = serve("binance", Binance::new(Product::Spot)).await;
     let feed = Feed::builder(trades(&first, 1, 1)).secondary(trades(&second, 1, 1));
-    let mut feed = feed.silence(secs(3)).return_after(millis(500)).start().unwrap();
+    let mut feed = feed.silence(SILENCE).return_after(millis(500)).start().unwrap();
     until(&mut feed, message_from(SourceRole::Primary)).await;
     assert_eq!(secondary.stats().streams.dials, 0);
 
@@ -155,7 +159,7 @@ async fn a_quiet_private_stream_logs_in_afresh_and_is_kept_alive_by_heartbeats()
     };
     let source =
         Source::new(&limiter, "/v5/private").login(login).subscribe(r#"{"op":"subscribe","args":["order"]}"#);
-    let mut feed = Feed::builder(source).silence(secs(3)).start().unwrap();
+    let mut feed = Feed::builder(source).silence(SILENCE).start().unwrap();
     let events = until(&mut feed, |event| matches!(event, FeedEvent::Restored { .. })).await;
     assert!(
         matches!(
