@@ -3,7 +3,7 @@
 pub(crate) mod failing;
 mod machine;
 mod relay;
-mod servers;
+pub(crate) mod servers;
 
 mod budgets;
 mod distance;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tidegate::{Call, ErrorKind, Limiter, LimiterBuilder, Priority, Store};
 
-use super::machine::{Machine, api, patient};
+use super::machine::{Machine, api, hasty, patient};
 use super::outages::is_degraded;
 use super::relay::Relay;
 use super::servers::{Server, eventually};
@@ -48,8 +48,9 @@ fn a_distant_host_gets_its_turn_against_a_near_one_that_never_rests() {
     let (near, far) = (start(api(1_000_000), &server.url()), start(api(1_000_000), &relay.url()));
     let is_done = AtomicBool::new(false);
     let (near_calls, far_calls) = std::thread::scope(|scope| {
-        let calls =
-            || (0..).take_while(|_| !is_done.load(SeqCst)).map(|_| near.acquire_blocking(any()).map(ok));
+        let goes_on = |made: &u32| *made <= 3 || !is_done.load(SeqCst);
+        let near = &near;
+        let calls = move || (0..).take_while(goes_on).map(|_| near.acquire_blocking(any()).map(ok));
         let near_calls = scope.spawn(move || calls().flatten().count());
         let far_calls = (0..3).filter_map(|_| far.acquire_blocking(any()).map(ok).ok()).count();
         is_done.store(true, SeqCst);
@@ -123,7 +124,7 @@ async fn a_cancel_that_goes_ahead_of_the_store_passes_neither_its_order_nor_a_ba
 #[test]
 fn a_paused_server_is_given_up_on_and_found_again() {
     let server = Server::plain();
-    let limiter = api(10).store(Store::open(&server.url()).unwrap()).build().unwrap();
+    let limiter = api(10).store(Store::open(&hasty(&server.url())).unwrap()).build().unwrap();
     ok(limiter.try_acquire(any()).unwrap());
     limiter.flush_blocking();
     server.pause();

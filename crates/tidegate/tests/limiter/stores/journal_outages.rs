@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tidegate::{Error, ErrorKind, Guard, RetryState, Store};
 
-use super::machine::{api, patient, with_option};
+use super::machine::{api, hasty, patient, with_option};
 use super::opening::RIGHTS;
 use super::relay::Relay;
 use super::servers::{Server, Watched, eventually};
@@ -90,6 +90,8 @@ fn a_finished_operation_is_pruned_once_its_time_is_up() {
     let server = Server::plain();
     let store = Store::open(&patient(&server.url())).unwrap();
     let guard = Guard::builder().store(store).keep_finished(secs(1)).build().unwrap();
+    // A first write prunes, and would take its own record if it were a second on its way.
+    assert!(guard.claim("first").unwrap());
     guard.record_success("old").unwrap();
     let is_kept = || server.ask::<Vec<String>>("HKEYS tidegate:{fleet}:journal").concat().contains("old");
     assert!(is_kept());
@@ -101,7 +103,7 @@ fn a_finished_operation_is_pruned_once_its_time_is_up() {
 fn a_claim_that_no_replica_has_is_not_granted() {
     let primary = Server::plain();
     let replica = primary.replica();
-    let counting = start(&with_option(&primary.url(), "timeout_ms=2000"));
+    let counting = start(&hasty(&primary.url()));
     eventually("a claim is replicated", || counting.record_success("first").is_ok());
     replica.pause();
     primary.tell("CONFIG RESETSTAT");
@@ -122,7 +124,7 @@ fn a_claim_that_no_replica_has_is_not_granted() {
 
 #[test]
 fn a_new_primarys_replicas_do_not_vouch_for_a_write_to_the_old_one() {
-    let watched = Watched::start(secs(600));
+    let watched = Watched::start();
     let old = Relay::to(&watched.primary, Duration::ZERO);
     watched.name(old.port);
     let guard = start(&patient(&watched.url()));
@@ -142,14 +144,14 @@ fn a_new_primarys_replicas_do_not_vouch_for_a_write_to_the_old_one() {
 
 #[test]
 fn through_a_failover_under_load_nothing_is_claimed_twice_or_forgotten() {
-    let watched = Watched::start(secs(1));
+    let watched = Watched::start();
     watched.await_quorum();
     let guards = [(); 2].map(|()| start(&patient(&watched.url())));
     let claim_all = |guard: &Guard, is_killer: bool| {
         let mut won = Vec::new();
         for operation in 0..40 {
             if is_killer && operation == 20 {
-                watched.primary.kill();
+                watched.kill_primary();
             }
             let name = format!("op-{operation}");
             eventually("it is decided", || {
@@ -174,7 +176,7 @@ fn through_a_failover_under_load_nothing_is_claimed_twice_or_forgotten() {
 
 #[test]
 fn a_failover_by_hand_is_followed_while_the_old_primary_still_answers() {
-    let watched = Watched::start(secs(600));
+    let watched = Watched::start();
     let store = Store::open(&patient(&watched.url())).unwrap();
     let guard = Guard::builder().store(store.clone()).build().unwrap();
     let limiter = api(10).store(store).build().unwrap();

@@ -13,8 +13,8 @@ use crate::bench::{Bench, secs};
 
 /// Tests keep apart on these by their prefixes.
 static SERVER: LazyLock<Server> = LazyLock::new(Server::plain);
-static WATCHED: LazyLock<Watched> = LazyLock::new(|| Watched::start(secs(600)));
-static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| Cluster::start(secs(600)));
+static WATCHED: LazyLock<Watched> = LazyLock::new(Watched::start);
+static CLUSTER: LazyLock<Cluster> = LazyLock::new(Cluster::start);
 
 pub(super) fn api(limit: u32) -> LimiterBuilder {
     Limiter::builder("api").pool("calls", Pool::sliding(limit, secs(60)))
@@ -27,6 +27,11 @@ pub(super) fn with_option(url: &str, option: &str) -> String {
 /// A busy machine must not pass for an outage.
 pub(super) fn patient(url: &str) -> String {
     with_option(url, "timeout_ms=30000")
+}
+
+/// For a test that waits for the timeout. It still outlasts a stall of the machine.
+pub(super) fn hasty(url: &str) -> String {
+    with_option(url, "timeout_ms=4000")
 }
 
 /// Unless the store is in memory, each process opens it for itself.

@@ -1,11 +1,11 @@
 //! Budgets while a Redis server is killed, paused, flushed or replaced.
 
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
 
 use tidegate::{Call, ErrorKind, Limiter, Pool, Priority, Store};
 
-use super::machine::{Machine, api, patient, with_option};
+use super::machine::{Machine, api, hasty, patient, with_option};
 use super::relay::Relay;
 use super::servers::{Cluster, Server, Watched, eventually};
 use crate::bench::{Bench, any, candles, millis, ok, secs};
@@ -33,7 +33,7 @@ fn await_return(machine: &Machine, benches: &[Bench]) {
     eventually("the store is back in use", || {
         // Slowly enough that nothing ages out.
         let is_early = machine.clock.now() < started + secs(50);
-        machine.clock.advance(if is_early { millis(25) } else { Duration::ZERO });
+        machine.clock.advance(if is_early { millis(10) } else { Duration::ZERO });
         benches.iter().all(|bench| !is_degraded(&bench.limiter))
     });
 }
@@ -71,6 +71,8 @@ fn a_kraken_cancel_does_not_wait_for_a_turn_whose_end_cannot_be_heard_of() {
     let _out = first.take(cancel());
     assert_eq!(second.refusal(cancel()).kind(), ErrorKind::Budget);
     server.kill();
+    // After slow trips a cancel is decided without asking the store, so it would not find out by itself.
+    assert!(is_degraded(&second.limiter));
     let own = second.take(cancel());
     assert_eq!(second.refusal(cancel()).kind(), ErrorKind::Budget);
     ok(own);
@@ -168,10 +170,11 @@ fn a_write_that_is_sent_twice_counts_once() {
 #[test]
 fn a_step_of_unknown_fate_leaves_no_hold_behind() {
     let server = Server::plain();
-    let relay = Relay::to(&server, Duration::ZERO);
-    for (name, cut) in [("lands", &relay.holds_answers), ("is-late", &relay.holds_requests)] {
+    let lose_track = |name: &str, cut: fn(&Relay) -> &AtomicBool| {
+        let relay = Relay::to(&server, Duration::ZERO);
+        let cut = cut(&relay);
         let url = |base: String| format!("{base}?prefix={name}");
-        let machine = Machine::at(&with_option(&url(relay.url()), "timeout_ms=2000"));
+        let machine = Machine::at(&hasty(&url(relay.url())));
         let bench = machine.start(api(100));
         cut.store(true, SeqCst);
         let permit = bench.take(any().cost("calls", 7));
@@ -181,8 +184,13 @@ fn a_step_of_unknown_fate_leaves_no_hold_behind() {
         await_return(&machine, &[bench]);
         let mut direct = Machine::at(&patient(&url(server.url())));
         direct.clock = machine.clock.clone();
-        assert_eq!(stored(&direct), (7.0, 0.0));
-    }
+        assert_eq!(stored(&direct), (7.0, 0.0), "{name}");
+    };
+    // Side by side, since each waits for a timeout.
+    std::thread::scope(|scope| {
+        scope.spawn(|| lose_track("lands", |relay| &relay.holds_answers));
+        lose_track("is-late", |relay| &relay.holds_requests);
+    });
 }
 
 #[test]
@@ -217,38 +225,49 @@ fn a_step_of_the_servers_clock_frees_nothing_and_stalls_nothing() {
     }
 }
 
-/// The processes that are running know the store by `url`, and one that starts later by `later_url`.
-fn survives_the_loss_of(primary: &Server, url: &str, later_url: &str) {
-    let mut machine = Machine::at(&patient(url));
+/// Two processes spend 20 before the primary is killed, and 10 after it.
+fn spend_through_a_failover(url: &str, kill_primary: impl FnOnce()) -> (Machine, [Bench; 2]) {
+    let machine = Machine::at(&patient(url));
     let pair = pair(&machine);
-    primary.kill();
+    kill_primary();
     pair.iter().for_each(|bench| ok(bench.take(any().cost("calls", 5))));
     await_return(&machine, &pair);
-    machine.url = patient(later_url);
-    assert_eq!(stored(&machine), (30.0, 0.0));
+    (machine, pair)
 }
 
 #[test]
 fn the_sentinels_lead_to_the_next_primary_even_with_one_of_them_dead() {
-    let watched = Watched::start(secs(1));
+    let watched = Watched::start();
     watched.await_quorum();
     watched.sentinels[0].kill();
-    survives_the_loss_of(&watched.primary, &watched.url(), &watched.url());
+    let (machine, _running) = spend_through_a_failover(&watched.url(), || watched.kill_primary());
+    assert_eq!(stored(&machine), (30.0, 0.0));
     assert!(watched.replica.ask::<bool>("EXISTS tidegate:{fleet}:budgets:api"));
 }
 
 #[test]
 fn a_cluster_is_followed_as_it_fails_over_and_as_it_moves_the_store() {
-    let cluster = Cluster::start(secs(1));
-    let replica = cluster.add_replica(secs(1));
+    let cluster = Cluster::start();
+    let replica = cluster.add_replica();
+    let survivors = [&replica, &cluster.nodes[1], &cluster.nodes[2]];
+    let set_timeout = |timeout: Duration| {
+        for node in survivors {
+            node.tell(&format!("CONFIG SET cluster-node-timeout {}", timeout.as_millis()));
+        }
+    };
     // The URL names only the node that dies.
-    survives_the_loss_of(&cluster.nodes[0], &cluster.nodes[0].url(), &replica.url());
-
-    // From here on a node that is slow must not pass for a dead one.
-    for node in [&replica, &cluster.nodes[1], &cluster.nodes[2]] {
-        node.tell("CONFIG SET cluster-node-timeout 600000");
+    let (mut machine, running) = spend_through_a_failover(&cluster.nodes[0].url(), || {
+        cluster.nodes[0].kill();
+        set_timeout(secs(1));
+    });
+    set_timeout(Cluster::NODE_TIMEOUT);
+    for node in survivors {
         eventually("the cluster is whole again", || node.says("CLUSTER INFO", "cluster_state:ok"));
     }
+    machine.url = patient(&replica.url());
+    assert_eq!(stored(&machine), (30.0, 0.0));
+    drop(running);
+
     let machine = Machine::at(&patient(&with_option(&cluster.url(), "prefix=moved")));
     let pair = pair(&machine);
     let (target, slot) = (&cluster.nodes[1], replica.ask::<u16>("CLUSTER KEYSLOT fleet"));

@@ -3,6 +3,7 @@
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -19,8 +20,16 @@ const KEEPER: &str = r#""$@" >/dev/null & while read -r signal; do
 done; [ "$dead" = $! ] || kill -KILL $!; wait; rm -rf "$PWD""#;
 const DURABLE: &str = "appendonly yes\nappendfsync always";
 
+static PROGRAM: LazyLock<String> = LazyLock::new(|| {
+    let program = std::env::var("REDIS_SERVER").unwrap_or_else(|_| "redis-server".to_owned());
+    // Only once: the signal of a child that ends so soon can interrupt another thread's read.
+    let version = Command::new(&program).arg("--version").output();
+    assert!(version.is_ok(), "these tests need {program}; scripts/test installs it");
+    program
+});
+
 #[track_caller]
-pub(super) fn eventually(what: &str, mut is_so: impl FnMut() -> bool) {
+pub(crate) fn eventually(what: &str, mut is_so: impl FnMut() -> bool) {
     let started = Instant::now();
     while !is_so() {
         assert!(started.elapsed() < secs(60), "it never came about that {what}");
@@ -60,9 +69,6 @@ impl Server {
     }
 
     fn start(settings: &str, flags: &[&str]) -> Server {
-        let program = std::env::var("REDIS_SERVER").unwrap_or_else(|_| "redis-server".to_owned());
-        let version = Command::new(&program).arg("--version").output();
-        assert!(version.is_ok(), "these tests need {program}; scripts/test installs it");
         let ((first, port), (second, other_port)) = (reserve_port(), reserve_port());
         let folder = tempfile::tempdir().unwrap().keep();
         let settings = settings.replace("FREE_PORT", &other_port.to_string());
@@ -72,7 +78,7 @@ impl Server {
         )
         .unwrap();
         let mut command = Command::new("sh");
-        command.args(["-c", KEEPER, "keeper", &program, "./conf"]).args(flags).current_dir(&folder);
+        command.args(["-c", KEEPER, "keeper", &PROGRAM, "./conf"]).args(flags).current_dir(&folder);
         let keeper = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn();
         let server = Server { port, folder, keeper: keeper.unwrap().into(), _ports: [first, second] };
         eventually("the server starts", || server.is_up());
@@ -167,17 +173,27 @@ pub(super) struct Watched {
 }
 
 impl Watched {
-    /// A primary that is silent for `down_after` is replaced.
-    pub(super) fn start(down_after: Duration) -> Watched {
+    /// A primary that is only slow is never replaced.
+    pub(super) fn start() -> Watched {
         let primary = Server::plain();
         let replica = primary.replica();
         let settings = format!(
-            "sentinel monitor main 127.0.0.1 {} 2\nsentinel down-after-milliseconds main {}\n\
+            "sentinel monitor main 127.0.0.1 {} 2\nsentinel down-after-milliseconds main 600000\n\
              sentinel failover-timeout main 2000",
-            primary.port,
-            down_after.as_millis()
+            primary.port
         );
-        Watched { primary, replica, sentinels: [(); 3].map(|()| Server::start(&settings, &["--sentinel"])) }
+        let sentinels = [(); 3].map(|()| Server::start(&settings, &["--sentinel"]));
+        // After a stall of 2 s a sentinel would do nothing for 30, and then find the replica too stale to promote.
+        sentinels.iter().for_each(|sentinel| sentinel.tell("SENTINEL DEBUG tilt-period 1"));
+        Watched { primary, replica, sentinels }
+    }
+
+    /// The sentinels that are alive replace it after a second.
+    pub(super) fn kill_primary(&self) {
+        self.primary.kill();
+        for sentinel in self.sentinels.iter().filter(|sentinel| sentinel.is_up()) {
+            sentinel.tell("SENTINEL SET main down-after-milliseconds 1000");
+        }
     }
 
     pub(super) fn url(&self) -> String {
@@ -207,8 +223,11 @@ pub(super) struct Cluster {
 }
 
 impl Cluster {
-    pub(super) fn start(node_timeout: Duration) -> Cluster {
-        let nodes = [(); 3].map(|()| Cluster::node(node_timeout));
+    /// A node that is slow must not pass for a dead one. But one that has is forgiven only after twice this.
+    pub(super) const NODE_TIMEOUT: Duration = secs(15);
+
+    pub(super) fn start() -> Cluster {
+        let nodes = [(); 3].map(|()| Cluster::node());
         for (at, (node, slots)) in nodes.iter().zip(["2 16383", "1 1", "0 0"]).enumerate() {
             node.tell(&format!("CLUSTER ADDSLOTSRANGE {slots}"));
             node.tell(&format!("CLUSTER SET-CONFIG-EPOCH {}", at + 1));
@@ -220,11 +239,11 @@ impl Cluster {
         Cluster { nodes }
     }
 
-    fn node(timeout: Duration) -> Server {
+    fn node() -> Server {
         Server::with(&format!(
             "cluster-enabled yes\ncluster-port FREE_PORT\ncluster-node-timeout {}\nrepl-diskless-sync-delay 0\n\
              cluster-replica-validity-factor 0",
-            timeout.as_millis()
+            Cluster::NODE_TIMEOUT.as_millis()
         ))
     }
 
@@ -234,8 +253,8 @@ impl Cluster {
     }
 
     /// A replica of the node that has the store.
-    pub(super) fn add_replica(&self, node_timeout: Duration) -> Server {
-        let (replica, owner) = (Cluster::node(node_timeout), &self.nodes[0]);
+    pub(super) fn add_replica(&self) -> Server {
+        let (replica, owner) = (Cluster::node(), &self.nodes[0]);
         self.nodes.iter().for_each(|node| Cluster::meet(&replica, node));
         let follow = format!("CLUSTER REPLICATE {}", owner.ask::<String>("CLUSTER MYID"));
         eventually("the replica joins", || replica.try_ask::<String>(&follow).is_ok());
