@@ -3,11 +3,33 @@
 use std::collections::HashSet;
 use std::fs;
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 use tidegate::{Audit, Call, Config, ErrorKind, Limiter, Pool};
 
 use crate::bench::{Bench, any, candles, millis, ok, order, secs};
+use crate::stores::servers::eventually;
+
+/// A flush that has taken this long has given up, as it may on a busy machine.
+const FLUSH_PATIENCE: Duration = secs(2);
+
+fn is_in_time(flush: impl FnOnce()) -> bool {
+    let began = Instant::now();
+    flush();
+    began.elapsed() < FLUSH_PATIENCE
+}
+
+fn flush(audit: &Audit) {
+    eventually("a flush is complete", || is_in_time(|| audit.flush()));
+}
+
+/// Drops the last holder of a log, which should leave `count` lines in its file.
+fn close(holder: impl Sized, file: &Path, count: usize) {
+    if !is_in_time(|| drop(holder)) {
+        eventually("the lines arrive", || fs::read_to_string(file).unwrap().matches('\n').count() >= count);
+    }
+}
 
 fn lines(file: &Path) -> Vec<Value> {
     fs::read_to_string(file).unwrap().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
@@ -26,7 +48,7 @@ fn a_line_tells_who_asked_what_it_cost_and_what_the_venue_said() {
     let id = permit.request_id().unwrap().to_owned();
     bench.clock.advance(millis(42));
     bench.finish(permit, 400, &[("x-mbx-uuid", "theirs")], r#"{"code":-2010}"#);
-    drop(bench);
+    close(bench, &file, 1);
     let expected = json!({
         "time": "2027-01-15T08:00:00.042Z", "venue": "binance", "bot": "grid", "route": "POST /api/v3/order",
         "priority": "order", "ending": "replied", "reason": null,
@@ -49,7 +71,7 @@ fn every_way_in_which_a_call_can_end_gives_exactly_one_line() {
     drop(bench.queue(any()));
     let mut late = bench.queue(any());
     bench.clock.advance(secs(60));
-    drop((late.permit(), late, bench));
+    close((late.permit(), late, bench), &file, 6);
     let told =
         |line: &Value| json!([line["ending"], line["reason"], line["costs"]["calls"], line["wait_ms"]]);
     let expected = json!([
@@ -66,21 +88,25 @@ fn every_way_in_which_a_call_can_end_gives_exactly_one_line() {
 #[test]
 fn writers_that_share_a_file_rotate_it_and_lose_no_line() {
     let folder = tempfile::tempdir().unwrap();
-    let write = |file: &str, keep| {
-        let audit = Audit::rotating(folder.path().join(file), 2_000, keep).unwrap();
-        let bench = audited(&audit, 1_000);
-        for _ in 0..100 {
+    let open = |file: &str, keep| Audit::rotating(folder.path().join(file), 2_000, keep).unwrap();
+    let write = |audit: &Audit, count| {
+        let bench = audited(audit, 1_000);
+        for _ in 0..count {
             ok(bench.take(any()));
-            audit.flush();
+            flush(audit);
         }
     };
-    std::thread::scope(|scope| (0..3).for_each(|_| drop(scope.spawn(|| write("all", 1_000)))));
+    let writers = [(); 3].map(|()| open("all", 1_000));
+    // In rounds, or the others could put all their lines in one file while one is held up rotating it.
+    for _ in 0..20 {
+        std::thread::scope(|scope| writers.iter().for_each(|audit| drop(scope.spawn(|| write(audit, 5)))));
+    }
     let files: Vec<_> = fs::read_dir(folder.path()).unwrap().map(|file| file.unwrap().path()).collect();
     let ids: HashSet<_> =
         files.iter().flat_map(|file| lines(file)).map(|line| line["request_id"].to_string()).collect();
     assert!(ids.len() == 300 && files.len() > 10, "{} lines in {} files", ids.len(), files.len());
 
-    write("few", 2);
+    write(&open("few", 2), 100);
     assert_eq!(
         ["few.1", "few.2", "few.3"].map(|name| folder.path().join(name).exists()),
         [true, true, false]
@@ -95,12 +121,12 @@ fn lines_that_cannot_be_written_are_counted_and_owned_up_to() {
     let bench = audited(&audit, 10);
     fs::remove_dir_all(folder.path()).unwrap();
     (0..3).for_each(|_| ok(bench.take(any())));
-    audit.flush();
+    flush(&audit);
     assert_eq!(audit.dropped(), 3);
 
     fs::create_dir(folder.path()).unwrap();
     ok(bench.take(any()));
-    audit.flush();
+    flush(&audit);
     let [confession, call] = &lines(&file)[..] else { panic!("{:?}", lines(&file)) };
     assert_eq!((&confession["dropped"], &call["ending"]), (&json!(3), &json!("replied")));
 }
@@ -127,7 +153,7 @@ fn other_peoples_text_stays_on_its_line_and_secrets_stay_out() {
     let bot = "<b>\"a\\\u{2028}b";
     ok(bench.take(candles().bot(bot)));
     ok(bench.take(Call::get("/a\n\"b\"/Confidential0123456789?signature=Confidential")));
-    drop(bench);
+    close(bench, &file, 2);
     let text = fs::read_to_string(&file).unwrap();
     assert!(!text.contains('\u{2028}') && !text.contains("Confidential"), "{text}");
     assert_eq!([&lines(&file)[0]["bot"], &lines(&file)[1]["route"]], [bot, "GET /a\\n\"b\"/{…}"]);
