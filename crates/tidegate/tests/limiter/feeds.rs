@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use serde_json::json;
-use tidegate::{Backoff, ErrorKind, Feed, FeedEvent, GapCause, Limiter, Source, SourceRole};
+use tidegate::{Backoff, Config, ErrorKind, Feed, FeedEvent, GapCause, Limiter, Source, SourceRole};
 use tidegate_sim::{Binance, Bybit, Exchange, Okx, Product, Server, ServerOptions, StreamFault, sign};
 
 use crate::bench::{millis, secs};
@@ -67,7 +67,10 @@ fn story(events: &[FeedEvent]) -> Vec<String> {
 
 #[tokio::test]
 async fn a_hundred_streams_are_restored_at_the_allowed_pace_after_a_drop() {
-    let (server, limiter) = serve("binance", Binance::new(Product::Spot)).await;
+    let server = Server::start(Binance::new(Product::Spot), ServerOptions::default()).await.unwrap();
+    // A venue that stalls reads its messages late, and all at once.
+    let config = Config::parse("venues.binance.streams.arrival_bound = '5s'").unwrap();
+    let limiter = Limiter::builder("binance").config(&config).upstream(server.url()).build().unwrap();
     let mut feed = Feed::builder(trades(&limiter, 10, 10)).start().unwrap();
     until(&mut feed, |event| matches!(event, FeedEvent::Restored { .. })).await;
     server.cut_streams();
