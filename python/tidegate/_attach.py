@@ -12,7 +12,7 @@ from ._gateway import checked_url
 from ._hook import AsyncHook, Hook, Settings, SyncHook
 from ._pro import StreamHook
 from ._process import default_bot
-from ._routing import router_for
+from ._routing import Router, router_for
 
 Exchange = TypeVar("Exchange")
 
@@ -26,6 +26,7 @@ def attach(
     gateway: str | None = None,
     *,
     max_wait: float | None = None,
+    ip: str | None = None,
 ) -> Exchange:
     """Makes every REST call of a ccxt exchange wait for budget before it is signed. Returns the exchange.
 
@@ -41,6 +42,8 @@ def attach(
         gateway: A gateway's URL, for unsigned reads. The default is `TIDEGATE_GATEWAY`, or none.
         max_wait: The seconds that a call may wait: by default 30 for an order and 300 for anything else.
             Past that it raises what the venue's own refusal would, with a `tidegate.Error` as its cause.
+        ip: A label for the address that its calls leave from, as through a proxy of its own. Each label has
+            its own pools and bans per IP. The default is `TIDEGATE_IP`, or the config's.
 
     Raises:
         TypeError: It is no ccxt exchange, or is from a ccxt whose layout is unknown.
@@ -49,7 +52,7 @@ def attach(
         raise TypeError(f"exchange must be an instance, not the class {exchange.__name__}")
     kind: Any = type(exchange)
     _ccxt.checked_layout(kind)
-    for name, text in ("store", store), ("bot", bot), ("gateway", gateway):
+    for name, text in ("store", store), ("bot", bot), ("gateway", gateway), ("ip", ip):
         check_type(name, text, str, None)
 
     hook: Hook | None = vars(exchange).get(_HOOK_ATTRIBUTE)
@@ -60,22 +63,54 @@ def attach(
         gateway = before.gateway if before else os.environ.get("TIDEGATE_GATEWAY") or None
     if max_wait is None and before:
         max_wait = before.max_wait
+    if ip is not None:
+        _native.checked_name("ip", ip)
+    router = before.router if before else None
+    if router is None or store is not None or ip is not None:
+        router = router_for(*_or_as_before(store, ip, router))
     settings = Settings(
-        bot=_native.checked_bot(bot),
+        bot=_native.checked_name("bot", bot),
         gateway=None if gateway is None else checked_url(gateway),
         max_wait=None if max_wait is None else _native.checked_seconds("max_wait", max_wait),
-        router=before.router if before and store is None else router_for(store),
+        router=router,
     )
     if hook:
         hook.settings = settings
     else:
-        is_async = inspect.iscoroutinefunction(inspect.getattr_static(_ccxt.own_classes(kind)[0], "fetch2"))
-        hook = (AsyncHook if is_async else SyncHook)(exchange, settings)
-        if _ccxt.is_pro(kind):
-            StreamHook(hook).install()
-        vars(exchange)[_HOOK_ATTRIBUTE] = hook
-        hook.install()
+        _install(exchange, settings)
     return exchange
+
+
+def _or_as_before(store: str | None, ip: str | None, before: Router | None) -> tuple[str | None, str | None]:
+    if before is None:
+        return store, ip
+    return before.store_url if store is None else store, before.ip if ip is None else ip
+
+
+def _install(exchange: Any, settings: Settings) -> None:
+    kind: Any = type(exchange)
+    is_async = inspect.iscoroutinefunction(inspect.getattr_static(_ccxt.own_classes(kind)[0], "fetch2"))
+    hook = (AsyncHook if is_async else SyncHook)(exchange, settings)
+    if _ccxt.is_pro(kind):
+        StreamHook(hook).install()
+    vars(exchange)[_HOOK_ATTRIBUTE] = hook
+    hook.install()
+    # `copy` looks for this on the class alone.
+    if not hasattr(kind, "__copy__"):
+        kind.__copy__ = _shallow_copy
+
+
+def _shallow_copy(exchange: Any) -> Any:
+    """With the original's stand-ins, a copy would send with the original's keys."""
+    twin = object.__new__(type(exchange))
+    attributes = vars(twin)
+    attributes.update(vars(exchange))
+    if (hook := attributes.pop(_HOOK_ATTRIBUTE, None)) is not None:
+        hook.remove_from(attributes)
+        if isinstance(streams := attributes.get("client"), StreamHook):
+            streams.remove_from(attributes)
+        _install(twin, hook.settings)
+    return twin
 
 
 def detach(exchange: object) -> None:
@@ -85,7 +120,7 @@ def detach(exchange: object) -> None:
     if (hook := vars(exchange).pop(_HOOK_ATTRIBUTE, None)) is not None:
         hook.remove()
     if isinstance(streams := vars(exchange).get("client"), StreamHook):
-        streams.remove()
+        streams.remove_from(vars(exchange))
 
 
 def attach_to_all(base_module: ModuleType) -> None:

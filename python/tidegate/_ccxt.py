@@ -21,6 +21,15 @@ _LAYOUTS = (
     ("self", "path", "api", "method", "params", "config"),
 )
 
+_PROXY_SETTINGS = (
+    *("proxy", "proxies", "aiohttp_proxy", "proxyUrl", "proxy_url", "proxyUrlCallback", "proxy_url_callback"),
+    *(
+        f"{scheme}{ending}"
+        for scheme in ("http", "https", "socks")
+        for ending in ("Proxy", "_proxy", "ProxyCallback", "_proxy_callback")
+    ),
+)
+
 _DRAFT_LASTS_SECONDS = 0.005
 _SCALARS = frozenset({str, int, float, bool, type(None)})
 
@@ -164,6 +173,10 @@ def stock_stream_url(exchange: Any, url: str) -> str | None:
             ]
     ours, theirs = max(found, key=lambda start: len(start[0]), default=("", None))
     return theirs and theirs + url.removeprefix(ours)
+
+
+def has_proxy(exchange: Any) -> bool:
+    return any(getattr(exchange, name, None) for name in _PROXY_SETTINGS)
 
 
 def on_venues_clock(exchange: Any, moment: float) -> float:

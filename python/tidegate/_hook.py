@@ -12,7 +12,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import Any
 
-from . import _ccxt, _steps, _symbols, _watch
+from . import _ccxt, _intent, _steps, _watch
 from ._ccxt import Request
 from ._connecting import never_connected, was_dropped
 from ._errors import Error
@@ -66,16 +66,14 @@ _send: ContextVar[Send | None] = ContextVar("tidegate_send", default=None)
 class Hook:
     """What the sync and the async hook have in common."""
 
-    # ccxt makes its camel-case names on the class, so each is replaced on its own.
-    _REPLACED: tuple[str, ...] = (*_ccxt.HOOKED, "create_order", "createOrder")
-    _noting_symbol: Callable[..., Any]
+    _REPLACED: tuple[str, ...] = _ccxt.HOOKED
+    _trading_method: Callable[..., Any]
 
     def __init__(self, exchange: Any, settings: Settings) -> None:
         self.exchange = exchange
         self.settings = settings
         self._stand_ins = {name: getattr(self, name) for name in self._REPLACED} | {
-            name: functools.partial(self._noting_symbol, name)
-            for name in _symbols.methods_that_drop_it(exchange)
+            name: functools.partial(self._trading_method, name) for name in _intent.methods_of(exchange)
         }
         # What the user had put on the instance in place of ccxt's methods.
         self._displaced = {name: vars(exchange)[name] for name in self._stand_ins if name in vars(exchange)}
@@ -87,9 +85,12 @@ class Hook:
         vars(self.exchange).update(self._stand_ins)
 
     def remove(self) -> None:
+        self.remove_from(vars(self.exchange))
+
+    def remove_from(self, attributes: dict[str, Any]) -> None:
         for name in self._stand_ins:
-            vars(self.exchange).pop(name, None)
-        vars(self.exchange).update(self._displaced)
+            attributes.pop(name, None)
+        attributes.update(self._displaced)
 
     def sign(self, *args: Any, **kwargs: Any) -> Any:
         send = self._present_send()
@@ -134,9 +135,10 @@ class Hook:
         way = settings.router.way(request, settings.bot, max_wait)
         if way.possible_gateway is not None:
             return way, gateway_at(way.possible_gateway, chosen=False)
-        if settings.gateway is not None and way.venue is not None and request.is_unsigned_read():
-            return way, gateway_at(settings.gateway, chosen=True)
-        return way, None
+        if settings.gateway is None or way.venue is None or not request.is_unsigned_read():
+            return way, None
+        # The read would go to the proxy, and the gateway's token with it.
+        return way, None if _ccxt.has_proxy(self.exchange) else gateway_at(settings.gateway, chosen=True)
 
     def _by_gateway(self, send: Send, gateway: Gateway) -> Send | None:
         way = send.way
@@ -206,9 +208,14 @@ class Hook:
             send.traces.append(send.trace)
         return send.trace
 
-    def _create_order(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> _steps.Steps[Any]:
-        create = self._original("create_order")
-        return _watch.create_order(self.exchange, self.settings.router, create, args, kwargs)
+    def _trade(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> _steps.Steps[Any]:
+        """One of ccxt's methods that place, amend or cancel."""
+        method = self._original(name)
+        if name in ("create_order", "createOrder"):
+            steps = _watch.create_order(self.exchange, self.settings.router, method, args, kwargs)
+        else:
+            steps = _steps.calling(method, args, kwargs)
+        return _intent.noting(self.exchange, name, args, kwargs, steps)
 
 
 def _confirming(send: Send, permit: Permit) -> _steps.Steps[None]:
@@ -264,13 +271,8 @@ class SyncHook(Hook):
     def fetch(self, url: str, method: str = "GET", headers: Any = None, body: Any = None) -> Any:
         return _steps.run(self._fetch(url, method, headers, body))
 
-    def create_order(self, *args: Any, **kwargs: Any) -> Any:
-        return _steps.run(self._create_order(args, kwargs))
-
-    createOrder = create_order
-
-    def _noting_symbol(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
-        return _steps.run(_symbols.noting_it(self.exchange, self._original(name), args, kwargs))
+    def _trading_method(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
+        return _steps.run(self._trade(name, args, kwargs))
 
     def throttle(self, cost: float | None = None) -> None:
         """The permit has taken its place."""
@@ -353,13 +355,8 @@ class AsyncHook(Hook):
     async def fetch(self, url: str, method: str = "GET", headers: Any = None, body: Any = None) -> Any:
         return await _steps.run_async(self._fetch(url, method, headers, body))
 
-    async def create_order(self, *args: Any, **kwargs: Any) -> Any:
-        return await _steps.run_async(self._create_order(args, kwargs))
-
-    createOrder = create_order
-
-    async def _noting_symbol(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
-        return await _steps.run_async(_symbols.noting_it(self.exchange, self._original(name), args, kwargs))
+    async def _trading_method(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
+        return await _steps.run_async(self._trade(name, args, kwargs))
 
     async def throttle(self, cost: float | None = None) -> None:
         """The permit has taken its place."""

@@ -46,13 +46,13 @@ class StreamHook:
         if self._numbers_requests:
             vars(self._hook.exchange)["request_id"] = self.request_id
 
-    def remove(self) -> None:
+    def remove_from(self, attributes: dict[str, Any]) -> None:
         """Connections that are open stay counted until they close."""
-        del vars(self._hook.exchange)["client"]
+        del attributes["client"]
         if self._displaced is not None:
-            vars(self._hook.exchange)["client"] = self._displaced
+            attributes["client"] = self._displaced
         if self._numbers_requests:
-            vars(self._hook.exchange).pop("request_id", None)
+            attributes.pop("request_id", None)
 
     def request_id(self) -> Any:
         """ccxt numbers OKX's requests by the millisecond and a few random digits. Of two with one number it

@@ -46,11 +46,11 @@ class PerProcess(Generic[T]):
 
 def once(table: dict[object, T], key: object, build: Callable[[], T]) -> T:
     """`table[key]`, built by just one thread if it is missing."""
-    if key not in table:
+    if (found := table.get(key)) is None:
         with _building:
-            if key not in table:
-                table[key] = build()
-    return table[key]
+            if (found := table.get(key)) is None:
+                found = table[key] = build()
+    return found
 
 
 def _before_fork() -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from . import _ccxt, _native, _symbols
+from . import _ccxt, _intent, _native
 from ._ccxt import Request
 from ._errors import Error
 from ._limiter import Limiter
@@ -17,6 +17,7 @@ from ._store import Store
 _SHORTEST_RATE_LIMIT_MS = 0.01
 # A path can hold an order's id.
 _MOST_ENDPOINTS = 4096
+_MOST_RATES = 8
 
 
 @dataclass(frozen=True)
@@ -48,20 +49,20 @@ class Way:
 
 
 class Router:
-    """The limiters of this process on one store. They outlive exchanges, so a new one keeps the budget."""
+    """This process's limiters for one store and IP. They outlive exchanges, so a new one keeps the budget."""
 
-    def __init__(self, store: str | None) -> None:
-        self._store_url = store
+    def __init__(self, store: str | None, ip: str | None) -> None:
+        self.store_url, self.ip = store, ip
         self._config = Config.discover()
         self._store = Store(store, config=self._config)
         self.venues = _native.Venues(self._config)
-        self._limiters: dict[object, Limiter] = {}
+        self._limiters: dict[Any, Limiter] = {}
         self._endpoints: dict[object, _Endpoint] = {}
         self.watch = PerProcess(lambda: _native.Watch(self._store._native.get()))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copied or pickled exchange stays attached."""
-        return router_for, (self._store_url,)
+        return router_for, (self.store_url, self.ip)
 
     def way(self, request: Request, bot: str, max_wait: float | None) -> Way:
         address, _, query = request.url.partition("?")
@@ -75,10 +76,11 @@ class Router:
             request.method,
             target,
             body=request.body,
-            params=_symbols.implied_params(request.exchange),
+            params=_intent.implied_params(request.exchange),
             headers=request.headers,
             api_key=request.api_key,
             bot=bot,
+            priority=None if venue or request.is_unsigned_read() else _intent.priority(request.exchange),
             cost=held,
             timeout=max_wait,
         )
@@ -143,7 +145,12 @@ class Router:
         rate: float | None = None,
     ) -> _native.Limiter:
         def build() -> Limiter:
-            return Limiter(venue, self._store, config=self._config, pools=pools, upstream=upstream)
+            # A bot that keeps changing its `rateLimit` would otherwise leave a limiter behind each time.
+            for outdated in [key for key in self._limiters if key[:2] == (venue, upstream)][:-_MOST_RATES]:
+                del self._limiters[outdated]
+            return Limiter(
+                venue, self._store, config=self._config, pools=pools, upstream=upstream, ip=self.ip
+            )
 
         return once(self._limiters, (venue, upstream, rate), build)._native.get()
 
@@ -151,9 +158,9 @@ class Router:
 _routers: dict[object, Router] = {}
 
 
-def router_for(store: str | None) -> Router:
-    key = (store, os.environ.get("TIDEGATE_STORE"), os.environ.get("TIDEGATE_CONFIG"))
-    return once(_routers, key, lambda: Router(store))
+def router_for(store: str | None, ip: str | None = None) -> Router:
+    key = (store, ip, os.environ.get("TIDEGATE_STORE"), os.environ.get("TIDEGATE_CONFIG"))
+    return once(_routers, key, lambda: Router(store, ip))
 
 
 def _split(url: str) -> tuple[str, str]:

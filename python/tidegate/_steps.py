@@ -37,6 +37,10 @@ class Either:
     awaitable: Callable[[], Any]
 
 
+def calling(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Steps[Any]:
+    return (yield function(*args, **kwargs))
+
+
 def run(steps: Steps[T]) -> T:
     resume: Callable[[Any], Any] = steps.send
     value: Any = None

@@ -1,6 +1,8 @@
-"""What the hook counts that a request does not show."""
+"""Whose budget a hooked call spends, and at what priority, where its request does not show that."""
 
 import asyncio
+import copy
+import json
 from contextlib import ExitStack
 
 import ccxt
@@ -8,8 +10,10 @@ import harness
 import pytest
 from faults import FaultyNetwork
 from harness import Simulator
+from stream_harness import pro_client
 
 import tidegate
+from tidegate._routing import router_for
 
 from .support import Blocking, admitted, view
 
@@ -68,3 +72,60 @@ def test_a_bot_whose_working_folder_has_been_deleted_is_still_counted(spot, tmp_
     folder.rmdir()
     tidegate.attach(harness.client("binance", {"binance": spot.url})).publicGetTime()
     assert admitted(view(spot.url)) == 1
+
+
+@pytest.mark.parametrize("make", [harness.client, pro_client])
+def test_a_shallow_copy_sends_with_its_own_keys_and_is_counted(spot, make):
+    original = tidegate.attach(make("binance", {"binance": spot.url}))
+    with Blocking(copy.copy(original)) as twin:
+        twin.exchange.apiKey = "twin"
+        twin.privateGetAccount()
+    assert (twin.exchange.last_request_headers["X-MBX-APIKEY"], admitted(view(spot.url))) == ("twin", 1)
+
+
+def test_with_no_file_a_call_has_the_priority_of_the_method_that_makes_it(spot):
+    class Bot(ccxt.binance):
+        def cancel_order(self, *_):
+            return self.papiPostListenKey()
+
+        create_order = cancel_order
+
+    stock = harness.client("binance", {})
+    bot = tidegate.attach(Bot({"apiKey": "bot", "secret": harness.SECRET}))
+    bot.urls = stock.urls
+    with FaultyNetwork(spot.url) as network:
+        bot.urls["api"]["papi"] = f"{network.url}/papi/v1"
+        network.add(applies=lambda _: True, executes=False, answer=(200, "{}"), times=3)
+        for call in bot.cancelOrder, bot.create_order, bot.papiPostListenKey:
+            call()
+        limiter = router_for(None)._limiter("ccxt-binance", network.url, rate=1000 / bot.rateLimit)
+    waits = json.loads(limiter.snapshot_json())["waits"]
+    assert [wait["priority"] for wait in waits] == ["cancel", "order", "account"]
+
+
+def test_a_ban_on_one_ip_label_spares_another(spot):
+    banned, spared = (tidegate.attach(harness.client("binance", {"binance": spot.url}), ip=ip) for ip in "ab")
+    limiter = tidegate.Limiter("binance", upstream=spot.url, ip="a")
+    limiter.report(verdict="banned", retry_after=600)
+    limiter.flush()
+    assert "serverTime" in spared.publicGetTime()
+    with pytest.raises(ccxt.DDoSProtection, match="Tidegate did not send"):
+        tidegate.attach(banned, bot="renamed").publicGetTime()
+    with pytest.raises(ValueError, match="ip"):
+        tidegate.attach(banned, ip="")
+
+
+def test_a_read_that_would_go_through_a_proxy_is_not_sent_to_the_gateway(spot, tmp_path):
+    with FaultyNetwork(spot.url) as proxy, harness.Gateway(tmp_path, {"binance": spot.url}) as gateway:
+        proxy.add(applies=lambda _: True, executes=False, answer=(200, "{}"))
+        bot = harness.client("binance", {"binance": spot.url}, config={"httpProxy": proxy.url})
+        tidegate.attach(bot, gateway=gateway.url).publicGetTime()
+    assert [call.target for call in proxy.calls] == [f"{spot.url}/api/v3/time"]
+
+
+def test_a_bot_that_keeps_changing_its_rate_leaves_few_limiters_behind(spot):
+    bot = tidegate.attach(harness.client("binance", {}))
+    bot.urls["api"]["eapiPublic"] = f"{spot.url}/api/v3"
+    for bot.rateLimit in range(1, 20):
+        bot.eapiPublicGetTime()
+    assert len(router_for(None)._limiters) < 10

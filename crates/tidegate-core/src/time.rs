@@ -134,7 +134,7 @@ impl Time {
 
 impl UnixTime {
     /// The nearest time from 1970 to the year 9000, which every calendar that we write to can hold.
-    pub(crate) fn storable(self) -> UnixTime {
+    pub fn storable(self) -> UnixTime {
         UnixTime(self.0.clamp(0, 221_845_392_000_000_000))
     }
 

@@ -36,8 +36,8 @@ pub(crate) fn checked_seconds(name: &str, seconds: &Bound<'_, PyAny>) -> PyResul
 }
 
 #[pyfunction]
-pub(crate) fn checked_bot<'a>(py: Python<'_>, name: &'a str) -> PyResult<&'a str> {
-    tidegate_core::checked_name("bot", name).or_raise(py)
+pub(crate) fn checked_name<'a>(py: Python<'_>, noun: &str, name: &'a str) -> PyResult<&'a str> {
+    tidegate_core::checked_name(noun, name).or_raise(py)
 }
 
 pub(crate) fn wrong_type(name: &str, expected: &str, given: &Bound<'_, PyAny>) -> PyErr {

@@ -265,7 +265,9 @@ async fn a_reqwest_response_keeps_its_url_and_length() {
 
 #[tokio::test]
 async fn the_layer_refunds_the_errors_that_it_is_told_of() {
-    let failing = service_fn(async |_| Err::<Response<String>, _>(io::Error::from(io::ErrorKind::TimedOut)));
+    let failing = service_fn(|_: Request<String>| {
+        std::future::ready(Err::<Response<String>, _>(io::Error::from(io::ErrorKind::TimedOut)))
+    });
     let rig = Rig::new();
     let told = rig.layer().not_sent_if(|error| error.is::<io::Error>());
     told.layer(failing).oneshot(get("/api/v3/ping")).await.unwrap_err();

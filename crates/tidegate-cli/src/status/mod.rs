@@ -54,6 +54,9 @@ impl Source<'_> {
 
 pub(crate) fn show(args: &Args, settings: &Settings) -> Result<(), Failure> {
     let source = match &args.gateway {
+        Some(url) if url.to_lowercase().starts_with("https:") => {
+            return Err(Failure::usage("--gateway: status speaks only http; give the gateway's own address"));
+        }
         Some(url) => Source::Gateway(url),
         None => Source::Store(settings.store_in_use(&settings.config()?)?),
     };

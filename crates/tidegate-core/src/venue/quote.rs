@@ -11,7 +11,7 @@ use super::fields::{Fields, Params};
 use super::pools::{PoolRule, Scope, index_of};
 use super::quirks::{Quirks, kraken};
 use super::route_table::{key_of_name, lookup_key};
-use super::routes::{Route, default_mutating, default_priority};
+use super::routes::{Route, default_mutating, default_priority, guessed_priority};
 use super::streams::OnSocket;
 use crate::audit::Tag;
 use crate::call::{Call, Priority, Subject, split_target};
@@ -82,7 +82,8 @@ impl Venue {
         let params = Params::new(call, &route.defaults);
         let by_rule = route.priority.as_ref().map(|cases| cases.choose(&params));
         let mutating = route.mutating.unwrap_or_else(|| default_mutating(method, by_rule.or(call.priority)));
-        let priority = call.priority.or(by_rule).unwrap_or_else(|| default_priority(mutating));
+        let priority = call.priority.or(by_rule).or_else(|| guessed_priority(&key).filter(|_| !listed));
+        let priority = priority.unwrap_or_else(|| default_priority(mutating));
         let is_known_read = route.mutating.is_some() || (listed && method.is_some());
         let mutating = mutating || (call.is_operation && !is_known_read);
         let caller = Caller::of(call, defaults.bot.as_deref(), self, &params)?;

@@ -166,8 +166,9 @@ impl ReplyRules {
             (None, 200..300) if error.is_none() => (Verdict::Ok, false),
             (None, 200..400) if call.mutating => (Verdict::Ambiguous, false),
             (None, 304) => (Verdict::Ok, false),
-            // Whoever sends these three has turned the call away at the door.
+            // Whoever sends these four has turned the call away at the door.
             (None, 429) => (Verdict::RateLimited, false),
+            (None, 418) => (Verdict::Banned, false),
             (None, 401 | 403) => (Verdict::Auth, false),
             (None, 408) => (doubt, true),
             // A proxy that gives up on a call can say so with any other status: nginx turns its 504 into a 404
@@ -176,6 +177,7 @@ impl ReplyRules {
             (None, 200..500) => (Verdict::Permanent, false),
             (None, _) => (doubt, true),
         };
+        let is_outage = rule.and_then(|rule| rule.outage).unwrap_or(is_outage);
         Class { verdict, rule, is_outage, is_stated: signs.has_code || rule.is_some() }
     }
 }

@@ -12,7 +12,8 @@ use crate::error::Error;
 use crate::reply::Verdict;
 use crate::time::Span;
 
-const KEYS: &[&str] = &["status", "code", "message", "route", "verdict", "pauses", "wait", "scope", "guess"];
+const KEYS: &[&str] =
+    &["status", "code", "message", "route", "verdict", "pauses", "wait", "scope", "guess", "outage"];
 
 /// Applies to a reply that meets all its conditions. An empty one is met.
 #[derive(Debug)]
@@ -27,6 +28,8 @@ pub(crate) struct ReplyRule {
     pub(super) wait: Option<Span>,
     pub(super) scope: Option<BanScope>,
     pub(super) guess: bool,
+    /// Whether it counts towards the breakers, if not as its verdict would.
+    pub(super) outage: Option<bool>,
 }
 
 impl ReplyRule {
@@ -51,6 +54,7 @@ impl ReplyRule {
             wait: node.read("wait", Node::positive_duration)?,
             scope: node.read("scope", Node::parsed)?,
             guess: node.read("guess", Node::flag)?.unwrap_or(false),
+            outage: node.read("outage", Node::flag)?,
         };
         if rule.statuses.is_empty() && rule.codes.is_empty() && rule.phrases.is_empty() {
             return Err(node

@@ -127,6 +127,12 @@ pub(super) fn default_mutating(method: Option<&str>, priority: Option<Priority>)
     }
 }
 
+/// For a route that no file lists, by its look-up key. A cancel must not be taken for a read.
+pub(super) fn guessed_priority(key: &str) -> Option<Priority> {
+    let deletes_an_order = key.starts_with("delete /") && key.contains("order");
+    (deletes_an_order || (key.starts_with("post /") && key.contains("cancel"))).then_some(Priority::Cancel)
+}
+
 pub(super) fn default_priority(mutating: bool) -> Priority {
     if mutating { Priority::Account } else { Priority::Market }
 }

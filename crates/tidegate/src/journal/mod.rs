@@ -35,8 +35,15 @@ impl Journal {
         self.until_complete(&mut step, |keys, step| {
             let mut ran = None;
             self.backend.update(keys, outlives, &mut |found| {
+                let store_time = found.1;
                 let (result, pages) = ran.insert(self.run(keys, found, step));
-                Ok(if result.is_ok() && pages.missing.is_empty() { pages.take_writes() } else { Vec::new() })
+                let is_whole = result.is_ok() && pages.missing.is_empty();
+                let mut writes = if is_whole { pages.take_writes() } else { Vec::new() };
+                // A store prunes by its own calendar, whatever a manual clock says.
+                for expires in writes.iter_mut().filter_map(|write| write.expires.as_mut()) {
+                    *expires = (store_time + (*expires - pages.now)).storable();
+                }
+                Ok(writes)
             })?;
             Ok(ran)
         })

@@ -209,12 +209,17 @@ fn an_operator_can_allow_a_retry_or_give_up() {
 #[test]
 fn old_finished_operations_are_pruned_and_unsettled_ones_never() {
     on_each_store(|rig| {
-        rig.clock.set_wall_clock(SystemTime::now() - secs(31 * 86_400));
-        rig.guard.record_success("old").unwrap();
-        rig.guard.record_failure("blocked", Failure::new("e", Verdict::Ambiguous)).unwrap();
-        rig.guard.record_failure("waiting", Failure::new("e", Verdict::Transient)).unwrap();
-        rig.clock.set_wall_clock(SystemTime::now() - secs(29 * 86_400));
+        let brief =
+            plain().store(rig.store.clone()).keep_finished(Duration::from_micros(1)).clock(&rig.clock);
+        let brief = brief.build().unwrap();
+        rig.clock.set_wall_clock(SystemTime::now() - secs(365 * 86_400));
         rig.guard.record_success("recent").unwrap();
+        brief.record_success("old").unwrap();
+        brief.record_failure("blocked", Failure::new("e", Verdict::Ambiguous)).unwrap();
+        brief.record_failure("waiting", Failure::new("e", Verdict::Transient)).unwrap();
+        rig.clock.advance(secs(60));
+        std::thread::sleep(Duration::from_millis(2));
+        brief.record_success("a write, which prunes").unwrap();
 
         let states = ["old", "blocked", "waiting", "recent"]
             .map(|operation| rig.guard.decide(operation).unwrap().state());

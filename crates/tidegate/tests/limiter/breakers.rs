@@ -152,3 +152,21 @@ fn a_backoff_doubles_to_its_cap_and_its_jitter_follows_the_key() {
     assert_eq!(backoff.delay(9, "7"), at_cap[7]);
     assert_eq!(Backoff::new(Duration::MAX, Duration::ZERO).delay(3, ""), Duration::ZERO);
 }
+
+#[test]
+fn a_throttle_that_spares_exits_opens_no_breaker() {
+    let bench = Bench::new(Limiter::builder("binance-usdm"));
+    let throttled = r#"{"code":-1008,"msg":"Request throttled by system-level protection."}"#;
+    (0..6).for_each(|_| _ = bench.answer(Call::post("/fapi/v1/order"), 503, &[], throttled));
+    assert_eq!(bench.limiter.snapshot().unwrap().breakers, []);
+}
+
+#[test]
+fn with_no_file_a_cancel_still_passes_an_open_breaker_and_a_418_is_a_ban() {
+    let bench = Bench::with(tidegate::Pool::sliding(100, secs(1)));
+    fail(&bench, || Call::post("/order/submit"), 5);
+    assert_eq!(bench.refusal(Call::post("/order/submit")).kind(), ErrorKind::Outage);
+    ok(bench.take(Call::delete("/um/allOpenOrders")));
+    bench.answer(Call::post("/order/Cancel"), 418, &[("retry-after", "120")], "");
+    assert_eq!(bench.refusal(Call::post("/order/cancel")).kind(), ErrorKind::Banned);
+}

@@ -93,7 +93,14 @@ impl Server {
             None => first.clone(),
         };
         for _ in 0..=MOST_REDIRECTS {
-            match self.greet(&host) {
+            // A signal cuts a read short, and the client does not take it up again.
+            let is_cut_short = |error: &RedisError| {
+                error.is_io_error() && !error.is_timeout() && !error.is_connection_refusal()
+            };
+            match self
+                .greet(&host)
+                .or_else(|error| if is_cut_short(&error) { self.greet(&host) } else { Err(error) })
+            {
                 Ok(mut connection) => {
                     self.learn_cluster(&mut connection, &host);
                     return Ok((connection, host));
