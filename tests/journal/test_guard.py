@@ -3,6 +3,7 @@
 import asyncio
 import json
 import pickle
+import time
 from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
@@ -119,6 +120,8 @@ def test_retry_knows_that_a_refused_connection_sent_nothing():
 
 def test_async_retry_signs_anew_and_does_an_operation_once():
     clock, tries = ManualClock(), []
+    # A journal is pruned by the real date, which will pass the one that this clock starts at.
+    clock.set_wall_clock(time.time())
     retry = Retry(Limiter("binance", "memory", clock=clock), Guard("memory", clock=clock))
 
     async def send():
