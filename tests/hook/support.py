@@ -85,5 +85,5 @@ def script(code: str, name: str = "bot.py") -> Path:
 def python(code: str) -> str:
     """The output of a program that must end well, and with nothing on stderr."""
     ended = run([sys.executable, "-W", "ignore::DeprecationWarning", script(code)])
-    assert (ended.returncode, ended.stderr) == (0, "")
+    assert (ended.returncode, ended.stderr) == (0, ""), f"status {ended.returncode}: {ended.stderr}"
     return ended.stdout.strip()

@@ -58,14 +58,31 @@ def test_a_child_leaves_its_parents_permit_alone() -> None:
 
 
 def test_workers_forked_while_threads_are_busy_count_every_call() -> None:
+    # An exit waits only 250 ms for a locked store, so the workers make their last calls one at a time.
     python(f"""{PRELUDE}
         import logging; logging.disable()
+        def write_back():
+            while any(notice.kind == "store_unreachable" for notice in limiter.snapshot().notices):
+                time.sleep(0.01)
+        def work(turn):
+            spend(9)
+            write_back()
+            rested.wait()
+            assert turn.wait(50)
+            spend(1)
+        forking = multiprocessing.get_context("fork")
+        rested, turns = forking.Barrier(11, timeout=50), [forking.Event() for _ in range(10)]
         threads = [threading.Thread(target=spend, args=(300,)) for _ in range(3)]
-        workers = [multiprocessing.get_context("fork").Process(target=spend, args=(10,)) for _ in range(10)]
+        workers = [forking.Process(target=work, args=(turn,)) for turn in turns]
         for each in threads + workers:
             each.start()
-        for each in threads + workers:
-            each.join()
+        rested.wait()
+        for thread in threads:
+            thread.join()
+        write_back()
+        for worker, turn in zip(workers, turns):
+            turn.set()
+            worker.join()
         assert [worker.exitcode for worker in workers] == [0] * 10
     """)
     assert usage() == (1000, 0)
