@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
-from harness import Simulator
+from harness import PATIENCE_SECONDS, Simulator
 
 
 @pytest.fixture(autouse=True)
@@ -17,6 +17,9 @@ def store(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> str:
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     monkeypatch.setenv("TIDEGATE_STORE", f"sqlite:{tmp_path}")
+    # A busy machine must not pass for a gateway that is down, nor an earlier gateway for one on its port.
+    monkeypatch.setattr("tidegate._gateway._PATIENCE_SECONDS", PATIENCE_SECONDS)
+    monkeypatch.setattr("tidegate._gateway._gateways", {})
     return f"sqlite:{tmp_path}"
 
 

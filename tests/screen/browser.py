@@ -104,7 +104,9 @@ def chromium(profile: Path) -> Iterator[Browser]:
                 assert process.poll() is None and time.monotonic() < deadline, "Chromium did not start"
                 time.sleep(0.05)
             url = f"ws://127.0.0.1:{address[0]}{address[1]}"
-            with connect(url, max_size=None, max_queue=None, proxy=None) as socket:
+            with connect(
+                url, max_size=None, max_queue=None, proxy=None, open_timeout=PATIENCE_SECONDS
+            ) as socket:
                 yield Browser(socket)
         finally:
             process.terminate()
