@@ -15,7 +15,7 @@ import subprocess
 import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self, TypedDict, cast
+from typing import IO, Any, Self, TypedDict, cast
 from urllib.parse import urlsplit
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -97,11 +97,15 @@ def closed_url() -> str:
 class Process:
     """A child process that is spoken to in lines, and is stopped on leaving a `with` block."""
 
-    def __init__(self, command: Sequence[str | Path], cwd: Path | None = None) -> None:
+    def __init__(
+        self, command: Sequence[str | Path], cwd: Path | None = None, log: IO[str] | None = None
+    ) -> None:
         # The user's own settings and proxies must not redirect a test.
         env = {k: v for k, v in os.environ.items() if not re.search(r"(?i)^tidegate_|_proxy$", k)}
         pipe = subprocess.PIPE
-        self.child = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, env=env, cwd=cwd)
+        self.child = subprocess.Popen(
+            command, stdin=pipe, stdout=pipe, stderr=log, text=True, env=env, cwd=cwd
+        )
 
     def read_line(self, timeout: float = PATIENCE_SECONDS) -> str:
         """The next line of output. A child that stays silent for `timeout` is killed."""
@@ -144,8 +148,8 @@ class Process:
 class Service(Process):
     """A tidegate command that listens on a free loopback port."""
 
-    def __init__(self, *arguments: str, cwd: Path | None = None) -> None:
-        super().__init__([binary(), *arguments, "--listen", "127.0.0.1:0"], cwd)
+    def __init__(self, *arguments: str, cwd: Path | None = None, log: IO[str] | None = None) -> None:
+        super().__init__([binary(), *arguments, "--listen", "127.0.0.1:0"], cwd, log)
         greeting = self.read_line()
         found = re.search(r"listening on (http://127\.0\.0\.1:\d+)$", greeting)
         if not found:
@@ -182,12 +186,16 @@ class Simulator(Service):
 class Gateway(Service):
     """`tidegate serve` on a SQLite store in `folder`. A venue with no upstream gets a closed port."""
 
-    def __init__(self, folder: Path, upstreams: Mapping[str, str], *flags: str) -> None:
+    def __init__(
+        self, folder: Path, upstreams: Mapping[str, str], *flags: str, log: IO[str] | None = None
+    ) -> None:
         every_upstream = dict.fromkeys(VENUES + OTHER_VENUES, closed_url()) | dict(upstreams)
         self.venues = tuple(every_upstream)
         routes = [f"--upstream={venue}={_on_loopback(url)}" for venue, url in every_upstream.items()]
         # Running in the store's folder keeps a stray tidegate.toml out of it.
-        super().__init__("serve", "--store", f"sqlite:{folder.resolve()}", *routes, *flags, cwd=folder)
+        super().__init__(
+            "serve", "--store", f"sqlite:{folder.resolve()}", *routes, *flags, cwd=folder, log=log
+        )
 
     def status(self, venue: str) -> Any:
         """The venue's entry in `/status`. One that is not at its own host is named VENUE@HOST there."""
@@ -246,7 +254,9 @@ def client(
 def pybit_client(bases: Mapping[str, str], *, bot: str = "bot", key: str | None = None) -> Any:
     """A pybit session that calls Bybit's entry in `bases`. Its API key is the bot's name, unless given."""
     pybit = importlib.import_module("pybit.unified_trading")
-    session = pybit.HTTP(api_key=key or bot, api_secret=SECRET, logging_level=logging.CRITICAL)
+    session = pybit.HTTP(
+        api_key=key or bot, api_secret=SECRET, recv_window=30_000, logging_level=logging.CRITICAL
+    )
     session.endpoint = _on_loopback(bases["bybit"])
     # A proxy from the environment must not redirect it.
     session.client.trust_env = False

@@ -28,8 +28,10 @@ def test_status_says_why_a_call_waits_with_no_gateway_running() -> None:
                 permit.finish()
     """)
     with Process(["env", f"TIDEGATE_STORE={os.environ['TIDEGATE_STORE']}", sys.executable, bot]):
-        eventually(lambda: "WAITING" in status())
-        shown = status("--bot", "eager")
+        # A queue is shown only while its process keeps writing it, so one reading serves for all.
+        readings: list[str] = []
+        eventually(lambda: readings.append(status("--bot", "eager")) or "WAITING" in readings[-1])
+        shown = readings[-1]
         assert re.search(r"1 call of eager .* should go in 3m.*\n +because pool `calls` is at 1 of 1", shown)
         assert re.search(r"eager +1 +0 +0 +0 +1 calls", shown)
         assert "other has made no call here lately" in status("--bot", "other")
@@ -129,7 +131,8 @@ def test_the_gateway_and_a_hooked_bot_write_one_audit_log(spot: Simulator, tmp_p
     with Gateway(tmp_path, {"binance": spot.url}, "--audit", "audit.jsonl") as gateway:
         reply, _ = call(gateway, f"/binance{PING}")
         bot = script(f"""
-            import harness
+            import harness, tidegate._gateway
+            tidegate._gateway._PATIENCE_SECONDS = harness.PATIENCE_SECONDS
             exchange = harness.client("binance", {{"binance": "{spot.url}"}})
             exchange.publicGetExchangeInfo(), exchange.publicGetExchangeInfo()
             order = dict(symbol="BTCUSDT", side="BUY", type="MARKET", quantity=0.01, newClientOrderId="mine")
@@ -166,17 +169,16 @@ def test_an_observer_reports_what_it_would_have_done_and_the_hook_does_not_rely_
     assert [line.get("would_refuse") for line in lines] == [None, "budget", "budget"]
 
 
-def test_sighup_reloads_the_config_and_a_wrong_one_is_passed_over(
-    spot: Simulator, tmp_path: Path, capfd: pytest.CaptureFixture[str]
-) -> None:
-    log: list[str] = []
+def test_sighup_reloads_the_config_and_a_wrong_one_is_passed_over(spot: Simulator, tmp_path: Path) -> None:
+    # `capfd` empties its file after each read, and would lose a line that came in between.
+    log = tmp_path / "log"
 
     def reload(text: str, answer: str) -> None:
         (tmp_path / "tidegate.toml").write_text(text)
         gateway.child.send_signal(signal.SIGHUP)
-        eventually(lambda: log.append(capfd.readouterr().err) or answer in "".join(log))
+        eventually(lambda: answer in log.read_text())
 
-    with Gateway(tmp_path, {"binance": spot.url}) as gateway:
+    with log.open("w") as file, Gateway(tmp_path, {"binance": spot.url}, log=file) as gateway:
         reload(TIGHT, "has been reloaded")
         reload("limmit = 1", "the old one stays: tidegate.toml:1")
         # The flags still hold, so the calls still go to the simulator.
