@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import re
 import resource
 import signal
 import socket
@@ -138,9 +139,9 @@ def test_two_gateways_on_one_store_share_a_ban_until_it_is_lifted(tmp_path: Path
         assert call(one, PING).status == 418
         assert refusal(call(other, PING)) == (429, "banned")
         assert spot.stats()["sent_into_ban"] == 1
-        status = command(tmp_path, "status")
-        assert "BANNED" in status
-        assert ["grid", "1", "0"] in [line.split()[:3] for line in status.splitlines()]
+        assert "BANNED" in command(tmp_path, "status")
+        # Each gateway writes its bots' figures in its own time.
+        eventually(lambda: re.search(r"(?m)^ *grid +1 +0\b", command(tmp_path, "status")))
 
         assert "lifted 1 pause" in command(tmp_path, "resume", "Binance")
         assert "BANNED" not in command(tmp_path, "status")
@@ -176,7 +177,8 @@ def test_ccxt_reads_a_wait_past_its_timeout_as_a_rate_limit(tmp_path: Path, spot
 def test_no_key_or_signature_reaches_the_log_the_status_or_the_store(
     tmp_path: Path, spot: Simulator, slow_venue: socket.socket, capfd: pytest.CaptureFixture[str]
 ) -> None:
-    (tmp_path / "tidegate.toml").write_text('upstream_timeout = "1s"')
+    # The simulator must answer within this too.
+    (tmp_path / "tidegate.toml").write_text('upstream_timeout = "4s"')
 
     def signed(venue: str, method: str, path: str) -> int:
         target = f"/{venue}{path}?symbol=BTCUSDT&timestamp={time.time_ns() // 10**6}&signature=Confidential"

@@ -7,7 +7,7 @@ import resource
 import selectors
 import socket
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -32,6 +32,13 @@ def connect(gateway: Gateway, clients: ExitStack, text: str) -> socket.socket:
     return connection
 
 
+def answer(connection: socket.socket) -> bytes:
+    """Nothing, if it was closed for seeming idle before the gateway got round to reading it."""
+    with suppress(ConnectionResetError):
+        return connection.recv(4096)
+    return b""
+
+
 def limit_files(gateway: Gateway) -> None:
     resource.prlimit(gateway.child.pid, resource.RLIMIT_NOFILE, FEW_FILES)
 
@@ -43,15 +50,18 @@ def test_a_cancel_gets_through_when_waiting_calls_want_every_file(tmp_path: Path
         limit_files(gateway)
         assert call(gateway, "/binance/api/v3/depth?symbol=BTCUSDT&limit=5000").status == 200
         lines = [f"GET {PING}"] * 100 + [f"POST {ORDER}"] * 100
-        asking = [connect(gateway, clients, f"{line} HTTP/1.1\r\n{PATIENT}\r\n\r\n") for line in lines]
-        # Which of them are turned away depends on how quickly the gateway reads them.
+        first, *rest = (f"{line} HTTP/1.1\r\n{PATIENT}\r\n\r\n" for line in lines)
+        asking = [connect(gateway, clients, first)]
+        eventually(lambda: gateway.status("binance")["waiting"] == 1)
+        # Which of these are turned away depends on how quickly the gateway reads them. It may be all.
+        asking += [connect(gateway, clients, text) for text in rest]
         with selectors.DefaultSelector() as answers:
             for connection in asking:
                 answers.register(connection, selectors.EVENT_READ)
             eventually(lambda: len(answers.select(0)) + gateway.status("binance")["waiting"] == len(asking))
             answered = {key.fileobj for key, _ in answers.select(0)}
         assert 100 < len(answered) < len(asking)
-        assert any(b"overloaded" in connection.recv(4096) for connection in asking if connection in answered)
+        assert any(b"overloaded" in answer(connection) for connection in asking if connection in answered)
         assert refusal(call(gateway, ORDER, "DELETE"))[1] is None
     assert spot.stats()["calls"] == 2
 

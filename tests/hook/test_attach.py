@@ -94,9 +94,9 @@ def test_a_wait_longer_than_the_signature_lasts_comes_before_signing(
     connect: Connect, spot: Simulator
 ) -> None:
     bot, limiter = connect({"binance": spot.url}), view(spot.url)
-    limiter.report(verdict="banned", retry_after=3)
+    limiter.report(verdict="banned", retry_after=4.5)
     limiter.flush()
-    assert "balances" in bot.privateGetAccount({"recvWindow": 2500})
+    assert "balances" in bot.privateGetAccount({"recvWindow": 4000})
     assert spot.stats()["stale_signatures"] == 0
 
 

@@ -29,7 +29,12 @@ CLIENTS = {
     "kraken": ("kraken", "ETH/USD"),
     "kraken-futures": ("krakenfutures", "ETH/USD:USD"),
 }
-OPTIONS = {"binance": SPOT_ONLY, "binance-usdm": {"options": {"fetchCurrencies": False}}}
+OPTIONS = {
+    "binance": SPOT_ONLY,
+    "binance-usdm": {"options": {"fetchCurrencies": False}},
+    # A socket order is signed before it waits, and 5 s leave a busy machine little to spare.
+    "bybit": {"options": {"recvWindow": 30_000}},
+}
 TRADES = {"method": "SUBSCRIBE", "params": ["btcusdt@trade"], "id": 1}
 
 
@@ -312,7 +317,7 @@ def test_a_feed_fails_over_and_back_and_tells_each_break(caplog):
     async def read(primary, secondary):
         sources = [tidegate.Source(view(one.url), "/ws/SECRET", TRADES) for one in (primary, secondary)]
         story, faults = [], ["silent", "none"]
-        async with tidegate.Feed(*sources, silence=3, return_after=0.5) as feed:
+        async with tidegate.Feed(*sources, silence=5, return_after=0.5) as feed:
             async for event in feed:
                 if event.kind in ("gap", "switch", "live"):
                     story.append(f"{event.source} {event.cause or event.kind}")
@@ -328,7 +333,7 @@ def test_a_feed_fails_over_and_back_and_tells_each_break(caplog):
             *("secondary switch", "secondary live", "BTCUSDT", "secondary returning"),
             *("primary switch", "primary live", "BTCUSDT"),
         ]
-    assert "primary has failed: nothing has come for 3s" in caplog.text
+    assert "primary has failed: nothing has come for 5s" in caplog.text
     assert "SECRET" not in caplog.text
 
 

@@ -54,7 +54,8 @@ def test_it_goes_from_empty_to_busy_to_banned_to_gone(
 
 
 def test_an_order_in_doubt_is_shown_with_what_to_do(browser: Browser, tmp_path: Path) -> None:
-    (tmp_path / "tidegate.toml").write_text('upstream_timeout = "500ms"')
+    # The gateway must connect within this too, or the order is known not to have left.
+    (tmp_path / "tidegate.toml").write_text('upstream_timeout = "4s"')
     with (
         socket.create_server(("127.0.0.1", 0)) as silent,
         Gateway(tmp_path, {"binance": f"http://127.0.0.1:{silent.getsockname()[1]}"}) as gateway,
