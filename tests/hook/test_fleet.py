@@ -184,3 +184,4 @@ def test_no_order_is_placed_without_the_journal_or_twice_but_cancels_go(
     eventually(
         "it goes on", lambda: place("flushed") == "open" or not run([binary(), "guard", "accept-loss"])
     )
+    opened[None].close()
