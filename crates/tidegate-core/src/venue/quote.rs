@@ -80,18 +80,21 @@ impl Venue {
             _ => self.routes.find(&key, &Params::new(call, &[])),
         };
         let params = Params::new(call, &route.defaults);
+        // With no routes at all, one nameless route stands for every call.
+        let has_own_route = listed && !route.name.is_empty();
         let by_rule = route.priority.as_ref().map(|cases| cases.choose(&params));
         let mutating = route.mutating.unwrap_or_else(|| default_mutating(method, by_rule.or(call.priority)));
-        let priority = call.priority.or(by_rule).or_else(|| guessed_priority(&key).filter(|_| !listed));
+        let priority =
+            call.priority.or(by_rule).or_else(|| guessed_priority(&key).filter(|_| !has_own_route));
         let priority = priority.unwrap_or_else(|| default_priority(mutating));
-        let is_known_read = route.mutating.is_some() || (listed && method.is_some());
+        let is_known_read = route.mutating.is_some() || (has_own_route && method.is_some());
         let mutating = mutating || (call.is_operation && !is_known_read);
         let caller = Caller::of(call, defaults.bot.as_deref(), self, &params)?;
         let (bot_id, account_id) = (xxh3_64(caller.bot.as_bytes()), xxh3_64(caller.account.as_bytes()));
         let names = |fields| self.order_names(fields, route, &params, account_id);
         let order_fields = self.order_fields.iter().filter(|_| priority == Priority::Order);
         let kind_of_order = order_fields.filter_map(|field| params.text(field));
-        let endpoint = if listed && !route.name.is_empty() { &route.name } else { &without_secrets(&key) };
+        let endpoint = if has_own_route { &route.name } else { &without_secrets(&key) };
         let likeness = [caller.key.as_str(), endpoint]
             .iter()
             .fold(bot_id, |hash, part| xxh3_64_with_seed(part.as_bytes(), hash));
