@@ -7,9 +7,10 @@ from types import ModuleType
 from typing import Any, TypeVar
 
 from . import _ccxt, _native
+from ._async_hook import AsyncHook
 from ._errors import check_type
 from ._gateway import checked_url
-from ._hook import AsyncHook, Hook, Settings, SyncHook
+from ._hook import Hook, Settings, SyncHook
 from ._pro import StreamHook
 from ._process import default_bot
 from ._routing import Router, router_for
@@ -65,14 +66,11 @@ def attach(
         max_wait = before.max_wait
     if ip is not None:
         _native.checked_name("ip", ip)
-    router = before.router if before else None
-    if router is None or store is not None or ip is not None:
-        router = router_for(*_or_as_before(store, ip, router))
     settings = Settings(
         bot=_native.checked_name("bot", bot),
         gateway=None if gateway is None else checked_url(gateway),
         max_wait=None if max_wait is None else _native.checked_seconds("max_wait", max_wait),
-        router=router,
+        router=_router(store, ip, before.router if before else None),
     )
     if hook:
         hook.settings = settings
@@ -81,10 +79,12 @@ def attach(
     return exchange
 
 
-def _or_as_before(store: str | None, ip: str | None, before: Router | None) -> tuple[str | None, str | None]:
+def _router(store: str | None, ip: str | None, before: Router | None) -> Router:
     if before is None:
-        return store, ip
-    return before.store_url if store is None else store, before.ip if ip is None else ip
+        return router_for(store, ip)
+    if store is None and ip is None:
+        return before
+    return router_for(before.store_url if store is None else store, before.ip if ip is None else ip)
 
 
 def _install(exchange: Any, settings: Settings) -> None:
