@@ -1,6 +1,7 @@
 """The hook on an async exchange, which also shares out aiohttp's connections and makes its second try."""
 
 import asyncio
+from collections.abc import Callable
 from typing import Any
 
 from . import _ccxt, _steps
@@ -92,8 +93,12 @@ class AsyncHook(Hook):
     async def fetch(self, url: str, method: str = "GET", headers: Any = None, body: Any = None) -> Any:
         return await _steps.run_async(self._fetch(url, method, headers, body))
 
-    async def _trading_method(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
-        return await _steps.run_async(self._trade(name, args, kwargs))
+    @staticmethod
+    def _trading_method(name: str) -> Callable[..., Any]:
+        async def trade(self: Hook, /, *args: Any, **kwargs: Any) -> Any:
+            return await _steps.run_async(self._trade(name, args, kwargs))
+
+        return trade
 
     async def throttle(self, cost: float | None = None) -> None:
         """The permit has taken its place."""

@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator
 from typing import Any, Protocol
 from urllib.parse import urlsplit
+from urllib.request import getproxies
 
 from . import _native
 from ._connecting import never_connected
@@ -176,7 +177,10 @@ def stock_stream_url(exchange: Any, url: str) -> str | None:
 
 
 def has_proxy(exchange: Any) -> bool:
-    return any(getattr(exchange, name, None) for name in _PROXY_SETTINGS)
+    session = exchange.session
+    trusts_env = exchange.aiohttp_trust_env or getattr(session, "trust_env", False)
+    has_setting = any(getattr(exchange, name, None) for name in _PROXY_SETTINGS)
+    return has_setting or bool(getattr(session, "proxies", None) or (trusts_env and getproxies().get("http")))
 
 
 def on_venues_clock(exchange: Any, moment: float) -> float:

@@ -5,7 +5,6 @@ inside that, and find the send in progress in a context variable.
 """
 
 import contextlib
-import functools
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
@@ -64,28 +63,33 @@ class Hook:
     """What the sync and the async hook have in common."""
 
     _REPLACED: tuple[str, ...] = _ccxt.HOOKED
-    _trading_method: Callable[..., Any]
+    _trading_method: Callable[[str], Callable[..., Any]]
+
+    def __init_subclass__(cls) -> None:
+        """Real methods with ccxt's names, since a bot's retry wrapper may log those."""
+        for name in _intent.METHODS:
+            method = cls._trading_method(name)
+            method.__name__, method.__qualname__ = name, f"{cls.__name__}.{name}"
+            setattr(cls, name, method)
 
     def __init__(self, exchange: Any, settings: Settings) -> None:
         self.exchange = exchange
         self.settings = settings
-        self._stand_ins = {name: getattr(self, name) for name in self._REPLACED} | {
-            name: functools.partial(self._trading_method, name) for name in _intent.methods_of(exchange)
-        }
+        self._replaced = (*self._REPLACED, *(name for name in _intent.METHODS if hasattr(exchange, name)))
         # What the user had put on the instance in place of ccxt's methods.
-        self._displaced = {name: vars(exchange)[name] for name in self._stand_ins if name in vars(exchange)}
+        self._displaced = {name: vars(exchange)[name] for name in self._replaced if name in vars(exchange)}
         # Someone else's `fetch2` may change a request before it is signed.
         is_stock = type(exchange).fetch2.__module__.startswith("ccxt.")
         self._may_send_drafts = is_stock and "fetch2" not in self._displaced
 
     def install(self) -> None:
-        vars(self.exchange).update(self._stand_ins)
+        vars(self.exchange).update({name: getattr(self, name) for name in self._replaced})
 
     def remove(self) -> None:
         self.remove_from(vars(self.exchange))
 
     def remove_from(self, attributes: dict[str, Any]) -> None:
-        for name in self._stand_ins:
+        for name in self._replaced:
             attributes.pop(name, None)
         attributes.update(self._displaced)
 
@@ -261,8 +265,12 @@ class SyncHook(Hook):
     def fetch(self, url: str, method: str = "GET", headers: Any = None, body: Any = None) -> Any:
         return _steps.run(self._fetch(url, method, headers, body))
 
-    def _trading_method(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
-        return _steps.run(self._trade(name, args, kwargs))
+    @staticmethod
+    def _trading_method(name: str) -> Callable[..., Any]:
+        def trade(self: Hook, /, *args: Any, **kwargs: Any) -> Any:
+            return _steps.run(self._trade(name, args, kwargs))
+
+        return trade
 
     def throttle(self, cost: float | None = None) -> None:
         """The permit has taken its place."""

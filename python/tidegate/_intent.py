@@ -14,7 +14,7 @@ class _Intent(NamedTuple):
 
 
 # Each method's priority, and whether its second argument is a symbol.
-_METHODS: dict[str, tuple[Priority, bool]] = {
+METHODS: dict[str, tuple[Priority, bool]] = {
     "cancel_order": ("cancel", True),
     "cancel_orders": ("cancel", True),
     "cancel_orders_for_symbols": ("cancel", False),
@@ -26,20 +26,16 @@ _METHODS: dict[str, tuple[Priority, bool]] = {
     "edit_orders": ("order", False),
 }
 # ccxt makes its camel-case names on the class, so each needs a stand-in of its own.
-_METHODS |= {name[0] + name.title().replace("_", "")[1:]: rule for name, rule in _METHODS.items()}
+METHODS |= {name[0] + name.title().replace("_", "")[1:]: rule for name, rule in METHODS.items()}
 
 _present: ContextVar[_Intent | None] = ContextVar("tidegate_intent", default=None)
-
-
-def methods_of(exchange: Any) -> list[str]:
-    return [name for name in _METHODS if hasattr(type(exchange), name)]
 
 
 def noting(
     exchange: Any, method: str, args: tuple[Any, ...], kwargs: dict[str, Any], steps: Steps[Any]
 ) -> Steps[Any]:
     """Runs the steps of a call of one of those methods."""
-    priority, has_symbol = _METHODS[method]
+    priority, has_symbol = METHODS[method]
     symbol = args[1] if len(args) > 1 else kwargs.get("symbol")
     token = _present.set(_Intent(exchange, priority, symbol if has_symbol else None))
     try:

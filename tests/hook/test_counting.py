@@ -103,6 +103,12 @@ def test_with_no_file_a_call_has_the_priority_of_the_method_that_makes_it(spot):
     assert [wait["priority"] for wait in waits] == ["cancel", "order", "account"]
 
 
+@pytest.mark.parametrize("asynchronous", [False, True])
+def test_a_hooked_method_keeps_its_name_and_kind(asynchronous):
+    method = tidegate.attach(harness.client("binance", {}, asynchronous=asynchronous)).cancel_order
+    assert (method.__name__, asyncio.iscoroutinefunction(method)) == ("cancel_order", asynchronous)
+
+
 def test_a_ban_on_one_ip_label_spares_another(spot):
     banned, spared = (tidegate.attach(harness.client("binance", {"binance": spot.url}), ip=ip) for ip in "ab")
     limiter = tidegate.Limiter("binance", upstream=spot.url, ip="a")

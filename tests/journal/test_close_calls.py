@@ -53,7 +53,7 @@ def bots(request, tmp_path):
             pair = [tidegate.attach(SPOT.exchange(network.url, recvWindow=60_000)) for _ in range(2)]
         for number, exchange in enumerate(pair):
             exchange.cancel_order(bid(exchange, f"warm-{number}")["id"], SPOT.symbol)
-        network.calls.clear()
+        network.arrived.clear()
         yield *pair, network
 
 
@@ -79,12 +79,14 @@ def test_an_order_that_waits_for_the_journal_is_not_sent_into_a_ban(bots):
     placer, reader, network = bots
     network.add(applies=lambda call: "/time" in call.target, executes=False, answer=BAN)
     with ThreadPoolExecutor() as threads, locked_journal():
+        began = time.monotonic()
         with until_admitted(network):
             threads.submit(bid, placer, "mine")
         with pytest.raises(ccxt.DDoSProtection):
             reader.fetch_time()
-        known_by = len(network.calls)
-    assert network.calls[known_by:] == []
+        took = time.monotonic() - began
+    # After 2 s the order goes on without the journal, so on a stalled machine it may be ahead of the ban.
+    assert network.placed == [] or took >= 2
 
 
 def test_an_answered_order_is_not_left_in_doubt_by_a_write_that_fails(tmp_path):

@@ -47,8 +47,7 @@ pub(crate) struct Driver {
     /// The ledger, if it is in memory.
     memory: Option<Arc<Mutex<MemoryLedger>>>,
     tickets: AtomicU64,
-    /// The time at which the venue last refused one of this limiter's calls.
-    last_refusal: AtomicI64,
+    last_refusal: Arc<AtomicI64>,
     inbox: Mutex<Inbox>,
     desk: Mutex<Desk>,
 }
@@ -121,7 +120,7 @@ impl Driver {
             name,
             memory: book.memory(),
             tickets: AtomicU64::new(0),
-            last_refusal: AtomicI64::new(i64::MIN),
+            last_refusal: store.last_refusal(),
             steps_inline: book.memory().is_some() || matches!(clock, Clock::Manual(_)),
             is_remote: matches!(book, Book::Remote(_)),
             desk: Mutex::new(Desk {

@@ -2,14 +2,17 @@
 
 use super::obstacle::{Cause, Obstacle};
 use super::{Engine, Grant, Ticket, intake};
+use crate::call::Priority;
 use crate::error::Error;
 use crate::ledger::Ledger;
 use crate::time::Time;
 
 impl Grant {
     /// Whether its door must [`confirm`](Engine::confirm) it, given when the venue last refused any call.
+    /// That can wait for the store, so a cancel never needs it.
     pub fn needs_confirming(&self, last_refusal: Time, now: impl FnOnce() -> Time) -> bool {
-        self.at <= last_refusal || (self.quote.is_detained && self.at + intake::LONG_DETENTION <= now())
+        let is_overdue = || self.quote.is_detained && self.at + intake::LONG_DETENTION <= now();
+        self.quote.priority != Priority::Cancel && (self.at <= last_refusal || is_overdue())
     }
 
     /// What to tell the engine when the call [leaves](Engine::left), if anything.

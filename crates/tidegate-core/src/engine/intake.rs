@@ -96,7 +96,9 @@ impl<T> Intake<T> {
     /// Until when a cancel must let an earlier placement get ahead.
     pub(super) fn parked_until(&self, cancel: &Waiter<T>) -> Option<Time> {
         let named = self.just_released.iter().filter(|placement| placement.is_named_by(cancel));
-        named.map(|placement| placement.until.min(cancel.deadline)).max()
+        // One that has not left would be sent after its cancel, so that waits even past its own deadline.
+        let latest = |placement: &Released| if placement.is_detained { Time::NEVER } else { cancel.deadline };
+        named.map(|placement| placement.until.min(latest(placement))).max()
     }
 }
 

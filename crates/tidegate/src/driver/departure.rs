@@ -10,7 +10,7 @@ use super::{Driver, Input};
 impl Driver {
     /// The venue has just refused a call, so the permits that are out may no longer hold.
     pub(crate) fn note_refusal(&self) {
-        self.last_refusal.fetch_max(self.clock.time().0, Ordering::Relaxed);
+        self.last_refusal.store(self.clock.time().0, Ordering::Relaxed);
     }
 
     /// Lets the call go, unless the store would have to be asked first.

@@ -197,7 +197,8 @@ impl<'a, A: Adapter> Flows<'a, A> {
             let is_hopeless = matches!(verdict, Verdict::Auth | Verdict::Permanent);
             // A look-up can wait long for budget, so a cancel that has merely failed is sent again without one.
             let is_answered = is_hopeless || matches!(verdict, Verdict::Ok | Verdict::NotFound);
-            if OrderDesk::is_live(&order) && is_answered {
+            // With no venue file, "no such order" may read as ambiguous each time.
+            if OrderDesk::is_live(&order) && (is_answered || (verdict == Verdict::Ambiguous && tries > 0)) {
                 order = self.look(order).await;
             }
             tries += 1;

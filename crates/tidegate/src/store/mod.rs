@@ -14,7 +14,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
 use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
@@ -48,6 +48,8 @@ struct Inner {
     origin: Origin,
     kind: Kind,
     limiters: AtomicU64,
+    /// The time at which a venue last refused a call of any of this process's limiters, which may share a ledger.
+    last_refusal: Arc<AtomicI64>,
     journal: journal::Source,
 }
 
@@ -62,6 +64,10 @@ impl Store {
     #[doc(hidden)]
     pub fn secret_url(&self) -> &str {
         &self.0.url
+    }
+
+    pub(crate) fn last_refusal(&self) -> Arc<AtomicI64> {
+        Arc::clone(&self.0.last_refusal)
     }
 
     /// Every ledger in the store, for `tidegate status`.

@@ -111,7 +111,8 @@ impl Store {
     }
 
     fn new([name, url]: [String; 2], origin: Origin, kind: Kind, journal: Source) -> Store {
-        Store(Arc::new(Inner { name, url, origin, kind, limiters: 0.into(), journal }))
+        let last_refusal = Arc::new(i64::MIN.into());
+        Store(Arc::new(Inner { name, url, origin, kind, limiters: 0.into(), last_refusal, journal }))
     }
 }
 

@@ -171,6 +171,16 @@ fn a_cancel_that_fails_is_sent_again_without_waiting_for_a_look_up() {
 }
 
 #[test]
+fn a_cancel_that_stays_unclear_is_settled_by_a_look_up() {
+    let market = Market::new(&[]);
+    let orders = market.start(secs(30));
+    place(&orders, "op", bid());
+    market.book().orders[0].state = OrderState::Filled;
+    market.book().failing_cancels = [Verdict::Ambiguous; 100].into();
+    assert_eq!(finish(orders.cancel("op")).unwrap().state(), OrderState::Filled);
+}
+
+#[test]
 fn not_found_proves_nothing_once_a_cancel_may_have_met_the_order() {
     for (cancel, state) in
         [(Verdict::Ambiguous, OrderState::Unknown), (Verdict::NotFound, OrderState::NotPlaced)]

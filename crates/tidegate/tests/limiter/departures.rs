@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tidegate::{Call, Error, ErrorKind, Limiter, Permit, Reply, Verdict};
+use tidegate::{Call, Error, ErrorKind, Limiter, ManualClock, Permit, Reply, Store, Verdict};
 use tidegate_core::{Engine, Ledger, Now, Time, UnixTime};
 
 use crate::bench::{Bench, cancel, candles, millis, ok, order, secs};
@@ -29,7 +29,8 @@ fn a_cancel_stays_as_far_behind_its_order_as_their_door_has_held_that_back() {
 fn an_order_that_is_held_back_for_long_is_withdrawn_if_its_cancel_has_come() {
     let bench = Bench::binance();
     let [named, named_late, other] = ["a", "b", "c"].map(|id| bench.take(order(id).detained()));
-    let mut cancelling = bench.queue(cancel("a"));
+    let mut cancelling = bench.queue(cancel("a").max_wait(secs(0)));
+    assert!(!cancelling.is_decided());
     bench.clock.advance(secs(1));
     assert!(cancelling.permit().is_some());
     bench.clock.advance(secs(1));
@@ -52,6 +53,16 @@ fn a_pause_or_a_ban_stops_the_calls_that_it_concerns_though_they_have_their_perm
 }
 
 #[test]
+fn a_ban_on_a_shared_ledger_stops_the_other_venues_order_but_not_its_cancel() {
+    let (clock, store) = (ManualClock::new(), Store::memory());
+    let [usdm, coinm] = ["binance-usdm", "binance-coinm"]
+        .map(|venue| Bench::on(&clock, Limiter::builder(venue).store(store.clone())));
+    let permits = [Call::post("/fapi/v1/order"), Call::delete("/fapi/v1/order")].map(|call| usdm.take(call));
+    coinm.answer(Call::post("/dapi/v1/order"), 418, &[("retry-after", "120")], "");
+    assert_eq!(permits.each_ref().map(leave), [Err(ErrorKind::Banned), Ok(())]);
+}
+
+#[test]
 fn an_observer_holds_back_nothing() {
     let bench = Bench::new(Limiter::builder("binance").observe());
     let placing = bench.take(order("a").detained());
@@ -64,9 +75,13 @@ fn an_observer_holds_back_nothing() {
 #[test]
 fn a_cancel_of_all_withdraws_only_what_would_have_rested_in_its_book() {
     let post = |target: &str| Call::post(format!("{target}&symbol=BTCUSDT"));
-    let bybit = |path: &str, category: &str| {
-        Call::post(format!("/v5/order/{path}"))
-            .body(format!(r#"{{"category":"{category}","symbol":"BTCUSDT"}}"#))
+    let bybit = |path: &str, category: &str, rest: &str| {
+        let body = format!(r#"{{"category":"{category}","symbol":"BTCUSDT"{rest}}}"#);
+        Call::post(format!("/v5/order/{path}")).body(body)
+    };
+    let batch = |first: &str| {
+        let item = |kind: &str| format!(r#"{{"symbol":"BTCUSDT","orderType":"{kind}"}}"#);
+        bybit("create-batch", "linear", &format!(r#","request":[{},{}]"#, item(first), item("Market")))
     };
     let cases = [
         (
@@ -81,7 +96,13 @@ fn a_cancel_of_all_withdraws_only_what_would_have_rested_in_its_book() {
             post("/sapi/v1/margin/order?type=LIMIT"),
             vec![post("/api/v3/order?type=LIMIT")],
         ),
-        ("bybit", bybit("cancel-all", "spot"), bybit("create", "spot"), vec![bybit("create", "linear")]),
+        (
+            "bybit",
+            bybit("cancel-all", "linear", ""),
+            bybit("create", "linear", r#","orderType":"Market","triggerPrice":"1""#),
+            vec![bybit("create", "spot", "")],
+        ),
+        ("bybit", bybit("cancel-all", "linear", ""), batch("Limit"), vec![batch("Market")]),
     ];
     for (venue, cancel_all, resting, others) in cases {
         let bench = Bench::new(Limiter::builder(venue));

@@ -28,6 +28,7 @@ pub struct OrderRules {
     look_ups: Vec<LookUpRule>,
     /// The fields that tell one kind of order from another.
     pub(super) kind_fields: Vec<String>,
+    pub(super) type_fields: Vec<String>,
 }
 
 /// Each list of fields but `instrument` gives alternatives: the first that the request has is taken.
@@ -72,6 +73,7 @@ impl OrderRules {
             placements: node.entries_of("placements")?.iter().map(placement).collect::<Result<_, _>>()?,
             look_ups: node.entries_of("look_ups")?.iter().map(look_up).collect::<Result<_, Error>>()?,
             kind_fields: kind.concat(),
+            type_fields: node.strings_of("type")?,
         })
     }
 
