@@ -103,7 +103,7 @@ fn swap(table: &mut Table, link: &mut Link, offer: &Offer) -> Result<Option<Seen
     };
     let found = table.swap(link, &offer.keys.iter().map(entry).collect::<Vec<_>>())?;
     if found.is_none() && !offer.records.is_empty() {
-        table.rely_on_write(&link.server);
+        table.rely_on_write();
     }
     Ok(found.map(|found| seen(&offer.keys, found)))
 }

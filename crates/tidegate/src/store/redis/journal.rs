@@ -62,9 +62,7 @@ impl Journal {
         let before = self.evidence.lock().clone();
         session.table.evidence = before.clone();
         let result = work(&mut session);
-        if session.table.evidence != before {
-            *self.evidence.lock() = session.table.evidence.clone();
-        }
+        self.evidence.lock().learn(&before, &session.table.evidence);
         let mut idle = self.idle.lock();
         if idle.len() < MOST_IDLE_SESSIONS {
             idle.push(session);
@@ -139,7 +137,7 @@ impl Backend for Arc<Journal> {
                 }
                 if is_durable {
                     session.link.await_replicas(needed)?;
-                    session.table.rely_on_write(&self.server);
+                    session.table.rely_on_write();
                 }
                 return Ok(());
             }

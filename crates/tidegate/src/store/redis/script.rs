@@ -23,6 +23,7 @@ pub(super) struct Request<'a> {
 #[derive(Debug)]
 pub(super) struct Reply {
     pub(super) status: String,
+    pub(super) now: Time,
     pub(super) wall: UnixTime,
     /// An empty value is an absent record.
     pub(super) values: Vec<Vec<u8>>,
@@ -89,10 +90,10 @@ impl<'a> Request<'a> {
             Err(error) if error.code() == Some("NOSCRIPT") => call("EVAL", SOURCE)?,
             reply => reply?,
         };
-        let received = uptime();
+        let (now, received) = (Time(now), uptime());
         if status != "late" {
-            server.clock.sample(Time(now), sent, received);
+            server.clock.sample(now, sent, received);
         }
-        Ok(Reply { status, wall: UnixTime(wall), values, round_trip: (received - sent).duration() })
+        Ok(Reply { status, now, wall: UnixTime(wall), values, round_trip: (received - sent).duration() })
     }
 }

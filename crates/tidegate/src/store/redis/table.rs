@@ -68,6 +68,20 @@ pub(super) struct Evidence {
     write: Option<(String, u64, Time)>,
 }
 
+impl Evidence {
+    /// Takes in what a copy has learnt since it was `before`. Answers come back in any order, so a write gives
+    /// way only to one that the server made later, or to a loss.
+    pub(super) fn learn(&mut self, before: &Evidence, after: &Evidence) {
+        if after.epoch != before.epoch {
+            self.epoch.clone_from(&after.epoch);
+        }
+        let until = |evidence: &Evidence| evidence.write.as_ref().map(|(.., until)| *until);
+        if after.write != before.write && (after.write.is_none() || until(self) <= until(after)) {
+            self.write.clone_from(&after.write);
+        }
+    }
+}
+
 #[derive(Debug)]
 pub(super) struct Table {
     keys: Vec<String>,
@@ -79,6 +93,7 @@ pub(super) struct Table {
     prunes_at: u64,
     /// Our mark, as last seen.
     mark: Vec<u8>,
+    marked_at: Time,
     pub(super) evidence: Evidence,
     contention: Contention,
 }
@@ -104,6 +119,7 @@ impl Table {
             writes: 0,
             prunes_at: 0,
             mark: Vec::new(),
+            marked_at: Time(0),
             evidence: Evidence::default(),
             contention: Contention::default(),
         }
@@ -163,7 +179,9 @@ impl Table {
                 if is_write && self.prunes_at <= self.writes {
                     self.prunes_at = self.writes + PRUNE_EVERY;
                 }
-                self.mark = mark.unwrap_or_else(|| self.mark.clone());
+                if let Some(mark) = mark {
+                    (self.mark, self.marked_at) = (mark, reply.now);
+                }
                 self.evidence.epoch = epoch.unwrap_or_else(|| self.evidence.epoch.clone());
                 return Ok(None);
             }
@@ -179,8 +197,8 @@ impl Table {
     }
 
     /// From now on, it is a loss if the latest write is missing.
-    pub(super) fn rely_on_write(&mut self, server: &Server) {
-        let until = server.clock.origin.time() + Span(MARK_LASTS.0 / 10 * 9);
+    pub(super) fn rely_on_write(&mut self) {
+        let until = self.marked_at + Span(MARK_LASTS.0 / 10 * 9);
         self.evidence.write = Some((self.writer.clone(), count(&self.mark), until));
     }
 

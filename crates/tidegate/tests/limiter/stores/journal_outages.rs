@@ -75,6 +75,27 @@ fn a_journal_that_has_lost_entries_is_refused_by_all_until_a_person_says_to_go_o
 }
 
 #[test]
+fn the_loss_of_the_latest_claim_is_noticed_though_an_earlier_one_was_answered_after_it() {
+    let server = Server::plain();
+    let relay = Relay::to(&server, Duration::ZERO);
+    let guard = start(&patient(&relay.url()));
+    assert!(guard.claim("first").unwrap());
+    relay.holds_answer_to_swap.store(relay.swaps.load(SeqCst) + 1, SeqCst);
+    std::thread::scope(|scope| {
+        let earlier = scope.spawn(|| guard.claim("earlier"));
+        let fields = || server.ask::<Vec<String>>("HKEYS tidegate:{fleet}:journal").concat();
+        eventually("it is written", || fields().contains("earlier"));
+        server.tell("SAVE");
+        let latest = guard.claim("latest");
+        relay.holds_answer_to_swap.store(0, SeqCst);
+        assert!(latest.unwrap() && earlier.join().unwrap().unwrap());
+    });
+    server.kill();
+    server.restart();
+    assert_refused(guard.claim("latest"), "has lost entries");
+}
+
+#[test]
 fn an_idle_process_notices_a_flush_on_behalf_of_those_that_start_later() {
     let server = Server::plain();
     let url = patient(&server.url());

@@ -20,6 +20,8 @@ pub(super) struct Relay {
     pub(super) loses_answer: AtomicBool,
     /// For as long as this is set, such requests are counted but kept back.
     pub(super) holds_swaps: AtomicBool,
+    /// The answer to the one of this number, counted from 1, is kept back until the number changes.
+    pub(super) holds_answer_to_swap: AtomicU64,
     /// For as long as this is set, nothing goes towards the store.
     pub(super) holds_requests: AtomicBool,
     /// The same for the way back.
@@ -47,28 +49,30 @@ impl Relay {
 
     fn carry(self: &Arc<Self>, near: TcpStream, far: TcpStream, delay: Duration) {
         let (relay, is_doomed) = (Arc::clone(self), Arc::new(AtomicBool::new(false)));
-        let dooms = Arc::clone(&is_doomed);
+        let swap = Arc::new(AtomicU64::new(u64::MAX));
+        let (dooms, numbers) = (Arc::clone(&is_doomed), Arc::clone(&swap));
         copy(near.try_clone().unwrap(), far.try_clone().unwrap(), delay, move |request| {
             let asks = |operation: &[u8]| request.windows(operation.len()).any(|word| word == operation);
             relay.reads.fetch_add(asks(b"\r\nread\r\n").into(), SeqCst);
             if asks(b"\r\nswap\r\n") {
-                relay.swaps.fetch_add(1, SeqCst);
+                numbers.store(relay.swaps.fetch_add(1, SeqCst) + 1, SeqCst);
                 dooms.store(relay.loses_answer.swap(false, SeqCst), SeqCst);
-                wait_while(&relay.holds_swaps);
+                wait_while(|| relay.holds_swaps.load(SeqCst));
             }
-            wait_while(&relay.holds_requests);
+            wait_while(|| relay.holds_requests.load(SeqCst));
             true
         });
         let relay = Arc::clone(self);
         copy(far, near, delay, move |_| {
-            wait_while(&relay.holds_answers);
+            wait_while(|| relay.holds_answers.load(SeqCst));
+            wait_while(|| relay.holds_answer_to_swap.load(SeqCst) == swap.load(SeqCst));
             !is_doomed.load(SeqCst)
         });
     }
 }
 
-fn wait_while(flag: &AtomicBool) {
-    while flag.load(SeqCst) {
+fn wait_while(holds: impl Fn() -> bool) {
+    while holds() {
         thread::sleep(Duration::from_millis(1));
     }
 }
