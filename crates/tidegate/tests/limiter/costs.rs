@@ -40,6 +40,14 @@ fn each_form_of_a_call_is_charged_its_own_weight() {
 }
 
 #[test]
+fn sapi_routes_that_allow_few_calls_are_not_charged_as_unlisted() {
+    let fits = |method, path: &str| Bench::binance().exhaust(|| Call::new(method, format!("/sapi/{path}")));
+    assert_eq!(fits("GET", "v1/unlisted"), 60);
+    assert_eq!([fits("GET", "v1/fiat/orders"), fits("POST", "v2/loan/flexible/borrow")], [4, 2]);
+    assert_eq!(fits("POST", "v1/equity/order/place"), 200);
+}
+
+#[test]
 fn a_garbled_parameter_is_charged_the_dearest_case() {
     let spot = |target: &str| cost("binance", "weight", Call::get(format!("/api/v3/{target}")));
     assert_eq!(
