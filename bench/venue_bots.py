@@ -25,7 +25,6 @@ from venue_cases import KEY
 import harness  # On the path only once `bots` is imported.
 
 QUANTITY = 0.01
-BID = 1000
 LOAD_ATTEMPTS = 20
 PYBIT_THREADS = 64
 
@@ -53,6 +52,7 @@ class VenueBot(Bot):
 
     venue: str = ""
     symbol: str = ""
+    bid: int = 0
     uses_pybit: bool = False
     workloads: list[str] = field(default_factory=list)
     hook_store: str | None = None
@@ -102,7 +102,7 @@ class VenueBot(Bot):
 
     def ccxt_call(self, exchange: Any, workload: str) -> Call:
         async def place() -> str:
-            return str((await exchange.create_order(self.symbol, "limit", "buy", QUANTITY, BID))["id"])
+            return str((await exchange.create_order(self.symbol, "limit", "buy", QUANTITY, self.bid))["id"])
 
         # The public read is the book, which a gateway never answers with another call's reply.
         calls: dict[str, Call] = {
@@ -126,7 +126,7 @@ class VenueBot(Bot):
                 raise ccxt.ExchangeError(str(error)) from error
 
         async def place() -> str:
-            order = {"side": "Buy", "orderType": "Limit", "qty": str(QUANTITY), "price": str(BID)}
+            order = {"side": "Buy", "orderType": "Limit", "qty": str(QUANTITY), "price": str(self.bid)}
             return str((await ask(session.place_order, **order))["result"]["orderId"])
 
         cancel = functools.partial(ask, session.cancel_order)

@@ -30,7 +30,8 @@ from venue_cases import CASES, ROUND_TRIP_MS, Case, share_used
 from harness import OTHER_VENUES, Gateway, Process, Simulator, Stats  # `rig` puts it on the path.
 
 ARMS = ("direct", "gateway", "hook")
-BOTS = ("bot-1", "bot-2", "bot-3")
+# Each bids its own price. The order watch would make a hooked order wait for the reply to another bot's twin.
+BOTS = {"bot-1": 1001, "bot-2": 1002, "bot-3": 1003}
 LEAST_SHARE = 0.97
 # Half of the longest window: the bursts with which it starts are over, and the next are yet to come.
 WARM_UP_SECONDS = 5
@@ -86,7 +87,10 @@ def set_up(case: Case, arm: str, cleanup: contextlib.ExitStack) -> tuple[Simulat
         "simulator_url": venue.url,
         "hook_store": f"sqlite:{store}" if arm == "hook" else None,
     }
-    return venue, [shared | {"name": bot, "gateway_bases": gateway and gateway.bases(bot)} for bot in BOTS]
+    return venue, [
+        shared | {"name": bot, "bid": bid, "gateway_bases": gateway and gateway.bases(bot)}
+        for bot, bid in BOTS.items()
+    ]
 
 
 def run(cases: Sequence[Case], arm: str, seconds: int) -> Iterator[Result]:
