@@ -8,25 +8,29 @@ use serde::{Deserialize, Serialize};
 use crate::names::named;
 use crate::venue::streams::OnSocket;
 
-/// Who goes first when budget is short. Listed from the most urgent to the least.
+/// Who goes first when budget is short: cancels, exits, orders, and then account, market and history reads.
+// The numbers give the rank. Stores know a priority by its place in this list, so a new one goes last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Priority {
     /// Takes an order off the book.
-    Cancel,
+    Cancel = 0,
     /// Places or changes an order.
-    Order,
+    Order = 2,
     /// Reads balances, positions or open orders.
-    Account,
+    Account = 3,
     /// Reads present prices, the latest candles included.
-    Market,
+    Market = 4,
     /// Reads a past range.
-    History,
+    History = 5,
+    /// Places an order that leaves a position: a reduce-only or closing order, a stop, or a spot market sell.
+    Exit = 1,
 }
 
 named!(pub Priority, "priority", {
     Cancel => "cancel",
+    Exit => "exit",
     Order => "order",
     Account => "account",
     Market => "market",
@@ -34,11 +38,31 @@ named!(pub Priority, "priority", {
 });
 
 impl Priority {
+    /// From the most urgent to the least.
+    pub(crate) const ALL: [Priority; 6] = [
+        Priority::Cancel,
+        Priority::Exit,
+        Priority::Order,
+        Priority::Account,
+        Priority::Market,
+        Priority::History,
+    ];
+
     pub(crate) fn outranks(self, other: Priority) -> bool {
         self < other
     }
 
-    /// Cancels and orders never give way to a starved read.
+    /// Cancels and exits wait for a store only briefly, and no pass over the queue leaves them out.
+    pub(crate) fn is_urgent(self) -> bool {
+        self <= Priority::Exit
+    }
+
+    /// Whether calls of this priority place or change orders.
+    pub(crate) fn places(self) -> bool {
+        matches!(self, Priority::Exit | Priority::Order)
+    }
+
+    /// Cancels, exits and orders never give way to a starved read.
     pub(crate) fn trades(self) -> bool {
         self <= Priority::Order
     }
@@ -46,7 +70,7 @@ impl Priority {
     /// How much of a fixed window, in percent, this priority leaves to those above it at the window's start.
     pub(crate) fn share(self) -> u64 {
         match self {
-            Priority::Cancel | Priority::Order => 0,
+            Priority::Cancel | Priority::Exit | Priority::Order => 0,
             Priority::Account => 5,
             Priority::Market => 15,
             Priority::History => 40,
@@ -67,7 +91,9 @@ pub struct Call {
     pub(crate) priority: Option<Priority>,
     pub(crate) costs: Vec<(String, f64)>,
     pub(crate) max_wait: Option<Duration>,
+    pub(crate) client_timeout: Option<Duration>,
     pub(crate) signed: bool,
+    pub(crate) serves_exit: bool,
     pub(crate) is_detained: bool,
     pub(crate) is_operation: bool,
     pub(crate) on_socket: Option<Box<OnSocket>>,
@@ -141,7 +167,9 @@ impl Call {
             priority: None,
             costs: Vec::new(),
             max_wait: None,
+            client_timeout: None,
             signed: false,
+            serves_exit: false,
             is_detained: false,
             is_operation: false,
             on_socket: None,
@@ -196,7 +224,7 @@ impl Call {
         self
     }
 
-    /// How long the call may wait. The default is 30 seconds for an order and 5 minutes for anything else.
+    /// How long the call may wait. The default is 30 seconds for an order or an exit, and 5 minutes for anything else.
     pub fn max_wait(mut self, wait: Duration) -> Call {
         self.max_wait = Some(wait);
         self
@@ -206,6 +234,20 @@ impl Call {
     /// Prefer to sign after the wait.
     pub fn signed(mut self) -> Call {
         self.signed = true;
+        self
+    }
+
+    /// Says that an exit may depend on the call, where the venue's file cannot tell.
+    #[doc(hidden)]
+    pub fn serving_exit(mut self) -> Call {
+        self.serves_exit = true;
+        self
+    }
+
+    /// The client's own timeout. A ban or a pause that would hold the call for longer refuses it at once.
+    #[doc(hidden)]
+    pub fn client_timeout(mut self, timeout: Duration) -> Call {
+        self.client_timeout = Some(timeout);
         self
     }
 

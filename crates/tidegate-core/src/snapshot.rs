@@ -221,8 +221,6 @@ impl Ledger {
 impl PoolSnapshot {
     fn of(pool: &Pool, moment: Moment) -> PoolSnapshot {
         let (terms, (used, outside)) = (&pool.terms, pool.meter.usage());
-        let priorities =
-            [Priority::Cancel, Priority::Order, Priority::Account, Priority::Market, Priority::History];
         let left = |until: Time| (until - moment.now).duration();
         PoolSnapshot {
             name: pool.name.clone(),
@@ -233,7 +231,9 @@ impl PoolSnapshot {
             used: used.to_f64(),
             held: pool.holds.total().to_f64(),
             outside: outside.to_f64(),
-            ceilings: priorities.map(|priority| (priority, pool.ceiling(priority, moment).to_f64())).into(),
+            ceilings: Priority::ALL
+                .map(|priority| (priority, pool.ceiling(priority, moment).to_f64()))
+                .into(),
             resets_in: pool.meter.window_end(&moment.context(terms)).map(left),
             paused_for: pool.gate.paused_until(moment.now).map(left),
         }

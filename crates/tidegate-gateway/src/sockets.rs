@@ -40,7 +40,7 @@ pub(crate) enum Need {
 impl Need {
     pub(crate) fn of(quote: &Quote) -> Need {
         match quote.priority() {
-            Priority::Cancel => Need::Cancel,
+            Priority::Cancel | Priority::Exit => Need::Cancel,
             Priority::Order => Need::Order,
             _ => Need::Read,
         }

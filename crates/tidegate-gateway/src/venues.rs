@@ -44,18 +44,17 @@ impl Venues {
     ) -> Result<Venues, Error> {
         let mut doors = Vec::new();
         for name in config.settings().venue_names() {
-            let (venue, limiter) =
-                match before.map(|before| before.heir(config, &name)).transpose()?.flatten() {
-                    Some(inherited) => inherited,
-                    None => {
-                        let builder = Limiter::builder(name).config(config).store(store.clone());
-                        let builder = audit.into_iter().fold(builder, LimiterBuilder::audit);
-                        let limiter =
-                            if config.settings().gateway.observe { builder.observe() } else { builder }
-                                .build()?;
-                        (limiter.venue(), limiter)
-                    }
-                };
+            let mut builder = Limiter::builder(name).config(config).store(store.clone());
+            let venue = builder.venue()?.through_its_proxy();
+            let (venue, limiter) = match before.and_then(|before| before.limiter_of(&venue)) {
+                Some(limiter) => (Arc::new(venue), limiter),
+                None => {
+                    let builder = audit.into_iter().fold(builder, LimiterBuilder::audit);
+                    let builder = if config.settings().gateway.observe { builder.observe() } else { builder };
+                    let limiter = builder.build_for(venue)?;
+                    (limiter.venue(), limiter)
+                }
+            };
             let Some(url) = &venue.access.upstream else { continue };
             let upstream = Upstream::new(url, &venue.access, sockets)?;
             doors.push(Arc::new(Door { upstream, venue, limiter, flights: Flights::default() }));
@@ -65,12 +64,10 @@ impl Venues {
         Ok(Venues { doors, config: config.clone() })
     }
 
-    /// A venue as reloaded. If it stays on the same ledger it keeps its limiter, and so its queue.
-    fn heir(&self, config: &Config, name: &str) -> Result<Option<(Arc<Venue>, Limiter)>, Error> {
-        let venue = config.settings().venue(name)?;
-        let old =
-            self.iter().find(|old| old.venue.name == name && old.venue.ledger_name() == venue.ledger_name());
-        Ok(old.map(|old| (Arc::new(venue), old.limiter.clone())))
+    /// A reloaded venue that stays on the same ledger keeps its limiter, and so its queue.
+    fn limiter_of(&self, venue: &Venue) -> Option<Limiter> {
+        let is_it = |old: &Venue| old.name == venue.name && old.ledger_name() == venue.ledger_name();
+        self.iter().find(|door| is_it(&door.venue)).map(|door| door.limiter.clone())
     }
 
     pub(crate) fn config(&self) -> &Config {

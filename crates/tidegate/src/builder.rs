@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tidegate_core::{Defaults, Definition, Engine, Error, ErrorKind, Pool, Route, checked_name};
+use tidegate_core::{Defaults, Definition, Engine, Error, ErrorKind, Pool, Route, Venue, checked_name};
 
 use crate::clock::Clock;
 use crate::config::variable;
@@ -133,6 +133,13 @@ impl LimiterBuilder {
     /// [`ErrorKind::Config`](crate::ErrorKind::Config) for an unknown venue or a wrong setting or definition, and
     /// [`ErrorKind::Store`](crate::ErrorKind::Store) if the venue's stored state is damaged or from a newer version.
     pub fn build(mut self) -> Result<Limiter, Error> {
+        let venue = self.venue()?;
+        self.build_for(venue)
+    }
+
+    /// The venue's rules, with these settings and definitions.
+    #[doc(hidden)]
+    pub fn venue(&mut self) -> Result<Venue, Error> {
         let config = &mut self.config.0;
         if let Some(label) = variable("TIDEGATE_IP") {
             let wrong = |error| Error::new(ErrorKind::Config, format!("TIDEGATE_IP: {error}"));
@@ -149,8 +156,13 @@ impl LimiterBuilder {
         for definition in &self.definitions {
             venue = venue.define(definition)?.unwrap_or(venue);
         }
-        self.defaults.bot.as_deref().map(|bot| checked_name("bot", bot)).transpose()?;
+        Ok(venue)
+    }
 
+    /// [`build`](LimiterBuilder::build), for a frontend that has adjusted the [`venue`](LimiterBuilder::venue).
+    #[doc(hidden)]
+    pub fn build_for(self, venue: Venue) -> Result<Limiter, Error> {
+        self.defaults.bot.as_deref().map(|bot| checked_name("bot", bot)).transpose()?;
         let store = self.store.unwrap_or_else(Store::memory);
         let clock = self.clock.map_or_else(|| store.clock(), Clock::Manual);
         let driver = Driver::new(venue.ledger_name(), &store, clock, self.most_waiters)?;

@@ -33,9 +33,9 @@ impl Bars {
         Bars { raised: ByPool::default(), standing: Some(standing.clone()) }
     }
 
-    /// No pass leaves out a cancel.
+    /// No pass leaves out a cancel or an exit.
     pub(super) fn into_standing(mut self) -> Standing {
-        self.raised.values_mut().for_each(|bars| bars.retain(|(waiting, _)| *waiting != Priority::Cancel));
+        self.raised.values_mut().for_each(|bars| bars.retain(|(waiting, _)| !waiting.is_urgent()));
         Standing(Arc::new(self.raised))
     }
 

@@ -112,7 +112,7 @@ impl Lesson<'_> {
         match self.reading.verdict {
             _ if quote.priority == Priority::Cancel || self.event.grant.is_none() => return None,
             Verdict::Auth => {}
-            Verdict::Permanent | Verdict::Duplicate if quote.priority == Priority::Order => {}
+            Verdict::Permanent | Verdict::Duplicate if quote.priority.places() => {}
             Verdict::Ok => {
                 loops.on_success(quote.likeness);
                 return None;

@@ -33,7 +33,6 @@ use self::queue::{Queue, Waiter};
 pub(crate) use self::settle::Would;
 pub use self::settle::{Ending, Event, Grant};
 use self::turns::Turns;
-use crate::call::Priority;
 use crate::error::Error;
 use crate::ledger::{CallId, Key, Ledger, Owner};
 use crate::snapshot::Notice;
@@ -128,9 +127,9 @@ impl<T> Engine<T> {
             || self.bulletin.has_work()
     }
 
-    /// Whether a cancel is waiting for a decision.
+    /// Whether a cancel or an exit is waiting for a decision.
     pub fn has_cancel(&self) -> bool {
-        self.quotes_waiting().any(|quote| quote.priority == Priority::Cancel)
+        self.quotes_waiting().any(|quote| quote.priority.is_urgent())
     }
 
     /// The records that the next step reads and may change, with repeats.

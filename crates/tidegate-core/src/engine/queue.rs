@@ -90,7 +90,7 @@ impl<T> Lane<T> {
 pub(super) struct Queue<T> {
     lanes: KeyMap<Lane<T>>,
     len: usize,
-    /// The lanes of cancels, and those that have been joined since the last pass.
+    /// The lanes of cancels and exits, and those that have been joined since the last pass.
     pressing: BTreeSet<LaneId>,
     /// Queued placements, by each name that a cancel could call them.
     placements: BTreeSet<(u64, Ticket, LaneId)>,
@@ -127,7 +127,7 @@ impl<T> Queue<T> {
     }
 
     pub(super) fn end_pass(&mut self) {
-        self.pressing.retain(|id| self.lanes.get(id).is_some_and(|lane| lane.priority == Priority::Cancel));
+        self.pressing.retain(|id| self.lanes.get(id).is_some_and(|lane| lane.priority.is_urgent()));
     }
 
     pub(super) fn lane(&self, id: LaneId) -> Option<&Lane<T>> {

@@ -25,7 +25,7 @@ struct Doubt {
 
 impl Doubt {
     fn concerns(&self, priority: Priority) -> bool {
-        priority != Priority::Cancel && (self.after_pause || priority != Priority::Order)
+        !priority.is_urgent() && (self.after_pause || priority != Priority::Order)
     }
 }
 

@@ -1,5 +1,7 @@
 //! Who makes a call: the bot, and the IP, account and key whose budgets it spends.
 
+use xxhash_rust::xxh3::xxh3_64;
+
 use super::Venue;
 use super::fields::Params;
 use crate::call::{Account, Call};
@@ -56,10 +58,11 @@ impl Caller {
             (_, Some(fingerprint)) => venue.accounts.of_key(fingerprint).to_owned(),
             _ => UNNAMED.to_owned(),
         };
+        let ip = venue.ip.as_deref().unwrap_or(UNNAMED);
         Ok(Caller {
             bot: checked_name("bot", call.bot.as_deref().or(usual_bot).unwrap_or(UNNAMED))?.to_owned(),
-            ip: ["ip=", &venue.ip].concat(),
-            private: ["ip=", &venue.ip, " private"].concat(),
+            ip: ["ip=", ip].concat(),
+            private: ["ip=", ip, " private"].concat(),
             connection: (call.on_socket.as_ref())
                 .map(|socket| format!("connection={:016x}", socket.connection))
                 .unwrap_or_default(),
@@ -94,6 +97,21 @@ impl Caller {
         };
         scopes.into_iter().filter(applies).find(|scope| self.label(*scope) == label)
     }
+}
+
+/// A label for the address that a proxy gives its calls. Some providers choose that address by the user's name,
+/// so a hash of the name is part of the label. The password never is.
+pub fn proxy_label(url: &str) -> String {
+    const LONGEST_HOST: usize = 40;
+    let rest = url.trim().split_once("://").map_or(url.trim(), |(_, rest)| rest);
+    let (login, address) = rest.rsplit_once('@').unwrap_or(("", rest));
+    let address = address.split(['/', '?']).next().unwrap_or_default().to_ascii_lowercase();
+    let user = login.split(':').next().unwrap_or_default();
+    let shown: String = address.chars().filter(char::is_ascii_graphic).take(LONGEST_HOST).collect();
+    if user.is_empty() && shown == address {
+        return format!("proxy-{shown}");
+    }
+    format!("proxy-{shown}-{:08x}", xxh3_64(format!("{user}@{address}").as_bytes()) as u32)
 }
 
 /// Checks the name of a bot, an account or an IP.

@@ -16,6 +16,7 @@ mod pools;
 pub(crate) mod price;
 pub(crate) mod quirks;
 pub(crate) mod quote;
+mod rank;
 pub(crate) mod read;
 mod replies;
 mod reply_rule;
@@ -44,6 +45,7 @@ use crate::call::Priority;
 use crate::circuit::CircuitRules;
 use crate::document::{Node, Value};
 use crate::error::Error;
+use crate::names::named;
 use crate::time::Span;
 use crate::units::Units;
 
@@ -71,12 +73,13 @@ const KEYS: &[&str] = &[
     "accounts",
     "ip",
     "target",
+    "pace",
     "proxy",
     "source_address",
     "ca_file",
 ];
 /// The keys that the top of a config file sets for every venue.
-pub(crate) const SHARED_KEYS: &[&str] = &["ip", "target", "proxy", "source_address", "ca_file"];
+pub(crate) const SHARED_KEYS: &[&str] = &["ip", "target", "pace", "proxy", "source_address", "ca_file"];
 
 /// One venue, ready to price calls and read replies.
 #[derive(Debug)]
@@ -109,9 +112,21 @@ pub struct Venue {
     breaker: Option<CircuitRules>,
     quirks: Option<Quirks>,
     accounts: Accounts,
-    ip: String,
+    /// The label that the user, or a proxy, has given the address that calls leave from.
+    ip: Option<String>,
+    pace: Pace,
     source: Source,
 }
+
+/// How fast a bot may read from a pool in which a breach cannot be seen coming, and brings a ban.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Pace {
+    /// No faster than the bot's own limiter allowed.
+    Own,
+    Full,
+}
+
+named!(Pace, "pace", { Own => "own", Full => "full" });
 
 /// The tree that a venue was read from. It is left out of debug output, as it may hold a proxy's password.
 struct Source(Node);
@@ -168,7 +183,8 @@ impl Venue {
             breaker: node.get("breaker").map_or(Ok(Some(CircuitRules::default())), read_breaker)?,
             quirks: node.read("quirks", Node::parsed)?,
             accounts: Accounts::read(&node)?,
-            ip: node.read("ip", ip)?.unwrap_or_else(|| "default".to_owned()),
+            ip: node.read("ip", ip)?,
+            pace: node.read("pace", Node::parsed)?.unwrap_or(Pace::Own),
             routes,
             pools,
             source: Source(node),
@@ -181,6 +197,18 @@ impl Venue {
             Some(environment) => format!("{}@{environment}", self.budget),
             None => self.budget.clone(),
         }
+    }
+
+    /// Whether the user has named the address that calls leave from.
+    pub fn has_ip_label(&self) -> bool {
+        self.ip.is_some()
+    }
+
+    /// For a frontend that connects through the venue's `proxy`: that names the IP, unless the user has.
+    #[must_use]
+    pub fn through_its_proxy(self) -> Venue {
+        let by_proxy = self.access.proxy.as_ref().map(|url| caller::proxy_label(&url.to_string()));
+        Venue { ip: self.ip.or(by_proxy), ..self }
     }
 
     /// The request header that carries the API key, if the venue's file names one.

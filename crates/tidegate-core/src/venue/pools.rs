@@ -29,6 +29,7 @@ const KEYS: &[&str] = &[
     "spare",
     "nonce",
     "falls",
+    "bans",
     "open",
     "cooldown",
     "source",
@@ -80,6 +81,8 @@ pub(crate) struct PoolRule {
     pub(crate) nonce: Option<String>,
     /// The venue's count can fall within a window.
     pub(crate) falls: bool,
+    /// The venue answers a breach with a ban, not with a refusal.
+    pub(super) bans: bool,
     /// It counts the connections that are open, each of which holds a permit.
     pub(crate) is_open: bool,
     pub(crate) cooldown: Option<Span>,
@@ -123,6 +126,7 @@ impl PoolRule {
             adaptive: node.read("adaptive", |bounds| read_adaptive(bounds, &terms))?,
             nonce: node.read("nonce", Node::string)?,
             falls: node.read("falls", Node::flag)?.unwrap_or(false),
+            bans: node.read("bans", Node::flag)?.unwrap_or(false),
             is_open,
             cooldown: node.read("cooldown", Node::positive_duration)?,
         })

@@ -4,15 +4,16 @@ use std::sync::Arc;
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::Venue;
 use super::caller::Caller;
 use super::charge::{Charge, caller_amount};
 use super::fields::{Fields, Params};
 use super::pools::{PoolRule, Scope, index_of};
 use super::quirks::{Quirks, kraken};
+use super::rank::Rank;
 use super::route_table::{key_of_name, lookup_key};
-use super::routes::{Route, default_mutating, default_priority, guessed_priority};
+use super::routes::{Route, guessed_priority};
 use super::streams::OnSocket;
+use super::{Pace, Venue};
 use crate::audit::Tag;
 use crate::call::{Call, Priority, Subject, split_target};
 use crate::error::Error;
@@ -37,11 +38,14 @@ pub struct Quote {
     pub(crate) unlisted: Option<String>,
     pub(crate) priority: Priority,
     pub(crate) mutating: bool,
+    pub(crate) serves_exit: bool,
     pub(crate) charges: Vec<Charge>,
     pub(crate) caller: Caller,
     pub(crate) bot_id: u64,
     /// The same for calls that share a bot, a key, a route and a kind of order.
     pub(crate) likeness: u64,
+    /// The same for calls that place the same orders.
+    pub(crate) content: u64,
     /// The same for like calls that share a priority and their pools.
     pub(crate) lane: u64,
     /// Hashes of the names of the orders that the call places, and of those that it cancels. Both are sorted.
@@ -50,6 +54,8 @@ pub struct Quote {
     /// It places an order, and its door will say when that leaves.
     pub(crate) is_detained: bool,
     pub(crate) max_wait: Span,
+    /// How long a ban or a pause may hold it, where that is less.
+    pub(crate) client_timeout: Option<Span>,
     pub(crate) signature_expires: Option<UnixTime>,
     /// The nonce of a call that is signed already.
     pub(crate) nonce: Option<u64>,
@@ -82,17 +88,15 @@ impl Venue {
         let params = Params::new(call, &route.defaults);
         // With no routes at all, one nameless route stands for every call.
         let has_own_route = listed && !route.name.is_empty();
-        let by_rule = route.priority.as_ref().map(|cases| cases.choose(&params));
-        let mutating = route.mutating.unwrap_or_else(|| default_mutating(method, by_rule.or(call.priority)));
-        let priority =
-            call.priority.or(by_rule).or_else(|| guessed_priority(&key).filter(|_| !has_own_route));
-        let priority = priority.unwrap_or_else(|| default_priority(mutating));
+        let by_path = (!has_own_route).then(|| guessed_priority(&key)).flatten();
+        let Rank { priority, mutating, serves_exit, content } =
+            self.rank(call, method, route, by_path, &params);
         let is_known_read = route.mutating.is_some() || (has_own_route && method.is_some());
         let mutating = mutating || (call.is_operation && !is_known_read);
         let caller = Caller::of(call, defaults.bot.as_deref(), self, &params)?;
         let (bot_id, account_id) = (xxh3_64(caller.bot.as_bytes()), xxh3_64(caller.account.as_bytes()));
         let names = |fields| self.order_names(fields, route, &params, account_id);
-        let order_fields = self.order_fields.iter().filter(|_| priority == Priority::Order);
+        let order_fields = self.order_fields.iter().filter(|_| priority.places());
         let kind_of_order = order_fields.filter_map(|field| params.text(field));
         let endpoint = if has_own_route { &route.name } else { &without_secrets(&key) };
         let likeness = [caller.key.as_str(), endpoint]
@@ -104,7 +108,7 @@ impl Venue {
             }
             _ => printable(split_target(path).0),
         };
-        let usual_wait = if priority == Priority::Order { ORDER_WAIT } else { OTHER_WAIT };
+        let usual_wait = if priority.places() { ORDER_WAIT } else { OTHER_WAIT };
         let signatures = self.signatures.iter().filter(|_| call.signed);
         let places = names(&route.places);
         let mut quote = Quote {
@@ -113,6 +117,9 @@ impl Venue {
             unlisted: (!listed).then(shown),
             priority,
             mutating,
+            serves_exit,
+            content,
+            client_timeout: call.client_timeout.map(Span::from),
             charges: Vec::with_capacity(route.costs.len()),
             caller,
             bot_id,
@@ -268,7 +275,7 @@ impl Quote {
             return None;
         }
         let by_priority = match self.priority {
-            Priority::Cancel | Priority::Order => "trading",
+            Priority::Cancel | Priority::Exit | Priority::Order => "trading",
             Priority::Account => "account",
             Priority::Market | Priority::History => "market",
         };
@@ -296,7 +303,20 @@ impl Quote {
         self.priority
     }
 
-    /// Whether the call is neither an order nor a cancel.
+    /// Whether it is a cancel, an exit, an order that may be one, or a read that an exit needs.
+    /// Only evidence may hold such a call: a budget that is spent, or a limit that the venue has stated.
+    pub fn serves_exit(&self) -> bool {
+        self.serves_exit
+    }
+
+    /// Whether the bot's own limiter should still pace it: it is a read on a pool in which other traffic cannot be
+    /// seen, and in which a breach brings a ban.
+    pub fn keeps_own_pace(&self) -> bool {
+        let is_blind = |charge: &Charge| charge.pool.bans && !charge.pool.reports();
+        self.venue.pace == Pace::Own && self.is_read() && self.charges.iter().any(is_blind)
+    }
+
+    /// Whether the call is no order, exit or cancel.
     pub fn is_read(&self) -> bool {
         !self.priority.trades()
     }

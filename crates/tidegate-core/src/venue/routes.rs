@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::pools::{PoolRule, Scope, index_of};
 use super::rule::{Cases, CostRule, Sum};
-use super::rule_syntax::{cost_rule, priority_rule};
+use super::rule_syntax::{cost_rule, flag_rule, priority_rule};
 use super::share::Share;
 use crate::call::Priority;
 use crate::document::{Node, Value};
@@ -14,6 +14,7 @@ use crate::units::Units;
 const KEYS: &[&str] = &[
     "priority",
     "mutating",
+    "serves_exits",
     "cost",
     "on_success",
     "defaults",
@@ -39,6 +40,8 @@ pub(crate) struct Route {
     /// Left out, these two follow the call's method.
     pub(crate) priority: Option<Cases<Priority>>,
     pub(crate) mutating: Option<bool>,
+    /// Whether an exit may depend on a call, if not as its priority would say.
+    pub(super) serves_exits: Option<Cases<bool>>,
     /// By the pool's index in its venue.
     pub(crate) costs: Vec<(usize, CostRule)>,
     pub(crate) on_success: Vec<(usize, CostRule)>,
@@ -76,6 +79,7 @@ impl Route {
             name: route_name(node)?,
             priority: node.read("priority", priority_rule)?,
             mutating: node.read("mutating", Node::flag)?,
+            serves_exits: node.read("serves_exits", flag_rule)?,
             costs: node.read("cost", |cost| costs(cost, pools))?.unwrap_or_else(one_of_each),
             on_success: node.read("on_success", |cost| costs(cost, pools))?.unwrap_or_default(),
             defaults: defaults.collect::<Result<_, Error>>()?,

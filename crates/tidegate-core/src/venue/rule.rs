@@ -9,7 +9,6 @@
 use std::cmp::Ordering;
 
 use super::fields::Fields;
-use crate::call::Priority;
 use crate::units::Units;
 
 /// The last case has no test, so there is always an answer.
@@ -66,8 +65,8 @@ impl<T> Cases<T> {
     }
 }
 
-impl Cases<Priority> {
-    pub(crate) fn choose(&self, fields: &dyn Fields) -> Priority {
+impl<T: Copy> Cases<T> {
+    pub(crate) fn choose(&self, fields: &dyn Fields) -> T {
         *self.applying(fields).next().unwrap_or(&self.otherwise)
     }
 }

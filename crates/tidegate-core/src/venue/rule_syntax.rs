@@ -26,24 +26,37 @@ pub(super) fn priority_rule(node: &Node) -> Result<Cases<Priority>, Error> {
     cases(node, |text| text.parse().map_err(|error: Error| error.to_string()))
 }
 
+/// `true`, `false`, or the tests under which it is true.
+pub(super) fn flag_rule(node: &Node) -> Result<Cases<bool>, Error> {
+    if let Ok(flag) = node.flag() {
+        return Ok(Cases::always(flag));
+    }
+    let tested = |item| Ok((tests(checked_text(item)?).map_err(|problem| item.error(problem))?, true));
+    Ok(Cases { tested: node.items().iter().map(tested).collect::<Result<_, Error>>()?, otherwise: false })
+}
+
+fn checked_text(item: &Node) -> Result<&str, Error> {
+    let too_long = || item.error(format!("a case may have {LONGEST_CASE} characters at most; split it"));
+    Some(item.text()?).filter(|text| text.len() <= LONGEST_CASE).ok_or_else(too_long)
+}
+
+fn tests(text: &str) -> Result<Vec<Test>, String> {
+    text.split(AND).map(|test| Scanner(test).whole(Scanner::test)).collect()
+}
+
 fn cases<T>(node: &Node, result: impl Fn(&str) -> Result<T, String>) -> Result<Cases<T>, Error> {
     let mut tested = Vec::new();
     let mut items = node.items().iter().peekable();
     while let Some(item) = items.next() {
-        let text = item.text()?;
-        if text.len() > LONGEST_CASE {
-            return Err(item.error(format!("a case may have {LONGEST_CASE} characters at most; split it")));
-        }
+        let text = checked_text(item)?;
         let wrong = |problem: String| item.error(problem);
         match (text.split_once("=>"), items.peek()) {
             (None, None) => return Ok(Cases { tested, otherwise: result(text).map_err(wrong)? }),
             (None, Some(_)) => {
                 return Err(item.error("a case with no `=>` always applies, so it must come last"));
             }
-            (Some((tests, outcome)), _) => {
-                let tests: Result<_, _> =
-                    tests.split(AND).map(|test| Scanner(test).whole(Scanner::test)).collect();
-                tested.push((tests.map_err(wrong)?, result(outcome.trim()).map_err(wrong)?));
+            (Some((test, outcome)), _) => {
+                tested.push((tests(test).map_err(wrong)?, result(outcome.trim()).map_err(wrong)?));
             }
         }
     }

@@ -8,8 +8,8 @@ use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{PlacementRule, is_market_type};
-use crate::call::Call;
+use super::{OrderKind, OrderRules, PlacementRule, is_market_type};
+use crate::call::{Call, Priority};
 use crate::journal::evidence::Window;
 use crate::journal::watch::Fate;
 use crate::journal::{Pages, Presence};
@@ -67,6 +67,9 @@ pub struct Outgoing {
     quantity: String,
     price: Option<String>,
     pub(crate) is_exit: bool,
+    /// What it does to a position.
+    #[serde(default)]
+    pub kind: OrderKind,
 }
 
 /// A call that looks an order up by its client id.
@@ -87,8 +90,12 @@ impl Quote {
         let (rules, route) = (&self.venue.orders, self.route_name());
         let params = Params::new(call, &[]);
         let account = || self.caller.account.trim_start_matches("account=").to_owned();
-        if let Some(rule) = rules.placements.iter().find(|rule| same(&rule.route, route)) {
-            let (orders, is_whole) = rule.orders(&params);
+        if let Some(rule) = rules.placement(route) {
+            let (mut orders, is_whole) = rule.orders(&params);
+            // A route for stops alone has no field that says so.
+            if self.priority == Priority::Exit && orders.iter().all(|order| order.kind < OrderKind::Exit) {
+                orders.iter_mut().for_each(|order| order.kind = OrderKind::Exit);
+            }
             let placing = Placing {
                 venue: self.venue.ledger_name(),
                 account: account(),
@@ -114,6 +121,13 @@ impl Quote {
             instrument: placement.map(|rule| rule.instrument(&|name| params.text(name))).unwrap_or_default(),
             is_watched: rules.is_watched,
         }))
+    }
+}
+
+impl OrderRules {
+    /// The orders that a call places. There are none unless its route is a placement.
+    pub(in crate::venue) fn placed_by(&self, route: &str, params: &Params<'_>) -> Vec<Outgoing> {
+        self.placement(route).map(|rule| rule.orders(params).0).unwrap_or_default()
     }
 }
 
@@ -155,6 +169,7 @@ impl PlacementRule {
         let order_type = word(&self.order_type);
         // Some clients send the price of the moment with a market order. It would make each copy look new.
         let is_priced = !is_market_type(&order_type);
+        let kind = self.kinds.kind_of(field);
         Outgoing {
             client_id: first(&self.client_id),
             instrument: self.instrument(field),
@@ -162,7 +177,8 @@ impl PlacementRule {
             order_type,
             quantity: first(&self.quantity).map(figure).unwrap_or_default(),
             price: first(&self.price).filter(|_| is_priced).map(figure),
-            is_exit: self.exits.iter().any(|exit| exit.holds(field)),
+            is_exit: kind >= OrderKind::Exit,
+            kind,
         }
     }
 

@@ -2,9 +2,12 @@
 
 mod calls;
 mod condition;
+mod kind;
 
 pub use self::calls::{Asking, Concern, Outgoing, Placing};
 use self::condition::Condition;
+use self::kind::KindRules;
+pub use self::kind::OrderKind;
 use super::route_table::RouteTable;
 use crate::document::Node;
 use crate::error::Error;
@@ -13,8 +16,18 @@ use crate::time::Span;
 
 const KEYS: &[&str] = &["watch", "lifetime", "lag", "remembers", "placements", "look_ups"];
 /// A placement takes those that it leaves out from the table above it.
-const SHARED_KEYS: &[&str] =
-    &["client_id", "instrument", "side", "type", "quantity", "price", "exits", "found_at"];
+const SHARED_KEYS: &[&str] = &[
+    "client_id",
+    "instrument",
+    "side",
+    "type",
+    "quantity",
+    "price",
+    "reduce_only",
+    "exits",
+    "entries",
+    "found_at",
+];
 
 /// How a venue's orders are named and looked up.
 #[derive(Debug, Default)]
@@ -46,7 +59,7 @@ struct PlacementRule {
     order_type: Vec<String>,
     quantity: Vec<String>,
     price: Vec<String>,
-    exits: Vec<Condition>,
+    kinds: KindRules,
     /// The look-ups that between them surely find the order, in the order in which to ask them.
     found_at: Vec<String>,
 }
@@ -75,6 +88,19 @@ impl OrderRules {
             kind_fields: kind.concat(),
             type_fields: node.strings_of("type")?,
         })
+    }
+
+    fn placement(&self, route: &str) -> Option<&PlacementRule> {
+        self.placements.iter().find(|rule| rule.route == route)
+    }
+
+    /// Whether some calls to a route may be exits.
+    pub(super) fn can_exit_at(&self, route: &str) -> bool {
+        self.placement(route).is_some_and(|rule| rule.kinds.can_find_exits())
+    }
+
+    pub(super) fn looks_up_at(&self, route: &str) -> bool {
+        self.look_ups.iter().any(|rule| rule.route == route)
     }
 
     /// Whether the order watch is on.
@@ -110,8 +136,6 @@ impl PlacementRule {
         node.only(&[&["each", "only"], SHARED_KEYS].concat())?;
         let holder = |key| if node.get(key).is_some() { node } else { usual };
         let fields = |key| holder(key).strings_of(key);
-        // A placement's own exits add to the usual ones.
-        let exits = [usual, node].into_iter().flat_map(|holder| holder.items_of("exits")).map(Node::parsed);
         let found_at = holder("found_at").items_of("found_at").iter();
         Ok(PlacementRule {
             route: route_of(node, &node.name, routes)?,
@@ -123,7 +147,7 @@ impl PlacementRule {
             order_type: fields("type")?,
             quantity: fields("quantity")?,
             price: fields("price")?,
-            exits: exits.collect::<Result<_, _>>()?,
+            kinds: KindRules::read(node, usual)?,
             found_at: found_at.map(|name| route_of(name, name.text()?, routes)).collect::<Result<_, _>>()?,
         })
     }
