@@ -158,6 +158,10 @@ impl Limiter {
         self.0.get()?.define_route(name, route.0.clone()).or_raise(py)
     }
 
+    fn is_degraded(&self) -> PyResult<bool> {
+        Ok(self.0.get()?.is_degraded())
+    }
+
     fn ledger(&self) -> PyResult<String> {
         Ok(self.0.get()?.venue().ledger_name())
     }

@@ -23,7 +23,7 @@ use tidegate_core::{
 
 use self::remote::{Backlog, ENDING_LINGERS};
 use crate::Store;
-use crate::clock::Clock;
+use crate::clock::{Clock, uptime};
 use crate::fork::Work;
 use crate::slot::{Slot, State};
 use crate::store::book::{Book, Locked, Patience};
@@ -48,6 +48,8 @@ pub(crate) struct Driver {
     memory: Option<Arc<Mutex<MemoryLedger>>>,
     tickets: AtomicU64,
     last_refusal: Arc<AtomicI64>,
+    /// The uptime from which the limiter counts as degraded, unless the store is back by then.
+    degraded_from: AtomicI64,
     inbox: Mutex<Inbox>,
     desk: Mutex<Desk>,
 }
@@ -121,6 +123,7 @@ impl Driver {
             memory: book.memory(),
             tickets: AtomicU64::new(0),
             last_refusal: store.last_refusal(),
+            degraded_from: i64::MAX.into(),
             steps_inline: book.memory().is_some() || matches!(clock, Clock::Manual(_)),
             is_remote: matches!(book, Book::Remote(_)),
             desk: Mutex::new(Desk {
@@ -227,6 +230,8 @@ impl Driver {
                 wake_at
             }
         };
+        self.degraded_from
+            .store(desk.book.degraded_from().map_or(i64::MAX, |from| from.0), Ordering::Relaxed);
         self.set_alarm(&mut self.inbox.lock(), wake_at);
         drop(desk);
         let Outbox { decisions, flushes, notices } = outbox;
@@ -290,6 +295,11 @@ impl Driver {
         inbox.wake_at = wake_at.into_iter().chain(lingering).min();
         let is_sooner = inbox.wake_at.is_some_and(|new| inbox.thread_wakes_at.is_none_or(|old| new < old));
         !is_sooner || (self.clock.is_real() && self.rouse_thread(inbox))
+    }
+
+    pub(crate) fn is_degraded(&self) -> bool {
+        let from = self.degraded_from.load(Ordering::Relaxed);
+        from != i64::MAX && from <= uptime().0
     }
 
     pub(crate) fn wake_at(&self) -> Option<Time> {

@@ -199,6 +199,14 @@ impl Limiter {
         Ok(())
     }
 
+    /// Whether the store could not be opened, or has been out of reach for a second. It never blocks.
+    ///
+    /// Other processes' calls cannot be seen meanwhile, so a frontend keeps to its client's own pace.
+    #[doc(hidden)]
+    pub fn is_degraded(&self) -> bool {
+        self.0.driver.is_degraded()
+    }
+
     #[doc(hidden)]
     pub fn venue(&self) -> Arc<Venue> {
         Arc::clone(&self.0.venue.read())

@@ -9,10 +9,12 @@ use tidegate_core::{
 
 use super::backend::{self, Access, Backend, Failure, Rows, Wanted, sorted};
 use super::remote::Remote;
-use crate::clock::Clock;
+use crate::clock::{Clock, uptime};
 
 /// How often an idle process tries a store that was out of reach.
 pub(super) const RETRY_EVERY: Span = Span(250_000);
+/// A store that is out of reach for less than this has only been slow.
+const DEGRADED_AFTER: Span = Span(1_000_000);
 
 #[derive(Debug)]
 pub(crate) enum Book {
@@ -38,12 +40,15 @@ pub(super) struct Apart {
     notice: Notice,
     /// Whether any step has run on it. A gateway's idle venues have nothing to say or to write back.
     pub(super) is_used: bool,
+    /// An uptime.
+    degraded_from: Span,
 }
 
 impl Apart {
     pub(super) fn begin(mut copy: Ledger, owner: Owner, store_name: &str, cause: &str) -> Apart {
         copy.go_apart(owner);
-        Apart { copy, notice: Notice::store_unreachable(store_name, cause), is_used: false }
+        let notice = Notice::store_unreachable(store_name, cause);
+        Apart { copy, notice, is_used: false, degraded_from: uptime() + DEGRADED_AFTER }
     }
 
     pub(super) fn step<T>(&mut self, engine: &mut Engine<T>, now: Now) -> Time {
@@ -123,12 +128,21 @@ impl Book {
         }
     }
 
-    pub(crate) fn snapshot_apart(&mut self, name: &str, venue: &Venue, now: Time) -> Option<Snapshot> {
-        let Apart { copy, notice, .. } = match self {
+    fn apart(&mut self) -> Option<&mut Apart> {
+        match self {
             Book::Memory(_) => None,
             Book::Stored(stored) => stored.apart.as_mut(),
             Book::Remote(remote) => remote.apart(),
-        }?;
+        }
+    }
+
+    /// The uptime from which the store counts as lost, if it is out of reach.
+    pub(crate) fn degraded_from(&mut self) -> Option<Span> {
+        self.apart().map(|apart| apart.degraded_from)
+    }
+
+    pub(crate) fn snapshot_apart(&mut self, name: &str, venue: &Venue, now: Time) -> Option<Snapshot> {
+        let Apart { copy, notice, .. } = self.apart()?;
         let mut snapshot = copy.snapshot(name, Some(venue), now);
         snapshot.notices.insert(0, notice.clone());
         Some(snapshot)
