@@ -16,7 +16,7 @@ import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any, Self, TypedDict, cast
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 ROOT = Path(__file__).resolve().parent.parent
 SECRET = "sim-secret"
@@ -61,6 +61,7 @@ class LimitStats(TypedDict):
 class Stats(TypedDict):
     now_ms: int
     calls: int
+    intercepted: int
     accepted: int
     refused: int
     bans: int
@@ -72,6 +73,31 @@ class Stats(TypedDict):
     cancels: int
     windows: list[WindowStats]
     limits: dict[str, LimitStats]
+
+
+class OrderRecord(TypedDict):
+    account: str
+    id: int
+    client_id: str
+    market: str
+    coin: str
+    side: str
+    kind: str
+    quantity: float
+    limit: float | None
+    trigger: float | None
+    reduce_only: bool
+    status: str
+    fill_price: float | None
+    arrived_ms: int
+    updated_ms: int
+
+
+class PositionRecord(TypedDict):
+    account: str
+    market: str
+    coin: str
+    quantity: float
 
 
 def binary() -> Path:
@@ -157,11 +183,11 @@ class Service(Process):
             raise RuntimeError(f"expected a listening address, not {greeting!r}")
         self.url: str = found[1]
 
-    def ask(self, method: str, target: str) -> Any:
+    def ask(self, method: str, target: str, body: object = None) -> Any:
         """The JSON that one of the service's own pages answers with."""
         connection = http.client.HTTPConnection(urlsplit(self.url).netloc, timeout=PATIENCE_SECONDS)
         try:
-            connection.request(method, target)
+            connection.request(method, target, None if body is None else json.dumps(body))
             reply = connection.getresponse()
             if reply.status != 200:
                 raise RuntimeError(f"{method} {target} gave {reply.status}: {reply.read()!r}")
@@ -181,6 +207,28 @@ class Simulator(Service):
 
     def ban(self, seconds: int) -> None:
         self.ask("POST", f"/_sim/ban?seconds={seconds}")
+
+    def fault(self, **fields: object) -> None:
+        """Adds a fault, as in `fault(method="POST", lose="reply", times=1)`. See docs/simulator.md."""
+        self.ask("POST", "/_sim/faults", fields)
+
+    def faults(self) -> list[dict[str, Any]]:
+        """Each fault's fields, with its `hits` and whether it is still `active`."""
+        return list(self.ask("GET", "/_sim/faults"))
+
+    def clear_faults(self) -> None:
+        self.ask("DELETE", "/_sim/faults")
+
+    def orders(self, account: str = "") -> list[OrderRecord]:
+        """The accepted orders of one account or of all, in the order of their arrival."""
+        return list(self.ask("GET", f"/_sim/orders?account={quote(account)}"))
+
+    def fills(self, account: str = "") -> list[OrderRecord]:
+        return list(self.ask("GET", f"/_sim/fills?account={quote(account)}"))
+
+    def positions(self, account: str = "") -> list[PositionRecord]:
+        """Empty when flat. On spot a position is the coins bought since the start."""
+        return list(self.ask("GET", f"/_sim/positions?account={quote(account)}"))
 
 
 class Gateway(Service):

@@ -7,7 +7,7 @@ use std::time::Duration;
 use clap::value_parser;
 use tidegate::Config;
 use tidegate_sim::{
-    Binance, Bitget, Bybit, Exchange, Gzip, Kraken, KrakenFutures, Network, Okx, Product, SECRET,
+    Binance, Bitget, Bybit, Exchange, Fault, Gzip, Kraken, KrakenFutures, Network, Okx, Product, SECRET,
     SECRET_BASE64, Server, ServerOptions, Shape, UnknownTier,
 };
 
@@ -60,6 +60,10 @@ pub(crate) struct Args {
     #[arg(long, value_name = "SECONDS")]
     #[arg(value_parser = value_parser!(u64).range(1..=DAY_SECONDS))]
     window: Option<u64>,
+
+    /// A fault to inject, such as '{"status": 502, "share": 0.1}'; may be repeated
+    #[arg(long, value_name = "JSON")]
+    fault: Vec<Fault>,
 
     /// Seeds the delays
     #[arg(long, default_value_t = 1)]
@@ -147,6 +151,7 @@ async fn serve(venue: &str, exchange: impl Exchange + 'static, args: &Args) -> R
             args.listen
         ))
     })?;
+    args.fault.iter().try_for_each(|fault| server.add_fault(fault.clone())).map_err(Failure::usage)?;
 
     // A script may read the first line and close the pipe, which is no reason to stop.
     let url = server.url();

@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 
-use crate::market::{COINS, Instrument, Segment};
+use crate::market::{COINS, Coin, Instrument, Segment};
 
 const STARTING_USDT: f64 = 1_000_000.0;
 const STARTING_DOLLARS_PER_COIN: f64 = 100_000.0;
@@ -112,8 +112,11 @@ impl Default for Position {
 }
 
 /// A trader's holdings in one [`Segment`].
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(crate) struct Account {
+    segment: Segment,
+    /// The call in hand does not see orders placed at or after this time.
+    pub(crate) hidden_from_ms: Option<u64>,
     pub(crate) balances: BTreeMap<&'static str, Balance>,
     positions: HashMap<&'static str, Position>,
     orders: BTreeMap<u64, Order>,
@@ -130,9 +133,20 @@ impl Account {
     pub(crate) fn new(segment: Segment) -> Self {
         let usdt = (segment != Segment::Inverse).then_some(("USDT", STARTING_USDT));
         let coins = COINS.iter().filter(|_| segment != Segment::Linear);
-        let coins = coins.map(|coin| (coin.name, (STARTING_DOLLARS_PER_COIN / coin.usual_price).ceil()));
+        let coins = coins.map(|coin| (coin.name, starting_coins(coin)));
         let balances = coins.chain(usdt).map(|(asset, total)| (asset, Balance { total, locked: 0.0 }));
-        Self { balances: balances.collect(), ..Self::default() }
+        Self {
+            segment,
+            hidden_from_ms: None,
+            balances: balances.collect(),
+            positions: HashMap::new(),
+            orders: BTreeMap::new(),
+            by_client_id: HashMap::new(),
+            open: BTreeSet::new(),
+            finished: VecDeque::new(),
+            duplicate_orders: 0,
+            last_id: 0,
+        }
     }
 
     pub(crate) fn numbering_after(self, last_id: u64) -> Self {
@@ -144,7 +158,11 @@ impl Account {
     }
 
     pub(crate) fn order(&self, id: u64) -> Option<&Order> {
-        self.orders.get(&id)
+        self.orders.get(&id).filter(|order| self.shows(order))
+    }
+
+    fn shows(&self, order: &Order) -> bool {
+        self.hidden_from_ms.is_none_or(|from_ms| order.placed_ms < from_ms)
     }
 
     pub(crate) fn order_named(&self, client_id: &str) -> Option<&Order> {
@@ -153,12 +171,31 @@ impl Account {
 
     /// Oldest first.
     pub(crate) fn orders(&self) -> impl DoubleEndedIterator<Item = &Order> {
+        self.all_orders().filter(|order| self.shows(order))
+    }
+
+    /// Includes the orders that are hidden from the call in hand.
+    pub(crate) fn all_orders(&self) -> impl DoubleEndedIterator<Item = &Order> {
         self.orders.values()
     }
 
+    pub(crate) fn open_count(&self) -> usize {
+        self.open.len()
+    }
+
+    /// Each position that is not flat. On spot that is the coins bought since the start.
+    pub(crate) fn exposures(&self) -> impl Iterator<Item = (Instrument, f64)> {
+        let exposure = |instrument @ Instrument { segment, coin }| match segment {
+            Segment::Spot => without_dust(self.balances[coin.name].total - starting_coins(coin)),
+            Segment::Linear | Segment::Inverse => self.position(instrument).quantity,
+        };
+        let every = Instrument::all(self.segment).map(move |instrument| (instrument, exposure(instrument)));
+        every.filter(|(_, quantity)| *quantity != 0.0)
+    }
+
     /// Newest first.
-    pub(crate) fn open_orders(&self) -> impl ExactSizeIterator<Item = &Order> {
-        self.open.iter().rev().map(|id| &self.orders[id])
+    pub(crate) fn open_orders(&self) -> impl Iterator<Item = &Order> {
+        self.open.iter().rev().filter_map(|id| self.order(*id))
     }
 
     pub(crate) fn position(&self, instrument: Instrument) -> Position {
@@ -309,6 +346,10 @@ impl Account {
             self.by_client_id.remove(&oldest.ticket.client_id);
         }
     }
+}
+
+fn starting_coins(coin: &Coin) -> f64 {
+    (STARTING_DOLLARS_PER_COIN / coin.usual_price).ceil()
 }
 
 /// Rounds to eight decimals, so that what was bought in parts and sold whole leaves exactly zero. Adding

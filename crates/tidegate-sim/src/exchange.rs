@@ -6,7 +6,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use http::header::{CONTENT_TYPE, DATE};
 use http::{HeaderName, HeaderValue, StatusCode};
 
-use crate::{Dialect, Stats};
+use crate::{Dialect, Stats, Trading};
 
 /// A call as it reaches the venue.
 pub type Request = http::Request<Vec<u8>>;
@@ -34,6 +34,11 @@ pub trait Exchange: Send {
     /// Lets time pass without a call, so that [`stats`](Self::stats) covers it.
     fn advance(&mut self, _now: Duration) {}
 
+    /// Every account's orders and positions at `now`.
+    fn trading(&mut self, _now: Duration) -> Trading {
+        Trading::default()
+    }
+
     /// Bans the caller's address for `length`. Returns false if this venue has no bans.
     fn ban(&mut self, _now: Duration, _length: Duration) -> bool {
         false
@@ -57,6 +62,15 @@ pub enum Outage {
 /// Whether `reply` stands for no reply at all. A [`Server`](crate::Server) never sends such a one.
 pub fn is_silence(reply: &Response) -> bool {
     reply.extensions().get() == Some(&Outage::Silent)
+}
+
+/// Marks a look-up that does not see the orders of the last so many milliseconds.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Lag(pub(crate) u64);
+
+/// The time from which a call does not see new orders, if it lags.
+pub(crate) fn hidden_from_ms(request: &Request, now_ms: u64) -> Option<u64> {
+    request.extensions().get().map(|Lag(lag_ms)| (now_ms + 1).saturating_sub(*lag_ms))
 }
 
 /// The last second of the year 9999, after which HTTP has no date.

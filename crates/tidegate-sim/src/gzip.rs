@@ -8,7 +8,7 @@ use flate2::write::GzEncoder;
 use http::HeaderValue;
 use http::header::{ACCEPT_ENCODING, CONTENT_ENCODING};
 
-use crate::{Dialect, Exchange, Outage, Request, Response, Stats};
+use crate::{Dialect, Exchange, Outage, Request, Response, Stats, Trading};
 
 /// An exchange that compresses every reply, errors included, to a call that accepts gzip.
 #[derive(Debug)]
@@ -50,6 +50,10 @@ impl<E: Exchange> Exchange for Gzip<E> {
 
     fn advance(&mut self, now: Duration) {
         self.0.advance(now);
+    }
+
+    fn trading(&mut self, now: Duration) -> Trading {
+        self.0.trading(now)
     }
 
     fn ban(&mut self, now: Duration, length: Duration) -> bool {

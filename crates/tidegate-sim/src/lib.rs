@@ -33,6 +33,7 @@ mod plain;
 mod server;
 mod stats;
 mod streams;
+mod trading;
 mod window;
 
 pub use binance::{Binance, Product, SECRET, sign};
@@ -48,6 +49,7 @@ pub use kraken_futures::KrakenFutures;
 pub use network::Network;
 pub use okx::Okx;
 pub use plain::{Hint, Limit, Plain};
-pub use server::{Server, ServerOptions, StreamFault};
+pub use server::{Fault, InvalidFault, Server, ServerOptions, StreamFault};
 pub use stats::{LimitStats, Stats, WindowStats};
 pub use streams::{Dialect, Frame, SocketId, StreamStats, Streams};
+pub use trading::{OrderRecord, PositionRecord, Trading};

@@ -17,6 +17,8 @@ const MAX_BOTS: usize = 256;
 pub struct Stats {
     /// Calls that arrived, whatever their answer. The outsider's are not among them.
     pub calls: u64,
+    /// Calls that a [`Fault`](crate::Fault) kept from the venue. They are not among `calls`.
+    pub intercepted: u64,
     /// Calls that passed every limit, even if they then failed for another reason.
     pub accepted: u64,
     /// Calls that a rate limit refused, in whole or in part, the outsider's included.

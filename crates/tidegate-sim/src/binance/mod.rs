@@ -24,11 +24,11 @@ use self::gate::{Gate, header_suffix};
 use self::routes::{Effect, Handler, Report, Route};
 use crate::account::Account;
 use crate::common::signing::Signing;
-use crate::exchange::{bot_name, json_reply, millis, set_header};
+use crate::exchange::{bot_name, hidden_from_ms, json_reply, millis, set_header};
 use crate::market::Segment;
 use crate::params::Params;
 use crate::window::Window;
-use crate::{Dialect, Exchange, Request, Response, Stats};
+use crate::{Dialect, Exchange, Request, Response, Stats, Trading};
 
 /// Further API keys are refused as invalid.
 const MAX_USERS: usize = 10_000;
@@ -104,7 +104,7 @@ impl Binance {
 
     /// The number of open orders in all accounts.
     pub fn open_orders(&self) -> usize {
-        self.accounts().map(|account| account.open_orders().len()).sum()
+        self.accounts().map(Account::open_count).sum()
     }
 
     fn accounts(&self) -> impl Iterator<Item = &Account> {
@@ -136,13 +136,14 @@ impl Binance {
             }
         }
         let account = user.accounts.entry(call.segment).or_insert_with(|| Account::new(call.segment));
+        account.hidden_from_ms = hidden_from_ms(request, call.now_ms);
         let Effect::Places(counts) = route.effect else { return handler(call, account) };
 
         let is_futures = self.product == Product::Futures;
-        let open_before = account.open_orders().len();
+        let open_before = account.open_count();
         let answer = count_orders(self.product, &mut user.order_counts, counts, call.now_ms)
             .and_then(|()| handler(call, account));
-        let filled = answer.is_ok() && account.open_orders().len() == open_before;
+        let filled = answer.is_ok() && account.open_count() == open_before;
         for window in &mut user.order_counts {
             // Spot counts only unfilled orders, and reports the count only on success.
             if filled && !is_futures {
@@ -250,6 +251,11 @@ impl Exchange for Binance {
 
     fn advance(&mut self, now: Duration) {
         self.gate.advance(millis(now));
+    }
+
+    fn trading(&mut self, _now: Duration) -> Trading {
+        let users = self.users.iter();
+        Trading::of(users.flat_map(|(key, user)| user.accounts.values().map(|account| (&**key, account))))
     }
 
     fn ban(&mut self, now: Duration, length: Duration) -> bool {

@@ -101,21 +101,31 @@ pub(crate) struct Traders {
     keys: HashSet<String>,
     by_name: HashMap<String, Trader>,
     visitor: Trader,
+    /// The call in hand does not see orders placed at or after this time.
+    pub(crate) hidden_from_ms: Option<u64>,
 }
 
 impl Default for Traders {
     fn default() -> Self {
-        Self { keys: HashSet::new(), by_name: HashMap::new(), visitor: Trader::new(None, 0) }
+        Self {
+            keys: HashSet::new(),
+            by_name: HashMap::new(),
+            visitor: Trader::new(None, 0),
+            hidden_from_ms: None,
+        }
     }
 }
 
 impl Traders {
-    pub(crate) fn duplicate_orders(&self) -> u64 {
+    /// Each with its trader's name.
+    pub(crate) fn accounts(&self) -> impl Iterator<Item = (&str, &Account)> {
         self.by_name
-            .values()
-            .flat_map(|trader| &trader.holdings)
-            .map(|account| account.duplicate_orders)
-            .sum()
+            .iter()
+            .flat_map(|(name, trader)| trader.holdings.iter().map(|account| (&**name, account)))
+    }
+
+    pub(crate) fn duplicate_orders(&self) -> u64 {
+        self.accounts().map(|(_, account)| account.duplicate_orders).sum()
     }
 
     /// The owner of a verified key, or the visitor who makes every public call.
@@ -126,7 +136,9 @@ impl Traders {
         }
         self.keys.insert(key.to_owned());
         let (name, serial) = (account_of(key), self.by_name.len() as u64);
-        Ok(self.by_name.entry(name.to_owned()).or_insert_with(|| Trader::new(Some(name), serial)))
+        let trader = self.by_name.entry(name.to_owned()).or_insert_with(|| Trader::new(Some(name), serial));
+        trader.holdings.iter_mut().for_each(|account| account.hidden_from_ms = self.hidden_from_ms);
+        Ok(trader)
     }
 }
 

@@ -5,8 +5,8 @@ use std::time::Duration;
 use super::judge::Judge;
 use super::signing::Signing;
 use super::trader::Traders;
-use crate::exchange::millis;
-use crate::{Dialect, Exchange, Request, Response, Stats};
+use crate::exchange::{hidden_from_ms, millis};
+use crate::{Dialect, Exchange, Request, Response, Stats, Trading};
 
 /// What sets one venue apart from the others.
 pub(crate) trait Rules: Send + Sized {
@@ -37,6 +37,7 @@ impl<R: Default> Venue<R> {
 impl<R: Rules> Exchange for Venue<R> {
     fn handle(&mut self, now: Duration, request: &Request) -> Response {
         self.judge.begin(now);
+        self.traders.hidden_from_ms = hidden_from_ms(request, self.judge.now_ms());
         R::reply(self, request)
     }
 
@@ -54,6 +55,10 @@ impl<R: Rules> Exchange for Venue<R> {
 
     fn advance(&mut self, now: Duration) {
         self.judge.advance(now);
+    }
+
+    fn trading(&mut self, _now: Duration) -> Trading {
+        Trading::of(self.traders.accounts())
     }
 
     fn ban(&mut self, now: Duration, length: Duration) -> bool {

@@ -1,5 +1,7 @@
 //! An [`Exchange`] on a socket, in real time.
 
+mod control;
+mod faults;
 mod sockets;
 mod wire;
 
@@ -22,11 +24,12 @@ use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::watch;
 use tokio::task::{JoinHandle, JoinSet};
 
+use self::faults::{Effects, Ending, Faults, Outcome};
+pub use self::faults::{Fault, InvalidFault};
 use self::sockets::Conditions;
 pub use self::sockets::StreamFault;
-use crate::exchange::{json_reply, millis, set_header};
-use crate::params::Params;
-use crate::{Exchange, Network, Outage, Request, Response, Stats, Streams, is_silence};
+use crate::exchange::{Lag, json_reply, millis, set_header};
+use crate::{Exchange, Network, Outage, Request, Response, Stats, Streams, Trading, is_silence};
 
 /// Deep enough that a burst of new connections is not made to wait for TCP's one-second retry.
 const BACKLOG: u32 = 1024;
@@ -54,9 +57,8 @@ impl Default for ServerOptions {
 
 /// Serves an [`Exchange`] over HTTP/1.1 and WebSockets until it is dropped.
 ///
-/// Each reply carries `X-Sim-Held-Us`, the time that the call spent here, simulated delay included. These
-/// routes are neither counted nor delayed: `GET /_sim/stats`, `POST /_sim/ban?seconds=N`,
-/// `POST /_sim/outage?kind=unavailable|silent|none` and `POST /_sim/streams` with `rate` or `fault`.
+/// Each reply carries `X-Sim-Held-Us`, the time that the call spent here, simulated delay included. The
+/// routes under `/_sim/`, which `docs/simulator.md` lists, are neither counted nor delayed.
 pub struct Server {
     address: SocketAddr,
     venue: Arc<Venue>,
@@ -79,6 +81,7 @@ impl Server {
         let venue = Arc::new(Venue {
             streams: Mutex::new(Streams::of(&exchange)),
             conditions: watch::Sender::default(),
+            faults: Mutex::default(),
             exchange: Mutex::new(Box::new(exchange)),
             network: options.network.map(Mutex::new),
             clock_offset_ms: options.clock_offset_ms,
@@ -94,6 +97,25 @@ impl Server {
     /// What the venue has seen up to now.
     pub fn stats(&self) -> Stats {
         self.venue.stats().1
+    }
+
+    /// Every account's orders and positions.
+    pub fn trading(&self) -> Trading {
+        self.venue.exchange.lock().trading(self.now())
+    }
+
+    /// Injects a fault, as `POST /_sim/faults` does.
+    ///
+    /// # Errors
+    ///
+    /// If there are 1,000 faults already.
+    pub fn add_fault(&self, fault: Fault) -> Result<(), InvalidFault> {
+        self.venue.faults.lock().add(fault)
+    }
+
+    /// Removes every fault.
+    pub fn clear_faults(&self) {
+        self.venue.faults.lock().clear();
     }
 
     /// The time on the venue's clock, since the Unix epoch.
@@ -142,14 +164,19 @@ async fn converse(stream: TcpStream, venue: Arc<Venue>) {
     let opened = Mutex::new(None);
     let service = service_fn(|request: http::Request<Incoming>| async {
         let arrived = Instant::now();
-        let mut reply = match request.headers().contains_key(SEC_WEBSOCKET_KEY) {
-            true => venue.open_socket(request, &opened).await,
+        let ending = match request.headers().contains_key(SEC_WEBSOCKET_KEY) {
+            true => Ending::Reply(Box::new(venue.open_socket(request, &opened).await)),
             false => venue.answer(request).await,
         };
-        if is_silence(&reply) {
-            tokio::time::sleep(LONGEST_SILENCE).await;
-            return Err(io::Error::from(io::ErrorKind::TimedOut));
-        }
+        // An error makes hyper close the connection with no reply.
+        let mut reply = match ending {
+            Ending::Reply(reply) => *reply,
+            Ending::Close => return Err(io::Error::from(io::ErrorKind::ConnectionAborted)),
+            Ending::Silence => {
+                tokio::time::sleep(LONGEST_SILENCE).await;
+                return Err(io::Error::from(io::ErrorKind::TimedOut));
+            }
+        };
         set_header(&mut reply, "x-sim-held-us", arrived.elapsed().as_micros() as u64);
         Ok(reply.map(|body| Full::new(Bytes::from(body))))
     });
@@ -170,6 +197,7 @@ struct Venue {
     /// Locked after `exchange`.
     streams: Mutex<Option<Streams>>,
     conditions: watch::Sender<Conditions>,
+    faults: Mutex<Faults>,
     network: Option<Mutex<Network>>,
     clock_offset_ms: i64,
 }
@@ -186,78 +214,60 @@ impl Venue {
         let now = self.now();
         exchange.advance(now);
         let streams = self.streams.lock().as_ref().map(Streams::stats).unwrap_or_default();
-        (now, Stats { streams, ..exchange.stats() })
+        (now, Stats { streams, intercepted: self.faults.lock().intercepted, ..exchange.stats() })
     }
 
     fn ban(&self, length: Duration) -> bool {
         self.exchange.lock().ban(self.now(), length)
     }
 
-    async fn answer(&self, request: http::Request<Incoming>) -> Response {
+    async fn answer(&self, request: http::Request<Incoming>) -> Ending {
         let (head, body) = request.into_parts();
-        let request = match Limited::new(body, MAX_BODY_BYTES).collect().await {
-            Ok(body) => Request::from_parts(head, body.to_bytes().into()),
+        let read = Limited::new(body, MAX_BODY_BYTES).collect().await;
+        let reply = match read.map(|body| Request::from_parts(head, body.to_bytes().into())) {
+            Ok(request) if request.uri().path().starts_with("/_sim/") => self.control(&request),
+            Ok(request) => return self.relay(request).await,
             Err(error) if error.is::<LengthLimitError>() => {
-                return self.complain(StatusCode::PAYLOAD_TOO_LARGE, "the body is over 2 MiB");
+                self.complain(StatusCode::PAYLOAD_TOO_LARGE, "the body is over 2 MiB")
             }
-            Err(_) => return self.complain(StatusCode::BAD_REQUEST, "the body could not be read"),
+            Err(_) => self.complain(StatusCode::BAD_REQUEST, "the body could not be read"),
         };
-        if request.uri().path().starts_with("/_sim/") {
-            return self.control(&request);
+        Ending::Reply(Box::new(reply))
+    }
+
+    /// Carries a call to the exchange and its reply back, through the network and the faults.
+    async fn relay(&self, mut request: Request) -> Ending {
+        let Effects { delay, reply_delay, lag_ms, outcome } = self.faults.lock().apply(&request);
+        if lag_ms > 0 {
+            request.extensions_mut().insert(Lag(lag_ms));
         }
-        self.travel().await;
-        let reply = self.exchange.lock().handle(self.now(), &request);
-        self.travel().await;
-        reply
+        self.travel(delay).await;
+        let execute = || self.exchange.lock().handle(self.now(), &request);
+        let ending = match outcome {
+            Some(Outcome { executes, ending }) => {
+                if executes {
+                    execute();
+                }
+                ending
+            }
+            None => match execute() {
+                reply if is_silence(&reply) => Ending::Silence,
+                reply => Ending::Reply(Box::new(reply)),
+            },
+        };
+        self.travel(reply_delay).await;
+        ending
     }
 
     fn delay(&self) -> Option<Duration> {
         self.network.as_ref().map(|network| network.lock().delay())
     }
 
-    async fn travel(&self) {
-        if let Some(delay) = self.delay() {
+    async fn travel(&self, extra: Duration) {
+        let delay = self.delay().unwrap_or_default().saturating_add(extra);
+        if !delay.is_zero() {
             tokio::time::sleep(delay).await;
         }
-    }
-
-    fn control(&self, request: &Request) -> Response {
-        match (request.method().as_str(), request.uri().path()) {
-            ("GET", "/_sim/stats") => self.report(),
-            ("POST", "/_sim/ban") => match Params::of(request).parsed("seconds").map(Duration::from_secs) {
-                Some(length) if self.ban(length) => self.report(),
-                Some(_) => self.complain(StatusCode::BAD_REQUEST, "this venue has no bans"),
-                None => self.complain(StatusCode::BAD_REQUEST, "give a whole number, as in ?seconds=120"),
-            },
-            ("POST", "/_sim/outage") => self.switch_outage(Params::of(request).get("kind")),
-            ("POST", "/_sim/streams") => self.disturb_streams(&Params::of(request)),
-            _ => self.complain(
-                StatusCode::NOT_FOUND,
-                "try GET /_sim/stats, or POST /_sim/ban, /_sim/outage or /_sim/streams",
-            ),
-        }
-    }
-
-    fn switch_outage(&self, kind: Option<&str>) -> Response {
-        let outage = match kind {
-            Some("unavailable") => Some(Outage::Unavailable),
-            Some("silent") => Some(Outage::Silent),
-            Some("none") => None,
-            _ => return self.complain(StatusCode::BAD_REQUEST, "give ?kind=unavailable, silent or none"),
-        };
-        let has_outages = self.exchange.lock().set_outage(outage);
-        if has_outages {
-            self.report()
-        } else {
-            self.complain(StatusCode::BAD_REQUEST, "this venue has no outages")
-        }
-    }
-
-    fn report(&self) -> Response {
-        let (now, stats) = self.stats();
-        let mut report = json!(stats);
-        report["now_ms"] = millis(now).into();
-        json_reply(millis(now), StatusCode::OK, report.to_string())
     }
 
     fn complain(&self, status: StatusCode, problem: &str) -> Response {

@@ -9,6 +9,7 @@ use hyper::upgrade::OnUpgrade;
 use parking_lot::Mutex;
 use tokio_tungstenite::tungstenite::handshake::derive_accept_key;
 
+use super::control::Answer;
 use super::{Server, Venue};
 use crate::params::Params;
 use crate::{Exchange, Response, SocketId, Streams};
@@ -74,7 +75,7 @@ impl Venue {
         mut request: http::Request<Incoming>,
         opened: &Mutex<Option<(SocketId, OnUpgrade)>>,
     ) -> Response {
-        self.travel().await;
+        self.travel(Duration::ZERO).await;
         let target = request.uri().path_and_query().map_or("/", |target| target.as_str());
         let mut dialed = self.with_streams(|streams, exchange, now| streams.dial(exchange, now, target));
         if let (Some(Ok(id)), Some(StreamFault::Unavailable)) = (dialed, self.conditions.borrow().fault) {
@@ -90,11 +91,11 @@ impl Venue {
             }
             Err(status) => self.complain(status.try_into().unwrap_or_default(), "no socket was opened"),
         };
-        self.travel().await;
+        self.travel(Duration::ZERO).await;
         reply
     }
 
-    pub(super) fn disturb_streams(&self, params: &Params) -> Response {
+    pub(super) fn disturb_streams(&self, params: &Params) -> Answer {
         let mut asked = *self.conditions.borrow();
         match (params.get("fault"), params.parsed("rate")) {
             (Some("silent"), _) => asked.fault = Some(StreamFault::Silent),
@@ -106,10 +107,10 @@ impl Venue {
             _ => {
                 let choices =
                     "give ?fault=cut, silent, unanswered, unavailable or none; or ?rate= up to 1000000";
-                return self.complain(StatusCode::BAD_REQUEST, choices);
+                return Err(choices.into());
             }
         }
         self.conditions.send_replace(asked);
-        self.report()
+        Ok(self.report())
     }
 }

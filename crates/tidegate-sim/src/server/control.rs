@@ -1,0 +1,83 @@
+//! The routes under `/_sim/`, with which a user questions and disturbs a [`Server`](crate::Server).
+
+use std::time::Duration;
+
+use http::StatusCode;
+use serde_json::{Value, json};
+
+use super::Venue;
+use crate::exchange::{json_reply, millis};
+use crate::params::Params;
+use crate::{Outage, Request, Response, Trading};
+
+const ROUTES: &str = "try GET /_sim/stats, /_sim/orders, /_sim/fills or /_sim/positions; \
+    POST /_sim/price, /_sim/ban, /_sim/outage or /_sim/streams; or GET, POST or DELETE /_sim/faults";
+
+/// A JSON body, or what is wrong with the request.
+pub(super) type Answer = Result<Value, String>;
+
+impl Venue {
+    pub(super) fn control(&self, request: &Request) -> Response {
+        let params = Params::of(request);
+        let answer = match (request.method().as_str(), request.uri().path()) {
+            ("GET", "/_sim/stats") => Ok(self.report()),
+            ("GET", "/_sim/orders") => Ok(json!(self.trading(&params).orders)),
+            ("GET", "/_sim/fills") => Ok(json!(self.trading(&params).fills())),
+            ("GET", "/_sim/positions") => Ok(json!(self.trading(&params).positions)),
+            ("GET", "/_sim/faults") => Ok(self.faults.lock().list()),
+            ("POST", "/_sim/faults") => self.add_fault(request),
+            ("DELETE", "/_sim/faults") => {
+                self.faults.lock().clear();
+                Ok(json!([]))
+            }
+            ("POST", "/_sim/ban") => self.begin_ban(&params),
+            ("POST", "/_sim/outage") => self.switch_outage(&params),
+            ("POST", "/_sim/streams") => self.disturb_streams(&params),
+            _ => return self.complain(StatusCode::NOT_FOUND, ROUTES),
+        };
+        match answer {
+            Ok(body) => json_reply(millis(self.now()), StatusCode::OK, body.to_string()),
+            Err(problem) => self.complain(StatusCode::BAD_REQUEST, &problem),
+        }
+    }
+
+    fn trading(&self, params: &Params) -> Trading {
+        let mut trading = self.exchange.lock().trading(self.now());
+        if let Some(account) = params.get("account") {
+            trading.orders.retain(|order| order.account == account);
+            trading.positions.retain(|position| position.account == account);
+        }
+        trading
+    }
+
+    fn add_fault(&self, request: &Request) -> Answer {
+        let mut faults = self.faults.lock();
+        let fault = String::from_utf8_lossy(request.body()).parse();
+        fault.and_then(|fault| faults.add(fault)).map_err(|error| error.to_string())?;
+        Ok(faults.list())
+    }
+
+    fn begin_ban(&self, params: &Params) -> Answer {
+        let seconds = params.parsed("seconds").ok_or("give a whole number, as in ?seconds=120")?;
+        let has_bans = self.ban(Duration::from_secs(seconds));
+        if has_bans { Ok(self.report()) } else { Err("this venue has no bans".into()) }
+    }
+
+    fn switch_outage(&self, params: &Params) -> Answer {
+        let outage = match params.get("kind") {
+            Some("unavailable") => Some(Outage::Unavailable),
+            Some("silent") => Some(Outage::Silent),
+            Some("none") => None,
+            _ => return Err("give ?kind=unavailable, silent or none".into()),
+        };
+        let has_outages = self.exchange.lock().set_outage(outage);
+        if has_outages { Ok(self.report()) } else { Err("on this venue, use POST /_sim/faults".into()) }
+    }
+
+    pub(super) fn report(&self) -> Value {
+        let (now, stats) = self.stats();
+        let mut report = json!(stats);
+        report["now_ms"] = millis(now).into();
+        report
+    }
+}

@@ -1,0 +1,302 @@
+//! Faults that a user injects between the client and the venue.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fmt;
+use std::str::FromStr;
+use std::time::{Duration, Instant};
+
+use http::header::{CONTENT_LENGTH, CONTENT_TYPE, TRANSFER_ENCODING};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::common::keys::{header, sha256};
+use crate::exchange::bot_name;
+use crate::json::merged;
+use crate::{Request, Response};
+
+const MAX_FAULTS: usize = 1_000;
+/// A fault counts further pairs of caller and route together.
+const MAX_SEQUENCES: usize = 10_000;
+const LONGEST_DELAY_MS: u64 = 600_000;
+/// The header in which each venue takes the API key.
+const KEY_HEADERS: [&str; 6] =
+    ["x-mbx-apikey", "ok-access-key", "x-bapi-api-key", "access-key", "api-key", "apikey"];
+/// Kraken reads orders with a POST. Every other venue uses a GET.
+const POSTED_LOOK_UPS: [&str; 5] =
+    ["/OpenOrders", "/ClosedOrders", "/QueryOrders", "/TradesHistory", "/orders/status"];
+
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq)]
+#[serde(rename_all = "lowercase")]
+enum Loss {
+    Request,
+    Reply,
+}
+
+/// The JSON that `docs/simulator.md` describes.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Spec {
+    method: Option<String>,
+    path: Option<String>,
+    key: Option<String>,
+    bot: Option<String>,
+    contains: Option<String>,
+
+    times: Option<u64>,
+    seconds: Option<f64>,
+    after_seconds: f64,
+    share: Option<f64>,
+    seed: u64,
+
+    lose: Option<Loss>,
+    silent: bool,
+    status: Option<u16>,
+    headers: BTreeMap<String, Value>,
+    body: Option<Value>,
+    execute: bool,
+    delay_ms: u64,
+    reply_delay_ms: u64,
+    lag_ms: u64,
+}
+
+impl Spec {
+    fn check(&self) -> Result<(), InvalidFault> {
+        let has_outcome = self.lose.is_some() || self.status.is_some();
+        let has_delay = self.delay_ms > 0 || self.reply_delay_ms > 0;
+        let mistakes = [
+            (
+                !has_outcome && !has_delay && self.lag_ms == 0,
+                "the fault does nothing: give lose, status, delay_ms, reply_delay_ms or lag_ms",
+            ),
+            (self.lose.is_some() && self.status.is_some(), "give lose or status, not both"),
+            (self.silent && self.lose.is_none(), "silent needs lose"),
+            (
+                self.status.is_none() && (self.execute || self.body.is_some() || !self.headers.is_empty()),
+                "headers, body and execute need a status",
+            ),
+            (self.status.is_some_and(|status| !(200..600).contains(&status)), "status must be 200 to 599"),
+            (self.lag_ms > 0 && (has_outcome || has_delay), "lag_ms needs a fault of its own"),
+            (
+                self.delay_ms.max(self.reply_delay_ms) > LONGEST_DELAY_MS,
+                "delay_ms and reply_delay_ms must be at most 600000",
+            ),
+            (self.share.is_some_and(|share| !(0.0..=1.0).contains(&share)), "share must be 0 to 1"),
+            (self.times == Some(0), "times must be at least 1"),
+            (self.seconds.is_some_and(|seconds| seconds <= 0.0), "seconds must be above 0"),
+            (self.after_seconds < 0.0, "after_seconds must not be negative"),
+            (
+                self.path.as_ref().is_some_and(|path| !path.starts_with('/') || path.contains('?')),
+                "path must start with / and have no query; use contains to select by a parameter",
+            ),
+            (
+                self.method.as_ref().is_some_and(|method| Method::from_str(method).is_err()),
+                "method must be one HTTP method, such as POST",
+            ),
+        ];
+        mistakes.iter().find(|(is_made, _)| *is_made).map_or(Ok(()), |(_, why)| Err(InvalidFault::new(why)))
+    }
+
+    fn outcome(&self) -> Result<Option<Outcome>, InvalidFault> {
+        if let Some(loss) = self.lose {
+            let ending = if self.silent { Ending::Silence } else { Ending::Close };
+            return Ok(Some(Outcome { executes: loss == Loss::Reply, ending }));
+        }
+        let Some(status) = self.status else { return Ok(None) };
+        let (content_type, body) = match &self.body {
+            None => ("text/plain", String::new()),
+            Some(Value::String(text)) if text.starts_with('<') => ("text/html", text.clone()),
+            Some(Value::String(text)) => ("text/plain", text.clone()),
+            Some(value) => ("application/json", value.to_string()),
+        };
+        let mut reply = Response::new(body.into_bytes());
+        *reply.status_mut() = StatusCode::from_u16(status).map_err(InvalidFault::new)?;
+        *reply.headers_mut() = self.reply_headers()?;
+        reply.headers_mut().entry(CONTENT_TYPE).or_insert(HeaderValue::from_static(content_type));
+        Ok(Some(Outcome { executes: self.execute, ending: Ending::Reply(Box::new(reply)) }))
+    }
+
+    fn reply_headers(&self) -> Result<HeaderMap, InvalidFault> {
+        let parse = |(name, value): (&String, &Value)| {
+            let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+            match (HeaderName::try_from(name), HeaderValue::try_from(text)) {
+                (Ok(name), _) if name == CONTENT_LENGTH || name == TRANSFER_ENCODING => {
+                    Err(InvalidFault(format!("headers: the simulator sets {name} itself")))
+                }
+                (Ok(name), Ok(value)) => Ok((name, value)),
+                _ => Err(InvalidFault(format!("headers: {name:?} or its value is not valid in HTTP"))),
+            }
+        };
+        self.headers.iter().map(parse).collect()
+    }
+
+    fn selects(&self, request: &Request) -> bool {
+        let path = request.uri().path();
+        let is_look_up =
+            || request.method() == Method::GET || POSTED_LOOK_UPS.iter().any(|end| path.ends_with(end));
+        let is_path = |wanted: &str| wanted.strip_suffix('*').map_or(path == wanted, |s| path.starts_with(s));
+        let has_text = |text: &str| {
+            request.uri().query().is_some_and(|query| query.contains(text))
+                || String::from_utf8_lossy(request.body()).contains(text)
+        };
+        self.method.as_deref().is_none_or(|method| method.eq_ignore_ascii_case(request.method().as_str()))
+            && self.path.as_deref().is_none_or(is_path)
+            && self.key.as_deref().is_none_or(|key| api_key(request) == Some(key))
+            && self.bot.as_deref().is_none_or(|bot| bot == bot_name(request))
+            && self.contains.as_deref().is_none_or(has_text)
+            && (self.lag_ms == 0 || is_look_up())
+    }
+}
+
+fn api_key(request: &Request) -> Option<&str> {
+    KEY_HEADERS.iter().find_map(|name| header(request, name))
+}
+
+/// A fault for a [`Server`](crate::Server), parsed from the JSON that `POST /_sim/faults` takes.
+#[derive(Clone, Debug)]
+pub struct Fault {
+    given: Value,
+    spec: Box<Spec>,
+    outcome: Option<Outcome>,
+}
+
+impl FromStr for Fault {
+    type Err = InvalidFault;
+
+    fn from_str(text: &str) -> Result<Self, InvalidFault> {
+        let fields: serde_json::Map<String, Value> = serde_json::from_str(text)
+            .map_err(|error| InvalidFault(format!("a fault is a JSON object: {error}")))?;
+        // Serde's message for a wrong type does not name the field, so each field is first read alone.
+        for (name, value) in &fields {
+            Spec::deserialize(json!({ name: value }))
+                .map_err(|error| InvalidFault(format!("{name}: {error}")))?;
+        }
+        let given = Value::Object(fields);
+        let spec = Box::<Spec>::deserialize(&given).map_err(InvalidFault::new)?;
+        spec.check()?;
+        Ok(Self { outcome: spec.outcome()?, given, spec })
+    }
+}
+
+/// Why a [`Fault`] was not accepted.
+#[derive(Debug)]
+pub struct InvalidFault(String);
+
+impl InvalidFault {
+    fn new(why: impl fmt::Display) -> Self {
+        Self(why.to_string())
+    }
+}
+
+impl fmt::Display for InvalidFault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for InvalidFault {}
+
+/// What the client gets.
+#[derive(Clone, Debug)]
+pub(super) enum Ending {
+    Reply(Box<Response>),
+    Close,
+    Silence,
+}
+
+/// What replaces the venue's reply, and whether the venue still carries the call out.
+#[derive(Clone, Debug)]
+pub(super) struct Outcome {
+    pub(super) executes: bool,
+    pub(super) ending: Ending,
+}
+
+/// What all the faults together do to one call.
+#[derive(Debug, Default)]
+pub(super) struct Effects {
+    pub(super) delay: Duration,
+    pub(super) reply_delay: Duration,
+    pub(super) lag_ms: u64,
+    pub(super) outcome: Option<Outcome>,
+}
+
+#[derive(Debug)]
+struct Injected {
+    fault: Fault,
+    added: Instant,
+    hits: u64,
+    /// How many calls each caller has made on each route while the fault lasted.
+    sequences: HashMap<String, u64>,
+}
+
+impl Injected {
+    fn is_active(&self) -> bool {
+        let spec = &self.fault.spec;
+        let age = self.added.elapsed().as_secs_f64() - spec.after_seconds;
+        (0.0..spec.seconds.unwrap_or(f64::INFINITY)).contains(&age)
+            && spec.times.is_none_or(|times| self.hits < times)
+    }
+
+    /// Whether the call is in the fault's share. Each caller has its own sequence of draws on each route, so
+    /// that other traffic cannot shift it. `place` keeps apart the draws of two faults with one seed.
+    fn draws(&mut self, place: usize, request: &Request) -> bool {
+        let Some(share) = self.fault.spec.share else { return true };
+        let (bot, key) = (bot_name(request), api_key(request).unwrap_or_default());
+        let mut sequence = format!("{bot} {key} {} {}", request.method(), request.uri().path());
+        if self.sequences.len() >= MAX_SEQUENCES && !self.sequences.contains_key(&sequence) {
+            sequence.clear();
+        }
+        let prefix = format!("{} {place} {sequence}", self.fault.spec.seed);
+        let count = self.sequences.entry(sequence).or_default();
+        *count += 1;
+        let hash = sha256(&[prefix.as_bytes(), &count.to_be_bytes()]);
+        hash.iter().take(6).fold(0.0, |fraction, byte| (fraction + f64::from(*byte)) / 256.0) < share
+    }
+}
+
+/// The faults of one server, oldest first.
+#[derive(Debug, Default)]
+pub(super) struct Faults {
+    injected: Vec<Injected>,
+    /// Calls that a fault kept from the venue.
+    pub(super) intercepted: u64,
+}
+
+impl Faults {
+    pub(super) fn add(&mut self, fault: Fault) -> Result<(), InvalidFault> {
+        if self.injected.len() >= MAX_FAULTS {
+            return Err(InvalidFault(format!("there are {MAX_FAULTS} faults already; clear them first")));
+        }
+        self.injected.push(Injected { fault, added: Instant::now(), hits: 0, sequences: HashMap::new() });
+        Ok(())
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.injected.clear();
+    }
+
+    pub(super) fn list(&self) -> Value {
+        let row = |each: &Injected| {
+            merged(each.fault.given.clone(), json!({ "hits": each.hits, "active": each.is_active() }))
+        };
+        self.injected.iter().map(row).collect()
+    }
+
+    /// Delays add up. Of the faults that replace the reply, only the oldest applies and is spent.
+    pub(super) fn apply(&mut self, request: &Request) -> Effects {
+        let mut effects = Effects::default();
+        for (place, each) in self.injected.iter_mut().enumerate() {
+            let is_hit = each.is_active() && each.fault.spec.selects(request) && each.draws(place, request);
+            let Fault { spec, outcome, .. } = &each.fault;
+            if is_hit && (outcome.is_none() || effects.outcome.is_none()) {
+                each.hits += 1;
+                effects.delay += Duration::from_millis(spec.delay_ms);
+                effects.reply_delay += Duration::from_millis(spec.reply_delay_ms);
+                effects.lag_ms = effects.lag_ms.max(spec.lag_ms);
+                effects.outcome = effects.outcome.or_else(|| outcome.clone());
+            }
+        }
+        self.intercepted += u64::from(effects.outcome.as_ref().is_some_and(|outcome| !outcome.executes));
+        effects
+    }
+}
