@@ -67,9 +67,13 @@ impl ReplyRule {
     fn check_effects(&self, node: &Node) -> Result<(), Error> {
         let pauses = self.verdict == Verdict::RateLimited;
         let needs = [
-            ("pauses", pauses, "the verdict `rate_limited`"),
+            (
+                "pauses",
+                pauses || self.bans_pools(),
+                "the verdict `rate_limited`, or `banned` with no `scope`",
+            ),
             ("scope", !pauses, "another verdict, such as `banned`"),
-            ("guess", self.bans(), "the verdict `banned`, or a `scope`"),
+            ("guess", pauses || self.bans(), "the verdict `rate_limited` or `banned`, or a `scope`"),
             ("wait", pauses || self.bans(), "the verdict `rate_limited` or `banned`, or a `scope`"),
         ];
         needs.iter().try_for_each(|(key, is_met, need)| match node.get(key) {
@@ -81,6 +85,11 @@ impl ReplyRule {
     /// A rule with a scope stops it whatever its verdict, as for a key that the venue does not know.
     pub(super) fn bans(&self) -> bool {
         self.verdict == Verdict::Banned || self.scope.is_some()
+    }
+
+    /// The venue has banned only the routes that draw on the pools in `pauses`, and not the whole address.
+    pub(super) fn bans_pools(&self) -> bool {
+        self.verdict == Verdict::Banned && self.scope.is_none() && !self.pauses.is_empty()
     }
 
     pub(super) fn applies(&self, signs: &Signs, code: Option<&str>, route: &str) -> bool {

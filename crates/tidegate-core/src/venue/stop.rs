@@ -37,8 +37,9 @@ impl Quote {
             .max();
         let default = rule.and_then(|rule| rule.wait);
         let guess = rule.is_some_and(|rule| rule.guess);
+        let only_pauses = class.verdict == Verdict::RateLimited || rule.is_some_and(|rule| rule.bans_pools());
         // A guess about a stream host must not stop cancels on the REST host.
-        if class.verdict != Verdict::RateLimited && !(guess && self.route.is_stream) {
+        if !only_pauses && !(guess && self.route.is_stream) {
             let default = default.unwrap_or(rules.first_ban);
             let scope = rule.and_then(|rule| rule.scope).unwrap_or(BanScope::Ip);
             return Stop::Ban(scope, Sentence { stated, default, longest: rules.longest_wait, guess });

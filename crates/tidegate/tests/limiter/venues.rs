@@ -1,5 +1,9 @@
 //! The limits of OKX, Bybit, Bitget and Kraken Futures, and how their replies and Kraken's are classed.
 
+mod error_tables;
+mod exits;
+mod scopes;
+
 use std::io::Write;
 
 use tidegate::Verdict::*;
