@@ -16,7 +16,7 @@ import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any, Self, TypedDict, cast
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote, urlencode, urlsplit
 
 ROOT = Path(__file__).resolve().parent.parent
 SECRET = "sim-secret"
@@ -218,6 +218,12 @@ class Simulator(Service):
 
     def clear_faults(self) -> None:
         self.ask("DELETE", "/_sim/faults")
+
+    def set_price(self, coin: str, price: float | None) -> None:
+        """Holds the coin at this price in all its markets, or with None lets it move again."""
+        self.ask(
+            "POST", "/_sim/price?" + urlencode({"coin": coin, "price": "auto" if price is None else price})
+        )
 
     def orders(self, account: str = "") -> list[OrderRecord]:
         """The accepted orders of one account or of all, in the order of their arrival."""

@@ -39,6 +39,12 @@ pub trait Exchange: Send {
         Trading::default()
     }
 
+    /// Holds a coin such as `BTC` at `price` in all its markets, or with `None` lets it move again. Returns
+    /// false if the venue lists no such coin, or the price is below one tick or above a billion.
+    fn set_price(&mut self, _now: Duration, _coin: &str, _price: Option<f64>) -> bool {
+        false
+    }
+
     /// Bans the caller's address for `length`. Returns false if this venue has no bans.
     fn ban(&mut self, _now: Duration, _length: Duration) -> bool {
         false

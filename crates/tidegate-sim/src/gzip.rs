@@ -56,6 +56,10 @@ impl<E: Exchange> Exchange for Gzip<E> {
         self.0.trading(now)
     }
 
+    fn set_price(&mut self, now: Duration, coin: &str, price: Option<f64>) -> bool {
+        self.0.set_price(now, coin, price)
+    }
+
     fn ban(&mut self, now: Duration, length: Duration) -> bool {
         self.0.ban(now, length)
     }

@@ -1,4 +1,7 @@
-//! Made-up instruments, whose prices depend on nothing but the time.
+//! Made-up instruments, whose prices depend on nothing but the time until a user sets them.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
 
 /// A coin, the price in dollars around which it moves, and the decimals of its prices and quantities.
 #[derive(Debug, PartialEq)]
@@ -30,6 +33,39 @@ pub(crate) static COINS: [Coin; 30] = [
 /// The period in seconds and the height of each wave in a price. The slow one gives strategies a trend.
 const WAVES: [(u64, f64); 3] = [(197, 0.001), (3_371, 0.005), (104_729, 0.02)];
 
+/// A coin's older price changes are forgotten.
+const MAX_CHANGES: usize = 10_000;
+const HIGHEST_PRICE: f64 = 1e9;
+
+/// From when a coin's price is held at a value, or with `None` moves by itself again.
+type Change = (u64, Option<f64>);
+
+/// The prices that a user has set, with their history, so that a closed candle never changes.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Market(Arc<BTreeMap<&'static str, VecDeque<Change>>>);
+
+impl Market {
+    /// Returns false if there is no such coin, or the price is out of range.
+    pub(crate) fn set(&mut self, now_ms: u64, coin: &str, price: Option<f64>) -> bool {
+        let is_valid = |coin: &&Coin| {
+            price.is_none_or(|price| (coin.on_tick(coin.tick())..=HIGHEST_PRICE).contains(&price))
+        };
+        let Some(coin) = COINS.iter().find(|each| each.name == coin).filter(is_valid) else { return false };
+        let changes = Arc::make_mut(&mut self.0).entry(coin.name).or_default();
+        if changes.len() >= MAX_CHANGES {
+            changes.pop_front();
+        }
+        changes.push_back((now_ms, price));
+        true
+    }
+
+    fn held_price(&self, coin: &Coin, at_ms: u64) -> Option<f64> {
+        let changes = self.0.get(coin.name)?;
+        let latest = changes.partition_point(|(from_ms, _)| *from_ms <= at_ms).checked_sub(1)?;
+        changes[latest].1.map(|price| coin.on_tick(price))
+    }
+}
+
 /// Open, high, low, close and volume over a span of time.
 #[derive(Debug)]
 pub(crate) struct Candle {
@@ -45,16 +81,31 @@ impl Coin {
         0.1_f64.powi(self.price_decimals as i32)
     }
 
+    /// Divides last, so that the result equals the same price parsed from an order's text.
+    fn on_tick(&self, price: f64) -> f64 {
+        let ticks_per_dollar = f64::from(10_u32.pow(self.price_decimals as u32));
+        (price * ticks_per_dollar).round() / ticks_per_dollar
+    }
+
+    /// The lowest and highest price that the coin can have until a user next sets it.
+    pub(crate) fn range(&self, market: &Market, now_ms: u64) -> [f64; 2] {
+        let swing: f64 = WAVES.iter().map(|(_, height)| height).sum();
+        let waves = [1.0 - swing, 1.0 + swing].map(|factor| self.on_tick(self.usual_price * factor));
+        market.held_price(self, now_ms).map_or(waves, |price| [price; 2])
+    }
+
     /// The last price, which is also the best bid. The best ask is one tick higher.
-    pub(crate) fn price(&self, at_ms: u64) -> f64 {
+    pub(crate) fn price(&self, market: &Market, at_ms: u64) -> f64 {
+        if let Some(price) = market.held_price(self, at_ms) {
+            return price;
+        }
         // The offset keeps the coins out of step with one another.
         let second = at_ms / 1000 + self.name.bytes().fold(0, |sum, letter| sum * 31 + u64::from(letter));
         let wave = |&(period, height): &(u64, f64)| {
             let phase = (second % period) as f64 / period as f64;
             height * (4.0 * (phase - 0.5).abs() - 1.0)
         };
-        let price = self.usual_price * (1.0 + WAVES.iter().map(wave).sum::<f64>());
-        (price / self.tick()).round() * self.tick()
+        self.on_tick(self.usual_price * (1.0 + WAVES.iter().map(wave).sum::<f64>()))
     }
 
     /// The quantity at each level of the book, which is also what trades in a second.
@@ -62,8 +113,8 @@ impl Coin {
         10_000.0 / self.usual_price
     }
 
-    pub(crate) fn candle(&self, from_ms: u64, to_ms: u64) -> Candle {
-        let (open, close) = (self.price(from_ms), self.price(to_ms));
+    pub(crate) fn candle(&self, market: &Market, from_ms: u64, to_ms: u64) -> Candle {
+        let (open, close) = (self.price(market, from_ms), self.price(market, to_ms));
         Candle {
             open,
             high: open.max(close) + self.tick(),

@@ -107,7 +107,7 @@ fn record(account: &str, order: &Order) -> OrderRecord {
         kind: ticket.kind,
         quantity: ticket.quantity,
         limit: ticket.limit,
-        trigger: ticket.trigger,
+        trigger: ticket.trigger_price(),
         reduce_only: ticket.reduce_only,
         status: order.status.spelled(["open", "filled", "cancelled"]),
         fill_price: order.fill_price(),

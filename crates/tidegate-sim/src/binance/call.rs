@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::Product;
 use super::fault::Fault;
 pub(super) use crate::json::{decimal, merged};
-use crate::market::{Instrument, Segment};
+use crate::market::{Instrument, Market, Segment};
 use crate::params::Params;
 use crate::window::Window;
 
@@ -20,6 +20,7 @@ pub(super) struct Call {
     pub(super) product: Product,
     pub(super) segment: Segment,
     pub(super) now_ms: u64,
+    pub(super) market: Market,
     pub(super) params: Params,
     pub(super) weight_limit: Window,
 }
@@ -27,7 +28,7 @@ pub(super) struct Call {
 impl Call {
     /// The call that one item of a batch stands for.
     pub(super) fn with_params(&self, params: Params) -> Self {
-        Self { params, weight_limit: self.weight_limit.clone(), ..*self }
+        Self { params, market: self.market.clone(), weight_limit: self.weight_limit.clone(), ..*self }
     }
 
     pub(super) fn is_spot(&self) -> bool {

@@ -22,10 +22,10 @@ use self::call::{Answer, Call};
 use self::fault::Fault;
 use self::gate::{Gate, header_suffix};
 use self::routes::{Effect, Handler, Report, Route};
-use crate::account::Account;
+use crate::account::{Account, set_price};
 use crate::common::signing::Signing;
 use crate::exchange::{bot_name, hidden_from_ms, json_reply, millis, set_header};
-use crate::market::Segment;
+use crate::market::{Market, Segment};
 use crate::params::Params;
 use crate::window::Window;
 use crate::{Dialect, Exchange, Request, Response, Stats, Trading};
@@ -72,6 +72,7 @@ struct User {
 pub struct Binance {
     product: Product,
     gate: Gate,
+    market: Market,
     users: HashMap<String, User>,
     changed_weights: HashMap<String, u64>,
 }
@@ -79,7 +80,13 @@ pub struct Binance {
 impl Binance {
     /// A venue with the published limits.
     pub fn new(product: Product) -> Self {
-        Self { product, gate: Gate::new(product), users: HashMap::new(), changed_weights: HashMap::new() }
+        Self {
+            product,
+            gate: Gate::new(product),
+            market: Market::default(),
+            users: HashMap::new(),
+            changed_weights: HashMap::new(),
+        }
     }
 
     /// Replaces the main weight budget. The usage header follows: 10 s gives `x-mbx-used-weight-10s`.
@@ -136,6 +143,7 @@ impl Binance {
             }
         }
         let account = user.accounts.entry(call.segment).or_insert_with(|| Account::new(call.segment));
+        account.catch_up(&call.market, call.now_ms);
         account.hidden_from_ms = hidden_from_ms(request, call.now_ms);
         let Effect::Places(counts) = route.effect else { return handler(call, account) };
 
@@ -191,6 +199,10 @@ impl Binance {
     }
 }
 
+fn accounts_mut(users: &mut HashMap<String, User>) -> impl Iterator<Item = &mut Account> {
+    users.values_mut().flat_map(|user| user.accounts.values_mut())
+}
+
 /// Headers that report an account's usage.
 type Usage = Vec<(String, u64)>;
 
@@ -219,7 +231,14 @@ impl Exchange for Binance {
         let (segment, mut route) = routes::find(self.product, request.method().as_str(), path, &params);
         route.weight = self.changed_weights.get(path).copied().unwrap_or(route.weight);
         let weight_limit = self.gate.weight.clone();
-        let call = Call { product: self.product, segment, now_ms, params, weight_limit };
+        let call = Call {
+            product: self.product,
+            segment,
+            now_ms,
+            market: self.market.clone(),
+            params,
+            weight_limit,
+        };
 
         let mut usage = Usage::new();
         let answer =
@@ -253,9 +272,16 @@ impl Exchange for Binance {
         self.gate.advance(millis(now));
     }
 
-    fn trading(&mut self, _now: Duration) -> Trading {
+    fn trading(&mut self, now: Duration) -> Trading {
+        let now_ms = self.gate.advance(millis(now));
+        accounts_mut(&mut self.users).for_each(|account| account.catch_up(&self.market, now_ms));
         let users = self.users.iter();
         Trading::of(users.flat_map(|(key, user)| user.accounts.values().map(|account| (&**key, account))))
+    }
+
+    fn set_price(&mut self, now: Duration, coin: &str, price: Option<f64>) -> bool {
+        let now_ms = self.gate.advance(millis(now));
+        set_price(&mut self.market, accounts_mut(&mut self.users), now_ms, coin, price)
     }
 
     fn ban(&mut self, now: Duration, length: Duration) -> bool {

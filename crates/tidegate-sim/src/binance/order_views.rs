@@ -10,30 +10,39 @@ fn side(order: &Order) -> &'static str {
     if order.ticket.side == Side::Buy { "BUY" } else { "SELL" }
 }
 
-pub(super) fn order(order: &Order) -> Value {
+fn terms(order: &Order) -> Value {
     let ticket = &order.ticket;
-    let (status, filled, average_price) = match order.status {
-        Status::Open => ("NEW", 0.0, 0.0),
-        Status::Filled => ("FILLED", ticket.quantity, order.price),
-        Status::Cancelled => ("CANCELED", 0.0, 0.0),
-    };
-    let (quantity, trigger) = (decimal(ticket.quantity), decimal(ticket.trigger.unwrap_or(0.0)));
-    let shared = json!({
+    json!({
         "symbol": symbol(ticket.instrument), "side": side(order), "timeInForce": "GTC",
         "price": decimal(ticket.limit.unwrap_or(0.0)), "updateTime": order.updated_ms,
+    })
+}
+
+/// A futures stop. Once it has triggered, `actualOrderId` names the order that it became.
+pub(super) fn conditional(order: &Order) -> Value {
+    let ticket = &order.ticket;
+    let statuses =
+        if order.triggered { ["TRIGGERED", "FINISHED", "EXPIRED"] } else { ["NEW", "", "CANCELED"] };
+    let row = json!({
+        "algoId": order.id, "clientAlgoId": ticket.client_id, "algoType": "CONDITIONAL",
+        "orderType": ticket.kind, "algoStatus": order.status.spelled(statuses),
+        "quantity": decimal(ticket.quantity), "triggerPrice": ticket.trigger_price().map(decimal),
+        "actualOrderId": if order.triggered { order.id.to_string() } else { String::new() },
+        "actualPrice": decimal(order.fill_price().unwrap_or(0.0)), "createTime": order.placed_ms,
+        "positionSide": "BOTH", "reduceOnly": ticket.reduce_only, "workingType": "CONTRACT_PRICE",
     });
-    let identity = if ticket.conditional {
-        json!({
-            "algoId": order.id, "clientAlgoId": ticket.client_id, "algoType": "CONDITIONAL",
-            "orderType": ticket.kind, "algoStatus": status, "quantity": quantity, "triggerPrice": trigger,
-            "createTime": order.placed_ms,
-        })
-    } else {
-        json!({
-            "orderId": order.id, "clientOrderId": ticket.client_id, "type": ticket.kind, "status": status,
-            "origQty": quantity, "executedQty": decimal(filled), "stopPrice": trigger, "time": order.placed_ms,
-        })
-    };
+    merged(terms(order), row)
+}
+
+pub(super) fn order(order: &Order) -> Value {
+    let ticket = &order.ticket;
+    let (filled, average_price) = (order.filled(), order.fill_price().unwrap_or(0.0));
+    let identity = json!({
+        "orderId": order.id, "clientOrderId": ticket.client_id, "type": ticket.kind,
+        "status": order.status.spelled(["NEW", "FILLED", "CANCELED"]), "origQty": decimal(ticket.quantity),
+        "executedQty": decimal(filled), "stopPrice": decimal(ticket.trigger_price().unwrap_or(0.0)),
+        "time": order.placed_ms,
+    });
     let turnover = decimal(ticket.instrument.value(filled, order.price));
     let contract = |turnover_name: &str| {
         json!({
@@ -47,10 +56,13 @@ pub(super) fn order(order: &Order) -> Value {
         Segment::Linear => contract("cumQuote"),
         Segment::Inverse => contract("cumBase"),
     };
-    merged(merged(shared, identity), by_segment)
+    merged(merged(terms(order), identity), by_segment)
 }
 
 pub(super) fn placed(placed: &Order) -> Value {
+    if !placed.is_ordinary() {
+        return conditional(placed);
+    }
     if placed.ticket.instrument.segment != Segment::Spot {
         return order(placed);
     }
@@ -67,7 +79,9 @@ pub(super) fn cancelled(cancelled: &Order) -> Value {
             "origClientOrderId": ticket.client_id, "clientOrderId": format!("cancel-{id}"),
             "transactTime": updated_ms,
         }),
-        _ if ticket.conditional => json!({ "code": "200", "msg": "success" }),
+        _ if !cancelled.is_ordinary() => {
+            return merged(conditional(cancelled), json!({ "code": "200", "msg": "success" }));
+        }
         _ => json!({}),
     };
     merged(order(cancelled), receipt)

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::call::{Answer, Call, list};
 use super::fault::Fault;
 use super::order_views as views;
-use crate::account::{Account, Order, Rejection, Side, Status, Ticket};
+use crate::account::{Account, Order, Rejection, Side, Status, StopKind, Ticket, Trigger, WHOLE_POSITION};
 use crate::market::Segment;
 use crate::params::Params;
 
@@ -19,6 +19,7 @@ struct Book {
     new_client_id: &'static str,
     client_id: &'static str,
     trigger_price: &'static str,
+    view: fn(&Order) -> Value,
 }
 
 const ORDINARY: Book = Book {
@@ -27,6 +28,7 @@ const ORDINARY: Book = Book {
     new_client_id: "newClientOrderId",
     client_id: "origClientOrderId",
     trigger_price: "stopPrice",
+    view: views::order,
 };
 
 const CONDITIONAL: Book = Book {
@@ -35,19 +37,14 @@ const CONDITIONAL: Book = Book {
     new_client_id: "clientAlgoId",
     client_id: "clientAlgoId",
     trigger_price: "triggerPrice",
+    view: views::conditional,
 };
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Trigger {
-    Stop,
-    TakeProfit,
-}
 
 #[derive(Debug)]
 pub(super) struct OrderType {
     pub(super) name: &'static str,
     has_limit: bool,
-    trigger: Option<Trigger>,
+    trigger: Option<StopKind>,
 }
 
 pub(super) fn order_types(segment: Segment) -> &'static [OrderType] {
@@ -55,18 +52,18 @@ pub(super) fn order_types(segment: Segment) -> &'static [OrderType] {
         OrderType { name: "MARKET", has_limit: false, trigger: None },
         OrderType { name: "LIMIT", has_limit: true, trigger: None },
         OrderType { name: "LIMIT_MAKER", has_limit: true, trigger: None },
-        OrderType { name: "STOP_LOSS", has_limit: false, trigger: Some(Trigger::Stop) },
-        OrderType { name: "STOP_LOSS_LIMIT", has_limit: true, trigger: Some(Trigger::Stop) },
-        OrderType { name: "TAKE_PROFIT", has_limit: false, trigger: Some(Trigger::TakeProfit) },
-        OrderType { name: "TAKE_PROFIT_LIMIT", has_limit: true, trigger: Some(Trigger::TakeProfit) },
+        OrderType { name: "STOP_LOSS", has_limit: false, trigger: Some(StopKind::StopLoss) },
+        OrderType { name: "STOP_LOSS_LIMIT", has_limit: true, trigger: Some(StopKind::StopLoss) },
+        OrderType { name: "TAKE_PROFIT", has_limit: false, trigger: Some(StopKind::TakeProfit) },
+        OrderType { name: "TAKE_PROFIT_LIMIT", has_limit: true, trigger: Some(StopKind::TakeProfit) },
     ];
     const FUTURES: &[OrderType] = &[
         OrderType { name: "MARKET", has_limit: false, trigger: None },
         OrderType { name: "LIMIT", has_limit: true, trigger: None },
-        OrderType { name: "STOP_MARKET", has_limit: false, trigger: Some(Trigger::Stop) },
-        OrderType { name: "STOP", has_limit: true, trigger: Some(Trigger::Stop) },
-        OrderType { name: "TAKE_PROFIT_MARKET", has_limit: false, trigger: Some(Trigger::TakeProfit) },
-        OrderType { name: "TAKE_PROFIT", has_limit: true, trigger: Some(Trigger::TakeProfit) },
+        OrderType { name: "STOP_MARKET", has_limit: false, trigger: Some(StopKind::StopLoss) },
+        OrderType { name: "STOP", has_limit: true, trigger: Some(StopKind::StopLoss) },
+        OrderType { name: "TAKE_PROFIT_MARKET", has_limit: false, trigger: Some(StopKind::TakeProfit) },
+        OrderType { name: "TAKE_PROFIT", has_limit: true, trigger: Some(StopKind::TakeProfit) },
     ];
     if segment == Segment::Spot { SPOT } else { FUTURES }
 }
@@ -74,7 +71,7 @@ pub(super) fn order_types(segment: Segment) -> &'static [OrderType] {
 impl Book {
     fn read_ticket(self, call: &Call, account: &Account) -> Result<Ticket, Fault> {
         let instrument = call.instrument()?;
-        let last_price = instrument.coin.price(call.now_ms);
+        let last_price = instrument.coin.price(&call.market, call.now_ms);
         let side = match call.text("side")? {
             "BUY" => Side::Buy,
             "SELL" => Side::Sell,
@@ -89,15 +86,15 @@ impl Book {
             !call.is_spot() && kind.trigger.is_some() && call.params.is_true("closePosition");
         let quantity = match call.amount("quoteOrderQty")? {
             Some(budget) if call.is_spot() => budget / last_price,
-            _ if closes_position => 0.0,
+            _ if closes_position => WHOLE_POSITION,
             _ => call.required_amount("quantity")?,
         };
         let limit = kind.has_limit.then(|| call.required_amount("price")).transpose()?;
-        let trigger = kind.trigger.map(|_| call.required_amount(self.trigger_price)).transpose()?;
-        let fires_on_a_rise = (side == Side::Buy) == (kind.trigger == Some(Trigger::Stop));
-        if trigger
-            .is_some_and(|price| if fires_on_a_rise { last_price >= price } else { last_price <= price })
-        {
+        let trigger = match kind.trigger {
+            Some(stop) => Some(Trigger::new(stop, side, call.required_amount(self.trigger_price)?)),
+            None => None,
+        };
+        if trigger.is_some_and(|trigger| trigger.is_reached(last_price)) {
             return Err(match call.segment {
                 Segment::Spot => Fault::new(-2010, "Stop price would trigger immediately."),
                 _ => Fault::new(-2021, "Order would immediately trigger."),
@@ -132,7 +129,8 @@ impl Book {
 
     fn place(self, call: &Call, account: &mut Account) -> Result<Value, Fault> {
         let ticket = self.read_ticket(call, account)?;
-        let order = account.place(call.now_ms, ticket).map_err(|rejection| explain(call, rejection))?;
+        let order =
+            account.place(&call.market, call.now_ms, ticket).map_err(|rejection| explain(call, rejection))?;
         Ok(views::placed(&order))
     }
 
@@ -147,23 +145,29 @@ impl Book {
     }
 
     fn holds(self, order: &Order) -> bool {
-        order.ticket.conditional == self.conditional
+        if self.conditional { order.ticket.conditional } else { order.is_ordinary() }
+    }
+
+    /// A conditional order that has triggered is open only among the ordinary ones.
+    fn is_open(self, order: &Order) -> bool {
+        order.status == Status::Open && order.is_ordinary() != self.conditional
     }
 
     fn look_up(self, call: &Call, account: &Account) -> Answer {
         let order = self.find(call, account)?.ok_or_else(|| Fault::new(-2013, "Order does not exist."))?;
-        Ok(views::order(order).to_string())
+        Ok((self.view)(order).to_string())
     }
 
     fn cancel(self, call: &Call, account: &mut Account) -> Result<Value, Fault> {
-        let id = self.find(call, account)?.map(|order| order.id);
+        let id = self.find(call, account)?.filter(|order| self.is_open(order)).map(|order| order.id);
         let order = id.and_then(|id| account.cancel(call.now_ms, id)).ok_or_else(unknown_order)?;
         Ok(views::cancelled(&order))
     }
 
     fn cancel_all(self, call: &Call, account: &mut Account) -> Answer {
         call.instrument()?;
-        let ids: Vec<u64> = self.orders(call, account)?.map(|order| order.id).collect();
+        let ids: Vec<u64> =
+            self.orders(call, account)?.filter(|order| self.is_open(order)).map(|order| order.id).collect();
         let cancelled: Vec<Order> =
             ids.into_iter().filter_map(|id| account.cancel(call.now_ms, id)).collect();
         match call.segment {
@@ -185,7 +189,7 @@ impl Book {
     }
 
     fn open(self, call: &Call, account: &Account) -> Answer {
-        list(self.orders(call, account)?.filter(|order| order.status == Status::Open).map(views::order))
+        list(self.orders(call, account)?.filter(|order| self.is_open(order)).map(self.view))
     }
 }
 
@@ -299,7 +303,7 @@ pub(super) fn history(call: &Call, account: &mut Account) -> Answer {
 }
 
 pub(super) fn history_conditional(call: &Call, account: &mut Account) -> Answer {
-    page(call, CONDITIONAL.orders(call, account)?, views::order)
+    page(call, CONDITIONAL.orders(call, account)?, views::conditional)
 }
 
 pub(super) fn fills(call: &Call, account: &mut Account) -> Answer {

@@ -51,7 +51,8 @@ pub(super) fn candles(call: &Call) -> Answer {
     let places = coin.price_decimals;
     Ok(joined(times(call, length_ms, limit).map(|open_ms| {
         let end_ms = open_ms + length_ms;
-        let Candle { open, high, low, close, volume } = coin.candle(open_ms, end_ms.min(call.now_ms));
+        let Candle { open, high, low, close, volume } =
+            coin.candle(&call.market, open_ms, end_ms.min(call.now_ms));
         let (close_ms, turnover) = (end_ms - 1, (volume * close) as u64);
         format!(
             "[{open_ms},\"{open:.places$}\",\"{high:.places$}\",\"{low:.places$}\",\"{close:.places$}\",\
@@ -69,8 +70,8 @@ pub(super) fn depth(call: &Call) -> Answer {
         let prices = prices.take_while(|price| *price > coin.tick() / 2.0);
         joined(prices.map(|price| format!("[\"{price:.places$}\",\"{lot}\"]")))
     };
-    let bids = side(coin.price(now_ms), -coin.tick());
-    let asks = side(coin.price(now_ms) + coin.tick(), coin.tick());
+    let bids = side(coin.price(&call.market, now_ms), -coin.tick());
+    let asks = side(coin.price(&call.market, now_ms) + coin.tick(), coin.tick());
     let stamps = if call.is_spot() { String::new() } else { format!("\"E\":{now_ms},\"T\":{now_ms},") };
     Ok(format!("{{\"lastUpdateId\":{now_ms},{stamps}\"bids\":{bids},\"asks\":{asks}}}"))
 }
@@ -80,8 +81,8 @@ pub(super) fn trades(call: &Call) -> Answer {
     let coin = call.instrument()?.coin;
     list(times(call, 1000, call.limit(500, 1000)).map(|at_ms| {
         json!({
-            "id": at_ms / 1000, "price": decimal(coin.price(at_ms)), "qty": decimal(coin.lot()),
-            "quoteQty": decimal(coin.lot() * coin.price(at_ms)), "time": at_ms, "isBuyerMaker": true,
+            "id": at_ms / 1000, "price": decimal(coin.price(&call.market, at_ms)), "qty": decimal(coin.lot()),
+            "quoteQty": decimal(coin.lot() * coin.price(&call.market, at_ms)), "time": at_ms, "isBuyerMaker": true,
         })
     }))
 }
@@ -89,7 +90,8 @@ pub(super) fn trades(call: &Call) -> Answer {
 pub(super) fn aggregate_trades(call: &Call) -> Answer {
     let coin = call.instrument()?.coin;
     list(times(call, 1000, call.limit(500, 1000)).map(|at_ms| {
-        let (id, price, quantity) = (at_ms / 1000, decimal(coin.price(at_ms)), decimal(coin.lot()));
+        let (id, price, quantity) =
+            (at_ms / 1000, decimal(coin.price(&call.market, at_ms)), decimal(coin.lot()));
         json!({ "a": id, "p": price, "q": quantity, "f": id, "l": id, "T": at_ms, "m": true })
     }))
 }
@@ -97,13 +99,13 @@ pub(super) fn aggregate_trades(call: &Call) -> Answer {
 pub(super) fn last_price(call: &Call) -> Answer {
     call.per_instrument(|instrument| {
         let price =
-            json!({ "symbol": symbol(instrument), "price": decimal(instrument.coin.price(call.now_ms)) });
+            json!({ "symbol": symbol(instrument), "price": decimal(instrument.coin.price(&call.market, call.now_ms)) });
         stamped(call, price)
     })
 }
 
 pub(super) fn best_prices(call: &Call) -> Answer {
-    call.per_instrument(|instrument| stamped(call, top_of_book(instrument, call.now_ms)))
+    call.per_instrument(|instrument| stamped(call, top_of_book(call, instrument)))
 }
 
 /// Futures tickers carry the time; spot's do not.
@@ -111,8 +113,8 @@ fn stamped(call: &Call, ticker: Value) -> Value {
     if call.is_spot() { ticker } else { merged(ticker, json!({ "time": call.now_ms })) }
 }
 
-fn top_of_book(instrument: Instrument, now_ms: u64) -> Value {
-    let (coin, bid) = (instrument.coin, instrument.coin.price(now_ms));
+fn top_of_book(call: &Call, instrument: Instrument) -> Value {
+    let (coin, bid) = (instrument.coin, instrument.coin.price(&call.market, call.now_ms));
     json!({
         "symbol": symbol(instrument), "bidPrice": decimal(bid), "bidQty": decimal(coin.lot()),
         "askPrice": decimal(bid + coin.tick()), "askQty": decimal(coin.lot()),
@@ -122,7 +124,8 @@ fn top_of_book(instrument: Instrument, now_ms: u64) -> Value {
 pub(super) fn day_ticker(call: &Call) -> Answer {
     let open_ms = call.now_ms.saturating_sub(DAY_MS);
     call.per_instrument(|instrument| {
-        let Candle { open, high, low, close, volume } = instrument.coin.candle(open_ms, call.now_ms);
+        let Candle { open, high, low, close, volume } =
+            instrument.coin.candle(&call.market, open_ms, call.now_ms);
         let day = json!({
             "symbol": symbol(instrument), "openTime": open_ms, "closeTime": call.now_ms,
             "openPrice": decimal(open), "highPrice": decimal(high), "lowPrice": decimal(low),
@@ -132,7 +135,7 @@ pub(super) fn day_ticker(call: &Call) -> Answer {
         });
         let turnover = json!({ "quoteVolume": decimal(volume * close) });
         match call.segment {
-            Segment::Spot => merged(merged(day, turnover), top_of_book(instrument, call.now_ms)),
+            Segment::Spot => merged(merged(day, turnover), top_of_book(call, instrument)),
             Segment::Linear => merged(day, turnover),
             Segment::Inverse => merged(day, json!({ "baseVolume": decimal(volume) })),
         }
@@ -141,7 +144,7 @@ pub(super) fn day_ticker(call: &Call) -> Answer {
 
 pub(super) fn mark_price(call: &Call) -> Answer {
     call.per_instrument(|instrument| {
-        let price = decimal(instrument.coin.price(call.now_ms));
+        let price = decimal(instrument.coin.price(&call.market, call.now_ms));
         json!({
             "symbol": symbol(instrument), "markPrice": price, "indexPrice": price, "estimatedSettlePrice": price,
             "lastFundingRate": FUNDING_RATE, "interestRate": FUNDING_RATE, "time": call.now_ms,
@@ -156,7 +159,7 @@ pub(super) fn funding_history(call: &Call) -> Answer {
         instruments.iter().map(move |&instrument| {
             json!({
                 "symbol": symbol(instrument), "fundingTime": at_ms, "fundingRate": FUNDING_RATE,
-                "markPrice": decimal(instrument.coin.price(at_ms)),
+                "markPrice": decimal(instrument.coin.price(&call.market, at_ms)),
             })
         })
     });

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::auth::sign;
 use crate::Response;
 use crate::json::{decimal, merged};
+use crate::market::Market;
 use crate::streams::{Dialect, Talk, Terms, coin_in, items, text};
 
 const MAX_STREAMS: usize = 1_024;
@@ -122,9 +123,9 @@ fn usage(reply: &Response, header: &str) -> Option<Value> {
     )
 }
 
-fn data(topic: &Value, now_ms: u64) -> Value {
+fn data(topic: &Value, market: &Market, now_ms: u64) -> Value {
     let symbol = text(topic).split('@').next().unwrap_or_default().to_ascii_uppercase();
     let coin = coin_in(&symbol);
-    json!({ "e": "trade", "E": now_ms, "s": symbol, "t": now_ms, "p": decimal(coin.price(now_ms)),
+    json!({ "e": "trade", "E": now_ms, "s": symbol, "t": now_ms, "p": decimal(coin.price(market, now_ms)),
             "q": decimal(coin.lot()), "T": now_ms, "m": false })
 }

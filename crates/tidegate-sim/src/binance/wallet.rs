@@ -49,7 +49,11 @@ fn open_positions(call: &Call, account: &Account) -> impl Iterator<Item = (Instr
 }
 
 fn unrealized_profit(call: &Call, instrument: Instrument, position: Position) -> f64 {
-    instrument.profit(position.quantity, position.entry_price, instrument.coin.price(call.now_ms))
+    instrument.profit(
+        position.quantity,
+        position.entry_price,
+        instrument.coin.price(&call.market, call.now_ms),
+    )
 }
 
 fn margin_balances(call: &Call, account: &Account) -> Value {
@@ -69,7 +73,7 @@ fn margin_balances(call: &Call, account: &Account) -> Value {
 }
 
 fn position_view(call: &Call, (instrument, position): (Instrument, Position)) -> Value {
-    let mark_price = instrument.coin.price(call.now_ms);
+    let mark_price = instrument.coin.price(&call.market, call.now_ms);
     let notional = instrument.value(position.quantity, mark_price);
     let notional_name = if call.segment == Segment::Inverse { "notionalValue" } else { "notional" };
     let profit = decimal(unrealized_profit(call, instrument, position));

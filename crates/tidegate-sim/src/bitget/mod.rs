@@ -6,6 +6,7 @@ mod orders;
 mod quotes;
 mod routes;
 mod sockets;
+mod stops;
 mod wallet;
 
 use std::time::Duration;

@@ -26,10 +26,10 @@ const CLASSIC: Spelling = Spelling {
 const UNIFIED: Spelling =
     Spelling { quantity: "qty", is_client_id: |id| is_word(id, 32, ".:/_-"), ..CLASSIC };
 
-type Outcome = Result<Order, Problem>;
+pub(super) type Outcome = Result<Order, Problem>;
 type Action = fn(&mut Call<'_>, &Params) -> Outcome;
 
-fn ticket(call: &Call<'_>, item: &Params) -> Result<Ticket, Problem> {
+pub(super) fn ticket(call: &Call<'_>, item: &Params) -> Result<Ticket, Problem> {
     let api = Api::of(call.path);
     let ticket = if api == Api::Unified { UNIFIED } else { CLASSIC }.read(item, instrument(call, item)?)?;
     if let (Api::Spot, Some(sent_ms), Some(window_ms)) =
@@ -38,7 +38,7 @@ fn ticket(call: &Call<'_>, item: &Params) -> Result<Ticket, Problem> {
     {
         return Err(Problem::Expired);
     }
-    Ok(if ticket.is_spot_market_buy() { ticket.sized_in_money(call.now_ms) } else { ticket })
+    Ok(if ticket.is_spot_market_buy() { ticket.sized_in_money(&call.market, call.now_ms) } else { ticket })
 }
 
 fn find(call: &Call<'_>, item: &Params) -> Outcome {
@@ -80,7 +80,7 @@ pub(super) fn cancel_and_replace(call: &mut Call<'_>) -> Answer {
     }
 }
 
-fn ids(order: &Order) -> Value {
+pub(super) fn ids(order: &Order) -> Value {
     let (id, client_id) = (order.id.to_string(), &order.ticket.client_id);
     json!({ "clientOid": if client_id.is_empty() { &id } else { client_id }, "orderId": id })
 }
@@ -121,16 +121,20 @@ pub(super) fn cancel_listed_or_all(call: &mut Call<'_>) -> Answer {
 
 pub(super) fn cancel_all(call: &mut Call<'_>) -> Answer {
     let chosen = chosen(call)?;
-    let rows: Value =
-        call.cancel_all(|order| chosen.contains(&order.ticket.instrument)).iter().map(ids).collect();
-    Ok(match Api::of(call.path) {
+    let cancelled = call.cancel_all(|order| order.is_ordinary() && chosen.contains(&order.ticket.instrument));
+    Ok(receipts(call, &cancelled.iter().map(ids).collect()))
+}
+
+/// The reply of a route that acts on everything in a symbol or a product.
+pub(super) fn receipts(call: &Call<'_>, rows: &Value) -> Value {
+    match Api::of(call.path) {
         Api::Spot => json!({ "symbol": call.params.get("symbol") }),
         Api::Futures => json!({ "successList": rows, "failureList": [] }),
         Api::Unified => json!({ "list": rows }),
-    })
+    }
 }
 
-fn view(order: &Order, api: Api) -> Value {
+pub(super) fn view(order: &Order, api: Api) -> Value {
     let ticket = &order.ticket;
     let [quantity, filled, average] =
         [ticket.quantity, order.filled(), order.fill_price().unwrap_or(0.0)].map(decimal);
@@ -167,7 +171,9 @@ fn listed(call: &Call<'_>, statuses: &[Status], futures_name: &str, row: fn(&Ord
     let wants_all = api == Api::Unified && call.params.get("category").is_none();
     let chosen = if wants_all { Vec::new() } else { chosen(call)? };
     let orders = call.trader.orders().filter(|order| {
-        statuses.contains(&order.status) && (wants_all || chosen.contains(&order.ticket.instrument))
+        statuses.contains(&order.status)
+            && order.is_ordinary()
+            && (wants_all || chosen.contains(&order.ticket.instrument))
     });
     let rows: Value =
         orders.take(call.params.rows("limit", 100, 100) as usize).map(|order| row(order, api)).collect();

@@ -99,7 +99,7 @@ pub(super) fn tickers(call: &mut Call<'_>) -> Answer {
                          "volume24h", "turnover24h"],
     };
     let row = |instrument @ Instrument { segment, coin }| {
-        let (day, ask) = (coin.last_day(call.now_ms), coin.ask(call.now_ms));
+        let (day, ask) = (coin.last_day(&call.market, call.now_ms), coin.ask(&call.market, call.now_ms));
         let figures =
             [day.close, day.close, ask, day.open, day.high, day.low, day.volume, day.volume * day.close];
         let mark = (segment != Segment::Spot).then_some(("markPrice", day.close));
@@ -117,7 +117,7 @@ pub(super) fn tickers(call: &mut Call<'_>) -> Answer {
 
 pub(super) fn book(call: &mut Call<'_>) -> Answer {
     let coin = instrument(call, call.params)?.coin;
-    let [bids, asks] = coin.book(call.now_ms, call.params.rows("limit", 100, 150), text_level);
+    let [bids, asks] = coin.book(&call.market, call.now_ms, call.params.rows("limit", 100, 150), text_level);
     let [bid_side, ask_side] = if Api::of(call.path) == Api::Unified { ["b", "a"] } else { ["bids", "asks"] };
     Ok(json!({ bid_side: bids, ask_side: asks, "ts": call.now_ms.to_string() }))
 }
@@ -131,15 +131,16 @@ pub(super) fn candles(call: &mut Call<'_>) -> Answer {
         to_ms: params.parsed("endTime").map(|ms: u64| ms.saturating_sub(1)),
         most: params.rows("limit", 100, 1_000),
     };
-    Ok(chart.candles(instrument(call, params)?.coin, call.now_ms).map(candle_row).collect())
+    Ok(chart.candles(&call.market, instrument(call, params)?.coin, call.now_ms).map(candle_row).collect())
 }
 
 pub(super) fn trades(call: &mut Call<'_>) -> Answer {
     let instrument @ Instrument { coin, .. } = instrument(call, call.params)?;
     let id = if Api::of(call.path) == Api::Unified { "execId" } else { "tradeId" };
-    let rows = coin.trades(call.now_ms, call.params.rows("limit", 100, 1_000)).map(|(ms, price)| {
-        json!({ "symbol": symbol(instrument), id: (ms / 1000).to_string(), "price": decimal(price),
+    let rows =
+        coin.trades(&call.market, call.now_ms, call.params.rows("limit", 100, 1_000)).map(|(ms, price)| {
+            json!({ "symbol": symbol(instrument), id: (ms / 1000).to_string(), "price": decimal(price),
                 "size": decimal(coin.lot()), "side": "sell", "ts": ms.to_string() })
-    });
+        });
     Ok(rows.collect::<Value>())
 }

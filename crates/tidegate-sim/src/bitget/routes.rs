@@ -1,7 +1,7 @@
 //! Bitget's routes and their limits.
 
 use super::orders::{self, amend, batch, cancel, place, single};
-use super::{quotes, wallet};
+use super::{quotes, stops, wallet};
 use crate::common::call::{Handler, empty_list};
 
 /// Bitget's three sets of routes, which have the same jobs and different spellings.
@@ -73,6 +73,9 @@ static ROUTES: &[Route] = &[
     post("/v2/spot/trade/batch-orders", 5, |call| batch(call, place)),
     post("/v2/spot/trade/batch-cancel-order", 10, |call| batch(call, cancel)),
     post("/v2/spot/trade/cancel-symbol-order", 5, orders::cancel_all),
+    post("/v2/spot/trade/place-plan-order", 20, |call| single(call, stops::place_plan)),
+    post("/v2/spot/trade/cancel-plan-order", 20, |call| single(call, stops::cancel)),
+    get("/v2/spot/trade/current-plan-order", 20, stops::pending),
     get("/v2/spot/trade/orderInfo", 20, orders::look_up),
     get("/v2/spot/trade/unfilled-orders", 20, orders::open),
     get("/v2/spot/trade/history-orders", 20, orders::ended),
@@ -96,6 +99,11 @@ static ROUTES: &[Route] = &[
     post("/v2/mix/order/batch-place-order", 5, |call| batch(call, place)),
     post("/v2/mix/order/batch-cancel-orders", 10, orders::cancel_listed_or_all),
     post("/v2/mix/order/cancel-all-orders", 10, orders::cancel_all),
+    post("/v2/mix/order/place-plan-order", 10, |call| single(call, stops::place_plan)),
+    post("/v2/mix/order/place-tpsl-order", 10, |call| single(call, stops::place_tpsl)),
+    post("/v2/mix/order/cancel-plan-order", 10, |call| batch(call, stops::cancel)),
+    post("/v2/mix/order/close-positions", 1, stops::close_positions),
+    get("/v2/mix/order/orders-plan-pending", 10, stops::pending),
     get("/v2/mix/order/detail", 10, orders::look_up),
     get("/v2/mix/order/orders-pending", 10, orders::open),
     get("/v2/mix/order/orders-history", 10, orders::ended),
@@ -119,6 +127,10 @@ static ROUTES: &[Route] = &[
     post("/v3/trade/cancel-batch", 5, |call| batch(call, cancel)),
     post("/v3/trade/batch-modify-order", 10, |call| batch(call, amend)),
     post("/v3/trade/cancel-symbol-order", 5, orders::cancel_all),
+    post("/v3/trade/place-strategy-order", 10, |call| single(call, stops::place_strategy)),
+    post("/v3/trade/cancel-strategy-order", 10, |call| single(call, stops::cancel)),
+    post("/v3/trade/close-positions", 5, stops::close_positions),
+    get("/v3/trade/unfilled-strategy-orders", 20, stops::pending),
     get("/v3/trade/order-info", 20, orders::look_up),
     get("/v3/trade/unfilled-orders", 20, orders::open),
     get("/v3/trade/history-orders", 20, orders::ended),

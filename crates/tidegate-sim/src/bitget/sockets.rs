@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::SIGNATURE_LIFE_MS;
 use crate::common::keys::hmac_sha256_base64;
 use crate::json::{decimal, merged};
+use crate::market::Market;
 use crate::streams::{Dialect, Talk, Terms, coin_in, items, text};
 
 const MAX_CHANNELS: usize = 1_000;
@@ -86,9 +87,9 @@ fn trade(talk: &mut Talk<'_>, message: &Value) -> Value {
     }
 }
 
-fn data(topic: &Value, now_ms: u64) -> Value {
+fn data(topic: &Value, market: &Market, now_ms: u64) -> Value {
     let coin = coin_in(text(topic.get("instId").unwrap_or(&topic["symbol"])));
     let trade = json!({ "ts": now_ms.to_string(), "tradeId": now_ms.to_string(), "side": "buy",
-                        "price": decimal(coin.price(now_ms)), "size": decimal(coin.lot()) });
+                        "price": decimal(coin.price(market, now_ms)), "size": decimal(coin.lot()) });
     json!({ "action": "update", "arg": topic, "data": [trade], "ts": now_ms })
 }

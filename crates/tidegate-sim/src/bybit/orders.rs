@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::errors::{EXTRA, describe};
 use super::quotes::{Category, chosen, instrument, page, symbol};
-use crate::account::{Order, Rejection, Side, Status, Ticket};
+use crate::account::{Order, Rejection, Side, Status, StopKind, Ticket, Trigger, WHOLE_POSITION};
 use crate::common::call::Call;
 use crate::common::problem::{Answer, Problem};
 use crate::common::ticket::{Spelling, is_word};
@@ -27,15 +27,20 @@ const SPELLING: Spelling = Spelling {
 type Action = fn(&mut Call<'_>, &Params) -> Result<Order, Problem>;
 
 fn ticket(call: &Call<'_>, item: &Params) -> Result<Ticket, Problem> {
-    let mut ticket = SPELLING.read(item, instrument(call, item)?)?;
-    ticket.trigger = item.amount("triggerPrice")?;
+    let instrument = instrument(call, item)?;
+    let closes = item.parsed("qty") == Some(0.0) && item.is_true("reduceOnly");
+    let mut ticket = SPELLING.read_sized(item, instrument, closes.then_some(WHOLE_POSITION))?;
+    ticket.trigger = item.amount("triggerPrice")?.map(|price| match item.get("triggerDirection") {
+        Some(direction) => Trigger { price, on_rise: direction == "1" },
+        None => Trigger::towards(price, instrument.coin.price(&call.market, call.now_ms)),
+    });
     let in_money = ticket.is_spot_market_buy() && item.get("marketUnit") != Some("baseCoin");
     // How long Bybit remembers an id is not stated, so nothing may rely on more than this.
     let namesake = call.trader.find(None, item.get("orderLinkId"));
     if namesake.is_ok_and(|order| order.status == Status::Open) {
         return Err(Rejection::DuplicateId.into());
     }
-    Ok(if in_money { ticket.sized_in_money(call.now_ms) } else { ticket })
+    Ok(if in_money { ticket.sized_in_money(&call.market, call.now_ms) } else { ticket })
 }
 
 fn find(call: &Call<'_>, item: &Params) -> Result<Order, Problem> {
@@ -54,6 +59,42 @@ pub(super) fn amend(call: &mut Call<'_>, item: &Params) -> Result<Order, Problem
 
 pub(super) fn cancel(call: &mut Call<'_>, item: &Params) -> Result<Order, Problem> {
     call.cancel(&find(call, item)?)
+}
+
+/// Each stop that `trading-stop` can set, with the names of its trigger price, size and limit price.
+const POSITION_STOPS: [(StopKind, [&str; 3]); 2] = [
+    (StopKind::StopLoss, ["stopLoss", "slSize", "slLimitPrice"]),
+    (StopKind::TakeProfit, ["takeProfit", "tpSize", "tpLimitPrice"]),
+];
+
+/// A stop on the whole position replaces the last one, and a price of zero only removes that. Partial stops
+/// add up.
+pub(super) fn set_trading_stop(call: &mut Call<'_>) -> Answer {
+    let (params, instrument) = (call.params, instrument(call, call.params)?);
+    let is_partial = params.get("tpslMode") == Some("Partial");
+    for (kind, [trigger, size, limit]) in POSITION_STOPS {
+        if params.get(trigger).is_none() {
+            continue;
+        }
+        let (price, limit) = (params.amount_unless_zero(trigger)?, params.amount(limit)?);
+        let quantity = if is_partial { params.required_amount(size)? } else { WHOLE_POSITION };
+        let closing = call.closing(instrument, if limit.is_some() { "Limit" } else { "Market" })?;
+        if !is_partial {
+            call.cancel_all(|Order { ticket, .. }| {
+                ticket.instrument == instrument
+                    && ticket.quantity == WHOLE_POSITION
+                    && ticket.stop_kind() == Some(kind)
+            });
+        }
+        if let Some(price) = price {
+            call.place(Ok(Ticket { quantity, limit, ..closing }.with_stop(kind, price)))?;
+        }
+    }
+    Ok(json!({}))
+}
+
+fn status(order: &Order) -> &'static str {
+    if order.pending_trigger().is_some() { "Untriggered" } else { order.status.spelled(STATUSES) }
 }
 
 fn ids(order: &Order) -> Value {
@@ -95,10 +136,10 @@ fn view(order: &Order) -> Value {
         "symbol": symbol(ticket.instrument), "orderType": ticket.kind, "timeInForce": "GTC",
         "side": if ticket.side == Side::Buy { "Buy" } else { "Sell" }, "reduceOnly": ticket.reduce_only,
         "price": decimal(ticket.limit.unwrap_or(0.0)), "qty": decimal(ticket.quantity),
-        "triggerPrice": ticket.trigger.map(decimal).unwrap_or_default(),
+        "triggerPrice": ticket.trigger_price().map(decimal).unwrap_or_default(),
         "avgPrice": order.fill_price().map(decimal).unwrap_or_default(),
         "cumExecQty": decimal(order.filled()),
-        "orderStatus": order.status.spelled(STATUSES),
+        "orderStatus": status(order),
         "createdTime": order.placed_ms.to_string(), "updatedTime": order.updated_ms.to_string(),
     });
     merged(ids(order), row)
@@ -109,7 +150,7 @@ fn listed(call: &Call<'_>, statuses: &[Status], row: fn(&Order) -> Value) -> Ans
     let (chosen, params) = (chosen(call)?, call.params);
     let is_chosen = |order: &&Order| {
         chosen.contains(&order.ticket.instrument)
-            && params.get("orderStatus").is_none_or(|status| status == order.status.spelled(STATUSES))
+            && params.get("orderStatus").is_none_or(|wanted| wanted == status(order))
     };
     let (id, client_id) = (params.get("orderId"), params.get("orderLinkId"));
     if id.or(client_id).is_some() {

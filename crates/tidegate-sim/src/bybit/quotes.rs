@@ -95,12 +95,12 @@ pub(super) fn instruments(call: &mut Call<'_>) -> Answer {
 
 pub(super) fn tickers(call: &mut Call<'_>) -> Answer {
     let row = |instrument @ Instrument { segment, coin }| {
-        let (day, lot) = (coin.last_day(call.now_ms), decimal(coin.lot()));
+        let (day, lot) = (coin.last_day(&call.market, call.now_ms), decimal(coin.lot()));
         let contract = json!({ "markPrice": decimal(day.close), "indexPrice": decimal(day.close),
                                "fundingRate": "0", "openInterest": "0", "openInterestValue": "0" });
         let row = json!({
             "symbol": symbol(instrument), "lastPrice": decimal(day.close),
-            "bid1Price": decimal(day.close), "bid1Size": lot, "ask1Price": decimal(coin.ask(call.now_ms)),
+            "bid1Price": decimal(day.close), "bid1Size": lot, "ask1Price": decimal(coin.ask(&call.market, call.now_ms)),
             "ask1Size": lot, "prevPrice24h": decimal(day.open), "highPrice24h": decimal(day.high),
             "lowPrice24h": decimal(day.low), "volume24h": decimal(day.volume),
             "turnover24h": decimal(day.volume * day.close),
@@ -112,7 +112,8 @@ pub(super) fn tickers(call: &mut Call<'_>) -> Answer {
 
 pub(super) fn book(call: &mut Call<'_>) -> Answer {
     let instrument = instrument(call, call.params)?;
-    let [bids, asks] = instrument.coin.book(call.now_ms, call.params.rows("limit", 25, 500), text_level);
+    let [bids, asks] =
+        instrument.coin.book(&call.market, call.now_ms, call.params.rows("limit", 25, 500), text_level);
     Ok(json!({ "s": symbol(instrument), "b": bids, "a": asks, "ts": call.now_ms, "u": call.now_ms / 1000 }))
 }
 
@@ -125,14 +126,15 @@ pub(super) fn candles(call: &mut Call<'_>) -> Answer {
         most: params.rows("limit", 200, 1_000),
     };
     let chart = chart.forwards_if_open_ended();
-    page(call, chart.candles(instrument(call, params)?.coin, call.now_ms).rev().map(candle_row))
+    page(call, chart.candles(&call.market, instrument(call, params)?.coin, call.now_ms).rev().map(candle_row))
 }
 
 pub(super) fn trades(call: &mut Call<'_>) -> Answer {
     let instrument @ Instrument { coin, .. } = instrument(call, call.params)?;
-    let rows = coin.trades(call.now_ms, call.params.rows("limit", 60, 1_000)).map(|(ms, price)| {
-        json!({ "execId": (ms / 1000).to_string(), "symbol": symbol(instrument), "price": decimal(price),
+    let rows =
+        coin.trades(&call.market, call.now_ms, call.params.rows("limit", 60, 1_000)).map(|(ms, price)| {
+            json!({ "execId": (ms / 1000).to_string(), "symbol": symbol(instrument), "price": decimal(price),
                 "size": decimal(coin.lot()), "side": "Sell", "time": ms.to_string() })
-    });
+        });
     page(call, rows)
 }

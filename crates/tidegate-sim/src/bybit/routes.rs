@@ -58,6 +58,7 @@ static ROUTES: &[Route] = &[
     get("/position/list", 50, wallet::positions),
     get("/position/closed-pnl", 50, quotes::empty_page),
     Route { method: "POST", ..get("/position/set-leverage", 10, wallet::set_leverage) },
+    Route { method: "POST", ..get("/position/trading-stop", 10, orders::set_trading_stop) },
     trade("/order/create", 10, 20, |call| orders::single(call, orders::place)),
     trade("/order/amend", 10, 10, |call| orders::single(call, orders::amend)),
     trade("/order/cancel", 10, 20, |call| orders::single(call, orders::cancel)),

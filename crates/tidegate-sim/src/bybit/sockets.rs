@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use crate::SECRET;
 use crate::common::keys::hmac_sha256_hex;
 use crate::json::decimal;
+use crate::market::Market;
 use crate::streams::{Dialect, Talk, Terms, coin_in, items, text};
 
 const MAX_TOPIC_CHARACTERS: usize = 21_000;
@@ -92,10 +93,10 @@ fn call(talk: &mut Talk<'_>, action: &str, message: &Value) -> Value {
             "retExtInfo": body["retExtInfo"], "header": usage })
 }
 
-fn data(topic: &Value, now_ms: u64) -> Value {
+fn data(topic: &Value, market: &Market, now_ms: u64) -> Value {
     let symbol = text(topic).rsplit('.').next().unwrap_or_default();
     let coin = coin_in(symbol);
     let trade = json!({ "i": now_ms.to_string(), "T": now_ms, "s": symbol, "S": "Buy",
-                        "p": decimal(coin.price(now_ms)), "v": decimal(coin.lot()) });
+                        "p": decimal(coin.price(market, now_ms)), "v": decimal(coin.lot()) });
     json!({ "topic": topic, "type": "snapshot", "ts": now_ms, "data": [trade] })
 }

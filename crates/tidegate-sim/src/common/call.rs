@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 use super::judge::Judge;
 use super::problem::{Answer, Problem};
 use super::trader::Trader;
-use crate::account::{Order, Ticket};
+use crate::account::{Order, Rejection, Side, Ticket, WHOLE_POSITION};
+use crate::market::{Instrument, Market};
 use crate::params::Params;
 
 pub(crate) type Handler = fn(&mut Call<'_>) -> Answer;
@@ -13,6 +14,7 @@ pub(crate) type Handler = fn(&mut Call<'_>) -> Answer;
 #[derive(Debug)]
 pub(crate) struct Call<'a> {
     pub(crate) now_ms: u64,
+    pub(crate) market: Market,
     pub(crate) path: &'a str,
     pub(crate) params: &'a Params,
     /// The orders of a batch, each with the limit that stopped it, if one did.
@@ -28,7 +30,9 @@ impl<'a> Call<'a> {
         judge: &'a mut Judge,
         trader: &'a mut Trader,
     ) -> Self {
-        Self { now_ms: judge.now_ms(), path, params, items: Vec::new(), judge, trader }
+        let (now_ms, market) = (judge.now_ms(), judge.market.clone());
+        trader.catch_up(&market, now_ms);
+        Self { now_ms, market, path, params, items: Vec::new(), judge, trader }
     }
 
     /// Acts on each order of the batch that no limit stopped.
@@ -47,9 +51,19 @@ impl<'a> Call<'a> {
     /// Takes a ticket that could not be read too, so that every rejected order is counted here.
     pub(crate) fn place(&mut self, ticket: Result<Ticket, Problem>) -> Result<Order, Problem> {
         let placed = ticket.and_then(|ticket| {
-            Ok(self.trader.account_mut(ticket.instrument.segment).place(self.now_ms, ticket)?)
+            Ok(self.trader.account_mut(ticket.instrument.segment).place(&self.market, self.now_ms, ticket)?)
         });
         placed.inspect_err(|_| self.judge.note_rejected_order())
+    }
+
+    /// A market order that closes the caller's position. `kind` is the venue's name for its type.
+    pub(crate) fn closing(&self, instrument: Instrument, kind: &'static str) -> Result<Ticket, Problem> {
+        let held = self.trader.account(instrument.segment).position(instrument).quantity;
+        if held == 0.0 {
+            return Err(Rejection::NothingToReduce.into());
+        }
+        let side = if held > 0.0 { Side::Sell } else { Side::Buy };
+        Ok(Ticket { reduce_only: true, ..Ticket::market(instrument, kind, side, WHOLE_POSITION) })
     }
 
     pub(crate) fn cancel(&mut self, order: &Order) -> Result<Order, Problem> {
@@ -71,8 +85,13 @@ impl<'a> Call<'a> {
         [quantity, price]: [&'static str; 2],
     ) -> Result<Order, Problem> {
         let account = self.trader.account_mut(order.ticket.instrument.segment);
-        let amended =
-            account.amend(self.now_ms, order.id, params.amount(quantity)?, params.amount(price)?)?;
+        let amended = account.amend(
+            &self.market,
+            self.now_ms,
+            order.id,
+            params.amount(quantity)?,
+            params.amount(price)?,
+        )?;
         amended.ok_or(Problem::UnknownOrder)
     }
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::meter::{Limit, Meter};
 use super::problem::{Answer, Problem};
 use crate::exchange::{bot_name, millis};
+use crate::market::Market;
 use crate::stats::Tally;
 use crate::{Request, Stats};
 
@@ -23,6 +24,7 @@ struct Marks {
 #[derive(Debug, Default)]
 pub(crate) struct Judge {
     now_ms: u64,
+    pub(crate) market: Market,
     meters: BTreeMap<String, Meter>,
     banned_until_ms: u64,
     marks: Marks,

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::problem::Problem;
 use crate::json::decimal;
-use crate::market::{COINS, Candle, Coin, Instrument, Segment};
+use crate::market::{COINS, Candle, Coin, Instrument, Market, Segment};
 
 const MINUTE_MS: u64 = 60_000;
 const DAY_MS: u64 = 86_400_000;
@@ -55,13 +55,18 @@ impl Chart {
     }
 
     /// Each with its opening time, oldest first.
-    pub(crate) fn candles(&self, coin: &Coin, now_ms: u64) -> impl DoubleEndedIterator<Item = (u64, Candle)> {
+    pub(crate) fn candles(
+        &self,
+        market: &Market,
+        coin: &Coin,
+        now_ms: u64,
+    ) -> impl DoubleEndedIterator<Item = (u64, Candle)> {
         let step_ms = self.interval_ms;
         let last = self.to_ms.unwrap_or(now_ms).min(now_ms) / step_ms;
         let first = self.from_ms.unwrap_or(0).div_ceil(step_ms).max((last + 1).saturating_sub(self.most));
         (first..=last).map(move |index| {
             let open_ms = index * step_ms;
-            (open_ms, coin.candle(open_ms, (open_ms + step_ms - 1).min(now_ms)))
+            (open_ms, coin.candle(market, open_ms, (open_ms + step_ms - 1).min(now_ms)))
         })
     }
 }
@@ -74,12 +79,12 @@ pub(crate) fn candle_row((open_ms, candle): (u64, Candle)) -> Vec<String> {
 }
 
 impl Coin {
-    pub(crate) fn ask(&self, now_ms: u64) -> f64 {
-        self.price(now_ms) + self.tick()
+    pub(crate) fn ask(&self, market: &Market, now_ms: u64) -> f64 {
+        self.price(market, now_ms) + self.tick()
     }
 
-    pub(crate) fn last_day(&self, now_ms: u64) -> Candle {
-        self.candle(now_ms.saturating_sub(DAY_MS), now_ms)
+    pub(crate) fn last_day(&self, market: &Market, now_ms: u64) -> Candle {
+        self.candle(market, now_ms.saturating_sub(DAY_MS), now_ms)
     }
 
     pub(crate) fn quantity_step(&self) -> f64 {
@@ -87,17 +92,35 @@ impl Coin {
     }
 
     /// Bids and asks, best first, with each price and quantity written by `level`.
-    pub(crate) fn book(&self, now_ms: u64, depth: u64, level: impl Fn(f64, f64) -> Value) -> [Value; 2] {
-        [(self.price(now_ms), -self.tick()), (self.ask(now_ms), self.tick())]
-            .map(|(best, step)| (0..depth).map(|rank| level(best + step * rank as f64, self.lot())).collect())
+    pub(crate) fn book(
+        &self,
+        market: &Market,
+        now_ms: u64,
+        depth: u64,
+        level: impl Fn(f64, f64) -> Value,
+    ) -> [Value; 2] {
+        [(self.price(market, now_ms), -self.tick()), (self.ask(market, now_ms), self.tick())].map(
+            |(best, step)| {
+                let prices = (0..depth).map(|rank| best + step * rank as f64);
+                prices
+                    .take_while(|price| *price > self.tick() / 2.0)
+                    .map(|price| level(price, self.lot()))
+                    .collect()
+            },
+        )
     }
 
     /// The time and price of the latest trades, newest first. There is one each second.
-    pub(crate) fn trades(&self, now_ms: u64, count: u64) -> impl Iterator<Item = (u64, f64)> {
+    pub(crate) fn trades(
+        &self,
+        market: &Market,
+        now_ms: u64,
+        count: u64,
+    ) -> impl Iterator<Item = (u64, f64)> {
         (0..=now_ms / 1000)
             .rev()
             .take(count as usize)
-            .map(|second| (second * 1000, self.price(second * 1000)))
+            .map(|second| (second * 1000, self.price(market, second * 1000)))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::problem::Problem;
 use crate::account::{Side, Ticket};
-use crate::market::{Instrument, Segment};
+use crate::market::{Instrument, Market, Segment};
 use crate::params::Params;
 
 /// The range of a price or quantity. It keeps every product and quotient of two of them finite.
@@ -23,6 +23,19 @@ impl Params {
         self.amount(name)?.ok_or(Problem::Parameter(name))
     }
 
+    /// As [`amount`](Self::amount), for a parameter in which zero means none.
+    pub(crate) fn amount_unless_zero(&self, name: &'static str) -> Result<Option<f64>, Problem> {
+        if self.parsed(name) == Some(0.0) { Ok(None) } else { self.amount(name) }
+    }
+
+    pub(crate) fn side(&self, name: &'static str) -> Result<Side, Problem> {
+        match self.required(name)?.to_ascii_lowercase().as_str() {
+            "buy" => Ok(Side::Buy),
+            "sell" => Ok(Side::Sell),
+            _ => Err(Problem::Parameter(name)),
+        }
+    }
+
     /// How many rows to return.
     pub(crate) fn rows(&self, name: &str, default: u64, most: u64) -> u64 {
         self.parsed(name).unwrap_or(default).clamp(1, most)
@@ -34,7 +47,7 @@ impl Params {
 pub(crate) struct Spelling {
     pub(crate) side: &'static str,
     pub(crate) kind: &'static str,
-    /// The order types. The first fills at once; the others need a price, and rest.
+    /// The order types. All but the first need a limit price.
     pub(crate) kinds: &'static [&'static str],
     pub(crate) quantity: &'static str,
     pub(crate) price: &'static str,
@@ -45,31 +58,33 @@ pub(crate) struct Spelling {
 
 impl Spelling {
     pub(crate) fn read(&self, params: &Params, instrument: Instrument) -> Result<Ticket, Problem> {
-        let side = match params.required(self.side)?.to_ascii_lowercase().as_str() {
-            "buy" => Side::Buy,
-            "sell" => Side::Sell,
-            _ => return Err(Problem::Parameter(self.side)),
-        };
+        self.read_sized(params, instrument, None)
+    }
+
+    /// A `quantity` takes the place of the one in the parameters.
+    pub(crate) fn read_sized(
+        &self,
+        params: &Params,
+        instrument: Instrument,
+        quantity: Option<f64>,
+    ) -> Result<Ticket, Problem> {
+        let side = params.side(self.side)?;
         let named = params.required(self.kind)?;
         let kind = self.kinds.iter().find(|kind| kind.eq_ignore_ascii_case(named));
         let kind = kind.ok_or(Problem::Parameter(self.kind))?;
-        let rests = self.kinds.first() != Some(kind);
+        let has_limit = self.kinds.first() != Some(kind);
         let client_id = params.get(self.client_id).unwrap_or_default();
         if !client_id.is_empty() && !(self.is_client_id)(client_id) {
             return Err(Problem::Parameter(self.client_id));
         }
         let reduces = params.get(self.reduce_only).map(str::to_ascii_lowercase);
+        let quantity = quantity.map_or_else(|| params.required_amount(self.quantity), Ok)?;
         Ok(Ticket {
-            instrument,
             client_id: client_id.to_owned(),
-            kind,
-            side,
-            quantity: params.required_amount(self.quantity)?,
-            limit: rests.then(|| params.required_amount(self.price)).transpose()?,
-            trigger: None,
+            limit: has_limit.then(|| params.required_amount(self.price)).transpose()?,
             reduce_only: instrument.segment != Segment::Spot
                 && matches!(reduces.as_deref(), Some("true" | "yes")),
-            conditional: false,
+            ..Ticket::market(instrument, kind, side, quantity)
         })
     }
 }
@@ -81,8 +96,8 @@ impl Ticket {
     }
 
     /// Reads the quantity as a sum of money.
-    pub(crate) fn sized_in_money(self, now_ms: u64) -> Self {
-        Self { quantity: self.quantity / self.instrument.coin.price(now_ms), ..self }
+    pub(crate) fn sized_in_money(self, market: &Market, now_ms: u64) -> Self {
+        Self { quantity: self.quantity / self.instrument.coin.price(market, now_ms), ..self }
     }
 
     pub(crate) fn side_name(&self) -> &'static str {

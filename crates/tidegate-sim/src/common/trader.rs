@@ -6,7 +6,7 @@ use std::num::NonZeroU8;
 use super::keys::account_of;
 use super::problem::Problem;
 use crate::account::{Account, Balance, Order, Position};
-use crate::market::{Instrument, Segment};
+use crate::market::{Instrument, Market, Segment};
 
 /// Further API keys are refused as invalid.
 const MAX_KEYS: usize = 1_000;
@@ -43,6 +43,10 @@ impl Trader {
 
     pub(crate) fn account_mut(&mut self, segment: Segment) -> &mut Account {
         &mut self.holdings[segment as usize]
+    }
+
+    pub(crate) fn catch_up(&mut self, market: &Market, now_ms: u64) {
+        self.holdings.iter_mut().for_each(|account| account.catch_up(market, now_ms));
     }
 
     /// Newest first within a segment.
@@ -122,6 +126,10 @@ impl Traders {
         self.by_name
             .iter()
             .flat_map(|(name, trader)| trader.holdings.iter().map(|account| (&**name, account)))
+    }
+
+    pub(crate) fn accounts_mut(&mut self) -> impl Iterator<Item = &mut Account> {
+        self.by_name.values_mut().flat_map(|trader| &mut trader.holdings)
     }
 
     pub(crate) fn duplicate_orders(&self) -> u64 {

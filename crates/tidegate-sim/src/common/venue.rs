@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::judge::Judge;
 use super::signing::Signing;
 use super::trader::Traders;
+use crate::account::set_price;
 use crate::exchange::{hidden_from_ms, millis};
 use crate::{Dialect, Exchange, Request, Response, Stats, Trading};
 
@@ -57,8 +58,18 @@ impl<R: Rules> Exchange for Venue<R> {
         self.judge.advance(now);
     }
 
-    fn trading(&mut self, _now: Duration) -> Trading {
+    fn trading(&mut self, now: Duration) -> Trading {
+        self.judge.advance(now);
+        self.traders
+            .accounts_mut()
+            .for_each(|account| account.catch_up(&self.judge.market, self.judge.now_ms()));
         Trading::of(self.traders.accounts())
+    }
+
+    fn set_price(&mut self, now: Duration, coin: &str, price: Option<f64>) -> bool {
+        self.judge.advance(now);
+        let now_ms = self.judge.now_ms();
+        set_price(&mut self.judge.market, self.traders.accounts_mut(), now_ms, coin, price)
     }
 
     fn ban(&mut self, now: Duration, length: Duration) -> bool {

@@ -6,7 +6,7 @@ use super::engine::{AMEND, CANCEL, EDIT, Engine, penalty};
 use super::errors::describe;
 use super::quotes::instrument;
 use super::views::{summary, txid};
-use crate::account::{Order, Rejection, Status, Ticket};
+use crate::account::{Order, Rejection, Status, StopKind, Ticket};
 use crate::common::calendar::parse_iso;
 use crate::common::call::{Call, batch};
 use crate::common::problem::{Answer, Problem};
@@ -20,13 +20,17 @@ pub(super) const FURTHEST_DEADLINE_MS: u64 = 60_000;
 const SPELLING: Spelling = Spelling {
     side: "type",
     kind: "ordertype",
-    kinds: &["market", "limit", "stop-loss", "take-profit", "stop-loss-limit", "take-profit-limit"],
+    kinds: &["market", "limit"],
     quantity: "volume",
     price: "price",
     client_id: "cl_ord_id",
     is_client_id,
     reduce_only: "reduce_only",
 };
+/// A stop's `price` is its trigger.
+const STOP_LOSS: Spelling =
+    Spelling { kinds: &["stop-loss", "stop-loss-limit"], price: "price2", ..SPELLING };
+const TAKE_PROFIT: Spelling = Spelling { kinds: &["take-profit", "take-profit-limit"], ..STOP_LOSS };
 
 /// A UUID with or without its dashes, or a short text.
 fn is_client_id(id: &str) -> bool {
@@ -47,10 +51,17 @@ fn check_deadline(call: &Call<'_>) -> Result<(), Problem> {
 
 fn ticket(call: &Call<'_>, item: &Params, pair: Instrument) -> Result<Ticket, Problem> {
     check_deadline(call)?;
-    let ticket = SPELLING.read(item, pair)?;
+    let stop = |spelling: Spelling, kind| {
+        Ok::<_, Problem>(spelling.read(item, pair)?.with_stop(kind, item.required_amount("price")?))
+    };
+    let ticket = match item.required("ordertype")?.trim_end_matches("-limit") {
+        "stop-loss" => stop(STOP_LOSS, StopKind::StopLoss)?,
+        "take-profit" => stop(TAKE_PROFIT, StopKind::TakeProfit)?,
+        _ => SPELLING.read(item, pair)?,
+    };
     let in_money =
         ticket.is_spot_market_buy() && item.get("oflags").is_some_and(|flags| flags.contains("viqc"));
-    Ok(if in_money { ticket.sized_in_money(call.now_ms) } else { ticket })
+    Ok(if in_money { ticket.sized_in_money(&call.market, call.now_ms) } else { ticket })
 }
 
 fn place(call: &mut Call<'_>, engine: Engine, ticket: Result<Ticket, Problem>) -> Result<Order, Problem> {
@@ -105,8 +116,12 @@ pub(super) fn edit(call: &mut Call<'_>, engine: Engine) -> Answer {
     call.params.required("txid")?;
     let old = pay_to_change(call, engine, EDIT)?;
     let quantity = call.params.amount("volume")?.unwrap_or(old.ticket.quantity);
-    let limit = call.params.amount("price")?.or(old.ticket.limit);
-    let ticket = Ticket { quantity, limit, client_id: String::new(), ..call.cancel(&old)?.ticket };
+    let Ticket { mut limit, mut trigger, .. } = old.ticket;
+    if let Some(trigger) = &mut trigger {
+        trigger.price = call.params.amount("price")?.unwrap_or(trigger.price);
+    }
+    limit = call.params.amount(if trigger.is_some() { "price2" } else { "price" })?.or(limit);
+    let ticket = Ticket { quantity, limit, trigger, client_id: String::new(), ..call.cancel(&old)?.ticket };
     let order = place(call, engine, Ok(ticket))?;
     Ok(json!({ "status": "ok", "txid": txid(&order), "originaltxid": txid(&old), "orders_cancelled": 1,
                "descr": { "order": summary(&order) } }))

@@ -94,10 +94,10 @@ pub(super) fn pairs(call: &mut Call<'_>) -> Answer {
 
 pub(super) fn tickers(call: &mut Call<'_>) -> Answer {
     per_pair(call.params, |Instrument { coin, .. }| {
-        let (day, lot) = (coin.last_day(call.now_ms), decimal(coin.lot()));
+        let (day, lot) = (coin.last_day(&call.market, call.now_ms), decimal(coin.lot()));
         let twice = |figure| [decimal(figure), decimal(figure)];
         json!({
-            "a": [decimal(coin.ask(call.now_ms)), "1", lot], "b": [decimal(day.close), "1", lot],
+            "a": [decimal(coin.ask(&call.market, call.now_ms)), "1", lot], "b": [decimal(day.close), "1", lot],
             "c": [decimal(day.close), lot], "v": twice(day.volume), "p": twice(day.close),
             "l": twice(day.low),
             "h": twice(day.high), "o": decimal(day.open),
@@ -108,7 +108,7 @@ pub(super) fn tickers(call: &mut Call<'_>) -> Answer {
 pub(super) fn book(call: &mut Call<'_>) -> Answer {
     let pair = instrument(call.params)?;
     let level = |price, quantity| json!([decimal(price), decimal(quantity), call.now_ms / 1000]);
-    let [bids, asks] = pair.coin.book(call.now_ms, call.params.rows("count", 100, 500), level);
+    let [bids, asks] = pair.coin.book(&call.market, call.now_ms, call.params.rows("count", 100, 500), level);
     Ok(json!({ pair_id(pair): { "bids": bids, "asks": asks } }))
 }
 
@@ -121,7 +121,7 @@ pub(super) fn candles(call: &mut Call<'_>) -> Answer {
         to_ms: None,
         most: MAX_CANDLES,
     };
-    let rows = chart.candles(pair.coin, call.now_ms).map(|(open_ms, candle)| {
+    let rows = chart.candles(&call.market, pair.coin, call.now_ms).map(|(open_ms, candle)| {
         let [open, high, low, close] = [candle.open, candle.high, candle.low, candle.close].map(decimal);
         json!([open_ms / 1000, open, high, low, close, close, decimal(candle.volume), 1])
     });
@@ -131,7 +131,7 @@ pub(super) fn candles(call: &mut Call<'_>) -> Answer {
 
 pub(super) fn trades(call: &mut Call<'_>) -> Answer {
     let pair @ Instrument { coin, .. } = instrument(call.params)?;
-    let trades = coin.trades(call.now_ms, call.params.rows("count", 1_000, 1_000));
+    let trades = coin.trades(&call.market, call.now_ms, call.params.rows("count", 1_000, 1_000));
     let row = |(ms, price)| json!([decimal(price), decimal(coin.lot()), ms / 1000, "s", "m", "", ms / 1000]);
     let mut rows: Vec<_> = trades.map(row).collect();
     rows.reverse();

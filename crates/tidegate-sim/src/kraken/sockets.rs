@@ -6,6 +6,7 @@ use crate::SECRET;
 use crate::common::calendar::iso;
 use crate::common::keys::hmac_sha256_hex;
 use crate::json::merged;
+use crate::market::Market;
 use crate::streams::{Dialect, Talk, Terms, coin_in, items, text};
 
 /// Kraken publishes no figure.
@@ -84,9 +85,9 @@ fn call(talk: &mut Talk<'_>, name: &str, params: &Value, mut body: Value) -> Res
     reply.get("result").cloned().ok_or_else(|| reply["error"][0].clone())
 }
 
-fn data(topic: &Value, now_ms: u64) -> Value {
+fn data(topic: &Value, market: &Market, now_ms: u64) -> Value {
     let coin = coin_in(text(&topic["symbol"]));
-    let trade = json!({ "symbol": topic["symbol"], "side": "buy", "price": coin.price(now_ms), "qty": coin.lot(),
+    let trade = json!({ "symbol": topic["symbol"], "side": "buy", "price": coin.price(market, now_ms), "qty": coin.lot(),
                         "ord_type": "market", "trade_id": now_ms, "timestamp": iso(now_ms) });
     json!({ "channel": topic["channel"], "type": "update", "data": [trade] })
 }

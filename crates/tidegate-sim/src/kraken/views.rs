@@ -16,11 +16,20 @@ pub(super) fn txid(order: &Order) -> String {
     format!("OAAAA{}-{:05}-{:06}", id / 100_000_000_000, id / 1_000_000 % 100_000, id % 1_000_000)
 }
 
+/// Kraken's `price` and `price2`: a stop's trigger and limit, or any other order's limit alone.
+fn prices(Order { ticket, .. }: &Order) -> [Option<f64>; 2] {
+    ticket.trigger_price().map_or([ticket.limit, None], |trigger| [Some(trigger), ticket.limit])
+}
+
 /// As in `buy 1.00000000 XBTUSD @ limit 100.00000000`.
 pub(super) fn summary(order: &Order) -> String {
     let ticket = &order.ticket;
-    let price = ticket.limit.map_or(String::new(), |limit| format!(" {}", decimal(limit)));
-    let (kind, pair) = (ticket.kind.replace('-', " "), alt_name(ticket.instrument));
+    let price = match prices(order) {
+        [Some(trigger), Some(limit)] => format!(" {} -> limit {}", decimal(trigger), decimal(limit)),
+        [price, _] => price.map_or(String::new(), |price| format!(" {}", decimal(price))),
+    };
+    let (kind, pair) =
+        (ticket.kind.trim_end_matches("-limit").replace('-', " "), alt_name(ticket.instrument));
     format!("{} {} {pair} @ {kind}{price}", ticket.side_name(), decimal(ticket.quantity))
 }
 
@@ -30,10 +39,11 @@ fn seconds(ms: u64) -> f64 {
 
 fn view(order: &Order) -> (String, Value) {
     let ticket = &order.ticket;
+    let [price, price2] = prices(order).map(|price| price.map_or("0".to_owned(), decimal));
     let mut row = json!({
         "status": order.status.spelled(["open", "closed", "canceled"]), "opentm": seconds(order.placed_ms),
         "descr": { "pair": alt_name(ticket.instrument), "type": ticket.side_name(), "ordertype": ticket.kind,
-                   "price": ticket.limit.map_or("0".to_owned(), decimal), "order": summary(order) },
+                   "price": price, "price2": price2, "order": summary(order) },
         "vol": decimal(ticket.quantity), "vol_exec": decimal(order.filled()), "fee": "0", "oflags": "fciq",
         "price": decimal(order.fill_price().unwrap_or(0.0)), "cost": decimal(order.filled() * order.price),
     });

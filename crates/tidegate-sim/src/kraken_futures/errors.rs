@@ -14,7 +14,7 @@ use crate::json::merged;
 pub(super) fn status(problem: Problem) -> Option<&'static str> {
     Some(match problem {
         Problem::Parameter("size") => "invalidSize",
-        Problem::Parameter("limitPrice") => "invalidPrice",
+        Problem::Parameter("limitPrice" | "stopPrice") => "invalidPrice",
         Problem::Parameter("cliOrdId") => "clientOrderIdTooLong",
         Problem::Expired => "wouldProcessAfterSpecifiedTime",
         Problem::UnknownOrder => "notFound",

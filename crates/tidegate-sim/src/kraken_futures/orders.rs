@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::errors::{describe, status};
 use super::quotes::instrument;
 use super::views::{client_id, view};
-use crate::account::{Order, Status};
+use crate::account::{Order, Status, StopKind, Ticket};
 use crate::common::calendar::{iso, parse_iso};
 use crate::common::call::{self, Call};
 use crate::common::problem::{Answer, Problem};
@@ -45,10 +45,20 @@ fn cancel_event(order: &Order) -> Value {
     json!({ "type": "CANCEL", "uid": uuid(order), "order": view(order) })
 }
 
+fn ticket(call: &Call<'_>, item: &Params) -> Result<Ticket, Problem> {
+    check_deadline(call)?;
+    let instrument = instrument(item.required("symbol")?)?;
+    let (spelling, kind) = match item.required("orderType")? {
+        "stp" => (Spelling { kinds: &["stp"], ..SPELLING }, StopKind::StopLoss),
+        "take_profit" => (Spelling { kinds: &["take_profit"], ..SPELLING }, StopKind::TakeProfit),
+        _ => return SPELLING.read(item, instrument),
+    };
+    let ticket = Ticket { limit: item.amount("limitPrice")?, ..spelling.read(item, instrument)? };
+    Ok(ticket.with_stop(kind, item.required_amount("stopPrice")?))
+}
+
 fn send(call: &mut Call<'_>, item: &Params) -> Answer {
-    let ticket =
-        check_deadline(call).and_then(|()| SPELLING.read(item, instrument(item.required("symbol")?)?));
-    let order = call.place(ticket)?;
+    let order = call.place(ticket(call, item))?;
     let event = if order.status == Status::Open {
         json!({ "type": "PLACE", "order": view(&order) })
     } else {

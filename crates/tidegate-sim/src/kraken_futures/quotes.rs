@@ -39,30 +39,32 @@ pub(super) fn instruments(_: &mut Call<'_>) -> Answer {
     Ok(json!({ "instruments": rows.collect::<Value>() }))
 }
 
-fn ticker_row(instrument: Instrument, now_ms: u64) -> Value {
-    let (coin, day) = (instrument.coin, instrument.coin.last_day(now_ms));
+fn ticker_row(call: &Call<'_>, instrument: Instrument) -> Value {
+    let now_ms = call.now_ms;
+    let (coin, day) = (instrument.coin, instrument.coin.last_day(&call.market, now_ms));
     let (last, lot) = (tidy(day.close), tidy(coin.lot()));
     json!({
         "symbol": symbol(instrument), "last": last, "lastTime": iso(now_ms), "markPrice": last,
         "indexPrice": last,
-        "bid": last, "bidSize": lot, "ask": tidy(coin.ask(now_ms)), "askSize": lot, "open24h": tidy(day.open),
+        "bid": last, "bidSize": lot, "ask": tidy(coin.ask(&call.market, now_ms)), "askSize": lot, "open24h": tidy(day.open),
         "high24h": tidy(day.high), "low24h": tidy(day.low), "vol24h": tidy(day.volume),
         "volumeQuote": tidy(day.volume * last), "tag": "perpetual", "suspended": false,
     })
 }
 
 pub(super) fn ticker(call: &mut Call<'_>) -> Answer {
-    Ok(json!({ "ticker": ticker_row(instrument(path_part(call, 0))?, call.now_ms) }))
+    Ok(json!({ "ticker": ticker_row(call, instrument(path_part(call, 0))?) }))
 }
 
 pub(super) fn tickers(call: &mut Call<'_>) -> Answer {
-    let rows = Instrument::all(Segment::Linear).map(|instrument| ticker_row(instrument, call.now_ms));
+    let rows = Instrument::all(Segment::Linear).map(|instrument| ticker_row(call, instrument));
     Ok(json!({ "tickers": rows.collect::<Value>() }))
 }
 
 pub(super) fn book(call: &mut Call<'_>) -> Answer {
     let coin = instrument(call.params.required("symbol")?)?.coin;
-    let [bids, asks] = coin.book(call.now_ms, 25, |price, quantity| json!([tidy(price), tidy(quantity)]));
+    let [bids, asks] =
+        coin.book(&call.market, call.now_ms, 25, |price, quantity| json!([tidy(price), tidy(quantity)]));
     Ok(json!({ "orderBook": { "bids": bids, "asks": asks } }))
 }
 
@@ -74,17 +76,19 @@ pub(super) fn candles(call: &mut Call<'_>) -> Answer {
         to_ms: bound_ms("to"),
         most: MAX_CANDLES,
     };
-    let rows = chart.candles(instrument(path_part(call, 1))?.coin, call.now_ms).map(|(open_ms, candle)| {
-        json!({ "time": open_ms, "open": decimal(candle.open), "high": decimal(candle.high),
+    let rows = chart.candles(&call.market, instrument(path_part(call, 1))?.coin, call.now_ms).map(
+        |(open_ms, candle)| {
+            json!({ "time": open_ms, "open": decimal(candle.open), "high": decimal(candle.high),
                 "low": decimal(candle.low), "close": decimal(candle.close),
                 "volume": decimal(candle.volume) })
-    });
+        },
+    );
     Ok(json!({ "candles": rows.collect::<Value>(), "more_candles": false }))
 }
 
 pub(super) fn trades(call: &mut Call<'_>) -> Answer {
     let coin = instrument(call.params.required("symbol")?)?.coin;
-    let rows = coin.trades(call.now_ms, TRADES).map(|(ms, price)| {
+    let rows = coin.trades(&call.market, call.now_ms, TRADES).map(|(ms, price)| {
         json!({ "time": iso(ms), "trade_id": ms / 1000, "price": tidy(price), "size": tidy(coin.lot()),
                 "side": "sell", "type": "fill" })
     });
@@ -93,7 +97,7 @@ pub(super) fn trades(call: &mut Call<'_>) -> Answer {
 
 pub(super) fn executions(call: &mut Call<'_>) -> Answer {
     let instrument @ Instrument { coin, .. } = instrument(path_part(call, 1))?;
-    let rows = coin.trades(call.now_ms, call.params.rows("count", TRADES, 1_000)).map(|(ms, price)| {
+    let rows = coin.trades(&call.market, call.now_ms, call.params.rows("count", TRADES, 1_000)).map(|(ms, price)| {
         let execution = json!({
             "uid": ms.to_string(), "timestamp": ms, "price": decimal(price), "quantity": decimal(coin.lot()),
             "takerOrder": { "tradeable": symbol(instrument), "direction": "Sell" },

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::market::Market;
 use crate::streams::{Dialect, Talk, Terms, coin_in, items, text};
 
 pub(super) static DIALECT: Dialect = Dialect { terms, hear, data };
@@ -36,8 +37,8 @@ fn hear(talk: &mut Talk<'_>, raw: &str) {
     talk.say(json!({ "event": event, "feed": feed, "product_ids": products }));
 }
 
-fn data(topic: &Value, now_ms: u64) -> Value {
+fn data(topic: &Value, market: &Market, now_ms: u64) -> Value {
     let coin = coin_in(text(&topic["product_id"]));
     json!({ "feed": topic["feed"], "product_id": topic["product_id"], "uid": now_ms.to_string(), "side": "buy",
-            "type": "fill", "seq": now_ms, "time": now_ms, "qty": coin.lot(), "price": coin.price(now_ms) })
+            "type": "fill", "seq": now_ms, "time": now_ms, "qty": coin.lot(), "price": coin.price(market, now_ms) })
 }

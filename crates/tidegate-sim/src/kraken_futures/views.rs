@@ -25,7 +25,7 @@ pub(super) fn view(order: &Order) -> Value {
         "orderId": uuid(order), "cliOrdId": client_id(order), "type": ticket.kind, "side": ticket.side_name(),
         "symbol": symbol(ticket.instrument), "quantity": ticket.quantity, "filled": order.filled(),
         "limitPrice": order.price, "reduceOnly": ticket.reduce_only, "timestamp": iso(order.placed_ms),
-        "lastUpdateTimestamp": iso(order.updated_ms),
+        "lastUpdateTimestamp": iso(order.updated_ms), "stopPrice": ticket.trigger_price(),
     })
 }
 
@@ -46,8 +46,8 @@ pub(super) fn open(call: &mut Call<'_>) -> Answer {
     let rows = call.trader.open_orders().map(|order @ Order { ticket, .. }| {
         json!({
             "order_id": uuid(order), "cliOrdId": client_id(order), "symbol": symbol(ticket.instrument),
-            "side": ticket.side_name(), "orderType": ticket.kind, "limitPrice": order.price,
-            "status": "untouched",
+            "side": ticket.side_name(), "orderType": ticket.kind, "limitPrice": ticket.limit,
+            "stopPrice": ticket.trigger_price(), "status": "untouched",
             "unfilledSize": ticket.quantity, "filledSize": 0, "reduceOnly": ticket.reduce_only,
             "receivedTime": iso(order.placed_ms), "lastUpdateTime": iso(order.updated_ms),
         })

@@ -1,5 +1,6 @@
 //! OKX's v5 REST API, from its documentation. `docs/simulator.md` lists what is assumed where that is silent.
 
+mod algos;
 mod errors;
 mod orders;
 mod quotes;

@@ -33,13 +33,15 @@ fn ticket(call: &Call<'_>, item: &Params) -> Result<Ticket, Problem> {
         return Err(Rejection::TooManyOpenOrders.into());
     }
     let in_money = ticket.is_spot_market_buy() && item.get("tgtCcy") != Some("base_ccy");
-    Ok(if in_money { ticket.sized_in_money(call.now_ms) } else { ticket })
+    Ok(if in_money { ticket.sized_in_money(&call.market, call.now_ms) } else { ticket })
 }
 
 fn find(call: &Call<'_>, item: &Params) -> Result<Order, Problem> {
     let instrument = instrument(item)?;
     let order = call.trader.find(item.get("ordId"), item.get("clOrdId"))?;
-    (order.ticket.instrument == instrument).then(|| order.clone()).ok_or(Problem::UnknownOrder)
+    (order.ticket.instrument == instrument && order.is_ordinary())
+        .then(|| order.clone())
+        .ok_or(Problem::UnknownOrder)
 }
 
 /// One result for each item. `if_gone` is the action's own code for an order that is not open.
@@ -92,6 +94,7 @@ fn listed(call: &Call<'_>, statuses: &[Status], row: fn(&Order) -> Value) -> Ans
     let state = call.params.get("state");
     let chosen = call.trader.orders().filter(|order| {
         statuses.contains(&order.status)
+            && order.is_ordinary()
             && is_chosen(call.params, order.ticket.instrument)
             && state.is_none_or(|state| state == order.status.spelled(["live", "filled", "canceled"]))
     });

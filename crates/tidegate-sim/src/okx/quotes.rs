@@ -80,11 +80,12 @@ pub(super) fn instruments(call: &mut Call<'_>) -> Answer {
     })
 }
 
-fn ticker_row(Instrument { coin, .. }: Instrument, now_ms: u64) -> Value {
-    let (day, lot) = (coin.last_day(now_ms), decimal(coin.lot()));
+fn ticker_row(call: &Call<'_>, Instrument { coin, .. }: Instrument) -> Value {
+    let now_ms = call.now_ms;
+    let (day, lot) = (coin.last_day(&call.market, now_ms), decimal(coin.lot()));
     json!({
         "last": decimal(day.close), "bidPx": decimal(day.close), "bidSz": lot,
-        "askPx": decimal(coin.ask(now_ms)), "askSz": lot, "open24h": decimal(day.open),
+        "askPx": decimal(coin.ask(&call.market, now_ms)), "askSz": lot, "open24h": decimal(day.open),
         "high24h": decimal(day.high), "low24h": decimal(day.low), "vol24h": decimal(day.volume),
         "volCcy24h": decimal(day.volume * day.close), "ts": now_ms.to_string(),
     })
@@ -92,16 +93,16 @@ fn ticker_row(Instrument { coin, .. }: Instrument, now_ms: u64) -> Value {
 
 pub(super) fn ticker(call: &mut Call<'_>) -> Answer {
     let instrument = instrument(call.params)?;
-    Ok(json!([named(instrument, ticker_row(instrument, call.now_ms))]))
+    Ok(json!([named(instrument, ticker_row(call, instrument))]))
 }
 
 pub(super) fn tickers(call: &mut Call<'_>) -> Answer {
-    per_instrument(call.params, |instrument| ticker_row(instrument, call.now_ms))
+    per_instrument(call.params, |instrument| ticker_row(call, instrument))
 }
 
 pub(super) fn mark_price(call: &mut Call<'_>) -> Answer {
     per_instrument(call.params, |instrument| {
-        json!({ "markPx": decimal(instrument.coin.price(call.now_ms)),
+        json!({ "markPx": decimal(instrument.coin.price(&call.market, call.now_ms)),
                              "ts": call.now_ms.to_string() })
     })
 }
@@ -115,7 +116,8 @@ pub(super) fn funding_rate(call: &mut Call<'_>) -> Answer {
 
 pub(super) fn book(call: &mut Call<'_>) -> Answer {
     let level = |price, quantity| json!([decimal(price), decimal(quantity), "0", "1"]);
-    let [bids, asks] = instrument(call.params)?.coin.book(call.now_ms, call.params.rows("sz", 1, 400), level);
+    let [bids, asks] =
+        instrument(call.params)?.coin.book(&call.market, call.now_ms, call.params.rows("sz", 1, 400), level);
     Ok(json!([{ "bids": bids, "asks": asks, "ts": call.now_ms.to_string() }]))
 }
 
@@ -128,19 +130,21 @@ pub(super) fn candles(call: &mut Call<'_>) -> Answer {
         to_ms: params.parsed("after").map(|ms: u64| ms.saturating_sub(1)),
         most: params.rows("limit", 100, 300),
     };
-    let rows = chart.candles(instrument(params)?.coin, now_ms).rev().map(|(open_ms, candle)| {
-        let is_closed = u8::from(open_ms + chart.interval_ms <= now_ms);
-        let last_fields = vec![decimal(candle.volume * candle.close), is_closed.to_string()];
-        [candle_row((open_ms, candle)), last_fields].concat()
-    });
+    let rows =
+        chart.candles(&call.market, instrument(params)?.coin, now_ms).rev().map(|(open_ms, candle)| {
+            let is_closed = u8::from(open_ms + chart.interval_ms <= now_ms);
+            let last_fields = vec![decimal(candle.volume * candle.close), is_closed.to_string()];
+            [candle_row((open_ms, candle)), last_fields].concat()
+        });
     Ok(rows.collect())
 }
 
 pub(super) fn trades(call: &mut Call<'_>) -> Answer {
     let instrument @ Instrument { coin, .. } = instrument(call.params)?;
-    let rows = coin.trades(call.now_ms, call.params.rows("limit", 100, 500)).map(|(ms, price)| {
-        json!({ "instId": id(instrument), "tradeId": (ms / 1000).to_string(), "px": decimal(price),
+    let rows =
+        coin.trades(&call.market, call.now_ms, call.params.rows("limit", 100, 500)).map(|(ms, price)| {
+            json!({ "instId": id(instrument), "tradeId": (ms / 1000).to_string(), "px": decimal(price),
                 "sz": decimal(coin.lot()), "side": "sell", "ts": ms.to_string() })
-    });
+        });
     Ok(rows.collect())
 }

@@ -1,6 +1,6 @@
 //! OKX's routes and their limits.
 
-use super::{orders, quotes, wallet};
+use super::{algos, orders, quotes, wallet};
 use crate::common::call::{Handler, empty_list};
 
 /// What an endpoint counts apart, besides the account of a private call.
@@ -33,7 +33,8 @@ impl Route {
 
     /// Whether it places or amends, and so heeds `expTime` and the sub-account cap.
     pub(super) fn makes_orders(&self) -> bool {
-        self.method == "POST" && self.path.starts_with("/trade/") && !self.path.contains("cancel")
+        let is_exempt = ["cancel", "algo", "close"].iter().any(|word| self.path.contains(word));
+        self.method == "POST" && self.path.starts_with("/trade/") && !is_exempt
     }
 
     const fn every(self, period_ms: u64) -> Self {
@@ -92,7 +93,12 @@ static ROUTES: &[Route] = &[
     get("/trade/orders-pending", 60, orders::open),
     get("/trade/orders-history", 40, orders::ended),
     get("/trade/orders-history-archive", 20, orders::ended),
-    get("/trade/orders-algo-pending", 20, empty_list),
+    post("/trade/order-algo", 20, algos::place).per(Scope::Instrument),
+    post("/trade/cancel-algos", 20, algos::cancel),
+    post("/trade/close-position", 20, algos::close_position).per(Scope::Instrument),
+    get("/trade/order-algo", 20, algos::look_up),
+    get("/trade/orders-algo-pending", 20, algos::pending),
+    get("/trade/orders-algo-history", 20, algos::ended),
     get("/trade/fills", 60, orders::fills),
     get("/trade/fills-history", 10, orders::fills),
 ];

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::{SIGNATURE_LIFE_MS, quotes};
 use crate::common::keys::hmac_sha256_base64;
 use crate::json::{decimal, merged};
+use crate::market::Market;
 use crate::streams::{Dialect, Talk, Terms, coin_in, items, text};
 
 const REQUESTS: (u32, u64) = (480, 3_600_000);
@@ -83,9 +84,9 @@ fn call(talk: &mut Talk<'_>, path: &str, message: &Value) -> Value {
     merged(json!({ "data": [] }), talk.call(request, key.as_deref(), body.to_string()).1)
 }
 
-fn data(topic: &Value, now_ms: u64) -> Value {
+fn data(topic: &Value, market: &Market, now_ms: u64) -> Value {
     let (name, time) = (text(&topic["instId"]), now_ms.to_string());
     let coin = coin_in(name);
-    json!({ "arg": topic, "data": [{ "instId": name, "tradeId": time, "px": decimal(coin.price(now_ms)),
+    json!({ "arg": topic, "data": [{ "instId": name, "tradeId": time, "px": decimal(coin.price(market, now_ms)),
                                      "sz": decimal(coin.lot()), "side": "buy", "ts": time }] })
 }

@@ -33,7 +33,7 @@ pub(super) fn balance(call: &mut Call<'_>) -> Answer {
 pub(super) fn positions(call: &mut Call<'_>) -> Answer {
     let held = call.trader.positions(Segment::Linear).filter(|(held, _)| is_chosen(call.params, *held));
     let rows = held.map(|(instrument, position)| {
-        let mark = instrument.coin.price(call.now_ms);
+        let mark = instrument.coin.price(&call.market, call.now_ms);
         let row = json!({
             "pos": decimal(position.quantity), "posSide": "net", "mgnMode": "cross", "ccy": "USDT",
             "avgPx": decimal(position.entry_price), "markPx": decimal(mark), "imr": decimal(position.margin),

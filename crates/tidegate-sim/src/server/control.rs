@@ -30,6 +30,7 @@ impl Venue {
                 self.faults.lock().clear();
                 Ok(json!([]))
             }
+            ("POST", "/_sim/price") => self.set_price(&params),
             ("POST", "/_sim/ban") => self.begin_ban(&params),
             ("POST", "/_sim/outage") => self.switch_outage(&params),
             ("POST", "/_sim/streams") => self.disturb_streams(&params),
@@ -55,6 +56,23 @@ impl Venue {
         let fault = String::from_utf8_lossy(request.body()).parse();
         fault.and_then(|fault| faults.add(fault)).map_err(|error| error.to_string())?;
         Ok(faults.list())
+    }
+
+    fn set_price(&self, params: &Params) -> Answer {
+        const USAGE: &str = "give a listed coin, and a price from one tick to a billion or auto, \
+            as in ?coin=BTC&price=55000";
+        let coin = params.get("coin").ok_or(USAGE)?.to_ascii_uppercase();
+        let is_auto = params.get("price") == Some("auto");
+        let price = if is_auto { None } else { Some(params.parsed("price").ok_or(USAGE)?) };
+        let mut exchange = self.exchange.lock();
+        let now = self.now();
+        if !exchange.set_price(now, &coin, price) {
+            return Err(USAGE.into());
+        }
+        if let Some(streams) = self.streams.lock().as_mut() {
+            streams.market.set(millis(now), &coin, price);
+        }
+        Ok(json!({ "now_ms": millis(now) }))
     }
 
     fn begin_ban(&self, params: &Params) -> Answer {

@@ -13,6 +13,7 @@ use serde_json::Value;
 pub(crate) use self::talk::{Talk, caller, coin_in, items, text};
 use crate::common::meter::{Limit, Meter};
 use crate::exchange::millis;
+use crate::market::Market;
 use crate::{Exchange, Shape};
 
 /// Older dials are left out of the record.
@@ -26,7 +27,7 @@ pub struct Dialect {
     /// Answers a text message.
     pub(crate) hear: fn(&mut Talk<'_>, &str),
     /// A message of data on a topic, at a time in milliseconds.
-    pub(crate) data: fn(&Value, u64) -> Value,
+    pub(crate) data: fn(&Value, &Market, u64) -> Value,
 }
 
 /// So many in a sliding window of so many milliseconds.
@@ -118,6 +119,8 @@ pub(crate) struct Socket {
 /// The sockets of one venue, as seen from one IP address.
 #[derive(Debug)]
 pub struct Streams {
+    /// A copy of the exchange's, for the prices in made-up trades.
+    pub(crate) market: Market,
     dialect: &'static Dialect,
     now_ms: u64,
     sockets: BTreeMap<SocketId, Socket>,
@@ -129,8 +132,16 @@ pub struct Streams {
 impl Streams {
     /// `None` if the exchange has no WebSockets.
     pub fn of(exchange: &dyn Exchange) -> Option<Streams> {
-        let (sockets, meters, stats) = Default::default();
-        Some(Streams { dialect: exchange.dialect()?, now_ms: 0, sockets, meters, locked_until_ms: 0, stats })
+        let (market, sockets, meters, stats) = Default::default();
+        Some(Streams {
+            market,
+            dialect: exchange.dialect()?,
+            now_ms: 0,
+            sockets,
+            meters,
+            locked_until_ms: 0,
+            stats,
+        })
     }
 
     /// Opens a socket at a path and query.
@@ -266,7 +277,7 @@ impl Streams {
         let socket = self.sockets.get_mut(&id).filter(|socket| !socket.topics.is_empty())?;
         let at = socket.next_topic % socket.topics.len();
         socket.next_topic = at + 1;
-        let mut data = (self.dialect.data)(&socket.topics[at], millis(now));
+        let mut data = (self.dialect.data)(&socket.topics[at], &self.market, millis(now));
         data["sim_us"] = (now.as_micros() as u64).into();
         Some(data.to_string())
     }

@@ -1,7 +1,7 @@
 use serde_json::Value;
 use tidegate_sim::{Binance, Exchange, Product};
 
-use crate::{START_MS, body, header, send, signed, stamped};
+use crate::{START_MS, at, body, header, send, signed, stamped};
 
 fn code(venue: &mut Binance, call: &str) -> Option<i64> {
     body(&signed(venue, 0, call))["code"].as_i64()
@@ -75,6 +75,29 @@ fn a_stop_that_would_trigger_at_once_is_refused() {
 }
 
 #[test]
+fn a_resting_bid_fills_in_the_second_that_the_price_first_reaches_it() {
+    let mut venue = Binance::new(Product::Spot);
+    let price_at = |venue: &mut Binance, ms| {
+        let ticker = body(&send(venue, ms, "GET /api/v3/ticker/price?symbol=ETHUSDT"));
+        ticker["price"].as_str().unwrap().parse::<f64>().unwrap()
+    };
+    let mut twin = Binance::new(Product::Spot);
+    let prices: Vec<f64> = (0..4_000).map(|second| price_at(&mut twin, second * 1_000)).collect();
+    let lowest = prices.iter().copied().fold(f64::MAX, f64::min);
+    let second = prices.iter().position(|price| *price == lowest).unwrap() as u64;
+    assert!(second > 0);
+
+    for price in [lowest, lowest - 0.01] {
+        let bid =
+            format!("POST /api/v3/order?symbol=ETHUSDT&side=BUY&type=LIMIT&quantity=1&price={price:.2}");
+        assert_eq!(body(&signed(&mut venue, 0, &bid))["status"], "NEW");
+    }
+    let orders = venue.trading(at(3_999_000)).orders;
+    assert_eq!((orders[0].fill_price, orders[0].updated_ms), (Some(lowest), START_MS + second * 1_000));
+    assert_eq!(orders[1].status, "open");
+}
+
+#[test]
 fn closing_a_position_books_its_profit() {
     let mut venue = Binance::new(Product::Futures);
     let number = |text: &Value| text.as_str().unwrap().parse::<f64>().unwrap();
@@ -95,6 +118,7 @@ fn candles_are_aligned_and_closed_ones_never_change() {
     let opens: Vec<_> =
         latest.as_array().unwrap().iter().map(|row| row[0].as_u64().unwrap() - START_MS).collect();
     assert_eq!(opens, [0, 60_000, 120_000]);
+    assert!(venue.set_price(at(150_000), "BTC", Some(100.0)));
     let later = body(&send(&mut venue, 900_000, &format!("{call}&startTime={}", START_MS - 1)));
     assert_eq!((&later[0], &later[1]), (&latest[0], &latest[1]));
     assert_ne!(later[2], latest[2], "it was still forming");

@@ -1,11 +1,13 @@
 //! One trader's money, positions and orders, in no venue's words.
-//!
-//! There is no matching engine and no fee: a market order fills at the last price, and any other rests
-//! until it is cancelled.
+
+mod matching;
+mod order;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 
-use crate::market::{COINS, Coin, Instrument, Segment};
+pub(crate) use self::matching::set_price;
+pub(crate) use self::order::{Order, Side, Status, StopKind, Ticket, Trigger, WHOLE_POSITION};
+use crate::market::{COINS, Coin, Instrument, Market, Segment};
 
 const STARTING_USDT: f64 = 1_000_000.0;
 const STARTING_DOLLARS_PER_COIN: f64 = 100_000.0;
@@ -13,66 +15,6 @@ const DEFAULT_LEVERAGE: u32 = 20;
 const MAX_OPEN_ORDERS: usize = 100_000;
 /// Older finished orders are forgotten.
 const MAX_FINISHED_ORDERS: usize = 10_000;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Side {
-    Buy,
-    Sell,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Status {
-    Open,
-    Filled,
-    Cancelled,
-}
-
-impl Status {
-    /// Picks from a venue's words for open, filled and cancelled.
-    pub(crate) fn spelled(self, words: [&'static str; 3]) -> &'static str {
-        words[self as usize]
-    }
-}
-
-/// What a trader asks for.
-#[derive(Clone, Debug)]
-pub(crate) struct Ticket {
-    pub(crate) instrument: Instrument,
-    pub(crate) client_id: String,
-    /// The venue's name for the order type, kept only to be repeated.
-    pub(crate) kind: &'static str,
-    pub(crate) side: Side,
-    pub(crate) quantity: f64,
-    pub(crate) limit: Option<f64>,
-    pub(crate) trigger: Option<f64>,
-    pub(crate) reduce_only: bool,
-    /// Whether the venue lists it apart from ordinary orders.
-    pub(crate) conditional: bool,
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct Order {
-    pub(crate) id: u64,
-    pub(crate) ticket: Ticket,
-    pub(crate) status: Status,
-    /// The limit or trigger price, or the price of the fill.
-    pub(crate) price: f64,
-    pub(crate) placed_ms: u64,
-    pub(crate) updated_ms: u64,
-    /// The asset and amount set aside while the order is open.
-    reserved: (&'static str, f64),
-}
-
-impl Order {
-    pub(crate) fn fill_price(&self) -> Option<f64> {
-        (self.status == Status::Filled).then_some(self.price)
-    }
-
-    /// The quantity that has traded.
-    pub(crate) fn filled(&self) -> f64 {
-        if self.status == Status::Filled { self.ticket.quantity } else { 0.0 }
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Rejection {
@@ -127,6 +69,8 @@ pub(crate) struct Account {
     /// How many orders were placed under a client id that an earlier one had.
     pub(crate) duplicate_orders: u64,
     last_id: u64,
+    /// Open orders have met the market's trades up to this second.
+    matched_second: u64,
 }
 
 impl Account {
@@ -146,6 +90,7 @@ impl Account {
             finished: VecDeque::new(),
             duplicate_orders: 0,
             last_id: 0,
+            matched_second: 0,
         }
     }
 
@@ -207,7 +152,12 @@ impl Account {
     }
 
     /// A client id must be unique only among open orders, so sending a filled order again trades again.
-    pub(crate) fn place(&mut self, now_ms: u64, mut ticket: Ticket) -> Result<Order, Rejection> {
+    pub(crate) fn place(
+        &mut self,
+        market: &Market,
+        now_ms: u64,
+        mut ticket: Ticket,
+    ) -> Result<Order, Rejection> {
         if self.order_named(&ticket.client_id).is_some_and(|order| order.status == Status::Open) {
             return Err(Rejection::DuplicateId);
         }
@@ -215,35 +165,33 @@ impl Account {
             return Err(Rejection::TooManyOpenOrders);
         }
         if ticket.reduce_only && ticket.trigger.is_none() {
-            ticket.quantity = ticket.quantity.min(self.reducible(&ticket));
+            ticket.quantity = self.tradable(&ticket);
             if ticket.quantity <= 0.0 {
                 return Err(Rejection::NothingToReduce);
             }
         }
-        let resting_price = ticket.limit.or(ticket.trigger);
-        let price = resting_price.unwrap_or_else(|| ticket.instrument.coin.price(now_ms));
+        let last = ticket.instrument.coin.price(market, now_ms);
+        let price = ticket.limit.or(ticket.trigger_price()).unwrap_or(last);
         let reserved @ (asset, amount) = self.funds_needed(&ticket, price);
-        if amount > 0.0 && amount > self.balances.get(asset).map_or(0.0, |balance| balance.free()) {
+        if !self.can_spare(asset, amount) {
             return Err(Rejection::InsufficientFunds);
         }
 
         let id = self.next_id();
         self.last_id = id;
-        let status = if resting_price.is_some() { Status::Open } else { Status::Filled };
-        let order = Order { id, ticket, status, price, placed_ms: now_ms, updated_ms: now_ms, reserved };
-        if !order.ticket.client_id.is_empty() {
-            let earlier = self.by_client_id.insert(order.ticket.client_id.clone(), id);
+        if !ticket.client_id.is_empty() {
+            let earlier = self.by_client_id.insert(ticket.client_id.clone(), id);
             self.duplicate_orders += u64::from(earlier.is_some());
         }
-        self.orders.insert(id, order.clone());
-        if status == Status::Open {
-            self.open.insert(id);
-            self.adjust(asset, 0.0, amount);
-        } else {
-            self.fill(&order.ticket, price);
-            self.retire(id);
-        }
-        Ok(order)
+        let (status, placed_ms, updated_ms) = (Status::Open, now_ms, now_ms);
+        self.orders.insert(
+            id,
+            Order { id, ticket, status, triggered: false, price, placed_ms, updated_ms, reserved },
+        );
+        self.open.insert(id);
+        self.adjust(asset, 0.0, amount);
+        self.try_to_take(now_ms, id, last);
+        Ok(self.orders[&id].clone())
     }
 
     /// Returns the order if it was open.
@@ -260,6 +208,7 @@ impl Account {
     /// Changes an order in place, and returns it if it was open.
     pub(crate) fn amend(
         &mut self,
+        market: &Market,
         now_ms: u64,
         id: u64,
         quantity: Option<f64>,
@@ -273,13 +222,14 @@ impl Account {
         order.price = limit.unwrap_or(order.price);
         let reserved @ (asset, amount) = self.funds_needed(&order.ticket, order.price);
         let more = amount - order.reserved.1;
-        if more > 0.0 && more > self.balances.get(asset).map_or(0.0, |balance| balance.free()) {
+        if !self.can_spare(asset, more) {
             return Err(Rejection::InsufficientFunds);
         }
         self.adjust(asset, 0.0, more);
-        let order = Order { updated_ms: now_ms, reserved, ..order };
-        self.orders.insert(id, order.clone());
-        Ok(Some(order))
+        let last = order.ticket.instrument.coin.price(market, now_ms);
+        self.orders.insert(id, Order { updated_ms: now_ms, reserved, ..order });
+        self.try_to_take(now_ms, id, last);
+        Ok(self.orders.get(&id).cloned())
     }
 
     /// How much of the position lies on the other side from this ticket.
@@ -302,32 +252,8 @@ impl Account {
         }
     }
 
-    fn fill(&mut self, ticket: &Ticket, price: f64) {
-        let instrument = ticket.instrument;
-        let direction = if ticket.side == Side::Buy { 1.0 } else { -1.0 };
-        let bought = direction * ticket.quantity;
-        if instrument.segment == Segment::Spot {
-            self.adjust(instrument.coin.name, bought, 0.0);
-            self.adjust(instrument.settlement_asset(), -instrument.value(bought, price), 0.0);
-            return;
-        }
-        let before = self.position(instrument);
-        let closed = ticket.quantity.min(self.reducible(ticket));
-        let (kept, opened) = (before.quantity.abs() - closed, ticket.quantity - closed);
-        let quantity = without_dust(before.quantity + bought);
-        let (entry_price, margin) = if quantity == 0.0 {
-            (0.0, 0.0)
-        } else {
-            let entry_price = (kept * before.entry_price + opened * price) / (kept + opened);
-            (entry_price, instrument.value(quantity.abs(), entry_price) / f64::from(before.leverage))
-        };
-        let profit = if closed > 0.0 {
-            instrument.profit(-direction * closed, before.entry_price, price)
-        } else {
-            0.0
-        };
-        *self.position_mut(instrument) = Position { quantity, entry_price, margin, ..before };
-        self.adjust(instrument.settlement_asset(), profit, margin - before.margin);
+    fn can_spare(&self, asset: &str, amount: f64) -> bool {
+        amount <= 0.0 || amount <= self.balances.get(asset).map_or(0.0, |balance| balance.free())
     }
 
     fn adjust(&mut self, asset: &'static str, total: f64, locked: f64) {

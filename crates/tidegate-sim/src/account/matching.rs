@@ -1,0 +1,127 @@
+//! Triggers and fills an account's orders as the price moves. An order fills whole, with no fee, and moves
+//! no price.
+
+use super::{Account, Order, Position, Side, Status, Ticket, WHOLE_POSITION, without_dust};
+use crate::market::{Market, Segment};
+
+/// After a longer gap between an account's calls, the earlier prices are skipped.
+const LONGEST_REPLAY_SECONDS: u64 = 86_400;
+
+/// Sets a coin's price, and matches every open order against it. Returns false if the market refuses it.
+pub(crate) fn set_price<'a>(
+    market: &mut Market,
+    accounts: impl Iterator<Item = &'a mut Account>,
+    now_ms: u64,
+    coin: &str,
+    price: Option<f64>,
+) -> bool {
+    let before = market.clone();
+    let is_set = market.set(now_ms, coin, price);
+    for account in accounts.filter(|_| is_set) {
+        account.catch_up(&before, now_ms);
+        account.match_all(market, now_ms);
+    }
+    is_set
+}
+
+impl Account {
+    /// Replays the market's trades, one a second, since the account was last brought up to date.
+    pub(crate) fn catch_up(&mut self, market: &Market, now_ms: u64) {
+        let last = now_ms / 1000;
+        let first = (self.matched_second + 1).max(last.saturating_sub(LONGEST_REPLAY_SECONDS));
+        self.matched_second = last;
+        if first > last {
+            return;
+        }
+        let is_in_range = |id: &u64| {
+            let order = &self.orders[id];
+            order.ticket.instrument.coin.range(market, now_ms).iter().any(|price| order.is_reached(*price))
+        };
+        let mut waiting: Vec<u64> = self.open.iter().copied().filter(is_in_range).collect();
+        for second in first..=last {
+            if waiting.is_empty() {
+                break;
+            }
+            waiting.retain(|id| self.match_order(market, second * 1000, *id));
+        }
+    }
+
+    fn match_all(&mut self, market: &Market, now_ms: u64) {
+        for id in self.open.clone() {
+            self.match_order(market, now_ms, id);
+        }
+    }
+
+    /// Returns whether the order is still open.
+    fn match_order(&mut self, market: &Market, at_ms: u64, id: u64) -> bool {
+        let Some(order) = self.orders.get(&id) else { return false };
+        let last = order.ticket.instrument.coin.price(market, at_ms);
+        if order.pending_trigger().is_some() {
+            self.try_to_take(at_ms, id, last);
+        } else if order.is_reached(last) {
+            self.execute(at_ms, id, order.price);
+        }
+        self.open.contains(&id)
+    }
+
+    /// Fills an order that is new, amended or just triggered at the last price, if it is marketable.
+    pub(super) fn try_to_take(&mut self, at_ms: u64, id: u64, last: f64) {
+        let Some(order) = self.orders.get_mut(&id) else { return };
+        if order.pending_trigger().is_some_and(|trigger| trigger.is_reached(last)) {
+            order.triggered = true;
+            order.updated_ms = at_ms;
+        }
+        if order.pending_trigger().is_none() && order.ticket.is_marketable(last) {
+            self.execute(at_ms, id, last);
+        }
+    }
+
+    /// Fills an open order, or cancels it if there is no longer a position to reduce or the money to pay.
+    fn execute(&mut self, at_ms: u64, id: u64, price: f64) {
+        let Some(order) = self.cancel(at_ms, id) else { return };
+        let ticket = Ticket { quantity: self.tradable(&order.ticket), ..order.ticket };
+        let (asset, amount) = self.funds_needed(&ticket, price);
+        if ticket.quantity > 0.0 && self.can_spare(asset, amount) {
+            self.settle(&ticket, price);
+            self.orders.insert(id, Order { ticket, status: Status::Filled, price, ..order });
+        }
+    }
+
+    /// The part of the ticket's quantity that its reduce-only flag lets trade now.
+    pub(super) fn tradable(&self, ticket: &Ticket) -> f64 {
+        match ticket.reduce_only {
+            true if ticket.quantity == WHOLE_POSITION => self.reducible(ticket),
+            true => ticket.quantity.min(self.reducible(ticket)),
+            false => ticket.quantity,
+        }
+    }
+
+    /// Books a trade in the balances and the position.
+    fn settle(&mut self, ticket: &Ticket, price: f64) {
+        let instrument = ticket.instrument;
+        let direction = if ticket.side == Side::Buy { 1.0 } else { -1.0 };
+        let bought = direction * ticket.quantity;
+        if instrument.segment == Segment::Spot {
+            self.adjust(instrument.coin.name, bought, 0.0);
+            self.adjust(instrument.settlement_asset(), -instrument.value(bought, price), 0.0);
+            return;
+        }
+        let before = self.position(instrument);
+        let closed = ticket.quantity.min(self.reducible(ticket));
+        let (kept, opened) = (before.quantity.abs() - closed, ticket.quantity - closed);
+        let quantity = without_dust(before.quantity + bought);
+        let (entry_price, margin) = if quantity == 0.0 {
+            (0.0, 0.0)
+        } else {
+            let entry_price = (kept * before.entry_price + opened * price) / (kept + opened);
+            (entry_price, instrument.value(quantity.abs(), entry_price) / f64::from(before.leverage))
+        };
+        let profit = if closed > 0.0 {
+            instrument.profit(-direction * closed, before.entry_price, price)
+        } else {
+            0.0
+        };
+        *self.position_mut(instrument) = Position { quantity, entry_price, margin, ..before };
+        self.adjust(instrument.settlement_asset(), profit, margin - before.margin);
+    }
+}

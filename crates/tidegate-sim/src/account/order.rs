@@ -1,0 +1,147 @@
+//! An order, from what a trader asks for to how it ends.
+
+use crate::market::Instrument;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Side {
+    Buy,
+    Sell,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Status {
+    Open,
+    Filled,
+    Cancelled,
+}
+
+impl Status {
+    /// Picks from a venue's words for open, filled and cancelled.
+    pub(crate) fn spelled(self, words: [&'static str; 3]) -> &'static str {
+        words[self as usize]
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum StopKind {
+    StopLoss,
+    TakeProfit,
+}
+
+/// A price that the market must rise or fall to.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Trigger {
+    pub(crate) price: f64,
+    pub(crate) on_rise: bool,
+}
+
+impl Trigger {
+    pub(crate) fn new(kind: StopKind, side: Side, price: f64) -> Self {
+        Self { price, on_rise: (side == Side::Buy) == (kind == StopKind::StopLoss) }
+    }
+
+    /// For an order that names no direction: it waits for the market to move from `last` to `price`.
+    pub(crate) fn towards(price: f64, last: f64) -> Self {
+        Self { price, on_rise: price > last }
+    }
+
+    pub(crate) fn is_reached(self, last: f64) -> bool {
+        if self.on_rise { last >= self.price } else { last <= self.price }
+    }
+}
+
+/// The quantity of a reduce-only order that closes the position, whatever its size is by then.
+pub(crate) const WHOLE_POSITION: f64 = 0.0;
+
+/// What a trader asks for.
+#[derive(Clone, Debug)]
+pub(crate) struct Ticket {
+    pub(crate) instrument: Instrument,
+    pub(crate) client_id: String,
+    /// The venue's name for the order type, kept only to be repeated.
+    pub(crate) kind: &'static str,
+    pub(crate) side: Side,
+    pub(crate) quantity: f64,
+    pub(crate) limit: Option<f64>,
+    pub(crate) trigger: Option<Trigger>,
+    pub(crate) reduce_only: bool,
+    /// Whether the venue lists it apart from ordinary orders until it triggers.
+    pub(crate) conditional: bool,
+}
+
+impl Ticket {
+    pub(crate) fn market(instrument: Instrument, kind: &'static str, side: Side, quantity: f64) -> Self {
+        Self {
+            instrument,
+            client_id: String::new(),
+            kind,
+            side,
+            quantity,
+            limit: None,
+            trigger: None,
+            reduce_only: false,
+            conditional: false,
+        }
+    }
+
+    pub(crate) fn with_stop(self, kind: StopKind, price: f64) -> Self {
+        Self { trigger: Some(Trigger::new(kind, self.side, price)), ..self }
+    }
+
+    pub(crate) fn trigger_price(&self) -> Option<f64> {
+        self.trigger.map(|trigger| trigger.price)
+    }
+
+    pub(crate) fn stop_kind(&self) -> Option<StopKind> {
+        let is_stop_loss = self.trigger?.on_rise == (self.side == Side::Buy);
+        Some(if is_stop_loss { StopKind::StopLoss } else { StopKind::TakeProfit })
+    }
+
+    /// Whether it would trade at once. The best bid is `last`, and the best ask is one tick higher.
+    pub(super) fn is_marketable(&self, last: f64) -> bool {
+        self.limit.is_none_or(|limit| if self.side == Side::Buy { limit > last } else { limit <= last })
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Order {
+    pub(crate) id: u64,
+    pub(crate) ticket: Ticket,
+    pub(crate) status: Status,
+    /// Whether the market has reached the ticket's trigger.
+    pub(crate) triggered: bool,
+    /// The limit or trigger price, or the price of the fill.
+    pub(crate) price: f64,
+    pub(crate) placed_ms: u64,
+    pub(crate) updated_ms: u64,
+    /// The asset and amount set aside while the order is open.
+    pub(super) reserved: (&'static str, f64),
+}
+
+impl Order {
+    pub(crate) fn fill_price(&self) -> Option<f64> {
+        (self.status == Status::Filled).then_some(self.price)
+    }
+
+    /// The quantity that has traded.
+    pub(crate) fn filled(&self) -> f64 {
+        if self.status == Status::Filled { self.ticket.quantity } else { 0.0 }
+    }
+
+    /// Whether it is listed among the ordinary orders. A conditional one joins them, under the same id,
+    /// when it triggers.
+    pub(crate) fn is_ordinary(&self) -> bool {
+        !self.ticket.conditional || self.triggered
+    }
+
+    /// The trigger that it still waits for.
+    pub(crate) fn pending_trigger(&self) -> Option<Trigger> {
+        self.ticket.trigger.filter(|_| self.status == Status::Open && !self.triggered)
+    }
+
+    /// Whether a trade at `last` would trigger it, or fill it where it rests.
+    pub(super) fn is_reached(&self, last: f64) -> bool {
+        let limit = Trigger { price: self.price, on_rise: self.ticket.side == Side::Sell };
+        self.status == Status::Open && self.pending_trigger().unwrap_or(limit).is_reached(last)
+    }
+}
