@@ -9,6 +9,8 @@ from ._process import PerProcess, log_warnings
 class Store:
     """Where budgets and pauses are kept. Limiters on one store share them.
 
+    A store that cannot be used is no error: there is a warning, and limiters count alone until it works.
+
     Args:
         url: "memory", "sqlite:FOLDER", or "redis://HOST" for several hosts. The default is the store that the
             `tidegate` program uses here.

@@ -41,7 +41,7 @@ pub(crate) enum Command {
         #[arg(long, value_name = "TEXT")]
         note: Option<String>,
     },
-    /// Go on with a journal on Redis that has lost entries. An order that it has forgotten can be placed again
+    /// Go on with a journal that has lost entries. An order that it has forgotten can be placed again
     AcceptLoss,
 }
 

@@ -1,8 +1,9 @@
 //! `tidegate run`: becomes a Python program, with a start-up file on its path that hooks ccxt.
 
+mod start_up;
+
 use std::ffi::{OsStr, OsString};
-use std::fs::{self, File};
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -11,7 +12,6 @@ use crate::Failure;
 use crate::serve::variable;
 use crate::settings::Settings;
 
-const START_UP: &str = include_str!("sitecustomize.py");
 /// Enough for a `#!` line, or for the two lines that pip writes when the path is too long for one.
 const SCRIPT_HEAD_BYTES: u64 = 4_096;
 
@@ -56,7 +56,14 @@ pub(crate) fn run(args: Args, settings: &Settings) -> Result<(), Failure> {
         }
     }
     let mut command = Command::new(program);
-    command.args(arguments).env("PYTHONPATH", python_path()?);
+    command.args(arguments);
+    match start_up::install() {
+        Ok(folder) => _ = command.env("PYTHONPATH", python_path(folder)?),
+        Err(cause) => eprintln!(
+            "warning: Tidegate cannot attach: {cause}. The bot runs UNPROTECTED, with only its own limiter. \
+             Set TMPDIR to a folder that can be written."
+        ),
+    }
     command.envs(args.gateway.map(|url| ("TIDEGATE_GATEWAY", url)));
     command.envs(shared_settings(settings, args.audit)?);
     Err(cannot_run(replace_this_process(&mut command)))
@@ -68,7 +75,7 @@ fn shared_settings(
     audit: Option<PathBuf>,
 ) -> Result<Vec<(&'static str, OsString)>, Failure> {
     let absolute = |path: &Path| std::path::absolute(path).map_err(Failure::failed);
-    let store = settings.store(&settings.config()?)?;
+    let store = settings.locate_store(&settings.config()?)?;
     let named = || std::env::var_os("TIDEGATE_CONFIG").filter(|file| !file.is_empty()).map(PathBuf::from);
     let usual = || Some(PathBuf::from("tidegate.toml")).filter(|file| file.exists());
     let mut variables = vec![("TIDEGATE_STORE", store.secret_url().into())];
@@ -141,28 +148,10 @@ fn isolating_flag(arguments: &[String]) -> Option<char> {
     }
 }
 
-fn python_path() -> Result<OsString, Failure> {
+fn python_path(start_up: PathBuf) -> Result<OsString, Failure> {
     let users = std::env::var_os("PYTHONPATH").filter(|path| !path.is_empty());
-    let folders = [install_start_up()?].into_iter().chain(users.iter().flat_map(std::env::split_paths));
+    let folders = [start_up].into_iter().chain(users.iter().flat_map(std::env::split_paths));
     std::env::join_paths(folders).map_err(Failure::failed)
-}
-
-/// Writes the start-up file where no cleaner of temporary files takes it from a bot that runs for months.
-fn install_start_up() -> Result<PathBuf, Failure> {
-    let state = dirs::state_dir().or_else(dirs::data_local_dir);
-    let state = state.ok_or_else(|| Failure::failed("this user has no state folder; set HOME"))?;
-    let mut contents = DefaultHasher::new();
-    START_UP.hash(&mut contents);
-    let folder = state.join("tidegate-run").join(format!("{:016x}", contents.finish()));
-    let (file, draft) = (folder.join("sitecustomize.py"), folder.join(std::process::id().to_string()));
-    if fs::read_to_string(&file).ok().as_deref() != Some(START_UP) {
-        // Another bot may be starting at this moment, and must not read half a file.
-        fs::create_dir_all(&folder)
-            .and_then(|()| fs::write(&draft, START_UP))
-            .and_then(|()| fs::rename(&draft, &file))
-            .map_err(|error| Failure::failed(format!("cannot write {}: {error}", file.display())))?;
-    }
-    Ok(folder)
 }
 
 /// With no process in between, signals and the exit status need no passing on.

@@ -25,17 +25,19 @@ impl Settings {
         Ok(self.config.as_ref().map_or_else(Config::discover, Config::load)?)
     }
 
+    /// For a command that trades, and so goes on without a store that cannot be used.
     pub(crate) fn store(&self, config: &Config) -> Result<Store, Failure> {
-        // A store warns of its settings as it opens, and most commands keep no log.
-        let log = tracing_subscriber::fmt().with_writer(std::io::stderr).without_time().with_target(false);
-        let _log =
-            (!tracing::dispatcher::has_been_set()).then(|| tracing::subscriber::set_default(log.finish()));
+        self.locate_store(config).map(Store::started)
+    }
+
+    /// The store is not contacted, so only a mistake in the settings is an error.
+    pub(crate) fn locate_store(&self, config: &Config) -> Result<Store, Failure> {
         match &self.store {
-            Some(url) => Store::open(url).map_err(|error| match error.kind() {
+            Some(url) => Store::locate(url).map_err(|error| match error.kind() {
                 ErrorKind::Config => Failure::usage(format!("--store: {error}")),
                 _ => error.into(),
             }),
-            None => Ok(config.open_store()?),
+            None => Ok(config.locate_store()?),
         }
     }
 
@@ -52,7 +54,10 @@ impl Settings {
                 printable(path)
             );
         }
-        let store = self.store(config)?;
+        let store = self.locate_store(config)?;
+        // A store warns of its settings as it is checked, and these commands keep no log.
+        let log = tracing_subscriber::fmt().with_writer(std::io::stderr).without_time().with_target(false);
+        tracing::subscriber::with_default(log.finish(), || store.check())?;
         if store.to_string() == Store::memory().to_string() {
             return Err(Failure::failed(
                 "a memory store cannot be seen from another process; ask its gateway with `status --gateway URL` or at /status, or use sqlite:FOLDER",

@@ -7,12 +7,20 @@ const REBOOT_GAP: Span = Span::secs(300);
 /// Two machines' clocks part by one in this many, at worst: the fastest that NTP slews one.
 const DRIFT: i64 = 2_000;
 
+/// Clocks that were both set from the wall clock differ by less than this, unless it was stepped in between.
+const TOLERANCE: Span = Span::millis(5);
+
+/// Whether two clocks that are so far apart can pass for one.
+pub(crate) fn is_same_timeline(gap: Span) -> bool {
+    gap.0.saturating_abs() <= TOLERANCE.0
+}
+
 /// What the operating system says of the time.
 #[derive(Clone, Debug)]
 pub struct Readings {
     /// Names this boot, on systems that do.
     pub boot: Option<String>,
-    /// The time since boot, sleep included.
+    /// The machine's time since boot, sleep included.
     pub uptime: Span,
     /// The wall clock.
     pub wall: UnixTime,

@@ -130,8 +130,8 @@ impl LimiterBuilder {
     /// Checks everything and makes the limiter.
     ///
     /// # Errors
-    /// [`ErrorKind::Config`](crate::ErrorKind::Config) for an unknown venue or a wrong setting or definition, and
-    /// [`ErrorKind::Store`](crate::ErrorKind::Store) if the venue's stored state is damaged or from a newer version.
+    /// [`ErrorKind::Config`](crate::ErrorKind::Config) for an unknown venue or a wrong setting or definition.
+    /// A store that cannot be used is no error: the limiter starts without it.
     pub fn build(mut self) -> Result<Limiter, Error> {
         let venue = self.venue()?;
         self.build_for(venue)
@@ -164,7 +164,7 @@ impl LimiterBuilder {
     pub fn build_for(self, venue: Venue) -> Result<Limiter, Error> {
         self.defaults.bot.as_deref().map(|bot| checked_name("bot", bot)).transpose()?;
         let store = self.store.unwrap_or_else(Store::memory);
-        let clock = self.clock.map_or_else(|| store.clock(), Clock::Manual);
+        let clock = self.clock.map_or_else(|| store.ledger_clock(), Clock::Manual);
         let driver = Driver::new(venue.ledger_name(), &store, clock, self.most_waiters)?;
         if self.is_observing {
             driver.adjust(Engine::observe);

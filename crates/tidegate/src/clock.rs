@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use parking_lot::Mutex;
-use tidegate_core::{Now, Readings, Span, Time, UnixTime};
+use tidegate_core::{Now, Span, Time, UnixTime};
 
 use crate::driver::Driver;
 
@@ -18,8 +18,8 @@ pub(crate) enum Clock {
     Manual(ManualClock),
 }
 
-/// The store's time at this boot. A store on another machine corrects it with each answer.
-#[derive(Clone, Debug, Default)]
+/// The store's time when this process's uptime was zero. A store on another machine corrects it with each answer.
+#[derive(Clone, Debug)]
 pub(crate) struct Origin(Arc<AtomicI64>);
 
 impl Origin {
@@ -27,7 +27,10 @@ impl Origin {
         Origin(Arc::new(origin.0.into()))
     }
 
-    #[cfg(feature = "redis")]
+    pub(crate) fn get(&self) -> Time {
+        Time(self.0.load(Ordering::Relaxed))
+    }
+
     pub(crate) fn set(&self, origin: Time) {
         self.0.store(origin.0, Ordering::Relaxed);
     }
@@ -35,7 +38,14 @@ impl Origin {
     /// The store's time now.
     #[inline]
     pub(crate) fn time(&self) -> Time {
-        Time(self.0.load(Ordering::Relaxed)) + uptime()
+        self.get() + uptime()
+    }
+}
+
+/// A store's clock starts from the wall clock, so that is the best guess until the store has said.
+impl Default for Origin {
+    fn default() -> Origin {
+        Origin::at(Time(UnixTime::from(SystemTime::now()).0) - uptime())
     }
 }
 
@@ -62,11 +72,39 @@ impl Clock {
     pub(crate) fn now(&self) -> Now {
         Now { time: self.time(), wall: self.wall() }
     }
+
+    /// How far a clock with this origin is ahead. A manual clock stands in for every store's.
+    pub(crate) fn gap_to(&self, origin: Time) -> Span {
+        match self {
+            Clock::System(own) => origin - own.get(),
+            Clock::Manual(_) => Span(0),
+        }
+    }
+
+    pub(crate) fn shift(&self, by: Span) {
+        if let Clock::System(origin) = self {
+            origin.set(origin.get() + by);
+        }
+    }
 }
 
-pub(crate) fn readings() -> Readings {
+#[cfg(feature = "sqlite")]
+pub(crate) fn readings() -> tidegate_core::Readings {
     let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").ok().map(|id| id.trim().to_owned());
-    Readings { boot, uptime: uptime(), wall: SystemTime::now().into() }
+    let offset = namespace_offset();
+    tidegate_core::Readings { boot, uptime: uptime() - offset, wall: SystemTime::now().into() }
+}
+
+/// How far this process's uptime is ahead of the machine's. A Linux time namespace can set it apart.
+#[cfg(feature = "sqlite")]
+pub(crate) fn namespace_offset() -> Span {
+    let offset = |line: &str| {
+        let mut numbers = line.strip_prefix("boottime")?.split_whitespace().map(str::parse::<i64>);
+        let (seconds, nanoseconds) = (numbers.next()?.ok()?, numbers.next()?.ok()?);
+        Some(Span(seconds) * 1_000_000 + Span(nanoseconds / 1_000))
+    };
+    let offsets = std::fs::read_to_string("/proc/self/timens_offsets").unwrap_or_default();
+    offsets.lines().find_map(offset).unwrap_or_default()
 }
 
 /// Unlike `Instant`, this can be compared between processes, and goes on while a laptop sleeps.

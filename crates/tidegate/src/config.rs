@@ -61,10 +61,16 @@ impl Config {
     /// # Errors
     /// As for [`Store::open`].
     pub fn open_store(&self) -> Result<Store, Error> {
+        self.locate_store().map(Store::started)
+    }
+
+    /// The same store, which is not contacted yet.
+    #[doc(hidden)]
+    pub fn locate_store(&self) -> Result<Store, Error> {
         match (variable("TIDEGATE_STORE"), &self.0.store) {
-            (Some(url), _) => Store::open(&url.to_string_lossy())
+            (Some(url), _) => Store::locate(&url.to_string_lossy())
                 .map_err(|error| Error::new(error.kind(), format!("TIDEGATE_STORE: {error}"))),
-            (None, Some((url, folder))) => Store::open_from(url, folder),
+            (None, Some((url, folder))) => Store::locate_from(url, folder),
             (None, None) => Store::in_state_folder(),
         }
     }

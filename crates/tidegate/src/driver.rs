@@ -26,7 +26,7 @@ use crate::Store;
 use crate::clock::{Clock, uptime};
 use crate::fork::Work;
 use crate::slot::{Slot, State};
-use crate::store::book::{Book, Locked, Patience};
+use crate::store::book::{Book, NotYet, Patience};
 
 /// How long to wait for a locked store before going on without it.
 const STORE_PATIENCE: Duration = Duration::from_millis(250);
@@ -74,6 +74,8 @@ enum Input {
     Adjust(fn(&mut Engine<Token>)),
     /// Has these records read, where reading takes a trip.
     Ask(Vec<Key>),
+    /// An exit is about to wait for the answer.
+    Hurry,
     Flush(Arc<Slot<()>>),
 }
 
@@ -117,17 +119,19 @@ impl Driver {
         clock: Clock,
         most_waiters: usize,
     ) -> Result<Arc<Driver>, Error> {
-        let book = store.book(&name)?;
+        let owner = store.new_owner();
+        let mut book = store.book(&name, owner, &clock)?;
+        let degraded_from = book.degraded_from();
         let driver = Arc::new(Driver {
             name,
             memory: book.memory(),
             tickets: AtomicU64::new(0),
             last_refusal: store.last_refusal(),
-            degraded_from: i64::MAX.into(),
+            degraded_from: degraded_from.map_or(i64::MAX, |from| from.0).into(),
             steps_inline: book.memory().is_some() || matches!(clock, Clock::Manual(_)),
             is_remote: matches!(book, Book::Remote(_)),
             desk: Mutex::new(Desk {
-                engine: Engine::new(store.new_owner(), most_waiters),
+                engine: Engine::new(owner, most_waiters),
                 book,
                 backlog: Backlog::default(),
             }),
@@ -139,8 +143,8 @@ impl Driver {
         }
         if let Clock::Manual(clock) = &driver.clock {
             clock.drive(&driver);
-        } else if driver.is_remote {
-            // This connects, and starts the watch on the ledger.
+        } else if driver.is_remote || degraded_from.is_some() {
+            // This starts the watch on the ledger, or the attempts to reach it.
             driver.work();
         }
         Ok(driver)
@@ -258,27 +262,22 @@ impl Driver {
         let mut locked_since = None;
         loop {
             let inputs = std::mem::take(&mut self.inbox.lock().inputs);
-            for input in inputs {
-                match input {
-                    Input::Submit(ticket, quote, at, slot) => engine.submit(ticket, quote, at, slot),
-                    Input::Withdraw(ticket, quote) => engine.withdraw(ticket, &quote),
-                    Input::Left(ticket, at) => engine.left(ticket, at),
-                    Input::End(event) => engine.end(event),
-                    Input::Adjust(change) => change(engine),
-                    Input::Ask(_) => {}
-                    Input::Flush(slot) => flushes.push(slot),
-                }
-            }
+            feed(engine, inputs, flushes);
             let waited = locked_since.map_or(Duration::ZERO, |since: Instant| since.elapsed());
             let is_spent = waited >= STORE_PATIENCE || (waited >= CANCEL_PATIENCE && engine.has_cancel());
-            let patience = match (is_spent, flushes.is_empty()) {
-                (true, _) => Patience::Spent,
-                (false, true) => Patience::Left,
-                (false, false) => Patience::Ample,
+            // A flush waits again for a store that is known to be stuck only as the process ends.
+            let patience = match flushes.is_empty() {
+                _ if is_spent => Patience::Spent,
+                false if !self.is_degraded() || self.inbox.lock().closed => Patience::Ample,
+                _ => Patience::Left,
             };
             match book.step(engine, &self.clock, patience) {
                 Ok(wake_at) => return wake_at,
-                Err(Locked) => {
+                Err(NotYet::Shifted(by)) => {
+                    feed(engine, self.shift_clock(by), flushes);
+                    engine.shift(by);
+                }
+                Err(NotYet::Locked) => {
                     locked_since.get_or_insert_with(Instant::now);
                     std::thread::sleep(
                         (waited / 8).clamp(Duration::from_micros(50), Duration::from_millis(1)),
@@ -286,6 +285,15 @@ impl Driver {
                 }
             }
         }
+    }
+
+    /// Moves the clock to another store's. Returns the inputs that are still on the old one.
+    fn shift_clock(&self, by: Span) -> Vec<Input> {
+        let mut inbox = self.inbox.lock();
+        self.clock.shift(by);
+        inbox.thread_wakes_at = None;
+        self.last_refusal.fetch_min(self.clock.time().0, Ordering::Relaxed);
+        std::mem::take(&mut inbox.inputs)
     }
 
     /// Returns whether the thread will wake in time.
@@ -359,6 +367,7 @@ impl Driver {
         look: impl FnOnce(&Engine<Token>, &mut Ledger, Time) -> R,
     ) -> R {
         if self.is_remote {
+            self.inbox.lock().inputs.extend(quote.serves_exit().then_some(Input::Hurry));
             self.await_store(quote.keys().collect())
         } else {
             self.work()
@@ -373,6 +382,21 @@ impl Driver {
             self.await_store(vec![VENUE_KEY]);
         }
         self.desk.lock().book.snapshot_apart(name, venue, self.clock.time())
+    }
+}
+
+/// Tells the engine of inputs, where the store is on this machine.
+fn feed(engine: &mut Engine<Token>, inputs: Vec<Input>, flushes: &mut Vec<Arc<Slot<()>>>) {
+    for input in inputs {
+        match input {
+            Input::Submit(ticket, quote, at, slot) => engine.submit(ticket, quote, at, slot),
+            Input::Withdraw(ticket, quote) => engine.withdraw(ticket, &quote),
+            Input::Left(ticket, at) => engine.left(ticket, at),
+            Input::End(event) => engine.end(event),
+            Input::Adjust(change) => change(engine),
+            Input::Ask(_) | Input::Hurry => {}
+            Input::Flush(slot) => flushes.push(slot),
+        }
     }
 }
 

@@ -89,12 +89,17 @@ pub(crate) struct Closable<T>(Arc<Mutex<Option<T>>>);
 
 #[cfg_attr(not(feature = "sqlite"), expect(dead_code, reason = "no backend is built"))]
 impl<T: Send + 'static> Closable<T> {
-    pub(crate) fn new(connection: T) -> Closable<T> {
-        let shared = Arc::new(Mutex::new(Some(connection)));
+    pub(crate) fn new(connection: Option<T>) -> Closable<T> {
+        let shared = Arc::new(Mutex::new(connection));
         let mut all = CONNECTIONS.lock();
         all.retain(|connection| connection.strong_count() > 0);
         all.push(Arc::downgrade(&shared) as Weak<dyn Close>);
         Closable(shared)
+    }
+
+    /// `None` while it is closed.
+    pub(crate) fn lock(&self) -> MutexGuard<'_, Option<T>> {
+        self.0.lock()
     }
 
     pub(crate) fn or_reopen<E>(

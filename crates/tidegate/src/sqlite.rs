@@ -1,15 +1,20 @@
 //! What the two SQLite files, the budgets and the journal, have in common.
 
-use std::path::Path;
-use std::time::{Duration, Instant};
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant, SystemTime};
 
 use rusqlite::{Connection, ErrorCode, OpenFlags};
+
+use crate::journal::beside;
 
 /// How long to wait for a lock, where no call is waiting or nothing can go on without it.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(5);
 pub(crate) const KEPT_LOCKED: &str = "another process keeps it locked";
 pub(crate) const FOREIGN: &str = "it belongs to another program; choose another folder";
-pub(crate) const REPLACED: &str = "it has been removed or replaced while in use; restart to use the new one";
+/// What SQLite adds to a file's name for its write-ahead log, and for that log's index.
+pub(crate) const LOG_SUFFIXES: [&str; 2] = ["-wal", "-shm"];
 
 /// What a file's header says that it is.
 pub(crate) struct Format {
@@ -49,28 +54,77 @@ impl Format {
 
 /// Opens a file that exists. The connection never waits for a lock; see [`patiently`].
 pub(crate) fn connect(path: &Path) -> rusqlite::Result<Connection> {
-    impatient(Connection::open_with_flags(path, OpenFlags::default() - OpenFlags::SQLITE_OPEN_CREATE)?)
-}
-
-/// The same, but the file is made if it is missing.
-pub(crate) fn connect_or_create(path: &Path) -> rusqlite::Result<Connection> {
-    impatient(Connection::open(path)?)
-}
-
-fn impatient(connection: Connection) -> rusqlite::Result<Connection> {
+    let connection = Connection::open_with_flags(path, OpenFlags::default() - OpenFlags::SQLITE_OPEN_CREATE)?;
     connection.busy_timeout(Duration::ZERO).map(|()| connection)
+}
+
+/// Makes an empty file that follows the umask. SQLite would never let a group write to one of its own making, but
+/// it gives a log the permissions of its file.
+pub(crate) fn create_empty(path: &Path) -> io::Result<()> {
+    File::create_new(path).map(drop)
+}
+
+/// Takes the log that belongs to `path`, or that a deleted file has left there, to `aside`. SQLite would apply it
+/// to the next file of that name.
+pub(crate) fn move_log(path: &Path, aside: &Path) -> io::Result<()> {
+    LOG_SUFFIXES.iter().try_for_each(|suffix| match fs::rename(beside(path, suffix), beside(aside, suffix)) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        moved => moved,
+    })
+}
+
+pub(crate) fn folder_of(path: &Path) -> PathBuf {
+    path.with_file_name("")
+}
+
+/// Keeps a file and its log together: they are opened under a shared lock, and made or moved under an exclusive one.
+pub(crate) struct FolderLock(Option<File>);
+
+impl FolderLock {
+    /// Fails with [`io::ErrorKind::WouldBlock`] rather than wait, as [`exclusive`](FolderLock::exclusive) does.
+    pub(crate) fn shared(path: &Path) -> io::Result<FolderLock> {
+        FolderLock::take(path, File::try_lock_shared)
+    }
+
+    pub(crate) fn exclusive(path: &Path) -> io::Result<FolderLock> {
+        FolderLock::take(path, File::try_lock)
+    }
+
+    /// Where a folder cannot be locked, as on Windows, a file that is open cannot be moved either.
+    fn take(path: &Path, lock: fn(&File) -> Result<(), fs::TryLockError>) -> io::Result<FolderLock> {
+        let Ok(folder) = File::open(folder_of(path)) else { return Ok(FolderLock(None)) };
+        match lock(&folder) {
+            Err(fs::TryLockError::WouldBlock) => Err(io::Error::new(io::ErrorKind::WouldBlock, KEPT_LOCKED)),
+            locked => Ok(FolderLock(locked.is_ok().then_some(folder))),
+        }
+    }
+}
+
+/// Closing would not be enough while a child that is being started has a copy of the descriptor.
+impl Drop for FolderLock {
+    fn drop(&mut self) {
+        let _ = self.0.as_ref().map(File::unlock);
+    }
 }
 
 /// Tries again while the file is locked. SQLite's own waits grow to 100 ms, in which a busy neighbour would take
 /// the lock again and again.
 pub(crate) fn patiently<T>(
     patience: Duration,
-    mut attempt: impl FnMut() -> rusqlite::Result<T>,
+    attempt: impl FnMut() -> rusqlite::Result<T>,
 ) -> rusqlite::Result<T> {
+    retry_while(is_locked, patience, attempt)
+}
+
+pub(crate) fn retry_while<T, E>(
+    is_passing: impl Fn(&E) -> bool,
+    patience: Duration,
+    mut attempt: impl FnMut() -> Result<T, E>,
+) -> Result<T, E> {
     let started = Instant::now();
     loop {
         match attempt() {
-            Err(error) if is_locked(&error) && started.elapsed() < patience => {
+            Err(error) if is_passing(&error) && started.elapsed() < patience => {
                 let pause = started.elapsed() / 8;
                 std::thread::sleep(pause.clamp(Duration::from_micros(100), Duration::from_millis(2)));
             }
@@ -88,14 +142,15 @@ pub(crate) fn is_damaged(error: &rusqlite::Error) -> bool {
 }
 
 /// Which file a path leads to. SQLite would go on writing to a deleted one, which nobody else can see.
+/// A new file may be given a deleted one's inode, so the time of its birth is part of this.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Identity(Option<(u64, u64)>);
+pub(crate) struct Identity(Option<(u64, u64, Option<SystemTime>)>);
 
 impl Identity {
     #[cfg(unix)]
     pub(crate) fn of(path: &Path) -> Identity {
         use std::os::unix::fs::MetadataExt;
-        Identity(std::fs::metadata(path).ok().map(|file| (file.dev(), file.ino())))
+        Identity(fs::metadata(path).ok().map(|file| (file.dev(), file.ino(), file.created().ok())))
     }
 
     /// Elsewhere a file that is open cannot be removed.

@@ -135,6 +135,7 @@ impl<T> Engine<T> {
         self.turns.served(quote);
         let clock = venue.clock.clone();
         Grant {
+            shifted: self.shifted,
             ticket,
             quote: Arc::clone(quote),
             calls,

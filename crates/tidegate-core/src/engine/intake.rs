@@ -48,6 +48,13 @@ impl<T> Intake<T> {
         self.arrivals.retain(|waiter| waiter.ticket != ticket);
     }
 
+    pub(super) fn shift(&mut self, by: Span) {
+        self.arrivals.iter_mut().for_each(|waiter| waiter.shift(by));
+        for released in &mut self.just_released {
+            (released.at, released.until) = (released.at + by, released.until + by);
+        }
+    }
+
     pub(super) fn is_empty(&self) -> bool {
         self.arrivals.is_empty() && self.just_released.is_empty()
     }

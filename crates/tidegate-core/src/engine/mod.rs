@@ -19,6 +19,7 @@ mod nonces;
 mod obstacle;
 mod queue;
 mod settle;
+mod shift;
 mod turns;
 
 use std::collections::HashSet;
@@ -67,6 +68,8 @@ pub struct Engine<T> {
     notices: Notices,
     bulletin: Bulletin,
     is_observing: bool,
+    /// The sum of all [shifts](Engine::shift) of the clock.
+    shifted: Span,
 }
 
 impl<T> Engine<T> {
@@ -86,6 +89,7 @@ impl<T> Engine<T> {
             notices: Notices::default(),
             bulletin: Bulletin::default(),
             is_observing: false,
+            shifted: Span::ZERO,
         }
     }
 
@@ -157,7 +161,8 @@ impl<T> Engine<T> {
     /// Settles what has ended, then admits or refuses whom it can. Returns when to step again.
     pub fn step(&mut self, ledger: &mut Ledger, now: Now) -> Option<Time> {
         ledger.sweep(now.time);
-        for event in &self.events {
+        for event in &mut self.events {
+            event.catch_up(self.shifted, now.time);
             event.apply(self.owner, ledger, now, &mut self.notices);
         }
         let unparked_at = self.take_in(ledger, now);

@@ -31,6 +31,8 @@ pub struct Grant {
     /// When the call asked, and when it was admitted.
     pub(super) since: Time,
     pub(super) at: Time,
+    /// How far the engine's clock had been shifted by then.
+    pub(super) shifted: Span,
     pub(super) lease: Lease,
     pub(super) receipts: PerCharge<Receipt>,
     pub(super) clock: VenueClock,

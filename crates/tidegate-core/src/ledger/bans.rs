@@ -84,6 +84,14 @@ impl Bans {
         }
     }
 
+    /// Restates the bans on a clock that is `by` ahead.
+    pub(crate) fn shift(&mut self, by: Span) {
+        for ban in &mut self.0 {
+            ban.gate.shift(by);
+            ban.since = ban.since + by;
+        }
+    }
+
     fn entry(&mut self, scope: &str) -> Option<&mut Ban> {
         if self.0.iter().all(|ban| ban.scope != scope) {
             if self.0.len() >= MOST_BANS {

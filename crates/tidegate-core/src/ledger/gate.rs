@@ -91,6 +91,12 @@ impl Gate {
         self.doubt.take_if(|doubt| !doubt.after_pause);
     }
 
+    /// Restates the gate on a clock that is `by` ahead. A probe that is out is no longer waited for.
+    pub(crate) fn shift(&mut self, by: Span) {
+        self.paused_until = self.paused_until + by;
+        self.doubt.iter_mut().for_each(|doubt| doubt.probe = None);
+    }
+
     /// Takes over a pause that began while the store was out of reach.
     pub(crate) fn merge(&mut self, other: &Gate) {
         if other.paused_until > self.paused_until {

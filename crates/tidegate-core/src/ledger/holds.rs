@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Owner;
-use crate::time::Time;
+use crate::time::{Span, Time};
 use crate::units::Units;
 
 /// Whose hold it is, and when it settles in full if nothing else is heard.
@@ -51,6 +51,11 @@ impl Holds {
 
     pub(crate) fn pop_expired(&mut self, now: Time) -> Option<(Lease, Units)> {
         (self.0.first()?.0.until <= now).then(|| self.0.remove(0))
+    }
+
+    /// Restates the leases on a clock that is `by` ahead.
+    pub(crate) fn shift(&mut self, by: Span) {
+        self.0.iter_mut().for_each(|(lease, _)| lease.until = lease.until + by);
     }
 
     /// Makes `owner`'s holds those that it has in `other`.

@@ -18,6 +18,7 @@ mod quota;
 mod records;
 mod recovery;
 pub(crate) mod roster;
+mod shift;
 pub(crate) mod sizing;
 pub(crate) mod terms;
 pub(crate) mod venue_clock;
@@ -40,6 +41,8 @@ use crate::venue::charge::Charge;
 
 /// How many pools may be in use at once, for one venue.
 pub(crate) const MOST_POOLS: usize = 100_000;
+/// How many processes are taken to share a pool whose breach brings a ban, when neither the store nor the venue can say.
+const ASSUMED_PROCESSES: u64 = 4;
 const SWEEP_EVERY: Span = Span::secs(10);
 
 /// A process, or more exactly one queue of waiters. Chosen at random.
@@ -107,8 +110,8 @@ pub struct Ledger {
     pub(crate) venue: VenueState,
     pub(crate) pools: KeyMap<Pool>,
     pub(crate) activity: Activity,
-    /// Set while this is a private copy: whose it is, and among how many processes the budget is divided.
-    apart: Option<(Owner, u64)>,
+    /// Set while this is a private copy: whose it is, and among how many processes the budget is divided, if known.
+    apart: Option<(Owner, Option<u64>)>,
     next_sweep: Time,
 }
 
@@ -135,6 +138,8 @@ impl Ledger {
             *pool = fresh();
         }
         if let (Some((owner, processes)), None) = (self.apart, &pool.apart) {
+            let processes =
+                processes.unwrap_or(if rule.bans && !rule.reports() { ASSUMED_PROCESSES } else { 1 });
             pool.apart = Some(Box::new(Apart { owner, processes, spent: Default::default() }));
             if rule.nonce.is_some() {
                 // The end of another process's turn cannot be heard of now, and cancels must not wait out its lease.
@@ -171,7 +176,12 @@ impl Ledger {
     /// What is left of each budget is divided by the number of processes last seen.
     pub fn go_apart(&mut self, owner: Owner) {
         let peers = self.venue.roster.processes.iter().filter(|(process, ..)| *process != owner).count();
-        self.apart = Some((owner, peers as u64 + 1));
+        self.apart = Some((owner, Some(peers as u64 + 1)));
+    }
+
+    /// A private ledger for a process that has never seen its store.
+    pub fn without_store(owner: Owner) -> Ledger {
+        Ledger { apart: Some((owner, None)), ..Ledger::default() }
     }
 
     pub(crate) fn is_apart(&self) -> bool {

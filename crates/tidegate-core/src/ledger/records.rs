@@ -26,6 +26,15 @@ pub struct Record {
     pub expires: Time,
 }
 
+impl Record {
+    /// Whether these bytes are intact, and in a format that only a later version reads.
+    pub fn is_newer(bytes: &[u8]) -> bool {
+        bytes
+            .split_last_chunk()
+            .is_some_and(|(content, sum)| checksum(content) == *sum && content.first() > Some(&VERSION))
+    }
+}
+
 impl Ledger {
     /// Replaces one record with what the store holds.
     ///

@@ -73,6 +73,14 @@ impl Notice {
     }
 
     #[doc(hidden)]
+    pub fn store_unopened(store: &str, cause: &str) -> Notice {
+        let text = format!(
+            "degraded: {cause}; this process counts only its own calls, and joins the store as soon as it can"
+        );
+        Notice::new("store_unreachable", store, text)
+    }
+
+    #[doc(hidden)]
     pub fn store_unreachable(store: &str, cause: &str) -> Notice {
         let text = format!(
             "degraded: the store is out of reach ({cause}); this process keeps to its share of what was left"

@@ -82,7 +82,7 @@ pub(crate) struct PoolRule {
     /// The venue's count can fall within a window.
     pub(crate) falls: bool,
     /// The venue answers a breach with a ban, not with a refusal.
-    pub(super) bans: bool,
+    pub(crate) bans: bool,
     /// It counts the connections that are open, each of which holds a permit.
     pub(crate) is_open: bool,
     pub(crate) cooldown: Option<Span>,

@@ -1,6 +1,7 @@
 //! A file that several processes append to, and that any of them sets aside when it is full.
 
 use std::fs::{self, File};
+use std::io::ErrorKind::{PermissionDenied, QuotaExceeded, ReadOnlyFilesystem, StorageFull};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
@@ -17,7 +18,22 @@ pub(super) struct LogFile {
 impl LogFile {
     pub(super) fn open(path: &Path, bytes: u64, keep: u32) -> io::Result<LogFile> {
         let path = std::path::absolute(path)?;
-        let file = open(&path)?;
+        let file = match open(&path) {
+            // The path may well be right, and a log must not keep a bot from starting. Each write tries again.
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    PermissionDenied | QuotaExceeded | ReadOnlyFilesystem | StorageFull
+                ) =>
+            {
+                crate::store::warn_loudly(format_args!(
+                    "cannot write the audit log {}: {error}",
+                    path.display()
+                ));
+                return Ok(LogFile { path, bytes, keep, stream: None, is_torn: false });
+            }
+            opened => opened?,
+        };
         // `/dev/stdout` is a link that may lead to a plain file, and is not ours to rename.
         let stream = (!fs::symlink_metadata(&path)?.is_file()).then_some(file);
         Ok(LogFile { path, bytes, keep, stream, is_torn: false })

@@ -56,7 +56,7 @@ impl Audit {
     /// Appends to a file. At 64 MB it is renamed to `FILE.1`, and five such files are kept.
     ///
     /// # Errors
-    /// [`ErrorKind::Config`] if the file cannot be opened.
+    /// [`ErrorKind::Config`] if the path is wrong. A disk that is full or read-only only brings a warning.
     pub fn open(path: impl AsRef<Path>) -> Result<Audit, Error> {
         let usual = AuditSettings::default();
         Audit::rotating(path, usual.bytes, usual.keep)
@@ -65,7 +65,7 @@ impl Audit {
     /// The same as [`open`](Audit::open), with another size in bytes and another number of old files.
     ///
     /// # Errors
-    /// [`ErrorKind::Config`] if the file cannot be opened, or either number is zero.
+    /// [`ErrorKind::Config`] if the path is wrong, or either number is zero.
     pub fn rotating(path: impl AsRef<Path>, bytes: u64, keep: u32) -> Result<Audit, Error> {
         let path = path.as_ref();
         let failed = |cause: &dyn fmt::Display| {

@@ -62,6 +62,12 @@ impl Driver {
             backlog.cancels.retain(|urgent| !urgent.is_offered);
             outbox.commit(engine, &mut backlog.flushes);
         }
+        if let Some(by) = remote.follow_clock(&self.clock) {
+            self.shift_clock(by).into_iter().for_each(|input| backlog.take(input, engine, remote));
+            // Their times are on the old clock. The store has just answered, so it can decide on them.
+            backlog.cancels.clear();
+            engine.shift(by);
+        }
         let was_waiting = remote.is_waiting();
         let mut inputs = if was_waiting { Vec::new() } else { std::mem::take(&mut backlog.inputs) };
         inputs.append(&mut self.inbox.lock().inputs);
@@ -105,6 +111,9 @@ impl Backlog {
                 let due = at + patience.unwrap_or_default().into();
                 let urgent = |cancel| Urgent { cancel, token: Arc::clone(&token), due, is_offered: false };
                 self.cancels.extend(Cancel::of(ticket, &quote, at).map(urgent));
+                if quote.serves_exit() {
+                    remote.hurry();
+                }
                 engine.submit(ticket, quote, at, token);
                 remote.stir();
             }
@@ -112,6 +121,7 @@ impl Backlog {
                 engine.left(ticket, at);
                 remote.stir();
             }
+            Input::Hurry => remote.hurry(),
             input if remote.is_waiting() => self.inputs.push(input),
             Input::Withdraw(ticket, quote) => {
                 engine.withdraw(ticket, &quote);

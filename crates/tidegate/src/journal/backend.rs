@@ -36,7 +36,12 @@ pub(crate) trait Backend: Debug + Send + Sync {
         Ok(false)
     }
 
-    /// Where only one process may write, becomes that one.
+    /// Whether it has been removed or replaced since it was opened, so that it will never work again.
+    fn is_gone(&self) -> bool {
+        false
+    }
+
+    /// Where only one process may write, becomes that one. Fails if the journal is known to have lost entries.
     fn reserve(&self) -> Result<(), Error> {
         Ok(())
     }

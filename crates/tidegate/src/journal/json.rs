@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::fs::{File, OpenOptions, TryLockError};
+use std::fs::{File, TryLockError};
 use std::io::{self, Write as _};
 use std::path::{Path, PathBuf};
 
@@ -130,6 +130,8 @@ impl JsonFile {
         let text = text.replace(char::REPLACEMENT_CHARACTER, "\\ufffd") + "\n";
         let draft = beside(&self.path, ".new");
         let written = create(&draft).and_then(|mut file| {
+            // A new journal follows the umask, and one that exists keeps the permissions that it was given.
+            let _ = std::fs::metadata(&self.path).and_then(|old| file.set_permissions(old.permissions()));
             file.set_len(0)?;
             file.write_all(text.as_bytes())?;
             file.sync_all()?;
@@ -194,10 +196,6 @@ impl Backend for JsonFile {
     }
 }
 
-/// Opens a file that only its owner may read.
 fn create(path: &Path) -> io::Result<File> {
-    let mut options = OpenOptions::new();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    options.write(true).create(true).truncate(false).open(path)
+    File::options().write(true).create(true).truncate(false).open(path)
 }

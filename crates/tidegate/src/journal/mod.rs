@@ -15,6 +15,8 @@ use tidegate_core::{Error, Time, UnixTime};
 
 use self::backend::{Backend, Found, Outlives};
 pub(crate) use self::source::Source;
+#[cfg(feature = "sqlite")]
+pub(crate) use self::source::beside;
 use crate::clock::Clock;
 use crate::fork::Work;
 

@@ -43,16 +43,17 @@ impl Source {
         Ok(Source::new(move || JsonFile::open(&file)))
     }
 
-    /// For reading, and for writing where any number may write.
+    /// For reading, and for writing where any number may write. A journal that has been removed or replaced is
+    /// opened afresh, while those who still hold the old one get errors.
     pub(crate) fn open(&self, clock: Clock) -> Result<Journal, Error> {
         let _work = Work::begin();
         let mut opened = self.opened.lock();
-        let backend = opened.clone().map_or_else(&self.open, Ok)?;
+        let backend = opened.clone().filter(|backend| !backend.is_gone()).map_or_else(&self.open, Ok)?;
         *opened = Some(Arc::clone(&backend));
         Ok(Journal { backend, clock })
     }
 
-    /// Also finds out now, and not at the first order, whether this process may write.
+    /// Also finds out now, and not at the first order, whether this process may write and rely on the journal.
     pub(crate) fn open_to_write(&self, clock: Clock) -> Result<Journal, Error> {
         let journal = self.open(clock)?;
         journal.backend.reserve()?;
@@ -88,7 +89,7 @@ pub(super) fn sync_folder_of(path: &Path) -> std::io::Result<()> {
 }
 
 /// `path` with more at the end of its name.
-pub(super) fn beside(path: &Path, suffix: &str) -> PathBuf {
+pub(crate) fn beside(path: &Path, suffix: &str) -> PathBuf {
     let mut name = path.as_os_str().to_owned();
     name.push(suffix);
     name.into()

@@ -1,8 +1,9 @@
 //! The journal in SQLite. It is a file apart from the budgets, because it must outlive a power cut.
 
 use std::hash::{BuildHasher, RandomState};
+use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::time::SystemTime;
 
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
@@ -12,9 +13,13 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 use super::backend::{Backend, Change, Found, Outlives};
 use super::source::{beside, damaged, newer, problem, sync_folder_of};
 use crate::fork::Closable;
-use crate::sqlite::{self, Format, Identity};
+use crate::sqlite::{self, FolderLock, Format, Identity};
 
 const FILE_NAME: &str = "journal.db";
+/// While a file of this name is beside the journal, no `Orders` or `Guard` starts.
+const LOSS_NOTE: &str = "journal.lost";
+const LOST: &str = "it was removed or replaced while in use, so it may have lost entries. Check the latest orders at \
+                    the exchange, run `tidegate guard accept-loss`, and restart any bot that uses Orders or Guard";
 /// Its id spells "TdGj".
 const FORMAT: Format = Format { application_id: 0x5464_476A, version: 1, schema: SCHEMA };
 const SCHEMA: &str = "
@@ -34,6 +39,7 @@ pub(super) struct Sqlite {
     path: PathBuf,
     identity: Identity,
     writes: AtomicU32,
+    has_noted_loss: AtomicBool,
 }
 
 impl Sqlite {
@@ -58,19 +64,39 @@ impl Sqlite {
             return Err(damaged(&path, "SQLite's check fails"));
         }
         Ok(Sqlite {
-            connection: Closable::new(connection),
+            connection: Closable::new(Some(connection)),
             identity: Identity::of(&path),
             path,
             writes: AtomicU32::new(0),
+            has_noted_loss: AtomicBool::new(false),
         })
     }
 
     fn with_connection<T>(&self, work: impl FnOnce(&mut Connection) -> Result<T, Error>) -> Result<T, Error> {
-        if Identity::of(&self.path) != self.identity {
-            return Err(problem(&self.path, sqlite::REPLACED));
+        if self.is_gone() {
+            return Err(problem(&self.path, LOST));
         }
         let connection = self.connection.or_reopen(|| connect(&self.path));
         work(&mut *connection.map_err(|error| failure(&self.path, error))?)
+    }
+
+    fn loss_note(&self) -> PathBuf {
+        self.path.with_file_name(LOSS_NOTE)
+    }
+
+    /// Only a process that had the old journal open can know of the loss, so it tells those that start later.
+    fn note_loss(&self) {
+        if !self.has_noted_loss.swap(true, Ordering::Relaxed) {
+            let error = problem(&self.path, LOST);
+            crate::store::warn_loudly(format_args!(
+                "{error}. The order watch goes on with the journal that is there now"
+            ));
+            let noted = std::fs::create_dir_all(sqlite::folder_of(&self.path))
+                .and_then(|()| std::fs::write(self.loss_note(), format!("{error}\n")));
+            if let Err(cause) = noted {
+                tracing::error!("cannot write {}: {cause}", self.loss_note().display());
+            }
+        }
     }
 
     fn checked(&self, key: &str, (json, sum): (String, i64)) -> Result<String, Error> {
@@ -147,23 +173,52 @@ impl Backend for Sqlite {
             |(key, json, sum): (String, _, _)| self.checked(&key, (json, sum)).map(|json| (key, json));
         Ok((rows.into_iter().map(record).collect::<Result<_, _>>()?, SystemTime::now().into()))
     }
+
+    fn accept_loss(&self) -> Result<bool, Error> {
+        match std::fs::remove_file(self.loss_note()) {
+            Ok(()) => Ok(true),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
+            Err(error) => Err(problem(&self.loss_note(), error)),
+        }
+    }
+
+    fn is_gone(&self) -> bool {
+        let is_gone = Identity::of(&self.path) != self.identity;
+        if is_gone {
+            self.note_loss();
+        }
+        is_gone
+    }
+
+    fn reserve(&self) -> Result<(), Error> {
+        if self.loss_note().exists() { Err(problem(&self.path, LOST)) } else { Ok(()) }
+    }
 }
 
 /// The file appears whole or not at all, so one that is empty or has no tables can only be damaged.
 fn create(path: &Path) -> Result<(), Box<dyn std::error::Error>> {
     let draft = beside(path, &format!(".{:016x}", RandomState::new().hash_one(std::process::id())));
     let build = || -> Result<(), Box<dyn std::error::Error>> {
-        let connection = sqlite::connect_or_create(&draft)?;
+        std::fs::create_dir_all(sqlite::folder_of(path))?;
+        sqlite::create_empty(&draft)?;
+        let connection = sqlite::connect(&draft)?;
         connection.execute_batch("PRAGMA synchronous = OFF")?;
         FORMAT.write(&connection)?;
         connection.execute_batch("PRAGMA journal_mode = WAL")?;
         connection.close().map_err(|(_, error)| error)?;
         // Windows syncs only a file that is open for writing.
         std::fs::File::options().write(true).open(&draft)?.sync_all()?;
-        match std::fs::hard_link(&draft, path) {
-            Err(error) if error.kind() != std::io::ErrorKind::AlreadyExists => Err(error.into()),
-            _ => Ok(sync_folder_of(path)?),
+        let is_locked = |error: &io::Error| error.kind() == io::ErrorKind::WouldBlock;
+        let lock = sqlite::retry_while(is_locked, sqlite::PATIENCE, || FolderLock::exclusive(path))?;
+        if !path.try_exists()? {
+            sqlite::move_log(path, &beside(path, ".old"))?;
+            match std::fs::hard_link(&draft, path) {
+                Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error.into()),
+                _ => {}
+            }
         }
+        drop(lock);
+        Ok(sync_folder_of(path)?)
     };
     let built = build();
     let _ = std::fs::remove_file(&draft);

@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use tidegate_core::{Error, Key, Ledger, Record, Time, VENUE_KEY};
 
+use crate::clock::Origin;
+
 /// The records that exist, among those asked for, sorted by key.
 pub(crate) type Rows = Vec<(Key, Vec<u8>)>;
 
@@ -32,8 +34,20 @@ impl From<Error> for Failure {
     }
 }
 
+/// Why a store is being opened.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Purpose {
+    /// A bot is starting. It waits only briefly, and replaces budgets that are damaged.
+    Trading,
+    /// Somebody wants the truth about the store, and can wait for it. Nothing is repaired.
+    Inspecting,
+}
+
 /// One connection to a store.
 pub(crate) trait Backend: Debug + Send {
+    /// Makes the first contact. After a failure the other methods still work, as soon as the store does.
+    fn open(&mut self, purpose: Purpose) -> Result<(), Error>;
+
     /// Reads records, applies `change`, and writes the result, all as one step. It does not wait for a lock.
     fn update(&mut self, ledger: &str, wanted: Wanted<'_>, change: Change<'_>) -> Result<(), Failure>;
 
@@ -42,15 +56,50 @@ pub(crate) trait Backend: Debug + Send {
     /// The names of the ledgers that have records.
     fn ledgers(&mut self) -> Result<Vec<String>, Error>;
 
-    /// A limiter's own way to a ledger, and all of its records.
-    fn access(&mut self, ledger: &str) -> Result<(Access, Rows), Error>;
+    /// A limiter's own way to a ledger, and all of its records if they can be read without much of a wait.
+    fn access(&mut self, ledger: &str) -> (Access, Result<Rows, Error>);
 }
 
 pub(crate) enum Access {
     /// The store is on this machine, so a step can run under its lock.
-    Local(Box<dyn Backend>),
+    Local(Box<dyn Local>),
     /// The store is across a network, and may leave an errand unanswered for `timeout`.
-    Remote { courier: Box<dyn Courier>, timeout: Duration },
+    Remote { courier: Box<dyn Courier>, timeout: Duration, origin: Origin },
+}
+
+impl Access {
+    /// The origin of the store's clock, as far as it is known.
+    pub(crate) fn origin(&self) -> Time {
+        match self {
+            Access::Local(local) => local.origin(),
+            Access::Remote { origin, .. } => origin.get(),
+        }
+    }
+}
+
+/// One limiter's connection to its ledger in a store on this machine. Its methods never wait for a writer.
+///
+/// Only [`connect`](Local::connect) opens a file, so the limiter always knows which store its records are from.
+pub(crate) trait Local: Debug + Send {
+    /// Opens the store if need be. With `Look::Again` it also moves on from one that has been removed or replaced.
+    ///
+    /// Once after a move, it gives the records that could still be read from the old store.
+    fn connect(&mut self, look: Look) -> Result<Option<Rows>, Failure>;
+
+    /// The origin of the store's clock.
+    fn origin(&self) -> Time;
+
+    /// As [`Backend::update`].
+    fn update(&mut self, keys: &[Key], change: Change<'_>) -> Result<(), Failure>;
+
+    fn read(&mut self, keys: &[Key]) -> Result<Rows, Failure>;
+}
+
+/// Whether to go to the file system, or to rely on what was last found there.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Look {
+    Again,
+    AsBefore,
 }
 
 /// One limiter's connection to its ledger in a distant store. Its methods block.
@@ -88,9 +137,18 @@ pub(crate) struct Seen {
     pub(crate) has_lost: bool,
 }
 
-/// Makes `keys` in the ledger what `rows` says, absent ones included.
-pub(crate) fn load(ledger: &mut Ledger, keys: &[Key], rows: &Rows) -> Result<(), Error> {
-    keys.iter().try_for_each(|key| ledger.load(*key, find(rows, *key)))
+/// Makes `keys` in the ledger what `rows` says, absent ones included. Returns whether any record is damaged.
+///
+/// Such a record keeps its last known value, which the next write puts in its place. A newer one is an error.
+pub(crate) fn load(ledger: &mut Ledger, keys: &[Key], rows: &Rows) -> Result<bool, Error> {
+    let mut is_any_damaged = false;
+    for (key, bytes) in keys.iter().map(|key| (*key, find(rows, *key))) {
+        match ledger.load(key, bytes) {
+            Err(error) if bytes.is_some_and(Record::is_newer) => return Err(error),
+            loaded => is_any_damaged |= loaded.is_err(),
+        }
+    }
+    Ok(is_any_damaged)
 }
 
 /// The records among `keys` that differ from `rows`.

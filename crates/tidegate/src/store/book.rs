@@ -3,12 +3,11 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use tidegate_core::{
-    Engine, Error, Key, Ledger, MemoryLedger, Notice, Now, Owner, Quote, Snapshot, Span, Time, Venue,
-};
+use tidegate_core::{Engine, Ledger, MemoryLedger, Notice, Now, Owner, Quote, Snapshot, Span, Time, Venue};
 
-use super::backend::{self, Access, Backend, Failure, Rows, Wanted, sorted};
+use super::backend::sorted;
 use super::remote::Remote;
+use super::stored::Stored;
 use crate::clock::{Clock, uptime};
 
 /// How often an idle process tries a store that was out of reach.
@@ -21,16 +20,6 @@ pub(crate) enum Book {
     Memory(Arc<Mutex<MemoryLedger>>),
     Stored(Box<Stored>),
     Remote(Box<Remote>),
-}
-
-#[derive(Debug)]
-pub(crate) struct Stored {
-    backend: Box<dyn Backend>,
-    store_name: String,
-    ledger_name: String,
-    /// The records as last read or written.
-    known: Ledger,
-    apart: Option<Apart>,
 }
 
 /// The private copy, while the store is out of reach.
@@ -49,6 +38,12 @@ impl Apart {
         copy.go_apart(owner);
         let notice = Notice::store_unreachable(store_name, cause);
         Apart { copy, notice, is_used: false, degraded_from: uptime() + DEGRADED_AFTER }
+    }
+
+    /// For a limiter that has to start without its store.
+    pub(super) fn from_start(owner: Owner, store_name: &str, cause: &str) -> Apart {
+        let notice = Notice::store_unopened(store_name, cause);
+        Apart { copy: Ledger::without_store(owner), notice, is_used: false, degraded_from: uptime() }
     }
 
     pub(super) fn step<T>(&mut self, engine: &mut Engine<T>, now: Now) -> Time {
@@ -75,27 +70,15 @@ pub(crate) enum Patience {
     Spent,
 }
 
-/// Another process has the store. Nothing has happened; try again.
-pub(crate) struct Locked;
+/// Why a step has not been taken. The caller tries again.
+pub(crate) enum NotYet {
+    /// Another process has the store.
+    Locked,
+    /// The limiter has moved to a store whose clock is so far ahead. Its own clock and its engine must follow.
+    Shifted(Span),
+}
 
 impl Book {
-    pub(super) fn outside(
-        access: Access,
-        store_name: &str,
-        ledger_name: &str,
-        (rows, known): (Rows, Ledger),
-    ) -> Result<Book, Error> {
-        Ok(match access {
-            Access::Local(backend) => {
-                let (store_name, ledger_name) = (store_name.to_owned(), ledger_name.to_owned());
-                Book::Stored(Box::new(Stored { backend, store_name, ledger_name, known, apart: None }))
-            }
-            Access::Remote { courier, timeout } => {
-                Book::Remote(Box::new(Remote::new(courier, timeout, store_name, (rows, known))?))
-            }
-        })
-    }
-
     pub(crate) fn memory(&self) -> Option<Arc<Mutex<MemoryLedger>>> {
         if let Book::Memory(ledger) = self { Some(Arc::clone(ledger)) } else { None }
     }
@@ -107,11 +90,9 @@ impl Book {
         engine: &mut Engine<T>,
         clock: &Clock,
         patience: Patience,
-    ) -> Result<Option<Time>, Locked> {
+    ) -> Result<Option<Time>, NotYet> {
         match self {
-            Book::Stored(stored) if engine.has_work() || stored.apart.is_some() => {
-                stored.step(engine, clock, patience)
-            }
+            Book::Stored(stored) => stored.step(engine, clock, patience),
             Book::Memory(ledger) if engine.has_work() => {
                 Ok(engine.step(ledger.lock().settled(), clock.now()))
             }
@@ -131,7 +112,7 @@ impl Book {
     fn apart(&mut self) -> Option<&mut Apart> {
         match self {
             Book::Memory(_) => None,
-            Book::Stored(stored) => stored.apart.as_mut(),
+            Book::Stored(stored) => stored.apart(),
             Book::Remote(remote) => remote.apart(),
         }
     }
@@ -146,60 +127,5 @@ impl Book {
         let mut snapshot = copy.snapshot(name, Some(venue), now);
         snapshot.notices.insert(0, notice.clone());
         Some(snapshot)
-    }
-}
-
-impl Stored {
-    fn step<T>(
-        &mut self,
-        engine: &mut Engine<T>,
-        clock: &Clock,
-        patience: Patience,
-    ) -> Result<Option<Time>, Locked> {
-        let cause = match self.step_in_store(engine, clock) {
-            Ok(wake_at) => {
-                Apart::end(&mut self.apart);
-                return Ok(wake_at);
-            }
-            Err(Failure::Locked) if patience == Patience::Left && self.apart.is_none() => return Err(Locked),
-            Err(Failure::Locked) if patience == Patience::Ample => return Err(Locked),
-            Err(Failure::Locked) => "another process keeps it locked".to_owned(),
-            Err(Failure::Broken(error)) => error.to_string(),
-        };
-        // A store that cannot be written can often still be read.
-        self.refresh(sorted(engine.keys()));
-        let begin = || Apart::begin(self.known.clone(), engine.owner(), &self.store_name, &cause);
-        let now = clock.now();
-        Ok(Some(self.apart.get_or_insert_with(begin).step(engine, now).min(now.time + RETRY_EVERY)))
-    }
-
-    fn step_in_store<T>(&mut self, engine: &mut Engine<T>, clock: &Clock) -> Result<Option<Time>, Failure> {
-        let copy = self.apart.as_ref().map(|apart| &apart.copy);
-        let keys = sorted(engine.keys().chain(copy.into_iter().flat_map(Ledger::keys_changed_apart)));
-        let (known, mut wake_at, mut before) = (&mut self.known, None, None::<Rows>);
-        let written = self.backend.update(&self.ledger_name, Wanted::Only(&keys), &mut |rows| {
-            engine.undo();
-            backend::load(known, &keys, &rows)?;
-            let now = clock.now();
-            copy.into_iter().for_each(|copy| known.absorb(copy, now.time));
-            wake_at = engine.step(known, now);
-            Ok((backend::changed(known, &keys, before.insert(rows), now.time), now.time))
-        });
-        if let (Err(_), Some(rows)) = (&written, &before) {
-            engine.undo();
-            backend::load(known, &keys, rows)?;
-        }
-        written.map(|()| wake_at)
-    }
-
-    /// The ledger in use, with these records read again where that is possible and loses nothing.
-    fn refresh(&mut self, mut keys: Vec<Key>) -> &mut Ledger {
-        let ledger = self.apart.as_mut().map_or(&mut self.known, |apart| &mut apart.copy);
-        keys.retain(|key| !ledger.has_changed_apart(*key));
-        if let Ok(rows) = self.backend.read(&self.ledger_name, Wanted::Only(&keys)) {
-            // A damaged record keeps its last known value, and must not hide the others.
-            keys.chunks(1).for_each(|key| drop(backend::load(ledger, key, &rows)));
-        }
-        ledger
     }
 }

@@ -9,10 +9,12 @@ mod redis;
 pub(crate) mod remote;
 #[cfg(feature = "sqlite")]
 mod sqlite;
+mod stored;
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::hash::{BuildHasher, RandomState};
+use std::io::Write;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
 use std::time::{Duration, SystemTime};
@@ -20,8 +22,10 @@ use std::time::{Duration, SystemTime};
 use parking_lot::Mutex;
 use tidegate_core::{Error, ErrorKind, Ledger, MemoryLedger, Owner, Snapshot, Venue};
 
-use self::backend::{Backend, Failure, Rows, Wanted};
-use self::book::Book;
+use self::backend::{Access, Backend, Failure, Rows, Wanted};
+use self::book::{Apart, Book};
+use self::remote::Remote;
+use self::stored::Stored;
 use crate::clock::{Clock, Origin};
 use crate::journal;
 
@@ -39,13 +43,16 @@ const JSON: &str = "json:";
 ///
 /// If a store fails or stays locked, its limiters go on alone: known usage and pauses hold, what is left is
 /// divided by the number of processes last seen, and their spending is written back when the store returns.
+/// A limiter also starts without a store that cannot be opened, and joins it when it can.
 #[derive(Clone)]
 pub struct Store(Arc<Inner>);
 
 struct Inner {
     name: String,
     url: String,
+    /// That of the ledgers' clock. It can change when the store is first reached, or is replaced.
     origin: Origin,
+    steady: Origin,
     kind: Kind,
     limiters: AtomicU64,
     /// The time at which a venue last refused a call of any of this process's limiters, which may share a ledger.
@@ -78,7 +85,7 @@ impl Store {
 
     #[doc(hidden)]
     pub fn snapshot_of(&self, ledger: &str) -> Result<Snapshot, Error> {
-        self.snapshot(ledger, None, &self.clock())
+        self.snapshot(ledger, None, &Clock::System(self.0.origin.clone()))
     }
 
     #[doc(hidden)]
@@ -92,11 +99,17 @@ impl Store {
     /// Lifts one ledger's pauses, for `tidegate resume`.
     #[doc(hidden)]
     pub fn resume(&self, ledger: &str) -> Result<usize, Error> {
-        self.resume_at(ledger, &self.clock())
+        self.resume_at(ledger, &Clock::System(self.0.origin.clone()))
     }
 
+    /// A clock for measuring how long things take. It never jumps.
     pub(crate) fn clock(&self) -> Clock {
-        Clock::System(self.0.origin.clone())
+        Clock::System(self.0.steady.clone())
+    }
+
+    /// A clock of its own for one limiter, which keeps it in step with the store that it is on.
+    pub(crate) fn ledger_clock(&self) -> Clock {
+        Clock::System(Origin::at(self.0.origin.get()))
     }
 
     /// A number that no other limiter on the store has. In memory it is a count, so that tests are repeatable.
@@ -111,7 +124,7 @@ impl Store {
         &self.0.journal
     }
 
-    pub(crate) fn book(&self, name: &str) -> Result<Book, Error> {
+    pub(crate) fn book(&self, name: &str, owner: Owner, clock: &Clock) -> Result<Book, Error> {
         match &self.0.kind {
             _ if self.0.name.starts_with(JSON) => Err(Error::new(
                 ErrorKind::Config,
@@ -121,9 +134,29 @@ impl Store {
                 Ok(Book::Memory(Arc::clone(ledgers.lock().entry(name.to_owned()).or_default())))
             }
             Kind::Outside(backend) => {
-                let (access, rows) = backend.lock().access(name)?;
-                let known = self.ledger_from(&rows)?;
-                Book::outside(access, &self.0.name, name, (rows, known))
+                let (access, rows) = backend.lock().access(name);
+                clock.shift(clock.gap_to(access.origin()));
+                let store = &self.0.name;
+                let (rows, known, apart) = match rows.and_then(|rows| Ok((self.usable_ledger(&rows)?, rows)))
+                {
+                    Ok((known, rows)) => (rows, known, None),
+                    Err(error) => (
+                        Rows::new(),
+                        Ledger::default(),
+                        Some(Apart::from_start(owner, store, &error.to_string())),
+                    ),
+                };
+                Ok(match access {
+                    Access::Local(local) => Book::Stored(Box::new(Stored::new(local, store, known, apart))),
+                    Access::Remote { courier, timeout, origin } => Book::Remote(Box::new(Remote::new(
+                        courier,
+                        timeout,
+                        origin,
+                        store,
+                        (rows, known),
+                        apart,
+                    )?)),
+                })
             }
         }
     }
@@ -140,7 +173,11 @@ impl Store {
                 Ok(describe(ledgers.lock().entry(name.to_owned()).or_default().lock().settled()))
             }
             Kind::Outside(backend) => {
-                Ok(describe(&mut self.ledger_from(&backend.lock().read(name, Wanted::All)?)?))
+                let rows = backend.lock().read(name, Wanted::All)?;
+                // Only a limiter has a venue, and a damaged record does not stop a limiter.
+                let ledger =
+                    if venue.is_some() { self.usable_ledger(&rows) } else { self.whole_ledger(&rows) };
+                Ok(describe(&mut ledger?))
             }
         }
     }
@@ -155,7 +192,7 @@ impl Store {
         let mut lifted = 0;
         for _ in 0..1_000 {
             let written = backend.lock().update(name, Wanted::All, &mut |rows| {
-                let (mut ledger, now) = (self.ledger_from(&rows)?, clock.time());
+                let (mut ledger, now) = (self.whole_ledger(&rows)?, clock.time());
                 lifted = ledger.resume(now);
                 Ok((backend::changed(&ledger, &backend::keys_of(&rows), &rows, now), now))
             });
@@ -168,14 +205,34 @@ impl Store {
         Err(Error::new(ErrorKind::Store, format!("cannot write to {self}: another process keeps it locked")))
     }
 
-    fn ledger_from(&self, rows: &Rows) -> Result<Ledger, Error> {
+    /// Damaged records are left out.
+    fn usable_ledger(&self, rows: &Rows) -> Result<Ledger, Error> {
         let mut ledger = Ledger::default();
-        let refused = |error| {
-            Error::new(ErrorKind::Store, format!("cannot use {self}: {error}; it has been left as it is"))
-        };
-        backend::load(&mut ledger, &backend::keys_of(rows), rows).map_err(refused)?;
+        backend::load(&mut ledger, &backend::keys_of(rows), rows).map_err(|error| self.refusal(&error))?;
         Ok(ledger)
     }
+
+    fn whole_ledger(&self, rows: &Rows) -> Result<Ledger, Error> {
+        let mut ledger = Ledger::default();
+        let loaded = rows.iter().try_for_each(|(key, bytes)| ledger.load(*key, Some(bytes)));
+        loaded.map(|()| ledger).map_err(|error| self.refusal(&error))
+    }
+
+    fn refusal(&self, cause: &Error) -> Error {
+        Error::new(ErrorKind::Store, format!("cannot use {self}: {cause}; it has been left as it is"))
+    }
+}
+
+/// Warns in the log, or on standard error in a program that keeps none.
+pub(crate) fn warn_loudly(message: impl fmt::Display) {
+    tracing::warn!("{message}");
+    if !tracing::dispatcher::has_been_set() {
+        let _ = writeln!(std::io::stderr(), "tidegate: warning: {message}");
+    }
+}
+
+fn warn_of_damaged_record(store_name: &str) {
+    warn_loudly(format_args!("a record is damaged in {store_name}; what this process knows takes its place"));
 }
 
 /// A forked child has its parent's random state, but not its id.

@@ -4,18 +4,19 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use tidegate_core::{Anchor, Error, ErrorKind, Time};
+use tidegate_core::{Error, ErrorKind, Notice};
 
-use super::{Inner, JSON, Kind, Store};
+use super::backend::Purpose;
+use super::{Inner, JSON, Kind, Store, warn_loudly};
 use crate::Config;
-use crate::clock::{Origin, readings};
+use crate::clock::Origin;
 use crate::journal::Source;
 
 impl Store {
     /// A store that lives and dies with this process.
     pub fn memory() -> Store {
-        let origin = Origin::at(Anchor::choose(None, Time(0), &readings()).origin);
-        Store::new(["memory"; 2].map(str::to_owned), origin, Kind::Memory(Mutex::default()), Source::memory())
+        let kind = Kind::Memory(Mutex::default());
+        Store::new(["memory"; 2].map(str::to_owned), Origin::default(), kind, Source::memory())
     }
 
     /// Opens a store by its URL.
@@ -30,14 +31,17 @@ impl Store {
     /// | `redis://HOST,HOST?sentinel=NAME` | The same, on the primary that these sentinels name |
     ///
     /// The other options of a Redis URL are `prefix`, `sentinel_user`, `sentinel_password`, `ca_file`, `cert_file`,
-    /// `key_file`, `replicas` and `timeout_ms`. Opening one blocks while it connects. With TLS, it makes `ring` the
+    /// `key_file`, `replicas` and `timeout_ms`. With TLS, opening it makes `ring` the
     /// process's default `rustls` provider, unless there is one already.
     ///
+    /// This waits half a second at most. A store that cannot be used is no error, since a bot must be able to start
+    /// and close its positions: there is a warning, and limiters count on their own until the store works. Damaged
+    /// budgets are set aside and replaced. [`check`](Store::check) tells whether the store works now.
+    ///
     /// # Errors
-    /// [`ErrorKind::Config`] for a wrong URL. [`ErrorKind::Store`] if the store cannot be opened, is damaged
-    /// or is from a newer version; it is then left as it is. No error holds a password.
+    /// [`ErrorKind::Config`] for a wrong URL. No error or warning holds a password.
     pub fn open(url: &str) -> Result<Store, Error> {
-        Store::open_from(url, Path::new(""))
+        Store::locate(url).map(Store::started)
     }
 
     /// Opens the store that the `tidegate` program uses here: the one that `TIDEGATE_STORE` or `tidegate.toml`
@@ -49,15 +53,45 @@ impl Store {
         Config::discover()?.open_store()
     }
 
-    pub(crate) fn in_state_folder() -> Result<Store, Error> {
-        let homeless = || {
-            Error::new(ErrorKind::Store, "this user has no state folder; set TIDEGATE_STORE to sqlite:FOLDER")
-        };
-        Store::sqlite(dirs::state_dir().or_else(dirs::data_local_dir).ok_or_else(homeless)?.join("tidegate"))
+    /// Finds out whether the store can be used now. It may wait for a few seconds, and repairs nothing.
+    ///
+    /// # Errors
+    /// [`ErrorKind::Store`] if the store cannot be reached, is damaged or is from a newer version.
+    pub fn check(&self) -> Result<(), Error> {
+        self.contact(Purpose::Inspecting)
     }
 
-    /// [`open`](Store::open), with a relative path starting from `base`.
-    pub(crate) fn open_from(url: &str, base: &Path) -> Result<Store, Error> {
+    /// The store at a URL, which is not contacted yet.
+    #[doc(hidden)]
+    pub fn locate(url: &str) -> Result<Store, Error> {
+        Store::locate_from(url, Path::new(""))
+    }
+
+    /// Makes a bot's first contact with the store, and warns if that fails.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn started(self) -> Store {
+        if let Err(error) = self.contact(Purpose::Trading) {
+            warn_loudly(Notice::store_unopened(&self.0.name, &error.to_string()).text);
+        }
+        self
+    }
+
+    fn contact(&self, purpose: Purpose) -> Result<(), Error> {
+        match &self.0.kind {
+            Kind::Memory(_) => Ok(()),
+            Kind::Outside(backend) => backend.lock().open(purpose),
+        }
+    }
+
+    pub(crate) fn in_state_folder() -> Result<Store, Error> {
+        // A user with no home gets the root as one, as in Docker. Opening the store then says what is wrong.
+        let state = dirs::state_dir().or_else(dirs::data_local_dir).unwrap_or_else(|| "/.local/state".into());
+        Store::sqlite(state.join("tidegate"))
+    }
+
+    /// [`locate`](Store::locate), with a relative path starting from `base`.
+    pub(crate) fn locate_from(url: &str, base: &Path) -> Result<Store, Error> {
         let (scheme, rest) = url.trim().split_once(':').unwrap_or((url.trim(), ""));
         let locate = |path: &str| match path.strip_prefix("~/").zip(dirs::home_dir()) {
             Some((below, home)) => home.join(below),
@@ -88,9 +122,10 @@ impl Store {
 
     #[cfg(feature = "sqlite")]
     fn sqlite(folder: PathBuf) -> Result<Store, Error> {
-        let (backend, origin) = super::sqlite::Sqlite::open(&folder)?;
-        let kind = Kind::Outside(Mutex::new(Box::new(backend)));
-        Ok(Store::new(on_disk("sqlite:", &folder), Origin::at(origin), kind, Source::sqlite(&folder)?))
+        let lost = |error| Error::new(ErrorKind::Store, format!("cannot find {}: {error}", folder.display()));
+        let (absolute, origin) = (std::path::absolute(&folder).map_err(lost)?, Origin::default());
+        let kind = Kind::Outside(Mutex::new(Box::new(super::sqlite::Sqlite::new(&absolute, origin.clone()))));
+        Ok(Store::new(on_disk("sqlite:", &folder), origin, kind, Source::sqlite(&absolute)?))
     }
 
     #[cfg(not(feature = "sqlite"))]
@@ -100,7 +135,7 @@ impl Store {
 
     #[cfg(feature = "redis")]
     fn redis(url: &str, base: &Path) -> Result<Store, Error> {
-        let (redis, backend) = super::redis::Redis::open(url, base)?;
+        let (redis, backend) = super::redis::Redis::new(url, base)?;
         let kind = Kind::Outside(Mutex::new(Box::new(backend)));
         Ok(Store::new([redis.name(), redis.url()], redis.origin(), kind, redis.journal()))
     }
@@ -111,8 +146,8 @@ impl Store {
     }
 
     fn new([name, url]: [String; 2], origin: Origin, kind: Kind, journal: Source) -> Store {
-        let last_refusal = Arc::new(i64::MIN.into());
-        Store(Arc::new(Inner { name, url, origin, kind, limiters: 0.into(), last_refusal, journal }))
+        let (last_refusal, steady) = (Arc::new(i64::MIN.into()), Origin::default());
+        Store(Arc::new(Inner { name, url, origin, steady, kind, limiters: 0.into(), last_refusal, journal }))
     }
 }
 

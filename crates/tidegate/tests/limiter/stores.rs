@@ -12,4 +12,6 @@ mod journal;
 mod journal_outages;
 mod opening;
 mod outages;
+mod replacing;
 mod sqlite;
+mod starting;

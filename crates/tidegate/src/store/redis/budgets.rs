@@ -1,13 +1,19 @@
 //! Ledgers on Redis: one table each.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use tidegate_core::{Error, Key};
 
+use super::background::Background;
 use super::link::Link;
 use super::script::Request;
+use super::settings::{warn_of, weaknesses};
 use super::table::{Entry, Found, Others, Put, Table};
-use crate::store::backend::{self, Access, Backend, Change, Courier, Failure, Offer, Rows, Seen, Wanted};
+use crate::store::backend::{
+    self, Access, Backend, Change, Courier, Failure, Offer, Purpose, Rows, Seen, Wanted,
+};
 
 const TABLE: &str = "budgets:";
 const RECORD: &str = "/";
@@ -30,6 +36,27 @@ impl Ledgers {
         Table::expiring(&self.0.server, &format!("{TABLE}{ledger}"))
     }
 
+    /// Lends the connection to `work`, and leaves both behind if that takes too long.
+    fn within<T: Send + 'static>(
+        &mut self,
+        patience: Duration,
+        work: impl FnOnce(&mut Link) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let server = Arc::clone(&self.0.server);
+        let silent = || server.problem(format!("it gave no answer in {patience:?}"));
+        if server.is_silent() {
+            return Err(silent());
+        }
+        let mut link = std::mem::replace(&mut self.0, Link::new(&server));
+        let asking = Background::start(move || (work(&mut link), link), drop);
+        let Some((result, link)) = asking.result_by(Instant::now() + patience) else {
+            server.note_silence();
+            return Err(silent());
+        };
+        self.0 = link;
+        result
+    }
+
     fn read_from(&mut self, table: &mut Table, wanted: Wanted<'_>) -> Result<Rows, Error> {
         let (keys, others) = match wanted {
             Wanted::All => (&[][..], Others::UpTo(u32::MAX)),
@@ -40,6 +67,23 @@ impl Ledgers {
 }
 
 impl Backend for Ledgers {
+    /// Also warns of settings that could lose the journal.
+    fn open(&mut self, purpose: Purpose) -> Result<(), Error> {
+        let server = Arc::clone(&self.0.server);
+        if purpose == Purpose::Inspecting {
+            return weaknesses(&mut self.0).map(|found| warn_of(&server, &found));
+        }
+        // The settings take several round trips, so a connection of their own reads them meanwhile.
+        let (patience, mut link, late) =
+            (server.address.timeout / 2, Link::new(&server), Arc::clone(&server));
+        let deadline = Instant::now() + patience;
+        let read_settings = move || weaknesses(&mut link).unwrap_or_default();
+        let settings = Background::start(read_settings, move |found| warn_of(&late, &found));
+        self.within(patience, Link::connect)?;
+        warn_of(&server, &settings.result_by(deadline).unwrap_or_default());
+        Ok(())
+    }
+
     fn update(&mut self, ledger: &str, wanted: Wanted<'_>, change: Change<'_>) -> Result<(), Failure> {
         let mut table = self.table(ledger);
         let mut expected = self.read_from(&mut table, wanted)?;
@@ -67,12 +111,18 @@ impl Backend for Ledgers {
         Ok(names)
     }
 
-    fn access(&mut self, ledger: &str) -> Result<(Access, Rows), Error> {
-        let mut table = self.table(ledger);
-        // The hook makes a venue's limiter at its first call, which may be a cancel during an outage.
-        let rows = self.read_from(&mut table, Wanted::All).unwrap_or_default();
-        let (link, timeout) = (Link::new(&self.0.server), self.0.server.address.timeout);
-        Ok((Access::Remote { courier: Box::new(Ledger { link, table }), timeout }, rows))
+    fn access(&mut self, ledger: &str) -> (Access, Result<Rows, Error>) {
+        let (server, mut table) = (Arc::clone(&self.0.server), self.table(ledger));
+        let (timeout, origin) = (server.address.timeout, server.clock.origin.clone());
+        // The hook makes a venue's limiter at its first call, which may be an exit during an outage.
+        let read_all =
+            move |link: &mut Link| Ok((read(&mut table, link, &[], Others::UpTo(u32::MAX))?.rows, table));
+        let (rows, table) = match self.within(timeout / 4, read_all) {
+            Ok((rows, table)) => (Ok(rows), table),
+            Err(error) => (Err(error), self.table(ledger)),
+        };
+        let courier = Box::new(Ledger { link: Link::new(&server), table });
+        (Access::Remote { courier, timeout, origin }, rows)
     }
 }
 

@@ -26,6 +26,10 @@ impl Link {
         Link { server: Arc::clone(server), open: None }
     }
 
+    pub(super) fn connect(&mut self) -> Result<(), Error> {
+        self.attempt(|_, _| Ok(()))
+    }
+
     /// After an error, a write may or may not have happened.
     pub(super) fn run(&mut self, request: &Request<'_>) -> Result<Reply, Error> {
         self.attempt(|connection, server| request.run(connection, server))
@@ -61,6 +65,20 @@ impl Link {
 
     fn attempt<T>(&mut self, ask: impl Fn(&mut Connection, &Server) -> RedisResult<T>) -> Result<T, Error> {
         let started = Instant::now();
+        let answer = self.keep_asking(started, ask);
+        if answer.is_err() && started.elapsed() >= self.server.address.timeout {
+            self.server.note_silence();
+        } else {
+            self.server.end_silence();
+        }
+        answer
+    }
+
+    fn keep_asking<T>(
+        &mut self,
+        started: Instant,
+        ask: impl Fn(&mut Connection, &Server) -> RedisResult<T>,
+    ) -> Result<T, Error> {
         // A connection may have been closed while it was idle, or its server may have stepped down.
         let mut may_redial = true;
         loop {

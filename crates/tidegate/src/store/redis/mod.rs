@@ -1,6 +1,7 @@
 //! The Redis and Valkey store, which several hosts share.
 
 mod address;
+mod background;
 mod budgets;
 mod contention;
 mod journal;
@@ -34,13 +35,10 @@ const LOOK_EVERY: Duration = Duration::from_secs(1);
 pub(super) struct Redis(Arc<Server>);
 
 impl Redis {
-    /// Connects, and warns of settings that could lose the journal.
-    pub(super) fn open(url: &str, base: &Path) -> Result<(Redis, impl Backend + use<>), Error> {
+    /// Checks the URL, and does not connect yet.
+    pub(super) fn new(url: &str, base: &Path) -> Result<(Redis, impl Backend + use<>), Error> {
         let server = Arc::new(Server::new(Address::parse(url, base)?)?);
-        let mut link = Link::new(&server);
-        for weakness in settings::weaknesses(&mut link)? {
-            tracing::warn!("{} could lose the journal: {weakness}", server.address);
-        }
+        let link = Link::new(&server);
         if server.address.sentinel.is_some() {
             let mut sentinel = None;
             keep_looking(&server, &server, move |server: &Server| server.check_primary(&mut sentinel))?;

@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 use std::fmt::Display;
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use redis::io::tcp::TcpSettings;
 use redis::io::tcp::socket2::TcpKeepalive;
@@ -37,6 +37,8 @@ pub(super) struct Server {
     hosts: Mutex<VecDeque<Host>>,
     /// As last found. After a failover by hand the old one goes on answering, so every connection must follow.
     primary: Mutex<Option<Host>>,
+    /// When the server was last waited for in vain, unless it has answered since.
+    silent_at: Mutex<Option<Instant>>,
 }
 
 impl Server {
@@ -45,6 +47,7 @@ impl Server {
             certificates: address.is_tls.then(|| certificates(&address)).transpose()?,
             hosts: Mutex::new(address.hosts.iter().cloned().collect()),
             primary: Mutex::default(),
+            silent_at: Mutex::default(),
             clock: StoreClock::default(),
             replicas: Replicas::default(),
             address,
@@ -71,6 +74,19 @@ impl Server {
         }
         causes.dedup();
         Err(self.problem(causes.join("; ")))
+    }
+
+    pub(super) fn note_silence(&self) {
+        *lock(&self.silent_at) = Some(Instant::now());
+    }
+
+    pub(super) fn end_silence(&self) {
+        *lock(&self.silent_at) = None;
+    }
+
+    /// Whether waiting for the server has just proved useless, so that a new limiter need not wait too.
+    pub(super) fn is_silent(&self) -> bool {
+        lock(&self.silent_at).is_some_and(|at| at.elapsed() < self.address.timeout * 2)
     }
 
     pub(super) fn is_primary(&self, host: &Host) -> bool {

@@ -4,6 +4,13 @@ use redis::InfoDict;
 use tidegate_core::Error;
 
 use super::link::Link;
+use super::server::Server;
+
+pub(super) fn warn_of(server: &Server, weaknesses: &[String]) {
+    for weakness in weaknesses {
+        tracing::warn!("{} could lose the journal: {weakness}", server.address);
+    }
+}
 
 /// What is wrong, and how to put it right.
 pub(super) fn weaknesses(link: &mut Link) -> Result<Vec<String>, Error> {

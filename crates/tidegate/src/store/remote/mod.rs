@@ -18,7 +18,8 @@ use self::line::{Errand, Line};
 use self::view::View;
 use super::backend::{self, Courier, Offer, Rows, Seen, sorted};
 use super::book::{Apart, RETRY_EVERY};
-use crate::clock::Clock;
+use super::warn_of_damaged_record;
+use crate::clock::{Clock, Origin};
 
 /// How often an idle process reads its ledger, to know the bans, the use and its peers should the store fail.
 const WATCH_EVERY: Span = Span(1_000_000);
@@ -30,6 +31,12 @@ pub(crate) struct Remote {
     store_name: String,
     /// The line has timeouts of its own, but none for looking up a name or for trying several hosts.
     longest_trip: Duration,
+    /// Whether a call that serves an exit has come since the last offer.
+    is_hurried: bool,
+    /// That of the store's clock. It is only a guess until the store has answered.
+    origin: Origin,
+    has_joined: bool,
+    has_warned_of_damage: bool,
     view: View,
     trip: Option<Trip>,
     /// How long the last two trips took.
@@ -53,7 +60,16 @@ struct Trip {
     since: Instant,
     /// Whether the engine stands still for it.
     is_awaited: bool,
+    /// Whether an exit may depend on it.
+    is_hurried: bool,
     step: Option<Step>,
+}
+
+impl Trip {
+    /// A hurried trip gets half of the store's timeout.
+    fn patience(&self, longest_trip: Duration) -> Duration {
+        if self.is_hurried { longest_trip / 4 } else { longest_trip }
+    }
 }
 
 #[derive(Debug)]
@@ -69,13 +85,19 @@ impl Remote {
     pub(super) fn new(
         courier: Box<dyn Courier>,
         timeout: Duration,
+        origin: Origin,
         store_name: &str,
         (rows, ledger): (Rows, Ledger),
+        apart: Option<Apart>,
     ) -> Result<Remote, Error> {
         Ok(Remote {
             line: Line::start(courier)?,
             store_name: store_name.to_owned(),
             longest_trip: timeout * 2,
+            is_hurried: false,
+            origin,
+            has_joined: apart.is_none(),
+            has_warned_of_damage: false,
             view: View::new(rows, ledger),
             trip: None,
             round_trips: Default::default(),
@@ -84,8 +106,8 @@ impl Remote {
             asked: Vec::new(),
             recent: Vec::new(),
             credits: Vec::new(),
-            apart: None,
-            is_in_reach: true,
+            is_in_reach: apart.is_none(),
+            apart,
             remembered: None,
         })
     }
@@ -102,6 +124,27 @@ impl Remote {
     /// The engine has been told of something.
     pub(crate) fn stir(&mut self) {
         self.step_at = AT_ONCE;
+    }
+
+    /// An exit may depend on the store's next decision, so the store is given up on sooner.
+    pub(crate) fn hurry(&mut self) {
+        self.is_hurried = true;
+        self.trip.iter_mut().for_each(|trip| trip.is_hurried = true);
+    }
+
+    /// Keeps the limiter's clock in step with the store's.
+    ///
+    /// The first answer may show that they were far apart. That gap is returned, for the caller to close.
+    pub(crate) fn follow_clock(&mut self, clock: &Clock) -> Option<Span> {
+        let gap = self.is_in_reach.then(|| clock.gap_to(self.origin.get()))?;
+        if std::mem::replace(&mut self.has_joined, true) {
+            clock.shift(gap);
+            return None;
+        }
+        self.apart.iter_mut().for_each(|apart| apart.copy.shift(gap, clock.time()));
+        self.read_at = self.read_at + gap;
+        self.stir();
+        Some(gap)
     }
 
     /// Has these records read again.
@@ -122,7 +165,7 @@ impl Remote {
     pub(crate) fn wake_at(&self, clock: &Clock) -> Option<Time> {
         let at = match &self.trip {
             Some(trip) if trip.is_awaited => {
-                clock.time() + self.longest_trip.saturating_sub(trip.since.elapsed()).into()
+                clock.time() + trip.patience(self.longest_trip).saturating_sub(trip.since.elapsed()).into()
             }
             None if clock.is_real() || self.apart.is_some() => self.step_at.min(self.read_at),
             _ => self.step_at,
@@ -134,7 +177,8 @@ impl Remote {
     pub(crate) fn land<T>(&mut self, engine: &mut Engine<T>, now: Time) -> bool {
         let Some(trip) = &mut self.trip else { return false };
         let (took, was_awaited, answer) = (trip.since.elapsed(), trip.is_awaited, self.line.answer());
-        if answer.is_none() && !(was_awaited && took >= self.longest_trip) {
+        let (patience, was_hurried) = (trip.patience(self.longest_trip), trip.is_hurried);
+        if answer.is_none() && !(was_awaited && took >= patience) {
             return false;
         }
         trip.is_awaited = false;
@@ -146,7 +190,7 @@ impl Remote {
                 let taken_in = answer.and_then(|seen| seen.map_or(Ok(()), |seen| self.take_in(seen, now)));
                 taken_in.err().map(|error| error.to_string())
             }
-            None => Some(format!("{} gave no answer in {:?}", self.store_name, self.longest_trip)),
+            None => Some(format!("{} gave no answer in {patience:?}", self.store_name)),
         };
         self.is_in_reach = failure.is_none();
         self.read_at = now + if self.is_in_reach { WATCH_EVERY } else { RETRY_EVERY };
@@ -172,6 +216,7 @@ impl Remote {
             Some(step) => {
                 engine.rewind(step.checkpoint);
                 self.credits.extend(step.credits);
+                self.is_hurried |= was_hurried;
                 self.stir();
                 return false;
             }
@@ -193,7 +238,10 @@ impl Remote {
                 );
             }
         }
-        self.view.take_in(seen)
+        if self.view.take_in(seen)? && !std::mem::replace(&mut self.has_warned_of_damage, true) {
+            warn_of_damaged_record(&self.store_name);
+        }
+        Ok(())
     }
 
     /// Does what is due. Returns whether the engine's decisions stand, and otherwise `waker` is woken later.
@@ -228,7 +276,8 @@ impl Remote {
 
     fn read(&mut self, is_awaited: bool, waker: &Waker) {
         self.line.send(Errand::Read(sorted(self.asked.iter().chain(&self.recent).copied())), waker);
-        self.trip = Some(Trip { since: Instant::now(), is_awaited, step: None });
+        let is_hurried = std::mem::take(&mut self.is_hurried);
+        self.trip = Some(Trip { since: Instant::now(), is_awaited, is_hurried, step: None });
     }
 
     fn offer<T>(&mut self, engine: &mut Engine<T>, now: Now, waker: &Waker) {
@@ -251,7 +300,8 @@ impl Remote {
         let offer = Arc::new(Offer { keys, expected, records, now: now.time });
         self.line.send(Errand::Swap(Arc::clone(&offer)), waker);
         let step = Some(Step { offer, checkpoint, wake_at, credits });
-        self.trip = Some(Trip { since: Instant::now(), is_awaited: true, step });
+        let is_hurried = std::mem::take(&mut self.is_hurried);
+        self.trip = Some(Trip { since: Instant::now(), is_awaited: true, is_hurried, step });
     }
 
     /// Decides a cancel without waiting for the answer that is due: from the records as last seen, the step that is

@@ -43,15 +43,15 @@ impl View {
         self.scratch(&self.rows.keys().copied().collect::<Vec<_>>(), &[])
     }
 
-    /// A record that is damaged or newer is an error, and then nothing is taken in.
-    pub(super) fn take_in(&mut self, Seen { keys, rows, has_lost }: Seen) -> Result<(), Error> {
-        backend::load(&mut self.draft, &backend::keys_of(&rows), &rows)?;
+    /// Returns whether any record is damaged. A newer one is an error, and then nothing is taken in.
+    pub(super) fn take_in(&mut self, Seen { keys, rows, has_lost }: Seen) -> Result<bool, Error> {
+        let is_any_damaged = backend::load(&mut self.draft, &backend::keys_of(&rows), &rows)?;
         match keys.filter(|_| !has_lost) {
             Some(keys) => keys.iter().for_each(|key| drop(self.rows.remove(key))),
             None => self.rows.clear(),
         }
         self.rows.extend(rows);
-        Ok(())
+        Ok(is_any_damaged)
     }
 
     pub(super) fn take_written(&mut self, records: &[(Key, Record)], now: Time) {
@@ -64,7 +64,7 @@ impl View {
     }
 }
 
+/// A damaged record keeps its last known value, which the next write puts in its place.
 fn load(ledger: &mut Ledger, key: Key, bytes: Option<&Vec<u8>>) {
-    let loaded = ledger.load(key, bytes.map(Vec::as_slice));
-    debug_assert!(loaded.is_ok(), "every row was checked as it came in");
+    let _ = ledger.load(key, bytes.map(Vec::as_slice));
 }

@@ -13,7 +13,7 @@ pub(super) const RIGHTS: &str = "~tidegate:* +eval +evalsha +time +wait +info +c
 
 #[track_caller]
 fn refusal(url: &str, kind: ErrorKind, cause: &str) {
-    let error: Error = Store::open(url).unwrap_err();
+    let error: Error = Store::open(url).and_then(|store| store.check()).unwrap_err();
     assert!(error.kind() == kind && error.to_string().contains(cause), "{url}: {error}");
     assert!(!format!("{error} {error:?}").contains("hunter"), "{error}");
 }
@@ -115,18 +115,15 @@ fn tls_checks_the_server_and_can_show_a_certificate_of_its_own() {
 }
 
 #[test]
-fn a_damaged_record_is_refused_and_left_as_it_is() {
+fn a_damaged_record_fails_an_inspection_until_a_limiter_writes_over_it() {
     let server = Server::plain();
     let machine = Machine::at(&patient(&server.url()));
-    let running = machine.start(api(10));
-    ok(running.take(any()));
-    let venue_record = "tidegate:{fleet}:budgets:api /0000000000000000";
-    server.tell(&format!("HSET {venue_record} nonsense"));
-    let error = api(10).store(machine.open()).build().unwrap_err();
+    ok(machine.start(api(10)).take(any()));
+    server.tell("HSET tidegate:{fleet}:budgets:api /0000000000000000 nonsense");
+    let error = machine.open().snapshots().unwrap_err();
     assert!(error.to_string().contains("a record is damaged"), "{error}");
-    assert_eq!(running.exhaust(any), 9);
-    assert!(running.limiter.snapshot().unwrap().notices[0].text.contains("a record is damaged"));
-    assert_eq!(server.ask::<String>(&format!("HGET {venue_record}")), "nonsense");
+    assert_eq!(machine.start(api(10)).exhaust(any), 9);
+    assert_eq!(machine.open().snapshots().unwrap().len(), 1);
 }
 
 #[test]

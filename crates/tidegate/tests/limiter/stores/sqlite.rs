@@ -2,7 +2,7 @@
 
 use std::task::{Context, Waker};
 
-use tidegate::{ErrorKind, Limiter, Pool, Priority, Store};
+use tidegate::{ErrorKind, Limiter, Pool, Priority};
 
 use super::machine::{Machine, api};
 use crate::bench::{any, candles, millis, ok, secs};
@@ -44,18 +44,6 @@ fn a_large_store_is_pruned_a_part_at_a_time() {
         machine.sql("").query_row(sql, [], |row| row.get::<_, u32>(0)).unwrap().div_ceil(1_000)
     });
     assert!(left[0] >= 3 && left[2] == 0, "{left:?} thousand");
-}
-
-#[cfg(unix)]
-#[test]
-fn a_store_that_is_removed_while_in_use_is_missed_and_its_budget_still_holds() {
-    let machine = Machine::sqlite();
-    let bench = machine.start(api(10));
-    ok(bench.take(any()));
-    std::fs::remove_file(machine.file()).unwrap();
-    machine.clock.advance(secs(2));
-    assert_eq!(bench.exhaust(any), 9);
-    assert!(bench.limiter.snapshot().unwrap().notices[0].text.contains("removed or replaced"));
 }
 
 #[test]
@@ -104,23 +92,34 @@ fn a_write_that_fails_charges_the_call_once() {
 }
 
 #[test]
-fn a_store_that_is_newer_damaged_or_foreign_is_refused_and_left_as_it_is() {
-    type Harm = fn(&Machine);
-    let cases: [(Harm, &str); 4] = [
-        (|machine| drop(machine.sql("PRAGMA user_version = 99")), "from a newer Tidegate"),
-        (|machine| drop(machine.sql("PRAGMA application_id = 7")), "belongs to another program"),
-        (|machine| drop(machine.sql("UPDATE records SET bytes = substr(bytes, 2)")), "a record is damaged"),
-        (|machine| std::fs::write(machine.file(), [0x55; 4_096]).unwrap(), "it is damaged"),
-    ];
-    for (harm, cause) in cases {
+fn a_store_that_is_newer_or_foreign_is_left_as_it_is_while_limiters_count_on_their_own() {
+    for (harm, cause) in [
+        ("PRAGMA user_version = 99", "from a newer Tidegate"),
+        ("PRAGMA application_id = 7", "belongs to another program"),
+    ] {
         let machine = Machine::sqlite();
         ok(machine.start(api(10)).take(any()));
-        harm(&machine);
+        drop(machine.sql(harm));
         let before = std::fs::read(machine.file()).unwrap();
-        let error = Store::open(&machine.url).and_then(|store| api(10).store(store).build()).unwrap_err();
+        let error = machine.open().check().unwrap_err();
         assert!(error.kind() == ErrorKind::Store && error.to_string().contains(cause), "{error}");
+        let bench = machine.start(api(10));
+        assert_eq!((bench.limiter.is_degraded(), bench.exhaust(any)), (true, 10));
+        assert!(bench.limiter.snapshot().unwrap().notices[0].text.contains(cause));
+        drop(bench);
         assert!(std::fs::read(machine.file()).unwrap() == before, "{cause}");
     }
+}
+
+#[test]
+fn a_damaged_record_gives_way_to_what_a_running_process_knows() {
+    let machine = Machine::sqlite();
+    let running = machine.start(api(10));
+    ok(running.take(any().cost("calls", 4)));
+    machine.sql("UPDATE records SET bytes = substr(bytes, 2)");
+    assert!(machine.open().snapshots().unwrap_err().to_string().contains("a record is damaged"));
+    ok(running.take(any()));
+    assert_eq!(machine.start(api(10)).exhaust(any), 5);
 }
 
 #[tokio::test]

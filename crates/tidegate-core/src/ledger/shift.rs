@@ -1,0 +1,44 @@
+//! Taking a ledger to another store, whose clock reads another time.
+
+use super::pool::{Apart, Pool};
+use super::{Ledger, Moment};
+use crate::time::{Span, Time};
+use crate::timeline::is_same_timeline;
+
+impl Ledger {
+    /// Restates the use, holds, pauses and bans on a clock that reads `now + by`. The rest is learned again.
+    pub fn shift(&mut self, by: Span, now: Time) {
+        if is_same_timeline(by) {
+            return;
+        }
+        let moment = self.moment(now);
+        let old = std::mem::replace(self, Ledger { apart: self.apart, ..Ledger::default() });
+        self.venue.bans = old.venue.bans;
+        self.venue.bans.shift(by);
+        for (owner, _, seen) in old.venue.roster.processes.iter() {
+            self.venue.roster.processes.touch(owner, *seen + by);
+        }
+        let in_use = old.pools.into_iter().filter(|(_, pool)| now < pool.expires());
+        self.pools.extend(in_use.map(|(key, pool)| (key, pool.shifted(by, moment))));
+    }
+}
+
+impl Pool {
+    /// What is in use counts as spent just now, which errs on the safe side for every shape.
+    fn shifted(mut self, by: Span, before: Moment) -> Pool {
+        self.age(before);
+        let after = Moment { now: before.now + by, offset: None };
+        let mut pool = Pool::new(&self.name, &self.scope, self.agreement.terms, false, after.now);
+        pool.age(after);
+        pool.meter.book(self.meter.usage().0, after.now, &after.context(&pool.terms));
+        (pool.holds, pool.gate, pool.last_nonce) = (self.holds, self.gate, self.last_nonce);
+        pool.holds.shift(by);
+        pool.gate.shift(by);
+        pool.apart = self.apart.map(|old| {
+            let mut apart = Box::new(Apart { spent: Default::default(), ..*old });
+            old.spent.slots().for_each(|slot| apart.spent.book(slot.own, slot.at + by, pool.terms.horizon()));
+            apart
+        });
+        pool
+    }
+}

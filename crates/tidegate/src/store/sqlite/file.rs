@@ -1,0 +1,240 @@
+//! The budgets file itself: making it, opening it, and setting it aside when it is damaged.
+
+use std::path::Path;
+use std::{fs, io};
+
+use rusqlite::config::DbConfig;
+use rusqlite::{Connection, ErrorCode, OptionalExtension, TransactionBehavior, params};
+use tidegate_core::{Anchor, Error, ErrorKind, Time};
+
+use crate::clock::{namespace_offset, readings};
+use crate::fork::Work;
+use crate::journal::beside;
+use crate::sqlite::{self, FolderLock, Format, Found, Identity, LOG_SUFFIXES};
+use crate::store::warn_loudly;
+
+/// Its id spells "TdGt".
+const FORMAT: Format = Format { application_id: 0x5464_4774, version: 1, schema: SCHEMA };
+const SCHEMA: &str = "
+    CREATE TABLE records (
+        ledger TEXT NOT NULL, key INTEGER NOT NULL, bytes BLOB NOT NULL,
+        written INTEGER NOT NULL, expires INTEGER NOT NULL,
+        PRIMARY KEY (ledger, key)
+    );
+    CREATE TABLE anchor (id INTEGER PRIMARY KEY CHECK (id = 1), boot TEXT, origin INTEGER NOT NULL);";
+/// Only the latest damaged file is kept, so that a failing disk is not filled with them.
+const SET_ASIDE_SUFFIX: &str = ".damaged";
+
+/// Why the file cannot be used.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Trouble {
+    Locked,
+    Damaged,
+    Other(String),
+}
+
+impl Trouble {
+    pub(super) fn explain(&self, path: &Path) -> Error {
+        let cause = match self {
+            Trouble::Locked => sqlite::KEPT_LOCKED,
+            Trouble::Damaged => {
+                "it is damaged; the next bot or gateway to use it sets it aside and starts afresh"
+            }
+            Trouble::Other(cause) => cause,
+        };
+        Error::new(ErrorKind::Store, format!("cannot use the store {}: {cause}", path.display()))
+    }
+}
+
+impl From<rusqlite::Error> for Trouble {
+    fn from(error: rusqlite::Error) -> Trouble {
+        let is_misshapen = matches!(error, rusqlite::Error::InvalidColumnType(..))
+            || ["no such table", "no such column", "unsupported file format"]
+                .iter()
+                .any(|start| error.to_string().starts_with(start));
+        match error.sqlite_error_code() {
+            _ if sqlite::is_locked(&error) => Trouble::Locked,
+            _ if sqlite::is_damaged(&error) || is_misshapen => Trouble::Damaged,
+            Some(ErrorCode::SystemIoFailure) => Trouble::Other(format!("{error}; the disk may be full")),
+            _ => Trouble::Other(error.to_string()),
+        }
+    }
+}
+
+impl From<io::Error> for Trouble {
+    fn from(error: io::Error) -> Trouble {
+        if error.kind() == io::ErrorKind::WouldBlock {
+            Trouble::Locked
+        } else {
+            Trouble::Other(error.to_string())
+        }
+    }
+}
+
+/// How much of the file to read in search of damage, as it is opened.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Check {
+    Whole,
+    Header,
+}
+
+/// The file, open and fit for use.
+#[derive(Debug)]
+pub(super) struct File {
+    pub(super) connection: Connection,
+    pub(super) identity: Identity,
+    log: [Identity; 2],
+    /// The store's time when this process's uptime was zero.
+    pub(super) origin: Time,
+}
+
+impl File {
+    /// Makes the file and its folder if they are missing. It never waits for a lock.
+    pub(super) fn open(path: &Path, check: Check) -> Result<File, Trouble> {
+        if !path.try_exists()? {
+            create(path)?;
+        }
+        let _lock = FolderLock::shared(path)?;
+        if !path.try_exists()? {
+            // Another process has just set it aside.
+            return Err(Trouble::Locked);
+        }
+        let (identity, mut connection) = (Identity::of(path), sqlite::connect(path)?);
+        let anchor = prepare(&mut connection, check)?;
+        tune(&connection)?;
+        Ok(File { connection, identity, log: log_of(path), origin: anchor.origin - namespace_offset() })
+    }
+
+    /// The same, but a damaged file makes way for a new one.
+    pub(super) fn open_or_replace(path: &Path, check: Check) -> Result<File, Trouble> {
+        let identity = Identity::of(path);
+        match File::open(path, check) {
+            Err(Trouble::Damaged) => set_aside(path, identity).and_then(|()| File::open(path, check)),
+            opened => opened,
+        }
+    }
+
+    /// Whether a process that opened `path` now would share this file and its log.
+    pub(super) fn is_at(&self, path: &Path) -> bool {
+        (self.identity, self.log) == (Identity::of(path), log_of(path))
+    }
+
+    /// Sets the file aside if it is still at `path`, unless a newer version has taken it over.
+    pub(super) fn vacate(&self, path: &Path) -> Result<(), Trouble> {
+        match FORMAT.find(&self.connection) {
+            Ok(Found::Newer(_)) => Ok(()),
+            _ => set_aside(path, self.identity),
+        }
+    }
+
+    /// An ordinary close may delete the log by its name, which now belongs to another file.
+    pub(super) fn abandon(self) {
+        let _ = self.connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true);
+    }
+}
+
+fn log_of(path: &Path) -> [Identity; 2] {
+    LOG_SUFFIXES.map(|suffix| Identity::of(&beside(path, suffix)))
+}
+
+fn create(path: &Path) -> Result<(), Trouble> {
+    fs::create_dir_all(sqlite::folder_of(path))?;
+    let _lock = FolderLock::exclusive(path)?;
+    if !path.try_exists()? {
+        // Running processes may still be using the log of a file that was deleted.
+        LOG_SUFFIXES.iter().for_each(|suffix| drop(fs::remove_file(beside(path, suffix))));
+        sqlite::create_empty(path)?;
+    }
+    Ok(())
+}
+
+/// Of several processes that find one file damaged, only the first moves it.
+fn set_aside(path: &Path, damaged: Identity) -> Result<(), Trouble> {
+    if Identity::of(path) != damaged {
+        return Ok(());
+    }
+    let (lock, aside) = (FolderLock::exclusive(path)?, beside(path, SET_ASIDE_SUFFIX));
+    if Identity::of(path) == damaged {
+        fs::rename(path, &aside)
+            .and_then(|()| sqlite::move_log(path, &aside))
+            .map_err(|error| Trouble::Other(format!("it is damaged, and cannot be set aside: {error}")))?;
+        drop(lock);
+        warn_loudly(format_args!(
+            "{} was damaged, and has been set aside as {}; use and bans that no running process knows of are lost",
+            path.display(),
+            aside.display()
+        ));
+    }
+    Ok(())
+}
+
+/// With a write-ahead log, a commit then needs no disk sync, and a killed process or a power cut cannot damage
+/// the file. SQLite's own checkpoints hold up the step that sets them off, so they are only a backstop, for a log
+/// that is never quiet for long enough to start over.
+fn tune(connection: &Connection) -> rusqlite::Result<()> {
+    connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 8000")
+}
+
+/// Moving the log into the file takes disk syncs, so a thread does it while steps go on. If that fails, the
+/// backstop serves.
+pub(super) fn checkpoint_aside(path: &Path) {
+    let path = path.to_owned();
+    let checkpoint = move || -> Result<(), Trouble> {
+        let _work = Work::begin_after_forks();
+        let _lock = FolderLock::shared(&path)?;
+        let connection = sqlite::connect(&path)?;
+        tune(&connection)?;
+        Ok(connection.execute_batch("PRAGMA wal_checkpoint(PASSIVE)")?)
+    };
+    let _ = std::thread::Builder::new().name("tidegate-checkpoint".to_owned()).spawn(checkpoint);
+}
+
+/// It writes only if the file is new or the machine has rebooted, so a store that is locked still opens.
+fn prepare(connection: &mut Connection, check: Check) -> Result<Anchor, Trouble> {
+    let found = FORMAT.find(connection)?;
+    match found {
+        Found::Newer(version) => {
+            let ours = FORMAT.version;
+            let cause = format!("it has format {version}, from a newer Tidegate, and this one reads {ours}");
+            return Err(Trouble::Other(format!("{cause}; upgrade")));
+        }
+        Found::Foreign => return Err(Trouble::Other(sqlite::FOREIGN.to_owned())),
+        // A new file has nothing to lose, and other starting processes would have to wait for each sync.
+        Found::Empty => connection.execute_batch("PRAGMA synchronous = OFF")?,
+        Found::Ours => {}
+    }
+    let ask = |sql| connection.query_row(sql, [], |row| row.get::<_, String>(0));
+    if check == Check::Whole && ask("PRAGMA quick_check(1)")? != "ok" {
+        return Err(Trouble::Damaged);
+    }
+    // Where SQLite cannot keep a log, it says so only by naming the mode that it has stayed in.
+    if ask("PRAGMA journal_mode = WAL")? != "wal" {
+        let cause = "its file system cannot share memory between processes; use a local disk";
+        return Err(Trouble::Other(cause.to_owned()));
+    }
+    if found == Found::Ours
+        && let (anchor, true) = choose_anchor(connection)?
+    {
+        return Ok(anchor);
+    }
+    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    // Another process may have got here first.
+    if FORMAT.find(&transaction)? == Found::Empty {
+        FORMAT.write(&transaction)?;
+    }
+    let (anchor, _) = choose_anchor(&transaction)?;
+    transaction.execute("REPLACE INTO anchor VALUES (1, ?1, ?2)", params![anchor.boot, anchor.origin.0])?;
+    transaction.commit()?;
+    Ok(anchor)
+}
+
+/// The anchor to use, and whether it is the one stored.
+fn choose_anchor(connection: &Connection) -> rusqlite::Result<(Anchor, bool)> {
+    let anchor = |row: &rusqlite::Row<'_>| Ok(Anchor { boot: row.get(0)?, origin: Time(row.get(1)?) });
+    let stored = connection.query_row("SELECT boot, origin FROM anchor", [], anchor).optional()?;
+    let last_written =
+        connection.query_row("SELECT coalesce(max(written), 0) FROM records", [], |row| row.get(0))?;
+    let chosen = Anchor::choose(stored.clone(), Time(last_written), &readings());
+    let is_stored = stored.as_ref() == Some(&chosen);
+    Ok((chosen, is_stored))
+}
