@@ -57,11 +57,11 @@ groups:
 
       - alert: TidegateCancelsDelayed
         expr: |
-          increase(tidegate_wait_seconds_count{priority="cancel"}[5m])
-            > ignoring (le) increase(tidegate_wait_seconds_bucket{priority="cancel", le="0.25"}[5m])
+          increase(tidegate_wait_seconds_count{priority=~"cancel|exit"}[5m])
+            > ignoring (le) increase(tidegate_wait_seconds_bucket{priority=~"cancel|exit", le="0.25"}[5m])
         labels: { severity: warning }
         annotations:
-          summary: A cancel to {{ $labels.venue }} waited for more than 250 ms.
+          summary: "A call of priority {{ $labels.priority }} to {{ $labels.venue }} waited for more than 250 ms."
 
       - alert: TidegateShortOfBudget
         expr: rate(tidegate_refusals_total{reason="budget"}[5m]) > 0

@@ -16,6 +16,7 @@ from harness import PATIENCE_SECONDS, Gateway, Simulator
 from test_gateway import PING, call, command, eventually, refusal
 
 ORDER = "/binance/api/v3/order?symbol=BTCUSDT"
+EXIT = f"{ORDER}&side=SELL&type=MARKET"
 PATIENT = "Tidegate-Max-Wait: 600"
 FEW_FILES = (160, 160)
 
@@ -43,13 +44,13 @@ def limit_files(gateway: Gateway) -> None:
     resource.prlimit(gateway.child.pid, resource.RLIMIT_NOFILE, FEW_FILES)
 
 
-def test_a_cancel_gets_through_when_waiting_calls_want_every_file(tmp_path: Path, spot: Simulator) -> None:
+def test_cancels_and_exits_pass_when_waiting_calls_want_every_file(tmp_path: Path, spot: Simulator) -> None:
     pool = 'shape = "sliding"\nlimit = 300\nperiod = "4m"\nfloor = 50'
     (tmp_path / "tidegate.toml").write_text(f"[venues.binance.pools.weight]\n{pool}")
     with Gateway(tmp_path, {"binance": spot.url}) as gateway, ExitStack() as clients:
         limit_files(gateway)
         assert call(gateway, "/binance/api/v3/depth?symbol=BTCUSDT&limit=5000").status == 200
-        lines = [f"GET {PING}"] * 100 + [f"POST {ORDER}"] * 100
+        lines = [f"GET {PING}"] * 100 + [f"POST {ORDER}&side=BUY"] * 100
         first, *rest = (f"{line} HTTP/1.1\r\n{PATIENT}\r\n\r\n" for line in lines)
         asking = [connect(gateway, clients, first)]
         eventually(lambda: gateway.status("binance")["waiting"] == 1)
@@ -63,7 +64,8 @@ def test_a_cancel_gets_through_when_waiting_calls_want_every_file(tmp_path: Path
         assert 100 < len(answered) < len(asking)
         assert any(b"overloaded" in answer(connection) for connection in asking if connection in answered)
         assert refusal(call(gateway, ORDER, "DELETE"))[1] is None
-    assert spot.stats()["calls"] == 2
+        assert refusal(call(gateway, EXIT, "POST"))[1] != "overloaded"
+    assert spot.stats()["calls"] >= 2
 
 
 def test_idle_and_slow_clients_lose_their_files_to_a_cancel(tmp_path: Path, spot: Simulator) -> None:

@@ -160,7 +160,12 @@ def prepared(exchange, stand_in=None):
 def ccxt_from_recipe(library, venue, gateway):
     names = executed(recipe("ccxt", venue, gateway))
     exchange = names["exchange"]
-    return exchange if library is ccxt else names["through_tidegate"](getattr(library, exchange.id)())
+    if library is not ccxt:
+        exchange = names["through_tidegate"](getattr(library, exchange.id)())
+    # ccxt's pace is tested apart, and loading markets at it takes seconds.
+    exchange.rateLimit = 1
+    exchange.throttle = (lambda _: None) if library is ccxt else (lambda _: asyncio.sleep(0))
+    return exchange
 
 
 async def result_of(call):
@@ -231,6 +236,25 @@ def test_ccxt_sends_the_token_to_the_gateway_alone(gateway, elsewhere, library):
     assert (admitted(gateway), elsewhere.tokens) == (2, [None])
 
 
+@pytest.mark.parametrize("is_limited", [True, False])
+def test_ccxt_keeps_its_own_pace_but_no_cancel_waits_behind_reads(is_limited):
+    through_tidegate = executed(output_of(binary(), "setup", "ccxt", "bybit"))["through_tidegate"]
+    # At this pace a second call in either queue would wait for far longer than the test lasts.
+    config = {"enableRateLimit": is_limited, "rateLimit": 600_000, **credentials("bybit", "key")}
+    exchange, sent = ccxt.async_support.bybit(config), []
+
+    async def note(_url, method, *_):
+        sent.append(method)
+
+    async def read_and_cancel(exchange):
+        calls = [exchange.publicGetV5MarketKline] * 3 + [exchange.privatePostV5OrderCancel] * 2
+        await asyncio.wait([asyncio.ensure_future(call({})) for call in calls], timeout=0.3)
+
+    exchange.fetch = note
+    drive(through_tidegate(exchange), read_and_cancel)
+    assert (sent.count("GET"), sent.count("POST")) == ((1, 1) if is_limited else (3, 2))
+
+
 def test_ccxt_on_a_host_that_the_recipe_does_not_route_is_an_error():
     through_tidegate = executed(output_of(binary(), "setup", "ccxt", "okx"))["through_tidegate"]
     with pytest.raises(ValueError, match="none of the hosts"):
@@ -257,7 +281,7 @@ def test_ccxt_js_trades_beyond_binance(token, elsewhere, tmp_path, monkeypatch):
             Gateway(tmp_path, {venue: sim.url for venue, sim in simulators.items()})
         )
         results = trade_in_js(OTHER_VENUES, gateway, elsewhere, tmp_path)
-        assert not any(result["limiter"] for result in results)
+        assert all(result["paced"] and not result["limiter"] for result in results)
         assert {simulator.stats()["cancels"] for simulator in simulators.values()} == {1}
         assert (admitted(gateway), elsewhere.tokens) == (arrived(simulators), [])
 
@@ -350,7 +374,8 @@ def test_pybit_trades_through_the_gateway(gateway, simulators, venue):
 def ccxt_as_freqtrade_builds_it(library, venue, gateway, upstreams):
     """Calls that the recipe leaves alone keep their URL up to the wire, and then go to a simulator."""
     settings = json.loads(recipe("freqtrade", venue, gateway))["exchange"]
-    exchange = getattr(library, settings["name"])({**settings["ccxt_config"], **credentials(venue, "key")})
+    config = settings["ccxt_config"] | (settings["ccxt_async_config"] if library is not ccxt else {})
+    exchange = getattr(library, settings["name"])(config | credentials(venue, "key"))
     fetch, handle_errors = exchange.fetch, exchange.handle_errors
     originals = {}
 
@@ -396,6 +421,7 @@ def test_freqtrade_routes_every_call_beyond_binance(gateway, upstreams, simulato
         "zendesk"
     }
     assert not exchange.enableRateLimit
+    assert ccxt_as_freqtrade_builds_it(ccxt.async_support, venue, gateway, upstreams).enableRateLimit
     assert exchange.fetch_ohlcv(SYMBOLS[venue], limit=5)
     order = exchange.create_order(SYMBOLS[venue], "limit", "buy", 1, 1000)
     exchange.cancel_order(order["id"], SYMBOLS[venue])

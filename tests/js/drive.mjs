@@ -29,10 +29,14 @@ async function errorClasses(exchange, symbol) {
 
 async function drive({ file, symbol, keys }) {
   const exchange = prepared((await import(pathToFileURL(file))).exchange, keys);
+  // ccxt's own queue would take seconds to load the markets, so its use is only counted.
+  let paced = 0;
+  Object.assign(exchange, { rateLimit: 1, throttle: async () => paced++ });
   const order = await exchange.createOrder(symbol, "limit", "buy", 1, 1000);
   const result = {
     status: (await exchange.cancelOrder(order.id, symbol)).status,
     limiter: exchange.enableRateLimit,
+    paced,
   };
   if (exchange.id === "binanceusdm") {
     const swappedOnly = prepared(new ccxt.binanceusdm({ enableRateLimit: false, urls: exchange.urls }), keys);

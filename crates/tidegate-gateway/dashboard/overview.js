@@ -15,7 +15,7 @@ function troubles(status) {
     (status.in_doubt ?? []).map((order) => ["bad", "Order in doubt", doubt(order)]),
     each("breakers", (venue, breaker) => ["bad", "Outage",
       [named(venue.name), breaker.group === "*" ? "" : ["'s ", named(breaker.group), " API"],
-        " seems to be down. Only probes and cancels are sent."], breaker.probes_in_ms]),
+        " seems to be down. Only probes, cancels, exits and the reads that they need are sent."], breaker.probes_in_ms]),
     each("pools", (venue, pool) => pool.paused_for_ms !== null && ["warn", "Paused",
       [named(venue.name), " refused a call, so ", named(pool.name), " rests for ", named(pool.scope), "."], pool.paused_for_ms]),
     dropped ? [["warn", "Audit log", `${count(dropped, "line")} could not be written.`]] : [],

@@ -5,9 +5,12 @@ use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use tidegate_core::Quote;
 
 /// Async ccxt has 100 connections, and some are busy with calls that are out.
 const MOST_READS_HELD: usize = 80;
+/// A read that an exit needs still has a place when the bot's other reads have taken theirs.
+const MOST_READS_HELD_FOR_EXITS: usize = 90;
 /// How long any further read may wait: just long enough for first contact.
 pub(crate) const A_MOMENT: Duration = Duration::from_millis(1_100);
 
@@ -26,11 +29,12 @@ pub(crate) struct Seat<'a> {
 
 impl Crowd {
     /// `None` if the bot has too many reads waiting already.
-    pub(crate) fn seat(&self, bot: &str) -> Option<Seat<'_>> {
-        let bot = self.names.hash_one(bot);
+    pub(crate) fn seat(&self, read: &Quote) -> Option<Seat<'_>> {
+        let bot = self.names.hash_one(read.bot());
+        let most = if read.serves_exit() { MOST_READS_HELD_FOR_EXITS } else { MOST_READS_HELD };
         let mut seated = self.seated.lock();
         let count = seated.entry(bot).or_default();
-        (*count < MOST_READS_HELD).then(|| {
+        (*count < most).then(|| {
             *count += 1;
             Seat { crowd: self, bot }
         })

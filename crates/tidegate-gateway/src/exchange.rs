@@ -20,7 +20,7 @@ use crate::venues::Door;
 pub(crate) struct Exchange<'a> {
     pub(crate) request: Request<Full<Bytes>>,
     pub(crate) permit: Permit,
-    /// Whose it is, unless it is shared.
+    /// The client whose hang-up withdraws it. A shared read has none, and nor has a cancel that names its order.
     pub(crate) client: Option<&'a Client>,
     pub(crate) door: &'a Door,
     pub(crate) state: &'a State,
@@ -63,7 +63,9 @@ impl Exchange<'_> {
             door.upstream.lines.keep(line);
             return Err(withdraw(permit));
         }
-        let (head, body) = match door.upstream.send(line, request, deadline, &state.replies).await {
+        let memory =
+            if permit.grant().quote().serves_exit() { &state.replies_for_exits } else { &state.replies };
+        let (head, body) = match door.upstream.send(line, request, deadline, memory).await {
             Sent::Never(cause) => return Err(unreachable(permit, &cause, door)),
             Sent::Maybe(cause) => {
                 let lost = lost(&permit, cause, door);

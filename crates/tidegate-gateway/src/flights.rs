@@ -7,7 +7,7 @@ use bytes::Bytes;
 use http::response::Parts;
 use parking_lot::Mutex;
 use tidegate::Verdict;
-use tidegate_core::{Departure, Sharing, Span};
+use tidegate_core::{Departure, Quote, Sharing, Span};
 use tokio::sync::watch;
 use tokio::time::Instant;
 
@@ -21,7 +21,7 @@ pub(crate) enum Stage {
     Queued,
     Out(Departure, Instant),
     Landed(Arc<Landing>),
-    /// It got no permit. That depends on who asked, so it is no answer for anyone else.
+    /// Its leader got no permit. That depends on who asked, so it is no answer for anyone else.
     Grounded(Refusal),
 }
 
@@ -33,19 +33,22 @@ pub(crate) struct Landing {
     pub(crate) answer: Result<(Parts, Bytes), Refusal>,
     /// `None` unless the venue's whole reply came.
     pub(crate) verdict: Option<Verdict>,
+    /// The venue has stated a limit or a ban, which another call would meet too.
+    pub(crate) states_a_limit: bool,
     /// Worked out when first needed, since most replies are never asked for again.
     pub(crate) lasts: OnceLock<Option<Span>>,
 }
 
 impl Landing {
-    /// Whether this will do for a read made at `asked`. A failure does only for those who were waiting for it.
-    pub(crate) fn will_do(&self, sharing: &Sharing, asked: Instant) -> bool {
-        let lasts = self.lasts.get_or_init(|| match (&self.answer, self.verdict) {
+    /// Whether this will do for another read, made at `asked`. A failure does not, since that read's own call may
+    /// succeed. A rate limit does for those who were waiting, unless an exit depends on their getting a try.
+    pub(crate) fn will_do(&self, read: &Quote, sharing: &Sharing, asked: Instant) -> bool {
+        let lasts = match (&self.answer, self.verdict) {
             (Ok((head, body)), Some(Verdict::Ok)) => {
-                sharing.lasts(&self.departure, self.took, &head.headers, body)
+                *self.lasts.get_or_init(|| sharing.lasts(&self.departure, self.took, &head.headers, body))
             }
-            _ => Some(self.took),
-        });
+            _ => (self.states_a_limit && !read.serves_exit()).then_some(self.took),
+        };
         lasts.is_some_and(|lasts| Span::from(asked - self.left) < lasts)
     }
 }

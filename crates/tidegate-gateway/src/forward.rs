@@ -17,21 +17,25 @@ use crate::aside::is_large;
 use crate::client::Client;
 use crate::crowd::A_MOMENT;
 use crate::exchange::Exchange;
+use crate::headers::Wishes;
+use crate::patience::{Patience, stopped};
 use crate::server::State;
+use crate::shared_read::SharedRead;
 use crate::sockets::Need;
 use crate::venues::Door;
 use crate::watched::Watched;
-use crate::{headers, request_body, shared_read};
+use crate::{headers, request_body};
 
 /// A request as it will be sent, and what the rules say of it.
-pub(crate) struct Priced {
-    pub(crate) request: Request<Full<Bytes>>,
-    pub(crate) quote: Quote,
+struct Priced {
+    request: Request<Full<Bytes>>,
+    quote: Quote,
+    is_named_cancel: bool,
     sharing: Option<Sharing>,
     watched: Option<Box<Watched>>,
 }
 
-/// A client's hang-up withdraws a call that has not left yet.
+/// A client's hang-up withdraws a call that has not left yet, unless it is a cancel that names its order.
 pub(crate) async fn forward(
     request: Request<Incoming>,
     client: &Client,
@@ -64,8 +68,9 @@ fn price(mut parts: Parts, body: Bytes, door: &Door, state: &State) -> Result<Bo
     address.check_length()?;
     let call = Call::new(parts.method.as_str(), &*address.target).body(&body[..]);
     let call = address.bot.as_deref().into_iter().fold(call, Call::bot);
-    let call =
-        headers::apply_wishes(call.max_wait(state.settings.max_wait).signed().detained(), &parts.headers)?;
+    let wishes = Wishes::read(&parts.headers)?;
+    let patience = Patience::new(wishes.max_wait, state.settings.max_wait);
+    let call = wishes.apply(call).max_wait(patience.usual).client_timeout(patience.usual).signed().detained();
     // What is priced must be what is sent, so a header that will be dropped is dropped first.
     headers::strip_request(&mut parts.headers, body.len());
     let call = door.venue.request_headers().fold(call, |call, name| match parts.headers.get(name) {
@@ -75,14 +80,25 @@ fn price(mut parts: Parts, body: Bytes, door: &Door, state: &State) -> Result<Bo
     let uri = door.upstream.uri_of(&address.target);
     parts.uri = uri.ok_or_else(|| Refusal::bad_request("its target is not a URL"))?;
 
-    let quote = door.limiter.quote(&call)?;
+    let mut quote = door.limiter.quote(&call)?;
+    let is_named_cancel = quote.is_named_cancel(&call);
+    // A call with a nonce would be overtaken by its client's next one, so a longer wait would gain it nothing.
+    if is_named_cancel && !quote.takes_a_turn() {
+        quote.extend_wait(patience.for_named_cancel.into());
+    }
     state.sockets.check(Need::of(&quote))?;
     let sharing = state.shares_reads().then(|| quote.sharing(&call, &parts.headers)).flatten();
     // Where a venue wants a key in a header, a call with none can neither place an order nor see one.
     let may_trade = door.venue.key_header().is_none_or(|name| parts.headers.contains_key(name));
     let concern = may_trade.then(|| quote.concern(&call)).flatten();
     let watched = concern.and_then(|concern| Watched::of(concern, call, state)).map(Box::new);
-    Ok(Box::new(Priced { request: Request::from_parts(parts, Full::new(body)), quote, sharing, watched }))
+    Ok(Box::new(Priced {
+        request: Request::from_parts(parts, Full::new(body)),
+        quote,
+        is_named_cancel,
+        sharing,
+        watched,
+    }))
 }
 
 /// The rarer ways are on the heap, so that a waiting call takes little memory.
@@ -92,18 +108,24 @@ async fn send(
     door: &Arc<Door>,
     state: &Arc<State>,
 ) -> Result<Response, Refusal> {
-    let seat = priced.quote.is_read().then(|| state.crowd.seat(priced.quote.bot()));
+    let seat = priced.quote.is_read().then(|| state.crowd.seat(&priced.quote));
     if let Some(None) = seat {
         priced.quote.hurry(A_MOMENT.into());
     }
     if let Some(sharing) = priced.sharing.take() {
-        let mut reading = Box::pin(shared_read::read(priced, sharing, seat.flatten(), door, state));
+        let Priced { request, quote, .. } = *priced;
+        let mut reading =
+            Box::pin(SharedRead::new(request, quote, sharing, door, state).answer(seat.flatten()));
         return client.while_here(reading.as_mut()).await.ok_or_else(Refusal::hung_up)?;
     }
-    let admitted = client.while_here(pin!(wait(priced.quote, door, state))).await;
-    let permit = admitted.ok_or_else(Refusal::hung_up)??;
+    let needed_client = (!priced.is_named_cancel).then_some(client);
+    let waiting = pin!(wait(priced.quote, door, state));
+    let permit = match needed_client {
+        Some(client) => client.while_here(waiting).await.ok_or_else(Refusal::hung_up)??,
+        None => waiting.await?,
+    };
     drop(seat);
-    let exchange = Exchange { request: priced.request, permit, client: Some(client), door, state };
+    let exchange = Exchange { request: priced.request, permit, client: needed_client, door, state };
     let exchanged = match priced.watched {
         Some(watched) => Box::pin(watched.around(exchange, client)).await,
         None => Box::pin(exchange.run()).await,
@@ -112,12 +134,13 @@ async fn send(
 }
 
 pub(crate) async fn wait(quote: Quote, door: &Door, state: &State) -> Result<Permit, Refusal> {
-    if state.draining.is_cancelled() {
+    let serves_exit = quote.serves_exit();
+    if state.draining.is_cancelled() && !serves_exit {
         return Err(Refusal::shutting_down());
     }
     tokio::select! {
         biased;
         admitted = door.limiter.acquire_quoted(quote) => Ok(admitted?),
-        () = state.draining.cancelled() => Err(Refusal::shutting_down()),
+        () = stopped(&state.draining, serves_exit) => Err(Refusal::shutting_down()),
     }
 }

@@ -42,13 +42,11 @@ impl Wishes<'_> {
             max_wait: wish("Tidegate-Max-Wait")?.map(wait).transpose()?,
         })
     }
-}
 
-pub(crate) fn apply_wishes(call: Call, headers: &HeaderMap) -> Result<Call, Refusal> {
-    let Wishes { bot, priority, max_wait } = Wishes::read(headers)?;
-    let call = bot.into_iter().fold(call, Call::bot);
-    let call = priority.into_iter().fold(call, Call::priority);
-    Ok(max_wait.into_iter().fold(call, Call::max_wait))
+    pub(crate) fn apply(&self, call: Call) -> Call {
+        let call = self.bot.into_iter().fold(call, Call::bot);
+        self.priority.into_iter().fold(call, Call::priority)
+    }
 }
 
 /// Removes what concerns only the client's connection to us.

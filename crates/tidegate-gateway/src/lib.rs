@@ -18,6 +18,7 @@ mod listener;
 mod memory;
 mod metrics;
 mod pages;
+mod patience;
 mod reload;
 mod request_body;
 mod server;

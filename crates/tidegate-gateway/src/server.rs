@@ -17,6 +17,7 @@ use crate::crowd::Crowd;
 use crate::history::{self, History};
 use crate::listener::{accept, listen, relieve};
 use crate::memory::Memory;
+use crate::patience::LAST_CHANCE;
 use crate::reload::Reloader;
 use crate::shared_read::Shelf;
 use crate::sockets::Sockets;
@@ -44,6 +45,8 @@ pub(crate) struct State {
     pub(crate) sockets: Arc<Sockets>,
     pub(crate) requests: Arc<Memory>,
     pub(crate) replies: Arc<Memory>,
+    /// Kept apart, so that downloads cannot cost an exit its list of positions.
+    pub(crate) replies_for_exits: Arc<Memory>,
     /// For large bodies, and for pages that read the store.
     pub(crate) parsing: Arc<Aside>,
     pub(crate) paging: Arc<Aside>,
@@ -102,6 +105,7 @@ impl Gateway {
                 sockets,
                 requests: Arc::new(Memory::for_requests()),
                 replies: Arc::new(Memory::for_replies()),
+                replies_for_exits: Arc::new(Memory::for_replies()),
                 parsing,
                 paging,
                 shelf,
@@ -131,8 +135,8 @@ impl Gateway {
         self.state.venues.iter().map(|door| (door.venue.name.as_str(), door.upstream.base()))
     }
 
-    /// Serves until `stop` resolves. Then calls that wait are refused as not sent, calls that are out get
-    /// their replies, and the store and the audit log are brought up to date.
+    /// Serves until `stop` resolves. Then calls that wait are refused as not sent, after a last chance for those
+    /// that serve an exit. Calls that are out get their replies, and the store and the audit log are brought up to date.
     pub async fn serve(self, stop: impl Future<Output = ()>) {
         let Gateway { listener, state, reloader: _current, .. } = self;
         tokio::select! {
@@ -145,7 +149,7 @@ impl Gateway {
         state.draining.cancel();
         state.tasks.close();
         let state = state.latest();
-        let patience = state.settings.upstream_timeout + Duration::from_secs(1);
+        let patience = LAST_CHANCE + state.settings.upstream_timeout + Duration::from_secs(1);
         if tokio::time::timeout(patience, state.tasks.wait()).await.is_err() {
             tracing::warn!("stopping with {} connections still open", state.tasks.len());
         }

@@ -1,4 +1,4 @@
-//! Keeps within the limit on open files, in such a way that the last of them go to cancels.
+//! Keeps within the limit on open files, in such a way that the last of them go to cancels and exits.
 //!
 //! As sockets run short, reads are turned away first and orders next, and clients that are only sitting on a
 //! connection lose it.
@@ -22,27 +22,31 @@ use crate::answer::Refusal;
 const MOST_SOCKETS: usize = 100_000;
 /// For the store, the logs and looking names up.
 const OTHER_FILES: usize = 64;
-/// How many sockets each need leaves to the one above it, at most.
-const STEP: usize = 32;
+/// The sockets in one step of a [`Need`], at most.
+const STEP: usize = 16;
 /// A client that has been silent for less than this may be about to speak.
 const GRACE: Duration = Duration::from_millis(500);
 
-/// What a socket is wanted for. The earlier ones get the last sockets.
+/// What a socket is wanted for. Each number is how many steps of sockets it leaves to the needs above it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Need {
-    Cancel,
-    /// A new client, which may bring a cancel.
-    Newcomer,
-    Order = 3,
-    Read,
+    CancelOrExit = 0,
+    /// A new client, which may bring a cancel or an exit.
+    Newcomer = 2,
+    PossibleExit = 4,
+    Entry = 6,
+    ReadForExit = 7,
+    Read = 8,
 }
 
 impl Need {
     pub(crate) fn of(quote: &Quote) -> Need {
-        match quote.priority() {
-            Priority::Cancel | Priority::Exit => Need::Cancel,
-            Priority::Order => Need::Order,
-            _ => Need::Read,
+        match (quote.priority(), quote.serves_exit()) {
+            (Priority::Cancel | Priority::Exit, _) => Need::CancelOrExit,
+            (Priority::Order, true) => Need::PossibleExit,
+            (Priority::Order, false) => Need::Entry,
+            (_, true) => Need::ReadForExit,
+            (_, false) => Need::Read,
         }
     }
 }
@@ -84,7 +88,7 @@ fn most_files() -> usize {
 impl Sockets {
     /// Reads the limit on files, which can be changed while the gateway runs.
     pub(crate) fn measure(&self) {
-        self.most.store(most_files().saturating_sub(OTHER_FILES).clamp(STEP / 2, MOST_SOCKETS), Relaxed);
+        self.most.store(most_files().saturating_sub(OTHER_FILES).clamp(STEP, MOST_SOCKETS), Relaxed);
     }
 
     pub(crate) fn most(&self) -> usize {
@@ -99,14 +103,18 @@ impl Sockets {
         has_room
     }
 
-    /// A cancel always gets its try.
+    /// A cancel or an exit always gets its try.
     pub(crate) fn check(&self, need: Need) -> Result<(), Refusal> {
-        if self.has_room(need) || matches!(need, Need::Cancel) { Ok(()) } else { Err(Refusal::crowded()) }
+        if self.has_room(need) || matches!(need, Need::CancelOrExit) {
+            Ok(())
+        } else {
+            Err(Refusal::crowded())
+        }
     }
 
     fn bound(&self, need: Need) -> usize {
         let most = self.most();
-        most - need as usize * STEP.min(most / 8)
+        most - need as usize * STEP.min(most / 16)
     }
 
     /// Resolves once a socket has been wanted in vain.

@@ -45,7 +45,9 @@ they get no priority, and a ban does not hold them back. Do not add their URLs
 here. ccxt would raise other exceptions for them, and freqtrade would miss the
 emergency exit after a refused stop-loss.";
 
-const EVERY_CALL: &str = "Public and private calls go through the gateway, and ccxt's own limiter is off.";
+const EVERY_CALL: &str = "\
+Public and private calls go through the gateway. ccxt's own limiter is off for
+orders and cancels, and still paces the candle downloads.";
 
 const TOKEN_ADVICE: &str = "\
 The gateway has a token, which is not in this file. Pass it when starting:
@@ -67,9 +69,13 @@ pub(super) fn recipe(host: &Host, address: &Address) -> Result<Recipe, Failure> 
         let url = address.base_url(venue) + path;
         urls.extend(keys.iter().map(|key| ((*key).to_owned(), url.as_str().into())));
     }
-    // Calls that stay direct need ccxt's limiter. Otherwise it would only hold a cancel behind reads.
+    // Calls that stay direct need ccxt's limiter. The others, made one at a time by the sync client, do not.
     let ccxt_config = json!({ "enableRateLimit": host.is_binance(), "urls": { "api": urls } });
-    let config = json!({ "exchange": { "name": exchange_name, "ccxt_config": ccxt_config } });
+    // The async client asks for all candles at once. Unpaced, the last of them would outlast its timeout.
+    let for_candles = json!({ "enableRateLimit": true });
+    let exchange =
+        json!({ "name": exchange_name, "ccxt_config": ccxt_config, "ccxt_async_config": for_candles });
+    let config = json!({ "exchange": exchange });
     let reach = if host.is_binance() { PUBLIC_CALLS_ONLY } else { EVERY_CALL };
     let mut advice =
         vec![USAGE.to_owned(), reach.to_owned(), format!("Still direct: {}.", host.left_direct())];

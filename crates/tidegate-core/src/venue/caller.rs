@@ -24,7 +24,7 @@ pub(crate) enum BanScope {
 named!(pub(crate) BanScope, "scope", { Ip => "ip", Private => "private", Account => "account", Key => "key" });
 
 /// The labels are those that `tidegate status` shows. None holds a secret.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Caller {
     pub(crate) bot: String,
     pub(crate) ip: String,

@@ -5,7 +5,10 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::Venue;
 use super::fields::{Fields, Params};
 use super::orders::is_market_type;
+use super::quote::Quote;
 use super::routes::Route;
+use crate::call::{Call, Priority};
+use crate::time::Span;
 
 /// Bybit and Bitget call a stop a market order, and tell it by this field.
 const TRIGGER: &str = "triggerPrice";
@@ -43,6 +46,32 @@ impl Venue {
         let all = |field: &str| params.texts(&format!("{batch}{field}"));
         let types: Vec<_> = self.orders.type_fields.iter().flat_map(|field| all(field)).collect();
         !types.is_empty() && types.iter().all(|word| is_market_type(word)) && all(TRIGGER).is_empty()
+    }
+}
+
+impl Quote {
+    /// Whether `call` is a cancel that names each of its orders. Unlike a cancel-all, it can be sent late without
+    /// hitting an order that was placed after it.
+    pub fn is_named_cancel(&self, call: &Call) -> bool {
+        let client_ids = self.route.cancels.iter().filter(|field| !self.venue.names_an_instrument(field));
+        let mut fields = client_ids.chain(&self.venue.orders.cancel_ids);
+        let params = Params::new(call, &[]);
+        self.priority == Priority::Cancel && fields.any(|field| params.text(field).is_some())
+    }
+
+    /// Whether the call cancels by a client id or an instrument, which an order that is yet to be sent may have.
+    pub fn has_cancel_names(&self) -> bool {
+        !self.cancels.is_empty()
+    }
+
+    /// Whether the call cancels an order that `placement` places.
+    pub fn cancels_order_of(&self, placement: &Quote) -> bool {
+        self.cancels_any(&placement.places)
+    }
+
+    /// Lets the call wait at least this long, unless its signature expires first.
+    pub fn extend_wait(&mut self, wait: Span) {
+        self.max_wait = self.max_wait.max(wait);
     }
 }
 

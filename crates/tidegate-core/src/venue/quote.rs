@@ -30,7 +30,7 @@ const OTHER_WAIT: Span = Span::secs(300);
 const MOST_COUNTERS: usize = 200;
 
 /// A priced call. It holds no part of the request that could be secret.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Quote {
     pub(crate) venue: Arc<Venue>,
     pub(crate) route: Arc<Route>,

@@ -1,11 +1,11 @@
 //! A WebSocket's way through the gateway: wait for leave to dial, pass the handshake on, and then relay.
 
+mod backlog;
 mod frames;
 mod outbound;
 mod relay;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use bytes::Bytes;
 use http::header::{CONNECTION, HOST, ORIGIN, SEC_WEBSOCKET_EXTENSIONS, SEC_WEBSOCKET_KEY, UPGRADE};
@@ -21,6 +21,7 @@ use crate::address::Address;
 use crate::answer::{Refusal, Response};
 use crate::client::Client;
 use crate::headers::{self, Wishes};
+use crate::patience::Patience;
 use crate::server::State;
 use crate::sockets::Need;
 use crate::upstream::Handshake;
@@ -34,8 +35,7 @@ pub(crate) struct Tunnel {
     socket: Socket,
     venue: Upgraded,
     counted: Counted,
-    /// How long an order or another call may wait.
-    max_wait: Duration,
+    patience: Patience,
 }
 
 pub(crate) fn is_asked_for(headers: &HeaderMap) -> bool {
@@ -65,12 +65,12 @@ pub(crate) async fn dial(
         return Err(Refusal::bad_request("WebSockets begin with a GET that has a Sec-WebSocket-Key"));
     }
     let wishes = Wishes::read(&parts.headers)?;
-    let max_wait = wishes.max_wait.unwrap_or(state.settings.max_wait);
+    let patience = Patience::new(wishes.max_wait, state.settings.max_wait);
     let place = door.venue.place(&address.target)?;
     let socket = Socket::new(&door.limiter, &place, wishes.bot.or(address.bot.as_deref()), None)?;
     let socket = if state.settings.observe { socket.without_caps() } else { socket.watched_by(&state.watch) };
     tokio::select! {
-        admitted = socket.admit_dial(Some(max_wait)) => admitted?,
+        admitted = socket.admit_dial(Some(patience.usual)) => admitted?,
         () = client.gone() => return Err(Refusal::hung_up()),
         () = state.draining.cancelled() => return Err(Refusal::shutting_down()),
     }
@@ -106,7 +106,7 @@ pub(crate) async fn dial(
             socket.dialed(Dialed::Open);
             headers::strip_hop_by_hop(&mut head.headers);
             ask_to_upgrade(&mut head.headers);
-            let tunnel = Box::new(Tunnel { name, door: Arc::clone(door), socket, venue, counted, max_wait });
+            let tunnel = Box::new(Tunnel { name, door: Arc::clone(door), socket, venue, counted, patience });
             Ok((Response::from_parts(head, Full::new(Bytes::new())), Some(tunnel)))
         }
     }

@@ -1,28 +1,36 @@
-//! A client's frames on their way to the venue: messages in order and within the budget, and pongs ahead of them.
+//! A client's frames on their way to the venue: messages within the budget, and pongs ahead of them.
 
 use std::future::pending;
+use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::StreamExt;
-use futures_util::stream::FuturesOrdered;
-use tidegate::socket::{Admitted, Lane, Unsent};
+use futures_util::stream::FuturesUnordered;
+use tidegate::Priority;
+use tidegate::socket::{Admitted, Leave, Precedence, Unsent};
 use tidegate_core::{Errand, Error, ErrorKind, Outgoing};
 use tokio::net::tcp::OwnedReadHalf;
-use tokio::sync::{Semaphore, SemaphorePermit, mpsc};
-use tokio::time::{Instant, timeout};
+use tokio::sync::{Semaphore, SemaphorePermit, mpsc, watch};
+use tokio::time::{Instant, sleep_until, timeout};
+use tokio_util::sync::CancellationToken;
 
+use super::backlog::Backlog;
 use super::frames::{self, Kind, Reader, Side};
 use super::relay::{End, Relay};
 use crate::crowd::A_MOMENT;
+use crate::patience::{LONGEST_CANCEL_WAIT, stopped};
 
 /// How much of a client's messages may wait for budget. Each counts for its size and a little more.
 const MOST_QUEUED_BYTES: usize = 2 << 20;
 const QUEUED_OVERHEAD: usize = 256;
 const MOST_URGENT: usize = 32;
-const MOST_ASKING: usize = 64;
 /// How long what a client sent before its close frame may still wait.
 pub(super) const LAST_WORDS: Duration = Duration::from_millis(250);
+
+/// Tells whether a message is still to be sent. Fewer are, once the client has gone or the gateway is stopping.
+type IsWanted = fn(&Precedence) -> bool;
 
 /// A client's frames, waiting for leave. A ping or a pong has no message.
 struct Queued<'a> {
@@ -32,26 +40,47 @@ struct Queued<'a> {
     _room: Option<SemaphorePermit<'a>>,
 }
 
+/// The budget that frames have been given.
+enum Cleared {
+    Message(Admitted),
+    Ping(Leave),
+}
+
+type Decided<'a> = (Queued<'a>, Result<Cleared, Unsent>);
+
 impl Relay<'_> {
-    pub(super) async fn upstream(&self, reader: &mut Reader<OwnedReadHalf>) -> End {
+    pub(super) async fn upstream(
+        &self,
+        reader: &mut Reader<OwnedReadHalf>,
+        draining: &CancellationToken,
+    ) -> End {
         let room = Semaphore::new(MOST_QUEUED_BYTES);
         // `room` is what bounds the first of these.
         let ((in_turn, turns), (urgent, urgencies)) =
             (mpsc::channel(MOST_QUEUED_BYTES), mpsc::channel(MOST_URGENT));
+        let wanted = watch::Sender::<IsWanted>::new(|_| true);
         let mut sending =
-            std::pin::pin!(async { tokio::join!(self.send_all(turns), self.send_all(urgencies)) });
-        let read = tokio::select! {
+            pin!(async { tokio::join!(self.send_all(turns, &wanted), self.send_all(urgencies, &wanted)) });
+        let end = tokio::select! {
             biased;
-            read = self.read_client(reader, &room, [in_turn, urgent]) => read,
+            () = draining.cancelled() => End::Draining,
+            read = self.read_client(reader, &room, [in_turn, urgent]) => read.map_or_else(|end| end, End::ClientClosed),
             _ = &mut sending => pending().await,
         };
-        match read {
-            Ok(close) => {
-                let _ = timeout(LAST_WORDS, sending).await;
-                End::ClientClosed(close)
-            }
-            Err(end) => end,
+        if matches!(end, End::ClientClosed(_)) && timeout(LAST_WORDS, &mut sending).await.is_ok() {
+            return end;
         }
+        if matches!(end, End::Draining) {
+            wanted.send_replace(Precedence::serves_exit);
+        } else {
+            self.listener.leave();
+            wanted.send_replace(Precedence::is_named_cancel);
+        }
+        tokio::select! {
+            _ = timeout(LONGEST_CANCEL_WAIT, sending) => {}
+            () = stopped(draining, true) => {}
+        }
+        end
     }
 
     /// Sorts the client's frames into those that wait their turn and those that do not. Gives its close frame.
@@ -88,46 +117,76 @@ impl Relay<'_> {
         }
     }
 
-    /// Sends in order. A run of like calls asks for budget together, or the queue of REST calls would come before
-    /// each of them in turn. Others wait: one that held budget could keep an earlier one from ever having any.
-    async fn send_all(&self, mut queue: mpsc::Receiver<Queued<'_>>) {
-        let (mut asking, mut their_lane, mut next) = (FuturesOrdered::new(), None, None);
-        loop {
-            tokio::select! {
-                Some((queued, admitted)) = asking.next() => self.send(queued, admitted).await,
-                Some(queued) = queue.recv(), if next.is_none() => {
-                    next = Some((queued.message.as_ref().and_then(|message| self.socket.lane(message)), queued));
-                }
-                else => return,
+    /// Sends what comes in `queue`, in the order that the backlog gives. Ends once that is closed and all is done.
+    async fn send_all(&self, mut queue: mpsc::Receiver<Queued<'_>>, wanted: &watch::Sender<IsWanted>) {
+        let (mut backlog, mut asking, mut is_open) = (Backlog::new(), FuturesUnordered::new(), true);
+        while is_open || !backlog.is_empty() {
+            let now = Instant::now();
+            for (number, queued, precedence) in backlog.take_askers(now) {
+                asking.push(async move { (number, self.ask_while_wanted(queued, precedence, wanted).await) });
             }
-            let may_join =
-                |lane: &Option<Lane>| lane.is_some() && *lane == their_lane && asking.len() < MOST_ASKING;
-            if let Some((lane, queued)) = next.take_if(|(lane, _)| asking.is_empty() || may_join(lane)) {
-                their_lane = lane;
-                asking.push_back(self.ask(queued));
+            let overtaking_from = backlog.overtaking_from().filter(|from| now < *from);
+            tokio::select! {
+                biased;
+                Some((number, decided)) = asking.next() => backlog.decide(number, decided),
+                queued = queue.recv(), if is_open => match queued {
+                    Some(queued) => {
+                        let precedence = queued.message.as_ref().map(|message| self.socket.precedence(message));
+                        let since = queued.since;
+                        backlog.push(queued, precedence.unwrap_or_default(), since);
+                    }
+                    None => is_open = false,
+                },
+                () = sleep_until(overtaking_from.unwrap_or(now)), if overtaking_from.is_some() => {}
+            }
+            while let Some((decided, precedence)) = backlog.take_decided() {
+                let is_wanted = *wanted.borrow();
+                if let Some(decided) = decided.filter(|_| is_wanted(&precedence)) {
+                    self.send(decided).await;
+                }
             }
         }
     }
 
-    async fn ask<'r>(&self, mut queued: Queued<'r>) -> (Queued<'r>, Option<Result<Admitted, Unsent>>) {
-        let Some(mut message) = queued.message.take() else { return (queued, None) };
-        let waited = queued.since.elapsed();
+    async fn ask_while_wanted<'r>(
+        &self,
+        queued: Queued<'r>,
+        precedence: Arc<Precedence>,
+        wanted: &watch::Sender<IsWanted>,
+    ) -> Option<Decided<'r>> {
+        let mut wanted = wanted.subscribe();
+        tokio::select! {
+            biased;
+            _ = wanted.wait_for(|is_wanted| !is_wanted(&precedence)) => None,
+            decided = self.ask(queued, &precedence) => Some(decided),
+        }
+    }
+
+    async fn ask<'r>(&self, mut queued: Queued<'r>, precedence: &Precedence) -> Decided<'r> {
+        let Some(mut message) = queued.message.take() else {
+            return (queued, Ok(Cleared::Ping(self.socket.admit_ping().await)));
+        };
+        let (waited, usual) = (queued.since.elapsed(), self.patience.usual);
         // Its bot may have given up, and placed the order by another way.
-        if waited > self.max_wait.max(A_MOMENT)
-            && self.socket.lane(&message).is_some_and(|lane| !lane.cancels())
-        {
+        if waited > usual.max(A_MOMENT) && precedence.priority().is_some_and(|own| own != Priority::Cancel) {
             message.call =
                 Err(Error::new(ErrorKind::Budget, "it has waited too long behind earlier messages"));
         }
-        let max_wait = (message.errand == Errand::Call).then(|| self.max_wait.saturating_sub(waited));
-        (queued, Some(self.socket.admit(message, max_wait, &self.listener).await))
+        let max_wait = if precedence.is_named_cancel() {
+            message.call = message.call.map(|call| call.map(|call| call.client_timeout(usual)));
+            self.patience.for_named_cancel
+        } else {
+            usual
+        };
+        let max_wait = (message.errand == Errand::Call).then(|| max_wait.saturating_sub(waited));
+        (queued, self.socket.admit(message, max_wait, &self.listener).await.map(Cleared::Message))
     }
 
-    async fn send(&self, queued: Queued<'_>, admitted: Option<Result<Admitted, Unsent>>) {
+    async fn send(&self, (queued, admitted): Decided<'_>) {
         let _leave = match admitted {
-            Some(Ok(admitted)) => self.socket.depart(admitted),
-            Some(Err(unsent)) => return self.to_client.lock().await.send(&frames::text(unsent.answer)).await,
-            None => self.socket.admit_ping().await,
+            Ok(Cleared::Message(admitted)) => self.socket.depart(admitted),
+            Ok(Cleared::Ping(leave)) => leave,
+            Err(unsent) => return self.to_client.lock().await.send(&frames::text(unsent.answer)).await,
         };
         self.to_venue.lock().await.send(&queued.raw).await;
     }

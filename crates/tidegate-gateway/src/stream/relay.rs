@@ -21,6 +21,7 @@ use super::Tunnel;
 use super::frames::{self, Fault, Kind, Reader, Side, Unit, Writer};
 use super::outbound::LAST_WORDS;
 use crate::client::{Client, ClientWriter};
+use crate::patience::Patience;
 
 /// How long the other end has to answer a close frame, and the venue to answer the calls that are out.
 const FAREWELL: Duration = Duration::from_secs(2);
@@ -45,7 +46,7 @@ pub(super) struct Relay<'a> {
     name: &'a str,
     limiter: &'a Limiter,
     pub(super) socket: &'a Socket,
-    pub(super) max_wait: Duration,
+    pub(super) patience: Patience,
     pub(super) listener: Listener,
     pub(super) client: &'a Client,
     pub(super) to_client: Mutex<Writer<ClientWriter<'a>>>,
@@ -61,7 +62,7 @@ impl Tunnel {
         read_already: &[u8],
         draining: &CancellationToken,
     ) {
-        let Tunnel { name, door, socket, venue, counted: _counted, max_wait } = self;
+        let Tunnel { name, door, socket, venue, counted: _counted, patience } = self;
         let (from_venue, to_venue) = tokio::io::split(TokioIo::new(venue));
         let (to_client, to_venue) =
             (Mutex::new(Writer::new(client.writer(None))), Mutex::new(Writer::new(to_venue)));
@@ -69,7 +70,7 @@ impl Tunnel {
             name: &name,
             limiter: &door.limiter,
             socket: &socket,
-            max_wait,
+            patience,
             listener: Listener::default(),
             client,
             to_client,
@@ -80,9 +81,8 @@ impl Tunnel {
         let end = tokio::select! {
             // A client that has gone must be noticed before an answer is taken to have reached it.
             biased;
-            () = draining.cancelled() => End::Draining,
             never = relay.tend() => match never {},
-            end = relay.upstream(&mut from_client) => end,
+            end = relay.upstream(&mut from_client, draining) => end,
             end = relay.downstream(&mut from_venue) => end,
         };
         if !matches!(end, End::Draining) {

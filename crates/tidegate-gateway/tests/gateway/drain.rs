@@ -2,7 +2,7 @@
 
 use tokio::net::{TcpSocket, TcpStream};
 
-use crate::rig::{ORDER, PATIENT, PING, Rig};
+use crate::rig::{ENTRY, EXIT, ORDER, PATIENT, PING, Rig};
 use crate::wire::{in_time, reply, request};
 
 #[tokio::test]
@@ -14,7 +14,7 @@ async fn a_drain_finishes_calls_that_are_out_and_refuses_those_that_wait() {
     let mut out = rig.send(request(ORDER, &[], "")).await;
     rig.venue.until_calls(2).await;
     rig.pause(100);
-    let mut waiting = rig.send(request(ORDER, &[PATIENT], "")).await;
+    let mut waiting = rig.send(request(ENTRY, &[PATIENT], "")).await;
     rig.until_waiting(1).await;
 
     rig.stop.cancel();
@@ -55,4 +55,28 @@ async fn clients_that_never_finish_a_request_do_not_hold_up_a_drain() {
     rig.ask("GET /healthz", &[]).await;
     rig.stop.cancel();
     in_time(rig.serving).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_drain_gives_a_waiting_exit_a_last_chance() {
+    let rig = Rig::start("").await;
+    rig.pause(100);
+    let mut entry = rig.send(request(ENTRY, &[PATIENT], "")).await;
+    let mut exit = rig.send(request(EXIT, &[PATIENT], "")).await;
+    rig.until_waiting(2).await;
+    rig.stop.cancel();
+    entry.reply().await.assert_refused(429, "shutting_down");
+    rig.limiter.resume().unwrap();
+    assert_eq!(exit.reply().await.status(), 200);
+    in_time(rig.serving).await.unwrap();
+}
+
+#[tokio::test]
+async fn an_exit_that_gets_no_budget_does_not_hold_up_a_drain() {
+    let rig = Rig::start("").await;
+    rig.pause(200);
+    let mut exit = rig.send(request(EXIT, &[PATIENT], "")).await;
+    rig.until_waiting(1).await;
+    rig.stop.cancel();
+    exit.reply().await.assert_refused(429, "shutting_down");
 }

@@ -11,6 +11,7 @@ mod doubts;
 mod drain;
 mod egress;
 mod endings;
+mod exits;
 mod observing;
 mod passing;
 mod reload;

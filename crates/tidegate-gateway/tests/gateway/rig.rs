@@ -15,6 +15,8 @@ use crate::wire::{Message, eventually, in_time, request};
 
 pub(crate) const PING: &str = "GET /binance/api/v3/ping";
 pub(crate) const ORDER: &str = "POST /binance/api/v3/order";
+pub(crate) const ENTRY: &str = "POST /binance/api/v3/order?symbol=BTCUSDT&side=BUY&type=MARKET";
+pub(crate) const EXIT: &str = "POST /binance/api/v3/order?symbol=BTCUSDT&side=SELL&type=MARKET";
 /// Longer than any pause in these tests, so that the call is held instead of refused.
 pub(crate) const PATIENT: &str = "Tidegate-Max-Wait: 300";
 
@@ -43,10 +45,20 @@ impl Rig {
         Rig::with(&config(toml, &format!("http://{}", venue.address)), venue)
     }
 
+    /// A rig whose `limiter` is this venue's instead of Binance's.
+    pub(crate) async fn for_venue(name: &str) -> Rig {
+        let venue = Venue::start(None).await;
+        Rig::with_limiter_of(name, &config("", &format!("http://{}", venue.address)), venue)
+    }
+
     pub(crate) fn with(config: &Config, venue: Venue) -> Rig {
+        Rig::with_limiter_of("binance", config, venue)
+    }
+
+    fn with_limiter_of(name: &str, config: &Config, venue: Venue) -> Rig {
         let (store, stop) = (Store::memory(), CancellationToken::new());
         let gateway = Gateway::bind(config, store.clone()).unwrap();
-        let limiter = Limiter::builder("binance").config(config).store(store).build().unwrap();
+        let limiter = Limiter::builder(name).config(config).store(store).build().unwrap();
         let (address, reloader) = (gateway.address(), gateway.reloader());
         let serving = tokio::spawn(gateway.serve(stop.clone().cancelled_owned()));
         Rig { venue, address, limiter, stop, serving, reloader }

@@ -11,6 +11,7 @@ use crate::wire::{Message, eventually, reply, request};
 
 const MARKETS: &str = "GET /binance/api/v3/exchangeInfo";
 const CANDLES: &str = "GET /binance/api/v3/klines?symbol=BTCUSDT&interval=1m";
+const PRICE: &str = "GET /binance/api/v3/ticker/price?symbol=BTCUSDT";
 /// So that a slow machine does not outlast what is kept.
 const LONG_KEEPS: &str = r#"[venues.binance.routes]
 "GET /api/v3/exchangeInfo".share = "1m"
@@ -207,4 +208,73 @@ async fn twenty_bots_asking_for_fifty_candle_sets_after_a_close_cause_at_most_si
     }
     assert!(simulator.stats().calls <= 60, "{}", simulator.stats().calls);
     eventually(|| rig.snapshot().calls.shared + simulator.stats().calls == 1_000).await;
+}
+
+#[tokio::test]
+async fn one_bots_failed_read_is_not_anothers() {
+    let failures = [reply("502 Bad Gateway", &[], "<html>"), b"junk".into()];
+    for (call, failure) in
+        [MARKETS, PRICE].into_iter().flat_map(|call| failures.clone().map(|one| (call, one)))
+    {
+        let rig = Rig::start(LONG_KEEPS).await;
+        let release = rig.venue.will_hold();
+        let mut leader = rig.join(call, &["Tidegate-Bot: unlucky"]).await;
+        rig.venue.until_calls(1).await;
+        let mut follower = rig.join(call, &[]).await;
+        release.send(failure).unwrap();
+        assert_ne!(leader.reply().await.status(), 200);
+        assert_eq!(follower.reply().await.status(), 200, "{call}");
+    }
+}
+
+#[tokio::test]
+async fn a_read_that_hangs_holds_up_no_other_bot() {
+    let hung = async |call| {
+        let rig = Rig::start(&format!("upstream_timeout = '10m'\n{LONG_KEEPS}")).await;
+        let _silence = rig.venue.will_hold();
+        let _leader = rig.join(call, &["Tidegate-Bot: unlucky"]).await;
+        rig.venue.until_calls(1).await;
+        assert_eq!((rig.ask(call, &[]).await.status(), rig.venue.calls()), (200, 2));
+    };
+    tokio::join!(hung(MARKETS), hung(PRICE));
+}
+
+#[tokio::test]
+async fn a_slow_reply_still_serves_a_read_that_has_stopped_relying_on_it() {
+    let rig = Rig::start("[venues.binance.routes]\n'GET /api/v3/ticker/price'.share = '1m'").await;
+    let (slow, _silence) = (rig.venue.will_hold(), rig.venue.will_hold());
+    let _leader = rig.join(PRICE, &[]).await;
+    let mut follower = rig.join(PRICE, &[]).await;
+    rig.venue.until_calls(2).await;
+    slow.send(reply("200 OK", &[], "{}")).unwrap();
+    assert!(is_shared(&follower.reply().await));
+}
+
+#[tokio::test]
+async fn a_read_does_not_wait_for_a_leader_that_is_held_for_reasons_of_its_own() {
+    let rig = Rig::start("").await;
+    rig.pause(200);
+    let mut leader = rig.join(PRICE, &["Tidegate-Bot: held", PATIENT]).await;
+    let mut follower = rig.join(PRICE, &[PATIENT]).await;
+    // Both now have a place in the queue, and whichever is admitted first makes the one call.
+    rig.until_waiting(2).await;
+    rig.limiter.resume().unwrap();
+    let replies = [leader.reply().await, follower.reply().await];
+    assert_eq!(replies.each_ref().map(Message::status), [200, 200]);
+    assert_eq!(rig.venue.calls() + replies.iter().filter(|reply| is_shared(reply)).count(), 2);
+    rig.until_waiting(0).await;
+}
+
+#[tokio::test]
+async fn a_leaders_refusal_is_not_its_followers() {
+    let pool = "{ shape = 'sliding', limit = 20, period = '1m', floor = 0 }";
+    let rig = Rig::start(&format!("venues.binance.pools.weight = {pool}")).await;
+    let release = rig.venue.will_hold();
+    let _first_contact = rig.join("GET /binance/api/v3/ping", &[]).await;
+    rig.venue.until_calls(1).await;
+    let mut leader = rig.join(CANDLES, &["Tidegate-Bot: hasty", "Tidegate-Max-Wait: 0.1"]).await;
+    let mut follower = rig.join(CANDLES, &[PATIENT]).await;
+    leader.reply().await;
+    release.send(reply("200 OK", &[], "{}")).unwrap();
+    assert_eq!(follower.reply().await.status(), 200);
 }

@@ -8,7 +8,7 @@ use flate2::write::GzEncoder;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpListener;
 
-use crate::rig::{ORDER, PATIENT, PING, Rig, config};
+use crate::rig::{ENTRY, ORDER, PATIENT, PING, Rig, config};
 use crate::venue::Venue;
 use crate::wire::{Message, in_time, reply, request};
 
@@ -59,13 +59,15 @@ async fn a_reply_may_have_128_mib_and_all_of_them_256() {
     let mut asking = tokio::task::JoinSet::new();
     for _ in 0..3 {
         rig.venue.will_say(promise(128 * MIB));
-        let mut client = rig.send(request(ORDER, &[], "")).await;
+        let mut client = rig.send(request(ENTRY, &[], "")).await;
         asking.spawn(async move { client.reply().await });
     }
     let first = asking.join_next().await.unwrap().unwrap();
     first.assert_unknown();
     assert!(first.text().contains("too many large replies"), "{}", first.text());
     assert_eq!(rig.ask("DELETE /binance/api/v3/order", &[]).await.status(), 200);
+    rig.venue.will_say(reply("200 OK", &[], format!("[{}]", " ".repeat(MIB))));
+    assert_eq!(rig.ask("GET /binance/api/v3/openOrders", &[]).await.status(), 200, "an exit needs this read");
 }
 
 #[tokio::test]

@@ -296,7 +296,7 @@ async fn a_ban_in_an_answer_is_heeded_though_the_client_has_gone() {
 async fn an_order_whose_answer_reaches_nobody_is_not_sent_again() {
     let sockets = Sockets::start("").await;
     for venue_drops in [true, false] {
-        let named = json!({ "apiKey": "ann", "symbol": "BTCUSDT", "side": "SELL", "newClientOrderId": venue_drops.to_string() });
+        let named = json!({ "apiKey": "ann", "symbol": "BTCUSDT", "side": "SELL", "quantity": 1 + u8::from(venue_drops), "newClientOrderId": venue_drops.to_string() });
         let named = json!({ "id": 1, "method": "order.place", "params": named }).to_string();
         let (mut client, mut venue) = sockets.open("/binance/ws-api/v3").await;
         client.send(TEXT, &named).await;
@@ -384,4 +384,106 @@ async fn a_drain_lets_an_order_be_answered_and_then_closes_both_sides() {
     assert_eq!(client.json().await["status"], 200);
     assert_eq!((client.close_code().await, venue.close_code().await), (1001, 1001));
     in_time(sockets.rig.serving).await.unwrap();
+}
+
+fn call(id: usize, method: &str, mut params: Value) -> String {
+    params["apiKey"] = "ann".into();
+    json!({ "id": id, "method": method, "params": params }).to_string()
+}
+
+fn entry(id: usize, client_id: &str) -> String {
+    call(id, "order.place", json!({ "symbol": "BTCUSDT", "side": "BUY", "newClientOrderId": client_id }))
+}
+
+/// A socket on which entries wait for as long as any test lasts, while the pool's floor is left for exits.
+async fn with_waiting_entry() -> (Sockets, End, End) {
+    let pool = "{ shape = 'sliding', limit = 6, floor = 5, period = '4m' }";
+    let sockets = Sockets::start(&format!("max_wait = '5m'\nvenues.binance.pools.weight = {pool}")).await;
+    let (mut client, mut venue) = sockets.open("/binance/ws").await;
+    client.send(TEXT, entry(0, "first")).await;
+    venue.next().await;
+    venue.send(TEXT, r#"{"id":0,"status":400,"error":{"code":-2010}}"#).await;
+    client.next().await;
+    client.send(TEXT, entry(1, "waiting")).await;
+    sockets.rig.until_waiting(1).await;
+    (sockets, client, venue)
+}
+
+#[tokio::test]
+async fn a_cancel_overtakes_waiting_entries_but_not_the_order_that_it_cancels() {
+    for held_back in [
+        call(3, "order.cancel", json!({ "symbol": "BTCUSDT", "origClientOrderId": "waiting" })),
+        call(3, "openOrders.cancelAll", json!({ "symbol": "BTCUSDT" })),
+    ] {
+        let (_sockets, mut client, mut venue) = with_waiting_entry().await;
+        client.send(TEXT, call(2, "order.cancel", json!({ "symbol": "BTCUSDT", "orderId": 7 }))).await;
+        assert_eq!(venue.json().await["id"], 2);
+        client.send(TEXT, held_back).await;
+        assert_nothing_comes(&mut venue).await;
+    }
+}
+
+async fn assert_nothing_comes(venue: &mut End) {
+    let early = tokio::time::timeout(Duration::from_millis(400), venue.json()).await;
+    assert!(early.is_err(), "{early:?}");
+}
+
+#[tokio::test]
+async fn a_cancel_does_not_overtake_a_login() {
+    let (_sockets, mut client, mut venue) = with_waiting_entry().await;
+    client.send(TEXT, call(2, "session.logon", json!({}))).await;
+    client.send(TEXT, call(3, "order.cancel", json!({ "symbol": "BTCUSDT", "orderId": 7 }))).await;
+    assert_nothing_comes(&mut venue).await;
+}
+
+#[tokio::test]
+async fn an_exit_and_a_cancel_overtake_waiting_subscriptions_and_an_entry_does_not() {
+    let sockets =
+        Sockets::start("[venues.okx.streams.pools.requests]\nlimit = 1\nfloor = 0\nperiod = '2m'").await;
+    let (mut client, mut venue) = sockets.open("/okx/ws/v5/private").await;
+    let message = |id: &str, op: &str, args: Value| json!({ "id": id, "op": op, "args": [args] }).to_string();
+    for id in ["sent", "waiting"] {
+        client.send(TEXT, message(id, "subscribe", json!({ "channel": id }))).await;
+    }
+    assert_eq!(venue.json().await["id"], "sent");
+    let order = |side| json!({ "instId": "BTC-USDT", "tdMode": "cash", "side": side, "ordType": "market" });
+    client.send(TEXT, message("entry", "order", order("buy"))).await;
+    client
+        .send(TEXT, message("exit", "order", json!({ "instId": "BTC-USDT-SWAP", "reduceOnly": true })))
+        .await;
+    assert_eq!(venue.json().await["id"], "exit");
+    client.send(TEXT, message("cancel", "cancel-order", json!({ "instId": "BTC-USDT", "ordId": "7" }))).await;
+    assert_eq!(venue.json().await["id"], "cancel");
+    assert_nothing_comes(&mut venue).await;
+}
+
+#[tokio::test]
+async fn only_a_cancel_that_names_its_order_is_sent_after_its_socket_has_lost_its_client() {
+    let sockets = Sockets::start("max_wait = '1m'").await;
+    let (mut client, mut venue) = sockets.open("/binance/ws-api/v3").await;
+    sockets.rig.pause(50);
+    client.send(TEXT, call(1, "openOrders.cancelAll", json!({ "symbol": "BTCUSDT" }))).await;
+    client.send(TEXT, call(2, "order.cancel", json!({ "symbol": "BTCUSDT", "orderId": 7 }))).await;
+    client.send(TEXT, order(3)).await;
+    sockets.rig.until_waiting(2).await;
+    drop(client);
+    sockets.rig.until_waiting(1).await;
+    sockets.rig.limiter.resume().unwrap();
+    assert_eq!(venue.json().await["id"], 2);
+    venue.send(TEXT, r#"{"id":2,"status":200,"result":{}}"#).await;
+    assert_eq!(venue.next().await, None);
+}
+
+#[tokio::test]
+async fn a_drain_gives_a_waiting_socket_cancel_a_last_chance() {
+    let sockets = Sockets::start("max_wait = '1m'").await;
+    let (mut client, mut venue) = sockets.open("/binance/ws-api/v3").await;
+    sockets.rig.pause(50);
+    client.send(TEXT, entry(1, "late")).await;
+    client.send(TEXT, call(2, "order.cancel", json!({ "symbol": "BTCUSDT", "orderId": 7 }))).await;
+    sockets.rig.until_waiting(2).await;
+    sockets.rig.stop.cancel();
+    sockets.rig.until_waiting(1).await;
+    sockets.rig.limiter.resume().unwrap();
+    assert_eq!(venue.json().await["id"], 2);
 }

@@ -157,8 +157,9 @@ async fn a_bots_reads_never_take_all_of_its_connections() {
         let others = [
             rig.send(request("GET /binance@modest/api/v3/ping", &[PATIENT], "")).await,
             rig.send(request("DELETE /binance@greedy/api/v3/order", &[PATIENT], "")).await,
+            rig.send(request("GET /binance@greedy/api/v3/openOrders", &[PATIENT], "")).await,
         ];
-        rig.until_waiting(82).await;
+        rig.until_waiting(83).await;
         drop((replies, others));
         rig.until_waiting(0).await;
     }

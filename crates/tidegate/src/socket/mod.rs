@@ -2,16 +2,18 @@
 
 mod dial;
 mod flight;
+mod precedence;
 
 use std::collections::VecDeque;
 use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tidegate_core::{Call, Errand, Error, Heard, Key, Outcome, Outgoing, Place, Priority, Session, Time};
+use tidegate_core::{Call, Errand, Error, Heard, Outcome, Outgoing, Place, Session, Time};
 
 pub use self::dial::Dialed;
 use self::flight::{Flight, Ready};
+pub use self::precedence::Precedence;
 pub use crate::watch::Listener;
 use crate::watch::{Ticket, Watch};
 use crate::{Limiter, Permit, pace};
@@ -40,17 +42,6 @@ pub struct Socket {
 pub struct Admitted {
     outgoing: Outgoing,
     ready: Ready,
-}
-
-/// What calls have in common that the limiter is sure to admit in the order of their asking.
-#[derive(Debug, PartialEq, Eq)]
-pub struct Lane(Priority, Vec<Key>);
-
-impl Lane {
-    /// Whether they are cancels, which are worth sending however late.
-    pub fn cancels(&self) -> bool {
-        self.0 == Priority::Cancel
-    }
 }
 
 /// Leave to send one message, to be dropped once that is written.
@@ -123,11 +114,9 @@ impl Socket {
         self.session.lock().say(text, &self.limiter.aliases())
     }
 
-    /// `None` for a message that is no call.
-    pub fn lane(&self, outgoing: &Outgoing) -> Option<Lane> {
-        let call = outgoing.call.as_ref().ok()?.as_ref().filter(|_| outgoing.errand == Errand::Call)?;
-        let quote = self.limiter.quote(call).ok()?;
-        Some(Lane(quote.price().priority, quote.keys().collect()))
+    /// What decides the message's place among others that wait.
+    pub fn precedence(&self, outgoing: &Outgoing) -> Precedence {
+        Precedence::of(outgoing, &self.limiter)
     }
 
     /// Waits until a message may be sent. Dropping the future costs nothing.

@@ -14,7 +14,7 @@ use crate::error::Error;
 use crate::journal::order::capabilities::Capabilities;
 use crate::time::Span;
 
-const KEYS: &[&str] = &["watch", "lifetime", "lag", "remembers", "placements", "look_ups"];
+const KEYS: &[&str] = &["watch", "lifetime", "lag", "remembers", "cancel_ids", "placements", "look_ups"];
 /// A placement takes those that it leaves out from the table above it.
 const SHARED_KEYS: &[&str] = &[
     "client_id",
@@ -37,6 +37,8 @@ pub struct OrderRules {
     lifetime: Option<Span>,
     lag: Span,
     remembers: Span,
+    /// The fields in which a cancel names single orders, besides those in its route's `cancels`.
+    pub(super) cancel_ids: Vec<String>,
     placements: Vec<PlacementRule>,
     look_ups: Vec<LookUpRule>,
     /// The fields that tell one kind of order from another.
@@ -80,6 +82,7 @@ impl OrderRules {
         let kind = [node.strings_of("instrument")?, node.strings_of("side")?, node.strings_of("type")?];
         Ok(OrderRules {
             is_watched: node.read("watch", Node::flag)?.unwrap_or(true),
+            cancel_ids: node.strings_of("cancel_ids")?,
             lifetime: node.read("lifetime", Node::positive_duration)?,
             lag: node.read("lag", Node::duration)?.unwrap_or(Span::secs(30)),
             remembers: node.read("remembers", Node::positive_duration)?.unwrap_or(Span::secs(3_600)),

@@ -46,7 +46,7 @@ pub(super) fn pair(name: &str) -> String {
 }
 
 /// What a call does to orders.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Intent {
     action: Action,
     /// The orders that it names. For a placement, each order's client id, if it has one.

@@ -36,6 +36,8 @@ pub struct Outgoing {
     pub errand: Errand,
     /// What to get a permit for: nothing if it is free, and an error if it must not be sent.
     pub call: Result<Option<Call>, Error>,
+    /// It is a login, or a message that the venue's file does not list. Later messages may depend on it.
+    pub may_log_in: bool,
     pub(super) id: Option<Value>,
     pub(super) method: Option<String>,
     pub(super) change: Change,
@@ -73,7 +75,8 @@ impl<T> Session<T> {
             Err(error) => (Change::None, Err(error)),
         };
         let id = first_at(&message, &rules.id).filter(|id| !id.is_null());
-        Outgoing { errand, call, id, method: method.filter(|_| rule.is_some()), change }
+        let may_log_in = rule.is_none_or(|rule| matches!(rule.effect, Effect::LogsIn(_)));
+        Outgoing { errand, call, may_log_in, id, method: method.filter(|_| rule.is_some()), change }
     }
 
     /// The message got no permit. Returns what the venue would answer if it had refused the message itself.
@@ -135,6 +138,7 @@ impl<T> Session<T> {
                 let twin = self.worded(Call::new(method, path), wording, message, aliases);
                 Some(self.on_socket(twin.signed(), None, costs, self.key_of(message, aliases)))
             }
+            Some(Effect::LogsIn(_)) => (!costs.is_empty()).then(|| self.own_call(name, costs).serving_exit()),
             _ => (!costs.is_empty()).then(|| self.own_call(name, costs)),
         }
     }
