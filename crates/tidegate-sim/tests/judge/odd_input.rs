@@ -49,6 +49,22 @@ fn odd_candle_parameters_get_an_answer() {
 }
 
 #[test]
+fn odd_stops_get_an_answer() {
+    let okx = json!({ "instId": "BTC-USDT-SWAP", "tdMode": "cross", "side": "buy", "ordType": "conditional",
+                      "sz": "1", "slTriggerPx": "1", "slOrdPx": "-1", "closeFraction": "" });
+    answers_all(Okx::new(), &okx, |ms, stop| signers::okx("ann", ms, "POST /api/v5/trade/order-algo", &stop));
+    let bybit = json!({ "category": "linear", "symbol": "BTCUSDT", "stopLoss": "1", "slSize": "1" });
+    answers_all(Bybit::new(), &bybit, |ms, stop| {
+        signers::bybit("ann", ms, "POST /v5/position/trading-stop", &stop)
+    });
+    let bitget = json!({ "symbol": "BTCUSDT", "side": "buy", "orderType": "market", "size": "1",
+                         "triggerPrice": "1" });
+    answers_all(Bitget::new(), &bitget, |ms, stop| {
+        signers::bitget("ann", ms, "POST /api/v2/spot/trade/place-plan-order", &stop)
+    });
+}
+
+#[test]
 fn odd_orders_get_an_answer() {
     let okx =
         json!({ "instId": "BTC-USDT", "tdMode": "cash", "side": "buy", "ordType": "market", "sz": "1" });
