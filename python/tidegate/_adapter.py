@@ -5,9 +5,10 @@ from __future__ import annotations
 import functools
 import json
 import re
+import time
 from collections.abc import Mapping
 from decimal import Decimal
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import urlsplit
 
 from . import _ccxt
@@ -165,8 +166,9 @@ class CcxtAdapter:
             return _acknowledged(cancelled)
         return self._setback(last, error)
 
-    def look_up(self, order: Journalled, deadline: None, max_wait: float) -> Steps[Answer]:
-        found = yield from look_up(self.dialect, _sought(order), max_wait)
+    def look_up(self, order: Journalled, time_limit: float | None, max_wait: float) -> Steps[Answer]:
+        deadline = None if time_limit is None else time.monotonic() + time_limit
+        found = yield from look_up(self.dialect, _sought(order), max_wait, deadline)
         if isinstance(found, Absent):
             return "not_found", "the venue knows no such order", None, found.venue_time
         if isinstance(found, Failed):
@@ -267,17 +269,19 @@ def _closed_unfilled(order: CcxtOrder | None) -> bool:
     return order is not None and order.get("status") == "closed" and order.get("filled") == 0
 
 
-def is_exit(market: Mapping[str, Any], side: str, params: Mapping[str, Any]) -> bool:
-    """A spot sell, or an order against one side of a hedged position."""
-    closed_side = {"sell": ("long", "1"), "buy": ("short", "2")}[side]
-    is_against = any(
-        str(params.get(name)).lower() in closed_side for name in ("positionSide", "posSide", "positionIdx")
-    )
-    return (
-        is_against
-        or str(params.get("tradeSide")).lower() == "close"
-        or bool(market.get("spot") and side == "sell")
-    )
+def kind_of(
+    market: Mapping[str, Any], side: str, params: Mapping[str, Any]
+) -> Literal["entry", "possible_exit", "exit"]:
+    """By ccxt's arguments. A venue's file reads the signed request, which is made only after this."""
+    if market.get("spot"):
+        return "exit" if side == "sell" else "possible_exit" if "marginMode" in params else "entry"
+    if trade_side := str(params.get("tradeSide") or "").lower():
+        return "exit" if trade_side == "close" else "entry"
+    named = {str(params.get(name)).lower() for name in ("positionSide", "posSide", "positionIdx")}
+    is_long, is_short = bool(named & {"long", "1"}), bool(named & {"short", "2"})
+    if not (is_long or is_short):
+        return "possible_exit"
+    return "exit" if is_long == (side == "sell") else "entry"
 
 
 def _is_refused_by_ccxt(error: Exception | None) -> bool:

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from typing import Any
 
-from . import _ccxt, _steps
+from . import _ccxt, _steps, _watch
 from ._ccxt import Request
 from ._connecting import never_connected, was_dropped
 from ._errors import Error
@@ -40,9 +40,13 @@ class AsyncHook(Hook):
         traces: list[Trace] = []
         for _ in range(request.retries):
             with unless_worth_a_retry(traces):
-                return await self._try_twice_if_dropped(request, traces)
+                return await _steps.run_async(
+                    _watch.past_any_hold(lambda: self._try_twice_if_dropped(request, traces))
+                )
             await self.exchange.sleep(request.retry_delay_ms or 0)
-        return await self._try_twice_if_dropped(request, traces)
+        return await _steps.run_async(
+            _watch.past_any_hold(lambda: self._try_twice_if_dropped(request, traces))
+        )
 
     async def _try_twice_if_dropped(self, request: Request, traces: list[Trace]) -> Any:
         """As aiohttp does, since a connection that was kept open may be closed just as it is used."""

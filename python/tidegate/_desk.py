@@ -11,7 +11,7 @@ from decimal import Decimal, InvalidOperation
 from typing import TYPE_CHECKING, Any
 
 from . import _native
-from ._adapter import CcxtAdapter, is_exit, sighting
+from ._adapter import CcxtAdapter, kind_of, sighting
 from ._attach import _HOOK_ATTRIBUTE, attach
 from ._errors import Error, WrongValue, check_type
 from ._guard import seconds
@@ -60,7 +60,7 @@ class Desk:
         exchange: Any,
         store: str | None,
         account: str | None,
-        timeout: float,
+        timeout: float | None,
         id_format: str,
         keep_finished: float | timedelta | None,
         clock: ManualClock | None,
@@ -116,15 +116,17 @@ class Desk:
             "position": position,
             "reduce_only": reduce_only,
             "is_exit": bool(exit),
+            "is_possible_exit": False,
         }
         self._orders().check(operation, request)
         self._adapter.check_params(params or {})
         limit = price if texts["type"].lower() == "limit" else None
         market = yield from self._adapter.market_of(texts["symbol"], amount, limit, params or {})
         request["symbol"] = market["symbol"]
-        request["is_exit"] = bool(exit) or is_exit(market, texts["side"].lower(), params or {})
+        kind = "exit" if exit or reduce_only else kind_of(market, texts["side"].lower(), params or {})
+        request |= {"is_exit": kind == "exit", "is_possible_exit": kind == "possible_exit"}
         job = self._orders().place(operation, request, timeout)
-        return (yield from self._run(job))[0]
+        return (yield from self._run(job, is_urgent=kind != "entry"))[0]
 
     def one(self, method: str, operation: str, timeout: float | None = None) -> Steps[Order | None]:
         check_type("operation", operation, str)

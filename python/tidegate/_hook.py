@@ -46,10 +46,13 @@ class Send:
 
     def refund(self) -> None:
         if self.permit is not None:
-            self.permit.not_sent()
+            if self.trace is not None and self.trace.was_refused:
+                self.permit._permit.refuse("in_doubt")
+            else:
+                self.permit.not_sent()
             self.permit = None
         if self.trace is not None and self.trace.ticket is not None:
-            self.trace.ticket.known()
+            self.trace.ticket.not_sent()
 
 
 class _Escape(Exception):
@@ -184,7 +187,7 @@ class Hook:
         try:
             trace = self._traced(send, url, method, headers, body)
             try:
-                headers = headers if trace is None else (yield from trace.admit(headers))
+                headers = headers if trace is None else (yield from trace.admit(headers, send.traces))
                 if send.permit is not None and not send.permit._permit.try_leave():
                     yield from _confirming(send, send.permit)
             except BaseException:
@@ -192,7 +195,7 @@ class Hook:
                 raise
             if trace is None:
                 return (yield fetch(url, method, headers, body))
-            return (yield from trace.follow(lambda: fetch(url, method, headers, body)))
+            return (yield from trace.follow(fetch, url, method, headers, body))
         except Exception as error:
             if send.permit is not None and not send.was_answered:
                 _ccxt.end_unanswered(send.permit, error)
@@ -248,6 +251,9 @@ class SyncHook(Hook):
         return self._try(request, traces)
 
     def _try(self, request: Request, traces: list[Trace]) -> Any:
+        return _steps.run(_watch.past_any_hold(lambda: self._try_once(request, traces)))
+
+    def _try_once(self, request: Request, traces: list[Trace]) -> Any:
         way, gateway = self._way(request)
         if gateway is not None:
             if gateway.needs_a_look():

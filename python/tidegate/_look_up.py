@@ -1,10 +1,12 @@
 """Finds an order through ccxt. Only the venue's raw replies can say that it is absent."""
 
+import asyncio
+import time
 from dataclasses import dataclass
 
 from . import _ccxt
-from ._dialects import CcxtOrder, Dialect, Sought
-from ._steps import Steps
+from ._dialects import CcxtOrder, Dialect, Search, Sought
+from ._steps import Either, Steps, run, run_async
 from ._trace import Tap, Trace
 
 
@@ -19,13 +21,21 @@ class Failed:
     last: Trace | None
 
 
-def look_up(dialect: Dialect, order: Sought, max_wait: float) -> Steps[CcxtOrder | Absent | Failed]:
+def look_up(
+    dialect: Dialect, order: Sought, max_wait: float, deadline: float | None = None
+) -> Steps[CcxtOrder | Absent | Failed]:
+    """With a `deadline`, by `time.monotonic`, it is over by then even if the venue hangs."""
     failure, times = None, []
     for search in dialect.searches(order):
         error = None
-        with Tap(dialect.exchange, max_wait).listening() as tap:
+        time_left = None if deadline is None else deadline - time.monotonic()
+        if time_left is not None and time_left <= 0:
+            return Failed(TimeoutError("the look-up ran out of time"), None)
+        with Tap(
+            dialect.exchange, min(max_wait, time_left or max_wait), deadline=deadline
+        ).listening() as tap:
             try:
-                for found in (yield from search()):
+                for found in (yield from _within(time_left, search)):
                     if _is_it(found, order):
                         return found
             except Exception as raised:
@@ -34,11 +44,23 @@ def look_up(dialect: Dialect, order: Sought, max_wait: float) -> Steps[CcxtOrder
         is_there = last is not None and dialect.is_its_place(order.params, last.request.url)
         if last is None or not is_there or not _shows_nothing(last, order, error):
             # With no file, a search that is turned down may be one that the exchange lacks.
-            may_pass = isinstance(error, _ccxt.errors().OperationFailed | _ccxt.errors().AuthenticationError)
+            errors = _ccxt.errors()
+            is_late = isinstance(error, TimeoutError | asyncio.TimeoutError)
+            may_pass = is_late or isinstance(error, errors.OperationFailed | errors.AuthenticationError)
             failure = Failed(error, last) if dialect.has_file or may_pass else failure
         elif last.venue_time is not None:
             times.append(last.venue_time)
     return failure or Absent(min(times, default=None))
+
+
+def _within(seconds: float | None, search: Search) -> Steps[list[CcxtOrder]]:
+    """A sync search cannot be cancelled, so its tap shortens each wait instead."""
+    if seconds is None:
+        return (yield from search())
+    found: list[CcxtOrder] = yield Either(
+        lambda: run(search()), lambda: asyncio.wait_for(run_async(search()), seconds)
+    )
+    return found
 
 
 def _is_it(found: CcxtOrder, order: Sought) -> bool:

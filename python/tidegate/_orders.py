@@ -30,7 +30,7 @@ class _Settings:
         store: str | None = None,
         *,
         account: str | None = None,
-        timeout: float = 30,
+        timeout: float | None = None,
         reconcile_every: float | timedelta | None = 30,
         keep_finished: float | timedelta | None = None,
         id_format: Literal["text", "digits", "uuid"] = "text",
@@ -43,7 +43,8 @@ class _Settings:
             store: A store's URL, or "json:FILE" for one writer. The default is the machine's shared store.
             account: Names the account, and so vouches that every key used is that account's. Give it if
                 keys rotate: without it, only the key that sent an order can prove that it was not placed.
-            timeout: The seconds for which a call goes on finding out an order's fate.
+            timeout: The seconds for which a call goes on finding out an order's fate. The default is 30, and
+                1 for an exit.
             reconcile_every: The seconds between background look-ups of unsettled and open orders, or `None`.
             keep_finished: How long a finished operation is remembered. The default is 30 days.
             id_format: The form of client id that the exchange takes.

@@ -234,7 +234,6 @@ class Link:
     def _raised(self, error: Error) -> Exception:
         errors = _ccxt.errors()
         kinds = {
-            "in_doubt": errors.DuplicateOrderId,
             "invalid": errors.BadRequest,
             "never_fits": errors.BadRequest,
         }

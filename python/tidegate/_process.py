@@ -77,13 +77,13 @@ def log_warnings() -> None:
         log.warning("%s", warning)
 
 
-_limiters: "weakref.WeakSet[PerProcess[_native.Limiter]]" = weakref.WeakSet()
+_to_flush: "weakref.WeakSet[PerProcess[_native.Limiter] | PerProcess[_native.Watch]]" = weakref.WeakSet()
 _flushing_workers: dict[object, object] = {}
 
 
-def flush_at_exit(limiter: PerProcess[_native.Limiter]) -> None:
+def flush_at_exit(value: PerProcess[_native.Limiter] | PerProcess[_native.Watch]) -> None:
     with _building:
-        _limiters.add(limiter)
+        _to_flush.add(value)
 
 
 def flush_at_workers_exit() -> None:
@@ -94,9 +94,9 @@ def flush_at_workers_exit() -> None:
 
 def _flush_all() -> None:
     with _building:
-        limiters = list(_limiters)
-    for limiter in limiters:
-        limiter.latest().flush()
+        values = list(_to_flush)
+    for value in values:
+        value.latest().flush()
     log_warnings()
 
 

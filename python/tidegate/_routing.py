@@ -10,7 +10,7 @@ from ._ccxt import Request
 from ._errors import Error
 from ._limiter import Limiter
 from ._native import Call, Config, Pool
-from ._process import PerProcess, once
+from ._process import PerProcess, flush_at_exit, once
 from ._store import Store
 
 # Stands in for a `rateLimit` of zero.
@@ -59,6 +59,7 @@ class Router:
         self._limiters: dict[Any, Limiter] = {}
         self._endpoints: dict[object, _Endpoint] = {}
         self.watch = PerProcess(lambda: _native.Watch(self._store._native.get()))
+        flush_at_exit(self.watch)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copied or pickled exchange stays attached."""

@@ -167,10 +167,10 @@ def test_an_order_whose_answer_is_lost_with_the_socket_is_not_placed_twice(door,
                 await placing
 
             disturb(simulator, fault="none")
-            with pytest.raises(ccxt.ExchangeError, match="may have been placed already"):
+            with pytest.raises(ccxt.NetworkError, match="this order was NOT sent"):
                 await exchange.create_order_ws(symbol, "limit", "buy", 0.01, 1000)
             if door == "hook":
-                with pytest.raises(ccxt.DuplicateOrderId):
+                with pytest.raises(ccxt.NetworkError, match="this order was NOT sent"):
                     await exchange.create_order(symbol, "limit", "buy", 0.01, 1000)
             await exchange.create_order_ws(symbol, "limit", "buy", 0.02, 1000)
             return await exchange.fetch_open_orders(symbol)
@@ -190,7 +190,7 @@ def test_a_copy_is_held_when_its_bot_has_given_up_on_an_answer_that_is_still_out
             await asyncio.to_thread(eventually, lambda: simulator.stats()["calls"] > calls)
             placing.cancel()
             await asyncio.wait([placing])
-            with pytest.raises(ccxt.DuplicateOrderId):
+            with pytest.raises(ccxt.NetworkError, match="this order was NOT sent"):
                 await exchange.create_order(*bid)
             return await exchange.fetch_open_orders("ETH/USDT")
 

@@ -18,7 +18,9 @@ import tidegate
 from .markets import FUTURES, MARKETS, SPOT, guard
 
 NOT_FOUND = (400, '{"code":-2013,"msg":"Order does not exist."}')
-HELD = "may have been placed already"
+HELD = "this order was NOT sent"
+# What ccxt raises for a rate limit. Bots take neither to mean that the order is at the venue.
+TRY_LATER = (ccxt.DDoSProtection, ccxt.RateLimitExceeded)
 
 
 def in_doubt():
@@ -51,7 +53,7 @@ def test_a_copy_with_a_new_id_is_held_after_a_lost_reply_and_there_is_one_fill(d
     network.add()
     with pytest.raises(ccxt.NetworkError):
         buy(bot)
-    with pytest.raises(ccxt.ExchangeError, match=HELD):
+    with pytest.raises(TRY_LATER, match=HELD):
         buy(bot)
     assert len(network.placed) == 1
 
@@ -68,11 +70,11 @@ def test_an_empty_list_and_an_early_not_found_settle_nothing_but_a_look_up_by_id
     network.add(applies=lambda call: "origClientOrderId" in call.target, answer=NOT_FOUND)
     with pytest.raises(ccxt.OrderNotFound):
         bot.fetch_order("", SPOT.symbol, {"clientOrderId": "mine"})
-    with pytest.raises(ccxt.ExchangeError, match="with this client id"):
+    with pytest.raises(TRY_LATER, match="with this client id"):
         buy(bot, amount=2, clientOrderId="mine")
 
     assert bot.fetch_order("", SPOT.symbol, {"clientOrderId": "mine"})["status"] == "closed"
-    assert in_doubt() == []
+    eventually(lambda: in_doubt() == [])
     assert buy(bot)["status"] == "closed"
 
 
@@ -86,7 +88,7 @@ def test_an_exit_is_never_held_and_an_operator_can_release_an_id(door):
         )
     bot.create_order(FUTURES.symbol, "market", "sell", 1, None, {"reduceOnly": True})
 
-    assert "sell 1 ETHUSDT market" in guard("list")
+    eventually(lambda: "sell 1 ETHUSDT market" in guard("list"))
     guard("resolve", "out", "--as", "placed")
     assert buy(bot, FUTURES, clientOrderId="out")["status"] == "closed"
 
@@ -101,9 +103,9 @@ def test_the_venues_own_timeout_is_always_in_doubt_and_a_rejection_for_funds_nev
             network.add(executes=executes, answer=market.timeout)
             with pytest.raises(ccxt.BaseError):
                 buy(bot, market, amount)
-            with pytest.raises(ccxt.BaseError, match=HELD):
+            with pytest.raises(TRY_LATER, match=HELD):
                 buy(bot, market, amount)
-        assert len(in_doubt()) == 2
+        eventually(lambda: len(in_doubt()) == 2)
 
 
 @pytest.mark.parametrize("fault", [{"answer": (504, "Gateway Timeout")}, {"hangs": True}])
@@ -118,7 +120,7 @@ def test_an_order_is_still_in_doubt_with_its_id_after_the_gateway_is_killed(faul
             gateway.kill()
             assert isinstance(buying.exception(), ccxt.NetworkError)
         with Gateway(tmp_path, {"binance": network.url}) as gateway:
-            with pytest.raises(ccxt.ExchangeError, match=HELD):
+            with pytest.raises(TRY_LATER, match=HELD):
                 buy(SPOT.exchange(gateway.bases("bot")["binance"]))
             (listed,) = gateway.ask("GET", "/status")["in_doubt"]
         assert (listed["client_id"], listed["bot"], len(network.placed)) == ("mine", "bot", 1)
@@ -134,7 +136,7 @@ def test_the_hook_names_an_order_and_returns_it_when_its_reply_is_lost(market):
             order = buy(bot, market)
         assert (order["status"], order["symbol"], len(network.placed)) == ("closed", market.symbol, 1)
         assert order["clientOrderId"] in network.placed[0].target + network.placed[0].body
-        assert in_doubt() == []
+        eventually(lambda: in_doubt() == [])
 
 
 def test_the_hook_never_returns_an_earlier_order_that_had_the_same_id():
@@ -157,7 +159,7 @@ def test_identical_orders_that_are_answered_all_go_and_a_cancelled_task_leaves_i
             task.cancel()
             await asyncio.wait([task])
             await asyncio.to_thread(eventually, in_doubt)
-            with pytest.raises(ccxt.DuplicateOrderId, match=HELD):
+            with pytest.raises(TRY_LATER, match=HELD):
                 await buy(exchange)
 
     with SPOT.network() as network:

@@ -43,7 +43,7 @@ pub enum ErrorKind {
     NeverFits,
     /// The call would have placed an order, and its cancel came while it was still queued.
     Withdrawn,
-    /// The order watch holds this order back: one like it, or one with its client id, may have been placed.
+    /// The order watch has not sent this order: an earlier one like it, or with its client id, got no clear reply.
     InDoubt,
     /// Another operation on the same position is not settled yet.
     Unsettled,

@@ -58,8 +58,10 @@ impl Refusal {
     }
 
     pub(crate) fn into_response(self, answers: Option<&Answers>) -> Response {
-        let answer =
-            if self.status == StatusCode::TOO_MANY_REQUESTS { Answer::RateLimited } else { Answer::Invalid };
+        // Clients go by the body, and a held order is one to try again later.
+        let is_for_now =
+            self.status == StatusCode::TOO_MANY_REQUESTS || self.reason == ErrorKind::InDoubt.as_str();
+        let answer = if is_for_now { Answer::RateLimited } else { Answer::Invalid };
         let message = format!("Tidegate did not send this call: {}", self.message);
         let mut response =
             in_venues_words(self.status, answers.unwrap_or(&Answers::default()).body(answer, &message));
@@ -78,7 +80,7 @@ impl From<Error> for Refusal {
     fn from(error: Error) -> Refusal {
         let status = match error.kind() {
             ErrorKind::Invalid | ErrorKind::NeverFits => StatusCode::BAD_REQUEST,
-            // Not a 429, or the client would place again an order that is cancelled, or may be live.
+            // Not a 429, which some HTTP libraries send again by themselves.
             ErrorKind::Withdrawn | ErrorKind::InDoubt => StatusCode::CONFLICT,
             _ => StatusCode::TOO_MANY_REQUESTS,
         };

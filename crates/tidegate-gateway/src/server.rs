@@ -153,6 +153,7 @@ impl Gateway {
         if tokio::time::timeout(patience, state.tasks.wait()).await.is_err() {
             tracing::warn!("stopping with {} connections still open", state.tasks.len());
         }
+        state.watch.flush(Duration::from_secs(2)).await;
         let flush = move || {
             state.venues.iter().for_each(|door| door.limiter.flush_blocking());
             state.audit.iter().for_each(Audit::flush);

@@ -1,13 +1,12 @@
 //! The order watch, around an exchange: a placement is journalled before it leaves, and a look-up can settle one.
 
 use std::pin::pin;
-use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant, SystemTime};
 
-use tidegate::doors::Ticket;
-use tidegate::{Call, Outcome, Reply, Verdict};
+use tidegate::doors::{Listener, Ticket};
+use tidegate::{Call, Outcome, Reply};
 use tidegate_core::journal::{Asking, Concern, Placing};
-use tokio::task::spawn_blocking;
+use tokio::sync::oneshot;
 
 use crate::answer::Refusal;
 use crate::client::Client;
@@ -17,6 +16,8 @@ use crate::server::State;
 type Answer = Result<Exchanged, Refusal>;
 
 const HUNG_UP: &str = "its bot hung up";
+/// An exit that waits out a hold leaves this long before its signature expires, for the trip and for clock error.
+const SIGNATURE_MARGIN: Duration = Duration::from_secs(2);
 
 /// What the watch has to do about a call.
 pub(crate) enum Watched {
@@ -51,18 +52,15 @@ async fn place(exchange: Exchange<'_>, placing: Placing, client: &Client) -> Ans
     if client.has_gone() {
         return Err(withdraw(exchange.permit));
     }
-    let (state, watch) = (exchange.state, exchange.state.watch.clone());
-    let ticket = match spawn_blocking(move || watch.pass(placing)).await {
-        Ok(Ok(ticket)) if !client.has_gone() => Arc::new(ticket),
-        Ok(Err(error)) => {
+    let patience = patience(&exchange, &placing);
+    let passing = pin!(exchange.state.watch.pass(placing, Listener::default(), patience));
+    let ticket = match client.while_here(passing).await {
+        Some(Ok(ticket)) if !client.has_gone() => ticket,
+        Some(Err(error)) => {
             exchange.permit.refuse(error.kind());
             return Err(error.into());
         }
         _ => return Err(withdraw(exchange.permit)),
-    };
-    let flush = || {
-        let ticket = Arc::clone(&ticket);
-        state.tasks.spawn_blocking(move || ticket.flush())
     };
     ticket.leaving();
     let mut sent = pin!(exchange.run());
@@ -71,33 +69,45 @@ async fn place(exchange: Exchange<'_>, placing: Placing, client: &Client) -> Ans
         None => {
             // The bot may be sending a copy already.
             ticket.lost(HUNG_UP);
-            tokio::join!(sent, flush()).0
+            sent.await
         }
     };
-    let is_in_doubt = Ended::of(&answer, client).tell(&ticket);
-    let written = flush();
-    if is_in_doubt {
-        // A bot that hears of the loss may send a copy at once, by any door.
-        let _ = written.await;
+    if Ended::of(&answer, client).tell(&ticket) {
+        // A bot that hears of the loss may send a copy at once, through another process.
+        ticket.flush().await;
     }
     answer
+}
+
+/// How long an exit can wait out a hold. The gateway cannot sign it again.
+fn patience(exchange: &Exchange<'_>, placing: &Placing) -> Duration {
+    // A call with a nonce would keep every later call of its key waiting, cancels included.
+    if exchange.permit.grant().quote().takes_a_turn() {
+        return Duration::ZERO;
+    }
+    let valid_for = placing.expires.map_or(Duration::MAX, |expires| {
+        SystemTime::from(expires).duration_since(SystemTime::now()).unwrap_or_default()
+    });
+    valid_for.saturating_sub(SIGNATURE_MARGIN)
 }
 
 /// The order leaves without waiting for the journal, and one that would have been held is only counted.
 async fn observe(exchange: Exchange<'_>, placing: Placing, call: Box<Call>, client: &Client) -> Answer {
     let (watch, limiter) = (exchange.state.watch.clone(), exchange.door.limiter.clone());
-    let (tell, told) = std::sync::mpsc::channel::<Ended>();
-    exchange.state.tasks.spawn_blocking(move || match watch.pass(placing) {
-        Ok(ticket) => {
-            ticket.leaving();
-            if let Ok(ended) = told.recv() {
-                ended.tell(&ticket);
-                ticket.flush();
+    let (tell, told) = oneshot::channel::<Ended>();
+    exchange.state.tasks.spawn(async move {
+        match watch.pass(placing, Listener::default(), Duration::ZERO).await {
+            Ok(ticket) => {
+                ticket.leaving();
+                if let Ok(ended) = told.await {
+                    ended.tell(&ticket);
+                }
             }
-        }
-        Err(error) => {
-            tracing::warn!("{}: an order was sent that would have been held: {error}", limiter.venue().name);
-            limiter.count_would_refuse(&call, error.kind());
+            Err(error) => {
+                let venue = &limiter.venue().name;
+                tracing::warn!("{venue}: an order was sent that would have been refused with: {error}");
+                limiter.count_would_refuse(&call, error.kind());
+            }
         }
     });
     let answer = exchange.run().await;
@@ -114,43 +124,34 @@ async fn look_up(exchange: Exchange<'_>, asking: Asking, client: &Client) -> Ans
         asking.answer(&Reply::new(response.status().as_u16(), response.headers(), &body), outcome.verdict())
     });
     if let Some(found) = found.filter(|_| !client.has_gone()) {
-        let watch = state.watch.clone();
-        let recorded = state.tasks.spawn_blocking(move || watch.looked_up(asking, found, began.elapsed()));
-        if !state.settings.observe {
-            // The bot may act on the answer at once.
-            let _ = recorded.await;
-        }
+        state.watch.looked_up(asking, found, began.elapsed());
     }
     Ok(exchanged)
 }
 
 /// What became of a placement, as far as its bot can know.
 enum Ended {
-    SurelyNotPlaced,
-    Unheard(String),
-    Heard(Outcome),
+    NotSent,
+    NoReply(String),
+    Replied { outcome: Outcome, has_reached_bot: bool },
 }
 
 impl Ended {
     fn of(answer: &Answer, client: &Client) -> Ended {
-        let Ok(exchanged) = answer else { return Ended::SurelyNotPlaced };
-        match &exchanged.outcome {
-            Err(cause) => Ended::Unheard(cause.clone()),
-            Ok(outcome) if !client.has_gone() => Ended::Heard(outcome.clone()),
-            Ok(outcome) if matches!(outcome.verdict(), Verdict::Ok | Verdict::Ambiguous) => {
-                Ended::Unheard(HUNG_UP.to_owned())
-            }
-            Ok(_) => Ended::SurelyNotPlaced,
+        match answer.as_ref().map(|exchanged| exchanged.outcome.clone()) {
+            Err(_) => Ended::NotSent,
+            Ok(Err(cause)) => Ended::NoReply(cause),
+            Ok(Ok(outcome)) => Ended::Replied { outcome, has_reached_bot: !client.has_gone() },
         }
     }
 
     /// Gives whether an order is left in doubt.
     fn tell(&self, ticket: &Ticket) -> bool {
         match self {
-            Ended::SurelyNotPlaced => ticket.known(),
-            Ended::Unheard(cause) => ticket.lost(cause),
-            Ended::Heard(outcome) => return ticket.replied(outcome, true),
+            Ended::NotSent => ticket.not_sent(),
+            Ended::NoReply(cause) => ticket.lost(cause),
+            Ended::Replied { outcome, has_reached_bot } => return ticket.replied(outcome, *has_reached_bot),
         }
-        matches!(self, Ended::Unheard(_))
+        matches!(self, Ended::NoReply(_))
     }
 }

@@ -55,7 +55,7 @@ mod _native {
     #[pymodule_export]
     use crate::warnings::take_warnings;
     #[pymodule_export]
-    use crate::watch::{SignedCall, Ticket, Watch};
+    use crate::watch::{Hold, SignedCall, Ticket, Watch};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

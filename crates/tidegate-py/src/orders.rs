@@ -31,6 +31,7 @@ struct Request {
     position: Option<String>,
     reduce_only: bool,
     is_exit: bool,
+    is_possible_exit: bool,
 }
 
 #[derive(IntoPyObject)]
@@ -67,7 +68,7 @@ impl Orders {
         rules: Option<(PyRef<'_, Venues>, Vec<String>, f64)>,
         id_format: &str,
         account: Option<String>,
-        timeout: f64,
+        timeout: Option<f64>,
         keep_finished: Option<f64>,
         clock: Option<&ManualClock>,
     ) -> PyResult<Orders> {
@@ -94,7 +95,7 @@ impl Orders {
         });
         let settings = Settings {
             account,
-            timeout: Some(duration("timeout", timeout)?),
+            timeout: timeout.map(|seconds| duration("timeout", seconds)).transpose()?,
             keep_finished: keep_finished.map(|seconds| duration("keep_finished", seconds)).transpose()?,
             clock: clock.map(|clock| clock.0.clone()),
         };
@@ -146,7 +147,8 @@ pub(crate) struct Job(Owned<Mutex<Option<doors::Job>>>);
 
 #[pymethods]
 impl Job {
-    /// Gives what is wished, the orders concerned, any deadline, and the seconds to sleep or to wait at most.
+    /// Gives what is wished, the orders concerned, a placement's deadline or a look-up's time limit, and the seconds
+    /// to sleep or to wait at most.
     fn resume(
         &self,
         py: Python<'_>,
@@ -162,7 +164,7 @@ impl Job {
             (
                 name,
                 vec![describe(errand.order())],
-                errand.deadline().map(seconds),
+                errand.deadline().map(seconds).or(errand.time_limit().map(|limit| limit.as_secs_f64())),
                 errand.max_wait().as_secs_f64(),
             )
         };
@@ -192,6 +194,7 @@ impl Request {
         request =
             self.params.into_iter().fold(request, |request, (name, value)| request.with_param(name, value));
         request = if self.reduce_only { request.reduce_only() } else { request };
+        request = if self.is_possible_exit { request.possible_exit() } else { request };
         Ok(if self.is_exit { request.exit() } else { request })
     }
 }

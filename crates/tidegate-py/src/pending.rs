@@ -52,7 +52,7 @@ impl Pending {
     }
 
     /// Waits without the GIL. A signal handler that raises ends the wait.
-    fn block(&self, py: Python<'_>) -> PyResult<Option<Permit>> {
+    pub(crate) fn block(&self, py: Python<'_>) -> PyResult<Option<Permit>> {
         let waker = Arc::new(Unpark(thread::current())).into();
         park_until(py, || Ok(Some(self.poll(py, &waker)?).filter(|(is_decided, _)| *is_decided)))
             .map(|(_, permit)| permit)

@@ -48,6 +48,12 @@ impl Permit {
         self.take().map(tidegate::Permit::not_sent)
     }
 
+    /// `not_sent`, counted as a refusal for this kind of error.
+    fn refuse(&self, py: Python<'_>, kind: &str) -> PyResult<()> {
+        let kind = kind.parse().or_raise(py)?;
+        self.take().map(|permit| permit.refuse(kind))
+    }
+
     fn unreachable(&self) -> PyResult<()> {
         self.take().map(tidegate::Permit::unreachable)
     }

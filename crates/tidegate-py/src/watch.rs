@@ -1,18 +1,24 @@
 //! The order watch, and what it reads in a signed call.
 
-use std::time::SystemTime;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, SystemTime};
 
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use tidegate::doors;
 use tidegate_core::Quote;
-use tidegate_core::journal::{Concern, Placing};
+use tidegate_core::journal::{self, Concern, Earlier, OrderKind, Placing};
 
 use crate::call::{Call, Reply};
 use crate::convert::{OrRaise, duration};
 use crate::limiter::{Limiter, Store};
 use crate::orders::seconds;
+use crate::pending::Pending;
 use crate::permit::Outcome;
 use crate::process::Owned;
+
+/// How long a process that is ending waits for the fates of its orders to be journalled.
+const LAST_FLUSH: Duration = Duration::from_secs(2);
 
 #[pyclass(frozen, module = "tidegate._native")]
 pub(crate) struct SignedCall {
@@ -31,6 +37,17 @@ impl SignedCall {
     #[getter]
     fn places(&self) -> bool {
         self.placing().is_some()
+    }
+
+    /// What its most urgent order does to a position, if it places any.
+    #[getter]
+    fn kind(&self) -> Option<&'static str> {
+        self.placing().map(|placing| match placing.kind() {
+            OrderKind::Entry => "entry",
+            OrderKind::PossibleExit => "possible_exit",
+            OrderKind::Exit => "exit",
+            OrderKind::ReduceOnly => "reduce_only",
+        })
     }
 
     /// Whether it looks an order up by its client id.
@@ -85,45 +102,132 @@ impl Watch {
         Ok(Watch(Owned::new(doors::Watch::new(store.0.get()?.clone()))))
     }
 
-    fn admit(&self, py: Python<'_>, call: &SignedCall) -> PyResult<Option<Ticket>> {
-        let (watch, placing) = (self.0.get()?, call.placing().filter(|placing| placing.is_watched).cloned());
-        let ticket = py.detach(|| placing.map(|placing| watch.pass(placing)).transpose()).or_raise(py)?;
-        Ok(ticket.map(|ticket| Ticket(Owned::new(ticket))))
+    /// `None` unless the call places orders at a venue whose watch is on.
+    fn ticket(&self, call: &SignedCall) -> PyResult<Option<Ticket>> {
+        let (watch, placing) = (self.0.get()?, call.placing().filter(|placing| placing.is_watched));
+        Ok(placing.map(|placing| Ticket(Owned::new((watch.clone(), placing.clone(), Arc::default())))))
     }
 
-    fn looked_up(&self, py: Python<'_>, call: &SignedCall, reply: &Reply, took: f64) -> PyResult<()> {
+    fn looked_up(&self, call: &SignedCall, reply: &Reply, took: f64) -> PyResult<()> {
         let (watch, took) = (self.0.get()?, duration("took", took)?);
         if let Some(Concern::Asking(asking)) = &call.concern
             && let Some(answer) = asking.answer(&reply.borrowed(), call.read(reply).0.verdict())
         {
-            py.detach(|| watch.looked_up(asking.clone(), answer, took));
+            watch.looked_up(asking.clone(), answer, took);
         }
         Ok(())
     }
+
+    /// The bot has been given the order that the hold is for.
+    fn found(&self, hold: &Hold) -> PyResult<()> {
+        self.0.get().map(|watch| watch.found(hold.0.clone()))
+    }
+
+    /// For a process that is ending. A forked child has nothing to flush of its parent's.
+    fn flush(&self, py: Python<'_>) -> PyResult<()> {
+        let Some(watch) = self.0.here().cloned() else { return Ok(()) };
+        let flush = Pending::new(async move {
+            watch.flush(LAST_FLUSH).await;
+            Ok(None)
+        });
+        flush.block(py).map(drop)
+    }
 }
 
+type Passage = Arc<OnceLock<Result<doors::Ticket, journal::Hold>>>;
+
+/// One placement's way through the watch.
 #[pyclass(frozen, module = "tidegate._native")]
-pub(crate) struct Ticket(Owned<doors::Ticket>);
+pub(crate) struct Ticket(Owned<(doors::Watch, Placing, Passage)>);
 
 #[pymethods]
 impl Ticket {
+    /// Is decided once the placement has passed, or has a `hold`. If it `has_waited`, an exit has no hold again.
+    fn admit(&self, has_waited: bool) -> PyResult<Pending> {
+        let (watch, placing, passage) = self.0.get()?.clone();
+        Ok(Pending::new(async move {
+            let passed = match has_waited {
+                true => Ok(watch.pass(placing, doors::Listener::default(), Duration::ZERO).await?),
+                false => watch.try_pass(placing).await,
+            };
+            let _ = passage.set(passed);
+            Ok(None)
+        }))
+    }
+
+    #[getter]
+    fn hold(&self) -> PyResult<Option<Hold>> {
+        Ok(self.0.get()?.2.get().and_then(|passage| passage.as_ref().err()).cloned().map(Hold))
+    }
+
     fn leaving(&self) -> PyResult<()> {
-        self.0.get().map(doors::Ticket::leaving)
+        self.passed().map(doors::Ticket::leaving)
     }
 
     fn replied(&self, outcome: &Outcome) -> PyResult<bool> {
-        Ok(self.0.get()?.replied(&outcome.0, true))
+        Ok(self.passed()?.replied(&outcome.0, true))
     }
 
     fn lost(&self, cause: &str) -> PyResult<()> {
-        self.0.get().map(|ticket| ticket.lost(cause))
+        self.passed().map(|ticket| ticket.lost(cause))
     }
 
-    fn known(&self) -> PyResult<()> {
-        self.0.get().map(doors::Ticket::known)
+    fn not_sent(&self) -> PyResult<()> {
+        self.passed().map(doors::Ticket::not_sent)
     }
 
-    fn flush(&self, py: Python<'_>) -> PyResult<()> {
-        self.0.get().map(|ticket| py.detach(|| ticket.flush()))
+    fn found(&self) -> PyResult<()> {
+        self.passed().map(doors::Ticket::found)
+    }
+
+    fn flush(&self) -> PyResult<Pending> {
+        let flush = self.passed()?.flush();
+        Ok(Pending::new(async move {
+            flush.await;
+            Ok(None)
+        }))
+    }
+}
+
+impl Ticket {
+    fn passed(&self) -> PyResult<&doors::Ticket> {
+        let passed = self.0.get()?.2.get().and_then(|passage| passage.as_ref().ok());
+        passed.ok_or_else(|| PyValueError::new_err("this placement has not passed the watch"))
+    }
+}
+
+/// Why a placement must not be sent yet.
+#[pyclass(frozen, module = "tidegate._native")]
+pub(crate) struct Hold(journal::Hold);
+
+#[pymethods]
+impl Hold {
+    /// The seconds for which it still lasts.
+    #[getter]
+    fn wait(&self) -> f64 {
+        self.0.wait.duration().as_secs_f64()
+    }
+
+    /// Whether the earlier order is known to have reached the venue.
+    #[getter]
+    fn is_placed(&self) -> bool {
+        self.0.earlier == Earlier::Placed
+    }
+
+    /// The earlier order's client id, if that order can stand in for the copy.
+    #[getter]
+    fn client_id(&self) -> Option<&str> {
+        self.0.client_id.as_deref()
+    }
+
+    /// When the earlier order was sent.
+    #[getter]
+    fn sent_at(&self) -> f64 {
+        seconds(self.0.sent.into())
+    }
+
+    /// Raises the error of an order that is refused for it.
+    fn refuse(&self, py: Python<'_>) -> PyResult<()> {
+        Err(self.0.refusal()).or_raise(py)
     }
 }

@@ -115,5 +115,5 @@ pub use crate::store::Store;
 pub mod doors {
     pub use crate::orders::relay::{Job, Method, Relayed, Settings, Wish};
     pub use crate::retry::run::{Next, Run};
-    pub use crate::watch::{Ticket, Watch};
+    pub use crate::watch::{Listener, Ticket, Watch};
 }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use tidegate_core::{AuditEntry, Ending, Error, ErrorKind, Grant, Health, Outcome, Reply, Time};
 
-use crate::{Limiter, pace};
+use crate::Limiter;
+use crate::pace::{self, Urgency};
 
 /// Leave to send one call. Its cost is held until it ends, in one of three ways:
 ///
@@ -99,7 +100,8 @@ impl Permit {
         if self.try_leave() {
             return Ok(());
         }
-        Box::pin(pace::unblock(&self.limiter.driver().clock, self.leaving())).await
+        let (clock, urgency) = (&self.limiter.driver().clock, Urgency::of(self.grant().quote()));
+        Box::pin(pace::workers().run(clock, urgency, self.leaving())).await
     }
 
     /// [`leave`](Permit::leave), if that needs no word from the store. If it does, run [`leaving`](Permit::leaving).

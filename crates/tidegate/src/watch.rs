@@ -1,99 +1,84 @@
-//! The order watch, as the gateway and the hook use it.
+//! The order watch, as the gateway, the hook and sockets use it.
 //!
-//! Each watched call has a thread of its own for the journal, so that a slow journal can be left behind: an order
-//! must go even then.
+//! No call touches the journal itself. Each hands its work to the watch's one thread, and waits for the answer only
+//! as long as its kind of order allows. So a slow journal is left behind, and a held order occupies no thread.
 
+mod job;
+mod recorder;
 mod ticket;
 
-use std::collections::HashMap;
-use std::hash::{BuildHasher, RandomState};
-use std::sync::mpsc::{self, Receiver, Sender};
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::Mutex;
-use tidegate_core::journal::{Arrival, Asking, Fate, Miss, Placing, Presence};
-use tidegate_core::{Error, ErrorKind, Span, Time, UnixTime};
+use tidegate_core::journal::{Asking, Earlier, Hold, OrderKind, Placing, Presence};
+use tidegate_core::{Error, ErrorKind, Span, UnixTime};
 
-use self::ticket::Bot;
+use self::job::{Job, Placement};
+use self::recorder::Recorder;
 pub use self::ticket::{Listener, Ticket};
-use crate::journal::Journal;
-use crate::journal::backend::Outlives;
+use crate::slot::Slot;
 use crate::{Store, pace};
 
-/// How long a call waits for the journal before it goes on without it.
-const PATIENCE: Duration = Duration::from_secs(2);
-const LOOK_AGAIN: Duration = Duration::from_millis(5);
-/// The pauses before each further try at writing an order's fate.
-const REWRITE_AFTER: [Duration; 4] =
-    [Duration::from_millis(250), Duration::from_secs(2), Duration::from_secs(8), Duration::from_secs(20)];
-const COMPLAIN_EVERY: Span = Span(10_000_000);
+/// How long an entry waits for the journal before it goes without it.
+const ENTRY_PATIENCE: Duration = Duration::from_secs(2);
+/// The same for an order that may be an exit.
+const EXIT_PATIENCE: Duration = Duration::from_millis(25);
+/// The same for such an order that is likely to be held anyway, or that is a restarted bot's first.
+const COPY_PATIENCE: Duration = Duration::from_millis(500);
+/// How often an order that waits asks the journal again.
+const LOOK_AGAIN: Duration = Duration::from_millis(10);
 
-/// Watches the orders of one process. Its methods block, for a few seconds at most.
+/// Watches the orders of one process. No method blocks its thread.
 #[derive(Clone, Debug)]
-pub struct Watch(Arc<Shared>);
+pub struct Watch(Arc<Handle>);
 
+/// Ends the recorder's thread when the last clone of the watch is dropped.
 #[derive(Debug)]
-struct Shared {
-    store: Store,
-    /// The bots of this process's orders, by their keys, until their fates are in the journal.
-    awaited: Mutex<HashMap<String, Arc<Bot>>>,
-    /// Alive while a thread that was left behind still waits for the journal. Until it ends, no other call waits.
-    stuck: Mutex<Weak<()>>,
-    complained: Mutex<Option<Time>>,
-}
+struct Handle(Arc<Recorder>);
 
-enum Progress {
-    Waiting,
-    Decided(Result<(), Error>),
-    Written,
+impl Drop for Handle {
+    fn drop(&mut self) {
+        self.0.close();
+    }
 }
 
 impl Watch {
     /// The journal is opened when it is first needed.
     pub fn new(store: Store) -> Watch {
-        Watch(Arc::new(Shared {
-            store,
-            awaited: Mutex::default(),
-            stuck: Mutex::default(),
-            complained: Mutex::default(),
-        }))
+        Watch(Arc::new(Handle(Arc::new(Recorder::new(store)))))
     }
 
     /// Journals a placement that is about to be sent. If the journal fails, that is logged and the order passes.
     ///
+    /// An exit is not refused for a doubt. It waits until its hold ends, but no longer than `patience`, and then
+    /// passes. Dropping the future leaves no order in doubt.
+    ///
     /// # Errors
-    /// [`ErrorKind::InDoubt`] if it may be a copy of an earlier order, and so must not be sent.
-    pub fn pass(&self, placing: Placing) -> Result<Ticket, Error> {
-        self.pass_for(placing, Listener::default())
+    /// [`ErrorKind::InDoubt`] if it may be the copy of an entry or a possible exit, or if it is the copy of an exit
+    /// that has turned out to be placed.
+    pub async fn pass(
+        &self,
+        placing: Placing,
+        listener: Listener,
+        patience: Duration,
+    ) -> Result<Ticket, Error> {
+        let ticket = Ticket::new(self.clone(), placing, listener);
+        match self.clear(&ticket.placement, Some(patience)).await {
+            None => Ok(ticket),
+            Some(hold) => Err(ticket.refuse(hold).refusal()),
+        }
     }
 
-    /// The same for a bot that can stop waiting while the call stays out.
-    pub(crate) fn pass_for(&self, placing: Placing, listener: Listener) -> Result<Ticket, Error> {
-        let ((report, progress), (tell, told)) = (mpsc::channel(), mpsc::channel());
-        let (watch, placing) = (self.clone(), Arc::new(placing));
-        let bot = Arc::new(Bot { listener, was_told: Mutex::default() });
-        let (attended, its_bot) = (Arc::clone(&placing), Arc::clone(&bot));
-        let decided = self
-            .start(move |busy| watch.attend(&attended, &its_bot, busy, &report, &told))
-            .and_then(|busy| {
-                loop {
-                    match progress.recv_timeout(PATIENCE) {
-                        Ok(Progress::Decided(decided)) => break decided,
-                        Ok(_) => {}
-                        Err(_) => break Err(self.leave_behind(busy)),
-                    }
-                }
-            });
-        let progress = match decided {
-            Ok(()) => Some(progress),
-            Err(error) if error.kind() == ErrorKind::InDoubt => return Err(error),
-            Err(error) => {
-                self.complain(&error);
-                None
-            }
-        };
-        Ok(Ticket::new(placing, bot, tell, progress))
+    /// The same for a caller that waits out holds itself, because it can sign the order again.
+    ///
+    /// # Errors
+    /// The hold, whatever the kind of order.
+    pub async fn try_pass(&self, placing: Placing) -> Result<Ticket, Hold> {
+        let ticket = Ticket::new(self.clone(), placing, Listener::default());
+        match self.clear(&ticket.placement, None).await {
+            None => Ok(ticket),
+            Some(hold) => Err(ticket.refuse(hold)),
+        }
     }
 
     /// Takes in the answer to a look-up that began `took` ago, and has reached its bot.
@@ -103,123 +88,80 @@ impl Watch {
         (presence, venue_time): (Presence, Option<UnixTime>),
         took: Duration,
     ) {
-        let (watch, began) = (self.clone(), self.0.store.clock().time() + (Span(0) - took.into()));
-        let record = move || {
-            let journal = watch.journal()?;
-            if journal.read(|pages| asking.concerns_a_doubt(pages))? {
-                journal.update(Outlives::Process, |pages| {
-                    let miss = Miss { began: journal.date(began, pages), venue_time };
-                    asking.record(pages, (presence == Presence::Absent).then_some(miss))
-                })?;
-            }
-            Ok(())
-        };
-        let (report, done) = mpsc::channel();
-        let started = self.start(move |_busy| drop(report.send(record())));
-        let recorded = started
-            .and_then(|busy| done.recv_timeout(PATIENCE).unwrap_or_else(|_| Err(self.leave_behind(busy))));
-        recorded.unwrap_or_else(|error| self.complain(&error));
+        let began = self.recorder().now() - Span::from(took);
+        self.recorder().submit(Job::LookUp { asking, presence, began, venue_time });
     }
 
-    /// `work` keeps what it is given for as long as its caller waits for it.
-    fn start(&self, work: impl FnOnce(Arc<()>) + Send + 'static) -> Result<Weak<()>, Error> {
-        if self.0.stuck.lock().strong_count() > 0 {
-            return Err(no_answer());
-        }
-        let busy = Arc::new(());
-        let seen = Arc::downgrade(&busy);
-        pace::spawn(move || work(busy)).map(|()| seen)
+    /// The bot has been given the order that this hold is for.
+    pub fn found(&self, hold: Hold) {
+        self.recorder().submit(Job::Found(hold));
     }
 
-    fn leave_behind(&self, busy: Weak<()>) -> Error {
-        *self.0.stuck.lock() = busy;
-        no_answer()
-    }
-
-    /// The life of one call's thread.
-    fn attend(
-        &self,
-        placing: &Placing,
-        bot: &Arc<Bot>,
-        busy: Arc<()>,
-        report: &Sender<Progress>,
-        told: &Receiver<Vec<Fate>>,
-    ) {
-        let keys = match self.enter(placing, report) {
-            Ok(keys) => keys,
-            Err(error) => return drop(report.send(Progress::Decided(Err(error)))),
-        };
-        drop(busy);
-        self.0.awaited.lock().extend(keys.iter().map(|key| (key.clone(), Arc::clone(bot))));
-        let _ = report.send(Progress::Decided(Ok(())));
-        for fates in told {
-            let write = || {
-                self.journal()?.update(Outlives::Process, |pages| {
-                    keys.iter().zip(&fates).try_for_each(|(key, fate)| fate.record(pages, key))
-                })
-            };
-            let written = write();
-            if written.is_ok() {
-                self.forget(&keys, bot);
-            }
-            let _ = report.send(Progress::Written);
-            if let Err(error) = written {
-                self.complain(&error);
-                // Left as it is, an order that its bot has heard of would be in doubt.
-                let _ = REWRITE_AFTER.into_iter().any(|pause| {
-                    std::thread::sleep(pause);
-                    self.is_latest(&keys, bot) && write().is_ok()
-                });
-                self.forget(&keys, bot);
-            }
+    /// Waits until all that has been said so far is in the journal, but no longer than `patience`.
+    pub async fn flush(&self, patience: Duration) {
+        if !self.recorder().is_idle() {
+            let done = Arc::new(Slot::new());
+            self.recorder().submit(Job::Flush(Arc::clone(&done)));
+            self.answer(&done, patience).await;
         }
     }
 
-    fn is_latest(&self, keys: &[String], bot: &Arc<Bot>) -> bool {
-        let awaited = self.0.awaited.lock();
-        keys.iter().all(|key| awaited.get(key).is_some_and(|known| Arc::ptr_eq(known, bot)))
-    }
-
-    /// A later order with the same client id has the same key.
-    fn forget(&self, keys: &[String], bot: &Arc<Bot>) {
-        let mut awaited = self.0.awaited.lock();
-        for key in keys {
-            if awaited.get(key).is_some_and(|known| Arc::ptr_eq(known, bot)) {
-                awaited.remove(key);
-            }
-        }
-    }
-
-    fn enter(&self, placing: &Placing, report: &Sender<Progress>) -> Result<Vec<String>, Error> {
-        let journal = self.journal()?;
-        let (arrived, token) = (journal.clock.time(), RandomState::new().hash_one(std::process::id()));
-        let is_awaited = |key: &str| self.0.awaited.lock().get(key).is_some_and(|bot| bot.is_content());
+    /// Journals the placement, or gives what holds it. With no `exit_patience`, an exit's hold is given too.
+    async fn clear(&self, placement: &Arc<Placement>, exit_patience: Option<Duration>) -> Option<Hold> {
+        let (recorder, kind) = (self.recorder(), placement.placing.kind());
+        let exit_patience = exit_patience.filter(|_| kind == OrderKind::Exit);
+        let mut waited = None;
         loop {
-            let passed = journal.update(Outlives::PowerCut, |pages| {
-                Arrival { placing, at: journal.date(arrived, pages), token, is_awaited: &is_awaited }
-                    .pass(pages)
-            });
-            match passed? {
-                Some(keys) => return Ok(keys),
-                None if report.send(Progress::Waiting).is_ok() => std::thread::sleep(LOOK_AGAIN),
-                None => return Err(Error::new(ErrorKind::Store, "the call has gone on without the journal")),
+            let hold = match kind {
+                OrderKind::ReduceOnly => None,
+                _ => match self.check(placement, waited.take()).await {
+                    // An entry is journalled in the step that checks it.
+                    Ok(None) if kind == OrderKind::Entry => return None,
+                    checked => checked.unwrap_or_default(),
+                },
+            };
+            let has_waited_enough = |patience| (recorder.now() - placement.arrived).duration() >= patience;
+            match hold {
+                Some(hold) if hold.earlier == Earlier::Placed => return Some(hold),
+                Some(_) if exit_patience.is_some_and(has_waited_enough) => break,
+                Some(hold) if hold.earlier == Earlier::Unanswered => {}
+                Some(hold) if exit_patience.is_some() => waited = Some(hold),
+                Some(hold) => return Some(hold),
+                None => break,
             }
+            pace::really_sleep(LOOK_AGAIN).await;
         }
+        recorder.submit(Job::Enter(Arc::clone(placement), recorder.now()));
+        None
     }
 
-    fn journal(&self) -> Result<Journal, Error> {
-        self.0.store.journal().open(self.0.store.clock())
+    /// Asks the journal what holds the placement. A failure has been logged, if it matters.
+    async fn check(&self, placement: &Arc<Placement>, waited: Option<Hold>) -> Result<Option<Hold>, Error> {
+        let (recorder, placing, answer) = (self.recorder(), &placement.placing, Arc::new(Slot::new()));
+        let patience = match placing.kind() {
+            OrderKind::Entry => ENTRY_PATIENCE,
+            OrderKind::PossibleExit if !recorder.has_tried_the_journal() => COPY_PATIENCE,
+            _ if recorder.has_lost_one_like(placing) => COPY_PATIENCE,
+            _ => EXIT_PATIENCE,
+        };
+        recorder.submit(Job::Check { placement: Arc::clone(placement), waited, answer: Arc::clone(&answer) });
+        self.answer(&answer, patience).await.unwrap_or_else(|| {
+            let error = Error::new(ErrorKind::Store, "the journal does not answer");
+            if recorder.silent_for() >= COPY_PATIENCE {
+                recorder.complain(&error);
+            }
+            Err(error)
+        })
     }
 
-    fn complain(&self, error: &Error) {
-        let (now, mut complained) = (self.0.store.clock().time(), self.0.complained.lock());
-        if complained.is_none_or(|last| now - last >= COMPLAIN_EVERY) {
-            *complained = Some(now);
-            tracing::warn!("orders pass unwatched, so a copy would not be held: {error}");
-        }
+    /// The time for which the journal has been silent already counts against `patience`, so that one which is stuck
+    /// delays only the first call.
+    async fn answer<T>(&self, slot: &Slot<T>, patience: Duration) -> Option<T> {
+        let patience = patience.saturating_sub(self.recorder().silent_for());
+        pace::within(patience, std::future::poll_fn(|context| slot.poll(context))).await
     }
-}
 
-fn no_answer() -> Error {
-    Error::new(ErrorKind::Store, "the journal does not answer")
+    fn recorder(&self) -> &Arc<Recorder> {
+        &self.0.0
+    }
 }

@@ -70,8 +70,10 @@ impl Book {
                 }
                 Concern::Placing(placing) => {
                     let arrival = Arrival { placing: &placing, at: now, token: 1, is_awaited: &|_| false };
-                    for key in self.step(|pages| arrival.pass(pages)).ok().flatten().unwrap_or_default() {
-                        drop(self.step(|pages| Fate::Untold("lost".to_owned()).record(pages, &key)));
+                    drop(self.step(|pages| arrival.hold(pages, None)));
+                    drop(self.step(|pages| arrival.enter(pages, now)));
+                    for (_, key) in arrival.orders() {
+                        drop(self.step(|pages| Fate::Untold("lost".to_owned()).record(pages, &key, 1, now)));
                     }
                 }
             }

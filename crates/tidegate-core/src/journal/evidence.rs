@@ -6,7 +6,7 @@ use super::pages::Pages;
 use crate::error::Error;
 use crate::time::{Span, UnixTime};
 
-/// An order that has had no reply for this long counts as in doubt until it has one.
+/// An order is in doubt once it has had no reply, and its sender has given no sign of life, for this long.
 pub(super) const OVERDUE: Span = Span::secs(2);
 /// How long a request that never expires is looked for before its fate is called unknown.
 const GRACE: Span = Span::secs(60);
@@ -40,6 +40,11 @@ impl Window {
         let expires = expires.map(|expires| expires.max(sent + (expires - pages.wall)).max(sent));
         let opens = expires.map(|expires| expires + lag);
         Window { sent, expires, opens, closes: sent + remembers }
+    }
+
+    /// For a request that left before it could be journalled.
+    pub(super) fn sent_at(self, sent: UnixTime) -> Window {
+        Window { sent, closes: self.closes + (sent - self.sent), ..self }
     }
 
     pub(super) fn proves_absence(&self, miss: Miss, now: UnixTime) -> bool {

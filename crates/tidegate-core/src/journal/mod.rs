@@ -5,6 +5,7 @@
 mod case;
 pub(crate) mod evidence;
 mod history;
+mod hold;
 pub(crate) mod order;
 mod pages;
 mod request;
@@ -25,12 +26,13 @@ pub use self::retry::{Failure, Presence};
 pub use self::case::{Case, CaseKind, Resolution};
 pub use self::evidence::Miss;
 pub use self::history::Note;
+pub use self::hold::{Earlier, Hold};
 pub use self::order::{Leave, News, ORDERS, OrderDesk, Signer};
 pub use self::pages::{Pages, Write};
 pub use self::retry::RetryRules;
 pub use self::retry_budget::RetryBudget;
 pub use self::watch::{Arrival, Fate};
-pub use crate::venue::orders::{Asking, Concern, Outgoing, Placing, signer_of};
+pub use crate::venue::orders::{Asking, Concern, OrderKind, Outgoing, Placing, signer_of};
 
 use crate::error::Error;
 use crate::time::Span;

@@ -9,7 +9,10 @@ use crate::error::{Error, ErrorKind};
 use crate::names::printable;
 use crate::time::UnixTime;
 
-const FORMAT: u32 = 1;
+/// The format in which a record of this key is written. Every earlier one can be read.
+fn format_of(key: &str) -> u32 {
+    if key.starts_with(super::watch::PREFIX) { 2 } else { 1 }
+}
 
 /// What to keep under one key.
 #[derive(Clone, Debug)]
@@ -89,7 +92,7 @@ impl Pages {
 
     /// Replaces a record that the step has asked for.
     pub(super) fn put(&mut self, key: &str, record: &impl Serialize, keep: Keep) -> Result<(), Error> {
-        let json = serde_json::to_string(&Stamped { format: FORMAT, record })
+        let json = serde_json::to_string(&Stamped { format: format_of(key), record })
             .map_err(|error| unusable(key, format!("cannot be written: {error}")))?;
         let expires = if let Keep::Until(time) = keep { Some(time) } else { None };
         let write = Write { key: key.to_owned(), json, is_listed: matches!(keep, Keep::Listed), expires };
@@ -104,14 +107,15 @@ pub(super) fn parse<T: DeserializeOwned>(key: &str, json: &str) -> Result<T, Err
         format: u32,
     }
     let damaged = |error| unusable(key, format!("is damaged ({error})"));
+    let latest = format_of(key);
     // A record as we wrote it need not be parsed twice.
     let first_field = json.strip_prefix("{\"format\":").and_then(|rest| rest.split_once(',')?.0.parse().ok());
     match first_field
         .map_or_else(|| serde_json::from_str(json).map(|Stamp { format }| format), Ok)
         .map_err(damaged)?
     {
-        FORMAT => serde_json::from_str(json).map_err(damaged),
-        other => Err(unusable(key, format!("has format {other}, and this Tidegate reads {FORMAT}; upgrade"))),
+        format if (1..=latest).contains(&format) => serde_json::from_str(json).map_err(damaged),
+        other => Err(unusable(key, format!("has format {other}, and this Tidegate reads {latest}; upgrade"))),
     }
 }
 

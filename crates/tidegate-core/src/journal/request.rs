@@ -41,6 +41,8 @@ pub(super) struct Contents {
     params: BTreeMap<String, String>,
     pub(super) position: Option<String>,
     pub(super) is_exit: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) is_possible_exit: bool,
 }
 
 /// A decimal that is stored as text, without trailing zeros, so that 0.010 is the same amount as 0.01.
@@ -76,6 +78,7 @@ impl OrderRequest {
             params: BTreeMap::new(),
             position: None,
             is_exit: false,
+            is_possible_exit: false,
         })
     }
 
@@ -117,6 +120,25 @@ impl OrderRequest {
     pub fn exit(mut self) -> OrderRequest {
         self.0.is_exit = true;
         self
+    }
+
+    /// Says that the order may close its position or add to it, so that an unsettled operation holds it only briefly.
+    #[doc(hidden)]
+    pub fn possible_exit(mut self) -> OrderRequest {
+        self.0.is_possible_exit = true;
+        self
+    }
+
+    /// Whether it is known to get out of its position.
+    #[doc(hidden)]
+    pub fn is_exit(&self) -> bool {
+        self.0.is_exit
+    }
+
+    /// Whether it is an exit, or may be one.
+    #[doc(hidden)]
+    pub fn may_exit(&self) -> bool {
+        self.0.is_exit || self.0.is_possible_exit
     }
 
     /// The instrument.

@@ -1,4 +1,4 @@
-//! Holds back the copy of an order that a bot sends when it never learnt the fate of the first.
+//! The order watch's records: each placement, from before it is sent until its bot knows its fate.
 
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
@@ -7,69 +7,97 @@ use super::USUAL_KEEP;
 use super::case::{Case, CaseKind, Resolution};
 use super::evidence::{Miss, OVERDUE, Window};
 use super::history::History;
+use super::hold::ENTRY_HOLD;
 use super::pages::{Keep, Pages};
-use crate::error::{Error, ErrorKind};
-use crate::names::{named, printable, stored_by_name};
-use crate::time::{Span, UnixTime};
-use crate::venue::orders::{Asking, Outgoing, Placing};
+use crate::error::Error;
+use crate::names::{named, stored_by_name};
+use crate::time::UnixTime;
+use crate::venue::orders::{Asking, OrderKind, Outgoing, Placing};
 
 pub(super) const PREFIX: &str = "watch/";
-const LOOK_ALIKES_HELD: Span = Span::secs(60);
 /// A longer queue of one kind of order drops its oldest, so that the record stays small.
 const MOST_ALIKE: usize = 200;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum State {
+pub(super) enum State {
     Out,
     InDoubt,
     /// The bot has been told, or has found out.
     Settled,
 }
 
-named!(State, "state", { Out => "out", InDoubt => "in_doubt", Settled => "settled" });
+named!(pub(super) State, "state", { Out => "out", InDoubt => "in_doubt", Settled => "settled" });
 stored_by_name!(State);
 
+/// Format 1 lacks the fields from `token` on.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Watched {
-    state: State,
+    pub(super) state: State,
     reason: Option<String>,
     venue: String,
     account: String,
-    bot: String,
-    order: Outgoing,
-    window: Window,
+    pub(super) bot: String,
+    pub(super) order: Outgoing,
+    pub(super) window: Window,
     /// The look-ups that must all miss it, in this order, and how many of them have.
     look_ups: Vec<String>,
     missed: usize,
     history: History,
+    /// Tells apart the sends of one client id, which share a key.
+    #[serde(default)]
+    pub(super) token: u64,
+    /// When its sender last said that it was still waiting for the reply.
+    awaited_at: Option<UnixTime>,
+    pub(super) in_doubt_since: Option<UnixTime>,
+    /// Whether it was sent while an earlier order with its id or its contents was in doubt.
+    #[serde(default)]
+    pub(super) is_copy: bool,
+    /// Whether it was in doubt, and is now known to have reached the venue.
+    #[serde(default)]
+    pub(super) was_placed: bool,
 }
 
 /// The latest orders of one kind whose fate their bot does not know.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Alike {
-    orders: Vec<Twin>,
+    pub(super) orders: Vec<Twin>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Twin {
-    key: String,
+pub(super) struct Twin {
+    pub(super) key: String,
+    #[serde(default)]
+    pub(super) token: u64,
     sent: UnixTime,
     in_doubt_since: Option<UnixTime>,
 }
 
+impl Alike {
+    fn save(&self, pages: &mut Pages, key: &str) -> Result<(), Error> {
+        let until = self.orders.iter().map(Twin::kept_until).max().unwrap_or(pages.now);
+        pages.put(key, self, Keep::Until(until))
+    }
+}
+
 impl Twin {
-    fn held_until(&self) -> UnixTime {
-        self.in_doubt_since.unwrap_or(self.sent + OVERDUE) + LOOK_ALIKES_HELD
+    fn kept_until(&self) -> UnixTime {
+        self.in_doubt_since.unwrap_or(self.sent + OVERDUE) + ENTRY_HOLD
     }
 }
 
 /// What the bot has learnt of a watched order.
 #[derive(Clone, Debug)]
 pub enum Fate {
-    /// It was told what became of the order.
-    Told,
-    /// It was not, for this reason.
+    /// It knows that the venue took the order.
+    Placed,
+    /// It knows that the order was refused, or never sent.
+    NotPlaced,
+    /// It is still waiting for the reply.
+    Awaited,
+    /// It was not told, for this reason.
     Untold(String),
+    /// The venue took the order after the bot had stopped waiting.
+    PlacedUntold,
 }
 
 /// A placement that asks to pass.
@@ -78,10 +106,10 @@ pub struct Arrival<'a> {
     pub placing: &'a Placing,
     /// When it first asked. Orders sent since then do not make it wait.
     pub at: UnixTime,
-    /// Names an order that has no client id. No other arrival has the same.
+    /// No other arrival has the same. It also names an order that has no client id.
     pub token: u64,
-    /// Whether this very process is still waiting, with its bot, for the reply to the order of a key.
-    pub is_awaited: &'a dyn Fn(&str) -> bool,
+    /// Whether this very process is still waiting, with its bot, for the reply to the arrival of a token.
+    pub is_awaited: &'a dyn Fn(u64) -> bool,
 }
 
 impl std::fmt::Debug for Arrival<'_> {
@@ -91,109 +119,90 @@ impl std::fmt::Debug for Arrival<'_> {
 }
 
 impl Arrival<'_> {
-    /// Journals the orders, and gives their keys. `None` means ask again in a moment: one like them is out, and its
-    /// sender may or may not be alive.
+    /// Each order, with its key in the journal.
+    pub fn orders(&self) -> impl Iterator<Item = (&Outgoing, String)> {
+        let Placing { venue, account, orders, .. } = self.placing;
+        orders.iter().enumerate().map(move |(at, order)| {
+            let unnamed = || format!("no-id-{:08x}", self.token.wrapping_add(at as u64) as u32);
+            (order, key(venue, account, &order.client_id.clone().unwrap_or_else(unnamed)))
+        })
+    }
+
+    /// Journals the orders as sent at `sent`, whatever would [hold](Self::hold) them. A second call changes nothing.
     ///
     /// # Errors
-    /// [`ErrorKind::InDoubt`] if one of them may be a copy, and [`ErrorKind::Store`] if a record is damaged.
-    pub fn pass(&self, pages: &mut Pages) -> Result<Option<Vec<String>>, Error> {
-        let Placing { venue, account, bot, orders, .. } = self.placing;
-        let name = |(at, order): (usize, &Outgoing)| match &order.client_id {
-            Some(id) => key(venue, account, id),
-            None => key(venue, account, &format!("no-id-{:08x}", self.token.wrapping_add(at as u64) as u32)),
-        };
-        let keys: Vec<String> = orders.iter().enumerate().map(name).collect();
-        let mut must_wait = false;
-        for (order, key) in orders.iter().zip(&keys) {
-            must_wait |= self.check_id(pages, key)?;
-            must_wait |= self.check_likeness(pages, order)?;
-        }
-        if must_wait {
-            return Ok(None);
-        }
-        for (order, key) in orders.iter().zip(&keys) {
-            let mut watched = Watched {
+    /// If a record is damaged.
+    pub fn enter(&self, pages: &mut Pages, sent: UnixTime) -> Result<(), Error> {
+        let Placing { venue, account, bot, route, look_ups, .. } = self.placing;
+        for (order, key) in self.orders() {
+            let (mut history, mut reason) = (History::default(), None);
+            match pages.get::<Watched>(&key)? {
+                Some(earlier) if earlier.token == self.token => continue,
+                // A look-up cannot tell the two apart, so they share one entry.
+                Some(earlier) if earlier.state == State::InDoubt => {
+                    history = earlier.history;
+                    reason = Some("its client id was used again while it was in doubt".to_owned());
+                }
+                _ => {}
+            }
+            history.note(sent, format!("about to be sent: {route}"));
+            let watched = Watched {
                 state: State::Out,
-                reason: None,
+                reason,
                 venue: venue.clone(),
                 account: account.clone(),
                 bot: bot.clone(),
                 order: order.clone(),
-                window: self.placing.window(pages),
-                look_ups: self.placing.look_ups.clone(),
+                window: self.placing.window(pages).sent_at(sent),
+                look_ups: look_ups.clone(),
                 missed: 0,
-                history: History::default(),
+                history,
+                token: self.token,
+                awaited_at: None,
+                in_doubt_since: None,
+                is_copy: order.kind != OrderKind::Entry && self.is_copy(pages, order, &key)?,
+                was_placed: false,
             };
-            watched.history.note(pages.now, format!("about to be sent: {}", self.placing.route));
-            watched.save(pages, key)?;
+            watched.save(pages, &key)?;
         }
-        Ok(Some(keys))
+        Ok(())
     }
-
-    /// Whether to wait.
-    fn check_id(&self, pages: &mut Pages, key: &str) -> Result<bool, Error> {
-        match pages.get::<Watched>(key)?.filter(|first| first.state != State::Settled) {
-            Some(first) if first.state == State::Out && pages.now - first.window.sent < OVERDUE => Ok(true),
-            Some(_) => Err(held("with this client id", key, None)),
-            None => Ok(false),
-        }
-    }
-
-    /// Whether to wait.
-    fn check_likeness(&self, pages: &mut Pages, order: &Outgoing) -> Result<bool, Error> {
-        let Some(key) = alike_key(&self.placing.venue, &self.placing.account, order) else {
-            return Ok(false);
-        };
-        let (alike, now) = (pages.get::<Alike>(&key)?.unwrap_or_default(), pages.now);
-        // A bot that is still waiting for a reply, however slow, is not retrying.
-        let is_unheard = |twin: &&Twin| twin.in_doubt_since.is_some() || !(self.is_awaited)(&twin.key);
-        let mut twins = alike.orders.iter().filter(|twin| now < twin.held_until()).filter(is_unheard);
-        match twins.clone().rfind(|twin| twin.in_doubt_since.is_some() || now - twin.sent >= OVERDUE) {
-            Some(twin) => Err(held("just like it", &twin.key, Some(twin.held_until() - now))),
-            None => Ok(twins.any(|twin| twin.sent <= self.at)),
-        }
-    }
-}
-
-fn held(how: &str, key: &str, wait: Option<Span>) -> Error {
-    let name = printable(name_in(key));
-    let message = format!(
-        "an order {how} may have been placed already; look that one up, or see tidegate guard show {name}"
-    );
-    Error::new(ErrorKind::InDoubt, message).retry_in(wait)
 }
 
 impl Fate {
-    /// Journals the fate of the order of this key.
+    /// Whether the order is in doubt for its bot.
+    pub fn is_untold(&self) -> bool {
+        matches!(self, Fate::Untold(_) | Fate::PlacedUntold)
+    }
+
+    /// Journals the fate, learnt at `at`, of the order that has this key and this arrival's token.
     ///
     /// # Errors
     /// If its record is damaged.
-    pub fn record(&self, pages: &mut Pages, key: &str) -> Result<(), Error> {
-        let Some(mut watched) = pages.get::<Watched>(key)?.filter(|watched| watched.state != State::Settled)
-        else {
-            return Ok(());
-        };
+    pub fn record(&self, pages: &mut Pages, key: &str, token: u64, at: UnixTime) -> Result<(), Error> {
+        let is_open = |watched: &Watched| watched.token == token && watched.state != State::Settled;
+        let Some(mut watched) = pages.get::<Watched>(key)?.filter(is_open) else { return Ok(()) };
         match self {
-            Fate::Told if watched.state == State::Out => watched.state = State::Settled,
-            Fate::Told => watched.settle(pages.now, "its fate has become known"),
-            Fate::Untold(reason) => {
-                watched.history.note(pages.now, format!("in doubt: {reason}"));
-                (watched.state, watched.reason) = (State::InDoubt, Some(reason.clone()));
+            Fate::Awaited => watched.awaited_at = Some(at),
+            Fate::Untold(reason) => watched.doubt(at, reason),
+            Fate::PlacedUntold => {
+                watched.doubt(at, "the venue took it, but its bot had hung up");
+                watched.was_placed = true;
             }
+            Fate::Placed | Fate::NotPlaced if watched.state == State::Out => watched.state = State::Settled,
+            Fate::Placed | Fate::NotPlaced => {
+                watched.settle(at, "its fate has become known");
+                watched.was_placed = matches!(self, Fate::Placed);
+            }
+        }
+        if watched.is_copy && matches!(self, Fate::Placed) {
+            watched.forget_failed_tries(pages)?;
         }
         watched.save(pages, key)
     }
 }
 
 impl Asking {
-    /// Whether the order asked for is watched, and not settled.
-    ///
-    /// # Errors
-    /// If its record is damaged.
-    pub fn concerns_a_doubt(&self, pages: &mut Pages) -> Result<bool, Error> {
-        Ok(self.watched(pages)?.is_some())
-    }
-
     /// Takes in the look-up's answer: a miss, or with `None` the order.
     ///
     /// # Errors
@@ -204,7 +213,10 @@ impl Asking {
         let mut instrument = self.instrument.iter().zip(&watched.order.instrument);
         let is_right_place = instrument.all(|(asked, placed)| asked.is_empty() || asked == placed);
         match miss {
-            None => watched.settle(pages.now, "a look-up has shown it to its bot"),
+            None => {
+                watched.was_placed = watched.state == State::InDoubt;
+                watched.settle(pages.now, "a look-up has shown it to its bot");
+            }
             Some(miss) if is_next && is_right_place && watched.window.proves_absence(miss, pages.now) => {
                 watched.missed += 1;
                 if watched.missed == watched.look_ups.len() {
@@ -231,23 +243,51 @@ impl Watched {
         (self.state, self.reason) = (State::Settled, Some(how.to_owned()));
     }
 
+    fn doubt(&mut self, now: UnixTime, reason: &str) {
+        self.history.note(now, format!("in doubt: {reason}"));
+        (self.state, self.reason) = (State::InDoubt, Some(reason.to_owned()));
+        self.in_doubt_since.get_or_insert(now);
+    }
+
+    /// The latest time at which its sender is known to have been alive and waiting.
+    pub(super) fn last_awaited(&self) -> UnixTime {
+        self.awaited_at.unwrap_or(self.window.sent)
+    }
+
+    pub(super) fn alike_key(&self) -> Option<String> {
+        alike_key(&self.venue, &self.account, &self.order)
+    }
+
+    /// A copy has gone through, so the bot's next order like it is a new one. The earlier tries stay in doubt.
+    fn forget_failed_tries(&self, pages: &mut Pages) -> Result<(), Error> {
+        let Some(alike_key) = self.alike_key() else { return Ok(()) };
+        let mut kept = Vec::new();
+        for twin in pages.get::<Alike>(&alike_key)?.unwrap_or_default().orders {
+            let is_failed_try = twin.in_doubt_since.is_some_and(|since| since <= self.window.sent)
+                && pages.get::<Watched>(&twin.key)?.is_some_and(|earlier| earlier.bot == self.bot);
+            kept.extend((!is_failed_try).then_some(twin));
+        }
+        Alike { orders: kept }.save(pages, &alike_key)
+    }
+
     /// Writes the order, and keeps the list of its look-alikes in step with it.
     pub(super) fn save(&self, pages: &mut Pages, key: &str) -> Result<(), Error> {
         let now = pages.now;
-        if let Some(alike_key) = alike_key(&self.venue, &self.account, &self.order) {
+        if let Some(alike_key) = self.alike_key() {
             let mut alike: Alike = pages.get(&alike_key)?.unwrap_or_default();
-            let before = alike.orders.iter().find(|twin| twin.key == key).map(|twin| twin.in_doubt_since);
-            alike.orders.retain(|twin| twin.key != key && now < twin.held_until());
+            let was_listed = alike.orders.iter().any(|twin| twin.key == key);
+            alike.orders.retain(|twin| twin.key != key && now < twin.kept_until());
             alike.orders.drain(..alike.orders.len().saturating_sub(MOST_ALIKE));
-            let in_doubt_since = match (self.state, before) {
-                (State::Out, _) => Some(None),
-                (State::InDoubt, Some(since)) => Some(since.or(Some(now))),
-                _ => None,
-            };
-            let twin = |in_doubt_since| Twin { key: key.to_owned(), sent: self.window.sent, in_doubt_since };
-            alike.orders.extend(in_doubt_since.map(twin));
-            let until = alike.orders.iter().map(Twin::held_until).max().unwrap_or(now);
-            pages.put(&alike_key, &alike, Keep::Until(until))?;
+            if self.state == State::Out || (self.state == State::InDoubt && was_listed) {
+                let Watched { token, in_doubt_since, .. } = *self;
+                alike.orders.push(Twin {
+                    key: key.to_owned(),
+                    token,
+                    sent: self.window.sent,
+                    in_doubt_since,
+                });
+            }
+            alike.save(pages, &alike_key)?;
         }
         let keep = match (self.state, &self.reason) {
             // An order that was never in doubt is of no more interest.
@@ -259,7 +299,7 @@ impl Watched {
     }
 
     pub(super) fn case(self, key: &str, now: UnixTime) -> Case {
-        let is_overdue = self.state == State::Out && now - self.window.sent >= OVERDUE;
+        let is_overdue = self.state == State::Out && now - self.last_awaited() >= OVERDUE;
         let state = if is_overdue { State::InDoubt } else { self.state };
         let reason = self
             .reason
@@ -283,6 +323,7 @@ impl Watched {
         if resolution == Resolution::NotPlaced {
             self.window.check_expired(now)?;
         }
+        self.was_placed = resolution == Resolution::Placed;
         self.settle(now, note);
         Ok(())
     }
@@ -293,12 +334,12 @@ fn key(venue: &str, account: &str, name: &str) -> String {
     format!("{PREFIX}{:016x}/{name}", xxh3_128(format!("{venue}\n{account}").as_bytes()) as u64)
 }
 
-fn name_in(key: &str) -> &str {
+pub(super) fn name_in(key: &str) -> &str {
     key.splitn(3, '/').last().unwrap_or(key)
 }
 
-/// Whatever may be an exit has no look-alikes.
-fn alike_key(venue: &str, account: &str, order: &Outgoing) -> Option<String> {
-    let hash = || xxh3_128(format!("{venue}\n{account}\n{order}").as_bytes());
-    (!order.is_exit).then(|| format!("alike/{:032x}", hash()))
+/// A reduce-only order has no look-alikes, since a copy of it does no harm.
+pub(super) fn alike_key(venue: &str, account: &str, order: &Outgoing) -> Option<String> {
+    let hash = xxh3_128(format!("{venue}\n{account}\n{}", order.likeness()).as_bytes());
+    (order.kind != OrderKind::ReduceOnly).then(|| format!("alike/{hash:032x}"))
 }

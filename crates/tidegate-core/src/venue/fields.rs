@@ -73,6 +73,14 @@ fn scalar_text(value: &Value) -> Option<String> {
     }
 }
 
+/// An object's fields, each as text.
+pub(crate) fn fields_of(object: &Value) -> Vec<(String, String)> {
+    let fields = object.as_object().into_iter().flatten();
+    fields
+        .map(|(name, value)| (name.clone(), scalar_text(value).unwrap_or_else(|| value.to_string())))
+        .collect()
+}
+
 fn walk(value: &Value, path: &str, found: &mut dyn FnMut(&Value)) {
     walk_within(value, path, MOST_TEXTS_DEEP, found);
 }
@@ -139,16 +147,24 @@ impl<'a> Params<'a> {
             .as_ref()
     }
 
+    /// Every parameter of the query and the body, as text.
+    pub(crate) fn all(&self) -> Vec<(String, String)> {
+        let plain = self.pairs().map(|(name, value)| (name.into_owned(), value.into_owned()));
+        plain.chain(self.json().map(fields_of).unwrap_or_default()).collect()
+    }
+
     fn plain(&self, name: &str) -> Option<Cow<'a, str>> {
+        self.pairs().find(|(known, value)| known == name && !value.is_empty()).map(|(_, value)| value)
+    }
+
+    fn pairs(&self) -> impl Iterator<Item = (Cow<'a, str>, Cow<'a, str>)> + use<'a> {
         let query = match &self.call.subject {
             Subject::Http { target, .. } => split_target(target).1,
             _ => "",
         };
         let form = if looks_like_json(&self.call.body) { &[] } else { &self.call.body[..] };
         let given = self.call.params.iter().map(|(name, value)| (Cow::from(name), Cow::from(value)));
-        let mut pairs =
-            given.chain(form_urlencoded::parse(query.as_bytes())).chain(form_urlencoded::parse(form));
-        pairs.find(|(known, value)| known == name && !value.is_empty()).map(|(_, value)| value)
+        given.chain(form_urlencoded::parse(query.as_bytes())).chain(form_urlencoded::parse(form))
     }
 }
 

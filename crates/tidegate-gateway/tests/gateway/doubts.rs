@@ -55,6 +55,25 @@ async fn an_order_is_in_doubt_from_when_its_bot_hangs_up_until_it_is_surely_reje
 }
 
 #[tokio::test]
+async fn the_copy_of_an_exit_is_sent_unless_the_first_turns_out_to_be_placed() {
+    let rig = Rig::start("").await;
+    let sell = |quantity: u32| buy("out").replace("BUY", "SELL").replace("=1", &format!("={quantity}"));
+    rig.venue.will_say_and_hang_up("");
+    rig.ask(&sell(1), &[KEY]).await.assert_unknown();
+    assert_eq!((rig.ask(&sell(1), &[KEY]).await.status(), rig.venue.calls()), (200, 2));
+
+    let release = rig.venue.will_hold();
+    let bot = rig.send(request(&sell(2), &[KEY], "")).await;
+    rig.venue.until_calls(3).await;
+    drop(bot);
+    in_time(async { while in_doubt(&rig, 1).await[0]["reason"] != "its bot hung up" {} }).await;
+    let mut copy = rig.send(request(&sell(2), &[KEY], "")).await;
+    release.send(reply("200 OK", &[], "{}")).unwrap();
+    copy.reply().await.assert_refused(409, "in_doubt");
+    assert_eq!(rig.venue.calls(), 3);
+}
+
+#[tokio::test]
 async fn an_observer_sends_the_copy_and_counts_it() {
     let rig = Rig::start("observe = true").await;
     rig.venue.will_say_and_hang_up("");

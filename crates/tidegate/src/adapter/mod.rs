@@ -52,6 +52,7 @@ pub struct Errand {
     pub(crate) order: Order,
     pub(crate) deadline: Option<SystemTime>,
     pub(crate) max_wait: Duration,
+    pub(crate) time_limit: Option<Duration>,
 }
 
 impl Errand {
@@ -68,5 +69,11 @@ impl Errand {
     /// How long the request may wait for budget.
     pub fn max_wait(&self) -> Duration {
         self.max_wait
+    }
+
+    /// How long a look-up may take in all, where a cancel or an exit is waiting for it.
+    #[doc(hidden)]
+    pub fn time_limit(&self) -> Option<Duration> {
+        self.time_limit
     }
 }

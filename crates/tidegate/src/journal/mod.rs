@@ -19,12 +19,15 @@ pub(crate) use self::source::Source;
 pub(crate) use self::source::beside;
 use crate::clock::Clock;
 use crate::fork::Work;
+use crate::pace::Workers;
 
 /// An open journal. Its methods block.
 #[derive(Clone, Debug)]
 pub(crate) struct Journal {
     backend: Arc<dyn Backend>,
     pub(crate) clock: Clock,
+    /// The threads on which async code calls it.
+    pub(crate) workers: Workers,
 }
 
 impl Journal {

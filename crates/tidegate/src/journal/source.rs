@@ -12,12 +12,15 @@ use super::json::JsonFile;
 use super::memory::Memory;
 use crate::clock::Clock;
 use crate::fork::Work;
+use crate::pace::Workers;
 
 type Open = Box<dyn Fn() -> Result<Arc<dyn Backend>, Error> + Send + Sync>;
 
 pub(crate) struct Source {
     open: Open,
     opened: Mutex<Option<Arc<dyn Backend>>>,
+    /// Each journal has its own, so that one which is stuck holds up no other.
+    pub(crate) workers: Workers,
 }
 
 impl Source {
@@ -25,7 +28,11 @@ impl Source {
     pub(crate) fn new<B: Backend + 'static>(
         open: impl Fn() -> Result<B, Error> + Send + Sync + 'static,
     ) -> Source {
-        Source { open: Box::new(move || Ok(Arc::new(open()?))), opened: Mutex::default() }
+        Source {
+            open: Box::new(move || Ok(Arc::new(open()?))),
+            opened: Mutex::default(),
+            workers: Workers::default(),
+        }
     }
 
     pub(crate) fn memory() -> Source {
@@ -50,7 +57,7 @@ impl Source {
         let mut opened = self.opened.lock();
         let backend = opened.clone().filter(|backend| !backend.is_gone()).map_or_else(&self.open, Ok)?;
         *opened = Some(Arc::clone(&backend));
-        Ok(Journal { backend, clock })
+        Ok(Journal { backend, clock, workers: self.workers.clone() })
     }
 
     /// Also finds out now, and not at the first order, whether this process may write and rely on the journal.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use tidegate_core::journal::{
-    Capabilities, Leave, News, ORDERS, Order, OrderDesk, OrderRequest, Setback, Sighting, Signer,
+    Capabilities, Leave, News, ORDERS, Order, OrderDesk, OrderRequest, OrderState, Setback, Sighting, Signer,
 };
 use tidegate_core::{Error, Span, Time, UnixTime, Verdict};
 
@@ -14,8 +14,7 @@ use crate::journal::Journal;
 use crate::journal::backend::Outlives;
 use crate::{ManualClock, Store};
 
-/// A journal that takes this long to fail is stalled, and is left alone for the second span.
-const SLOW_FAILURE: Span = Span(1_000_000);
+/// A journal that has kept a cancel or an exit waiting is left alone for this long.
 const STALL_LASTS: Span = Span(5_000_000);
 
 /// What [`OrdersBuilder`](crate::OrdersBuilder) sets.
@@ -33,7 +32,7 @@ pub struct Settings {
 pub(super) struct Book {
     pub(super) desk: OrderDesk,
     pub(super) journal: Journal,
-    pub(super) timeout: Duration,
+    pub(super) timeout: Option<Duration>,
     /// By operation, with when each was last looked up. A cancel goes by this, so it never waits for the journal.
     live: Mutex<HashMap<String, (Order, Option<Time>)>>,
     stalled_until: Mutex<Option<Time>>,
@@ -54,7 +53,7 @@ impl Book {
             journal: store
                 .journal()
                 .open_to_write(settings.clock.map_or_else(|| store.clock(), Clock::Manual))?,
-            timeout: settings.timeout.unwrap_or(Duration::from_secs(30)),
+            timeout: settings.timeout,
             live: Mutex::default(),
             stalled_until: Mutex::default(),
         })
@@ -72,26 +71,37 @@ impl Book {
         let leave = self.journal.update(Outlives::PowerCut, |pages| {
             self.desk.begin(pages, operation, request, signer, pages.wall + within.into(), has_looked)
         })?;
-        let (Leave::Send(order, _) | Leave::Exists(order) | Leave::LookFirst(order) | Leave::Behind(order)) =
-            &leave;
+        let (Leave::Send(order, _)
+        | Leave::Exists(order)
+        | Leave::LookFirst(order)
+        | Leave::Behind(order)
+        | Leave::BehindFor(order, _)) = &leave;
         self.remember(order);
         Ok(leave)
     }
 
     /// A result that a power cut loses leaves the order `pending`, and a look-up finds it again. So it needs no sync.
     pub(super) fn learn(&self, order: &Order, heard: &Heard, signer: &Signer) -> Result<Order, Error> {
-        let began = self.journal.clock.time();
         let learnt = self.journal.update(Outlives::Process, |pages| {
+            if self.leaves_to_reconciling(order) {
+                return Ok(self.suppose(order, heard, signer));
+            }
             self.desk.learn(pages, order, &heard.dated(|began| self.journal.date(began, pages)), signer)
-        });
-        let now = self.journal.clock.time();
-        *self.stalled_until.lock() =
-            (learnt.is_err() && now - began >= SLOW_FAILURE).then(|| now + STALL_LASTS);
-        learnt.inspect(|order| self.remember(order))
+        })?;
+        *self.stalled_until.lock() = None;
+        self.remember(&learnt);
+        Ok(learnt)
     }
 
-    pub(super) fn is_stalled(&self) -> bool {
-        self.stalled_until.lock().is_some_and(|until| self.journal.clock.time() < until)
+    pub(super) fn mark_stalled(&self) {
+        *self.stalled_until.lock() = Some(self.journal.clock.time() + STALL_LASTS);
+    }
+
+    /// While the journal is stalled, news of an open order is not written, or each of a run of cancels would wait.
+    /// Reconciling finds out how the order has ended.
+    pub(super) fn leaves_to_reconciling(&self, order: &Order) -> bool {
+        let is_stalled = self.stalled_until.lock().is_some_and(|until| self.journal.clock.time() < until);
+        is_stalled && order.state() == OrderState::Open
     }
 
     /// What is known once the journal has failed. The order is there as unsettled, so it is reconciled later.

@@ -10,7 +10,7 @@ use super::book::{Book, Settings};
 use super::flows::Scope;
 use crate::adapter::Adapter;
 use crate::clock::Clock;
-use crate::pace::unblock;
+use crate::pace::Urgency;
 use crate::{ManualClock, Store};
 
 /// Made by [`Orders::builder`].
@@ -34,7 +34,7 @@ impl<A: Adapter> OrdersBuilder<A> {
         self
     }
 
-    /// How long a call goes on finding out an order's fate. The default is 30 seconds.
+    /// How long a call goes on finding out an order's fate. The default is 30 seconds, and 1 second for an exit.
     pub fn timeout(mut self, timeout: Duration) -> OrdersBuilder<A> {
         self.settings.timeout = Some(timeout);
         self
@@ -60,7 +60,9 @@ impl<A: Adapter> OrdersBuilder<A> {
         let OrdersBuilder { adapter, store, settings } = self;
         let (clock, capabilities) =
             (settings.clock.clone().map_or_else(|| store.clock(), Clock::Manual), adapter.capabilities());
-        let book = unblock(&clock, move || Book::open(&store, capabilities, settings)).await?;
+        let workers = store.journal().workers.clone();
+        let book =
+            workers.run(&clock, Urgency::Usual, move || Book::open(&store, capabilities, settings)).await?;
         let orders = Orders { adapter: Arc::new(adapter), book: Arc::new(book) };
         orders.flows().reconcile(Scope::Round).await?;
         Ok(orders)

@@ -11,8 +11,14 @@ use tidegate_core::{Backoff, Error, ErrorKind, Time, Verdict, printable};
 use super::book::{Book, Heard};
 use super::relay::Relay;
 use crate::adapter::{Adapter, Errand};
-use crate::pace;
+use crate::journal::Journal;
+use crate::pace::{self, Urgency};
 
+const USUAL_TIMEOUT: Duration = Duration::from_secs(30);
+/// How long look-ups may keep a bot from its next try at a cancel or an exit.
+const BRIEF_SEARCH: Duration = Duration::from_secs(1);
+/// How long the result of a cancel or an exit waits to be journalled.
+const BRIEF_WRITE: Duration = Duration::from_millis(500);
 /// How long a journalled order may wait for budget. Its deadline moves out by as much, and with it the time at which
 /// "not found" can settle it.
 const SEND_WITHIN: Duration = Duration::from_secs(10);
@@ -39,6 +45,10 @@ pub(super) struct Flows<'a, A> {
     relay: Option<&'a Relay>,
     timeout: Duration,
     end: Time,
+    /// Whether the caller has chosen the timeout. If not, the search for a lost exit is brief.
+    has_own_timeout: bool,
+    /// Whether a look-up that is out is given up when the time is over.
+    is_strict: bool,
 }
 
 impl<'a, A: Adapter> Flows<'a, A> {
@@ -46,24 +56,44 @@ impl<'a, A: Adapter> Flows<'a, A> {
         book: &'a Arc<Book>,
         adapter: &'a A,
         relay: Option<&'a Relay>,
-        timeout: Duration,
+        timeout: Option<Duration>,
     ) -> Self {
-        Flows { book, adapter, relay, timeout, end: book.journal.clock.time() + timeout.into() }
+        let (has_own_timeout, timeout) = (timeout.is_some(), timeout.unwrap_or(USUAL_TIMEOUT));
+        let end = book.journal.clock.time() + timeout.into();
+        Flows { book, adapter, relay, timeout, end, has_own_timeout, is_strict: false }
+    }
+
+    /// For a part of this call that must be over in `length` from now, even if a look-up hangs.
+    fn strictly(&self, length: Duration) -> Self {
+        Flows { end: self.book.journal.clock.time() + length.into(), is_strict: true, ..*self }
+    }
+
+    /// For finding out the fate of an order that has been sent.
+    fn search_for(&self, order: &Order) -> Self {
+        let is_brief = order.request().is_exit() && !self.has_own_timeout;
+        if is_brief { self.strictly(BRIEF_SEARCH) } else { Flows { ..*self } }
     }
 
     pub(super) async fn place(&self, operation: &str, request: OrderRequest) -> Result<Order, Error> {
         self.book.desk.check(operation, &request)?;
         let (mut has_looked, mut waited_for) = (false, None);
+        let urgency = if request.may_exit() { Urgency::Urgent } else { Urgency::Usual };
         let order = loop {
             let (operation, request, signer) = (operation.to_owned(), request.clone(), self.signer());
             let max_wait = self.max_wait().min(SEND_WITHIN);
             let within = (max_wait + SEND_SLACK).min(SEND_WITHIN);
             let begin = move |book: &Book| book.begin(&operation, &request, &signer, within, has_looked);
-            match self.journal(begin).await? {
+            match self.journal_with(urgency, begin).await? {
                 Leave::Send(order, deadline) => {
-                    break self.send(Errand { order, deadline: deadline.map(Into::into), max_wait }).await;
+                    let deadline = deadline.map(Into::into);
+                    break self.send(Errand { order, deadline, max_wait, time_limit: None }).await;
                 }
                 Leave::Exists(order) => break self.replay(order).await?,
+                // It has been proven absent, so a look-up that fails is no reason to keep the bot in its position.
+                Leave::LookFirst(order) if urgency == Urgency::Urgent => {
+                    self.record(&order, self.strictly(BRIEF_SEARCH).ask(&order).await).await?;
+                    has_looked = true;
+                }
                 Leave::LookFirst(order) => {
                     self.look_once_more(&order).await?;
                     has_looked = true;
@@ -78,6 +108,7 @@ impl<'a, A: Adapter> Flows<'a, A> {
                     }
                     self.wait_for(other).await?;
                 }
+                Leave::BehindFor(other, hold) => self.wait_out(other, hold.duration()).await?,
             }
         };
         Ok(self.cancel_if_wanted(order).await)
@@ -106,10 +137,11 @@ impl<'a, A: Adapter> Flows<'a, A> {
     async fn send(&self, errand: Errand) -> Order {
         let reply = self.adapter.place(&errand).await;
         let order = self.learn(&errand.order, Heard::News(News::Placed(reply.clone()))).await;
+        let search = self.search_for(&order);
         if OrderDesk::needs_a_look(&order, &reply) {
-            self.look(order).await
+            search.look(order).await
         } else {
-            self.follow(order).await
+            search.follow(order).await
         }
     }
 
@@ -120,9 +152,12 @@ impl<'a, A: Adapter> Flows<'a, A> {
             order.state() != OrderState::NotPlaced && !OrderDesk::is_signers(order, &self.signer())
         };
         let was_unknown = order.state() == OrderState::Unknown;
-        let mut order = self.follow(order).await;
-        if was_unknown || is_foreign(&order) {
+        let search = self.search_for(&order);
+        let mut order = search.follow(order).await;
+        if is_foreign(&order) {
             order = self.tend(order).await;
+        } else if was_unknown {
+            order = search.tend(order).await;
         }
         if is_foreign(&order) {
             let message = format!(
@@ -146,11 +181,19 @@ impl<'a, A: Adapter> Flows<'a, A> {
         if other.state().is_settled() && (self.timeout.is_zero() || !self.time_left().is_zero()) {
             return Ok(());
         }
-        let (name, state) = (printable(other.operation()), other.state());
-        let message = format!(
-            "operation `{name}` on this position is {state}; until it settles, only exits are placed"
-        );
-        Err(Error::new(ErrorKind::Unsettled, message))
+        Err(unsettled(&other))
+    }
+
+    /// Helps to settle another operation for as long as it holds a possible exit.
+    async fn wait_out(&self, other: Order, hold: Duration) -> Result<(), Error> {
+        let is_too_long = self.time_left() < hold;
+        let wait = self.strictly(hold.min(self.time_left()));
+        let other = wait.follow(other).await;
+        if other.state().is_settled() {
+            return Ok(());
+        }
+        wait.sleep(hold).await;
+        if is_too_long { Err(unsettled(&other)) } else { Ok(()) }
     }
 
     /// Looks a pending order up, at growing gaps, until it is settled or the time is over.
@@ -198,8 +241,10 @@ impl<'a, A: Adapter> Flows<'a, A> {
             // A look-up can wait long for budget, so a cancel that has merely failed is sent again without one.
             let is_answered = is_hopeless || matches!(verdict, Verdict::Ok | Verdict::NotFound);
             // With no venue file, "no such order" may read as ambiguous each time.
-            if OrderDesk::is_live(&order) && (is_answered || (verdict == Verdict::Ambiguous && tries > 0)) {
+            if OrderDesk::is_live(&order) && is_answered {
                 order = self.look(order).await;
+            } else if OrderDesk::is_live(&order) && verdict == Verdict::Ambiguous && tries > 0 {
+                order = self.strictly(BRIEF_SEARCH).look(order).await;
             }
             tries += 1;
             if !OrderDesk::is_live(&order) || is_hopeless || !self.sleep(gap(tries, &order)).await {
@@ -236,12 +281,12 @@ impl<'a, A: Adapter> Flows<'a, A> {
         let most_open = if scope == Scope::All { usize::MAX } else { OPEN_ORDERS_PER_ROUND };
         let time_for_each = if scope == Scope::All { self.timeout } else { LONGEST_ROUND };
         let (round, mut reconciled) =
-            (Flows::new(self.book, self.adapter, self.relay, LONGEST_ROUND), Vec::new());
+            (Flows::new(self.book, self.adapter, self.relay, Some(LONGEST_ROUND)), Vec::new());
         for order in unsettled.into_iter().chain(open.into_iter().take(most_open)) {
             if scope == Scope::Round && round.time_left().is_zero() {
                 break;
             }
-            let flows = Flows::new(self.book, self.adapter, self.relay, time_for_each);
+            let flows = Flows::new(self.book, self.adapter, self.relay, Some(time_for_each));
             reconciled.push(flows.reconcile_one(order).await?);
         }
         Ok(reconciled)
@@ -276,7 +321,17 @@ impl<'a, A: Adapter> Flows<'a, A> {
     async fn ask(&self, order: &Order) -> Heard {
         let (began, signer) = (self.book.journal.clock.time(), self.signer());
         self.book.mark_looked_up(order, began);
-        let result = self.adapter.look_up(&self.errand(order.clone())).await;
+        let errand = self.errand(order.clone());
+        let result = match errand.time_limit {
+            Some(Duration::ZERO) => None,
+            // Python keeps to the limit itself.
+            Some(limit) if self.relay.is_none() && self.book.journal.clock.is_real() => {
+                pace::within(limit, self.adapter.look_up(&errand)).await
+            }
+            _ => Some(self.adapter.look_up(&errand).await),
+        };
+        let result =
+            result.unwrap_or_else(|| Err(Setback::new(Verdict::Transient, "no answer came in time")));
         // Nobody can tell which account has answered.
         let changed = Setback::new(Verdict::Transient, "the API key or the host changed during the look-up");
         Heard::LookedUp(if self.signer() == signer { result } else { Err(changed) }, began)
@@ -284,11 +339,15 @@ impl<'a, A: Adapter> Flows<'a, A> {
 
     /// What the venue has said is true even if it cannot be written down, and the caller needs to hear it.
     async fn learn(&self, order: &Order, heard: Heard) -> Order {
-        // Else each of a run of cancels would wait for it. Reconciling finds out how an open order has ended.
-        if order.state() == OrderState::Open && self.book.is_stalled() {
+        if self.book.leaves_to_reconciling(order) {
             return self.book.suppose(order, &heard, &self.signer());
         }
-        self.record(order, heard.clone()).await.unwrap_or_else(|error| {
+        let is_urgent = order.request().may_exit() || matches!(heard, Heard::News(News::Cancelled(_)));
+        let recorded = match is_urgent {
+            true => self.record_briefly(order, heard.clone()).await,
+            false => self.record(order, heard.clone()).await,
+        };
+        recorded.unwrap_or_else(|error| {
             tracing::warn!("news of operation `{}` is not journalled: {error}", printable(order.operation()));
             self.book.suppose(order, &heard, &self.signer())
         })
@@ -299,14 +358,37 @@ impl<'a, A: Adapter> Flows<'a, A> {
         self.journal(move |book| book.learn(&order, &heard, &signer)).await
     }
 
+    /// The same, but a journal that does not answer soon is left behind.
+    async fn record_briefly(&self, order: &Order, heard: Heard) -> Result<Order, Error> {
+        let (book, order, signer) = (Arc::clone(self.book), order.clone(), self.signer());
+        let Journal { workers, clock, .. } = &self.book.journal;
+        let result = workers.start(clock, Urgency::Urgent, move || book.learn(&order, &heard, &signer));
+        let recorded = match self.relay {
+            Some(_) => result.wait(BRIEF_WRITE),
+            None => pace::within(BRIEF_WRITE, std::future::poll_fn(|context| result.poll(context))).await,
+        };
+        recorded.unwrap_or_else(|| {
+            self.book.mark_stalled();
+            Err(Error::new(ErrorKind::Store, "the journal does not answer"))
+        })
+    }
+
     async fn journal<T: Send + 'static>(
         &self,
         work: impl FnOnce(&Book) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
-        let book = Arc::clone(self.book);
+        self.journal_with(Urgency::Usual, work).await
+    }
+
+    async fn journal_with<T: Send + 'static>(
+        &self,
+        urgency: Urgency,
+        work: impl FnOnce(&Book) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let (book, Journal { workers, clock, .. }) = (Arc::clone(self.book), &self.book.journal);
         match self.relay {
             Some(_) => work(&book),
-            None => pace::unblock(&self.book.journal.clock, move || work(&book)).await,
+            None => workers.run(clock, urgency, move || work(&book)).await,
         }
     }
 
@@ -322,7 +404,8 @@ impl<'a, A: Adapter> Flows<'a, A> {
     }
 
     fn errand(&self, order: Order) -> Errand {
-        Errand { order, deadline: None, max_wait: self.max_wait() }
+        let time_limit = self.is_strict.then(|| self.time_left());
+        Errand { order, deadline: None, max_wait: self.max_wait(), time_limit }
     }
 
     fn max_wait(&self) -> Duration {
@@ -340,6 +423,13 @@ impl<'a, A: Adapter> Flows<'a, A> {
             host: self.relay.and_then(Relay::host),
         }
     }
+}
+
+fn unsettled(other: &Order) -> Error {
+    let (name, state) = (printable(other.operation()), other.state());
+    let message =
+        format!("operation `{name}` on this position is {state}; until it settles, only exits are placed");
+    Error::new(ErrorKind::Unsettled, message)
 }
 
 fn gap(look_ups: u32, order: &Order) -> Duration {

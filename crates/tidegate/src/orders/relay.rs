@@ -68,7 +68,7 @@ impl Relayed {
         });
         let (book, inner) = (Arc::clone(&self.0), Arc::clone(&relay));
         let future = async move {
-            let flows = Flows::new(&book, &*inner, Some(&inner), timeout.unwrap_or(book.timeout));
+            let flows = Flows::new(&book, &*inner, Some(&inner), timeout.or(book.timeout));
             Ok(match method {
                 Method::Place(operation, request) => vec![flows.place(&operation, request).await?],
                 Method::Cancel(operation) => vec![flows.cancel(&operation).await?],

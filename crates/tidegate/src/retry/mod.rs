@@ -10,14 +10,15 @@ use tidegate_core::journal::{Decision, RetryBudget};
 use tidegate_core::{Call, Error, Outcome, Reply, Verdict};
 
 use self::run::{Next, Run};
-use crate::pace::{sleep, unblock};
+use crate::pace::sleep;
 use crate::{Guard, Limiter};
 
 /// Joins a limiter, its circuit breakers and a guard for one call.
 ///
 /// Each try waits for a permit, and then calls your closure to sign and send. Only what surely changed nothing is
 /// tried again: a refusal for rate, a stale timestamp, a failed connection, or a read that got no answer.
-/// Clones share a retry budget, so that an outage does not multiply traffic.
+/// Clones share a retry budget, so that an outage does not multiply traffic. That budget never stops a cancel or
+/// an order that may be an exit.
 ///
 /// ```
 /// use tidegate::{Call, Guard, Limiter, NoReply, Retry};
@@ -118,13 +119,18 @@ impl Retry {
                             ));
                             (outcome.verdict(), outcome.retry_after(), Ok((reply, outcome)))
                         }
-                        Err(failure) if failure.may_have_left => {
-                            permit.lost();
-                            (run.verdict_if_lost(), None, Err(failure))
-                        }
                         Err(failure) => {
-                            permit.unreachable();
-                            (Verdict::Transient, None, Err(failure))
+                            match failure.kind {
+                                NoReplyKind::NotSent => permit.not_sent(),
+                                NoReplyKind::Unreachable => permit.unreachable(),
+                                NoReplyKind::Lost => permit.lost(),
+                            }
+                            let is_lost = failure.kind == NoReplyKind::Lost;
+                            (
+                                if is_lost { run.verdict_if_lost() } else { Verdict::Transient },
+                                None,
+                                Err(failure),
+                            )
                         }
                     };
                     last = Some(result);
@@ -143,9 +149,13 @@ impl Retry {
         run: &mut Run,
         step: impl FnOnce(&mut Run) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
-        let mut moved = run.clone();
+        if !run.is_journalled {
+            return step(run);
+        }
+        let (mut moved, journal) = (run.clone(), &self.guard.journal);
+        let work = move || Ok((step(&mut moved)?, moved));
         let result;
-        (result, *run) = unblock(&self.guard.journal.clock, move || Ok((step(&mut moved)?, moved))).await?;
+        (result, *run) = journal.workers.run(&journal.clock, run.urgency, work).await?;
         Ok(result)
     }
 }
@@ -153,19 +163,31 @@ impl Retry {
 /// Why a try got no reply.
 #[derive(Clone, Debug)]
 pub struct NoReply {
-    may_have_left: bool,
+    kind: NoReplyKind,
     cause: String,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum NoReplyKind {
+    NotSent,
+    Unreachable,
+    Lost,
+}
+
 impl NoReply {
+    /// Your own code failed before it sent anything, as when a key cannot be read. No circuit breaker counts it.
+    pub fn not_sent(cause: impl ToString) -> NoReply {
+        NoReply { kind: NoReplyKind::NotSent, cause: cause.to_string() }
+    }
+
     /// No connection could be made, so no byte left.
     pub fn unreachable(cause: impl ToString) -> NoReply {
-        NoReply { may_have_left: false, cause: cause.to_string() }
+        NoReply { kind: NoReplyKind::Unreachable, cause: cause.to_string() }
     }
 
     /// The request may have left. In any doubt, use this.
     pub fn lost(cause: impl ToString) -> NoReply {
-        NoReply { may_have_left: true, cause: cause.to_string() }
+        NoReply { kind: NoReplyKind::Lost, cause: cause.to_string() }
     }
 }
 

@@ -11,6 +11,7 @@ use crate::Guard;
 use crate::clock::Clock;
 use crate::journal::Source;
 use crate::journal::backend::Outlives;
+use crate::pace::Urgency;
 
 /// How often to see whether another caller's claim has had its result.
 const LOOK_AGAIN: Span = Span(50_000);
@@ -34,6 +35,9 @@ pub struct Run {
     operation: String,
     call: Call,
     is_mutating: bool,
+    /// Without an operation its steps stay in memory, and need no thread.
+    pub(super) is_journalled: bool,
+    pub(super) urgency: Urgency,
     end: Time,
     /// When its latest claim ends, if no result has come.
     lease_ends: Time,
@@ -47,17 +51,20 @@ impl Run {
         let Guard { rules, journal } = retry.guard.clone();
         let end = journal.clock.time() + retry.timeout.into();
         let call = if operation.is_some() { call.clone().operation() } else { call.clone() };
+        let is_journalled = operation.is_some();
         let (journal, operation) = match operation {
             Some(operation) => (journal, operation.to_owned()),
             None => (Source::memory().open(journal.clock)?, token()),
         };
-        let is_mutating = retry.limiter.quote(&call)?.price().mutating;
+        let quote = retry.limiter.quote(&call)?;
         Ok(Run {
             retry: retry.clone(),
             guard: Guard { rules, journal },
             operation,
             call,
-            is_mutating,
+            is_mutating: quote.price().mutating,
+            is_journalled,
+            urgency: Urgency::of(&quote),
             end,
             lease_ends: Time::NEVER,
             tries: 0,
@@ -137,7 +144,10 @@ impl Run {
             |decision: Decision| matches!(decision.state(), RetryState::Wait | RetryState::Ready);
         let recorded =
             recorded.inspect_err(|error| tracing::warn!("a try's result is not journalled: {error}"));
-        self.is_over = !(recorded.is_ok_and(will_retry) && budget.spend(self.guard.journal.clock.time()));
+        // Reads that fail must not use up the retries of a cancel or an exit.
+        let mut may_retry =
+            || self.urgency == Urgency::Urgent || budget.spend(self.guard.journal.clock.time());
+        self.is_over = !(recorded.is_ok_and(will_retry) && may_retry());
     }
 }
 

@@ -1,10 +1,12 @@
 //! A message that is out on a socket: its permit, and its part in the order watch.
 
-use tidegate_core::journal::{Asking, Concern, Placing};
-use tidegate_core::{Call, Error, ErrorKind, Outcome, Reply, Time};
+use std::time::Duration;
+
+use tidegate_core::journal::{Asking, Concern};
+use tidegate_core::{Call, Error, Outcome, Reply, Time};
 
 use crate::watch::{Listener, Ticket, Watch};
-use crate::{Limiter, Permit, pace};
+use crate::{Limiter, Permit};
 
 #[derive(Debug)]
 pub(super) struct Flight {
@@ -45,18 +47,30 @@ impl Ready {
         let mut ready = Ready::plain(limiter.acquire_quoted(quote).await?);
         let watched = match concern {
             Some((watch, Concern::Placing(placing))) if placing.is_watched => {
-                journalled(limiter, watch.clone(), placing, listener.clone()).await?.map(Watched::Order)
+                // An exit does not wait out its hold here, since the messages behind it would wait too.
+                let passed = watch.pass(placing, listener.clone(), Duration::ZERO).await;
+                Some(Watched::Order(passed.map_err(|error| ready.refuse(error))?))
             }
             Some((_, Concern::Asking(asking))) => {
                 Some(Watched::LookUp(asking, limiter.driver().clock.time()))
             }
             _ => None,
         };
+        if let Some(flight) = &ready.0 {
+            flight.permit.leave().await.map_err(|error| ready.refuse(error))?;
+        }
         if let Some(flight) = &mut ready.0 {
-            flight.permit.leave().await?;
             flight.watched = watched.map(|watched| (watched, listener.clone()));
         }
         Ok(ready)
+    }
+
+    /// Refunds the permit, and counts the message as refused.
+    fn refuse(&mut self, error: Error) -> Error {
+        if let Some(flight) = self.0.take() {
+            flight.permit.refuse(error.kind());
+        }
+        error
     }
 
     pub(super) fn leave(mut self) -> Option<Flight> {
@@ -75,51 +89,26 @@ impl Drop for Ready {
 }
 
 impl Flight {
-    /// Gives any ticket too, so that it can be flushed.
-    pub(super) fn answered(
-        self,
-        reply: &Reply<'_>,
-        watch: Option<&Watch>,
-        now: Time,
-    ) -> (Outcome, Option<Ticket>) {
+    pub(super) fn answered(self, reply: &Reply<'_>, watch: Option<&Watch>, now: Time) -> Outcome {
         let outcome = self.permit.finish(reply.clone());
         match self.watched {
             Some((Watched::Order(ticket), listener)) => {
                 ticket.replied(&outcome, listener.is_there());
-                return (outcome, Some(ticket));
             }
             Some((Watched::LookUp(asking, sent), listener)) if listener.is_there() => {
-                if let Some((watch, answer)) = watch.cloned().zip(asking.answer(reply, outcome.verdict())) {
-                    // With no thread to be had, the order merely stays in doubt.
-                    let _ = pace::spawn(move || watch.looked_up(asking, answer, (now - sent).duration()));
+                if let Some((watch, answer)) = watch.zip(asking.answer(reply, outcome.verdict())) {
+                    watch.looked_up(asking, answer, (now - sent).duration());
                 }
             }
             _ => {}
         }
-        (outcome, None)
+        outcome
     }
 
     /// The permit is only dropped: one socket can lose many answers at once, which is no sign of an outage.
-    pub(super) fn lost(self, cause: &str) -> Option<Ticket> {
-        let (Watched::Order(ticket), _) = self.watched? else { return None };
-        ticket.lost(cause);
-        Some(ticket)
-    }
-}
-
-/// An order passes unwatched if the journal cannot be asked.
-async fn journalled(
-    limiter: &Limiter,
-    watch: Watch,
-    placing: Placing,
-    listener: Listener,
-) -> Result<Option<Ticket>, Error> {
-    match pace::unblock(&limiter.driver().clock, move || watch.pass_for(placing, listener)).await {
-        Ok(ticket) => Ok(Some(ticket)),
-        Err(error) if error.kind() == ErrorKind::InDoubt => Err(error),
-        Err(error) => {
-            tracing::warn!("an order passes unwatched: {error}");
-            Ok(None)
+    pub(super) fn lost(self, cause: &str) {
+        if let Some((Watched::Order(ticket), _)) = self.watched {
+            ticket.lost(cause);
         }
     }
 }

@@ -4,7 +4,6 @@ mod dial;
 mod flight;
 mod precedence;
 
-use std::collections::VecDeque;
 use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
@@ -15,13 +14,13 @@ pub use self::dial::Dialed;
 use self::flight::{Flight, Ready};
 pub use self::precedence::Precedence;
 pub use crate::watch::Listener;
-use crate::watch::{Ticket, Watch};
-use crate::{Limiter, Permit, pace};
+use crate::watch::Watch;
+use crate::{Limiter, Permit};
 
 /// How often a door calls [`Socket::tend`].
 pub const TEND_EVERY: Duration = Duration::from_secs(1);
-/// Each ticket has a thread, and the fates of any before these have long been written.
-const MOST_UNFLUSHED: usize = 16;
+/// A bot reconnects only after the flush of its last socket, so that must be brief.
+const LONGEST_FLUSH: Duration = Duration::from_millis(50);
 
 /// One connection, from before its dial until it is dropped.
 #[derive(Debug)]
@@ -30,8 +29,6 @@ pub struct Socket {
     session: Mutex<Session<Flight>>,
     watch: Option<Watch>,
     enforces_caps: bool,
-    /// Orders whose fates may not be in the journal yet.
-    unflushed: Mutex<VecDeque<Ticket>>,
     dial: Mutex<Option<Permit>>,
     /// With when it was granted.
     seat: Mutex<Option<(Permit, Time)>>,
@@ -78,16 +75,8 @@ impl Socket {
         api_key: Option<&str>,
     ) -> Result<Socket, Error> {
         let session = Session::new(limiter.venue(), place, unique(), bot, api_key)?.into();
-        let (unflushed, dial, seat) = Default::default();
-        Ok(Socket {
-            limiter: limiter.clone(),
-            session,
-            watch: None,
-            enforces_caps: true,
-            unflushed,
-            dial,
-            seat,
-        })
+        let (dial, seat) = Default::default();
+        Ok(Socket { limiter: limiter.clone(), session, watch: None, enforces_caps: true, dial, seat })
     }
 
     /// Puts its orders under the order watch.
@@ -168,13 +157,7 @@ impl Socket {
         let heard = self.session.lock().hear(text)?;
         match heard {
             Heard::Answer(flight, answer) => {
-                let (outcome, ticket) = flight.answered(&answer.reply(), self.watch.as_ref(), self.now());
-                let mut unflushed = self.unflushed.lock();
-                unflushed.extend(ticket);
-                if unflushed.len() > MOST_UNFLUSHED {
-                    unflushed.pop_front();
-                }
-                Some(outcome)
+                Some(flight.answered(&answer.reply(), self.watch.as_ref(), self.now()))
             }
             Heard::Complaint(call, complaint) => self.limiter.report(&call, complaint.reply()).ok(),
         }
@@ -190,7 +173,6 @@ impl Socket {
     pub async fn tend(&self) {
         let now = self.now();
         self.give_up(now, "no answer came on its socket");
-        self.flush().await;
         self.renew_seat(now).await;
     }
 
@@ -202,13 +184,8 @@ impl Socket {
 
     /// Waits, briefly, until the fates of its orders so far are in the journal.
     pub async fn flush(&self) {
-        let tickets = std::mem::take(&mut *self.unflushed.lock());
-        if !tickets.is_empty() {
-            let flush = move || {
-                tickets.iter().for_each(Ticket::flush);
-                Ok(())
-            };
-            let _ = pace::unblock(&self.limiter.driver().clock, flush).await;
+        if let Some(watch) = &self.watch {
+            watch.flush(LONGEST_FLUSH).await;
         }
     }
 
@@ -240,7 +217,7 @@ impl Socket {
 
     fn give_up(&self, now: Time, cause: &str) {
         let overdue = self.session.lock().give_up(now);
-        self.unflushed.lock().extend(overdue.into_iter().filter_map(|flight| flight.lost(cause)));
+        overdue.into_iter().for_each(|flight| flight.lost(cause));
     }
 
     fn now(&self) -> Time {

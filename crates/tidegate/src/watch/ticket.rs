@@ -2,13 +2,18 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{Receiver, Sender};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use tidegate_core::Outcome;
-use tidegate_core::journal::{Fate, Placing};
+use tidegate_core::journal::{Fate, Hold, OrderKind, Placing};
 
-use super::{PATIENCE, Progress};
+use super::job::{Job, Placement};
+use super::{EXIT_PATIENCE, Watch};
+use crate::socket::unique;
+
+/// How long a bot waits for the fate of an entry to be journalled. Its next call may be an exit.
+const ENTRY_FLUSH: Duration = Duration::from_millis(250);
 
 /// Whoever waits for an answer. An order that is answered after they have left is in doubt for them.
 #[derive(Clone, Debug, Default)]
@@ -25,46 +30,28 @@ impl Listener {
     }
 }
 
-/// How a placement's bot stands. The journal learns of that only later, and by then the bot may be sending a copy.
-#[derive(Debug)]
-pub(super) struct Bot {
-    pub(super) listener: Listener,
-    /// Whether it was told of every order, once the call has ended.
-    pub(super) was_told: Mutex<Option<bool>>,
-}
-
-impl Bot {
-    /// A bot that has heard, or is still waiting, is not retrying.
-    pub(super) fn is_content(&self) -> bool {
-        self.was_told.lock().unwrap_or_else(|| self.listener.is_there())
-    }
-}
-
 /// A watched placement. Dropping it after [`leaving`](Ticket::leaving), with nothing said, leaves it in doubt.
 #[derive(Debug)]
 pub struct Ticket {
-    placing: Arc<Placing>,
-    bot: Arc<Bot>,
-    tell: Sender<Vec<Fate>>,
-    /// `None` if the call has gone on without the journal.
-    progress: Mutex<Option<Receiver<Progress>>>,
+    watch: Watch,
+    pub(super) placement: Arc<Placement>,
     /// What a drop means.
     fate: Mutex<Option<Fate>>,
 }
 
 impl Ticket {
-    pub(super) fn new(
-        placing: Arc<Placing>,
-        bot: Arc<Bot>,
-        tell: Sender<Vec<Fate>>,
-        progress: Option<Receiver<Progress>>,
-    ) -> Ticket {
-        Ticket { placing, bot, tell, progress: Mutex::new(progress), fate: Mutex::new(Some(Fate::Told)) }
+    pub(super) fn new(watch: Watch, placing: Placing, listener: Listener) -> Ticket {
+        let placement =
+            Arc::new(Placement { placing, token: unique(), arrived: watch.recorder().now(), listener });
+        watch.recorder().expect(&placement);
+        Ticket { watch, placement, fate: Mutex::new(Some(Fate::NotPlaced)) }
     }
 
-    /// What it places.
-    pub fn placing(&self) -> &Placing {
-        &self.placing
+    /// The placement is held, and was never journalled.
+    pub(super) fn refuse(self, hold: Hold) -> Hold {
+        self.fate.lock().take();
+        self.watch.recorder().forget(&self.placement);
+        hold
     }
 
     /// The call is about to be sent.
@@ -72,42 +59,51 @@ impl Ticket {
         *self.fate.lock() = Some(Fate::Untold("its sender gave up waiting for the reply".to_owned()));
     }
 
-    /// The venue has replied. Gives whether any order is left in doubt. Like the next two, it does not block.
+    /// The venue has replied. Gives whether any order is left in doubt.
     pub fn replied(&self, outcome: &Outcome, has_reached_bot: bool) -> bool {
-        self.say(self.placing.fates(outcome, has_reached_bot))
+        let fates = self.placement.placing.fates(outcome, has_reached_bot);
+        let is_in_doubt = fates.iter().any(Fate::is_untold);
+        self.say(fates);
+        is_in_doubt
     }
 
     /// The bot will not hear what became of the call.
     pub fn lost(&self, cause: &str) {
-        self.say(vec![Fate::Untold(cause.to_owned()); self.placing.orders.len()]);
+        self.say_of_all(Fate::Untold(cause.to_owned()));
     }
 
-    /// The call never left, or its bot has found the order after all.
-    pub fn known(&self) {
-        self.say(vec![Fate::Told; self.placing.orders.len()]);
+    /// The call never left.
+    pub fn not_sent(&self) {
+        self.say_of_all(Fate::NotPlaced);
     }
 
-    /// Waits, briefly, until the last thing said is in the journal. Call it once for each.
-    pub fn flush(&self) {
-        if let Some(progress) = &*self.progress.lock() {
-            let _ = progress.recv_timeout(PATIENCE);
-        }
+    /// The bot has found the order after all.
+    pub fn found(&self) {
+        self.say_of_all(Fate::Placed);
     }
 
-    /// Gives whether any order is left in doubt.
-    fn say(&self, fates: Vec<Fate>) -> bool {
-        let is_in_doubt = fates.iter().any(|fate| matches!(fate, Fate::Untold(_)));
+    /// Waits, briefly, until what has been said is in the journal. Only other processes need that.
+    pub fn flush(&self) -> impl Future<Output = ()> + use<> {
+        let is_entry = self.placement.placing.kind() == OrderKind::Entry;
+        let (watch, patience) = (self.watch.clone(), if is_entry { ENTRY_FLUSH } else { EXIT_PATIENCE });
+        async move { watch.flush(patience).await }
+    }
+
+    fn say_of_all(&self, fate: Fate) {
+        self.say(vec![fate; self.placement.placing.orders.len()]);
+    }
+
+    fn say(&self, fates: Vec<Fate>) {
         self.fate.lock().take();
-        *self.bot.was_told.lock() = Some(!is_in_doubt);
-        let _ = self.tell.send(fates);
-        is_in_doubt
+        let recorder = self.watch.recorder();
+        recorder.submit(Job::Fates(Arc::clone(&self.placement), fates, recorder.now()));
     }
 }
 
 impl Drop for Ticket {
     fn drop(&mut self) {
         if let Some(fate) = self.fate.get_mut().take() {
-            self.say(vec![fate; self.placing.orders.len()]);
+            self.say_of_all(fate);
         }
     }
 }

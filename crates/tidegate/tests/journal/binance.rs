@@ -1,10 +1,11 @@
 //! The Binance adapter, over sockets, against the simulator.
 
+use std::io::{BufRead, BufReader, Write};
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tidegate::adapter::{Binance, Keys};
+use tidegate::adapter::{Adapter, Binance, Keys};
 use tidegate::{Config, Decimal, ErrorKind, Limiter, OrderRequest, OrderState, Orders, Side, Store};
 use tidegate_sim::{Exchange, Product, Request, Response, SECRET, Server, ServerOptions, Stats};
 
@@ -105,6 +106,39 @@ async fn the_venues_timeout_is_looked_into_whichever_way_it_went() {
     }
     assert_eq!((order.state(), script.lock().keys_used.len()), (OrderState::NotPlaced, 2));
     assert_eq!(orders.place("dropped", buy(5)).await.unwrap().state(), OrderState::Filled);
+}
+
+#[test]
+fn the_venues_file_says_which_orders_are_exits() {
+    let sell = || OrderRequest::market("ETHUSDT", Side::Sell, Decimal::ONE);
+    for (venue, request, is_exit, may_exit) in [
+        ("binance", buy(1), false, false),
+        ("binance", sell(), true, true),
+        ("binance", OrderRequest::limit("ETHUSDT", Side::Sell, Decimal::ONE, Decimal::ONE), true, true),
+        ("binance-usdm", sell(), false, true),
+        ("binance-usdm", sell().with_param("positionSide", "LONG"), true, true),
+        ("binance-usdm", sell().with_param("positionSide", "SHORT"), false, false),
+    ] {
+        let adapter = Binance::new(Limiter::builder(venue).upstream("http://127.0.0.1:9").build().unwrap());
+        let request = adapter.unwrap().prepare(request).unwrap();
+        assert_eq!((request.is_exit(), request.may_exit()), (is_exit, may_exit), "{venue} {request:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_ban_is_learnt_from_a_reply_whose_body_is_cut_off() {
+    let venue = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let limiter = Limiter::builder("binance").upstream(format!("http://{}", venue.local_addr().unwrap()));
+    let limiter = limiter.build().unwrap();
+    std::thread::spawn(move || {
+        let (mut client, _) = venue.accept().unwrap();
+        BufReader::new(&client).lines().find(|line| line.as_ref().unwrap().is_empty());
+        client.write_all(b"HTTP/1.1 418 Banned\r\nRetry-After: 600\r\nContent-Length: 99\r\n\r\n{").unwrap();
+    });
+    let adapter = Binance::new(limiter.clone()).unwrap().keys(|| Ok::<_, String>(Keys::new("key", SECRET)));
+    let orders = Orders::builder(adapter, Store::memory()).timeout(Duration::ZERO).start().await.unwrap();
+    assert_eq!(orders.place("op", buy(5)).await.unwrap().state(), OrderState::Pending);
+    assert_eq!(limiter.snapshot().unwrap().bans.len(), 1);
 }
 
 #[tokio::test]

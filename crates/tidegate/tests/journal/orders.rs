@@ -255,6 +255,37 @@ fn an_unsettled_operation_holds_up_its_position_in_every_process_but_no_exit() {
 }
 
 #[test]
+fn an_unsettled_operation_holds_a_possible_exit_only_briefly_even_if_it_never_settles() {
+    let market = Market::new(&[Fault::LostRequest]);
+    market.book().are_look_ups_down = true;
+    let began = market.clock.now();
+    place(&market.start(secs(1)), "first", buy());
+    assert_eq!(refusal(&market.start(secs(1)), "close", buy().possible_exit()).0, ErrorKind::Unsettled);
+    assert_eq!(place(&market.start(secs(30)), "close", buy().possible_exit()), OrderState::Filled);
+    assert_eq!(market.clock.now().duration_since(began).unwrap(), secs(13));
+}
+
+#[test]
+fn the_search_for_a_lost_exit_takes_a_second_unless_the_caller_sets_a_timeout() {
+    let market = Market::new(&[Fault::LostRequest, Fault::LostRequest]);
+    let usual =
+        finish(Orders::builder(market.clone(), market.store.clone()).clock(&market.clock).start()).unwrap();
+    for (orders, operation, seconds) in [(usual, "usual", 1), (market.start(secs(9)), "patient", 9)] {
+        let began = market.clock.now();
+        assert_eq!(place(&orders, operation, buy().reduce_only()), OrderState::Pending);
+        assert_eq!(market.clock.now().duration_since(began).unwrap(), secs(seconds));
+    }
+}
+
+#[test]
+fn an_exit_that_was_proven_absent_is_sent_again_though_look_ups_fail() {
+    let market = Market::new(&[Fault::LostRequest]);
+    assert_eq!(place(&market.start(secs(120)), "exit", buy().exit()), OrderState::NotPlaced);
+    market.book().are_look_ups_down = true;
+    assert_eq!(place(&market.start(secs(1)), "exit", buy().exit()), OrderState::Filled);
+}
+
+#[test]
 fn open_orders_do_not_hold_up_their_position() {
     let orders = Market::new(&[]).start(secs(0));
     assert_eq!(["a", "b"].map(|operation| place(&orders, operation, bid())), [OrderState::Open; 2]);

@@ -3,7 +3,9 @@
 use std::cell::Cell;
 
 use http::Response;
-use tidegate::{Call, Guard, Limiter, ManualClock, NoReply, Retried, Retry, RetryReason, RetryState};
+use tidegate::{
+    BreakerState, Call, Guard, Limiter, ManualClock, NoReply, Retried, Retry, RetryReason, RetryState,
+};
 
 use crate::{finish, secs};
 
@@ -94,6 +96,30 @@ fn an_outage_adds_only_the_budgets_share_of_traffic() {
     }
     let earned_by_time = clock.now().duration_since(start).unwrap().as_secs() / 10;
     assert!((210..=200 + 10 + 20 + earned_by_time).contains(&tries.get()), "{tries:?}");
+}
+
+#[test]
+fn reads_that_fail_leave_a_cancel_and_an_exit_their_retries() {
+    let retry = rig().0.budget(0.0, 0).unwrap();
+    for (call, tries) in [
+        (Call::get("/api/v3/ping"), 1),
+        (Call::post("/api/v3/order?side=BUY&type=MARKET"), 1),
+        (Call::post("/api/v3/order?side=SELL&type=MARKET"), 2),
+        (Call::new("DELETE", "/api/v3/order"), 2),
+    ] {
+        assert_eq!(run(&retry, None, call, || Err(NoReply::unreachable("refused"))).1, tries);
+    }
+}
+
+#[test]
+fn the_callers_own_failures_open_no_breaker() {
+    let clock = ManualClock::new();
+    let limiter = Limiter::builder("binance").clock(&clock).build().unwrap();
+    let retry = Retry::new(limiter.clone(), Guard::builder().max_attempts(1).clock(&clock).build().unwrap());
+    for _ in 0..50 {
+        assert_eq!(run(&retry, None, Call::get("/api/v3/ping"), || Err(NoReply::not_sent("no key"))).1, 1);
+    }
+    assert!(limiter.snapshot().unwrap().breakers.iter().all(|breaker| breaker.state == BreakerState::Closed));
 }
 
 #[test]

@@ -4,17 +4,22 @@ use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 use tidegate::{Call, ErrorKind, Limiter};
-use tidegate_core::journal::{Arrival, Concern, Fate, Miss, Pages, Placing};
+use tidegate_core::journal::{Arrival, Concern, Earlier, Fate, Hold, Miss, OrderKind, Pages, Placing};
 use tidegate_core::{Error, Span, UnixTime};
 
 const START_MS: i64 = 1_800_000_000_000;
+const STOP: &str = "type=STOP_LOSS&side=SELL&stopPrice=9";
 
 #[derive(Default)]
 struct Journal {
     records: BTreeMap<String, Option<String>>,
     seconds: i64,
-    is_sender_alive: bool,
+    tokens: u64,
+    is_sender_here: bool,
 }
+
+/// The key and the token of each order of a placement.
+type Sent = Vec<(String, u64)>;
 
 fn concern(venue: &str, call: Call) -> Option<Concern> {
     Limiter::builder(venue).build().unwrap().quote(&call).unwrap().concern(&call)
@@ -25,13 +30,22 @@ fn placing(venue: &str, call: Call) -> Placing {
     placing
 }
 
+fn spot_call(fields: &str) -> Call {
+    let usual = format!("symbol=BTCUSDT&side=BUY&type=MARKET&quantity=1&timestamp={START_MS}");
+    Call::post(format!("/api/v3/order?{fields}&{usual}"))
+}
+
 fn spot(fields: &str) -> Placing {
-    placing(
-        "binance",
-        Call::post(format!(
-            "/api/v3/order?{fields}&symbol=BTCUSDT&side=BUY&type=MARKET&quantity=1&timestamp={START_MS}"
-        )),
-    )
+    placing("binance", spot_call(fields))
+}
+
+fn futures(fields: &str) -> Placing {
+    let usual = format!("symbol=BTCUSDT&side=SELL&type=MARKET&quantity=1&timestamp={START_MS}");
+    placing("binance-usdm", Call::post(format!("/fapi/v1/order?{fields}&{usual}")))
+}
+
+fn lost() -> Fate {
+    Fate::Untold("lost".to_owned())
 }
 
 impl Journal {
@@ -39,80 +53,265 @@ impl Journal {
         UnixTime(START_MS * 1_000) + Span(self.seconds * 1_000_000)
     }
 
-    fn run<T>(&mut self, step: impl Fn(&mut Pages) -> Result<T, Error>) -> Result<T, Error> {
+    fn run<T>(&mut self, step: impl Fn(&mut Pages) -> Result<T, Error>) -> T {
         loop {
             let mut pages = Pages::new(self.records.clone(), self.now(), self.now());
             let result = step(&mut pages);
             if pages.missing.is_empty() {
-                let writes = if result.is_ok() { pages.take_writes() } else { Vec::new() };
-                self.records.extend(writes.into_iter().map(|write| (write.key, Some(write.json))));
-                return result;
+                self.records
+                    .extend(pages.take_writes().into_iter().map(|write| (write.key, Some(write.json))));
+                return result.unwrap();
             }
             self.records.extend(pages.missing.into_iter().map(|key| (key, None)));
         }
     }
 
-    fn pass(&mut self, placing: &Placing) -> Result<Option<Vec<String>>, ErrorKind> {
-        let (at, token, is_alive) = (self.now(), self.records.len() as u64, self.is_sender_alive);
-        self.run(|pages| Arrival { placing, at, token, is_awaited: &|_| is_alive }.pass(pages))
-            .map_err(|error| error.kind())
+    /// For a placement that first asked at `at`, and has been waiting out `waited`.
+    fn hold_since(&mut self, placing: &Placing, at: UnixTime, waited: Option<&Hold>) -> Option<Hold> {
+        let is_here = self.is_sender_here;
+        self.run(|pages| Arrival { placing, at, token: 0, is_awaited: &|_| is_here }.hold(pages, waited))
     }
 
-    fn send(&mut self, placing: &Placing, fate: &Fate) {
-        for key in self.pass(placing).unwrap().unwrap() {
-            self.run(|pages| fate.record(pages, &key)).unwrap();
+    fn hold(&mut self, placing: &Placing) -> Option<Hold> {
+        self.hold_since(placing, self.now(), None)
+    }
+
+    fn holds(&mut self, placing: &Placing) -> bool {
+        self.hold(placing).is_some()
+    }
+
+    fn seconds_held(&mut self, placing: &Placing) -> u64 {
+        self.hold(placing).map_or(0, |hold| hold.wait.duration().as_secs())
+    }
+
+    fn enter(&mut self, placing: &Placing) -> Sent {
+        self.tokens += 1_000;
+        let arrival = Arrival { placing, at: self.now(), token: self.tokens, is_awaited: &|_| false };
+        self.run(|pages| arrival.enter(pages, arrival.at));
+        arrival.orders().map(|(_, key)| (key, arrival.token)).collect()
+    }
+
+    fn learn(&mut self, sent: &Sent, fate: &Fate) {
+        for (key, token) in sent {
+            self.run(|pages| fate.record(pages, key, *token, pages.now));
         }
+    }
+
+    fn send(&mut self, placing: &Placing, fate: &Fate) -> Sent {
+        let sent = self.enter(placing);
+        self.learn(&sent, fate);
+        sent
     }
 
     fn lose(placing: &Placing) -> Journal {
         let mut journal = Journal::default();
-        journal.send(placing, &Fate::Untold("lost".to_owned()));
+        journal.send(placing, &lost());
         journal
-    }
-
-    fn holds(&mut self, placing: &Placing) -> bool {
-        self.pass(placing) == Err(ErrorKind::InDoubt)
     }
 
     fn miss(&mut self, venue: &str, call: Call) {
         let Some(Concern::Asking(asking)) = concern(venue, call) else { panic!("it asks nothing") };
-        self.run(|pages| asking.record(pages, Some(Miss { began: pages.now, venue_time: None }))).unwrap();
+        self.run(|pages| asking.record(pages, Some(Miss { began: pages.now, venue_time: None })));
     }
 }
 
 #[test]
-fn a_look_alike_is_held_for_a_minute_and_the_client_id_until_it_is_settled() {
+fn the_copy_of_an_entry_is_held_for_a_minute_by_its_contents_or_by_its_client_id() {
     let mut journal = Journal::lose(&spot("newClientOrderId=a"));
+    let copies = [spot("newClientOrderId=b&quantity=1.000&price=99"), spot("newClientOrderId=a&quantity=2")];
     journal.seconds = 59;
-    assert!(journal.holds(&spot("newClientOrderId=b&quantity=1.000&price=99")));
+    assert!(copies.iter().all(|copy| journal.holds(copy)));
     for other in ["quantity=2", "symbol=ETHUSDT", "type=LIMIT&price=5"] {
         assert!(!journal.holds(&spot(other)), "{other}");
     }
     journal.seconds = 60;
-    assert!(!journal.holds(&spot("newClientOrderId=b")));
-    journal.seconds = 1_000_000;
-    assert!(journal.holds(&spot("newClientOrderId=a&quantity=2")));
+    assert!(!copies.iter().any(|copy| journal.holds(copy)));
 }
 
 #[test]
-fn another_account_and_an_answered_order_hold_nothing() {
+fn the_kind_of_a_copy_decides_how_long_it_is_held_whatever_its_id() {
+    let kraken = |id: &str| {
+        let body = format!("pair=XBTUSD&type=sell&ordertype=limit&price=9&volume=1&cl_ord_id={id}");
+        placing("kraken", Call::post("/0/private/AddOrder").body(body))
+    };
+    let on_futures =
+        |fields: &'static str| move |id: &str| futures(&format!("{fields}&newClientOrderId={id}"));
+    let on_spot = |fields: &'static str| move |id: &str| spot(&format!("{fields}&newClientOrderId={id}"));
+    let cases: [(&dyn Fn(&str) -> Placing, _, _); 10] = [
+        (&on_futures("reduceOnly=true"), OrderKind::ReduceOnly, 0),
+        (&on_futures("closePosition=true&type=STOP_MARKET"), OrderKind::ReduceOnly, 0),
+        (&on_spot("side=SELL"), OrderKind::Exit, 2),
+        (&on_spot(STOP), OrderKind::Exit, 2),
+        (&on_futures("recvWindow=5000"), OrderKind::PossibleExit, 8),
+        (&on_spot("side=SELL&type=LIMIT&price=9"), OrderKind::PossibleExit, 8),
+        // A request that lasts long, or for ever, holds no longer than one of ten seconds.
+        (&on_futures("recvWindow=60000"), OrderKind::PossibleExit, 13),
+        (&kraken, OrderKind::PossibleExit, 13),
+        (&on_futures("positionSide=SHORT"), OrderKind::Entry, 60),
+        (&on_spot("side=BUY"), OrderKind::Entry, 60),
+    ];
+    for (order, kind, seconds) in cases {
+        for copy in [order("a"), order("b")] {
+            let mut journal = Journal::lose(&order("a"));
+            assert_eq!((copy.kind(), journal.seconds_held(&copy)), (kind, seconds), "{copy:?}");
+            journal.seconds = seconds.cast_signed();
+            assert!(!journal.holds(&copy), "{copy:?}");
+        }
+    }
+}
+
+#[test]
+fn an_exit_that_differs_in_any_field_is_no_copy() {
+    let mut journal = Journal::lose(&spot(&format!("{STOP}&signature=a")));
+    assert!(journal.holds(&spot(&format!("{STOP}&signature=b&timestamp=1800000000999"))));
+    assert!(!journal.holds(&spot("type=STOP_LOSS&side=SELL&stopPrice=8")));
+
+    let trigger = |price: u32| {
+        let order = r#""category":"linear","symbol":"BTCUSDT","side":"Sell","orderType":"Market","qty":"1""#;
+        placing(
+            "bybit",
+            Call::post("/v5/order/create").body(format!(r#"{{{order},"triggerPrice":"{price}"}}"#)),
+        )
+    };
+    let mut journal = Journal::lose(&trigger(110));
+    assert_eq!([110, 90].map(|price| journal.holds(&trigger(price))), [true, false]);
+}
+
+#[test]
+fn an_exit_that_keeps_failing_is_held_once_and_an_entry_each_time() {
+    for (order, is_held_again) in [
+        (spot("side=SELL"), false),
+        (spot("side=SELL&newClientOrderId=a"), false),
+        (futures(""), false),
+        (spot("side=BUY"), true),
+    ] {
+        let mut journal = Journal::lose(&order);
+        for fate in [lost(), lost()] {
+            journal.seconds += 20;
+            journal.send(&order, &fate);
+            assert_eq!(journal.holds(&order), is_held_again, "{order:?}");
+        }
+        // Once one has gone through, the next loss is a new one.
+        journal.send(&order, &Fate::Placed);
+        journal.seconds += 1;
+        journal.send(&order, &lost());
+        assert!(journal.holds(&order), "{order:?}");
+    }
+}
+
+#[test]
+fn an_exit_that_waits_learns_that_the_first_has_turned_up() {
+    let (order, mut journal) = (spot("side=SELL"), Journal::default());
+    for (fate, earlier) in [(Fate::NotPlaced, None), (Fate::Placed, Some(Earlier::Placed))] {
+        let first = journal.send(&order, &lost());
+        let waited = journal.hold(&order).unwrap();
+        journal.learn(&first, &fate);
+        let hold = journal.hold_since(&order, journal.now(), Some(&waited));
+        assert_eq!(hold.map(|hold| hold.earlier), earlier);
+        // A bot that has been told, and only then sends another, means it.
+        assert!(!journal.holds(&order));
+    }
+}
+
+#[test]
+fn a_batch_is_held_no_longer_than_its_most_urgent_order() {
+    let batch = |orders: &[&str]| {
+        let items: Vec<_> = orders.iter().map(|fields| format!(r#"{{"symbol":"A",{fields}}}"#)).collect();
+        placing(
+            "binance-usdm",
+            Call::post("/fapi/v1/batchOrders").body(format!("batchOrders=[{}]", items.join(","))),
+        )
+    };
+    let (entry, close) = (r#""side":"BUY","positionSide":"LONG""#, r#""side":"SELL""#);
+    let (stop, reduce) = (r#""side":"SELL","type":"STOP_MARKET""#, r#""side":"SELL","reduceOnly":"true""#);
+    let other_stop = r#""side":"SELL","type":"TAKE_PROFIT_MARKET""#;
+    for (first, second, seconds) in [
+        (&[entry][..], &[entry][..], 60),
+        (&[entry], &[entry, close], 0),
+        (&[entry], &[entry, stop], 0),
+        (&[entry, close], &[entry, close], 13),
+        (&[entry, stop], &[entry, stop], 2),
+        (&[stop], &[stop, other_stop], 0),
+        (&[entry, stop, reduce], &[entry, stop, reduce], 0),
+    ] {
+        assert_eq!(Journal::lose(&batch(first)).seconds_held(&batch(second)), seconds, "{second:?}");
+    }
+}
+
+#[test]
+fn only_the_bot_that_lost_the_reply_is_held() {
     let order =
-        |key| placing("binance", Call::post("/api/v3/order?side=BUY&newClientOrderId=a").api_key(key));
-    assert!(!Journal::lose(&order("one")).holds(&order("two")));
+        |bot: &str, key: &str| placing("binance", spot_call("newClientOrderId=a").bot(bot).api_key(key));
+    let mut journal = Journal::lose(&order("ann", "one"));
+    assert!(journal.holds(&order("ann", "one")));
+    assert!(!journal.holds(&order("bob", "one")) && !journal.holds(&order("ann", "two")));
+
+    let slice = |bot: &str| placing("binance", spot_call("").bot(bot));
     let mut journal = Journal::default();
-    (0..3).for_each(|_| journal.send(&order("one"), &Fate::Told));
+    journal.enter(&slice("ann"));
+    assert!(!journal.holds(&slice("bob")));
+    journal.send(&slice("bob"), &Fate::Placed);
+    assert!(!journal.holds(&slice("bob")));
 }
 
 #[test]
-fn identical_orders_go_side_by_side_unless_their_sender_may_be_dead() {
-    let mut journal = Journal { is_sender_alive: true, ..Journal::default() };
-    assert!([1, 2].iter().all(|_| journal.pass(&spot("")).unwrap().is_some()));
-    journal.is_sender_alive = false;
-    assert_eq!(journal.pass(&spot("")), Ok(None));
-    journal.seconds = 2;
-    assert!(journal.holds(&spot("")));
-    journal.is_sender_alive = true;
-    assert!(!journal.holds(&spot("")));
+fn a_slow_reply_holds_nothing_but_a_dead_sender_does() {
+    let (order, mut journal) = (spot(""), Journal { is_sender_here: true, ..Journal::default() });
+    let first = journal.enter(&order);
+    journal.seconds = 1;
+    assert!(!journal.holds(&order));
+
+    // Another process of the same bot waits only until the sender next says that it is alive.
+    journal.is_sender_here = false;
+    for _ in 0..30 {
+        let asked = journal.now();
+        assert_eq!(journal.hold(&order).unwrap().earlier, Earlier::Unanswered);
+        journal.seconds += 1;
+        journal.learn(&first, &Fate::Awaited);
+        assert!(journal.hold_since(&order, asked, None).is_none());
+    }
+    journal.seconds += 2;
+    assert_eq!(journal.hold(&order).unwrap().earlier, Earlier::Lost);
+}
+
+#[test]
+fn the_late_fate_of_an_earlier_send_is_not_taken_for_that_of_a_later_one_with_its_id() {
+    let (order, mut journal) = (spot("newClientOrderId=a"), Journal::default());
+    let first = journal.send(&order, &lost());
+    journal.seconds = 60;
+    journal.send(&order, &lost());
+    journal.learn(&first, &Fate::NotPlaced);
+    assert!(journal.holds(&order));
+}
+
+#[test]
+fn a_refusal_says_first_that_the_order_was_not_sent_and_then_when_to_try_again() {
+    let error = Journal::lose(&spot("newClientOrderId=a")).hold(&spot("")).unwrap().refusal();
+    assert_eq!((error.kind(), error.retry_after()), (ErrorKind::InDoubt, Some(crate::secs(60))));
+    let message = error.to_string();
+    assert!(
+        message.starts_with("this order was NOT sent.") && message.ends_with("show a); try again in 1m"),
+        "{message}"
+    );
+    assert!(!["already", "duplicate", "placed"].iter().any(|word| message.contains(word)), "{message}");
+}
+
+#[test]
+fn a_doubt_of_format_1_still_holds_its_copy() {
+    let file = include_str!("../fixtures/format-1/journal.json");
+    let file: serde_json::Value = serde_json::from_str(file).unwrap();
+    let entries = file["entries"].as_object().unwrap();
+    let records: BTreeMap<_, _> =
+        entries.iter().map(|(key, entry)| (key.clone(), Some(entry["record"].to_string()))).collect();
+    let (_, doubt) =
+        entries.iter().find(|(key, _)| key.starts_with("watch/") && key.ends_with("/in_doubt")).unwrap();
+    let now: UnixTime = serde_json::from_value(doubt["record"]["window"]["sent"].clone()).unwrap();
+    for fields in ["newClientOrderId=in_doubt", "newClientOrderId=new&type=LIMIT&price=8"] {
+        let placing = &placing("binance", spot_call(fields).api_key("key"));
+        let pages = &mut Pages::new(records.clone(), now, now);
+        let hold = Arrival { placing, at: now, token: 1, is_awaited: &|_| false }.hold(pages, None).unwrap();
+        assert_eq!(hold.unwrap().earlier, Earlier::Lost, "{fields}");
+    }
 }
 
 #[test]
@@ -126,48 +325,16 @@ fn not_found_counts_after_the_expiry_and_the_lag_at_the_right_instrument_and_in_
         assert_eq!(journal.holds(&order), is_held, "{seconds} {symbol}");
     }
 
-    let body = r#"{"category":"linear","symbol":"BTCUSDT","side":"Buy","orderLinkId":"a"}"#;
+    let body = r#"{"category":"linear","symbol":"BTCUSDT","side":"Buy","positionIdx":1,"orderLinkId":"a"}"#;
     let order = placing(
         "bybit",
         Call::post("/v5/order/create").body(body).header("X-BAPI-TIMESTAMP", START_MS.to_string()),
     );
     let mut journal = Journal::lose(&order);
-    journal.seconds = 100;
+    journal.seconds = 50;
     for (list, is_held) in [("history", true), ("realtime", true), ("history", false)] {
         journal.miss("bybit", Call::get(format!("/v5/order/{list}?category=linear&orderLinkId=a")));
         assert_eq!(journal.holds(&order), is_held, "{list}");
-    }
-}
-
-#[test]
-fn whatever_may_be_an_exit_is_never_held_as_a_look_alike() {
-    let futures = "/fapi/v1/order?symbol=BTCUSDT&quantity=1&";
-    let bitget = "/api/v2/mix/order/place-order";
-    for (venue, target, body, is_exit) in [
-        ("binance", "/api/v3/order?side=SELL", "", true),
-        ("binance", "/api/v3/order?side=BUY&type=STOP_LOSS_LIMIT", "", true),
-        ("binance-usdm", &format!("{futures}side=SELL"), "", false),
-        ("binance-usdm", &format!("{futures}side=SELL&reduceOnly=false"), "", false),
-        ("binance-usdm", &format!("{futures}side=BUY&reduceOnly=true"), "", true),
-        ("binance-usdm", &format!("{futures}side=SELL&positionSide=LONG"), "", true),
-        ("binance-usdm", &format!("{futures}side=SELL&positionSide=SHORT"), "", false),
-        ("binance-coinm", "/dapi/v1/algoOrder?type=TRAILING_STOP_MARKET", "", true),
-        ("okx", "/api/v5/trade/batch-orders", r#"[{"instId":"BTC-USDT","side":"sell"}]"#, true),
-        ("okx", "/api/v5/trade/order", r#"{"instId":"BTC-USDT-SWAP","side":"sell"}"#, false),
-        ("okx", "/api/v5/trade/order", r#"{"instId":"BTC-USDT-SWAP","side":"sell","reduceOnly":true}"#, true),
-        ("bybit", "/v5/order/create-batch", r#"{"category":"spot","request":[{"side":"Sell"}]}"#, true),
-        ("bybit", "/v5/order/create", r#"{"category":"linear","side":"Sell"}"#, false),
-        ("bybit", "/v5/order/create", r#"{"category":"linear","side":"Buy","triggerPrice":"9"}"#, true),
-        ("bitget", "/api/v2/spot/trade/place-order", r#"{"side":"sell"}"#, true),
-        ("bitget", bitget, r#"{"side":"sell","reduceOnly":"NO"}"#, false),
-        ("bitget", bitget, r#"{"side":"buy","tradeSide":"Close"}"#, true),
-        ("kraken", "/0/private/AddOrder", "type=sell&ordertype=market", true),
-        ("kraken", "/0/private/AddOrder", "type=buy&ordertype=market", false),
-        ("kraken-futures", "/derivatives/api/v3/sendorder?orderType=stp", "", true),
-        ("kraken-futures", "/derivatives/api/v3/sendorder?orderType=mkt&side=sell", "", false),
-    ] {
-        let order = placing(venue, Call::post(target).body(body));
-        assert_eq!(Journal::lose(&order).holds(&order), !is_exit, "{venue} {target} {body}");
     }
 }
 
@@ -184,7 +351,10 @@ fn a_batch_is_read_order_by_order_and_only_its_ambiguous_ones_are_in_doubt() {
     let (headers, body) = (http::HeaderMap::new(), r#"[{"orderId":1},{"code":-1007,"msg":"Timeout"}]"#);
     let quote = Limiter::builder("binance-usdm").build().unwrap().quote(&call).unwrap();
     let (outcome, _) = quote.read(&tidegate::Reply::new(200, &headers, body), SystemTime::now().into());
-    assert!(matches!(placing("binance-usdm", call).fates(&outcome, true)[..], [Fate::Told, Fate::Untold(_)]));
+    assert!(matches!(
+        placing("binance-usdm", call).fates(&outcome, true)[..],
+        [Fate::Placed, Fate::Untold(_)]
+    ));
 }
 
 #[test]

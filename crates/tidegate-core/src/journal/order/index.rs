@@ -27,15 +27,13 @@ pub(in crate::journal) struct ClientId {
     until: Option<UnixTime>,
 }
 
-/// An order on the same position that is not settled.
-pub(super) fn unsettled_beside(pages: &mut Pages, record: &Record) -> Result<Option<Record>, Error> {
+/// The orders on the same position that are not settled.
+pub(super) fn unsettled_beside(pages: &mut Pages, record: &Record) -> Result<Vec<Record>, Error> {
+    let mut others = Vec::new();
     for operation in pages.get::<Position>(&position_key(record))?.unwrap_or_default().unsettled {
-        if let Some(other) = pages.get::<Record>(&key(&operation)?)?.filter(|other| !other.state.is_settled())
-        {
-            return Ok(Some(other));
-        }
+        others.extend(pages.get::<Record>(&key(&operation)?)?.filter(|other| !other.state.is_settled()));
     }
-    Ok(None)
+    Ok(others)
 }
 
 pub(super) fn by_client_id(pages: &mut Pages, client_id: &str) -> Result<Option<Record>, Error> {

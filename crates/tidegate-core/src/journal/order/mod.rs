@@ -12,6 +12,7 @@ use self::capabilities::Capabilities;
 use self::record::{Order, OrderState, Record};
 use self::report::{Setback, Sighting};
 use super::evidence::{Miss, Window};
+use super::hold::possible_exit_goes_at;
 use super::pages::{Pages, parse};
 use super::request::OrderRequest;
 use super::{USUAL_KEEP, checked_id};
@@ -53,6 +54,8 @@ pub enum Leave {
     LookFirst(Order),
     /// This other operation on the position is not settled.
     Behind(Order),
+    /// The same for a possible exit, which waits for the other operation only this much longer.
+    BehindFor(Order, Span),
 }
 
 /// Something learnt of an order.
@@ -155,10 +158,14 @@ impl OrderDesk {
             keep_us: self.keep,
             history: earlier.map(|earlier| earlier.history).unwrap_or_default(),
         };
-        if !request.0.is_exit
-            && let Some(other) = index::unsettled_beside(pages, &record)?
-        {
-            return Ok(Leave::Behind(Order::of(other)));
+        let others = if request.is_exit() { Vec::new() } else { index::unsettled_beside(pages, &record)? };
+        for other in others {
+            let wait = possible_exit_goes_at(&other.window) - pages.now;
+            if !request.may_exit() {
+                return Ok(Leave::Behind(Order::of(other)));
+            } else if wait > Span::ZERO {
+                return Ok(Leave::BehindFor(Order::of(other), wait));
+            }
         }
         let to = signer.host.as_ref().map(|host| format!(" to {}", printable(host))).unwrap_or_default();
         record.history.note(pages.now, format!("about to be sent{to}, as {}", record.client_id));

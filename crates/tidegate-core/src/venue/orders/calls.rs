@@ -7,6 +7,7 @@ use std::fmt;
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{OrderKind, OrderRules, PlacementRule, is_market_type};
 use crate::call::{Call, Priority};
@@ -17,13 +18,25 @@ use crate::names::{printable, same};
 use crate::reply::{Content, Outcome, Reply, Verdict};
 use crate::time::{Span, UnixTime};
 use crate::venue::body::{self, Body};
-use crate::venue::fields::{Fields, Params};
+use crate::venue::fields::{Fields, Params, fields_of};
 use crate::venue::headers;
 use crate::venue::quote::Quote;
 
 /// No venue takes a batch nearly so large.
 const MOST_ORDERS: usize = 1_000;
 const LONGEST_LOOK_UP: usize = 4 << 20;
+/// The fields that sign or date a request. If a venue has another, its exits are held only by their client ids.
+const PER_SEND_FIELDS: &[&str] = &[
+    "signature",
+    "timestamp",
+    "recvWindow",
+    "requestTime",
+    "nonce",
+    "otp",
+    "token",
+    "deadline",
+    "processBefore",
+];
 
 /// What a call has to do with orders.
 #[derive(Debug)]
@@ -66,7 +79,9 @@ pub struct Outgoing {
     order_type: String,
     quantity: String,
     price: Option<String>,
-    pub(crate) is_exit: bool,
+    /// A hash of all its fields but those that differ from one send to the next.
+    #[serde(default)]
+    digest: u64,
     /// What it does to a position.
     #[serde(default)]
     pub kind: OrderKind,
@@ -154,14 +169,15 @@ impl PlacementRule {
         };
         let order = |item: &Value| {
             let field = |name: &str| item.text(name).or_else(|| common(name));
-            self.only.as_ref().is_none_or(|only| only.holds(field)).then(|| self.order(&field))
+            let all = || if item.is_null() { params.all() } else { fields_of(item) };
+            self.only.as_ref().is_none_or(|only| only.holds(field)).then(|| self.order(&field, all()))
         };
         let orders: Vec<_> = items.iter().take(MOST_ORDERS).filter_map(order).collect();
         let is_whole = orders.len() == items.len();
         (orders, is_whole)
     }
 
-    fn order(&self, field: &dyn Fn(&str) -> Option<String>) -> Outgoing {
+    fn order(&self, field: &dyn Fn(&str) -> Option<String>, all: Vec<(String, String)>) -> Outgoing {
         let first = |names: &[String]| names.iter().find_map(|name| field(name)).map(|text| printable(&text));
         let word = |names| first(names).unwrap_or_default().to_lowercase();
         let figure =
@@ -169,7 +185,6 @@ impl PlacementRule {
         let order_type = word(&self.order_type);
         // Some clients send the price of the moment with a market order. It would make each copy look new.
         let is_priced = !is_market_type(&order_type);
-        let kind = self.kinds.kind_of(field);
         Outgoing {
             client_id: first(&self.client_id),
             instrument: self.instrument(field),
@@ -177,9 +192,19 @@ impl PlacementRule {
             order_type,
             quantity: first(&self.quantity).map(figure).unwrap_or_default(),
             price: first(&self.price).filter(|_| is_priced).map(figure),
-            is_exit: kind >= OrderKind::Exit,
-            kind,
+            digest: self.digest(all, is_priced),
+            kind: self.kinds.kind_of(field),
         }
+    }
+
+    fn digest(&self, mut fields: Vec<(String, String)>, is_priced: bool) -> u64 {
+        fields.retain(|(name, _)| {
+            let is_per_send = PER_SEND_FIELDS.contains(&name.as_str()) || self.client_id.contains(name);
+            !is_per_send && (is_priced || !self.price.contains(name))
+        });
+        fields.sort_unstable();
+        let parts = fields.iter().flat_map(|(name, value)| [name, value]);
+        parts.fold(0, |hash, part| xxh3_64_with_seed(part.as_bytes(), hash))
     }
 
     fn instrument(&self, field: &dyn Fn(&str) -> Option<String>) -> Vec<String> {
@@ -190,7 +215,18 @@ impl PlacementRule {
     }
 }
 
-/// As in `buy 0.01 BTCUSDT limit at 50000`. Orders that print the same are look-alikes.
+impl Outgoing {
+    /// The same for look-alikes. A stop and a take-profit can print the same, so an exit must match in every field.
+    pub(crate) fn likeness(&self) -> String {
+        if self.kind >= OrderKind::Exit { format!("{self} {:016x}", self.digest) } else { self.to_string() }
+    }
+
+    pub(crate) fn is_like(&self, other: &Outgoing) -> bool {
+        self.likeness() == other.likeness()
+    }
+}
+
+/// As in `buy 0.01 BTCUSDT limit at 50000`.
 impl fmt::Display for Outgoing {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let instrument = self.instrument.join(" ");
@@ -200,6 +236,21 @@ impl fmt::Display for Outgoing {
 }
 
 impl Placing {
+    /// The kind of its most urgent order.
+    pub fn kind(&self) -> OrderKind {
+        self.orders.iter().map(|order| order.kind).max().unwrap_or_default()
+    }
+
+    /// Whether one bot has made both, and its first order has the client id or the contents of an earlier one.
+    pub fn repeats(&self, earlier: &Placing) -> bool {
+        let is_repeated = |order: &Outgoing| {
+            let has_its_id =
+                |other: &Outgoing| order.client_id.is_some() && order.client_id == other.client_id;
+            earlier.orders.iter().any(|other| has_its_id(other) || order.is_like(other))
+        };
+        self.bot == earlier.bot && self.orders.first().is_some_and(is_repeated)
+    }
+
     pub(crate) fn window(&self, pages: &Pages) -> Window {
         Window::new(pages, self.expires.filter(|_| !self.look_ups.is_empty()), self.lag, self.remembers)
     }
@@ -211,10 +262,9 @@ impl Placing {
             && (outcome.verdict != Verdict::Ambiguous || outcome.items.contains(&Verdict::Ambiguous));
         let fate = |at: usize| match if is_by_item { outcome.items[at] } else { outcome.verdict } {
             Verdict::Ambiguous => Fate::Untold("the venue's reply leaves its outcome unknown".to_owned()),
-            Verdict::Ok if !has_reached_bot => {
-                Fate::Untold("the venue took it, but its bot had hung up".to_owned())
-            }
-            _ => Fate::Told,
+            Verdict::Ok if has_reached_bot => Fate::Placed,
+            Verdict::Ok => Fate::PlacedUntold,
+            _ => Fate::NotPlaced,
         };
         (0..self.orders.len()).map(fate).collect()
     }

@@ -83,9 +83,7 @@ impl<T> Session<T> {
     pub fn unsent(&mut self, outgoing: Outgoing, error: &Error) -> String {
         self.undo(&outgoing.change);
         let answer = match error.kind() {
-            ErrorKind::Invalid | ErrorKind::NeverFits | ErrorKind::Withdrawn | ErrorKind::InDoubt => {
-                Answer::Invalid
-            }
+            ErrorKind::Invalid | ErrorKind::NeverFits | ErrorKind::Withdrawn => Answer::Invalid,
             _ => Answer::RateLimited,
         };
         let message = format!("Tidegate did not send this message: {error}");

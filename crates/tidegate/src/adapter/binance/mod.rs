@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use http::{Method, Request};
 use serde_json::Value;
-use tidegate_core::journal::{Decimal, OrderRequest, Side};
+use tidegate_core::journal::{Concern, Decimal, OrderKind, OrderRequest};
 use tidegate_core::{Call, Error, ErrorKind, Reply, Verdict};
 
 pub use self::keys::Keys;
@@ -99,8 +99,7 @@ impl Binance {
         Binance { keys: Box::new(move || source().map_err(|error| error.to_string())), ..self }
     }
 
-    fn placement(&self, errand: &Errand) -> Vec<(String, String)> {
-        let request = errand.order().request();
+    fn placement(&self, request: &OrderRequest, client_id: &str) -> Vec<(String, String)> {
         let (order_type, time_in_force) = match request.order_type() {
             "market" => ("MARKET", None),
             "post_only" if self.is_spot => ("LIMIT_MAKER", None),
@@ -115,11 +114,24 @@ impl Binance {
             ("price", request.price().map(|price| price.to_string())),
             ("timeInForce", time_in_force.map(str::to_owned)),
             ("reduceOnly", request.is_reduce_only().then(|| "true".to_owned())),
-            ("newClientOrderId", Some(errand.order().client_id().to_owned())),
+            ("newClientOrderId", Some(client_id.to_owned())),
             ("newOrderRespType", Some("RESULT".to_owned())),
         ];
         let own = own.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?)));
         own.chain(request.params().map(|(name, value)| (name.to_owned(), value.to_owned()))).collect()
+    }
+
+    fn path(&self) -> &'static str {
+        if self.is_spot { "/api/v3/order" } else { "/fapi/v1/order" }
+    }
+
+    /// What the venue's file makes of the order.
+    fn kind_of(&self, request: &OrderRequest) -> Option<OrderKind> {
+        let call = Call::post(format!("{}?{}", self.path(), query_of(request, self.placement(request, ""))));
+        match self.limiter.quote(&call).ok()?.concern(&call)? {
+            Concern::Placing(placing) => Some(placing.kind()),
+            Concern::Asking(_) => None,
+        }
     }
 
     /// Binance gives an order a new client id when it is amended or cancelled, so its own id is the surer.
@@ -141,11 +153,7 @@ impl Binance {
             |cause: &dyn fmt::Display| Setback::new(Verdict::Transient, format!("not sent: {cause}"));
         let keys =
             (self.keys)().map_err(|cause| Setback::new(Verdict::Auth, format!("not sent: {cause}")))?;
-        let path = if self.is_spot { "/api/v3/order" } else { "/fapi/v1/order" };
-        let query = form_urlencoded::Serializer::new(String::new())
-            .append_pair("symbol", errand.order().request().symbol())
-            .extend_pairs(params)
-            .finish();
+        let (path, query) = (self.path(), query_of(errand.order().request(), params));
         let call = Call::new(method.as_str(), format!("{path}?{query}")).api_key(&keys.api_key);
         let permit =
             self.limiter.acquire(call.max_wait(errand.max_wait())).await.map_err(|error| not_sent(&error))?;
@@ -176,12 +184,22 @@ impl Binance {
                 permit.unreachable();
                 Err(not_sent(&cause))
             }
+            // The head alone can announce a ban, and shows that the venue is up.
+            Err(Unanswered::CutOff(head, cause)) => {
+                permit.finish(Reply::new(head.status.as_u16(), &head.headers, b""));
+                Err(Setback::new(Verdict::Ambiguous, format!("no whole reply: {cause}")))
+            }
             Err(Unanswered::MayHaveLeft(cause)) => {
                 permit.lost();
                 Err(Setback::new(Verdict::Ambiguous, format!("no reply: {cause}")))
             }
         }
     }
+}
+
+fn query_of(request: &OrderRequest, params: Vec<(String, String)>) -> String {
+    let mut query = form_urlencoded::Serializer::new(String::new());
+    query.append_pair("symbol", request.symbol()).extend_pairs(params).finish()
 }
 
 /// The timestamp and the window come from one reading of the clock, so together they never pass the deadline.
@@ -233,7 +251,8 @@ impl Adapter for Binance {
     }
 
     async fn place(&self, errand: &Errand) -> Result<Sighting, Setback> {
-        self.call(Method::POST, self.placement(errand), errand).await
+        self.call(Method::POST, self.placement(errand.order().request(), errand.order().client_id()), errand)
+            .await
     }
 
     async fn cancel(&self, errand: &Errand) -> Result<Sighting, Setback> {
@@ -256,12 +275,12 @@ impl Adapter for Binance {
             }
             _ => {}
         }
-        let closed_side = if request.side() == Side::Sell { "LONG" } else { "SHORT" };
-        let is_closing = request.params().any(|param| param == ("positionSide", closed_side));
-        Ok(if is_closing || (self.is_spot && request.side() == Side::Sell) {
-            request.exit()
-        } else {
-            request
+        Ok(match self.kind_of(&request) {
+            Some(OrderKind::Entry) => request,
+            Some(OrderKind::PossibleExit) | None if !self.is_spot => request.possible_exit(),
+            // Spot cannot go short, so whatever may be an exit is one.
+            Some(_) => request.exit(),
+            None => request,
         })
     }
 

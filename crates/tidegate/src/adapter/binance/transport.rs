@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
+use http::response::Parts;
 use http::{Request, Response, Uri};
 use http_body_util::Full;
 use tidegate_core::{Access, Error};
@@ -19,6 +20,8 @@ pub(super) struct Transport(Lines);
 pub(super) enum Unanswered {
     NeverLeft(String),
     MayHaveLeft(String),
+    /// The reply's head came, but not all of its body.
+    CutOff(Box<Parts>, String),
 }
 
 impl Transport {
@@ -40,7 +43,8 @@ impl Transport {
             |size| if size <= LARGEST_REPLY { Ok(()) } else { Err("it is over 4 MiB".to_owned()) };
         match self.0.send(line, request, deadline, make_room).await {
             Sent::Answered(head, Ok(body)) => Ok(Response::from_parts(head, body)),
-            Sent::Answered(_, Err(cause)) | Sent::Maybe(cause) => Err(Unanswered::MayHaveLeft(cause)),
+            Sent::Answered(head, Err(cause)) => Err(Unanswered::CutOff(Box::new(head), cause)),
+            Sent::Maybe(cause) => Err(Unanswered::MayHaveLeft(cause)),
             Sent::Never(cause) => Err(Unanswered::NeverLeft(cause)),
         }
     }

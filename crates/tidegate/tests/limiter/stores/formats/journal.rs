@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use tidegate::adapter::{Adapter, Capabilities, Errand, Setback, Sighting};
-use tidegate::doors::{Ticket, Watch};
+use tidegate::doors::{Listener, Ticket, Watch};
 use tidegate::{
     Call, Decimal, ErrorKind, Failure, Guard, Limiter, ManualClock, OrderRequest, Orders, Presence, Side,
     Store, Verdict,
 };
-use tidegate_core::journal::{Arrival, Concern, Pages, Placing, Resolution};
+use tidegate_core::journal::{Arrival, Concern, Placing, Resolution};
 
 use crate::bench::secs;
 use crate::stores::servers::eventually;
@@ -124,17 +124,20 @@ pub(super) async fn fill(store: &Store) -> Ticket {
     assert!(guard.claim("claimed").unwrap());
     guard.record_success("done").unwrap();
 
-    watched(store, "in_doubt").lost("timed out");
-    watched(store, "settled").lost("timed out");
+    watched(store, "in_doubt").await.lost("timed out");
+    watched(store, "settled").await.lost("timed out");
     let is_lost = |id: &&str| store.case(id).unwrap().reason == "timed out";
     eventually("both are in doubt", || ["in_doubt", "settled"].iter().all(is_lost));
     store.resolve(&store.case("settled").unwrap(), Resolution::Placed, "by hand").unwrap();
-    watched(store, "out")
+    watched(store, "out").await
 }
 
 /// The watch does not wait long for a busy disk, but its entry still arrives.
-fn watched(store: &Store, client_id: &str) -> Ticket {
-    let ticket = Watch::new(store.clone()).pass(placing(client_id)).unwrap();
+async fn watched(store: &Store, client_id: &str) -> Ticket {
+    let ticket = Watch::new(store.clone())
+        .pass(placing(client_id), Listener::default(), Duration::ZERO)
+        .await
+        .unwrap();
     eventually("it is journalled", || store.case(client_id).is_ok());
     ticket
 }
@@ -163,7 +166,7 @@ pub(super) async fn check(store: &Store) {
     assert_eq!(store.case("out").unwrap().order.unwrap(), "buy 1 BTCUSDT limit at 3");
     let (placing, at) = (&placing("in_doubt"), clock.now().into());
     let copy = Arrival { placing, at, token: 0, is_awaited: &|_| false };
-    let keys = copy.pass(&mut Pages::new([], at, at)).unwrap().unwrap();
+    let keys: Vec<_> = copy.orders().map(|(_, key)| key).collect();
     assert_eq!(keys, [in_doubt.key.as_str()], "a copy must look where the first is");
     store.resolve(&in_doubt, Resolution::Placed, "").unwrap();
 

@@ -1,0 +1,172 @@
+//! When an order is held because it may be a copy of one whose reply was lost, and for how long.
+
+use super::evidence::{OVERDUE, Window};
+use super::pages::Pages;
+use super::watch::{Alike, Arrival, State, Watched, alike_key, name_in};
+use crate::error::{Error, ErrorKind};
+use crate::names::printable;
+use crate::time::{Span, UnixTime};
+use crate::venue::orders::{OrderKind, Outgoing};
+
+/// The copy of an entry is held for this long after the loss. No other hold is longer.
+pub(super) const ENTRY_HOLD: Span = Span::secs(60);
+/// The copy of an exit is held for this long after the loss, which leaves it a second to be sent within three.
+const EXIT_HOLD: Span = Span::secs(2);
+/// A request that is valid for longer than this, or for ever, is unlikely to arrive later.
+const LONGEST_TRANSIT: Span = Span::secs(10);
+/// The time that a request which arrived at its last moment needs to show in look-ups.
+const AFTER_EXPIRY: Span = Span::secs(3);
+
+/// When a possible exit stops waiting for the request of this window.
+pub(super) fn possible_exit_goes_at(earlier: &Window) -> UnixTime {
+    let latest = earlier.sent + LONGEST_TRANSIT;
+    earlier.expires.map_or(latest, |expires| expires.min(latest)) + AFTER_EXPIRY
+}
+
+/// What is known of the earlier order that a hold is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Earlier {
+    /// It has only just been sent, and its sender may still be waiting for the reply. Ask again in a moment.
+    Unanswered,
+    /// Its bot never learnt its fate.
+    Lost,
+    /// It reached the venue, and its bot did not know that when it sent the copy.
+    Placed,
+}
+
+/// Why a placement must not be sent yet.
+#[derive(Clone, Debug)]
+pub struct Hold {
+    /// What is known of the earlier order.
+    pub earlier: Earlier,
+    /// How long the hold still lasts.
+    pub wait: Span,
+    /// The earlier order's client id, if it has one and can stand in for the copy: their contents are the same.
+    pub client_id: Option<String>,
+    /// When the earlier order was sent.
+    pub sent: UnixTime,
+    /// Its key in the journal.
+    pub key: String,
+    /// The token of its [`Arrival`].
+    pub token: u64,
+    has_same_id: bool,
+}
+
+impl Hold {
+    /// The error for an order that is refused. A bot must not take it to mean that this order is at the venue.
+    pub fn refusal(&self) -> Error {
+        let how = if self.has_same_id { "with this client id" } else { "just like it" };
+        let advice = match self.earlier {
+            Earlier::Placed => "did reach the venue, so check that one",
+            _ => "got no clear reply, so look that one up",
+        };
+        let name = printable(name_in(&self.key));
+        let message =
+            format!("this order was NOT sent. An earlier one {how} {advice} (tidegate guard show {name})");
+        Error::new(ErrorKind::InDoubt, message).retry_in(Some(self.wait))
+    }
+}
+
+impl Arrival<'_> {
+    /// What holds the placement, if anything. `waited` is the hold that it has been waiting out.
+    ///
+    /// A batch is signed as a whole, so only its orders of the most urgent kind count.
+    ///
+    /// # Errors
+    /// If a record is damaged.
+    pub fn hold(&self, pages: &mut Pages, waited: Option<&Hold>) -> Result<Option<Hold>, Error> {
+        if let Some(hold) = waited
+            && let Some(earlier) = pages.get::<Watched>(&hold.key)?
+            && earlier.token == hold.token
+            && earlier.was_placed
+            && self.placing.orders.iter().any(|order| order.is_like(&earlier.order))
+        {
+            return Ok(Some(Hold { earlier: Earlier::Placed, ..hold.clone() }));
+        }
+        let (kind, now) = (self.placing.kind(), pages.now);
+        let mut holds = Vec::new();
+        for (order, key) in self.orders().filter(|(order, _)| order.kind == kind) {
+            let unsettled = self.unsettled_before(pages, order, &key)?;
+            let each = unsettled.into_iter().filter_map(|earlier| self.hold_for(order, &key, earlier, now));
+            holds.push(each.max_by_key(|hold| (hold.earlier, hold.wait)));
+        }
+        // An exit that is no copy does not wait for those beside it.
+        if kind == OrderKind::Exit && holds.iter().any(Option::is_none) {
+            return Ok(None);
+        }
+        Ok(holds.into_iter().flatten().max_by_key(|hold| (hold.earlier, hold.wait)))
+    }
+
+    /// Whether the order's bot has lately lost the reply to one with its client id or its contents.
+    pub(super) fn is_copy(&self, pages: &mut Pages, order: &Outgoing, key: &str) -> Result<bool, Error> {
+        let now = pages.now;
+        let is_recent = |since: UnixTime| now < since + ENTRY_HOLD;
+        let unsettled = self.unsettled_before(pages, order, key)?;
+        Ok(unsettled.iter().any(|(_, earlier)| earlier.in_doubt_since.is_some_and(is_recent)))
+    }
+
+    /// The same bot's unsettled orders with this key or these contents, each with its key.
+    fn unsettled_before(
+        &self,
+        pages: &mut Pages,
+        order: &Outgoing,
+        own_key: &str,
+    ) -> Result<Vec<(String, Watched)>, Error> {
+        let Some(likeness) = alike_key(&self.placing.venue, &self.placing.account, order) else {
+            return Ok(Vec::new());
+        };
+        let mut keys = vec![own_key.to_owned()];
+        // A bot that is still waiting for a reply, however slow, is not retrying.
+        let twins = pages.get::<Alike>(&likeness)?.unwrap_or_default().orders.into_iter();
+        let twins = twins.filter(|twin| twin.key != own_key && !(self.is_awaited)(twin.token));
+        keys.extend(twins.map(|twin| twin.key));
+
+        let mut unsettled = Vec::new();
+        for key in keys {
+            let Some(earlier) = pages.get::<Watched>(&key)? else { continue };
+            let is_related = key == own_key || earlier.alike_key().as_ref() == Some(&likeness);
+            if is_related && earlier.state != State::Settled && earlier.bot == self.placing.bot {
+                unsettled.push((key, earlier));
+            }
+        }
+        Ok(unsettled)
+    }
+
+    fn hold_for(
+        &self,
+        order: &Outgoing,
+        own_key: &str,
+        (key, earlier): (String, Watched),
+        now: UnixTime,
+    ) -> Option<Hold> {
+        let (has_same_id, sent) = (key == own_key, earlier.window.sent);
+        // Two orders with one id are one order, even if the first one's sender is still waiting.
+        let last_seen = if has_same_id { sent } else { earlier.last_awaited() };
+        let known = match earlier.state {
+            State::Out if !has_same_id && self.at < last_seen => return None,
+            State::Out if now - last_seen < OVERDUE => Earlier::Unanswered,
+            _ if earlier.was_placed => Earlier::Placed,
+            _ => Earlier::Lost,
+        };
+        let lost_at = earlier.in_doubt_since.unwrap_or(last_seen);
+        let until = match order.kind {
+            OrderKind::Entry => lost_at + ENTRY_HOLD,
+            // A bot whose tries keep failing is held once, or an outage could keep it in its position.
+            _ if earlier.is_copy => return None,
+            OrderKind::PossibleExit => possible_exit_goes_at(&earlier.window).max(lost_at + EXIT_HOLD),
+            OrderKind::Exit => lost_at + EXIT_HOLD,
+            OrderKind::ReduceOnly => return None,
+        };
+        let is_alike = earlier.order.is_like(order);
+        (now < until).then(|| Hold {
+            // An order with other contents has not done the work of this one.
+            earlier: if is_alike { known } else { known.min(Earlier::Lost) },
+            wait: until - now,
+            client_id: earlier.order.client_id.filter(|_| is_alike),
+            sent,
+            key,
+            token: earlier.token,
+            has_same_id,
+        })
+    }
+}
