@@ -52,7 +52,7 @@ class Bot:
     exchanges: list[Any] = field(default_factory=list)
 
     def connect(self) -> Any:
-        """ccxt with the bot's limiter; or, behind a gateway, ccxt as `tidegate setup` prepares it."""
+        """ccxt with the bot's limiter; or, behind a gateway, with that off and set up as the recipe does."""
         if self.gateway_bases is None:
             exchange = self._client(self.name, {"binance": self.simulator_url}, throttled=True)
             LIMITERS[self.limiter](exchange, self.name, self.store)

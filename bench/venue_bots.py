@@ -54,6 +54,7 @@ class VenueBot(Bot):
     symbol: str = ""
     bid: int = 0
     uses_pybit: bool = False
+    turns_limiter_off: bool = False
     workloads: list[str] = field(default_factory=list)
     hook_store: str | None = None
     not_sent: int = 0
@@ -67,7 +68,8 @@ class VenueBot(Bot):
 
     def connect(self) -> Any:
         """Default ccxt, with or without the hook; or, behind a gateway, ccxt with its own limiter off."""
-        config = {"apiKey": KEY, "enableRateLimit": self.gateway_bases is None}
+        is_limited = self.gateway_bases is None and not (self.hook_store and self.turns_limiter_off)
+        config = {"apiKey": KEY, "enableRateLimit": is_limited}
         exchange_id = self.venue.replace("-", "")
         exchange = harness.client(exchange_id, self.bases, bot=self.name, asynchronous=True, config=config)
         self.exchanges.append(exchange)

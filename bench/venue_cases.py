@@ -29,6 +29,11 @@ class Case:
     # Empty where the venue states the shape.
     shape: str = ""
     uses_pybit: bool = False
+    # Under the hook, a bot whose own limiter is on reads from Bybit no faster than that allowed. To fill the
+    # pool it must turn the limiter off, or set `pace = "full"`.
+    turns_limiter_off: bool = False
+    # It shows what default settings give under the hook, and has no target for its share.
+    shows_own_pace: bool = False
 
 
 UNKNOWN_SHAPE = [
@@ -74,7 +79,8 @@ KRAKEN = [
 CASES = [
     *(replace(case, shape=shape) for case in UNKNOWN_SHAPE for shape in ("fixed", "sliding")),
     *KRAKEN,
-    *BYBIT,
+    *(replace(case, turns_limiter_off=True) for case in BYBIT),
+    *(replace(case, shows_own_pace=True) for case in BYBIT),
     *(replace(case, symbol="ETHUSDT", uses_pybit=True) for case in BYBIT),
 ]
 

@@ -59,12 +59,16 @@ class Result:
 
     @property
     def missed(self) -> bool:
-        return self.arm != "direct" and (any(self.complaints) or min(self.shares.values()) < LEAST_SHARE)
+        is_underused = min(self.shares.values()) < LEAST_SHARE and not self.case.shows_own_pace
+        return self.arm != "direct" and (any(self.complaints) or is_underused)
 
     def row(self) -> list[str]:
         case = self.case
+        client = "pybit" if case.uses_pybit else "ccxt"
+        if case.turns_limiter_off and self.arm == "hook":
+            client += ", limiter off"
         return [
-            *(case.venue, "pybit" if case.uses_pybit else "ccxt", case.shape or "as stated", self.arm),
+            *(case.venue, client, case.shape or "as stated", self.arm),
             *(f"{count:,}" for count in self.complaints),
             f"{self.failures:,}" + (f" ({self.not_sent:,})" if self.arm == "gateway" else ""),
             ", ".join(f"{workload} {share:.1%}" for workload, share in self.shares.items()),
@@ -82,6 +86,7 @@ def set_up(case: Case, arm: str, cleanup: contextlib.ExitStack) -> tuple[Simulat
         "venue": case.venue,
         "symbol": case.symbol,
         "uses_pybit": case.uses_pybit,
+        "turns_limiter_off": case.turns_limiter_off,
         "workloads": list(case.limits),
         "count": case.loops,
         "simulator_url": venue.url,
@@ -130,6 +135,7 @@ def run(cases: Sequence[Case], arm: str, seconds: int) -> Iterator[Result]:
 def rounds(venues: Sequence[str], arm: str) -> Iterator[list[Case]]:
     """The cases that may run side by side. Each bot's process has one event loop for all of a round."""
     cases = [case for case in CASES if case.venue in venues and not (case.uses_pybit and arm == "hook")]
+    cases = [case for case in cases if arm == "hook" or not case.shows_own_pace]
     # A hooked call is signed on that loop while its permit is held, so other bursts would cost it budget.
     apart = venues if arm == "hook" else ["bybit"]
     yield [case for case in cases if case.venue not in apart]

@@ -1,0 +1,76 @@
+"""The ccxt clients of one run. Every URL of theirs is on loopback before their first call."""
+
+from __future__ import annotations
+
+import importlib
+import inspect
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import harness
+
+from .cases import MARKETS
+
+# Loading the other kinds of market would only take time.
+OPTIONS = {
+    "binance": {"fetchMarkets": {"types": ["spot"]}},
+    "binance-usdm": {"fetchCurrencies": False},
+    "binance-coinm": {"fetchCurrencies": False},
+    "okx": {"fetchMarkets": {"types": ["swap"]}},
+    "bybit": {"fetchMarkets": {"types": ["linear"]}},
+}
+
+
+class RunningSimulator(harness.Simulator):
+    """The controls of a simulator that another process has started."""
+
+    def __init__(self, url: str) -> None:
+        self.url = url
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where a run's clients find the venue and Tidegate."""
+
+    venue: str
+    simulator_url: str
+    # For the hook.
+    store: str | None = None
+    # What `tidegate setup ccxt` has printed for each bot, in a run through the gateway.
+    recipes: dict[str, str] | None = None
+
+    def simulator(self) -> harness.Simulator:
+        return RunningSimulator(self.simulator_url)
+
+    def plain_client(self, name: str, *, asynchronous: bool = False, **config: Any) -> Any:
+        bases, ccxt_id = {self.venue: self.simulator_url}, MARKETS[self.venue].ccxt_id
+        config = {"options": OPTIONS.get(self.venue, {})} | config
+        return harness.client(ccxt_id, bases, bot=name, asynchronous=asynchronous, config=config)
+
+    def client(self, name: str, loaded: Any, *, asynchronous: bool, **config: Any) -> Any:
+        """A client that uses this run's frontend, with the markets that `loaded` has."""
+        exchange = self.plain_client(name, asynchronous=asynchronous, **config)
+        exchange.set_markets(loaded.markets, loaded.currencies)
+        # Loading is also when ccxt finds out the kind of account.
+        exchange.options.update(loaded.options)
+        if self.store:
+            importlib.import_module("tidegate").attach(exchange, store=self.store, bot=name)
+        elif self.recipes:
+            recipe: dict[str, Any] = {}
+            exec(self.recipes[name], recipe)
+            exchange.urls["api"] = exchange.describe()["urls"]["api"]
+            recipe["through_tidegate"](exchange)
+            exchange.urls["api"] = _confined(exchange.urls["api"])
+        return exchange
+
+
+def _confined(urls: Any) -> Any:
+    if isinstance(urls, dict):
+        return {key: _confined(value) for key, value in urls.items()}
+    return re.sub(r"^\w+://(?!127\.0\.0\.1:)[^/]+", harness.closed_url(), urls)
+
+
+async def result_of(call: Any) -> Any:
+    """What a sync or an async client's call gives."""
+    return await call if inspect.isawaitable(call) else call

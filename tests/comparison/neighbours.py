@@ -1,0 +1,95 @@
+"""Other bots on the same address, store and gateway, each with a trouble of its own."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from multiprocessing.connection import Connection
+from typing import Any
+
+import ccxt
+from harness import closed_url
+
+from .cases import MARKETS
+from .client import Site
+
+NAME = "neighbour"
+LONGEST_LIFE_SECONDS = 300
+PAUSE_SECONDS = 0.08
+HARMFUL_CALLS = 10
+
+
+def trade(exchange: Any, symbol: str, turn: int) -> Any:
+    return [
+        lambda: exchange.fetch_ticker(symbol),
+        exchange.fetch_balance,
+        lambda: exchange.create_order(symbol, "limit", "buy", 1, 500 + turn),
+    ][turn % 3]()
+
+
+def overspend(exchange: Any, symbol: str, _turn: int) -> Any:
+    return exchange.create_order(symbol, "limit", "buy", 100_000_000, 1000)
+
+
+def read(exchange: Any, symbol: str, turn: int) -> Any:
+    return [
+        lambda: exchange.fetch_order_book(symbol, 5),
+        lambda: exchange.fetch_ohlcv(symbol, "1m", since=1_700_000_000_000 + turn * 60_000, limit=5),
+        exchange.fetch_balance,
+    ][turn % 3]()
+
+
+@dataclass(frozen=True)
+class Neighbour:
+    call: Callable[[Any, str, int], Any]
+    config: Callable[[], dict[str, Any]] = dict
+    # What its calls meet at the simulator.
+    fault: dict[str, Any] = field(default_factory=dict)
+    loops: int = 1
+    # How long it runs before the bot under test goes on.
+    head_start_seconds: float = 2
+
+
+NEIGHBOURS = {
+    "dead-proxy": Neighbour(trade, lambda: {"httpProxy": closed_url()}),
+    "tiny-timeout": Neighbour(trade, lambda: {"timeout": 30}, {"reply_delay_ms": 200}),
+    "bad-key": Neighbour(trade, lambda: {"apiKey": "dead-key", "secret": "d3Jvbmc="}),
+    "rejection-loop": Neighbour(overspend),
+    "read-flood": Neighbour(read, loops=12, head_start_seconds=5),
+}
+
+
+async def live(parent: Connection, site: Site, neighbour: Neighbour) -> None:
+    loaded = site.plain_client(NAME, enableRateLimit=False)
+    loaded.load_markets()
+    if neighbour.fault:
+        site.simulator().fault(bot=NAME, **neighbour.fault)
+    # Without Tidegate an unlimited neighbour would get the address banned, leaving nothing to compare.
+    is_limited = not (site.store or site.recipes)
+    exchange = site.client(NAME, loaded, asynchronous=True, enableRateLimit=is_limited, **neighbour.config())
+    turns, has_done_harm = itertools.count(), asyncio.Event()
+
+    async def loop() -> None:
+        for turn in turns:
+            with contextlib.suppress(ccxt.BaseError):
+                await neighbour.call(exchange, MARKETS[site.venue].symbol, turn)
+            if turn >= HARMFUL_CALLS:
+                has_done_harm.set()
+            await asyncio.sleep(PAUSE_SECONDS)
+
+    loops = [asyncio.create_task(loop()) for _ in range(neighbour.loops)]
+    ended, _ = await asyncio.wait(loops, timeout=neighbour.head_start_seconds)
+    for task in ended:
+        task.result()
+    # A busy machine must not make the case easier. Tidegate may rightly hold the neighbour back, though.
+    with contextlib.suppress(TimeoutError):
+        await asyncio.wait_for(has_done_harm.wait(), neighbour.head_start_seconds)
+    parent.send("started")
+    await asyncio.wait(loops, timeout=LONGEST_LIFE_SECONDS)
+
+
+def main(parent: Connection, site: Site, name: str) -> None:
+    asyncio.run(live(parent, site, NEIGHBOURS[name]))
