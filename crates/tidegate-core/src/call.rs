@@ -70,8 +70,8 @@ impl Priority {
     /// How much of a fixed window, in percent, this priority leaves to those above it at the window's start.
     pub(crate) fn share(self) -> u64 {
         match self {
-            Priority::Cancel | Priority::Exit | Priority::Order => 0,
-            Priority::Account => 5,
+            Priority::Cancel | Priority::Exit => 0,
+            Priority::Order | Priority::Account => 5,
             Priority::Market => 15,
             Priority::History => 40,
         }

@@ -6,7 +6,7 @@ use crate::error::{Error, ErrorKind};
 use crate::names::named;
 use crate::time::{Span, Time};
 
-/// A probe that has not ended by then makes way for another.
+/// A probe that has not ended by then is forgotten.
 const PROBE_LEASE: Span = Span::secs(30);
 /// Failures this far apart are no outage, and a breaker that nobody has tried for so long starts afresh.
 const MEMORY: Span = Span::secs(300);
@@ -52,16 +52,32 @@ pub struct CircuitRules {
     pub open_for: Span,
     /// The longest that it stays open.
     pub longest: Span,
+    /// A probe that has not ended by then makes way for another.
+    pub probe_patience: Span,
 }
 
 impl Default for CircuitRules {
     fn default() -> CircuitRules {
         let (probe_interval, open_for, longest) = (Span::millis(250), Span::secs(5), Span::secs(30));
-        CircuitRules { failures: 5, successes: 2, probes: 1, probe_interval, open_for, longest }
+        CircuitRules {
+            failures: 5,
+            successes: 2,
+            probes: 1,
+            probe_interval,
+            open_for,
+            longest,
+            probe_patience: PROBE_LEASE,
+        }
     }
 }
 
 impl CircuitRules {
+    /// For a venue's route, which a bot that keeps trying must find again within 2 s of its recovery.
+    pub(crate) fn for_routes() -> CircuitRules {
+        let (open_for, longest) = (Span::millis(500), Span::millis(1_500));
+        CircuitRules { successes: 1, open_for, longest, probe_patience: longest, ..CircuitRules::default() }
+    }
+
     /// Checks that the breaker could open and close.
     ///
     /// # Errors
@@ -115,7 +131,11 @@ impl<Id: PartialEq> Circuit<Id> {
     /// When a call is likely to pass, if it cannot now.
     pub fn blocked_until(&self, rules: &CircuitRules, now: Time) -> Option<Time> {
         let tripped = self.tripped(now)?;
-        let out = tripped.probes.iter().filter(|(_, lease)| now < *lease).count();
+        let out = tripped
+            .probes
+            .iter()
+            .filter(|(_, lease)| now < *lease - PROBE_LEASE + rules.probe_patience)
+            .count();
         let for_a_place = now + rules.probe_interval.max(Span::millis(1));
         let until = if out >= rules.probes as usize {
             tripped.next_probe.max(for_a_place)
@@ -159,7 +179,7 @@ impl<Id: PartialEq> Circuit<Id> {
     }
 
     /// Whether it is open, or its latest call failed.
-    pub(crate) fn is_ailing(&self, now: Time) -> bool {
+    fn is_ailing(&self, now: Time) -> bool {
         self.tripped(now).is_some() || (self.failures > 0 && now < self.last_failure + MEMORY)
     }
 

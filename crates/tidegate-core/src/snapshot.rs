@@ -3,7 +3,7 @@
 mod json;
 mod notice;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use serde::Serialize;
@@ -110,10 +110,14 @@ pub struct BanSnapshot {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct BreakerSnapshot {
-    /// The group of routes behind it, or `*` for the whole venue.
+    /// Its route's `group`: by default `trading`, `account` or `market`.
     pub group: String,
-    /// Whose calls it stops, such as `ip=default`.
+    /// The address that the calls leave from, such as `ip=default`.
     pub scope: String,
+    /// The bot whose calls it stops.
+    pub bot: String,
+    /// The route that has failed.
+    pub route: String,
     /// Open or half open.
     pub state: BreakerState,
     /// The time until the next probe may go.
@@ -172,12 +176,17 @@ impl Ledger {
         notices.extend(overcharges.map(|(route, finding, _)| Notice::overcharge(route, finding)));
         let loops = self.venue.loops.0.iter().map(|(_, found, _)| found);
         notices.extend(loops.filter(|found| found.is_slowed()).map(Notice::looping));
-        let breakers = self.venue.breakers.0.iter().filter_map(|breaker| {
+        notices.extend(self.venue.guesses.0.iter().map(|(_, guess, _)| Notice::guess(guess)));
+        let rejected: BTreeSet<&str> = self.venue.offences.0.iter().map(|offence| &*offence.scope).collect();
+        notices.extend(rejected.into_iter().map(Notice::offence));
+        let breakers = self.venue.breakers.0.iter().filter_map(|(_, breaker, _)| {
             let (state, probes_in) =
                 (breaker.circuit.state(now), (breaker.circuit.next_probe(now)? - now).duration());
             Some(BreakerSnapshot {
                 group: breaker.group.clone(),
                 scope: breaker.ip.clone(),
+                bot: breaker.bot.clone(),
+                route: breaker.route.clone(),
                 state,
                 probes_in,
             })

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::assess::{Assessment, Bars, assess};
 use super::obstacle::{Cause, Obstacle, POLL};
 use super::queue::{LaneId, Waiter};
-use super::{Engine, Grant, Ticket, Would};
+use super::{Engine, Grant, Ticket, Would, stops};
 use crate::call::Priority;
 use crate::error::{Error, ErrorKind};
 use crate::ledger::holds::Lease;
@@ -65,7 +65,8 @@ impl<T> Engine<T> {
         };
         let (ticket, quote, since, deadline, now) =
             (head.ticket, Arc::clone(&head.quote), head.since, head.deadline, pass.moment.now);
-        let overdue = lane.obstacle.filter(|_| head.waited && deadline < now);
+        let overdue = lane.obstacle.filter(|_| head.waited && deadline < now && !lane.is_paced);
+        let first_deadline = lane.first_deadline().map_or(deadline, |(first, _)| first);
         let grant = |engine: &mut Self, would, pass: &mut Pass<'_>| {
             Ok(Grant { since, would, ..engine.grant(ticket, &quote, 1, pass.ledger, pass.moment) })
         };
@@ -74,21 +75,34 @@ impl<T> Engine<T> {
             Err(error) if !self.is_observing || error.kind() == ErrorKind::Overloaded => Err(error),
             Err(error) => grant(self, Some(Would::Refuse(error.kind())), pass),
             Ok(found) if self.is_observing => {
-                grant(self, found.obstacle.map(|obstacle| obstacle.would(&quote, deadline, now)), pass)
+                let pacing = found.pacing.filter(|pacing| pacing.likely < deadline);
+                grant(
+                    self,
+                    found.obstacle.or(pacing).map(|obstacle| obstacle.would(&quote, deadline, now)),
+                    pass,
+                )
             }
             Ok(mut found) => {
-                if self.queue.nonces.holds_back(&quote, ticket, found.needs_budget) {
+                if self.queue.nonces.holds_back(&quote, ticket, &found) {
                     found.add(Some(Obstacle::passing(Cause::EarlierNonce, None, now + POLL, now)));
                 }
+                let pacing =
+                    found.pacing.filter(|pacing| found.obstacle.is_none() && pacing.likely < first_deadline);
+                found.add(pacing);
+                let gives_up = |obstacle: Obstacle| {
+                    let timeout = quote.client_timeout.filter(|_| obstacle.is_a_stop());
+                    obstacle.rules_out(timeout.map_or(deadline, |timeout| deadline.min(since + timeout)), now)
+                };
                 match (found.obstacle, overdue) {
                     (None, None) => grant(self, None, pass),
                     (None, Some(obstacle)) => Err(obstacle.refusal(&quote, now)),
-                    (Some(obstacle), _) if obstacle.rules_out(deadline, now) => {
-                        Err(obstacle.refusal(&quote, now))
-                    }
+                    (Some(obstacle), _) if gives_up(obstacle) => Err(obstacle.refusal(&quote, now)),
                     (Some(obstacle), _) => {
                         self.keep_place(ticket, &quote, &found, pass);
                         self.review_lane(id, obstacle, pass);
+                        if let Some(lane) = self.queue.lane_mut(id) {
+                            lane.is_paced = pacing.is_some();
+                        }
                         return false;
                     }
                 }
@@ -113,7 +127,7 @@ impl<T> Engine<T> {
         let mut receipts = PerCharge::new();
         for charge in &quote.charges {
             let pool = ledger.open(charge, moment);
-            let receipt = pool.hold(&charge.ask(call, quote.priority), charge.cost.times(calls), lease, now);
+            let receipt = pool.hold(&charge.ask(call, quote), charge.cost.times(calls), lease, now);
             receipts.push(if calls == 1 { receipt } else { receipt.shared() });
             if let Some(notice) = Notice::disagreement(pool, now) {
                 self.notices.tell_once(notice);
@@ -121,10 +135,14 @@ impl<T> Engine<T> {
         }
         let venue = &mut ledger.venue;
         for ban in venue.bans.0.iter_mut().filter(|ban| quote.caller.scope_named(&ban.scope).is_some()) {
-            ban.gate.on_admit(call, quote.priority, ban.probe_patience(), now);
+            ban.gate.on_admit(call, quote.priority, now);
         }
-        venue.loops.on_admit(quote.likeness, call, quote.priority, now);
-        if let Some(behind) = quote.breakers().filter(|_| quote.priority != Priority::Cancel) {
+        for guess in venue.guesses.0.values_mut().filter(|guess| stops::concerns(guess, quote, self.owner)) {
+            if guess.covers(quote.endpoint_id) {
+                guess.gate.on_admit(call, quote.priority, now);
+            }
+        }
+        if let Some(behind) = quote.breaker(self.owner) {
             venue.breakers.on_admit(call, behind, now);
         }
         if let Some(route) = &quote.unlisted {
@@ -179,7 +197,7 @@ impl<T> Engine<T> {
                 continue;
             }
             let first_in_line = short.is_some() && !pass.bars.has(charge.key, quote.priority);
-            let ask = charge.ask(call, quote.priority);
+            let ask = charge.ask(call, quote);
             pool.claims.stake(call, quote.priority, ask.cost, first_in_line, now);
             if let Some(ripe_at) = pool.claims.of(call).map(|claim| claim.ripe_at()).filter(|at| now < *at) {
                 pass.wake = pass.wake.min(ripe_at);

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::obstacle::{Cause, Obstacle, POLL};
+use super::stops;
 use crate::call::Priority;
-use crate::circuit::{BreakerState, outage};
 use crate::error::{Error, ErrorKind};
-use crate::ledger::breakers::WHOLE_VENUE;
-use crate::ledger::{CallId, Key, KeyMap, Ledger, MOST_POOLS, Moment, VenueState};
+use crate::ledger::gate::Gate;
+use crate::ledger::{CallId, Key, KeyMap, Ledger, MOST_POOLS, Moment};
 use crate::time::{Span, Time};
 use crate::units::Units;
 use crate::venue::quote::Quote;
@@ -58,12 +58,16 @@ impl Bars {
 #[derive(Debug, Default)]
 pub(super) struct Assessment {
     pub(super) obstacle: Option<Obstacle>,
+    /// A short wait on a guess, for a call that serves an exit. The call goes without it rather than miss its deadline.
+    pub(super) pacing: Option<Obstacle>,
     /// The pools that lack room, each with when it is likely to have some.
     pub(super) short: Vec<(Key, Time)>,
     /// Something stands in the way whatever the budget, so the call should keep no place in any pool.
     pub(super) gated: bool,
     /// The call needs more than its turn with the key.
     pub(super) needs_budget: bool,
+    /// The call serves an exit, and the one that has the key's turn is overdue.
+    pub(super) takes_the_turn: bool,
 }
 
 impl Assessment {
@@ -72,6 +76,36 @@ impl Assessment {
             self.gated |= !matches!(new.cause, Cause::Budget | Cause::Turn);
             self.needs_budget |= !matches!(new.cause, Cause::Turn | Cause::EarlierNonce);
             self.obstacle = Some(self.obstacle.map_or(new, |known| known.and(new)));
+        }
+    }
+
+    /// Adds a wait that rests on a guess.
+    pub(super) fn add_guess(&mut self, obstacle: Option<Obstacle>, quote: &Quote) {
+        if quote.serves_exit {
+            self.pacing = self.pacing.into_iter().chain(obstacle).reduce(Obstacle::and);
+        } else {
+            self.add(obstacle);
+        }
+    }
+
+    /// Adds a gate's pause, or else the wait for its first contact.
+    pub(super) fn add_gate(
+        &mut self,
+        gate: &Gate,
+        cause: Cause,
+        charge: Option<usize>,
+        quote: &Quote,
+        now: Time,
+    ) {
+        match Obstacle::paused(gate, cause, charge, quote, now) {
+            None => {
+                let until = gate.probing_until(quote.priority, quote.serves_exit, now);
+                self.add_guess(
+                    until.map(|until| Obstacle::passing(Cause::FirstContact, charge, until, now)),
+                    quote,
+                );
+            }
+            paused => self.add(paused),
         }
     }
 }
@@ -87,28 +121,34 @@ pub(super) fn assess(
     moment: Moment,
 ) -> Result<Assessment, Error> {
     let (now, priority) = (moment.now, quote.priority);
-    let mut found = assess_venue(quote, &mut ledger.venue, now)?;
+    let mut found = stops::assess(quote, call.owner, &ledger.venue, now)?;
     for (at, charge) in quote.charges.iter().enumerate() {
         if ledger.pools.len() >= MOST_POOLS
-            && priority != Priority::Cancel
+            && !priority.is_urgent()
             && !ledger.pools.contains_key(&charge.key)
         {
             let error = Error::new(ErrorKind::Overloaded, format!("{MOST_POOLS} pools are in use already"));
             return Err(error.in_pool(Some(&charge.pool.name)).retry_in(Some(Span::secs(60))));
         }
         let pool = ledger.open(charge, moment);
-        charge.check_fits(
-            charge.pool.adaptive.map_or(pool.terms.limit, |bounds| bounds.max) + pool.meter.earned(),
-        )?;
+        if quote.must_fit() {
+            charge.check_fits(
+                charge.pool.adaptive.map_or(pool.terms.limit, |bounds| bounds.max) + pool.meter.earned(),
+            )?;
+        }
         let is_turn = charge.pool.nonce.is_some();
         if is_turn && quote.nonce.is_some_and(|nonce| nonce <= pool.last_nonce) {
             let message = "a call with a later nonce has gone first on this key; sign this one again";
             return Err(Error::new(ErrorKind::Overtaken, message).retry_in(Some(Span::millis(1))));
         }
-        found.add(Obstacle::at_gate(&pool.gate, Cause::Pause, Some(at), priority, now));
+        found.add_gate(&pool.gate, Cause::Pause, Some(at), quote, now);
+        // At worst the overdue call arrives later, and fails for its nonce.
+        if is_turn && quote.serves_exit && pool.is_turn_overdue(now) {
+            found.takes_the_turn = true;
+            continue;
+        }
 
-        let room =
-            pool.room(&charge.ask(call, priority), queued.get(at).copied().unwrap_or_default(), moment);
+        let room = pool.room(&charge.ask(call, quote), queued.get(at).copied().unwrap_or_default(), moment);
         let goes_first = |waiting: Priority| match waiting {
             _ if charge.cost.is_zero() || priority.outranks(waiting) => false,
             _ if waiting == priority => pool.claims.of(call).is_none(),
@@ -130,39 +170,6 @@ pub(super) fn assess(
             found.add(Some(Obstacle { cause, charge: Some(at), earliest, likely, recheck }));
             found.short.push((charge.key, likely));
         }
-    }
-    Ok(found)
-}
-
-/// Bans, loops and breakers.
-fn assess_venue(quote: &Quote, venue: &mut VenueState, now: Time) -> Result<Assessment, Error> {
-    let (mut found, priority) = (Assessment::default(), quote.priority);
-    for ban in &venue.bans.0 {
-        if let Some(scope) = quote.caller.scope_named(&ban.scope) {
-            found.add(Obstacle::at_gate(&ban.gate, Cause::Ban(scope), None, priority, now));
-        }
-    }
-    if priority == Priority::Cancel {
-        return Ok(found);
-    }
-    found.add(
-        venue
-            .loops
-            .gate(quote.likeness)
-            .and_then(|gate| Obstacle::at_gate(gate, Cause::Loop, None, priority, now)),
-    );
-    let Some(behind) = quote.breakers() else { return Ok(found) };
-    for breaker in venue.breakers.over(behind) {
-        let Some(until) = breaker.circuit.blocked_until(behind.rules, now) else { continue };
-        if breaker.circuit.state(now) == BreakerState::Open {
-            let part = if breaker.group == WHOLE_VENUE {
-                String::new()
-            } else {
-                format!("'s {} API", breaker.group)
-            };
-            return Err(outage(&format!("{}{part}", quote.venue.name), until, now));
-        }
-        found.add(Some(Obstacle::passing(Cause::Probing, None, until, now)));
     }
     Ok(found)
 }

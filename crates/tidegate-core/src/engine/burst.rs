@@ -186,8 +186,12 @@ impl Ledger {
         let is_calm = |charge: &Charge| {
             charge.is_plain() && self.pools.get(&charge.key).is_some_and(|pool| pool.is_calm())
         };
-        self.venue.bans.0.is_empty()
-            && self.venue.breakers.0.is_empty()
+        // What a burst holds in advance would count as demand, and be kept from reads.
+        quote.is_read()
+            && self.venue.bans.0.is_empty()
+            && self.venue.breakers.0.iter().next().is_none()
+            && self.venue.guesses.0.iter().next().is_none()
+            && self.venue.offences.0.is_empty()
             && self.venue.loops.0.iter().next().is_none()
             && quote.charges.iter().all(is_calm)
     }

@@ -1,12 +1,12 @@
-//! What an engine needs when its store is across a network: a step may have to be taken back, and a cancel may be
+//! What an engine needs when its store is across a network: a step may have to be taken back, and a cancel or an exit may be
 //! unable to wait for one.
 
 use std::sync::Arc;
 
 use super::admit::give_up_claims;
+use super::queue::Waiter;
 use super::turns::Turns;
 use super::{Engine, Event, Grant, Notices, Ticket};
-use crate::call::Priority;
 use crate::error::Error;
 use crate::ledger::holds::Lease;
 use crate::ledger::{CallId, Key, Ledger};
@@ -17,7 +17,7 @@ use crate::venue::quote::Quote;
 #[derive(Debug)]
 pub struct Checkpoint(Turns);
 
-/// A cancel on which the store has yet to give its word.
+/// A cancel or an exit on which the store has yet to give its word.
 #[derive(Debug)]
 pub struct Cancel {
     ticket: Ticket,
@@ -28,7 +28,7 @@ pub struct Cancel {
 impl Cancel {
     /// `None` for any other call.
     pub fn of(ticket: Ticket, quote: &Arc<Quote>, at: Time) -> Option<Cancel> {
-        (quote.priority == Priority::Cancel).then(|| Cancel { ticket, quote: Arc::clone(quote), at })
+        quote.priority.is_urgent().then(|| Cancel { ticket, quote: Arc::clone(quote), at })
     }
 
     /// The pools that it draws on.
@@ -70,7 +70,7 @@ impl Credit {
         let (call, moment) = (CallId { owner: self.lease.owner, ticket: self.ticket }, ledger.moment(now));
         give_up_claims(&self.quote, call, ledger);
         for charge in &self.quote.charges {
-            let ask = charge.ask(call, self.quote.priority);
+            let ask = charge.ask(call, &self.quote);
             ledger.open(charge, moment).hold(&ask, charge.cost, self.lease, now);
         }
         ledger.venue.roster.count(self.quote.bot(), 1, 0, now);
@@ -99,8 +99,7 @@ impl<T> Engine<T> {
     pub fn advance(&mut self, cancel: &Cancel, scratch: &mut Ledger, now: Now) -> Option<Advance> {
         if let Some(at) = self.decided.iter().position(|(waiter, _)| waiter.ticket == cancel.ticket) {
             let decided = self.decided.remove(at);
-            self.bulletin.count_ahead(&decided, true);
-            return Some(Advance { decision: decided.1, is_in_step: true });
+            return Some(self.hand_out(decided, true));
         }
         if self.must_follow_its_order(cancel, now.time) {
             return None;
@@ -109,9 +108,17 @@ impl<T> Engine<T> {
         alone.submit(cancel.ticket, Arc::clone(&cancel.quote), cancel.at, ());
         alone.step(scratch, now);
         let decided = alone.decided.pop()?;
-        self.bulletin.count_ahead(&decided, false);
         self.withdraw(cancel.ticket, &cancel.quote);
-        Some(Advance { decision: decided.1, is_in_step: false })
+        Some(self.hand_out(decided, false))
+    }
+
+    fn hand_out<U>(&mut self, decided: (Waiter<U>, Result<Grant, Error>), is_in_step: bool) -> Advance {
+        self.bulletin.count_ahead(&decided, is_in_step);
+        let (waiter, decision) = decided;
+        if let (Ok(grant), false) = (&decision, self.is_observing) {
+            self.intake.released(&waiter, grant.at);
+        }
+        Advance { decision, is_in_step }
     }
 
     fn must_follow_its_order(&mut self, cancel: &Cancel, now: Time) -> bool {

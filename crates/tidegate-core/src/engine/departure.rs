@@ -2,17 +2,16 @@
 
 use super::obstacle::{Cause, Obstacle};
 use super::{Engine, Grant, Ticket, intake};
-use crate::call::Priority;
 use crate::error::Error;
 use crate::ledger::Ledger;
 use crate::time::Time;
 
 impl Grant {
     /// Whether its door must [`confirm`](Engine::confirm) it, given when the venue last refused any call.
-    /// That can wait for the store, so a cancel never needs it.
+    /// That can wait for the store, so a cancel never needs it, and an exit only if its own cancel may have passed it.
     pub fn needs_confirming(&self, last_refusal: Time, now: impl FnOnce() -> Time) -> bool {
         let is_overdue = || self.quote.is_detained && self.at + intake::LONG_DETENTION <= now();
-        self.quote.priority != Priority::Cancel && (self.at <= last_refusal || is_overdue())
+        (!self.quote.priority.is_urgent() && self.at <= last_refusal) || is_overdue()
     }
 
     /// What to tell the engine when the call [leaves](Engine::left), if anything.
@@ -35,10 +34,10 @@ impl<T> Engine<T> {
         }
         let quote = &grant.quote;
         let bans = ledger.venue.bans.0.iter().filter_map(|ban| {
-            Obstacle::paused(&ban.gate, Cause::Ban(quote.caller.scope_named(&ban.scope)?), None, now)
+            Obstacle::paused(&ban.gate, Cause::Ban(quote.caller.scope_named(&ban.scope)?), None, quote, now)
         });
         let pauses = quote.keys().enumerate().filter_map(|(at, key)| {
-            Obstacle::paused(&ledger.pools.get(&key)?.gate, Cause::Pause, Some(at), now)
+            Obstacle::paused(&ledger.pools.get(&key)?.gate, Cause::Pause, Some(at), quote, now)
         });
         bans.chain(pauses).reduce(Obstacle::and).map_or(Ok(()), |stop| Err(stop.refusal(quote, now)))
     }

@@ -30,7 +30,7 @@ impl<T> Engine<T> {
         let moment = ledger.moment(now);
         let found = assess(quote, self.call(ticket), before, &Bars::default(), ledger, moment).ok()?;
         *ledger.venue.roster.processes.touch(&self.owner, now) = 0;
-        found.obstacle.is_none().then(|| self.grant(ticket, quote, calls, ledger, moment))
+        found.obstacle.or(found.pacing).is_none().then(|| self.grant(ticket, quote, calls, ledger, moment))
     }
 
     pub(super) fn settle_directly(&mut self, event: &Event, ledger: &mut Ledger, now: Now) {

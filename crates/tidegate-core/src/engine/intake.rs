@@ -63,7 +63,7 @@ impl<T> Intake<T> {
         self.arrivals.iter()
     }
 
-    pub(super) fn released(&mut self, waiter: &Waiter<T>, at: Time) {
+    pub(super) fn released<U>(&mut self, waiter: &Waiter<U>, at: Time) {
         let Waiter { ticket, waited, quote, .. } = waiter;
         if (*waited || quote.is_detained) && !quote.places.is_empty() {
             self.just_released.push(Released {

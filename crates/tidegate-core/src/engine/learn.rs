@@ -2,10 +2,11 @@
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::{Event, Notices};
+use super::{Event, Notices, stops};
 use crate::call::Priority;
 use crate::circuit::Health;
 use crate::ledger::allowance::Allowance;
+use crate::ledger::lockout::Offence;
 use crate::ledger::meter::Report;
 use crate::ledger::{Ledger, Moment, Owner};
 use crate::reply::Verdict;
@@ -29,6 +30,9 @@ impl Lesson<'_> {
             self.book(at, ledger).into_iter().for_each(|notice| notices.tell_once(notice));
         }
         notices.fresh.extend(self.reading.stop.as_ref().and_then(|stop| self.obey(stop, ledger)));
+        if self.event.grant.is_some() && self.reading.got_through() {
+            self.end_guesses(ledger);
+        }
         self.watch_for_loops(ledger).into_iter().for_each(|notice| notices.tell_once(notice));
     }
 
@@ -44,6 +48,9 @@ impl Lesson<'_> {
         }
         if let Some((left, reset)) = found.allowance {
             pool.allow(Allowance { left, until: event.at + reset }, receipt);
+        }
+        if !event.quote.serves_exit || event.quote.is_read() {
+            pool.book_for_peers(owner, cost, event.at, moment);
         }
         let charged = match found.usage {
             Some((used, surplus)) => {
@@ -79,14 +86,14 @@ impl Lesson<'_> {
         let seed = xxh3_64_with_seed(&event.at.0.to_le_bytes(), owner);
         let jitter = |wait: Span| wait.part(10).min(MOST_JITTER).random_part(seed);
         match stop {
-            Stop::Pause { charges, wait, is_stated } => {
+            Stop::Pause { charges, wait, evident, grounds } => {
                 let mut notice = None;
                 for charge in charges.iter().filter_map(|at| event.quote.charges.get(*at)) {
                     let pool = ledger.open(charge, moment);
                     let wait = pool.on_refused(
                         event.sent(),
                         *wait,
-                        *is_stated,
+                        *grounds,
                         charge.pool.adaptive.as_ref(),
                         moment.now,
                     );
@@ -94,6 +101,9 @@ impl Lesson<'_> {
                         notice = notice.or(Some(Notice::paused(&pool.name, wait)));
                     }
                     pool.gate.pause(event.at + wait + jitter(wait));
+                    if *evident > Span::ZERO {
+                        pool.gate.pause_all(event.at + *evident + jitter(*evident));
+                    }
                 }
                 notice
             }
@@ -103,23 +113,52 @@ impl Lesson<'_> {
                 let length = ledger.venue.bans.impose(scope, *sentence, event.sent(), from)?;
                 Some(Notice::banned(scope, event.quote.bot(), length))
             }
+            Stop::Guess(scope, suspicion) => {
+                let quote = &event.quote;
+                let (sender, scope) = (quote.sender(owner), quote.caller.label(*scope));
+                let guess =
+                    ledger.venue.guesses.0.touch(&xxh3_64_with_seed(scope.as_bytes(), sender), moment.now);
+                (guess.sender, guess.bot, guess.scope) = (sender, quote.bot().to_owned(), scope.to_owned());
+                guess
+                    .on_failure(quote.endpoint_id, *suspicion, event.sent(), event.at)
+                    .then(|| Notice::guess(guess))
+            }
+            Stop::Offence { scope, tolerated, within } => {
+                let caller = &event.quote.caller;
+                let (ip, scope) = (caller.ip.clone(), caller.label(*scope).to_owned());
+                let notice = Notice::offence(&scope);
+                let offence =
+                    Offence { ip, scope, at: event.at, until: event.at + *within, tolerated: *tolerated };
+                ledger.venue.offences.add(offence);
+                Some(notice)
+            }
         }
+    }
+
+    /// A call has got through, so whatever was only guessed about its bot or its key is over.
+    fn end_guesses(&self, ledger: &mut Ledger) {
+        let (quote, sent, venue) = (&self.event.quote, self.event.sent(), &mut ledger.venue);
+        venue
+            .guesses
+            .0
+            .retain(|guess, _| !(stops::concerns(guess, quote, self.owner) && guess.is_refuted_by(sent)));
+        venue.offences.0.retain(|offence| quote.caller.scope_named(&offence.scope).is_none());
     }
 
     /// Slows a call that keeps being rejected. A cancel is never slowed, and a read only for a bad key.
     fn watch_for_loops(&self, ledger: &mut Ledger) -> Option<Notice> {
         let (quote, loops) = (&self.event.quote, &mut ledger.venue.loops);
-        match self.reading.verdict {
+        let content = match self.reading.verdict {
             _ if quote.priority == Priority::Cancel || self.event.grant.is_none() => return None,
-            Verdict::Auth => {}
-            Verdict::Permanent | Verdict::Duplicate if quote.priority.places() => {}
+            Verdict::Auth => None,
+            Verdict::Permanent | Verdict::Duplicate if quote.priority.places() => Some(quote.content),
             Verdict::Ok => {
                 loops.on_success(quote.likeness);
                 return None;
             }
             _ => return None,
-        }
+        };
         let who = || format!("bot `{}` on {}", quote.bot(), quote.route_name());
-        loops.on_rejection(quote.likeness, who, self.moment.now).map(Notice::looping)
+        loops.on_rejection(quote.likeness, content, who, self.moment.now).map(Notice::looping)
     }
 }

@@ -20,6 +20,7 @@ mod obstacle;
 mod queue;
 mod settle;
 mod shift;
+mod stops;
 mod turns;
 
 use std::collections::HashSet;
@@ -219,7 +220,7 @@ impl<T> Engine<T> {
         let moment = ledger.moment(now);
         let found =
             assess::assess(quote, self.call(Ticket::MAX), &queued, &assess::Bars::default(), ledger, moment)?;
-        Ok(found.obstacle.map_or(Some(Span::ZERO), |obstacle| obstacle.wait(now)))
+        Ok(found.obstacle.or(found.pacing).map_or(Some(Span::ZERO), |obstacle| obstacle.wait(now)))
     }
 
     fn call(&self, ticket: Ticket) -> CallId {

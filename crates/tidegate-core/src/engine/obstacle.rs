@@ -20,6 +20,10 @@ pub(super) enum Cause {
     Ban(BanScope),
     /// The same call has been rejected again and again.
     Loop,
+    /// The bot has met what may be a block, or a rate limit.
+    Guess {
+        is_for_rate: bool,
+    },
     /// A breaker is half open.
     Probing,
     /// Another call with this key is out.
@@ -40,21 +44,18 @@ pub(super) struct Obstacle {
 }
 
 impl Obstacle {
-    pub(super) fn at_gate(
+    pub(super) fn paused(
         gate: &Gate,
-        paused: Cause,
+        cause: Cause,
         charge: Option<usize>,
-        priority: Priority,
+        quote: &Quote,
         now: Time,
     ) -> Option<Obstacle> {
-        let cause = if paused == Cause::Loop { paused } else { Cause::FirstContact };
-        Obstacle::paused(gate, paused, charge, now)
-            .or_else(|| Some(Obstacle::passing(cause, charge, gate.probing_until(priority, now)?, now)))
+        Some(Obstacle::until(cause, charge, gate.holds_until(quote.serves_exit, now)?))
     }
 
-    pub(super) fn paused(gate: &Gate, cause: Cause, charge: Option<usize>, now: Time) -> Option<Obstacle> {
-        let until = gate.paused_until(now)?;
-        Some(Obstacle { cause, charge, earliest: until, likely: until, recheck: until })
+    pub(super) fn until(cause: Cause, charge: Option<usize>, until: Time) -> Obstacle {
+        Obstacle { cause, charge, earliest: until, likely: until, recheck: until }
     }
 
     /// One that another call's ending can clear at any moment.
@@ -64,14 +65,18 @@ impl Obstacle {
 
     /// Both must clear. The one that surely lasts longer gives its name, but a stop says more than a full pool.
     pub(super) fn and(self, other: Obstacle) -> Obstacle {
-        let weight =
-            |one: &Obstacle| (matches!(one.cause, Cause::Pause | Cause::Ban(_)), one.earliest, one.likely);
+        let weight = |one: &Obstacle| (one.is_a_stop(), one.earliest, one.likely);
         Obstacle {
             earliest: self.earliest.max(other.earliest),
             likely: self.likely.max(other.likely),
             recheck: self.recheck.max(other.recheck),
             ..if weight(&other) > weight(&self) { other } else { self }
         }
+    }
+
+    /// Whether it is a pause or a ban.
+    pub(super) fn is_a_stop(&self) -> bool {
+        matches!(self.cause, Cause::Pause | Cause::Ban(_))
     }
 
     pub(super) fn rules_out(&self, deadline: Time, now: Time) -> bool {
@@ -102,6 +107,18 @@ impl Obstacle {
             }
             Cause::Ban(_) => (Banned, format!("a ban by {venue} is in force")),
             Cause::Loop => (Slowed, format!("{venue} keeps rejecting this call, so its repeats are slowed")),
+            Cause::Guess { is_for_rate: true } => (
+                Paused,
+                format!(
+                    "{venue} or its firewall keeps refusing this bot's calls for rate, so only probes are sent"
+                ),
+            ),
+            Cause::Guess { is_for_rate: false } => (
+                Outage,
+                format!(
+                    "{venue} or its firewall keeps turning this bot's calls away, so only probes are sent"
+                ),
+            ),
             Cause::Probing => {
                 (Outage, format!("{venue} was down, and a probe is finding out whether it is back"))
             }
@@ -139,7 +156,9 @@ impl Obstacle {
                 "{figures}; {priority} calls may fill it to {ceiling} for now, and the rest is in reserve"
             )
         } else {
-            format!("{figures}; the room that is left goes to calls ahead of it")
+            format!(
+                "{figures}; the room that is left goes to calls ahead of it, or is spread over the window"
+            )
         }
     }
 

@@ -37,6 +37,8 @@ pub(super) struct Lane<T> {
     pub(super) priority: Priority,
     /// What last kept the head back.
     pub(super) obstacle: Option<Obstacle>,
+    /// That was only pacing, which is no reason to refuse anyone.
+    pub(super) is_paced: bool,
     waiters: BTreeMap<Ticket, Waiter<T>>,
     deadlines: BTreeSet<(Time, Ticket)>,
     newcomers: BTreeSet<Ticket>,
@@ -147,6 +149,7 @@ impl<T> Queue<T> {
         let lane = self.lanes.entry(quote.lane).or_insert_with(|| Lane {
             priority: quote.priority,
             obstacle: None,
+            is_paced: false,
             waiters: BTreeMap::new(),
             deadlines: BTreeSet::new(),
             newcomers: BTreeSet::new(),

@@ -174,25 +174,38 @@ impl Event {
                 reading.health
             }
         };
-        let gates =
-            venue.bans.0.iter_mut().map(|ban| &mut ban.gate).chain(venue.loops.gate(self.quote.likeness));
+        let guesses = venue.guesses.0.values_mut().map(|guess| &mut guess.gate);
+        let gates = venue.bans.0.iter_mut().map(|ban| &mut ban.gate).chain(guesses);
         gates.for_each(|gate| gate.on_end(call, self.was_sent()));
-        if let Some(behind) = self.quote.breakers() {
-            let opened = venue.breakers.on_end(call, behind, grant.at, health, now);
-            notices.fresh.extend(opened.iter().map(|group| Notice::breaker_opened(group)));
+        if let Some(behind) = self.quote.breaker(call.owner)
+            && venue.breakers.on_end(call, behind, grant.at, health, now)
+        {
+            notices.fresh.push(Notice::breaker_opened(behind));
         }
     }
 
     fn release(&self, grant: &Grant, ledger: &mut Ledger, now: Now) {
         let (quote, moment) = (&self.quote, ledger.moment(now.time));
-        for charge in &quote.charges {
+        for (charge, receipt) in quote.charges.iter().zip(&grant.receipts) {
             let pool = ledger.open(charge, moment);
             pool.gate.on_end(grant.id(), self.was_sent());
-            pool.holds.release(grant.lease, charge.cost.times(grant.calls));
-            if let Ending::MaybeSent(_) = self.ending {
-                // It may have left at any time until it was given up.
-                let until = (self.at + quote.arrival_bound()).round_up(UNANSWERED_STEP);
-                pool.holds.add(Lease { until, ..grant.lease }, charge.cost);
+            pool.release(grant.lease, charge.cost.times(grant.calls), receipt, self.at);
+            if self.was_sent() {
+                pool.book_guess(charge.guessed_cost);
+            }
+            match self.ending {
+                // That a lost call is still on its way is a guess, and must not hold up the next try at an exit.
+                Ending::MaybeSent(Health::Down)
+                    if quote.serves_exit && (!quote.is_read() || charge.pool.is_private()) =>
+                {
+                    pool.book(grant.lease.owner, charge.cost, self.at, moment);
+                }
+                Ending::MaybeSent(_) => {
+                    // It may have left at any time until it was given up.
+                    let until = (self.at + quote.arrival_bound()).round_up(UNANSWERED_STEP);
+                    pool.holds.add(Lease { until, ..grant.lease }, charge.cost);
+                }
+                _ => {}
             }
             if charge.pool.nonce.is_some() && self.used_its_nonce() {
                 // A call that was signed after its wait most likely took the time in milliseconds, as ccxt does.

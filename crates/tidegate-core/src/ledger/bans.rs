@@ -2,15 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::gate::{FIRST_CONTACT, Gate};
+use super::gate::Gate;
 use crate::time::{Span, Time};
 
 /// How long after a ban the next one still counts as a repeat.
 const STRIKES_LAST: Span = Span::secs(86_400);
-/// A ban that is only a guess doubles this often at most.
-const GUESS_DOUBLINGS: u32 = 1;
-/// After such a ban, the rest wait this long for the one call that tries again.
-const GUESS_PROBE: Span = Span::secs(10);
 const MOST_BANS: usize = 1_000;
 
 /// A ban, as a reply announced it.
@@ -19,8 +15,6 @@ pub(crate) struct Sentence {
     pub(crate) stated: Option<Span>,
     pub(crate) default: Span,
     pub(crate) longest: Span,
-    /// The reply may mean something else, as a bare 403 may.
-    pub(crate) guess: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -29,15 +23,10 @@ pub(crate) struct Ban {
     pub(crate) scope: String,
     pub(crate) gate: Gate,
     pub(crate) strikes: u32,
-    since: Time,
-    guess: bool,
+    pub(super) since: Time,
 }
 
 impl Ban {
-    pub(crate) fn probe_patience(&self) -> Span {
-        if self.guess { GUESS_PROBE } else { FIRST_CONTACT }
-    }
-
     fn forgotten_at(&self) -> Time {
         self.gate.pause_end() + STRIKES_LAST
     }
@@ -60,16 +49,16 @@ impl Bans {
         let ban = self.entry(scope)?;
         // A call that left before the last ban was known, or during it, met that same ban.
         let is_new = ban.strikes == 0 || (sent > ban.since && sent >= ban.gate.pause_end());
+        // The doubling is our own caution, so an exit may try again after the venue's usual ban.
+        if sentence.stated.is_some() || (sent > ban.since && sent >= ban.gate.evident_until) || is_new {
+            ban.gate.pause_all(from + sentence.stated.unwrap_or(sentence.default));
+        }
         if !is_new {
-            if let Some(stated) = sentence.stated {
-                ban.gate.pause(from + stated);
-            }
             return None;
         }
-        let doublings = if sentence.guess { ban.strikes.min(GUESS_DOUBLINGS) } else { ban.strikes };
-        let length = sentence.stated.unwrap_or(sentence.default.doubled(doublings, sentence.longest));
+        let length = sentence.stated.unwrap_or(sentence.default.doubled(ban.strikes, sentence.longest));
         ban.gate.pause(from + length);
-        (ban.strikes, ban.since, ban.guess) = (ban.strikes.saturating_add(1), from, sentence.guess);
+        (ban.strikes, ban.since) = (ban.strikes.saturating_add(1), from);
         Some(length)
     }
 
@@ -99,7 +88,7 @@ impl Bans {
                 self.0.pop();
             }
             let (gate, since) = Default::default();
-            self.0.push(Ban { scope: scope.to_owned(), gate, strikes: 0, since, guess: false });
+            self.0.push(Ban { scope: scope.to_owned(), gate, strikes: 0, since });
         }
         self.0.iter_mut().find(|ban| ban.scope == scope)
     }

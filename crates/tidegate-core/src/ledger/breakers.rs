@@ -1,55 +1,88 @@
-//! A venue's circuit breakers: one for each group of routes, and one over them all. Each IP has its own.
+//! A venue's circuit breakers. Each bot has its own for each route, so that no bot's network or bugs stop another,
+//! and no route is stopped that has not failed.
 
 use serde::{Deserialize, Serialize};
 
 use super::CallId;
-use crate::circuit::{Circuit, CircuitRules, Health};
-use crate::time::Time;
+use super::roster::Recent;
+use crate::circuit::{BreakerState, Circuit, CircuitRules, Health};
+use crate::time::{Span, Time};
 
-/// The group of the breaker that covers the whole venue.
-pub(crate) const WHOLE_VENUE: &str = "*";
+/// The failure ratio is taken over this many of the latest calls.
+const WINDOW: u32 = 20;
+/// The percentage of them that must have failed. Below it, trying again is likely to work.
+const OPENS_AT_PERCENT: u32 = 80;
+const FORGOTTEN_AFTER: Span = Span::secs(60);
+/// How long calls wait to hear how a probe fares.
+const PROBE_WAIT: Span = Span::secs(1);
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Breaker {
     pub(crate) ip: String,
     pub(crate) group: String,
+    pub(crate) bot: String,
+    pub(crate) route: String,
     pub(crate) circuit: Circuit<CallId>,
+    /// A bit for each of the latest calls, which is set if the call failed.
+    pub(super) failures: u32,
+    pub(super) calls: u32,
+    pub(super) last_admitted: Time,
 }
 
 /// Only those that have seen a failure lately are kept.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Breakers(pub(crate) Vec<Breaker>);
+pub(crate) struct Breakers(pub(crate) Recent<u64, Breaker>);
 
-/// Which breakers a call is behind.
+/// The breaker that a call is behind.
 #[derive(Clone, Copy)]
 pub(crate) struct Behind<'a> {
+    pub(crate) id: u64,
     pub(crate) ip: &'a str,
     pub(crate) group: &'a str,
+    pub(crate) bot: &'a str,
+    pub(crate) route: &'a str,
     pub(crate) rules: &'a CircuitRules,
 }
 
 impl Behind<'_> {
-    fn covers(&self, breaker: &Breaker) -> bool {
-        breaker.ip == self.ip && (breaker.group == self.group || breaker.group == WHOLE_VENUE)
+    /// What the breaker covers, for people.
+    pub(crate) fn subject(&self) -> String {
+        if self.route.is_empty() { format!("{} API", self.group) } else { self.route.to_owned() }
     }
+}
+
+/// What a breaker that is not closed does with a call.
+pub(crate) enum Block {
+    /// It refuses the call, and will probe at this time.
+    Open(Time),
+    /// The call waits for a probe that has just left.
+    Probing(Time),
 }
 
 impl Breakers {
     pub(crate) fn age(&mut self, now: Time) {
-        self.0.retain(|breaker| breaker.circuit.is_ailing(now));
+        self.0.retain(|breaker, seen| now < seen + FORGOTTEN_AFTER || breaker.is_open(now));
     }
 
-    pub(crate) fn over<'a>(&'a self, call: Behind<'a>) -> impl Iterator<Item = &'a Breaker> {
-        self.0.iter().filter(move |breaker| call.covers(breaker))
+    pub(crate) fn block(&self, call: Behind<'_>, now: Time) -> Option<Block> {
+        let breaker = self.0.get(&call.id)?;
+        let until = breaker.circuit.blocked_until(call.rules, now)?;
+        let is_probe_overdue = now >= breaker.last_admitted + PROBE_WAIT;
+        Some(if breaker.is_open(now) || is_probe_overdue {
+            Block::Open(until)
+        } else {
+            Block::Probing(until)
+        })
     }
 
     pub(crate) fn on_admit(&mut self, id: CallId, call: Behind<'_>, now: Time) {
-        for breaker in self.0.iter_mut().filter(|breaker| call.covers(breaker)) {
+        if let Some(breaker) = self.0.get_mut(&call.id) {
             breaker.circuit.on_admit(id, call.rules, now);
+            breaker.last_admitted = now;
         }
     }
 
-    /// Returns the groups whose breakers this opened.
+    /// Returns whether this opened a breaker that was closed.
     pub(crate) fn on_end(
         &mut self,
         id: CallId,
@@ -57,24 +90,39 @@ impl Breakers {
         sent: Time,
         health: Health,
         now: Time,
-    ) -> Vec<String> {
-        if health == Health::Down {
-            // One group's outage must not stop the others, so the venue's breaker counts only once two ail.
-            let is_another =
-                |other: &Breaker| other.ip == call.ip && !call.covers(other) && other.circuit.is_ailing(now);
-            let whole_venue = self.0.iter().any(is_another).then_some(WHOLE_VENUE);
-            for group in [call.group].into_iter().chain(whole_venue) {
-                if self.over(call).all(|breaker| breaker.group != group) {
-                    self.0.push(Breaker {
-                        ip: call.ip.to_owned(),
-                        group: group.to_owned(),
-                        circuit: Circuit::default(),
-                    });
-                }
-            }
+    ) -> bool {
+        if health != Health::Down && self.0.get(&call.id).is_none() {
+            return false;
         }
-        let over = self.0.iter_mut().filter(|breaker| call.covers(breaker));
-        over.filter_map(|b| b.circuit.on_end(&id, sent, health, call.rules, now).then(|| b.group.clone()))
-            .collect()
+        let breaker = self.0.touch(&call.id, now);
+        if breaker.calls == 0 {
+            [breaker.ip, breaker.group, breaker.bot, breaker.route] =
+                [call.ip, call.group, call.bot, call.route].map(str::to_owned);
+        }
+        breaker.count(health);
+        let was_closed = breaker.circuit.state(now) == BreakerState::Closed;
+        let is_excused = was_closed && health == Health::Down && !breaker.is_mostly_failing();
+        let has_opened = !is_excused && breaker.circuit.on_end(&id, sent, health, call.rules, now);
+        if breaker.failures == 0 && breaker.circuit.state(now) == BreakerState::Closed {
+            self.0.remove(&call.id);
+        }
+        was_closed && has_opened
+    }
+}
+
+impl Breaker {
+    fn is_open(&self, now: Time) -> bool {
+        self.circuit.state(now) == BreakerState::Open
+    }
+
+    fn count(&mut self, health: Health) {
+        if health != Health::Unknown {
+            self.failures = (self.failures << 1 | u32::from(health == Health::Down)) & ((1 << WINDOW) - 1);
+            self.calls = self.calls.saturating_add(1).min(WINDOW);
+        }
+    }
+
+    fn is_mostly_failing(&self) -> bool {
+        self.failures.count_ones() * 100 >= self.calls.min(WINDOW) * OPENS_AT_PERCENT
     }
 }

@@ -7,17 +7,21 @@ use crate::call::Priority;
 use crate::time::{Span, Time};
 
 /// How long the rest wait for a first call that does not end.
-pub(crate) const FIRST_CONTACT: Span = Span::secs(1);
+const FIRST_CONTACT: Span = Span::secs(1);
+/// How long a call that serves an exit waits for it. That covers most round trips.
+const BRIEF_CONTACT: Span = Span::millis(250);
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Gate {
-    paused_until: Time,
+    pub(super) paused_until: Time,
+    /// The part of the pause that rests on evidence. Only that holds a call that serves an exit.
+    pub(super) evident_until: Time,
     /// Set while we do not know how the venue stands.
-    doubt: Option<Doubt>,
+    pub(super) doubt: Option<Doubt>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-struct Doubt {
+pub(super) struct Doubt {
     after_pause: bool,
     /// The call that went ahead, and when the rest stop waiting for it.
     probe: Option<(CallId, Time)>,
@@ -32,7 +36,7 @@ impl Doubt {
 impl Gate {
     /// The gate of a pool whose usage the venue has yet to report.
     pub(crate) fn unknown() -> Gate {
-        Gate { paused_until: Time::default(), doubt: Some(Doubt { after_pause: false, probe: None }) }
+        Gate { doubt: Some(Doubt { after_pause: false, probe: None }), ..Gate::default() }
     }
 
     /// What was known of the usage has run out.
@@ -52,10 +56,16 @@ impl Gate {
         (now < self.paused_until).then_some(self.paused_until)
     }
 
+    /// Until when the pause holds a call.
+    pub(crate) fn holds_until(&self, serves_exit: bool, now: Time) -> Option<Time> {
+        Some(if serves_exit { self.evident_until } else { self.paused_until }).filter(|until| now < *until)
+    }
+
     /// Until when, at the latest, a call must wait for another's first contact.
-    pub(crate) fn probing_until(&self, priority: Priority, now: Time) -> Option<Time> {
+    pub(crate) fn probing_until(&self, priority: Priority, serves_exit: bool, now: Time) -> Option<Time> {
         let (_, until) = self.doubt.filter(|doubt| doubt.concerns(priority))?.probe?;
-        (now < until).then_some(until)
+        Some(if serves_exit { until - FIRST_CONTACT + BRIEF_CONTACT } else { until })
+            .filter(|until| now < *until)
     }
 
     /// A pause is never shortened.
@@ -64,17 +74,26 @@ impl Gate {
         self.doubt = Some(Doubt { after_pause: true, probe: None });
     }
 
+    /// Pauses the calls that serve exits too.
+    pub(crate) fn pause_all(&mut self, until: Time) {
+        self.pause(until);
+        self.evident_until = self.evident_until.max(until);
+    }
+
     /// Returns whether there was a pause to lift. First contact still follows.
     pub(crate) fn resume(&mut self, now: Time) -> bool {
         let was_paused = now < self.paused_until;
         self.paused_until = self.paused_until.min(now);
+        self.evident_until = self.evident_until.min(now);
         was_paused
     }
 
-    pub(crate) fn on_admit(&mut self, call: CallId, priority: Priority, patience: Span, now: Time) {
+    pub(crate) fn on_admit(&mut self, call: CallId, priority: Priority, now: Time) {
         match &mut self.doubt {
-            Some(doubt) if !doubt.concerns(priority) => {}
-            Some(Doubt { probe: probe @ None, .. }) => *probe = Some((call, now + patience)),
+            // A call that goes during a pause cannot show how the venue will stand after it.
+            Some(doubt) if !doubt.concerns(priority) || now < self.paused_until => {}
+            Some(Doubt { probe: probe @ None, .. }) => *probe = Some((call, now + FIRST_CONTACT)),
+            Some(Doubt { probe: Some((_, until)), .. }) if now < *until => {}
             _ => self.doubt = None,
         }
     }
@@ -93,14 +112,16 @@ impl Gate {
 
     /// Restates the gate on a clock that is `by` ahead. A probe that is out is no longer waited for.
     pub(crate) fn shift(&mut self, by: Span) {
-        self.paused_until = self.paused_until + by;
+        (self.paused_until, self.evident_until) = (self.paused_until + by, self.evident_until + by);
         self.doubt.iter_mut().for_each(|doubt| doubt.probe = None);
     }
 
     /// Takes over a pause that began while the store was out of reach.
     pub(crate) fn merge(&mut self, other: &Gate) {
+        let evident_until = self.evident_until.max(other.evident_until);
         if other.paused_until > self.paused_until {
             *self = other.clone();
         }
+        self.evident_until = evident_until;
     }
 }

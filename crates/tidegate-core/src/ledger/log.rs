@@ -77,6 +77,25 @@ impl Log {
         }
     }
 
+    /// When `need` more may be spent, if only `burst` of `ceiling` may go at once and the rest evenly over a period.
+    /// Steady use can still reach the ceiling, since every stretch that is shorter than the period has its burst.
+    pub(crate) fn spread_until(
+        &self,
+        need: Units,
+        burst: Units,
+        ceiling: Units,
+        now: Time,
+        period: Span,
+    ) -> Time {
+        let (mut spent, mut ready) = (need, now);
+        let stretches = self.slots.iter().rev().map(|slot| (slot.at, slot.own + slot.outside));
+        for (start, more) in [(now, Units::ZERO)].into_iter().chain(stretches) {
+            spent += more;
+            ready = ready.max(start + (spent - burst).takes(ceiling - burst, period).min(period));
+        }
+        ready
+    }
+
     /// When `need` more will have fitted under `ceiling`, over as many periods as that takes.
     pub(crate) fn ready_at(&self, need: Units, ceiling: Units, now: Time, period: Span) -> Time {
         let (rounds, last_part) = need.rounds_of(ceiling);

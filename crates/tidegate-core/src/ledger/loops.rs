@@ -2,25 +2,24 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::CallId;
-use super::gate::{FIRST_CONTACT, Gate};
 use super::roster::Recent;
-use crate::call::Priority;
 use crate::time::{Span, Time};
 
 /// So many rejections in a row can be bad luck, as with post-only orders in a fast market.
 const TOLERATED: u32 = 5;
-const FIRST_DELAY: Span = Span::millis(250);
-/// Short enough that a call which has become valid is not kept back for long.
-const LONGEST_DELAY: Span = Span::secs(5);
+const FIRST_DELAY: Span = Span::millis(100);
+/// A bot with one thread can send no exit while it waits, so the wait stays under a second.
+const LONGEST_DELAY: Span = Span::millis(800);
 const FORGOTTEN_AFTER: Span = Span::secs(30);
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Loop {
     /// The bot and the route, for people.
     pub(crate) who: String,
-    pub(crate) gate: Gate,
-    rejections: u32,
+    pub(super) slowed_until: Time,
+    pub(super) rejections: u32,
+    /// A hash of the orders that were rejected. `None` if the fault was the key's, whatever the call said.
+    pub(super) content: Option<u64>,
 }
 
 impl Loop {
@@ -38,14 +37,11 @@ impl Loops {
         self.0.forget_before(now - FORGOTTEN_AFTER);
     }
 
-    pub(crate) fn gate(&mut self, likeness: u64) -> Option<&mut Gate> {
-        self.0.get_mut(&likeness).map(|found| &mut found.gate)
-    }
-
-    pub(crate) fn on_admit(&mut self, likeness: u64, call: CallId, priority: Priority, now: Time) {
-        if let Some(gate) = self.gate(likeness) {
-            gate.on_admit(call, priority, FIRST_CONTACT, now);
-        }
+    /// Until when a call must wait, if it repeats one that keeps being rejected.
+    pub(crate) fn slowed_until(&self, likeness: u64, content: u64, now: Time) -> Option<Time> {
+        let found =
+            self.0.get(&likeness).filter(|found| found.content.is_none_or(|known| known == content))?;
+        Some(found.slowed_until).filter(|until| now < *until)
     }
 
     pub(crate) fn on_success(&mut self, likeness: u64) {
@@ -56,14 +52,18 @@ impl Loops {
     pub(crate) fn on_rejection(
         &mut self,
         likeness: u64,
+        content: Option<u64>,
         who: impl FnOnce() -> String,
         now: Time,
     ) -> Option<&Loop> {
         let found = self.0.touch(&likeness, now);
+        if found.content != content {
+            *found = Loop { content, ..Loop::default() };
+        }
         found.rejections = found.rejections.saturating_add(1);
         let doublings = found.rejections.checked_sub(TOLERATED)?;
         found.who = who();
-        found.gate.pause(now + FIRST_DELAY.doubled(doublings, LONGEST_DELAY));
+        found.slowed_until = now + FIRST_DELAY.doubled(doublings, LONGEST_DELAY);
         Some(found)
     }
 }

@@ -37,7 +37,8 @@ impl Context<'_> {
 /// What a call must leave to others.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Reserve {
-    pub(crate) floor: bool,
+    /// The floor, and the room for higher priorities.
+    pub(crate) kept: Units,
     /// Percent of a fixed window, lent back as it runs out.
     pub(crate) share: u64,
     pub(crate) outsiders: bool,
@@ -51,7 +52,7 @@ impl Reserve {
 
     /// The ceiling once everything that is lent has come back.
     pub(crate) fn ceiling(self, terms: &Terms) -> Units {
-        (terms.usable - if self.floor { terms.floor } else { Units::ZERO }).max(Units::LEAST)
+        (terms.usable - self.kept).max(Units::LEAST)
     }
 }
 

@@ -7,8 +7,11 @@ pub(crate) mod breakers;
 mod bucket;
 pub(crate) mod claims;
 mod fixed;
+mod format_1;
 pub(crate) mod gate;
+pub(crate) mod guesses;
 pub(crate) mod holds;
+pub(crate) mod lockout;
 mod log;
 pub(crate) mod loops;
 pub(crate) mod meter;
@@ -17,6 +20,8 @@ pub(crate) mod pool;
 mod quota;
 mod records;
 mod recovery;
+pub(crate) mod reserve;
+mod room;
 pub(crate) mod roster;
 mod shift;
 pub(crate) mod sizing;
@@ -31,6 +36,8 @@ use serde::{Deserialize, Serialize};
 use self::activity::Activity;
 use self::bans::Bans;
 use self::breakers::Breakers;
+use self::guesses::Guesses;
+use self::lockout::Offences;
 use self::loops::Loops;
 use self::pool::{Apart, Pool};
 pub use self::records::{Record, VENUE_KEY};
@@ -91,6 +98,8 @@ pub(crate) struct VenueState {
     pub(crate) clock: VenueClock,
     pub(crate) bans: Bans,
     pub(crate) breakers: Breakers,
+    pub(crate) guesses: Guesses,
+    pub(crate) offences: Offences,
     pub(crate) loops: Loops,
     pub(crate) roster: Roster,
 }
@@ -99,6 +108,8 @@ impl VenueState {
     pub(crate) fn age(&mut self, now: Time) {
         self.bans.age(now);
         self.breakers.age(now);
+        self.guesses.age(now);
+        self.offences.age(now);
         self.loops.age(now);
         self.roster.age(now);
     }
@@ -147,7 +158,7 @@ impl Ledger {
                 pool.holds.replace_with(owner, &holds);
             }
         }
-        pool.top = charge.top;
+        pool.traffic = charge.traffic;
         pool.age(moment);
         pool.agree(&rule.terms, moment);
         // What was learned under other settings must not outgrow these.
@@ -160,16 +171,14 @@ impl Ledger {
     /// Lifts every pause and ban, and closes every breaker. Returns how many there were.
     pub fn resume(&mut self, now: Time) -> usize {
         self.venue.loops = Loops::default();
-        let breakers = self
-            .venue
-            .breakers
-            .0
-            .drain(..)
-            .filter(|breaker| breaker.circuit.next_probe(now).is_some())
-            .count();
+        let Breakers(breakers) = std::mem::take(&mut self.venue.breakers);
+        let open =
+            breakers.iter().filter(|(_, breaker, _)| breaker.circuit.next_probe(now).is_some()).count();
+        let guesses = std::mem::take(&mut self.venue.guesses).0.iter().count();
+        let offences = usize::from(!std::mem::take(&mut self.venue.offences).0.is_empty());
         let bans = self.venue.bans.0.iter_mut().map(|ban| &mut ban.gate);
         bans.chain(self.pools.values_mut().map(|pool| &mut pool.gate))
-            .fold(breakers, |lifted, gate| lifted + usize::from(gate.resume(now)))
+            .fold(open + guesses + offences, |lifted, gate| lifted + usize::from(gate.resume(now)))
     }
 
     /// Makes this ledger a private copy, for use while the store is out of reach.
@@ -204,6 +213,7 @@ impl Ledger {
     /// Takes over the spending, holds and pauses of a private copy.
     pub fn absorb(&mut self, copy: &Ledger, now: Time) {
         self.venue.bans.merge(&copy.venue.bans);
+        self.venue.offences.merge(&copy.venue.offences);
         let moment = self.moment(now);
         for (key, theirs) in &copy.pools {
             let Some(apart) = &theirs.apart else { continue };

@@ -3,11 +3,13 @@
 use serde::{Deserialize, Serialize};
 
 use super::allowance::Allowance;
+use super::bucket::Bucket;
 use super::claims::Claims;
-use super::gate::{FIRST_CONTACT, Gate};
+use super::gate::Gate;
 use super::holds::{Holds, Lease};
 use super::log::Log;
-use super::meter::{Context, Mark, Meter, Report, Reserve};
+use super::meter::{Context, Mark, Meter, Report};
+use super::reserve::{Demand, Traffic};
 use super::sizing::{Adaptive, Sizing};
 use super::terms::{Agreement, Shape, Terms};
 use super::{CallId, Moment, Owner};
@@ -21,6 +23,8 @@ const LINGER: Span = Span::secs(60);
 const LEARNED_FOR: Span = Span::secs(86_400);
 /// How far a pause grows when the first call after it is refused again.
 const LONGEST_REPEAT: Span = Span::secs(300);
+/// A call that has been out for this long has likely arrived, or never will.
+const LIKELY_ARRIVED: Span = Span::millis(500);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Pool {
@@ -30,20 +34,25 @@ pub(crate) struct Pool {
     pub(crate) sizing: Sizing,
     /// The agreed terms, at the size that has been learned.
     pub(crate) terms: Terms,
-    /// The highest priority that draws on it, as last heard. Only for showing its reserves.
-    pub(crate) top: Priority,
+    /// Who draws on it, by the venue file of the process that has it open.
+    pub(crate) traffic: Traffic,
+    pub(super) demand: Demand,
     pub(crate) meter: Meter,
+    /// A bucket's level if every cost that could only be guessed was the dearest.
+    pub(super) worst_case: Option<Bucket>,
     pub(crate) holds: Holds,
     pub(crate) claims: Claims,
     pub(crate) gate: Gate,
-    allowance: Option<Allowance>,
+    pub(super) allowance: Option<Allowance>,
     /// The highest nonce that the venue may have seen, in a pool that orders a key's calls.
     pub(crate) last_nonce: u64,
     /// How many pauses in a row have ended in another refusal.
-    repeats: u32,
+    pub(super) repeats: u32,
     /// Counts admissions, to tell whether a call overlapped another.
-    serial: u32,
-    last_spent: Time,
+    pub(super) serial: u32,
+    /// When the latest call to be admitted has ended, or has been out for so long that it has likely arrived.
+    pub(super) latest_is_over: Time,
+    pub(super) last_spent: Time,
     #[serde(skip)]
     pub(crate) apart: Option<Box<Apart>>,
 }
@@ -64,21 +73,17 @@ pub(crate) struct Ask {
     pub(crate) priority: Priority,
     /// The room that the call needs.
     pub(crate) cost: Units,
-    /// The highest priority that any route brings to this pool.
-    pub(crate) top: Priority,
+    pub(crate) serves_exit: bool,
 }
 
-/// A pool's answer to an [`Ask`].
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Room {
-    /// When the call fits if everything held and claimed is spent.
-    pub(crate) likely: Time,
-    /// When it fits if all of that is refunded.
-    pub(crate) earliest: Time,
-    /// Another process could free the budget sooner, without waking us.
-    pub(crate) held_elsewhere: bool,
-    /// The call may go ahead of higher reads.
-    pub(crate) favoured: bool,
+/// What a pause rests on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Grounds {
+    StatedWait,
+    /// The venue refused a call, and gave no wait.
+    Refusal,
+    /// A refusal that may not be the venue's, and that gave no wait.
+    Guess,
 }
 
 /// What a permit remembers about each of its pools.
@@ -104,8 +109,10 @@ impl Pool {
             agreement: Agreement::new(terms, now),
             sizing: Sizing::default(),
             terms,
-            top: Priority::History,
+            traffic: Traffic::default(),
+            demand: Demand::default(),
             meter: Meter::new(terms.shape),
+            worst_case: None,
             holds: Holds::default(),
             claims: Claims::default(),
             gate: if reports { Gate::unknown() } else { Gate::default() },
@@ -113,6 +120,7 @@ impl Pool {
             last_nonce: 0,
             repeats: 0,
             serial: 0,
+            latest_is_over: now,
             last_spent: now,
             apart: None,
         }
@@ -146,7 +154,7 @@ impl Pool {
         (self.terms, self.sizing) = (self.agreement.terms, Sizing::default());
         if (before.shape, before.period) != (self.terms.shape, self.terms.period) {
             let ((used, _), context) = (self.meter.usage(), moment.context(&self.terms));
-            self.meter = Meter::new(self.terms.shape);
+            (self.meter, self.demand) = (Meter::new(self.terms.shape), Demand::default());
             self.meter.age(&context);
             self.meter.book(used.min(self.terms.limit), moment.now, &context);
         }
@@ -167,9 +175,15 @@ impl Pool {
             } else {
                 self.meter.age(&moment.context(&self.terms));
             }
+            self.book_for_peers(lease.owner, amount, lease.until, moment);
             self.book(lease.owner, amount, lease.until, moment);
         }
         self.meter.age(&moment.context(&self.terms));
+        self.demand.age(moment.now, &self.terms);
+        if let Some(worst_case) = &mut self.worst_case {
+            worst_case.drain(moment.now, &moment.context(&self.terms));
+        }
+        self.worst_case.take_if(|worst_case| worst_case.level.is_zero());
         self.claims.age(moment.now, &self.terms);
         if self
             .allowance
@@ -180,60 +194,10 @@ impl Pool {
         }
     }
 
-    /// When the call fits, if `queued` more goes before it.
-    pub(crate) fn room(&self, ask: &Ask, queued: Units, moment: Moment) -> Room {
-        let (now, context) = (moment.now, moment.context(&self.terms));
-        if ask.cost.is_zero() {
-            return Room { likely: now, earliest: now, held_elsewhere: false, favoured: false };
-        }
-        let starved = self.claims.favoured(now, &self.terms);
-        let favoured = starved == Some(ask.call);
-        let reserve = self.reserve(ask.priority, ask.top, favoured);
-        let own_held = self.holds.of(ask.call.owner);
-        let mut held_elsewhere = self.holds.total() > own_held;
-        let mut before = self.holds.total() + self.for_peers(own_held);
-        for claim in self.claims.binding(ask.call, ask.priority, starved, now) {
-            if !self.meter.closed_to(claim.cost, self.reserve(claim.priority, ask.top, false), &context) {
-                before += claim.cost;
-                held_elsewhere |= claim.call.owner != ask.call.owner;
-            }
-        }
-        let cost = ask.cost + self.for_peers(ask.cost);
-        let likely = self.meter.ready_at(before + queued, cost, reserve, &context);
-        // While higher reads are drawing on the pool, the call may yet be favoured, which frees it of its share.
-        let may_be_favoured =
-            queued.is_zero() && self.claims.may_favour(ask.priority, ask.cost, now, &self.terms);
-        let hopeful = self.reserve(ask.priority, ask.top, may_be_favoured);
-        let earliest = if likely <= now { now } else { self.meter.ready_at(queued, cost, hopeful, &context) };
-        let allowed = self.allowance.filter(|allowance| allowance.left == 0).map_or(now, |spent| spent.until);
-        Room { likely: likely.max(allowed), earliest: earliest.max(allowed), held_elsewhere, favoured }
-    }
-
     /// Whether nobody is in line, and no call has to be told from another. A quota would never forget a slip.
     pub(crate) fn is_calm(&self) -> bool {
         let counts_calls = self.allowance.is_some() || self.terms.shape == Shape::Quota;
         self.claims.is_empty() && !counts_calls && !self.gate.is_in_doubt()
-    }
-
-    /// Whether lighter calls can pass this one without making it wait longer.
-    pub(crate) fn closed_to(&self, ask: &Ask, moment: Moment) -> bool {
-        let reserve = self.reserve(ask.priority, ask.top, false);
-        self.meter.closed_to(ask.cost, reserve, &moment.context(&self.terms))
-    }
-
-    /// How far calls of a priority may fill the pool at this moment.
-    pub(crate) fn ceiling(&self, priority: Priority, moment: Moment) -> Units {
-        self.meter.ceiling(self.reserve(priority, self.top, false), &moment.context(&self.terms))
-    }
-
-    fn reserve(&self, priority: Priority, top: Priority, favoured: bool) -> Reserve {
-        let outranked = top.outranks(priority);
-        Reserve {
-            floor: priority != Priority::Cancel,
-            share: if outranked && !favoured { priority.share() } else { 0 },
-            // A forecast must not hold up trading while reads can give way instead.
-            outsiders: !priority.trades() || (priority == Priority::Order && !outranked),
-        }
     }
 
     /// Holds the cost of an admitted call.
@@ -241,17 +205,41 @@ impl Pool {
         let found_idle = self.holds.total().is_zero();
         if !cost.is_zero() {
             self.claims.on_admit(ask.call, ask.priority, ask.cost, now, &self.terms);
-            self.serial = self.serial.wrapping_add(1);
+            (self.serial, self.latest_is_over) = (self.serial.wrapping_add(1), now + LIKELY_ARRIVED);
+            if ask.priority.trades() && self.terms.shape == Shape::Sliding {
+                self.demand.add(ask.priority, cost, now, &self.terms);
+            }
             self.allowance.iter_mut().for_each(|allowance| allowance.left = allowance.left.saturating_sub(1));
         }
-        self.gate.on_admit(ask.call, ask.priority, FIRST_CONTACT, now);
+        self.gate.on_admit(ask.call, ask.priority, now);
         self.holds.add(lease, cost);
         Receipt { mark: self.meter.mark(), serial: self.serial, found_idle }
     }
 
+    /// A call has ended, and its hold is over.
+    pub(crate) fn release(&mut self, lease: Lease, cost: Units, receipt: &Receipt, at: Time) {
+        self.holds.release(lease, cost);
+        if receipt.serial == self.serial {
+            self.latest_is_over = self.latest_is_over.min(at + self.terms.period);
+        }
+    }
+
+    /// Whether the only calls that are out in a key's turn have been out for too long to be worth waiting for.
+    pub(crate) fn is_turn_overdue(&self, now: Time) -> bool {
+        !self.holds.total().is_zero() && now >= self.latest_is_over
+    }
+
+    /// Notes a cost that a call may have had. It holds up only the calls that serve no exit.
+    pub(crate) fn book_guess(&mut self, cost: Units) {
+        if let (Meter::Bucket(bucket), false) = (&self.meter, cost.is_zero()) {
+            let worst_case = self.worst_case.get_or_insert_with(|| bucket.clone());
+            worst_case.level = (worst_case.level + cost).min(self.terms.limit);
+        }
+    }
+
     /// Starts a cost ageing.
     pub(crate) fn book(&mut self, owner: Owner, cost: Units, at: Time, moment: Moment) {
-        self.book_apart(owner, cost, at, moment);
+        self.note_spent(owner, cost, at, moment);
         self.meter.book(cost, at, &moment.context(&self.terms));
     }
 
@@ -264,7 +252,7 @@ impl Pool {
         report: &Report,
         moment: Moment,
     ) -> Option<Units> {
-        self.book_apart(owner, cost, report.received, moment);
+        self.note_spent(owner, cost, report.received, moment);
         self.gate.on_report();
         let charged = self.meter.book_reported(cost, report, &moment.context(&self.terms));
         charged.filter(|_| self.apart.is_none())
@@ -302,7 +290,7 @@ impl Pool {
         &mut self,
         sent: Time,
         wait: Span,
-        is_stated: bool,
+        grounds: Grounds,
         adaptive: Option<&Adaptive>,
         now: Time,
     ) -> Span {
@@ -310,10 +298,10 @@ impl Pool {
         if let Some(bounds) = adaptive {
             self.resize(|sizing| sizing.on_refusal(sent, limit, bounds, now));
         }
-        if is_stated || self.terms.shape == Shape::Fixed {
+        if grounds == Grounds::StatedWait || self.terms.shape == Shape::Fixed {
             return wait;
         }
-        if let Meter::Bucket(bucket) = &mut self.meter {
+        if let (Meter::Bucket(bucket), Grounds::Refusal) = (&mut self.meter, grounds) {
             bucket.raise_to(limit, Units::ZERO);
         }
         // A call that was out when the pause began met the same refusal.
@@ -321,20 +309,28 @@ impl Pool {
         wait.doubled(self.repeats.saturating_sub(1), LONGEST_REPEAT.max(wait))
     }
 
-    fn book_apart(&mut self, owner: Owner, cost: Units, at: Time, moment: Moment) {
+    fn note_spent(&mut self, owner: Owner, cost: Units, at: Time, moment: Moment) {
         self.last_spent = self.last_spent.max(at);
-        let (terms, for_peers) = (self.terms, self.for_peers(cost));
+        if let Some(worst_case) = &mut self.worst_case {
+            worst_case.level += cost;
+        }
         if let Some(apart) = self.apart.as_mut().filter(|apart| apart.owner == owner) {
-            if terms.shape != Shape::Quota {
-                apart.spent.age(moment.now, terms.horizon());
+            if self.terms.shape != Shape::Quota {
+                apart.spent.age(moment.now, self.terms.horizon());
             }
-            apart.spent.book(cost, at, terms.horizon());
-            self.meter.book(for_peers, at, &moment.context(&terms));
+            apart.spent.book(cost, at, self.terms.horizon());
+        }
+    }
+
+    /// While the store is out of reach, books what the other processes are taken to have spent alongside a cost.
+    pub(crate) fn book_for_peers(&mut self, owner: Owner, cost: Units, at: Time, moment: Moment) {
+        if self.apart.as_ref().is_some_and(|apart| apart.owner == owner) {
+            self.meter.book(self.for_peers(cost), at, &moment.context(&self.terms));
         }
     }
 
     /// What the other processes are taken to spend alongside `amount`, while the store is out of reach.
-    fn for_peers(&self, amount: Units) -> Units {
+    pub(super) fn for_peers(&self, amount: Units) -> Units {
         let peers = self.apart.as_ref().map_or(0, |apart| apart.processes.saturating_sub(1));
         amount.scale_down(peers, 1)
     }

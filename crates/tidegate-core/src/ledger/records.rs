@@ -5,13 +5,13 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::activity::ACTIVITY_KEY;
+use super::activity::{ACTIVITY_KEY, Activity};
 use super::pool::Pool;
-use super::{Key, Ledger};
+use super::{Key, Ledger, format_1};
 use crate::error::{Error, ErrorKind};
 use crate::time::{Span, Time};
 
-const VERSION: u8 = 1;
+const VERSION: u8 = 2;
 const VENUE_LINGERS: Span = Span::secs(86_400);
 
 /// The key of the record that describes the venue as a whole.
@@ -42,11 +42,11 @@ impl Ledger {
     /// If the bytes are damaged, or from a newer version.
     pub fn load(&mut self, key: Key, bytes: Option<&[u8]>) -> Result<(), Error> {
         if key == VENUE_KEY {
-            self.venue = bytes.map(decode).transpose()?.unwrap_or_default();
+            self.venue = bytes.map(decode::<_, format_1::VenueState>).transpose()?.unwrap_or_default();
         } else if key == ACTIVITY_KEY {
-            self.activity = bytes.map(decode).transpose()?.unwrap_or_default();
+            self.activity = bytes.map(decode::<_, Activity>).transpose()?.unwrap_or_default();
         } else if let Some(bytes) = bytes {
-            let pool: Pool = decode(bytes)?;
+            let pool: Pool = decode::<_, format_1::Pool>(bytes)?;
             if pool.terms.period <= Span::ZERO {
                 return Err(damaged());
             }
@@ -82,11 +82,12 @@ fn encode(value: &impl Serialize) -> Option<Vec<u8>> {
     Some(bytes)
 }
 
-fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Error> {
+fn decode<T: DeserializeOwned, Format1: DeserializeOwned + Into<T>>(bytes: &[u8]) -> Result<T, Error> {
     let (content, sum) = bytes.split_last_chunk().ok_or_else(damaged)?;
     match content.split_first() {
         _ if checksum(content) != *sum => Err(damaged()),
         Some((&VERSION, value)) => postcard::from_bytes(value).map_err(|_| damaged()),
+        Some((1, value)) => postcard::from_bytes(value).map(Format1::into).map_err(|_| damaged()),
         Some((version, _)) if *version > VERSION => Err(Error::new(
             ErrorKind::Store,
             format!("a record has format {version}, from a newer Tidegate; this one reads format {VERSION}"),

@@ -17,7 +17,7 @@ const DISSENT: u32 = 4;
 
 /// Recently seen things. When the list is full, the one seen longest ago makes way.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Recent<K, V>(Vec<(K, V, Time)>);
+pub(crate) struct Recent<K, V>(pub(super) Vec<(K, V, Time)>);
 
 impl<K, V> Default for Recent<K, V> {
     fn default() -> Self {
@@ -48,6 +48,22 @@ impl<K, V: Default> Recent<K, V> {
         self.0.iter()
     }
 
+    pub(crate) fn get(&self, key: &K) -> Option<&V>
+    where
+        K: PartialEq,
+    {
+        self.0.iter().find(|(known, ..)| known == key).map(|(_, value, _)| value)
+    }
+
+    pub(crate) fn values_mut(&mut self) -> impl Iterator<Item = &mut V> {
+        self.0.iter_mut().map(|(_, value, _)| value)
+    }
+
+    /// `keep` is given each value, and when it was last seen.
+    pub(crate) fn retain(&mut self, keep: impl Fn(&V, Time) -> bool) {
+        self.0.retain(|(_, value, seen)| keep(value, *seen));
+    }
+
     pub(crate) fn get_mut(&mut self, key: &K) -> Option<&mut V>
     where
         K: PartialEq,
@@ -63,7 +79,7 @@ impl<K, V: Default> Recent<K, V> {
     }
 
     pub(crate) fn forget_before(&mut self, oldest: Time) {
-        self.0.retain(|(.., seen)| *seen >= oldest);
+        self.retain(|_, seen| seen >= oldest);
     }
 }
 

@@ -15,6 +15,8 @@ impl Ledger {
         let old = std::mem::replace(self, Ledger { apart: self.apart, ..Ledger::default() });
         self.venue.bans = old.venue.bans;
         self.venue.bans.shift(by);
+        self.venue.offences = old.venue.offences;
+        self.venue.offences.shift(by);
         for (owner, _, seen) in old.venue.roster.processes.iter() {
             self.venue.roster.processes.touch(owner, *seen + by);
         }

@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use crate::ledger::breakers::WHOLE_VENUE;
+use crate::ledger::breakers::Behind;
+use crate::ledger::guesses::Guess;
 use crate::ledger::loops::Loop;
 use crate::ledger::pool::Pool;
 use crate::ledger::roster::Overcharge;
@@ -12,7 +13,8 @@ use crate::time::{Span, Time};
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Notice {
-    /// `unlisted_route`, `changed_cost`, `disputed_limit`, `looping_bot` or `store_unreachable`. More may be added.
+    /// `unlisted_route`, `changed_cost`, `disputed_limit`, `looping_bot`, `possible_block`, `rejected_key` or
+    /// `store_unreachable`. More may be added.
     pub kind: &'static str,
     /// The route, pool or store that it is about.
     pub subject: String,
@@ -63,13 +65,28 @@ impl Notice {
         Notice::new("looping_bot", &found.who, text)
     }
 
-    pub(crate) fn breaker_opened(group: &str) -> Notice {
-        let part = if group == WHOLE_VENUE { String::new() } else { format!("'s {group} API") };
-        Notice::new(
-            "outage",
-            group,
-            format!("the venue{part} seems to be down; only probes and cancels are sent"),
-        )
+    pub(crate) fn guess(guess: &Guess) -> Notice {
+        let Guess { bot, scope, .. } = guess;
+        let text = format!(
+            "a reply to bot `{bot}` may mean that {scope} is blocked; the bot is backed off until a call gets through, \
+             but its cancels and exits still go"
+        );
+        Notice::new("possible_block", bot, text)
+    }
+
+    pub(crate) fn offence(scope: &str) -> Notice {
+        let text = format!(
+            "the venue has rejected {scope}, and locks out an address that goes on using it; check it"
+        );
+        Notice::new("rejected_key", scope, text)
+    }
+
+    pub(crate) fn breaker_opened(breaker: Behind<'_>) -> Notice {
+        let (bot, subject) = (breaker.bot, breaker.subject());
+        let text = format!(
+            "{subject} seems to be down for bot `{bot}`; it gets only probes, and calls that an exit needs"
+        );
+        Notice::new("outage", &subject, text)
     }
 
     #[doc(hidden)]

@@ -7,9 +7,10 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::caller::Caller;
 use super::pools::{PoolRule, Scope};
-use crate::call::Priority;
+use super::quote::Quote;
 use crate::error::{Error, ErrorKind};
 use crate::ledger::pool::Ask;
+use crate::ledger::reserve::Traffic;
 use crate::ledger::{CallId, Key};
 use crate::names::printable;
 use crate::time::Time;
@@ -24,6 +25,8 @@ pub(crate) struct Charge {
     pub(crate) key: Key,
     pub(crate) scope: String,
     pub(crate) cost: Units,
+    /// What it may cost besides, where that cannot be known.
+    pub(crate) guessed_cost: Units,
     /// Which of the route's `on_success` rules gives the final cost.
     pub(crate) on_success: Option<usize>,
     /// How much less it costs if it is sent after each of these times.
@@ -32,7 +35,7 @@ pub(crate) struct Charge {
     pub(super) overshoots: bool,
     /// It takes the place of a hold that stands already.
     pub(super) is_renewal: bool,
-    pub(crate) top: Priority,
+    pub(crate) traffic: Traffic,
 }
 
 impl Charge {
@@ -42,7 +45,7 @@ impl Charge {
         caller: &Caller,
         endpoint: &str,
         fields: &[String],
-        top: Priority,
+        traffic: Traffic,
     ) -> Charge {
         let (mut scope, mut key) = (String::new(), xxh3_64(pool.name.as_bytes()));
         let mut add = |part: &str| {
@@ -67,21 +70,22 @@ impl Charge {
             key,
             scope,
             cost: Units::ZERO,
+            guessed_cost: Units::ZERO,
             on_success: None,
             discounts: Vec::new(),
             overshoots: false,
             is_renewal: false,
-            top,
+            traffic,
         }
     }
 
-    pub(crate) fn ask(&self, call: CallId, priority: Priority) -> Ask {
-        Ask { call, priority, cost: self.need(), top: self.top }
+    pub(crate) fn ask(&self, call: CallId, quote: &Quote) -> Ask {
+        Ask { call, priority: quote.priority, cost: self.need(), serves_exit: quote.serves_exit }
     }
 
     /// Whether it needs just what it costs, whenever it is sent and whatever else is.
     pub(crate) fn is_plain(&self) -> bool {
-        self.need() == self.cost && self.discounts.is_empty() && self.pool.nonce.is_none()
+        self.need() == self.cost + self.guessed_cost && self.discounts.is_empty() && self.pool.nonce.is_none()
     }
 
     /// What the call costs whatever its reply.

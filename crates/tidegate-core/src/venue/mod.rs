@@ -41,10 +41,10 @@ use self::route_table::RouteTable;
 use self::routes::Route;
 use self::rule::{Cases, Sum};
 use self::streams::StreamRules;
-use crate::call::Priority;
 use crate::circuit::CircuitRules;
 use crate::document::{Node, Value};
 use crate::error::Error;
+use crate::ledger::reserve::Traffic;
 use crate::names::named;
 use crate::time::Span;
 use crate::units::Units;
@@ -97,8 +97,8 @@ pub struct Venue {
     /// How long after its send a call can still arrive.
     pub(crate) arrival_bound: Span,
     pub(crate) pools: Vec<Arc<PoolRule>>,
-    /// For each pool, the highest priority that draws on it.
-    top_priorities: Vec<Priority>,
+    /// For each pool, who draws on it.
+    traffic: Vec<Traffic>,
     routes: RouteTable,
     /// The route of [`Call::any`](crate::Call::any).
     any_route: Arc<Route>,
@@ -149,12 +149,6 @@ impl Venue {
         let pools: Vec<_> = pools.collect::<Result<_, _>>()?;
         let routes = RouteTable::read(&node, &pools)?;
         let streams = StreamRules::read(&node, &pools, &routes)?;
-        let top_priority = |(at, pool): (usize, &Arc<PoolRule>)| {
-            let drawing =
-                routes.listed.iter().filter(|route| route.costs.iter().any(|(charged, _)| *charged == at));
-            let for_cancels = (!pool.terms.floor.is_zero()).then_some(Priority::Cancel);
-            drawing.map(|route| route.top_priority()).chain(for_cancels).min().unwrap_or(Priority::History)
-        };
         let free = |at| (at, Cases::always(Some(Sum::Number(Units::ZERO))));
         let touched_by_any = (0..pools.len()).filter(|at| !pools[*at].needs_route()).map(free).collect();
         let ip = |node: &Node| {
@@ -162,13 +156,15 @@ impl Venue {
         };
         let orders =
             node.read("orders", |orders| orders::OrderRules::read(orders, &routes))?.unwrap_or_default();
+        let traffic =
+            |at| routes.listed.iter().fold(Traffic::default(), |sum, route| route.add_to(sum, at, &orders));
         Ok(Venue {
             budget: node.read("budget", plain_name)?.unwrap_or_else(|| name.clone()),
             name,
             access: Access::read(&node)?,
             answers: node.read("answers", Answers::read)?.unwrap_or_default(),
             arrival_bound: node.read("arrival_bound", Node::positive_duration)?.unwrap_or(Span::secs(5)),
-            top_priorities: pools.iter().enumerate().map(top_priority).collect(),
+            traffic: (0..pools.len()).map(traffic).collect(),
             any_route: Arc::new(Route { costs: touched_by_any, ..Route::default() }),
             replies: ReplyRules::read(&node, &[&pools[..], &streams.pools].concat(), &routes)?,
             streams,
@@ -180,7 +176,7 @@ impl Venue {
                 .collect::<Result<_, _>>()?,
             order_fields: orders.kind_fields.clone(),
             orders,
-            breaker: node.get("breaker").map_or(Ok(Some(CircuitRules::default())), read_breaker)?,
+            breaker: node.get("breaker").map_or(Ok(Some(CircuitRules::for_routes())), read_breaker)?,
             quirks: node.read("quirks", Node::parsed)?,
             accounts: Accounts::read(&node)?,
             ip: node.read("ip", ip)?,
@@ -231,7 +227,7 @@ pub(crate) fn check_keys(venue: &Node) -> Result<(), Error> {
 
 /// `breaker = false`, or a table of thresholds.
 fn read_breaker(node: &Node) -> Result<Option<CircuitRules>, Error> {
-    let usual = CircuitRules::default();
+    let usual = CircuitRules::for_routes();
     if let Value::Scalar(_) = node.value {
         return Ok(node.flag()?.then_some(usual));
     }
@@ -244,6 +240,7 @@ fn read_breaker(node: &Node) -> Result<Option<CircuitRules>, Error> {
         probe_interval: node.read("probe_interval", Node::duration)?.unwrap_or(usual.probe_interval),
         open_for: node.read("open_for", Node::duration)?.unwrap_or(usual.open_for),
         longest: node.read("longest", Node::duration)?.unwrap_or(usual.longest),
+        ..usual
     };
     rules.check().map(Some).map_err(|error| node.error(error))
 }

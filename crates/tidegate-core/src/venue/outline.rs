@@ -49,8 +49,9 @@ impl Venue {
             ]
         });
         let routes = self.routes.listed.iter().zip(source.entries_of("routes")?).map(|(route, node)| {
-            let priority =
-                node.get("priority").map_or_else(|| route.top_priority().to_string(), |p| words(Some(p)));
+            let priority = node
+                .get("priority")
+                .map_or_else(|| route.priority_by_method().to_string(), |p| words(Some(p)));
             let cost =
                 node.get("cost").map_or_else(|| "1 in every pool".to_owned(), |cost| words(Some(cost)));
             [route.name.clone(), priority, cost]

@@ -143,7 +143,7 @@ impl PoolRule {
     }
 
     /// Whether it is an account's or a key's.
-    pub(super) fn is_private(&self) -> bool {
+    pub(crate) fn is_private(&self) -> bool {
         self.per.iter().any(|per| matches!(per, Scope::Account | Scope::Key))
     }
 

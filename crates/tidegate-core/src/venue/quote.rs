@@ -17,11 +17,13 @@ use super::{Pace, Venue};
 use crate::audit::Tag;
 use crate::call::{Call, Priority, Subject, split_target};
 use crate::error::Error;
-use crate::ledger::Key;
 use crate::ledger::breakers::Behind;
+use crate::ledger::reserve::Traffic;
+use crate::ledger::{Key, Owner};
 use crate::names::printable;
 use crate::redact::without_secrets;
 use crate::time::{Span, UnixTime};
+use crate::units::Units;
 
 /// An order that has waited long is no longer the order that was meant.
 const ORDER_WAIT: Span = Span::secs(30);
@@ -42,6 +44,8 @@ pub struct Quote {
     pub(crate) charges: Vec<Charge>,
     pub(crate) caller: Caller,
     pub(crate) bot_id: u64,
+    /// The same for calls that share a bot, a key and a route.
+    pub(crate) endpoint_id: u64,
     /// The same for calls that share a bot, a key, a route and a kind of order.
     pub(crate) likeness: u64,
     /// The same for calls that place the same orders.
@@ -99,7 +103,7 @@ impl Venue {
         let order_fields = self.order_fields.iter().filter(|_| priority.places());
         let kind_of_order = order_fields.filter_map(|field| params.text(field));
         let endpoint = if has_own_route { &route.name } else { &without_secrets(&key) };
-        let likeness = [caller.key.as_str(), endpoint]
+        let endpoint_id = [caller.key.as_str(), endpoint]
             .iter()
             .fold(bot_id, |hash, part| xxh3_64_with_seed(part.as_bytes(), hash));
         let shown = || match &call.subject {
@@ -123,7 +127,8 @@ impl Venue {
             charges: Vec::with_capacity(route.costs.len()),
             caller,
             bot_id,
-            likeness: kind_of_order.fold(likeness, |hash, part| xxh3_64_with_seed(part.as_bytes(), hash)),
+            endpoint_id,
+            likeness: kind_of_order.fold(endpoint_id, |hash, part| xxh3_64_with_seed(part.as_bytes(), hash)),
             lane: 0,
             is_detained: call.is_detained && !places.is_empty(),
             places,
@@ -177,15 +182,16 @@ impl Quote {
             let cost =
                 if self.unlisted.is_some() && given.is_none() { cost.min(pool.terms.limit) } else { cost };
             let on_success = route.on_success.iter().position(|(pool, _)| *pool == at && given.is_none());
-            let top = if pool.per.contains(&Scope::Endpoint) {
-                route.top_priority()
-            } else {
-                venue.top_priorities[at]
+            let traffic = match pool.per.contains(&Scope::Endpoint) {
+                // An endpoint whose priority follows from its method has no other.
+                true if route.priority.is_none() => Traffic::default(),
+                true => route.add_to(Traffic::default(), at, &venue.orders),
+                false => venue.traffic[at],
             };
             let counters = self.counters(pool, params)?;
             let items = counters.iter().map(|(_, items)| items).sum();
             for (fields, share) in counters {
-                let blank = Charge::new(pool, &self.caller, endpoint, &fields, top);
+                let blank = Charge::new(pool, &self.caller, endpoint, &fields, traffic);
                 self.charges.push(Charge { cost: cost.scale_up(share, items), on_success, ..blank });
             }
             self.caller.is_private |= pool.is_private();
@@ -200,11 +206,11 @@ impl Quote {
 
     fn charge_socket(&mut self, socket: &OnSocket, endpoint: &str) {
         for (pool, cost) in &socket.costs {
-            let top = match index_of(&self.venue.pools, &pool.name) {
-                Ok(at) => self.venue.top_priorities[at],
-                Err(_) => Priority::Cancel,
+            let traffic = match index_of(&self.venue.pools, &pool.name) {
+                Ok(at) => self.venue.traffic[at],
+                Err(_) => Traffic::default().with(Priority::Cancel, Units::ZERO),
             };
-            let blank = Charge::new(pool, &self.caller, endpoint, &[], top);
+            let blank = Charge::new(pool, &self.caller, endpoint, &[], traffic);
             match self.charges.iter_mut().find(|charge| charge.key == blank.key) {
                 Some(charge) => charge.cost += *cost,
                 None => self.charges.push(Charge { cost: *cost, is_renewal: socket.is_renewal, ..blank }),
@@ -251,7 +257,7 @@ impl Quote {
 
     /// Calls with a nonce go by that, not by arrival, so each has a lane of its own.
     pub(super) fn choose_lane(&mut self) {
-        let parts = self.keys().chain([self.priority as u64]).chain(self.nonce);
+        let parts = self.keys().chain([self.priority as u64, self.serves_exit.into()]).chain(self.nonce);
         self.lane = parts.fold(self.likeness, |lane, part| xxh3_64_with_seed(&part.to_le_bytes(), lane));
     }
 
@@ -270,7 +276,7 @@ impl Quote {
     }
 
     /// A stream host that is down says nothing of the API, nor of the host that a feed falls back on.
-    pub(crate) fn breakers(&self) -> Option<Behind<'_>> {
+    pub(crate) fn breaker(&self, owner: Owner) -> Option<Behind<'_>> {
         if self.route.is_stream {
             return None;
         }
@@ -279,8 +285,25 @@ impl Quote {
             Priority::Account => "account",
             Priority::Market | Priority::History => "market",
         };
-        let group = self.route.group.as_deref().unwrap_or(by_priority);
-        Some(Behind { ip: &self.caller.ip, group, rules: self.venue.breaker.as_ref()? })
+        let (ip, sender) = (&self.caller.ip, self.sender(owner));
+        let (group, routes) = match &self.route.group {
+            Some(group) => (group.as_str(), xxh3_64(group.as_bytes())),
+            None => (by_priority, self.endpoint_id),
+        };
+        let id = xxh3_64_with_seed(ip.as_bytes(), sender ^ routes);
+        let rules = self.venue.breaker.as_ref()?;
+        Some(Behind { id, ip, group, bot: self.bot(), route: self.route_name(), rules })
+    }
+
+    /// Tells a bot in one process from every other, and from itself after a restart. Its streams count apart from its
+    /// API calls, since they go to other hosts.
+    pub(crate) fn sender(&self, owner: Owner) -> u64 {
+        xxh3_64_with_seed(&owner.to_le_bytes(), self.bot_id ^ u64::from(self.route.is_stream))
+    }
+
+    /// A pool's size may be a guess at the account's tier, so the venue is left to judge a cancel or an exit.
+    pub(crate) fn must_fit(&self) -> bool {
+        !self.priority.is_urgent()
     }
 
     /// Checks what can be told without the store.
@@ -288,8 +311,7 @@ impl Quote {
     /// # Errors
     /// If the call costs more than a pool can hold.
     pub fn check_fits(&self) -> Result<(), Error> {
-        self.charges
-            .iter()
+        (self.charges.iter().filter(|_| self.must_fit()))
             .try_for_each(|charge| charge.pool.largest().map_or(Ok(()), |most| charge.check_fits(most)))
     }
 

@@ -45,6 +45,13 @@ pub struct Reading {
 }
 
 impl Reading {
+    /// Whether the call got through to the venue's own logic, if only to be rejected there.
+    pub(crate) fn got_through(&self) -> bool {
+        self.health == Health::Up
+            && self.stop.is_none()
+            && !matches!(self.verdict, Verdict::Auth | Verdict::Ambiguous)
+    }
+
     /// Whether [`Aliases`](crate::Aliases) has anything to learn from it.
     pub fn has_aliases(&self) -> bool {
         !self.aliases.is_empty()
@@ -68,6 +75,7 @@ pub(crate) struct ChargeReading {
 /// A reply's parts, with the body parsed.
 pub(super) struct Parts<'a> {
     pub(super) headers: Option<&'a HeaderMap>,
+    pub(super) has_body: bool,
     json: Option<Value>,
     pub(super) signs: Signs,
     pub(super) date: Option<UnixTime>,
@@ -102,7 +110,7 @@ impl Quote {
         let sightings = self.kraken.as_ref().zip(parts.json.as_ref()).filter(|_| verdict == Verdict::Ok);
         let outcome = Outcome {
             verdict,
-            retry_after: stop.as_ref().map(|stop| stop.least_wait().duration()),
+            retry_after: stop.as_ref().and_then(Stop::least_wait).map(Span::duration),
             items: items.iter().map(|item| item.verdict).collect(),
         };
         let reading = Reading {
@@ -137,6 +145,7 @@ impl Quote {
         let Content::Http { status, headers, body } = content else {
             return Parts {
                 headers: None,
+                has_body: false,
                 json: None,
                 signs: Signs::default(),
                 date: None,
@@ -174,6 +183,7 @@ impl Quote {
         let venue_now = stamp.map_or(wall, |(time, _)| time);
         Parts {
             headers: Some(headers),
+            has_body: !body.is_empty(),
             json,
             signs: Signs { status: Some(status), unreadable, ..signs },
             date,

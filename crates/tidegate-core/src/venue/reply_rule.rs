@@ -12,8 +12,19 @@ use crate::error::Error;
 use crate::reply::Verdict;
 use crate::time::Span;
 
-const KEYS: &[&str] =
-    &["status", "code", "message", "route", "verdict", "pauses", "wait", "scope", "guess", "outage"];
+const KEYS: &[&str] = &[
+    "status",
+    "code",
+    "message",
+    "route",
+    "verdict",
+    "pauses",
+    "wait",
+    "scope",
+    "guess",
+    "tolerated",
+    "outage",
+];
 
 /// Applies to a reply that meets all its conditions. An empty one is met.
 #[derive(Debug)]
@@ -28,6 +39,8 @@ pub(crate) struct ReplyRule {
     pub(super) wait: Option<Span>,
     pub(super) scope: Option<BanScope>,
     pub(super) guess: bool,
+    /// How many such replies the venue allows an address within `wait`.
+    pub(super) tolerated: Option<u32>,
     /// Whether it counts towards the breakers, if not as its verdict would.
     pub(super) outage: Option<bool>,
 }
@@ -54,6 +67,11 @@ impl ReplyRule {
             wait: node.read("wait", Node::positive_duration)?,
             scope: node.read("scope", Node::parsed)?,
             guess: node.read("guess", Node::flag)?.unwrap_or(false),
+            tolerated: node.read("tolerated", |count| {
+                count.convert("a whole number from 1 to 100", |text| {
+                    text.parse().ok().filter(|n| (1..=100).contains(n))
+                })
+            })?,
             outage: node.read("outage", Node::flag)?,
         };
         if rule.statuses.is_empty() && rule.codes.is_empty() && rule.phrases.is_empty() {
@@ -74,6 +92,7 @@ impl ReplyRule {
             ),
             ("scope", !pauses, "another verdict, such as `banned`"),
             ("guess", pauses || self.bans(), "the verdict `rate_limited` or `banned`, or a `scope`"),
+            ("tolerated", self.scope.is_some() && self.wait.is_some(), "a `scope` and a `wait`"),
             ("wait", pauses || self.bans(), "the verdict `rate_limited` or `banned`, or a `scope`"),
         ];
         needs.iter().try_for_each(|(key, is_met, need)| match node.get(key) {
@@ -90,6 +109,11 @@ impl ReplyRule {
     /// The venue has banned only the routes that draw on the pools in `pauses`, and not the whole address.
     pub(super) fn bans_pools(&self) -> bool {
         self.verdict == Verdict::Banned && self.scope.is_none() && !self.pauses.is_empty()
+    }
+
+    /// Whether it knows a reply by the venue's own words, and not by its status alone.
+    pub(super) fn reads_the_body(&self) -> bool {
+        !self.codes.is_empty() || !self.phrases.is_empty()
     }
 
     pub(super) fn applies(&self, signs: &Signs, code: Option<&str>, route: &str) -> bool {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::orders::OrderRules;
 use super::pools::{PoolRule, Scope, index_of};
 use super::rule::{Cases, CostRule, Sum};
 use super::rule_syntax::{cost_rule, flag_rule, priority_rule};
@@ -9,6 +10,7 @@ use super::share::Share;
 use crate::call::Priority;
 use crate::document::{Node, Value};
 use crate::error::Error;
+use crate::ledger::reserve::Traffic;
 use crate::units::Units;
 
 const KEYS: &[&str] = &[
@@ -59,7 +61,7 @@ pub(crate) struct Route {
     pub(crate) ignore_usage: bool,
     /// The reply need not be JSON in the venue's usual shape.
     pub(crate) plain_reply: bool,
-    /// Which breaker the route is behind.
+    /// The breaker that the route shares with others.
     pub(crate) group: Option<String>,
     pub(crate) share: Option<Share>,
     /// It is a dial, a subscription or the like, and no call of the venue's API.
@@ -115,11 +117,20 @@ impl Route {
         Route { costs: (0..pools.len()).map(|pool| (pool, cost_in(pool))).collect(), ..Route::default() }
     }
 
-    /// The highest priority that the route can give a call.
-    pub(super) fn top_priority(&self) -> Priority {
-        let by_method =
-            || default_priority(default_mutating(self.name.split_once(" /").map(|(method, _)| method), None));
-        self.priority.as_ref().and_then(|cases| cases.results().copied().min()).unwrap_or_else(by_method)
+    /// The priority of its calls, if it states none.
+    pub(super) fn priority_by_method(&self) -> Priority {
+        default_priority(default_mutating(self.name.split_once(" /").map(|(method, _)| method), None))
+    }
+
+    /// Adds the calls that the route brings to one of the venue's pools.
+    pub(super) fn add_to(&self, traffic: Traffic, pool: usize, orders: &OrderRules) -> Traffic {
+        let Some((_, rule)) = self.costs.iter().find(|(charged, _)| *charged == pool) else { return traffic };
+        let by_method = self.priority.is_none().then(|| self.priority_by_method());
+        let by_rule = self.priority.iter().flat_map(|cases| cases.results().copied());
+        let priorities =
+            by_rule.chain(by_method).chain(orders.can_exit_at(&self.name).then_some(Priority::Exit));
+        let cost = rule.dearest().unwrap_or(Units::ONE);
+        priorities.fold(traffic, |traffic, priority| traffic.with(priority, cost))
     }
 }
 

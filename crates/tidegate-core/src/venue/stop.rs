@@ -6,22 +6,40 @@ use super::headers;
 use super::quote::Quote;
 use super::read::Parts;
 use super::replies::Class;
+use super::reply_rule::ReplyRule;
 use crate::ledger::bans::Sentence;
+use crate::ledger::guesses::{LONGEST_GAP, Suspicion};
+use crate::ledger::pool::Grounds;
 use crate::ledger::terms::Shape;
 use crate::reply::Verdict;
 use crate::time::{Span, UnixTime};
 
 #[derive(Debug)]
 pub(crate) enum Stop {
-    Pause { charges: Vec<usize>, wait: Span, is_stated: bool },
+    Pause {
+        charges: Vec<usize>,
+        wait: Span,
+        /// The part of the wait that holds the calls which serve exits.
+        evident: Span,
+        grounds: Grounds,
+    },
     Ban(BanScope, Sentence),
+    Guess(BanScope, Suspicion),
+    /// The venue allows an address only `tolerated` such replies `within` a time.
+    Offence {
+        scope: BanScope,
+        tolerated: u32,
+        within: Span,
+    },
 }
 
 impl Stop {
-    pub(super) fn least_wait(&self) -> Span {
+    pub(super) fn least_wait(&self) -> Option<Span> {
         match self {
-            Stop::Pause { wait, .. } => *wait,
-            Stop::Ban(_, sentence) => sentence.stated.unwrap_or(sentence.default),
+            Stop::Pause { wait, .. } => Some(*wait),
+            Stop::Ban(_, sentence) => Some(sentence.stated.unwrap_or(sentence.default)),
+            Stop::Guess(_, suspicion) => Some(suspicion.gap(0)),
+            Stop::Offence { .. } => None,
         }
     }
 }
@@ -35,31 +53,61 @@ impl Quote {
             .chain(given)
             .filter(|wait| Span::ZERO < *wait && *wait <= rules.longest_wait)
             .max();
-        let default = rule.and_then(|rule| rule.wait);
-        let guess = rule.is_some_and(|rule| rule.guess);
-        let only_pauses = class.verdict == Verdict::RateLimited || rule.is_some_and(|rule| rule.bans_pools());
-        // A guess about a stream host must not stop cancels on the REST host.
-        if !only_pauses && !(guess && self.route.is_stream) {
-            let default = default.unwrap_or(rules.first_ban);
-            let scope = rule.and_then(|rule| rule.scope).unwrap_or(BanScope::Ip);
-            return Stop::Ban(scope, Sentence { stated, default, longest: rules.longest_wait, guess });
+        let (wait, scope) =
+            (rule.and_then(|rule| rule.wait), rule.and_then(|rule| rule.scope).unwrap_or(BanScope::Ip));
+        let is_for_rate = class.verdict == Verdict::RateLimited;
+        let guess =
+            Stop::Guess(scope, Suspicion { stated, longest_gap: wait.unwrap_or(LONGEST_GAP), is_for_rate });
+        match rule.and_then(|rule| rule.tolerated).zip(wait) {
+            Some((tolerated, within)) => Stop::Offence { scope, tolerated, within },
+            None if rule.is_some_and(|rule| rule.guess) => guess,
+            None if is_for_rate || rule.is_some_and(ReplyRule::bans_pools) => {
+                self.pause(rule, stated, parts).unwrap_or(guess)
+            }
+            None => Stop::Ban(
+                scope,
+                Sentence { stated, default: wait.unwrap_or(rules.first_ban), longest: rules.longest_wait },
+            ),
         }
-        let named = |at: &usize| rule.is_some_and(|rule| rule.pauses.contains(&self.charges[*at].pool.name));
-        let mut charges: Vec<usize> = (0..self.charges.len()).filter(named).collect();
-        if charges.is_empty() {
-            let is_of_rest =
-                |at: &usize| self.venue.pools.iter().any(|pool| pool.name == self.charges[*at].pool.name);
-            charges.extend((0..self.charges.len()).filter(|at| !(self.route.is_stream && is_of_rest(at))));
+    }
+
+    /// `None` if the refusal says too little to stop anyone but its own bot.
+    fn pause(&self, rule: Option<&ReplyRule>, stated: Option<Span>, parts: &Parts<'_>) -> Option<Stop> {
+        let named = rule.map(|rule| &rule.pauses[..]).unwrap_or_default();
+        let those = |test: &dyn Fn(&String) -> bool| -> Vec<usize> {
+            (0..self.charges.len()).filter(|at| test(&self.charges[*at].pool.name)).collect()
+        };
+        let mut charges = those(&|pool| named.contains(pool));
+        if charges.is_empty() && self.route.is_stream {
+            // A stream host's refusal says nothing of the pools that REST calls draw on.
+            charges = those(&|pool| self.venue.pools.iter().all(|of_rest| of_rest.name != *pool));
+        } else if named.is_empty() {
+            charges = those(&|_| true);
         }
         let paused = || charges.iter().map(|at| &self.charges[*at]);
         let stated = stated.or_else(|| paused().filter_map(|charge| self.reset_of(charge, parts)).max());
-        // Which pool was at fault is not known, and a wrong guess of a daily one would cost a day.
-        let shortest = paused().map(|charge| cooldown(charge, parts.date)).min();
-        Stop::Pause {
-            wait: stated.or(default).or(shortest).unwrap_or(Span::secs(1)),
-            is_stated: stated.is_some(),
-            charges,
+
+        // A 429 without the venue's code may be a firewall's. A stream host has no codes for its handshakes, so there it
+        // still rests the dials that no exit depends on.
+        let has_codes = self.venue.replies.expects_json();
+        let is_bare =
+            parts.headers.is_some() && !parts.signs.has_code && !rule.is_some_and(ReplyRule::reads_the_body);
+        if charges.is_empty() || (is_bare && has_codes && stated.is_none() && !self.route.is_stream) {
+            return None;
         }
+        // Which pool was at fault is not known, and a wrong guess of a daily one would cost a day.
+        let shortest = |cooldown: &dyn Fn(&Charge) -> Span| paused().map(cooldown).min();
+        let known = stated.or(rule.and_then(|rule| rule.wait));
+        let wait = known.or_else(|| shortest(&|charge| cooldown(charge, parts.date)))?;
+        let (evident, grounds) = match (stated, is_bare) {
+            (Some(_), true) if has_codes && parts.has_body => (Span::ZERO, Grounds::StatedWait),
+            (Some(_), _) => (wait, Grounds::StatedWait),
+            (None, true) => (Span::ZERO, Grounds::Guess),
+            (None, false) => {
+                (known.or_else(|| shortest(&|charge| least_cooldown(charge, parts.date)))?, Grounds::Refusal)
+            }
+        };
+        Some(Stop::Pause { charges, wait, evident, grounds })
     }
 
     fn stated_waits(&self, parts: &Parts<'_>) -> impl Iterator<Item = Span> {
@@ -90,4 +138,12 @@ fn cooldown(charge: &Charge, date: Option<UnixTime>) -> Span {
         (Shape::Fixed, Some(date)) => terms.period - Span(date.0.rem_euclid(terms.period.0)),
         _ => terms.horizon(),
     })
+}
+
+/// The same for a call that serves an exit. A refusal fills a bucket, so such a call waits only for its own cost to drain.
+fn least_cooldown(charge: &Charge, date: Option<UnixTime>) -> Span {
+    match (charge.pool.terms.shape, charge.pool.cooldown) {
+        (Shape::Bucket, None) => Span::ZERO,
+        _ => cooldown(charge, date),
+    }
 }

@@ -3,40 +3,44 @@
 use std::time::Duration;
 
 use tidegate::{
-    Backoff, Breaker, BreakerState, Call, Config, ErrorKind, Limiter, ManualClock, Reply, Verdict,
+    Backoff, Breaker, BreakerState, Call, Config, ErrorKind, Limiter, ManualClock, Reply, Store, Verdict,
 };
 
-use crate::bench::{Bench, cancel, candles, millis, ok, order, secs};
+use crate::bench::{Bench, candles, millis, ok, order, secs};
 
-fn fail(bench: &Bench, call: fn() -> Call, times: usize) {
+fn fail(bench: &Bench, call: impl Fn() -> Call, times: usize) {
     (0..times).for_each(|_| _ = bench.answer(call(), 503, &[], "<html>"));
 }
 
-fn balance() -> Call {
-    Call::get("/api/v3/account")
-}
-
 #[test]
-fn an_open_breaker_refuses_at_once_says_when_it_will_probe_and_spares_other_groups() {
+fn an_open_breaker_refuses_at_once_says_when_it_will_probe_and_spares_routes_that_have_not_failed() {
     let bench = Bench::binance();
     fail(&bench, candles, 5);
     let mut patient = bench.queue(candles());
     assert_eq!(
-        patient.error().map(|error| (error.kind(), error.retry_after())),
-        Some((ErrorKind::Outage, Some(secs(5))))
+        patient.error().map(|error| (error.kind(), error.to_string())),
+        Some((
+            ErrorKind::Outage,
+            "binance's GET /api/v3/klines seems to be down, so its breaker is open; try again in 500ms"
+                .to_owned()
+        ))
     );
-    ok(bench.take(order("a")));
+    [order("a"), Call::get("/api/v3/trades?symbol=BTCUSDT")]
+        .into_iter()
+        .for_each(|call| ok(bench.take(call)));
     let open = bench.limiter.snapshot().unwrap().breakers.remove(0);
-    assert_eq!((open.group.as_str(), open.state, open.probes_in), ("market", BreakerState::Open, secs(5)));
+    assert_eq!(
+        (&*open.group, &*open.bot, &*open.route, open.state, open.probes_in),
+        ("market", "default", "GET /api/v3/klines", BreakerState::Open, millis(500))
+    );
+    assert_eq!(bench.limiter.resume().unwrap(), 1);
+    ok(bench.take(candles()));
 }
 
 #[test]
-fn only_outages_count_and_only_in_a_row() {
+fn only_outages_count() {
     let bench = Bench::binance();
-    for _ in 0..3 {
-        fail(&bench, candles, 2);
-        bench.take(candles()).unreachable();
-        bench.take(candles()).lost();
+    for _ in 0..10 {
         drop(bench.take(candles()));
         bench.take(candles()).not_sent();
         bench.answer(candles(), 400, &[], r#"{"code":-1121,"msg":"Invalid symbol."}"#);
@@ -48,46 +52,60 @@ fn only_outages_count_and_only_in_a_row() {
 }
 
 #[test]
-fn paced_probes_close_it_and_those_that_wait_meanwhile_then_go() {
+fn a_route_on_which_a_third_of_the_calls_work_stays_open_to_all_of_them() {
+    let bench = Bench::binance();
+    for failures in [2, 1, 2, 6, 1, 1, 7, 1, 1, 2, 5, 1] {
+        fail(&bench, candles, failures);
+        ok(bench.take(candles()));
+    }
+    assert_eq!(bench.limiter.snapshot().unwrap().breakers, []);
+}
+
+#[test]
+fn one_probe_closes_it_and_those_that_wait_meanwhile_then_go() {
     let bench = Bench::binance();
     let straggler = bench.take(candles());
     fail(&bench, candles, 5);
-    bench.clock.advance(secs(5));
+    bench.clock.advance(millis(500));
     let mut queued: Vec<_> = (0..5).map(|_| bench.queue(candles())).collect();
     let probe = queued[0].permit().unwrap();
     ok(straggler);
-    bench.clock.advance(secs(1));
+    bench.clock.advance(millis(900));
     assert!(!queued[1].is_decided(), "one probe is out at a time");
     ok(probe);
-    let second_probe = queued[1].permit().unwrap();
-    assert!(!queued[2].is_decided());
-    ok(second_probe);
-    assert!(queued[2..].iter_mut().all(|call| call.permit().is_some()));
+    assert!(queued[1..].iter_mut().all(|call| call.permit().is_some()));
 }
 
 #[test]
-fn a_failed_probe_opens_it_for_longer() {
+fn a_bot_that_keeps_trying_finds_the_venue_within_two_seconds_of_its_recovery() {
     let bench = Bench::binance();
     fail(&bench, candles, 5);
-    for open_for in [5, 10, 20, 30, 30] {
-        assert_eq!(bench.refusal(candles()).retry_after(), Some(secs(open_for)));
-        bench.clock.advance(secs(open_for));
+    for open_for in [500, 1_000, 1_500, 1_500] {
+        assert_eq!(bench.refusal(candles()).retry_after(), Some(millis(open_for)));
+        bench.clock.advance(millis(open_for));
         fail(&bench, candles, 1);
     }
+    bench.clock.advance(millis(1_500));
+    let _never_answered = bench.take(candles());
+    let mut waiting = bench.queue(candles());
+    bench.clock.advance(millis(1_500));
+    assert_eq!(waiting.error().map(|error| error.kind()), Some(ErrorKind::Outage), "it does not hang");
+    ok(bench.take(candles()));
+    assert_eq!(bench.limiter.snapshot().unwrap().breakers, []);
 }
 
 #[test]
-fn an_outage_of_two_groups_stops_the_whole_venue_but_never_a_cancel() {
-    let bench = Bench::binance();
-    fail(&bench, candles, 4);
-    fail(&bench, balance, 5);
-    assert_eq!(
-        bench.refusal(order("a")).to_string(),
-        "binance seems to be down, so its breaker is open; try again in 5s"
-    );
-    fail(&bench, || cancel("a"), 20);
-    assert_eq!(bench.limiter.resume().unwrap(), 3);
-    ok(bench.take(order("a")));
+fn one_bots_dead_network_or_bad_calls_stop_no_other_bot_and_not_itself_after_a_restart() {
+    let (clock, store) = (ManualClock::new(), Store::memory());
+    let process = || Bench::on(&clock, Limiter::builder("binance").store(store.clone()));
+    let first = process();
+    (0..5).for_each(|_| first.take(candles().bot("cut off")).unreachable());
+    fail(&first, || candles().bot("buggy"), 5);
+    for bot in ["cut off", "buggy"] {
+        assert_eq!(first.refusal(candles().bot(bot)).kind(), ErrorKind::Outage);
+        ok(process().take(candles().bot(bot)));
+    }
+    ok(first.take(candles().bot("healthy")));
 }
 
 #[test]

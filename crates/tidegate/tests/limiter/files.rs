@@ -73,7 +73,7 @@ fn a_mistake_is_reported_with_its_file_line_key_and_likely_fix() {
         ("\"60s\"", "60s", "text and durations go in quotes"),
         ("\"fixed\"", "“fixed”", "replace the curly quotes"),
         ("\"fixed\"", "\"fixd\"", "5: pools.calls.shape: `fixd` is not a shape; did you mean `fixed`?"),
-        ("\"market\"", "\"urgent\"", "the choices are cancel, order, account, market, history"),
+        ("\"market\"", "\"urgent\"", "the choices are cancel, exit, order, account, market, history"),
         ("GET /book", "/book", "10: routes.\"/book\": put the method first, as in \"GET /book\""),
         (", 5]", "]", "10: routes.\"GET /book\".cost: end the list with a case for every other call"),
         ("depth <= 10", "side = buy & depth", "expected values such as `a | b`, then `and` or `=>`"),
@@ -157,7 +157,7 @@ fn a_file_past_one_mebibyte_is_refused() {
 fn an_override_changes_only_what_it_names_and_the_floor_shrinks_with_the_limit() {
     let bench = bench("binance", "[venues.Binance.pools.WEIGHT]\nlimit = 20");
     assert_eq!((bench.pool("weight").period, bench.pool("raw").limit), (Some(secs(60)), 300_000.0));
-    assert_eq!(bench.exhaust(|| candles().cost("weight", 1)), 19);
+    assert_eq!(bench.exhaust(|| candles().cost("weight", 1)), 17, "a cancel, an exit and an order still fit");
     bench.take(cancel("a")).not_sent();
 }
 

@@ -55,10 +55,9 @@ fn on(pair: &str, cost: f64) -> (String, f64) {
 }
 
 #[test]
-fn a_cancel_costs_less_as_its_order_ages_and_the_worst_case_if_the_order_is_unknown() {
+fn a_cancel_costs_less_as_its_order_ages() {
     let bench = kraken();
     place(&bench, "XXBTZUSD", "A");
-    assert_eq!(price(&bench, private("CancelOrder", "txid=B")), [on("", 8.0)]);
     for (wait, cost) in [(4, 8.0), (1, 6.0), (5, 5.0), (5, 4.0), (30, 2.0), (45, 1.0)] {
         bench.clock.advance(secs(wait));
         assert_eq!(price(&bench, private("CancelOrder", "txid=A")), [on("XBTUSD", cost)]);
@@ -66,6 +65,28 @@ fn a_cancel_costs_less_as_its_order_ages_and_the_worst_case_if_the_order_is_unkn
     }
     bench.clock.advance(secs(210));
     assert_eq!(price(&bench, private("CancelOrder", "txid=A")), []);
+}
+
+#[test]
+fn cancels_of_unknown_age_all_go_and_only_entries_wait_for_what_they_may_have_cost() {
+    let bench = kraken();
+    (0..25).for_each(|id| _ = send(&bench, private("CancelOrder", &format!("txid=O{id}&pair=XBTUSD")), DONE));
+    for exit in ["type=sell&ordertype=market", "type=sell&ordertype=limit"] {
+        send(&bench, private("AddOrder", &format!("pair=XBTUSD&{exit}")), DONE);
+    }
+    assert_eq!(bench.wait_time(private("AddOrder", "pair=XBTUSD&type=buy")).as_secs(), 20);
+}
+
+#[test]
+fn a_call_that_hangs_keeps_its_keys_turn_from_an_exit_for_half_a_second() {
+    let bench = kraken();
+    let _hung = bench.take(private("Ledgers", ""));
+    let mut queued =
+        [private("CancelOrder", "txid=A"), private("CancelOrder", "txid=B"), private("Ledgers", "")]
+            .map(|call| bench.queue(call));
+    bench.clock.advance(millis(450));
+    assert!(queued.iter_mut().all(|call| !call.is_decided()));
+    assert_eq!(take_turns(&bench, &mut queued), [0, 1]);
 }
 
 /// Kraken's own example: an add, an amend after 7 s and a cancel 36 s later cost 1, 3 and 4.
@@ -86,10 +107,10 @@ fn an_amend_starts_an_orders_age_again() {
 fn a_cancel_that_has_waited_settles_at_the_age_at_which_it_left() {
     let bench = kraken();
     place(&bench, "XBTUSD", "A");
-    bench.clock.advance(secs(4));
+    bench.clock.advance(millis(4_800));
     let turn = bench.take(private("Balance", ""));
     let mut waiting = bench.queue(private("CancelOrder", "txid=A"));
-    bench.clock.advance(secs(2));
+    bench.clock.advance(millis(400));
     ok(turn);
     bench.clock.advance(TURN);
     ok(waiting.permit().unwrap());
@@ -119,7 +140,7 @@ fn an_order_that_was_looked_up_is_known_if_it_is_still_open() {
     let found = format!(r#"{{"error":[],"result":{{"A":{{{order}}},"B":{{{order},"status":"closed"}}}}}}"#);
     send(&bench, private("QueryOrders", "txid=A,B"), &found);
     assert_eq!(price(&bench, private("CancelOrder", "txid=A")), [on("ETHUSD", 4.0)]);
-    assert_eq!(price(&bench, private("CancelOrder", "txid=B")), [on("", 8.0)]);
+    assert_eq!(price(&bench, private("CancelOrder", "txid=B")), []);
 }
 
 #[test]
@@ -130,7 +151,7 @@ fn a_batch_cancel_is_charged_to_each_pair_and_may_overshoot_the_counter() {
     let batch = || private("CancelOrderBatch", &format!(r#"{{"orders":{ids:?}}}"#));
     assert_eq!(price(&bench, batch()), [on("ETHUSD", 8.0), on("XBTUSD", 88.0)]);
     send(&bench, batch(), DONE);
-    assert_eq!(bench.wait_time(private("AddOrder", "pair=XBTUSD")).as_secs(), 56);
+    assert_eq!(bench.wait_time(private("AddOrder", "pair=XBTUSD")).as_secs(), 57);
     assert_eq!(
         price(&bench, private("AddOrderBatch", r#"{"pair":"SOLUSD","orders":[{},{},{}]}"#)),
         [on("SOLUSD", 1.5)]
@@ -156,8 +177,12 @@ fn a_limit_error_inside_200_pauses_that_keys_reads_until_the_counter_has_drained
         Verdict::RateLimited
     );
     bench.clock.advance(TURN);
-    let refusal = bench.refusal(private("Balance", ""));
-    assert_eq!((refusal.kind(), refusal.retry_after().unwrap().as_secs()), (ErrorKind::Paused, 45));
+    let wait = |method| bench.refusal(private(method, "")).retry_after().unwrap().as_secs();
+    assert_eq!(
+        [wait("Ledgers"), wait("Balance")],
+        [45, 12],
+        "a read that an exit needs waits only for its own room"
+    );
     ok(bench.take(private("AddOrder", "pair=XBTUSD")));
     ok(bench.take(private("Balance", "").api_key("another")));
 }
@@ -172,23 +197,50 @@ fn a_throttled_key_waits_until_the_stated_time() {
     }
 }
 
-/// Scenario 23, its second half.
-#[test]
-fn a_dead_key_is_stopped_before_it_locks_the_others_out() {
-    let bench = kraken();
-    let mut sent = 0;
-    for _ in 0..20 * 60 {
-        if let Ok(permit) = bench.limiter.try_acquire(private("Balance", "").api_key("dead")) {
-            assert_eq!(bench.finish(permit, 200, &[], &error("EAPI:Invalid key")).verdict(), Verdict::Auth);
-            sent += 1;
+/// Tries a call each second with a dead key, and returns when those that left did so.
+fn try_a_dead_key(bench: &Bench, method: &str, key: &str, seconds: u64) -> Vec<u64> {
+    let mut waiting = bench.queue(private(method, "").api_key(key).max_wait(secs(8)));
+    let leaves = |_: &u64| {
+        let has_left =
+            waiting.permit().map(|permit| bench.finish(permit, 200, &[], &error("EAPI:Invalid key")));
+        if waiting.is_decided() {
+            waiting = bench.queue(private(method, "").api_key(key).max_wait(secs(8)));
         }
         bench.clock.advance(secs(1));
-    }
-    assert_eq!(
-        (sent, bench.refusal(private("CancelOrder", "").api_key("dead")).kind()),
-        (3, ErrorKind::Slowed)
-    );
+        has_left.is_some()
+    };
+    (0..seconds).filter(leaves).collect()
+}
+
+#[test]
+fn a_dead_key_is_stopped_before_it_locks_the_others_out_and_its_last_try_is_kept_for_a_cancel() {
+    let bench = kraken();
+    assert_eq!(try_a_dead_key(&bench, "Balance", "dead", 600), [0, 1, 3]);
+    assert_eq!(try_a_dead_key(&bench, "CancelOrder", "dead", 590), [0]);
+    assert_eq!(bench.refusal(private("CancelOrder", "").api_key("dead")).kind(), ErrorKind::Slowed);
+    assert_eq!(bench.limiter.snapshot().unwrap().notices[0].kind, "rejected_key");
     ok(bench.take(private("AddOrder", "pair=XBTUSD")));
+}
+
+#[test]
+fn dead_keys_at_one_address_share_what_the_venue_tolerates() {
+    let bench = kraken();
+    let sent = ["first", "second"].map(|key| try_a_dead_key(&bench, "Balance", key, 60).len());
+    assert_eq!(sent, [3, 1]);
+}
+
+#[test]
+fn a_good_key_that_is_called_invalid_now_and_then_goes_on_working() {
+    let bench = kraken();
+    for _ in 0..10 {
+        assert_eq!(send(&bench, private("Balance", ""), &error("EAPI:Invalid key")), Verdict::Auth);
+        let mut cancel = bench.queue(private("CancelOrder", "txid=A"));
+        bench.clock.advance(millis(250));
+        bench.finish(cancel.permit().unwrap(), 200, &[], DONE);
+        bench.clock.advance(secs(5));
+    }
+    assert_eq!(send(&bench, private("Balance", ""), DONE), Verdict::Ok);
+    assert_eq!(bench.limiter.snapshot().unwrap().notices, []);
 }
 
 #[test]
@@ -225,7 +277,7 @@ fn two_processes_on_one_key_go_one_at_a_time_and_an_overtaken_call_is_refused_he
     let mut queued =
         [signed("AddOrder", 13), signed("Balance", 11), signed("Balance", 12), signed("Balance", 9)]
             .map(|c| second.queue(c));
-    clock.advance(secs(1));
+    clock.advance(millis(400));
     assert!(queued.iter_mut().all(|call| !call.is_decided()));
     ok(out);
     assert_eq!(take_turns(&second, &mut queued), [1, 2, 0]);

@@ -28,7 +28,7 @@ fn spent(pool: Pool) -> Bench {
 fn saturated_binance() -> Bench {
     let bench = Bench::binance();
     bench.exhaust(candles);
-    bench.exhaust(|| candles().priority(Priority::Order).cost("weight", 1));
+    bench.exhaust(|| candles().priority(Priority::Exit).cost("weight", 1));
     bench
 }
 
@@ -66,9 +66,9 @@ fn bots_take_turns_by_cost_not_by_call() {
 #[test]
 fn a_call_blocks_only_those_that_need_the_same_spent_pool() {
     let bench = Bench::binance();
-    assert_eq!(bench.exhaust(|| order("a")), 100);
+    assert_eq!(bench.exhaust(|| order("a")), 94);
     let mut waiting = bench.queue(order("b"));
-    bench.clock.advance(secs(1));
+    bench.clock.advance(millis(500));
     ok(bench.take(candles()));
     ok(bench.take(order("c").account("other")));
     assert!(!waiting.is_decided());
@@ -77,7 +77,7 @@ fn a_call_blocks_only_those_that_need_the_same_spent_pool() {
 #[test]
 fn light_calls_use_up_a_window_that_a_heavy_one_cannot_fit_in() {
     let bench = Bench::binance();
-    ok(bench.take(candles().priority(Priority::Order).cost("weight", 5_800)));
+    ok(bench.take(candles().priority(Priority::Exit).cost("weight", 5_800)));
     bench.clock.advance(secs(58));
     let mut heavy = bench.queue(candles().bot("heavy").cost("weight", 250));
     bench.clock.advance(millis(500));
@@ -123,7 +123,7 @@ fn a_cancel_withdraws_the_queued_order_that_it_names_and_no_other() {
 #[test]
 fn a_cancel_lets_an_order_that_has_just_left_the_queue_arrive_first() {
     let bench = Bench::binance();
-    bench.exhaust(|| order("earlier"));
+    bench.exhaust(|| order("earlier").priority(Priority::Exit));
     let mut placing = bench.queue(order("a"));
     bench.clock.advance(millis(9_100));
     let placed = placing.permit().unwrap();
@@ -230,7 +230,7 @@ fn a_wait_that_could_not_be_known_ends_at_the_deadline() {
 fn a_signed_call_is_refused_where_an_unsigned_one_waits() {
     let bench = Bench::binance();
     bench.clock.advance(secs(1));
-    bench.exhaust(|| order("earlier"));
+    bench.exhaust(|| order("earlier").priority(Priority::Exit));
     let now = bench.clock.now().duration_since(std::time::UNIX_EPOCH).unwrap().as_millis();
     let signed = |window: u32| order("a").param("timestamp", now).param("recvWindow", window).signed();
     let mut queued = [bench.queue(signed(5_000)), bench.queue(signed(10_000)), bench.queue(order("b"))];

@@ -129,16 +129,29 @@ fn replies_that_were_in_flight_are_the_same_ban() {
 }
 
 #[test]
-fn a_bare_403_is_tried_again_by_a_single_probe_and_never_escalates_far() {
+fn an_exit_may_try_again_after_the_venues_usual_ban_however_long_we_would_wait() {
     let bench = Bench::binance();
-    for minutes in [5, 10, 10, 10] {
-        let probe = bench.take(candles());
-        bench.clock.advance(secs(3));
-        assert_eq!(bench.limiter.try_acquire(candles()).map(ok).is_ok(), minutes == 5);
-        bench.finish(probe, 403, &[], "<html>Request blocked</html>");
-        assert_stopped(&bench, candles(), ErrorKind::Banned, secs(minutes * 60));
-        bench.clock.advance(secs(minutes * 60 + 1));
-    }
+    bench.answer(candles(), 418, &[], BANNED);
+    bench.clock.advance(secs(121));
+    bench.answer(candles(), 418, &[], BANNED);
+    assert_stopped(&bench, cancel("a"), ErrorKind::Banned, secs(120));
+    bench.clock.advance(secs(121));
+    assert_eq!(bench.refusal(candles()).kind(), ErrorKind::Banned);
+    bench.answer(cancel("a"), 418, &[], BANNED);
+    assert_stopped(&bench, cancel("a"), ErrorKind::Banned, secs(120));
+}
+
+#[test]
+fn a_ban_or_pause_that_outlasts_the_clients_timeout_refuses_at_once_but_a_spent_budget_does_not() {
+    let bench = Bench::binance();
+    bench.exhaust(|| candles().priority(tidegate::Priority::Cancel).cost("weight", 100));
+    assert!(!bench.queue(candles().cost("weight", 200).client_timeout(secs(10))).is_decided());
+
+    let bench = Bench::binance();
+    bench.answer(candles(), 429, &[("retry-after", "30")], TOO_MUCH);
+    let mut hurried = bench.queue(cancel("a").client_timeout(secs(10)));
+    assert_eq!(hurried.error().map(|error| error.kind()), Some(ErrorKind::Paused));
+    assert!(!bench.queue(cancel("a").client_timeout(secs(40))).is_decided());
 }
 
 #[test]

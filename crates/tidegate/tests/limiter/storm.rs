@@ -3,6 +3,7 @@
 //! A seed chooses everything. `TIDEGATE_TEST_CALLS=N` goes on through the seeds until N calls have reached a
 //! simulator, and `TIDEGATE_TEST_SEED=N` replays one, or starts from it.
 
+mod leaver;
 mod menus;
 mod plan;
 mod report;
@@ -27,7 +28,7 @@ fn setting(name: &str) -> Option<u64> {
 }
 
 #[test]
-fn no_call_is_refused_no_order_is_doubled_and_nobody_starves() {
+fn no_call_is_refused_no_order_is_doubled_no_exit_is_held_and_nobody_starves() {
     let (first, calls) = (setting("TIDEGATE_TEST_SEED"), setting("TIDEGATE_TEST_CALLS").unwrap_or(0));
     let (mut report, mut failures) = (Report::default(), 0);
     let seeds: Box<dyn Iterator<Item = u64>> = match (first, calls) {
@@ -76,6 +77,13 @@ fn a_bot_that_simply_retries_makes_duplicates_in_the_same_runs() {
             "seed {seed}: {found:?}"
         );
     }
+}
+
+#[test]
+fn an_exit_that_ranks_as_a_read_is_held_in_the_same_runs() {
+    let found: Vec<_> =
+        [5, 8].into_iter().flat_map(|seed| breaches(seed, Control::RanksExitsLast, Duration::ZERO)).collect();
+    assert!(found.iter().any(|breach| matches!(breach, Breach::WorseOff(_))), "{found:?}");
 }
 
 /// Most limiters have their callers sleep, and then race for what has come free.

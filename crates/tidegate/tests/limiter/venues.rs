@@ -94,7 +94,7 @@ fn a_tier_raises_only_what_it_should() {
     let bybit = tiered("bybit", "VIP2");
     assert_eq!(
         [bybit.exhaust(|| bybit_order("linear")), bybit.exhaust(|| Call::get("/v5/account/fee-rate"))],
-        [40, 5]
+        [39, 5]
     );
     let bitget = tiered("bitget", "lead");
     let orders = ["place-order", "cancel-order"]
@@ -107,7 +107,8 @@ fn bybit_counts_by_category_and_refuses_at_once_a_batch_that_can_never_fit() {
     let bybit = venue("bybit");
     assert_eq!(
         ["linear", "inverse", "spot", "option"].map(|category| bybit.exhaust(|| bybit_order(category))),
-        [10, 0, 20, 10]
+        [9, 0, 19, 9],
+        "the last of each is kept for an exit"
     );
     assert_eq!(
         bybit.queue(bybit_batch("linear", 20)).error().map(|error| error.kind()),
@@ -121,11 +122,11 @@ fn bybits_headers_teach_the_real_limit_unless_they_are_absurd() {
     let bybit = venue("bybit");
     bybit.answer(bybit_batch("linear", 1), 200, &left("60", "59"), BYBIT_OK);
     bybit.clock.advance(secs(3_600));
-    assert_eq!(bybit.exhaust(|| bybit_batch("linear", 20)), 3);
+    assert_eq!(bybit.exhaust(|| bybit_batch("linear", 19)), 3);
     for absurd in ["0", "-1", "999999999", "many"] {
         let bybit = venue("bybit");
         bybit.answer(bybit_order("linear"), 200, &[("x-bapi-limit", absurd)], BYBIT_OK);
-        assert_eq!(bybit.exhaust(|| bybit_order("linear")), 9, "{absurd}");
+        assert_eq!(bybit.exhaust(|| bybit_order("linear")), 8, "{absurd}");
     }
 }
 
@@ -172,7 +173,7 @@ fn kraken_futures_charges_a_batch_by_its_length_and_keeps_room_for_a_cancel() {
     };
     assert_eq!(holds(&futures, batch(5))[0], "14 of 500 derivatives account=default");
     assert_eq!(futures.refusal(batch(492)).kind(), ErrorKind::NeverFits);
-    assert_eq!(futures.exhaust(|| Call::post("/derivatives/api/v3/sendorder")), 49);
+    assert_eq!(futures.exhaust(|| Call::post("/derivatives/api/v3/sendorder")), 48);
     ok(futures.take(Call::post("/derivatives/api/v3/cancelorder")));
     ok(futures.take(Call::get("/api/charts/v1/trade/PF_XBTUSD/1m")));
 }

@@ -18,7 +18,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use tidegate::{Error, Limiter, LimiterBuilder, ManualClock, Store};
 use tidegate_sim::{Exchange, Network, Stats, Streams};
 
-pub(crate) use self::caller::{Caller, Door, Faults, Mishap, Served};
+pub(crate) use self::caller::{Caller, Door, ErrorPages, Faults, Mishap, Served};
 pub(crate) use self::demand::{Demand, Manner};
 pub(crate) use self::letter::Letter;
 use self::process::Process;

@@ -1,7 +1,8 @@
 //! Kraken charges a cancel or a change by the order's age, to the counter of a pair that the call does not name.
 //! So orders are remembered: from placements, and from look-ups that show them open.
 //!
-//! The venue's file charges the worst case. For an order that is not remembered, that stands.
+//! The venue's file charges the worst case. For an order that is not remembered that is only a guess, and so never
+//! holds up its cancel or an exit.
 
 use std::collections::HashMap;
 
@@ -219,16 +220,22 @@ impl KnownOrders {
         let mut charges: Vec<Charge> = Vec::new();
         for order in ids.iter().map(|id| self.0.get(&name_of(id, quote))) {
             let blank = match order {
-                Some(order) => {
-                    Charge::new(&worst.pool, &quote.caller, "", std::slice::from_ref(&order.pair), worst.top)
-                }
+                Some(order) => Charge::new(
+                    &worst.pool,
+                    &quote.caller,
+                    "",
+                    std::slice::from_ref(&order.pair),
+                    worst.traffic,
+                ),
                 None => Charge { cost: Units::ZERO, ..worst.clone() },
             };
             let at = charges.iter().position(|charge| charge.key == blank.key).unwrap_or_else(|| {
                 charges.push(Charge { overshoots: intent.overshoots, ..blank });
                 charges.len() - 1
             });
-            charges[at].cost += each;
+            let guessed = if order.is_some() { Units::ZERO } else { Units::whole(penalties[0]).min(each) };
+            charges[at].cost += each - guessed;
+            charges[at].guessed_cost += guessed;
             for (from, less) in order.into_iter().flat_map(|order| falls(&penalties, order.since)) {
                 if from <= now { charges[at].cost -= less } else { charges[at].discounts.push((from, less)) }
             }

@@ -71,7 +71,7 @@ impl<T> Session<T> {
 
     /// The opening handshake.
     pub fn dial(&self) -> Call {
-        self.own_call("dial", self.socket.dial.clone())
+        Call { serves_exit: self.socket.serves_exits, ..self.own_call("dial", self.socket.dial.clone()) }
     }
 
     /// Its place among the connections that may be open at once, if the venue counts those.

@@ -16,6 +16,7 @@ const KEYS: &[&str] = &[
     "hosts",
     "paths",
     "prefix",
+    "serves_exits",
     "dial",
     "message",
     "ping",
@@ -35,6 +36,8 @@ pub(super) struct SocketRule {
     pub(super) paths: Vec<String>,
     /// What a caller may put before the venue's own path to choose this socket, in place of its host.
     pub(super) prefix: Option<String>,
+    /// Cancels and exits can be sent on it, and so depend on its dial.
+    pub(super) serves_exits: bool,
     pub(super) dial: Costs,
     /// What it takes up for as long as it is open.
     pub(super) seat: Costs,
@@ -75,6 +78,7 @@ impl SocketRule {
             hosts,
             paths: node.items_of("paths").iter().map(path).collect::<Result<_, _>>()?,
             prefix: node.read("prefix", path)?,
+            serves_exits: node.read("serves_exits", Node::flag)?.unwrap_or(false),
             dial,
             seat,
             message: read_costs(node, "message", pools)?,

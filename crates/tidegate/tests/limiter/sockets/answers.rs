@@ -72,13 +72,24 @@ fn trouble_at_a_stream_host_stops_dials_and_leaves_rest_alone() {
     };
     let closed = |_: &Pair, socket: &Socket| socket.closed(1008);
     type Trouble<'a> = &'a dyn Fn(&Pair, &Socket) -> Option<Duration>;
-    let troubles: [Trouble<'_>; 3] = [&refused_with(429), &refused_with(403), &closed];
+    let troubles: [Trouble<'_>; 2] = [&refused_with(429), &closed];
     for trouble in troubles {
         let pair = Pair::of("binance");
         assert!(trouble(&pair, &pair.socket("/ws")).is_some());
         assert_eq!(pair.paused(), ["dials"]);
         drop(pair.bench.take(Call::get("/api/v3/ping")));
     }
+    for status in [403, 429] {
+        let pair = Pair::of("binance");
+        (0..3).for_each(|_| _ = refused_with(status)(&pair, &pair.socket("/ws-api/v3")));
+        let at_once = Some(Duration::ZERO);
+        assert!(pair.wait(pair.socket("/ws-api/v3").admit_dial(at_once)).is_ok(), "exits need this dial");
+    }
+    let pair = Pair::of("binance");
+    refused_with(403)(&pair, &pair.socket("/ws"));
+    assert!(pair.wait(pair.socket("/ws").admit_dial(Some(Duration::ZERO))).is_err());
+    drop(pair.bench.take(Call::get("/api/v3/ping")));
+
     let pair = Pair::of("binance");
     (0..20).for_each(|_| assert_eq!(refused_with(503)(&pair, &pair.socket("/ws")), None));
     assert_eq!(pair.bench.limiter.snapshot().unwrap().breakers, []);

@@ -29,7 +29,8 @@ fn rest_and_socket_orders_fill_one_binance_order_count_with_no_refusal() {
         let mut pair = Pair::of(venue);
         let (link, mut placed) = (pair.dial(socket), 0);
         let order = |now_ms| binance_order(now_ms, 0).1.to_string();
-        while placed < limit {
+        // The rest is kept for exits, and here those take it.
+        while placed < limit * 9 / 10 {
             pair.rest(Call::post(rest).api_key("ann"), |now_ms| {
                 let request = http::Request::post(format!("{rest}?{}", binance_order(now_ms, 0).0));
                 request.header("x-mbx-apikey", "ann").body(Vec::new()).unwrap()
@@ -37,6 +38,8 @@ fn rest_and_socket_orders_fill_one_binance_order_count_with_no_refusal() {
             assert_eq!(pair.send(&link, &order(pair.now().as_millis())), Some(Verdict::Ok));
             placed += 2;
         }
+        let exit = || Call::post(rest).api_key("ann").priority(tidegate::Priority::Exit);
+        assert_eq!(placed + pair.bench.exhaust(exit), limit);
         // It cannot wait for the next window, as its signature would be too old by then.
         let unsent = pair.admit(&link.0, &order(pair.now().as_millis()), PATIENT).unwrap_err();
         assert_eq!(unsent.error.pool(), Some("orders_10s"));
@@ -74,8 +77,9 @@ fn a_bybit_socket_spends_the_counters_of_the_key_that_logged_in() {
         let order = json!({ "op": "order.create", "args": [body], "header": { "X-BAPI-TIMESTAMP": pair.now().as_millis().to_string() } });
         assert_eq!(pair.send(&link, &order.to_string()), Some(Verdict::Ok));
     }
-    assert_eq!((pair.exchange.stats().refused, (pair.now() - started).as_secs()), (0, 4));
-    assert_eq!(pair.bench.pool("ip").used, 25.0);
+    assert_eq!((pair.exchange.stats().refused, (pair.now() - started).as_secs()), (0, 5), "nine a second");
+    let usage = pair.bench.limiter.snapshot().unwrap().usage;
+    assert_eq!(usage.iter().filter_map(|row| row.spent.get("ip")).sum::<f64>(), 25.0);
 }
 
 #[test]

@@ -50,8 +50,8 @@ async fn write(out: &Path) {
     // Whoever opens it has booted since.
     sql(out.join(SQLITE[0]), "UPDATE anchor SET boot = '00000000-0000-0000-0000-000000000000'");
     for ticket in orders_out {
-        ticket.known();
-        ticket.flush();
+        ticket.not_sent();
+        ticket.flush().await;
     }
 }
 

@@ -21,6 +21,8 @@ pub(super) struct Trading {
     /// A market order, and a limit order that rests.
     pub(super) buy: &'static str,
     pub(super) bid: &'static str,
+    /// A reduce-only order, or a spot market sell.
+    pub(super) exit: &'static str,
     pub(super) amend: Option<&'static str>,
     pub(super) cancel: &'static str,
     /// Every place where an order can be.
@@ -34,7 +36,7 @@ pub(super) struct Trading {
 }
 
 macro_rules! binance_trading {
-    ($path:literal, $symbol:literal, $size:literal, $stream:literal) => {
+    ($path:literal, $symbol:literal, $size:literal, $closing:literal, $stream:literal) => {
         Trading {
             buy: concat!(
                 "POST ",
@@ -53,6 +55,15 @@ macro_rules! binance_trading {
                 "&side=BUY&type=LIMIT&price=9&quantity=",
                 $size,
                 "&newClientOrderId={id}"
+            ),
+            exit: concat!(
+                "POST ",
+                $path,
+                " symbol=",
+                $symbol,
+                "&side=SELL&type=MARKET&quantity=",
+                $size,
+                $closing
             ),
             amend: None,
             cancel: concat!("DELETE ", $path, " symbol=", $symbol, "&origClientOrderId={id}"),
@@ -85,7 +96,7 @@ const BINANCE: Menu = Menu {
         "/sapi/v1/system/status",
     ],
     private: &["/sapi/v1/capital/withdraw/history", "/sapi/v1/capital/deposit/hisrec"],
-    trading: Some(binance_trading!("/api/v3/order", "{coin}USDT", "0.0001", "/ws")),
+    trading: Some(binance_trading!("/api/v3/order", "{coin}USDT", "0.0001", "", "/ws")),
     patience: secs(300),
     minutes: 6,
 };
@@ -106,7 +117,13 @@ pub(super) static VENUES: [Menu; 9] = [
             "/futures/data/openInterestHist?symbol={coin}USDT&period=5m",
         ],
         private: &["/fapi/v1/income", "/fapi/v1/positionSide/dual"],
-        trading: Some(binance_trading!("/fapi/v1/order", "{coin}USDT", "0.0001", "/market/ws")),
+        trading: Some(binance_trading!(
+            "/fapi/v1/order",
+            "{coin}USDT",
+            "0.0001",
+            "&reduceOnly=true",
+            "/market/ws"
+        )),
         patience: secs(900),
         ..BINANCE
     },
@@ -120,7 +137,13 @@ pub(super) static VENUES: [Menu; 9] = [
             "/dapi/v1/trades?symbol={coin}USD_PERP&limit=1",
         ],
         private: &["/dapi/v1/income"],
-        trading: Some(binance_trading!("/dapi/v1/order", "{coin}USD_PERP", "0.01", "/ws")),
+        trading: Some(binance_trading!(
+            "/dapi/v1/order",
+            "{coin}USD_PERP",
+            "0.01",
+            "&reduceOnly=true",
+            "/ws"
+        )),
         ..BINANCE
     },
     Menu {
@@ -144,6 +167,7 @@ pub(super) static VENUES: [Menu; 9] = [
             amend: Some(
                 r#"POST /api/v5/trade/amend-order {"instId":"{coin}-USDT-SWAP","clOrdId":"{id}","newPx":"8"}"#,
             ),
+            exit: r#"POST /api/v5/trade/order {"instId":"{coin}-USDT-SWAP","tdMode":"cross","side":"sell","ordType":"market","sz":"0.0001","reduceOnly":true}"#,
             cancel: r#"POST /api/v5/trade/cancel-order {"instId":"{coin}-USDT-SWAP","clOrdId":"{id}"}"#,
             look_ups: &["/api/v5/trade/order?instId={coin}-USDT-SWAP&clOrdId={id}"],
             flurries: &[
@@ -176,6 +200,7 @@ pub(super) static VENUES: [Menu; 9] = [
             amend: Some(
                 r#"POST /v5/order/amend {"category":"linear","symbol":"{coin}USDT","orderLinkId":"{id}","price":"8"}"#,
             ),
+            exit: r#"POST /v5/order/create {"category":"linear","symbol":"{coin}USDT","side":"Sell","orderType":"Market","qty":"0.0001","reduceOnly":true}"#,
             cancel: r#"POST /v5/order/cancel {"category":"linear","symbol":"{coin}USDT","orderLinkId":"{id}"}"#,
             look_ups: &["/v5/order/realtime?category=linear&symbol={coin}USDT&orderLinkId={id}"],
             flurries: &[
@@ -204,6 +229,7 @@ pub(super) static VENUES: [Menu; 9] = [
             buy: r#"POST /api/v2/spot/trade/place-order {"symbol":"{coin}USDT","side":"buy","orderType":"market","size":"1","clientOid":"{id}"}"#,
             bid: r#"POST /api/v2/spot/trade/place-order {"symbol":"{coin}USDT","side":"buy","orderType":"limit","price":"9","size":"0.1","clientOid":"{id}"}"#,
             amend: None,
+            exit: r#"POST /api/v2/spot/trade/place-order {"symbol":"{coin}USDT","side":"sell","orderType":"market","size":"0.001"}"#,
             cancel: r#"POST /api/v2/spot/trade/cancel-order {"symbol":"{coin}USDT","clientOid":"{id}"}"#,
             look_ups: &["/api/v2/spot/trade/orderInfo?clientOid={id}"],
             flurries: &[
@@ -228,6 +254,7 @@ pub(super) static VENUES: [Menu; 9] = [
             buy: "POST /0/private/AddOrder pair={coin}USD&type=buy&ordertype=market&volume=0.0001&cl_ord_id={id}",
             bid: "POST /0/private/AddOrder pair={coin}USD&type=buy&ordertype=limit&price=9&volume=0.1&cl_ord_id={id}",
             amend: Some("POST /0/private/AmendOrder cl_ord_id={id}&limit_price=8"),
+            exit: "POST /0/private/AddOrder pair={coin}USD&type=sell&ordertype=market&volume=0.0001",
             cancel: "POST /0/private/CancelOrder cl_ord_id={id}",
             look_ups: &[
                 "POST /0/private/OpenOrders cl_ord_id={id}",
@@ -254,6 +281,7 @@ pub(super) static VENUES: [Menu; 9] = [
             buy: "POST /derivatives/api/v3/sendorder symbol=PF_ETHUSD&side=buy&orderType=mkt&size=0.0001&cliOrdId={id}",
             bid: "POST /derivatives/api/v3/sendorder symbol=PF_ETHUSD&side=buy&orderType=lmt&limitPrice=9&size=0.1&cliOrdId={id}",
             amend: Some("POST /derivatives/api/v3/editorder cliOrdId={id}&limitPrice=8"),
+            exit: "POST /derivatives/api/v3/sendorder symbol=PF_ETHUSD&side=sell&orderType=mkt&size=0.0001&reduceOnly=true",
             cancel: "POST /derivatives/api/v3/cancelorder cliOrdId={id}",
             look_ups: &["/derivatives/api/v3/orders/status?cliOrdIds={id}", "/api/history/v3/orders"],
             flurries: &[

@@ -9,6 +9,7 @@ use tidegate_sim::{
     Binance, Bitget, Bybit, Exchange, Kraken, KrakenFutures, Limit, Network, Okx, Product, Shape,
 };
 
+use super::leaver::{Complaints, leave};
 use super::menus::{Menu, OWN_API, Trading, VENUES};
 use super::scripts::{Dealer, subscribe};
 use super::trader::{retry_blindly, trade};
@@ -33,6 +34,7 @@ const COINS: [&str; 2] = ["ETH", "BNB"];
 pub(super) enum Control {
     CountsFromTheSend,
     RetriesBlindly,
+    RanksExitsLast,
     /// A heavy caller and a crowd of light ones join in, and all ask in this manner.
     Crowd(Manner),
 }
@@ -145,6 +147,19 @@ impl Plan {
             patient.extend(self.add_dealers(world, trading, &mut random));
         }
         patient
+    }
+
+    /// It has a process of its own, which is never stalled, so that every wait of its is Tidegate's doing.
+    pub(super) fn add_leaver(&self, world: &mut World<dyn Exchange>) -> Complaints {
+        let complaints = Complaints::default();
+        if let Some(trading) = self.menu.trading {
+            let priority = (self.control == Some(Control::RanksExitsLast)).then_some(Priority::History);
+            let complaints = Rc::clone(&complaints);
+            world.spawn(self.processes, "leaver", move |caller| {
+                leave(caller, trading, priority, Rc::clone(&complaints))
+            });
+        }
+        complaints
     }
 
     fn volleys(&self, number: usize, random: &mut Rng) -> Volleys {

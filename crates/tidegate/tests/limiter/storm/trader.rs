@@ -122,7 +122,9 @@ impl Desk {
 }
 
 fn dated(setback: Setback, reply: &Response) -> Setback {
-    setback.at_venue_time(httpdate::parse_http_date(reply.headers()["date"].to_str().unwrap()).unwrap())
+    let date =
+        reply.headers().get("date").map(|date| httpdate::parse_http_date(date.to_str().unwrap()).unwrap());
+    date.into_iter().fold(setback, Setback::at_venue_time)
 }
 
 impl Adapter for Desk {

@@ -8,7 +8,7 @@ use tidegate_sim::Exchange;
 use super::plan::Plan;
 use crate::bench::{millis, secs};
 use crate::stores::failing::{Failing, Outage};
-use crate::world::{Faults, Served, World};
+use crate::world::{ErrorPages, Faults, Served, World};
 
 /// What a process admitted alone has arrived, and has been written back, this long after the store returns.
 const AFTER_AN_OUTAGE: Duration = secs(6);
@@ -22,6 +22,8 @@ pub(super) enum Breach {
     Refusals(u64, Vec<String>),
     DuplicateOrders(u64),
     Starved(String),
+    /// A cancel, an exit or a read that they need was refused, or was held for long.
+    WorseOff(String),
     /// Something is still held or queued when all is over.
     Leftover(String),
 }
@@ -49,10 +51,12 @@ pub(super) fn run(plan: &Plan) -> Findings {
     let (mut world, store) = (plan.world(), Failing::new(plan.store));
     world.open_store = store.opener();
     let patient = plan.add_bots(&mut world);
+    let complaints = plan.add_leaver(&mut world);
     let mut run = Run { plan, world, store, patient, found: Findings::default() };
     run.storm();
     run.calm();
     run.end();
+    run.found.breaches.extend(complaints.take().into_iter().map(Breach::WorseOff));
     run.found
 }
 
@@ -64,7 +68,7 @@ impl Run<'_> {
         let mut turns = Vec::new();
         while self.world.now < self.plan.length || !turns.is_empty() {
             if turns.is_empty() {
-                turns.extend(0..6);
+                turns.extend(0..7);
                 random.shuffle(&mut turns);
             }
             self.world.run(millis(random.u64(..longest_gap)));
@@ -90,6 +94,13 @@ impl Run<'_> {
                 Some(4) => {
                     world.faults.blackout_until = world.now + millis(random.u64(..2_000));
                     "network blacked out".to_owned()
+                }
+                Some(5) => {
+                    let (status, percent) =
+                        (random.choice([403, 429, 502]).unwrap(), random.choice([70, 100]).unwrap());
+                    let until = world.now + millis(random.u64(..longest_gap.min(20_000)));
+                    world.faults.error_pages = Some(ErrorPages { until, status, percent });
+                    format!("a firewall answered {status}")
                 }
                 _ => {
                     let Some(outage) = random.choice(self.plan.store.outages()) else { continue };
@@ -181,6 +192,7 @@ impl std::fmt::Display for Breach {
             Breach::Refusals(count, clues) => write!(f, "{count} refusals: {}", clues.join(", ")),
             Breach::DuplicateOrders(count) => write!(f, "{count} duplicate orders"),
             Breach::Starved(how) => write!(f, "starved: {how}"),
+            Breach::WorseOff(how) => write!(f, "worse off than without Tidegate: {how}"),
             Breach::Leftover(what) => write!(f, "still held at the end: {what}"),
         }
     }

@@ -43,8 +43,17 @@ impl Mishap {
         [Mishap::NotSent, Mishap::GivenUp, Mishap::LostRequest, Mishap::LostReply];
 }
 
+/// A firewall in front of the venue answers this percentage of the calls itself.
+#[derive(Clone, Copy)]
+pub(crate) struct ErrorPages {
+    pub(crate) until: Duration,
+    pub(crate) status: u16,
+    pub(crate) percent: u8,
+}
+
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Faults {
+    pub(crate) error_pages: Option<ErrorPages>,
     /// One call in so many meets a mishap. Placements with a deadline meet far more.
     pub(crate) one_in: Option<u32>,
     /// No reply to a call that leaves before this comes back.
@@ -193,6 +202,13 @@ impl Caller {
 
     /// Sends a call, and ends its permit as a careful client would.
     pub(crate) async fn send(&self, permit: Permit, letter: &Letter) -> Result<(Verdict, Response), Mishap> {
+        if let Some(page) = self.draw_error_page() {
+            self.rest(millis(20)).await;
+            return Ok((
+                permit.finish(Reply::new(page.status().as_u16(), page.headers(), page.body())).verdict(),
+                page,
+            ));
+        }
         let mishap = self.draw_mishap(letter, 1);
         let is_naive = self.port.lock().faults.naive;
         let permit = match (mishap, is_naive) {
@@ -232,6 +248,13 @@ impl Caller {
     /// Counts permits for a prepared call that were had without a wait.
     pub(super) fn count_admitted(&self, permits: usize) {
         self.port.lock().served.admitted[Door::Prepared as usize] += permits as u64;
+    }
+
+    fn draw_error_page(&self) -> Option<Response> {
+        let Port { now, faults, random, .. } = &mut *self.port.lock();
+        let pages =
+            faults.error_pages.filter(|pages| *now < pages.until && random.u8(..100) < pages.percent)?;
+        Some(http::Response::builder().status(pages.status).body("<html>Sorry</html>".into()).unwrap())
     }
 
     /// What happens to so many calls that leave together.

@@ -13,7 +13,11 @@ name = "api"
 key_header = "X-Key"
 ban.default = "1h"
 reply.time = "time"
-reply.rules = [{ status = 418, verdict = "banned", scope = "account" }]
+reply.rules = [
+  { status = 418, verdict = "banned", scope = "account" },
+  { status = 403, verdict = "banned", guess = true },
+  { status = 401, verdict = "auth", scope = "key", tolerated = 4, wait = "1h" },
+]
 unlisted."* /*" = { cost = { bucket = 1 } }
 
 [pools]
@@ -104,10 +108,12 @@ pub(super) fn fill(store: &Store) -> AtWork {
     ok(observer.take(spent()));
     [stricter, observer].iter().for_each(|other| other.limiter.flush_blocking());
 
+    bench.answer(Call::get("/blocked").bot("blocked"), 403, &[], "");
+    bench.answer(with_nonce(1).api_key("dead"), 401, &[], "");
     let (out, waiting) = (bench.take(Call::get("/fixed")), bench.queue(spent().max_wait(secs(7_200))));
     bench.limiter.flush_blocking();
     assert_eq!(clock.now(), ManualClock::new().now() + FILLING);
-    assert_eq!(bench.limiter.snapshot().unwrap().calls.admitted, 37, "the record of usage has every call");
+    assert_eq!(bench.limiter.snapshot().unwrap().calls.admitted, 39, "the record of usage has every call");
     AtWork { bench, _out: [probe, out], _waiting: waiting }
 }
 
@@ -122,12 +128,11 @@ pub(super) fn check(store: &Store, seen: &Value) {
         (spent(), ErrorKind::Budget),
         (Call::get("/guessed"), ErrorKind::Paused),
         (banned(), ErrorKind::Banned),
-        (Call::get("/down"), ErrorKind::Outage),
-        (looping(), ErrorKind::Slowed),
         (with_nonce(6), ErrorKind::Overtaken),
     ] {
         assert_eq!(bench.refusal(call).kind(), kind);
     }
+    assert!(bench.wait_time(looping()) > Duration::ZERO);
     let pools = || bench.limiter.snapshot().unwrap().pools.len();
     let before = pools();
     for call in [Call::get("/fixed"), Call::get("/quota"), Call::delete("/order?symbol=ETH")] {

@@ -1,0 +1,150 @@
+//! Every shape of pool keeps room for the calls that rank higher, and still lets reads use nearly all of it.
+
+use std::time::Duration;
+
+use tidegate::{Call, Config, Limiter, Pool, Priority, Route};
+use tidegate_sim::{Bybit, Shape};
+
+use crate::bench::{Bench, millis, ok, order, secs};
+use crate::world::{Demand, World};
+
+const TRADING: [(&str, Priority); 3] =
+    [("place", Priority::Order), ("close", Priority::Exit), ("pull", Priority::Cancel)];
+
+fn api(pool: Pool) -> Bench {
+    let builder = Limiter::builder("api").pool("calls", pool).route("read", Route::new(Priority::Market));
+    Bench::new(
+        TRADING.iter().fold(builder, |builder, (name, priority)| builder.route(name, Route::new(*priority))),
+    )
+}
+
+/// Reads without end, and does `each` every `step`. Returns how many reads went.
+fn saturate(bench: &Bench, length: Duration, step: Duration, mut each: impl FnMut(u32)) -> usize {
+    let steps = 0..(length.as_millis() / step.as_millis()) as u32;
+    let read = |number| {
+        let reads = bench.exhaust(|| Call::named("read"));
+        each(number);
+        bench.clock.advance(step);
+        reads
+    };
+    steps.map(read).sum()
+}
+
+#[test]
+fn reads_delay_no_order_and_orders_no_exit_in_any_shape() {
+    for pool in [Pool::sliding(200, secs(2)), Pool::fixed(200, secs(2)), Pool::bucket(50, 200, secs(2))] {
+        let bench = api(pool.clone());
+        let reads = saturate(&bench, secs(40), millis(20), |step| {
+            if step % 157 == 0 {
+                TRADING.iter().for_each(|(name, _)| ok(bench.take(Call::named(*name))));
+            }
+        });
+        assert!(reads >= 3_600, "{reads} of 4000 in {pool:?}");
+    }
+    for pool in [Pool::sliding(200, secs(2)), Pool::bucket(50, 200, secs(2)), Pool::quota(200)] {
+        let bench = api(pool);
+        assert!(
+            ["read", "place", "close", "pull"].iter().all(|name| bench.exhaust(|| Call::named(*name)) > 0)
+        );
+    }
+}
+
+#[test]
+fn a_sliding_window_keeps_what_orders_spent_in_the_last_period_and_then_lets_it_go() {
+    let bench = api(Pool::sliding(200, secs(2)));
+    let burst = || (0..40).for_each(|_| ok(bench.take(Call::named("place"))));
+    burst();
+    for _ in 0..5 {
+        saturate(&bench, secs(3), millis(20), |_| {});
+        burst();
+    }
+    saturate(&bench, secs(6), millis(20), |_| {});
+    assert_eq!(bench.pool("calls").ceilings[&Priority::Market], 192.0);
+}
+
+#[test]
+fn a_light_bots_read_does_not_wait_out_a_long_window_behind_a_download() {
+    let bench = api(Pool::sliding(1_200, secs(60)));
+    let (mut light, mut waited, mut longest) = (bench.queue(Call::named("read").bot("light")), 0, 0);
+    let mut lights = 0;
+    let downloaded = saturate(&bench, secs(600), millis(50), |step| {
+        waited += u32::from(!light.is_decided());
+        light.permit().into_iter().for_each(ok);
+        if step % 137 == 136 {
+            (longest, waited, lights) = (longest.max(waited), 0, lights + 1);
+            light = bench.queue(Call::named("read").bot("light"));
+        }
+    });
+    assert!(millis(50) * longest <= millis(500), "{longest} steps");
+    assert!(downloaded + lights >= 11_400, "{downloaded} of 12000");
+}
+
+#[test]
+fn entries_that_spend_an_accounts_order_budget_leave_room_for_an_exit_throughout_the_window() {
+    let exit = || Call::post("/api/v3/order?symbol=BTCUSDT&side=SELL&type=MARKET");
+    for after in [0, 3_000, 8_900] {
+        let bench = Bench::binance();
+        bench.clock.advance(millis(after));
+        assert!(bench.exhaust(|| order("entry").bot("maker")) >= 94);
+        assert!(bench.exhaust(exit) >= 1, "after {after} ms");
+    }
+}
+
+#[test]
+fn a_pool_that_is_too_small_to_share_keeps_nothing_back() {
+    assert_eq!(api(Pool::sliding(4, secs(1))).exhaust(|| Call::named("read")), 4);
+}
+
+/// Three bots read Bybit's book without end for a minute, beside one that trades.
+fn beside_three_readers(seed: u64, trader: Demand) -> World<Bybit> {
+    let mut world = World::new(seed, Bybit::new().shape(Shape::Sliding), || Limiter::builder("bybit"));
+    world.network = tidegate_sim::Network::new(seed, millis(5), millis(20));
+    for process in 0..3 {
+        let book = "/v5/market/orderbook?category=linear&symbol=ETHUSDT&limit=1";
+        world.add(Demand { process, ..Demand::endless(format!("reader{process}"), book, 16) });
+    }
+    world.add(Demand { process: 3, key: Some("ann"), ..trader });
+    world.run(secs(60));
+    assert_eq!(world.stats().refused, 0);
+    world
+}
+
+fn bybit_order(more: &str) -> String {
+    format!(
+        r#"POST /v5/order/create {{"category":"linear","symbol":"ETHUSDT","orderType":"Market","qty":"0.001",{more}}}"#
+    )
+}
+
+#[test]
+fn stops_take_only_the_networks_time_while_three_bots_read_bybits_book() {
+    let stop = bybit_order(r#""side":"Sell","triggerPrice":"1","triggerDirection":2"#);
+    let world = beside_three_readers(1, Demand { rest: millis(700), ..Demand::endless("trader", stop, 1) });
+    assert_eq!(world.served["trader"].longest_wait, Duration::ZERO);
+    let reads: u64 = (0..3).map(|bot| world.served[&format!("reader{bot}")].calls).sum();
+    assert!(reads >= 6_480, "{reads} of 7200");
+}
+
+#[test]
+fn orders_get_their_accounts_limit_while_three_bots_read_bybits_book() {
+    let world = beside_three_readers(2, Demand::endless("trader", bybit_order(r#""side":"Buy""#), 10));
+    // One of the ten in each second is kept for an exit, and each period takes a round trip longer.
+    assert!(world.served["trader"].calls >= 490, "{}", world.served["trader"].calls);
+}
+
+#[test]
+fn a_bot_keeps_its_own_pace_only_for_reads_on_a_pool_that_bans_unseen() {
+    let keeps = |venue: &str, settings: &str, call: Call| {
+        let limiter = Limiter::builder(venue).config(&Config::parse(settings).unwrap()).build().unwrap();
+        limiter.quote(&call).unwrap().keeps_own_pace()
+    };
+    let candles = || Call::get("/v5/market/kline");
+    assert!(
+        keeps("bybit", "", candles())
+            && keeps("bybit", "pace = 'full'\nvenues.bybit.pace = 'Own'", candles())
+    );
+    assert!(
+        !keeps("bybit", "pace = 'full'", candles()) && !keeps("bybit", "", Call::post("/v5/order/create"))
+    );
+    assert!(!keeps("binance", "", crate::bench::candles()));
+    assert!(Config::parse("pace = 'fast'").unwrap_err().to_string().contains("the choices are own, full"));
+}

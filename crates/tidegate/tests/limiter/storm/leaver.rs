@@ -1,0 +1,63 @@
+//! A bot that keeps leaving positions. Without Tidegate each of its calls would be sent at once.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::time::Duration;
+
+use tidegate::{Call, Priority};
+
+use super::menus::Trading;
+use crate::bench::{millis, secs};
+use crate::world::{Caller, Door, Letter};
+
+const LONGEST_DELAY: Duration = secs(1);
+/// It sends few enough calls that no budget of its own is ever spent.
+const TRIES: usize = 2;
+
+/// Each time that Tidegate has made the bot worse off.
+pub(super) type Complaints = Rc<RefCell<Vec<String>>>;
+
+/// `exit_priority` stands in for the venue file's, so that a control can show what is lost without it.
+pub(super) async fn leave(
+    caller: Caller,
+    trading: Trading,
+    exit_priority: Option<Priority>,
+    complaints: Complaints,
+) {
+    let letter =
+        |line: &str| Letter::new("leaver", &line.replace("{coin}", "ETH").replace("{id}", "x"), Some("lea"));
+    let (cancel, mut exit) = (letter(trading.cancel), letter(trading.exit));
+    exit.call = exit_priority.into_iter().fold(exit.call, Call::priority);
+    // A look-up may have to wait for budget that other reads have really spent, but it is never refused.
+    let calls = [
+        ("look-up", letter(trading.look_ups[0]), Duration::MAX),
+        ("cancel", cancel, LONGEST_DELAY),
+        ("exit", exit, LONGEST_DELAY),
+    ];
+    loop {
+        for (name, letter, longest) in &calls {
+            for _ in 0..TRIES {
+                let asked = caller.now();
+                let decision = caller.admit(Door::Limiter, caller.limiter.acquire(letter.call.clone())).await;
+                let waited = caller.now() - asked;
+                match decision {
+                    Ok(permit) => {
+                        if waited > *longest {
+                            complaints.borrow_mut().push(format!("a {name} at {asked:?} waited {waited:?}"));
+                        }
+                        if caller
+                            .send(permit, letter)
+                            .await
+                            .is_ok_and(|(_, reply)| reply.status().is_success())
+                        {
+                            break;
+                        }
+                    }
+                    Err(error) => complaints.borrow_mut().push(format!("a {name} at {asked:?}: {error}")),
+                }
+                caller.rest(trading.rest.max(millis(500))).await;
+            }
+            caller.rest(trading.rest.max(secs(1))).await;
+        }
+    }
+}
