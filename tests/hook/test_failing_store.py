@@ -133,7 +133,7 @@ def test_a_bot_under_run_starts_warns_and_closes(fault, break_store, spot):
 
 
 def test_a_bot_closes_on_a_full_disk(spot):
-    limited = [sys.executable, script(ON_A_FULL_DISK, "full.py"), "4000"]
+    limited = [sys.executable, script(ON_A_FULL_DISK, "full.py"), "16000"]
     ended = run([*limited, harness.binary(), "run", "--", sys.executable, script(CLOSING_BOT), spot.url])
     assert (ended.returncode, ended.stdout) == (0, "closed\n"), ended.stderr
     assert "degraded" in ended.stderr
@@ -146,6 +146,19 @@ def test_run_starts_the_bot_and_says_that_it_is_unprotected_if_no_file_can_be_wr
     ended = run([*limited, harness.binary(), "run", "--", sys.executable, "-c", "print('ran')"])
     assert (ended.returncode, ended.stdout) == (0, "ran\n")
     assert "UNPROTECTED" in ended.stderr
+
+
+def test_an_audit_log_that_cannot_be_written_does_not_stop_a_bot(tmp_path):
+    (tmp_path / "logs").mkdir(mode=0o555)
+    bot = """
+        import os, tidegate
+        if os.getuid() == 0:
+            os.setuid(60_001)
+        tidegate.Limiter("binance", "memory", audit="logs/audit.jsonl").try_acquire("GET", "/api/v3/time")
+    """
+    ended = run([sys.executable, script(bot)])
+    assert ended.returncode == 0
+    assert "cannot write the audit log" in ended.stderr
 
 
 def test_a_gateway_starts_without_its_store_and_joins_it_later(spot, tmp_path):

@@ -4,7 +4,7 @@ mod start_up;
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -45,9 +45,9 @@ pub(crate) fn run(args: Args, settings: &Settings) -> Result<(), Failure> {
     let cannot_run = |cause: io::Error| Failure::failed(format!("cannot run {}: {cause}", program.display()));
     match obstacle(program, arguments).map_err(cannot_run)? {
         None => {}
-        Some(obstacle) if args.unchecked => eprintln!(
-            "warning: Tidegate cannot attach: {obstacle}. Only the Python programs that it starts are protected."
-        ),
+        Some(obstacle) if args.unchecked => warn(&format!(
+            "Tidegate cannot attach: {obstacle}. Only the Python programs that it starts are protected."
+        )),
         Some(obstacle) => {
             return Err(Failure::failed(format!(
                 "Tidegate cannot attach, so nothing was run: {obstacle}. If it only starts the bot, add \
@@ -59,14 +59,19 @@ pub(crate) fn run(args: Args, settings: &Settings) -> Result<(), Failure> {
     command.args(arguments);
     match start_up::install() {
         Ok(folder) => _ = command.env("PYTHONPATH", python_path(folder)?),
-        Err(cause) => eprintln!(
-            "warning: Tidegate cannot attach: {cause}. The bot runs UNPROTECTED, with only its own limiter. \
+        Err(cause) => warn(&format!(
+            "Tidegate cannot attach: {cause}. The bot runs UNPROTECTED, with only its own limiter. \
              Set TMPDIR to a folder that can be written."
-        ),
+        )),
     }
     command.envs(args.gateway.map(|url| ("TIDEGATE_GATEWAY", url)));
     command.envs(shared_settings(settings, args.audit)?);
     Err(cannot_run(replace_this_process(&mut command)))
+}
+
+/// Standard error may be a file on a full disk, and that must not keep the bot from starting.
+fn warn(message: &str) {
+    let _ = writeln!(io::stderr(), "warning: {message}");
 }
 
 /// The config, the store and the audit log, checked now, and named so that a child in another folder finds the same ones.

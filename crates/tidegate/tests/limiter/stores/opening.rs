@@ -13,7 +13,7 @@ pub(super) const RIGHTS: &str = "~tidegate:* +eval +evalsha +time +wait +info +c
 
 #[track_caller]
 fn refusal(url: &str, kind: ErrorKind, cause: &str) {
-    let error: Error = Store::open(url).and_then(|store| store.check()).unwrap_err();
+    let error: Error = Store::locate(url).and_then(|store| store.check()).unwrap_err();
     assert!(error.kind() == kind && error.to_string().contains(cause), "{url}: {error}");
     assert!(!format!("{error} {error:?}").contains("hunter"), "{error}");
 }
