@@ -8,10 +8,10 @@ mod recorder;
 mod ticket;
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tidegate_core::journal::{Asking, Earlier, Hold, OrderKind, Placing, Presence};
-use tidegate_core::{Error, ErrorKind, Span, UnixTime};
+use tidegate_core::{Error, ErrorKind, UnixTime};
 
 use self::job::{Job, Placement};
 use self::recorder::Recorder;
@@ -88,7 +88,7 @@ impl Watch {
         (presence, venue_time): (Presence, Option<UnixTime>),
         took: Duration,
     ) {
-        let began = self.recorder().now() - Span::from(took);
+        let began = Instant::now() - took;
         self.recorder().submit(Job::LookUp { asking, presence, began, venue_time });
     }
 
@@ -120,7 +120,7 @@ impl Watch {
                     checked => checked.unwrap_or_default(),
                 },
             };
-            let has_waited_enough = |patience| (recorder.now() - placement.arrived).duration() >= patience;
+            let has_waited_enough = |patience| placement.arrived.elapsed() >= patience;
             match hold {
                 Some(hold) if hold.earlier == Earlier::Placed => return Some(hold),
                 Some(_) if exit_patience.is_some_and(has_waited_enough) => break,
@@ -131,7 +131,7 @@ impl Watch {
             }
             pace::really_sleep(LOOK_AGAIN).await;
         }
-        recorder.submit(Job::Enter(Arc::clone(placement), recorder.now()));
+        recorder.submit(Job::Enter(Arc::clone(placement), Instant::now()));
         None
     }
 

@@ -57,6 +57,8 @@ impl Run {
             None => (Source::memory().open(journal.clock)?, token()),
         };
         let quote = retry.limiter.quote(&call)?;
+        let urgency = Urgency::of(&quote);
+        let rules = if urgency == Urgency::Urgent { rules.hurried() } else { rules };
         Ok(Run {
             retry: retry.clone(),
             guard: Guard { rules, journal },
@@ -64,7 +66,7 @@ impl Run {
             call,
             is_mutating: quote.price().mutating,
             is_journalled,
-            urgency: Urgency::of(&quote),
+            urgency,
             end,
             lease_ends: Time::NEVER,
             tries: 0,

@@ -1,12 +1,12 @@
 //! The pieces of work that the order watch does in the journal.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use tidegate_core::journal::{Arrival, Asking, Fate, Hold, Miss, OrderKind, Pages, Placing, Presence};
-use tidegate_core::{Error, Time, UnixTime};
+use tidegate_core::{Error, Span, UnixTime};
 
 use super::Listener;
-use crate::journal::Journal;
 use crate::slot::Slot;
 
 /// What holds a placement, if anything. Jobs that ask nothing give `None`.
@@ -17,7 +17,7 @@ pub(super) type Checked = Result<Option<Hold>, Error>;
 pub(super) struct Placement {
     pub(super) placing: Placing,
     pub(super) token: u64,
-    pub(super) arrived: Time,
+    pub(super) arrived: Instant,
     pub(super) listener: Listener,
 }
 
@@ -30,15 +30,15 @@ pub(super) enum Job {
         answer: Arc<Slot<Checked>>,
     },
     /// Journals a placement that was let go at this time.
-    Enter(Arc<Placement>, Time),
+    Enter(Arc<Placement>, Instant),
     /// Journals the fate of each of its orders, as learnt at this time.
-    Fates(Arc<Placement>, Vec<Fate>, Time),
+    Fates(Arc<Placement>, Vec<Fate>, Instant),
     /// Settles the order that a hold was for.
     Found(Hold),
     LookUp {
         asking: Asking,
         presence: Presence,
-        began: Time,
+        began: Instant,
         venue_time: Option<UnixTime>,
     },
     /// Is answered once the jobs before it are done.
@@ -61,16 +61,11 @@ impl Job {
         matches!(self, Job::Check { .. } | Job::Flush(_))
     }
 
-    pub(super) fn run(
-        &self,
-        journal: &Journal,
-        pages: &mut Pages,
-        is_awaited: &dyn Fn(u64) -> bool,
-    ) -> Checked {
+    pub(super) fn run(&self, pages: &mut Pages, is_awaited: &dyn Fn(u64) -> bool) -> Checked {
         let now = pages.now;
         match self {
             Job::Check { placement, waited, .. } => {
-                let arrival = placement.arrival(journal, pages, is_awaited);
+                let arrival = placement.arrival(pages, is_awaited);
                 let hold = arrival.hold(pages, waited.as_ref())?;
                 if hold.is_none() && self.needs_sync() {
                     arrival.enter(pages, now)?;
@@ -78,18 +73,18 @@ impl Job {
                 return Ok(hold);
             }
             Job::Enter(placement, sent) => {
-                let sent = journal.date(*sent, pages);
-                placement.arrival(journal, pages, is_awaited).enter(pages, sent)?;
+                let sent = date(*sent, pages);
+                placement.arrival(pages, is_awaited).enter(pages, sent)?;
             }
             Job::Fates(placement, fates, at) => {
-                let (arrival, at) = (placement.arrival(journal, pages, is_awaited), journal.date(*at, pages));
+                let (arrival, at) = (placement.arrival(pages, is_awaited), date(*at, pages));
                 for ((_, key), fate) in arrival.orders().zip(fates) {
                     fate.record(pages, &key, placement.token, at)?;
                 }
             }
             Job::Found(hold) => Fate::Placed.record(pages, &hold.key, hold.token, now)?,
             Job::LookUp { asking, presence, began, venue_time } => {
-                let miss = Miss { began: journal.date(*began, pages), venue_time: *venue_time };
+                let miss = Miss { began: date(*began, pages), venue_time: *venue_time };
                 asking.record(pages, (*presence == Presence::Absent).then_some(miss))?;
             }
             Job::Flush(_) => {}
@@ -107,17 +102,12 @@ impl Job {
 }
 
 impl Placement {
-    fn arrival<'a>(
-        &'a self,
-        journal: &Journal,
-        pages: &Pages,
-        is_awaited: &'a dyn Fn(u64) -> bool,
-    ) -> Arrival<'a> {
-        Arrival {
-            placing: &self.placing,
-            at: journal.date(self.arrived, pages),
-            token: self.token,
-            is_awaited,
-        }
+    fn arrival<'a>(&'a self, pages: &Pages, is_awaited: &'a dyn Fn(u64) -> bool) -> Arrival<'a> {
+        Arrival { placing: &self.placing, at: date(self.arrived, pages), token: self.token, is_awaited }
     }
+}
+
+/// A past moment as the store's calendar had it. The store's own timeline is not used, since it can be replaced.
+fn date(moment: Instant, pages: &Pages) -> UnixTime {
+    pages.now + (Span(0) - Span::from(moment.elapsed()))
 }

@@ -5,10 +5,10 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use tidegate_core::Error;
 use tidegate_core::journal::{Fate, Pages, Placing};
-use tidegate_core::{Error, Span, Time};
 
 use super::job::{Checked, Job, Placement};
 use crate::Store;
@@ -38,16 +38,16 @@ pub(super) struct Recorder {
 #[derive(Debug, Default)]
 struct State {
     /// Each with when it came.
-    jobs: VecDeque<(Job, Time)>,
+    jobs: VecDeque<(Job, Instant)>,
     /// Whether a job has come that should not wait for the next tick.
     is_due: bool,
     /// The placements whose replies are still to come, by token.
     awaited: HashMap<u64, Arc<Placement>>,
     /// The latest placements whose replies were lost, each with when.
-    losses: VecDeque<(Arc<Placement>, Time)>,
+    losses: VecDeque<(Arc<Placement>, Instant)>,
     /// Since when the thread has been asking the journal without success.
-    silent_since: Option<Time>,
-    complained: Option<Time>,
+    silent_since: Option<Instant>,
+    complained: Option<Instant>,
     has_tried: bool,
     has_thread: bool,
     is_closed: bool,
@@ -56,10 +56,6 @@ struct State {
 impl Recorder {
     pub(super) fn new(store: Store) -> Recorder {
         Recorder { store, state: Mutex::default(), changed: Condvar::new() }
-    }
-
-    pub(super) fn now(&self) -> Time {
-        self.store.clock().time()
     }
 
     /// From now until its fates are submitted, the placement is known to have a live sender.
@@ -73,7 +69,7 @@ impl Recorder {
     }
 
     pub(super) fn submit(self: &Arc<Recorder>, job: Job) {
-        let (now, mut state) = (self.now(), lock(&self.state));
+        let (now, mut state) = (Instant::now(), lock(&self.state));
         if let Job::Fates(placement, fates, _) = &job {
             state.awaited.remove(&placement.token);
             if fates.iter().any(Fate::is_untold) {
@@ -116,19 +112,19 @@ impl Recorder {
     }
 
     pub(super) fn has_lost_one_like(&self, placing: &Placing) -> bool {
-        let (now, state) = (self.now(), lock(&self.state));
-        let mut recent = state.losses.iter().take_while(|(_, at)| (now - *at).duration() < LOSSES_MATTER_FOR);
+        let (now, state) = (Instant::now(), lock(&self.state));
+        let mut recent = state.losses.iter().take_while(|(_, at)| now - *at < LOSSES_MATTER_FOR);
         recent.any(|(lost, _)| placing.repeats(&lost.placing))
     }
 
     /// How long the journal has been asked without answering.
     pub(super) fn silent_for(&self) -> Duration {
-        lock(&self.state).silent_since.map_or(Duration::ZERO, |since| (self.now() - since).duration())
+        lock(&self.state).silent_since.map_or(Duration::ZERO, |since| since.elapsed())
     }
 
     pub(super) fn complain(&self, error: &Error) {
-        let (now, mut state) = (self.now(), lock(&self.state));
-        if state.complained.is_none_or(|last| (now - last).duration() >= COMPLAIN_EVERY) {
+        let (now, mut state) = (Instant::now(), lock(&self.state));
+        if state.complained.is_none_or(|last| now - last >= COMPLAIN_EVERY) {
             state.complained = Some(now);
             drop(state);
             tracing::warn!("orders pass unwatched, so a copy would not be held: {error}");
@@ -136,7 +132,7 @@ impl Recorder {
     }
 
     fn run(self: Arc<Recorder>) {
-        let mut next_tick = self.now() + Span::from(TICK);
+        let mut next_tick = Instant::now() + TICK;
         while let Some(batch) = self.next_batch(&mut next_tick) {
             let results = self.perform(&batch);
             lock(&self.state).has_tried = true;
@@ -151,12 +147,12 @@ impl Recorder {
     }
 
     /// Waits for work. `None` ends the thread.
-    fn next_batch(&self, next_tick: &mut Time) -> Option<Vec<(Job, Time)>> {
+    fn next_batch(&self, next_tick: &mut Instant) -> Option<Vec<(Job, Instant)>> {
         let mut state = lock(&self.state);
         loop {
-            let now = self.now();
+            let now = Instant::now();
             if *next_tick <= now {
-                *next_tick = now + Span::from(TICK);
+                *next_tick = now + TICK;
                 state.tick(now);
             }
             if state.is_due && !state.jobs.is_empty() {
@@ -170,7 +166,7 @@ impl Recorder {
                 state.has_thread = false;
                 return None;
             }
-            state = self.sleep(state, (*next_tick - now).duration());
+            state = self.sleep(state, *next_tick - now);
         }
     }
 
@@ -182,15 +178,14 @@ impl Recorder {
     }
 
     /// A damaged record fails only the job that needs it.
-    fn perform(&self, batch: &[(Job, Time)]) -> Result<Vec<Checked>, Error> {
+    fn perform(&self, batch: &[(Job, Instant)]) -> Result<Vec<Checked>, Error> {
         let _work = Work::begin_after_forks();
         let journal = self.store.journal().open(self.store.clock())?;
         let is_awaited = |token| {
             lock(&self.state).awaited.get(&token).is_some_and(|placement| placement.listener.is_there())
         };
         let jobs = || batch.iter().map(|(job, _)| job);
-        let run =
-            |pages: &mut Pages| jobs().map(|job| job.run(&journal, pages, &is_awaited)).collect::<Vec<_>>();
+        let run = |pages: &mut Pages| jobs().map(|job| job.run(pages, &is_awaited)).collect::<Vec<_>>();
 
         // A read needs no lock, so an exit is checked even while another process keeps the journal locked.
         if !jobs().any(Job::is_write) {
@@ -203,7 +198,7 @@ impl Recorder {
         journal.update(outlives, |pages| Ok(run(pages)))
     }
 
-    fn finish(&self, batch: &[(Job, Time)], results: Vec<Checked>) {
+    fn finish(&self, batch: &[(Job, Instant)], results: Vec<Checked>) {
         lock(&self.state).silent_since = None;
         for ((job, _), result) in batch.iter().zip(results) {
             job.answer(result.inspect_err(|error| self.complain(error)));
@@ -211,12 +206,12 @@ impl Recorder {
     }
 
     /// Lets every caller go on without the journal, and keeps the other jobs for the next tick.
-    fn fail(&self, batch: Vec<(Job, Time)>, error: &Error) {
+    fn fail(&self, batch: Vec<(Job, Instant)>, error: &Error) {
         self.complain(error);
-        let (now, mut state) = (self.now(), lock(&self.state));
+        let (now, mut state) = (Instant::now(), lock(&self.state));
         let jobs = batch.into_iter().chain(std::mem::take(&mut state.jobs));
         let (callers, mut kept): (VecDeque<_>, VecDeque<_>) = jobs.partition(|(job, _)| job.has_caller());
-        kept.retain(|(_, came)| (now - *came).duration() < REWRITE_FOR);
+        kept.retain(|(_, came)| now - *came < REWRITE_FOR);
         (state.jobs, state.is_due) = (kept, false);
         drop(state);
         for (job, _) in callers {
@@ -227,10 +222,9 @@ impl Recorder {
 
 impl State {
     /// Other processes can tell a slow reply from a dead sender only by these notes.
-    fn tick(&mut self, now: Time) {
-        let is_slow = |placement: &&Arc<Placement>| {
-            placement.listener.is_there() && (now - placement.arrived).duration() >= TICK
-        };
+    fn tick(&mut self, now: Instant) {
+        let is_slow =
+            |placement: &&Arc<Placement>| placement.listener.is_there() && now - placement.arrived >= TICK;
         let note = |placement: &Arc<Placement>| {
             let fates = vec![Fate::Awaited; placement.placing.orders.len()];
             (Job::Fates(Arc::clone(placement), fates, now), now)

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tidegate_core::Outcome;
@@ -41,8 +41,7 @@ pub struct Ticket {
 
 impl Ticket {
     pub(super) fn new(watch: Watch, placing: Placing, listener: Listener) -> Ticket {
-        let placement =
-            Arc::new(Placement { placing, token: unique(), arrived: watch.recorder().now(), listener });
+        let placement = Arc::new(Placement { placing, token: unique(), arrived: Instant::now(), listener });
         watch.recorder().expect(&placement);
         Ticket { watch, placement, fate: Mutex::new(Some(Fate::NotPlaced)) }
     }
@@ -95,8 +94,7 @@ impl Ticket {
 
     fn say(&self, fates: Vec<Fate>) {
         self.fate.lock().take();
-        let recorder = self.watch.recorder();
-        recorder.submit(Job::Fates(Arc::clone(&self.placement), fates, recorder.now()));
+        self.watch.recorder().submit(Job::Fates(Arc::clone(&self.placement), fates, Instant::now()));
     }
 }
 

@@ -112,6 +112,18 @@ fn reads_that_fail_leave_a_cancel_and_an_exit_their_retries() {
 }
 
 #[test]
+fn a_cancel_is_tried_again_soon_unless_the_guard_has_waits_of_its_own() {
+    let (usual, _, clock) = rig();
+    let slow = Guard::builder().backoff(Backoff::new(secs(8), secs(8))).clock(&clock).build().unwrap();
+    let slow = Retry::new(Limiter::builder("binance").clock(&clock).build().unwrap(), slow);
+    for (retry, is_soon) in [(usual, true), (slow, false)] {
+        let began = clock.now();
+        run(&retry, None, Call::new("DELETE", "/api/v3/order"), || Err(NoReply::unreachable("refused")));
+        assert_eq!(clock.now() <= began + secs(1) / 10, is_soon);
+    }
+}
+
+#[test]
 fn the_callers_own_failures_open_no_breaker() {
     let clock = ManualClock::new();
     let limiter = Limiter::builder("binance").clock(&clock).build().unwrap();

@@ -90,6 +90,20 @@ impl Default for RetryRules {
 /// # Errors
 /// Each fails on a senseless id or a damaged record, and then changes nothing.
 impl RetryRules {
+    /// For a cancel or an exit: the waits that were left at their defaults start well under a second. A wait that
+    /// the venue has stated still holds.
+    #[must_use]
+    pub fn hurried(mut self) -> RetryRules {
+        let usual = RetryRules::default();
+        if self.backoff == usual.backoff {
+            self.backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(2));
+        }
+        if self.min_pause == usual.min_pause {
+            self.min_pause = Span::ZERO;
+        }
+        self
+    }
+
     /// Checks the settings.
     pub fn check(self) -> Result<RetryRules, Error> {
         if !(1..=MOST_ATTEMPTS).contains(&self.max_attempts) {
