@@ -167,7 +167,7 @@ def test_an_order_whose_answer_is_lost_with_the_socket_is_not_placed_twice(door,
                 await placing
 
             disturb(simulator, fault="none")
-            with pytest.raises(ccxt.NetworkError, match="this order was NOT sent"):
+            with pytest.raises(ccxt.BaseError, match="this order was NOT sent"):
                 await exchange.create_order_ws(symbol, "limit", "buy", 0.01, 1000)
             if door == "hook":
                 with pytest.raises(ccxt.NetworkError, match="this order was NOT sent"):

@@ -4,7 +4,8 @@ use std::cell::Cell;
 
 use http::Response;
 use tidegate::{
-    BreakerState, Call, Guard, Limiter, ManualClock, NoReply, Retried, Retry, RetryReason, RetryState,
+    Backoff, BreakerState, Call, Guard, Limiter, ManualClock, NoReply, Retried, Retry, RetryReason,
+    RetryState,
 };
 
 use crate::{finish, secs};
