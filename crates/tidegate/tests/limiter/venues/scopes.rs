@@ -70,3 +70,41 @@ fn a_stated_limit_pauses_only_the_pools_that_it_names() {
     let too_many = r#"{"error":["EGeneral:Too many requests"]}"#;
     assert_eq!(paused_by("kraken", Call::post("/0/private/Balance"), 200, too_many), ["rest"]);
 }
+
+#[test]
+fn a_limit_or_a_block_of_uncertain_scope_holds_no_cancel_and_no_other_bot() {
+    let cancels = [
+        ("binance", "DELETE", "/api/v3/order", &[(403, "<html>"), (429, "<html>")][..]),
+        (
+            "okx",
+            "POST",
+            "/api/v5/trade/cancel-order",
+            &[(200, r#"{"code":"50040"}"#), (200, r#"{"code":"50027"}"#)],
+        ),
+        (
+            "bybit",
+            "POST",
+            "/v5/order/cancel",
+            &[(403, "<html>"), (200, r#"{"retCode":30035}"#), (200, r#"{"retCode":10027}"#)],
+        ),
+        (
+            "bitget",
+            "POST",
+            "/api/v3/trade/cancel-order",
+            &[(403, "<html>"), (429, "<html>"), (400, r#"{"code":"45129"}"#), (400, r#"{"code":"40022"}"#)],
+        ),
+        ("kraken", "POST", "/0/private/CancelOrder", &[(200, r#"{"error":["EAuth:Too many requests"]}"#)]),
+    ];
+    for (venue, method, path, replies) in cancels {
+        for (status, body) in replies {
+            let bench = Bench::new(Limiter::builder(venue));
+            let cancel = |bot| Call::new(method, path).bot(bot);
+            let verdict = bench.answer(cancel("a"), *status, &[], body).verdict();
+            assert!(matches!(verdict, Verdict::RateLimited | Verdict::Banned), "{venue} {body}");
+            for bot in ["b", "a"] {
+                bench.clock.advance(millis(300));
+                ok(bench.limiter.try_acquire(cancel(bot)).unwrap_or_else(|error| panic!("{body}: {error}")));
+            }
+        }
+    }
+}
