@@ -99,7 +99,9 @@ def test_hosts_that_name_their_ips_share_account_pools_only(
     assert "TIDEGATE_IP" in run([binary(), "serve", "--listen", "127.0.0.1:0"]).stderr
 
 
-def test_the_password_reaches_a_bot_that_is_run_but_no_message(monkeypatch: pytest.MonkeyPatch) -> None:
+def test_the_password_reaches_a_bot_that_is_run_but_no_message(
+    monkeypatch: pytest.MonkeyPatch, caplog: pytest.LogCaptureFixture
+) -> None:
     with Redis(*DURABLE, "requirepass hunter2") as server:
         url = server.url.replace("//", "//:hunter2@") + "?timeout_ms=30000"
         bot = "import tidegate; tidegate.Limiter('binance').try_acquire('GET', '/api/v3/time').finish()"
@@ -117,8 +119,8 @@ def test_the_password_reaches_a_bot_that_is_run_but_no_message(monkeypatch: pyte
             ended = run([binary(), "status", "--store", wrong])
             assert ended.returncode == exit_status and cause in ended.stderr and "hunter" not in ended.stderr
             with pytest.raises((tidegate.Error, ValueError), match=cause) as caught:
-                tidegate.Store(wrong)
-            assert "hunter" not in repr(caught.value)
+                tidegate.Guard(wrong).claim("operation")
+            assert "hunter" not in repr(caught.value) + caplog.text
 
 
 @pytest.mark.parametrize(
