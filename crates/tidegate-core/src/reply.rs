@@ -130,6 +130,7 @@ impl fmt::Debug for Reply<'_> {
 pub struct Outcome {
     pub(crate) verdict: Verdict,
     pub(crate) retry_after: Option<Duration>,
+    pub(crate) states_a_limit: bool,
     pub(crate) items: Vec<Verdict>,
 }
 
@@ -142,6 +143,12 @@ impl Outcome {
     /// The least time to wait, after a refusal or a ban.
     pub fn retry_after(&self) -> Option<Duration> {
         self.retry_after
+    }
+
+    /// Whether the venue itself has stated a limit or a ban. A firewall's page may hit one call and not the next.
+    #[doc(hidden)]
+    pub fn states_a_limit(&self) -> bool {
+        self.states_a_limit
     }
 
     /// A verdict for each item of a batch, or for each leg of a cancel-and-replace. Otherwise empty.

@@ -81,7 +81,7 @@ impl Exchange<'_> {
         } else {
             settle(permit, head, &whole)
         };
-        if outcome.retry_after().is_some() {
+        if outcome.states_a_limit() {
             // A bot that sees a ban may restart everything at once, so the store must know first.
             door.limiter.flush().await;
         }

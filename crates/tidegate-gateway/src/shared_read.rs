@@ -231,7 +231,7 @@ impl SharedRead {
         let exchanged = Exchange { request, permit, client: None, door, state }.run().await;
         let outcome = exchanged.as_ref().ok().and_then(|done| done.outcome.as_ref().ok());
         let (verdict, states_a_limit) =
-            (outcome.map(Outcome::verdict), outcome.and_then(Outcome::retry_after).is_some());
+            (outcome.map(Outcome::verdict), outcome.is_some_and(Outcome::states_a_limit));
         let answer = exchanged.map(|done| done.response.into_parts());
         let answer = answer.map(|(head, body)| (head, body.into_inner().unwrap_or_default()));
         let took = left.elapsed().into();

@@ -72,7 +72,7 @@ impl MemoryLedger {
         let burst = self.burst_of(&grant.quote, now).filter(takes_it)?;
         burst.succeeded += 1;
         (burst.first_sent, burst.last_reply) = (burst.first_sent.min(grant.at), now);
-        Some(Outcome { verdict: Verdict::Ok, retry_after: None, items: Vec::new() })
+        Some(Outcome { verdict: Verdict::Ok, retry_after: None, states_a_limit: false, items: Vec::new() })
     }
 
     /// Admits a call if the engine is idle and nothing stands in its way. Otherwise it must be submitted.

@@ -111,6 +111,7 @@ impl Quote {
         let outcome = Outcome {
             verdict,
             retry_after: stop.as_ref().and_then(Stop::least_wait).map(Span::duration),
+            states_a_limit: stop.as_ref().is_some_and(Stop::binds_every_bot),
             items: items.iter().map(|item| item.verdict).collect(),
         };
         let reading = Reading {

@@ -34,6 +34,10 @@ pub(crate) enum Stop {
 }
 
 impl Stop {
+    pub(super) fn binds_every_bot(&self) -> bool {
+        matches!(self, Stop::Pause { .. } | Stop::Ban(..))
+    }
+
     pub(super) fn least_wait(&self) -> Option<Span> {
         match self {
             Stop::Pause { wait, .. } => Some(*wait),

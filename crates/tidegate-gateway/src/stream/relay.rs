@@ -107,10 +107,8 @@ impl Relay<'_> {
                         end = Some(End::VenueClosed);
                     }
                     Ok(Some(unit)) => {
-                        was_refused |= self
-                            .socket
-                            .hear(unit.text())
-                            .is_some_and(|outcome| outcome.retry_after().is_some());
+                        was_refused |=
+                            self.socket.hear(unit.text()).is_some_and(|outcome| outcome.states_a_limit());
                         client.push(&unit.raw);
                     }
                     Ok(None) => break,

@@ -212,7 +212,12 @@ async fn twenty_bots_asking_for_fifty_candle_sets_after_a_close_cause_at_most_si
 
 #[tokio::test]
 async fn one_bots_failed_read_is_not_anothers() {
-    let failures = [reply("502 Bad Gateway", &[], "<html>"), b"junk".into()];
+    let failures = [
+        reply("502 Bad Gateway", &[], "<html>"),
+        reply("403 Forbidden", &[], "<html>"),
+        reply("429 Too Many Requests", &[], "<html>"),
+        b"junk".into(),
+    ];
     for (call, failure) in
         [MARKETS, PRICE].into_iter().flat_map(|call| failures.clone().map(|one| (call, one)))
     {
