@@ -117,6 +117,16 @@ impl Permit {
         move || driver.confirm_and_leave(&grant)
     }
 
+    /// Books the cost that `cost` states now, for a pool that spaces sends and so must not wait for replies.
+    #[doc(hidden)]
+    pub fn prepay(&mut self, cost: Reply<'_>) {
+        let (driver, (_, reading)) = (self.limiter.driver(), self.limiter.read(self.grant().quote(), &cost));
+        if let Some(event) = self.grant.as_mut().and_then(|grant| grant.prepay(reading, driver.clock.time()))
+        {
+            driver.tell(event);
+        }
+    }
+
     /// [`not_sent`](Permit::not_sent), for a call that its door refuses after all.
     #[doc(hidden)]
     pub fn refuse(mut self, reason: ErrorKind) {

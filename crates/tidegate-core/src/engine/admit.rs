@@ -163,6 +163,7 @@ impl<T> Engine<T> {
             receipts,
             clock,
             would: None,
+            payment: super::settle::Payment::AtEnd,
         }
     }
 

@@ -5,6 +5,7 @@
 use std::collections::BTreeMap;
 
 use super::queue::Waiter;
+use super::settle::Payment;
 use super::settle::Would;
 use super::{Ending, Engine, Event, Grant, SHORTEST_SLEEP};
 use crate::error::{Error, ErrorKind};
@@ -180,6 +181,9 @@ fn count_refused(quote: &Quote, reason: ErrorKind, activity: &mut Activity) {
 }
 
 pub(super) fn count_ending(event: &Event, activity: &mut Activity) {
+    if event.payment() == Payment::InAdvance {
+        return;
+    }
     let (bot, route) = names(&event.quote);
     let calls = event.grant.as_ref().map_or(1, |grant| grant.calls.into());
     match &event.ending {

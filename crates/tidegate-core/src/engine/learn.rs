@@ -2,6 +2,7 @@
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use super::settle::Payment;
 use super::{Event, Notices, stops};
 use crate::call::Priority;
 use crate::circuit::Health;
@@ -12,6 +13,7 @@ use crate::ledger::{Ledger, Moment, Owner};
 use crate::reply::Verdict;
 use crate::snapshot::Notice;
 use crate::time::Span;
+use crate::units::Units;
 use crate::venue::read::Reading;
 use crate::venue::stop::Stop;
 
@@ -29,6 +31,9 @@ impl Lesson<'_> {
         for at in 0..self.event.quote.charges.len() {
             self.book(at, ledger).into_iter().for_each(|notice| notices.tell_once(notice));
         }
+        if self.event.payment() == Payment::InAdvance {
+            return;
+        }
         notices.fresh.extend(self.reading.stop.as_ref().and_then(|stop| self.obey(stop, ledger)));
         if self.event.grant.is_some() && self.reading.got_through() {
             self.end_guesses(ledger);
@@ -41,7 +46,8 @@ impl Lesson<'_> {
         let Lesson { event, owner, moment, .. } = *self;
         let (charge, found) = (event.quote.charges.get(at)?, self.reading.charges.get(at)?);
         let receipt = event.grant.as_ref().and_then(|grant| grant.receipts.get(at));
-        let cost = event.final_cost(charge, found);
+        let cost =
+            if event.payment() == Payment::Made { Units::ZERO } else { event.final_cost(charge, found) };
         let pool = ledger.open(charge, moment);
         if let Some(limit) = found.limit {
             pool.resize(|sizing| sizing.limit = Some(limit));

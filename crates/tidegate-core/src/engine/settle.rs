@@ -37,6 +37,18 @@ pub struct Grant {
     pub(super) receipts: PerCharge<Receipt>,
     pub(super) clock: VenueClock,
     pub(crate) would: Option<Would>,
+    pub(super) payment: Payment,
+}
+
+/// When a call's cost is booked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Payment {
+    /// The cost is held until the call ends.
+    AtEnd,
+    /// This copy of a grant books the cost while the call is still out.
+    InAdvance,
+    /// A copy has booked the cost, so the call's ending only tells what the reply said.
+    Made,
 }
 
 /// What would have become of a call, had the engine not been only observing.
@@ -63,6 +75,14 @@ impl Grant {
 
     fn id(&self) -> CallId {
         CallId { owner: self.lease.owner, ticket: self.ticket }
+    }
+
+    /// The event that books this call's cost now. The call must still be ended, and is then neither charged nor
+    /// refunded, nor counted by the breakers.
+    pub fn prepay(&mut self, cost: Reading, at: Time) -> Option<Event> {
+        let copy = (self.payment == Payment::AtEnd).then(|| self.clone())?;
+        self.payment = Payment::Made;
+        Some(Grant { payment: Payment::InAdvance, ..copy }.ended(Ending::Replied(cost), at))
     }
 
     /// The event that settles this call.
@@ -144,12 +164,16 @@ impl Event {
         found.stated_cost.unwrap_or(by_rule)
     }
 
+    pub(super) fn payment(&self) -> Payment {
+        self.grant.as_ref().map_or(Payment::AtEnd, |grant| grant.payment)
+    }
+
     pub(crate) fn sent(&self) -> Time {
         self.grant.as_ref().map_or(self.at, |grant| grant.at)
     }
 
     pub(super) fn apply(&self, owner: Owner, ledger: &mut Ledger, now: Now, notices: &mut Notices) {
-        if let Some(grant) = &self.grant {
+        if let Some(grant) = self.grant.as_ref().filter(|grant| grant.payment != Payment::Made) {
             self.tell_venue(grant, ledger, now.time, notices);
             self.release(grant, ledger, now);
         }
