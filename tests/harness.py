@@ -301,8 +301,13 @@ def client(
     ccxt = importlib.import_module("ccxt.async_support" if asynchronous else "ccxt")
     signing = credentials(exchange_id, bot) if keys else {}
     exchange = getattr(ccxt, exchange_id)({"headers": {"X-Sim-Bot": bot}, **signing, **(config or {})})
-    exchange.urls = _redirected(exchange.urls, bases, exchange.hostname or "")
+    exchange.urls = client_urls(exchange, bases)
     return exchange
+
+
+def client_urls(exchange: Any, bases: Mapping[str, str]) -> Any:
+    """The `urls` with which an exchange calls `bases`, and nothing else."""
+    return _redirected(exchange.urls, bases, exchange.hostname or "")
 
 
 def pybit_client(bases: Mapping[str, str], *, bot: str = "bot", key: str | None = None) -> Any:

@@ -1,19 +1,20 @@
-"""The hook on an async exchange, which also shares out aiohttp's connections and makes its second try."""
+"""The hook on an async exchange, which also paces its reads and makes aiohttp's second try."""
 
 import asyncio
 from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import replace
 from typing import Any
 
-from . import _ccxt, _steps, _watch
+from . import _ccxt, _intent, _steps, _workers
 from ._ccxt import Request
 from ._connecting import never_connected, was_dropped
 from ._errors import Error
 from ._gateway import Gateway
-from ._hook import Hook, Send, unless_worth_a_retry
+from ._hook import Hook, Send
 from ._permit import Acquisition
 from ._routing import Way
 from ._seats import Seat, Seats
-from ._trace import Trace
 
 
 class AsyncHook(Hook):
@@ -36,58 +37,56 @@ class AsyncHook(Hook):
         return result
 
     async def fetch2(self, *args: Any, **kwargs: Any) -> Any:
-        request = Request(self.exchange, args, kwargs)
-        traces: list[Trace] = []
-        for _ in range(request.retries):
-            with unless_worth_a_retry(traces):
-                return await _steps.run_async(
-                    _watch.past_any_hold(lambda: self._try_twice_if_dropped(request, traces))
-                )
-            await self.exchange.sleep(request.retry_delay_ms or 0)
-        return await _steps.run_async(
-            _watch.past_any_hold(lambda: self._try_twice_if_dropped(request, traces))
-        )
+        return await _steps.run_async(self._fetch2(args, kwargs))
 
-    async def _try_twice_if_dropped(self, request: Request, traces: list[Trace]) -> Any:
-        """As aiohttp does, since a connection that was kept open may be closed just as it is used."""
-        way, gateway = self._way(request)
+    async def _try(self, send: Send, gateway: Gateway | None) -> Any:
+        """Tries twice, as aiohttp does, since a connection that was kept open may close as it is used."""
         try:
-            return await self._try(request, way, gateway, traces)
+            return await self._wait_and_send(replace(send), gateway)
         except _ccxt.errors().NetworkError as error:
-            is_forbidden = any(trace.forbids_a_retry() for trace in traces)
-            if is_forbidden or not was_dropped(error.__cause__) or not _is_repeatable(request, way):
+            is_forbidden = any(trace.forbids_a_retry() for trace in send.traces)
+            if is_forbidden or not was_dropped(error.__cause__) or not _is_repeatable(send.request, send.way):
                 raise
             dropped = error
         try:
-            return await self._try(request, way, gateway, traces)
+            return await self._wait_and_send(send, gateway)
         except _ccxt.errors().BaseError as error:
             # "Not sent" would be false of the first try.
             if isinstance(error.__cause__, Error) or never_connected(error.__cause__):
                 raise dropped from dropped.__cause__
             raise
 
-    async def _try(self, request: Request, way: Way, gateway: Gateway | None, traces: list[Trace]) -> Any:
-        if self._seats is None or self._seats.loop is not asyncio.get_running_loop():
-            self._seats = Seats()
-        place_in_lane, connection = self._seats.needed_for(way)
-        async with place_in_lane:
+    async def _wait_and_send(self, send: Send, gateway: Gateway | None) -> Any:
+        request, way, seat = send.request, send.way, self._seat_for(send)
+        async with seat.in_lane() if seat else nullcontext():
+            if way.keeps_own_pace:
+                async with seat.at_throttle if seat else nullcontext():
+                    await self._original("throttle")(request.ccxt_cost())
             if gateway is not None:
                 if gateway.needs_a_look():
-                    await asyncio.to_thread(gateway.look)
-                if (send := self._by_gateway(Send(request, way, traces), gateway)) is not None:
-                    with self._unless_the_detour_fails(send):
-                        return await self._sign_and_send(send, connection)
+                    await _workers.start(gateway.look)
+                if (by_gateway := self._by_gateway(send, gateway)) is not None:
+                    with self._unless_the_detour_fails(by_gateway):
+                        return await self._sign_and_send(by_gateway, seat)
             try:
-                permit = await Acquisition(way.limiter, way.priced)
+                send.permit = await Acquisition(way.limiter, way.priced)
             except Error as error:
                 raise _ccxt.refusal(request, error, way.limiter) from error
-            async with permit:
-                return await self._sign_and_send(Send(request, way, traces, permit), connection)
+            async with send.permit:
+                return await self._sign_and_send(send, seat)
 
-    async def _sign_and_send(self, send: Send, connection: Seat) -> Any:
+    def _seat_for(self, send: Send) -> Seat | None:
+        """Only reads need one, and not those that ccxt makes in the course of a cancel or an exit."""
+        if not send.way.priced.is_read() or _intent.is_urgent(self.exchange):
+            return None
+        if self._seats is None or self._seats.loop is not asyncio.get_running_loop():
+            self._seats = Seats()
+        return self._seats.for_read(send.request, send.way)
+
+    async def _sign_and_send(self, send: Send, seat: Seat | None) -> Any:
         is_seated = False
         try:
-            async with connection:
+            async with seat.out(lambda: send.was_answered) if seat else nullcontext():
                 is_seated = True
                 return await _steps.run_async(self._signing(send))
         finally:
@@ -105,7 +104,7 @@ class AsyncHook(Hook):
         return trade
 
     async def throttle(self, cost: float | None = None) -> None:
-        """The permit has taken its place."""
+        await _steps.run_async(self._throttle(cost))
 
 
 def _is_repeatable(request: Request, way: Way) -> bool:

@@ -10,10 +10,11 @@ from . import _ccxt, _native
 from ._async_hook import AsyncHook
 from ._errors import check_type
 from ._gateway import checked_url
-from ._hook import Hook, Settings, SyncHook
+from ._hook import Hook, Settings
 from ._pro import StreamHook
 from ._process import default_bot
 from ._routing import Router, router_for
+from ._sync_hook import SyncHook
 
 Exchange = TypeVar("Exchange")
 
@@ -41,13 +42,14 @@ def attach(
             machine's shared store.
         bot: The name under which it takes turns. The default is `TIDEGATE_BOT`, or from the command line.
         gateway: A gateway's URL, for unsigned reads. The default is `TIDEGATE_GATEWAY`, or none.
-        max_wait: The seconds that a call may wait: by default 30 for an order and 300 for anything else.
-            Past that it raises what the venue's own refusal would, with a `tidegate.Error` as its cause.
-        ip: A label for the address that its calls leave from, as through a proxy of its own. Each label has
-            its own pools and bans per IP. The default is `TIDEGATE_IP`, or the config's.
+        max_wait: The seconds that a call may wait. By default that is 30 for an order and 300 for anything
+            else, but only the exchange's `timeout` in a ban or a pause. Past that it raises what the venue's
+            own refusal would, with a `tidegate.Error` as its cause.
+        ip: A label for the address that its calls leave from. Each label has its own pools and bans per IP.
+            The default is `TIDEGATE_IP`, or the config's, or else one made from the exchange's proxy.
 
     Raises:
-        TypeError: It is no ccxt exchange, or is from a ccxt whose layout is unknown.
+        TypeError: It is no ccxt exchange, or is from a ccxt that is too old or whose layout is unknown.
     """
     if isinstance(exchange, type):
         raise TypeError(f"exchange must be an instance, not the class {exchange.__name__}")

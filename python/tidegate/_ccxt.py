@@ -4,11 +4,12 @@ import copy
 import functools
 import inspect
 import json
+import re
+import sys
 import time
 from collections.abc import Iterator
 from typing import Any, Protocol
 from urllib.parse import urlsplit
-from urllib.request import getproxies
 
 from . import _native
 from ._connecting import never_connected
@@ -16,20 +17,14 @@ from ._errors import Error
 
 HOOKED = ("fetch2", "sign", "fetch", "throttle", "on_rest_response", "handle_errors")
 _ALSO_USED = ("calculate_rate_limiter_cost", "handle_option_and_params", "describe", "sleep")
-# The parameters of `fetch2` in 4.5.76 and in 4.5.98. `sign` takes the same, less `config`.
+# The parameters of `fetch2` up to 4.5.76, and in 4.5.98. `sign` takes the same, less `config`.
 _LAYOUTS = (
     ("self", "path", "api", "method", "params", "headers", "body", "config"),
     ("self", "path", "api", "method", "params", "config"),
 )
 
-_PROXY_SETTINGS = (
-    *("proxy", "proxies", "aiohttp_proxy", "proxyUrl", "proxy_url", "proxyUrlCallback", "proxy_url_callback"),
-    *(
-        f"{scheme}{ending}"
-        for scheme in ("http", "https", "socks")
-        for ending in ("Proxy", "_proxy", "ProxyCallback", "_proxy_callback")
-    ),
-)
+# Older ones have another WebSocket client. In 4.4.50, `open` also sets an attribute on `throttle`.
+OLDEST = "4.4.91"
 
 _DRAFT_LASTS_SECONDS = 0.005
 _SCALARS = frozenset({str, int, float, bool, type(None)})
@@ -53,6 +48,7 @@ def checked_layout(kind: type) -> inspect.Signature:
     """The signature of ccxt's `fetch2`. A ccxt that the hook was not written for is a `TypeError`."""
     if not own_classes(kind):
         raise TypeError(f"exchange must be a ccxt exchange, not {kind.__name__}")
+    _check_version()
     base = own_classes(kind)[0]
     problem = next((f"it has no {name}" for name in HOOKED + _ALSO_USED if not hasattr(base, name)), None)
     if problem is None:
@@ -61,6 +57,17 @@ def checked_layout(kind: type) -> inspect.Signature:
             return signature
         problem = f"its fetch2 takes {', '.join(signature.parameters)}"
     raise unknown_layout(problem)
+
+
+def _check_version() -> None:
+    def numbers(version: str) -> list[int]:
+        return [int(number) for number in re.findall(r"\d+", version)]
+
+    version = str(getattr(sys.modules.get("ccxt.base.exchange"), "__version__", OLDEST))
+    if numbers(version) < numbers(OLDEST):
+        raise TypeError(
+            f"ccxt {version} is too old: Tidegate needs {OLDEST} or later (pip install --upgrade ccxt)"
+        )
 
 
 def unknown_layout(problem: str) -> TypeError:
@@ -78,11 +85,16 @@ class Request:
     to wait, ccxt signs it again, as it does for a retry of its own.
     """
 
-    def __init__(self, exchange: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    def __init__(
+        self, exchange: Any, args: tuple[Any, ...], kwargs: dict[str, Any], *, is_late: bool = False
+    ) -> None:
         self.exchange, self.args, self.kwargs = exchange, args, kwargs
-        self._given = _in_order(exchange, args, kwargs)
+        # It is priced from inside the bot's own `fetch2`, which must not be run again.
+        self.is_late = is_late
+        self._given = in_order(exchange, args, kwargs)
         # A copy, since some signers change what they are given.
-        path, api, method, params, *rest = map(_copied, self._given[:-1])
+        path, api, method, params, *rest = map(copied, self._given[:-1])
+        self.path = str(path)
         self.api: tuple[str, ...] = (api,) if isinstance(api, str) else tuple(api)
 
         option = exchange.handle_option_and_params
@@ -113,8 +125,17 @@ class Request:
         cost = self.exchange.calculate_rate_limiter_cost(api, method, path, params, config)
         return 1.0 if cost is None else float(cost)
 
+    def throttle_seconds(self) -> float:
+        """The gap that ccxt's throttle would leave for this call."""
+        exchange = self.exchange
+        return (
+            max(self.ccxt_cost() * float(exchange.rateLimit or 0) / 1000, 0)
+            if exchange.enableRateLimit
+            else 0
+        )
 
-def _in_order(exchange: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
+
+def in_order(exchange: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
     """Every argument of `fetch2`. ccxt's own calls give them all, and in order."""
     layout = checked_layout(exchange.__class__)
     if not kwargs and len(args) + 1 == len(layout.parameters):
@@ -124,13 +145,13 @@ def _in_order(exchange: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> t
     return bound.args[1:]
 
 
-def _copied(value: Any) -> Any:
+def copied(value: Any) -> Any:
     """`deepcopy`, which is slow, only for what needs it."""
     if type(value) in _SCALARS:
         return value
     if type(value) is dict:
-        return {name: _copied(inner) for name, inner in value.items()}
-    return list(map(_copied, value)) if type(value) is list else copy.deepcopy(value)
+        return {name: copied(inner) for name, inner in value.items()}
+    return list(map(copied, value)) if type(value) is list else copy.deepcopy(value)
 
 
 def bases_of(request: Request) -> UrlTable:
@@ -176,11 +197,10 @@ def stock_stream_url(exchange: Any, url: str) -> str | None:
     return theirs and theirs + url.removeprefix(ours)
 
 
-def has_proxy(exchange: Any) -> bool:
-    session = exchange.session
-    trusts_env = exchange.aiohttp_trust_env or getattr(session, "trust_env", False)
-    has_setting = any(getattr(exchange, name, None) for name in _PROXY_SETTINGS)
-    return has_setting or bool(getattr(session, "proxies", None) or (trusts_env and getproxies().get("http")))
+def timeout_of(exchange: Any) -> float | None:
+    """In seconds."""
+    milliseconds = exchange.timeout
+    return milliseconds / 1000 if isinstance(milliseconds, int | float) and milliseconds > 0 else None
 
 
 def on_venues_clock(exchange: Any, moment: float) -> float:

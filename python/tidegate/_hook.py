@@ -10,13 +10,14 @@ from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import Any
 
-from . import _ccxt, _intent, _steps, _watch
+from . import _ccxt, _intent, _native, _proxies, _steps, _watch, _workers
 from ._ccxt import Request
 from ._errors import Error
 from ._gateway import Gateway, gateway_at
-from ._permit import Acquisition, Permit
+from ._permit import Permit
 from ._routing import Router, Way
 from ._trace import Trace, present_tap
+from ._unpriced import Unpriced
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,14 @@ class Send:
     shown_url: str | None = None
     was_answered: bool = False
     gateway_refused: bool = False
+    # urllib3 has sent it before, and that try may have taken effect.
+    has_unclear_try: bool = False
     trace: Trace | None = None
+
+    def prepay(self) -> None:
+        """ccxt's pace spaces sends. If the cost waited for the reply, slow or lost replies would lower it."""
+        if self.permit is not None and self.way.final_cost is not None:
+            self.permit._permit.prepay(_native.Reply(cost=self.way.final_cost))
 
     def refund(self) -> None:
         if self.permit is not None:
@@ -59,7 +67,7 @@ class _Escape(Exception):
     """Carries an error past ccxt's retry loop, which would send again with no permit."""
 
 
-_send: ContextVar[Send | None] = ContextVar("tidegate_send", default=None)
+_send: ContextVar[Send | Unpriced | None] = ContextVar("tidegate_send", default=None)
 
 
 class Hook:
@@ -67,6 +75,8 @@ class Hook:
 
     _REPLACED: tuple[str, ...] = _ccxt.HOOKED
     _trading_method: Callable[[str], Callable[..., Any]]
+    # Waits until a request may go, and sends it once.
+    _try: Callable[..., Any]
 
     def __init_subclass__(cls) -> None:
         """Real methods with ccxt's names, since a bot's retry wrapper may log those."""
@@ -97,6 +107,8 @@ class Hook:
         attributes.update(self._displaced)
 
     def sign(self, *args: Any, **kwargs: Any) -> Any:
+        if (unpriced := self._present_unpriced()) is not None:
+            return unpriced.sign(self._original("sign"), args, kwargs)
         send = self._present_send()
         if send is not None and self._may_send_drafts and (draft := send.request.take_draft()) is not None:
             # Nonces must rise in the order of sending, and without a file there is no telling who has them.
@@ -110,11 +122,14 @@ class Hook:
     ) -> Any:
         if (send := self._present_send()) is not None and not send.was_answered:
             send.was_answered = True
+            is_clear = True
             if send.permit is not None:
-                send.permit.finish(status, headers, body, cost=send.way.final_cost)
+                outcome = send.permit.finish(status, headers, body, cost=send.way.final_cost)
+                # The rejection of a copy says nothing of the try before it.
+                is_clear = outcome.verdict == "ok" or not send.has_unclear_try
             else:
                 send.gateway_refused = any(name.lower() == "tidegate-refused" for name in headers)
-            if send.trace is not None:
+            if send.trace is not None and is_clear:
                 send.trace.replied(status, headers, body, was_refused=send.gateway_refused)
             url = send.shown_url or url
         return self._original("on_rest_response")(status, reason, url, method, headers, body, *rest)
@@ -129,7 +144,39 @@ class Hook:
 
     def _present_send(self) -> Send | None:
         send = _send.get()
-        return send if send is not None and send.request.exchange is self.exchange else None
+        return send if isinstance(send, Send) and send.request.exchange is self.exchange else None
+
+    def _present_unpriced(self) -> Unpriced | None:
+        call = _send.get()
+        return call if isinstance(call, Unpriced) and call.exchange is self.exchange else None
+
+    def _fetch2(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> _steps.Steps[Any]:
+        try:
+            request = Request(self.exchange, args, kwargs)
+            way, gateway = self._way(request)
+        except Exception as error:
+            unpriced = Unpriced(self.exchange, args, kwargs, error)
+        else:
+            return (yield from self._tries(request, way, gateway))
+        return (yield from _within(unpriced, _steps.calling(self._original("fetch2"), args, kwargs)))
+
+    def _tries(self, request: Request, way: Way, gateway: Gateway | None) -> _steps.Steps[Any]:
+        """ccxt's `maxRetriesOnFailure`, with a permit for each try."""
+        traces: list[Trace] = []
+
+        def try_once() -> Any:
+            return self._try(Send(request, way, traces), gateway)
+
+        for _ in range(request.retries):
+            with _unless_worth_a_retry(traces):
+                return (yield from _watch.past_any_hold(try_once))
+            yield self.exchange.sleep(request.retry_delay_ms or 0)
+        return (yield from _watch.past_any_hold(try_once))
+
+    def _throttle(self, cost: float | None) -> _steps.Steps[None]:
+        """A permit takes the place of ccxt's throttle, so only a call that may get none waits there."""
+        if self._present_unpriced() is not None and not _intent.is_urgent(self.exchange):
+            yield self._original("throttle")(cost)
 
     def _way(self, request: Request) -> tuple[Way, Gateway | None]:
         """Also the gateway that may take the request: one that its URL names, or the one chosen for reads."""
@@ -142,7 +189,7 @@ class Hook:
         if settings.gateway is None or way.venue is None or not request.is_unsigned_read():
             return way, None
         # The read would go to the proxy, and the gateway's token with it.
-        return way, None if _ccxt.has_proxy(self.exchange) else gateway_at(settings.gateway, chosen=True)
+        return way, None if _proxies.has_any(self.exchange) else gateway_at(settings.gateway, chosen=True)
 
     def _by_gateway(self, send: Send, gateway: Gateway) -> Send | None:
         way = send.way
@@ -167,18 +214,23 @@ class Hook:
 
     def _signing(self, send: Send) -> _steps.Steps[Any]:
         """ccxt's `fetch2`."""
-        token = _send.set(send)
-        try:
-            return (yield self._original("fetch2")(*send.request.args, **send.request.kwargs))
-        except _Escape as escape:
-            error = escape.args[0]
-            raise error from error.__cause__
-        finally:
-            _send.reset(token)
+        request = send.request
+        if request.is_late:
+            steps = self._sign_and_fetch(request)
+        else:
+            steps = _steps.calling(self._original("fetch2"), request.args, request.kwargs)
+        with _workers.working_for(_purpose_of(send.way.priced)):
+            return (yield from _within(send, steps))
+
+    def _sign_and_fetch(self, request: Request) -> _steps.Steps[Any]:
+        signed = self.sign(*map(_ccxt.copied, request.args[:-1]))
+        return (yield from self._fetch(signed["url"], signed["method"], signed["headers"], signed["body"]))
 
     def _fetch(self, url: str, method: str, headers: Any, body: Any) -> _steps.Steps[Any]:
         """ccxt's `fetch`."""
         fetch = self._original("fetch")
+        if (unpriced := self._present_unpriced()) is not None:
+            return (yield from self._fetch_unpriced(unpriced, url, method, headers, body))
         if (send := self._present_send()) is None:
             return (yield fetch(url, method, headers, body))
         if send.detour is not None:
@@ -193,6 +245,7 @@ class Hook:
             except BaseException:
                 send.refund()
                 raise
+            send.prepay()
             if trace is None:
                 return (yield fetch(url, method, headers, body))
             return (yield from trace.follow(fetch, url, method, headers, body))
@@ -202,6 +255,22 @@ class Hook:
             if send.request.retries > 0:
                 raise _Escape(error) from None
             raise
+
+    def _fetch_unpriced(self, call: Unpriced, *signed: Any) -> _steps.Steps[Any]:
+        """The bot's own `fetch2` may have set the keys by now. If there is still no price, it just goes."""
+        try:
+            request = call.as_signed(*signed)
+            way, gateway = self._way(request)
+        except Exception:
+            call.warn()
+        else:
+            try:
+                return (yield from self._tries(request, way, gateway))
+            except Exception as error:
+                if request.retries > 0:
+                    raise _Escape(error) from None
+                raise
+        return (yield self._original("fetch")(*signed))
 
     def _traced(self, send: Send, url: str, method: str, headers: Any, body: Any) -> Trace | None:
         """Begins to follow a signed request that has to do with orders."""
@@ -213,13 +282,32 @@ class Hook:
         return send.trace
 
     def _trade(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> _steps.Steps[Any]:
-        """One of ccxt's methods that place, amend or cancel."""
+        """One of ccxt's methods that place, amend or cancel, or that read what an exit needs."""
         method = self._original(name)
         if name in ("create_order", "createOrder"):
             steps = _watch.create_order(self.exchange, self.settings.router, method, args, kwargs)
         else:
             steps = _steps.calling(method, args, kwargs)
         return _intent.noting(self.exchange, name, args, kwargs, steps)
+
+
+def _within(send: Send | Unpriced, steps: _steps.Steps[Any]) -> _steps.Steps[Any]:
+    """Runs ccxt's code, whose calls of the hook then find `send`."""
+    token = _send.set(send)
+    try:
+        return (yield from steps)
+    except _Escape as escape:
+        error = escape.args[0]
+        raise error from error.__cause__
+    finally:
+        _send.reset(token)
+
+
+def _purpose_of(call: _native.Prepared) -> _workers.Purpose:
+    priority = call.priority()
+    if priority == "cancel" or priority == "exit":
+        return priority
+    return "possible_exit" if call.serves_exit() else "other"
 
 
 def _confirming(send: Send, permit: Permit) -> _steps.Steps[None]:
@@ -231,52 +319,10 @@ def _confirming(send: Send, permit: Permit) -> _steps.Steps[None]:
 
 
 @contextlib.contextmanager
-def unless_worth_a_retry(traces: list[Trace]) -> Iterator[None]:
+def _unless_worth_a_retry(traces: list[Trace]) -> Iterator[None]:
     """Swallows what ccxt would retry, but not after an order that may have been placed."""
     try:
         yield
     except _ccxt.errors().OperationFailed:
         if any(trace.forbids_a_retry() for trace in traces):
             raise
-
-
-class SyncHook(Hook):
-    def fetch2(self, *args: Any, **kwargs: Any) -> Any:
-        request = Request(self.exchange, args, kwargs)
-        traces: list[Trace] = []
-        for _ in range(request.retries):
-            with unless_worth_a_retry(traces):
-                return self._try(request, traces)
-            self.exchange.sleep(request.retry_delay_ms or 0)
-        return self._try(request, traces)
-
-    def _try(self, request: Request, traces: list[Trace]) -> Any:
-        return _steps.run(_watch.past_any_hold(lambda: self._try_once(request, traces)))
-
-    def _try_once(self, request: Request, traces: list[Trace]) -> Any:
-        way, gateway = self._way(request)
-        if gateway is not None:
-            if gateway.needs_a_look():
-                gateway.look()
-            if (send := self._by_gateway(Send(request, way, traces), gateway)) is not None:
-                with self._unless_the_detour_fails(send):
-                    return _steps.run(self._signing(send))
-        try:
-            permit = Acquisition(way.limiter, way.priced).wait()
-        except Error as error:
-            raise _ccxt.refusal(request, error, way.limiter) from error
-        with permit:
-            return _steps.run(self._signing(Send(request, way, traces, permit)))
-
-    def fetch(self, url: str, method: str = "GET", headers: Any = None, body: Any = None) -> Any:
-        return _steps.run(self._fetch(url, method, headers, body))
-
-    @staticmethod
-    def _trading_method(name: str) -> Callable[..., Any]:
-        def trade(self: Hook, /, *args: Any, **kwargs: Any) -> Any:
-            return _steps.run(self._trade(name, args, kwargs))
-
-        return trade
-
-    def throttle(self, cost: float | None = None) -> None:
-        """The permit has taken its place."""

@@ -1,32 +1,52 @@
 """What the bot's call of ccxt says, and the request that it makes does not."""
 
+from collections.abc import Mapping
 from contextvars import ContextVar
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
+from . import _workers
 from ._steps import Steps
-from ._types import Priority
+
+# From the most urgent to the least. A "read" is one that an exit needs.
+Kind = Literal["cancel", "exit", "possible_exit", "entry", "read"]
+_BY_URGENCY: tuple[Kind, ...] = ("cancel", "exit", "possible_exit", "entry", "read")
 
 
 class _Intent(NamedTuple):
     exchange: Any
-    priority: Priority
+    kind: Kind
     symbol: object
 
 
-# Each method's priority, and whether its second argument is a symbol.
-METHODS: dict[str, tuple[Priority, bool]] = {
+_READS_OF_EXITS = (
+    *("order", "open_order", "closed_order", "open_orders", "balance", "ticker", "order_book"),
+    *("l2_order_book", "position", "positions", "positions_for_symbol", "positions_risk"),
+)
+# Each method's kind, unless its orders say otherwise, and whether its second argument is a symbol.
+METHODS: dict[str, tuple[Kind, bool]] = {
     "cancel_order": ("cancel", True),
     "cancel_orders": ("cancel", True),
     "cancel_orders_for_symbols": ("cancel", False),
     "cancel_all_orders": ("cancel", False),
     "cancel_all_orders_after": ("cancel", False),
-    "create_order": ("order", False),
-    "create_orders": ("order", False),
-    "edit_order": ("order", True),
-    "edit_orders": ("order", False),
+    "close_position": ("exit", False),
+    "close_all_positions": ("exit", False),
+    "create_order": ("possible_exit", False),
+    "create_orders": ("possible_exit", False),
+    "edit_order": ("possible_exit", True),
+    "edit_orders": ("possible_exit", False),
+    **{f"fetch_{what}": ("read", False) for what in _READS_OF_EXITS},
 }
 # ccxt makes its camel-case names on the class, so each needs a stand-in of its own.
 METHODS |= {name[0] + name.title().replace("_", "")[1:]: rule for name, rule in METHODS.items()}
+
+_ORDER_FIELDS = ("symbol", "type", "side", "amount", "price", "params")
+# In lower case and without underscores, since exchanges spell them in both ways.
+_PARAMS_OF_EXITS = frozenset(
+    {"reduceonly", "closeposition", "close", "closeorder", "closeontrigger"}
+    | {"stopprice", "triggerprice", "stoplossprice", "takeprofitprice", "trailingamount", "trailingpercent"}
+)
+_TYPES_OF_EXITS = ("stop", "takeprofit", "trailing")
 
 _present: ContextVar[_Intent | None] = ContextVar("tidegate_intent", default=None)
 
@@ -35,19 +55,29 @@ def noting(
     exchange: Any, method: str, args: tuple[Any, ...], kwargs: dict[str, Any], steps: Steps[Any]
 ) -> Steps[Any]:
     """Runs the steps of a call of one of those methods."""
-    priority, has_symbol = METHODS[method]
+    own, has_symbol = METHODS[method]
+    if own == "possible_exit":
+        kinds = [_kind_of_order(exchange, order) for order in _orders(method, args, kwargs)]
+        own = min(kinds, key=_BY_URGENCY.index, default=own)
+    # ccxt may close a position by reading it and then placing a plain order. Both serve the exit.
+    own = min(own, kind(exchange) or own, key=_BY_URGENCY.index)
     symbol = args[1] if len(args) > 1 else kwargs.get("symbol")
-    token = _present.set(_Intent(exchange, priority, symbol if has_symbol else None))
+    token = _present.set(_Intent(exchange, own, symbol if has_symbol else None))
     try:
-        return (yield from steps)
+        with _workers.working_for("other" if own == "entry" or own == "read" else own):
+            return (yield from steps)
     finally:
         _present.reset(token)
 
 
-def priority(exchange: Any) -> Priority | None:
-    """For a host with no venue file, where nothing else tells a cancel from a read."""
+def kind(exchange: Any) -> Kind | None:
+    """That of the bot's present call. With no venue file, nothing else tells an exit from a read."""
     intent = _present.get()
-    return intent.priority if intent is not None and intent.exchange is exchange else None
+    return intent.kind if intent is not None and intent.exchange is exchange else None
+
+
+def is_urgent(exchange: Any) -> bool:
+    return kind(exchange) in ("cancel", "exit")
 
 
 def implied_params(exchange: Any) -> dict[str, str] | None:
@@ -55,6 +85,41 @@ def implied_params(exchange: Any) -> dict[str, str] | None:
     intent = _present.get()
     if exchange.id != "kraken" or intent is None or intent.exchange is not exchange:
         return None
-    # ccxt passes over a symbol that it does not need, so a wrong one must not stop a cancel.
-    market = (exchange.markets or {}).get(intent.symbol) if isinstance(intent.symbol, str) else None
+    market = _market(exchange, intent.symbol)
     return {"pair": market["id"]} if market else None
+
+
+def _market(exchange: Any, symbol: object) -> Any:
+    """ccxt passes over a symbol that it does not need, so a wrong one must not stop a cancel."""
+    return (exchange.markets or {}).get(symbol) if isinstance(symbol, str) else None
+
+
+def _orders(method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Mapping[str, Any]]:
+    """Arguments of the wrong shape are left for ccxt to complain of."""
+    if method.endswith("s"):
+        batch = args[0] if args else kwargs.get("orders")
+        return [order for order in batch if isinstance(order, Mapping)] if isinstance(batch, list) else []
+    fields = ("id", *_ORDER_FIELDS) if method.startswith("edit") else _ORDER_FIELDS
+    return [dict(zip(fields, args, strict=False)) | kwargs]
+
+
+def _kind_of_order(exchange: Any, order: Mapping[str, Any]) -> Kind:
+    given = order.get("params")
+    params = {_plain(name): value for name, value in given.items()} if isinstance(given, Mapping) else {}
+    order_type, side = _plain(order.get("type")), _plain(order.get("side"))
+    is_flagged = any(_plain(params.get(name)) not in ("none", "false", "0", "") for name in _PARAMS_OF_EXITS)
+    if is_flagged or any(word in order_type for word in _TYPES_OF_EXITS):
+        return "exit"
+    if (held := _plain(params.get("positionside") or params.get("posside"))) in ("long", "short"):
+        return "exit" if (held == "long") == (side == "sell") else "entry"
+    market = _market(exchange, order.get("symbol"))
+    is_spot = market.get("spot") if market else ":" not in str(order.get("symbol"))
+    if is_spot and side == "sell":
+        return "exit" if order_type == "market" else "possible_exit"
+    # On margin, a buy may close a short.
+    is_on_margin = any(name.startswith("margin") for name in params)
+    return "entry" if is_spot and not is_on_margin else "possible_exit"
+
+
+def _plain(word: object) -> str:
+    return str(word).lower().replace("_", "").replace("-", "")

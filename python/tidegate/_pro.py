@@ -9,7 +9,7 @@ import contextlib
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from . import _ccxt, _native
+from . import _ccxt, _native, _workers
 from ._connecting import never_connected
 from ._errors import Error
 from ._gateway import gateway_at
@@ -178,12 +178,12 @@ class Link:
 
     async def _find_socket(self) -> _native.Socket | None:
         """None if there is no file for the venue, or a gateway will do the counting."""
-        exchange, settings, url = self._hook.exchange, self._hook.settings, self._client.url
-        limiter, stock_url, possible_gateway = settings.router.stream_way(exchange, url)
+        exchange, settings = self._hook.exchange, self._hook.settings
+        limiter, stock_url, possible_gateway = settings.router.stream_way(exchange, self._client)
         if possible_gateway is not None:
             gateway = gateway_at(possible_gateway, chosen=False)
             if gateway.needs_a_look():
-                await asyncio.to_thread(gateway.look)
+                await _workers.start(gateway.look)
             if gateway.is_there:
                 return None
         watch = settings.router.watch.get()

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from . import _native, _steps
-from ._connecting import never_connected
+from ._connecting import is_of_network, never_connected
 from ._errors import Error, check_type
 from ._guard import Decision, Guard, decision_of
 from ._limiter import Limiter, _call
@@ -79,8 +79,9 @@ class Retry:
         """Calls `send` after each wait, until a reply is ok, and returns that reply.
 
         Args:
-            send: Signs and sends once. It returns `(status, headers, body)`, or a response of requests or
-                httpx. What it raises counts as maybe sent, unless it is a failure to connect.
+            send: Signs and sends once. It returns `(status, headers, body)`, or a response of requests,
+                httpx or aiohttp. An error from `raise_for_status` counts as its reply. Anything else that it
+                raises counts as maybe sent, unless it is a failure to connect.
             route, target, details: Describe the call, as for `Limiter.acquire`.
             operation: Makes it take effect at most once, across restarts and processes. If it is done
                 already, nothing is sent and the result is `None`.
@@ -155,23 +156,59 @@ def _try(
     reply, error, wait = None, None, None
     verdict: Verdict | None = None
     try:
-        reply = yield send()
-        outcome = permit.finish(*_parts(reply))
+        reply, parts, error = yield from _answer(send)
+        outcome = permit.finish(*parts)
         verdict, wait = outcome.verdict, outcome.retry_after
     except Exception as raised:
         error = raised
         if never_connected(raised):
             permit.unreachable()
             verdict = "transient"
-        else:
+        elif is_of_network(raised):
             permit.lost()
+        # Any other error is the caller's own. The permit then closes as maybe sent, and blames nobody.
     yield Blocking(lambda: run.record(verdict, wait))
     return reply, error, verdict
 
 
-def _parts(reply: Any) -> tuple[Any, ...]:
+def _answer(send: Callable[[], Any]) -> Steps[tuple[Any, tuple[Any, ...], Exception | None]]:
+    """The reply, its status, headers and body, and the error that carried it, as from `raise_for_status`."""
+    try:
+        reply = yield send()
+    except Exception as error:
+        # The errors of requests and httpx hold the response. Those of aiohttp and urllib look like one.
+        response = getattr(error, "response", None)
+        reply = error if response is None else response
+        status = getattr(reply, "status_code", None) or getattr(reply, "status", None)
+        if not (isinstance(status, int) and status >= 400 and hasattr(reply, "headers")):
+            raise
+        return response, (yield from _parts(reply)), error
+    return reply, (yield from _parts(reply)), None
+
+
+def _parts(reply: Any) -> Steps[tuple[Any, ...]]:
     if isinstance(reply, tuple) and len(reply) == 3:
         return reply
+    status = getattr(reply, "status_code", None) or getattr(reply, "status", None)
+    if not isinstance(status, int):
+        raise TypeError(f"send must return (status, headers, body) or a response, not {type(reply).__name__}")
+    try:
+        body = yield from _body(reply)
+    except Exception as error:
+        if status < 400:
+            # aiohttp calls a response that was released unread a closed connection.
+            if str(error) == "Connection closed":
+                raise TypeError("send must read its response before releasing it") from None
+            raise
+        # A ban must be learned even if its body cannot be read.
+        body = b""
+    return status, reply.headers, body
+
+
+def _body(reply: Any) -> Steps[Any]:
     if hasattr(reply, "status_code"):
-        return reply.status_code, reply.headers, reply.content
-    raise TypeError(f"send must return (status, headers, body) or a response, not {type(reply).__name__}")
+        return reply.content
+    if inspect.iscoroutinefunction(getattr(reply, "text", None)):
+        # Unlike aiohttp's `read`, this works on a response that has been read and released.
+        return (yield reply.text(errors="replace"))
+    return reply.data if hasattr(reply, "data") else reply.read()

@@ -5,19 +5,26 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from . import _ccxt, _intent, _native
+from . import _ccxt, _ccxt_rate, _intent, _native, _proxies
 from ._ccxt import Request
-from ._errors import Error
 from ._limiter import Limiter
 from ._native import Call, Config, Pool
 from ._process import PerProcess, flush_at_exit, once
 from ._store import Store
+from ._types import Priority
 
-# Stands in for a `rateLimit` of zero.
-_SHORTEST_RATE_LIMIT_MS = 0.01
 # A path can hold an order's id.
 _MOST_ENDPOINTS = 4096
-_MOST_RATES = 8
+# Each proxy has a limiter, and a bot may go through any number of proxies.
+_MOST_PROXIES = 64
+
+_PRIORITY_OF_INTENT: dict[_intent.Kind | None, Priority] = {
+    "cancel": "cancel",
+    "exit": "exit",
+    "possible_exit": "order",
+    "entry": "order",
+    "read": "account",
+}
 
 
 @dataclass(frozen=True)
@@ -42,8 +49,10 @@ class Way:
     priced: _native.Prepared
     venue: str | None
     target: str
-    # What to settle at, where that is not what was held.
+    # With no venue file: the cost to book as the call leaves, which is not what was held.
     final_cost: dict[str, float] | None
+    # It waits at ccxt's own throttle too.
+    keeps_own_pace: bool
     possible_gateway: str | None
     stock_url: str | None
 
@@ -57,6 +66,7 @@ class Router:
         self._store = Store(store, config=self._config)
         self.venues = _native.Venues(self._config)
         self._limiters: dict[Any, Limiter] = {}
+        self._limiters_of_proxies: dict[Any, Limiter] = {}
         self._endpoints: dict[object, _Endpoint] = {}
         self.watch = PerProcess(lambda: _native.Watch(self._store._native.get()))
         flush_at_exit(self.watch)
@@ -69,28 +79,40 @@ class Router:
         address, _, query = request.url.partition("?")
         endpoint, query = self._endpoint(request, address), query and f"?{query}"
         venue, target, stock_url = endpoint.venue, endpoint.path + query, endpoint.stock_url
+        exchange, intent = request.exchange, _intent.kind(request.exchange)
+        proxy = _proxies.for_request(exchange, request.url)
         if venue is not None:
-            limiter, held, final_cost = self._limiter(venue, endpoint.origin), None, None
+            limiter = self._limiter(venue, endpoint.origin, proxy)
+            api_key, priority, held, final_cost = request.api_key, None, None, None
+            # The file ranks the call, but cannot know that a cancel is waiting for ccxt to load its markets.
+            serves_exit = _intent.is_urgent(exchange)
         else:
-            limiter, held, final_cost = self._by_ccxt_rate(request, endpoint.origin if stock_url else None)
+            upstream = endpoint.origin if stock_url else None
+            limiter = self._limiter(f"ccxt-{exchange.id}", upstream, proxy, _ccxt_rate.POOLS)
+            api_key, priority = _ccxt_rate.key_of(exchange), _priority_with_no_file(request, intent)
+            held, final_cost = _ccxt_rate.costs(request, is_urgent=_intent.is_urgent(exchange))
+            serves_exit = intent not in (None, "entry")
         call = Call(
             request.method,
             target,
             body=request.body,
-            params=_intent.implied_params(request.exchange),
+            params=_intent.implied_params(exchange),
             headers=request.headers,
-            api_key=request.api_key,
+            api_key=api_key,
             bot=bot,
-            priority=None if venue or request.is_unsigned_read() else _intent.priority(request.exchange),
+            priority=priority,
             cost=held,
             timeout=max_wait,
         )
-        try:
-            priced = limiter.prepare_detained(call)
-        except Error as error:
-            raise _ccxt.refusal(request, error, limiter) from error
-        stock_url = stock_url and stock_url + query
-        return Way(limiter, call, priced, venue, target, final_cost, endpoint.possible_gateway, stock_url)
+        client_timeout = _ccxt.timeout_of(exchange) if max_wait is None else None
+        priced = limiter.prepare_detained(call, serves_exit=serves_exit, client_timeout=client_timeout)
+        if venue is not None:
+            is_paced = priced.keeps_own_pace() or (priced.is_read() and limiter.is_degraded())
+        else:
+            is_paced = _ccxt_rate.has_custom_throttle(exchange)
+        keeps_own_pace = is_paced and bool(exchange.enableRateLimit) and not _intent.is_urgent(exchange)
+        gateway, stock_url = endpoint.possible_gateway, stock_url and stock_url + query
+        return Way(limiter, call, priced, venue, target, final_cost, keeps_own_pace, gateway, stock_url)
 
     def _endpoint(self, request: Request, address: str) -> _Endpoint:
         key = (type(request.exchange), request.api, request.method, address)
@@ -113,47 +135,49 @@ class Router:
     def _names_a_venue(self, target: str) -> bool:
         return self.venues.has_name(unquote(target.split("/")[1]).partition("@")[0])
 
-    def stream_way(self, exchange: Any, url: str) -> tuple[_native.Limiter | None, str, str | None]:
+    def stream_way(self, exchange: Any, client: Any) -> tuple[_native.Limiter | None, str, str | None]:
         """For a WebSocket: the limiter if there is a file, its URL at the venue, and any possible gateway."""
+        url, proxy = client.url, _proxies.for_stream(exchange, client)
         if (found := self.venues.at_stream(url)) is not None:
-            return self._limiter(*found), url, None
+            return self._limiter(*found, proxy), url, None
         origin, target = _split(url.replace("ws", "http", 1))
         possible_gateway = origin if self._names_a_venue(target) else None
         stock_url = _ccxt.stock_stream_url(exchange, url) or url
         found = self.venues.at_stream(stock_url)
-        return found and self._limiter(found[0], origin), stock_url, possible_gateway
-
-    def _by_ccxt_rate(
-        self, request: Request, upstream: str | None
-    ) -> tuple[_native.Limiter, dict[str, float], dict[str, float]]:
-        """For a host with no venue file: the limiter, the cost to hold, and the cost to settle at."""
-        exchange, cost = request.exchange, request.ccxt_cost()
-        rate = 1000 / max(exchange.rateLimit or 0, _SHORTEST_RATE_LIMIT_MS)
-        burst = max(rate, 1)
-        # The bucket keeps ccxt's pace, and carries a dear call as a debt. The window caps any one second.
-        # The pace falls on refusals and comes back, but never passes ccxt's, which may be a published limit.
-        bounds = (burst / 10, burst, burst / 20)
-        paced = Pool(burst, 1, shape="bucket", refill=rate, adaptive=bounds, generic_headers=True)
-        pools = {"rate": paced, "burst": Pool(burst, 1)}
-        limiter = self._limiter(f"ccxt-{exchange.id}", upstream, pools, rate)
-        return limiter, dict.fromkeys(pools, min(cost, burst)), {"rate": cost}
+        return found and self._limiter(found[0], origin, proxy), stock_url, possible_gateway
 
     def _limiter(
-        self,
-        venue: str,
-        upstream: str | None,
-        pools: dict[str, Pool] | None = None,
-        rate: float | None = None,
+        self, venue: str, upstream: str | None, proxy: str | None = None, pools: dict[str, Pool] | None = None
     ) -> _native.Limiter:
-        def build() -> Limiter:
-            # A bot that keeps changing its `rateLimit` would otherwise leave a limiter behind each time.
-            for outdated in [key for key in self._limiters if key[:2] == (venue, upstream)][:-_MOST_RATES]:
-                del self._limiters[outdated]
-            return Limiter(
-                venue, self._store, config=self._config, pools=pools, upstream=upstream, ip=self.ip
-            )
+        """A proxy names the IP scope, unless the user has given a label."""
 
-        return once(self._limiters, (venue, upstream, rate), build)._native.get()
+        def build(ip: str | None) -> Limiter:
+            return Limiter(venue, self._store, config=self._config, pools=pools, upstream=upstream, ip=ip)
+
+        def build_for_proxy() -> Limiter:
+            for oldest in list(self._limiters_of_proxies)[: 1 - _MOST_PROXIES]:
+                del self._limiters_of_proxies[oldest]
+            return build(label)
+
+        direct = once(self._limiters, (venue, upstream), lambda: build(self.ip))._native.get()
+        if proxy is None or direct.has_ip_label():
+            return direct
+        label = _native.proxy_label(proxy)
+        return once(self._limiters_of_proxies, (venue, upstream, label), build_for_proxy)._native.get()
+
+
+def _priority_with_no_file(request: Request, intent: _intent.Kind | None) -> Priority | None:
+    """`None` leaves it to the request's method and path."""
+    if intent is None:
+        # Some exchanges take their public reads by POST.
+        return (
+            "market"
+            if "public" in request.api and request.method != "DELETE" and not request.api_key
+            else None
+        )
+    # An order's method may read markets or prices first.
+    is_read = request.is_unsigned_read() and intent not in ("cancel", "exit")
+    return "account" if is_read else _PRIORITY_OF_INTENT[intent]
 
 
 _routers: dict[object, Router] = {}

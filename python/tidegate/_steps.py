@@ -7,9 +7,10 @@ import asyncio
 import inspect
 import time
 from collections.abc import Callable, Generator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, TypeVar
+
+from . import _workers
 
 T = TypeVar("T")
 Steps = Generator[Any, Any, T]
@@ -25,7 +26,7 @@ class Blocking:
     """Work that waits for a store, and so must stay off an event loop."""
 
     work: Callable[[], Any]
-    # It must not queue for one of the loop's threads, which other such work may have taken.
+    # It must not queue behind other such work, since a cancel may be waiting for it.
     is_urgent: bool = False
 
 
@@ -84,13 +85,5 @@ def _awaitable(step: Any) -> Any:
     if isinstance(step, Sleep):
         return asyncio.sleep(step.seconds)
     if isinstance(step, Blocking):
-        return _in_its_own_thread(step.work) if step.is_urgent else asyncio.to_thread(step.work)
+        return _workers.start(step.work, is_urgent=step.is_urgent)
     return step.awaitable() if isinstance(step, Either) else step
-
-
-async def _in_its_own_thread(work: Callable[[], Any]) -> Any:
-    executor = ThreadPoolExecutor(1, "tidegate")
-    try:
-        return await asyncio.get_running_loop().run_in_executor(executor, work)
-    finally:
-        executor.shutdown(wait=False)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Literal, TypedDict
 
-Priority = Literal["cancel", "order", "account", "market", "history"]
+Priority = Literal["cancel", "exit", "order", "account", "market", "history"]
 Verdict = Literal[
     "ok",
     "rate_limited",

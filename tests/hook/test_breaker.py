@@ -96,4 +96,4 @@ def test_an_exchange_with_no_file_slows_down_when_refused_and_obeys_generic_head
         exchange.publicGetCurrencies()
     assert 590 < refusal.value.__cause__.retry_after <= 600
     [venue] = json.loads(run([harness.binary(), "status", "--json"]).stdout)["venues"]
-    assert {pool["name"]: pool["limit"] for pool in venue["pools"]} == {"rate": 80, "burst": 100}
+    assert {pool["name"]: pool["limit"] for pool in venue["pools"]} == {"rate": 80, "exits": 100}

@@ -98,7 +98,7 @@ def test_with_no_file_a_call_has_the_priority_of_the_method_that_makes_it(spot):
         network.add(applies=lambda _: True, executes=False, answer=(200, "{}"), times=3)
         for call in bot.cancelOrder, bot.create_order, bot.papiPostListenKey:
             call()
-        limiter = router_for(None)._limiter("ccxt-binance", network.url, rate=1000 / bot.rateLimit)
+        limiter = router_for(None)._limiter("ccxt-binance", network.url)
     waits = json.loads(limiter.snapshot_json())["waits"]
     assert [wait["priority"] for wait in waits] == ["cancel", "order", "account"]
 
@@ -127,11 +127,3 @@ def test_a_read_that_would_go_through_a_proxy_is_not_sent_to_the_gateway(spot, t
         bot = harness.client("binance", {"binance": spot.url}, config={"httpProxy": proxy.url})
         tidegate.attach(bot, gateway=gateway.url).publicGetTime()
     assert [call.target for call in proxy.calls] == [f"{spot.url}/api/v3/time"]
-
-
-def test_a_bot_that_keeps_changing_its_rate_leaves_few_limiters_behind(spot):
-    bot = tidegate.attach(harness.client("binance", {}))
-    bot.urls["api"]["eapiPublic"] = f"{spot.url}/api/v3"
-    for bot.rateLimit in range(1, 20):
-        bot.eapiPublicGetTime()
-    assert len(router_for(None)._limiters) < 10

@@ -90,10 +90,11 @@ def test_a_command_that_is_not_python_runs_only_when_told_to() -> None:
     assert "cannot attach" in allowed.stderr
 
 
-def imports_a_strange_ccxt(interpreter: str | Path, folder: Path) -> str:
+def imports_a_strange_ccxt(interpreter: str | Path, folder: Path, version: str = "99.0.0") -> str:
     """Runs a bot that must be stopped, and gives what was said."""
     script("from .base import exchange", "strange/ccxt/__init__.py")
-    script("class Exchange:\n    def fetch2(self, request): ...", "strange/ccxt/base/exchange.py")
+    base = f"__version__ = {version!r}\nclass Exchange:\n    def fetch2(self, request): ..."
+    script(base, "strange/ccxt/base/exchange.py")
     bot = script("try:\n    import ccxt\nexcept Exception:\n    pass\nprint('ran')")
     ended = run([harness.binary(), "run", "--", interpreter, bot], folder / "strange")
     assert (ended.returncode, ended.stdout) == (1, "")
@@ -102,6 +103,12 @@ def imports_a_strange_ccxt(interpreter: str | Path, folder: Path) -> str:
 
 def test_an_unknown_ccxt_stops_the_bot(tmp_path: Path) -> None:
     assert "layout that Tidegate does not know" in imports_a_strange_ccxt(sys.executable, tmp_path)
+
+
+def test_an_old_ccxt_stops_the_bot_and_says_what_that_means(tmp_path: Path) -> None:
+    said = imports_a_strange_ccxt(sys.executable, tmp_path, "4.4.50")
+    assert "ccxt 4.4.50 is too old: Tidegate needs 4.4.91" in said
+    assert "THE BOT IS NOT RUNNING" in said
 
 
 def test_an_interpreter_without_the_package_stops_the_bot(tmp_path: Path) -> None:

@@ -9,6 +9,11 @@ import os
 import sys
 
 CCXT_BASE = "ccxt.base.exchange"
+STOPPING = (
+    "Stopping, so that the bot does not run unprotected.\n"
+    "THE BOT IS NOT RUNNING, and nothing is managing its open orders or positions. "
+    "To trade at once, with no protection, start it without `tidegate run`."
+)
 
 
 def complain(cause, consequence):
@@ -21,7 +26,7 @@ def protect(module):
 
         attach_to_all(module)
     except Exception as error:
-        complain(str(error), "Stopping, so that the bot does not run unprotected.")
+        complain(str(error), STOPPING)
         raise SystemExit(1) from error
 
 

@@ -40,6 +40,11 @@ pub(crate) fn checked_name<'a>(py: Python<'_>, noun: &str, name: &'a str) -> PyR
     tidegate_core::checked_name(noun, name).or_raise(py)
 }
 
+#[pyfunction]
+pub(crate) fn proxy_label(url: &str) -> String {
+    tidegate_core::proxy_label(url)
+}
+
 pub(crate) fn wrong_type(name: &str, expected: &str, given: &Bound<'_, PyAny>) -> PyErr {
     let given = given.get_type().name().map(|name| name.to_string()).unwrap_or_default();
     PyTypeError::new_err(format!("{name} must be {expected}, not {given}"))

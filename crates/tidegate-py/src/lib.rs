@@ -29,7 +29,7 @@ mod _native {
     #[pymodule_export]
     use crate::call::{Call, Reply};
     #[pymodule_export]
-    use crate::convert::{checked_name, checked_seconds};
+    use crate::convert::{checked_name, checked_seconds, proxy_label};
     #[pymodule_export]
     use crate::define::{Config, ManualClock, Pool, Route};
     #[pymodule_export]

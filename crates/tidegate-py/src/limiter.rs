@@ -88,8 +88,22 @@ impl Limiter {
     }
 
     /// For the hook, which says when the call leaves.
-    fn prepare_detained(&self, py: Python<'_>, call: &Call) -> PyResult<Prepared> {
-        self.prepare(py, &Call(call.0.clone().detained()))
+    #[pyo3(signature = (call, *, serves_exit, client_timeout))]
+    fn prepare_detained(
+        &self,
+        py: Python<'_>,
+        call: &Call,
+        serves_exit: bool,
+        client_timeout: Option<f64>,
+    ) -> PyResult<Prepared> {
+        let mut call = call.0.clone().detained();
+        if serves_exit {
+            call = call.serving_exit();
+        }
+        if let Some(seconds) = client_timeout {
+            call = call.client_timeout(duration("timeout", seconds)?);
+        }
+        self.prepare(py, &Call(call))
     }
 
     /// A call that has no more to it than its route's name. It is priced once.
@@ -164,6 +178,10 @@ impl Limiter {
 
     fn ledger(&self) -> PyResult<String> {
         Ok(self.0.get()?.venue().ledger_name())
+    }
+
+    fn has_ip_label(&self) -> PyResult<bool> {
+        Ok(self.0.get()?.venue().has_ip_label())
     }
 
     /// How the venue itself would word a refusal for rate.

@@ -34,6 +34,13 @@ impl Permit {
         Ok(Outcome(self.take()?.finish(reply)))
     }
 
+    fn prepay(&self, cost: &Reply) -> PyResult<()> {
+        if let Some(permit) = lock(self.0.get()?).as_mut() {
+            permit.prepay(cost.borrowed());
+        }
+        Ok(())
+    }
+
     fn try_leave(&self) -> PyResult<bool> {
         Ok(lock(self.0.get()?).as_ref().is_none_or(tidegate::Permit::try_leave))
     }

@@ -43,14 +43,33 @@ impl Prepared {
         Ok(self.0.get()?.first_quote().takes_a_turn())
     }
 
+    fn priority(&self) -> PyResult<&'static str> {
+        Ok(self.0.get()?.first_quote().priority().as_str())
+    }
+
+    fn route(&self) -> PyResult<&str> {
+        Ok(self.0.get()?.first_quote().route_name())
+    }
+
+    fn is_read(&self) -> PyResult<bool> {
+        Ok(self.0.get()?.first_quote().is_read())
+    }
+
+    fn serves_exit(&self) -> PyResult<bool> {
+        Ok(self.0.get()?.first_quote().serves_exit())
+    }
+
+    fn keeps_own_pace(&self) -> PyResult<bool> {
+        Ok(self.0.get()?.first_quote().keeps_own_pace())
+    }
+
     /// Whether the call that it was made from places an order or looks one up.
     fn concerns_orders(&self, call: &Call) -> PyResult<bool> {
         Ok(self.0.get()?.first_quote().concern(&call.0).is_some())
     }
 
-    /// The call's priority and the keys of its pools, unless it is an order or a cancel.
-    fn read_lane(&self) -> PyResult<Option<(&'static str, Vec<Key>)>> {
-        let quote = self.0.get()?.first_quote();
-        Ok(quote.is_read().then(|| (quote.priority().as_str(), quote.keys().collect())))
+    /// The keys of the call's pools.
+    fn pools(&self) -> PyResult<Vec<Key>> {
+        Ok(self.0.get()?.first_quote().keys().collect())
     }
 }

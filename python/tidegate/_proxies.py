@@ -1,0 +1,66 @@
+"""Which proxy a ccxt exchange sends through. ccxt does not use every setting for every URL."""
+
+from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
+
+_SETTINGS = (
+    *("proxy", "proxies", "aiohttp_proxy", "proxyUrl", "proxy_url", "proxyUrlCallback", "proxy_url_callback"),
+    *(
+        f"{scheme}{ending}"
+        for scheme in ("http", "https", "socks")
+        for ending in ("Proxy", "_proxy", "ProxyCallback", "_proxy_callback")
+    ),
+)
+
+
+def has_any(exchange: Any) -> bool:
+    """Whether some call might go through a proxy."""
+    session = exchange.session
+    trusts_env = exchange.aiohttp_trust_env or getattr(session, "trust_env", False)
+    has_setting = any(getattr(exchange, name, None) for name in _SETTINGS)
+    return has_setting or bool(getattr(session, "proxies", None) or (trusts_env and getproxies().get("http")))
+
+
+def for_request(exchange: Any, url: str) -> str | None:
+    """A callback is not asked: one that takes turns among proxies would skip a turn."""
+    if relay := _first(exchange, "proxyUrl", "proxy_url", "proxy"):
+        return relay
+    http, https = _first(exchange, "httpProxy", "http_proxy"), _first(exchange, "httpsProxy", "https_proxy")
+    socks = _first(exchange, "socksProxy", "socks_proxy")
+    if not exchange.synchronous:
+        return http or https or socks or _first(exchange, "aiohttp_proxy") or _for_aiohttp(exchange, url)
+
+    # requests uses `httpProxy` for plain HTTP alone.
+    by_scheme = {"http": http or socks, "https": https or socks}
+    own = {scheme: proxy for scheme, proxy in by_scheme.items() if proxy} or exchange.proxies or {}
+    of_session = getattr(exchange.session, "proxies", None) or {}
+    trusts_env = getattr(exchange.session, "trust_env", False)
+    if not (own or of_session or trusts_env):
+        return None
+    from requests.utils import get_environ_proxies, select_proxy
+
+    proxy: str | None = select_proxy(
+        url, {**of_session, **(get_environ_proxies(url) if trusts_env else {}), **own}
+    )
+    return proxy or None
+
+
+def for_stream(exchange: Any, client: Any) -> str | None:
+    """ccxt's WebSockets use none of the REST settings."""
+    own = _first(client, "proxy") or _first(exchange, "wsSocksProxy", "ws_socks_proxy")
+    return own or _for_aiohttp(exchange, client.url)
+
+
+def _for_aiohttp(exchange: Any, url: str) -> str | None:
+    if not getattr(exchange.session, "trust_env", exchange.aiohttp_trust_env):
+        return None
+    parts = urlsplit(url)
+    return None if proxy_bypass(parts.hostname or "") else getproxies().get(parts.scheme)
+
+
+def _first(holder: Any, *names: str) -> str | None:
+    for name in names:
+        if (setting := getattr(holder, name, None)) and not callable(setting):
+            return str(setting)
+    return None
