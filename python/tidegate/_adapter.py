@@ -8,7 +8,7 @@ import re
 import time
 from collections.abc import Mapping
 from decimal import Decimal
-from typing import Any, Literal
+from typing import Any
 from urllib.parse import urlsplit
 
 from . import _ccxt
@@ -267,21 +267,6 @@ def sighting(order: CcxtOrder | None) -> Answer:
 
 def _closed_unfilled(order: CcxtOrder | None) -> bool:
     return order is not None and order.get("status") == "closed" and order.get("filled") == 0
-
-
-def kind_of(
-    market: Mapping[str, Any], side: str, params: Mapping[str, Any]
-) -> Literal["entry", "possible_exit", "exit"]:
-    """By ccxt's arguments. A venue's file reads the signed request, which is made only after this."""
-    if market.get("spot"):
-        return "exit" if side == "sell" else "possible_exit" if "marginMode" in params else "entry"
-    if trade_side := str(params.get("tradeSide") or "").lower():
-        return "exit" if trade_side == "close" else "entry"
-    named = {str(params.get(name)).lower() for name in ("positionSide", "posSide", "positionIdx")}
-    is_long, is_short = bool(named & {"long", "1"}), bool(named & {"short", "2"})
-    if not (is_long or is_short):
-        return "possible_exit"
-    return "exit" if is_long == (side == "sell") else "entry"
 
 
 def _is_refused_by_ccxt(error: Exception | None) -> bool:

@@ -64,7 +64,7 @@ class AsyncHook(Hook):
                     await self._original("throttle")(request.ccxt_cost())
             if gateway is not None:
                 if gateway.needs_a_look():
-                    await _workers.start(gateway.look)
+                    await _workers.run(gateway.look, _workers.purpose_of(way.priced))
                 if (by_gateway := self._by_gateway(send, gateway)) is not None:
                     with self._unless_the_detour_fails(by_gateway):
                         return await self._sign_and_send(by_gateway, seat)

@@ -11,14 +11,16 @@ from decimal import Decimal, InvalidOperation
 from typing import TYPE_CHECKING, Any
 
 from . import _native
-from ._adapter import CcxtAdapter, kind_of, sighting
+from ._adapter import CcxtAdapter, sighting
 from ._attach import _HOOK_ATTRIBUTE, attach
 from ._errors import Error, WrongValue, check_type
 from ._guard import seconds
+from ._intent import kind_of
 from ._native import ManualClock
 from ._process import PerProcess, log, log_warnings
 from ._steps import Blocking, Sleep, Steps
 from ._store import Store
+from ._workers import Purpose
 
 if TYPE_CHECKING:
     from ._types import OrderState
@@ -126,12 +128,12 @@ class Desk:
         kind = "exit" if exit or reduce_only else kind_of(market, texts["side"].lower(), params or {})
         request |= {"is_exit": kind == "exit", "is_possible_exit": kind == "possible_exit"}
         job = self._orders().place(operation, request, timeout)
-        return (yield from self._run(job, is_urgent=kind != "entry"))[0]
+        return (yield from self._run(job, "other" if kind == "entry" else kind))[0]
 
     def one(self, method: str, operation: str, timeout: float | None = None) -> Steps[Order | None]:
         check_type("operation", operation, str)
         job = self._orders().job(method, operation, timeout)
-        return next(iter((yield from self._run(job, is_urgent=method == "cancel"))), None)
+        return next(iter((yield from self._run(job, "cancel" if method == "cancel" else "other"))), None)
 
     def reconcile(self) -> Steps[list[Order]]:
         return self._run(self._orders().job("reconcile", "", None))
@@ -153,12 +155,12 @@ class Desk:
         job = self._orders().observe(str(client_id), sighting(dict(event)))
         return next(iter((yield from self._run(job))), None)
 
-    def _run(self, job: _native.Job, *, is_urgent: bool = False) -> Steps[list[Order]]:
+    def _run(self, job: _native.Job, purpose: Purpose = "other") -> Steps[list[Order]]:
         answer = None
         while True:
             try:
                 resume = functools.partial(job.resume, answer, self._adapter.api_key(), self._adapter.host())
-                wish, orders, deadline, wait = yield Blocking(resume, is_urgent)
+                wish, orders, deadline, wait = yield Blocking(resume, purpose)
             finally:
                 log_warnings()
             if wish == "done":

@@ -7,6 +7,7 @@ import threading
 import time
 from urllib.parse import quote, urlsplit
 
+from . import _workers
 from ._process import PerProcess, log, once
 
 _PATIENCE_SECONDS = 2.0
@@ -22,6 +23,8 @@ class Gateway:
     def __init__(self, url: str, *, chosen: bool) -> None:
         self.url = url
         self.is_there = False
+        # It gave no answer when it was last asked.
+        self.has_failed = False
         self._is_chosen = chosen
         # Only one that the user has named as a gateway is shown the token.
         token = os.environ.get("TIDEGATE_TOKEN") if chosen else None
@@ -45,11 +48,20 @@ class Gateway:
             except (OSError, http.client.HTTPException) as error:
                 self.went_down(error)
             else:
+                self.has_failed = False
                 self._next_look = time.monotonic() + _TRUSTED_SECONDS if self._is_chosen else float("inf")
                 if self._only_observes:
                     self._warn("it only observes, and so would limit nothing")
                 elif not self._ledgers:
                     self._warn("it does not answer as a gateway, or TIDEGATE_TOKEN is wrong")
+
+    def look_in_background(self) -> None:
+        if self.needs_a_look() and not self._looking.get().locked():
+            _workers.start(self.look)
+
+    def patience(self) -> float:
+        """The seconds for which a read that an exit needs waits for the gateway's reply."""
+        return _PATIENCE_SECONDS / 2
 
     def serves(self, ledger: str) -> bool:
         """A bot on a test host must never be given the live host's prices, nor the other way round."""
@@ -59,7 +71,7 @@ class Gateway:
         return f"{self.url}/{venue}@{quote(bot, safe='')}{target}"
 
     def went_down(self, cause: BaseException) -> None:
-        self.is_there = False
+        self.is_there, self.has_failed = False, True
         self._next_look = time.monotonic() + _RETRY_SECONDS
         self._warn(type(cause).__name__)
 

@@ -4,7 +4,9 @@
 inside that, and find the send in progress in a context variable.
 """
 
+import asyncio
 import contextlib
+import time
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
@@ -16,7 +18,7 @@ from ._errors import Error
 from ._gateway import Gateway, gateway_at
 from ._permit import Permit
 from ._routing import Router, Way
-from ._trace import Trace, present_tap
+from ._trace import Trace, fetch_by, present_tap
 from ._unpriced import Unpriced
 
 
@@ -189,7 +191,13 @@ class Hook:
         if settings.gateway is None or way.venue is None or not request.is_unsigned_read():
             return way, None
         # The read would go to the proxy, and the gateway's token with it.
-        return way, None if _proxies.has_any(self.exchange) else gateway_at(settings.gateway, chosen=True)
+        if _proxies.has_any(self.exchange):
+            return way, None
+        gateway = gateway_at(settings.gateway, chosen=True)
+        if gateway.has_failed and way.priced.serves_exit():
+            gateway.look_in_background()
+            return way, None
+        return way, gateway
 
     def _by_gateway(self, send: Send, gateway: Gateway) -> Send | None:
         way = send.way
@@ -216,11 +224,8 @@ class Hook:
         """ccxt's `fetch2`."""
         request = send.request
         if request.is_late:
-            steps = self._sign_and_fetch(request)
-        else:
-            steps = _steps.calling(self._original("fetch2"), request.args, request.kwargs)
-        with _workers.working_for(_purpose_of(send.way.priced)):
-            return (yield from _within(send, steps))
+            return _within(send, self._sign_and_fetch(request))
+        return _within(send, _steps.calling(self._original("fetch2"), request.args, request.kwargs))
 
     def _sign_and_fetch(self, request: Request) -> _steps.Steps[Any]:
         signed = self.sign(*map(_ccxt.copied, request.args[:-1]))
@@ -246,6 +251,8 @@ class Hook:
                 send.refund()
                 raise
             send.prepay()
+            if trace is None and send.detour is not None and send.way.priced.serves_exit():
+                return (yield from _promptly(send.detour.patience(), fetch, (url, method, headers, body)))
             if trace is None:
                 return (yield fetch(url, method, headers, body))
             return (yield from trace.follow(fetch, url, method, headers, body))
@@ -303,17 +310,24 @@ def _within(send: Send | Unpriced, steps: _steps.Steps[Any]) -> _steps.Steps[Any
         _send.reset(token)
 
 
-def _purpose_of(call: _native.Prepared) -> _workers.Purpose:
-    priority = call.priority()
-    if priority == "cancel" or priority == "exit":
-        return priority
-    return "possible_exit" if call.serves_exit() else "other"
+def _promptly(seconds: float, fetch: Callable[..., Any], request: tuple[Any, ...]) -> _steps.Steps[Any]:
+    """A frozen gateway must not keep a read that an exit needs for all of the client's timeout."""
+    try:
+        return (
+            yield _steps.Either(
+                lambda: fetch_by(time.monotonic() + seconds, fetch, request),
+                lambda: asyncio.wait_for(fetch(*request), seconds),
+            )
+        )
+    except (TimeoutError, asyncio.TimeoutError) as error:
+        raise _ccxt.errors().RequestTimeout("the gateway did not answer") from error
 
 
 def _confirming(send: Send, permit: Permit) -> _steps.Steps[None]:
     """A ban or the order's cancel may have come since the permit."""
+    purpose = _workers.purpose_of(send.way.priced)
     try:
-        yield _steps.Blocking(permit._permit.leave, is_urgent=True)
+        yield _steps.Blocking(permit._permit.leave, purpose if purpose in ("cancel", "exit") else "recheck")
     except Error as error:
         raise _ccxt.refusal(send.request, error, send.way.limiter) from error
 

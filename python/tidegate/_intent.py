@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from contextvars import ContextVar
 from typing import Any, Literal, NamedTuple
 
-from . import _workers
 from ._steps import Steps
 
 # From the most urgent to the least. A "read" is one that an exit needs.
@@ -64,8 +63,7 @@ def noting(
     symbol = args[1] if len(args) > 1 else kwargs.get("symbol")
     token = _present.set(_Intent(exchange, own, symbol if has_symbol else None))
     try:
-        with _workers.working_for("other" if own == "entry" or own == "read" else own):
-            return (yield from steps)
+        return (yield from steps)
     finally:
         _present.reset(token)
 
@@ -110,15 +108,25 @@ def _kind_of_order(exchange: Any, order: Mapping[str, Any]) -> Kind:
     is_flagged = any(_plain(params.get(name)) not in ("none", "false", "0", "") for name in _PARAMS_OF_EXITS)
     if is_flagged or any(word in order_type for word in _TYPES_OF_EXITS):
         return "exit"
-    if (held := _plain(params.get("positionside") or params.get("posside"))) in ("long", "short"):
-        return "exit" if (held == "long") == (side == "sell") else "entry"
-    market = _market(exchange, order.get("symbol"))
-    is_spot = market.get("spot") if market else ":" not in str(order.get("symbol"))
-    if is_spot and side == "sell":
-        return "exit" if order_type == "market" else "possible_exit"
-    # On margin, a buy may close a short.
-    is_on_margin = any(name.startswith("margin") for name in params)
-    return "entry" if is_spot and not is_on_margin else "possible_exit"
+    market = _market(exchange, order.get("symbol")) or {"spot": ":" not in str(order.get("symbol"))}
+    if market.get("spot") and side == "sell" and order_type != "market":
+        return "possible_exit"
+    return kind_of(market, side, given if isinstance(given, Mapping) else {})
+
+
+def kind_of(
+    market: Mapping[str, Any], side: str, params: Mapping[str, Any]
+) -> Literal["entry", "possible_exit", "exit"]:
+    """By ccxt's arguments. A venue's file reads the signed request, which is made only after this."""
+    if market.get("spot"):
+        return "exit" if side == "sell" else "possible_exit" if "marginMode" in params else "entry"
+    if trade_side := str(params.get("tradeSide") or "").lower():
+        return "exit" if trade_side == "close" else "entry"
+    named = {str(params.get(name)).lower() for name in ("positionSide", "posSide", "positionIdx")}
+    is_long, is_short = bool(named & {"long", "1"}), bool(named & {"short", "2"})
+    if not (is_long or is_short):
+        return "possible_exit"
+    return "exit" if is_long == (side == "sell") else "entry"
 
 
 def _plain(word: object) -> str:

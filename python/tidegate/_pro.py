@@ -183,7 +183,7 @@ class Link:
         if possible_gateway is not None:
             gateway = gateway_at(possible_gateway, chosen=False)
             if gateway.needs_a_look():
-                await _workers.start(gateway.look)
+                await _workers.run(gateway.look)
             if gateway.is_there:
                 return None
         watch = settings.router.watch.get()

@@ -14,6 +14,7 @@ from ._limiter import Limiter, _call
 from ._permit import Acquisition, Permit
 from ._process import PerProcess
 from ._steps import Blocking, Either, Sleep, Steps
+from ._workers import Purpose, purpose_of
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -119,15 +120,17 @@ class Retry:
         if not callable(send):
             raise TypeError(f"send must be callable, not {type(send).__name__}")
         check_type("operation", operation, str, None)
-        run = self._native.get().run(operation, _call(route, target, details))
+        call = _call(route, target, details)
+        run = self._native.get().run(operation, call)
+        purpose = purpose_of(self._limiter._native.get().prepare(call))
         reply, error, verdict = None, None, None
-        while not isinstance(step := (yield Blocking(run.advance)), tuple):
+        while not isinstance(step := (yield Blocking(run.advance, purpose)), tuple):
             if step is not None:
                 yield Sleep(step)
                 continue
             with (yield self._permit(run)) as permit:
-                if (yield from _claimed(run, permit)):
-                    reply, error, verdict = yield from _try(run, permit, send)
+                if (yield from _claimed(run, permit, purpose)):
+                    reply, error, verdict = yield from _try(run, permit, send, purpose)
         decision = decision_of(step)
         if verdict == "ok" or decision.state == "done":
             return reply if verdict == "ok" else None
@@ -139,10 +142,10 @@ class Retry:
         return Either(waiting.wait, lambda: waiting)
 
 
-def _claimed(run: _native.Run, permit: Permit) -> Steps[bool]:
+def _claimed(run: _native.Run, permit: Permit, purpose: Purpose) -> Steps[bool]:
     is_ours = False
     try:
-        is_ours = bool((yield Blocking(run.claim)))
+        is_ours = bool((yield Blocking(run.claim, purpose)))
     finally:
         if not is_ours:
             permit.not_sent()
@@ -150,7 +153,7 @@ def _claimed(run: _native.Run, permit: Permit) -> Steps[bool]:
 
 
 def _try(
-    run: _native.Run, permit: Permit, send: Callable[[], Any]
+    run: _native.Run, permit: Permit, send: Callable[[], Any], purpose: Purpose
 ) -> Steps[tuple[Any, Exception | None, Verdict | None]]:
     """The reply, the error and the verdict. With no verdict, the call may have left."""
     reply, error, wait = None, None, None
@@ -167,7 +170,7 @@ def _try(
         elif is_of_network(raised):
             permit.lost()
         # Any other error is the caller's own. The permit then closes as maybe sent, and blames nobody.
-    yield Blocking(lambda: run.record(verdict, wait))
+    yield Blocking(lambda: run.record(verdict, wait), purpose)
     return reply, error, verdict
 
 

@@ -26,8 +26,7 @@ class Blocking:
     """Work that waits for a store, and so must stay off an event loop."""
 
     work: Callable[[], Any]
-    # It must not queue behind other such work, since a cancel may be waiting for it.
-    is_urgent: bool = False
+    purpose: _workers.Purpose = "other"
 
 
 @dataclass(frozen=True)
@@ -85,5 +84,5 @@ def _awaitable(step: Any) -> Any:
     if isinstance(step, Sleep):
         return asyncio.sleep(step.seconds)
     if isinstance(step, Blocking):
-        return _workers.start(step.work, is_urgent=step.is_urgent)
+        return _workers.run(step.work, step.purpose)
     return step.awaitable() if isinstance(step, Either) else step

@@ -144,7 +144,7 @@ class Trace:
             self.ticket.leaving()
         deadline = self.tap and self.tap.deadline
         try:
-            result = yield (_fetch_by(deadline, fetch, request) if deadline else fetch(*request))
+            result = yield (fetch_by(deadline, fetch, request) if deadline else fetch(*request))
         except Exception as error:
             if self.status is None:
                 _ccxt.end_unanswered(self, error)
@@ -208,7 +208,7 @@ class Trace:
             watch.looked_up(self.call, reply, time.monotonic() - began)
 
 
-def _fetch_by(deadline: float, fetch: Callable[..., Any], request: tuple[Any, ...]) -> Any:
+def fetch_by(deadline: float, fetch: Callable[..., Any], request: tuple[Any, ...]) -> Any:
     """ccxt's sync `fetch`, with a shorter timeout. An async one is cancelled by its caller instead."""
     if not isinstance(fetch, MethodType) or inspect.iscoroutinefunction(fetch):
         return fetch(*request)

@@ -1,41 +1,37 @@
 """The threads on which async callers wait for a store. They are Tidegate's own, and few.
 
-Each kind of call has a pool of its own, so work that is stuck for entries never delays an exit.
+Each purpose has a pool of its own, so work that is stuck for entries never delays a cancel or an exit.
 """
 
 import asyncio
-import contextlib
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextvars import ContextVar
 from typing import Any, Literal
 
+from . import _native
 from ._process import PerProcess
 
-Purpose = Literal["cancel", "exit", "possible_exit", "other"]
+# A "recheck" is the last look at the store before an order leaves. The order's cancel may be waiting for it.
+Purpose = Literal["cancel", "exit", "possible_exit", "recheck", "other"]
 
 # A thread is started only when its pool has no idle one.
-_MOST_THREADS = {"cancel": 4, "exit": 24, "possible_exit": 8, "other": 8, "urgent": 4}
+_MOST_THREADS: dict[Purpose, int] = {"cancel": 8, "exit": 16, "possible_exit": 8, "recheck": 4, "other": 8}
 
 _pools = PerProcess(
     lambda: {name: ThreadPoolExecutor(most, f"tidegate-{name}") for name, most in _MOST_THREADS.items()}
 )
-_purpose: ContextVar[Purpose] = ContextVar("tidegate_purpose", default="other")
 
 
-@contextlib.contextmanager
-def working_for(purpose: Purpose) -> Iterator[None]:
-    """Says which kind of call the work inside the block is done for."""
-    token = _purpose.set(purpose)
-    try:
-        yield
-    finally:
-        _purpose.reset(token)
+def purpose_of(call: _native.Prepared) -> Purpose:
+    priority = call.priority()
+    if priority == "cancel" or priority == "exit":
+        return priority
+    return "possible_exit" if call.serves_exit() else "other"
 
 
-def start(work: Callable[[], Any], *, is_urgent: bool = False) -> "asyncio.Future[Any]":
-    """Runs `work` off the event loop. Cancelling the result drops work that has not begun."""
+def start(work: Callable[[], Any], purpose: Purpose = "other") -> Future[Any]:
+    """Runs `work` on another thread. Cancelling the result drops work that has not begun."""
     result: Future[Any] = Future()
     unclaimed = threading.Lock()
 
@@ -46,11 +42,13 @@ def start(work: Callable[[], Any], *, is_urgent: bool = False) -> "asyncio.Futur
             except BaseException as error:
                 result.set_exception(error)
 
-    purpose = _purpose.get()
-    pool = "urgent" if is_urgent and purpose not in ("cancel", "exit") else purpose
     try:
-        _pools.get()[pool].submit(run_once)
+        _pools.get()[purpose].submit(run_once)
     except RuntimeError:
         # Python is exiting, or can start no more threads. A bot may still be closing its positions.
         run_once()
-    return asyncio.wrap_future(result)
+    return result
+
+
+async def run(work: Callable[[], Any], purpose: Purpose = "other") -> Any:
+    return await asyncio.wrap_future(start(work, purpose))

@@ -1,6 +1,7 @@
 """The caution that takes the place of ccxt's throttle, and what never waits for it."""
 
 import asyncio
+import signal
 import threading
 import time
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -156,6 +157,22 @@ def test_a_ban_that_outlasts_the_clients_timeout_fails_a_cancel_with_its_cause(s
     with Blocking(tidegate.attach(exchange)) as trader, pytest.raises(ccxt.DDoSProtection) as refused:
         trader.privateDeleteOrder({"symbol": "ETHUSDT", "orderId": 1})
     assert refused.value.__cause__.kind == "banned"
+
+
+@pytest.mark.parametrize("asynchronous", [False, True])
+def test_a_frozen_gateway_does_not_keep_a_price_from_the_bot(gateway, upstreams, asynchronous, monkeypatch):
+    config = {"timeout": 60_000}
+    exchange = harness.client("binance", upstreams, asynchronous=asynchronous, config=config)
+    with Blocking(tidegate.attach(exchange, gateway=gateway.url)) as trader:
+        trader.publicGetTime()
+        monkeypatch.setattr("tidegate._gateway._PATIENCE_SECONDS", 0.5)
+        gateway.child.send_signal(signal.SIGSTOP)
+        try:
+            began = time.monotonic()
+            assert trader.publicGetTickerPrice({"symbol": "ETHUSDT"})["symbol"] == "ETHUSDT"
+            assert time.monotonic() - began < PATIENCE_SECONDS
+        finally:
+            gateway.child.send_signal(signal.SIGCONT)
 
 
 def test_a_max_wait_outranks_the_clients_timeout(spot):

@@ -30,21 +30,19 @@ def test_an_exit_needs_no_thread_of_the_bots(spot, gateway):
 
 def test_stuck_work_takes_few_threads_and_holds_up_no_cancel_or_exit():
     async def scenario(release):
-        stuck = []
-        for purpose in "other", "possible_exit":
-            with _workers.working_for(purpose):
-                stuck += [_workers.start(lambda: release.wait(PATIENCE_SECONDS)) for _ in range(500)]
-        for purpose in "cancel", "exit":
-            with _workers.working_for(purpose):
-                assert await _workers.start(lambda: "done") == "done"
-        assert await _workers.start(lambda: "done", is_urgent=True) == "done"
+        stuck = [
+            asyncio.ensure_future(_workers.run(lambda: release.wait(PATIENCE_SECONDS), purpose))
+            for purpose in ["other", "possible_exit"] * 500
+        ]
+        for purpose in "cancel", "exit", "recheck":
+            assert await _workers.run(lambda: "done", purpose) == "done"
         assert not any(work.done() for work in stuck)
         threads = sum(thread.name.startswith("tidegate-") for thread in threading.enumerate())
         release.set()
         await asyncio.gather(*stuck)
         return threads
 
-    assert asyncio.run(scenario(threading.Event())) <= 48
+    assert asyncio.run(scenario(threading.Event())) <= 44
 
 
 def test_a_forked_child_and_an_exit_handler_can_still_trade(spot):
