@@ -128,8 +128,9 @@ def test_two_gateways_on_one_store_share_a_budget(tmp_path: Path, spot: Simulato
     limit_weight(tmp_path, 10, "1h")
     with Gateway(tmp_path, {"binance": spot.url}) as one, Gateway(tmp_path, {"binance": spot.url}) as other:
         replies = [refusal(call(gateway, PING)) for gateway in [one, other] * 8]
-    assert replies == [(200, None)] * 10 + [(429, "budget")] * 6
-    assert spot.stats()["calls"] == 10
+    # Reads leave two calls of the ten for cancels and exits.
+    assert replies == [(200, None)] * 8 + [(429, "budget")] * 8
+    assert spot.stats()["calls"] == 8
 
 
 def test_two_gateways_on_one_store_share_a_ban_until_it_is_lifted(tmp_path: Path, spot: Simulator) -> None:

@@ -216,14 +216,16 @@ def kraken(running, serve):
 def test_a_dead_kraken_key_is_stopped_before_it_locks_the_others_out(kraken):
     simulator, gateway = kraken
     looping = connect("kraken", gateway.bases("looping"), "dead-key")
-    with pytest.raises(ccxt.AuthenticationError):
-        looping.privatePostBalance()
+    for _ in range(3):
+        with pytest.raises(ccxt.AuthenticationError):
+            looping.privatePostBalance()
     for _ in range(30):
         with pytest.raises(RATE_LIMITS):
             looping.privatePostBalance()
         assert refusal(looping) == "slowed"
-    assert simulator.stats()["calls"] == 1
-    assert [ban["scope"] for ban in gateway.status("kraken")["bans"]] == [f"key={fingerprint('dead-key')}"]
+    assert simulator.stats()["calls"] == 3
+    [notice] = gateway.status("kraken")["notices"]
+    assert notice["kind"] == "rejected_key" and fingerprint("dead-key") in notice["text"]
 
     assert connect("kraken", gateway.bases("sound"), "sound").privatePostAddOrder(KRAKEN_BID)["result"][
         "txid"

@@ -33,6 +33,11 @@ class AsyncVaulted(ccxt.async_support.binance):
             self.apiKey = self.secret = None
 
 
+def pricing_warnings(caplog):
+    """The limiters of earlier tests may still be warning of their stores."""
+    return [message for message in caplog.messages if "could not be priced" in message]
+
+
 def vaulted(url, asynchronous, **config):
     exchange = (AsyncVaulted if asynchronous else Vaulted)(config)
     exchange.urls = harness.client_urls(exchange, {"binance": url})
@@ -44,7 +49,7 @@ def test_keys_that_are_set_inside_the_bots_own_fetch2_work_and_are_counted(spot,
     with vaulted(spot.url, asynchronous) as bot:
         bot.privatePostOrder({"symbol": "ETHUSDT", "side": "BUY", "type": "MARKET", "quantity": "0.01"})
     limiter = view(spot.url)
-    assert (admitted(limiter), spot.stats()["calls"], caplog.text) == (1, 1, "")
+    assert (admitted(limiter), spot.stats()["calls"], pricing_warnings(caplog)) == (1, 1, [])
     assert limiter.snapshot().pool("orders_10s").scope.endswith(hashlib.sha256(b"vault").hexdigest()[:16])
 
 
@@ -63,7 +68,7 @@ def test_missing_keys_raise_what_ccxt_raises(spot, asynchronous, caplog):
     exchange = harness.client("binance", {"binance": spot.url}, keys=False, asynchronous=asynchronous)
     with Blocking(tidegate.attach(exchange)) as bot, pytest.raises(ccxt.AuthenticationError) as raised:
         bot.privateGetAccount()
-    assert (raised.value.__context__, caplog.text) == (None, "")
+    assert (raised.value.__context__, pricing_warnings(caplog)) == (None, [])
 
 
 @both_kinds
@@ -79,6 +84,6 @@ def test_a_fault_in_pricing_warns_and_leaves_the_call_to_ccxts_throttle(
     exchange.throttle = costs.append
     with Blocking(tidegate.attach(exchange)) as bot:
         assert all("serverTime" in bot.publicGetTime() for _ in range(2))
-    [warning] = caplog.messages
+    [warning] = pricing_warnings(caplog)
     assert "UNPROTECTED" in warning and "KeyError" in warning and "secret" not in warning
     assert len(costs) == 2

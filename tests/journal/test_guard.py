@@ -129,7 +129,8 @@ def test_async_retry_signs_anew_and_does_an_operation_once():
         return (400, {}, '{"code":-1021,"msg":"Timestamp"}') if len(tries) == 1 else (200, {}, "{}")
 
     async def twice():
-        return [await retry.call_async(send, "POST", "/api/v3/order", operation="op") for _ in range(2)]
+        entry = "/api/v3/order?symbol=BTCUSDT&side=BUY&type=MARKET&quantity=1"
+        return [await retry.call_async(send, "POST", entry, operation="op") for _ in range(2)]
 
     assert asyncio.run(twice()) == [(200, {}, "{}"), None]
     assert len(tries) == 2

@@ -94,7 +94,7 @@ def test_the_metrics_and_the_library_give_the_same_figures(spot: Simulator, tmp_
                 "pool_ceiling",
                 {"pool": "weight", "priority": "market"},
                 snapshot.pool("weight").ceilings["market"],
-                5,
+                4,
             ),
             (
                 "bot_spent_total",

@@ -94,15 +94,25 @@ async fn a_priority_header_opens_the_reserve() {
 }
 
 #[tokio::test]
-async fn one_429_stops_every_bot() {
+async fn one_429_with_the_venues_code_stops_every_bot() {
     let rig = Rig::start("").await;
-    rig.venue.will_say(reply("429 Too Many Requests", &["Retry-After: 30"], "{}"));
+    rig.venue.will_say(reply("429 Too Many Requests", &["Retry-After: 30"], r#"{"code":-1003}"#));
     let theirs = rig.ask("GET /binance@a/api/v3/ping", &[]).await;
     assert_eq!((theirs.status(), theirs.header("tidegate-refused")), (429, None));
     for call in ["GET /binance@a/api/v3/ping", "GET /binance@b/api/v3/time", "POST /binance@c/api/v3/order"] {
         assert!((15..=31).contains(&rig.ask(call, &[]).await.assert_refused(429, "paused")));
     }
     assert_eq!(rig.venue.calls(), 1);
+}
+
+#[tokio::test]
+async fn a_429_without_the_venues_code_stops_no_call_that_serves_an_exit() {
+    let rig = Rig::start("").await;
+    rig.venue.will_say(reply("429 Too Many Requests", &["Retry-After: 30"], "{}"));
+    rig.ask("GET /binance@a/api/v3/ping", &[]).await;
+    rig.ask("GET /binance@b/api/v3/time", &[]).await.assert_refused(429, "paused");
+    assert_eq!(rig.ask("DELETE /binance@c/api/v3/order?symbol=BTCUSDT&orderId=1", &[]).await.status(), 200);
+    assert_eq!(rig.venue.calls(), 2);
 }
 
 #[tokio::test]

@@ -65,7 +65,7 @@ impl Message {
     pub(crate) fn assert_refused(&self, status: u16, reason: &str) -> u64 {
         let found = (self.status(), self.header("tidegate-refused"));
         assert_eq!(found, (status, Some(reason)), "{}", self.text());
-        assert_eq!(self.json()["code"], if status == 429 { -1003 } else { -1130 });
+        assert_eq!(self.json()["code"], if status == 429 || reason == "in_doubt" { -1003 } else { -1130 });
         assert_eq!(self.header("tidegate-outcome"), None);
         self.header("retry-after").unwrap().parse().unwrap()
     }

@@ -119,7 +119,8 @@ fn a_cancel_is_tried_again_soon_unless_the_guard_has_waits_of_its_own() {
     let slow = Retry::new(Limiter::builder("binance").clock(&clock).build().unwrap(), slow);
     for (retry, is_soon) in [(usual, true), (slow, false)] {
         let began = clock.now();
-        run(&retry, None, Call::new("DELETE", "/api/v3/order"), || Err(NoReply::unreachable("refused")));
+        let cancel = Call::new("DELETE", "/api/v3/order");
+        assert!(run(&retry, None, cancel, || Err(NoReply::unreachable("refused"))).1 > 1);
         assert_eq!(clock.now() <= began + secs(1) / 10, is_soon);
     }
 }
