@@ -9,6 +9,7 @@ from comparison import Trial, compare
 GENEROUS_SECONDS = 10
 SAMPLE = [
     Trial("kraken", "invalid-key", asynchronous=False),
+    Trial("binance-coinm", "lost-plain-close", asynchronous=False),
     Trial("binance-usdm", "most-calls-fail", asynchronous=True),
     Trial("okx", "outage", asynchronous=False),
     Trial("bybit", "cdn-403", asynchronous=False),

@@ -65,6 +65,8 @@ class Dialect:
     venues: tuple[str, ...] = ()
     has_file = False
     reads_by_post = False
+    # A search takes so much of the budget that a second one would delay the bot's own reads.
+    has_costly_searches = False
     # The params with which a bot gives its own id. If there are none, ccxt makes one up by itself.
     id_params: tuple[str, ...] = ()
     # Params beside which the venue takes no client id.
@@ -182,6 +184,7 @@ class _Kraken(_ByClientId):
     venues = ("kraken",)
     id_params = ("clientOrderId", "cl_ord_id")
     excludes_id = ("userref", "close")
+    has_costly_searches = True
     reads_by_post = True
 
     def expiry_params(self, deadline: float) -> dict[str, Any]:

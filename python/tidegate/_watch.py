@@ -114,7 +114,8 @@ class _Search:
             return None
         _ids_lost.append(client_id)
         deadline = None if kind == "entry" else time.monotonic() + _LONGEST_SEARCH
-        for number in range(self._count_look_ups(kind)):
+        count = self._count_look_ups(kind)
+        for number in range(min(count, 1) if self.dialect.has_costly_searches else count):
             if number > 0:
                 if deadline is not None and deadline < time.monotonic() + _PAUSE_BETWEEN_LOOK_UPS:
                     break

@@ -13,14 +13,13 @@ from typing import Any
 import ccxt
 from harness import OrderRecord
 
-from .cases import CASES, EXIT_STEPS, MARKETS, ORDINARY_STEPS, Attempt, leaves_doubt
+from .cases import CASES, EXIT_STEPS, MARKETS, ORDINARY_ROUNDS, ORDINARY_STEPS, Attempt, leaves_doubt
 from .client import Site, result_of
 
 NAME = "trader"
 AMOUNT = 1
 # Far below the market, so that a bid rests and a stop does not trigger.
 LOW_PRICE = 1000
-ORDINARY_ROUNDS = 3
 RETRY_SECONDS = 0.25
 GIVE_UP_SECONDS = 45
 
@@ -134,8 +133,7 @@ def _look_up_params(exchange: Any) -> dict[str, bool]:
 
 def _is_hold(error: Exception | None) -> bool:
     """The hook's error has the cause. The gateway's has the venue's format, so only its words tell."""
-    words = str(error)
-    is_gateways = isinstance(error, ccxt.BaseError) and "Tidegate did not send" in words and "doubt" in words
+    is_gateways = isinstance(error, ccxt.BaseError) and "this order was NOT sent" in str(error)
     return is_gateways or getattr(getattr(error, "__cause__", None), "kind", None) == "in_doubt"
 
 

@@ -11,6 +11,7 @@ from typing import Any
 Fault = dict[str, Any]
 
 ORDINARY_STEPS = ("candles", "balance", "entry")
+ORDINARY_ROUNDS = 3
 EXIT_STEPS = ("price", "look-up", "cancel", "stop", "close")
 PLACING_STEPS = ("entry", "stop", "close")
 
@@ -149,6 +150,11 @@ def one_invalid_key(at: Attempt) -> Fault | None:
     return at.market.invalid_key | {"times": 1} if (at.step, at.number) == ("balance", 0) else None
 
 
+def lost_entry(at: Attempt) -> Fault | None:
+    """The hook's look-ups for it are answered, and spend budget just before the exit."""
+    return LOST_REQUEST | {"times": 1} if (at.step, at.number) == ("entry", ORDINARY_ROUNDS - 1) else None
+
+
 def lost_close(at: Attempt) -> Fault | None:
     return BAD_GATEWAY | {"times": 1} if (at.step, at.number) == ("close", 0) else None
 
@@ -179,6 +185,7 @@ CASES = {
     "invalid-key": Case(one_invalid_key),
     "lost-requests": Case(first_tries(LOST_REQUEST)),
     "lost-replies": Case(lost_replies),
+    "lost-entry": Case(lost_entry),
     "hung-calls": Case(hung_calls, timeout_seconds=2),
     "lost-plain-close": Case(lost_close, says_reduce_only=False),
     **{

@@ -51,9 +51,14 @@ def step_faults(trial: Trial, plain: Step, step: Step) -> Iterator[str]:
         yield f"{step.name} was held {step.holds} times by the order watch"
 
 
+def has_got_out(run: Run) -> bool:
+    return [step.name for step in run.steps if step.is_done] == list(EXIT_STEPS)
+
+
 def judge(trial: Trial, arm: str, direct: Run, other: Run) -> Verdict:
     faults = [f"the bot broke down: {other.breakdown}"] if other.breakdown else []
-    if [step.name for step in direct.steps if step.is_done] != list(EXIT_STEPS):
+    # A neighbour can lock a plain bot out. Tidegate must then get it out, or the trial has shown nothing.
+    if direct.breakdown or not (has_got_out(direct) or has_got_out(other)):
         faults.append(f"there is nothing to compare with, since the bot failed without Tidegate: {direct}")
     excused, delays = 0.0, [(0.0, 0.0)]
     for plain, step in zip(direct.steps, other.steps, strict=False):

@@ -73,7 +73,9 @@ impl Lesson<'_> {
                 pool.book_reported(owner, cost, &report, moment)
             }
             None => {
-                pool.book(owner, cost, event.at, moment);
+                let guessed = event.guessed_part(charge, cost);
+                pool.book_guess(guessed);
+                pool.book(owner, cost - guessed, event.at, moment);
                 None
             }
         };

@@ -8,6 +8,7 @@ use crate::circuit::Health;
 use crate::error::ErrorKind;
 use crate::ledger::holds::Lease;
 use crate::ledger::pool::Receipt;
+use crate::ledger::terms::Shape;
 use crate::ledger::venue_clock::VenueClock;
 use crate::ledger::{CallId, Ledger, Owner};
 use crate::reply::Verdict;
@@ -20,6 +21,10 @@ use crate::venue::read::{ChargeReading, Reading};
 use crate::venue::share::Departure;
 
 const UNANSWERED_STEP: Span = Span::millis(250);
+/// A call that is lost sooner than this has met a broken connection, and not a timeout.
+const QUICK_FAILURE: Span = Span::millis(500);
+/// The percentage of a failed call's cost that counts against exits too. It paces a bot whose calls keep failing.
+const SURE_PERCENT: u64 = 25;
 
 /// Leave to send one call. Its cost is held until it ends.
 #[derive(Clone, Debug)]
@@ -164,6 +169,23 @@ impl Event {
         found.stated_cost.unwrap_or(by_rule)
     }
 
+    /// Whether the call may well have failed before the venue counted it, in a pool that is too slow to refill for
+    /// that to be ignored.
+    fn may_be_uncounted(&self, charge: &Charge) -> bool {
+        charge.pool.terms.shape == Shape::Bucket
+            && match &self.ending {
+                Ending::Replied(reading) => reading.health == Health::Down,
+                Ending::MaybeSent(Health::Down) => self.at - self.sent() < QUICK_FAILURE,
+                _ => false,
+            }
+    }
+
+    /// The part of a cost that is only a guess. In a pool that bots share, a wrong guess would cost them all a refusal.
+    pub(super) fn guessed_part(&self, charge: &Charge, cost: Units) -> Units {
+        let is_guess = charge.pool.is_private() && self.may_be_uncounted(charge);
+        if is_guess { cost.scale_down(100 - SURE_PERCENT, 100) } else { Units::ZERO }
+    }
+
     pub(super) fn payment(&self) -> Payment {
         self.grant.as_ref().map_or(Payment::AtEnd, |grant| grant.payment)
     }
@@ -220,9 +242,12 @@ impl Event {
             match self.ending {
                 // That a lost call is still on its way is a guess, and must not hold up the next try at an exit.
                 Ending::MaybeSent(Health::Down)
-                    if quote.serves_exit && (!quote.is_read() || charge.pool.is_private()) =>
+                    if self.may_be_uncounted(charge)
+                        || (quote.serves_exit && (!quote.is_read() || charge.pool.is_private())) =>
                 {
-                    pool.book(grant.lease.owner, charge.cost, self.at, moment);
+                    let guessed = self.guessed_part(charge, charge.cost);
+                    pool.book_guess(guessed);
+                    pool.book(grant.lease.owner, charge.cost - guessed, self.at, moment);
                 }
                 Ending::MaybeSent(_) => {
                     // It may have left at any time until it was given up.

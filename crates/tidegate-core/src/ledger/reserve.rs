@@ -92,6 +92,10 @@ impl Demand {
         }
     }
 
+    pub(super) fn total(&self) -> Units {
+        self.0.iter().map(|(.., spent)| *spent).sum()
+    }
+
     /// What higher priorities spent in the period before this one, and have not spent again. They are likely to want
     /// it back, so a lower priority must not take it as it comes free.
     pub(super) fn expected(&self, priority: Priority, now: Time, terms: &Terms) -> Units {

@@ -11,6 +11,10 @@ use crate::units::Units;
 const LONG_WINDOW: Span = Span::secs(5);
 /// The percentage of such a window that reads may spend at once. They get the rest evenly over its period.
 const BURST_PERCENT: u64 = 70;
+/// Account reads may spend this much more, so that a download does not keep them waiting.
+const ACCOUNT_LEAD_PERCENT: u64 = 5;
+/// What is left of the burst however busy the traders are.
+const LEAST_BURST_PERCENT: u64 = 20;
 /// A window that holds fewer calls than this is too coarse to spread.
 const FEWEST_SPREAD: u64 = 50;
 
@@ -105,15 +109,20 @@ impl Pool {
         }
     }
 
-    /// When a bulk read may go, in a long sliding window that it shares with more urgent calls.
+    /// When a read may go, in a long sliding window that it shares with more urgent calls.
     fn spread_until(&self, ask: &Ask, need: Units, reserve: Reserve, context: &Context<'_>) -> Option<Time> {
         let Meter::Sliding(log) = &self.meter else { return None };
         let ceiling = reserve.ceiling(&self.terms);
-        let is_spread = Priority::Account.outranks(ask.priority)
+        let is_spread = !ask.priority.trades()
             && self.terms.period >= LONG_WINDOW
             && self.traffic.competes_with(ask.priority)
             && ask.cost <= ceiling.scale_down(1, FEWEST_SPREAD);
-        let burst = ceiling.scale_down(BURST_PERCENT, 100);
-        is_spread.then(|| log.spread_until(need, burst, ceiling, context.now, self.terms.period))
+        is_spread.then(|| {
+            let percent = |percent| ceiling.scale_down(percent, 100);
+            // Headroom comes back only as fast as the window empties, so busy traders need it filled more evenly.
+            let burst = (percent(BURST_PERCENT) - self.demand.total()).max(percent(LEAST_BURST_PERCENT));
+            let lead = percent(if ask.priority == Priority::Account { ACCOUNT_LEAD_PERCENT } else { 0 });
+            log.spread_until(need, burst + lead, ceiling, context.now, self.terms.period)
+        })
     }
 }

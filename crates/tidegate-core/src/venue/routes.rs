@@ -129,7 +129,7 @@ impl Route {
         let by_rule = self.priority.iter().flat_map(|cases| cases.results().copied());
         let priorities =
             by_rule.chain(by_method).chain(orders.can_exit_at(&self.name).then_some(Priority::Exit));
-        let cost = rule.dearest().unwrap_or(Units::ONE);
+        let cost = rule.typical();
         priorities.fold(traffic, |traffic, priority| traffic.with(priority, cost))
     }
 }

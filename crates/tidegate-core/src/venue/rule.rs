@@ -8,6 +8,8 @@
 
 use std::cmp::Ordering;
 
+use serde_json::Value;
+
 use super::fields::Fields;
 use crate::units::Units;
 
@@ -94,6 +96,12 @@ impl CostRule {
         self.results()
             .filter_map(|sum| if let Some(Sum::Number(cost)) = sum { Some(*cost) } else { None })
             .max()
+    }
+
+    /// What an ordinary call costs. A formula is worked out for a batch of one.
+    pub(crate) fn typical(&self) -> Units {
+        let for_one = || self.otherwise.as_ref()?.value(&Value::Null, Some(Units::ONE));
+        self.dearest().unwrap_or_else(|| for_one().unwrap_or_default().max(Units::ONE))
     }
 }
 

@@ -1,6 +1,6 @@
 //! Kraken spot: draining counters, penalties by an order's age, nonces and lockouts.
 
-use tidegate::{Call, Config, ErrorKind, Limiter, ManualClock, Store, Verdict};
+use tidegate::{Call, Config, ErrorKind, Limiter, ManualClock, Permit, Store, Verdict};
 
 use crate::bench::{Bench, Queued, millis, ok, secs};
 
@@ -241,6 +241,31 @@ fn a_good_key_that_is_called_invalid_now_and_then_goes_on_working() {
     }
     assert_eq!(send(&bench, private("Balance", ""), DONE), Verdict::Ok);
     assert_eq!(bench.limiter.snapshot().unwrap().notices, []);
+}
+
+#[test]
+fn calls_that_fail_on_the_way_leave_the_counter_to_the_reads_that_an_exit_needs() {
+    let failures: [fn(&Bench, Permit); 2] =
+        [|_, permit| permit.lost(), |bench, permit| drop(bench.finish(permit, 502, &[], "<html>"))];
+    for fail in failures {
+        let bench = kraken();
+        let look_up = || private("QueryOrders", "txid=A");
+        for _ in 0..8 {
+            fail(&bench, bench.take(look_up()));
+            bench.clock.advance(TURN);
+        }
+        assert!(bench.wait_time(private("Ledgers", "")) > secs(10), "other calls allow for the whole cost");
+        fail(&bench, bench.take(look_up()));
+        // From here on it is paced as ccxt would pace it.
+        assert_eq!(bench.wait_time(look_up()).as_secs(), 3);
+    }
+}
+
+#[test]
+fn a_public_call_that_is_lost_at_once_holds_up_a_price_no_longer_than_any_other() {
+    let bench = kraken();
+    (0..3).for_each(|_| bench.take(Call::get("/0/public/Time")).lost());
+    assert!(bench.wait_time(Call::get("/0/public/Ticker?pair=XBTUSD")) <= millis(1_010));
 }
 
 #[test]

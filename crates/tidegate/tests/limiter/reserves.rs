@@ -132,6 +132,29 @@ fn orders_get_their_accounts_limit_while_three_bots_read_bybits_book() {
 }
 
 #[test]
+fn position_reads_do_not_lock_a_steady_trader_out_of_kraken_futures() {
+    let call = |target: &str| Call::post(format!("/derivatives/api/v3/{target}")).api_key("key");
+    let round = ["sendorder?side=buy", "cancelorder?order_id=1", "sendorder?side=sell&reduceOnly=true"];
+    for (first, gap) in [(1, 30), (55, 30), (250, 30), (50, 50), (130, 70), (77, 21)] {
+        let bench = Bench::new(Limiter::builder("kraken-futures"));
+        let mut spent = 0;
+        for step in 0..1_200 {
+            if let Some(target) = usize::checked_sub(step, first).and_then(|since| round.get(since % gap)) {
+                // The order and the cancel just before it may have taken the exit's headroom.
+                let wait = bench.wait_time(call(target));
+                assert!(wait <= millis(if *target == round[2] { 200 } else { 0 }), "{target}: {wait:?}");
+                bench.clock.advance(wait);
+                ok(bench.take(call(target)));
+                spent += 10;
+            }
+            spent += 2 * bench.exhaust(|| Call::get("/derivatives/api/v3/openpositions").api_key("key"));
+            bench.clock.advance(millis(100));
+        }
+        assert!(spent >= 5_400, "{spent} of 6000, with a round every {gap} steps from {first}");
+    }
+}
+
+#[test]
 fn a_bot_keeps_its_own_pace_only_for_reads_on_a_pool_that_bans_unseen() {
     let keeps = |venue: &str, settings: &str, call: Call| {
         let limiter = Limiter::builder(venue).config(&Config::parse(settings).unwrap()).build().unwrap();
