@@ -60,12 +60,11 @@ class Bot:
         self.process.wait(STOP_SECONDS)
 
     def counted_calls(self) -> int:
-        """How many of its calls `tidegate status` shows."""
+        """How many calls `tidegate status` shows as sent. A held order is admitted twice, but sent once."""
         status = json.loads(
             subprocess.check_output([*tidegate(self.folder), "status", "--json"], cwd=self.folder)
         )
-        bots = [bot for venue in status["venues"] for bot in venue["bots"]]
-        return sum(bot["admitted"] for bot in bots if bot["name"].startswith("freqtrade-"))
+        return sum(sum(venue["replies"].values()) for venue in status["venues"])
 
 
 def tidegate(folder: Path) -> list[str | Path]:
