@@ -41,6 +41,7 @@ struct Queued<'a> {
 }
 
 /// The budget that frames have been given.
+#[expect(clippy::large_enum_variant, reason = "a box would cost every message an allocation")]
 enum Cleared {
     Message(Admitted),
     Ping(Leave),

@@ -128,6 +128,8 @@ fn the_copy_of_an_entry_is_held_for_a_minute_by_its_contents_or_by_its_client_id
     assert!(!copies.iter().any(|copy| journal.holds(copy)));
 }
 
+type WithId<'a> = &'a dyn Fn(&str) -> Placing;
+
 #[test]
 fn the_kind_of_a_copy_decides_how_long_it_is_held_whatever_its_id() {
     let kraken = |id: &str| {
@@ -137,7 +139,7 @@ fn the_kind_of_a_copy_decides_how_long_it_is_held_whatever_its_id() {
     let on_futures =
         |fields: &'static str| move |id: &str| futures(&format!("{fields}&newClientOrderId={id}"));
     let on_spot = |fields: &'static str| move |id: &str| spot(&format!("{fields}&newClientOrderId={id}"));
-    let cases: [(&dyn Fn(&str) -> Placing, _, _); 10] = [
+    let cases: [(WithId<'_>, _, _); 10] = [
         (&on_futures("reduceOnly=true"), OrderKind::ReduceOnly, 0),
         (&on_futures("closePosition=true&type=STOP_MARKET"), OrderKind::ReduceOnly, 0),
         (&on_spot("side=SELL"), OrderKind::Exit, 2),
