@@ -19,6 +19,7 @@ use crate::venue::charge::{Charge, PerCharge};
 use crate::venue::quote::Quote;
 use crate::venue::read::{ChargeReading, Reading};
 use crate::venue::share::Departure;
+use crate::venue::stop::Stop;
 
 const UNANSWERED_STEP: Span = Span::millis(250);
 /// A call that is lost sooner than this has met a broken connection, and not a timeout.
@@ -169,20 +170,27 @@ impl Event {
         found.stated_cost.unwrap_or(by_rule)
     }
 
-    /// Whether the call may well have failed before the venue counted it, in a pool that is too slow to refill for
-    /// that to be ignored.
-    fn may_be_uncounted(&self, charge: &Charge) -> bool {
-        charge.pool.terms.shape == Shape::Bucket
-            && match &self.ending {
-                Ending::Replied(reading) => reading.health == Health::Down,
-                Ending::MaybeSent(Health::Down) => self.at - self.sent() < QUICK_FAILURE,
-                _ => false,
-            }
+    fn was_lost_at_once(&self) -> bool {
+        matches!(self.ending, Ending::MaybeSent(Health::Down)) && self.at - self.sent() < QUICK_FAILURE
     }
 
-    /// The part of a cost that is only a guess. In a pool that bots share, a wrong guess would cost them all a refusal.
+    /// Whether the reply may be a proxy's or a firewall's.
+    fn may_be_an_error_page(&self) -> bool {
+        matches!(&self.ending, Ending::Replied(reading)
+            if reading.health == Health::Down || matches!(reading.stop, Some(Stop::Guess(..))))
+    }
+
+    /// The part of a cost that the venue may never have counted, and that must not keep a bot from its exit.
     pub(super) fn guessed_part(&self, charge: &Charge, cost: Units) -> Units {
-        let is_guess = charge.pool.is_private() && self.may_be_uncounted(charge);
+        let (pool, is_page) = (&charge.pool, self.may_be_an_error_page());
+        let is_guess = match pool.terms.shape {
+            // In a bucket that bots share, a wrong guess would cost them all a refusal.
+            Shape::Bucket => pool.is_private() && (is_page || self.was_lost_at_once()),
+            // The next report corrects a wrong guess. A bot that gets no replies would see no report.
+            Shape::Fixed => is_page && pool.reports() && self.quote.serves_exit,
+            // A sliding window frees these costs as evenly as they were spent.
+            Shape::Sliding | Shape::Quota => false,
+        };
         if is_guess { cost.scale_down(100 - SURE_PERCENT, 100) } else { Units::ZERO }
     }
 
@@ -242,7 +250,7 @@ impl Event {
             match self.ending {
                 // That a lost call is still on its way is a guess, and must not hold up the next try at an exit.
                 Ending::MaybeSent(Health::Down)
-                    if self.may_be_uncounted(charge)
+                    if (self.was_lost_at_once() && charge.pool.terms.shape == Shape::Bucket)
                         || (quote.serves_exit && (!quote.is_read() || charge.pool.is_private())) =>
                 {
                     let guessed = self.guessed_part(charge, charge.cost);

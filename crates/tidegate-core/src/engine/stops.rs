@@ -49,19 +49,18 @@ pub(super) fn assess(
     for (_, guess, _) in venue.guesses.0.iter().filter(|(_, guess, _)| concerns(guess, quote, owner)) {
         add_guess(&mut found, guess, quote, now)?;
     }
-    if !quote.serves_exit
-        && venue.breakers.0.iter().next().is_some()
+    if venue.breakers.0.iter().next().is_some()
         && let Some(behind) = quote.breaker(owner)
     {
-        match venue.breakers.block(behind, now) {
+        let until = match venue.breakers.block(behind, now) {
+            _ if quote.serves_exit => venue.breakers.paces_until(behind, now),
             Some(Block::Open(until)) => {
                 return Err(outage(&format!("{}'s {}", quote.venue.name, behind.subject()), until, now));
             }
-            Some(Block::Probing(until)) => {
-                found.add(Some(Obstacle::passing(Cause::Probing, None, until, now)))
-            }
-            None => {}
-        }
+            Some(Block::Probing(until)) => Some(until),
+            None => None,
+        };
+        found.add_guess(until.map(|until| Obstacle::passing(Cause::Probing, None, until, now)), quote);
     }
     Ok(found)
 }
@@ -74,7 +73,7 @@ pub(super) fn concerns(guess: &Guess, quote: &Quote, owner: Owner) -> bool {
 fn add_guess(found: &mut Assessment, guess: &Guess, quote: &Quote, now: Time) -> Result<(), Error> {
     let cause = Cause::Guess { is_for_rate: guess.is_for_rate };
     if quote.serves_exit {
-        let until = guess.paces_reads_until(quote.endpoint_id, now).filter(|_| quote.is_read());
+        let until = guess.paces_until(quote.endpoint_id, now);
         found.add_guess(until.map(|until| Obstacle::until(cause, None, until)), quote);
     } else if guess.covers(quote.endpoint_id) {
         if let Some(gap) = Obstacle::paused(&guess.gate, cause, None, quote, now)

@@ -4,6 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::CallId;
+use super::guesses::RETRY_GAP;
 use super::roster::Recent;
 use crate::circuit::{BreakerState, Circuit, CircuitRules, Health};
 use crate::time::{Span, Time};
@@ -73,6 +74,13 @@ impl Breakers {
         } else {
             Block::Probing(until)
         })
+    }
+
+    /// Until when a call that serves an exit should wait. No breaker refuses one.
+    pub(crate) fn paces_until(&self, call: Behind<'_>, now: Time) -> Option<Time> {
+        let breaker =
+            self.0.get(&call.id).filter(|found| found.circuit.state(now) != BreakerState::Closed)?;
+        Some(breaker.last_admitted + RETRY_GAP).filter(|until| now < *until)
     }
 
     pub(crate) fn on_admit(&mut self, id: CallId, call: Behind<'_>, now: Time) {

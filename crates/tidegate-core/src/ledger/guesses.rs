@@ -11,8 +11,9 @@ const FIRST_GAP: Span = Span::millis(250);
 pub(crate) const LONGEST_GAP: Span = Span::secs(15);
 /// After this many failed rounds, on more than one route, a guess covers all the bot's calls in its scope.
 const WIDENS_AFTER: u32 = 4;
-/// The gap between the reads that an exit needs, from then on. It keeps them from feeding a firewall's count.
-const READ_GAP: Span = Span::millis(50);
+/// The gap between tries at a call that serves an exit and keeps failing. Without it, a bot's retry loop would feed a
+/// firewall's count, and spend the budget that the exit needs once the venue is back.
+pub(super) const RETRY_GAP: Span = Span::millis(200);
 const MOST_ROUTES: usize = 16;
 const FORGOTTEN_AFTER: Span = Span::secs(30);
 
@@ -54,10 +55,10 @@ impl Guess {
         self.routes.contains(&route) || (self.rounds >= WIDENS_AFTER && self.routes.len() > 1)
     }
 
-    /// Until when a read that an exit needs should wait.
-    pub(crate) fn paces_reads_until(&self, route: u64, now: Time) -> Option<Time> {
+    /// Until when a call that serves an exit should wait.
+    pub(crate) fn paces_until(&self, route: u64, now: Time) -> Option<Time> {
         let keeps_failing = self.rounds >= WIDENS_AFTER && self.routes.contains(&route);
-        Some(self.last_failure + READ_GAP).filter(|until| keeps_failing && now < *until)
+        Some(self.last_failure + RETRY_GAP).filter(|until| keeps_failing && now < *until)
     }
 
     /// Takes in the failure of a call that left at `sent`. Returns whether it was the first.

@@ -1,6 +1,7 @@
 //! When a pool has room for a call.
 
 use super::Moment;
+use super::claims::Claim;
 use super::meter::{Context, Meter, Reserve};
 use super::pool::{Ask, Pool};
 use crate::call::Priority;
@@ -15,7 +16,7 @@ const BURST_PERCENT: u64 = 70;
 const ACCOUNT_LEAD_PERCENT: u64 = 5;
 /// What is left of the burst however busy the traders are.
 const LEAST_BURST_PERCENT: u64 = 20;
-/// A window that holds fewer calls than this is too coarse to spread.
+/// A window that holds fewer calls than this loses budget by spreading them, so it does that only beside traders.
 const FEWEST_SPREAD: u64 = 50;
 
 /// A pool's answer to an [`Ask`].
@@ -61,7 +62,12 @@ impl Pool {
                 held_elsewhere |= claim.call.owner != ask.call.owner;
             }
         }
-        if let (Some(worst_case), false) = (&self.worst_case, ask.serves_exit) {
+        // A guess fades only as the bucket empties, which calls that pass over it could put off for ever.
+        let outlasts_a_guess = |claim: &Claim| claim.ripe_at() + self.terms.horizon() <= now;
+        if let Some(worst_case) = &self.worst_case
+            && !ask.serves_exit
+            && !self.claims.of(ask.call).is_some_and(outlasts_a_guess)
+        {
             before += worst_case.level - self.meter.usage().0;
         }
         let cost = with_peers(ask.cost);
@@ -91,7 +97,9 @@ impl Pool {
     pub(crate) fn ceiling(&self, priority: Priority, moment: Moment) -> Units {
         let context = moment.context(&self.terms);
         let mut reserve = self.reserve(priority, false, &context);
-        reserve.kept += self.demand.expected(priority, moment.now, &self.terms);
+        if !priority.is_urgent() {
+            reserve.kept += self.demand.expected(priority, moment.now, &self.terms);
+        }
         self.meter.ceiling(reserve, &context)
     }
 
@@ -103,7 +111,7 @@ impl Pool {
         let ranks_as = if favoured { priority.min(Priority::Account) } else { priority };
         Reserve {
             kept: floor + self.traffic.headroom(ranks_as, &self.terms, lends),
-            share: if outranked && !favoured { priority.share() } else { 0 },
+            share: if outranked { ranks_as.share() } else { 0 },
             // A forecast must not hold up orders while reads can give way instead.
             outsiders: !priority.trades() || (priority == Priority::Order && !self.traffic.has_reads()),
         }
@@ -116,13 +124,13 @@ impl Pool {
         let is_spread = !ask.priority.trades()
             && self.terms.period >= LONG_WINDOW
             && self.traffic.competes_with(ask.priority)
-            && ask.cost <= ceiling.scale_down(1, FEWEST_SPREAD);
+            && (ask.cost <= ceiling.scale_down(1, FEWEST_SPREAD) || !self.demand.total().is_zero());
         is_spread.then(|| {
             let percent = |percent| ceiling.scale_down(percent, 100);
             // Headroom comes back only as fast as the window empties, so busy traders need it filled more evenly.
             let burst = (percent(BURST_PERCENT) - self.demand.total()).max(percent(LEAST_BURST_PERCENT));
             let lead = percent(if ask.priority == Priority::Account { ACCOUNT_LEAD_PERCENT } else { 0 });
-            log.spread_until(need, burst + lead, ceiling, context.now, self.terms.period)
+            log.spread_until(need, (burst + lead).max(ask.cost), ceiling, context.now, self.terms.period)
         })
     }
 }

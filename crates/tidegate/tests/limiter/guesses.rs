@@ -143,6 +143,38 @@ fn exits_that_are_lost_in_an_outage_do_not_use_up_the_tries_that_follow() {
 }
 
 #[test]
+fn a_tight_retry_loop_in_an_outage_does_not_spend_the_budget_that_the_exit_needs() {
+    let cancel = || Call::delete("/api/v3/order?symbol=BTCUSDT&orderId=1");
+    let balance = || Call::get("/api/v3/account");
+    for (status, call) in [(502, cancel()), (502, balance()), (403, cancel()), (403, balance())] {
+        let bench = Bench::binance();
+        let (mut tries, mut waiting) = (0, bench.queue(call.clone()));
+        for _ in 0..4_000 {
+            bench.clock.advance(millis(10));
+            if let Some(permit) = waiting.permit() {
+                bench.finish(permit, status, &[], "<html>");
+                (tries, waiting) = (tries + 1, bench.queue(call.clone()));
+            }
+        }
+        assert!((190..400).contains(&tries), "{tries} tries in 40 s of {status}");
+        for call in way_out().into_iter().chain([balance()]) {
+            assert!(bench.wait_time(call) <= millis(250));
+        }
+    }
+}
+
+#[test]
+fn one_cancel_that_gets_through_after_an_outage_frees_all_that_wait() {
+    let (bench, cancel) = (Bench::binance(), || Call::delete("/api/v3/order?symbol=BTCUSDT&orderId=1"));
+    (0..5).for_each(|_| drop(bench.answer(cancel(), 502, &[], "<html>")));
+    let mut queued: Vec<_> = (0..20).map(|_| bench.queue(cancel())).collect();
+    assert!(!queued[0].is_decided());
+    bench.clock.advance(millis(200));
+    ok(queued[0].permit().unwrap());
+    assert!(queued[1..].iter_mut().all(|waiting| waiting.is_decided()));
+}
+
+#[test]
 fn first_contact_holds_a_price_for_a_quarter_of_a_second_and_an_exit_not_at_all() {
     let bench = Bench::new(Limiter::builder("binance"));
     let _never_answered = bench.take(candles());

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::time::Duration;
 
-use tidegate::{Call, Priority};
+use tidegate::{Call, Permit, Priority};
 
 use super::menus::Trading;
 use crate::bench::{millis, secs};
@@ -16,6 +16,18 @@ const TRIES: usize = 2;
 
 /// Each time that Tidegate has made the bot worse off.
 pub(super) type Complaints = Rc<RefCell<Vec<String>>>;
+
+/// Whether the call must wait in a pool that is past its ceiling for entries. Only cancels and exits can take it there.
+fn is_reserve_spent(caller: &Caller, call: &Call) -> bool {
+    if caller.limiter.wait_time(call).is_ok_and(|wait| wait == Some(Duration::ZERO)) {
+        return false;
+    }
+    let Err(error) = caller.limiter.try_acquire(call.clone()).map(Permit::not_sent) else { return false };
+    let pools = caller.limiter.snapshot().unwrap().pools;
+    let mut in_the_way =
+        pools.iter().filter(|pool| error.pool() == Some(&pool.name) && pool.shape == "sliding");
+    in_the_way.any(|pool| pool.used + pool.held > pool.ceilings[&Priority::Order])
+}
 
 /// `exit_priority` stands in for the venue file's, so that a control can show what is lost without it.
 pub(super) async fn leave(
@@ -37,12 +49,12 @@ pub(super) async fn leave(
     loop {
         for (name, letter, longest) in &calls {
             for _ in 0..TRIES {
-                let asked = caller.now();
+                let (asked, is_excused) = (caller.now(), is_reserve_spent(&caller, &letter.call));
                 let decision = caller.admit(Door::Limiter, caller.limiter.acquire(letter.call.clone())).await;
                 let waited = caller.now() - asked;
                 match decision {
                     Ok(permit) => {
-                        if waited > *longest {
+                        if waited > *longest && !is_excused {
                             complaints.borrow_mut().push(format!("a {name} at {asked:?} waited {waited:?}"));
                         }
                         if caller
