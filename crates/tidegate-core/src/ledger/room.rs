@@ -121,16 +121,18 @@ impl Pool {
     fn spread_until(&self, ask: &Ask, need: Units, reserve: Reserve, context: &Context<'_>) -> Option<Time> {
         let Meter::Sliding(log) = &self.meter else { return None };
         let ceiling = reserve.ceiling(&self.terms);
+        let step = ceiling.scale_down(1, FEWEST_SPREAD);
         let is_spread = !ask.priority.trades()
             && self.terms.period >= LONG_WINDOW
             && self.traffic.competes_with(ask.priority)
-            && (ask.cost <= ceiling.scale_down(1, FEWEST_SPREAD) || !self.demand.total().is_zero());
+            && (ask.cost <= step || !self.demand.total().is_zero());
         is_spread.then(|| {
             let percent = |percent| ceiling.scale_down(percent, 100);
             // Headroom comes back only as fast as the window empties, so busy traders need it filled more evenly.
             let burst = (percent(BURST_PERCENT) - self.demand.total()).max(percent(LEAST_BURST_PERCENT));
             let lead = percent(if ask.priority == Priority::Account { ACCOUNT_LEAD_PERCENT } else { 0 });
-            log.spread_until(need, (burst + lead).max(ask.cost), ceiling, context.now, self.terms.period)
+            // A costly read goes as soon as a cheap one could, or it might never fit. Later reads make up for it.
+            log.spread_until(need - (ask.cost - step), burst + lead, ceiling, context.now, self.terms.period)
         })
     }
 }

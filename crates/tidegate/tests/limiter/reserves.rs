@@ -155,6 +155,16 @@ fn position_reads_do_not_lock_a_steady_trader_out_of_kraken_futures() {
 }
 
 #[test]
+fn a_costly_read_goes_beside_a_busy_trader() {
+    let bench = Bench::new(Limiter::builder("kraken-futures"));
+    for _ in 0..30 {
+        ok(bench.take(Call::post("/derivatives/api/v3/cancelorder?order_id=1").api_key("key")));
+        bench.clock.advance(millis(700));
+    }
+    assert_eq!(bench.wait_time(Call::get("/derivatives/api/v3/unwindqueue").api_key("key")), Duration::ZERO);
+}
+
+#[test]
 fn a_bot_keeps_its_own_pace_only_for_reads_on_a_pool_that_bans_unseen() {
     let keeps = |venue: &str, settings: &str, call: Call| {
         let limiter = Limiter::builder(venue).config(&Config::parse(settings).unwrap()).build().unwrap();

@@ -21,7 +21,8 @@ use crate::bench::secs;
 use crate::world::Manner;
 
 /// Each venue and shape in memory; then Kraken and a sliding window on SQLite, and the latter on Redis.
-const SLICE: [u64; 15] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 19, 22, 34];
+/// The last two are long ones in which failed cancels and costly reads have held up an exit.
+const SLICE: [u64; 17] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 19, 22, 34, 84, 308];
 
 fn setting(name: &str) -> Option<u64> {
     std::env::var(name).ok().map(|value| value.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
