@@ -177,7 +177,8 @@ impl Event {
     /// Whether the reply may be a proxy's or a firewall's.
     fn may_be_an_error_page(&self) -> bool {
         matches!(&self.ending, Ending::Replied(reading)
-            if reading.health == Health::Down || matches!(reading.stop, Some(Stop::Guess(..))))
+            if reading.has_error_status
+                && (reading.health == Health::Down || matches!(reading.stop, Some(Stop::Guess(..)))))
     }
 
     /// The part of a cost that the venue may never have counted, and that must not keep a bot from its exit.
