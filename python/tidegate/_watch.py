@@ -114,8 +114,7 @@ class _Search:
             return None
         _ids_lost.append(client_id)
         deadline = None if kind == "entry" else time.monotonic() + _LONGEST_SEARCH
-        count = self._count_look_ups(kind)
-        for number in range(min(count, 1) if self.dialect.has_costly_searches else count):
+        for number in range(self._count_look_ups(kind)):
             if number > 0:
                 if deadline is not None and deadline < time.monotonic() + _PAUSE_BETWEEN_LOOK_UPS:
                     break
@@ -141,14 +140,15 @@ class _Search:
 
     def _count_look_ups(self, kind: str | None) -> int:
         """Look-ups delay the next try, so an exit gets fewer if its copy is harmless or it keeps failing."""
+        most = 1 if self.dialect.has_costly_searches else 2
         if kind == "entry":
-            return 2
+            return most
         failures, now = _last_failures.setdefault(self.dialect.exchange, {}), time.monotonic()
         has_just_failed = self.symbol in failures and now < failures[self.symbol] + _RUN_LASTS
         failures[self.symbol] = now
         if kind == "reduce_only":
             return 0 if has_just_failed else 1
-        return 1 if has_just_failed else 2
+        return 1 if has_just_failed else most
 
     def _is_another(self, found: CcxtOrder, order: Sought) -> bool:
         """An earlier run of the bot may have used the id too. The slack is for clocks that disagree."""

@@ -73,9 +73,7 @@ impl Lesson<'_> {
                 pool.book_reported(owner, cost, &report, moment)
             }
             None => {
-                let guessed = event.guessed_part(charge, cost);
-                pool.book_guess(guessed);
-                pool.book(owner, cost - guessed, event.at, moment);
+                event.book_unreported(pool, charge, cost, owner, moment);
                 None
             }
         };

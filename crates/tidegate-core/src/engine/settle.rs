@@ -7,10 +7,10 @@ use super::{Notices, Ticket};
 use crate::circuit::Health;
 use crate::error::ErrorKind;
 use crate::ledger::holds::Lease;
-use crate::ledger::pool::Receipt;
+use crate::ledger::pool::{Pool, Receipt};
 use crate::ledger::terms::Shape;
 use crate::ledger::venue_clock::VenueClock;
-use crate::ledger::{CallId, Ledger, Owner};
+use crate::ledger::{CallId, Ledger, Moment, Owner};
 use crate::reply::Verdict;
 use crate::snapshot::Notice;
 use crate::time::{Now, Span, Time};
@@ -182,7 +182,7 @@ impl Event {
     }
 
     /// The part of a cost that the venue may never have counted, and that must not keep a bot from its exit.
-    pub(super) fn guessed_part(&self, charge: &Charge, cost: Units) -> Units {
+    fn guessed_part(&self, charge: &Charge, cost: Units) -> Units {
         let (pool, is_page) = (&charge.pool, self.may_be_an_error_page());
         let is_guess = match pool.terms.shape {
             // In a bucket that bots share, a wrong guess would cost them all a refusal.
@@ -193,6 +193,20 @@ impl Event {
             Shape::Sliding | Shape::Quota => false,
         };
         if is_guess { cost.scale_down(100 - SURE_PERCENT, 100) } else { Units::ZERO }
+    }
+
+    /// Books a cost that no usage report confirms.
+    pub(super) fn book_unreported(
+        &self,
+        pool: &mut Pool,
+        charge: &Charge,
+        cost: Units,
+        owner: Owner,
+        moment: Moment,
+    ) {
+        let guessed = self.guessed_part(charge, cost);
+        pool.book_guess(guessed);
+        pool.book(owner, cost - guessed, self.at, moment);
     }
 
     pub(super) fn payment(&self) -> Payment {
@@ -254,9 +268,7 @@ impl Event {
                     if (self.was_lost_at_once() && charge.pool.terms.shape == Shape::Bucket)
                         || (quote.serves_exit && (!quote.is_read() || charge.pool.is_private())) =>
                 {
-                    let guessed = self.guessed_part(charge, charge.cost);
-                    pool.book_guess(guessed);
-                    pool.book(grant.lease.owner, charge.cost - guessed, self.at, moment);
+                    self.book_unreported(pool, charge, charge.cost, grant.lease.owner, moment);
                 }
                 Ending::MaybeSent(_) => {
                     // It may have left at any time until it was given up.
