@@ -69,7 +69,7 @@ def rust() -> bool:
     rows = []
     for case in ours:
         work = f"{case['name'].capitalize()}: {case['allocations'] / case['calls']:.3g} allocations"
-        rows.append(row(work, governor["ns"], case["ns"], "ns", 4 if case["name"] == "prepared" else None))
+        rows.append(row(work, governor["ns"], case["ns"], "ns", None))
     heading = "Rust: admit and settle on the memory store, beside governor's `check_key`."
     return report(heading, rows) and ours[0]["allocations"] == 0
 

@@ -39,17 +39,15 @@ fn limiter() -> Result<Limiter, tidegate::Error> {
 fn main() -> Result<(), Box<dyn Error>> {
     let governor = RateLimiter::keyed(Quota::per_second(NonZeroU32::try_from(OUT_OF_REACH)?));
     let quote = Call::named("quote");
-    let (plain, reporting, unprepared) = (limiter()?.prepare(&quote)?, limiter()?.prepare(&quote)?, limiter()?);
+    let (prepared, unprepared) = (limiter()?.prepare(&quote)?, limiter()?);
     let (ok, headers) = (|| Reply::of(Verdict::Ok), http::HeaderMap::new());
     let settles = |permit: Result<tidegate::Permit, _>, reply| {
         permit.is_ok_and(|permit| permit.finish(reply).verdict() == Verdict::Ok)
     };
     let mut cases = [
         case("governor", || governor.check_key(black_box(&1u64)).is_ok()),
-        case("prepared", || settles(plain.try_acquire(), ok())),
-        // A reply that has to be read is never part of a burst, and so costs what a lone call does.
         case("prepared, with a reply to read", || {
-            settles(reporting.try_acquire(), Reply::new(200, &headers, "{}"))
+            settles(prepared.try_acquire(), Reply::new(200, &headers, "{}"))
         }),
         case("not prepared", || settles(unprepared.try_acquire(Call::named("quote")), ok())),
     ];

@@ -42,9 +42,7 @@ pub use crate::venue::define::{Pool, Route};
 pub use crate::audit::AuditEntry;
 pub use crate::circuit::{Circuit, CircuitRules, Health, outage};
 pub use crate::config::{AuditSettings, Config, GatewaySettings};
-pub use crate::engine::{
-    Advance, Cancel, Checkpoint, Credit, Ending, Engine, Event, Grant, MemoryLedger, Ticket,
-};
+pub use crate::engine::{Advance, Cancel, Checkpoint, Credit, Ending, Engine, Event, Grant, Ticket};
 pub use crate::feed::{FeedRules, Keeper, Link, Step};
 pub use crate::ledger::{Key, Ledger, Owner, Record, VENUE_KEY};
 pub use crate::names::printable;

@@ -104,11 +104,6 @@ impl<'a> Reply<'a> {
         self.figure(pool, Figure::Cost, amount.into())
     }
 
-    #[inline]
-    pub(crate) fn is_bare_success(&self) -> bool {
-        matches!(self.content, Content::Classed(Verdict::Ok)) && self.figures.is_empty()
-    }
-
     fn figure(mut self, pool: &'a str, figure: Figure, amount: f64) -> Reply<'a> {
         self.figures.push((pool, figure, amount));
         self

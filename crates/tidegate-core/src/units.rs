@@ -51,10 +51,6 @@ impl Units {
         self.0 == 0
     }
 
-    pub(crate) fn times(self, count: u32) -> Units {
-        Units(self.0.saturating_mul(count.into()))
-    }
-
     /// `self * times / per`, rounded down.
     pub(crate) fn scale_down(self, times: u64, per: u64) -> Units {
         // Dividing 128 bits is slow, and seldom needed.

@@ -17,8 +17,8 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tidegate_core::{
-    Ending, Engine, Error, Event, Grant, Health, Key, Ledger, MemoryLedger, Notice, Quote, Snapshot, Span,
-    Ticket, Time, VENUE_KEY, Venue,
+    Ending, Engine, Error, Event, Grant, Health, Key, Ledger, Notice, Quote, Snapshot, Span, Ticket, Time,
+    VENUE_KEY, Venue,
 };
 
 use self::remote::{Backlog, ENDING_LINGERS};
@@ -45,7 +45,7 @@ pub(crate) struct Driver {
     steps_inline: bool,
     is_remote: bool,
     /// The ledger, if it is in memory.
-    memory: Option<Arc<Mutex<MemoryLedger>>>,
+    memory: Option<Arc<Mutex<Ledger>>>,
     tickets: AtomicU64,
     last_refusal: Arc<AtomicI64>,
     /// The uptime from which the limiter counts as degraded, unless the store is back by then.

@@ -212,7 +212,6 @@ impl Limiter {
         Arc::clone(&self.0.venue.read())
     }
 
-    #[inline]
     pub(crate) fn edition(&self) -> u64 {
         self.0.edition.load(Ordering::Acquire)
     }
@@ -338,7 +337,6 @@ impl Limiter {
         }
     }
 
-    #[inline]
     pub(crate) fn driver(&self) -> &Arc<Driver> {
         &self.0.driver
     }

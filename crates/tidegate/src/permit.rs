@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use tidegate_core::{AuditEntry, Ending, Error, ErrorKind, Grant, Health, Outcome, Reply, Time};
+use tidegate_core::{AuditEntry, Ending, Error, ErrorKind, Grant, Health, Outcome, Reply};
 
 use crate::Limiter;
 use crate::pace::{self, Urgency};
@@ -34,25 +34,8 @@ impl Permit {
         Permit { limiter, grant: Some(grant), refusal: None }
     }
 
-    #[inline(always)]
-    pub(crate) fn of_burst(limiter: Limiter, burst: &Grant, now: Time) -> Permit {
-        Permit { limiter, grant: Some(Grant::one_of(burst, now)), refusal: None }
-    }
-
     /// Reads the venue's answer, settles the cost, and pauses whatever a refusal concerns.
-    #[inline]
     pub fn finish(mut self, reply: Reply<'_>) -> Outcome {
-        let bursts = self.limiter.driver().bursts();
-        match bursts.and_then(|(mut memory, now)| memory.settle_in_burst(self.grant(), &reply, now)) {
-            Some(outcome) => {
-                self.grant = None;
-                outcome
-            }
-            None => self.read(reply),
-        }
-    }
-
-    fn read(&mut self, reply: Reply<'_>) -> Outcome {
         let grant = self.grant();
         if let Err(error) = grant.quote().check_figures(&reply) {
             tracing::warn!("a figure in a reply was passed over: {error}");
@@ -83,7 +66,6 @@ impl Permit {
     }
 
     #[doc(hidden)]
-    #[inline]
     pub fn grant(&self) -> &Grant {
         let Some(grant) = &self.grant else {
             unreachable!("only the methods that consume a permit take its grant")
@@ -145,11 +127,8 @@ impl Permit {
 }
 
 impl Drop for Permit {
-    #[inline]
     fn drop(&mut self) {
-        if self.grant.is_some() {
-            self.end(Ending::MaybeSent(Health::Unknown), None);
-        }
+        self.end(Ending::MaybeSent(Health::Unknown), None);
     }
 }
 

@@ -57,41 +57,21 @@ impl Prepared {
     ///
     /// # Errors
     /// As for [`Limiter::acquire`].
-    #[inline]
     pub fn acquire_blocking(&self) -> Result<Permit, Error> {
-        self.in_burst(Ok, || self.directly().map_or_else(|| self.limiter.block_for(self.quote()?), Ok))
+        self.at_once().map_or_else(|| self.limiter.block_for(self.quote()?), Ok)
     }
 
     /// Gives a permit only if the call may be sent now, as [`Limiter::try_acquire`] does.
     ///
     /// # Errors
     /// As for [`Limiter::acquire`]. The error says when to come back.
-    #[inline]
     pub fn try_acquire(&self) -> Result<Permit, Error> {
-        self.in_burst(Ok, || self.directly().map_or_else(|| self.limiter.try_acquire(self.call.clone()), Ok))
+        self.at_once().map_or_else(|| self.limiter.try_acquire(self.call.clone()), Ok)
     }
 
     /// A permit, if neither a wait nor a store stands in the way.
     #[doc(hidden)]
-    #[inline]
     pub fn at_once(&self) -> Option<Permit> {
-        self.in_burst(Some, || self.directly())
-    }
-
-    /// Inlined, so that the permit is made where it will stay.
-    #[inline(always)]
-    fn in_burst<T>(&self, found: impl FnOnce(Permit) -> T, otherwise: impl FnOnce() -> T) -> T {
-        let driver = self.limiter.driver();
-        if self.is_current()
-            && let Some((mut memory, now)) = driver.bursts()
-            && let Some(burst) = memory.admit_in_burst(&self.quote, now)
-        {
-            return found(Permit::of_burst(self.limiter.clone(), burst, now));
-        }
-        otherwise()
-    }
-
-    fn directly(&self) -> Option<Permit> {
         self.limiter.at_once(self.is_current().then_some(&self.quote)?)
     }
 
@@ -104,7 +84,6 @@ impl Prepared {
 
     /// Whether its price still holds.
     #[doc(hidden)]
-    #[inline]
     pub fn is_current(&self) -> bool {
         self.edition == Some(self.limiter.edition())
     }

@@ -68,7 +68,7 @@ impl<T> Engine<T> {
         let overdue = lane.obstacle.filter(|_| head.waited && deadline < now && !lane.is_paced);
         let first_deadline = lane.first_deadline().map_or(deadline, |(first, _)| first);
         let grant = |engine: &mut Self, would, pass: &mut Pass<'_>| {
-            Ok(Grant { since, would, ..engine.grant(ticket, &quote, 1, pass.ledger, pass.moment) })
+            Ok(Grant { since, would, ..engine.grant(ticket, &quote, pass.ledger, pass.moment) })
         };
         let decision = match assess(&quote, self.call(ticket), &[], &pass.bars, pass.ledger, pass.moment) {
             // The bound on pools holds even for an observer.
@@ -112,12 +112,11 @@ impl<T> Engine<T> {
         true
     }
 
-    /// Holds the cost of so many like calls.
+    /// Holds a call's cost in all of its pools.
     pub(super) fn grant(
         &mut self,
         ticket: Ticket,
         quote: &Arc<Quote>,
-        calls: u32,
         ledger: &mut Ledger,
         moment: Moment,
     ) -> Grant {
@@ -127,8 +126,7 @@ impl<T> Engine<T> {
         let mut receipts = PerCharge::new();
         for charge in &quote.charges {
             let pool = ledger.open(charge, moment);
-            let receipt = pool.hold(&charge.ask(call, quote), charge.cost.times(calls), lease, now);
-            receipts.push(if calls == 1 { receipt } else { receipt.shared() });
+            receipts.push(pool.hold(&charge.ask(call, quote), charge.cost, lease, now));
             if let Some(notice) = Notice::disagreement(pool, now) {
                 self.notices.tell_once(notice);
             }
@@ -156,7 +154,6 @@ impl<T> Engine<T> {
             shifted: self.shifted,
             ticket,
             quote: Arc::clone(quote),
-            calls,
             since: now,
             at: now,
             lease,

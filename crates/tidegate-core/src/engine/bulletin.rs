@@ -153,18 +153,18 @@ fn count<T>(
     events.iter().for_each(|event| count_ending(event, activity));
     for (waiter, decision) in decided {
         match decision {
-            Ok(grant) => count_admitted(grant, 1, waiter.waited, activity),
+            Ok(grant) => count_admitted(grant, waiter.waited, activity),
             Err(error) => count_refused(&waiter.quote, error.kind(), activity),
         }
     }
     dismissed.iter().for_each(|(waiter, error)| count_refused(&waiter.quote, error.kind(), activity));
 }
 
-pub(super) fn count_admitted(grant: &Grant, calls: u32, has_waited: bool, activity: &mut Activity) {
+pub(super) fn count_admitted(grant: &Grant, has_waited: bool, activity: &mut Activity) {
     let (bot, route) = names(&grant.quote);
-    activity.time_waits(grant.quote.priority, grant.wait(), calls);
+    activity.time_wait(grant.quote.priority, grant.wait());
     let tally = Tally {
-        admitted: calls.into(),
+        admitted: 1,
         delayed: has_waited.into(),
         waited: if has_waited { grant.wait() } else { Span::ZERO },
         would_delay: matches!(grant.would, Some(Would::Wait(_))).into(),
@@ -185,10 +185,9 @@ pub(super) fn count_ending(event: &Event, activity: &mut Activity) {
         return;
     }
     let (bot, route) = names(&event.quote);
-    let calls = event.grant.as_ref().map_or(1, |grant| grant.calls.into());
     match &event.ending {
         Ending::Shared => activity.count(bot, route, Tally { shared: 1, ..Tally::default() }),
-        Ending::Replied(reading) => raise(&mut activity.replies, reading.verdict.as_str(), calls),
+        Ending::Replied(reading) => raise(&mut activity.replies, reading.verdict.as_str(), 1),
         Ending::MaybeSent(_) => raise(&mut activity.replies, "none", 1),
         Ending::NotSent(_) => match (event.objection, &event.grant) {
             (Some(reason), Some(_)) => count_refused(&event.quote, reason, activity),

@@ -3,12 +3,11 @@
 //! The calling order: hand in what happened with [`Engine::submit`], [`Engine::withdraw`] and [`Engine::end`];
 //! load the records that [`Engine::keys`] names; run [`Engine::step`]; write the records. Then
 //! [`Engine::commit`] if the write held, or [`Engine::undo`] if it did not. Step again at the time returned.
-//! A [`MemoryLedger`] also has a short way for calls that need not wait.
+//! With a ledger in memory, a call that need not wait can skip the queue: see [`Engine::try_admit`].
 
 mod admit;
 mod assess;
 mod bulletin;
-mod burst;
 mod credit;
 mod crowd;
 mod departure;
@@ -27,7 +26,6 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use self::bulletin::Bulletin;
-pub use self::burst::MemoryLedger;
 pub use self::credit::{Advance, Cancel, Checkpoint, Credit};
 use self::crowd::Crowd;
 use self::intake::Intake;

@@ -32,8 +32,6 @@ const SURE_PERCENT: u64 = 25;
 pub struct Grant {
     pub(super) ticket: Ticket,
     pub(super) quote: Arc<Quote>,
-    /// How many like calls it stands for. That is one, but in a burst.
-    pub(super) calls: u32,
     /// When the call asked, and when it was admitted.
     pub(super) since: Time,
     pub(super) at: Time,
@@ -163,10 +161,8 @@ impl Event {
     }
 
     pub(super) fn final_cost(&self, charge: &Charge, found: &ChargeReading) -> Units {
-        let by_rule = self
-            .grant
-            .as_ref()
-            .map_or(Units::ZERO, |grant| (found.cost - charge.discount_by(grant.at)).times(grant.calls));
+        let by_rule =
+            self.grant.as_ref().map_or(Units::ZERO, |grant| found.cost - charge.discount_by(grant.at));
         found.stated_cost.unwrap_or(by_rule)
     }
 
@@ -258,7 +254,7 @@ impl Event {
         for (charge, receipt) in quote.charges.iter().zip(&grant.receipts) {
             let pool = ledger.open(charge, moment);
             pool.gate.on_end(grant.id(), self.was_sent());
-            pool.release(grant.lease, charge.cost.times(grant.calls), receipt, self.at);
+            pool.release(grant.lease, charge.cost, receipt, self.at);
             if self.was_sent() {
                 pool.book_guess(charge.guessed_cost);
             }

@@ -161,11 +161,11 @@ impl Activity {
         }
     }
 
-    pub(crate) fn time_waits(&mut self, priority: Priority, wait: Span, calls: u32) {
+    pub(crate) fn time_wait(&mut self, priority: Priority, wait: Span) {
         let waits = self.waits.entry(priority).or_default();
         let count = &mut waits.counts[WAIT_BOUNDS_MS.partition_point(|bound| Span::millis(*bound) < wait)];
-        *count = count.saturating_add(calls.into());
-        waits.sum = waits.sum + wait * calls.into();
+        *count = count.saturating_add(1);
+        waits.sum = waits.sum + wait;
     }
 
     /// Adds what one process has counted since it last wrote.

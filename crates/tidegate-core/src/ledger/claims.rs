@@ -57,10 +57,6 @@ impl Claims {
         }
     }
 
-    pub(crate) fn is_empty(&self) -> bool {
-        self.line.is_empty()
-    }
-
     pub(crate) fn of(&self, call: CallId) -> Option<&Claim> {
         self.line.iter().find(|claim| claim.call == call)
     }

@@ -44,10 +44,6 @@ impl Gate {
         self.doubt.get_or_insert(Doubt { after_pause: true, probe: None });
     }
 
-    pub(crate) fn is_in_doubt(&self) -> bool {
-        self.doubt.is_some()
-    }
-
     pub(crate) fn pause_end(&self) -> Time {
         self.paused_until
     }

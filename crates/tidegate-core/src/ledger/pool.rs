@@ -94,13 +94,6 @@ pub(crate) struct Receipt {
     found_idle: bool,
 }
 
-impl Receipt {
-    /// For several calls, none of which can know that it was alone.
-    pub(crate) fn shared(self) -> Receipt {
-        Receipt { found_idle: false, ..self }
-    }
-}
-
 impl Pool {
     pub(crate) fn new(name: &str, scope: &str, terms: Terms, reports: bool, now: Time) -> Pool {
         Pool {
@@ -192,12 +185,6 @@ impl Pool {
         {
             self.gate.doubt();
         }
-    }
-
-    /// Whether nobody is in line, and no call has to be told from another. A quota would never forget a slip.
-    pub(crate) fn is_calm(&self) -> bool {
-        let counts_calls = self.allowance.is_some() || self.terms.shape == Shape::Quota;
-        self.claims.is_empty() && !counts_calls && !self.gate.is_in_doubt()
     }
 
     /// Holds the cost of an admitted call.

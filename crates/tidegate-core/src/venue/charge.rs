@@ -83,11 +83,6 @@ impl Charge {
         Ask { call, priority: quote.priority, cost: self.need(), serves_exit: quote.serves_exit }
     }
 
-    /// Whether it needs just what it costs, whenever it is sent and whatever else is.
-    pub(crate) fn is_plain(&self) -> bool {
-        self.need() == self.cost + self.guessed_cost && self.discounts.is_empty() && self.pool.nonce.is_none()
-    }
-
     /// What the call costs whatever its reply.
     pub(crate) fn sure_cost(&self) -> Units {
         if self.on_success.is_some() { Units::ZERO } else { self.cost - self.discount_by(Time::NEVER) }

@@ -35,8 +35,6 @@ const ABSURD_LIMIT: u64 = 500;
 pub struct Reading {
     pub(crate) verdict: Verdict,
     pub(crate) health: Health,
-    /// The caller said only that it succeeded.
-    pub(crate) is_bare_success: bool,
     pub(crate) has_error_status: bool,
     pub(crate) charges: PerCharge<ChargeReading>,
     pub(crate) stamp: Option<Stamp>,
@@ -118,7 +116,6 @@ impl Quote {
         let reading = Reading {
             verdict,
             health: if classes().any(|class| class.is_outage) { Health::Down } else { Health::Up },
-            is_bare_success: reply.is_bare_success(),
             has_error_status: parts.signs.status.is_some_and(|status| status >= 400),
             charges: self.charges.iter().map(read_charge).collect(),
             stamp: fresh_headers.and(parts.stamp),

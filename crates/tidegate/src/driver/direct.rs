@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use parking_lot::MutexGuard;
-use tidegate_core::{Event, Grant, MemoryLedger, Quote, Time};
+use tidegate_core::{Event, Grant, Quote};
 
 use super::{Desk, Driver};
 
@@ -12,31 +12,21 @@ impl Driver {
     pub(crate) fn admit_directly(&self, quote: &Arc<Quote>) -> Option<Grant> {
         let memory = self.memory.as_ref()?;
         let mut desk = self.desk.lock();
-        let grant = memory.lock().admit(&mut desk.engine, self.next_ticket(), quote, self.clock.time());
-        self.leave(desk);
+        let grant = desk.engine.try_admit(self.next_ticket(), quote, &mut memory.lock(), self.clock.time());
+        self.unlock_and_log(desk);
         grant
     }
 
-    /// The ledger and the time, if any burst is going on.
-    #[inline]
-    pub(crate) fn bursts(&self) -> Option<(MutexGuard<'_, MemoryLedger>, Time)> {
-        let memory = self.memory.as_ref()?.lock();
-        memory.has_bursts().then(|| (memory, self.clock.time()))
-    }
-
-    /// Returns whether that could be done.
+    /// Returns whether the event was settled.
     pub(super) fn settle_directly(&self, event: &Event) -> bool {
         let Some(memory) = &self.memory else { return false };
         let mut desk = self.desk.lock();
-        if !desk.engine.is_idle() {
-            return false;
-        }
-        memory.lock().settle(&mut desk.engine, event, self.clock.now());
-        self.leave(desk);
-        true
+        let is_settled = desk.engine.try_settle(event, &mut memory.lock(), self.clock.now());
+        self.unlock_and_log(desk);
+        is_settled
     }
 
-    fn leave(&self, mut desk: MutexGuard<'_, Desk>) {
+    fn unlock_and_log(&self, mut desk: MutexGuard<'_, Desk>) {
         let notices = desk.engine.notices().collect();
         drop(desk);
         self.log(notices);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use tidegate_core::{Engine, Ledger, MemoryLedger, Notice, Now, Owner, Quote, Snapshot, Span, Time, Venue};
+use tidegate_core::{Engine, Ledger, Notice, Now, Owner, Quote, Snapshot, Span, Time, Venue};
 
 use super::backend::sorted;
 use super::remote::Remote;
@@ -17,7 +17,7 @@ const DEGRADED_AFTER: Span = Span(1_000_000);
 
 #[derive(Debug)]
 pub(crate) enum Book {
-    Memory(Arc<Mutex<MemoryLedger>>),
+    Memory(Arc<Mutex<Ledger>>),
     Stored(Box<Stored>),
     Remote(Box<Remote>),
 }
@@ -79,7 +79,7 @@ pub(crate) enum NotYet {
 }
 
 impl Book {
-    pub(crate) fn memory(&self) -> Option<Arc<Mutex<MemoryLedger>>> {
+    pub(crate) fn memory(&self) -> Option<Arc<Mutex<Ledger>>> {
         if let Book::Memory(ledger) = self { Some(Arc::clone(ledger)) } else { None }
     }
 
@@ -93,9 +93,7 @@ impl Book {
     ) -> Result<Option<Time>, NotYet> {
         match self {
             Book::Stored(stored) => stored.step(engine, clock, patience),
-            Book::Memory(ledger) if engine.has_work() => {
-                Ok(engine.step(ledger.lock().settled(), clock.now()))
-            }
+            Book::Memory(ledger) if engine.has_work() => Ok(engine.step(&mut ledger.lock(), clock.now())),
             _ => Ok(None),
         }
     }
@@ -103,7 +101,7 @@ impl Book {
     /// Shows `look` the records that concern a call. Nothing is written.
     pub(crate) fn look<R>(&mut self, quote: &Quote, look: impl FnOnce(&mut Ledger) -> R) -> R {
         match self {
-            Book::Memory(ledger) => look(ledger.lock().settled()),
+            Book::Memory(ledger) => look(&mut ledger.lock()),
             Book::Stored(stored) => look(stored.refresh(sorted(quote.keys()))),
             Book::Remote(remote) => look(remote.ledger(&sorted(quote.keys()))),
         }

@@ -20,7 +20,7 @@ use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
 use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
-use tidegate_core::{Error, ErrorKind, Ledger, MemoryLedger, Owner, Snapshot, Venue};
+use tidegate_core::{Error, ErrorKind, Ledger, Owner, Snapshot, Venue};
 
 use self::backend::{Access, Backend, Failure, Rows, Wanted};
 use self::book::{Apart, Book};
@@ -61,7 +61,7 @@ struct Inner {
 }
 
 enum Kind {
-    Memory(Mutex<BTreeMap<String, Arc<Mutex<MemoryLedger>>>>),
+    Memory(Mutex<BTreeMap<String, Arc<Mutex<Ledger>>>>),
     #[cfg_attr(not(any(feature = "redis", feature = "sqlite")), expect(dead_code, reason = "none is built"))]
     Outside(Mutex<Box<dyn Backend>>),
 }
@@ -170,7 +170,7 @@ impl Store {
         let describe = |ledger: &mut Ledger| ledger.snapshot(name, venue, clock.time());
         match &self.0.kind {
             Kind::Memory(ledgers) => {
-                Ok(describe(ledgers.lock().entry(name.to_owned()).or_default().lock().settled()))
+                Ok(describe(&mut ledgers.lock().entry(name.to_owned()).or_default().lock()))
             }
             Kind::Outside(backend) => {
                 let rows = backend.lock().read(name, Wanted::All)?;
@@ -185,7 +185,7 @@ impl Store {
     pub(crate) fn resume_at(&self, name: &str, clock: &Clock) -> Result<usize, Error> {
         let backend = match &self.0.kind {
             Kind::Memory(ledgers) => {
-                return Ok(ledgers.lock().get(name).map_or(0, |l| l.lock().settled().resume(clock.time())));
+                return Ok(ledgers.lock().get(name).map_or(0, |l| l.lock().resume(clock.time())));
             }
             Kind::Outside(backend) => backend,
         };

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tidegate::{Call, ErrorKind, Limiter, ManualClock, Permit, Pool, Priority, Reply, Route, Store, Verdict};
+use tidegate::{Call, ErrorKind, Limiter, Permit, Pool, Priority, Reply, Route, Verdict};
 
 use crate::bench::{Bench, any, millis, ok, secs};
 
@@ -17,7 +17,7 @@ fn bench(pool: Pool) -> Bench {
     Bench::new(builder)
 }
 
-/// Everything that can be seen of a seeded run of bursts, pauses, reports and calls that stay out.
+/// Everything that can be seen of a seeded run of calls, pauses, reports and calls that stay out.
 fn story(pool: Pool, seed: u64, is_prepared: bool) -> Vec<String> {
     let (bench, mut random) = (bench(pool), fastrand::Rng::with_seed(seed));
     let prepared = ROUTES.map(|route| bench.limiter.prepare(&Call::named(route)).unwrap());
@@ -51,7 +51,7 @@ fn story(pool: Pool, seed: u64, is_prepared: bool) -> Vec<String> {
 }
 
 #[test]
-fn nothing_tells_a_burst_of_prepared_calls_from_the_same_calls_unprepared() {
+fn nothing_tells_prepared_calls_from_the_same_calls_unprepared() {
     let pools = [
         Pool::sliding(3_000, secs(2)),
         Pool::fixed(3_000, secs(2)),
@@ -67,7 +67,7 @@ fn nothing_tells_a_burst_of_prepared_calls_from_the_same_calls_unprepared() {
 }
 
 #[test]
-fn bursts_microseconds_apart_never_pass_the_limit_in_any_period_and_use_nearly_all_of_it() {
+fn calls_microseconds_apart_never_pass_the_limit_in_any_period_and_use_nearly_all_of_it() {
     let (bench, step) = (Bench::with(Pool::sliding(2_000, millis(100))), Duration::from_micros(10));
     let call = bench.limiter.prepare(&any()).unwrap();
     let mut admitted = Vec::new();
@@ -77,24 +77,6 @@ fn bursts_microseconds_apart_never_pass_the_limit_in_any_period_and_use_nearly_a
     }
     assert!(admitted.windows(2_001).all(|calls| calls[2_000] - calls[0] >= millis(100)));
     assert!(admitted.len() >= 9_800, "{}", admitted.len());
-}
-
-#[test]
-fn a_burst_keeps_no_budget_from_another_limiter_and_ends_at_that_ones_ban() {
-    let (clock, store) = (ManualClock::new(), Store::memory());
-    let on_store =
-        || Limiter::builder("api").pool("calls", Pool::sliding(1_000, secs(1))).store(store.clone());
-    let (busy, other) = (Bench::on(&clock, on_store()), Bench::on(&clock, on_store()));
-    let call = busy.limiter.prepare(&any()).unwrap();
-    let burst = || (0..10).for_each(|_| ok(call.try_acquire().unwrap()));
-
-    burst();
-    assert_eq!(other.exhaust(any), 990);
-
-    clock.advance(secs(2));
-    burst();
-    other.limiter.report(&any(), Reply::of(Verdict::Banned).retry_after(secs(60))).unwrap();
-    assert_eq!(call.try_acquire().unwrap_err().kind(), ErrorKind::Banned);
 }
 
 #[test]

@@ -81,7 +81,7 @@ impl Plan {
         world
     }
 
-    /// How many times the smallest an API of one's own is. A burst needs room for hundreds of calls.
+    /// How many times the smallest an API of one's own is. A volley needs room for hundreds of calls.
     fn scale(&self) -> u64 {
         match (self.menu.trading, self.store) {
             (None, Kind::Memory) if self.seed < SHORT_SEEDS => 1 + self.seed % 2 * 9,

@@ -12,7 +12,7 @@ use crate::bench::secs;
 pub(crate) struct Volleys {
     pub(crate) letter: Letter,
     pub(crate) size: usize,
-    /// It tells the limiter only that a call has succeeded, which lets calls be admitted and settled in bursts.
+    /// Whether it reports a success by its verdict alone, without the reply and its usage headers.
     pub(crate) is_terse: bool,
     pub(crate) rest: Duration,
 }
