@@ -2,9 +2,9 @@
 
 use std::time::SystemTime;
 
+use tidegate::embed::journal::{Case, CaseKind, Resolution};
+use tidegate::embed::{UnixTime, printable};
 use tidegate::{Config, Store};
-use tidegate_core::journal::{Case, CaseKind, Resolution};
-use tidegate_core::{UnixTime, printable};
 
 use crate::Failure;
 use crate::output::{say, table};

@@ -4,8 +4,9 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use tidegate::embed::Span;
+use tidegate::embed::venue::{Cost, Defaults};
 use tidegate::{Call, Config};
-use tidegate_core::{Cost, Defaults, Span};
 
 use crate::Failure;
 use crate::output::{say, table};

@@ -3,8 +3,8 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use tidegate::embed::printable;
 use tidegate::{Config, ErrorKind, Store};
-use tidegate_core::printable;
 
 use crate::Failure;
 

@@ -3,35 +3,14 @@
 //! The gateway takes a bot's request at `/VENUE/<the venue's own path>`, waits for a permit, and passes the
 //! request and its reply on byte for byte. It holds no secret and makes no call of its own.
 
-mod address;
-mod answer;
-mod aside;
-mod client;
-mod conversation;
-mod crowd;
-mod exchange;
-mod flights;
-mod forward;
-mod headers;
-mod history;
-mod listener;
-mod memory;
-mod metrics;
-mod pages;
-mod patience;
-mod reload;
-mod request_body;
+mod admin;
+mod cache;
+mod limits;
+mod proxy;
 mod server;
-mod shared_read;
-mod sockets;
-mod status;
-mod stream;
-mod upstream;
-mod venues;
-mod visitor;
-mod watched;
+mod ws;
 
-pub use crate::reload::Reloader;
+pub use crate::admin::status::Status;
 pub use crate::server::Gateway;
-pub use crate::status::Status;
-pub use crate::venues::check;
+pub use crate::server::backends::check;
+pub use crate::server::reload::Reloader;

@@ -5,7 +5,8 @@ use std::sync::Mutex;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
-use tidegate::{Delivery, FeedBuilder, FeedEvent, Source};
+use tidegate::embed::Delivery;
+use tidegate::{FeedBuilder, FeedEvent, Source};
 
 use crate::breaker::Backoff;
 use crate::convert::{OrRaise, duration};

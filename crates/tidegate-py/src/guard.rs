@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use tidegate::doors::{self, Next};
+use tidegate::embed::{self, Next};
 use tidegate::{Failure, GuardBuilder, Presence, Verdict};
 
 use crate::breaker::Backoff;
@@ -131,13 +131,13 @@ impl Retry {
 
     fn run(&self, py: Python<'_>, operation: Option<&str>, call: &Call) -> PyResult<Run> {
         let retry = self.0.get()?;
-        let run = detached(py, || doors::Run::new(retry, operation, &call.0)).or_raise(py)?;
+        let run = detached(py, || embed::Run::new(retry, operation, &call.0)).or_raise(py)?;
         Ok(Run(Owned::new(Mutex::new(run))))
     }
 }
 
 #[pyclass(frozen, module = "tidegate._native")]
-pub(crate) struct Run(Owned<Mutex<doors::Run>>);
+pub(crate) struct Run(Owned<Mutex<embed::Run>>);
 
 #[pymethods]
 impl Run {

@@ -7,7 +7,7 @@ use std::sync::Mutex;
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 use tidegate::LimiterBuilder;
-use tidegate_core::Answer;
+use tidegate::embed::venue::Answer;
 
 use crate::call::{Call, Reply};
 use crate::convert::{OrRaise, duration};

@@ -7,7 +7,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use tidegate::adapter::{Capabilities, Errand, IdFormat, Setback, Sighting};
-use tidegate::doors::{self, Method, Relayed, Settings, Wish};
+use tidegate::embed::{self, Method, Relayed, Settings, Wish};
 use tidegate::{Decimal, OrderRequest};
 
 use crate::convert::{OrRaise, duration};
@@ -143,7 +143,7 @@ impl Orders {
 }
 
 #[pyclass(frozen, module = "tidegate._native")]
-pub(crate) struct Job(Owned<Mutex<Option<doors::Job>>>);
+pub(crate) struct Job(Owned<Mutex<Option<embed::Job>>>);
 
 #[pymethods]
 impl Job {

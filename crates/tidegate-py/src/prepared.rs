@@ -1,7 +1,7 @@
 //! A call that has been checked and priced, and the ways to get its permit.
 
 use pyo3::prelude::*;
-use tidegate_core::Key;
+use tidegate::embed::Key;
 
 use crate::call::Call;
 use crate::convert::OrRaise;

@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use tidegate::fork::{self, Work};
+use tidegate::embed::fork::{self, Work};
 
 /// The id as last asked for, since a permit needs it many times. It is zero at first, and during a fork.
 static KNOWN_ID: AtomicU32 = AtomicU32::new(0);

@@ -4,8 +4,8 @@ use std::sync::{Arc, Mutex};
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use tidegate::socket::{Dialed, Listener, TEND_EVERY};
-use tidegate_core::{Errand, Outgoing};
+use tidegate::embed::socket::{Dialed, Listener, TEND_EVERY};
+use tidegate::embed::{Errand, Outgoing};
 
 use crate::call::Reply;
 use crate::convert::{OrRaise, duration};
@@ -15,7 +15,7 @@ use crate::process::{Owned, lock};
 use crate::watch::Watch;
 
 #[pyclass(frozen, module = "tidegate._native")]
-pub(crate) struct Socket(Owned<Arc<tidegate::socket::Socket>>);
+pub(crate) struct Socket(Owned<Arc<tidegate::embed::socket::Socket>>);
 
 /// A message that has been read.
 #[pyclass(frozen, module = "tidegate._native")]
@@ -60,7 +60,8 @@ impl Socket {
     ) -> PyResult<Socket> {
         let limiter = limiter.0.get()?;
         let place = limiter.venue().place(url).or_raise(py)?;
-        let socket = tidegate::socket::Socket::new(limiter, &place, Some(bot), api_key).or_raise(py)?;
+        let socket =
+            tidegate::embed::socket::Socket::new(limiter, &place, Some(bot), api_key).or_raise(py)?;
         Ok(Socket(Owned::new(Arc::new(socket.watched_by(watch.0.get()?)))))
     }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use pyo3::prelude::*;
-use tidegate_core::{Defaults, Venue};
+use tidegate::embed::venue::{Defaults, Venue};
 
 use crate::convert::OrRaise;
 use crate::define::Config;
@@ -11,7 +11,7 @@ use crate::define::Config;
 /// Every venue of a config, built-in ones included.
 #[pyclass(frozen, module = "tidegate._native")]
 pub(crate) struct Venues {
-    settings: tidegate_core::Config,
+    settings: tidegate::embed::venue::Config,
     venues: Vec<Arc<Venue>>,
 }
 

@@ -5,9 +5,8 @@ use std::time::{Duration, SystemTime};
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use tidegate::doors;
-use tidegate_core::Quote;
-use tidegate_core::journal::{self, Concern, Earlier, OrderKind, Placing};
+use tidegate::embed::journal::{self, Concern, Earlier, OrderKind, Placing};
+use tidegate::embed::{self, Quote};
 
 use crate::call::{Call, Reply};
 use crate::convert::{OrRaise, duration};
@@ -93,13 +92,13 @@ impl SignedCall {
 
 /// Its calls only wait for other threads, so they need not hold back a fork.
 #[pyclass(frozen, module = "tidegate._native")]
-pub(crate) struct Watch(pub(crate) Owned<doors::Watch>);
+pub(crate) struct Watch(pub(crate) Owned<embed::Watch>);
 
 #[pymethods]
 impl Watch {
     #[new]
     fn new(store: &Store) -> PyResult<Watch> {
-        Ok(Watch(Owned::new(doors::Watch::new(store.0.get()?.clone()))))
+        Ok(Watch(Owned::new(embed::Watch::new(store.0.get()?.clone()))))
     }
 
     /// `None` unless the call places orders at a venue whose watch is on.
@@ -134,11 +133,11 @@ impl Watch {
     }
 }
 
-type Passage = Arc<OnceLock<Result<doors::Ticket, journal::Hold>>>;
+type Passage = Arc<OnceLock<Result<embed::Ticket, journal::Hold>>>;
 
 /// One placement's way through the watch.
 #[pyclass(frozen, module = "tidegate._native")]
-pub(crate) struct Ticket(Owned<(doors::Watch, Placing, Passage)>);
+pub(crate) struct Ticket(Owned<(embed::Watch, Placing, Passage)>);
 
 #[pymethods]
 impl Ticket {
@@ -147,7 +146,7 @@ impl Ticket {
         let (watch, placing, passage) = self.0.get()?.clone();
         Ok(Pending::new(async move {
             let passed = match has_waited {
-                true => Ok(watch.pass(placing, doors::Listener::default(), Duration::ZERO).await?),
+                true => Ok(watch.pass(placing, embed::Listener::default(), Duration::ZERO).await?),
                 false => watch.try_pass(placing).await,
             };
             let _ = passage.set(passed);
@@ -161,7 +160,7 @@ impl Ticket {
     }
 
     fn leaving(&self) -> PyResult<()> {
-        self.passed().map(doors::Ticket::leaving)
+        self.passed().map(embed::Ticket::leaving)
     }
 
     fn replied(&self, outcome: &Outcome) -> PyResult<bool> {
@@ -173,11 +172,11 @@ impl Ticket {
     }
 
     fn not_sent(&self) -> PyResult<()> {
-        self.passed().map(doors::Ticket::not_sent)
+        self.passed().map(embed::Ticket::not_sent)
     }
 
     fn found(&self) -> PyResult<()> {
-        self.passed().map(doors::Ticket::found)
+        self.passed().map(embed::Ticket::found)
     }
 
     fn flush(&self) -> PyResult<Pending> {
@@ -190,7 +189,7 @@ impl Ticket {
 }
 
 impl Ticket {
-    fn passed(&self) -> PyResult<&doors::Ticket> {
+    fn passed(&self) -> PyResult<&embed::Ticket> {
         let passed = self.0.get()?.2.get().and_then(|passage| passage.as_ref().ok());
         passed.ok_or_else(|| PyValueError::new_err("this placement has not passed the watch"))
     }

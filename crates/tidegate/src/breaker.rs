@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use tidegate_core::{BreakerState, Circuit, CircuitRules, Error, Health, Time, outage};
 
 use crate::ManualClock;
-use crate::clock::Clock;
+use crate::runtime::clock::Clock;
 
 /// Stops calls to a service that is down, and finds out with a few paced probes when it is back.
 ///

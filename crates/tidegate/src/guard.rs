@@ -5,9 +5,9 @@ use std::time::{Duration, SystemTime};
 use tidegate_core::journal::{Decision, Failure, Presence, RetryRules};
 use tidegate_core::{Backoff, Error};
 
-use crate::clock::Clock;
 use crate::journal::Journal;
 use crate::journal::backend::Outlives;
+use crate::runtime::clock::Clock;
 use crate::{ManualClock, Store};
 
 /// Remembers each operation's failures, across restarts and processes, and says whether it may be tried again.

@@ -45,20 +45,13 @@
 //! What these pages show keeps working in every later version. Items that they hide are for Tidegate's own crates.
 
 pub mod adapter;
-mod asking;
 mod audit;
 mod breaker;
-mod builder;
-mod clock;
 mod config;
-#[cfg(any(feature = "binance", feature = "feed"))]
 #[doc(hidden)]
-pub mod connect;
-mod driver;
+pub mod embed;
 #[cfg(feature = "feed")]
 mod feed;
-#[doc(hidden)]
-pub mod fork;
 mod guard;
 mod journal;
 mod limiter;
@@ -67,53 +60,35 @@ mod manual;
 #[cfg(any(feature = "tower-service-0-3", feature = "reqwest-middleware-0-5"))]
 pub mod middleware;
 mod orders;
-mod pace;
-mod permit;
-mod prepared;
 mod retry;
+mod runtime;
 #[expect(dead_code, reason = "it only has to compile")]
 mod sendable;
-mod slot;
-#[doc(hidden)]
-pub mod socket;
-#[cfg(feature = "sqlite")]
-mod sqlite;
 mod store;
-mod watch;
 
 pub use tidegate_core::journal::{
     Decimal, Decision, Failure, Order, OrderRequest, OrderState, Presence, RetryReason, RetryState, Side,
 };
+pub use tidegate_core::scheduler::Notice;
 pub use tidegate_core::{
     Backoff, BanSnapshot, BotSnapshot, BreakerSnapshot, BreakerState, Call, CallCounts, Error, ErrorKind,
-    Notice, Outcome, Pool, PoolSnapshot, Priority, QueueSnapshot, Reply, Route, Snapshot, UsageSnapshot,
-    Verdict, WaitSnapshot,
+    Outcome, Pool, PoolSnapshot, Priority, QueueSnapshot, Reply, Route, Snapshot, UsageSnapshot, Verdict,
+    WaitSnapshot,
 };
 #[cfg(feature = "feed")]
 pub use tidegate_core::{FeedEvent, GapCause, SourceRole};
 
 pub use crate::audit::Audit;
 pub use crate::breaker::{Attempt, Breaker, BreakerBuilder};
-pub use crate::builder::LimiterBuilder;
-pub use crate::clock::ManualClock;
 pub use crate::config::Config;
-#[cfg(feature = "feed")]
-#[doc(hidden)]
-pub use crate::feed::Delivery;
 #[cfg(feature = "feed")]
 pub use crate::feed::{Feed, FeedBuilder, Source};
 pub use crate::guard::{Guard, GuardBuilder};
 pub use crate::limiter::Limiter;
+pub use crate::limiter::builder::LimiterBuilder;
+pub use crate::limiter::permit::Permit;
+pub use crate::limiter::prepared::Prepared;
 pub use crate::orders::{Orders, OrdersBuilder};
-pub use crate::permit::Permit;
-pub use crate::prepared::Prepared;
 pub use crate::retry::{NoReply, Retried, Retry};
+pub use crate::runtime::clock::ManualClock;
 pub use crate::store::Store;
-
-/// For the gateway, the program and the Python package. It has no promise of stability.
-#[doc(hidden)]
-pub mod doors {
-    pub use crate::orders::relay::{Job, Method, Relayed, Settings, Wish};
-    pub use crate::retry::run::{Next, Run};
-    pub use crate::watch::{Listener, Ticket, Watch};
-}

@@ -1,7 +1,7 @@
 //! The gateway's WebSocket frames: a byte for the side, one for where the first read ends, then the bytes.
 
 #[allow(dead_code, reason = "only the reader is used")]
-#[path = "../../../crates/tidegate-gateway/src/stream/frames.rs"]
+#[path = "../../../crates/tidegate-gateway/src/ws/frames.rs"]
 mod parser;
 
 use std::pin::pin;

@@ -3,9 +3,10 @@
 use std::sync::{Arc, OnceLock};
 
 use http::{HeaderMap, HeaderName, HeaderValue};
+use tidegate_core::scheduler::{Ending, Engine, Grant};
 use tidegate_core::{
-    Call, Config, Defaults, Ending, Engine, Grant, Health, KnownOrders, Ledger, Now, Outcome, Quote, Reply,
-    Span, Time, UnixTime, Venue,
+    Call, Config, Defaults, Health, KnownOrders, Ledger, Now, Outcome, Quote, Reply, Span, Time, UnixTime,
+    Venue,
 };
 
 use super::{SECRET, text};

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 use tidegate::Store;
-use tidegate_core::printable;
+use tidegate::embed::printable;
 use tidegate_gateway::Status;
 
 use self::screen::count;

@@ -8,7 +8,7 @@ use http_body_util::{BodyExt, Empty, Limited};
 use hyper_util::client::legacy::Client;
 use hyper_util::rt::TokioExecutor;
 use serde_json::Value;
-use tidegate_core::printable;
+use tidegate::embed::printable;
 
 use crate::Failure;
 use crate::serve::variable;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde_json::Value;
-use tidegate_core::{Span, printable};
+use tidegate::embed::{Span, printable};
 
 use crate::output::table;
 

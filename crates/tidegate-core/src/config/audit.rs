@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use crate::document::{Node, Value};
-use crate::error::Error;
+use crate::spec::document::{Node, Value};
+use crate::values::error::Error;
 
 /// The `audit` of a config file.
 #[derive(Clone, Debug, PartialEq, Eq)]

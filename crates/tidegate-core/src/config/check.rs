@@ -1,10 +1,10 @@
 //! Finds the mistakes that reading a venue would not: those that leave a setting without effect.
 
 use super::Config;
-use crate::document::Node;
-use crate::error::Error;
-use crate::names::nearest;
-use crate::venue::built_in;
+use crate::spec::built_in;
+use crate::spec::document::Node;
+use crate::values::error::Error;
+use crate::values::names::nearest;
 
 /// A route with no `cost` has one for each pool.
 const MOST_POOLS: usize = 200;

@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use ipnet::IpNet;
 
-use crate::document::Node;
-use crate::error::Error;
-use crate::time::Span;
+use crate::spec::document::Node;
+use crate::values::error::Error;
+use crate::values::time::Span;
 
 const SHORTEST_TOKEN: usize = 16;
 

@@ -9,9 +9,9 @@ use std::path::{Path, PathBuf};
 
 pub use self::audit::AuditSettings;
 pub use self::gateway::GatewaySettings;
-use crate::document::{Node, decode};
-use crate::error::Error;
-use crate::venue;
+use crate::spec;
+use crate::spec::document::{Node, decode};
+use crate::values::error::Error;
 
 /// The keys at the top of a config file, besides those that every venue inherits.
 const KEYS: &[&str] = &[
@@ -68,13 +68,13 @@ impl Config {
     }
 
     fn add_settings(&mut self, root: &Node, read_file: ReadFile<'_>) -> Result<(), Error> {
-        root.only(&[KEYS, venue::SHARED_KEYS].concat())
+        root.only(&[KEYS, spec::SHARED_KEYS].concat())
             .map_err(|error| self.misplaced_venue(root).unwrap_or(error))?;
         let folder = Path::new(root.file().unwrap_or_default()).parent().unwrap_or(Path::new(""));
         self.store = root.read("store", store_url)?.map(|url| (url, folder.to_owned()));
         self.gateway = GatewaySettings::read(root)?;
         self.audit = root.read("audit", AuditSettings::read)?.unwrap_or_default();
-        self.shared = venue::SHARED_KEYS.iter().filter_map(|key| root.get(key).cloned()).collect();
+        self.shared = spec::SHARED_KEYS.iter().filter_map(|key| root.get(key).cloned()).collect();
         let (files, venues) = (root.items_of("venue_files"), root.entries_of("venues")?);
         if let Some(excess) = files.iter().chain(venues).nth(MOST_VENUES) {
             return Err(
@@ -92,7 +92,7 @@ impl Config {
     }
 
     fn add_venue_file(&mut self, root: Node) -> Result<(), Error> {
-        venue::check_keys(&root)?;
+        spec::check_keys(&root)?;
         self.add_venue(&root.require("name", "\"my-exchange\"")?.string()?, root)
     }
 

@@ -1,10 +1,10 @@
 //! Layers each venue: what it extends, its built-in file, the shared settings, and the user's own words.
 
 use super::Config;
-use crate::document::Node;
-use crate::error::Error;
-use crate::names::{printable, same, suggest};
-use crate::venue::{self, Venue, built_in};
+use crate::spec::document::Node;
+use crate::spec::{self, Venue, built_in};
+use crate::values::error::Error;
+use crate::values::names::{printable, same, suggest};
 
 /// The gateway's own pages, which no venue can be named after.
 const RESERVED: &[&str] = &["healthz", "status", "metrics"];
@@ -99,8 +99,8 @@ impl Config {
     }
 
     pub(super) fn add_venue(&mut self, given: &str, mut node: Node) -> Result<(), Error> {
-        venue::check_keys(&node)?;
-        let plain = || venue::plain_name(&Node::scalar("", given)).map_err(|error| node.error(error));
+        spec::check_keys(&node)?;
+        let plain = || spec::plain_name(&Node::scalar("", given)).map_err(|error| node.error(error));
         node.name = self.resolve(given).or_else(|_| plain())?;
         if RESERVED.contains(&node.name.as_str()) {
             return Err(node.error("the gateway has a page of this name; choose another"));

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::pages::Pages;
-use crate::error::Error;
-use crate::time::{Span, UnixTime};
+use super::txn::Pages;
+use crate::values::error::Error;
+use crate::values::time::{Span, UnixTime};
 
 /// An order is in doubt once it has had no reply, and its sender has given no sign of life, for this long.
 pub(super) const OVERDUE: Span = Span::secs(2);

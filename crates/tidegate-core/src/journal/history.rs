@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::time::UnixTime;
+use crate::values::time::UnixTime;
 
 const MOST_NOTES: usize = 40;
 

@@ -1,12 +1,13 @@
 //! When an order is held because it may be a copy of one whose reply was lost, and for how long.
 
 use super::evidence::{OVERDUE, Window};
-use super::pages::Pages;
+use super::txn::Pages;
 use super::watch::{Alike, Arrival, State, Watched, alike_key, name_in};
-use crate::error::{Error, ErrorKind};
-use crate::names::printable;
-use crate::time::{Span, UnixTime};
-use crate::venue::orders::{OrderKind, Outgoing};
+use crate::request::orders::Outgoing;
+use crate::spec::orders::OrderKind;
+use crate::values::error::{Error, ErrorKind};
+use crate::values::names::printable;
+use crate::values::time::{Span, UnixTime};
 
 /// The copy of an entry is held for this long after the loss. No other hold is longer.
 pub(super) const ENTRY_HOLD: Span = Span::secs(60);

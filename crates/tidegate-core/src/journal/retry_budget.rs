@@ -1,7 +1,7 @@
 //! Keeps retries to a share of first tries, so that an outage does not multiply traffic.
 
-use crate::error::Error;
-use crate::time::{Span, Time};
+use crate::values::error::Error;
+use crate::values::time::{Span, Time};
 
 /// One retry, in the units of the balance.
 const RETRY: i64 = 1_000_000;

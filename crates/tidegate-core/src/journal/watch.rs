@@ -4,15 +4,16 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::USUAL_KEEP;
-use super::case::{Case, CaseKind, Resolution};
+use super::entry::{Case, CaseKind, Resolution};
 use super::evidence::{Miss, OVERDUE, Window};
 use super::history::History;
 use super::hold::ENTRY_HOLD;
-use super::pages::{Keep, Pages};
-use crate::error::Error;
-use crate::names::{named, stored_by_name};
-use crate::time::UnixTime;
-use crate::venue::orders::{Asking, OrderKind, Outgoing, Placing};
+use super::txn::{Keep, Pages};
+use crate::request::orders::{Asking, Outgoing, Placing};
+use crate::spec::orders::OrderKind;
+use crate::values::error::Error;
+use crate::values::names::{named, stored_by_name};
+use crate::values::time::UnixTime;
 
 pub(super) const PREFIX: &str = "watch/";
 /// A longer queue of one kind of order drops its oldest, so that the record stays small.

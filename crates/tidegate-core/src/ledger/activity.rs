@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::{Key, Owner};
-use crate::call::Priority;
-use crate::time::{Span, Time};
-use crate::units::Units;
+use crate::values::call::Priority;
+use crate::values::time::{Span, Time};
+use crate::values::units::Units;
 
 /// The key of the record that holds a ledger's [`Activity`].
 pub(crate) const ACTIVITY_KEY: Key = 1;

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::time::{Span, Time};
+use crate::values::time::{Span, Time};
 
 /// Resets are stated in whole seconds, so two replies can put the same one this far apart.
 const SAME_RESET: Span = Span::millis(1_500);

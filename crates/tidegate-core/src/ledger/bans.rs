@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::gate::Gate;
-use crate::time::{Span, Time};
+use crate::values::time::{Span, Time};
 
 /// How long after a ban the next one still counts as a repeat.
 const STRIKES_LAST: Span = Span::secs(86_400);

@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize};
 
 use super::CallId;
 use super::guesses::RETRY_GAP;
-use super::roster::Recent;
-use crate::circuit::{BreakerState, Circuit, CircuitRules, Health};
-use crate::time::{Span, Time};
+use super::peers::Recent;
+use crate::values::circuit::{BreakerState, Circuit, CircuitRules, Health};
+use crate::values::time::{Span, Time};
 
 /// The failure ratio is taken over this many of the latest calls.
 const WINDOW: u32 = 20;

@@ -3,10 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::CallId;
-use super::terms::Terms;
-use crate::call::Priority;
-use crate::time::{Span, Time};
-use crate::units::Units;
+use super::limits::Terms;
+use crate::values::call::Priority;
+use crate::values::time::{Span, Time};
+use crate::values::units::Units;
 
 /// How long a call waits before its claim binds anyone.
 const RIPE_AFTER: Span = Span::millis(100);

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::CallId;
-use crate::call::Priority;
-use crate::time::{Span, Time};
+use crate::values::call::Priority;
+use crate::values::time::{Span, Time};
 
 /// How long the rest wait for a first call that does not end.
 const FIRST_CONTACT: Span = Span::secs(1);

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::gate::Gate;
-use super::roster::Recent;
-use crate::time::{Span, Time};
+use super::peers::Recent;
+use crate::values::time::{Span, Time};
 
 const FIRST_GAP: Span = Span::millis(250);
 /// The longest gap between probes, unless the venue's file gives one.

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::Owner;
-use crate::time::{Span, Time};
-use crate::units::Units;
+use crate::values::time::{Span, Time};
+use crate::values::units::Units;
 
 /// Whose hold it is, and when it settles in full if nothing else is heard.
 /// Calls with the same lease share one entry.

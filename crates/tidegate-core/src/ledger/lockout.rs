@@ -5,8 +5,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::call::Priority;
-use crate::time::{Span, Time};
+use crate::values::call::Priority;
+use crate::values::time::{Span, Time};
 
 const FIRST_GAP: Span = Span::millis(250);
 const LONGEST_GAP: Span = Span::secs(5);

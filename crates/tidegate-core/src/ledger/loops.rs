@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::roster::Recent;
-use crate::time::{Span, Time};
+use super::peers::Recent;
+use crate::values::time::{Span, Time};
 
 /// So many rejections in a row can be bad luck, as with post-only orders in a fast market.
 const TOLERATED: u32 = 5;

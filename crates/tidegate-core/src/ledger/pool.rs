@@ -3,19 +3,19 @@
 use serde::{Deserialize, Serialize};
 
 use super::allowance::Allowance;
-use super::bucket::Bucket;
 use super::claims::Claims;
 use super::gate::Gate;
 use super::holds::{Holds, Lease};
-use super::log::Log;
+use super::limits::{Agreement, Shape, Terms};
+use super::meter::bucket::Bucket;
+use super::meter::sliding::Log;
 use super::meter::{Context, Mark, Meter, Report};
 use super::reserve::{Demand, Traffic};
 use super::sizing::{Adaptive, Sizing};
-use super::terms::{Agreement, Shape, Terms};
 use super::{CallId, Moment, Owner};
-use crate::call::Priority;
-use crate::time::{Span, Time};
-use crate::units::Units;
+use crate::values::call::Priority;
+use crate::values::time::{Span, Time};
+use crate::values::units::Units;
 
 /// How long a record outlives everything that it knows.
 const LINGER: Span = Span::secs(60);

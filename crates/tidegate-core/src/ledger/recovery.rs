@@ -4,7 +4,7 @@ use std::mem::swap;
 
 use super::pool::Pool;
 use super::{Ledger, Moment, Owner};
-use crate::time::Time;
+use crate::values::time::Time;
 
 impl Ledger {
     /// Whether a store that forgot this ledger would lose any use or ban.

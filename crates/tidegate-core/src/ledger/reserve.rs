@@ -4,10 +4,10 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
-use super::terms::Terms;
-use crate::call::Priority;
-use crate::time::Time;
-use crate::units::Units;
+use super::limits::Terms;
+use crate::values::call::Priority;
+use crate::values::time::Time;
+use crate::values::units::Units;
 
 /// Headroom never takes more than one part in this many of a pool, so a tiny pool has none.
 const MOST_HEADROOM: u64 = 5;

@@ -4,9 +4,9 @@ use super::Moment;
 use super::claims::Claim;
 use super::meter::{Context, Meter, Reserve};
 use super::pool::{Ask, Pool};
-use crate::call::Priority;
-use crate::time::{Span, Time};
-use crate::units::Units;
+use crate::values::call::Priority;
+use crate::values::time::{Span, Time};
+use crate::values::units::Units;
 
 /// In a sliding window of at least this length, reads that spent it all at once would stop every other read for long.
 const LONG_WINDOW: Span = Span::secs(5);

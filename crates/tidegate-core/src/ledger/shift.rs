@@ -2,8 +2,8 @@
 
 use super::pool::{Apart, Pool};
 use super::{Ledger, Moment};
-use crate::time::{Span, Time};
-use crate::timeline::is_same_timeline;
+use crate::values::time::{Span, Time};
+use crate::values::timeline::is_same_timeline;
 
 impl Ledger {
     /// Restates the use, holds, pauses and bans on a clock that reads `now + by`. The rest is learned again.

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::time::Time;
-use crate::units::Units;
+use crate::values::time::Time;
+use crate::values::units::Units;
 
 /// Before it tries again a limit that was refused, a pool lets this many steps' worth of calls succeed.
 /// Trying costs a step's worth of refusals at most, so under half a percent are refused.

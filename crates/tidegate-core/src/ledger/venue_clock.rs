@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::time::{Now, Span, Time, UnixTime};
+use crate::values::time::{Now, Span, Time, UnixTime};
 
 /// Added to both ends of each sample: a venue's servers do not agree to the millisecond.
 const MARGIN: Span = Span::millis(25);

@@ -14,7 +14,7 @@ use std::time::{Duration, Instant, SystemTime};
 use tidegate_core::{AuditEntry, AuditSettings, Error, ErrorKind};
 
 use self::file::LogFile;
-use crate::fork::Work;
+use crate::runtime::fork::Work;
 
 const MOST_QUEUED: usize = 8_192;
 const MOST_AT_ONCE: usize = 256;

@@ -12,8 +12,8 @@ use super::connection::Line;
 use super::mailbox::Mailbox;
 use super::supervisor::supervise;
 use crate::Limiter;
-use crate::connect::Connector;
-use crate::socket::Socket;
+use crate::embed::http::Connector;
+use crate::embed::socket::Socket;
 
 /// Any shorter, and heartbeats alone would use up a connection's budget.
 const SHORTEST_SILENCE: Duration = Duration::from_millis(500);

@@ -18,8 +18,8 @@ use tokio_tungstenite::{WebSocketStream, client_async_with_config};
 
 use super::mailbox::Mailbox;
 use crate::Limiter;
-use crate::connect::{Connected, Connector, root_cause};
-use crate::socket::{Dialed, Listener, Socket, TEND_EVERY};
+use crate::embed::http::{Connected, Connector, root_cause};
+use crate::embed::socket::{Dialed, Listener, Socket, TEND_EVERY};
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
 const LOGIN_TIMEOUT: Duration = Duration::from_secs(10);

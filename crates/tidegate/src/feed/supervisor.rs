@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::connection::{Connection, Line, News};
 use super::mailbox::Mailbox;
-use crate::socket::unique;
+use crate::embed::socket::unique;
 
 const NEWS_IN_TRANSIT: usize = 64;
 const LONGEST_SLEEP: Duration = Duration::from_secs(60);

@@ -1,12 +1,10 @@
 //! The durable record of retries and orders: runs the core's steps against a store.
 
 pub(crate) mod backend;
-mod cases;
+mod entries;
 mod json;
 mod memory;
-mod source;
-#[cfg(feature = "sqlite")]
-mod sqlite;
+pub(crate) mod source;
 
 use std::sync::Arc;
 
@@ -17,9 +15,9 @@ use self::backend::{Backend, Found, Outlives};
 pub(crate) use self::source::Source;
 #[cfg(feature = "sqlite")]
 pub(crate) use self::source::beside;
-use crate::clock::Clock;
-use crate::fork::Work;
-use crate::pace::Workers;
+use crate::runtime::Workers;
+use crate::runtime::clock::Clock;
+use crate::runtime::fork::Work;
 
 /// An open journal. Its methods block.
 #[derive(Clone, Debug)]

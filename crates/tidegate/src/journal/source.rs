@@ -10,9 +10,9 @@ use super::Journal;
 use super::backend::Backend;
 use super::json::JsonFile;
 use super::memory::Memory;
-use crate::clock::Clock;
-use crate::fork::Work;
-use crate::pace::Workers;
+use crate::runtime::Workers;
+use crate::runtime::clock::Clock;
+use crate::runtime::fork::Work;
 
 type Open = Box<dyn Fn() -> Result<Arc<dyn Backend>, Error> + Send + Sync>;
 
@@ -42,7 +42,7 @@ impl Source {
     #[cfg(feature = "sqlite")]
     pub(crate) fn sqlite(folder: &Path) -> Result<Source, Error> {
         let folder = absolute(folder)?;
-        Ok(Source::new(move || super::sqlite::Sqlite::open(&folder)))
+        Ok(Source::new(move || crate::store::sqlite::journal::Sqlite::open(&folder)))
     }
 
     pub(crate) fn json(file: &Path) -> Result<Source, Error> {
@@ -73,22 +73,22 @@ fn absolute(path: &Path) -> Result<PathBuf, Error> {
     std::path::absolute(path).map_err(|error| problem(path, error))
 }
 
-pub(super) fn problem(path: &Path, cause: impl std::fmt::Display) -> Error {
+pub(crate) fn problem(path: &Path, cause: impl std::fmt::Display) -> Error {
     Error::new(ErrorKind::Store, format!("cannot use the journal {}: {cause}", path.display()))
 }
 
 /// Starting afresh could place an order twice, so that is left to a person.
-pub(super) fn damaged(path: &Path, how: impl std::fmt::Display) -> Error {
+pub(crate) fn damaged(path: &Path, how: impl std::fmt::Display) -> Error {
     let advice = "restore it, or check your orders at the venue and move it away";
     problem(path, format!("it is damaged ({how}), and has been left as it is; {advice}"))
 }
 
-pub(super) fn newer(path: &Path, format: impl std::fmt::Display) -> Error {
+pub(crate) fn newer(path: &Path, format: impl std::fmt::Display) -> Error {
     problem(path, format!("it has format {format}, from a newer Tidegate; upgrade"))
 }
 
 /// Makes a new or renamed file outlive a power cut.
-pub(super) fn sync_folder_of(path: &Path) -> std::io::Result<()> {
+pub(crate) fn sync_folder_of(path: &Path) -> std::io::Result<()> {
     match path.parent().filter(|_| cfg!(unix)) {
         Some(folder) => std::fs::File::open(folder)?.sync_all(),
         None => Ok(()),

@@ -6,11 +6,11 @@ use std::time::Duration;
 use tidegate_core::Error;
 
 use super::Orders;
-use super::book::{Book, Settings};
 use super::flows::Scope;
+use super::repository::{Book, Settings};
 use crate::adapter::Adapter;
-use crate::clock::Clock;
-use crate::pace::Urgency;
+use crate::runtime::Urgency;
+use crate::runtime::clock::Clock;
 use crate::{ManualClock, Store};
 
 /// Made by [`Orders::builder`].

@@ -8,11 +8,11 @@ use tidegate_core::journal::{
 };
 use tidegate_core::{Backoff, Error, ErrorKind, Time, Verdict, printable};
 
-use super::book::{Book, Heard};
 use super::relay::Relay;
+use super::repository::{Book, Heard};
 use crate::adapter::{Adapter, Errand};
 use crate::journal::Journal;
-use crate::pace::{self, Urgency};
+use crate::runtime::{self, Urgency};
 
 const USUAL_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long look-ups may keep a bot from its next try at a cancel or an exit.
@@ -326,7 +326,7 @@ impl<'a, A: Adapter> Flows<'a, A> {
             Some(Duration::ZERO) => None,
             // Python keeps to the limit itself.
             Some(limit) if self.relay.is_none() && self.book.journal.clock.is_real() => {
-                pace::within(limit, self.adapter.look_up(&errand)).await
+                runtime::within(limit, self.adapter.look_up(&errand)).await
             }
             _ => Some(self.adapter.look_up(&errand).await),
         };
@@ -365,7 +365,7 @@ impl<'a, A: Adapter> Flows<'a, A> {
         let result = workers.start(clock, Urgency::Urgent, move || book.learn(&order, &heard, &signer));
         let recorded = match self.relay {
             Some(_) => result.wait(BRIEF_WRITE),
-            None => pace::within(BRIEF_WRITE, std::future::poll_fn(|context| result.poll(context))).await,
+            None => runtime::within(BRIEF_WRITE, std::future::poll_fn(|context| result.poll(context))).await,
         };
         recorded.unwrap_or_else(|| {
             self.book.mark_stalled();
@@ -395,10 +395,10 @@ impl<'a, A: Adapter> Flows<'a, A> {
     /// Returns false at once if the time is over.
     async fn sleep(&self, length: Duration) -> bool {
         let (clock, length) = (&self.book.journal.clock, length.min(self.time_left()));
-        match self.relay.filter(|_| !matches!(clock, crate::clock::Clock::Manual(_))) {
+        match self.relay.filter(|_| !matches!(clock, crate::runtime::clock::Clock::Manual(_))) {
             _ if self.time_left().is_zero() => return false,
             Some(relay) => relay.sleep(length).await,
-            None => pace::sleep(clock, length).await,
+            None => runtime::sleep(clock, length).await,
         }
         true
     }

@@ -1,9 +1,9 @@
 //! Orders that happen at most once.
 
-mod book;
 mod builder;
 mod flows;
 pub(crate) mod relay;
+mod repository;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,9 +11,9 @@ use std::time::Duration;
 use tidegate_core::journal::{Order, OrderRequest, Sighting};
 use tidegate_core::{Error, ErrorKind};
 
-use self::book::Book;
 pub use self::builder::OrdersBuilder;
 use self::flows::{Flows, Scope};
+use self::repository::Book;
 use crate::Store;
 use crate::adapter::Adapter;
 
@@ -108,7 +108,7 @@ impl<A: Adapter> Orders<A> {
     /// and the next five open ones.
     pub async fn keep_reconciled(&self, interval: Duration) -> std::convert::Infallible {
         loop {
-            crate::pace::sleep(&self.book.journal.clock, interval).await;
+            crate::runtime::sleep(&self.book.journal.clock, interval).await;
             if let Err(error) = self.flows().reconcile(Scope::Round).await {
                 tracing::warn!("orders were not reconciled: {error}");
             }

@@ -9,9 +9,9 @@ use parking_lot::Mutex;
 use tidegate_core::journal::{Capabilities, Order, OrderRequest, Setback, Sighting};
 use tidegate_core::{Error, Verdict};
 
-use super::book::Book;
-pub use super::book::Settings;
 use super::flows::{Flows, Scope};
+use super::repository::Book;
+pub use super::repository::Settings;
 use crate::Store;
 use crate::adapter::{Adapter, Errand};
 

@@ -10,7 +10,7 @@ use tidegate_core::journal::{Decision, RetryBudget};
 use tidegate_core::{Call, Error, Outcome, Reply, Verdict};
 
 use self::run::{Next, Run};
-use crate::pace::sleep;
+use crate::runtime::sleep;
 use crate::{Guard, Limiter};
 
 /// Joins a limiter, its circuit breakers and a guard for one call.

@@ -8,10 +8,10 @@ use tidegate_core::{Call, Error, Span, Time, UnixTime, Verdict};
 
 use super::Retry;
 use crate::Guard;
-use crate::clock::Clock;
 use crate::journal::Source;
 use crate::journal::backend::Outlives;
-use crate::pace::Urgency;
+use crate::runtime::Urgency;
+use crate::runtime::clock::Clock;
 
 /// How often to see whether another caller's claim has had its result.
 const LOOK_AGAIN: Span = Span(50_000);

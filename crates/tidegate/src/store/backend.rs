@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tidegate_core::{Error, Key, Ledger, Record, Time, VENUE_KEY};
 
-use crate::clock::Origin;
+use crate::runtime::clock::Origin;
 
 /// The records that exist, among those asked for, sorted by key.
 pub(crate) type Rows = Vec<(Key, Vec<u8>)>;

@@ -2,13 +2,13 @@
 
 #[cfg_attr(not(all(feature = "redis", feature = "sqlite")), allow(dead_code, reason = "a store is left out"))]
 mod backend;
-pub(crate) mod book;
+pub(crate) mod handle;
 mod open;
 #[cfg(feature = "redis")]
 mod redis;
 pub(crate) mod remote;
 #[cfg(feature = "sqlite")]
-mod sqlite;
+pub(crate) mod sqlite;
 mod stored;
 
 use std::collections::BTreeMap;
@@ -23,11 +23,11 @@ use parking_lot::Mutex;
 use tidegate_core::{Error, ErrorKind, Ledger, Owner, Snapshot, Venue};
 
 use self::backend::{Access, Backend, Failure, Rows, Wanted};
-use self::book::{Apart, Book};
+use self::handle::{Apart, Book};
 use self::remote::Remote;
 use self::stored::Stored;
-use crate::clock::{Clock, Origin};
 use crate::journal;
+use crate::runtime::clock::{Clock, Origin};
 
 const JSON: &str = "json:";
 

@@ -4,13 +4,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use tidegate_core::{Error, ErrorKind, Notice};
+use tidegate_core::scheduler::Notice;
+use tidegate_core::{Error, ErrorKind};
 
 use super::backend::Purpose;
 use super::{Inner, JSON, Kind, Store, warn_loudly};
 use crate::Config;
-use crate::clock::Origin;
 use crate::journal::Source;
+use crate::runtime::clock::Origin;
 
 impl Store {
     /// A store that lives and dies with this process.

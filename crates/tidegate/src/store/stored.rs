@@ -1,11 +1,12 @@
 //! A limiter's way to a ledger on this machine, where a step runs under the store's lock.
 
-use tidegate_core::{Engine, Key, Ledger, Span, Time};
+use tidegate_core::scheduler::Engine;
+use tidegate_core::{Key, Ledger, Span, Time};
 
 use super::backend::{self, Failure, Local, Look, Rows, sorted};
-use super::book::{Apart, NotYet, Patience, RETRY_EVERY};
+use super::handle::{Apart, NotYet, Patience, RETRY_EVERY};
 use super::{warn_loudly, warn_of_damaged_record};
-use crate::clock::Clock;
+use crate::runtime::clock::Clock;
 
 #[derive(Debug)]
 pub(crate) struct Stored {

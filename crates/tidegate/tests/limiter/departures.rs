@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use tidegate::{Call, Error, ErrorKind, Limiter, ManualClock, Permit, Reply, Store, Verdict};
-use tidegate_core::{Engine, Ledger, Now, Time, UnixTime};
+use tidegate_core::scheduler::Engine;
+use tidegate_core::{Ledger, Now, Time, UnixTime};
 
 use crate::bench::{Bench, cancel, candles, millis, ok, order, secs};
 

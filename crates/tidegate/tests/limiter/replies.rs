@@ -2,8 +2,8 @@
 
 use std::io::Write;
 
-use tidegate::Verdict::*;
-use tidegate::{Call, Limiter, Outcome, Priority, Reply, Verdict};
+use tidegate::Verdict::{self, *};
+use tidegate::{Call, Limiter, Outcome, Priority, Reply};
 
 use crate::bench::{Bench, candles, headers, order};
 

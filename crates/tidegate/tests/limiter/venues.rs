@@ -6,8 +6,8 @@ mod scopes;
 
 use std::io::Write;
 
-use tidegate::Verdict::*;
-use tidegate::{Call, Config, ErrorKind, Limiter, Reply, Verdict};
+use tidegate::Verdict::{self, *};
+use tidegate::{Call, Config, ErrorKind, Limiter, Reply};
 
 use crate::bench::{Bench, headers, millis, ok, secs};
 

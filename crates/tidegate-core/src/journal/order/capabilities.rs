@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use sha2::{Digest, Sha256};
 
-use crate::error::Error;
 use crate::journal::request::Contents;
-use crate::time::Span;
+use crate::values::error::Error;
+use crate::values::time::Span;
 
 /// With fewer characters, two operations could come to share an id.
 const SHORTEST_ID: usize = 14;

@@ -6,10 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use super::key;
 use super::record::Record;
-use crate::error::Error;
 use crate::journal::checked_id;
-use crate::journal::pages::{Keep, Pages};
-use crate::time::UnixTime;
+use crate::journal::txn::{Keep, Pages};
+use crate::values::error::Error;
+use crate::values::time::UnixTime;
 
 pub(in crate::journal) const POSITIONS: &str = "position/";
 pub(in crate::journal) const CLIENT_IDS: &str = "client/";

@@ -13,13 +13,13 @@ use self::record::{Order, OrderState, Record};
 use self::report::{Setback, Sighting};
 use super::evidence::{Miss, Window};
 use super::hold::possible_exit_goes_at;
-use super::pages::{Pages, parse};
 use super::request::OrderRequest;
+use super::txn::{Pages, parse};
 use super::{USUAL_KEEP, checked_id};
-use crate::error::{Error, ErrorKind};
-use crate::names::printable;
-use crate::reply::Verdict;
-use crate::time::{Span, UnixTime};
+use crate::values::error::{Error, ErrorKind};
+use crate::values::names::printable;
+use crate::values::reply::Verdict;
+use crate::values::time::{Span, UnixTime};
 
 /// What the keys of orders start with.
 pub const ORDERS: &str = "order/";

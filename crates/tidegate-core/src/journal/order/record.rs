@@ -4,14 +4,14 @@ use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
 use super::report::{Setback, Sighting};
-use crate::error::Error;
-use crate::journal::case::{Case, CaseKind, Resolution};
+use crate::journal::entry::{Case, CaseKind, Resolution};
 use crate::journal::evidence::{Miss, OVERDUE, Window};
 use crate::journal::history::History;
 use crate::journal::request::{Amount, Contents, OrderRequest};
-use crate::names::{named, printable, stored_by_name};
-use crate::reply::Verdict;
-use crate::time::{Span, UnixTime};
+use crate::values::error::Error;
+use crate::values::names::{named, printable, stored_by_name};
+use crate::values::reply::Verdict;
+use crate::values::time::{Span, UnixTime};
 
 /// What has become of an order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -4,7 +4,7 @@ use rust_decimal::Decimal;
 
 use super::record::OrderState;
 use crate::journal::request::Amount;
-use crate::reply::Verdict;
+use crate::values::reply::Verdict;
 
 /// An order as the venue showed it, in a reply or on a stream.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -93,7 +93,7 @@ impl Setback {
 
 impl std::fmt::Display for Setback {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}: {}", self.verdict, crate::names::printable(&self.cause))
+        write!(f, "{}: {}", self.verdict, crate::values::names::printable(&self.cause))
     }
 }
 

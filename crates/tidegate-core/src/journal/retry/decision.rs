@@ -2,8 +2,8 @@
 
 use std::time::SystemTime;
 
-use crate::names::named;
-use crate::time::UnixTime;
+use crate::values::names::named;
+use crate::values::time::UnixTime;
 
 /// Where an operation stands with a guard.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

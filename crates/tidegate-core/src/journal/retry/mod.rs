@@ -7,12 +7,12 @@ use std::time::{Duration, SystemTime};
 
 use self::decision::Decision;
 pub(super) use self::record::Retries;
-use super::pages::{Keep, Pages};
+use super::txn::{Keep, Pages};
 use super::{USUAL_KEEP, checked_id};
-use crate::backoff::Backoff;
-use crate::error::Error;
-use crate::reply::Verdict;
-use crate::time::{Span, UnixTime};
+use crate::values::backoff::Backoff;
+use crate::values::error::Error;
+use crate::values::reply::Verdict;
+use crate::values::time::{Span, UnixTime};
 
 pub(super) const PREFIX: &str = "retry/";
 const MOST_ATTEMPTS: u32 = 1_000;

@@ -4,12 +4,12 @@ use serde::{Deserialize, Serialize};
 
 use super::decision::{Decision, RetryReason, RetryState};
 use super::{Failure, MOST_ATTEMPTS, RetryRules};
-use crate::error::{Error, ErrorKind};
-use crate::journal::case::{Case, CaseKind, Resolution};
+use crate::journal::entry::{Case, CaseKind, Resolution};
 use crate::journal::history::History;
-use crate::names::{printable, stored_by_name};
-use crate::reply::Verdict;
-use crate::time::{Span, UnixTime};
+use crate::values::error::{Error, ErrorKind};
+use crate::values::names::{printable, stored_by_name};
+use crate::values::reply::Verdict;
+use crate::values::time::{Span, UnixTime};
 
 stored_by_name!(Verdict, RetryReason);
 

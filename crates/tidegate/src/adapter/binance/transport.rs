@@ -9,7 +9,7 @@ use http_body_util::Full;
 use tidegate_core::{Access, Error};
 use tokio::time::Instant;
 
-use crate::connect::{Lines, Sent, Tally};
+use crate::embed::http::{Lines, Sent, Tally};
 
 /// Binance itself gives up on its matching engine after 10 seconds, and says so.
 const REPLY_TIMEOUT: Duration = Duration::from_secs(15);

@@ -3,7 +3,7 @@
 use std::sync::mpsc::{Receiver, SendError, sync_channel};
 use std::time::Instant;
 
-use crate::fork::Work;
+use crate::runtime::fork::Work;
 
 pub(super) struct Background<T>(Receiver<T>);
 

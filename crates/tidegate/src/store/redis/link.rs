@@ -10,7 +10,7 @@ use tidegate_core::Error;
 use super::address::Host;
 use super::script::{Reply, Request};
 use super::server::Server;
-use crate::fork::Work;
+use crate::runtime::fork::Work;
 
 /// How often to ask again while a cluster is moving our slot.
 const MIGRATION_POLL: Duration = Duration::from_millis(10);

@@ -25,9 +25,9 @@ use self::journal::Journal;
 use self::link::Link;
 use self::server::Server;
 use super::backend::Backend;
-use crate::clock::Origin;
-use crate::fork::Work;
 use crate::journal::Source;
+use crate::runtime::clock::Origin;
+use crate::runtime::fork::Work;
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 

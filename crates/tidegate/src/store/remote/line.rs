@@ -6,7 +6,7 @@ use std::task::Waker;
 
 use tidegate_core::{Error, ErrorKind, Key};
 
-use crate::fork::Work;
+use crate::runtime::fork::Work;
 use crate::store::backend::{Courier, Offer, Seen};
 
 #[derive(Debug)]

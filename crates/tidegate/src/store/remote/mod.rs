@@ -12,14 +12,15 @@ use std::sync::Arc;
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
-use tidegate_core::{Cancel, Checkpoint, Credit, Engine, Error, Event, Grant, Key, Ledger, Now, Span, Time};
+use tidegate_core::scheduler::{Cancel, Checkpoint, Credit, Engine, Event, Grant};
+use tidegate_core::{Error, Key, Ledger, Now, Span, Time};
 
 use self::line::{Errand, Line};
 use self::view::View;
 use super::backend::{self, Courier, Offer, Rows, Seen, sorted};
-use super::book::{Apart, RETRY_EVERY};
+use super::handle::{Apart, RETRY_EVERY};
 use super::warn_of_damaged_record;
-use crate::clock::{Clock, Origin};
+use crate::runtime::clock::{Clock, Origin};
 
 /// How often an idle process reads its ledger, to know the bans, the use and its peers should the store fail.
 const WATCH_EVERY: Span = Span(1_000_000);

@@ -7,10 +7,10 @@ use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OptionalExtension, TransactionBehavior, params};
 use tidegate_core::{Anchor, Error, ErrorKind, Time};
 
-use crate::clock::{namespace_offset, readings};
-use crate::fork::Work;
+use super::connection::{self, FolderLock, Format, Found, Identity, LOG_SUFFIXES};
 use crate::journal::beside;
-use crate::sqlite::{self, FolderLock, Format, Found, Identity, LOG_SUFFIXES};
+use crate::runtime::clock::{namespace_offset, readings};
+use crate::runtime::fork::Work;
 use crate::store::warn_loudly;
 
 /// Its id spells "TdGt".
@@ -36,7 +36,7 @@ pub(super) enum Trouble {
 impl Trouble {
     pub(super) fn explain(&self, path: &Path) -> Error {
         let cause = match self {
-            Trouble::Locked => sqlite::KEPT_LOCKED,
+            Trouble::Locked => connection::KEPT_LOCKED,
             Trouble::Damaged => {
                 "it is damaged; the next bot or gateway to use it sets it aside and starts afresh"
             }
@@ -53,8 +53,8 @@ impl From<rusqlite::Error> for Trouble {
                 .iter()
                 .any(|start| error.to_string().starts_with(start));
         match error.sqlite_error_code() {
-            _ if sqlite::is_locked(&error) => Trouble::Locked,
-            _ if sqlite::is_damaged(&error) || is_misshapen => Trouble::Damaged,
+            _ if connection::is_locked(&error) => Trouble::Locked,
+            _ if connection::is_damaged(&error) || is_misshapen => Trouble::Damaged,
             Some(ErrorCode::SystemIoFailure) => Trouble::Other(format!("{error}; the disk may be full")),
             _ => Trouble::Other(error.to_string()),
         }
@@ -99,7 +99,7 @@ impl File {
             // Another process has just set it aside.
             return Err(Trouble::Locked);
         }
-        let (identity, mut connection) = (Identity::of(path), sqlite::connect(path)?);
+        let (identity, mut connection) = (Identity::of(path), connection::connect(path)?);
         let anchor = prepare(&mut connection, check)?;
         tune(&connection)?;
         Ok(File { connection, identity, log: log_of(path), origin: anchor.origin - namespace_offset() })
@@ -138,12 +138,12 @@ fn log_of(path: &Path) -> [Identity; 2] {
 }
 
 fn create(path: &Path) -> Result<(), Trouble> {
-    fs::create_dir_all(sqlite::folder_of(path))?;
+    fs::create_dir_all(connection::folder_of(path))?;
     let _lock = FolderLock::exclusive(path)?;
     if !path.try_exists()? {
         // Running processes may still be using the log of a file that was deleted.
         LOG_SUFFIXES.iter().for_each(|suffix| drop(fs::remove_file(beside(path, suffix))));
-        sqlite::create_empty(path)?;
+        connection::create_empty(path)?;
     }
     Ok(())
 }
@@ -156,7 +156,7 @@ fn set_aside(path: &Path, damaged: Identity) -> Result<(), Trouble> {
     let (lock, aside) = (FolderLock::exclusive(path)?, beside(path, SET_ASIDE_SUFFIX));
     if Identity::of(path) == damaged {
         fs::rename(path, &aside)
-            .and_then(|()| sqlite::move_log(path, &aside))
+            .and_then(|()| connection::move_log(path, &aside))
             .map_err(|error| Trouble::Other(format!("it is damaged, and cannot be set aside: {error}")))?;
         drop(lock);
         warn_loudly(format_args!(
@@ -182,7 +182,7 @@ pub(super) fn checkpoint_aside(path: &Path) {
     let checkpoint = move || -> Result<(), Trouble> {
         let _work = Work::begin_after_forks();
         let _lock = FolderLock::shared(&path)?;
-        let connection = sqlite::connect(&path)?;
+        let connection = connection::connect(&path)?;
         tune(&connection)?;
         Ok(connection.execute_batch("PRAGMA wal_checkpoint(PASSIVE)")?)
     };
@@ -198,7 +198,7 @@ fn prepare(connection: &mut Connection, check: Check) -> Result<Anchor, Trouble>
             let cause = format!("it has format {version}, from a newer Tidegate, and this one reads {ours}");
             return Err(Trouble::Other(format!("{cause}; upgrade")));
         }
-        Found::Foreign => return Err(Trouble::Other(sqlite::FOREIGN.to_owned())),
+        Found::Foreign => return Err(Trouble::Other(connection::FOREIGN.to_owned())),
         // A new file has nothing to lose, and other starting processes would have to wait for each sync.
         Found::Empty => connection.execute_batch("PRAGMA synchronous = OFF")?,
         Found::Ours => {}

@@ -1,6 +1,8 @@
 //! The SQLite store: one file that the processes of one machine share.
 
+pub(crate) mod connection;
 mod file;
+pub(crate) mod journal;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -8,11 +10,11 @@ use std::time::Duration;
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
 use tidegate_core::{Error, Key, Span, Time};
 
+use self::connection::{Identity, patiently, retry_while};
 use self::file::{Check, File, Trouble};
 use super::backend::{Access, Backend, Change, Failure, Local, Look, Purpose, Rows, Wanted};
-use crate::clock::Origin;
-use crate::fork::Closable;
-use crate::sqlite::{self, Identity, patiently, retry_while};
+use crate::runtime::clock::Origin;
+use crate::runtime::fork::Closable;
 
 const FILE_NAME: &str = "budgets.db";
 /// How long a starting bot waits for a locked store before it starts without it.
@@ -153,7 +155,7 @@ impl Sqlite {
 
 impl Backend for Sqlite {
     fn open(&mut self, purpose: Purpose) -> Result<(), Error> {
-        let patience = if purpose == Purpose::Trading { START_PATIENCE } else { sqlite::PATIENCE };
+        let patience = if purpose == Purpose::Trading { START_PATIENCE } else { connection::PATIENCE };
         self.connect_within(patience, purpose).map_err(|trouble| trouble.explain(&self.path))
     }
 
@@ -173,7 +175,8 @@ impl Backend for Sqlite {
 
     fn access(&mut self, ledger: &str) -> (Access, Result<Rows, Error>) {
         let origin = Origin::at(self.origin.get());
-        let mut store = Sqlite { check: self.check, ..Sqlite::new(&sqlite::folder_of(&self.path), origin) };
+        let mut store =
+            Sqlite { check: self.check, ..Sqlite::new(&connection::folder_of(&self.path), origin) };
         // A store that has never opened has been waited for already.
         let patience = if self.identity.is_some() { START_PATIENCE } else { Duration::ZERO };
         let connected = store.connect_within(patience, Purpose::Trading);

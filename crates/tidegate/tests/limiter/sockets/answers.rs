@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use tidegate::socket::{Dialed, Socket};
+use tidegate::embed::socket::{Dialed, Socket};
 use tidegate::{Call, ErrorKind, Reply, Verdict};
 
 use super::pair::{Pair, VENUES, subscription};

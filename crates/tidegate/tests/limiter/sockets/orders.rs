@@ -1,7 +1,7 @@
 //! Orders over a socket are their REST twins.
 
 use serde_json::{Value, json};
-use tidegate::socket::Socket;
+use tidegate::embed::socket::Socket;
 use tidegate::{Call, Config, Limiter, Verdict};
 use tidegate_core::journal::Concern;
 use tidegate_sim::sign;

@@ -4,7 +4,7 @@ use std::task::{Context, Poll, Waker};
 use std::time::{Duration, UNIX_EPOCH};
 
 use serde_json::json;
-use tidegate::socket::{Dialed, Listener, Socket, Unsent};
+use tidegate::embed::socket::{Dialed, Listener, Socket, Unsent};
 use tidegate::{Call, Limiter, Reply, Verdict};
 use tidegate_sim::{
     Binance, Bitget, Bybit, Exchange, Frame, Kraken, KrakenFutures, Okx, Product, SocketId, Streams,

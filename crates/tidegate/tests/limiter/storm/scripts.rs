@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::rc::Rc;
 use std::time::Duration;
 
-use tidegate::socket::{Dialed, Listener, Socket};
+use tidegate::embed::socket::{Dialed, Listener, Socket};
 use tidegate::{Call, Verdict};
 use tidegate_sim::Frame;
 

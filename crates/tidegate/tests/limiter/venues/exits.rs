@@ -1,7 +1,7 @@
 //! Which calls each built-in venue takes for an exit, over REST and over a socket.
 
 use serde_json::{Value, json};
-use tidegate::socket::Socket;
+use tidegate::embed::socket::Socket;
 use tidegate::{Call, Limiter, Priority};
 use tidegate_core::OrderKind::{self, *};
 use tidegate_core::journal::Concern;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use tidegate::adapter::{Adapter, Capabilities, Errand, Setback, Sighting};
-use tidegate::doors::{Listener, Ticket, Watch};
+use tidegate::embed::{Listener, Ticket, Watch};
 use tidegate::{
     Call, Decimal, ErrorKind, Failure, Guard, Limiter, ManualClock, OrderRequest, Orders, Presence, Side,
     Store, Verdict,

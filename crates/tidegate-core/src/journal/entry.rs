@@ -1,0 +1,193 @@
+//! The journal as an operator sees it: what needs attention, why, and how to settle it.
+
+use serde::Serialize;
+
+use super::history::{History, Note};
+use super::order::ORDERS;
+use super::order::index::{self, CLIENT_IDS, ClientId, POSITIONS, Position};
+use super::order::record::Record;
+use super::retry::{self, Retries};
+use super::txn::{Pages, parse, unusable};
+use super::watch::{self, Alike, Watched};
+use crate::values::error::Error;
+use crate::values::names::{named, printable, stored_by_name};
+use crate::values::time::UnixTime;
+
+/// Who journalled an entry.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CaseKind {
+    /// A guard.
+    Retry,
+    /// `Orders`.
+    Order,
+    /// The order watch.
+    Watched,
+}
+
+named!(pub CaseKind, "kind", { Retry => "retry", Order => "order", Watched => "watched" });
+
+/// What an operator says became of an entry.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Resolution {
+    /// A guard's operation took effect.
+    Done,
+    /// It did not, and may be tried again.
+    Retry,
+    /// It is given up.
+    Abandoned,
+    /// An order is on the book.
+    Open,
+    /// It has traded in full.
+    Filled,
+    /// It has ended otherwise.
+    Cancelled,
+    /// A watched order reached the venue.
+    Placed,
+    /// An order never did.
+    NotPlaced,
+}
+
+named!(pub Resolution, "resolution", {
+    Done => "done",
+    Retry => "retry",
+    Abandoned => "abandoned",
+    Open => "open",
+    Filled => "filled",
+    Cancelled => "cancelled",
+    Placed => "placed",
+    NotPlaced => "not_placed",
+});
+stored_by_name!(CaseKind, Resolution);
+
+/// One entry of the journal. Its texts are the users' own, and need escaping wherever they are shown.
+#[derive(Clone, Debug, Serialize)]
+pub struct Case {
+    /// Names the entry and no other.
+    pub key: String,
+    /// Who journalled it.
+    pub kind: CaseKind,
+    /// The operation's id, or a watched order's client id.
+    pub id: String,
+    /// Such as `blocked`, `unknown` or `in_doubt`.
+    pub state: &'static str,
+    /// Why, in words. It may be empty.
+    pub reason: String,
+    /// Whether it is blocked or in doubt.
+    pub needs_attention: bool,
+    /// When it was first journalled.
+    pub since: Option<UnixTime>,
+    /// Where the order went.
+    pub venue: Option<String>,
+    /// The account's name, or its key's fingerprint.
+    pub account: Option<String>,
+    /// The bot that sent a watched order.
+    pub bot: Option<String>,
+    /// The order, as in `buy 0.01 BTCUSDT market`.
+    pub order: Option<String>,
+    /// The id that it was sent under.
+    pub client_id: Option<String>,
+    /// The venue's id for it.
+    pub order_id: Option<String>,
+    /// The routes at which to look for it, in order.
+    pub look_ups: Vec<String>,
+    /// From when "not found" means that it was not placed.
+    pub absence_counts_from: Option<UnixTime>,
+    /// The ways in which it can be resolved.
+    pub choices: Vec<Resolution>,
+    /// What has happened to it, oldest first.
+    pub history: Vec<Note>,
+}
+
+impl Case {
+    pub(super) fn new(
+        key: &str,
+        kind: CaseKind,
+        id: &str,
+        state: &'static str,
+        reason: String,
+        history: History,
+    ) -> Case {
+        Case {
+            key: key.to_owned(),
+            kind,
+            id: id.to_owned(),
+            state,
+            reason,
+            needs_attention: false,
+            since: history.0.first().map(|note| note.at),
+            venue: None,
+            account: None,
+            bot: None,
+            order: None,
+            client_id: None,
+            order_id: None,
+            look_ups: Vec::new(),
+            absence_counts_from: None,
+            choices: Vec::new(),
+            history: history.0,
+        }
+    }
+
+    /// Reads a stored record of any kind. Those that only index others give `None`.
+    ///
+    /// # Errors
+    /// If it is damaged or from a newer version.
+    pub fn read(key: &str, json: &str, now: UnixTime) -> Result<Option<Case>, Error> {
+        let (kind, name) = key.split_at(key.find('/').map_or(0, |slash| slash + 1));
+        Ok(match kind {
+            retry::PREFIX => Some(parse::<Retries>(key, json)?.case(key, name, now)),
+            ORDERS => Some(parse::<Record>(key, json)?.case(key, now)),
+            watch::PREFIX => Some(parse::<Watched>(key, json)?.case(key, now)),
+            POSITIONS => parse::<Position>(key, json).map(|_| None)?,
+            CLIENT_IDS => parse::<ClientId>(key, json).map(|_| None)?,
+            "alike/" => parse::<Alike>(key, json).map(|_| None)?,
+            _ => return Err(unusable(key, "is of a kind that this Tidegate does not know; upgrade")),
+        })
+    }
+
+    /// The entries that have this operation id or key, finished ones included.
+    ///
+    /// # Errors
+    /// If one is damaged.
+    pub fn find(pages: &mut Pages, id: &str) -> Result<Vec<Case>, Error> {
+        let (keys, now) =
+            ([id.to_owned(), format!("{}{id}", retry::PREFIX), format!("{ORDERS}{id}")], pages.now);
+        keys.iter().filter_map(|key| Case::read(key, pages.text(key)?, now).transpose()).collect()
+    }
+
+    /// Settles the entry on an operator's word, and records that.
+    ///
+    /// # Errors
+    /// If the resolution is not among its [`choices`](Case::choices) by now, or a request may still land.
+    pub fn resolve(&self, pages: &mut Pages, resolution: Resolution, remark: &str) -> Result<(), Error> {
+        let (key, now) = (self.key.as_str(), pages.now);
+        let note = format!("resolved as {resolution} {}", printable(remark));
+        let gone = || Error::invalid("it is no longer in the journal");
+        let allowed = |case: Case| match case.choices.iter().map(|choice| choice.as_str()).collect::<Vec<_>>()
+        {
+            _ if case.choices.contains(&resolution) => Ok(()),
+            choices if choices.is_empty() => Err(Error::invalid(format!("it is {} already", case.state))),
+            choices => Err(Error::invalid(format!("it can be resolved as {}", choices.join(", ")))),
+        };
+        match self.kind {
+            CaseKind::Retry => {
+                let mut record: Retries = pages.get(key)?.ok_or_else(gone)?;
+                allowed(record.clone().case(key, &self.id, now))?;
+                record.resolve(resolution, note.trim_end(), now)?;
+                retry::save(pages, key, &record)
+            }
+            CaseKind::Order => {
+                let mut record: Record = pages.get(key)?.ok_or_else(gone)?;
+                allowed(record.clone().case(key, now))?;
+                record.resolve(resolution, note.trim_end(), now)?;
+                index::save(pages, &record)
+            }
+            CaseKind::Watched => {
+                let mut record: Watched = pages.get(key)?.ok_or_else(gone)?;
+                allowed(record.clone().case(key, now))?;
+                record.resolve(resolution, note.trim_end(), now)?;
+                record.save(pages, key)
+            }
+        }
+    }
+}

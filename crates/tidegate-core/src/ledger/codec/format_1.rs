@@ -1,0 +1,127 @@
+//! Reads the records of format 1. These types are frozen; any that they share with the ledger has not changed since.
+
+use serde::Deserialize;
+
+use crate::ledger::allowance::Allowance;
+use crate::ledger::claims::Claims;
+use crate::ledger::gate::{self, Doubt};
+use crate::ledger::holds::Holds;
+use crate::ledger::limits::{Agreement, Terms};
+use crate::ledger::meter::Meter;
+use crate::ledger::peers::{Recent, Roster};
+use crate::ledger::reserve::Traffic;
+use crate::ledger::sizing::Sizing;
+use crate::ledger::venue_clock::VenueClock;
+use crate::ledger::{CallId, bans, breakers, loops, pool};
+use crate::values::call::Priority;
+use crate::values::circuit::Circuit;
+use crate::values::time::Time;
+use crate::values::units::Units;
+
+#[derive(Deserialize)]
+pub(crate) struct VenueState {
+    clock: VenueClock,
+    bans: Vec<Ban>,
+    breakers: Vec<Breaker>,
+    loops: Vec<(u64, Loop, Time)>,
+    roster: Roster,
+}
+
+#[derive(Deserialize)]
+struct Gate {
+    paused_until: Time,
+    doubt: Option<Doubt>,
+}
+
+#[derive(Deserialize)]
+struct Ban {
+    scope: String,
+    gate: Gate,
+    strikes: u32,
+    since: Time,
+    guess: bool,
+}
+
+#[derive(Deserialize)]
+struct Breaker {
+    ip: String,
+    group: String,
+    circuit: Circuit<CallId>,
+}
+
+#[derive(Deserialize)]
+struct Loop {
+    who: String,
+    gate: Gate,
+    rejections: u32,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Pool {
+    name: String,
+    scope: String,
+    agreement: Agreement,
+    sizing: Sizing,
+    terms: Terms,
+    top: Priority,
+    meter: Meter,
+    holds: Holds,
+    claims: Claims,
+    gate: Gate,
+    allowance: Option<Allowance>,
+    last_nonce: u64,
+    repeats: u32,
+    serial: u32,
+    last_spent: Time,
+}
+
+impl From<Gate> for gate::Gate {
+    fn from(Gate { paused_until, doubt }: Gate) -> gate::Gate {
+        gate::Gate { paused_until, evident_until: paused_until, doubt }
+    }
+}
+
+impl From<VenueState> for crate::ledger::VenueState {
+    fn from(old: VenueState) -> crate::ledger::VenueState {
+        let ban = |Ban { scope, gate, strikes, since, guess }| {
+            let gate = gate::Gate::from(gate);
+            let evident_until = if guess { Time::default() } else { gate.evident_until };
+            bans::Ban { scope, gate: gate::Gate { evident_until, ..gate }, strikes, since }
+        };
+        // These name no bot, so they are shown until they are forgotten, and stop nobody.
+        let breaker = |(id, Breaker { ip, group, circuit })| {
+            let seen = circuit.next_probe(Time::default()).unwrap_or_default();
+            (id, breakers::Breaker { ip, group, circuit, ..Default::default() }, seen)
+        };
+        let looping = |(likeness, Loop { who, gate, rejections }, seen)| {
+            (likeness, loops::Loop { who, slowed_until: gate.paused_until, rejections, content: None }, seen)
+        };
+        crate::ledger::VenueState {
+            clock: old.clock,
+            bans: bans::Bans(old.bans.into_iter().map(ban).collect()),
+            breakers: breakers::Breakers(Recent((0..).zip(old.breakers).map(breaker).collect())),
+            loops: loops::Loops(Recent(old.loops.into_iter().map(looping).collect())),
+            roster: old.roster,
+            ..Default::default()
+        }
+    }
+}
+
+impl From<Pool> for pool::Pool {
+    fn from(old: Pool) -> pool::Pool {
+        pool::Pool {
+            agreement: old.agreement,
+            sizing: old.sizing,
+            traffic: Traffic::default().with(old.top, Units::ZERO),
+            meter: old.meter,
+            holds: old.holds,
+            claims: old.claims,
+            gate: old.gate.into(),
+            allowance: old.allowance,
+            last_nonce: old.last_nonce,
+            repeats: old.repeats,
+            serial: old.serial,
+            ..pool::Pool::new(&old.name, &old.scope, old.terms, false, old.last_spent)
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! The stored form of a ledger: one version byte, then postcard.
+//!
+//! Postcard has no field names, so any change to a stored type needs a new version and a migration here.
+
+pub(crate) mod format_1;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::activity::{ACTIVITY_KEY, Activity};
+use super::pool::Pool;
+use super::{Key, Ledger};
+use crate::values::error::{Error, ErrorKind};
+use crate::values::time::{Span, Time};
+
+const VERSION: u8 = 2;
+const VENUE_LINGERS: Span = Span::secs(86_400);
+
+/// The key of the record that describes the venue as a whole.
+pub const VENUE_KEY: Key = 0;
+
+/// What a store keeps under one key.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Record {
+    /// The content, which means nothing to the store.
+    pub bytes: Vec<u8>,
+    /// When the store may delete it.
+    pub expires: Time,
+}
+
+impl Record {
+    /// Whether these bytes are intact, and in a format that only a later version reads.
+    pub fn is_newer(bytes: &[u8]) -> bool {
+        bytes
+            .split_last_chunk()
+            .is_some_and(|(content, sum)| checksum(content) == *sum && content.first() > Some(&VERSION))
+    }
+}
+
+impl Ledger {
+    /// Replaces one record with what the store holds.
+    ///
+    /// # Errors
+    /// If the bytes are damaged, or from a newer version.
+    pub fn load(&mut self, key: Key, bytes: Option<&[u8]>) -> Result<(), Error> {
+        if key == VENUE_KEY {
+            self.venue = bytes.map(decode::<_, format_1::VenueState>).transpose()?.unwrap_or_default();
+        } else if key == ACTIVITY_KEY {
+            self.activity = bytes.map(decode::<_, Activity>).transpose()?.unwrap_or_default();
+        } else if let Some(bytes) = bytes {
+            let pool: Pool = decode::<_, format_1::Pool>(bytes)?;
+            if pool.terms.period <= Span::ZERO {
+                return Err(damaged());
+            }
+            self.pools.insert(key, pool);
+        } else {
+            self.pools.remove(&key);
+        }
+        Ok(())
+    }
+
+    /// The keys of the records that it has.
+    pub fn keys(&self) -> impl Iterator<Item = Key> {
+        self.pools.keys().copied().chain([VENUE_KEY, ACTIVITY_KEY])
+    }
+
+    /// One record, as the store should keep it.
+    pub fn save(&self, key: Key, now: Time) -> Option<Record> {
+        if key == VENUE_KEY {
+            let expires = (now + VENUE_LINGERS).max(self.venue.bans.expires().unwrap_or(now));
+            return Some(Record { bytes: encode(&self.venue)?, expires });
+        }
+        if key == ACTIVITY_KEY {
+            return Some(Record { bytes: encode(&self.activity)?, expires: now + VENUE_LINGERS });
+        }
+        let pool = self.pools.get(&key)?;
+        Some(Record { bytes: encode(pool)?, expires: pool.expires() })
+    }
+}
+
+fn encode(value: &impl Serialize) -> Option<Vec<u8>> {
+    let mut bytes = postcard::to_extend(value, vec![VERSION]).ok()?;
+    bytes.extend(checksum(&bytes));
+    Some(bytes)
+}
+
+fn decode<T: DeserializeOwned, Format1: DeserializeOwned + Into<T>>(bytes: &[u8]) -> Result<T, Error> {
+    let (content, sum) = bytes.split_last_chunk().ok_or_else(damaged)?;
+    match content.split_first() {
+        _ if checksum(content) != *sum => Err(damaged()),
+        Some((&VERSION, value)) => postcard::from_bytes(value).map_err(|_| damaged()),
+        Some((1, value)) => postcard::from_bytes(value).map(Format1::into).map_err(|_| damaged()),
+        Some((version, _)) if *version > VERSION => Err(Error::new(
+            ErrorKind::Store,
+            format!("a record has format {version}, from a newer Tidegate; this one reads format {VERSION}"),
+        )),
+        _ => Err(damaged()),
+    }
+}
+
+/// A flipped bit could otherwise pass for a ban of a hundred years, or for none.
+fn checksum(bytes: &[u8]) -> [u8; 4] {
+    (xxhash_rust::xxh3::xxh3_64(bytes) as u32).to_le_bytes()
+}
+
+fn damaged() -> Error {
+    Error::new(ErrorKind::Store, "a record is damaged")
+}

@@ -1,0 +1,243 @@
+//! Windows that start at fixed moments on the venue's clock.
+
+use serde::{Deserialize, Serialize};
+
+use super::outsiders::{Forecast, Sighting};
+use super::sliding::Log;
+use super::{Context, Report, Reserve};
+use crate::ledger::venue_clock::Offset;
+use crate::values::time::{Span, Time};
+use crate::values::units::Units;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Fixed {
+    /// The same costs as a sliding window, which is safe wherever the edges are.
+    pub(crate) log: Log,
+    /// Empty while the venue's clock is not trusted.
+    aligned: Option<Aligned>,
+    forecast: Forecast,
+    /// Everything that has ever settled without a usable report.
+    pub(crate) unreported: Units,
+}
+
+/// The earliest window that the venue may still be in, and the one after it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Aligned {
+    epoch: u32,
+    index: i64,
+    windows: [Window; 2],
+    /// False until a report has been placed in a window. Earlier ones may have belonged to the window before.
+    confirmed: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+struct Window {
+    own: Units,
+    reported: Units,
+    outsiders: Sighting,
+}
+
+impl Window {
+    fn used(&self) -> Units {
+        self.own.max(self.reported)
+    }
+}
+
+/// Where the edges are, on our clock.
+#[derive(Clone, Copy)]
+struct Edges {
+    offset: Offset,
+    period: Span,
+}
+
+impl Edges {
+    /// `None` while a call could land in more than two windows.
+    fn of(context: &Context<'_>) -> Option<Edges> {
+        let period = context.terms.period;
+        context.offset.filter(|offset| offset.hi - offset.lo < period).map(|offset| Edges { offset, period })
+    }
+
+    fn earliest(self, at: Time) -> i64 {
+        (at + self.offset.lo).0.div_euclid(self.period.0)
+    }
+
+    fn latest(self, at: Time) -> i64 {
+        (at + self.offset.hi).0.div_euclid(self.period.0)
+    }
+
+    /// When the window is surely over.
+    fn end(self, index: i64) -> Time {
+        Time((self.period * index.saturating_add(1)).0) - self.offset.lo
+    }
+}
+
+impl Aligned {
+    fn from_log(log: &Log, edges: Edges, now: Time) -> Aligned {
+        let index = edges.earliest(now);
+        let mut aligned =
+            Aligned { epoch: edges.offset.epoch, index, windows: Default::default(), confirmed: false };
+        for slot in log.slots() {
+            for window in aligned.reached_by(edges, slot.at) {
+                window.own += slot.own;
+                window.reported += slot.own + slot.outside;
+            }
+        }
+        aligned
+    }
+
+    /// The windows in which a call that ended at `at` may have landed.
+    fn reached_by(&mut self, edges: Edges, at: Time) -> impl Iterator<Item = &mut Window> {
+        let latest = edges.latest(at);
+        (self.index..)
+            .zip(&mut self.windows)
+            .filter(move |(index, _)| *index <= latest)
+            .map(|(_, window)| window)
+    }
+
+    /// The one window in which a report was made, if it can be told and is not over.
+    fn holding(&mut self, edges: Edges, report: &Report) -> Option<&mut Window> {
+        let index =
+            Some(edges.earliest(report.sent)).filter(|index| *index == edges.latest(report.received))?;
+        self.windows.get_mut(usize::try_from(index.checked_sub(self.index)?).ok()?)
+    }
+}
+
+impl Fixed {
+    /// Drops what has run out, and follows the clock as it becomes trusted or is contradicted.
+    pub(crate) fn age(&mut self, context: &Context<'_>) {
+        let (now, terms) = (context.now, context.terms);
+        self.log.age(now, context.period());
+        let edges = Edges::of(context);
+        if let Some(stale) =
+            self.aligned.take_if(|aligned| edges.is_none_or(|e| e.offset.epoch != aligned.epoch))
+        {
+            self.log.raise_to(
+                stale.windows[0].used().max(stale.windows[1].used()),
+                Units::ZERO,
+                now,
+                terms.period,
+            );
+        }
+        let Some(edges) = edges else { return };
+        let aligned = self.aligned.get_or_insert_with(|| Aligned::from_log(&self.log, edges, now));
+        for _ in 0..edges.earliest(now).saturating_sub(aligned.index).min(2) {
+            self.forecast.learn(&aligned.windows[0].outsiders, terms);
+            aligned.windows = [aligned.windows[1], Window::default()];
+        }
+        aligned.index = aligned.index.max(edges.earliest(now));
+    }
+
+    /// Books a cost that the venue has not confirmed in a report.
+    pub(crate) fn book(&mut self, cost: Units, at: Time, context: &Context<'_>) {
+        self.log.book(cost, at, context.terms.period);
+        self.unreported += cost;
+        if let (Some(aligned), Some(edges)) = (&mut self.aligned, Edges::of(context)) {
+            for window in aligned.reached_by(edges, at) {
+                window.own += cost;
+                window.reported += cost;
+            }
+        }
+    }
+
+    /// Books a cost together with the usage that its reply reported.
+    /// Returns what the call seems to have cost, if it overlapped no other and followed another report.
+    pub(crate) fn book_reported(
+        &mut self,
+        cost: Units,
+        report: &Report,
+        context: &Context<'_>,
+    ) -> Option<Units> {
+        let (at, period) = (report.received, context.terms.period);
+        let (Some(aligned), Some(edges)) = (&mut self.aligned, Edges::of(context)) else {
+            self.book(cost, at, context);
+            self.log.raise_to(
+                report.used,
+                report.held + report.since(self.log.aged(), |m| m.aged),
+                at,
+                period,
+            );
+            return None;
+        };
+        let (first_of_all, end) = (!aligned.confirmed, edges.end(edges.earliest(report.sent)));
+        let Some(window) = aligned.holding(edges, report) else {
+            self.book(cost, at, context);
+            return None;
+        };
+        let before = *window;
+        self.log.book(cost, at, period);
+        window.own += cost;
+        // Whatever settled unreported while this call was out may have arrived after it.
+        let reported = report.used + report.since(self.unreported, |mark| mark.unreported);
+        window.reported = if first_of_all { reported } else { window.reported.max(reported) };
+        if report.alone && report.may_fall {
+            (window.own, window.reported) = (window.own.min(report.used), report.used);
+        }
+        let elapsed = period - (end - report.sent);
+        window.outsiders.update(report.used - window.own - report.held, elapsed, first_of_all);
+        aligned.confirmed = true;
+        (report.alone && !first_of_all && !before.reported.is_zero()).then(|| report.used - before.reported)
+    }
+
+    /// What is used, and how much of it by outsiders, in the window that the venue is most likely in.
+    pub(crate) fn usage(&self) -> (Units, Units) {
+        match &self.aligned {
+            Some(Aligned { windows: [window, _], .. }) => (window.used(), window.used() - window.own),
+            None => (self.log.used(), self.log.outside()),
+        }
+    }
+
+    /// When the present window ends, if that is known.
+    pub(crate) fn end(&self, context: &Context<'_>) -> Option<Time> {
+        Some(Edges::of(context)?.end(self.aligned.as_ref()?.index))
+    }
+
+    /// What is still kept for higher priorities and for outsiders in the present window, if its edges are known.
+    pub(crate) fn kept(&self, reserve: Reserve, context: &Context<'_>) -> Option<Units> {
+        let (window, terms) = (&self.aligned.as_ref()?.windows[0], context.terms);
+        let left = (self.end(context)? - context.now).min(terms.period);
+        Some(reserve.lent(terms).over(left, terms.period) + self.for_outsiders(window, reserve, context))
+    }
+
+    fn for_outsiders(&self, window: &Window, reserve: Reserve, context: &Context<'_>) -> Units {
+        if reserve.outsiders { self.forecast.reserve(&window.outsiders, context.terms) } else { Units::ZERO }
+    }
+
+    /// Whether `cost` must wait for the next window whatever else is admitted meanwhile.
+    pub(crate) fn closed_to(&self, cost: Units, ceiling: Units, context: &Context<'_>) -> bool {
+        let (Some(aligned), Some(edges)) = (&self.aligned, Edges::of(context)) else { return false };
+        let used = aligned.windows[0].used();
+        edges.latest(context.now) <= aligned.index && !used.is_zero() && used + cost > ceiling
+    }
+
+    /// When `cost` fits, after `before`, in every window in which it could land. `None` if the edges are unknown.
+    pub(crate) fn ready_at(
+        &self,
+        before: Units,
+        cost: Units,
+        reserve: Reserve,
+        context: &Context<'_>,
+    ) -> Option<Time> {
+        let (aligned, edges) = (self.aligned.as_ref()?, Edges::of(context)?);
+        let terms = context.terms;
+        let lent = reserve.lent(terms);
+        let full = reserve.ceiling(terms);
+        let mut ready = context.now;
+        for (index, window) in (aligned.index..).zip(&aligned.windows) {
+            let taken = window.used() + before;
+            if taken.is_zero()
+                || (index > edges.latest(context.now).max(aligned.index) && window.used().is_zero())
+            {
+                continue;
+            }
+            let (need, end) = (taken + cost + self.for_outsiders(window, reserve, context), edges.end(index));
+            if need > full {
+                let (later_windows, _) = (need - full).min(before + cost.min(full)).rounds_of(full);
+                ready = ready.max(end + terms.period * later_windows);
+            } else if need + lent > full {
+                // The share comes back evenly, and all of it by the window's end.
+                ready = ready.max(end - terms.period + (need + lent - full).takes(lent, terms.period));
+            }
+        }
+        Some(ready)
+    }
+}

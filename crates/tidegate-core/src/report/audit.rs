@@ -1,0 +1,160 @@
+//! One line of the audit log. It is made from a [`Quote`], so it cannot hold a key, a signature or a query.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::json::amounts;
+use crate::request::quote::Quote;
+use crate::scheduler::{Ending, Event, Would};
+use crate::spec::fields::{Fields, Params};
+use crate::values::call::{Call, Priority};
+use crate::values::error::ErrorKind;
+use crate::values::names::printable;
+use crate::values::reply::{Content, Reply, Verdict};
+use crate::values::time::{Span, UnixTime};
+use crate::values::units::Units;
+
+/// Where Binance, Bybit and most other servers name a request.
+const REQUEST_ID_HEADERS: [&str; 5] = ["x-mbx-uuid", "traceid", "x-trace-id", "x-request-id", "request-id"];
+const MOST_ORDER_IDS: usize = 50;
+
+/// What the audit log knows a call by.
+#[derive(Clone, Debug, Default, Serialize)]
+pub(crate) struct Tag {
+    request_id: String,
+    client_order_ids: Vec<String>,
+}
+
+impl Quote {
+    /// Keeps what the audit log needs of the call that this was made from.
+    pub fn tag(&mut self, request_id: String, call: &Call) {
+        let params = Params::new(call, &[]);
+        // A cancel can also name orders by their instrument.
+        let is_id = |field: &&String| !self.venue.names_an_instrument(field);
+        let fields = self.route.places.iter().chain(&self.route.cancels).filter(is_id);
+        let ids = fields.flat_map(|field| params.texts(field)).take(MOST_ORDER_IDS).map(|id| printable(&id));
+        self.tag = Some(Box::new(Tag { request_id, client_order_ids: ids.collect() }));
+    }
+
+    /// The call's id in the audit log, if there is one.
+    pub fn request_id(&self) -> Option<&str> {
+        Some(&self.tag.as_ref()?.request_id)
+    }
+}
+
+/// A call that has ended.
+#[derive(Debug, Serialize)]
+pub struct AuditEntry {
+    time: String,
+    venue: String,
+    bot: String,
+    route: String,
+    priority: Priority,
+    ending: &'static str,
+    reason: Option<&'static str>,
+    #[serde(serialize_with = "amounts")]
+    costs: BTreeMap<String, f64>,
+    wait_ms: f64,
+    duration_ms: Option<f64>,
+    status: Option<u16>,
+    verdict: Option<&'static str>,
+    #[serde(flatten)]
+    tag: Tag,
+    venue_request_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    would_wait_ms: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    would_refuse: Option<&'static str>,
+}
+
+impl AuditEntry {
+    /// A call that got no permit: it was refused, or with no reason, its caller stopped waiting.
+    pub fn unsent(quote: &Quote, reason: Option<ErrorKind>, wait: Span, time: UnixTime) -> AuditEntry {
+        AuditEntry {
+            time: calendar(time),
+            venue: quote.venue.name.clone(),
+            bot: quote.bot().to_owned(),
+            route: quote.route_name().to_owned(),
+            priority: quote.priority,
+            ending: if reason.is_some() { "refused" } else { "abandoned" },
+            reason: reason.map(ErrorKind::as_str),
+            costs: BTreeMap::new(),
+            wait_ms: milliseconds(wait),
+            duration_ms: None,
+            status: None,
+            verdict: None,
+            tag: quote.tag.as_deref().cloned().unwrap_or_default(),
+            venue_request_id: None,
+            would_wait_ms: None,
+            would_refuse: None,
+        }
+    }
+
+    /// A call that was given another's reply.
+    pub fn shared(
+        quote: &Quote,
+        reply: &Reply<'_>,
+        verdict: Option<Verdict>,
+        wait: Span,
+        time: UnixTime,
+    ) -> AuditEntry {
+        let unsent = AuditEntry::unsent(quote, None, wait, time);
+        AuditEntry { ending: "shared", verdict: verdict.map(Verdict::as_str), ..unsent }.with(Some(reply))
+    }
+
+    /// A call that had a permit.
+    pub fn settled(event: &Event, reply: Option<&Reply<'_>>, time: UnixTime) -> AuditEntry {
+        let (wait, would) =
+            event.grant.as_ref().map_or((Span::ZERO, None), |grant| (grant.wait(), grant.would));
+        let (ending, verdict) = match &event.ending {
+            Ending::Replied(reading) => ("replied", Some(reading.verdict.as_str())),
+            Ending::NotSent(_) if event.objection.is_some() => ("refused", None),
+            Ending::NotSent(_) => ("not_sent", None),
+            Ending::MaybeSent(_) => ("maybe_sent", None),
+            Ending::Shared => ("shared", None),
+        };
+        let mut costs = BTreeMap::<&str, Units>::new();
+        event.costs().for_each(|(pool, cost)| *costs.entry(pool).or_default() += cost);
+        AuditEntry {
+            ending,
+            verdict,
+            costs: costs.into_iter().map(|(pool, cost)| (pool.to_owned(), cost.to_f64())).collect(),
+            duration_ms: Some(milliseconds(event.at - event.sent())),
+            would_wait_ms: if let Some(Would::Wait(wait)) = would { Some(milliseconds(wait)) } else { None },
+            would_refuse: if let Some(Would::Refuse(kind)) = would { Some(kind.as_str()) } else { None },
+            ..AuditEntry::unsent(&event.quote, event.objection, wait, time)
+        }
+        .with(reply)
+    }
+
+    fn with(mut self, reply: Option<&Reply<'_>>) -> AuditEntry {
+        if let Some(Content::Http { status, headers, .. }) = reply.map(|reply| reply.content) {
+            let id = REQUEST_ID_HEADERS.iter().find_map(|name| headers.get(*name)?.to_str().ok());
+            (self.status, self.venue_request_id) = (Some(status), id.map(printable));
+        }
+        self
+    }
+
+    /// The line, with no line break of any kind in it.
+    pub fn line(&self) -> String {
+        // JSON allows these two, but some readers split lines at them.
+        serde_json::to_string(self)
+            .unwrap_or_default()
+            .replace('\u{2028}', "\\u2028")
+            .replace('\u{2029}', "\\u2029")
+    }
+
+    /// The line that stands for lines that were lost.
+    pub fn line_for_dropped(count: u64, time: UnixTime) -> String {
+        format!(r#"{{"time":"{}","dropped":{count}}}"#, calendar(time))
+    }
+}
+
+fn calendar(time: UnixTime) -> String {
+    format!("{:.3}", jiff::Timestamp::from_microsecond(time.0).unwrap_or_default())
+}
+
+fn milliseconds(span: Span) -> f64 {
+    span.0.max(0) as f64 / 1_000.0
+}

@@ -1,0 +1,6 @@
+//! What people read: snapshots of a ledger, usage figures and audit entries.
+
+pub(crate) mod audit;
+pub(crate) mod json;
+pub(crate) mod snapshot;
+pub(crate) mod usage;

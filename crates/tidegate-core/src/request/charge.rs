@@ -1,0 +1,118 @@
+//! What a call costs in one pool, and which of the pool's counters it draws on.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+use super::caller::Caller;
+use super::quote::Quote;
+use crate::ledger::pool::Ask;
+use crate::ledger::reserve::Traffic;
+use crate::ledger::{CallId, Key};
+use crate::spec::pools::{PoolRule, Scope};
+use crate::values::error::{Error, ErrorKind};
+use crate::values::names::printable;
+use crate::values::time::Time;
+use crate::values::units::Units;
+
+/// Something for each of a call's charges. Few calls have more than are kept inline.
+pub(crate) type PerCharge<T> = SmallVec<[T; 4]>;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Charge {
+    pub(crate) pool: Arc<PoolRule>,
+    pub(crate) key: Key,
+    pub(crate) scope: String,
+    pub(crate) cost: Units,
+    /// What it may cost besides, where that cannot be known.
+    pub(crate) guessed_cost: Units,
+    /// Which of the route's `on_success` rules gives the final cost.
+    pub(crate) on_success: Option<usize>,
+    /// How much less it costs if it is sent after each of these times.
+    pub(crate) discounts: Vec<(Time, Units)>,
+    /// The venue takes the call even if that fills the pool past its limit.
+    pub(crate) overshoots: bool,
+    /// It takes the place of a hold that stands already.
+    pub(crate) is_renewal: bool,
+    pub(crate) traffic: Traffic,
+}
+
+impl Charge {
+    /// A charge of nothing yet. `fields` has a value for each of the pool's `per_field`.
+    pub(crate) fn new(
+        pool: &Arc<PoolRule>,
+        caller: &Caller,
+        endpoint: &str,
+        fields: &[String],
+        traffic: Traffic,
+    ) -> Charge {
+        let (mut scope, mut key) = (String::new(), xxh3_64(pool.name.as_bytes()));
+        let mut add = |part: &str| {
+            key = xxh3_64_with_seed(part.as_bytes(), key);
+            scope.extend([if scope.is_empty() { "" } else { " " }, &printable(part)]);
+        };
+        for per in &pool.per {
+            add(match per {
+                Scope::Ip => &caller.ip,
+                Scope::Account => &caller.account,
+                Scope::Key => &caller.key,
+                Scope::Endpoint => endpoint,
+                Scope::Connection => &caller.connection,
+            });
+        }
+        for (field, value) in pool.per_field.iter().zip(fields) {
+            add(&format!("{}={value}", field.split('|').next().unwrap_or(field)));
+        }
+        let pool = Arc::clone(pool);
+        Charge {
+            pool,
+            key,
+            scope,
+            cost: Units::ZERO,
+            guessed_cost: Units::ZERO,
+            on_success: None,
+            discounts: Vec::new(),
+            overshoots: false,
+            is_renewal: false,
+            traffic,
+        }
+    }
+
+    pub(crate) fn ask(&self, call: CallId, quote: &Quote) -> Ask {
+        Ask { call, priority: quote.priority, cost: self.need(), serves_exit: quote.serves_exit }
+    }
+
+    /// What the call costs whatever its reply.
+    pub(crate) fn sure_cost(&self) -> Units {
+        if self.on_success.is_some() { Units::ZERO } else { self.cost - self.discount_by(Time::NEVER) }
+    }
+
+    pub(crate) fn discount_by(&self, sent: Time) -> Units {
+        self.discounts.iter().filter(|(from, _)| *from <= sent).map(|(_, less)| *less).sum()
+    }
+
+    pub(crate) fn check_fits(&self, limit: Units) -> Result<(), Error> {
+        if self.need() <= limit {
+            return Ok(());
+        }
+        let (cost, pool) = (self.cost, &self.pool.name);
+        let message = format!(
+            "the call costs {cost} in pool `{pool}`, which holds only {limit}; split it, or set your `tier`"
+        );
+        Err(Error::new(ErrorKind::NeverFits, message).in_pool(Some(pool)))
+    }
+
+    fn need(&self) -> Units {
+        match (self.is_renewal, self.overshoots) {
+            (true, _) => Units::ZERO,
+            (false, true) => self.cost.min(Units::ONE),
+            (false, false) => self.cost,
+        }
+    }
+}
+
+pub(crate) fn caller_amount(pool: &str, amount: f64) -> Result<Units, Error> {
+    let problem = || format!("{amount} is no amount for pool `{}`; it must be zero or more", printable(pool));
+    Units::from_f64(amount).ok_or_else(|| Error::invalid(problem()))
+}

@@ -1,0 +1,293 @@
+//! Reads the orders out of a placement, and the answer out of a look-up's reply.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::fmt;
+
+use rust_decimal::Decimal;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::quote::Quote;
+use crate::journal::evidence::Window;
+use crate::journal::watch::Fate;
+use crate::journal::{Pages, Presence};
+use crate::response::body::{self, Body};
+use crate::response::headers;
+use crate::spec::fields::{Fields, Params, fields_of};
+use crate::spec::orders::{OrderKind, OrderRules, PlacementRule, is_market_type};
+use crate::values::call::{Call, Priority};
+use crate::values::names::{printable, same};
+use crate::values::reply::{Content, Outcome, Reply, Verdict};
+use crate::values::time::{Span, UnixTime};
+
+/// No venue takes a batch nearly so large.
+const MOST_ORDERS: usize = 1_000;
+const LONGEST_LOOK_UP: usize = 4 << 20;
+/// The fields that sign or date a request. If a venue has another, its exits are held only by their client ids.
+const PER_SEND_FIELDS: &[&str] = &[
+    "signature",
+    "timestamp",
+    "recvWindow",
+    "requestTime",
+    "nonce",
+    "otp",
+    "token",
+    "deadline",
+    "processBefore",
+];
+
+/// What a call has to do with orders.
+#[derive(Debug)]
+pub enum Concern {
+    /// It places some.
+    Placing(Placing),
+    /// It looks one up by its client id.
+    Asking(Asking),
+}
+
+/// A call that places orders. It holds nothing secret.
+#[derive(Clone, Debug)]
+pub struct Placing {
+    pub(crate) venue: String,
+    pub(crate) account: String,
+    pub(crate) bot: String,
+    pub(crate) route: String,
+    /// The orders, in the call's order.
+    pub orders: Vec<Outgoing>,
+    /// When the venue stops accepting the call, on the clock that signed it.
+    pub expires: Option<UnixTime>,
+    /// The look-ups that between them surely find its orders.
+    pub look_ups: Vec<String>,
+    /// Whether the venue's settings have the watch on.
+    pub is_watched: bool,
+    lag: Span,
+    remembers: Span,
+    /// The reply has one result for each order, in order.
+    has_results_in_order: bool,
+}
+
+/// One order of a placement, in the venue's own words.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Outgoing {
+    /// The id that its bot gave it.
+    pub client_id: Option<String>,
+    pub(crate) instrument: Vec<String>,
+    side: String,
+    #[serde(rename = "type")]
+    order_type: String,
+    quantity: String,
+    price: Option<String>,
+    /// A hash of all its fields but those that differ from one send to the next.
+    #[serde(default)]
+    digest: u64,
+    /// What it does to a position.
+    #[serde(default)]
+    pub kind: OrderKind,
+}
+
+/// A call that looks an order up by its client id.
+#[derive(Clone, Debug)]
+pub struct Asking {
+    pub(crate) venue: String,
+    pub(crate) account: String,
+    pub(crate) route: String,
+    pub(crate) client_id: String,
+    /// A part that the call leaves out is empty.
+    pub(crate) instrument: Vec<String>,
+    is_watched: bool,
+}
+
+impl Quote {
+    /// What the call, which must be the one that was priced, has to do with orders.
+    pub fn concern(&self, call: &Call) -> Option<Concern> {
+        let (rules, route) = (&self.venue.orders, self.route_name());
+        let params = Params::new(call, &[]);
+        let account = || self.caller.account.trim_start_matches("account=").to_owned();
+        if let Some(rule) = rules.placement(route) {
+            let (mut orders, is_whole) = rule.orders(&params);
+            // A route for stops alone has no field that says so.
+            if self.priority == Priority::Exit && orders.iter().all(|order| order.kind < OrderKind::Exit) {
+                orders.iter_mut().for_each(|order| order.kind = OrderKind::Exit);
+            }
+            let placing = Placing {
+                venue: self.venue.ledger_name(),
+                account: account(),
+                bot: self.bot().to_owned(),
+                route: route.to_owned(),
+                orders,
+                expires: self.venue.signatures.iter().filter_map(|rule| rule.expiry(&params)).min(),
+                look_ups: rule.found_at.clone(),
+                is_watched: rules.is_watched,
+                lag: rules.lag,
+                remembers: rules.remembers,
+                has_results_in_order: is_whole && self.route.items.len() == 1,
+            };
+            return (!placing.orders.is_empty()).then_some(Concern::Placing(placing));
+        }
+        let rule = rules.look_ups.iter().find(|rule| same(&rule.route, route))?;
+        let placement = rules.placements.iter().find(|placement| placement.found_at.contains(&rule.route));
+        Some(Concern::Asking(Asking {
+            venue: self.venue.ledger_name(),
+            account: account(),
+            route: rule.route.clone(),
+            client_id: printable(&params.text(&rule.client_id)?),
+            instrument: placement.map(|rule| rule.instrument(&|name| params.text(name))).unwrap_or_default(),
+            is_watched: rules.is_watched,
+        }))
+    }
+}
+
+impl OrderRules {
+    /// The orders that a call places. There are none unless its route is a placement.
+    pub(crate) fn placed_by(&self, route: &str, params: &Params<'_>) -> Vec<Outgoing> {
+        self.placement(route).map(|rule| rule.orders(params).0).unwrap_or_default()
+    }
+}
+
+impl PlacementRule {
+    /// The call's orders, and whether those are all its items.
+    fn orders(&self, params: &Params<'_>) -> (Vec<Outgoing>, bool) {
+        let mut items = Vec::new();
+        match &self.each {
+            Some(path) => params.visit(path, &mut |found| {
+                let unpacked = found.as_str().and_then(|text| serde_json::from_str(text).ok());
+                match unpacked.unwrap_or_else(|| found.clone()) {
+                    Value::Array(list) => items.extend(list),
+                    item => items.push(item),
+                }
+            }),
+            None => items.push(Value::Null),
+        }
+        let is_bare_list = self.each.as_deref() == Some("body");
+        // What a batch's items have in common stands beside them. Each search for it goes through the whole body.
+        let searched = RefCell::new(HashMap::new());
+        let common = |name: &str| {
+            let search = || params.text(name).filter(|_| !is_bare_list).map(|text| printable(&text));
+            searched.borrow_mut().entry(name.to_owned()).or_insert_with(search).clone()
+        };
+        let order = |item: &Value| {
+            let field = |name: &str| item.text(name).or_else(|| common(name));
+            let all = || if item.is_null() { params.all() } else { fields_of(item) };
+            self.only.as_ref().is_none_or(|only| only.holds(field)).then(|| self.order(&field, all()))
+        };
+        let orders: Vec<_> = items.iter().take(MOST_ORDERS).filter_map(order).collect();
+        let is_whole = orders.len() == items.len();
+        (orders, is_whole)
+    }
+
+    fn order(&self, field: &dyn Fn(&str) -> Option<String>, all: Vec<(String, String)>) -> Outgoing {
+        let first = |names: &[String]| names.iter().find_map(|name| field(name)).map(|text| printable(&text));
+        let word = |names| first(names).unwrap_or_default().to_lowercase();
+        let figure =
+            |text: String| text.parse::<Decimal>().map_or(text, |figure| figure.normalize().to_string());
+        let order_type = word(&self.order_type);
+        // Some clients send the price of the moment with a market order. It would make each copy look new.
+        let is_priced = !is_market_type(&order_type);
+        Outgoing {
+            client_id: first(&self.client_id),
+            instrument: self.instrument(field),
+            side: word(&self.side),
+            order_type,
+            quantity: first(&self.quantity).map(figure).unwrap_or_default(),
+            price: first(&self.price).filter(|_| is_priced).map(figure),
+            digest: self.digest(all, is_priced),
+            kind: self.kinds.kind_of(field),
+        }
+    }
+
+    fn digest(&self, mut fields: Vec<(String, String)>, is_priced: bool) -> u64 {
+        fields.retain(|(name, _)| {
+            let is_per_send = PER_SEND_FIELDS.contains(&name.as_str()) || self.client_id.contains(name);
+            !is_per_send && (is_priced || !self.price.contains(name))
+        });
+        fields.sort_unstable();
+        let parts = fields.iter().flat_map(|(name, value)| [name, value]);
+        parts.fold(0, |hash, part| xxh3_64_with_seed(part.as_bytes(), hash))
+    }
+
+    fn instrument(&self, field: &dyn Fn(&str) -> Option<String>) -> Vec<String> {
+        self.instrument
+            .iter()
+            .map(|name| printable(&field(name).unwrap_or_default()).to_uppercase())
+            .collect()
+    }
+}
+
+impl Outgoing {
+    /// The same for look-alikes. A stop and a take-profit can print the same, so an exit must match in every field.
+    pub(crate) fn likeness(&self) -> String {
+        if self.kind >= OrderKind::Exit { format!("{self} {:016x}", self.digest) } else { self.to_string() }
+    }
+
+    pub(crate) fn is_like(&self, other: &Outgoing) -> bool {
+        self.likeness() == other.likeness()
+    }
+}
+
+/// As in `buy 0.01 BTCUSDT limit at 50000`.
+impl fmt::Display for Outgoing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let instrument = self.instrument.join(" ");
+        write!(f, "{} {} {} {}", self.side, self.quantity, instrument.trim(), self.order_type)?;
+        self.price.as_ref().map_or(Ok(()), |price| write!(f, " at {price}"))
+    }
+}
+
+impl Placing {
+    /// The kind of its most urgent order.
+    pub fn kind(&self) -> OrderKind {
+        self.orders.iter().map(|order| order.kind).max().unwrap_or_default()
+    }
+
+    /// Whether one bot has made both, and its first order has the client id or the contents of an earlier one.
+    pub fn repeats(&self, earlier: &Placing) -> bool {
+        let is_repeated = |order: &Outgoing| {
+            let has_its_id =
+                |other: &Outgoing| order.client_id.is_some() && order.client_id == other.client_id;
+            earlier.orders.iter().any(|other| has_its_id(other) || order.is_like(other))
+        };
+        self.bot == earlier.bot && self.orders.first().is_some_and(is_repeated)
+    }
+
+    pub(crate) fn window(&self, pages: &Pages) -> Window {
+        Window::new(pages, self.expires.filter(|_| !self.look_ups.is_empty()), self.lag, self.remembers)
+    }
+
+    /// Each order's fate, after a reply that has or has not reached the bot.
+    pub fn fates(&self, outcome: &Outcome, has_reached_bot: bool) -> Vec<Fate> {
+        let is_by_item = self.has_results_in_order && outcome.items.len() == self.orders.len();
+        let is_by_item = is_by_item
+            && (outcome.verdict != Verdict::Ambiguous || outcome.items.contains(&Verdict::Ambiguous));
+        let fate = |at: usize| match if is_by_item { outcome.items[at] } else { outcome.verdict } {
+            Verdict::Ambiguous => Fate::Untold("the venue's reply leaves its outcome unknown".to_owned()),
+            Verdict::Ok if has_reached_bot => Fate::Placed,
+            Verdict::Ok => Fate::PlacedUntold,
+            _ => Fate::NotPlaced,
+        };
+        (0..self.orders.len()).map(fate).collect()
+    }
+}
+
+impl Asking {
+    /// Whether the reply shows the order, and the venue's time. `None` if it does not say, or the watch is off.
+    pub fn answer(&self, reply: &Reply<'_>, verdict: Verdict) -> Option<(Presence, Option<UnixTime>)> {
+        let Content::Http { headers, body, .. } = reply.content else { return None };
+        let presence = match (verdict, self.is_watched.then(|| body::read(headers, body, LONGEST_LOOK_UP))?) {
+            (Verdict::Ok, Body::Json(json)) if mentions(&json, &self.client_id) => Presence::Found,
+            (Verdict::Ok, Body::Json(_)) | (Verdict::NotFound, _) => Presence::Absent,
+            _ => return None,
+        };
+        Some((presence, headers::date(headers)))
+    }
+}
+
+fn mentions(json: &Value, text: &str) -> bool {
+    match json {
+        Value::String(found) => found == text,
+        Value::Array(items) => items.iter().any(|item| mentions(item, text)),
+        Value::Object(fields) => fields.values().any(|field| mentions(field, text)),
+        _ => false,
+    }
+}

@@ -1,0 +1,360 @@
+//! Prices a call: its route, its priority, and what it costs in which pools.
+
+use std::sync::Arc;
+
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+use super::caller::Caller;
+use super::charge::{Charge, caller_amount};
+use super::rank::Rank;
+use crate::ledger::breakers::Behind;
+use crate::ledger::reserve::Traffic;
+use crate::ledger::{Key, Owner};
+use crate::quirks::{Quirks, kraken};
+use crate::report::audit::Tag;
+use crate::spec::fields::{Fields, Params};
+use crate::spec::pools::{PoolRule, Scope, index_of};
+use crate::spec::route_table::{key_of_name, lookup_key};
+use crate::spec::routes::{Route, guessed_priority};
+use crate::spec::streams::OnSocket;
+use crate::spec::{Pace, Venue};
+use crate::values::call::{Call, Priority, Subject, split_target};
+use crate::values::error::Error;
+use crate::values::names::printable;
+use crate::values::redact::without_secrets;
+use crate::values::time::{Span, UnixTime};
+use crate::values::units::Units;
+
+/// An order that has waited long is no longer the order that was meant.
+const ORDER_WAIT: Span = Span::secs(30);
+const OTHER_WAIT: Span = Span::secs(300);
+/// How many instruments one batch may name. No venue takes nearly so many.
+const MOST_COUNTERS: usize = 200;
+
+/// A priced call. It holds no part of the request that could be secret.
+#[derive(Clone, Debug)]
+pub struct Quote {
+    pub(crate) venue: Arc<Venue>,
+    pub(crate) route: Arc<Route>,
+    /// The call's method and path, if the venue's file does not list them.
+    pub(crate) unlisted: Option<String>,
+    pub(crate) priority: Priority,
+    pub(crate) mutating: bool,
+    pub(crate) serves_exit: bool,
+    pub(crate) charges: Vec<Charge>,
+    pub(crate) caller: Caller,
+    pub(crate) bot_id: u64,
+    /// The same for calls that share a bot, a key and a route.
+    pub(crate) endpoint_id: u64,
+    /// The same for calls that share a bot, a key, a route and a kind of order.
+    pub(crate) likeness: u64,
+    /// The same for calls that place the same orders.
+    pub(crate) content: u64,
+    /// The same for like calls that share a priority and their pools.
+    pub(crate) lane: u64,
+    /// Hashes of the names of the orders that the call places, and of those that it cancels. Both are sorted.
+    pub(crate) places: Vec<u64>,
+    pub(crate) cancels: Vec<u64>,
+    /// It places an order, and its door will say when that leaves.
+    pub(crate) is_detained: bool,
+    pub(crate) max_wait: Span,
+    /// How long a ban or a pause may hold it, where that is less.
+    pub(crate) client_timeout: Option<Span>,
+    pub(crate) signature_expires: Option<UnixTime>,
+    /// The nonce of a call that is signed already.
+    pub(crate) nonce: Option<u64>,
+    pub(crate) kraken: Option<Box<kraken::Intent>>,
+    pub(crate) tag: Option<Box<Tag>>,
+}
+
+/// What a caller's own settings add to each call.
+#[derive(Clone, Debug, Default)]
+pub struct Defaults {
+    /// The bot, for calls that name none.
+    pub bot: Option<String>,
+    /// The longest wait, for calls that give none.
+    pub max_wait: Option<Span>,
+}
+
+impl Venue {
+    /// Prices a call.
+    ///
+    /// # Errors
+    /// If the call names a pool that does not exist, or has a senseless cost or name.
+    pub fn quote(self: &Arc<Venue>, call: &Call, defaults: &Defaults) -> Result<Quote, Error> {
+        let (method, path, key) = locate(call)?;
+        let own_route = call.on_socket.as_ref().and_then(|socket| socket.route.as_ref());
+        let (route, listed) = match (own_route, &call.subject) {
+            (Some(route), _) => (route, true),
+            (None, Subject::Any) => (&self.any_route, true),
+            _ => self.routes.find(&key, &Params::new(call, &[])),
+        };
+        let params = Params::new(call, &route.defaults);
+        // With no routes at all, one nameless route stands for every call.
+        let has_own_route = listed && !route.name.is_empty();
+        let by_path = (!has_own_route).then(|| guessed_priority(&key)).flatten();
+        let Rank { priority, mutating, serves_exit, content } =
+            self.rank(call, method, route, by_path, &params);
+        let is_known_read = route.mutating.is_some() || (has_own_route && method.is_some());
+        let mutating = mutating || (call.is_operation && !is_known_read);
+        let caller = Caller::of(call, defaults.bot.as_deref(), self, &params)?;
+        let (bot_id, account_id) = (xxh3_64(caller.bot.as_bytes()), xxh3_64(caller.account.as_bytes()));
+        let names = |fields| self.order_names(fields, route, &params, account_id);
+        let order_fields = self.order_fields.iter().filter(|_| priority.places());
+        let kind_of_order = order_fields.filter_map(|field| params.text(field));
+        let endpoint = if has_own_route { &route.name } else { &without_secrets(&key) };
+        let endpoint_id = [caller.key.as_str(), endpoint]
+            .iter()
+            .fold(bot_id, |hash, part| xxh3_64_with_seed(part.as_bytes(), hash));
+        let shown = || match &call.subject {
+            Subject::Http { method, .. } => {
+                printable(&format!("{} {}", method.to_ascii_uppercase(), without_secrets(path)))
+            }
+            _ => printable(split_target(path).0),
+        };
+        let usual_wait = if priority.places() { ORDER_WAIT } else { OTHER_WAIT };
+        let signatures = self.signatures.iter().filter(|_| call.signed);
+        let places = names(&route.places);
+        let mut quote = Quote {
+            venue: Arc::clone(self),
+            route: Arc::clone(route),
+            unlisted: (!listed).then(shown),
+            priority,
+            mutating,
+            serves_exit,
+            content,
+            client_timeout: call.client_timeout.map(Span::from),
+            charges: Vec::with_capacity(route.costs.len()),
+            caller,
+            bot_id,
+            endpoint_id,
+            likeness: kind_of_order.fold(endpoint_id, |hash, part| xxh3_64_with_seed(part.as_bytes(), hash)),
+            lane: 0,
+            is_detained: call.is_detained && !places.is_empty(),
+            places,
+            cancels: names(&route.cancels),
+            max_wait: call.max_wait.map(Span::from).or(defaults.max_wait).unwrap_or(usual_wait),
+            signature_expires: signatures.filter_map(|rule| rule.expiry(&params)).min(),
+            nonce: None,
+            tag: None,
+            kraken: (self.quirks == Some(Quirks::Kraken))
+                .then(|| kraken::Intent::of(&key, call, &params))
+                .flatten(),
+        };
+        quote.charge(call, endpoint, &params)?;
+        Ok(quote)
+    }
+}
+
+/// A call's method if it has one, its path or name, and the key to look its route up by.
+fn locate(call: &Call) -> Result<(Option<&str>, &str, String), Error> {
+    match &call.subject {
+        Subject::Http { method, target } => {
+            let (method, path) = (method.trim(), split_target(target).0);
+            if method.is_empty() || !method.bytes().all(|b| b.is_ascii_alphabetic() || b == b'-') {
+                return Err(Error::invalid(format!("`{}` is not an HTTP method", printable(method))));
+            }
+            Ok((Some(method), path, lookup_key(Some(method), path)))
+        }
+        Subject::Named(name) if name.trim().is_empty() => Err(Error::invalid("the route's name is empty")),
+        Subject::Named(name) => {
+            Ok((name.split_once(" /").map(|(method, _)| method), name, key_of_name(name)))
+        }
+        Subject::Any => Ok((None, "", String::new())),
+    }
+}
+
+impl Quote {
+    fn charge(&mut self, call: &Call, endpoint: &str, params: &Params<'_>) -> Result<(), Error> {
+        let (venue, route) = (Arc::clone(&self.venue), Arc::clone(&self.route));
+        let mut given = Vec::new();
+        for (pool, cost) in &call.costs {
+            given.push((index_of(&venue.pools, pool).map_err(Error::invalid)?, caller_amount(pool, *cost)?));
+        }
+        let is_spared =
+            |pool: &PoolRule| call.on_socket.is_some() && venue.streams.without.contains(&pool.name);
+        for (at, pool) in venue.pools.iter().enumerate().filter(|(_, pool)| !is_spared(pool)) {
+            let given = given.iter().rev().find(|(pool, _)| *pool == at).map(|(_, cost)| *cost);
+            let by_rule = || route.costs.iter().find(|(pool, _)| *pool == at)?.1.cost(params);
+            let Some(cost) = given.or_else(by_rule) else { continue };
+            let pool = route.own_pools.iter().find(|own| own.name == pool.name).unwrap_or(pool);
+            // A guess at an unlisted route's cost is no reason to refuse it for good.
+            let cost =
+                if self.unlisted.is_some() && given.is_none() { cost.min(pool.terms.limit) } else { cost };
+            let on_success = route.on_success.iter().position(|(pool, _)| *pool == at && given.is_none());
+            let traffic = match pool.per.contains(&Scope::Endpoint) {
+                // An endpoint whose priority follows from its method has no other.
+                true if route.priority.is_none() => Traffic::default(),
+                true => route.add_to(Traffic::default(), at, &venue.orders),
+                false => venue.traffic[at],
+            };
+            let counters = self.counters(pool, params)?;
+            let items = counters.iter().map(|(_, items)| items).sum();
+            for (fields, share) in counters {
+                let blank = Charge::new(pool, &self.caller, endpoint, &fields, traffic);
+                self.charges.push(Charge { cost: cost.scale_up(share, items), on_success, ..blank });
+            }
+            self.caller.is_private |= pool.is_private();
+            if let Some(field) = pool.nonce.as_ref().filter(|_| call.signed) {
+                self.nonce = params.text(field).and_then(|nonce| nonce.parse().ok());
+            }
+        }
+        call.on_socket.iter().for_each(|socket| self.charge_socket(socket, endpoint));
+        self.choose_lane();
+        Ok(())
+    }
+
+    fn charge_socket(&mut self, socket: &OnSocket, endpoint: &str) {
+        for (pool, cost) in &socket.costs {
+            let traffic = match index_of(&self.venue.pools, &pool.name) {
+                Ok(at) => self.venue.traffic[at],
+                Err(_) => Traffic::default().with(Priority::Cancel, Units::ZERO),
+            };
+            let blank = Charge::new(pool, &self.caller, endpoint, &[], traffic);
+            match self.charges.iter_mut().find(|charge| charge.key == blank.key) {
+                Some(charge) => charge.cost += *cost,
+                None => self.charges.push(Charge { cost: *cost, is_renewal: socket.is_renewal, ..blank }),
+            }
+            self.caller.is_private |= pool.is_private();
+        }
+    }
+
+    /// How long after its send the call can still arrive.
+    pub(crate) fn arrival_bound(&self) -> Span {
+        if self.route.is_stream { self.venue.streams.arrival_bound } else { self.venue.arrival_bound }
+    }
+
+    /// The values of a pool's fields, each with how many items have them. A batch can name several instruments.
+    fn counters(&self, pool: &PoolRule, params: &Params<'_>) -> Result<Vec<(Vec<String>, u64)>, Error> {
+        let values_of = |field: &String| {
+            let values =
+                field.split('|').map(|name| params.texts(name.trim())).find(|values| !values.is_empty());
+            values
+                .unwrap_or_else(|| vec![String::new()])
+                .into_iter()
+                .map(|value| Quirks::instrument(self.venue.quirks, &value))
+        };
+        let [field] = &pool.per_field[..] else {
+            return Ok(vec![(
+                pool.per_field.iter().filter_map(|field| values_of(field).next()).collect(),
+                1,
+            )]);
+        };
+        let mut counters: Vec<(Vec<String>, u64)> = Vec::new();
+        for value in values_of(field) {
+            match counters.iter_mut().find(|(known, _)| known[0] == value) {
+                Some((_, items)) => *items += 1,
+                None => counters.push((vec![value], 1)),
+            }
+            if counters.len() > MOST_COUNTERS {
+                return Err(Error::invalid(format!(
+                    "the call names more than {MOST_COUNTERS} values of `{field}`"
+                )));
+            }
+        }
+        Ok(counters)
+    }
+
+    /// Calls with a nonce go by that, not by arrival, so each has a lane of its own.
+    pub(crate) fn choose_lane(&mut self) {
+        let parts = self.keys().chain([self.priority as u64, self.serves_exit.into()]).chain(self.nonce);
+        self.lane = parts.fold(self.likeness, |lane, part| xxh3_64_with_seed(&part.to_le_bytes(), lane));
+    }
+
+    pub(crate) fn cancels_any(&self, placed: &[u64]) -> bool {
+        placed.iter().any(|name| self.cancels.binary_search(name).is_ok())
+    }
+
+    /// The keys of the pools that the call touches.
+    pub fn keys(&self) -> impl Iterator<Item = Key> {
+        self.charges.iter().map(|charge| charge.key)
+    }
+
+    /// The key of the pool that lets this call's API key have one call out at a time.
+    pub(crate) fn turn_key(&self) -> Option<Key> {
+        self.charges.iter().find(|charge| charge.pool.nonce.is_some()).map(|charge| charge.key)
+    }
+
+    /// A stream host that is down says nothing of the API, nor of the host that a feed falls back on.
+    pub(crate) fn breaker(&self, owner: Owner) -> Option<Behind<'_>> {
+        if self.route.is_stream {
+            return None;
+        }
+        let by_priority = match self.priority {
+            Priority::Cancel | Priority::Exit | Priority::Order => "trading",
+            Priority::Account => "account",
+            Priority::Market | Priority::History => "market",
+        };
+        let (ip, sender) = (&self.caller.ip, self.sender(owner));
+        let (group, routes) = match &self.route.group {
+            Some(group) => (group.as_str(), xxh3_64(group.as_bytes())),
+            None => (by_priority, self.endpoint_id),
+        };
+        let id = xxh3_64_with_seed(ip.as_bytes(), sender ^ routes);
+        let rules = self.venue.breaker.as_ref()?;
+        Some(Behind { id, ip, group, bot: self.bot(), route: self.route_name(), rules })
+    }
+
+    /// Tells a bot in one process from every other, and from itself after a restart. Its streams count apart from its
+    /// API calls, since they go to other hosts.
+    pub(crate) fn sender(&self, owner: Owner) -> u64 {
+        xxh3_64_with_seed(&owner.to_le_bytes(), self.bot_id ^ u64::from(self.route.is_stream))
+    }
+
+    /// A pool's size may be a guess at the account's tier, so the venue is left to judge a cancel or an exit.
+    pub(crate) fn must_fit(&self) -> bool {
+        !self.priority.is_urgent()
+    }
+
+    /// Checks what can be told without the store.
+    ///
+    /// # Errors
+    /// If the call costs more than a pool can hold.
+    pub fn check_fits(&self) -> Result<(), Error> {
+        (self.charges.iter().filter(|_| self.must_fit()))
+            .try_for_each(|charge| charge.pool.largest().map_or(Ok(()), |most| charge.check_fits(most)))
+    }
+
+    /// Whether its key may have one call out at a time, so that it must be signed after its wait.
+    pub fn takes_a_turn(&self) -> bool {
+        self.turn_key().is_some()
+    }
+
+    /// Who goes first.
+    pub fn priority(&self) -> Priority {
+        self.priority
+    }
+
+    /// Whether it is a cancel, an exit, an order that may be one, or a read that an exit needs.
+    /// Only evidence may hold such a call: a budget that is spent, or a limit that the venue has stated.
+    pub fn serves_exit(&self) -> bool {
+        self.serves_exit
+    }
+
+    /// Whether the bot's own limiter should still pace it: it is a read on a pool in which other traffic cannot be
+    /// seen, and in which a breach brings a ban.
+    pub fn keeps_own_pace(&self) -> bool {
+        let is_blind = |charge: &Charge| charge.pool.bans && !charge.pool.reports();
+        self.venue.pace == Pace::Own && self.is_read() && self.charges.iter().any(is_blind)
+    }
+
+    /// Whether the call is no order, exit or cancel.
+    pub fn is_read(&self) -> bool {
+        !self.priority.trades()
+    }
+
+    /// Lets the call wait no longer than this.
+    pub fn hurry(&mut self, wait: Span) {
+        self.max_wait = self.max_wait.min(wait);
+    }
+
+    /// Who is asking.
+    pub fn bot(&self) -> &str {
+        &self.caller.bot
+    }
+
+    /// The route's name, or the method and path of an unlisted call. Safe to log.
+    pub fn route_name(&self) -> &str {
+        self.unlisted.as_deref().unwrap_or(&self.route.name)
+    }
+}

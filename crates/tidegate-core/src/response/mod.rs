@@ -1,0 +1,266 @@
+//! Reads a reply: its verdict, the call's final cost, the usage reported, and whom to stop.
+
+pub(crate) mod body;
+pub(crate) mod headers;
+pub(crate) mod stop;
+
+use http::HeaderMap;
+use serde_json::Value;
+
+use self::body::Body;
+use self::stop::Stop;
+use crate::ledger::venue_clock::Stamp;
+use crate::quirks::Quirks;
+use crate::quirks::kraken::Sighting;
+use crate::request::charge::{Charge, PerCharge, caller_amount};
+use crate::request::quote::Quote;
+use crate::spec::fields::Fields;
+use crate::spec::pools::{UsageHeader, index_of};
+use crate::spec::replies::{Class, Signs};
+use crate::stream::aliases::Alias;
+use crate::values::circuit::Health;
+use crate::values::error::Error;
+use crate::values::reply::{Content, Figure, Outcome, Reply, Verdict};
+use crate::values::time::{Span, UnixTime};
+use crate::values::units::Units;
+
+/// Errors are short, so a longer successful reply to a read need not be parsed.
+const LONGEST_ERROR: usize = 2_048;
+/// Parsed JSON can take thirty times its size.
+const LONGEST_PARSED: usize = 4 << 20;
+/// Usage of more than this many times the limit is taken for garbage.
+const ABSURD_USAGE: u64 = 10;
+/// And so is a limit of more than this many times the file's. The highest tiers come to about 120.
+const ABSURD_LIMIT: u64 = 500;
+
+/// Everything that the ledger learns from a reply.
+#[derive(Debug)]
+pub struct Reading {
+    pub(crate) verdict: Verdict,
+    pub(crate) health: Health,
+    pub(crate) has_error_status: bool,
+    pub(crate) charges: PerCharge<ChargeReading>,
+    pub(crate) stamp: Option<Stamp>,
+    pub(crate) stop: Option<Stop>,
+    pub(crate) orders: Vec<Sighting>,
+    pub(crate) aliases: Vec<Alias>,
+}
+
+impl Reading {
+    /// Whether the call got through to the venue's own logic, if only to be rejected there.
+    pub(crate) fn got_through(&self) -> bool {
+        self.health == Health::Up
+            && self.stop.is_none()
+            && !matches!(self.verdict, Verdict::Auth | Verdict::Ambiguous)
+    }
+
+    /// Whether [`Aliases`](crate::Aliases) has anything to learn from it.
+    pub fn has_aliases(&self) -> bool {
+        !self.aliases.is_empty()
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct ChargeReading {
+    /// The final cost by the venue's rules.
+    pub(crate) cost: Units,
+    /// The final cost, if the caller gave one.
+    pub(crate) stated_cost: Option<Units>,
+    /// What is used, and what is left beyond the limit.
+    pub(crate) usage: Option<(Units, Units)>,
+    /// The limit, if the venue stated it.
+    pub(crate) limit: Option<Units>,
+    /// How many calls generic headers allow, and for how long.
+    pub(crate) allowance: Option<(u64, Span)>,
+}
+
+/// A reply's parts, with the body parsed.
+pub(crate) struct Parts<'a> {
+    pub(crate) headers: Option<&'a HeaderMap>,
+    pub(crate) has_body: bool,
+    json: Option<Value>,
+    pub(crate) signs: Signs,
+    pub(crate) date: Option<UnixTime>,
+    stamp: Option<Stamp>,
+    /// The best that is known of the venue's time.
+    pub(crate) venue_now: UnixTime,
+}
+
+impl Quote {
+    /// Reads the reply to this call. `wall` stands in for the venue's clock if the reply states no time.
+    pub fn read(&self, reply: &Reply<'_>, wall: UnixTime) -> (Outcome, Reading) {
+        let parts = self.take_apart(reply.content, wall);
+        let whole = match reply.content {
+            Content::Classed(verdict) => Class::given(verdict),
+            Content::Http { .. } => self.venue.replies.class(&parts.signs, self),
+        };
+        let items = parts.json.as_ref().map(|json| self.class_items(json)).unwrap_or_default();
+        let verdict = whole.with_items(&items, parts.signs.status);
+        // An item's own code says more about a refusal than the status of the whole.
+        let classes = || items.iter().copied().chain([whole]);
+        let stop = (classes()
+            .find(Class::bans)
+            .or_else(|| classes().find(|class| class.verdict == Verdict::RateLimited)))
+        .map(|class| self.stop(class, reply.retry_after.map(Span::from), &parts));
+        let succeeded = verdict == Verdict::Ok && items.iter().all(|item| item.verdict == Verdict::Ok);
+        let fresh_headers = parts.headers.filter(|headers| !headers::is_cached(headers));
+        let usage_headers = fresh_headers.filter(|_| !self.route.ignore_usage);
+        let read_charge = |charge| ChargeReading {
+            cost: if succeeded { self.cost_of_success(charge, &parts) } else { charge.cost },
+            ..self.figures(charge, reply, usage_headers, parts.venue_now)
+        };
+        let sightings = self.kraken.as_ref().zip(parts.json.as_ref()).filter(|_| verdict == Verdict::Ok);
+        let outcome = Outcome {
+            verdict,
+            retry_after: stop.as_ref().and_then(Stop::least_wait).map(Span::duration),
+            states_a_limit: stop.as_ref().is_some_and(Stop::binds_every_bot),
+            items: items.iter().map(|item| item.verdict).collect(),
+        };
+        let reading = Reading {
+            verdict,
+            health: if classes().any(|class| class.is_outage) { Health::Down } else { Health::Up },
+            has_error_status: parts.signs.status.is_some_and(|status| status >= 400),
+            charges: self.charges.iter().map(read_charge).collect(),
+            stamp: fresh_headers.and(parts.stamp),
+            stop,
+            orders: sightings.map(|(intent, json)| intent.sightings(json)).unwrap_or_default(),
+            aliases: parts.json.as_ref().map(|json| Quirks::aliases_in(self, json)).unwrap_or_default(),
+        };
+        (outcome, reading)
+    }
+
+    /// Checks the figures that a caller has put into a reply. [`Quote::read`] passes over wrong ones.
+    ///
+    /// # Errors
+    /// If one is negative or not finite, or is for a pool that this call does not touch.
+    pub fn check_figures(&self, reply: &Reply<'_>) -> Result<(), Error> {
+        for (pool, _, figure) in &reply.figures {
+            let name = &self.venue.pools[index_of(&self.venue.pools, pool).map_err(Error::invalid)?].name;
+            if self.charges.iter().all(|charge| charge.pool.name != *name) {
+                return Err(Error::invalid(format!("this call does not touch pool `{name}`")));
+            }
+            caller_amount(name, *figure)?;
+        }
+        Ok(())
+    }
+
+    fn take_apart<'a>(&self, content: Content<'a>, wall: UnixTime) -> Parts<'a> {
+        let Content::Http { status, headers, body } = content else {
+            return Parts {
+                headers: None,
+                has_body: false,
+                json: None,
+                signs: Signs::default(),
+                date: None,
+                stamp: None,
+                venue_now: wall,
+            };
+        };
+        let rules = &self.venue.replies;
+        let needs_all = self.mutating
+            || !self.route.on_success.is_empty()
+            || !(200..300).contains(&status)
+            || self.kraken.as_ref().is_some_and(|intent| intent.needs_reply())
+            || Quirks::lists_aliases(self);
+        let (json, signs) =
+            match body::read(headers, body, if needs_all { LONGEST_PARSED } else { LONGEST_ERROR }) {
+                Body::Json(json) => {
+                    let signs = rules.signs_of_whole(&json);
+                    (Some(json), signs)
+                }
+                Body::Long => (None, Signs::default()),
+                Body::Other(text) => (
+                    None,
+                    Signs {
+                        message: text.to_lowercase(),
+                        unreadable: rules.expects_json(),
+                        ..Signs::default()
+                    },
+                ),
+            };
+        let unreadable = signs.unreadable && status != 204 && !self.route.plain_reply;
+        let date = headers::date(headers);
+        let in_body =
+            || UnixTime::parse(&json.as_ref()?.text(self.route.time.as_ref().or(rules.time.as_ref())?)?);
+        let stamp = in_body().or(date.map(|date| (date, Span::secs(1))));
+        let venue_now = stamp.map_or(wall, |(time, _)| time);
+        Parts {
+            headers: Some(headers),
+            has_body: !body.is_empty(),
+            json,
+            signs: Signs { status: Some(status), unreadable, ..signs },
+            date,
+            stamp,
+            venue_now,
+        }
+    }
+
+    fn class_items(&self, json: &Value) -> Vec<Class<'_>> {
+        let (mut classes, rules) = (Vec::new(), &self.venue.replies);
+        let class = |item: &Value| match item {
+            Value::Null => Class::NOT_ATTEMPTED,
+            _ => rules.class(&rules.signs_of_item(item), self),
+        };
+        for path in &self.route.items {
+            json.visit(path, &mut |found| match found {
+                Value::Array(items) => classes.extend(items.iter().map(class)),
+                // Among several legs, one that is null was not attempted. Alone, null is just no result.
+                Value::Null if self.route.items.len() == 1 => {}
+                item if !std::ptr::eq(item, json) => classes.push(class(item)),
+                _ => {}
+            });
+        }
+        classes
+    }
+
+    fn cost_of_success(&self, charge: &Charge, parts: &Parts<'_>) -> Units {
+        let Some((_, rule)) = charge.on_success.and_then(|at| self.route.on_success.get(at)) else {
+            return charge.cost;
+        };
+        rule.constant().or_else(|| rule.cost(parts.json.as_ref()?)).unwrap_or(charge.cost)
+    }
+
+    /// What the caller or the headers say of one pool.
+    fn figures(
+        &self,
+        charge: &Charge,
+        reply: &Reply<'_>,
+        headers: Option<&HeaderMap>,
+        venue_now: UnixTime,
+    ) -> ChargeReading {
+        let pool = &charge.pool;
+        let amount = |name| headers::amount(headers?, name);
+        let is_sane =
+            |limit: &Units| (Units::ONE..=pool.terms.limit.scale_down(ABSURD_LIMIT, 1)).contains(limit);
+        let limit = pool.limit_header.as_ref().and_then(amount).filter(is_sane);
+        let size = limit.unwrap_or(pool.terms.limit);
+        let used = |used: Units| (used, Units::ZERO);
+        let remaining = |left: Units| (size - left, left - size);
+        let by_caller =
+            stated(reply, charge, Figure::Used)
+                .map(used)
+                .or(stated(reply, charge, Figure::Remaining).map(remaining));
+        let usage = by_caller.or_else(|| match pool.report.as_ref()? {
+            UsageHeader::Used(name) => amount(name).map(used),
+            UsageHeader::Remaining(name) => amount(name).map(remaining),
+        });
+        let generic =
+            headers.filter(|_| pool.generic_headers).and_then(|headers| headers::generic(headers, venue_now));
+        let is_sane = |reset: &Span| Span::ZERO < *reset && *reset <= self.venue.replies.longest_wait;
+        ChargeReading {
+            cost: charge.cost,
+            stated_cost: stated(reply, charge, Figure::Cost),
+            usage: usage.filter(|(used, _)| *used <= size.scale_down(ABSURD_USAGE, 1)),
+            limit,
+            allowance: generic
+                .map(|found| (found.remaining, found.reset.filter(is_sane).unwrap_or(pool.terms.horizon()))),
+        }
+    }
+}
+
+fn stated(reply: &Reply<'_>, charge: &Charge, wanted: Figure) -> Option<Units> {
+    let mut figures = reply.figures.iter().rev();
+    let (.., amount) = figures
+        .find(|(pool, figure, _)| *figure == wanted && crate::values::names::same(pool, &charge.pool.name))?;
+    Units::from_f64(*amount)
+}

@@ -1,0 +1,270 @@
+//! Goes through the queue in order, admitting each call to all of its pools or to none.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::sync::Arc;
+
+use super::assess::{Assessment, Bars, assess};
+use super::notice::Notice;
+use super::queue::{LaneId, Waiter};
+use super::wait_reason::{Cause, Obstacle, POLL};
+use super::{Engine, Grant, Ticket, Would, stops};
+use crate::ledger::holds::Lease;
+use crate::ledger::{CallId, Ledger, Moment};
+use crate::request::charge::PerCharge;
+use crate::request::quote::Quote;
+use crate::values::call::Priority;
+use crate::values::error::{Error, ErrorKind};
+use crate::values::time::{Span, Time};
+
+/// How long a hold outlasts the venue's arrival bound, before its process is taken for dead.
+const LEASE_GRACE: Span = Span::secs(15);
+const LEASE_STEP: Span = Span::secs(2);
+
+/// A lane's place in line: by priority, then by its bot's turn, then by age.
+type Place = Reverse<(Priority, u64, Ticket, LaneId)>;
+
+/// One pass over the queue.
+struct Pass<'a> {
+    ledger: &'a mut Ledger,
+    moment: Moment,
+    bars: Bars,
+    wake: Time,
+}
+
+impl<T> Engine<T> {
+    /// Returns when the next waiter may be ready.
+    pub(super) fn admit(&mut self, ledger: &mut Ledger, moment: Moment) -> Time {
+        let mut pass = Pass { ledger, moment, bars: self.crowd.bars(), wake: Time::NEVER };
+        let mut line: BinaryHeap<Place> = self.heads().map(|head| self.place(head)).collect();
+        while let Some(place @ Reverse((.., lane))) = line.pop() {
+            // The lane's bot may have had a turn in another lane since this place was given.
+            let stays_in_line = self.place_of(lane) != Some(place) || self.try_head(lane, &mut pass);
+            line.extend(self.place_of(lane).filter(|_| stays_in_line));
+        }
+        self.shed(&mut pass);
+        self.queue.end_pass();
+        if !self.crowd.is_resting() {
+            self.turns.end_step();
+        }
+        self.crowd.end_pass(pass.bars, self.queue.lane_count(), pass.wake, moment.now)
+    }
+
+    fn place(&self, head: &Waiter<T>) -> Place {
+        Reverse((head.quote.priority, self.turns.rank(&head.quote), head.ticket, head.quote.lane))
+    }
+
+    fn place_of(&self, lane: LaneId) -> Option<Place> {
+        Some(self.place(self.queue.lane(lane)?.head()?))
+    }
+
+    /// Returns whether the lane's head was decided, so that the next in the lane has a chance.
+    fn try_head(&mut self, id: LaneId, pass: &mut Pass<'_>) -> bool {
+        let Some((lane, head)) = self.queue.lane(id).and_then(|lane| Some((lane, lane.head()?))) else {
+            return false;
+        };
+        let (ticket, quote, since, deadline, now) =
+            (head.ticket, Arc::clone(&head.quote), head.since, head.deadline, pass.moment.now);
+        let overdue = lane.obstacle.filter(|_| head.waited && deadline < now && !lane.is_paced);
+        let first_deadline = lane.first_deadline().map_or(deadline, |(first, _)| first);
+        let grant = |engine: &mut Self, would, pass: &mut Pass<'_>| {
+            Ok(Grant { since, would, ..engine.grant(ticket, &quote, pass.ledger, pass.moment) })
+        };
+        let decision = match assess(&quote, self.call(ticket), &[], &pass.bars, pass.ledger, pass.moment) {
+            // The bound on pools holds even for an observer.
+            Err(error) if !self.is_observing || error.kind() == ErrorKind::Overloaded => Err(error),
+            Err(error) => grant(self, Some(Would::Refuse(error.kind())), pass),
+            Ok(found) if self.is_observing => {
+                let pacing = found.pacing.filter(|pacing| pacing.likely < deadline);
+                grant(
+                    self,
+                    found.obstacle.or(pacing).map(|obstacle| obstacle.would(&quote, deadline, now)),
+                    pass,
+                )
+            }
+            Ok(mut found) => {
+                if self.queue.nonces.holds_back(&quote, ticket, &found) {
+                    found.add(Some(Obstacle::passing(Cause::EarlierNonce, None, now + POLL, now)));
+                }
+                let pacing =
+                    found.pacing.filter(|pacing| found.obstacle.is_none() && pacing.likely < first_deadline);
+                found.add(pacing);
+                let gives_up = |obstacle: Obstacle| {
+                    let timeout = quote.client_timeout.filter(|_| obstacle.is_a_stop());
+                    obstacle.rules_out(timeout.map_or(deadline, |timeout| deadline.min(since + timeout)), now)
+                };
+                match (found.obstacle, overdue) {
+                    (None, None) => grant(self, None, pass),
+                    (None, Some(obstacle)) => Err(obstacle.refusal(&quote, now)),
+                    (Some(obstacle), _) if gives_up(obstacle) => Err(obstacle.refusal(&quote, now)),
+                    (Some(obstacle), _) => {
+                        self.keep_place(ticket, &quote, &found, pass);
+                        self.review_lane(id, obstacle, pass);
+                        if let Some(lane) = self.queue.lane_mut(id) {
+                            lane.is_paced = pacing.is_some();
+                        }
+                        return false;
+                    }
+                }
+            }
+        };
+        self.decide(id, ticket, decision, pass);
+        true
+    }
+
+    /// Holds a call's cost in all of its pools.
+    pub(super) fn grant(
+        &mut self,
+        ticket: Ticket,
+        quote: &Arc<Quote>,
+        ledger: &mut Ledger,
+        moment: Moment,
+    ) -> Grant {
+        let (call, now) = (self.call(ticket), moment.now);
+        let until = (now + quote.venue.arrival_bound + LEASE_GRACE).round_up(LEASE_STEP);
+        let lease = Lease { until, owner: self.owner };
+        let mut receipts = PerCharge::new();
+        for charge in &quote.charges {
+            let pool = ledger.open(charge, moment);
+            receipts.push(pool.hold(&charge.ask(call, quote), charge.cost, lease, now));
+            if let Some(notice) = Notice::disagreement(pool, now) {
+                self.notices.tell_once(notice);
+            }
+        }
+        let venue = &mut ledger.venue;
+        for ban in venue.bans.0.iter_mut().filter(|ban| quote.caller.scope_named(&ban.scope).is_some()) {
+            ban.gate.on_admit(call, quote.priority, now);
+        }
+        for guess in venue.guesses.0.values_mut().filter(|guess| stops::concerns(guess, quote, self.owner)) {
+            if guess.covers(quote.endpoint_id) {
+                guess.gate.on_admit(call, quote.priority, now);
+            }
+        }
+        if let Some(behind) = quote.breaker(self.owner) {
+            venue.breakers.on_admit(call, behind, now);
+        }
+        if let Some(route) = &quote.unlisted {
+            let calls = venue.roster.unlisted.touch(route.as_str(), now);
+            *calls = calls.saturating_add(1);
+            self.notices.tell_once(Notice::unlisted(route));
+        }
+        self.turns.served(quote);
+        let clock = venue.clock.clone();
+        Grant {
+            shifted: self.shifted,
+            ticket,
+            quote: Arc::clone(quote),
+            since: now,
+            at: now,
+            lease,
+            receipts,
+            clock,
+            would: None,
+            payment: super::settle::Payment::AtEnd,
+        }
+    }
+
+    fn decide(&mut self, lane: LaneId, ticket: Ticket, decision: Result<Grant, Error>, pass: &mut Pass<'_>) {
+        let Some(waiter) = self.queue.remove(lane, ticket) else { return };
+        if waiter.waited
+            && give_up_claims(&waiter.quote, self.call(ticket), pass.ledger)
+            && pass.wake < Time::NEVER
+        {
+            // Someone earlier in this pass was left waiting, perhaps for this claim or for the right to make one.
+            pass.wake = pass.moment.now;
+        }
+        let (admitted, refused) = (decision.is_ok().into(), decision.is_err().into());
+        pass.ledger.venue.roster.count(waiter.quote.bot(), admitted, refused, pass.moment.now);
+        self.decided.push((waiter, decision));
+    }
+
+    /// Keeps a waiting head's place in the pools that are short: here by a bar, and for other processes by a claim.
+    fn keep_place(&mut self, ticket: Ticket, quote: &Quote, found: &Assessment, pass: &mut Pass<'_>) {
+        let (call, now) = (self.call(ticket), pass.moment.now);
+        if found.gated {
+            give_up_claims(quote, call, pass.ledger);
+            quote.keys().for_each(|key| self.turns.contested(key, quote.priority));
+            return;
+        }
+        for charge in &quote.charges {
+            let short = found.short.iter().find(|(key, _)| *key == charge.key);
+            let pool = pass.ledger.open(charge, pass.moment);
+            // A key's turn is all or nothing, so keeping it while waiting for budget would stop its other calls.
+            if charge.pool.nonce.is_some() && found.needs_budget {
+                pool.claims.give_up(call);
+                continue;
+            }
+            let first_in_line = short.is_some() && !pass.bars.has(charge.key, quote.priority);
+            let ask = charge.ask(call, quote);
+            pool.claims.stake(call, quote.priority, ask.cost, first_in_line, now);
+            if let Some(ripe_at) = pool.claims.of(call).map(|claim| claim.ripe_at()).filter(|at| now < *at) {
+                pass.wake = pass.wake.min(ripe_at);
+            }
+            if let Some((key, likely)) = short {
+                self.turns.contested(*key, quote.priority);
+                if !pool.closed_to(&ask, pass.moment) {
+                    pass.bars.raise(*key, quote.priority, *likely);
+                }
+            }
+        }
+    }
+
+    /// Refuses those in a waiting lane who are known to miss their deadline.
+    fn review_lane(&mut self, id: LaneId, obstacle: Obstacle, pass: &mut Pass<'_>) {
+        let now = pass.moment.now;
+        while let Some(lane) = self.queue.lane(id)
+            && let Some(newcomer) = lane.first_newcomer()
+        {
+            let (ticket, quote) = (newcomer.ticket, &newcomer.quote);
+            let is_head = lane.head().is_some_and(|head| head.ticket == ticket);
+            let found =
+                assess(quote, self.call(ticket), lane.backlog(), &pass.bars, pass.ledger, pass.moment);
+            let refusal = found.map_or_else(Some, |found| {
+                let ahead = found.obstacle.unwrap_or(obstacle);
+                (!is_head && ahead.rules_out(newcomer.deadline, now)).then(|| ahead.refusal(quote, now))
+            });
+            match refusal {
+                Some(refusal) => self.decide(id, ticket, Err(refusal), pass),
+                None => self.queue.lane_mut(id).into_iter().for_each(|lane| lane.accept(ticket)),
+            }
+        }
+        while let Some(lane) = self.queue.lane_mut(id)
+            && let (Some((deadline, ticket)), Some(head)) = (lane.first_deadline(), lane.head())
+        {
+            if !obstacle.rules_out(deadline, now) {
+                lane.obstacle = Some(obstacle);
+                pass.wake = pass.wake.min(deadline).min(obstacle.recheck);
+                break;
+            }
+            let refusal = obstacle.refusal(&head.quote, now);
+            self.decide(id, ticket, Err(refusal), pass);
+        }
+    }
+
+    /// Brings the queue back within its bound, from the end of the longest lane of the lowest priority.
+    fn shed(&mut self, pass: &mut Pass<'_>) {
+        while self.queue.len() > self.most_waiters {
+            let lanes = self.queue.lanes().filter_map(|lane| Some((lane, lane.last()?)));
+            let Some((lane, last)) =
+                lanes.max_by_key(|(lane, last)| (lane.priority, lane.len(), last.ticket))
+            else {
+                return;
+            };
+            let (ticket, quote) = (last.ticket, &last.quote);
+            let found =
+                assess(quote, self.call(ticket), lane.backlog(), &pass.bars, pass.ledger, pass.moment);
+            let obstacle = found.ok().and_then(|found| found.obstacle).or(lane.obstacle);
+            let message = format!("{} calls are waiting for {} already", self.most_waiters, quote.venue.name);
+            let error = Error::new(ErrorKind::Overloaded, message)
+                .in_pool(obstacle.and_then(|obstacle| obstacle.pool(quote)))
+                .retry_in(obstacle.and_then(|obstacle| obstacle.wait(pass.moment.now)));
+            self.decide(quote.lane, ticket, Err(error), pass);
+        }
+    }
+}
+
+/// Returns whether the call had any claim.
+pub(super) fn give_up_claims(quote: &Quote, call: CallId, ledger: &mut Ledger) -> bool {
+    let given_up = |key| ledger.pools.get_mut(&key).is_some_and(|pool| pool.claims.give_up(call));
+    quote.keys().map(given_up).filter(|had| *had).count() > 0
+}

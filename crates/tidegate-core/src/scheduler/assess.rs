@@ -1,0 +1,175 @@
+//! What stands between one call and its permit.
+
+use std::sync::Arc;
+
+use super::stops;
+use super::wait_reason::{Cause, Obstacle, POLL};
+use crate::ledger::gate::Gate;
+use crate::ledger::{CallId, Key, KeyMap, Ledger, MOST_POOLS, Moment};
+use crate::request::quote::Quote;
+use crate::values::call::Priority;
+use crate::values::error::{Error, ErrorKind};
+use crate::values::time::{Span, Time};
+use crate::values::units::Units;
+
+/// How often to look whether another process has ended its turn with a key. The wait adds to every call.
+const TURN_POLL: Span = Span::millis(5);
+
+type ByPool = KeyMap<Vec<(Priority, Time)>>;
+
+/// The pools in which someone has been left waiting: at which priority, and likely until when.
+#[derive(Debug, Default)]
+pub(super) struct Bars {
+    raised: ByPool,
+    standing: Option<Standing>,
+}
+
+/// The bars of an earlier pass, for the lanes that this one leaves out.
+#[derive(Clone, Debug)]
+pub(super) struct Standing(Arc<ByPool>);
+
+impl Bars {
+    pub(super) fn behind(standing: &Standing) -> Bars {
+        Bars { raised: ByPool::default(), standing: Some(standing.clone()) }
+    }
+
+    /// No pass leaves out a cancel or an exit.
+    pub(super) fn into_standing(mut self) -> Standing {
+        self.raised.values_mut().for_each(|bars| bars.retain(|(waiting, _)| !waiting.is_urgent()));
+        Standing(Arc::new(self.raised))
+    }
+
+    pub(super) fn raise(&mut self, key: Key, priority: Priority, likely: Time) {
+        if !self.has(key, priority) {
+            self.raised.entry(key).or_default().push((priority, likely));
+        }
+    }
+
+    pub(super) fn has(&self, key: Key, priority: Priority) -> bool {
+        self.of(key).any(|(waiting, _)| *waiting == priority)
+    }
+
+    fn of(&self, key: Key) -> impl Iterator<Item = &(Priority, Time)> {
+        let standing = self.standing.as_ref().and_then(|standing| standing.0.get(&key));
+        self.raised.get(&key).into_iter().chain(standing).flatten()
+    }
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Assessment {
+    pub(super) obstacle: Option<Obstacle>,
+    /// A short wait on a guess, for a call that serves an exit. The call goes without it rather than miss its deadline.
+    pub(super) pacing: Option<Obstacle>,
+    /// The pools that lack room, each with when it is likely to have some.
+    pub(super) short: Vec<(Key, Time)>,
+    /// Something stands in the way whatever the budget, so the call should keep no place in any pool.
+    pub(super) gated: bool,
+    /// The call needs more than its turn with the key.
+    pub(super) needs_budget: bool,
+    /// The call serves an exit, and the one that has the key's turn is overdue.
+    pub(super) takes_the_turn: bool,
+}
+
+impl Assessment {
+    pub(super) fn add(&mut self, obstacle: Option<Obstacle>) {
+        if let Some(new) = obstacle {
+            self.gated |= !matches!(new.cause, Cause::Budget | Cause::Turn);
+            self.needs_budget |= !matches!(new.cause, Cause::Turn | Cause::EarlierNonce);
+            self.obstacle = Some(self.obstacle.map_or(new, |known| known.and(new)));
+        }
+    }
+
+    /// Adds a wait that rests on a guess.
+    pub(super) fn add_guess(&mut self, obstacle: Option<Obstacle>, quote: &Quote) {
+        if quote.serves_exit {
+            self.pacing = self.pacing.into_iter().chain(obstacle).reduce(Obstacle::and);
+        } else {
+            self.add(obstacle);
+        }
+    }
+
+    /// Adds a gate's pause, or else the wait for its first contact.
+    pub(super) fn add_gate(
+        &mut self,
+        gate: &Gate,
+        cause: Cause,
+        charge: Option<usize>,
+        quote: &Quote,
+        now: Time,
+    ) {
+        match Obstacle::paused(gate, cause, charge, quote, now) {
+            None => {
+                let until = gate.probing_until(quote.priority, quote.serves_exit, now);
+                self.add_guess(
+                    until.map(|until| Obstacle::passing(Cause::FirstContact, charge, until, now)),
+                    quote,
+                );
+            }
+            paused => self.add(paused),
+        }
+    }
+}
+
+/// Looks at everything that concerns a call. `queued` is what goes before it in each pool, if anything.
+/// An error means that waiting is of no use.
+pub(super) fn assess(
+    quote: &Quote,
+    call: CallId,
+    queued: &[Units],
+    bars: &Bars,
+    ledger: &mut Ledger,
+    moment: Moment,
+) -> Result<Assessment, Error> {
+    let (now, priority) = (moment.now, quote.priority);
+    let mut found = stops::assess(quote, call.owner, &ledger.venue, now)?;
+    for (at, charge) in quote.charges.iter().enumerate() {
+        if ledger.pools.len() >= MOST_POOLS
+            && !priority.is_urgent()
+            && !ledger.pools.contains_key(&charge.key)
+        {
+            let error = Error::new(ErrorKind::Overloaded, format!("{MOST_POOLS} pools are in use already"));
+            return Err(error.in_pool(Some(&charge.pool.name)).retry_in(Some(Span::secs(60))));
+        }
+        let pool = ledger.open(charge, moment);
+        if quote.must_fit() {
+            charge.check_fits(
+                charge.pool.adaptive.map_or(pool.terms.limit, |bounds| bounds.max) + pool.meter.earned(),
+            )?;
+        }
+        let is_turn = charge.pool.nonce.is_some();
+        if is_turn && quote.nonce.is_some_and(|nonce| nonce <= pool.last_nonce) {
+            let message = "a call with a later nonce has gone first on this key; sign this one again";
+            return Err(Error::new(ErrorKind::Overtaken, message).retry_in(Some(Span::millis(1))));
+        }
+        found.add_gate(&pool.gate, Cause::Pause, Some(at), quote, now);
+        // At worst the overdue call arrives later, and fails for its nonce.
+        if is_turn && quote.serves_exit && pool.is_turn_overdue(now) {
+            found.takes_the_turn = true;
+            continue;
+        }
+
+        let room = pool.room(&charge.ask(call, quote), queued.get(at).copied().unwrap_or_default(), moment);
+        let goes_first = |waiting: Priority| match waiting {
+            _ if charge.cost.is_zero() || priority.outranks(waiting) => false,
+            _ if waiting == priority => pool.claims.of(call).is_none(),
+            _ => waiting.trades() || !room.favoured,
+        };
+        let behind =
+            bars.of(charge.key).filter(|(waiting, _)| goes_first(*waiting)).map(|(_, likely)| *likely).max();
+        if now < room.likely || behind.is_some() {
+            let likely = room.likely.max(behind.unwrap_or(now));
+            // An empty quota may be refilled by a report at any moment.
+            let earliest = if room.earliest == Time::NEVER { now } else { room.earliest };
+            let recheck = match (is_turn, room.held_elsewhere) {
+                (true, true) => now + TURN_POLL,
+                (true, false) if !pool.holds.total().is_zero() => now + POLL,
+                (_, true) => likely.min(room.earliest.max(now + POLL)),
+                (_, false) => likely,
+            };
+            let cause = if is_turn { Cause::Turn } else { Cause::Budget };
+            found.add(Some(Obstacle { cause, charge: Some(at), earliest, likely, recheck }));
+            found.short.push((charge.key, likely));
+        }
+    }
+    Ok(found)
+}

@@ -1,0 +1,163 @@
+//! Calls on their way into the queue. This is where a cancel is kept from overtaking its order.
+
+use std::sync::Arc;
+
+use super::queue::Waiter;
+use super::{Engine, Ticket};
+use crate::ledger::Ledger;
+use crate::values::error::{Error, ErrorKind};
+use crate::values::time::{Now, Span, Time};
+
+/// How long a cancel waits for a placement to leave its door, or for the reply to one that had been queued.
+const PLACEMENT_HEAD_START: Span = Span::secs(1);
+/// A placement that is detained for longer may not be out before its cancel stops waiting.
+pub(super) const LONG_DETENTION: Span = Span::millis(500);
+
+#[derive(Debug)]
+pub(super) struct Intake<T> {
+    arrivals: Vec<Waiter<T>>,
+    /// Placements that we have delayed and that have their permits. A cancel sent at once could beat them to the venue.
+    just_released: Vec<Released>,
+}
+
+#[derive(Debug)]
+struct Released {
+    ticket: Ticket,
+    names: Vec<u64>,
+    at: Time,
+    until: Time,
+    was_queued: bool,
+    /// Its door has yet to send it.
+    is_detained: bool,
+    is_cancelled: bool,
+}
+
+impl<T> Default for Intake<T> {
+    fn default() -> Self {
+        Intake { arrivals: Vec::new(), just_released: Vec::new() }
+    }
+}
+
+impl<T> Intake<T> {
+    pub(super) fn arrive(&mut self, waiter: Waiter<T>) {
+        self.note_cancel(&waiter);
+        self.arrivals.push(waiter);
+    }
+
+    pub(super) fn forget(&mut self, ticket: Ticket) {
+        self.arrivals.retain(|waiter| waiter.ticket != ticket);
+    }
+
+    pub(super) fn shift(&mut self, by: Span) {
+        self.arrivals.iter_mut().for_each(|waiter| waiter.shift(by));
+        for released in &mut self.just_released {
+            (released.at, released.until) = (released.at + by, released.until + by);
+        }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.arrivals.is_empty() && self.just_released.is_empty()
+    }
+
+    pub(super) fn arrivals(&self) -> impl Iterator<Item = &Waiter<T>> {
+        self.arrivals.iter()
+    }
+
+    pub(super) fn released<U>(&mut self, waiter: &Waiter<U>, at: Time) {
+        let Waiter { ticket, waited, quote, .. } = waiter;
+        if (*waited || quote.is_detained) && !quote.places.is_empty() {
+            self.just_released.push(Released {
+                ticket: *ticket,
+                names: quote.places.clone(),
+                at,
+                until: at + PLACEMENT_HEAD_START,
+                was_queued: *waited,
+                is_detained: quote.is_detained,
+                is_cancelled: false,
+            });
+        }
+    }
+
+    /// Its cancel stays behind it for as long as the door took, which gives back the gap that their bot had left.
+    pub(super) fn left(&mut self, ticket: Ticket, now: Time) {
+        if let Some(placement) = self.just_released.iter_mut().find(|released| released.ticket == ticket) {
+            let delay = if placement.was_queued { PLACEMENT_HEAD_START } else { now - placement.at };
+            (placement.until, placement.is_detained) = (now + delay.min(PLACEMENT_HEAD_START), false);
+        }
+    }
+
+    pub(super) fn is_cancelled(&self, ticket: Ticket) -> bool {
+        self.just_released.iter().any(|released| released.ticket == ticket && released.is_cancelled)
+    }
+
+    fn note_cancel(&mut self, cancel: &Waiter<T>) {
+        for placement in &mut self.just_released {
+            placement.is_cancelled |= placement.is_named_by(cancel);
+        }
+    }
+
+    pub(super) fn landed(&mut self, ticket: Ticket) {
+        self.just_released.retain(|released| released.ticket != ticket);
+    }
+
+    /// Until when a cancel must let an earlier placement get ahead.
+    pub(super) fn parked_until(&self, cancel: &Waiter<T>) -> Option<Time> {
+        let named = self.just_released.iter().filter(|placement| placement.is_named_by(cancel));
+        // One that has not left would be sent after its cancel, so that waits even past its own deadline.
+        let latest = |placement: &Released| if placement.is_detained { Time::NEVER } else { cancel.deadline };
+        named.map(|placement| placement.until.min(latest(placement))).max()
+    }
+}
+
+impl Released {
+    fn is_named_by<T>(&self, cancel: &Waiter<T>) -> bool {
+        self.ticket < cancel.ticket && cancel.quote.cancels_any(&self.names)
+    }
+}
+
+impl<T> Engine<T> {
+    /// Queues the arrivals. Returns when the first of those that must stay out can come in.
+    pub(super) fn take_in(&mut self, ledger: &Ledger, now: Now) -> Time {
+        self.intake.just_released.retain(|placement| placement.is_detained || now.time < placement.until);
+        let mut unparked_at = Time::NEVER;
+        for mut waiter in std::mem::take(&mut self.intake.arrivals) {
+            if let Some(expiry) = waiter.quote.signature_expires {
+                waiter.deadline = waiter.deadline.min(ledger.venue.clock.send_by(expiry, now));
+            }
+            match self.make_way_for(&waiter, now.time) {
+                Some(until) => {
+                    unparked_at = unparked_at.min(until);
+                    self.intake.arrivals.push(waiter);
+                }
+                None => self.queue.insert(waiter),
+            }
+        }
+        unparked_at
+    }
+
+    /// Deals with the placements that a call cancels. Returns until when it must stay out for those that go first.
+    fn make_way_for(&mut self, cancel: &Waiter<T>, now: Time) -> Option<Time> {
+        if self.is_observing {
+            return None;
+        }
+        self.withdraw_placements(cancel);
+        // The placement's permit may have been on its way to the store when the cancel came.
+        self.intake.note_cancel(cancel);
+        // One that has only just come has its try first, so that with budget to spare nothing is withdrawn.
+        let until_tried = self.queue.has_placement(&cancel.quote.cancels, cancel.ticket).then_some(now);
+        self.intake.parked_until(cancel).filter(|until| now < *until).or(until_tried)
+    }
+
+    fn withdraw_placements(&mut self, cancel: &Waiter<T>) {
+        for name in &cancel.quote.cancels {
+            while let Some(placement) = self.queue.remove_placement(*name, cancel.ticket) {
+                self.departed.push((Arc::clone(&placement.quote), placement.ticket));
+                self.dismissed.push((placement, withdrawn()));
+            }
+        }
+    }
+}
+
+pub(super) fn withdrawn() -> Error {
+    Error::new(ErrorKind::Withdrawn, "the order was cancelled while it was still queued")
+}

@@ -1,0 +1,242 @@
+//! One process's waiters, and the step that decides for all of them.
+//!
+//! The calling order: hand in what happened with [`Engine::submit`], [`Engine::withdraw`] and [`Engine::end`];
+//! load the records that [`Engine::keys`] names; run [`Engine::step`]; write the records. Then
+//! [`Engine::commit`] if the write held, or [`Engine::undo`] if it did not. Step again at the time returned.
+//! With a ledger in memory, a call that need not wait can skip the queue: see [`Engine::try_admit`].
+
+mod admit;
+mod assess;
+mod cancel_bypass;
+mod cancel_order;
+mod fair_queue;
+mod fast_path;
+mod nonces;
+pub(crate) mod notice;
+mod presend;
+mod queue;
+mod reply_effects;
+mod scan_throttle;
+mod settle;
+mod shift;
+mod stats;
+mod stops;
+mod wait_reason;
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+pub use self::cancel_bypass::{Advance, Cancel, Checkpoint, Credit};
+use self::cancel_order::Intake;
+use self::fair_queue::Turns;
+pub use self::notice::Notice;
+use self::queue::{Queue, Waiter};
+use self::scan_throttle::Crowd;
+pub(crate) use self::settle::Would;
+pub use self::settle::{Ending, Event, Grant};
+use self::stats::Bulletin;
+use crate::ledger::{CallId, Key, Ledger, Owner};
+use crate::request::quote::Quote;
+use crate::values::error::Error;
+use crate::values::time::{Now, Span, Time};
+use crate::values::units::Units;
+
+/// While anyone waits, claims are renewed and a pause lifted by hand is noticed this often.
+const HEARTBEAT: Span = Span::secs(1);
+const SHORTEST_SLEEP: Span = Span::millis(1);
+const MOST_NOTICES: usize = 1_000;
+
+/// A call's number within its engine. Numbers rise in the order of arrival.
+pub type Ticket = u64;
+
+/// The waiters of one process at one venue. `T` is however the shell tells a waiter its fate.
+#[derive(Debug)]
+pub struct Engine<T> {
+    owner: Owner,
+    most_waiters: usize,
+    intake: Intake<T>,
+    queue: Queue<T>,
+    crowd: Crowd,
+    turns: Turns,
+    events: Vec<Event>,
+    /// Waiters that left, and whose claims are still in the ledger.
+    departed: Vec<(Arc<Quote>, Ticket)>,
+    /// Decisions that stand only if the ledger is written.
+    decided: Vec<(Waiter<T>, Result<Grant, Error>)>,
+    /// Refusals that do not depend on the ledger.
+    dismissed: Vec<(Waiter<T>, Error)>,
+    notices: Notices,
+    bulletin: Bulletin,
+    is_observing: bool,
+    /// The sum of all [shifts](Engine::shift) of the clock.
+    shifted: Span,
+}
+
+impl<T> Engine<T> {
+    /// An engine with nobody waiting.
+    pub fn new(owner: Owner, most_waiters: usize) -> Engine<T> {
+        Engine {
+            owner,
+            most_waiters,
+            intake: Intake::default(),
+            queue: Queue::default(),
+            crowd: Crowd::default(),
+            turns: Turns::default(),
+            events: Vec::new(),
+            departed: Vec::new(),
+            decided: Vec::new(),
+            dismissed: Vec::new(),
+            notices: Notices::default(),
+            bulletin: Bulletin::default(),
+            is_observing: false,
+            shifted: Span::ZERO,
+        }
+    }
+
+    /// From now on every call is admitted at once, and what would have become of it is only counted.
+    pub fn observe(&mut self) {
+        self.is_observing = true;
+    }
+
+    /// Who this engine is, among those on a store.
+    pub fn owner(&self) -> Owner {
+        self.owner
+    }
+
+    /// A call asks for a permit. The next step tries it at least once, whatever its deadline.
+    pub fn submit(&mut self, ticket: Ticket, quote: Arc<Quote>, at: Time, token: T) {
+        self.intake.arrive(Waiter::new(ticket, quote, at, token));
+    }
+
+    /// A waiter has gone away. It costs nothing.
+    pub fn withdraw(&mut self, ticket: Ticket, quote: &Quote) {
+        if let Some(waiter) = self.queue.remove(quote.lane, ticket) {
+            self.departed.push((waiter.quote, ticket));
+        } else {
+            self.intake.forget(ticket);
+        }
+    }
+
+    /// A call has ended, or a reply has come without a permit.
+    pub fn end(&mut self, event: Event) {
+        if let Some(grant) = &event.grant {
+            self.intake.landed(grant.ticket);
+        }
+        self.events.push(event);
+    }
+
+    /// Whether a step has anything to do.
+    pub fn has_work(&self) -> bool {
+        self.queue.len() + self.events.len() + self.departed.len() + self.intake.arrivals().count() > 0
+            || self.bulletin.has_work()
+    }
+
+    /// Whether a cancel or an exit is waiting for a decision.
+    pub fn has_cancel(&self) -> bool {
+        self.quotes_waiting().any(|quote| quote.priority.is_urgent())
+    }
+
+    /// The records that the next step reads and may change, with repeats.
+    pub fn keys(&self) -> impl Iterator<Item = Key> {
+        let ended = self.events.iter().filter(|event| !matches!(event.ending, Ending::Shared));
+        let ended = ended.map(|event| &*event.quote);
+        let departed = self.departed.iter().map(|(quote, _)| &**quote);
+        let names = self.intake.arrivals().flat_map(|cancel| &cancel.quote.cancels);
+        let departed = departed.chain(names.flat_map(|name| self.queue.placements_named(*name)));
+        self.quotes_waiting().chain(ended).chain(departed).flat_map(Quote::keys).chain(self.bulletin.key())
+    }
+
+    fn quotes_waiting(&self) -> impl Iterator<Item = &Quote> {
+        self.heads().chain(self.intake.arrivals()).map(|waiter| &*waiter.quote)
+    }
+
+    /// The waiters that the next pass tries first in their lanes.
+    fn heads(&self) -> impl Iterator<Item = &Waiter<T>> {
+        let is_resting = self.crowd.is_resting();
+        let all = (!is_resting).then(|| self.queue.lanes()).into_iter().flatten();
+        let pressing = is_resting.then(|| self.queue.pressing_lanes()).into_iter().flatten();
+        all.chain(pressing).filter_map(|lane| lane.head())
+    }
+
+    /// Settles what has ended, then admits or refuses whom it can. Returns when to step again.
+    pub fn step(&mut self, ledger: &mut Ledger, now: Now) -> Option<Time> {
+        ledger.sweep(now.time);
+        for event in &mut self.events {
+            event.catch_up(self.shifted, now.time);
+            event.apply(self.owner, ledger, now, &mut self.notices);
+        }
+        let unparked_at = self.take_in(ledger, now);
+        for (quote, ticket) in &self.departed {
+            admit::give_up_claims(quote, self.call(*ticket), ledger);
+        }
+        let wake = self.admit(ledger, ledger.moment(now.time)).min(unparked_at);
+        *ledger.venue.roster.processes.touch(&self.owner, now.time) =
+            self.queue.len().try_into().unwrap_or(u32::MAX);
+        let wake = wake.min(self.write_bulletin(ledger, now.time));
+        (self.queue.len() > 0 || wake < Time::NEVER)
+            .then(|| wake.clamp(now.time + SHORTEST_SLEEP, now.time + HEARTBEAT))
+    }
+
+    /// The ledger was written: hands out the step's decisions.
+    pub fn commit(&mut self, mut decide: impl FnMut(T, Result<Grant, Error>)) {
+        self.commit_bulletin();
+        self.crowd.commit();
+        self.events.clear();
+        self.departed.clear();
+        for (waiter, error) in self.dismissed.drain(..) {
+            decide(waiter.token, Err(error));
+        }
+        for (waiter, decision) in self.decided.drain(..) {
+            if let Ok(grant) = &decision
+                && !self.is_observing
+            {
+                self.intake.released(&waiter, grant.at);
+            }
+            decide(waiter.token, decision);
+        }
+    }
+
+    /// The ledger was not written: everyone is back in line, and the step can run again.
+    pub fn undo(&mut self) {
+        for (waiter, _) in self.decided.drain(..) {
+            self.queue.insert(waiter);
+        }
+    }
+
+    /// What the user should be told, each thing once.
+    pub fn notices(&mut self) -> impl Iterator<Item = Notice> {
+        self.notices.fresh.drain(..)
+    }
+
+    /// How long a call would wait behind those queued here. `None` if only a report can make room.
+    ///
+    /// # Errors
+    /// If the call can never fit.
+    pub fn estimate(&self, quote: &Quote, ledger: &mut Ledger, now: Time) -> Result<Option<Span>, Error> {
+        let ahead = || self.queue.lanes().filter(|lane| !quote.priority.outranks(lane.priority));
+        let queued: Vec<Units> =
+            quote.keys().map(|key| ahead().map(|lane| lane.backlog_in(key)).sum()).collect();
+        let moment = ledger.moment(now);
+        let found =
+            assess::assess(quote, self.call(Ticket::MAX), &queued, &assess::Bars::default(), ledger, moment)?;
+        Ok(found.obstacle.or(found.pacing).map_or(Some(Span::ZERO), |obstacle| obstacle.wait(now)))
+    }
+
+    fn call(&self, ticket: Ticket) -> CallId {
+        CallId { owner: self.owner, ticket }
+    }
+}
+
+#[derive(Debug, Default)]
+struct Notices {
+    fresh: Vec<Notice>,
+    told: HashSet<String>,
+}
+
+impl Notices {
+    fn tell_once(&mut self, notice: Notice) {
+        if self.told.len() < MOST_NOTICES && self.told.insert(notice.subject.clone()) {
+            self.fresh.push(notice);
+        }
+    }
+}

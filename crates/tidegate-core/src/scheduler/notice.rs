@@ -1,0 +1,107 @@
+//! What the snapshot and the log tell a person.
+
+use serde::Serialize;
+
+use crate::ledger::breakers::Behind;
+use crate::ledger::guesses::Guess;
+use crate::ledger::loops::Loop;
+use crate::ledger::peers::Overcharge;
+use crate::ledger::pool::Pool;
+use crate::values::time::{Span, Time};
+
+/// Something that a person should know.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Notice {
+    /// `unlisted_route`, `changed_cost`, `disputed_limit`, `looping_bot`, `possible_block`, `rejected_key` or
+    /// `store_unreachable`. More may be added.
+    pub kind: &'static str,
+    /// The route, pool or store that it is about.
+    pub subject: String,
+    /// A sentence for people.
+    pub text: String,
+}
+
+impl Notice {
+    fn new(kind: &'static str, subject: &str, text: String) -> Notice {
+        Notice { kind, subject: subject.to_owned(), text }
+    }
+
+    pub(crate) fn unlisted(route: &str) -> Notice {
+        let text = format!("{route} is not in the venue's file, so it is charged a cautious default");
+        Notice::new("unlisted_route", route, text)
+    }
+
+    pub(crate) fn overcharge(route: &str, finding: &Overcharge) -> Notice {
+        let text = format!(
+            "{route} seems to cost {}, not {} as the venue's file says",
+            finding.seen, finding.expected
+        );
+        Notice::new("changed_cost", route, text)
+    }
+
+    pub(crate) fn disagreement(pool: &Pool, now: Time) -> Option<Notice> {
+        let (name, looser, in_force) = (&pool.name, pool.agreement.overruled(now)?, pool.agreement.terms);
+        let text =
+            format!("processes on this store disagree about pool `{name}`: {in_force} holds, not {looser}");
+        Some(Notice::new("disputed_limit", name, text))
+    }
+
+    pub(crate) fn paused(pool: &str, wait: Span) -> Notice {
+        Notice::new("paused", pool, format!("the venue refused a call; pool `{pool}` is paused for {wait}"))
+    }
+
+    pub(crate) fn banned(scope: &str, bot: &str, length: Span) -> Notice {
+        Notice::new(
+            "banned",
+            scope,
+            format!("{scope} counts as banned for {length}, after a call by bot `{bot}`"),
+        )
+    }
+
+    pub(crate) fn looping(found: &Loop) -> Notice {
+        let text =
+            format!("{} repeats a call that the venue keeps rejecting, and is being slowed", found.who);
+        Notice::new("looping_bot", &found.who, text)
+    }
+
+    pub(crate) fn guess(guess: &Guess) -> Notice {
+        let Guess { bot, scope, .. } = guess;
+        let text = format!(
+            "a reply to bot `{bot}` may mean that {scope} is blocked; the bot is backed off until a call gets through, \
+             but its cancels and exits still go"
+        );
+        Notice::new("possible_block", bot, text)
+    }
+
+    pub(crate) fn offence(scope: &str) -> Notice {
+        let text = format!(
+            "the venue has rejected {scope}, and locks out an address that goes on using it; check it"
+        );
+        Notice::new("rejected_key", scope, text)
+    }
+
+    pub(crate) fn breaker_opened(breaker: Behind<'_>) -> Notice {
+        let (bot, subject) = (breaker.bot, breaker.subject());
+        let text = format!(
+            "{subject} seems to be down for bot `{bot}`; it gets only probes, and calls that an exit needs"
+        );
+        Notice::new("outage", &subject, text)
+    }
+
+    #[doc(hidden)]
+    pub fn store_unopened(store: &str, cause: &str) -> Notice {
+        let text = format!(
+            "degraded: {cause}; this process counts only its own calls, and joins the store as soon as it can"
+        );
+        Notice::new("store_unreachable", store, text)
+    }
+
+    #[doc(hidden)]
+    pub fn store_unreachable(store: &str, cause: &str) -> Notice {
+        let text = format!(
+            "degraded: the store is out of reach ({cause}); this process keeps to its share of what was left"
+        );
+        Notice::new("store_unreachable", store, text)
+    }
+}

@@ -1,0 +1,206 @@
+//! Waiters, in lanes. A lane is one bot's like calls, at one priority and to one set of pools, in the order they came.
+//! Only a lane's head can be admitted, so a step costs the same however long the lanes are.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::Ticket;
+use super::nonces::Nonces;
+use super::wait_reason::Obstacle;
+use crate::ledger::{Key, KeyMap};
+use crate::request::quote::Quote;
+use crate::values::call::Priority;
+use crate::values::time::Time;
+use crate::values::units::Units;
+
+pub(super) type LaneId = u64;
+
+#[derive(Debug)]
+pub(super) struct Waiter<T> {
+    pub(super) ticket: Ticket,
+    pub(super) quote: Arc<Quote>,
+    pub(super) since: Time,
+    pub(super) deadline: Time,
+    /// It was tried, did not fit, and has a chance to before its deadline.
+    pub(super) waited: bool,
+    pub(super) token: T,
+}
+
+impl<T> Waiter<T> {
+    pub(super) fn new(ticket: Ticket, quote: Arc<Quote>, since: Time, token: T) -> Waiter<T> {
+        Waiter { ticket, since, deadline: since + quote.max_wait, quote, waited: false, token }
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Lane<T> {
+    pub(super) priority: Priority,
+    /// What last kept the head back.
+    pub(super) obstacle: Option<Obstacle>,
+    /// That was only pacing, which is no reason to refuse anyone.
+    pub(super) is_paced: bool,
+    waiters: BTreeMap<Ticket, Waiter<T>>,
+    deadlines: BTreeSet<(Time, Ticket)>,
+    newcomers: BTreeSet<Ticket>,
+    /// What those who have waited will surely spend, in each of the lane's pools.
+    backlog: Vec<Units>,
+}
+
+impl<T> Lane<T> {
+    pub(super) fn head(&self) -> Option<&Waiter<T>> {
+        self.waiters.values().next()
+    }
+
+    pub(super) fn last(&self) -> Option<&Waiter<T>> {
+        self.waiters.values().next_back()
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.waiters.len()
+    }
+
+    pub(super) fn backlog(&self) -> &[Units] {
+        &self.backlog
+    }
+
+    pub(super) fn backlog_in(&self, key: Key) -> Units {
+        let at = self.head().and_then(|head| head.quote.keys().position(|own| own == key));
+        at.and_then(|at| self.backlog.get(at)).copied().unwrap_or_default()
+    }
+
+    pub(super) fn first_deadline(&self) -> Option<(Time, Ticket)> {
+        self.deadlines.first().copied()
+    }
+
+    pub(super) fn first_newcomer(&self) -> Option<&Waiter<T>> {
+        self.waiters.get(self.newcomers.first()?)
+    }
+
+    /// Lets a newcomer wait.
+    pub(super) fn accept(&mut self, ticket: Ticket) {
+        if let Some(waiter) = self.waiters.get_mut(&ticket).filter(|_| self.newcomers.remove(&ticket)) {
+            waiter.waited = true;
+            self.backlog
+                .iter_mut()
+                .zip(&waiter.quote.charges)
+                .for_each(|(sum, charge)| *sum += charge.sure_cost());
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Queue<T> {
+    lanes: KeyMap<Lane<T>>,
+    len: usize,
+    /// The lanes of cancels and exits, and those that have been joined since the last pass.
+    pressing: BTreeSet<LaneId>,
+    /// Queued placements, by each name that a cancel could call them.
+    placements: BTreeSet<(u64, Ticket, LaneId)>,
+    pub(super) nonces: Nonces,
+}
+
+impl<T> Default for Queue<T> {
+    fn default() -> Self {
+        Queue {
+            lanes: KeyMap::default(),
+            len: 0,
+            pressing: BTreeSet::new(),
+            placements: BTreeSet::new(),
+            nonces: Nonces::default(),
+        }
+    }
+}
+
+impl<T> Queue<T> {
+    pub(super) fn len(&self) -> usize {
+        self.len
+    }
+
+    pub(super) fn lanes(&self) -> impl Iterator<Item = &Lane<T>> {
+        self.lanes.values()
+    }
+
+    pub(super) fn lane_count(&self) -> usize {
+        self.lanes.len()
+    }
+
+    pub(super) fn pressing_lanes(&self) -> impl Iterator<Item = &Lane<T>> {
+        self.pressing.iter().filter_map(|id| self.lanes.get(id))
+    }
+
+    pub(super) fn end_pass(&mut self) {
+        self.pressing.retain(|id| self.lanes.get(id).is_some_and(|lane| lane.priority.is_urgent()));
+    }
+
+    pub(super) fn lane(&self, id: LaneId) -> Option<&Lane<T>> {
+        self.lanes.get(&id)
+    }
+
+    pub(super) fn lane_mut(&mut self, id: LaneId) -> Option<&mut Lane<T>> {
+        self.lanes.get_mut(&id)
+    }
+
+    pub(super) fn insert(&mut self, waiter: Waiter<T>) {
+        let (ticket, quote, waited) = (waiter.ticket, &waiter.quote, waiter.waited);
+        self.len += 1;
+        self.pressing.insert(quote.lane);
+        self.nonces.insert(quote, ticket);
+        self.placements.extend(quote.places.iter().map(|name| (*name, ticket, quote.lane)));
+        let lane = self.lanes.entry(quote.lane).or_insert_with(|| Lane {
+            priority: quote.priority,
+            obstacle: None,
+            is_paced: false,
+            waiters: BTreeMap::new(),
+            deadlines: BTreeSet::new(),
+            newcomers: BTreeSet::new(),
+            backlog: vec![Units::ZERO; quote.charges.len()],
+        });
+        lane.deadlines.insert((waiter.deadline, ticket));
+        lane.newcomers.insert(ticket);
+        lane.waiters.insert(ticket, waiter);
+        if waited {
+            lane.accept(ticket);
+        }
+    }
+
+    pub(super) fn remove(&mut self, id: LaneId, ticket: Ticket) -> Option<Waiter<T>> {
+        let lane = self.lanes.get_mut(&id)?;
+        let waiter = lane.waiters.remove(&ticket)?;
+        lane.deadlines.remove(&(waiter.deadline, ticket));
+        if !lane.newcomers.remove(&ticket) {
+            lane.backlog
+                .iter_mut()
+                .zip(&waiter.quote.charges)
+                .for_each(|(sum, charge)| *sum -= charge.sure_cost());
+        }
+        if lane.waiters.is_empty() {
+            self.lanes.remove(&id);
+        }
+        for name in &waiter.quote.places {
+            self.placements.remove(&(*name, ticket, id));
+        }
+        self.nonces.remove(&waiter.quote, ticket);
+        self.len -= 1;
+        Some(waiter)
+    }
+
+    pub(super) fn placements_named(&self, name: u64) -> impl Iterator<Item = &Quote> {
+        self.placements_before(name, Ticket::MAX).map(|placement| &*placement.quote)
+    }
+
+    /// Whether any placement that goes by one of these names came before `cancel`.
+    pub(super) fn has_placement(&self, names: &[u64], cancel: Ticket) -> bool {
+        names.iter().any(|name| self.placements_before(*name, cancel).next().is_some())
+    }
+
+    /// Takes out one placement that goes by `name`, came before `cancel`, and has had to wait.
+    pub(super) fn remove_placement(&mut self, name: u64, cancel: Ticket) -> Option<Waiter<T>> {
+        let waiting = self.placements_before(name, cancel).find(|placement| placement.waited)?;
+        self.remove(waiting.quote.lane, waiting.ticket)
+    }
+
+    fn placements_before(&self, name: u64, cancel: Ticket) -> impl Iterator<Item = &Waiter<T>> {
+        let named = self.placements.range((name, 0, 0)..(name, cancel, 0));
+        named.filter_map(|(_, ticket, lane)| self.lanes.get(lane)?.waiters.get(ticket))
+    }
+}

@@ -1,0 +1,170 @@
+//! What a reply teaches the ledger: final costs, usage, limits, and whom to stop.
+
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::notice::Notice;
+use super::settle::Payment;
+use super::{Event, Notices, stops};
+use crate::ledger::allowance::Allowance;
+use crate::ledger::lockout::Offence;
+use crate::ledger::meter::Report;
+use crate::ledger::{Ledger, Moment, Owner};
+use crate::response::Reading;
+use crate::response::stop::Stop;
+use crate::values::call::Priority;
+use crate::values::circuit::Health;
+use crate::values::reply::Verdict;
+use crate::values::time::Span;
+use crate::values::units::Units;
+
+const MOST_JITTER: Span = Span::millis(500);
+
+pub(super) struct Lesson<'a> {
+    pub(super) event: &'a Event,
+    pub(super) reading: &'a Reading,
+    pub(super) owner: Owner,
+    pub(super) moment: Moment,
+}
+
+impl Lesson<'_> {
+    pub(super) fn learn(&self, ledger: &mut Ledger, notices: &mut Notices) {
+        for at in 0..self.event.quote.charges.len() {
+            self.book(at, ledger).into_iter().for_each(|notice| notices.tell_once(notice));
+        }
+        if self.event.payment() == Payment::InAdvance {
+            return;
+        }
+        notices.fresh.extend(self.reading.stop.as_ref().and_then(|stop| self.obey(stop, ledger)));
+        if self.event.grant.is_some() && self.reading.got_through() {
+            self.end_guesses(ledger);
+        }
+        self.watch_for_loops(ledger).into_iter().for_each(|notice| notices.tell_once(notice));
+    }
+
+    /// Settles one of the call's charges. Returns a notice if its route seems to cost more than its rule.
+    fn book(&self, at: usize, ledger: &mut Ledger) -> Option<Notice> {
+        let Lesson { event, owner, moment, .. } = *self;
+        let (charge, found) = (event.quote.charges.get(at)?, self.reading.charges.get(at)?);
+        let receipt = event.grant.as_ref().and_then(|grant| grant.receipts.get(at));
+        let cost =
+            if event.payment() == Payment::Made { Units::ZERO } else { event.final_cost(charge, found) };
+        let pool = ledger.open(charge, moment);
+        if let Some(limit) = found.limit {
+            pool.resize(|sizing| sizing.limit = Some(limit));
+        }
+        if let Some((left, reset)) = found.allowance {
+            pool.allow(Allowance { left, until: event.at + reset }, receipt);
+        }
+        if !event.quote.serves_exit || event.quote.is_read() {
+            pool.book_for_peers(owner, cost, event.at, moment);
+        }
+        let charged = match found.usage {
+            Some((used, surplus)) => {
+                let report = Report {
+                    used,
+                    surplus,
+                    sent: event.sent(),
+                    received: event.at,
+                    mark: receipt.map(|receipt| receipt.mark),
+                    held: pool.holds.total(),
+                    alone: pool.was_alone(receipt),
+                    may_fall: charge.pool.falls,
+                };
+                pool.book_reported(owner, cost, &report, moment)
+            }
+            None => {
+                event.book_unreported(pool, charge, cost, owner, moment);
+                None
+            }
+        };
+        if receipt.is_some() && self.reading.stop.is_none() && self.reading.health == Health::Up {
+            pool.on_accepted(cost, event.sent(), charge.pool.adaptive.as_ref(), moment.now);
+        }
+        let (charged, route) =
+            (charged.filter(|_| receipt.is_some() && !charge.pool.falls)?, event.quote.route_name());
+        Some(Notice::overcharge(route, &ledger.venue.roster.weigh(route, cost, charged, moment.now)?))
+    }
+
+    /// Pauses what a refusal concerns. Returns a notice unless the pause was known already.
+    fn obey(&self, stop: &Stop, ledger: &mut Ledger) -> Option<Notice> {
+        let Lesson { event, owner, moment, .. } = *self;
+        // Hosts that were refused together should not come back together.
+        let seed = xxh3_64_with_seed(&event.at.0.to_le_bytes(), owner);
+        let jitter = |wait: Span| wait.part(10).min(MOST_JITTER).random_part(seed);
+        match stop {
+            Stop::Pause { charges, wait, evident, grounds } => {
+                let mut notice = None;
+                for charge in charges.iter().filter_map(|at| event.quote.charges.get(*at)) {
+                    let pool = ledger.open(charge, moment);
+                    let wait = pool.on_refused(
+                        event.sent(),
+                        *wait,
+                        *grounds,
+                        charge.pool.adaptive.as_ref(),
+                        moment.now,
+                    );
+                    if pool.gate.paused_until(moment.now).is_none() {
+                        notice = notice.or(Some(Notice::paused(&pool.name, wait)));
+                    }
+                    pool.gate.pause(event.at + wait + jitter(wait));
+                    if *evident > Span::ZERO {
+                        pool.gate.pause_all(event.at + *evident + jitter(*evident));
+                    }
+                }
+                notice
+            }
+            Stop::Ban(scope, sentence) => {
+                let scope = event.quote.caller.label(*scope);
+                let from = event.at + jitter(sentence.stated.unwrap_or(sentence.default));
+                let length = ledger.venue.bans.impose(scope, *sentence, event.sent(), from)?;
+                Some(Notice::banned(scope, event.quote.bot(), length))
+            }
+            Stop::Guess(scope, suspicion) => {
+                let quote = &event.quote;
+                let (sender, scope) = (quote.sender(owner), quote.caller.label(*scope));
+                let guess =
+                    ledger.venue.guesses.0.touch(&xxh3_64_with_seed(scope.as_bytes(), sender), moment.now);
+                (guess.sender, guess.bot, guess.scope) = (sender, quote.bot().to_owned(), scope.to_owned());
+                guess
+                    .on_failure(quote.endpoint_id, *suspicion, event.sent(), event.at)
+                    .then(|| Notice::guess(guess))
+            }
+            Stop::Offence { scope, tolerated, within } => {
+                let caller = &event.quote.caller;
+                let (ip, scope) = (caller.ip.clone(), caller.label(*scope).to_owned());
+                let notice = Notice::offence(&scope);
+                let offence =
+                    Offence { ip, scope, at: event.at, until: event.at + *within, tolerated: *tolerated };
+                ledger.venue.offences.add(offence);
+                Some(notice)
+            }
+        }
+    }
+
+    /// A call has got through, so whatever was only guessed about its bot or its key is over.
+    fn end_guesses(&self, ledger: &mut Ledger) {
+        let (quote, sent, venue) = (&self.event.quote, self.event.sent(), &mut ledger.venue);
+        venue
+            .guesses
+            .0
+            .retain(|guess, _| !(stops::concerns(guess, quote, self.owner) && guess.is_refuted_by(sent)));
+        venue.offences.0.retain(|offence| quote.caller.scope_named(&offence.scope).is_none());
+    }
+
+    /// Slows a call that keeps being rejected. A cancel is never slowed, and a read only for a bad key.
+    fn watch_for_loops(&self, ledger: &mut Ledger) -> Option<Notice> {
+        let (quote, loops) = (&self.event.quote, &mut ledger.venue.loops);
+        let content = match self.reading.verdict {
+            _ if quote.priority == Priority::Cancel || self.event.grant.is_none() => return None,
+            Verdict::Auth => None,
+            Verdict::Permanent | Verdict::Duplicate if quote.priority.places() => Some(quote.content),
+            Verdict::Ok => {
+                loops.on_success(quote.likeness);
+                return None;
+            }
+            _ => return None,
+        };
+        let who = || format!("bot `{}` on {}", quote.bot(), quote.route_name());
+        loops.on_rejection(quote.likeness, content, who, self.moment.now).map(Notice::looping)
+    }
+}

@@ -1,0 +1,292 @@
+//! The three endings of a call, and what each does to the ledger.
+
+use std::sync::Arc;
+
+use super::notice::Notice;
+use super::reply_effects::Lesson;
+use super::{Notices, Ticket};
+use crate::ledger::holds::Lease;
+use crate::ledger::limits::Shape;
+use crate::ledger::pool::{Pool, Receipt};
+use crate::ledger::venue_clock::VenueClock;
+use crate::ledger::{CallId, Ledger, Moment, Owner};
+use crate::request::charge::{Charge, PerCharge};
+use crate::request::quote::Quote;
+use crate::request::share::Departure;
+use crate::response::stop::Stop;
+use crate::response::{ChargeReading, Reading};
+use crate::values::circuit::Health;
+use crate::values::error::ErrorKind;
+use crate::values::reply::Verdict;
+use crate::values::time::{Now, Span, Time};
+use crate::values::units::Units;
+
+const UNANSWERED_STEP: Span = Span::millis(250);
+/// A call that is lost sooner than this has met a broken connection, and not a timeout.
+const QUICK_FAILURE: Span = Span::millis(500);
+/// The percentage of a failed call's cost that counts against exits too. It paces a bot whose calls keep failing.
+const SURE_PERCENT: u64 = 25;
+
+/// Leave to send one call. Its cost is held until it ends.
+#[derive(Clone, Debug)]
+pub struct Grant {
+    pub(super) ticket: Ticket,
+    pub(super) quote: Arc<Quote>,
+    /// When the call asked, and when it was admitted.
+    pub(super) since: Time,
+    pub(super) at: Time,
+    /// How far the engine's clock had been shifted by then.
+    pub(super) shifted: Span,
+    pub(super) lease: Lease,
+    pub(super) receipts: PerCharge<Receipt>,
+    pub(super) clock: VenueClock,
+    pub(crate) would: Option<Would>,
+    pub(super) payment: Payment,
+}
+
+/// When a call's cost is booked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Payment {
+    /// The cost is held until the call ends.
+    AtEnd,
+    /// This copy of a grant books the cost while the call is still out.
+    InAdvance,
+    /// A copy has booked the cost, so the call's ending only tells what the reply said.
+    Made,
+}
+
+/// What would have become of a call, had the engine not been only observing.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Would {
+    Wait(Span),
+    Refuse(ErrorKind),
+}
+
+impl Grant {
+    /// The call that was admitted.
+    pub fn quote(&self) -> &Quote {
+        &self.quote
+    }
+
+    /// When the call may leave, for telling how fresh its reply is.
+    pub fn departure(&self) -> Departure {
+        Departure { at: self.at, clock: self.clock.clone() }
+    }
+
+    pub(crate) fn wait(&self) -> Span {
+        self.at - self.since
+    }
+
+    fn id(&self) -> CallId {
+        CallId { owner: self.lease.owner, ticket: self.ticket }
+    }
+
+    /// The event that books this call's cost now. The call must still be ended, and is then neither charged nor
+    /// refunded, nor counted by the breakers.
+    pub fn prepay(&mut self, cost: Reading, at: Time) -> Option<Event> {
+        let copy = (self.payment == Payment::AtEnd).then(|| self.clone())?;
+        self.payment = Payment::Made;
+        Some(Grant { payment: Payment::InAdvance, ..copy }.ended(Ending::Replied(cost), at))
+    }
+
+    /// The event that settles this call.
+    pub fn ended(self, ending: Ending, at: Time) -> Event {
+        Event {
+            quote: Arc::clone(&self.quote),
+            at: at.max(self.at),
+            grant: Some(self),
+            ending,
+            objection: None,
+        }
+    }
+}
+
+/// How a call ended. Where there was no reply, the [`Health`] says whether that was the venue's doing.
+#[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "a box would cost every call an allocation")]
+pub enum Ending {
+    /// It settles at its final cost.
+    Replied(Reading),
+    /// It is refunded.
+    NotSent(Health),
+    /// It stays held for as long as it could still arrive, then settles in full.
+    MaybeSent(Health),
+    /// It needed no permit, since it was given another call's reply.
+    Shared,
+}
+
+/// Something that the ledger has yet to hear of.
+#[derive(Debug)]
+pub struct Event {
+    pub(crate) quote: Arc<Quote>,
+    pub(crate) grant: Option<Grant>,
+    pub(crate) ending: Ending,
+    /// Why a door refused the call after its admission, or with no grant, would have.
+    pub(crate) objection: Option<ErrorKind>,
+    pub(crate) at: Time,
+}
+
+impl Event {
+    /// A reply to a call that had no permit.
+    pub fn report(quote: Arc<Quote>, reading: Reading, at: Time) -> Event {
+        Event { quote, grant: None, ending: Ending::Replied(reading), at, objection: None }
+    }
+
+    /// A call that was given another's reply.
+    pub fn shared(quote: Arc<Quote>, at: Time) -> Event {
+        Event { quote, grant: None, ending: Ending::Shared, at, objection: None }
+    }
+
+    /// A call that an observing door has let pass, and would have refused for a reason of its own.
+    pub fn would_refuse(quote: Arc<Quote>, reason: ErrorKind, at: Time) -> Event {
+        Event { quote, grant: None, ending: Ending::NotSent(Health::Unknown), at, objection: Some(reason) }
+    }
+
+    /// Says that the call was not sent because its door refused it, though it had a permit.
+    pub fn refused(self, reason: Option<ErrorKind>) -> Event {
+        Event { objection: reason, ..self }
+    }
+
+    /// What the call cost in the end, by pool. Its turn with a key is no budget, and is left out.
+    pub(crate) fn costs(&self) -> impl Iterator<Item = (&str, Units)> {
+        let budgets = self.quote.charges.iter().enumerate().filter(|(_, charge)| charge.pool.nonce.is_none());
+        budgets.filter_map(|(at, charge)| {
+            let cost = match &self.ending {
+                Ending::Replied(reading) => self.final_cost(charge, reading.charges.get(at)?),
+                Ending::MaybeSent(_) => charge.cost,
+                Ending::NotSent(_) | Ending::Shared => return None,
+            };
+            Some((charge.pool.name.as_str(), cost))
+        })
+    }
+
+    pub(super) fn final_cost(&self, charge: &Charge, found: &ChargeReading) -> Units {
+        let by_rule =
+            self.grant.as_ref().map_or(Units::ZERO, |grant| found.cost - charge.discount_by(grant.at));
+        found.stated_cost.unwrap_or(by_rule)
+    }
+
+    fn was_lost_at_once(&self) -> bool {
+        matches!(self.ending, Ending::MaybeSent(Health::Down)) && self.at - self.sent() < QUICK_FAILURE
+    }
+
+    /// Whether the reply may be a proxy's or a firewall's.
+    fn may_be_an_error_page(&self) -> bool {
+        matches!(&self.ending, Ending::Replied(reading)
+            if reading.has_error_status
+                && (reading.health == Health::Down || matches!(reading.stop, Some(Stop::Guess(..)))))
+    }
+
+    /// The part of a cost that the venue may never have counted, and that must not keep a bot from its exit.
+    fn guessed_part(&self, charge: &Charge, cost: Units) -> Units {
+        let (pool, is_page) = (&charge.pool, self.may_be_an_error_page());
+        let is_guess = match pool.terms.shape {
+            // In a bucket that bots share, a wrong guess would cost them all a refusal.
+            Shape::Bucket => pool.is_private() && (is_page || self.was_lost_at_once()),
+            // The next report corrects a wrong guess. A bot that gets no replies would see no report.
+            Shape::Fixed => is_page && pool.reports() && self.quote.serves_exit,
+            // A sliding window frees these costs as evenly as they were spent.
+            Shape::Sliding | Shape::Quota => false,
+        };
+        if is_guess { cost.scale_down(100 - SURE_PERCENT, 100) } else { Units::ZERO }
+    }
+
+    /// Books a cost that no usage report confirms.
+    pub(super) fn book_unreported(
+        &self,
+        pool: &mut Pool,
+        charge: &Charge,
+        cost: Units,
+        owner: Owner,
+        moment: Moment,
+    ) {
+        let guessed = self.guessed_part(charge, cost);
+        pool.book_guess(guessed);
+        pool.book(owner, cost - guessed, self.at, moment);
+    }
+
+    pub(super) fn payment(&self) -> Payment {
+        self.grant.as_ref().map_or(Payment::AtEnd, |grant| grant.payment)
+    }
+
+    pub(crate) fn sent(&self) -> Time {
+        self.grant.as_ref().map_or(self.at, |grant| grant.at)
+    }
+
+    pub(super) fn apply(&self, owner: Owner, ledger: &mut Ledger, now: Now, notices: &mut Notices) {
+        if let Some(grant) = self.grant.as_ref().filter(|grant| grant.payment != Payment::Made) {
+            self.tell_venue(grant, ledger, now.time, notices);
+            self.release(grant, ledger, now);
+        }
+        if let Ending::Replied(reading) = &self.ending {
+            Lesson { event: self, reading, owner, moment: ledger.moment(now.time) }.learn(ledger, notices);
+        }
+    }
+
+    fn was_sent(&self) -> bool {
+        !matches!(self.ending, Ending::NotSent(_))
+    }
+
+    /// Tells the clock, the bans and the breakers that the call has ended.
+    fn tell_venue(&self, grant: &Grant, ledger: &mut Ledger, now: Time, notices: &mut Notices) {
+        let (venue, call) = (&mut ledger.venue, grant.id());
+        let health = match &self.ending {
+            Ending::NotSent(health) | Ending::MaybeSent(health) => *health,
+            Ending::Shared => Health::Unknown,
+            Ending::Replied(reading) => {
+                venue.clock.time_round_trip(self.at - grant.at);
+                reading.stamp.into_iter().for_each(|stamp| venue.clock.sample(stamp, grant.at, self.at));
+                reading.health
+            }
+        };
+        let guesses = venue.guesses.0.values_mut().map(|guess| &mut guess.gate);
+        let gates = venue.bans.0.iter_mut().map(|ban| &mut ban.gate).chain(guesses);
+        gates.for_each(|gate| gate.on_end(call, self.was_sent()));
+        if let Some(behind) = self.quote.breaker(call.owner)
+            && venue.breakers.on_end(call, behind, grant.at, health, now)
+        {
+            notices.fresh.push(Notice::breaker_opened(behind));
+        }
+    }
+
+    fn release(&self, grant: &Grant, ledger: &mut Ledger, now: Now) {
+        let (quote, moment) = (&self.quote, ledger.moment(now.time));
+        for (charge, receipt) in quote.charges.iter().zip(&grant.receipts) {
+            let pool = ledger.open(charge, moment);
+            pool.gate.on_end(grant.id(), self.was_sent());
+            pool.release(grant.lease, charge.cost, receipt, self.at);
+            if self.was_sent() {
+                pool.book_guess(charge.guessed_cost);
+            }
+            match self.ending {
+                // That a lost call is still on its way is a guess, and must not hold up the next try at an exit.
+                Ending::MaybeSent(Health::Down)
+                    if (self.was_lost_at_once() && charge.pool.terms.shape == Shape::Bucket)
+                        || (quote.serves_exit && (!quote.is_read() || charge.pool.is_private())) =>
+                {
+                    self.book_unreported(pool, charge, charge.cost, grant.lease.owner, moment);
+                }
+                Ending::MaybeSent(_) => {
+                    // It may have left at any time until it was given up.
+                    let until = (self.at + quote.arrival_bound()).round_up(UNANSWERED_STEP);
+                    pool.holds.add(Lease { until, ..grant.lease }, charge.cost);
+                }
+                _ => {}
+            }
+            if charge.pool.nonce.is_some() && self.used_its_nonce() {
+                // A call that was signed after its wait most likely took the time in milliseconds, as ccxt does.
+                let signed_at = (now.wall - now.time) + Span(grant.at.0);
+                pool.last_nonce =
+                    pool.last_nonce.max(quote.nonce.unwrap_or(signed_at.as_millis().saturating_sub(1)));
+            }
+        }
+    }
+
+    /// A forged or mistaken nonce must not lock out the key's real ones.
+    fn used_its_nonce(&self) -> bool {
+        match &self.ending {
+            Ending::Replied(reading) => reading.verdict != Verdict::Auth,
+            _ => self.was_sent(),
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! Going on with the calls that wait or are out, when the process moves to a store whose clock reads another time.
+
+use super::queue::{Lane, Waiter};
+use super::scan_throttle::Crowd;
+use super::{Engine, Event};
+use crate::values::time::{Span, Time};
+use crate::values::timeline::is_same_timeline;
+
+impl<T> Engine<T> {
+    /// From now on the clock is `by` ahead of the one on which the engine has been told every time so far.
+    pub fn shift(&mut self, by: Span) {
+        if is_same_timeline(by) {
+            return;
+        }
+        self.shifted = self.shifted + by;
+        self.events.iter_mut().for_each(|event| event.at = event.at + by);
+        self.intake.shift(by);
+        let mut waiters = Vec::new();
+        loop {
+            let head = self.queue.lanes().find_map(Lane::head).map(|head| (head.quote.lane, head.ticket));
+            let Some(waiter) = head.and_then(|(lane, ticket)| self.queue.remove(lane, ticket)) else { break };
+            waiters.push(waiter);
+        }
+        for mut waiter in waiters {
+            waiter.shift(by);
+            self.queue.insert(waiter);
+        }
+        self.crowd = Crowd::default();
+        self.publish();
+    }
+}
+
+impl<T> Waiter<T> {
+    pub(super) fn shift(&mut self, by: Span) {
+        (self.since, self.deadline) = (self.since + by, self.deadline + by);
+    }
+}
+
+impl Event {
+    /// Restates a call that was admitted before the engine's latest shift. It counts as having ended `now`.
+    pub(super) fn catch_up(&mut self, shifted: Span, now: Time) {
+        let Some(grant) = self.grant.as_mut().filter(|grant| grant.shifted != shifted) else { return };
+        let by = shifted - std::mem::replace(&mut grant.shifted, shifted);
+        (grant.since, grant.at, grant.lease.until) =
+            (grant.since + by, grant.at + by, grant.lease.until + by);
+        self.at = now.max(grant.at);
+    }
+}

@@ -1,0 +1,209 @@
+//! What an engine tells the ledger about its calls, for people to read.
+//!
+//! Where the ledger is in a store, counts gather here and are written once a second.
+
+use std::collections::BTreeMap;
+
+use super::queue::Waiter;
+use super::settle::{Payment, Would};
+use super::{Ending, Engine, Event, Grant, SHORTEST_SLEEP};
+use crate::ledger::activity::{ACTIVITY_KEY, Activity, Queued, Tally, raise};
+use crate::ledger::{Key, Ledger};
+use crate::request::quote::Quote;
+use crate::values::error::{Error, ErrorKind};
+use crate::values::time::{Span, Time};
+
+const WRITE_EVERY: Span = Span::secs(1);
+/// Stands for every route that the venue's file lacks, since a caller can make up any number of them.
+const UNLISTED: &str = "(unlisted)";
+
+#[derive(Debug, Default)]
+pub(super) struct Bulletin {
+    is_batched: bool,
+    unwritten: Activity,
+    /// Cancels that went ahead of the step in progress, and are not in what it writes.
+    ahead: Activity,
+    /// When to write what there is to tell, if there is anything.
+    due_at: Option<Time>,
+    /// The next step writes. This decides which records it reads, so it does not change during one.
+    is_due: bool,
+    /// What the step in progress has done, and when it began.
+    step: Option<(Written, Time)>,
+    /// The ledger lists waiters of this engine.
+    shows_queues: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Written {
+    Nothing,
+    Counts,
+    CountsAndQueues,
+}
+
+impl Bulletin {
+    pub(super) fn has_work(&self) -> bool {
+        self.due_at.is_some()
+    }
+
+    pub(super) fn key(&self) -> Option<Key> {
+        (self.is_due || !self.is_batched).then_some(ACTIVITY_KEY)
+    }
+
+    /// Counts a decision that was handed out before its step stood.
+    pub(super) fn count_ahead<T>(&mut self, decided: &(Waiter<T>, Result<Grant, Error>), is_in_step: bool) {
+        let is_counted = is_in_step && self.step.is_some_and(|(written, _)| written != Written::Nothing);
+        if !is_counted {
+            count(&[], std::slice::from_ref(decided), &[], &mut self.ahead);
+        }
+    }
+}
+
+impl<T> Engine<T> {
+    /// Has counts written once a second, not at each step. This is for a ledger that has to be serialised.
+    pub fn batch_activity(&mut self) {
+        self.bulletin.is_batched = true;
+    }
+
+    /// Has the next step write the counts and queues, whether or not that is due.
+    pub fn publish(&mut self) {
+        self.bulletin.is_due = true;
+    }
+
+    /// Ends a step. Returns when another is needed for this alone.
+    pub(super) fn write_bulletin(&mut self, ledger: &mut Ledger, now: Time) -> Time {
+        self.bulletin.unwritten.merge(&std::mem::take(&mut self.bulletin.ahead));
+        let Bulletin { is_batched, due_at, is_due, shows_queues, .. } = self.bulletin;
+        let has_emptied = shows_queues && self.queue.len() == 0;
+        let written = match is_batched {
+            // What is written to a private copy never reaches the store.
+            _ if ledger.is_apart() => Written::Nothing,
+            _ if is_due => Written::CountsAndQueues,
+            true => Written::Nothing,
+            false if has_emptied || due_at.is_some_and(|due| due <= now) => Written::CountsAndQueues,
+            false => Written::Counts,
+        };
+        self.bulletin.step = Some((written, now));
+        if written != Written::Nothing {
+            ledger.activity.age(now);
+            ledger.activity.merge(&self.bulletin.unwritten);
+            count(&self.events, &self.decided, &self.dismissed, &mut ledger.activity);
+        }
+        if written == Written::CountsAndQueues {
+            let queues = self.describe_queues(ledger, now);
+            ledger.activity.show_queues(self.owner, queues, now);
+        }
+        if written == Written::Nothing && !ledger.is_apart() {
+            due_at.unwrap_or(now + WRITE_EVERY).max(now + SHORTEST_SLEEP)
+        } else {
+            Time::NEVER
+        }
+    }
+
+    /// The step stands.
+    pub(super) fn commit_bulletin(&mut self) {
+        let (bulletin, has_waiters) = (&mut self.bulletin, self.queue.len() > 0);
+        let was_due = std::mem::take(&mut bulletin.is_due);
+        let Some((written, now)) = bulletin.step.take() else { return };
+        if written == Written::Nothing {
+            count(&self.events, &self.decided, &self.dismissed, &mut bulletin.unwritten);
+            bulletin.is_due = *bulletin.due_at.get_or_insert(now + WRITE_EVERY) <= now || was_due;
+            return;
+        }
+        bulletin.unwritten = Activity::default();
+        if written == Written::CountsAndQueues {
+            (bulletin.due_at, bulletin.shows_queues) = (None, has_waiters);
+        }
+        bulletin.due_at = has_waiters.then(|| bulletin.due_at.unwrap_or(now + WRITE_EVERY));
+    }
+
+    /// One entry for each bot, route and priority, told by the call that has waited longest.
+    fn describe_queues(&self, ledger: &Ledger, now: Time) -> Vec<Queued> {
+        let mut oldest = BTreeMap::new();
+        for lane in self.queue.lanes() {
+            let (Some(head), Some(obstacle)) = (lane.head(), lane.obstacle) else { continue };
+            let like = (head.quote.bot(), head.quote.route_name(), lane.priority);
+            let (calls, first) = oldest.entry(like).or_insert((0, (head, obstacle)));
+            *calls += lane.len() as u64;
+            if head.ticket < first.0.ticket {
+                *first = (head, obstacle);
+            }
+        }
+        (oldest.into_iter())
+            .map(|((bot, route, priority), (calls, (head, obstacle)))| Queued {
+                bot: bot.to_owned(),
+                route: route.to_owned(),
+                priority,
+                calls,
+                since: head.since,
+                likely: obstacle.likely,
+                pool: obstacle.pool(&head.quote).map(str::to_owned),
+                why: obstacle.explain(&head.quote, ledger, now),
+            })
+            .collect()
+    }
+}
+
+fn count<T>(
+    events: &[Event],
+    decided: &[(Waiter<T>, Result<Grant, Error>)],
+    dismissed: &[(Waiter<T>, Error)],
+    activity: &mut Activity,
+) {
+    events.iter().for_each(|event| count_ending(event, activity));
+    for (waiter, decision) in decided {
+        match decision {
+            Ok(grant) => count_admitted(grant, waiter.waited, activity),
+            Err(error) => count_refused(&waiter.quote, error.kind(), activity),
+        }
+    }
+    dismissed.iter().for_each(|(waiter, error)| count_refused(&waiter.quote, error.kind(), activity));
+}
+
+pub(super) fn count_admitted(grant: &Grant, has_waited: bool, activity: &mut Activity) {
+    let (bot, route) = names(&grant.quote);
+    activity.time_wait(grant.quote.priority, grant.wait());
+    let tally = Tally {
+        admitted: 1,
+        delayed: has_waited.into(),
+        waited: if has_waited { grant.wait() } else { Span::ZERO },
+        would_delay: matches!(grant.would, Some(Would::Wait(_))).into(),
+        would_refuse: matches!(grant.would, Some(Would::Refuse(_))).into(),
+        ..Tally::default()
+    };
+    activity.count(bot, route, tally);
+}
+
+fn count_refused(quote: &Quote, reason: ErrorKind, activity: &mut Activity) {
+    let (bot, route) = names(quote);
+    raise(&mut activity.refusals, reason.as_str(), 1);
+    activity.count(bot, route, Tally { refused: 1, ..Tally::default() });
+}
+
+pub(super) fn count_ending(event: &Event, activity: &mut Activity) {
+    if event.payment() == Payment::InAdvance {
+        return;
+    }
+    let (bot, route) = names(&event.quote);
+    match &event.ending {
+        Ending::Shared => activity.count(bot, route, Tally { shared: 1, ..Tally::default() }),
+        Ending::Replied(reading) => raise(&mut activity.replies, reading.verdict.as_str(), 1),
+        Ending::MaybeSent(_) => raise(&mut activity.replies, "none", 1),
+        Ending::NotSent(_) => match (event.objection, &event.grant) {
+            (Some(reason), Some(_)) => count_refused(&event.quote, reason, activity),
+            (Some(_), None) => activity.count(bot, route, Tally { would_refuse: 1, ..Tally::default() }),
+            (None, _) => {}
+        },
+    }
+    if event.grant.is_some() {
+        activity.spend(bot, route, event.costs());
+    }
+}
+
+fn names(quote: &Quote) -> (&str, &str) {
+    let route = match quote.route_name() {
+        _ if quote.unlisted.is_some() => UNLISTED,
+        "" => "*",
+        name => name,
+    };
+    (quote.bot(), route)
+}

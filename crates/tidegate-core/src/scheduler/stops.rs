@@ -1,0 +1,87 @@
+//! What stops a call whatever the budget. A ban may hold any call. Everything else here is a guess, and never refuses
+//! a call that serves an exit.
+
+use super::assess::Assessment;
+use super::wait_reason::{Cause, Obstacle};
+use crate::ledger::breakers::Block;
+use crate::ledger::guesses::Guess;
+use crate::ledger::lockout::Restraint;
+use crate::ledger::{Owner, VenueState};
+use crate::request::caller::BanScope;
+use crate::request::quote::Quote;
+use crate::values::circuit::outage;
+use crate::values::error::Error;
+use crate::values::time::{Span, Time};
+
+/// A call that would wait longer for a probe is refused instead, since a bot with one thread can send no exit meanwhile.
+const LONGEST_WAIT_FOR_A_PROBE: Span = Span::millis(500);
+
+/// An error means that the call should not wait.
+pub(super) fn assess(
+    quote: &Quote,
+    owner: Owner,
+    venue: &VenueState,
+    now: Time,
+) -> Result<Assessment, Error> {
+    let mut found = Assessment::default();
+    for ban in &venue.bans.0 {
+        if let Some(scope) = quote.caller.scope_named(&ban.scope) {
+            found.add_gate(&ban.gate, Cause::Ban(scope), None, quote, now);
+        }
+    }
+    if found.obstacle.is_some_and(|obstacle| obstacle.is_a_stop()) {
+        return Ok(found);
+    }
+
+    let is_own = |scope: &str| quote.caller.scope_named(scope).is_some();
+    match venue.offences.restraint(&quote.caller.ip, is_own, (quote.priority, quote.serves_exit), now) {
+        Some(Restraint::Spent(until)) => {
+            found.add(Some(Obstacle::until(Cause::Ban(BanScope::Key), None, until)))
+        }
+        Some(Restraint::Spaced(until)) => {
+            found.add_guess(Some(Obstacle::until(Cause::Loop, None, until)), quote)
+        }
+        None => {}
+    }
+    let slowed_until = venue.loops.slowed_until(quote.likeness, quote.content, now);
+    found.add_guess(slowed_until.map(|until| Obstacle::until(Cause::Loop, None, until)), quote);
+
+    for (_, guess, _) in venue.guesses.0.iter().filter(|(_, guess, _)| concerns(guess, quote, owner)) {
+        add_guess(&mut found, guess, quote, now)?;
+    }
+    if venue.breakers.0.iter().next().is_some()
+        && let Some(behind) = quote.breaker(owner)
+    {
+        let until = match venue.breakers.block(behind, now) {
+            _ if quote.serves_exit => venue.breakers.paces_until(behind, now),
+            Some(Block::Open(until)) => {
+                return Err(outage(&format!("{}'s {}", quote.venue.name, behind.subject()), until, now));
+            }
+            Some(Block::Probing(until)) => Some(until),
+            None => None,
+        };
+        found.add_guess(until.map(|until| Obstacle::passing(Cause::Probing, None, until, now)), quote);
+    }
+    Ok(found)
+}
+
+/// Whether a guess is this bot's own, and about a scope that the call is in.
+pub(super) fn concerns(guess: &Guess, quote: &Quote, owner: Owner) -> bool {
+    guess.sender == quote.sender(owner) && quote.caller.scope_named(&guess.scope).is_some()
+}
+
+fn add_guess(found: &mut Assessment, guess: &Guess, quote: &Quote, now: Time) -> Result<(), Error> {
+    let cause = Cause::Guess { is_for_rate: guess.is_for_rate };
+    if quote.serves_exit {
+        let until = guess.paces_until(quote.endpoint_id, now);
+        found.add_guess(until.map(|until| Obstacle::until(cause, None, until)), quote);
+    } else if guess.covers(quote.endpoint_id) {
+        if let Some(gap) = Obstacle::paused(&guess.gate, cause, None, quote, now)
+            && gap.likely - now > LONGEST_WAIT_FOR_A_PROBE
+        {
+            return Err(gap.refusal(quote, now));
+        }
+        found.add_gate(&guess.gate, cause, None, quote, now);
+    }
+    Ok(())
+}

@@ -1,0 +1,168 @@
+//! Why a call waits, for how long, and how to say so.
+
+use super::Would;
+use crate::ledger::Ledger;
+use crate::ledger::gate::Gate;
+use crate::request::caller::BanScope;
+use crate::request::quote::Quote;
+use crate::values::call::Priority;
+use crate::values::error::{Error, ErrorKind};
+use crate::values::time::{Span, Time};
+
+/// How often to look at what another process may change.
+pub(super) const POLL: Span = Span::millis(20);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Cause {
+    Budget,
+    FirstContact,
+    Pause,
+    Ban(BanScope),
+    /// The same call has been rejected again and again.
+    Loop,
+    /// The bot has met what may be a block, or a rate limit.
+    Guess {
+        is_for_rate: bool,
+    },
+    /// A breaker is half open.
+    Probing,
+    /// Another call with this key is out.
+    Turn,
+    EarlierNonce,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Obstacle {
+    pub(super) cause: Cause,
+    /// Which of the call's charges it concerns.
+    pub(super) charge: Option<usize>,
+    /// It cannot clear before this.
+    pub(super) earliest: Time,
+    pub(super) likely: Time,
+    /// When to look again, unless a call of this process ends first.
+    pub(super) recheck: Time,
+}
+
+impl Obstacle {
+    pub(super) fn paused(
+        gate: &Gate,
+        cause: Cause,
+        charge: Option<usize>,
+        quote: &Quote,
+        now: Time,
+    ) -> Option<Obstacle> {
+        Some(Obstacle::until(cause, charge, gate.holds_until(quote.serves_exit, now)?))
+    }
+
+    pub(super) fn until(cause: Cause, charge: Option<usize>, until: Time) -> Obstacle {
+        Obstacle { cause, charge, earliest: until, likely: until, recheck: until }
+    }
+
+    /// One that another call's ending can clear at any moment.
+    pub(super) fn passing(cause: Cause, charge: Option<usize>, likely: Time, now: Time) -> Obstacle {
+        Obstacle { cause, charge, earliest: now, likely, recheck: likely.min(now + POLL) }
+    }
+
+    /// Both must clear. The one that surely lasts longer gives its name, but a stop says more than a full pool.
+    pub(super) fn and(self, other: Obstacle) -> Obstacle {
+        let weight = |one: &Obstacle| (one.is_a_stop(), one.earliest, one.likely);
+        Obstacle {
+            earliest: self.earliest.max(other.earliest),
+            likely: self.likely.max(other.likely),
+            recheck: self.recheck.max(other.recheck),
+            ..if weight(&other) > weight(&self) { other } else { self }
+        }
+    }
+
+    /// Whether it is a pause or a ban.
+    pub(super) fn is_a_stop(&self) -> bool {
+        matches!(self.cause, Cause::Pause | Cause::Ban(_))
+    }
+
+    pub(super) fn rules_out(&self, deadline: Time, now: Time) -> bool {
+        deadline <= now || deadline < self.earliest
+    }
+
+    /// `None` if only a report can make room.
+    pub(super) fn wait(&self, now: Time) -> Option<Span> {
+        (self.likely < Time::NEVER).then(|| (self.likely - now).max(Span::millis(1)))
+    }
+
+    pub(super) fn refusal(&self, quote: &Quote, now: Time) -> Error {
+        use ErrorKind::{Banned, Budget, Outage, Paused, Slowed};
+        let (venue, pool) = (&quote.venue.name, self.pool(quote).unwrap_or_default());
+        let (kind, message) = match self.cause {
+            Cause::Budget => {
+                (Budget, format!("{venue} has no budget in pool `{pool}` for this call in time"))
+            }
+            Cause::FirstContact => {
+                (Budget, format!("a first call is finding out how {venue}'s budget stands"))
+            }
+            Cause::Turn | Cause::EarlierNonce => {
+                (Budget, format!("{venue} takes one call at a time from this key"))
+            }
+            Cause::Pause => (Paused, format!("{venue} refused a call, so pool `{pool}` is paused")),
+            Cause::Ban(BanScope::Key) => {
+                (Slowed, format!("{venue} does not know this API key, and punishes its use"))
+            }
+            Cause::Ban(_) => (Banned, format!("a ban by {venue} is in force")),
+            Cause::Loop => (Slowed, format!("{venue} keeps rejecting this call, so its repeats are slowed")),
+            Cause::Guess { is_for_rate: true } => (
+                Paused,
+                format!(
+                    "{venue} or its firewall keeps refusing this bot's calls for rate, so only probes are sent"
+                ),
+            ),
+            Cause::Guess { is_for_rate: false } => (
+                Outage,
+                format!(
+                    "{venue} or its firewall keeps turning this bot's calls away, so only probes are sent"
+                ),
+            ),
+            Cause::Probing => {
+                (Outage, format!("{venue} was down, and a probe is finding out whether it is back"))
+            }
+        };
+        Error::new(kind, message).in_pool(self.pool(quote)).retry_in(self.wait(now))
+    }
+
+    /// What would become of a call that met this.
+    pub(super) fn would(&self, quote: &Quote, deadline: Time, now: Time) -> Would {
+        match self.wait(now).filter(|_| self.likely <= deadline) {
+            Some(wait) => Would::Wait(wait),
+            None => Would::Refuse(self.refusal(quote, now).kind()),
+        }
+    }
+
+    /// Answers "why is my call waiting?".
+    pub(super) fn explain(&self, quote: &Quote, ledger: &Ledger, now: Time) -> String {
+        let charge = self.charge.and_then(|at| quote.charges.get(at)).filter(|_| self.cause == Cause::Budget);
+        let Some((charge, pool)) = charge.and_then(|charge| Some((charge, ledger.pools.get(&charge.key)?)))
+        else {
+            return self.refusal(quote, now).retry_in(None).to_string();
+        };
+        let (name, cost, moment) = (&pool.name, charge.cost, ledger.moment(now));
+        let (taken, limit) =
+            (pool.meter.usage().0 + pool.holds.total(), pool.terms.limit + pool.meter.earned());
+        let (priority, ceiling) = (quote.priority, pool.ceiling(quote.priority, moment));
+        let figures = format!("pool `{name}` is at {taken} of {limit} and the call costs {cost}");
+        if taken + cost > limit {
+            figures
+        } else if taken + cost > pool.ceiling(Priority::Cancel, moment) {
+            format!("{figures}; its `target` is {}", pool.terms.usable)
+        } else if taken + cost > ceiling {
+            let ceiling = ceiling.to_f64().floor();
+            format!(
+                "{figures}; {priority} calls may fill it to {ceiling} for now, and the rest is in reserve"
+            )
+        } else {
+            format!(
+                "{figures}; the room that is left goes to calls ahead of it, or is spread over the window"
+            )
+        }
+    }
+
+    pub(super) fn pool<'a>(&self, quote: &'a Quote) -> Option<&'a str> {
+        Some(&quote.charges.get(self.charge?)?.pool.name)
+    }
+}

@@ -1,0 +1,197 @@
+//! How a gateway reaches a venue, and how it words its own answers.
+
+use std::fmt;
+use std::net::IpAddr;
+use std::path::PathBuf;
+
+use http::Uri;
+use serde_json::Value;
+
+use super::document::Node;
+use crate::values::error::Error;
+use crate::values::names::{fold, same, suggest};
+
+const LIVE: &str = "live";
+
+/// Where a venue's calls go, and by which way.
+#[derive(Clone)]
+pub struct Access {
+    /// `None` for a venue that is used only from a library.
+    pub upstream: Option<Uri>,
+    /// An `http://` or `socks5://` proxy, which may hold a password.
+    pub proxy: Option<Uri>,
+    /// The local address to connect from.
+    pub source_address: Option<IpAddr>,
+    /// More certificates to trust.
+    pub ca_file: Option<PathBuf>,
+    /// What sets this host's state apart from the live venue's.
+    pub(super) environment: Option<String>,
+    /// Every host that the venue's file names, with its name.
+    hosts: Vec<(String, Uri)>,
+}
+
+impl Access {
+    pub(super) fn read(venue: &Node) -> Result<Access, Error> {
+        let mut hosts = Vec::new();
+        for environment in venue.entries_of("hosts")? {
+            for host in environment.items() {
+                hosts.push((fold(&environment.name), base_url(host)?));
+            }
+        }
+        let first_of =
+            |name: &str| hosts.iter().find(|(known, _)| same(known, name)).map(|(_, url)| url.clone());
+        let upstream = match venue.get("upstream") {
+            None => first_of(LIVE),
+            Some(node) if node.text()?.contains([':', '.', '/']) => Some(base_url(node)?),
+            Some(node) => {
+                let (name, mut names) =
+                    (node.text()?, hosts.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>());
+                names.dedup();
+                let unknown =
+                    || node.error(format!("expected a URL or the name of a host; {}", suggest(name, names)));
+                Some(first_of(name).ok_or_else(unknown)?)
+            }
+        };
+        let environment = upstream.as_ref().map(|upstream| {
+            let known = hosts.iter().find(|(_, url)| address(url) == address(upstream));
+            known.map_or_else(|| address(upstream), |(name, _)| name.clone())
+        });
+        Ok(Access {
+            upstream,
+            proxy: venue.read("proxy", proxy_url)?,
+            source_address: venue
+                .read("source_address", |node| node.convert("an IP address", |text| text.parse().ok()))?,
+            ca_file: venue.read("ca_file", Node::path)?,
+            environment: environment.filter(|name| name != LIVE),
+            hosts,
+        })
+    }
+
+    /// Whether a URL is on one of the venue's hosts, or on its upstream.
+    pub fn has_host_of(&self, url: &Uri) -> bool {
+        self.hosts
+            .iter()
+            .map(|(_, host)| host)
+            .chain(&self.upstream)
+            .any(|host| address(host) == address(url))
+    }
+
+    /// The upstream's name in the venue's file, if it has one there. With no upstream, that is `live`.
+    pub(crate) fn host_name(&self) -> Option<&str> {
+        let Some(name) = &self.environment else { return Some(LIVE) };
+        self.host_named(name).map(|_| name.as_str())
+    }
+
+    pub(crate) fn host_named(&self, name: &str) -> Option<&Uri> {
+        self.hosts.iter().find(|(known, _)| known == name).map(|(_, url)| url)
+    }
+}
+
+/// Leaves out the proxy.
+impl fmt::Debug for Access {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Access").field("upstream", &self.upstream).finish_non_exhaustive()
+    }
+}
+
+/// The host and port, the same however they are spelt.
+pub(crate) fn address(url: &Uri) -> String {
+    let host = url.host().unwrap_or_default().to_ascii_lowercase();
+    let host = if host == "localhost" { "127.0.0.1" } else { &host };
+    format!("{host}:{}", url.port_u16().unwrap_or(if url.scheme_str() == Some("https") { 443 } else { 80 }))
+}
+
+fn has_sound_host(url: &Uri) -> bool {
+    let (host, authority) = (url.host().unwrap_or_default(), url.authority().map_or("", |a| a.as_str()));
+    !host.is_empty() && (authority.ends_with(host) || url.port_u16().is_some())
+}
+
+fn has_no_login(url: &Uri) -> bool {
+    url.authority().is_some_and(|authority| !authority.as_str().contains('@'))
+}
+
+fn url(node: &Node, schemes: &[&str]) -> Result<Option<Uri>, Error> {
+    let is_sound =
+        |url: &Uri| has_sound_host(url) && url.scheme_str().is_some_and(|scheme| schemes.contains(&scheme));
+    Ok(node.text()?.parse().ok().filter(|url| is_sound(url) && url.query().is_none()))
+}
+
+// None of these errors quotes the value, which may hold a password.
+fn base_url(node: &Node) -> Result<Uri, Error> {
+    let problem = "expected a URL such as \"https://api.example.com\", with no login and no query";
+    url(node, &["http", "https"])?.filter(has_no_login).ok_or_else(|| node.error(problem))
+}
+
+pub(super) fn socket_url(node: &Node) -> Result<Uri, Error> {
+    let problem = "expected a URL such as \"wss://stream.example.com\", with no login and no query";
+    as_http(node.text()?).filter(|url| url.query().is_none()).ok_or_else(|| node.error(problem))
+}
+
+/// A `ws://` or `wss://` URL as that of its handshake.
+pub(crate) fn as_http(text: &str) -> Option<Uri> {
+    let (scheme, rest) = text.trim().split_once("://")?;
+    let scheme = match scheme.to_ascii_lowercase().as_str() {
+        "ws" => "http",
+        "wss" => "https",
+        _ => return None,
+    };
+    format!("{scheme}://{rest}").parse().ok().filter(|url| has_sound_host(url) && has_no_login(url))
+}
+
+fn proxy_url(node: &Node) -> Result<Uri, Error> {
+    let problem = "expected a URL such as \"http://user:password@host:3128\" or \"socks5://host:1080\"";
+    url(node, &["http", "socks5", "socks5h"])?
+        .filter(|url| url.port_u16().is_some())
+        .ok_or_else(|| node.error(problem))
+}
+
+/// The kinds of answer that a gateway gives in a venue's place.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Answer {
+    /// Not sent; worth trying again later.
+    RateLimited,
+    /// Not sent; trying again will not help.
+    Invalid,
+    /// Sent, but the reply was lost.
+    Unknown,
+}
+
+/// The `[answers]` of a venue: bodies that its clients understand.
+#[derive(Debug, Default)]
+pub struct Answers([Option<String>; 3]);
+
+impl Answers {
+    const KEYS: [&str; 3] = ["rate_limited", "invalid", "unknown"];
+
+    pub(super) fn read(node: &Node) -> Result<Answers, Error> {
+        node.only(&Answers::KEYS)?;
+        let template = |key| node.read(key, Node::string);
+        let [rate_limited, invalid, unknown] = Answers::KEYS.map(template);
+        Ok(Answers([rate_limited?, invalid?, unknown?]))
+    }
+
+    /// A message that was sent is never answered in the venue's place.
+    pub(super) fn read_for_streams(node: &Node) -> Result<Answers, Error> {
+        node.only(&Answers::KEYS[..Answer::Unknown as usize]).and_then(|()| Answers::read(node))
+    }
+
+    /// A body that carries `message`. It is JSON unless the venue's clients understand plain text better.
+    pub fn body(&self, answer: Answer, message: &str) -> String {
+        self.echoing(answer, message, &[])
+    }
+
+    /// The same, with parts of the request in place of their marks.
+    pub(crate) fn echoing(&self, answer: Answer, message: &str, echoes: &[(&str, Value)]) -> String {
+        let quoted = Value::from(message).to_string();
+        let template = self.0[answer as usize].as_deref().unwrap_or(r#"{"error":"{message}"}"#);
+        // Piece by piece, so that nothing which is put in is taken for a mark.
+        let fill = |piece: &str| {
+            let mark = format!("{{{piece}");
+            let echo =
+                echoes.iter().find_map(|(name, value)| Some(format!("{value}{}", mark.strip_prefix(name)?)));
+            echo.unwrap_or_else(|| mark.replace("{message}", &quoted[1..quoted.len() - 1]))
+        };
+        let mut pieces = template.split('{');
+        pieces.next().map(str::to_owned).into_iter().chain(pieces.map(fill)).collect()
+    }
+}

@@ -1,0 +1,44 @@
+//! Where a value was written.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::values::names::printable;
+
+/// Starts the name of each file that ships with Tidegate.
+pub(crate) const BUILT_IN: &str = "<built-in>/";
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Origin {
+    /// With the line. `None` for a value from code or a flag.
+    pub(super) file: Option<(Arc<str>, usize)>,
+    pub(super) keys: Option<Arc<Keys>>,
+}
+
+/// The keys that lead to a value. Siblings share all but the last, so a long key is kept only once.
+#[derive(Debug)]
+pub(super) struct Keys {
+    pub(super) earlier: Option<Arc<Keys>>,
+    pub(super) last: String,
+}
+
+/// The start of an error, as in `tidegate.toml:6: pools.calls.limit: `.
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.file.iter().try_for_each(|(file, line)| write!(f, "{file}:{line}: "))?;
+        self.keys.iter().try_for_each(|keys| write!(f, "{keys}: "))
+    }
+}
+
+impl fmt::Display for Keys {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.earlier.iter().try_for_each(|earlier| write!(f, "{earlier}."))?;
+        let quote = if self.last.chars().all(is_bare) { "" } else { "\"" };
+        write!(f, "{quote}{}{quote}", printable(&self.last))
+    }
+}
+
+/// Whether TOML lets a key have this without quotes.
+pub(super) fn is_bare(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '_' || c == '-'
+}

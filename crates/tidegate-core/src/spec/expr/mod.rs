@@ -1,0 +1,149 @@
+//! Costs and priorities that follow a call's parameters: a list of cases, of which the first that applies wins.
+//!
+//! ```text
+//! case  = [test {"and" test} "=>"] result
+//! test  = field | field ("=" | "!=") word {"|" word} | sum ("<" | "<=" | ">" | ">=") sum
+//! sum   = numbers and fields, with + - * / ( ), count(field), min(a, b), max(a, b), floor(a), ceil(a)
+//! ```
+
+pub(crate) mod parse;
+
+use std::cmp::Ordering;
+
+use serde_json::Value;
+
+use super::fields::Fields;
+use crate::values::units::Units;
+
+/// The last case has no test, so there is always an answer.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Cases<T> {
+    pub(super) tested: Vec<(Vec<Test>, T)>,
+    pub(super) otherwise: T,
+}
+
+/// `None` leaves the pool out of the call.
+pub(crate) type CostRule = Cases<Option<Sum>>;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Test {
+    Present(String),
+    OneOf { field: String, words: Vec<String>, wanted: bool },
+    Compare { left: Sum, order: Ordering, or_equal: bool, right: Sum },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Sum {
+    Number(Units),
+    Field(String),
+    Count(String),
+    Floor(Box<Sum>),
+    Ceil(Box<Sum>),
+    Join(Operator, Box<(Sum, Sum)>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Operator {
+    Plus,
+    Minus,
+    Times,
+    Over,
+    Min,
+    Max,
+}
+
+impl<T> Cases<T> {
+    pub(crate) fn always(result: T) -> Cases<T> {
+        Cases { tested: Vec::new(), otherwise: result }
+    }
+
+    pub(crate) fn results(&self) -> impl Iterator<Item = &T> {
+        self.tested.iter().map(|(_, result)| result).chain([&self.otherwise])
+    }
+
+    fn applying<'a>(&'a self, fields: &'a dyn Fields) -> impl Iterator<Item = &'a T> {
+        self.tested
+            .iter()
+            .filter(|(tests, _)| tests.iter().all(|test| test.holds(fields)))
+            .map(|(_, result)| result)
+    }
+}
+
+impl<T: Copy> Cases<T> {
+    pub(crate) fn choose(&self, fields: &dyn Fields) -> T {
+        *self.applying(fields).next().unwrap_or(&self.otherwise)
+    }
+}
+
+impl CostRule {
+    /// A case whose sum needs a missing or garbled field is passed over. In the last case such a field is 0.
+    pub(crate) fn cost(&self, fields: &dyn Fields) -> Option<Units> {
+        let mut answers = self.applying(fields).filter_map(|sum| match sum {
+            Some(sum) => sum.value(fields, None).map(Some),
+            None => Some(None),
+        });
+        answers.next().unwrap_or_else(|| self.otherwise.as_ref()?.value(fields, Some(Units::ZERO)))
+    }
+
+    /// The answer, if it is the same for every call.
+    pub(crate) fn constant(&self) -> Option<Units> {
+        match (&self.tested[..], &self.otherwise) {
+            ([], Some(Sum::Number(cost))) => Some(*cost),
+            _ => None,
+        }
+    }
+
+    /// The highest cost that the rule spells out as a number.
+    pub(crate) fn dearest(&self) -> Option<Units> {
+        self.results()
+            .filter_map(|sum| if let Some(Sum::Number(cost)) = sum { Some(*cost) } else { None })
+            .max()
+    }
+
+    /// What an ordinary call costs. A formula is worked out for a batch of one.
+    pub(crate) fn typical(&self) -> Units {
+        let for_one = || self.otherwise.as_ref()?.value(&Value::Null, Some(Units::ONE));
+        self.dearest().unwrap_or_else(|| for_one().unwrap_or_default().max(Units::ONE))
+    }
+}
+
+impl Test {
+    fn holds(&self, fields: &dyn Fields) -> bool {
+        match self {
+            Test::Present(field) => fields.has(field),
+            Test::OneOf { field, words, wanted } => {
+                let is_listed = |text: String| words.iter().any(|word| word.eq_ignore_ascii_case(&text));
+                fields.text(field).is_some_and(is_listed) == *wanted
+            }
+            Test::Compare { left, order, or_equal, right } => {
+                match (left.value(fields, None), right.value(fields, None)) {
+                    (Some(left), Some(right)) => left.cmp(&right) == *order || (*or_equal && left == right),
+                    _ => false,
+                }
+            }
+        }
+    }
+}
+
+impl Sum {
+    fn value(&self, fields: &dyn Fields, missing: Option<Units>) -> Option<Units> {
+        Some(match self {
+            Sum::Number(number) => *number,
+            Sum::Field(field) => fields.number(field).or(missing)?,
+            Sum::Count(field) => fields.count(field).map(Units::whole).or(missing)?,
+            Sum::Floor(sum) => Units::whole(sum.value(fields, missing)?.0 / Units::ONE.0),
+            Sum::Ceil(sum) => Units::whole(sum.value(fields, missing)?.0.div_ceil(Units::ONE.0)),
+            Sum::Join(operator, sides) => {
+                let (left, right) = (sides.0.value(fields, missing)?, sides.1.value(fields, missing)?);
+                match operator {
+                    Operator::Plus => left + right,
+                    Operator::Minus => left - right,
+                    Operator::Times => left.scale_up(right.0, Units::ONE.0),
+                    Operator::Over => left.scale_up(Units::ONE.0, right.0),
+                    Operator::Min => left.min(right),
+                    Operator::Max => left.max(right),
+                }
+            }
+        })
+    }
+}

@@ -1,0 +1,188 @@
+//! Looking up values in a request's parameters or a reply's JSON.
+//!
+//! A field is a dotted path. It goes through lists, item by item, and into text that holds JSON,
+//! as `batchOrders.symbol` does. `body` is the whole JSON body.
+
+use std::borrow::Cow;
+use std::cell::OnceCell;
+
+use serde_json::Value;
+
+use crate::values::call::{Call, Subject, split_target};
+use crate::values::units::Units;
+
+/// The parser bounds how deep one text of JSON nests, but texts within texts could still overflow the stack.
+const MOST_TEXTS_DEEP: u8 = 2;
+
+pub(crate) trait Fields {
+    /// Calls `found` with each value at `path`.
+    fn visit(&self, path: &str, found: &mut dyn FnMut(&Value));
+
+    /// The first value, as text. An empty one counts as missing.
+    fn text(&self, path: &str) -> Option<String> {
+        self.texts(path).into_iter().next()
+    }
+
+    /// Every value, with lists flattened.
+    fn texts(&self, path: &str) -> Vec<String> {
+        let mut texts = Vec::new();
+        self.visit(path, &mut |value| match as_list(value) {
+            Some(items) => texts.extend(items.iter().filter_map(scalar_text)),
+            None => texts.extend(scalar_text(value)),
+        });
+        texts
+    }
+
+    fn has(&self, path: &str) -> bool {
+        let mut present = false;
+        self.visit(path, &mut |value| present |= !value.is_null() && value.as_str() != Some(""));
+        present
+    }
+
+    fn number(&self, path: &str) -> Option<Units> {
+        Units::parse(&self.text(path)?)
+    }
+
+    /// How many items the list at `path` has.
+    fn count(&self, path: &str) -> Option<u64> {
+        let mut count = None;
+        self.visit(path, &mut |value| {
+            if let Some(items) = as_list(value) {
+                *count.get_or_insert(0) += items.len() as u64;
+            }
+        });
+        count
+    }
+}
+
+fn as_list(value: &Value) -> Option<Cow<'_, [Value]>> {
+    match value {
+        Value::Array(items) => Some(Cow::Borrowed(items)),
+        Value::String(text) if text.trim_start().starts_with('[') => {
+            serde_json::from_str(text).ok().map(Cow::Owned)
+        }
+        _ => None,
+    }
+}
+
+fn scalar_text(value: &Value) -> Option<String> {
+    match value {
+        Value::String(text) => Some(text.clone()).filter(|text| !text.is_empty()),
+        Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
+        _ => None,
+    }
+}
+
+/// An object's fields, each as text.
+pub(crate) fn fields_of(object: &Value) -> Vec<(String, String)> {
+    let fields = object.as_object().into_iter().flatten();
+    fields
+        .map(|(name, value)| (name.clone(), scalar_text(value).unwrap_or_else(|| value.to_string())))
+        .collect()
+}
+
+fn walk(value: &Value, path: &str, found: &mut dyn FnMut(&Value)) {
+    walk_within(value, path, MOST_TEXTS_DEEP, found);
+}
+
+fn walk_within(value: &Value, path: &str, texts_left: u8, found: &mut dyn FnMut(&Value)) {
+    if path.is_empty() {
+        return found(value);
+    }
+    let (first, rest) = split_path(path);
+    let mut descend = |child, path| walk_within(child, path, texts_left, found);
+    match value {
+        Value::Object(fields) => fields.get(first).into_iter().for_each(|field| descend(field, rest)),
+        Value::Array(items) => match first.parse::<usize>() {
+            Ok(index) => items.get(index).into_iter().for_each(|item| descend(item, rest)),
+            Err(_) => items.iter().for_each(|item| descend(item, path)),
+        },
+        Value::String(text) if texts_left > 0 => {
+            if let Ok(inner @ (Value::Object(_) | Value::Array(_))) = serde_json::from_str(text) {
+                walk_within(&inner, path, texts_left - 1, found);
+            }
+        }
+        _ => {}
+    }
+}
+
+fn split_path(path: &str) -> (&str, &str) {
+    path.split_once('.').unwrap_or((path, ""))
+}
+
+impl Fields for Value {
+    fn visit(&self, path: &str, found: &mut dyn FnMut(&Value)) {
+        match split_path(path) {
+            ("body", rest) if self.get("body").is_none() => walk(self, rest, found),
+            _ => walk(self, path, found),
+        }
+    }
+}
+
+/// A request's parameters. The first to have a name wins: given ones, the query, the body, the route's defaults.
+pub(crate) struct Params<'a> {
+    call: &'a Call,
+    defaults: &'a [(String, String)],
+    json: OnceCell<Option<Value>>,
+}
+
+impl<'a> Params<'a> {
+    pub(crate) fn new(call: &'a Call, defaults: &'a [(String, String)]) -> Params<'a> {
+        Params { call, defaults, json: OnceCell::new() }
+    }
+
+    pub(crate) fn header(&self, name: &str) -> Option<&'a str> {
+        self.call
+            .headers
+            .iter()
+            .find(|(known, _)| known.eq_ignore_ascii_case(name))
+            .map(|(_, value)| value.trim())
+    }
+
+    fn json(&self) -> Option<&Value> {
+        self.json
+            .get_or_init(|| {
+                looks_like_json(&self.call.body).then(|| serde_json::from_slice(&self.call.body).ok())?
+            })
+            .as_ref()
+    }
+
+    /// Every parameter of the query and the body, as text.
+    pub(crate) fn all(&self) -> Vec<(String, String)> {
+        let plain = self.pairs().map(|(name, value)| (name.into_owned(), value.into_owned()));
+        plain.chain(self.json().map(fields_of).unwrap_or_default()).collect()
+    }
+
+    fn plain(&self, name: &str) -> Option<Cow<'a, str>> {
+        self.pairs().find(|(known, value)| known == name && !value.is_empty()).map(|(_, value)| value)
+    }
+
+    fn pairs(&self) -> impl Iterator<Item = (Cow<'a, str>, Cow<'a, str>)> + use<'a> {
+        let query = match &self.call.subject {
+            Subject::Http { target, .. } => split_target(target).1,
+            _ => "",
+        };
+        let form = if looks_like_json(&self.call.body) { &[] } else { &self.call.body[..] };
+        let given = self.call.params.iter().map(|(name, value)| (Cow::from(name), Cow::from(value)));
+        given.chain(form_urlencoded::parse(query.as_bytes())).chain(form_urlencoded::parse(form))
+    }
+}
+
+impl Fields for Params<'_> {
+    fn visit(&self, path: &str, found: &mut dyn FnMut(&Value)) {
+        let (first, rest) = split_path(path);
+        if let Some(header) = path.strip_prefix("header:") {
+            self.header(header).into_iter().for_each(|text| found(&text.into()));
+        } else if let Some(text) = self.plain(first) {
+            walk(&text.into(), rest, found);
+        } else if let Some(json) = self.json().filter(|json| json.has(path)) {
+            json.visit(path, found);
+        } else if let Some((_, text)) = self.defaults.iter().find(|(name, _)| name == path) {
+            found(&text.as_str().into());
+        }
+    }
+}
+
+pub(crate) fn looks_like_json(body: &[u8]) -> bool {
+    matches!(body.trim_ascii_start().first(), Some(b'{' | b'['))
+}

@@ -1,0 +1,245 @@
+//! A venue's rules, read from its file and whatever overrides it.
+
+pub(crate) mod access;
+pub(crate) mod built_in;
+pub(crate) mod define;
+pub(crate) mod document;
+mod expr;
+pub(crate) mod fields;
+pub(crate) mod identity;
+pub(crate) mod orders;
+pub(crate) mod outline;
+pub(crate) mod pools;
+pub(crate) mod replies;
+pub(crate) mod reply_rule;
+pub(crate) mod route_table;
+pub(crate) mod routes;
+pub(crate) mod streams;
+
+use std::sync::Arc;
+
+use http::HeaderName;
+
+use self::access::{Access, Answers};
+use self::document::{Node, Value};
+use self::expr::{Cases, Sum};
+use self::identity::{Accounts, SignatureRule};
+use self::pools::PoolRule;
+use self::replies::ReplyRules;
+use self::route_table::RouteTable;
+use self::routes::Route;
+use self::streams::StreamRules;
+use crate::ledger::reserve::Traffic;
+use crate::quirks::Quirks;
+use crate::values::circuit::CircuitRules;
+use crate::values::error::Error;
+use crate::values::names::named;
+use crate::values::time::Span;
+use crate::values::units::Units;
+
+const KEYS: &[&str] = &[
+    "name",
+    "title",
+    "extends",
+    "aliases",
+    "budget",
+    "hosts",
+    "key_header",
+    "arrival_bound",
+    "pools",
+    "routes",
+    "unlisted",
+    "reply",
+    "ban",
+    "signature",
+    "answers",
+    "breaker",
+    "orders",
+    "streams",
+    "upstream",
+    "tier",
+    "accounts",
+    "ip",
+    "target",
+    "pace",
+    "proxy",
+    "source_address",
+    "ca_file",
+];
+/// The keys that the top of a config file sets for every venue.
+pub(crate) const SHARED_KEYS: &[&str] = &["ip", "target", "pace", "proxy", "source_address", "ca_file"];
+
+/// One venue, ready to price calls and read replies.
+#[derive(Debug)]
+pub struct Venue {
+    /// The name that users call it by.
+    pub name: String,
+    /// The name that its state is kept under. Venues that share their limits share this.
+    pub budget: String,
+    /// How a gateway reaches it.
+    pub access: Access,
+    /// How a gateway answers in its place.
+    pub answers: Answers,
+    /// How its orders are named and looked up.
+    pub orders: orders::OrderRules,
+    /// How long after its send a call can still arrive.
+    pub(crate) arrival_bound: Span,
+    pub(crate) pools: Vec<Arc<PoolRule>>,
+    /// For each pool, who draws on it.
+    pub(crate) traffic: Vec<Traffic>,
+    pub(crate) routes: RouteTable,
+    /// The route of [`Call::any`](crate::Call::any).
+    pub(crate) any_route: Arc<Route>,
+    pub(crate) replies: ReplyRules,
+    pub(crate) streams: StreamRules,
+    pub(crate) key_header: Option<HeaderName>,
+    pub(crate) signatures: Vec<SignatureRule>,
+    /// The fields that tell one kind of order from another.
+    pub(crate) order_fields: Vec<String>,
+    /// `None` if the breakers are switched off.
+    pub(crate) breaker: Option<CircuitRules>,
+    pub(crate) quirks: Option<Quirks>,
+    pub(crate) accounts: Accounts,
+    /// The label that the user, or a proxy, has given the address that calls leave from.
+    pub(crate) ip: Option<String>,
+    pub(crate) pace: Pace,
+    source: Source,
+}
+
+/// How fast a bot may read from a pool in which a breach cannot be seen coming, and brings a ban.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Pace {
+    /// No faster than the bot's own limiter allowed.
+    Own,
+    Full,
+}
+
+named!(Pace, "pace", { Own => "own", Full => "full" });
+
+/// The tree that a venue was read from. It is left out of debug output, as it may hold a proxy's password.
+struct Source(Node);
+
+impl std::fmt::Debug for Source {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("..")
+    }
+}
+
+impl Venue {
+    pub(crate) fn read(node: Node) -> Result<Venue, Error> {
+        check_keys(&node)?;
+        node.read("title", Node::text)?;
+        node.read("target", Node::fraction)?;
+        pools::check_tier(&node)?;
+        let name = plain_name(node.require("name", "\"my-exchange\"")?)?;
+        let pools =
+            node.entries_of("pools")?.iter().map(|pool| PoolRule::read_for_rest(pool, &node).map(Arc::new));
+        let pools: Vec<_> = pools.collect::<Result<_, _>>()?;
+        let routes = RouteTable::read(&node, &pools)?;
+        let streams = StreamRules::read(&node, &pools, &routes)?;
+        let free = |at| (at, Cases::always(Some(Sum::Number(Units::ZERO))));
+        let touched_by_any = (0..pools.len()).filter(|at| !pools[*at].needs_route()).map(free).collect();
+        let ip = |node: &Node| {
+            crate::request::caller::checked_name("IP", node.text()?)
+                .map(str::to_lowercase)
+                .map_err(|e| node.error(e))
+        };
+        let orders =
+            node.read("orders", |orders| orders::OrderRules::read(orders, &routes))?.unwrap_or_default();
+        let traffic =
+            |at| routes.listed.iter().fold(Traffic::default(), |sum, route| route.add_to(sum, at, &orders));
+        Ok(Venue {
+            budget: node.read("budget", plain_name)?.unwrap_or_else(|| name.clone()),
+            name,
+            access: Access::read(&node)?,
+            answers: node.read("answers", Answers::read)?.unwrap_or_default(),
+            arrival_bound: node.read("arrival_bound", Node::positive_duration)?.unwrap_or(Span::secs(5)),
+            traffic: (0..pools.len()).map(traffic).collect(),
+            any_route: Arc::new(Route { costs: touched_by_any, ..Route::default() }),
+            replies: ReplyRules::read(&node, &[&pools[..], &streams.pools].concat(), &routes)?,
+            streams,
+            key_header: node.read("key_header", Node::header_name)?,
+            signatures: node
+                .items_of("signature")
+                .iter()
+                .map(SignatureRule::read)
+                .collect::<Result<_, _>>()?,
+            order_fields: orders.kind_fields.clone(),
+            orders,
+            breaker: node.get("breaker").map_or(Ok(Some(CircuitRules::for_routes())), read_breaker)?,
+            quirks: node.read("quirks", Node::parsed)?,
+            accounts: Accounts::read(&node)?,
+            ip: node.read("ip", ip)?,
+            pace: node.read("pace", Node::parsed)?.unwrap_or(Pace::Own),
+            routes,
+            pools,
+            source: Source(node),
+        })
+    }
+
+    /// The name of the ledger for this venue at its host: live, test and overridden hosts each have their own.
+    pub fn ledger_name(&self) -> String {
+        match &self.access.environment {
+            Some(environment) => format!("{}@{environment}", self.budget),
+            None => self.budget.clone(),
+        }
+    }
+
+    /// Whether the user has named the address that calls leave from.
+    pub fn has_ip_label(&self) -> bool {
+        self.ip.is_some()
+    }
+
+    /// For a frontend that connects through the venue's `proxy`: that names the IP, unless the user has.
+    #[must_use]
+    pub fn through_its_proxy(self) -> Venue {
+        let by_proxy =
+            self.access.proxy.as_ref().map(|url| crate::request::caller::proxy_label(&url.to_string()));
+        Venue { ip: self.ip.or(by_proxy), ..self }
+    }
+
+    /// The request header that carries the API key, if the venue's file names one.
+    pub fn key_header(&self) -> Option<&HeaderName> {
+        self.key_header.as_ref()
+    }
+
+    /// The request headers that pricing a call looks at.
+    pub fn request_headers(&self) -> impl Iterator<Item = &str> {
+        self.key_header
+            .iter()
+            .map(HeaderName::as_str)
+            .chain(self.signatures.iter().flat_map(SignatureRule::headers))
+    }
+}
+
+pub(crate) fn check_keys(venue: &Node) -> Result<(), Error> {
+    venue.only_or_built_in(KEYS, &["quirks"])
+}
+
+/// `breaker = false`, or a table of thresholds.
+fn read_breaker(node: &Node) -> Result<Option<CircuitRules>, Error> {
+    let usual = CircuitRules::for_routes();
+    if let Value::Scalar(_) = node.value {
+        return Ok(node.flag()?.then_some(usual));
+    }
+    node.only(&["failures", "successes", "probes", "probe_interval", "open_for", "longest"])?;
+    let count = |key| node.read(key, |count| count.convert("a whole number", |text| text.parse().ok()));
+    let rules = CircuitRules {
+        failures: count("failures")?.unwrap_or(usual.failures),
+        successes: count("successes")?.unwrap_or(usual.successes),
+        probes: count("probes")?.unwrap_or(usual.probes),
+        probe_interval: node.read("probe_interval", Node::duration)?.unwrap_or(usual.probe_interval),
+        open_for: node.read("open_for", Node::duration)?.unwrap_or(usual.open_for),
+        longest: node.read("longest", Node::duration)?.unwrap_or(usual.longest),
+        ..usual
+    };
+    rules.check().map(Some).map_err(|error| node.error(error))
+}
+
+/// A venue's name. It appears in URLs, so it keeps to a few characters.
+pub(crate) fn plain_name(node: &Node) -> Result<String, Error> {
+    node.convert("a name of 1 to 64 ASCII letters, digits, dots or dashes", |text| {
+        let is_plain = text.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_.".contains(&b));
+        (is_plain && (1..=64).contains(&text.len())).then(|| text.to_ascii_lowercase().replace('_', "-"))
+    })
+}

@@ -1,0 +1,169 @@
+//! The `[orders]` of a venue's file: which calls place orders, what they say of them, and where those are looked up.
+
+mod condition;
+mod kind;
+
+use self::condition::Condition;
+use self::kind::KindRules;
+pub use self::kind::OrderKind;
+use super::document::Node;
+use super::route_table::RouteTable;
+use crate::journal::order::capabilities::Capabilities;
+use crate::values::error::Error;
+use crate::values::time::Span;
+
+const KEYS: &[&str] = &["watch", "lifetime", "lag", "remembers", "cancel_ids", "placements", "look_ups"];
+/// A placement takes those that it leaves out from the table above it.
+const SHARED_KEYS: &[&str] = &[
+    "client_id",
+    "instrument",
+    "side",
+    "type",
+    "quantity",
+    "price",
+    "reduce_only",
+    "exits",
+    "entries",
+    "found_at",
+];
+
+/// How a venue's orders are named and looked up.
+#[derive(Debug, Default)]
+pub struct OrderRules {
+    pub(crate) is_watched: bool,
+    /// How long a placement that Tidegate makes itself stays valid.
+    lifetime: Option<Span>,
+    pub(crate) lag: Span,
+    pub(crate) remembers: Span,
+    /// The fields in which a cancel names single orders, besides those in its route's `cancels`.
+    pub(crate) cancel_ids: Vec<String>,
+    pub(crate) placements: Vec<PlacementRule>,
+    pub(crate) look_ups: Vec<LookUpRule>,
+    /// The fields that tell one kind of order from another.
+    pub(super) kind_fields: Vec<String>,
+    pub(crate) type_fields: Vec<String>,
+}
+
+/// Each list of fields but `instrument` gives alternatives: the first that the request has is taken.
+#[derive(Debug)]
+pub(crate) struct PlacementRule {
+    route: String,
+    /// Where a batch has its orders.
+    pub(crate) each: Option<String>,
+    /// Which of a batch's items are placements.
+    pub(crate) only: Option<Condition>,
+    pub(crate) client_id: Vec<String>,
+    /// The fields that together name the instrument.
+    pub(crate) instrument: Vec<String>,
+    pub(crate) side: Vec<String>,
+    pub(crate) order_type: Vec<String>,
+    pub(crate) quantity: Vec<String>,
+    pub(crate) price: Vec<String>,
+    pub(crate) kinds: KindRules,
+    /// The look-ups that between them surely find the order, in the order in which to ask them.
+    pub(crate) found_at: Vec<String>,
+}
+
+#[derive(Debug)]
+pub(crate) struct LookUpRule {
+    pub(crate) route: String,
+    pub(crate) client_id: String,
+}
+
+impl OrderRules {
+    pub(super) fn read(node: &Node, routes: &RouteTable) -> Result<OrderRules, Error> {
+        node.only(&[KEYS, SHARED_KEYS].concat())?;
+        let look_up = |entry: &Node| {
+            Ok(LookUpRule { route: route_of(entry, &entry.name, routes)?, client_id: entry.string()? })
+        };
+        let placement = |entry| PlacementRule::read(entry, node, routes);
+        let kind = [node.strings_of("instrument")?, node.strings_of("side")?, node.strings_of("type")?];
+        Ok(OrderRules {
+            is_watched: node.read("watch", Node::flag)?.unwrap_or(true),
+            cancel_ids: node.strings_of("cancel_ids")?,
+            lifetime: node.read("lifetime", Node::positive_duration)?,
+            lag: node.read("lag", Node::duration)?.unwrap_or(Span::secs(30)),
+            remembers: node.read("remembers", Node::positive_duration)?.unwrap_or(Span::secs(3_600)),
+            placements: node.entries_of("placements")?.iter().map(placement).collect::<Result<_, _>>()?,
+            look_ups: node.entries_of("look_ups")?.iter().map(look_up).collect::<Result<_, Error>>()?,
+            kind_fields: kind.concat(),
+            type_fields: node.strings_of("type")?,
+        })
+    }
+
+    pub(crate) fn placement(&self, route: &str) -> Option<&PlacementRule> {
+        self.placements.iter().find(|rule| rule.route == route)
+    }
+
+    /// Whether some calls to a route may be exits.
+    pub(super) fn can_exit_at(&self, route: &str) -> bool {
+        self.placement(route).is_some_and(|rule| rule.kinds.can_find_exits())
+    }
+
+    pub(crate) fn looks_up_at(&self, route: &str) -> bool {
+        self.look_ups.iter().any(|rule| rule.route == route)
+    }
+
+    /// Whether the order watch is on.
+    pub fn is_watched(&self) -> bool {
+        self.is_watched
+    }
+
+    /// For how long a look-up surely finds an order.
+    pub fn remembers(&self) -> std::time::Duration {
+        self.remembers.duration()
+    }
+
+    /// How long a placement that Tidegate makes itself stays valid, if the venue lets it expire.
+    pub fn lifetime(&self) -> Option<std::time::Duration> {
+        self.lifetime.map(Span::duration)
+    }
+
+    /// What an adapter for the venue can promise, under this name.
+    pub fn capabilities(&self, venue: &str) -> Capabilities {
+        let capabilities =
+            Capabilities::new(venue).lag(self.lag.duration()).remembers(self.remembers.duration());
+        self.lifetime().into_iter().fold(capabilities, Capabilities::expiry)
+    }
+
+    /// Where to look an order up by its client id, as in `GET /api/v3/order with origClientOrderId`.
+    pub fn look_ups(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.look_ups.iter().map(|rule| (rule.route.as_str(), rule.client_id.as_str()))
+    }
+}
+
+impl PlacementRule {
+    fn read(node: &Node, usual: &Node, routes: &RouteTable) -> Result<PlacementRule, Error> {
+        node.only(&[&["each", "only"], SHARED_KEYS].concat())?;
+        let holder = |key| if node.get(key).is_some() { node } else { usual };
+        let fields = |key| holder(key).strings_of(key);
+        let found_at = holder("found_at").items_of("found_at").iter();
+        Ok(PlacementRule {
+            route: route_of(node, &node.name, routes)?,
+            each: node.read("each", Node::string)?,
+            only: node.read("only", Node::parsed)?,
+            client_id: fields("client_id")?,
+            instrument: fields("instrument")?,
+            side: fields("side")?,
+            order_type: fields("type")?,
+            quantity: fields("quantity")?,
+            price: fields("price")?,
+            kinds: KindRules::read(node, usual)?,
+            found_at: found_at.map(|name| route_of(name, name.text()?, routes)).collect::<Result<_, _>>()?,
+        })
+    }
+}
+
+pub(crate) fn is_market_type(order_type: &str) -> bool {
+    ["market", "mkt"].iter().any(|word| word.eq_ignore_ascii_case(order_type))
+}
+
+/// A slip in a route's name would leave its orders unwatched.
+fn route_of(node: &Node, name: &str, routes: &RouteTable) -> Result<String, Error> {
+    routes.proper_name(name).map_err(|problem| node.error(problem))
+}
+
+/// Tells API keys apart without giving them away, as `tidegate status` does.
+pub fn signer_of(api_key: &str) -> String {
+    super::identity::fingerprint(api_key.trim())
+}

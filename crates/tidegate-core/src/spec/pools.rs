@@ -1,0 +1,262 @@
+//! The `[pools]` of a venue's file.
+
+use http::HeaderName;
+
+use super::document::Node;
+use crate::ledger::limits::{Shape, Terms};
+use crate::ledger::sizing::Adaptive;
+use crate::values::error::Error;
+use crate::values::names::{fold, named, same, suggest};
+use crate::values::time::Span;
+use crate::values::units::Units;
+
+const KEYS: &[&str] = &[
+    "shape",
+    "limit",
+    "period",
+    "refill",
+    "floor",
+    "target",
+    "per",
+    "per_field",
+    "tiers",
+    "used_header",
+    "remaining_header",
+    "limit_header",
+    "reset_header",
+    "generic_headers",
+    "adaptive",
+    "spare",
+    "nonce",
+    "falls",
+    "bans",
+    "open",
+    "cooldown",
+    "source",
+    "checked",
+];
+/// Stands in for a quota's period, where one is needed to pace claims and pauses.
+const QUOTA_PERIOD: Span = Span::secs(60);
+/// How long the place of a connection stays taken after its lease has run out.
+const OPEN_PERIOD: Span = Span::millis(100);
+
+/// What a pool is counted apart for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Scope {
+    Ip,
+    Account,
+    Key,
+    Endpoint,
+    Connection,
+}
+
+named!(pub(crate) Scope, "scope", {
+    Ip => "ip",
+    Account => "account",
+    Key => "key",
+    Endpoint => "endpoint",
+    Connection => "connection",
+});
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum UsageHeader {
+    Used(HeaderName),
+    Remaining(HeaderName),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct PoolRule {
+    pub(crate) name: String,
+    pub(crate) terms: Terms,
+    pub(crate) per: Vec<Scope>,
+    pub(crate) per_field: Vec<String>,
+    pub(crate) report: Option<UsageHeader>,
+    pub(crate) limit_header: Option<HeaderName>,
+    pub(crate) reset_header: Option<HeaderName>,
+    pub(crate) generic_headers: bool,
+    /// The user has set the limit, so no header may raise it.
+    is_capped: bool,
+    pub(crate) adaptive: Option<Adaptive>,
+    /// Where a call has its nonce, in a pool that lets a key have one call out at a time.
+    pub(crate) nonce: Option<String>,
+    /// The venue's count can fall within a window.
+    pub(crate) falls: bool,
+    /// The venue answers a breach with a ban, not with a refusal.
+    pub(crate) bans: bool,
+    /// It counts the connections that are open, each of which holds a permit.
+    pub(crate) is_open: bool,
+    pub(crate) cooldown: Option<Span>,
+}
+
+impl PoolRule {
+    /// Reads one pool. `venue` gives the tier and the default target.
+    pub(super) fn read(node: &Node, venue: &Node) -> Result<PoolRule, Error> {
+        node.only(KEYS)?;
+        node.read("source", Node::text)?;
+        node.read("checked", Node::text)?;
+        let is_open = node.read("open", Node::flag)?.unwrap_or(false);
+        let terms = read_terms(node, venue, is_open)?;
+        let mut per: Vec<Scope> = node.items_of("per").iter().map(Node::parsed).collect::<Result<_, _>>()?;
+        if node.get("per").is_none() {
+            per.push(Scope::Ip);
+        }
+        per.sort();
+        per.dedup();
+        let header = |node: &Node| {
+            node.convert("a header's name", |text| {
+                text.replace("{period}", &terms.period.compact()).parse().ok()
+            })
+        };
+        let report = match (node.read("used_header", header)?, node.read("remaining_header", header)?) {
+            (Some(_), Some(_)) => {
+                return Err(node.error("give `used_header` or `remaining_header`, not both"));
+            }
+            (used, remaining) => used.map(UsageHeader::Used).or(remaining.map(UsageHeader::Remaining)),
+        };
+        Ok(PoolRule {
+            name: pool_name(node)?,
+            terms,
+            per,
+            per_field: node.strings_of("per_field")?,
+            report,
+            limit_header: node.read("limit_header", header)?,
+            reset_header: node.read("reset_header", header)?,
+            generic_headers: node.read("generic_headers", Node::flag)?.unwrap_or(false),
+            is_capped: node.get("limit").is_some_and(|limit| limit.replaced.is_some()),
+            adaptive: node.read("adaptive", |bounds| read_adaptive(bounds, &terms))?,
+            nonce: node.read("nonce", Node::string)?,
+            falls: node.read("falls", Node::flag)?.unwrap_or(false),
+            bans: node.read("bans", Node::flag)?.unwrap_or(false),
+            is_open,
+            cooldown: node.read("cooldown", Node::positive_duration)?,
+        })
+    }
+
+    /// Reads a pool that REST calls draw on.
+    pub(super) fn read_for_rest(node: &Node, venue: &Node) -> Result<PoolRule, Error> {
+        match PoolRule::read(node, venue)? {
+            pool if pool.is_open || pool.per.contains(&Scope::Connection) => {
+                Err(node.error("a pool that counts connections belongs under `[streams.pools]`"))
+            }
+            pool => Ok(pool),
+        }
+    }
+
+    /// Whether it is an account's or a key's.
+    pub(crate) fn is_private(&self) -> bool {
+        self.per.iter().any(|per| matches!(per, Scope::Account | Scope::Key))
+    }
+
+    /// Whether the venue's replies tell how much of it is used.
+    pub(crate) fn reports(&self) -> bool {
+        self.report.is_some() || self.generic_headers
+    }
+
+    /// The most that it can come to hold, if that is known.
+    pub(crate) fn largest(&self) -> Option<Units> {
+        let is_open_ended =
+            self.terms.shape == Shape::Quota || (self.limit_header.is_some() && !self.is_capped);
+        (!is_open_ended).then(|| self.adaptive.map_or(self.terms.limit, |bounds| bounds.max))
+    }
+
+    /// Whether a call must name a route or a field to tell which of this pool's counters it draws on.
+    pub(crate) fn needs_route(&self) -> bool {
+        self.per.contains(&Scope::Endpoint) || !self.per_field.is_empty() || self.nonce.is_some()
+    }
+}
+
+fn pool_name(node: &Node) -> Result<String, Error> {
+    let is_plain = |c: char| c.is_alphanumeric() || "_-.:/ ".contains(c);
+    if node.name.trim().is_empty() || node.name.len() > 64 || !node.name.chars().all(is_plain) {
+        return Err(node.error("a pool's name has 1 to 64 letters, digits, spaces or any of _ - . : /"));
+    }
+    Ok(fold(&node.name))
+}
+
+fn read_terms(pool: &Node, venue: &Node, is_open: bool) -> Result<Terms, Error> {
+    let shape = pool.read("shape", Node::parsed)?.unwrap_or(Shape::Sliding);
+    for tier in pool.entries_of("tiers")? {
+        tier.only(&["limit", "refill"])?;
+        tier.entries()?.iter().try_for_each(|figure| figure.positive_amount().map(drop))?;
+    }
+    let tier = venue.read("tier", Node::text)?.and_then(|tier| pool.get("tiers")?.get(tier));
+    // A figure that the user has overridden beats the tier's.
+    let figure =
+        |key| pool.get(key).filter(|own| own.replaced.is_some()).or_else(|| tier?.get(key)).or(pool.get(key));
+
+    let limit_node = figure("limit").map_or_else(|| pool.require("limit", "100"), Ok)?;
+    let limit = limit_node.positive_amount()?;
+    let period = match (shape, pool.get("period")) {
+        (Shape::Sliding, None) if is_open => OPEN_PERIOD,
+        _ if is_open => return Err(pool.error("a pool of open connections has no `shape` and no `period`")),
+        (Shape::Quota, Some(period)) => {
+            return Err(period.error("time does not refill a quota; remove this line"));
+        }
+        (Shape::Quota, None) => QUOTA_PERIOD,
+        _ => pool.require("period", "\"1m\"")?.positive_duration()?,
+    };
+    let refill = match (shape, figure("refill")) {
+        (Shape::Bucket, Some(refill)) => refill.positive_amount()?,
+        (_, Some(refill)) => return Err(refill.error("only a bucket has a refill; add `shape = \"bucket\"`")),
+        (_, None) => limit,
+    };
+    let target = pool.get("target").or(venue.get("target")).map_or(Ok(Units::ONE), Node::fraction)?;
+    let within_target = |amount: Units| amount.scale_down(target.0, Units::ONE.0).max(Units::LEAST);
+    let spare = pool.read("spare", Node::amount)?.unwrap_or_default();
+    let usable = within_target(limit - spare.min(limit.scale_down(1, 2)));
+    let floor = pool.read("floor", |floor| read_floor(floor, limit_node, usable))?.unwrap_or_default();
+    Ok(Terms { shape, limit, usable, floor, refill: within_target(refill), period })
+}
+
+fn read_adaptive(node: &Node, terms: &Terms) -> Result<Adaptive, Error> {
+    node.only(&["min", "max", "step"])?;
+    let bound = |name, example| node.require(name, example)?.positive_amount();
+    let (min, max) = (bound("min", "1")?, bound("max", "100")?);
+    if terms.shape == Shape::Quota || !(min..=max).contains(&terms.limit) {
+        return Err(node.error(
+            "an adaptive pool has a period, and starts at a `limit` between its `min` and its `max`",
+        ));
+    }
+    let step = node.read("step", Node::positive_amount)?.unwrap_or(terms.limit.scale_up(1, 20));
+    Ok(Adaptive { min, max, step })
+}
+
+/// An inherited floor shrinks with a limit that the user has lowered, but keeps room for one cancel.
+fn read_floor(node: &Node, limit: &Node, usable: Units) -> Result<Units, Error> {
+    let mut floor = node.amount()?;
+    if let Some(original) = limit.replaced.as_ref().filter(|_| node.file() != limit.file()) {
+        let scaled = floor.scale_up(limit.amount()?.0, original.positive_amount()?.0);
+        floor = floor.min(Units::whole(scaled.0.div_ceil(Units::ONE.0))).min(usable.scale_down(1, 2));
+    }
+    if floor >= usable {
+        return Err(
+            node.error(format!("a floor of {floor} leaves nothing of {usable} for other calls; lower it"))
+        );
+    }
+    Ok(floor)
+}
+
+/// Which pool a name in a file means.
+pub(crate) fn index_of(pools: &[impl AsRef<PoolRule>], name: &str) -> Result<usize, String> {
+    let names = || pools.iter().map(|pool| pool.as_ref().name.as_str());
+    names().position(|known| same(known, name)).ok_or_else(|| {
+        format!("there is no pool `{}`; {}", crate::values::names::printable(name), suggest(name, names()))
+    })
+}
+
+/// Checks that the chosen tier exists in some pool.
+pub(super) fn check_tier(venue: &Node) -> Result<(), Error> {
+    let Some(chosen) = venue.get("tier") else { return Ok(()) };
+    let pools = venue.entries_of("pools")?.iter();
+    let mut tiers: Vec<&str> = pools
+        .flat_map(|pool| pool.entries_of("tiers").unwrap_or_default())
+        .map(|tier| tier.name.as_str())
+        .collect();
+    tiers.sort_unstable();
+    tiers.dedup();
+    let name = chosen.text()?;
+    match tiers.iter().any(|tier| same(tier, name)) {
+        true => Ok(()),
+        false => Err(chosen.error(format!("no pool has this tier; {}", suggest(name, tiers)))),
+    }
+}

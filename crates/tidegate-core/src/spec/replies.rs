@@ -1,0 +1,183 @@
+//! The `[reply]` and `[ban]` of a venue's file: how its answers are classed.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::document::Node;
+use super::fields::Fields;
+use super::pools::PoolRule;
+use super::reply_rule::{Code, ReplyRule};
+use super::route_table::RouteTable;
+use crate::request::quote::Quote;
+use crate::values::error::Error;
+use crate::values::reply::Verdict;
+use crate::values::time::Span;
+
+const KEYS: &[&str] = &["envelope", "code", "item_code", "message", "time", "until", "ok", "rules"];
+
+#[derive(Debug)]
+pub(crate) struct ReplyRules {
+    /// A field that every real reply has.
+    envelope: Option<String>,
+    /// Where a body has its code, an item's code, its message and the venue's time.
+    code: Vec<String>,
+    item_code: Vec<String>,
+    message: Vec<String>,
+    pub(crate) time: Option<String>,
+    /// The text that comes just before a Unix time at which a wait ends.
+    pub(crate) until: Vec<String>,
+    ok: Vec<Code>,
+    rules: Vec<ReplyRule>,
+    pub(crate) first_ban: Span,
+    pub(crate) longest_wait: Span,
+}
+
+/// What a reply, or one item of it, means.
+#[derive(Clone, Copy)]
+pub(crate) struct Class<'a> {
+    pub(crate) verdict: Verdict,
+    pub(crate) rule: Option<&'a ReplyRule>,
+    /// The venue is broken, as opposed to unwilling.
+    pub(crate) is_outage: bool,
+    /// The verdict follows from a code or a rule, not from the lack of one.
+    is_stated: bool,
+}
+
+impl Class<'_> {
+    pub(crate) const NOT_ATTEMPTED: Class<'static> =
+        Class { verdict: Verdict::Transient, rule: None, is_outage: false, is_stated: false };
+
+    pub(crate) fn given(verdict: Verdict) -> Class<'static> {
+        let is_outage = matches!(verdict, Verdict::Transient | Verdict::Ambiguous);
+        Class { verdict, rule: None, is_outage, is_stated: true }
+    }
+
+    pub(crate) fn bans(&self) -> bool {
+        self.verdict == Verdict::Banned || self.rule.is_some_and(ReplyRule::bans)
+    }
+
+    /// The verdict on a whole reply. A batch worked if any item did, whatever is said of the whole:
+    /// sending it again would repeat that item.
+    pub(crate) fn with_items(&self, items: &[Class<'_>], status: Option<u16>) -> Verdict {
+        let any = |verdict| items.iter().any(|item| item.verdict == verdict);
+        let defers = self.rule.is_none() && status.is_some_and(|status| (200..300).contains(&status));
+        if any(Verdict::Ambiguous) || (self.verdict == Verdict::Ambiguous && !defers) {
+            return Verdict::Ambiguous;
+        }
+        let mut stated = items.iter().filter(|item| item.is_stated).map(|item| item.verdict);
+        match stated.next() {
+            Some(first) if defers && !any(Verdict::Ok) => first,
+            Some(first) if first == Verdict::Ok || stated.any(|next| next == Verdict::Ok) => Verdict::Ok,
+            _ => self.verdict,
+        }
+    }
+}
+
+/// What a reply, or one item of it, says about itself.
+#[derive(Debug, Default)]
+pub(crate) struct Signs {
+    /// `None` for an item.
+    pub(crate) status: Option<u16>,
+    /// It has a code, if only that of success.
+    pub(crate) has_code: bool,
+    /// Its codes that do not mean success, from the first place that has any.
+    pub(crate) errors: Vec<String>,
+    /// Lower case.
+    pub(crate) message: String,
+    /// It does not have the shape in which the venue answers.
+    pub(crate) unreadable: bool,
+}
+
+impl ReplyRules {
+    pub(super) fn read(
+        venue: &Node,
+        pools: &[Arc<PoolRule>],
+        routes: &RouteTable,
+    ) -> Result<ReplyRules, Error> {
+        let none = Node::table("", []);
+        let (reply, ban) = (venue.get("reply").unwrap_or(&none), venue.get("ban").unwrap_or(&none));
+        reply.only(KEYS)?;
+        ban.only(&["default", "longest"])?;
+        let first_ban = ban.read("default", Node::positive_duration)?.unwrap_or(Span::secs(120));
+        let longest_wait = ban.read("longest", Node::positive_duration)?.unwrap_or(Span::secs(86_400));
+        let rules = reply.items_of("rules").iter().map(|rule| ReplyRule::read(rule, pools, routes));
+        Ok(ReplyRules {
+            envelope: reply.read("envelope", Node::string)?,
+            code: reply.strings_of("code")?,
+            item_code: reply.strings_of(reply.get("item_code").map_or("code", |_| "item_code"))?,
+            message: reply.strings_of("message")?,
+            time: reply.read("time", Node::string)?,
+            until: reply.strings_of("until")?.iter().map(|text| text.to_lowercase()).collect(),
+            ok: Code::all_of(reply, "ok")?,
+            rules: rules.collect::<Result<_, _>>()?,
+            first_ban,
+            longest_wait: longest_wait.max(first_ban),
+        })
+    }
+
+    pub(crate) fn expects_json(&self) -> bool {
+        !self.code.is_empty()
+    }
+
+    pub(crate) fn signs_of_whole(&self, json: &Value) -> Signs {
+        let unreadable = self.envelope.as_ref().is_some_and(|field| !json.is_object() || !json.has(field));
+        Signs { unreadable, ..self.signs(json, &self.code) }
+    }
+
+    pub(crate) fn signs_of_item(&self, item: &Value) -> Signs {
+        self.signs(item, &self.item_code)
+    }
+
+    fn signs(&self, json: &Value, code_places: &[String]) -> Signs {
+        let mut signs = Signs::default();
+        // A list is data or a batch; its items' codes do not speak for the whole.
+        if !json.is_object() {
+            return signs;
+        }
+        for place in code_places {
+            signs.errors = json.texts(place);
+            signs.has_code |= !signs.errors.is_empty();
+            signs.errors.retain(|code| !self.ok.iter().any(|ok| ok.matches(code)));
+            if !signs.errors.is_empty() {
+                break;
+            }
+        }
+        let texts: Vec<_> = self.message.iter().flat_map(|place| json.texts(place)).collect();
+        Signs { message: texts.join(" ").to_lowercase(), ..signs }
+    }
+
+    /// Of several errors the first counts, unless another leaves the call in doubt.
+    pub(crate) fn class(&self, signs: &Signs, call: &Quote) -> Class<'_> {
+        let mut classes = signs.errors.iter().map(|error| self.class_by(Some(error), signs, call));
+        let first = classes.next().unwrap_or_else(|| self.class_by(None, signs, call));
+        classes.find(|class| class.verdict == Verdict::Ambiguous).unwrap_or(first)
+    }
+
+    fn class_by(&self, error: Option<&str>, signs: &Signs, call: &Quote) -> Class<'_> {
+        let doubt = if call.mutating { Verdict::Ambiguous } else { Verdict::Transient };
+        let rule = self.rules.iter().find(|rule| rule.applies(signs, error, &call.route.name));
+        let status = signs.status.unwrap_or(200);
+        let is_anothers_word = self.expects_json() && !signs.has_code;
+        let (verdict, is_outage) = match (rule.map(|rule| rule.verdict), status) {
+            (Some(Verdict::Ambiguous), _) => (doubt, true),
+            (Some(verdict), _) => (verdict, verdict == Verdict::Transient && status >= 500),
+            (None, 200..300) if signs.unreadable => (doubt, true),
+            (None, 200..300) if error.is_none() => (Verdict::Ok, false),
+            (None, 200..400) if call.mutating => (Verdict::Ambiguous, false),
+            (None, 304) => (Verdict::Ok, false),
+            // Whoever sends these four has turned the call away at the door.
+            (None, 429) => (Verdict::RateLimited, false),
+            (None, 418) => (Verdict::Banned, false),
+            (None, 401 | 403) => (Verdict::Auth, false),
+            (None, 408) => (doubt, true),
+            // A proxy that gives up on a call can say so with any other status: nginx turns its 504 into a 404
+            // or a 405 if it cannot serve its error page.
+            (None, 400..500) if call.mutating && is_anothers_word => (Verdict::Ambiguous, false),
+            (None, 200..500) => (Verdict::Permanent, false),
+            (None, _) => (doubt, true),
+        };
+        let is_outage = rule.and_then(|rule| rule.outage).unwrap_or(is_outage);
+        Class { verdict, rule, is_outage, is_stated: signs.has_code || rule.is_some() }
+    }
+}

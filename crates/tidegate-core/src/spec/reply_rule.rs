@@ -1,0 +1,168 @@
+//! One of the `rules` of a venue's `[reply]`.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use super::document::Node;
+use super::pools::{PoolRule, index_of};
+use super::replies::Signs;
+use super::route_table::RouteTable;
+use crate::request::caller::BanScope;
+use crate::values::error::Error;
+use crate::values::reply::Verdict;
+use crate::values::time::Span;
+
+const KEYS: &[&str] = &[
+    "status",
+    "code",
+    "message",
+    "route",
+    "verdict",
+    "pauses",
+    "wait",
+    "scope",
+    "guess",
+    "tolerated",
+    "outage",
+];
+
+/// Applies to a reply that meets all its conditions. An empty one is met.
+#[derive(Debug)]
+pub(crate) struct ReplyRule {
+    statuses: Vec<RangeInclusive<u16>>,
+    codes: Vec<Code>,
+    /// Lower case.
+    phrases: Vec<String>,
+    routes: Vec<String>,
+    pub(super) verdict: Verdict,
+    pub(crate) pauses: Vec<String>,
+    pub(crate) wait: Option<Span>,
+    pub(crate) scope: Option<BanScope>,
+    pub(crate) guess: bool,
+    /// How many such replies the venue allows an address within `wait`.
+    pub(crate) tolerated: Option<u32>,
+    /// Whether it counts towards the breakers, if not as its verdict would.
+    pub(super) outage: Option<bool>,
+}
+
+impl ReplyRule {
+    pub(super) fn read(
+        node: &Node,
+        pools: &[Arc<PoolRule>],
+        routes: &RouteTable,
+    ) -> Result<ReplyRule, Error> {
+        node.only(KEYS)?;
+        let pool = |name: &Node| match index_of(pools, name.text()?) {
+            Ok(at) => Ok(pools[at].name.clone()),
+            Err(problem) => Err(name.error(problem)),
+        };
+        let route = |name: &Node| routes.proper_name(name.text()?).map_err(|problem| name.error(problem));
+        let rule = ReplyRule {
+            statuses: node.items_of("status").iter().map(statuses).collect::<Result<_, _>>()?,
+            codes: Code::all_of(node, "code")?,
+            phrases: node.strings_of("message")?.iter().map(|phrase| phrase.to_lowercase()).collect(),
+            routes: node.items_of("route").iter().map(route).collect::<Result<_, _>>()?,
+            verdict: node.require("verdict", "\"rate_limited\"")?.parsed()?,
+            pauses: node.items_of("pauses").iter().map(pool).collect::<Result<_, _>>()?,
+            wait: node.read("wait", Node::positive_duration)?,
+            scope: node.read("scope", Node::parsed)?,
+            guess: node.read("guess", Node::flag)?.unwrap_or(false),
+            tolerated: node.read("tolerated", |count| {
+                count.convert("a whole number from 1 to 100", |text| {
+                    text.parse().ok().filter(|n| (1..=100).contains(n))
+                })
+            })?,
+            outage: node.read("outage", Node::flag)?,
+        };
+        if rule.statuses.is_empty() && rule.codes.is_empty() && rule.phrases.is_empty() {
+            return Err(node
+                .error("this rule would apply to every reply; give it a `status`, a `code` or a `message`"));
+        }
+        rule.check_effects(node).map(|()| rule)
+    }
+
+    /// A key that does nothing with the rule's verdict would leave its writer trusting in a stop that never comes.
+    fn check_effects(&self, node: &Node) -> Result<(), Error> {
+        let pauses = self.verdict == Verdict::RateLimited;
+        let needs = [
+            (
+                "pauses",
+                pauses || self.bans_pools(),
+                "the verdict `rate_limited`, or `banned` with no `scope`",
+            ),
+            ("scope", !pauses, "another verdict, such as `banned`"),
+            ("guess", pauses || self.bans(), "the verdict `rate_limited` or `banned`, or a `scope`"),
+            ("tolerated", self.scope.is_some() && self.wait.is_some(), "a `scope` and a `wait`"),
+            ("wait", pauses || self.bans(), "the verdict `rate_limited` or `banned`, or a `scope`"),
+        ];
+        needs.iter().try_for_each(|(key, is_met, need)| match node.get(key) {
+            Some(idle) if !is_met => Err(idle.error(format!("this has no effect without {need}"))),
+            _ => Ok(()),
+        })
+    }
+
+    /// A rule with a scope stops it whatever its verdict, as for a key that the venue does not know.
+    pub(super) fn bans(&self) -> bool {
+        self.verdict == Verdict::Banned || self.scope.is_some()
+    }
+
+    /// The venue has banned only the routes that draw on the pools in `pauses`, and not the whole address.
+    pub(crate) fn bans_pools(&self) -> bool {
+        self.verdict == Verdict::Banned && self.scope.is_none() && !self.pauses.is_empty()
+    }
+
+    /// Whether it knows a reply by the venue's own words, and not by its status alone.
+    pub(crate) fn reads_the_body(&self) -> bool {
+        !self.codes.is_empty() || !self.phrases.is_empty()
+    }
+
+    pub(super) fn applies(&self, signs: &Signs, code: Option<&str>, route: &str) -> bool {
+        fn met<T>(choices: &[T], by: impl FnMut(&T) -> bool) -> bool {
+            choices.is_empty() || choices.iter().any(by)
+        }
+        met(&self.statuses, |range| signs.status.is_some_and(|status| range.contains(&status)))
+            && met(&self.codes, |known| code.is_some_and(|code| known.matches(code)))
+            && met(&self.routes, |name| name == route)
+            && met(&self.phrases, |phrase| signs.message.contains(phrase))
+    }
+}
+
+fn statuses(node: &Node) -> Result<RangeInclusive<u16>, Error> {
+    node.convert("an HTTP status, such as 429 or \"5xx\"", |text| {
+        let digits = text.trim_end_matches(['x', 'X']);
+        let with =
+            |filler: &str| format!("{digits}{}", filler.repeat(text.len() - digits.len())).parse().ok();
+        let range = with("0")?..=with("9")?;
+        (100..600).contains(range.start()).then_some(range)
+    })
+}
+
+#[derive(Debug)]
+pub(super) enum Code {
+    Exact(String),
+    Prefix(String),
+    Range(RangeInclusive<i64>),
+}
+
+impl Code {
+    pub(super) fn all_of(node: &Node, key: &str) -> Result<Vec<Code>, Error> {
+        let code = |text: &str| match (text.split_once(".."), text.strip_suffix('*')) {
+            (Some((from, to)), _) => {
+                let (from, to): (i64, i64) = (from.trim().parse().ok()?, to.trim().parse().ok()?);
+                Some(Code::Range(from.min(to)..=from.max(to)))
+            }
+            (None, Some(prefix)) => Some(Code::Prefix(prefix.to_owned())),
+            (None, None) => Some(Code::Exact(text.to_owned())),
+        };
+        let expected = "a code, a range such as \"-1199..-1100\", or a start such as \"EOrder:*\"";
+        node.items_of(key).iter().map(|item| item.convert(expected, code)).collect()
+    }
+
+    pub(super) fn matches(&self, code: &str) -> bool {
+        match self {
+            Code::Exact(exact) => code == exact,
+            Code::Prefix(prefix) => code.starts_with(prefix),
+            Code::Range(range) => code.parse().is_ok_and(|code| range.contains(&code)),
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! Finds a call's route.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use percent_encoding::percent_decode_str;
+
+use super::document::Node;
+use super::fields::Fields;
+use super::pools::PoolRule;
+use super::routes::Route;
+use crate::values::error::Error;
+use crate::values::names::{same, suggest};
+
+#[derive(Debug)]
+pub(crate) struct RouteTable {
+    pub(crate) listed: Vec<Arc<Route>>,
+    /// The routes at each method and path. Those that ask most of a call's fields come first.
+    exact: HashMap<String, Vec<Arc<Route>>>,
+    /// Each with whether it is listed. Listed ones come first, and within each kind the longest.
+    patterns: Vec<(String, Arc<Route>, bool)>,
+    fallback: Arc<Route>,
+}
+
+impl RouteTable {
+    pub(super) fn read(venue: &Node, pools: &[Arc<PoolRule>]) -> Result<RouteTable, Error> {
+        let (mut listed, mut patterns) = (Vec::new(), Vec::new());
+        let mut exact: HashMap<String, Vec<Arc<Route>>> = HashMap::new();
+        for (section, is_listed) in [("routes", true), ("unlisted", false)] {
+            for node in venue.entries_of(section)? {
+                let route = Arc::new(Route::read(node, pools, venue)?);
+                let key = key_of_name(&route.name);
+                listed.extend(is_listed.then(|| Arc::clone(&route)));
+                if key.contains(['*', '{']) || !is_listed {
+                    patterns.push((key, route, is_listed));
+                    continue;
+                }
+                let siblings = exact.entry(key).or_default();
+                if let Some(twin) = siblings.iter().find(|other| selectors(other).eq(selectors(&route))) {
+                    return Err(
+                        node.error(format!("this is the same route as \"{}\"; spell it that way", twin.name))
+                    );
+                }
+                siblings.push(route);
+                siblings.sort_by_key(|route| std::cmp::Reverse(selectors(route).count()));
+            }
+        }
+        patterns.sort_by_key(|(_, route, is_listed)| (!is_listed, std::cmp::Reverse(route.name.len())));
+        Ok(RouteTable { fallback: Arc::new(Route::dearest(&listed, pools)), listed, exact, patterns })
+    }
+
+    /// A listed route's name, from any spelling.
+    pub(super) fn proper_name(&self, given: &str) -> Result<String, String> {
+        let names = || self.listed.iter().map(|route| route.name.as_str());
+        let known = names().find(|known| same(known, given)).map(str::to_owned);
+        known.ok_or_else(|| format!("no route has this name; {}", suggest(given, names())))
+    }
+
+    /// The route for a call, and whether it is a listed one.
+    pub(crate) fn find(&self, key: &str, fields: &dyn Fields) -> (&Arc<Route>, bool) {
+        let is_chosen =
+            |route: &Route| route.name.split_once('?').is_none_or(|(_, tests)| passes(tests, fields));
+        if let Some(route) = self.exact.get(key).into_iter().flatten().find(|route| is_chosen(route)) {
+            return (route, true);
+        }
+        let pattern = self.patterns.iter().find(|(pattern, route, _)| fits(pattern, key) && is_chosen(route));
+        // A venue that lists no routes means to charge every call alike.
+        pattern.map_or((&self.fallback, self.listed.is_empty()), |(_, route, is_listed)| (route, *is_listed))
+    }
+}
+
+/// Whether all tests such as `type=a|b&symbol` hold. A field with no values need only be present.
+pub(crate) fn passes(tests: &str, fields: &dyn Fields) -> bool {
+    tests.split('&').filter(|test| !test.is_empty()).all(|test| match test.split_once('=') {
+        Some((field, values)) => fields
+            .text(field.trim())
+            .is_some_and(|given| values.split('|').any(|value| value.trim().eq_ignore_ascii_case(&given))),
+        None => fields.has(test.trim()),
+    })
+}
+
+/// The fields and values after the `?` in a route's name.
+fn selectors(route: &Route) -> impl Iterator<Item = (&str, &str)> {
+    let tests = route.name.split_once('?').into_iter().flat_map(|(_, tests)| tests.split('&'));
+    tests.filter_map(|test| test.split_once('=')).map(|(field, values)| (field.trim(), values))
+}
+
+/// The form in which a route and the calls to it are equal: lower case, decoded, with no empty segments.
+pub(crate) fn lookup_key(method: Option<&str>, path: &str) -> String {
+    let mut key = String::with_capacity(path.len() + 8);
+    match method {
+        Some(method) => {
+            key.extend([method, " "]);
+            let decoded = percent_decode_str(path).decode_utf8_lossy();
+            key.extend(
+                decoded.split('/').filter(|segment| !segment.is_empty()).flat_map(|segment| ["/", segment]),
+            );
+        }
+        None => key.push_str(path.trim()),
+    }
+    key.make_ascii_lowercase();
+    key
+}
+
+pub(crate) fn key_of_name(name: &str) -> String {
+    let name = name.split('?').next().unwrap_or(name);
+    match name.trim().split_once(' ') {
+        Some((method, path)) if path.trim_start().starts_with('/') => {
+            lookup_key(Some(method), path.trim_start())
+        }
+        _ => lookup_key(None, name),
+    }
+}
+
+/// `*` is any method, or the rest of a path; `{name}` is any one segment.
+fn fits(pattern: &str, key: &str) -> bool {
+    let (mut wanted, mut given) = (pattern.split('/'), key.split('/'));
+    loop {
+        match (wanted.next(), given.next()) {
+            (None, None) | (Some("*"), _) => return true,
+            (Some("* "), Some(method)) if method.ends_with(' ') => {}
+            (Some(part), Some(segment)) if part == segment || part.starts_with('{') => {}
+            _ => return false,
+        }
+    }
+}

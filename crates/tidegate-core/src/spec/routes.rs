@@ -1,0 +1,233 @@
+//! One entry of the `[routes]` or `[unlisted]` of a venue's file.
+
+use std::sync::Arc;
+
+use super::document::{Node, Value};
+use super::expr::parse::{cost_rule, flag_rule, priority_rule};
+use super::expr::{Cases, CostRule, Sum};
+use super::orders::OrderRules;
+use super::pools::{PoolRule, Scope, index_of};
+use crate::ledger::reserve::Traffic;
+use crate::request::share::Share;
+use crate::values::call::Priority;
+use crate::values::error::Error;
+use crate::values::units::Units;
+
+const KEYS: &[&str] = &[
+    "priority",
+    "mutating",
+    "serves_exits",
+    "cost",
+    "on_success",
+    "defaults",
+    "places",
+    "cancels",
+    "book",
+    "items",
+    "time",
+    "ignore_usage",
+    "plain_reply",
+    "group",
+    "share",
+    "limit",
+    "period",
+    "per_field",
+];
+const METHODS: &[&str] = &["get", "post", "put", "delete", "patch", "head", "options", "*"];
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Route {
+    /// `GET /api/v3/depth`, or a plain name.
+    pub(crate) name: String,
+    /// Left out, these two follow the call's method.
+    pub(crate) priority: Option<Cases<Priority>>,
+    pub(crate) mutating: Option<bool>,
+    /// Whether an exit may depend on a call, if not as its priority would say.
+    pub(crate) serves_exits: Option<Cases<bool>>,
+    /// By the pool's index in its venue.
+    pub(crate) costs: Vec<(usize, CostRule)>,
+    pub(crate) on_success: Vec<(usize, CostRule)>,
+    pub(crate) defaults: Vec<(String, String)>,
+    /// The fields by which a cancel can name the order that this call places.
+    pub(crate) places: Vec<String>,
+    /// The fields by which this call names the orders that it cancels.
+    pub(crate) cancels: Vec<String>,
+    /// Where an instrument has several books, which one this concerns: a word, or a field that has it.
+    pub(crate) book: Option<String>,
+    /// Where the reply has its items' results.
+    pub(crate) items: Vec<String>,
+    /// Where the reply has the venue's time.
+    pub(crate) time: Option<String>,
+    pub(crate) ignore_usage: bool,
+    /// The reply need not be JSON in the venue's usual shape.
+    pub(crate) plain_reply: bool,
+    /// The breaker that the route shares with others.
+    pub(crate) group: Option<String>,
+    pub(crate) share: Option<Share>,
+    /// It is a dial, a subscription or the like, and no call of the venue's API.
+    pub(crate) is_stream: bool,
+    /// Pools per endpoint, at the size that this endpoint has.
+    pub(crate) own_pools: Vec<Arc<PoolRule>>,
+}
+
+impl Route {
+    pub(super) fn read(node: &Node, pools: &[Arc<PoolRule>], venue: &Node) -> Result<Route, Error> {
+        node.only(KEYS)?;
+        let one_of_each =
+            || (0..pools.len()).map(|pool| (pool, Cases::always(Some(Sum::Number(Units::ONE))))).collect();
+        let defaults =
+            node.entries_of("defaults")?.iter().map(|entry| Ok((entry.name.clone(), entry.string()?)));
+        let mut route = Route {
+            name: route_name(node)?,
+            priority: node.read("priority", priority_rule)?,
+            mutating: node.read("mutating", Node::flag)?,
+            serves_exits: node.read("serves_exits", flag_rule)?,
+            costs: node.read("cost", |cost| costs(cost, pools))?.unwrap_or_else(one_of_each),
+            on_success: node.read("on_success", |cost| costs(cost, pools))?.unwrap_or_default(),
+            defaults: defaults.collect::<Result<_, Error>>()?,
+            places: node.strings_of("places")?,
+            cancels: node.strings_of("cancels")?,
+            book: node.read("book", Node::string)?,
+            items: node.strings_of("items")?,
+            time: node.read("time", Node::string)?,
+            ignore_usage: node.read("ignore_usage", Node::flag)?.unwrap_or(false),
+            plain_reply: node.read("plain_reply", Node::flag)?.unwrap_or(false),
+            group: node.read("group", super::plain_name)?,
+            share: node.read("share", Share::read)?,
+            is_stream: false,
+            own_pools: Vec::new(),
+        };
+        route.own_pools = own_pools(node, route.costs.iter().map(|(at, _)| &*pools[*at]), venue)?;
+        match route.on_success.iter().find(|(pool, _)| route.costs.iter().all(|(charged, _)| charged != pool))
+        {
+            Some((pool, _)) => {
+                Err(node.error(format!("`on_success` names `{}`; give it a `cost` too", pools[*pool].name)))
+            }
+            None => Ok(route),
+        }
+    }
+
+    /// For a call that matches nothing: in each pool, the most that any listed route costs.
+    pub(super) fn dearest(listed: &[Arc<Route>], pools: &[Arc<PoolRule>]) -> Route {
+        let cost_in = |pool: usize| {
+            let rules = listed.iter().flat_map(|route| &route.costs).filter(|(charged, _)| *charged == pool);
+            let dearest = rules.filter_map(|(_, rule)| rule.dearest()).max().unwrap_or_default();
+            Cases::always(Some(Sum::Number(dearest.max(Units::ONE).min(pools[pool].terms.limit))))
+        };
+        Route { costs: (0..pools.len()).map(|pool| (pool, cost_in(pool))).collect(), ..Route::default() }
+    }
+
+    /// The priority of its calls, if it states none.
+    pub(super) fn priority_by_method(&self) -> Priority {
+        default_priority(default_mutating(self.name.split_once(" /").map(|(method, _)| method), None))
+    }
+
+    /// Adds the calls that the route brings to one of the venue's pools.
+    pub(crate) fn add_to(&self, traffic: Traffic, pool: usize, orders: &OrderRules) -> Traffic {
+        let Some((_, rule)) = self.costs.iter().find(|(charged, _)| *charged == pool) else { return traffic };
+        let by_method = self.priority.is_none().then(|| self.priority_by_method());
+        let by_rule = self.priority.iter().flat_map(|cases| cases.results().copied());
+        let priorities =
+            by_rule.chain(by_method).chain(orders.can_exit_at(&self.name).then_some(Priority::Exit));
+        let cost = rule.typical();
+        priorities.fold(traffic, |traffic, priority| traffic.with(priority, cost))
+    }
+}
+
+/// Whether a call changes something, where its route does not say.
+pub(crate) fn default_mutating(method: Option<&str>, priority: Option<Priority>) -> bool {
+    match method {
+        Some(method) => !["GET", "HEAD", "OPTIONS"].iter().any(|safe| safe.eq_ignore_ascii_case(method)),
+        None => priority.is_some_and(Priority::trades),
+    }
+}
+
+/// For a route that no file lists, by its look-up key. A cancel must not be taken for a read.
+pub(crate) fn guessed_priority(key: &str) -> Option<Priority> {
+    let deletes_an_order = key.starts_with("delete /") && key.contains("order");
+    (deletes_an_order || (key.starts_with("post /") && key.contains("cancel"))).then_some(Priority::Cancel)
+}
+
+pub(crate) fn default_priority(mutating: bool) -> Priority {
+    if mutating { Priority::Account } else { Priority::Market }
+}
+
+/// A route's `limit`, `period` and `per_field` restate those of its pools per endpoint.
+fn own_pools<'a>(
+    route: &Node,
+    charged: impl Iterator<Item = &'a PoolRule>,
+    venue: &Node,
+) -> Result<Vec<Arc<PoolRule>>, Error> {
+    let restated: Vec<&Node> =
+        ["limit", "period", "per_field"].iter().filter_map(|key| route.get(key)).collect();
+    let Some(first) = restated.first() else { return Ok(Vec::new()) };
+    let nodes = charged
+        .filter(|pool| pool.per.contains(&Scope::Endpoint))
+        .filter_map(|pool| venue.get("pools")?.get(&pool.name));
+    let mut nodes: Vec<Node> = nodes.cloned().collect();
+    if nodes.is_empty() {
+        return Err(first
+            .error("this route draws on no pool with `per = \"endpoint\"`; set this on the pool instead"));
+    }
+    for figure in restated {
+        if let Value::Table(_) = figure.value {
+            figure.only(&nodes.iter().map(|pool| pool.name.as_str()).collect::<Vec<_>>())?;
+        }
+        for pool in &mut nodes {
+            // A table gives each pool its own figure.
+            let own = if let Value::Table(_) = figure.value { figure.get(&pool.name) } else { Some(figure) };
+            if let Some(mut own) = own.cloned() {
+                own.name.clone_from(&figure.name);
+                // Only a user's figure from another file is an override, which no tier or header may raise.
+                if own.is_built_in() || pool.get(&figure.name).is_some_and(|usual| usual.file() == own.file())
+                {
+                    pool.take(&figure.name);
+                }
+                pool.set(own);
+            }
+        }
+    }
+    nodes.iter().map(|pool| PoolRule::read(pool, venue).map(Arc::new)).collect()
+}
+
+fn route_name(node: &Node) -> Result<String, Error> {
+    let name = node.name.trim();
+    match name.split_once(char::is_whitespace).map(|(method, path)| (method, path.trim_start())) {
+        _ if name.is_empty() || name.contains(char::is_control) => {
+            Err(node.error("a route needs a printable name"))
+        }
+        _ if name.starts_with('/') => Err(node.error(format!("put the method first, as in \"GET {name}\""))),
+        _ if name
+            .split_once('?')
+            .is_some_and(|(_, tests)| tests.split('&').any(|test| !test.contains('='))) =>
+        {
+            Err(node.error(
+                "after a `?` come the fields that choose this route, as in \"POST /info?type=l2Book\"",
+            ))
+        }
+        Some((method, path)) if METHODS.contains(&method.to_ascii_lowercase().as_str()) => {
+            match path.starts_with('/') {
+                true => Ok(format!("{} {path}", method.to_ascii_uppercase())),
+                false => Err(node.error(format!("a path starts with a slash, as in \"{method} /{path}\""))),
+            }
+        }
+        Some((_, path)) if path.starts_with('/') => {
+            Err(node.error("the method must be GET, POST, PUT, DELETE, PATCH, HEAD, OPTIONS or *"))
+        }
+        _ => Ok(name.to_owned()),
+    }
+}
+
+fn costs(node: &Node, pools: &[Arc<PoolRule>]) -> Result<Vec<(usize, CostRule)>, Error> {
+    let mut costs = match (&node.value, pools) {
+        (Value::Table(entries), _) => (entries.iter())
+            .map(|entry| {
+                Ok((index_of(pools, &entry.name).map_err(|problem| entry.error(problem))?, cost_rule(entry)?))
+            })
+            .collect::<Result<_, Error>>()?,
+        (_, [_]) => vec![(0, cost_rule(node)?)],
+        _ => return Err(node.error("say which pool is charged, as in `{ weight = 5 }`")),
+    };
+    costs.sort_by_key(|(pool, _)| *pool);
+    Ok(costs)
+}

@@ -1,0 +1,140 @@
+//! One entry of `[streams.messages]`: what a kind of message does, and what it costs.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::{Costs, read_costs};
+use crate::spec::document::Node;
+use crate::spec::fields::Fields;
+use crate::spec::pools::PoolRule;
+use crate::spec::route_table::{RouteTable, passes};
+use crate::values::error::Error;
+use crate::values::names::{same, suggest};
+
+const KEYS: &[&str] = &["as", "cost", "params", "fields", "subscribes", "unsubscribes", "login", "heartbeat"];
+
+#[derive(Debug)]
+pub(crate) struct MessageRule {
+    /// A last `*` is any ending.
+    pub(crate) method: String,
+    /// The `field=value` tests that choose among messages of one method.
+    tests: String,
+    pub(crate) costs: Costs,
+    pub(crate) effect: Effect,
+}
+
+#[derive(Debug)]
+pub(crate) enum Effect {
+    None,
+    /// It does what this REST call does.
+    Twin {
+        method: String,
+        path: String,
+        wording: Wording,
+    },
+    /// Each of these holds where the message has its topics, or its API key.
+    Subscribes(String),
+    Unsubscribes(String),
+    LogsIn(String),
+    Heartbeat,
+}
+
+/// Where a message has what its REST twin has in its body and headers.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Wording {
+    /// The first of these that is present is the body. With none, the whole message is.
+    pub(crate) params: Vec<String>,
+    /// The twin's name for a field or a `header:NAME`, and the places in the message that may have it.
+    pub(crate) fields: Vec<(String, Vec<String>)>,
+}
+
+impl Wording {
+    /// This one, with what a table of the file adds to it.
+    pub(super) fn with(&self, node: &Node) -> Result<Wording, Error> {
+        let mut wording = self.clone();
+        if node.get("params").is_some() {
+            wording.params = node.strings_of("params")?;
+        }
+        for field in node.entries_of("fields")? {
+            let places = field.items().iter().map(Node::string).collect::<Result<_, _>>()?;
+            wording.fields.push((field.name.clone(), places));
+        }
+        Ok(wording)
+    }
+}
+
+impl MessageRule {
+    pub(super) fn read(
+        node: &Node,
+        wording: &Wording,
+        pools: &[Arc<PoolRule>],
+        routes: &RouteTable,
+    ) -> Result<MessageRule, Error> {
+        node.only(KEYS)?;
+        let twin = |name: &Node| {
+            let (given, names) = (name.text()?, || routes.listed.iter().map(|route| route.name.as_str()));
+            let parts = given.split_once(' ').filter(|_| names().any(|known| is_named(known, given)));
+            let (method, path) = parts
+                .ok_or_else(|| name.error(format!("no route has this name; {}", suggest(given, names()))))?;
+            Ok(Effect::Twin {
+                method: method.to_owned(),
+                path: path.to_owned(),
+                wording: wording.with(node)?,
+            })
+        };
+        let effects = [
+            node.read("as", twin)?,
+            node.read("subscribes", Node::string)?.map(Effect::Subscribes),
+            node.read("unsubscribes", Node::string)?.map(Effect::Unsubscribes),
+            node.read("login", Node::string)?.map(Effect::LogsIn),
+            node.read("heartbeat", Node::flag)?.filter(|is_one| *is_one).map(|_| Effect::Heartbeat),
+        ];
+        let mut effects = effects.into_iter().flatten();
+        let (effect, None) = (effects.next().unwrap_or(Effect::None), effects.next()) else {
+            return Err(
+                node.error("give only one of `as`, `subscribes`, `unsubscribes`, `login` and `heartbeat`")
+            );
+        };
+        let (method, tests) = node.name.split_once('?').unwrap_or((&node.name, ""));
+        Ok(MessageRule {
+            method: method.trim().to_ascii_lowercase(),
+            tests: tests.to_owned(),
+            costs: read_costs(node, "cost", pools)?,
+            effect,
+        })
+    }
+
+    /// Sorts exact names before patterns, and otherwise the longer first.
+    pub(super) fn generality(&self) -> impl Ord + use<> {
+        (self.method.ends_with('*'), std::cmp::Reverse(self.method.len() + self.tests.len()))
+    }
+
+    /// `method` is in lower case.
+    pub(crate) fn applies(&self, method: &str, message: &Value) -> bool {
+        let is_named =
+            self.method.strip_suffix('*').map_or(self.method == method, |at| method.starts_with(at));
+        is_named && passes(&self.tests, message)
+    }
+}
+
+/// A route for any method answers to each.
+fn is_named(route: &str, given: &str) -> bool {
+    same(route, given) || route.strip_prefix("* ").is_some_and(|path| given.ends_with(path))
+}
+
+/// The first value at any of these places.
+pub(crate) fn first_at(json: &Value, places: &[String]) -> Option<Value> {
+    let mut first = None;
+    for place in places {
+        json.visit(place, &mut |value| {
+            first.get_or_insert_with(|| value.clone());
+        });
+    }
+    first
+}
+
+/// Text as it is, and anything else as JSON. A venue may echo a number as text.
+pub(crate) fn unquoted(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}

@@ -1,0 +1,137 @@
+//! The `[streams]` of a venue's file: its WebSockets, and what it costs to use them.
+//!
+//! Everything that is done on a socket becomes a [`Call`](crate::Call). An order becomes the very call that it
+//! would be over REST, so both spend the same counters and are read by the same rules.
+
+pub(crate) mod messages;
+pub(crate) mod sockets;
+
+use std::sync::Arc;
+
+use self::messages::{MessageRule, Wording};
+use self::sockets::SocketRule;
+use super::access::Answers;
+use super::document::Node;
+use super::pools::{PoolRule, index_of};
+use super::route_table::RouteTable;
+use super::routes::Route;
+use crate::stream::inbound::HearingRules;
+use crate::values::error::Error;
+use crate::values::time::Span;
+use crate::values::units::Units;
+
+const KEYS: &[&str] = &[
+    "hosts",
+    "pools",
+    "sockets",
+    "messages",
+    "method",
+    "id",
+    "key",
+    "params",
+    "fields",
+    "without",
+    "url_topics",
+    "heartbeat",
+    "heartbeat_every",
+    "arrival_bound",
+    "reply",
+    "answers",
+];
+
+/// What is charged in each pool.
+pub(crate) type Costs = Vec<(Arc<PoolRule>, Units)>;
+
+#[derive(Debug)]
+pub(crate) struct StreamRules {
+    /// No REST call draws on these.
+    pub(crate) pools: Vec<Arc<PoolRule>>,
+    /// Never empty: a venue that describes no socket has one that costs nothing.
+    pub(crate) sockets: Vec<Arc<SocketRule>>,
+    /// The most particular come first.
+    pub(crate) messages: Vec<MessageRule>,
+    /// Where a message has its method, its id, its API key, and a token that stands for a key.
+    pub(crate) method: Vec<String>,
+    pub(crate) id: Vec<String>,
+    pub(crate) key: Vec<String>,
+    pub(crate) token: Vec<String>,
+    /// The pools of a REST call that it does not draw on when it goes over a socket.
+    pub(crate) without: Vec<String>,
+    /// What marks a part of a URL as a subscription.
+    pub(crate) url_topics: Option<String>,
+    /// `None` if a ping frame will do.
+    pub(crate) heartbeat: Option<String>,
+    pub(crate) heartbeat_every: Span,
+    /// How long after its send a message can still arrive, if no answer says that it has.
+    pub(crate) arrival_bound: Span,
+    pub(crate) hearing: HearingRules,
+    pub(crate) answers: Answers,
+}
+
+impl StreamRules {
+    pub(super) fn read(
+        venue: &Node,
+        rest_pools: &[Arc<PoolRule>],
+        routes: &RouteTable,
+    ) -> Result<StreamRules, Error> {
+        let none = Node::table("", []);
+        let node = venue.get("streams").unwrap_or(&none);
+        node.only_or_built_in(KEYS, &["token"])?;
+        let own_pool = |pool: &Node| match index_of(rest_pools, &pool.name) {
+            Ok(_) => Err(pool.error("`[pools]` has a pool of this name; choose another")),
+            Err(_) => PoolRule::read(pool, venue).map(Arc::new),
+        };
+        let pools: Vec<_> = node.entries_of("pools")?.iter().map(own_pool).collect::<Result<_, _>>()?;
+        let all_pools = [rest_pools, &pools].concat();
+
+        let described = node.entries_of("sockets")?;
+        let free = [Node::table("any", [])];
+        let sockets = if described.is_empty() { &free } else { described };
+        let sockets = sockets.iter().map(|socket| SocketRule::read(socket, node, &all_pools).map(Arc::new));
+        let wording = Wording::default().with(node)?;
+        let messages = node.entries_of("messages")?.iter();
+        let messages = messages.map(|message| MessageRule::read(message, &wording, &all_pools, routes));
+        let mut messages: Vec<_> = messages.collect::<Result<_, _>>()?;
+        messages.sort_by_key(MessageRule::generality);
+        let rest_pool = |name: &Node| match index_of(rest_pools, name.text()?) {
+            Ok(at) => Ok(rest_pools[at].name.clone()),
+            Err(problem) => Err(name.error(problem)),
+        };
+        Ok(StreamRules {
+            sockets: sockets.collect::<Result<_, _>>()?,
+            messages,
+            method: node.strings_of("method")?,
+            id: node.strings_of("id")?,
+            key: node.strings_of("key")?,
+            token: node.strings_of("token")?,
+            without: node.items_of("without").iter().map(rest_pool).collect::<Result<_, _>>()?,
+            url_topics: node.read("url_topics", Node::string)?,
+            heartbeat: node.read("heartbeat", Node::string)?,
+            heartbeat_every: node.read("heartbeat_every", Node::positive_duration)?.unwrap_or(Span::secs(20)),
+            arrival_bound: node.read("arrival_bound", Node::positive_duration)?.unwrap_or(Span::millis(250)),
+            hearing: HearingRules::read(node.get("reply").unwrap_or(&none))?,
+            answers: node.read("answers", Answers::read_for_streams)?.unwrap_or_default(),
+            pools,
+        })
+    }
+}
+
+/// The table of costs under `key`.
+fn read_costs(node: &Node, key: &str, pools: &[Arc<PoolRule>]) -> Result<Costs, Error> {
+    let cost = |entry: &Node| {
+        let at = index_of(pools, &entry.name).map_err(|problem| entry.error(problem))?;
+        Ok((Arc::clone(&pools[at]), entry.amount()?))
+    };
+    node.entries_of(key)?.iter().map(cost).collect()
+}
+
+/// What a call has beyond its route, when it is made on a socket.
+#[derive(Clone)]
+pub(crate) struct OnSocket {
+    pub(crate) connection: u64,
+    /// The route of something that has no REST twin, such as a dial or a subscription.
+    pub(crate) route: Option<Arc<Route>>,
+    pub(crate) costs: Costs,
+    /// It renews a hold that stands already, so it needs no room.
+    pub(crate) is_renewal: bool,
+}

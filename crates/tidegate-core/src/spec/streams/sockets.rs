@@ -1,0 +1,93 @@
+//! One entry of `[streams.sockets]`: a kind of socket, where it is, and what it allows.
+
+use std::sync::Arc;
+
+use http::Uri;
+
+use super::{Costs, read_costs};
+use crate::spec::access::socket_url;
+use crate::spec::document::Node;
+use crate::spec::plain_name;
+use crate::spec::pools::PoolRule;
+use crate::values::error::Error;
+use crate::values::names::fold;
+
+const KEYS: &[&str] = &[
+    "hosts",
+    "paths",
+    "prefix",
+    "serves_exits",
+    "dial",
+    "message",
+    "ping",
+    "unlisted",
+    "max_message_bytes",
+    "max_topics",
+    "max_topic_bytes",
+    "max_topics_per_message",
+];
+
+#[derive(Debug)]
+pub(crate) struct SocketRule {
+    pub(crate) name: String,
+    /// Each with the name of the REST host that it goes with. `ws` is written `http`, and `wss` `https`.
+    pub(crate) hosts: Vec<(String, Uri)>,
+    /// How its paths start. With none, it takes those that no other socket does.
+    pub(crate) paths: Vec<String>,
+    /// What a caller may put before the venue's own path to choose this socket, in place of its host.
+    pub(crate) prefix: Option<String>,
+    /// Cancels and exits can be sent on it, and so depend on its dial.
+    pub(crate) serves_exits: bool,
+    pub(crate) dial: Costs,
+    /// What it takes up for as long as it is open.
+    pub(crate) seat: Costs,
+    /// What every message costs, and every ping or pong frame.
+    pub(crate) message: Costs,
+    pub(crate) ping: Costs,
+    /// What a message costs on top if the file does not list its method.
+    pub(crate) unlisted: Costs,
+    pub(crate) max_message_bytes: usize,
+    pub(crate) max_topics: usize,
+    pub(crate) max_topic_bytes: usize,
+    pub(crate) max_topics_per_message: usize,
+}
+
+impl SocketRule {
+    /// `streams` has the hosts of a socket that names none.
+    pub(super) fn read(node: &Node, streams: &Node, pools: &[Arc<PoolRule>]) -> Result<SocketRule, Error> {
+        node.only(KEYS)?;
+        let mut hosts = Vec::new();
+        for environment in if node.get("hosts").is_some() { node } else { streams }.entries_of("hosts")? {
+            for host in environment.items() {
+                hosts.push((fold(&environment.name), socket_url(host)?));
+            }
+        }
+        let path = |node: &Node| {
+            node.convert("a path, which starts with a slash", |text| {
+                text.starts_with('/').then(|| text.trim_end_matches('/').to_owned())
+            })
+        };
+        let most = |key| {
+            let whole = |text: &str| text.parse().ok().filter(|count| *count > 0);
+            let given = node.read(key, |count| count.convert("a whole number above zero", whole))?;
+            Ok::<_, Error>(given.unwrap_or(usize::MAX))
+        };
+        let (seat, dial) = read_costs(node, "dial", pools)?.into_iter().partition(|(pool, _)| pool.is_open);
+        Ok(SocketRule {
+            name: plain_name(&Node::scalar("", &node.name)).map_err(|error| node.error(error))?,
+            hosts,
+            paths: node.items_of("paths").iter().map(path).collect::<Result<_, _>>()?,
+            prefix: node.read("prefix", path)?,
+            serves_exits: node.read("serves_exits", Node::flag)?.unwrap_or(false),
+            dial,
+            seat,
+            message: read_costs(node, "message", pools)?,
+            ping: read_costs(node, "ping", pools)?,
+            unlisted: read_costs(node, "unlisted", pools)?,
+            max_message_bytes: most("max_message_bytes")?,
+            max_topics: most("max_topics")?,
+            max_topic_bytes: most("max_topic_bytes")?,
+            max_topics_per_message: most("max_topics_per_message")?,
+        })
+    }
+}

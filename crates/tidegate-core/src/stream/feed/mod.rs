@@ -1,0 +1,298 @@
+//! Keeps one stream alive over a primary and a secondary source.
+//!
+//! The calling order: tell a [`Keeper`] what has happened, call [`Keeper::poll`], and carry out every
+//! [`Keeper::next_step`]. Poll again at the time returned.
+//!
+//! Whenever a source takes over, it does so on a new connection, since only that brings a snapshot. So the
+//! secondary is not dialled until it is needed, and a primary that has passed its trial is dialled once more.
+
+mod connection;
+pub(crate) mod event;
+
+use std::collections::VecDeque;
+
+use self::connection::{Line, Open, State};
+use self::event::SourceRole::{self, Primary, Secondary};
+use self::event::{FeedEvent, GapCause};
+use crate::values::backoff::Backoff;
+use crate::values::time::{Span, Time};
+
+/// A primary that fails within this many trials' time of its return has relapsed.
+const RELAPSE_WITHIN: i64 = 10;
+/// Each relapse doubles the next trial, up to so many times.
+const MOST_DOUBLINGS: u32 = 5;
+
+/// A feed's settings.
+#[derive(Clone, Debug)]
+pub struct FeedRules {
+    /// How long a connection may send nothing at all.
+    pub silence: Span,
+    /// How long it may send no data.
+    pub stale_after: Option<Span>,
+    /// How long the primary must work before it takes over again.
+    pub return_after: Span,
+    /// The gaps between dials.
+    pub backoff: Backoff,
+}
+
+/// One connection to one source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Link {
+    /// The source.
+    pub source: SourceRole,
+    serial: u64,
+}
+
+/// What the shell must do.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Step {
+    /// Connect, log in and subscribe, within the budgets.
+    Dial(Link),
+    /// Close it. Nothing more need be told of it.
+    HangUp(Link),
+    /// Send the venue's heartbeat.
+    Heartbeat(Link),
+    /// Pass this on to the reader.
+    Tell(FeedEvent),
+}
+
+/// The state of one feed.
+#[derive(Debug)]
+pub struct Keeper {
+    rules: FeedRules,
+    seed: String,
+    /// The primary, and the secondary if there is one.
+    lines: Vec<Line>,
+    live: Option<SourceRole>,
+    /// The source that was live last, and when it was last heard.
+    former: Option<(SourceRole, Time)>,
+    dark_since: Time,
+    returned: Option<Time>,
+    relapses: u32,
+    steps: VecDeque<Step>,
+}
+
+impl Keeper {
+    /// `heartbeats` has each source's longest time between heartbeats, the primary's first.
+    /// Feeds with different seeds have different jitter.
+    pub fn new(rules: FeedRules, heartbeats: (Span, Option<Span>), seed: u64, now: Time) -> Keeper {
+        let lines =
+            [heartbeats.0].into_iter().chain(heartbeats.1).map(|every| Line::new(every, now)).collect();
+        Keeper {
+            rules,
+            seed: seed.to_string(),
+            lines,
+            live: None,
+            former: None,
+            dark_since: now,
+            returned: None,
+            relapses: 0,
+            steps: VecDeque::new(),
+        }
+    }
+
+    /// The handshake has succeeded.
+    pub fn opened(&mut self, link: Link, now: Time) {
+        if let Some(line) = self.line_of(link) {
+            line.state = State::Open(Open::new(now));
+        }
+    }
+
+    /// Something has come that is no data, such as a pong.
+    pub fn heard(&mut self, link: Link, now: Time) {
+        self.update(link, now, |open| open.heard = Some(now));
+    }
+
+    /// A text message has come.
+    pub fn message(&mut self, link: Link, text: String, now: Time) {
+        self.data(link, FeedEvent::Message { source: link.source, text }, now);
+    }
+
+    /// A binary message has come.
+    pub fn binary(&mut self, link: Link, bytes: Vec<u8>, now: Time) {
+        self.data(link, FeedEvent::Binary { source: link.source, bytes }, now);
+    }
+
+    /// The venue has rejected something that was sent. That is no sign that the source works.
+    pub fn rejected(&mut self, link: Link, text: String) {
+        if self.line_of(link).is_some_and(|line| !line.is_trial) {
+            self.tell(FeedEvent::Rejected { source: link.source, text });
+        }
+    }
+
+    /// Every subscription has been sent.
+    pub fn restored(&mut self, link: Link, now: Time) {
+        if self.is_live(link) {
+            self.tell(FeedEvent::Restored { source: link.source });
+        }
+        self.update(link, now, |open| open.is_restored = true);
+    }
+
+    /// The dial has failed, or the connection has ended. The source is not dialled again within `wait`.
+    pub fn lost(&mut self, link: Link, cause: GapCause, reason: String, wait: Span, now: Time) {
+        if self.line_of(link).is_some() {
+            self.give_up(link, cause, wait, now);
+            self.tell(FeedEvent::Failed { source: link.source, reason });
+        }
+    }
+
+    fn give_up(&mut self, link: Link, cause: GapCause, wait: Span, now: Time) {
+        if self.live == Some(link.source) {
+            self.go_dark(link.source, cause, now);
+            if let Some(returned) = self.returned.take() {
+                let has_relapsed = now < returned + self.rules.return_after * RELAPSE_WITHIN;
+                self.relapses = if has_relapsed { self.relapses.saturating_add(1) } else { 0 };
+            }
+        }
+        self.steps.push_back(Step::HangUp(link));
+        self.lines[link.source as usize].fail(wait, &self.rules, &self.seed, now);
+    }
+
+    /// Messages were thrown away because the reader is too slow.
+    pub fn lagged(&mut self, now: Time) {
+        if let Some(source) = self.live {
+            self.give_up(self.link(source), GapCause::Lagged, Span::ZERO, now);
+        }
+    }
+
+    /// Sees to what is due. Returns when to poll again, if nothing happens before.
+    pub fn poll(&mut self, now: Time) -> Time {
+        let sources = [Primary, Secondary].into_iter().take(self.lines.len());
+        sources.clone().for_each(|source| self.check_health(source, now));
+        sources.map(|source| self.plan(source, now)).min().unwrap_or(Time::NEVER)
+    }
+
+    /// The next thing to do.
+    pub fn next_step(&mut self) -> Option<Step> {
+        self.steps.pop_front()
+    }
+
+    fn data(&mut self, link: Link, event: FeedEvent, now: Time) {
+        self.update(link, now, |open| (open.heard, open.data) = (Some(now), Some(now)));
+        if self.is_live(link) {
+            self.tell(event);
+        }
+    }
+
+    /// Notes a sign of life, and lets the connection take over if it has earned that.
+    fn update(&mut self, link: Link, now: Time, change: impl FnOnce(&mut Open)) {
+        let Some(Line { state: State::Open(open), .. }) = self.line_of(link) else { return };
+        change(open);
+        let line = &self.lines[link.source as usize];
+        let Some(open) = line.open().filter(|_| self.live != Some(link.source)) else { return };
+        let trial = self.rules.return_after.doubled(self.relapses.min(MOST_DOUBLINGS), Span(i64::MAX));
+        match open.proven(&self.rules) {
+            Some(_) if !line.is_trial => self.go_live(link.source, open.is_restored, now),
+            Some(proven) if proven >= open.since + trial => self.dial(link.source, false),
+            _ => {}
+        }
+    }
+
+    fn go_live(&mut self, source: SourceRole, is_restored: bool, now: Time) {
+        if let Some(other) = self.live {
+            self.go_dark(other, GapCause::Returning, now);
+            self.returned = Some(now);
+        }
+        let from = self.former.map_or(Primary, |(former, _)| former);
+        if from != source {
+            self.tell(FeedEvent::Switch { from, to: source });
+        }
+        self.tell(FeedEvent::Live { source, gap: self.former.map(|(_, heard)| (now - heard).duration()) });
+        if is_restored {
+            self.tell(FeedEvent::Restored { source });
+        }
+        self.live = Some(source);
+        match source {
+            Primary if self.lines.len() > 1 => self.hang_up(Secondary, now),
+            Primary => {}
+            Secondary => self.lines[Primary as usize].is_trial = true,
+        }
+    }
+
+    fn go_dark(&mut self, source: SourceRole, cause: GapCause, now: Time) {
+        let open = self.lines[source as usize].open();
+        let heard = open.and_then(|open| if cause == GapCause::Stale { open.data } else { open.heard });
+        (self.live, self.former, self.dark_since) = (None, Some((source, heard.unwrap_or(now))), now);
+        self.tell(FeedEvent::Gap { source, cause });
+    }
+
+    fn check_health(&mut self, source: SourceRole, now: Time) {
+        let (link, line) = (self.link(source), &mut self.lines[source as usize]);
+        let is_due = line.heartbeat_due(&self.rules).is_some_and(|due| due <= now);
+        let State::Open(open) = &mut line.state else { return };
+        match open.deadline(&self.rules) {
+            (deadline, cause) if deadline <= now => {
+                let reason = match self.rules.stale_after.filter(|_| cause == GapCause::Stale) {
+                    Some(after) => format!("no data has come for {after}"),
+                    None => format!("nothing has come for {}", self.rules.silence),
+                };
+                self.lost(link, cause, reason, Span::ZERO, now);
+            }
+            _ if is_due => {
+                open.last_heartbeat = now;
+                self.steps.push_back(Step::Heartbeat(link));
+            }
+            _ => {}
+        }
+    }
+
+    /// Dials a source if it is wanted. Returns when it next needs attention.
+    fn plan(&mut self, source: SourceRole, now: Time) -> Time {
+        let (line, is_trial) = (&self.lines[source as usize], self.live.is_some());
+        let wanted_from = match (source, self.live, &self.lines[Primary as usize].state) {
+            (Primary, ..) | (Secondary, None, State::Resting { .. }) => now,
+            // The primary has its chance first, but not for ever: it may be waiting for budget.
+            (Secondary, None, _) => self.dark_since + self.rules.silence,
+            (Secondary, Some(_), _) => Time::NEVER,
+        };
+        match &line.state {
+            State::Resting { until } if now < wanted_from.max(*until) => return wanted_from.max(*until),
+            State::Resting { .. } => self.dial(source, is_trial),
+            // There is nothing left to wait on trial for.
+            State::Open(open) if line.is_trial && !is_trial && open.data.is_some() => {
+                self.dial(source, false)
+            }
+            _ => self.lines[source as usize].is_trial &= is_trial,
+        }
+        let line = &self.lines[source as usize];
+        let deadline = line.open().map(|open| open.deadline(&self.rules).0);
+        deadline.into_iter().chain(line.heartbeat_due(&self.rules)).min().unwrap_or(Time::NEVER)
+    }
+
+    fn dial(&mut self, source: SourceRole, is_trial: bool) {
+        self.hang_up(source, Time::default());
+        let line = &mut self.lines[source as usize];
+        (line.state, line.is_trial, line.serial) = (State::Dialing, is_trial, line.serial + 1);
+        self.steps.push_back(Step::Dial(self.link(source)));
+    }
+
+    /// Ends a connection that is not at fault.
+    fn hang_up(&mut self, source: SourceRole, now: Time) {
+        let link = self.link(source);
+        if let Some(line) = self.line_of(link) {
+            line.state = State::Resting { until: now };
+            self.steps.push_back(Step::HangUp(link));
+        }
+    }
+
+    fn link(&self, source: SourceRole) -> Link {
+        Link { source, serial: self.lines[source as usize].serial }
+    }
+
+    /// `None` for a connection that is over.
+    fn line_of(&mut self, link: Link) -> Option<&mut Line> {
+        let line = self.lines.get_mut(link.source as usize)?;
+        (line.serial == link.serial && !matches!(line.state, State::Resting { .. })).then_some(line)
+    }
+
+    fn is_live(&self, link: Link) -> bool {
+        self.live == Some(link.source) && self.link(link.source) == link
+    }
+
+    fn tell(&mut self, event: FeedEvent) {
+        self.steps.push_back(Step::Tell(event));
+    }
+}
+
+#[cfg(test)]
+mod tests;

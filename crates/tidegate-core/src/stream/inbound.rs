@@ -1,0 +1,205 @@
+//! What comes in on a socket: answers, which are read as REST replies are, among data, which is not parsed.
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::time::Duration;
+
+use http::{HeaderMap, HeaderName, HeaderValue};
+use serde_json::Value;
+
+use super::outbound::{Change, Errand, Outgoing};
+use super::session::Session;
+use crate::quirks::Quirks;
+use crate::spec::document::Node;
+use crate::spec::fields::Fields;
+use crate::spec::route_table::passes;
+use crate::spec::streams::messages::{first_at, unquoted};
+use crate::values::call::Call;
+use crate::values::error::Error;
+use crate::values::reply::{Reply, Verdict};
+use crate::values::time::{Span, Time};
+
+/// How long an answer is waited for. A permit's lease is longer.
+const CALL_PATIENCE: Span = Span::secs(15);
+/// Not every venue echoes every id, and until then the message's cost is held.
+const OTHER_PATIENCE: Span = Span::secs(2);
+const MOST_AWAITED: usize = 10_000;
+/// Errors, acknowledgements and heartbeats are short.
+const LONGEST_CHATTER: usize = 2_048;
+/// How long dials rest after the venue has hung up on a client that talked too fast.
+const REST_AFTER_CLOSE: Duration = Duration::from_secs(5);
+
+/// The `[streams.reply]` of a venue's file.
+#[derive(Debug)]
+pub(crate) struct HearingRules {
+    /// Where an answer has what a REST reply has as its status, its body and its headers.
+    status: Option<String>,
+    body: Vec<String>,
+    headers: Vec<String>,
+    /// Tests for messages that are no data, and for those of them that report a failure.
+    chatter: Vec<String>,
+    failure: Vec<String>,
+    too_fast_close: Option<u16>,
+}
+
+impl HearingRules {
+    pub(crate) fn read(node: &Node) -> Result<HearingRules, Error> {
+        node.only(&["status", "body", "headers", "chatter", "failure", "too_fast_close"])?;
+        let close_code = |code: &Node| code.convert("a close code, such as 1008", |text| text.parse().ok());
+        Ok(HearingRules {
+            status: node.read("status", Node::string)?,
+            body: node.strings_of("body")?,
+            headers: node.strings_of("headers")?,
+            chatter: node.strings_of("chatter")?,
+            failure: node.strings_of("failure")?,
+            too_fast_close: node.read("too_fast_close", close_code)?,
+        })
+    }
+}
+
+/// A message that is out.
+pub(crate) struct Awaited<T> {
+    /// What its answer will echo: its id, or lacking that its method.
+    echo: Echo,
+    is_call: bool,
+    change: Change,
+    until: Time,
+    token: T,
+}
+
+#[derive(PartialEq)]
+enum Echo {
+    Id(String),
+    Method(String),
+}
+
+/// A message from the venue, in the form of a REST reply.
+pub struct Translation {
+    status: u16,
+    headers: HeaderMap,
+    body: Vec<u8>,
+}
+
+impl Translation {
+    /// For a permit to read.
+    pub fn reply(&self) -> Reply<'_> {
+        Reply::new(self.status, &self.headers, &self.body)
+    }
+}
+
+/// Leaves out the body, which may hold a listen key.
+impl fmt::Debug for Translation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Translation({})", self.status)
+    }
+}
+
+/// A message from the venue that concerns the limiter.
+#[derive(Debug)]
+pub enum Heard<T> {
+    /// The answer to a message that was sent.
+    Answer(T, Translation),
+    /// Perhaps an error that answers nothing in particular, to be reported on this call.
+    Complaint(Box<Call>, Translation),
+}
+
+impl<T> Session<T> {
+    /// The message is leaving. Gives the token back if no answer can be told to be this message's.
+    pub fn sent(&mut self, outgoing: Outgoing, token: T, now: Time) -> Option<T> {
+        let is_call = outgoing.errand == Errand::Call;
+        // A venue may acknowledge one subscription several times, but it answers a call once.
+        let by_method = outgoing.method.filter(|_| is_call).map(Echo::Method);
+        let echo = outgoing.id.map(|id| Echo::Id(unquoted(&id))).or(by_method);
+        let Some(echo) = echo.filter(|_| self.awaited.len() < MOST_AWAITED) else { return Some(token) };
+        let until = now + if is_call { CALL_PATIENCE } else { OTHER_PATIENCE };
+        self.awaited.push_back(Awaited { echo, is_call, change: outgoing.change, until, token });
+        None
+    }
+
+    /// Looks at an incoming message. Data costs only a search for a word or two.
+    pub fn hear(&mut self, text: &str) -> Option<Heard<T>> {
+        let may_complain = text.len() <= LONGEST_CHATTER && (text.contains("error") || text.contains("fail"));
+        if !may_complain && !self.may_answer(text) {
+            return None;
+        }
+        let message = serde_json::from_str(text).ok().filter(Value::is_object)?;
+        let rules = &self.venue.streams;
+        let id = first_at(&message, &rules.id).filter(|id| !id.is_null()).map(|id| Echo::Id(unquoted(&id)));
+        let echo = id.or_else(|| rules.method.iter().find_map(|place| message.text(place)).map(Echo::Method));
+        let answered = self.awaited.iter().position(|awaited| Some(&awaited.echo) == echo.as_ref());
+        match answered.and_then(|at| self.awaited.remove(at)) {
+            Some(Awaited { is_call, change, token, .. }) => {
+                let translation = self.translate(&message, is_call);
+                if translation.status >= 400 {
+                    self.undo(&change);
+                }
+                Some(Heard::Answer(token, translation))
+            }
+            None => {
+                may_complain.then(|| Heard::Complaint(self.whole().into(), self.translate(&message, false)))
+            }
+        }
+    }
+
+    /// Whether a message is no data, but an acknowledgement, a heartbeat or the like.
+    pub fn is_chatter(&self, text: &str) -> bool {
+        let tests = &self.venue.streams.hearing.chatter;
+        if text.len() > LONGEST_CHATTER || tests.is_empty() {
+            return false;
+        }
+        match serde_json::from_str::<Value>(text) {
+            Ok(message) => message.is_object() && tests.iter().any(|test| passes(test, &message)),
+            Err(_) => tests.iter().any(|test| test == text.trim()),
+        }
+    }
+
+    /// The refusal to report, if the venue closes with this code when a client talks too fast.
+    pub fn closed(&self, code: u16) -> Option<(Call, Reply<'static>)> {
+        let refusal = || (self.dial(), Reply::of(Verdict::RateLimited).retry_after(REST_AFTER_CLOSE));
+        (self.venue.streams.hearing.too_fast_close == Some(code)).then(refusal)
+    }
+
+    /// Stops waiting for the answers that are overdue at `now`.
+    pub fn give_up(&mut self, now: Time) -> Vec<T> {
+        let (overdue, waiting): (VecDeque<_>, _) =
+            self.awaited.drain(..).partition(|awaited| awaited.until <= now);
+        self.awaited = waiting;
+        overdue.into_iter().map(|awaited| awaited.token).collect()
+    }
+
+    /// Whether any call is out.
+    pub fn awaits_calls(&self) -> bool {
+        self.awaited.iter().any(|awaited| awaited.is_call)
+    }
+
+    fn may_answer(&self, text: &str) -> bool {
+        let has_id = |place: &String| text.contains(place.rsplit('.').next().unwrap_or(place));
+        let has_method =
+            |awaited: &Awaited<T>| matches!(&awaited.echo, Echo::Method(name) if text.contains(name));
+        !self.awaited.is_empty()
+            && (self.venue.streams.id.iter().any(has_id) || self.awaited.iter().any(has_method))
+    }
+
+    fn translate(&self, message: &Value, is_call: bool) -> Translation {
+        let rules = &self.venue.streams.hearing;
+        // An unknown failure of a call is left for the venue's reply rules to judge.
+        let has_failed = !is_call && rules.failure.iter().any(|test| passes(test, message));
+        let stated = rules.status.as_ref().and_then(|place| message.text(place)?.parse().ok());
+        let mut headers = HeaderMap::new();
+        let listed = first_at(message, &rules.headers).unwrap_or_default();
+        for (name, value) in listed.as_object().into_iter().flatten() {
+            if let (Ok(name), Ok(value)) =
+                (HeaderName::try_from(name), HeaderValue::try_from(unquoted(value)))
+            {
+                let _ = headers.try_insert(name, value);
+            }
+        }
+        let body = first_at(message, &rules.body).unwrap_or_else(|| message.clone());
+        let body = Quirks::as_rest_reply(self.venue.quirks, message, &mut headers).unwrap_or(body);
+        Translation {
+            status: stated.unwrap_or(if has_failed { 400 } else { 200 }),
+            headers,
+            body: body.to_string().into_bytes(),
+        }
+    }
+}

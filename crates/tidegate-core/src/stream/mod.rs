@@ -1,0 +1,9 @@
+//! WebSockets: what each message costs and means, and when a feed reconnects.
+
+pub(crate) mod aliases;
+pub(crate) mod endpoint;
+pub(crate) mod feed;
+pub(crate) mod inbound;
+pub(crate) mod outbound;
+pub(crate) mod session;
+pub(crate) mod topics;

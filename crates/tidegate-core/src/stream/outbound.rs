@@ -1,0 +1,186 @@
+//! A message on its way out: what it is, what it costs, and how to refuse it in the venue's words.
+
+use std::fmt;
+
+use serde_json::Value;
+
+use super::aliases::Aliases;
+use super::session::{Session, summed};
+use super::topics::Topics;
+use crate::quirks::Quirks;
+use crate::spec::access::Answer;
+use crate::spec::fields::Fields;
+use crate::spec::identity::fingerprint;
+use crate::spec::streams::messages::{Effect, MessageRule, Wording, first_at, unquoted};
+use crate::values::call::Call;
+use crate::values::error::{Error, ErrorKind};
+
+/// A batch's common fields are copied into each item. These are far beyond any venue's, and bound what that takes.
+const MOST_ITEMS: usize = 1_000;
+const LONGEST_COMMON_FIELD: usize = 256;
+
+/// The kinds of message, by how they wait.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Errand {
+    /// Keeps the connection alive. It goes ahead of the rest, and is never refused.
+    Heartbeat,
+    /// Does what a REST call does, such as placing an order. It is signed already, and its sender is waiting.
+    Call,
+    /// A subscription, a login or anything else.
+    Other,
+}
+
+/// A message that has been read, and is yet to be sent.
+pub struct Outgoing {
+    /// How it waits.
+    pub errand: Errand,
+    /// What to get a permit for: nothing if it is free, and an error if it must not be sent.
+    pub call: Result<Option<Call>, Error>,
+    /// It is a login, or a message that the venue's file does not list. Later messages may depend on it.
+    pub may_log_in: bool,
+    pub(crate) id: Option<Value>,
+    pub(crate) method: Option<String>,
+    pub(crate) change: Change,
+}
+
+/// What a message has done to the connection's topics, in case that must be undone.
+#[derive(Debug)]
+pub(crate) enum Change {
+    None,
+    Added(Topics),
+    Removed(Topics),
+}
+
+impl<T> Session<T> {
+    /// Reads a message. What it does to the connection counts from now, so that the next is judged after it.
+    pub fn say(&mut self, text: &[u8], aliases: &Aliases) -> Outgoing {
+        let venue = std::sync::Arc::clone(&self.venue);
+        let rules = &venue.streams;
+        // Text that is no JSON, such as `ping`, is its own method.
+        let message: Value = serde_json::from_slice(text).unwrap_or_default();
+        let method = match message {
+            Value::Null => std::str::from_utf8(text).ok().map(|text| text.trim().to_owned()),
+            _ => rules.method.iter().find_map(|place| message.text(place)),
+        };
+        let lower = method.as_deref().unwrap_or_default().to_ascii_lowercase();
+        let rule = rules.messages.iter().find(|rule| rule.applies(&lower, &message));
+        let errand = match rule.map(|rule| &rule.effect) {
+            Some(Effect::Heartbeat) => Errand::Heartbeat,
+            Some(Effect::Twin { .. }) => Errand::Call,
+            _ => Errand::Other,
+        };
+        let changed = self.check_size(text).and_then(|()| self.apply(rule, &message));
+        let (change, call) = match changed {
+            Ok(change) => (change, Ok(self.call_for(rule, &message, aliases))),
+            Err(error) => (Change::None, Err(error)),
+        };
+        let id = first_at(&message, &rules.id).filter(|id| !id.is_null());
+        let may_log_in = rule.is_none_or(|rule| matches!(rule.effect, Effect::LogsIn(_)));
+        Outgoing { errand, call, may_log_in, id, method: method.filter(|_| rule.is_some()), change }
+    }
+
+    /// The message got no permit. Returns what the venue would answer if it had refused the message itself.
+    pub fn unsent(&mut self, outgoing: Outgoing, error: &Error) -> String {
+        self.undo(&outgoing.change);
+        let answer = match error.kind() {
+            ErrorKind::Invalid | ErrorKind::NeverFits | ErrorKind::Withdrawn => Answer::Invalid,
+            _ => Answer::RateLimited,
+        };
+        let message = format!("Tidegate did not send this message: {error}");
+        let echoes =
+            [("{id}", Value::from(outgoing.id)), ("{method}", outgoing.method.unwrap_or_default().into())];
+        self.venue.streams.answers.echoing(answer, &message, &echoes)
+    }
+
+    pub(crate) fn undo(&mut self, change: &Change) {
+        match change {
+            Change::None => {}
+            Change::Added(topics) => drop(self.topics.remove(topics)),
+            Change::Removed(topics) => self.topics.restore(topics),
+        }
+    }
+
+    fn check_size(&self, text: &[u8]) -> Result<(), Error> {
+        match self.socket.max_message_bytes {
+            most if text.len() <= most => Ok(()),
+            most => Err(Error::new(
+                ErrorKind::NeverFits,
+                format!("a message may have only {most} bytes; split it"),
+            )),
+        }
+    }
+
+    fn apply(&mut self, rule: Option<&MessageRule>, message: &Value) -> Result<Change, Error> {
+        Ok(match rule.map(|rule| &rule.effect) {
+            Some(Effect::Subscribes(place)) => {
+                Change::Added(self.topics.add(Topics::named(message, place), &self.socket)?)
+            }
+            Some(Effect::Unsubscribes(place)) => {
+                Change::Removed(self.topics.remove(&Topics::named(message, place)))
+            }
+            Some(Effect::LogsIn(place)) => {
+                self.key = message.text(place).map(|key| fingerprint(key.trim())).or(self.key.take());
+                Change::None
+            }
+            _ => Change::None,
+        })
+    }
+
+    fn call_for(&self, rule: Option<&MessageRule>, message: &Value, aliases: &Aliases) -> Option<Call> {
+        let own = rule.map_or(&self.socket.unlisted, |rule| &rule.costs);
+        let costs = summed(self.socket.message.iter().chain(own).cloned());
+        let name = rule.map_or("message", |rule| &rule.method);
+        match rule.map(|rule| &rule.effect) {
+            Some(Effect::Heartbeat) => self.urgent_call(name, &costs, self.heartbeat_priority()),
+            Some(Effect::Twin { method, path, wording }) => {
+                let twin = self.worded(Call::new(method, path), wording, message, aliases);
+                Some(self.on_socket(twin.signed(), None, costs, self.key_of(message, aliases)))
+            }
+            Some(Effect::LogsIn(_)) => (!costs.is_empty()).then(|| self.own_call(name, costs).serving_exit()),
+            _ => (!costs.is_empty()).then(|| self.own_call(name, costs)),
+        }
+    }
+
+    /// Gives a REST call the body and headers that the message stands for.
+    fn worded(&self, mut call: Call, wording: &Wording, message: &Value, aliases: &Aliases) -> Call {
+        let mut body = first_at(message, &wording.params).unwrap_or_else(|| message.clone());
+        for (name, places) in &wording.fields {
+            if let Some(header) = name.strip_prefix("header:") {
+                let value = places.iter().find_map(|place| message.text(place));
+                call.headers.extend(value.map(|value| (header.to_owned(), value)));
+            } else if let Some(value) = first_at(message, places) {
+                let items = match &mut body {
+                    Value::Array(_) if value.to_string().len() > LONGEST_COMMON_FIELD => continue,
+                    Value::Array(items) => &mut items[..],
+                    one => std::slice::from_mut(one),
+                };
+                for fields in items.iter_mut().take(MOST_ITEMS).filter_map(Value::as_object_mut) {
+                    fields.insert(name.clone(), value.clone());
+                }
+            }
+        }
+        Quirks::as_rest_body(self.venue.quirks, &mut body, aliases);
+        call.body(body.to_string())
+    }
+
+    fn key_of(&self, message: &Value, aliases: &Aliases) -> Option<String> {
+        let at = |places: &[String]| places.iter().find_map(|place| message.text(place));
+        let rules = &self.venue.streams;
+        let by_token = || aliases.meaning_of(&at(&rules.token)?).map(str::to_owned);
+        at(&rules.key).map(|key| fingerprint(key.trim())).or_else(by_token).or_else(|| self.key.clone())
+    }
+}
+
+impl Outgoing {
+    /// The id that its answer will echo.
+    pub fn id(&self) -> Option<String> {
+        self.id.as_ref().map(unquoted)
+    }
+}
+
+/// Leaves out the message.
+impl fmt::Debug for Outgoing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Outgoing({:?})", self.errand)
+    }
+}

@@ -1,0 +1,174 @@
+//! What is known of one connection, and the calls that stand for opening and keeping it.
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::endpoint::Place;
+use super::inbound::Awaited;
+use super::topics::Topics;
+use crate::spec::Venue;
+use crate::spec::identity::fingerprint;
+use crate::spec::pools::{PoolRule, Scope};
+use crate::spec::routes::Route;
+use crate::spec::streams::sockets::SocketRule;
+use crate::spec::streams::{Costs, OnSocket};
+use crate::values::call::{Account, Call, Priority};
+use crate::values::error::Error;
+use crate::values::units::Units;
+
+/// A ping or a pong that has waited this long is sent all the same: the connection would die without it.
+const HEARTBEAT_WAIT: Duration = Duration::from_secs(10);
+/// Long enough for the seat of a connection that has just closed to come free.
+const SEAT_WAIT: Duration = Duration::from_secs(1);
+
+/// One connection. `T` is whatever the shell keeps for a message until its answer comes.
+///
+/// The calling order: get permits for [`dial`](Session::dial) and [`seat`](Session::seat), and connect. For each
+/// message, in the order of sending: [`say`](Session::say), get a permit, then [`sent`](Session::sent) or
+/// [`unsent`](Session::unsent). Show [`hear`](Session::hear) everything that comes in.
+pub struct Session<T> {
+    pub(crate) venue: Arc<Venue>,
+    pub(crate) socket: Arc<SocketRule>,
+    connection: u64,
+    bot: Option<String>,
+    has_unasked_pongs: bool,
+    /// The fingerprint of the key that it has logged in with.
+    pub(crate) key: Option<String>,
+    pub(crate) topics: Topics,
+    /// Oldest first.
+    pub(crate) awaited: VecDeque<Awaited<T>>,
+}
+
+impl<T> Session<T> {
+    /// `connection` tells it from every other on the store. `api_key` stands in until a message shows one.
+    ///
+    /// # Errors
+    /// If the URL names more topics than a connection may have.
+    pub fn new(
+        venue: Arc<Venue>,
+        place: &Place,
+        connection: u64,
+        bot: Option<&str>,
+        api_key: Option<&str>,
+    ) -> Result<Session<T>, Error> {
+        let mut topics = Topics::default();
+        if let Some(mark) = &venue.streams.url_topics {
+            topics.add(Topics::in_url(place.url(), mark), &place.socket)?;
+        }
+        Ok(Session {
+            venue,
+            socket: Arc::clone(&place.socket),
+            connection,
+            bot: bot.map(str::to_owned),
+            key: api_key.map(str::trim).filter(|key| !key.is_empty()).map(fingerprint),
+            has_unasked_pongs: false,
+            topics,
+            awaited: VecDeque::new(),
+        })
+    }
+
+    /// The opening handshake.
+    pub fn dial(&self) -> Call {
+        Call { serves_exit: self.socket.serves_exits, ..self.own_call("dial", self.socket.dial.clone()) }
+    }
+
+    /// Its place among the connections that may be open at once, if the venue counts those.
+    /// The permit is held until it closes.
+    pub fn seat(&self) -> Option<Call> {
+        self.urgent_call("seat", &self.socket.seat, Priority::Cancel).map(|call| call.max_wait(SEAT_WAIT))
+    }
+
+    /// A new lease on the seat, to be taken before the old one is given back.
+    pub fn renewal(&self) -> Option<Call> {
+        let mut call = self.seat()?;
+        call.on_socket.iter_mut().for_each(|socket| socket.is_renewal = true);
+        Some(call)
+    }
+
+    /// A ping frame, if the venue counts those.
+    pub fn ping(&self) -> Option<Call> {
+        let SocketRule { ping, message, .. } = &*self.socket;
+        let is_own = |name: &String| ping.iter().any(|(pool, _)| pool.name == *name);
+        let as_message = message.iter().filter(|(pool, _)| self.has_unasked_pongs && !is_own(&pool.name));
+        let costs = ping.iter().chain(as_message.filter(|_| !ping.is_empty())).cloned().collect();
+        self.urgent_call("ping", &costs, self.heartbeat_priority())
+    }
+
+    /// The same for a pong.
+    pub fn pong(&self) -> Option<Call> {
+        self.urgent_call("pong", &self.socket.ping, Priority::Cancel)
+    }
+
+    /// Pongs will leave without asking, so not even a ping may take the room that messages leave for them, whether
+    /// that is a floor or what one pool has beyond another.
+    pub fn expect_unasked_pongs(&mut self) {
+        self.has_unasked_pongs = true;
+    }
+
+    /// Only the highest may spend a pool's floor.
+    pub(crate) fn heartbeat_priority(&self) -> Priority {
+        if self.has_unasked_pongs { Priority::Order } else { Priority::Cancel }
+    }
+
+    /// The message that keeps the connection alive, or `None` for a ping frame; and how often it is due.
+    pub fn heartbeat(&self) -> (Option<&str>, Duration) {
+        (self.venue.streams.heartbeat.as_deref(), self.venue.streams.heartbeat_every.duration())
+    }
+
+    /// What a refusal concerns if it answers no message in particular. It costs nothing.
+    pub(crate) fn whole(&self) -> Call {
+        let own = self.venue.streams.pools.iter().filter(|pool| pool.per.contains(&Scope::Connection));
+        let shared = self.socket.message.iter().chain(&self.socket.unlisted).map(|(pool, _)| pool);
+        self.own_call("refusal", summed(own.chain(shared).map(|pool| (Arc::clone(pool), Units::ZERO))))
+    }
+
+    pub(crate) fn urgent_call(&self, what: &str, costs: &Costs, priority: Priority) -> Option<Call> {
+        let call = || self.own_call(what, costs.clone()).priority(priority).max_wait(HEARTBEAT_WAIT);
+        (!costs.is_empty()).then(call)
+    }
+
+    /// `what` comes from the venue's file, never from a message, so the name is safe to log.
+    pub(crate) fn own_call(&self, what: &str, costs: Costs) -> Call {
+        let name = format!("WS {} {what}", self.socket.name);
+        let route =
+            Route { name, mutating: Some(false), plain_reply: true, is_stream: true, ..Route::default() };
+        self.on_socket(Call::named(&route.name), Some(Arc::new(route)), costs, self.key.clone())
+    }
+
+    pub(crate) fn on_socket(
+        &self,
+        mut call: Call,
+        route: Option<Arc<Route>>,
+        costs: Costs,
+        key: Option<String>,
+    ) -> Call {
+        // A block on an account is no reason to keep its prices from it.
+        let is_private = |(pool, _): &(Arc<PoolRule>, Units)| pool.is_private();
+        call.account =
+            key.filter(|_| route.is_none() || costs.iter().any(is_private)).map(Account::Fingerprint);
+        call.bot.clone_from(&self.bot);
+        call.on_socket =
+            Some(Box::new(OnSocket { connection: self.connection, route, costs, is_renewal: false }));
+        call
+    }
+}
+
+/// One entry for each pool.
+pub(crate) fn summed(costs: impl IntoIterator<Item = (Arc<PoolRule>, Units)>) -> Costs {
+    let mut sums = Costs::new();
+    for (pool, cost) in costs {
+        match sums.iter_mut().find(|(known, _)| known.name == pool.name) {
+            Some((_, sum)) => *sum += cost,
+            None => sums.push((pool, cost)),
+        }
+    }
+    sums
+}
+
+impl<T> fmt::Debug for Session<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Session({} {})", self.venue.name, self.socket.name)
+    }
+}

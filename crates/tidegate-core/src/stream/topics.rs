@@ -1,0 +1,78 @@
+//! What one connection is subscribed to. Some venues drop the whole connection at one topic too many.
+
+use std::collections::HashMap;
+
+use percent_encoding::percent_decode_str;
+use serde_json::Value;
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::spec::fields::Fields;
+use crate::spec::streams::messages::unquoted;
+use crate::spec::streams::sockets::SocketRule;
+use crate::values::error::{Error, ErrorKind};
+
+/// Where a venue sets no bound, counting more would only take up memory.
+const MOST_COUNTED: usize = 100_000;
+
+/// The length of each topic, by its hash. A topic may be a listen key.
+#[derive(Debug, Default)]
+pub(crate) struct Topics(HashMap<u64, usize>);
+
+impl Topics {
+    /// Those at one place of a message.
+    pub(crate) fn named(message: &Value, place: &str) -> Topics {
+        let mut texts = Vec::new();
+        message.visit(place, &mut |found| {
+            let items = found.as_array().map_or(std::slice::from_ref(found), Vec::as_slice);
+            texts.extend(items.iter().map(unquoted));
+        });
+        Topics::of(texts.iter().map(String::as_str))
+    }
+
+    /// The parts of a URL that have `mark` in them.
+    pub(crate) fn in_url(url: &http::Uri, mark: &str) -> Topics {
+        let target = url.path_and_query().map_or("", |target| target.as_str());
+        let target = percent_decode_str(target).decode_utf8_lossy();
+        Topics::of(target.split(['/', '?', '&', '=']).filter(|part| part.contains(mark)))
+    }
+
+    fn of<'a>(texts: impl Iterator<Item = &'a str>) -> Topics {
+        Topics(texts.map(|text| (xxh3_64(text.as_bytes()), text.len())).collect())
+    }
+
+    /// Adds all of them or none, and gives back those that were new.
+    pub(crate) fn add(&mut self, mut wanted: Topics, socket: &SocketRule) -> Result<Topics, Error> {
+        let too_many = |message: String| Err(Error::new(ErrorKind::NeverFits, message));
+        if wanted.0.len() > socket.max_topics_per_message {
+            return too_many(format!(
+                "a message may name only {} topics; split it",
+                socket.max_topics_per_message
+            ));
+        }
+        wanted.0.retain(|topic, _| !self.0.contains_key(topic));
+        if self.0.len() + wanted.0.len() > socket.max_topics {
+            return too_many(format!(
+                "a connection may have only {} topics; open another",
+                socket.max_topics
+            ));
+        }
+        let is_bounded = socket.max_topic_bytes < usize::MAX;
+        if is_bounded && self.0.values().chain(wanted.0.values()).sum::<usize>() > socket.max_topic_bytes {
+            let most = socket.max_topic_bytes;
+            return too_many(format!("a connection's topics may have only {most} characters; open another"));
+        }
+        self.restore(&wanted);
+        Ok(wanted)
+    }
+
+    /// Gives back those that were there.
+    pub(crate) fn remove(&mut self, unwanted: &Topics) -> Topics {
+        Topics(unwanted.0.keys().filter_map(|topic| self.0.remove_entry(topic)).collect())
+    }
+
+    pub(crate) fn restore(&mut self, topics: &Topics) {
+        if self.0.len() < MOST_COUNTED {
+            self.0.extend(&topics.0);
+        }
+    }
+}

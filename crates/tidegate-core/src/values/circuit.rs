@@ -1,0 +1,217 @@
+//! The circuit breaker: stops calls to a service that is down, and finds out with a few probes when it is back.
+
+use serde::{Deserialize, Serialize};
+
+use super::error::{Error, ErrorKind};
+use super::names::named;
+use super::time::{Span, Time};
+
+/// A probe that has not ended by then is forgotten.
+const PROBE_LEASE: Span = Span::secs(30);
+/// Failures this far apart are no outage, and a breaker that nobody has tried for so long starts afresh.
+const MEMORY: Span = Span::secs(300);
+
+/// Where a circuit breaker stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum BreakerState {
+    /// Calls pass.
+    Closed,
+    /// Calls are refused until it is time to probe.
+    Open,
+    /// A few paced probes pass, to see whether the service is back.
+    HalfOpen,
+}
+
+named!(pub BreakerState, "breaker state", { Closed => "closed", Open => "open", HalfOpen => "half_open" });
+
+/// What a call's ending says about the service.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Health {
+    /// It answered, if only to refuse or to reject.
+    Up,
+    /// It could not be reached, did not answer, or said that it is broken.
+    Down,
+    /// The caller gave up for reasons of its own.
+    Unknown,
+}
+
+/// When a breaker opens and closes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct CircuitRules {
+    /// How many failures in a row open it.
+    pub failures: u32,
+    /// How many probes in a row must succeed to close it.
+    pub successes: u32,
+    /// How many probes may be out at once.
+    pub probes: u32,
+    /// The least time between probes.
+    pub probe_interval: Span,
+    /// How long it stays open at first. Each failed probe doubles that.
+    pub open_for: Span,
+    /// The longest that it stays open.
+    pub longest: Span,
+    /// A probe that has not ended by then makes way for another.
+    pub probe_patience: Span,
+}
+
+impl Default for CircuitRules {
+    fn default() -> CircuitRules {
+        let (probe_interval, open_for, longest) = (Span::millis(250), Span::secs(5), Span::secs(30));
+        CircuitRules {
+            failures: 5,
+            successes: 2,
+            probes: 1,
+            probe_interval,
+            open_for,
+            longest,
+            probe_patience: PROBE_LEASE,
+        }
+    }
+}
+
+impl CircuitRules {
+    /// For a venue's route, which a bot that keeps trying must find again within 2 s of its recovery.
+    pub(crate) fn for_routes() -> CircuitRules {
+        let (open_for, longest) = (Span::millis(500), Span::millis(1_500));
+        CircuitRules { successes: 1, open_for, longest, probe_patience: longest, ..CircuitRules::default() }
+    }
+
+    /// Checks that the breaker could open and close.
+    ///
+    /// # Errors
+    /// If a count is zero or absurd, or it would be open for no time.
+    pub fn check(self) -> Result<CircuitRules, Error> {
+        let counts = [("failures", self.failures), ("successes", self.successes), ("probes", self.probes)];
+        match counts.iter().find(|(_, count)| !(1..=1_000).contains(count)) {
+            Some((name, _)) => Err(Error::config(format!("a breaker's `{name}` must be from 1 to 1000"))),
+            None if self.open_for <= Span::ZERO => {
+                Err(Error::config("a breaker's `open_for` must be above zero"))
+            }
+            None => Ok(CircuitRules { longest: self.longest.max(self.open_for), ..self }),
+        }
+    }
+}
+
+/// One breaker. `Id` tells calls apart, so that only a probe can close it, not a straggler.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Circuit<Id> {
+    failures: u32,
+    last_failure: Time,
+    closed_at: Time,
+    tripped: Option<Tripped<Id>>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Tripped<Id> {
+    open_until: Time,
+    next_probe: Time,
+    failed_probes: u32,
+    successes: u32,
+    probes: Vec<(Id, Time)>,
+}
+
+impl<Id> Default for Circuit<Id> {
+    fn default() -> Self {
+        Circuit { failures: 0, last_failure: Time::default(), closed_at: Time::default(), tripped: None }
+    }
+}
+
+impl<Id: PartialEq> Circuit<Id> {
+    /// Where it stands.
+    pub fn state(&self, now: Time) -> BreakerState {
+        match self.tripped(now) {
+            None => BreakerState::Closed,
+            Some(tripped) if now < tripped.open_until => BreakerState::Open,
+            Some(_) => BreakerState::HalfOpen,
+        }
+    }
+
+    /// When a call is likely to pass, if it cannot now.
+    pub fn blocked_until(&self, rules: &CircuitRules, now: Time) -> Option<Time> {
+        let tripped = self.tripped(now)?;
+        let out = tripped
+            .probes
+            .iter()
+            .filter(|(_, lease)| now < *lease - PROBE_LEASE + rules.probe_patience)
+            .count();
+        let for_a_place = now + rules.probe_interval.max(Span::millis(1));
+        let until = if out >= rules.probes as usize {
+            tripped.next_probe.max(for_a_place)
+        } else {
+            tripped.next_probe
+        };
+        (now < until).then_some(until)
+    }
+
+    /// A call goes out. If the breaker is not closed, it is a probe.
+    pub fn on_admit(&mut self, call: Id, rules: &CircuitRules, now: Time) {
+        self.forget(now);
+        if let Some(tripped) = &mut self.tripped {
+            tripped.probes.retain(|(_, lease)| now < *lease);
+            tripped.probes.push((call, now + PROBE_LEASE));
+            tripped.next_probe = now + rules.probe_interval;
+        }
+    }
+
+    /// A call that went out at `sent` has ended. Returns whether that opened the breaker.
+    pub fn on_end(&mut self, call: &Id, sent: Time, health: Health, rules: &CircuitRules, now: Time) -> bool {
+        self.forget(now);
+        let Some(tripped) = &mut self.tripped else {
+            match health {
+                Health::Up => self.failures = 0,
+                Health::Down if sent >= self.closed_at => {
+                    (self.failures, self.last_failure) = (self.failures + 1, now)
+                }
+                _ => {}
+            }
+            return self.failures >= rules.failures && self.trip(0, rules, now);
+        };
+        let Some(at) = tripped.probes.iter().position(|(probe, _)| probe == call) else { return false };
+        tripped.probes.swap_remove(at);
+        tripped.successes += u32::from(health == Health::Up);
+        let failed_probes = tripped.failed_probes.saturating_add(1);
+        if tripped.successes >= rules.successes {
+            *self = Circuit { closed_at: now, ..Circuit::default() };
+        }
+        health == Health::Down && self.trip(failed_probes, rules, now)
+    }
+
+    /// Whether it is open, or its latest call failed.
+    fn is_ailing(&self, now: Time) -> bool {
+        self.tripped(now).is_some() || (self.failures > 0 && now < self.last_failure + MEMORY)
+    }
+
+    pub(crate) fn next_probe(&self, now: Time) -> Option<Time> {
+        Some(self.tripped(now)?.next_probe.max(now))
+    }
+
+    fn trip(&mut self, failed_probes: u32, rules: &CircuitRules, now: Time) -> bool {
+        let until = now + rules.open_for.doubled(failed_probes, rules.longest);
+        self.tripped = Some(Tripped {
+            open_until: until,
+            next_probe: until,
+            failed_probes,
+            successes: 0,
+            probes: Vec::new(),
+        });
+        true
+    }
+
+    fn tripped(&self, now: Time) -> Option<&Tripped<Id>> {
+        self.tripped.as_ref().filter(|tripped| now < tripped.next_probe + MEMORY)
+    }
+
+    fn forget(&mut self, now: Time) {
+        if !self.is_ailing(now) {
+            (self.failures, self.tripped) = (0, None);
+        }
+    }
+}
+
+/// The refusal of a breaker that does not let a call through before `until`.
+pub fn outage(subject: &str, until: Time, now: Time) -> Error {
+    Error::new(ErrorKind::Outage, format!("{subject} seems to be down, so its breaker is open"))
+        .retry_in(Some(until - now))
+}

@@ -1,0 +1,101 @@
+//! Names as people type them: any letter case, and sometimes a slip.
+
+/// The form in which two spellings of one name are equal.
+pub(crate) fn fold(name: &str) -> String {
+    name.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase().replace('-', "_")
+}
+
+/// Whether two texts spell the same name. Reading a venue asks this very often, so most answers need no [`fold`].
+pub(crate) fn same(left: &str, right: &str) -> bool {
+    let is_plain = |byte: &u8| byte.is_ascii_graphic() && *byte != b'-';
+    match left.bytes().zip(right.bytes()).find(|(a, b)| !a.eq_ignore_ascii_case(b)) {
+        None if left.len() == right.len() => true,
+        Some((a, b)) if is_plain(&a) && is_plain(&b) => false,
+        _ => fold(left) == fold(right),
+    }
+}
+
+/// The choice that `given` is most likely a slip for, if it is like any.
+pub(crate) fn nearest<'a>(given: &str, choices: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    // Rating takes time and memory by the product of the two lengths.
+    const LONGEST: usize = 100;
+    let rated = (choices.filter(|choice| given.len().max(choice.len()) <= LONGEST))
+        .map(|choice| (choice, strsim::normalized_damerau_levenshtein(&fold(given), &fold(choice))));
+    rated
+        .filter(|(_, likeness)| *likeness >= 0.6)
+        .max_by(|a, b| a.1.total_cmp(&b.1))
+        .map(|(choice, _)| choice)
+}
+
+/// What to tell someone who wrote `given` where one of `choices` belongs.
+pub(crate) fn suggest<'a>(given: &str, choices: impl IntoIterator<Item = &'a str>) -> String {
+    let choices: Vec<&str> = choices.into_iter().collect();
+    match nearest(given, choices.iter().copied()) {
+        Some(nearest) => format!("did you mean `{nearest}`?"),
+        None if choices.is_empty() => "none is defined".to_owned(),
+        None => format!("the choices are {}", choices.join(", ")),
+    }
+}
+
+/// Someone else's text, short and free of control characters, so that it can go into a message.
+pub fn printable(text: &str) -> String {
+    const LONGEST: usize = 120;
+    if text.len() <= LONGEST && text.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
+        return text.to_owned();
+    }
+    let mut shown = String::new();
+    for c in text.chars().take(LONGEST) {
+        if c.is_control() { shown.extend(c.escape_default()) } else { shown.push(c) }
+    }
+    if text.chars().nth(LONGEST).is_some() {
+        shown.push('…');
+    }
+    shown
+}
+
+/// Gives a plain enum the names by which files, headers and JSON know it.
+macro_rules! named {
+    ($visibility:vis $type:ident, $noun:literal, { $($variant:ident => $name:literal),* $(,)? }) => {
+        impl $type {
+            /// The name used in files, headers and JSON.
+            $visibility fn as_str(self) -> &'static str {
+                match self { $($type::$variant => $name),* }
+            }
+        }
+
+        impl std::fmt::Display for $type {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(self.as_str())
+            }
+        }
+
+        impl std::str::FromStr for $type {
+            type Err = $crate::Error;
+
+            fn from_str(text: &str) -> Result<Self, Self::Err> {
+                $(if $crate::values::names::same(text, $name) { return Ok($type::$variant); })*
+                let (shown, hint) = ($crate::values::names::printable(text), $crate::values::names::suggest(text, [$($name),*]));
+                Err($crate::Error::invalid(format!("`{shown}` is not a {}; {hint}", $noun)))
+            }
+        }
+    };
+}
+pub(crate) use named;
+
+/// Has values stored as the text that they print as, and are parsed from.
+macro_rules! stored_by_name {
+    ($($type:ident),*) => {$(
+        impl serde::Serialize for $type {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.collect_str(self)
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $type {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+            }
+        }
+    )*};
+}
+pub(crate) use stored_by_name;

@@ -1,0 +1,101 @@
+//! The gateway's own pages.
+
+pub(crate) mod history;
+pub(crate) mod metrics;
+pub(crate) mod status;
+
+use std::sync::Arc;
+
+use http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, REFERRER_POLICY};
+use http::{HeaderValue, Method, StatusCode};
+
+use self::status::Status;
+use crate::proxy::refusal::{self, Refusal, Response};
+use crate::server::State;
+
+/// The dashboard can load nothing from elsewhere, run no script but its own, and be framed by nobody.
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; \
+                      img-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
+const SCRIPT: &str = concat!(
+    include_str!("../../dashboard/text.js"),
+    include_str!("../../dashboard/chart.js"),
+    include_str!("../../dashboard/overview.js"),
+    include_str!("../../dashboard/venue.js"),
+    include_str!("../../dashboard/main.js"),
+);
+/// The dashboard's files, by path and type.
+const FILES: [(&str, &str, &str); 4] = [
+    ("/", "text/html; charset=utf-8", include_str!("../../dashboard/index.html")),
+    ("/_/style.css", "text/css; charset=utf-8", include_str!("../../dashboard/style.css")),
+    ("/_/script.js", "text/javascript; charset=utf-8", SCRIPT),
+    ("/_/icon.svg", "image/svg+xml", include_str!("../../dashboard/icon.svg")),
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Page {
+    /// One of [`FILES`].
+    File(usize),
+    Health,
+    Status,
+    Metrics,
+    /// The charts' points, from a time on.
+    History(u64),
+}
+
+impl Page {
+    pub(crate) fn at(path: &str) -> Option<Page> {
+        let history = || path.strip_prefix("/_/history/")?.parse().ok().map(Page::History);
+        match path {
+            "/healthz" => Some(Page::Health),
+            "/status" => Some(Page::Status),
+            "/metrics" => Some(Page::Metrics),
+            _ => FILES.iter().position(|(known, ..)| *known == path).map(Page::File).or_else(history),
+        }
+    }
+
+    /// Whether it is the same on every gateway, and so needs no token.
+    pub(crate) fn tells_nothing(self) -> bool {
+        matches!(self, Page::File(_) | Page::Health)
+    }
+
+    pub(crate) async fn show(self, method: &Method, state: &Arc<State>) -> Result<Response, Refusal> {
+        if method != Method::GET && method != Method::HEAD {
+            return Err(Refusal::invalid(
+                StatusCode::METHOD_NOT_ALLOWED,
+                "invalid",
+                "this page can only be read",
+            ));
+        }
+        let mut response = if self.tells_nothing() {
+            self.make(state)
+        } else {
+            let owned = Arc::clone(state);
+            state.paging.run(move || self.make(&owned)).await
+        };
+        for (name, value) in
+            [(CACHE_CONTROL, "no-store"), (CONTENT_SECURITY_POLICY, POLICY), (REFERRER_POLICY, "no-referrer")]
+        {
+            response.headers_mut().insert(name, HeaderValue::from_static(value));
+        }
+        Ok(response)
+    }
+
+    fn make(self, state: &State) -> Response {
+        match self {
+            Page::File(at) => refusal::own(StatusCode::OK, FILES[at].1, FILES[at].2.to_owned()),
+            Page::Health => refusal::text("ok\n".to_owned()),
+            Page::History(since_ms) => {
+                refusal::json(StatusCode::OK, state.history.json(since_ms).to_string())
+            }
+            Page::Metrics => {
+                refusal::own(StatusCode::OK, metrics::CONTENT_TYPE, metrics::text(Status::of_gateway(state)))
+            }
+            Page::Status => {
+                let status = Status::of_gateway(state);
+                let code =
+                    if status.error.is_some() { StatusCode::SERVICE_UNAVAILABLE } else { StatusCode::OK };
+                refusal::json(code, status.text())
+            }
+        }
+    }
+}

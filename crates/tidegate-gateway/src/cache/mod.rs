@@ -1,0 +1,4 @@
+//! Shared reads: one upstream call answers every bot that asks the same public question.
+
+pub(crate) mod shared_read;
+pub(crate) mod single_flight;

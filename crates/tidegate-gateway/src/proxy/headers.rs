@@ -1,0 +1,91 @@
+//! The headers that are meant for the gateway, and so are not passed on.
+
+use std::time::Duration;
+
+use http::HeaderMap;
+use http::header::{CONNECTION, CONTENT_LENGTH, HeaderName, TRANSFER_ENCODING};
+use tidegate::{Call, Priority};
+
+use super::refusal::Refusal;
+
+/// The most that `Tidegate-Max-Wait` can ask for.
+const LONGEST_WAIT: Duration = Duration::from_secs(600);
+
+/// What `Tidegate-Bot`, `Tidegate-Priority` and `Tidegate-Max-Wait` ask for.
+pub(crate) struct Wishes<'a> {
+    pub(crate) bot: Option<&'a str>,
+    priority: Option<Priority>,
+    pub(crate) max_wait: Option<Duration>,
+}
+
+impl Wishes<'_> {
+    pub(crate) fn read(headers: &HeaderMap) -> Result<Wishes<'_>, Refusal> {
+        let wish = |name: &str| {
+            // A request has few headers, and looking through them beats parsing a name to look it up by.
+            let found = headers.iter().find(|(given, _)| given.as_str().eq_ignore_ascii_case(name));
+            let text = found.map(|(_, value)| std::str::from_utf8(value.as_bytes()));
+            text.transpose().map_err(|_| Refusal::bad_request(format!("{name} is not UTF-8 text")))
+        };
+        let priority = |name: &str| {
+            name.parse().map_err(|error| Refusal::bad_request(format!("Tidegate-Priority: {error}")))
+        };
+        let wait = |seconds: &str| {
+            let wait =
+                seconds.trim().parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+            wait.map(|wait| wait.min(LONGEST_WAIT)).ok_or_else(|| {
+                Refusal::bad_request("Tidegate-Max-Wait must be a number of seconds, such as 2.5")
+            })
+        };
+        Ok(Wishes {
+            bot: wish("Tidegate-Bot")?,
+            priority: wish("Tidegate-Priority")?.map(priority).transpose()?,
+            max_wait: wish("Tidegate-Max-Wait")?.map(wait).transpose()?,
+        })
+    }
+
+    pub(crate) fn apply(&self, call: Call) -> Call {
+        let call = self.bot.into_iter().fold(call, Call::bot);
+        self.priority.into_iter().fold(call, Call::priority)
+    }
+}
+
+/// Removes what concerns only the client's connection to us.
+pub(crate) fn strip_request(headers: &mut HeaderMap, body_length: usize) {
+    // Chunks go on in one piece. hyper would state no length for an empty one, which some servers refuse.
+    if headers.contains_key(TRANSFER_ENCODING) {
+        headers.insert(CONTENT_LENGTH, body_length.into());
+    }
+    strip(headers, |name| name.starts_with("tidegate-") || matches!(name, "host" | "expect"));
+}
+
+pub(crate) fn strip_hop_by_hop(headers: &mut HeaderMap) {
+    strip(headers, |_| false);
+}
+
+fn strip(headers: &mut HeaderMap, is_ours: impl Fn(&str) -> bool) {
+    let lists = headers.get_all(CONNECTION).iter().filter_map(|value| value.to_str().ok());
+    let listed: Vec<&str> =
+        lists.flat_map(|list| list.split(',')).map(str::trim).filter(|name| !is_hop_by_hop(name)).collect();
+    let is_stripped = |name: &&HeaderName| {
+        let name = name.as_str();
+        is_hop_by_hop(name) || is_ours(name) || listed.iter().any(|listed| listed.eq_ignore_ascii_case(name))
+    };
+    for name in headers.keys().filter(is_stripped).cloned().collect::<Vec<_>>() {
+        headers.remove(name);
+    }
+}
+
+fn is_hop_by_hop(name: &str) -> bool {
+    matches!(
+        name,
+        "connection"
+            | "keep-alive"
+            | "proxy-authenticate"
+            | "proxy-authorization"
+            | "proxy-connection"
+            | "te"
+            | "trailer"
+            | "transfer-encoding"
+            | "upgrade"
+    )
+}

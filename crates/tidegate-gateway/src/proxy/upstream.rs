@@ -1,0 +1,149 @@
+//! The way to one venue: for requests, and for the handshakes of WebSockets.
+
+use std::pin::pin;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::header::HOST;
+use http::response::Parts;
+use http::uri::PathAndQuery;
+use http::{Request, StatusCode, Uri, Version};
+use http_body_util::Full;
+use hyper::upgrade::Upgraded;
+use tidegate::Error;
+use tidegate::embed::http::{
+    Connector, Line, Lines, Sent, TIMED_OUT, Tally, faithful_client, gather, host_header, root_cause,
+};
+use tidegate::embed::venue::Access;
+use tokio::time::{Instant, timeout, timeout_at};
+
+use crate::limits::memory::{Booking, Memory};
+use crate::server::client::Client;
+
+const LARGEST_REPLY: usize = 128 << 20;
+const LARGEST_REFUSAL: usize = 1 << 20;
+
+#[derive(Debug)]
+pub(crate) struct Upstream {
+    /// The URL, and its path. Neither has a slash at its end.
+    base: String,
+    prefix: String,
+    pub(crate) lines: Lines,
+    access: Access,
+}
+
+/// How the opening of a WebSocket went.
+pub(crate) enum Handshake {
+    Never(String),
+    Failed(String),
+    Refused(Parts, Bytes),
+    Open(Parts, Upgraded),
+}
+
+impl Upstream {
+    pub(crate) fn new(url: &Uri, access: &Access, tally: &Tally) -> Result<Upstream, Error> {
+        Ok(Upstream {
+            base: url.to_string().trim_end_matches('/').to_owned(),
+            prefix: url.path().trim_end_matches('/').to_owned(),
+            lines: Lines::new(url, access, tally.clone())?,
+            access: access.clone(),
+        })
+    }
+
+    pub(crate) fn base(&self) -> &str {
+        &self.base
+    }
+
+    /// What to ask the venue for. It is only a path and a query, so it cannot change the host.
+    pub(crate) fn uri_of(&self, target: &str) -> Option<Uri> {
+        PathAndQuery::try_from([&self.prefix, target].concat()).ok().map(Uri::from)
+    }
+
+    /// A new connection. `None` if the client hangs up first.
+    pub(crate) async fn connect(
+        &self,
+        deadline: Instant,
+        client: Option<&Client>,
+    ) -> Option<Result<Box<Line>, String>> {
+        let connecting = pin!(timeout_at(deadline, self.lines.connect()));
+        let connected = match client {
+            Some(client) => client.while_here(connecting).await?,
+            None => connecting.await,
+        };
+        Some(connected.unwrap_or_else(|_| Err(TIMED_OUT.to_owned())))
+    }
+
+    pub(crate) async fn send(
+        &self,
+        line: Box<Line>,
+        request: Request<Full<Bytes>>,
+        deadline: Instant,
+        memory: &Memory,
+    ) -> Sent {
+        let mut booking = Booking::default();
+        let make_room = |size| match size {
+            _ if size > LARGEST_REPLY => Err("it is larger than 128 MiB".to_owned()),
+            _ if !memory.cover(&mut booking, size) => Err("too many large replies are in memory".to_owned()),
+            _ => Ok(()),
+        };
+        match self.lines.send(line, request, deadline, make_room).await {
+            Sent::Answered(head, Ok(body)) => Sent::Answered(head, Ok(booking.tie_to(body))),
+            failed => failed,
+        }
+    }
+
+    /// Sends a WebSocket's handshake to `url`, on a connection of its own.
+    pub(crate) async fn dial(
+        &self,
+        url: &Uri,
+        mut request: Request<Full<Bytes>>,
+        patience: Duration,
+    ) -> Handshake {
+        let connected = async {
+            Connector::new(url, &self.access).map_err(|error| error.to_string())?.connect(url).await
+        };
+        let connected = match connected.await {
+            Ok(connected) => connected,
+            Err(cause) => return Handshake::Never(cause),
+        };
+        request.headers_mut().extend(host_header(url).map(|host| (HOST, host)));
+        *request.uri_mut() = url.path_and_query().cloned().map(Uri::from).unwrap_or_default();
+        *request.version_mut() = Version::HTTP_11;
+        let exchange = async {
+            let cause = |error: hyper::Error| root_cause(&error);
+            let (mut sender, connection) = faithful_client().handshake(connected).await.map_err(cause)?;
+            let answered = async move {
+                let mut reply = sender.send_request(request).await.map_err(cause)?;
+                if reply.status() == StatusCode::SWITCHING_PROTOCOLS {
+                    let upgraded = hyper::upgrade::on(&mut reply).await.map_err(cause)?;
+                    return Ok(Handshake::Open(reply.into_parts().0, upgraded));
+                }
+                let (head, body) = reply.into_parts();
+                let make_room =
+                    |size| if size <= LARGEST_REFUSAL { Ok(()) } else { Err("it is too large".to_owned()) };
+                // A refusal that is cut off still has its status, which may be a ban.
+                Ok(match gather(body, make_room).await {
+                    Ok(body) => Handshake::Refused(head, body),
+                    Err(_) => Handshake::Refused(without_body(head), Bytes::new()),
+                })
+            };
+            let driven = async {
+                // Its errors reach whoever waits for the reply or for its body.
+                let _ = connection.with_upgrades().await;
+                std::future::pending().await
+            };
+            tokio::select! {
+                answered = answered => answered,
+                never = driven => never,
+            }
+        };
+        let ended = timeout(patience, exchange).await.unwrap_or_else(|_| Err(TIMED_OUT.to_owned()));
+        ended.unwrap_or_else(Handshake::Failed)
+    }
+}
+
+fn without_body(mut head: Parts) -> Parts {
+    head.headers.remove(http::header::CONTENT_LENGTH);
+    head.headers.remove(http::header::CONTENT_ENCODING);
+    head
+}

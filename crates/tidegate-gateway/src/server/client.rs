@@ -1,0 +1,109 @@
+//! A client's connection, which hyper reads and writes while a call watches it for a hang-up.
+
+use std::io::{self, IoSlice};
+use std::net::IpAddr;
+use std::pin::Pin;
+use std::task::{Context, Poll, Waker, ready};
+use std::time::Duration;
+
+use tokio::io::{AsyncWrite, Interest};
+use tokio::net::TcpStream;
+use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
+use tokio::time::{Sleep, sleep};
+
+use crate::limits::fd_budget::Visit;
+
+/// On Linux this waits for the end of a connection, and not for what it carries.
+#[cfg(target_os = "linux")]
+const HANG_UP: Interest = Interest::PRIORITY;
+#[cfg(not(target_os = "linux"))]
+const HANG_UP: Interest = Interest::READABLE;
+/// Elsewhere unread bytes keep a socket ready, so its end has to be looked for.
+const LOOK_AGAIN: Duration = Duration::from_millis(50);
+
+#[derive(Debug)]
+pub(crate) struct Client {
+    stream: OwnedWriteHalf,
+    pub(crate) address: IpAddr,
+    pub(crate) visit: Visit,
+}
+
+impl Client {
+    /// Also gives the connection's reading end.
+    pub(crate) fn new(stream: TcpStream, address: IpAddr, visit: Visit) -> (Client, OwnedReadHalf) {
+        let _ = stream.set_nodelay(true);
+        let (reader, stream) = stream.into_split();
+        (Client { stream, address, visit }, reader)
+    }
+
+    /// Whether the client is known to have hung up.
+    pub(crate) fn has_gone(&self) -> bool {
+        std::pin::pin!(self.gone()).poll(&mut Context::from_waker(Waker::noop())).is_ready()
+    }
+
+    /// Resolves once the client has hung up, whatever it has sent behind its request.
+    pub(crate) async fn gone(&self) {
+        while self.stream.ready(HANG_UP).await.is_ok_and(|ready| !ready.is_read_closed()) {
+            Box::pin(sleep(LOOK_AGAIN)).await;
+        }
+    }
+
+    /// Runs `work`, unless it has to wait and the client hangs up meanwhile.
+    pub(crate) async fn while_here<T>(&self, work: Pin<&mut impl Future<Output = T>>) -> Option<T> {
+        tokio::select! {
+            biased;
+            done = work => Some(done),
+            () = self.gone() => None,
+        }
+    }
+
+    /// A write fails once the client has taken nothing for `patience`.
+    pub(crate) fn writer(&self, patience: Option<Duration>) -> ClientWriter<'_> {
+        ClientWriter { stream: self.stream.as_ref(), patience, stalled: None }
+    }
+}
+
+pub(crate) struct ClientWriter<'a> {
+    stream: &'a TcpStream,
+    patience: Option<Duration>,
+    stalled: Option<Pin<Box<Sleep>>>,
+}
+
+impl AsyncWrite for ClientWriter<'_> {
+    fn poll_write(self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        self.poll_write_vectored(cx, &[IoSlice::new(bytes)])
+    }
+
+    fn poll_write_vectored(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        slices: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        while self.stream.poll_write_ready(cx)?.is_ready() {
+            let written = match slices {
+                [only] => self.stream.try_write(only),
+                _ => self.stream.try_write_vectored(slices),
+            };
+            if !written.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock) {
+                self.stalled = None;
+                return Poll::Ready(written);
+            }
+        }
+        let Some(patience) = self.patience else { return Poll::Pending };
+        ready!(self.stalled.get_or_insert_with(|| Box::pin(sleep(patience))).as_mut().poll(cx));
+        Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        true
+    }
+
+    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+
+    /// The socket is closed as soon as hyper is done with it.
+    fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+}

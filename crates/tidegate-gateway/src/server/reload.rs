@@ -1,0 +1,53 @@
+//! Taking up a new config without dropping a call.
+
+use std::sync::Arc;
+
+use parking_lot::RwLock;
+use tidegate::{Config, Error};
+
+use super::State;
+use super::backends::Venues;
+
+/// Changes the settings of a gateway that is serving.
+#[derive(Clone, Debug)]
+pub struct Reloader(pub(crate) Arc<RwLock<Arc<State>>>);
+
+impl Reloader {
+    /// Applies the config to every request from now on. Calls that wait or are out go on as they began.
+    /// Gives the keys that have changed but need a restart. It may wait for the store.
+    ///
+    /// # Errors
+    /// If the gateway would not start with these settings. Nothing changes then.
+    pub fn reload(&self, config: &Config) -> Result<Vec<&'static str>, Error> {
+        let mut current = self.0.upgradable_read();
+        let (mut config, running) = (config.clone(), current.venues.config().settings());
+        let wanted = config.settings_mut();
+        let changes = [
+            (
+                "listen",
+                std::mem::replace(&mut wanted.gateway.listen, running.gateway.listen)
+                    != running.gateway.listen,
+            ),
+            (
+                "observe",
+                std::mem::replace(&mut wanted.gateway.observe, running.gateway.observe)
+                    != running.gateway.observe,
+            ),
+            ("audit", std::mem::replace(&mut wanted.audit, running.audit.clone()) != running.audit),
+            ("store", std::mem::replace(&mut wanted.store, running.store.clone()) != running.store),
+        ];
+        let settings = wanted.gateway.clone();
+        settings.check_exposure()?;
+        let venues = Venues::new(
+            &config,
+            &current.store,
+            current.audit.as_ref(),
+            &current.sockets.tally,
+            Some(&current.venues),
+        )?;
+        let next = Arc::new(State { settings, venues: Arc::new(venues), ..State::clone(&current) });
+        // The old state may be the last to hold a limiter, whose end waits for the store.
+        let _old = current.with_upgraded(|current| std::mem::replace(current, next));
+        Ok(changes.into_iter().filter(|(_, has_changed)| *has_changed).map(|(key, _)| key).collect())
+    }
+}

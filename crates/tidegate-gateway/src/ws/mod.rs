@@ -1,0 +1,118 @@
+//! A WebSocket's way through the gateway: wait for leave to dial, pass the handshake on, and then relay.
+
+mod backlog;
+mod frames;
+mod outbound;
+mod relay;
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use http::header::{CONNECTION, HOST, ORIGIN, SEC_WEBSOCKET_EXTENSIONS, SEC_WEBSOCKET_KEY, UPGRADE};
+use http::{HeaderMap, HeaderValue, Method, Request, StatusCode, Version};
+use http_body_util::Full;
+use hyper::body::Incoming;
+use hyper::upgrade::Upgraded;
+use tidegate::Reply;
+use tidegate::embed::http::Counted;
+use tidegate::embed::socket::{Dialed, Socket};
+
+use crate::limits::fd_budget::Need;
+use crate::proxy::address::Address;
+use crate::proxy::headers::{self, Wishes};
+use crate::proxy::refusal::{Refusal, Response};
+use crate::proxy::upstream::Handshake;
+use crate::proxy::wait_limits::Patience;
+use crate::server::State;
+use crate::server::backends::Door;
+use crate::server::client::Client;
+
+/// A connection to a venue that is open, and whose client is about to be told so.
+pub(crate) struct Tunnel {
+    /// For the log. The URL may hold a listen key.
+    name: String,
+    door: Arc<Door>,
+    socket: Socket,
+    venue: Upgraded,
+    counted: Counted,
+    patience: Patience,
+}
+
+pub(crate) fn is_asked_for(headers: &HeaderMap) -> bool {
+    headers.get(UPGRADE).is_some_and(|to| to.as_bytes().eq_ignore_ascii_case(b"websocket"))
+}
+
+/// Some WebSocket libraries give the server's own address as their origin. No page of anyone else's can.
+pub(crate) fn forget_own_origin(headers: &mut HeaderMap) {
+    let origin = headers.get(ORIGIN).and_then(|origin| origin.as_bytes().strip_prefix(b"http://"));
+    if origin.is_some() && origin == headers.get(HOST).map(HeaderValue::as_bytes) {
+        headers.remove(ORIGIN);
+    }
+}
+
+/// Gives the venue's reply to the handshake, and the tunnel if that reply opens one.
+pub(crate) async fn dial(
+    request: Request<Incoming>,
+    client: &Client,
+    door: &Arc<Door>,
+    state: &State,
+) -> Result<(Response, Option<Box<Tunnel>>), Refusal> {
+    let (mut parts, _) = request.into_parts();
+    let address = Address::parse(&parts.uri);
+    address.check_length()?;
+    state.sockets.check(Need::Read)?;
+    if parts.method != Method::GET || !parts.headers.contains_key(SEC_WEBSOCKET_KEY) {
+        return Err(Refusal::bad_request("WebSockets begin with a GET that has a Sec-WebSocket-Key"));
+    }
+    let wishes = Wishes::read(&parts.headers)?;
+    let patience = Patience::new(wishes.max_wait, state.settings.max_wait);
+    let place = door.venue.place(&address.target)?;
+    let socket = Socket::new(&door.limiter, &place, wishes.bot.or(address.bot.as_deref()), None)?;
+    let socket = if state.settings.observe { socket.without_caps() } else { socket.watched_by(&state.watch) };
+    tokio::select! {
+        admitted = socket.admit_dial(Some(patience.usual)) => admitted?,
+        () = client.gone() => return Err(Refusal::hung_up()),
+        () = state.draining.cancelled() => return Err(Refusal::shutting_down()),
+    }
+
+    headers::strip_request(&mut parts.headers, 0);
+    // Compressed frames could not be read.
+    parts.headers.remove(SEC_WEBSOCKET_EXTENSIONS);
+    ask_to_upgrade(&mut parts.headers);
+    let name = format!("{} {} socket", door.venue.name, place.name());
+    let unreachable = |cause: String| {
+        tracing::warn!("{name}: not opened: {cause}");
+        Refusal::unreachable(&door.venue.name, &cause)
+    };
+    let (request, counted) = (Request::from_parts(parts, Full::default()), state.sockets.tally.count());
+    match door.upstream.dial(place.url(), request, state.settings.upstream_timeout).await {
+        Handshake::Never(cause) => {
+            socket.dialed(Dialed::NotSent);
+            Err(unreachable(cause))
+        }
+        // A socket that never opened has changed nothing, so the client may simply try again.
+        Handshake::Failed(cause) => Err(unreachable(cause)),
+        Handshake::Refused(mut head, body) => {
+            let reply = Reply::new(head.status.as_u16(), &head.headers, &body);
+            if socket.dialed(Dialed::Refused(reply)).is_some() {
+                door.limiter.flush().await;
+            }
+            headers::strip_hop_by_hop(&mut head.headers);
+            head.version = Version::HTTP_11;
+            Ok((Response::from_parts(head, Full::new(body)), None))
+        }
+        Handshake::Open(mut head, venue) => {
+            debug_assert_eq!(head.status, StatusCode::SWITCHING_PROTOCOLS);
+            socket.dialed(Dialed::Open);
+            headers::strip_hop_by_hop(&mut head.headers);
+            ask_to_upgrade(&mut head.headers);
+            let tunnel = Box::new(Tunnel { name, door: Arc::clone(door), socket, venue, counted, patience });
+            Ok((Response::from_parts(head, Full::new(Bytes::new())), Some(tunnel)))
+        }
+    }
+}
+
+fn ask_to_upgrade(headers: &mut HeaderMap) {
+    headers.insert(CONNECTION, HeaderValue::from_static("Upgrade"));
+    headers.insert(UPGRADE, HeaderValue::from_static("websocket"));
+}

@@ -1,0 +1,208 @@
+//! Carries an open socket's frames both ways.
+//!
+//! Nothing is read that there is no room for, so a slow end slows the other instead of filling memory.
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use bytes::Bytes;
+use hyper::upgrade::Upgraded;
+use hyper_util::rt::TokioIo;
+use tidegate::Limiter;
+use tidegate::embed::socket::{Listener, Socket, TEND_EVERY};
+use tokio::io::{ReadHalf, WriteHalf};
+use tokio::net::tcp::OwnedReadHalf;
+use tokio::sync::Mutex;
+use tokio::time::{sleep, timeout};
+use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
+use tokio_util::sync::CancellationToken;
+
+use super::Tunnel;
+use super::frames::{self, Fault, Kind, Reader, Side, Unit, Writer};
+use super::outbound::LAST_WORDS;
+use crate::proxy::wait_limits::Patience;
+use crate::server::client::{Client, ClientWriter};
+
+/// How long the other end has to answer a close frame, and the venue to answer the calls that are out.
+const FAREWELL: Duration = Duration::from_secs(2);
+const LOOK_AGAIN: Duration = Duration::from_millis(10);
+
+type Venue = TokioIo<Upgraded>;
+
+/// Why the relay stops.
+#[derive(Debug)]
+pub(super) enum End {
+    /// Its close frame has been passed on.
+    VenueClosed,
+    /// With this close frame, which has not.
+    ClientClosed(Bytes),
+    /// That side's connection has ended without one.
+    Gone(Side),
+    Fault(Side, Fault),
+    Draining,
+}
+
+pub(super) struct Relay<'a> {
+    name: &'a str,
+    limiter: &'a Limiter,
+    pub(super) socket: &'a Socket,
+    pub(super) patience: Patience,
+    pub(super) listener: Listener,
+    pub(super) client: &'a Client,
+    pub(super) to_client: Mutex<Writer<ClientWriter<'a>>>,
+    pub(super) to_venue: Mutex<Writer<WriteHalf<Venue>>>,
+}
+
+impl Tunnel {
+    /// `read_already` is what the client sent right behind its handshake.
+    pub(crate) async fn relay(
+        self,
+        client: &Client,
+        reader: OwnedReadHalf,
+        read_already: &[u8],
+        draining: &CancellationToken,
+    ) {
+        let Tunnel { name, door, socket, venue, counted: _counted, patience } = self;
+        let (from_venue, to_venue) = tokio::io::split(TokioIo::new(venue));
+        let (to_client, to_venue) =
+            (Mutex::new(Writer::new(client.writer(None))), Mutex::new(Writer::new(to_venue)));
+        let relay = Relay {
+            name: &name,
+            limiter: &door.limiter,
+            socket: &socket,
+            patience,
+            listener: Listener::default(),
+            client,
+            to_client,
+            to_venue,
+        };
+        let mut from_venue = Reader::new(from_venue, Side::Venue, &[]);
+        let mut from_client = Reader::new(reader, Side::Client, read_already);
+        let end = tokio::select! {
+            // A client that has gone must be noticed before an answer is taken to have reached it.
+            biased;
+            never = relay.tend() => match never {},
+            end = relay.upstream(&mut from_client, draining) => end,
+            end = relay.downstream(&mut from_venue) => end,
+        };
+        if !matches!(end, End::Draining) {
+            relay.listener.leave();
+        }
+        relay.wind_up(end, &mut from_client, &mut from_venue).await;
+        socket.close();
+        socket.flush().await;
+    }
+}
+
+impl Relay<'_> {
+    async fn downstream(&self, reader: &mut Reader<ReadHalf<Venue>>) -> End {
+        loop {
+            let mut client = self.to_client.lock().await;
+            let (mut end, mut was_refused) = (None, false);
+            while end.is_none() {
+                match reader.next() {
+                    Ok(Some(Unit { kind: Kind::Close(code), raw, .. })) => {
+                        code.and_then(|code| self.socket.closed(code));
+                        client.push_last(&raw);
+                        end = Some(End::VenueClosed);
+                    }
+                    Ok(Some(unit)) => {
+                        was_refused |=
+                            self.socket.hear(unit.text()).is_some_and(|outcome| outcome.states_a_limit());
+                        client.push(&unit.raw);
+                    }
+                    Ok(None) => break,
+                    Err(fault) => end = Some(End::Fault(Side::Venue, fault)),
+                }
+            }
+            if was_refused {
+                // A bot that sees a ban may restart everything at once, so the store must know first.
+                self.limiter.flush().await;
+            }
+            client.flush().await;
+            drop(client);
+            match end {
+                Some(end) => return end,
+                None if !reader.fill().await => return End::Gone(Side::Venue),
+                None => {}
+            }
+        }
+    }
+
+    async fn tend(&self) -> Infallible {
+        loop {
+            sleep(TEND_EVERY).await;
+            self.socket.tend().await;
+        }
+    }
+
+    /// Tells each side what it would have been told without a gateway. What has not been sent never is.
+    async fn wind_up(
+        &self,
+        end: End,
+        client: &mut Reader<OwnedReadHalf>,
+        venue: &mut Reader<ReadHalf<Venue>>,
+    ) {
+        let close_both = async |to_client: CloseCode, to_venue: CloseCode, why: &str| {
+            tokio::join!(
+                async {
+                    self.to_client.lock().await.close(&frames::close(to_client, why, Side::Venue)).await
+                },
+                async { self.to_venue.lock().await.close(&frames::close(to_venue, why, Side::Client)).await },
+            );
+        };
+        match end {
+            End::VenueClosed => {
+                if let Ok(Some(answer)) = timeout(FAREWELL, client.skip_to_close()).await {
+                    let _ = timeout(FAREWELL, self.to_venue.lock().await.close(&answer)).await;
+                }
+            }
+            End::ClientClosed(frame) => {
+                let closing = async {
+                    tokio::join!(
+                        async { self.to_venue.lock().await.close(&frame).await },
+                        self.downstream(venue)
+                    )
+                };
+                let _ = timeout(FAREWELL, closing).await;
+            }
+            End::Gone(Side::Venue) => {}
+            End::Gone(Side::Client) => self.hear_out(venue).await,
+            End::Fault(side, Fault(code, why)) => {
+                let (culprit, to_client, to_venue) = match side {
+                    Side::Client => ("client", code, CloseCode::Away),
+                    Side::Venue => ("venue", CloseCode::Error, code),
+                };
+                tracing::warn!("{}: closed with code {code}, as from the {culprit} {why}", self.name);
+                if side == Side::Client {
+                    self.hear_out(venue).await;
+                }
+                let _ = timeout(FAREWELL, close_both(to_client, to_venue, why)).await;
+                // Closing with bytes unread would reset the connection, and could take the close frame with it.
+                let _ = timeout(FAREWELL, client.discard_the_rest()).await;
+            }
+            End::Draining => {
+                self.hear_out(venue).await;
+                let _ = timeout(
+                    FAREWELL,
+                    close_both(CloseCode::Away, CloseCode::Away, "the gateway is shutting down"),
+                )
+                .await;
+                let _ = timeout(LAST_WORDS, client.skip_to_close()).await;
+            }
+        }
+    }
+
+    /// Reads on while calls are out, since their answers settle them and may carry a ban.
+    async fn hear_out(&self, venue: &mut Reader<ReadHalf<Venue>>) {
+        let answered = async {
+            while self.socket.awaits_calls() {
+                sleep(LOOK_AGAIN).await;
+            }
+        };
+        tokio::select! {
+            _ = self.downstream(venue) => {}
+            _ = timeout(FAREWELL, answered) => {}
+        }
+    }
+}

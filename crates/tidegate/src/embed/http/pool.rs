@@ -1,0 +1,138 @@
+//! The connections to one host, which are kept between calls.
+
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::header::HOST;
+use http::{HeaderValue, Request, Uri, Version};
+use http_body_util::Full;
+use parking_lot::Mutex;
+use tidegate_core::{Access, Error};
+use tokio::time::{Instant, sleep_until};
+
+use super::connection::{Line, Sent};
+use super::{Connector, Tally};
+
+/// Below any venue's own, since a connection that the venue closes as we write leaves a call in doubt.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(25);
+
+/// A host's connections. It re-sends nothing and follows no redirect.
+#[derive(Debug)]
+pub struct Lines {
+    url: Uri,
+    host: Option<HeaderValue>,
+    connector: Connector,
+    idle: Arc<Mutex<Idle>>,
+    tally: Tally,
+}
+
+#[derive(Debug, Default)]
+struct Idle {
+    /// Each with the time at which it is to be closed, soonest first.
+    lines: Vec<(Box<Line>, Instant)>,
+    has_closer: bool,
+}
+
+impl Lines {
+    /// Each open connection is counted in `tally`.
+    ///
+    /// # Errors
+    /// If the proxy or the file of certificates cannot be used.
+    pub fn new(url: &Uri, access: &Access, tally: Tally) -> Result<Lines, Error> {
+        let connector = Connector::new(url, access)?;
+        Ok(Lines { url: url.clone(), host: host_header(url), connector, idle: Arc::default(), tally })
+    }
+
+    /// The connection that was used last, among those that are still good.
+    pub fn idle(&self) -> Option<Box<Line>> {
+        loop {
+            let (mut line, expires) = self.idle.lock().lines.pop()?;
+            if Instant::now() < expires && line.is_usable() {
+                return Some(line);
+            }
+        }
+    }
+
+    /// # Errors
+    /// Why no connection could be made, in words that are safe to log.
+    pub async fn connect(&self) -> Result<Box<Line>, String> {
+        let counted = self.tally.count();
+        let mut line = Box::new(Line::over(self.connector.connect(&self.url).await?, counted).await?);
+        if line.is_usable() { Ok(line) } else { Err("the connection was closed at once".to_owned()) }
+    }
+
+    /// Sends a request whose URI is a path and a query. `make_room` is asked before the reply may grow to a size.
+    /// Dropping the future closes the connection, and the request may have left.
+    pub async fn send(
+        &self,
+        mut line: Box<Line>,
+        mut request: Request<Full<Bytes>>,
+        deadline: Instant,
+        make_room: impl FnMut(usize) -> Result<(), String>,
+    ) -> Sent {
+        if let Some(host) = &self.host {
+            request.headers_mut().insert(HOST, host.clone());
+        }
+        *request.version_mut() = Version::HTTP_11;
+        let sent = line.send(request, deadline, make_room).await;
+        if matches!(sent, Sent::Answered(_, Ok(_))) && (line.is_between_requests() || line.is_usable()) {
+            self.keep(line);
+        }
+        sent
+    }
+
+    /// Closes idle connections, all but the latest `kept`.
+    pub fn trim(&self, kept: usize) {
+        let lines = &mut self.idle.lock().lines;
+        lines.drain(..lines.len().saturating_sub(kept));
+    }
+
+    /// Takes back a connection that has no request out.
+    pub fn keep(&self, line: Box<Line>) {
+        let mut idle = self.idle.lock();
+        idle.lines.push((line, Instant::now() + IDLE_TIMEOUT));
+        if !std::mem::replace(&mut idle.has_closer, true) {
+            tokio::spawn(close_expired(Arc::downgrade(&self.idle)));
+        }
+    }
+}
+
+/// Runs for as long as any connection is idle.
+async fn close_expired(idle: Weak<Mutex<Idle>>) {
+    let close = || {
+        let (idle, now) = (idle.upgrade()?, Instant::now());
+        let mut idle = idle.lock();
+        idle.lines.retain(|(_, expires)| now < *expires);
+        idle.has_closer = !idle.lines.is_empty();
+        idle.lines.first().map(|(_, expires)| *expires)
+    };
+    while let Some(next) = close() {
+        sleep_until(next).await;
+    }
+}
+
+/// A scheme's usual port is left out, since some venues sign the host.
+pub fn host_header(url: &Uri) -> Option<HeaderValue> {
+    let usual = if url.scheme_str() == Some("https") { 443 } else { 80 };
+    match url.port_u16().filter(|port| *port != usual) {
+        Some(port) => format!("{}:{port}", url.host()?).try_into().ok(),
+        None => url.host()?.try_into().ok(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_host_header_has_a_port_only_if_it_is_unusual() {
+        for (url, host) in [
+            ("https://api.example:443/v1", "api.example"),
+            ("http://api.example:443", "api.example:443"),
+            ("http://[::1]:80", "[::1]"),
+        ] {
+            assert_eq!(host_header(&url.parse().unwrap()).unwrap(), host);
+        }
+    }
+}

@@ -1,0 +1,18 @@
+//! The one way in for Tidegate's own frontends: the gateway, the program and the Python package. Nothing here has a
+//! promise of stability.
+
+#[cfg(any(feature = "binance", feature = "feed"))]
+pub mod http;
+pub mod socket;
+pub mod venue;
+pub(crate) mod watch;
+
+pub use tidegate_core::journal;
+pub use tidegate_core::{Departure, Errand, Key, Outgoing, Quote, Sharing, Span, UnixTime, printable};
+
+pub use self::watch::{Listener, Ticket, Watch};
+#[cfg(feature = "feed")]
+pub use crate::feed::Delivery;
+pub use crate::orders::relay::{Job, Method, Relayed, Settings, Wish};
+pub use crate::retry::run::{Next, Run};
+pub use crate::runtime::fork;

@@ -1,0 +1,167 @@
+//! The order watch, as the gateway, the hook and sockets use it.
+//!
+//! No call touches the journal itself. Each hands its work to the watch's one thread, and waits for the answer only
+//! as long as its kind of order allows. So a slow journal is left behind, and a held order occupies no thread.
+
+mod job;
+mod recorder;
+mod ticket;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tidegate_core::journal::{Asking, Earlier, Hold, OrderKind, Placing, Presence};
+use tidegate_core::{Error, ErrorKind, UnixTime};
+
+use self::job::{Job, Placement};
+use self::recorder::Recorder;
+pub use self::ticket::{Listener, Ticket};
+use crate::runtime::oneshot::Slot;
+use crate::{Store, runtime};
+
+/// How long an entry waits for the journal before it goes without it.
+const ENTRY_PATIENCE: Duration = Duration::from_secs(2);
+/// The same for an order that may be an exit.
+const EXIT_PATIENCE: Duration = Duration::from_millis(25);
+/// The same for such an order that is likely to be held anyway, or that is a restarted bot's first.
+const COPY_PATIENCE: Duration = Duration::from_millis(500);
+/// How often an order that waits asks the journal again.
+const LOOK_AGAIN: Duration = Duration::from_millis(10);
+
+/// Watches the orders of one process. No method blocks its thread.
+#[derive(Clone, Debug)]
+pub struct Watch(Arc<Handle>);
+
+/// Ends the recorder's thread when the last clone of the watch is dropped.
+#[derive(Debug)]
+struct Handle(Arc<Recorder>);
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        self.0.close();
+    }
+}
+
+impl Watch {
+    /// The journal is opened when it is first needed.
+    pub fn new(store: Store) -> Watch {
+        Watch(Arc::new(Handle(Arc::new(Recorder::new(store)))))
+    }
+
+    /// Journals a placement that is about to be sent. If the journal fails, that is logged and the order passes.
+    ///
+    /// An exit is not refused for a doubt. It waits until its hold ends, but no longer than `patience`, and then
+    /// passes. Dropping the future leaves no order in doubt.
+    ///
+    /// # Errors
+    /// [`ErrorKind::InDoubt`] if it may be the copy of an entry or a possible exit, or if it is the copy of an exit
+    /// that has turned out to be placed.
+    pub async fn pass(
+        &self,
+        placing: Placing,
+        listener: Listener,
+        patience: Duration,
+    ) -> Result<Ticket, Error> {
+        let ticket = Ticket::new(self.clone(), placing, listener);
+        match self.clear(&ticket.placement, Some(patience)).await {
+            None => Ok(ticket),
+            Some(hold) => Err(ticket.refuse(hold).refusal()),
+        }
+    }
+
+    /// The same for a caller that waits out holds itself, because it can sign the order again.
+    ///
+    /// # Errors
+    /// The hold, whatever the kind of order.
+    pub async fn try_pass(&self, placing: Placing) -> Result<Ticket, Hold> {
+        let ticket = Ticket::new(self.clone(), placing, Listener::default());
+        match self.clear(&ticket.placement, None).await {
+            None => Ok(ticket),
+            Some(hold) => Err(ticket.refuse(hold)),
+        }
+    }
+
+    /// Takes in the answer to a look-up that began `took` ago, and has reached its bot.
+    pub fn looked_up(
+        &self,
+        asking: Asking,
+        (presence, venue_time): (Presence, Option<UnixTime>),
+        took: Duration,
+    ) {
+        let began = Instant::now() - took;
+        self.recorder().submit(Job::LookUp { asking, presence, began, venue_time });
+    }
+
+    /// The bot has been given the order that this hold is for.
+    pub fn found(&self, hold: Hold) {
+        self.recorder().submit(Job::Found(hold));
+    }
+
+    /// Waits until all that has been said so far is in the journal, but no longer than `patience`.
+    pub async fn flush(&self, patience: Duration) {
+        if !self.recorder().is_idle() {
+            let done = Arc::new(Slot::new());
+            self.recorder().submit(Job::Flush(Arc::clone(&done)));
+            self.answer(&done, patience).await;
+        }
+    }
+
+    /// Journals the placement, or gives what holds it. With no `exit_patience`, an exit's hold is given too.
+    async fn clear(&self, placement: &Arc<Placement>, exit_patience: Option<Duration>) -> Option<Hold> {
+        let (recorder, kind) = (self.recorder(), placement.placing.kind());
+        let exit_patience = exit_patience.filter(|_| kind == OrderKind::Exit);
+        let mut waited = None;
+        loop {
+            let hold = match kind {
+                OrderKind::ReduceOnly => None,
+                _ => match self.check(placement, waited.take()).await {
+                    // An entry is journalled in the step that checks it.
+                    Ok(None) if kind == OrderKind::Entry => return None,
+                    checked => checked.unwrap_or_default(),
+                },
+            };
+            let has_waited_enough = |patience| placement.arrived.elapsed() >= patience;
+            match hold {
+                Some(hold) if hold.earlier == Earlier::Placed => return Some(hold),
+                Some(_) if exit_patience.is_some_and(has_waited_enough) => break,
+                Some(hold) if hold.earlier == Earlier::Unanswered => {}
+                Some(hold) if exit_patience.is_some() => waited = Some(hold),
+                Some(hold) => return Some(hold),
+                None => break,
+            }
+            runtime::really_sleep(LOOK_AGAIN).await;
+        }
+        recorder.submit(Job::Enter(Arc::clone(placement), Instant::now()));
+        None
+    }
+
+    /// Asks the journal what holds the placement. A failure has been logged, if it matters.
+    async fn check(&self, placement: &Arc<Placement>, waited: Option<Hold>) -> Result<Option<Hold>, Error> {
+        let (recorder, placing, answer) = (self.recorder(), &placement.placing, Arc::new(Slot::new()));
+        let patience = match placing.kind() {
+            OrderKind::Entry => ENTRY_PATIENCE,
+            OrderKind::PossibleExit if !recorder.has_tried_the_journal() => COPY_PATIENCE,
+            _ if recorder.has_lost_one_like(placing) => COPY_PATIENCE,
+            _ => EXIT_PATIENCE,
+        };
+        recorder.submit(Job::Check { placement: Arc::clone(placement), waited, answer: Arc::clone(&answer) });
+        self.answer(&answer, patience).await.unwrap_or_else(|| {
+            let error = Error::new(ErrorKind::Store, "the journal does not answer");
+            if recorder.silent_for() >= COPY_PATIENCE {
+                recorder.complain(&error);
+            }
+            Err(error)
+        })
+    }
+
+    /// The time for which the journal has been silent already counts against `patience`, so that one which is stuck
+    /// delays only the first call.
+    async fn answer<T>(&self, slot: &Slot<T>, patience: Duration) -> Option<T> {
+        let patience = patience.saturating_sub(self.recorder().silent_for());
+        runtime::within(patience, std::future::poll_fn(|context| slot.poll(context))).await
+    }
+
+    fn recorder(&self) -> &Arc<Recorder> {
+        &self.0.0
+    }
+}

@@ -1,0 +1,238 @@
+//! The one thread that does a watch's work in the journal.
+//!
+//! It takes jobs in the order in which they came, so a copy is always checked after the loss of its original is
+//! written. All the jobs that are waiting go into one transaction, so a burst of orders shares one disk sync.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use tidegate_core::Error;
+use tidegate_core::journal::{Fate, Pages, Placing};
+
+use super::job::{Checked, Job, Placement};
+use crate::Store;
+use crate::journal::backend::Outlives;
+use crate::runtime::fork::Work;
+use crate::runtime::{lock, spawn};
+
+const LARGEST_BATCH: usize = 100;
+/// With more jobs than this waiting, the oldest is dropped.
+const MOST_QUEUED: usize = 10_000;
+/// A write that fails is tried again for this long. Left unwritten, an answered order would be in doubt.
+const REWRITE_FOR: Duration = Duration::from_secs(30);
+/// How often to try such writes again, and to tell the journal that slow replies are still awaited.
+const TICK: Duration = Duration::from_millis(500);
+const COMPLAIN_EVERY: Duration = Duration::from_secs(10);
+/// A lost placement is remembered for as long as it can hold an order that may be an exit.
+const LOSSES_MATTER_FOR: Duration = Duration::from_secs(15);
+const MOST_LOSSES: usize = 32;
+
+#[derive(Debug)]
+pub(super) struct Recorder {
+    store: Store,
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+#[derive(Debug, Default)]
+struct State {
+    /// Each with when it came.
+    jobs: VecDeque<(Job, Instant)>,
+    /// Whether a job has come that should not wait for the next tick.
+    is_due: bool,
+    /// The placements whose replies are still to come, by token.
+    awaited: HashMap<u64, Arc<Placement>>,
+    /// The latest placements whose replies were lost, each with when.
+    losses: VecDeque<(Arc<Placement>, Instant)>,
+    /// Since when the thread has been asking the journal without success.
+    silent_since: Option<Instant>,
+    complained: Option<Instant>,
+    has_tried: bool,
+    has_thread: bool,
+    is_closed: bool,
+}
+
+impl Recorder {
+    pub(super) fn new(store: Store) -> Recorder {
+        Recorder { store, state: Mutex::default(), changed: Condvar::new() }
+    }
+
+    /// From now until its fates are submitted, the placement is known to have a live sender.
+    pub(super) fn expect(&self, placement: &Arc<Placement>) {
+        lock(&self.state).awaited.insert(placement.token, Arc::clone(placement));
+    }
+
+    /// For a placement that was held, and so has no fate.
+    pub(super) fn forget(&self, placement: &Placement) {
+        lock(&self.state).awaited.remove(&placement.token);
+    }
+
+    pub(super) fn submit(self: &Arc<Recorder>, job: Job) {
+        let (now, mut state) = (Instant::now(), lock(&self.state));
+        if let Job::Fates(placement, fates, _) = &job {
+            state.awaited.remove(&placement.token);
+            if fates.iter().any(Fate::is_untold) {
+                state.losses.truncate(MOST_LOSSES);
+                state.losses.push_front((Arc::clone(placement), now));
+            }
+        }
+        // Writes that queue behind failed ones wait for the next tick with them.
+        state.is_due |= job.has_caller() || state.jobs.is_empty();
+        if state.jobs.len() >= MOST_QUEUED {
+            state.jobs.pop_front();
+        }
+        state.jobs.push_back((job, now));
+        self.changed.notify_one();
+        if !state.has_thread {
+            let recorder = Arc::clone(self);
+            match spawn("tidegate-watch", move || recorder.run()) {
+                Ok(()) => state.has_thread = true,
+                Err(error) => {
+                    drop(state);
+                    self.fail(Vec::new(), &error);
+                }
+            }
+        }
+    }
+
+    /// The thread ends once its work is done.
+    pub(super) fn close(&self) {
+        lock(&self.state).is_closed = true;
+        self.changed.notify_one();
+    }
+
+    pub(super) fn is_idle(&self) -> bool {
+        let state = lock(&self.state);
+        state.jobs.is_empty() && state.silent_since.is_none()
+    }
+
+    pub(super) fn has_tried_the_journal(&self) -> bool {
+        lock(&self.state).has_tried
+    }
+
+    pub(super) fn has_lost_one_like(&self, placing: &Placing) -> bool {
+        let (now, state) = (Instant::now(), lock(&self.state));
+        let mut recent = state.losses.iter().take_while(|(_, at)| now - *at < LOSSES_MATTER_FOR);
+        recent.any(|(lost, _)| placing.repeats(&lost.placing))
+    }
+
+    /// How long the journal has been asked without answering.
+    pub(super) fn silent_for(&self) -> Duration {
+        lock(&self.state).silent_since.map_or(Duration::ZERO, |since| since.elapsed())
+    }
+
+    pub(super) fn complain(&self, error: &Error) {
+        let (now, mut state) = (Instant::now(), lock(&self.state));
+        if state.complained.is_none_or(|last| now - last >= COMPLAIN_EVERY) {
+            state.complained = Some(now);
+            drop(state);
+            tracing::warn!("orders pass unwatched, so a copy would not be held: {error}");
+        }
+    }
+
+    fn run(self: Arc<Recorder>) {
+        let mut next_tick = Instant::now() + TICK;
+        while let Some(batch) = self.next_batch(&mut next_tick) {
+            let results = self.perform(&batch);
+            lock(&self.state).has_tried = true;
+            match results {
+                Ok(results) => self.finish(&batch, results),
+                Err(error) => self.fail(batch, &error),
+            }
+        }
+        // The last owner of a store closes its connections, which must not happen during a fork.
+        let _work = Work::begin();
+        drop(self);
+    }
+
+    /// Waits for work. `None` ends the thread.
+    fn next_batch(&self, next_tick: &mut Instant) -> Option<Vec<(Job, Instant)>> {
+        let mut state = lock(&self.state);
+        loop {
+            let now = Instant::now();
+            if *next_tick <= now {
+                *next_tick = now + TICK;
+                state.tick(now);
+            }
+            if state.is_due && !state.jobs.is_empty() {
+                let size = state.jobs.len().min(LARGEST_BATCH);
+                state.is_due = size < state.jobs.len();
+                state.silent_since.get_or_insert(now);
+                return Some(state.jobs.drain(..size).collect());
+            }
+            state.silent_since = None;
+            if state.is_closed && state.jobs.is_empty() {
+                state.has_thread = false;
+                return None;
+            }
+            state = self.sleep(state, *next_tick - now);
+        }
+    }
+
+    fn sleep<'a>(&self, state: MutexGuard<'a, State>, until_tick: Duration) -> MutexGuard<'a, State> {
+        if state.jobs.is_empty() && state.awaited.is_empty() {
+            return self.changed.wait(state).unwrap_or_else(PoisonError::into_inner);
+        }
+        self.changed.wait_timeout(state, until_tick).unwrap_or_else(PoisonError::into_inner).0
+    }
+
+    /// A damaged record fails only the job that needs it.
+    fn perform(&self, batch: &[(Job, Instant)]) -> Result<Vec<Checked>, Error> {
+        let _work = Work::begin_after_forks();
+        let journal = self.store.journal().open(self.store.clock())?;
+        let is_awaited = |token| {
+            lock(&self.state).awaited.get(&token).is_some_and(|placement| placement.listener.is_there())
+        };
+        let jobs = || batch.iter().map(|(job, _)| job);
+        let run = |pages: &mut Pages| jobs().map(|job| job.run(pages, &is_awaited)).collect::<Vec<_>>();
+
+        // A read needs no lock, so an exit is checked even while another process keeps the journal locked.
+        if !jobs().any(Job::is_write) {
+            let (results, writes) = journal.read(|pages| Ok((run(pages), pages.take_writes())))?;
+            if writes.is_empty() {
+                return Ok(results);
+            }
+        }
+        let outlives = if jobs().any(Job::needs_sync) { Outlives::PowerCut } else { Outlives::Process };
+        journal.update(outlives, |pages| Ok(run(pages)))
+    }
+
+    fn finish(&self, batch: &[(Job, Instant)], results: Vec<Checked>) {
+        lock(&self.state).silent_since = None;
+        for ((job, _), result) in batch.iter().zip(results) {
+            job.answer(result.inspect_err(|error| self.complain(error)));
+        }
+    }
+
+    /// Lets every caller go on without the journal, and keeps the other jobs for the next tick.
+    fn fail(&self, batch: Vec<(Job, Instant)>, error: &Error) {
+        self.complain(error);
+        let (now, mut state) = (Instant::now(), lock(&self.state));
+        let jobs = batch.into_iter().chain(std::mem::take(&mut state.jobs));
+        let (callers, mut kept): (VecDeque<_>, VecDeque<_>) = jobs.partition(|(job, _)| job.has_caller());
+        kept.retain(|(_, came)| now - *came < REWRITE_FOR);
+        (state.jobs, state.is_due) = (kept, false);
+        drop(state);
+        for (job, _) in callers {
+            job.answer(Err(error.clone()));
+        }
+    }
+}
+
+impl State {
+    /// Other processes can tell a slow reply from a dead sender only by these notes.
+    fn tick(&mut self, now: Instant) {
+        let is_slow =
+            |placement: &&Arc<Placement>| placement.listener.is_there() && now - placement.arrived >= TICK;
+        let note = |placement: &Arc<Placement>| {
+            let fates = vec![Fate::Awaited; placement.placing.orders.len()];
+            (Job::Fates(Arc::clone(placement), fates, now), now)
+        };
+        // A journal that is failing has enough to catch up on.
+        if self.silent_since.is_none() && self.jobs.len() < LARGEST_BATCH {
+            self.jobs.extend(self.awaited.values().filter(is_slow).map(note));
+        }
+        self.is_due = true;
+    }
+}

@@ -1,0 +1,64 @@
+//! What `tidegate guard` and the status pages ask of a store's journal.
+
+use tidegate_core::journal::{Case, CaseKind, Resolution};
+use tidegate_core::{Error, ErrorKind, printable};
+
+use super::Journal;
+use super::backend::Outlives;
+use crate::Store;
+
+#[doc(hidden)]
+impl Store {
+    /// Every entry that is blocked, in doubt, out or open, oldest first.
+    pub fn cases(&self) -> Result<Vec<Case>, Error> {
+        let (records, now) = self.operators_journal()?.listed("")?;
+        let cases = records.iter().filter_map(|(key, json)| Case::read(key, json, now).transpose());
+        let mut cases = cases.collect::<Result<Vec<_>, _>>()?;
+        cases.sort_by_key(|case| case.since);
+        Ok(cases)
+    }
+
+    /// The orders that are in doubt, oldest first.
+    pub fn doubts(&self) -> Result<Vec<Case>, Error> {
+        let mut cases = self.cases()?;
+        cases.retain(|case| case.needs_attention && case.kind != CaseKind::Retry);
+        Ok(cases)
+    }
+
+    /// The entry with this operation id, client id or key. One that is finished is not found by its client id.
+    pub fn case(&self, id: &str) -> Result<Case, Error> {
+        let mut found = self.cases()?;
+        found.retain(|case| case.id == id || case.key == id || case.client_id.as_deref() == Some(id));
+        if found.is_empty() {
+            found = self.operators_journal()?.read(|pages| Case::find(pages, id))?;
+        }
+        let wrong = |message| Err(Error::new(ErrorKind::Invalid, message));
+        match &found[..] {
+            [case] => Ok(case.clone()),
+            [] => wrong(format!("the journal of {self} has nothing named `{}`", printable(id))),
+            several => {
+                let keys: Vec<_> = several.iter().map(|case| case.key.as_str()).collect();
+                wrong(format!(
+                    "several entries are named `{}`; give one of {}",
+                    printable(id),
+                    keys.join(", ")
+                ))
+            }
+        }
+    }
+
+    /// Settles an entry on an operator's word.
+    pub fn resolve(&self, case: &Case, resolution: Resolution, remark: &str) -> Result<(), Error> {
+        self.operators_journal()?.update(Outlives::PowerCut, |pages| case.resolve(pages, resolution, remark))
+    }
+
+    /// Puts a journal that has lost entries back in use, on an operator's word. Gives whether it had.
+    pub fn accept_loss(&self) -> Result<bool, Error> {
+        let _work = crate::runtime::fork::Work::begin();
+        self.operators_journal()?.backend.accept_loss()
+    }
+
+    fn operators_journal(&self) -> Result<Journal, Error> {
+        self.journal().open(self.clock())
+    }
+}

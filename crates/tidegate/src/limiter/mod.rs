@@ -1,0 +1,362 @@
+//! The handle that callers hold.
+
+pub(crate) mod builder;
+pub(crate) mod pending;
+pub(crate) mod permit;
+pub(crate) mod prepared;
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use parking_lot::{Mutex, MutexGuard, RwLock};
+use tidegate_core::scheduler::{Engine, Event};
+use tidegate_core::{
+    Aliases, AuditEntry, Call, Defaults, Definition, Error, ErrorKind, KnownOrders, Outcome, Pool, Quote,
+    Reading, Reply, Route, Snapshot, Span, UnixTime, Venue, Verdict,
+};
+
+use self::pending::Asking;
+use crate::runtime::driver::{Driver, Waiting};
+use crate::{Audit, LimiterBuilder, Permit, Prepared, Store};
+
+/// Gives out permits for one venue. Clones share everything.
+///
+/// Dropping the last clone, or the last permit after it, writes what is pending to the store.
+#[derive(Clone)]
+pub struct Limiter(Arc<Shared>);
+
+struct Shared {
+    venue: RwLock<Arc<Venue>>,
+    /// Counts changes to the venue, so that a prepared call can tell that its price is stale.
+    edition: AtomicU64,
+    defaults: Defaults,
+    orders: Mutex<KnownOrders>,
+    aliases: Mutex<Aliases>,
+    store: Store,
+    driver: Arc<Driver>,
+    audit: Option<Audit>,
+    is_observing: bool,
+}
+
+impl Limiter {
+    /// Starts to make a limiter for a built-in venue, such as `binance`, or for one of your own.
+    pub fn builder(venue: impl Into<String>) -> LimiterBuilder {
+        LimiterBuilder::new(venue.into())
+    }
+
+    pub(crate) fn new(
+        venue: Venue,
+        defaults: Defaults,
+        store: Store,
+        driver: Arc<Driver>,
+        audit: Option<Audit>,
+        is_observing: bool,
+    ) -> Limiter {
+        Limiter(Arc::new(Shared {
+            venue: RwLock::new(Arc::new(venue)),
+            edition: AtomicU64::new(0),
+            defaults,
+            orders: Mutex::default(),
+            aliases: Mutex::default(),
+            store,
+            driver,
+            audit,
+            is_observing,
+        }))
+    }
+
+    /// Waits until the call may be sent.
+    ///
+    /// It joins the queue when first polled. Dropping the future gives up its place and costs nothing.
+    /// It never blocks the thread, whatever the store.
+    ///
+    /// # Errors
+    /// If the call cannot be admitted within its [`max_wait`](Call::max_wait), which is said as soon as it is
+    /// known; or if it is shed, withdrawn, invalid or can never fit. See [`ErrorKind`].
+    pub async fn acquire(&self, call: Call) -> Result<Permit, Error> {
+        let quote = self.quote(&call)?;
+        // A long wait need not keep the body in memory.
+        drop(call);
+        self.acquire_quoted(quote).await
+    }
+
+    /// The same as [`acquire`](Limiter::acquire), for code that is not async.
+    ///
+    /// # Errors
+    /// As for [`acquire`](Limiter::acquire).
+    pub fn acquire_blocking(&self, call: Call) -> Result<Permit, Error> {
+        let quote = Arc::new(self.quote(&call)?);
+        self.at_once(&quote).map_or_else(|| self.block_for(quote), Ok)
+    }
+
+    /// Gives a permit only if the call may be sent now.
+    ///
+    /// This asks the store on the calling thread. In async code with a store on disk,
+    /// prefer [`acquire`](Limiter::acquire) with a `max_wait` of zero.
+    ///
+    /// # Errors
+    /// As for [`acquire`](Limiter::acquire). The error says when to come back.
+    pub fn try_acquire(&self, call: Call) -> Result<Permit, Error> {
+        self.acquire_blocking(call.max_wait(Duration::ZERO))
+    }
+
+    /// Prices a call once, to make it many times.
+    ///
+    /// # Errors
+    /// If the call is invalid.
+    pub fn prepare(&self, call: &Call) -> Result<Prepared, Error> {
+        Prepared::new(self, call.clone())
+    }
+
+    /// Estimates how long the call would wait, behind those queued already. It reserves nothing.
+    /// `None` means that a quota is spent, and only a report can make room.
+    ///
+    /// # Errors
+    /// If the call is invalid or can never fit.
+    pub fn wait_time(&self, call: &Call) -> Result<Option<Duration>, Error> {
+        Ok(self.0.driver.estimate(&self.quote(call)?)?.map(Span::duration))
+    }
+
+    /// Takes in usage or a refusal that came without a permit: from a stream, say, or from other code.
+    /// Nothing is charged for the call, unless the reply states a [`cost`](Reply::cost).
+    ///
+    /// ```
+    /// # use tidegate::{Call, Limiter, Reply, Verdict};
+    /// # let limiter = Limiter::builder("binance").build()?;
+    /// limiter.report(&Call::any(), Reply::of(Verdict::Ok).used("weight", 4200))?;
+    /// assert_eq!(limiter.snapshot()?.pool("weight").map(|pool| pool.used), Some(4200.0));
+    /// # Ok::<(), tidegate::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the call is invalid, or the reply has a senseless figure or names a pool that the call does not touch.
+    pub fn report(&self, call: &Call, reply: Reply<'_>) -> Result<Outcome, Error> {
+        let quote = self.quote(call)?;
+        quote.check_figures(&reply)?;
+        let (outcome, reading) = self.read(&quote, &reply);
+        self.0.driver.tell(Event::report(Arc::new(quote), reading, self.0.driver.clock.time()));
+        Ok(outcome)
+    }
+
+    /// How the venue's budgets stand, over all processes on the store. It reads the store on the calling thread.
+    ///
+    /// # Errors
+    /// If the store cannot be read.
+    pub fn snapshot(&self) -> Result<Snapshot, Error> {
+        let (venue, driver) = (self.venue(), &self.0.driver);
+        let name = venue.ledger_name();
+        driver.adjust(Engine::publish);
+        driver.pump();
+        match driver.snapshot_apart(&name, &venue) {
+            Some(snapshot) => Ok(snapshot),
+            None => self.0.store.snapshot(&name, Some(&venue), &driver.clock),
+        }
+    }
+
+    /// Lifts the venue's pauses and bans by hand, and closes its breakers. Returns how many there were.
+    ///
+    /// # Errors
+    /// If the store cannot be written.
+    pub fn resume(&self) -> Result<usize, Error> {
+        self.0.driver.pump();
+        let lifted = self.0.store.resume_at(&self.venue().ledger_name(), &self.0.driver.clock)?;
+        self.0.driver.pump();
+        Ok(lifted)
+    }
+
+    /// Waits until every call that has ended is in the store, or the store has proved out of reach.
+    ///
+    /// [`Permit::finish`] does not wait for that, so use this before you end the process abruptly.
+    pub async fn flush(&self) {
+        self.0.driver.flush().await;
+    }
+
+    /// The same as [`flush`](Limiter::flush), for code that is not async. This also writes the figures by bot and
+    /// route, which otherwise follow within a second.
+    pub fn flush_blocking(&self) {
+        self.0.driver.adjust(Engine::publish);
+        self.0.driver.flush_blocking();
+    }
+
+    /// Adds a pool to a running limiter. Defining the same one again is harmless.
+    ///
+    /// # Errors
+    /// If the pool is wrong, or the name is taken by a different one. Nothing changes then.
+    pub fn define_pool(&self, name: &str, pool: Pool) -> Result<(), Error> {
+        self.define(&Definition::pool(name, pool))
+    }
+
+    /// Adds a route to a running limiter. Defining the same one again is harmless.
+    ///
+    /// # Errors
+    /// If the route is wrong, or the name is taken by a different one. Nothing changes then.
+    pub fn define_route(&self, name: &str, route: Route) -> Result<(), Error> {
+        self.define(&Definition::route(name, route))
+    }
+
+    fn define(&self, definition: &Definition) -> Result<(), Error> {
+        let mut venue = self.0.venue.upgradable_read();
+        if let Some(extended) = venue.define(definition)? {
+            venue.with_upgraded(|venue| *venue = Arc::new(extended));
+            self.0.edition.fetch_add(1, Ordering::Release);
+        }
+        Ok(())
+    }
+
+    /// Whether the store could not be opened, or has been out of reach for a second. It never blocks.
+    ///
+    /// Other processes' calls cannot be seen meanwhile, so a frontend keeps to its client's own pace.
+    #[doc(hidden)]
+    pub fn is_degraded(&self) -> bool {
+        self.0.driver.is_degraded()
+    }
+
+    #[doc(hidden)]
+    pub fn venue(&self) -> Arc<Venue> {
+        Arc::clone(&self.0.venue.read())
+    }
+
+    pub(crate) fn edition(&self) -> u64 {
+        self.0.edition.load(Ordering::Acquire)
+    }
+
+    pub(crate) fn price(&self, call: &Call) -> Result<Quote, Error> {
+        self.0.venue.read().quote(call, &self.0.defaults)
+    }
+
+    /// Whether [`quote`](Limiter::quote) adds nothing to the price that holds for one call alone.
+    pub(crate) fn can_reuse(&self, price: &Quote) -> bool {
+        self.0.audit.is_none() && !KnownOrders::concerns(price)
+    }
+
+    #[doc(hidden)]
+    pub fn quote(&self, call: &Call) -> Result<Quote, Error> {
+        let mut quote = self.price(call)?;
+        if KnownOrders::concerns(&quote) {
+            self.0.orders.lock().reprice(&mut quote, self.0.driver.clock.time());
+        }
+        if let Some(audit) = &self.0.audit {
+            quote.tag(audit.next_request_id(), call);
+        }
+        Ok(quote)
+    }
+
+    pub(crate) fn read(&self, quote: &Quote, reply: &Reply<'_>) -> (Outcome, Reading) {
+        let clock = &self.0.driver.clock;
+        let (outcome, reading) = quote.read(reply, clock.wall());
+        if KnownOrders::concerns(quote) {
+            self.0.orders.lock().learn(quote, &reading, clock.now());
+        }
+        if outcome.retry_after().is_some() {
+            self.0.driver.note_refusal();
+        }
+        if reading.has_aliases() {
+            self.aliases().learn(&reading);
+        }
+        (outcome, reading)
+    }
+
+    /// A call has its permit.
+    pub(crate) fn expect(&self, quote: &Quote) {
+        if KnownOrders::concerns(quote) {
+            self.0.orders.lock().expect(quote, self.0.driver.clock.now());
+        }
+    }
+
+    pub(crate) fn aliases(&self) -> MutexGuard<'_, Aliases> {
+        self.0.aliases.lock()
+    }
+
+    /// [`acquire`](Limiter::acquire), for a door that has looked at the price first.
+    #[doc(hidden)]
+    pub async fn acquire_quoted(&self, quote: Quote) -> Result<Permit, Error> {
+        let quote = Arc::new(quote);
+        match self.at_once(&quote) {
+            Some(permit) => Ok(permit),
+            None => self.wait_for(quote).await,
+        }
+    }
+
+    pub(crate) fn at_once(&self, quote: &Arc<Quote>) -> Option<Permit> {
+        let grant = self.0.driver.admit_directly(quote)?;
+        Some(Permit::new(self.clone(), grant))
+    }
+
+    pub(crate) async fn wait_for(&self, quote: Arc<Quote>) -> Result<Permit, Error> {
+        let (asking, waiting) = self.submit(quote)?;
+        self.0.driver.nudge();
+        asking.decided(waiting.await)
+    }
+
+    pub(crate) async fn wait_in_person_for(&self, quote: Arc<Quote>) -> Result<Permit, Error> {
+        let (asking, waiting) = self.submit(quote)?;
+        self.0.driver.hasten();
+        asking.decided(waiting.await)
+    }
+
+    pub(crate) fn block_for(&self, quote: Arc<Quote>) -> Result<Permit, Error> {
+        let (asking, waiting) = self.submit(quote)?;
+        self.0.driver.hasten();
+        asking.decided(waiting.block())
+    }
+
+    fn submit(&self, quote: Arc<Quote>) -> Result<(Asking<'_>, Waiting<'_>), Error> {
+        let asking = Asking::new(self, &quote);
+        match quote.check_fits() {
+            Err(error) if !self.0.is_observing => Err(asking.refused(error)),
+            _ => Ok((asking, self.0.driver.submit(quote))),
+        }
+    }
+
+    /// Counts a call that a door has answered with another call's reply.
+    #[doc(hidden)]
+    pub fn count_shared(&self, quote: Quote, reply: &Reply<'_>, verdict: Option<Verdict>, wait: Duration) {
+        self.record(|time| AuditEntry::shared(&quote, reply, verdict, wait.into(), time));
+        self.0.driver.tell(Event::shared(Arc::new(quote), self.0.driver.clock.time()));
+    }
+
+    /// Counts a call that an observing door would have refused for a reason of its own.
+    #[doc(hidden)]
+    pub fn count_would_refuse(&self, call: &Call, reason: ErrorKind) {
+        if let Ok(quote) = self.price(call) {
+            self.0.driver.tell(Event::would_refuse(Arc::new(quote), reason, self.0.driver.clock.time()));
+        }
+    }
+
+    /// Prices further calls by new rules for the same ledger. Those that wait keep their places.
+    #[doc(hidden)]
+    pub fn replace_venue(&self, venue: Arc<Venue>) {
+        *self.0.venue.write() = venue;
+        self.0.edition.fetch_add(1, Ordering::Release);
+    }
+
+    #[doc(hidden)]
+    pub fn audit(&self) -> Option<&Audit> {
+        self.0.audit.as_ref()
+    }
+
+    pub(crate) fn record(&self, entry: impl FnOnce(UnixTime) -> AuditEntry) {
+        if let Some(audit) = &self.0.audit {
+            audit.record(entry(self.0.driver.clock.wall()));
+        }
+    }
+
+    pub(crate) fn driver(&self) -> &Arc<Driver> {
+        &self.0.driver
+    }
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        self.driver.adjust(Engine::publish);
+        self.driver.close();
+    }
+}
+
+impl fmt::Debug for Limiter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Limiter").field("venue", &self.venue().name).field("store", &self.0.store).finish()
+    }
+}

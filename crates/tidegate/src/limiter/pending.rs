@@ -1,0 +1,46 @@
+//! A call between asking and its decision. If it gets no permit, this gives it its line in the audit log.
+
+use std::sync::Arc;
+
+use tidegate_core::scheduler::Grant;
+use tidegate_core::{AuditEntry, Error, ErrorKind, Quote, Time};
+
+use crate::{Limiter, Permit};
+
+pub(crate) struct Asking<'a> {
+    limiter: &'a Limiter,
+    /// The call and when it asked, for as long as a line is owed.
+    owed: Option<(Arc<Quote>, Time)>,
+    refusal: Option<ErrorKind>,
+}
+
+impl Asking<'_> {
+    pub(crate) fn new<'a>(limiter: &'a Limiter, quote: &Arc<Quote>) -> Asking<'a> {
+        let owed = quote.request_id().map(|_| (Arc::clone(quote), limiter.driver().clock.time()));
+        Asking { limiter, owed, refusal: None }
+    }
+
+    pub(crate) fn decided(mut self, decision: Result<Grant, Error>) -> Result<Permit, Error> {
+        match decision {
+            Ok(grant) => {
+                self.owed = None;
+                Ok(Permit::new(self.limiter.clone(), grant))
+            }
+            Err(error) => Err(self.refused(error)),
+        }
+    }
+
+    pub(crate) fn refused(mut self, error: Error) -> Error {
+        self.refusal = Some(error.kind());
+        error
+    }
+}
+
+impl Drop for Asking<'_> {
+    fn drop(&mut self) {
+        if let Some((quote, since)) = &self.owed {
+            let wait = self.limiter.driver().clock.time() - *since;
+            self.limiter.record(|time| AuditEntry::unsent(quote, self.refusal, wait, time));
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! Leave to send one call, and the three ways in which it ends.
+
+use std::fmt;
+use std::sync::Arc;
+
+use tidegate_core::scheduler::{Ending, Grant};
+use tidegate_core::{AuditEntry, Error, ErrorKind, Health, Outcome, Reply};
+
+use crate::Limiter;
+use crate::runtime::{self, Urgency};
+
+/// Leave to send one call. Its cost is held until it ends, in one of three ways:
+///
+/// | What happened | What to do | The cost |
+/// |---|---|---|
+/// | The venue answered | [`finish`](Permit::finish) | Settles, and starts to age |
+/// | No byte of it left | [`not_sent`](Permit::not_sent) | Is refunded |
+/// | Anything else | Drop the permit | Stays held while the call could still arrive, then settles |
+///
+/// Where the venue is to blame, say so with [`unreachable`](Permit::unreachable) or [`lost`](Permit::lost)
+/// instead. They cost the same as the last two, and count towards the circuit breakers.
+///
+/// Send promptly: after about 20 seconds the hold settles by itself, as it would if the process had died.
+/// No ending waits for the store.
+#[must_use = "a permit that is dropped counts as a call that may have been sent"]
+pub struct Permit {
+    limiter: Limiter,
+    grant: Option<Grant>,
+    refusal: Option<ErrorKind>,
+}
+
+impl Permit {
+    pub(crate) fn new(limiter: Limiter, grant: Grant) -> Permit {
+        limiter.expect(grant.quote());
+        Permit { limiter, grant: Some(grant), refusal: None }
+    }
+
+    /// Reads the venue's answer, settles the cost, and pauses whatever a refusal concerns.
+    pub fn finish(mut self, reply: Reply<'_>) -> Outcome {
+        let grant = self.grant();
+        if let Err(error) = grant.quote().check_figures(&reply) {
+            tracing::warn!("a figure in a reply was passed over: {error}");
+        }
+        let (outcome, reading) = self.limiter.read(grant.quote(), &reply);
+        self.end(Ending::Replied(reading), Some(&reply));
+        outcome
+    }
+
+    /// Refunds a call that surely never left.
+    pub fn not_sent(mut self) {
+        self.end(Ending::NotSent(Health::Unknown), None);
+    }
+
+    /// Refunds a call for which no connection could be made.
+    pub fn unreachable(mut self) {
+        self.end(Ending::NotSent(Health::Down), None);
+    }
+
+    /// Gives up on a call that may have left, but timed out or lost its connection.
+    pub fn lost(mut self) {
+        self.end(Ending::MaybeSent(Health::Down), None);
+    }
+
+    /// The call's id in the limiter's [`Audit`](crate::Audit) log, if it has one.
+    pub fn request_id(&self) -> Option<&str> {
+        self.grant().quote().request_id()
+    }
+
+    #[doc(hidden)]
+    pub fn grant(&self) -> &Grant {
+        let Some(grant) = &self.grant else {
+            unreachable!("only the methods that consume a permit take its grant")
+        };
+        grant
+    }
+
+    /// For a door that has waited for something since the permit, and is about to send.
+    ///
+    /// # Errors
+    /// If a ban, a pause or the order's cancel has come meanwhile.
+    #[doc(hidden)]
+    pub async fn leave(&self) -> Result<(), Error> {
+        if self.try_leave() {
+            return Ok(());
+        }
+        let (clock, urgency) = (&self.limiter.driver().clock, Urgency::of(self.grant().quote()));
+        Box::pin(runtime::workers().run(clock, urgency, self.leaving())).await
+    }
+
+    /// [`leave`](Permit::leave), if that needs no word from the store. If it does, run [`leaving`](Permit::leaving).
+    #[doc(hidden)]
+    pub fn try_leave(&self) -> bool {
+        self.limiter.driver().try_leave(self.grant())
+    }
+
+    /// The rest of [`leave`](Permit::leave), which blocks.
+    #[doc(hidden)]
+    pub fn leaving(&self) -> impl FnOnce() -> Result<(), Error> + Send + use<> {
+        let (driver, grant) = (Arc::clone(self.limiter.driver()), Box::new(self.grant().clone()));
+        move || driver.confirm_and_leave(&grant)
+    }
+
+    /// Books the cost that `cost` states now, for a pool that spaces sends and so must not wait for replies.
+    #[doc(hidden)]
+    pub fn prepay(&mut self, cost: Reply<'_>) {
+        let (driver, (_, reading)) = (self.limiter.driver(), self.limiter.read(self.grant().quote(), &cost));
+        if let Some(event) = self.grant.as_mut().and_then(|grant| grant.prepay(reading, driver.clock.time()))
+        {
+            driver.tell(event);
+        }
+    }
+
+    /// [`not_sent`](Permit::not_sent), for a call that its door refuses after all.
+    #[doc(hidden)]
+    pub fn refuse(mut self, reason: ErrorKind) {
+        self.refusal = Some(reason);
+        self.not_sent();
+    }
+
+    fn end(&mut self, ending: Ending, reply: Option<&Reply<'_>>) {
+        if let Some(grant) = self.grant.take() {
+            let driver = self.limiter.driver();
+            let event = grant.ended(ending, driver.clock.time()).refused(self.refusal);
+            self.limiter.record(|time| AuditEntry::settled(&event, reply, time));
+            driver.tell(event);
+        }
+    }
+}
+
+impl Drop for Permit {
+    fn drop(&mut self) {
+        self.end(Ending::MaybeSent(Health::Unknown), None);
+    }
+}
+
+impl fmt::Debug for Permit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Permit").field("limiter", &self.limiter).finish_non_exhaustive()
+    }
+}

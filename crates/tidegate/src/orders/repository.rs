@@ -1,0 +1,174 @@
+//! One account's orders in the journal, and this process's copy of those that are live.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tidegate_core::journal::{
+    Capabilities, Leave, News, ORDERS, Order, OrderDesk, OrderRequest, OrderState, Setback, Sighting, Signer,
+};
+use tidegate_core::{Error, Span, Time, UnixTime, Verdict};
+
+use crate::journal::Journal;
+use crate::journal::backend::Outlives;
+use crate::runtime::clock::Clock;
+use crate::{ManualClock, Store};
+
+/// A journal that has kept a cancel or an exit waiting is left alone for this long.
+const STALL_LASTS: Span = Span(5_000_000);
+
+/// What [`OrdersBuilder`](crate::OrdersBuilder) sets.
+#[derive(Debug, Default)]
+#[expect(missing_docs, reason = "the builder's methods say what they are")]
+pub struct Settings {
+    pub account: Option<String>,
+    pub timeout: Option<Duration>,
+    pub keep_finished: Option<Duration>,
+    pub clock: Option<ManualClock>,
+}
+
+/// Its methods block.
+#[derive(Debug)]
+pub(super) struct Book {
+    pub(super) desk: OrderDesk,
+    pub(super) journal: Journal,
+    pub(super) timeout: Option<Duration>,
+    /// By operation, with when each was last looked up. A cancel goes by this, so it never waits for the journal.
+    live: Mutex<HashMap<String, (Order, Option<Time>)>>,
+    stalled_until: Mutex<Option<Time>>,
+}
+
+/// Something that a call has learnt.
+#[derive(Clone)]
+pub(super) enum Heard {
+    News(News),
+    /// A look-up's result, and when it began on this process's clock.
+    LookedUp(Result<Sighting, Setback>, Time),
+}
+
+impl Book {
+    pub(super) fn open(store: &Store, capabilities: Capabilities, settings: Settings) -> Result<Book, Error> {
+        Ok(Book {
+            desk: OrderDesk::new(capabilities, settings.account, settings.keep_finished.map(Into::into))?,
+            journal: store
+                .journal()
+                .open_to_write(settings.clock.map_or_else(|| store.clock(), Clock::Manual))?,
+            timeout: settings.timeout,
+            live: Mutex::default(),
+            stalled_until: Mutex::default(),
+        })
+    }
+
+    /// The one disk sync before a placement. The request may be sent for as long as `within`.
+    pub(super) fn begin(
+        &self,
+        operation: &str,
+        request: &OrderRequest,
+        signer: &Signer,
+        within: Duration,
+        has_looked: bool,
+    ) -> Result<Leave, Error> {
+        let leave = self.journal.update(Outlives::PowerCut, |pages| {
+            self.desk.begin(pages, operation, request, signer, pages.wall + within.into(), has_looked)
+        })?;
+        let (Leave::Send(order, _)
+        | Leave::Exists(order)
+        | Leave::LookFirst(order)
+        | Leave::Behind(order)
+        | Leave::BehindFor(order, _)) = &leave;
+        self.remember(order);
+        Ok(leave)
+    }
+
+    /// A result that a power cut loses leaves the order `pending`, and a look-up finds it again. So it needs no sync.
+    pub(super) fn learn(&self, order: &Order, heard: &Heard, signer: &Signer) -> Result<Order, Error> {
+        let learnt = self.journal.update(Outlives::Process, |pages| {
+            if self.leaves_to_reconciling(order) {
+                return Ok(self.suppose(order, heard, signer));
+            }
+            self.desk.learn(pages, order, &heard.dated(|began| self.journal.date(began, pages)), signer)
+        })?;
+        *self.stalled_until.lock() = None;
+        self.remember(&learnt);
+        Ok(learnt)
+    }
+
+    pub(super) fn mark_stalled(&self) {
+        *self.stalled_until.lock() = Some(self.journal.clock.time() + STALL_LASTS);
+    }
+
+    /// While the journal is stalled, news of an open order is not written, or each of a run of cancels would wait.
+    /// Reconciling finds out how the order has ended.
+    pub(super) fn leaves_to_reconciling(&self, order: &Order) -> bool {
+        let is_stalled = self.stalled_until.lock().is_some_and(|until| self.journal.clock.time() < until);
+        is_stalled && order.state() == OrderState::Open
+    }
+
+    /// What is known once the journal has failed. The order is there as unsettled, so it is reconciled later.
+    pub(super) fn suppose(&self, order: &Order, heard: &Heard, signer: &Signer) -> Order {
+        let now = self.journal.clock.now();
+        self.desk.suppose(order, &heard.dated(|began| now.wall + (began - now.time)), signer, now.wall)
+    }
+
+    pub(super) fn get(&self, operation: &str) -> Result<Option<(Order, UnixTime)>, Error> {
+        let found = self
+            .journal
+            .read(|pages| Ok(self.desk.get(pages, operation)?.map(|order| (order, pages.now))))?;
+        found.iter().for_each(|(order, _)| self.remember(order));
+        Ok(found)
+    }
+
+    /// Every order that is open or unsettled, those longest not looked up first.
+    pub(super) fn all_live(&self) -> Result<Vec<Order>, Error> {
+        let before: Vec<String> = self.live.lock().keys().cloned().collect();
+        let mut orders = self.desk.among(&self.journal.listed(ORDERS)?.0)?;
+        let mut live = self.live.lock();
+        let looked_up: HashMap<_, _> =
+            before.into_iter().filter_map(|name| live.remove_entry(&name)).collect();
+        let looked_up = |order: &Order| looked_up.get(order.operation()).and_then(|(_, at)| *at);
+        live.extend(
+            orders.iter().map(|order| (order.operation().to_owned(), (order.clone(), looked_up(order)))),
+        );
+        orders.sort_by_key(looked_up);
+        Ok(orders)
+    }
+
+    pub(super) fn named(&self, client_id: &str) -> Result<Option<Order>, Error> {
+        self.journal.read(|pages| self.desk.named(pages, client_id))
+    }
+
+    /// The live order as this process last saw it. The journal is not asked.
+    pub(super) fn known(&self, operation: &str) -> Option<Order> {
+        self.live.lock().get(operation).map(|(order, _)| order.clone())
+    }
+
+    pub(super) fn mark_looked_up(&self, order: &Order, at: Time) {
+        self.live
+            .lock()
+            .entry(order.operation().to_owned())
+            .and_modify(|(_, looked_up)| *looked_up = Some(at));
+    }
+
+    fn remember(&self, order: &Order) {
+        let mut live = self.live.lock();
+        let looked_up = live.remove(order.operation()).and_then(|(_, at)| at);
+        if OrderDesk::is_live(order) {
+            live.insert(order.operation().to_owned(), (order.clone(), looked_up));
+        }
+    }
+}
+
+impl Heard {
+    /// Why a look-up showed neither the order nor its absence.
+    pub(super) fn failure(&self) -> Option<&Setback> {
+        let Heard::LookedUp(Err(setback), _) = self else { return None };
+        (setback.verdict() != Verdict::NotFound).then_some(setback)
+    }
+
+    fn dated(&self, date: impl FnOnce(Time) -> UnixTime) -> News {
+        match self {
+            Heard::News(news) => news.clone(),
+            Heard::LookedUp(result, began) => News::LookedUp(result.clone(), date(*began)),
+        }
+    }
+}

@@ -1,0 +1,35 @@
+//! The short way on the memory store: while nobody waits, a caller goes to the ledger itself, past the inbox.
+
+use std::sync::Arc;
+
+use parking_lot::MutexGuard;
+use tidegate_core::Quote;
+use tidegate_core::scheduler::{Event, Grant};
+
+use super::{Desk, Driver};
+
+impl Driver {
+    /// `None` if the call has to be submitted.
+    pub(crate) fn admit_directly(&self, quote: &Arc<Quote>) -> Option<Grant> {
+        let memory = self.memory.as_ref()?;
+        let mut desk = self.desk.lock();
+        let grant = desk.engine.try_admit(self.next_ticket(), quote, &mut memory.lock(), self.clock.time());
+        self.unlock_and_log(desk);
+        grant
+    }
+
+    /// Returns whether the event was settled.
+    pub(super) fn settle_directly(&self, event: &Event) -> bool {
+        let Some(memory) = &self.memory else { return false };
+        let mut desk = self.desk.lock();
+        let is_settled = desk.engine.try_settle(event, &mut memory.lock(), self.clock.now());
+        self.unlock_and_log(desk);
+        is_settled
+    }
+
+    fn unlock_and_log(&self, mut desk: MutexGuard<'_, Desk>) {
+        let notices = desk.engine.notices().collect();
+        drop(desk);
+        self.log(notices);
+    }
+}

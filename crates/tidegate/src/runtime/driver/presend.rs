@@ -1,0 +1,39 @@
+//! The last look before a call leaves, for a door that has kept it back since its permit.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use tidegate_core::scheduler::Grant;
+use tidegate_core::{Error, Time};
+
+use super::{Driver, Input};
+
+impl Driver {
+    /// The venue has just refused a call, so the permits that are out may no longer hold.
+    pub(crate) fn note_refusal(&self) {
+        self.last_refusal.store(self.clock.time().0, Ordering::Relaxed);
+    }
+
+    /// Lets the call go, unless the store would have to be asked first.
+    pub(crate) fn try_leave(self: &Arc<Self>, grant: &Grant) -> bool {
+        let last_refusal = Time(self.last_refusal.load(Ordering::Relaxed));
+        let is_clear = !grant.needs_confirming(last_refusal, || self.clock.time());
+        if is_clear {
+            self.left(grant);
+        }
+        is_clear
+    }
+
+    /// Waits for the store.
+    pub(crate) fn confirm_and_leave(self: &Arc<Self>, grant: &Grant) -> Result<(), Error> {
+        self.look(grant.quote(), |engine, ledger, now| engine.confirm(grant, ledger, now))?;
+        self.left(grant);
+        Ok(())
+    }
+
+    fn left(self: &Arc<Self>, grant: &Grant) {
+        if let Some(ticket) = grant.detained() {
+            self.send(Input::Left(ticket, self.clock.time()));
+        }
+    }
+}

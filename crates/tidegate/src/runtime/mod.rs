@@ -1,0 +1,83 @@
+//! Sleeping and blocking work for async code, with no runtime of our own.
+//!
+//! Threads that sleep for long use the standard library's locks. Those of `parking_lot` keep their sleepers in a
+//! global table, which a forked child would inherit without the threads.
+
+pub(crate) mod clock;
+pub(crate) mod driver;
+#[doc(hidden)]
+pub mod fork;
+pub(crate) mod oneshot;
+mod timer;
+mod workers;
+
+use std::pin::pin;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::task::Poll;
+use std::time::Duration;
+
+use tidegate_core::{Error, ErrorKind};
+
+use self::clock::Clock;
+use self::fork::Work;
+use self::timer::Timer;
+pub(crate) use self::workers::{Urgency, Workers};
+
+/// A manual clock is moved on instead, after other tasks have had a turn.
+pub(crate) async fn sleep(clock: &Clock, length: Duration) {
+    let Clock::Manual(manual) = clock else { return really_sleep(length).await };
+    let (end, mut has_yielded) = (clock.time() + length.into(), false);
+    let turn = std::future::poll_fn(|context| {
+        context.waker().wake_by_ref();
+        if std::mem::replace(&mut has_yielded, true) { Poll::Ready(()) } else { Poll::Pending }
+    });
+    turn.await;
+    manual.advance((end - clock.time()).duration());
+}
+
+/// Sleeps by the system's clock.
+pub(crate) async fn really_sleep(length: Duration) {
+    of_this_process().timer.sleep(length).await;
+}
+
+/// The result of `work`, unless that takes longer than `limit` by the system's clock.
+pub(crate) async fn within<T>(limit: Duration, work: impl Future<Output = T>) -> Option<T> {
+    let (mut work, mut timeout) = (pin!(work), pin!(really_sleep(limit)));
+    std::future::poll_fn(|context| match work.as_mut().poll(context) {
+        Poll::Ready(result) => Poll::Ready(Some(result)),
+        Poll::Pending => timeout.as_mut().poll(context).map(|()| None),
+    })
+    .await
+}
+
+/// The workers for what waits for a store's budgets. Each journal has workers of its own.
+pub(crate) fn workers() -> Workers {
+    of_this_process().workers.clone()
+}
+
+pub(crate) fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Result<(), Error> {
+    let spawned = std::thread::Builder::new().name(name.to_owned()).spawn(work);
+    spawned.map(drop).map_err(|error| Error::new(ErrorKind::Store, format!("cannot start a thread: {error}")))
+}
+
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+struct Threads {
+    process: u32,
+    timer: Arc<Timer>,
+    workers: Workers,
+}
+
+/// A forked child has none of its parent's threads, so it leaks what stood for them and starts its own.
+fn of_this_process() -> &'static Threads {
+    static THREADS: Mutex<Option<&'static Threads>> = Mutex::new(None);
+    let (_no_fork, process) = (Work::begin(), std::process::id());
+    let mut threads = lock(&THREADS);
+    let fresh =
+        || &*Box::leak(Box::new(Threads { process, timer: Arc::default(), workers: Workers::default() }));
+    let own = threads.filter(|threads| threads.process == process).unwrap_or_else(fresh);
+    *threads = Some(own);
+    own
+}
