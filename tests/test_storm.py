@@ -10,7 +10,7 @@ import storm
 from journal.markets import SPOT
 
 import tidegate
-from tidegate._routing import router_for
+from tidegate._ccxt.routing import router_for
 
 # On SQLite, a machine that is busy for long enough is an outage of the store.
 OKX_ON_REDIS = 13

@@ -12,18 +12,15 @@ For any other client, ask a `Limiter` before each request:
         permit.finish(reply.status_code, reply.headers, reply.content)
 """
 
-from ._attach import attach, detach
-from ._errors import Error, EventConflict, OrderConflict, StaleEvent
-from ._feed import Feed, FeedEvent, Source
-from ._guard import Decision, Guard
-from ._limiter import Limiter
-from ._monitor import Monitor
-from ._native import VERSION as _VERSION
-from ._native import Attempt, Backoff, Breaker, Config, ManualClock, Outcome, Pool, Route
-from ._orders import AsyncOrders, Order, Orders
-from ._permit import Acquisition, Permit
-from ._retry import GaveUp, Retry
-from ._snapshot import (
+from ._api.errors import Error, EventConflict, OrderConflict, StaleEvent
+from ._api.feed import Feed, FeedEvent, Source
+from ._api.guard import Decision, Guard
+from ._api.limiter import Limiter
+from ._api.monitor import Monitor
+from ._api.orders import AsyncOrders, Order, Orders
+from ._api.permit import Acquisition, Permit
+from ._api.retry import GaveUp, Retry
+from ._api.snapshot import (
     BanSnapshot,
     BotSnapshot,
     BreakerSnapshot,
@@ -35,7 +32,10 @@ from ._snapshot import (
     UsageSnapshot,
     WaitSnapshot,
 )
-from ._store import Store
+from ._api.store import Store
+from ._ccxt.attach import attach, detach
+from ._native import VERSION as _VERSION
+from ._native import Attempt, Backoff, Breaker, Config, ManualClock, Outcome, Pool, Route
 
 __version__ = _VERSION
 __all__ = [

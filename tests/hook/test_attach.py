@@ -17,8 +17,8 @@ import pytest
 from harness import Gateway, Simulator
 
 import tidegate
-from tidegate._ccxt import Request
-from tidegate._routing import router_for
+from tidegate._ccxt.internals import Request
+from tidegate._ccxt.routing import router_for
 
 from .support import SPOT_ONLY, Blocking, admitted, eventually, view
 
@@ -270,7 +270,7 @@ def test_a_wrong_argument_is_named_at_once(settings: dict[str, Any], kind: type[
 def test_a_call_that_need_not_wait_is_signed_once_unless_it_has_a_nonce(
     connect: Connect, spot: Simulator, monkeypatch: pytest.MonkeyPatch
 ) -> None:
-    monkeypatch.setattr("tidegate._ccxt._DRAFT_LASTS_SECONDS", 3600)
+    monkeypatch.setattr("tidegate._ccxt.internals._DRAFT_LASTS_SECONDS", 3600)
 
     def signings(exchange_id: str, url: str, method: str) -> int:
         bot, signed = connect({exchange_id: url}, exchange_id, plain=True), []
@@ -288,7 +288,7 @@ def test_a_call_that_need_not_wait_is_signed_once_unless_it_has_a_nonce(
 def test_what_a_users_own_fetch2_changes_is_sent(
     connect: Connect, spot: Simulator, monkeypatch: pytest.MonkeyPatch
 ) -> None:
-    monkeypatch.setattr("tidegate._ccxt._DRAFT_LASTS_SECONDS", 3600)
+    monkeypatch.setattr("tidegate._ccxt.internals._DRAFT_LASTS_SECONDS", 3600)
     bot = connect({"binance": spot.url}, plain=True)
     fetch2 = bot.exchange.fetch2
     bot.exchange.fetch2 = lambda path, api, method, params, *rest: fetch2(

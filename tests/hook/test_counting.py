@@ -13,7 +13,7 @@ from harness import Simulator
 from stream_harness import pro_client
 
 import tidegate
-from tidegate._routing import router_for
+from tidegate._ccxt.routing import router_for
 
 from .support import Blocking, admitted, view
 

@@ -26,7 +26,7 @@ def redis(monkeypatch: pytest.MonkeyPatch) -> Iterator[Redis]:
     """The default store. A busy machine must not pass for an outage."""
     with Redis(*DURABLE) as server:
         monkeypatch.setenv("TIDEGATE_STORE", f"{server.url}?timeout_ms=30000")
-        monkeypatch.setattr("tidegate._routing._routers", routers := {})
+        monkeypatch.setattr("tidegate._ccxt.routing._routers", routers := {})
         yield server
         # A limiter that lived on would keep dialling this port, which another test's server may be given.
         routers.clear()

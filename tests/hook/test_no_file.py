@@ -16,7 +16,7 @@ from faults import FaultyNetwork
 from harness import PATIENCE_SECONDS
 
 import tidegate
-from tidegate import _intent
+from tidegate._ccxt.orders import intent as _intent
 
 from .support import Blocking
 
@@ -166,7 +166,7 @@ def test_a_call_is_counted_once_and_with_its_real_reply(monkeypatch):
     exchange = anywhere(lambda _: (500, {}, "{}"), rateLimit=75)
     with pytest.raises(ccxt.NetworkError):
         exchange.fetch_my_trades()
-    [limiter] = tidegate._routing.router_for(None)._limiters.values()
+    [limiter] = tidegate._ccxt.routing.router_for(None)._limiters.values()
     limiter.flush()
     [line] = map(json.loads, Path("audit.jsonl").read_text().splitlines())
     assert (line["status"], line["costs"]["rate"]) == (500, 75)

@@ -13,7 +13,7 @@ from harness import Simulator
 from stream_harness import pro_client
 
 import tidegate
-from tidegate import _proxies
+from tidegate._ccxt import proxies as _proxies
 
 from .support import SPOT_ONLY, Blocking, view
 
@@ -126,12 +126,12 @@ def test_a_socket_is_counted_under_its_own_proxy(spot):
 
 
 def test_a_bot_that_keeps_changing_its_proxy_leaves_few_limiters_behind(spot, monkeypatch):
-    monkeypatch.setattr("tidegate._routing._MOST_PROXIES", 3)
+    monkeypatch.setattr("tidegate._ccxt.routing._MOST_PROXIES", 3)
     with FaultyNetwork(spot.url) as proxy, bot(spot.url, False) as trader:
         for user in "abcde":
             trader.exchange.httpProxy = proxy.url.replace("//", f"//{user}:secret@")
             trader.publicGetTime()
-    assert len(tidegate._routing.router_for(None)._limiters_of_proxies) == 3
+    assert len(tidegate._ccxt.routing.router_for(None)._limiters_of_proxies) == 3
 
 
 @both_kinds

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from tidegate._ramp import Ramp
+from tidegate._ccxt.ramp import Ramp
 
 TIMEOUT = 10
 

@@ -8,7 +8,7 @@ import harness
 from harness import PATIENCE_SECONDS
 
 import tidegate
-from tidegate import _workers
+from tidegate._runtime import workers as _workers
 
 from .support import SPOT_ONLY, python
 

@@ -187,7 +187,7 @@ def test_a_run_of_cancels_waits_for_a_locked_journal_only_once(caplog):
 
 
 def test_on_an_exchange_with_no_file_an_outage_is_no_sign_that_an_open_order_has_gone(monkeypatch):
-    monkeypatch.setattr(tidegate._dialects, "_BY_CLASS", {})
+    monkeypatch.setattr(tidegate._ccxt.orders.dialects, "_BY_CLASS", {})
     clock = tidegate.ManualClock()
     with (
         SPOT.network() as network,

@@ -12,7 +12,7 @@ from faults import FaultyNetwork
 from hook.support import eventually
 
 import tidegate
-from tidegate._adapter import CcxtAdapter
+from tidegate._ccxt.orders.adapter import CcxtAdapter
 
 from .markets import FUTURES, MARKETS, SPOT, Driven, guard
 
@@ -309,7 +309,7 @@ def test_no_key_reaches_the_journal_even_if_the_venue_quotes_it(tmp_path):
 
 
 def test_an_exchange_with_no_file_finds_an_order_but_never_calls_one_not_placed(monkeypatch):
-    monkeypatch.setattr(tidegate._dialects, "_BY_CLASS", {})
+    monkeypatch.setattr(tidegate._ccxt.orders.dialects, "_BY_CLASS", {})
     clock = tidegate.ManualClock()
     with trading(SPOT, clock=clock, reconcile_every=None, timeout=90) as (orders, network):
         network.add()
@@ -320,7 +320,7 @@ def test_an_exchange_with_no_file_finds_an_order_but_never_calls_one_not_placed(
 
 
 def test_on_an_exchange_with_no_file_a_refusal_of_a_later_call_does_not_disown_the_order(monkeypatch):
-    monkeypatch.setattr(tidegate._dialects, "_BY_CLASS", {})
+    monkeypatch.setattr(tidegate._ccxt.orders.dialects, "_BY_CLASS", {})
     with SPOT.network() as network:
         exchange = SPOT.exchange(network.url)
         create = exchange.create_order

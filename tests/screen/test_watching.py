@@ -131,8 +131,8 @@ def test_the_gateway_and_a_hooked_bot_write_one_audit_log(spot: Simulator, tmp_p
     with Gateway(tmp_path, {"binance": spot.url}, "--audit", "audit.jsonl") as gateway:
         reply, _ = call(gateway, f"/binance{PING}")
         bot = script(f"""
-            import harness, tidegate._gateway
-            tidegate._gateway._PATIENCE_SECONDS = harness.PATIENCE_SECONDS
+            import harness, tidegate._ccxt.gateway
+            tidegate._ccxt.gateway._PATIENCE_SECONDS = harness.PATIENCE_SECONDS
             exchange = harness.client("binance", {{"binance": "{spot.url}"}})
             exchange.publicGetExchangeInfo(), exchange.publicGetExchangeInfo()
             order = dict(symbol="BTCUSDT", side="BUY", type="MARKET", quantity=0.01, newClientOrderId="mine")

@@ -19,7 +19,7 @@ impl<T> OrRaise<T> for Result<T, tidegate::Error> {
         self.or_else(|error| {
             let retry_after = error.retry_after().map(|wait| wait.as_secs_f64());
             let details = (error.to_string(), error.kind().as_str(), error.pool(), retry_after);
-            Err(PyErr::from_value(py.import("tidegate._errors")?.call_method1("error_of", details)?))
+            Err(PyErr::from_value(py.import("tidegate._api.errors")?.call_method1("error_of", details)?))
         })
     }
 }

@@ -1,0 +1,261 @@
+"""Orders that happen at most once, through any ccxt exchange."""
+
+from __future__ import annotations
+
+import asyncio
+import inspect
+import threading
+import weakref
+from collections.abc import Mapping
+from datetime import timedelta
+from typing import Any, Literal, cast
+
+from .._ccxt import internals
+from .._ccxt.orders.runner import Desk, Figure, Order
+from .._native import ManualClock
+from .._runtime.process import PerProcess
+from .._runtime.steps import run, run_async
+from .errors import WrongValue
+from .guard import seconds
+
+__all__ = ["AsyncOrders", "Order", "Orders"]
+
+
+class _Settings:
+    _is_async: bool
+
+    def __init__(
+        self,
+        exchange: Any,
+        store: str | None = None,
+        *,
+        account: str | None = None,
+        timeout: float | None = None,
+        reconcile_every: float | timedelta | None = 30,
+        keep_finished: float | timedelta | None = None,
+        id_format: Literal["text", "digits", "uuid"] = "text",
+        clock: ManualClock | None = None,
+    ) -> None:
+        """Opens the journal, and attaches the exchange if it is not attached yet.
+
+        Args:
+            exchange: A ccxt instance with its keys. They are read for each call, so they can rotate.
+            store: A store's URL, or "json:FILE" for one writer. The default is the machine's shared store.
+            account: Names the account, and so vouches that every key used is that account's. Give it if
+                keys rotate: without it, only the key that sent an order can prove that it was not placed.
+            timeout: The seconds for which a call goes on finding out an order's fate. The default is 30, and
+                1 for an exit.
+            reconcile_every: The seconds between background look-ups of unsettled and open orders, or `None`.
+            keep_finished: How long a finished operation is remembered. The default is 30 days.
+            id_format: The form of client id that the exchange takes.
+            clock: A clock that a test moves by hand. A wait moves it on, instead of sleeping.
+        """
+        kind: Any = type(exchange)
+        internals.checked_layout(kind)
+        if (
+            inspect.iscoroutinefunction(inspect.getattr_static(internals.own_classes(kind)[0], "fetch2"))
+            != self._is_async
+        ):
+            raise TypeError(f"this exchange needs tidegate.{'Orders' if self._is_async else 'AsyncOrders'}")
+        self._interval = seconds("reconcile_every", reconcile_every)
+        if self._interval == 0:
+            raise WrongValue("reconcile_every must be above zero, or None", "invalid")
+        self._desk = Desk(exchange, store, account, timeout, id_format, keep_finished, clock)
+        self._start()
+
+    def _start(self) -> None:
+        raise NotImplementedError
+
+
+class Orders(_Settings):
+    """Makes each operation into at most one order, whatever is lost on the way.
+
+    An operation's id is yours to choose. It must be unique in its store, and the same after a restart: derive
+    it from the signal, not from the clock. What an earlier run has left unsettled is looked up at the start.
+    """
+
+    _is_async = False
+
+    def _start(self) -> None:
+        run(self._desk.round())
+        desk, interval = self._desk, self._interval
+
+        def start_thread() -> threading.Event:
+            stop = threading.Event()
+
+            def keep_reconciled() -> None:
+                while not stop.wait(interval):
+                    run(desk.periodic_round())
+
+            if interval is not None:
+                threading.Thread(target=keep_reconciled, name="tidegate-orders", daemon=True).start()
+            return stop
+
+        def close() -> None:
+            stop.latest().set()
+            desk.close()
+
+        self._stop = stop = PerProcess(start_thread)
+        self._close = weakref.finalize(self, close)
+        # A bot's own exit handlers may still want to cancel.
+        self._close.atexit = False
+
+    def place(
+        self,
+        operation: str,
+        symbol: str,
+        side: str,
+        type: str,
+        amount: Figure,
+        price: Figure | None = None,
+        *,
+        params: Mapping[str, Any] | None = None,
+        position: str | None = None,
+        reduce_only: bool = False,
+        exit: bool = False,
+        timeout: float | None = None,
+    ) -> Order:
+        """Journals the order and sends it, unless the operation was sent before and is not "not_placed".
+
+        It returns once the order's fate is known, or as "pending" when the timeout has passed. If it raises
+        an `Exception`, it has sent nothing.
+
+        Args:
+            type: "market" or "limit".
+            amount, price: Decimals, never floats, and no finer than the market allows.
+            params: Passed on to ccxt, such as `{"postOnly": True}`. They are journalled.
+            position: Only one operation of a position is unsettled at a time. The default is the symbol.
+            exit: No unsettled operation holds it up. Reduce-only orders and spot sells are exits anyway.
+
+        Raises:
+            OrderConflict: The operation is in the journal with other contents.
+            Error: Of kind "unsettled" if the position stays busy or an order that was found absent cannot be
+                looked up once more, or "store" if it cannot be journalled.
+        """
+        self._stop.get()
+        texts = {"symbol": symbol, "side": side, "type": type}
+        return run(
+            self._desk.place(operation, texts, amount, price, params, position, reduce_only, exit, timeout)
+        )
+
+    def cancel(self, operation: str, *, timeout: float | None = None) -> Order:
+        """Cancels the order, and returns once it has ended or the timeout has passed.
+
+        An order that is in doubt is cancelled whenever it turns up. The cancel goes even if the journal has
+        failed, provided that this process has seen the order.
+        """
+        return cast(Order, run(self._desk.one("cancel", operation, timeout)))
+
+    def get(self, operation: str) -> Order | None:
+        """The order as the journal has it. The venue is not asked."""
+        return run(self._desk.one("get", operation))
+
+    def look_up(self, operation: str) -> Order | None:
+        """The same, after asking the venue about an order that is open or unsettled."""
+        return run(self._desk.one("look_up", operation))
+
+    def reconcile(self) -> list[Order]:
+        """Looks up every order that is open or unsettled, and gives them as they then stand."""
+        return run(self._desk.reconcile())
+
+    def observe(self, event: Mapping[str, Any]) -> Order | None:
+        """Takes in a ccxt order from `watch_orders`. Gives `None` if it is of no open or unsettled order."""
+        return run(self._desk.observe(event))
+
+    def close(self) -> None:
+        """Stops reconciling, and lets go of the store. The exchange stays attached."""
+        self._close()
+
+    def __enter__(self) -> Orders:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class AsyncOrders(_Settings):
+    """`Orders`, for async ccxt. It starts to reconcile on `async with`, or else when it is first used.
+
+    Cancelling a call is as safe as a crash: the order may be out, and is settled by the next look-up.
+    """
+
+    _is_async = True
+
+    def _start(self) -> None:
+        self._first_round: asyncio.Task[list[Order]] | None = None
+        self._rounds: asyncio.Task[None] | None = None
+
+    async def _started(self) -> Desk:
+        desk, interval = self._desk, self._interval
+
+        async def keep_reconciled(interval: float) -> None:
+            while True:
+                await asyncio.sleep(interval)
+                await run_async(desk.periodic_round())
+
+        if self._first_round is None or self._first_round.get_loop() is not asyncio.get_running_loop():
+            self._first_round = asyncio.ensure_future(run_async(desk.round()))
+            self._rounds = None if interval is None else asyncio.ensure_future(keep_reconciled(interval))
+        return desk
+
+    async def _reconciled(self) -> Desk:
+        desk = await self._started()
+        if self._first_round is not None and not self._first_round.done():
+            await asyncio.shield(self._first_round)
+        return desk
+
+    async def place(
+        self,
+        operation: str,
+        symbol: str,
+        side: str,
+        type: str,
+        amount: Figure,
+        price: Figure | None = None,
+        *,
+        params: Mapping[str, Any] | None = None,
+        position: str | None = None,
+        reduce_only: bool = False,
+        exit: bool = False,
+        timeout: float | None = None,
+    ) -> Order:
+        """As `Orders.place`."""
+        desk, texts = await self._started(), {"symbol": symbol, "side": side, "type": type}
+        steps = desk.place(operation, texts, amount, price, params, position, reduce_only, exit, timeout)
+        return await run_async(steps)
+
+    async def cancel(self, operation: str, *, timeout: float | None = None) -> Order:
+        """As `Orders.cancel`."""
+        return cast(Order, await run_async((await self._started()).one("cancel", operation, timeout)))
+
+    async def get(self, operation: str) -> Order | None:
+        """As `Orders.get`."""
+        return await run_async((await self._reconciled()).one("get", operation))
+
+    async def look_up(self, operation: str) -> Order | None:
+        """As `Orders.look_up`."""
+        return await run_async((await self._started()).one("look_up", operation))
+
+    async def reconcile(self) -> list[Order]:
+        """As `Orders.reconcile`."""
+        return await run_async((await self._started()).reconcile())
+
+    async def observe(self, event: Mapping[str, Any]) -> Order | None:
+        """As `Orders.observe`."""
+        return await run_async((await self._started()).observe(event))
+
+    async def close(self) -> None:
+        """Stops reconciling, and lets go of the store. The exchange stays open and attached."""
+        for task in filter(None, (self._first_round, self._rounds)):
+            if task.get_loop() is asyncio.get_running_loop():
+                task.cancel()
+                await asyncio.wait([task])
+        self._first_round = self._rounds = None
+        self._desk.close()
+
+    async def __aenter__(self) -> AsyncOrders:
+        await self._reconciled()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()

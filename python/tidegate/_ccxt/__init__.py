@@ -1,0 +1,1 @@
+"""Everything that knows ccxt: the hook, and orders through a ccxt exchange."""

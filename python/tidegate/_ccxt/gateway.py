@@ -1,0 +1,115 @@
+"""Whether a gateway is there, and which hosts it stands for."""
+
+import http.client
+import json
+import os
+import threading
+import time
+from urllib.parse import quote, urlsplit
+
+from .._runtime import workers
+from .._runtime.process import PerProcess, log, once
+
+_PATIENCE_SECONDS = 2.0
+_RETRY_SECONDS = 5.0
+# A reload or a restart can change which hosts a gateway stands for.
+_TRUSTED_SECONDS = 60.0
+_LONGEST_STATUS = 16 << 20
+
+
+class Gateway:
+    """An address that may be a Tidegate gateway. Its `/status` is read now and then."""
+
+    def __init__(self, url: str, *, chosen: bool) -> None:
+        self.url = url
+        self.is_there = False
+        # It gave no answer when it was last asked.
+        self.has_failed = False
+        self._is_chosen = chosen
+        # Only one that the user has named as a gateway is shown the token.
+        token = os.environ.get("TIDEGATE_TOKEN") if chosen else None
+        self.headers = {"Tidegate-Token": token} if token else {}
+        self._ledgers: set[str] = set()
+        self._only_observes = False
+        self._next_look = 0.0
+        self._has_warned = False
+        self._looking = PerProcess(threading.Lock)
+
+    def needs_a_look(self) -> bool:
+        return time.monotonic() >= self._next_look
+
+    def look(self) -> None:
+        """Blocks for a moment."""
+        with self._looking.get():
+            if not self.needs_a_look():
+                return
+            try:
+                self._read_status()
+            except (OSError, http.client.HTTPException) as error:
+                self.went_down(error)
+            else:
+                self.has_failed = False
+                self._next_look = time.monotonic() + _TRUSTED_SECONDS if self._is_chosen else float("inf")
+                if self._only_observes:
+                    self._warn("it only observes, and so would limit nothing")
+                elif not self._ledgers:
+                    self._warn("it does not answer as a gateway, or TIDEGATE_TOKEN is wrong")
+
+    def look_in_background(self) -> None:
+        if self.needs_a_look() and not self._looking.get().locked():
+            workers.start(self.look)
+
+    def patience(self) -> float:
+        """The seconds for which a read that an exit needs waits for the gateway's reply."""
+        return _PATIENCE_SECONDS / 2
+
+    def serves(self, ledger: str) -> bool:
+        """A bot on a test host must never be given the live host's prices, nor the other way round."""
+        return self.is_there and not self._only_observes and ledger in self._ledgers
+
+    def url_for(self, venue: str, bot: str, target: str) -> str:
+        return f"{self.url}/{venue}@{quote(bot, safe='')}{target}"
+
+    def went_down(self, cause: BaseException) -> None:
+        self.is_there, self.has_failed = False, True
+        self._next_look = time.monotonic() + _RETRY_SECONDS
+        self._warn(type(cause).__name__)
+
+    def _warn(self, cause: str) -> None:
+        if self._is_chosen and not self._has_warned:
+            self._has_warned = True
+            log.warning(
+                "the gateway at %s cannot be used (%s); reads go direct, still limited", self.url, cause
+            )
+
+    def _read_status(self) -> None:
+        url = urlsplit(self.url)
+        kind = http.client.HTTPSConnection if url.scheme == "https" else http.client.HTTPConnection
+        connection = kind(url.netloc, timeout=_PATIENCE_SECONDS)
+        try:
+            connection.request("GET", f"{url.path}/status", headers=self.headers)
+            reply = connection.getresponse()
+            body = reply.read(_LONGEST_STATUS)
+        finally:
+            connection.close()
+        try:
+            gateway = json.loads(body)["gateway"]
+            self._ledgers, self._only_observes = set(gateway["serves"].values()), gateway["observing"]
+        except (ValueError, LookupError, TypeError, AttributeError):
+            self._ledgers, self._only_observes = set(), False
+        self.is_there = bool(self._ledgers) or "Tidegate-Refused" in reply.headers
+        self._has_warned &= self._only_observes or not self._ledgers
+
+
+_gateways: dict[object, Gateway] = {}
+
+
+def gateway_at(url: str, *, chosen: bool) -> Gateway:
+    return once(_gateways, (url, chosen), lambda: Gateway(url, chosen=chosen))
+
+
+def checked_url(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or parts.username:
+        raise ValueError("gateway must be a URL with no login, such as http://127.0.0.1:8418")
+    return url.rstrip("/")

@@ -1,0 +1,347 @@
+"""The methods that stand in for ccxt's on an attached exchange.
+
+`fetch2` waits for a permit and then calls ccxt's own, which signs and sends. The others are called from
+inside that, and find the send in progress in a context variable.
+"""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from typing import Any
+
+from .. import _native
+from .._api.errors import Error
+from .._api.permit import Permit
+from .._runtime import steps, workers
+from . import internals, proxies
+from .gateway import Gateway, gateway_at
+from .internals import Request
+from .orders import intent, watch
+from .routing import Router, Way
+from .trace import Trace, fetch_by, present_tap
+from .unpriced import Unpriced
+
+
+@dataclass(frozen=True)
+class Settings:
+    router: Router
+    bot: str
+    gateway: str | None
+    max_wait: float | None
+
+
+@dataclass(slots=True)
+class Send:
+    """One try at sending a request: under a permit, or through a gateway, which charges it itself."""
+
+    request: Request
+    way: Way
+    # Shared by all tries of the request.
+    traces: list[Trace]
+    permit: Permit | None = None
+    # A gateway to turn aside to.
+    detour: Gateway | None = None
+    # The URL that ccxt is shown with the reply. It chooses Binance's table of exceptions.
+    shown_url: str | None = None
+    was_answered: bool = False
+    gateway_refused: bool = False
+    # urllib3 has sent it before, and that try may have taken effect.
+    has_unclear_try: bool = False
+    trace: Trace | None = None
+
+    def prepay(self) -> None:
+        """ccxt's pace spaces sends. If the cost waited for the reply, slow or lost replies would lower it."""
+        if self.permit is not None and self.way.final_cost is not None:
+            self.permit._permit.prepay(_native.Reply(cost=self.way.final_cost))
+
+    def refund(self) -> None:
+        if self.permit is not None:
+            if self.trace is not None and self.trace.was_refused:
+                self.permit._permit.refuse("in_doubt")
+            else:
+                self.permit.not_sent()
+            self.permit = None
+        if self.trace is not None and self.trace.ticket is not None:
+            self.trace.ticket.not_sent()
+
+
+class _Escape(Exception):
+    """Carries an error past ccxt's retry loop, which would send again with no permit."""
+
+
+_send: ContextVar[Send | Unpriced | None] = ContextVar("tidegate_send", default=None)
+
+
+class Hook:
+    """What the sync and the async hook have in common."""
+
+    _REPLACED: tuple[str, ...] = internals.HOOKED
+    _trading_method: Callable[[str], Callable[..., Any]]
+    # Waits until a request may go, and sends it once.
+    _try: Callable[..., Any]
+
+    def __init_subclass__(cls) -> None:
+        """Real methods with ccxt's names, since a bot's retry wrapper may log those."""
+        for name in intent.METHODS:
+            method = cls._trading_method(name)
+            method.__name__, method.__qualname__ = name, f"{cls.__name__}.{name}"
+            setattr(cls, name, method)
+
+    def __init__(self, exchange: Any, settings: Settings) -> None:
+        self.exchange = exchange
+        self.settings = settings
+        self._replaced = (*self._REPLACED, *(name for name in intent.METHODS if hasattr(exchange, name)))
+        # What the user had put on the instance in place of ccxt's methods.
+        self._displaced = {name: vars(exchange)[name] for name in self._replaced if name in vars(exchange)}
+        # Someone else's `fetch2` may change a request before it is signed.
+        is_stock = type(exchange).fetch2.__module__.startswith("ccxt.")
+        self._may_send_drafts = is_stock and "fetch2" not in self._displaced
+
+    def install(self) -> None:
+        vars(self.exchange).update({name: getattr(self, name) for name in self._replaced})
+
+    def remove(self) -> None:
+        self.remove_from(vars(self.exchange))
+
+    def remove_from(self, attributes: dict[str, Any]) -> None:
+        for name in self._replaced:
+            attributes.pop(name, None)
+        attributes.update(self._displaced)
+
+    def sign(self, *args: Any, **kwargs: Any) -> Any:
+        if (unpriced := self._present_unpriced()) is not None:
+            return unpriced.sign(self._original("sign"), args, kwargs)
+        send = self._present_send()
+        if send is not None and self._may_send_drafts and (draft := send.request.take_draft()) is not None:
+            # Nonces must rise in the order of sending, and without a file there is no telling who has them.
+            has_no_nonce = send.way.venue is not None and not send.way.priced.takes_a_turn()
+            if has_no_nonce:
+                return draft
+        return self._original("sign")(*args, **kwargs)
+
+    def on_rest_response(
+        self, status: int, reason: str, url: str, method: str, headers: Any, body: Any, *rest: Any
+    ) -> Any:
+        if (send := self._present_send()) is not None and not send.was_answered:
+            send.was_answered = True
+            is_clear = True
+            if send.permit is not None:
+                outcome = send.permit.finish(status, headers, body, cost=send.way.final_cost)
+                # The rejection of a copy says nothing of the try before it.
+                is_clear = outcome.verdict == "ok" or not send.has_unclear_try
+            else:
+                send.gateway_refused = any(name.lower() == "tidegate-refused" for name in headers)
+            if send.trace is not None and is_clear:
+                send.trace.replied(status, headers, body, was_refused=send.gateway_refused)
+            url = send.shown_url or url
+        return self._original("on_rest_response")(status, reason, url, method, headers, body, *rest)
+
+    def handle_errors(self, status: int, reason: str, url: str, *rest: Any) -> Any:
+        if (send := self._present_send()) is not None:
+            url = send.shown_url or url
+        return self._original("handle_errors")(status, reason, url, *rest)
+
+    def _original(self, name: str) -> Any:
+        return self._displaced.get(name) or getattr(type(self.exchange), name).__get__(self.exchange)
+
+    def _present_send(self) -> Send | None:
+        send = _send.get()
+        return send if isinstance(send, Send) and send.request.exchange is self.exchange else None
+
+    def _present_unpriced(self) -> Unpriced | None:
+        call = _send.get()
+        return call if isinstance(call, Unpriced) and call.exchange is self.exchange else None
+
+    def _fetch2(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> steps.Steps[Any]:
+        try:
+            request = Request(self.exchange, args, kwargs)
+            way, gateway = self._way(request)
+        except Exception as error:
+            unpriced = Unpriced(self.exchange, args, kwargs, error)
+        else:
+            return (yield from self._tries(request, way, gateway))
+        return (yield from _within(unpriced, steps.calling(self._original("fetch2"), args, kwargs)))
+
+    def _tries(self, request: Request, way: Way, gateway: Gateway | None) -> steps.Steps[Any]:
+        """ccxt's `maxRetriesOnFailure`, with a permit for each try."""
+        traces: list[Trace] = []
+
+        def try_once() -> Any:
+            return self._try(Send(request, way, traces), gateway)
+
+        for _ in range(request.retries):
+            with _unless_worth_a_retry(traces):
+                return (yield from watch.past_any_hold(try_once))
+            yield self.exchange.sleep(request.retry_delay_ms or 0)
+        return (yield from watch.past_any_hold(try_once))
+
+    def _throttle(self, cost: float | None) -> steps.Steps[None]:
+        """A permit takes the place of ccxt's throttle, so only a call that may get none waits there."""
+        if self._present_unpriced() is not None and not intent.is_urgent(self.exchange):
+            yield self._original("throttle")(cost)
+
+    def _way(self, request: Request) -> tuple[Way, Gateway | None]:
+        """Also the gateway that may take the request: one that its URL names, or the one chosen for reads."""
+        settings = self.settings
+        tap = present_tap(self.exchange)
+        max_wait = settings.max_wait if tap is None or tap.max_wait is None else tap.max_wait
+        way = settings.router.way(request, settings.bot, max_wait)
+        if way.possible_gateway is not None:
+            return way, gateway_at(way.possible_gateway, chosen=False)
+        if settings.gateway is None or way.venue is None or not request.is_unsigned_read():
+            return way, None
+        # The read would go to the proxy, and the gateway's token with it.
+        if proxies.has_any(self.exchange):
+            return way, None
+        gateway = gateway_at(settings.gateway, chosen=True)
+        if gateway.has_failed and way.priced.serves_exit():
+            gateway.look_in_background()
+            return way, None
+        return way, gateway
+
+    def _by_gateway(self, send: Send, gateway: Gateway) -> Send | None:
+        way = send.way
+        if not gateway.is_there:
+            return None
+        if way.possible_gateway is not None:
+            return replace(send, shown_url=way.stock_url)
+        if gateway.serves(way.limiter.ledger()):
+            return replace(send, detour=gateway, shown_url=send.request.url)
+        return None
+
+    @contextlib.contextmanager
+    def _unless_the_detour_fails(self, send: Send) -> Iterator[None]:
+        """Swallows an error that is the gateway's own. An unsigned read is safe to send again, direct."""
+        try:
+            yield
+        except internals.errors().BaseError as error:
+            if send.detour is None or (send.was_answered and not send.gateway_refused):
+                raise
+            if not send.was_answered:
+                send.detour.went_down(error)
+
+    def _signing(self, send: Send) -> steps.Steps[Any]:
+        """ccxt's `fetch2`."""
+        request = send.request
+        if request.is_late:
+            return _within(send, self._sign_and_fetch(request))
+        return _within(send, steps.calling(self._original("fetch2"), request.args, request.kwargs))
+
+    def _sign_and_fetch(self, request: Request) -> steps.Steps[Any]:
+        signed = self.sign(*map(internals.copied, request.args[:-1]))
+        return (yield from self._fetch(signed["url"], signed["method"], signed["headers"], signed["body"]))
+
+    def _fetch(self, url: str, method: str, headers: Any, body: Any) -> steps.Steps[Any]:
+        """ccxt's `fetch`."""
+        fetch = self._original("fetch")
+        if (unpriced := self._present_unpriced()) is not None:
+            return (yield from self._fetch_unpriced(unpriced, url, method, headers, body))
+        if (send := self._present_send()) is None:
+            return (yield fetch(url, method, headers, body))
+        if send.detour is not None:
+            url = send.detour.url_for(str(send.way.venue), self.settings.bot, send.way.target)
+            headers = {**(headers or {}), **send.detour.headers}
+        try:
+            trace = self._traced(send, url, method, headers, body)
+            try:
+                headers = headers if trace is None else (yield from trace.admit(headers, send.traces))
+                if send.permit is not None and not send.permit._permit.try_leave():
+                    yield from _confirming(send, send.permit)
+            except BaseException:
+                send.refund()
+                raise
+            send.prepay()
+            if trace is None and send.detour is not None and send.way.priced.serves_exit():
+                return (yield from _promptly(send.detour.patience(), fetch, (url, method, headers, body)))
+            if trace is None:
+                return (yield fetch(url, method, headers, body))
+            return (yield from trace.follow(fetch, url, method, headers, body))
+        except Exception as error:
+            if send.permit is not None and not send.was_answered:
+                internals.end_unanswered(send.permit, error)
+            if send.request.retries > 0:
+                raise _Escape(error) from None
+            raise
+
+    def _fetch_unpriced(self, call: Unpriced, *signed: Any) -> steps.Steps[Any]:
+        """The bot's own `fetch2` may have set the keys by now. If there is still no price, it just goes."""
+        try:
+            request = call.as_signed(*signed)
+            way, gateway = self._way(request)
+        except Exception:
+            call.warn()
+        else:
+            try:
+                return (yield from self._tries(request, way, gateway))
+            except Exception as error:
+                if request.retries > 0:
+                    raise _Escape(error) from None
+                raise
+        return (yield self._original("fetch")(*signed))
+
+    def _traced(self, send: Send, url: str, method: str, headers: Any, body: Any) -> Trace | None:
+        """Begins to follow a signed request that has to do with orders."""
+        # A gateway watches what it carries.
+        order_watch = self.settings.router.watch.get() if send.permit is not None else None
+        send.trace = Trace.of(
+            send.request, send.way, self.settings.bot, order_watch, url, method, headers, body
+        )
+        if send.trace is not None:
+            send.traces.append(send.trace)
+        return send.trace
+
+    def _trade(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> steps.Steps[Any]:
+        """One of ccxt's methods that place, amend or cancel, or that read what an exit needs."""
+        method = self._original(name)
+        if name in ("create_order", "createOrder"):
+            work = watch.create_order(self.exchange, self.settings.router, method, args, kwargs)
+        else:
+            work = steps.calling(method, args, kwargs)
+        return intent.noting(self.exchange, name, args, kwargs, work)
+
+
+def _within(send: Send | Unpriced, work: steps.Steps[Any]) -> steps.Steps[Any]:
+    """Runs ccxt's code, whose calls of the hook then find `send`."""
+    token = _send.set(send)
+    try:
+        return (yield from work)
+    except _Escape as escape:
+        error = escape.args[0]
+        raise error from error.__cause__
+    finally:
+        _send.reset(token)
+
+
+def _promptly(seconds: float, fetch: Callable[..., Any], request: tuple[Any, ...]) -> steps.Steps[Any]:
+    """A frozen gateway must not keep a read that an exit needs for all of the client's timeout."""
+    try:
+        return (
+            yield steps.Either(
+                lambda: fetch_by(time.monotonic() + seconds, fetch, request),
+                lambda: asyncio.wait_for(fetch(*request), seconds),
+            )
+        )
+    except (TimeoutError, asyncio.TimeoutError) as error:
+        raise internals.errors().RequestTimeout("the gateway did not answer") from error
+
+
+def _confirming(send: Send, permit: Permit) -> steps.Steps[None]:
+    """A ban or the order's cancel may have come since the permit."""
+    purpose = workers.purpose_of(send.way.priced)
+    try:
+        yield steps.Blocking(permit._permit.leave, purpose if purpose in ("cancel", "exit") else "recheck")
+    except Error as error:
+        raise internals.refusal(send.request, error, send.way.limiter) from error
+
+
+@contextlib.contextmanager
+def _unless_worth_a_retry(traces: list[Trace]) -> Iterator[None]:
+    """Swallows what ccxt would retry, but not after an order that may have been placed."""
+    try:
+        yield
+    except internals.errors().OperationFailed:
+        if any(trace.forbids_a_retry() for trace in traces):
+            raise

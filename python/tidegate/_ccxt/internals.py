@@ -1,0 +1,275 @@
+"""What the hook knows of ccxt's insides. ccxt is imported only once an exchange exists."""
+
+import copy
+import functools
+import inspect
+import json
+import re
+import sys
+import time
+from collections.abc import Iterator
+from typing import Any, Protocol
+from urllib.parse import urlsplit
+
+from .. import _native
+from .._api.errors import Error
+from .connect_errors import never_connected
+
+HOOKED = ("fetch2", "sign", "fetch", "throttle", "on_rest_response", "handle_errors")
+_ALSO_USED = ("calculate_rate_limiter_cost", "handle_option_and_params", "describe", "sleep")
+# The parameters of `fetch2` up to 4.5.76, and in 4.5.98. `sign` takes the same, less `config`.
+_LAYOUTS = (
+    ("self", "path", "api", "method", "params", "headers", "body", "config"),
+    ("self", "path", "api", "method", "params", "config"),
+)
+
+# Older ones have another WebSocket client. In 4.4.50, `open` also sets an attribute on `throttle`.
+OLDEST = "4.4.91"
+
+_DRAFT_LASTS_SECONDS = 0.005
+_SCALARS = frozenset({str, int, float, bool, type(None)})
+
+UrlTable = dict[tuple[str, ...], str]
+
+
+def errors() -> Any:
+    from ccxt.base import errors
+
+    return errors
+
+
+def own_classes(kind: type) -> list[type]:
+    """Those of a class's ancestors that are ccxt's, nearest first."""
+    return [ancestor for ancestor in kind.__mro__ if ancestor.__module__.startswith("ccxt.")]
+
+
+@functools.cache
+def checked_layout(kind: type) -> inspect.Signature:
+    """The signature of ccxt's `fetch2`. A ccxt that the hook was not written for is a `TypeError`."""
+    if not own_classes(kind):
+        raise TypeError(f"exchange must be a ccxt exchange, not {kind.__name__}")
+    _check_version()
+    base = own_classes(kind)[0]
+    problem = next((f"it has no {name}" for name in HOOKED + _ALSO_USED if not hasattr(base, name)), None)
+    if problem is None:
+        signature = inspect.signature(inspect.getattr_static(base, "fetch2"))
+        if tuple(signature.parameters) in _LAYOUTS:
+            return signature
+        problem = f"its fetch2 takes {', '.join(signature.parameters)}"
+    raise unknown_layout(problem)
+
+
+def _check_version() -> None:
+    def numbers(version: str) -> list[int]:
+        return [int(number) for number in re.findall(r"\d+", version)]
+
+    version = str(getattr(sys.modules.get("ccxt.base.exchange"), "__version__", OLDEST))
+    if numbers(version) < numbers(OLDEST):
+        raise TypeError(
+            f"ccxt {version} is too old: Tidegate needs {OLDEST} or later (pip install --upgrade ccxt)"
+        )
+
+
+def unknown_layout(problem: str) -> TypeError:
+    return TypeError(f"this ccxt has a layout that Tidegate does not know ({problem}); upgrade tidegate")
+
+
+def is_pro(kind: type) -> bool:
+    return any(ancestor.__module__.startswith("ccxt.pro.") for ancestor in own_classes(kind))
+
+
+class Request:
+    """One call of `fetch2`, and a draft of what it will send.
+
+    Only `sign` knows the URL and the body, so it is run once for a draft, which is priced. If the call has
+    to wait, ccxt signs it again, as it does for a retry of its own.
+    """
+
+    def __init__(
+        self, exchange: Any, args: tuple[Any, ...], kwargs: dict[str, Any], *, is_late: bool = False
+    ) -> None:
+        self.exchange, self.args, self.kwargs = exchange, args, kwargs
+        # It is priced from inside the bot's own `fetch2`, which must not be run again.
+        self.is_late = is_late
+        self._given = in_order(exchange, args, kwargs)
+        # A copy, since some signers change what they are given.
+        path, api, method, params, *rest = map(copied, self._given[:-1])
+        self.path = str(path)
+        self.api: tuple[str, ...] = (api,) if isinstance(api, str) else tuple(api)
+
+        option = exchange.handle_option_and_params
+        retries, params = option(params, path, "maxRetriesOnFailure", 0)
+        self.retry_delay_ms, params = option(params, path, "maxRetriesOnFailureDelay", 0)
+        self.retries = int(retries)
+
+        self._stale_at = time.monotonic() + _DRAFT_LASTS_SECONDS
+        self._draft = draft = exchange.sign(path, api, method, params, *rest)
+        self.url: str = draft["url"]
+        self.method: str = draft["method"]
+        self.headers: dict[str, Any] = {**(exchange.headers or {}), **(draft.get("headers") or {})}
+        self.body = draft.get("body") if isinstance(draft.get("body"), str | bytes) else None
+        key = str(exchange.apiKey or "")
+        carries_key = key != "" and key in str((draft.get("headers"), self.body, self.url.partition("?")[2]))
+        self.api_key = key if carries_key else None
+
+    def take_draft(self) -> Any:
+        """The draft, once, if it is as good as a new one."""
+        draft, self._draft = self._draft, None
+        return draft if time.monotonic() < self._stale_at else None
+
+    def is_unsigned_read(self) -> bool:
+        return self.method == "GET" and self.api_key is None
+
+    def ccxt_cost(self) -> float:
+        path, api, method, params, *_, config = self._given
+        cost = self.exchange.calculate_rate_limiter_cost(api, method, path, params, config)
+        return 1.0 if cost is None else float(cost)
+
+    def throttle_seconds(self) -> float:
+        """The gap that ccxt's throttle would leave for this call."""
+        exchange = self.exchange
+        return (
+            max(self.ccxt_cost() * float(exchange.rateLimit or 0) / 1000, 0)
+            if exchange.enableRateLimit
+            else 0
+        )
+
+
+def in_order(exchange: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
+    """Every argument of `fetch2`. ccxt's own calls give them all, and in order."""
+    layout = checked_layout(exchange.__class__)
+    if not kwargs and len(args) + 1 == len(layout.parameters):
+        return args
+    bound = layout.bind(exchange, *args, **kwargs)
+    bound.apply_defaults()
+    return bound.args[1:]
+
+
+def copied(value: Any) -> Any:
+    """`deepcopy`, which is slow, only for what needs it."""
+    if type(value) in _SCALARS:
+        return value
+    if type(value) is dict:
+        return {name: copied(inner) for name, inner in value.items()}
+    return list(map(copied, value)) if type(value) is list else copy.deepcopy(value)
+
+
+def bases_of(request: Request) -> UrlTable:
+    """Those of the exchange's present base URLs that the request's URL starts with."""
+    exchange = request.exchange
+
+    def matching(urls: Any, under: tuple[str, ...]) -> UrlTable:
+        bases = _leaves(urls, exchange.hostname, under)
+        return {key: base for key, base in bases if request.url.startswith(base)}
+
+    # The request's own group first: two can be sent to one base, as Binance's two /futures/data are.
+    urls = exchange.urls.get("api")
+    own = urls.get(request.api[0]) if isinstance(urls, dict) and request.api else None
+    return matching(own, request.api[:1]) or matching(urls, ())
+
+
+_stock_urls: dict[type, UrlTable] = {}
+
+
+def stock_urls(exchange: Any) -> UrlTable:
+    """The base URLs that ccxt ships with, before any override or sandbox mode."""
+    kind: Any = own_classes(type(exchange))[0]
+    if kind not in _stock_urls:
+        described = kind.describe(exchange)
+        _stock_urls[kind] = dict(_leaves(described["urls"].get("api"), described.get("hostname")))
+    return _stock_urls[kind]
+
+
+def stock_stream_url(exchange: Any, url: str) -> str | None:
+    """The URL that ccxt would have dialled, if it has been sent elsewhere by an override."""
+    stock, found = stock_urls(exchange), []
+    for key, base in _leaves(exchange.urls.get("api"), exchange.hostname):
+        if key[:1] == ("ws",) and stock.get(key, base) != base:
+            # ccxt may put a segment into the middle of the path, so what comes before that is tried too.
+            path = urlsplit(stock[key]).path
+            starts = [(base, stock[key])]
+            if base.endswith(path):
+                starts.append((base.removesuffix(path), stock[key].removesuffix(path)))
+            found += [
+                (ours, theirs) for ours, theirs in starts if f"{url}/".startswith((f"{ours}/", f"{ours}?"))
+            ]
+    ours, theirs = max(found, key=lambda start: len(start[0]), default=("", None))
+    return theirs and theirs + url.removeprefix(ours)
+
+
+def timeout_of(exchange: Any) -> float | None:
+    """In seconds."""
+    milliseconds = exchange.timeout
+    return milliseconds / 1000 if isinstance(milliseconds, int | float) and milliseconds > 0 else None
+
+
+def on_venues_clock(exchange: Any, moment: float) -> float:
+    """By ccxt's estimate, which is also what it signs by."""
+    return moment - float(exchange.options.get("timeDifference") or 0) / 1000
+
+
+def instrument_codes(exchange: Any) -> Iterator[tuple[str, str]]:
+    """The number by which OKX's sockets know each instrument, and its name over REST."""
+    markets = (exchange.markets or {}).values()
+    return ((str(market["instIdCode"]), market["id"]) for market in markets if market.get("instIdCode"))
+
+
+def _leaves(
+    urls: Any, hostname: str | None, key: tuple[str, ...] = ()
+) -> Iterator[tuple[tuple[str, ...], str]]:
+    if isinstance(urls, str):
+        yield key, urls.replace("{hostname}", hostname or "").rstrip("/")
+    elif isinstance(urls, dict):
+        for name, inner in urls.items():
+            yield from _leaves(inner, hostname, (*key, name))
+
+
+def let_aiohttp_try_again(exchange: Any, *, is_allowed: bool) -> None:
+    """By itself it sends a GET, PUT or DELETE once more if the connection drops."""
+    by_proxy = getattr(exchange, "socks_proxy_sessions", None) or {}
+    for session in filter(None, [exchange.session, *by_proxy.values()]):
+        session._retry_connection = is_allowed
+
+
+class Ending(Protocol):
+    """A permit, or whatever else must know how a call with no reply has ended."""
+
+    def not_sent(self) -> None: ...
+    def unreachable(self) -> None: ...
+    def lost(self) -> None: ...
+
+
+def end_unanswered(permit: Ending, error: BaseException) -> None:
+    """Ends a permit by what an error from ccxt's `fetch` shows. In doubt, the call may have left."""
+    if isinstance(error, errors().InvalidProxySettings):
+        permit.not_sent()
+    elif never_connected(error.__cause__):
+        permit.unreachable()
+    elif isinstance(error, errors().NetworkError):
+        permit.lost()
+
+
+def refusal(request: Request, error: Error, limiter: _native.Limiter) -> Exception:
+    """The exception for a call that got no permit."""
+    if error.kind == "withdrawn":
+        kind = errors().InvalidOrder
+    elif error.kind == "outage":
+        kind = errors().ExchangeNotAvailable
+    elif error.kind in ("invalid", "never_fits"):
+        kind = errors().BadRequest
+    else:
+        kind = _class_of_rate_refusal(request, limiter.refusal_body(str(error)))
+    raised: Exception = kind(f"{request.exchange.id} Tidegate did not send this call: {error}")
+    return raised
+
+
+def _class_of_rate_refusal(request: Request, body: str) -> Any:
+    """What ccxt raises when the venue itself answers 429 with this body."""
+    head = (429, "Too Many Requests", request.url, request.method)
+    try:
+        request.exchange.handle_errors(*head, {}, body, json.loads(body), request.headers, request.body)
+    except Exception as raised:
+        # With no venue file the body is a guess, and may be read as anything.
+        if isinstance(raised, errors().DDoSProtection | errors().RateLimitExceeded):
+            return type(raised)
+    return errors().RateLimitExceeded

@@ -1,0 +1,1 @@
+"""Placing, naming and looking up orders through a ccxt exchange."""

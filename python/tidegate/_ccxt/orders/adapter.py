@@ -1,0 +1,299 @@
+"""The adapter that `Orders` uses for any ccxt exchange. It goes by the raw reply, not by what ccxt raises."""
+
+from __future__ import annotations
+
+import functools
+import json
+import re
+import time
+from collections.abc import Mapping
+from decimal import Decimal
+from typing import Any
+from urllib.parse import urlsplit
+
+from ..._api.errors import WrongValue
+from ..._runtime.steps import Steps
+from .. import internals
+from ..hook import Hook
+from ..trace import Tap, Trace
+from .dialects import CcxtOrder, Sought, dialect_of
+from .look_up import Absent, Failed, look_up
+
+# A state and the order's id, or else a verdict and its cause. Then the filled amount, and the venue's time.
+Answer = tuple[str, str | None, str | None, float | None]
+Journalled = Mapping[str, Any]
+
+_STATES = {
+    "open": "open",
+    "closed": "filled",
+    "canceled": "cancelled",
+    "cancelled": "cancelled",
+    "expired": "cancelled",
+    "rejected": "rejected",
+}
+# These make it another type of order, which lives where the look-up does not search.
+_CONDITIONAL = re.compile(
+    r"(?i)^(stop|trigger|trailing.*|(stop|trigger|stopLoss|takeProfit)Price|callbackRat.*)$"
+)
+_OUR_OWN = re.compile(
+    r"(?i)^((new)?client_?order_?id|clOrdId|orderLinkId|clientOid|cl_ord_id|cliOrdId|userref|test|validate"
+    r"|deadline|processBefore|recvWindow|timestamp|reduce_?only)$"
+)
+# ccxt lets these override its arguments, and the journal would then say one thing and the venue another.
+_RESTATING = re.compile(
+    r"(?i)^(symbol|instId|pair|side|type|ord(er)?Type|amount|quantity|qty|sz|size|volume|cost|quoteOrderQty"
+    r"|tgtCcy|marketUnit|price|px|limitPrice)$"
+)
+
+
+class _Unfindable(Exception):
+    """The signed request is not one whose fate could be found out."""
+
+
+class _TooLate(Exception):
+    """The signed request would outlive its journalled deadline."""
+
+
+class CcxtAdapter:
+    def __init__(self, exchange: Any) -> None:
+        self.exchange = exchange
+        self.dialect = dialect_of(exchange)
+
+    def venue(self) -> str:
+        """A changed URL may be a gateway's or a proxy's, so it makes another `host` and no other venue."""
+        exchange, options = self.exchange, self.exchange.options
+        is_test = (
+            exchange.isSandboxModeEnabled or options.get("sandboxMode") or options.get("enableDemoTrading")
+        )
+        return f"{exchange.id}@test" if is_test else str(exchange.id)
+
+    def host(self) -> str | None:
+        """Where the orders go, if their URLs have been changed."""
+        changed = set()
+        for path, stock in internals.stock_urls(self.exchange).items():
+            if not path or self.dialect.sends_orders_to(path[0]):
+                url = self.exchange.urls.get("api")
+                for name in path:
+                    url = url.get(name) if isinstance(url, Mapping) else url
+                changed |= {_host_of(self.exchange.implode_hostname(str(url or stock)))} - {_host_of(stock)}
+        return " and ".join(sorted(changed)) or None
+
+    def api_key(self) -> str | None:
+        return str(self.exchange.apiKey or self.exchange.walletAddress or "") or None
+
+    def check_params(self, params: Mapping[str, Any]) -> None:
+        for name in params:
+            if _CONDITIONAL.match(name):
+                raise WrongValue(
+                    f"the adapter has market and limit orders, and {name} makes another type", "invalid"
+                )
+            if _OUR_OWN.match(name) or _RESTATING.match(name):
+                raise WrongValue(f"params cannot have {name}: Orders sets or forbids that itself", "invalid")
+
+    def market_of(
+        self, symbol: str, amount: Decimal, price: Decimal | None, params: Mapping[str, Any]
+    ) -> Steps[dict[str, Any]]:
+        """Refuses what ccxt would refuse, or would round in silence."""
+        exchange = self.exchange
+        yield exchange.load_markets()
+        try:
+            market: dict[str, Any] = exchange.market(symbol)
+            figures = [("amount", amount, exchange.amount_to_precision(symbol, f"{amount:f}"))]
+            if price is not None:
+                figures.append(("price", price, exchange.price_to_precision(symbol, f"{price:f}")))
+        except internals.errors().BaseError as error:
+            raise WrongValue(str(error), "invalid") from error
+        if refusal := self.dialect.refusal(market, params):
+            raise WrongValue(refusal, "invalid")
+        for name, given, rounded in figures:
+            if Decimal(rounded) != given:
+                message = (
+                    f"the {name} {given:f} is finer than {symbol} allows, and would be sent as {rounded}"
+                )
+                raise WrongValue(message, "invalid")
+        return market
+
+    def place(self, order: Journalled, deadline: float | None, max_wait: float) -> Steps[Answer]:
+        client_id, own_params = order["client_id"], _params(order)
+        deadline = deadline and internals.on_venues_clock(self.exchange, deadline)
+        params = own_params | {"clientOrderId": client_id}
+        params |= {"reduceOnly": True} if order["reduce_only"] else {}
+        params |= self.dialect.expiry_params(deadline) if deadline is not None else {}
+        arguments = [
+            *(order[name] for name in ("symbol", "order_type", "side", "amount")),
+            self._price(order),
+        ]
+        tap = Tap(self.exchange, max_wait, functools.partial(self._vet, client_id, own_params, deadline))
+        sees_all = self._is_hooked()
+        placed, error = None, None
+        with tap.listening():
+            try:
+                placed = yield self.exchange.create_order(*arguments, params)
+            except Exception as raised:
+                error = raised
+
+        sent = self._placement_among(tap.traces, client_id)
+        if sent is None and error is None:
+            return _acknowledged(placed)
+        if sent is None and not (sees_all and self._is_hooked()):
+            return (
+                "ambiguous",
+                f"{type(error).__name__}, while the exchange was not attached",
+                None,
+                None,
+            )
+        if isinstance(error, _Unfindable) or (sent is None and _is_refused_by_ccxt(error)):
+            return "permanent", self._cause(None, error), None, None
+        if sent is None or sent.verdict() != "ok":
+            return self._setback(sent, error)
+        if error is None or self.dialect.has_file:
+            return _acknowledged(placed)
+        # With no file to read a body by, only ccxt can tell a rejection inside HTTP 200.
+        errors = internals.errors()
+        is_rejection = isinstance(error, errors.InsufficientFunds | errors.InvalidOrder | errors.BadRequest)
+        is_sure = is_rejection and sent is tap.traces[-1] and not isinstance(error, errors.DuplicateOrderId)
+        return "permanent" if is_sure else "ambiguous", self._cause(sent, error), None, None
+
+    def cancel(self, order: Journalled, deadline: None, max_wait: float) -> Steps[Answer]:
+        with Tap(self.exchange, max_wait).listening() as tap:
+            try:
+                yield self.exchange.load_markets()
+                cancelled, error = (yield self.dialect.cancel(_sought(order))), None
+            except Exception as raised:
+                cancelled, error = None, raised
+        last = tap.traces[-1] if tap.traces else None
+        if error is None and (last is None or last.verdict() == "ok"):
+            return _acknowledged(cancelled)
+        return self._setback(last, error)
+
+    def look_up(self, order: Journalled, time_limit: float | None, max_wait: float) -> Steps[Answer]:
+        deadline = None if time_limit is None else time.monotonic() + time_limit
+        found = yield from look_up(self.dialect, _sought(order), max_wait, deadline)
+        if isinstance(found, Absent):
+            return "not_found", "the venue knows no such order", None, found.venue_time
+        if isinstance(found, Failed):
+            return "transient", self._cause(found.last, found.error), None, None
+        return sighting(found)
+
+    def _is_hooked(self) -> bool:
+        """Only then does a request that left no trace surely not leave."""
+        owners = (getattr(vars(self.exchange).get(name), "__self__", None) for name in ("fetch2", "fetch"))
+        return all(isinstance(owner, Hook) for owner in owners)
+
+    def _price(self, order: Journalled) -> str | None:
+        """Given a price, ccxt sizes a market order in money. Some spot buys can be sized no other way."""
+        option = "createMarketBuyOrderRequiresPrice"
+        needs_it, _ = self.exchange.handle_option_and_params(
+            {}, "createOrder", option, not self.dialect.has_file
+        )
+        is_used = order["order_type"] == "limit" or (needs_it and order["side"] == "buy")
+        price: str | None = order["price"]
+        return price if is_used else None
+
+    def _placement_among(self, traces: list[Trace], client_id: str) -> Trace | None:
+        """ccxt may read markets or the account's mode first, and the order afterwards."""
+        if self.dialect.has_file:
+            return next((trace for trace in traces if trace.call.places), None)
+
+        def likelihood(trace: Trace) -> tuple[bool, bool]:
+            return trace.request.method != "GET", client_id in trace.sent
+
+        signed = [trace for trace in traces if not trace.request.is_unsigned_read()]
+        highest = max(map(likelihood, signed), default=None)
+        likeliest = [trace for trace in signed if likelihood(trace) == highest]
+        # The failure of one says nothing of another that may have been the order.
+        executed = [trace for trace in likeliest if trace.verdict() in ("ok", "ambiguous")]
+        return next(reversed(executed or likeliest), None)
+
+    def _vet(
+        self, client_id: str, params: Mapping[str, Any], deadline: float | None, trace: Trace, headers: Any
+    ) -> Any:
+        """Runs after signing, when no stall of this process can move the request's expiry any more."""
+        is_read = trace.request.method == "GET" and client_id not in trace.sent
+        if not self.dialect.has_file or is_read or (trace.request.api_key is None and not trace.call.places):
+            return headers
+        if not trace.call.places and client_id not in trace.sent and self.dialect.reads_by_post:
+            return headers
+        if deadline is not None:
+            headers = {**(headers or {}), **self.dialect.expiry_headers(deadline)}
+        call = trace.sign(headers)
+        if call.client_ids != [client_id] or not call.can_be_found:
+            raise _Unfindable("ccxt sends this order where no look-up is known to find it")
+        if not self.dialect.is_its_place(params, trace.request.url):
+            raise _Unfindable("a margin order must say so in its own params, by marginMode")
+        if deadline is not None and (call.expires is None or call.expires > deadline):
+            raise _TooLate("it was signed too late to expire by its deadline")
+        return headers
+
+    def _setback(self, trace: Trace | None, error: Exception | None) -> Answer:
+        verdict = "transient" if trace is None else trace.verdict()
+        is_unclear = verdict == "ok" or (verdict == "permanent" and self._may_have_timed_out(trace, error))
+        return "ambiguous" if is_unclear else verdict, self._cause(trace, error), None, None
+
+    def _may_have_timed_out(self, trace: Trace | None, error: Exception | None) -> bool:
+        """With no file to go by, a 4xx is a rejection only if it is JSON and ccxt agrees."""
+        is_json = trace is None or trace.body.lstrip().startswith(("{", "["))
+        doubts = internals.errors().OperationFailed | internals.errors().DuplicateOrderId
+        return not self.dialect.has_file and (not is_json or isinstance(error, doubts))
+
+    def _cause(self, trace: Trace | None, error: Exception | None) -> str:
+        """It is journalled, and ccxt's messages and some venues' replies quote keys and signed URLs."""
+        if trace is not None and trace.status is not None:
+            text = f"HTTP {trace.status}: {trace.body}"
+        elif trace is not None and trace.may_have_left:
+            text = f"no reply: {type(error).__name__}"
+        else:
+            text = "not sent: " + re.sub(r"\?\S+", "", str(error.__cause__ or error) if error else "")
+        for name in "apiKey", "secret", "password", "privateKey":
+            if secret := str(getattr(self.exchange, name, None) or ""):
+                text = text.replace(secret, "…")
+        return text
+
+
+def sighting(order: CcxtOrder | None) -> Answer:
+    order = order or {}
+    state, filled, order_id = (
+        _STATES.get(str(order.get("status")).lower()),
+        order.get("filled"),
+        order.get("id"),
+    )
+    # ccxt calls Bybit's order closed when it is cancelled after a partial fill.
+    if isinstance(info := order.get("info"), dict) and info.get("orderStatus") == "PartiallyFilledCanceled":
+        state = "cancelled"
+    amount = f"{Decimal(str(filled)):f}" if filled else None
+    state = "cancelled" if _closed_unfilled(order) else state
+    return state or "accepted", str(order_id) if order_id else None, amount, None
+
+
+def _closed_unfilled(order: CcxtOrder | None) -> bool:
+    return order is not None and order.get("status") == "closed" and order.get("filled") == 0
+
+
+def _is_refused_by_ccxt(error: Exception | None) -> bool:
+    """It would refuse again. What the hook raises has Tidegate's own error as its cause."""
+    errors = internals.errors()
+    is_wrong = isinstance(error, errors.InvalidOrder | errors.ArgumentsRequired | errors.NotSupported)
+    return is_wrong and error is not None and error.__cause__ is None
+
+
+def _acknowledged(order: CcxtOrder | None) -> Answer:
+    """The raw reply was a success. ccxt calls one from Kraken Futures rejected if it lists no event."""
+    state, order_id, filled, _ = sighting(order)
+    # A reply that is sent before the match may say that nothing has traded. A look-up will tell.
+    is_unclear = state == "rejected" or _closed_unfilled(order)
+    return "accepted" if is_unclear else state, order_id, filled, None
+
+
+def _host_of(url: str) -> str:
+    return urlsplit(url).netloc.rpartition("@")[2].lower()
+
+
+def _params(order: Journalled) -> dict[str, Any]:
+    return {name: json.loads(value) for name, value in order["params"].items()}
+
+
+def _sought(order: Journalled) -> Sought:
+    amount = Decimal(order["amount"])
+    return Sought(
+        order["symbol"], order["client_id"], order["sent_at"], amount, _params(order), order["order_id"]
+    )

@@ -1,0 +1,133 @@
+"""What the bot's call of ccxt says, and the request that it makes does not."""
+
+from collections.abc import Mapping
+from contextvars import ContextVar
+from typing import Any, Literal, NamedTuple
+
+from ..._runtime.steps import Steps
+
+# From the most urgent to the least. A "read" is one that an exit needs.
+Kind = Literal["cancel", "exit", "possible_exit", "entry", "read"]
+_BY_URGENCY: tuple[Kind, ...] = ("cancel", "exit", "possible_exit", "entry", "read")
+
+
+class _Intent(NamedTuple):
+    exchange: Any
+    kind: Kind
+    symbol: object
+
+
+_READS_OF_EXITS = (
+    *("order", "open_order", "closed_order", "open_orders", "balance", "ticker", "order_book"),
+    *("l2_order_book", "position", "positions", "positions_for_symbol", "positions_risk"),
+)
+# Each method's kind, unless its orders say otherwise, and whether its second argument is a symbol.
+METHODS: dict[str, tuple[Kind, bool]] = {
+    "cancel_order": ("cancel", True),
+    "cancel_orders": ("cancel", True),
+    "cancel_orders_for_symbols": ("cancel", False),
+    "cancel_all_orders": ("cancel", False),
+    "cancel_all_orders_after": ("cancel", False),
+    "close_position": ("exit", False),
+    "close_all_positions": ("exit", False),
+    "create_order": ("possible_exit", False),
+    "create_orders": ("possible_exit", False),
+    "edit_order": ("possible_exit", True),
+    "edit_orders": ("possible_exit", False),
+    **{f"fetch_{what}": ("read", False) for what in _READS_OF_EXITS},
+}
+# ccxt makes its camel-case names on the class, so each needs a stand-in of its own.
+METHODS |= {name[0] + name.title().replace("_", "")[1:]: rule for name, rule in METHODS.items()}
+
+_ORDER_FIELDS = ("symbol", "type", "side", "amount", "price", "params")
+# In lower case and without underscores, since exchanges spell them in both ways.
+_PARAMS_OF_EXITS = frozenset(
+    {"reduceonly", "closeposition", "close", "closeorder", "closeontrigger"}
+    | {"stopprice", "triggerprice", "stoplossprice", "takeprofitprice", "trailingamount", "trailingpercent"}
+)
+_TYPES_OF_EXITS = ("stop", "takeprofit", "trailing")
+
+_present: ContextVar[_Intent | None] = ContextVar("tidegate_intent", default=None)
+
+
+def noting(
+    exchange: Any, method: str, args: tuple[Any, ...], kwargs: dict[str, Any], steps: Steps[Any]
+) -> Steps[Any]:
+    """Runs the steps of a call of one of those methods."""
+    own, has_symbol = METHODS[method]
+    if own == "possible_exit":
+        kinds = [_kind_of_order(exchange, order) for order in _orders(method, args, kwargs)]
+        own = min(kinds, key=_BY_URGENCY.index, default=own)
+    # ccxt may close a position by reading it and then placing a plain order. Both serve the exit.
+    own = min(own, kind(exchange) or own, key=_BY_URGENCY.index)
+    symbol = args[1] if len(args) > 1 else kwargs.get("symbol")
+    token = _present.set(_Intent(exchange, own, symbol if has_symbol else None))
+    try:
+        return (yield from steps)
+    finally:
+        _present.reset(token)
+
+
+def kind(exchange: Any) -> Kind | None:
+    """That of the bot's present call. With no venue file, nothing else tells an exit from a read."""
+    intent = _present.get()
+    return intent.kind if intent is not None and intent.exchange is exchange else None
+
+
+def is_urgent(exchange: Any) -> bool:
+    return kind(exchange) in ("cancel", "exit")
+
+
+def implied_params(exchange: Any) -> dict[str, str] | None:
+    """Kraken charges a cancel or an amendment to a pair that the request does not name."""
+    intent = _present.get()
+    if exchange.id != "kraken" or intent is None or intent.exchange is not exchange:
+        return None
+    market = _market(exchange, intent.symbol)
+    return {"pair": market["id"]} if market else None
+
+
+def _market(exchange: Any, symbol: object) -> Any:
+    """ccxt passes over a symbol that it does not need, so a wrong one must not stop a cancel."""
+    return (exchange.markets or {}).get(symbol) if isinstance(symbol, str) else None
+
+
+def _orders(method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Mapping[str, Any]]:
+    """Arguments of the wrong shape are left for ccxt to complain of."""
+    if method.endswith("s"):
+        batch = args[0] if args else kwargs.get("orders")
+        return [order for order in batch if isinstance(order, Mapping)] if isinstance(batch, list) else []
+    fields = ("id", *_ORDER_FIELDS) if method.startswith("edit") else _ORDER_FIELDS
+    return [dict(zip(fields, args, strict=False)) | kwargs]
+
+
+def _kind_of_order(exchange: Any, order: Mapping[str, Any]) -> Kind:
+    given = order.get("params")
+    params = {_plain(name): value for name, value in given.items()} if isinstance(given, Mapping) else {}
+    order_type, side = _plain(order.get("type")), _plain(order.get("side"))
+    is_flagged = any(_plain(params.get(name)) not in ("none", "false", "0", "") for name in _PARAMS_OF_EXITS)
+    if is_flagged or any(word in order_type for word in _TYPES_OF_EXITS):
+        return "exit"
+    market = _market(exchange, order.get("symbol")) or {"spot": ":" not in str(order.get("symbol"))}
+    if market.get("spot") and side == "sell" and order_type != "market":
+        return "possible_exit"
+    return kind_of(market, side, given if isinstance(given, Mapping) else {})
+
+
+def kind_of(
+    market: Mapping[str, Any], side: str, params: Mapping[str, Any]
+) -> Literal["entry", "possible_exit", "exit"]:
+    """By ccxt's arguments. A venue's file reads the signed request, which is made only after this."""
+    if market.get("spot"):
+        return "exit" if side == "sell" else "possible_exit" if "marginMode" in params else "entry"
+    if trade_side := str(params.get("tradeSide") or "").lower():
+        return "exit" if trade_side == "close" else "entry"
+    named = {str(params.get(name)).lower() for name in ("positionSide", "posSide", "positionIdx")}
+    is_long, is_short = bool(named & {"long", "1"}), bool(named & {"short", "2"})
+    if not (is_long or is_short):
+        return "possible_exit"
+    return "exit" if is_long == (side == "sell") else "entry"
+
+
+def _plain(word: object) -> str:
+    return str(word).lower().replace("_", "").replace("-", "")

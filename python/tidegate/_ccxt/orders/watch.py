@@ -1,0 +1,160 @@
+"""The hook's part in the order watch: it names orders, looks up lost ones, and waits out holds."""
+
+import collections
+import secrets
+import time
+import weakref
+from collections.abc import Callable
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+from ... import _native
+from ..._runtime.process import log
+from ..._runtime.steps import Sleep, Steps
+from .. import internals
+from ..routing import Router
+from ..trace import Held, Tap, Trace, present_tap, waiting_for
+from .dialects import CcxtOrder, Dialect, Sought, dialect_of
+from .look_up import look_up
+
+# The bot is waiting, so an order that is not found soon is left in doubt.
+_PAUSE_BETWEEN_LOOK_UPS = 0.5
+_LONGEST_WAIT_FOR_BUDGET = 2.0
+# For an order that may be an exit. It leaves a margin under the second that is promised.
+_LONGEST_SEARCH = 0.85
+# Tries at an exit that fail within this time of each other are one run of failures.
+_RUN_LASTS = 60.0
+# The store's clock ends a hold, and may be a little behind this process's.
+_AFTER_A_HOLD = 0.02
+_CREATE_ORDER_TAKES = ("symbol", "type", "side", "amount", "price", "params")
+
+# Under an id that the bot has used before, a look-up could show the earlier order.
+_ids_placed: collections.deque[str] = collections.deque(maxlen=10_000)
+_ids_lost: collections.deque[str] = collections.deque(maxlen=1_000)
+# For each exchange and symbol, when an exit last failed, unless an order has gone through since.
+_last_failures: weakref.WeakKeyDictionary[Any, dict[str, float]] = weakref.WeakKeyDictionary()
+
+
+class _Found(Exception):
+    """Carries the order that a held copy was for out of ccxt's `create_order`."""
+
+
+def create_order(
+    exchange: Any, router: Router, create: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Steps[Any]:
+    """ccxt's `create_order`. An order whose reply is lost is looked up, and returned if it is found."""
+    dialect = dialect_of(exchange)
+    if not dialect.has_file or present_tap(exchange) is not None or not router.venues.watches(exchange.id):
+        return (yield create(*args, **kwargs))
+    given = dict(zip(_CREATE_ORDER_TAKES, args, strict=False)) | kwargs
+    params = dict(given.get("params") or {})
+    if dialect.id_params and not any(name in params for name in dialect.id_params + dialect.excludes_id):
+        params["clientOrderId"] = f"tg{secrets.token_hex(8)}"
+        args, kwargs = ((*args[:5], params), kwargs) if len(args) > 5 else (args, kwargs | {"params": params})
+
+    search = _Search(dialect, str(given.get("symbol")), str(given.get("side")), given.get("amount"), params)
+    sent_at, tap = time.time(), Tap(exchange, find=search.once)
+    try:
+        with tap.listening():
+            placed = yield create(*args, **kwargs)
+    except _Found as found:
+        placed = found.args[0]
+    except Exception:
+        # ccxt's own retries may have followed the try whose reply was lost.
+        lost = [trace for trace in tap.traces if trace.call.places and trace.verdict() == "ambiguous"]
+        if not lost or (placed := (yield from search.after_a_loss(lost[-1], sent_at))) is None:
+            raise
+    for trace in tap.traces:
+        _ids_placed.extend(filter(None, trace.call.client_ids))
+    _last_failures.get(exchange, {}).pop(search.symbol, None)
+    return placed
+
+
+def past_any_hold(send: Callable[[], Any]) -> Steps[Any]:
+    """Sends a request. A held exit gives its permit back, waits, and is then signed and sent anew."""
+    try:
+        return (yield send())
+    except Held as held:
+        trace, hold = held.args
+    yield from _wait_out(trace, hold)
+    return (yield send())
+
+
+def _wait_out(copy: Trace, hold: _native.Hold) -> Steps[None]:
+    """Looks for the earlier order meanwhile. If it is found, `create_order` returns it and sends nothing."""
+    log.warning(
+        "%s: an order is held for %.1f s, since an earlier one like it got no clear reply",
+        *(copy.request.exchange.id, hold.wait),
+    )
+    end, pause = time.monotonic() + hold.wait + _AFTER_A_HOLD, _PAUSE_BETWEEN_LOOK_UPS
+    find = copy.tap and copy.tap.find
+    client_id = None if hold.client_id in _ids_placed.copy() else hold.client_id
+    while time.monotonic() < end:
+        found = (yield from find(copy, client_id, hold.sent_at, end)) if find and client_id else None
+        if found is not None and copy.watch is not None:
+            copy.watch.found(hold)
+            raise _Found(found)
+        yield Sleep(max(0.0, min(pause, end - time.monotonic())))
+        pause *= 2
+
+
+@dataclass(frozen=True)
+class _Search:
+    """Looks for the order of one call of `create_order`."""
+
+    dialect: Dialect
+    symbol: str
+    side: str
+    amount: object
+    params: dict[str, Any]
+
+    def after_a_loss(self, placement: Trace, sent_at: float) -> Steps[CcxtOrder | None]:
+        client_id, kind = placement.call.client_ids[0], placement.call.kind
+        if not client_id or client_id in _ids_placed.copy() or client_id in _ids_lost.copy():
+            return None
+        _ids_lost.append(client_id)
+        deadline = None if kind == "entry" else time.monotonic() + _LONGEST_SEARCH
+        for number in range(self._count_look_ups(kind)):
+            if number > 0:
+                if deadline is not None and deadline < time.monotonic() + _PAUSE_BETWEEN_LOOK_UPS:
+                    break
+                yield Sleep(_PAUSE_BETWEEN_LOOK_UPS)
+            if (found := (yield from self.once(placement, client_id, sent_at, deadline))) is not None:
+                if placement.ticket is not None:
+                    placement.ticket.found()
+                    yield waiting_for(placement.ticket.flush())
+                return found
+        return None
+
+    def once(
+        self, placement: Trace, client_id: str, sent_at: float, deadline: float | None
+    ) -> Steps[CcxtOrder | None]:
+        exchange, amount = self.dialect.exchange, Decimal(str(self.amount or 0))
+        sent_at, is_conditional = (
+            internals.on_venues_clock(exchange, sent_at),
+            not placement.call.can_be_found,
+        )
+        order = Sought(self.symbol, client_id, sent_at, amount, self.params, is_conditional=is_conditional)
+        found = yield from look_up(self.dialect, order, _LONGEST_WAIT_FOR_BUDGET, deadline)
+        if not isinstance(found, dict) or self._is_another(found, order):
+            return None
+        log.warning("%s: order %s got no clear reply, but was found", exchange.id, client_id)
+        return found
+
+    def _count_look_ups(self, kind: str | None) -> int:
+        """Look-ups delay the next try, so an exit gets fewer if its copy is harmless or it keeps failing."""
+        most = 1 if self.dialect.has_costly_searches else 2
+        if kind == "entry":
+            return most
+        failures, now = _last_failures.setdefault(self.dialect.exchange, {}), time.monotonic()
+        has_just_failed = self.symbol in failures and now < failures[self.symbol] + _RUN_LASTS
+        failures[self.symbol] = now
+        if kind == "reduce_only":
+            return 0 if has_just_failed else 1
+        return 1 if has_just_failed else most
+
+    def _is_another(self, found: CcxtOrder, order: Sought) -> bool:
+        """An earlier run of the bot may have used the id too. The slack is for clocks that disagree."""
+        is_older = bool(found.get("timestamp")) and found["timestamp"] / 1000 < order.sent_at - 10
+        return is_older or found.get("side") not in (None, self.side.lower())

@@ -1,0 +1,57 @@
+"""The budget of a host that has no venue file: ccxt's own pace, for each key.
+
+A call costs the milliseconds that ccxt's throttle would leave after it. The pools are then the same whatever
+`rateLimit` is, so an exchange may change that as it runs, and bots that disagree about it can share a key.
+"""
+
+from typing import Any, NamedTuple
+
+from .._native import Pool
+from .internals import Request
+
+# How far a bot may run ahead of the pace. This absorbs late wake-ups, which would otherwise slow it down.
+_SLACK_MS = 100
+# A dear call needs only this much room, and leaves the rest as a debt. No two such calls fit at once.
+_MOST_HELD_MS = 60
+
+POOLS = {
+    # The pace falls on refusals and comes back, but never passes ccxt's, which may be a published limit.
+    "rate": Pool(
+        _SLACK_MS,
+        1,
+        shape="bucket",
+        refill=1000,
+        per_account=True,
+        cooldown=1,
+        adaptive=(_SLACK_MS / 10, _SLACK_MS, _SLACK_MS / 20),
+        generic_headers=True,
+    ),
+    # Cancels and exits wait only for each other. Other calls make up for them in `rate`.
+    "exits": Pool(_SLACK_MS, 1, shape="bucket", refill=1000, per_account=True, cooldown=1),
+}
+
+
+class Costs(NamedTuple):
+    held: dict[str, float]
+    final: dict[str, float]
+
+
+def costs(request: Request, *, is_urgent: bool) -> Costs:
+    """`is_urgent` is true of a cancel or an exit."""
+    is_paced_by_ccxt = has_custom_throttle(request.exchange) and not is_urgent
+    cost = 0.0 if is_paced_by_ccxt else request.throttle_seconds() * 1000
+    held = min(cost, _MOST_HELD_MS)
+    if is_urgent:
+        return Costs({"rate": 0, "exits": held}, {"rate": cost, "exits": cost})
+    return Costs({"rate": held, "exits": 0}, {"rate": cost, "exits": 0})
+
+
+def has_custom_throttle(exchange: Any) -> bool:
+    """Whether an async throttle has been set to allow bursts, which only that throttle can reproduce."""
+    bucket = {} if exchange.synchronous else exchange.tokenBucket or {}
+    return bool(bucket.get("algorithm", "leakyBucket") != "leakyBucket" or bucket.get("capacity", 1) > 1)
+
+
+def key_of(exchange: Any) -> str | None:
+    """The bot's key or wallet. Its public calls count under it too, as they do in its own throttle."""
+    return str(exchange.apiKey or exchange.walletAddress or exchange.uid or "") or None

@@ -1,0 +1,150 @@
+"""Decides when each read of an async exchange may go, in place of the caution that ccxt's throttle gave.
+
+Without that throttle, 500 reads that have budget would all be signed at once. They would fill a slow link
+until they timed out, and take all of aiohttp's 100 connections, so that a cancel waited behind them. So reads
+wait here, unsigned. Cancels, exits and orders never do.
+"""
+
+import asyncio
+import contextlib
+import math
+import weakref
+from collections.abc import AsyncIterator, Callable
+
+from . import internals
+from .internals import Request
+from .ramp import Ramp
+from .routing import Way
+
+# A read may go while fewer reads than this are out. The connections that are left are for trading.
+_CONNECTIONS_FOR_READS = 80
+_CONNECTIONS_FOR_READS_OF_EXITS = 88
+_CONNECTIONS_FOR_FIRST_OF_GROUP = 92
+# Enough to spend any venue's budget, and few enough that their replies do not hold up the event loop.
+_DOWNLOADS_IN_A_LANE = 16
+# Reads that hang cannot stop the rest: this often, one more goes whatever the ramp says.
+_LONGEST_GAP_SECONDS = 1.0
+
+
+class Seats:
+    """Those of one exchange, on one event loop."""
+
+    def __init__(self) -> None:
+        self.loop = asyncio.get_running_loop()
+        self.reads_out = 0
+        self.freed = asyncio.Event()
+        # A group goes when its last read ends, so that each burst ramps up anew.
+        self._groups: weakref.WeakValueDictionary[object, _Group] = weakref.WeakValueDictionary()
+
+    def for_read(self, request: Request, way: Way) -> "Seat":
+        """Bulk reads form one group. Reads that an exit needs have a group for each route."""
+        route = (way.priced.route() or request.path) if way.priced.serves_exit() else None
+        key = (way.venue is None, route)
+        group = self._groups.get(key) or self._groups.setdefault(key, _Group(self))
+        return Seat(self, group, request, way)
+
+
+class _Group:
+    """Reads that wait in one line, under one ramp."""
+
+    def __init__(self, seats: Seats) -> None:
+        self.ramp = Ramp(_CONNECTIONS_FOR_READS)
+        self.out = _Gate(seats)
+        self.at_throttle = asyncio.Lock()
+        self.lanes: weakref.WeakValueDictionary[object, _Gate] = weakref.WeakValueDictionary()
+
+
+class Seat:
+    """One read's way through its group."""
+
+    def __init__(self, seats: Seats, group: _Group, request: Request, way: Way) -> None:
+        self._seats, self._group, self._way = seats, group, way
+        self._timeout = internals.timeout_of(request.exchange) or math.inf
+        self._serves_exit = way.priced.serves_exit()
+        # The ramp holds a read that an exit needs no longer than ccxt's throttle would have.
+        self._gap = request.throttle_seconds() if self._serves_exit else _LONGEST_GAP_SECONDS
+        # One read of each group waits at ccxt's throttle, so no group waits behind another's whole line.
+        self.at_throttle = group.at_throttle
+
+    def in_lane(self) -> contextlib.AbstractAsyncContextManager[None]:
+        """Taken before the wait for budget, so that few permits are held by reads that cannot go yet.
+
+        A lane is shared only by reads of one priority and the same pools, so a spent pool holds up no other.
+        """
+        priority, lanes = self._way.priced.priority(), self._group.lanes
+        most = _DOWNLOADS_IN_A_LANE if priority == "history" else _CONNECTIONS_FOR_READS_OF_EXITS
+        key = (self._way.limiter, priority, *self._way.priced.pools())
+        lane = lanes.get(key) or lanes.setdefault(key, _Gate(self._seats))
+        return lane.entered(self._ramped_limit, self._gap, lambda: lane.inside < most)
+
+    @contextlib.asynccontextmanager
+    async def out(self, was_answered: Callable[[], bool]) -> AsyncIterator[None]:
+        """Taken before signing, and kept until the reply. It tells the ramp how the read has gone."""
+        seats, gate, ramp = self._seats, self._group.out, self._group.ramp
+        async with gate.entered(self._ramped_limit, self._gap, self._has_connection):
+            seats.reads_out += 1
+            sent, crowd = seats.loop.time(), gate.inside
+            try:
+                yield
+            except internals.errors().RequestTimeout:
+                if not was_answered():
+                    ramp.on_timeout(sent, seats.loop.time())
+                raise
+            finally:
+                seats.reads_out -= 1
+                if was_answered():
+                    ramp.on_reply(sent, seats.loop.time(), crowd, gate.inside, self._timeout)
+
+    def _ramped_limit(self) -> float:
+        """A host with no venue file is read at ccxt's own pace, which needs no more caution."""
+        return math.inf if self._way.venue is None else self._group.ramp.limit
+
+    def _has_connection(self) -> bool:
+        if self._group.out.inside == 0:
+            return self._seats.reads_out < _CONNECTIONS_FOR_FIRST_OF_GROUP
+        most = _CONNECTIONS_FOR_READS_OF_EXITS if self._serves_exit else _CONNECTIONS_FOR_READS
+        return self._seats.reads_out < most
+
+
+class _Gate:
+    """A semaphore whose size can change, and that serves its waiters in order."""
+
+    def __init__(self, seats: Seats) -> None:
+        self.inside = 0
+        self._loop, self._freed = seats.loop, seats.freed
+        self._line = asyncio.Lock()
+        self._last_entry = -math.inf
+
+    @contextlib.asynccontextmanager
+    async def entered(
+        self, size: Callable[[], float], gap: float, is_possible: Callable[[], bool]
+    ) -> AsyncIterator[None]:
+        """Waits until there is room, or nobody has entered for `gap` seconds, and `is_possible`."""
+        async with self._line:
+            if self.inside:
+                # A new window admits many reads at once. One to a turn of the loop lets a cancel in between.
+                await asyncio.sleep(0)
+            while True:
+                until_due = 0 if self.inside < size() else self._last_entry + gap - self._loop.time()
+                if until_due <= 0 and is_possible():
+                    break
+                await self._something_freed(until_due)
+            self.inside += 1
+            self._last_entry = self._loop.time()
+        try:
+            yield
+        finally:
+            self.inside -= 1
+            self._wake_all()
+
+    async def _something_freed(self, at_most: float) -> None:
+        timer = self._loop.call_later(at_most, self._wake_all) if at_most > 0 else None
+        try:
+            await self._freed.wait()
+        finally:
+            if timer is not None:
+                timer.cancel()
+
+    def _wake_all(self) -> None:
+        self._freed.set()
+        self._freed.clear()

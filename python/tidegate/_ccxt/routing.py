@@ -1,0 +1,206 @@
+"""Which limiter a ccxt request belongs to, and what it is charged there."""
+
+import os
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from .. import _native
+from .._api.limiter import Limiter
+from .._api.store import Store
+from .._api.types import Priority
+from .._native import Call, Config, Pool
+from .._runtime.process import PerProcess, flush_at_exit, once
+from . import internals, own_rate, proxies
+from .internals import Request
+from .orders import intent
+
+# A path can hold an order's id.
+_MOST_ENDPOINTS = 4096
+# Each proxy has a limiter, and a bot may go through any number of proxies.
+_MOST_PROXIES = 64
+
+_PRIORITY_OF_INTENT: dict[intent.Kind | None, Priority] = {
+    "cancel": "cancel",
+    "exit": "exit",
+    "possible_exit": "order",
+    "entry": "order",
+    "read": "account",
+}
+
+
+@dataclass(frozen=True)
+class _Endpoint:
+    """What follows from a request's method and its URL up to the query."""
+
+    origin: str
+    # The venue and its own path. `venue` is None if there is no file for it.
+    venue: str | None
+    path: str
+    # If it has been sent elsewhere: the URL that ccxt would have used, and the gateway that it may name.
+    stock_url: str | None
+    possible_gateway: str | None
+
+
+@dataclass(slots=True)
+class Way:
+    """Where one request goes. The fields are those of its endpoint, with the query."""
+
+    limiter: _native.Limiter
+    call: Call
+    priced: _native.Prepared
+    venue: str | None
+    target: str
+    # With no venue file: the cost to book as the call leaves, which is not what was held.
+    final_cost: dict[str, float] | None
+    # It waits at ccxt's own throttle too.
+    keeps_own_pace: bool
+    possible_gateway: str | None
+    stock_url: str | None
+
+
+class Router:
+    """This process's limiters for one store and IP. They outlive exchanges, so a new one keeps the budget."""
+
+    def __init__(self, store: str | None, ip: str | None) -> None:
+        self.store_url, self.ip = store, ip
+        self._config = Config.discover()
+        self._store = Store(store, config=self._config)
+        self.venues = _native.Venues(self._config)
+        self._limiters: dict[Any, Limiter] = {}
+        self._limiters_of_proxies: dict[Any, Limiter] = {}
+        self._endpoints: dict[object, _Endpoint] = {}
+        self.watch = PerProcess(lambda: _native.Watch(self._store._native.get()))
+        flush_at_exit(self.watch)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copied or pickled exchange stays attached."""
+        return router_for, (self.store_url, self.ip)
+
+    def way(self, request: Request, bot: str, max_wait: float | None) -> Way:
+        address, _, query = request.url.partition("?")
+        endpoint, query = self._endpoint(request, address), query and f"?{query}"
+        venue, target, stock_url = endpoint.venue, endpoint.path + query, endpoint.stock_url
+        exchange, kind = request.exchange, intent.kind(request.exchange)
+        proxy = proxies.for_request(exchange, request.url)
+        if venue is not None:
+            limiter = self._limiter(venue, endpoint.origin, proxy)
+            api_key, priority, held, final_cost = request.api_key, None, None, None
+            # The file ranks the call, but cannot know that a cancel is waiting for ccxt to load its markets.
+            serves_exit = intent.is_urgent(exchange)
+        else:
+            upstream = endpoint.origin if stock_url else None
+            limiter = self._limiter(f"ccxt-{exchange.id}", upstream, proxy, own_rate.POOLS)
+            api_key, priority = own_rate.key_of(exchange), _priority_with_no_file(request, kind)
+            held, final_cost = own_rate.costs(request, is_urgent=intent.is_urgent(exchange))
+            serves_exit = kind not in (None, "entry")
+        call = Call(
+            request.method,
+            target,
+            body=request.body,
+            params=intent.implied_params(exchange),
+            headers=request.headers,
+            api_key=api_key,
+            bot=bot,
+            priority=priority,
+            cost=held,
+            timeout=max_wait,
+        )
+        client_timeout = internals.timeout_of(exchange) if max_wait is None else None
+        priced = limiter.prepare_detained(call, serves_exit=serves_exit, client_timeout=client_timeout)
+        if venue is not None:
+            is_paced = priced.keeps_own_pace() or (priced.is_read() and limiter.is_degraded())
+        else:
+            is_paced = own_rate.has_custom_throttle(exchange)
+        keeps_own_pace = is_paced and bool(exchange.enableRateLimit) and not intent.is_urgent(exchange)
+        gateway, stock_url = endpoint.possible_gateway, stock_url and stock_url + query
+        return Way(limiter, call, priced, venue, target, final_cost, keeps_own_pace, gateway, stock_url)
+
+    def _endpoint(self, request: Request, address: str) -> _Endpoint:
+        key = (type(request.exchange), request.api, request.method, address)
+        if (known := self._endpoints.get(key)) is not None:
+            return known
+        origin, target = _split(request.url)
+        venue = self.venues.at(origin, request.method, target)
+        stock_url = None if venue else _stock_url(request)
+        possible_gateway = None
+        if stock_url is not None:
+            possible_gateway = origin if self._names_a_venue(target) else None
+            stock_origin, target = _split(stock_url)
+            venue = self.venues.at(stock_origin, request.method, target)
+            stock_url = stock_url.partition("?")[0]
+        if len(self._endpoints) >= _MOST_ENDPOINTS:
+            self._endpoints.clear()
+        found = _Endpoint(origin, venue, target.partition("?")[0], stock_url, possible_gateway)
+        return self._endpoints.setdefault(key, found)
+
+    def _names_a_venue(self, target: str) -> bool:
+        return self.venues.has_name(unquote(target.split("/")[1]).partition("@")[0])
+
+    def stream_way(self, exchange: Any, client: Any) -> tuple[_native.Limiter | None, str, str | None]:
+        """For a WebSocket: the limiter if there is a file, its URL at the venue, and any possible gateway."""
+        url, proxy = client.url, proxies.for_stream(exchange, client)
+        if (found := self.venues.at_stream(url)) is not None:
+            return self._limiter(*found, proxy), url, None
+        origin, target = _split(url.replace("ws", "http", 1))
+        possible_gateway = origin if self._names_a_venue(target) else None
+        stock_url = internals.stock_stream_url(exchange, url) or url
+        found = self.venues.at_stream(stock_url)
+        return found and self._limiter(found[0], origin, proxy), stock_url, possible_gateway
+
+    def _limiter(
+        self, venue: str, upstream: str | None, proxy: str | None = None, pools: dict[str, Pool] | None = None
+    ) -> _native.Limiter:
+        """A proxy names the IP scope, unless the user has given a label."""
+
+        def build(ip: str | None) -> Limiter:
+            return Limiter(venue, self._store, config=self._config, pools=pools, upstream=upstream, ip=ip)
+
+        def build_for_proxy() -> Limiter:
+            for oldest in list(self._limiters_of_proxies)[: 1 - _MOST_PROXIES]:
+                del self._limiters_of_proxies[oldest]
+            return build(label)
+
+        direct = once(self._limiters, (venue, upstream), lambda: build(self.ip))._native.get()
+        if proxy is None or direct.has_ip_label():
+            return direct
+        label = _native.proxy_label(proxy)
+        return once(self._limiters_of_proxies, (venue, upstream, label), build_for_proxy)._native.get()
+
+
+def _priority_with_no_file(request: Request, intent: intent.Kind | None) -> Priority | None:
+    """`None` leaves it to the request's method and path."""
+    if intent is None:
+        # Some exchanges take their public reads by POST.
+        return (
+            "market"
+            if "public" in request.api and request.method != "DELETE" and not request.api_key
+            else None
+        )
+    # An order's method may read markets or prices first.
+    is_read = request.is_unsigned_read() and intent not in ("cancel", "exit")
+    return "account" if is_read else _PRIORITY_OF_INTENT[intent]
+
+
+_routers: dict[object, Router] = {}
+
+
+def router_for(store: str | None, ip: str | None = None) -> Router:
+    key = (store, ip, os.environ.get("TIDEGATE_STORE"), os.environ.get("TIDEGATE_CONFIG"))
+    return once(_routers, key, lambda: Router(store, ip))
+
+
+def _split(url: str) -> tuple[str, str]:
+    """The origin, without any login, and the path and query."""
+    parts = urlsplit(url)
+    query = f"?{parts.query}" if parts.query else ""
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}", (parts.path or "/") + query
+
+
+def _stock_url(request: Request) -> str | None:
+    """The URL that ccxt would have used, if it has been sent elsewhere by an override or by sandbox mode."""
+    stock, present = internals.stock_urls(request.exchange), internals.bases_of(request)
+    key = max((key for key in present if key in stock), key=lambda key: len(present[key]), default=None)
+    if key is None or stock[key] == present[key]:
+        return None
+    return stock[key] + request.url.removeprefix(present[key])

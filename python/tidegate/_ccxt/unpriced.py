@@ -1,0 +1,54 @@
+"""A call that the hook could not price. Plain ccxt might send it, so ccxt gets its chance."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from .._api.errors import Error
+from .._runtime.process import log
+from . import internals
+from .internals import Request
+
+_SECONDS_BETWEEN_WARNINGS = 60.0
+
+# By exchange and class of error.
+_next_warning: dict[tuple[str, type], float] = {}
+
+
+class Unpriced:
+    """One call of `fetch2`, and what ccxt has signed for it."""
+
+    def __init__(
+        self, exchange: Any, args: tuple[Any, ...], kwargs: dict[str, Any], cause: Exception
+    ) -> None:
+        self.exchange = exchange
+        self._args, self._kwargs = args, kwargs
+        self._kind_of_cause = type(cause)
+        # Only Tidegate's own messages are sure to hold no secret.
+        self._cause = str(cause) if isinstance(cause, Error) else type(cause).__name__
+        self._signed_from: tuple[Any, ...] = ()
+        self._signed: Any = None
+
+    def sign(self, sign: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        # A shallow copy, since some signers change what they are given, and a deep one can fail.
+        self._signed_from = tuple(arg.copy() if isinstance(arg, dict) else arg for arg in args)
+        self._signed = signed = sign(*args, **kwargs)
+        return signed
+
+    def as_signed(self, *sent: Any) -> Request:
+        """A request that can be signed again after a wait. It raises if `sent` is not what ccxt signed."""
+        if sent != tuple(self._signed[part] for part in ("url", "method", "headers", "body")):
+            raise ValueError("the request has been changed since it was signed")
+        config = internals.in_order(self.exchange, self._args, self._kwargs)[-1]
+        return Request(self.exchange, (*self._signed_from, config), {}, is_late=True)
+
+    def warn(self) -> None:
+        key, now = (self.exchange.id, self._kind_of_cause), time.monotonic()
+        if _next_warning.get(key, now) <= now:
+            _next_warning[key] = now + _SECONDS_BETWEEN_WARNINGS
+            log.warning(
+                "%s: a call could not be priced (%s), so ccxt sends it UNPROTECTED: no budget counts it, "
+                "no ban holds it, and the order watch does not see it",
+                self.exchange.id,
+                self._cause,
+            )

@@ -1,0 +1,88 @@
+"""Lets one piece of code serve sync and async callers.
+
+It is written as a generator, and yields where async code would await. A sync call's result just comes back.
+"""
+
+import asyncio
+import inspect
+import time
+from collections.abc import Callable, Generator
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from . import workers
+
+T = TypeVar("T")
+Steps = Generator[Any, Any, T]
+
+
+@dataclass(frozen=True)
+class Sleep:
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Blocking:
+    """Work that waits for a store, and so must stay off an event loop."""
+
+    work: Callable[[], Any]
+    purpose: workers.Purpose = "other"
+
+
+@dataclass(frozen=True)
+class Either:
+    """A wait that has a form for each kind of caller."""
+
+    blocking: Callable[[], Any]
+    awaitable: Callable[[], Any]
+
+
+def calling(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Steps[Any]:
+    return (yield function(*args, **kwargs))
+
+
+def run(steps: Steps[T]) -> T:
+    resume: Callable[[Any], Any] = steps.send
+    value: Any = None
+    while True:
+        try:
+            step = resume(value)
+        except StopIteration as stop:
+            result: T = stop.value
+            return result
+        try:
+            resume, value = steps.send, _perform(step)
+        except BaseException as error:
+            resume, value = steps.throw, error
+
+
+async def run_async(steps: Steps[T]) -> T:
+    resume: Callable[[Any], Any] = steps.send
+    value: Any = None
+    while True:
+        try:
+            step = resume(value)
+        except StopIteration as stop:
+            result: T = stop.value
+            return result
+        try:
+            step = _awaitable(step)
+            resume, value = steps.send, await step if inspect.isawaitable(step) else step
+        except BaseException as error:
+            resume, value = steps.throw, error
+
+
+def _perform(step: Any) -> Any:
+    if isinstance(step, Sleep):
+        return time.sleep(step.seconds)
+    if isinstance(step, Blocking):
+        return step.work()
+    return step.blocking() if isinstance(step, Either) else step
+
+
+def _awaitable(step: Any) -> Any:
+    if isinstance(step, Sleep):
+        return asyncio.sleep(step.seconds)
+    if isinstance(step, Blocking):
+        return workers.run(step.work, step.purpose)
+    return step.awaitable() if isinstance(step, Either) else step
