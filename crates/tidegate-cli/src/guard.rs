@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use tidegate::embed::journal::{Case, CaseKind, Resolution};
+use tidegate::embed::journal::{JournalItem, JournalItemKind, Resolution};
 use tidegate::embed::{UnixTime, printable};
 use tidegate::{Config, Store};
 
@@ -80,11 +80,11 @@ pub(crate) fn run(command: Command, settings: &Settings) -> Result<(), Failure> 
     Ok(())
 }
 
-fn list(cases: &[Case], store: &Store) -> String {
+fn list(cases: &[JournalItem], store: &Store) -> String {
     if cases.is_empty() {
         return format!("Nothing on {store} is blocked or in doubt.");
     }
-    let row = |case: &Case| {
+    let row = |case: &JournalItem| {
         let age = case.since.map(|since| (now() - since).to_string()).unwrap_or_default();
         let [venue, order] = [&case.venue, &case.order].map(|text| text.as_deref().unwrap_or_default());
         [&case.id, case.state, &age, venue, order, &case.reason].map(printable)
@@ -93,7 +93,7 @@ fn list(cases: &[Case], store: &Store) -> String {
     format!("{rows}\n\n`tidegate guard show ID` says how to check one, and how to settle it.")
 }
 
-fn describe(case: &Case, config: &Config) -> String {
+fn describe(case: &JournalItem, config: &Config) -> String {
     let facts = [
         ("Why", Some(&case.reason).filter(|reason| !reason.is_empty())),
         ("Order", case.order.as_ref()),
@@ -125,8 +125,8 @@ fn describe(case: &Case, config: &Config) -> String {
     lines.join("\n")
 }
 
-fn advice(case: &Case, config: &Config) -> Vec<String> {
-    if case.kind == CaseKind::Retry {
+fn advice(case: &JournalItem, config: &Config) -> Vec<String> {
+    if case.kind == JournalItemKind::Retry {
         return vec![
             "Look at the service for the effect of this operation. Tidegate knows only its id.".to_owned(),
         ];
@@ -156,7 +156,7 @@ fn advice(case: &Case, config: &Config) -> Vec<String> {
     lines
 }
 
-fn effect(choice: Resolution, kind: CaseKind) -> &'static str {
+fn effect(choice: Resolution, kind: JournalItemKind) -> &'static str {
     match choice {
         Resolution::Done => "it took effect",
         Resolution::Retry => "it did not, and may be tried again",
@@ -165,7 +165,9 @@ fn effect(choice: Resolution, kind: CaseKind) -> &'static str {
         Resolution::Filled => "it has traded in full",
         Resolution::Cancelled => "it has ended otherwise",
         Resolution::Placed => "it reached the venue",
-        Resolution::NotPlaced if kind == CaseKind::Order => "it is not there; placing it again will send it",
+        Resolution::NotPlaced if kind == JournalItemKind::Order => {
+            "it is not there; placing it again will send it"
+        }
         Resolution::NotPlaced => "it is not there",
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
-use tidegate::embed::Delivery;
+use tidegate::embed::FeedItem;
 use tidegate::{FeedBuilder, FeedEvent, Source};
 
 use crate::breaker::Backoff;
@@ -61,8 +61,8 @@ impl Feed {
             let delivery = lock(self.0.get()?).as_ref().and_then(tidegate::Feed::take);
             match delivery {
                 None => return Ok(None),
-                Some(Delivery::Event(event)) => return fields(login.py(), event).map(Some),
-                Some(Delivery::LoginWanted(source, answer)) => {
+                Some(FeedItem::Event(event)) => return fields(login.py(), event).map(Some),
+                Some(FeedItem::LoginWanted(source, answer)) => {
                     drop(answer.send(login.call1((source.as_str(),))?.extract()?));
                 }
             }

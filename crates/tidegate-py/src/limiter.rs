@@ -96,7 +96,7 @@ impl Limiter {
         serves_exit: bool,
         client_timeout: Option<f64>,
     ) -> PyResult<Prepared> {
-        let mut call = call.0.clone().detained();
+        let mut call = call.0.clone().deferred_send();
         if serves_exit {
             call = call.serving_exit();
         }

@@ -7,7 +7,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use tidegate::adapter::{Capabilities, Errand, IdFormat, Setback, Sighting};
-use tidegate::embed::{self, Method, Relayed, Settings, Wish};
+use tidegate::embed::{self, IoRequest, Method, Relayed, Settings};
 use tidegate::{Decimal, OrderRequest};
 
 use crate::convert::{OrRaise, duration};
@@ -159,7 +159,7 @@ impl Job {
         let (slot, answer) = (self.0.get()?, answer.map(|answer| read(py, answer)).transpose()?);
         let mut job = lock(slot).take().ok_or_else(|| PyValueError::new_err("this job is over"))?;
         let wish = detached(py, || job.resume(answer, api_key, host)).or_raise(py)?;
-        *lock(slot) = Some(job).filter(|_| !matches!(wish, Wish::Done(_)));
+        *lock(slot) = Some(job).filter(|_| !matches!(wish, IoRequest::Done(_)));
         let request = |name, errand: Errand| {
             (
                 name,
@@ -169,11 +169,11 @@ impl Job {
             )
         };
         Ok(match wish {
-            Wish::Place(errand) => request("place", errand),
-            Wish::Cancel(errand) => request("cancel", errand),
-            Wish::LookUp(errand) => request("look_up", errand),
-            Wish::Sleep(length) => ("sleep", Vec::new(), None, length.as_secs_f64()),
-            Wish::Done(orders) => ("done", orders.iter().map(describe).collect(), None, 0.0),
+            IoRequest::Place(errand) => request("place", errand),
+            IoRequest::Cancel(errand) => request("cancel", errand),
+            IoRequest::LookUp(errand) => request("look_up", errand),
+            IoRequest::Sleep(length) => ("sleep", Vec::new(), None, length.as_secs_f64()),
+            IoRequest::Done(orders) => ("done", orders.iter().map(describe).collect(), None, 0.0),
         })
     }
 }

@@ -41,8 +41,8 @@ impl Permit {
         Ok(())
     }
 
-    fn try_leave(&self) -> PyResult<bool> {
-        Ok(lock(self.0.get()?).as_ref().is_none_or(tidegate::Permit::try_leave))
+    fn try_recheck(&self) -> PyResult<bool> {
+        Ok(lock(self.0.get()?).as_ref().is_none_or(tidegate::Permit::try_recheck))
     }
 
     /// Waits for the store. It raises if the call must not be sent after all.

@@ -1,7 +1,7 @@
 //! A call that has been checked and priced, and the ways to get its permit.
 
 use pyo3::prelude::*;
-use tidegate::embed::Key;
+use tidegate::embed::{Key, WaitMode};
 
 use crate::call::Call;
 use crate::convert::OrRaise;
@@ -30,7 +30,9 @@ impl Prepared {
         let call = self.0.get()?;
         match call.at_once() {
             Some(permit) => Ok(Permit::new(permit)),
-            None => crate::pending::block_on(py, call.acquire_in_person())?.map(Permit::new).or_raise(py),
+            None => crate::pending::block_on(py, call.acquire_as(WaitMode::Blocking))?
+                .map(Permit::new)
+                .or_raise(py),
         }
     }
 
@@ -65,7 +67,7 @@ impl Prepared {
 
     /// Whether the call that it was made from places an order or looks one up.
     fn concerns_orders(&self, call: &Call) -> PyResult<bool> {
-        Ok(self.0.get()?.first_quote().concern(&call.0).is_some())
+        Ok(self.0.get()?.first_quote().order_action(&call.0).is_some())
     }
 
     /// The keys of the call's pools.

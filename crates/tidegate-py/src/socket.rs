@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use tidegate::embed::socket::{Dialed, Listener, TEND_EVERY};
-use tidegate::embed::{Errand, Outgoing};
+use tidegate::embed::{MessageKind, OutboundMessage};
 
 use crate::call::Reply;
 use crate::convert::{OrRaise, duration};
@@ -22,11 +22,11 @@ pub(crate) struct Socket(Owned<Arc<tidegate::embed::socket::Socket>>);
 pub(crate) struct Message {
     /// "heartbeat", "call" or "other".
     #[pyo3(get)]
-    errand: &'static str,
+    kind: &'static str,
     #[pyo3(get)]
     id: Option<String>,
     listener: Listener,
-    outgoing: Mutex<Option<Outgoing>>,
+    outgoing: Mutex<Option<OutboundMessage>>,
     refusal: Arc<Mutex<Option<String>>>,
 }
 
@@ -82,14 +82,14 @@ impl Socket {
     }
 
     fn say(&self, text: &str) -> PyResult<Message> {
-        let outgoing = self.0.get()?.say(text.as_bytes());
-        let errand = match outgoing.errand {
-            Errand::Heartbeat => "heartbeat",
-            Errand::Call => "call",
-            Errand::Other => "other",
+        let outgoing = self.0.get()?.on_outbound(text.as_bytes());
+        let kind = match outgoing.kind {
+            MessageKind::Heartbeat => "heartbeat",
+            MessageKind::Call => "call",
+            MessageKind::Other => "other",
         };
         Ok(Message {
-            errand,
+            kind,
             id: outgoing.id(),
             listener: Listener::default(),
             outgoing: Some(outgoing).into(),
@@ -122,7 +122,7 @@ impl Socket {
     }
 
     fn hear(&self, text: &str) -> PyResult<()> {
-        self.0.get()?.hear(text);
+        self.0.get()?.on_inbound(text);
         Ok(())
     }
 

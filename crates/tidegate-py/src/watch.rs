@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use tidegate::embed::journal::{self, Concern, Earlier, OrderKind, Placing};
+use tidegate::embed::journal::{self, Earlier, OrderAction, OrderKind, Placement};
 use tidegate::embed::{self, Quote};
 
 use crate::call::{Call, Reply};
@@ -22,7 +22,7 @@ const LAST_FLUSH: Duration = Duration::from_secs(2);
 #[pyclass(frozen, module = "tidegate._native")]
 pub(crate) struct SignedCall {
     quote: Quote,
-    concern: Option<Concern>,
+    order_action: Option<OrderAction>,
 }
 
 #[pymethods]
@@ -30,18 +30,18 @@ impl SignedCall {
     #[new]
     fn new(py: Python<'_>, limiter: &Limiter, call: &Call) -> PyResult<SignedCall> {
         let quote = limiter.0.get()?.quote(&call.0).or_raise(py)?;
-        Ok(SignedCall { concern: quote.concern(&call.0), quote })
+        Ok(SignedCall { order_action: quote.order_action(&call.0), quote })
     }
 
     #[getter]
     fn places(&self) -> bool {
-        self.placing().is_some()
+        self.placement().is_some()
     }
 
     /// What its most urgent order does to a position, if it places any.
     #[getter]
     fn kind(&self) -> Option<&'static str> {
-        self.placing().map(|placing| match placing.kind() {
+        self.placement().map(|placement| match placement.kind() {
             OrderKind::Entry => "entry",
             OrderKind::PossibleExit => "possible_exit",
             OrderKind::Exit => "exit",
@@ -52,27 +52,27 @@ impl SignedCall {
     /// Whether it looks an order up by its client id.
     #[getter]
     fn asks(&self) -> bool {
-        matches!(self.concern, Some(Concern::Asking(_)))
+        matches!(self.order_action, Some(OrderAction::Lookup(_)))
     }
 
     #[getter]
     fn client_ids(&self) -> Vec<Option<&str>> {
-        self.placing()
+        self.placement()
             .iter()
-            .flat_map(|placing| &placing.orders)
+            .flat_map(|placement| &placement.orders)
             .map(|order| order.client_id.as_deref())
             .collect()
     }
 
     #[getter]
     fn expires(&self) -> Option<f64> {
-        self.placing()?.expires.map(|expires| seconds(expires.into()))
+        self.placement()?.expires.map(|expires| seconds(expires.into()))
     }
 
     /// Whether the venue's file knows a look-up that surely finds its orders.
     #[getter]
     fn can_be_found(&self) -> bool {
-        self.placing().is_some_and(|placing| !placing.look_ups.is_empty())
+        self.placement().is_some_and(|placement| !placement.look_ups.is_empty())
     }
 
     /// What a reply to it means. No budget is touched.
@@ -82,9 +82,9 @@ impl SignedCall {
 }
 
 impl SignedCall {
-    fn placing(&self) -> Option<&Placing> {
-        match &self.concern {
-            Some(Concern::Placing(placing)) => Some(placing),
+    fn placement(&self) -> Option<&Placement> {
+        match &self.order_action {
+            Some(OrderAction::Placement(placement)) => Some(placement),
             _ => None,
         }
     }
@@ -103,16 +103,16 @@ impl Watch {
 
     /// `None` unless the call places orders at a venue whose watch is on.
     fn ticket(&self, call: &SignedCall) -> PyResult<Option<Ticket>> {
-        let (watch, placing) = (self.0.get()?, call.placing().filter(|placing| placing.is_watched));
-        Ok(placing.map(|placing| Ticket(Owned::new((watch.clone(), placing.clone(), Arc::default())))))
+        let (watch, placement) = (self.0.get()?, call.placement().filter(|placement| placement.is_watched));
+        Ok(placement.map(|placement| Ticket(Owned::new((watch.clone(), placement.clone(), Arc::default())))))
     }
 
     fn looked_up(&self, call: &SignedCall, reply: &Reply, took: f64) -> PyResult<()> {
         let (watch, took) = (self.0.get()?, duration("took", took)?);
-        if let Some(Concern::Asking(asking)) = &call.concern
-            && let Some(answer) = asking.answer(&reply.borrowed(), call.read(reply).0.verdict())
+        if let Some(OrderAction::Lookup(lookup)) = &call.order_action
+            && let Some(answer) = lookup.answer(&reply.borrowed(), call.read(reply).0.verdict())
         {
-            watch.looked_up(asking.clone(), answer, took);
+            watch.looked_up(lookup.clone(), answer, took);
         }
         Ok(())
     }
@@ -137,17 +137,17 @@ type Passage = Arc<OnceLock<Result<embed::Ticket, journal::Hold>>>;
 
 /// One placement's way through the watch.
 #[pyclass(frozen, module = "tidegate._native")]
-pub(crate) struct Ticket(Owned<(embed::Watch, Placing, Passage)>);
+pub(crate) struct Ticket(Owned<(embed::Watch, Placement, Passage)>);
 
 #[pymethods]
 impl Ticket {
     /// Is decided once the placement has passed, or has a `hold`. If it `has_waited`, an exit has no hold again.
     fn admit(&self, has_waited: bool) -> PyResult<Pending> {
-        let (watch, placing, passage) = self.0.get()?.clone();
+        let (watch, placement, passage) = self.0.get()?.clone();
         Ok(Pending::new(async move {
             let passed = match has_waited {
-                true => Ok(watch.pass(placing, embed::Listener::default(), Duration::ZERO).await?),
-                false => watch.try_pass(placing).await,
+                true => Ok(watch.pass(placement, embed::Listener::default(), Duration::ZERO).await?),
+                false => watch.try_pass(placement).await,
             };
             let _ = passage.set(passed);
             Ok(None)

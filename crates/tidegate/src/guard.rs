@@ -50,12 +50,12 @@ impl Guard {
 
     /// Where the operation stands now.
     pub fn decide(&self, operation: &str) -> Result<Decision, Error> {
-        self.journal.read(|pages| self.rules.decide(pages, operation, None))
+        self.journal.read(|txn| self.rules.decide(txn, operation, None))
     }
 
     /// Where the operation stands at some time, by all that is recorded of it.
     pub fn decide_at(&self, operation: &str, at: SystemTime) -> Result<Decision, Error> {
-        self.journal.read(|pages| self.rules.decide(pages, operation, Some(at.into())))
+        self.journal.read(|txn| self.rules.decide(txn, operation, Some(at.into())))
     }
 
     /// Counts a failure, ends any claim, and gives the decision as of the failure's time.
@@ -64,19 +64,18 @@ impl Guard {
     /// [`EventConflict`](crate::ErrorKind::EventConflict), and a new event older than the newest is a
     /// [`StaleEvent`](crate::ErrorKind::StaleEvent).
     pub fn record_failure(&self, operation: &str, failure: Failure) -> Result<Decision, Error> {
-        self.journal.update(Outlives::PowerCut, |pages| self.rules.record_failure(pages, operation, &failure))
+        self.journal.update(Outlives::PowerCut, |txn| self.rules.record_failure(txn, operation, &failure))
     }
 
     /// Makes the operation done, for good.
     pub fn record_success(&self, operation: &str) -> Result<Decision, Error> {
-        self.journal.update(Outlives::PowerCut, |pages| self.rules.record_success(pages, operation))
+        self.journal.update(Outlives::PowerCut, |txn| self.rules.record_success(txn, operation))
     }
 
     /// Takes in a look at the exchange. Found makes the operation done. Absent lifts an ambiguous block, and
     /// allows one [`claim`](Guard::claim) once any wait is over.
     pub fn reconcile(&self, operation: &str, presence: Presence) -> Result<Decision, Error> {
-        self.journal
-            .update(Outlives::PowerCut, |pages| self.rules.reconcile(pages, operation, presence, None))
+        self.journal.update(Outlives::PowerCut, |txn| self.rules.reconcile(txn, operation, presence, None))
     }
 
     /// [`reconcile`](Guard::reconcile), given when the look began. If another caller's try has failed since then,
@@ -88,21 +87,20 @@ impl Guard {
         began: SystemTime,
     ) -> Result<Decision, Error> {
         let began = Some(began.into());
-        self.journal
-            .update(Outlives::PowerCut, |pages| self.rules.reconcile(pages, operation, presence, began))
+        self.journal.update(Outlives::PowerCut, |txn| self.rules.reconcile(txn, operation, presence, began))
     }
 
     /// Asks for leave to send an operation that is new, or ready and reconciled. Exactly one caller gets it, and
     /// must record a result within the [`lease`](GuardBuilder::lease).
     #[must_use = "only the caller that gets `true` may send"]
     pub fn claim(&self, operation: &str) -> Result<bool, Error> {
-        self.journal.update(Outlives::PowerCut, |pages| self.rules.claim(pages, operation, None))
+        self.journal.update(Outlives::PowerCut, |txn| self.rules.claim(txn, operation, None))
     }
 
     /// [`claim`](Guard::claim), for a caller that keeps its own time.
     #[must_use = "only the caller that gets `true` may send"]
     pub fn claim_at(&self, operation: &str, at: SystemTime) -> Result<bool, Error> {
-        self.journal.update(Outlives::PowerCut, |pages| self.rules.claim(pages, operation, Some(at.into())))
+        self.journal.update(Outlives::PowerCut, |txn| self.rules.claim(txn, operation, Some(at.into())))
     }
 }
 

@@ -46,6 +46,6 @@ fn run(input: &[u8]) -> bool {
 
     rig.send(&call, Some(&Reply::new(200, &HeaderMap::new(), r#"{"error":[],"result":{"txid":["OA"]}}"#)));
     rig.send(&call, None);
-    assert_discreet(&format!("{call:?} {price:?} {:?} {}", quote.concern(&call), rig.wind_up()), input);
+    assert_discreet(&format!("{call:?} {price:?} {:?} {}", quote.order_action(&call), rig.wind_up()), input);
     true
 }

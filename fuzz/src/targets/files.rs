@@ -86,7 +86,7 @@ fn run(input: &[u8]) -> bool {
         for status in [200, 429, 502] {
             for line in ["GET /x?n=3&s=z", r#"POST /y?s=A&n=2.5&t=1800000000000 {"rows":[{"id":"a"}]}"#] {
                 let call = rig::call(line.as_bytes());
-                rig.quote(&call).map(|quote| quote.concern(&call));
+                rig.quote(&call).map(|quote| quote.order_action(&call));
                 rig.send(&call, Some(&Reply::new(status, &headers, r#"{"code":0,"rows":[{"code":7}]}"#)));
             }
         }

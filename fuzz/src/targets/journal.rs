@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 use tidegate::{ErrorKind, Store};
 use tidegate_core::journal::{
-    Arrival, Capabilities, Case, Concern, Decimal, Failure, Fate, Miss, News, OrderDesk, OrderRequest, Pages,
-    Presence, RetryRules, Setback, Side, Sighting, Signer,
+    Arrival, Capabilities, Decimal, Delivery, Failure, JournalItem, JournalTxn, Miss, OrderAction,
+    OrderEvent, OrderMachine, OrderRequest, Presence, RetryRules, Setback, Side, Sighting, Signer,
 };
 use tidegate_core::{Span, UnixTime, Verdict};
 
@@ -20,15 +20,15 @@ struct Book(BTreeMap<String, String>, UnixTime);
 
 impl Book {
     /// As a store does it. Whatever a step writes must be readable.
-    fn step<T>(&mut self, step: impl Fn(&mut Pages) -> T) -> T {
+    fn step<T>(&mut self, step: impl Fn(&mut JournalTxn) -> T) -> T {
         let mut wanted: Vec<String> = Vec::new();
         loop {
             let read = wanted.iter().map(|key| (key.clone(), self.0.get(key).cloned()));
-            let mut pages = Pages::new(read, self.1, self.1);
+            let mut pages = JournalTxn::new(read, self.1, self.1);
             let result = step(&mut pages);
             if pages.missing.is_empty() {
                 for write in pages.take_writes() {
-                    Case::read(&write.key, &write.json, self.1).unwrap();
+                    JournalItem::read(&write.key, &write.json, self.1).unwrap();
                     self.0.insert(write.key, write.json);
                 }
                 return result;
@@ -45,9 +45,9 @@ impl Book {
         drop(self.step(|pages| rules.record_failure(pages, "op", &failure)));
     }
 
-    fn order(&mut self, news: &[News]) {
+    fn order(&mut self, news: &[OrderEvent]) {
         let capabilities = Capabilities::new("acme").expiry(Span(10_000_000).duration());
-        let desk = OrderDesk::new(capabilities, None, None).unwrap();
+        let desk = OrderMachine::new(capabilities, None, None).unwrap();
         let (request, now) = (OrderRequest::market("A/B", Side::Buy, Decimal::TWO), self.1);
         let signer = Signer { key: Some("key".to_owned()), host: None };
         drop(self.step(|pages| desk.begin(pages, "op", &request, &signer, now, true)));
@@ -62,18 +62,23 @@ impl Book {
         let (rig, now) = (Rig::new(&rig::venue(b"binance").unwrap()), self.1);
         let placement = b"POST /api/v3/order symbol=A&side=BUY&newClientOrderId=a&timestamp=1800000000000";
         for call in [rig::call(b"GET /api/v3/order?symbol=A&origClientOrderId=a"), rig::call(placement)] {
-            match rig.quote(&call).unwrap().concern(&call).unwrap() {
-                Concern::Asking(asking) => {
+            match rig.quote(&call).unwrap().order_action(&call).unwrap() {
+                OrderAction::Lookup(lookup) => {
                     drop(self.step(|pages| {
-                        asking.record(pages, Some(Miss { began: now, venue_time: Some(now) }))
+                        lookup.record(pages, Some(Miss { began: now, venue_time: Some(now) }))
                     }));
                 }
-                Concern::Placing(placing) => {
-                    let arrival = Arrival { placing: &placing, at: now, token: 1, is_awaited: &|_| false };
+                OrderAction::Placement(placement) => {
+                    let arrival =
+                        Arrival { placement: &placement, at: now, token: 1, is_awaited: &|_| false };
                     drop(self.step(|pages| arrival.hold(pages, None)));
                     drop(self.step(|pages| arrival.enter(pages, now)));
                     for (_, key) in arrival.orders() {
-                        drop(self.step(|pages| Fate::Untold("lost".to_owned()).record(pages, &key, 1, now)));
+                        drop(
+                            self.step(|pages| {
+                                Delivery::InDoubt("lost".to_owned()).record(pages, &key, 1, now)
+                            }),
+                        );
                     }
                 }
             }
@@ -84,8 +89,10 @@ impl Book {
 fn books() -> [BTreeMap<String, Value>; 4] {
     let scenes: [fn(&mut Book); 4] = [
         |book| book.fail("first"),
-        |book| book.order(&[News::Placed(Err(Setback::new(Verdict::Ambiguous, "lost")))]),
-        |book| book.order(&[News::Placed(Ok(Sighting::open().with_order_id(7).with_filled(Decimal::ONE)))]),
+        |book| book.order(&[OrderEvent::Placed(Err(Setback::new(Verdict::Ambiguous, "lost")))]),
+        |book| {
+            book.order(&[OrderEvent::Placed(Ok(Sighting::open().with_order_id(7).with_filled(Decimal::ONE)))])
+        },
         Book::watch,
     ];
     scenes.map(|scene| {
@@ -104,7 +111,8 @@ fn records(input: &[u8]) -> bool {
     let Ok(given) = serde_json::from_slice::<BTreeMap<String, Value>>(input) else { return false };
     let given: BTreeMap<_, _> = given.into_iter().map(|(key, record)| (key, record.to_string())).collect();
     let later = WALL + Span(45_000_000);
-    let cases: Result<Vec<_>, _> = given.iter().map(|(key, json)| Case::read(key, json, later)).collect();
+    let cases: Result<Vec<_>, _> =
+        given.iter().map(|(key, json)| JournalItem::read(key, json, later)).collect();
     let Ok(cases) = cases else { return false };
     for case in cases.iter().flatten() {
         serde_json::to_string(case).unwrap();
@@ -113,11 +121,11 @@ fn records(input: &[u8]) -> bool {
         }
     }
     let mut book = Book(given, later);
-    let miss = News::LookedUp(Err(Setback::not_found()), later);
+    let miss = OrderEvent::LookedUp(Err(Setback::not_found()), later);
     for kind in cases.iter().flatten().take(2).map(|case| case.kind.as_str()) {
         match kind {
             "retry" => book.fail("second"),
-            "order" => book.order(&[miss.clone(), News::Cancelled(Ok(Sighting::cancelled()))]),
+            "order" => book.order(&[miss.clone(), OrderEvent::Cancelled(Ok(Sighting::cancelled()))]),
             _ => book.watch(),
         }
     }

@@ -68,7 +68,7 @@ fn run(input: &[u8]) -> bool {
     ledger.load(key, Some(&record)).unwrap();
 
     let mut apart = ledger.clone();
-    apart.go_apart(1);
+    apart.enter_degraded(1);
     let apart = play(SCENES[scene], apart, &[200]);
     let mut rig = play(SCENES[scene], ledger.clone(), &[200]);
     rig.ledger.absorb(&apart.ledger, rig.now.time);

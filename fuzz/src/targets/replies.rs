@@ -4,7 +4,7 @@ use std::io::Write;
 
 use flate2::Compression;
 use flate2::write::{DeflateEncoder, GzEncoder, ZlibEncoder};
-use tidegate_core::journal::Concern;
+use tidegate_core::journal::OrderAction;
 use tidegate_core::{Reply, Span, Verdict};
 
 use super::rig::{self, Rig, WALL};
@@ -64,11 +64,11 @@ fn run(input: &[u8]) -> bool {
         let is_a_stop = outcome.retry_after().is_some();
         assert!(verdict == Verdict::Ambiguous || is_a_stop, "a proxy's page is taken for {verdict}");
     }
-    match quote.concern(&call) {
-        Some(Concern::Placing(placing)) => {
-            assert_eq!(placing.fates(&outcome, false).len(), placing.orders.len())
+    match quote.order_action(&call) {
+        Some(OrderAction::Placement(placement)) => {
+            assert_eq!(placement.deliveries(&outcome, false).len(), placement.orders.len())
         }
-        Some(Concern::Asking(asking)) => drop(asking.answer(&reply, verdict)),
+        Some(OrderAction::Lookup(lookup)) => drop(lookup.answer(&reply, verdict)),
         None => {}
     }
 

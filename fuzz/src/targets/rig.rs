@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use http::{HeaderMap, HeaderName, HeaderValue};
 use tidegate_core::scheduler::{Ending, Engine, Grant};
 use tidegate_core::{
-    Call, Config, Defaults, Health, KnownOrders, Ledger, Now, Outcome, Quote, Reply, Span, Time, UnixTime,
+    Call, Config, Defaults, Health, Ledger, Now, Outcome, QuirkState, Quote, Reply, Span, Time, UnixTime,
     Venue,
 };
 
@@ -50,7 +50,7 @@ pub(super) fn headers(line: &[u8]) -> HeaderMap {
 pub(super) struct Rig {
     venue: Arc<Venue>,
     engine: Engine<()>,
-    orders: KnownOrders,
+    orders: QuirkState,
     tickets: u64,
     pub(super) ledger: Ledger,
     pub(super) now: Now,
@@ -61,7 +61,7 @@ impl Rig {
         Rig {
             venue: Arc::clone(venue),
             engine: Engine::new(1, 100),
-            orders: KnownOrders::default(),
+            orders: QuirkState::default(),
             tickets: 0,
             ledger: Ledger::default(),
             now: Now { time: Time(1_000_000_000), wall: WALL },

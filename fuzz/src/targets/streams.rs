@@ -1,6 +1,6 @@
 //! A socket's life: a line for the venue, one for the path, then messages, with `>` for out and `<` for in.
 
-use tidegate_core::{Aliases, Error, ErrorKind, Heard, Session};
+use tidegate_core::{Aliases, Error, ErrorKind, InboundMessage, Session};
 
 use super::rig::{self, Rig, WALL};
 use super::{SECRET, Target, assert_discreet, lines, seeds_of, text};
@@ -55,10 +55,10 @@ fn run(input: &[u8]) -> bool {
     let Ok(mut session) = Session::new(venue, &place, 1, None, Some(SECRET)) else { return false };
     for message in messages.split(|byte| *byte == b'\n') {
         if let Some(message) = message.strip_prefix(b">") {
-            let outgoing = session.say(message, &Aliases::default());
+            let outgoing = session.on_outbound(message, &Aliases::default());
             match &outgoing.call {
                 Ok(Some(call)) => {
-                    let quote = rig.quote(call).inspect(|quote| drop(quote.concern(call)));
+                    let quote = rig.quote(call).inspect(|quote| drop(quote.order_action(call)));
                     rig.send(call, None);
                     session.sent(outgoing, quote, rig.now.time);
                 }
@@ -75,11 +75,13 @@ fn run(input: &[u8]) -> bool {
         } else {
             let message = text(message.strip_prefix(b"<").unwrap_or(message));
             session.is_chatter(&message);
-            match session.hear(&message) {
-                Some(Heard::Answer(quote, answer)) => {
+            match session.on_inbound(&message) {
+                Some(InboundMessage::Answer(quote, answer)) => {
                     drop(quote.map(|quote| quote.read(&answer.reply(), WALL)))
                 }
-                Some(Heard::Complaint(call, complaint)) => drop(rig.send(&call, Some(&complaint.reply()))),
+                Some(InboundMessage::Complaint(call, complaint)) => {
+                    drop(rig.send(&call, Some(&complaint.reply())))
+                }
                 None => {}
             }
         }

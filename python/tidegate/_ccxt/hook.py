@@ -248,7 +248,7 @@ class Hook:
             trace = self._traced(send, url, method, headers, body)
             try:
                 headers = headers if trace is None else (yield from trace.admit(headers, send.traces))
-                if send.permit is not None and not send.permit._permit.try_leave():
+                if send.permit is not None and not send.permit._permit.try_recheck():
                     yield from _confirming(send, send.permit)
             except BaseException:
                 send.refund()

@@ -92,7 +92,7 @@ class _Resends:
                 raise self._earlier_try_may_have_arrived() from refusal
             raise
         send.prepay()
-        send.permit._permit.try_leave()
+        send.permit._permit.try_recheck()
 
     def _earlier_try_may_have_arrived(self) -> Exception:
         """The error of the last try would say that nothing was sent."""

@@ -92,11 +92,11 @@ async fn measure(
 }
 
 async fn place_bids(bots: &[Arc<Bot>], scenario: Scenario) -> Result<(), Failure> {
-    let mut placing = JoinSet::new();
+    let mut placement = JoinSet::new();
     for bot in bots.iter().map(Arc::clone) {
-        placing.spawn(async move { bot.place_bids(scenario.cancels_per_bot).await });
+        placement.spawn(async move { bot.place_bids(scenario.cancels_per_bot).await });
     }
-    placing.join_all().await.into_iter().collect()
+    placement.join_all().await.into_iter().collect()
 }
 
 fn start_reads(bots: &[Arc<Bot>], end: Instant) -> JoinSet<()> {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::txn::Pages;
+use super::txn::JournalTxn;
 use crate::values::error::Error;
 use crate::values::time::{Span, UnixTime};
 
@@ -35,9 +35,9 @@ pub struct Miss {
 
 impl Window {
     /// `expires` is on this host's clock. Where the store's is ahead, the later of the two counts.
-    pub(crate) fn new(pages: &Pages, expires: Option<UnixTime>, lag: Span, remembers: Span) -> Window {
-        let sent = pages.now;
-        let expires = expires.map(|expires| expires.max(sent + (expires - pages.wall)).max(sent));
+    pub(crate) fn new(txn: &JournalTxn, expires: Option<UnixTime>, lag: Span, remembers: Span) -> Window {
+        let sent = txn.now;
+        let expires = expires.map(|expires| expires.max(sent + (expires - txn.wall)).max(sent));
         let opens = expires.map(|expires| expires + lag);
         Window { sent, expires, opens, closes: sent + remembers }
     }

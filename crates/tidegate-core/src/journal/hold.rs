@@ -1,9 +1,9 @@
 //! When an order is held because it may be a copy of one whose reply was lost, and for how long.
 
 use super::evidence::{OVERDUE, Window};
-use super::txn::Pages;
+use super::txn::JournalTxn;
 use super::watch::{Alike, Arrival, State, Watched, alike_key, name_in};
-use crate::request::orders::Outgoing;
+use crate::request::orders::OutgoingOrder;
 use crate::spec::orders::OrderKind;
 use crate::values::error::{Error, ErrorKind};
 use crate::values::names::printable;
@@ -75,19 +75,19 @@ impl Arrival<'_> {
     ///
     /// # Errors
     /// If a record is damaged.
-    pub fn hold(&self, pages: &mut Pages, waited: Option<&Hold>) -> Result<Option<Hold>, Error> {
+    pub fn hold(&self, txn: &mut JournalTxn, waited: Option<&Hold>) -> Result<Option<Hold>, Error> {
         if let Some(hold) = waited
-            && let Some(earlier) = pages.get::<Watched>(&hold.key)?
+            && let Some(earlier) = txn.get::<Watched>(&hold.key)?
             && earlier.token == hold.token
             && earlier.was_placed
-            && self.placing.orders.iter().any(|order| order.is_like(&earlier.order))
+            && self.placement.orders.iter().any(|order| order.is_like(&earlier.order))
         {
             return Ok(Some(Hold { earlier: Earlier::Placed, ..hold.clone() }));
         }
-        let (kind, now) = (self.placing.kind(), pages.now);
+        let (kind, now) = (self.placement.kind(), txn.now);
         let mut holds = Vec::new();
         for (order, key) in self.orders().filter(|(order, _)| order.kind == kind) {
-            let unsettled = self.unsettled_before(pages, order, &key)?;
+            let unsettled = self.unsettled_before(txn, order, &key)?;
             let each = unsettled.into_iter().filter_map(|earlier| self.hold_for(order, &key, earlier, now));
             holds.push(each.max_by_key(|hold| (hold.earlier, hold.wait)));
         }
@@ -99,34 +99,39 @@ impl Arrival<'_> {
     }
 
     /// Whether the order's bot has lately lost the reply to one with its client id or its contents.
-    pub(super) fn is_copy(&self, pages: &mut Pages, order: &Outgoing, key: &str) -> Result<bool, Error> {
-        let now = pages.now;
+    pub(super) fn is_copy(
+        &self,
+        txn: &mut JournalTxn,
+        order: &OutgoingOrder,
+        key: &str,
+    ) -> Result<bool, Error> {
+        let now = txn.now;
         let is_recent = |since: UnixTime| now < since + ENTRY_HOLD;
-        let unsettled = self.unsettled_before(pages, order, key)?;
+        let unsettled = self.unsettled_before(txn, order, key)?;
         Ok(unsettled.iter().any(|(_, earlier)| earlier.in_doubt_since.is_some_and(is_recent)))
     }
 
     /// The same bot's unsettled orders with this key or these contents, each with its key.
     fn unsettled_before(
         &self,
-        pages: &mut Pages,
-        order: &Outgoing,
+        txn: &mut JournalTxn,
+        order: &OutgoingOrder,
         own_key: &str,
     ) -> Result<Vec<(String, Watched)>, Error> {
-        let Some(likeness) = alike_key(&self.placing.venue, &self.placing.account, order) else {
+        let Some(likeness) = alike_key(&self.placement.venue, &self.placement.account, order) else {
             return Ok(Vec::new());
         };
         let mut keys = vec![own_key.to_owned()];
         // A bot that is still waiting for a reply, however slow, is not retrying.
-        let twins = pages.get::<Alike>(&likeness)?.unwrap_or_default().orders.into_iter();
+        let twins = txn.get::<Alike>(&likeness)?.unwrap_or_default().orders.into_iter();
         let twins = twins.filter(|twin| twin.key != own_key && !(self.is_awaited)(twin.token));
         keys.extend(twins.map(|twin| twin.key));
 
         let mut unsettled = Vec::new();
         for key in keys {
-            let Some(earlier) = pages.get::<Watched>(&key)? else { continue };
+            let Some(earlier) = txn.get::<Watched>(&key)? else { continue };
             let is_related = key == own_key || earlier.alike_key().as_ref() == Some(&likeness);
-            if is_related && earlier.state != State::Settled && earlier.bot == self.placing.bot {
+            if is_related && earlier.state != State::Settled && earlier.bot == self.placement.bot {
                 unsettled.push((key, earlier));
             }
         }
@@ -135,7 +140,7 @@ impl Arrival<'_> {
 
     fn hold_for(
         &self,
-        order: &Outgoing,
+        order: &OutgoingOrder,
         own_key: &str,
         (key, earlier): (String, Watched),
         now: UnixTime,

@@ -1,11 +1,11 @@
 //! The rules of the journal: which operation may be tried again, and what became of each order.
 //!
-//! Each rule is a function over [`Pages`]. A store runs it atomically, and writes what it has put there.
+//! Each rule is a function over [`JournalTxn`]. A store runs it atomically, and writes what it has put there.
 
-mod entry;
 pub(crate) mod evidence;
 mod history;
 mod hold;
+mod item;
 pub(crate) mod order;
 mod request;
 mod retry;
@@ -16,22 +16,23 @@ pub(crate) mod watch;
 // The `tidegate` crate exports these as they are, so their public methods are part of its API.
 pub use rust_decimal::Decimal;
 
-pub use self::entry::{Case, CaseKind, Resolution};
 pub use self::evidence::Miss;
 pub use self::history::Note;
 pub use self::hold::{Earlier, Hold};
+pub use self::item::{JournalItem, JournalItemKind, Resolution};
 pub use self::order::capabilities::{Capabilities, IdFormat};
 pub use self::order::record::{Order, OrderState};
 pub use self::order::report::{Setback, Sighting};
-pub use self::order::{Leave, News, ORDERS, OrderDesk, Signer};
+pub use self::order::{ORDERS, OrderEvent, OrderMachine, SendDecision, Signer};
 pub use self::request::{OrderRequest, Side};
 pub use self::retry::decision::{Decision, RetryReason, RetryState};
 pub use self::retry::{Failure, Presence, RetryRules};
 pub use self::retry_budget::RetryBudget;
-pub use self::txn::{Pages, Write};
-pub use self::watch::{Arrival, Fate};
-pub use crate::request::orders::{Asking, Concern, Outgoing, Placing};
+pub use self::txn::{JournalTxn, Write};
+pub use self::watch::{Arrival, Delivery};
+pub use crate::request::orders::{Lookup, OrderAction, OutgoingOrder, Placement};
 pub use crate::spec::orders::{OrderKind, signer_of};
+pub use crate::values::names::text_of;
 
 use crate::values::error::Error;
 use crate::values::time::Span;
@@ -52,9 +53,4 @@ fn checked_id<'a>(noun: &str, id: &'a str) -> Result<&'a str, Error> {
         }
         _ => Ok(id),
     }
-}
-
-/// The text of a journal's file, however an editor has saved it.
-pub fn text_of(bytes: &[u8]) -> String {
-    crate::spec::document::any_encoding(bytes)
 }

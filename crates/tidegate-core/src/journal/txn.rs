@@ -38,9 +38,9 @@ pub(super) enum Keep {
 /// A step's view of the journal.
 ///
 /// A step may ask for any record. One that has not been read counts as absent and is noted in
-/// [`missing`](Pages::missing); the step's result is then void, and it is run again with that record at hand.
+/// [`missing`](JournalTxn::missing); the step's result is then void, and it is run again with that record at hand.
 #[derive(Debug)]
-pub struct Pages {
+pub struct JournalTxn {
     /// The calendar time, by the store's clock.
     pub now: UnixTime,
     /// The same by this host's clock, which signs requests.
@@ -58,14 +58,20 @@ struct Stamped<T> {
     record: T,
 }
 
-impl Pages {
+impl JournalTxn {
     /// A view of these keys and what is under them.
     pub fn new(
         read: impl IntoIterator<Item = (String, Option<String>)>,
         now: UnixTime,
         wall: UnixTime,
-    ) -> Pages {
-        Pages { now, wall, missing: Vec::new(), read: read.into_iter().collect(), written: BTreeMap::new() }
+    ) -> JournalTxn {
+        JournalTxn {
+            now,
+            wall,
+            missing: Vec::new(),
+            read: read.into_iter().collect(),
+            written: BTreeMap::new(),
+        }
     }
 
     /// What the step has changed.

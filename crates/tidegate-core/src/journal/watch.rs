@@ -4,12 +4,12 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::USUAL_KEEP;
-use super::entry::{Case, CaseKind, Resolution};
 use super::evidence::{Miss, OVERDUE, Window};
 use super::history::History;
 use super::hold::ENTRY_HOLD;
-use super::txn::{Keep, Pages};
-use crate::request::orders::{Asking, Outgoing, Placing};
+use super::item::{JournalItem, JournalItemKind, Resolution};
+use super::txn::{JournalTxn, Keep};
+use crate::request::orders::{Lookup, OutgoingOrder, Placement};
 use crate::spec::orders::OrderKind;
 use crate::values::error::Error;
 use crate::values::names::{named, stored_by_name};
@@ -38,7 +38,7 @@ pub(super) struct Watched {
     venue: String,
     account: String,
     pub(super) bot: String,
-    pub(super) order: Outgoing,
+    pub(super) order: OutgoingOrder,
     pub(super) window: Window,
     /// The look-ups that must all miss it, in this order, and how many of them have.
     look_ups: Vec<String>,
@@ -74,9 +74,9 @@ pub(super) struct Twin {
 }
 
 impl Alike {
-    fn save(&self, pages: &mut Pages, key: &str) -> Result<(), Error> {
-        let until = self.orders.iter().map(Twin::kept_until).max().unwrap_or(pages.now);
-        pages.put(key, self, Keep::Until(until))
+    fn save(&self, txn: &mut JournalTxn, key: &str) -> Result<(), Error> {
+        let until = self.orders.iter().map(Twin::kept_until).max().unwrap_or(txn.now);
+        txn.put(key, self, Keep::Until(until))
     }
 }
 
@@ -88,7 +88,7 @@ impl Twin {
 
 /// What the bot has learnt of a watched order.
 #[derive(Clone, Debug)]
-pub enum Fate {
+pub enum Delivery {
     /// It knows that the venue took the order.
     Placed,
     /// It knows that the order was refused, or never sent.
@@ -96,15 +96,15 @@ pub enum Fate {
     /// It is still waiting for the reply.
     Awaited,
     /// It was not told, for this reason.
-    Untold(String),
+    InDoubt(String),
     /// The venue took the order after the bot had stopped waiting.
-    PlacedUntold,
+    PlacedUnacked,
 }
 
 /// A placement that asks to pass.
 pub struct Arrival<'a> {
     /// What it places.
-    pub placing: &'a Placing,
+    pub placement: &'a Placement,
     /// When it first asked. Orders sent since then do not make it wait.
     pub at: UnixTime,
     /// No other arrival has the same. It also names an order that has no client id.
@@ -115,14 +115,14 @@ pub struct Arrival<'a> {
 
 impl std::fmt::Debug for Arrival<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Arrival").field("placing", self.placing).finish_non_exhaustive()
+        f.debug_struct("Arrival").field("placing", self.placement).finish_non_exhaustive()
     }
 }
 
 impl Arrival<'_> {
     /// Each order, with its key in the journal.
-    pub fn orders(&self) -> impl Iterator<Item = (&Outgoing, String)> {
-        let Placing { venue, account, orders, .. } = self.placing;
+    pub fn orders(&self) -> impl Iterator<Item = (&OutgoingOrder, String)> {
+        let Placement { venue, account, orders, .. } = self.placement;
         orders.iter().enumerate().map(move |(at, order)| {
             let unnamed = || format!("no-id-{:08x}", self.token.wrapping_add(at as u64) as u32);
             (order, key(venue, account, &order.client_id.clone().unwrap_or_else(unnamed)))
@@ -133,11 +133,11 @@ impl Arrival<'_> {
     ///
     /// # Errors
     /// If a record is damaged.
-    pub fn enter(&self, pages: &mut Pages, sent: UnixTime) -> Result<(), Error> {
-        let Placing { venue, account, bot, route, look_ups, .. } = self.placing;
+    pub fn enter(&self, txn: &mut JournalTxn, sent: UnixTime) -> Result<(), Error> {
+        let Placement { venue, account, bot, route, look_ups, .. } = self.placement;
         for (order, key) in self.orders() {
             let (mut history, mut reason) = (History::default(), None);
-            match pages.get::<Watched>(&key)? {
+            match txn.get::<Watched>(&key)? {
                 Some(earlier) if earlier.token == self.token => continue,
                 // A look-up cannot tell the two apart, so they share one entry.
                 Some(earlier) if earlier.state == State::InDoubt => {
@@ -154,84 +154,86 @@ impl Arrival<'_> {
                 account: account.clone(),
                 bot: bot.clone(),
                 order: order.clone(),
-                window: self.placing.window(pages).sent_at(sent),
+                window: self.placement.window(txn).sent_at(sent),
                 look_ups: look_ups.clone(),
                 missed: 0,
                 history,
                 token: self.token,
                 awaited_at: None,
                 in_doubt_since: None,
-                is_copy: order.kind != OrderKind::Entry && self.is_copy(pages, order, &key)?,
+                is_copy: order.kind != OrderKind::Entry && self.is_copy(txn, order, &key)?,
                 was_placed: false,
             };
-            watched.save(pages, &key)?;
+            watched.save(txn, &key)?;
         }
         Ok(())
     }
 }
 
-impl Fate {
+impl Delivery {
     /// Whether the order is in doubt for its bot.
-    pub fn is_untold(&self) -> bool {
-        matches!(self, Fate::Untold(_) | Fate::PlacedUntold)
+    pub fn is_in_doubt(&self) -> bool {
+        matches!(self, Delivery::InDoubt(_) | Delivery::PlacedUnacked)
     }
 
     /// Journals the fate, learnt at `at`, of the order that has this key and this arrival's token.
     ///
     /// # Errors
     /// If its record is damaged.
-    pub fn record(&self, pages: &mut Pages, key: &str, token: u64, at: UnixTime) -> Result<(), Error> {
+    pub fn record(&self, txn: &mut JournalTxn, key: &str, token: u64, at: UnixTime) -> Result<(), Error> {
         let is_open = |watched: &Watched| watched.token == token && watched.state != State::Settled;
-        let Some(mut watched) = pages.get::<Watched>(key)?.filter(is_open) else { return Ok(()) };
+        let Some(mut watched) = txn.get::<Watched>(key)?.filter(is_open) else { return Ok(()) };
         match self {
-            Fate::Awaited => watched.awaited_at = Some(at),
-            Fate::Untold(reason) => watched.doubt(at, reason),
-            Fate::PlacedUntold => {
+            Delivery::Awaited => watched.awaited_at = Some(at),
+            Delivery::InDoubt(reason) => watched.doubt(at, reason),
+            Delivery::PlacedUnacked => {
                 watched.doubt(at, "the venue took it, but its bot had hung up");
                 watched.was_placed = true;
             }
-            Fate::Placed | Fate::NotPlaced if watched.state == State::Out => watched.state = State::Settled,
-            Fate::Placed | Fate::NotPlaced => {
+            Delivery::Placed | Delivery::NotPlaced if watched.state == State::Out => {
+                watched.state = State::Settled
+            }
+            Delivery::Placed | Delivery::NotPlaced => {
                 watched.settle(at, "its fate has become known");
-                watched.was_placed = matches!(self, Fate::Placed);
+                watched.was_placed = matches!(self, Delivery::Placed);
             }
         }
-        if watched.is_copy && matches!(self, Fate::Placed) {
-            watched.forget_failed_tries(pages)?;
+        if watched.is_copy && matches!(self, Delivery::Placed) {
+            watched.forget_failed_tries(txn)?;
         }
-        watched.save(pages, key)
+        watched.save(txn, key)
     }
 }
 
-impl Asking {
+impl Lookup {
     /// Takes in the look-up's answer: a miss, or with `None` the order.
     ///
     /// # Errors
     /// If its record is damaged.
-    pub fn record(&self, pages: &mut Pages, miss: Option<Miss>) -> Result<(), Error> {
-        let Some((key, mut watched)) = self.watched(pages)? else { return Ok(()) };
+    pub fn record(&self, txn: &mut JournalTxn, miss: Option<Miss>) -> Result<(), Error> {
+        let Some((key, mut watched)) = self.watched(txn)? else { return Ok(()) };
         let is_next = watched.look_ups.get(watched.missed) == Some(&self.route);
         let mut instrument = self.instrument.iter().zip(&watched.order.instrument);
         let is_right_place = instrument.all(|(asked, placed)| asked.is_empty() || asked == placed);
         match miss {
             None => {
                 watched.was_placed = watched.state == State::InDoubt;
-                watched.settle(pages.now, "a look-up has shown it to its bot");
+                watched.settle(txn.now, "a look-up has shown it to its bot");
             }
-            Some(miss) if is_next && is_right_place && watched.window.proves_absence(miss, pages.now) => {
+            Some(miss) if is_next && is_right_place && watched.window.proves_absence(miss, txn.now) => {
                 watched.missed += 1;
                 if watched.missed == watched.look_ups.len() {
-                    watched.settle(pages.now, "not found after the request had expired");
+                    watched.settle(txn.now, "not found after the request had expired");
                 }
             }
             Some(_) => return Ok(()),
         }
-        watched.save(pages, &key)
+        watched.save(txn, &key)
     }
 
-    fn watched(&self, pages: &mut Pages) -> Result<Option<(String, Watched)>, Error> {
+    fn watched(&self, txn: &mut JournalTxn) -> Result<Option<(String, Watched)>, Error> {
         let key = key(&self.venue, &self.account, &self.client_id);
-        Ok(pages
+        Ok(txn
             .get::<Watched>(&key)?
             .filter(|watched| watched.state != State::Settled)
             .map(|watched| (key, watched)))
@@ -260,22 +262,22 @@ impl Watched {
     }
 
     /// A copy has gone through, so the bot's next order like it is a new one. The earlier tries stay in doubt.
-    fn forget_failed_tries(&self, pages: &mut Pages) -> Result<(), Error> {
+    fn forget_failed_tries(&self, txn: &mut JournalTxn) -> Result<(), Error> {
         let Some(alike_key) = self.alike_key() else { return Ok(()) };
         let mut kept = Vec::new();
-        for twin in pages.get::<Alike>(&alike_key)?.unwrap_or_default().orders {
+        for twin in txn.get::<Alike>(&alike_key)?.unwrap_or_default().orders {
             let is_failed_try = twin.in_doubt_since.is_some_and(|since| since <= self.window.sent)
-                && pages.get::<Watched>(&twin.key)?.is_some_and(|earlier| earlier.bot == self.bot);
+                && txn.get::<Watched>(&twin.key)?.is_some_and(|earlier| earlier.bot == self.bot);
             kept.extend((!is_failed_try).then_some(twin));
         }
-        Alike { orders: kept }.save(pages, &alike_key)
+        Alike { orders: kept }.save(txn, &alike_key)
     }
 
     /// Writes the order, and keeps the list of its look-alikes in step with it.
-    pub(super) fn save(&self, pages: &mut Pages, key: &str) -> Result<(), Error> {
-        let now = pages.now;
+    pub(super) fn save(&self, txn: &mut JournalTxn, key: &str) -> Result<(), Error> {
+        let now = txn.now;
         if let Some(alike_key) = self.alike_key() {
-            let mut alike: Alike = pages.get(&alike_key)?.unwrap_or_default();
+            let mut alike: Alike = txn.get(&alike_key)?.unwrap_or_default();
             let was_listed = alike.orders.iter().any(|twin| twin.key == key);
             alike.orders.retain(|twin| twin.key != key && now < twin.kept_until());
             alike.orders.drain(..alike.orders.len().saturating_sub(MOST_ALIKE));
@@ -288,7 +290,7 @@ impl Watched {
                     in_doubt_since,
                 });
             }
-            alike.save(pages, &alike_key)?;
+            alike.save(txn, &alike_key)?;
         }
         let keep = match (self.state, &self.reason) {
             // An order that was never in doubt is of no more interest.
@@ -296,17 +298,17 @@ impl Watched {
             (State::Settled, Some(_)) => Keep::Until(now + USUAL_KEEP),
             _ => Keep::Listed,
         };
-        pages.put(key, self, keep)
+        txn.put(key, self, keep)
     }
 
-    pub(super) fn case(self, key: &str, now: UnixTime) -> Case {
+    pub(super) fn case(self, key: &str, now: UnixTime) -> JournalItem {
         let is_overdue = self.state == State::Out && now - self.last_awaited() >= OVERDUE;
         let state = if is_overdue { State::InDoubt } else { self.state };
         let reason = self
             .reason
             .unwrap_or_else(|| if is_overdue { "no reply has been recorded" } else { "" }.to_owned());
         let choices = [Resolution::Placed, Resolution::NotPlaced];
-        Case {
+        JournalItem {
             needs_attention: state == State::InDoubt,
             choices: if state == State::Settled { Vec::new() } else { choices.to_vec() },
             order: Some(self.order.to_string()),
@@ -316,7 +318,14 @@ impl Watched {
             client_id: self.order.client_id,
             absence_counts_from: self.window.opens(),
             look_ups: self.look_ups,
-            ..Case::new(key, CaseKind::Watched, name_in(key), state.as_str(), reason, self.history)
+            ..JournalItem::new(
+                key,
+                JournalItemKind::Watched,
+                name_in(key),
+                state.as_str(),
+                reason,
+                self.history,
+            )
         }
     }
 
@@ -340,7 +349,7 @@ pub(super) fn name_in(key: &str) -> &str {
 }
 
 /// A reduce-only order has no look-alikes, since a copy of it does no harm.
-pub(super) fn alike_key(venue: &str, account: &str, order: &Outgoing) -> Option<String> {
+pub(super) fn alike_key(venue: &str, account: &str, order: &OutgoingOrder) -> Option<String> {
     let hash = xxh3_128(format!("{venue}\n{account}\n{}", order.likeness()).as_bytes());
     (order.kind != OrderKind::ReduceOnly).then(|| format!("alike/{hash:032x}"))
 }

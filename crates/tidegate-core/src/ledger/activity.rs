@@ -28,7 +28,7 @@ const QUEUES_LAST: Span = Span::secs(4);
 pub(crate) const WAIT_BOUNDS_MS: [i64; 8] = [5, 25, 100, 250, 1_000, 2_500, 10_000, 60_000];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Tally {
+pub(crate) struct Counts {
     pub(crate) admitted: u64,
     pub(crate) refused: u64,
     pub(crate) shared: u64,
@@ -38,9 +38,9 @@ pub(crate) struct Tally {
     pub(crate) would_refuse: u64,
 }
 
-impl AddAssign for Tally {
-    fn add_assign(&mut self, more: Tally) {
-        *self = Tally {
+impl AddAssign for Counts {
+    fn add_assign(&mut self, more: Counts) {
+        *self = Counts {
             admitted: self.admitted.saturating_add(more.admitted),
             refused: self.refused.saturating_add(more.refused),
             shared: self.shared.saturating_add(more.shared),
@@ -83,7 +83,7 @@ impl<T: AddAssign + Copy + Default> Rolling<T> {
 pub(crate) struct Row {
     pub(crate) bot: String,
     pub(crate) route: String,
-    pub(crate) calls: Rolling<Tally>,
+    pub(crate) calls: Rolling<Counts>,
     pub(crate) spent: BTreeMap<String, Rolling<Units>>,
     last_period: i64,
 }
@@ -112,7 +112,7 @@ pub(crate) struct Queued {
 pub(crate) struct Activity {
     /// When counting began, and the number of the present period since then.
     began: Option<(Time, i64)>,
-    pub(crate) totals: Tally,
+    pub(crate) totals: Counts,
     pub(crate) rows: BTreeMap<u64, Row>,
     /// By verdict, and by kind of error.
     pub(crate) replies: BTreeMap<String, u64>,
@@ -144,7 +144,7 @@ impl Activity {
             .map_or(Span::ZERO, |(began, period)| now - (began + PERIOD * period.saturating_sub(1).max(0)))
     }
 
-    pub(crate) fn count(&mut self, bot: &str, route: &str, calls: Tally) {
+    pub(crate) fn count(&mut self, bot: &str, route: &str, calls: Counts) {
         self.totals += calls;
         self.row(bot, route).calls.add(calls);
     }

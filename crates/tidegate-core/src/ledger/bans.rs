@@ -11,7 +11,7 @@ const MOST_BANS: usize = 1_000;
 
 /// A ban, as a reply announced it.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Sentence {
+pub(crate) struct BanDuration {
     pub(crate) stated: Option<Span>,
     pub(crate) default: Span,
     pub(crate) longest: Span,
@@ -45,7 +45,13 @@ impl Bans {
     }
 
     /// Records the ban that answered a call sent at `sent`. Returns its length if it is a new one.
-    pub(crate) fn impose(&mut self, scope: &str, sentence: Sentence, sent: Time, from: Time) -> Option<Span> {
+    pub(crate) fn impose(
+        &mut self,
+        scope: &str,
+        sentence: BanDuration,
+        sent: Time,
+        from: Time,
+    ) -> Option<Span> {
         let ban = self.entry(scope)?;
         // A call that left before the last ban was known, or during it, met that same ban.
         let is_new = ban.strikes == 0 || (sent > ban.since && sent >= ban.gate.pause_end());

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::CallId;
-use super::limits::Terms;
+use super::limits::PoolLimits;
 use crate::values::call::Priority;
 use crate::values::time::{Span, Time};
 use crate::values::units::Units;
@@ -50,7 +50,7 @@ pub(crate) struct Claims {
 }
 
 impl Claims {
-    pub(crate) fn age(&mut self, now: Time, terms: &Terms) {
+    pub(crate) fn age(&mut self, now: Time, terms: &PoolLimits) {
         self.line.retain(|claim| now < claim.until);
         if !self.favour_spent.is_zero() && self.favour_since + terms.horizon() <= now {
             self.favour_spent = Units::ZERO;
@@ -62,18 +62,18 @@ impl Claims {
     }
 
     /// The starved call, if any, that may go ahead of higher reads: within a tenth of the pool per period.
-    pub(crate) fn favoured(&self, now: Time, terms: &Terms) -> Option<CallId> {
+    pub(crate) fn favoured(&self, now: Time, terms: &PoolLimits) -> Option<CallId> {
         let mut starved = self.line.iter().filter(|claim| claim.overtaken && claim.is_in_force(now));
         starved.find(|claim| self.allows(claim.cost, terms)).map(|claim| claim.call)
     }
 
     /// Whether a call that waits now is likely to be overtaken, and then favoured.
-    pub(crate) fn may_favour(&self, priority: Priority, cost: Units, now: Time, terms: &Terms) -> bool {
+    pub(crate) fn may_favour(&self, priority: Priority, cost: Units, now: Time, terms: &PoolLimits) -> bool {
         self.allows(cost, terms)
             && self.leading_read.is_some_and(|(read, until)| read.outranks(priority) && now < until)
     }
 
-    fn allows(&self, cost: Units, terms: &Terms) -> bool {
+    fn allows(&self, cost: Units, terms: &PoolLimits) -> bool {
         self.favour_spent.is_zero() || self.favour_spent + cost <= terms.limit.scale_down(1, 10)
     }
 
@@ -136,7 +136,7 @@ impl Claims {
         priority: Priority,
         cost: Units,
         now: Time,
-        terms: &Terms,
+        terms: &PoolLimits,
     ) {
         if self.favoured(now, terms) == Some(call) {
             if self.favour_spent.is_zero() {

@@ -25,7 +25,7 @@ named!(pub(crate) Shape, "shape", { Fixed => "fixed", Sliding => "sliding", Buck
 
 /// Everything that admission needs to know about a pool.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Terms {
+pub(crate) struct PoolLimits {
     pub(crate) shape: Shape,
     pub(crate) limit: Units,
     /// The limit times the utilisation target.
@@ -37,7 +37,7 @@ pub(crate) struct Terms {
     pub(crate) period: Span,
 }
 
-impl Terms {
+impl PoolLimits {
     /// How long a cost can go on counting. A quota has no such time; its nominal period stands in.
     pub(crate) fn horizon(&self) -> Span {
         match self.shape {
@@ -51,21 +51,21 @@ impl Terms {
     }
 
     /// The same terms for another limit. The floor may shrink with it, but need not grow.
-    pub(crate) fn resized(&self, limit: Units) -> Terms {
+    pub(crate) fn resized(&self, limit: Units) -> PoolLimits {
         let scaled = |amount: Units| amount.scale_down(limit.0, self.limit.0);
         let (usable, refill) = (scaled(self.usable).max(Units::LEAST), scaled(self.refill).max(Units::LEAST));
-        Terms { limit, usable, refill, floor: self.floor.min(scaled(self.floor)), ..*self }
+        PoolLimits { limit, usable, refill, floor: self.floor.min(scaled(self.floor)), ..*self }
     }
 
     /// The lower rate is the stricter, then the smaller burst, then the larger floor.
-    fn stricter_than(&self, other: &Terms) -> bool {
-        let rate = |terms: &Terms, per: Span| i128::from(terms.refill.0) * i128::from(per.0);
+    fn stricter_than(&self, other: &PoolLimits) -> bool {
+        let rate = |terms: &PoolLimits, per: Span| i128::from(terms.refill.0) * i128::from(per.0);
         (rate(self, other.period), self.usable, other.floor)
             < (rate(other, self.period), other.usable, self.floor)
     }
 }
 
-impl fmt::Display for Terms {
+impl fmt::Display for PoolLimits {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (usable, period) = (self.usable, self.period);
         match self.shape {
@@ -80,18 +80,18 @@ impl fmt::Display for Terms {
 /// The terms in force in a shared pool, and any that were overruled.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Agreement {
-    pub(crate) terms: Terms,
+    pub(crate) terms: PoolLimits,
     until: Time,
-    overruled: Option<(Terms, Time)>,
+    overruled: Option<(PoolLimits, Time)>,
 }
 
 impl Agreement {
-    pub(crate) fn new(terms: Terms, now: Time) -> Agreement {
+    pub(crate) fn new(terms: PoolLimits, now: Time) -> Agreement {
         Agreement { terms, until: lease(now), overruled: None }
     }
 
     /// Hears one process's terms. The stricter hold, for as long as their process keeps calling.
-    pub(crate) fn propose(&mut self, terms: &Terms, now: Time) {
+    pub(crate) fn propose(&mut self, terms: &PoolLimits, now: Time) {
         if *terms == self.terms {
             self.until = lease(now);
         } else if self.until <= now || terms.stricter_than(&self.terms) {
@@ -102,7 +102,7 @@ impl Agreement {
     }
 
     /// The looser terms that some live process still asks for.
-    pub(crate) fn overruled(&self, now: Time) -> Option<&Terms> {
+    pub(crate) fn overruled(&self, now: Time) -> Option<&PoolLimits> {
         self.overruled.as_ref().filter(|(_, until)| now < *until).map(|(terms, _)| terms)
     }
 }

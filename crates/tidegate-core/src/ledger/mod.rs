@@ -34,8 +34,8 @@ pub use self::codec::{Record, VENUE_KEY};
 use self::guesses::Guesses;
 use self::lockout::Offences;
 use self::loops::Loops;
-use self::peers::Roster;
-use self::pool::{Apart, Pool};
+use self::peers::Peers;
+use self::pool::{DegradedShare, Pool};
 use self::venue_clock::{Offset, VenueClock};
 use crate::request::charge::Charge;
 use crate::values::time::{Span, Time};
@@ -95,7 +95,7 @@ pub(crate) struct VenueState {
     pub(crate) guesses: Guesses,
     pub(crate) offences: Offences,
     pub(crate) loops: Loops,
-    pub(crate) roster: Roster,
+    pub(crate) peers: Peers,
 }
 
 impl VenueState {
@@ -105,7 +105,7 @@ impl VenueState {
         self.guesses.age(now);
         self.offences.age(now);
         self.loops.age(now);
-        self.roster.age(now);
+        self.peers.age(now);
     }
 }
 
@@ -145,7 +145,7 @@ impl Ledger {
         if let (Some((owner, processes)), None) = (self.apart, &pool.apart) {
             let processes =
                 processes.unwrap_or(if rule.bans && !rule.reports() { ASSUMED_PROCESSES } else { 1 });
-            pool.apart = Some(Box::new(Apart { owner, processes, spent: Default::default() }));
+            pool.apart = Some(Box::new(DegradedShare { owner, processes, spent: Default::default() }));
             if rule.nonce.is_some() {
                 // The end of another process's turn cannot be heard of now, and cancels must not wait out its lease.
                 let holds = std::mem::take(&mut pool.holds);
@@ -177,8 +177,8 @@ impl Ledger {
 
     /// Makes this ledger a private copy, for use while the store is out of reach.
     /// What is left of each budget is divided by the number of processes last seen.
-    pub fn go_apart(&mut self, owner: Owner) {
-        let peers = self.venue.roster.processes.iter().filter(|(process, ..)| *process != owner).count();
+    pub fn enter_degraded(&mut self, owner: Owner) {
+        let peers = self.venue.peers.processes.iter().filter(|(process, ..)| *process != owner).count();
         self.apart = Some((owner, Some(peers as u64 + 1)));
     }
 
@@ -187,12 +187,12 @@ impl Ledger {
         Ledger { apart: Some((owner, None)), ..Ledger::default() }
     }
 
-    pub(crate) fn is_apart(&self) -> bool {
+    pub(crate) fn is_degraded(&self) -> bool {
         self.apart.is_some()
     }
 
     /// Whether a private copy has changed this record, so that loading it would lose something.
-    pub fn has_changed_apart(&self, key: Key) -> bool {
+    pub fn has_degraded_changes(&self, key: Key) -> bool {
         match self.pools.get(&key) {
             Some(pool) => pool.apart.is_some(),
             None => key == VENUE_KEY && self.apart.is_some(),
@@ -200,7 +200,7 @@ impl Ledger {
     }
 
     /// The pools that a private copy has changed.
-    pub fn keys_changed_apart(&self) -> impl Iterator<Item = Key> {
+    pub fn degraded_keys(&self) -> impl Iterator<Item = Key> {
         self.pools.iter().filter(|(_, pool)| pool.apart.is_some()).map(|(key, _)| *key)
     }
 

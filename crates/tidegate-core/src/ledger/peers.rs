@@ -104,7 +104,7 @@ impl Overcharge {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Roster {
+pub(crate) struct Peers {
     /// How many calls each process has waiting.
     pub(crate) processes: Recent<Owner, u32>,
     pub(crate) bots: Recent<String, BotCounts>,
@@ -113,7 +113,7 @@ pub(crate) struct Roster {
     pub(crate) overcharges: Recent<String, Overcharge>,
 }
 
-impl Roster {
+impl Peers {
     pub(crate) fn age(&mut self, now: Time) {
         self.processes.forget_before(now - PRESENT_FOR);
         self.bots.forget_before(now - REMEMBERED_FOR);

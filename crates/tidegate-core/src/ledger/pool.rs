@@ -6,7 +6,7 @@ use super::allowance::Allowance;
 use super::claims::Claims;
 use super::gate::Gate;
 use super::holds::{Holds, Lease};
-use super::limits::{Agreement, Shape, Terms};
+use super::limits::{Agreement, PoolLimits, Shape};
 use super::meter::bucket::Bucket;
 use super::meter::sliding::Log;
 use super::meter::{Context, Mark, Meter, Report};
@@ -33,7 +33,7 @@ pub(crate) struct Pool {
     pub(crate) agreement: Agreement,
     pub(crate) sizing: Sizing,
     /// The agreed terms, at the size that has been learned.
-    pub(crate) terms: Terms,
+    pub(crate) terms: PoolLimits,
     /// Who draws on it, by the venue file of the process that has it open.
     pub(crate) traffic: Traffic,
     pub(super) demand: Demand,
@@ -54,12 +54,12 @@ pub(crate) struct Pool {
     pub(super) latest_is_over: Time,
     pub(super) last_spent: Time,
     #[serde(skip)]
-    pub(crate) apart: Option<Box<Apart>>,
+    pub(crate) apart: Option<Box<DegradedShare>>,
 }
 
 /// The state of a process that cannot reach the store. It takes each of its peers to spend as much as it does.
 #[derive(Clone, Debug)]
-pub(crate) struct Apart {
+pub(crate) struct DegradedShare {
     pub(crate) owner: Owner,
     pub(crate) processes: u64,
     /// What to write back.
@@ -95,7 +95,7 @@ pub(crate) struct Receipt {
 }
 
 impl Pool {
-    pub(crate) fn new(name: &str, scope: &str, terms: Terms, reports: bool, now: Time) -> Pool {
+    pub(crate) fn new(name: &str, scope: &str, terms: PoolLimits, reports: bool, now: Time) -> Pool {
         Pool {
             name: name.to_owned(),
             scope: scope.to_owned(),
@@ -138,7 +138,7 @@ impl Pool {
     }
 
     /// Hears a process's terms. If the shape or period changes, what was used counts as spent just now.
-    pub(crate) fn agree(&mut self, terms: &Terms, moment: Moment) {
+    pub(crate) fn agree(&mut self, terms: &PoolLimits, moment: Moment) {
         let before = self.agreement.terms;
         self.agreement.propose(terms, moment.now);
         if before == self.agreement.terms {
@@ -323,7 +323,7 @@ impl Pool {
     }
 
     /// Takes over what one process did in its own copy of this pool.
-    pub(crate) fn absorb(&mut self, copy: &Pool, apart: &Apart, moment: Moment) {
+    pub(crate) fn absorb(&mut self, copy: &Pool, apart: &DegradedShare, moment: Moment) {
         self.holds.replace_with(apart.owner, &copy.holds);
         self.gate.merge(&copy.gate);
         self.last_nonce = self.last_nonce.max(copy.last_nonce);
@@ -335,7 +335,7 @@ impl Pool {
 }
 
 impl Moment {
-    pub(crate) fn context(self, terms: &Terms) -> Context<'_> {
+    pub(crate) fn context(self, terms: &PoolLimits) -> Context<'_> {
         Context { terms, now: self.now, offset: self.offset }
     }
 }

@@ -15,7 +15,7 @@ impl Ledger {
     /// Takes in what `owner` remembers. Every process remembers much the same spending, so the fuller count
     /// stands: a sum would count it once for each of them.
     pub fn recover(&mut self, remembered: &Ledger, owner: Owner, now: Time) {
-        if self.venue.roster.processes.iter().next().is_none() {
+        if self.venue.peers.processes.iter().next().is_none() {
             self.venue = remembered.venue.clone();
         } else if self.venue.clock.trusted(now).is_none() {
             self.venue.clock = remembered.venue.clock.clone();

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
-use super::limits::Terms;
+use super::limits::PoolLimits;
 use crate::values::call::Priority;
 use crate::values::time::Time;
 use crate::values::units::Units;
@@ -48,7 +48,7 @@ impl Traffic {
 
     /// What a call must always leave: for each higher priority, whole calls that come to a small share of the pool.
     /// A window that `lends` keeps larger shares by its own rule, but gives them all back by its end.
-    pub(super) fn headroom(&self, priority: Priority, terms: &Terms, lends: bool) -> Units {
+    pub(super) fn headroom(&self, priority: Priority, terms: &PoolLimits, lends: bool) -> Units {
         let mut kept = Units::ZERO;
         for (higher, cost) in self.above(priority).filter(|(_, cost)| !cost.is_zero()) {
             let needs_none = match higher {
@@ -80,11 +80,11 @@ fn per_mille(priority: Priority) -> u64 {
 pub(crate) struct Demand(VecDeque<(i64, Priority, Units)>);
 
 impl Demand {
-    pub(super) fn age(&mut self, now: Time, terms: &Terms) {
+    pub(super) fn age(&mut self, now: Time, terms: &PoolLimits) {
         self.0.retain(|(at, ..)| slot(now, terms).saturating_sub(*at) < 2 * SLOTS_PER_PERIOD);
     }
 
-    pub(super) fn add(&mut self, priority: Priority, cost: Units, now: Time, terms: &Terms) {
+    pub(super) fn add(&mut self, priority: Priority, cost: Units, now: Time, terms: &PoolLimits) {
         let present = slot(now, terms);
         match self.0.iter_mut().find(|(at, known, _)| (*at, *known) == (present, priority)) {
             Some((.., spent)) => *spent += cost,
@@ -98,7 +98,7 @@ impl Demand {
 
     /// What higher priorities spent in the period before this one, and have not spent again. They are likely to want
     /// it back, so a lower priority must not take it as it comes free.
-    pub(super) fn expected(&self, priority: Priority, now: Time, terms: &Terms) -> Units {
+    pub(super) fn expected(&self, priority: Priority, now: Time, terms: &PoolLimits) -> Units {
         let (mut earlier, mut lately) = (Units::ZERO, Units::ZERO);
         for (at, _, spent) in self.0.iter().filter(|(_, higher, _)| higher.outranks(priority)) {
             let is_recent = slot(now, terms).saturating_sub(*at) < SLOTS_PER_PERIOD;
@@ -108,6 +108,6 @@ impl Demand {
     }
 }
 
-fn slot(now: Time, terms: &Terms) -> i64 {
+fn slot(now: Time, terms: &PoolLimits) -> i64 {
     now.0.div_euclid(terms.period.part(SLOTS_PER_PERIOD).0.max(1))
 }

@@ -1,6 +1,6 @@
 //! Taking a ledger to another store, whose clock reads another time.
 
-use super::pool::{Apart, Pool};
+use super::pool::{DegradedShare, Pool};
 use super::{Ledger, Moment};
 use crate::values::time::{Span, Time};
 use crate::values::timeline::is_same_timeline;
@@ -17,8 +17,8 @@ impl Ledger {
         self.venue.bans.shift(by);
         self.venue.offences = old.venue.offences;
         self.venue.offences.shift(by);
-        for (owner, _, seen) in old.venue.roster.processes.iter() {
-            self.venue.roster.processes.touch(owner, *seen + by);
+        for (owner, _, seen) in old.venue.peers.processes.iter() {
+            self.venue.peers.processes.touch(owner, *seen + by);
         }
         let in_use = old.pools.into_iter().filter(|(_, pool)| now < pool.expires());
         self.pools.extend(in_use.map(|(key, pool)| (key, pool.shifted(by, moment))));
@@ -37,7 +37,7 @@ impl Pool {
         pool.holds.shift(by);
         pool.gate.shift(by);
         pool.apart = self.apart.map(|old| {
-            let mut apart = Box::new(Apart { spent: Default::default(), ..*old });
+            let mut apart = Box::new(DegradedShare { spent: Default::default(), ..*old });
             old.spent.slots().for_each(|slot| apart.spent.book(slot.own, slot.at + by, pool.terms.horizon()));
             apart
         });

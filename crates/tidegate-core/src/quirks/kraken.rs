@@ -11,7 +11,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::request::charge::Charge;
 use crate::request::quote::Quote;
-use crate::response::Reading;
+use crate::response::ParsedReply;
 use crate::spec::fields::{Fields, Params};
 use crate::values::call::Call;
 use crate::values::time::{Now, Span, Time, UnixTime};
@@ -150,9 +150,9 @@ struct Order {
 
 /// The orders that one process knows of. It is empty for every venue but Kraken.
 #[derive(Debug, Default)]
-pub struct KnownOrders(HashMap<u64, Order>);
+pub struct QuirkState(HashMap<u64, Order>);
 
-impl KnownOrders {
+impl QuirkState {
     /// Whether this call's cost depends on known orders, or its reply may show some.
     #[inline]
     pub fn concerns(quote: &Quote) -> bool {
@@ -160,7 +160,7 @@ impl KnownOrders {
     }
 
     /// Remembers the orders in a reply.
-    pub fn learn(&mut self, quote: &Quote, reading: &Reading, now: Now) {
+    pub fn learn(&mut self, quote: &Quote, reading: &ParsedReply, now: Now) {
         self.remember(quote, &reading.orders, now);
     }
 

@@ -167,9 +167,9 @@ impl Ledger {
         notices.sort_by(|a, b| a.subject.cmp(&b.subject));
         notices.dedup();
 
-        let roster = &self.venue.roster;
-        notices.extend(roster.unlisted.iter().map(|(route, ..)| Notice::unlisted(route)));
-        let overcharges = roster.overcharges.iter().filter(|(_, finding, _)| finding.is_convincing());
+        let peers = &self.venue.peers;
+        notices.extend(peers.unlisted.iter().map(|(route, ..)| Notice::unlisted(route)));
+        let overcharges = peers.overcharges.iter().filter(|(_, finding, _)| finding.is_convincing());
         notices.extend(overcharges.map(|(route, finding, _)| Notice::overcharge(route, finding)));
         let loops = self.venue.loops.0.iter().map(|(_, found, _)| found);
         notices.extend(loops.filter(|found| found.is_slowed()).map(Notice::looping));
@@ -192,7 +192,7 @@ impl Ledger {
             let ends_in = (ban.gate.paused_until(now)? - now).duration();
             Some(BanSnapshot { scope: ban.scope.clone(), ends_in, strikes: ban.strikes })
         });
-        let mut bots: Vec<_> = (roster.bots.iter())
+        let mut bots: Vec<_> = (peers.bots.iter())
             .map(|(name, counts, _)| BotSnapshot {
                 name: name.clone(),
                 admitted: counts.admitted,
@@ -201,9 +201,9 @@ impl Ledger {
             .collect();
         bots.sort_by(|a, b| a.name.cmp(&b.name));
         // A process with waiters checks in every second, so a longer silence means that it has died.
-        let alive = roster.processes.iter().filter(|(.., seen)| now < *seen + Span::secs(2));
+        let alive = peers.processes.iter().filter(|(.., seen)| now < *seen + Span::secs(2));
         let waiting = alive.map(|(_, waiting, _)| u64::from(*waiting)).sum();
-        let processes = roster.processes.iter().count() as u64;
+        let processes = peers.processes.iter().count() as u64;
         Snapshot {
             name: name.to_owned(),
             pools,

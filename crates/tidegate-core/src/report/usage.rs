@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::json::{amounts, counts_by_millis, millis, sure_millis};
-use crate::ledger::activity::{Activity, Queued, Rolling, Row, Tally, WAIT_BOUNDS_MS, Waits};
+use crate::ledger::activity::{Activity, Counts, Queued, Rolling, Row, WAIT_BOUNDS_MS, Waits};
 use crate::values::call::Priority;
 use crate::values::time::{Span, Time};
 use crate::values::units::Units;
@@ -92,9 +92,9 @@ pub struct WaitSnapshot {
     pub within: Vec<(Duration, u64)>,
 }
 
-impl From<Tally> for CallCounts {
-    fn from(tally: Tally) -> CallCounts {
-        let Tally { admitted, refused, shared, delayed, waited, would_delay, would_refuse } = tally;
+impl From<Counts> for CallCounts {
+    fn from(counts: Counts) -> CallCounts {
+        let Counts { admitted, refused, shared, delayed, waited, would_delay, would_refuse } = counts;
         CallCounts {
             admitted,
             refused,

@@ -11,8 +11,8 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::quote::Quote;
 use crate::journal::evidence::Window;
-use crate::journal::watch::Fate;
-use crate::journal::{Pages, Presence};
+use crate::journal::watch::Delivery;
+use crate::journal::{JournalTxn, Presence};
 use crate::response::body::{self, Body};
 use crate::response::headers;
 use crate::spec::fields::{Fields, Params, fields_of};
@@ -40,22 +40,22 @@ const PER_SEND_FIELDS: &[&str] = &[
 
 /// What a call has to do with orders.
 #[derive(Debug)]
-pub enum Concern {
+pub enum OrderAction {
     /// It places some.
-    Placing(Placing),
+    Placement(Placement),
     /// It looks one up by its client id.
-    Asking(Asking),
+    Lookup(Lookup),
 }
 
 /// A call that places orders. It holds nothing secret.
 #[derive(Clone, Debug)]
-pub struct Placing {
+pub struct Placement {
     pub(crate) venue: String,
     pub(crate) account: String,
     pub(crate) bot: String,
     pub(crate) route: String,
     /// The orders, in the call's order.
-    pub orders: Vec<Outgoing>,
+    pub orders: Vec<OutgoingOrder>,
     /// When the venue stops accepting the call, on the clock that signed it.
     pub expires: Option<UnixTime>,
     /// The look-ups that between them surely find its orders.
@@ -70,7 +70,7 @@ pub struct Placing {
 
 /// One order of a placement, in the venue's own words.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Outgoing {
+pub struct OutgoingOrder {
     /// The id that its bot gave it.
     pub client_id: Option<String>,
     pub(crate) instrument: Vec<String>,
@@ -89,7 +89,7 @@ pub struct Outgoing {
 
 /// A call that looks an order up by its client id.
 #[derive(Clone, Debug)]
-pub struct Asking {
+pub struct Lookup {
     pub(crate) venue: String,
     pub(crate) account: String,
     pub(crate) route: String,
@@ -101,7 +101,7 @@ pub struct Asking {
 
 impl Quote {
     /// What the call, which must be the one that was priced, has to do with orders.
-    pub fn concern(&self, call: &Call) -> Option<Concern> {
+    pub fn order_action(&self, call: &Call) -> Option<OrderAction> {
         let (rules, route) = (&self.venue.orders, self.route_name());
         let params = Params::new(call, &[]);
         let account = || self.caller.account.trim_start_matches("account=").to_owned();
@@ -111,7 +111,7 @@ impl Quote {
             if self.priority == Priority::Exit && orders.iter().all(|order| order.kind < OrderKind::Exit) {
                 orders.iter_mut().for_each(|order| order.kind = OrderKind::Exit);
             }
-            let placing = Placing {
+            let placement = Placement {
                 venue: self.venue.ledger_name(),
                 account: account(),
                 bot: self.bot().to_owned(),
@@ -124,11 +124,11 @@ impl Quote {
                 remembers: rules.remembers,
                 has_results_in_order: is_whole && self.route.items.len() == 1,
             };
-            return (!placing.orders.is_empty()).then_some(Concern::Placing(placing));
+            return (!placement.orders.is_empty()).then_some(OrderAction::Placement(placement));
         }
         let rule = rules.look_ups.iter().find(|rule| same(&rule.route, route))?;
         let placement = rules.placements.iter().find(|placement| placement.found_at.contains(&rule.route));
-        Some(Concern::Asking(Asking {
+        Some(OrderAction::Lookup(Lookup {
             venue: self.venue.ledger_name(),
             account: account(),
             route: rule.route.clone(),
@@ -141,14 +141,14 @@ impl Quote {
 
 impl OrderRules {
     /// The orders that a call places. There are none unless its route is a placement.
-    pub(crate) fn placed_by(&self, route: &str, params: &Params<'_>) -> Vec<Outgoing> {
+    pub(crate) fn placed_by(&self, route: &str, params: &Params<'_>) -> Vec<OutgoingOrder> {
         self.placement(route).map(|rule| rule.orders(params).0).unwrap_or_default()
     }
 }
 
 impl PlacementRule {
     /// The call's orders, and whether those are all its items.
-    fn orders(&self, params: &Params<'_>) -> (Vec<Outgoing>, bool) {
+    fn orders(&self, params: &Params<'_>) -> (Vec<OutgoingOrder>, bool) {
         let mut items = Vec::new();
         match &self.each {
             Some(path) => params.visit(path, &mut |found| {
@@ -177,7 +177,7 @@ impl PlacementRule {
         (orders, is_whole)
     }
 
-    fn order(&self, field: &dyn Fn(&str) -> Option<String>, all: Vec<(String, String)>) -> Outgoing {
+    fn order(&self, field: &dyn Fn(&str) -> Option<String>, all: Vec<(String, String)>) -> OutgoingOrder {
         let first = |names: &[String]| names.iter().find_map(|name| field(name)).map(|text| printable(&text));
         let word = |names| first(names).unwrap_or_default().to_lowercase();
         let figure =
@@ -185,7 +185,7 @@ impl PlacementRule {
         let order_type = word(&self.order_type);
         // Some clients send the price of the moment with a market order. It would make each copy look new.
         let is_priced = !is_market_type(&order_type);
-        Outgoing {
+        OutgoingOrder {
             client_id: first(&self.client_id),
             instrument: self.instrument(field),
             side: word(&self.side),
@@ -215,19 +215,19 @@ impl PlacementRule {
     }
 }
 
-impl Outgoing {
+impl OutgoingOrder {
     /// The same for look-alikes. A stop and a take-profit can print the same, so an exit must match in every field.
     pub(crate) fn likeness(&self) -> String {
         if self.kind >= OrderKind::Exit { format!("{self} {:016x}", self.digest) } else { self.to_string() }
     }
 
-    pub(crate) fn is_like(&self, other: &Outgoing) -> bool {
+    pub(crate) fn is_like(&self, other: &OutgoingOrder) -> bool {
         self.likeness() == other.likeness()
     }
 }
 
 /// As in `buy 0.01 BTCUSDT limit at 50000`.
-impl fmt::Display for Outgoing {
+impl fmt::Display for OutgoingOrder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let instrument = self.instrument.join(" ");
         write!(f, "{} {} {} {}", self.side, self.quantity, instrument.trim(), self.order_type)?;
@@ -235,42 +235,44 @@ impl fmt::Display for Outgoing {
     }
 }
 
-impl Placing {
+impl Placement {
     /// The kind of its most urgent order.
     pub fn kind(&self) -> OrderKind {
         self.orders.iter().map(|order| order.kind).max().unwrap_or_default()
     }
 
     /// Whether one bot has made both, and its first order has the client id or the contents of an earlier one.
-    pub fn repeats(&self, earlier: &Placing) -> bool {
-        let is_repeated = |order: &Outgoing| {
+    pub fn repeats(&self, earlier: &Placement) -> bool {
+        let is_repeated = |order: &OutgoingOrder| {
             let has_its_id =
-                |other: &Outgoing| order.client_id.is_some() && order.client_id == other.client_id;
+                |other: &OutgoingOrder| order.client_id.is_some() && order.client_id == other.client_id;
             earlier.orders.iter().any(|other| has_its_id(other) || order.is_like(other))
         };
         self.bot == earlier.bot && self.orders.first().is_some_and(is_repeated)
     }
 
-    pub(crate) fn window(&self, pages: &Pages) -> Window {
+    pub(crate) fn window(&self, pages: &JournalTxn) -> Window {
         Window::new(pages, self.expires.filter(|_| !self.look_ups.is_empty()), self.lag, self.remembers)
     }
 
     /// Each order's fate, after a reply that has or has not reached the bot.
-    pub fn fates(&self, outcome: &Outcome, has_reached_bot: bool) -> Vec<Fate> {
+    pub fn deliveries(&self, outcome: &Outcome, has_reached_bot: bool) -> Vec<Delivery> {
         let is_by_item = self.has_results_in_order && outcome.items.len() == self.orders.len();
         let is_by_item = is_by_item
             && (outcome.verdict != Verdict::Ambiguous || outcome.items.contains(&Verdict::Ambiguous));
-        let fate = |at: usize| match if is_by_item { outcome.items[at] } else { outcome.verdict } {
-            Verdict::Ambiguous => Fate::Untold("the venue's reply leaves its outcome unknown".to_owned()),
-            Verdict::Ok if has_reached_bot => Fate::Placed,
-            Verdict::Ok => Fate::PlacedUntold,
-            _ => Fate::NotPlaced,
+        let delivery = |at: usize| match if is_by_item { outcome.items[at] } else { outcome.verdict } {
+            Verdict::Ambiguous => {
+                Delivery::InDoubt("the venue's reply leaves its outcome unknown".to_owned())
+            }
+            Verdict::Ok if has_reached_bot => Delivery::Placed,
+            Verdict::Ok => Delivery::PlacedUnacked,
+            _ => Delivery::NotPlaced,
         };
-        (0..self.orders.len()).map(fate).collect()
+        (0..self.orders.len()).map(delivery).collect()
     }
 }
 
-impl Asking {
+impl Lookup {
     /// Whether the reply shows the order, and the venue's time. `None` if it does not say, or the watch is off.
     pub fn answer(&self, reply: &Reply<'_>, verdict: Verdict) -> Option<(Presence, Option<UnixTime>)> {
         let Content::Http { headers, body, .. } = reply.content else { return None };

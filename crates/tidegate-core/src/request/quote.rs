@@ -56,7 +56,7 @@ pub struct Quote {
     pub(crate) places: Vec<u64>,
     pub(crate) cancels: Vec<u64>,
     /// It places an order, and its door will say when that leaves.
-    pub(crate) is_detained: bool,
+    pub(crate) is_send_deferred: bool,
     pub(crate) max_wait: Span,
     /// How long a ban or a pause may hold it, where that is less.
     pub(crate) client_timeout: Option<Span>,
@@ -130,7 +130,7 @@ impl Venue {
             endpoint_id,
             likeness: kind_of_order.fold(endpoint_id, |hash, part| xxh3_64_with_seed(part.as_bytes(), hash)),
             lane: 0,
-            is_detained: call.is_detained && !places.is_empty(),
+            is_send_deferred: call.is_send_deferred && !places.is_empty(),
             places,
             cancels: names(&route.cancels),
             max_wait: call.max_wait.map(Span::from).or(defaults.max_wait).unwrap_or(usual_wait),

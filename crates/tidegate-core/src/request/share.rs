@@ -79,7 +79,7 @@ pub struct Sharing {
 
 /// When a call left, and what was known of the venue's clock then.
 #[derive(Clone, Debug)]
-pub struct Departure {
+pub struct SendTime {
     pub(crate) at: Time,
     pub(crate) clock: VenueClock,
 }
@@ -135,30 +135,30 @@ impl Quote {
 
 impl Sharing {
     /// Whether to wait for a call that left `age` ago and is still out. Its reply may yet prove of no use.
-    pub fn may_join(&self, departure: &Departure, age: Span) -> bool {
+    pub fn may_join(&self, send_time: &SendTime, age: Span) -> bool {
         let is_same_candle = |((length, _), left): (&(Span, String), UnixTime)| {
             // Long candles start where each venue likes, but all on a whole minute.
             let step = (*length).min(MINUTE).0;
             left.0.div_euclid(step) == (left + age).0.div_euclid(step)
         };
         age < self.keep.max(JOINABLE_FOR)
-            && self.candles.as_ref().zip(departure.clock.at_latest(departure.at)).is_none_or(is_same_candle)
+            && self.candles.as_ref().zip(send_time.clock.at_latest(send_time.at)).is_none_or(is_same_candle)
     }
 
     /// Judges a good reply that came `took` after its call left. It will do for a read that is made less than
     /// the result after that call left. With `None`, it will do for no other.
-    pub fn lasts(&self, departure: &Departure, took: Span, headers: &HeaderMap, raw: &[u8]) -> Option<Span> {
+    pub fn lasts(&self, send_time: &SendTime, took: Span, headers: &HeaderMap, raw: &[u8]) -> Option<Span> {
         let usual = self.keep.max(took);
         let Some((length, rows)) = &self.candles else { return Some(usual) };
-        let mut clock = departure.clock.clone();
+        let mut clock = send_time.clock.clone();
         if let Some(date) = headers::date(headers).filter(|_| !headers::is_cached(headers)) {
-            clock.sample((date, Span::secs(1)), departure.at, departure.at + took);
+            clock.sample((date, Span::secs(1)), send_time.at, send_time.at + took);
         }
         let Body::Json(json) = body::read(headers, raw, LONGEST_PARSED) else { return None };
         let mut newest = None;
         json.visit(rows, &mut |rows| newest = newest.max(newest_open(rows)));
         // Going by the latest that the venue's clock can be, no close is ever missed.
-        let (left, opened) = (clock.at_latest(departure.at)?, newest?);
+        let (left, opened) = (clock.at_latest(send_time.at)?, newest?);
         let closes = opened + *length;
         (opened <= left && left < closes).then(|| usual.min(closes - left))
     }
@@ -206,20 +206,20 @@ mod tests {
     const CLOSE: i64 = 1_800_000_000_000;
 
     /// A call that left so long after a close, with the venue's clock known to within its margin of 25 ms.
-    fn left(after_ms: i64) -> Departure {
+    fn left(after_ms: i64) -> SendTime {
         let (at, mut clock) = (Time(0), VenueClock::default());
         clock.sample((UnixTime(Span::millis(CLOSE + after_ms).0), Span::ZERO), at, at);
-        Departure { at, clock }
+        SendTime { at, clock }
     }
 
     fn minute_candles() -> Sharing {
         Sharing { identity: [0; 32], keep: Span::secs(2), candles: Some((MINUTE, "body".to_owned())) }
     }
 
-    fn lasts_ms(departure: &Departure, newest_ms: i64) -> Option<u64> {
+    fn lasts_ms(send_time: &SendTime, newest_ms: i64) -> Option<u64> {
         let body = format!("[[{}],[{newest_ms}]]", newest_ms - 60_000);
         minute_candles()
-            .lasts(departure, Span::millis(100), &HeaderMap::new(), body.as_bytes())
+            .lasts(send_time, Span::millis(100), &HeaderMap::new(), body.as_bytes())
             .map(Span::as_millis)
     }
 
@@ -234,7 +234,7 @@ mod tests {
     fn candles_are_not_shared_if_they_left_before_the_close_or_lack_the_new_one_or_the_time_is_unknown() {
         assert_eq!(lasts_ms(&left(-100), CLOSE), None);
         assert_eq!(lasts_ms(&left(100), CLOSE - 60_000), None);
-        assert_eq!(lasts_ms(&Departure { at: Time(0), clock: VenueClock::default() }, CLOSE), None);
+        assert_eq!(lasts_ms(&SendTime { at: Time(0), clock: VenueClock::default() }, CLOSE), None);
     }
 
     #[test]

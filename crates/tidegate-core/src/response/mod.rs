@@ -35,18 +35,18 @@ const ABSURD_LIMIT: u64 = 500;
 
 /// Everything that the ledger learns from a reply.
 #[derive(Debug)]
-pub struct Reading {
+pub struct ParsedReply {
     pub(crate) verdict: Verdict,
     pub(crate) health: Health,
     pub(crate) has_error_status: bool,
-    pub(crate) charges: PerCharge<ChargeReading>,
+    pub(crate) charges: PerCharge<ParsedCharge>,
     pub(crate) stamp: Option<Stamp>,
     pub(crate) stop: Option<Stop>,
     pub(crate) orders: Vec<Sighting>,
     pub(crate) aliases: Vec<Alias>,
 }
 
-impl Reading {
+impl ParsedReply {
     /// Whether the call got through to the venue's own logic, if only to be rejected there.
     pub(crate) fn got_through(&self) -> bool {
         self.health == Health::Up
@@ -61,7 +61,7 @@ impl Reading {
 }
 
 #[derive(Debug)]
-pub(crate) struct ChargeReading {
+pub(crate) struct ParsedCharge {
     /// The final cost by the venue's rules.
     pub(crate) cost: Units,
     /// The final cost, if the caller gave one.
@@ -88,7 +88,7 @@ pub(crate) struct Parts<'a> {
 
 impl Quote {
     /// Reads the reply to this call. `wall` stands in for the venue's clock if the reply states no time.
-    pub fn read(&self, reply: &Reply<'_>, wall: UnixTime) -> (Outcome, Reading) {
+    pub fn read(&self, reply: &Reply<'_>, wall: UnixTime) -> (Outcome, ParsedReply) {
         let parts = self.take_apart(reply.content, wall);
         let whole = match reply.content {
             Content::Classed(verdict) => Class::given(verdict),
@@ -105,7 +105,7 @@ impl Quote {
         let succeeded = verdict == Verdict::Ok && items.iter().all(|item| item.verdict == Verdict::Ok);
         let fresh_headers = parts.headers.filter(|headers| !headers::is_cached(headers));
         let usage_headers = fresh_headers.filter(|_| !self.route.ignore_usage);
-        let read_charge = |charge| ChargeReading {
+        let read_charge = |charge| ParsedCharge {
             cost: if succeeded { self.cost_of_success(charge, &parts) } else { charge.cost },
             ..self.figures(charge, reply, usage_headers, parts.venue_now)
         };
@@ -116,7 +116,7 @@ impl Quote {
             states_a_limit: stop.as_ref().is_some_and(Stop::binds_every_bot),
             items: items.iter().map(|item| item.verdict).collect(),
         };
-        let reading = Reading {
+        let reading = ParsedReply {
             verdict,
             health: if classes().any(|class| class.is_outage) { Health::Down } else { Health::Up },
             has_error_status: parts.signs.status.is_some_and(|status| status >= 400),
@@ -227,7 +227,7 @@ impl Quote {
         reply: &Reply<'_>,
         headers: Option<&HeaderMap>,
         venue_now: UnixTime,
-    ) -> ChargeReading {
+    ) -> ParsedCharge {
         let pool = &charge.pool;
         let amount = |name| headers::amount(headers?, name);
         let is_sane =
@@ -247,7 +247,7 @@ impl Quote {
         let generic =
             headers.filter(|_| pool.generic_headers).and_then(|headers| headers::generic(headers, venue_now));
         let is_sane = |reset: &Span| Span::ZERO < *reset && *reset <= self.venue.replies.longest_wait;
-        ChargeReading {
+        ParsedCharge {
             cost: charge.cost,
             stated_cost: stated(reply, charge, Figure::Cost),
             usage: usage.filter(|(used, _)| *used <= size.scale_down(ABSURD_USAGE, 1)),

@@ -1,7 +1,7 @@
 //! Whom a refusal stops, and for how long.
 
 use super::{Parts, headers};
-use crate::ledger::bans::Sentence;
+use crate::ledger::bans::BanDuration;
 use crate::ledger::guesses::{LONGEST_GAP, Suspicion};
 use crate::ledger::limits::Shape;
 use crate::ledger::pool::Grounds;
@@ -22,7 +22,7 @@ pub(crate) enum Stop {
         evident: Span,
         grounds: Grounds,
     },
-    Ban(BanScope, Sentence),
+    Ban(BanScope, BanDuration),
     Guess(BanScope, Suspicion),
     /// The venue allows an address only `tolerated` such replies `within` a time.
     Offence {
@@ -69,7 +69,7 @@ impl Quote {
             }
             None => Stop::Ban(
                 scope,
-                Sentence { stated, default: wait.unwrap_or(rules.first_ban), longest: rules.longest_wait },
+                BanDuration { stated, default: wait.unwrap_or(rules.first_ban), longest: rules.longest_wait },
             ),
         }
     }

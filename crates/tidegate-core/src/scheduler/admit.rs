@@ -4,10 +4,10 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::sync::Arc;
 
-use super::assess::{Assessment, Bars, assess};
+use super::assess::{Assessment, BlockedPools, assess};
 use super::notice::Notice;
 use super::queue::{LaneId, Waiter};
-use super::wait_reason::{Cause, Obstacle, POLL};
+use super::wait_reason::{Cause, POLL, WaitReason};
 use super::{Engine, Grant, Ticket, Would, stops};
 use crate::ledger::holds::Lease;
 use crate::ledger::{CallId, Ledger, Moment};
@@ -28,14 +28,14 @@ type Place = Reverse<(Priority, u64, Ticket, LaneId)>;
 struct Pass<'a> {
     ledger: &'a mut Ledger,
     moment: Moment,
-    bars: Bars,
+    blocked: BlockedPools,
     wake: Time,
 }
 
 impl<T> Engine<T> {
     /// Returns when the next waiter may be ready.
     pub(super) fn admit(&mut self, ledger: &mut Ledger, moment: Moment) -> Time {
-        let mut pass = Pass { ledger, moment, bars: self.crowd.bars(), wake: Time::NEVER };
+        let mut pass = Pass { ledger, moment, blocked: self.scan_throttle.blocked(), wake: Time::NEVER };
         let mut line: BinaryHeap<Place> = self.heads().map(|head| self.place(head)).collect();
         while let Some(place @ Reverse((.., lane))) = line.pop() {
             // The lane's bot may have had a turn in another lane since this place was given.
@@ -44,14 +44,14 @@ impl<T> Engine<T> {
         }
         self.shed(&mut pass);
         self.queue.end_pass();
-        if !self.crowd.is_resting() {
-            self.turns.end_step();
+        if !self.scan_throttle.is_resting() {
+            self.fair_queue.end_step();
         }
-        self.crowd.end_pass(pass.bars, self.queue.lane_count(), pass.wake, moment.now)
+        self.scan_throttle.end_pass(pass.blocked, self.queue.lane_count(), pass.wake, moment.now)
     }
 
     fn place(&self, head: &Waiter<T>) -> Place {
-        Reverse((head.quote.priority, self.turns.rank(&head.quote), head.ticket, head.quote.lane))
+        Reverse((head.quote.priority, self.fair_queue.rank(&head.quote), head.ticket, head.quote.lane))
     }
 
     fn place_of(&self, lane: LaneId) -> Option<Place> {
@@ -65,12 +65,12 @@ impl<T> Engine<T> {
         };
         let (ticket, quote, since, deadline, now) =
             (head.ticket, Arc::clone(&head.quote), head.since, head.deadline, pass.moment.now);
-        let overdue = lane.obstacle.filter(|_| head.waited && deadline < now && !lane.is_paced);
+        let overdue = lane.wait_reason.filter(|_| head.waited && deadline < now && !lane.is_paced);
         let first_deadline = lane.first_deadline().map_or(deadline, |(first, _)| first);
         let grant = |engine: &mut Self, would, pass: &mut Pass<'_>| {
             Ok(Grant { since, would, ..engine.grant(ticket, &quote, pass.ledger, pass.moment) })
         };
-        let decision = match assess(&quote, self.call(ticket), &[], &pass.bars, pass.ledger, pass.moment) {
+        let decision = match assess(&quote, self.call(ticket), &[], &pass.blocked, pass.ledger, pass.moment) {
             // The bound on pools holds even for an observer.
             Err(error) if !self.is_observing || error.kind() == ErrorKind::Overloaded => Err(error),
             Err(error) => grant(self, Some(Would::Refuse(error.kind())), pass),
@@ -78,28 +78,30 @@ impl<T> Engine<T> {
                 let pacing = found.pacing.filter(|pacing| pacing.likely < deadline);
                 grant(
                     self,
-                    found.obstacle.or(pacing).map(|obstacle| obstacle.would(&quote, deadline, now)),
+                    found.wait_reason.or(pacing).map(|wait_reason| wait_reason.would(&quote, deadline, now)),
                     pass,
                 )
             }
             Ok(mut found) => {
                 if self.queue.nonces.holds_back(&quote, ticket, &found) {
-                    found.add(Some(Obstacle::passing(Cause::EarlierNonce, None, now + POLL, now)));
+                    found.add(Some(WaitReason::passing(Cause::EarlierNonce, None, now + POLL, now)));
                 }
-                let pacing =
-                    found.pacing.filter(|pacing| found.obstacle.is_none() && pacing.likely < first_deadline);
+                let pacing = found
+                    .pacing
+                    .filter(|pacing| found.wait_reason.is_none() && pacing.likely < first_deadline);
                 found.add(pacing);
-                let gives_up = |obstacle: Obstacle| {
-                    let timeout = quote.client_timeout.filter(|_| obstacle.is_a_stop());
-                    obstacle.rules_out(timeout.map_or(deadline, |timeout| deadline.min(since + timeout)), now)
+                let gives_up = |wait_reason: WaitReason| {
+                    let timeout = quote.client_timeout.filter(|_| wait_reason.is_a_stop());
+                    wait_reason
+                        .rules_out(timeout.map_or(deadline, |timeout| deadline.min(since + timeout)), now)
                 };
-                match (found.obstacle, overdue) {
+                match (found.wait_reason, overdue) {
                     (None, None) => grant(self, None, pass),
-                    (None, Some(obstacle)) => Err(obstacle.refusal(&quote, now)),
-                    (Some(obstacle), _) if gives_up(obstacle) => Err(obstacle.refusal(&quote, now)),
-                    (Some(obstacle), _) => {
+                    (None, Some(wait_reason)) => Err(wait_reason.refusal(&quote, now)),
+                    (Some(wait_reason), _) if gives_up(wait_reason) => Err(wait_reason.refusal(&quote, now)),
+                    (Some(wait_reason), _) => {
                         self.keep_place(ticket, &quote, &found, pass);
-                        self.review_lane(id, obstacle, pass);
+                        self.review_lane(id, wait_reason, pass);
                         if let Some(lane) = self.queue.lane_mut(id) {
                             lane.is_paced = pacing.is_some();
                         }
@@ -144,11 +146,11 @@ impl<T> Engine<T> {
             venue.breakers.on_admit(call, behind, now);
         }
         if let Some(route) = &quote.unlisted {
-            let calls = venue.roster.unlisted.touch(route.as_str(), now);
+            let calls = venue.peers.unlisted.touch(route.as_str(), now);
             *calls = calls.saturating_add(1);
             self.notices.tell_once(Notice::unlisted(route));
         }
-        self.turns.served(quote);
+        self.fair_queue.served(quote);
         let clock = venue.clock.clone();
         Grant {
             shifted: self.shifted,
@@ -174,7 +176,7 @@ impl<T> Engine<T> {
             pass.wake = pass.moment.now;
         }
         let (admitted, refused) = (decision.is_ok().into(), decision.is_err().into());
-        pass.ledger.venue.roster.count(waiter.quote.bot(), admitted, refused, pass.moment.now);
+        pass.ledger.venue.peers.count(waiter.quote.bot(), admitted, refused, pass.moment.now);
         self.decided.push((waiter, decision));
     }
 
@@ -183,7 +185,7 @@ impl<T> Engine<T> {
         let (call, now) = (self.call(ticket), pass.moment.now);
         if found.gated {
             give_up_claims(quote, call, pass.ledger);
-            quote.keys().for_each(|key| self.turns.contested(key, quote.priority));
+            quote.keys().for_each(|key| self.fair_queue.contested(key, quote.priority));
             return;
         }
         for charge in &quote.charges {
@@ -194,23 +196,23 @@ impl<T> Engine<T> {
                 pool.claims.give_up(call);
                 continue;
             }
-            let first_in_line = short.is_some() && !pass.bars.has(charge.key, quote.priority);
+            let first_in_line = short.is_some() && !pass.blocked.has(charge.key, quote.priority);
             let ask = charge.ask(call, quote);
             pool.claims.stake(call, quote.priority, ask.cost, first_in_line, now);
             if let Some(ripe_at) = pool.claims.of(call).map(|claim| claim.ripe_at()).filter(|at| now < *at) {
                 pass.wake = pass.wake.min(ripe_at);
             }
             if let Some((key, likely)) = short {
-                self.turns.contested(*key, quote.priority);
+                self.fair_queue.contested(*key, quote.priority);
                 if !pool.closed_to(&ask, pass.moment) {
-                    pass.bars.raise(*key, quote.priority, *likely);
+                    pass.blocked.raise(*key, quote.priority, *likely);
                 }
             }
         }
     }
 
     /// Refuses those in a waiting lane who are known to miss their deadline.
-    fn review_lane(&mut self, id: LaneId, obstacle: Obstacle, pass: &mut Pass<'_>) {
+    fn review_lane(&mut self, id: LaneId, wait_reason: WaitReason, pass: &mut Pass<'_>) {
         let now = pass.moment.now;
         while let Some(lane) = self.queue.lane(id)
             && let Some(newcomer) = lane.first_newcomer()
@@ -218,9 +220,9 @@ impl<T> Engine<T> {
             let (ticket, quote) = (newcomer.ticket, &newcomer.quote);
             let is_head = lane.head().is_some_and(|head| head.ticket == ticket);
             let found =
-                assess(quote, self.call(ticket), lane.backlog(), &pass.bars, pass.ledger, pass.moment);
+                assess(quote, self.call(ticket), lane.backlog(), &pass.blocked, pass.ledger, pass.moment);
             let refusal = found.map_or_else(Some, |found| {
-                let ahead = found.obstacle.unwrap_or(obstacle);
+                let ahead = found.wait_reason.unwrap_or(wait_reason);
                 (!is_head && ahead.rules_out(newcomer.deadline, now)).then(|| ahead.refusal(quote, now))
             });
             match refusal {
@@ -231,12 +233,12 @@ impl<T> Engine<T> {
         while let Some(lane) = self.queue.lane_mut(id)
             && let (Some((deadline, ticket)), Some(head)) = (lane.first_deadline(), lane.head())
         {
-            if !obstacle.rules_out(deadline, now) {
-                lane.obstacle = Some(obstacle);
-                pass.wake = pass.wake.min(deadline).min(obstacle.recheck);
+            if !wait_reason.rules_out(deadline, now) {
+                lane.wait_reason = Some(wait_reason);
+                pass.wake = pass.wake.min(deadline).min(wait_reason.recheck);
                 break;
             }
-            let refusal = obstacle.refusal(&head.quote, now);
+            let refusal = wait_reason.refusal(&head.quote, now);
             self.decide(id, ticket, Err(refusal), pass);
         }
     }
@@ -252,12 +254,12 @@ impl<T> Engine<T> {
             };
             let (ticket, quote) = (last.ticket, &last.quote);
             let found =
-                assess(quote, self.call(ticket), lane.backlog(), &pass.bars, pass.ledger, pass.moment);
-            let obstacle = found.ok().and_then(|found| found.obstacle).or(lane.obstacle);
+                assess(quote, self.call(ticket), lane.backlog(), &pass.blocked, pass.ledger, pass.moment);
+            let wait_reason = found.ok().and_then(|found| found.wait_reason).or(lane.wait_reason);
             let message = format!("{} calls are waiting for {} already", self.most_waiters, quote.venue.name);
             let error = Error::new(ErrorKind::Overloaded, message)
-                .in_pool(obstacle.and_then(|obstacle| obstacle.pool(quote)))
-                .retry_in(obstacle.and_then(|obstacle| obstacle.wait(pass.moment.now)));
+                .in_pool(wait_reason.and_then(|wait_reason| wait_reason.pool(quote)))
+                .retry_in(wait_reason.and_then(|wait_reason| wait_reason.wait(pass.moment.now)));
             self.decide(quote.lane, ticket, Err(error), pass);
         }
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::stops;
-use super::wait_reason::{Cause, Obstacle, POLL};
+use super::wait_reason::{Cause, POLL, WaitReason};
 use crate::ledger::gate::Gate;
 use crate::ledger::{CallId, Key, KeyMap, Ledger, MOST_POOLS, Moment};
 use crate::request::quote::Quote;
@@ -19,7 +19,7 @@ type ByPool = KeyMap<Vec<(Priority, Time)>>;
 
 /// The pools in which someone has been left waiting: at which priority, and likely until when.
 #[derive(Debug, Default)]
-pub(super) struct Bars {
+pub(super) struct BlockedPools {
     raised: ByPool,
     standing: Option<Standing>,
 }
@@ -28,14 +28,14 @@ pub(super) struct Bars {
 #[derive(Clone, Debug)]
 pub(super) struct Standing(Arc<ByPool>);
 
-impl Bars {
-    pub(super) fn behind(standing: &Standing) -> Bars {
-        Bars { raised: ByPool::default(), standing: Some(standing.clone()) }
+impl BlockedPools {
+    pub(super) fn behind(standing: &Standing) -> BlockedPools {
+        BlockedPools { raised: ByPool::default(), standing: Some(standing.clone()) }
     }
 
     /// No pass leaves out a cancel or an exit.
     pub(super) fn into_standing(mut self) -> Standing {
-        self.raised.values_mut().for_each(|bars| bars.retain(|(waiting, _)| !waiting.is_urgent()));
+        self.raised.values_mut().for_each(|blocked| blocked.retain(|(waiting, _)| !waiting.is_urgent()));
         Standing(Arc::new(self.raised))
     }
 
@@ -57,9 +57,9 @@ impl Bars {
 
 #[derive(Debug, Default)]
 pub(super) struct Assessment {
-    pub(super) obstacle: Option<Obstacle>,
+    pub(super) wait_reason: Option<WaitReason>,
     /// A short wait on a guess, for a call that serves an exit. The call goes without it rather than miss its deadline.
-    pub(super) pacing: Option<Obstacle>,
+    pub(super) pacing: Option<WaitReason>,
     /// The pools that lack room, each with when it is likely to have some.
     pub(super) short: Vec<(Key, Time)>,
     /// Something stands in the way whatever the budget, so the call should keep no place in any pool.
@@ -71,20 +71,20 @@ pub(super) struct Assessment {
 }
 
 impl Assessment {
-    pub(super) fn add(&mut self, obstacle: Option<Obstacle>) {
-        if let Some(new) = obstacle {
+    pub(super) fn add(&mut self, wait_reason: Option<WaitReason>) {
+        if let Some(new) = wait_reason {
             self.gated |= !matches!(new.cause, Cause::Budget | Cause::Turn);
             self.needs_budget |= !matches!(new.cause, Cause::Turn | Cause::EarlierNonce);
-            self.obstacle = Some(self.obstacle.map_or(new, |known| known.and(new)));
+            self.wait_reason = Some(self.wait_reason.map_or(new, |known| known.and(new)));
         }
     }
 
     /// Adds a wait that rests on a guess.
-    pub(super) fn add_guess(&mut self, obstacle: Option<Obstacle>, quote: &Quote) {
+    pub(super) fn add_guess(&mut self, wait_reason: Option<WaitReason>, quote: &Quote) {
         if quote.serves_exit {
-            self.pacing = self.pacing.into_iter().chain(obstacle).reduce(Obstacle::and);
+            self.pacing = self.pacing.into_iter().chain(wait_reason).reduce(WaitReason::and);
         } else {
-            self.add(obstacle);
+            self.add(wait_reason);
         }
     }
 
@@ -97,11 +97,11 @@ impl Assessment {
         quote: &Quote,
         now: Time,
     ) {
-        match Obstacle::paused(gate, cause, charge, quote, now) {
+        match WaitReason::paused(gate, cause, charge, quote, now) {
             None => {
                 let until = gate.probing_until(quote.priority, quote.serves_exit, now);
                 self.add_guess(
-                    until.map(|until| Obstacle::passing(Cause::FirstContact, charge, until, now)),
+                    until.map(|until| WaitReason::passing(Cause::FirstContact, charge, until, now)),
                     quote,
                 );
             }
@@ -116,7 +116,7 @@ pub(super) fn assess(
     quote: &Quote,
     call: CallId,
     queued: &[Units],
-    bars: &Bars,
+    blocked: &BlockedPools,
     ledger: &mut Ledger,
     moment: Moment,
 ) -> Result<Assessment, Error> {
@@ -154,8 +154,11 @@ pub(super) fn assess(
             _ if waiting == priority => pool.claims.of(call).is_none(),
             _ => waiting.trades() || !room.favoured,
         };
-        let behind =
-            bars.of(charge.key).filter(|(waiting, _)| goes_first(*waiting)).map(|(_, likely)| *likely).max();
+        let behind = blocked
+            .of(charge.key)
+            .filter(|(waiting, _)| goes_first(*waiting))
+            .map(|(_, likely)| *likely)
+            .max();
         if now < room.likely || behind.is_some() {
             let likely = room.likely.max(behind.unwrap_or(now));
             // An empty quota may be refilled by a report at any moment.
@@ -167,7 +170,7 @@ pub(super) fn assess(
                 (_, false) => likely,
             };
             let cause = if is_turn { Cause::Turn } else { Cause::Budget };
-            found.add(Some(Obstacle { cause, charge: Some(at), earliest, likely, recheck }));
+            found.add(Some(WaitReason { cause, charge: Some(at), earliest, likely, recheck }));
             found.short.push((charge.key, likely));
         }
     }

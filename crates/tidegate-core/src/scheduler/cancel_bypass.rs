@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use super::admit::give_up_claims;
-use super::fair_queue::Turns;
+use super::fair_queue::FairQueue;
 use super::queue::Waiter;
 use super::{Engine, Event, Grant, Notices, Ticket};
 use crate::ledger::holds::Lease;
@@ -15,7 +15,7 @@ use crate::values::time::{Now, Time};
 
 /// Whose turn it was before a step. A bot must not pay for a turn that the store did not accept.
 #[derive(Debug)]
-pub struct Checkpoint(Turns);
+pub struct Checkpoint(FairQueue);
 
 /// A cancel or an exit on which the store has yet to give its word.
 #[derive(Debug)]
@@ -73,20 +73,20 @@ impl Credit {
             let ask = charge.ask(call, &self.quote);
             ledger.open(charge, moment).hold(&ask, charge.cost, self.lease, now);
         }
-        ledger.venue.roster.count(self.quote.bot(), 1, 0, now);
+        ledger.venue.peers.count(self.quote.bot(), 1, 0, now);
     }
 }
 
 impl<T> Engine<T> {
     /// To be taken before a step that may be refused.
     pub fn checkpoint(&self) -> Checkpoint {
-        Checkpoint(self.turns.clone())
+        Checkpoint(self.fair_queue.clone())
     }
 
     /// [`undo`](Engine::undo), with the bots' turns put back too.
     pub fn rewind(&mut self, checkpoint: Checkpoint) {
         self.undo();
-        self.turns = checkpoint.0;
+        self.fair_queue = checkpoint.0;
     }
 
     /// Shows a scratch ledger an ending that the next step will settle.
@@ -113,7 +113,7 @@ impl<T> Engine<T> {
     }
 
     fn hand_out<U>(&mut self, decided: (Waiter<U>, Result<Grant, Error>), is_in_step: bool) -> Advance {
-        self.bulletin.count_ahead(&decided, is_in_step);
+        self.stats.count_ahead(&decided, is_in_step);
         let (waiter, decision) = decided;
         if let (Ok(grant), false) = (&decision, self.is_observing) {
             self.intake.released(&waiter, grant.at);

@@ -28,7 +28,7 @@ struct Released {
     until: Time,
     was_queued: bool,
     /// Its door has yet to send it.
-    is_detained: bool,
+    is_send_deferred: bool,
     is_cancelled: bool,
 }
 
@@ -65,24 +65,24 @@ impl<T> Intake<T> {
 
     pub(super) fn released<U>(&mut self, waiter: &Waiter<U>, at: Time) {
         let Waiter { ticket, waited, quote, .. } = waiter;
-        if (*waited || quote.is_detained) && !quote.places.is_empty() {
+        if (*waited || quote.is_send_deferred) && !quote.places.is_empty() {
             self.just_released.push(Released {
                 ticket: *ticket,
                 names: quote.places.clone(),
                 at,
                 until: at + PLACEMENT_HEAD_START,
                 was_queued: *waited,
-                is_detained: quote.is_detained,
+                is_send_deferred: quote.is_send_deferred,
                 is_cancelled: false,
             });
         }
     }
 
     /// Its cancel stays behind it for as long as the door took, which gives back the gap that their bot had left.
-    pub(super) fn left(&mut self, ticket: Ticket, now: Time) {
+    pub(super) fn sent(&mut self, ticket: Ticket, now: Time) {
         if let Some(placement) = self.just_released.iter_mut().find(|released| released.ticket == ticket) {
             let delay = if placement.was_queued { PLACEMENT_HEAD_START } else { now - placement.at };
-            (placement.until, placement.is_detained) = (now + delay.min(PLACEMENT_HEAD_START), false);
+            (placement.until, placement.is_send_deferred) = (now + delay.min(PLACEMENT_HEAD_START), false);
         }
     }
 
@@ -104,7 +104,8 @@ impl<T> Intake<T> {
     pub(super) fn parked_until(&self, cancel: &Waiter<T>) -> Option<Time> {
         let named = self.just_released.iter().filter(|placement| placement.is_named_by(cancel));
         // One that has not left would be sent after its cancel, so that waits even past its own deadline.
-        let latest = |placement: &Released| if placement.is_detained { Time::NEVER } else { cancel.deadline };
+        let latest =
+            |placement: &Released| if placement.is_send_deferred { Time::NEVER } else { cancel.deadline };
         named.map(|placement| placement.until.min(latest(placement))).max()
     }
 }
@@ -118,7 +119,9 @@ impl Released {
 impl<T> Engine<T> {
     /// Queues the arrivals. Returns when the first of those that must stay out can come in.
     pub(super) fn take_in(&mut self, ledger: &Ledger, now: Now) -> Time {
-        self.intake.just_released.retain(|placement| placement.is_detained || now.time < placement.until);
+        self.intake
+            .just_released
+            .retain(|placement| placement.is_send_deferred || now.time < placement.until);
         let mut unparked_at = Time::NEVER;
         for mut waiter in std::mem::take(&mut self.intake.arrivals) {
             if let Some(expiry) = waiter.quote.signature_expires {

@@ -10,7 +10,7 @@ use crate::values::call::Priority;
 const PARTS: u64 = 1 << 32;
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Turns(HashMap<(Key, Priority), Tally>);
+pub(super) struct FairQueue(HashMap<(Key, Priority), Tally>);
 
 /// Start-time fair queueing: a bot's next turn comes once the others have been served as much.
 #[derive(Clone, Debug, Default)]
@@ -23,7 +23,7 @@ struct Tally {
     contested: bool,
 }
 
-impl Turns {
+impl FairQueue {
     /// Lower ranks go first.
     pub(super) fn rank(&self, quote: &Quote) -> u64 {
         if self.0.is_empty() {

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use super::assess::{Bars, assess};
+use super::assess::{BlockedPools, assess};
 use super::stats::{count_admitted, count_ending};
 use super::{Engine, Event, Grant, Ticket};
 use crate::ledger::Ledger;
@@ -19,18 +19,18 @@ impl<T> Engine<T> {
         ledger: &mut Ledger,
         now: Time,
     ) -> Option<Grant> {
-        if !self.is_idle() || quote.is_detained {
+        if !self.is_idle() || quote.is_send_deferred {
             return None;
         }
         ledger.sweep(now);
         let moment = ledger.moment(now);
-        let found = assess(quote, self.call(ticket), &[], &Bars::default(), ledger, moment).ok()?;
-        *ledger.venue.roster.processes.touch(&self.owner, now) = 0;
-        if found.obstacle.or(found.pacing).is_some() {
+        let found = assess(quote, self.call(ticket), &[], &BlockedPools::default(), ledger, moment).ok()?;
+        *ledger.venue.peers.processes.touch(&self.owner, now) = 0;
+        if found.wait_reason.or(found.pacing).is_some() {
             return None;
         }
         let grant = self.grant(ticket, quote, ledger, moment);
-        ledger.venue.roster.count(quote.bot(), 1, 0, now);
+        ledger.venue.peers.count(quote.bot(), 1, 0, now);
         ledger.activity.age(now);
         count_admitted(&grant, false, &mut ledger.activity);
         Some(grant)

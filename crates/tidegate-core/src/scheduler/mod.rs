@@ -28,13 +28,13 @@ use std::sync::Arc;
 
 pub use self::cancel_bypass::{Advance, Cancel, Checkpoint, Credit};
 use self::cancel_order::Intake;
-use self::fair_queue::Turns;
+use self::fair_queue::FairQueue;
 pub use self::notice::Notice;
 use self::queue::{Queue, Waiter};
-use self::scan_throttle::Crowd;
+use self::scan_throttle::ScanThrottle;
 pub(crate) use self::settle::Would;
 pub use self::settle::{Ending, Event, Grant};
-use self::stats::Bulletin;
+use self::stats::Stats;
 use crate::ledger::{CallId, Key, Ledger, Owner};
 use crate::request::quote::Quote;
 use crate::values::error::Error;
@@ -56,8 +56,8 @@ pub struct Engine<T> {
     most_waiters: usize,
     intake: Intake<T>,
     queue: Queue<T>,
-    crowd: Crowd,
-    turns: Turns,
+    scan_throttle: ScanThrottle,
+    fair_queue: FairQueue,
     events: Vec<Event>,
     /// Waiters that left, and whose claims are still in the ledger.
     departed: Vec<(Arc<Quote>, Ticket)>,
@@ -66,7 +66,7 @@ pub struct Engine<T> {
     /// Refusals that do not depend on the ledger.
     dismissed: Vec<(Waiter<T>, Error)>,
     notices: Notices,
-    bulletin: Bulletin,
+    stats: Stats,
     is_observing: bool,
     /// The sum of all [shifts](Engine::shift) of the clock.
     shifted: Span,
@@ -80,14 +80,14 @@ impl<T> Engine<T> {
             most_waiters,
             intake: Intake::default(),
             queue: Queue::default(),
-            crowd: Crowd::default(),
-            turns: Turns::default(),
+            scan_throttle: ScanThrottle::default(),
+            fair_queue: FairQueue::default(),
             events: Vec::new(),
             departed: Vec::new(),
             decided: Vec::new(),
             dismissed: Vec::new(),
             notices: Notices::default(),
-            bulletin: Bulletin::default(),
+            stats: Stats::default(),
             is_observing: false,
             shifted: Span::ZERO,
         }
@@ -128,7 +128,7 @@ impl<T> Engine<T> {
     /// Whether a step has anything to do.
     pub fn has_work(&self) -> bool {
         self.queue.len() + self.events.len() + self.departed.len() + self.intake.arrivals().count() > 0
-            || self.bulletin.has_work()
+            || self.stats.has_work()
     }
 
     /// Whether a cancel or an exit is waiting for a decision.
@@ -143,7 +143,7 @@ impl<T> Engine<T> {
         let departed = self.departed.iter().map(|(quote, _)| &**quote);
         let names = self.intake.arrivals().flat_map(|cancel| &cancel.quote.cancels);
         let departed = departed.chain(names.flat_map(|name| self.queue.placements_named(*name)));
-        self.quotes_waiting().chain(ended).chain(departed).flat_map(Quote::keys).chain(self.bulletin.key())
+        self.quotes_waiting().chain(ended).chain(departed).flat_map(Quote::keys).chain(self.stats.key())
     }
 
     fn quotes_waiting(&self) -> impl Iterator<Item = &Quote> {
@@ -152,7 +152,7 @@ impl<T> Engine<T> {
 
     /// The waiters that the next pass tries first in their lanes.
     fn heads(&self) -> impl Iterator<Item = &Waiter<T>> {
-        let is_resting = self.crowd.is_resting();
+        let is_resting = self.scan_throttle.is_resting();
         let all = (!is_resting).then(|| self.queue.lanes()).into_iter().flatten();
         let pressing = is_resting.then(|| self.queue.pressing_lanes()).into_iter().flatten();
         all.chain(pressing).filter_map(|lane| lane.head())
@@ -170,17 +170,17 @@ impl<T> Engine<T> {
             admit::give_up_claims(quote, self.call(*ticket), ledger);
         }
         let wake = self.admit(ledger, ledger.moment(now.time)).min(unparked_at);
-        *ledger.venue.roster.processes.touch(&self.owner, now.time) =
+        *ledger.venue.peers.processes.touch(&self.owner, now.time) =
             self.queue.len().try_into().unwrap_or(u32::MAX);
-        let wake = wake.min(self.write_bulletin(ledger, now.time));
+        let wake = wake.min(self.write_stats(ledger, now.time));
         (self.queue.len() > 0 || wake < Time::NEVER)
             .then(|| wake.clamp(now.time + SHORTEST_SLEEP, now.time + HEARTBEAT))
     }
 
     /// The ledger was written: hands out the step's decisions.
     pub fn commit(&mut self, mut decide: impl FnMut(T, Result<Grant, Error>)) {
-        self.commit_bulletin();
-        self.crowd.commit();
+        self.commit_stats();
+        self.scan_throttle.commit();
         self.events.clear();
         self.departed.clear();
         for (waiter, error) in self.dismissed.drain(..) {
@@ -217,9 +217,15 @@ impl<T> Engine<T> {
         let queued: Vec<Units> =
             quote.keys().map(|key| ahead().map(|lane| lane.backlog_in(key)).sum()).collect();
         let moment = ledger.moment(now);
-        let found =
-            assess::assess(quote, self.call(Ticket::MAX), &queued, &assess::Bars::default(), ledger, moment)?;
-        Ok(found.obstacle.or(found.pacing).map_or(Some(Span::ZERO), |obstacle| obstacle.wait(now)))
+        let found = assess::assess(
+            quote,
+            self.call(Ticket::MAX),
+            &queued,
+            &assess::BlockedPools::default(),
+            ledger,
+            moment,
+        )?;
+        Ok(found.wait_reason.or(found.pacing).map_or(Some(Span::ZERO), |wait_reason| wait_reason.wait(now)))
     }
 
     fn call(&self, ticket: Ticket) -> CallId {

@@ -1,6 +1,6 @@
 //! The time between a permit and its call's leaving, which a door spends on the journal or on a connection.
 
-use super::wait_reason::{Cause, Obstacle};
+use super::wait_reason::{Cause, WaitReason};
 use super::{Engine, Grant, Ticket, cancel_order};
 use crate::ledger::Ledger;
 use crate::values::error::Error;
@@ -10,13 +10,13 @@ impl Grant {
     /// Whether its door must [`confirm`](Engine::confirm) it, given when the venue last refused any call.
     /// That can wait for the store, so a cancel never needs it, and an exit only if its own cancel may have passed it.
     pub fn needs_confirming(&self, last_refusal: Time, now: impl FnOnce() -> Time) -> bool {
-        let is_overdue = || self.quote.is_detained && self.at + cancel_order::LONG_DETENTION <= now();
+        let is_overdue = || self.quote.is_send_deferred && self.at + cancel_order::LONG_DETENTION <= now();
         (!self.quote.priority.is_urgent() && self.at <= last_refusal) || is_overdue()
     }
 
-    /// What to tell the engine when the call [leaves](Engine::left), if anything.
-    pub fn detained(&self) -> Option<Ticket> {
-        self.quote.is_detained.then_some(self.ticket)
+    /// What to tell the engine when the call [leaves](Engine::sent), if anything.
+    pub fn deferred_send(&self) -> Option<Ticket> {
+        self.quote.is_send_deferred.then_some(self.ticket)
     }
 }
 
@@ -34,16 +34,16 @@ impl<T> Engine<T> {
         }
         let quote = &grant.quote;
         let bans = ledger.venue.bans.0.iter().filter_map(|ban| {
-            Obstacle::paused(&ban.gate, Cause::Ban(quote.caller.scope_named(&ban.scope)?), None, quote, now)
+            WaitReason::paused(&ban.gate, Cause::Ban(quote.caller.scope_named(&ban.scope)?), None, quote, now)
         });
         let pauses = quote.keys().enumerate().filter_map(|(at, key)| {
-            Obstacle::paused(&ledger.pools.get(&key)?.gate, Cause::Pause, Some(at), quote, now)
+            WaitReason::paused(&ledger.pools.get(&key)?.gate, Cause::Pause, Some(at), quote, now)
         });
-        bans.chain(pauses).reduce(Obstacle::and).map_or(Ok(()), |stop| Err(stop.refusal(quote, now)))
+        bans.chain(pauses).reduce(WaitReason::and).map_or(Ok(()), |stop| Err(stop.refusal(quote, now)))
     }
 
     /// A placement that its door had detained is on its way.
-    pub fn left(&mut self, ticket: Ticket, at: Time) {
-        self.intake.left(ticket, at);
+    pub fn sent(&mut self, ticket: Ticket, at: Time) {
+        self.intake.sent(ticket, at);
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::Ticket;
 use super::nonces::Nonces;
-use super::wait_reason::Obstacle;
+use super::wait_reason::WaitReason;
 use crate::ledger::{Key, KeyMap};
 use crate::request::quote::Quote;
 use crate::values::call::Priority;
@@ -36,7 +36,7 @@ impl<T> Waiter<T> {
 pub(super) struct Lane<T> {
     pub(super) priority: Priority,
     /// What last kept the head back.
-    pub(super) obstacle: Option<Obstacle>,
+    pub(super) wait_reason: Option<WaitReason>,
     /// That was only pacing, which is no reason to refuse anyone.
     pub(super) is_paced: bool,
     waiters: BTreeMap<Ticket, Waiter<T>>,
@@ -148,7 +148,7 @@ impl<T> Queue<T> {
         self.placements.extend(quote.places.iter().map(|name| (*name, ticket, quote.lane)));
         let lane = self.lanes.entry(quote.lane).or_insert_with(|| Lane {
             priority: quote.priority,
-            obstacle: None,
+            wait_reason: None,
             is_paced: false,
             waiters: BTreeMap::new(),
             deadlines: BTreeSet::new(),

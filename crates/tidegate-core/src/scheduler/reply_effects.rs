@@ -9,7 +9,7 @@ use crate::ledger::allowance::Allowance;
 use crate::ledger::lockout::Offence;
 use crate::ledger::meter::Report;
 use crate::ledger::{Ledger, Moment, Owner};
-use crate::response::Reading;
+use crate::response::ParsedReply;
 use crate::response::stop::Stop;
 use crate::values::call::Priority;
 use crate::values::circuit::Health;
@@ -19,14 +19,14 @@ use crate::values::units::Units;
 
 const MOST_JITTER: Span = Span::millis(500);
 
-pub(super) struct Lesson<'a> {
+pub(super) struct ReplyEffects<'a> {
     pub(super) event: &'a Event,
-    pub(super) reading: &'a Reading,
+    pub(super) reading: &'a ParsedReply,
     pub(super) owner: Owner,
     pub(super) moment: Moment,
 }
 
-impl Lesson<'_> {
+impl ReplyEffects<'_> {
     pub(super) fn learn(&self, ledger: &mut Ledger, notices: &mut Notices) {
         for at in 0..self.event.quote.charges.len() {
             self.book(at, ledger).into_iter().for_each(|notice| notices.tell_once(notice));
@@ -43,7 +43,7 @@ impl Lesson<'_> {
 
     /// Settles one of the call's charges. Returns a notice if its route seems to cost more than its rule.
     fn book(&self, at: usize, ledger: &mut Ledger) -> Option<Notice> {
-        let Lesson { event, owner, moment, .. } = *self;
+        let ReplyEffects { event, owner, moment, .. } = *self;
         let (charge, found) = (event.quote.charges.get(at)?, self.reading.charges.get(at)?);
         let receipt = event.grant.as_ref().and_then(|grant| grant.receipts.get(at));
         let cost =
@@ -82,12 +82,12 @@ impl Lesson<'_> {
         }
         let (charged, route) =
             (charged.filter(|_| receipt.is_some() && !charge.pool.falls)?, event.quote.route_name());
-        Some(Notice::overcharge(route, &ledger.venue.roster.weigh(route, cost, charged, moment.now)?))
+        Some(Notice::overcharge(route, &ledger.venue.peers.weigh(route, cost, charged, moment.now)?))
     }
 
     /// Pauses what a refusal concerns. Returns a notice unless the pause was known already.
     fn obey(&self, stop: &Stop, ledger: &mut Ledger) -> Option<Notice> {
-        let Lesson { event, owner, moment, .. } = *self;
+        let ReplyEffects { event, owner, moment, .. } = *self;
         // Hosts that were refused together should not come back together.
         let seed = xxh3_64_with_seed(&event.at.0.to_le_bytes(), owner);
         let jitter = |wait: Span| wait.part(10).min(MOST_JITTER).random_part(seed);

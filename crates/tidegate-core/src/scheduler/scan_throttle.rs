@@ -3,7 +3,7 @@
 //! A pass looks at every lane's head. Where there are very many, such passes are paced. The steps between them look
 //! only at cancels and newcomers, and those still stay behind whoever the last pass left waiting.
 
-use super::assess::{Bars, Standing};
+use super::assess::{BlockedPools, Standing};
 use crate::values::time::{Span, Time};
 
 /// Up to this many lanes, each step is a whole pass.
@@ -12,7 +12,7 @@ const CROWD: usize = 128;
 const REST_PER_LANE: Span = Span(10);
 
 #[derive(Debug, Default)]
-pub(super) struct Crowd {
+pub(super) struct ScanThrottle {
     /// This decides which records a step reads, so it does not change during one.
     rest: Option<Rest>,
     /// What takes its place if the step in progress stands.
@@ -22,21 +22,21 @@ pub(super) struct Crowd {
 #[derive(Clone, Debug)]
 struct Rest {
     until: Time,
-    bars: Standing,
+    blocked: Standing,
 }
 
-impl Crowd {
+impl ScanThrottle {
     pub(super) fn is_resting(&self) -> bool {
         self.rest.is_some()
     }
 
     /// The bars with which a pass begins.
-    pub(super) fn bars(&self) -> Bars {
-        self.rest.as_ref().map(|rest| Bars::behind(&rest.bars)).unwrap_or_default()
+    pub(super) fn blocked(&self) -> BlockedPools {
+        self.rest.as_ref().map(|rest| BlockedPools::behind(&rest.blocked)).unwrap_or_default()
     }
 
     /// Ends a pass that wants the next at `wake`. Returns when to step again.
-    pub(super) fn end_pass(&mut self, bars: Bars, lanes: usize, wake: Time, now: Time) -> Time {
+    pub(super) fn end_pass(&mut self, blocked: BlockedPools, lanes: usize, wake: Time, now: Time) -> Time {
         let is_crowded = lanes > CROWD;
         match &self.rest {
             Some(rest) => {
@@ -45,7 +45,7 @@ impl Crowd {
             }
             None => {
                 let until = now + REST_PER_LANE * i64::try_from(lanes).unwrap_or(i64::MAX);
-                self.next = is_crowded.then(|| Rest { until, bars: bars.into_standing() });
+                self.next = is_crowded.then(|| Rest { until, blocked: blocked.into_standing() });
                 wake
             }
         }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::notice::Notice;
-use super::reply_effects::Lesson;
+use super::reply_effects::ReplyEffects;
 use super::{Notices, Ticket};
 use crate::ledger::holds::Lease;
 use crate::ledger::limits::Shape;
@@ -12,9 +12,9 @@ use crate::ledger::venue_clock::VenueClock;
 use crate::ledger::{CallId, Ledger, Moment, Owner};
 use crate::request::charge::{Charge, PerCharge};
 use crate::request::quote::Quote;
-use crate::request::share::Departure;
+use crate::request::share::SendTime;
 use crate::response::stop::Stop;
-use crate::response::{ChargeReading, Reading};
+use crate::response::{ParsedCharge, ParsedReply};
 use crate::values::circuit::Health;
 use crate::values::error::ErrorKind;
 use crate::values::reply::Verdict;
@@ -69,8 +69,8 @@ impl Grant {
     }
 
     /// When the call may leave, for telling how fresh its reply is.
-    pub fn departure(&self) -> Departure {
-        Departure { at: self.at, clock: self.clock.clone() }
+    pub fn send_time(&self) -> SendTime {
+        SendTime { at: self.at, clock: self.clock.clone() }
     }
 
     pub(crate) fn wait(&self) -> Span {
@@ -83,7 +83,7 @@ impl Grant {
 
     /// The event that books this call's cost now. The call must still be ended, and is then neither charged nor
     /// refunded, nor counted by the breakers.
-    pub fn prepay(&mut self, cost: Reading, at: Time) -> Option<Event> {
+    pub fn prepay(&mut self, cost: ParsedReply, at: Time) -> Option<Event> {
         let copy = (self.payment == Payment::AtEnd).then(|| self.clone())?;
         self.payment = Payment::Made;
         Some(Grant { payment: Payment::InAdvance, ..copy }.ended(Ending::Replied(cost), at))
@@ -106,7 +106,7 @@ impl Grant {
 #[expect(clippy::large_enum_variant, reason = "a box would cost every call an allocation")]
 pub enum Ending {
     /// It settles at its final cost.
-    Replied(Reading),
+    Replied(ParsedReply),
     /// It is refunded.
     NotSent(Health),
     /// It stays held for as long as it could still arrive, then settles in full.
@@ -128,7 +128,7 @@ pub struct Event {
 
 impl Event {
     /// A reply to a call that had no permit.
-    pub fn report(quote: Arc<Quote>, reading: Reading, at: Time) -> Event {
+    pub fn report(quote: Arc<Quote>, reading: ParsedReply, at: Time) -> Event {
         Event { quote, grant: None, ending: Ending::Replied(reading), at, objection: None }
     }
 
@@ -160,7 +160,7 @@ impl Event {
         })
     }
 
-    pub(super) fn final_cost(&self, charge: &Charge, found: &ChargeReading) -> Units {
+    pub(super) fn final_cost(&self, charge: &Charge, found: &ParsedCharge) -> Units {
         let by_rule =
             self.grant.as_ref().map_or(Units::ZERO, |grant| found.cost - charge.discount_by(grant.at));
         found.stated_cost.unwrap_or(by_rule)
@@ -219,7 +219,8 @@ impl Event {
             self.release(grant, ledger, now);
         }
         if let Ending::Replied(reading) = &self.ending {
-            Lesson { event: self, reading, owner, moment: ledger.moment(now.time) }.learn(ledger, notices);
+            ReplyEffects { event: self, reading, owner, moment: ledger.moment(now.time) }
+                .learn(ledger, notices);
         }
     }
 

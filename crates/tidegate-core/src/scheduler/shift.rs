@@ -1,7 +1,7 @@
 //! Going on with the calls that wait or are out, when the process moves to a store whose clock reads another time.
 
 use super::queue::{Lane, Waiter};
-use super::scan_throttle::Crowd;
+use super::scan_throttle::ScanThrottle;
 use super::{Engine, Event};
 use crate::values::time::{Span, Time};
 use crate::values::timeline::is_same_timeline;
@@ -25,7 +25,7 @@ impl<T> Engine<T> {
             waiter.shift(by);
             self.queue.insert(waiter);
         }
-        self.crowd = Crowd::default();
+        self.scan_throttle = ScanThrottle::default();
         self.publish();
     }
 }

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use super::queue::Waiter;
 use super::settle::{Payment, Would};
 use super::{Ending, Engine, Event, Grant, SHORTEST_SLEEP};
-use crate::ledger::activity::{ACTIVITY_KEY, Activity, Queued, Tally, raise};
+use crate::ledger::activity::{ACTIVITY_KEY, Activity, Counts, Queued, raise};
 use crate::ledger::{Key, Ledger};
 use crate::request::quote::Quote;
 use crate::values::error::{Error, ErrorKind};
@@ -18,7 +18,7 @@ const WRITE_EVERY: Span = Span::secs(1);
 const UNLISTED: &str = "(unlisted)";
 
 #[derive(Debug, Default)]
-pub(super) struct Bulletin {
+pub(super) struct Stats {
     is_batched: bool,
     unwritten: Activity,
     /// Cancels that went ahead of the step in progress, and are not in what it writes.
@@ -40,7 +40,7 @@ enum Written {
     CountsAndQueues,
 }
 
-impl Bulletin {
+impl Stats {
     pub(super) fn has_work(&self) -> bool {
         self.due_at.is_some()
     }
@@ -61,38 +61,38 @@ impl Bulletin {
 impl<T> Engine<T> {
     /// Has counts written once a second, not at each step. This is for a ledger that has to be serialised.
     pub fn batch_activity(&mut self) {
-        self.bulletin.is_batched = true;
+        self.stats.is_batched = true;
     }
 
     /// Has the next step write the counts and queues, whether or not that is due.
     pub fn publish(&mut self) {
-        self.bulletin.is_due = true;
+        self.stats.is_due = true;
     }
 
     /// Ends a step. Returns when another is needed for this alone.
-    pub(super) fn write_bulletin(&mut self, ledger: &mut Ledger, now: Time) -> Time {
-        self.bulletin.unwritten.merge(&std::mem::take(&mut self.bulletin.ahead));
-        let Bulletin { is_batched, due_at, is_due, shows_queues, .. } = self.bulletin;
+    pub(super) fn write_stats(&mut self, ledger: &mut Ledger, now: Time) -> Time {
+        self.stats.unwritten.merge(&std::mem::take(&mut self.stats.ahead));
+        let Stats { is_batched, due_at, is_due, shows_queues, .. } = self.stats;
         let has_emptied = shows_queues && self.queue.len() == 0;
         let written = match is_batched {
             // What is written to a private copy never reaches the store.
-            _ if ledger.is_apart() => Written::Nothing,
+            _ if ledger.is_degraded() => Written::Nothing,
             _ if is_due => Written::CountsAndQueues,
             true => Written::Nothing,
             false if has_emptied || due_at.is_some_and(|due| due <= now) => Written::CountsAndQueues,
             false => Written::Counts,
         };
-        self.bulletin.step = Some((written, now));
+        self.stats.step = Some((written, now));
         if written != Written::Nothing {
             ledger.activity.age(now);
-            ledger.activity.merge(&self.bulletin.unwritten);
+            ledger.activity.merge(&self.stats.unwritten);
             count(&self.events, &self.decided, &self.dismissed, &mut ledger.activity);
         }
         if written == Written::CountsAndQueues {
             let queues = self.describe_queues(ledger, now);
             ledger.activity.show_queues(self.owner, queues, now);
         }
-        if written == Written::Nothing && !ledger.is_apart() {
+        if written == Written::Nothing && !ledger.is_degraded() {
             due_at.unwrap_or(now + WRITE_EVERY).max(now + SHORTEST_SLEEP)
         } else {
             Time::NEVER
@@ -100,44 +100,44 @@ impl<T> Engine<T> {
     }
 
     /// The step stands.
-    pub(super) fn commit_bulletin(&mut self) {
-        let (bulletin, has_waiters) = (&mut self.bulletin, self.queue.len() > 0);
-        let was_due = std::mem::take(&mut bulletin.is_due);
-        let Some((written, now)) = bulletin.step.take() else { return };
+    pub(super) fn commit_stats(&mut self) {
+        let (stats, has_waiters) = (&mut self.stats, self.queue.len() > 0);
+        let was_due = std::mem::take(&mut stats.is_due);
+        let Some((written, now)) = stats.step.take() else { return };
         if written == Written::Nothing {
-            count(&self.events, &self.decided, &self.dismissed, &mut bulletin.unwritten);
-            bulletin.is_due = *bulletin.due_at.get_or_insert(now + WRITE_EVERY) <= now || was_due;
+            count(&self.events, &self.decided, &self.dismissed, &mut stats.unwritten);
+            stats.is_due = *stats.due_at.get_or_insert(now + WRITE_EVERY) <= now || was_due;
             return;
         }
-        bulletin.unwritten = Activity::default();
+        stats.unwritten = Activity::default();
         if written == Written::CountsAndQueues {
-            (bulletin.due_at, bulletin.shows_queues) = (None, has_waiters);
+            (stats.due_at, stats.shows_queues) = (None, has_waiters);
         }
-        bulletin.due_at = has_waiters.then(|| bulletin.due_at.unwrap_or(now + WRITE_EVERY));
+        stats.due_at = has_waiters.then(|| stats.due_at.unwrap_or(now + WRITE_EVERY));
     }
 
     /// One entry for each bot, route and priority, told by the call that has waited longest.
     fn describe_queues(&self, ledger: &Ledger, now: Time) -> Vec<Queued> {
         let mut oldest = BTreeMap::new();
         for lane in self.queue.lanes() {
-            let (Some(head), Some(obstacle)) = (lane.head(), lane.obstacle) else { continue };
+            let (Some(head), Some(wait_reason)) = (lane.head(), lane.wait_reason) else { continue };
             let like = (head.quote.bot(), head.quote.route_name(), lane.priority);
-            let (calls, first) = oldest.entry(like).or_insert((0, (head, obstacle)));
+            let (calls, first) = oldest.entry(like).or_insert((0, (head, wait_reason)));
             *calls += lane.len() as u64;
             if head.ticket < first.0.ticket {
-                *first = (head, obstacle);
+                *first = (head, wait_reason);
             }
         }
         (oldest.into_iter())
-            .map(|((bot, route, priority), (calls, (head, obstacle)))| Queued {
+            .map(|((bot, route, priority), (calls, (head, wait_reason)))| Queued {
                 bot: bot.to_owned(),
                 route: route.to_owned(),
                 priority,
                 calls,
                 since: head.since,
-                likely: obstacle.likely,
-                pool: obstacle.pool(&head.quote).map(str::to_owned),
-                why: obstacle.explain(&head.quote, ledger, now),
+                likely: wait_reason.likely,
+                pool: wait_reason.pool(&head.quote).map(str::to_owned),
+                why: wait_reason.explain(&head.quote, ledger, now),
             })
             .collect()
     }
@@ -162,21 +162,21 @@ fn count<T>(
 pub(super) fn count_admitted(grant: &Grant, has_waited: bool, activity: &mut Activity) {
     let (bot, route) = names(&grant.quote);
     activity.time_wait(grant.quote.priority, grant.wait());
-    let tally = Tally {
+    let counts = Counts {
         admitted: 1,
         delayed: has_waited.into(),
         waited: if has_waited { grant.wait() } else { Span::ZERO },
         would_delay: matches!(grant.would, Some(Would::Wait(_))).into(),
         would_refuse: matches!(grant.would, Some(Would::Refuse(_))).into(),
-        ..Tally::default()
+        ..Counts::default()
     };
-    activity.count(bot, route, tally);
+    activity.count(bot, route, counts);
 }
 
 fn count_refused(quote: &Quote, reason: ErrorKind, activity: &mut Activity) {
     let (bot, route) = names(quote);
     raise(&mut activity.refusals, reason.as_str(), 1);
-    activity.count(bot, route, Tally { refused: 1, ..Tally::default() });
+    activity.count(bot, route, Counts { refused: 1, ..Counts::default() });
 }
 
 pub(super) fn count_ending(event: &Event, activity: &mut Activity) {
@@ -185,12 +185,12 @@ pub(super) fn count_ending(event: &Event, activity: &mut Activity) {
     }
     let (bot, route) = names(&event.quote);
     match &event.ending {
-        Ending::Shared => activity.count(bot, route, Tally { shared: 1, ..Tally::default() }),
+        Ending::Shared => activity.count(bot, route, Counts { shared: 1, ..Counts::default() }),
         Ending::Replied(reading) => raise(&mut activity.replies, reading.verdict.as_str(), 1),
         Ending::MaybeSent(_) => raise(&mut activity.replies, "none", 1),
         Ending::NotSent(_) => match (event.objection, &event.grant) {
             (Some(reason), Some(_)) => count_refused(&event.quote, reason, activity),
-            (Some(_), None) => activity.count(bot, route, Tally { would_refuse: 1, ..Tally::default() }),
+            (Some(_), None) => activity.count(bot, route, Counts { would_refuse: 1, ..Counts::default() }),
             (None, _) => {}
         },
     }

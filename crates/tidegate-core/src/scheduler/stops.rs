@@ -2,7 +2,7 @@
 //! a call that serves an exit.
 
 use super::assess::Assessment;
-use super::wait_reason::{Cause, Obstacle};
+use super::wait_reason::{Cause, WaitReason};
 use crate::ledger::breakers::Block;
 use crate::ledger::guesses::Guess;
 use crate::ledger::lockout::Restraint;
@@ -29,22 +29,22 @@ pub(super) fn assess(
             found.add_gate(&ban.gate, Cause::Ban(scope), None, quote, now);
         }
     }
-    if found.obstacle.is_some_and(|obstacle| obstacle.is_a_stop()) {
+    if found.wait_reason.is_some_and(|wait_reason| wait_reason.is_a_stop()) {
         return Ok(found);
     }
 
     let is_own = |scope: &str| quote.caller.scope_named(scope).is_some();
     match venue.offences.restraint(&quote.caller.ip, is_own, (quote.priority, quote.serves_exit), now) {
         Some(Restraint::Spent(until)) => {
-            found.add(Some(Obstacle::until(Cause::Ban(BanScope::Key), None, until)))
+            found.add(Some(WaitReason::until(Cause::Ban(BanScope::Key), None, until)))
         }
         Some(Restraint::Spaced(until)) => {
-            found.add_guess(Some(Obstacle::until(Cause::Loop, None, until)), quote)
+            found.add_guess(Some(WaitReason::until(Cause::Loop, None, until)), quote)
         }
         None => {}
     }
     let slowed_until = venue.loops.slowed_until(quote.likeness, quote.content, now);
-    found.add_guess(slowed_until.map(|until| Obstacle::until(Cause::Loop, None, until)), quote);
+    found.add_guess(slowed_until.map(|until| WaitReason::until(Cause::Loop, None, until)), quote);
 
     for (_, guess, _) in venue.guesses.0.iter().filter(|(_, guess, _)| concerns(guess, quote, owner)) {
         add_guess(&mut found, guess, quote, now)?;
@@ -60,7 +60,7 @@ pub(super) fn assess(
             Some(Block::Probing(until)) => Some(until),
             None => None,
         };
-        found.add_guess(until.map(|until| Obstacle::passing(Cause::Probing, None, until, now)), quote);
+        found.add_guess(until.map(|until| WaitReason::passing(Cause::Probing, None, until, now)), quote);
     }
     Ok(found)
 }
@@ -74,9 +74,9 @@ fn add_guess(found: &mut Assessment, guess: &Guess, quote: &Quote, now: Time) ->
     let cause = Cause::Guess { is_for_rate: guess.is_for_rate };
     if quote.serves_exit {
         let until = guess.paces_until(quote.endpoint_id, now);
-        found.add_guess(until.map(|until| Obstacle::until(cause, None, until)), quote);
+        found.add_guess(until.map(|until| WaitReason::until(cause, None, until)), quote);
     } else if guess.covers(quote.endpoint_id) {
-        if let Some(gap) = Obstacle::paused(&guess.gate, cause, None, quote, now)
+        if let Some(gap) = WaitReason::paused(&guess.gate, cause, None, quote, now)
             && gap.likely - now > LONGEST_WAIT_FOR_A_PROBE
         {
             return Err(gap.refusal(quote, now));

@@ -32,7 +32,7 @@ pub(super) enum Cause {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Obstacle {
+pub(super) struct WaitReason {
     pub(super) cause: Cause,
     /// Which of the call's charges it concerns.
     pub(super) charge: Option<usize>,
@@ -43,30 +43,30 @@ pub(super) struct Obstacle {
     pub(super) recheck: Time,
 }
 
-impl Obstacle {
+impl WaitReason {
     pub(super) fn paused(
         gate: &Gate,
         cause: Cause,
         charge: Option<usize>,
         quote: &Quote,
         now: Time,
-    ) -> Option<Obstacle> {
-        Some(Obstacle::until(cause, charge, gate.holds_until(quote.serves_exit, now)?))
+    ) -> Option<WaitReason> {
+        Some(WaitReason::until(cause, charge, gate.holds_until(quote.serves_exit, now)?))
     }
 
-    pub(super) fn until(cause: Cause, charge: Option<usize>, until: Time) -> Obstacle {
-        Obstacle { cause, charge, earliest: until, likely: until, recheck: until }
+    pub(super) fn until(cause: Cause, charge: Option<usize>, until: Time) -> WaitReason {
+        WaitReason { cause, charge, earliest: until, likely: until, recheck: until }
     }
 
     /// One that another call's ending can clear at any moment.
-    pub(super) fn passing(cause: Cause, charge: Option<usize>, likely: Time, now: Time) -> Obstacle {
-        Obstacle { cause, charge, earliest: now, likely, recheck: likely.min(now + POLL) }
+    pub(super) fn passing(cause: Cause, charge: Option<usize>, likely: Time, now: Time) -> WaitReason {
+        WaitReason { cause, charge, earliest: now, likely, recheck: likely.min(now + POLL) }
     }
 
     /// Both must clear. The one that surely lasts longer gives its name, but a stop says more than a full pool.
-    pub(super) fn and(self, other: Obstacle) -> Obstacle {
-        let weight = |one: &Obstacle| (one.is_a_stop(), one.earliest, one.likely);
-        Obstacle {
+    pub(super) fn and(self, other: WaitReason) -> WaitReason {
+        let weight = |one: &WaitReason| (one.is_a_stop(), one.earliest, one.likely);
+        WaitReason {
             earliest: self.earliest.max(other.earliest),
             likely: self.likely.max(other.likely),
             recheck: self.recheck.max(other.recheck),

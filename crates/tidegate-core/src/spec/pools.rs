@@ -3,7 +3,7 @@
 use http::HeaderName;
 
 use super::document::Node;
-use crate::ledger::limits::{Shape, Terms};
+use crate::ledger::limits::{PoolLimits, Shape};
 use crate::ledger::sizing::Adaptive;
 use crate::values::error::Error;
 use crate::values::names::{fold, named, same, suggest};
@@ -67,7 +67,7 @@ pub(crate) enum UsageHeader {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct PoolRule {
     pub(crate) name: String,
-    pub(crate) terms: Terms,
+    pub(crate) terms: PoolLimits,
     pub(crate) per: Vec<Scope>,
     pub(crate) per_field: Vec<String>,
     pub(crate) report: Option<UsageHeader>,
@@ -173,7 +173,7 @@ fn pool_name(node: &Node) -> Result<String, Error> {
     Ok(fold(&node.name))
 }
 
-fn read_terms(pool: &Node, venue: &Node, is_open: bool) -> Result<Terms, Error> {
+fn read_terms(pool: &Node, venue: &Node, is_open: bool) -> Result<PoolLimits, Error> {
     let shape = pool.read("shape", Node::parsed)?.unwrap_or(Shape::Sliding);
     for tier in pool.entries_of("tiers")? {
         tier.only(&["limit", "refill"])?;
@@ -205,10 +205,10 @@ fn read_terms(pool: &Node, venue: &Node, is_open: bool) -> Result<Terms, Error> 
     let spare = pool.read("spare", Node::amount)?.unwrap_or_default();
     let usable = within_target(limit - spare.min(limit.scale_down(1, 2)));
     let floor = pool.read("floor", |floor| read_floor(floor, limit_node, usable))?.unwrap_or_default();
-    Ok(Terms { shape, limit, usable, floor, refill: within_target(refill), period })
+    Ok(PoolLimits { shape, limit, usable, floor, refill: within_target(refill), period })
 }
 
-fn read_adaptive(node: &Node, terms: &Terms) -> Result<Adaptive, Error> {
+fn read_adaptive(node: &Node, terms: &PoolLimits) -> Result<Adaptive, Error> {
     node.only(&["min", "max", "step"])?;
     let bound = |name, example| node.require(name, example)?.positive_amount();
     let (min, max) = (bound("min", "1")?, bound("max", "100")?);

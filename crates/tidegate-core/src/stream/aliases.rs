@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::response::Reading;
+use crate::response::ParsedReply;
 
 /// Far more than a venue has instruments.
 const MOST_ALIASES: usize = 100_000;
@@ -29,7 +29,7 @@ pub struct Aliases {
 
 impl Aliases {
     /// Remembers those in a reply.
-    pub fn learn(&mut self, reading: &Reading) {
+    pub fn learn(&mut self, reading: &ParsedReply) {
         reading.aliases.iter().for_each(|alias| self.keep(alias));
     }
 

@@ -12,12 +12,12 @@ use crate::values::error::Error;
 
 /// One socket of a venue, and the URL to dial. That may hold a listen key, so it must never be logged.
 #[derive(Clone)]
-pub struct Place {
+pub struct StreamEndpoint {
     pub(crate) socket: Arc<SocketRule>,
     url: Uri,
 }
 
-impl Place {
+impl StreamEndpoint {
     /// The URL, with `http` for `ws` and `https` for `wss`.
     pub fn url(&self) -> &Uri {
         &self.url
@@ -29,7 +29,7 @@ impl Place {
     }
 }
 
-impl fmt::Debug for Place {
+impl fmt::Debug for StreamEndpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Place({})", self.name())
     }
@@ -41,12 +41,12 @@ impl Venue {
     ///
     /// # Errors
     /// If it is neither, or the venue has no host for that socket.
-    pub fn place(&self, given: &str) -> Result<Place, Error> {
+    pub fn place(&self, given: &str) -> Result<StreamEndpoint, Error> {
         let malformed = || Error::invalid("a stream is a path such as /ws, or a ws:// or wss:// URL");
         if !given.starts_with('/') {
             let url = as_http(given).ok_or_else(malformed)?;
             let socket = self.socket_on_host(&url).or_else(|| self.socket_by_path(url.path()));
-            return Ok(Place { socket: Arc::clone(socket.ok_or_else(malformed)?), url });
+            return Ok(StreamEndpoint { socket: Arc::clone(socket.ok_or_else(malformed)?), url });
         }
         let path = given.split('?').next().unwrap_or(given);
         let socket = self.socket_by_path(path).ok_or_else(malformed)?;
@@ -55,7 +55,7 @@ impl Venue {
         let slash = if own.starts_with('/') { "" } else { "/" };
         let base = self.host_of(socket)?.to_string();
         let url = format!("{}{slash}{own}", base.trim_end_matches('/')).parse().map_err(|_| malformed())?;
-        Ok(Place { socket: Arc::clone(socket), url })
+        Ok(StreamEndpoint { socket: Arc::clone(socket), url })
     }
 
     /// If a stream's URL is on one of this venue's hosts: the REST host whose budgets it shares.

@@ -7,7 +7,7 @@ use std::time::Duration;
 use http::{HeaderMap, HeaderName, HeaderValue};
 use serde_json::Value;
 
-use super::outbound::{Change, Errand, Outgoing};
+use super::outbound::{Change, MessageKind, OutboundMessage};
 use super::session::Session;
 use crate::quirks::Quirks;
 use crate::spec::document::Node;
@@ -74,13 +74,13 @@ enum Echo {
 }
 
 /// A message from the venue, in the form of a REST reply.
-pub struct Translation {
+pub struct TranslatedReply {
     status: u16,
     headers: HeaderMap,
     body: Vec<u8>,
 }
 
-impl Translation {
+impl TranslatedReply {
     /// For a permit to read.
     pub fn reply(&self) -> Reply<'_> {
         Reply::new(self.status, &self.headers, &self.body)
@@ -88,7 +88,7 @@ impl Translation {
 }
 
 /// Leaves out the body, which may hold a listen key.
-impl fmt::Debug for Translation {
+impl fmt::Debug for TranslatedReply {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Translation({})", self.status)
     }
@@ -96,17 +96,17 @@ impl fmt::Debug for Translation {
 
 /// A message from the venue that concerns the limiter.
 #[derive(Debug)]
-pub enum Heard<T> {
+pub enum InboundMessage<T> {
     /// The answer to a message that was sent.
-    Answer(T, Translation),
+    Answer(T, TranslatedReply),
     /// Perhaps an error that answers nothing in particular, to be reported on this call.
-    Complaint(Box<Call>, Translation),
+    Complaint(Box<Call>, TranslatedReply),
 }
 
 impl<T> Session<T> {
     /// The message is leaving. Gives the token back if no answer can be told to be this message's.
-    pub fn sent(&mut self, outgoing: Outgoing, token: T, now: Time) -> Option<T> {
-        let is_call = outgoing.errand == Errand::Call;
+    pub fn sent(&mut self, outgoing: OutboundMessage, token: T, now: Time) -> Option<T> {
+        let is_call = outgoing.kind == MessageKind::Call;
         // A venue may acknowledge one subscription several times, but it answers a call once.
         let by_method = outgoing.method.filter(|_| is_call).map(Echo::Method);
         let echo = outgoing.id.map(|id| Echo::Id(unquoted(&id))).or(by_method);
@@ -117,7 +117,7 @@ impl<T> Session<T> {
     }
 
     /// Looks at an incoming message. Data costs only a search for a word or two.
-    pub fn hear(&mut self, text: &str) -> Option<Heard<T>> {
+    pub fn on_inbound(&mut self, text: &str) -> Option<InboundMessage<T>> {
         let may_complain = text.len() <= LONGEST_CHATTER && (text.contains("error") || text.contains("fail"));
         if !may_complain && !self.may_answer(text) {
             return None;
@@ -133,11 +133,10 @@ impl<T> Session<T> {
                 if translation.status >= 400 {
                     self.undo(&change);
                 }
-                Some(Heard::Answer(token, translation))
+                Some(InboundMessage::Answer(token, translation))
             }
-            None => {
-                may_complain.then(|| Heard::Complaint(self.whole().into(), self.translate(&message, false)))
-            }
+            None => may_complain
+                .then(|| InboundMessage::Complaint(self.whole().into(), self.translate(&message, false))),
         }
     }
 
@@ -180,7 +179,7 @@ impl<T> Session<T> {
             && (self.venue.streams.id.iter().any(has_id) || self.awaited.iter().any(has_method))
     }
 
-    fn translate(&self, message: &Value, is_call: bool) -> Translation {
+    fn translate(&self, message: &Value, is_call: bool) -> TranslatedReply {
         let rules = &self.venue.streams.hearing;
         // An unknown failure of a call is left for the venue's reply rules to judge.
         let has_failed = !is_call && rules.failure.iter().any(|test| passes(test, message));
@@ -196,7 +195,7 @@ impl<T> Session<T> {
         }
         let body = first_at(message, &rules.body).unwrap_or_else(|| message.clone());
         let body = Quirks::as_rest_reply(self.venue.quirks, message, &mut headers).unwrap_or(body);
-        Translation {
+        TranslatedReply {
             status: stated.unwrap_or(if has_failed { 400 } else { 200 }),
             headers,
             body: body.to_string().into_bytes(),

@@ -21,7 +21,7 @@ const LONGEST_COMMON_FIELD: usize = 256;
 
 /// The kinds of message, by how they wait.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Errand {
+pub enum MessageKind {
     /// Keeps the connection alive. It goes ahead of the rest, and is never refused.
     Heartbeat,
     /// Does what a REST call does, such as placing an order. It is signed already, and its sender is waiting.
@@ -31,9 +31,9 @@ pub enum Errand {
 }
 
 /// A message that has been read, and is yet to be sent.
-pub struct Outgoing {
+pub struct OutboundMessage {
     /// How it waits.
-    pub errand: Errand,
+    pub kind: MessageKind,
     /// What to get a permit for: nothing if it is free, and an error if it must not be sent.
     pub call: Result<Option<Call>, Error>,
     /// It is a login, or a message that the venue's file does not list. Later messages may depend on it.
@@ -53,7 +53,7 @@ pub(crate) enum Change {
 
 impl<T> Session<T> {
     /// Reads a message. What it does to the connection counts from now, so that the next is judged after it.
-    pub fn say(&mut self, text: &[u8], aliases: &Aliases) -> Outgoing {
+    pub fn on_outbound(&mut self, text: &[u8], aliases: &Aliases) -> OutboundMessage {
         let venue = std::sync::Arc::clone(&self.venue);
         let rules = &venue.streams;
         // Text that is no JSON, such as `ping`, is its own method.
@@ -64,10 +64,10 @@ impl<T> Session<T> {
         };
         let lower = method.as_deref().unwrap_or_default().to_ascii_lowercase();
         let rule = rules.messages.iter().find(|rule| rule.applies(&lower, &message));
-        let errand = match rule.map(|rule| &rule.effect) {
-            Some(Effect::Heartbeat) => Errand::Heartbeat,
-            Some(Effect::Twin { .. }) => Errand::Call,
-            _ => Errand::Other,
+        let kind = match rule.map(|rule| &rule.effect) {
+            Some(Effect::Heartbeat) => MessageKind::Heartbeat,
+            Some(Effect::Twin { .. }) => MessageKind::Call,
+            _ => MessageKind::Other,
         };
         let changed = self.check_size(text).and_then(|()| self.apply(rule, &message));
         let (change, call) = match changed {
@@ -76,11 +76,11 @@ impl<T> Session<T> {
         };
         let id = first_at(&message, &rules.id).filter(|id| !id.is_null());
         let may_log_in = rule.is_none_or(|rule| matches!(rule.effect, Effect::LogsIn(_)));
-        Outgoing { errand, call, may_log_in, id, method: method.filter(|_| rule.is_some()), change }
+        OutboundMessage { kind, call, may_log_in, id, method: method.filter(|_| rule.is_some()), change }
     }
 
     /// The message got no permit. Returns what the venue would answer if it had refused the message itself.
-    pub fn unsent(&mut self, outgoing: Outgoing, error: &Error) -> String {
+    pub fn unsent(&mut self, outgoing: OutboundMessage, error: &Error) -> String {
         self.undo(&outgoing.change);
         let answer = match error.kind() {
             ErrorKind::Invalid | ErrorKind::NeverFits | ErrorKind::Withdrawn => Answer::Invalid,
@@ -171,7 +171,7 @@ impl<T> Session<T> {
     }
 }
 
-impl Outgoing {
+impl OutboundMessage {
     /// The id that its answer will echo.
     pub fn id(&self) -> Option<String> {
         self.id.as_ref().map(unquoted)
@@ -179,8 +179,8 @@ impl Outgoing {
 }
 
 /// Leaves out the message.
-impl fmt::Debug for Outgoing {
+impl fmt::Debug for OutboundMessage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Outgoing({:?})", self.errand)
+        write!(f, "Outgoing({:?})", self.kind)
     }
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::endpoint::Place;
+use super::endpoint::StreamEndpoint;
 use super::inbound::Awaited;
 use super::topics::Topics;
 use crate::spec::Venue;
@@ -26,8 +26,8 @@ const SEAT_WAIT: Duration = Duration::from_secs(1);
 /// One connection. `T` is whatever the shell keeps for a message until its answer comes.
 ///
 /// The calling order: get permits for [`dial`](Session::dial) and [`seat`](Session::seat), and connect. For each
-/// message, in the order of sending: [`say`](Session::say), get a permit, then [`sent`](Session::sent) or
-/// [`unsent`](Session::unsent). Show [`hear`](Session::hear) everything that comes in.
+/// message, in the order of sending: [`on_outbound`](Session::on_outbound), get a permit, then [`sent`](Session::sent) or
+/// [`unsent`](Session::unsent). Show [`on_inbound`](Session::on_inbound) everything that comes in.
 pub struct Session<T> {
     pub(crate) venue: Arc<Venue>,
     pub(crate) socket: Arc<SocketRule>,
@@ -48,7 +48,7 @@ impl<T> Session<T> {
     /// If the URL names more topics than a connection may have.
     pub fn new(
         venue: Arc<Venue>,
-        place: &Place,
+        place: &StreamEndpoint,
         connection: u64,
         bot: Option<&str>,
         api_key: Option<&str>,

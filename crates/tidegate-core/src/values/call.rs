@@ -94,7 +94,7 @@ pub struct Call {
     pub(crate) client_timeout: Option<Duration>,
     pub(crate) signed: bool,
     pub(crate) serves_exit: bool,
-    pub(crate) is_detained: bool,
+    pub(crate) is_send_deferred: bool,
     pub(crate) is_operation: bool,
     pub(crate) on_socket: Option<Box<OnSocket>>,
 }
@@ -170,7 +170,7 @@ impl Call {
             client_timeout: None,
             signed: false,
             serves_exit: false,
-            is_detained: false,
+            is_send_deferred: false,
             is_operation: false,
             on_socket: None,
         }
@@ -253,8 +253,8 @@ impl Call {
 
     /// For a door that may keep a call back after its permit, and that says when it leaves.
     #[doc(hidden)]
-    pub fn detained(mut self) -> Call {
-        self.is_detained = true;
+    pub fn deferred_send(mut self) -> Call {
+        self.is_send_deferred = true;
         self
     }
 

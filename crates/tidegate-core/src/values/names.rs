@@ -5,6 +5,12 @@ pub(crate) fn fold(name: &str) -> String {
     name.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase().replace('-', "_")
 }
 
+/// A file's text, as editors save it: UTF-8, or UTF-16 with its byte order mark, and any line ending.
+/// A letter in any other encoding becomes U+FFFD, since a guess at it would change a name in silence.
+pub fn text_of(bytes: &[u8]) -> String {
+    encoding_rs::UTF_8.decode(bytes).0.replace("\r\n", "\n").replace('\r', "\n")
+}
+
 /// Whether two texts spell the same name. Reading a venue asks this very often, so most answers need no [`fold`].
 pub(crate) fn same(left: &str, right: &str) -> bool {
     let is_plain = |byte: &u8| byte.is_ascii_graphic() && *byte != b'-';

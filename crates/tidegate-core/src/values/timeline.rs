@@ -57,26 +57,26 @@ impl Anchor {
 
 /// Ties this machine's time since boot to the clock of a store on another: the origin lies in an interval.
 #[derive(Clone, Copy, Debug)]
-pub struct Bearing {
+pub struct ClockOffset {
     earliest: Time,
     latest: Time,
     /// The uptime at which the interval held.
     taken: Span,
 }
 
-impl Bearing {
+impl ClockOffset {
     /// From a time that the store stated at some moment between two uptimes.
-    pub fn take(stated: Time, sent: Span, received: Span) -> Bearing {
-        Bearing { earliest: stated - received, latest: stated - sent, taken: received }
+    pub fn take(stated: Time, sent: Span, received: Span) -> ClockOffset {
+        ClockOffset { earliest: stated - received, latest: stated - sent, taken: received }
     }
 
     /// What both say, so that a slow reply spoils nothing. If they disagree, the store's latest word holds.
     #[must_use]
-    pub fn narrowed(self, fresh: Bearing) -> Bearing {
+    pub fn narrowed(self, fresh: ClockOffset) -> ClockOffset {
         let drift = self.drift(fresh.taken);
         let earliest = fresh.earliest.max(self.earliest - drift);
         let latest = fresh.latest.min(self.latest + drift);
-        if earliest <= latest { Bearing { earliest, latest, ..fresh } } else { fresh }
+        if earliest <= latest { ClockOffset { earliest, latest, ..fresh } } else { fresh }
     }
 
     /// The store's time at this machine's boot, as near as can be told.
@@ -131,10 +131,10 @@ mod tests {
     #[test]
     fn a_slow_reply_does_not_move_a_distant_stores_time_but_a_contradiction_does() {
         let at = |stated, sent, received| {
-            Bearing::take(Time(Span::millis(stated).0), Span::millis(sent), Span::millis(received))
+            ClockOffset::take(Time(Span::millis(stated).0), Span::millis(sent), Span::millis(received))
         };
         let known = at(5_040, 0, 80);
-        let origin = |bearing: Bearing| (bearing.origin().0 + 500) / 1_000;
+        let origin = |bearing: ClockOffset| (bearing.origin().0 + 500) / 1_000;
         assert_eq!(origin(known), 5_000);
         assert_eq!(origin(known.narrowed(at(5_140, 100, 900))), 5_000);
         assert_eq!(origin(known.narrowed(at(5_111, 100, 102))), 5_010);

@@ -58,7 +58,7 @@ const BY_VENUE: [Family; 18] = [
         kinds.into_iter().map(|(kind, count)| (vec![("kind", kind)], count)).collect()
     }),
     ("calls", Counter, "Calls, by what became of them", |venue| {
-        fates(&venue.calls).map(|(fate, count)| (vec![("fate", fate)], count as f64)).into()
+        deliveries(&venue.calls).map(|(delivery, count)| (vec![("fate", delivery)], count as f64)).into()
     }),
     ("observed_calls", Counter, "Calls that an observer would have delayed or refused", |venue| {
         let would = [("delay", venue.calls.would_delay), ("refuse", venue.calls.would_refuse)];
@@ -73,10 +73,11 @@ const BY_VENUE: [Family; 18] = [
         venue.refusals.iter().map(|(reason, count)| (vec![("reason", &**reason)], *count as f64)).collect()
     }),
     ("bot_calls", Counter, "Calls, by bot and route", |venue| {
-        let counts = venue.usage.iter().flat_map(|row| fates(&row.calls).map(|fate| (row, fate)));
+        let counts =
+            venue.usage.iter().flat_map(|row| deliveries(&row.calls).map(|delivery| (row, delivery)));
         (counts.filter(|(_, (_, count))| *count > 0))
-            .map(|(row, (fate, count))| {
-                (vec![("bot", &*row.bot), ("route", &row.route), ("fate", fate)], count as f64)
+            .map(|(row, (delivery, count))| {
+                (vec![("bot", &*row.bot), ("route", &row.route), ("fate", delivery)], count as f64)
             })
             .collect()
     }),
@@ -97,7 +98,7 @@ fn longest(times: impl Iterator<Item = Duration>) -> f64 {
     times.max().unwrap_or_default().as_secs_f64()
 }
 
-fn fates(calls: &CallCounts) -> [(&'static str, u64); 3] {
+fn deliveries(calls: &CallCounts) -> [(&'static str, u64); 3] {
     [("admitted", calls.admitted), ("refused", calls.refused), ("shared", calls.shared)]
 }
 

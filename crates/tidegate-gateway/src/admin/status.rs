@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 use serde_json::{Value, json};
-use tidegate::embed::journal::Case;
+use tidegate::embed::journal::JournalItem;
 use tidegate::{Error, Snapshot, Store};
 
 use crate::server::State;
@@ -14,7 +14,7 @@ use crate::server::State;
 pub struct Status {
     store: String,
     pub(crate) venues: Vec<Snapshot>,
-    pub(crate) in_doubt: Result<Vec<Case>, Error>,
+    pub(crate) in_doubt: Result<Vec<JournalItem>, Error>,
     /// Why some of it is missing, if it is.
     pub(crate) error: Option<Error>,
     pub(crate) gateway: Option<GatewayStatus>,
@@ -51,10 +51,10 @@ impl Status {
             Ok(snapshot) => venues.push(snapshot),
             Err(cause) => error = Some(cause),
         };
-        for door in state.venues.iter() {
-            let ledger = door.venue.ledger_name();
+        for backend in state.venues.iter() {
+            let ledger = backend.venue.ledger_name();
             if !seen.contains(&ledger) {
-                add(door.limiter.snapshot());
+                add(backend.limiter.snapshot());
                 seen.push(ledger);
             }
         }
@@ -73,7 +73,7 @@ impl Status {
             serves: state
                 .venues
                 .iter()
-                .map(|door| (door.venue.name.clone(), door.venue.ledger_name()))
+                .map(|backend| (backend.venue.name.clone(), backend.venue.ledger_name()))
                 .collect(),
         };
         Status {
@@ -117,7 +117,7 @@ impl Status {
     }
 }
 
-fn brief(Case { id, client_id, state, order, venue, bot, reason, since, .. }: &Case) -> Value {
+fn brief(JournalItem { id, client_id, state, order, venue, bot, reason, since, .. }: &JournalItem) -> Value {
     json!({ "id": id, "client_id": client_id, "state": state, "order": order, "venue": venue, "bot": bot, "reason": reason, "since": since })
 }
 

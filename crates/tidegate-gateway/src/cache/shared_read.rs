@@ -14,7 +14,7 @@ use futures_util::stream::FuturesUnordered;
 use http::Request;
 use http::header::SET_COOKIE;
 use http_body_util::Full;
-use tidegate::embed::{Departure, Quote, Sharing};
+use tidegate::embed::{Quote, SendTime, Sharing};
 use tidegate::{Outcome, Permit, Reply, Verdict};
 use tokio::sync::Semaphore;
 use tokio::sync::watch::Receiver;
@@ -26,7 +26,7 @@ use crate::proxy::refusal::{Refusal, Response};
 use crate::proxy::round_trip::Exchange;
 use crate::proxy::wait;
 use crate::server::State;
-use crate::server::backends::Door;
+use crate::server::backends::Backend;
 
 const ALL_KEPT: usize = 64 << 20;
 /// What a kept reply takes besides its body: its head holds on to the buffer that it was read into.
@@ -62,7 +62,7 @@ pub(crate) struct SharedRead {
     trust: Trust,
     /// A flight has left on this read's own permit. It is set under that flight's lock.
     has_sent: AtomicBool,
-    door: Arc<Door>,
+    backend: Arc<Backend>,
     state: Arc<State>,
 }
 
@@ -81,12 +81,12 @@ impl SharedRead {
         request: Request<Full<Bytes>>,
         quote: Quote,
         sharing: Sharing,
-        door: &Arc<Door>,
+        backend: &Arc<Backend>,
         state: &Arc<State>,
     ) -> Arc<SharedRead> {
         let trust = if quote.serves_exit() { TRUST_FOR_EXITS } else { USUAL_TRUST };
-        let (asked, door, state) = (Instant::now(), Arc::clone(door), Arc::clone(state));
-        Arc::new(SharedRead { request, quote, sharing, asked, trust, has_sent: false.into(), door, state })
+        let (asked, backend, state) = (Instant::now(), Arc::clone(backend), Arc::clone(state));
+        Arc::new(SharedRead { request, quote, sharing, asked, trust, has_sent: false.into(), backend, state })
     }
 
     /// Dropping this future withdraws the call only if it has not left, and nobody else waits for it.
@@ -94,7 +94,7 @@ impl SharedRead {
         let (mut rejected, mut disappointments) = (None::<Flight>, 0);
         let mut overdue = FuturesUnordered::new();
         loop {
-            let (role, flight, news) = self.door.flights.board(&self.sharing, |flight| {
+            let (role, flight, news) = self.backend.flights.board(&self.sharing, |flight| {
                 disappointments >= self.trust.disappointments
                     || rejected.as_ref().is_some_and(|old| old.same_channel(flight))
             });
@@ -146,7 +146,7 @@ impl SharedRead {
             });
         }
         match &*news.borrow() {
-            Stage::Out(departure, left) if !self.sharing.may_join(departure, (self.asked - *left).into()) => {
+            Stage::Out(send_time, left) if !self.sharing.may_join(send_time, (self.asked - *left).into()) => {
                 return Attempt::Useless;
             }
             Stage::Out(..) => *seat = None,
@@ -172,7 +172,7 @@ impl SharedRead {
             if let Err(refusal) = admitted.map(|permit| read.send(&flight, permit))
                 && leave_queue(&flight, || Stage::Grounded(refusal))
             {
-                read.door.flights.forget(&read.sharing, &flight);
+                read.backend.flights.forget(&read.sharing, &flight);
             }
         });
         match next(news, has_left).await {
@@ -206,36 +206,36 @@ impl SharedRead {
     async fn permit(&self) -> Result<Permit, Refusal> {
         let mut quote = self.quote.clone();
         quote.hurry((self.deadline() - Instant::now()).into());
-        wait(quote, &self.door, &self.state).await
+        wait(quote, &self.backend, &self.state).await
     }
 
     /// Sends the flight on this permit, or refunds the permit if another has come first.
     fn send(self: &Arc<Self>, flight: &Flight, permit: Permit) {
-        let (departure, left) = (permit.grant().departure(), Instant::now());
+        let (send_time, left) = (permit.grant().send_time(), Instant::now());
         let depart = || {
             self.has_sent.store(true, Relaxed);
-            Stage::Out(departure.clone(), left)
+            Stage::Out(send_time.clone(), left)
         };
         if !leave_queue(flight, depart) {
             return permit.not_sent();
         }
         // On the heap, so that a reply that is kept does not keep the room that its call took.
-        let call = Box::pin(Arc::clone(self).make_call(permit, departure, left));
+        let call = Box::pin(Arc::clone(self).make_call(permit, send_time, left));
         let (flight, sharing) = (flight.clone(), self.sharing.clone());
-        let (door, state) = (Arc::clone(&self.door), Arc::clone(&self.state));
-        self.state.tasks.spawn(async move { land(&flight, call.await, &sharing, &door, &state).await });
+        let (backend, state) = (Arc::clone(&self.backend), Arc::clone(&self.state));
+        self.state.tasks.spawn(async move { land(&flight, call.await, &sharing, &backend, &state).await });
     }
 
-    async fn make_call(self: Arc<Self>, permit: Permit, departure: Departure, left: Instant) -> Arc<Landing> {
-        let (request, door, state) = (self.request.clone(), &*self.door, &*self.state);
-        let exchanged = Exchange { request, permit, client: None, door, state }.run().await;
+    async fn make_call(self: Arc<Self>, permit: Permit, send_time: SendTime, left: Instant) -> Arc<Landing> {
+        let (request, backend, state) = (self.request.clone(), &*self.backend, &*self.state);
+        let exchanged = Exchange { request, permit, client: None, backend, state }.run().await;
         let outcome = exchanged.as_ref().ok().and_then(|done| done.outcome.as_ref().ok());
         let (verdict, states_a_limit) =
             (outcome.map(Outcome::verdict), outcome.is_some_and(Outcome::states_a_limit));
         let answer = exchanged.map(|done| done.response.into_parts());
         let answer = answer.map(|(head, body)| (head, body.into_inner().unwrap_or_default()));
         let took = left.elapsed().into();
-        Arc::new(Landing { departure, left, took, answer, verdict, states_a_limit, lasts: OnceLock::new() })
+        Arc::new(Landing { send_time, left, took, answer, verdict, states_a_limit, lasts: OnceLock::new() })
     }
 
     /// The flight's reply, if it will do for this read.
@@ -245,19 +245,19 @@ impl SharedRead {
     }
 
     fn copy(&self, landing: &Landing) -> Response {
-        let mut response =
-            response(landing).unwrap_or_else(|refusal| refusal.into_response(Some(&self.door.venue.answers)));
+        let mut response = response(landing)
+            .unwrap_or_else(|refusal| refusal.into_response(Some(&self.backend.venue.answers)));
         let age = u64::try_from(landing.left.elapsed().as_millis()).unwrap_or(u64::MAX);
         response.headers_mut().insert("tidegate-shared", age.into());
         response.headers_mut().remove(SET_COOKIE);
         let reply = Reply::new(response.status().as_u16(), response.headers(), "");
-        self.door.limiter.count_shared(self.quote.clone(), &reply, landing.verdict, self.asked.elapsed());
+        self.backend.limiter.count_shared(self.quote.clone(), &reply, landing.verdict, self.asked.elapsed());
         response
     }
 }
 
 /// Gives the reply to those who wait, and keeps a good one for as long as it is of use.
-async fn land(flight: &Flight, landing: Arc<Landing>, sharing: &Sharing, door: &Door, state: &State) {
+async fn land(flight: &Flight, landing: Arc<Landing>, sharing: &Sharing, backend: &Backend, state: &State) {
     let size = landing.answer.as_ref().map_or(0, |(_, body)| body.len()) + OVERHEAD;
     let is_worth_keeping = landing.verdict == Some(Verdict::Ok);
     let room = u32::try_from(size)
@@ -265,13 +265,13 @@ async fn land(flight: &Flight, landing: Arc<Landing>, sharing: &Sharing, door: &
         .filter(|_| is_worth_keeping)
         .and_then(|size| state.shelf.0.try_acquire_many(size).ok());
     if room.is_none() {
-        door.flights.forget(sharing, flight);
+        backend.flights.forget(sharing, flight);
     }
     let stale_at = landing.left + sharing.keep.duration();
     flight.send_replace(Stage::Landed(landing));
     if room.is_some() {
         state.draining.run_until_cancelled(sleep_until(stale_at)).await;
-        door.flights.forget(sharing, flight);
+        backend.flights.forget(sharing, flight);
     }
 }
 

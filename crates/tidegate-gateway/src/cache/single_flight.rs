@@ -7,7 +7,7 @@ use bytes::Bytes;
 use http::response::Parts;
 use parking_lot::Mutex;
 use tidegate::Verdict;
-use tidegate::embed::{Departure, Quote, Sharing, Span};
+use tidegate::embed::{Quote, SendTime, Sharing, Span};
 use tokio::sync::watch;
 use tokio::time::Instant;
 
@@ -19,7 +19,7 @@ pub(crate) type Flight = watch::Sender<Stage>;
 #[derive(Clone, Debug)]
 pub(crate) enum Stage {
     Queued,
-    Out(Departure, Instant),
+    Out(SendTime, Instant),
     Landed(Arc<Landing>),
     /// Its leader got no permit. That depends on who asked, so it is no answer for anyone else.
     Grounded(Refusal),
@@ -27,7 +27,7 @@ pub(crate) enum Stage {
 
 #[derive(Debug)]
 pub(crate) struct Landing {
-    pub(crate) departure: Departure,
+    pub(crate) send_time: SendTime,
     pub(crate) left: Instant,
     pub(crate) took: Span,
     pub(crate) answer: Result<(Parts, Bytes), Refusal>,
@@ -45,7 +45,7 @@ impl Landing {
     pub(crate) fn will_do(&self, read: &Quote, sharing: &Sharing, asked: Instant) -> bool {
         let lasts = match (&self.answer, self.verdict) {
             (Ok((head, body)), Some(Verdict::Ok)) => {
-                *self.lasts.get_or_init(|| sharing.lasts(&self.departure, self.took, &head.headers, body))
+                *self.lasts.get_or_init(|| sharing.lasts(&self.send_time, self.took, &head.headers, body))
             }
             _ => (self.states_a_limit && !read.serves_exit()).then_some(self.took),
         };

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use tidegate::Priority;
 use tidegate::embed::Quote;
-use tidegate::embed::http::{Counted, Tally};
+use tidegate::embed::http::{ConnectionCount, Counted};
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
@@ -54,7 +54,7 @@ impl Need {
 #[derive(Debug, Default)]
 pub(crate) struct Sockets {
     /// Those of clients, and those to venues.
-    pub(crate) tally: Tally,
+    pub(crate) count: ConnectionCount,
     most: AtomicUsize,
     /// By the address of each.
     visitors: Mutex<HashMap<usize, Arc<Visitor>>>,
@@ -96,7 +96,7 @@ impl Sockets {
     }
 
     pub(crate) fn has_room(&self, need: Need) -> bool {
-        let has_room = self.tally.total() < self.bound(need);
+        let has_room = self.count.total() < self.bound(need);
         if !has_room {
             self.shortage.notify_one();
         }
@@ -124,7 +124,7 @@ impl Sockets {
 
     /// Dismisses the clients that have been idle for longest, until there is room to spare. Gives how many.
     pub(crate) fn dismiss_idle(&self) -> usize {
-        let excess = self.tally.total().saturating_sub(self.bound(Need::Read) / 4 * 3);
+        let excess = self.count.total().saturating_sub(self.bound(Need::Read) / 4 * 3);
         let idle_for_long = |visitor: &Arc<Visitor>| {
             let since = visitor.idle_since.lock().filter(|since| since.elapsed() >= GRACE)?;
             Some((since, Arc::clone(visitor)))
@@ -141,7 +141,7 @@ impl Sockets {
         let idle_since = Mutex::new(Some(Instant::now()));
         let visitor = Arc::new(Visitor { dismissed: draining.child_token(), idle_since });
         self.visitors.lock().insert(Arc::as_ptr(&visitor).addr(), Arc::clone(&visitor));
-        Visit { visitor, sockets: Arc::clone(self), _counted: self.tally.count() }
+        Visit { visitor, sockets: Arc::clone(self), _counted: self.count.count() }
     }
 }
 

@@ -31,7 +31,7 @@ use crate::limits::blocking_pool::is_large;
 use crate::limits::fd_budget::Need;
 use crate::limits::read_slots::A_MOMENT;
 use crate::server::State;
-use crate::server::backends::Door;
+use crate::server::backends::Backend;
 use crate::server::client::Client;
 
 /// A request as it will be sent, and what the rules say of it.
@@ -47,7 +47,7 @@ struct Priced {
 pub(crate) async fn forward(
     request: Request<Incoming>,
     client: &Client,
-    door: &Arc<Door>,
+    backend: &Arc<Backend>,
     state: &Arc<State>,
 ) -> Result<Response, Refusal> {
     let (parts, body) = request.into_parts();
@@ -57,38 +57,39 @@ pub(crate) async fn forward(
     let (body, _memory) = request_body::read(&parts, body, client, state).await?;
     client.visit.serve();
     let priced = if is_large(&body) {
-        let owned = (Arc::clone(door), Arc::clone(state));
+        let owned = (Arc::clone(backend), Arc::clone(state));
         Box::pin(state.parsing.run(move || price(parts, body, &owned.0, &owned.1))).await?
     } else {
-        price(parts, body, door, state)?
+        price(parts, body, backend, state)?
     };
     let request_id = priced.quote.request_id().and_then(|id| HeaderValue::from_str(id).ok());
-    let answer = send(priced, client, door, state).await;
-    let mut response = answer.unwrap_or_else(|refusal| refusal.into_response(Some(&door.venue.answers)));
+    let answer = send(priced, client, backend, state).await;
+    let mut response = answer.unwrap_or_else(|refusal| refusal.into_response(Some(&backend.venue.answers)));
     if let Some(id) = request_id {
         response.headers_mut().insert("tidegate-request-id", id);
     }
     Ok(response)
 }
 
-fn price(mut parts: Parts, body: Bytes, door: &Door, state: &State) -> Result<Box<Priced>, Refusal> {
+fn price(mut parts: Parts, body: Bytes, backend: &Backend, state: &State) -> Result<Box<Priced>, Refusal> {
     let address = Address::parse(&parts.uri);
     address.check_length()?;
     let call = Call::new(parts.method.as_str(), &*address.target).body(&body[..]);
     let call = address.bot.as_deref().into_iter().fold(call, Call::bot);
     let wishes = Wishes::read(&parts.headers)?;
     let patience = Patience::new(wishes.max_wait, state.settings.max_wait);
-    let call = wishes.apply(call).max_wait(patience.usual).client_timeout(patience.usual).signed().detained();
+    let call =
+        wishes.apply(call).max_wait(patience.usual).client_timeout(patience.usual).signed().deferred_send();
     // What is priced must be what is sent, so a header that will be dropped is dropped first.
     headers::strip_request(&mut parts.headers, body.len());
-    let call = door.venue.request_headers().fold(call, |call, name| match parts.headers.get(name) {
+    let call = backend.venue.request_headers().fold(call, |call, name| match parts.headers.get(name) {
         Some(value) => call.header(name, String::from_utf8_lossy(value.as_bytes())),
         None => call,
     });
-    let uri = door.upstream.uri_of(&address.target);
+    let uri = backend.upstream.uri_of(&address.target);
     parts.uri = uri.ok_or_else(|| Refusal::bad_request("its target is not a URL"))?;
 
-    let mut quote = door.limiter.quote(&call)?;
+    let mut quote = backend.limiter.quote(&call)?;
     let is_named_cancel = quote.is_named_cancel(&call);
     // A call with a nonce would be overtaken by its client's next one, so a longer wait would gain it nothing.
     if is_named_cancel && !quote.takes_a_turn() {
@@ -97,9 +98,9 @@ fn price(mut parts: Parts, body: Bytes, door: &Door, state: &State) -> Result<Bo
     state.sockets.check(Need::of(&quote))?;
     let sharing = state.shares_reads().then(|| quote.sharing(&call, &parts.headers)).flatten();
     // Where a venue wants a key in a header, a call with none can neither place an order nor see one.
-    let may_trade = door.venue.key_header().is_none_or(|name| parts.headers.contains_key(name));
-    let concern = may_trade.then(|| quote.concern(&call)).flatten();
-    let watched = concern.and_then(|concern| Watched::of(concern, call, state)).map(Box::new);
+    let may_trade = backend.venue.key_header().is_none_or(|name| parts.headers.contains_key(name));
+    let order_action = may_trade.then(|| quote.order_action(&call)).flatten();
+    let watched = order_action.and_then(|order_action| Watched::of(order_action, call, state)).map(Box::new);
     Ok(Box::new(Priced {
         request: Request::from_parts(parts, Full::new(body)),
         quote,
@@ -113,7 +114,7 @@ fn price(mut parts: Parts, body: Bytes, door: &Door, state: &State) -> Result<Bo
 async fn send(
     mut priced: Box<Priced>,
     client: &Client,
-    door: &Arc<Door>,
+    backend: &Arc<Backend>,
     state: &Arc<State>,
 ) -> Result<Response, Refusal> {
     let seat = priced.quote.is_read().then(|| state.crowd.seat(&priced.quote));
@@ -123,17 +124,17 @@ async fn send(
     if let Some(sharing) = priced.sharing.take() {
         let Priced { request, quote, .. } = *priced;
         let mut reading =
-            Box::pin(SharedRead::new(request, quote, sharing, door, state).answer(seat.flatten()));
+            Box::pin(SharedRead::new(request, quote, sharing, backend, state).answer(seat.flatten()));
         return client.while_here(reading.as_mut()).await.ok_or_else(Refusal::hung_up)?;
     }
     let needed_client = (!priced.is_named_cancel).then_some(client);
-    let waiting = pin!(wait(priced.quote, door, state));
+    let waiting = pin!(wait(priced.quote, backend, state));
     let permit = match needed_client {
         Some(client) => client.while_here(waiting).await.ok_or_else(Refusal::hung_up)??,
         None => waiting.await?,
     };
     drop(seat);
-    let exchange = Exchange { request: priced.request, permit, client: needed_client, door, state };
+    let exchange = Exchange { request: priced.request, permit, client: needed_client, backend, state };
     let exchanged = match priced.watched {
         Some(watched) => Box::pin(watched.around(exchange, client)).await,
         None => Box::pin(exchange.run()).await,
@@ -141,14 +142,14 @@ async fn send(
     exchanged.map(|exchanged| exchanged.response)
 }
 
-pub(crate) async fn wait(quote: Quote, door: &Door, state: &State) -> Result<Permit, Refusal> {
+pub(crate) async fn wait(quote: Quote, backend: &Backend, state: &State) -> Result<Permit, Refusal> {
     let serves_exit = quote.serves_exit();
     if state.draining.is_cancelled() && !serves_exit {
         return Err(Refusal::shutting_down());
     }
     tokio::select! {
         biased;
-        admitted = door.limiter.acquire_quoted(quote) => Ok(admitted?),
+        admitted = backend.limiter.acquire_quoted(quote) => Ok(admitted?),
         () = stopped(&state.draining, serves_exit) => Err(Refusal::shutting_down()),
     }
 }

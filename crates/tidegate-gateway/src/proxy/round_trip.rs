@@ -13,7 +13,7 @@ use super::refusal::{Refusal, Response, outcome_unknown};
 use crate::limits::blocking_pool::is_large;
 use crate::limits::fd_budget::Need;
 use crate::server::State;
-use crate::server::backends::Door;
+use crate::server::backends::Backend;
 use crate::server::client::Client;
 
 /// A request that has leave to go.
@@ -22,7 +22,7 @@ pub(crate) struct Exchange<'a> {
     pub(crate) permit: Permit,
     /// The client whose hang-up withdraws it. A shared read has none, and nor has a cancel that names its order.
     pub(crate) client: Option<&'a Client>,
-    pub(crate) door: &'a Door,
+    pub(crate) backend: &'a Backend,
     pub(crate) state: &'a State,
 }
 
@@ -37,42 +37,44 @@ impl Exchange<'_> {
     /// An error means that nothing was sent. Once the call has left, its reply is read even if the client has
     /// gone, since it may carry a ban. So this must not be dropped.
     pub(crate) async fn run(self) -> Result<Exchanged, Refusal> {
-        let Exchange { request, permit, client, door, state } = self;
+        let Exchange { request, permit, client, backend, state } = self;
         keep_step().await;
         let deadline = Instant::now() + state.settings.upstream_timeout;
-        let line = match door.upstream.lines.idle() {
+        let line = match backend.upstream.connections.idle() {
             Some(line) => line,
             None => {
                 if let Err(refusal) = state.sockets.check(Need::of(permit.grant().quote())) {
                     permit.refuse(ErrorKind::Overloaded);
                     return Err(refusal);
                 }
-                match Box::pin(door.upstream.connect(deadline, client)).await {
+                match Box::pin(backend.upstream.connect(deadline, client)).await {
                     Some(Ok(line)) => line,
-                    Some(Err(cause)) => return Err(unreachable(permit, &cause, door)),
+                    Some(Err(cause)) => return Err(unreachable(permit, &cause, backend)),
                     None => return Err(withdraw(permit)),
                 }
             }
         };
         if let Err(error) = permit.leave().await {
-            door.upstream.lines.keep(line);
+            backend.upstream.connections.keep(line);
             permit.refuse(error.kind());
             return Err(error.into());
         }
         if client.is_some_and(Client::has_gone) {
-            door.upstream.lines.keep(line);
+            backend.upstream.connections.keep(line);
             return Err(withdraw(permit));
         }
         let memory =
             if permit.grant().quote().serves_exit() { &state.replies_for_exits } else { &state.replies };
-        let (head, body) = match door.upstream.send(line, request, deadline, memory).await {
-            Sent::Never(cause) => return Err(unreachable(permit, &cause, door)),
+        let (head, body) = match backend.upstream.send(line, request, deadline, memory).await {
+            Sent::Never(cause) => return Err(unreachable(permit, &cause, backend)),
             Sent::Maybe(cause) => {
-                let lost = lost(&permit, cause, door);
+                let lost = lost(&permit, cause, backend);
                 permit.lost();
                 return Ok(lost);
             }
-            Sent::Answered(head, body) => (head, body.map_err(|cause| Box::new(lost(&permit, cause, door)))),
+            Sent::Answered(head, body) => {
+                (head, body.map_err(|cause| Box::new(lost(&permit, cause, backend))))
+            }
         };
         // Even a reply that was cut off has its status and its usage headers.
         let whole = body.as_ref().cloned().unwrap_or_default();
@@ -83,7 +85,7 @@ impl Exchange<'_> {
         };
         if outcome.states_a_limit() {
             // A bot that sees a ban may restart everything at once, so the store must know first.
-            door.limiter.flush().await;
+            backend.limiter.flush().await;
         }
         headers::strip_hop_by_hop(&mut head.headers);
         head.version = http::Version::HTTP_11;
@@ -112,14 +114,14 @@ pub(crate) fn withdraw(permit: Permit) -> Refusal {
     Refusal::hung_up()
 }
 
-fn unreachable(permit: Permit, cause: &str, door: &Door) -> Refusal {
-    tracing::warn!("{} {}: not sent: {cause}", door.venue.name, permit.grant().quote().route_name());
+fn unreachable(permit: Permit, cause: &str, backend: &Backend) -> Refusal {
+    tracing::warn!("{} {}: not sent: {cause}", backend.venue.name, permit.grant().quote().route_name());
     permit.unreachable();
-    Refusal::unreachable(&door.venue.name, cause)
+    Refusal::unreachable(&backend.venue.name, cause)
 }
 
-fn lost(permit: &Permit, cause: String, door: &Door) -> Exchanged {
+fn lost(permit: &Permit, cause: String, backend: &Backend) -> Exchanged {
     let route = permit.grant().quote().route_name();
-    tracing::warn!("{} {route}: the outcome is unknown: {cause}", door.venue.name);
-    Exchanged { response: outcome_unknown(&door.venue.answers, &cause), outcome: Err(cause) }
+    tracing::warn!("{} {route}: the outcome is unknown: {cause}", backend.venue.name);
+    Exchanged { response: outcome_unknown(&backend.venue.answers, &cause), outcome: Err(cause) }
 }

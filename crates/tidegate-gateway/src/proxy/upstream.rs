@@ -12,7 +12,8 @@ use http_body_util::Full;
 use hyper::upgrade::Upgraded;
 use tidegate::Error;
 use tidegate::embed::http::{
-    Connector, Line, Lines, Sent, TIMED_OUT, Tally, faithful_client, gather, host_header, root_cause,
+    Connection, ConnectionCount, ConnectionPool, Connector, Sent, TIMED_OUT, faithful_client, gather,
+    host_header, root_cause,
 };
 use tidegate::embed::venue::Access;
 use tokio::time::{Instant, timeout, timeout_at};
@@ -28,7 +29,7 @@ pub(crate) struct Upstream {
     /// The URL, and its path. Neither has a slash at its end.
     base: String,
     prefix: String,
-    pub(crate) lines: Lines,
+    pub(crate) connections: ConnectionPool,
     access: Access,
 }
 
@@ -41,11 +42,11 @@ pub(crate) enum Handshake {
 }
 
 impl Upstream {
-    pub(crate) fn new(url: &Uri, access: &Access, tally: &Tally) -> Result<Upstream, Error> {
+    pub(crate) fn new(url: &Uri, access: &Access, count: &ConnectionCount) -> Result<Upstream, Error> {
         Ok(Upstream {
             base: url.to_string().trim_end_matches('/').to_owned(),
             prefix: url.path().trim_end_matches('/').to_owned(),
-            lines: Lines::new(url, access, tally.clone())?,
+            connections: ConnectionPool::new(url, access, count.clone())?,
             access: access.clone(),
         })
     }
@@ -64,8 +65,8 @@ impl Upstream {
         &self,
         deadline: Instant,
         client: Option<&Client>,
-    ) -> Option<Result<Box<Line>, String>> {
-        let connecting = pin!(timeout_at(deadline, self.lines.connect()));
+    ) -> Option<Result<Box<Connection>, String>> {
+        let connecting = pin!(timeout_at(deadline, self.connections.connect()));
         let connected = match client {
             Some(client) => client.while_here(connecting).await?,
             None => connecting.await,
@@ -75,7 +76,7 @@ impl Upstream {
 
     pub(crate) async fn send(
         &self,
-        line: Box<Line>,
+        line: Box<Connection>,
         request: Request<Full<Bytes>>,
         deadline: Instant,
         memory: &Memory,
@@ -86,7 +87,7 @@ impl Upstream {
             _ if !memory.cover(&mut booking, size) => Err("too many large replies are in memory".to_owned()),
             _ => Ok(()),
         };
-        match self.lines.send(line, request, deadline, make_room).await {
+        match self.connections.send(line, request, deadline, make_room).await {
             Sent::Answered(head, Ok(body)) => Sent::Answered(head, Ok(booking.tie_to(body))),
             failed => failed,
         }

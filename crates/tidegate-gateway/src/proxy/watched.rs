@@ -3,7 +3,7 @@
 use std::pin::pin;
 use std::time::{Duration, Instant, SystemTime};
 
-use tidegate::embed::journal::{Asking, Concern, Placing};
+use tidegate::embed::journal::{Lookup, OrderAction, Placement};
 use tidegate::embed::{Listener, Ticket};
 use tidegate::{Call, Outcome, Reply};
 use tokio::sync::oneshot;
@@ -21,39 +21,39 @@ const SIGNATURE_MARGIN: Duration = Duration::from_secs(2);
 
 /// What the watch has to do about a call.
 pub(crate) enum Watched {
-    Place(Placing),
+    Place(Placement),
     /// With what it was priced as.
-    Observe(Placing, Box<Call>),
-    LookUp(Asking),
+    Observe(Placement, Box<Call>),
+    LookUp(Lookup),
 }
 
 impl Watched {
-    pub(crate) fn of(concern: Concern, call: Call, state: &State) -> Option<Watched> {
-        match concern {
-            Concern::Placing(placing) if placing.is_watched && state.settings.observe => {
-                Some(Watched::Observe(placing, Box::new(call.body(Vec::new()))))
+    pub(crate) fn of(order_action: OrderAction, call: Call, state: &State) -> Option<Watched> {
+        match order_action {
+            OrderAction::Placement(placement) if placement.is_watched && state.settings.observe => {
+                Some(Watched::Observe(placement, Box::new(call.body(Vec::new()))))
             }
-            Concern::Placing(placing) if placing.is_watched => Some(Watched::Place(placing)),
-            Concern::Asking(asking) => Some(Watched::LookUp(asking)),
+            OrderAction::Placement(placement) if placement.is_watched => Some(Watched::Place(placement)),
+            OrderAction::Lookup(lookup) => Some(Watched::LookUp(lookup)),
             _ => None,
         }
     }
 
     pub(crate) async fn around(self, exchange: Exchange<'_>, client: &Client) -> Answer {
         match self {
-            Watched::Place(placing) => place(exchange, placing, client).await,
-            Watched::Observe(placing, call) => observe(exchange, placing, call, client).await,
-            Watched::LookUp(asking) => look_up(exchange, asking, client).await,
+            Watched::Place(placement) => place(exchange, placement, client).await,
+            Watched::Observe(placement, call) => observe(exchange, placement, call, client).await,
+            Watched::LookUp(lookup) => look_up(exchange, lookup, client).await,
         }
     }
 }
 
-async fn place(exchange: Exchange<'_>, placing: Placing, client: &Client) -> Answer {
+async fn place(exchange: Exchange<'_>, placement: Placement, client: &Client) -> Answer {
     if client.has_gone() {
         return Err(withdraw(exchange.permit));
     }
-    let patience = patience(&exchange, &placing);
-    let passing = pin!(exchange.state.watch.pass(placing, Listener::default(), patience));
+    let patience = patience(&exchange, &placement);
+    let passing = pin!(exchange.state.watch.pass(placement, Listener::default(), patience));
     let ticket = match client.while_here(passing).await {
         Some(Ok(ticket)) if !client.has_gone() => ticket,
         Some(Err(error)) => {
@@ -80,23 +80,23 @@ async fn place(exchange: Exchange<'_>, placing: Placing, client: &Client) -> Ans
 }
 
 /// How long an exit can wait out a hold. The gateway cannot sign it again.
-fn patience(exchange: &Exchange<'_>, placing: &Placing) -> Duration {
+fn patience(exchange: &Exchange<'_>, placement: &Placement) -> Duration {
     // A call with a nonce would keep every later call of its key waiting, cancels included.
     if exchange.permit.grant().quote().takes_a_turn() {
         return Duration::ZERO;
     }
-    let valid_for = placing.expires.map_or(Duration::MAX, |expires| {
+    let valid_for = placement.expires.map_or(Duration::MAX, |expires| {
         SystemTime::from(expires).duration_since(SystemTime::now()).unwrap_or_default()
     });
     valid_for.saturating_sub(SIGNATURE_MARGIN)
 }
 
 /// The order leaves without waiting for the journal, and one that would have been held is only counted.
-async fn observe(exchange: Exchange<'_>, placing: Placing, call: Box<Call>, client: &Client) -> Answer {
-    let (watch, limiter) = (exchange.state.watch.clone(), exchange.door.limiter.clone());
+async fn observe(exchange: Exchange<'_>, placement: Placement, call: Box<Call>, client: &Client) -> Answer {
+    let (watch, limiter) = (exchange.state.watch.clone(), exchange.backend.limiter.clone());
     let (tell, told) = oneshot::channel::<Ended>();
     exchange.state.tasks.spawn(async move {
-        match watch.pass(placing, Listener::default(), Duration::ZERO).await {
+        match watch.pass(placement, Listener::default(), Duration::ZERO).await {
             Ok(ticket) => {
                 ticket.leaving();
                 if let Ok(ended) = told.await {
@@ -115,16 +115,16 @@ async fn observe(exchange: Exchange<'_>, placing: Placing, call: Box<Call>, clie
     answer
 }
 
-async fn look_up(exchange: Exchange<'_>, asking: Asking, client: &Client) -> Answer {
+async fn look_up(exchange: Exchange<'_>, lookup: Lookup, client: &Client) -> Answer {
     let (state, began) = (exchange.state, Instant::now());
     let exchanged = exchange.run().await?;
     let Exchanged { response, outcome } = &exchanged;
     let found = outcome.as_ref().ok().and_then(|outcome| {
         let body = response.body().clone().into_inner().unwrap_or_default();
-        asking.answer(&Reply::new(response.status().as_u16(), response.headers(), &body), outcome.verdict())
+        lookup.answer(&Reply::new(response.status().as_u16(), response.headers(), &body), outcome.verdict())
     });
     if let Some(found) = found.filter(|_| !client.has_gone()) {
-        state.watch.looked_up(asking, found, began.elapsed());
+        state.watch.looked_up(lookup, found, began.elapsed());
     }
     Ok(exchanged)
 }

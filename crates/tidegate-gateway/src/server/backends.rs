@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use http::StatusCode;
-use tidegate::embed::http::Tally;
+use tidegate::embed::http::ConnectionCount;
 use tidegate::embed::venue::Venue;
 use tidegate::{Audit, Config, Error, Limiter, LimiterBuilder, Store};
 
@@ -12,7 +12,7 @@ use crate::proxy::refusal::Refusal;
 use crate::proxy::upstream::Upstream;
 
 #[derive(Debug)]
-pub(crate) struct Door {
+pub(crate) struct Backend {
     pub(crate) venue: Arc<Venue>,
     pub(crate) limiter: Limiter,
     pub(crate) upstream: Upstream,
@@ -20,8 +20,8 @@ pub(crate) struct Door {
 }
 
 #[derive(Debug)]
-pub(crate) struct Venues {
-    doors: Vec<Arc<Door>>,
+pub(crate) struct Backends {
+    backends: Vec<Arc<Backend>>,
     config: Config,
 }
 
@@ -30,19 +30,19 @@ pub(crate) struct Venues {
 /// # Errors
 /// If the gateway would not start with these settings.
 pub fn check(config: &Config) -> Result<(), Error> {
-    Venues::new(config, &Store::memory(), None, &Tally::default(), None).map(drop)
+    Backends::new(config, &Store::memory(), None, &ConnectionCount::default(), None).map(drop)
 }
 
-impl Venues {
+impl Backends {
     /// A venue with no host is for the libraries only, and is left out.
     pub(crate) fn new(
         config: &Config,
         store: &Store,
         audit: Option<&Audit>,
-        sockets: &Tally,
-        before: Option<&Venues>,
-    ) -> Result<Venues, Error> {
-        let mut doors = Vec::new();
+        sockets: &ConnectionCount,
+        before: Option<&Backends>,
+    ) -> Result<Backends, Error> {
+        let mut backends = Vec::new();
         for name in config.settings().venue_names() {
             let mut builder = Limiter::builder(name).config(config).store(store.clone());
             let venue = builder.venue()?.through_its_proxy();
@@ -57,31 +57,31 @@ impl Venues {
             };
             let Some(url) = &venue.access.upstream else { continue };
             let upstream = Upstream::new(url, &venue.access, sockets)?;
-            doors.push(Arc::new(Door { upstream, venue, limiter, flights: Flights::default() }));
+            backends.push(Arc::new(Backend { upstream, venue, limiter, flights: Flights::default() }));
         }
         // Only now that nothing can fail does any running limiter change.
-        doors.iter().for_each(|door| door.limiter.replace_venue(Arc::clone(&door.venue)));
-        Ok(Venues { doors, config: config.clone() })
+        backends.iter().for_each(|backend| backend.limiter.replace_venue(Arc::clone(&backend.venue)));
+        Ok(Backends { backends, config: config.clone() })
     }
 
     /// A reloaded venue that stays on the same ledger keeps its limiter, and so its queue.
     fn limiter_of(&self, venue: &Venue) -> Option<Limiter> {
         let is_it = |old: &Venue| old.name == venue.name && old.ledger_name() == venue.ledger_name();
-        self.iter().find(|door| is_it(&door.venue)).map(|door| door.limiter.clone())
+        self.iter().find(|backend| is_it(&backend.venue)).map(|backend| backend.limiter.clone())
     }
 
     pub(crate) fn config(&self) -> &Config {
         &self.config
     }
 
-    pub(crate) fn iter(&self) -> impl Iterator<Item = &Arc<Door>> {
-        self.doors.iter()
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &Arc<Backend>> {
+        self.backends.iter()
     }
 
-    pub(crate) fn find(&self, name: &str) -> Result<&Arc<Door>, Refusal> {
-        let named = |name: &str| self.iter().find(|door| door.venue.name == name);
-        if let Some(door) = named(name) {
-            return Ok(door);
+    pub(crate) fn find(&self, name: &str) -> Result<&Arc<Backend>, Refusal> {
+        let named = |name: &str| self.iter().find(|backend| backend.venue.name == name);
+        if let Some(backend) = named(name) {
+            return Ok(backend);
         }
         let unknown = |message| Refusal::invalid(StatusCode::NOT_FOUND, "unknown_venue", message);
         let name = self.config.settings().resolve(name).map_err(|error| unknown(error.to_string()))?;

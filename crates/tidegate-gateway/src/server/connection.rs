@@ -99,19 +99,21 @@ async fn respond(
         };
         return Box::pin(shown).await.unwrap_or_else(|refusal| refusal.into_response(None));
     }
-    let door = match (admitted, state.venues.find(&Address::parse(request.uri()).venue)) {
-        (Ok(()), Ok(door)) => door,
-        (Err(refusal), door) => return refusal.into_response(door.ok().map(|door| &door.venue.answers)),
+    let backend = match (admitted, state.venues.find(&Address::parse(request.uri()).venue)) {
+        (Ok(()), Ok(backend)) => backend,
+        (Err(refusal), backend) => {
+            return refusal.into_response(backend.ok().map(|backend| &backend.venue.answers));
+        }
         (Ok(()), Err(refusal)) => return refusal.into_response(None),
     };
     let answer = if is_stream {
         client.visit.serve();
-        Box::pin(ws::dial(request, client, door, state)).await.map(|(response, opened)| {
+        Box::pin(ws::dial(request, client, backend, state)).await.map(|(response, opened)| {
             *tunnel.lock() = opened;
             response
         })
     } else {
-        forward(request, client, door, state).await
+        forward(request, client, backend, state).await
     };
-    answer.unwrap_or_else(|refusal| refusal.into_response(Some(&door.venue.answers)))
+    answer.unwrap_or_else(|refusal| refusal.into_response(Some(&backend.venue.answers)))
 }

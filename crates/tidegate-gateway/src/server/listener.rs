@@ -55,8 +55,8 @@ pub(crate) async fn relieve(state: &Arc<State>) {
     loop {
         state.sockets.shortage().await;
         state.sockets.measure();
-        state.latest().venues.iter().for_each(|door| door.upstream.lines.trim(LINES_KEPT));
-        let (open, dismissed) = (state.sockets.tally.total(), state.sockets.dismiss_idle());
+        state.latest().venues.iter().for_each(|backend| backend.upstream.connections.trim(LINES_KEPT));
+        let (open, dismissed) = (state.sockets.count.total(), state.sockets.dismiss_idle());
         complaint.make(|| {
             format!(
                 "short of sockets, with {open} of {} in use: closing {dismissed} idle ones, and refusing \

@@ -19,7 +19,7 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use self::backends::Venues;
+use self::backends::Backends;
 use self::listener::{accept, listen, relieve};
 use self::reload::Reloader;
 use crate::admin::history::{self, History};
@@ -44,7 +44,7 @@ pub struct Gateway {
 #[derive(Clone, Debug)]
 pub(crate) struct State {
     pub(crate) settings: GatewaySettings,
-    pub(crate) venues: Arc<Venues>,
+    pub(crate) venues: Arc<Backends>,
     pub(crate) store: Store,
     pub(crate) audit: Option<Audit>,
     pub(crate) watch: Watch,
@@ -88,7 +88,7 @@ impl Gateway {
         let AuditSettings { file, bytes, keep } = &config.settings().audit;
         let audit = file.as_ref().map(|file| Audit::rotating(file, *bytes, *keep)).transpose()?;
         let sockets = Arc::<Sockets>::default();
-        let venues = Arc::new(Venues::new(config, &store, audit.as_ref(), &sockets.tally, None)?);
+        let venues = Arc::new(Backends::new(config, &store, audit.as_ref(), &sockets.count, None)?);
         let unavailable = |error| {
             let message = format!(
                 "cannot listen on {}: {error}; choose another address with --listen",
@@ -139,7 +139,7 @@ impl Gateway {
 
     /// Each venue's name, and the URL that its calls go to.
     pub fn upstreams(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.state.venues.iter().map(|door| (door.venue.name.as_str(), door.upstream.base()))
+        self.state.venues.iter().map(|backend| (backend.venue.name.as_str(), backend.upstream.base()))
     }
 
     /// Serves until `stop` resolves. Then calls that wait are refused as not sent, after a last chance for those
@@ -162,7 +162,7 @@ impl Gateway {
         }
         state.watch.flush(Duration::from_secs(2)).await;
         let flush = move || {
-            state.venues.iter().for_each(|door| door.limiter.flush_blocking());
+            state.venues.iter().for_each(|backend| backend.limiter.flush_blocking());
             state.audit.iter().for_each(Audit::flush);
         };
         let _ = tokio::task::spawn_blocking(flush).await;

@@ -6,7 +6,7 @@ use parking_lot::RwLock;
 use tidegate::{Config, Error};
 
 use super::State;
-use super::backends::Venues;
+use super::backends::Backends;
 
 /// Changes the settings of a gateway that is serving.
 #[derive(Clone, Debug)]
@@ -38,11 +38,11 @@ impl Reloader {
         ];
         let settings = wanted.gateway.clone();
         settings.check_exposure()?;
-        let venues = Venues::new(
+        let venues = Backends::new(
             &config,
             &current.store,
             current.audit.as_ref(),
-            &current.sockets.tally,
+            &current.sockets.count,
             Some(&current.venues),
         )?;
         let next = Arc::new(State { settings, venues: Arc::new(venues), ..State::clone(&current) });

@@ -24,14 +24,14 @@ use crate::proxy::refusal::{Refusal, Response};
 use crate::proxy::upstream::Handshake;
 use crate::proxy::wait_limits::Patience;
 use crate::server::State;
-use crate::server::backends::Door;
+use crate::server::backends::Backend;
 use crate::server::client::Client;
 
 /// A connection to a venue that is open, and whose client is about to be told so.
 pub(crate) struct Tunnel {
     /// For the log. The URL may hold a listen key.
     name: String,
-    door: Arc<Door>,
+    backend: Arc<Backend>,
     socket: Socket,
     venue: Upgraded,
     counted: Counted,
@@ -54,7 +54,7 @@ pub(crate) fn forget_own_origin(headers: &mut HeaderMap) {
 pub(crate) async fn dial(
     request: Request<Incoming>,
     client: &Client,
-    door: &Arc<Door>,
+    backend: &Arc<Backend>,
     state: &State,
 ) -> Result<(Response, Option<Box<Tunnel>>), Refusal> {
     let (mut parts, _) = request.into_parts();
@@ -66,8 +66,8 @@ pub(crate) async fn dial(
     }
     let wishes = Wishes::read(&parts.headers)?;
     let patience = Patience::new(wishes.max_wait, state.settings.max_wait);
-    let place = door.venue.place(&address.target)?;
-    let socket = Socket::new(&door.limiter, &place, wishes.bot.or(address.bot.as_deref()), None)?;
+    let place = backend.venue.place(&address.target)?;
+    let socket = Socket::new(&backend.limiter, &place, wishes.bot.or(address.bot.as_deref()), None)?;
     let socket = if state.settings.observe { socket.without_caps() } else { socket.watched_by(&state.watch) };
     tokio::select! {
         admitted = socket.admit_dial(Some(patience.usual)) => admitted?,
@@ -79,13 +79,13 @@ pub(crate) async fn dial(
     // Compressed frames could not be read.
     parts.headers.remove(SEC_WEBSOCKET_EXTENSIONS);
     ask_to_upgrade(&mut parts.headers);
-    let name = format!("{} {} socket", door.venue.name, place.name());
+    let name = format!("{} {} socket", backend.venue.name, place.name());
     let unreachable = |cause: String| {
         tracing::warn!("{name}: not opened: {cause}");
-        Refusal::unreachable(&door.venue.name, &cause)
+        Refusal::unreachable(&backend.venue.name, &cause)
     };
-    let (request, counted) = (Request::from_parts(parts, Full::default()), state.sockets.tally.count());
-    match door.upstream.dial(place.url(), request, state.settings.upstream_timeout).await {
+    let (request, counted) = (Request::from_parts(parts, Full::default()), state.sockets.count.count());
+    match backend.upstream.dial(place.url(), request, state.settings.upstream_timeout).await {
         Handshake::Never(cause) => {
             socket.dialed(Dialed::NotSent);
             Err(unreachable(cause))
@@ -95,7 +95,7 @@ pub(crate) async fn dial(
         Handshake::Refused(mut head, body) => {
             let reply = Reply::new(head.status.as_u16(), &head.headers, &body);
             if socket.dialed(Dialed::Refused(reply)).is_some() {
-                door.limiter.flush().await;
+                backend.limiter.flush().await;
             }
             headers::strip_hop_by_hop(&mut head.headers);
             head.version = Version::HTTP_11;
@@ -106,7 +106,8 @@ pub(crate) async fn dial(
             socket.dialed(Dialed::Open);
             headers::strip_hop_by_hop(&mut head.headers);
             ask_to_upgrade(&mut head.headers);
-            let tunnel = Box::new(Tunnel { name, door: Arc::clone(door), socket, venue, counted, patience });
+            let tunnel =
+                Box::new(Tunnel { name, backend: Arc::clone(backend), socket, venue, counted, patience });
             Ok((Response::from_parts(head, Full::new(Bytes::new())), Some(tunnel)))
         }
     }

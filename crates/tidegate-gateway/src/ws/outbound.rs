@@ -9,7 +9,7 @@ use bytes::Bytes;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use tidegate::embed::socket::{Admitted, Leave, Precedence, Unsent};
-use tidegate::embed::{Errand, Outgoing};
+use tidegate::embed::{MessageKind, OutboundMessage};
 use tidegate::{Error, ErrorKind, Priority};
 use tokio::net::tcp::OwnedReadHalf;
 use tokio::sync::{Semaphore, SemaphorePermit, mpsc, watch};
@@ -35,7 +35,7 @@ type IsWanted = fn(&Precedence) -> bool;
 /// A client's frames, waiting for leave. A ping or a pong has no message.
 struct Queued<'a> {
     raw: Bytes,
-    message: Option<Outgoing>,
+    message: Option<OutboundMessage>,
     since: Instant,
     _room: Option<SemaphorePermit<'a>>,
 }
@@ -98,9 +98,9 @@ impl Relay<'_> {
             let message = match unit.kind {
                 Kind::Close(_) => return Ok(unit.raw),
                 Kind::PingOrPong => None,
-                Kind::Text | Kind::Binary => Some(self.socket.say(&unit.payload)),
+                Kind::Text | Kind::Binary => Some(self.socket.on_outbound(&unit.payload)),
             };
-            let is_urgent = message.as_ref().is_none_or(|message| message.errand == Errand::Heartbeat);
+            let is_urgent = message.as_ref().is_none_or(|message| message.kind == MessageKind::Heartbeat);
             // A copy, since a slice would keep all of the reader's buffer.
             let (raw, since) = (Bytes::copy_from_slice(&unit.raw), Instant::now());
             let enqueue = async {
@@ -120,16 +120,16 @@ impl Relay<'_> {
 
     /// Sends what comes in `queue`, in the order that the backlog gives. Ends once that is closed and all is done.
     async fn send_all(&self, mut queue: mpsc::Receiver<Queued<'_>>, wanted: &watch::Sender<IsWanted>) {
-        let (mut backlog, mut asking, mut is_open) = (Backlog::new(), FuturesUnordered::new(), true);
+        let (mut backlog, mut lookup, mut is_open) = (Backlog::new(), FuturesUnordered::new(), true);
         while is_open || !backlog.is_empty() {
             let now = Instant::now();
             for (number, queued, precedence) in backlog.take_askers(now) {
-                asking.push(async move { (number, self.ask_while_wanted(queued, precedence, wanted).await) });
+                lookup.push(async move { (number, self.ask_while_wanted(queued, precedence, wanted).await) });
             }
             let overtaking_from = backlog.overtaking_from().filter(|from| now < *from);
             tokio::select! {
                 biased;
-                Some((number, decided)) = asking.next() => backlog.decide(number, decided),
+                Some((number, decided)) = lookup.next() => backlog.decide(number, decided),
                 queued = queue.recv(), if is_open => match queued {
                     Some(queued) => {
                         let precedence = queued.message.as_ref().map(|message| self.socket.precedence(message));
@@ -179,7 +179,7 @@ impl Relay<'_> {
         } else {
             usual
         };
-        let max_wait = (message.errand == Errand::Call).then(|| max_wait.saturating_sub(waited));
+        let max_wait = (message.kind == MessageKind::Call).then(|| max_wait.saturating_sub(waited));
         (queued, self.socket.admit(message, max_wait, &self.listener).await.map(Cleared::Message))
     }
 

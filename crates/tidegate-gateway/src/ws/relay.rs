@@ -62,13 +62,13 @@ impl Tunnel {
         read_already: &[u8],
         draining: &CancellationToken,
     ) {
-        let Tunnel { name, door, socket, venue, counted: _counted, patience } = self;
+        let Tunnel { name, backend, socket, venue, counted: _counted, patience } = self;
         let (from_venue, to_venue) = tokio::io::split(TokioIo::new(venue));
         let (to_client, to_venue) =
             (Mutex::new(Writer::new(client.writer(None))), Mutex::new(Writer::new(to_venue)));
         let relay = Relay {
             name: &name,
-            limiter: &door.limiter,
+            limiter: &backend.limiter,
             socket: &socket,
             patience,
             listener: Listener::default(),
@@ -107,8 +107,10 @@ impl Relay<'_> {
                         end = Some(End::VenueClosed);
                     }
                     Ok(Some(unit)) => {
-                        was_refused |=
-                            self.socket.hear(unit.text()).is_some_and(|outcome| outcome.states_a_limit());
+                        was_refused |= self
+                            .socket
+                            .on_inbound(unit.text())
+                            .is_some_and(|outcome| outcome.states_a_limit());
                         client.push(&unit.raw);
                     }
                     Ok(None) => break,

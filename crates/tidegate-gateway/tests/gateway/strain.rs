@@ -56,13 +56,13 @@ async fn a_reply_may_have_128_mib_and_all_of_them_256() {
     assert!(refusal(128 * MIB + 1).await.contains("larger than 128 MiB"));
 
     // Of three that are promised together, whichever comes last finds no room.
-    let mut asking = tokio::task::JoinSet::new();
+    let mut lookup = tokio::task::JoinSet::new();
     for _ in 0..3 {
         rig.venue.will_say(promise(128 * MIB));
         let mut client = rig.send(request(ENTRY, &[], "")).await;
-        asking.spawn(async move { client.reply().await });
+        lookup.spawn(async move { client.reply().await });
     }
-    let first = asking.join_next().await.unwrap().unwrap();
+    let first = lookup.join_next().await.unwrap().unwrap();
     first.assert_unknown();
     assert!(first.text().contains("too many large replies"), "{}", first.text());
     assert_eq!(rig.ask("DELETE /binance/api/v3/order", &[]).await.status(), 200);

@@ -8,11 +8,14 @@ pub mod venue;
 pub(crate) mod watch;
 
 pub use tidegate_core::journal;
-pub use tidegate_core::{Departure, Errand, Key, Outgoing, Quote, Sharing, Span, UnixTime, printable};
+pub use tidegate_core::{
+    Key, MessageKind, OutboundMessage, Quote, SendTime, Sharing, Span, UnixTime, printable,
+};
 
 pub use self::watch::{Listener, Ticket, Watch};
 #[cfg(feature = "feed")]
-pub use crate::feed::Delivery;
-pub use crate::orders::relay::{Job, Method, Relayed, Settings, Wish};
+pub use crate::feed::FeedItem;
+pub use crate::limiter::WaitMode;
+pub use crate::orders::relay::{IoRequest, Job, Method, Relayed, Settings};
 pub use crate::retry::run::{Next, Run};
 pub use crate::runtime::fork;

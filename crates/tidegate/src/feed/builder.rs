@@ -56,7 +56,7 @@ impl Source {
         let place = venue.place(&self.url)?;
         let rehearsal = Socket::new(&self.limiter, &place, None, None)?;
         for message in &self.subscriptions {
-            rehearsal.say(message.as_bytes()).call.map(drop)?;
+            rehearsal.on_outbound(message.as_bytes()).call.map(drop)?;
         }
         let (heartbeat, heartbeat_every) = rehearsal.heartbeat();
         Ok(Line {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use futures_util::stream::{SplitSink, SplitStream};
 use futures_util::{SinkExt, StreamExt};
 use hyper_util::rt::TokioIo;
-use tidegate_core::{Error, GapCause, Link, Place, Reply, Verdict, printable};
+use tidegate_core::{Error, GapCause, Link, Reply, StreamEndpoint, Verdict, printable};
 use tokio::sync::{Mutex, Notify, mpsc};
 use tokio::time::timeout;
 use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
@@ -33,7 +33,7 @@ pub(super) struct Line {
     /// For the log.
     pub(super) name: String,
     pub(super) limiter: Limiter,
-    pub(super) place: Place,
+    pub(super) place: StreamEndpoint,
     pub(super) connector: Connector,
     pub(super) logs_in: bool,
     pub(super) subscriptions: Vec<String>,
@@ -189,7 +189,7 @@ impl Talk<'_> {
     }
 
     async fn read(&self, text: &str) -> Result<News, Loss> {
-        let outcome = self.socket.hear(text);
+        let outcome = self.socket.on_inbound(text);
         // A pong may overtake the answer to the login.
         let answers_login =
             text.trim_start().starts_with('{') && self.is_logging_in.swap(false, Ordering::Relaxed);
@@ -261,7 +261,8 @@ impl Talk<'_> {
     }
 
     async fn send(&self, text: &str) -> Result<(), Loss> {
-        let admitted = self.socket.admit(self.socket.say(text.as_bytes()), None, &Listener::default()).await;
+        let admitted =
+            self.socket.admit(self.socket.on_outbound(text.as_bytes()), None, &Listener::default()).await;
         let _leave = self.socket.depart(admitted.map_err(|unsent| unsent.error)?);
         self.write(Message::text(text)).await
     }

@@ -10,7 +10,7 @@ const MOST_BYTES: usize = 64 << 20;
 
 /// Something for the reader.
 #[derive(Debug)]
-pub enum Delivery {
+pub enum FeedItem {
     /// To be passed on.
     Event(FeedEvent),
     /// A connection needs its login. The user's code makes that, so it runs on the user's thread.
@@ -89,17 +89,17 @@ impl Mailbox {
         answered
     }
 
-    pub(super) fn take(&self) -> Option<Delivery> {
+    pub(super) fn take(&self) -> Option<FeedItem> {
         let mut state = self.state.lock();
         if let Some((source, answer)) = state.logins.pop() {
-            return Some(Delivery::LoginWanted(source, answer));
+            return Some(FeedItem::LoginWanted(source, answer));
         }
         let event = state.events.pop_front()?;
         state.bytes -= size_of(&event).unwrap_or(0);
         if state.events.is_empty() {
             self.emptied.notify_waiters();
         }
-        Some(Delivery::Event(event))
+        Some(FeedItem::Event(event))
     }
 
     pub(super) fn live(&self) -> Option<SourceRole> {

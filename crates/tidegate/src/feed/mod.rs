@@ -13,7 +13,7 @@ use tokio::sync::oneshot;
 
 use self::builder::Login;
 pub use self::builder::{FeedBuilder, Source};
-pub use self::mailbox::Delivery;
+pub use self::mailbox::FeedItem;
 use self::mailbox::Mailbox;
 
 /// Keeps one stream alive, over a primary and an optional secondary [`Source`].
@@ -79,8 +79,8 @@ impl Feed {
     pub fn try_recv(&mut self) -> Option<FeedEvent> {
         loop {
             match self.take()? {
-                Delivery::Event(event) => return Some(event),
-                Delivery::LoginWanted(source, answer) => {
+                FeedItem::Event(event) => return Some(event),
+                FeedItem::LoginWanted(source, answer) => {
                     let login = self.logins.iter().find(|(role, _)| *role == source);
                     let _ = login.map(|(_, login)| answer.send(login()));
                 }
@@ -95,7 +95,7 @@ impl Feed {
 
     /// For a reader that answers for its logins itself.
     #[doc(hidden)]
-    pub fn take(&self) -> Option<Delivery> {
+    pub fn take(&self) -> Option<FeedItem> {
         self.mailbox.take()
     }
 

@@ -1,10 +1,10 @@
-//! Runs a feed's [`Keeper`]: carries the connections' news to it, and carries out its steps.
+//! Runs a feed's [`FeedSupervisor`]: carries the connections' news to it, and carries out its steps.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tidegate_core::{FeedEvent, FeedRules, GapCause, Keeper, Link, SourceRole, Span, Step, Time};
+use tidegate_core::{FeedEvent, FeedRules, FeedSupervisor, GapCause, Link, SourceRole, Span, Step, Time};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
@@ -17,7 +17,7 @@ const NEWS_IN_TRANSIT: usize = 64;
 const LONGEST_SLEEP: Duration = Duration::from_secs(60);
 
 struct Supervisor {
-    keeper: Keeper,
+    keeper: FeedSupervisor,
     primary: Arc<Line>,
     secondary: Option<Arc<Line>>,
     mailbox: Arc<Mailbox>,
@@ -39,7 +39,7 @@ pub(super) async fn supervise(
         (primary.heartbeat_every.into(), secondary.as_ref().map(|line| line.heartbeat_every.into()));
     let (news, heard) = mpsc::channel(NEWS_IN_TRANSIT);
     let mut supervisor = Supervisor {
-        keeper: Keeper::new(rules, heartbeats, unique(), Time::default()),
+        keeper: FeedSupervisor::new(rules, heartbeats, unique(), Time::default()),
         primary: Arc::new(primary),
         secondary: secondary.map(Arc::new),
         mailbox,

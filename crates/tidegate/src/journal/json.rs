@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use serde::de::{self, Deserializer, MapAccess, Visitor};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use tidegate_core::journal::{Case, CaseKind, ORDERS, text_of};
+use tidegate_core::journal::{JournalItem, JournalItemKind, ORDERS, text_of};
 use tidegate_core::{Error, UnixTime, printable};
 
 use super::backend::{Backend, Change, Found, Outlives, Write};
@@ -108,10 +108,11 @@ impl JsonFile {
         let mut records = Records::default();
         for (key, Entry { is_listed, expires, record }) in contents.entries {
             let json = record.to_string();
-            let case = Case::read(&key, &json, UnixTime(0)).map_err(|error| problem(path, error))?;
+            let case = JournalItem::read(&key, &json, UnixTime(0)).map_err(|error| problem(path, error))?;
             // News of such an order would be written under another key, and this one would never settle.
-            if case.is_some_and(|case| case.kind == CaseKind::Order && key != format!("{ORDERS}{}", case.id))
-            {
+            if case.is_some_and(|case| {
+                case.kind == JournalItemKind::Order && key != format!("{ORDERS}{}", case.id)
+            }) {
                 return Err(damaged(path, format!("`{}` names another operation", printable(&key))));
             }
             records.put(Write { key, json, is_listed, expires });

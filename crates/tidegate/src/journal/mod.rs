@@ -1,14 +1,14 @@
 //! The durable record of retries and orders: runs the core's steps against a store.
 
 pub(crate) mod backend;
-mod entries;
+mod items;
 mod json;
 mod memory;
 pub(crate) mod source;
 
 use std::sync::Arc;
 
-use tidegate_core::journal::Pages;
+use tidegate_core::journal::JournalTxn;
 use tidegate_core::{Error, Time, UnixTime};
 
 use self::backend::{Backend, Found, Outlives};
@@ -33,18 +33,18 @@ impl Journal {
     pub(crate) fn update<T>(
         &self,
         outlives: Outlives,
-        mut step: impl FnMut(&mut Pages) -> Result<T, Error>,
+        mut step: impl FnMut(&mut JournalTxn) -> Result<T, Error>,
     ) -> Result<T, Error> {
         self.until_complete(&mut step, |keys, step| {
             let mut ran = None;
             self.backend.update(keys, outlives, &mut |found| {
                 let store_time = found.1;
-                let (result, pages) = ran.insert(self.run(keys, found, step));
-                let is_whole = result.is_ok() && pages.missing.is_empty();
-                let mut writes = if is_whole { pages.take_writes() } else { Vec::new() };
+                let (result, txn) = ran.insert(self.run(keys, found, step));
+                let is_whole = result.is_ok() && txn.missing.is_empty();
+                let mut writes = if is_whole { txn.take_writes() } else { Vec::new() };
                 // A store prunes by its own calendar, whatever a manual clock says.
                 for expires in writes.iter_mut().filter_map(|write| write.expires.as_mut()) {
-                    *expires = (store_time + (*expires - pages.now)).storable();
+                    *expires = (store_time + (*expires - txn.now)).storable();
                 }
                 Ok(writes)
             })?;
@@ -53,7 +53,10 @@ impl Journal {
     }
 
     /// Runs a step that changes nothing.
-    pub(crate) fn read<T>(&self, mut step: impl FnMut(&mut Pages) -> Result<T, Error>) -> Result<T, Error> {
+    pub(crate) fn read<T>(
+        &self,
+        mut step: impl FnMut(&mut JournalTxn) -> Result<T, Error>,
+    ) -> Result<T, Error> {
         self.until_complete(&mut step, |keys, step| Ok(Some(self.run(keys, self.backend.read(keys)?, step))))
     }
 
@@ -64,22 +67,22 @@ impl Journal {
     }
 
     /// A moment of this process's steady clock, as the store's calendar had it. It errs on the early side.
-    pub(crate) fn date(&self, moment: Time, pages: &Pages) -> UnixTime {
-        pages.now + (moment - self.clock.time())
+    pub(crate) fn date(&self, moment: Time, txn: &JournalTxn) -> UnixTime {
+        txn.now + (moment - self.clock.time())
     }
 
     /// A first run over no records, which needs no store, shows which ones the step wants.
-    fn until_complete<T, S: FnMut(&mut Pages) -> Result<T, Error>>(
+    fn until_complete<T, S: FnMut(&mut JournalTxn) -> Result<T, Error>>(
         &self,
         step: &mut S,
-        mut attempt: impl FnMut(&[String], &mut S) -> Result<Option<(Result<T, Error>, Pages)>, Error>,
+        mut attempt: impl FnMut(&[String], &mut S) -> Result<Option<(Result<T, Error>, JournalTxn)>, Error>,
     ) -> Result<T, Error> {
         let _work = Work::begin();
         let (mut keys, mut ran) = (Vec::new(), Some(self.run(&[], (Vec::new(), self.clock.wall()), step)));
         loop {
             match ran {
-                Some((result, pages)) if pages.missing.is_empty() => return result,
-                Some((_, pages)) => keys.extend(pages.missing),
+                Some((result, txn)) if txn.missing.is_empty() => return result,
+                Some((_, txn)) => keys.extend(txn.missing),
                 None => {}
             }
             keys.sort_unstable();
@@ -92,10 +95,11 @@ impl Journal {
         &self,
         keys: &[String],
         (texts, now): Found,
-        step: &mut impl FnMut(&mut Pages) -> T,
-    ) -> (T, Pages) {
-        let mut pages = Pages::new(keys.iter().cloned().zip(texts), self.or_manual(now), self.clock.wall());
-        (step(&mut pages), pages)
+        step: &mut impl FnMut(&mut JournalTxn) -> T,
+    ) -> (T, JournalTxn) {
+        let mut txn =
+            JournalTxn::new(keys.iter().cloned().zip(texts), self.or_manual(now), self.clock.wall());
+        (step(&mut txn), txn)
     }
 
     fn or_manual(&self, store_time: UnixTime) -> UnixTime {

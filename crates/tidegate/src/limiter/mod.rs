@@ -13,11 +13,11 @@ use std::time::Duration;
 use parking_lot::{Mutex, MutexGuard, RwLock};
 use tidegate_core::scheduler::{Engine, Event};
 use tidegate_core::{
-    Aliases, AuditEntry, Call, Defaults, Definition, Error, ErrorKind, KnownOrders, Outcome, Pool, Quote,
-    Reading, Reply, Route, Snapshot, Span, UnixTime, Venue, Verdict,
+    Aliases, AuditEntry, Call, Defaults, Definition, Error, ErrorKind, Outcome, ParsedReply, Pool,
+    QuirkState, Quote, Reply, Route, Snapshot, Span, UnixTime, Venue, Verdict,
 };
 
-use self::pending::Asking;
+use self::pending::PendingCall;
 use crate::runtime::driver::{Driver, Waiting};
 use crate::{Audit, LimiterBuilder, Permit, Prepared, Store};
 
@@ -27,12 +27,22 @@ use crate::{Audit, LimiterBuilder, Permit, Prepared, Store};
 #[derive(Clone)]
 pub struct Limiter(Arc<Shared>);
 
+/// How the caller of an async method waits for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WaitMode {
+    /// The caller is a task, so polling must never block.
+    Async,
+    /// The caller's thread is about to block anyway. Polling asks a store on this machine directly, since waking
+    /// another thread to do so would only add delay.
+    Blocking,
+}
+
 struct Shared {
     venue: RwLock<Arc<Venue>>,
     /// Counts changes to the venue, so that a prepared call can tell that its price is stale.
     edition: AtomicU64,
     defaults: Defaults,
-    orders: Mutex<KnownOrders>,
+    quirks: Mutex<QuirkState>,
     aliases: Mutex<Aliases>,
     store: Store,
     driver: Arc<Driver>,
@@ -58,7 +68,7 @@ impl Limiter {
             venue: RwLock::new(Arc::new(venue)),
             edition: AtomicU64::new(0),
             defaults,
-            orders: Mutex::default(),
+            quirks: Mutex::default(),
             aliases: Mutex::default(),
             store,
             driver,
@@ -136,7 +146,7 @@ impl Limiter {
         let quote = self.quote(call)?;
         quote.check_figures(&reply)?;
         let (outcome, reading) = self.read(&quote, &reply);
-        self.0.driver.tell(Event::report(Arc::new(quote), reading, self.0.driver.clock.time()));
+        self.0.driver.report(Event::report(Arc::new(quote), reading, self.0.driver.clock.time()));
         Ok(outcome)
     }
 
@@ -148,8 +158,8 @@ impl Limiter {
         let (venue, driver) = (self.venue(), &self.0.driver);
         let name = venue.ledger_name();
         driver.adjust(Engine::publish);
-        driver.pump();
-        match driver.snapshot_apart(&name, &venue) {
+        driver.step_blocking();
+        match driver.degraded_snapshot(&name, &venue) {
             Some(snapshot) => Ok(snapshot),
             None => self.0.store.snapshot(&name, Some(&venue), &driver.clock),
         }
@@ -160,9 +170,9 @@ impl Limiter {
     /// # Errors
     /// If the store cannot be written.
     pub fn resume(&self) -> Result<usize, Error> {
-        self.0.driver.pump();
+        self.0.driver.step_blocking();
         let lifted = self.0.store.resume_at(&self.venue().ledger_name(), &self.0.driver.clock)?;
-        self.0.driver.pump();
+        self.0.driver.step_blocking();
         Ok(lifted)
     }
 
@@ -228,14 +238,14 @@ impl Limiter {
 
     /// Whether [`quote`](Limiter::quote) adds nothing to the price that holds for one call alone.
     pub(crate) fn can_reuse(&self, price: &Quote) -> bool {
-        self.0.audit.is_none() && !KnownOrders::concerns(price)
+        self.0.audit.is_none() && !QuirkState::concerns(price)
     }
 
     #[doc(hidden)]
     pub fn quote(&self, call: &Call) -> Result<Quote, Error> {
         let mut quote = self.price(call)?;
-        if KnownOrders::concerns(&quote) {
-            self.0.orders.lock().reprice(&mut quote, self.0.driver.clock.time());
+        if QuirkState::concerns(&quote) {
+            self.0.quirks.lock().reprice(&mut quote, self.0.driver.clock.time());
         }
         if let Some(audit) = &self.0.audit {
             quote.tag(audit.next_request_id(), call);
@@ -243,11 +253,11 @@ impl Limiter {
         Ok(quote)
     }
 
-    pub(crate) fn read(&self, quote: &Quote, reply: &Reply<'_>) -> (Outcome, Reading) {
+    pub(crate) fn read(&self, quote: &Quote, reply: &Reply<'_>) -> (Outcome, ParsedReply) {
         let clock = &self.0.driver.clock;
         let (outcome, reading) = quote.read(reply, clock.wall());
-        if KnownOrders::concerns(quote) {
-            self.0.orders.lock().learn(quote, &reading, clock.now());
+        if QuirkState::concerns(quote) {
+            self.0.quirks.lock().learn(quote, &reading, clock.now());
         }
         if outcome.retry_after().is_some() {
             self.0.driver.note_refusal();
@@ -260,8 +270,8 @@ impl Limiter {
 
     /// A call has its permit.
     pub(crate) fn expect(&self, quote: &Quote) {
-        if KnownOrders::concerns(quote) {
-            self.0.orders.lock().expect(quote, self.0.driver.clock.now());
+        if QuirkState::concerns(quote) {
+            self.0.quirks.lock().expect(quote, self.0.driver.clock.now());
         }
     }
 
@@ -269,14 +279,22 @@ impl Limiter {
         self.0.aliases.lock()
     }
 
-    /// [`acquire`](Limiter::acquire), for a door that has looked at the price first.
+    /// [`acquire`](Limiter::acquire), for a call that is priced already.
     #[doc(hidden)]
     pub async fn acquire_quoted(&self, quote: Quote) -> Result<Permit, Error> {
-        let quote = Arc::new(quote);
-        match self.at_once(&quote) {
-            Some(permit) => Ok(permit),
-            None => self.wait_for(quote).await,
+        self.admit(Arc::new(quote), WaitMode::Async).await
+    }
+
+    pub(crate) async fn admit(&self, quote: Arc<Quote>, mode: WaitMode) -> Result<Permit, Error> {
+        if let Some(permit) = self.at_once(&quote) {
+            return Ok(permit);
         }
+        let (pending, waiting) = self.submit(quote)?;
+        match mode {
+            WaitMode::Async => self.0.driver.wake(),
+            WaitMode::Blocking => self.0.driver.step_if_local(),
+        }
+        pending.decided(waiting.await)
     }
 
     pub(crate) fn at_once(&self, quote: &Arc<Quote>) -> Option<Permit> {
@@ -284,29 +302,17 @@ impl Limiter {
         Some(Permit::new(self.clone(), grant))
     }
 
-    pub(crate) async fn wait_for(&self, quote: Arc<Quote>) -> Result<Permit, Error> {
-        let (asking, waiting) = self.submit(quote)?;
-        self.0.driver.nudge();
-        asking.decided(waiting.await)
-    }
-
-    pub(crate) async fn wait_in_person_for(&self, quote: Arc<Quote>) -> Result<Permit, Error> {
-        let (asking, waiting) = self.submit(quote)?;
-        self.0.driver.hasten();
-        asking.decided(waiting.await)
-    }
-
     pub(crate) fn block_for(&self, quote: Arc<Quote>) -> Result<Permit, Error> {
-        let (asking, waiting) = self.submit(quote)?;
-        self.0.driver.hasten();
-        asking.decided(waiting.block())
+        let (pending, waiting) = self.submit(quote)?;
+        self.0.driver.step_if_local();
+        pending.decided(waiting.block())
     }
 
-    fn submit(&self, quote: Arc<Quote>) -> Result<(Asking<'_>, Waiting<'_>), Error> {
-        let asking = Asking::new(self, &quote);
+    fn submit(&self, quote: Arc<Quote>) -> Result<(PendingCall<'_>, Waiting<'_>), Error> {
+        let pending = PendingCall::new(self, &quote);
         match quote.check_fits() {
-            Err(error) if !self.0.is_observing => Err(asking.refused(error)),
-            _ => Ok((asking, self.0.driver.submit(quote))),
+            Err(error) if !self.0.is_observing => Err(pending.refused(error)),
+            _ => Ok((pending, self.0.driver.submit(quote))),
         }
     }
 
@@ -314,14 +320,14 @@ impl Limiter {
     #[doc(hidden)]
     pub fn count_shared(&self, quote: Quote, reply: &Reply<'_>, verdict: Option<Verdict>, wait: Duration) {
         self.record(|time| AuditEntry::shared(&quote, reply, verdict, wait.into(), time));
-        self.0.driver.tell(Event::shared(Arc::new(quote), self.0.driver.clock.time()));
+        self.0.driver.report(Event::shared(Arc::new(quote), self.0.driver.clock.time()));
     }
 
     /// Counts a call that an observing door would have refused for a reason of its own.
     #[doc(hidden)]
     pub fn count_would_refuse(&self, call: &Call, reason: ErrorKind) {
         if let Ok(quote) = self.price(call) {
-            self.0.driver.tell(Event::would_refuse(Arc::new(quote), reason, self.0.driver.clock.time()));
+            self.0.driver.report(Event::would_refuse(Arc::new(quote), reason, self.0.driver.clock.time()));
         }
     }
 

@@ -7,17 +7,17 @@ use tidegate_core::{AuditEntry, Error, ErrorKind, Quote, Time};
 
 use crate::{Limiter, Permit};
 
-pub(crate) struct Asking<'a> {
+pub(crate) struct PendingCall<'a> {
     limiter: &'a Limiter,
     /// The call and when it asked, for as long as a line is owed.
     owed: Option<(Arc<Quote>, Time)>,
     refusal: Option<ErrorKind>,
 }
 
-impl Asking<'_> {
-    pub(crate) fn new<'a>(limiter: &'a Limiter, quote: &Arc<Quote>) -> Asking<'a> {
+impl PendingCall<'_> {
+    pub(crate) fn new<'a>(limiter: &'a Limiter, quote: &Arc<Quote>) -> PendingCall<'a> {
         let owed = quote.request_id().map(|_| (Arc::clone(quote), limiter.driver().clock.time()));
-        Asking { limiter, owed, refusal: None }
+        PendingCall { limiter, owed, refusal: None }
     }
 
     pub(crate) fn decided(mut self, decision: Result<Grant, Error>) -> Result<Permit, Error> {
@@ -36,7 +36,7 @@ impl Asking<'_> {
     }
 }
 
-impl Drop for Asking<'_> {
+impl Drop for PendingCall<'_> {
     fn drop(&mut self) {
         if let Some((quote, since)) = &self.owed {
             let wait = self.limiter.driver().clock.time() - *since;

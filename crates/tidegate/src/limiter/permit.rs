@@ -80,7 +80,7 @@ impl Permit {
     /// If a ban, a pause or the order's cancel has come meanwhile.
     #[doc(hidden)]
     pub async fn leave(&self) -> Result<(), Error> {
-        if self.try_leave() {
+        if self.try_recheck() {
             return Ok(());
         }
         let (clock, urgency) = (&self.limiter.driver().clock, Urgency::of(self.grant().quote()));
@@ -89,15 +89,15 @@ impl Permit {
 
     /// [`leave`](Permit::leave), if that needs no word from the store. If it does, run [`leaving`](Permit::leaving).
     #[doc(hidden)]
-    pub fn try_leave(&self) -> bool {
-        self.limiter.driver().try_leave(self.grant())
+    pub fn try_recheck(&self) -> bool {
+        self.limiter.driver().try_recheck(self.grant())
     }
 
     /// The rest of [`leave`](Permit::leave), which blocks.
     #[doc(hidden)]
     pub fn leaving(&self) -> impl FnOnce() -> Result<(), Error> + Send + use<> {
         let (driver, grant) = (Arc::clone(self.limiter.driver()), Box::new(self.grant().clone()));
-        move || driver.confirm_and_leave(&grant)
+        move || driver.recheck_blocking(&grant)
     }
 
     /// Books the cost that `cost` states now, for a pool that spaces sends and so must not wait for replies.
@@ -106,7 +106,7 @@ impl Permit {
         let (driver, (_, reading)) = (self.limiter.driver(), self.limiter.read(self.grant().quote(), &cost));
         if let Some(event) = self.grant.as_mut().and_then(|grant| grant.prepay(reading, driver.clock.time()))
         {
-            driver.tell(event);
+            driver.report(event);
         }
     }
 
@@ -122,7 +122,7 @@ impl Permit {
             let driver = self.limiter.driver();
             let event = grant.ended(ending, driver.clock.time()).refused(self.refusal);
             self.limiter.record(|time| AuditEntry::settled(&event, reply, time));
-            driver.tell(event);
+            driver.report(event);
         }
     }
 }

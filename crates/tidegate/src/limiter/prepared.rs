@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use tidegate_core::{Call, Error, Quote};
 
+use super::WaitMode;
 use crate::{Limiter, Permit};
 
 /// A call that is priced once, to be made many times. Made by [`Limiter::prepare`].
@@ -47,10 +48,7 @@ impl Prepared {
     /// # Errors
     /// As for [`Limiter::acquire`].
     pub async fn acquire(&self) -> Result<Permit, Error> {
-        match self.at_once() {
-            Some(permit) => Ok(permit),
-            None => self.limiter.wait_for(self.quote()?).await,
-        }
+        self.acquire_as(WaitMode::Async).await
     }
 
     /// The same as [`acquire`](Prepared::acquire), for code that is not async.
@@ -75,11 +73,10 @@ impl Prepared {
         self.limiter.at_once(self.is_current().then_some(&self.quote)?)
     }
 
-    /// [`acquire`](Prepared::acquire), for a thread that is about to block: its first poll asks a store on this
-    /// machine itself, which saves two handovers.
+    /// [`acquire`](Prepared::acquire), for a caller that waits in this way.
     #[doc(hidden)]
-    pub async fn acquire_in_person(&self) -> Result<Permit, Error> {
-        self.limiter.wait_in_person_for(self.quote()?).await
+    pub async fn acquire_as(&self, mode: WaitMode) -> Result<Permit, Error> {
+        self.limiter.admit(self.quote()?, mode).await
     }
 
     /// Whether its price still holds.

@@ -7,7 +7,7 @@ use tidegate_core::Error;
 
 use super::Orders;
 use super::flows::Scope;
-use super::repository::{Book, Settings};
+use super::repository::{OrderRepository, Settings};
 use crate::adapter::Adapter;
 use crate::runtime::Urgency;
 use crate::runtime::clock::Clock;
@@ -61,9 +61,10 @@ impl<A: Adapter> OrdersBuilder<A> {
         let (clock, capabilities) =
             (settings.clock.clone().map_or_else(|| store.clock(), Clock::Manual), adapter.capabilities());
         let workers = store.journal().workers.clone();
-        let book =
-            workers.run(&clock, Urgency::Usual, move || Book::open(&store, capabilities, settings)).await?;
-        let orders = Orders { adapter: Arc::new(adapter), book: Arc::new(book) };
+        let repository = workers
+            .run(&clock, Urgency::Usual, move || OrderRepository::open(&store, capabilities, settings))
+            .await?;
+        let orders = Orders { adapter: Arc::new(adapter), repository: Arc::new(repository) };
         orders.flows().reconcile(Scope::Round).await?;
         Ok(orders)
     }

@@ -4,12 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tidegate_core::journal::{
-    Leave, News, Order, OrderDesk, OrderRequest, OrderState, Setback, Sighting, Signer, signer_of,
+    Order, OrderEvent, OrderMachine, OrderRequest, OrderState, SendDecision, Setback, Sighting, Signer,
+    signer_of,
 };
 use tidegate_core::{Backoff, Error, ErrorKind, Time, Verdict, printable};
 
 use super::relay::Relay;
-use super::repository::{Book, Heard};
+use super::repository::{InboundMessage, OrderRepository};
 use crate::adapter::{Adapter, Errand};
 use crate::journal::Journal;
 use crate::runtime::{self, Urgency};
@@ -39,7 +40,7 @@ pub(super) enum Scope {
 
 /// One call of a method of `Orders`.
 pub(super) struct Flows<'a, A> {
-    book: &'a Arc<Book>,
+    repository: &'a Arc<OrderRepository>,
     adapter: &'a A,
     /// Python does its own sleeping, and its own keeping of work off the event loop.
     relay: Option<&'a Relay>,
@@ -53,19 +54,19 @@ pub(super) struct Flows<'a, A> {
 
 impl<'a, A: Adapter> Flows<'a, A> {
     pub(super) fn new(
-        book: &'a Arc<Book>,
+        repository: &'a Arc<OrderRepository>,
         adapter: &'a A,
         relay: Option<&'a Relay>,
         timeout: Option<Duration>,
     ) -> Self {
         let (has_own_timeout, timeout) = (timeout.is_some(), timeout.unwrap_or(USUAL_TIMEOUT));
-        let end = book.journal.clock.time() + timeout.into();
-        Flows { book, adapter, relay, timeout, end, has_own_timeout, is_strict: false }
+        let end = repository.journal.clock.time() + timeout.into();
+        Flows { repository, adapter, relay, timeout, end, has_own_timeout, is_strict: false }
     }
 
     /// For a part of this call that must be over in `length` from now, even if a look-up hangs.
     fn strictly(&self, length: Duration) -> Self {
-        Flows { end: self.book.journal.clock.time() + length.into(), is_strict: true, ..*self }
+        Flows { end: self.repository.journal.clock.time() + length.into(), is_strict: true, ..*self }
     }
 
     /// For finding out the fate of an order that has been sent.
@@ -75,30 +76,32 @@ impl<'a, A: Adapter> Flows<'a, A> {
     }
 
     pub(super) async fn place(&self, operation: &str, request: OrderRequest) -> Result<Order, Error> {
-        self.book.desk.check(operation, &request)?;
+        self.repository.desk.check(operation, &request)?;
         let (mut has_looked, mut waited_for) = (false, None);
         let urgency = if request.may_exit() { Urgency::Urgent } else { Urgency::Usual };
         let order = loop {
             let (operation, request, signer) = (operation.to_owned(), request.clone(), self.signer());
             let max_wait = self.max_wait().min(SEND_WITHIN);
             let within = (max_wait + SEND_SLACK).min(SEND_WITHIN);
-            let begin = move |book: &Book| book.begin(&operation, &request, &signer, within, has_looked);
+            let begin = move |repository: &OrderRepository| {
+                repository.begin(&operation, &request, &signer, within, has_looked)
+            };
             match self.journal_with(urgency, begin).await? {
-                Leave::Send(order, deadline) => {
+                SendDecision::Send(order, deadline) => {
                     let deadline = deadline.map(Into::into);
                     break self.send(Errand { order, deadline, max_wait, time_limit: None }).await;
                 }
-                Leave::Exists(order) => break self.replay(order).await?,
+                SendDecision::Exists(order) => break self.replay(order).await?,
                 // It has been proven absent, so a look-up that fails is no reason to keep the bot in its position.
-                Leave::LookFirst(order) if urgency == Urgency::Urgent => {
+                SendDecision::LookFirst(order) if urgency == Urgency::Urgent => {
                     self.record(&order, self.strictly(BRIEF_SEARCH).ask(&order).await).await?;
                     has_looked = true;
                 }
-                Leave::LookFirst(order) => {
+                SendDecision::LookFirst(order) => {
                     self.look_once_more(&order).await?;
                     has_looked = true;
                 }
-                Leave::Behind(other) => {
+                SendDecision::Behind(other) => {
                     let send = Some((other.operation().to_owned(), other.sent_at()));
                     if std::mem::replace(&mut waited_for, send.clone()) == send {
                         return Err(Error::new(
@@ -108,7 +111,7 @@ impl<'a, A: Adapter> Flows<'a, A> {
                     }
                     self.wait_for(other).await?;
                 }
-                Leave::BehindFor(other, hold) => self.wait_out(other, hold.duration()).await?,
+                SendDecision::BehindFor(other, hold) => self.wait_out(other, hold.duration()).await?,
             }
         };
         Ok(self.cancel_if_wanted(order).await)
@@ -120,7 +123,7 @@ impl<'a, A: Adapter> Flows<'a, A> {
         loop {
             let heard = self.ask(order).await;
             let failure =
-                heard.failure().filter(|_| !OrderDesk::is_vouched_for(order)).map(Setback::to_string);
+                heard.failure().filter(|_| !OrderMachine::is_vouched_for(order)).map(Setback::to_string);
             self.record(order, heard).await?;
             let Some(failure) = failure else { return Ok(()) };
             look_ups += 1;
@@ -136,9 +139,10 @@ impl<'a, A: Adapter> Flows<'a, A> {
 
     async fn send(&self, errand: Errand) -> Order {
         let reply = self.adapter.place(&errand).await;
-        let order = self.learn(&errand.order, Heard::News(News::Placed(reply.clone()))).await;
+        let order =
+            self.learn(&errand.order, InboundMessage::OrderEvent(OrderEvent::Placed(reply.clone()))).await;
         let search = self.search_for(&order);
-        if OrderDesk::needs_a_look(&order, &reply) {
+        if OrderMachine::needs_a_look(&order, &reply) {
             search.look(order).await
         } else {
             search.follow(order).await
@@ -149,7 +153,7 @@ impl<'a, A: Adapter> Flows<'a, A> {
     /// live bot take a simulator's.
     async fn replay(&self, order: Order) -> Result<Order, Error> {
         let is_foreign = |order: &Order| {
-            order.state() != OrderState::NotPlaced && !OrderDesk::is_signers(order, &self.signer())
+            order.state() != OrderState::NotPlaced && !OrderMachine::is_signers(order, &self.signer())
         };
         let was_unknown = order.state() == OrderState::Unknown;
         let search = self.search_for(&order);
@@ -202,17 +206,18 @@ impl<'a, A: Adapter> Flows<'a, A> {
         let (mut reads, mut look_ups) = (0, 0);
         while order.state() == OrderState::Pending {
             let operation = order.operation().to_owned();
-            let Ok(Some((latest, now))) = self.journal(move |book| book.get(&operation)).await else {
+            let Ok(Some((latest, now))) = self.journal(move |repository| repository.get(&operation)).await
+            else {
                 return self.tend(order).await;
             };
             order = latest;
-            let gap = if OrderDesk::is_just_out(&order, now) {
+            let gap = if OrderMachine::is_just_out(&order, now) {
                 reads += 1;
                 journal_gaps.delay(reads, order.operation())
             } else if order.state() == OrderState::Pending {
                 order = self.tend(order).await;
                 look_ups += 1;
-                let until_proof = OrderDesk::until_absence_counts(&order, now).map(|wait| wait.duration());
+                let until_proof = OrderMachine::until_absence_counts(&order, now).map(|wait| wait.duration());
                 gap(look_ups, &order).min(until_proof.unwrap_or(Duration::MAX))
             } else {
                 break;
@@ -228,12 +233,12 @@ impl<'a, A: Adapter> Flows<'a, A> {
         let unknown = || {
             Error::new(ErrorKind::Invalid, format!("the journal has no operation `{}`", printable(operation)))
         };
-        let mut order = match self.book.known(operation) {
+        let mut order = match self.repository.known(operation) {
             Some(order) => order,
             None => self.get(operation).await?.ok_or_else(unknown)?,
         };
         let (mut verdict, mut tries) = (Verdict::Transient, 0);
-        while OrderDesk::is_live(&order) {
+        while OrderMachine::is_live(&order) {
             if verdict != Verdict::Ok {
                 (order, verdict) = self.send_cancel(order).await;
             }
@@ -241,13 +246,13 @@ impl<'a, A: Adapter> Flows<'a, A> {
             // A look-up can wait long for budget, so a cancel that has merely failed is sent again without one.
             let is_answered = is_hopeless || matches!(verdict, Verdict::Ok | Verdict::NotFound);
             // With no venue file, "no such order" may read as ambiguous each time.
-            if OrderDesk::is_live(&order) && is_answered {
+            if OrderMachine::is_live(&order) && is_answered {
                 order = self.look(order).await;
-            } else if OrderDesk::is_live(&order) && verdict == Verdict::Ambiguous && tries > 0 {
+            } else if OrderMachine::is_live(&order) && verdict == Verdict::Ambiguous && tries > 0 {
                 order = self.strictly(BRIEF_SEARCH).look(order).await;
             }
             tries += 1;
-            if !OrderDesk::is_live(&order) || is_hopeless || !self.sleep(gap(tries, &order)).await {
+            if !OrderMachine::is_live(&order) || is_hopeless || !self.sleep(gap(tries, &order)).await {
                 break;
             }
         }
@@ -258,42 +263,42 @@ impl<'a, A: Adapter> Flows<'a, A> {
         let errand = self.errand(order);
         let reply = self.adapter.cancel(&errand).await;
         let verdict = reply.as_ref().map_or_else(|setback| setback.verdict(), |_| Verdict::Ok);
-        (self.learn(&errand.order, Heard::News(News::Cancelled(reply))).await, verdict)
+        (self.learn(&errand.order, InboundMessage::OrderEvent(OrderEvent::Cancelled(reply))).await, verdict)
     }
 
     pub(super) async fn get(&self, operation: &str) -> Result<Option<Order>, Error> {
         let operation = operation.to_owned();
-        Ok(self.journal(move |book| book.get(&operation)).await?.map(|(order, _)| order))
+        Ok(self.journal(move |repository| repository.get(&operation)).await?.map(|(order, _)| order))
     }
 
     pub(super) async fn look_up(&self, operation: &str) -> Result<Option<Order>, Error> {
         Ok(match self.get(operation).await? {
-            Some(order) if OrderDesk::may_have_news(&order) => Some(self.tend(order).await),
+            Some(order) if OrderMachine::may_have_news(&order) => Some(self.tend(order).await),
             finished => finished,
         })
     }
 
     pub(super) async fn reconcile(&self, scope: Scope) -> Result<Vec<Order>, Error> {
-        let orders = self.journal(Book::all_live).await?;
+        let orders = self.journal(OrderRepository::all_live).await?;
         let (open, unsettled): (Vec<_>, Vec<_>) = orders
             .into_iter()
-            .partition(|order| order.state().is_settled() && !OrderDesk::needs_cancel(order));
+            .partition(|order| order.state().is_settled() && !OrderMachine::needs_cancel(order));
         let most_open = if scope == Scope::All { usize::MAX } else { OPEN_ORDERS_PER_ROUND };
         let time_for_each = if scope == Scope::All { self.timeout } else { LONGEST_ROUND };
         let (round, mut reconciled) =
-            (Flows::new(self.book, self.adapter, self.relay, Some(LONGEST_ROUND)), Vec::new());
+            (Flows::new(self.repository, self.adapter, self.relay, Some(LONGEST_ROUND)), Vec::new());
         for order in unsettled.into_iter().chain(open.into_iter().take(most_open)) {
             if scope == Scope::Round && round.time_left().is_zero() {
                 break;
             }
-            let flows = Flows::new(self.book, self.adapter, self.relay, Some(time_for_each));
+            let flows = Flows::new(self.repository, self.adapter, self.relay, Some(time_for_each));
             reconciled.push(flows.reconcile_one(order).await?);
         }
         Ok(reconciled)
     }
 
     async fn reconcile_one(&self, order: Order) -> Result<Order, Error> {
-        let was_overdue = OrderDesk::needs_cancel(&order);
+        let was_overdue = OrderMachine::needs_cancel(&order);
         let order = self.cancel_if_wanted(order).await;
         let order = self.record(&order, self.ask(&order).await).await?;
         Ok(if was_overdue { order } else { self.cancel_if_wanted(order).await })
@@ -301,8 +306,10 @@ impl<'a, A: Adapter> Flows<'a, A> {
 
     pub(super) async fn observe(&self, client_id: &str, sighting: Sighting) -> Result<Option<Order>, Error> {
         let client_id = client_id.to_owned();
-        let Some(order) = self.journal(move |book| book.named(&client_id)).await? else { return Ok(None) };
-        let order = self.record(&order, Heard::News(News::Streamed(sighting))).await?;
+        let Some(order) = self.journal(move |repository| repository.named(&client_id)).await? else {
+            return Ok(None);
+        };
+        let order = self.record(&order, InboundMessage::OrderEvent(OrderEvent::Streamed(sighting))).await?;
         Ok(Some(self.cancel_if_wanted(order).await))
     }
 
@@ -311,21 +318,21 @@ impl<'a, A: Adapter> Flows<'a, A> {
     }
 
     async fn cancel_if_wanted(&self, order: Order) -> Order {
-        if OrderDesk::needs_cancel(&order) { self.send_cancel(order).await.0 } else { order }
+        if OrderMachine::needs_cancel(&order) { self.send_cancel(order).await.0 } else { order }
     }
 
     async fn look(&self, order: Order) -> Order {
         self.learn(&order, self.ask(&order).await).await
     }
 
-    async fn ask(&self, order: &Order) -> Heard {
-        let (began, signer) = (self.book.journal.clock.time(), self.signer());
-        self.book.mark_looked_up(order, began);
+    async fn ask(&self, order: &Order) -> InboundMessage {
+        let (began, signer) = (self.repository.journal.clock.time(), self.signer());
+        self.repository.mark_looked_up(order, began);
         let errand = self.errand(order.clone());
         let result = match errand.time_limit {
             Some(Duration::ZERO) => None,
             // Python keeps to the limit itself.
-            Some(limit) if self.relay.is_none() && self.book.journal.clock.is_real() => {
+            Some(limit) if self.relay.is_none() && self.repository.journal.clock.is_real() => {
                 runtime::within(limit, self.adapter.look_up(&errand)).await
             }
             _ => Some(self.adapter.look_up(&errand).await),
@@ -334,48 +341,49 @@ impl<'a, A: Adapter> Flows<'a, A> {
             result.unwrap_or_else(|| Err(Setback::new(Verdict::Transient, "no answer came in time")));
         // Nobody can tell which account has answered.
         let changed = Setback::new(Verdict::Transient, "the API key or the host changed during the look-up");
-        Heard::LookedUp(if self.signer() == signer { result } else { Err(changed) }, began)
+        InboundMessage::LookedUp(if self.signer() == signer { result } else { Err(changed) }, began)
     }
 
     /// What the venue has said is true even if it cannot be written down, and the caller needs to hear it.
-    async fn learn(&self, order: &Order, heard: Heard) -> Order {
-        if self.book.leaves_to_reconciling(order) {
-            return self.book.suppose(order, &heard, &self.signer());
+    async fn learn(&self, order: &Order, heard: InboundMessage) -> Order {
+        if self.repository.leaves_to_reconciling(order) {
+            return self.repository.suppose(order, &heard, &self.signer());
         }
-        let is_urgent = order.request().may_exit() || matches!(heard, Heard::News(News::Cancelled(_)));
+        let is_urgent = order.request().may_exit()
+            || matches!(heard, InboundMessage::OrderEvent(OrderEvent::Cancelled(_)));
         let recorded = match is_urgent {
             true => self.record_briefly(order, heard.clone()).await,
             false => self.record(order, heard.clone()).await,
         };
         recorded.unwrap_or_else(|error| {
             tracing::warn!("news of operation `{}` is not journalled: {error}", printable(order.operation()));
-            self.book.suppose(order, &heard, &self.signer())
+            self.repository.suppose(order, &heard, &self.signer())
         })
     }
 
-    async fn record(&self, order: &Order, heard: Heard) -> Result<Order, Error> {
+    async fn record(&self, order: &Order, heard: InboundMessage) -> Result<Order, Error> {
         let (order, signer) = (order.clone(), self.signer());
-        self.journal(move |book| book.learn(&order, &heard, &signer)).await
+        self.journal(move |repository| repository.learn(&order, &heard, &signer)).await
     }
 
     /// The same, but a journal that does not answer soon is left behind.
-    async fn record_briefly(&self, order: &Order, heard: Heard) -> Result<Order, Error> {
-        let (book, order, signer) = (Arc::clone(self.book), order.clone(), self.signer());
-        let Journal { workers, clock, .. } = &self.book.journal;
-        let result = workers.start(clock, Urgency::Urgent, move || book.learn(&order, &heard, &signer));
+    async fn record_briefly(&self, order: &Order, heard: InboundMessage) -> Result<Order, Error> {
+        let (repository, order, signer) = (Arc::clone(self.repository), order.clone(), self.signer());
+        let Journal { workers, clock, .. } = &self.repository.journal;
+        let result = workers.start(clock, Urgency::Urgent, move || repository.learn(&order, &heard, &signer));
         let recorded = match self.relay {
             Some(_) => result.wait(BRIEF_WRITE),
             None => runtime::within(BRIEF_WRITE, std::future::poll_fn(|context| result.poll(context))).await,
         };
         recorded.unwrap_or_else(|| {
-            self.book.mark_stalled();
+            self.repository.mark_stalled();
             Err(Error::new(ErrorKind::Store, "the journal does not answer"))
         })
     }
 
     async fn journal<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&Book) -> Result<T, Error> + Send + 'static,
+        work: impl FnOnce(&OrderRepository) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
         self.journal_with(Urgency::Usual, work).await
     }
@@ -383,18 +391,19 @@ impl<'a, A: Adapter> Flows<'a, A> {
     async fn journal_with<T: Send + 'static>(
         &self,
         urgency: Urgency,
-        work: impl FnOnce(&Book) -> Result<T, Error> + Send + 'static,
+        work: impl FnOnce(&OrderRepository) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
-        let (book, Journal { workers, clock, .. }) = (Arc::clone(self.book), &self.book.journal);
+        let (repository, Journal { workers, clock, .. }) =
+            (Arc::clone(self.repository), &self.repository.journal);
         match self.relay {
-            Some(_) => work(&book),
-            None => workers.run(clock, urgency, move || work(&book)).await,
+            Some(_) => work(&repository),
+            None => workers.run(clock, urgency, move || work(&repository)).await,
         }
     }
 
     /// Returns false at once if the time is over.
     async fn sleep(&self, length: Duration) -> bool {
-        let (clock, length) = (&self.book.journal.clock, length.min(self.time_left()));
+        let (clock, length) = (&self.repository.journal.clock, length.min(self.time_left()));
         match self.relay.filter(|_| !matches!(clock, crate::runtime::clock::Clock::Manual(_))) {
             _ if self.time_left().is_zero() => return false,
             Some(relay) => relay.sleep(length).await,
@@ -413,7 +422,7 @@ impl<'a, A: Adapter> Flows<'a, A> {
     }
 
     fn time_left(&self) -> Duration {
-        (self.end - self.book.journal.clock.time()).duration()
+        (self.end - self.repository.journal.clock.time()).duration()
     }
 
     /// A Rust adapter has its host in its venue's name. ccxt's URLs can change at any time.

@@ -13,7 +13,7 @@ use tidegate_core::{Error, ErrorKind};
 
 pub use self::builder::OrdersBuilder;
 use self::flows::{Flows, Scope};
-use self::repository::Book;
+use self::repository::OrderRepository;
 use crate::Store;
 use crate::adapter::Adapter;
 
@@ -39,12 +39,12 @@ use crate::adapter::Adapter;
 #[derive(Debug)]
 pub struct Orders<A> {
     adapter: Arc<A>,
-    book: Arc<Book>,
+    repository: Arc<OrderRepository>,
 }
 
 impl<A> Clone for Orders<A> {
     fn clone(&self) -> Orders<A> {
-        Orders { adapter: Arc::clone(&self.adapter), book: Arc::clone(&self.book) }
+        Orders { adapter: Arc::clone(&self.adapter), repository: Arc::clone(&self.repository) }
     }
 }
 
@@ -108,7 +108,7 @@ impl<A: Adapter> Orders<A> {
     /// and the next five open ones.
     pub async fn keep_reconciled(&self, interval: Duration) -> std::convert::Infallible {
         loop {
-            crate::runtime::sleep(&self.book.journal.clock, interval).await;
+            crate::runtime::sleep(&self.repository.journal.clock, interval).await;
             if let Err(error) = self.flows().reconcile(Scope::Round).await {
                 tracing::warn!("orders were not reconciled: {error}");
             }
@@ -125,6 +125,6 @@ impl<A: Adapter> Orders<A> {
     }
 
     fn flows(&self) -> Flows<'_, A> {
-        Flows::new(&self.book, &*self.adapter, None, self.book.timeout)
+        Flows::new(&self.repository, &*self.adapter, None, self.repository.timeout)
     }
 }

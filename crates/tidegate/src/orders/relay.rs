@@ -10,7 +10,7 @@ use tidegate_core::journal::{Capabilities, Order, OrderRequest, Setback, Sightin
 use tidegate_core::{Error, Verdict};
 
 use super::flows::{Flows, Scope};
-use super::repository::Book;
+use super::repository::OrderRepository;
 pub use super::repository::Settings;
 use crate::Store;
 use crate::adapter::{Adapter, Errand};
@@ -20,7 +20,7 @@ type Answer = Result<Sighting, Setback>;
 /// What a job needs before it can go on.
 #[derive(Debug)]
 #[expect(missing_docs, reason = "they are the adapter's methods")]
-pub enum Wish {
+pub enum IoRequest {
     Place(Errand),
     Cancel(Errand),
     LookUp(Errand),
@@ -45,12 +45,12 @@ pub enum Method {
 
 /// `Orders`, less its adapter.
 #[derive(Debug)]
-pub struct Relayed(Arc<Book>, Capabilities);
+pub struct Relayed(Arc<OrderRepository>, Capabilities);
 
 impl Relayed {
     /// Opens the journal.
     pub fn open(store: &Store, capabilities: Capabilities, settings: Settings) -> Result<Relayed, Error> {
-        Ok(Relayed(Arc::new(Book::open(store, capabilities.clone(), settings)?), capabilities))
+        Ok(Relayed(Arc::new(OrderRepository::open(store, capabilities.clone(), settings)?), capabilities))
     }
 
     /// Refuses an order that makes no sense, without touching the journal.
@@ -66,9 +66,9 @@ impl Relayed {
             host: Mutex::default(),
             post: Mutex::default(),
         });
-        let (book, inner) = (Arc::clone(&self.0), Arc::clone(&relay));
+        let (repository, inner) = (Arc::clone(&self.0), Arc::clone(&relay));
         let future = async move {
-            let flows = Flows::new(&book, &*inner, Some(&inner), timeout.or(book.timeout));
+            let flows = Flows::new(&repository, &*inner, Some(&inner), timeout.or(repository.timeout));
             Ok(match method {
                 Method::Place(operation, request) => vec![flows.place(&operation, request).await?],
                 Method::Cancel(operation) => vec![flows.cancel(&operation).await?],
@@ -93,19 +93,19 @@ pub struct Job {
 
 impl Job {
     /// Gives the answer to the last wish, the key now in use and any changed host, and runs to the next wish.
-    /// It waits for the journal. Not to be called again after [`Wish::Done`] or an error.
+    /// It waits for the journal. Not to be called again after [`IoRequest::Done`] or an error.
     pub fn resume(
         &mut self,
         answer: Option<Answer>,
         api_key: Option<String>,
         host: Option<String>,
-    ) -> Result<Wish, Error> {
+    ) -> Result<IoRequest, Error> {
         *self.relay.api_key.lock() = api_key;
         *self.relay.host.lock() = host;
         self.relay.post.lock().1 = answer;
         loop {
             if let Poll::Ready(orders) = self.future.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
-                return orders.map(Wish::Done);
+                return orders.map(IoRequest::Done);
             }
             if let Some(wish) = self.relay.post.lock().0.take() {
                 return Ok(wish);
@@ -124,7 +124,7 @@ pub(super) struct Relay {
     capabilities: Capabilities,
     api_key: Mutex<Option<String>>,
     host: Mutex<Option<String>>,
-    post: Mutex<(Option<Wish>, Option<Answer>)>,
+    post: Mutex<(Option<IoRequest>, Option<Answer>)>,
 }
 
 impl Relay {
@@ -133,10 +133,10 @@ impl Relay {
     }
 
     pub(super) async fn sleep(&self, length: Duration) {
-        let _ = self.ask(Wish::Sleep(length)).await;
+        let _ = self.ask(IoRequest::Sleep(length)).await;
     }
 
-    async fn ask(&self, wish: Wish) -> Answer {
+    async fn ask(&self, wish: IoRequest) -> Answer {
         let mut wish = Some(wish);
         let unanswered = || Err(Setback::new(Verdict::Ambiguous, "the adapter gave no answer"));
         std::future::poll_fn(|_| match (wish.take(), &mut *self.post.lock()) {
@@ -156,15 +156,15 @@ impl Adapter for Relay {
     }
 
     async fn place(&self, errand: &Errand) -> Answer {
-        self.ask(Wish::Place(errand.clone())).await
+        self.ask(IoRequest::Place(errand.clone())).await
     }
 
     async fn cancel(&self, errand: &Errand) -> Answer {
-        self.ask(Wish::Cancel(errand.clone())).await
+        self.ask(IoRequest::Cancel(errand.clone())).await
     }
 
     async fn look_up(&self, errand: &Errand) -> Answer {
-        self.ask(Wish::LookUp(errand.clone())).await
+        self.ask(IoRequest::LookUp(errand.clone())).await
     }
 
     fn api_key(&self) -> Option<String> {

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use tidegate_core::journal::{
-    Capabilities, Leave, News, ORDERS, Order, OrderDesk, OrderRequest, OrderState, Setback, Sighting, Signer,
+    Capabilities, ORDERS, Order, OrderEvent, OrderMachine, OrderRequest, OrderState, SendDecision, Setback,
+    Sighting, Signer,
 };
 use tidegate_core::{Error, Span, Time, UnixTime, Verdict};
 
@@ -29,8 +30,8 @@ pub struct Settings {
 
 /// Its methods block.
 #[derive(Debug)]
-pub(super) struct Book {
-    pub(super) desk: OrderDesk,
+pub(super) struct OrderRepository {
+    pub(super) desk: OrderMachine,
     pub(super) journal: Journal,
     pub(super) timeout: Option<Duration>,
     /// By operation, with when each was last looked up. A cancel goes by this, so it never waits for the journal.
@@ -40,16 +41,20 @@ pub(super) struct Book {
 
 /// Something that a call has learnt.
 #[derive(Clone)]
-pub(super) enum Heard {
-    News(News),
+pub(super) enum InboundMessage {
+    OrderEvent(OrderEvent),
     /// A look-up's result, and when it began on this process's clock.
     LookedUp(Result<Sighting, Setback>, Time),
 }
 
-impl Book {
-    pub(super) fn open(store: &Store, capabilities: Capabilities, settings: Settings) -> Result<Book, Error> {
-        Ok(Book {
-            desk: OrderDesk::new(capabilities, settings.account, settings.keep_finished.map(Into::into))?,
+impl OrderRepository {
+    pub(super) fn open(
+        store: &Store,
+        capabilities: Capabilities,
+        settings: Settings,
+    ) -> Result<OrderRepository, Error> {
+        Ok(OrderRepository {
+            desk: OrderMachine::new(capabilities, settings.account, settings.keep_finished.map(Into::into))?,
             journal: store
                 .journal()
                 .open_to_write(settings.clock.map_or_else(|| store.clock(), Clock::Manual))?,
@@ -67,26 +72,31 @@ impl Book {
         signer: &Signer,
         within: Duration,
         has_looked: bool,
-    ) -> Result<Leave, Error> {
-        let leave = self.journal.update(Outlives::PowerCut, |pages| {
-            self.desk.begin(pages, operation, request, signer, pages.wall + within.into(), has_looked)
+    ) -> Result<SendDecision, Error> {
+        let leave = self.journal.update(Outlives::PowerCut, |txn| {
+            self.desk.begin(txn, operation, request, signer, txn.wall + within.into(), has_looked)
         })?;
-        let (Leave::Send(order, _)
-        | Leave::Exists(order)
-        | Leave::LookFirst(order)
-        | Leave::Behind(order)
-        | Leave::BehindFor(order, _)) = &leave;
+        let (SendDecision::Send(order, _)
+        | SendDecision::Exists(order)
+        | SendDecision::LookFirst(order)
+        | SendDecision::Behind(order)
+        | SendDecision::BehindFor(order, _)) = &leave;
         self.remember(order);
         Ok(leave)
     }
 
     /// A result that a power cut loses leaves the order `pending`, and a look-up finds it again. So it needs no sync.
-    pub(super) fn learn(&self, order: &Order, heard: &Heard, signer: &Signer) -> Result<Order, Error> {
-        let learnt = self.journal.update(Outlives::Process, |pages| {
+    pub(super) fn learn(
+        &self,
+        order: &Order,
+        heard: &InboundMessage,
+        signer: &Signer,
+    ) -> Result<Order, Error> {
+        let learnt = self.journal.update(Outlives::Process, |txn| {
             if self.leaves_to_reconciling(order) {
                 return Ok(self.suppose(order, heard, signer));
             }
-            self.desk.learn(pages, order, &heard.dated(|began| self.journal.date(began, pages)), signer)
+            self.desk.learn(txn, order, &heard.dated(|began| self.journal.date(began, txn)), signer)
         })?;
         *self.stalled_until.lock() = None;
         self.remember(&learnt);
@@ -105,15 +115,14 @@ impl Book {
     }
 
     /// What is known once the journal has failed. The order is there as unsettled, so it is reconciled later.
-    pub(super) fn suppose(&self, order: &Order, heard: &Heard, signer: &Signer) -> Order {
+    pub(super) fn suppose(&self, order: &Order, heard: &InboundMessage, signer: &Signer) -> Order {
         let now = self.journal.clock.now();
         self.desk.suppose(order, &heard.dated(|began| now.wall + (began - now.time)), signer, now.wall)
     }
 
     pub(super) fn get(&self, operation: &str) -> Result<Option<(Order, UnixTime)>, Error> {
-        let found = self
-            .journal
-            .read(|pages| Ok(self.desk.get(pages, operation)?.map(|order| (order, pages.now))))?;
+        let found =
+            self.journal.read(|txn| Ok(self.desk.get(txn, operation)?.map(|order| (order, txn.now))))?;
         found.iter().for_each(|(order, _)| self.remember(order));
         Ok(found)
     }
@@ -134,7 +143,7 @@ impl Book {
     }
 
     pub(super) fn named(&self, client_id: &str) -> Result<Option<Order>, Error> {
-        self.journal.read(|pages| self.desk.named(pages, client_id))
+        self.journal.read(|txn| self.desk.named(txn, client_id))
     }
 
     /// The live order as this process last saw it. The journal is not asked.
@@ -152,23 +161,23 @@ impl Book {
     fn remember(&self, order: &Order) {
         let mut live = self.live.lock();
         let looked_up = live.remove(order.operation()).and_then(|(_, at)| at);
-        if OrderDesk::is_live(order) {
+        if OrderMachine::is_live(order) {
             live.insert(order.operation().to_owned(), (order.clone(), looked_up));
         }
     }
 }
 
-impl Heard {
+impl InboundMessage {
     /// Why a look-up showed neither the order nor its absence.
     pub(super) fn failure(&self) -> Option<&Setback> {
-        let Heard::LookedUp(Err(setback), _) = self else { return None };
+        let InboundMessage::LookedUp(Err(setback), _) = self else { return None };
         (setback.verdict() != Verdict::NotFound).then_some(setback)
     }
 
-    fn dated(&self, date: impl FnOnce(Time) -> UnixTime) -> News {
+    fn dated(&self, date: impl FnOnce(Time) -> UnixTime) -> OrderEvent {
         match self {
-            Heard::News(news) => news.clone(),
-            Heard::LookedUp(result, began) => News::LookedUp(result.clone(), date(*began)),
+            InboundMessage::OrderEvent(news) => news.clone(),
+            InboundMessage::LookedUp(result, began) => OrderEvent::LookedUp(result.clone(), date(*began)),
         }
     }
 }

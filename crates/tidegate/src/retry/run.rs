@@ -87,8 +87,7 @@ impl Run {
     /// What to do next.
     pub fn advance(&mut self) -> Result<Next, Error> {
         let Guard { rules, journal } = &self.guard;
-        let (decision, now) =
-            journal.read(|pages| Ok((rules.decide(pages, &self.operation, None)?, pages.now)))?;
+        let (decision, now) = journal.read(|txn| Ok((rules.decide(txn, &self.operation, None)?, txn.now)))?;
         let wait = decision.until().map_or(Span(0), |until| UnixTime::from(until) - now);
         let is_claimed = decision.reason() == Some(RetryReason::Claimed);
         let wait = if is_claimed { wait.min(LOOK_AGAIN) } else { wait }.duration();
@@ -116,7 +115,7 @@ impl Run {
     pub fn claim(&mut self) -> Result<bool, Error> {
         let Guard { rules, journal } = &self.guard;
         self.lease_ends = journal.clock.time() + rules.lease;
-        journal.update(Outlives::PowerCut, |pages| rules.claim_unless_in_doubt(pages, &self.operation))
+        journal.update(Outlives::PowerCut, |txn| rules.claim_unless_in_doubt(txn, &self.operation))
     }
 
     /// The verdict on a call that may have left, but got no reply.

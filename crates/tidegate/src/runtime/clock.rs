@@ -182,7 +182,7 @@ impl ManualClock {
         let end = self.0.lock().time + by.into();
         while let Some((due, driver)) = self.first_due().filter(|(due, _)| *due <= end) {
             self.move_to(due);
-            driver.pump();
+            driver.step_blocking();
         }
         self.move_to(end);
     }

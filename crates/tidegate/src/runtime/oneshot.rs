@@ -6,7 +6,7 @@ use std::time::Duration;
 use parking_lot::{Condvar, Mutex};
 
 #[derive(Debug)]
-pub(crate) struct Slot<T> {
+pub(crate) struct Oneshot<T> {
     state: Mutex<State<T>>,
     filled: Condvar,
 }
@@ -18,9 +18,9 @@ pub(crate) enum State<T> {
     Closed,
 }
 
-impl<T> Slot<T> {
-    pub(crate) fn new() -> Slot<T> {
-        Slot { state: Mutex::new(State::Waiting(None)), filled: Condvar::new() }
+impl<T> Oneshot<T> {
+    pub(crate) fn new() -> Oneshot<T> {
+        Oneshot { state: Mutex::new(State::Waiting(None)), filled: Condvar::new() }
     }
 
     /// Gives the value back if the waiter has gone.

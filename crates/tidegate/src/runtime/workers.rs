@@ -8,7 +8,7 @@ use std::time::Duration;
 use tidegate_core::{Error, ErrorKind, Quote};
 
 use super::clock::Clock;
-use super::oneshot::Slot;
+use super::oneshot::Oneshot;
 use super::{lock, spawn};
 
 /// Usual work may take this many threads. One more is kept for urgent work.
@@ -67,8 +67,8 @@ impl Workers {
         clock: &Clock,
         urgency: Urgency,
         work: impl FnOnce() -> Result<T, Error> + Send + 'static,
-    ) -> Arc<Slot<Result<T, Error>>> {
-        let result = Arc::new(Slot::new());
+    ) -> Arc<Oneshot<Result<T, Error>>> {
+        let result = Arc::new(Oneshot::new());
         if !clock.is_real() {
             result.fill(work());
             return result;

@@ -17,7 +17,7 @@ pub(super) const RETRY_EVERY: Span = Span(250_000);
 const DEGRADED_AFTER: Span = Span(1_000_000);
 
 #[derive(Debug)]
-pub(crate) enum Book {
+pub(crate) enum LedgerHandle {
     Memory(Arc<Mutex<Ledger>>),
     Stored(Box<Stored>),
     Remote(Box<Remote>),
@@ -25,7 +25,7 @@ pub(crate) enum Book {
 
 /// The private copy, while the store is out of reach.
 #[derive(Debug)]
-pub(super) struct Apart {
+pub(super) struct Degraded {
     pub(super) copy: Ledger,
     notice: Notice,
     /// Whether any step has run on it. A gateway's idle venues have nothing to say or to write back.
@@ -34,17 +34,17 @@ pub(super) struct Apart {
     degraded_from: Span,
 }
 
-impl Apart {
-    pub(super) fn begin(mut copy: Ledger, owner: Owner, store_name: &str, cause: &str) -> Apart {
-        copy.go_apart(owner);
+impl Degraded {
+    pub(super) fn begin(mut copy: Ledger, owner: Owner, store_name: &str, cause: &str) -> Degraded {
+        copy.enter_degraded(owner);
         let notice = Notice::store_unreachable(store_name, cause);
-        Apart { copy, notice, is_used: false, degraded_from: uptime() + DEGRADED_AFTER }
+        Degraded { copy, notice, is_used: false, degraded_from: uptime() + DEGRADED_AFTER }
     }
 
     /// For a limiter that has to start without its store.
-    pub(super) fn from_start(owner: Owner, store_name: &str, cause: &str) -> Apart {
+    pub(super) fn from_start(owner: Owner, store_name: &str, cause: &str) -> Degraded {
         let notice = Notice::store_unopened(store_name, cause);
-        Apart { copy: Ledger::without_store(owner), notice, is_used: false, degraded_from: uptime() }
+        Degraded { copy: Ledger::without_store(owner), notice, is_used: false, degraded_from: uptime() }
     }
 
     pub(super) fn step<T>(&mut self, engine: &mut Engine<T>, now: Now) -> Time {
@@ -54,7 +54,7 @@ impl Apart {
         engine.step(&mut self.copy, now).unwrap_or(Time::NEVER)
     }
 
-    pub(super) fn end(apart: &mut Option<Apart>) {
+    pub(super) fn end(apart: &mut Option<Degraded>) {
         if apart.take().is_some_and(|apart| apart.is_used) {
             tracing::info!("the store is back, and what was spent meanwhile has been written to it");
         }
@@ -79,9 +79,9 @@ pub(crate) enum NotYet {
     Shifted(Span),
 }
 
-impl Book {
+impl LedgerHandle {
     pub(crate) fn memory(&self) -> Option<Arc<Mutex<Ledger>>> {
-        if let Book::Memory(ledger) = self { Some(Arc::clone(ledger)) } else { None }
+        if let LedgerHandle::Memory(ledger) = self { Some(Arc::clone(ledger)) } else { None }
     }
 
     /// Steps the engine, so that its decisions can be committed. Returns when to step again.
@@ -93,8 +93,10 @@ impl Book {
         patience: Patience,
     ) -> Result<Option<Time>, NotYet> {
         match self {
-            Book::Stored(stored) => stored.step(engine, clock, patience),
-            Book::Memory(ledger) if engine.has_work() => Ok(engine.step(&mut ledger.lock(), clock.now())),
+            LedgerHandle::Stored(stored) => stored.step(engine, clock, patience),
+            LedgerHandle::Memory(ledger) if engine.has_work() => {
+                Ok(engine.step(&mut ledger.lock(), clock.now()))
+            }
             _ => Ok(None),
         }
     }
@@ -102,17 +104,17 @@ impl Book {
     /// Shows `look` the records that concern a call. Nothing is written.
     pub(crate) fn look<R>(&mut self, quote: &Quote, look: impl FnOnce(&mut Ledger) -> R) -> R {
         match self {
-            Book::Memory(ledger) => look(&mut ledger.lock()),
-            Book::Stored(stored) => look(stored.refresh(sorted(quote.keys()))),
-            Book::Remote(remote) => look(remote.ledger(&sorted(quote.keys()))),
+            LedgerHandle::Memory(ledger) => look(&mut ledger.lock()),
+            LedgerHandle::Stored(stored) => look(stored.refresh(sorted(quote.keys()))),
+            LedgerHandle::Remote(remote) => look(remote.ledger(&sorted(quote.keys()))),
         }
     }
 
-    fn apart(&mut self) -> Option<&mut Apart> {
+    fn apart(&mut self) -> Option<&mut Degraded> {
         match self {
-            Book::Memory(_) => None,
-            Book::Stored(stored) => stored.apart(),
-            Book::Remote(remote) => remote.apart(),
+            LedgerHandle::Memory(_) => None,
+            LedgerHandle::Stored(stored) => stored.apart(),
+            LedgerHandle::Remote(remote) => remote.apart(),
         }
     }
 
@@ -121,8 +123,8 @@ impl Book {
         self.apart().map(|apart| apart.degraded_from)
     }
 
-    pub(crate) fn snapshot_apart(&mut self, name: &str, venue: &Venue, now: Time) -> Option<Snapshot> {
-        let Apart { copy, notice, .. } = self.apart()?;
+    pub(crate) fn degraded_snapshot(&mut self, name: &str, venue: &Venue, now: Time) -> Option<Snapshot> {
+        let Degraded { copy, notice, .. } = self.apart()?;
         let mut snapshot = copy.snapshot(name, Some(venue), now);
         snapshot.notices.insert(0, notice.clone());
         Some(snapshot)

@@ -23,7 +23,7 @@ use parking_lot::Mutex;
 use tidegate_core::{Error, ErrorKind, Ledger, Owner, Snapshot, Venue};
 
 use self::backend::{Access, Backend, Failure, Rows, Wanted};
-use self::handle::{Apart, Book};
+use self::handle::{Degraded, LedgerHandle};
 use self::remote::Remote;
 use self::stored::Stored;
 use crate::journal;
@@ -124,14 +124,14 @@ impl Store {
         &self.0.journal
     }
 
-    pub(crate) fn book(&self, name: &str, owner: Owner, clock: &Clock) -> Result<Book, Error> {
+    pub(crate) fn handle(&self, name: &str, owner: Owner, clock: &Clock) -> Result<LedgerHandle, Error> {
         match &self.0.kind {
             _ if self.0.name.starts_with(JSON) => Err(Error::new(
                 ErrorKind::Config,
                 "a JSON file holds only a journal; keep budgets in sqlite:FOLDER",
             )),
             Kind::Memory(ledgers) => {
-                Ok(Book::Memory(Arc::clone(ledgers.lock().entry(name.to_owned()).or_default())))
+                Ok(LedgerHandle::Memory(Arc::clone(ledgers.lock().entry(name.to_owned()).or_default())))
             }
             Kind::Outside(backend) => {
                 let (access, rows) = backend.lock().access(name);
@@ -143,19 +143,16 @@ impl Store {
                     Err(error) => (
                         Rows::new(),
                         Ledger::default(),
-                        Some(Apart::from_start(owner, store, &error.to_string())),
+                        Some(Degraded::from_start(owner, store, &error.to_string())),
                     ),
                 };
                 Ok(match access {
-                    Access::Local(local) => Book::Stored(Box::new(Stored::new(local, store, known, apart))),
-                    Access::Remote { courier, timeout, origin } => Book::Remote(Box::new(Remote::new(
-                        courier,
-                        timeout,
-                        origin,
-                        store,
-                        (rows, known),
-                        apart,
-                    )?)),
+                    Access::Local(local) => {
+                        LedgerHandle::Stored(Box::new(Stored::new(local, store, known, apart)))
+                    }
+                    Access::Remote { courier, timeout, origin } => LedgerHandle::Remote(Box::new(
+                        Remote::new(courier, timeout, origin, store, (rows, known), apart)?,
+                    )),
                 })
             }
         }

@@ -4,7 +4,7 @@ use tidegate_core::scheduler::Engine;
 use tidegate_core::{Key, Ledger, Span, Time};
 
 use super::backend::{self, Failure, Local, Look, Rows, sorted};
-use super::handle::{Apart, NotYet, Patience, RETRY_EVERY};
+use super::handle::{Degraded, NotYet, Patience, RETRY_EVERY};
 use super::{warn_loudly, warn_of_damaged_record};
 use crate::runtime::clock::Clock;
 
@@ -14,7 +14,7 @@ pub(crate) struct Stored {
     store_name: String,
     /// The records as last read or written.
     known: Ledger,
-    apart: Option<Apart>,
+    apart: Option<Degraded>,
     /// What a store that was removed or replaced had, until that has been written to the new one.
     remembered: Option<Ledger>,
     /// When to look again whether the store is still in its place, or has come back.
@@ -27,13 +27,13 @@ impl Stored {
         store: Box<dyn Local>,
         store_name: &str,
         known: Ledger,
-        apart: Option<Apart>,
+        apart: Option<Degraded>,
     ) -> Stored {
         let (store_name, look_at) = (store_name.to_owned(), Time(i64::MIN));
         Stored { store, store_name, known, apart, remembered: None, look_at, has_warned_of_damage: false }
     }
 
-    pub(super) fn apart(&mut self) -> Option<&mut Apart> {
+    pub(super) fn apart(&mut self) -> Option<&mut Degraded> {
         self.apart.as_mut()
     }
 
@@ -91,7 +91,7 @@ impl Stored {
     fn step_in_store<T>(&mut self, engine: &mut Engine<T>, clock: &Clock) -> Result<Option<Time>, Failure> {
         let (copy, remembered) = (self.apart.as_ref().map(|apart| &apart.copy), self.remembered.as_ref());
         let keys = engine.keys().chain(remembered.into_iter().flat_map(Ledger::keys));
-        let keys = sorted(keys.chain(copy.into_iter().flat_map(Ledger::keys_changed_apart)));
+        let keys = sorted(keys.chain(copy.into_iter().flat_map(Ledger::degraded_keys)));
         let (known, mut wake_at, mut before, mut met_damage) = (&mut self.known, None, None::<Rows>, false);
         let written = self.store.update(&keys, &mut |rows| {
             engine.undo();
@@ -111,7 +111,7 @@ impl Stored {
             warn_of_damaged_record(&self.store_name);
         }
         self.remembered = None;
-        Apart::end(&mut self.apart);
+        Degraded::end(&mut self.apart);
         Ok(wake_at)
     }
 
@@ -134,7 +134,7 @@ impl Stored {
         // A store that cannot be written can often still be read.
         self.refresh(sorted(engine.keys()));
         let known = self.remembered.as_ref().unwrap_or(&self.known);
-        let begin = || Apart::begin(known.clone(), engine.owner(), &self.store_name, &cause);
+        let begin = || Degraded::begin(known.clone(), engine.owner(), &self.store_name, &cause);
         let (apart, now) = (self.apart.get_or_insert_with(begin), clock.now());
         let wake_at = if engine.has_work() { apart.step(engine, now) } else { Time::NEVER };
         Ok(wake_at.min(now.time + RETRY_EVERY))
@@ -143,7 +143,7 @@ impl Stored {
     /// The ledger in use, with these records read again where that is possible and loses nothing.
     pub(super) fn refresh(&mut self, mut keys: Vec<Key>) -> &mut Ledger {
         let ledger = self.apart.as_mut().map_or(&mut self.known, |apart| &mut apart.copy);
-        keys.retain(|key| !ledger.has_changed_apart(*key));
+        keys.retain(|key| !ledger.has_degraded_changes(*key));
         if self.remembered.is_none()
             && let Ok(rows) = self.store.read(&keys)
         {

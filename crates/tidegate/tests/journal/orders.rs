@@ -137,13 +137,13 @@ fn a_second_key_of_the_account_waits_for_an_order_that_is_just_out() {
     let mut rotated = market.clone();
     rotated.key = "another key".to_owned();
     let (first, second) = (market.start(secs(30)), rotated.start(secs(30)));
-    let mut placing = Box::pin(first.place("op", buy()));
+    let mut placement = Box::pin(first.place("op", buy()));
     let mut replaying = Box::pin(second.place("op", buy()));
     let context = &mut Context::from_waker(Waker::noop());
-    assert!(placing.as_mut().poll(context).is_pending());
+    assert!(placement.as_mut().poll(context).is_pending());
     assert!((0..10).all(|_| replaying.as_mut().poll(context).is_pending()));
     assert_eq!(
-        [finish(placing), finish(replaying)].map(|order| order.unwrap().state()),
+        [finish(placement), finish(replaying)].map(|order| order.unwrap().state()),
         [OrderState::NotPlaced; 2]
     );
 }
@@ -152,10 +152,10 @@ fn a_second_key_of_the_account_waits_for_an_order_that_is_just_out() {
 fn a_cancel_that_overtakes_its_order_is_sent_again_when_the_reply_comes() {
     let market = Market::new(&[]);
     let orders = market.start(secs(0));
-    let mut placing = Box::pin(orders.place("op", bid()));
-    assert!(placing.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending());
+    let mut placement = Box::pin(orders.place("op", bid()));
+    assert!(placement.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending());
     assert_eq!(finish(orders.cancel("op")).unwrap().state(), OrderState::Pending);
-    assert_eq!(finish(placing).unwrap().state(), OrderState::Cancelled);
+    assert_eq!(finish(placement).unwrap().state(), OrderState::Cancelled);
 }
 
 #[test]

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 use tidegate::{Call, ErrorKind, Limiter};
-use tidegate_core::journal::{Arrival, Concern, Earlier, Fate, Hold, Miss, OrderKind, Pages, Placing};
+use tidegate_core::journal::{
+    Arrival, Delivery, Earlier, Hold, JournalTxn, Miss, OrderAction, OrderKind, Placement,
+};
 use tidegate_core::{Error, Span, UnixTime};
 
 const START_MS: i64 = 1_800_000_000_000;
@@ -21,13 +23,15 @@ struct Journal {
 /// The key and the token of each order of a placement.
 type Sent = Vec<(String, u64)>;
 
-fn concern(venue: &str, call: Call) -> Option<Concern> {
-    Limiter::builder(venue).build().unwrap().quote(&call).unwrap().concern(&call)
+fn order_action(venue: &str, call: Call) -> Option<OrderAction> {
+    Limiter::builder(venue).build().unwrap().quote(&call).unwrap().order_action(&call)
 }
 
-fn placing(venue: &str, call: Call) -> Placing {
-    let Some(Concern::Placing(placing)) = concern(venue, call) else { panic!("it places nothing") };
-    placing
+fn placement(venue: &str, call: Call) -> Placement {
+    let Some(OrderAction::Placement(placement)) = order_action(venue, call) else {
+        panic!("it places nothing")
+    };
+    placement
 }
 
 fn spot_call(fields: &str) -> Call {
@@ -35,17 +39,17 @@ fn spot_call(fields: &str) -> Call {
     Call::post(format!("/api/v3/order?{fields}&{usual}"))
 }
 
-fn spot(fields: &str) -> Placing {
-    placing("binance", spot_call(fields))
+fn spot(fields: &str) -> Placement {
+    placement("binance", spot_call(fields))
 }
 
-fn futures(fields: &str) -> Placing {
+fn futures(fields: &str) -> Placement {
     let usual = format!("symbol=BTCUSDT&side=SELL&type=MARKET&quantity=1&timestamp={START_MS}");
-    placing("binance-usdm", Call::post(format!("/fapi/v1/order?{fields}&{usual}")))
+    placement("binance-usdm", Call::post(format!("/fapi/v1/order?{fields}&{usual}")))
 }
 
-fn lost() -> Fate {
-    Fate::Untold("lost".to_owned())
+fn lost() -> Delivery {
+    Delivery::InDoubt("lost".to_owned())
 }
 
 impl Journal {
@@ -53,9 +57,9 @@ impl Journal {
         UnixTime(START_MS * 1_000) + Span(self.seconds * 1_000_000)
     }
 
-    fn run<T>(&mut self, step: impl Fn(&mut Pages) -> Result<T, Error>) -> T {
+    fn run<T>(&mut self, step: impl Fn(&mut JournalTxn) -> Result<T, Error>) -> T {
         loop {
-            let mut pages = Pages::new(self.records.clone(), self.now(), self.now());
+            let mut pages = JournalTxn::new(self.records.clone(), self.now(), self.now());
             let result = step(&mut pages);
             if pages.missing.is_empty() {
                 self.records
@@ -67,51 +71,51 @@ impl Journal {
     }
 
     /// For a placement that first asked at `at`, and has been waiting out `waited`.
-    fn hold_since(&mut self, placing: &Placing, at: UnixTime, waited: Option<&Hold>) -> Option<Hold> {
+    fn hold_since(&mut self, placement: &Placement, at: UnixTime, waited: Option<&Hold>) -> Option<Hold> {
         let is_here = self.is_sender_here;
-        self.run(|pages| Arrival { placing, at, token: 0, is_awaited: &|_| is_here }.hold(pages, waited))
+        self.run(|pages| Arrival { placement, at, token: 0, is_awaited: &|_| is_here }.hold(pages, waited))
     }
 
-    fn hold(&mut self, placing: &Placing) -> Option<Hold> {
-        self.hold_since(placing, self.now(), None)
+    fn hold(&mut self, placement: &Placement) -> Option<Hold> {
+        self.hold_since(placement, self.now(), None)
     }
 
-    fn holds(&mut self, placing: &Placing) -> bool {
-        self.hold(placing).is_some()
+    fn holds(&mut self, placement: &Placement) -> bool {
+        self.hold(placement).is_some()
     }
 
-    fn seconds_held(&mut self, placing: &Placing) -> u64 {
-        self.hold(placing).map_or(0, |hold| hold.wait.duration().as_secs())
+    fn seconds_held(&mut self, placement: &Placement) -> u64 {
+        self.hold(placement).map_or(0, |hold| hold.wait.duration().as_secs())
     }
 
-    fn enter(&mut self, placing: &Placing) -> Sent {
+    fn enter(&mut self, placement: &Placement) -> Sent {
         self.tokens += 1_000;
-        let arrival = Arrival { placing, at: self.now(), token: self.tokens, is_awaited: &|_| false };
+        let arrival = Arrival { placement, at: self.now(), token: self.tokens, is_awaited: &|_| false };
         self.run(|pages| arrival.enter(pages, arrival.at));
         arrival.orders().map(|(_, key)| (key, arrival.token)).collect()
     }
 
-    fn learn(&mut self, sent: &Sent, fate: &Fate) {
+    fn learn(&mut self, sent: &Sent, delivery: &Delivery) {
         for (key, token) in sent {
-            self.run(|pages| fate.record(pages, key, *token, pages.now));
+            self.run(|pages| delivery.record(pages, key, *token, pages.now));
         }
     }
 
-    fn send(&mut self, placing: &Placing, fate: &Fate) -> Sent {
-        let sent = self.enter(placing);
-        self.learn(&sent, fate);
+    fn send(&mut self, placement: &Placement, delivery: &Delivery) -> Sent {
+        let sent = self.enter(placement);
+        self.learn(&sent, delivery);
         sent
     }
 
-    fn lose(placing: &Placing) -> Journal {
+    fn lose(placement: &Placement) -> Journal {
         let mut journal = Journal::default();
-        journal.send(placing, &lost());
+        journal.send(placement, &lost());
         journal
     }
 
     fn miss(&mut self, venue: &str, call: Call) {
-        let Some(Concern::Asking(asking)) = concern(venue, call) else { panic!("it asks nothing") };
-        self.run(|pages| asking.record(pages, Some(Miss { began: pages.now, venue_time: None })));
+        let Some(OrderAction::Lookup(lookup)) = order_action(venue, call) else { panic!("it asks nothing") };
+        self.run(|pages| lookup.record(pages, Some(Miss { began: pages.now, venue_time: None })));
     }
 }
 
@@ -128,13 +132,13 @@ fn the_copy_of_an_entry_is_held_for_a_minute_by_its_contents_or_by_its_client_id
     assert!(!copies.iter().any(|copy| journal.holds(copy)));
 }
 
-type WithId<'a> = &'a dyn Fn(&str) -> Placing;
+type WithId<'a> = &'a dyn Fn(&str) -> Placement;
 
 #[test]
 fn the_kind_of_a_copy_decides_how_long_it_is_held_whatever_its_id() {
     let kraken = |id: &str| {
         let body = format!("pair=XBTUSD&type=sell&ordertype=limit&price=9&volume=1&cl_ord_id={id}");
-        placing("kraken", Call::post("/0/private/AddOrder").body(body))
+        placement("kraken", Call::post("/0/private/AddOrder").body(body))
     };
     let on_futures =
         |fields: &'static str| move |id: &str| futures(&format!("{fields}&newClientOrderId={id}"));
@@ -170,7 +174,7 @@ fn an_exit_that_differs_in_any_field_is_no_copy() {
 
     let trigger = |price: u32| {
         let order = r#""category":"linear","symbol":"BTCUSDT","side":"Sell","orderType":"Market","qty":"1""#;
-        placing(
+        placement(
             "bybit",
             Call::post("/v5/order/create").body(format!(r#"{{{order},"triggerPrice":"{price}"}}"#)),
         )
@@ -188,13 +192,13 @@ fn an_exit_that_keeps_failing_is_held_once_and_an_entry_each_time() {
         (spot("side=BUY"), true),
     ] {
         let mut journal = Journal::lose(&order);
-        for fate in [lost(), lost()] {
+        for delivery in [lost(), lost()] {
             journal.seconds += 20;
-            journal.send(&order, &fate);
+            journal.send(&order, &delivery);
             assert_eq!(journal.holds(&order), is_held_again, "{order:?}");
         }
         // Once one has gone through, the next loss is a new one.
-        journal.send(&order, &Fate::Placed);
+        journal.send(&order, &Delivery::Placed);
         journal.seconds += 1;
         journal.send(&order, &lost());
         assert!(journal.holds(&order), "{order:?}");
@@ -204,10 +208,10 @@ fn an_exit_that_keeps_failing_is_held_once_and_an_entry_each_time() {
 #[test]
 fn an_exit_that_waits_learns_that_the_first_has_turned_up() {
     let (order, mut journal) = (spot("side=SELL"), Journal::default());
-    for (fate, earlier) in [(Fate::NotPlaced, None), (Fate::Placed, Some(Earlier::Placed))] {
+    for (delivery, earlier) in [(Delivery::NotPlaced, None), (Delivery::Placed, Some(Earlier::Placed))] {
         let first = journal.send(&order, &lost());
         let waited = journal.hold(&order).unwrap();
-        journal.learn(&first, &fate);
+        journal.learn(&first, &delivery);
         let hold = journal.hold_since(&order, journal.now(), Some(&waited));
         assert_eq!(hold.map(|hold| hold.earlier), earlier);
         // A bot that has been told, and only then sends another, means it.
@@ -219,7 +223,7 @@ fn an_exit_that_waits_learns_that_the_first_has_turned_up() {
 fn a_batch_is_held_no_longer_than_its_most_urgent_order() {
     let batch = |orders: &[&str]| {
         let items: Vec<_> = orders.iter().map(|fields| format!(r#"{{"symbol":"A",{fields}}}"#)).collect();
-        placing(
+        placement(
             "binance-usdm",
             Call::post("/fapi/v1/batchOrders").body(format!("batchOrders=[{}]", items.join(","))),
         )
@@ -243,16 +247,16 @@ fn a_batch_is_held_no_longer_than_its_most_urgent_order() {
 #[test]
 fn only_the_bot_that_lost_the_reply_is_held() {
     let order =
-        |bot: &str, key: &str| placing("binance", spot_call("newClientOrderId=a").bot(bot).api_key(key));
+        |bot: &str, key: &str| placement("binance", spot_call("newClientOrderId=a").bot(bot).api_key(key));
     let mut journal = Journal::lose(&order("ann", "one"));
     assert!(journal.holds(&order("ann", "one")));
     assert!(!journal.holds(&order("bob", "one")) && !journal.holds(&order("ann", "two")));
 
-    let slice = |bot: &str| placing("binance", spot_call("").bot(bot));
+    let slice = |bot: &str| placement("binance", spot_call("").bot(bot));
     let mut journal = Journal::default();
     journal.enter(&slice("ann"));
     assert!(!journal.holds(&slice("bob")));
-    journal.send(&slice("bob"), &Fate::Placed);
+    journal.send(&slice("bob"), &Delivery::Placed);
     assert!(!journal.holds(&slice("bob")));
 }
 
@@ -269,7 +273,7 @@ fn a_slow_reply_holds_nothing_but_a_dead_sender_does() {
         let asked = journal.now();
         assert_eq!(journal.hold(&order).unwrap().earlier, Earlier::Unanswered);
         journal.seconds += 1;
-        journal.learn(&first, &Fate::Awaited);
+        journal.learn(&first, &Delivery::Awaited);
         assert!(journal.hold_since(&order, asked, None).is_none());
     }
     journal.seconds += 2;
@@ -282,7 +286,7 @@ fn the_late_fate_of_an_earlier_send_is_not_taken_for_that_of_a_later_one_with_it
     let first = journal.send(&order, &lost());
     journal.seconds = 60;
     journal.send(&order, &lost());
-    journal.learn(&first, &Fate::NotPlaced);
+    journal.learn(&first, &Delivery::NotPlaced);
     assert!(journal.holds(&order));
 }
 
@@ -309,9 +313,10 @@ fn a_doubt_of_format_1_still_holds_its_copy() {
         entries.iter().find(|(key, _)| key.starts_with("watch/") && key.ends_with("/in_doubt")).unwrap();
     let now: UnixTime = serde_json::from_value(doubt["record"]["window"]["sent"].clone()).unwrap();
     for fields in ["newClientOrderId=in_doubt", "newClientOrderId=new&type=LIMIT&price=8"] {
-        let placing = &placing("binance", spot_call(fields).api_key("key"));
-        let pages = &mut Pages::new(records.clone(), now, now);
-        let hold = Arrival { placing, at: now, token: 1, is_awaited: &|_| false }.hold(pages, None).unwrap();
+        let placement = &placement("binance", spot_call(fields).api_key("key"));
+        let pages = &mut JournalTxn::new(records.clone(), now, now);
+        let hold =
+            Arrival { placement, at: now, token: 1, is_awaited: &|_| false }.hold(pages, None).unwrap();
         assert_eq!(hold.unwrap().earlier, Earlier::Lost, "{fields}");
     }
 }
@@ -328,7 +333,7 @@ fn not_found_counts_after_the_expiry_and_the_lag_at_the_right_instrument_and_in_
     }
 
     let body = r#"{"category":"linear","symbol":"BTCUSDT","side":"Buy","positionIdx":1,"orderLinkId":"a"}"#;
-    let order = placing(
+    let order = placement(
         "bybit",
         Call::post("/v5/order/create").body(body).header("X-BAPI-TIMESTAMP", START_MS.to_string()),
     );
@@ -344,9 +349,9 @@ fn not_found_counts_after_the_expiry_and_the_lag_at_the_right_instrument_and_in_
 fn a_batch_is_read_order_by_order_and_only_its_ambiguous_ones_are_in_doubt() {
     let mixed =
         r#"json={"batchOrder":[{"order":"cancel","cliOrdId":"a"},{"order":"send","cliOrdId":"b","size":2}]}"#;
-    let orders = placing("kraken-futures", Call::post("/derivatives/api/v3/batchorder").body(mixed)).orders;
+    let orders = placement("kraken-futures", Call::post("/derivatives/api/v3/batchorder").body(mixed)).orders;
     assert_eq!(orders.iter().map(|order| order.client_id.as_deref()).collect::<Vec<_>>(), [Some("b")]);
-    assert!(concern("binance", Call::post("/api/v3/order/test")).is_none());
+    assert!(order_action("binance", Call::post("/api/v3/order/test")).is_none());
 
     let call = Call::post("/fapi/v1/batchOrders")
         .body(r#"batchOrders=[{"newClientOrderId":"a"},{"newClientOrderId":"b"}]"#);
@@ -354,8 +359,8 @@ fn a_batch_is_read_order_by_order_and_only_its_ambiguous_ones_are_in_doubt() {
     let quote = Limiter::builder("binance-usdm").build().unwrap().quote(&call).unwrap();
     let (outcome, _) = quote.read(&tidegate::Reply::new(200, &headers, body), SystemTime::now().into());
     assert!(matches!(
-        placing("binance-usdm", call).fates(&outcome, true)[..],
-        [Fate::Placed, Fate::Untold(_)]
+        placement("binance-usdm", call).deliveries(&outcome, true)[..],
+        [Delivery::Placed, Delivery::InDoubt(_)]
     ));
 }
 

@@ -9,17 +9,17 @@ use tidegate_core::{Ledger, Now, Time, UnixTime};
 use crate::bench::{Bench, cancel, candles, millis, ok, order, secs};
 
 fn leave(permit: &Permit) -> Result<(), ErrorKind> {
-    if permit.try_leave() { Ok(()) } else { permit.leaving()().map_err(|error| error.kind()) }
+    if permit.try_recheck() { Ok(()) } else { permit.leaving()().map_err(|error| error.kind()) }
 }
 
 #[test]
 fn a_cancel_stays_as_far_behind_its_order_as_their_door_has_held_that_back() {
     let bench = Bench::binance();
-    let placing = bench.take(order("a").detained());
+    let placement = bench.take(order("a").deferred_send());
     let mut cancelling = bench.queue(cancel("a"));
     ok(bench.take(cancel("b")));
     bench.clock.advance(millis(30));
-    assert_eq!(leave(&placing), Ok(()));
+    assert_eq!(leave(&placement), Ok(()));
     bench.clock.advance(millis(29));
     assert!(!cancelling.is_decided());
     bench.clock.advance(millis(1));
@@ -29,7 +29,7 @@ fn a_cancel_stays_as_far_behind_its_order_as_their_door_has_held_that_back() {
 #[test]
 fn an_order_that_is_held_back_for_long_is_withdrawn_if_its_cancel_has_come() {
     let bench = Bench::binance();
-    let [named, named_late, other] = ["a", "b", "c"].map(|id| bench.take(order(id).detained()));
+    let [named, named_late, other] = ["a", "b", "c"].map(|id| bench.take(order(id).deferred_send()));
     let mut cancelling = bench.queue(cancel("a").max_wait(secs(0)));
     assert!(!cancelling.is_decided());
     bench.clock.advance(secs(1));
@@ -45,10 +45,10 @@ fn an_order_that_is_held_back_for_long_is_withdrawn_if_its_cancel_has_come() {
 #[test]
 fn a_pause_or_a_ban_stops_the_calls_that_it_concerns_though_they_have_their_permits() {
     let bench = Bench::binance();
-    let [refused, placing, banned, reading] =
+    let [refused, placement, banned, reading] =
         [order("a"), order("b"), candles(), candles()].map(|call| bench.take(call));
     bench.finish(refused, 429, &[], r#"{"code":-1015,"msg":"Too many new orders."}"#);
-    assert_eq!([&placing, &reading].map(leave), [Err(ErrorKind::Paused), Ok(())]);
+    assert_eq!([&placement, &reading].map(leave), [Err(ErrorKind::Paused), Ok(())]);
     bench.finish(banned, 418, &[("retry-after", "120")], "");
     assert_eq!(leave(&reading), Err(ErrorKind::Banned));
 }
@@ -66,11 +66,11 @@ fn a_ban_on_a_shared_ledger_stops_the_other_venues_order_but_not_its_cancel() {
 #[test]
 fn an_observer_holds_back_nothing() {
     let bench = Bench::new(Limiter::builder("binance").observe());
-    let placing = bench.take(order("a").detained());
+    let placement = bench.take(order("a").deferred_send());
     assert!(bench.queue(cancel("a")).is_decided());
     bench.answer(candles(), 418, &[("retry-after", "120")], "");
     bench.clock.advance(secs(1));
-    assert_eq!(leave(&placing), Ok(()));
+    assert_eq!(leave(&placement), Ok(()));
 }
 
 #[test]
@@ -121,13 +121,13 @@ fn a_cancel_of_all_withdraws_only_what_would_have_rested_in_its_book() {
 #[test]
 fn an_order_and_its_cancel_that_come_in_one_step_both_go_if_there_is_budget() {
     let limiter = Limiter::builder("binance").build().unwrap();
-    let (mut engine, mut ledger, mut fates) = (Engine::new(1, 10), Ledger::default(), Vec::new());
+    let (mut engine, mut ledger, mut deliveries) = (Engine::new(1, 10), Ledger::default(), Vec::new());
     for (ticket, call) in [(0, order("a")), (1, cancel("a"))] {
         engine.submit(ticket, Arc::new(limiter.quote(&call).unwrap()), Time(0), ticket);
     }
     for micros in [0, 1_000] {
         engine.step(&mut ledger, Now { time: Time(micros), wall: UnixTime(micros) });
-        engine.commit(|ticket, decision| fates.push((micros, ticket, decision.is_ok())));
+        engine.commit(|ticket, decision| deliveries.push((micros, ticket, decision.is_ok())));
     }
-    assert_eq!(fates, [(0, 0, true), (1_000, 1, true)]);
+    assert_eq!(deliveries, [(0, 0, true), (1_000, 1, true)]);
 }

@@ -124,9 +124,9 @@ fn a_cancel_withdraws_the_queued_order_that_it_names_and_no_other() {
 fn a_cancel_lets_an_order_that_has_just_left_the_queue_arrive_first() {
     let bench = Bench::binance();
     bench.exhaust(|| order("earlier").priority(Priority::Exit));
-    let mut placing = bench.queue(order("a"));
+    let mut placement = bench.queue(order("a"));
     bench.clock.advance(millis(9_100));
-    let placed = placing.permit().unwrap();
+    let placed = placement.permit().unwrap();
     let mut cancelling = bench.queue(cancel("a"));
     ok(bench.take(cancel("b")));
     assert!(!cancelling.is_decided());

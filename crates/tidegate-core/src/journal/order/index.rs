@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::key;
 use super::record::Record;
 use crate::journal::checked_id;
-use crate::journal::txn::{Keep, Pages};
+use crate::journal::txn::{JournalTxn, Keep};
 use crate::values::error::Error;
 use crate::values::time::UnixTime;
 
@@ -28,44 +28,44 @@ pub(in crate::journal) struct ClientId {
 }
 
 /// The orders on the same position that are not settled.
-pub(super) fn unsettled_beside(pages: &mut Pages, record: &Record) -> Result<Vec<Record>, Error> {
+pub(super) fn unsettled_beside(txn: &mut JournalTxn, record: &Record) -> Result<Vec<Record>, Error> {
     let mut others = Vec::new();
-    for operation in pages.get::<Position>(&position_key(record))?.unwrap_or_default().unsettled {
-        others.extend(pages.get::<Record>(&key(&operation)?)?.filter(|other| !other.state.is_settled()));
+    for operation in txn.get::<Position>(&position_key(record))?.unwrap_or_default().unsettled {
+        others.extend(txn.get::<Record>(&key(&operation)?)?.filter(|other| !other.state.is_settled()));
     }
     Ok(others)
 }
 
-pub(super) fn by_client_id(pages: &mut Pages, client_id: &str) -> Result<Option<Record>, Error> {
+pub(super) fn by_client_id(txn: &mut JournalTxn, client_id: &str) -> Result<Option<Record>, Error> {
     // A stream also shows other programs' orders, whose ids may be anything.
     let Ok(client_id) = checked_id("client id", client_id) else { return Ok(None) };
-    let Some(ClientId { operation, .. }) = pages.get(&format!("{CLIENT_IDS}{client_id}"))? else {
+    let Some(ClientId { operation, .. }) = txn.get(&format!("{CLIENT_IDS}{client_id}"))? else {
         return Ok(None);
     };
-    Ok(pages.get::<Record>(&key(&operation)?)?.filter(|record| record.client_id == client_id))
+    Ok(txn.get::<Record>(&key(&operation)?)?.filter(|record| record.client_id == client_id))
 }
 
 /// Writes an order, and keeps its position and its client id in step with it.
-pub(in crate::journal) fn save(pages: &mut Pages, record: &Record) -> Result<(), Error> {
-    let (position_key, now, keep) = (position_key(record), pages.now, record.keep_us);
-    let mut position: Position = pages.get(&position_key)?.unwrap_or_default();
+pub(in crate::journal) fn save(txn: &mut JournalTxn, record: &Record) -> Result<(), Error> {
+    let (position_key, now, keep) = (position_key(record), txn.now, record.keep_us);
+    let mut position: Position = txn.get(&position_key)?.unwrap_or_default();
     let has_changed = match record.state.is_settled() {
         true => position.unsettled.remove(&record.operation),
         false => position.unsettled.insert(record.operation.clone()),
     };
     if has_changed {
         let keep = if position.unsettled.is_empty() { Keep::Until(now) } else { Keep::Unlisted };
-        pages.put(&position_key, &position, keep)?;
+        txn.put(&position_key, &position, keep)?;
     }
 
     let id_key = format!("{CLIENT_IDS}{}", record.client_id);
     let until = (!record.is_live()).then(|| if record.may_have_news() { now + keep } else { now });
     // Only a record that has been asked for can be replaced.
-    pages.text(&id_key);
+    txn.text(&id_key);
     let id = ClientId { operation: record.operation.clone(), until };
-    pages.put(&id_key, &id, until.map_or(Keep::Unlisted, Keep::Until))?;
+    txn.put(&id_key, &id, until.map_or(Keep::Unlisted, Keep::Until))?;
 
-    pages.put(
+    txn.put(
         &key(&record.operation)?,
         record,
         if record.is_live() { Keep::Listed } else { Keep::Until(now + keep) },

@@ -14,7 +14,7 @@ use self::report::{Setback, Sighting};
 use super::evidence::{Miss, Window};
 use super::hold::possible_exit_goes_at;
 use super::request::OrderRequest;
-use super::txn::{Pages, parse};
+use super::txn::{JournalTxn, parse};
 use super::{USUAL_KEEP, checked_id};
 use crate::values::error::{Error, ErrorKind};
 use crate::values::names::printable;
@@ -37,7 +37,7 @@ pub struct Signer {
 ///
 /// Each step fails on a damaged record, and then changes nothing.
 #[derive(Clone, Debug)]
-pub struct OrderDesk {
+pub struct OrderMachine {
     capabilities: Capabilities,
     account: Option<String>,
     keep: Span,
@@ -45,7 +45,7 @@ pub struct OrderDesk {
 
 /// What a caller that wants to place an order must do next.
 #[derive(Debug)]
-pub enum Leave {
+pub enum SendDecision {
     /// The order is journalled. Send it, so that it is not executed after this deadline, if there is one.
     Send(Order, Option<UnixTime>),
     /// The operation has been sent before.
@@ -60,7 +60,7 @@ pub enum Leave {
 
 /// Something learnt of an order.
 #[derive(Clone, Debug)]
-pub enum News {
+pub enum OrderEvent {
     /// The reply to a send.
     Placed(Result<Sighting, Setback>),
     /// The result of a look-up, and when that began.
@@ -71,20 +71,20 @@ pub enum News {
     Streamed(Sighting),
 }
 
-impl OrderDesk {
+impl OrderMachine {
     /// Checks the settings. `account` is the caller's word that every key which it uses is that account's.
     pub fn new(
         capabilities: Capabilities,
         account: Option<String>,
         keep: Option<Span>,
-    ) -> Result<OrderDesk, Error> {
+    ) -> Result<OrderMachine, Error> {
         capabilities.check()?;
         account.as_deref().map(|name| checked_id("account's name", name)).transpose()?;
         let keep = keep.unwrap_or(USUAL_KEEP);
         if keep <= Span::ZERO {
             return Err(Error::config("keep_finished must be longer than zero"));
         }
-        Ok(OrderDesk { capabilities, account, keep })
+        Ok(OrderMachine { capabilities, account, keep })
     }
 
     /// Refuses what cannot be placed, before anything is stored.
@@ -94,14 +94,14 @@ impl OrderDesk {
     }
 
     /// The operation's order, if it has one here.
-    pub fn get(&self, pages: &mut Pages, operation: &str) -> Result<Option<Order>, Error> {
-        let record: Option<Record> = pages.get(&key(operation)?)?;
+    pub fn get(&self, txn: &mut JournalTxn, operation: &str) -> Result<Option<Order>, Error> {
+        let record: Option<Record> = txn.get(&key(operation)?)?;
         record.map(|record| self.check_desk(&record).map(|()| Order::of(record))).transpose()
     }
 
     /// This desk's order with that client id, if the venue may yet have news of it.
-    pub fn named(&self, pages: &mut Pages, client_id: &str) -> Result<Option<Order>, Error> {
-        let record = index::by_client_id(pages, client_id)?;
+    pub fn named(&self, txn: &mut JournalTxn, client_id: &str) -> Result<Option<Order>, Error> {
+        let record = index::by_client_id(txn, client_id)?;
         Ok(record.filter(|record| record.may_have_news() && self.check_desk(record).is_ok()).map(Order::of))
     }
 
@@ -116,21 +116,21 @@ impl OrderDesk {
     /// The request may be sent until `send_by`, which is on the clock that signs it.
     pub fn begin(
         &self,
-        pages: &mut Pages,
+        txn: &mut JournalTxn,
         operation: &str,
         request: &OrderRequest,
         signer: &Signer,
         send_by: UnixTime,
         has_looked: bool,
-    ) -> Result<Leave, Error> {
-        let known = self.get(pages, operation)?;
+    ) -> Result<SendDecision, Error> {
+        let known = self.get(txn, operation)?;
         if let Some(order) = &known {
             check_contents(&order.record, request)?;
             if order.state() != OrderState::NotPlaced {
-                return Ok(Leave::Exists(order.clone()));
+                return Ok(SendDecision::Exists(order.clone()));
             }
             if order.record.is_only_missing && !has_looked {
-                return Ok(Leave::LookFirst(order.clone()));
+                return Ok(SendDecision::LookFirst(order.clone()));
             }
         }
         let Capabilities { venue, id_format, expiry, lag, remembers, .. } = &self.capabilities;
@@ -149,7 +149,7 @@ impl OrderDesk {
             contents: request.0.clone(),
             filled: Default::default(),
             attempt: earlier.as_ref().map_or(1, |earlier| earlier.attempt.saturating_add(1)),
-            window: Window::new(pages, deadline, *lag, *remembers),
+            window: Window::new(txn, deadline, *lag, *remembers),
             was_seen: false,
             is_only_missing: earlier.as_ref().is_some_and(|earlier| earlier.is_only_missing),
             missing_since: None,
@@ -158,71 +158,78 @@ impl OrderDesk {
             keep_us: self.keep,
             history: earlier.map(|earlier| earlier.history).unwrap_or_default(),
         };
-        let others = if request.is_exit() { Vec::new() } else { index::unsettled_beside(pages, &record)? };
+        let others = if request.is_exit() { Vec::new() } else { index::unsettled_beside(txn, &record)? };
         for other in others {
-            let wait = possible_exit_goes_at(&other.window) - pages.now;
+            let wait = possible_exit_goes_at(&other.window) - txn.now;
             if !request.may_exit() {
-                return Ok(Leave::Behind(Order::of(other)));
+                return Ok(SendDecision::Behind(Order::of(other)));
             } else if wait > Span::ZERO {
-                return Ok(Leave::BehindFor(Order::of(other), wait));
+                return Ok(SendDecision::BehindFor(Order::of(other), wait));
             }
         }
         let to = signer.host.as_ref().map(|host| format!(" to {}", printable(host))).unwrap_or_default();
-        record.history.note(pages.now, format!("about to be sent{to}, as {}", record.client_id));
-        index::save(pages, &record)?;
-        Ok(Leave::Send(Order::of(record), deadline))
+        record.history.note(txn.now, format!("about to be sent{to}, as {}", record.client_id));
+        index::save(txn, &record)?;
+        Ok(SendDecision::Send(Order::of(record), deadline))
     }
 
     /// Journals news of an order, which is given as it was known when the call was made.
     pub fn learn(
         &self,
-        pages: &mut Pages,
+        txn: &mut JournalTxn,
         order: &Order,
-        news: &News,
+        news: &OrderEvent,
         signer: &Signer,
     ) -> Result<Order, Error> {
-        let stored: Option<Record> = pages.get(&key(order.operation())?)?;
+        let stored: Option<Record> = txn.get(&key(order.operation())?)?;
         // A journal that has lost the order gets it back.
         let known = stored.clone().unwrap_or_else(|| (*order.record).clone());
-        let mut record = self.apply(known, order.record.attempt, news, signer, pages.now);
+        let mut record = self.apply(known, order.record.attempt, news, signer, txn.now);
         if stored.as_ref() != Some(&record) {
             record.keep_us = self.keep;
-            index::save(pages, &record)?;
+            index::save(txn, &record)?;
         }
         Ok(Order::of(record))
     }
 
     /// What [`learn`](Self::learn) would give, for when the journal cannot be written. A miss then proves nothing,
     /// since another process may have sent the order again.
-    pub fn suppose(&self, order: &Order, news: &News, signer: &Signer, now: UnixTime) -> Order {
+    pub fn suppose(&self, order: &Order, news: &OrderEvent, signer: &Signer, now: UnixTime) -> Order {
         match news {
-            News::LookedUp(Err(_), _) => order.clone(),
+            OrderEvent::LookedUp(Err(_), _) => order.clone(),
             _ => Order::of(self.apply((*order.record).clone(), order.record.attempt, news, signer, now)),
         }
     }
 
-    fn apply(&self, mut record: Record, attempt: u32, news: &News, signer: &Signer, now: UnixTime) -> Record {
+    fn apply(
+        &self,
+        mut record: Record,
+        attempt: u32,
+        news: &OrderEvent,
+        signer: &Signer,
+        now: UnixTime,
+    ) -> Record {
         match news {
-            News::Placed(Ok(sighting)) => record.see(sighting, now, "the reply"),
-            News::Placed(Err(setback)) => record.fail(attempt, setback, now),
-            News::Streamed(sighting) => record.see(sighting, now, "a stream"),
-            News::LookedUp(Ok(sighting), _) => {
+            OrderEvent::Placed(Ok(sighting)) => record.see(sighting, now, "the reply"),
+            OrderEvent::Placed(Err(setback)) => record.fail(attempt, setback, now),
+            OrderEvent::Streamed(sighting) => record.see(sighting, now, "a stream"),
+            OrderEvent::LookedUp(Ok(sighting), _) => {
                 record.see(sighting, now, "a look-up");
                 (record.signer, record.host) = (signer.key.clone(), signer.host.clone());
             }
-            News::LookedUp(Err(setback), _) if setback.verdict != Verdict::NotFound => {
+            OrderEvent::LookedUp(Err(setback), _) if setback.verdict != Verdict::NotFound => {
                 record.lose_patience(now, Some(format!("it cannot be looked up: {setback}")));
             }
-            News::LookedUp(Err(_), _) if !is_signers(&record, signer) => {
+            OrderEvent::LookedUp(Err(_), _) if !is_signers(&record, signer) => {
                 let doubt = "it was sent with another key or to another host, so perhaps in another account";
                 record.lose_patience(now, Some(doubt.to_owned()));
             }
-            News::LookedUp(Err(setback), began) => {
+            OrderEvent::LookedUp(Err(setback), began) => {
                 let miss = Miss { began: *began, venue_time: setback.venue_time.map(UnixTime::from) };
                 record.miss(miss, self.capabilities.lag, now);
                 record.lose_patience(now, None);
             }
-            News::Cancelled(result) => {
+            OrderEvent::Cancelled(result) => {
                 if record.is_live() && !std::mem::replace(&mut record.wants_cancel, true) {
                     record.history.note(now, "asked to be cancelled");
                 }

@@ -4,9 +4,9 @@ use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
 use super::report::{Setback, Sighting};
-use crate::journal::entry::{Case, CaseKind, Resolution};
 use crate::journal::evidence::{Miss, OVERDUE, Window};
 use crate::journal::history::History;
+use crate::journal::item::{JournalItem, JournalItemKind, Resolution};
 use crate::journal::request::{Amount, Contents, OrderRequest};
 use crate::values::error::Error;
 use crate::values::names::{named, printable, stored_by_name};
@@ -226,12 +226,12 @@ impl Record {
         }
     }
 
-    pub(in crate::journal) fn case(self, key: &str, now: UnixTime) -> Case {
+    pub(in crate::journal) fn case(self, key: &str, now: UnixTime) -> JournalItem {
         let is_just_out = self.is_just_out(now);
         let choices = [Resolution::Open, Resolution::Filled, Resolution::Cancelled, Resolution::NotPlaced];
         let no_reply = || if self.state.is_settled() { "" } else { "no reply has been recorded" }.to_owned();
         let reason = self.reason.clone().unwrap_or_else(no_reply);
-        Case {
+        JournalItem {
             needs_attention: !self.state.is_settled() && !is_just_out,
             choices: if self.is_live() { choices.to_vec() } else { Vec::new() },
             order: Some(self.contents.to_string()),
@@ -240,7 +240,14 @@ impl Record {
             client_id: Some(self.client_id),
             order_id: self.order_id,
             absence_counts_from: self.window.opens(),
-            ..Case::new(key, CaseKind::Order, &self.operation, self.state.as_str(), reason, self.history)
+            ..JournalItem::new(
+                key,
+                JournalItemKind::Order,
+                &self.operation,
+                self.state.as_str(),
+                reason,
+                self.history,
+            )
         }
     }
 

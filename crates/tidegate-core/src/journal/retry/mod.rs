@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 
 use self::decision::Decision;
 pub(super) use self::record::Retries;
-use super::txn::{Keep, Pages};
+use super::txn::{JournalTxn, Keep};
 use super::{USUAL_KEEP, checked_id};
 use crate::values::backoff::Backoff;
 use crate::values::error::Error;
@@ -118,12 +118,12 @@ impl RetryRules {
     /// Where the operation stands. It changes nothing.
     pub fn decide(
         &self,
-        pages: &mut Pages,
+        txn: &mut JournalTxn,
         operation: &str,
         at: Option<UnixTime>,
     ) -> Result<Decision, Error> {
-        let at = at.unwrap_or(pages.now);
-        let mut record: Retries = pages.get(&key(operation)?)?.unwrap_or_default();
+        let at = at.unwrap_or(txn.now);
+        let mut record: Retries = txn.get(&key(operation)?)?.unwrap_or_default();
         record.let_claim_lapse(at);
         Ok(record.decision(at))
     }
@@ -131,7 +131,7 @@ impl RetryRules {
     /// Counts a failure, unless it is a replay. A changed replay and a stale event are errors.
     pub fn record_failure(
         &self,
-        pages: &mut Pages,
+        txn: &mut JournalTxn,
         operation: &str,
         failure: &Failure,
     ) -> Result<Decision, Error> {
@@ -139,15 +139,15 @@ impl RetryRules {
         if failure.kind == Verdict::Ok {
             return Err(Error::invalid("`ok` is no kind of failure; record a success instead"));
         }
-        self.change(pages, operation, failure.at.map(UnixTime::from), |record, at| {
+        self.change(txn, operation, failure.at.map(UnixTime::from), |record, at| {
             record.fail(operation, failure, at, self)?;
             Ok(record.decision(at))
         })
     }
 
     /// Finishes the operation for good.
-    pub fn record_success(&self, pages: &mut Pages, operation: &str) -> Result<Decision, Error> {
-        self.change(pages, operation, None, |record, at| {
+    pub fn record_success(&self, txn: &mut JournalTxn, operation: &str) -> Result<Decision, Error> {
+        self.change(txn, operation, None, |record, at| {
             record.finish(at, "succeeded");
             Ok(record.decision(at))
         })
@@ -156,12 +156,12 @@ impl RetryRules {
     /// Takes in what the exchange showed. A look that began before the latest failure proves no absence.
     pub fn reconcile(
         &self,
-        pages: &mut Pages,
+        txn: &mut JournalTxn,
         operation: &str,
         presence: Presence,
         began: Option<UnixTime>,
     ) -> Result<Decision, Error> {
-        self.change(pages, operation, began, |record, at| {
+        self.change(txn, operation, began, |record, at| {
             match presence {
                 Presence::Found => record.finish(at, "found on the exchange"),
                 Presence::Absent => {
@@ -174,31 +174,31 @@ impl RetryRules {
     }
 
     /// Takes the one leave to send, if the operation is new, or ready and reconciled.
-    pub fn claim(&self, pages: &mut Pages, operation: &str, at: Option<UnixTime>) -> Result<bool, Error> {
-        self.change(pages, operation, at, |record, at| Ok(record.claim(at, self.lease, true)))
+    pub fn claim(&self, txn: &mut JournalTxn, operation: &str, at: Option<UnixTime>) -> Result<bool, Error> {
+        self.change(txn, operation, at, |record, at| Ok(record.claim(at, self.lease, true)))
     }
 
     /// [`claim`](Self::claim), for a caller that knows each failure so far to have changed nothing unless it was
     /// ambiguous, and so needs no look at the exchange.
-    pub fn claim_unless_in_doubt(&self, pages: &mut Pages, operation: &str) -> Result<bool, Error> {
-        self.change(pages, operation, None, |record, at| Ok(record.claim(at, self.lease, false)))
+    pub fn claim_unless_in_doubt(&self, txn: &mut JournalTxn, operation: &str) -> Result<bool, Error> {
+        self.change(txn, operation, None, |record, at| Ok(record.claim(at, self.lease, false)))
     }
 
     fn change<T>(
         &self,
-        pages: &mut Pages,
+        txn: &mut JournalTxn,
         operation: &str,
         at: Option<UnixTime>,
         apply: impl FnOnce(&mut Retries, UnixTime) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        let (key, at) = (key(operation)?, at.unwrap_or(pages.now));
-        let mut record: Retries = pages.get(&key)?.unwrap_or_default();
+        let (key, at) = (key(operation)?, at.unwrap_or(txn.now));
+        let mut record: Retries = txn.get(&key)?.unwrap_or_default();
         record.let_claim_lapse(at);
         let before = record.clone();
         let result = apply(&mut record, at)?;
         if record != before {
             record.keep_us = self.keep;
-            save(pages, &key, &record)?;
+            save(txn, &key, &record)?;
         }
         Ok(result)
     }
@@ -208,11 +208,11 @@ fn key(operation: &str) -> Result<String, Error> {
     Ok(format!("{PREFIX}{}", checked_id("operation's id", operation)?))
 }
 
-pub(super) fn save(pages: &mut Pages, key: &str, record: &Retries) -> Result<(), Error> {
+pub(super) fn save(txn: &mut JournalTxn, key: &str, record: &Retries) -> Result<(), Error> {
     let keep = match () {
-        () if record.is_finished() => Keep::Until(pages.now + record.keep_us),
+        () if record.is_finished() => Keep::Until(txn.now + record.keep_us),
         () if record.may_need_a_person() => Keep::Listed,
         () => Keep::Unlisted,
     };
-    pages.put(key, record, keep)
+    txn.put(key, record, keep)
 }

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::decision::{Decision, RetryReason, RetryState};
 use super::{Failure, MOST_ATTEMPTS, RetryRules};
-use crate::journal::entry::{Case, CaseKind, Resolution};
 use crate::journal::history::History;
+use crate::journal::item::{JournalItem, JournalItemKind, Resolution};
 use crate::values::error::{Error, ErrorKind};
 use crate::values::names::{printable, stored_by_name};
 use crate::values::reply::Verdict;
@@ -214,7 +214,7 @@ impl Retries {
         is_granted
     }
 
-    pub(in crate::journal) fn case(mut self, key: &str, operation: &str, now: UnixTime) -> Case {
+    pub(in crate::journal) fn case(mut self, key: &str, operation: &str, now: UnixTime) -> JournalItem {
         self.let_claim_lapse(now);
         let Decision { state, reason, attempts, .. } = self.decision(now);
         let why = match reason {
@@ -225,10 +225,10 @@ impl Retries {
             other => other.map(|reason| reason.to_string()).unwrap_or_default(),
         };
         let choices = [Resolution::Done, Resolution::Retry, Resolution::Abandoned];
-        Case {
+        JournalItem {
             needs_attention: state == RetryState::Blocked && !self.is_finished(),
             choices: if self.is_done { Vec::new() } else { choices.to_vec() },
-            ..Case::new(key, CaseKind::Retry, operation, state.as_str(), why, self.history)
+            ..JournalItem::new(key, JournalItemKind::Retry, operation, state.as_str(), why, self.history)
         }
     }
 

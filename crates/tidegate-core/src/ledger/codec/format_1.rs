@@ -6,9 +6,9 @@ use crate::ledger::allowance::Allowance;
 use crate::ledger::claims::Claims;
 use crate::ledger::gate::{self, Doubt};
 use crate::ledger::holds::Holds;
-use crate::ledger::limits::{Agreement, Terms};
+use crate::ledger::limits::{Agreement, PoolLimits};
 use crate::ledger::meter::Meter;
-use crate::ledger::peers::{Recent, Roster};
+use crate::ledger::peers::{Peers, Recent};
 use crate::ledger::reserve::Traffic;
 use crate::ledger::sizing::Sizing;
 use crate::ledger::venue_clock::VenueClock;
@@ -24,7 +24,7 @@ pub(crate) struct VenueState {
     bans: Vec<Ban>,
     breakers: Vec<Breaker>,
     loops: Vec<(u64, Loop, Time)>,
-    roster: Roster,
+    peers: Peers,
 }
 
 #[derive(Deserialize)]
@@ -62,7 +62,7 @@ pub(crate) struct Pool {
     scope: String,
     agreement: Agreement,
     sizing: Sizing,
-    terms: Terms,
+    terms: PoolLimits,
     top: Priority,
     meter: Meter,
     holds: Holds,
@@ -101,7 +101,7 @@ impl From<VenueState> for crate::ledger::VenueState {
             bans: bans::Bans(old.bans.into_iter().map(ban).collect()),
             breakers: breakers::Breakers(Recent((0..).zip(old.breakers).map(breaker).collect())),
             loops: loops::Loops(Recent(old.loops.into_iter().map(looping).collect())),
-            roster: old.roster,
+            peers: old.peers,
             ..Default::default()
         }
     }

@@ -12,7 +12,7 @@ use self::bucket::Bucket;
 use self::fixed::Fixed;
 use self::quota::Quota;
 use self::sliding::Log;
-use super::limits::{Shape, Terms};
+use super::limits::{PoolLimits, Shape};
 use super::venue_clock::{DRIFT, Offset};
 use crate::values::time::{Span, Time};
 use crate::values::units::Units;
@@ -27,7 +27,7 @@ pub(crate) enum Meter {
 
 /// What every question to a meter depends on.
 pub(crate) struct Context<'a> {
-    pub(crate) terms: &'a Terms,
+    pub(crate) terms: &'a PoolLimits,
     pub(crate) now: Time,
     pub(crate) offset: Option<Offset>,
 }
@@ -52,12 +52,12 @@ pub(crate) struct Reserve {
 
 impl Reserve {
     /// The share, at a window's start.
-    pub(super) fn lent(self, terms: &Terms) -> Units {
+    pub(super) fn lent(self, terms: &PoolLimits) -> Units {
         terms.limit.scale_up(self.share, 100)
     }
 
     /// The ceiling once everything that is lent has come back.
-    pub(crate) fn ceiling(self, terms: &Terms) -> Units {
+    pub(crate) fn ceiling(self, terms: &PoolLimits) -> Units {
         (terms.usable - self.kept).max(Units::LEAST)
     }
 }

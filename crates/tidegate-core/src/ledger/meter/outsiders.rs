@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::ledger::limits::Terms;
+use crate::ledger::limits::PoolLimits;
 use crate::values::time::Span;
 use crate::values::units::Units;
 
@@ -31,7 +31,7 @@ impl Sighting {
     }
 
     /// The amount for a whole window at the pace seen. One early burst must not suggest a wild one.
-    fn rate(&self, terms: &Terms) -> Units {
+    fn rate(&self, terms: &PoolLimits) -> Units {
         (self.amount - self.found).over(terms.period, self.looked.max(terms.period.part(4)))
     }
 }
@@ -45,7 +45,7 @@ pub(crate) struct Forecast {
 
 impl Forecast {
     /// The room to leave between the window's latest report and its end.
-    pub(crate) fn reserve(&self, seen: &Sighting, terms: &Terms) -> Units {
+    pub(crate) fn reserve(&self, seen: &Sighting, terms: &PoolLimits) -> Units {
         if self.amount.is_zero() && seen.amount.is_zero() {
             return Units::ZERO;
         }
@@ -60,7 +60,7 @@ impl Forecast {
     }
 
     /// Learns from a window that has ended. One with no report, as during a ban, teaches nothing.
-    pub(crate) fn learn(&mut self, seen: &Sighting, terms: &Terms) {
+    pub(crate) fn learn(&mut self, seen: &Sighting, terms: &PoolLimits) {
         if seen.looked > Span::ZERO {
             // Belief in the old forecast halves, where nothing has confirmed it.
             let rate = self.amount.scale_down(1, 2).max(seen.rate(terms));

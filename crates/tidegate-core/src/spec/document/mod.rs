@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 pub(crate) use self::origin::BUILT_IN;
 use self::origin::{Keys, Origin};
-pub(crate) use self::parse::{any_encoding, decode};
+pub(crate) use self::parse::decode;
 use crate::values::error::Error;
 use crate::values::names::{same, suggest};
 

@@ -9,7 +9,7 @@ use toml::de::{DeTable, DeValue};
 use super::origin::{Origin, is_bare};
 use super::{Node, Value};
 use crate::values::error::Error;
-use crate::values::names::{fold, printable};
+use crate::values::names::{fold, printable, text_of};
 
 const LARGEST_FILE: usize = 1 << 20;
 /// Names are compared in pairs when one table is laid over another.
@@ -20,21 +20,7 @@ pub(crate) fn decode(file: &str, bytes: &[u8]) -> Result<String, Error> {
     if bytes.len() > LARGEST_FILE {
         return Err(Error::config(format!("{file}: the file is larger than 1 MiB")));
     }
-    Ok(any_encoding(bytes))
-}
-
-/// A file's text, as editors save it: UTF-8 or UTF-16, with or without a byte order mark, with any line ending.
-/// A letter in any other encoding becomes U+FFFD, since a guess at it would change a name in silence.
-pub(crate) fn any_encoding(bytes: &[u8]) -> String {
-    let utf16 = |unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
-    };
-    let text = match bytes {
-        [0xFF, 0xFE, ..] | [1..=255, 0, ..] => utf16(u16::from_le_bytes),
-        [0xFE, 0xFF, ..] | [0, 1..=255, ..] => utf16(u16::from_be_bytes),
-        _ => String::from_utf8_lossy(bytes).into_owned(),
-    };
-    text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
+    Ok(text_of(bytes))
 }
 
 struct Source {

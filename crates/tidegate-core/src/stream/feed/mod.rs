@@ -1,7 +1,7 @@
 //! Keeps one stream alive over a primary and a secondary source.
 //!
-//! The calling order: tell a [`Keeper`] what has happened, call [`Keeper::poll`], and carry out every
-//! [`Keeper::next_step`]. Poll again at the time returned.
+//! The calling order: tell a [`FeedSupervisor`] what has happened, call [`FeedSupervisor::poll`], and carry out every
+//! [`FeedSupervisor::next_step`]. Poll again at the time returned.
 //!
 //! Whenever a source takes over, it does so on a new connection, since only that brings a snapshot. So the
 //! secondary is not dialled until it is needed, and a primary that has passed its trial is dialled once more.
@@ -58,7 +58,7 @@ pub enum Step {
 
 /// The state of one feed.
 #[derive(Debug)]
-pub struct Keeper {
+pub struct FeedSupervisor {
     rules: FeedRules,
     seed: String,
     /// The primary, and the secondary if there is one.
@@ -72,13 +72,13 @@ pub struct Keeper {
     steps: VecDeque<Step>,
 }
 
-impl Keeper {
+impl FeedSupervisor {
     /// `heartbeats` has each source's longest time between heartbeats, the primary's first.
     /// Feeds with different seeds have different jitter.
-    pub fn new(rules: FeedRules, heartbeats: (Span, Option<Span>), seed: u64, now: Time) -> Keeper {
+    pub fn new(rules: FeedRules, heartbeats: (Span, Option<Span>), seed: u64, now: Time) -> FeedSupervisor {
         let lines =
             [heartbeats.0].into_iter().chain(heartbeats.1).map(|every| Line::new(every, now)).collect();
-        Keeper {
+        FeedSupervisor {
             rules,
             seed: seed.to_string(),
             lines,

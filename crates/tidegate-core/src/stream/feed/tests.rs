@@ -20,7 +20,7 @@ enum Health {
 }
 
 struct World {
-    keeper: Keeper,
+    keeper: FeedSupervisor,
     now: Time,
     health: [Health; 2],
     open: Vec<Link>,
@@ -35,7 +35,7 @@ impl World {
         let rules = FeedRules { silence: Span::secs(3), stale_after, return_after: Span::secs(10), backoff };
         let heartbeats = (Span::secs(20), (sources == 2).then_some(Span::secs(20)));
         let (now, open, dials, heartbeats_sent, events) = Default::default();
-        let keeper = Keeper::new(rules, heartbeats, seed, now);
+        let keeper = FeedSupervisor::new(rules, heartbeats, seed, now);
         World { keeper, now, health: [Health::Working; 2], open, dials, heartbeats: heartbeats_sent, events }
     }
 

@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use http::{Method, Request};
 use serde_json::Value;
-use tidegate_core::journal::{Concern, Decimal, OrderKind, OrderRequest};
+use tidegate_core::journal::{Decimal, OrderAction, OrderKind, OrderRequest};
 use tidegate_core::{Call, Error, ErrorKind, Reply, Verdict};
 
 pub use self::keys::Keys;
@@ -128,9 +128,9 @@ impl Binance {
     /// What the venue's file makes of the order.
     fn kind_of(&self, request: &OrderRequest) -> Option<OrderKind> {
         let call = Call::post(format!("{}?{}", self.path(), query_of(request, self.placement(request, ""))));
-        match self.limiter.quote(&call).ok()?.concern(&call)? {
-            Concern::Placing(placing) => Some(placing.kind()),
-            Concern::Asking(_) => None,
+        match self.limiter.quote(&call).ok()?.order_action(&call)? {
+            OrderAction::Placement(placement) => Some(placement.kind()),
+            OrderAction::Lookup(_) => None,
         }
     }
 

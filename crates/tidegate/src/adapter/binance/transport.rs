@@ -9,13 +9,13 @@ use http_body_util::Full;
 use tidegate_core::{Access, Error};
 use tokio::time::Instant;
 
-use crate::embed::http::{Lines, Sent, Tally};
+use crate::embed::http::{ConnectionCount, ConnectionPool, Sent};
 
 /// Binance itself gives up on its matching engine after 10 seconds, and says so.
 const REPLY_TIMEOUT: Duration = Duration::from_secs(15);
 const LARGEST_REPLY: usize = 4 << 20;
 
-pub(super) struct Transport(Lines);
+pub(super) struct Transport(ConnectionPool);
 
 pub(super) enum Unanswered {
     NeverLeft(String),
@@ -26,7 +26,7 @@ pub(super) enum Unanswered {
 
 impl Transport {
     pub(super) fn new(url: &Uri, access: &Access) -> Result<Transport, Error> {
-        Lines::new(url, access, Tally::default()).map(Transport)
+        ConnectionPool::new(url, access, ConnectionCount::default()).map(Transport)
     }
 
     pub(super) async fn send(

@@ -11,7 +11,7 @@ use http::Request;
 use http::response::Parts;
 use http_body_util::{BodyExt, Full};
 use hyper::body::{Body, Incoming};
-use hyper::client::conn::http1::{Builder, Connection, SendRequest};
+use hyper::client::conn::http1::{self, Builder, SendRequest};
 use tokio::task::coop::unconstrained;
 use tokio::time::{Instant, Sleep, sleep_until};
 
@@ -34,7 +34,7 @@ pub enum Sent {
 }
 
 /// An open connection.
-pub struct Line {
+pub struct Connection {
     sender: SendRequest<Full<Bytes>>,
     driver: Driver,
     _counted: Counted,
@@ -42,7 +42,7 @@ pub struct Line {
 
 struct Driver {
     /// `None` once it has ended.
-    connection: Option<Connection<Connected, Full<Bytes>>>,
+    connection: Option<http1::Connection<Connected, Full<Bytes>>>,
     /// Putting off a timer costs far less than starting one.
     deadline: Pin<Box<Sleep>>,
 }
@@ -54,12 +54,12 @@ pub fn faithful_client() -> Builder {
     builder
 }
 
-impl Line {
-    pub(super) async fn over(connected: Connected, counted: Counted) -> Result<Line, String> {
+impl Connection {
+    pub(super) async fn over(connected: Connected, counted: Counted) -> Result<Connection, String> {
         let opened = faithful_client().handshake(connected).await;
         let (sender, connection) = opened.map_err(|error| root_cause(&error))?;
         let driver = Driver { connection: Some(connection), deadline: Box::pin(sleep_until(Instant::now())) };
-        Ok(Line { sender, driver, _counted: counted })
+        Ok(Connection { sender, driver, _counted: counted })
     }
 
     /// Whether it can take a request: the last one is over, and the venue has neither closed it nor spoken unasked.
@@ -152,7 +152,7 @@ pub async fn gather(
     Ok(whole.into())
 }
 
-impl fmt::Debug for Line {
+impl fmt::Debug for Connection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("Line")
     }

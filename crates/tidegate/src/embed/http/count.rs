@@ -6,13 +6,13 @@ use std::sync::atomic::Ordering::Relaxed;
 
 /// Clones are the same count.
 #[derive(Clone, Debug, Default)]
-pub struct Tally(Arc<AtomicUsize>);
+pub struct ConnectionCount(Arc<AtomicUsize>);
 
 /// Counts as one for as long as it lives.
 #[derive(Debug)]
-pub struct Counted(Tally);
+pub struct Counted(ConnectionCount);
 
-impl Tally {
+impl ConnectionCount {
     /// Adds one.
     pub fn count(&self) -> Counted {
         self.0.fetch_add(1, Relaxed);

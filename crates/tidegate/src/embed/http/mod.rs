@@ -25,9 +25,9 @@ use tidegate_core::{Access, Error, ErrorKind};
 use tokio::net::TcpStream;
 use tower_service::Service;
 
-pub use self::connection::{Line, Sent, TIMED_OUT, faithful_client, gather};
-pub use self::count::{Counted, Tally};
-pub use self::pool::{Lines, host_header};
+pub use self::connection::{Connection, Sent, TIMED_OUT, faithful_client, gather};
+pub use self::count::{ConnectionCount, Counted};
+pub use self::pool::{ConnectionPool, host_header};
 
 /// For the whole of it: name look-up, proxy and TLS.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -49,13 +49,13 @@ pub type Connected = MaybeHttpsStream<TokioIo<TcpStream>>;
 
 /// Connects to one host.
 #[derive(Clone, Debug)]
-pub struct Connector(HttpsConnector<Way>);
+pub struct Connector(HttpsConnector<Dialer>);
 
 impl Connector {
     /// # Errors
     /// If the proxy or the file of certificates cannot be used.
     pub fn new(url: &Uri, access: &Access) -> Result<Connector, Error> {
-        Ok(Connector((Way::new(access)?, tls(url, access)?).into()))
+        Ok(Connector((Dialer::new(access)?, tls(url, access)?).into()))
     }
 
     /// # Errors
@@ -99,14 +99,14 @@ fn wrong(cause: impl ToString) -> Error {
 
 /// How the TCP connection is made. It has no `Debug` output, since it may hold a proxy's password.
 #[derive(Clone)]
-enum Way {
+enum Dialer {
     Direct(HttpConnector),
     Tunnel(Tunnel<HttpConnector>),
     Socks(SocksV5<HttpConnector>),
 }
 
-impl Way {
-    fn new(access: &Access) -> Result<Way, Error> {
+impl Dialer {
+    fn new(access: &Access) -> Result<Dialer, Error> {
         let mut tcp = HttpConnector::new();
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
@@ -114,7 +114,7 @@ impl Way {
         let Some((proxy, authority)) =
             access.proxy.as_ref().and_then(|proxy| Some((proxy, proxy.authority()?.as_str())))
         else {
-            return Ok(Way::Direct(tcp));
+            return Ok(Dialer::Direct(tcp));
         };
         let (login, host) =
             authority.rsplit_once('@').map_or((None, authority), |(login, host)| (Some(login), host));
@@ -123,14 +123,16 @@ impl Way {
             .map(|(user, password)| (decode(user), decode(password)));
         let address: Uri = format!("http://{host}").parse().map_err(wrong)?;
         Ok(match (proxy.scheme_str(), login) {
-            (Some("http"), None) => Way::Tunnel(Tunnel::new(address, tcp)),
+            (Some("http"), None) => Dialer::Tunnel(Tunnel::new(address, tcp)),
             (Some("http"), Some((user, password))) => {
                 let basic = format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}")));
-                Way::Tunnel(Tunnel::new(address, tcp).with_auth(HeaderValue::try_from(basic).map_err(wrong)?))
+                Dialer::Tunnel(
+                    Tunnel::new(address, tcp).with_auth(HeaderValue::try_from(basic).map_err(wrong)?),
+                )
             }
-            (_, None) => Way::Socks(SocksV5::new(address, tcp)),
+            (_, None) => Dialer::Socks(SocksV5::new(address, tcp)),
             (_, Some((user, password))) => {
-                Way::Socks(SocksV5::new(address, tcp).with_auth(user.into(), password.into()))
+                Dialer::Socks(SocksV5::new(address, tcp).with_auth(user.into(), password.into()))
             }
         })
     }
@@ -153,7 +155,7 @@ fn decode(text: &str) -> Cow<'_, str> {
     percent_decode_str(text).decode_utf8_lossy()
 }
 
-impl Service<Uri> for Way {
+impl Service<Uri> for Dialer {
     type Response = TokioIo<TcpStream>;
     type Error = BoxError;
     type Future = Pin<Box<dyn Future<Output = Result<Self::Response, BoxError>> + Send>>;
@@ -171,15 +173,15 @@ impl Service<Uri> for Way {
                 _ => url,
             };
             Ok(match way {
-                Way::Direct(mut tcp) => tcp.call(url).await?,
-                Way::Tunnel(mut tunnel) => tunnel.call(url).await.map_err(blame_proxy)?,
-                Way::Socks(mut socks) => socks.call(url).await.map_err(blame_proxy)?,
+                Dialer::Direct(mut tcp) => tcp.call(url).await?,
+                Dialer::Tunnel(mut tunnel) => tunnel.call(url).await.map_err(blame_proxy)?,
+                Dialer::Socks(mut socks) => socks.call(url).await.map_err(blame_proxy)?,
             })
         })
     }
 }
 
-impl std::fmt::Debug for Way {
+impl std::fmt::Debug for Dialer {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str("Way")
     }

@@ -11,43 +11,49 @@ use parking_lot::Mutex;
 use tidegate_core::{Access, Error};
 use tokio::time::{Instant, sleep_until};
 
-use super::connection::{Line, Sent};
-use super::{Connector, Tally};
+use super::connection::{Connection, Sent};
+use super::{ConnectionCount, Connector};
 
 /// Below any venue's own, since a connection that the venue closes as we write leaves a call in doubt.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(25);
 
 /// A host's connections. It re-sends nothing and follows no redirect.
 #[derive(Debug)]
-pub struct Lines {
+pub struct ConnectionPool {
     url: Uri,
     host: Option<HeaderValue>,
     connector: Connector,
     idle: Arc<Mutex<Idle>>,
-    tally: Tally,
+    count: ConnectionCount,
 }
 
 #[derive(Debug, Default)]
 struct Idle {
     /// Each with the time at which it is to be closed, soonest first.
-    lines: Vec<(Box<Line>, Instant)>,
+    connections: Vec<(Box<Connection>, Instant)>,
     has_closer: bool,
 }
 
-impl Lines {
-    /// Each open connection is counted in `tally`.
+impl ConnectionPool {
+    /// Each open connection is counted in `count`.
     ///
     /// # Errors
     /// If the proxy or the file of certificates cannot be used.
-    pub fn new(url: &Uri, access: &Access, tally: Tally) -> Result<Lines, Error> {
+    pub fn new(url: &Uri, access: &Access, count: ConnectionCount) -> Result<ConnectionPool, Error> {
         let connector = Connector::new(url, access)?;
-        Ok(Lines { url: url.clone(), host: host_header(url), connector, idle: Arc::default(), tally })
+        Ok(ConnectionPool {
+            url: url.clone(),
+            host: host_header(url),
+            connector,
+            idle: Arc::default(),
+            count,
+        })
     }
 
     /// The connection that was used last, among those that are still good.
-    pub fn idle(&self) -> Option<Box<Line>> {
+    pub fn idle(&self) -> Option<Box<Connection>> {
         loop {
-            let (mut line, expires) = self.idle.lock().lines.pop()?;
+            let (mut line, expires) = self.idle.lock().connections.pop()?;
             if Instant::now() < expires && line.is_usable() {
                 return Some(line);
             }
@@ -56,9 +62,9 @@ impl Lines {
 
     /// # Errors
     /// Why no connection could be made, in words that are safe to log.
-    pub async fn connect(&self) -> Result<Box<Line>, String> {
-        let counted = self.tally.count();
-        let mut line = Box::new(Line::over(self.connector.connect(&self.url).await?, counted).await?);
+    pub async fn connect(&self) -> Result<Box<Connection>, String> {
+        let counted = self.count.count();
+        let mut line = Box::new(Connection::over(self.connector.connect(&self.url).await?, counted).await?);
         if line.is_usable() { Ok(line) } else { Err("the connection was closed at once".to_owned()) }
     }
 
@@ -66,7 +72,7 @@ impl Lines {
     /// Dropping the future closes the connection, and the request may have left.
     pub async fn send(
         &self,
-        mut line: Box<Line>,
+        mut line: Box<Connection>,
         mut request: Request<Full<Bytes>>,
         deadline: Instant,
         make_room: impl FnMut(usize) -> Result<(), String>,
@@ -84,14 +90,14 @@ impl Lines {
 
     /// Closes idle connections, all but the latest `kept`.
     pub fn trim(&self, kept: usize) {
-        let lines = &mut self.idle.lock().lines;
-        lines.drain(..lines.len().saturating_sub(kept));
+        let connections = &mut self.idle.lock().connections;
+        connections.drain(..connections.len().saturating_sub(kept));
     }
 
     /// Takes back a connection that has no request out.
-    pub fn keep(&self, line: Box<Line>) {
+    pub fn keep(&self, line: Box<Connection>) {
         let mut idle = self.idle.lock();
-        idle.lines.push((line, Instant::now() + IDLE_TIMEOUT));
+        idle.connections.push((line, Instant::now() + IDLE_TIMEOUT));
         if !std::mem::replace(&mut idle.has_closer, true) {
             tokio::spawn(close_expired(Arc::downgrade(&self.idle)));
         }
@@ -103,9 +109,9 @@ async fn close_expired(idle: Weak<Mutex<Idle>>) {
     let close = || {
         let (idle, now) = (idle.upgrade()?, Instant::now());
         let mut idle = idle.lock();
-        idle.lines.retain(|(_, expires)| now < *expires);
-        idle.has_closer = !idle.lines.is_empty();
-        idle.lines.first().map(|(_, expires)| *expires)
+        idle.connections.retain(|(_, expires)| now < *expires);
+        idle.has_closer = !idle.connections.is_empty();
+        idle.connections.first().map(|(_, expires)| *expires)
     };
     while let Some(next) = close() {
         sleep_until(next).await;

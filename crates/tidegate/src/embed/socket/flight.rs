@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tidegate_core::journal::{Asking, Concern};
+use tidegate_core::journal::{Lookup, OrderAction};
 use tidegate_core::{Call, Error, Outcome, Reply, Time};
 
 use crate::embed::watch::{Listener, Ticket, Watch};
@@ -18,7 +18,7 @@ pub(super) struct Flight {
 enum Watched {
     Order(Ticket),
     /// With a time at which it had not been sent.
-    LookUp(Asking, Time),
+    LookUp(Lookup, Time),
 }
 
 /// A flight that has not left. Dropping it refunds its permit, and leaves no order in doubt.
@@ -40,19 +40,19 @@ impl Ready {
         watch: Option<&Watch>,
         listener: &Listener,
     ) -> Result<Ready, Error> {
-        let call = call.detained();
+        let call = call.deferred_send();
         let quote = limiter.quote(&call)?;
-        let concern = watch.and_then(|watch| Some((watch, quote.concern(&call)?)));
+        let order_action = watch.and_then(|watch| Some((watch, quote.order_action(&call)?)));
         drop(call);
         let mut ready = Ready::plain(limiter.acquire_quoted(quote).await?);
-        let watched = match concern {
-            Some((watch, Concern::Placing(placing))) if placing.is_watched => {
+        let watched = match order_action {
+            Some((watch, OrderAction::Placement(placement))) if placement.is_watched => {
                 // An exit does not wait out its hold here, since the messages behind it would wait too.
-                let passed = watch.pass(placing, listener.clone(), Duration::ZERO).await;
+                let passed = watch.pass(placement, listener.clone(), Duration::ZERO).await;
                 Some(Watched::Order(passed.map_err(|error| ready.refuse(error))?))
             }
-            Some((_, Concern::Asking(asking))) => {
-                Some(Watched::LookUp(asking, limiter.driver().clock.time()))
+            Some((_, OrderAction::Lookup(lookup))) => {
+                Some(Watched::LookUp(lookup, limiter.driver().clock.time()))
             }
             _ => None,
         };
@@ -95,9 +95,9 @@ impl Flight {
             Some((Watched::Order(ticket), listener)) => {
                 ticket.replied(&outcome, listener.is_there());
             }
-            Some((Watched::LookUp(asking, sent), listener)) if listener.is_there() => {
-                if let Some((watch, answer)) = watch.zip(asking.answer(reply, outcome.verdict())) {
-                    watch.looked_up(asking, answer, (now - sent).duration());
+            Some((Watched::LookUp(lookup, sent), listener)) if listener.is_there() => {
+                if let Some((watch, answer)) = watch.zip(lookup.answer(reply, outcome.verdict())) {
+                    watch.looked_up(lookup, answer, (now - sent).duration());
                 }
             }
             _ => {}

@@ -8,7 +8,9 @@ use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tidegate_core::{Call, Errand, Error, Heard, Outcome, Outgoing, Place, Session, Time};
+use tidegate_core::{
+    Call, Error, InboundMessage, MessageKind, OutboundMessage, Outcome, Session, StreamEndpoint, Time,
+};
 
 pub use self::dial::Dialed;
 use self::flight::{Flight, Ready};
@@ -37,7 +39,7 @@ pub struct Socket {
 /// A message that has its budget. Dropping it refunds that.
 #[derive(Debug)]
 pub struct Admitted {
-    outgoing: Outgoing,
+    outgoing: OutboundMessage,
     ready: Ready,
 }
 
@@ -70,7 +72,7 @@ impl Socket {
     /// If the URL names more topics than a connection may have.
     pub fn new(
         limiter: &Limiter,
-        place: &Place,
+        place: &StreamEndpoint,
         bot: Option<&str>,
         api_key: Option<&str>,
     ) -> Result<Socket, Error> {
@@ -99,12 +101,12 @@ impl Socket {
     }
 
     /// Reads a message. Messages must be read in the order in which they will be sent.
-    pub fn say(&self, text: &[u8]) -> Outgoing {
-        self.session.lock().say(text, &self.limiter.aliases())
+    pub fn on_outbound(&self, text: &[u8]) -> OutboundMessage {
+        self.session.lock().on_outbound(text, &self.limiter.aliases())
     }
 
     /// What decides the message's place among others that wait.
-    pub fn precedence(&self, outgoing: &Outgoing) -> Precedence {
+    pub fn precedence(&self, outgoing: &OutboundMessage) -> Precedence {
         Precedence::of(outgoing, &self.limiter)
     }
 
@@ -115,12 +117,12 @@ impl Socket {
     /// be a copy of an order that is in doubt.
     pub async fn admit(
         &self,
-        mut outgoing: Outgoing,
+        mut outgoing: OutboundMessage,
         max_wait: Option<Duration>,
         listener: &Listener,
     ) -> Result<Admitted, Unsent> {
         let ready = match std::mem::replace(&mut outgoing.call, Ok(None)) {
-            Ok(call) if outgoing.errand == Errand::Heartbeat => Ok(self.never_refused(call).await),
+            Ok(call) if outgoing.kind == MessageKind::Heartbeat => Ok(self.never_refused(call).await),
             Ok(Some(call)) => {
                 let call = max_wait.into_iter().fold(call, Call::max_wait);
                 Ready::get(&self.limiter, call, self.watch.as_ref(), listener).await
@@ -153,13 +155,13 @@ impl Socket {
     }
 
     /// Takes in a message from the venue. Returns what it means, unless it is plain data.
-    pub fn hear(&self, text: &str) -> Option<Outcome> {
-        let heard = self.session.lock().hear(text)?;
+    pub fn on_inbound(&self, text: &str) -> Option<Outcome> {
+        let heard = self.session.lock().on_inbound(text)?;
         match heard {
-            Heard::Answer(flight, answer) => {
+            InboundMessage::Answer(flight, answer) => {
                 Some(flight.answered(&answer.reply(), self.watch.as_ref(), self.now()))
             }
-            Heard::Complaint(call, complaint) => self.limiter.report(&call, complaint.reply()).ok(),
+            InboundMessage::Complaint(call, complaint) => self.limiter.report(&call, complaint.reply()).ok(),
         }
     }
 

@@ -1,6 +1,6 @@
 //! Which of a connection's waiting messages may be sent before an earlier one.
 
-use tidegate_core::{Errand, Outgoing, Priority, Quote};
+use tidegate_core::{MessageKind, OutboundMessage, Priority, Quote};
 
 use crate::Limiter;
 
@@ -14,9 +14,13 @@ pub struct Precedence {
 }
 
 impl Precedence {
-    pub(super) fn of(outgoing: &Outgoing, limiter: &Limiter) -> Precedence {
-        let call =
-            outgoing.call.as_ref().ok().and_then(Option::as_ref).filter(|_| outgoing.errand == Errand::Call);
+    pub(super) fn of(outgoing: &OutboundMessage, limiter: &Limiter) -> Precedence {
+        let call = outgoing
+            .call
+            .as_ref()
+            .ok()
+            .and_then(Option::as_ref)
+            .filter(|_| outgoing.kind == MessageKind::Call);
         let quote = call.and_then(|call| limiter.quote(call).ok()).map(Box::new);
         let is_named_cancel =
             quote.as_ref().zip(call).is_some_and(|(quote, call)| quote.is_named_cancel(call));

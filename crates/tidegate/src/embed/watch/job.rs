@@ -3,19 +3,21 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use tidegate_core::journal::{Arrival, Asking, Fate, Hold, Miss, OrderKind, Pages, Placing, Presence};
+use tidegate_core::journal::{
+    Arrival, Delivery, Hold, JournalTxn, Lookup, Miss, OrderKind, Placement, Presence,
+};
 use tidegate_core::{Error, Span, UnixTime};
 
 use super::Listener;
-use crate::runtime::oneshot::Slot;
+use crate::runtime::oneshot::Oneshot;
 
 /// What holds a placement, if anything. Jobs that ask nothing give `None`.
 pub(super) type Checked = Result<Option<Hold>, Error>;
 
 /// One call that places orders.
 #[derive(Debug)]
-pub(super) struct Placement {
-    pub(super) placing: Placing,
+pub(super) struct Tracked {
+    pub(super) placement: Placement,
     pub(super) token: u64,
     pub(super) arrived: Instant,
     pub(super) listener: Listener,
@@ -25,35 +27,35 @@ pub(super) struct Placement {
 pub(super) enum Job {
     /// Finds what holds a placement. An entry that nothing holds is journalled in the same step.
     Check {
-        placement: Arc<Placement>,
+        placement: Arc<Tracked>,
         waited: Option<Hold>,
-        answer: Arc<Slot<Checked>>,
+        answer: Arc<Oneshot<Checked>>,
     },
     /// Journals a placement that was let go at this time.
-    Enter(Arc<Placement>, Instant),
+    Enter(Arc<Tracked>, Instant),
     /// Journals the fate of each of its orders, as learnt at this time.
-    Fates(Arc<Placement>, Vec<Fate>, Instant),
+    Deliveries(Arc<Tracked>, Vec<Delivery>, Instant),
     /// Settles the order that a hold was for.
     Found(Hold),
     LookUp {
-        asking: Asking,
+        lookup: Lookup,
         presence: Presence,
         began: Instant,
         venue_time: Option<UnixTime>,
     },
     /// Is answered once the jobs before it are done.
-    Flush(Arc<Slot<()>>),
+    Flush(Arc<Oneshot<()>>),
 }
 
 impl Job {
     /// Whether it must be on disk before its order leaves. No exit waits for that.
     pub(super) fn needs_sync(&self) -> bool {
-        matches!(self, Job::Check { placement, .. } if placement.placing.kind() == OrderKind::Entry)
+        matches!(self, Job::Check { placement, .. } if placement.placement.kind() == OrderKind::Entry)
     }
 
     /// Whether it most likely writes, so that reading first would be a waste.
     pub(super) fn is_write(&self) -> bool {
-        self.needs_sync() || matches!(self, Job::Enter(..) | Job::Fates(..) | Job::Found(_))
+        self.needs_sync() || matches!(self, Job::Enter(..) | Job::Deliveries(..) | Job::Found(_))
     }
 
     /// Whether a caller may be waiting for it. Such a job is answered even if it fails, and is not tried again.
@@ -61,31 +63,31 @@ impl Job {
         matches!(self, Job::Check { .. } | Job::Flush(_))
     }
 
-    pub(super) fn run(&self, pages: &mut Pages, is_awaited: &dyn Fn(u64) -> bool) -> Checked {
-        let now = pages.now;
+    pub(super) fn run(&self, txn: &mut JournalTxn, is_awaited: &dyn Fn(u64) -> bool) -> Checked {
+        let now = txn.now;
         match self {
             Job::Check { placement, waited, .. } => {
-                let arrival = placement.arrival(pages, is_awaited);
-                let hold = arrival.hold(pages, waited.as_ref())?;
+                let arrival = placement.arrival(txn, is_awaited);
+                let hold = arrival.hold(txn, waited.as_ref())?;
                 if hold.is_none() && self.needs_sync() {
-                    arrival.enter(pages, now)?;
+                    arrival.enter(txn, now)?;
                 }
                 return Ok(hold);
             }
             Job::Enter(placement, sent) => {
-                let sent = date(*sent, pages);
-                placement.arrival(pages, is_awaited).enter(pages, sent)?;
+                let sent = date(*sent, txn);
+                placement.arrival(txn, is_awaited).enter(txn, sent)?;
             }
-            Job::Fates(placement, fates, at) => {
-                let (arrival, at) = (placement.arrival(pages, is_awaited), date(*at, pages));
-                for ((_, key), fate) in arrival.orders().zip(fates) {
-                    fate.record(pages, &key, placement.token, at)?;
+            Job::Deliveries(placement, deliveries, at) => {
+                let (arrival, at) = (placement.arrival(txn, is_awaited), date(*at, txn));
+                for ((_, key), delivery) in arrival.orders().zip(deliveries) {
+                    delivery.record(txn, &key, placement.token, at)?;
                 }
             }
-            Job::Found(hold) => Fate::Placed.record(pages, &hold.key, hold.token, now)?,
-            Job::LookUp { asking, presence, began, venue_time } => {
-                let miss = Miss { began: date(*began, pages), venue_time: *venue_time };
-                asking.record(pages, (*presence == Presence::Absent).then_some(miss))?;
+            Job::Found(hold) => Delivery::Placed.record(txn, &hold.key, hold.token, now)?,
+            Job::LookUp { lookup, presence, began, venue_time } => {
+                let miss = Miss { began: date(*began, txn), venue_time: *venue_time };
+                lookup.record(txn, (*presence == Presence::Absent).then_some(miss))?;
             }
             Job::Flush(_) => {}
         }
@@ -101,13 +103,13 @@ impl Job {
     }
 }
 
-impl Placement {
-    fn arrival<'a>(&'a self, pages: &Pages, is_awaited: &'a dyn Fn(u64) -> bool) -> Arrival<'a> {
-        Arrival { placing: &self.placing, at: date(self.arrived, pages), token: self.token, is_awaited }
+impl Tracked {
+    fn arrival<'a>(&'a self, txn: &JournalTxn, is_awaited: &'a dyn Fn(u64) -> bool) -> Arrival<'a> {
+        Arrival { placement: &self.placement, at: date(self.arrived, txn), token: self.token, is_awaited }
     }
 }
 
 /// A past moment as the store's calendar had it. The store's own timeline is not used, since it can be replaced.
-fn date(moment: Instant, pages: &Pages) -> UnixTime {
-    pages.now + (Span(0) - Span::from(moment.elapsed()))
+fn date(moment: Instant, txn: &JournalTxn) -> UnixTime {
+    txn.now + (Span(0) - Span::from(moment.elapsed()))
 }

@@ -10,13 +10,13 @@ mod ticket;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use tidegate_core::journal::{Asking, Earlier, Hold, OrderKind, Placing, Presence};
+use tidegate_core::journal::{Earlier, Hold, Lookup, OrderKind, Placement, Presence};
 use tidegate_core::{Error, ErrorKind, UnixTime};
 
-use self::job::{Job, Placement};
+use self::job::{Job, Tracked};
 use self::recorder::Recorder;
 pub use self::ticket::{Listener, Ticket};
-use crate::runtime::oneshot::Slot;
+use crate::runtime::oneshot::Oneshot;
 use crate::{Store, runtime};
 
 /// How long an entry waits for the journal before it goes without it.
@@ -58,11 +58,11 @@ impl Watch {
     /// that has turned out to be placed.
     pub async fn pass(
         &self,
-        placing: Placing,
+        placement: Placement,
         listener: Listener,
         patience: Duration,
     ) -> Result<Ticket, Error> {
-        let ticket = Ticket::new(self.clone(), placing, listener);
+        let ticket = Ticket::new(self.clone(), placement, listener);
         match self.clear(&ticket.placement, Some(patience)).await {
             None => Ok(ticket),
             Some(hold) => Err(ticket.refuse(hold).refusal()),
@@ -73,8 +73,8 @@ impl Watch {
     ///
     /// # Errors
     /// The hold, whatever the kind of order.
-    pub async fn try_pass(&self, placing: Placing) -> Result<Ticket, Hold> {
-        let ticket = Ticket::new(self.clone(), placing, Listener::default());
+    pub async fn try_pass(&self, placement: Placement) -> Result<Ticket, Hold> {
+        let ticket = Ticket::new(self.clone(), placement, Listener::default());
         match self.clear(&ticket.placement, None).await {
             None => Ok(ticket),
             Some(hold) => Err(ticket.refuse(hold)),
@@ -84,12 +84,12 @@ impl Watch {
     /// Takes in the answer to a look-up that began `took` ago, and has reached its bot.
     pub fn looked_up(
         &self,
-        asking: Asking,
+        lookup: Lookup,
         (presence, venue_time): (Presence, Option<UnixTime>),
         took: Duration,
     ) {
         let began = Instant::now() - took;
-        self.recorder().submit(Job::LookUp { asking, presence, began, venue_time });
+        self.recorder().submit(Job::LookUp { lookup, presence, began, venue_time });
     }
 
     /// The bot has been given the order that this hold is for.
@@ -100,15 +100,15 @@ impl Watch {
     /// Waits until all that has been said so far is in the journal, but no longer than `patience`.
     pub async fn flush(&self, patience: Duration) {
         if !self.recorder().is_idle() {
-            let done = Arc::new(Slot::new());
+            let done = Arc::new(Oneshot::new());
             self.recorder().submit(Job::Flush(Arc::clone(&done)));
             self.answer(&done, patience).await;
         }
     }
 
     /// Journals the placement, or gives what holds it. With no `exit_patience`, an exit's hold is given too.
-    async fn clear(&self, placement: &Arc<Placement>, exit_patience: Option<Duration>) -> Option<Hold> {
-        let (recorder, kind) = (self.recorder(), placement.placing.kind());
+    async fn clear(&self, placement: &Arc<Tracked>, exit_patience: Option<Duration>) -> Option<Hold> {
+        let (recorder, kind) = (self.recorder(), placement.placement.kind());
         let exit_patience = exit_patience.filter(|_| kind == OrderKind::Exit);
         let mut waited = None;
         loop {
@@ -136,15 +136,15 @@ impl Watch {
     }
 
     /// Asks the journal what holds the placement. A failure has been logged, if it matters.
-    async fn check(&self, placement: &Arc<Placement>, waited: Option<Hold>) -> Result<Option<Hold>, Error> {
-        let (recorder, placing, answer) = (self.recorder(), &placement.placing, Arc::new(Slot::new()));
-        let patience = match placing.kind() {
+    async fn check(&self, tracked: &Arc<Tracked>, waited: Option<Hold>) -> Result<Option<Hold>, Error> {
+        let (recorder, placement, answer) = (self.recorder(), &tracked.placement, Arc::new(Oneshot::new()));
+        let patience = match placement.kind() {
             OrderKind::Entry => ENTRY_PATIENCE,
             OrderKind::PossibleExit if !recorder.has_tried_the_journal() => COPY_PATIENCE,
-            _ if recorder.has_lost_one_like(placing) => COPY_PATIENCE,
+            _ if recorder.has_lost_one_like(placement) => COPY_PATIENCE,
             _ => EXIT_PATIENCE,
         };
-        recorder.submit(Job::Check { placement: Arc::clone(placement), waited, answer: Arc::clone(&answer) });
+        recorder.submit(Job::Check { placement: Arc::clone(tracked), waited, answer: Arc::clone(&answer) });
         self.answer(&answer, patience).await.unwrap_or_else(|| {
             let error = Error::new(ErrorKind::Store, "the journal does not answer");
             if recorder.silent_for() >= COPY_PATIENCE {
@@ -156,7 +156,7 @@ impl Watch {
 
     /// The time for which the journal has been silent already counts against `patience`, so that one which is stuck
     /// delays only the first call.
-    async fn answer<T>(&self, slot: &Slot<T>, patience: Duration) -> Option<T> {
+    async fn answer<T>(&self, slot: &Oneshot<T>, patience: Duration) -> Option<T> {
         let patience = patience.saturating_sub(self.recorder().silent_for());
         runtime::within(patience, std::future::poll_fn(|context| slot.poll(context))).await
     }

@@ -8,9 +8,9 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use tidegate_core::Error;
-use tidegate_core::journal::{Fate, Pages, Placing};
+use tidegate_core::journal::{Delivery, JournalTxn, Placement};
 
-use super::job::{Checked, Job, Placement};
+use super::job::{Checked, Job, Tracked};
 use crate::Store;
 use crate::journal::backend::Outlives;
 use crate::runtime::fork::Work;
@@ -42,9 +42,9 @@ struct State {
     /// Whether a job has come that should not wait for the next tick.
     is_due: bool,
     /// The placements whose replies are still to come, by token.
-    awaited: HashMap<u64, Arc<Placement>>,
+    awaited: HashMap<u64, Arc<Tracked>>,
     /// The latest placements whose replies were lost, each with when.
-    losses: VecDeque<(Arc<Placement>, Instant)>,
+    losses: VecDeque<(Arc<Tracked>, Instant)>,
     /// Since when the thread has been asking the journal without success.
     silent_since: Option<Instant>,
     complained: Option<Instant>,
@@ -59,20 +59,20 @@ impl Recorder {
     }
 
     /// From now until its fates are submitted, the placement is known to have a live sender.
-    pub(super) fn expect(&self, placement: &Arc<Placement>) {
+    pub(super) fn expect(&self, placement: &Arc<Tracked>) {
         lock(&self.state).awaited.insert(placement.token, Arc::clone(placement));
     }
 
     /// For a placement that was held, and so has no fate.
-    pub(super) fn forget(&self, placement: &Placement) {
+    pub(super) fn forget(&self, placement: &Tracked) {
         lock(&self.state).awaited.remove(&placement.token);
     }
 
     pub(super) fn submit(self: &Arc<Recorder>, job: Job) {
         let (now, mut state) = (Instant::now(), lock(&self.state));
-        if let Job::Fates(placement, fates, _) = &job {
+        if let Job::Deliveries(placement, deliveries, _) = &job {
             state.awaited.remove(&placement.token);
-            if fates.iter().any(Fate::is_untold) {
+            if deliveries.iter().any(Delivery::is_in_doubt) {
                 state.losses.truncate(MOST_LOSSES);
                 state.losses.push_front((Arc::clone(placement), now));
             }
@@ -111,10 +111,10 @@ impl Recorder {
         lock(&self.state).has_tried
     }
 
-    pub(super) fn has_lost_one_like(&self, placing: &Placing) -> bool {
+    pub(super) fn has_lost_one_like(&self, placement: &Placement) -> bool {
         let (now, state) = (Instant::now(), lock(&self.state));
         let mut recent = state.losses.iter().take_while(|(_, at)| now - *at < LOSSES_MATTER_FOR);
-        recent.any(|(lost, _)| placing.repeats(&lost.placing))
+        recent.any(|(lost, _)| placement.repeats(&lost.placement))
     }
 
     /// How long the journal has been asked without answering.
@@ -185,17 +185,17 @@ impl Recorder {
             lock(&self.state).awaited.get(&token).is_some_and(|placement| placement.listener.is_there())
         };
         let jobs = || batch.iter().map(|(job, _)| job);
-        let run = |pages: &mut Pages| jobs().map(|job| job.run(pages, &is_awaited)).collect::<Vec<_>>();
+        let run = |txn: &mut JournalTxn| jobs().map(|job| job.run(txn, &is_awaited)).collect::<Vec<_>>();
 
         // A read needs no lock, so an exit is checked even while another process keeps the journal locked.
         if !jobs().any(Job::is_write) {
-            let (results, writes) = journal.read(|pages| Ok((run(pages), pages.take_writes())))?;
+            let (results, writes) = journal.read(|txn| Ok((run(txn), txn.take_writes())))?;
             if writes.is_empty() {
                 return Ok(results);
             }
         }
         let outlives = if jobs().any(Job::needs_sync) { Outlives::PowerCut } else { Outlives::Process };
-        journal.update(outlives, |pages| Ok(run(pages)))
+        journal.update(outlives, |txn| Ok(run(txn)))
     }
 
     fn finish(&self, batch: &[(Job, Instant)], results: Vec<Checked>) {
@@ -224,10 +224,10 @@ impl State {
     /// Other processes can tell a slow reply from a dead sender only by these notes.
     fn tick(&mut self, now: Instant) {
         let is_slow =
-            |placement: &&Arc<Placement>| placement.listener.is_there() && now - placement.arrived >= TICK;
-        let note = |placement: &Arc<Placement>| {
-            let fates = vec![Fate::Awaited; placement.placing.orders.len()];
-            (Job::Fates(Arc::clone(placement), fates, now), now)
+            |placement: &&Arc<Tracked>| placement.listener.is_there() && now - placement.arrived >= TICK;
+        let note = |placement: &Arc<Tracked>| {
+            let deliveries = vec![Delivery::Awaited; placement.placement.orders.len()];
+            (Job::Deliveries(Arc::clone(placement), deliveries, now), now)
         };
         // A journal that is failing has enough to catch up on.
         if self.silent_since.is_none() && self.jobs.len() < LARGEST_BATCH {

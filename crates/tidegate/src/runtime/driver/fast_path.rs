@@ -6,30 +6,30 @@ use parking_lot::MutexGuard;
 use tidegate_core::Quote;
 use tidegate_core::scheduler::{Event, Grant};
 
-use super::{Desk, Driver};
+use super::{Driver, DriverState};
 
 impl Driver {
     /// `None` if the call has to be submitted.
     pub(crate) fn admit_directly(&self, quote: &Arc<Quote>) -> Option<Grant> {
         let memory = self.memory.as_ref()?;
-        let mut desk = self.desk.lock();
-        let grant = desk.engine.try_admit(self.next_ticket(), quote, &mut memory.lock(), self.clock.time());
-        self.unlock_and_log(desk);
+        let mut state = self.state.lock();
+        let grant = state.engine.try_admit(self.next_ticket(), quote, &mut memory.lock(), self.clock.time());
+        self.unlock_and_log(state);
         grant
     }
 
     /// Returns whether the event was settled.
     pub(super) fn settle_directly(&self, event: &Event) -> bool {
         let Some(memory) = &self.memory else { return false };
-        let mut desk = self.desk.lock();
-        let is_settled = desk.engine.try_settle(event, &mut memory.lock(), self.clock.now());
-        self.unlock_and_log(desk);
+        let mut state = self.state.lock();
+        let is_settled = state.engine.try_settle(event, &mut memory.lock(), self.clock.now());
+        self.unlock_and_log(state);
         is_settled
     }
 
-    fn unlock_and_log(&self, mut desk: MutexGuard<'_, Desk>) {
-        let notices = desk.engine.notices().collect();
-        drop(desk);
+    fn unlock_and_log(&self, mut state: MutexGuard<'_, DriverState>) {
+        let notices = state.engine.notices().collect();
+        drop(state);
         self.log(notices);
     }
 }

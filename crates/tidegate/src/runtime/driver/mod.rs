@@ -22,9 +22,9 @@ use tidegate_core::{Error, Health, Key, Ledger, Quote, Snapshot, Span, Time, VEN
 use self::remote::{Backlog, ENDING_LINGERS};
 use super::clock::{Clock, uptime};
 use super::fork::Work;
-use super::oneshot::{Slot, State};
+use super::oneshot::{Oneshot, State};
 use crate::Store;
-use crate::store::handle::{Book, NotYet, Patience};
+use crate::store::handle::{LedgerHandle, NotYet, Patience};
 
 /// How long to wait for a locked store before going on without it.
 const STORE_PATIENCE: Duration = Duration::from_millis(250);
@@ -32,7 +32,7 @@ const STORE_PATIENCE: Duration = Duration::from_millis(250);
 const CANCEL_PATIENCE: Duration = Duration::from_millis(30);
 
 type Decision = Result<Grant, Error>;
-pub(crate) type Token = Arc<Slot<Decision>>;
+pub(crate) type Token = Arc<Oneshot<Decision>>;
 
 #[derive(Debug)]
 pub(crate) struct Driver {
@@ -49,7 +49,7 @@ pub(crate) struct Driver {
     /// The uptime from which the limiter counts as degraded, unless the store is back by then.
     degraded_from: AtomicI64,
     inbox: Mutex<Inbox>,
-    desk: Mutex<Desk>,
+    state: Mutex<DriverState>,
 }
 
 #[derive(Debug, Default)]
@@ -67,14 +67,14 @@ struct Inbox {
 enum Input {
     Submit(Ticket, Arc<Quote>, Time, Token),
     Withdraw(Ticket, Arc<Quote>),
-    Left(Ticket, Time),
+    Sent(Ticket, Time),
     End(Event),
     Adjust(fn(&mut Engine<Token>)),
     /// Has these records read, where reading takes a trip.
     Ask(Vec<Key>),
     /// An exit is about to wait for the answer.
     Hurry,
-    Flush(Arc<Slot<()>>),
+    Flush(Arc<Oneshot<()>>),
 }
 
 impl Input {
@@ -84,9 +84,9 @@ impl Input {
 }
 
 #[derive(Debug)]
-struct Desk {
+struct DriverState {
     engine: Engine<Token>,
-    book: Book,
+    handle: LedgerHandle,
     backlog: Backlog,
 }
 
@@ -94,12 +94,12 @@ struct Desk {
 #[derive(Default)]
 struct Outbox {
     decisions: Vec<(Token, Decision)>,
-    flushes: Vec<Arc<Slot<()>>>,
+    flushes: Vec<Arc<Oneshot<()>>>,
     notices: Vec<Notice>,
 }
 
 impl Outbox {
-    fn commit(&mut self, engine: &mut Engine<Token>, flushes: &mut Vec<Arc<Slot<()>>>) {
+    fn commit(&mut self, engine: &mut Engine<Token>, flushes: &mut Vec<Arc<Oneshot<()>>>) {
         engine.commit(|slot, decision| self.decisions.push((slot, decision)));
         self.flushes.append(flushes);
         // A step that was run again has said the same again.
@@ -118,19 +118,19 @@ impl Driver {
         most_waiters: usize,
     ) -> Result<Arc<Driver>, Error> {
         let owner = store.new_owner();
-        let mut book = store.book(&name, owner, &clock)?;
-        let degraded_from = book.degraded_from();
+        let mut handle = store.handle(&name, owner, &clock)?;
+        let degraded_from = handle.degraded_from();
         let driver = Arc::new(Driver {
             name,
-            memory: book.memory(),
+            memory: handle.memory(),
             tickets: AtomicU64::new(0),
             last_refusal: store.last_refusal(),
             degraded_from: degraded_from.map_or(i64::MAX, |from| from.0).into(),
-            steps_inline: book.memory().is_some() || matches!(clock, Clock::Manual(_)),
-            is_remote: matches!(book, Book::Remote(_)),
-            desk: Mutex::new(Desk {
+            steps_inline: handle.memory().is_some() || matches!(clock, Clock::Manual(_)),
+            is_remote: matches!(handle, LedgerHandle::Remote(_)),
+            state: Mutex::new(DriverState {
                 engine: Engine::new(owner, most_waiters),
-                book,
+                handle,
                 backlog: Backlog::default(),
             }),
             clock,
@@ -150,7 +150,7 @@ impl Driver {
 
     /// Puts a call in the inbox. The caller then nudges or pumps.
     pub(crate) fn submit(self: &Arc<Self>, quote: Arc<Quote>) -> Waiting<'_> {
-        let (slot, now) = (Arc::new(Slot::new()), self.clock.time());
+        let (slot, now) = (Arc::new(Oneshot::new()), self.clock.time());
         let mut inbox = self.inbox.lock();
         let ticket = self.next_ticket();
         inbox.inputs.push(Input::Submit(ticket, Arc::clone(&quote), now, Arc::clone(&slot)));
@@ -166,7 +166,7 @@ impl Driver {
         self.inbox.lock().inputs.push(Input::Adjust(change));
     }
 
-    pub(crate) fn tell(self: &Arc<Self>, event: Event) {
+    pub(crate) fn report(self: &Arc<Self>, event: Event) {
         if self.settle_directly(&event) {
             return;
         }
@@ -176,72 +176,72 @@ impl Driver {
         let may_linger = self.is_remote && self.clock.is_real() && self.set_alarm(&mut inbox, wake_at);
         drop(inbox);
         if !may_linger {
-            self.nudge();
+            self.wake();
         }
     }
 
     pub(crate) async fn flush(self: &Arc<Self>) {
-        let slot = Arc::new(Slot::new());
+        let slot = Arc::new(Oneshot::new());
         self.send(Input::Flush(Arc::clone(&slot)));
         std::future::poll_fn(|context| slot.poll(context)).await;
     }
 
     pub(crate) fn flush_blocking(self: &Arc<Self>) {
         if !self.is_remote {
-            self.inbox.lock().inputs.push(Input::Flush(Arc::new(Slot::new())));
+            self.inbox.lock().inputs.push(Input::Flush(Arc::new(Oneshot::new())));
         }
-        self.pump();
+        self.step_blocking();
     }
 
     fn send(self: &Arc<Self>, input: Input) {
         self.inbox.lock().inputs.push(input);
-        self.nudge();
+        self.wake();
     }
 
     /// Has the inbox seen to, without waiting for the store.
-    pub(crate) fn nudge(self: &Arc<Self>) {
+    pub(crate) fn wake(self: &Arc<Self>) {
         if self.is_remote && self.clock.is_real() {
             self.work();
         } else if self.steps_inline || !self.rouse_thread(&mut self.inbox.lock()) {
-            self.pump();
+            self.step_blocking();
         }
     }
 
     /// Has the inbox seen to, for a caller that is about to block until its own call is decided.
-    pub(crate) fn hasten(self: &Arc<Self>) {
-        if self.is_remote { self.nudge() } else { self.pump() }
+    pub(crate) fn step_if_local(self: &Arc<Self>) {
+        if self.is_remote { self.wake() } else { self.step_blocking() }
     }
 
     /// Sees to the inbox and the queue, and waits for the store.
-    pub(crate) fn pump(self: &Arc<Self>) {
+    pub(crate) fn step_blocking(self: &Arc<Self>) {
         if self.is_remote { self.await_store(Vec::new()) } else { self.work() }
     }
 
     /// Sees to the inbox and the queue on this thread. It waits for a store only if that is on this machine.
     fn work(self: &Arc<Self>) {
         let mut outbox = Outbox::default();
-        let mut desk = self.desk.lock();
-        let wake_at = match &mut *desk {
-            Desk { engine, book: Book::Remote(remote), backlog } => {
+        let mut state = self.state.lock();
+        let wake_at = match &mut *state {
+            DriverState { engine, handle: LedgerHandle::Remote(remote), backlog } => {
                 self.work_remote(engine, remote, backlog, &mut outbox)
             }
-            desk => {
+            state => {
                 let mut flushes = Vec::new();
-                let wake_at = self.step(desk, &mut flushes);
-                outbox.commit(&mut desk.engine, &mut flushes);
+                let wake_at = self.step(state, &mut flushes);
+                outbox.commit(&mut state.engine, &mut flushes);
                 wake_at
             }
         };
         self.degraded_from
-            .store(desk.book.degraded_from().map_or(i64::MAX, |from| from.0), Ordering::Relaxed);
+            .store(state.handle.degraded_from().map_or(i64::MAX, |from| from.0), Ordering::Relaxed);
         self.set_alarm(&mut self.inbox.lock(), wake_at);
-        drop(desk);
+        drop(state);
         let Outbox { decisions, flushes, notices } = outbox;
 
         // Waking a task or logging can run other people's code, so no lock is held from here on.
         for (slot, decision) in decisions {
             if let Some(Ok(grant)) = slot.fill(decision) {
-                self.tell(grant.ended(Ending::NotSent(Health::Unknown), self.clock.time()));
+                self.report(grant.ended(Ending::NotSent(Health::Unknown), self.clock.time()));
             }
         }
         for flush in flushes {
@@ -256,7 +256,11 @@ impl Driver {
         }
     }
 
-    fn step(&self, Desk { engine, book, .. }: &mut Desk, flushes: &mut Vec<Arc<Slot<()>>>) -> Option<Time> {
+    fn step(
+        &self,
+        DriverState { engine, handle, .. }: &mut DriverState,
+        flushes: &mut Vec<Arc<Oneshot<()>>>,
+    ) -> Option<Time> {
         let mut locked_since = None;
         loop {
             let inputs = std::mem::take(&mut self.inbox.lock().inputs);
@@ -269,7 +273,7 @@ impl Driver {
                 false if !self.is_degraded() || self.inbox.lock().closed => Patience::Ample,
                 _ => Patience::Left,
             };
-            match book.step(engine, &self.clock, patience) {
+            match handle.step(engine, &self.clock, patience) {
                 Ok(wake_at) => return wake_at,
                 Err(NotYet::Shifted(by)) => {
                     feed(engine, self.shift_clock(by), flushes);
@@ -370,26 +374,26 @@ impl Driver {
         } else {
             self.work()
         }
-        let Desk { engine, book, .. } = &mut *self.desk.lock();
-        book.look(quote, |ledger| look(engine, ledger, self.clock.time()))
+        let DriverState { engine, handle, .. } = &mut *self.state.lock();
+        handle.look(quote, |ledger| look(engine, ledger, self.clock.time()))
     }
 
     /// The view from this process, if it is cut off from its store.
-    pub(crate) fn snapshot_apart(self: &Arc<Self>, name: &str, venue: &Venue) -> Option<Snapshot> {
+    pub(crate) fn degraded_snapshot(self: &Arc<Self>, name: &str, venue: &Venue) -> Option<Snapshot> {
         if self.is_remote {
             self.await_store(vec![VENUE_KEY]);
         }
-        self.desk.lock().book.snapshot_apart(name, venue, self.clock.time())
+        self.state.lock().handle.degraded_snapshot(name, venue, self.clock.time())
     }
 }
 
 /// Tells the engine of inputs, where the store is on this machine.
-fn feed(engine: &mut Engine<Token>, inputs: Vec<Input>, flushes: &mut Vec<Arc<Slot<()>>>) {
+fn feed(engine: &mut Engine<Token>, inputs: Vec<Input>, flushes: &mut Vec<Arc<Oneshot<()>>>) {
     for input in inputs {
         match input {
             Input::Submit(ticket, quote, at, slot) => engine.submit(ticket, quote, at, slot),
             Input::Withdraw(ticket, quote) => engine.withdraw(ticket, &quote),
-            Input::Left(ticket, at) => engine.left(ticket, at),
+            Input::Sent(ticket, at) => engine.sent(ticket, at),
             Input::End(event) => engine.end(event),
             Input::Adjust(change) => change(engine),
             Input::Ask(_) | Input::Hurry => {}
@@ -425,7 +429,7 @@ impl Drop for Waiting<'_> {
         match self.slot.close() {
             State::Waiting(_) => self.driver.send(Input::Withdraw(self.ticket, Arc::clone(&self.quote))),
             State::Filled(Ok(grant)) => {
-                self.driver.tell(grant.ended(Ending::NotSent(Health::Unknown), self.driver.clock.time()))
+                self.driver.report(grant.ended(Ending::NotSent(Health::Unknown), self.driver.clock.time()))
             }
             State::Filled(Err(_)) | State::Closed => {}
         }

@@ -15,25 +15,25 @@ impl Driver {
     }
 
     /// Lets the call go, unless the store would have to be asked first.
-    pub(crate) fn try_leave(self: &Arc<Self>, grant: &Grant) -> bool {
+    pub(crate) fn try_recheck(self: &Arc<Self>, grant: &Grant) -> bool {
         let last_refusal = Time(self.last_refusal.load(Ordering::Relaxed));
         let is_clear = !grant.needs_confirming(last_refusal, || self.clock.time());
         if is_clear {
-            self.left(grant);
+            self.sent(grant);
         }
         is_clear
     }
 
     /// Waits for the store.
-    pub(crate) fn confirm_and_leave(self: &Arc<Self>, grant: &Grant) -> Result<(), Error> {
+    pub(crate) fn recheck_blocking(self: &Arc<Self>, grant: &Grant) -> Result<(), Error> {
         self.look(grant.quote(), |engine, ledger, now| engine.confirm(grant, ledger, now))?;
-        self.left(grant);
+        self.sent(grant);
         Ok(())
     }
 
-    fn left(self: &Arc<Self>, grant: &Grant) {
-        if let Some(ticket) = grant.detained() {
-            self.send(Input::Left(ticket, self.clock.time()));
+    fn sent(self: &Arc<Self>, grant: &Grant) {
+        if let Some(ticket) = grant.deferred_send() {
+            self.send(Input::Sent(ticket, self.clock.time()));
         }
     }
 }

@@ -11,7 +11,7 @@ use tidegate_core::scheduler::{Cancel, Engine};
 use tidegate_core::{Key, Span, Time};
 
 use super::{Driver, Input, Outbox, Token};
-use crate::runtime::oneshot::Slot;
+use crate::runtime::oneshot::Oneshot;
 use crate::store::remote::Remote;
 
 /// How long an ending waits for a call to share its round trip with.
@@ -27,7 +27,7 @@ pub(super) struct Backlog {
     /// The engine cannot take these in the middle of a step.
     inputs: Vec<Input>,
     cancels: Vec<Urgent>,
-    flushes: Vec<Arc<Slot<()>>>,
+    flushes: Vec<Arc<Oneshot<()>>>,
 }
 
 /// A cancel that the store has yet to decide on.
@@ -43,7 +43,7 @@ struct Urgent {
 impl Driver {
     /// Waits until the store has seen everything so far, and these records have been read.
     pub(super) fn await_store(self: &Arc<Self>, keys: Vec<Key>) {
-        let done = Arc::new(Slot::new());
+        let done = Arc::new(Oneshot::new());
         self.inbox.lock().inputs.extend([Input::Ask(keys), Input::Flush(Arc::clone(&done))]);
         self.work();
         while done.wait(RECHECK).is_none() {
@@ -118,8 +118,8 @@ impl Backlog {
                 engine.submit(ticket, quote, at, token);
                 remote.stir();
             }
-            Input::Left(ticket, at) => {
-                engine.left(ticket, at);
+            Input::Sent(ticket, at) => {
+                engine.sent(ticket, at);
                 remote.stir();
             }
             Input::Hurry => remote.hurry(),

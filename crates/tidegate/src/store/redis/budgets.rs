@@ -48,8 +48,8 @@ impl Ledgers {
             return Err(silent());
         }
         let mut link = std::mem::replace(&mut self.0, Link::new(&server));
-        let asking = Background::start(move || (work(&mut link), link), drop);
-        let Some((result, link)) = asking.result_by(Instant::now() + patience) else {
+        let lookup = Background::start(move || (work(&mut link), link), drop);
+        let Some((result, link)) = lookup.result_by(Instant::now() + patience) else {
             server.note_silence();
             return Err(silent());
         };

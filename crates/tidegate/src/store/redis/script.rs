@@ -4,7 +4,7 @@ use std::sync::{LazyLock, Mutex};
 use std::time::Duration;
 
 use redis::{Connection, RedisResult, Script, ToRedisArgs};
-use tidegate_core::{Bearing, Span, Time, UnixTime};
+use tidegate_core::{ClockOffset, Span, Time, UnixTime};
 
 use super::server::{Server, lock};
 use crate::runtime::clock::{Origin, uptime};
@@ -35,12 +35,12 @@ pub(super) struct Reply {
 pub(super) struct StoreClock {
     pub(super) origin: Origin,
     /// With the latest time that the store has stated.
-    bearing: Mutex<Option<(Bearing, Time)>>,
+    bearing: Mutex<Option<(ClockOffset, Time)>>,
 }
 
 impl StoreClock {
     fn sample(&self, stated: Time, sent: Span, received: Span) {
-        let (fresh, mut known) = (Bearing::take(stated, sent, received), lock(&self.bearing));
+        let (fresh, mut known) = (ClockOffset::take(stated, sent, received), lock(&self.bearing));
         let bearing = known.map_or(fresh, |(bearing, _)| bearing.narrowed(fresh));
         self.origin.set(bearing.origin());
         *known = Some((bearing, stated));

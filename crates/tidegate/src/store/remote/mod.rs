@@ -18,7 +18,7 @@ use tidegate_core::{Error, Key, Ledger, Now, Span, Time};
 use self::line::{Errand, Line};
 use self::view::View;
 use super::backend::{self, Courier, Offer, Rows, Seen, sorted};
-use super::handle::{Apart, RETRY_EVERY};
+use super::handle::{Degraded, RETRY_EVERY};
 use super::warn_of_damaged_record;
 use crate::runtime::clock::{Clock, Origin};
 
@@ -48,7 +48,7 @@ pub(crate) struct Remote {
     asked: Vec<Key>,
     recent: Vec<Key>,
     credits: Vec<Credit>,
-    apart: Option<Apart>,
+    apart: Option<Degraded>,
     /// Whether the store answered the last errand.
     is_in_reach: bool,
     /// What the store had before it lost something, until that has been put back.
@@ -89,7 +89,7 @@ impl Remote {
         origin: Origin,
         store_name: &str,
         (rows, ledger): (Rows, Ledger),
-        apart: Option<Apart>,
+        apart: Option<Degraded>,
     ) -> Result<Remote, Error> {
         Ok(Remote {
             line: Line::start(courier)?,
@@ -158,7 +158,7 @@ impl Remote {
         self.apart.as_mut().map_or_else(|| self.view.draft(keys), |apart| &mut apart.copy)
     }
 
-    pub(super) fn apart(&mut self) -> Option<&mut Apart> {
+    pub(super) fn apart(&mut self) -> Option<&mut Degraded> {
         self.apart.as_mut()
     }
 
@@ -203,7 +203,7 @@ impl Remote {
             Some(_) if self.apart.is_some() => {}
             Some(cause) => {
                 let known = self.remembered.clone().unwrap_or_else(|| self.view.whole());
-                self.apart = Some(Apart::begin(known, engine.owner(), &self.store_name, &cause));
+                self.apart = Some(Degraded::begin(known, engine.owner(), &self.store_name, &cause));
             }
         }
         match step {
@@ -212,7 +212,7 @@ impl Remote {
                 self.step_at = self.step_at.min(step.wake_at.unwrap_or(Time::NEVER));
                 self.remembered = None;
                 self.recent.clone_from(&step.offer.keys);
-                Apart::end(&mut self.apart);
+                Degraded::end(&mut self.apart);
             }
             Some(step) => {
                 engine.rewind(step.checkpoint);
@@ -287,7 +287,7 @@ impl Remote {
         let keys =
             engine.keys().chain(self.asked.iter().copied()).chain(credits.iter().flat_map(Credit::keys));
         let keys = keys.chain(self.remembered.iter().flat_map(Ledger::keys));
-        let keys = sorted(keys.chain(copy.into_iter().flat_map(Ledger::keys_changed_apart)));
+        let keys = sorted(keys.chain(copy.into_iter().flat_map(Ledger::degraded_keys)));
         let expected = self.view.rows(&keys);
 
         let ledger = self.view.draft(&keys);

@@ -17,11 +17,12 @@ fn usage_and_a_ban_in_a_socket_answer_bind_rest() {
     let usage =
         json!([{ "rateLimitType": "REQUEST_WEIGHT", "interval": "MINUTE", "intervalNum": 1, "count": 4200 }]);
     pair.admit(&socket, r#"{"id":1,"method":"time"}"#, None).unwrap();
-    socket.hear(&json!({ "id": 1, "status": 200, "result": {}, "rateLimits": usage }).to_string());
+    socket.on_inbound(&json!({ "id": 1, "status": 200, "result": {}, "rateLimits": usage }).to_string());
     assert_eq!(pair.bench.pool("weight").used, 4200.0);
 
     let error = json!({ "code": -1003, "msg": "Way too much", "data": { "serverTime": 1_000, "retryAfter": 901_000 } });
-    let outcome = socket.hear(&json!({ "id": null, "status": 418, "error": error }).to_string()).unwrap();
+    let outcome =
+        socket.on_inbound(&json!({ "id": null, "status": 418, "error": error }).to_string()).unwrap();
     assert_eq!((outcome.verdict(), outcome.retry_after()), (Verdict::Banned, Some(secs(900))));
     assert_eq!(pair.bench.refusal(Call::get("/api/v3/ping")).kind(), ErrorKind::Banned);
 }
@@ -52,7 +53,7 @@ fn a_rate_error_on_a_stream_pauses_only_the_pool_concerned() {
         let pair = Pair::of(venue);
         let socket = pair.socket(path);
         assert_eq!(
-            socket.hear(error).map(|outcome| outcome.verdict()),
+            socket.on_inbound(error).map(|outcome| outcome.verdict()),
             Some(Verdict::RateLimited),
             "{venue}"
         );
@@ -117,7 +118,7 @@ fn no_message_either_way_causes_a_panic_or_reaches_the_ledger() {
         for _ in 0..300 {
             let (text, now) = (garbage(&mut rng, &words, 3).to_string(), pair.now());
             let _ = pair.admit(&socket, &text, Some(Duration::ZERO));
-            let _ = (socket.hear(&text), socket.is_chatter(&text));
+            let _ = (socket.on_inbound(&text), socket.is_chatter(&text));
             pair.streams.hear(&mut *pair.exchange, now, id, &text);
             pair.bench.clock.advance(millis(300));
         }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use tidegate::embed::socket::Socket;
 use tidegate::{Call, Config, Limiter, Verdict};
-use tidegate_core::journal::Concern;
+use tidegate_core::journal::OrderAction;
 use tidegate_sim::sign;
 
 use super::pair::{PATIENT, Pair};
@@ -103,13 +103,15 @@ fn a_socket_order_is_described_to_the_watch_as_its_rest_twin() {
         let pair = Pair::of(venue);
         let socket = pair.socket("/");
         socket.learn_alias("7", "ETH-USDT");
-        let call = socket.say(message.to_string().as_bytes()).call.unwrap().unwrap();
-        let concern = pair.bench.limiter.quote(&call).unwrap().concern(&call);
-        let Some(Concern::Placing(placing)) = concern else { panic!("{venue}: it places nothing") };
-        let described = placing.orders[0].to_string();
+        let call = socket.on_outbound(message.to_string().as_bytes()).call.unwrap().unwrap();
+        let order_action = pair.bench.limiter.quote(&call).unwrap().order_action(&call);
+        let Some(OrderAction::Placement(placement)) = order_action else {
+            panic!("{venue}: it places nothing")
+        };
+        let described = placement.orders[0].to_string();
         assert!(described.starts_with("sell 1.5 ") && described.ends_with(" limit at 9"), "{described}");
         assert!(described.contains(instrument), "{described}");
-        assert_eq!(placing.orders[0].client_id.as_deref(), Some("a"));
+        assert_eq!(placement.orders[0].client_id.as_deref(), Some("a"));
     }
 }
 
@@ -120,9 +122,9 @@ fn a_common_field_is_copied_into_a_batchs_items_only_if_it_is_short() {
     let socket = Socket::new(&limiter, &limiter.venue().place("/").unwrap(), None, None).unwrap();
     for (size, is_copied) in [("7".to_owned(), true), ("7".repeat(10_000), false)] {
         let message = json!({ "op": "batch-orders", "size": size, "args": [{}, {}] });
-        let call = socket.say(message.to_string().as_bytes()).call.unwrap().unwrap();
-        let concern = limiter.quote(&call).unwrap().concern(&call);
-        let Some(Concern::Placing(placing)) = concern else { panic!("it places nothing") };
-        assert_eq!(placing.orders[1].to_string().contains('7'), is_copied);
+        let call = socket.on_outbound(message.to_string().as_bytes()).call.unwrap().unwrap();
+        let order_action = limiter.quote(&call).unwrap().order_action(&call);
+        let Some(OrderAction::Placement(placement)) = order_action else { panic!("it places nothing") };
+        assert_eq!(placement.orders[1].to_string().contains('7'), is_copied);
     }
 }

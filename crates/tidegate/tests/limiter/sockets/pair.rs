@@ -99,7 +99,7 @@ impl Pair {
         text: &str,
         max_wait: Option<Duration>,
     ) -> Result<(), Unsent> {
-        self.wait(socket.admit(socket.say(text.as_bytes()), max_wait, &Listener::default()))
+        self.wait(socket.admit(socket.on_outbound(text.as_bytes()), max_wait, &Listener::default()))
             .map(|admitted| drop(socket.depart(admitted)))
     }
 
@@ -109,7 +109,8 @@ impl Pair {
         self.bench.clock.advance(millis(1));
         let now = self.now();
         let answers = self.streams.hear(&mut *self.exchange, now, *id, text);
-        let heard = |frame: &Frame| if let Frame::Text(text) = frame { socket.hear(text) } else { None };
+        let heard =
+            |frame: &Frame| if let Frame::Text(text) = frame { socket.on_inbound(text) } else { None };
         answers.iter().map(heard).collect::<Vec<_>>().first()?.as_ref().map(|outcome| outcome.verdict())
     }
 

@@ -97,14 +97,14 @@ async fn a_cancel_that_goes_ahead_of_the_store_passes_neither_its_order_nor_a_ba
     let read = limiter.acquire(candles()).await.unwrap();
 
     relay.holds_answers.store(true, SeqCst);
-    let mut placing = std::pin::pin!(limiter.acquire(order("a")));
+    let mut placement = std::pin::pin!(limiter.acquire(order("a")));
     let mut cancelling = std::pin::pin!(limiter.acquire(cancel("a")));
-    assert!(is_pending(placing.as_mut()) && is_pending(cancelling.as_mut()));
+    assert!(is_pending(placement.as_mut()) && is_pending(cancelling.as_mut()));
     ok(limiter.acquire(cancel("b")).await.unwrap());
     assert!(is_pending(cancelling.as_mut()));
     relay.holds_answers.store(false, SeqCst);
     // Which of the two depends on whether the order was in the step that was out.
-    match placing.await {
+    match placement.await {
         Ok(placed) => {
             limiter.flush().await;
             ok(placed);

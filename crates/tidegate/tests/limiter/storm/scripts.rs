@@ -88,12 +88,12 @@ pub(super) async fn subscribe(caller: Caller, trading: Trading, max_topics: u64)
         socket.dialed(Dialed::Open);
         for topic in 0..=caller.below(max_topics) {
             let text = trading.subscribe.replace("{id}", &topic.to_string());
-            let asking = socket.admit(socket.say(text.as_bytes()), Some(secs(5)), &listener);
-            let Ok(admitted) = caller.admit(Door::Socket, asking).await else { break };
+            let lookup = socket.admit(socket.on_outbound(text.as_bytes()), Some(secs(5)), &listener);
+            let Ok(admitted) = caller.admit(Door::Socket, lookup).await else { break };
             drop(socket.depart(admitted));
             for frame in caller.say(text).await {
                 if let Frame::Text(answer) = frame {
-                    socket.hear(&answer);
+                    socket.on_inbound(&answer);
                     caller.succeed();
                 }
             }

@@ -106,9 +106,9 @@ impl Desk {
         let deadline = errand.deadline().map(|deadline| deadline.duration_since(UNIX_EPOCH).unwrap());
         let mut letter = self.dealer.letter(line, errand.order().client_id());
         letter.envelope.deadline = deadline;
-        let asking =
+        let lookup =
             self.caller.limiter.acquire(self.dealer.naming_the_pair(&letter).max_wait(errand.max_wait()));
-        let permit = self.caller.admit(Door::Orders, asking).await;
+        let permit = self.caller.admit(Door::Orders, lookup).await;
         let permit = permit.map_err(|error| Setback::new(Verdict::Transient, error))?;
         match self.caller.send(permit, &letter).await {
             Ok((Verdict::Ok, reply)) => Ok(reply),

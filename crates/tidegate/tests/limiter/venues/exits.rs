@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use tidegate::embed::socket::Socket;
 use tidegate::{Call, Limiter, Priority};
 use tidegate_core::OrderKind::{self, *};
-use tidegate_core::journal::Concern;
+use tidegate_core::journal::OrderAction;
 
 fn limiter(venue: &str) -> Limiter {
     Limiter::builder(venue).build().unwrap()
@@ -13,10 +13,12 @@ fn limiter(venue: &str) -> Limiter {
 #[track_caller]
 fn assert_kind(limiter: &Limiter, call: &Call, kind: OrderKind, case: &str) {
     let quote = limiter.quote(call).unwrap();
-    let Some(Concern::Placing(placing)) = quote.concern(call) else { panic!("{case} places nothing") };
+    let Some(OrderAction::Placement(placement)) = quote.order_action(call) else {
+        panic!("{case} places nothing")
+    };
     let priority = if kind >= Exit { Priority::Exit } else { Priority::Order };
     assert_eq!(
-        (placing.orders[0].kind, quote.priority(), quote.serves_exit()),
+        (placement.orders[0].kind, quote.priority(), quote.serves_exit()),
         (kind, priority, kind != Entry),
         "{case}"
     );
@@ -33,7 +35,7 @@ fn assert_kinds(venue: &str, path: &str, message: Option<Value>, cases: &[(&str,
         if let Some(message) = &message {
             let order: Value = form.split('&').filter_map(|pair| pair.split_once('=')).collect();
             let text = message.to_string().replace(r#""ORDER""#, &order.to_string());
-            assert_kind(&limiter, &socket.say(text.as_bytes()).call.unwrap().unwrap(), *kind, &text);
+            assert_kind(&limiter, &socket.on_outbound(text.as_bytes()).call.unwrap().unwrap(), *kind, &text);
         }
     }
 }
@@ -208,7 +210,7 @@ fn kraken_tells_exits_from_entries() {
         ),
     ] {
         let text = json!({ "method": "add_order", "params": order }).to_string();
-        assert_kind(&limiter, &socket.say(text.as_bytes()).call.unwrap().unwrap(), kind, &text);
+        assert_kind(&limiter, &socket.on_outbound(text.as_bytes()).call.unwrap().unwrap(), kind, &text);
     }
 }
 

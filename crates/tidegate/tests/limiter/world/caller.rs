@@ -188,11 +188,11 @@ impl Caller {
     pub(crate) async fn admit<T, E>(
         &self,
         door: Door,
-        asking: impl Future<Output = Result<T, E>>,
+        lookup: impl Future<Output = Result<T, E>>,
     ) -> Result<T, E> {
         let asked_at = self.now();
         self.port.lock().asked_at = Some(asked_at);
-        let result = asking.await;
+        let result = lookup.await;
         let mut port = self.port.lock();
         (port.asked_at, port.door) = (None, door);
         port.served.longest_wait = port.served.longest_wait.max(port.now - asked_at);

@@ -54,10 +54,10 @@ impl Demand {
             call = call.max_wait(wait);
         }
         while left.get() > 0 {
-            let asking = caller.admit(Door::Limiter, caller.limiter.acquire(call.clone()));
+            let lookup = caller.admit(Door::Limiter, caller.limiter.acquire(call.clone()));
             let decision = match self.manner {
-                Manner::Abandons(patience) => caller.or_abandon(caller.up_to(patience), asking).await,
-                Manner::Queues | Manner::Hurries(_) => Some(asking.await),
+                Manner::Abandons(patience) => caller.or_abandon(caller.up_to(patience), lookup).await,
+                Manner::Queues | Manner::Hurries(_) => Some(lookup.await),
             };
             let rest = match decision {
                 Some(Ok(permit)) => {

@@ -8,7 +8,7 @@ use tidegate::{
     Call, Decimal, ErrorKind, Failure, Guard, Limiter, ManualClock, OrderRequest, Orders, Presence, Side,
     Store, Verdict,
 };
-use tidegate_core::journal::{Arrival, Concern, Placing, Resolution};
+use tidegate_core::journal::{Arrival, OrderAction, Placement, Resolution};
 
 use crate::bench::secs;
 use crate::stores::servers::eventually;
@@ -88,13 +88,13 @@ fn failure(number: u32, kind: Verdict) -> Failure {
     Failure::new(format!("e-{number}"), kind).retry_after(secs(30))
 }
 
-fn placing(client_id: &str) -> Placing {
+fn placement(client_id: &str) -> Placement {
     let query = format!("symbol=BTCUSDT&side=BUY&type=LIMIT&quantity=1&price={}", client_id.len());
     let call =
         Call::post(format!("/api/v3/order?{query}&newClientOrderId={client_id}&timestamp=1800000000000"));
     let call = call.api_key("key");
-    match Limiter::builder("binance").build().unwrap().quote(&call).unwrap().concern(&call) {
-        Some(Concern::Placing(placing)) => placing,
+    match Limiter::builder("binance").build().unwrap().quote(&call).unwrap().order_action(&call) {
+        Some(OrderAction::Placement(placement)) => placement,
         _ => panic!("it places nothing"),
     }
 }
@@ -135,7 +135,7 @@ pub(super) async fn fill(store: &Store) -> Ticket {
 /// The watch does not wait long for a busy disk, but its entry still arrives.
 async fn watched(store: &Store, client_id: &str) -> Ticket {
     let ticket = Watch::new(store.clone())
-        .pass(placing(client_id), Listener::default(), Duration::ZERO)
+        .pass(placement(client_id), Listener::default(), Duration::ZERO)
         .await
         .unwrap();
     eventually("it is journalled", || store.case(client_id).is_ok());
@@ -164,8 +164,8 @@ pub(super) async fn check(store: &Store) {
     let in_doubt = store.case("in_doubt").unwrap();
     assert_eq!(store.case(&in_doubt.key.replace("in_doubt", "settled")).unwrap().state, "settled");
     assert_eq!(store.case("out").unwrap().order.unwrap(), "buy 1 BTCUSDT limit at 3");
-    let (placing, at) = (&placing("in_doubt"), clock.now().into());
-    let copy = Arrival { placing, at, token: 0, is_awaited: &|_| false };
+    let (placement, at) = (&placement("in_doubt"), clock.now().into());
+    let copy = Arrival { placement, at, token: 0, is_awaited: &|_| false };
     let keys: Vec<_> = copy.orders().map(|(_, key)| key).collect();
     assert_eq!(keys, [in_doubt.key.as_str()], "a copy must look where the first is");
     store.resolve(&in_doubt, Resolution::Placed, "").unwrap();

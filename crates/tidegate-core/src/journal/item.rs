@@ -7,7 +7,7 @@ use super::order::ORDERS;
 use super::order::index::{self, CLIENT_IDS, ClientId, POSITIONS, Position};
 use super::order::record::Record;
 use super::retry::{self, Retries};
-use super::txn::{Pages, parse, unusable};
+use super::txn::{JournalTxn, parse, unusable};
 use super::watch::{self, Alike, Watched};
 use crate::values::error::Error;
 use crate::values::names::{named, printable, stored_by_name};
@@ -15,7 +15,7 @@ use crate::values::time::UnixTime;
 
 /// Who journalled an entry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum CaseKind {
+pub enum JournalItemKind {
     /// A guard.
     Retry,
     /// `Orders`.
@@ -24,7 +24,7 @@ pub enum CaseKind {
     Watched,
 }
 
-named!(pub CaseKind, "kind", { Retry => "retry", Order => "order", Watched => "watched" });
+named!(pub JournalItemKind, "kind", { Retry => "retry", Order => "order", Watched => "watched" });
 
 /// What an operator says became of an entry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,15 +57,15 @@ named!(pub Resolution, "resolution", {
     Placed => "placed",
     NotPlaced => "not_placed",
 });
-stored_by_name!(CaseKind, Resolution);
+stored_by_name!(JournalItemKind, Resolution);
 
 /// One entry of the journal. Its texts are the users' own, and need escaping wherever they are shown.
 #[derive(Clone, Debug, Serialize)]
-pub struct Case {
+pub struct JournalItem {
     /// Names the entry and no other.
     pub key: String,
     /// Who journalled it.
-    pub kind: CaseKind,
+    pub kind: JournalItemKind,
     /// The operation's id, or a watched order's client id.
     pub id: String,
     /// Such as `blocked`, `unknown` or `in_doubt`.
@@ -98,16 +98,16 @@ pub struct Case {
     pub history: Vec<Note>,
 }
 
-impl Case {
+impl JournalItem {
     pub(super) fn new(
         key: &str,
-        kind: CaseKind,
+        kind: JournalItemKind,
         id: &str,
         state: &'static str,
         reason: String,
         history: History,
-    ) -> Case {
-        Case {
+    ) -> JournalItem {
+        JournalItem {
             key: key.to_owned(),
             kind,
             id: id.to_owned(),
@@ -132,7 +132,7 @@ impl Case {
     ///
     /// # Errors
     /// If it is damaged or from a newer version.
-    pub fn read(key: &str, json: &str, now: UnixTime) -> Result<Option<Case>, Error> {
+    pub fn read(key: &str, json: &str, now: UnixTime) -> Result<Option<JournalItem>, Error> {
         let (kind, name) = key.split_at(key.find('/').map_or(0, |slash| slash + 1));
         Ok(match kind {
             retry::PREFIX => Some(parse::<Retries>(key, json)?.case(key, name, now)),
@@ -149,44 +149,44 @@ impl Case {
     ///
     /// # Errors
     /// If one is damaged.
-    pub fn find(pages: &mut Pages, id: &str) -> Result<Vec<Case>, Error> {
+    pub fn find(txn: &mut JournalTxn, id: &str) -> Result<Vec<JournalItem>, Error> {
         let (keys, now) =
-            ([id.to_owned(), format!("{}{id}", retry::PREFIX), format!("{ORDERS}{id}")], pages.now);
-        keys.iter().filter_map(|key| Case::read(key, pages.text(key)?, now).transpose()).collect()
+            ([id.to_owned(), format!("{}{id}", retry::PREFIX), format!("{ORDERS}{id}")], txn.now);
+        keys.iter().filter_map(|key| JournalItem::read(key, txn.text(key)?, now).transpose()).collect()
     }
 
     /// Settles the entry on an operator's word, and records that.
     ///
     /// # Errors
-    /// If the resolution is not among its [`choices`](Case::choices) by now, or a request may still land.
-    pub fn resolve(&self, pages: &mut Pages, resolution: Resolution, remark: &str) -> Result<(), Error> {
-        let (key, now) = (self.key.as_str(), pages.now);
+    /// If the resolution is not among its [`choices`](JournalItem::choices) by now, or a request may still land.
+    pub fn resolve(&self, txn: &mut JournalTxn, resolution: Resolution, remark: &str) -> Result<(), Error> {
+        let (key, now) = (self.key.as_str(), txn.now);
         let note = format!("resolved as {resolution} {}", printable(remark));
         let gone = || Error::invalid("it is no longer in the journal");
-        let allowed = |case: Case| match case.choices.iter().map(|choice| choice.as_str()).collect::<Vec<_>>()
-        {
-            _ if case.choices.contains(&resolution) => Ok(()),
-            choices if choices.is_empty() => Err(Error::invalid(format!("it is {} already", case.state))),
-            choices => Err(Error::invalid(format!("it can be resolved as {}", choices.join(", ")))),
-        };
+        let allowed =
+            |case: JournalItem| match case.choices.iter().map(|choice| choice.as_str()).collect::<Vec<_>>() {
+                _ if case.choices.contains(&resolution) => Ok(()),
+                choices if choices.is_empty() => Err(Error::invalid(format!("it is {} already", case.state))),
+                choices => Err(Error::invalid(format!("it can be resolved as {}", choices.join(", ")))),
+            };
         match self.kind {
-            CaseKind::Retry => {
-                let mut record: Retries = pages.get(key)?.ok_or_else(gone)?;
+            JournalItemKind::Retry => {
+                let mut record: Retries = txn.get(key)?.ok_or_else(gone)?;
                 allowed(record.clone().case(key, &self.id, now))?;
                 record.resolve(resolution, note.trim_end(), now)?;
-                retry::save(pages, key, &record)
+                retry::save(txn, key, &record)
             }
-            CaseKind::Order => {
-                let mut record: Record = pages.get(key)?.ok_or_else(gone)?;
+            JournalItemKind::Order => {
+                let mut record: Record = txn.get(key)?.ok_or_else(gone)?;
                 allowed(record.clone().case(key, now))?;
                 record.resolve(resolution, note.trim_end(), now)?;
-                index::save(pages, &record)
+                index::save(txn, &record)
             }
-            CaseKind::Watched => {
-                let mut record: Watched = pages.get(key)?.ok_or_else(gone)?;
+            JournalItemKind::Watched => {
+                let mut record: Watched = txn.get(key)?.ok_or_else(gone)?;
                 allowed(record.clone().case(key, now))?;
                 record.resolve(resolution, note.trim_end(), now)?;
-                record.save(pages, key)
+                record.save(txn, key)
             }
         }
     }

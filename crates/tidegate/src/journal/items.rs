@@ -1,6 +1,6 @@
 //! What `tidegate guard` and the status pages ask of a store's journal.
 
-use tidegate_core::journal::{Case, CaseKind, Resolution};
+use tidegate_core::journal::{JournalItem, JournalItemKind, Resolution};
 use tidegate_core::{Error, ErrorKind, printable};
 
 use super::Journal;
@@ -10,27 +10,27 @@ use crate::Store;
 #[doc(hidden)]
 impl Store {
     /// Every entry that is blocked, in doubt, out or open, oldest first.
-    pub fn cases(&self) -> Result<Vec<Case>, Error> {
+    pub fn cases(&self) -> Result<Vec<JournalItem>, Error> {
         let (records, now) = self.operators_journal()?.listed("")?;
-        let cases = records.iter().filter_map(|(key, json)| Case::read(key, json, now).transpose());
+        let cases = records.iter().filter_map(|(key, json)| JournalItem::read(key, json, now).transpose());
         let mut cases = cases.collect::<Result<Vec<_>, _>>()?;
         cases.sort_by_key(|case| case.since);
         Ok(cases)
     }
 
     /// The orders that are in doubt, oldest first.
-    pub fn doubts(&self) -> Result<Vec<Case>, Error> {
+    pub fn doubts(&self) -> Result<Vec<JournalItem>, Error> {
         let mut cases = self.cases()?;
-        cases.retain(|case| case.needs_attention && case.kind != CaseKind::Retry);
+        cases.retain(|case| case.needs_attention && case.kind != JournalItemKind::Retry);
         Ok(cases)
     }
 
     /// The entry with this operation id, client id or key. One that is finished is not found by its client id.
-    pub fn case(&self, id: &str) -> Result<Case, Error> {
+    pub fn case(&self, id: &str) -> Result<JournalItem, Error> {
         let mut found = self.cases()?;
         found.retain(|case| case.id == id || case.key == id || case.client_id.as_deref() == Some(id));
         if found.is_empty() {
-            found = self.operators_journal()?.read(|pages| Case::find(pages, id))?;
+            found = self.operators_journal()?.read(|txn| JournalItem::find(txn, id))?;
         }
         let wrong = |message| Err(Error::new(ErrorKind::Invalid, message));
         match &found[..] {
@@ -48,8 +48,8 @@ impl Store {
     }
 
     /// Settles an entry on an operator's word.
-    pub fn resolve(&self, case: &Case, resolution: Resolution, remark: &str) -> Result<(), Error> {
-        self.operators_journal()?.update(Outlives::PowerCut, |pages| case.resolve(pages, resolution, remark))
+    pub fn resolve(&self, case: &JournalItem, resolution: Resolution, remark: &str) -> Result<(), Error> {
+        self.operators_journal()?.update(Outlives::PowerCut, |txn| case.resolve(txn, resolution, remark))
     }
 
     /// Puts a journal that has lost entries back in use, on an operator's word. Gives whether it had.
