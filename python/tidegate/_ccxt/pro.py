@@ -126,10 +126,10 @@ class Link:
             for code, name in internals.instrument_codes(self._hook.exchange):
                 socket.learn_alias(code, name)
         said = socket.say(text)
-        if said.errand == "call":
+        if said.kind == "call":
             await self._call(said, message)
             return
-        async with self._in_turn if said.errand == "other" else contextlib.nullcontext():
+        async with self._in_turn if said.kind == "other" else contextlib.nullcontext():
             try:
                 await self._admitted(said)
             except Error as error:
