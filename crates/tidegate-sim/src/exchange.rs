@@ -6,7 +6,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use http::header::{CONTENT_TYPE, DATE};
 use http::{HeaderName, HeaderValue, StatusCode};
 
-use crate::{Dialect, Stats, Trading};
+use crate::{Stats, StreamProtocol, Trading};
 
 /// A call as it reaches the venue.
 pub type Request = http::Request<Vec<u8>>;
@@ -27,7 +27,7 @@ pub trait Exchange: Send {
     fn sign(&self, _request: &mut Request, _key: &str, _now: Duration, _deadline: Option<Duration>) {}
 
     /// How it speaks on its WebSockets, if it has any. See [`Streams`](crate::Streams).
-    fn dialect(&self) -> Option<&'static Dialect> {
+    fn stream_protocol(&self) -> Option<&'static StreamProtocol> {
         None
     }
 
@@ -80,11 +80,11 @@ pub(crate) fn hidden_from_ms(request: &Request, now_ms: u64) -> Option<u64> {
 }
 
 /// The last second of the year 9999, after which HTTP has no date.
-const END_OF_TIME: Duration = Duration::from_secs(253_402_300_799);
+const MAX_TIME: Duration = Duration::from_secs(253_402_300_799);
 
 /// Whole milliseconds, capped so that sums of a few times cannot overflow.
 pub(crate) fn millis(time: Duration) -> u64 {
-    time.min(END_OF_TIME).as_millis() as u64
+    time.min(MAX_TIME).as_millis() as u64
 }
 
 /// The name under which a call is counted in [`Stats`].
@@ -103,13 +103,13 @@ pub(crate) fn json_reply(now_ms: u64, status: StatusCode, body: String) -> Respo
 /// Spelling a date takes longer than counting a call, and many replies in a row have the same.
 fn date(second: u64) -> HeaderValue {
     thread_local!(static LATEST: RefCell<Option<(u64, HeaderValue)>> = const { RefCell::new(None) });
-    let spell = || {
+    let name_of = || {
         let text = httpdate::fmt_http_date(UNIX_EPOCH + Duration::from_secs(second));
         (second, HeaderValue::try_from(text).expect("a date is ASCII"))
     };
     LATEST.with_borrow_mut(|latest| {
         latest.take_if(|(known, _)| *known != second);
-        latest.get_or_insert_with(spell).1.clone()
+        latest.get_or_insert_with(name_of).1.clone()
     })
 }
 

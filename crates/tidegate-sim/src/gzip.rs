@@ -8,7 +8,7 @@ use flate2::write::GzEncoder;
 use http::HeaderValue;
 use http::header::{ACCEPT_ENCODING, CONTENT_ENCODING};
 
-use crate::{Dialect, Exchange, Outage, Request, Response, Stats, Trading};
+use crate::{Exchange, Outage, Request, Response, Stats, StreamProtocol, Trading};
 
 /// An exchange that compresses every reply, errors included, to a call that accepts gzip.
 #[derive(Debug)]
@@ -40,8 +40,8 @@ impl<E: Exchange> Exchange for Gzip<E> {
         self.0.sign(request, key, now, deadline);
     }
 
-    fn dialect(&self) -> Option<&'static Dialect> {
-        self.0.dialect()
+    fn stream_protocol(&self) -> Option<&'static StreamProtocol> {
+        self.0.stream_protocol()
     }
 
     fn stats(&self) -> Stats {

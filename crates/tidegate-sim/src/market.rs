@@ -7,13 +7,13 @@ use std::sync::Arc;
 #[derive(Debug, PartialEq)]
 pub(crate) struct Coin {
     pub(crate) name: &'static str,
-    pub(crate) usual_price: f64,
+    pub(crate) base_price: f64,
     pub(crate) price_decimals: usize,
     pub(crate) quantity_decimals: usize,
 }
 
-const fn coin(name: &'static str, usual_price: f64, price_decimals: usize, quantity_decimals: usize) -> Coin {
-    Coin { name, usual_price, price_decimals, quantity_decimals }
+const fn coin(name: &'static str, base_price: f64, price_decimals: usize, quantity_decimals: usize) -> Coin {
+    Coin { name, base_price, price_decimals, quantity_decimals }
 }
 
 #[rustfmt::skip]
@@ -35,7 +35,7 @@ const WAVES: [(u64, f64); 3] = [(197, 0.001), (3_371, 0.005), (104_729, 0.02)];
 
 /// A coin's older price changes are forgotten.
 const MAX_CHANGES: usize = 10_000;
-const HIGHEST_PRICE: f64 = 1e9;
+const MAX_PRICE: f64 = 1e9;
 
 /// From when a coin's price is held at a value, or with `None` moves by itself again.
 type Change = (u64, Option<f64>);
@@ -47,9 +47,8 @@ pub(crate) struct Market(Arc<BTreeMap<&'static str, VecDeque<Change>>>);
 impl Market {
     /// Returns false if there is no such coin, or the price is out of range.
     pub(crate) fn set(&mut self, now_ms: u64, coin: &str, price: Option<f64>) -> bool {
-        let is_valid = |coin: &&Coin| {
-            price.is_none_or(|price| (coin.on_tick(coin.tick())..=HIGHEST_PRICE).contains(&price))
-        };
+        let is_valid =
+            |coin: &&Coin| price.is_none_or(|price| (coin.on_tick(coin.tick())..=MAX_PRICE).contains(&price));
         let Some(coin) = COINS.iter().find(|each| each.name == coin).filter(is_valid) else { return false };
         let changes = Arc::make_mut(&mut self.0).entry(coin.name).or_default();
         if changes.len() >= MAX_CHANGES {
@@ -59,7 +58,7 @@ impl Market {
         true
     }
 
-    fn held_price(&self, coin: &Coin, at_ms: u64) -> Option<f64> {
+    fn pinned_price(&self, coin: &Coin, at_ms: u64) -> Option<f64> {
         let changes = self.0.get(coin.name)?;
         let latest = changes.partition_point(|(from_ms, _)| *from_ms <= at_ms).checked_sub(1)?;
         changes[latest].1.map(|price| coin.on_tick(price))
@@ -90,13 +89,13 @@ impl Coin {
     /// The lowest and highest price that the coin can have until a user next sets it.
     pub(crate) fn range(&self, market: &Market, now_ms: u64) -> [f64; 2] {
         let swing: f64 = WAVES.iter().map(|(_, height)| height).sum();
-        let waves = [1.0 - swing, 1.0 + swing].map(|factor| self.on_tick(self.usual_price * factor));
-        market.held_price(self, now_ms).map_or(waves, |price| [price; 2])
+        let waves = [1.0 - swing, 1.0 + swing].map(|factor| self.on_tick(self.base_price * factor));
+        market.pinned_price(self, now_ms).map_or(waves, |price| [price; 2])
     }
 
     /// The last price, which is also the best bid. The best ask is one tick higher.
     pub(crate) fn price(&self, market: &Market, at_ms: u64) -> f64 {
-        if let Some(price) = market.held_price(self, at_ms) {
+        if let Some(price) = market.pinned_price(self, at_ms) {
             return price;
         }
         // The offset keeps the coins out of step with one another.
@@ -105,12 +104,12 @@ impl Coin {
             let phase = (second % period) as f64 / period as f64;
             height * (4.0 * (phase - 0.5).abs() - 1.0)
         };
-        self.on_tick(self.usual_price * (1.0 + WAVES.iter().map(wave).sum::<f64>()))
+        self.on_tick(self.base_price * (1.0 + WAVES.iter().map(wave).sum::<f64>()))
     }
 
     /// The quantity at each level of the book, which is also what trades in a second.
     pub(crate) fn lot(&self) -> f64 {
-        10_000.0 / self.usual_price
+        10_000.0 / self.base_price
     }
 
     pub(crate) fn candle(&self, market: &Market, from_ms: u64, to_ms: u64) -> Candle {

@@ -7,7 +7,7 @@ use http::{HeaderValue, StatusCode};
 
 use crate::exchange::{bot_name, json_reply, millis, set_header};
 use crate::params::Params;
-use crate::stats::Tally;
+use crate::stats::StatsRecorder;
 use crate::{Exchange, Outage, Request, Response, Stats};
 
 /// The limit of a [`Plain`] API.
@@ -70,14 +70,14 @@ pub struct Plain {
     used: u128,
     /// When each call that a sliding window still counts arrived, and its cost.
     arrivals: VecDeque<(Duration, u64)>,
-    tally: Tally,
+    recorder: StatsRecorder,
 }
 
 impl Plain {
     /// An API that says nothing about its usage.
     pub fn new(limit: Limit) -> Self {
-        let (hints, outage, arrivals, tally) = Default::default();
-        Self { limit, reporting: false, hints, outage, now: Duration::ZERO, used: 0, arrivals, tally }
+        let (hints, outage, arrivals, recorder) = Default::default();
+        Self { limit, reporting: false, hints, outage, now: Duration::ZERO, used: 0, arrivals, recorder }
     }
 
     /// Adds `X-Used` to every reply: the units in use, this call included, rounded up.
@@ -189,7 +189,7 @@ impl Plain {
 impl Exchange for Plain {
     fn handle(&mut self, now: Duration, request: &Request) -> Response {
         self.advance(now);
-        self.tally.totals.calls += 1;
+        self.recorder.totals.calls += 1;
         if let Some(outage) = self.outage {
             let mut reply = json_reply(millis(self.now), StatusCode::SERVICE_UNAVAILABLE, "{}".to_owned());
             reply.extensions_mut().insert(outage);
@@ -197,10 +197,10 @@ impl Exchange for Plain {
         }
         let cost = Params::of(request).parsed("cost").unwrap_or(1);
         let status = if self.take(cost) {
-            self.tally.accept(bot_name(request), cost);
+            self.recorder.accept(bot_name(request), cost);
             StatusCode::OK
         } else {
-            self.tally.refuse(1);
+            self.recorder.refuse(1);
             StatusCode::TOO_MANY_REQUESTS
         };
         let mut reply = json_reply(millis(self.now), status, "{}".to_owned());
@@ -220,7 +220,7 @@ impl Exchange for Plain {
     }
 
     fn stats(&self) -> Stats {
-        self.tally.stats()
+        self.recorder.stats()
     }
 
     fn advance(&mut self, now: Duration) {
@@ -246,6 +246,6 @@ impl Exchange for Plain {
             }
             Limit::Quota { limit } => (limit, Duration::MAX),
         };
-        self.tally.roll(millis(now), millis(period).max(1), per_period);
+        self.recorder.roll(millis(now), millis(period).max(1), per_period);
     }
 }

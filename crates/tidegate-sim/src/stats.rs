@@ -84,14 +84,14 @@ pub struct WindowStats {
 
 /// Builds [`Stats`] as calls arrive.
 #[derive(Debug, Default)]
-pub(crate) struct Tally {
+pub(crate) struct StatsRecorder {
     /// Everything but the windows.
     pub(crate) totals: Stats,
     closed: VecDeque<WindowStats>,
     open: Option<WindowStats>,
 }
 
-impl Tally {
+impl StatsRecorder {
     /// Opens every window up to the one that holds `now_ms`.
     pub(crate) fn roll(&mut self, now_ms: u64, period_ms: u64, limit: u64) {
         let latest = now_ms / period_ms;
@@ -109,8 +109,8 @@ impl Tally {
         self.totals.accepted += 1;
         let window = self.open.get_or_insert_default();
         window.used = window.used.saturating_add(weight);
-        let has_place = window.by_bot.len() < MAX_BOTS || window.by_bot.contains_key(bot);
-        let name = if has_place { bot } else { "others" };
+        let has_room = window.by_bot.len() < MAX_BOTS || window.by_bot.contains_key(bot);
+        let name = if has_room { bot } else { "others" };
         let share = match window.by_bot.get_mut(name) {
             Some(share) => share,
             None => window.by_bot.entry(name.to_owned()).or_default(),

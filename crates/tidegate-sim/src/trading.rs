@@ -96,20 +96,20 @@ fn market_name(segment: Segment) -> &'static str {
 }
 
 fn record(account: &str, order: &Order) -> OrderRecord {
-    let ticket = &order.ticket;
+    let spec = &order.spec;
     OrderRecord {
         account: account.to_owned(),
         id: order.id,
-        client_id: ticket.client_id.clone(),
-        market: market_name(ticket.instrument.segment),
-        coin: ticket.instrument.coin.name,
-        side: ticket.side_name(),
-        kind: ticket.kind,
-        quantity: ticket.quantity,
-        limit: ticket.limit,
-        trigger: ticket.trigger_price(),
-        reduce_only: ticket.reduce_only,
-        status: order.status.spelled(["open", "filled", "cancelled"]),
+        client_id: spec.client_id.clone(),
+        market: market_name(spec.instrument.segment),
+        coin: spec.instrument.coin.name,
+        side: spec.side_name(),
+        kind: spec.kind,
+        quantity: spec.quantity,
+        limit: spec.limit,
+        trigger: spec.trigger_price(),
+        reduce_only: spec.reduce_only,
+        status: order.status.label(["open", "filled", "cancelled"]),
         fill_price: order.fill_price(),
         arrived_ms: order.placed_ms,
         updated_ms: order.updated_ms,

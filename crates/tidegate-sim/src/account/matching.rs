@@ -1,11 +1,11 @@
 //! Triggers and fills an account's orders as the price moves. An order fills whole, with no fee, and moves
 //! no price.
 
-use super::{Account, Order, Position, Side, Status, Ticket, WHOLE_POSITION, without_dust};
+use super::{Account, Order, OrderSpec, Position, Side, Status, WHOLE_POSITION, rounded};
 use crate::market::{Market, Segment};
 
 /// After a longer gap between an account's calls, the earlier prices are skipped.
-const LONGEST_REPLAY_SECONDS: u64 = 86_400;
+const MAX_REPLAY_SECONDS: u64 = 86_400;
 
 /// Sets a coin's price, and matches every open order against it. Returns false if the market refuses it.
 pub(crate) fn set_price<'a>(
@@ -28,14 +28,14 @@ impl Account {
     /// Replays the market's trades, one a second, since the account was last brought up to date.
     pub(crate) fn catch_up(&mut self, market: &Market, now_ms: u64) {
         let last = now_ms / 1000;
-        let first = (self.matched_second + 1).max(last.saturating_sub(LONGEST_REPLAY_SECONDS));
+        let first = (self.matched_second + 1).max(last.saturating_sub(MAX_REPLAY_SECONDS));
         self.matched_second = last;
         if first > last {
             return;
         }
         let is_in_range = |id: &u64| {
             let order = &self.orders[id];
-            order.ticket.instrument.coin.range(market, now_ms).iter().any(|price| order.is_reached(*price))
+            order.spec.instrument.coin.range(market, now_ms).iter().any(|price| order.is_reached(*price))
         };
         let mut waiting: Vec<u64> = self.open.iter().copied().filter(is_in_range).collect();
         for second in first..=last {
@@ -55,9 +55,9 @@ impl Account {
     /// Returns whether the order is still open.
     fn match_order(&mut self, market: &Market, at_ms: u64, id: u64) -> bool {
         let Some(order) = self.orders.get(&id) else { return false };
-        let last = order.ticket.instrument.coin.price(market, at_ms);
+        let last = order.spec.instrument.coin.price(market, at_ms);
         if order.pending_trigger().is_some() {
-            self.try_to_take(at_ms, id, last);
+            self.fill_if_marketable(at_ms, id, last);
         } else if order.is_reached(last) {
             self.execute(at_ms, id, order.price);
         }
@@ -65,13 +65,13 @@ impl Account {
     }
 
     /// Fills an order that is new, amended or just triggered at the last price, if it is marketable.
-    pub(super) fn try_to_take(&mut self, at_ms: u64, id: u64, last: f64) {
+    pub(super) fn fill_if_marketable(&mut self, at_ms: u64, id: u64, last: f64) {
         let Some(order) = self.orders.get_mut(&id) else { return };
         if order.pending_trigger().is_some_and(|trigger| trigger.is_reached(last)) {
             order.triggered = true;
             order.updated_ms = at_ms;
         }
-        if order.pending_trigger().is_none() && order.ticket.is_marketable(last) {
+        if order.pending_trigger().is_none() && order.spec.is_marketable(last) {
             self.execute(at_ms, id, last);
         }
     }
@@ -79,37 +79,37 @@ impl Account {
     /// Fills an open order, or cancels it if there is no longer a position to reduce or the money to pay.
     fn execute(&mut self, at_ms: u64, id: u64, price: f64) {
         let Some(order) = self.cancel(at_ms, id) else { return };
-        let ticket = Ticket { quantity: self.tradable(&order.ticket), ..order.ticket };
-        let (asset, amount) = self.funds_needed(&ticket, price);
-        if ticket.quantity > 0.0 && self.can_spare(asset, amount) {
-            self.settle(&ticket, price);
-            self.orders.insert(id, Order { ticket, status: Status::Filled, price, ..order });
+        let spec = OrderSpec { quantity: self.tradable(&order.spec), ..order.spec };
+        let (asset, amount) = self.funds_needed(&spec, price);
+        if spec.quantity > 0.0 && self.can_afford(asset, amount) {
+            self.settle(&spec, price);
+            self.orders.insert(id, Order { spec, status: Status::Filled, price, ..order });
         }
     }
 
     /// The part of the ticket's quantity that its reduce-only flag lets trade now.
-    pub(super) fn tradable(&self, ticket: &Ticket) -> f64 {
-        match ticket.reduce_only {
-            true if ticket.quantity == WHOLE_POSITION => self.reducible(ticket),
-            true => ticket.quantity.min(self.reducible(ticket)),
-            false => ticket.quantity,
+    pub(super) fn tradable(&self, spec: &OrderSpec) -> f64 {
+        match spec.reduce_only {
+            true if spec.quantity == WHOLE_POSITION => self.reducible(spec),
+            true => spec.quantity.min(self.reducible(spec)),
+            false => spec.quantity,
         }
     }
 
     /// Books a trade in the balances and the position.
-    fn settle(&mut self, ticket: &Ticket, price: f64) {
-        let instrument = ticket.instrument;
-        let direction = if ticket.side == Side::Buy { 1.0 } else { -1.0 };
-        let bought = direction * ticket.quantity;
+    fn settle(&mut self, spec: &OrderSpec, price: f64) {
+        let instrument = spec.instrument;
+        let direction = if spec.side == Side::Buy { 1.0 } else { -1.0 };
+        let bought = direction * spec.quantity;
         if instrument.segment == Segment::Spot {
             self.adjust(instrument.coin.name, bought, 0.0);
             self.adjust(instrument.settlement_asset(), -instrument.value(bought, price), 0.0);
             return;
         }
         let before = self.position(instrument);
-        let closed = ticket.quantity.min(self.reducible(ticket));
-        let (kept, opened) = (before.quantity.abs() - closed, ticket.quantity - closed);
-        let quantity = without_dust(before.quantity + bought);
+        let closed = spec.quantity.min(self.reducible(spec));
+        let (kept, opened) = (before.quantity.abs() - closed, spec.quantity - closed);
+        let quantity = rounded(before.quantity + bought);
         let (entry_price, margin) = if quantity == 0.0 {
             (0.0, 0.0)
         } else {

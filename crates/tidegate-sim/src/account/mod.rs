@@ -6,7 +6,7 @@ mod order;
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 
 pub(crate) use self::matching::set_price;
-pub(crate) use self::order::{Order, Side, Status, StopKind, Ticket, Trigger, WHOLE_POSITION};
+pub(crate) use self::order::{Order, OrderSpec, Side, Status, StopKind, Trigger, WHOLE_POSITION};
 use crate::market::{COINS, Coin, Instrument, Market, Segment};
 
 const STARTING_USDT: f64 = 1_000_000.0;
@@ -94,7 +94,7 @@ impl Account {
         }
     }
 
-    pub(crate) fn numbering_after(self, last_id: u64) -> Self {
+    pub(crate) fn with_ids_after(self, last_id: u64) -> Self {
         Self { last_id, ..self }
     }
 
@@ -103,20 +103,20 @@ impl Account {
     }
 
     pub(crate) fn order(&self, id: u64) -> Option<&Order> {
-        self.orders.get(&id).filter(|order| self.shows(order))
+        self.orders.get(&id).filter(|order| self.is_visible(order))
     }
 
-    fn shows(&self, order: &Order) -> bool {
+    fn is_visible(&self, order: &Order) -> bool {
         self.hidden_from_ms.is_none_or(|from_ms| order.placed_ms < from_ms)
     }
 
-    pub(crate) fn order_named(&self, client_id: &str) -> Option<&Order> {
+    pub(crate) fn order_by_client_id(&self, client_id: &str) -> Option<&Order> {
         self.order(*self.by_client_id.get(client_id)?)
     }
 
     /// Oldest first.
     pub(crate) fn orders(&self) -> impl DoubleEndedIterator<Item = &Order> {
-        self.all_orders().filter(|order| self.shows(order))
+        self.all_orders().filter(|order| self.is_visible(order))
     }
 
     /// Includes the orders that are hidden from the call in hand.
@@ -131,7 +131,7 @@ impl Account {
     /// Each position that is not flat. On spot that is the coins bought since the start.
     pub(crate) fn exposures(&self) -> impl Iterator<Item = (Instrument, f64)> {
         let exposure = |instrument @ Instrument { segment, coin }| match segment {
-            Segment::Spot => without_dust(self.balances[coin.name].total - starting_coins(coin)),
+            Segment::Spot => rounded(self.balances[coin.name].total - starting_coins(coin)),
             Segment::Linear | Segment::Inverse => self.position(instrument).quantity,
         };
         let every = Instrument::all(self.segment).map(move |instrument| (instrument, exposure(instrument)));
@@ -156,41 +156,39 @@ impl Account {
         &mut self,
         market: &Market,
         now_ms: u64,
-        mut ticket: Ticket,
+        mut spec: OrderSpec,
     ) -> Result<Order, Rejection> {
-        if self.order_named(&ticket.client_id).is_some_and(|order| order.status == Status::Open) {
+        if self.order_by_client_id(&spec.client_id).is_some_and(|order| order.status == Status::Open) {
             return Err(Rejection::DuplicateId);
         }
         if self.open.len() >= MAX_OPEN_ORDERS {
             return Err(Rejection::TooManyOpenOrders);
         }
-        if ticket.reduce_only && ticket.trigger.is_none() {
-            ticket.quantity = self.tradable(&ticket);
-            if ticket.quantity <= 0.0 {
+        if spec.reduce_only && spec.trigger.is_none() {
+            spec.quantity = self.tradable(&spec);
+            if spec.quantity <= 0.0 {
                 return Err(Rejection::NothingToReduce);
             }
         }
-        let last = ticket.instrument.coin.price(market, now_ms);
-        let price = ticket.limit.or(ticket.trigger_price()).unwrap_or(last);
-        let reserved @ (asset, amount) = self.funds_needed(&ticket, price);
-        if !self.can_spare(asset, amount) {
+        let last = spec.instrument.coin.price(market, now_ms);
+        let price = spec.limit.or(spec.trigger_price()).unwrap_or(last);
+        let reserved @ (asset, amount) = self.funds_needed(&spec, price);
+        if !self.can_afford(asset, amount) {
             return Err(Rejection::InsufficientFunds);
         }
 
         let id = self.next_id();
         self.last_id = id;
-        if !ticket.client_id.is_empty() {
-            let earlier = self.by_client_id.insert(ticket.client_id.clone(), id);
+        if !spec.client_id.is_empty() {
+            let earlier = self.by_client_id.insert(spec.client_id.clone(), id);
             self.duplicate_orders += u64::from(earlier.is_some());
         }
         let (status, placed_ms, updated_ms) = (Status::Open, now_ms, now_ms);
-        self.orders.insert(
-            id,
-            Order { id, ticket, status, triggered: false, price, placed_ms, updated_ms, reserved },
-        );
+        self.orders
+            .insert(id, Order { id, spec, status, triggered: false, price, placed_ms, updated_ms, reserved });
         self.open.insert(id);
         self.adjust(asset, 0.0, amount);
-        self.try_to_take(now_ms, id, last);
+        self.fill_if_marketable(now_ms, id, last);
         Ok(self.orders[&id].clone())
     }
 
@@ -217,49 +215,49 @@ impl Account {
         let Some(mut order) = self.order(id).filter(|order| order.status == Status::Open).cloned() else {
             return Ok(None);
         };
-        order.ticket.quantity = quantity.unwrap_or(order.ticket.quantity);
-        order.ticket.limit = limit.or(order.ticket.limit);
+        order.spec.quantity = quantity.unwrap_or(order.spec.quantity);
+        order.spec.limit = limit.or(order.spec.limit);
         order.price = limit.unwrap_or(order.price);
-        let reserved @ (asset, amount) = self.funds_needed(&order.ticket, order.price);
+        let reserved @ (asset, amount) = self.funds_needed(&order.spec, order.price);
         let more = amount - order.reserved.1;
-        if !self.can_spare(asset, more) {
+        if !self.can_afford(asset, more) {
             return Err(Rejection::InsufficientFunds);
         }
         self.adjust(asset, 0.0, more);
-        let last = order.ticket.instrument.coin.price(market, now_ms);
+        let last = order.spec.instrument.coin.price(market, now_ms);
         self.orders.insert(id, Order { updated_ms: now_ms, reserved, ..order });
-        self.try_to_take(now_ms, id, last);
+        self.fill_if_marketable(now_ms, id, last);
         Ok(self.orders.get(&id).cloned())
     }
 
     /// How much of the position lies on the other side from this ticket.
-    fn reducible(&self, ticket: &Ticket) -> f64 {
-        let held = self.position(ticket.instrument).quantity;
-        if ticket.side == Side::Buy { -held } else { held }.max(0.0)
+    fn reducible(&self, spec: &OrderSpec) -> f64 {
+        let held = self.position(spec.instrument).quantity;
+        if spec.side == Side::Buy { -held } else { held }.max(0.0)
     }
 
-    fn funds_needed(&self, ticket: &Ticket, price: f64) -> (&'static str, f64) {
-        let Ticket { instrument, quantity, .. } = *ticket;
+    fn funds_needed(&self, spec: &OrderSpec, price: f64) -> (&'static str, f64) {
+        let OrderSpec { instrument, quantity, .. } = *spec;
         let asset = instrument.settlement_asset();
-        match (instrument.segment, ticket.side) {
+        match (instrument.segment, spec.side) {
             (Segment::Spot, Side::Buy) => (asset, instrument.value(quantity, price)),
             (Segment::Spot, Side::Sell) => (instrument.coin.name, quantity),
-            _ if ticket.reduce_only => (asset, 0.0),
+            _ if spec.reduce_only => (asset, 0.0),
             _ => {
-                let opening = (quantity - self.reducible(ticket)).max(0.0);
+                let opening = (quantity - self.reducible(spec)).max(0.0);
                 (asset, instrument.value(opening, price) / f64::from(self.position(instrument).leverage))
             }
         }
     }
 
-    fn can_spare(&self, asset: &str, amount: f64) -> bool {
+    fn can_afford(&self, asset: &str, amount: f64) -> bool {
         amount <= 0.0 || amount <= self.balances.get(asset).map_or(0.0, |balance| balance.free())
     }
 
     fn adjust(&mut self, asset: &'static str, total: f64, locked: f64) {
         let balance = self.balances.entry(asset).or_default();
-        balance.total = without_dust(balance.total + total);
-        balance.locked = without_dust(balance.locked + locked).max(0.0);
+        balance.total = rounded(balance.total + total);
+        balance.locked = rounded(balance.locked + locked).max(0.0);
     }
 
     fn retire(&mut self, id: u64) {
@@ -267,19 +265,19 @@ impl Account {
         self.finished.push_back(id);
         if self.finished.len() > MAX_FINISHED_ORDERS
             && let Some(oldest) = self.finished.pop_front().and_then(|id| self.orders.remove(&id))
-            && self.by_client_id.get(&oldest.ticket.client_id) == Some(&oldest.id)
+            && self.by_client_id.get(&oldest.spec.client_id) == Some(&oldest.id)
         {
-            self.by_client_id.remove(&oldest.ticket.client_id);
+            self.by_client_id.remove(&oldest.spec.client_id);
         }
     }
 }
 
 fn starting_coins(coin: &Coin) -> f64 {
-    (STARTING_DOLLARS_PER_COIN / coin.usual_price).ceil()
+    (STARTING_DOLLARS_PER_COIN / coin.base_price).ceil()
 }
 
 /// Rounds to eight decimals, so that what was bought in parts and sold whole leaves exactly zero. Adding
 /// zero turns a negative zero into a plain one.
-fn without_dust(amount: f64) -> f64 {
+fn rounded(amount: f64) -> f64 {
     (amount * 1e8).round() / 1e8 + 0.0
 }

@@ -17,7 +17,7 @@ pub(crate) enum Status {
 
 impl Status {
     /// Picks from a venue's words for open, filled and cancelled.
-    pub(crate) fn spelled(self, words: [&'static str; 3]) -> &'static str {
+    pub(crate) fn label(self, words: [&'static str; 3]) -> &'static str {
         words[self as usize]
     }
 }
@@ -55,7 +55,7 @@ pub(crate) const WHOLE_POSITION: f64 = 0.0;
 
 /// What a trader asks for.
 #[derive(Clone, Debug)]
-pub(crate) struct Ticket {
+pub(crate) struct OrderSpec {
     pub(crate) instrument: Instrument,
     pub(crate) client_id: String,
     /// The venue's name for the order type, kept only to be repeated.
@@ -69,7 +69,7 @@ pub(crate) struct Ticket {
     pub(crate) conditional: bool,
 }
 
-impl Ticket {
+impl OrderSpec {
     pub(crate) fn market(instrument: Instrument, kind: &'static str, side: Side, quantity: f64) -> Self {
         Self {
             instrument,
@@ -106,7 +106,7 @@ impl Ticket {
 #[derive(Clone, Debug)]
 pub(crate) struct Order {
     pub(crate) id: u64,
-    pub(crate) ticket: Ticket,
+    pub(crate) spec: OrderSpec,
     pub(crate) status: Status,
     /// Whether the market has reached the ticket's trigger.
     pub(crate) triggered: bool,
@@ -125,23 +125,23 @@ impl Order {
 
     /// The quantity that has traded.
     pub(crate) fn filled(&self) -> f64 {
-        if self.status == Status::Filled { self.ticket.quantity } else { 0.0 }
+        if self.status == Status::Filled { self.spec.quantity } else { 0.0 }
     }
 
     /// Whether it is listed among the ordinary orders. A conditional one joins them, under the same id,
     /// when it triggers.
     pub(crate) fn is_ordinary(&self) -> bool {
-        !self.ticket.conditional || self.triggered
+        !self.spec.conditional || self.triggered
     }
 
     /// The trigger that it still waits for.
     pub(crate) fn pending_trigger(&self) -> Option<Trigger> {
-        self.ticket.trigger.filter(|_| self.status == Status::Open && !self.triggered)
+        self.spec.trigger.filter(|_| self.status == Status::Open && !self.triggered)
     }
 
     /// Whether a trade at `last` would trigger it, or fill it where it rests.
     pub(super) fn is_reached(&self, last: f64) -> bool {
-        let limit = Trigger { price: self.price, on_rise: self.ticket.side == Side::Sell };
+        let limit = Trigger { price: self.price, on_rise: self.spec.side == Side::Sell };
         self.status == Status::Open && self.pending_trigger().unwrap_or(limit).is_reached(last)
     }
 }

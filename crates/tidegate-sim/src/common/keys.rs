@@ -5,7 +5,7 @@ use base64::prelude::BASE64_STANDARD;
 use hmac::{Hmac, KeyInit, Mac};
 use sha2::{Digest, Sha256, Sha512};
 
-use super::problem::Problem;
+use super::error::CallError;
 use crate::{Request, SECRET};
 
 /// [`SECRET`] in base64, the form in which Kraken hands out a secret.
@@ -19,18 +19,18 @@ pub(crate) fn header<'a>(request: &'a Request, name: &str) -> Option<&'a str> {
 }
 
 /// The key in the named header, if the venue knows it.
-pub(crate) fn live_key<'a>(request: &'a Request, name: &str) -> Result<&'a str, Problem> {
+pub(crate) fn live_key<'a>(request: &'a Request, name: &str) -> Result<&'a str, CallError> {
     known(header(request, name))
 }
 
 /// For a call that came over a socket: the key that it has proved there, if the venue knows it.
-pub(crate) fn socket_key(request: &Request) -> Option<Result<&str, Problem>> {
+pub(crate) fn socket_key(request: &Request) -> Option<Result<&str, CallError>> {
     crate::streams::caller(request).map(known)
 }
 
-fn known(key: Option<&str>) -> Result<&str, Problem> {
-    let key = key.ok_or(Problem::NoKey)?;
-    if key.starts_with("dead") || key.len() > MAX_KEY_BYTES { Err(Problem::DeadKey) } else { Ok(key) }
+fn known(key: Option<&str>) -> Result<&str, CallError> {
+    let key = key.ok_or(CallError::NoKey)?;
+    if key.starts_with("dead") || key.len() > MAX_KEY_BYTES { Err(CallError::DeadKey) } else { Ok(key) }
 }
 
 /// `NAME.1` and `NAME.2` are keys of the account `NAME`.
@@ -39,27 +39,27 @@ pub(crate) fn account_of(key: &str) -> &str {
     numbered.map_or(key, |(account, _)| account)
 }
 
-pub(crate) fn expect_signature(request: &Request, name: &str, expected: &str) -> Result<(), Problem> {
-    if header(request, name) == Some(expected) { Ok(()) } else { Err(Problem::BadSignature) }
+pub(crate) fn expect_signature(request: &Request, name: &str, expected: &str) -> Result<(), CallError> {
+    if header(request, name) == Some(expected) { Ok(()) } else { Err(CallError::BadSignature) }
 }
 
-fn keyed<M: Mac + KeyInit>(secret: &[u8], parts: &[&[u8]]) -> Vec<u8> {
+fn hmac<M: Mac + KeyInit>(secret: &[u8], parts: &[&[u8]]) -> Vec<u8> {
     let mac = M::new_from_slice(secret).expect("HMAC takes a key of any length");
     parts.iter().fold(mac, Mac::chain_update).finalize().into_bytes().to_vec()
 }
 
 pub(crate) fn hmac_sha256_hex(secret: &str, parts: &[&[u8]]) -> String {
     let digits =
-        keyed::<Hmac<Sha256>>(secret.as_bytes(), parts).into_iter().flat_map(|byte| [byte >> 4, byte & 15]);
+        hmac::<Hmac<Sha256>>(secret.as_bytes(), parts).into_iter().flat_map(|byte| [byte >> 4, byte & 15]);
     digits.filter_map(|digit| char::from_digit(digit.into(), 16)).collect()
 }
 
 pub(crate) fn hmac_sha256_base64(parts: &[&[u8]]) -> String {
-    BASE64_STANDARD.encode(keyed::<Hmac<Sha256>>(SECRET.as_bytes(), parts))
+    BASE64_STANDARD.encode(hmac::<Hmac<Sha256>>(SECRET.as_bytes(), parts))
 }
 
 pub(crate) fn hmac_sha512_base64(secret: &str, parts: &[&[u8]]) -> String {
-    BASE64_STANDARD.encode(keyed::<Hmac<Sha512>>(secret.as_bytes(), parts))
+    BASE64_STANDARD.encode(hmac::<Hmac<Sha512>>(secret.as_bytes(), parts))
 }
 
 pub(crate) fn sha256(parts: &[&[u8]]) -> Vec<u8> {

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::num::NonZeroU8;
 
+use super::error::CallError;
 use super::keys::account_of;
-use super::problem::Problem;
 use crate::account::{Account, Balance, Order, Position};
 use crate::market::{Instrument, Market, Segment};
 
@@ -21,68 +21,68 @@ const IDS_PER_RANGE: u64 = 100_000_000;
 pub(crate) struct Trader {
     /// `None` for a caller without a key.
     name: Option<String>,
-    holdings: [Account; 3],
+    accounts: [Account; 3],
 }
 
 impl Trader {
     fn new(name: Option<&str>, serial: u64) -> Self {
-        let holdings = [Segment::Spot, Segment::Linear, Segment::Inverse].map(|segment| {
-            Account::new(segment).numbering_after(FIRST_ID + (serial * 3 + segment as u64) * IDS_PER_RANGE)
+        let accounts = [Segment::Spot, Segment::Linear, Segment::Inverse].map(|segment| {
+            Account::new(segment).with_ids_after(FIRST_ID + (serial * 3 + segment as u64) * IDS_PER_RANGE)
         });
-        Self { name: name.map(str::to_owned), holdings }
+        Self { name: name.map(str::to_owned), accounts }
     }
 
     /// The name of a limit that counts this caller apart from others: by account, or else by address.
-    pub(crate) fn own(&self, limit: &str) -> String {
+    pub(crate) fn limit_name(&self, limit: &str) -> String {
         self.name.as_ref().map_or_else(|| limit.to_owned(), |name| format!("{limit}@{name}"))
     }
 
     pub(crate) fn account(&self, segment: Segment) -> &Account {
-        &self.holdings[segment as usize]
+        &self.accounts[segment as usize]
     }
 
     pub(crate) fn account_mut(&mut self, segment: Segment) -> &mut Account {
-        &mut self.holdings[segment as usize]
+        &mut self.accounts[segment as usize]
     }
 
     pub(crate) fn catch_up(&mut self, market: &Market, now_ms: u64) {
-        self.holdings.iter_mut().for_each(|account| account.catch_up(market, now_ms));
+        self.accounts.iter_mut().for_each(|account| account.catch_up(market, now_ms));
     }
 
     /// Newest first within a segment.
     pub(crate) fn orders(&self) -> impl Iterator<Item = &Order> {
-        self.holdings.iter().flat_map(|account| account.orders().rev())
+        self.accounts.iter().flat_map(|account| account.orders().rev())
     }
 
     pub(crate) fn open_orders(&self) -> impl Iterator<Item = &Order> {
-        self.holdings.iter().flat_map(Account::open_orders)
+        self.accounts.iter().flat_map(Account::open_orders)
     }
 
     pub(crate) fn open_orders_in(&self, instrument: Instrument) -> usize {
-        self.open_orders().filter(|order| order.ticket.instrument == instrument).count()
+        self.open_orders().filter(|order| order.spec.instrument == instrument).count()
     }
 
     /// By the venue's id, however it dresses the digits, or else the latest with the client's id.
-    pub(crate) fn find(&self, id: Option<&str>, client_id: Option<&str>) -> Result<&Order, Problem> {
+    pub(crate) fn find(&self, id: Option<&str>, client_id: Option<&str>) -> Result<&Order, CallError> {
         let found = match (id, client_id) {
             (Some(id), _) => {
                 let digits: String = id.chars().filter(char::is_ascii_digit).collect();
                 let number = digits[digits.len().saturating_sub(ID_DIGITS)..].parse().ok();
-                self.holdings.iter().find_map(|account| account.order(number?))
+                self.accounts.iter().find_map(|account| account.order(number?))
             }
             (None, Some(name)) => {
-                let named = self.holdings.iter().filter_map(|account| account.order_named(name));
+                let named = self.accounts.iter().filter_map(|account| account.order_by_client_id(name));
                 named.max_by_key(|order| order.placed_ms)
             }
-            (None, None) => return Err(Problem::Parameter("order id")),
+            (None, None) => return Err(CallError::Parameter("order id")),
         };
-        found.ok_or(Problem::UnknownOrder)
+        found.ok_or(CallError::UnknownOrder)
     }
 
     /// The funds of all segments together, as a unified account shows them.
     pub(crate) fn pooled_balances(&self) -> BTreeMap<&'static str, Balance> {
         let mut pooled = BTreeMap::<_, Balance>::new();
-        for (asset, balance) in self.holdings.iter().flat_map(|account| &account.balances) {
+        for (asset, balance) in self.accounts.iter().flat_map(|account| &account.balances) {
             let sum = pooled.entry(*asset).or_default();
             *sum = Balance { total: sum.total + balance.total, locked: sum.locked + balance.locked };
         }
@@ -104,7 +104,7 @@ impl Trader {
 pub(crate) struct Traders {
     keys: HashSet<String>,
     by_name: HashMap<String, Trader>,
-    visitor: Trader,
+    anonymous: Trader,
     /// The call in hand does not see orders placed at or after this time.
     pub(crate) hidden_from_ms: Option<u64>,
 }
@@ -114,7 +114,7 @@ impl Default for Traders {
         Self {
             keys: HashSet::new(),
             by_name: HashMap::new(),
-            visitor: Trader::new(None, 0),
+            anonymous: Trader::new(None, 0),
             hidden_from_ms: None,
         }
     }
@@ -125,11 +125,11 @@ impl Traders {
     pub(crate) fn accounts(&self) -> impl Iterator<Item = (&str, &Account)> {
         self.by_name
             .iter()
-            .flat_map(|(name, trader)| trader.holdings.iter().map(|account| (&**name, account)))
+            .flat_map(|(name, trader)| trader.accounts.iter().map(|account| (&**name, account)))
     }
 
     pub(crate) fn accounts_mut(&mut self) -> impl Iterator<Item = &mut Account> {
-        self.by_name.values_mut().flat_map(|trader| &mut trader.holdings)
+        self.by_name.values_mut().flat_map(|trader| &mut trader.accounts)
     }
 
     pub(crate) fn duplicate_orders(&self) -> u64 {
@@ -137,15 +137,15 @@ impl Traders {
     }
 
     /// The owner of a verified key, or the visitor who makes every public call.
-    pub(crate) fn of(&mut self, key: Option<&str>) -> Result<&mut Trader, Problem> {
-        let Some(key) = key else { return Ok(&mut self.visitor) };
+    pub(crate) fn of(&mut self, key: Option<&str>) -> Result<&mut Trader, CallError> {
+        let Some(key) = key else { return Ok(&mut self.anonymous) };
         if self.keys.len() >= MAX_KEYS && !self.keys.contains(key) {
-            return Err(Problem::DeadKey);
+            return Err(CallError::DeadKey);
         }
         self.keys.insert(key.to_owned());
         let (name, serial) = (account_of(key), self.by_name.len() as u64);
         let trader = self.by_name.entry(name.to_owned()).or_insert_with(|| Trader::new(Some(name), serial));
-        trader.holdings.iter_mut().for_each(|account| account.hidden_from_ms = self.hidden_from_ms);
+        trader.accounts.iter_mut().for_each(|account| account.hidden_from_ms = self.hidden_from_ms);
         Ok(trader)
     }
 }

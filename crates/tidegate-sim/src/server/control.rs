@@ -5,7 +5,7 @@ use std::time::Duration;
 use http::StatusCode;
 use serde_json::{Value, json};
 
-use super::Venue;
+use super::ServerState;
 use crate::exchange::{json_reply, millis};
 use crate::params::Params;
 use crate::{Outage, Request, Response, Trading};
@@ -14,13 +14,13 @@ const ROUTES: &str = "try GET /_sim/stats, /_sim/orders, /_sim/fills or /_sim/po
     POST /_sim/price, /_sim/ban, /_sim/outage or /_sim/streams; or GET, POST or DELETE /_sim/faults";
 
 /// A JSON body, or what is wrong with the request.
-pub(super) type Answer = Result<Value, String>;
+pub(super) type ControlResult = Result<Value, String>;
 
-impl Venue {
+impl ServerState {
     pub(super) fn control(&self, request: &Request) -> Response {
         let params = Params::of(request);
-        let answer = match (request.method().as_str(), request.uri().path()) {
-            ("GET", "/_sim/stats") => Ok(self.report()),
+        let result = match (request.method().as_str(), request.uri().path()) {
+            ("GET", "/_sim/stats") => Ok(self.stats_json()),
             ("GET", "/_sim/orders") => Ok(json!(self.trading(&params).orders)),
             ("GET", "/_sim/fills") => Ok(json!(self.trading(&params).fills())),
             ("GET", "/_sim/positions") => Ok(json!(self.trading(&params).positions)),
@@ -33,12 +33,12 @@ impl Venue {
             ("POST", "/_sim/price") => self.set_price(&params),
             ("POST", "/_sim/ban") => self.begin_ban(&params),
             ("POST", "/_sim/outage") => self.switch_outage(&params),
-            ("POST", "/_sim/streams") => self.disturb_streams(&params),
-            _ => return self.complain(StatusCode::NOT_FOUND, ROUTES),
+            ("POST", "/_sim/streams") => self.control_streams(&params),
+            _ => return self.error_reply(StatusCode::NOT_FOUND, ROUTES),
         };
-        match answer {
+        match result {
             Ok(body) => json_reply(millis(self.now()), StatusCode::OK, body.to_string()),
-            Err(problem) => self.complain(StatusCode::BAD_REQUEST, &problem),
+            Err(message) => self.error_reply(StatusCode::BAD_REQUEST, &message),
         }
     }
 
@@ -51,14 +51,14 @@ impl Venue {
         trading
     }
 
-    fn add_fault(&self, request: &Request) -> Answer {
+    fn add_fault(&self, request: &Request) -> ControlResult {
         let mut faults = self.faults.lock();
         let fault = String::from_utf8_lossy(request.body()).parse();
         fault.and_then(|fault| faults.add(fault)).map_err(|error| error.to_string())?;
         Ok(faults.list())
     }
 
-    fn set_price(&self, params: &Params) -> Answer {
+    fn set_price(&self, params: &Params) -> ControlResult {
         const USAGE: &str = "give a listed coin, and a price from one tick to a billion or auto, \
             as in ?coin=BTC&price=55000";
         let coin = params.get("coin").ok_or(USAGE)?.to_ascii_uppercase();
@@ -75,13 +75,13 @@ impl Venue {
         Ok(json!({ "now_ms": millis(now) }))
     }
 
-    fn begin_ban(&self, params: &Params) -> Answer {
+    fn begin_ban(&self, params: &Params) -> ControlResult {
         let seconds = params.parsed("seconds").ok_or("give a whole number, as in ?seconds=120")?;
         let has_bans = self.ban(Duration::from_secs(seconds));
-        if has_bans { Ok(self.report()) } else { Err("this venue has no bans".into()) }
+        if has_bans { Ok(self.stats_json()) } else { Err("this venue has no bans".into()) }
     }
 
-    fn switch_outage(&self, params: &Params) -> Answer {
+    fn switch_outage(&self, params: &Params) -> ControlResult {
         let outage = match params.get("kind") {
             Some("unavailable") => Some(Outage::Unavailable),
             Some("silent") => Some(Outage::Silent),
@@ -89,13 +89,13 @@ impl Venue {
             _ => return Err("give ?kind=unavailable, silent or none".into()),
         };
         let has_outages = self.exchange.lock().set_outage(outage);
-        if has_outages { Ok(self.report()) } else { Err("on this venue, use POST /_sim/faults".into()) }
+        if has_outages { Ok(self.stats_json()) } else { Err("on this venue, use POST /_sim/faults".into()) }
     }
 
-    pub(super) fn report(&self) -> Value {
+    pub(super) fn stats_json(&self) -> Value {
         let (now, stats) = self.stats();
-        let mut report = json!(stats);
-        report["now_ms"] = millis(now).into();
-        report
+        let mut stats_json = json!(stats);
+        stats_json["now_ms"] = millis(now).into();
+        stats_json
     }
 }

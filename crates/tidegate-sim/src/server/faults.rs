@@ -18,7 +18,7 @@ use crate::{Request, Response};
 const MAX_FAULTS: usize = 1_000;
 /// A fault counts further pairs of caller and route together.
 const MAX_SEQUENCES: usize = 10_000;
-const LONGEST_DELAY_MS: u64 = 600_000;
+const MAX_DELAY_MS: u64 = 600_000;
 /// The header in which each venue takes the API key.
 const KEY_HEADERS: [&str; 6] =
     ["x-mbx-apikey", "ok-access-key", "x-bapi-api-key", "access-key", "api-key", "apikey"];
@@ -36,7 +36,7 @@ enum Loss {
 /// The JSON that `docs/simulator.md` describes.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct Spec {
+struct FaultSpec {
     method: Option<String>,
     path: Option<String>,
     key: Option<String>,
@@ -60,13 +60,13 @@ struct Spec {
     lag_ms: u64,
 }
 
-impl Spec {
+impl FaultSpec {
     fn check(&self) -> Result<(), InvalidFault> {
-        let has_outcome = self.lose.is_some() || self.status.is_some();
+        let has_override = self.lose.is_some() || self.status.is_some();
         let has_delay = self.delay_ms > 0 || self.reply_delay_ms > 0;
         let mistakes = [
             (
-                !has_outcome && !has_delay && self.lag_ms == 0,
+                !has_override && !has_delay && self.lag_ms == 0,
                 "the fault does nothing: give lose, status, delay_ms, reply_delay_ms or lag_ms",
             ),
             (self.lose.is_some() && self.status.is_some(), "give lose or status, not both"),
@@ -76,9 +76,9 @@ impl Spec {
                 "headers, body and execute need a status",
             ),
             (self.status.is_some_and(|status| !(200..600).contains(&status)), "status must be 200 to 599"),
-            (self.lag_ms > 0 && (has_outcome || has_delay), "lag_ms needs a fault of its own"),
+            (self.lag_ms > 0 && (has_override || has_delay), "lag_ms needs a fault of its own"),
             (
-                self.delay_ms.max(self.reply_delay_ms) > LONGEST_DELAY_MS,
+                self.delay_ms.max(self.reply_delay_ms) > MAX_DELAY_MS,
                 "delay_ms and reply_delay_ms must be at most 600000",
             ),
             (self.share.is_some_and(|share| !(0.0..=1.0).contains(&share)), "share must be 0 to 1"),
@@ -97,10 +97,10 @@ impl Spec {
         mistakes.iter().find(|(is_made, _)| *is_made).map_or(Ok(()), |(_, why)| Err(InvalidFault::new(why)))
     }
 
-    fn outcome(&self) -> Result<Option<Outcome>, InvalidFault> {
+    fn reply_override(&self) -> Result<Option<ReplyOverride>, InvalidFault> {
         if let Some(loss) = self.lose {
-            let ending = if self.silent { Ending::Silence } else { Ending::Close };
-            return Ok(Some(Outcome { executes: loss == Loss::Reply, ending }));
+            let delivery = if self.silent { Delivery::Silence } else { Delivery::Close };
+            return Ok(Some(ReplyOverride { executes: loss == Loss::Reply, delivery }));
         }
         let Some(status) = self.status else { return Ok(None) };
         let (content_type, body) = match &self.body {
@@ -113,7 +113,7 @@ impl Spec {
         *reply.status_mut() = StatusCode::from_u16(status).map_err(InvalidFault::new)?;
         *reply.headers_mut() = self.reply_headers()?;
         reply.headers_mut().entry(CONTENT_TYPE).or_insert(HeaderValue::from_static(content_type));
-        Ok(Some(Outcome { executes: self.execute, ending: Ending::Reply(Box::new(reply)) }))
+        Ok(Some(ReplyOverride { executes: self.execute, delivery: Delivery::Reply(Box::new(reply)) }))
     }
 
     fn reply_headers(&self) -> Result<HeaderMap, InvalidFault> {
@@ -156,8 +156,8 @@ fn api_key(request: &Request) -> Option<&str> {
 #[derive(Clone, Debug)]
 pub struct Fault {
     given: Value,
-    spec: Box<Spec>,
-    outcome: Option<Outcome>,
+    spec: Box<FaultSpec>,
+    reply_override: Option<ReplyOverride>,
 }
 
 impl FromStr for Fault {
@@ -168,13 +168,13 @@ impl FromStr for Fault {
             .map_err(|error| InvalidFault(format!("a fault is a JSON object: {error}")))?;
         // Serde's message for a wrong type does not name the field, so each field is first read alone.
         for (name, value) in &fields {
-            Spec::deserialize(json!({ name: value }))
+            FaultSpec::deserialize(json!({ name: value }))
                 .map_err(|error| InvalidFault(format!("{name}: {error}")))?;
         }
         let given = Value::Object(fields);
-        let spec = Box::<Spec>::deserialize(&given).map_err(InvalidFault::new)?;
+        let spec = Box::<FaultSpec>::deserialize(&given).map_err(InvalidFault::new)?;
         spec.check()?;
-        Ok(Self { outcome: spec.outcome()?, given, spec })
+        Ok(Self { reply_override: spec.reply_override()?, given, spec })
     }
 }
 
@@ -198,7 +198,7 @@ impl std::error::Error for InvalidFault {}
 
 /// What the client gets.
 #[derive(Clone, Debug)]
-pub(super) enum Ending {
+pub(super) enum Delivery {
     Reply(Box<Response>),
     Close,
     Silence,
@@ -206,9 +206,9 @@ pub(super) enum Ending {
 
 /// What replaces the venue's reply, and whether the venue still carries the call out.
 #[derive(Clone, Debug)]
-pub(super) struct Outcome {
+pub(super) struct ReplyOverride {
     pub(super) executes: bool,
-    pub(super) ending: Ending,
+    pub(super) delivery: Delivery,
 }
 
 /// What all the faults together do to one call.
@@ -217,11 +217,11 @@ pub(super) struct Effects {
     pub(super) delay: Duration,
     pub(super) reply_delay: Duration,
     pub(super) lag_ms: u64,
-    pub(super) outcome: Option<Outcome>,
+    pub(super) reply_override: Option<ReplyOverride>,
 }
 
 #[derive(Debug)]
-struct Injected {
+struct InstalledFault {
     fault: Fault,
     added: Instant,
     hits: u64,
@@ -229,7 +229,7 @@ struct Injected {
     sequences: HashMap<String, u64>,
 }
 
-impl Injected {
+impl InstalledFault {
     fn is_active(&self) -> bool {
         let spec = &self.fault.spec;
         let age = self.added.elapsed().as_secs_f64() - spec.after_seconds;
@@ -238,15 +238,15 @@ impl Injected {
     }
 
     /// Whether the call is in the fault's share. Each caller has its own sequence of draws on each route, so
-    /// that other traffic cannot shift it. `place` keeps apart the draws of two faults with one seed.
-    fn draws(&mut self, place: usize, request: &Request) -> bool {
+    /// that other traffic cannot shift it. `index` keeps apart the draws of two faults with one seed.
+    fn is_sampled(&mut self, index: usize, request: &Request) -> bool {
         let Some(share) = self.fault.spec.share else { return true };
         let (bot, key) = (bot_name(request), api_key(request).unwrap_or_default());
         let mut sequence = format!("{bot} {key} {} {}", request.method(), request.uri().path());
         if self.sequences.len() >= MAX_SEQUENCES && !self.sequences.contains_key(&sequence) {
             sequence.clear();
         }
-        let prefix = format!("{} {place} {sequence}", self.fault.spec.seed);
+        let prefix = format!("{} {index} {sequence}", self.fault.spec.seed);
         let count = self.sequences.entry(sequence).or_default();
         *count += 1;
         let hash = sha256(&[prefix.as_bytes(), &count.to_be_bytes()]);
@@ -257,46 +257,53 @@ impl Injected {
 /// The faults of one server, oldest first.
 #[derive(Debug, Default)]
 pub(super) struct Faults {
-    injected: Vec<Injected>,
+    installed: Vec<InstalledFault>,
     /// Calls that a fault kept from the venue.
     pub(super) intercepted: u64,
 }
 
 impl Faults {
     pub(super) fn add(&mut self, fault: Fault) -> Result<(), InvalidFault> {
-        if self.injected.len() >= MAX_FAULTS {
+        if self.installed.len() >= MAX_FAULTS {
             return Err(InvalidFault(format!("there are {MAX_FAULTS} faults already; clear them first")));
         }
-        self.injected.push(Injected { fault, added: Instant::now(), hits: 0, sequences: HashMap::new() });
+        self.installed.push(InstalledFault {
+            fault,
+            added: Instant::now(),
+            hits: 0,
+            sequences: HashMap::new(),
+        });
         Ok(())
     }
 
     pub(super) fn clear(&mut self) {
-        self.injected.clear();
+        self.installed.clear();
     }
 
     pub(super) fn list(&self) -> Value {
-        let row = |each: &Injected| {
+        let row = |each: &InstalledFault| {
             merged(each.fault.given.clone(), json!({ "hits": each.hits, "active": each.is_active() }))
         };
-        self.injected.iter().map(row).collect()
+        self.installed.iter().map(row).collect()
     }
 
     /// Delays add up. Of the faults that replace the reply, only the oldest applies and is spent.
     pub(super) fn apply(&mut self, request: &Request) -> Effects {
         let mut effects = Effects::default();
-        for (place, each) in self.injected.iter_mut().enumerate() {
-            let is_hit = each.is_active() && each.fault.spec.selects(request) && each.draws(place, request);
-            let Fault { spec, outcome, .. } = &each.fault;
-            if is_hit && (outcome.is_none() || effects.outcome.is_none()) {
+        for (index, each) in self.installed.iter_mut().enumerate() {
+            let is_hit =
+                each.is_active() && each.fault.spec.selects(request) && each.is_sampled(index, request);
+            let Fault { spec, reply_override, .. } = &each.fault;
+            if is_hit && (reply_override.is_none() || effects.reply_override.is_none()) {
                 each.hits += 1;
                 effects.delay += Duration::from_millis(spec.delay_ms);
                 effects.reply_delay += Duration::from_millis(spec.reply_delay_ms);
                 effects.lag_ms = effects.lag_ms.max(spec.lag_ms);
-                effects.outcome = effects.outcome.or_else(|| outcome.clone());
+                effects.reply_override = effects.reply_override.or_else(|| reply_override.clone());
             }
         }
-        self.intercepted += u64::from(effects.outcome.as_ref().is_some_and(|outcome| !outcome.executes));
+        self.intercepted +=
+            u64::from(effects.reply_override.as_ref().is_some_and(|reply_override| !reply_override.executes));
         effects
     }
 }

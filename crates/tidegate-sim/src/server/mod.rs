@@ -2,8 +2,8 @@
 
 mod control;
 mod faults;
+mod socket_task;
 mod sockets;
-mod wire;
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
@@ -24,9 +24,9 @@ use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::watch;
 use tokio::task::{JoinHandle, JoinSet};
 
-use self::faults::{Effects, Ending, Faults, Outcome};
+use self::faults::{Delivery, Effects, Faults, ReplyOverride};
 pub use self::faults::{Fault, InvalidFault};
-use self::sockets::Conditions;
+use self::sockets::StreamControls;
 pub use self::sockets::StreamFault;
 use crate::exchange::{Lag, json_reply, millis, set_header};
 use crate::{Exchange, Network, Outage, Request, Response, Stats, Streams, Trading, is_silence};
@@ -35,7 +35,7 @@ use crate::{Exchange, Network, Outage, Request, Response, Stats, Streams, Tradin
 const BACKLOG: u32 = 1024;
 const MAX_BODY_BYTES: usize = 2 << 20;
 /// After this long the connection of an unanswered call is closed.
-const LONGEST_SILENCE: Duration = Duration::from_secs(120);
+const MAX_SILENCE: Duration = Duration::from_secs(120);
 const ACCEPT_RETRY: Duration = Duration::from_millis(20);
 
 /// Where a [`Server`] listens, and how far away it seems.
@@ -61,7 +61,7 @@ impl Default for ServerOptions {
 /// routes under `/_sim/`, which `docs/simulator.md` lists, are neither counted nor delayed.
 pub struct Server {
     address: SocketAddr,
-    venue: Arc<Venue>,
+    state: Arc<ServerState>,
     listener: JoinHandle<()>,
 }
 
@@ -78,15 +78,15 @@ impl Server {
         socket.bind(options.listen)?;
         let listener = socket.listen(BACKLOG)?;
         let address = listener.local_addr()?;
-        let venue = Arc::new(Venue {
+        let state = Arc::new(ServerState {
             streams: Mutex::new(Streams::of(&exchange)),
-            conditions: watch::Sender::default(),
+            controls: watch::Sender::default(),
             faults: Mutex::default(),
             exchange: Mutex::new(Box::new(exchange)),
             network: options.network.map(Mutex::new),
             clock_offset_ms: options.clock_offset_ms,
         });
-        Ok(Self { address, listener: tokio::spawn(accept(listener, Arc::clone(&venue))), venue })
+        Ok(Self { address, listener: tokio::spawn(accept(listener, Arc::clone(&state))), state })
     }
 
     /// The base URL, such as `http://127.0.0.1:8419`.
@@ -96,12 +96,12 @@ impl Server {
 
     /// What the venue has seen up to now.
     pub fn stats(&self) -> Stats {
-        self.venue.stats().1
+        self.state.stats().1
     }
 
     /// Every account's orders and positions.
     pub fn trading(&self) -> Trading {
-        self.venue.exchange.lock().trading(self.now())
+        self.state.exchange.lock().trading(self.now())
     }
 
     /// Injects a fault, as `POST /_sim/faults` does.
@@ -110,27 +110,27 @@ impl Server {
     ///
     /// If there are 1,000 faults already.
     pub fn add_fault(&self, fault: Fault) -> Result<(), InvalidFault> {
-        self.venue.faults.lock().add(fault)
+        self.state.faults.lock().add(fault)
     }
 
     /// Removes every fault.
     pub fn clear_faults(&self) {
-        self.venue.faults.lock().clear();
+        self.state.faults.lock().clear();
     }
 
     /// The time on the venue's clock, since the Unix epoch.
     pub fn now(&self) -> Duration {
-        self.venue.now()
+        self.state.now()
     }
 
     /// Bans every caller from now. Returns false if the venue has no bans.
     pub fn ban(&self, length: Duration) -> bool {
-        self.venue.ban(length)
+        self.state.ban(length)
     }
 
     /// Begins an outage, or with `None` ends it. Returns false if the venue has no outages.
     pub fn set_outage(&self, outage: Option<Outage>) -> bool {
-        self.venue.exchange.lock().set_outage(outage)
+        self.state.exchange.lock().set_outage(outage)
     }
 }
 
@@ -146,12 +146,12 @@ impl fmt::Debug for Server {
     }
 }
 
-async fn accept(listener: TcpListener, venue: Arc<Venue>) {
+async fn accept(listener: TcpListener, state: Arc<ServerState>) {
     // Aborting this task drops the set, which closes every connection.
     let mut connections = JoinSet::new();
     loop {
         match listener.accept().await {
-            Ok((stream, _)) => drop(connections.spawn(converse(stream, Arc::clone(&venue)))),
+            Ok((stream, _)) => drop(connections.spawn(serve_connection(stream, Arc::clone(&state)))),
             // Most likely out of file descriptors, which closing connections will cure.
             Err(_) => tokio::time::sleep(ACCEPT_RETRY).await,
         }
@@ -159,21 +159,21 @@ async fn accept(listener: TcpListener, venue: Arc<Venue>) {
     }
 }
 
-async fn converse(stream: TcpStream, venue: Arc<Venue>) {
+async fn serve_connection(stream: TcpStream, state: Arc<ServerState>) {
     let _ = stream.set_nodelay(true);
     let opened = Mutex::new(None);
     let service = service_fn(|request: http::Request<Incoming>| async {
         let arrived = Instant::now();
-        let ending = match request.headers().contains_key(SEC_WEBSOCKET_KEY) {
-            true => Ending::Reply(Box::new(venue.open_socket(request, &opened).await)),
-            false => venue.answer(request).await,
+        let delivery = match request.headers().contains_key(SEC_WEBSOCKET_KEY) {
+            true => Delivery::Reply(Box::new(state.open_socket(request, &opened).await)),
+            false => state.respond(request).await,
         };
         // An error makes hyper close the connection with no reply.
-        let mut reply = match ending {
-            Ending::Reply(reply) => *reply,
-            Ending::Close => return Err(io::Error::from(io::ErrorKind::ConnectionAborted)),
-            Ending::Silence => {
-                tokio::time::sleep(LONGEST_SILENCE).await;
+        let mut reply = match delivery {
+            Delivery::Reply(reply) => *reply,
+            Delivery::Close => return Err(io::Error::from(io::ErrorKind::ConnectionAborted)),
+            Delivery::Silence => {
+                tokio::time::sleep(MAX_SILENCE).await;
                 return Err(io::Error::from(io::ErrorKind::TimedOut));
             }
         };
@@ -186,23 +186,23 @@ async fn converse(stream: TcpStream, venue: Arc<Venue>) {
     let _ = connection.with_upgrades().await;
     if let Some((id, upgrade)) = opened.into_inner() {
         if let Ok(upgraded) = upgrade.await {
-            wire::converse(upgraded, id, &venue, venue.conditions.subscribe()).await;
+            socket_task::run(upgraded, id, &state, state.controls.subscribe()).await;
         }
-        venue.with_streams(|streams, _, _| streams.hang_up(id));
+        state.with_streams(|streams, _, _| streams.hang_up(id));
     }
 }
 
-struct Venue {
+struct ServerState {
     exchange: Mutex<Box<dyn Exchange>>,
     /// Locked after `exchange`.
     streams: Mutex<Option<Streams>>,
-    conditions: watch::Sender<Conditions>,
+    controls: watch::Sender<StreamControls>,
     faults: Mutex<Faults>,
     network: Option<Mutex<Network>>,
     clock_offset_ms: i64,
 }
 
-impl Venue {
+impl ServerState {
     fn now(&self) -> Duration {
         let local = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
         let offset = Duration::from_millis(self.clock_offset_ms.unsigned_abs());
@@ -221,56 +221,56 @@ impl Venue {
         self.exchange.lock().ban(self.now(), length)
     }
 
-    async fn answer(&self, request: http::Request<Incoming>) -> Ending {
+    async fn respond(&self, request: http::Request<Incoming>) -> Delivery {
         let (head, body) = request.into_parts();
         let read = Limited::new(body, MAX_BODY_BYTES).collect().await;
         let reply = match read.map(|body| Request::from_parts(head, body.to_bytes().into())) {
             Ok(request) if request.uri().path().starts_with("/_sim/") => self.control(&request),
-            Ok(request) => return self.relay(request).await,
+            Ok(request) => return self.forward(request).await,
             Err(error) if error.is::<LengthLimitError>() => {
-                self.complain(StatusCode::PAYLOAD_TOO_LARGE, "the body is over 2 MiB")
+                self.error_reply(StatusCode::PAYLOAD_TOO_LARGE, "the body is over 2 MiB")
             }
-            Err(_) => self.complain(StatusCode::BAD_REQUEST, "the body could not be read"),
+            Err(_) => self.error_reply(StatusCode::BAD_REQUEST, "the body could not be read"),
         };
-        Ending::Reply(Box::new(reply))
+        Delivery::Reply(Box::new(reply))
     }
 
     /// Carries a call to the exchange and its reply back, through the network and the faults.
-    async fn relay(&self, mut request: Request) -> Ending {
-        let Effects { delay, reply_delay, lag_ms, outcome } = self.faults.lock().apply(&request);
+    async fn forward(&self, mut request: Request) -> Delivery {
+        let Effects { delay, reply_delay, lag_ms, reply_override } = self.faults.lock().apply(&request);
         if lag_ms > 0 {
             request.extensions_mut().insert(Lag(lag_ms));
         }
-        self.travel(delay).await;
+        self.simulate_delay(delay).await;
         let execute = || self.exchange.lock().handle(self.now(), &request);
-        let ending = match outcome {
-            Some(Outcome { executes, ending }) => {
+        let delivery = match reply_override {
+            Some(ReplyOverride { executes, delivery }) => {
                 if executes {
                     execute();
                 }
-                ending
+                delivery
             }
             None => match execute() {
-                reply if is_silence(&reply) => Ending::Silence,
-                reply => Ending::Reply(Box::new(reply)),
+                reply if is_silence(&reply) => Delivery::Silence,
+                reply => Delivery::Reply(Box::new(reply)),
             },
         };
-        self.travel(reply_delay).await;
-        ending
+        self.simulate_delay(reply_delay).await;
+        delivery
     }
 
     fn delay(&self) -> Option<Duration> {
         self.network.as_ref().map(|network| network.lock().delay())
     }
 
-    async fn travel(&self, extra: Duration) {
+    async fn simulate_delay(&self, extra: Duration) {
         let delay = self.delay().unwrap_or_default().saturating_add(extra);
         if !delay.is_zero() {
             tokio::time::sleep(delay).await;
         }
     }
 
-    fn complain(&self, status: StatusCode, problem: &str) -> Response {
-        json_reply(millis(self.now()), status, json!({ "error": problem }).to_string())
+    fn error_reply(&self, status: StatusCode, message: &str) -> Response {
+        json_reply(millis(self.now()), status, json!({ "error": message }).to_string())
     }
 }

@@ -9,12 +9,12 @@ use hyper::upgrade::OnUpgrade;
 use parking_lot::Mutex;
 use tokio_tungstenite::tungstenite::handshake::derive_accept_key;
 
-use super::control::Answer;
-use super::{Server, Venue};
+use super::control::ControlResult;
+use super::{Server, ServerState};
 use crate::params::Params;
 use crate::{Exchange, Response, SocketId, Streams};
 
-const FASTEST_STREAM: u32 = 1_000_000;
+const MAX_STREAM_RATE: u32 = 1_000_000;
 
 /// A way in which all of a venue's sockets fail.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,7 +29,7 @@ pub enum StreamFault {
 
 /// What a test has asked of the sockets.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Conditions {
+pub(super) struct StreamControls {
     pub(super) fault: Option<StreamFault>,
     /// Messages of data a second, on each socket.
     pub(super) rate: u32,
@@ -37,7 +37,7 @@ pub(super) struct Conditions {
     pub(super) cuts: u64,
 }
 
-impl Default for Conditions {
+impl Default for StreamControls {
     fn default() -> Self {
         Self { fault: None, rate: 10, cuts: 0 }
     }
@@ -46,21 +46,21 @@ impl Default for Conditions {
 impl Server {
     /// Ends every WebSocket at once, with no close frame.
     pub fn cut_streams(&self) {
-        self.venue.conditions.send_modify(|conditions| conditions.cuts += 1);
+        self.state.controls.send_modify(|controls| controls.cuts += 1);
     }
 
     /// Makes the WebSockets fail, or with `None` work again.
     pub fn set_stream_fault(&self, fault: Option<StreamFault>) {
-        self.venue.conditions.send_modify(|conditions| conditions.fault = fault);
+        self.state.controls.send_modify(|controls| controls.fault = fault);
     }
 
     /// Sets how many messages of data each WebSocket gets in a second. The default is 10.
     pub fn set_stream_rate(&self, rate: u32) {
-        self.venue.conditions.send_modify(|conditions| conditions.rate = rate.min(FASTEST_STREAM));
+        self.state.controls.send_modify(|controls| controls.rate = rate.min(MAX_STREAM_RATE));
     }
 }
 
-impl Venue {
+impl ServerState {
     /// `None` if the venue has no WebSockets.
     pub(super) fn with_streams<T>(
         &self,
@@ -75,10 +75,10 @@ impl Venue {
         mut request: http::Request<Incoming>,
         opened: &Mutex<Option<(SocketId, OnUpgrade)>>,
     ) -> Response {
-        self.travel(Duration::ZERO).await;
+        self.simulate_delay(Duration::ZERO).await;
         let target = request.uri().path_and_query().map_or("/", |target| target.as_str());
         let mut dialed = self.with_streams(|streams, exchange, now| streams.dial(exchange, now, target));
-        if let (Some(Ok(id)), Some(StreamFault::Unavailable)) = (dialed, self.conditions.borrow().fault) {
+        if let (Some(Ok(id)), Some(StreamFault::Unavailable)) = (dialed, self.controls.borrow().fault) {
             dialed = self.with_streams(|streams, _, _| streams.hang_up(id)).map(|()| Err(503));
         }
         let reply = match dialed.unwrap_or(Err(404)) {
@@ -89,28 +89,28 @@ impl Venue {
                 let reply = reply.header(CONNECTION, "Upgrade").header(UPGRADE, "websocket");
                 reply.header(SEC_WEBSOCKET_ACCEPT, accept).body(Vec::new()).unwrap_or_default()
             }
-            Err(status) => self.complain(status.try_into().unwrap_or_default(), "no socket was opened"),
+            Err(status) => self.error_reply(status.try_into().unwrap_or_default(), "no socket was opened"),
         };
-        self.travel(Duration::ZERO).await;
+        self.simulate_delay(Duration::ZERO).await;
         reply
     }
 
-    pub(super) fn disturb_streams(&self, params: &Params) -> Answer {
-        let mut asked = *self.conditions.borrow();
+    pub(super) fn control_streams(&self, params: &Params) -> ControlResult {
+        let mut requested = *self.controls.borrow();
         match (params.get("fault"), params.parsed("rate")) {
-            (Some("silent"), _) => asked.fault = Some(StreamFault::Silent),
-            (Some("unanswered"), _) => asked.fault = Some(StreamFault::Unanswered),
-            (Some("unavailable"), _) => asked.fault = Some(StreamFault::Unavailable),
-            (Some("none"), _) => asked.fault = None,
-            (Some("cut"), _) => asked.cuts += 1,
-            (None, Some(rate @ 0..=FASTEST_STREAM)) => asked.rate = rate,
+            (Some("silent"), _) => requested.fault = Some(StreamFault::Silent),
+            (Some("unanswered"), _) => requested.fault = Some(StreamFault::Unanswered),
+            (Some("unavailable"), _) => requested.fault = Some(StreamFault::Unavailable),
+            (Some("none"), _) => requested.fault = None,
+            (Some("cut"), _) => requested.cuts += 1,
+            (None, Some(rate @ 0..=MAX_STREAM_RATE)) => requested.rate = rate,
             _ => {
                 let choices =
                     "give ?fault=cut, silent, unanswered, unavailable or none; or ?rate= up to 1000000";
                 return Err(choices.into());
             }
         }
-        self.conditions.send_replace(asked);
-        Ok(self.report())
+        self.controls.send_replace(requested);
+        Ok(self.stats_json())
     }
 }

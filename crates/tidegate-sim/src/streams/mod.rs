@@ -2,7 +2,7 @@
 //!
 //! A socket order is handed to the [`Exchange`] as the REST call that it stands for, so both meet the same counts.
 
-mod talk;
+mod context;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
@@ -10,10 +10,10 @@ use std::time::Duration;
 use serde::Serialize;
 use serde_json::Value;
 
-pub(crate) use self::talk::{Talk, caller, coin_in, items, text};
-use crate::common::meter::{Limit, Meter};
+pub(crate) use self::context::{MessageContext, caller, coin_in, items, text};
 use crate::exchange::millis;
 use crate::market::Market;
+use crate::meter::{Limit, Meter};
 use crate::{Exchange, Shape};
 
 /// Older dials are left out of the record.
@@ -21,11 +21,11 @@ const MAX_RECORDED_DIALS: usize = 4_096;
 
 /// How one venue speaks on its sockets.
 #[derive(Debug)]
-pub struct Dialect {
+pub struct StreamProtocol {
     /// What the socket at a target allows. `None` if there is none there.
-    pub(crate) terms: fn(&str) -> Option<Terms>,
+    pub(crate) rules: fn(&str) -> Option<SocketRules>,
     /// Answers a text message.
-    pub(crate) hear: fn(&mut Talk<'_>, &str),
+    pub(crate) on_message: fn(&mut MessageContext<'_>, &str),
     /// A message of data on a topic, at a time in milliseconds.
     pub(crate) data: fn(&Value, &Market, u64) -> Value,
 }
@@ -34,7 +34,7 @@ pub struct Dialect {
 pub(crate) type Rate = (u32, u64);
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Terms {
+pub(crate) struct SocketRules {
     pub(crate) dials: Rate,
     /// How long one dial too many shuts the address out.
     pub(crate) lockout_ms: u64,
@@ -108,10 +108,10 @@ pub(crate) struct Socket {
     /// The API key that it has logged in with.
     pub(crate) key: Option<String>,
     pub(crate) topics: Vec<Value>,
-    terms: Terms,
+    rules: SocketRules,
     meters: Meters,
     next_topic: usize,
-    heard_ms: u64,
+    last_frame_ms: u64,
     pinged_ms: u64,
     unanswered_since_ms: Option<u64>,
 }
@@ -121,7 +121,7 @@ pub(crate) struct Socket {
 pub struct Streams {
     /// A copy of the exchange's, for the prices in made-up trades.
     pub(crate) market: Market,
-    dialect: &'static Dialect,
+    stream_protocol: &'static StreamProtocol,
     now_ms: u64,
     sockets: BTreeMap<SocketId, Socket>,
     meters: Meters,
@@ -135,7 +135,7 @@ impl Streams {
         let (market, sockets, meters, stats) = Default::default();
         Some(Streams {
             market,
-            dialect: exchange.dialect()?,
+            stream_protocol: exchange.stream_protocol()?,
             now_ms: 0,
             sockets,
             meters,
@@ -161,16 +161,16 @@ impl Streams {
             self.stats.dialed_at_ms.pop_front();
         }
         self.stats.dialed_at_ms.push_back(now_ms);
-        let mut terms = (self.dialect.terms)(target).ok_or(404_u16)?;
-        self.admit(exchange, &terms).inspect_err(|_| self.stats.refused += 1)?;
+        let mut rules = (self.stream_protocol.rules)(target).ok_or(404_u16)?;
+        self.admit(exchange, &rules).inspect_err(|_| self.stats.refused += 1)?;
         let socket = Socket {
             path: target.split('?').next().unwrap_or_default().to_owned(),
             key: None,
-            topics: std::mem::take(&mut terms.topics),
-            terms,
+            topics: std::mem::take(&mut rules.topics),
+            rules,
             meters: Meters::default(),
             next_topic: 0,
-            heard_ms: now_ms,
+            last_frame_ms: now_ms,
             pinged_ms: now_ms,
             unanswered_since_ms: None,
         };
@@ -178,19 +178,19 @@ impl Streams {
         Ok(self.stats.dials)
     }
 
-    fn admit(&mut self, exchange: &mut dyn Exchange, terms: &Terms) -> Result<(), u16> {
+    fn admit(&mut self, exchange: &mut dyn Exchange, rules: &SocketRules) -> Result<(), u16> {
         if self.now_ms < self.locked_until_ms {
             return Err(429);
         }
-        if !self.meters.take("dials", terms.dials, self.now_ms) {
-            self.locked_until_ms = self.now_ms + terms.lockout_ms;
+        if !self.meters.take("dials", rules.dials, self.now_ms) {
+            self.locked_until_ms = self.now_ms + rules.lockout_ms;
             return Err(429);
         }
-        let alike = self.sockets.values().filter(|socket| socket.terms.open == terms.open).count();
-        if terms.open.as_ref().is_some_and(|(_, most)| alike >= *most) {
+        let same_group = self.sockets.values().filter(|socket| socket.rules.open == rules.open).count();
+        if rules.open.as_ref().is_some_and(|(_, max)| same_group >= *max) {
             return Err(429);
         }
-        let (path, times) = terms.dial_call.unwrap_or_default();
+        let (path, times) = rules.dial_call.unwrap_or_default();
         for _ in 0..times {
             let request = http::Request::get(path).body(Vec::new()).map_err(|_| 500_u16)?;
             let status = exchange.handle(Duration::from_millis(self.now_ms), &request).status();
@@ -207,9 +207,9 @@ impl Streams {
         id: SocketId,
         text: &str,
     ) -> Vec<Frame> {
-        let hear = self.dialect.hear;
+        let on_message = self.stream_protocol.on_message;
         self.stats.messages += 1;
-        self.on_frame(exchange, now, id, |talk| hear(talk, text))
+        self.on_frame(exchange, now, id, |context| on_message(context, text))
     }
 
     /// Counts a ping frame, or with `is_pong` a pong.
@@ -220,10 +220,10 @@ impl Streams {
         id: SocketId,
         is_pong: bool,
     ) -> Vec<Frame> {
-        self.on_frame(exchange, now, id, |talk| {
-            talk.socket.unanswered_since_ms.take_if(|_| is_pong);
-            if talk.socket.terms.pings.is_some_and(|rate| !talk.take("ping frames", rate)) {
-                talk.close(1008, "Too many pings");
+        self.on_frame(exchange, now, id, |context| {
+            context.socket.unanswered_since_ms.take_if(|_| is_pong);
+            if context.socket.rules.pings.is_some_and(|rate| !context.take("ping frames", rate)) {
+                context.close(1008, "Too many pings");
             }
         })
     }
@@ -233,19 +233,19 @@ impl Streams {
         exchange: &mut dyn Exchange,
         now: Duration,
         id: SocketId,
-        act: impl FnOnce(&mut Talk<'_>),
+        act: impl FnOnce(&mut MessageContext<'_>),
     ) -> Vec<Frame> {
         let now_ms = self.advance(now);
         let Some(socket) = self.sockets.get_mut(&id) else { return Vec::new() };
-        socket.heard_ms = now_ms;
-        let (address, stats) = (&mut self.meters, &mut self.stats);
-        let mut talk = Talk { now_ms, socket, exchange, address, stats, out: Vec::new() };
-        if talk.socket.terms.frames.is_none_or(|rate| talk.take("frames", rate)) {
-            act(&mut talk);
+        socket.last_frame_ms = now_ms;
+        let (ip_meters, stats) = (&mut self.meters, &mut self.stats);
+        let mut context = MessageContext { now_ms, socket, exchange, ip_meters, stats, out: Vec::new() };
+        if context.socket.rules.frames.is_none_or(|rate| context.take("frames", rate)) {
+            act(&mut context);
         } else {
-            talk.close(1008, "Too many requests");
+            context.close(1008, "Too many requests");
         }
-        let out = talk.out;
+        let out = context.out;
         if matches!(out.last(), Some(Frame::Close(..))) {
             self.disconnect(id);
         }
@@ -253,13 +253,13 @@ impl Streams {
     }
 
     /// Lets time pass on a socket: the venue may ping it, or give up on it.
-    pub fn tend(&mut self, now: Duration, id: SocketId) -> Option<Frame> {
+    pub fn on_timer(&mut self, now: Duration, id: SocketId) -> Option<Frame> {
         let now_ms = self.advance(now);
         let socket = self.sockets.get_mut(&id)?;
-        let (every_ms, patience_ms) = socket.terms.server_ping_ms.unwrap_or((u64::MAX, u64::MAX));
-        let end = if socket.unanswered_since_ms.is_some_and(|since_ms| now_ms - since_ms >= patience_ms) {
+        let (every_ms, pong_timeout_ms) = socket.rules.server_ping_ms.unwrap_or((u64::MAX, u64::MAX));
+        let end = if socket.unanswered_since_ms.is_some_and(|since_ms| now_ms - since_ms >= pong_timeout_ms) {
             Frame::Close(1008, "Pong timeout")
-        } else if socket.terms.idle_ms.is_some_and(|idle_ms| now_ms - socket.heard_ms >= idle_ms) {
+        } else if socket.rules.idle_ms.is_some_and(|idle_ms| now_ms - socket.last_frame_ms >= idle_ms) {
             Frame::Close(4004, "No data received")
         } else {
             return (now_ms - socket.pinged_ms >= every_ms).then(|| {
@@ -277,7 +277,7 @@ impl Streams {
         let socket = self.sockets.get_mut(&id).filter(|socket| !socket.topics.is_empty())?;
         let at = socket.next_topic % socket.topics.len();
         socket.next_topic = at + 1;
-        let mut data = (self.dialect.data)(&socket.topics[at], &self.market, millis(now));
+        let mut data = (self.stream_protocol.data)(&socket.topics[at], &self.market, millis(now));
         data["sim_us"] = (now.as_micros() as u64).into();
         Some(data.to_string())
     }

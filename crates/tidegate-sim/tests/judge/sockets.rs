@@ -86,7 +86,7 @@ fn on_binance_a_pong_counts_and_one_stream_too_many_loses_them_all() {
 fn a_client_that_sends_no_pong_or_no_heartbeat_is_cut_off() {
     let mut binance = Venue::new(Binance::new(Product::Spot));
     let id = binance.dial(0, "/ws").unwrap();
-    let seen = [19_999, 20_000, 39_999, 80_000].map(|ms| binance.streams.tend(at(ms), id));
+    let seen = [19_999, 20_000, 39_999, 80_000].map(|ms| binance.streams.on_timer(at(ms), id));
     assert_eq!(seen, [None, Some(Frame::Ping), None, Some(Frame::Close(1008, "Pong timeout"))]);
 
     let mut okx = Venue::new(Okx::new());
@@ -95,6 +95,6 @@ fn a_client_that_sends_no_pong_or_no_heartbeat_is_cut_off() {
         okx.streams.hear(&mut *okx.exchange, at(20_000), id, "ping"),
         [Frame::Text("pong".to_owned())]
     );
-    let seen = [49_999, 50_000].map(|ms| okx.streams.tend(at(ms), id));
+    let seen = [49_999, 50_000].map(|ms| okx.streams.on_timer(at(ms), id));
     assert_eq!(seen, [None, Some(Frame::Close(4004, "No data received"))]);
 }

@@ -1,0 +1,129 @@
+//! Market data, before a venue puts its own names on it.
+
+use serde_json::{Value, json};
+
+use super::error::CallError;
+use crate::json::decimal;
+use crate::market::{COINS, Candle, Coin, Instrument, Market, Segment};
+
+const MINUTE_MS: u64 = 60_000;
+const DAY_MS: u64 = 86_400_000;
+
+/// The instrument that a venue calls `name`.
+pub(crate) fn instrument_named(
+    name: &str,
+    segments: &[Segment],
+    name_of: fn(Instrument) -> String,
+) -> Result<Instrument, CallError> {
+    let mut listed = segments.iter().flat_map(|segment| Instrument::all(*segment));
+    listed.find(|instrument| name_of(*instrument) == name).ok_or(CallError::UnknownInstrument)
+}
+
+pub(crate) fn assets() -> impl Iterator<Item = &'static str> {
+    COINS.iter().map(|coin| coin.name).chain(["USDT"])
+}
+
+/// Reads any venue's name for a candle's length, such as `15`, `15m`, `15min`, `4H`, `D` or `1Dutc`.
+pub(crate) fn interval_ms(text: &str) -> Option<u64> {
+    let unit = text.trim_start_matches(|c: char| c.is_ascii_digit());
+    let count = if unit == text { 1 } else { text.strip_suffix(unit)?.parse::<u16>().ok()? };
+    let unit_ms = match unit.trim_end_matches("utc") {
+        "" | "m" | "min" => MINUTE_MS,
+        "h" | "H" => 60 * MINUTE_MS,
+        "d" | "D" | "day" => DAY_MS,
+        "w" | "W" | "week" => 7 * DAY_MS,
+        "M" => 30 * DAY_MS,
+        _ => return None,
+    };
+    (count > 0).then(|| u64::from(count) * unit_ms)
+}
+
+/// The candles that a call asks for: the latest `max` of those that open from `from_ms` to `to_ms`.
+#[derive(Debug)]
+pub(crate) struct CandleQuery {
+    pub(crate) interval_ms: u64,
+    pub(crate) from_ms: Option<u64>,
+    pub(crate) to_ms: Option<u64>,
+    pub(crate) max: u64,
+}
+
+impl CandleQuery {
+    /// With a start and no end, takes the first candles instead of the latest.
+    pub(crate) fn forwards_if_open_ended(self) -> Self {
+        let end_ms = self.from_ms.map(|from_ms| from_ms.saturating_add(self.max * self.interval_ms - 1));
+        Self { to_ms: self.to_ms.or(end_ms), ..self }
+    }
+
+    /// Each with its opening time, oldest first.
+    pub(crate) fn candles(
+        &self,
+        market: &Market,
+        coin: &Coin,
+        now_ms: u64,
+    ) -> impl DoubleEndedIterator<Item = (u64, Candle)> {
+        let step_ms = self.interval_ms;
+        let last = self.to_ms.unwrap_or(now_ms).min(now_ms) / step_ms;
+        let first = self.from_ms.unwrap_or(0).div_ceil(step_ms).max((last + 1).saturating_sub(self.max));
+        (first..=last).map(move |index| {
+            let open_ms = index * step_ms;
+            (open_ms, coin.candle(market, open_ms, (open_ms + step_ms - 1).min(now_ms)))
+        })
+    }
+}
+
+/// Time, open, high, low, close, volume and turnover, as strings.
+pub(crate) fn candle_row((open_ms, candle): (u64, Candle)) -> Vec<String> {
+    let Candle { open, high, low, close, volume } = candle;
+    let figures = [open, high, low, close, volume, volume * close].map(decimal);
+    [open_ms.to_string()].into_iter().chain(figures).collect()
+}
+
+impl Coin {
+    pub(crate) fn ask(&self, market: &Market, now_ms: u64) -> f64 {
+        self.price(market, now_ms) + self.tick()
+    }
+
+    pub(crate) fn last_day(&self, market: &Market, now_ms: u64) -> Candle {
+        self.candle(market, now_ms.saturating_sub(DAY_MS), now_ms)
+    }
+
+    pub(crate) fn quantity_step(&self) -> f64 {
+        0.1_f64.powi(self.quantity_decimals as i32)
+    }
+
+    /// Bids and asks, best first, with each price and quantity written by `level`.
+    pub(crate) fn book(
+        &self,
+        market: &Market,
+        now_ms: u64,
+        depth: u64,
+        level: impl Fn(f64, f64) -> Value,
+    ) -> [Value; 2] {
+        [(self.price(market, now_ms), -self.tick()), (self.ask(market, now_ms), self.tick())].map(
+            |(best, step)| {
+                let prices = (0..depth).map(|rank| best + step * rank as f64);
+                prices
+                    .take_while(|price| *price > self.tick() / 2.0)
+                    .map(|price| level(price, self.lot()))
+                    .collect()
+            },
+        )
+    }
+
+    /// The time and price of the latest trades, newest first. There is one each second.
+    pub(crate) fn trades(
+        &self,
+        market: &Market,
+        now_ms: u64,
+        count: u64,
+    ) -> impl Iterator<Item = (u64, f64)> {
+        (0..=now_ms / 1000)
+            .rev()
+            .take(count as usize)
+            .map(|second| (second * 1000, self.price(market, second * 1000)))
+    }
+}
+
+pub(crate) fn text_level(price: f64, quantity: f64) -> Value {
+    json!([decimal(price), decimal(quantity)])
+}

@@ -1,0 +1,133 @@
+//! The count of one limit.
+
+use std::collections::VecDeque;
+
+use crate::LimitStats;
+
+/// Older charges are left out of the record.
+const MAX_RECORDED_CHARGES: usize = 16_384;
+/// Rates such as 0.33 a second are not exact in binary, and that must refuse no call.
+const ROUNDING: f64 = 1e-9;
+
+/// How to count a window whose shape the venue does not publish.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Shape {
+    /// The count returns to zero at each multiple of the period since the Unix epoch.
+    Fixed,
+    /// Each call drops from the count one period after it arrived.
+    #[default]
+    Sliding,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Recovery {
+    Window { shape: Shape, period_ms: u64 },
+    Drain { per_second: f64 },
+}
+
+/// A limit. Calls share a count if their limits have the same name.
+#[derive(Clone, Debug)]
+pub(crate) struct Limit {
+    pub(crate) name: String,
+    pub(crate) size: f64,
+    recovery: Recovery,
+}
+
+impl Limit {
+    pub(crate) fn window(name: impl Into<String>, size: u32, period_ms: u64, shape: Shape) -> Self {
+        Self { name: name.into(), size: size.into(), recovery: Recovery::Window { shape, period_ms } }
+    }
+
+    pub(crate) fn bucket(name: impl Into<String>, size: u32, per_second: f64) -> Self {
+        Self { name: name.into(), size: size.into(), recovery: Recovery::Drain { per_second } }
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Meter {
+    size: f64,
+    recovery: Recovery,
+    now_ms: u64,
+    level: f64,
+    /// When each cost that a window still counts will leave it.
+    expiries: VecDeque<(u64, f64)>,
+    accepted: VecDeque<(u64, f64)>,
+    pub(crate) refused: u64,
+}
+
+impl Meter {
+    pub(crate) fn new(limit: &Limit) -> Self {
+        let (expiries, accepted) = Default::default();
+        let Limit { size, recovery, .. } = *limit;
+        Self { size, recovery, now_ms: 0, level: 0.0, expiries, accepted, refused: 0 }
+    }
+
+    pub(crate) fn advance(&mut self, now_ms: u64) {
+        if let Recovery::Drain { per_second } = self.recovery {
+            let seconds = now_ms.saturating_sub(self.now_ms) as f64 / 1000.0;
+            self.level = (self.level - per_second * seconds).max(0.0);
+        }
+        while let Some((_, cost)) = self.expiries.pop_front_if(|(at_ms, _)| *at_ms <= now_ms) {
+            self.level -= cost;
+        }
+        self.now_ms = now_ms;
+    }
+
+    /// Whole units left.
+    pub(crate) fn room(&self) -> u64 {
+        (self.size - self.level + ROUNDING) as u64
+    }
+
+    pub(crate) fn fits(&self, cost: f64) -> bool {
+        self.shortfall(cost) <= 0.0
+    }
+
+    /// How much must come back before `cost` fits.
+    pub(crate) fn shortfall(&self, cost: f64) -> f64 {
+        self.level + cost - self.size - ROUNDING
+    }
+
+    /// When a window next frees something.
+    pub(crate) fn next_expiry_ms(&self) -> u64 {
+        self.expiries.front().map_or(self.now_ms, |(at_ms, _)| *at_ms)
+    }
+
+    /// Counts an accepted cost, whether or not it fits.
+    pub(crate) fn charge(&mut self, cost: f64) {
+        if cost <= 0.0 {
+            return;
+        }
+        self.level += cost;
+        if let Recovery::Window { shape, period_ms } = self.recovery {
+            let since_ms = self.now_ms - if shape == Shape::Fixed { self.now_ms % period_ms } else { 0 };
+            self.expiries.push_back((since_ms + period_ms, cost));
+        }
+        if self.accepted.len() == MAX_RECORDED_CHARGES {
+            self.accepted.pop_front();
+        }
+        self.accepted.push_back((self.now_ms, cost));
+    }
+
+    /// Adds a failed call's cost to a bucket, but no more than drains in `overflow_seconds` above its size.
+    pub(crate) fn penalise(&mut self, cost: f64, overflow_seconds: f64) {
+        if let Recovery::Drain { per_second } = self.recovery {
+            self.level = (self.level + cost).min(self.size + per_second * overflow_seconds).max(self.level);
+        }
+    }
+
+    pub(crate) fn stats(&self, now_ms: u64) -> LimitStats {
+        let (shape, period_ms, level) = match self.recovery {
+            Recovery::Window { shape, period_ms } => {
+                let counted = self.expiries.iter().filter(|(at_ms, _)| *at_ms > now_ms);
+                let name = if shape == Shape::Fixed { "fixed" } else { "sliding" };
+                (name, period_ms, counted.fold(0.0, |level, (_, cost)| level + cost))
+            }
+            Recovery::Drain { per_second } => {
+                let drained = per_second * now_ms.saturating_sub(self.now_ms) as f64 / 1000.0;
+                ("bucket", (self.size / per_second * 1000.0).round() as u64, (self.level - drained).max(0.0))
+            }
+        };
+        let accepted = self.accepted.iter().copied().collect();
+        LimitStats { shape, size: self.size, period_ms, level, refused: self.refused, accepted }
+    }
+}

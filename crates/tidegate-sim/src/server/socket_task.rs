@@ -1,0 +1,160 @@
+//! One of a [`Server`](crate::Server)'s WebSockets, in real time.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use futures_util::{SinkExt, StreamExt};
+use hyper::upgrade::Upgraded;
+use hyper_util::rt::TokioIo;
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep_until};
+use tokio_tungstenite::WebSocketStream;
+use tokio_tungstenite::tungstenite::Message;
+use tokio_tungstenite::tungstenite::protocol::{CloseFrame, Role, WebSocketConfig};
+
+use super::{ServerState, StreamControls, StreamFault};
+use crate::{Exchange, Frame, SocketId, Streams};
+
+const MAX_MESSAGE_BYTES: usize = 2 << 20;
+const TIMER_INTERVAL: Duration = Duration::from_millis(250);
+/// A socket that has fallen further behind its rate skips the rest.
+const MAX_DATA_LAG: Duration = Duration::from_millis(50);
+/// Beyond this many messages on their way in, the rest are left in the socket.
+const MAX_DELAYED_MESSAGES: usize = 10_000;
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
+
+/// Messages on their way, each with when it gets there. As on any TCP connection, none overtakes another.
+#[derive(Default)]
+struct DelayQueue(VecDeque<(Instant, Message)>);
+
+impl DelayQueue {
+    fn push(&mut self, message: Message, delay: Option<Duration>) {
+        self.0.push_back((Instant::now() + delay.unwrap_or_default(), message));
+    }
+
+    fn pop_due(&mut self) -> Option<Message> {
+        self.0.pop_front_if(|(due, _)| *due <= Instant::now()).map(|(_, message)| message)
+    }
+
+    fn next_due(&self) -> Option<Instant> {
+        self.0.front().map(|(due, _)| *due)
+    }
+}
+
+struct SocketTask<'a> {
+    state: &'a ServerState,
+    id: SocketId,
+    inbound: DelayQueue,
+    outbound: DelayQueue,
+    data_due: Instant,
+}
+
+pub(super) async fn run(
+    upgraded: Upgraded,
+    id: SocketId,
+    state: &ServerState,
+    mut requested: watch::Receiver<StreamControls>,
+) {
+    let config = WebSocketConfig::default().max_message_size(Some(MAX_MESSAGE_BYTES));
+    let mut socket =
+        WebSocketStream::from_raw_socket(TokioIo::new(upgraded), Role::Server, Some(config)).await;
+    let mut task = SocketTask {
+        state,
+        id,
+        inbound: DelayQueue::default(),
+        outbound: DelayQueue::default(),
+        data_due: Instant::now(),
+    };
+    let cuts = requested.borrow().cuts;
+    loop {
+        let controls = *requested.borrow_and_update();
+        let has_ended = controls.cuts != cuts
+            || tokio::select! {
+                is_open = task.step(&mut socket, controls) => !is_open,
+                changed = requested.changed() => changed.is_err(),
+            };
+        if has_ended {
+            // What was on its way in still arrives.
+            let delayed = std::mem::take(&mut task.inbound.0);
+            return delayed.into_iter().for_each(|(_, message)| task.on_message(message, controls));
+        }
+    }
+}
+
+impl SocketTask<'_> {
+    /// Sends what is due, and waits for one thing to happen. Returns whether the socket is still open.
+    async fn step(
+        &mut self,
+        socket: &mut WebSocketStream<TokioIo<Upgraded>>,
+        controls: StreamControls,
+    ) -> bool {
+        if controls.fault == Some(StreamFault::Silent) {
+            return std::future::pending().await;
+        }
+        while let Some(message) = self.inbound.pop_due() {
+            self.on_message(message, controls);
+        }
+        self.act(|streams, _, now, id| streams.on_timer(now, id).into_iter().collect());
+        self.make_data(controls.rate);
+        while let Some(message) = self.outbound.pop_due() {
+            if message.is_close() {
+                // Closing with bytes unread would reset the connection, and could take the close frame with it.
+                let close_handshake =
+                    async { socket.send(message).await.is_ok() && socket.all(async |_| true).await };
+                let _ = tokio::time::timeout(CLOSE_TIMEOUT, close_handshake).await;
+                return false;
+            } else if socket.feed(message).await.is_err() {
+                return false;
+            }
+        }
+        if socket.flush().await.is_err() {
+            return false;
+        }
+        let due =
+            [self.inbound.next_due(), self.outbound.next_due(), (controls.rate > 0).then_some(self.data_due)];
+        tokio::select! {
+            read = socket.next(), if self.inbound.0.len() < MAX_DELAYED_MESSAGES => match read {
+                Some(Ok(message)) => self.inbound.push(message, self.state.delay()),
+                _ => return false,
+            },
+            () = sleep_until(due.into_iter().flatten().fold(Instant::now() + TIMER_INTERVAL, Instant::min)) => {}
+        }
+        true
+    }
+
+    fn on_message(&mut self, message: Message, controls: StreamControls) {
+        self.act(|streams, exchange, now, id| match &message {
+            Message::Text(text) => {
+                let replies = streams.hear(exchange, now, id, text);
+                if controls.fault == Some(StreamFault::Unanswered) { Vec::new() } else { replies }
+            }
+            Message::Ping(_) | Message::Pong(_) => streams.hear_ping(exchange, now, id, message.is_pong()),
+            _ => Vec::new(),
+        });
+    }
+
+    fn make_data(&mut self, rate: u32) {
+        let Some(interval) = Duration::from_secs(1).checked_div(rate) else { return };
+        let now = Instant::now();
+        let earliest = now.checked_sub(MAX_DATA_LAG).unwrap_or(now);
+        self.data_due = self.data_due.clamp(earliest, now + interval);
+        while self.data_due <= now {
+            self.data_due += interval;
+            self.act(|streams, _, now, id| streams.data(now, id).map(Frame::Text).into_iter().collect());
+        }
+    }
+
+    fn act(&mut self, act: impl FnOnce(&mut Streams, &mut dyn Exchange, Duration, SocketId) -> Vec<Frame>) {
+        let frames = self.state.with_streams(|streams, exchange, now| act(streams, exchange, now, self.id));
+        for frame in frames.unwrap_or_default() {
+            let message = match frame {
+                Frame::Text(text) => Message::text(text),
+                Frame::Ping => Message::Ping("sim".into()),
+                Frame::Close(code, reason) => {
+                    Message::Close(Some(CloseFrame { code: code.into(), reason: reason.into() }))
+                }
+            };
+            self.outbound.push(message, self.state.delay());
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! Keys, signatures and timestamps.
+
+use super::Product;
+use super::call::Call;
+use super::errors::ApiError;
+use crate::Request;
+use crate::common::keys::hmac_sha256_hex;
+use crate::common::signer::Signer;
+
+/// The secret of every API key.
+pub const SECRET: &str = "sim-secret";
+
+const MAX_KEY_BYTES: usize = 256;
+const DEFAULT_RECV_WINDOW_MS: f64 = 5_000.0;
+const MAX_RECV_WINDOW_MS: f64 = 60_000.0;
+const MAX_LEAD_MS: u64 = 1_000;
+/// A timestamp this large is in microseconds: in milliseconds it would be past the year 30,000.
+const MICROSECOND_STAMPS: u64 = 1_000_000_000_000_000;
+
+/// The hex signature of `payload` (the query followed directly by the body) under [`SECRET`].
+pub fn sign(payload: &str) -> String {
+    hmac_hex(SECRET, payload.as_bytes())
+}
+
+pub(super) fn sign_call(mut signer: Signer<'_>) {
+    let stamp_ms = signer.stamp_ms(DEFAULT_RECV_WINDOW_MS as u64);
+    signer.header("x-mbx-apikey", signer.key);
+    signer.params(&format!("timestamp={stamp_ms}"));
+    signer.params(&format!("signature={}", hmac_hex(SECRET, &signed_bytes(signer.request))));
+}
+
+fn hmac_hex(secret: &str, payload: &[u8]) -> String {
+    hmac_sha256_hex(secret, &[payload])
+}
+
+/// The query and then the body, each without its `signature`.
+fn signed_bytes(request: &Request) -> Vec<u8> {
+    let unsigned = |form: &[u8]| {
+        let pairs = form.split(|&byte| byte == b'&').filter(|pair| !pair.starts_with(b"signature="));
+        pairs.collect::<Vec<_>>().join(&b'&')
+    };
+    [unsigned(request.uri().query().unwrap_or_default().as_bytes()), unsigned(request.body())].concat()
+}
+
+/// Returns the API key of a call that is fresh and rightly signed.
+pub(super) fn verify<'a>(request: &'a Request, call: &Call) -> Result<&'a str, ApiError> {
+    if let Some(key) = crate::streams::caller(request) {
+        check_age(call)?;
+        return key.filter(|key| key.len() <= MAX_KEY_BYTES).ok_or_else(bad_signature);
+    }
+    let key = request.headers().get("x-mbx-apikey").and_then(|key| key.to_str().ok());
+    let key = key.filter(|key| (1..=MAX_KEY_BYTES).contains(&key.len())).ok_or_else(ApiError::no_key)?;
+    check_age(call)?;
+    if !call.text("signature")?.eq_ignore_ascii_case(&hmac_hex(SECRET, &signed_bytes(request))) {
+        return Err(bad_signature());
+    }
+    Ok(key)
+}
+
+fn bad_signature() -> ApiError {
+    ApiError::new(-1022, "Signature for this request is not valid.")
+}
+
+fn check_age(call: &Call) -> Result<(), ApiError> {
+    let stamp: u64 = call.params.parsed("timestamp").ok_or_else(|| ApiError::missing("timestamp"))?;
+    let in_microseconds = stamp >= MICROSECOND_STAMPS && call.product != Product::Futures;
+    let stamp_ms = if in_microseconds { stamp / 1000 } else { stamp };
+    let window_ms = call.amount("recvWindow")?.unwrap_or(DEFAULT_RECV_WINDOW_MS);
+    if window_ms > MAX_RECV_WINDOW_MS {
+        Err(ApiError::new(-1131, "recvWindow must be less than 60000."))
+    } else if stamp_ms >= call.now_ms + MAX_LEAD_MS {
+        Err(ApiError::stale("Timestamp for this request was 1000ms ahead of the server's time."))
+    } else if call.now_ms.saturating_sub(stamp_ms) as f64 > window_ms {
+        Err(ApiError::stale("Timestamp for this request is outside of the recvWindow."))
+    } else {
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn query_and_body_are_signed_with_nothing_between_them() {
+        let body = "quantity=0.01&newClientOrderId=demo-0001&timestamp=1800000000000&signature=ignored";
+        let request = http::Request::post("/api/v3/order?symbol=BTCUSDT&side=BUY&type=MARKET");
+        assert_eq!(
+            hmac_hex("example-secret", &signed_bytes(&request.body(body.into()).unwrap())),
+            "208e378b1e5036921d115ef292758c920346eaaec8c633ff68517aa82ab0f99c"
+        );
+    }
+}

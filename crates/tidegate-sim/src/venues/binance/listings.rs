@@ -1,0 +1,106 @@
+//! What the venue says about itself: its time, limits and instruments.
+
+use serde_json::{Value, json};
+
+use super::call::{ApiResult, Call, decimal, list, merged, symbol};
+use super::ip_limits::{interval, raw_request_limit};
+use super::orders::order_types;
+use super::routes::Effect;
+use super::window::FixedWindow;
+use crate::market::{CONTRACT_DOLLARS, Instrument, Segment};
+
+/// 2020-01-01, when every instrument's history begins.
+pub(super) const LISTED_MS: u64 = 1_577_836_800_000;
+/// The delivery date by which Binance marks a perpetual.
+const NEVER_MS: u64 = 4_133_404_800_000;
+
+pub(super) fn ping(_: &Call) -> ApiResult {
+    Ok("{}".to_owned())
+}
+
+pub(super) fn no_entries(_: &Call) -> ApiResult {
+    list([])
+}
+
+pub(super) fn time(call: &Call) -> ApiResult {
+    Ok(json!({ "serverTime": call.now_ms }).to_string())
+}
+
+pub(super) fn system_status(_: &Call) -> ApiResult {
+    Ok(json!({ "status": 0, "msg": "normal" }).to_string())
+}
+
+pub(super) fn margin_pairs(call: &Call) -> ApiResult {
+    list(call.instruments()?.into_iter().map(|instrument| {
+        json!({
+            "symbol": symbol(instrument), "base": instrument.coin.name, "quote": "USDT",
+            "isMarginTrade": false, "isBuyAllowed": false, "isSellAllowed": false,
+        })
+    }))
+}
+
+pub(super) fn exchange_info(call: &Call) -> ApiResult {
+    let symbols: Value = call.instruments()?.into_iter().map(listing).collect();
+    let info = json!({
+        "timezone": "UTC", "serverTime": call.now_ms, "rateLimits": rate_limits(call),
+        "exchangeFilters": [], "symbols": symbols,
+    });
+    Ok(info.to_string())
+}
+
+fn rate_limits(call: &Call) -> Value {
+    let [short, long] = call.product.order_limits();
+    let raw = FixedWindow::new(raw_request_limit(call.product, Effect::None), 300_000);
+    let limits = [
+        Some(("REQUEST_WEIGHT", &call.weight_limit)),
+        // COIN-M enforces the short window without listing it.
+        (call.segment != Segment::Inverse).then_some(("ORDERS", &short)),
+        Some(("ORDERS", &long)),
+        call.is_spot().then_some(("RAW_REQUESTS", &raw)),
+    ];
+    let describe = |(kind, window): (&str, &FixedWindow)| {
+        let (count, unit) = interval(window);
+        json!({ "rateLimitType": kind, "interval": unit, "intervalNum": count, "limit": window.limit })
+    };
+    limits.into_iter().flatten().map(describe).collect()
+}
+
+fn listing(instrument: Instrument) -> Value {
+    let Instrument { segment, coin } = instrument;
+    let quote = if segment == Segment::Inverse { "USD" } else { "USDT" };
+    let quantity_decimals = if segment == Segment::Inverse { 0 } else { coin.quantity_decimals };
+    let (tick, step) = (decimal(coin.tick()), decimal(0.1_f64.powi(quantity_decimals as i32)));
+    let lot_size =
+        |name| json!({ "filterType": name, "minQty": step, "maxQty": "90000000", "stepSize": step });
+    let notional = match segment {
+        Segment::Spot => json!({ "filterType": "NOTIONAL", "minNotional": "5", "maxNotional": "9000000" }),
+        Segment::Linear | Segment::Inverse => json!({ "filterType": "MIN_NOTIONAL", "notional": "5" }),
+    };
+    let shared = json!({
+        "symbol": symbol(instrument), "status": "TRADING", "baseAsset": coin.name, "quoteAsset": quote,
+        "baseAssetPrecision": 8, "quotePrecision": 8,
+        "orderTypes": order_types(segment).iter().map(|kind| kind.name).collect::<Value>(),
+        "filters": [
+            { "filterType": "PRICE_FILTER", "minPrice": tick, "maxPrice": "10000000", "tickSize": tick },
+            lot_size("LOT_SIZE"), lot_size("MARKET_LOT_SIZE"), notional,
+        ],
+    });
+    if segment == Segment::Spot {
+        let spot = json!({
+            "quoteAssetPrecision": 8, "quoteOrderQtyMarketAllowed": true, "isSpotTradingAllowed": true,
+            "isMarginTradingAllowed": false, "permissions": [], "permissionSets": [["SPOT"]],
+        });
+        return merged(shared, spot);
+    }
+    let mut contract = json!({
+        "pair": format!("{}{quote}", coin.name), "contractType": "PERPETUAL", "deliveryDate": NEVER_MS,
+        "onboardDate": LISTED_MS, "marginAsset": instrument.settlement_asset(), "underlyingType": "COIN",
+        "pricePrecision": coin.price_decimals, "quantityPrecision": quantity_decimals,
+        "timeInForce": ["GTC", "GTX"],
+    });
+    if segment == Segment::Inverse {
+        contract["contractSize"] = (CONTRACT_DOLLARS as u64).into();
+        contract["contractStatus"] = "TRADING".into();
+    }
+    merged(shared, contract)
+}

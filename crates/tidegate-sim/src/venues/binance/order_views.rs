@@ -1,0 +1,110 @@
+//! Orders and fills as Binance writes them.
+
+use serde_json::{Value, json};
+
+use super::call::{decimal, merged, symbol};
+use crate::account::{Order, Side, Status};
+use crate::market::Segment;
+
+fn side(order: &Order) -> &'static str {
+    if order.spec.side == Side::Buy { "BUY" } else { "SELL" }
+}
+
+fn terms(order: &Order) -> Value {
+    let spec = &order.spec;
+    json!({
+        "symbol": symbol(spec.instrument), "side": side(order), "timeInForce": "GTC",
+        "price": decimal(spec.limit.unwrap_or(0.0)), "updateTime": order.updated_ms,
+    })
+}
+
+/// A futures stop. Once it has triggered, `actualOrderId` names the order that it became.
+pub(super) fn conditional(order: &Order) -> Value {
+    let spec = &order.spec;
+    let statuses =
+        if order.triggered { ["TRIGGERED", "FINISHED", "EXPIRED"] } else { ["NEW", "", "CANCELED"] };
+    let row = json!({
+        "algoId": order.id, "clientAlgoId": spec.client_id, "algoType": "CONDITIONAL",
+        "orderType": spec.kind, "algoStatus": order.status.label(statuses),
+        "quantity": decimal(spec.quantity), "triggerPrice": spec.trigger_price().map(decimal),
+        "actualOrderId": if order.triggered { order.id.to_string() } else { String::new() },
+        "actualPrice": decimal(order.fill_price().unwrap_or(0.0)), "createTime": order.placed_ms,
+        "positionSide": "BOTH", "reduceOnly": spec.reduce_only, "workingType": "CONTRACT_PRICE",
+    });
+    merged(terms(order), row)
+}
+
+pub(super) fn order(order: &Order) -> Value {
+    let spec = &order.spec;
+    let (filled, average_price) = (order.filled(), order.fill_price().unwrap_or(0.0));
+    let identity = json!({
+        "orderId": order.id, "clientOrderId": spec.client_id, "type": spec.kind,
+        "status": order.status.label(["NEW", "FILLED", "CANCELED"]), "origQty": decimal(spec.quantity),
+        "executedQty": decimal(filled), "stopPrice": decimal(spec.trigger_price().unwrap_or(0.0)),
+        "time": order.placed_ms,
+    });
+    let turnover = decimal(spec.instrument.value(filled, order.price));
+    let contract = |turnover_name: &str| {
+        json!({
+            turnover_name: turnover, "avgPrice": decimal(average_price), "positionSide": "BOTH",
+            "reduceOnly": spec.reduce_only, "workingType": "CONTRACT_PRICE",
+        })
+    };
+    let by_segment = match spec.instrument.segment {
+        // The spelling is Binance's.
+        Segment::Spot => json!({ "orderListId": -1, "cummulativeQuoteQty": turnover, "isWorking": true }),
+        Segment::Linear => contract("cumQuote"),
+        Segment::Inverse => contract("cumBase"),
+    };
+    merged(merged(terms(order), identity), by_segment)
+}
+
+pub(super) fn placed(placed: &Order) -> Value {
+    if !placed.is_ordinary() {
+        return conditional(placed);
+    }
+    if placed.spec.instrument.segment != Segment::Spot {
+        return order(placed);
+    }
+    let fills =
+        (placed.status == Status::Filled).then(|| merged(execution(placed), json!({ "tradeId": placed.id })));
+    merged(order(placed), json!({ "transactTime": placed.placed_ms, "fills": Value::from_iter(fills) }))
+}
+
+pub(super) fn cancelled(cancelled: &Order) -> Value {
+    let Order { id, spec, updated_ms, .. } = cancelled;
+    let receipt = match spec.instrument.segment {
+        // On spot, `clientOrderId` names the cancel and not the order.
+        Segment::Spot => json!({
+            "origClientOrderId": spec.client_id, "clientOrderId": format!("cancel-{id}"),
+            "transactTime": updated_ms,
+        }),
+        _ if !cancelled.is_ordinary() => {
+            return merged(conditional(cancelled), json!({ "code": "200", "msg": "success" }));
+        }
+        _ => json!({}),
+    };
+    merged(order(cancelled), receipt)
+}
+
+fn execution(filled: &Order) -> Value {
+    json!({
+        "price": decimal(filled.price), "qty": decimal(filled.spec.quantity),
+        "commission": decimal(0.0), "commissionAsset": filled.spec.instrument.settlement_asset(),
+    })
+}
+
+/// An order fills in one trade, which shares its id.
+pub(super) fn trade(filled: &Order) -> Value {
+    let (instrument, is_buy) = (filled.spec.instrument, filled.spec.side == Side::Buy);
+    let turnover_name = if instrument.segment == Segment::Inverse { "baseQty" } else { "quoteQty" };
+    let shared = json!({
+        "symbol": symbol(instrument), "id": filled.id, "orderId": filled.id, "time": filled.updated_ms,
+        turnover_name: decimal(instrument.value(filled.spec.quantity, filled.price)),
+    });
+    let role = match instrument.segment {
+        Segment::Spot => json!({ "orderListId": -1, "isBuyer": is_buy, "isMaker": false }),
+        _ => json!({ "side": side(filled), "positionSide": "BOTH", "buyer": is_buy, "maker": false }),
+    };
+    merged(merged(execution(filled), shared), role)
+}

@@ -1,0 +1,255 @@
+//! Each route's weight and handler. Kept apart from the limiter's venue files on purpose: a slip in one
+//! shows up as a disagreement with the other.
+
+use super::call::{ApiResult, Call};
+use super::errors::ApiError;
+use super::{Product, listings, market_data, orders, wallet};
+use crate::account::Account;
+use crate::market::Segment;
+use crate::params::Params;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Handler {
+    Public(fn(&Call) -> ApiResult),
+    Signed(fn(&Call, &mut Account) -> ApiResult),
+}
+
+/// Which of the address's budgets a call draws on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Budget {
+    /// The main weight and, on spot, the count of raw requests.
+    Weight,
+    /// The main weight and the count of funding calls.
+    Funding,
+    /// The main weight and the count of `/futures/data` calls.
+    FuturesData,
+    /// Only the `/sapi` endpoint's own weight.
+    Endpoint,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Effect {
+    None,
+    /// Adds this much to the short and to the long order count.
+    Places([u64; 2]),
+    Cancels,
+}
+
+/// What the reply says about the address's usage.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum UsageHeader {
+    Weight,
+    Endpoint,
+    MinusOne,
+    /// Binance warns that the header is wrong here. The simulator sends the call's own weight.
+    Wrong,
+    Nothing,
+}
+
+#[derive(Debug)]
+pub(super) struct Route {
+    pub(super) weight: u64,
+    pub(super) budget: Budget,
+    /// The weight on a `/sapi` endpoint that is limited by account instead of by address.
+    pub(super) account_weight: Option<u64>,
+    pub(super) effect: Effect,
+    pub(super) usage_header: UsageHeader,
+    pub(super) handler: Handler,
+}
+
+fn route(weight: u64, handler: Handler) -> Route {
+    let (budget, effect, usage_header) = (Budget::Weight, Effect::None, UsageHeader::Weight);
+    Route { weight, budget, account_weight: None, effect, usage_header, handler }
+}
+
+fn public(weight: u64, handler: fn(&Call) -> ApiResult) -> Route {
+    route(weight, Handler::Public(handler))
+}
+
+fn signed(weight: u64, handler: fn(&Call, &mut Account) -> ApiResult) -> Route {
+    route(weight, Handler::Signed(handler))
+}
+
+fn cancel(handler: fn(&Call, &mut Account) -> ApiResult) -> Route {
+    Route { effect: Effect::Cancels, ..signed(1, handler) }
+}
+
+/// An unknown path is a 404 that weighs 1.
+pub(super) fn find(product: Product, method: &str, path: &str, params: &Params) -> (Segment, Route) {
+    let (prefix, rest) = path.strip_prefix('/').and_then(|path| path.split_once('/')).unwrap_or_default();
+    let (segment, route) = match (product == Product::Futures, prefix) {
+        (false, "api") => (Segment::Spot, spot(method, rest, params)),
+        (false, "sapi") => (Segment::Spot, sapi(method, rest)),
+        (true, "fapi") => (Segment::Linear, usdm(method, rest, params)),
+        (true, "dapi") => (Segment::Inverse, coinm(method, rest, params)),
+        (true, "futures") => (Segment::Linear, futures_data(method, rest)),
+        _ => (Segment::Spot, None),
+    };
+    (segment, route.unwrap_or_else(|| public(1, |_| Err(ApiError::unknown_path()))))
+}
+
+fn by_symbol(params: &Params, with: u64, without: u64) -> u64 {
+    if params.get("symbol").is_some() { with } else { without }
+}
+
+fn spot(method: &str, path: &str, params: &Params) -> Option<Route> {
+    let symbols =
+        || params.get("symbol").map(|_| 1).or_else(|| Some(params.json_list("symbols")?.len() as u64));
+    Some(match (method, path.strip_prefix("v3/")?) {
+        ("GET", "ping") => public(1, listings::ping),
+        ("GET", "time") => public(1, listings::time),
+        ("GET", "exchangeInfo") => public(20, listings::exchange_info),
+        ("GET", "depth") => match params.parsed::<u64>("limit").unwrap_or(100) {
+            ..=100 => public(5, market_data::depth),
+            101..=500 => public(25, market_data::depth),
+            501..=1000 => public(50, market_data::depth),
+            _ => public(250, market_data::depth),
+        },
+        ("GET", "trades" | "historicalTrades") => public(25, market_data::trades),
+        ("GET", "aggTrades") => public(4, market_data::aggregate_trades),
+        ("GET", "klines" | "uiKlines") => public(2, market_data::candles),
+        ("GET", "avgPrice") => public(2, market_data::last_price),
+        ("GET", "ticker/24hr") => match symbols() {
+            Some(..=20) => public(2, market_data::day_ticker),
+            Some(21..=100) => public(40, market_data::day_ticker),
+            _ => public(80, market_data::day_ticker),
+        },
+        ("GET", "ticker" | "ticker/tradingDay") => {
+            public(symbols().map_or(200, |count| (4 * count).clamp(4, 200)), market_data::day_ticker)
+        }
+        ("GET", "ticker/price") => public(by_symbol(params, 2, 4), market_data::last_price),
+        ("GET", "ticker/bookTicker") => public(by_symbol(params, 2, 4), market_data::best_prices),
+        ("GET", "account") => signed(20, wallet::spot_account),
+        ("POST", "order") => Route { effect: Effect::Places([1, 1]), ..signed(1, orders::place) },
+        ("POST", "order/test") if params.is_true("computeCommissionRates") => signed(20, orders::test),
+        ("POST", "order/test") => signed(1, orders::test),
+        ("DELETE", "order") => cancel(orders::cancel),
+        ("DELETE", "openOrders") => cancel(orders::cancel_all),
+        ("GET", "order") => signed(4, orders::look_up),
+        ("GET", "openOrders") => signed(by_symbol(params, 6, 80), orders::open),
+        ("GET", "allOrders") => signed(20, orders::history),
+        ("GET", "myTrades") => signed(if params.get("orderId").is_some() { 5 } else { 20 }, orders::fills),
+        _ => return None,
+    })
+}
+
+fn sapi(method: &str, path: &str) -> Option<Route> {
+    let route = match (method, path.strip_prefix("v1/")?) {
+        ("GET", "system/status") => public(1, listings::system_status),
+        ("GET", "capital/config/getall") => signed(10, wallet::coins),
+        ("GET", "margin/allPairs") => public(1, listings::margin_pairs),
+        ("GET", "margin/isolated/allPairs") => public(10, listings::margin_pairs),
+        ("GET", "asset/tradeFee") => signed(1, wallet::trading_fees),
+        ("GET", "spot/delist-schedule") => public(100, listings::no_entries),
+        ("GET", "capital/deposit/hisrec") => signed(1, wallet::no_entries),
+        ("GET", "capital/withdraw/history") => {
+            Route { account_weight: Some(18_000), ..signed(0, wallet::no_entries) }
+        }
+        _ => return None,
+    };
+    let usage_header =
+        if route.account_weight.is_some() { UsageHeader::Nothing } else { UsageHeader::Endpoint };
+    Some(Route { budget: Budget::Endpoint, usage_header, ..route })
+}
+
+fn usdm(method: &str, path: &str, params: &Params) -> Option<Route> {
+    let funding =
+        |handler| Route { budget: Budget::Funding, usage_header: UsageHeader::Nothing, ..public(0, handler) };
+    let misreported = |route| Route { usage_header: UsageHeader::Wrong, ..route };
+    Some(match (method, path) {
+        ("GET", "v1/fundingRate") => funding(market_data::funding_history),
+        ("GET", "v1/fundingInfo") => funding(listings::no_entries),
+        ("GET", "v1/premiumIndex") => public(by_symbol(params, 1, 10), market_data::mark_price),
+        ("GET", "v2/ticker/price") => misreported(public(by_symbol(params, 1, 2), market_data::last_price)),
+        ("GET", "v1/ticker/bookTicker") => {
+            misreported(public(by_symbol(params, 2, 5), market_data::best_prices))
+        }
+        ("GET", "v2/account" | "v3/account") => signed(5, wallet::futures_account),
+        ("GET", "v2/balance" | "v3/balance") => signed(5, wallet::futures_balances),
+        ("GET", "v2/positionRisk" | "v3/positionRisk") => signed(5, wallet::positions),
+        ("GET", "v1/symbolConfig") => signed(5, wallet::symbol_settings),
+        ("GET", "v1/multiAssetsMargin") => signed(30, wallet::margin_assets),
+        ("GET", "v1/income") => signed(30, wallet::no_entries),
+        ("POST", "v1/order/test") => signed(1, orders::test),
+        ("POST", "v1/algoOrder") => futures_placement(0, [1, 1], orders::place_conditional),
+        _ => return either_futures(method, path, params),
+    })
+}
+
+fn coinm(method: &str, path: &str, params: &Params) -> Option<Route> {
+    Some(match (method, path) {
+        ("GET", "v1/fundingRate") => public(1, market_data::funding_history),
+        ("GET", "v1/fundingInfo") => public(1, listings::no_entries),
+        ("GET", "v1/premiumIndex") => public(10, market_data::mark_price),
+        ("GET", "v1/ticker/bookTicker") => public(by_symbol(params, 2, 5), market_data::best_prices),
+        ("GET", "v1/account") => signed(5, wallet::futures_account),
+        ("GET", "v1/balance") => signed(1, wallet::futures_balances),
+        ("GET", "v1/positionRisk") => signed(1, wallet::positions),
+        ("GET", "v2/leverageBracket") => signed(by_symbol(params, 1, 2), wallet::leverage_brackets),
+        ("GET", "v1/income") => signed(20, wallet::no_entries),
+        ("POST", "v1/algoOrder") => futures_placement(1, [1, 1], orders::place_conditional),
+        _ => return either_futures(method, path, params),
+    })
+}
+
+fn futures_placement(weight: u64, counts: [u64; 2], handler: fn(&Call, &mut Account) -> ApiResult) -> Route {
+    Route { effect: Effect::Places(counts), usage_header: UsageHeader::MinusOne, ..signed(weight, handler) }
+}
+
+fn either_futures(method: &str, path: &str, params: &Params) -> Option<Route> {
+    let rows = params.parsed::<u64>("limit").unwrap_or(500);
+    Some(match (method, path.strip_prefix("v1/")?) {
+        ("GET", "ping") => public(1, listings::ping),
+        ("GET", "time") => public(1, listings::time),
+        ("GET", "exchangeInfo") => public(1, listings::exchange_info),
+        ("GET", "depth") => match rows {
+            ..=50 => public(2, market_data::depth),
+            51..=100 => public(5, market_data::depth),
+            101..=500 => public(10, market_data::depth),
+            _ => public(20, market_data::depth),
+        },
+        ("GET", "klines" | "continuousKlines" | "markPriceKlines" | "indexPriceKlines") => match rows {
+            ..=99 => public(1, market_data::candles),
+            100..=499 => public(2, market_data::candles),
+            500..=1000 => public(5, market_data::candles),
+            _ => public(10, market_data::candles),
+        },
+        ("GET", "trades") => public(5, market_data::trades),
+        ("GET", "historicalTrades") => public(200, market_data::trades),
+        ("GET", "aggTrades") => public(20, market_data::aggregate_trades),
+        ("GET", "ticker/24hr") => public(by_symbol(params, 1, 40), market_data::day_ticker),
+        ("GET", "ticker/price") => public(by_symbol(params, 1, 2), market_data::last_price),
+        ("GET", "leverageBracket") => signed(1, wallet::leverage_brackets),
+        ("GET", "positionSide/dual") => signed(30, wallet::position_mode),
+        ("POST", "leverage") => signed(1, wallet::set_leverage),
+        ("POST", "marginType") => signed(1, wallet::set_margin_type),
+        ("POST", "order") => futures_placement(0, [1, 1], orders::place),
+        ("POST", "batchOrders") => futures_placement(5, [5, 1], orders::place_batch),
+        ("DELETE", "order") => cancel(orders::cancel),
+        ("DELETE", "algoOrder") => cancel(orders::cancel_conditional),
+        ("DELETE", "batchOrders") => cancel(orders::cancel_batch),
+        ("DELETE", "allOpenOrders") => cancel(orders::cancel_all),
+        ("DELETE", "algoOpenOrders") => cancel(orders::cancel_all_conditional),
+        ("GET", "order") => signed(1, orders::look_up),
+        ("GET", "algoOrder") => signed(1, orders::look_up_conditional),
+        ("GET", "openOrders") => signed(by_symbol(params, 1, 40), orders::open),
+        ("GET", "openAlgoOrders") => signed(by_symbol(params, 1, 40), orders::open_conditional),
+        ("GET", "allOrders") => signed(5, orders::history),
+        ("GET", "allAlgoOrders") => signed(5, orders::history_conditional),
+        ("GET", "userTrades") => signed(5, orders::fills),
+        _ => return None,
+    })
+}
+
+/// Statistics, of which the simulator keeps none. Both hosts serve most of them, at USD-M's weight here.
+fn futures_data(method: &str, path: &str) -> Option<Route> {
+    let weight = match (method, path.strip_prefix("data/")?) {
+        ("GET", "basis" | "delivery-price" | "openInterestHist" | "takerlongshortRatio") => 0,
+        ("GET", "globalLongShortAccountRatio" | "topLongShortAccountRatio" | "topLongShortPositionRatio") => {
+            0
+        }
+        ("GET", "takerBuySellVol") => 1,
+        _ => return None,
+    };
+    Some(Route { budget: Budget::FuturesData, ..public(weight, listings::no_entries) })
+}

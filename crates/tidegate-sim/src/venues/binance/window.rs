@@ -1,0 +1,42 @@
+//! A counter that returns to zero on clock boundaries.
+
+#[derive(Clone, Debug)]
+pub(super) struct FixedWindow {
+    pub(super) limit: u64,
+    pub(super) period_ms: u64,
+    start_ms: u64,
+    count: u64,
+}
+
+impl FixedWindow {
+    pub(super) fn new(limit: u64, period_ms: u64) -> Self {
+        Self { limit, period_ms: period_ms.max(1), start_ms: 0, count: 0 }
+    }
+
+    pub(super) fn start_of(&self, now_ms: u64) -> u64 {
+        now_ms - now_ms % self.period_ms
+    }
+
+    pub(super) fn end_of(&self, now_ms: u64) -> u64 {
+        self.start_of(now_ms).saturating_add(self.period_ms)
+    }
+
+    pub(super) fn count(&self, now_ms: u64) -> u64 {
+        if self.start_of(now_ms) == self.start_ms { self.count } else { 0 }
+    }
+
+    pub(super) fn room(&self, now_ms: u64) -> u64 {
+        self.limit.saturating_sub(self.count(now_ms))
+    }
+
+    /// Counts `cost` whether or not it fits, and says whether it did.
+    pub(super) fn charge(&mut self, now_ms: u64, cost: u64) -> bool {
+        self.count = self.count(now_ms).saturating_add(cost);
+        self.start_ms = self.start_of(now_ms);
+        self.count <= self.limit
+    }
+
+    pub(super) fn refund(&mut self, cost: u64) {
+        self.count = self.count.saturating_sub(cost);
+    }
+}

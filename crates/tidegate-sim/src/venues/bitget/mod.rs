@@ -1,0 +1,155 @@
+//! Bitget's v2 (classic) and v3 (unified) REST APIs, from its documentation. `docs/simulator.md` lists what
+//! is assumed where that is silent.
+
+mod errors;
+mod market_data;
+mod orders;
+mod routes;
+mod sockets;
+mod stops;
+mod wallet;
+
+use std::time::Duration;
+
+use self::routes::{Api, Route};
+use crate::common::call::Call;
+use crate::common::error::{CallError, CallResult};
+use crate::common::keys::{expect_signature, header, hmac_sha256_base64, live_key, socket_key};
+use crate::common::signer::Signer;
+use crate::common::tier;
+use crate::common::venue::{Venue, VenueRules};
+use crate::exchange::set_header;
+use crate::market::Segment;
+use crate::meter::Limit;
+use crate::params::Params;
+use crate::{Request, Response, Shape, StreamProtocol, UnknownTier};
+
+const BAN: Duration = Duration::from_secs(300);
+const SIGNATURE_LIFE_MS: u64 = 30_000;
+
+/// Orders a second, for a unified account and then for a classic one. The default tier's are in the routes.
+type Tier = Option<(u32, u32)>;
+
+#[rustfmt::skip]
+const TIERS: [(&str, Tier); 12] = [
+    ("default", None),
+    ("mm1", Some((600, 100))), ("mm2", Some((500, 80))), ("mm3", Some((400, 80))), ("mm4", Some((200, 60))),
+    ("mm5", Some((200, 60))),
+    ("pro1", Some((200, 60))), ("pro2", Some((200, 80))), ("pro3", Some((400, 100))),
+    ("pro4", Some((400, 100))), ("pro5", Some((500, 100))), ("pro6", Some((600, 100))),
+];
+
+/// Bitget, as seen from one IP address. A key that starts with `uta` has a unified account, and any other
+/// a classic one.
+pub type Bitget = Venue<BitgetRules>;
+
+#[derive(Debug, Default)]
+pub struct BitgetRules {
+    shape: Shape,
+    tier: Tier,
+}
+
+impl Bitget {
+    /// Sets the shape of every window but a unified account's raised ones, which are stated to slide.
+    #[must_use]
+    pub fn shape(mut self, shape: Shape) -> Self {
+        self.rules.shape = shape;
+        self
+    }
+
+    /// Raises the limits on single orders: `mm1` to `mm5`, or `pro1` to `pro6`.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such tier.
+    pub fn tier(mut self, name: &str) -> Result<Self, UnknownTier> {
+        self.rules.tier = tier::find(&TIERS, name)?;
+        Ok(self)
+    }
+
+    fn serve(&mut self, request: &Request, remaining: &mut Option<u64>) -> CallResult {
+        self.enforcer.admit_ip(&Limit::window("ip", 6_000, 60_000, self.rules.shape), BAN)?;
+        let path = request.uri().path();
+        let route = routes::find(request.method().as_str(), path).ok_or(CallError::NoRoute)?;
+        let key = route.is_private().then(|| verify(request, self.enforcer.now_ms())).transpose()?;
+        let params = Params::of_json(request);
+        let mut call = Call::new(path, &params, &mut self.enforcer, self.traders.of(key)?);
+
+        let limit = endpoint_limit(&call, route, self.rules.tier, self.rules.shape);
+        let admitted = call.enforcer.take(&limit, 1.0);
+        *remaining = Some(call.enforcer.meter(&limit).room());
+        admitted?;
+        if key.is_some_and(|key| key.starts_with("uta") != (Api::of(path) == Api::Unified)) {
+            return Err(CallError::WrongAccountKind);
+        }
+        (route.handler)(&mut call)
+    }
+}
+
+fn endpoint_limit(call: &Call<'_>, route: &Route, tier: Tier, shape: Shape) -> Limit {
+    let (group, size, shape) = match (tier.filter(|_| route.tier_raises), Api::of(call.path)) {
+        (Some((unified, _)), Api::Unified) => match market_data::segment(call) {
+            Ok(Some(Segment::Spot)) => (" spot", unified, Shape::Sliding),
+            Ok(_) => (" futures", unified, Shape::Sliding),
+            Err(_) => ("", route.limit, shape),
+        },
+        (Some((_, classic)), _) => ("", classic, shape),
+        (None, _) => ("", route.limit, shape),
+    };
+    Limit::window(
+        call.trader.limit_name(&format!("{} {}{group}", route.method, route.path)),
+        size,
+        1_000,
+        shape,
+    )
+}
+
+/// Returns the API key of a call that is fresh and rightly signed.
+fn verify(request: &Request, now_ms: u64) -> Result<&str, CallError> {
+    if let Some(key) = socket_key(request) {
+        return key;
+    }
+    let key = live_key(request, "access-key")?;
+    header(request, "access-passphrase").ok_or(CallError::NoPassphrase)?;
+    let stamp = header(request, "access-timestamp").unwrap_or_default();
+    if stamp.parse::<u64>().map_err(|_| CallError::BadTimestamp)?.abs_diff(now_ms) > SIGNATURE_LIFE_MS {
+        return Err(CallError::Stale);
+    }
+    expect_signature(request, "access-sign", &signature(request, stamp))?;
+    Ok(key)
+}
+
+fn signature(request: &Request, stamp: &str) -> String {
+    let mut head = format!("{stamp}{}{}", request.method(), request.uri().path());
+    // The query is signed as it was before URL encoding.
+    let query = form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes());
+    for (index, (name, value)) in query.enumerate() {
+        head.extend([if index == 0 { "?" } else { "&" }, &name, "=", &value]);
+    }
+    hmac_sha256_base64(&[head.as_bytes(), request.body()])
+}
+
+impl VenueRules for BitgetRules {
+    const STREAM_PROTOCOL: &'static StreamProtocol = &sockets::STREAM_PROTOCOL;
+    const HAS_BANS: bool = true;
+
+    fn reply(venue: &mut Bitget, request: &Request) -> Response {
+        let now_ms = venue.enforcer.now_ms();
+        let mut remaining = None;
+        let result = venue.serve(request, &mut remaining);
+        venue.enforcer.finish(request, &result);
+        let mut reply = errors::reply(now_ms, Api::of(request.uri().path()), result);
+        if let Some(remaining) = remaining {
+            set_header(&mut reply, "x-mbx-used-remain-limit", remaining);
+        }
+        reply
+    }
+
+    fn sign(mut signer: Signer<'_>) {
+        let stamp = signer.stamp_ms(SIGNATURE_LIFE_MS).to_string();
+        signer.header("access-key", signer.key);
+        signer.header("access-passphrase", "any");
+        signer.header("access-sign", signature(signer.request, &stamp));
+        signer.header("access-timestamp", stamp);
+    }
+}

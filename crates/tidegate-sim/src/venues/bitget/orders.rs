@@ -1,0 +1,211 @@
+//! Bitget's orders.
+
+use serde_json::{Value, json};
+
+use super::errors::describe;
+use super::market_data::{category, instrument, selected, symbol};
+use super::routes::Api;
+use crate::account::{Order, OrderSpec, Status};
+use crate::common::call::{self, Call};
+use crate::common::error::{CallError, CallResult};
+use crate::common::order_fields::{OrderFields, is_identifier};
+use crate::json::{decimal, merged};
+use crate::market::Segment;
+use crate::params::{BARE_LIST, Params};
+
+const CLASSIC: OrderFields = OrderFields {
+    side: "side",
+    kind: "orderType",
+    kinds: &["market", "limit"],
+    quantity: "size",
+    price: "price",
+    client_id: "clientOid",
+    is_client_id: |id| is_identifier(id, 49, "-+_#"),
+    reduce_only: "reduceOnly",
+};
+const UNIFIED: OrderFields =
+    OrderFields { quantity: "qty", is_client_id: |id| is_identifier(id, 32, ".:/_-"), ..CLASSIC };
+
+pub(super) type Outcome = Result<Order, CallError>;
+type Action = fn(&mut Call<'_>, &Params) -> Outcome;
+
+pub(super) fn spec(call: &Call<'_>, item: &Params) -> Result<OrderSpec, CallError> {
+    let api = Api::of(call.path);
+    let spec = if api == Api::Unified { UNIFIED } else { CLASSIC }.read(item, instrument(call, item)?)?;
+    if let (Api::Spot, Some(sent_ms), Some(window_ms)) =
+        (api, item.parsed::<u64>("requestTime"), item.parsed("receiveWindow"))
+        && call.now_ms.saturating_sub(sent_ms) > window_ms
+    {
+        return Err(CallError::Expired);
+    }
+    Ok(if spec.is_spot_market_buy() { spec.sized_in_quote(&call.market, call.now_ms) } else { spec })
+}
+
+fn find(call: &Call<'_>, item: &Params) -> Outcome {
+    let order = call.trader.find(item.get("orderId"), item.get("clientOid"))?;
+    let is_spot = order.spec.instrument.segment == Segment::Spot;
+    let api = Api::of(call.path);
+    (api == Api::Unified || is_spot == (api == Api::Spot))
+        .then(|| order.clone())
+        .ok_or(CallError::UnknownOrder)
+}
+
+pub(super) fn place(call: &mut Call<'_>, item: &Params) -> Outcome {
+    call.place(spec(call, item))
+}
+
+pub(super) fn cancel(call: &mut Call<'_>, item: &Params) -> Outcome {
+    call.cancel(&find(call, item)?)
+}
+
+pub(super) fn amend(call: &mut Call<'_>, item: &Params) -> Outcome {
+    call.amend(&find(call, item)?, item, ["qty", "price"])
+}
+
+/// v2 changes an order by cancelling it and placing another, which can fail in between.
+pub(super) fn replace(call: &mut Call<'_>, item: &Params) -> Outcome {
+    let [size, price] =
+        if Api::of(call.path) == Api::Spot { ["size", "price"] } else { ["newSize", "newPrice"] };
+    let (quantity, limit) = (item.required_amount(size)?, Some(item.required_amount(price)?));
+    let client_id = item.get("newClientOid").unwrap_or_default().to_owned();
+    let old = cancel(call, item)?;
+    call.place(Ok(OrderSpec { quantity, limit, client_id, ..old.spec }))
+}
+
+pub(super) fn cancel_and_replace(call: &mut Call<'_>) -> CallResult {
+    match replace(call, call.params) {
+        Ok(order) => Ok(merged(ids(&order), json!({ "success": "success", "msg": null }))),
+        Err(error @ CallError::Rejected(_)) => {
+            Ok(json!({ "orderId": null, "success": "failure", "msg": describe(error, Api::Spot).1 }))
+        }
+        Err(error) => Err(error),
+    }
+}
+
+pub(super) fn ids(order: &Order) -> Value {
+    let (id, client_id) = (order.id.to_string(), &order.spec.client_id);
+    json!({ "clientOid": if client_id.is_empty() { &id } else { client_id }, "orderId": id })
+}
+
+pub(super) fn single(call: &mut Call<'_>, act: Action) -> CallResult {
+    Ok(ids(&act(call, call.params)?))
+}
+
+pub(super) fn batch(call: &mut Call<'_>, act: Action) -> CallResult {
+    let api = Api::of(call.path);
+    let list = ["orderList", "orderIdList", BARE_LIST].iter().find_map(|name| call.params.json_list(name));
+    let items = call::batch(list, "orderList", if api == Api::Unified { 20 } else { 50 })?;
+    let (mut rows, mut failures) = (Vec::new(), Vec::new());
+    for item in items {
+        let [id, client_id] = ["orderId", "clientOid"].map(|name| item.get(name).unwrap_or_default());
+        match act(call, &item).map_err(|error| describe(error, api)) {
+            Ok(order) => rows.push(ids(&order)),
+            Err((code, text)) if api == Api::Unified => {
+                rows.push(json!({ "orderId": id, "clientOid": client_id, "code": code, "msg": text }));
+            }
+            Err((code, text)) => {
+                failures.push(
+                    json!({ "orderId": id, "clientOid": client_id, "errorCode": code, "errorMsg": text }),
+                );
+            }
+        }
+    }
+    Ok(if api == Api::Unified {
+        rows.into()
+    } else {
+        json!({ "successList": rows, "failureList": failures })
+    })
+}
+
+pub(super) fn cancel_listed_or_all(call: &mut Call<'_>) -> CallResult {
+    if call.params.get("orderIdList").is_some() { batch(call, cancel) } else { cancel_all(call) }
+}
+
+pub(super) fn cancel_all(call: &mut Call<'_>) -> CallResult {
+    let selected = selected(call)?;
+    let cancelled = call.cancel_all(|order| order.is_ordinary() && selected.contains(&order.spec.instrument));
+    Ok(receipts(call, &cancelled.iter().map(ids).collect()))
+}
+
+/// The reply of a route that acts on everything in a symbol or a product.
+pub(super) fn receipts(call: &Call<'_>, rows: &Value) -> Value {
+    match Api::of(call.path) {
+        Api::Spot => json!({ "symbol": call.params.get("symbol") }),
+        Api::Futures => json!({ "successList": rows, "failureList": [] }),
+        Api::Unified => json!({ "list": rows }),
+    }
+}
+
+pub(super) fn view(order: &Order, api: Api) -> Value {
+    let spec = &order.spec;
+    let [quantity, filled, average] =
+        [spec.quantity, order.filled(), order.fill_price().unwrap_or(0.0)].map(decimal);
+    let [placed, updated] = [order.placed_ms, order.updated_ms].map(|ms| ms.to_string());
+    let status =
+        order.status.label(["live", "filled", if api == Api::Futures { "canceled" } else { "cancelled" }]);
+    let own = match api {
+        Api::Spot => json!({ "size": quantity, "baseVolume": filled, "priceAvg": average, "status": status,
+                             "cTime": placed, "uTime": updated }),
+        Api::Futures => json!({ "size": quantity, "baseVolume": filled, "priceAvg": average, "state": status,
+                                "status": status, "posSide": "net", "posMode": "one_way_mode",
+                                "cTime": placed, "uTime": updated }),
+        Api::Unified => {
+            json!({ "qty": quantity, "cumExecQty": filled, "avgPrice": average, "orderStatus": status,
+                                "category": category(spec.instrument), "createdTime": placed,
+                                "updatedTime": updated })
+        }
+    };
+    let shared = json!({ "symbol": symbol(spec.instrument), "side": spec.side_name(),
+                         "orderType": spec.kind,
+                         "price": decimal(spec.limit.unwrap_or(0.0)) });
+    merged(merged(ids(order), shared), own)
+}
+
+pub(super) fn look_up(call: &mut Call<'_>) -> CallResult {
+    let api = Api::of(call.path);
+    let row = view(&find(call, call.params)?, api);
+    Ok(if api == Api::Spot { json!([row]) } else { row })
+}
+
+/// `futures_name` is what v2 futures calls the list.
+fn listed(
+    call: &Call<'_>,
+    statuses: &[Status],
+    futures_name: &str,
+    row: fn(&Order, Api) -> Value,
+) -> CallResult {
+    let api = Api::of(call.path);
+    let wants_all = api == Api::Unified && call.params.get("category").is_none();
+    let selected = if wants_all { Vec::new() } else { selected(call)? };
+    let orders = call.trader.orders().filter(|order| {
+        statuses.contains(&order.status)
+            && order.is_ordinary()
+            && (wants_all || selected.contains(&order.spec.instrument))
+    });
+    let rows: Value =
+        orders.take(call.params.rows("limit", 100, 100) as usize).map(|order| row(order, api)).collect();
+    Ok(match api {
+        Api::Spot => rows,
+        Api::Futures => json!({ futures_name: rows, "endId": null }),
+        Api::Unified => json!({ "list": rows, "cursor": null }),
+    })
+}
+
+pub(super) fn open(call: &mut Call<'_>) -> CallResult {
+    listed(call, &[Status::Open], "entrustedList", view)
+}
+
+pub(super) fn ended(call: &mut Call<'_>) -> CallResult {
+    listed(call, &[Status::Filled, Status::Cancelled], "entrustedList", view)
+}
+
+pub(super) fn fills(call: &mut Call<'_>) -> CallResult {
+    listed(call, &[Status::Filled], "fillList", |order, api| {
+        let (id, price) = (order.id.to_string(), decimal(order.price));
+        let fill = match api {
+            Api::Unified => json!({ "execId": id, "execPrice": price, "execQty": decimal(order.filled()) }),
+            Api::Spot | Api::Futures => json!({ "tradeId": id, "price": price }),
+        };
+        merged(view(order, api), fill)
+    })
+}

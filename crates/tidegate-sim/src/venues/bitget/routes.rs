@@ -1,0 +1,143 @@
+//! Bitget's routes and their limits.
+
+use super::orders::{self, amend, batch, cancel, place, single};
+use super::{market_data, stops, wallet};
+use crate::common::call::{Handler, empty_list};
+
+/// Bitget's three sets of routes, which have the same jobs and different spellings.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Api {
+    Spot,
+    Futures,
+    Unified,
+}
+
+impl Api {
+    pub(super) fn of(path: &str) -> Self {
+        if path.starts_with("/api/v3/") {
+            Self::Unified
+        } else if path.starts_with("/api/v2/mix/") {
+            Self::Futures
+        } else {
+            Self::Spot
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Route {
+    pub(super) method: &'static str,
+    /// Under `/api`.
+    pub(super) path: &'static str,
+    /// Calls a second, for the account if the route is private and else for the address.
+    pub(super) limit: u32,
+    pub(super) tier_raises: bool,
+    pub(super) handler: Handler,
+}
+
+impl Route {
+    pub(super) fn is_private(&self) -> bool {
+        !["/market/", "/public/", "/margin/currencies"].iter().any(|group| self.path.contains(group))
+    }
+
+    const fn tiered(self) -> Self {
+        Self { tier_raises: true, ..self }
+    }
+}
+
+const fn get(path: &'static str, limit: u32, handler: Handler) -> Route {
+    Route { method: "GET", path, limit, tier_raises: false, handler }
+}
+
+const fn post(path: &'static str, limit: u32, handler: Handler) -> Route {
+    Route { method: "POST", ..get(path, limit, handler) }
+}
+
+static ROUTES: &[Route] = &[
+    get("/v2/public/time", 20, market_data::time),
+    get("/v2/margin/currencies", 10, empty_list),
+    get("/v2/spot/public/coins", 3, market_data::coins),
+    get("/v2/spot/public/symbols", 20, market_data::instruments),
+    get("/v2/spot/market/tickers", 20, market_data::tickers),
+    get("/v2/spot/market/orderbook", 20, market_data::book),
+    get("/v2/spot/market/merge-depth", 20, market_data::book),
+    get("/v2/spot/market/candles", 20, market_data::candles),
+    get("/v2/spot/market/history-candles", 20, market_data::candles),
+    get("/v2/spot/market/fills", 10, market_data::trades),
+    get("/v2/spot/market/fills-history", 10, market_data::trades),
+    get("/v2/spot/account/assets", 10, wallet::balance),
+    get("/v2/spot/account/bills", 10, empty_list),
+    post("/v2/spot/trade/place-order", 10, |call| single(call, place)).tiered(),
+    post("/v2/spot/trade/cancel-order", 10, |call| single(call, cancel)).tiered(),
+    post("/v2/spot/trade/cancel-replace-order", 5, orders::cancel_and_replace).tiered(),
+    post("/v2/spot/trade/batch-orders", 5, |call| batch(call, place)),
+    post("/v2/spot/trade/batch-cancel-order", 10, |call| batch(call, cancel)),
+    post("/v2/spot/trade/cancel-symbol-order", 5, orders::cancel_all),
+    post("/v2/spot/trade/place-plan-order", 20, |call| single(call, stops::place_plan)),
+    post("/v2/spot/trade/cancel-plan-order", 20, |call| single(call, stops::cancel)),
+    get("/v2/spot/trade/current-plan-order", 20, stops::pending),
+    get("/v2/spot/trade/orderInfo", 20, orders::look_up),
+    get("/v2/spot/trade/unfilled-orders", 20, orders::open),
+    get("/v2/spot/trade/history-orders", 20, orders::ended),
+    get("/v2/spot/trade/fills", 10, orders::fills),
+    get("/v2/mix/market/contracts", 20, market_data::instruments),
+    get("/v2/mix/market/ticker", 20, market_data::tickers),
+    get("/v2/mix/market/tickers", 20, market_data::tickers),
+    get("/v2/mix/market/merge-depth", 20, market_data::book),
+    get("/v2/mix/market/candles", 20, market_data::candles),
+    get("/v2/mix/market/history-candles", 20, market_data::candles),
+    get("/v2/mix/market/fills", 20, market_data::trades),
+    get("/v2/mix/market/fills-history", 10, market_data::trades),
+    get("/v2/mix/market/history-fund-rate", 20, empty_list),
+    get("/v2/mix/account/accounts", 10, wallet::balance),
+    post("/v2/mix/account/set-leverage", 5, wallet::set_leverage),
+    get("/v2/mix/position/all-position", 5, wallet::positions),
+    get("/v2/mix/position/single-position", 10, wallet::positions),
+    post("/v2/mix/order/place-order", 10, |call| single(call, place)).tiered(),
+    post("/v2/mix/order/cancel-order", 10, |call| single(call, cancel)).tiered(),
+    post("/v2/mix/order/modify-order", 10, |call| single(call, orders::replace)).tiered(),
+    post("/v2/mix/order/batch-place-order", 5, |call| batch(call, place)),
+    post("/v2/mix/order/batch-cancel-orders", 10, orders::cancel_listed_or_all),
+    post("/v2/mix/order/cancel-all-orders", 10, orders::cancel_all),
+    post("/v2/mix/order/place-plan-order", 10, |call| single(call, stops::place_plan)),
+    post("/v2/mix/order/place-tpsl-order", 10, |call| single(call, stops::place_tpsl)),
+    post("/v2/mix/order/cancel-plan-order", 10, |call| batch(call, stops::cancel)),
+    post("/v2/mix/order/close-positions", 1, stops::close_positions),
+    get("/v2/mix/order/orders-plan-pending", 10, stops::pending),
+    get("/v2/mix/order/detail", 10, orders::look_up),
+    get("/v2/mix/order/orders-pending", 10, orders::open),
+    get("/v2/mix/order/orders-history", 10, orders::ended),
+    get("/v2/mix/order/fills", 10, orders::fills),
+    get("/v3/market/time", 20, market_data::time),
+    get("/v3/market/instruments", 20, market_data::instruments),
+    get("/v3/market/tickers", 20, market_data::tickers),
+    get("/v3/market/orderbook", 20, market_data::book),
+    get("/v3/market/candles", 20, market_data::candles),
+    // Documented as 20, but measured as 5.
+    get("/v3/market/history-candles", 5, market_data::candles),
+    get("/v3/market/fills", 20, market_data::trades),
+    get("/v3/account/settings", 20, wallet::settings),
+    get("/v3/account/assets", 20, wallet::balance),
+    post("/v3/account/set-leverage", 10, wallet::set_leverage),
+    get("/v3/position/current-position", 20, wallet::positions),
+    post("/v3/trade/place-order", 10, |call| single(call, place)).tiered(),
+    post("/v3/trade/cancel-order", 10, |call| single(call, cancel)).tiered(),
+    post("/v3/trade/modify-order", 10, |call| single(call, amend)).tiered(),
+    post("/v3/trade/place-batch", 5, |call| batch(call, place)),
+    post("/v3/trade/cancel-batch", 5, |call| batch(call, cancel)),
+    post("/v3/trade/batch-modify-order", 10, |call| batch(call, amend)),
+    post("/v3/trade/cancel-symbol-order", 5, orders::cancel_all),
+    post("/v3/trade/place-strategy-order", 10, |call| single(call, stops::place_strategy)),
+    post("/v3/trade/cancel-strategy-order", 10, |call| single(call, stops::cancel)),
+    post("/v3/trade/close-positions", 5, stops::close_positions),
+    get("/v3/trade/unfilled-strategy-orders", 20, stops::pending),
+    get("/v3/trade/order-info", 20, orders::look_up),
+    get("/v3/trade/unfilled-orders", 20, orders::open),
+    get("/v3/trade/history-orders", 20, orders::ended),
+    get("/v3/trade/fills", 20, orders::fills),
+];
+
+pub(super) fn find(method: &str, path: &str) -> Option<&'static Route> {
+    let path = path.strip_prefix("/api")?;
+    ROUTES.iter().find(|route| route.method == method && route.path == path)
+}

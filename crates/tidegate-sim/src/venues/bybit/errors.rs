@@ -1,0 +1,66 @@
+//! Bybit's envelope and codes.
+
+use http::header::CONTENT_TYPE;
+use http::{HeaderValue, StatusCode};
+use serde_json::json;
+
+use crate::Response;
+use crate::account::Rejection;
+use crate::common::error::{CallError, CallResult};
+use crate::exchange::json_reply;
+
+/// A handler leaves under this key what belongs beside `result` in the envelope.
+pub(super) const EXTRA: &str = "retExtInfo";
+
+/// The name of the fault in a GET that has a body, which gets a 403 that is no ban.
+pub(super) const GET_BODY: &str = "body of a GET";
+
+/// Spot has codes of its own for what can go wrong with an order.
+pub(super) fn describe(error: CallError, is_spot: bool) -> (u32, String) {
+    let either = |spot, other| if is_spot { spot } else { other };
+    let (code, text) = match error {
+        CallError::Parameter(name) => return (10_001, format!("params error: {name} invalid")),
+        CallError::NoRoute | CallError::WrongAccountKind => (10_017, "Route not found."),
+        CallError::UnknownInstrument => (10_001, "params error: symbol invalid"),
+        CallError::RateLimited | CallError::OrderRateLimited | CallError::Banned => {
+            (10_006, "Too many visits!")
+        }
+        CallError::NoKey | CallError::DeadKey | CallError::NoPassphrase => (10_003, "API key is invalid."),
+        CallError::BadSignature => (10_004, "error sign!"),
+        CallError::BadTimestamp
+        | CallError::Stale
+        | CallError::Expired
+        | CallError::LowNonce
+        | CallError::RepeatedNonce => {
+            (10_002, "invalid request, please check your server timestamp or recv_window param")
+        }
+        CallError::UnknownOrder => (either(170_213, 110_001), "Order does not exist."),
+        CallError::Rejected(rejection) => match rejection {
+            Rejection::DuplicateId => (either(170_141, 110_072), "OrderLinkedID is duplicate"),
+            Rejection::InsufficientFunds => (either(170_131, 110_007), "Insufficient balance."),
+            Rejection::NothingToReduce => (110_017, "Reduce-only rule not satisfied"),
+            Rejection::TooManyOpenOrders => (110_020, "Too many active orders"),
+        },
+    };
+    (code, text.to_owned())
+}
+
+/// Bybit's edge answers this way, without the envelope.
+fn forbidden(now_ms: u64, text: &str) -> Response {
+    let mut reply = json_reply(now_ms, StatusCode::FORBIDDEN, text.to_owned());
+    reply.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("text/plain"));
+    reply
+}
+
+pub(super) fn reply(now_ms: u64, is_spot: bool, result: CallResult) -> Response {
+    let status = if result == Err(CallError::NoRoute) { StatusCode::NOT_FOUND } else { StatusCode::OK };
+    let ((code, text), mut result) = match result {
+        Ok(result) => ((0, "OK".to_owned()), result),
+        Err(CallError::Banned) => return forbidden(now_ms, "access too frequent"),
+        Err(CallError::Parameter(GET_BODY)) => return forbidden(now_ms, "bad request"),
+        Err(error) => (describe(error, is_spot), json!({})),
+    };
+    let extra = result.as_object_mut().and_then(|result| result.remove(EXTRA)).unwrap_or_else(|| json!({}));
+    let body = json!({ "retCode": code, "retMsg": text, "result": result, EXTRA: extra, "time": now_ms });
+    json_reply(now_ms, status, body.to_string())
+}

@@ -1,0 +1,179 @@
+//! Bybit's v5 REST API, from its documentation. `docs/simulator.md` lists what is assumed where
+//! that is silent.
+
+mod errors;
+mod market_data;
+mod orders;
+mod routes;
+mod sockets;
+mod wallet;
+
+use std::time::Duration;
+
+use self::market_data::Category;
+use self::routes::{Budget, Route};
+use crate::common::call::{Call, batch};
+use crate::common::error::{CallError, CallResult};
+use crate::common::keys::{expect_signature, header, hmac_sha256_hex, live_key, socket_key};
+use crate::common::signer::Signer;
+use crate::common::tier;
+use crate::common::venue::{Venue, VenueRules};
+use crate::exchange::set_header;
+use crate::meter::Limit;
+use crate::params::Params;
+use crate::{Request, Response, SECRET, Shape, StreamProtocol, UnknownTier};
+
+const BAN: Duration = Duration::from_secs(600);
+const DEFAULT_RECV_WINDOW_MS: u64 = 5_000;
+const MAX_LEAD_MS: u64 = 1_000;
+
+/// Orders a second, for futures and options and then for spot. The default tier's are in the routes.
+type Tier = Option<(u32, u32)>;
+
+#[rustfmt::skip]
+const TIERS: [(&str, Tier); 15] = [
+    ("default", None), ("vip1", Some((20, 25))), ("vip2", Some((40, 30))), ("vip3", Some((60, 40))),
+    ("vip4", Some((60, 40))), ("vip5", Some((60, 40))),
+    ("pro1", Some((200, 200))), ("pro2", Some((400, 400))), ("pro3", Some((600, 600))),
+    ("pro4", Some((800, 800))), ("pro5", Some((1_000, 1_000))), ("pro6", Some((1_200, 1_200))),
+    ("mm1", Some((600, 600))), ("mm2", Some((800, 800))), ("mm3", Some((1_000, 1_000))),
+];
+
+/// Bybit, as seen from one IP address. Every account is a unified one.
+pub type Bybit = Venue<BybitRules>;
+
+#[derive(Debug, Default)]
+pub struct BybitRules {
+    ip_shape: Shape,
+    tier: Tier,
+}
+
+/// The values of `X-Bapi-Limit`, `X-Bapi-Limit-Status` and `X-Bapi-Limit-Reset-Timestamp`.
+type Usage = [u64; 3];
+
+impl Bybit {
+    /// Sets the shape of the address's window. An account's windows are stated to slide, and always do.
+    #[must_use]
+    pub fn shape(mut self, shape: Shape) -> Self {
+        self.rules.ip_shape = shape;
+        self
+    }
+
+    /// Raises the limits on orders: `vip1` to `vip5`, `pro1` to `pro6`, or `mm1` to `mm3`.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such tier.
+    pub fn tier(mut self, name: &str) -> Result<Self, UnknownTier> {
+        self.rules.tier = tier::find(&TIERS, name)?;
+        Ok(self)
+    }
+
+    fn serve(&mut self, request: &Request, usage: &mut Option<Usage>) -> CallResult {
+        // Order entry has a limit of its own for the address.
+        if socket_key(request).is_none() {
+            self.enforcer.admit_ip(&Limit::window("ip", 600, 5_000, self.rules.ip_shape), BAN)?;
+        }
+        if request.method() == http::Method::GET && !request.body().is_empty() {
+            return Err(CallError::Parameter(errors::GET_BODY));
+        }
+        let path = request.uri().path();
+        let route = routes::find(request.method().as_str(), path).ok_or(CallError::NoRoute)?;
+        let is_private = !matches!(route.budget, Budget::Address);
+        let key = is_private.then(|| verify(request, self.enforcer.now_ms())).transpose()?;
+        let params = Params::of_json(request);
+        let mut call = Call::new(path, &params, &mut self.enforcer, self.traders.of(key)?);
+        if let Some(limit) = account_limit(&call, route, self.rules.tier)? {
+            let admitted = admit(&mut call, route, &limit);
+            let is_over =
+                admitted == Err(CallError::RateLimited) || call.items.iter().any(|item| item.1.is_some());
+            let meter = call.enforcer.meter(&limit);
+            let reset_ms = if is_over { meter.next_expiry_ms() } else { call.now_ms };
+            *usage = Some([limit.size as u64, meter.room(), reset_ms]);
+            admitted?;
+        }
+        (route.handler)(&mut call)
+    }
+}
+
+fn account_limit(call: &Call<'_>, route: &Route, tier: Tier) -> Result<Option<Limit>, CallError> {
+    let (group, size) = match route.budget {
+        Budget::Address => return Ok(None),
+        Budget::Account(size) => ("", size),
+        Budget::Category { option, spot } => match Category::of(call.params)? {
+            Category::Linear | Category::Inverse => (" futures", tier.map_or(10, |(futures, _)| futures)),
+            Category::Option => (" option", tier.map_or(option, |(futures, _)| futures)),
+            Category::Spot => (" spot", tier.map_or(spot, |(_, spot)| spot)),
+        },
+    };
+    let name = call.trader.limit_name(&format!("{} {}{group}", route.method, route.path));
+    Ok(Some(Limit::window(name, size, 1_000, Shape::Sliding)))
+}
+
+/// Charges the call. A batch goes as far as the limit lets it.
+fn admit(call: &mut Call<'_>, route: &Route, limit: &Limit) -> Result<(), CallError> {
+    // This unit is the whole cost of a batch of options, and the first order's in any other.
+    call.enforcer.take(limit, 1.0)?;
+    if route.path.ends_with("-batch") {
+        let category = Category::of(call.params)?;
+        let max = if category == Category::Spot { 10 } else { 20 };
+        for item in batch(call.params.json_list("request"), "request", max)? {
+            let is_paid = call.items.is_empty() || category == Category::Option;
+            let refusal = if is_paid { None } else { call.enforcer.take(limit, 1.0).err() };
+            call.items.push((item, refusal));
+        }
+    }
+    Ok(())
+}
+
+/// Returns the API key of a call that is fresh and rightly signed.
+fn verify(request: &Request, now_ms: u64) -> Result<&str, CallError> {
+    let key = socket_key(request).unwrap_or_else(|| live_key(request, "x-bapi-api-key"))?;
+    let stamp = header(request, "x-bapi-timestamp").unwrap_or_default();
+    let window = header(request, "x-bapi-recv-window");
+    let stamp_ms: u64 = stamp.parse().map_err(|_| CallError::BadTimestamp)?;
+    let window_ms =
+        window.map_or(Ok(DEFAULT_RECV_WINDOW_MS), str::parse).map_err(|_| CallError::BadTimestamp)?;
+    if stamp_ms >= now_ms + MAX_LEAD_MS || now_ms.saturating_sub(stamp_ms) > window_ms {
+        return Err(CallError::Stale);
+    }
+    if socket_key(request).is_some() {
+        return Ok(key);
+    }
+    let expected = signature(request, [stamp, key, window.unwrap_or_default()]);
+    expect_signature(request, "x-bapi-sign", &expected)?;
+    Ok(key)
+}
+
+/// The head is the timestamp, the key and the window, as their headers spell them.
+fn signature(request: &Request, head: [&str; 3]) -> String {
+    let query = request.uri().query().unwrap_or_default().as_bytes();
+    let payload = if request.method() == http::Method::GET { query } else { request.body() };
+    hmac_sha256_hex(SECRET, &[head.concat().as_bytes(), payload])
+}
+
+impl VenueRules for BybitRules {
+    const STREAM_PROTOCOL: &'static StreamProtocol = &sockets::STREAM_PROTOCOL;
+    const HAS_BANS: bool = true;
+
+    fn reply(venue: &mut Bybit, request: &Request) -> Response {
+        let now_ms = venue.enforcer.now_ms();
+        let mut usage = None;
+        let result = venue.serve(request, &mut usage);
+        venue.enforcer.finish(request, &result);
+        let is_spot = Category::of(&Params::of_json(request)) == Ok(Category::Spot);
+        let mut reply = errors::reply(now_ms, is_spot, result);
+        let names = ["x-bapi-limit", "x-bapi-limit-status", "x-bapi-limit-reset-timestamp"];
+        for (name, value) in names.into_iter().zip(usage.into_iter().flatten()) {
+            set_header(&mut reply, name, value);
+        }
+        reply
+    }
+
+    fn sign(mut signer: Signer<'_>) {
+        let stamp = signer.stamp_ms(DEFAULT_RECV_WINDOW_MS).to_string();
+        signer.header("x-bapi-api-key", signer.key);
+        signer.header("x-bapi-sign", signature(signer.request, [&stamp, signer.key, ""]));
+        signer.header("x-bapi-timestamp", stamp);
+    }
+}

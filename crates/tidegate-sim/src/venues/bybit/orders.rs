@@ -1,0 +1,181 @@
+//! Bybit's orders.
+
+use serde_json::{Value, json};
+
+use super::errors::{EXTRA, describe};
+use super::market_data::{Category, instrument, page, selected, symbol};
+use crate::account::{Order, OrderSpec, Rejection, Side, Status, StopKind, Trigger, WHOLE_POSITION};
+use crate::common::call::Call;
+use crate::common::error::{CallError, CallResult};
+use crate::common::order_fields::{OrderFields, is_identifier};
+use crate::common::trader::uuid;
+use crate::json::{decimal, merged};
+use crate::params::Params;
+
+const STATUSES: [&str; 3] = ["New", "Filled", "Cancelled"];
+const ORDER_FIELDS: OrderFields = OrderFields {
+    side: "side",
+    kind: "orderType",
+    kinds: &["Market", "Limit"],
+    quantity: "qty",
+    price: "price",
+    client_id: "orderLinkId",
+    is_client_id: |id| is_identifier(id, 36, "-_"),
+    reduce_only: "reduceOnly",
+};
+
+type Action = fn(&mut Call<'_>, &Params) -> Result<Order, CallError>;
+
+fn spec(call: &Call<'_>, item: &Params) -> Result<OrderSpec, CallError> {
+    let instrument = instrument(call, item)?;
+    let closes = item.parsed("qty") == Some(0.0) && item.is_true("reduceOnly");
+    let mut spec = ORDER_FIELDS.read_sized(item, instrument, closes.then_some(WHOLE_POSITION))?;
+    spec.trigger = item.amount("triggerPrice")?.map(|price| match item.get("triggerDirection") {
+        Some(direction) => Trigger { price, on_rise: direction == "1" },
+        None => Trigger::towards(price, instrument.coin.price(&call.market, call.now_ms)),
+    });
+    let in_quote = spec.is_spot_market_buy() && item.get("marketUnit") != Some("baseCoin");
+    // How long Bybit remembers an id is not stated, so nothing may rely on more than this.
+    let same_id = call.trader.find(None, item.get("orderLinkId"));
+    if same_id.is_ok_and(|order| order.status == Status::Open) {
+        return Err(Rejection::DuplicateId.into());
+    }
+    Ok(if in_quote { spec.sized_in_quote(&call.market, call.now_ms) } else { spec })
+}
+
+fn find(call: &Call<'_>, item: &Params) -> Result<Order, CallError> {
+    let instrument = instrument(call, item)?;
+    let order = call.trader.find(item.get("orderId"), item.get("orderLinkId"))?;
+    (order.spec.instrument == instrument).then(|| order.clone()).ok_or(CallError::UnknownOrder)
+}
+
+pub(super) fn place(call: &mut Call<'_>, item: &Params) -> Result<Order, CallError> {
+    call.place(spec(call, item))
+}
+
+pub(super) fn amend(call: &mut Call<'_>, item: &Params) -> Result<Order, CallError> {
+    call.amend(&find(call, item)?, item, ["qty", "price"])
+}
+
+pub(super) fn cancel(call: &mut Call<'_>, item: &Params) -> Result<Order, CallError> {
+    call.cancel(&find(call, item)?)
+}
+
+/// Each stop that `trading-stop` can set, with the names of its trigger price, size and limit price.
+const POSITION_STOPS: [(StopKind, [&str; 3]); 2] = [
+    (StopKind::StopLoss, ["stopLoss", "slSize", "slLimitPrice"]),
+    (StopKind::TakeProfit, ["takeProfit", "tpSize", "tpLimitPrice"]),
+];
+
+/// A stop on the whole position replaces the last one, and a price of zero only removes that. Partial stops
+/// add up.
+pub(super) fn set_trading_stop(call: &mut Call<'_>) -> CallResult {
+    let (params, instrument) = (call.params, instrument(call, call.params)?);
+    let is_partial = params.get("tpslMode") == Some("Partial");
+    for (kind, [trigger, size, limit]) in POSITION_STOPS {
+        if params.get(trigger).is_none() {
+            continue;
+        }
+        let (price, limit) = (params.amount_unless_zero(trigger)?, params.amount(limit)?);
+        let quantity = if is_partial { params.required_amount(size)? } else { WHOLE_POSITION };
+        let closing = call.closing(instrument, if limit.is_some() { "Limit" } else { "Market" })?;
+        if !is_partial {
+            call.cancel_all(|Order { spec, .. }| {
+                spec.instrument == instrument
+                    && spec.quantity == WHOLE_POSITION
+                    && spec.stop_kind() == Some(kind)
+            });
+        }
+        if let Some(price) = price {
+            call.place(Ok(OrderSpec { quantity, limit, ..closing }.with_stop(kind, price)))?;
+        }
+    }
+    Ok(json!({}))
+}
+
+fn status(order: &Order) -> &'static str {
+    if order.pending_trigger().is_some() { "Untriggered" } else { order.status.label(STATUSES) }
+}
+
+fn ids(order: &Order) -> Value {
+    json!({ "orderId": uuid(order), "orderLinkId": order.spec.client_id })
+}
+
+pub(super) fn single(call: &mut Call<'_>, act: Action) -> CallResult {
+    Ok(ids(&act(call, call.params)?))
+}
+
+pub(super) fn batch(call: &mut Call<'_>, act: Action) -> CallResult {
+    let is_spot = Category::of(call.params)? == Category::Spot;
+    let category = call.params.get("category");
+    let results = call.each_item(act).into_iter().map(|(item, outcome)| {
+        let (ids, (code, text)) = match outcome {
+            Ok(order) => (ids(&order), (0, "OK".to_owned())),
+            Err(error) => {
+                let ids =
+                    json!({ "orderId": "", "orderLinkId": item.get("orderLinkId").unwrap_or_default() });
+                (ids, describe(error, is_spot))
+            }
+        };
+        let row = merged(ids, json!({ "category": category, "symbol": item.get("symbol") }));
+        (row, json!({ "code": code, "msg": text }))
+    });
+    let (rows, codes): (Vec<_>, Vec<_>) = results.unzip();
+    Ok(json!({ "list": rows, EXTRA: { "list": codes } }))
+}
+
+pub(super) fn cancel_all(call: &mut Call<'_>) -> CallResult {
+    let selected = selected(call)?;
+    let cancelled = call.cancel_all(|order| selected.contains(&order.spec.instrument));
+    Ok(json!({ "list": cancelled.iter().map(ids).collect::<Value>(), "success": "1" }))
+}
+
+fn view(order: &Order) -> Value {
+    let spec = &order.spec;
+    let row = json!({
+        "symbol": symbol(spec.instrument), "orderType": spec.kind, "timeInForce": "GTC",
+        "side": if spec.side == Side::Buy { "Buy" } else { "Sell" }, "reduceOnly": spec.reduce_only,
+        "price": decimal(spec.limit.unwrap_or(0.0)), "qty": decimal(spec.quantity),
+        "triggerPrice": spec.trigger_price().map(decimal).unwrap_or_default(),
+        "avgPrice": order.fill_price().map(decimal).unwrap_or_default(),
+        "cumExecQty": decimal(order.filled()),
+        "orderStatus": status(order),
+        "createdTime": order.placed_ms.to_string(), "updatedTime": order.updated_ms.to_string(),
+    });
+    merged(ids(order), row)
+}
+
+/// A look-up by id finds an order of any status, and gives an empty list if there is none.
+fn listed(call: &Call<'_>, statuses: &[Status], row: fn(&Order) -> Value) -> CallResult {
+    let (selected, params) = (selected(call)?, call.params);
+    let is_selected = |order: &&Order| {
+        selected.contains(&order.spec.instrument)
+            && params.get("orderStatus").is_none_or(|wanted| wanted == status(order))
+    };
+    let (id, client_id) = (params.get("orderId"), params.get("orderLinkId"));
+    if id.or(client_id).is_some() {
+        let found = call.trader.find(id, client_id).ok().filter(is_selected);
+        let wants_fills = statuses == [Status::Filled];
+        return page(call, found.filter(|order| !wants_fills || order.status == Status::Filled).map(row));
+    }
+    let orders = call.trader.orders().filter(|order| statuses.contains(&order.status)).filter(is_selected);
+    page(call, orders.take(params.rows("limit", 20, 50) as usize).map(row))
+}
+
+pub(super) fn realtime(call: &mut Call<'_>) -> CallResult {
+    listed(call, &[Status::Open], view)
+}
+
+pub(super) fn history(call: &mut Call<'_>) -> CallResult {
+    listed(call, &[Status::Filled, Status::Cancelled], view)
+}
+
+pub(super) fn fills(call: &mut Call<'_>) -> CallResult {
+    listed(call, &[Status::Filled], |order| {
+        let fill = json!({
+            "execId": order.id.to_string(), "execType": "Trade", "execPrice": decimal(order.price),
+            "execQty": decimal(order.filled()), "execTime": order.updated_ms.to_string(), "isMaker": false,
+        });
+        merged(view(order), fill)
+    })
+}

@@ -1,0 +1,55 @@
+//! Bybit's balances, positions and settings.
+
+use serde_json::{Value, json};
+
+use super::market_data::{Category, instrument, page, selected, symbol};
+use crate::common::call::Call;
+use crate::common::error::{CallError, CallResult};
+use crate::common::market_data::assets;
+use crate::json::decimal;
+
+pub(super) fn key_info(_: &mut Call<'_>) -> CallResult {
+    Ok(json!({ "readOnly": 0, "unified": 0, "uta": 1 }))
+}
+
+pub(super) fn account_info(_: &mut Call<'_>) -> CallResult {
+    Ok(json!({ "unifiedMarginStatus": 5, "marginMode": "REGULAR_MARGIN" }))
+}
+
+pub(super) fn coins(_: &mut Call<'_>) -> CallResult {
+    let rows = assets().map(|asset| json!({ "name": asset, "coin": asset, "chains": [] }));
+    Ok(json!({ "rows": rows.collect::<Value>() }))
+}
+
+pub(super) fn balance(call: &mut Call<'_>) -> CallResult {
+    call.params.required("accountType")?;
+    let coins = call.trader.pooled_balances().into_iter().map(|(asset, balance)| {
+        json!({ "coin": asset, "walletBalance": decimal(balance.total), "equity": decimal(balance.total),
+                "locked": decimal(balance.locked), "totalOrderIM": "0", "totalPositionIM": "0" })
+    });
+    Ok(json!({ "list": [{ "accountType": "UNIFIED", "coin": coins.collect::<Value>() }] }))
+}
+
+pub(super) fn positions(call: &mut Call<'_>) -> CallResult {
+    let (selected, segment) = (selected(call)?, Category::of(call.params)?.segment());
+    let held = segment.into_iter().flat_map(|segment| call.trader.positions(segment));
+    let rows = held.filter(|(instrument, _)| selected.contains(instrument)).map(|(instrument, position)| {
+        let (mark, size) = (instrument.coin.price(&call.market, call.now_ms), position.quantity.abs());
+        json!({
+            "symbol": symbol(instrument), "side": if position.quantity > 0.0 { "Buy" } else { "Sell" },
+            "size": decimal(size), "avgPrice": decimal(position.entry_price), "markPrice": decimal(mark),
+            "positionValue": decimal(instrument.value(size, position.entry_price)), "positionIdx": 0,
+            "leverage": position.leverage.to_string(), "positionIM": decimal(position.margin),
+            "unrealisedPnl": decimal(instrument.profit(position.quantity, position.entry_price, mark)),
+            "updatedTime": call.now_ms.to_string(),
+        })
+    });
+    page(call, rows)
+}
+
+pub(super) fn set_leverage(call: &mut Call<'_>) -> CallResult {
+    let leverage = call.params.parsed("buyLeverage").ok_or(CallError::Parameter("buyLeverage"))?;
+    let instrument = instrument(call, call.params)?;
+    call.trader.set_leverage(instrument, leverage);
+    Ok(json!({}))
+}

@@ -1,0 +1,53 @@
+//! The matching engine's counter, one for each account and pair.
+
+use super::market_data::pair_id;
+use crate::account::Order;
+use crate::common::call::Call;
+use crate::common::error::CallError;
+use crate::market::Instrument;
+use crate::meter::Limit;
+
+/// The ages at which an order moves to a cheaper band.
+const AGE_BANDS_MS: [u64; 6] = [5_000, 10_000, 15_000, 45_000, 90_000, 300_000];
+
+/// The penalty in each band of age.
+pub(super) type Penalties = [u8; 7];
+
+pub(super) const AMEND: Penalties = [3, 2, 1, 0, 0, 0, 0];
+pub(super) const EDIT: Penalties = [6, 5, 4, 2, 1, 0, 0];
+pub(super) const CANCEL: Penalties = [8, 6, 5, 4, 2, 1, 0];
+
+/// An order's age runs from its creation or its last amendment.
+pub(super) fn penalty(penalties: Penalties, order: &Order, now_ms: u64) -> f64 {
+    let age_ms = now_ms.saturating_sub(order.updated_ms);
+    penalties[AGE_BANDS_MS.iter().filter(|band_ms| age_ms >= **band_ms).count()].into()
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct EngineLimits {
+    pub(super) threshold: u32,
+    pub(super) per_second: f64,
+    pub(super) max_open_orders: usize,
+}
+
+impl EngineLimits {
+    fn counter(self, call: &Call<'_>, pair: Instrument) -> Limit {
+        Limit::bucket(
+            call.trader.limit_name(&format!("engine {}", pair_id(pair))),
+            self.threshold,
+            self.per_second,
+        )
+    }
+
+    /// Refuses the request that would cross the threshold.
+    pub(super) fn take(self, call: &mut Call<'_>, pair: Instrument, cost: f64) -> Result<(), CallError> {
+        let counter = self.counter(call, pair);
+        call.enforcer.take(&counter, cost).map_err(|_| CallError::OrderRateLimited)
+    }
+
+    /// Charges a request that is accepted even past the threshold.
+    pub(super) fn charge_unchecked(self, call: &mut Call<'_>, pair: Instrument, cost: f64) {
+        let counter = self.counter(call, pair);
+        call.enforcer.meter(&counter).charge(cost);
+    }
+}

@@ -1,0 +1,44 @@
+//! Kraken's envelope and errors.
+
+use http::StatusCode;
+use serde_json::json;
+
+use crate::Response;
+use crate::account::Rejection;
+use crate::common::error::{CallError, CallResult};
+use crate::exchange::json_reply;
+
+pub(super) fn describe(error: CallError) -> String {
+    match error {
+        CallError::Parameter(name) => return format!("EGeneral:Invalid arguments:{name}"),
+        CallError::NoRoute => "EGeneral:Unknown method",
+        CallError::UnknownInstrument => "EQuery:Unknown asset pair",
+        CallError::RateLimited => "EAPI:Rate limit exceeded",
+        CallError::OrderRateLimited => "EOrder:Rate limit exceeded",
+        CallError::Banned => "EGeneral:Temporary lockout",
+        CallError::NoKey | CallError::DeadKey | CallError::NoPassphrase => "EAPI:Invalid key",
+        CallError::BadSignature => "EAPI:Invalid signature",
+        CallError::LowNonce | CallError::RepeatedNonce | CallError::BadTimestamp | CallError::Stale => {
+            "EAPI:Invalid nonce"
+        }
+        CallError::WrongAccountKind => "EGeneral:Permission denied",
+        CallError::Expired => "EService:Deadline elapsed",
+        CallError::UnknownOrder => "EOrder:Unknown order",
+        CallError::Rejected(Rejection::DuplicateId) => "EGeneral:Invalid arguments:cl_ord_id not unique",
+        CallError::Rejected(Rejection::InsufficientFunds | Rejection::NothingToReduce) => {
+            "EOrder:Insufficient funds"
+        }
+        CallError::Rejected(Rejection::TooManyOpenOrders) => "EOrder:Orders limit exceeded",
+    }
+    .to_owned()
+}
+
+pub(super) fn reply(now_ms: u64, is_public: bool, result: CallResult) -> Response {
+    let status = if result == Err(CallError::NoRoute) { StatusCode::NOT_FOUND } else { StatusCode::OK };
+    let body = match result {
+        Ok(result) => json!({ "error": [], "result": result }),
+        Err(CallError::RateLimited) if is_public => json!({ "error": ["EGeneral:Too many requests"] }),
+        Err(error) => json!({ "error": [describe(error)] }),
+    };
+    json_reply(now_ms, status, body.to_string())
+}

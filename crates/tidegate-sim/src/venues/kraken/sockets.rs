@@ -1,0 +1,102 @@
+//! Version 2 of Kraken's spot sockets. The public and the private one are the same here.
+
+use serde_json::{Value, json};
+
+use crate::SECRET;
+use crate::common::keys::hmac_sha256_hex;
+use crate::json::merged;
+use crate::market::Market;
+use crate::streams::{MessageContext, SocketRules, StreamProtocol, coin_in, items, text};
+use crate::time::iso;
+
+/// Kraken publishes no figure.
+const MESSAGES: (u32, u64) = (50, 1_000);
+
+pub(super) static STREAM_PROTOCOL: StreamProtocol = StreamProtocol { rules, on_message, data };
+
+fn rules(target: &str) -> Option<SocketRules> {
+    let rules = SocketRules {
+        dials: (150, 600_000),
+        lockout_ms: 600_000,
+        idle_ms: Some(60_000),
+        ..SocketRules::default()
+    };
+    matches!(target, "/v2" | "/auth/v2").then_some(rules)
+}
+
+/// A token does not show its key, but the simulator can read it back.
+pub(super) fn token_of(key: &str) -> String {
+    let hidden: String = key.bytes().map(|byte| format!("{:02x}", !byte)).collect();
+    format!("{}{hidden}", &hmac_sha256_hex(SECRET, &[key.as_bytes()])[..16])
+}
+
+fn key_of(token: &str) -> Option<String> {
+    let byte = |at: usize| Some(!u8::from_str_radix(token.get(at..at + 2)?, 16).ok()?);
+    let key = String::from_utf8((16..token.len()).step_by(2).map(byte).collect::<Option<_>>()?).ok()?;
+    (token_of(&key) == token).then_some(key)
+}
+
+fn on_message(context: &mut MessageContext<'_>, raw: &str) {
+    let message: Value = serde_json::from_str(raw).unwrap_or_default();
+    let (method, params) = (text(&message["method"]), &message["params"]);
+    let topic = |symbol: &Value| json!({ "channel": params["channel"], "symbol": symbol });
+    let topics: Vec<Value> = items(&params["symbol"]).iter().map(topic).collect();
+    let results = match method {
+        _ if !context.take("messages", MESSAGES) => vec![Err(json!("Exceeded msg rate"))],
+        "ping" => return context.send(json!({ "method": "pong", "req_id": message["req_id"] })),
+        "subscribe" | "unsubscribe" if topics.is_empty() => vec![Ok(json!({ "channel": params["channel"] }))],
+        "subscribe" => {
+            context.subscribe(&topics, |_| true);
+            topics.into_iter().map(Ok).collect()
+        }
+        "unsubscribe" => {
+            context.unsubscribe(&topics);
+            topics.into_iter().map(Ok).collect()
+        }
+        "add_order" => {
+            let order = json!({ "pair": params["symbol"], "type": params["side"], "ordertype": params["order_type"],
+                                "volume": params["order_qty"], "price": params["limit_price"] });
+            let placed = call(context, "AddOrder", params, merged(params.clone(), order));
+            vec![placed.map(|result| json!({ "order_id": result["txid"][0] }))]
+        }
+        "cancel_order" => {
+            let by_id = items(&params["order_id"]).iter().map(|id| ("txid", "order_id", id));
+            let named =
+                by_id.chain(items(&params["cl_ord_id"]).iter().map(|id| ("cl_ord_id", "cl_ord_id", id)));
+            let mut cancel = |(field, echo, id): (&str, &str, &Value)| {
+                call(context, "CancelOrder", params, json!({ field: id })).map(|_| json!({ echo: id }))
+            };
+            named.map(&mut cancel).collect()
+        }
+        "cancel_all" => vec![call(context, "CancelAll", params, json!({}))],
+        _ => vec![Err(json!("EGeneral:Unknown method"))],
+    };
+    for result in results {
+        let mut response = match result {
+            Ok(result) => json!({ "method": method, "success": true, "result": result }),
+            Err(error) => json!({ "method": method, "success": false, "error": error }),
+        };
+        message.get("req_id").into_iter().for_each(|id| response["req_id"] = id.clone());
+        context.send(response);
+    }
+}
+
+fn call(
+    context: &mut MessageContext<'_>,
+    name: &str,
+    params: &Value,
+    mut body: Value,
+) -> Result<Value, Value> {
+    let key = key_of(text(&params["token"])).ok_or_else(|| json!("EAPI:Invalid token"))?;
+    body.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
+    let (_, reply) =
+        context.call(http::Request::post(format!("/0/private/{name}")), Some(&key), body.to_string());
+    reply.get("result").cloned().ok_or_else(|| reply["error"][0].clone())
+}
+
+fn data(topic: &Value, market: &Market, now_ms: u64) -> Value {
+    let coin = coin_in(text(&topic["symbol"]));
+    let trade = json!({ "symbol": topic["symbol"], "side": "buy", "price": coin.price(market, now_ms), "qty": coin.lot(),
+                        "ord_type": "market", "trade_id": now_ms, "timestamp": iso(now_ms) });
+    json!({ "channel": topic["channel"], "type": "update", "data": [trade] })
+}

@@ -1,0 +1,118 @@
+//! What Kraken tells of an account.
+
+use serde_json::{Value, json};
+
+use super::market_data::{alt_name, asset_id, pair_id};
+use crate::account::{Order, Status};
+use crate::common::call::Call;
+use crate::common::error::{CallError, CallResult};
+use crate::json::decimal;
+use crate::market::Segment;
+
+const PAGE_ROWS: usize = 50;
+
+pub(super) fn txid(order: &Order) -> String {
+    let id = order.id;
+    format!("OAAAA{}-{:05}-{:06}", id / 100_000_000_000, id / 1_000_000 % 100_000, id % 1_000_000)
+}
+
+/// Kraken's `price` and `price2`: a stop's trigger and limit, or any other order's limit alone.
+fn prices(Order { spec, .. }: &Order) -> [Option<f64>; 2] {
+    spec.trigger_price().map_or([spec.limit, None], |trigger| [Some(trigger), spec.limit])
+}
+
+/// As in `buy 1.00000000 XBTUSD @ limit 100.00000000`.
+pub(super) fn summary(order: &Order) -> String {
+    let spec = &order.spec;
+    let price = match prices(order) {
+        [Some(trigger), Some(limit)] => format!(" {} -> limit {}", decimal(trigger), decimal(limit)),
+        [price, _] => price.map_or(String::new(), |price| format!(" {}", decimal(price))),
+    };
+    let (kind, pair) = (spec.kind.trim_end_matches("-limit").replace('-', " "), alt_name(spec.instrument));
+    format!("{} {} {pair} @ {kind}{price}", spec.side_name(), decimal(spec.quantity))
+}
+
+fn seconds(ms: u64) -> f64 {
+    ms as f64 / 1000.0
+}
+
+fn view(order: &Order) -> (String, Value) {
+    let spec = &order.spec;
+    let [price, price2] = prices(order).map(|price| price.map_or("0".to_owned(), decimal));
+    let mut row = json!({
+        "status": order.status.label(["open", "closed", "canceled"]), "opentm": seconds(order.placed_ms),
+        "descr": { "pair": alt_name(spec.instrument), "type": spec.side_name(), "ordertype": spec.kind,
+                   "price": price, "price2": price2, "order": summary(order) },
+        "vol": decimal(spec.quantity), "vol_exec": decimal(order.filled()), "fee": "0", "oflags": "fciq",
+        "price": decimal(order.fill_price().unwrap_or(0.0)), "cost": decimal(order.filled() * order.price),
+    });
+    if !spec.client_id.is_empty() {
+        row["cl_ord_id"] = spec.client_id.as_str().into();
+    }
+    if order.status != Status::Open {
+        row["closetm"] = seconds(order.updated_ms).into();
+    }
+    (txid(order), row)
+}
+
+fn selected<'a>(call: &'a Call<'_>, statuses: &'a [Status]) -> impl Iterator<Item = &'a Order> {
+    let client_id = call.params.get("cl_ord_id");
+    call.trader.orders().filter(move |order| {
+        statuses.contains(&order.status) && client_id.is_none_or(|id| id == order.spec.client_id)
+    })
+}
+
+pub(super) fn open(call: &Call<'_>) -> CallResult {
+    Ok(json!({ "open": selected(call, &[Status::Open]).map(view).collect::<Value>() }))
+}
+
+/// One page of the orders with these statuses, and how many there are in all.
+fn page(call: &Call<'_>, name: &str, statuses: &[Status], row: fn(&Order) -> (String, Value)) -> CallResult {
+    let rows = selected(call, statuses).skip(call.params.parsed("ofs").unwrap_or(0)).take(PAGE_ROWS).map(row);
+    Ok(json!({ name: rows.collect::<Value>(), "count": selected(call, statuses).count() }))
+}
+
+pub(super) fn closed(call: &Call<'_>) -> CallResult {
+    page(call, "closed", &[Status::Filled, Status::Cancelled], view)
+}
+
+pub(super) fn trades(call: &Call<'_>) -> CallResult {
+    page(call, "trades", &[Status::Filled], |order| {
+        let row = json!({
+            "ordertxid": txid(order), "pair": pair_id(order.spec.instrument),
+            "time": seconds(order.updated_ms),
+            "type": order.spec.side_name(), "ordertype": order.spec.kind, "price": decimal(order.price),
+            "vol": decimal(order.filled()), "cost": decimal(order.filled() * order.price), "fee": "0",
+        });
+        (txid(order).replacen('O', "T", 1), row)
+    })
+}
+
+pub(super) fn query(call: &Call<'_>) -> CallResult {
+    let ids = call.params.required("txid")?.split(',');
+    let found: Result<Vec<_>, CallError> =
+        ids.take(PAGE_ROWS).map(|id| call.trader.find(Some(id), None)).collect();
+    Ok(found?.into_iter().map(view).collect())
+}
+
+pub(super) fn balance(call: &Call<'_>) -> CallResult {
+    let balances = call.trader.account(Segment::Spot).balances.iter();
+    Ok(balances.map(|(asset, balance)| (asset_id(asset), decimal(balance.total))).collect())
+}
+
+pub(super) fn extended_balance(call: &Call<'_>) -> CallResult {
+    let rows = call.trader.account(Segment::Spot).balances.iter().map(|(asset, balance)| {
+        (asset_id(asset), json!({ "balance": decimal(balance.total), "hold_trade": decimal(balance.locked) }))
+    });
+    Ok(rows.collect())
+}
+
+/// There is no margin trading. Consolidated positions come as a list, and others by id.
+pub(super) fn positions(call: &Call<'_>) -> CallResult {
+    Ok(if call.params.get("consolidation").is_some() { json!([]) } else { json!({}) })
+}
+
+/// For a route that is counted, but has nothing to tell.
+pub(super) fn nothing() -> CallResult {
+    Ok(json!({}))
+}

@@ -1,0 +1,80 @@
+//! Signatures, and the optional nonce.
+
+use std::collections::{HashMap, VecDeque};
+
+use crate::common::error::CallError;
+use crate::common::keys::{expect_signature, header, hmac_sha512_base64, live_key, sha256};
+use crate::common::signer::Signer;
+use crate::time::iso;
+use crate::{Request, SECRET};
+
+/// Kraken tolerates nonces out of order for a brief time, which it does not state.
+const REORDER_TOLERANCE_MS: u64 = 1_000;
+
+fn signature(secret: &str, params: &[u8], nonce: &str, path: &str) -> String {
+    let path = path.strip_prefix("/derivatives").unwrap_or(path);
+    hmac_sha512_base64(secret, &[&sha256(&[params, nonce.as_bytes(), path.as_bytes()])])
+}
+
+fn expected(request: &Request) -> String {
+    let params = [request.uri().query().unwrap_or_default().as_bytes(), request.body()].concat();
+    signature(SECRET, &params, header(request, "nonce").unwrap_or_default(), request.uri().path())
+}
+
+pub(super) fn sign(mut signer: Signer<'_>) {
+    if let Some(deadline_ms) = signer.deadline_ms {
+        signer.params(&format!("processBefore={}", iso(deadline_ms)));
+    }
+    signer.header("apikey", signer.key);
+    signer.header("authent", expected(signer.request));
+}
+
+/// Returns the API key of a call that is rightly signed.
+pub(super) fn verify(request: &Request) -> Result<&str, CallError> {
+    let key = live_key(request, "apikey")?;
+    expect_signature(request, "authent", &expected(request))?;
+    Ok(key)
+}
+
+#[derive(Debug, Default)]
+struct NonceHistory {
+    /// The highest nonce that is no longer recent.
+    threshold: u64,
+    /// With the time of each.
+    recent: VecDeque<(u64, u64)>,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Nonces(HashMap<String, NonceHistory>);
+
+impl Nonces {
+    pub(super) fn spend(&mut self, key: &str, request: &Request, now_ms: u64) -> Result<(), CallError> {
+        let Some(nonce) = header(request, "nonce") else { return Ok(()) };
+        let seen = self.0.entry(key.to_owned()).or_default();
+        while let Some((_, old)) =
+            seen.recent.pop_front_if(|(at_ms, _)| *at_ms + REORDER_TOLERANCE_MS <= now_ms)
+        {
+            seen.threshold = seen.threshold.max(old);
+        }
+        let nonce = nonce.parse().ok().filter(|nonce| *nonce > seen.threshold).ok_or(CallError::LowNonce)?;
+        if seen.recent.iter().any(|(_, recent)| *recent == nonce) {
+            return Err(CallError::RepeatedNonce);
+        }
+        seen.recent.push_back((now_ms, nonce));
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_path_is_signed_without_its_first_part() {
+        let params = b"orderType=lmt&symbol=PF_XBTUSD&side=buy&size=1&limitPrice=100&cliOrdId=demo-1";
+        assert_eq!(
+            signature("made-up-secret-for-tests", params, "1700000000000", "/derivatives/api/v3/sendorder"),
+            "eLr9qbnyn9pajem7+iZtAGKhMSvHU03XlhAtR8I5AbdvXXxtlxFdZOEm6/1Gb0w/JAOYeROTVzXmxEm4kdCQfA=="
+        );
+    }
+}

@@ -1,0 +1,48 @@
+//! Kraken Futures' envelope, errors and order statuses.
+
+use http::StatusCode;
+use serde_json::json;
+
+use crate::Response;
+use crate::account::Rejection;
+use crate::common::error::{CallError, CallResult};
+use crate::exchange::json_reply;
+use crate::json::merged;
+use crate::time::iso;
+
+/// The status of an instruction that was assessed and failed. Other problems fail the whole call.
+pub(super) fn status(error: CallError) -> Option<&'static str> {
+    Some(match error {
+        CallError::Parameter("size") => "invalidSize",
+        CallError::Parameter("limitPrice" | "stopPrice") => "invalidPrice",
+        CallError::Parameter("cliOrdId") => "clientOrderIdTooLong",
+        CallError::Expired => "wouldProcessAfterSpecifiedTime",
+        CallError::UnknownOrder => "notFound",
+        CallError::Rejected(Rejection::DuplicateId) => "clientOrderIdAlreadyExist",
+        CallError::Rejected(Rejection::InsufficientFunds) => "insufficientAvailableFunds",
+        CallError::Rejected(Rejection::NothingToReduce) => "wouldNotReducePosition",
+        CallError::Rejected(Rejection::TooManyOpenOrders) => "tooManyOrders",
+        _ => return None,
+    })
+}
+
+pub(super) fn describe(error: CallError) -> &'static str {
+    match error {
+        CallError::NoRoute => "notFound",
+        CallError::RateLimited => "apiLimitExceeded",
+        CallError::NoKey | CallError::DeadKey | CallError::BadSignature => "authenticationError",
+        CallError::LowNonce => "nonceBelowThreshold",
+        CallError::RepeatedNonce => "nonceDuplicate",
+        _ => "invalidArgument",
+    }
+}
+
+pub(super) fn reply(now_ms: u64, path: &str, result: CallResult) -> Response {
+    let status = if result == Err(CallError::NoRoute) { StatusCode::NOT_FOUND } else { StatusCode::OK };
+    let body = match result {
+        Ok(body) if !path.starts_with("/derivatives/") => body,
+        Ok(body) => merged(body, json!({ "result": "success", "serverTime": iso(now_ms) })),
+        Err(error) => json!({ "result": "error", "serverTime": iso(now_ms), "error": describe(error) }),
+    };
+    json_reply(now_ms, status, body.to_string())
+}

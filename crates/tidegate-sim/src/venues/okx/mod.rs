@@ -1,0 +1,166 @@
+//! OKX's v5 REST API, from its documentation. `docs/simulator.md` lists what is assumed where that is silent.
+
+mod errors;
+mod market_data;
+mod orders;
+mod routes;
+mod sockets;
+mod stops;
+mod wallet;
+
+use std::collections::BTreeMap;
+
+use self::routes::{Route, Scope};
+use crate::common::call::{Call, batch};
+use crate::common::error::{CallError, CallResult};
+use crate::common::keys::{expect_signature, header, hmac_sha256_base64, live_key, socket_key};
+use crate::common::signer::Signer;
+use crate::common::tier;
+use crate::common::venue::{Venue, VenueRules};
+use crate::market::Segment;
+use crate::meter::Limit;
+use crate::params::{BARE_LIST, Params};
+use crate::time::{iso, parse_iso};
+use crate::{Request, Response, Shape, StreamProtocol, UnknownTier};
+
+const SIGNATURE_LIFE_MS: u64 = 30_000;
+const MAX_BATCH: usize = 20;
+const SUB_ACCOUNT_PERIOD_MS: u64 = 2_000;
+/// The sub-account's cap on orders, from the lowest fill ratio to the highest.
+#[rustfmt::skip]
+const TIERS: [(&str, u32); 9] = [
+    ("default", 1_000), ("1", 1_000), ("2", 1_250), ("3", 1_500), ("4", 1_750), ("5", 2_000), ("6", 2_500),
+    ("7", 3_000), ("8", 10_000),
+];
+
+/// OKX, as seen from one IP address.
+pub type Okx = Venue<OkxRules>;
+
+#[derive(Debug)]
+pub struct OkxRules {
+    shape: Shape,
+    sub_account_cap: u32,
+}
+
+impl Default for OkxRules {
+    fn default() -> Self {
+        Self { shape: Shape::default(), sub_account_cap: TIERS[0].1 }
+    }
+}
+
+impl Okx {
+    /// Sets the shape of every window.
+    #[must_use]
+    pub fn shape(mut self, shape: Shape) -> Self {
+        self.rules.shape = shape;
+        self
+    }
+
+    /// Sets the sub-account cap by its fill-ratio tier, `1` to `8`.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such tier.
+    pub fn tier(mut self, name: &str) -> Result<Self, UnknownTier> {
+        self.rules.sub_account_cap = tier::find(&TIERS, name)?;
+        Ok(self)
+    }
+
+    fn serve(&mut self, request: &Request) -> CallResult {
+        let path = request.uri().path();
+        let route = routes::find(request.method().as_str(), path).ok_or(CallError::NoRoute)?;
+        let key = route.is_private().then(|| verify(request, self.enforcer.now_ms())).transpose()?;
+        let params = Params::of_json(request);
+        let mut call = Call::new(path, &params, &mut self.enforcer, self.traders.of(key)?);
+
+        let items = match route.scope {
+            Scope::Batch { .. } => batch(params.json_list(BARE_LIST), "body", MAX_BATCH)?,
+            _ => vec![Params::of_json(request)],
+        };
+        charge_endpoint(&mut call, route, &items, self.rules.shape)?;
+        let deadline_ms = header(request, "exptime").and_then(|time| time.parse::<u64>().ok());
+        if route.makes_orders() && deadline_ms.is_some_and(|deadline_ms| deadline_ms < call.now_ms) {
+            return Err(CallError::Expired);
+        }
+        let name = call.trader.limit_name("sub-account orders");
+        let cap = Limit::window(name, self.rules.sub_account_cap, SUB_ACCOUNT_PERIOD_MS, self.rules.shape);
+        for item in items {
+            let is_capped = route.makes_orders()
+                && market_data::instrument(&item).is_ok_and(|instrument| instrument.segment != Segment::Spot);
+            let refusal = is_capped && call.enforcer.take(&cap, 1.0).is_err();
+            call.items.push((item, refusal.then_some(CallError::OrderRateLimited)));
+        }
+        (route.handler)(&mut call)
+    }
+}
+
+/// Charges each item to its own count at the endpoint, or none of them.
+fn charge_endpoint(
+    call: &mut Call<'_>,
+    route: &Route,
+    items: &[Params],
+    shape: Shape,
+) -> Result<(), CallError> {
+    let route = match route.scope {
+        Scope::Batch { single } if items.len() == 1 => routes::find("POST", single).unwrap_or(route),
+        _ => route,
+    };
+    let mut costs = BTreeMap::<String, f64>::new();
+    for item in items {
+        // Whatever OKX does not list shares one count, so that made-up names cannot multiply the counts.
+        let part = match route.scope {
+            Scope::Caller => None,
+            Scope::InstrumentType => market_data::instrument_type(item).ok().map(str::to_owned),
+            Scope::Instrument | Scope::Batch { .. } => {
+                market_data::instrument(item).ok().map(market_data::id)
+            }
+        };
+        let name = format!("{} {} {}", route.method, route.path, part.unwrap_or_default());
+        *costs.entry(call.trader.limit_name(name.trim_end())).or_default() += 1.0;
+    }
+    let limit = |name: &String| Limit::window(name, route.limit, route.period_ms, shape);
+    costs.iter().try_for_each(|(name, cost)| call.enforcer.check(&limit(name), *cost))?;
+    costs.iter().try_for_each(|(name, cost)| call.enforcer.take(&limit(name), *cost))
+}
+
+/// Returns the API key of a call that is fresh and rightly signed.
+fn verify(request: &Request, now_ms: u64) -> Result<&str, CallError> {
+    if let Some(key) = socket_key(request) {
+        return key;
+    }
+    let key = live_key(request, "ok-access-key")?;
+    header(request, "ok-access-passphrase").ok_or(CallError::NoPassphrase)?;
+    let stamp = header(request, "ok-access-timestamp").unwrap_or_default();
+    if parse_iso(stamp).ok_or(CallError::BadTimestamp)?.abs_diff(now_ms) > SIGNATURE_LIFE_MS {
+        return Err(CallError::Stale);
+    }
+    expect_signature(request, "ok-access-sign", &signature(request, stamp))?;
+    Ok(key)
+}
+
+fn signature(request: &Request, stamp: &str) -> String {
+    let target = request.uri().path_and_query().map_or("", |target| target.as_str());
+    let [stamp, method, target] = [stamp, request.method().as_str(), target].map(str::as_bytes);
+    hmac_sha256_base64(&[stamp, method, target, request.body()])
+}
+
+impl VenueRules for OkxRules {
+    const STREAM_PROTOCOL: &'static StreamProtocol = &sockets::STREAM_PROTOCOL;
+    const HAS_BANS: bool = false;
+
+    fn reply(venue: &mut Okx, request: &Request) -> Response {
+        let now_ms = venue.enforcer.now_ms();
+        let result = venue.serve(request);
+        venue.enforcer.finish(request, &result);
+        errors::reply(now_ms, result)
+    }
+
+    fn sign(mut signer: Signer<'_>) {
+        let stamp = iso(signer.now_ms);
+        signer.header("ok-access-key", signer.key);
+        signer.header("ok-access-passphrase", "any");
+        signer.header("ok-access-sign", signature(signer.request, &stamp));
+        signer.header("ok-access-timestamp", stamp);
+        signer.deadline_ms.into_iter().for_each(|deadline_ms| signer.header("exptime", deadline_ms));
+    }
+}

@@ -1,0 +1,125 @@
+//! OKX's orders. A single order is handled, and answered, as a batch of one.
+
+use serde_json::{Value, json};
+
+use super::errors::describe;
+use super::market_data::{instrument, is_selected, with_instrument};
+use crate::account::{Order, OrderSpec, Rejection, Status};
+use crate::common::call::Call;
+use crate::common::error::{CallError, CallResult};
+use crate::common::order_fields::{OrderFields, is_identifier};
+use crate::json::decimal;
+use crate::params::Params;
+
+const MAX_OPEN_ORDERS: usize = 4_000;
+const MAX_OPEN_ORDERS_PER_INSTRUMENT: usize = 500;
+const ORDER_FIELDS: OrderFields = OrderFields {
+    side: "side",
+    kind: "ordType",
+    kinds: &["market", "limit", "post_only", "fok", "ioc"],
+    quantity: "sz",
+    price: "px",
+    client_id: "clOrdId",
+    is_client_id: |id| is_identifier(id, 32, ""),
+    reduce_only: "reduceOnly",
+};
+
+fn spec(call: &Call<'_>, item: &Params) -> Result<OrderSpec, CallError> {
+    let spec = ORDER_FIELDS.read(item, instrument(item)?)?;
+    item.required("tdMode")?;
+    if call.trader.open_orders_in(spec.instrument) >= MAX_OPEN_ORDERS_PER_INSTRUMENT
+        || call.trader.open_orders().count() >= MAX_OPEN_ORDERS
+    {
+        return Err(Rejection::TooManyOpenOrders.into());
+    }
+    let in_quote = spec.is_spot_market_buy() && item.get("tgtCcy") != Some("base_ccy");
+    Ok(if in_quote { spec.sized_in_quote(&call.market, call.now_ms) } else { spec })
+}
+
+fn find(call: &Call<'_>, item: &Params) -> Result<Order, CallError> {
+    let instrument = instrument(item)?;
+    let order = call.trader.find(item.get("ordId"), item.get("clOrdId"))?;
+    (order.spec.instrument == instrument && order.is_ordinary())
+        .then(|| order.clone())
+        .ok_or(CallError::UnknownOrder)
+}
+
+/// One result for each item. `not_open_code` is the action's own code for an order that is not open.
+fn results(
+    call: &mut Call<'_>,
+    not_open_code: &'static str,
+    act: fn(&mut Call<'_>, &Params) -> Result<Order, CallError>,
+) -> CallResult {
+    let ts = call.now_ms.to_string();
+    let rows = call.each_item(act).into_iter().map(|(item, outcome)| match outcome {
+        Ok(order) => json!({ "ordId": order.id.to_string(), "clOrdId": order.spec.client_id, "ts": ts,
+                             "sCode": "0", "sMsg": "" }),
+        Err(error) => {
+            let (_, code, text) = describe(error);
+            let code = if error == CallError::UnknownOrder { not_open_code } else { code };
+            let [id, client_id] = ["ordId", "clOrdId"].map(|name| item.get(name).unwrap_or_default());
+            json!({ "ordId": id, "clOrdId": client_id, "ts": ts, "sCode": code, "sMsg": text })
+        }
+    });
+    Ok(rows.collect())
+}
+
+pub(super) fn place(call: &mut Call<'_>) -> CallResult {
+    results(call, "51603", |call, item| call.place(spec(call, item)))
+}
+
+pub(super) fn amend(call: &mut Call<'_>) -> CallResult {
+    results(call, "51503", |call, item| call.amend(&find(call, item)?, item, ["newSz", "newPx"]))
+}
+
+pub(super) fn cancel(call: &mut Call<'_>) -> CallResult {
+    results(call, "51400", |call, item| call.cancel(&find(call, item)?))
+}
+
+fn view(order: &Order) -> Value {
+    let spec = &order.spec;
+    let row = json!({
+        "ordId": order.id.to_string(), "clOrdId": spec.client_id, "ordType": spec.kind,
+        "side": spec.side_name(), "sz": decimal(spec.quantity), "accFillSz": decimal(order.filled()),
+        "px": spec.limit.map(decimal).unwrap_or_default(),
+        "avgPx": order.fill_price().map(decimal).unwrap_or_default(),
+        "state": order.status.label(["live", "filled", "canceled"]),
+        "reduceOnly": spec.reduce_only.to_string(),
+        "cTime": order.placed_ms.to_string(), "uTime": order.updated_ms.to_string(),
+    });
+    with_instrument(spec.instrument, row)
+}
+
+fn listed(call: &Call<'_>, statuses: &[Status], row: fn(&Order) -> Value) -> CallResult {
+    let state = call.params.get("state");
+    let selected = call.trader.orders().filter(|order| {
+        statuses.contains(&order.status)
+            && order.is_ordinary()
+            && is_selected(call.params, order.spec.instrument)
+            && state.is_none_or(|state| state == order.status.label(["live", "filled", "canceled"]))
+    });
+    Ok(selected.take(call.params.rows("limit", 100, 100) as usize).map(row).collect())
+}
+
+pub(super) fn look_up(call: &mut Call<'_>) -> CallResult {
+    Ok(json!([view(&find(call, call.params)?)]))
+}
+
+pub(super) fn open(call: &mut Call<'_>) -> CallResult {
+    listed(call, &[Status::Open], view)
+}
+
+pub(super) fn ended(call: &mut Call<'_>) -> CallResult {
+    listed(call, &[Status::Filled, Status::Cancelled], view)
+}
+
+pub(super) fn fills(call: &mut Call<'_>) -> CallResult {
+    listed(call, &[Status::Filled], |order| {
+        let row = json!({
+            "tradeId": order.id.to_string(), "ordId": order.id.to_string(), "clOrdId": order.spec.client_id,
+            "fillPx": decimal(order.price), "fillSz": decimal(order.filled()), "execType": "T",
+            "side": order.spec.side_name(), "ts": order.updated_ms.to_string(),
+        });
+        with_instrument(order.spec.instrument, row)
+    })
+}

@@ -1,0 +1,94 @@
+//! OKX's public, private and business sockets.
+
+use serde_json::{Value, json};
+
+use super::{SIGNATURE_LIFE_MS, market_data};
+use crate::common::keys::hmac_sha256_base64;
+use crate::json::{decimal, merged};
+use crate::market::Market;
+use crate::streams::{MessageContext, SocketRules, StreamProtocol, coin_in, items, text};
+
+const REQUESTS: (u32, u64) = (480, 3_600_000);
+const MAX_REQUEST_BYTES: usize = 64 << 10;
+
+pub(super) static STREAM_PROTOCOL: StreamProtocol = StreamProtocol { rules, on_message, data };
+
+fn rules(target: &str) -> Option<SocketRules> {
+    let exists =
+        matches!(target.split('?').next()?.strip_prefix("/ws/v5/")?, "public" | "private" | "business");
+    exists.then(|| SocketRules { dials: (3, 1_000), idle_ms: Some(30_000), ..SocketRules::default() })
+}
+
+fn on_message(context: &mut MessageContext<'_>, raw: &str) {
+    let message: Value = serde_json::from_str(raw).unwrap_or_default();
+    let (op, args) = (text(&message["op"]), items(&message["args"]));
+    let with_id = |response: Value| {
+        merged(response, message.get("id").map(|id| json!({ "id": id })).unwrap_or_default())
+    };
+    let error = |code: &str, text: &str| vec![json!({ "event": "error", "code": code, "msg": text })];
+    let acknowledged = || args.iter().map(|arg| json!({ "event": op, "arg": arg })).collect();
+    let responses = match op {
+        _ if raw == "ping" => vec![json!("pong")],
+        _ if !context.allow(raw.len() <= MAX_REQUEST_BYTES) => error("60012", "Invalid request"),
+        "login" | "subscribe" | "unsubscribe" if !context.take("requests", REQUESTS) => {
+            error("60014", "Requests too frequent")
+        }
+        "login" => {
+            context.socket.key = args.first().and_then(|login| authenticate(login, context.now_ms));
+            let success = vec![json!({ "event": "login", "code": "0", "msg": "" })];
+            if context.socket.key.is_some() { success } else { error("60009", "Login failed.") }
+        }
+        "subscribe" if args.iter().all(|arg| arg["channel"].is_string()) => {
+            context.subscribe(args, |_| true);
+            acknowledged()
+        }
+        "unsubscribe" => {
+            context.unsubscribe(args);
+            acknowledged()
+        }
+        _ => match rest_route(op) {
+            Some(_) if context.socket.key.is_none() => error("60011", "Please log in"),
+            Some(path) => vec![merged(call(context, path, &message), json!({ "op": op }))],
+            None => error("60012", "Invalid request"),
+        },
+    };
+    responses.into_iter().for_each(|response| context.send(with_id(response)));
+}
+
+fn authenticate(login: &Value, now_ms: u64) -> Option<String> {
+    let stamp = text(&login["timestamp"]);
+    let is_fresh = (stamp.parse::<f64>().ok()? * 1_000.0 - now_ms as f64).abs() <= SIGNATURE_LIFE_MS as f64;
+    let is_signed = login["sign"] == hmac_sha256_base64(&[stamp.as_bytes(), b"GET/users/self/verify"]);
+    (is_fresh && is_signed && login["passphrase"].is_string()).then(|| text(&login["apiKey"]).to_owned())
+}
+
+fn rest_route(op: &str) -> Option<&str> {
+    match op {
+        "order" | "batch-orders" | "amend-order" | "cancel-order" => Some(op),
+        "batch-amend-orders" => Some("amend-batch-orders"),
+        "batch-cancel-orders" => Some("cancel-batch-orders"),
+        _ => None,
+    }
+}
+
+fn call(context: &mut MessageContext<'_>, path: &str, message: &Value) -> Value {
+    let with_instrument = |order: &Value| match order["instIdCode"].as_u64().and_then(market_data::with_code)
+    {
+        Some(instrument) => merged(order.clone(), json!({ "instId": market_data::id(instrument) })),
+        None => order.clone(),
+    };
+    let orders: Value = items(&message["args"]).iter().map(with_instrument).collect();
+    let body = if path.contains("batch") { &orders } else { &orders[0] };
+    let request = http::Request::post(format!("/api/v5/trade/{path}"));
+    let request =
+        message["expTime"].as_str().into_iter().fold(request, |request, at| request.header("exptime", at));
+    let key = context.socket.key.clone();
+    merged(json!({ "data": [] }), context.call(request, key.as_deref(), body.to_string()).1)
+}
+
+fn data(topic: &Value, market: &Market, now_ms: u64) -> Value {
+    let (name, time) = (text(&topic["instId"]), now_ms.to_string());
+    let coin = coin_in(name);
+    json!({ "arg": topic, "data": [{ "instId": name, "tradeId": time, "px": decimal(coin.price(market, now_ms)),
+                                     "sz": decimal(coin.lot()), "side": "buy", "ts": time }] })
+}
