@@ -79,14 +79,6 @@ pub(crate) fn hidden_from_ms(request: &Request, now_ms: u64) -> Option<u64> {
     request.extensions().get().map(|Lag(lag_ms)| (now_ms + 1).saturating_sub(*lag_ms))
 }
 
-/// The last second of the year 9999, after which HTTP has no date.
-const MAX_TIME: Duration = Duration::from_secs(253_402_300_799);
-
-/// Whole milliseconds, capped so that sums of a few times cannot overflow.
-pub(crate) fn millis(time: Duration) -> u64 {
-    time.min(MAX_TIME).as_millis() as u64
-}
-
 /// The name under which a call is counted in [`Stats`].
 pub(crate) fn bot_name(request: &Request) -> &str {
     request.headers().get("x-sim-bot").and_then(|name| name.to_str().ok()).unwrap_or("unnamed")

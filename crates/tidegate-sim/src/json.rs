@@ -14,3 +14,24 @@ pub(crate) fn merged(mut object: Value, more: Value) -> Value {
 pub(crate) fn decimal(amount: f64) -> String {
     format!("{amount:.8}")
 }
+
+/// Returns the items of a JSON array, or none for any other value.
+pub(crate) fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// Returns the content of a JSON string, or an empty string for any other value.
+pub(crate) fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+/// Returns the content of a JSON string, or any other value as JSON text.
+pub(crate) fn unquoted(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+/// Rounds to eight decimals, which removes the noise of binary arithmetic. A position that was bought in
+/// parts and sold whole is then exactly zero. Adding zero turns a negative zero into a plain one.
+pub(crate) fn rounded(amount: f64) -> f64 {
+    (amount * 1e8).round() / 1e8 + 0.0
+}

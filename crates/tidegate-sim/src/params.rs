@@ -5,6 +5,7 @@ use std::str::FromStr;
 use serde_json::Value;
 
 use crate::Request;
+use crate::json::unquoted;
 
 /// The name under which a body that is a bare JSON list is found.
 pub(crate) const BARE_LIST: &str = "[]";
@@ -59,8 +60,4 @@ impl Params {
     pub(crate) fn json_list(&self, name: &str) -> Option<Vec<Value>> {
         serde_json::from_str(self.get(name)?).ok()
     }
-}
-
-fn unquoted(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }

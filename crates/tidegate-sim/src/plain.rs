@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use http::{HeaderValue, StatusCode};
 
-use crate::exchange::{bot_name, json_reply, millis, set_header};
+use crate::exchange::{bot_name, json_reply, set_header};
 use crate::params::Params;
 use crate::stats::StatsRecorder;
+use crate::time::millis;
 use crate::{Exchange, Outage, Request, Response, Stats};
 
 /// The limit of a [`Plain`] API.

@@ -1,7 +1,8 @@
 //! Triggers and fills an account's orders as the price moves. An order fills whole, with no fee, and moves
 //! no price.
 
-use super::{Account, Order, OrderSpec, Position, Side, Status, WHOLE_POSITION, rounded};
+use super::{Account, Order, OrderSpec, Position, Side, Status, WHOLE_POSITION};
+use crate::json::rounded;
 use crate::market::{Market, Segment};
 
 /// After a longer gap between an account's calls, the earlier prices are skipped.

@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 
 pub(crate) use self::matching::set_price;
 pub(crate) use self::order::{Order, OrderSpec, Side, Status, StopKind, Trigger, WHOLE_POSITION};
+use crate::json::rounded;
 use crate::market::{COINS, Coin, Instrument, Market, Segment};
 
 const STARTING_USDT: f64 = 1_000_000.0;
@@ -147,6 +148,12 @@ impl Account {
         self.positions.get(instrument.coin.name).copied().unwrap_or_default()
     }
 
+    /// Returns the futures positions that are not flat.
+    pub(crate) fn open_positions(&self) -> impl Iterator<Item = (Instrument, Position)> {
+        let all = Instrument::all(self.segment).map(|instrument| (instrument, self.position(instrument)));
+        all.filter(|(_, position)| position.quantity != 0.0)
+    }
+
     pub(crate) fn position_mut(&mut self, instrument: Instrument) -> &mut Position {
         self.positions.entry(instrument.coin.name).or_default()
     }
@@ -274,10 +281,4 @@ impl Account {
 
 fn starting_coins(coin: &Coin) -> f64 {
     (STARTING_DOLLARS_PER_COIN / coin.base_price).ceil()
-}
-
-/// Rounds to eight decimals, so that what was bought in parts and sold whole leaves exactly zero. Adding
-/// zero turns a negative zero into a plain one.
-fn rounded(amount: f64) -> f64 {
-    (amount * 1e8).round() / 1e8 + 0.0
 }

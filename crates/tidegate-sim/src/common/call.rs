@@ -6,8 +6,14 @@ use super::enforcer::Enforcer;
 use super::error::{CallError, CallResult};
 use super::trader::Trader;
 use crate::account::{Order, OrderSpec, Rejection, Side, WHOLE_POSITION};
-use crate::market::{Instrument, Market};
+use crate::market::{Coin, Instrument, Market};
 use crate::params::Params;
+
+/// The order that an action placed, amended or cancelled.
+pub(crate) type OrderResult = Result<Order, CallError>;
+
+/// Places, amends or cancels the order in the given parameters, which may be one item of a batch.
+pub(crate) type OrderAction = fn(&mut Call<'_>, &Params) -> OrderResult;
 
 pub(crate) type Handler = fn(&mut Call<'_>) -> CallResult;
 
@@ -35,25 +41,26 @@ impl<'a> Call<'a> {
         Self { now_ms, market, path, params, items: Vec::new(), enforcer, trader }
     }
 
+    pub(crate) fn last_price(&self, coin: &Coin) -> f64 {
+        coin.price(&self.market, self.now_ms)
+    }
+
     /// Acts on each order of the batch that no limit stopped.
-    pub(crate) fn each_item(
-        &mut self,
-        act: impl Fn(&mut Self, &Params) -> Result<Order, CallError>,
-    ) -> Vec<(Params, Result<Order, CallError>)> {
-        let items = std::mem::take(&mut self.items).into_iter();
-        let outcomes = items.map(|(item, refusal)| {
-            let outcome = refusal.map_or_else(|| act(self, &item), Err);
-            (item, outcome)
-        });
-        outcomes.collect()
+    pub(crate) fn each_item(&mut self, act: OrderAction) -> Vec<(Params, OrderResult)> {
+        let mut results = Vec::new();
+        for (item, refusal) in std::mem::take(&mut self.items) {
+            let result = refusal.map_or_else(|| act(self, &item), Err);
+            results.push((item, result));
+        }
+        results
     }
 
     /// Takes a ticket that could not be read too, so that every rejected order is counted here.
-    pub(crate) fn place(&mut self, spec: Result<OrderSpec, CallError>) -> Result<Order, CallError> {
+    pub(crate) fn place(&mut self, spec: Result<OrderSpec, CallError>) -> OrderResult {
         let placed = spec.and_then(|spec| {
             Ok(self.trader.account_mut(spec.instrument.segment).place(&self.market, self.now_ms, spec)?)
         });
-        placed.inspect_err(|_| self.enforcer.record_rejected_order())
+        placed.inspect_err(|_| self.enforcer.record_rejected_orders(1))
     }
 
     /// A market order that closes the caller's position. `kind` is the venue's name for its type.
@@ -66,7 +73,7 @@ impl<'a> Call<'a> {
         Ok(OrderSpec { reduce_only: true, ..OrderSpec::market(instrument, kind, side, WHOLE_POSITION) })
     }
 
-    pub(crate) fn cancel(&mut self, order: &Order) -> Result<Order, CallError> {
+    pub(crate) fn cancel(&mut self, order: &Order) -> OrderResult {
         let cancelled = self.trader.account_mut(order.spec.instrument.segment).cancel(self.now_ms, order.id);
         cancelled.inspect(|_| self.enforcer.record_cancel()).ok_or(CallError::UnknownOrder)
     }
@@ -82,7 +89,7 @@ impl<'a> Call<'a> {
         order: &Order,
         params: &Params,
         [quantity, price]: [&'static str; 2],
-    ) -> Result<Order, CallError> {
+    ) -> OrderResult {
         let account = self.trader.account_mut(order.spec.instrument.segment);
         let amended = account.amend(
             &self.market,

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::error::{CallError, CallResult};
-use crate::exchange::{bot_name, millis};
+use crate::exchange::bot_name;
 use crate::market::Market;
 use crate::meter::{Limit, Meter};
 use crate::stats::StatsRecorder;
+use crate::time::millis;
 use crate::{Request, Stats};
 
 /// These venues have no one main budget, so `Stats::windows` counts calls by the second.
@@ -111,8 +112,8 @@ impl Enforcer {
         self.flags.cancelled = true;
     }
 
-    pub(crate) fn record_rejected_order(&mut self) {
-        self.recorder.totals.rejected_orders += 1;
+    pub(crate) fn record_rejected_orders(&mut self, count: usize) {
+        self.recorder.totals.rejected_orders += count as u64;
     }
 
     pub(crate) fn stats(&self) -> Stats {

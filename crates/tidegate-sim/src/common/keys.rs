@@ -6,12 +6,15 @@ use hmac::{Hmac, KeyInit, Mac};
 use sha2::{Digest, Sha256, Sha512};
 
 use super::error::CallError;
-use crate::{Request, SECRET};
+use crate::Request;
+
+/// The secret of every API key.
+pub const SECRET: &str = "sim-secret";
 
 /// [`SECRET`] in base64, the form in which Kraken hands out a secret.
 pub const SECRET_BASE64: &str = "c2ltLXNlY3JldA==";
 
-const MAX_KEY_BYTES: usize = 256;
+pub(crate) const MAX_KEY_BYTES: usize = 256;
 
 /// An empty value counts as absent.
 pub(crate) fn header<'a>(request: &'a Request, name: &str) -> Option<&'a str> {
@@ -25,7 +28,7 @@ pub(crate) fn live_key<'a>(request: &'a Request, name: &str) -> Result<&'a str, 
 
 /// For a call that came over a socket: the key that it has proved there, if the venue knows it.
 pub(crate) fn socket_key(request: &Request) -> Option<Result<&str, CallError>> {
-    crate::streams::caller(request).map(known)
+    crate::streams::socket_identity(request).map(known)
 }
 
 fn known(key: Option<&str>) -> Result<&str, CallError> {

@@ -5,9 +5,7 @@ use serde_json::{Value, json};
 use super::error::CallError;
 use crate::json::decimal;
 use crate::market::{COINS, Candle, Coin, Instrument, Market, Segment};
-
-const MINUTE_MS: u64 = 60_000;
-const DAY_MS: u64 = 86_400_000;
+use crate::time::{DAY_MS, MINUTE_MS};
 
 /// The instrument that a venue calls `name`.
 pub(crate) fn instrument_named(

@@ -7,6 +7,5 @@ pub(crate) mod keys;
 pub(crate) mod market_data;
 pub(crate) mod order_fields;
 pub(crate) mod signer;
-pub(crate) mod tier;
 pub(crate) mod trader;
 pub(crate) mod venue;

@@ -46,7 +46,9 @@ impl Trader {
     }
 
     pub(crate) fn catch_up(&mut self, market: &Market, now_ms: u64) {
-        self.accounts.iter_mut().for_each(|account| account.catch_up(market, now_ms));
+        for account in &mut self.accounts {
+            account.catch_up(market, now_ms);
+        }
     }
 
     /// Newest first within a segment.
@@ -94,9 +96,7 @@ impl Trader {
     }
 
     pub(crate) fn positions(&self, segment: Segment) -> impl Iterator<Item = (Instrument, Position)> {
-        let account = self.account(segment);
-        let every = Instrument::all(segment).map(|instrument| (instrument, account.position(instrument)));
-        every.filter(|(_, position)| position.quantity != 0.0)
+        self.account(segment).open_positions()
     }
 }
 
@@ -145,7 +145,9 @@ impl Traders {
         self.keys.insert(key.to_owned());
         let (name, serial) = (account_of(key), self.by_name.len() as u64);
         let trader = self.by_name.entry(name.to_owned()).or_insert_with(|| Trader::new(Some(name), serial));
-        trader.accounts.iter_mut().for_each(|account| account.hidden_from_ms = self.hidden_from_ms);
+        for account in &mut trader.accounts {
+            account.hidden_from_ms = self.hidden_from_ms;
+        }
         Ok(trader)
     }
 }

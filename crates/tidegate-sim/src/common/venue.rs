@@ -3,43 +3,88 @@
 use std::time::Duration;
 
 use super::enforcer::Enforcer;
+use super::error::CallResult;
 use super::signer::Signer;
 use super::trader::Traders;
 use crate::account::set_price;
-use crate::exchange::{hidden_from_ms, millis};
-use crate::{Exchange, Request, Response, Stats, StreamProtocol, Trading};
+use crate::exchange::{hidden_from_ms, set_header};
+use crate::time::millis;
+use crate::{Exchange, InvalidOption, Request, Response, Shape, Stats, StreamProtocol, Trading};
 
-/// What sets one venue apart from the others.
-pub(crate) trait VenueRules: Send + Sized {
-    const STREAM_PROTOCOL: &'static StreamProtocol;
+/// What one venue does differently from the others. The implementing type holds any state of its own.
+pub(crate) trait VenueRules: Default + Send {
+    /// The limits that depend on an account's tier.
+    type Tier: Copy + 'static;
+    /// The tiers by name, with the default first. Empty if the venue has none.
+    const TIERS: &[(&str, Self::Tier)];
+    const STREAM_PROTOCOL: &StreamProtocol;
     const HAS_BANS: bool;
 
-    /// Answers a call whose case the judge has opened, and closes the case.
-    fn reply(venue: &mut Venue<Self>, request: &Request) -> Response;
+    /// Authenticates a request, charges it to its limits and runs its route.
+    fn serve(venue: &mut Venue<Self>, request: &Request) -> CallResult;
 
+    /// Puts a result into the venue's envelope.
+    fn reply(request: &Request, now_ms: u64, result: CallResult) -> Response;
+
+    /// Signs a request as a client of the venue would.
     fn sign(signer: Signer<'_>);
 }
 
-/// An exchange, as seen from one IP address.
+/// A simulated exchange that follows the rules `R`. All of its callers count as one IP address.
 #[derive(Debug, Default)]
 pub struct Venue<R> {
     pub(crate) rules: R,
+    pub(crate) shape: Shape,
     pub(crate) enforcer: Enforcer,
     pub(crate) traders: Traders,
+    /// The usage headers that [`VenueRules::serve`] wants on the reply to the current call.
+    pub(crate) reply_headers: Vec<(&'static str, u64)>,
+    tier_index: usize,
 }
 
-impl<R: Default> Venue<R> {
-    /// The lowest tier, with sliding windows.
+#[expect(private_bounds, reason = "only this crate defines venues")]
+impl<R: VenueRules> Venue<R> {
+    /// Creates the venue with its default tier and sliding windows.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// Sets the shape of the windows whose shape the venue does not publish.
+    #[must_use]
+    pub fn shape(self, shape: Shape) -> Self {
+        Self { shape, ..self }
+    }
+
+    /// Sets every account's tier. `docs/simulator.md` lists each venue's tiers.
+    ///
+    /// # Errors
+    ///
+    /// If the venue has no tier of that name.
+    pub fn tier(self, name: &str) -> Result<Self, InvalidOption> {
+        let names: Vec<&str> = R::TIERS.iter().map(|(name, _)| *name).collect();
+        match names.iter().position(|tier| tier.eq_ignore_ascii_case(name)) {
+            Some(tier_index) => Ok(Self { tier_index, ..self }),
+            None => Err(InvalidOption::unknown_tier(name, &names)),
+        }
+    }
+
+    pub(crate) fn tier_limits(&self) -> R::Tier {
+        R::TIERS[self.tier_index].1
     }
 }
 
 impl<R: VenueRules> Exchange for Venue<R> {
     fn handle(&mut self, now: Duration, request: &Request) -> Response {
         self.enforcer.begin(now);
-        self.traders.hidden_from_ms = hidden_from_ms(request, self.enforcer.now_ms());
-        R::reply(self, request)
+        let now_ms = self.enforcer.now_ms();
+        self.traders.hidden_from_ms = hidden_from_ms(request, now_ms);
+        let result = R::serve(self, request);
+        self.enforcer.finish(request, &result);
+        let mut reply = R::reply(request, now_ms, result);
+        for (name, value) in self.reply_headers.drain(..) {
+            set_header(&mut reply, name, value);
+        }
+        reply
     }
 
     fn sign(&self, request: &mut Request, key: &str, now: Duration, deadline: Option<Duration>) {
@@ -60,9 +105,9 @@ impl<R: VenueRules> Exchange for Venue<R> {
 
     fn trading(&mut self, now: Duration) -> Trading {
         self.enforcer.advance(now);
-        self.traders
-            .accounts_mut()
-            .for_each(|account| account.catch_up(&self.enforcer.market, self.enforcer.now_ms()));
+        for account in self.traders.accounts_mut() {
+            account.catch_up(&self.enforcer.market, self.enforcer.now_ms());
+        }
         Trading::of(self.traders.accounts())
     }
 

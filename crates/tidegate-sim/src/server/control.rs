@@ -6,8 +6,9 @@ use http::StatusCode;
 use serde_json::{Value, json};
 
 use super::ServerState;
-use crate::exchange::{json_reply, millis};
+use crate::exchange::json_reply;
 use crate::params::Params;
+use crate::time::millis;
 use crate::{Outage, Request, Response, Trading};
 
 const ROUTES: &str = "try GET /_sim/stats, /_sim/orders, /_sim/fills or /_sim/positions; \

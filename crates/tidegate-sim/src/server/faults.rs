@@ -12,19 +12,13 @@ use serde_json::{Value, json};
 
 use crate::common::keys::{header, sha256};
 use crate::exchange::bot_name;
-use crate::json::merged;
-use crate::{Request, Response};
+use crate::json::{merged, unquoted};
+use crate::{Request, Response, SIMULATORS};
 
 const MAX_FAULTS: usize = 1_000;
 /// A fault counts further pairs of caller and route together.
 const MAX_SEQUENCES: usize = 10_000;
 const MAX_DELAY_MS: u64 = 600_000;
-/// The header in which each venue takes the API key.
-const KEY_HEADERS: [&str; 6] =
-    ["x-mbx-apikey", "ok-access-key", "x-bapi-api-key", "access-key", "api-key", "apikey"];
-/// Kraken reads orders with a POST. Every other venue uses a GET.
-const POSTED_LOOK_UPS: [&str; 5] =
-    ["/OpenOrders", "/ClosedOrders", "/QueryOrders", "/TradesHistory", "/orders/status"];
 
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq)]
 #[serde(rename_all = "lowercase")]
@@ -117,23 +111,25 @@ impl FaultSpec {
     }
 
     fn reply_headers(&self) -> Result<HeaderMap, InvalidFault> {
-        let parse = |(name, value): (&String, &Value)| {
-            let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-            match (HeaderName::try_from(name), HeaderValue::try_from(text)) {
-                (Ok(name), _) if name == CONTENT_LENGTH || name == TRANSFER_ENCODING => {
-                    Err(InvalidFault(format!("headers: the simulator sets {name} itself")))
-                }
-                (Ok(name), Ok(value)) => Ok((name, value)),
-                _ => Err(InvalidFault(format!("headers: {name:?} or its value is not valid in HTTP"))),
+        let parse = |(name, value): (&String, &Value)| match (
+            HeaderName::try_from(name),
+            HeaderValue::try_from(unquoted(value)),
+        ) {
+            (Ok(name), _) if name == CONTENT_LENGTH || name == TRANSFER_ENCODING => {
+                Err(InvalidFault(format!("headers: the simulator sets {name} itself")))
             }
+            (Ok(name), Ok(value)) => Ok((name, value)),
+            _ => Err(InvalidFault(format!("headers: {name:?} or its value is not valid in HTTP"))),
         };
         self.headers.iter().map(parse).collect()
     }
 
     fn selects(&self, request: &Request) -> bool {
         let path = request.uri().path();
-        let is_look_up =
-            || request.method() == Method::GET || POSTED_LOOK_UPS.iter().any(|end| path.ends_with(end));
+        let is_look_up = || {
+            let mut posted = SIMULATORS.iter().flat_map(|simulator| simulator.posted_look_ups);
+            request.method() == Method::GET || posted.any(|end| path.ends_with(end))
+        };
         let is_path = |wanted: &str| wanted.strip_suffix('*').map_or(path == wanted, |s| path.starts_with(s));
         let has_text = |text: &str| {
             request.uri().query().is_some_and(|query| query.contains(text))
@@ -149,7 +145,7 @@ impl FaultSpec {
 }
 
 fn api_key(request: &Request) -> Option<&str> {
-    KEY_HEADERS.iter().find_map(|name| header(request, name))
+    SIMULATORS.iter().find_map(|simulator| header(request, simulator.key_header))
 }
 
 /// A fault for a [`Server`](crate::Server), parsed from the JSON that `POST /_sim/faults` takes.

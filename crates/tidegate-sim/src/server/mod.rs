@@ -2,6 +2,7 @@
 
 mod control;
 mod faults;
+mod gzip;
 mod socket_task;
 mod sockets;
 
@@ -28,7 +29,8 @@ use self::faults::{Delivery, Effects, Faults, ReplyOverride};
 pub use self::faults::{Fault, InvalidFault};
 use self::sockets::StreamControls;
 pub use self::sockets::StreamFault;
-use crate::exchange::{Lag, json_reply, millis, set_header};
+use crate::exchange::{Lag, json_reply, set_header};
+use crate::time::millis;
 use crate::{Exchange, Network, Outage, Request, Response, Stats, Streams, Trading, is_silence};
 
 /// Deep enough that a burst of new connections is not made to wait for TCP's one-second retry.
@@ -47,11 +49,13 @@ pub struct ServerOptions {
     pub network: Option<Network>,
     /// How far the venue's clock is ahead of this machine's.
     pub clock_offset_ms: i64,
+    /// Whether to compress the venue's replies to requests that accept gzip.
+    pub gzip: bool,
 }
 
 impl Default for ServerOptions {
     fn default() -> Self {
-        Self { listen: (Ipv4Addr::LOCALHOST, 0).into(), network: None, clock_offset_ms: 0 }
+        Self { listen: (Ipv4Addr::LOCALHOST, 0).into(), network: None, clock_offset_ms: 0, gzip: false }
     }
 }
 
@@ -72,6 +76,15 @@ impl Server {
     ///
     /// If the address cannot be bound.
     pub async fn start(exchange: impl Exchange + 'static, options: ServerOptions) -> io::Result<Self> {
+        Self::start_boxed(Box::new(exchange), options).await
+    }
+
+    /// Does what [`start`](Self::start) does, for an exchange that is chosen at run time.
+    ///
+    /// # Errors
+    ///
+    /// If the address cannot be bound.
+    pub async fn start_boxed(exchange: Box<dyn Exchange>, options: ServerOptions) -> io::Result<Self> {
         let socket = if options.listen.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
         // On Windows this option would let two servers share the port.
         socket.set_reuseaddr(cfg!(unix))?;
@@ -79,12 +92,13 @@ impl Server {
         let listener = socket.listen(BACKLOG)?;
         let address = listener.local_addr()?;
         let state = Arc::new(ServerState {
-            streams: Mutex::new(Streams::of(&exchange)),
+            streams: Mutex::new(Streams::of(&*exchange)),
             controls: watch::Sender::default(),
             faults: Mutex::default(),
-            exchange: Mutex::new(Box::new(exchange)),
+            exchange: Mutex::new(exchange),
             network: options.network.map(Mutex::new),
             clock_offset_ms: options.clock_offset_ms,
+            gzip: options.gzip,
         });
         Ok(Self { address, listener: tokio::spawn(accept(listener, Arc::clone(&state))), state })
     }
@@ -200,6 +214,7 @@ struct ServerState {
     faults: Mutex<Faults>,
     network: Option<Mutex<Network>>,
     clock_offset_ms: i64,
+    gzip: bool,
 }
 
 impl ServerState {
@@ -252,7 +267,12 @@ impl ServerState {
             }
             None => match execute() {
                 reply if is_silence(&reply) => Delivery::Silence,
-                reply => Delivery::Reply(Box::new(reply)),
+                mut reply => {
+                    if self.gzip {
+                        gzip::compress(&request, &mut reply);
+                    }
+                    Delivery::Reply(Box::new(reply))
+                }
             },
         };
         self.simulate_delay(reply_delay).await;

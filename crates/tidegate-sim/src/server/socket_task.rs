@@ -75,8 +75,10 @@ pub(super) async fn run(
             };
         if has_ended {
             // What was on its way in still arrives.
-            let delayed = std::mem::take(&mut task.inbound.0);
-            return delayed.into_iter().for_each(|(_, message)| task.on_message(message, controls));
+            for (_, message) in std::mem::take(&mut task.inbound.0) {
+                task.on_message(message, controls);
+            }
+            return;
         }
     }
 }

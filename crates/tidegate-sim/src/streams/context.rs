@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::{Frame, Meters, Rate, Socket, StreamStats};
+use crate::json::unquoted;
 use crate::market::{COINS, Coin};
 use crate::{Exchange, Request, Response};
 
@@ -13,7 +14,7 @@ use crate::{Exchange, Request, Response};
 struct OverSocket(Option<String>);
 
 /// `None` for a REST call. For one from a socket, the key that it has proved there.
-pub(crate) fn caller(request: &Request) -> Option<Option<&str>> {
+pub(crate) fn socket_identity(request: &Request) -> Option<Option<&str>> {
     request.extensions().get::<OverSocket>().map(|OverSocket(key)| key.as_deref())
 }
 
@@ -28,11 +29,7 @@ pub(crate) struct MessageContext<'a> {
 
 impl MessageContext<'_> {
     pub(crate) fn send(&mut self, message: Value) {
-        self.out.push(Frame::Text(if let Value::String(text) = message {
-            text
-        } else {
-            message.to_string()
-        }));
+        self.out.push(Frame::Text(unquoted(&message)));
     }
 
     pub(crate) fn close(&mut self, code: u16, reason: &'static str) {
@@ -90,17 +87,8 @@ impl MessageContext<'_> {
     }
 }
 
-/// A list's items. Anything else has none.
-pub(crate) fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
-}
-
-pub(crate) fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
 /// The coin that a topic is about. Any topic is accepted, and one that names no coin gets the first's prices.
 pub(crate) fn coin_in(name: &str) -> &'static Coin {
-    let name = name.trim_start_matches("PF_").to_ascii_uppercase();
+    let name = name.to_ascii_uppercase();
     COINS.iter().find(|coin| name.starts_with(coin.name)).unwrap_or(&COINS[0])
 }

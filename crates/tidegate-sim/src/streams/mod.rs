@@ -10,10 +10,10 @@ use std::time::Duration;
 use serde::Serialize;
 use serde_json::Value;
 
-pub(crate) use self::context::{MessageContext, caller, coin_in, items, text};
-use crate::exchange::millis;
+pub(crate) use self::context::{MessageContext, coin_in, socket_identity};
 use crate::market::Market;
 use crate::meter::{Limit, Meter};
+use crate::time::millis;
 use crate::{Exchange, Shape};
 
 /// Older dials are left out of the record.
@@ -121,7 +121,7 @@ pub(crate) struct Socket {
 pub struct Streams {
     /// A copy of the exchange's, for the prices in made-up trades.
     pub(crate) market: Market,
-    stream_protocol: &'static StreamProtocol,
+    protocol: &'static StreamProtocol,
     now_ms: u64,
     sockets: BTreeMap<SocketId, Socket>,
     meters: Meters,
@@ -135,7 +135,7 @@ impl Streams {
         let (market, sockets, meters, stats) = Default::default();
         Some(Streams {
             market,
-            stream_protocol: exchange.stream_protocol()?,
+            protocol: exchange.stream_protocol()?,
             now_ms: 0,
             sockets,
             meters,
@@ -161,7 +161,7 @@ impl Streams {
             self.stats.dialed_at_ms.pop_front();
         }
         self.stats.dialed_at_ms.push_back(now_ms);
-        let mut rules = (self.stream_protocol.rules)(target).ok_or(404_u16)?;
+        let mut rules = (self.protocol.rules)(target).ok_or(404_u16)?;
         self.admit(exchange, &rules).inspect_err(|_| self.stats.refused += 1)?;
         let socket = Socket {
             path: target.split('?').next().unwrap_or_default().to_owned(),
@@ -207,7 +207,7 @@ impl Streams {
         id: SocketId,
         text: &str,
     ) -> Vec<Frame> {
-        let on_message = self.stream_protocol.on_message;
+        let on_message = self.protocol.on_message;
         self.stats.messages += 1;
         self.on_frame(exchange, now, id, |context| on_message(context, text))
     }
@@ -277,7 +277,7 @@ impl Streams {
         let socket = self.sockets.get_mut(&id).filter(|socket| !socket.topics.is_empty())?;
         let at = socket.next_topic % socket.topics.len();
         socket.next_topic = at + 1;
-        let mut data = (self.stream_protocol.data)(&socket.topics[at], &self.market, millis(now));
+        let mut data = (self.protocol.data)(&socket.topics[at], &self.market, millis(now));
         data["sim_us"] = (now.as_micros() as u64).into();
         Some(data.to_string())
     }

@@ -1,3 +1,5 @@
+//! Tests Binance's weights, order counts and bans.
+
 use std::time::Duration;
 
 use tidegate_sim::{Binance, Exchange, Product};
@@ -143,7 +145,7 @@ fn the_order_count_stops_only_that_accounts_placements() {
 }
 
 #[test]
-fn side_budgets_are_counted_apart_from_the_weight() {
+fn side_budgets_are_counted_separately_from_the_weight() {
     let cases = [
         (Product::Spot, "GET /sapi/v1/spot/delist-schedule", 120, "GET /sapi/v1/system/status"),
         (Product::Spot, "GET /sapi/v1/capital/withdraw/history", 10, PING),
@@ -168,7 +170,7 @@ fn raw_requests_run_out_even_when_weight_does_not() {
 }
 
 #[test]
-fn the_outsider_is_steady_and_is_refused_when_crowded_out() {
+fn the_outsider_is_steady_and_is_refused_when_the_weight_is_spent() {
     let mut venue = spot(100).outsider(20);
     assert_eq!(header(&send(&mut venue, 30_000, PING), WEIGHT), Some(11));
     statuses(&mut venue, 30_000, PING, 85);

@@ -1,3 +1,5 @@
+//! Tests Binance's orders, fills, funds and candles.
+
 use serde_json::Value;
 use tidegate_sim::{Binance, Exchange, Product};
 
@@ -5,15 +7,6 @@ use crate::{START_MS, at, body, header, send, signed, stamped};
 
 fn code(venue: &mut Binance, call: &str) -> Option<i64> {
     body(&signed(venue, 0, call))["code"].as_i64()
-}
-
-#[test]
-fn a_signature_is_good_from_a_second_early_to_the_end_of_its_window() {
-    let mut venue = Binance::new(Product::Spot);
-    let call = stamped(1_000, "GET /api/v3/account");
-    let codes = [0, 1, 6_000, 6_001].map(|ms| body(&send(&mut venue, ms, &call))["code"].as_i64());
-    assert_eq!(codes, [Some(-1021), None, None, Some(-1021)]);
-    assert_eq!(venue.stats().stale_signatures, 2);
 }
 
 #[test]
@@ -98,7 +91,7 @@ fn a_resting_bid_fills_in_the_second_that_the_price_first_reaches_it() {
 }
 
 #[test]
-fn closing_a_position_books_its_profit() {
+fn closing_a_position_realises_its_profit() {
     let mut venue = Binance::new(Product::Futures);
     let number = |text: &Value| text.as_str().unwrap().parse::<f64>().unwrap();
     let order = "POST /fapi/v1/order?symbol=ETHUSDT&type=MARKET";

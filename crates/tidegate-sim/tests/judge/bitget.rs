@@ -1,3 +1,5 @@
+//! Tests Bitget's endpoint limits, tiers and batches.
+
 use serde_json::{Value, json};
 use tidegate_sim::{Bitget, Exchange, Response, Shape};
 
@@ -24,15 +26,6 @@ fn each_endpoint_reports_what_is_left_of_its_second() {
 }
 
 #[test]
-fn the_address_takes_five_minutes_to_recover_from_6000_calls_in_a_minute() {
-    let (mut venue, call) = (Bitget::new(), public("GET /nowhere"));
-    assert_eq!(passes(|| venue.handle(at(0), &call).status() == 404), 6_000);
-    let time = public("GET /api/v2/public/time");
-    assert_eq!([299_999, 300_000].map(|ms| venue.handle(at(ms), &time).status().as_u16()), [429, 200]);
-    assert_eq!(venue.stats().bans, 1);
-}
-
-#[test]
 fn a_batch_costs_one_and_lists_its_failures() {
     let bid = json!({ "side": "buy", "orderType": "limit", "size": "1", "price": "1", "clientOid": "twice" });
     let mut venue = Bitget::new();
@@ -56,16 +49,6 @@ fn a_tier_raises_only_a_cancel_that_names_its_category() {
     );
     assert_eq!(remaining(&post(&mut venue, "uta", path, &json!({ "orderId": "1" }))), Some(9));
     assert_eq!(body(&post(&mut venue, "ann", path, &json!({ "orderId": "1" })))["code"], "25245");
-}
-
-#[test]
-fn a_signature_lasts_thirty_seconds() {
-    let (mut venue, call) =
-        (Bitget::new(), bitget("ann", 0, "GET /api/v2/spot/account/assets?coin=BTC", &Value::Null));
-    assert_eq!(
-        [30_000, 30_001].map(|ms| body(&venue.handle(at(ms), &call))["code"].clone()),
-        ["00000", "40008"]
-    );
 }
 
 #[test]

@@ -1,9 +1,9 @@
-use std::io::Read;
+//! Tests Bybit's account limits, tiers and batches.
 
 use serde_json::{Value, json};
-use tidegate_sim::{Bybit, Exchange, Gzip, Response};
+use tidegate_sim::{Bybit, Exchange, Response};
 
-use crate::signers::{bybit, public};
+use crate::signers::bybit;
 use crate::{START_MS, at, body, header, passes};
 
 fn bid(category: &str) -> Value {
@@ -51,35 +51,4 @@ fn a_batch_goes_as_far_as_the_limit_of_its_tier() {
         assert_eq!(reply["retCode"], 0);
         assert_eq!(body(&post(&mut venue, "ann", 0, "create", &bid("linear")))["retCode"], 0);
     }
-}
-
-#[test]
-fn the_address_is_banned_for_ten_minutes_after_600_calls_in_five_seconds() {
-    let (mut venue, call) = (Bybit::new(), public("GET /v5/market/time"));
-    assert_eq!(passes(|| venue.handle(at(0), &call).status() == 200), 600);
-    let banned = venue.handle(at(599_999), &call);
-    assert_eq!((banned.status().as_u16(), banned.body().as_slice()), (403, &b"access too frequent"[..]));
-    assert_eq!(venue.handle(at(600_000), &call).status(), 200);
-    assert_eq!((venue.stats().bans, venue.stats().sent_into_ban), (1, 1));
-}
-
-#[test]
-fn a_timestamp_may_be_under_a_second_ahead_and_a_window_behind() {
-    let (mut venue, call) = (Bybit::new(), bybit("ann", 1_000, "GET /v5/account/info", &Value::Null));
-    let codes = [0, 1, 6_000, 6_001].map(|ms| body(&venue.handle(at(ms), &call))["retCode"].clone());
-    assert_eq!(codes, [10_002, 0, 0, 10_002]);
-}
-
-#[test]
-fn an_error_is_compressed_only_for_a_caller_who_accepts_gzip() {
-    let (mut venue, mut call) = (Gzip(Bybit::new()), bybit("dead", 0, "GET /v5/account/info", &Value::Null));
-    call.headers_mut().insert("accept-encoding", "br, gzip;q=0".parse().unwrap());
-    let plain = venue.handle(at(0), &call);
-    assert_eq!(body(&plain)["retCode"], 10_003);
-    call.headers_mut().insert("accept-encoding", "br, gzip".parse().unwrap());
-    let mut unpacked = Vec::new();
-    flate2::read::GzDecoder::new(venue.handle(at(0), &call).body().as_slice())
-        .read_to_end(&mut unpacked)
-        .unwrap();
-    assert_eq!(&unpacked, plain.body());
 }

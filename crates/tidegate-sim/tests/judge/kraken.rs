@@ -1,3 +1,5 @@
+//! Tests Kraken's counters, nonces and lockout.
+
 use serde_json::{Value, json};
 use tidegate_sim::{Exchange, Kraken};
 
@@ -6,7 +8,7 @@ use crate::{at, body, passes};
 
 const OK: Value = Value::Null;
 
-/// A caller whose nonces rise.
+/// A simulated Kraken and the last nonce used, so that each call gets a higher one.
 struct Bot(Kraken, u64);
 
 impl Bot {

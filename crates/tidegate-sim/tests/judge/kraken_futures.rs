@@ -1,3 +1,5 @@
+//! Tests Kraken Futures' two pools, batches and nonces.
+
 use serde_json::{Value, json};
 use tidegate_sim::{Exchange, KrakenFutures, Shape};
 

@@ -1,4 +1,5 @@
-//! The judge is right: every other test in the project rests on these.
+//! Tests that the simulators enforce what the exchanges document. The rest of the project's tests use the
+//! simulators as their judge, so they rely on these.
 
 #![cfg(test)]
 
@@ -6,9 +7,9 @@ mod binance_limits;
 mod binance_trading;
 mod bitget;
 mod bybit;
+mod every_venue;
 mod kraken;
 mod kraken_futures;
-mod odd_input;
 mod okx;
 mod plain;
 mod server;
@@ -20,7 +21,7 @@ use std::time::Duration;
 use serde_json::Value;
 use tidegate_sim::{Exchange, Response, sign};
 
-/// A whole number of hours, so that every short window begins here.
+/// The time at which tests start. It is a whole number of hours, so every short window begins then.
 const START_MS: u64 = 1_800_000_000_000;
 
 fn at(ms: u64) -> Duration {
@@ -59,7 +60,7 @@ fn header(reply: &Response, name: &str) -> Option<i64> {
     reply.headers().get(name).map(|value| value.to_str().unwrap().parse().unwrap())
 }
 
-/// How many times in a row `call` passes, up to a bound above every limit.
+/// Counts how many times in a row `call` returns true. It stops at 10,000, which is above every limit.
 fn passes(mut call: impl FnMut() -> bool) -> usize {
     (0..10_000).take_while(|_| call()).count()
 }

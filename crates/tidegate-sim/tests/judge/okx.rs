@@ -1,3 +1,5 @@
+//! Tests OKX's endpoint limits, sub-account cap and deadlines.
+
 use serde_json::{Value, json};
 use tidegate_sim::{Exchange, Okx, Shape};
 
@@ -64,12 +66,10 @@ fn the_sub_account_cap_follows_the_tier_cuts_a_batch_short_and_spares_spot() {
 }
 
 #[test]
-fn a_signature_lasts_thirty_seconds_and_an_order_until_its_exp_time() {
+fn an_order_is_refused_after_its_exp_time() {
     let mut venue = Okx::new();
     let mut order = okx("ann", 0, "POST /api/v5/trade/order", &bid("BTC-USDT"));
     assert_eq!(body(&venue.handle(at(30_000), &order))["code"], "0");
     order.headers_mut().insert("exptime", (START_MS + 29_999).into());
     assert_eq!(body(&venue.handle(at(30_000), &order))["code"], "50036");
-    assert_eq!(body(&venue.handle(at(30_001), &order))["code"], "50102");
-    assert_eq!(venue.stats().stale_signatures, 1);
 }

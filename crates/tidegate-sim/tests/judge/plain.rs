@@ -1,3 +1,5 @@
+//! Tests the made-up `Plain` API, and the seeded delays of `Network`.
+
 use std::time::Duration;
 
 use tidegate_sim::{Exchange, Hint, Limit, Network, Outage, Plain, is_silence};
@@ -6,7 +8,8 @@ use crate::{header, send};
 
 const SECOND: Duration = Duration::from_secs(1);
 
-/// Each step is a time, a cost, and the status and `X-Used` that it should get.
+/// Sends one call for each step, and returns the cost accepted in each window. A step is a time, a cost,
+/// and the status and `X-Used` header that the reply should have.
 fn play(limit: Limit, steps: &[(u64, u64, u16, i64)]) -> Vec<u64> {
     let mut api = Plain::new(limit).reporting();
     for &(ms, cost, status, used) in steps {

@@ -1,3 +1,6 @@
+//! Tests the simulator's HTTP server on a real socket.
+
+use std::io::Read;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use tidegate_sim::{Binance, Limit, Network, Plain, Product, Server, ServerOptions};
@@ -85,4 +88,24 @@ async fn a_silent_venue_takes_a_call_and_never_answers_it() {
     assert!(server.set_outage(None));
     assert!(ask(&server, "GET /").await.starts_with("HTTP/1.1 200"));
     assert!(tokio::time::timeout(5 * DELAY, unanswered.read(&mut [0])).await.is_err());
+}
+
+#[tokio::test]
+async fn an_error_is_compressed_only_for_a_caller_who_accepts_gzip() {
+    let options = ServerOptions { gzip: true, ..ServerOptions::default() };
+    let server = Server::start(Binance::new(Product::Spot), options).await.unwrap();
+    let mut bodies = Vec::new();
+    for accepted in ["br, gzip;q=0", "br, gzip"] {
+        let head = format!(
+            "GET /api/v3/account HTTP/1.1\r\naccept-encoding: {accepted}\r\nconnection: close\r\n\r\n"
+        );
+        let (mut stream, mut reply) = (dial(&server.url()).await.unwrap(), Vec::new());
+        stream.write_all(head.as_bytes()).await.unwrap();
+        stream.read_to_end(&mut reply).await.unwrap();
+        bodies.push(reply.split_off(reply.windows(4).position(|bytes| bytes == b"\r\n\r\n").unwrap() + 4));
+    }
+    let mut unpacked = String::new();
+    flate2::read::GzDecoder::new(bodies[1].as_slice()).read_to_string(&mut unpacked).unwrap();
+    assert!(unpacked.contains("-2014"));
+    assert_eq!(unpacked.as_bytes(), bodies[0]);
 }

@@ -9,8 +9,8 @@ use tidegate_sim::{Request, SECRET, SECRET_BASE64, sign};
 
 use crate::START_MS;
 
-/// A call such as `GET /path?query`. Its body is JSON, or nothing for `null`.
-fn request(call: &str, headers: &[(&str, &str)], body: String) -> Request {
+/// Builds a request from a method and target such as `GET /path?query`.
+pub(crate) fn request(call: &str, headers: &[(&str, &str)], body: String) -> Request {
     let (method, target) = call.split_once(' ').unwrap();
     let head = http::Request::builder().method(method).uri(target);
     headers.iter().fold(head, |head, (name, value)| head.header(*name, *value)).body(body.into()).unwrap()
@@ -34,9 +34,8 @@ pub(crate) fn public(call: &str) -> Request {
     request(call, &[], String::new())
 }
 
-/// `ms` is under a minute.
 pub(crate) fn okx(key: &str, ms: u64, call: &str, body: &Value) -> Request {
-    let stamp = format!("2027-01-15T08:00:{:02}.{:03}Z", ms / 1000, ms % 1000);
+    let stamp = format!("2027-01-15T08:{:02}:{:02}.{:03}Z", ms / 60_000, ms / 1000 % 60, ms % 1000);
     let signature = sha256_base64(&format!("{stamp}{}{}", call.replace(' ', ""), text(body)));
     let headers = [
         ("ok-access-key", key),

@@ -1,4 +1,4 @@
-//! Each venue's WebSockets refuse exactly what its documentation says.
+//! Tests that each venue's WebSockets refuse exactly what its documentation says.
 
 use serde_json::{Value, json};
 use tidegate_sim::{

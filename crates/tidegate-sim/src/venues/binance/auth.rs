@@ -3,14 +3,10 @@
 use super::Product;
 use super::call::Call;
 use super::errors::ApiError;
-use crate::Request;
-use crate::common::keys::hmac_sha256_hex;
+use crate::common::keys::{MAX_KEY_BYTES, hmac_sha256_hex};
 use crate::common::signer::Signer;
+use crate::{Request, SECRET};
 
-/// The secret of every API key.
-pub const SECRET: &str = "sim-secret";
-
-const MAX_KEY_BYTES: usize = 256;
 const DEFAULT_RECV_WINDOW_MS: f64 = 5_000.0;
 const MAX_RECV_WINDOW_MS: f64 = 60_000.0;
 const MAX_LEAD_MS: u64 = 1_000;
@@ -44,7 +40,7 @@ fn signed_bytes(request: &Request) -> Vec<u8> {
 
 /// Returns the API key of a call that is fresh and rightly signed.
 pub(super) fn verify<'a>(request: &'a Request, call: &Call) -> Result<&'a str, ApiError> {
-    if let Some(key) = crate::streams::caller(request) {
+    if let Some(key) = crate::streams::socket_identity(request) {
         check_age(call)?;
         return key.filter(|key| key.len() <= MAX_KEY_BYTES).ok_or_else(bad_signature);
     }

@@ -6,19 +6,18 @@ use super::Product;
 use super::errors::ApiError;
 use super::window::FixedWindow;
 pub(super) use crate::json::{decimal, merged};
-use crate::market::{Instrument, Market, Segment};
+use crate::market::{Coin, Instrument, Market, Segment};
 use crate::params::Params;
 
 /// A JSON body, or an error.
 pub(super) type ApiResult = Result<String, ApiError>;
 
-/// The range of a price or quantity. It keeps every product and quotient of two of them finite.
-const AMOUNTS: std::ops::RangeInclusive<f64> = 1e-8..=1e15;
-
 #[derive(Debug)]
 pub(super) struct Call {
     pub(super) product: Product,
     pub(super) segment: Segment,
+    /// Whether the route is one of those for conditional futures orders, which Binance calls algo orders.
+    pub(super) is_algo: bool,
     pub(super) now_ms: u64,
     pub(super) market: Market,
     pub(super) params: Params,
@@ -39,19 +38,21 @@ impl Call {
         self.params.get(name).ok_or_else(|| ApiError::missing(name))
     }
 
-    /// A positive number, if the parameter is there.
-    pub(super) fn amount(&self, name: &str) -> Result<Option<f64>, ApiError> {
-        let checked = |text: &str| text.parse().ok().filter(|amount| AMOUNTS.contains(amount));
-        self.params.get(name).map(|text| checked(text).ok_or_else(|| ApiError::missing(name))).transpose()
+    pub(super) fn amount(&self, name: &'static str) -> Result<Option<f64>, ApiError> {
+        self.params.amount(name).map_err(|_| ApiError::missing(name))
     }
 
-    pub(super) fn required_amount(&self, name: &str) -> Result<f64, ApiError> {
+    pub(super) fn required_amount(&self, name: &'static str) -> Result<f64, ApiError> {
         self.amount(name)?.ok_or_else(|| ApiError::missing(name))
+    }
+
+    pub(super) fn last_price(&self, coin: &Coin) -> f64 {
+        coin.price(&self.market, self.now_ms)
     }
 
     /// How many rows to return.
     pub(super) fn limit(&self, default: u64, max: u64) -> u64 {
-        self.params.parsed("limit").unwrap_or(default).clamp(1, max)
+        self.params.rows("limit", default, max)
     }
 
     pub(super) fn instrument(&self) -> Result<Instrument, ApiError> {

@@ -7,9 +7,8 @@ use super::errors::ApiError;
 use super::routes::{Budget, Effect, Route};
 use super::window::FixedWindow;
 use crate::stats::{MAX_WINDOWS, StatsRecorder};
+use crate::time::{DAY_MS, MINUTE_MS};
 
-const MINUTE_MS: u64 = 60_000;
-const DAY_MS: u64 = 86_400_000;
 const FIRST_BAN_MS: u64 = 2 * MINUTE_MS;
 const MAX_BAN_MS: u64 = 3 * DAY_MS;
 

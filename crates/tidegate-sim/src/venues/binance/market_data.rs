@@ -6,10 +6,8 @@ use super::call::{ApiResult, Call, decimal, list, merged, symbol};
 use super::errors::ApiError;
 use super::listings::LISTED_MS;
 use crate::market::{Candle, Instrument, Segment};
+use crate::time::{DAY_MS, HOUR_MS, MINUTE_MS};
 
-const MINUTE_MS: u64 = 60_000;
-const HOUR_MS: u64 = 60 * MINUTE_MS;
-const DAY_MS: u64 = 24 * HOUR_MS;
 const FUNDING_PERIOD_MS: u64 = 8 * HOUR_MS;
 const FUNDING_RATE: &str = "0.00010000";
 
@@ -99,7 +97,7 @@ pub(super) fn aggregate_trades(call: &Call) -> ApiResult {
 pub(super) fn last_price(call: &Call) -> ApiResult {
     call.per_instrument(|instrument| {
         let price =
-            json!({ "symbol": symbol(instrument), "price": decimal(instrument.coin.price(&call.market, call.now_ms)) });
+            json!({ "symbol": symbol(instrument), "price": decimal(call.last_price(instrument.coin)) });
         with_time(call, price)
     })
 }
@@ -114,7 +112,7 @@ fn with_time(call: &Call, ticker: Value) -> Value {
 }
 
 fn top_of_book(call: &Call, instrument: Instrument) -> Value {
-    let (coin, bid) = (instrument.coin, instrument.coin.price(&call.market, call.now_ms));
+    let (coin, bid) = (instrument.coin, call.last_price(instrument.coin));
     json!({
         "symbol": symbol(instrument), "bidPrice": decimal(bid), "bidQty": decimal(coin.lot()),
         "askPrice": decimal(bid + coin.tick()), "askQty": decimal(coin.lot()),
@@ -144,7 +142,7 @@ pub(super) fn day_ticker(call: &Call) -> ApiResult {
 
 pub(super) fn mark_price(call: &Call) -> ApiResult {
     call.per_instrument(|instrument| {
-        let price = decimal(instrument.coin.price(&call.market, call.now_ms));
+        let price = decimal(call.last_price(instrument.coin));
         json!({
             "symbol": symbol(instrument), "markPrice": price, "indexPrice": price, "estimatedSettlePrice": price,
             "lastFundingRate": FUNDING_RATE, "interestRate": FUNDING_RATE, "time": call.now_ms,

@@ -18,17 +18,19 @@ use std::time::Duration;
 
 use http::StatusCode;
 
-pub use self::auth::{SECRET, sign};
+pub use self::auth::sign;
 use self::call::{ApiResult, Call};
 use self::errors::ApiError;
 use self::ip_limits::{IpLimits, header_suffix};
 use self::routes::{Effect, Handler, Route, UsageHeader};
 use self::window::FixedWindow;
+use super::{BuildResult, InvalidOption, VenueOptions};
 use crate::account::{Account, set_price};
 use crate::common::signer::Signer;
-use crate::exchange::{bot_name, hidden_from_ms, json_reply, millis, set_header};
+use crate::exchange::{bot_name, hidden_from_ms, json_reply, set_header};
 use crate::market::{Market, Segment};
 use crate::params::Params;
+use crate::time::millis;
 use crate::{Exchange, Request, Response, Stats, StreamProtocol, Trading};
 
 /// Further API keys are refused as invalid.
@@ -59,6 +61,17 @@ impl Product {
     }
 }
 
+/// Creates the exchange for `tidegate sim`.
+pub(super) fn build(product: Product, options: &VenueOptions) -> BuildResult {
+    if let Some(name) = &options.tier {
+        return Err(InvalidOption::unknown_tier(name, &[]));
+    }
+    let limit = options.weight_limit.unwrap_or(product.weight_per_minute());
+    let window = options.weight_window.unwrap_or(Duration::from_secs(60));
+    let outsider = limit.saturating_mul(options.outsider_percent) / 100;
+    Ok(Box::new(Binance::new(product).weight_limit(limit, window).outsider(outsider)))
+}
+
 /// Everything that belongs to one API key.
 #[derive(Debug)]
 struct User {
@@ -68,7 +81,7 @@ struct User {
     accounts: BTreeMap<Segment, Account>,
 }
 
-/// Binance, as seen from one IP address. Any API key is an account, and its secret is [`SECRET`].
+/// Binance, as seen from one IP address. Any API key is an account, and its secret is [`SECRET`](crate::SECRET).
 #[derive(Debug)]
 pub struct Binance {
     product: Product,
@@ -237,6 +250,7 @@ impl Exchange for Binance {
         let call = Call {
             product: self.product,
             segment,
+            is_algo: path.contains("algo") || path.contains("Algo"),
             now_ms,
             market: self.market.clone(),
             params,
@@ -277,7 +291,9 @@ impl Exchange for Binance {
 
     fn trading(&mut self, now: Duration) -> Trading {
         let now_ms = self.ip_limits.advance(millis(now));
-        accounts_mut(&mut self.users).for_each(|account| account.catch_up(&self.market, now_ms));
+        for account in accounts_mut(&mut self.users) {
+            account.catch_up(&self.market, now_ms);
+        }
         let users = self.users.iter();
         Trading::of(users.flat_map(|(key, user)| user.accounts.values().map(|account| (&**key, account))))
     }

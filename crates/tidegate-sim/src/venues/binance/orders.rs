@@ -6,6 +6,7 @@ use super::call::{ApiResult, Call, list};
 use super::errors::ApiError;
 use super::order_views as views;
 use crate::account::{Account, Order, OrderSpec, Rejection, Side, Status, StopKind, Trigger, WHOLE_POSITION};
+use crate::common::order_fields::is_identifier;
 use crate::market::Segment;
 use crate::params::Params;
 
@@ -69,9 +70,13 @@ pub(super) fn order_types(segment: Segment) -> &'static [OrderType] {
 }
 
 impl OrderApi {
+    fn of(call: &Call) -> Self {
+        if call.is_algo { CONDITIONAL } else { ORDINARY }
+    }
+
     fn read_spec(self, call: &Call, account: &Account) -> Result<OrderSpec, ApiError> {
         let instrument = call.instrument()?;
-        let last_price = instrument.coin.price(&call.market, call.now_ms);
+        let last_price = call.last_price(instrument.coin);
         let side = match call.text("side")? {
             "BUY" => Side::Buy,
             "SELL" => Side::Sell,
@@ -116,9 +121,7 @@ impl OrderApi {
     fn read_client_id(self, call: &Call) -> Result<Option<String>, ApiError> {
         let Some(id) = call.params.get(self.new_client_id) else { return Ok(None) };
         let punctuation = if call.is_spot() { "-_" } else { "-_.:/" };
-        if id.len() <= MAX_CLIENT_ID_BYTES
-            && id.chars().all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c))
-        {
+        if is_identifier(id, MAX_CLIENT_ID_BYTES, punctuation) {
             Ok(Some(id.to_owned()))
         } else if call.is_spot() {
             Err(ApiError::new(-1100, "Illegal characters found in parameter 'newClientOrderId'."))
@@ -154,31 +157,10 @@ impl OrderApi {
         order.status == Status::Open && order.is_ordinary() != self.conditional
     }
 
-    fn look_up(self, call: &Call, account: &Account) -> ApiResult {
-        let order = self.find(call, account)?.ok_or_else(|| ApiError::new(-2013, "Order does not exist."))?;
-        Ok((self.view)(order).to_string())
-    }
-
     fn cancel(self, call: &Call, account: &mut Account) -> Result<Value, ApiError> {
         let id = self.find(call, account)?.filter(|order| self.is_open(order)).map(|order| order.id);
         let order = id.and_then(|id| account.cancel(call.now_ms, id)).ok_or_else(unknown_order)?;
         Ok(views::cancelled(&order))
-    }
-
-    fn cancel_all(self, call: &Call, account: &mut Account) -> ApiResult {
-        call.instrument()?;
-        let ids: Vec<u64> =
-            self.orders(call, account)?.filter(|order| self.is_open(order)).map(|order| order.id).collect();
-        let cancelled: Vec<Order> =
-            ids.into_iter().filter_map(|id| account.cancel(call.now_ms, id)).collect();
-        match call.segment {
-            Segment::Spot if cancelled.is_empty() => Err(unknown_order()),
-            Segment::Spot => list(cancelled.iter().map(views::cancelled)),
-            _ => {
-                Ok(json!({ "code": 200, "msg": "The operation of cancel all open order is done." })
-                    .to_string())
-            }
-        }
     }
 
     /// This book's orders in the instruments that the call names, oldest first.
@@ -189,10 +171,6 @@ impl OrderApi {
     ) -> Result<impl Iterator<Item = &'a Order>, ApiError> {
         let wanted = call.instruments()?;
         Ok(account.orders().filter(move |order| self.lists(order) && wanted.contains(&order.spec.instrument)))
-    }
-
-    fn open(self, call: &Call, account: &Account) -> ApiResult {
-        list(self.orders(call, account)?.filter(|order| self.is_open(order)).map(self.view))
     }
 }
 
@@ -239,11 +217,7 @@ fn batch(
 }
 
 pub(super) fn place(call: &Call, account: &mut Account) -> ApiResult {
-    Ok(ORDINARY.place(call, account)?.to_string())
-}
-
-pub(super) fn place_conditional(call: &Call, account: &mut Account) -> ApiResult {
-    Ok(CONDITIONAL.place(call, account)?.to_string())
+    Ok(OrderApi::of(call).place(call, account)?.to_string())
 }
 
 pub(super) fn place_batch(call: &Call, account: &mut Account) -> ApiResult {
@@ -256,11 +230,7 @@ pub(super) fn test(call: &Call, account: &mut Account) -> ApiResult {
 }
 
 pub(super) fn cancel(call: &Call, account: &mut Account) -> ApiResult {
-    Ok(ORDINARY.cancel(call, account)?.to_string())
-}
-
-pub(super) fn cancel_conditional(call: &Call, account: &mut Account) -> ApiResult {
-    Ok(CONDITIONAL.cancel(call, account)?.to_string())
+    Ok(OrderApi::of(call).cancel(call, account)?.to_string())
 }
 
 pub(super) fn cancel_batch(call: &Call, account: &mut Account) -> ApiResult {
@@ -277,36 +247,33 @@ pub(super) fn cancel_batch(call: &Call, account: &mut Account) -> ApiResult {
     })
 }
 
-pub(super) fn cancel_all(call: &Call, account: &mut Account) -> ApiResult {
-    ORDINARY.cancel_all(call, account)
-}
-
-pub(super) fn cancel_all_conditional(call: &Call, account: &mut Account) -> ApiResult {
-    CONDITIONAL.cancel_all(call, account)
-}
-
 pub(super) fn look_up(call: &Call, account: &mut Account) -> ApiResult {
-    ORDINARY.look_up(call, account)
+    let api = OrderApi::of(call);
+    let order = api.find(call, account)?.ok_or_else(|| ApiError::new(-2013, "Order does not exist."))?;
+    Ok((api.view)(order).to_string())
 }
 
-pub(super) fn look_up_conditional(call: &Call, account: &mut Account) -> ApiResult {
-    CONDITIONAL.look_up(call, account)
+pub(super) fn cancel_all(call: &Call, account: &mut Account) -> ApiResult {
+    let api = OrderApi::of(call);
+    call.instrument()?;
+    let ids: Vec<u64> =
+        api.orders(call, account)?.filter(|order| api.is_open(order)).map(|order| order.id).collect();
+    let cancelled: Vec<Order> = ids.into_iter().filter_map(|id| account.cancel(call.now_ms, id)).collect();
+    match call.segment {
+        Segment::Spot if cancelled.is_empty() => Err(unknown_order()),
+        Segment::Spot => list(cancelled.iter().map(views::cancelled)),
+        _ => Ok(json!({ "code": 200, "msg": "The operation of cancel all open order is done." }).to_string()),
+    }
 }
 
 pub(super) fn open(call: &Call, account: &mut Account) -> ApiResult {
-    ORDINARY.open(call, account)
-}
-
-pub(super) fn open_conditional(call: &Call, account: &mut Account) -> ApiResult {
-    CONDITIONAL.open(call, account)
+    let api = OrderApi::of(call);
+    list(api.orders(call, account)?.filter(|order| api.is_open(order)).map(api.view))
 }
 
 pub(super) fn history(call: &Call, account: &mut Account) -> ApiResult {
-    page(call, ORDINARY.orders(call, account)?, views::order)
-}
-
-pub(super) fn history_conditional(call: &Call, account: &mut Account) -> ApiResult {
-    page(call, CONDITIONAL.orders(call, account)?, views::conditional)
+    let api = OrderApi::of(call);
+    page(call, api.orders(call, account)?, api.view)
 }
 
 pub(super) fn fills(call: &Call, account: &mut Account) -> ApiResult {

@@ -171,7 +171,7 @@ fn usdm(method: &str, path: &str, params: &Params) -> Option<Route> {
         ("GET", "v1/multiAssetsMargin") => signed(30, wallet::margin_assets),
         ("GET", "v1/income") => signed(30, wallet::no_entries),
         ("POST", "v1/order/test") => signed(1, orders::test),
-        ("POST", "v1/algoOrder") => futures_placement(0, [1, 1], orders::place_conditional),
+        ("POST", "v1/algoOrder") => futures_placement(0, [1, 1], orders::place),
         _ => return either_futures(method, path, params),
     })
 }
@@ -187,7 +187,7 @@ fn coinm(method: &str, path: &str, params: &Params) -> Option<Route> {
         ("GET", "v1/positionRisk") => signed(1, wallet::positions),
         ("GET", "v2/leverageBracket") => signed(by_symbol(params, 1, 2), wallet::leverage_brackets),
         ("GET", "v1/income") => signed(20, wallet::no_entries),
-        ("POST", "v1/algoOrder") => futures_placement(1, [1, 1], orders::place_conditional),
+        ("POST", "v1/algoOrder") => futures_placement(1, [1, 1], orders::place),
         _ => return either_futures(method, path, params),
     })
 }
@@ -225,17 +225,12 @@ fn either_futures(method: &str, path: &str, params: &Params) -> Option<Route> {
         ("POST", "marginType") => signed(1, wallet::set_margin_type),
         ("POST", "order") => futures_placement(0, [1, 1], orders::place),
         ("POST", "batchOrders") => futures_placement(5, [5, 1], orders::place_batch),
-        ("DELETE", "order") => cancel(orders::cancel),
-        ("DELETE", "algoOrder") => cancel(orders::cancel_conditional),
+        ("DELETE", "order" | "algoOrder") => cancel(orders::cancel),
         ("DELETE", "batchOrders") => cancel(orders::cancel_batch),
-        ("DELETE", "allOpenOrders") => cancel(orders::cancel_all),
-        ("DELETE", "algoOpenOrders") => cancel(orders::cancel_all_conditional),
-        ("GET", "order") => signed(1, orders::look_up),
-        ("GET", "algoOrder") => signed(1, orders::look_up_conditional),
-        ("GET", "openOrders") => signed(by_symbol(params, 1, 40), orders::open),
-        ("GET", "openAlgoOrders") => signed(by_symbol(params, 1, 40), orders::open_conditional),
-        ("GET", "allOrders") => signed(5, orders::history),
-        ("GET", "allAlgoOrders") => signed(5, orders::history_conditional),
+        ("DELETE", "allOpenOrders" | "algoOpenOrders") => cancel(orders::cancel_all),
+        ("GET", "order" | "algoOrder") => signed(1, orders::look_up),
+        ("GET", "openOrders" | "openAlgoOrders") => signed(by_symbol(params, 1, 40), orders::open),
+        ("GET", "allOrders" | "allAlgoOrders") => signed(5, orders::history),
         ("GET", "userTrades") => signed(5, orders::fills),
         _ => return None,
     })

@@ -4,9 +4,9 @@ use serde_json::{Value, json};
 
 use super::auth::sign;
 use crate::Response;
-use crate::json::{decimal, merged};
+use crate::json::{decimal, items, merged, text, unquoted};
 use crate::market::Market;
-use crate::streams::{MessageContext, SocketRules, StreamProtocol, coin_in, items, text};
+use crate::streams::{MessageContext, SocketRules, StreamProtocol, coin_in};
 
 const MAX_STREAMS: usize = 1_024;
 const DIALS: (u32, u64) = (300, 300_000);
@@ -83,7 +83,6 @@ fn call(context: &mut MessageContext<'_>, message: &Value) -> Value {
     let (method, path) =
         rest_route(text(&message["method"]), prefix == "/api/v3").unwrap_or(("GET", "unknown"));
     let params = &message["params"];
-    let unquoted = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
     let fields = params.as_object().into_iter().flatten().filter(|(name, _)| *name != "signature");
     let mut fields: Vec<_> = fields.map(|(name, value)| (name, unquoted(value))).collect();
     fields.sort();

@@ -42,23 +42,14 @@ pub(super) fn trading_fees(call: &Call, _: &mut Account) -> ApiResult {
     list(call.instruments()?.into_iter().map(fees))
 }
 
-fn open_positions(call: &Call, account: &Account) -> impl Iterator<Item = (Instrument, Position)> {
-    let positions =
-        Instrument::all(call.segment).map(|instrument| (instrument, account.position(instrument)));
-    positions.filter(|(_, position)| position.quantity != 0.0)
-}
-
 fn unrealized_profit(call: &Call, instrument: Instrument, position: Position) -> f64 {
-    instrument.profit(
-        position.quantity,
-        position.entry_price,
-        instrument.coin.price(&call.market, call.now_ms),
-    )
+    instrument.profit(position.quantity, position.entry_price, call.last_price(instrument.coin))
 }
 
 fn margin_balances(call: &Call, account: &Account) -> Value {
     let balances = account.balances.iter().map(|(&asset, balance)| {
-        let profit = open_positions(call, account)
+        let profit = account
+            .open_positions()
             .filter(|(instrument, _)| instrument.settlement_asset() == asset)
             .fold(0.0, |sum, (instrument, position)| sum + unrealized_profit(call, instrument, position));
         let (total, free) = (decimal(balance.total), decimal(balance.free()));
@@ -73,7 +64,7 @@ fn margin_balances(call: &Call, account: &Account) -> Value {
 }
 
 fn position_view(call: &Call, (instrument, position): (Instrument, Position)) -> Value {
-    let mark_price = instrument.coin.price(&call.market, call.now_ms);
+    let mark_price = call.last_price(instrument.coin);
     let notional = instrument.value(position.quantity, mark_price);
     let notional_name = if call.segment == Segment::Inverse { "notionalValue" } else { "notional" };
     let profit = decimal(unrealized_profit(call, instrument, position));
@@ -97,14 +88,14 @@ pub(super) fn futures_balances(call: &Call, account: &mut Account) -> ApiResult 
 }
 
 pub(super) fn futures_account(call: &Call, account: &mut Account) -> ApiResult {
-    let positions: Value = open_positions(call, account).map(|held| position_view(call, held)).collect();
+    let positions: Value = account.open_positions().map(|held| position_view(call, held)).collect();
     Ok(json!({ "canTrade": true, "assets": margin_balances(call, account), "positions": positions })
         .to_string())
 }
 
 pub(super) fn positions(call: &Call, account: &mut Account) -> ApiResult {
     let wanted = call.instruments()?;
-    let held = open_positions(call, account).filter(|(instrument, _)| wanted.contains(instrument));
+    let held = account.open_positions().filter(|(instrument, _)| wanted.contains(instrument));
     list(held.map(|held| position_view(call, held)))
 }
 

@@ -16,13 +16,11 @@ use crate::common::call::Call;
 use crate::common::error::{CallError, CallResult};
 use crate::common::keys::{expect_signature, header, hmac_sha256_base64, live_key, socket_key};
 use crate::common::signer::Signer;
-use crate::common::tier;
 use crate::common::venue::{Venue, VenueRules};
-use crate::exchange::set_header;
 use crate::market::Segment;
 use crate::meter::Limit;
 use crate::params::Params;
-use crate::{Request, Response, Shape, StreamProtocol, UnknownTier};
+use crate::{Request, Response, Shape, StreamProtocol};
 
 const BAN: Duration = Duration::from_secs(300);
 const SIGNATURE_LIFE_MS: u64 = 30_000;
@@ -44,45 +42,43 @@ const TIERS: [(&str, Tier); 12] = [
 pub type Bitget = Venue<BitgetRules>;
 
 #[derive(Debug, Default)]
-pub struct BitgetRules {
-    shape: Shape,
-    tier: Tier,
-}
+pub struct BitgetRules;
 
-impl Bitget {
-    /// Sets the shape of every window but a unified account's raised ones, which are stated to slide.
-    #[must_use]
-    pub fn shape(mut self, shape: Shape) -> Self {
-        self.rules.shape = shape;
-        self
-    }
+impl VenueRules for BitgetRules {
+    type Tier = Tier;
+    const TIERS: &[(&str, Tier)] = &TIERS;
+    const STREAM_PROTOCOL: &StreamProtocol = &sockets::STREAM_PROTOCOL;
+    const HAS_BANS: bool = true;
 
-    /// Raises the limits on single orders: `mm1` to `mm5`, or `pro1` to `pro6`.
-    ///
-    /// # Errors
-    ///
-    /// If there is no such tier.
-    pub fn tier(mut self, name: &str) -> Result<Self, UnknownTier> {
-        self.rules.tier = tier::find(&TIERS, name)?;
-        Ok(self)
-    }
-
-    fn serve(&mut self, request: &Request, remaining: &mut Option<u64>) -> CallResult {
-        self.enforcer.admit_ip(&Limit::window("ip", 6_000, 60_000, self.rules.shape), BAN)?;
+    fn serve(venue: &mut Bitget, request: &Request) -> CallResult {
+        venue.enforcer.admit_ip(&Limit::window("ip", 6_000, 60_000, venue.shape), BAN)?;
         let path = request.uri().path();
         let route = routes::find(request.method().as_str(), path).ok_or(CallError::NoRoute)?;
-        let key = route.is_private().then(|| verify(request, self.enforcer.now_ms())).transpose()?;
+        let key = route.is_private().then(|| verify(request, venue.enforcer.now_ms())).transpose()?;
+        let tier = venue.tier_limits();
         let params = Params::of_json(request);
-        let mut call = Call::new(path, &params, &mut self.enforcer, self.traders.of(key)?);
+        let mut call = Call::new(path, &params, &mut venue.enforcer, venue.traders.of(key)?);
 
-        let limit = endpoint_limit(&call, route, self.rules.tier, self.rules.shape);
+        let limit = endpoint_limit(&call, route, tier, venue.shape);
         let admitted = call.enforcer.take(&limit, 1.0);
-        *remaining = Some(call.enforcer.meter(&limit).room());
+        venue.reply_headers.push(("x-mbx-used-remain-limit", call.enforcer.meter(&limit).room()));
         admitted?;
         if key.is_some_and(|key| key.starts_with("uta") != (Api::of(path) == Api::Unified)) {
             return Err(CallError::WrongAccountKind);
         }
         (route.handler)(&mut call)
+    }
+
+    fn reply(request: &Request, now_ms: u64, result: CallResult) -> Response {
+        errors::reply(now_ms, Api::of(request.uri().path()), result)
+    }
+
+    fn sign(mut signer: Signer<'_>) {
+        let stamp = signer.stamp_ms(SIGNATURE_LIFE_MS).to_string();
+        signer.header("access-key", signer.key);
+        signer.header("access-passphrase", "any");
+        signer.header("access-sign", signature(signer.request, &stamp));
+        signer.header("access-timestamp", stamp);
     }
 }
 
@@ -96,12 +92,8 @@ fn endpoint_limit(call: &Call<'_>, route: &Route, tier: Tier, shape: Shape) -> L
         (Some((_, classic)), _) => ("", classic, shape),
         (None, _) => ("", route.limit, shape),
     };
-    Limit::window(
-        call.trader.limit_name(&format!("{} {}{group}", route.method, route.path)),
-        size,
-        1_000,
-        shape,
-    )
+    let name = call.trader.limit_name(&format!("{} {}{group}", route.method, route.path));
+    Limit::window(name, size, 1_000, shape)
 }
 
 /// Returns the API key of a call that is fresh and rightly signed.
@@ -127,29 +119,4 @@ fn signature(request: &Request, stamp: &str) -> String {
         head.extend([if index == 0 { "?" } else { "&" }, &name, "=", &value]);
     }
     hmac_sha256_base64(&[head.as_bytes(), request.body()])
-}
-
-impl VenueRules for BitgetRules {
-    const STREAM_PROTOCOL: &'static StreamProtocol = &sockets::STREAM_PROTOCOL;
-    const HAS_BANS: bool = true;
-
-    fn reply(venue: &mut Bitget, request: &Request) -> Response {
-        let now_ms = venue.enforcer.now_ms();
-        let mut remaining = None;
-        let result = venue.serve(request, &mut remaining);
-        venue.enforcer.finish(request, &result);
-        let mut reply = errors::reply(now_ms, Api::of(request.uri().path()), result);
-        if let Some(remaining) = remaining {
-            set_header(&mut reply, "x-mbx-used-remain-limit", remaining);
-        }
-        reply
-    }
-
-    fn sign(mut signer: Signer<'_>) {
-        let stamp = signer.stamp_ms(SIGNATURE_LIFE_MS).to_string();
-        signer.header("access-key", signer.key);
-        signer.header("access-passphrase", "any");
-        signer.header("access-sign", signature(signer.request, &stamp));
-        signer.header("access-timestamp", stamp);
-    }
 }

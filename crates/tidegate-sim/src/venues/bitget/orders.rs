@@ -6,7 +6,7 @@ use super::errors::describe;
 use super::market_data::{category, instrument, selected, symbol};
 use super::routes::Api;
 use crate::account::{Order, OrderSpec, Status};
-use crate::common::call::{self, Call};
+use crate::common::call::{self, Call, OrderAction, OrderResult};
 use crate::common::error::{CallError, CallResult};
 use crate::common::order_fields::{OrderFields, is_identifier};
 use crate::json::{decimal, merged};
@@ -26,9 +26,6 @@ const CLASSIC: OrderFields = OrderFields {
 const UNIFIED: OrderFields =
     OrderFields { quantity: "qty", is_client_id: |id| is_identifier(id, 32, ".:/_-"), ..CLASSIC };
 
-pub(super) type Outcome = Result<Order, CallError>;
-type Action = fn(&mut Call<'_>, &Params) -> Outcome;
-
 pub(super) fn spec(call: &Call<'_>, item: &Params) -> Result<OrderSpec, CallError> {
     let api = Api::of(call.path);
     let spec = if api == Api::Unified { UNIFIED } else { CLASSIC }.read(item, instrument(call, item)?)?;
@@ -41,7 +38,7 @@ pub(super) fn spec(call: &Call<'_>, item: &Params) -> Result<OrderSpec, CallErro
     Ok(if spec.is_spot_market_buy() { spec.sized_in_quote(&call.market, call.now_ms) } else { spec })
 }
 
-fn find(call: &Call<'_>, item: &Params) -> Outcome {
+fn find(call: &Call<'_>, item: &Params) -> OrderResult {
     let order = call.trader.find(item.get("orderId"), item.get("clientOid"))?;
     let is_spot = order.spec.instrument.segment == Segment::Spot;
     let api = Api::of(call.path);
@@ -50,20 +47,20 @@ fn find(call: &Call<'_>, item: &Params) -> Outcome {
         .ok_or(CallError::UnknownOrder)
 }
 
-pub(super) fn place(call: &mut Call<'_>, item: &Params) -> Outcome {
+pub(super) fn place(call: &mut Call<'_>, item: &Params) -> OrderResult {
     call.place(spec(call, item))
 }
 
-pub(super) fn cancel(call: &mut Call<'_>, item: &Params) -> Outcome {
+pub(super) fn cancel(call: &mut Call<'_>, item: &Params) -> OrderResult {
     call.cancel(&find(call, item)?)
 }
 
-pub(super) fn amend(call: &mut Call<'_>, item: &Params) -> Outcome {
+pub(super) fn amend(call: &mut Call<'_>, item: &Params) -> OrderResult {
     call.amend(&find(call, item)?, item, ["qty", "price"])
 }
 
 /// v2 changes an order by cancelling it and placing another, which can fail in between.
-pub(super) fn replace(call: &mut Call<'_>, item: &Params) -> Outcome {
+pub(super) fn replace(call: &mut Call<'_>, item: &Params) -> OrderResult {
     let [size, price] =
         if Api::of(call.path) == Api::Spot { ["size", "price"] } else { ["newSize", "newPrice"] };
     let (quantity, limit) = (item.required_amount(size)?, Some(item.required_amount(price)?));
@@ -87,11 +84,11 @@ pub(super) fn ids(order: &Order) -> Value {
     json!({ "clientOid": if client_id.is_empty() { &id } else { client_id }, "orderId": id })
 }
 
-pub(super) fn single(call: &mut Call<'_>, act: Action) -> CallResult {
+pub(super) fn single(call: &mut Call<'_>, act: OrderAction) -> CallResult {
     Ok(ids(&act(call, call.params)?))
 }
 
-pub(super) fn batch(call: &mut Call<'_>, act: Action) -> CallResult {
+pub(super) fn batch(call: &mut Call<'_>, act: OrderAction) -> CallResult {
     let api = Api::of(call.path);
     let list = ["orderList", "orderIdList", BARE_LIST].iter().find_map(|name| call.params.json_list(name));
     let items = call::batch(list, "orderList", if api == Api::Unified { 20 } else { 50 })?;

@@ -4,9 +4,9 @@ use serde_json::{Value, json};
 
 use super::SIGNATURE_LIFE_MS;
 use crate::common::keys::hmac_sha256_base64;
-use crate::json::{decimal, merged};
+use crate::json::{decimal, items, merged, text};
 use crate::market::Market;
-use crate::streams::{MessageContext, SocketRules, StreamProtocol, coin_in, items, text};
+use crate::streams::{MessageContext, SocketRules, StreamProtocol, coin_in};
 
 const MAX_CHANNELS: usize = 1_000;
 const MAX_REQUEST_BYTES: usize = 4_096;
@@ -51,7 +51,9 @@ fn on_message(context: &mut MessageContext<'_>, raw: &str) {
         }
         "subscribe" | "unsubscribe" => {
             context.unsubscribe(if op == "subscribe" { &[] } else { args });
-            args.iter().for_each(|arg| context.send(json!({ "event": op, "arg": arg })));
+            for arg in args {
+                context.send(json!({ "event": op, "arg": arg }));
+            }
         }
         "login" => {
             context.socket.key = args.first().and_then(|login| authenticate(login, context.now_ms));

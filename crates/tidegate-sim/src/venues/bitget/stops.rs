@@ -3,31 +3,31 @@
 use serde_json::{Value, json};
 
 use super::market_data::{instrument, selected};
-use super::orders::{self, Outcome, ids, receipts, view};
+use super::orders::{self, ids, receipts, view};
 use super::routes::Api;
 use crate::account::{Order, OrderSpec, StopKind, Trigger, WHOLE_POSITION};
-use crate::common::call::Call;
+use crate::common::call::{Call, OrderResult};
 use crate::common::error::{CallError, CallResult};
 use crate::json::{decimal, merged};
 use crate::market::Segment;
 use crate::params::Params;
 
-fn place(call: &mut Call<'_>, spec: Result<OrderSpec, CallError>) -> Outcome {
+fn place(call: &mut Call<'_>, spec: Result<OrderSpec, CallError>) -> OrderResult {
     let client_id = call.params.get("clientOid").unwrap_or_default().to_owned();
     call.place(spec.map(|spec| OrderSpec { client_id, conditional: true, ..spec }))
 }
 
 /// Any order, held back until the price reaches its trigger.
-pub(super) fn place_plan(call: &mut Call<'_>, item: &Params) -> Outcome {
+pub(super) fn place_plan(call: &mut Call<'_>, item: &Params) -> OrderResult {
     let spec = orders::spec(call, item).and_then(|spec| {
-        let last = spec.instrument.coin.price(&call.market, call.now_ms);
+        let last = call.last_price(spec.instrument.coin);
         Ok(OrderSpec { trigger: Some(Trigger::towards(item.required_amount("triggerPrice")?, last)), ..spec })
     });
     place(call, spec)
 }
 
 /// A stop on a classic account's position.
-pub(super) fn place_tpsl(call: &mut Call<'_>, item: &Params) -> Outcome {
+pub(super) fn place_tpsl(call: &mut Call<'_>, item: &Params) -> OrderResult {
     let spec = instrument(call, item).and_then(|instrument| {
         let (kind, quantity) = match item.required("planType")? {
             "pos_loss" => (StopKind::StopLoss, WHOLE_POSITION),
@@ -44,7 +44,7 @@ pub(super) fn place_tpsl(call: &mut Call<'_>, item: &Params) -> Outcome {
 }
 
 /// A stop on a unified account's position.
-pub(super) fn place_strategy(call: &mut Call<'_>, item: &Params) -> Outcome {
+pub(super) fn place_strategy(call: &mut Call<'_>, item: &Params) -> OrderResult {
     let spec = instrument(call, item).and_then(|instrument| {
         let (kind, trigger, limit) = match (item.amount("stopLoss")?, item.amount("takeProfit")?) {
             (Some(price), None) => (StopKind::StopLoss, price, item.amount("slLimitPrice")?),
@@ -58,7 +58,7 @@ pub(super) fn place_strategy(call: &mut Call<'_>, item: &Params) -> Outcome {
     place(call, spec)
 }
 
-pub(super) fn cancel(call: &mut Call<'_>, item: &Params) -> Outcome {
+pub(super) fn cancel(call: &mut Call<'_>, item: &Params) -> OrderResult {
     let order = call.trader.find(item.get("orderId"), item.get("clientOid"))?.clone();
     order.pending_trigger().ok_or(CallError::UnknownOrder)?;
     call.cancel(&order)

@@ -40,7 +40,7 @@ pub(super) fn positions(call: &mut Call<'_>) -> CallResult {
     let (selected, is_unified) = (selected(call)?, Api::of(call.path) == Api::Unified);
     let held = call.trader.positions(Segment::Linear).filter(|(instrument, _)| selected.contains(instrument));
     let rows = held.map(|(instrument, position)| {
-        let mark = instrument.coin.price(&call.market, call.now_ms);
+        let mark = call.last_price(instrument.coin);
         let side = if position.quantity > 0.0 { "long" } else { "short" };
         let profit = decimal(instrument.profit(position.quantity, position.entry_price, mark));
         let (entry, margin) = (decimal(position.entry_price), decimal(position.margin));

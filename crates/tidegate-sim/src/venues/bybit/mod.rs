@@ -16,16 +16,15 @@ use crate::common::call::{Call, batch};
 use crate::common::error::{CallError, CallResult};
 use crate::common::keys::{expect_signature, header, hmac_sha256_hex, live_key, socket_key};
 use crate::common::signer::Signer;
-use crate::common::tier;
 use crate::common::venue::{Venue, VenueRules};
-use crate::exchange::set_header;
 use crate::meter::Limit;
 use crate::params::Params;
-use crate::{Request, Response, SECRET, Shape, StreamProtocol, UnknownTier};
+use crate::{Request, Response, SECRET, Shape, StreamProtocol};
 
 const BAN: Duration = Duration::from_secs(600);
 const DEFAULT_RECV_WINDOW_MS: u64 = 5_000;
 const MAX_LEAD_MS: u64 = 1_000;
+const USAGE_HEADERS: [&str; 3] = ["X-Bapi-Limit", "X-Bapi-Limit-Status", "X-Bapi-Limit-Reset-Timestamp"];
 
 /// Orders a second, for futures and options and then for spot. The default tier's are in the routes.
 type Tier = Option<(u32, u32)>;
@@ -43,36 +42,18 @@ const TIERS: [(&str, Tier); 15] = [
 pub type Bybit = Venue<BybitRules>;
 
 #[derive(Debug, Default)]
-pub struct BybitRules {
-    ip_shape: Shape,
-    tier: Tier,
-}
+pub struct BybitRules;
 
-/// The values of `X-Bapi-Limit`, `X-Bapi-Limit-Status` and `X-Bapi-Limit-Reset-Timestamp`.
-type Usage = [u64; 3];
+impl VenueRules for BybitRules {
+    type Tier = Tier;
+    const TIERS: &[(&str, Tier)] = &TIERS;
+    const STREAM_PROTOCOL: &StreamProtocol = &sockets::STREAM_PROTOCOL;
+    const HAS_BANS: bool = true;
 
-impl Bybit {
-    /// Sets the shape of the address's window. An account's windows are stated to slide, and always do.
-    #[must_use]
-    pub fn shape(mut self, shape: Shape) -> Self {
-        self.rules.ip_shape = shape;
-        self
-    }
-
-    /// Raises the limits on orders: `vip1` to `vip5`, `pro1` to `pro6`, or `mm1` to `mm3`.
-    ///
-    /// # Errors
-    ///
-    /// If there is no such tier.
-    pub fn tier(mut self, name: &str) -> Result<Self, UnknownTier> {
-        self.rules.tier = tier::find(&TIERS, name)?;
-        Ok(self)
-    }
-
-    fn serve(&mut self, request: &Request, usage: &mut Option<Usage>) -> CallResult {
+    fn serve(venue: &mut Bybit, request: &Request) -> CallResult {
         // Order entry has a limit of its own for the address.
         if socket_key(request).is_none() {
-            self.enforcer.admit_ip(&Limit::window("ip", 600, 5_000, self.rules.ip_shape), BAN)?;
+            venue.enforcer.admit_ip(&Limit::window("ip", 600, 5_000, venue.shape), BAN)?;
         }
         if request.method() == http::Method::GET && !request.body().is_empty() {
             return Err(CallError::Parameter(errors::GET_BODY));
@@ -80,19 +61,36 @@ impl Bybit {
         let path = request.uri().path();
         let route = routes::find(request.method().as_str(), path).ok_or(CallError::NoRoute)?;
         let is_private = !matches!(route.budget, Budget::Address);
-        let key = is_private.then(|| verify(request, self.enforcer.now_ms())).transpose()?;
+        let key = is_private.then(|| verify(request, venue.enforcer.now_ms())).transpose()?;
+        let tier = venue.tier_limits();
         let params = Params::of_json(request);
-        let mut call = Call::new(path, &params, &mut self.enforcer, self.traders.of(key)?);
-        if let Some(limit) = account_limit(&call, route, self.rules.tier)? {
+        let mut call = Call::new(path, &params, &mut venue.enforcer, venue.traders.of(key)?);
+        if let Some(limit) = account_limit(&call, route, tier)? {
             let admitted = admit(&mut call, route, &limit);
             let is_over =
                 admitted == Err(CallError::RateLimited) || call.items.iter().any(|item| item.1.is_some());
             let meter = call.enforcer.meter(&limit);
             let reset_ms = if is_over { meter.next_expiry_ms() } else { call.now_ms };
-            *usage = Some([limit.size as u64, meter.room(), reset_ms]);
+            venue.reply_headers.extend(USAGE_HEADERS.into_iter().zip([
+                limit.size as u64,
+                meter.room(),
+                reset_ms,
+            ]));
             admitted?;
         }
         (route.handler)(&mut call)
+    }
+
+    fn reply(request: &Request, now_ms: u64, result: CallResult) -> Response {
+        let is_spot = Category::of(&Params::of_json(request)) == Ok(Category::Spot);
+        errors::reply(now_ms, is_spot, result)
+    }
+
+    fn sign(mut signer: Signer<'_>) {
+        let stamp = signer.stamp_ms(DEFAULT_RECV_WINDOW_MS).to_string();
+        signer.header("x-bapi-api-key", signer.key);
+        signer.header("x-bapi-sign", signature(signer.request, [&stamp, signer.key, ""]));
+        signer.header("x-bapi-timestamp", stamp);
     }
 }
 
@@ -150,30 +148,4 @@ fn signature(request: &Request, head: [&str; 3]) -> String {
     let query = request.uri().query().unwrap_or_default().as_bytes();
     let payload = if request.method() == http::Method::GET { query } else { request.body() };
     hmac_sha256_hex(SECRET, &[head.concat().as_bytes(), payload])
-}
-
-impl VenueRules for BybitRules {
-    const STREAM_PROTOCOL: &'static StreamProtocol = &sockets::STREAM_PROTOCOL;
-    const HAS_BANS: bool = true;
-
-    fn reply(venue: &mut Bybit, request: &Request) -> Response {
-        let now_ms = venue.enforcer.now_ms();
-        let mut usage = None;
-        let result = venue.serve(request, &mut usage);
-        venue.enforcer.finish(request, &result);
-        let is_spot = Category::of(&Params::of_json(request)) == Ok(Category::Spot);
-        let mut reply = errors::reply(now_ms, is_spot, result);
-        let names = ["x-bapi-limit", "x-bapi-limit-status", "x-bapi-limit-reset-timestamp"];
-        for (name, value) in names.into_iter().zip(usage.into_iter().flatten()) {
-            set_header(&mut reply, name, value);
-        }
-        reply
-    }
-
-    fn sign(mut signer: Signer<'_>) {
-        let stamp = signer.stamp_ms(DEFAULT_RECV_WINDOW_MS).to_string();
-        signer.header("x-bapi-api-key", signer.key);
-        signer.header("x-bapi-sign", signature(signer.request, [&stamp, signer.key, ""]));
-        signer.header("x-bapi-timestamp", stamp);
-    }
 }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::errors::{EXTRA, describe};
 use super::market_data::{Category, instrument, page, selected, symbol};
 use crate::account::{Order, OrderSpec, Rejection, Side, Status, StopKind, Trigger, WHOLE_POSITION};
-use crate::common::call::Call;
+use crate::common::call::{Call, OrderAction, OrderResult};
 use crate::common::error::{CallError, CallResult};
 use crate::common::order_fields::{OrderFields, is_identifier};
 use crate::common::trader::uuid;
@@ -24,15 +24,13 @@ const ORDER_FIELDS: OrderFields = OrderFields {
     reduce_only: "reduceOnly",
 };
 
-type Action = fn(&mut Call<'_>, &Params) -> Result<Order, CallError>;
-
 fn spec(call: &Call<'_>, item: &Params) -> Result<OrderSpec, CallError> {
     let instrument = instrument(call, item)?;
     let closes = item.parsed("qty") == Some(0.0) && item.is_true("reduceOnly");
     let mut spec = ORDER_FIELDS.read_sized(item, instrument, closes.then_some(WHOLE_POSITION))?;
     spec.trigger = item.amount("triggerPrice")?.map(|price| match item.get("triggerDirection") {
         Some(direction) => Trigger { price, on_rise: direction == "1" },
-        None => Trigger::towards(price, instrument.coin.price(&call.market, call.now_ms)),
+        None => Trigger::towards(price, call.last_price(instrument.coin)),
     });
     let in_quote = spec.is_spot_market_buy() && item.get("marketUnit") != Some("baseCoin");
     // How long Bybit remembers an id is not stated, so nothing may rely on more than this.
@@ -43,21 +41,21 @@ fn spec(call: &Call<'_>, item: &Params) -> Result<OrderSpec, CallError> {
     Ok(if in_quote { spec.sized_in_quote(&call.market, call.now_ms) } else { spec })
 }
 
-fn find(call: &Call<'_>, item: &Params) -> Result<Order, CallError> {
+fn find(call: &Call<'_>, item: &Params) -> OrderResult {
     let instrument = instrument(call, item)?;
     let order = call.trader.find(item.get("orderId"), item.get("orderLinkId"))?;
     (order.spec.instrument == instrument).then(|| order.clone()).ok_or(CallError::UnknownOrder)
 }
 
-pub(super) fn place(call: &mut Call<'_>, item: &Params) -> Result<Order, CallError> {
+pub(super) fn place(call: &mut Call<'_>, item: &Params) -> OrderResult {
     call.place(spec(call, item))
 }
 
-pub(super) fn amend(call: &mut Call<'_>, item: &Params) -> Result<Order, CallError> {
+pub(super) fn amend(call: &mut Call<'_>, item: &Params) -> OrderResult {
     call.amend(&find(call, item)?, item, ["qty", "price"])
 }
 
-pub(super) fn cancel(call: &mut Call<'_>, item: &Params) -> Result<Order, CallError> {
+pub(super) fn cancel(call: &mut Call<'_>, item: &Params) -> OrderResult {
     call.cancel(&find(call, item)?)
 }
 
@@ -101,11 +99,11 @@ fn ids(order: &Order) -> Value {
     json!({ "orderId": uuid(order), "orderLinkId": order.spec.client_id })
 }
 
-pub(super) fn single(call: &mut Call<'_>, act: Action) -> CallResult {
+pub(super) fn single(call: &mut Call<'_>, act: OrderAction) -> CallResult {
     Ok(ids(&act(call, call.params)?))
 }
 
-pub(super) fn batch(call: &mut Call<'_>, act: Action) -> CallResult {
+pub(super) fn batch(call: &mut Call<'_>, act: OrderAction) -> CallResult {
     let is_spot = Category::of(call.params)? == Category::Spot;
     let category = call.params.get("category");
     let results = call.each_item(act).into_iter().map(|(item, outcome)| {

@@ -4,9 +4,9 @@ use serde_json::{Value, json};
 
 use crate::SECRET;
 use crate::common::keys::hmac_sha256_hex;
-use crate::json::decimal;
+use crate::json::{decimal, items, text};
 use crate::market::Market;
-use crate::streams::{MessageContext, SocketRules, StreamProtocol, coin_in, items, text};
+use crate::streams::{MessageContext, SocketRules, StreamProtocol, coin_in};
 
 const MAX_TOPIC_CHARACTERS: usize = 21_000;
 const ORDER_ENTRY_RATE: (u32, u64) = (3_000, 1_000);
@@ -79,7 +79,9 @@ fn order_entry(context: &mut MessageContext<'_>, message: &Value) -> Value {
         _ => plain(10_404, "op type is not found"),
     };
     response["op"] = op.into();
-    message.get("reqId").into_iter().for_each(|id| response["reqId"] = id.clone());
+    if let Some(id) = message.get("reqId") {
+        response["reqId"] = id.clone();
+    }
     response
 }
 
@@ -90,7 +92,7 @@ fn call(context: &mut MessageContext<'_>, action: &str, message: &Value) -> Valu
     let request = headers.fold(request, |request, (name, value)| request.header(name, value));
     let key = context.socket.key.clone();
     let (reply, body) = context.call(request, key.as_deref(), message["args"][0].to_string());
-    let usage = ["X-Bapi-Limit", "X-Bapi-Limit-Status", "X-Bapi-Limit-Reset-Timestamp"].into_iter();
+    let usage = super::USAGE_HEADERS.into_iter();
     let usage: Value =
         usage.filter_map(|name| Some((name, reply.headers().get(name)?.to_str().ok()?))).collect();
     json!({ "retCode": body["retCode"], "retMsg": body["retMsg"], "data": body["result"],

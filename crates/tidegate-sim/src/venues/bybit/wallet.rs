@@ -34,7 +34,7 @@ pub(super) fn positions(call: &mut Call<'_>) -> CallResult {
     let (selected, segment) = (selected(call)?, Category::of(call.params)?.segment());
     let held = segment.into_iter().flat_map(|segment| call.trader.positions(segment));
     let rows = held.filter(|(instrument, _)| selected.contains(instrument)).map(|(instrument, position)| {
-        let (mark, size) = (instrument.coin.price(&call.market, call.now_ms), position.quantity.abs());
+        let (mark, size) = (call.last_price(instrument.coin), position.quantity.abs());
         json!({
             "symbol": symbol(instrument), "side": if position.quantity > 0.0 { "Buy" } else { "Sell" },
             "size": decimal(size), "avgPrice": decimal(position.entry_price), "markPrice": decimal(mark),

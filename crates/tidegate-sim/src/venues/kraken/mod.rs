@@ -6,6 +6,7 @@ mod engine_limits;
 mod errors;
 mod market_data;
 mod orders;
+mod routes;
 mod sockets;
 mod views;
 
@@ -13,16 +14,17 @@ use serde_json::json;
 
 use self::auth::AuthState;
 use self::engine_limits::EngineLimits;
-use crate::common::call::{Call, Handler};
+use crate::common::call::Call;
 use crate::common::enforcer::Enforcer;
 use crate::common::error::{CallError, CallResult};
 use crate::common::keys::socket_key;
 use crate::common::signer::Signer;
-use crate::common::tier;
 use crate::common::venue::{Venue, VenueRules};
 use crate::meter::Limit;
 use crate::params::Params;
-use crate::{Request, Response, StreamProtocol, UnknownTier};
+use crate::{Request, Response, StreamProtocol};
+
+const PUBLIC_PREFIX: &str = "/0/public/";
 
 // One public call a second is stated to be safe. The burst is not published.
 const PUBLIC_BURST: u32 = 15;
@@ -31,7 +33,7 @@ const PUBLIC_PER_SECOND: f64 = 1.0;
 const OVERFLOW_SECONDS: f64 = 5.0;
 
 #[derive(Clone, Copy, Debug)]
-struct Tier {
+pub(crate) struct Tier {
     counter_size: u32,
     counter_per_second: f64,
     engine: EngineLimits,
@@ -48,74 +50,18 @@ const TIERS: [(&str, Tier); 3] = [
     ("pro", tier((20, 1.0), (180, 3.75), 225)),
 ];
 
-type PrivateHandler = fn(&mut Call<'_>, EngineLimits) -> CallResult;
-
-/// A private route's cost on its key's counter. Where sources disagree, it is the highest.
-fn private_route(name: &str) -> Option<(f64, PrivateHandler)> {
-    Some(match name {
-        "AddOrder" => (0.0, orders::add),
-        "AddOrderBatch" => (0.0, orders::add_batch),
-        "AmendOrder" => (0.0, orders::amend),
-        "EditOrder" => (0.0, orders::edit),
-        "CancelOrder" => (0.0, orders::cancel),
-        "CancelOrderBatch" => (0.0, orders::cancel_batch),
-        "CancelAll" => (1.0, orders::cancel_all),
-        "Balance" => (1.0, |call, _| views::balance(call)),
-        "BalanceEx" => (1.0, |call, _| views::extended_balance(call)),
-        "OpenPositions" => (1.0, |call, _| views::positions(call)),
-        "TradeBalance" | "TradeVolume" | "GetWebSocketsToken" => (1.0, |_, _| views::nothing()),
-        "OpenOrders" => (2.0, |call, _| views::open(call)),
-        "ClosedOrders" => (4.0, |call, _| views::closed(call)),
-        "QueryOrders" => (4.0, |call, _| views::query(call)),
-        "TradesHistory" => (4.0, |call, _| views::trades(call)),
-        "Ledgers" | "QueryLedgers" | "QueryTrades" => (4.0, |_, _| views::nothing()),
-        _ => return None,
-    })
-}
-
-fn public_route(name: &str) -> Option<Handler> {
-    Some(match name {
-        "Time" => market_data::time,
-        "SystemStatus" => market_data::status,
-        "Assets" => market_data::assets,
-        "AssetPairs" => market_data::pairs,
-        "Ticker" => market_data::tickers,
-        "Depth" => market_data::book,
-        "OHLC" => market_data::candles,
-        "Trades" => market_data::trades,
-        _ => return None,
-    })
-}
-
 /// Kraken's spot exchange, as seen from one IP address. A key's secret is
 /// [`SECRET_BASE64`](crate::SECRET_BASE64).
 pub type Kraken = Venue<KrakenRules>;
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct KrakenRules {
-    tier: Tier,
     auth: AuthState,
 }
 
-impl Default for KrakenRules {
-    fn default() -> Self {
-        Self { tier: TIERS[0].1, auth: AuthState::default() }
-    }
-}
-
 impl Kraken {
-    /// Sets every account's tier: `starter`, `intermediate` or `pro`.
-    ///
-    /// # Errors
-    ///
-    /// If there is no such tier.
-    pub fn tier(mut self, name: &str) -> Result<Self, UnknownTier> {
-        self.rules.tier = tier::find(&TIERS, name)?;
-        Ok(self)
-    }
-
     fn serve_public(&mut self, request: &Request, name: &str) -> CallResult {
-        let handler = public_route(name).ok_or(CallError::NoRoute)?;
+        let handler = routes::public(name).ok_or(CallError::NoRoute)?;
         let params = Params::of(request);
         let pair = market_data::instrument(&params).ok().filter(|_| matches!(name, "OHLC" | "Trades"));
         let scope =
@@ -126,27 +72,21 @@ impl Kraken {
 
     fn serve_private(&mut self, request: &Request, name: &str) -> CallResult {
         self.enforcer.check_ban()?;
-        let route = private_route(name).filter(|_| request.method() == http::Method::POST);
+        let tier = self.tier_limits();
+        let route = routes::private(name).filter(|_| request.method() == http::Method::POST);
         let (cost, handler) = route.ok_or(CallError::NoRoute)?;
         let is_json = request.body().trim_ascii_start().starts_with(b"{");
         let params = if is_json { Params::of_json(request) } else { Params::of(request) };
         // A socket has no nonces, and does not spend the key's counter.
         if let Some(key) = socket_key(request) {
             let trader = self.traders.of(Some(key?))?;
-            return handler(
-                &mut Call::new(name, &params, &mut self.enforcer, trader),
-                self.rules.tier.engine,
-            );
+            return handler(&mut Call::new(name, &params, &mut self.enforcer, trader), tier.engine);
         }
         let key = auth::verify(request, &params)
             .inspect_err(|error| self.rules.auth.record_failure(*error, &mut self.enforcer))?;
         let trader = self.traders.of(Some(key))?;
 
-        let counter = Limit::bucket(
-            format!("private@{key}"),
-            self.rules.tier.counter_size,
-            self.rules.tier.counter_per_second,
-        );
+        let counter = Limit::bucket(format!("private@{key}"), tier.counter_size, tier.counter_per_second);
         if let Err(error) = self.rules.auth.use_nonce(key, &params) {
             self.enforcer.meter(&counter).penalise(cost, OVERFLOW_SECONDS);
             self.rules.auth.record_failure(error, &mut self.enforcer);
@@ -158,7 +98,7 @@ impl Kraken {
         if name == "GetWebSocketsToken" {
             return Ok(json!({ "token": sockets::token_of(key), "expires": 900 }));
         }
-        handler(&mut Call::new(name, &params, &mut self.enforcer, trader), self.rules.tier.engine)
+        handler(&mut Call::new(name, &params, &mut self.enforcer, trader), tier.engine)
     }
 }
 
@@ -167,21 +107,23 @@ fn take_or_penalise(enforcer: &mut Enforcer, limit: &Limit, cost: f64) -> Result
 }
 
 impl VenueRules for KrakenRules {
-    const STREAM_PROTOCOL: &'static StreamProtocol = &sockets::STREAM_PROTOCOL;
+    type Tier = Tier;
+    const TIERS: &[(&str, Tier)] = &TIERS;
+    const STREAM_PROTOCOL: &StreamProtocol = &sockets::STREAM_PROTOCOL;
     /// A ban locks every key out. Public calls go on.
     const HAS_BANS: bool = true;
 
-    fn reply(venue: &mut Kraken, request: &Request) -> Response {
-        let now_ms = venue.enforcer.now_ms();
+    fn serve(venue: &mut Kraken, request: &Request) -> CallResult {
         let path = request.uri().path();
-        let public_name = path.strip_prefix("/0/public/");
-        let result = match (public_name, path.strip_prefix("/0/private/")) {
+        match (path.strip_prefix(PUBLIC_PREFIX), path.strip_prefix("/0/private/")) {
             (Some(name), _) => venue.serve_public(request, name),
             (_, Some(name)) => venue.serve_private(request, name),
             (None, None) => Err(CallError::NoRoute),
-        };
-        venue.enforcer.finish(request, &result);
-        errors::reply(now_ms, public_name.is_some(), result)
+        }
+    }
+
+    fn reply(request: &Request, now_ms: u64, result: CallResult) -> Response {
+        errors::reply(now_ms, request.uri().path().starts_with(PUBLIC_PREFIX), result)
     }
 
     fn sign(signer: Signer<'_>) {

@@ -6,8 +6,8 @@ use super::engine_limits::{AMEND, CANCEL, EDIT, EngineLimits, penalty};
 use super::errors::describe;
 use super::market_data::instrument;
 use super::views::{summary, txid};
-use crate::account::{Order, OrderSpec, Rejection, Status, StopKind};
-use crate::common::call::{Call, batch};
+use crate::account::{OrderSpec, Rejection, Status, StopKind};
+use crate::common::call::{Call, OrderResult, batch};
 use crate::common::error::{CallError, CallResult};
 use crate::common::order_fields::OrderFields;
 use crate::market::{Instrument, Segment};
@@ -64,11 +64,7 @@ fn spec(call: &Call<'_>, item: &Params, pair: Instrument) -> Result<OrderSpec, C
     Ok(if in_quote { spec.sized_in_quote(&call.market, call.now_ms) } else { spec })
 }
 
-fn place(
-    call: &mut Call<'_>,
-    engine: EngineLimits,
-    spec: Result<OrderSpec, CallError>,
-) -> Result<Order, CallError> {
+fn place(call: &mut Call<'_>, engine: EngineLimits, spec: Result<OrderSpec, CallError>) -> OrderResult {
     let spec = spec.and_then(|spec| {
         let is_full = call.trader.open_orders_in(spec.instrument) >= engine.max_open_orders;
         if is_full { Err(Rejection::TooManyOpenOrders.into()) } else { Ok(spec) }
@@ -77,7 +73,7 @@ fn place(
 }
 
 pub(super) fn add(call: &mut Call<'_>, engine: EngineLimits) -> CallResult {
-    let pair = instrument(call.params).inspect_err(|_| call.enforcer.record_rejected_order())?;
+    let pair = instrument(call.params).inspect_err(|_| call.enforcer.record_rejected_orders(1))?;
     engine.take(call, pair, 1.0)?;
     let order = place(call, engine, spec(call, call.params, pair))?;
     Ok(json!({ "descr": { "order": summary(&order) }, "txid": [txid(&order)] }))
@@ -89,7 +85,7 @@ pub(super) fn add_batch(call: &mut Call<'_>, engine: EngineLimits) -> CallResult
     engine.take(call, pair, items.len() as f64 / 2.0)?;
     // One invalid order fails the whole batch, but a later failure only its own row.
     let specs: Result<Vec<_>, _> = items.iter().map(|item| spec(call, item, pair)).collect();
-    let specs = specs.inspect_err(|_| items.iter().for_each(|_| call.enforcer.record_rejected_order()))?;
+    let specs = specs.inspect_err(|_| call.enforcer.record_rejected_orders(items.len()))?;
     let rows = specs.into_iter().map(|spec| match place(call, engine, Ok(spec)) {
         Ok(order) => json!({ "descr": { "order": summary(&order) }, "txid": txid(&order) }),
         Err(error) => json!({ "error": describe(error) }),
@@ -97,16 +93,12 @@ pub(super) fn add_batch(call: &mut Call<'_>, engine: EngineLimits) -> CallResult
     Ok(json!({ "orders": rows.collect::<Value>() }))
 }
 
-fn named(call: &Call<'_>) -> Result<Order, CallError> {
+fn named(call: &Call<'_>) -> OrderResult {
     call.trader.find(call.params.get("txid"), call.params.get("cl_ord_id")).cloned()
 }
 
 /// Charges for changing the named order. The fixed part is due even if the order has ended.
-fn charge_for_change(
-    call: &mut Call<'_>,
-    engine: EngineLimits,
-    penalties: [u8; 7],
-) -> Result<Order, CallError> {
+fn charge_for_change(call: &mut Call<'_>, engine: EngineLimits, penalties: [u8; 7]) -> OrderResult {
     let order = named(call)?;
     let by_age = if order.status == Status::Open { penalty(penalties, &order, call.now_ms) } else { 0.0 };
     engine.take(call, order.spec.instrument, 1.0 + by_age)?;

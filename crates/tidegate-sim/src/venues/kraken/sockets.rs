@@ -4,9 +4,9 @@ use serde_json::{Value, json};
 
 use crate::SECRET;
 use crate::common::keys::hmac_sha256_hex;
-use crate::json::merged;
+use crate::json::{items, merged, text};
 use crate::market::Market;
-use crate::streams::{MessageContext, SocketRules, StreamProtocol, coin_in, items, text};
+use crate::streams::{MessageContext, SocketRules, StreamProtocol, coin_in};
 use crate::time::iso;
 
 /// Kraken publishes no figure.
@@ -76,7 +76,9 @@ fn on_message(context: &mut MessageContext<'_>, raw: &str) {
             Ok(result) => json!({ "method": method, "success": true, "result": result }),
             Err(error) => json!({ "method": method, "success": false, "error": error }),
         };
-        message.get("req_id").into_iter().for_each(|id| response["req_id"] = id.clone());
+        if let Some(id) = message.get("req_id") {
+            response["req_id"] = id.clone();
+        }
         context.send(response);
     }
 }
@@ -88,7 +90,9 @@ fn call(
     mut body: Value,
 ) -> Result<Value, Value> {
     let key = key_of(text(&params["token"])).ok_or_else(|| json!("EAPI:Invalid token"))?;
-    body.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
+    if let Some(fields) = body.as_object_mut() {
+        fields.retain(|_, value| !value.is_null());
+    }
     let (_, reply) =
         context.call(http::Request::post(format!("/0/private/{name}")), Some(&key), body.to_string());
     reply.get("result").cloned().ok_or_else(|| reply["error"][0].clone())

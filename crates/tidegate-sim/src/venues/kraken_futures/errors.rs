@@ -3,6 +3,7 @@
 use http::StatusCode;
 use serde_json::json;
 
+use super::routes::is_account_log;
 use crate::Response;
 use crate::account::Rejection;
 use crate::common::error::{CallError, CallResult};
@@ -38,7 +39,11 @@ pub(super) fn describe(error: CallError) -> &'static str {
 }
 
 pub(super) fn reply(now_ms: u64, path: &str, result: CallResult) -> Response {
-    let status = if result == Err(CallError::NoRoute) { StatusCode::NOT_FOUND } else { StatusCode::OK };
+    let status = match result {
+        Err(CallError::NoRoute) => StatusCode::NOT_FOUND,
+        Err(CallError::RateLimited) if is_account_log(path) => StatusCode::TOO_MANY_REQUESTS,
+        _ => StatusCode::OK,
+    };
     let body = match result {
         Ok(body) if !path.starts_with("/derivatives/") => body,
         Ok(body) => merged(body, json!({ "result": "success", "serverTime": iso(now_ms) })),

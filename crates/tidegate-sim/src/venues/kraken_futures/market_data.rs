@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::common::call::Call;
 use crate::common::error::{CallError, CallResult};
 use crate::common::market_data::{CandleQuery, instrument_named, interval_ms};
-use crate::json::decimal;
+use crate::json::{decimal, rounded};
 use crate::market::{Instrument, Segment};
 use crate::time::iso;
 
@@ -18,11 +18,6 @@ pub(super) fn symbol(instrument: Instrument) -> String {
 
 pub(super) fn instrument(name: &str) -> Result<Instrument, CallError> {
     instrument_named(&name.to_ascii_uppercase(), &[Segment::Linear], symbol)
-}
-
-/// Without the noise that binary arithmetic leaves in the last digits.
-fn rounded(amount: f64) -> f64 {
-    (amount * 1e8).round() / 1e8
 }
 
 /// Counted from the end, from 0.

@@ -6,7 +6,7 @@ use super::errors::{describe, status};
 use super::market_data::instrument;
 use super::views::{client_id, view};
 use crate::account::{Order, OrderSpec, Status, StopKind};
-use crate::common::call::{self, Call};
+use crate::common::call::{self, Call, OrderResult};
 use crate::common::error::{CallError, CallResult};
 use crate::common::order_fields::OrderFields;
 use crate::common::trader::uuid;
@@ -32,7 +32,7 @@ fn check_deadline(call: &Call<'_>) -> Result<(), CallError> {
     if call.now_ms < deadline_ms { Ok(()) } else { Err(CallError::Expired) }
 }
 
-fn find(call: &Call<'_>, item: &Params) -> Result<Order, CallError> {
+fn find(call: &Call<'_>, item: &Params) -> OrderResult {
     check_deadline(call)?;
     call.trader.find(item.get("order_id").or(item.get("orderId")), item.get("cliOrdId")).cloned()
 }

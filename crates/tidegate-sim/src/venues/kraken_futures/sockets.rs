@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
+use crate::json::{items, text};
 use crate::market::Market;
-use crate::streams::{MessageContext, SocketRules, StreamProtocol, coin_in, items, text};
+use crate::streams::{MessageContext, SocketRules, StreamProtocol, coin_in};
 
 pub(super) static STREAM_PROTOCOL: StreamProtocol = StreamProtocol { rules, on_message, data };
 
@@ -38,7 +39,7 @@ fn on_message(context: &mut MessageContext<'_>, raw: &str) {
 }
 
 fn data(topic: &Value, market: &Market, now_ms: u64) -> Value {
-    let coin = coin_in(text(&topic["product_id"]));
+    let coin = coin_in(text(&topic["product_id"]).trim_start_matches("PF_"));
     json!({ "feed": topic["feed"], "product_id": topic["product_id"], "uid": now_ms.to_string(), "side": "buy",
             "type": "fill", "seq": now_ms, "time": now_ms, "qty": coin.lot(), "price": coin.price(market, now_ms) })
 }

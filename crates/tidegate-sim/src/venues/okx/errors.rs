@@ -7,6 +7,7 @@ use crate::Response;
 use crate::account::Rejection;
 use crate::common::error::{CallError, CallResult};
 use crate::exchange::json_reply;
+use crate::json::items;
 
 pub(super) fn describe(error: CallError) -> (StatusCode, &'static str, String) {
     let (status, code, text) = match error {
@@ -44,7 +45,7 @@ pub(super) fn describe(error: CallError) -> (StatusCode, &'static str, String) {
 pub(super) fn reply(now_ms: u64, result: CallResult) -> Response {
     let (status, body) = match result.map_err(describe) {
         Ok(data) => {
-            let items = data.as_array().map_or(&[][..], Vec::as_slice);
+            let items = items(&data);
             let failed =
                 items.iter().filter(|item| item.get("sCode").is_some_and(|code| code != "0")).count();
             let (code, text) = match failed {

@@ -102,7 +102,7 @@ pub(super) fn tickers(call: &mut Call<'_>) -> CallResult {
 
 pub(super) fn mark_price(call: &mut Call<'_>) -> CallResult {
     per_instrument(call.params, |instrument| {
-        json!({ "markPx": decimal(instrument.coin.price(&call.market, call.now_ms)),
+        json!({ "markPx": decimal(call.last_price(instrument.coin)),
                              "ts": call.now_ms.to_string() })
     })
 }

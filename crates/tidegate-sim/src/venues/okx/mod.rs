@@ -15,13 +15,12 @@ use crate::common::call::{Call, batch};
 use crate::common::error::{CallError, CallResult};
 use crate::common::keys::{expect_signature, header, hmac_sha256_base64, live_key, socket_key};
 use crate::common::signer::Signer;
-use crate::common::tier;
 use crate::common::venue::{Venue, VenueRules};
 use crate::market::Segment;
 use crate::meter::Limit;
 use crate::params::{BARE_LIST, Params};
 use crate::time::{iso, parse_iso};
-use crate::{Request, Response, Shape, StreamProtocol, UnknownTier};
+use crate::{Request, Response, Shape, StreamProtocol};
 
 const SIGNATURE_LIFE_MS: u64 = 30_000;
 const MAX_BATCH: usize = 20;
@@ -36,54 +35,34 @@ const TIERS: [(&str, u32); 9] = [
 /// OKX, as seen from one IP address.
 pub type Okx = Venue<OkxRules>;
 
-#[derive(Debug)]
-pub struct OkxRules {
-    shape: Shape,
-    sub_account_cap: u32,
-}
+#[derive(Debug, Default)]
+pub struct OkxRules;
 
-impl Default for OkxRules {
-    fn default() -> Self {
-        Self { shape: Shape::default(), sub_account_cap: TIERS[0].1 }
-    }
-}
+impl VenueRules for OkxRules {
+    type Tier = u32;
+    const TIERS: &[(&str, u32)] = &TIERS;
+    const STREAM_PROTOCOL: &StreamProtocol = &sockets::STREAM_PROTOCOL;
+    const HAS_BANS: bool = false;
 
-impl Okx {
-    /// Sets the shape of every window.
-    #[must_use]
-    pub fn shape(mut self, shape: Shape) -> Self {
-        self.rules.shape = shape;
-        self
-    }
-
-    /// Sets the sub-account cap by its fill-ratio tier, `1` to `8`.
-    ///
-    /// # Errors
-    ///
-    /// If there is no such tier.
-    pub fn tier(mut self, name: &str) -> Result<Self, UnknownTier> {
-        self.rules.sub_account_cap = tier::find(&TIERS, name)?;
-        Ok(self)
-    }
-
-    fn serve(&mut self, request: &Request) -> CallResult {
+    fn serve(venue: &mut Okx, request: &Request) -> CallResult {
         let path = request.uri().path();
         let route = routes::find(request.method().as_str(), path).ok_or(CallError::NoRoute)?;
-        let key = route.is_private().then(|| verify(request, self.enforcer.now_ms())).transpose()?;
+        let key = route.is_private().then(|| verify(request, venue.enforcer.now_ms())).transpose()?;
+        let sub_account_cap = venue.tier_limits();
         let params = Params::of_json(request);
-        let mut call = Call::new(path, &params, &mut self.enforcer, self.traders.of(key)?);
+        let mut call = Call::new(path, &params, &mut venue.enforcer, venue.traders.of(key)?);
 
         let items = match route.scope {
             Scope::Batch { .. } => batch(params.json_list(BARE_LIST), "body", MAX_BATCH)?,
             _ => vec![Params::of_json(request)],
         };
-        charge_endpoint(&mut call, route, &items, self.rules.shape)?;
+        charge_endpoint(&mut call, route, &items, venue.shape)?;
         let deadline_ms = header(request, "exptime").and_then(|time| time.parse::<u64>().ok());
         if route.makes_orders() && deadline_ms.is_some_and(|deadline_ms| deadline_ms < call.now_ms) {
             return Err(CallError::Expired);
         }
         let name = call.trader.limit_name("sub-account orders");
-        let cap = Limit::window(name, self.rules.sub_account_cap, SUB_ACCOUNT_PERIOD_MS, self.rules.shape);
+        let cap = Limit::window(name, sub_account_cap, SUB_ACCOUNT_PERIOD_MS, venue.shape);
         for item in items {
             let is_capped = route.makes_orders()
                 && market_data::instrument(&item).is_ok_and(|instrument| instrument.segment != Segment::Spot);
@@ -91,6 +70,21 @@ impl Okx {
             call.items.push((item, refusal.then_some(CallError::OrderRateLimited)));
         }
         (route.handler)(&mut call)
+    }
+
+    fn reply(_: &Request, now_ms: u64, result: CallResult) -> Response {
+        errors::reply(now_ms, result)
+    }
+
+    fn sign(mut signer: Signer<'_>) {
+        let stamp = iso(signer.now_ms);
+        signer.header("ok-access-key", signer.key);
+        signer.header("ok-access-passphrase", "any");
+        signer.header("ok-access-sign", signature(signer.request, &stamp));
+        signer.header("ok-access-timestamp", stamp);
+        if let Some(deadline_ms) = signer.deadline_ms {
+            signer.header("exptime", deadline_ms);
+        }
     }
 }
 
@@ -119,8 +113,13 @@ fn charge_endpoint(
         *costs.entry(call.trader.limit_name(name.trim_end())).or_default() += 1.0;
     }
     let limit = |name: &String| Limit::window(name, route.limit, route.period_ms, shape);
-    costs.iter().try_for_each(|(name, cost)| call.enforcer.check(&limit(name), *cost))?;
-    costs.iter().try_for_each(|(name, cost)| call.enforcer.take(&limit(name), *cost))
+    for (name, cost) in &costs {
+        call.enforcer.check(&limit(name), *cost)?;
+    }
+    for (name, cost) in &costs {
+        call.enforcer.take(&limit(name), *cost)?;
+    }
+    Ok(())
 }
 
 /// Returns the API key of a call that is fresh and rightly signed.
@@ -142,25 +141,4 @@ fn signature(request: &Request, stamp: &str) -> String {
     let target = request.uri().path_and_query().map_or("", |target| target.as_str());
     let [stamp, method, target] = [stamp, request.method().as_str(), target].map(str::as_bytes);
     hmac_sha256_base64(&[stamp, method, target, request.body()])
-}
-
-impl VenueRules for OkxRules {
-    const STREAM_PROTOCOL: &'static StreamProtocol = &sockets::STREAM_PROTOCOL;
-    const HAS_BANS: bool = false;
-
-    fn reply(venue: &mut Okx, request: &Request) -> Response {
-        let now_ms = venue.enforcer.now_ms();
-        let result = venue.serve(request);
-        venue.enforcer.finish(request, &result);
-        errors::reply(now_ms, result)
-    }
-
-    fn sign(mut signer: Signer<'_>) {
-        let stamp = iso(signer.now_ms);
-        signer.header("ok-access-key", signer.key);
-        signer.header("ok-access-passphrase", "any");
-        signer.header("ok-access-sign", signature(signer.request, &stamp));
-        signer.header("ok-access-timestamp", stamp);
-        signer.deadline_ms.into_iter().for_each(|deadline_ms| signer.header("exptime", deadline_ms));
-    }
 }

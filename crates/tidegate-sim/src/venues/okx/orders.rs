@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::errors::describe;
 use super::market_data::{instrument, is_selected, with_instrument};
 use crate::account::{Order, OrderSpec, Rejection, Status};
-use crate::common::call::Call;
+use crate::common::call::{Call, OrderAction, OrderResult};
 use crate::common::error::{CallError, CallResult};
 use crate::common::order_fields::{OrderFields, is_identifier};
 use crate::json::decimal;
@@ -36,7 +36,7 @@ fn spec(call: &Call<'_>, item: &Params) -> Result<OrderSpec, CallError> {
     Ok(if in_quote { spec.sized_in_quote(&call.market, call.now_ms) } else { spec })
 }
 
-fn find(call: &Call<'_>, item: &Params) -> Result<Order, CallError> {
+fn find(call: &Call<'_>, item: &Params) -> OrderResult {
     let instrument = instrument(item)?;
     let order = call.trader.find(item.get("ordId"), item.get("clOrdId"))?;
     (order.spec.instrument == instrument && order.is_ordinary())
@@ -45,11 +45,7 @@ fn find(call: &Call<'_>, item: &Params) -> Result<Order, CallError> {
 }
 
 /// One result for each item. `not_open_code` is the action's own code for an order that is not open.
-fn results(
-    call: &mut Call<'_>,
-    not_open_code: &'static str,
-    act: fn(&mut Call<'_>, &Params) -> Result<Order, CallError>,
-) -> CallResult {
+fn results(call: &mut Call<'_>, not_open_code: &'static str, act: OrderAction) -> CallResult {
     let ts = call.now_ms.to_string();
     let rows = call.each_item(act).into_iter().map(|(item, outcome)| match outcome {
         Ok(order) => json!({ "ordId": order.id.to_string(), "clOrdId": order.spec.client_id, "ts": ts,

@@ -4,9 +4,9 @@ use serde_json::{Value, json};
 
 use super::{SIGNATURE_LIFE_MS, market_data};
 use crate::common::keys::hmac_sha256_base64;
-use crate::json::{decimal, merged};
+use crate::json::{decimal, items, merged, text};
 use crate::market::Market;
-use crate::streams::{MessageContext, SocketRules, StreamProtocol, coin_in, items, text};
+use crate::streams::{MessageContext, SocketRules, StreamProtocol, coin_in};
 
 const REQUESTS: (u32, u64) = (480, 3_600_000);
 const MAX_REQUEST_BYTES: usize = 64 << 10;
@@ -52,7 +52,9 @@ fn on_message(context: &mut MessageContext<'_>, raw: &str) {
             None => error("60012", "Invalid request"),
         },
     };
-    responses.into_iter().for_each(|response| context.send(with_id(response)));
+    for response in responses {
+        context.send(with_id(response));
+    }
 }
 
 fn authenticate(login: &Value, now_ms: u64) -> Option<String> {
@@ -79,9 +81,10 @@ fn call(context: &mut MessageContext<'_>, path: &str, message: &Value) -> Value 
     };
     let orders: Value = items(&message["args"]).iter().map(with_instrument).collect();
     let body = if path.contains("batch") { &orders } else { &orders[0] };
-    let request = http::Request::post(format!("/api/v5/trade/{path}"));
-    let request =
-        message["expTime"].as_str().into_iter().fold(request, |request, at| request.header("exptime", at));
+    let mut request = http::Request::post(format!("/api/v5/trade/{path}"));
+    if let Some(deadline) = message["expTime"].as_str() {
+        request = request.header("exptime", deadline);
+    }
     let key = context.socket.key.clone();
     merged(json!({ "data": [] }), context.call(request, key.as_deref(), body.to_string()).1)
 }

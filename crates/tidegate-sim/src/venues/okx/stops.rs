@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::errors::describe;
 use super::market_data::{instrument, is_selected, with_instrument};
 use crate::account::{Order, OrderSpec, StopKind, Trigger, WHOLE_POSITION};
-use crate::common::call::{Call, batch};
+use crate::common::call::{Call, OrderResult, batch};
 use crate::common::error::{CallError, CallResult};
 use crate::json::decimal;
 use crate::market::Segment;
@@ -39,7 +39,7 @@ fn spec(call: &Call<'_>) -> Result<OrderSpec, CallError> {
     let is_contract = instrument.segment != Segment::Spot;
     let closes = is_contract && params.get("closeFraction") == Some("1");
     let quantity = if closes { WHOLE_POSITION } else { params.required_amount("sz")? };
-    let last = instrument.coin.price(&call.market, call.now_ms);
+    let last = call.last_price(instrument.coin);
     Ok(OrderSpec {
         client_id: params.get("algoClOrdId").unwrap_or_default().to_owned(),
         limit: if params.required(limit)? == AT_MARKET { None } else { params.amount(limit)? },
@@ -50,12 +50,12 @@ fn spec(call: &Call<'_>) -> Result<OrderSpec, CallError> {
     })
 }
 
-fn find(call: &Call<'_>, item: &Params) -> Result<Order, CallError> {
+fn find(call: &Call<'_>, item: &Params) -> OrderResult {
     let order = call.trader.find(item.get("algoId"), item.get("algoClOrdId"))?;
     order.spec.conditional.then(|| order.clone()).ok_or(CallError::UnknownOrder)
 }
 
-fn receipt(outcome: Result<Order, CallError>) -> Value {
+fn receipt(outcome: OrderResult) -> Value {
     match outcome {
         Ok(order) => json!({ "algoId": order.id.to_string(), "algoClOrdId": order.spec.client_id,
                              "sCode": "0", "sMsg": "" }),

@@ -33,7 +33,7 @@ pub(super) fn balance(call: &mut Call<'_>) -> CallResult {
 pub(super) fn positions(call: &mut Call<'_>) -> CallResult {
     let held = call.trader.positions(Segment::Linear).filter(|(held, _)| is_selected(call.params, *held));
     let rows = held.map(|(instrument, position)| {
-        let mark = instrument.coin.price(&call.market, call.now_ms);
+        let mark = call.last_price(instrument.coin);
         let row = json!({
             "pos": decimal(position.quantity), "posSide": "net", "mgnMode": "cross", "ccy": "USDT",
             "avgPx": decimal(position.entry_price), "markPx": decimal(mark), "imr": decimal(position.margin),
