@@ -1,4 +1,4 @@
-//! What every simulated exchange offers, and the HTTP details that they share.
+//! Defines the [`Exchange`] trait that every simulator implements, and helpers for building its replies.
 
 use std::cell::RefCell;
 use std::time::{Duration, UNIX_EPOCH};
@@ -14,33 +14,33 @@ pub type Request = http::Request<Vec<u8>>;
 /// The venue's reply.
 pub type Response = http::Response<Vec<u8>>;
 
-/// A simulated exchange. Every `now` is the time since the Unix epoch on the venue's own clock; one that
-/// runs backwards is read as the latest time seen.
+/// A simulated exchange. Every `now` is the time since the Unix epoch on the venue's own clock. If it runs backwards,
+/// the exchange uses the latest time that it has seen.
 pub trait Exchange: Send {
     /// Counts and answers a call that arrives at `now`.
     fn handle(&mut self, now: Duration, request: &Request) -> Response;
 
-    /// What the venue has seen, up to the latest time that it was given.
+    /// Returns what the venue has counted, up to the latest time that it was given.
     fn stats(&self) -> Stats;
 
-    /// Signs a call with `key` at `now`, as a client would, so that it is not carried out after `deadline`.
+    /// Signs a request with `key` at `now`, as a client would, so that it is not executed after `deadline`.
     fn sign(&self, _request: &mut Request, _key: &str, _now: Duration, _deadline: Option<Duration>) {}
 
-    /// How it speaks on its WebSockets, if it has any. See [`Streams`](crate::Streams).
+    /// Returns the protocol of the venue's WebSockets, if it has any. [`Streams`](crate::Streams) runs it.
     fn stream_protocol(&self) -> Option<&'static StreamProtocol> {
         None
     }
 
-    /// Lets time pass without a call, so that [`stats`](Self::stats) covers it.
+    /// Moves the venue's clock without a call, so that [`stats`](Self::stats) covers the time up to `now`.
     fn advance(&mut self, _now: Duration) {}
 
-    /// Every account's orders and positions at `now`.
+    /// Returns every account's orders and positions at `now`.
     fn trading(&mut self, _now: Duration) -> Trading {
         Trading::default()
     }
 
-    /// Holds a coin such as `BTC` at `price` in all its markets, or with `None` lets it move again. Returns
-    /// false if the venue lists no such coin, or the price is below one tick or above a billion.
+    /// Pins a coin such as `BTC` at `price` in all its markets, or with `None` lets it move again. Returns false if the
+    /// venue lists no such coin, or the price is below one tick or above a billion.
     fn set_price(&mut self, _now: Duration, _coin: &str, _price: Option<f64>) -> bool {
         false
     }
@@ -65,21 +65,21 @@ pub enum Outage {
     Silent,
 }
 
-/// Whether `reply` stands for no reply at all. A [`Server`](crate::Server) never sends such a one.
+/// Whether `reply` is the placeholder for a call that gets no reply. A [`Server`](crate::Server) never sends it.
 pub fn is_silence(reply: &Response) -> bool {
     reply.extensions().get() == Some(&Outage::Silent)
 }
 
-/// Marks a look-up that does not see the orders of the last so many milliseconds.
+/// A request extension that hides from a look-up the orders younger than this many milliseconds.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Lag(pub(crate) u64);
 
-/// The time from which a call does not see new orders, if it lags.
+/// Returns the time from which new orders are hidden from this request, if it carries a [`Lag`].
 pub(crate) fn hidden_from_ms(request: &Request, now_ms: u64) -> Option<u64> {
     request.extensions().get().map(|Lag(lag_ms)| (now_ms + 1).saturating_sub(*lag_ms))
 }
 
-/// The name under which a call is counted in [`Stats`].
+/// Returns the bot name under which a call is counted in [`Stats`].
 pub(crate) fn bot_name(request: &Request) -> &str {
     request.headers().get("x-sim-bot").and_then(|name| name.to_str().ok()).unwrap_or("unnamed")
 }
@@ -92,7 +92,7 @@ pub(crate) fn json_reply(now_ms: u64, status: StatusCode, body: String) -> Respo
     reply
 }
 
-/// Spelling a date takes longer than counting a call, and many replies in a row have the same.
+/// Returns the `Date` header. The last value is cached, because formatting a date takes longer than handling a call.
 fn date(second: u64) -> HeaderValue {
     thread_local!(static LATEST: RefCell<Option<(u64, HeaderValue)>> = const { RefCell::new(None) });
     let name_of = || {

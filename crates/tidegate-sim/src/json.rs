@@ -1,8 +1,8 @@
-//! Spellings that every venue's replies use.
+//! Holds small helpers for reading and writing the venues' JSON.
 
 use serde_json::Value;
 
-/// Two JSON objects as one.
+/// Returns `object` with the fields of `more` added.
 pub(crate) fn merged(mut object: Value, more: Value) -> Value {
     if let (Some(fields), Value::Object(more)) = (object.as_object_mut(), more) {
         fields.extend(more);
@@ -10,7 +10,7 @@ pub(crate) fn merged(mut object: Value, more: Value) -> Value {
     object
 }
 
-/// Most venues send numbers as strings.
+/// Formats an amount with eight decimals. Most venues send numbers as strings.
 pub(crate) fn decimal(amount: f64) -> String {
     format!("{amount:.8}")
 }

@@ -1,8 +1,9 @@
-//! Internal to Tidegate: simulated exchanges, the judge of every claim that the limiter makes.
+//! Simulates exchanges, to test bots and Tidegate itself against. This crate is internal to Tidegate.
 //!
-//! A judge that shared the limiter's arithmetic or venue files would share its mistakes, so this crate
-//! imports neither. An [`Exchange`] has no clock and no socket: a test hands it the time and a request,
-//! and a [`Server`] does the same for real clients.
+//! The simulators are the judge of whether the limiter keeps to a venue's limits. If they shared its arithmetic or its
+//! venue files they would share its mistakes, so this crate imports neither. An [`Exchange`] has no clock and no
+//! socket: a test hands it the time and a request, and a [`Server`] does the same for real clients. [`SIMULATORS`]
+//! lists the venues.
 //!
 //! ```
 //! use std::time::Duration;

@@ -1,4 +1,4 @@
-//! Made-up instruments, whose prices depend on nothing but the time until a user sets them.
+//! Defines the made-up instruments. A price is a function of the time alone, unless a user has pinned it.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
@@ -30,22 +30,22 @@ pub(crate) static COINS: [Coin; 30] = [
     coin("ICP", 12.0, 3, 2),     coin("SAND", 0.42, 4, 0),   coin("XTZ", 0.9, 4, 1),
 ];
 
-/// The period in seconds and the height of each wave in a price. The slow one gives strategies a trend.
+/// The period in seconds and the amplitude of each wave that moves a price. The slowest gives strategies a trend.
 const WAVES: [(u64, f64); 3] = [(197, 0.001), (3_371, 0.005), (104_729, 0.02)];
 
-/// A coin's older price changes are forgotten.
+/// How many price changes are remembered for each coin.
 const MAX_CHANGES: usize = 10_000;
 const MAX_PRICE: f64 = 1e9;
 
-/// From when a coin's price is held at a value, or with `None` moves by itself again.
+/// The time from which a coin is pinned at a price, or with `None` moves by itself again.
 type Change = (u64, Option<f64>);
 
-/// The prices that a user has set, with their history, so that a closed candle never changes.
+/// The prices that a user has pinned. Their history is kept so that a closed candle never changes.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Market(Arc<BTreeMap<&'static str, VecDeque<Change>>>);
 
 impl Market {
-    /// Returns false if there is no such coin, or the price is out of range.
+    /// Pins or releases a coin's price. Returns false if there is no such coin, or the price is out of range.
     pub(crate) fn set(&mut self, now_ms: u64, coin: &str, price: Option<f64>) -> bool {
         let is_valid =
             |coin: &&Coin| price.is_none_or(|price| (coin.on_tick(coin.tick())..=MAX_PRICE).contains(&price));
@@ -80,25 +80,25 @@ impl Coin {
         0.1_f64.powi(self.price_decimals as i32)
     }
 
-    /// Divides last, so that the result equals the same price parsed from an order's text.
+    /// Rounds a price to the tick. Dividing last makes the result equal to the same price parsed from an order.
     fn on_tick(&self, price: f64) -> f64 {
         let ticks_per_dollar = f64::from(10_u32.pow(self.price_decimals as u32));
         (price * ticks_per_dollar).round() / ticks_per_dollar
     }
 
-    /// The lowest and highest price that the coin can have until a user next sets it.
+    /// Returns the lowest and highest price that the coin can reach until a user next pins or releases it.
     pub(crate) fn range(&self, market: &Market, now_ms: u64) -> [f64; 2] {
         let swing: f64 = WAVES.iter().map(|(_, height)| height).sum();
         let waves = [1.0 - swing, 1.0 + swing].map(|factor| self.on_tick(self.base_price * factor));
         market.pinned_price(self, now_ms).map_or(waves, |price| [price; 2])
     }
 
-    /// The last price, which is also the best bid. The best ask is one tick higher.
+    /// Returns the last price, which is also the best bid. The best ask is one tick higher.
     pub(crate) fn price(&self, market: &Market, at_ms: u64) -> f64 {
         if let Some(price) = market.pinned_price(self, at_ms) {
             return price;
         }
-        // The offset keeps the coins out of step with one another.
+        // An offset from the coin's name keeps the coins from all moving together.
         let second = at_ms / 1000 + self.name.bytes().fold(0, |sum, letter| sum * 31 + u64::from(letter));
         let wave = |&(period, height): &(u64, f64)| {
             let phase = (second % period) as f64 / period as f64;
@@ -107,7 +107,7 @@ impl Coin {
         self.on_tick(self.base_price * (1.0 + WAVES.iter().map(wave).sum::<f64>()))
     }
 
-    /// The quantity at each level of the book, which is also what trades in a second.
+    /// Returns the quantity at each level of the order book, which is also the quantity traded each second.
     pub(crate) fn lot(&self) -> f64 {
         10_000.0 / self.base_price
     }
@@ -127,7 +127,7 @@ impl Coin {
 /// How a coin is traded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Segment {
-    /// Against USDT, for delivery.
+    /// A spot market against USDT.
     Spot,
     /// A perpetual sized in coins and settled in USDT.
     Linear,
@@ -152,12 +152,12 @@ impl Instrument {
         if self.segment == Segment::Inverse { self.coin.name } else { "USDT" }
     }
 
-    /// What `quantity` is worth at `price`, in the settlement asset.
+    /// Returns what `quantity` is worth at `price`, in the settlement asset.
     pub(crate) fn value(self, quantity: f64, price: f64) -> f64 {
         if self.segment == Segment::Inverse { quantity * CONTRACT_DOLLARS / price } else { quantity * price }
     }
 
-    /// The gain on a position (negative if short) when the price moves from `entry` to `exit`.
+    /// Returns the profit on a position when the price moves from `entry` to `exit`. A short has a negative `quantity`.
     pub(crate) fn profit(self, quantity: f64, entry: f64, exit: f64) -> f64 {
         let change = self.value(quantity, exit) - self.value(quantity, entry);
         if self.segment == Segment::Inverse { -change } else { change }

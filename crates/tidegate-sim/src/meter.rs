@@ -1,12 +1,13 @@
-//! The count of one limit.
+//! Counts the use of one rate limit, which may be a fixed window, a sliding window or a draining bucket.
 
 use std::collections::VecDeque;
 
 use crate::LimitStats;
 
-/// Older charges are left out of the record.
+/// How many accepted charges are kept for [`LimitStats`].
 const MAX_RECORDED_CHARGES: usize = 16_384;
-/// Rates such as 0.33 a second are not exact in binary, and that must refuse no call.
+/// The tolerance in comparisons. A rate such as 0.33 a second is not exact in binary, and the error must not refuse a
+/// call.
 const ROUNDING: f64 = 1e-9;
 
 /// How to count a window whose shape the venue does not publish.
@@ -25,7 +26,7 @@ enum Recovery {
     Drain { per_second: f64 },
 }
 
-/// A limit. Calls share a count if their limits have the same name.
+/// The definition of a rate limit. Calls share one [`Meter`] if their limits have the same name.
 #[derive(Clone, Debug)]
 pub(crate) struct Limit {
     pub(crate) name: String,
@@ -49,7 +50,7 @@ pub(crate) struct Meter {
     recovery: Recovery,
     now_ms: u64,
     level: f64,
-    /// When each cost that a window still counts will leave it.
+    /// The costs that a window still counts, each with the time at which it expires.
     expiries: VecDeque<(u64, f64)>,
     accepted: VecDeque<(u64, f64)>,
     pub(crate) refused: u64,
@@ -73,7 +74,7 @@ impl Meter {
         self.now_ms = now_ms;
     }
 
-    /// Whole units left.
+    /// Returns how many whole units still fit.
     pub(crate) fn room(&self) -> u64 {
         (self.size - self.level + ROUNDING) as u64
     }
@@ -82,12 +83,12 @@ impl Meter {
         self.shortfall(cost) <= 0.0
     }
 
-    /// How much must come back before `cost` fits.
+    /// Returns how many units must be freed before `cost` fits. The result is not positive if it fits already.
     pub(crate) fn shortfall(&self, cost: f64) -> f64 {
         self.level + cost - self.size - ROUNDING
     }
 
-    /// When a window next frees something.
+    /// Returns the time at which a window next frees a cost.
     pub(crate) fn next_expiry_ms(&self) -> u64 {
         self.expiries.front().map_or(self.now_ms, |(at_ms, _)| *at_ms)
     }
@@ -108,7 +109,7 @@ impl Meter {
         self.accepted.push_back((self.now_ms, cost));
     }
 
-    /// Adds a failed call's cost to a bucket, but no more than drains in `overflow_seconds` above its size.
+    /// Charges a bucket for a failed call. The level may pass the bucket's size by what drains in `overflow_seconds`.
     pub(crate) fn penalise(&mut self, cost: f64, overflow_seconds: f64) {
         if let Recovery::Drain { per_second } = self.recovery {
             self.level = (self.level + cost).min(self.size + per_second * overflow_seconds).max(self.level);

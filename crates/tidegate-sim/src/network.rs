@@ -1,4 +1,4 @@
-//! The path between a bot and a venue.
+//! Simulates the network delay between a bot and a venue.
 
 use std::time::Duration;
 
@@ -13,18 +13,18 @@ pub struct Network {
 }
 
 impl Network {
-    /// Delays spread evenly from `min` to `max`.
+    /// Creates a network whose delays are spread evenly from `min` to `max`.
     pub fn new(seed: u64, min: Duration, max: Duration) -> Self {
         Self { rng: fastrand::Rng::with_seed(seed), min, max, stall_one_in: 0, longest_stall: Duration::ZERO }
     }
 
-    /// Makes one trip in `one_in` take any time up to `up_to` in all. Zero means never.
+    /// Makes one delay in `one_in` a stall, which can last up to `up_to`. If `one_in` is zero, there are no stalls.
     #[must_use]
     pub fn stalls(self, one_in: u32, up_to: Duration) -> Self {
         Self { stall_one_in: one_in, longest_stall: up_to, ..self }
     }
 
-    /// The next one-way delay.
+    /// Draws the next one-way delay.
     pub fn delay(&mut self) -> Duration {
         let stalled = self.stall_one_in > 0 && self.rng.u32(..self.stall_one_in) == 0;
         let longest = if stalled { self.longest_stall.max(self.max) } else { self.max };

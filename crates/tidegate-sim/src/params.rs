@@ -1,4 +1,4 @@
-//! A call's parameters, from its query and its form body.
+//! Reads a request's parameters from its query, form body or JSON body.
 
 use std::str::FromStr;
 
@@ -7,21 +7,21 @@ use serde_json::Value;
 use crate::Request;
 use crate::json::unquoted;
 
-/// The name under which a body that is a bare JSON list is found.
+/// The parameter name given to a body that is a JSON array rather than an object.
 pub(crate) const BARE_LIST: &str = "[]";
 
 #[derive(Debug, Default)]
 pub(crate) struct Params(Vec<(String, String)>);
 
 impl Params {
-    /// The query wins a clash with the body, and a GET has no body.
+    /// Reads the query and the form body. The query wins if both have a name, and the body of a GET is ignored.
     pub(crate) fn of(request: &Request) -> Self {
         let query = request.uri().query().unwrap_or_default().as_bytes();
         let body = if request.method() == http::Method::GET { &[] } else { request.body().as_slice() };
         Self([query, body].into_iter().flat_map(|form| form_urlencoded::parse(form).into_owned()).collect())
     }
 
-    /// The query of a GET, and otherwise the fields of a JSON body.
+    /// Reads the query of a GET, or the JSON body of any other request.
     pub(crate) fn of_json(request: &Request) -> Self {
         if request.method() == http::Method::GET {
             return Self::of(request);
@@ -32,19 +32,19 @@ impl Params {
         }
     }
 
-    /// The fields of one item of a JSON batch.
+    /// Reads the fields of a JSON object, such as one item of a batch.
     pub(crate) fn of_object(item: &Value) -> Self {
         let fields = item.as_object().into_iter().flatten();
         Self(fields.map(|(name, value)| (name.clone(), unquoted(value))).collect())
     }
 
-    /// An empty value counts as absent.
+    /// Returns a parameter's value. An empty value counts as absent.
     pub(crate) fn get(&self, name: &str) -> Option<&str> {
         let (_, value) = self.0.iter().find(|(key, _)| key == name)?;
         (!value.is_empty()).then_some(value)
     }
 
-    /// Every value of a parameter that may be repeated.
+    /// Returns every value of a parameter that may be repeated.
     pub(crate) fn all(&self, name: &str) -> impl Iterator<Item = &str> {
         self.0.iter().filter(move |(key, _)| key == name).map(|(_, value)| value.as_str())
     }

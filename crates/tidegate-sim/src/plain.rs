@@ -1,4 +1,4 @@
-//! A made-up API with a single limit, for judging each shape of pool alone.
+//! Simulates a made-up API with a single limit, so that each shape of pool can be tested by itself.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -44,8 +44,8 @@ pub enum Limit {
     },
 }
 
-/// A generic way for a [`Plain`] API to tell of its limit. Waits are in whole seconds, rounded up, and a
-/// quota states none.
+/// A set of generic headers in which a [`Plain`] API reports its limit. Waits are in whole seconds, rounded up. A quota
+/// never refills, so it reports no wait.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Hint {
     /// `Retry-After` on a 429: the wait until the refused call would fit.
@@ -67,15 +67,15 @@ pub struct Plain {
     hints: Vec<Hint>,
     outage: Option<Outage>,
     now: Duration,
-    /// In parts of a unit (see `parts_per_unit`), so that a bucket's refill needs no rounding.
+    /// The use so far, in fractions of a unit (see `parts_per_unit`), so that a bucket's refill needs no rounding.
     used: u128,
-    /// When each call that a sliding window still counts arrived, and its cost.
+    /// The arrival time and cost of each call that a sliding window still counts.
     arrivals: VecDeque<(Duration, u64)>,
     recorder: StatsRecorder,
 }
 
 impl Plain {
-    /// An API that says nothing about its usage.
+    /// Creates an API whose replies have no usage headers.
     pub fn new(limit: Limit) -> Self {
         let (hints, outage, arrivals, recorder) = Default::default();
         Self { limit, reporting: false, hints, outage, now: Duration::ZERO, used: 0, arrivals, recorder }
@@ -106,7 +106,7 @@ impl Plain {
         u64::try_from(self.used.div_ceil(self.parts_per_unit())).unwrap_or(u64::MAX)
     }
 
-    /// Whole seconds until no more than `units` are in use, if time can bring that about.
+    /// Returns the whole seconds until at most `units` are in use, or `None` if waiting will not bring that about.
     fn seconds_until_down_to(&self, units: u64) -> Option<u64> {
         let excess = self.used.saturating_sub(u128::from(units).saturating_mul(self.parts_per_unit()));
         let nanos = match self.limit {

@@ -1,4 +1,4 @@
-//! The judge's record.
+//! Records what a venue has seen, so that a test can tell whether a bot kept to the limits.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -6,13 +6,14 @@ use serde::Serialize;
 
 use crate::StreamStats;
 
-/// Older windows are forgotten.
+/// How many windows [`Stats`] keeps.
 pub(crate) const MAX_WINDOWS: u64 = 4096;
 
-/// Further names in one window are counted together as `others`.
+/// How many bot names one window lists. Any further names are counted together as `others`.
 const MAX_BOTS: usize = 256;
 
-/// What a venue has seen.
+/// The counts of what a venue has seen. The outsider is the other traffic that
+/// [`Binance::outsider`](crate::Binance::outsider) adds.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Stats {
     /// Calls that arrived, whatever their answer. The outsider's are not among them.
@@ -23,15 +24,15 @@ pub struct Stats {
     pub accepted: u64,
     /// Calls that a rate limit refused, in whole or in part, the outsider's included.
     pub refused: u64,
-    /// Bans begun.
+    /// Bans that have begun.
     pub bans: u64,
-    /// Calls that arrived during a ban. The call that brought the ban is not one.
+    /// Calls that arrived during a ban. The call that caused the ban is not counted.
     pub sent_into_ban: u64,
     /// Signed calls whose timestamp was too old or too far ahead.
     pub stale_signatures: u64,
     /// Signed calls whose nonce was too low or used before.
     pub nonce_errors: u64,
-    /// Orders that no rate limit stopped and that were not placed all the same.
+    /// Orders that passed the rate limits but were rejected for another reason.
     pub rejected_orders: u64,
     /// Orders placed under a client id that an earlier order of their account had.
     pub duplicate_orders: u64,
@@ -40,26 +41,27 @@ pub struct Stats {
     /// The main budget's latest 4,096 windows, oldest first, idle ones included. The last is still open.
     /// A venue with no main budget lists its calls by the second, with a limit of 0.
     pub windows: Vec<WindowStats>,
-    /// Each limit that a call has met, on a venue with no main budget. An account's end in `@ACCOUNT`.
+    /// Each limit that a call has been checked against, on a venue with no main budget. The name of a limit for one
+    /// account ends in `@ACCOUNT`.
     pub limits: BTreeMap<String, LimitStats>,
-    /// What a [`Server`](crate::Server) has seen on its WebSockets. Their orders count among the calls too.
+    /// What a [`Server`](crate::Server) has seen on its WebSockets. Orders sent over them also count in `calls`.
     pub streams: StreamStats,
 }
 
-/// One limit, for one account, instrument or whatever else it counts apart.
+/// The use of one limit. A limit that is counted by account or by instrument has an entry for each.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct LimitStats {
-    /// `fixed`, `sliding` or `bucket`.
+    /// The kind of limit: `fixed`, `sliding` or `bucket`.
     pub shape: &'static str,
     /// The cost that fits at once.
     pub size: f64,
     /// The time in which `size` comes back: a window's length, or how long a full bucket takes to drain.
     pub period_ms: u64,
-    /// The cost counted now.
+    /// The cost that counts against the limit at present.
     pub level: f64,
-    /// The calls, or the orders of a batch, that it refused.
+    /// How many calls, or orders of a batch, the limit has refused.
     pub refused: u64,
-    /// The time and cost of the latest 16,384 charges that it accepted, oldest first.
+    /// The time and cost of the latest 16,384 charges that the limit accepted, oldest first.
     pub accepted: Vec<(u64, f64)>,
 }
 
@@ -85,14 +87,14 @@ pub struct WindowStats {
 /// Builds [`Stats`] as calls arrive.
 #[derive(Debug, Default)]
 pub(crate) struct StatsRecorder {
-    /// Everything but the windows.
+    /// The running totals. Their `windows` stay empty, and are filled in by `stats`.
     pub(crate) totals: Stats,
     closed: VecDeque<WindowStats>,
     open: Option<WindowStats>,
 }
 
 impl StatsRecorder {
-    /// Opens every window up to the one that holds `now_ms`.
+    /// Closes past windows, idle ones included, and opens the one that contains `now_ms`.
     pub(crate) fn roll(&mut self, now_ms: u64, period_ms: u64, limit: u64) {
         let latest = now_ms / period_ms;
         let next = self.open.as_ref().map_or(latest, |open| open.start_ms / period_ms + 1);

@@ -1,4 +1,4 @@
-//! The judge's view of orders and positions, in the same words for every venue.
+//! Reports orders and positions in one format for every venue, for tests and for the `/_sim/` routes.
 
 use serde::Serialize;
 
@@ -8,9 +8,9 @@ use crate::market::Segment;
 /// The orders and positions of every account.
 #[derive(Clone, Debug, Default)]
 pub struct Trading {
-    /// In the order of their arrival: all open orders, and each account's latest 10,000 finished ones.
+    /// All open orders and each account's latest 10,000 finished ones, in order of arrival.
     pub orders: Vec<OrderRecord>,
-    /// Only those that are not flat.
+    /// The positions that are not flat.
     pub positions: Vec<PositionRecord>,
 }
 
@@ -21,31 +21,31 @@ pub struct OrderRecord {
     pub account: String,
     /// The digits of the venue's id.
     pub id: u64,
-    /// Empty if the order has none.
+    /// The client's id for the order, or an empty string if it has none.
     pub client_id: String,
-    /// `spot`, `linear` or `inverse`.
+    /// The market: `spot`, `linear` or `inverse`.
     pub market: &'static str,
-    /// Such as `BTC`.
+    /// The coin, such as `BTC`.
     pub coin: &'static str,
-    /// `buy` or `sell`.
+    /// The side: `buy` or `sell`.
     pub side: &'static str,
     /// The venue's name for the order type.
     pub kind: &'static str,
-    /// In coins, or in contracts on an inverse market.
+    /// The quantity in coins, or in contracts on an inverse market.
     pub quantity: f64,
     /// The limit price.
     pub limit: Option<f64>,
     /// The price that triggers a stop or take-profit.
     pub trigger: Option<f64>,
-    /// Whether it can only reduce a position.
+    /// Whether the order can only reduce a position.
     pub reduce_only: bool,
-    /// `open`, `filled` or `cancelled`.
+    /// The status: `open`, `filled` or `cancelled`.
     pub status: &'static str,
-    /// The price at which it filled.
+    /// The price at which the order filled.
     pub fill_price: Option<f64>,
-    /// When the venue accepted it.
+    /// When the venue accepted the order.
     pub arrived_ms: u64,
-    /// When it last changed, which for a finished order is when it filled or was cancelled.
+    /// When the order last changed. For a finished order, this is when it filled or was cancelled.
     pub updated_ms: u64,
 }
 
@@ -54,11 +54,11 @@ pub struct OrderRecord {
 pub struct PositionRecord {
     /// The API key, or the account that it belongs to.
     pub account: String,
-    /// `spot`, `linear` or `inverse`.
+    /// The market: `spot`, `linear` or `inverse`.
     pub market: &'static str,
-    /// Such as `BTC`.
+    /// The coin, such as `BTC`.
     pub coin: &'static str,
-    /// Negative if short.
+    /// The size of the position, which is negative if it is short.
     pub quantity: f64,
 }
 
@@ -79,7 +79,7 @@ impl Trading {
         trading
     }
 
-    /// The filled orders, in the order of their fills. An order always fills whole.
+    /// Returns the filled orders, sorted by the time of the fill. An order always fills whole.
     pub fn fills(&self) -> Vec<&OrderRecord> {
         let mut fills: Vec<_> = self.orders.iter().filter(|order| order.fill_price.is_some()).collect();
         fills.sort_by_key(|order| order.updated_ms);

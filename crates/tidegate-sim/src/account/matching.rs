@@ -5,7 +5,7 @@ use super::{Account, Order, OrderSpec, Position, Side, Status, WHOLE_POSITION};
 use crate::json::rounded;
 use crate::market::{Market, Segment};
 
-/// After a longer gap between an account's calls, the earlier prices are skipped.
+/// The longest gap between an account's calls for which prices are replayed. Earlier prices are skipped.
 const MAX_REPLAY_SECONDS: u64 = 86_400;
 
 /// Sets a coin's price, and matches every open order against it. Returns false if the market refuses it.
@@ -53,7 +53,7 @@ impl Account {
         }
     }
 
-    /// Returns whether the order is still open.
+    /// Matches one order against the price at `at_ms`, and returns whether the order is still open.
     fn match_order(&mut self, market: &Market, at_ms: u64, id: u64) -> bool {
         let Some(order) = self.orders.get(&id) else { return false };
         let last = order.spec.instrument.coin.price(market, at_ms);
@@ -88,7 +88,7 @@ impl Account {
         }
     }
 
-    /// The part of the ticket's quantity that its reduce-only flag lets trade now.
+    /// Returns the quantity that the order may trade at present. A reduce-only order is capped at the position.
     pub(super) fn tradable(&self, spec: &OrderSpec) -> f64 {
         match spec.reduce_only {
             true if spec.quantity == WHOLE_POSITION => self.reducible(spec),
@@ -97,7 +97,7 @@ impl Account {
         }
     }
 
-    /// Books a trade in the balances and the position.
+    /// Applies a fill to the balances and the position.
     fn settle(&mut self, spec: &OrderSpec, price: f64) {
         let instrument = spec.instrument;
         let direction = if spec.side == Side::Buy { 1.0 } else { -1.0 };

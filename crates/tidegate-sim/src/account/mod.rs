@@ -1,4 +1,4 @@
-//! One trader's money, positions and orders, in no venue's words.
+//! Keeps one trader's balances, positions and orders. Every venue uses the same accounts.
 
 mod matching;
 mod order;
@@ -14,7 +14,7 @@ const STARTING_USDT: f64 = 1_000_000.0;
 const STARTING_DOLLARS_PER_COIN: f64 = 100_000.0;
 const DEFAULT_LEVERAGE: u32 = 20;
 const MAX_OPEN_ORDERS: usize = 100_000;
-/// Older finished orders are forgotten.
+/// How many finished orders an account remembers.
 const MAX_FINISHED_ORDERS: usize = 10_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,7 +28,7 @@ pub(crate) enum Rejection {
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Balance {
     pub(crate) total: f64,
-    /// Set aside for open orders and as margin.
+    /// The part of `total` that is reserved for open orders and as margin.
     pub(crate) locked: f64,
 }
 
@@ -40,7 +40,7 @@ impl Balance {
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Position {
-    /// Negative if short.
+    /// The size of the position, which is negative if it is short.
     pub(crate) quantity: f64,
     pub(crate) entry_price: f64,
     pub(crate) margin: f64,
@@ -54,23 +54,23 @@ impl Default for Position {
     }
 }
 
-/// A trader's holdings in one [`Segment`].
+/// A trader's balances, positions and orders in one [`Segment`].
 #[derive(Debug)]
 pub(crate) struct Account {
     segment: Segment,
-    /// The call in hand does not see orders placed at or after this time.
+    /// Orders placed at or after this time are hidden from the current call. A `lag_ms` fault sets it.
     pub(crate) hidden_from_ms: Option<u64>,
     pub(crate) balances: BTreeMap<&'static str, Balance>,
     positions: HashMap<&'static str, Position>,
     orders: BTreeMap<u64, Order>,
-    /// The latest order to bear each client id.
+    /// The id of the latest order that had each client id.
     by_client_id: HashMap<String, u64>,
     open: BTreeSet<u64>,
     finished: VecDeque<u64>,
-    /// How many orders were placed under a client id that an earlier one had.
+    /// How many orders were placed under a client id that an earlier order had.
     pub(crate) duplicate_orders: u64,
     last_id: u64,
-    /// Open orders have met the market's trades up to this second.
+    /// The last second whose trades have been matched against the open orders.
     matched_second: u64,
 }
 
@@ -115,12 +115,12 @@ impl Account {
         self.order(*self.by_client_id.get(client_id)?)
     }
 
-    /// Oldest first.
+    /// Returns the orders that the current call can see, oldest first.
     pub(crate) fn orders(&self) -> impl DoubleEndedIterator<Item = &Order> {
         self.all_orders().filter(|order| self.is_visible(order))
     }
 
-    /// Includes the orders that are hidden from the call in hand.
+    /// Returns every order, including those that are hidden from the current call.
     pub(crate) fn all_orders(&self) -> impl DoubleEndedIterator<Item = &Order> {
         self.orders.values()
     }
@@ -129,7 +129,7 @@ impl Account {
         self.open.len()
     }
 
-    /// Each position that is not flat. On spot that is the coins bought since the start.
+    /// Returns the size of each position that is not flat. On spot, a position is the coins bought since the start.
     pub(crate) fn exposures(&self) -> impl Iterator<Item = (Instrument, f64)> {
         let exposure = |instrument @ Instrument { segment, coin }| match segment {
             Segment::Spot => rounded(self.balances[coin.name].total - starting_coins(coin)),
@@ -139,7 +139,7 @@ impl Account {
         every.filter(|(_, quantity)| *quantity != 0.0)
     }
 
-    /// Newest first.
+    /// Returns the open orders that the current call can see, newest first.
     pub(crate) fn open_orders(&self) -> impl Iterator<Item = &Order> {
         self.open.iter().rev().filter_map(|id| self.order(*id))
     }
@@ -158,7 +158,8 @@ impl Account {
         self.positions.entry(instrument.coin.name).or_default()
     }
 
-    /// A client id must be unique only among open orders, so sending a filled order again trades again.
+    /// Places an order, and fills it if it is marketable. A client id must be unique only among open orders, so sending
+    /// a filled order again trades again.
     pub(crate) fn place(
         &mut self,
         market: &Market,
@@ -199,7 +200,7 @@ impl Account {
         Ok(self.orders[&id].clone())
     }
 
-    /// Returns the order if it was open.
+    /// Cancels an order, and returns it if it was open.
     pub(crate) fn cancel(&mut self, now_ms: u64, id: u64) -> Option<Order> {
         let order = self.orders.get_mut(&id).filter(|order| order.status == Status::Open)?;
         order.status = Status::Cancelled;
@@ -237,7 +238,7 @@ impl Account {
         Ok(self.orders.get(&id).cloned())
     }
 
-    /// How much of the position lies on the other side from this ticket.
+    /// Returns how much of the position an order on this side would close.
     fn reducible(&self, spec: &OrderSpec) -> f64 {
         let held = self.position(spec.instrument).quantity;
         if spec.side == Side::Buy { -held } else { held }.max(0.0)

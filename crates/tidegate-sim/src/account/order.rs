@@ -1,4 +1,4 @@
-//! An order, from what a trader asks for to how it ends.
+//! Defines an order: what a trader asks for, and the state that it is in.
 
 use crate::market::Instrument;
 
@@ -16,7 +16,7 @@ pub(crate) enum Status {
 }
 
 impl Status {
-    /// Picks from a venue's words for open, filled and cancelled.
+    /// Returns a venue's name for this status, given its names for open, filled and cancelled.
     pub(crate) fn label(self, words: [&'static str; 3]) -> &'static str {
         words[self as usize]
     }
@@ -40,7 +40,8 @@ impl Trigger {
         Self { price, on_rise: (side == Side::Buy) == (kind == StopKind::StopLoss) }
     }
 
-    /// For an order that names no direction: it waits for the market to move from `last` to `price`.
+    /// Creates the trigger of an order that names no direction. It fires when the market has moved from `last` to
+    /// `price`.
     pub(crate) fn towards(price: f64, last: f64) -> Self {
         Self { price, on_rise: price > last }
     }
@@ -53,19 +54,19 @@ impl Trigger {
 /// The quantity of a reduce-only order that closes the position, whatever its size is by then.
 pub(crate) const WHOLE_POSITION: f64 = 0.0;
 
-/// What a trader asks for.
+/// An order as the trader requested it.
 #[derive(Clone, Debug)]
 pub(crate) struct OrderSpec {
     pub(crate) instrument: Instrument,
     pub(crate) client_id: String,
-    /// The venue's name for the order type, kept only to be repeated.
+    /// The venue's name for the order type. It is only echoed in replies.
     pub(crate) kind: &'static str,
     pub(crate) side: Side,
     pub(crate) quantity: f64,
     pub(crate) limit: Option<f64>,
     pub(crate) trigger: Option<Trigger>,
     pub(crate) reduce_only: bool,
-    /// Whether the venue lists it apart from ordinary orders until it triggers.
+    /// Whether the venue lists the order separately from ordinary orders until it triggers.
     pub(crate) conditional: bool,
 }
 
@@ -97,7 +98,7 @@ impl OrderSpec {
         Some(if is_stop_loss { StopKind::StopLoss } else { StopKind::TakeProfit })
     }
 
-    /// Whether it would trade at once. The best bid is `last`, and the best ask is one tick higher.
+    /// Whether the order would trade at once. The best bid is `last`, and the best ask is one tick higher.
     pub(super) fn is_marketable(&self, last: f64) -> bool {
         self.limit.is_none_or(|limit| if self.side == Side::Buy { limit > last } else { limit <= last })
     }
@@ -108,13 +109,13 @@ pub(crate) struct Order {
     pub(crate) id: u64,
     pub(crate) spec: OrderSpec,
     pub(crate) status: Status,
-    /// Whether the market has reached the ticket's trigger.
+    /// Whether the market has reached the order's trigger price.
     pub(crate) triggered: bool,
-    /// The limit or trigger price, or the price of the fill.
+    /// The fill price once the order has filled. Until then, its limit or trigger price.
     pub(crate) price: f64,
     pub(crate) placed_ms: u64,
     pub(crate) updated_ms: u64,
-    /// The asset and amount set aside while the order is open.
+    /// The asset and amount that are reserved while the order is open.
     pub(super) reserved: (&'static str, f64),
 }
 
@@ -123,23 +124,23 @@ impl Order {
         (self.status == Status::Filled).then_some(self.price)
     }
 
-    /// The quantity that has traded.
+    /// Returns the quantity that has traded.
     pub(crate) fn filled(&self) -> f64 {
         if self.status == Status::Filled { self.spec.quantity } else { 0.0 }
     }
 
-    /// Whether it is listed among the ordinary orders. A conditional one joins them, under the same id,
+    /// Whether the venue lists this order among the ordinary ones. A conditional order joins them, under the same id,
     /// when it triggers.
     pub(crate) fn is_ordinary(&self) -> bool {
         !self.spec.conditional || self.triggered
     }
 
-    /// The trigger that it still waits for.
+    /// Returns the trigger that the order is still waiting for.
     pub(crate) fn pending_trigger(&self) -> Option<Trigger> {
         self.spec.trigger.filter(|_| self.status == Status::Open && !self.triggered)
     }
 
-    /// Whether a trade at `last` would trigger it, or fill it where it rests.
+    /// Whether a trade at `last` would trigger the order, or fill it where it rests.
     pub(super) fn is_reached(&self, last: f64) -> bool {
         let limit = Trigger { price: self.price, on_rise: self.spec.side == Side::Sell };
         self.status == Status::Open && self.pending_trigger().unwrap_or(limit).is_reached(last)

@@ -1,4 +1,4 @@
-//! What a route's handler is given.
+//! Defines [`Call`], through which a route's handler reads its parameters and acts on the caller's orders.
 
 use serde_json::{Value, json};
 
@@ -23,7 +23,7 @@ pub(crate) struct Call<'a> {
     pub(crate) market: Market,
     pub(crate) path: &'a str,
     pub(crate) params: &'a Params,
-    /// The orders of a batch, each with the limit that stopped it, if one did.
+    /// The orders of a batch. One that a rate limit refused comes with that error.
     pub(crate) items: Vec<(Params, Option<CallError>)>,
     pub(crate) enforcer: &'a mut Enforcer,
     pub(crate) trader: &'a mut Trader,
@@ -45,7 +45,7 @@ impl<'a> Call<'a> {
         coin.price(&self.market, self.now_ms)
     }
 
-    /// Acts on each order of the batch that no limit stopped.
+    /// Runs `act` on each order of the batch that no limit refused, and returns a result for every order.
     pub(crate) fn each_item(&mut self, act: OrderAction) -> Vec<(Params, OrderResult)> {
         let mut results = Vec::new();
         for (item, refusal) in std::mem::take(&mut self.items) {
@@ -55,7 +55,7 @@ impl<'a> Call<'a> {
         results
     }
 
-    /// Takes a ticket that could not be read too, so that every rejected order is counted here.
+    /// Places an order. The argument may be a parse error, so that every rejected order is counted in this one place.
     pub(crate) fn place(&mut self, spec: Result<OrderSpec, CallError>) -> OrderResult {
         let placed = spec.and_then(|spec| {
             Ok(self.trader.account_mut(spec.instrument.segment).place(&self.market, self.now_ms, spec)?)
@@ -63,7 +63,7 @@ impl<'a> Call<'a> {
         placed.inspect_err(|_| self.enforcer.record_rejected_orders(1))
     }
 
-    /// A market order that closes the caller's position. `kind` is the venue's name for its type.
+    /// Builds a market order that closes the caller's position. `kind` is the venue's name for its type.
     pub(crate) fn closing(&self, instrument: Instrument, kind: &'static str) -> Result<OrderSpec, CallError> {
         let held = self.trader.account(instrument.segment).position(instrument).quantity;
         if held == 0.0 {
@@ -83,7 +83,8 @@ impl<'a> Call<'a> {
         open.iter().filter_map(|order| self.cancel(order).ok()).collect()
     }
 
-    /// Gives an open order whichever of the two named parameters are there.
+    /// Amends an open order. The last argument names the parameters that hold the new quantity and price, and either
+    /// may be absent.
     pub(crate) fn amend(
         &mut self,
         order: &Order,
@@ -102,7 +103,7 @@ impl<'a> Call<'a> {
     }
 }
 
-/// The items of a batch, which must number from 1 to `max`.
+/// Splits a batch into its items, and fails unless there are 1 to `max` of them.
 pub(crate) fn batch(
     list: Option<Vec<Value>>,
     name: &'static str,
@@ -112,7 +113,7 @@ pub(crate) fn batch(
     Ok(list.iter().map(Params::of_object).collect())
 }
 
-/// For a route that is counted, but has nothing to tell.
+/// Handles a route that counts against its limit but for which the simulator has no data.
 pub(crate) fn empty_list(_: &mut Call<'_>) -> CallResult {
     Ok(json!([]))
 }

@@ -1,4 +1,4 @@
-//! A venue's limits and bans, and the record of how calls fared against them.
+//! Enforces a venue's rate limits and bans, and counts the calls that passed or were refused.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -11,10 +11,10 @@ use crate::stats::StatsRecorder;
 use crate::time::millis;
 use crate::{Request, Stats};
 
-/// These venues have no one main budget, so `Stats::windows` counts calls by the second.
+/// A venue that uses an [`Enforcer`] has no single main budget, so `Stats::windows` counts its calls by the second.
 const STATS_PERIOD_MS: u64 = 1_000;
 
-/// What has happened to the call in hand.
+/// What has happened to the current call so far.
 #[derive(Debug, Default)]
 struct CallFlags {
     refused: bool,
@@ -42,14 +42,14 @@ impl Enforcer {
         self.recorder.roll(self.now_ms, STATS_PERIOD_MS, 0);
     }
 
-    /// Opens the case of a call that arrives at `now`.
+    /// Starts handling a call that arrives at `now`.
     pub(crate) fn begin(&mut self, now: Duration) {
         self.advance(now);
         self.recorder.totals.calls += 1;
         self.flags = CallFlags::default();
     }
 
-    /// Records the call. One that a limit cut short counts as refused.
+    /// Adds the current call to the stats. A batch that a limit cut short counts as refused.
     pub(crate) fn finish(&mut self, request: &Request, result: &CallResult) {
         let totals = &mut self.recorder.totals;
         totals.stale_signatures += u64::from(result == &Err(CallError::Stale));
@@ -71,7 +71,7 @@ impl Enforcer {
         meter
     }
 
-    /// Refuses the call in hand unless `cost` fits. Charges nothing.
+    /// Refuses the current call unless `cost` fits within `limit`. Nothing is charged either way.
     pub(crate) fn check(&mut self, limit: &Limit, cost: f64) -> Result<(), CallError> {
         let meter = self.meter(limit);
         if meter.fits(cost) {
@@ -82,7 +82,7 @@ impl Enforcer {
         Err(CallError::RateLimited)
     }
 
-    /// Charges `cost`, or refuses the call in hand and charges nothing.
+    /// Charges `cost` to `limit`, or refuses the current call and charges nothing.
     pub(crate) fn take(&mut self, limit: &Limit, cost: f64) -> Result<(), CallError> {
         self.check(limit, cost)?;
         self.meter(limit).charge(cost);
@@ -99,7 +99,7 @@ impl Enforcer {
         if self.flags.during_ban { Err(CallError::Banned) } else { Ok(()) }
     }
 
-    /// Counts the call against a limit of the whole address, whose breach brings a ban.
+    /// Charges the call to a limit on the whole IP address, and starts a ban if the call does not fit.
     pub(crate) fn admit_ip(&mut self, limit: &Limit, ban: Duration) -> Result<(), CallError> {
         self.check_ban()?;
         self.take(limit, 1.0).map_err(|_| {

@@ -1,10 +1,10 @@
-//! Why a call fails. Each venue has its own words for these.
+//! Lists the reasons why a call can fail. Each venue's `errors` module turns them into its own codes.
 
 use serde_json::Value;
 
 use crate::account::Rejection;
 
-/// What a venue puts in its envelope, or why it cannot.
+/// The data that a venue puts in its reply's envelope, or the reason why the call failed.
 pub(crate) type CallResult = Result<Value, CallError>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,7 +15,7 @@ pub(crate) enum CallError {
     UnknownInstrument,
 
     RateLimited,
-    /// A limit on orders, as opposed to one on calls.
+    /// A limit on orders was reached, as opposed to a limit on calls.
     OrderRateLimited,
     Banned,
 
@@ -30,7 +30,7 @@ pub(crate) enum CallError {
     /// The account is not of the kind that the route serves.
     WrongAccountKind,
 
-    /// The deadline that the call set itself has passed.
+    /// The deadline that the client gave in the request has passed.
     Expired,
     UnknownOrder,
     Rejected(Rejection),

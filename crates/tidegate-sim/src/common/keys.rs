@@ -1,4 +1,4 @@
-//! API keys, and the makings of signatures.
+//! Checks API keys, and provides the hashes from which each venue builds its signatures.
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -11,22 +11,23 @@ use crate::Request;
 /// The secret of every API key.
 pub const SECRET: &str = "sim-secret";
 
-/// [`SECRET`] in base64, the form in which Kraken hands out a secret.
+/// [`SECRET`] in base64, the form in which some venues issue a secret.
 pub const SECRET_BASE64: &str = "c2ltLXNlY3JldA==";
 
 pub(crate) const MAX_KEY_BYTES: usize = 256;
 
-/// An empty value counts as absent.
+/// Returns a request header. An empty value counts as absent.
 pub(crate) fn header<'a>(request: &'a Request, name: &str) -> Option<&'a str> {
     request.headers().get(name)?.to_str().ok().filter(|value| !value.is_empty())
 }
 
-/// The key in the named header, if the venue knows it.
+/// Returns the API key in the named header, and fails if it is missing or invalid.
 pub(crate) fn live_key<'a>(request: &'a Request, name: &str) -> Result<&'a str, CallError> {
     known(header(request, name))
 }
 
-/// For a call that came over a socket: the key that it has proved there, if the venue knows it.
+/// Returns `None` for a REST call. For a call that came over a WebSocket, returns the key that the socket authenticated
+/// with, and fails if it is missing or invalid.
 pub(crate) fn socket_key(request: &Request) -> Option<Result<&str, CallError>> {
     crate::streams::socket_identity(request).map(known)
 }
@@ -36,7 +37,7 @@ fn known(key: Option<&str>) -> Result<&str, CallError> {
     if key.starts_with("dead") || key.len() > MAX_KEY_BYTES { Err(CallError::DeadKey) } else { Ok(key) }
 }
 
-/// `NAME.1` and `NAME.2` are keys of the account `NAME`.
+/// Returns the account that a key belongs to. `NAME.1` and `NAME.2` are keys of the account `NAME`.
 pub(crate) fn account_of(key: &str) -> &str {
     let numbered = key.rsplit_once('.').filter(|(_, number)| number.parse::<u32>().is_ok());
     numbered.map_or(key, |(account, _)| account)

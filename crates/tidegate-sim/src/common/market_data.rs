@@ -1,4 +1,4 @@
-//! Market data, before a venue puts its own names on it.
+//! Generates candles, order books and trades, which each venue then formats with its own field names.
 
 use serde_json::{Value, json};
 
@@ -7,7 +7,7 @@ use crate::json::decimal;
 use crate::market::{COINS, Candle, Coin, Instrument, Market, Segment};
 use crate::time::{DAY_MS, MINUTE_MS};
 
-/// The instrument that a venue calls `name`.
+/// Finds the instrument that a venue calls `name`.
 pub(crate) fn instrument_named(
     name: &str,
     segments: &[Segment],
@@ -21,7 +21,7 @@ pub(crate) fn assets() -> impl Iterator<Item = &'static str> {
     COINS.iter().map(|coin| coin.name).chain(["USDT"])
 }
 
-/// Reads any venue's name for a candle's length, such as `15`, `15m`, `15min`, `4H`, `D` or `1Dutc`.
+/// Parses any venue's name for a candle's length, such as `15`, `15m`, `15min`, `4H`, `D` or `1Dutc`.
 pub(crate) fn interval_ms(text: &str) -> Option<u64> {
     let unit = text.trim_start_matches(|c: char| c.is_ascii_digit());
     let count = if unit == text { 1 } else { text.strip_suffix(unit)?.parse::<u16>().ok()? };
@@ -46,13 +46,13 @@ pub(crate) struct CandleQuery {
 }
 
 impl CandleQuery {
-    /// With a start and no end, takes the first candles instead of the latest.
+    /// Makes a query that has a start and no end return the first candles from that start, instead of the latest.
     pub(crate) fn forwards_if_open_ended(self) -> Self {
         let end_ms = self.from_ms.map(|from_ms| from_ms.saturating_add(self.max * self.interval_ms - 1));
         Self { to_ms: self.to_ms.or(end_ms), ..self }
     }
 
-    /// Each with its opening time, oldest first.
+    /// Returns the candles with their opening times, oldest first.
     pub(crate) fn candles(
         &self,
         market: &Market,
@@ -69,7 +69,7 @@ impl CandleQuery {
     }
 }
 
-/// Time, open, high, low, close, volume and turnover, as strings.
+/// Formats a candle as time, open, high, low, close, volume and turnover.
 pub(crate) fn candle_row((open_ms, candle): (u64, Candle)) -> Vec<String> {
     let Candle { open, high, low, close, volume } = candle;
     let figures = [open, high, low, close, volume, volume * close].map(decimal);
@@ -89,7 +89,7 @@ impl Coin {
         0.1_f64.powi(self.quantity_decimals as i32)
     }
 
-    /// Bids and asks, best first, with each price and quantity written by `level`.
+    /// Returns the bids and the asks, best first. `level` formats each price and quantity.
     pub(crate) fn book(
         &self,
         market: &Market,
@@ -108,7 +108,7 @@ impl Coin {
         )
     }
 
-    /// The time and price of the latest trades, newest first. There is one each second.
+    /// Returns the time and price of the latest trades, newest first. The market trades once a second.
     pub(crate) fn trades(
         &self,
         market: &Market,

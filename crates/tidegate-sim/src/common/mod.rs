@@ -1,4 +1,5 @@
-//! What the simulators of OKX, Bybit, Bitget and Kraken have in common, in no venue's words.
+//! Holds the parts from which a venue's simulator is built, with [`venue::Venue`] at the centre. Binance has its own
+//! request handling, because one weight budget governs it, and uses only the helpers here.
 
 pub(crate) mod call;
 pub(crate) mod enforcer;

@@ -1,11 +1,11 @@
-//! Reads an order from a venue's parameters.
+//! Parses an order from a request's parameters, given the venue's names for its fields.
 
 use super::error::CallError;
 use crate::account::{OrderSpec, Side};
 use crate::market::{Instrument, Market, Segment};
 use crate::params::Params;
 
-/// The range of a price or quantity. It keeps every product and quotient of two of them finite.
+/// The allowed range of a price or quantity. Within it, every product and quotient of two amounts is finite.
 const AMOUNTS: std::ops::RangeInclusive<f64> = 1e-8..=1e15;
 
 impl Params {
@@ -13,7 +13,7 @@ impl Params {
         self.get(name).ok_or(CallError::Parameter(name))
     }
 
-    /// A positive number, if the parameter is there.
+    /// Parses an optional price or quantity, which must be positive.
     pub(crate) fn amount(&self, name: &'static str) -> Result<Option<f64>, CallError> {
         let checked = |text: &str| text.parse().ok().filter(|amount| AMOUNTS.contains(amount));
         self.get(name).map(|text| checked(text).ok_or(CallError::Parameter(name))).transpose()
@@ -23,7 +23,7 @@ impl Params {
         self.amount(name)?.ok_or(CallError::Parameter(name))
     }
 
-    /// As [`amount`](Self::amount), for a parameter in which zero means none.
+    /// Parses an optional price or quantity, in a parameter where zero means none.
     pub(crate) fn amount_unless_zero(&self, name: &'static str) -> Result<Option<f64>, CallError> {
         if self.parsed(name) == Some(0.0) { Ok(None) } else { self.amount(name) }
     }
@@ -36,7 +36,7 @@ impl Params {
         }
     }
 
-    /// How many rows to return.
+    /// Returns how many rows the call asks for, from 1 to `max`.
     pub(crate) fn rows(&self, name: &str, default: u64, max: u64) -> u64 {
         self.parsed(name).unwrap_or(default).clamp(1, max)
     }
@@ -47,7 +47,7 @@ impl Params {
 pub(crate) struct OrderFields {
     pub(crate) side: &'static str,
     pub(crate) kind: &'static str,
-    /// The order types. All but the first need a limit price.
+    /// The venue's order types. The first is its market order, and the others need a limit price.
     pub(crate) kinds: &'static [&'static str],
     pub(crate) quantity: &'static str,
     pub(crate) price: &'static str,
@@ -61,7 +61,7 @@ impl OrderFields {
         self.read_sized(params, instrument, None)
     }
 
-    /// A `quantity` takes the place of the one in the parameters.
+    /// Parses an order. If `quantity` is given, it replaces the one in the parameters.
     pub(crate) fn read_sized(
         &self,
         params: &Params,
@@ -90,12 +90,12 @@ impl OrderFields {
 }
 
 impl OrderSpec {
-    /// Several venues size such an order in money unless told otherwise.
+    /// Whether this is a spot market buy, which several venues size in the quote currency by default.
     pub(crate) fn is_spot_market_buy(&self) -> bool {
         self.instrument.segment == Segment::Spot && self.limit.is_none() && self.side == Side::Buy
     }
 
-    /// Reads the quantity as a sum of money.
+    /// Converts a quantity that was given in the quote currency into coins, at the last price.
     pub(crate) fn sized_in_quote(self, market: &Market, now_ms: u64) -> Self {
         Self { quantity: self.quantity / self.instrument.coin.price(market, now_ms), ..self }
     }
@@ -105,7 +105,7 @@ impl OrderSpec {
     }
 }
 
-/// Whether `text` is at most `longest` ASCII letters, digits and `others`.
+/// Whether `text` has at most `longest` characters, each an ASCII letter, a digit or one of `others`.
 pub(crate) fn is_identifier(text: &str, longest: usize, others: &str) -> bool {
     text.len() <= longest && text.chars().all(|c| c.is_ascii_alphanumeric() || others.contains(c))
 }

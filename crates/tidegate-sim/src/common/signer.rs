@@ -1,4 +1,4 @@
-//! A call that is being signed for a test in virtual time. Tests on sockets leave that to real clients.
+//! Helps a venue sign a request for a test in virtual time. In tests on sockets, real clients do the signing.
 
 use std::fmt::Display;
 
@@ -11,12 +11,13 @@ pub(crate) struct Signer<'a> {
     pub(crate) request: &'a mut Request,
     pub(crate) key: &'a str,
     pub(crate) now_ms: u64,
-    /// The venue must not carry the call out after this.
+    /// The time after which the venue must not execute the request.
     pub(crate) deadline_ms: Option<u64>,
 }
 
 impl Signer<'_> {
-    /// The timestamp for a signature that lives so long: the present, or earlier to keep the deadline.
+    /// Returns the timestamp for a signature that is valid for `life_ms`. It is backdated if the signature would
+    /// otherwise outlive the deadline.
     pub(crate) fn stamp_ms(&self, life_ms: u64) -> u64 {
         self.deadline_ms
             .map_or(self.now_ms, |deadline_ms| deadline_ms.saturating_sub(life_ms).min(self.now_ms))

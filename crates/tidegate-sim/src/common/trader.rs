@@ -1,4 +1,4 @@
-//! Who is calling, and what they hold.
+//! Maps API keys to traders, and finds a trader's orders across spot and futures.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::num::NonZeroU8;
@@ -8,18 +8,18 @@ use super::keys::account_of;
 use crate::account::{Account, Balance, Order, Position};
 use crate::market::{Instrument, Market, Segment};
 
-/// Further API keys are refused as invalid.
+/// How many API keys a venue accepts. Any further key is refused as invalid.
 const MAX_KEYS: usize = 1_000;
-/// An order's id has this many digits, which is what a UUID's last group holds.
+/// How many digits an order id has. Twelve fit in the last group of a UUID.
 const ID_DIGITS: usize = 12;
 const FIRST_ID: u64 = 100_000_000_000;
 /// Each account and segment numbers its orders in a range of its own, so that no two share an id.
 const IDS_PER_RANGE: u64 = 100_000_000;
 
-/// One account at a venue.
+/// One customer of a venue, with an [`Account`] for each segment.
 #[derive(Debug)]
 pub(crate) struct Trader {
-    /// `None` for a caller without a key.
+    /// The account's name, or `None` for callers without a key.
     name: Option<String>,
     accounts: [Account; 3],
 }
@@ -32,7 +32,7 @@ impl Trader {
         Self { name: name.map(str::to_owned), accounts }
     }
 
-    /// The name of a limit that counts this caller apart from others: by account, or else by address.
+    /// Returns the name of this trader's own count of a limit. Callers without a key share the IP address's count.
     pub(crate) fn limit_name(&self, limit: &str) -> String {
         self.name.as_ref().map_or_else(|| limit.to_owned(), |name| format!("{limit}@{name}"))
     }
@@ -51,7 +51,7 @@ impl Trader {
         }
     }
 
-    /// Newest first within a segment.
+    /// Returns the orders of every segment, newest first within each.
     pub(crate) fn orders(&self) -> impl Iterator<Item = &Order> {
         self.accounts.iter().flat_map(|account| account.orders().rev())
     }
@@ -64,7 +64,8 @@ impl Trader {
         self.open_orders().filter(|order| order.spec.instrument == instrument).count()
     }
 
-    /// By the venue's id, however it dresses the digits, or else the latest with the client's id.
+    /// Finds an order by the venue's id, ignoring anything in it but the digits. Without an id, finds the latest order
+    /// with the client id.
     pub(crate) fn find(&self, id: Option<&str>, client_id: Option<&str>) -> Result<&Order, CallError> {
         let found = match (id, client_id) {
             (Some(id), _) => {
@@ -81,7 +82,7 @@ impl Trader {
         found.ok_or(CallError::UnknownOrder)
     }
 
-    /// The funds of all segments together, as a unified account shows them.
+    /// Returns the balances of all segments added together, as a unified account shows them.
     pub(crate) fn pooled_balances(&self) -> BTreeMap<&'static str, Balance> {
         let mut pooled = BTreeMap::<_, Balance>::new();
         for (asset, balance) in self.accounts.iter().flat_map(|account| &account.balances) {
@@ -105,7 +106,7 @@ pub(crate) struct Traders {
     keys: HashSet<String>,
     by_name: HashMap<String, Trader>,
     anonymous: Trader,
-    /// The call in hand does not see orders placed at or after this time.
+    /// Orders placed at or after this time are hidden from the current call. A `lag_ms` fault sets it.
     pub(crate) hidden_from_ms: Option<u64>,
 }
 
@@ -121,7 +122,7 @@ impl Default for Traders {
 }
 
 impl Traders {
-    /// Each with its trader's name.
+    /// Returns every account with its trader's name.
     pub(crate) fn accounts(&self) -> impl Iterator<Item = (&str, &Account)> {
         self.by_name
             .iter()
@@ -136,7 +137,7 @@ impl Traders {
         self.accounts().map(|(_, account)| account.duplicate_orders).sum()
     }
 
-    /// The owner of a verified key, or the visitor who makes every public call.
+    /// Returns the trader who owns a verified key, creating one at first use. Public calls get the anonymous trader.
     pub(crate) fn of(&mut self, key: Option<&str>) -> Result<&mut Trader, CallError> {
         let Some(key) = key else { return Ok(&mut self.anonymous) };
         if self.keys.len() >= MAX_KEYS && !self.keys.contains(key) {
@@ -152,7 +153,7 @@ impl Traders {
     }
 }
 
-/// An order's id in the form of a UUID.
+/// Formats an order's id as a UUID.
 pub(crate) fn uuid(order: &Order) -> String {
     format!("00000000-0000-4000-8000-{}", order.id)
 }

@@ -1,4 +1,4 @@
-//! A venue as its own rules, and the judge and traders that every one has.
+//! Implements [`Exchange`] once for every venue that describes itself through [`VenueRules`].
 
 use std::time::Duration;
 

@@ -1,4 +1,4 @@
-//! The routes under `/_sim/`, with which a user questions and disturbs a [`Server`](crate::Server).
+//! Serves the routes under `/_sim/`, through which a user inspects a [`Server`](crate::Server) and injects faults.
 
 use std::time::Duration;
 
@@ -14,7 +14,7 @@ use crate::{Outage, Request, Response, Trading};
 const ROUTES: &str = "try GET /_sim/stats, /_sim/orders, /_sim/fills or /_sim/positions; \
     POST /_sim/price, /_sim/ban, /_sim/outage or /_sim/streams; or GET, POST or DELETE /_sim/faults";
 
-/// A JSON body, or what is wrong with the request.
+/// The JSON body of a reply, or a message that says what is wrong with the request.
 pub(super) type ControlResult = Result<Value, String>;
 
 impl ServerState {

@@ -1,4 +1,4 @@
-//! Faults that a user injects between the client and the venue.
+//! Parses the faults that a user injects, and decides which of them hit each call.
 
 use std::collections::{BTreeMap, HashMap};
 use std::fmt;
@@ -16,7 +16,7 @@ use crate::json::{merged, unquoted};
 use crate::{Request, Response, SIMULATORS};
 
 const MAX_FAULTS: usize = 1_000;
-/// A fault counts further pairs of caller and route together.
+/// How many pairs of caller and route get their own random sequence. Any further pairs share one.
 const MAX_SEQUENCES: usize = 10_000;
 const MAX_DELAY_MS: u64 = 600_000;
 
@@ -27,7 +27,7 @@ enum Loss {
     Reply,
 }
 
-/// The JSON that `docs/simulator.md` describes.
+/// The fields of a fault's JSON, which `docs/simulator.md` describes.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct FaultSpec {
@@ -174,7 +174,7 @@ impl FromStr for Fault {
     }
 }
 
-/// Why a [`Fault`] was not accepted.
+/// The error for a [`Fault`] that was not accepted.
 #[derive(Debug)]
 pub struct InvalidFault(String);
 
@@ -192,7 +192,7 @@ impl fmt::Display for InvalidFault {
 
 impl std::error::Error for InvalidFault {}
 
-/// What the client gets.
+/// What happens on the client's connection at the end of a call.
 #[derive(Clone, Debug)]
 pub(super) enum Delivery {
     Reply(Box<Response>),
@@ -200,14 +200,14 @@ pub(super) enum Delivery {
     Silence,
 }
 
-/// What replaces the venue's reply, and whether the venue still carries the call out.
+/// What the client gets instead of the venue's reply, and whether the venue still executes the call.
 #[derive(Clone, Debug)]
 pub(super) struct ReplyOverride {
     pub(super) executes: bool,
     pub(super) delivery: Delivery,
 }
 
-/// What all the faults together do to one call.
+/// The combined effect of all faults on one call.
 #[derive(Debug, Default)]
 pub(super) struct Effects {
     pub(super) delay: Duration,
@@ -233,8 +233,9 @@ impl InstalledFault {
             && spec.times.is_none_or(|times| self.hits < times)
     }
 
-    /// Whether the call is in the fault's share. Each caller has its own sequence of draws on each route, so
-    /// that other traffic cannot shift it. `index` keeps apart the draws of two faults with one seed.
+    /// Decides whether the call is among the `share` that the fault hits. Each caller has its own random sequence on
+    /// each route, so other traffic cannot change the result. `index` gives two faults with the same seed different
+    /// sequences.
     fn is_sampled(&mut self, index: usize, request: &Request) -> bool {
         let Some(share) = self.fault.spec.share else { return true };
         let (bot, key) = (bot_name(request), api_key(request).unwrap_or_default());
@@ -254,7 +255,7 @@ impl InstalledFault {
 #[derive(Debug, Default)]
 pub(super) struct Faults {
     installed: Vec<InstalledFault>,
-    /// Calls that a fault kept from the venue.
+    /// How many calls a fault has kept from reaching the venue.
     pub(super) intercepted: u64,
 }
 
@@ -283,7 +284,8 @@ impl Faults {
         self.installed.iter().map(row).collect()
     }
 
-    /// Delays add up. Of the faults that replace the reply, only the oldest applies and is spent.
+    /// Finds the faults that hit a call. Their delays add up. Of those that replace the reply, only the oldest applies
+    /// and counts a hit.
     pub(super) fn apply(&mut self, request: &Request) -> Effects {
         let mut effects = Effects::default();
         for (index, each) in self.installed.iter_mut().enumerate() {

@@ -1,4 +1,4 @@
-//! Compressed replies, in which a limiter must still find the errors.
+//! Compresses replies, to test that a limiter still finds the errors in them.
 
 use std::io::Read;
 

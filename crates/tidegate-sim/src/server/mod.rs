@@ -1,4 +1,4 @@
-//! An [`Exchange`] on a socket, in real time.
+//! Serves an [`Exchange`] on a TCP port in real time, with network delays and injected faults.
 
 mod control;
 mod faults;
@@ -33,19 +33,19 @@ use crate::exchange::{Lag, json_reply, set_header};
 use crate::time::millis;
 use crate::{Exchange, Network, Outage, Request, Response, Stats, Streams, Trading, is_silence};
 
-/// Deep enough that a burst of new connections is not made to wait for TCP's one-second retry.
+/// The listen backlog. It is deep enough that a burst of new connections does not wait for TCP's one-second retry.
 const BACKLOG: u32 = 1024;
 const MAX_BODY_BYTES: usize = 2 << 20;
-/// After this long the connection of an unanswered call is closed.
+/// How long the connection of an unanswered call stays open.
 const MAX_SILENCE: Duration = Duration::from_secs(120);
 const ACCEPT_RETRY: Duration = Duration::from_millis(20);
 
-/// Where a [`Server`] listens, and how far away it seems.
+/// A [`Server`]'s address, network delay, clock offset and compression.
 #[derive(Clone, Debug)]
 pub struct ServerOptions {
-    /// By default, a free port on 127.0.0.1.
+    /// The address to listen on. The default is a free port on 127.0.0.1.
     pub listen: SocketAddr,
-    /// Delays each call on its way in, and again on its way out.
+    /// The source of the delay that each call gets on its way in, and again on its way out.
     pub network: Option<Network>,
     /// How far the venue's clock is ahead of this machine's.
     pub clock_offset_ms: i64,
@@ -103,17 +103,17 @@ impl Server {
         Ok(Self { address, listener: tokio::spawn(accept(listener, Arc::clone(&state))), state })
     }
 
-    /// The base URL, such as `http://127.0.0.1:8419`.
+    /// Returns the base URL, such as `http://127.0.0.1:8419`.
     pub fn url(&self) -> String {
         format!("http://{}", self.address)
     }
 
-    /// What the venue has seen up to now.
+    /// Returns what the venue has counted up to the present.
     pub fn stats(&self) -> Stats {
         self.state.stats().1
     }
 
-    /// Every account's orders and positions.
+    /// Returns every account's orders and positions.
     pub fn trading(&self) -> Trading {
         self.state.exchange.lock().trading(self.now())
     }
@@ -132,7 +132,7 @@ impl Server {
         self.state.faults.lock().clear();
     }
 
-    /// The time on the venue's clock, since the Unix epoch.
+    /// Returns the time on the venue's clock, since the Unix epoch.
     pub fn now(&self) -> Duration {
         self.state.now()
     }
@@ -166,7 +166,7 @@ async fn accept(listener: TcpListener, state: Arc<ServerState>) {
     loop {
         match listener.accept().await {
             Ok((stream, _)) => drop(connections.spawn(serve_connection(stream, Arc::clone(&state)))),
-            // Most likely out of file descriptors, which closing connections will cure.
+            // The likely cause is a lack of file descriptors, which ends as connections close.
             Err(_) => tokio::time::sleep(ACCEPT_RETRY).await,
         }
         while connections.try_join_next().is_some() {}
@@ -194,8 +194,8 @@ async fn serve_connection(stream: TcpStream, state: Arc<ServerState>) {
         set_header(&mut reply, "x-sim-held-us", arrived.elapsed().as_micros() as u64);
         Ok(reply.map(|body| Full::new(Bytes::from(body))))
     });
-    // With half-close allowed, hyper sees a call through after its client has gone, as a real venue does.
-    // An error here is the client's to notice.
+    // With half-close allowed, hyper finishes a call after its client has gone, as a real venue does. A connection
+    // error concerns only the client, so it is ignored.
     let connection = http1::Builder::new().half_close(true).serve_connection(TokioIo::new(stream), service);
     let _ = connection.with_upgrades().await;
     if let Some((id, upgrade)) = opened.into_inner() {
@@ -208,7 +208,7 @@ async fn serve_connection(stream: TcpStream, state: Arc<ServerState>) {
 
 struct ServerState {
     exchange: Mutex<Box<dyn Exchange>>,
-    /// Locked after `exchange`.
+    /// Code that needs both locks takes `exchange` first.
     streams: Mutex<Option<Streams>>,
     controls: watch::Sender<StreamControls>,
     faults: Mutex<Faults>,
@@ -250,7 +250,7 @@ impl ServerState {
         Delivery::Reply(Box::new(reply))
     }
 
-    /// Carries a call to the exchange and its reply back, through the network and the faults.
+    /// Passes a call to the exchange and returns its reply, applying the network delays and the faults.
     async fn forward(&self, mut request: Request) -> Delivery {
         let Effects { delay, reply_delay, lag_ms, reply_override } = self.faults.lock().apply(&request);
         if lag_ms > 0 {

@@ -1,4 +1,5 @@
-//! One of a [`Server`](crate::Server)'s WebSockets, in real time.
+//! Runs one WebSocket of a [`Server`](crate::Server): delays its frames, passes them to [`Streams`], and sends market
+//! data.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -17,13 +18,13 @@ use crate::{Exchange, Frame, SocketId, Streams};
 
 const MAX_MESSAGE_BYTES: usize = 2 << 20;
 const TIMER_INTERVAL: Duration = Duration::from_millis(250);
-/// A socket that has fallen further behind its rate skips the rest.
+/// How far a socket may fall behind its data rate. Messages that are older are skipped.
 const MAX_DATA_LAG: Duration = Duration::from_millis(50);
-/// Beyond this many messages on their way in, the rest are left in the socket.
+/// How many inbound messages may be waiting out their delay. The socket is not read while the queue is full.
 const MAX_DELAYED_MESSAGES: usize = 10_000;
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// Messages on their way, each with when it gets there. As on any TCP connection, none overtakes another.
+/// Messages that are waiting out their network delay, each with the time it is due. As on TCP, they stay in order.
 #[derive(Default)]
 struct DelayQueue(VecDeque<(Instant, Message)>);
 
@@ -74,7 +75,7 @@ pub(super) async fn run(
                 changed = requested.changed() => changed.is_err(),
             };
         if has_ended {
-            // What was on its way in still arrives.
+            // Messages that the client sent before the end still reach the venue.
             for (_, message) in std::mem::take(&mut task.inbound.0) {
                 task.on_message(message, controls);
             }
@@ -84,7 +85,8 @@ pub(super) async fn run(
 }
 
 impl SocketTask<'_> {
-    /// Sends what is due, and waits for one thing to happen. Returns whether the socket is still open.
+    /// Handles the frames that are due, then waits for the next frame or timer. Returns whether the socket is still
+    /// open.
     async fn step(
         &mut self,
         socket: &mut WebSocketStream<TokioIo<Upgraded>>,
@@ -100,7 +102,8 @@ impl SocketTask<'_> {
         self.make_data(controls.rate);
         while let Some(message) = self.outbound.pop_due() {
             if message.is_close() {
-                // Closing with bytes unread would reset the connection, and could take the close frame with it.
+                // The socket is read to its end first. Closing with unread bytes would reset the connection, and the
+                // client could lose the close frame.
                 let close_handshake =
                     async { socket.send(message).await.is_ok() && socket.all(async |_| true).await };
                 let _ = tokio::time::timeout(CLOSE_TIMEOUT, close_handshake).await;

@@ -1,4 +1,4 @@
-//! Opening a [`Server`]'s WebSockets, and making them fail.
+//! Accepts a [`Server`]'s WebSocket handshakes, and lets a test make the sockets fail.
 
 use std::time::Duration;
 
@@ -19,21 +19,21 @@ const MAX_STREAM_RATE: u32 = 1_000_000;
 /// A way in which all of a venue's sockets fail.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum StreamFault {
-    /// They stay open, and new ones open, but nothing is read or sent.
+    /// Sockets stay open, and new ones open, but nothing is read or sent.
     Silent,
-    /// Messages are carried out, but not answered.
+    /// Messages are executed but not answered.
     Unanswered,
     /// New sockets are refused with a 503.
     Unavailable,
 }
 
-/// What a test has asked of the sockets.
+/// The settings that a test has chosen for all of a server's WebSockets.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct StreamControls {
     pub(super) fault: Option<StreamFault>,
-    /// Messages of data a second, on each socket.
+    /// How many data messages each socket gets in a second.
     pub(super) rate: u32,
-    /// Rises each time that every socket is to be cut.
+    /// How many times a test has cut all sockets. A socket ends when this changes.
     pub(super) cuts: u64,
 }
 
@@ -61,7 +61,7 @@ impl Server {
 }
 
 impl ServerState {
-    /// `None` if the venue has no WebSockets.
+    /// Runs `act` with the streams and the exchange locked. Returns `None` if the venue has no WebSockets.
     pub(super) fn with_streams<T>(
         &self,
         act: impl FnOnce(&mut Streams, &mut dyn Exchange, Duration) -> T,

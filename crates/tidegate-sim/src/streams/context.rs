@@ -1,4 +1,4 @@
-//! What a venue's answer to one message can do.
+//! Defines [`MessageContext`], through which a venue replies to a WebSocket message, counts it and acts on it.
 
 use std::time::Duration;
 
@@ -9,11 +9,12 @@ use crate::json::unquoted;
 use crate::market::{COINS, Coin};
 use crate::{Exchange, Request, Response};
 
-/// Marks a call that came over a socket, with the key that the socket has proved, if any.
+/// A request extension that marks a call as coming from a WebSocket. It holds the key that the socket authenticated
+/// with.
 #[derive(Clone, Debug)]
 struct OverSocket(Option<String>);
 
-/// `None` for a REST call. For one from a socket, the key that it has proved there.
+/// Returns `None` for a REST call. For a call from a WebSocket, returns the key that it authenticated with, if any.
 pub(crate) fn socket_identity(request: &Request) -> Option<Option<&str>> {
     request.extensions().get::<OverSocket>().map(|OverSocket(key)| key.as_deref())
 }
@@ -36,25 +37,26 @@ impl MessageContext<'_> {
         self.out.push(Frame::Close(code, reason));
     }
 
-    /// Counts the message against a limit of its socket. One that does not fit is recorded as refused.
+    /// Charges the message to a limit of its socket, and returns whether it fits. If not, it is recorded as refused.
     pub(crate) fn take(&mut self, name: &'static str, rate: Rate) -> bool {
         let fits = self.socket.meters.take(name, rate, self.now_ms);
         self.allow(fits)
     }
 
-    /// The same, for a limit of the whole address.
+    /// Charges the message to a limit that all sockets of the IP address share, and returns whether it fits.
     pub(crate) fn take_for_ip(&mut self, name: &'static str, rate: Rate) -> bool {
         let fits = self.ip_meters.take(name, rate, self.now_ms);
         self.allow(fits)
     }
 
-    /// Records the message as refused, unless it fits.
+    /// Returns `fits`, and records the message as refused if that is false.
     pub(crate) fn allow(&mut self, fits: bool) -> bool {
         self.stats.refused += u64::from(!fits);
         fits
     }
 
-    /// Adds all of the topics, if `fits` accepts all that the socket would then have.
+    /// Subscribes to all of `topics` or to none. `fits` is given every topic that the socket would then have, and
+    /// decides.
     pub(crate) fn subscribe(&mut self, topics: &[Value], fits: impl FnOnce(&[Value]) -> bool) -> bool {
         let before = self.socket.topics.len();
         for topic in topics {
@@ -73,7 +75,7 @@ impl MessageContext<'_> {
         self.socket.topics.retain(|topic| !topics.contains(topic));
     }
 
-    /// Makes the REST call that a message stands for, as the owner of `key`. Gives the reply and its JSON.
+    /// Makes the REST call that a message stands for, as the owner of `key`. Returns the reply and its parsed body.
     pub(crate) fn call(
         &mut self,
         request: http::request::Builder,
@@ -87,7 +89,7 @@ impl MessageContext<'_> {
     }
 }
 
-/// The coin that a topic is about. Any topic is accepted, and one that names no coin gets the first's prices.
+/// Returns the coin whose name starts a symbol. Any topic is accepted, so an unknown symbol gets the first coin.
 pub(crate) fn coin_in(name: &str) -> &'static Coin {
     let name = name.to_ascii_uppercase();
     COINS.iter().find(|coin| name.starts_with(coin.name)).unwrap_or(&COINS[0])

@@ -1,6 +1,7 @@
-//! A venue's WebSockets, with no clock and no socket: their limits, their subscriptions, and made-up data.
+//! Simulates a venue's WebSockets without a clock or a real socket: their limits, subscriptions and made-up data.
 //!
-//! A socket order is handed to the [`Exchange`] as the REST call that it stands for, so both meet the same counts.
+//! An order sent over a socket is passed to the [`Exchange`] as the equivalent REST call, so both count against the
+//! same limits.
 
 mod context;
 
@@ -16,39 +17,39 @@ use crate::meter::{Limit, Meter};
 use crate::time::millis;
 use crate::{Exchange, Shape};
 
-/// Older dials are left out of the record.
+/// How many handshake times [`StreamStats`] keeps.
 const MAX_RECORDED_DIALS: usize = 4_096;
 
-/// How one venue speaks on its sockets.
+/// The functions that implement one venue's WebSocket protocol.
 #[derive(Debug)]
 pub struct StreamProtocol {
-    /// What the socket at a target allows. `None` if there is none there.
+    /// Returns the rules of the socket at a path and query, or `None` if the venue has no socket there.
     pub(crate) rules: fn(&str) -> Option<SocketRules>,
-    /// Answers a text message.
+    /// Handles a text message from the client.
     pub(crate) on_message: fn(&mut MessageContext<'_>, &str),
-    /// A message of data on a topic, at a time in milliseconds.
+    /// Builds a market data message for a topic, at a time in milliseconds.
     pub(crate) data: fn(&Value, &Market, u64) -> Value,
 }
 
-/// So many in a sliding window of so many milliseconds.
+/// A number of events, and the length in milliseconds of the sliding window in which they are allowed.
 pub(crate) type Rate = (u32, u64);
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct SocketRules {
     pub(crate) dials: Rate,
-    /// How long one dial too many shuts the address out.
+    /// How long every handshake is refused after one has exceeded `dials`.
     pub(crate) lockout_ms: u64,
-    /// How many sockets of one name may be open.
+    /// The name of a group of sockets, and how many of that group may be open at once.
     pub(crate) open: Option<(String, usize)>,
-    /// Every frame from the client counts, pongs too, and one too many closes the socket.
+    /// The limit on all frames from the client, pongs included. Exceeding it closes the socket.
     pub(crate) frames: Option<Rate>,
-    /// The same for pings and pongs alone.
+    /// The limit on ping and pong frames. Exceeding it closes the socket.
     pub(crate) pings: Option<Rate>,
-    /// A call that the dial is counted as, for its weight.
+    /// A REST path that each handshake is charged as, and how many times.
     pub(crate) dial_call: Option<(&'static str, usize)>,
     /// How often the venue pings, and how long it waits for the pong.
     pub(crate) server_ping_ms: Option<(u64, u64)>,
-    /// How long the client may send nothing.
+    /// How long the client may send nothing before the venue closes the socket.
     pub(crate) idle_ms: Option<u64>,
     /// Topics that the URL subscribes to.
     pub(crate) topics: Vec<Value>,
@@ -59,15 +60,16 @@ pub(crate) struct SocketRules {
 pub struct StreamStats {
     /// Handshakes that arrived, whatever their answer.
     pub dials: u64,
-    /// When the latest 4,096 of them did, in milliseconds since the Unix epoch on the venue's clock.
+    /// The times of the latest 4,096 handshakes, in milliseconds since the Unix epoch on the venue's clock.
     pub dialed_at_ms: VecDeque<u64>,
-    /// Sockets that are open now.
+    /// Sockets that are open at present.
     pub open: u64,
-    /// Topics that they are subscribed to, in all.
+    /// Subscriptions on all open sockets together.
     pub topics: u64,
     /// Text messages that arrived.
     pub messages: u64,
-    /// Dials and messages that a limit of the sockets refused, dropped or answered by closing.
+    /// Handshakes and messages that exceeded a WebSocket limit, whether the venue replied, dropped them or closed the
+    /// socket.
     pub refused: u64,
     /// Sockets that the venue closed for a breach or for idleness.
     pub disconnects: u64,
@@ -76,22 +78,22 @@ pub struct StreamStats {
 /// What the venue sends on a socket.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Frame {
-    /// A message.
+    /// A text message.
     Text(String),
     /// A ping, to be answered with a pong.
     Ping,
-    /// The end, with its code and reason.
+    /// A close frame, with its code and reason.
     Close(u16, &'static str),
 }
 
-/// Tells an open socket from the others.
+/// The identifier of an open socket.
 pub type SocketId = u64;
 
 #[derive(Debug, Default)]
 struct Meters(BTreeMap<&'static str, Meter>);
 
 impl Meters {
-    /// Counts one more, unless that is one too many.
+    /// Charges one event to the named limit if it fits, and returns whether it did.
     fn take(&mut self, name: &'static str, (size, period_ms): Rate, now_ms: u64) -> bool {
         let fresh = || Meter::new(&Limit::window(name, size, period_ms, Shape::Sliding));
         let meter = self.0.entry(name).or_insert_with(fresh);
@@ -105,7 +107,7 @@ impl Meters {
 #[derive(Debug)]
 pub(crate) struct Socket {
     pub(crate) path: String,
-    /// The API key that it has logged in with.
+    /// The API key with which the socket has logged in.
     pub(crate) key: Option<String>,
     pub(crate) topics: Vec<Value>,
     rules: SocketRules,
@@ -119,7 +121,7 @@ pub(crate) struct Socket {
 /// The sockets of one venue, as seen from one IP address.
 #[derive(Debug)]
 pub struct Streams {
-    /// A copy of the exchange's, for the prices in made-up trades.
+    /// A copy of the exchange's pinned prices, so that stream data agrees with REST replies.
     pub(crate) market: Market,
     protocol: &'static StreamProtocol,
     now_ms: u64,
@@ -130,7 +132,7 @@ pub struct Streams {
 }
 
 impl Streams {
-    /// `None` if the exchange has no WebSockets.
+    /// Creates the sockets' state for an exchange, or returns `None` if it has no WebSockets.
     pub fn of(exchange: &dyn Exchange) -> Option<Streams> {
         let (market, sockets, meters, stats) = Default::default();
         Some(Streams {
@@ -199,7 +201,7 @@ impl Streams {
         Ok(())
     }
 
-    /// Counts and answers a text message.
+    /// Handles a text message from the client, and returns the frames that the venue sends back.
     pub fn hear(
         &mut self,
         exchange: &mut dyn Exchange,
@@ -212,7 +214,7 @@ impl Streams {
         self.on_frame(exchange, now, id, |context| on_message(context, text))
     }
 
-    /// Counts a ping frame, or with `is_pong` a pong.
+    /// Handles a ping frame, or with `is_pong` a pong, and returns the frames that the venue sends back.
     pub fn hear_ping(
         &mut self,
         exchange: &mut dyn Exchange,
@@ -252,7 +254,7 @@ impl Streams {
         out
     }
 
-    /// Lets time pass on a socket: the venue may ping it, or give up on it.
+    /// Runs a socket's timers. Returns a ping if one is due, or a close frame if the client has been silent too long.
     pub fn on_timer(&mut self, now: Duration, id: SocketId) -> Option<Frame> {
         let now_ms = self.advance(now);
         let socket = self.sockets.get_mut(&id)?;
@@ -272,7 +274,7 @@ impl Streams {
         Some(end)
     }
 
-    /// The next message of data. A socket's topics take turns, and `sim_us` says when it was made.
+    /// Builds a socket's next data message, taking its topics in turn. The field `sim_us` holds the time it was built.
     pub fn data(&mut self, now: Duration, id: SocketId) -> Option<String> {
         let socket = self.sockets.get_mut(&id).filter(|socket| !socket.topics.is_empty())?;
         let at = socket.next_topic % socket.topics.len();
@@ -282,12 +284,12 @@ impl Streams {
         Some(data.to_string())
     }
 
-    /// The client has closed the socket, or lost it.
+    /// Removes a socket that the client has closed or lost.
     pub fn hang_up(&mut self, id: SocketId) {
         self.sockets.remove(&id);
     }
 
-    /// What the venue has seen.
+    /// Returns what the venue has counted on its sockets.
     pub fn stats(&self) -> StreamStats {
         let topics = self.sockets.values().map(|socket| socket.topics.len() as u64).sum();
         StreamStats { open: self.sockets.len() as u64, topics, ..self.stats.clone() }

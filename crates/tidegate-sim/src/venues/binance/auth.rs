@@ -1,4 +1,4 @@
-//! Keys, signatures and timestamps.
+//! Checks the API key, signature and timestamp of a Binance request, and signs requests for tests.
 
 use super::Product;
 use super::call::Call;
@@ -13,7 +13,8 @@ const MAX_LEAD_MS: u64 = 1_000;
 /// A timestamp this large is in microseconds: in milliseconds it would be past the year 30,000.
 const MICROSECOND_STAMPS: u64 = 1_000_000_000_000_000;
 
-/// The hex signature of `payload` (the query followed directly by the body) under [`SECRET`].
+/// Returns Binance's hex signature of `payload` under [`SECRET`]. The payload is the query followed directly by the
+/// body.
 pub fn sign(payload: &str) -> String {
     hmac_hex(SECRET, payload.as_bytes())
 }
@@ -29,7 +30,7 @@ fn hmac_hex(secret: &str, payload: &[u8]) -> String {
     hmac_sha256_hex(secret, &[payload])
 }
 
-/// The query and then the body, each without its `signature`.
+/// Returns the bytes that a signature covers: the query and then the body, each without its `signature` parameter.
 fn signed_bytes(request: &Request) -> Vec<u8> {
     let unsigned = |form: &[u8]| {
         let pairs = form.split(|&byte| byte == b'&').filter(|pair| !pair.starts_with(b"signature="));
@@ -38,7 +39,7 @@ fn signed_bytes(request: &Request) -> Vec<u8> {
     [unsigned(request.uri().query().unwrap_or_default().as_bytes()), unsigned(request.body())].concat()
 }
 
-/// Returns the API key of a call that is fresh and rightly signed.
+/// Checks a request's timestamp and signature, and returns its API key.
 pub(super) fn verify<'a>(request: &'a Request, call: &Call) -> Result<&'a str, ApiError> {
     if let Some(key) = crate::streams::socket_identity(request) {
         check_age(call)?;

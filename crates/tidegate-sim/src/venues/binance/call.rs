@@ -1,4 +1,4 @@
-//! What a route's handler is given, and the spellings that handlers share.
+//! Defines [`Call`], from which a Binance route's handler reads its parameters and instruments.
 
 use serde_json::Value;
 
@@ -25,7 +25,7 @@ pub(super) struct Call {
 }
 
 impl Call {
-    /// The call that one item of a batch stands for.
+    /// Returns a copy of this call with other parameters, for one item of a batch.
     pub(super) fn with_params(&self, params: Params) -> Self {
         Self { params, market: self.market.clone(), weight_limit: self.weight_limit.clone(), ..*self }
     }
@@ -50,13 +50,13 @@ impl Call {
         coin.price(&self.market, self.now_ms)
     }
 
-    /// How many rows to return.
+    /// Returns how many rows the call's `limit` asks for, from 1 to `max`.
     pub(super) fn limit(&self, default: u64, max: u64) -> u64 {
         self.params.rows("limit", default, max)
     }
 
     pub(super) fn instrument(&self) -> Result<Instrument, ApiError> {
-        // Index candles name a pair instead.
+        // A request for index candles has `pair` in place of `symbol`.
         self.instrument_named(self.text("symbol").or_else(|missing| self.params.get("pair").ok_or(missing))?)
     }
 
@@ -69,7 +69,7 @@ impl Call {
         found.ok_or_else(|| ApiError::new(-1121, "Invalid symbol."))
     }
 
-    /// The instruments that `symbol` or `symbols` names, or else all of them.
+    /// Returns the instruments that `symbol` or `symbols` names, or all of them if the call has neither.
     pub(super) fn instruments(&self) -> Result<Vec<Instrument>, ApiError> {
         if self.params.get("symbol").is_some() {
             return Ok(vec![self.instrument()?]);
@@ -82,7 +82,7 @@ impl Call {
         }
     }
 
-    /// One object if the call names one symbol, and otherwise a list. COIN-M always gives a list.
+    /// Replies with one object if the call names one symbol, and otherwise with a list. COIN-M always gives a list.
     pub(super) fn per_instrument(&self, describe: impl Fn(Instrument) -> Value) -> ApiResult {
         if self.params.get("symbol").is_some() && self.segment != Segment::Inverse {
             return Ok(describe(self.instrument()?).to_string());

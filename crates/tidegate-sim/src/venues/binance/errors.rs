@@ -1,4 +1,4 @@
-//! Binance's error replies. The messages are wire data: clients match on them.
+//! Builds Binance's error replies. Clients match on the messages, so their wording must be Binance's.
 
 use http::StatusCode;
 use serde_json::{Value, json};
@@ -9,7 +9,7 @@ use super::window::FixedWindow;
 use crate::Response;
 use crate::exchange::{json_reply, set_header};
 
-/// The address that futures messages name, from a range kept for documentation.
+/// The caller's IP address in futures error messages. It is from a range reserved for documentation.
 const CALLER_IP: &str = "192.0.2.7";
 const STALE_TIMESTAMP: i32 = -1021;
 
@@ -69,7 +69,8 @@ impl ApiError {
         Self { status: StatusCode::TOO_MANY_REQUESTS, code: -1003, message, retry_at_ms }
     }
 
-    /// Sources disagree on whether this carries `Retry-After`, so a client must manage without.
+    /// Builds the refusal for the order count. Sources disagree on whether it carries `Retry-After`, so the simulator
+    /// sends none.
     pub(super) fn too_many_orders(product: Product, window: &FixedWindow) -> Self {
         let period = match (product, interval(window)) {
             (Product::Futures, (10, "SECOND")) => "TEN_SECONDS".to_owned(),

@@ -1,4 +1,4 @@
-//! The budgets of one IP address, and its bans.
+//! Enforces the limits that Binance puts on an IP address, and bans an address that ignores them.
 
 use std::collections::HashMap;
 
@@ -12,13 +12,13 @@ use crate::time::{DAY_MS, MINUTE_MS};
 const FIRST_BAN_MS: u64 = 2 * MINUTE_MS;
 const MAX_BAN_MS: u64 = 3 * DAY_MS;
 
-// Binance does not publish what brings a ban. Here it takes this many refusals within one `Retry-After`,
-// and also either that calls still come after those in flight have had time to land, or that the count is
-// a fifth over the limit, which is where one recorded ban fell.
+// Binance does not publish what causes a ban. The simulator bans after this many refusals within one `Retry-After`, if
+// one of two things also holds. Either calls still arrive after those in flight have had time to land, or the count is
+// a fifth over the limit, as it was in one recorded ban.
 const REFUSALS_BEFORE_BAN: u64 = 10;
 const IN_FLIGHT_GRACE_MS: u64 = 1_000;
 
-/// A run of 429s.
+/// The 429s sent since the current `Retry-After` began.
 #[derive(Debug, Default)]
 struct RefusalRun {
     since_ms: u64,
@@ -64,7 +64,7 @@ impl IpLimits {
         self.now_ms.unwrap_or_default()
     }
 
-    /// Plays the outsider's traffic up to `now_ms`, a window at a time, and returns the venue's time.
+    /// Moves the clock to `now_ms`, charging the outsider's traffic one window at a time. Returns the venue's time.
     pub(super) fn advance(&mut self, now_ms: u64) -> u64 {
         let now_ms = now_ms.max(self.now_ms());
         let (period_ms, start_ms) = (self.weight.period_ms, self.weight.start_of(now_ms));
@@ -144,7 +144,7 @@ impl IpLimits {
         self.recorder.totals.bans += 1;
     }
 
-    /// Records an admitted call. One that turned out to be `free` gets its weight back.
+    /// Records an admitted call in the stats. If the call turned out to be `free`, its weight is refunded.
     pub(super) fn accept(&mut self, route: &Route, bot: &str, free: bool) {
         if free {
             self.weight.refund(route.weight);
@@ -161,12 +161,12 @@ impl IpLimits {
     }
 }
 
-/// Calls allowed in five minutes. Binance.US lets orders and cancels go on after reads are stopped.
+/// Returns how many calls are allowed in five minutes. Binance.US allows orders and cancels after it has stopped reads.
 pub(super) fn raw_request_limit(product: Product, effect: Effect) -> u64 {
     if product == Product::Us && effect == Effect::None { 61_000 } else { 300_000 }
 }
 
-/// A window's length in Binance's words, such as `(10, "SECOND")`.
+/// Returns a window's length as Binance writes it, such as `(10, "SECOND")`.
 pub(super) fn interval(window: &FixedWindow) -> (u64, &'static str) {
     [(DAY_MS, "DAY"), (60 * MINUTE_MS, "HOUR"), (MINUTE_MS, "MINUTE")]
         .into_iter()
@@ -176,7 +176,7 @@ pub(super) fn interval(window: &FixedWindow) -> (u64, &'static str) {
         })
 }
 
-/// The end of a usage header's name, such as `10s`.
+/// Returns a window's length as it appears at the end of a usage header's name, such as `10s`.
 pub(super) fn header_suffix(window: &FixedWindow) -> String {
     let (count, unit) = interval(window);
     format!("{count}{}", unit[..1].to_lowercase())

@@ -1,4 +1,4 @@
-//! What the venue says about itself: its time, limits and instruments.
+//! Serves the routes in which Binance describes itself: its time, limits and instruments.
 
 use serde_json::{Value, json};
 
@@ -9,7 +9,7 @@ use super::routes::Effect;
 use super::window::FixedWindow;
 use crate::market::{CONTRACT_DOLLARS, Instrument, Segment};
 
-/// 2020-01-01, when every instrument's history begins.
+/// The listing date of every instrument, 2020-01-01. No history is older.
 pub(super) const LISTED_MS: u64 = 1_577_836_800_000;
 /// The delivery date by which Binance marks a perpetual.
 const NEVER_MS: u64 = 4_133_404_800_000;

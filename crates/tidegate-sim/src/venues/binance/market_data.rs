@@ -1,4 +1,4 @@
-//! Market data. Books and candles can run to thousands of rows, so they are written straight to text.
+//! Serves Binance's market data. Books and candles can have thousands of rows, so they are written straight to text.
 
 use serde_json::{Value, json};
 
@@ -15,7 +15,7 @@ fn joined(rows: impl Iterator<Item = String>) -> String {
     format!("[{}]", rows.collect::<Vec<_>>().join(","))
 }
 
-/// The multiples of `step_ms` that the call asks for: the first `limit` from `startTime`, or else the last
+/// Returns the multiples of `step_ms` that the call asks for: the first `limit` from `startTime`, or else the last
 /// `limit` up to `endTime` or the present.
 fn times(call: &Call, step_ms: u64, limit: u64) -> impl Iterator<Item = u64> + use<> {
     let last = call.params.parsed("endTime").unwrap_or(u64::MAX).min(call.now_ms) / step_ms;
@@ -74,7 +74,7 @@ pub(super) fn depth(call: &Call) -> ApiResult {
     Ok(format!("{{\"lastUpdateId\":{now_ms},{stamps}\"bids\":{bids},\"asks\":{asks}}}"))
 }
 
-/// The market trades once a second.
+/// Lists recent trades. The market trades once a second.
 pub(super) fn trades(call: &Call) -> ApiResult {
     let coin = call.instrument()?.coin;
     list(times(call, 1000, call.limit(500, 1000)).map(|at_ms| {
@@ -106,7 +106,7 @@ pub(super) fn best_prices(call: &Call) -> ApiResult {
     call.per_instrument(|instrument| with_time(call, top_of_book(call, instrument)))
 }
 
-/// Futures tickers carry the time; spot's do not.
+/// Adds the time to a futures ticker. Spot tickers do not carry it.
 fn with_time(call: &Call, ticker: Value) -> Value {
     if call.is_spot() { ticker } else { merged(ticker, json!({ "time": call.now_ms })) }
 }

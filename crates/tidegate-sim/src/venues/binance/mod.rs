@@ -1,4 +1,4 @@
-//! Binance's REST API, from its documentation. `docs/simulator.md` lists what is assumed where that is silent.
+//! Simulates Binance, following its documentation. `docs/simulator.md` lists what is assumed where that is silent.
 
 mod auth;
 mod call;
@@ -33,22 +33,22 @@ use crate::params::Params;
 use crate::time::millis;
 use crate::{Exchange, Request, Response, Stats, StreamProtocol, Trading};
 
-/// Further API keys are refused as invalid.
+/// How many API keys the venue accepts. Any further key is refused as invalid.
 const MAX_USERS: usize = 10_000;
 
 /// Which of Binance's hosts to simulate. Each has budgets of its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Product {
-    /// `/api` and `/sapi`.
+    /// Spot, at `/api` and `/sapi`.
     Spot,
     /// USD-M and COIN-M on shared budgets: `/fapi`, `/dapi` and `/futures/data`.
     Futures,
-    /// Binance.US: as spot, but orders and cancels cost their weight even when they succeed.
+    /// Binance.US, which is like spot except that orders and cancels cost their weight even when they succeed.
     Us,
 }
 
 impl Product {
-    /// The published weight limit for one minute.
+    /// Returns the published weight limit for one minute.
     pub fn weight_per_minute(self) -> u64 {
         if self == Self::Futures { 2_400 } else { 6_000 }
     }
@@ -72,7 +72,7 @@ pub(super) fn build(product: Product, options: &VenueOptions) -> BuildResult {
     Ok(Box::new(Binance::new(product).weight_limit(limit, window).outsider(outsider)))
 }
 
-/// Everything that belongs to one API key.
+/// The order counts, budgets and accounts of one API key.
 #[derive(Debug)]
 struct User {
     order_counts: [FixedWindow; 2],
@@ -92,7 +92,7 @@ pub struct Binance {
 }
 
 impl Binance {
-    /// A venue with the published limits.
+    /// Creates a venue with the published limits.
     pub fn new(product: Product) -> Self {
         Self {
             product,
@@ -103,27 +103,28 @@ impl Binance {
         }
     }
 
-    /// Replaces the main weight budget. The usage header follows: 10 s gives `x-mbx-used-weight-10s`.
+    /// Replaces the main weight budget. The usage header is named after the window, so 10 s gives
+    /// `x-mbx-used-weight-10s`.
     #[must_use]
     pub fn weight_limit(mut self, limit: u64, window: Duration) -> Self {
         self.ip_limits.weight = FixedWindow::new(limit, millis(window));
         self
     }
 
-    /// Adds someone else on the same address, who makes calls of weight 1 evenly through every window.
-    /// Those that do not fit are counted as refused, but never bring a ban.
+    /// Adds an outsider: someone else on the same IP address, who makes calls of weight 1 evenly through every window.
+    /// An outsider's call that does not fit is counted as refused, but never causes a ban.
     #[must_use]
     pub fn outsider(mut self, weight_per_window: u64) -> Self {
         self.ip_limits.outsider_weight = weight_per_window;
         self
     }
 
-    /// From now on every call to `path` weighs `weight`, whatever its parameters.
+    /// Makes every later call to `path` weigh `weight`, whatever its parameters.
     pub fn set_weight(&mut self, path: &str, weight: u64) {
         self.changed_weights.insert(path.to_owned(), weight);
     }
 
-    /// The number of open orders in all accounts.
+    /// Returns the number of open orders in all accounts.
     pub fn open_orders(&self) -> usize {
         self.accounts().map(Account::open_count).sum()
     }
@@ -132,7 +133,8 @@ impl Binance {
         self.users.values().flat_map(|user| user.accounts.values())
     }
 
-    /// Answers a call that the address's budgets let through.
+    /// Handles a call that has passed the IP address's limits: authenticates it, applies the account's limits and runs
+    /// its route.
     fn serve(&mut self, route: &Route, call: &Call, request: &Request, usage: &mut Usage) -> ApiResult {
         let handler = match route.handler {
             Handler::Public(handler) => return handler(call),
@@ -219,10 +221,11 @@ fn accounts_mut(users: &mut HashMap<String, User>) -> impl Iterator<Item = &mut 
     users.values_mut().flat_map(|user| user.accounts.values_mut())
 }
 
-/// Headers that report an account's usage.
+/// The names and values of the reply headers that report an account's usage.
 type Usage = Vec<(String, u64)>;
 
-/// Futures counts a refused order; spot does not.
+/// Charges a placement to the short and long order counts, or refuses it. Futures charges a refused order too, and spot
+/// does not.
 fn count_orders(
     product: Product,
     windows: &mut [FixedWindow; 2],

@@ -1,4 +1,4 @@
-//! Orders and fills as Binance writes them.
+//! Formats orders and fills as Binance does.
 
 use serde_json::{Value, json};
 
@@ -18,7 +18,7 @@ fn terms(order: &Order) -> Value {
     })
 }
 
-/// A futures stop. Once it has triggered, `actualOrderId` names the order that it became.
+/// Formats a futures stop. Once the stop has triggered, `actualOrderId` names the order that it became.
 pub(super) fn conditional(order: &Order) -> Value {
     let spec = &order.spec;
     let statuses =
@@ -51,7 +51,7 @@ pub(super) fn order(order: &Order) -> Value {
         })
     };
     let by_segment = match spec.instrument.segment {
-        // The spelling is Binance's.
+        // Binance itself misspells "cumulative".
         Segment::Spot => json!({ "orderListId": -1, "cummulativeQuoteQty": turnover, "isWorking": true }),
         Segment::Linear => contract("cumQuote"),
         Segment::Inverse => contract("cumBase"),
@@ -94,7 +94,7 @@ fn execution(filled: &Order) -> Value {
     })
 }
 
-/// An order fills in one trade, which shares its id.
+/// Formats a fill. An order fills in one trade, which has the order's id.
 pub(super) fn trade(filled: &Order) -> Value {
     let (instrument, is_buy) = (filled.spec.instrument, filled.spec.side == Side::Buy);
     let turnover_name = if instrument.segment == Segment::Inverse { "baseQty" } else { "quoteQty" };

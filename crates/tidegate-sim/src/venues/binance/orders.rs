@@ -1,4 +1,4 @@
-//! Placing, cancelling and finding orders.
+//! Serves the routes that place, cancel and find Binance orders.
 
 use serde_json::{Value, json};
 
@@ -12,7 +12,7 @@ use crate::params::Params;
 
 const MAX_CLIENT_ID_BYTES: usize = 36;
 
-/// Futures keeps conditional orders on routes of their own, with other names for the same parameters.
+/// The parameter names and reply format of one set of order routes. Futures has a second set for conditional orders.
 #[derive(Clone, Copy, Debug)]
 struct OrderApi {
     conditional: bool,
@@ -152,7 +152,8 @@ impl OrderApi {
         if self.conditional { order.spec.conditional } else { order.is_ordinary() }
     }
 
-    /// A conditional order that has triggered is open only among the ordinary ones.
+    /// Whether these routes list the order as open. A conditional order that has triggered is open only on the ordinary
+    /// routes.
     fn is_open(self, order: &Order) -> bool {
         order.status == Status::Open && order.is_ordinary() != self.conditional
     }
@@ -163,7 +164,7 @@ impl OrderApi {
         Ok(views::cancelled(&order))
     }
 
-    /// This book's orders in the instruments that the call names, oldest first.
+    /// Returns the orders that these routes list, in the instruments that the call names, oldest first.
     fn orders<'a>(
         self,
         call: &Call,
@@ -193,7 +194,7 @@ fn rejection_error(call: &Call, rejection: Rejection) -> ApiError {
     ApiError::new(code, message)
 }
 
-/// The first `limit` orders from `startTime`, or else the latest `limit`.
+/// Replies with the first `limit` orders from `startTime`, or else with the latest `limit`.
 fn page<'a>(call: &Call, orders: impl Iterator<Item = &'a Order>, view: fn(&Order) -> Value) -> ApiResult {
     let (start_ms, end_ms) = (call.params.parsed("startTime"), call.params.parsed("endTime"));
     let span = start_ms.unwrap_or(0)..=end_ms.unwrap_or(u64::MAX);

@@ -1,5 +1,5 @@
-//! Each route's weight and handler. Kept apart from the limiter's venue files on purpose: a slip in one
-//! shows up as a disagreement with the other.
+//! Gives each Binance route its weight and handler. The weights are deliberately not read from the limiter's venue
+//! files, so that a mistake in either shows up as a disagreement.
 
 use super::call::{ApiResult, Call};
 use super::errors::ApiError;
@@ -30,18 +30,18 @@ pub(super) enum Budget {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Effect {
     None,
-    /// Adds this much to the short and to the long order count.
+    /// The call places orders, and adds these amounts to the short and the long order count.
     Places([u64; 2]),
     Cancels,
 }
 
-/// What the reply says about the address's usage.
+/// What the reply's header reports about the IP address's usage.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum UsageHeader {
     Weight,
     Endpoint,
     MinusOne,
-    /// Binance warns that the header is wrong here. The simulator sends the call's own weight.
+    /// Binance warns that the header is unreliable on these routes. The simulator sends the call's own weight.
     Wrong,
     Nothing,
 }
@@ -74,7 +74,7 @@ fn cancel(handler: fn(&Call, &mut Account) -> ApiResult) -> Route {
     Route { effect: Effect::Cancels, ..signed(1, handler) }
 }
 
-/// An unknown path is a 404 that weighs 1.
+/// Finds the segment and route of a request. An unknown path gets a route that weighs 1 and replies 404.
 pub(super) fn find(product: Product, method: &str, path: &str, params: &Params) -> (Segment, Route) {
     let (prefix, rest) = path.strip_prefix('/').and_then(|path| path.split_once('/')).unwrap_or_default();
     let (segment, route) = match (product == Product::Futures, prefix) {
@@ -236,7 +236,8 @@ fn either_futures(method: &str, path: &str, params: &Params) -> Option<Route> {
     })
 }
 
-/// Statistics, of which the simulator keeps none. Both hosts serve most of them, at USD-M's weight here.
+/// Finds a statistics route, which always replies with an empty list. Both futures hosts serve most of these routes,
+/// and the simulator uses USD-M's weights.
 fn futures_data(method: &str, path: &str) -> Option<Route> {
     let weight = match (method, path.strip_prefix("data/")?) {
         ("GET", "basis" | "delivery-price" | "openInterestHist" | "takerlongshortRatio") => 0,

@@ -1,4 +1,4 @@
-//! Binance's market streams and its WebSocket API.
+//! Simulates Binance's market streams and its WebSocket API.
 
 use serde_json::{Value, json};
 
@@ -56,7 +56,7 @@ fn on_message(context: &mut MessageContext<'_>, message: &str) {
     }
 }
 
-/// The REST call that does the same, below its product's prefix.
+/// Returns the HTTP method and path, without the product's prefix, that are equivalent to a WebSocket API method.
 fn rest_route(method: &str, is_spot: bool) -> Option<(&'static str, &'static str)> {
     Some(match method {
         "ping" => ("GET", "ping"),
@@ -110,7 +110,7 @@ fn numeric_header(reply: &Response, header: &str) -> Option<u64> {
     reply.headers().get(header)?.to_str().ok()?.parse().ok()
 }
 
-/// A usage header, as an entry of `rateLimits`.
+/// Converts a REST usage header into an entry of `rateLimits`.
 fn usage(reply: &Response, header: &str) -> Option<Value> {
     let (kind, window) = match header.rsplit_once('-')? {
         ("x-mbx-used-weight", window) => ("REQUEST_WEIGHT", window),

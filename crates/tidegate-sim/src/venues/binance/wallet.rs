@@ -1,4 +1,4 @@
-//! An account's balances, positions and settings.
+//! Serves a Binance account's balances, positions and settings.
 
 use serde_json::{Value, json};
 

@@ -1,4 +1,4 @@
-//! A counter that returns to zero on clock boundaries.
+//! Counts use in a fixed window that is aligned to the clock, as all of Binance's limits are.
 
 #[derive(Clone, Debug)]
 pub(super) struct FixedWindow {
@@ -29,7 +29,7 @@ impl FixedWindow {
         self.limit.saturating_sub(self.count(now_ms))
     }
 
-    /// Counts `cost` whether or not it fits, and says whether it did.
+    /// Charges `cost` even if it does not fit, and returns whether it did fit.
     pub(super) fn charge(&mut self, now_ms: u64, cost: u64) -> bool {
         self.count = self.count(now_ms).saturating_add(cost);
         self.start_ms = self.start_of(now_ms);

@@ -1,4 +1,4 @@
-//! Bitget's envelope and codes.
+//! Turns a call's result into Bitget's reply envelope and error codes.
 
 use http::StatusCode;
 use serde_json::{Value, json};

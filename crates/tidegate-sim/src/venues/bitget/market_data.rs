@@ -1,4 +1,4 @@
-//! Bitget's instruments and market data.
+//! Serves Bitget's instruments and market data.
 
 use serde_json::{Value, json};
 
@@ -20,12 +20,12 @@ pub(super) fn category(instrument: Instrument) -> &'static str {
     if instrument.segment == Segment::Spot { "SPOT" } else { "USDT-FUTURES" }
 }
 
-/// `None` for a product in which nothing is listed.
+/// Returns the segment of the product that the call names, or `None` if the simulator lists nothing in that product.
 pub(super) fn segment(call: &Call<'_>) -> Result<Option<Segment>, CallError> {
     segment_of(call, call.params)
 }
 
-/// A v2 batch names its product once, and a v3 batch in each item.
+/// Returns the segment of one item of a call. A v2 batch names its product once, and a v3 batch names it in each item.
 fn segment_of(call: &Call<'_>, item: &Params) -> Result<Option<Segment>, CallError> {
     let (params, name) = match Api::of(call.path) {
         Api::Spot => return Ok(Some(Segment::Spot)),
@@ -40,13 +40,13 @@ fn segment_of(call: &Call<'_>, item: &Params) -> Result<Option<Segment>, CallErr
     }
 }
 
-/// The instrument that `item` names, or else the one that the whole call does.
+/// Returns the instrument that `item` names, or else the one that the whole call names.
 pub(super) fn instrument(call: &Call<'_>, item: &Params) -> Result<Instrument, CallError> {
     let name = item.required("symbol").or_else(|_| call.params.required("symbol"))?;
     instrument_named(&name.to_ascii_uppercase(), segment_of(call, item)?.as_slice(), symbol)
 }
 
-/// The instrument that the call names, or else all of its product.
+/// Returns the instrument that the call names, or else every instrument of its product.
 pub(super) fn selected(call: &Call<'_>) -> Result<Vec<Instrument>, CallError> {
     if call.params.get("symbol").is_some() {
         return Ok(vec![instrument(call, call.params)?]);

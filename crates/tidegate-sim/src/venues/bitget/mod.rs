@@ -1,4 +1,4 @@
-//! Bitget's v2 (classic) and v3 (unified) REST APIs, from its documentation. `docs/simulator.md` lists what
+//! Simulates Bitget's v2 (classic) and v3 (unified) APIs, following its documentation. `docs/simulator.md` lists what
 //! is assumed where that is silent.
 
 mod errors;
@@ -25,7 +25,8 @@ use crate::{Request, Response, Shape, StreamProtocol};
 const BAN: Duration = Duration::from_secs(300);
 const SIGNATURE_LIFE_MS: u64 = 30_000;
 
-/// Orders a second, for a unified account and then for a classic one. The default tier's are in the routes.
+/// The orders a second that a tier allows to a unified account and to a classic one. `None` keeps each route's own
+/// limit.
 type Tier = Option<(u32, u32)>;
 
 #[rustfmt::skip]
@@ -96,7 +97,7 @@ fn endpoint_limit(call: &Call<'_>, route: &Route, tier: Tier, shape: Shape) -> L
     Limit::window(name, size, 1_000, shape)
 }
 
-/// Returns the API key of a call that is fresh and rightly signed.
+/// Checks a request's timestamp and signature, and returns its API key.
 fn verify(request: &Request, now_ms: u64) -> Result<&str, CallError> {
     if let Some(key) = socket_key(request) {
         return key;

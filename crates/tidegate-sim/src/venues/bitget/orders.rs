@@ -1,4 +1,4 @@
-//! Bitget's orders.
+//! Serves the routes that place, change, cancel and find Bitget orders.
 
 use serde_json::{Value, json};
 
@@ -59,7 +59,8 @@ pub(super) fn amend(call: &mut Call<'_>, item: &Params) -> OrderResult {
     call.amend(&find(call, item)?, item, ["qty", "price"])
 }
 
-/// v2 changes an order by cancelling it and placing another, which can fail in between.
+/// Changes an order as v2 does, by cancelling it and placing another. The placement can fail after the cancel has
+/// succeeded.
 pub(super) fn replace(call: &mut Call<'_>, item: &Params) -> OrderResult {
     let [size, price] =
         if Api::of(call.path) == Api::Spot { ["size", "price"] } else { ["newSize", "newPrice"] };
@@ -124,7 +125,7 @@ pub(super) fn cancel_all(call: &mut Call<'_>) -> CallResult {
     Ok(receipts(call, &cancelled.iter().map(ids).collect()))
 }
 
-/// The reply of a route that acts on everything in a symbol or a product.
+/// Builds the reply of a route that acts on every order or position in a symbol or a product.
 pub(super) fn receipts(call: &Call<'_>, rows: &Value) -> Value {
     match Api::of(call.path) {
         Api::Spot => json!({ "symbol": call.params.get("symbol") }),
@@ -164,7 +165,7 @@ pub(super) fn look_up(call: &mut Call<'_>) -> CallResult {
     Ok(if api == Api::Spot { json!([row]) } else { row })
 }
 
-/// `futures_name` is what v2 futures calls the list.
+/// Lists the orders that have one of `statuses`. `futures_name` is the field that holds the list in a v2 futures reply.
 fn listed(
     call: &Call<'_>,
     statuses: &[Status],

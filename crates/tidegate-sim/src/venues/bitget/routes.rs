@@ -1,10 +1,10 @@
-//! Bitget's routes and their limits.
+//! Gives each Bitget route its limit and handler.
 
 use super::orders::{self, amend, batch, cancel, place, single};
 use super::{market_data, stops, wallet};
 use crate::common::call::{Handler, empty_list};
 
-/// Bitget's three sets of routes, which have the same jobs and different spellings.
+/// Bitget's three sets of routes, which do the same things under different names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Api {
     Spot,
@@ -27,9 +27,9 @@ impl Api {
 #[derive(Debug)]
 pub(super) struct Route {
     pub(super) method: &'static str,
-    /// Under `/api`.
+    /// The path after `/api`.
     pub(super) path: &'static str,
-    /// Calls a second, for the account if the route is private and else for the address.
+    /// The calls allowed in a second, for each account on a private route and for the IP address on a public one.
     pub(super) limit: u32,
     pub(super) tier_raises: bool,
     pub(super) handler: Handler,
@@ -113,7 +113,7 @@ static ROUTES: &[Route] = &[
     get("/v3/market/tickers", 20, market_data::tickers),
     get("/v3/market/orderbook", 20, market_data::book),
     get("/v3/market/candles", 20, market_data::candles),
-    // Documented as 20, but measured as 5.
+    // This route's limit is documented as 20, but has been measured as 5.
     get("/v3/market/history-candles", 5, market_data::candles),
     get("/v3/market/fills", 20, market_data::trades),
     get("/v3/account/settings", 20, wallet::settings),

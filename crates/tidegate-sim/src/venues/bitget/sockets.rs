@@ -1,4 +1,4 @@
-//! Bitget's public and private sockets. Only version 3's take orders here.
+//! Simulates Bitget's public and private WebSockets. Orders sent over them are treated as v3 orders.
 
 use serde_json::{Value, json};
 
@@ -39,7 +39,7 @@ fn on_message(context: &mut MessageContext<'_>, raw: &str) {
             context.close(1008, "Too many pings");
         }
         _ if !context.allow(raw.len() <= MAX_REQUEST_BYTES) => context.send(error(30_016, "Param error")),
-        // These are dropped without a word.
+        // Bitget drops a message that exceeds one of these three limits, and sends no error.
         "login" if !context.take("logins", (2, 5_000)) => {}
         "subscribe" if !context.take("subscribes", (50, 5_000)) => {}
         "unsubscribe" if !context.take("unsubscribes", (50, 5_000)) => {}

@@ -1,4 +1,4 @@
-//! Bitget's stops, which it calls plan and strategy orders, and its route that closes positions.
+//! Serves Bitget's stops, which it calls plan and strategy orders, and its route that closes positions.
 
 use serde_json::{Value, json};
 
@@ -17,7 +17,7 @@ fn place(call: &mut Call<'_>, spec: Result<OrderSpec, CallError>) -> OrderResult
     call.place(spec.map(|spec| OrderSpec { client_id, conditional: true, ..spec }))
 }
 
-/// Any order, held back until the price reaches its trigger.
+/// Places a plan order, which is any order that waits until the price reaches its trigger.
 pub(super) fn place_plan(call: &mut Call<'_>, item: &Params) -> OrderResult {
     let spec = orders::spec(call, item).and_then(|spec| {
         let last = call.last_price(spec.instrument.coin);
@@ -26,7 +26,7 @@ pub(super) fn place_plan(call: &mut Call<'_>, item: &Params) -> OrderResult {
     place(call, spec)
 }
 
-/// A stop on a classic account's position.
+/// Places a stop on a classic account's position.
 pub(super) fn place_tpsl(call: &mut Call<'_>, item: &Params) -> OrderResult {
     let spec = instrument(call, item).and_then(|instrument| {
         let (kind, quantity) = match item.required("planType")? {
@@ -43,7 +43,7 @@ pub(super) fn place_tpsl(call: &mut Call<'_>, item: &Params) -> OrderResult {
     place(call, spec)
 }
 
-/// A stop on a unified account's position.
+/// Places a stop on a unified account's position.
 pub(super) fn place_strategy(call: &mut Call<'_>, item: &Params) -> OrderResult {
     let spec = instrument(call, item).and_then(|instrument| {
         let (kind, trigger, limit) = match (item.amount("stopLoss")?, item.amount("takeProfit")?) {

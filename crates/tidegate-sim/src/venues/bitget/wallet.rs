@@ -1,4 +1,4 @@
-//! Bitget's balances, positions and settings.
+//! Serves a Bitget account's balances, positions and settings.
 
 use serde_json::{Value, json};
 

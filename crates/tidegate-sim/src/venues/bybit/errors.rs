@@ -1,4 +1,4 @@
-//! Bybit's envelope and codes.
+//! Turns a call's result into Bybit's reply envelope and error codes.
 
 use http::header::CONTENT_TYPE;
 use http::{HeaderValue, StatusCode};
@@ -9,13 +9,13 @@ use crate::account::Rejection;
 use crate::common::error::{CallError, CallResult};
 use crate::exchange::json_reply;
 
-/// A handler leaves under this key what belongs beside `result` in the envelope.
+/// The envelope's field for per-order results. A handler returns it inside `result`, and [`reply`] moves it out.
 pub(super) const EXTRA: &str = "retExtInfo";
 
-/// The name of the fault in a GET that has a body, which gets a 403 that is no ban.
+/// The parameter name that marks the error for a GET with a body. Bybit replies to that with a 403, but does not ban.
 pub(super) const GET_BODY: &str = "body of a GET";
 
-/// Spot has codes of its own for what can go wrong with an order.
+/// Returns the code and message of an error. Spot has its own codes for errors about an order.
 pub(super) fn describe(error: CallError, is_spot: bool) -> (u32, String) {
     let either = |spot, other| if is_spot { spot } else { other };
     let (code, text) = match error {
@@ -45,7 +45,7 @@ pub(super) fn describe(error: CallError, is_spot: bool) -> (u32, String) {
     (code, text.to_owned())
 }
 
-/// Bybit's edge answers this way, without the envelope.
+/// Builds the plain-text 403 that Bybit's CDN sends.
 fn forbidden(now_ms: u64, text: &str) -> Response {
     let mut reply = json_reply(now_ms, StatusCode::FORBIDDEN, text.to_owned());
     reply.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("text/plain"));

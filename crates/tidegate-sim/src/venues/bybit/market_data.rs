@@ -1,4 +1,4 @@
-//! Bybit's instruments and market data.
+//! Serves Bybit's instruments and market data.
 
 use serde_json::{Value, json};
 
@@ -28,7 +28,7 @@ impl Category {
         }
     }
 
-    /// No option is listed.
+    /// Returns the category's segment, or `None` for options, of which the simulator lists none.
     pub(super) fn segment(self) -> Option<Segment> {
         match self {
             Self::Spot => Some(Segment::Spot),
@@ -43,12 +43,12 @@ pub(super) fn symbol(instrument: Instrument) -> String {
     format!("{}{}", instrument.coin.name, if instrument.segment == Segment::Inverse { "USD" } else { "USDT" })
 }
 
-/// The instrument that `item` names, in the category of the whole call.
+/// Returns the instrument that `item` names, in the category of the whole call.
 pub(super) fn instrument(call: &Call<'_>, item: &Params) -> Result<Instrument, CallError> {
     instrument_named(item.required("symbol")?, Category::of(call.params)?.segment().as_slice(), symbol)
 }
 
-/// The instrument that the call names, or else all of its category.
+/// Returns the instrument that the call names, or else every instrument of its category.
 pub(super) fn selected(call: &Call<'_>) -> Result<Vec<Instrument>, CallError> {
     if call.params.get("symbol").is_some() {
         return Ok(vec![instrument(call, call.params)?]);

@@ -1,5 +1,5 @@
-//! Bybit's v5 REST API, from its documentation. `docs/simulator.md` lists what is assumed where
-//! that is silent.
+//! Simulates Bybit's v5 API, following its documentation. `docs/simulator.md` lists what is assumed where that is
+//! silent.
 
 mod errors;
 mod market_data;
@@ -26,7 +26,7 @@ const DEFAULT_RECV_WINDOW_MS: u64 = 5_000;
 const MAX_LEAD_MS: u64 = 1_000;
 const USAGE_HEADERS: [&str; 3] = ["X-Bapi-Limit", "X-Bapi-Limit-Status", "X-Bapi-Limit-Reset-Timestamp"];
 
-/// Orders a second, for futures and options and then for spot. The default tier's are in the routes.
+/// The orders a second that a tier allows on futures and options, and on spot. `None` keeps each route's own limit.
 type Tier = Option<(u32, u32)>;
 
 #[rustfmt::skip]
@@ -51,7 +51,7 @@ impl VenueRules for BybitRules {
     const HAS_BANS: bool = true;
 
     fn serve(venue: &mut Bybit, request: &Request) -> CallResult {
-        // Order entry has a limit of its own for the address.
+        // An order sent over a WebSocket does not count here, because the socket has its own limit for the IP address.
         if socket_key(request).is_none() {
             venue.enforcer.admit_ip(&Limit::window("ip", 600, 5_000, venue.shape), BAN)?;
         }
@@ -108,9 +108,10 @@ fn account_limit(call: &Call<'_>, route: &Route, tier: Tier) -> Result<Option<Li
     Ok(Some(Limit::window(name, size, 1_000, Shape::Sliding)))
 }
 
-/// Charges the call. A batch goes as far as the limit lets it.
+/// Charges a call to its account's limit. The orders of a batch are accepted until the limit is reached, and the rest
+/// are refused.
 fn admit(call: &mut Call<'_>, route: &Route, limit: &Limit) -> Result<(), CallError> {
-    // This unit is the whole cost of a batch of options, and the first order's in any other.
+    // This unit pays for a whole batch of options, or for the first order of any other batch.
     call.enforcer.take(limit, 1.0)?;
     if route.path.ends_with("-batch") {
         let category = Category::of(call.params)?;
@@ -124,7 +125,7 @@ fn admit(call: &mut Call<'_>, route: &Route, limit: &Limit) -> Result<(), CallEr
     Ok(())
 }
 
-/// Returns the API key of a call that is fresh and rightly signed.
+/// Checks a request's timestamp and signature, and returns its API key.
 fn verify(request: &Request, now_ms: u64) -> Result<&str, CallError> {
     let key = socket_key(request).unwrap_or_else(|| live_key(request, "x-bapi-api-key"))?;
     let stamp = header(request, "x-bapi-timestamp").unwrap_or_default();
@@ -143,7 +144,8 @@ fn verify(request: &Request, now_ms: u64) -> Result<&str, CallError> {
     Ok(key)
 }
 
-/// The head is the timestamp, the key and the window, as their headers spell them.
+/// Computes a request's signature. `head` is the timestamp, the key and the receive window, exactly as in their
+/// headers.
 fn signature(request: &Request, head: [&str; 3]) -> String {
     let query = request.uri().query().unwrap_or_default().as_bytes();
     let payload = if request.method() == http::Method::GET { query } else { request.body() };

@@ -1,4 +1,4 @@
-//! Bybit's orders.
+//! Serves the routes that place, amend, cancel and find Bybit orders.
 
 use serde_json::{Value, json};
 
@@ -33,7 +33,8 @@ fn spec(call: &Call<'_>, item: &Params) -> Result<OrderSpec, CallError> {
         None => Trigger::towards(price, call.last_price(instrument.coin)),
     });
     let in_quote = spec.is_spot_market_buy() && item.get("marketUnit") != Some("baseCoin");
-    // How long Bybit remembers an id is not stated, so nothing may rely on more than this.
+    // Bybit does not say how long it remembers a client id, so the simulator rejects a repeat only while the first
+    // order is open.
     let same_id = call.trader.find(None, item.get("orderLinkId"));
     if same_id.is_ok_and(|order| order.status == Status::Open) {
         return Err(Rejection::DuplicateId.into());
@@ -65,8 +66,8 @@ const POSITION_STOPS: [(StopKind, [&str; 3]); 2] = [
     (StopKind::TakeProfit, ["takeProfit", "tpSize", "tpLimitPrice"]),
 ];
 
-/// A stop on the whole position replaces the last one, and a price of zero only removes that. Partial stops
-/// add up.
+/// Sets a position's stop-loss or take-profit. A stop on the whole position replaces the previous one, and a price of
+/// zero only removes that one. Partial stops accumulate.
 pub(super) fn set_trading_stop(call: &mut Call<'_>) -> CallResult {
     let (params, instrument) = (call.params, instrument(call, call.params)?);
     let is_partial = params.get("tpslMode") == Some("Partial");
@@ -143,7 +144,8 @@ fn view(order: &Order) -> Value {
     merged(ids(order), row)
 }
 
-/// A look-up by id finds an order of any status, and gives an empty list if there is none.
+/// Lists the orders that have one of `statuses`. A look-up by id finds an order of any status, and gives an empty list
+/// if there is none.
 fn listed(call: &Call<'_>, statuses: &[Status], row: fn(&Order) -> Value) -> CallResult {
     let (selected, params) = (selected(call)?, call.params);
     let is_selected = |order: &&Order| {

@@ -1,15 +1,15 @@
-//! Bybit's routes and their limits.
+//! Gives each Bybit route its limit and handler.
 
 use super::{market_data, orders, wallet};
 use crate::common::call::Handler;
 
-/// Calls a second, on top of the address's limit.
+/// The calls that a route allows in a second. The IP address's limit applies as well.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Budget {
     /// A public route, with no limit of its own.
     Address,
     Account(u32),
-    /// For each account and category, and raised by the tier. Futures always start at 10.
+    /// A limit for each account and category, which a tier raises. The default for futures is always 10.
     Category {
         option: u32,
         spot: u32,
@@ -19,7 +19,7 @@ pub(super) enum Budget {
 #[derive(Debug)]
 pub(super) struct Route {
     pub(super) method: &'static str,
-    /// Under `/v5`.
+    /// The path after `/v5`.
     pub(super) path: &'static str,
     pub(super) budget: Budget,
     pub(super) handler: Handler,

@@ -1,4 +1,4 @@
-//! Bybit's public and private streams, and its order entry.
+//! Simulates Bybit's public and private streams, and its WebSocket for order entry.
 
 use serde_json::{Value, json};
 

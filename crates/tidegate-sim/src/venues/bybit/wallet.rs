@@ -1,4 +1,4 @@
-//! Bybit's balances, positions and settings.
+//! Serves a Bybit account's balances, positions and settings.
 
 use serde_json::{Value, json};
 

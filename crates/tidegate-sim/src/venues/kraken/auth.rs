@@ -1,4 +1,4 @@
-//! Signatures, nonces and the lockout.
+//! Checks Kraken's signatures and nonces, and locks out an IP address that fails too often.
 
 use std::collections::{HashMap, VecDeque};
 use std::time::Duration;
@@ -14,7 +14,8 @@ use crate::{Request, SECRET};
 
 const LOCKOUT: Duration = Duration::from_secs(20 * 60);
 
-// Kraken does not publish what brings a lockout. Here it takes this many failures within this time.
+// Kraken does not publish what causes a lockout. Each pair is the number of failures that causes one in the simulator,
+// and the milliseconds within which they must occur.
 const DEAD_KEYS: (usize, u64) = (5, 20 * 60_000);
 const BAD_NONCES_OR_SIGNATURES: (usize, u64) = (20, 60_000);
 
@@ -22,7 +23,7 @@ fn signature(secret: &str, path: &str, nonce: &str, body: &[u8]) -> String {
     hmac_sha512_base64(secret, &[path.as_bytes(), &sha256(&[nonce.as_bytes(), body])])
 }
 
-/// The nonce is the time in milliseconds.
+/// Signs a request, with the time in milliseconds as its nonce.
 pub(super) fn sign(mut signer: Signer<'_>) {
     let nonce = signer.now_ms.to_string();
     signer.params(&format!("nonce={nonce}"));
@@ -33,7 +34,7 @@ pub(super) fn sign(mut signer: Signer<'_>) {
     signer.header("api-sign", signature(SECRET, signer.request.uri().path(), &nonce, signer.request.body()));
 }
 
-/// Returns the API key of a call that is rightly signed.
+/// Checks a request's signature, and returns its API key.
 pub(super) fn verify<'a>(request: &'a Request, params: &Params) -> Result<&'a str, CallError> {
     let key = live_key(request, "api-key")?;
     let nonce = params.get("nonce").unwrap_or_default();
@@ -44,7 +45,7 @@ pub(super) fn verify<'a>(request: &'a Request, params: &Params) -> Result<&'a st
 #[derive(Debug, Default)]
 pub(super) struct AuthState {
     last_nonces: HashMap<String, u64>,
-    /// The times of recent failures from the address.
+    /// The times of the IP address's recent calls with a missing or invalid key.
     dead_keys: VecDeque<u64>,
     other_failures: VecDeque<u64>,
 }

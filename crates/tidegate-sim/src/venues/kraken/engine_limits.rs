@@ -1,4 +1,4 @@
-//! The matching engine's counter, one for each account and pair.
+//! Enforces the rate counter that Kraken's matching engine keeps for each account and pair.
 
 use super::market_data::pair_id;
 use crate::account::Order;
@@ -10,14 +10,14 @@ use crate::meter::Limit;
 /// The ages at which an order moves to a cheaper band.
 const AGE_BANDS_MS: [u64; 6] = [5_000, 10_000, 15_000, 45_000, 90_000, 300_000];
 
-/// The penalty in each band of age.
+/// The cost of an action on an order, for each band of the order's age.
 pub(super) type Penalties = [u8; 7];
 
 pub(super) const AMEND: Penalties = [3, 2, 1, 0, 0, 0, 0];
 pub(super) const EDIT: Penalties = [6, 5, 4, 2, 1, 0, 0];
 pub(super) const CANCEL: Penalties = [8, 6, 5, 4, 2, 1, 0];
 
-/// An order's age runs from its creation or its last amendment.
+/// Returns the penalty for acting on an order. Its age runs from its creation or its last amendment.
 pub(super) fn penalty(penalties: Penalties, order: &Order, now_ms: u64) -> f64 {
     let age_ms = now_ms.saturating_sub(order.updated_ms);
     penalties[AGE_BANDS_MS.iter().filter(|band_ms| age_ms >= **band_ms).count()].into()
@@ -39,13 +39,13 @@ impl EngineLimits {
         )
     }
 
-    /// Refuses the request that would cross the threshold.
+    /// Charges the pair's counter, or refuses the call if the cost would take it past the threshold.
     pub(super) fn take(self, call: &mut Call<'_>, pair: Instrument, cost: f64) -> Result<(), CallError> {
         let counter = self.counter(call, pair);
         call.enforcer.take(&counter, cost).map_err(|_| CallError::OrderRateLimited)
     }
 
-    /// Charges a request that is accepted even past the threshold.
+    /// Charges the pair's counter for a call that is accepted even past the threshold.
     pub(super) fn charge_unchecked(self, call: &mut Call<'_>, pair: Instrument, cost: f64) {
         let counter = self.counter(call, pair);
         call.enforcer.meter(&counter).charge(cost);

@@ -1,4 +1,4 @@
-//! Kraken's envelope and errors.
+//! Turns a call's result into Kraken's reply envelope and error strings.
 
 use http::StatusCode;
 use serde_json::json;

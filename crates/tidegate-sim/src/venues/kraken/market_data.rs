@@ -1,4 +1,4 @@
-//! Kraken's pairs and market data. Its pairs are against dollars, which the shared account holds as USDT.
+//! Serves Kraken's pairs and market data. The pairs are quoted in dollars, which an account holds as USDT.
 
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -22,7 +22,7 @@ fn short_name(asset: &str) -> &str {
     }
 }
 
-/// Kraken's oldest assets carry a prefix in their ids.
+/// Returns Kraken's id for an asset. Its oldest assets have a prefix.
 pub(super) fn asset_id(asset: &str) -> String {
     match short_name(asset) {
         "USD" => "ZUSD".to_owned(),
@@ -40,7 +40,7 @@ pub(super) fn pair_id(pair: Instrument) -> String {
     if base == pair.coin.name { alt_name(pair) } else { format!("{base}ZUSD") }
 }
 
-/// One pair answers to `XXBTZUSD`, `XBTUSD`, `XBT/USD` and `BTC/USD`.
+/// Finds a pair by any of its names, such as `XXBTZUSD`, `XBTUSD`, `XBT/USD` or `BTC/USD`.
 fn pair_named(name: &str) -> Result<Instrument, CallError> {
     let name = name.replace('/', "").to_ascii_uppercase();
     let mut pairs = Instrument::all(Segment::Spot);
@@ -54,7 +54,7 @@ pub(super) fn instrument(params: &Params) -> Result<Instrument, CallError> {
     pair_named(params.required("pair")?)
 }
 
-/// A row for each pair that the call lists, or else for all.
+/// Replies with a row for each pair that the call lists, or for every pair if it lists none.
 fn per_pair(params: &Params, row: impl Fn(Instrument) -> Value) -> CallResult {
     let pairs: Vec<_> = match params.get("pair") {
         Some(names) => names.split(',').map(pair_named).collect::<Result<_, _>>()?,

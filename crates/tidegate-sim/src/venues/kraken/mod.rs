@@ -1,4 +1,4 @@
-//! Kraken's spot REST API, from its documentation. `docs/simulator.md` lists what is assumed where that is
+//! Simulates Kraken's spot API, following its documentation. `docs/simulator.md` lists what is assumed where that is
 //! silent.
 
 mod auth;
@@ -26,10 +26,11 @@ use crate::{Request, Response, StreamProtocol};
 
 const PUBLIC_PREFIX: &str = "/0/public/";
 
-// One public call a second is stated to be safe. The burst is not published.
+// Kraken says that one public call a second is safe. It does not publish the burst, so this size is assumed.
 const PUBLIC_BURST: u32 = 15;
 const PUBLIC_PER_SECOND: f64 = 1.0;
-/// Failed calls count too, so a block grows while calls keep coming: here, by up to this long.
+/// How far failed calls can push a counter above its size, in seconds of draining. They count too, so a client that
+/// keeps calling stays blocked for longer.
 const OVERFLOW_SECONDS: f64 = 5.0;
 
 #[derive(Clone, Copy, Debug)]
@@ -77,7 +78,7 @@ impl Kraken {
         let (cost, handler) = route.ok_or(CallError::NoRoute)?;
         let is_json = request.body().trim_ascii_start().starts_with(b"{");
         let params = if is_json { Params::of_json(request) } else { Params::of(request) };
-        // A socket has no nonces, and does not spend the key's counter.
+        // A call from a WebSocket has no nonce, and is not charged to the key's counter.
         if let Some(key) = socket_key(request) {
             let trader = self.traders.of(Some(key?))?;
             return handler(&mut Call::new(name, &params, &mut self.enforcer, trader), tier.engine);
@@ -110,7 +111,7 @@ impl VenueRules for KrakenRules {
     type Tier = Tier;
     const TIERS: &[(&str, Tier)] = &TIERS;
     const STREAM_PROTOCOL: &StreamProtocol = &sockets::STREAM_PROTOCOL;
-    /// A ban locks every key out. Public calls go on.
+    /// A ban locks out every key, but public calls still work.
     const HAS_BANS: bool = true;
 
     fn serve(venue: &mut Kraken, request: &Request) -> CallResult {

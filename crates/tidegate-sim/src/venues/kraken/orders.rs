@@ -1,4 +1,4 @@
-//! Kraken's orders, and what each action costs on its pair's counter.
+//! Serves the routes that place, change and cancel Kraken orders, and charges each action to its pair's counter.
 
 use serde_json::{Value, json};
 
@@ -27,12 +27,12 @@ const ORDER_FIELDS: OrderFields = OrderFields {
     is_client_id,
     reduce_only: "reduce_only",
 };
-/// A stop's `price` is its trigger.
+/// The fields of a stop. Its `price` is the trigger, so its limit price is in `price2`.
 const STOP_LOSS: OrderFields =
     OrderFields { kinds: &["stop-loss", "stop-loss-limit"], price: "price2", ..ORDER_FIELDS };
 const TAKE_PROFIT: OrderFields = OrderFields { kinds: &["take-profit", "take-profit-limit"], ..STOP_LOSS };
 
-/// A UUID with or without its dashes, or a short text.
+/// Whether `id` is a valid client id: a UUID with or without its dashes, or up to 18 ASCII characters.
 fn is_client_id(id: &str) -> bool {
     let digits = id.replace('-', "");
     let is_uuid =
@@ -83,7 +83,7 @@ pub(super) fn add_batch(call: &mut Call<'_>, engine: EngineLimits) -> CallResult
     let pair = instrument(call.params)?;
     let items = batch(call.params.json_list("orders").filter(|list| list.len() >= 2), "orders", MAX_BATCH)?;
     engine.take(call, pair, items.len() as f64 / 2.0)?;
-    // One invalid order fails the whole batch, but a later failure only its own row.
+    // An order that cannot be parsed fails the whole batch. One that is rejected later fails only its own row.
     let specs: Result<Vec<_>, _> = items.iter().map(|item| spec(call, item, pair)).collect();
     let specs = specs.inspect_err(|_| call.enforcer.record_rejected_orders(items.len()))?;
     let rows = specs.into_iter().map(|spec| match place(call, engine, Ok(spec)) {
@@ -97,7 +97,8 @@ fn named(call: &Call<'_>) -> OrderResult {
     call.trader.find(call.params.get("txid"), call.params.get("cl_ord_id")).cloned()
 }
 
-/// Charges for changing the named order. The fixed part is due even if the order has ended.
+/// Finds the order that the call names, and charges for changing it. The fixed cost of 1 applies even if the order has
+/// ended.
 fn charge_for_change(call: &mut Call<'_>, engine: EngineLimits, penalties: [u8; 7]) -> OrderResult {
     let order = named(call)?;
     let by_age = if order.status == Status::Open { penalty(penalties, &order, call.now_ms) } else { 0.0 };

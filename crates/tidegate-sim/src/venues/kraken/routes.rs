@@ -1,4 +1,4 @@
-//! Kraken's routes, and what each private one costs.
+//! Gives each Kraken route its handler, and each private route its cost.
 
 use super::engine_limits::EngineLimits;
 use super::{market_data, orders, views};
@@ -7,7 +7,8 @@ use crate::common::error::CallResult;
 
 type PrivateHandler = fn(&mut Call<'_>, EngineLimits) -> CallResult;
 
-/// A private route's cost on its key's counter. Where sources disagree, it is the highest.
+/// Returns a private route's cost on its key's counter, and its handler. Where sources disagree, the cost is the
+/// highest.
 pub(super) fn private(name: &str) -> Option<(f64, PrivateHandler)> {
     Some(match name {
         "AddOrder" => (0.0, orders::add),

@@ -1,4 +1,4 @@
-//! Version 2 of Kraken's spot sockets. The public and the private one are the same here.
+//! Simulates version 2 of Kraken's spot WebSockets. The public and the private socket behave alike here.
 
 use serde_json::{Value, json};
 
@@ -9,7 +9,7 @@ use crate::market::Market;
 use crate::streams::{MessageContext, SocketRules, StreamProtocol, coin_in};
 use crate::time::iso;
 
-/// Kraken publishes no figure.
+/// The limit on a socket's messages. Kraken publishes no figure, so this one is assumed.
 const MESSAGES: (u32, u64) = (50, 1_000);
 
 pub(super) static STREAM_PROTOCOL: StreamProtocol = StreamProtocol { rules, on_message, data };
@@ -24,7 +24,7 @@ fn rules(target: &str) -> Option<SocketRules> {
     matches!(target, "/v2" | "/auth/v2").then_some(rules)
 }
 
-/// A token does not show its key, but the simulator can read it back.
+/// Returns the WebSocket token for a key. The key is not visible in it, but [`key_of`] can recover it.
 pub(super) fn token_of(key: &str) -> String {
     let hidden: String = key.bytes().map(|byte| format!("{:02x}", !byte)).collect();
     format!("{}{hidden}", &hmac_sha256_hex(SECRET, &[key.as_bytes()])[..16])

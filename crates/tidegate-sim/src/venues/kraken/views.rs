@@ -1,4 +1,4 @@
-//! What Kraken tells of an account.
+//! Serves the routes that read a Kraken account's orders, trades and balances.
 
 use serde_json::{Value, json};
 
@@ -16,12 +16,12 @@ pub(super) fn txid(order: &Order) -> String {
     format!("OAAAA{}-{:05}-{:06}", id / 100_000_000_000, id / 1_000_000 % 100_000, id % 1_000_000)
 }
 
-/// Kraken's `price` and `price2`: a stop's trigger and limit, or any other order's limit alone.
+/// Returns Kraken's `price` and `price2`: a stop's trigger and limit, or any other order's limit alone.
 fn prices(Order { spec, .. }: &Order) -> [Option<f64>; 2] {
     spec.trigger_price().map_or([spec.limit, None], |trigger| [Some(trigger), spec.limit])
 }
 
-/// As in `buy 1.00000000 XBTUSD @ limit 100.00000000`.
+/// Describes an order as in `buy 1.00000000 XBTUSD @ limit 100.00000000`.
 pub(super) fn summary(order: &Order) -> String {
     let spec = &order.spec;
     let price = match prices(order) {
@@ -66,7 +66,7 @@ pub(super) fn open(call: &Call<'_>) -> CallResult {
     Ok(json!({ "open": selected(call, &[Status::Open]).map(view).collect::<Value>() }))
 }
 
-/// One page of the orders with these statuses, and how many there are in all.
+/// Replies with one page of the orders that have one of `statuses`, and with their total count.
 fn page(call: &Call<'_>, name: &str, statuses: &[Status], row: fn(&Order) -> (String, Value)) -> CallResult {
     let rows = selected(call, statuses).skip(call.params.parsed("ofs").unwrap_or(0)).take(PAGE_ROWS).map(row);
     Ok(json!({ name: rows.collect::<Value>(), "count": selected(call, statuses).count() }))
@@ -107,12 +107,13 @@ pub(super) fn extended_balance(call: &Call<'_>) -> CallResult {
     Ok(rows.collect())
 }
 
-/// There is no margin trading. Consolidated positions come as a list, and others by id.
+/// Replies with no positions, since the simulator has no margin trading. Kraken sends consolidated positions as a list,
+/// and others as an object.
 pub(super) fn positions(call: &Call<'_>) -> CallResult {
     Ok(if call.params.get("consolidation").is_some() { json!([]) } else { json!({}) })
 }
 
-/// For a route that is counted, but has nothing to tell.
+/// Handles a route that counts against its limit but for which the simulator has no data.
 pub(super) fn nothing() -> CallResult {
     Ok(json!({}))
 }

@@ -1,4 +1,4 @@
-//! Signatures, and the optional nonce.
+//! Checks Kraken Futures' signatures and its optional nonces.
 
 use std::collections::{HashMap, VecDeque};
 
@@ -8,7 +8,7 @@ use crate::common::signer::Signer;
 use crate::time::iso;
 use crate::{Request, SECRET};
 
-/// Kraken tolerates nonces out of order for a brief time, which it does not state.
+/// How long a nonce may arrive out of order. Kraken says only that the time is brief.
 const REORDER_TOLERANCE_MS: u64 = 1_000;
 
 fn signature(secret: &str, params: &[u8], nonce: &str, path: &str) -> String {
@@ -29,7 +29,7 @@ pub(super) fn sign(mut signer: Signer<'_>) {
     signer.header("authent", expected(signer.request));
 }
 
-/// Returns the API key of a call that is rightly signed.
+/// Checks a request's signature, and returns its API key.
 pub(super) fn verify(request: &Request) -> Result<&str, CallError> {
     let key = live_key(request, "apikey")?;
     expect_signature(request, "authent", &expected(request))?;
@@ -38,9 +38,9 @@ pub(super) fn verify(request: &Request) -> Result<&str, CallError> {
 
 #[derive(Debug, Default)]
 struct NonceHistory {
-    /// The highest nonce that is no longer recent.
+    /// The highest nonce that is older than the tolerance. A new nonce must be above it.
     threshold: u64,
-    /// With the time of each.
+    /// The arrival time and value of each nonce that is still within the tolerance.
     recent: VecDeque<(u64, u64)>,
 }
 

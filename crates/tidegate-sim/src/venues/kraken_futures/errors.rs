@@ -1,4 +1,4 @@
-//! Kraken Futures' envelope, errors and order statuses.
+//! Turns a call's result into Kraken Futures' reply envelope, errors and order statuses.
 
 use http::StatusCode;
 use serde_json::json;
@@ -11,7 +11,7 @@ use crate::exchange::json_reply;
 use crate::json::merged;
 use crate::time::iso;
 
-/// The status of an instruction that was assessed and failed. Other problems fail the whole call.
+/// Returns the status with which one instruction fails, or `None` if the error fails the whole call.
 pub(super) fn status(error: CallError) -> Option<&'static str> {
     Some(match error {
         CallError::Parameter("size") => "invalidSize",

@@ -1,4 +1,4 @@
-//! Kraken Futures' instruments and market data. Its numbers are JSON numbers.
+//! Serves Kraken Futures' instruments and market data. Most of its amounts are JSON numbers rather than strings.
 
 use serde_json::{Value, json};
 
@@ -20,7 +20,7 @@ pub(super) fn instrument(name: &str) -> Result<Instrument, CallError> {
     instrument_named(&name.to_ascii_uppercase(), &[Segment::Linear], symbol)
 }
 
-/// Counted from the end, from 0.
+/// Returns a segment of the call's path, where index 0 is the last.
 fn path_part<'a>(call: &Call<'a>, index: usize) -> &'a str {
     call.path.rsplit('/').nth(index).unwrap_or_default()
 }

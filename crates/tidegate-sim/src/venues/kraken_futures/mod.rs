@@ -1,4 +1,4 @@
-//! Kraken Futures' REST API, from its documentation. `docs/simulator.md` lists what is assumed where that is
+//! Simulates Kraken Futures, following its documentation. `docs/simulator.md` lists what is assumed where that is
 //! silent.
 
 mod auth;

@@ -1,4 +1,5 @@
-//! Kraken Futures' orders. A call succeeds once it is assessed, and each instruction has a status.
+//! Serves the routes that place, edit and cancel Kraken Futures orders. A call can succeed while its instructions fail,
+//! so each has its own status.
 
 use serde_json::{Value, json};
 

@@ -1,4 +1,4 @@
-//! Kraken Futures' routes and their costs.
+//! Gives each Kraken Futures route its cost and handler.
 
 use serde_json::json;
 

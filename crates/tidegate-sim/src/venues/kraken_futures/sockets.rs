@@ -1,4 +1,4 @@
-//! Kraken Futures' socket. It takes no orders.
+//! Simulates Kraken Futures' WebSocket, which takes no orders.
 
 use serde_json::{Value, json};
 
@@ -10,7 +10,7 @@ pub(super) static STREAM_PROTOCOL: StreamProtocol = StreamProtocol { rules, on_m
 
 fn rules(target: &str) -> Option<SocketRules> {
     (target == "/ws/v1").then(|| SocketRules {
-        // None is published.
+        // Kraken Futures publishes no limit on handshakes.
         dials: (u32::MAX, 1_000),
         open: Some(("all".to_owned(), 100)),
         frames: Some((100, 1_000)),

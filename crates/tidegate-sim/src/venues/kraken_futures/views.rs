@@ -1,4 +1,4 @@
-//! What Kraken Futures tells of an account.
+//! Serves the routes that read a Kraken Futures account's orders, fills and positions, and set its leverage.
 
 use serde_json::{Value, json};
 
@@ -69,7 +69,7 @@ pub(super) fn fills(call: &mut Call<'_>) -> CallResult {
     Ok(json!({ "fills": rows.collect::<Value>() }))
 }
 
-/// The latest event of each order.
+/// Lists the latest event of each order.
 pub(super) fn order_events(call: &mut Call<'_>) -> CallResult {
     let rows = call.trader.orders().take(call.params.rows("count", 1_000, 1_000) as usize).map(|order| {
         let spec = &order.spec;

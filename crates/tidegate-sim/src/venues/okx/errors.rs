@@ -1,4 +1,4 @@
-//! OKX's envelope and codes.
+//! Turns a call's result into OKX's reply envelope and error codes.
 
 use http::StatusCode;
 use serde_json::json;

@@ -1,4 +1,4 @@
-//! OKX's instruments and market data.
+//! Serves OKX's instruments and market data.
 
 use serde_json::{Value, json};
 
@@ -20,7 +20,7 @@ fn listed() -> impl Iterator<Item = Instrument> {
     Instrument::all(Segment::Spot).chain(Instrument::all(Segment::Linear))
 }
 
-/// The number by which sockets know an instrument.
+/// Returns the `instIdCode`, the number by which a WebSocket order names an instrument.
 fn code(instrument: Instrument) -> usize {
     FIRST_CODE + listed().take_while(|other| *other != instrument).count()
 }
@@ -33,7 +33,7 @@ fn type_of(instrument: Instrument) -> &'static str {
     if instrument.segment == Segment::Spot { "SPOT" } else { "SWAP" }
 }
 
-/// The fields that name an instrument in every row about it.
+/// Adds `instType` and `instId` to a row about an instrument.
 pub(super) fn with_instrument(instrument: Instrument, row: Value) -> Value {
     merged(row, json!({ "instType": type_of(instrument), "instId": id(instrument) }))
 }
@@ -47,7 +47,7 @@ pub(super) fn instrument_type(params: &Params) -> Result<&str, CallError> {
     params.get("instType").filter(known).ok_or(CallError::Parameter("instType"))
 }
 
-/// Whether the call's `instType` and `instId`, where given, take in this instrument.
+/// Whether an instrument matches the call's `instType` and `instId`, where those are given.
 pub(super) fn is_selected(params: &Params, instrument: Instrument) -> bool {
     params.get("instType").is_none_or(|name| name == type_of(instrument))
         && params.get("instId").is_none_or(|name| name.split(',').any(|name| name == id(instrument)))

@@ -1,4 +1,4 @@
-//! OKX's v5 REST API, from its documentation. `docs/simulator.md` lists what is assumed where that is silent.
+//! Simulates OKX's v5 API, following its documentation. `docs/simulator.md` lists what is assumed where that is silent.
 
 mod errors;
 mod market_data;
@@ -25,7 +25,7 @@ use crate::{Request, Response, Shape, StreamProtocol};
 const SIGNATURE_LIFE_MS: u64 = 30_000;
 const MAX_BATCH: usize = 20;
 const SUB_ACCOUNT_PERIOD_MS: u64 = 2_000;
-/// The sub-account's cap on orders, from the lowest fill ratio to the highest.
+/// The orders that a sub-account may place in two seconds, by tier, from the lowest fill ratio to the highest.
 #[rustfmt::skip]
 const TIERS: [(&str, u32); 9] = [
     ("default", 1_000), ("1", 1_000), ("2", 1_250), ("3", 1_500), ("4", 1_750), ("5", 2_000), ("6", 2_500),
@@ -88,7 +88,7 @@ impl VenueRules for OkxRules {
     }
 }
 
-/// Charges each item to its own count at the endpoint, or none of them.
+/// Charges every item of a call to the endpoint's limit. If any item does not fit, none is charged.
 fn charge_endpoint(
     call: &mut Call<'_>,
     route: &Route,
@@ -101,7 +101,7 @@ fn charge_endpoint(
     };
     let mut costs = BTreeMap::<String, f64>::new();
     for item in items {
-        // Whatever OKX does not list shares one count, so that made-up names cannot multiply the counts.
+        // All unknown instruments share one count, so that a caller cannot create counts without bound.
         let part = match route.scope {
             Scope::Caller => None,
             Scope::InstrumentType => market_data::instrument_type(item).ok().map(str::to_owned),
@@ -122,7 +122,7 @@ fn charge_endpoint(
     Ok(())
 }
 
-/// Returns the API key of a call that is fresh and rightly signed.
+/// Checks a request's timestamp and signature, and returns its API key.
 fn verify(request: &Request, now_ms: u64) -> Result<&str, CallError> {
     if let Some(key) = socket_key(request) {
         return key;

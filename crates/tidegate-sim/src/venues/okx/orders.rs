@@ -1,4 +1,4 @@
-//! OKX's orders. A single order is handled, and answered, as a batch of one.
+//! Serves the routes that place, amend, cancel and find OKX orders. A single order is handled as a batch of one.
 
 use serde_json::{Value, json};
 
@@ -44,7 +44,8 @@ fn find(call: &Call<'_>, item: &Params) -> OrderResult {
         .ok_or(CallError::UnknownOrder)
 }
 
-/// One result for each item. `not_open_code` is the action's own code for an order that is not open.
+/// Runs `act` on each item, and replies with a result for each. `not_open_code` is the action's error code for an order
+/// that is not open.
 fn results(call: &mut Call<'_>, not_open_code: &'static str, act: OrderAction) -> CallResult {
     let ts = call.now_ms.to_string();
     let rows = call.each_item(act).into_iter().map(|(item, outcome)| match outcome {

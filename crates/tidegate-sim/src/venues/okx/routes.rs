@@ -1,15 +1,16 @@
-//! OKX's routes and their limits.
+//! Gives each OKX route its limit and handler.
 
 use super::{market_data, orders, stops, wallet};
 use crate::common::call::{Handler, empty_list};
 
-/// What an endpoint counts apart, besides the account of a private call.
+/// What an endpoint keeps separate counts for. A private endpoint also counts each account separately.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Scope {
     Caller,
     Instrument,
     InstrumentType,
-    /// By instrument and by the order. A batch of one is charged to the `single` route instead.
+    /// Each order of a batch is charged to its instrument's count. A batch of one is charged to the `single` route
+    /// instead.
     Batch {
         single: &'static str,
     },
@@ -18,7 +19,7 @@ pub(super) enum Scope {
 #[derive(Debug)]
 pub(super) struct Route {
     pub(super) method: &'static str,
-    /// Under `/api/v5`.
+    /// The path after `/api/v5`.
     pub(super) path: &'static str,
     pub(super) limit: u32,
     pub(super) period_ms: u64,
@@ -31,7 +32,7 @@ impl Route {
         ["/account/", "/asset/", "/trade/"].iter().any(|group| self.path.starts_with(group))
     }
 
-    /// Whether it places or amends, and so heeds `expTime` and the sub-account cap.
+    /// Whether the route places or amends orders. Only such routes check `expTime` and the sub-account cap.
     pub(super) fn makes_orders(&self) -> bool {
         let is_exempt = ["cancel", "algo", "close"].iter().any(|word| self.path.contains(word));
         self.method == "POST" && self.path.starts_with("/trade/") && !is_exempt

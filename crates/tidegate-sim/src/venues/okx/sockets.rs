@@ -1,4 +1,4 @@
-//! OKX's public, private and business sockets.
+//! Simulates OKX's public, private and business WebSockets.
 
 use serde_json::{Value, json};
 

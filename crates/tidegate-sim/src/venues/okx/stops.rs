@@ -1,4 +1,4 @@
-//! OKX's stops, which it calls algo orders, and its route that closes a position.
+//! Serves OKX's stops, which it calls algo orders, and its route that closes a position.
 
 use serde_json::{Value, json};
 
@@ -15,7 +15,7 @@ const MAX_CANCELS: usize = 10;
 /// The order price that stands for a market order.
 const AT_MARKET: &str = "-1";
 
-/// The names of the trigger price and the order price, by the kind of stop.
+/// Returns the field names of the trigger price and the order price for a kind of stop.
 fn price_names(kind: Option<StopKind>) -> [&'static str; 2] {
     match kind {
         Some(StopKind::StopLoss) => ["slTriggerPx", "slOrdPx"],

@@ -1,4 +1,4 @@
-//! OKX's balances, positions and settings.
+//! Serves an OKX account's balances, positions and settings.
 
 use serde_json::{Value, json};
 
