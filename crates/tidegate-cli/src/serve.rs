@@ -47,7 +47,7 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<(), Failure> 
     // Opening a store can create it, so whatever can be checked without one comes first.
     config.settings().gateway.check_exposure()?;
     tidegate_gateway::check(&config)?;
-    let _log = Log::start().map_err(Failure::failed)?;
+    let _log = Log::start();
     // A limit on the size of files then fails a write, as a full disk does, instead of ending the process.
     #[cfg(unix)]
     let _ = tokio::signal::unix::signal(rustix::process::Signal::XFSZ.as_raw().into());

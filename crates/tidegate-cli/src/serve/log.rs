@@ -1,73 +1,41 @@
-//! The gateway's log. A thread writes it, so that no call waits for a pipe that nobody reads.
+//! Sends the gateway's log to standard error from a background thread, so that no call waits for a pipe that
+//! nobody reads.
 
-use std::io::{self, Write};
-use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::SeqCst;
-use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
-use std::time::{Duration, Instant};
+use std::sync::mpsc;
+use std::time::Duration;
+use std::{io, thread};
 
-const MOST_QUEUED: usize = 1_024;
-const FLUSH_PATIENCE: Duration = Duration::from_secs(1);
+use tracing_appender::non_blocking::{ErrorCounter, NonBlockingBuilder, WorkerGuard};
 
-/// Dropping it waits briefly for the lines so far.
-pub(super) struct Log(Arc<Counts>);
+/// How many lines may wait for the writer. Any further lines are dropped.
+const MAX_QUEUED_LINES: usize = 1_024;
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(1);
 
-#[derive(Default)]
-struct Counts {
-    unwritten: AtomicUsize,
-    dropped: AtomicUsize,
+/// The running log. Dropping it waits briefly for the queued lines to be written.
+pub(super) struct Log {
+    writer: Option<WorkerGuard>,
+    lost: ErrorCounter,
 }
 
-#[derive(Clone)]
-struct Queue(SyncSender<Vec<u8>>, Arc<Counts>);
-
 impl Log {
-    /// Sends all that the process logs to its standard error.
-    pub(super) fn start() -> io::Result<Log> {
-        let ((queue, queued), counts) = (sync_channel(MOST_QUEUED), Arc::<Counts>::default());
-        let (queue, log) = (Queue(queue, Arc::clone(&counts)), Log(Arc::clone(&counts)));
-        std::thread::Builder::new().name("tidegate-log".to_owned()).spawn(move || write(&queued, &counts))?;
-        let format = tracing_subscriber::fmt().with_target(false).log_internal_errors(false);
-        format.with_writer(move || queue.clone()).init();
-        Ok(log)
+    pub(super) fn start() -> Log {
+        let builder = NonBlockingBuilder::default().buffered_lines_limit(MAX_QUEUED_LINES);
+        let (queue, writer) = builder.thread_name("tidegate-log").finish(io::stderr());
+        let lost = queue.error_counter();
+        tracing_subscriber::fmt().with_target(false).log_internal_errors(false).with_writer(queue).init();
+        Log { writer: Some(writer), lost }
     }
 }
 
 impl Drop for Log {
     fn drop(&mut self) {
-        let started = Instant::now();
-        while self.0.unwritten.load(SeqCst) > 0 && started.elapsed() < FLUSH_PATIENCE {
-            std::thread::sleep(Duration::from_millis(1));
+        if let lines @ 1.. = self.lost.dropped_lines() {
+            tracing::warn!("{lines} lines of this log were dropped, as it was not being read");
         }
-    }
-}
-
-/// Each write is one whole line.
-impl Write for Queue {
-    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
-        let Queue(queue, counts) = self;
-        counts.unwritten.fetch_add(1, SeqCst);
-        if queue.try_send(line.to_owned()).is_err() {
-            counts.unwritten.fetch_sub(1, SeqCst);
-            counts.dropped.fetch_add(1, SeqCst);
-        }
-        Ok(line.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
-fn write(queued: &Receiver<Vec<u8>>, counts: &Counts) {
-    for line in queued {
-        let _ = io::stderr().write_all(&line);
-        if counts.unwritten.load(SeqCst) == 1
-            && let dropped @ 1.. = counts.dropped.swap(0, SeqCst)
-        {
-            tracing::warn!("{dropped} lines of this log were dropped, as it was not being read");
-        }
-        counts.unwritten.fetch_sub(1, SeqCst);
+        // If the queue is full, the guard prints a complaint to standard output, which may be the same stalled
+        // pipe. The guard is therefore dropped on another thread, so that it cannot keep the process from exiting.
+        let (writer, (flushed, wait)) = (self.writer.take(), mpsc::channel::<()>());
+        thread::spawn(move || drop((writer, flushed)));
+        let _ = wait.recv_timeout(FLUSH_TIMEOUT);
     }
 }
