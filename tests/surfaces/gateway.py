@@ -1,4 +1,4 @@
-"""The gateway's routes, headers and metrics, and the fields of all JSON, from a run that fills them."""
+"""Runs a gateway through bans, outages and refusals, and reads its headers, pages, metrics and JSON."""
 
 import contextlib
 import functools
@@ -17,42 +17,32 @@ from harness import PATIENCE_SECONDS, ROOT, Gateway, Simulator
 from prometheus_client.parser import text_string_to_metric_families
 from servers import eventually
 
+from .baseline import Fact
 from .program import named_in, output
 
 # The keys of these objects are data, such as the names of pools.
 MAPS = {"costs", "recent_spent", "refusals", "replies", "serves", "spent"}
-# The values of these labels are ours, and not a pool's name or a verdict.
+# These metric labels have a fixed set of values, unlike one such as `pool`.
 OWN_LABELS = {"fate", "would"}
-# Values that no one run shows in full, and how the source spells them. A refusal may also be an `ErrorKind`.
-WORDS = {
-    "refusal": (r'(?:for_now\(|StatusCode::\w+,\s+)"(\w+)"', "crates/tidegate-gateway/src/**/*.rs"),
-    # Three kinds reach only the log.
-    "notice": (
-        r'Notice::new\(\s*"(?!banned|outage|paused)(\w+)"',
-        "crates/tidegate-core/src/snapshot/notice.rs",
-    ),
-    "audit ending": (r'(?:=> \(|ending: |\{ )"(\w+)"', "crates/tidegate-core/src/audit.rs"),
-}
 BOOK = "/binance@bot/api/v3/depth?symbol=BTCUSDT"
 PATIENT = {"Tidegate-Max-Wait": "600"}
 
 
 @dataclass
 class Seen:
-    lines: set[str] = field(default_factory=set)
+    facts: set[Fact] = field(default_factory=set)
     documents: list[tuple[str, Any]] = field(default_factory=list)
 
 
-def lines() -> Iterator[str]:
-    yield from _run().lines
+def facts() -> Iterator[Fact]:
+    yield from _run().facts
     for name in named_in(r'(?i)"(tidegate(?:-[a-z]+)+)"', "crates/tidegate-gateway/src/**/*.rs"):
-        yield f"header {name.title()}"
-    for subject, (pattern, source) in WORDS.items():
-        yield from (f"{subject} may be {word}" for word in named_in(pattern, source))
+        yield Fact(f"header {name.title()}", name.title())
 
 
-def json_lines() -> Iterator[str]:
-    return (f"{name} {path}" for name, document in _run().documents for path in fields(document))
+def json_facts() -> Iterator[Fact]:
+    for name, document in _run().documents:
+        yield from (Fact(f"{name} {path}", path.rpartition(".")[2]) for path in fields(document))
 
 
 def fields(value: Any, path: str = "") -> Iterator[str]:
@@ -90,12 +80,12 @@ def _run() -> Seen:
 
 
 def _provoke(gateway: Gateway, venue: Simulator, seen: Seen) -> None:
-    """Leaves a notice, an open breaker and a ban, and meets a refusal of each status on the way."""
+    """Causes a notice, an open breaker and a ban, so that /status has them, and a refusal of each status."""
 
     def call(target: str, headers: dict[str, str] | None = None) -> None:
         reply, _ = _ask(gateway, target, headers)
         if reason := reply.getheader("Tidegate-Refused"):
-            seen.lines.add(f"refusal {reason} is a {reply.status}")
+            seen.facts.add(Fact(f"refusal {reason} is a {reply.status}", reason))
 
     call(BOOK)
     call("/binance/api/v9/unlisted")
@@ -103,7 +93,7 @@ def _provoke(gateway: Gateway, venue: Simulator, seen: Seen) -> None:
     call(BOOK, {"Origin": "http://127.0.0.1"})
     call(BOOK, {"Tidegate-Priority": "none"})
     call(BOOK, {"Content-Length": str(2 << 20)})
-    # Its upstream is a closed port.
+    # This venue's upstream is a closed port, so its breaker opens.
     for _ in range(5):
         call("/bybit/v5/market/time")
     eventually("the breaker opens", lambda: gateway.status("bybit")["breakers"])
@@ -115,12 +105,14 @@ def _provoke(gateway: Gateway, venue: Simulator, seen: Seen) -> None:
 def _read_pages(gateway: Gateway, seen: Seen) -> None:
     for target in "/", "/healthz", "/metrics", "/status":
         reply, _ = _ask(gateway, target)
-        seen.lines.add(f"page {target} is a {reply.status} of {reply.headers.get_content_type()}")
+        seen.facts.add(Fact(f"page {target} is a {reply.status} of {reply.headers.get_content_type()}"))
     seen.documents.append(("/status", gateway.ask("GET", "/status")))
     for family in text_string_to_metric_families(_ask(gateway, "/metrics")[1]):
         for name, labels, *_ in family.samples:
-            seen.lines.add(f"metric {name}{{{','.join(sorted(labels))}}} is a {family.type}")
-            seen.lines |= {f"label {label} may be {labels[label]}" for label in OWN_LABELS & labels.keys()}
+            text = f"metric {name}{{{','.join(sorted(labels))}}} is a {family.type}"
+            seen.facts.add(Fact(text, family.name if family.type == "histogram" else name))
+            for label in OWN_LABELS & labels.keys():
+                seen.facts.add(Fact(f"label {label} may be {labels[label]}", labels[label]))
 
 
 def _read_commands(store: str, seen: Seen) -> None:
@@ -132,7 +124,7 @@ def _read_commands(store: str, seen: Seen) -> None:
     }
     for name, arguments in commands.items():
         document = json.loads(output(*name.split(), *arguments, "--json", "--store", store))
-        # Below these it is as /status is, but what is filled depends on the moment.
+        # These lists have the same fields as in /status, and their contents depend on timing.
         document |= {key: [] for key in ("venues", "in_doubt") if key in document}
         seen.documents.append((name.replace(" ", "-"), document))
 

@@ -1,4 +1,4 @@
-"""The program's commands, flags, exit statuses and variables."""
+"""Reads the program's commands, flags, exit statuses and environment variables."""
 
 import os
 import re
@@ -8,12 +8,14 @@ from collections.abc import Iterator
 
 from harness import PATIENCE_SECONDS, ROOT, binary
 
+from .baseline import Fact
+
 # The heading under which `-h` lists the flags that every command takes.
 COMMON = "Settings"
 
 
 def run(*arguments: object) -> subprocess.CompletedProcess[str]:
-    """The program, away from the user's settings and store."""
+    """Runs the program without the user's own settings and store."""
     env = {name: value for name, value in os.environ.items() if not name.startswith("TIDEGATE_")}
     with tempfile.TemporaryDirectory() as empty:
         return subprocess.run(
@@ -33,31 +35,31 @@ def output(*arguments: object) -> str:
 
 
 def named_in(pattern: str, *sources: str) -> set[str]:
-    """What only the source can list in full."""
+    """Returns every match in the source files, for names that the running program does not list."""
     files = [file for source in sources for file in ROOT.glob(source)]
     return {name for file in files for name in re.findall(pattern, file.read_text())}
 
 
-def lines() -> Iterator[str]:
+def facts() -> Iterator[Fact]:
     yield from _command()
     for case, arguments in {
         "success": "venues",
         "failure": "check absent.toml",
         "wrong call": "cost",
     }.items():
-        yield f"exit status {run(*arguments.split()).returncode}: {case}"
+        yield Fact(f"exit status {run(*arguments.split()).returncode}: {case}")
     outcomes = run("guard", "resolve", "id", "--as", "zzzzzzzz").stderr.partition("the choices are ")[2]
     for outcome in outcomes.splitlines()[0].split(", "):
-        yield f"tidegate guard resolve --as may be {outcome}"
-    for name in named_in(r'"(TIDEGATE_[A-Z_]+)"', "crates/*/src/**/*.rs", "python/tidegate/*.py"):
-        yield f"variable {name}"
+        yield Fact(f"tidegate guard resolve --as may be {outcome}", outcome)
+    for name in named_in(r'"(TIDEGATE_[A-Z_]+)"', "crates/*/src/**/*.rs", "python/tidegate/**/*.py"):
+        yield Fact(f"variable {name}", name)
 
 
-def _command(*path: str) -> Iterator[str]:
+def _command(*path: str) -> Iterator[Fact]:
     name, text = " ".join(["tidegate", *path]), output(*path, "-h")
-    # The usage has what is required, so a flag that becomes required changes it.
+    # The usage line lists the required arguments, so it changes if a flag becomes required.
     [usage] = re.findall(r"^Usage: (.*)", text, re.MULTILINE)
-    yield usage.replace(" [OPTIONS]", "")
+    yield Fact(usage.replace(" [OPTIONS]", ""), path[-1] if path else "")
     for heading, section in re.findall(r"^(\w+):\n((?: .*\n|\n(?= ))*)", text, re.MULTILINE):
         for entry in re.split(r"\n(?= {2}\S| {6}--)", section.rstrip()):
             head, _, words = entry.strip().replace("\n", "  ").partition("  ")
@@ -67,12 +69,9 @@ def _command(*path: str) -> Iterator[str]:
                 yield from _argument(name, head, " ".join(words.split()))
 
 
-def _argument(command: str, head: str, words: str) -> Iterator[str]:
-    spellings = head.split(", ")
-    yield from (f"{command} {spelling}" for spelling in spellings if spelling.startswith("-"))
-    subject = f"{command} {spellings[-1].split()[0]}"
-    # A default that is described in words is no value.
-    for default in re.findall(r"\[default: (\S*\d\S*|\w+)\]", words):
-        yield f"{subject} is by default {default}"
+def _argument(command: str, head: str, words: str) -> Iterator[Fact]:
+    for flag in head.split(", "):
+        if flag.startswith("-"):
+            yield Fact(f"{command} takes {flag.split()[0]}{'=' * (' ' in flag)}", flag.split()[0])
     for values in re.findall(r"\[possible values: (.*?)\]", words):
-        yield from (f"{subject} may be {value}" for value in values.split(", "))
+        yield from (Fact(f"{command} {head} may be {value}", value) for value in values.split(", "))

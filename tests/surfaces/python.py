@@ -1,12 +1,15 @@
-"""The Python package's names, signatures and named values."""
+"""Reads the installed Python package's public names, signatures and `Literal` strings.
+
+Everything is found through `tidegate.__all__`, so the package's private modules can move freely.
+"""
 
 import __future__
 
 import dataclasses
+import functools
 import inspect
 import re
 import sys
-import types
 import typing
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -14,77 +17,100 @@ from typing import Any
 from unittest import mock
 
 import tidegate
-from tidegate import _types
 
-# Only the package makes these, so their constructors are no promise.
+from .baseline import Fact
+
+# Only the package creates these, so their constructors are not promised.
 RESULTS = re.compile(
     r"Acquisition|Attempt|CallCounts|Decision|FeedEvent|Monitor|Notice|Order|Outcome|Permit|.*Snapshot"
 )
 PROTOCOLS = re.compile(r"__(a?enter|a?exit|a?iter|await)__")
 
 
-def lines() -> Iterator[str]:
-    yield f"__version__ is a {type(tidegate.__version__).__name__}"
-    stubs = _stubs()
+def facts() -> Iterator[Fact]:
     for name in tidegate.__all__:
-        thing = getattr(tidegate, name)
-        yield from _class(name, thing, stubs.get(name)) if isinstance(thing, type) else _function(name, thing)
-    for name, alias in vars(_types).items():
-        yield from _values(name, alias)
+        item = getattr(tidegate, name)
+        yield Fact(f"tidegate has {name}", name)
+        yield from _class(name, item) if isinstance(item, type) else _function(name, item)
 
 
+@functools.cache
 def _stubs() -> dict[str, Any]:
-    """The native module's stub, which has the annotations that the module lacks."""
-    source = Path(tidegate.__file__).with_name("_native.pyi").read_text()
-    names: dict[str, Any] = {"__name__": "stub", "__package__": "tidegate"}
+    """Runs the native module's stub file, which has the annotations that the module itself lacks."""
+    package = Path(tidegate.__file__).parent
+    [file] = package.rglob("*.pyi")
+    names: dict[str, Any] = {
+        "__name__": "stub",
+        "__package__": ".".join(file.relative_to(package.parent).parent.parts),
+    }
     with mock.patch.dict(sys.modules, typing_extensions=typing):
-        exec(compile(source, "_native.pyi", "exec", __future__.annotations.compiler_flag), names)
+        exec(compile(file.read_text(), file.name, "exec", __future__.annotations.compiler_flag), names)
     return names
 
 
-def _class(name: str, kind: type, stub: type | None) -> Iterator[str]:
-    yield f"class {name}"
-    bases = [base.__name__ for base in kind.__mro__[1:] if base not in (object, BaseException)]
-    yield from (f"class {name} is a {base}" for base in bases if not base.startswith("_"))
-    if not RESULTS.fullmatch(name):
-        yield from _function(name, kind)
-    for field in dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ():
-        yield f"{name}.{field.name}"
-        yield from _values(f"{name}.{field.name}", field.type)
-    # An error has its attributes only once it is made, and its docstring lists them.
-    if issubclass(kind, Exception):
-        attributes = inspect.cleandoc(kind.__doc__ or "").partition("Attributes:")[2]
-        yield from (
-            f"{name}.{attribute}" for attribute in re.findall(r"^    (\w+):", attributes, re.MULTILINE)
-        )
-    for member in set(dir(kind)) - set(dir(Exception)):
+@functools.cache
+def _definition(name: str) -> Any:
+    """Finds a type alias or a `TypedDict` by name, in whichever module of the package has it."""
+    modules = [vars(module) for path, module in sys.modules.items() if path.startswith("tidegate.")]
+    return next((names[name] for names in [*modules, _stubs()] if name in names), None)
+
+
+def _class(name: str, cls: type) -> Iterator[Fact]:
+    attributes = (
+        {field.name: field.type for field in dataclasses.fields(cls)} if dataclasses.is_dataclass(cls) else {}
+    )
+    if issubclass(cls, Exception):
+        yield Fact(f"{name} extends {cls.__mro__[1].__name__}", name)
+        # An error gets its attributes when it is created, so they are read from its docstring.
+        listed = inspect.cleandoc(cls.__doc__ or "").partition("Attributes:")[2]
+        for attribute in re.findall(r"^    (\w+):", listed, re.MULTILINE):
+            attributes[attribute] = cls.__init__.__annotations__.get(attribute)
+    elif not RESULTS.fullmatch(name):
+        yield from _function(name, cls)
+
+    for member in set(dir(cls)) - set(dir(Exception)) - attributes.keys():
+        value = getattr(cls, member, None)
+        is_native = not (inspect.isfunction(value) or isinstance(value, property))
+        annotated = getattr(_stubs().get(name), member, value) if is_native else value
         if PROTOCOLS.fullmatch(member):
-            yield f"{name}.{member}"
-        elif not member.startswith("_"):
-            value, path = getattr(kind, member), f"{name}.{member}"
-            yield from _function(path, value, getattr(stub, member, None)) if callable(value) else [path]
+            yield Fact(f"{name} has {member}")
+        elif member.startswith("_"):
+            continue
+        elif callable(value):
+            yield from _function(f"{name}.{member}", value, annotated)
+        else:
+            attributes[member] = (
+                annotated.fget.__annotations__.get("return") if isinstance(annotated, property) else None
+            )
+    for attribute, annotation in attributes.items():
+        yield Fact(f"{name} has {attribute}", attribute)
+        yield from _literals(f"{name}.{attribute}", annotation)
 
 
-def _function(name: str, function: Callable[..., Any], stub: Any = None) -> Iterator[str]:
-    """What every call must fit is one line. Each optional keyword has its own, so that one can be added."""
-    shown = []
+def _function(path: str, function: Callable[..., Any], annotated: Any = None) -> Iterator[Fact]:
+    """Gives each optional keyword a fact of its own, so that adding one does not change the signature."""
+    signature, keywords = [], {}
     for parameter in inspect.signature(function).parameters.values():
         is_optional = parameter.default is not parameter.empty
-        text = f"{parameter.name}={parameter.default!r}" if is_optional else parameter.name
         if parameter.kind is parameter.VAR_KEYWORD:
-            annotation = parameter if inspect.isfunction(function) else inspect.signature(stub)
-            [keywords] = re.findall(r"Unpack\[(\w+)\]", str(annotation))
-            yield from (f"{name}(*, {keyword}=)" for keyword in getattr(_types, keywords).__annotations__)
+            [typed_dict] = re.findall(r"Unpack\[(\w+)\]", str(inspect.signature(annotated or function)))
+            keywords |= _definition(typed_dict).__annotations__
         elif parameter.kind is parameter.KEYWORD_ONLY and is_optional:
-            yield f"{name}(*, {text})"
+            keywords[parameter.name] = parameter.annotation
         elif parameter.name != "self":
             marks = {parameter.KEYWORD_ONLY: "*, {}", parameter.POSITIONAL_ONLY: "{}, /"}
-            shown.append(marks.get(parameter.kind, "{}").format(text))
-    yield f"{name}({', '.join(shown)}){' is async' * inspect.iscoroutinefunction(function)}"
+            signature.append(marks.get(parameter.kind, "{}").format(parameter.name + "=" * is_optional))
+    suffix = " is async" * inspect.iscoroutinefunction(function)
+    call = Fact(f"{path}({', '.join(signature)}){suffix}", path.rpartition(".")[2])
+    yield call
+    for keyword, annotation in keywords.items():
+        yield Fact(f"{path} takes {keyword}=", keyword if call.is_documented() else call.name)
+        yield from _literals(f"{keyword}=", annotation)
 
 
-def _values(subject: str, annotation: object) -> Iterator[str]:
-    """The strings of a `Literal`, whether it has been evaluated or not."""
-    if not isinstance(annotation, type | types.ModuleType | dict):
-        for values in re.findall(r"Literal\[(.*?)\]", str(annotation)):
-            yield from (f"{subject} may be {value}" for value in re.findall(r"\w+", values))
+def _literals(subject: str, annotation: object) -> Iterator[Fact]:
+    """Yields the strings of each `Literal` in an annotation, which may be text or may name an alias."""
+    aliases = [_definition(word) for word in re.findall(r"\w+", str(annotation))]
+    literals = [alias for alias in aliases if typing.get_origin(alias) is typing.Literal]
+    for values in re.findall(r"Literal\[(.*?)\]", f"{annotation} {literals}"):
+        yield from (Fact(f"{subject} may be {value}", value) for value in re.findall(r"\w+", values))

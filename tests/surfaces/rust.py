@@ -1,170 +1,92 @@
-"""What the `tidegate` crate shows its users, the types that it takes from `tidegate-core` included."""
+"""Reads the `tidegate` crate's public items from the HTML reference that rustdoc writes for it.
 
+Unlike rustdoc's JSON, the HTML includes the types that the crate re-exports from `tidegate-core`.
+"""
+
+import html
+import os
 import re
+import subprocess
+import tempfile
 import tomllib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from pathlib import Path
 
 from harness import ROOT
 
-from .rust_syntax import Json, Syntax, listed, variant
-from .rustdoc import describe
+from .baseline import Fact
 
-STANDARD = {"alloc", "core", "std"}
-# The first are past 1.0. The rest appear only in a feature that is named for their version.
-DELIBERATE = {"bytes", "http", "http_body", "rust_decimal", "serde"}
-DELIBERATE |= {"reqwest_middleware", "tower_layer", "tower_service"}
-# Users do not name these, and they are no promise.
-INCIDENTAL = {
-    "Drop",
-    "Freeze",
-    "StructuralPartialEq",
-    "RefUnwindSafe",
-    "TrivialClone",
-    "UnsafeUnpin",
-    "UnwindSafe",
-}
+DOCTESTS = ["test", "--doc", "--quiet", "--locked", "--workspace", "--features", "tidegate-py/as-tested"]
+# The types and traits of other crates that a signature may show. Each is from a crate that is past 1.0, or
+# appears only in a feature that is named for its crate's version.
+THIRD_PARTY = {"Body", "Bytes", "Deserialize", "HeaderMap", "Request", "Response", "Serialize"}
+THIRD_PARTY |= {"Layer", "Middleware", "Service"}
+# Users do not name these traits, so they are not promised.
+INCIDENTAL = re.compile(r"impl.*? (!\w+|Drop|Freeze|Structural\w+|\w*Unpin|\w*UnwindSafe) for .*")
+FIELD = re.compile(r'id="(?:structfield|variant(\.\w+)\.field)\.\w+".*?<code>(.*?)</code>', re.DOTALL)
+HEADER = re.compile(r'<section id="[^"]*" class="([^"]*)">.*?"code-header">(.*?)</h[34]>', re.DOTALL)
 
 
-@dataclass(frozen=True)
-class Export:
-    path: str
-    features: tuple[str, ...]
-    crate: Json
-    item: Json
-
-
-def lines() -> Iterator[str]:
-    library, core = describe("tidegate", "tidegate-core")
-    exports = dict(_exports(library, core, _item(library, library["root"]), "", ()))
-    for home, export in exports.items():
-        needs = listed("  (with ", export.features, ")")
-        described = (
-            _describe(export, _syntax(export, exports)) if export.item else [f"use {home[0]}::{home[-1]}"]
-        )
-        yield from (f"{export.path}: {line}{needs}" for line in described)
+def facts() -> Iterator[Fact]:
+    with tempfile.TemporaryDirectory() as folder:
+        env = os.environ | {"RUSTDOC": str(Path(__file__).with_name("rustdoc-wrapper")), "REFERENCE": folder}
+        subprocess.run([os.environ.get("CARGO", "cargo"), *DOCTESTS], cwd=ROOT, env=env, check=True)
+        reference = Path(folder, "tidegate")
+        for link, name in re.findall(r'<li><a href="([^"#]+)">(.*?)<', (reference / "all.html").read_text()):
+            # `Decimal` is rust_decimal's, so its methods are that crate's promise.
+            lines = ["Decimal"] if name == "Decimal" else _item(name, (reference / link).read_text())
+            yield from map(Fact, lines)
     features = tomllib.loads((ROOT / "crates/tidegate/Cargo.toml").read_text())["features"]
-    yield from (f"feature {name}" for name in features)
-    yield from (f"feature {name} is on by default" for name in features["default"])
+    yield from (Fact(f"feature {name}") for name in features if name != "default")
+    yield from (Fact(f"feature {name} is on by default") for name in features["default"])
 
 
-def _item(crate: Json, id_: int) -> Json:
-    return dict(crate["index"][str(id_)])
-
-
-def _home(crate: Json, id_: int) -> tuple[str, ...]:
-    """Where an item is defined, which names it in both crates."""
-    return tuple(crate["paths"][str(id_)]["path"])
-
-
-def _features(item: Json) -> tuple[str, ...]:
-    names = re.findall(r'name: "feature", value: Some\("([\w-]+)"\)', str(item["attrs"]))
-    return (" or ".join(names),) if names else ()
-
-
-def _exports(
-    library: Json, core: Json, module: Json, prefix: str, features: tuple[str, ...]
-) -> Iterator[tuple[tuple[str, ...], Export]]:
-    in_core = {_home(core, id_): item for id_, item in core["index"].items() if id_ in core["paths"]}
-    for id_ in module["inner"]["module"]["items"]:
-        item = _item(library, id_)
-        kind, inner = variant(item["inner"])
-        name, target = (inner["name"], inner["id"]) if kind == "use" else (item["name"], id_)
-        needs, home = _features(item) or features, _home(library, target)
-        if kind == "module":
-            yield from _exports(library, core, item, f"{prefix}{name}::", needs)
-        elif home[0] == "tidegate":
-            yield home, Export(prefix + name, needs, library, _item(library, target))
-        else:
-            yield (
-                home,
-                Export(prefix + name, needs, core, in_core[home] if home[0] == "tidegate_core" else {}),
-            )
-
-
-def _syntax(export: Export, exports: dict[tuple[str, ...], Export]) -> Syntax:
-    def name_of(id_: int) -> str:
-        home = _home(export.crate, id_)
-        origin = home[0].replace("serde_core", "serde")
-        if home in exports:
-            return exports[home].path
-        if origin in STANDARD:
-            return "std::error::Error" if home[-2:] == ("error", "Error") else home[-1]
-        if origin in DELIBERATE:
-            return f"{origin}::{home[-1]}"
-        raise SystemExit(f"{export.path} shows {'::'.join(home)}, which users cannot rely on; hide that item")
-
-    return Syntax(name_of)
-
-
-def _describe(export: Export, syntax: Syntax) -> Iterator[str]:
-    crate, item = export.crate, export.item
-    kind, inner = variant(item["inner"])
-    if kind == "function":
-        yield _member(item, syntax)
-        return
-    head = kind + syntax.parameters(inner["generics"]) + syntax.conditions(inner["generics"])
-    if kind == "struct":
-        yield from _shape(head, crate, item, syntax)
-    elif kind == "enum":
-        variants = [_item(crate, id_) for id_ in inner["variants"]]
-        # To a closed enum nothing can be added, so its variants are part of its own line.
-        yield f"{head} {{ {'..' if _is_open(item) else ', '.join(one['name'] for one in variants)} }}"
-        for one in variants:
-            yield from _shape(f"variant {one['name']}", crate, one, syntax)
-    elif kind == "trait":
-        members = [_item(crate, id_) for id_ in inner["items"]]
-        required = sorted(one["name"] for one in members if not variant(one["inner"])[1].get("has_body"))
-        yield f"{head}: {syntax.bounds(inner['bounds'])} needs {', '.join(required)}"
-        yield from (_member(one, syntax) for one in members)
+def _item(name: str, page: str) -> Iterator[str]:
+    page = page.partition('<pre class="rust item-decl">')[2]
+    page = re.split(r'<h2 id="(?:blanket-implementations|implementors)"', page)[0]
+    declaration = _text(page.partition("</pre>")[0])
+    head = declaration.partition(" {")[0]
+    if head.startswith("trait"):
+        # A new required method would break every implementation, so they are all in one fact.
+        required = sorted(re.findall(r'id="tymethod\.(\w+)"', page))
+        yield f"{name}: {head} needs {', '.join(required)}"
+    elif head.startswith("#[non_exhaustive]") or "/* private fields */" in declaration:
+        yield f"{name}: {head.removeprefix('#[non_exhaustive]').partition('(')[0]} {{ .. }}"
+        yield from (f"{name}{variant} has {_code(name, field)}" for variant, field in FIELD.findall(page))
     else:
-        raise NotImplementedError(kind)
-    for id_ in inner.get("impls", []):
-        yield from _implementation(crate, _item(crate, id_)["inner"]["impl"], syntax)
+        # Users can build or match all of a closed type, so any change to its declaration breaks them.
+        yield f"{name}: {declaration}"
+
+    for kind, header in HEADER.findall(page):
+        if kind == "variant":
+            variant = _text(header).removeprefix("#[non_exhaustive]").partition(" = ")[0]
+            yield f"{name} may be {variant}"
+        elif kind == "impl" and (INCIDENTAL.fullmatch(_text(header)) or _unreliable(header)):
+            continue
+        elif "trait-impl" not in kind:
+            code = _code(name, header)
+            if unconditional := re.fullmatch(r"impl(?:<[^:]*?>)? (\S+) for \w+(?:<[^:]*>)?", code):
+                yield f"{name} implements {unconditional[1]}"
+            elif kind != "impl" or ":" in code or " for " in code:
+                yield f"{name}: {code}"
 
 
-def _is_open(item: Json) -> bool:
-    return "non_exhaustive" in item["attrs"]
+def _text(markup: str) -> str:
+    markup = re.sub(r'<summary.*?</summary>|<div class="where">', " ", markup)
+    text = " ".join(html.unescape(re.sub("<[^>]*>", "", markup)).split())
+    return re.sub(r"(?<=\() |,? (?=\))|,(?= })|,$|\bpub ", "", text)
 
 
-def _shape(head: str, crate: Json, item: Json, syntax: Syntax) -> Iterator[str]:
-    """A struct or a variant. The fields of one that users can build are part of its own line."""
-    _, details = variant(variant(item["inner"])[1]["kind"])
-    ids = details["fields"] if isinstance(details, dict) else details or []
-    shown = [_item(crate, id_) for id_ in ids if id_ is not None]
-    fields = [f"{one['name']}: {syntax.type(one['inner']['struct_field'])}" for one in shown]
-    if _is_open(item) or None in ids or (isinstance(details, dict) and details["has_stripped_fields"]):
-        yield f"{head} {{ .. }}"
-        yield from (f"{head} has {field}" for field in fields)
-    else:
-        yield head + listed(" { ", fields, " }")
+def _unreliable(markup: str) -> set[str]:
+    """Returns the types in some HTML that are neither exported, nor standard, nor in `THIRD_PARTY`."""
+    # rustdoc links every exported or standard type. Names of up to three letters are type parameters.
+    unlinked = html.unescape(re.sub(r"<a .*?</a>|<[^>]*>", "", markup))
+    return set(re.findall(r"(?<!::)\b[A-Z]\w{3,}\b(?! =)", unlinked)) - THIRD_PARTY - {"Self"}
 
 
-def _implementation(crate: Json, block: Json, syntax: Syntax) -> Iterator[str]:
-    trait, generics = block["trait"], block["generics"]
-    if (
-        block["blanket_impl"]
-        or block["is_negative"]
-        or (trait and _home(crate, trait["id"])[-1] in INCIDENTAL)
-    ):
-        return
-    members, parameters = [_item(crate, id_) for id_ in block["items"]], syntax.parameters(generics)
-    conditions = syntax.conditions(generics)
-    if trait is None:
-        context = f"  (in impl{parameters}{conditions})" if ":" in parameters or conditions else ""
-        yield from (
-            _member(one, syntax) + context + listed("  (with ", _features(one), ")") for one in members
-        )
-    else:
-        types = [one for one in members if "assoc_type" in one["inner"]]
-        subject = f"impl{parameters} {syntax.path(trait)} for {syntax.type(block['for'])}{conditions}"
-        yield subject + listed(" { ", (_member(one, syntax) for one in types), " }")
-
-
-def _member(item: Json, syntax: Syntax) -> str:
-    kind, inner = variant(item["inner"])
-    if kind != "function":
-        return f"{'type' if kind == 'assoc_type' else 'const'} {item['name']} = {syntax.type(inner['type'])}"
-    marks = "".join(f"{mark} " for mark in ("const", "async", "unsafe") if inner["header"][f"is_{mark}"])
-    signature = syntax.parameters(inner["generics"]) + syntax.signature(inner["sig"])
-    return f"{marks}fn {item['name']}{signature}{syntax.conditions(inner['generics'])}"
+def _code(name: str, markup: str) -> str:
+    """Returns the code in some HTML, without what a caller cannot depend on, such as parameter names."""
+    if types := _unreliable(markup):
+        raise SystemExit(f"{name} shows {types}, which users cannot rely on; hide `{_text(markup)}`")
+    code = re.sub(r"\bSelf\b(?!::)", name.rpartition("::")[2], _text(markup))
+    return re.sub(r"(\(|, )[a-z_]\w*: ", r"\1", code) if "fn " in code else code

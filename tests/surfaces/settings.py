@@ -1,6 +1,7 @@
-"""The keys of config and venue files, and the names in the built-in venues that a config can refer to.
+"""Reads the keys of config and venue files, and the names in the built-in venues that a config can refer to.
 
-The program answers a stray key or value with the choices, so one is put in each place of the samples.
+The error for an unknown key or value lists the valid ones. This module collects those lists by putting a
+stray word at each place in the sample files.
 """
 
 import json
@@ -13,30 +14,32 @@ from harness import ROOT
 
 import tidegate
 
+from .baseline import Fact
 from .program import output
 
 SAMPLES = sorted((ROOT / "crates/tidegate/tests/fixtures").glob("settings-*/*.toml"))
 STRAY = "zzzzzzzz"
 
 
-def lines() -> Iterator[str]:
-    return (line for line, _ in _places())
+def facts() -> Iterator[Fact]:
+    return (Fact(line, line.split()[-1]) for line, _ in _places())
 
 
 def unused_keys() -> set[str]:
-    """Those that no sample has, in any table of their kind."""
+    """Returns the keys that no sample uses in any table of their kind."""
     places = list(_places())
     used = {kind for _, (kind, is_used) in places if is_used}
     return {line for line, _ in places} - {line for line, (kind, _) in places if kind in used}
 
 
-def venue_lines() -> Iterator[str]:
+def venue_facts() -> Iterator[Fact]:
     for venue, *_, aliases in _first_table(output("venues")):
-        yield venue
-        yield from (f"{venue} alias {alias}" for alias in aliases.split(", ") if alias)
-        yield from (f"{venue} pool {pool}" for pool, *_ in _first_table(output("venues", venue)))
+        yield from (Fact(f"{venue} name may be {name}") for name in [venue, *aliases.split(", ")] if name)
+        for pool, *_ in _first_table(output("venues", venue)):
+            yield Fact(f"{venue} pool may be {pool}", pool)
         for key in "tier", "upstream":
-            yield from (f"{venue} {key} {name}" for name in _choices({"venues": {venue: {key: STRAY}}}, ""))
+            for name in _choices({"venues": {venue: {key: STRAY}}}, ""):
+                yield Fact(f"{venue} {key} may be {name}")
 
 
 def _first_table(text: str) -> list[list[str]]:
@@ -46,14 +49,14 @@ def _first_table(text: str) -> list[list[str]]:
 
 
 def _places() -> Iterator[tuple[str, tuple[object, bool]]]:
-    """Each line, with what it has in common with its like in other tables, and whether the sample uses it."""
+    """Yields each fact's text, what identifies its key across tables, and whether a sample uses the key."""
     for sample in SAMPLES:
         root = tomllib.loads(sample.read_text())
         is_venue = "name" in root
-        # What a config says of venues has the form of a venue file.
+        # A config's `venues` tables have the keys of a venue file, which the venue samples cover.
         root |= {} if is_venue else {"venues": {}, "venue_files": []}
         for line, use in _walk(root, root, ""):
-            yield f"{'venue' if is_venue else 'config'} {line.lstrip('.')}", use
+            yield f"{'venue' if is_venue else 'config'}{line}", use
 
 
 def _walk(
@@ -62,14 +65,16 @@ def _walk(
     table[STRAY] = 1
     keys = _choices(root, "unknown key; ")
     del table[STRAY]
-    yield from ((f"{path}.{key}", ((keys, key), key in table)) for key in keys)
+    yield from ((f"{path} has {key}", ((keys, key), key in table)) for key in keys)
     for key, value in table.items():
         below = f"{path}.{key if keys else '*'}"
         for item in value if isinstance(value, list) else [value]:
             yield from _walk(root, item, below) if isinstance(item, dict) else ()
         if keys and isinstance(value, str):
             table[key] = STRAY
-            yield from ((f"{below} = {name}", (name, True)) for name in _choices(root, r"is not a [\w ]+; "))
+            yield from (
+                (f"{below} may be {name}", (name, True)) for name in _choices(root, r"is not a [\w ]+; ")
+            )
             table[key] = value
 
 

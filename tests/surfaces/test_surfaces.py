@@ -1,4 +1,4 @@
-"""The check of what is public can fail, and the frozen samples of settings still pass."""
+"""Tests that the API check notices a break, and that the frozen samples of settings still pass."""
 
 from pathlib import Path
 
@@ -12,31 +12,44 @@ from . import baseline, program, python, settings
 @pytest.fixture
 def promised(tmp_path: Path) -> Path:
     file = tmp_path / "python.txt"
-    baseline.rewrite(file, set(python.lines()))
-    assert baseline.check(file, set(python.lines())) == []
+    file.touch()
+    baseline.update(file, python.facts())
+    assert baseline.broken(file, python.facts()) == []
     return file
 
 
-def test_a_name_that_is_gone_fails_even_after_an_update(
+def test_a_method_that_is_gone_fails_even_after_an_update(
     promised: Path, monkeypatch: pytest.MonkeyPatch
 ) -> None:
     monkeypatch.delattr(tidegate.Guard, "close")
-    for step in baseline.update, baseline.check:
-        [complaint] = step(promised, set(python.lines()))
-        assert complaint.endswith("breaks users. Bring them back:\n  - Guard.close()")
+    baseline.update(promised, python.facts())
+    assert baseline.broken(promised, python.facts()) == ["Guard.close()"]
 
 
 def test_a_new_required_argument_is_a_break(promised: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setattr(tidegate.Guard, "close", lambda self, *, how: None)
-    [complaint] = baseline.update(promised, set(python.lines()))
-    assert complaint.endswith("- Guard.close()")
+    assert baseline.broken(promised, python.facts()) == ["Guard.close()"]
 
 
-def test_a_new_option_fails_until_it_is_promised(promised: Path, monkeypatch: pytest.MonkeyPatch) -> None:
-    monkeypatch.setattr(tidegate.Guard, "close", lambda self, *, how=None: None)
-    [complaint] = baseline.check(promised, set(python.lines()))
-    assert complaint.endswith("scripts/api --update:\n  + Guard.close(*, how=None)")
-    assert baseline.update(promised, set(python.lines())) == []
+def test_a_renamed_keyword_is_a_break(promised: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setattr(tidegate.Orders, "cancel", lambda self, operation, *, wait=None: None)
+    assert baseline.broken(promised, python.facts()) == ["Orders.cancel takes timeout="]
+
+
+def test_a_string_that_is_gone_is_a_break(promised: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setitem(tidegate.Error.__init__.__annotations__, "kind", "Literal['budget']")
+    broken = baseline.broken(promised, python.facts())
+    assert "Error.kind may be banned" in broken and "Error.kind may be budget" not in broken
+
+
+def test_a_new_keyword_is_promised_only_if_the_docs_show_it(
+    promised: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    before = baseline.read(promised)
+    monkeypatch.setattr(tidegate.Guard, "close", lambda self, *, timeout=None, undocumented=None: None)
+    assert baseline.broken(promised, python.facts()) == []
+    baseline.update(promised, python.facts())
+    assert baseline.read(promised) - before == {"Guard.close takes timeout="}
 
 
 @pytest.mark.parametrize("sample", settings.SAMPLES, ids=lambda file: f"{file.parent.name}/{file.name}")
