@@ -22,7 +22,7 @@ const LEASE_GRACE: Span = Span::secs(15);
 const LEASE_STEP: Span = Span::secs(2);
 
 /// A lane's place in line: by priority, then by its bot's turn, then by age.
-type Place = Reverse<(Priority, u64, Ticket, LaneId)>;
+type Rank = Reverse<(Priority, u64, Ticket, LaneId)>;
 
 /// One pass over the queue.
 struct Pass<'a> {
@@ -36,26 +36,26 @@ impl<T> Engine<T> {
     /// Returns when the next waiter may be ready.
     pub(super) fn admit(&mut self, ledger: &mut Ledger, moment: Moment) -> Time {
         let mut pass = Pass { ledger, moment, blocked: self.scan_throttle.blocked(), wake: Time::NEVER };
-        let mut line: BinaryHeap<Place> = self.heads().map(|head| self.place(head)).collect();
-        while let Some(place @ Reverse((.., lane))) = line.pop() {
+        let mut heap: BinaryHeap<Rank> = self.heads().map(|head| self.rank(head)).collect();
+        while let Some(rank @ Reverse((.., lane))) = heap.pop() {
             // The lane's bot may have had a turn in another lane since this place was given.
-            let stays_in_line = self.place_of(lane) != Some(place) || self.try_head(lane, &mut pass);
-            line.extend(self.place_of(lane).filter(|_| stays_in_line));
+            let stays_in_heap = self.rank_of(lane) != Some(rank) || self.try_head(lane, &mut pass);
+            heap.extend(self.rank_of(lane).filter(|_| stays_in_heap));
         }
         self.shed(&mut pass);
         self.queue.end_pass();
-        if !self.scan_throttle.is_resting() {
+        if !self.scan_throttle.is_throttled() {
             self.fair_queue.end_step();
         }
         self.scan_throttle.end_pass(pass.blocked, self.queue.lane_count(), pass.wake, moment.now)
     }
 
-    fn place(&self, head: &Waiter<T>) -> Place {
+    fn rank(&self, head: &Waiter<T>) -> Rank {
         Reverse((head.quote.priority, self.fair_queue.rank(&head.quote), head.ticket, head.quote.lane))
     }
 
-    fn place_of(&self, lane: LaneId) -> Option<Place> {
-        Some(self.place(self.queue.lane(lane)?.head()?))
+    fn rank_of(&self, lane: LaneId) -> Option<Rank> {
+        Some(self.rank(self.queue.lane(lane)?.head()?))
     }
 
     /// Returns whether the lane's head was decided, so that the next in the lane has a chance.
@@ -130,7 +130,7 @@ impl<T> Engine<T> {
             let pool = ledger.open(charge, moment);
             receipts.push(pool.hold(&charge.ask(call, quote), charge.cost, lease, now));
             if let Some(notice) = Notice::disagreement(pool, now) {
-                self.notices.tell_once(notice);
+                self.notices.push_once(notice);
             }
         }
         let venue = &mut ledger.venue;
@@ -148,7 +148,7 @@ impl<T> Engine<T> {
         if let Some(route) = &quote.unlisted {
             let calls = venue.peers.unlisted.touch(route.as_str(), now);
             *calls = calls.saturating_add(1);
-            self.notices.tell_once(Notice::unlisted(route));
+            self.notices.push_once(Notice::unlisted(route));
         }
         self.fair_queue.served(quote);
         let clock = venue.clock.clone();
@@ -183,7 +183,7 @@ impl<T> Engine<T> {
     /// Keeps a waiting head's place in the pools that are short: here by a bar, and for other processes by a claim.
     fn keep_place(&mut self, ticket: Ticket, quote: &Quote, found: &Assessment, pass: &mut Pass<'_>) {
         let (call, now) = (self.call(ticket), pass.moment.now);
-        if found.gated {
+        if found.is_gated {
             give_up_claims(quote, call, pass.ledger);
             quote.keys().for_each(|key| self.fair_queue.contested(key, quote.priority));
             return;

@@ -21,22 +21,22 @@ type ByPool = KeyMap<Vec<(Priority, Time)>>;
 #[derive(Debug, Default)]
 pub(super) struct BlockedPools {
     raised: ByPool,
-    standing: Option<Standing>,
+    earlier: Option<EarlierBlocks>,
 }
 
 /// The bars of an earlier pass, for the lanes that this one leaves out.
 #[derive(Clone, Debug)]
-pub(super) struct Standing(Arc<ByPool>);
+pub(super) struct EarlierBlocks(Arc<ByPool>);
 
 impl BlockedPools {
-    pub(super) fn behind(standing: &Standing) -> BlockedPools {
-        BlockedPools { raised: ByPool::default(), standing: Some(standing.clone()) }
+    pub(super) fn behind(earlier: &EarlierBlocks) -> BlockedPools {
+        BlockedPools { raised: ByPool::default(), earlier: Some(earlier.clone()) }
     }
 
     /// No pass leaves out a cancel or an exit.
-    pub(super) fn into_standing(mut self) -> Standing {
+    pub(super) fn into_earlier(mut self) -> EarlierBlocks {
         self.raised.values_mut().for_each(|blocked| blocked.retain(|(waiting, _)| !waiting.is_urgent()));
-        Standing(Arc::new(self.raised))
+        EarlierBlocks(Arc::new(self.raised))
     }
 
     pub(super) fn raise(&mut self, key: Key, priority: Priority, likely: Time) {
@@ -50,8 +50,8 @@ impl BlockedPools {
     }
 
     fn of(&self, key: Key) -> impl Iterator<Item = &(Priority, Time)> {
-        let standing = self.standing.as_ref().and_then(|standing| standing.0.get(&key));
-        self.raised.get(&key).into_iter().chain(standing).flatten()
+        let earlier = self.earlier.as_ref().and_then(|earlier| earlier.0.get(&key));
+        self.raised.get(&key).into_iter().chain(earlier).flatten()
     }
 }
 
@@ -63,7 +63,7 @@ pub(super) struct Assessment {
     /// The pools that lack room, each with when it is likely to have some.
     pub(super) short: Vec<(Key, Time)>,
     /// Something stands in the way whatever the budget, so the call should keep no place in any pool.
-    pub(super) gated: bool,
+    pub(super) is_gated: bool,
     /// The call needs more than its turn with the key.
     pub(super) needs_budget: bool,
     /// The call serves an exit, and the one that has the key's turn is overdue.
@@ -73,7 +73,7 @@ pub(super) struct Assessment {
 impl Assessment {
     pub(super) fn add(&mut self, wait_reason: Option<WaitReason>) {
         if let Some(new) = wait_reason {
-            self.gated |= !matches!(new.cause, Cause::Budget | Cause::Turn);
+            self.is_gated |= !matches!(new.cause, Cause::Budget | Cause::Turn);
             self.needs_budget |= !matches!(new.cause, Cause::Turn | Cause::EarlierNonce);
             self.wait_reason = Some(self.wait_reason.map_or(new, |known| known.and(new)));
         }

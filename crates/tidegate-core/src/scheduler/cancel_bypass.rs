@@ -19,16 +19,16 @@ pub struct Checkpoint(FairQueue);
 
 /// A cancel or an exit on which the store has yet to give its word.
 #[derive(Debug)]
-pub struct Cancel {
+pub struct UrgentCall {
     ticket: Ticket,
     quote: Arc<Quote>,
     at: Time,
 }
 
-impl Cancel {
+impl UrgentCall {
     /// `None` for any other call.
-    pub fn of(ticket: Ticket, quote: &Arc<Quote>, at: Time) -> Option<Cancel> {
-        quote.priority.is_urgent().then(|| Cancel { ticket, quote: Arc::clone(quote), at })
+    pub fn of(ticket: Ticket, quote: &Arc<Quote>, at: Time) -> Option<UrgentCall> {
+        quote.priority.is_urgent().then(|| UrgentCall { ticket, quote: Arc::clone(quote), at })
     }
 
     /// The pools that it draws on.
@@ -39,7 +39,7 @@ impl Cancel {
 
 /// A decision that was made without the store.
 #[derive(Debug)]
-pub struct Advance {
+pub struct LocalDecision {
     /// What to tell the waiter.
     pub decision: Result<Grant, Error>,
     /// Whether it is part of the step that is being written.
@@ -48,16 +48,16 @@ pub struct Advance {
 
 /// The hold of a call that went ahead of the store.
 #[derive(Debug)]
-pub struct Credit {
+pub struct UnwrittenHold {
     quote: Arc<Quote>,
     ticket: Ticket,
     lease: Lease,
 }
 
-impl Credit {
+impl UnwrittenHold {
     /// What the store must be told of a grant that it has not seen.
-    pub fn of(grant: &Grant) -> Credit {
-        Credit { quote: Arc::clone(&grant.quote), ticket: grant.ticket, lease: grant.lease }
+    pub fn of(grant: &Grant) -> UnwrittenHold {
+        UnwrittenHold { quote: Arc::clone(&grant.quote), ticket: grant.ticket, lease: grant.lease }
     }
 
     /// The pools that it draws on.
@@ -90,16 +90,21 @@ impl<T> Engine<T> {
     }
 
     /// Shows a scratch ledger an ending that the next step will settle.
-    pub fn foresee(&self, event: &Event, scratch: &mut Ledger, now: Now) {
+    pub fn apply_speculatively(&self, event: &Event, scratch: &mut Ledger, now: Now) {
         event.apply(self.owner, scratch, now, &mut Notices::default());
     }
 
     /// Decides one cancel from a scratch copy of what is known, while a step is being written, and forgets it.
     /// `None` if it has something other than the store to wait for.
-    pub fn advance(&mut self, cancel: &Cancel, scratch: &mut Ledger, now: Now) -> Option<Advance> {
+    pub fn decide_locally(
+        &mut self,
+        cancel: &UrgentCall,
+        scratch: &mut Ledger,
+        now: Now,
+    ) -> Option<LocalDecision> {
         if let Some(at) = self.decided.iter().position(|(waiter, _)| waiter.ticket == cancel.ticket) {
             let decided = self.decided.remove(at);
-            return Some(self.hand_out(decided, true));
+            return Some(self.release_early(decided, true));
         }
         if self.must_follow_its_order(cancel, now.time) {
             return None;
@@ -109,19 +114,23 @@ impl<T> Engine<T> {
         alone.step(scratch, now);
         let decided = alone.decided.pop()?;
         self.withdraw(cancel.ticket, &cancel.quote);
-        Some(self.hand_out(decided, false))
+        Some(self.release_early(decided, false))
     }
 
-    fn hand_out<U>(&mut self, decided: (Waiter<U>, Result<Grant, Error>), is_in_step: bool) -> Advance {
-        self.stats.count_ahead(&decided, is_in_step);
+    fn release_early<U>(
+        &mut self,
+        decided: (Waiter<U>, Result<Grant, Error>),
+        is_in_step: bool,
+    ) -> LocalDecision {
+        self.stats.count_bypassed(&decided, is_in_step);
         let (waiter, decision) = decided;
         if let (Ok(grant), false) = (&decision, self.is_observing) {
-            self.intake.released(&waiter, grant.at);
+            self.arrivals.on_admitted(&waiter, grant.at);
         }
-        Advance { decision, is_in_step }
+        LocalDecision { decision, is_in_step }
     }
 
-    fn must_follow_its_order(&mut self, cancel: &Cancel, now: Time) -> bool {
+    fn must_follow_its_order(&mut self, cancel: &UrgentCall, now: Time) -> bool {
         let is_named =
             |ticket: Ticket, quote: &Quote| ticket < cancel.ticket && cancel.quote.cancels_any(&quote.places);
         let mut is_being_written = false;
@@ -131,9 +140,9 @@ impl<T> Engine<T> {
         }
         is_being_written
             || self.queue.has_placement(&cancel.quote.cancels, cancel.ticket)
-            || self.intake.arrivals().any(|waiter| {
+            || self.arrivals.iter().any(|waiter| {
                 is_named(waiter.ticket, &waiter.quote)
-                    || (waiter.ticket == cancel.ticket && self.intake.parked_until(waiter) > Some(now))
+                    || (waiter.ticket == cancel.ticket && self.arrivals.parked_until(waiter) > Some(now))
             })
     }
 }

@@ -11,17 +11,17 @@ use crate::values::time::{Now, Span, Time};
 /// How long a cancel waits for a placement to leave its door, or for the reply to one that had been queued.
 const PLACEMENT_HEAD_START: Span = Span::secs(1);
 /// A placement that is detained for longer may not be out before its cancel stops waiting.
-pub(super) const LONG_DETENTION: Span = Span::millis(500);
+pub(super) const LONG_DEFERRAL: Span = Span::millis(500);
 
 #[derive(Debug)]
-pub(super) struct Intake<T> {
-    arrivals: Vec<Waiter<T>>,
+pub(super) struct Arrivals<T> {
+    waiters: Vec<Waiter<T>>,
     /// Placements that we have delayed and that have their permits. A cancel sent at once could beat them to the venue.
-    just_released: Vec<Released>,
+    delayed: Vec<DelayedPlacement>,
 }
 
 #[derive(Debug)]
-struct Released {
+struct DelayedPlacement {
     ticket: Ticket,
     names: Vec<u64>,
     at: Time,
@@ -32,41 +32,41 @@ struct Released {
     is_cancelled: bool,
 }
 
-impl<T> Default for Intake<T> {
+impl<T> Default for Arrivals<T> {
     fn default() -> Self {
-        Intake { arrivals: Vec::new(), just_released: Vec::new() }
+        Arrivals { waiters: Vec::new(), delayed: Vec::new() }
     }
 }
 
-impl<T> Intake<T> {
-    pub(super) fn arrive(&mut self, waiter: Waiter<T>) {
+impl<T> Arrivals<T> {
+    pub(super) fn push(&mut self, waiter: Waiter<T>) {
         self.note_cancel(&waiter);
-        self.arrivals.push(waiter);
+        self.waiters.push(waiter);
     }
 
-    pub(super) fn forget(&mut self, ticket: Ticket) {
-        self.arrivals.retain(|waiter| waiter.ticket != ticket);
+    pub(super) fn remove(&mut self, ticket: Ticket) {
+        self.waiters.retain(|waiter| waiter.ticket != ticket);
     }
 
     pub(super) fn shift(&mut self, by: Span) {
-        self.arrivals.iter_mut().for_each(|waiter| waiter.shift(by));
-        for released in &mut self.just_released {
-            (released.at, released.until) = (released.at + by, released.until + by);
+        self.waiters.iter_mut().for_each(|waiter| waiter.shift(by));
+        for placement in &mut self.delayed {
+            (placement.at, placement.until) = (placement.at + by, placement.until + by);
         }
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.arrivals.is_empty() && self.just_released.is_empty()
+        self.waiters.is_empty() && self.delayed.is_empty()
     }
 
-    pub(super) fn arrivals(&self) -> impl Iterator<Item = &Waiter<T>> {
-        self.arrivals.iter()
+    pub(super) fn iter(&self) -> impl Iterator<Item = &Waiter<T>> {
+        self.waiters.iter()
     }
 
-    pub(super) fn released<U>(&mut self, waiter: &Waiter<U>, at: Time) {
+    pub(super) fn on_admitted<U>(&mut self, waiter: &Waiter<U>, at: Time) {
         let Waiter { ticket, waited, quote, .. } = waiter;
         if (*waited || quote.is_send_deferred) && !quote.places.is_empty() {
-            self.just_released.push(Released {
+            self.delayed.push(DelayedPlacement {
                 ticket: *ticket,
                 names: quote.places.clone(),
                 at,
@@ -80,37 +80,38 @@ impl<T> Intake<T> {
 
     /// Its cancel stays behind it for as long as the door took, which gives back the gap that their bot had left.
     pub(super) fn sent(&mut self, ticket: Ticket, now: Time) {
-        if let Some(placement) = self.just_released.iter_mut().find(|released| released.ticket == ticket) {
+        if let Some(placement) = self.delayed.iter_mut().find(|placement| placement.ticket == ticket) {
             let delay = if placement.was_queued { PLACEMENT_HEAD_START } else { now - placement.at };
             (placement.until, placement.is_send_deferred) = (now + delay.min(PLACEMENT_HEAD_START), false);
         }
     }
 
     pub(super) fn is_cancelled(&self, ticket: Ticket) -> bool {
-        self.just_released.iter().any(|released| released.ticket == ticket && released.is_cancelled)
+        self.delayed.iter().any(|placement| placement.ticket == ticket && placement.is_cancelled)
     }
 
     fn note_cancel(&mut self, cancel: &Waiter<T>) {
-        for placement in &mut self.just_released {
+        for placement in &mut self.delayed {
             placement.is_cancelled |= placement.is_named_by(cancel);
         }
     }
 
-    pub(super) fn landed(&mut self, ticket: Ticket) {
-        self.just_released.retain(|released| released.ticket != ticket);
+    pub(super) fn on_ended(&mut self, ticket: Ticket) {
+        self.delayed.retain(|placement| placement.ticket != ticket);
     }
 
     /// Until when a cancel must let an earlier placement get ahead.
     pub(super) fn parked_until(&self, cancel: &Waiter<T>) -> Option<Time> {
-        let named = self.just_released.iter().filter(|placement| placement.is_named_by(cancel));
+        let named = self.delayed.iter().filter(|placement| placement.is_named_by(cancel));
         // One that has not left would be sent after its cancel, so that waits even past its own deadline.
-        let latest =
-            |placement: &Released| if placement.is_send_deferred { Time::NEVER } else { cancel.deadline };
+        let latest = |placement: &DelayedPlacement| {
+            if placement.is_send_deferred { Time::NEVER } else { cancel.deadline }
+        };
         named.map(|placement| placement.until.min(latest(placement))).max()
     }
 }
 
-impl Released {
+impl DelayedPlacement {
     fn is_named_by<T>(&self, cancel: &Waiter<T>) -> bool {
         self.ticket < cancel.ticket && cancel.quote.cancels_any(&self.names)
     }
@@ -118,19 +119,17 @@ impl Released {
 
 impl<T> Engine<T> {
     /// Queues the arrivals. Returns when the first of those that must stay out can come in.
-    pub(super) fn take_in(&mut self, ledger: &Ledger, now: Now) -> Time {
-        self.intake
-            .just_released
-            .retain(|placement| placement.is_send_deferred || now.time < placement.until);
+    pub(super) fn enqueue_arrivals(&mut self, ledger: &Ledger, now: Now) -> Time {
+        self.arrivals.delayed.retain(|placement| placement.is_send_deferred || now.time < placement.until);
         let mut unparked_at = Time::NEVER;
-        for mut waiter in std::mem::take(&mut self.intake.arrivals) {
+        for mut waiter in std::mem::take(&mut self.arrivals.waiters) {
             if let Some(expiry) = waiter.quote.signature_expires {
                 waiter.deadline = waiter.deadline.min(ledger.venue.clock.send_by(expiry, now));
             }
-            match self.make_way_for(&waiter, now.time) {
+            match self.order_behind_placements(&waiter, now.time) {
                 Some(until) => {
                     unparked_at = unparked_at.min(until);
-                    self.intake.arrivals.push(waiter);
+                    self.arrivals.waiters.push(waiter);
                 }
                 None => self.queue.insert(waiter),
             }
@@ -139,28 +138,28 @@ impl<T> Engine<T> {
     }
 
     /// Deals with the placements that a call cancels. Returns until when it must stay out for those that go first.
-    fn make_way_for(&mut self, cancel: &Waiter<T>, now: Time) -> Option<Time> {
+    fn order_behind_placements(&mut self, cancel: &Waiter<T>, now: Time) -> Option<Time> {
         if self.is_observing {
             return None;
         }
         self.withdraw_placements(cancel);
         // The placement's permit may have been on its way to the store when the cancel came.
-        self.intake.note_cancel(cancel);
+        self.arrivals.note_cancel(cancel);
         // One that has only just come has its try first, so that with budget to spare nothing is withdrawn.
         let until_tried = self.queue.has_placement(&cancel.quote.cancels, cancel.ticket).then_some(now);
-        self.intake.parked_until(cancel).filter(|until| now < *until).or(until_tried)
+        self.arrivals.parked_until(cancel).filter(|until| now < *until).or(until_tried)
     }
 
     fn withdraw_placements(&mut self, cancel: &Waiter<T>) {
         for name in &cancel.quote.cancels {
             while let Some(placement) = self.queue.remove_placement(*name, cancel.ticket) {
-                self.departed.push((Arc::clone(&placement.quote), placement.ticket));
-                self.dismissed.push((placement, withdrawn()));
+                self.withdrawn.push((Arc::clone(&placement.quote), placement.ticket));
+                self.cancelled.push((placement, withdrawn_error()));
             }
         }
     }
 }
 
-pub(super) fn withdrawn() -> Error {
+pub(super) fn withdrawn_error() -> Error {
     Error::new(ErrorKind::Withdrawn, "the order was cancelled while it was still queued")
 }

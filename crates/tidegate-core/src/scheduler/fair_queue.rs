@@ -10,14 +10,14 @@ use crate::values::call::Priority;
 const PARTS: u64 = 1 << 32;
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct FairQueue(HashMap<(Key, Priority), Tally>);
+pub(super) struct FairQueue(HashMap<(Key, Priority), PoolShares>);
 
 /// Start-time fair queueing: a bot's next turn comes once the others have been served as much.
 #[derive(Clone, Debug, Default)]
-struct Tally {
+struct PoolShares {
     /// Where the latest turn began. A bot that was away joins here, with neither credit nor debt.
-    present: u64,
-    /// `present` as the step began, so that ranks within a step only grow.
+    virtual_time: u64,
+    /// `virtual_time` as the step began, so that ranks within a step only grow.
     step_began: u64,
     next_turn: KeyMap<u64>,
     contested: bool,
@@ -29,18 +29,21 @@ impl FairQueue {
         if self.0.is_empty() {
             return 0;
         }
-        let tallies = quote.keys().filter_map(|key| self.0.get(&(key, quote.priority)));
-        let debt = |tally: &Tally| Some(tally.next_turn.get(&quote.bot_id)?.saturating_sub(tally.step_began));
-        tallies.filter_map(debt).max().unwrap_or(0)
+        let pools = quote.keys().filter_map(|key| self.0.get(&(key, quote.priority)));
+        let debt = |shares: &PoolShares| {
+            Some(shares.next_turn.get(&quote.bot_id)?.saturating_sub(shares.step_began))
+        };
+        pools.filter_map(debt).max().unwrap_or(0)
     }
 
     pub(super) fn served(&mut self, quote: &Quote) {
         for charge in &quote.charges {
-            if let Some(tally) = self.0.get_mut(&(charge.key, quote.priority)) {
-                let next_turn = tally.next_turn.entry(quote.bot_id).or_default();
-                tally.present = tally.present.max(*next_turn);
-                *next_turn =
-                    tally.present.saturating_add(charge.cost.scale_up(PARTS, charge.pool.terms.limit.0).0);
+            if let Some(shares) = self.0.get_mut(&(charge.key, quote.priority)) {
+                let next_turn = shares.next_turn.entry(quote.bot_id).or_default();
+                shares.virtual_time = shares.virtual_time.max(*next_turn);
+                *next_turn = shares
+                    .virtual_time
+                    .saturating_add(charge.cost.scale_up(PARTS, charge.pool.terms.limit.0).0);
             }
         }
     }
@@ -51,10 +54,10 @@ impl FairQueue {
 
     /// Forgets the pools for which nobody waited in this step.
     pub(super) fn end_step(&mut self) {
-        self.0.retain(|_, tally| {
-            tally.step_began = tally.present;
-            tally.next_turn.retain(|_, next_turn| *next_turn > tally.present);
-            std::mem::take(&mut tally.contested)
+        self.0.retain(|_, shares| {
+            shares.step_began = shares.virtual_time;
+            shares.next_turn.retain(|_, next_turn| *next_turn > shares.virtual_time);
+            std::mem::take(&mut shares.contested)
         });
     }
 }

@@ -49,6 +49,6 @@ impl<T> Engine<T> {
     }
 
     fn is_idle(&self) -> bool {
-        !self.has_work() && self.intake.is_empty()
+        !self.has_work() && self.arrivals.is_empty()
     }
 }

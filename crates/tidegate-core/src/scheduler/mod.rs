@@ -26,8 +26,8 @@ mod wait_reason;
 use std::collections::HashSet;
 use std::sync::Arc;
 
-pub use self::cancel_bypass::{Advance, Cancel, Checkpoint, Credit};
-use self::cancel_order::Intake;
+pub use self::cancel_bypass::{Checkpoint, LocalDecision, UnwrittenHold, UrgentCall};
+use self::cancel_order::Arrivals;
 use self::fair_queue::FairQueue;
 pub use self::notice::Notice;
 use self::queue::{Queue, Waiter};
@@ -54,17 +54,17 @@ pub type Ticket = u64;
 pub struct Engine<T> {
     owner: Owner,
     most_waiters: usize,
-    intake: Intake<T>,
+    arrivals: Arrivals<T>,
     queue: Queue<T>,
     scan_throttle: ScanThrottle,
     fair_queue: FairQueue,
     events: Vec<Event>,
     /// Waiters that left, and whose claims are still in the ledger.
-    departed: Vec<(Arc<Quote>, Ticket)>,
+    withdrawn: Vec<(Arc<Quote>, Ticket)>,
     /// Decisions that stand only if the ledger is written.
     decided: Vec<(Waiter<T>, Result<Grant, Error>)>,
     /// Refusals that do not depend on the ledger.
-    dismissed: Vec<(Waiter<T>, Error)>,
+    cancelled: Vec<(Waiter<T>, Error)>,
     notices: Notices,
     stats: Stats,
     is_observing: bool,
@@ -78,14 +78,14 @@ impl<T> Engine<T> {
         Engine {
             owner,
             most_waiters,
-            intake: Intake::default(),
+            arrivals: Arrivals::default(),
             queue: Queue::default(),
             scan_throttle: ScanThrottle::default(),
             fair_queue: FairQueue::default(),
             events: Vec::new(),
-            departed: Vec::new(),
+            withdrawn: Vec::new(),
             decided: Vec::new(),
-            dismissed: Vec::new(),
+            cancelled: Vec::new(),
             notices: Notices::default(),
             stats: Stats::default(),
             is_observing: false,
@@ -105,34 +105,34 @@ impl<T> Engine<T> {
 
     /// A call asks for a permit. The next step tries it at least once, whatever its deadline.
     pub fn submit(&mut self, ticket: Ticket, quote: Arc<Quote>, at: Time, token: T) {
-        self.intake.arrive(Waiter::new(ticket, quote, at, token));
+        self.arrivals.push(Waiter::new(ticket, quote, at, token));
     }
 
     /// A waiter has gone away. It costs nothing.
     pub fn withdraw(&mut self, ticket: Ticket, quote: &Quote) {
         if let Some(waiter) = self.queue.remove(quote.lane, ticket) {
-            self.departed.push((waiter.quote, ticket));
+            self.withdrawn.push((waiter.quote, ticket));
         } else {
-            self.intake.forget(ticket);
+            self.arrivals.remove(ticket);
         }
     }
 
     /// A call has ended, or a reply has come without a permit.
     pub fn end(&mut self, event: Event) {
         if let Some(grant) = &event.grant {
-            self.intake.landed(grant.ticket);
+            self.arrivals.on_ended(grant.ticket);
         }
         self.events.push(event);
     }
 
     /// Whether a step has anything to do.
     pub fn has_work(&self) -> bool {
-        self.queue.len() + self.events.len() + self.departed.len() + self.intake.arrivals().count() > 0
+        self.queue.len() + self.events.len() + self.withdrawn.len() + self.arrivals.iter().count() > 0
             || self.stats.has_work()
     }
 
     /// Whether a cancel or an exit is waiting for a decision.
-    pub fn has_cancel(&self) -> bool {
+    pub fn has_urgent_waiter(&self) -> bool {
         self.quotes_waiting().any(|quote| quote.priority.is_urgent())
     }
 
@@ -140,22 +140,22 @@ impl<T> Engine<T> {
     pub fn keys(&self) -> impl Iterator<Item = Key> {
         let ended = self.events.iter().filter(|event| !matches!(event.ending, Ending::Shared));
         let ended = ended.map(|event| &*event.quote);
-        let departed = self.departed.iter().map(|(quote, _)| &**quote);
-        let names = self.intake.arrivals().flat_map(|cancel| &cancel.quote.cancels);
-        let departed = departed.chain(names.flat_map(|name| self.queue.placements_named(*name)));
-        self.quotes_waiting().chain(ended).chain(departed).flat_map(Quote::keys).chain(self.stats.key())
+        let withdrawn = self.withdrawn.iter().map(|(quote, _)| &**quote);
+        let names = self.arrivals.iter().flat_map(|cancel| &cancel.quote.cancels);
+        let withdrawn = withdrawn.chain(names.flat_map(|name| self.queue.placements_named(*name)));
+        self.quotes_waiting().chain(ended).chain(withdrawn).flat_map(Quote::keys).chain(self.stats.key())
     }
 
     fn quotes_waiting(&self) -> impl Iterator<Item = &Quote> {
-        self.heads().chain(self.intake.arrivals()).map(|waiter| &*waiter.quote)
+        self.heads().chain(self.arrivals.iter()).map(|waiter| &*waiter.quote)
     }
 
     /// The waiters that the next pass tries first in their lanes.
     fn heads(&self) -> impl Iterator<Item = &Waiter<T>> {
-        let is_resting = self.scan_throttle.is_resting();
-        let all = (!is_resting).then(|| self.queue.lanes()).into_iter().flatten();
-        let pressing = is_resting.then(|| self.queue.pressing_lanes()).into_iter().flatten();
-        all.chain(pressing).filter_map(|lane| lane.head())
+        let is_throttled = self.scan_throttle.is_throttled();
+        let all = (!is_throttled).then(|| self.queue.lanes()).into_iter().flatten();
+        let unthrottled = is_throttled.then(|| self.queue.unthrottled_lanes()).into_iter().flatten();
+        all.chain(unthrottled).filter_map(|lane| lane.head())
     }
 
     /// Settles what has ended, then admits or refuses whom it can. Returns when to step again.
@@ -165,8 +165,8 @@ impl<T> Engine<T> {
             event.catch_up(self.shifted, now.time);
             event.apply(self.owner, ledger, now, &mut self.notices);
         }
-        let unparked_at = self.take_in(ledger, now);
-        for (quote, ticket) in &self.departed {
+        let unparked_at = self.enqueue_arrivals(ledger, now);
+        for (quote, ticket) in &self.withdrawn {
             admit::give_up_claims(quote, self.call(*ticket), ledger);
         }
         let wake = self.admit(ledger, ledger.moment(now.time)).min(unparked_at);
@@ -182,15 +182,15 @@ impl<T> Engine<T> {
         self.commit_stats();
         self.scan_throttle.commit();
         self.events.clear();
-        self.departed.clear();
-        for (waiter, error) in self.dismissed.drain(..) {
+        self.withdrawn.clear();
+        for (waiter, error) in self.cancelled.drain(..) {
             decide(waiter.token, Err(error));
         }
         for (waiter, decision) in self.decided.drain(..) {
             if let Ok(grant) = &decision
                 && !self.is_observing
             {
-                self.intake.released(&waiter, grant.at);
+                self.arrivals.on_admitted(&waiter, grant.at);
             }
             decide(waiter.token, decision);
         }
@@ -236,12 +236,12 @@ impl<T> Engine<T> {
 #[derive(Debug, Default)]
 struct Notices {
     fresh: Vec<Notice>,
-    told: HashSet<String>,
+    subjects: HashSet<String>,
 }
 
 impl Notices {
-    fn tell_once(&mut self, notice: Notice) {
-        if self.told.len() < MOST_NOTICES && self.told.insert(notice.subject.clone()) {
+    fn push_once(&mut self, notice: Notice) {
+        if self.subjects.len() < MOST_NOTICES && self.subjects.insert(notice.subject.clone()) {
             self.fresh.push(notice);
         }
     }

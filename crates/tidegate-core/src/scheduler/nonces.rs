@@ -23,30 +23,33 @@ struct Entry {
     needs_budget: bool,
 }
 
-fn place(quote: &Quote, ticket: Ticket) -> Option<(Key, u64, Ticket)> {
+fn position(quote: &Quote, ticket: Ticket) -> Option<(Key, u64, Ticket)> {
     Some((quote.turn_key()?, quote.nonce?, ticket))
 }
 
 impl Nonces {
     pub(super) fn insert(&mut self, quote: &Quote, ticket: Ticket) {
-        self.0.extend(place(quote, ticket).map(|place| {
-            (place, Entry { priority: quote.priority, serves_exit: quote.serves_exit, needs_budget: false })
+        self.0.extend(position(quote, ticket).map(|position| {
+            (
+                position,
+                Entry { priority: quote.priority, serves_exit: quote.serves_exit, needs_budget: false },
+            )
         }));
     }
 
     pub(super) fn remove(&mut self, quote: &Quote, ticket: Ticket) {
-        place(quote, ticket).and_then(|place| self.0.remove(&place));
+        position(quote, ticket).and_then(|position| self.0.remove(&position));
     }
 
     /// Notes whether the call needs more than its turn. Returns whether it must let an earlier nonce go first.
     pub(super) fn holds_back(&mut self, quote: &Quote, ticket: Ticket, found: &Assessment) -> bool {
-        let Some(place @ (key, ..)) = place(quote, ticket) else { return false };
-        self.0.entry(place).and_modify(|entry| entry.needs_budget = found.needs_budget);
+        let Some(position @ (key, ..)) = position(quote, ticket) else { return false };
+        self.0.entry(position).and_modify(|entry| entry.needs_budget = found.needs_budget);
         let may_pass = |earlier: &Entry| {
             (quote.priority.is_urgent() && !earlier.priority.trades())
                 || (earlier.needs_budget && quote.priority.outranks(earlier.priority))
                 || (found.takes_the_turn && !earlier.serves_exit)
         };
-        self.0.range((key, 0, 0)..place).any(|(_, earlier)| !may_pass(earlier))
+        self.0.range((key, 0, 0)..position).any(|(_, earlier)| !may_pass(earlier))
     }
 }

@@ -10,7 +10,7 @@ impl Grant {
     /// Whether its door must [`confirm`](Engine::confirm) it, given when the venue last refused any call.
     /// That can wait for the store, so a cancel never needs it, and an exit only if its own cancel may have passed it.
     pub fn needs_confirming(&self, last_refusal: Time, now: impl FnOnce() -> Time) -> bool {
-        let is_overdue = || self.quote.is_send_deferred && self.at + cancel_order::LONG_DETENTION <= now();
+        let is_overdue = || self.quote.is_send_deferred && self.at + cancel_order::LONG_DEFERRAL <= now();
         (!self.quote.priority.is_urgent() && self.at <= last_refusal) || is_overdue()
     }
 
@@ -29,8 +29,8 @@ impl<T> Engine<T> {
         if self.is_observing {
             return Ok(());
         }
-        if self.intake.is_cancelled(grant.ticket) {
-            return Err(cancel_order::withdrawn());
+        if self.arrivals.is_cancelled(grant.ticket) {
+            return Err(cancel_order::withdrawn_error());
         }
         let quote = &grant.quote;
         let bans = ledger.venue.bans.0.iter().filter_map(|ban| {
@@ -44,6 +44,6 @@ impl<T> Engine<T> {
 
     /// A placement that its door had detained is on its way.
     pub fn sent(&mut self, ticket: Ticket, at: Time) {
-        self.intake.sent(ticket, at);
+        self.arrivals.sent(ticket, at);
     }
 }

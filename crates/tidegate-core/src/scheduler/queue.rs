@@ -93,7 +93,7 @@ pub(super) struct Queue<T> {
     lanes: KeyMap<Lane<T>>,
     len: usize,
     /// The lanes of cancels and exits, and those that have been joined since the last pass.
-    pressing: BTreeSet<LaneId>,
+    unthrottled: BTreeSet<LaneId>,
     /// Queued placements, by each name that a cancel could call them.
     placements: BTreeSet<(u64, Ticket, LaneId)>,
     pub(super) nonces: Nonces,
@@ -104,7 +104,7 @@ impl<T> Default for Queue<T> {
         Queue {
             lanes: KeyMap::default(),
             len: 0,
-            pressing: BTreeSet::new(),
+            unthrottled: BTreeSet::new(),
             placements: BTreeSet::new(),
             nonces: Nonces::default(),
         }
@@ -124,12 +124,12 @@ impl<T> Queue<T> {
         self.lanes.len()
     }
 
-    pub(super) fn pressing_lanes(&self) -> impl Iterator<Item = &Lane<T>> {
-        self.pressing.iter().filter_map(|id| self.lanes.get(id))
+    pub(super) fn unthrottled_lanes(&self) -> impl Iterator<Item = &Lane<T>> {
+        self.unthrottled.iter().filter_map(|id| self.lanes.get(id))
     }
 
     pub(super) fn end_pass(&mut self) {
-        self.pressing.retain(|id| self.lanes.get(id).is_some_and(|lane| lane.priority.is_urgent()));
+        self.unthrottled.retain(|id| self.lanes.get(id).is_some_and(|lane| lane.priority.is_urgent()));
     }
 
     pub(super) fn lane(&self, id: LaneId) -> Option<&Lane<T>> {
@@ -143,7 +143,7 @@ impl<T> Queue<T> {
     pub(super) fn insert(&mut self, waiter: Waiter<T>) {
         let (ticket, quote, waited) = (waiter.ticket, &waiter.quote, waiter.waited);
         self.len += 1;
-        self.pressing.insert(quote.lane);
+        self.unthrottled.insert(quote.lane);
         self.nonces.insert(quote, ticket);
         self.placements.extend(quote.places.iter().map(|name| (*name, ticket, quote.lane)));
         let lane = self.lanes.entry(quote.lane).or_insert_with(|| Lane {

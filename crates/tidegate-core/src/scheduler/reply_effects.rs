@@ -21,30 +21,30 @@ const MOST_JITTER: Span = Span::millis(500);
 
 pub(super) struct ReplyEffects<'a> {
     pub(super) event: &'a Event,
-    pub(super) reading: &'a ParsedReply,
+    pub(super) reply: &'a ParsedReply,
     pub(super) owner: Owner,
     pub(super) moment: Moment,
 }
 
 impl ReplyEffects<'_> {
-    pub(super) fn learn(&self, ledger: &mut Ledger, notices: &mut Notices) {
+    pub(super) fn apply(&self, ledger: &mut Ledger, notices: &mut Notices) {
         for at in 0..self.event.quote.charges.len() {
-            self.book(at, ledger).into_iter().for_each(|notice| notices.tell_once(notice));
+            self.settle_charge(at, ledger).into_iter().for_each(|notice| notices.push_once(notice));
         }
         if self.event.payment() == Payment::InAdvance {
             return;
         }
-        notices.fresh.extend(self.reading.stop.as_ref().and_then(|stop| self.obey(stop, ledger)));
-        if self.event.grant.is_some() && self.reading.got_through() {
+        notices.fresh.extend(self.reply.stop.as_ref().and_then(|stop| self.apply_stop(stop, ledger)));
+        if self.event.grant.is_some() && self.reply.got_through() {
             self.end_guesses(ledger);
         }
-        self.watch_for_loops(ledger).into_iter().for_each(|notice| notices.tell_once(notice));
+        self.watch_for_loops(ledger).into_iter().for_each(|notice| notices.push_once(notice));
     }
 
     /// Settles one of the call's charges. Returns a notice if its route seems to cost more than its rule.
-    fn book(&self, at: usize, ledger: &mut Ledger) -> Option<Notice> {
+    fn settle_charge(&self, at: usize, ledger: &mut Ledger) -> Option<Notice> {
         let ReplyEffects { event, owner, moment, .. } = *self;
-        let (charge, found) = (event.quote.charges.get(at)?, self.reading.charges.get(at)?);
+        let (charge, found) = (event.quote.charges.get(at)?, self.reply.charges.get(at)?);
         let receipt = event.grant.as_ref().and_then(|grant| grant.receipts.get(at));
         let cost =
             if event.payment() == Payment::Made { Units::ZERO } else { event.final_cost(charge, found) };
@@ -77,7 +77,7 @@ impl ReplyEffects<'_> {
                 None
             }
         };
-        if receipt.is_some() && self.reading.stop.is_none() && self.reading.health == Health::Up {
+        if receipt.is_some() && self.reply.stop.is_none() && self.reply.health == Health::Up {
             pool.on_accepted(cost, event.sent(), charge.pool.adaptive.as_ref(), moment.now);
         }
         let (charged, route) =
@@ -86,7 +86,7 @@ impl ReplyEffects<'_> {
     }
 
     /// Pauses what a refusal concerns. Returns a notice unless the pause was known already.
-    fn obey(&self, stop: &Stop, ledger: &mut Ledger) -> Option<Notice> {
+    fn apply_stop(&self, stop: &Stop, ledger: &mut Ledger) -> Option<Notice> {
         let ReplyEffects { event, owner, moment, .. } = *self;
         // Hosts that were refused together should not come back together.
         let seed = xxh3_64_with_seed(&event.at.0.to_le_bytes(), owner);
@@ -113,10 +113,10 @@ impl ReplyEffects<'_> {
                 }
                 notice
             }
-            Stop::Ban(scope, sentence) => {
+            Stop::Ban(scope, duration) => {
                 let scope = event.quote.caller.label(*scope);
-                let from = event.at + jitter(sentence.stated.unwrap_or(sentence.default));
-                let length = ledger.venue.bans.impose(scope, *sentence, event.sent(), from)?;
+                let from = event.at + jitter(duration.stated.unwrap_or(duration.default));
+                let length = ledger.venue.bans.impose(scope, *duration, event.sent(), from)?;
                 Some(Notice::banned(scope, event.quote.bot(), length))
             }
             Stop::Guess(scope, suspicion) => {
@@ -154,7 +154,7 @@ impl ReplyEffects<'_> {
     /// Slows a call that keeps being rejected. A cancel is never slowed, and a read only for a bad key.
     fn watch_for_loops(&self, ledger: &mut Ledger) -> Option<Notice> {
         let (quote, loops) = (&self.event.quote, &mut ledger.venue.loops);
-        let content = match self.reading.verdict {
+        let content = match self.reply.verdict {
             _ if quote.priority == Priority::Cancel || self.event.grant.is_none() => return None,
             Verdict::Auth => None,
             Verdict::Permanent | Verdict::Duplicate if quote.priority.places() => Some(quote.content),

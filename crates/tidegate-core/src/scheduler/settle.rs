@@ -128,8 +128,8 @@ pub struct Event {
 
 impl Event {
     /// A reply to a call that had no permit.
-    pub fn report(quote: Arc<Quote>, reading: ParsedReply, at: Time) -> Event {
-        Event { quote, grant: None, ending: Ending::Replied(reading), at, objection: None }
+    pub fn report(quote: Arc<Quote>, reply: ParsedReply, at: Time) -> Event {
+        Event { quote, grant: None, ending: Ending::Replied(reply), at, objection: None }
     }
 
     /// A call that was given another's reply.
@@ -152,7 +152,7 @@ impl Event {
         let budgets = self.quote.charges.iter().enumerate().filter(|(_, charge)| charge.pool.nonce.is_none());
         budgets.filter_map(|(at, charge)| {
             let cost = match &self.ending {
-                Ending::Replied(reading) => self.final_cost(charge, reading.charges.get(at)?),
+                Ending::Replied(reply) => self.final_cost(charge, reply.charges.get(at)?),
                 Ending::MaybeSent(_) => charge.cost,
                 Ending::NotSent(_) | Ending::Shared => return None,
             };
@@ -172,9 +172,9 @@ impl Event {
 
     /// Whether the reply may be a proxy's or a firewall's.
     fn may_be_an_error_page(&self) -> bool {
-        matches!(&self.ending, Ending::Replied(reading)
-            if reading.has_error_status
-                && (reading.health == Health::Down || matches!(reading.stop, Some(Stop::Guess(..)))))
+        matches!(&self.ending, Ending::Replied(reply)
+            if reply.has_error_status
+                && (reply.health == Health::Down || matches!(reply.stop, Some(Stop::Guess(..)))))
     }
 
     /// The part of a cost that the venue may never have counted, and that must not keep a bot from its exit.
@@ -215,12 +215,12 @@ impl Event {
 
     pub(super) fn apply(&self, owner: Owner, ledger: &mut Ledger, now: Now, notices: &mut Notices) {
         if let Some(grant) = self.grant.as_ref().filter(|grant| grant.payment != Payment::Made) {
-            self.tell_venue(grant, ledger, now.time, notices);
+            self.update_venue_state(grant, ledger, now.time, notices);
             self.release(grant, ledger, now);
         }
-        if let Ending::Replied(reading) = &self.ending {
-            ReplyEffects { event: self, reading, owner, moment: ledger.moment(now.time) }
-                .learn(ledger, notices);
+        if let Ending::Replied(reply) = &self.ending {
+            ReplyEffects { event: self, reply, owner, moment: ledger.moment(now.time) }
+                .apply(ledger, notices);
         }
     }
 
@@ -229,15 +229,15 @@ impl Event {
     }
 
     /// Tells the clock, the bans and the breakers that the call has ended.
-    fn tell_venue(&self, grant: &Grant, ledger: &mut Ledger, now: Time, notices: &mut Notices) {
+    fn update_venue_state(&self, grant: &Grant, ledger: &mut Ledger, now: Time, notices: &mut Notices) {
         let (venue, call) = (&mut ledger.venue, grant.id());
         let health = match &self.ending {
             Ending::NotSent(health) | Ending::MaybeSent(health) => *health,
             Ending::Shared => Health::Unknown,
-            Ending::Replied(reading) => {
+            Ending::Replied(reply) => {
                 venue.clock.time_round_trip(self.at - grant.at);
-                reading.stamp.into_iter().for_each(|stamp| venue.clock.sample(stamp, grant.at, self.at));
-                reading.health
+                reply.stamp.into_iter().for_each(|stamp| venue.clock.sample(stamp, grant.at, self.at));
+                reply.health
             }
         };
         let guesses = venue.guesses.0.values_mut().map(|guess| &mut guess.gate);
@@ -286,7 +286,7 @@ impl Event {
     /// A forged or mistaken nonce must not lock out the key's real ones.
     fn used_its_nonce(&self) -> bool {
         match &self.ending {
-            Ending::Replied(reading) => reading.verdict != Verdict::Auth,
+            Ending::Replied(reply) => reply.verdict != Verdict::Auth,
             _ => self.was_sent(),
         }
     }

@@ -14,7 +14,7 @@ impl<T> Engine<T> {
         }
         self.shifted = self.shifted + by;
         self.events.iter_mut().for_each(|event| event.at = event.at + by);
-        self.intake.shift(by);
+        self.arrivals.shift(by);
         let mut waiters = Vec::new();
         loop {
             let head = self.queue.lanes().find_map(Lane::head).map(|head| (head.quote.lane, head.ticket));

@@ -22,7 +22,7 @@ pub(super) struct Stats {
     is_batched: bool,
     unwritten: Activity,
     /// Cancels that went ahead of the step in progress, and are not in what it writes.
-    ahead: Activity,
+    bypassed: Activity,
     /// When to write what there is to tell, if there is anything.
     due_at: Option<Time>,
     /// The next step writes. This decides which records it reads, so it does not change during one.
@@ -50,10 +50,14 @@ impl Stats {
     }
 
     /// Counts a decision that was handed out before its step stood.
-    pub(super) fn count_ahead<T>(&mut self, decided: &(Waiter<T>, Result<Grant, Error>), is_in_step: bool) {
+    pub(super) fn count_bypassed<T>(
+        &mut self,
+        decided: &(Waiter<T>, Result<Grant, Error>),
+        is_in_step: bool,
+    ) {
         let is_counted = is_in_step && self.step.is_some_and(|(written, _)| written != Written::Nothing);
         if !is_counted {
-            count(&[], std::slice::from_ref(decided), &[], &mut self.ahead);
+            count(&[], std::slice::from_ref(decided), &[], &mut self.bypassed);
         }
     }
 }
@@ -71,7 +75,7 @@ impl<T> Engine<T> {
 
     /// Ends a step. Returns when another is needed for this alone.
     pub(super) fn write_stats(&mut self, ledger: &mut Ledger, now: Time) -> Time {
-        self.stats.unwritten.merge(&std::mem::take(&mut self.stats.ahead));
+        self.stats.unwritten.merge(&std::mem::take(&mut self.stats.bypassed));
         let Stats { is_batched, due_at, is_due, shows_queues, .. } = self.stats;
         let has_emptied = shows_queues && self.queue.len() == 0;
         let written = match is_batched {
@@ -86,7 +90,7 @@ impl<T> Engine<T> {
         if written != Written::Nothing {
             ledger.activity.age(now);
             ledger.activity.merge(&self.stats.unwritten);
-            count(&self.events, &self.decided, &self.dismissed, &mut ledger.activity);
+            count(&self.events, &self.decided, &self.cancelled, &mut ledger.activity);
         }
         if written == Written::CountsAndQueues {
             let queues = self.describe_queues(ledger, now);
@@ -105,7 +109,7 @@ impl<T> Engine<T> {
         let was_due = std::mem::take(&mut stats.is_due);
         let Some((written, now)) = stats.step.take() else { return };
         if written == Written::Nothing {
-            count(&self.events, &self.decided, &self.dismissed, &mut stats.unwritten);
+            count(&self.events, &self.decided, &self.cancelled, &mut stats.unwritten);
             stats.is_due = *stats.due_at.get_or_insert(now + WRITE_EVERY) <= now || was_due;
             return;
         }
@@ -146,7 +150,7 @@ impl<T> Engine<T> {
 fn count<T>(
     events: &[Event],
     decided: &[(Waiter<T>, Result<Grant, Error>)],
-    dismissed: &[(Waiter<T>, Error)],
+    cancelled: &[(Waiter<T>, Error)],
     activity: &mut Activity,
 ) {
     events.iter().for_each(|event| count_ending(event, activity));
@@ -156,7 +160,7 @@ fn count<T>(
             Err(error) => count_refused(&waiter.quote, error.kind(), activity),
         }
     }
-    dismissed.iter().for_each(|(waiter, error)| count_refused(&waiter.quote, error.kind(), activity));
+    cancelled.iter().for_each(|(waiter, error)| count_refused(&waiter.quote, error.kind(), activity));
 }
 
 pub(super) fn count_admitted(grant: &Grant, has_waited: bool, activity: &mut Activity) {
@@ -186,7 +190,7 @@ pub(super) fn count_ending(event: &Event, activity: &mut Activity) {
     let (bot, route) = names(&event.quote);
     match &event.ending {
         Ending::Shared => activity.count(bot, route, Counts { shared: 1, ..Counts::default() }),
-        Ending::Replied(reading) => raise(&mut activity.replies, reading.verdict.as_str(), 1),
+        Ending::Replied(reply) => raise(&mut activity.replies, reply.verdict.as_str(), 1),
         Ending::MaybeSent(_) => raise(&mut activity.replies, "none", 1),
         Ending::NotSent(_) => match (event.objection, &event.grant) {
             (Some(reason), Some(_)) => count_refused(&event.quote, reason, activity),

@@ -134,7 +134,7 @@ mod tests {
             ClockOffset::take(Time(Span::millis(stated).0), Span::millis(sent), Span::millis(received))
         };
         let known = at(5_040, 0, 80);
-        let origin = |bearing: ClockOffset| (bearing.origin().0 + 500) / 1_000;
+        let origin = |offset: ClockOffset| (offset.origin().0 + 500) / 1_000;
         assert_eq!(origin(known), 5_000);
         assert_eq!(origin(known.narrowed(at(5_140, 100, 900))), 5_000);
         assert_eq!(origin(known.narrowed(at(5_111, 100, 102))), 5_010);

@@ -266,7 +266,8 @@ impl Driver {
             let inputs = std::mem::take(&mut self.inbox.lock().inputs);
             feed(engine, inputs, flushes);
             let waited = locked_since.map_or(Duration::ZERO, |since: Instant| since.elapsed());
-            let is_spent = waited >= STORE_PATIENCE || (waited >= CANCEL_PATIENCE && engine.has_cancel());
+            let is_spent =
+                waited >= STORE_PATIENCE || (waited >= CANCEL_PATIENCE && engine.has_urgent_waiter());
             // A flush waits again for a store that is known to be stuck only as the process ends.
             let patience = match flushes.is_empty() {
                 _ if is_spent => Patience::Spent,

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::task::{Wake, Waker};
 use std::time::Duration;
 
-use tidegate_core::scheduler::{Cancel, Engine};
+use tidegate_core::scheduler::{Engine, UrgentCall};
 use tidegate_core::{Key, Span, Time};
 
 use super::{Driver, Input, Outbox, Token};
@@ -33,7 +33,7 @@ pub(super) struct Backlog {
 /// A cancel that the store has yet to decide on.
 #[derive(Debug)]
 struct Urgent {
-    cancel: Cancel,
+    cancel: UrgentCall,
     token: Token,
     /// When it has waited long enough.
     due: Time,
@@ -96,7 +96,8 @@ impl Driver {
         let now = self.clock.now();
         let ended = || inputs.iter().filter_map(Input::ending);
         cancels.retain(|Urgent { cancel, token, due, .. }| {
-            let decision = (*due <= now.time).then(|| remote.advance(engine, cancel, ended(), now)).flatten();
+            let decision =
+                (*due <= now.time).then(|| remote.decide_locally(engine, cancel, ended(), now)).flatten();
             decision.map(|decision| outbox.decisions.push((Arc::clone(token), decision))).is_none()
         });
         cancels.iter().map(|urgent| urgent.due).filter(|due| now.time < *due).min()
@@ -111,7 +112,7 @@ impl Backlog {
                 let patience = Some(CANCEL_PATIENCE).filter(|patience| remote.round_trip() < *patience);
                 let due = at + patience.unwrap_or_default().into();
                 let urgent = |cancel| Urgent { cancel, token: Arc::clone(&token), due, is_offered: false };
-                self.cancels.extend(Cancel::of(ticket, &quote, at).map(urgent));
+                self.cancels.extend(UrgentCall::of(ticket, &quote, at).map(urgent));
                 if quote.serves_exit() {
                     remote.hurry();
                 }

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
-use tidegate_core::scheduler::{Cancel, Checkpoint, Credit, Engine, Event, Grant};
+use tidegate_core::scheduler::{Checkpoint, Engine, Event, Grant, UnwrittenHold, UrgentCall};
 use tidegate_core::{Error, Key, Ledger, Now, Span, Time};
 
 use self::line::{Errand, Line};
@@ -47,7 +47,7 @@ pub(crate) struct Remote {
     /// The records that somebody is waiting to see, and those of the last step.
     asked: Vec<Key>,
     recent: Vec<Key>,
-    credits: Vec<Credit>,
+    credits: Vec<UnwrittenHold>,
     apart: Option<Degraded>,
     /// Whether the store answered the last errand.
     is_in_reach: bool,
@@ -79,7 +79,7 @@ struct Step {
     checkpoint: Checkpoint,
     wake_at: Option<Time>,
     /// Those whose holds are in the offer.
-    credits: Vec<Credit>,
+    credits: Vec<UnwrittenHold>,
 }
 
 impl Remote {
@@ -284,8 +284,10 @@ impl Remote {
     fn offer<T>(&mut self, engine: &mut Engine<T>, now: Now, waker: &Waker) {
         let (credits, checkpoint) = (std::mem::take(&mut self.credits), engine.checkpoint());
         let copy = self.apart.as_ref().map(|apart| &apart.copy);
-        let keys =
-            engine.keys().chain(self.asked.iter().copied()).chain(credits.iter().flat_map(Credit::keys));
+        let keys = engine
+            .keys()
+            .chain(self.asked.iter().copied())
+            .chain(credits.iter().flat_map(UnwrittenHold::keys));
         let keys = keys.chain(self.remembered.iter().flat_map(Ledger::keys));
         let keys = sorted(keys.chain(copy.into_iter().flat_map(Ledger::degraded_keys)));
         let expected = self.view.rows(&keys);
@@ -307,10 +309,10 @@ impl Remote {
 
     /// Decides a cancel without waiting for the answer that is due: from the records as last seen, the step that is
     /// being written, and the calls that have `ended` since. `None` if it would have to wait anyway.
-    pub(crate) fn advance<'a, T>(
+    pub(crate) fn decide_locally<'a, T>(
         &mut self,
         engine: &mut Engine<T>,
-        cancel: &Cancel,
+        cancel: &UrgentCall,
         ended: impl Iterator<Item = &'a Event>,
         now: Now,
     ) -> Option<Result<Grant, Error>> {
@@ -323,10 +325,11 @@ impl Remote {
             }
         };
         self.credits.iter().for_each(|credit| credit.apply(&mut scratch, now.time));
-        ended.for_each(|event| engine.foresee(event, &mut scratch, now));
-        let advance = engine.advance(cancel, &mut scratch, now)?;
-        let credits = step.filter(|_| advance.is_in_step).map_or(&mut self.credits, |step| &mut step.credits);
-        credits.extend(advance.decision.as_ref().map(Credit::of));
-        Some(advance.decision)
+        ended.for_each(|event| engine.apply_speculatively(event, &mut scratch, now));
+        let decide_locally = engine.decide_locally(cancel, &mut scratch, now)?;
+        let credits =
+            step.filter(|_| decide_locally.is_in_step).map_or(&mut self.credits, |step| &mut step.credits);
+        credits.extend(decide_locally.decision.as_ref().map(UnwrittenHold::of));
+        Some(decide_locally.decision)
     }
 }
