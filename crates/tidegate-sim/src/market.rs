@@ -125,9 +125,10 @@ impl Coin {
 }
 
 /// How a coin is traded.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Segment {
     /// A spot market against USDT.
+    #[default]
     Spot,
     /// A perpetual sized in coins and settled in USDT.
     Linear,

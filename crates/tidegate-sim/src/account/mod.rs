@@ -55,7 +55,7 @@ impl Default for Position {
 }
 
 /// A trader's balances, positions and orders in one [`Segment`].
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Account {
     segment: Segment,
     /// Orders placed at or after this time are hidden from the current call. A `lag_ms` fault sets it.
@@ -80,19 +80,7 @@ impl Account {
         let coins = COINS.iter().filter(|_| segment != Segment::Linear);
         let coins = coins.map(|coin| (coin.name, starting_coins(coin)));
         let balances = coins.chain(usdt).map(|(asset, total)| (asset, Balance { total, locked: 0.0 }));
-        Self {
-            segment,
-            hidden_from_ms: None,
-            balances: balances.collect(),
-            positions: HashMap::new(),
-            orders: BTreeMap::new(),
-            by_client_id: HashMap::new(),
-            open: BTreeSet::new(),
-            finished: VecDeque::new(),
-            duplicate_orders: 0,
-            last_id: 0,
-            matched_second: 0,
-        }
+        Self { segment, balances: balances.collect(), ..Self::default() }
     }
 
     pub(crate) fn with_ids_after(self, last_id: u64) -> Self {

@@ -104,7 +104,7 @@ impl<'a> Call<'a> {
 }
 
 /// Splits a batch into its items, and fails unless there are 1 to `max` of them.
-pub(crate) fn batch(
+pub(crate) fn parse_batch(
     list: Option<Vec<Value>>,
     name: &'static str,
     max: usize,

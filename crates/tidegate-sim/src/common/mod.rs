@@ -1,12 +1,20 @@
-//! Holds the parts from which a venue's simulator is built, with [`venue::Venue`] at the centre. Binance has its own
+//! Holds the parts from which a venue's simulator is built, with [`Venue`] at the centre. Binance has its own
 //! request handling, because one weight budget governs it, and uses only the helpers here.
 
-pub(crate) mod call;
-pub(crate) mod enforcer;
-pub(crate) mod error;
+mod call;
+mod enforcer;
+mod error;
 pub(crate) mod keys;
 pub(crate) mod market_data;
-pub(crate) mod order_fields;
-pub(crate) mod signer;
-pub(crate) mod trader;
-pub(crate) mod venue;
+mod order_fields;
+mod signer;
+mod trader;
+mod venue;
+
+pub(crate) use self::call::{Call, Handler, OrderAction, OrderResult, empty_list, parse_batch};
+pub(crate) use self::enforcer::Enforcer;
+pub(crate) use self::error::{CallError, CallResult};
+pub(crate) use self::order_fields::{OrderFields, is_identifier};
+pub(crate) use self::signer::Signer;
+pub(crate) use self::trader::uuid;
+pub(crate) use self::venue::{Venue, VenueRules};

@@ -17,7 +17,7 @@ const FIRST_ID: u64 = 100_000_000_000;
 const IDS_PER_RANGE: u64 = 100_000_000;
 
 /// One customer of a venue, with an [`Account`] for each segment.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Trader {
     /// The account's name, or `None` for callers without a key.
     name: Option<String>,
@@ -25,11 +25,11 @@ pub(crate) struct Trader {
 }
 
 impl Trader {
-    fn new(name: Option<&str>, serial: u64) -> Self {
+    fn new(name: &str, serial: u64) -> Self {
         let accounts = [Segment::Spot, Segment::Linear, Segment::Inverse].map(|segment| {
             Account::new(segment).with_ids_after(FIRST_ID + (serial * 3 + segment as u64) * IDS_PER_RANGE)
         });
-        Self { name: name.map(str::to_owned), accounts }
+        Self { name: Some(name.to_owned()), accounts }
     }
 
     /// Returns the name of this trader's own count of a limit. Callers without a key share the IP address's count.
@@ -101,24 +101,14 @@ impl Trader {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Traders {
     keys: HashSet<String>,
     by_name: HashMap<String, Trader>,
+    /// Makes every public call. No public route reads or changes its accounts.
     anonymous: Trader,
     /// Orders placed at or after this time are hidden from the current call. A `lag_ms` fault sets it.
     pub(crate) hidden_from_ms: Option<u64>,
-}
-
-impl Default for Traders {
-    fn default() -> Self {
-        Self {
-            keys: HashSet::new(),
-            by_name: HashMap::new(),
-            anonymous: Trader::new(None, 0),
-            hidden_from_ms: None,
-        }
-    }
 }
 
 impl Traders {
@@ -145,7 +135,7 @@ impl Traders {
         }
         self.keys.insert(key.to_owned());
         let (name, serial) = (account_of(key), self.by_name.len() as u64);
-        let trader = self.by_name.entry(name.to_owned()).or_insert_with(|| Trader::new(Some(name), serial));
+        let trader = self.by_name.entry(name.to_owned()).or_insert_with(|| Trader::new(name, serial));
         for account in &mut trader.accounts {
             account.hidden_from_ms = self.hidden_from_ms;
         }

@@ -59,13 +59,8 @@ pub(super) async fn run(
     let config = WebSocketConfig::default().max_message_size(Some(MAX_MESSAGE_BYTES));
     let mut socket =
         WebSocketStream::from_raw_socket(TokioIo::new(upgraded), Role::Server, Some(config)).await;
-    let mut task = SocketTask {
-        state,
-        id,
-        inbound: DelayQueue::default(),
-        outbound: DelayQueue::default(),
-        data_due: Instant::now(),
-    };
+    let (inbound, outbound) = Default::default();
+    let mut task = SocketTask { state, id, inbound, outbound, data_due: Instant::now() };
     let cuts = requested.borrow().cuts;
     loop {
         let controls = *requested.borrow_and_update();

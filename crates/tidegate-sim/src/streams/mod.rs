@@ -135,15 +135,8 @@ impl Streams {
     /// Creates the sockets' state for an exchange, or returns `None` if it has no WebSockets.
     pub fn of(exchange: &dyn Exchange) -> Option<Streams> {
         let (market, sockets, meters, stats) = Default::default();
-        Some(Streams {
-            market,
-            protocol: exchange.stream_protocol()?,
-            now_ms: 0,
-            sockets,
-            meters,
-            locked_until_ms: 0,
-            stats,
-        })
+        let protocol = exchange.stream_protocol()?;
+        Some(Streams { market, protocol, now_ms: 0, sockets, meters, locked_until_ms: 0, stats })
     }
 
     /// Opens a socket at a path and query.

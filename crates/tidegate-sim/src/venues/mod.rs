@@ -18,7 +18,7 @@ pub use self::bybit::Bybit;
 pub use self::kraken::Kraken;
 pub use self::kraken_futures::KrakenFutures;
 pub use self::okx::Okx;
-use crate::common::venue::{Venue, VenueRules};
+use crate::common::{Venue, VenueRules};
 use crate::{Exchange, SECRET, SECRET_BASE64, Shape};
 
 /// Every venue that can be simulated.

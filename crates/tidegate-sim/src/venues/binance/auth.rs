@@ -3,8 +3,8 @@
 use super::Product;
 use super::call::Call;
 use super::errors::ApiError;
+use crate::common::Signer;
 use crate::common::keys::{MAX_KEY_BYTES, hmac_sha256_hex};
-use crate::common::signer::Signer;
 use crate::{Request, SECRET};
 
 const DEFAULT_RECV_WINDOW_MS: f64 = 5_000.0;
@@ -16,18 +16,14 @@ const MICROSECOND_STAMPS: u64 = 1_000_000_000_000_000;
 /// Returns Binance's hex signature of `payload` under [`SECRET`]. The payload is the query followed directly by the
 /// body.
 pub fn sign(payload: &str) -> String {
-    hmac_hex(SECRET, payload.as_bytes())
+    hmac_sha256_hex(SECRET, &[payload.as_bytes()])
 }
 
 pub(super) fn sign_call(mut signer: Signer<'_>) {
     let stamp_ms = signer.stamp_ms(DEFAULT_RECV_WINDOW_MS as u64);
     signer.header("x-mbx-apikey", signer.key);
     signer.params(&format!("timestamp={stamp_ms}"));
-    signer.params(&format!("signature={}", hmac_hex(SECRET, &signed_bytes(signer.request))));
-}
-
-fn hmac_hex(secret: &str, payload: &[u8]) -> String {
-    hmac_sha256_hex(secret, &[payload])
+    signer.params(&format!("signature={}", hmac_sha256_hex(SECRET, &[&signed_bytes(signer.request)])));
 }
 
 /// Returns the bytes that a signature covers: the query and then the body, each without its `signature` parameter.
@@ -48,7 +44,7 @@ pub(super) fn verify<'a>(request: &'a Request, call: &Call) -> Result<&'a str, A
     let key = request.headers().get("x-mbx-apikey").and_then(|key| key.to_str().ok());
     let key = key.filter(|key| (1..=MAX_KEY_BYTES).contains(&key.len())).ok_or_else(ApiError::no_key)?;
     check_age(call)?;
-    if !call.text("signature")?.eq_ignore_ascii_case(&hmac_hex(SECRET, &signed_bytes(request))) {
+    if !call.text("signature")?.eq_ignore_ascii_case(&hmac_sha256_hex(SECRET, &[&signed_bytes(request)])) {
         return Err(bad_signature());
     }
     Ok(key)
@@ -83,7 +79,7 @@ mod tests {
         let body = "quantity=0.01&newClientOrderId=demo-0001&timestamp=1800000000000&signature=ignored";
         let request = http::Request::post("/api/v3/order?symbol=BTCUSDT&side=BUY&type=MARKET");
         assert_eq!(
-            hmac_hex("example-secret", &signed_bytes(&request.body(body.into()).unwrap())),
+            hmac_sha256_hex("example-secret", &[&signed_bytes(&request.body(body.into()).unwrap())]),
             "208e378b1e5036921d115ef292758c920346eaaec8c633ff68517aa82ab0f99c"
         );
     }

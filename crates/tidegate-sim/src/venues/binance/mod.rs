@@ -26,7 +26,7 @@ use self::routes::{Effect, Handler, Route, UsageHeader};
 use self::window::FixedWindow;
 use super::{BuildResult, InvalidOption, VenueOptions};
 use crate::account::{Account, set_price};
-use crate::common::signer::Signer;
+use crate::common::Signer;
 use crate::exchange::{bot_name, hidden_from_ms, json_reply, set_header};
 use crate::market::{Market, Segment};
 use crate::params::Params;
@@ -249,16 +249,10 @@ impl Exchange for Binance {
         let params = Params::of(request);
         let (segment, mut route) = routes::find(self.product, request.method().as_str(), path, &params);
         route.weight = self.changed_weights.get(path).copied().unwrap_or(route.weight);
-        let weight_limit = self.ip_limits.weight.clone();
-        let call = Call {
-            product: self.product,
-            segment,
-            is_algo: path.contains("algo") || path.contains("Algo"),
-            now_ms,
-            market: self.market.clone(),
-            params,
-            weight_limit,
-        };
+        let (product, market, weight_limit) =
+            (self.product, self.market.clone(), self.ip_limits.weight.clone());
+        let is_algo = path.contains("algo") || path.contains("Algo");
+        let call = Call { product, segment, is_algo, now_ms, market, params, weight_limit };
 
         let mut usage = Usage::new();
         let result =

@@ -6,7 +6,7 @@ use super::call::{ApiResult, Call, list};
 use super::errors::ApiError;
 use super::order_views as views;
 use crate::account::{Account, Order, OrderSpec, Rejection, Side, Status, StopKind, Trigger, WHOLE_POSITION};
-use crate::common::order_fields::is_identifier;
+use crate::common::is_identifier;
 use crate::market::Segment;
 use crate::params::Params;
 

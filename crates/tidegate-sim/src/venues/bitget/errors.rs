@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::routes::Api;
 use crate::Response;
 use crate::account::Rejection;
-use crate::common::error::{CallError, CallResult};
+use crate::common::{CallError, CallResult};
 use crate::exchange::json_reply;
 
 pub(super) fn describe(error: CallError, api: Api) -> (&'static str, String) {

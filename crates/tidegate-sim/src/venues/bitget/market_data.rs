@@ -3,11 +3,10 @@
 use serde_json::{Value, json};
 
 use super::routes::Api;
-use crate::common::call::Call;
-use crate::common::error::{CallError, CallResult};
 use crate::common::market_data::{
     CandleQuery, assets, candle_row, instrument_named, interval_ms, text_level,
 };
+use crate::common::{Call, CallError, CallResult};
 use crate::json::{decimal, merged};
 use crate::market::{Instrument, Segment};
 use crate::params::Params;

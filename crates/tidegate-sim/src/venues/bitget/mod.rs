@@ -12,11 +12,8 @@ mod wallet;
 use std::time::Duration;
 
 use self::routes::{Api, Route};
-use crate::common::call::Call;
-use crate::common::error::{CallError, CallResult};
 use crate::common::keys::{expect_signature, header, hmac_sha256_base64, live_key, socket_key};
-use crate::common::signer::Signer;
-use crate::common::venue::{Venue, VenueRules};
+use crate::common::{Call, CallError, CallResult, Signer, Venue, VenueRules};
 use crate::market::Segment;
 use crate::meter::Limit;
 use crate::params::Params;

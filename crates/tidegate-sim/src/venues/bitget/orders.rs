@@ -6,9 +6,9 @@ use super::errors::describe;
 use super::market_data::{category, instrument, selected, symbol};
 use super::routes::Api;
 use crate::account::{Order, OrderSpec, Status};
-use crate::common::call::{self, Call, OrderAction, OrderResult};
-use crate::common::error::{CallError, CallResult};
-use crate::common::order_fields::{OrderFields, is_identifier};
+use crate::common::{
+    Call, CallError, CallResult, OrderAction, OrderFields, OrderResult, is_identifier, parse_batch,
+};
 use crate::json::{decimal, merged};
 use crate::market::Segment;
 use crate::params::{BARE_LIST, Params};
@@ -92,7 +92,7 @@ pub(super) fn single(call: &mut Call<'_>, act: OrderAction) -> CallResult {
 pub(super) fn batch(call: &mut Call<'_>, act: OrderAction) -> CallResult {
     let api = Api::of(call.path);
     let list = ["orderList", "orderIdList", BARE_LIST].iter().find_map(|name| call.params.json_list(name));
-    let items = call::batch(list, "orderList", if api == Api::Unified { 20 } else { 50 })?;
+    let items = parse_batch(list, "orderList", if api == Api::Unified { 20 } else { 50 })?;
     let (mut rows, mut failures) = (Vec::new(), Vec::new());
     for item in items {
         let [id, client_id] = ["orderId", "clientOid"].map(|name| item.get(name).unwrap_or_default());

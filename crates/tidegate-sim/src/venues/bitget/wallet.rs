@@ -4,8 +4,7 @@ use serde_json::{Value, json};
 
 use super::market_data::{category, instrument, selected, symbol};
 use super::routes::Api;
-use crate::common::call::Call;
-use crate::common::error::{CallError, CallResult};
+use crate::common::{Call, CallError, CallResult};
 use crate::json::{decimal, merged};
 use crate::market::Segment;
 

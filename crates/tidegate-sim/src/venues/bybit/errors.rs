@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::Response;
 use crate::account::Rejection;
-use crate::common::error::{CallError, CallResult};
+use crate::common::{CallError, CallResult};
 use crate::exchange::json_reply;
 
 /// The envelope's field for per-order results. A handler returns it inside `result`, and [`reply`] moves it out.

@@ -2,9 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::common::call::Call;
-use crate::common::error::{CallError, CallResult};
 use crate::common::market_data::{CandleQuery, candle_row, instrument_named, interval_ms, text_level};
+use crate::common::{Call, CallError, CallResult};
 use crate::json::{decimal, merged};
 use crate::market::{Instrument, Segment};
 use crate::params::Params;

@@ -12,11 +12,8 @@ use std::time::Duration;
 
 use self::market_data::Category;
 use self::routes::{Budget, Route};
-use crate::common::call::{Call, batch};
-use crate::common::error::{CallError, CallResult};
 use crate::common::keys::{expect_signature, header, hmac_sha256_hex, live_key, socket_key};
-use crate::common::signer::Signer;
-use crate::common::venue::{Venue, VenueRules};
+use crate::common::{Call, CallError, CallResult, Signer, Venue, VenueRules, parse_batch};
 use crate::meter::Limit;
 use crate::params::Params;
 use crate::{Request, Response, SECRET, Shape, StreamProtocol};
@@ -116,7 +113,7 @@ fn admit(call: &mut Call<'_>, route: &Route, limit: &Limit) -> Result<(), CallEr
     if route.path.ends_with("-batch") {
         let category = Category::of(call.params)?;
         let max = if category == Category::Spot { 10 } else { 20 };
-        for item in batch(call.params.json_list("request"), "request", max)? {
+        for item in parse_batch(call.params.json_list("request"), "request", max)? {
             let is_paid = call.items.is_empty() || category == Category::Option;
             let refusal = if is_paid { None } else { call.enforcer.take(limit, 1.0).err() };
             call.items.push((item, refusal));

@@ -5,10 +5,9 @@ use serde_json::{Value, json};
 use super::errors::{EXTRA, describe};
 use super::market_data::{Category, instrument, page, selected, symbol};
 use crate::account::{Order, OrderSpec, Rejection, Side, Status, StopKind, Trigger, WHOLE_POSITION};
-use crate::common::call::{Call, OrderAction, OrderResult};
-use crate::common::error::{CallError, CallResult};
-use crate::common::order_fields::{OrderFields, is_identifier};
-use crate::common::trader::uuid;
+use crate::common::{
+    Call, CallError, CallResult, OrderAction, OrderFields, OrderResult, is_identifier, uuid,
+};
 use crate::json::{decimal, merged};
 use crate::params::Params;
 

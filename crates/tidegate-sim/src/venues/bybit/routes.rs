@@ -1,7 +1,7 @@
 //! Gives each Bybit route its limit and handler.
 
 use super::{market_data, orders, wallet};
-use crate::common::call::Handler;
+use crate::common::Handler;
 
 /// The calls that a route allows in a second. The IP address's limit applies as well.
 #[derive(Clone, Copy, Debug)]

@@ -3,9 +3,8 @@
 use serde_json::{Value, json};
 
 use super::market_data::{Category, instrument, page, selected, symbol};
-use crate::common::call::Call;
-use crate::common::error::{CallError, CallResult};
 use crate::common::market_data::assets;
+use crate::common::{Call, CallError, CallResult};
 use crate::json::decimal;
 
 pub(super) fn key_info(_: &mut Call<'_>) -> CallResult {

@@ -2,8 +2,7 @@
 
 use super::market_data::pair_id;
 use crate::account::Order;
-use crate::common::call::Call;
-use crate::common::error::CallError;
+use crate::common::{Call, CallError};
 use crate::market::Instrument;
 use crate::meter::Limit;
 

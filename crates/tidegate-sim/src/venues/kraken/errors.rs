@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::Response;
 use crate::account::Rejection;
-use crate::common::error::{CallError, CallResult};
+use crate::common::{CallError, CallResult};
 use crate::exchange::json_reply;
 
 pub(super) fn describe(error: CallError) -> String {

@@ -4,9 +4,8 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use serde_json::{Value, json};
 
-use crate::common::call::Call;
-use crate::common::error::{CallError, CallResult};
 use crate::common::market_data::{self, CandleQuery, interval_ms};
+use crate::common::{Call, CallError, CallResult};
 use crate::json::decimal;
 use crate::market::{Instrument, Segment};
 use crate::params::Params;

@@ -14,12 +14,8 @@ use serde_json::json;
 
 use self::auth::AuthState;
 use self::engine_limits::EngineLimits;
-use crate::common::call::Call;
-use crate::common::enforcer::Enforcer;
-use crate::common::error::{CallError, CallResult};
 use crate::common::keys::socket_key;
-use crate::common::signer::Signer;
-use crate::common::venue::{Venue, VenueRules};
+use crate::common::{Call, CallError, CallResult, Enforcer, Signer, Venue, VenueRules};
 use crate::meter::Limit;
 use crate::params::Params;
 use crate::{Request, Response, StreamProtocol};

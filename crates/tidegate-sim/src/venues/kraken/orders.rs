@@ -7,9 +7,7 @@ use super::errors::describe;
 use super::market_data::instrument;
 use super::views::{summary, txid};
 use crate::account::{OrderSpec, Rejection, Status, StopKind};
-use crate::common::call::{Call, OrderResult, batch};
-use crate::common::error::{CallError, CallResult};
-use crate::common::order_fields::OrderFields;
+use crate::common::{Call, CallError, CallResult, OrderFields, OrderResult, parse_batch};
 use crate::market::{Instrument, Segment};
 use crate::params::Params;
 use crate::time::parse_iso;
@@ -81,7 +79,8 @@ pub(super) fn add(call: &mut Call<'_>, engine: EngineLimits) -> CallResult {
 
 pub(super) fn add_batch(call: &mut Call<'_>, engine: EngineLimits) -> CallResult {
     let pair = instrument(call.params)?;
-    let items = batch(call.params.json_list("orders").filter(|list| list.len() >= 2), "orders", MAX_BATCH)?;
+    let items =
+        parse_batch(call.params.json_list("orders").filter(|list| list.len() >= 2), "orders", MAX_BATCH)?;
     engine.take(call, pair, items.len() as f64 / 2.0)?;
     // An order that cannot be parsed fails the whole batch. One that is rejected later fails only its own row.
     let specs: Result<Vec<_>, _> = items.iter().map(|item| spec(call, item, pair)).collect();

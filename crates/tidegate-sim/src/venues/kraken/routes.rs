@@ -2,8 +2,7 @@
 
 use super::engine_limits::EngineLimits;
 use super::{market_data, orders, views};
-use crate::common::call::{Call, Handler};
-use crate::common::error::CallResult;
+use crate::common::{Call, CallResult, Handler};
 
 type PrivateHandler = fn(&mut Call<'_>, EngineLimits) -> CallResult;
 

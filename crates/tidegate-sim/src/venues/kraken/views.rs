@@ -4,8 +4,7 @@ use serde_json::{Value, json};
 
 use super::market_data::{alt_name, asset_id, pair_id};
 use crate::account::{Order, Status};
-use crate::common::call::Call;
-use crate::common::error::{CallError, CallResult};
+use crate::common::{Call, CallError, CallResult};
 use crate::json::decimal;
 use crate::market::Segment;
 

@@ -2,9 +2,8 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use crate::common::error::CallError;
 use crate::common::keys::{expect_signature, header, hmac_sha512_base64, live_key, sha256};
-use crate::common::signer::Signer;
+use crate::common::{CallError, Signer};
 use crate::time::iso;
 use crate::{Request, SECRET};
 

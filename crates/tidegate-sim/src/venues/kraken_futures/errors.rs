@@ -6,7 +6,7 @@ use serde_json::json;
 use super::routes::is_account_log;
 use crate::Response;
 use crate::account::Rejection;
-use crate::common::error::{CallError, CallResult};
+use crate::common::{CallError, CallResult};
 use crate::exchange::json_reply;
 use crate::json::merged;
 use crate::time::iso;

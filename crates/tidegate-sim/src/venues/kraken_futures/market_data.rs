@@ -2,9 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::common::call::Call;
-use crate::common::error::{CallError, CallResult};
 use crate::common::market_data::{CandleQuery, instrument_named, interval_ms};
+use crate::common::{Call, CallError, CallResult};
 use crate::json::{decimal, rounded};
 use crate::market::{Instrument, Segment};
 use crate::time::iso;

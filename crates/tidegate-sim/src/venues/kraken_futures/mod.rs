@@ -11,10 +11,7 @@ mod views;
 
 use self::auth::Nonces;
 use self::routes::Cost;
-use crate::common::call::Call;
-use crate::common::error::{CallError, CallResult};
-use crate::common::signer::Signer;
-use crate::common::venue::{Venue, VenueRules};
+use crate::common::{Call, CallError, CallResult, Signer, Venue, VenueRules};
 use crate::meter::Limit;
 use crate::params::Params;
 use crate::{Request, Response, StreamProtocol};

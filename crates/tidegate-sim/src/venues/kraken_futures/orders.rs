@@ -7,10 +7,7 @@ use super::errors::{describe, status};
 use super::market_data::instrument;
 use super::views::{client_id, view};
 use crate::account::{Order, OrderSpec, Status, StopKind};
-use crate::common::call::{self, Call, OrderResult};
-use crate::common::error::{CallError, CallResult};
-use crate::common::order_fields::OrderFields;
-use crate::common::trader::uuid;
+use crate::common::{Call, CallError, CallResult, OrderFields, OrderResult, parse_batch, uuid};
 use crate::json::merged;
 use crate::params::Params;
 use crate::time::{iso, parse_iso};
@@ -109,7 +106,7 @@ pub(super) fn instructions(params: &Params) -> Option<Vec<Value>> {
 }
 
 pub(super) fn batch(call: &mut Call<'_>) -> CallResult {
-    let rows = call::batch(instructions(call.params), "json", MAX_BATCH)?.into_iter().map(|item| {
+    let rows = parse_batch(instructions(call.params), "json", MAX_BATCH)?.into_iter().map(|item| {
         let row = execute(call, item.get("order").unwrap_or_default(), &item)
             .unwrap_or_else(|error| json!({ "status": describe(error), "orderEvents": [] }));
         merged(row, json!({ "order_tag": item.get("order_tag") }))

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{market_data, orders, views};
-use crate::common::call::Handler;
+use crate::common::Handler;
 use crate::params::Params;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

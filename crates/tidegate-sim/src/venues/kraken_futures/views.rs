@@ -4,9 +4,7 @@ use serde_json::{Value, json};
 
 use super::market_data::{instrument, symbol};
 use crate::account::{Order, Side, Status};
-use crate::common::call::Call;
-use crate::common::error::{CallError, CallResult};
-use crate::common::trader::uuid;
+use crate::common::{Call, CallError, CallResult, uuid};
 use crate::json::{decimal, merged};
 use crate::market::Segment;
 use crate::time::iso;

@@ -11,11 +11,8 @@ mod wallet;
 use std::collections::BTreeMap;
 
 use self::routes::{Route, Scope};
-use crate::common::call::{Call, batch};
-use crate::common::error::{CallError, CallResult};
 use crate::common::keys::{expect_signature, header, hmac_sha256_base64, live_key, socket_key};
-use crate::common::signer::Signer;
-use crate::common::venue::{Venue, VenueRules};
+use crate::common::{Call, CallError, CallResult, Signer, Venue, VenueRules, parse_batch};
 use crate::market::Segment;
 use crate::meter::Limit;
 use crate::params::{BARE_LIST, Params};
@@ -53,7 +50,7 @@ impl VenueRules for OkxRules {
         let mut call = Call::new(path, &params, &mut venue.enforcer, venue.traders.of(key)?);
 
         let items = match route.scope {
-            Scope::Batch { .. } => batch(params.json_list(BARE_LIST), "body", MAX_BATCH)?,
+            Scope::Batch { .. } => parse_batch(params.json_list(BARE_LIST), "body", MAX_BATCH)?,
             _ => vec![Params::of_json(request)],
         };
         charge_endpoint(&mut call, route, &items, venue.shape)?;

@@ -5,9 +5,7 @@ use serde_json::{Value, json};
 use super::errors::describe;
 use super::market_data::{instrument, is_selected, with_instrument};
 use crate::account::{Order, OrderSpec, Rejection, Status};
-use crate::common::call::{Call, OrderAction, OrderResult};
-use crate::common::error::{CallError, CallResult};
-use crate::common::order_fields::{OrderFields, is_identifier};
+use crate::common::{Call, CallError, CallResult, OrderAction, OrderFields, OrderResult, is_identifier};
 use crate::json::decimal;
 use crate::params::Params;
 

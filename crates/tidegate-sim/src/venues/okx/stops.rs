@@ -5,8 +5,7 @@ use serde_json::{Value, json};
 use super::errors::describe;
 use super::market_data::{instrument, is_selected, with_instrument};
 use crate::account::{Order, OrderSpec, StopKind, Trigger, WHOLE_POSITION};
-use crate::common::call::{Call, OrderResult, batch};
-use crate::common::error::{CallError, CallResult};
+use crate::common::{Call, CallError, CallResult, OrderResult, parse_batch};
 use crate::json::decimal;
 use crate::market::Segment;
 use crate::params::{BARE_LIST, Params};
@@ -71,7 +70,7 @@ pub(super) fn place(call: &mut Call<'_>) -> CallResult {
 }
 
 pub(super) fn cancel(call: &mut Call<'_>) -> CallResult {
-    let items = batch(call.params.json_list(BARE_LIST), "body", MAX_CANCELS)?;
+    let items = parse_batch(call.params.json_list(BARE_LIST), "body", MAX_CANCELS)?;
     Ok(items.iter().map(|item| receipt(find(call, item).and_then(|order| call.cancel(&order)))).collect())
 }
 
