@@ -1,4 +1,4 @@
-//! Why a command failed, and the exit status that says so.
+//! The error that a command ends with: a message for the user, and the program's exit status.
 
 use std::fmt::Display;
 use std::io::Write;
@@ -20,6 +20,7 @@ impl Failure {
         Failure { message: message.to_string(), status: 2 }
     }
 
+    /// Prints the message, and returns the exit status.
     pub(crate) fn report(self) -> u8 {
         let _ = writeln!(std::io::stderr(), "error: {}", self.message);
         self.status

@@ -1,4 +1,5 @@
-//! `tidegate guard`: what in the journal is blocked or in doubt, and settling it by hand.
+//! `tidegate guard`: lists the journal's blocked retries and orders in doubt, explains how to check one at the venue,
+//! and records what the operator found.
 
 use std::time::SystemTime;
 
@@ -125,6 +126,7 @@ fn describe(case: &JournalItem, config: &Config) -> String {
     lines.join("\n")
 }
 
+/// The steps by which an operator can find out what became of the entry.
 fn advice(case: &JournalItem, config: &Config) -> Vec<String> {
     if case.kind == JournalItemKind::Retry {
         return vec![
@@ -172,14 +174,14 @@ fn effect(choice: Resolution, kind: JournalItemKind) -> &'static str {
     }
 }
 
-/// Unlike `printable`, this keeps the whole text.
+/// Escapes control characters. Unlike `printable`, this does not shorten the text.
 fn plain(text: &str) -> String {
     text.chars()
         .map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() })
         .collect()
 }
 
-/// The line is there to be pasted into a shell.
+/// Quotes an id for a shell, since the user will paste the command that it is printed in.
 fn quoted(id: &str) -> String {
     let is_word = id.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:/@".contains(c));
     if is_word { id.to_owned() } else { format!("'{}'", plain(id).replace('\'', r"'\''")) }

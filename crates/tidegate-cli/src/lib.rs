@@ -1,4 +1,5 @@
-//! Internal to Tidegate, with no promise of stability: the `tidegate` program.
+//! The `tidegate` program: parses the command line and runs a subcommand, each of which has a module here. This library
+//! is internal to Tidegate, with no promise of stability.
 
 mod demo;
 mod failure;
@@ -65,7 +66,7 @@ enum Command {
     Sim(sim::Args),
 }
 
-/// Runs the program, whose name is the first argument, and gives its exit status.
+/// Runs the program and returns its exit status. The first argument is the program's name.
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let Arguments { command, settings } = Arguments::parse_from(arguments);
     match run(command, &settings) {
@@ -90,8 +91,9 @@ fn run(command: Command, settings: &Settings) -> Result<(), Failure> {
     }
 }
 
+/// Runs an async command on a new runtime.
 fn block_on(command: impl Future<Output = Result<(), Failure>>) -> Result<(), Failure> {
-    // Each waiting call holds a connection, and the usual soft limit is 1,024 or less.
+    // Each call that waits in the gateway holds a socket, and the usual soft limit on open files is 1,024 or less.
     #[cfg(unix)]
     {
         use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -101,7 +103,7 @@ fn block_on(command: impl Future<Output = Result<(), Failure>>) -> Result<(), Fa
     tokio::runtime::Runtime::new().map_err(Failure::failed)?.block_on(command)
 }
 
-/// Resolves on Ctrl-C or SIGTERM. It listens from the call, not from the first poll.
+/// Resolves on Ctrl-C or SIGTERM. The handlers are installed by this call, so a signal before the first poll counts.
 fn stop_signal() -> impl Future<Output = ()> {
     #[cfg(unix)]
     let mut signals = {

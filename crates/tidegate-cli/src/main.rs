@@ -1,4 +1,4 @@
-//! The `tidegate` program. All of it is in the library, which the Python package carries too.
+//! The `tidegate` executable. Its code is in this crate's library, so that the Python package can run it too.
 
 fn main() -> std::process::ExitCode {
     tidegate_cli::main(std::env::args_os()).into()

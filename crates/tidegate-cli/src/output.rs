@@ -1,16 +1,16 @@
-//! Writing to the terminal.
+//! Output helpers for all commands: printing a line, redrawing the screen, and laying out a table.
 
 use std::fmt::Display;
 use std::io::Write;
 
 use comfy_table::{Row, Table, presets};
 
-/// Prints a line. Unlike `println!`, it does not panic when the reader has gone, as `head` does.
+/// Prints a line. Unlike `println!`, it does not panic when the reader closes the pipe, as `head` does.
 pub(crate) fn say(line: impl Display) {
     let _ = writeln!(std::io::stdout(), "{line}");
 }
 
-/// Draws over what the terminal shows, cut to its size so that the top stays in view.
+/// Redraws the terminal with `text`, cut to the terminal's size so that the top stays in view.
 pub(crate) fn say_in_place(text: &str) -> std::io::Result<()> {
     const HOME_WITHOUT_WRAPPING: &str = "\x1b[H\x1b[?7l";
     const CLEAR_LINE: &str = "\x1b[K";
@@ -30,7 +30,7 @@ fn terminal_height() -> Option<usize> {
     rows.filter(|rows| *rows > 1)
 }
 
-/// Columns with no rules between them.
+/// Lays out a table with no borders.
 pub(crate) fn table<R: Into<Row>>(header: &[&str], rows: impl IntoIterator<Item = R>) -> String {
     let mut table = Table::new();
     table.load_style(presets::NOTHING).set_header(header).add_rows(rows);

@@ -1,4 +1,7 @@
-//! `tidegate run`: becomes a Python program, with a start-up file on its path that hooks ccxt.
+//! `tidegate run`: runs a Python bot with Tidegate attached to every ccxt exchange in it.
+//!
+//! It puts a `sitecustomize.py` on `PYTHONPATH`, which Python imports at start-up and which hooks ccxt. It then
+//! replaces this process with the bot. If Python would not import that file, it refuses to run the bot.
 
 mod start_up;
 
@@ -69,12 +72,13 @@ pub(crate) fn run(args: Args, settings: &Settings) -> Result<(), Failure> {
     Err(cannot_run(replace_this_process(&mut command)))
 }
 
-/// Standard error may be a file on a full disk, and that must not keep the bot from starting.
+/// Prints a warning and ignores any error, since stderr on a full disk must not keep the bot from starting.
 fn warn(message: &str) {
     let _ = writeln!(io::stderr(), "warning: {message}");
 }
 
-/// The config, the store and the audit log, checked now, and named so that a child in another folder finds the same ones.
+/// The environment variables that name the config, the store and the audit log. Each is checked now, and paths are made
+/// absolute so that a bot which changes its folder finds the same ones.
 fn shared_settings(
     settings: &Settings,
     audit: Option<PathBuf>,
@@ -95,7 +99,7 @@ fn shared_settings(
     Ok(variables)
 }
 
-/// Why the start-up file would not be read, if it would not.
+/// Why the command would not import the start-up file, or `None` if it would.
 fn obstacle(program: &Path, arguments: &[OsString]) -> io::Result<Option<String>> {
     let file = find(program)?;
     let words = if is_python(program) {
@@ -110,6 +114,7 @@ fn obstacle(program: &Path, arguments: &[OsString]) -> io::Result<Option<String>
     Ok(isolating_flag(&words).map(|flag| format!("with -{flag}, Python does not read the hook")))
 }
 
+/// Finds the program's file as a shell would, through `PATH` if it is a bare name.
 fn find(program: &Path) -> io::Result<PathBuf> {
     let folders = match std::env::var_os("PATH") {
         Some(path) if program.components().count() == 1 => std::env::split_paths(&path).collect(),
@@ -119,13 +124,13 @@ fn find(program: &Path) -> io::Result<PathBuf> {
     found.ok_or_else(|| io::Error::new(io::ErrorKind::NotFound, "there is no such program"))
 }
 
-/// `python`, `python3` or `python3.12`, but not `python-config`.
+/// Whether the name is like `python`, `python3` or `python3.12`, but not `python-config`.
 fn is_python(program: &Path) -> bool {
     let version = program.file_name().and_then(OsStr::to_str).and_then(|name| name.strip_prefix("python"));
     version.is_some_and(|version| version.chars().all(|c| c.is_ascii_digit() || c == '.'))
 }
 
-/// The words of a script's `#!` line. Empty for any other file.
+/// The words of a script's `#!` line, or of the `exec` line that pip writes in its place. Empty for any other file.
 fn interpreter_line(file: &Path) -> io::Result<Vec<String>> {
     let mut head = Vec::new();
     File::open(file)?.take(SCRIPT_HEAD_BYTES).read_to_end(&mut head)?;
@@ -159,7 +164,8 @@ fn python_path(start_up: PathBuf) -> Result<OsString, Failure> {
     std::env::join_paths(folders).map_err(Failure::failed)
 }
 
-/// With no process in between, signals and the exit status need no passing on.
+/// With `exec` there is no parent process, so signals and the exit status need no forwarding. It returns only on
+/// failure.
 #[cfg(unix)]
 fn replace_this_process(command: &mut Command) -> io::Error {
     std::os::unix::process::CommandExt::exec(command)

@@ -1,6 +1,7 @@
 """Written by `tidegate run`: attaches Tidegate to every ccxt exchange, or stops the program.
 
-Any interpreter may read this, so it keeps to old syntax, and imports little until ccxt is imported.
+Python imports this file at start-up. It installs an import hook, which attaches Tidegate once the program
+imports ccxt. Any version of Python may run it, so it uses only old syntax, and imports little until then.
 """
 
 import importlib.machinery
@@ -41,6 +42,8 @@ class CcxtWatcher:
 
 
 class ProtectingLoader:
+    """Wraps a module's loader, to call `protect` right after the module has run."""
+
     def __init__(self, loader):
         self.loader = loader
 
@@ -53,7 +56,7 @@ class ProtectingLoader:
 
 
 def run_the_users_own():
-    """Python imports only the first `sitecustomize` on its path, and this one hides the user's."""
+    """Imports the user's own `sitecustomize`, since Python imports only the first one on its path."""
     here = os.path.dirname(__file__)
     sys.path[:] = [folder for folder in sys.path if folder != here]
     if importlib.machinery.PathFinder.find_spec(__name__) is not None:

@@ -1,4 +1,5 @@
-//! The library's feed. Its thread only fills a mailbox, which Python empties.
+//! The native half of Python's `Feed`. The feed's thread never calls into Python: it queues events and requests for
+//! logins, and Python takes them from the queue.
 
 use std::sync::Mutex;
 
@@ -14,15 +15,16 @@ use crate::limiter::Limiter;
 use crate::pending::Pending;
 use crate::process::{Owned, lock};
 
-/// The limiter, the URL, the subscriptions, and whether there is a login.
+/// A source as Python passes it: the limiter, the URL, the subscriptions, and whether there is a login.
 type SourceParts<'py> = (PyRef<'py, Limiter>, String, Vec<String>, bool);
 
+/// It holds `None` once the feed is closed.
 #[pyclass(frozen, module = "tidegate._native")]
 pub(crate) struct Feed(Owned<Mutex<Option<tidegate::Feed>>>);
 
 fn source((limiter, url, subscriptions, logs_in): SourceParts<'_>) -> PyResult<Source> {
     let source = subscriptions.into_iter().fold(Source::new(limiter.0.get()?, url), Source::subscribe);
-    // `take` makes the real one.
+    // This function only marks the source as needing a login. `Feed::take` asks Python for the real message.
     Ok(if logs_in { source.login(String::new) } else { source })
 }
 
@@ -55,7 +57,7 @@ impl Feed {
         Ok(Feed(Owned::new(Some(py.detach(|| builder.start()).or_raise(py)?).into())))
     }
 
-    /// The fields of the next event, if one is waiting. `login` makes a source's login when that is wanted.
+    /// The fields of the next event, if one is waiting. `login` is called with a source's role when that needs a login.
     fn take<'py>(&self, login: &Bound<'py, PyAny>) -> PyResult<Option<Bound<'py, PyDict>>> {
         loop {
             let delivery = lock(self.0.get()?).as_ref().and_then(tidegate::Feed::take);
@@ -69,7 +71,7 @@ impl Feed {
         }
     }
 
-    /// Is decided once there is something to take, or the feed is closed.
+    /// A wait that ends once there is something to take, or the feed is closed.
     fn ready(&self) -> PyResult<Pending> {
         let ready = lock(self.0.get()?).as_ref().map(tidegate::Feed::ready);
         Ok(Pending::new(async move {

@@ -1,4 +1,4 @@
-//! The journal: its records, as one JSON object by key; and the JSON file that can hold them.
+//! Fuzzes the journal's two inputs: its records, given as one JSON object by key, and the JSON file that can hold them.
 
 use std::collections::BTreeMap;
 
@@ -16,10 +16,11 @@ use super::rig::{self, Rig, WALL};
 pub(super) const RECORDS: Target = Target { name: "journal", run: records, seeds: record_seeds };
 pub(super) const JSON_FILE: Target = Target { name: "json_journal", run: json_file, seeds: json_seeds };
 
+/// An in-memory journal, and the time on its clock.
 struct Book(BTreeMap<String, String>, UnixTime);
 
 impl Book {
-    /// As a store does it. Whatever a step writes must be readable.
+    /// Runs a rule as a store does, until it has all the records that it asks for. Whatever it writes must be readable.
     fn step<T>(&mut self, step: impl Fn(&mut JournalTxn) -> T) -> T {
         let mut wanted: Vec<String> = Vec::new();
         loop {

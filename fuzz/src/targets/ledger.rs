@@ -1,4 +1,5 @@
-//! Stored budgets: a byte for the scene, one for the record, then its content. The checksum is added here.
+//! Fuzzes stored ledger records. The input is a byte that picks the scene, a byte that picks the record, and then the
+//! record's content. A valid checksum is added here, so that the content reaches the decoder and the scheduler.
 
 use std::sync::LazyLock;
 
@@ -9,7 +10,7 @@ use super::rig::{self, Rig};
 
 pub(super) const TARGET: Target = Target { name: "ledger", run, seeds };
 
-/// Between them they have every shape of pool. Each is a venue, a call, and the headers of its replies.
+/// Each scene is a venue, a call, and the headers of its replies. Between them they have every shape of pool.
 const SCENES: [[&str; 3]; 4] = [
     ["binance", "POST /api/v3/order", "x-mbx-used-weight-1m:50\tx-mbx-order-count-10s:7"],
     ["bybit", "GET /v5/order/realtime", "x-bapi-limit:20\tx-bapi-limit-status:3"],
@@ -17,7 +18,7 @@ const SCENES: [[&str; 3]; 4] = [
     ["generic", "POST /info", "ratelimit:\"a\";r=12;t=41\tx-left:20"],
 ];
 
-/// Each scene's ledger after one play, with its keys in order.
+/// Each scene's ledger after a few calls, with its keys in order.
 static STORED: LazyLock<[(Ledger, Vec<Key>); SCENES.len()]> = LazyLock::new(|| {
     SCENES.map(|scene| {
         let ledger = play(scene, Ledger::default(), &[200, 200, 200, 0, 400, 429]).ledger;
@@ -27,7 +28,7 @@ static STORED: LazyLock<[(Ledger, Vec<Key>); SCENES.len()]> = LazyLock::new(|| {
     })
 });
 
-/// A status of 0 is a lost reply.
+/// Makes the scene's call once for each status, on top of `ledger`. A status of 0 is a lost reply.
 fn play([venue, call, headers]: [&str; 3], ledger: Ledger, statuses: &[u16]) -> Rig {
     let mut rig = Rig::new(&rig::venue(venue.as_bytes()).unwrap());
     rig.ledger = ledger;

@@ -1,4 +1,4 @@
-"""The package's errors."""
+"""The package's exceptions, and the helpers that raise them for the native module and for bad arguments."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ class Error(Exception):
 
     Attributes:
         kind: What went wrong, such as "budget", "paused" or "banned".
-        pool: The pool that kept the call back, if one did.
+        pool: The pool that blocked the call, if one did.
         retry_after: The seconds after which the same call is likely to pass, if waiting will help.
     """
 
@@ -30,7 +30,7 @@ class Error(Exception):
 
 
 class WrongValue(Error, ValueError):
-    """An error that is the caller's own."""
+    """An invalid argument or setting."""
 
 
 class EventConflict(Error):
@@ -55,12 +55,12 @@ _CLASSES: dict[ErrorKind, type[Error]] = {
 
 
 def error_of(message: str, kind: ErrorKind, pool: str | None, retry_after: float | None) -> Error:
-    """Called by the native module."""
+    """Makes the exception of the right class for an error. The native module calls this."""
     return _CLASSES.get(kind, Error)(message, kind, pool, retry_after)
 
 
 def check_type(name: str, value: object, *allowed: type | None) -> None:
-    """Raises a `TypeError` that names the argument."""
+    """Raises a `TypeError` that names the argument, unless its value has one of the allowed types."""
     if not any(value is None if kind is None else isinstance(value, kind) for kind in allowed):
         expected = " or ".join(kind.__name__ if kind else "None" for kind in allowed)
         raise TypeError(f"{name} must be {expected}, not {type(value).__name__}")

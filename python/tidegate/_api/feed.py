@@ -1,4 +1,4 @@
-"""A stream that is kept alive."""
+"""`Feed`: a WebSocket stream that reconnects and fails over by itself. It wraps the Rust library's feed."""
 
 from __future__ import annotations
 
@@ -21,13 +21,13 @@ if TYPE_CHECKING:
 Message = str | Mapping[str, object]
 SourceRole = Literal["primary", "secondary"]
 
-# A busy stream always has an event ready, and would otherwise keep the event loop to itself.
+# `async for` yields to the event loop after this many events, or a busy stream would starve other tasks.
 _EVENTS_PER_TURN = 256
 
 
 @dataclass(frozen=True)
 class Source:
-    """Where a `Feed` connects, and what it says there.
+    """Where a `Feed` connects, and the login and subscriptions that it sends there.
 
     Args:
         limiter: The venue, and whose budgets the connections spend.
@@ -37,7 +37,7 @@ class Source:
     """
 
     limiter: Limiter
-    # These may hold a listen key or a token.
+    # These are left out of the repr, since they may hold a listen key or a token.
     url: str = field(repr=False)
     subscribe: Message | Sequence[Message] = field(default=(), repr=False)
     login: Callable[[], Message] | None = field(default=None, repr=False, kw_only=True)
@@ -82,10 +82,10 @@ class Feed:
     on until it is closed. Times are in seconds.
 
     Args:
-        silence: How long a connection may send nothing at all. The default is 10.
-        stale_after: How long it may send no data, even if it answers heartbeats. The default is for ever.
+        silence: How long a connection may receive nothing at all. The default is 10.
+        stale_after: How long it may receive no data, even if its pings are answered. By default, for ever.
         return_after: How long the primary must work before it takes over again. The default is 30.
-        backoff: The gaps between dials to a source that keeps failing. The default is `Backoff(0.25, 30)`.
+        backoff: The waits between dials to a source that keeps failing. The default is `Backoff(0.25, 30)`.
         backlog: How many events may wait to be read, by default 100,000. Past that there is a gap.
 
     Raises:

@@ -1,4 +1,7 @@
-"""The durable retry journal."""
+"""`Guard`: a durable record of failed operations, which decides whether each may be tried again.
+
+The rules are in the native module. This file checks the arguments, and converts times.
+"""
 
 from __future__ import annotations
 
@@ -24,7 +27,7 @@ class Decision:
     """A guard's answer on one operation.
 
     Attributes:
-        state: "new", "wait", "ready", "blocked" or "done". Ready is not yet leave to send: see `Guard.claim`.
+        state: "new", "wait", "ready", "blocked" or "done". A ready operation still needs `Guard.claim`.
         until: When the wait ends, in UTC, if it is waiting.
         attempts: How many tries have failed.
         reason: Why it waits ("transient", "rate_limited", "claimed") or is blocked ("ambiguous", "auth",
@@ -45,7 +48,7 @@ class Guard:
 
     Args:
         store: A store's URL, "json:FILE" for one writer, or a `Store`. The default is the machine's own.
-        max_attempts: The failure of this number blocks an operation.
+        max_attempts: How many failures block an operation.
         backoff: The waits after failures. The default doubles from 1 second to 60, with jitter.
         min_pause: The least wait after a refusal for rate. The default is 5 seconds.
         lease: How long a claim may go without a result before it counts as ambiguous. The default is 60.
@@ -76,7 +79,7 @@ class Guard:
         )
 
     def decide(self, operation: str, *, at: datetime | None = None) -> Decision:
-        """Where the operation stands. It changes nothing."""
+        """Returns the operation's state, without changing anything."""
         return decision_of(self._for(operation).decide(operation, _micros(at)))
 
     def record_failure(
@@ -109,26 +112,26 @@ class Guard:
         return decision_of(self._for(operation).record_success(operation))
 
     def reconcile(self, operation: str, *, found: bool, at: datetime | None = None) -> Decision:
-        """Takes in a look at the exchange. Found makes the operation done; absent lifts an ambiguous block.
+        """Records what the exchange shows. Found makes the operation done; absent lifts an ambiguous block.
 
         Args:
-            at: When the look began. Give it where several processes retry.
+            at: When the check began. Give it where several processes retry.
 
         Raises:
-            StaleEvent: It is absent by a look that began before the newest failure.
+            StaleEvent: It was found absent by a check that began before the newest failure.
         """
         check_type("found", found, bool)
         return decision_of(self._for(operation).reconcile(operation, found, _micros(at)))
 
     def claim(self, operation: str, *, at: datetime | None = None) -> bool:
-        """Asks for leave to send an operation that is new, or ready and reconciled.
+        """Asks for the right to send an operation that is new, or ready and reconciled.
 
         Exactly one caller gets it, and must record a result within the lease.
         """
         return self._for(operation).claim(operation, _micros(at))
 
     def close(self) -> None:
-        """Lets go of the store, so that another writer can open a JSON file."""
+        """Releases the store, so that another writer can open a JSON file."""
         self._native = None
 
     def __enter__(self) -> Guard:

@@ -1,4 +1,4 @@
-"""Snapshots at an interval."""
+"""The background thread that passes a limiter's snapshot to the user's callback at a fixed interval."""
 
 from __future__ import annotations
 
@@ -32,9 +32,9 @@ class Monitor:
                 log.exception("a metrics callback failed, and will be called again")
 
     def close(self) -> None:
-        """Returns once any callback in progress has ended."""
+        """Stops the monitor, and waits for any callback that is in progress."""
         atexit.unregister(self.close)
-        # A forked child has no such thread.
+        # A forked child does not inherit the thread, so there it has nothing to stop.
         if self._thread.is_alive():
             self._stopped.set()
             if self._thread is not threading.current_thread():

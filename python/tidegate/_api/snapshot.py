@@ -1,4 +1,7 @@
-"""How things stand, for people and for monitoring. Times are in seconds."""
+"""The read-only view that `Limiter.snapshot` returns: one venue's pools, bans, bots and waiting calls.
+
+The classes mirror the JSON that the native module writes, except that times are in seconds.
+"""
 
 import json
 from collections.abc import Mapping
@@ -10,7 +13,7 @@ from typing import Any, get_args, get_origin
 class PoolSnapshot:
     """One pool, for one IP, account, endpoint or instrument.
 
-    `held` is the cost of calls that are out, and `outside` the part of `used` that only the venue reported.
+    `held` is the cost of calls in flight, and `outside` the part of `used` that only the venue reported.
     `ceilings` says how far calls of each priority may fill the pool at this moment.
     """
 
@@ -57,7 +60,10 @@ class BotSnapshot:
 
 @dataclass(frozen=True, kw_only=True)
 class CallCounts:
-    """What became of some calls. `shared` ones got another's reply, and `delayed` ones `waited` in all."""
+    """How many calls were admitted, refused, answered with another call's reply (`shared`), or delayed.
+
+    `waited` is the total delay. The `would_` counts are what a gateway that only observes would have done.
+    """
 
     admitted: int
     refused: int
@@ -106,7 +112,7 @@ class WaitSnapshot:
 
 @dataclass(frozen=True, kw_only=True)
 class Notice:
-    """Something that a person should know, such as an unlisted route or a store out of reach."""
+    """Something that a person should know, such as an unlisted route or an unreachable store."""
 
     kind: str
     subject: str
@@ -144,6 +150,7 @@ def read_snapshot(text: str) -> Snapshot:
 
 
 def _read(kind: Any, value: Any) -> Any:
+    """Converts a JSON value to `kind`, following the annotations of the dataclasses above."""
     if is_dataclass(kind) and isinstance(kind, type):
         return kind(**{field.name: _read(field.type, _value(value, field.name)) for field in fields(kind)})
     if get_origin(kind) is tuple:
@@ -152,6 +159,7 @@ def _read(kind: Any, value: Any) -> Any:
 
 
 def _value(record: dict[str, Any], name: str) -> Any:
+    """A field's value. The JSON has times in milliseconds, under the name with `_ms` added."""
     if name in record:
         return record[name]
     millis = record[f"{name}_ms"]

@@ -1,4 +1,4 @@
-"""Where budgets and pauses are kept."""
+"""`Store`: a handle to the state that limiters share. Each process, forked ones too, opens it for itself."""
 
 from .. import _native
 from .._native import Config
@@ -9,7 +9,7 @@ from .errors import check_type
 class Store:
     """Where budgets and pauses are kept. Limiters on one store share them.
 
-    A store that cannot be used is no error: there is a warning, and limiters count alone until it works.
+    A store that cannot be used raises no error. A warning is logged, and limiters count alone until it works.
 
     Args:
         url: "memory", "sqlite:FOLDER", or "redis://HOST" for several hosts. The default is the store that the

@@ -1,4 +1,4 @@
-"""Names for type checkers. At run time these are plain strings and keyword arguments."""
+"""Types for annotations. At run time their values are plain strings and keyword arguments."""
 
 from collections.abc import Mapping
 from typing import Literal, TypedDict
@@ -44,6 +44,8 @@ ErrorKind = Literal[
 
 
 class CallDetails(TypedDict, total=False):
+    """The optional keyword arguments that describe a call."""
+
     body: str | bytes | None
     params: Mapping[str, object] | None
     headers: Mapping[str, object] | None
@@ -57,6 +59,8 @@ class CallDetails(TypedDict, total=False):
 
 
 class ReplyDetails(TypedDict, total=False):
+    """The optional keyword arguments that describe a reply."""
+
     verdict: Verdict | None
     retry_after: float | None
     used: Mapping[str, float] | None

@@ -1,4 +1,4 @@
-//! A stand-in for a ccxt bot: it polls the market and its orders, and cancels one now and then.
+//! The demo's imitation of a ccxt bot on Binance: it polls the market and its orders, and cancels one now and then.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
@@ -14,7 +14,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 
 use crate::Failure;
 
-/// ccxt's default, for both its timeout and a signature's life.
+/// ccxt's default, for both its request timeout and its `recvWindow`.
 const PATIENCE: Duration = Duration::from_secs(10);
 const CANDLES_EVERY: Duration = Duration::from_secs(2);
 /// How long freqtrade waits after each refusal in a row. Like ccxt, it does not read `Retry-After`.
@@ -37,7 +37,7 @@ const fn signed(method: Method, path: &'static str, weight: u32) -> Endpoint {
 
 static PLACE: Endpoint = signed(Method::POST, "order", 1);
 static CANCEL: Endpoint = signed(Method::DELETE, "order", 1);
-/// Each with its parameters besides the symbol.
+/// The reads that a bot cycles through, each with its parameters besides the symbol.
 static READS: [(Endpoint, &str); 5] = [
     (public("ticker/24hr", 2), ""),
     (public("depth", 5), "&limit=20"),
@@ -80,7 +80,7 @@ impl Bot {
         Ok(())
     }
 
-    /// Tries once, and gives the time that it took if it passed.
+    /// Tries once to cancel a bid, and returns how long that took if it succeeded.
     pub(super) async fn cancel_bid(&self, number: u32) -> Option<Duration> {
         let asked = Instant::now();
         self.succeeds(&CANCEL, &format!("&origClientOrderId=bid-{number}")).await.then(|| asked.elapsed())
@@ -103,7 +103,7 @@ impl Bot {
         }
     }
 
-    /// Asks now and then, with no key, for the candles that every bot wants. The gateway shares such reads.
+    /// Polls, with no API key, the same candles as every other bot, so that the dashboard shows reads being shared.
     pub(super) async fn follow_candles(&self, end: Instant) {
         while Instant::now() < end {
             let url = format!("{}/api/v3/klines?symbol=BTCUSDT&interval=1m&limit=20", self.base_url);
@@ -121,7 +121,7 @@ impl Bot {
         timeout(PATIENCE, self.send(endpoint, parameters)).await.is_ok_and(|reply| reply.is_some())
     }
 
-    /// The body of a successful reply.
+    /// Sends a request, and returns the body if it succeeded.
     async fn send(&self, endpoint: &Endpoint, parameters: &str) -> Option<Bytes> {
         let query = format!("symbol={}USDT{parameters}", self.coin);
         let query = if endpoint.is_signed { with_signature(&query) } else { query };
@@ -158,7 +158,7 @@ impl Throttle {
     }
 
     async fn wait(&self, weight: u32) {
-        // Tokio's lock is first come, first served, so holding it while asleep is the queue.
+        // Tokio's mutex is first come, first served, so sleeping with it held makes the other calls queue.
         let mut free_at = self.free_at.lock().await;
         sleep_until(*free_at).await;
         *free_at = Instant::now() + self.time_per_weight * weight;

@@ -1,4 +1,5 @@
-//! `tidegate demo`: the same bots on a simulated exchange, without and then through the gateway.
+//! `tidegate demo`: runs the same bots against a simulated exchange twice, first directly and then through the gateway,
+//! and compares the results. Each of the two runs is called a trial.
 
 mod bot;
 mod progress;
@@ -26,7 +27,7 @@ pub(crate) struct Args {
 pub(crate) async fn run(args: Args) -> Result<(), Failure> {
     let stop = stop_signal();
     let scenario = if args.quick { Scenario::QUICK } else { Scenario::FULL };
-    // The gateway serves from the start, so that there is time to open its dashboard.
+    // The gateway serves from the start, so that the user has time to open its dashboard.
     let simulator = scenario.simulator().await?;
     let gateway = scenario.gateway(&simulator)?;
     let url = format!("http://{}", gateway.address());

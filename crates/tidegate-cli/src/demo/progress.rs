@@ -1,4 +1,4 @@
-//! A trial's progress on stderr: a bar on a terminal, and plain lines anywhere else.
+//! Shows the progress of one run of the demo on stderr: a bar on a terminal, and plain lines anywhere else.
 
 use std::io::Write;
 use std::time::Duration;

@@ -1,4 +1,4 @@
-//! What the demo prints: the conditions before, and the figures after.
+//! The text that the demo prints: its conditions at the start, and a table that compares its two runs at the end.
 
 use std::time::Duration;
 
@@ -79,7 +79,7 @@ fn share_of_budget(weight: u64, measured: &Measured) -> String {
     format!("{:.1}%", 100.0 * weight as f64 / budget.max(1) as f64)
 }
 
-/// Of the cancels that passed, shortest first.
+/// How long each successful cancel took, shortest first.
 fn cancel_times(measured: &Measured) -> Vec<Duration> {
     let mut times: Vec<Duration> = measured.cancels.iter().flatten().copied().collect();
     times.sort();

@@ -1,4 +1,5 @@
-//! The conditions that both trials share, and the simulator and gateway that they call for.
+//! The conditions that both of the demo's runs share, and the simulator and gateway that are set up for them. Binance's
+//! one-minute window is shortened to a few seconds, so that the demo is quick.
 
 use std::net::Ipv4Addr;
 use std::time::Duration;
@@ -15,14 +16,14 @@ pub(super) const BOTS: [&str; 6] = ["BTC", "ETH", "BNB", "SOL", "LTC", "BCH"];
 pub(super) const SHORTEST_DELAY: Duration = Duration::from_millis(5);
 pub(super) const LONGEST_DELAY: Duration = Duration::from_millis(80);
 pub(super) const CLOCK_AHEAD_MS: i64 = 300;
-/// The weight that the venue's file keeps free for cancels in a whole minute.
+/// The weight that Binance's venue file reserves for cancels in a whole minute.
 const FLOOR_PER_MINUTE: u64 = 40;
 const DELAY_SEED: u64 = 1;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Scenario {
     pub(super) window_seconds: u64,
-    /// How many windows each trial measures.
+    /// How many windows each run measures.
     pub(super) windows: u32,
     pub(super) cancels_per_bot: u32,
 }
@@ -39,12 +40,12 @@ impl Scenario {
         self.window() * self.windows
     }
 
-    /// The weight in one window. It shrinks with the window, so the rate is the published one.
+    /// The weight limit of one window. It shrinks with the window, so the rate is the published one.
     pub(super) fn limit(self) -> u64 {
         self.per_window(Product::Spot.weight_per_minute())
     }
 
-    /// How long a bot that had the budget to itself would allow for each unit of weight.
+    /// The time per unit of weight at which one bot alone would use the whole budget.
     pub(super) fn time_per_weight(self) -> Duration {
         self.window().div_f64(self.limit() as f64)
     }
@@ -73,7 +74,7 @@ impl Scenario {
         ))?;
         let settings = config.settings_mut();
         settings.gateway.listen = (Ipv4Addr::LOCALHOST, 0).into();
-        // The unused venues too, so that this gateway has no way to a real exchange.
+        // The unused venues point at the simulator too, so that this gateway cannot reach a real exchange.
         for venue in settings.venue_names() {
             settings.set(&venue, "upstream", &simulator.url())?;
         }

@@ -1,4 +1,4 @@
-//! One run of the bots against a fresh simulator, and what came of it.
+//! One trial of the demo: runs the bots against a fresh simulator, directly or through the gateway, and measures them.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,21 +18,22 @@ const REDRAW_EVERY: Duration = Duration::from_millis(100);
 
 #[derive(Debug)]
 pub(super) struct Measured {
-    /// The simulator's own record, with only the measured windows.
+    /// The simulator's own statistics, with only the measured windows.
     pub(super) venue: Stats,
     /// The time that each cancel took, or `None` where it failed.
     pub(super) cancels: Vec<Option<Duration>>,
+    /// How many calls the gateway refused without sending them.
     pub(super) turned_away: u64,
 }
 
-/// Each bot calls the venue itself, and keeps to the whole budget.
+/// The trial without Tidegate: each bot calls the venue itself, and paces itself as if it had the whole budget.
 pub(super) async fn direct(scenario: Scenario) -> Result<Measured, Failure> {
     let simulator = scenario.simulator().await?;
     let bot = |coin| Bot::new(coin, simulator.url(), Some(Throttle::new(scenario.time_per_weight())));
     measure("Without Tidegate", scenario, &simulator, BOTS.map(bot)).await
 }
 
-/// Each bot calls the gateway with its own limiter off, as `tidegate setup` has it.
+/// The trial with Tidegate: each bot calls the gateway with its own limiter off, as `tidegate setup` advises.
 pub(super) async fn gated(
     scenario: Scenario,
     simulator: &Server,
@@ -45,7 +46,7 @@ fn gated_bots(gateway: &str) -> [Bot; BOTS.len()] {
     BOTS.map(|coin| Bot::new(coin, format!("{gateway}/{VENUE}@{coin}"), None))
 }
 
-/// Keeps the gateway busy until dropped, for those who want to watch. Nothing is measured.
+/// Keeps the gateway busy until the future is dropped, for `--stay`. Nothing is measured.
 pub(super) async fn encore(gateway: &str) {
     let bots = gated_bots(gateway).map(Arc::new);
     let mut work = start_reads(&bots, Instant::now() + LONGEST_ENCORE);
@@ -65,7 +66,7 @@ async fn measure(
     let mut progress = Progress::new(title, scenario);
     place_bids(&bots, scenario).await?;
 
-    // Only whole windows are measured, so the bots start as one opens.
+    // Only whole windows are measured, so the bots start as a window opens.
     let venue_now = simulator.now();
     let opens = Duration::from_secs((venue_now.as_secs() + 1).next_multiple_of(scenario.window_seconds));
     let start = Instant::now() + (opens - venue_now);

@@ -1,4 +1,5 @@
-//! Putting the start-up file where Python can read it, even if the user's home is read-only or its disk is full.
+//! Installs `sitecustomize.py`, the start-up file that hooks ccxt, in a folder where Python can read it. Several
+//! folders are tried, since the user's home may be read-only or its disk full.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
@@ -6,9 +7,10 @@ use std::{fs, io};
 
 const START_UP: &str = include_str!("../sitecustomize.py");
 
-/// Gives the folder that has the file, or else why there is none.
+/// Returns the folder that has the file, or else why each folder failed.
 ///
-/// The state folder comes first, since no cleaner of temporary files takes it from a bot that runs for months.
+/// The state folder comes first, since a cleaner of temporary files could delete the file under a bot that runs for
+/// months.
 pub(super) fn install() -> Result<PathBuf, String> {
     let state = dirs::state_dir().or_else(dirs::data_local_dir).map(|state| Ok(state.join("tidegate-run")));
     let temporary = dirs::runtime_dir().into_iter().chain([std::env::temp_dir(), "/dev/shm".into()]);
@@ -22,6 +24,7 @@ pub(super) fn install() -> Result<PathBuf, String> {
     Err(causes.join("; "))
 }
 
+/// The subfolder is named by a hash of the file, so that different versions of Tidegate do not overwrite each other's.
 fn install_in(parent: &Path) -> Result<PathBuf, String> {
     let mut contents = DefaultHasher::new();
     START_UP.hash(&mut contents);
@@ -39,7 +42,7 @@ fn install_in(parent: &Path) -> Result<PathBuf, String> {
     Ok(folder)
 }
 
-/// A write beyond the limit on the size of files would end this process with a signal.
+/// Fails if the file would exceed `RLIMIT_FSIZE`, since writing it would then kill this process with a signal.
 fn check_size_limit() -> io::Result<()> {
     #[cfg(unix)]
     if rustix::process::getrlimit(rustix::process::Resource::Fsize)
@@ -51,7 +54,8 @@ fn check_size_limit() -> io::Result<()> {
     Ok(())
 }
 
-/// The bot runs what is in this folder, so no other user may have made it or be able to write to it.
+/// Makes this user's folder inside a shared one. The bot executes what is in it, so no other user may own it or be able
+/// to write to it.
 #[cfg(unix)]
 fn private_folder_in(shared: &Path) -> Result<PathBuf, String> {
     use std::os::unix::fs::{DirBuilderExt, MetadataExt};

@@ -1,4 +1,5 @@
-//! `tidegate status` and `tidegate resume`. Both work on the store, whether or not a gateway runs.
+//! `tidegate status`, which shows budgets, pauses and waiting calls, and `tidegate resume`, which lifts pauses and
+//! bans. Both use the store directly, so no gateway need be running, but `status` can also ask one.
 
 mod remote;
 mod screen;
@@ -75,7 +76,7 @@ pub(crate) fn show(args: &Args, settings: &Settings) -> Result<(), Failure> {
     })
 }
 
-/// Goes on through failures, and ends when nobody reads.
+/// Shows the status every second. It goes on after a failed read, and ends when stdout is closed.
 async fn watch(args: &Args, source: &Source<'_>) {
     let is_on_screen = std::io::stdout().is_terminal() && !args.json;
     loop {
@@ -93,6 +94,7 @@ async fn watch(args: &Args, source: &Source<'_>) {
     }
 }
 
+/// `given` is a venue, which stands for all of its hosts, or one host as `venue@host`.
 pub(crate) fn resume(settings: &Settings, given: &str) -> Result<(), Failure> {
     let config = settings.config()?;
     let store = settings.store_in_use(&config)?;

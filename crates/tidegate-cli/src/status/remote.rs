@@ -1,4 +1,5 @@
-//! Reading a gateway's `/status`. Only the gateway knows of a memory store, or that it is cut off from its store.
+//! Fetches a gateway's `/status`, for `tidegate status --gateway`. That is the only way to see a gateway's memory
+//! store, or that it cannot reach its store.
 
 use std::time::Duration;
 
@@ -23,7 +24,7 @@ pub(super) async fn status(url: &str) -> Result<Value, Failure> {
     read.map_err(|error| {
         let causes = std::iter::successors(Some::<&dyn std::error::Error>(&*error), |error| error.source());
         let cause = causes.last().map(ToString::to_string).unwrap_or_default();
-        // The URL is not quoted back: it may hold a password.
+        // The message leaves out the URL, which may hold a password.
         Failure::failed(format!("cannot read the gateway's status: {}", printable(&cause)))
     })
 }

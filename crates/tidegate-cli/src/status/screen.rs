@@ -1,5 +1,7 @@
-//! The status, in words and tables. It is read from the JSON, which may be another version's.
-//! Every text passes through [`text`], so that none can steer the terminal.
+//! Renders the status JSON as text and tables for a terminal.
+//!
+//! The JSON may come from a gateway of another version, so it is read untyped, and a missing field counts as empty.
+//! Every string passes through [`text`], so that none can send control sequences to the terminal.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -15,7 +17,7 @@ const MOST_DOUBTS_SHOWN: usize = 10;
 const MOST_ROUTES_SHOWN: usize = 10;
 const BAR_WIDTH: usize = 20;
 
-/// With a bot, the calls of the others are left out.
+/// Renders the whole status. With a `bot`, the calls of other bots are left out.
 pub(super) fn describe(status: &Value, bot: Option<&str>) -> String {
     let (mut parts, gateway) = (Vec::new(), &status["gateway"]);
     if status["error"].is_string() {
@@ -94,7 +96,7 @@ fn describe_venue(venue: &Value, bot: Option<&str>) -> String {
         parts.push(spenders(&usage, "bot", main, usize::MAX));
         parts.push(spenders(&usage, "route", main, MOST_ROUTES_SHOWN));
     } else if bot.is_none() && list(&venue["bots"]).len() > 0 {
-        // These counts are written at once, and the usage only after a second.
+        // The counts by bot reach the store at once, while the usage takes a second, so show those meanwhile.
         let row = |bot: &Value| {
             [text(&bot["name"]), number(&bot["admitted"]).to_string(), number(&bot["refused"]).to_string()]
         };
@@ -109,6 +111,7 @@ fn describe_venue(venue: &Value, bot: Option<&str>) -> String {
     parts.join("\n\n")
 }
 
+/// A line for each thing that stops a venue's calls or their sharing: an unreachable store, a ban or an open breaker.
 fn stops(venue: &Value) -> impl Iterator<Item = String> {
     let cuts = list(&venue["notices"]).filter(|notice| notice["kind"] == "store_unreachable");
     let cuts = cuts.map(|notice| format!("  CUT OFF: {}", text(&notice["text"])));
@@ -168,7 +171,7 @@ fn pool_row(pool: &Value) -> [String; 5] {
     ]
 }
 
-/// The recent figures, added up by `key`, with those who spent most in pool `main` first.
+/// A table of the recent usage, summed by `key` (`bot` or `route`). Those that spent most in pool `main` come first.
 fn spenders(usage: &[&Value], key: &str, main: &str, most: usize) -> String {
     const FIGURES: [&str; 5] = ["admitted", "refused", "shared", "delayed", "waited_ms"];
     let mut sums = BTreeMap::<String, ([f64; FIGURES.len()], BTreeMap<&str, f64>)>::new();
@@ -217,7 +220,7 @@ fn list(value: &Value) -> std::slice::Iter<'_, Value> {
     value.as_array().map_or(&[][..], Vec::as_slice).iter()
 }
 
-/// Escapes control characters, and those that break a line or turn its direction.
+/// A JSON string, with control characters escaped, and also those that break a line or reverse its direction.
 fn text(value: &Value) -> String {
     let mut shown = String::new();
     for c in value.as_str().unwrap_or_default().chars() {

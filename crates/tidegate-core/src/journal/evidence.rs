@@ -1,4 +1,8 @@
-//! When a venue's "no such order" proves that an order was never placed.
+//! Decides when a venue's "no such order" proves that an order was never placed.
+//!
+//! A look-up that finds nothing, a *miss*, usually proves little: the request may still be on its way, the venue's
+//! index may lag, or the venue may have forgotten the order. A miss is proof only within a window, which opens once the
+//! request has expired and the lag has passed, and closes when the venue may start to forget.
 
 use serde::{Deserialize, Serialize};
 
@@ -6,35 +10,37 @@ use super::txn::JournalTxn;
 use crate::values::error::Error;
 use crate::values::time::{Span, UnixTime};
 
-/// An order is in doubt once it has had no reply, and its sender has given no sign of life, for this long.
+/// An order is in doubt once it has had no reply, and its sender has shown no sign of life, for this long.
 pub(super) const OVERDUE: Span = Span::secs(2);
-/// How long a request that never expires is looked for before its fate is called unknown.
+/// How long an order is looked for before it is called unknown. It counts from the window's opening, or from the send
+/// if the request never expires.
 const GRACE: Span = Span::secs(60);
 
-/// The time in which a look-up can be believed, fixed when the request is journalled.
+/// The time in which a miss proves that an order was not placed. It is fixed when the request is journalled.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Window {
-    /// When the request was about to leave.
+    /// When the request was about to be sent.
     pub(crate) sent: UnixTime,
     /// When the venue stops accepting it, if it ever does.
     pub(crate) expires: Option<UnixTime>,
-    /// When it has expired, and the look-up has had time to catch up.
+    /// When the request has expired, and the venue's index has had time to catch up.
     opens: Option<UnixTime>,
-    /// When the look-up may begin to forget the order.
+    /// When the venue may begin to forget the order.
     closes: UnixTime,
 }
 
 /// A look-up that found nothing.
 #[derive(Clone, Copy, Debug)]
 pub struct Miss {
-    /// When it began, by the store's clock.
+    /// When the look-up began, by the store's clock.
     pub began: UnixTime,
     /// The time on the venue's reply. It guards against a local clock that runs ahead, or has stepped.
     pub venue_time: Option<UnixTime>,
 }
 
 impl Window {
-    /// `expires` is on this host's clock. Where the store's is ahead, the later of the two counts.
+    /// The window of a request that is about to be sent. `expires` is on this host's clock; if the store's clock is
+    /// ahead, it is moved later by the difference. `lag` and `remembers` describe the venue's look-up.
     pub(crate) fn new(txn: &JournalTxn, expires: Option<UnixTime>, lag: Span, remembers: Span) -> Window {
         let sent = txn.now;
         let expires = expires.map(|expires| expires.max(sent + (expires - txn.wall)).max(sent));
@@ -42,11 +48,12 @@ impl Window {
         Window { sent, expires, opens, closes: sent + remembers }
     }
 
-    /// For a request that left before it could be journalled.
+    /// The same window for a request that was sent at `sent`, before it could be journalled.
     pub(super) fn sent_at(self, sent: UnixTime) -> Window {
         Window { sent, closes: self.closes + (sent - self.sent), ..self }
     }
 
+    /// Whether the whole look-up fell within the window, by both our clock and the venue's.
     pub(super) fn proves_absence(&self, miss: Miss, now: UnixTime) -> bool {
         let (earliest, latest) = match miss.venue_time {
             Some(venue_time) => (miss.began.min(venue_time), now.max(venue_time)),
@@ -55,7 +62,7 @@ impl Window {
         self.opens.is_some_and(|opens| opens <= earliest) && latest <= self.closes
     }
 
-    /// Not even an operator can know that a request which may still arrive was not placed.
+    /// Fails if the request may still be executed. Until then, not even an operator can know that it was not placed.
     pub(super) fn check_expired(&self, now: UnixTime) -> Result<(), Error> {
         match self.expires.filter(|expires| now < *expires) {
             Some(expires) => {
@@ -65,17 +72,17 @@ impl Window {
         }
     }
 
-    /// From when a miss may prove something, if ever.
+    /// From when a miss is proof, if it ever is.
     pub(super) fn opens(&self) -> Option<UnixTime> {
         self.opens.filter(|opens| *opens < self.closes)
     }
 
-    /// When to stop expecting an answer.
+    /// When an order that is still not found should be called unknown.
     pub(super) fn patience_ends(&self) -> UnixTime {
         self.opens.map_or(self.sent + GRACE, |opens| opens + GRACE)
     }
 
-    /// Why a miss proves nothing.
+    /// Explains, for the operator, why no miss has settled the order.
     pub(super) fn weakness(&self, now: UnixTime) -> &'static str {
         match self.opens {
             None => "the request has no expiry, so \"not found\" proves nothing",

@@ -1,4 +1,4 @@
-//! What has happened to an operation, in words, for whoever has to settle it.
+//! A short log of what has happened to a journal entry, for the person who may have to resolve it.
 
 use serde::{Deserialize, Serialize};
 
@@ -15,7 +15,7 @@ pub struct Note {
     pub text: String,
 }
 
-/// Keeps the first note and the latest ones.
+/// An operation's log, oldest first. When it is full, the first line and the latest ones are kept.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub(super) struct History(pub(super) Vec<Note>);

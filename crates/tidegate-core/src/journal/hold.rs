@@ -1,4 +1,8 @@
-//! When an order is held because it may be a copy of one whose reply was lost, and for how long.
+//! Decides whether the order watch holds an order back, because it may be a copy of one whose reply was lost.
+//!
+//! A *copy* has the same client id or the same contents as an unsettled order of the same bot. How long it is held
+//! depends on what a delay could cost: a minute for an entry, until the first request has expired for an order that may
+//! be an exit, two seconds for an exit, and not at all for a reduce-only order.
 
 use super::evidence::{OVERDUE, Window};
 use super::txn::JournalTxn;
@@ -9,27 +13,28 @@ use crate::values::error::{Error, ErrorKind};
 use crate::values::names::printable;
 use crate::values::time::{Span, UnixTime};
 
-/// The copy of an entry is held for this long after the loss. No other hold is longer.
+/// How long the copy of an entry is held after the reply was lost. No other hold is longer.
 pub(super) const ENTRY_HOLD: Span = Span::secs(60);
-/// The copy of an exit is held for this long after the loss, which leaves it a second to be sent within three.
+/// How long the copy of an exit is held after the reply was lost. That leaves a second to send it within the promised
+/// three.
 const EXIT_HOLD: Span = Span::secs(2);
-/// A request that is valid for longer than this, or for ever, is unlikely to arrive later.
+/// A request is unlikely to arrive later than this, even if it is valid for longer or for ever.
 const LONGEST_TRANSIT: Span = Span::secs(10);
-/// The time that a request which arrived at its last moment needs to show in look-ups.
+/// How long a request that arrived just before it expired may take to show in look-ups.
 const AFTER_EXPIRY: Span = Span::secs(3);
 
-/// When a possible exit stops waiting for the request of this window.
+/// When an order that may be an exit stops waiting for the earlier request that has this window.
 pub(super) fn possible_exit_goes_at(earlier: &Window) -> UnixTime {
     let latest = earlier.sent + LONGEST_TRANSIT;
     earlier.expires.map_or(latest, |expires| expires.min(latest)) + AFTER_EXPIRY
 }
 
-/// What is known of the earlier order that a hold is for.
+/// What is known of the earlier order that causes a hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Earlier {
-    /// It has only just been sent, and its sender may still be waiting for the reply. Ask again in a moment.
+    /// It has only just been sent, and its sender may still be waiting for the reply. Check again in a moment.
     Unanswered,
-    /// Its bot never learnt its fate.
+    /// Its bot never learned whether it was placed.
     Lost,
     /// It reached the venue, and its bot did not know that when it sent the copy.
     Placed,
@@ -42,13 +47,14 @@ pub struct Hold {
     pub earlier: Earlier,
     /// How long the hold still lasts.
     pub wait: Span,
-    /// The earlier order's client id, if it has one and can stand in for the copy: their contents are the same.
+    /// The earlier order's client id, if it has one and the same contents, so that it can be returned in place of the
+    /// copy.
     pub client_id: Option<String>,
     /// When the earlier order was sent.
     pub sent: UnixTime,
-    /// Its key in the journal.
+    /// The earlier order's key in the journal.
     pub key: String,
-    /// The token of its [`Arrival`].
+    /// The earlier order's [`Arrival::token`].
     pub token: u64,
     has_same_id: bool,
 }
@@ -69,7 +75,8 @@ impl Hold {
 }
 
 impl Arrival<'_> {
-    /// What holds the placement, if anything. `waited` is the hold that it has been waiting out.
+    /// The hold on this placement, if any. `waited` is the hold that it has been waiting out. If that hold's earlier
+    /// order has meanwhile turned out to be placed, the copy must not be sent at all.
     ///
     /// A batch is signed as a whole, so only its orders of the most urgent kind count.
     ///
@@ -91,14 +98,14 @@ impl Arrival<'_> {
             let each = unsettled.into_iter().filter_map(|earlier| self.hold_for(order, &key, earlier, now));
             holds.push(each.max_by_key(|hold| (hold.earlier, hold.wait)));
         }
-        // An exit that is no copy does not wait for those beside it.
+        // A batch with an exit that is not a copy goes at once, even if other exits in it are copies.
         if kind == OrderKind::Exit && holds.iter().any(Option::is_none) {
             return Ok(None);
         }
         Ok(holds.into_iter().flatten().max_by_key(|hold| (hold.earlier, hold.wait)))
     }
 
-    /// Whether the order's bot has lately lost the reply to one with its client id or its contents.
+    /// Whether the order's bot has recently lost the reply to an order with the same client id or contents.
     pub(super) fn is_copy(
         &self,
         txn: &mut JournalTxn,
@@ -111,7 +118,7 @@ impl Arrival<'_> {
         Ok(unsettled.iter().any(|(_, earlier)| earlier.in_doubt_since.is_some_and(is_recent)))
     }
 
-    /// The same bot's unsettled orders with this key or these contents, each with its key.
+    /// The same bot's unsettled orders that have this key or the same contents, each with its key.
     fn unsettled_before(
         &self,
         txn: &mut JournalTxn,
@@ -122,7 +129,7 @@ impl Arrival<'_> {
             return Ok(Vec::new());
         };
         let mut keys = vec![own_key.to_owned()];
-        // A bot that is still waiting for a reply, however slow, is not retrying.
+        // A bot that is still waiting for a reply, however slow, is not retrying that order.
         let twins = txn.get::<Alike>(&likeness)?.unwrap_or_default().orders.into_iter();
         let twins = twins.filter(|twin| twin.key != own_key && !(self.is_awaited)(twin.token));
         keys.extend(twins.map(|twin| twin.key));
@@ -138,6 +145,7 @@ impl Arrival<'_> {
         Ok(unsettled)
     }
 
+    /// The hold that one earlier order puts on `order`, if any.
     fn hold_for(
         &self,
         order: &OutgoingOrder,
@@ -146,7 +154,7 @@ impl Arrival<'_> {
         now: UnixTime,
     ) -> Option<Hold> {
         let (has_same_id, sent) = (key == own_key, earlier.window.sent);
-        // Two orders with one id are one order, even if the first one's sender is still waiting.
+        // Two orders with the same client id are one order, even if the first one's sender is still waiting.
         let last_seen = if has_same_id { sent } else { earlier.last_awaited() };
         let known = match earlier.state {
             State::Out if !has_same_id && self.at < last_seen => return None,
@@ -157,7 +165,8 @@ impl Arrival<'_> {
         let lost_at = earlier.in_doubt_since.unwrap_or(last_seen);
         let until = match order.kind {
             OrderKind::Entry => lost_at + ENTRY_HOLD,
-            // A bot whose tries keep failing is held once, or an outage could keep it in its position.
+            // An order that may be an exit is held only after the first lost reply. If each failed retry held the next,
+            // an outage could keep the bot in its position.
             _ if earlier.is_copy => return None,
             OrderKind::PossibleExit => possible_exit_goes_at(&earlier.window).max(lost_at + EXIT_HOLD),
             OrderKind::Exit => lost_at + EXIT_HOLD,
@@ -165,7 +174,7 @@ impl Arrival<'_> {
         };
         let is_alike = earlier.order.is_like(order);
         (now < until).then(|| Hold {
-            // An order with other contents has not done the work of this one.
+            // An earlier order with the same id but other contents cannot replace this one, even if it was placed.
             earlier: if is_alike { known } else { known.min(Earlier::Lost) },
             wait: until - now,
             client_id: earlier.order.client_id.filter(|_| is_alike),

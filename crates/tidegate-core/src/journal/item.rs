@@ -1,4 +1,5 @@
-//! The journal as an operator sees it: what needs attention, why, and how to settle it.
+//! The journal as an operator sees it in `tidegate guard`: every kind of record in one form, with why it needs
+//! attention and how it can be resolved.
 
 use serde::Serialize;
 
@@ -13,10 +14,10 @@ use crate::values::error::Error;
 use crate::values::names::{named, printable, stored_by_name};
 use crate::values::time::UnixTime;
 
-/// Who journalled an entry.
+/// Which part of Tidegate wrote an entry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum JournalItemKind {
-    /// A guard.
+    /// `Guard` or `Retry`.
     Retry,
     /// `Orders`.
     Order,
@@ -31,19 +32,19 @@ named!(pub JournalItemKind, "kind", { Retry => "retry", Order => "order", Watche
 pub enum Resolution {
     /// A guard's operation took effect.
     Done,
-    /// It did not, and may be tried again.
+    /// A guard's operation did not take effect, and may be tried again.
     Retry,
-    /// It is given up.
+    /// A guard's operation is given up.
     Abandoned,
-    /// An order is on the book.
+    /// The order is on the book.
     Open,
-    /// It has traded in full.
+    /// The order has traded in full.
     Filled,
-    /// It has ended otherwise.
+    /// The order has ended without trading in full.
     Cancelled,
     /// A watched order reached the venue.
     Placed,
-    /// An order never did.
+    /// The order never reached the venue.
     NotPlaced,
 }
 
@@ -59,24 +60,24 @@ named!(pub Resolution, "resolution", {
 });
 stored_by_name!(JournalItemKind, Resolution);
 
-/// One entry of the journal. Its texts are the users' own, and need escaping wherever they are shown.
+/// One entry of the journal. Its texts come from users and venues, and need escaping wherever they are shown.
 #[derive(Clone, Debug, Serialize)]
 pub struct JournalItem {
-    /// Names the entry and no other.
+    /// The record's unique key.
     pub key: String,
-    /// Who journalled it.
+    /// Which part of Tidegate wrote it.
     pub kind: JournalItemKind,
     /// The operation's id, or a watched order's client id.
     pub id: String,
     /// Such as `blocked`, `unknown` or `in_doubt`.
     pub state: &'static str,
-    /// Why, in words. It may be empty.
+    /// Why it is in that state, for people. It may be empty.
     pub reason: String,
     /// Whether it is blocked or in doubt.
     pub needs_attention: bool,
     /// When it was first journalled.
     pub since: Option<UnixTime>,
-    /// Where the order went.
+    /// The venue that the order was sent to.
     pub venue: Option<String>,
     /// The account's name, or its key's fingerprint.
     pub account: Option<String>,
@@ -84,11 +85,11 @@ pub struct JournalItem {
     pub bot: Option<String>,
     /// The order, as in `buy 0.01 BTCUSDT market`.
     pub order: Option<String>,
-    /// The id that it was sent under.
+    /// The client id that the order was sent under.
     pub client_id: Option<String>,
-    /// The venue's id for it.
+    /// The venue's id for the order.
     pub order_id: Option<String>,
-    /// The routes at which to look for it, in order.
+    /// The routes at which to look the order up, in sequence.
     pub look_ups: Vec<String>,
     /// From when "not found" means that it was not placed.
     pub absence_counts_from: Option<UnixTime>,
@@ -128,7 +129,7 @@ impl JournalItem {
         }
     }
 
-    /// Reads a stored record of any kind. Those that only index others give `None`.
+    /// Parses a stored record of any kind. Index records are only validated, and give `None`.
     ///
     /// # Errors
     /// If it is damaged or from a newer version.
@@ -155,10 +156,11 @@ impl JournalItem {
         keys.iter().filter_map(|key| JournalItem::read(key, txn.text(key)?, now).transpose()).collect()
     }
 
-    /// Settles the entry on an operator's word, and records that.
+    /// Settles the entry as an operator says, and adds that to its history.
     ///
     /// # Errors
-    /// If the resolution is not among its [`choices`](JournalItem::choices) by now, or a request may still land.
+    /// If the resolution is not among its current [`choices`](JournalItem::choices), or a request may still be
+    /// executed.
     pub fn resolve(&self, txn: &mut JournalTxn, resolution: Resolution, remark: &str) -> Result<(), Error> {
         let (key, now) = (self.key.as_str(), txn.now);
         let note = format!("resolved as {resolution} {}", printable(remark));

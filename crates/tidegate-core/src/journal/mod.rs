@@ -1,6 +1,11 @@
-//! The rules of the journal: which operation may be tried again, and what became of each order.
+//! The rules of the journal: the durable record that keeps a lost reply from turning into a second order.
 //!
-//! Each rule is a function over [`JournalTxn`]. A store runs it atomically, and writes what it has put there.
+//! It has three users. `retry` decides whether a failed operation may be tried again, for `Guard` and `Retry`. `order`
+//! turns an operation into at most one order, for `Orders`. `watch` and `hold` follow the orders that a bot sends by
+//! itself, and hold back copies. An *operation* is something that the caller wants done once, under an id of its
+//! choosing.
+//!
+//! Each rule is a pure function over a [`JournalTxn`]. A store runs it atomically, and saves what it wrote.
 
 pub(crate) mod evidence;
 mod history;
@@ -41,7 +46,7 @@ use crate::values::time::Span;
 const USUAL_KEEP: Span = Span::secs(30 * 86_400);
 const LONGEST_ID: usize = 256;
 
-/// Checks an id or another text that the journal keeps. It is taken as it is, spaces and letter case included.
+/// Validates an id or another name that the journal stores. It is not trimmed, and its letter case matters.
 fn checked_id<'a>(noun: &str, id: &'a str) -> Result<&'a str, Error> {
     match id {
         _ if id.trim().is_empty() => Err(Error::invalid(format!("the {noun} is empty"))),

@@ -1,4 +1,4 @@
-//! The order that a caller wants.
+//! [`OrderRequest`]: the order that a caller asks `Orders` to place, with its validation and its stored form.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -29,6 +29,7 @@ stored_by_name!(Side);
 #[must_use]
 pub struct OrderRequest(pub(super) Contents);
 
+/// The fields of an [`OrderRequest`], as the journal stores them.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Contents {
     pub(super) symbol: String,
@@ -98,7 +99,8 @@ impl OrderRequest {
         self
     }
 
-    /// Adds a parameter that the adapter passes on, such as `timeInForce`. It is journalled, so it must be no secret.
+    /// Adds a parameter that the adapter passes on, such as `timeInForce`. It is journalled, so it must not be a
+    /// secret.
     pub fn with_param(mut self, name: impl Into<String>, value: impl ToString) -> OrderRequest {
         self.0.params.insert(name.into(), value.to_string());
         self
@@ -116,20 +118,21 @@ impl OrderRequest {
         self.exit()
     }
 
-    /// Says that the order gets out of its position, so that no unsettled operation holds it up.
+    /// Marks the order as one that reduces or closes its position, so that no unsettled operation delays it.
     pub fn exit(mut self) -> OrderRequest {
         self.0.is_exit = true;
         self
     }
 
-    /// Says that the order may close its position or add to it, so that an unsettled operation holds it only briefly.
+    /// Marks the order as one that may either close its position or add to it. An unsettled operation delays it only
+    /// briefly.
     #[doc(hidden)]
     pub fn possible_exit(mut self) -> OrderRequest {
         self.0.is_possible_exit = true;
         self
     }
 
-    /// Whether it is known to get out of its position.
+    /// Whether the order is known to reduce or close its position.
     #[doc(hidden)]
     pub fn is_exit(&self) -> bool {
         self.0.is_exit
@@ -200,7 +203,8 @@ impl Contents {
         Ok(())
     }
 
-    /// What the venue is asked for, by name. The position and the exit flag are only ours.
+    /// The named fields that make two orders the same. The position and the exit flags are left out, as the venue never
+    /// sees them.
     pub(super) fn terms(&self) -> [(&'static str, String); 7] {
         [
             ("symbol", self.symbol.clone()),

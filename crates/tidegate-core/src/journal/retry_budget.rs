@@ -1,16 +1,17 @@
-//! Keeps retries to a share of first tries, so that an outage does not multiply traffic.
+//! Limits retries to a share of first tries, so that an outage does not multiply traffic.
 
 use crate::values::error::Error;
 use crate::values::time::{Span, Time};
 
-/// One retry, in the units of the balance.
+/// One retry, in the fixed-point units of the balance.
 const RETRY: i64 = 1_000_000;
-/// A quiet caller earns one retry in this time.
+/// One retry is also earned in each such time, so that a caller with few calls can still retry.
 const IDLE_EARNS: Span = Span::secs(10);
 
-/// A balance of retries, which first tries add to.
+/// A token bucket of retries, which first tries add to.
 #[derive(Clone, Debug)]
 pub struct RetryBudget {
+    /// What each first try adds to the balance.
     share: i64,
     most: i64,
     balance: i64,
@@ -47,7 +48,7 @@ impl RetryBudget {
         self.balance = (self.balance + self.share).min(self.most);
     }
 
-    /// Takes one retry, if there is one.
+    /// Takes one retry from the balance. Returns false if there is none.
     pub fn spend(&mut self, now: Time) -> bool {
         let idle = self.counted_until.replace(now).map_or(0, |since| (now - since).0.max(0));
         self.balance = self.balance.saturating_add(idle.saturating_mul(RETRY) / IDLE_EARNS.0).min(self.most);

@@ -1,4 +1,5 @@
-//! The records that one step reads and writes. Each is JSON, so that a person can read it.
+//! A transaction on the journal: the records that one rule reads and writes. Each is JSON, so that a person can read
+//! it.
 
 use std::collections::BTreeMap;
 
@@ -9,48 +10,53 @@ use crate::values::error::{Error, ErrorKind};
 use crate::values::names::printable;
 use crate::values::time::UnixTime;
 
-/// The format in which a record of this key is written. Every earlier one can be read.
+/// The format version in which this key's record is written. Every earlier version can be read.
 fn format_of(key: &str) -> u32 {
     if key.starts_with(super::watch::PREFIX) { 2 } else { 1 }
 }
 
-/// What to keep under one key.
+/// A record for the store to save.
 #[derive(Clone, Debug)]
 pub struct Write {
     /// The kind of record, a slash, and its name.
     pub key: String,
-    /// The record.
+    /// The record, as JSON.
     pub json: String,
-    /// Whether it is unfinished, and so must be easy to find.
+    /// Whether the record is unfinished, so that the store must return it when asked for a list.
     pub is_listed: bool,
-    /// When it may be pruned. With none it is kept for ever.
+    /// When the store may delete it. `None` keeps it for ever.
     pub expires: Option<UnixTime>,
 }
 
-/// What becomes of a record once it is written.
+/// How long a store keeps a record, and whether it lists it as unfinished.
 #[derive(Clone, Copy)]
 pub(super) enum Keep {
+    /// Kept for ever, and listed.
     Listed,
+    /// Kept for ever, but found only by its key.
     Unlisted,
+    /// Not listed, and deleted after this time.
     Until(UnixTime),
 }
 
-/// A step's view of the journal.
+/// One rule's view of the journal. It does no I/O.
 ///
-/// A step may ask for any record. One that has not been read counts as absent and is noted in
-/// [`missing`](JournalTxn::missing); the step's result is then void, and it is run again with that record at hand.
+/// A rule may ask for any record. One that the store has not supplied counts as absent, and its key is added to
+/// [`missing`](JournalTxn::missing). The store must then discard the result, read those keys too, and run the rule
+/// again.
 #[derive(Debug)]
 pub struct JournalTxn {
     /// The calendar time, by the store's clock.
     pub now: UnixTime,
-    /// The same by this host's clock, which signs requests.
+    /// The calendar time by this host's clock, which is the one that signs requests.
     pub wall: UnixTime,
-    /// The keys asked for that had not been read.
+    /// The keys that the rule asked for and the store had not supplied.
     pub missing: Vec<String>,
     read: BTreeMap<String, Option<String>>,
     written: BTreeMap<String, Write>,
 }
 
+/// A record with its format version as the first field.
 #[derive(Serialize)]
 struct Stamped<T> {
     format: u32,
@@ -59,7 +65,7 @@ struct Stamped<T> {
 }
 
 impl JournalTxn {
-    /// A view of these keys and what is under them.
+    /// Starts a transaction on the records that the store has read. `None` means that a key has no record.
     pub fn new(
         read: impl IntoIterator<Item = (String, Option<String>)>,
         now: UnixTime,
@@ -74,7 +80,7 @@ impl JournalTxn {
         }
     }
 
-    /// What the step has changed.
+    /// Takes the records that the rule wrote, leaving out those that did not change.
     pub fn take_writes(&mut self) -> Vec<Write> {
         let mut writes: Vec<Write> = std::mem::take(&mut self.written).into_values().collect();
         writes.retain(|write| self.read.get(&write.key).and_then(Option::as_ref) != Some(&write.json));
@@ -96,7 +102,7 @@ impl JournalTxn {
         }
     }
 
-    /// Replaces a record that the step has asked for.
+    /// Writes a record. The rule must have read its key first, so that the store can detect a concurrent change.
     pub(super) fn put(&mut self, key: &str, record: &impl Serialize, keep: Keep) -> Result<(), Error> {
         let json = serde_json::to_string(&Stamped { format: format_of(key), record })
             .map_err(|error| unusable(key, format!("cannot be written: {error}")))?;
@@ -114,7 +120,7 @@ pub(super) fn parse<T: DeserializeOwned>(key: &str, json: &str) -> Result<T, Err
     }
     let damaged = |error| unusable(key, format!("is damaged ({error})"));
     let latest = format_of(key);
-    // A record as we wrote it need not be parsed twice.
+    // We write the version first, so it can usually be read without parsing the record twice.
     let first_field = json.strip_prefix("{\"format\":").and_then(|rest| rest.split_once(',')?.0.parse().ok());
     match first_field
         .map_or_else(|| serde_json::from_str(json).map(|Stamp { format }| format), Ok)

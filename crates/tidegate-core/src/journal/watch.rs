@@ -1,4 +1,8 @@
-//! The order watch's records: each placement, from before it is sent until its bot knows its fate.
+//! The journal records of the order watch, which follows orders that a bot sends through the gateway or the ccxt hook.
+//!
+//! Each order is recorded before it is sent, and settled once its bot knows whether it was placed. If the reply is
+//! lost, the order is *in doubt* until a look-up or an operator settles it. An index lists the unsettled orders that
+//! have the same contents, so that `hold.rs` can recognise a copy under a new client id.
 
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
@@ -16,21 +20,22 @@ use crate::values::names::{named, stored_by_name};
 use crate::values::time::UnixTime;
 
 pub(super) const PREFIX: &str = "watch/";
-/// A longer queue of one kind of order drops its oldest, so that the record stays small.
+/// An index of identical orders drops its oldest beyond this many, so that its record stays small.
 const MOST_ALIKE: usize = 200;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum State {
     Out,
+    /// The order may have been placed, and its bot does not know.
     InDoubt,
-    /// The bot has been told, or has found out.
+    /// The bot got a reply or has found out, or an operator has resolved the order.
     Settled,
 }
 
 named!(pub(super) State, "state", { Out => "out", InDoubt => "in_doubt", Settled => "settled" });
 stored_by_name!(State);
 
-/// Format 1 lacks the fields from `token` on.
+/// The record of one watched order. Format 1 lacks the fields from `token` on.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Watched {
     pub(super) state: State,
@@ -40,14 +45,15 @@ pub(super) struct Watched {
     pub(super) bot: String,
     pub(super) order: OutgoingOrder,
     pub(super) window: Window,
-    /// The look-ups that must all miss it, in this order, and how many of them have.
+    /// The look-up routes that must all miss the order, in this sequence, to prove that it was not placed.
     look_ups: Vec<String>,
+    /// How many of those routes have missed it.
     missed: usize,
     history: History,
-    /// Tells apart the sends of one client id, which share a key.
+    /// The [`Arrival::token`] of the send. Sends with the same client id share a key, and this tells them apart.
     #[serde(default)]
     pub(super) token: u64,
-    /// When its sender last said that it was still waiting for the reply.
+    /// When its sender last reported that it was still waiting for the reply.
     awaited_at: Option<UnixTime>,
     pub(super) in_doubt_since: Option<UnixTime>,
     /// Whether it was sent while an earlier order with its id or its contents was in doubt.
@@ -58,12 +64,13 @@ pub(super) struct Watched {
     pub(super) was_placed: bool,
 }
 
-/// The latest orders of one kind whose fate their bot does not know.
+/// The index of recent unsettled orders that have the same account and contents.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Alike {
     pub(super) orders: Vec<Twin>,
 }
 
+/// An entry in that index: the key of a watched order, with copies of a few of its fields.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Twin {
     pub(super) key: String,
@@ -81,35 +88,36 @@ impl Alike {
 }
 
 impl Twin {
+    /// When the order can no longer cause a hold.
     fn kept_until(&self) -> UnixTime {
         self.in_doubt_since.unwrap_or(self.sent + OVERDUE) + ENTRY_HOLD
     }
 }
 
-/// What the bot has learnt of a watched order.
+/// What a bot knows about whether its order was placed.
 #[derive(Clone, Debug)]
 pub enum Delivery {
-    /// It knows that the venue took the order.
+    /// The bot knows that the venue took the order.
     Placed,
-    /// It knows that the order was refused, or never sent.
+    /// The bot knows that the order was refused, or never sent.
     NotPlaced,
-    /// It is still waiting for the reply.
+    /// The bot is still waiting for the reply.
     Awaited,
-    /// It was not told, for this reason.
+    /// The bot got no clear reply, for this reason.
     InDoubt(String),
     /// The venue took the order after the bot had stopped waiting.
     PlacedUnacked,
 }
 
-/// A placement that asks to pass.
+/// One attempt to send a placement through the order watch.
 pub struct Arrival<'a> {
-    /// What it places.
+    /// The call, with the orders that it places.
     pub placement: &'a Placement,
-    /// When it first asked. Orders sent since then do not make it wait.
+    /// When the attempt began. Identical orders that were sent after that do not make it wait.
     pub at: UnixTime,
-    /// No other arrival has the same. It also names an order that has no client id.
+    /// A unique id of the attempt. It also names an order that has no client id.
     pub token: u64,
-    /// Whether this very process is still waiting, with its bot, for the reply to the arrival of a token.
+    /// Tells whether this process and its bot are still waiting for the reply to the attempt that has a given token.
     pub is_awaited: &'a dyn Fn(u64) -> bool,
 }
 
@@ -129,7 +137,7 @@ impl Arrival<'_> {
         })
     }
 
-    /// Journals the orders as sent at `sent`, whatever would [hold](Self::hold) them. A second call changes nothing.
+    /// Records the orders as sent at `sent`, without checking for a [hold](Self::hold). A second call changes nothing.
     ///
     /// # Errors
     /// If a record is damaged.
@@ -139,7 +147,7 @@ impl Arrival<'_> {
             let (mut history, mut reason) = (History::default(), None);
             match txn.get::<Watched>(&key)? {
                 Some(earlier) if earlier.token == self.token => continue,
-                // A look-up cannot tell the two apart, so they share one entry.
+                // A look-up cannot tell two orders with one client id apart, so they share one record.
                 Some(earlier) if earlier.state == State::InDoubt => {
                     history = earlier.history;
                     reason = Some("its client id was used again while it was in doubt".to_owned());
@@ -176,7 +184,7 @@ impl Delivery {
         matches!(self, Delivery::InDoubt(_) | Delivery::PlacedUnacked)
     }
 
-    /// Journals the fate, learnt at `at`, of the order that has this key and this arrival's token.
+    /// Records this as what became known at `at` about the order that has this key and token.
     ///
     /// # Errors
     /// If its record is damaged.
@@ -206,7 +214,7 @@ impl Delivery {
 }
 
 impl Lookup {
-    /// Takes in the look-up's answer: a miss, or with `None` the order.
+    /// Records the result of the look-up: `Some` if it missed the order, and `None` if it found it.
     ///
     /// # Errors
     /// If its record is damaged.
@@ -261,7 +269,8 @@ impl Watched {
         alike_key(&self.venue, &self.account, &self.order)
     }
 
-    /// A copy has gone through, so the bot's next order like it is a new one. The earlier tries stay in doubt.
+    /// Called when this copy was placed. Removes the bot's earlier lost tries from the index, so that its next
+    /// identical order counts as a new one. The records of those tries stay in doubt.
     fn forget_failed_tries(&self, txn: &mut JournalTxn) -> Result<(), Error> {
         let Some(alike_key) = self.alike_key() else { return Ok(()) };
         let mut kept = Vec::new();
@@ -273,7 +282,7 @@ impl Watched {
         Alike { orders: kept }.save(txn, &alike_key)
     }
 
-    /// Writes the order, and keeps the list of its look-alikes in step with it.
+    /// Writes the record, and updates the index of identical orders to match.
     pub(super) fn save(&self, txn: &mut JournalTxn, key: &str) -> Result<(), Error> {
         let now = txn.now;
         if let Some(alike_key) = self.alike_key() {
@@ -293,7 +302,7 @@ impl Watched {
             alike.save(txn, &alike_key)?;
         }
         let keep = match (self.state, &self.reason) {
-            // An order that was never in doubt is of no more interest.
+            // An order that was never in doubt need not be kept.
             (State::Settled, None) => Keep::Until(now),
             (State::Settled, Some(_)) => Keep::Until(now + USUAL_KEEP),
             _ => Keep::Listed,
@@ -339,16 +348,17 @@ impl Watched {
     }
 }
 
-/// The venue and the account are hashed, as either may have a slash in it.
+/// A watched order's key. The venue and the account are hashed, as either may have a slash in it.
 fn key(venue: &str, account: &str, name: &str) -> String {
     format!("{PREFIX}{:016x}/{name}", xxh3_128(format!("{venue}\n{account}").as_bytes()) as u64)
 }
 
+/// The client id, or the made-up name, at the end of a watched order's key.
 pub(super) fn name_in(key: &str) -> &str {
     key.splitn(3, '/').last().unwrap_or(key)
 }
 
-/// A reduce-only order has no look-alikes, since a copy of it does no harm.
+/// The key of the index of orders identical to this one. A reduce-only order has none, since a copy of it does no harm.
 pub(super) fn alike_key(venue: &str, account: &str, order: &OutgoingOrder) -> Option<String> {
     let hash = xxh3_128(format!("{venue}\n{account}\n{}", order.likeness()).as_bytes());
     (order.kind != OrderKind::ReduceOnly).then(|| format!("alike/{hash:032x}"))

@@ -1,5 +1,5 @@
-//! Where the budget went, and who is waiting. No decision depends on it, so it has a record of its own, which a
-//! step seldom has to read.
+//! Statistics for `tidegate status` and the dashboard: what each bot spent on each route, and which calls are waiting.
+//! No decision depends on them, so they have a record of their own, which admitting a call does not have to read.
 
 use std::collections::BTreeMap;
 use std::ops::AddAssign;
@@ -14,19 +14,20 @@ use crate::values::units::Units;
 
 /// The key of the record that holds a ledger's [`Activity`].
 pub(crate) const ACTIVITY_KEY: Key = 1;
-/// "Recent" is the present period and the one before.
+/// The "recent" figures cover the current period of this length and the one before it.
 const PERIOD: Span = Span::secs(300);
-/// How many periods an idle row is kept for, while there is room.
+/// How many periods an idle row is kept for, unless the table is full.
 const IDLE_PERIODS: i64 = 12;
 const MOST_ROWS: usize = 256;
-/// The bot and route of whatever has no room for a row of its own.
+/// The bot and route name of the row that counts everything for which the table has no space.
 const OTHERS: &str = "(others)";
 const MOST_QUEUES: usize = 64;
-/// A process with waiters describes them every second or two, so a longer silence means that it has died.
+/// A process with waiting calls republishes its queues every second or two. After this long it is presumed dead.
 const QUEUES_LAST: Span = Span::secs(4);
-/// The upper ends of a histogram of waits.
+/// The upper bounds of the buckets in the histogram of waits.
 pub(crate) const WAIT_BOUNDS_MS: [i64; 8] = [5, 25, 100, 250, 1_000, 2_500, 10_000, 60_000];
 
+/// What became of some calls. [`CallCounts`](crate::CallCounts) describes each field.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Counts {
     pub(crate) admitted: u64,
@@ -52,7 +53,7 @@ impl AddAssign for Counts {
     }
 }
 
-/// A sum, and what the last two periods added to it.
+/// A running total, with the parts of it that were added in the current and the previous period.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Rolling<T> {
     pub(crate) total: T,
@@ -66,6 +67,7 @@ impl<T: AddAssign + Copy + Default> Rolling<T> {
         self.present += more;
     }
 
+    /// Starts a new period, `periods` after the current one.
     fn roll(&mut self, periods: i64) {
         let ended = std::mem::take(&mut self.present);
         self.previous = if periods == 1 { ended } else { T::default() };
@@ -78,16 +80,18 @@ impl<T: AddAssign + Copy + Default> Rolling<T> {
     }
 }
 
-/// One bot's calls to one route.
+/// The statistics of one bot's calls to one route.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Row {
     pub(crate) bot: String,
     pub(crate) route: String,
     pub(crate) calls: Rolling<Counts>,
+    /// The cost, by pool name.
     pub(crate) spent: BTreeMap<String, Rolling<Units>>,
     last_period: i64,
 }
 
+/// A histogram of how long calls waited to be admitted.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Waits {
     /// One for each of [`WAIT_BOUNDS_MS`], and one for longer waits.
@@ -95,7 +99,7 @@ pub(crate) struct Waits {
     pub(crate) sum: Span,
 }
 
-/// Like calls that wait in one process, and why.
+/// The calls of one bot to one route that are waiting in one process.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Queued {
     pub(crate) bot: String,
@@ -103,6 +107,7 @@ pub(crate) struct Queued {
     pub(crate) priority: Priority,
     pub(crate) calls: u64,
     pub(crate) since: Time,
+    /// When the first of them is likely to be admitted.
     pub(crate) likely: Time,
     pub(crate) pool: Option<String>,
     pub(crate) why: String,
@@ -110,15 +115,17 @@ pub(crate) struct Queued {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Activity {
-    /// When counting began, and the number of the present period since then.
+    /// When counting began, and the number of the current period since then.
     began: Option<(Time, i64)>,
     pub(crate) totals: Counts,
+    /// Keyed by a hash of the bot and the route.
     pub(crate) rows: BTreeMap<u64, Row>,
-    /// By verdict, and by kind of error.
+    /// Counts by verdict.
     pub(crate) replies: BTreeMap<String, u64>,
+    /// Counts by kind of error.
     pub(crate) refusals: BTreeMap<String, u64>,
     pub(crate) waits: BTreeMap<Priority, Waits>,
-    /// Each with its process, and when that described it.
+    /// Each queue, with its process and the time at which that published it.
     pub(crate) queues: Vec<(Owner, Time, Queued)>,
 }
 
@@ -168,7 +175,7 @@ impl Activity {
         waits.sum = waits.sum + wait;
     }
 
-    /// Adds what one process has counted since it last wrote.
+    /// Adds what one process has counted since it last wrote to the store.
     pub(crate) fn merge(&mut self, news: &Activity) {
         for row in news.rows.values() {
             self.count(&row.bot, &row.route, row.calls.total);
@@ -183,7 +190,7 @@ impl Activity {
         }
     }
 
-    /// Replaces one process's queues. If there are too many, the most urgent and then the oldest stay.
+    /// Replaces one process's queues. If there are too many, the most urgent are kept, and among those the oldest.
     pub(crate) fn show_queues(&mut self, owner: Owner, queues: Vec<Queued>, now: Time) {
         self.queues.retain(|(process, ..)| *process != owner);
         self.queues.extend(queues.into_iter().map(|queued| (owner, now, queued)));
@@ -206,7 +213,7 @@ pub(crate) fn raise(counts: &mut BTreeMap<String, u64>, name: &str, by: u64) {
     change(counts, name, |count| *count = count.saturating_add(by));
 }
 
-/// Unlike `entry`, this allocates only for a new name.
+/// Changes the value under `name`, which starts as the default. Unlike `entry`, this allocates only for a new name.
 fn change<V: Default>(map: &mut BTreeMap<String, V>, name: &str, change: impl FnOnce(&mut V)) {
     match map.get_mut(name) {
         Some(value) => change(value),

@@ -1,22 +1,25 @@
-//! What an API's generic headers promise: so many more calls before such a time, whatever the shape behind it.
+//! Follows the standard rate-limit headers (`RateLimit-Remaining` and the like). They state an *allowance*: how many
+//! more calls may be made before a reset time, whatever algorithm the server uses.
 
 use serde::{Deserialize, Serialize};
 
 use crate::values::time::{Span, Time};
 
-/// Resets are stated in whole seconds, so two replies can put the same one this far apart.
+/// Resets are stated in whole seconds, so two replies can give times this far apart for the same reset.
 const SAME_RESET: Span = Span::millis(1_500);
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Allowance {
-    /// Calls that are out have been taken off already.
+    /// How many more calls may be admitted. Calls in flight are already subtracted.
     pub(crate) left: u64,
     pub(crate) until: Time,
 }
 
 impl Allowance {
-    /// Replies come in any order, so within one window only a call that overlapped no other can raise what is left.
-    /// `since` calls were admitted after the one that `stated` answers, and may have arrived after it.
+    /// Combines the `known` allowance with one that a reply has `stated`.
+    ///
+    /// Replies arrive in any order, so before a reset only a call that overlapped no other (`alone`) can raise what is
+    /// left. `since` calls were admitted after the one that was answered, and the server may not have counted them yet.
     pub(crate) fn updated(known: Option<Allowance>, stated: Allowance, since: u64, alone: bool) -> Allowance {
         match known {
             Some(known) if !alone && stated.until + SAME_RESET < known.until => known,

@@ -1,27 +1,33 @@
-//! Bans: pauses of a whole IP or account, which grow when they repeat.
+//! Bans: the venue has blocked a whole IP address or account, so every call in that scope is paused. If the venue does
+//! not say for how long, each repeated ban is assumed to last twice as long as the one before.
 
 use serde::{Deserialize, Serialize};
 
 use super::gate::Gate;
 use crate::values::time::{Span, Time};
 
-/// How long after a ban the next one still counts as a repeat.
+/// A ban that begins within this time of the last one's end counts as a repeat.
 const STRIKES_LAST: Span = Span::secs(86_400);
 const MOST_BANS: usize = 1_000;
 
-/// A ban, as a reply announced it.
+/// What is known of a ban's length.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct BanDuration {
+    /// The length that the reply stated, if any.
     pub(crate) stated: Option<Span>,
+    /// The length of a first ban, from the venue file.
     pub(crate) default: Span,
+    /// The cap on doubling.
     pub(crate) longest: Span,
 }
 
+/// The latest ban of one scope. It is kept after it ends, to recognise a repeat.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Ban {
-    /// Whom it stops, such as `ip=default`.
+    /// Who is banned, such as `ip=default`.
     pub(crate) scope: String,
     pub(crate) gate: Gate,
+    /// How many bans there have been in a row, including this one.
     pub(crate) strikes: u32,
     pub(super) since: Time,
 }
@@ -44,7 +50,7 @@ impl Bans {
         self.0.iter().map(Ban::forgotten_at).max()
     }
 
-    /// Records the ban that answered a call sent at `sent`. Returns its length if it is a new one.
+    /// Records a ban that starts at `from`, in reply to a call sent at `sent`. Returns its length if it is a new ban.
     pub(crate) fn impose(
         &mut self,
         scope: &str,
@@ -53,9 +59,9 @@ impl Bans {
         from: Time,
     ) -> Option<Span> {
         let ban = self.entry(scope)?;
-        // A call that left before the last ban was known, or during it, met that same ban.
+        // A call that was sent before the last ban was known, or during it, met that same ban.
         let is_new = ban.strikes == 0 || (sent > ban.since && sent >= ban.gate.pause_end());
-        // The doubling is our own caution, so an exit may try again after the venue's usual ban.
+        // Doubling is only our own caution, so calls that serve an exit wait just for the stated or the default length.
         if sentence.stated.is_some() || (sent > ban.since && sent >= ban.gate.evident_until) || is_new {
             ban.gate.pause_all(from + sentence.stated.unwrap_or(sentence.default));
         }
@@ -68,7 +74,7 @@ impl Bans {
         Some(length)
     }
 
-    /// Takes over bans that began while the store was out of reach.
+    /// Adopts the bans in `other` that are newer and last longer than ours.
     pub(crate) fn merge(&mut self, other: &Bans) {
         for theirs in &other.0 {
             if let Some(ours) = self.entry(&theirs.scope).filter(|ours| theirs.since >= ours.since)
@@ -79,7 +85,7 @@ impl Bans {
         }
     }
 
-    /// Restates the bans on a clock that is `by` ahead.
+    /// Converts the bans to a clock that is `by` ahead.
     pub(crate) fn shift(&mut self, by: Span) {
         for ban in &mut self.0 {
             ban.gate.shift(by);
@@ -87,6 +93,7 @@ impl Bans {
         }
     }
 
+    /// Finds or adds the scope's ban. If the list is full, the ban that ends first is dropped.
     fn entry(&mut self, scope: &str) -> Option<&mut Ban> {
         if self.0.iter().all(|ban| ban.scope != scope) {
             if self.0.len() >= MOST_BANS {

@@ -1,5 +1,7 @@
-//! A venue's circuit breakers. Each bot has its own for each route, so that no bot's network or bugs stop another,
-//! and no route is stopped that has not failed.
+//! A venue's circuit breakers, which stop calls to a route that seems to be down.
+//!
+//! Each bot has its own breaker for each route, so one bot's network trouble or bugs cannot stop another, and a route
+//! that has not failed is never stopped. [`Circuit`] is the state machine; this file adds a failure ratio to it.
 
 use serde::{Deserialize, Serialize};
 
@@ -9,12 +11,12 @@ use super::peers::Recent;
 use crate::values::circuit::{BreakerState, Circuit, CircuitRules, Health};
 use crate::values::time::{Span, Time};
 
-/// The failure ratio is taken over this many of the latest calls.
+/// The failure ratio is measured over this many of the latest calls.
 const WINDOW: u32 = 20;
-/// The percentage of them that must have failed. Below it, trying again is likely to work.
+/// A breaker opens only if this percentage of those calls failed. Below that, a retry is likely to work.
 const OPENS_AT_PERCENT: u32 = 80;
 const FORGOTTEN_AFTER: Span = Span::secs(60);
-/// How long calls wait to hear how a probe fares.
+/// How long other calls wait for a probe's result before they are refused.
 const PROBE_WAIT: Span = Span::secs(1);
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -26,15 +28,16 @@ pub(crate) struct Breaker {
     pub(crate) circuit: Circuit<CallId>,
     /// A bit for each of the latest calls, which is set if the call failed.
     pub(super) failures: u32,
+    /// How many calls `failures` covers, up to [`WINDOW`].
     pub(super) calls: u32,
     pub(super) last_admitted: Time,
 }
 
-/// Only those that have seen a failure lately are kept.
+/// The breakers that have seen a failure recently, by id. A breaker that is not listed is closed.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Breakers(pub(crate) Recent<u64, Breaker>);
 
-/// The breaker that a call is behind.
+/// Identifies the breaker that guards a call, with the labels and rules that are needed to create it.
 #[derive(Clone, Copy)]
 pub(crate) struct Behind<'a> {
     pub(crate) id: u64,
@@ -46,17 +49,17 @@ pub(crate) struct Behind<'a> {
 }
 
 impl Behind<'_> {
-    /// What the breaker covers, for people.
+    /// What the breaker covers, for messages.
     pub(crate) fn subject(&self) -> String {
         if self.route.is_empty() { format!("{} API", self.group) } else { self.route.to_owned() }
     }
 }
 
-/// What a breaker that is not closed does with a call.
+/// How a breaker that is not closed stops a call.
 pub(crate) enum Block {
-    /// It refuses the call, and will probe at this time.
+    /// The call is refused. The next probe may go at this time.
     Open(Time),
-    /// The call waits for a probe that has just left.
+    /// A probe has just been sent, and the call should wait until this time and ask again.
     Probing(Time),
 }
 
@@ -76,7 +79,7 @@ impl Breakers {
         })
     }
 
-    /// Until when a call that serves an exit should wait. No breaker refuses one.
+    /// Until when a call that serves an exit should wait. A breaker spaces such calls out, but never refuses them.
     pub(crate) fn paces_until(&self, call: Behind<'_>, now: Time) -> Option<Time> {
         let breaker =
             self.0.get(&call.id).filter(|found| found.circuit.state(now) != BreakerState::Closed)?;
@@ -90,7 +93,7 @@ impl Breakers {
         }
     }
 
-    /// Returns whether this opened a breaker that was closed.
+    /// Records how a call ended. Returns whether that opened a breaker that was closed.
     pub(crate) fn on_end(
         &mut self,
         id: CallId,

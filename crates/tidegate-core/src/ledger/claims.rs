@@ -1,4 +1,9 @@
-//! Places in line, written into a pool so that neither lighter calls nor other processes starve a waiter.
+//! Claims: how a waiting call keeps its place in a pool, across processes.
+//!
+//! Each process has its own queue, so a costly call could wait for ever while cheaper calls, or other processes, take
+//! the budget as it frees. To prevent that, the first waiter at each priority writes a claim into the pool, and later
+//! calls of the same or a lower priority count the claimed cost as spent. A claim that higher-priority reads keep
+//! overtaking is *promoted*: it may go ahead of them, though never ahead of orders and cancels.
 
 use serde::{Deserialize, Serialize};
 
@@ -8,12 +13,12 @@ use crate::values::call::Priority;
 use crate::values::time::{Span, Time};
 use crate::values::units::Units;
 
-/// How long a call waits before its claim binds anyone.
+/// How long a call must have waited before other calls respect its claim.
 const RIPE_AFTER: Span = Span::millis(100);
-/// A waiting process renews its claims each second; a dead one's lapse.
+/// A waiting process renews its claims each second, so those of a dead process expire after this long.
 const LEASE: Span = Span::secs(2);
 const MOST_CLAIMS: usize = 64;
-/// The ticket of a place whose call has left unserved. An estimate uses the highest.
+/// The ticket in a claim whose call stopped waiting without being admitted. `u64::MAX` is taken by wait estimates.
 const VACANT: u64 = u64::MAX - 1;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -22,30 +27,32 @@ pub(crate) struct Claim {
     pub(crate) priority: Priority,
     pub(crate) cost: Units,
     since: Time,
+    /// When the claim expires unless it is renewed.
     until: Time,
-    /// A read of a higher priority has gone past. Without that, the call is only waiting for its own ceiling.
+    /// A read of a higher priority was admitted while this call waited, which makes the call a candidate for promotion.
     overtaken: bool,
 }
 
 impl Claim {
+    /// When other calls start to respect the claim.
     pub(crate) fn ripe_at(&self) -> Time {
         self.since + RIPE_AFTER
     }
 
-    /// One whose call has been admitted, or has left, has no cost.
+    /// Whether other calls must respect the claim. Its cost is zero once its call is admitted or stops waiting.
     fn is_in_force(&self, now: Time) -> bool {
         self.ripe_at() <= now && !self.cost.is_zero()
     }
 }
 
-/// At most one claim for each process and priority, oldest first.
+/// One pool's claims, oldest first. There is at most one for each process and priority.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Claims {
     line: Vec<Claim>,
-    /// What has gone ahead of higher priorities, in the period that began at `favour_since`.
+    /// What promoted calls have spent in the period that began at `promoted_since`.
     favour_spent: Units,
     favour_since: Time,
-    /// The highest read that was admitted lately, and until when that counts as lately.
+    /// The highest priority among the reads that were admitted recently, and when that stops being recent.
     leading_read: Option<(Priority, Time)>,
 }
 
@@ -61,23 +68,24 @@ impl Claims {
         self.line.iter().find(|claim| claim.call == call)
     }
 
-    /// The starved call, if any, that may go ahead of higher reads: within a tenth of the pool per period.
+    /// The overtaken call, if any, that may now go ahead of higher-priority reads.
     pub(crate) fn favoured(&self, now: Time, terms: &PoolLimits) -> Option<CallId> {
         let mut starved = self.line.iter().filter(|claim| claim.overtaken && claim.is_in_force(now));
         starved.find(|claim| self.allows(claim.cost, terms)).map(|claim| claim.call)
     }
 
-    /// Whether a call that waits now is likely to be overtaken, and then favoured.
+    /// Whether a call that starts to wait now is likely to be overtaken, and then promoted.
     pub(crate) fn may_favour(&self, priority: Priority, cost: Units, now: Time, terms: &PoolLimits) -> bool {
         self.allows(cost, terms)
             && self.leading_read.is_some_and(|(read, until)| read.outranks(priority) && now < until)
     }
 
+    /// Promoted calls may spend a tenth of the pool in each period, and at least one call.
     fn allows(&self, cost: Units, terms: &PoolLimits) -> bool {
         self.favour_spent.is_zero() || self.favour_spent + cost <= terms.limit.scale_down(1, 10)
     }
 
-    /// The claims that `call` must count as held.
+    /// The claims whose cost `call` must count as already spent.
     pub(crate) fn binding(
         &self,
         call: CallId,
@@ -95,7 +103,8 @@ impl Claims {
         line.filter(move |(at, claim)| claim.is_in_force(now) && binds(*at, claim)).map(|(_, claim)| claim)
     }
 
-    /// Renews the call's claim, or makes one if `may_begin` and its process has none at that priority.
+    /// Renews the call's claim. If it has none and `may_begin`, it takes over its process's vacant claim at that
+    /// priority, or else adds one if the process has none.
     pub(crate) fn stake(
         &mut self,
         call: CallId,
@@ -119,8 +128,9 @@ impl Claims {
         }
     }
 
-    /// Returns whether the call had a claim. Unless it was served, its process's next call can take its place until
-    /// the lease ends: calls that each time out on their way to the front would otherwise never get there.
+    /// Withdraws a call's claim, and returns whether it had one. If the call was not admitted, the claim stays vacant
+    /// until it expires, for the process's next call. Otherwise calls that each time out before they reach the front
+    /// would never get there.
     pub(crate) fn give_up(&mut self, call: CallId) -> bool {
         let Some(at) = self.line.iter().position(|claim| claim.call == call) else { return false };
         match &mut self.line[at] {

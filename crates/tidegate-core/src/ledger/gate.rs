@@ -1,4 +1,8 @@
-//! A pause, and the first contact that follows one.
+//! A gate pauses calls, and reopens with a single probe. Each pool, ban and suspected block has one.
+//!
+//! When a pause ends, or while a new pool's usage is unknown, we cannot tell whether the venue will accept calls. So
+//! one call, the *probe*, goes first, and the others wait briefly for its reply. Cancels and exits never wait for a
+//! probe.
 
 use serde::{Deserialize, Serialize};
 
@@ -6,28 +10,31 @@ use super::CallId;
 use crate::values::call::Priority;
 use crate::values::time::{Span, Time};
 
-/// How long the rest wait for a first call that does not end.
+/// The longest that other calls wait for a probe's reply.
 const FIRST_CONTACT: Span = Span::secs(1);
-/// How long a call that serves an exit waits for it. That covers most round trips.
+/// The same for the reads and orders that an exit may depend on. It is enough for most round trips.
 const BRIEF_CONTACT: Span = Span::millis(250);
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Gate {
     pub(super) paused_until: Time,
-    /// The part of the pause that rests on evidence. Only that holds a call that serves an exit.
+    /// The end of the part of the pause that the venue itself called for; the rest is our own caution. Calls that serve
+    /// an exit wait only for this part.
     pub(super) evident_until: Time,
-    /// Set while we do not know how the venue stands.
+    /// Set until a probe has shown whether the venue accepts calls.
     pub(super) doubt: Option<Doubt>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(super) struct Doubt {
+    /// True after a pause, and false for a new pool whose usage has not been reported yet.
     after_pause: bool,
-    /// The call that went ahead, and when the rest stop waiting for it.
+    /// The probe in flight, and when the other calls stop waiting for it.
     probe: Option<(CallId, Time)>,
 }
 
 impl Doubt {
+    /// Whether calls of this priority act as the probe and wait for it. Orders do so only after a pause.
     fn concerns(&self, priority: Priority) -> bool {
         !priority.is_urgent() && (self.after_pause || priority != Priority::Order)
     }
@@ -39,11 +46,12 @@ impl Gate {
         Gate { doubt: Some(Doubt { after_pause: false, probe: None }), ..Gate::default() }
     }
 
-    /// What was known of the usage has run out.
+    /// Makes the next call a probe, because what was known of the usage is out of date.
     pub(crate) fn doubt(&mut self) {
         self.doubt.get_or_insert(Doubt { after_pause: true, probe: None });
     }
 
+    /// When the latest pause ends or ended.
     pub(crate) fn pause_end(&self) -> Time {
         self.paused_until
     }
@@ -52,31 +60,31 @@ impl Gate {
         (now < self.paused_until).then_some(self.paused_until)
     }
 
-    /// Until when the pause holds a call.
+    /// Until when the pause delays a call, if it does.
     pub(crate) fn holds_until(&self, serves_exit: bool, now: Time) -> Option<Time> {
         Some(if serves_exit { self.evident_until } else { self.paused_until }).filter(|until| now < *until)
     }
 
-    /// Until when, at the latest, a call must wait for another's first contact.
+    /// Until when, at the latest, a call must wait for the reply to a probe.
     pub(crate) fn probing_until(&self, priority: Priority, serves_exit: bool, now: Time) -> Option<Time> {
         let (_, until) = self.doubt.filter(|doubt| doubt.concerns(priority))?.probe?;
         Some(if serves_exit { until - FIRST_CONTACT + BRIEF_CONTACT } else { until })
             .filter(|until| now < *until)
     }
 
-    /// A pause is never shortened.
+    /// Pauses the calls that serve no exit. A pause is never shortened.
     pub(crate) fn pause(&mut self, until: Time) {
         self.paused_until = self.paused_until.max(until);
         self.doubt = Some(Doubt { after_pause: true, probe: None });
     }
 
-    /// Pauses the calls that serve exits too.
+    /// Pauses all calls, including those that serve an exit.
     pub(crate) fn pause_all(&mut self, until: Time) {
         self.pause(until);
         self.evident_until = self.evident_until.max(until);
     }
 
-    /// Returns whether there was a pause to lift. First contact still follows.
+    /// Lifts the pause, and returns whether there was one. The next call is still a probe.
     pub(crate) fn resume(&mut self, now: Time) -> bool {
         let was_paused = now < self.paused_until;
         self.paused_until = self.paused_until.min(now);
@@ -84,9 +92,10 @@ impl Gate {
         was_paused
     }
 
+    /// Makes the call the probe if one is needed. If the probe in flight is overdue, the gate opens fully.
     pub(crate) fn on_admit(&mut self, call: CallId, priority: Priority, now: Time) {
         match &mut self.doubt {
-            // A call that goes during a pause cannot show how the venue will stand after it.
+            // A call that is sent during a pause cannot show whether the venue accepts calls after it.
             Some(doubt) if !doubt.concerns(priority) || now < self.paused_until => {}
             Some(Doubt { probe: probe @ None, .. }) => *probe = Some((call, now + FIRST_CONTACT)),
             Some(Doubt { probe: Some((_, until)), .. }) if now < *until => {}
@@ -94,25 +103,25 @@ impl Gate {
         }
     }
 
-    /// A probe that never left has shown nothing, so the next call takes its place.
+    /// Opens the gate when its probe ends. If the probe was never sent, the next call becomes the probe.
     pub(crate) fn on_end(&mut self, call: CallId, was_sent: bool) {
         if let Some(doubt) = self.doubt.take_if(|doubt| doubt.probe.is_some_and(|(probe, _)| probe == call)) {
             self.doubt = (!was_sent).then_some(Doubt { probe: None, ..doubt });
         }
     }
 
-    /// Any report tells the usage of a fresh pool as well as a probe would.
+    /// A usage report ends the probing of a new pool, whichever call it came with.
     pub(crate) fn on_report(&mut self) {
         self.doubt.take_if(|doubt| !doubt.after_pause);
     }
 
-    /// Restates the gate on a clock that is `by` ahead. A probe that is out is no longer waited for.
+    /// Converts the gate to a clock that is `by` ahead. A probe in flight is forgotten.
     pub(crate) fn shift(&mut self, by: Span) {
         (self.paused_until, self.evident_until) = (self.paused_until + by, self.evident_until + by);
         self.doubt.iter_mut().for_each(|doubt| doubt.probe = None);
     }
 
-    /// Takes over a pause that began while the store was out of reach.
+    /// Adopts the pause of `other` where it is longer.
     pub(crate) fn merge(&mut self, other: &Gate) {
         let evident_until = self.evident_until.max(other.evident_until);
         if other.paused_until > self.paused_until {

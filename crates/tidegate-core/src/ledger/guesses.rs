@@ -1,4 +1,8 @@
-//! Replies that may mean a block and may not, such as a firewall's 403 page. Each backs off only the bot that met it.
+//! Backoff after replies that may or may not mean a block, such as a firewall's 403 page.
+//!
+//! Such a reply is only grounds for a *guess*, so it pauses just the bot that got it, and at first just that route.
+//! After each pause one call goes out as a probe. The pause doubles while probes fail, and a call that gets through
+//! ends the guess. Calls that serve an exit are never paused, only spaced out.
 
 use serde::{Deserialize, Serialize};
 
@@ -7,61 +11,64 @@ use super::peers::Recent;
 use crate::values::time::{Span, Time};
 
 const FIRST_GAP: Span = Span::millis(250);
-/// The longest gap between probes, unless the venue's file gives one.
+/// The longest pause between probes, unless the venue file sets another.
 pub(crate) const LONGEST_GAP: Span = Span::secs(15);
-/// After this many failed rounds, on more than one route, a guess covers all the bot's calls in its scope.
+/// After this many failed rounds, on more than one route, a guess covers all of the bot's calls in its scope.
 const WIDENS_AFTER: u32 = 4;
-/// The gap between tries at a call that serves an exit and keeps failing. Without it, a bot's retry loop would feed a
-/// firewall's count, and spend the budget that the exit needs once the venue is back.
+/// The gap between tries of a call that serves an exit and keeps failing. Without it, a bot's retry loop could provoke
+/// a firewall further, and spend the budget that the exit needs once the venue is back.
 pub(super) const RETRY_GAP: Span = Span::millis(200);
 const MOST_ROUTES: usize = 16;
 const FORGOTTEN_AFTER: Span = Span::secs(30);
 
-/// A reply that may mean a block.
+/// What one reply that may mean a block tells us.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Suspicion {
-    /// A wait that the reply stated.
+    /// The wait that the reply stated, if any.
     pub(crate) stated: Option<Span>,
     pub(crate) longest_gap: Span,
-    /// It reads as a rate limit, and not as a closed door.
+    /// The reply looks like a rate limit rather than a denial of access.
     pub(crate) is_for_rate: bool,
 }
 
 impl Suspicion {
-    /// The gap before the next probe, after so many have failed.
+    /// The pause before the next probe, after `rounds` failed rounds.
     pub(crate) fn gap(&self, rounds: u32) -> Span {
         FIRST_GAP.doubled(rounds, self.longest_gap).max(self.stated.unwrap_or_default().min(self.longest_gap))
     }
 }
 
+/// One bot's backoff from a suspected block.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Guess {
-    /// Tells the bot and its process from all others.
+    /// A hash of the bot and its process.
     pub(crate) sender: u64,
     pub(crate) bot: String,
     /// What may be blocked, such as `ip=default`.
     pub(crate) scope: String,
     pub(crate) gate: Gate,
     pub(crate) is_for_rate: bool,
+    /// Hashes of the routes that have failed.
     routes: Vec<u64>,
-    /// How often the bot has waited and then failed again. Calls that fail together count once.
+    /// How many pauses there have been. Calls that were in flight together and all failed count once.
     rounds: u32,
     first_failure: Time,
     last_failure: Time,
 }
 
 impl Guess {
+    /// Whether the pause applies to calls to this route.
     pub(crate) fn covers(&self, route: u64) -> bool {
         self.routes.contains(&route) || (self.rounds >= WIDENS_AFTER && self.routes.len() > 1)
     }
 
-    /// Until when a call that serves an exit should wait.
+    /// Until when a call that serves an exit should wait, if its route keeps failing.
     pub(crate) fn paces_until(&self, route: u64, now: Time) -> Option<Time> {
         let keeps_failing = self.rounds >= WIDENS_AFTER && self.routes.contains(&route);
         Some(self.last_failure + RETRY_GAP).filter(|until| keeps_failing && now < *until)
     }
 
-    /// Takes in the failure of a call that left at `sent`. Returns whether it was the first.
+    /// Records the failure of a call sent at `sent`. Returns whether it is the first failure of this guess.
     pub(crate) fn on_failure(&mut self, route: u64, suspicion: Suspicion, sent: Time, now: Time) -> bool {
         if !self.routes.contains(&route) && self.routes.len() < MOST_ROUTES {
             self.routes.push(route);
@@ -78,13 +85,13 @@ impl Guess {
         is_first
     }
 
-    /// Whether a call that left at `sent` and got through shows that there is no block.
+    /// Whether the success of a call sent at `sent` shows that there is no block. An older call shows nothing.
     pub(crate) fn is_refuted_by(&self, sent: Time) -> bool {
         sent >= self.first_failure
     }
 }
 
-/// By a hash of the sender and the scope.
+/// A venue's guesses, keyed by a hash of the sender and the scope.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Guesses(pub(crate) Recent<u64, Guess>);
 

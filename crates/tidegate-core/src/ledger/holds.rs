@@ -1,4 +1,5 @@
-//! Costs of calls that are out: admitted, but not yet answered.
+//! Holds: the costs of calls that are in flight. They count against a pool, but do not start to expire until the call
+//! ends. Each hold has a lease, so that a process that dies cannot keep budget for ever.
 
 use serde::{Deserialize, Serialize};
 
@@ -6,15 +7,14 @@ use super::Owner;
 use crate::values::time::{Span, Time};
 use crate::values::units::Units;
 
-/// Whose hold it is, and when it settles in full if nothing else is heard.
-/// Calls with the same lease share one entry.
+/// The process that owns a hold, and when the hold is booked in full if that process has not released it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Lease {
     pub(crate) until: Time,
     pub(crate) owner: Owner,
 }
 
-/// Sorted by lease.
+/// One pool's holds, sorted by lease. Calls with the same lease share an entry, which keeps the record small.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Holds(Vec<(Lease, Units)>);
 
@@ -39,7 +39,7 @@ impl Holds {
         }
     }
 
-    /// Does nothing once the lease has run out: that hold has been settled.
+    /// Releases `amount` of a hold. The hold may be gone, because its lease ran out or the store lost the record.
     pub(crate) fn release(&mut self, lease: Lease, amount: Units) {
         if let Ok(at) = self.0.binary_search_by_key(&lease, |(lease, _)| *lease) {
             self.0[at].1 -= amount;
@@ -53,12 +53,12 @@ impl Holds {
         (self.0.first()?.0.until <= now).then(|| self.0.remove(0))
     }
 
-    /// Restates the leases on a clock that is `by` ahead.
+    /// Converts the leases to a clock that is `by` ahead.
     pub(crate) fn shift(&mut self, by: Span) {
         self.0.iter_mut().for_each(|(lease, _)| lease.until = lease.until + by);
     }
 
-    /// Makes `owner`'s holds those that it has in `other`.
+    /// Replaces `owner`'s holds with the ones that it has in `other`.
     pub(crate) fn replace_with(&mut self, owner: Owner, other: &Holds) {
         self.0.retain(|(lease, _)| lease.owner != owner);
         self.0.extend(other.0.iter().filter(|(lease, _)| lease.owner == owner));

@@ -1,4 +1,4 @@
-//! The size and shape of a pool, and whose figures hold when processes disagree.
+//! A pool's configured size and shape, and whose configuration applies when processes that share the pool disagree.
 
 use std::fmt;
 
@@ -8,37 +8,43 @@ use crate::values::names::named;
 use crate::values::time::{Span, Time};
 use crate::values::units::Units;
 
-/// How long a process's figures stay in force after its last call.
+/// How long a process's limits stay in force after its last call.
 const TERMS_LEASE: Span = Span::secs(120);
 
 /// How a pool's budget comes back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Shape {
+    /// All at once, at fixed times on the venue's clock.
     Fixed,
+    /// Each cost comes back one period after it was spent.
     Sliding,
+    /// At a steady rate, as in a leaky bucket.
     Bucket,
+    /// Not with time, but only when the venue reports more.
     Quota,
 }
 
 named!(pub(crate) Shape, "shape", { Fixed => "fixed", Sliding => "sliding", Bucket => "bucket", Quota => "quota" });
 
-/// Everything that admission needs to know about a pool.
+/// A pool's shape, size and rate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct PoolLimits {
     pub(crate) shape: Shape,
+    /// The venue's limit.
     pub(crate) limit: Units,
-    /// The limit times the utilisation target.
+    /// The part of the limit that we use: the limit times the `target` setting.
     pub(crate) usable: Units,
-    /// What only cancels may spend.
+    /// The part that only cancels may spend.
     pub(crate) floor: Units,
-    /// What comes back in each period, of that which may be used.
+    /// How much of the usable budget comes back in each period.
     pub(crate) refill: Units,
     pub(crate) period: Span,
 }
 
 impl PoolLimits {
-    /// How long a cost can go on counting. A quota has no such time; its nominal period stands in.
+    /// The longest that a cost can count against the pool. A quota's costs never expire, so it gives its nominal
+    /// period.
     pub(crate) fn horizon(&self) -> Span {
         match self.shape {
             Shape::Bucket => self.limit.takes(self.refill, self.period),
@@ -50,14 +56,14 @@ impl PoolLimits {
         (self.shape != Shape::Quota).then(|| self.horizon().as_millis())
     }
 
-    /// The same terms for another limit. The floor may shrink with it, but need not grow.
+    /// These limits, scaled in proportion to another `limit`. The floor may shrink, but does not grow.
     pub(crate) fn resized(&self, limit: Units) -> PoolLimits {
         let scaled = |amount: Units| amount.scale_down(limit.0, self.limit.0);
         let (usable, refill) = (scaled(self.usable).max(Units::LEAST), scaled(self.refill).max(Units::LEAST));
         PoolLimits { limit, usable, refill, floor: self.floor.min(scaled(self.floor)), ..*self }
     }
 
-    /// The lower rate is the stricter, then the smaller burst, then the larger floor.
+    /// Compares by the lower rate, then the smaller burst, then the larger floor.
     fn stricter_than(&self, other: &PoolLimits) -> bool {
         let rate = |terms: &PoolLimits, per: Span| i128::from(terms.refill.0) * i128::from(per.0);
         (rate(self, other.period), self.usable, other.floor)
@@ -77,11 +83,13 @@ impl fmt::Display for PoolLimits {
     }
 }
 
-/// The terms in force in a shared pool, and any that were overruled.
+/// The limits that apply to a shared pool: the strictest that any live process has configured.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Agreement {
     pub(crate) terms: PoolLimits,
+    /// When they lapse, unless a process that has them makes another call.
     until: Time,
+    /// The latest limits that lost to these, and when those lapse. They are kept to warn the user.
     overruled: Option<(PoolLimits, Time)>,
 }
 
@@ -90,7 +98,7 @@ impl Agreement {
         Agreement { terms, until: lease(now), overruled: None }
     }
 
-    /// Hears one process's terms. The stricter hold, for as long as their process keeps calling.
+    /// Offers one process's limits. They apply if they are stricter than the current ones, or those have lapsed.
     pub(crate) fn propose(&mut self, terms: &PoolLimits, now: Time) {
         if *terms == self.terms {
             self.until = lease(now);
@@ -101,7 +109,7 @@ impl Agreement {
         }
     }
 
-    /// The looser terms that some live process still asks for.
+    /// The looser limits that some live process still has configured.
     pub(crate) fn overruled(&self, now: Time) -> Option<&PoolLimits> {
         self.overruled.as_ref().filter(|(_, until)| now < *until).map(|(terms, _)| terms)
     }

@@ -1,7 +1,8 @@
-//! Replies of which a venue tolerates only a few from one address, such as "invalid key".
+//! Keeps a bad API key from getting its whole IP address locked out.
 //!
-//! One such reply proves nothing about the key, but the address's allowance is a real budget. So the key's calls are
-//! spaced out, and the last of the allowance is kept for its cancels and exits.
+//! Some venues tolerate only a few replies such as "invalid key" for each address. Each such reply is a *violation*.
+//! One does not prove that the key is bad, so the key's calls go on, at growing gaps. They stop before the tolerated
+//! number is reached, and the last few tries are kept for cancels and exits.
 
 use serde::{Deserialize, Serialize};
 
@@ -14,27 +15,28 @@ const LONGEST_GAP: Span = Span::secs(5);
 const DOUBLINGS_PER_TRY: u32 = 3;
 const MOST_OFFENCES: usize = 256;
 
+/// One reply that counts towards a lockout.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Offence {
     pub(crate) ip: String,
-    /// Who drew the reply, such as `key=key-0c1d2e3f4a5b6c7d`.
+    /// Whose call got the reply, such as `key=key-0c1d2e3f4a5b6c7d`.
     pub(crate) scope: String,
     pub(crate) at: Time,
     /// When the venue stops counting it.
     pub(crate) until: Time,
-    /// How many the venue counts without punishing the address.
+    /// How many violations the venue accepts without locking the address out.
     pub(crate) tolerated: u32,
 }
 
-/// What earlier offences mean for a call.
+/// Why earlier violations delay a call, and until when.
 pub(crate) enum Restraint {
-    /// It should wait until then, so that the tries that are left do not all go at once.
+    /// The call should back off, so that the remaining tries are not all used at once.
     Spaced(Time),
-    /// Until then, one more such reply is more than this call may risk.
+    /// The address has used all the tries that a call of this kind may risk.
     Spent(Time),
 }
 
-/// Oldest first.
+/// A venue's violations, oldest first.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Offences(pub(crate) Vec<Offence>);
 
@@ -48,14 +50,14 @@ impl Offences {
         self.0.push(offence);
     }
 
-    /// Restates them on a clock that is `by` ahead.
+    /// Converts the times to a clock that is `by` ahead.
     pub(crate) fn shift(&mut self, by: Span) {
         for offence in &mut self.0 {
             (offence.at, offence.until) = (offence.at + by, offence.until + by);
         }
     }
 
-    /// Takes over those that were drawn while the store was out of reach.
+    /// Adds the violations in `other` that are missing here.
     pub(crate) fn merge(&mut self, other: &Offences) {
         for offence in &other.0 {
             if !self.0.contains(offence) {
@@ -65,7 +67,8 @@ impl Offences {
         self.0.sort_by_key(|offence| offence.at);
     }
 
-    /// `is_own` tells the scopes that the call is in. A call whose own scope has not offended is never held.
+    /// How long a call from `ip` must wait. `is_own` tells whether the call is in a scope. A call never waits unless
+    /// its own scope has a violation, but the violations of all scopes count against the address.
     pub(crate) fn restraint(
         &self,
         ip: &str,

@@ -1,24 +1,26 @@
-//! Calls that a bot repeats although the venue keeps rejecting them. Each repeat spends the account's allowance.
+//! Slows down a bot that keeps repeating a call which the venue rejects. Each repeat spends the account's rate limit.
 
 use serde::{Deserialize, Serialize};
 
 use super::peers::Recent;
 use crate::values::time::{Span, Time};
 
-/// So many rejections in a row can be bad luck, as with post-only orders in a fast market.
+/// Repeats are delayed from this many rejections in a row. Fewer can be bad luck, as with post-only orders in a fast
+/// market.
 const TOLERATED: u32 = 5;
 const FIRST_DELAY: Span = Span::millis(100);
-/// A bot with one thread can send no exit while it waits, so the wait stays under a second.
+/// A bot with one thread can send no exit while it waits, so the delay stays under a second.
 const LONGEST_DELAY: Span = Span::millis(800);
 const FORGOTTEN_AFTER: Span = Span::secs(30);
 
+/// A run of rejections of one bot's calls to one route.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Loop {
-    /// The bot and the route, for people.
+    /// The bot and the route, for messages.
     pub(crate) who: String,
     pub(super) slowed_until: Time,
     pub(super) rejections: u32,
-    /// A hash of the orders that were rejected. `None` if the fault was the key's, whatever the call said.
+    /// A hash of the orders that were rejected. `None` if the API key was rejected, so that any content is a repeat.
     pub(super) content: Option<u64>,
 }
 
@@ -28,7 +30,7 @@ impl Loop {
     }
 }
 
-/// By a hash of the bot, the key, the route and the kind of order.
+/// A venue's loops, keyed by a hash of the bot, the API key, the route and the kind of order.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Loops(pub(crate) Recent<u64, Loop>);
 
@@ -48,7 +50,7 @@ impl Loops {
         self.0.remove(&likeness);
     }
 
-    /// Returns the loop once it is slowed.
+    /// Counts a rejection. Returns the loop if its repeats are now delayed.
     pub(crate) fn on_rejection(
         &mut self,
         likeness: u64,

@@ -1,4 +1,12 @@
-//! The state that processes share: one record for the venue, one for each pool in use, and one for people.
+//! The ledger: one venue's rate-limit state, which all the processes on a store share.
+//!
+//! A *pool* is one rate limit for one scope, such as the request weight of one IP address. When a call is admitted, its
+//! cost is *held* in each pool that it draws on. When the call ends, the cost is *booked*: it moves to the pool's
+//! meter, and only then starts to expire. The ledger also records what stops calls whatever the budget, such as bans
+//! and circuit breakers.
+//!
+//! A store keeps one record for the venue, one for each pool in use, and one for statistics. A process that cannot
+//! reach its store works on a private copy of the ledger, which is called *degraded* mode.
 
 pub(crate) mod activity;
 pub(crate) mod allowance;
@@ -42,31 +50,32 @@ use crate::values::time::{Span, Time};
 
 /// How many pools may be in use at once, for one venue.
 pub(crate) const MOST_POOLS: usize = 100_000;
-/// How many processes are taken to share a pool whose breach brings a ban, when neither the store nor the venue can say.
+/// How many processes are assumed to share a pool when the store has never been reached. It applies only if the venue
+/// bans for exceeding the pool and does not report its usage.
 const ASSUMED_PROCESSES: u64 = 4;
 const SWEEP_EVERY: Span = Span::secs(10);
 
-/// A process, or more exactly one queue of waiters. Chosen at random.
+/// The random id of one scheduler. A process usually has one for each venue, so comments call it a process.
 pub type Owner = u64;
 
-/// A record's key: a hash of the pool's name and scope.
+/// The key of a record in the store. For a pool it is a hash of the pool's name and scope.
 pub type Key = u64;
 
-/// One call, among those of all processes.
+/// Identifies one call among the calls of all processes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct CallId {
     pub(crate) owner: Owner,
     pub(crate) ticket: u64,
 }
 
-/// The present, on our clock and on the venue's.
+/// The current time, with the offset of the venue's clock from ours if enough replies have confirmed it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Moment {
     pub(crate) now: Time,
     pub(crate) offset: Option<Offset>,
 }
 
-/// A map whose keys are hashes already.
+/// A map that does not hash its keys again, since a [`Key`] is already a hash.
 pub(crate) type KeyMap<V> = HashMap<Key, V, BuildHasherDefault<Prehashed>>;
 
 #[derive(Default)]
@@ -86,7 +95,7 @@ impl Hasher for Prehashed {
     }
 }
 
-/// What is known of the venue as a whole.
+/// The state that belongs to no single pool. It is stored as one record.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct VenueState {
     pub(crate) clock: VenueClock,
@@ -109,13 +118,13 @@ impl VenueState {
     }
 }
 
-/// The budgets and pauses of one venue, at one host.
+/// The pools, bans and statistics of one venue, at one host.
 #[derive(Clone, Debug, Default)]
 pub struct Ledger {
     pub(crate) venue: VenueState,
     pub(crate) pools: KeyMap<Pool>,
     pub(crate) activity: Activity,
-    /// Set while this is a private copy: whose it is, and among how many processes the budget is divided, if known.
+    /// Set in degraded mode: this process, and how many processes share the budget, if that is known.
     apart: Option<(Owner, Option<u64>)>,
     next_sweep: Time,
 }
@@ -125,7 +134,7 @@ impl Ledger {
         Moment { now, offset: self.venue.clock.trusted(now) }
     }
 
-    /// Forgets what has expired. Does the work only every few seconds.
+    /// Removes expired pools and venue state. It is cheap to call often, since it works only every [`SWEEP_EVERY`].
     pub(crate) fn sweep(&mut self, now: Time) {
         if self.next_sweep <= now {
             self.next_sweep = now + SWEEP_EVERY;
@@ -134,7 +143,7 @@ impl Ledger {
         }
     }
 
-    /// The pool that a charge draws on, made if it is new and brought up to the present.
+    /// Returns the pool that `spec` describes, aged to the present. A pool that is missing or has expired is created.
     pub(crate) fn open(&mut self, charge: &Charge, moment: Moment) -> &mut Pool {
         let rule = &charge.pool;
         let fresh = || Pool::new(&rule.name, &charge.scope, rule.terms, rule.reports(), moment.now);
@@ -147,7 +156,8 @@ impl Ledger {
                 processes.unwrap_or(if rule.bans && !rule.reports() { ASSUMED_PROCESSES } else { 1 });
             pool.apart = Some(Box::new(DegradedShare { owner, processes, spent: Default::default() }));
             if rule.nonce.is_some() {
-                // The end of another process's turn cannot be heard of now, and cancels must not wait out its lease.
+                // This pool lets one call be in flight at a time. Without the store we cannot see another process's
+                // call end, and cancels must not wait for its lease to run out, so only our own holds are kept.
                 let holds = std::mem::take(&mut pool.holds);
                 pool.holds.replace_with(owner, &holds);
             }
@@ -155,7 +165,7 @@ impl Ledger {
         pool.traffic = charge.traffic;
         pool.age(moment);
         pool.agree(&rule.terms, moment);
-        // What was learned under other settings must not outgrow these.
+        // A limit that was learned under other settings must not exceed what these settings allow.
         if let Some(largest) = rule.largest().filter(|largest| pool.sizing.limit > Some(*largest)) {
             pool.resize(|sizing| sizing.limit = Some(largest));
         }
@@ -175,14 +185,14 @@ impl Ledger {
             .fold(open + guesses + offences, |lifted, gate| lifted + usize::from(gate.resume(now)))
     }
 
-    /// Makes this ledger a private copy, for use while the store is out of reach.
-    /// What is left of each budget is divided by the number of processes last seen.
+    /// Enters degraded mode: this ledger becomes a private copy, for use while the store is unreachable. What is left
+    /// of each budget is divided by the number of processes last seen.
     pub fn enter_degraded(&mut self, owner: Owner) {
         let peers = self.venue.peers.processes.iter().filter(|(process, ..)| *process != owner).count();
         self.apart = Some((owner, Some(peers as u64 + 1)));
     }
 
-    /// A private ledger for a process that has never seen its store.
+    /// An empty ledger in degraded mode, for a process that has never reached its store.
     pub fn without_store(owner: Owner) -> Ledger {
         Ledger { apart: Some((owner, None)), ..Ledger::default() }
     }
@@ -191,7 +201,7 @@ impl Ledger {
         self.apart.is_some()
     }
 
-    /// Whether a private copy has changed this record, so that loading it would lose something.
+    /// Whether this record may have changed in degraded mode, so that loading it from the store would lose something.
     pub fn has_degraded_changes(&self, key: Key) -> bool {
         match self.pools.get(&key) {
             Some(pool) => pool.apart.is_some(),
@@ -199,12 +209,12 @@ impl Ledger {
         }
     }
 
-    /// The pools that a private copy has changed.
+    /// The keys of the pools that have been used in degraded mode.
     pub fn degraded_keys(&self) -> impl Iterator<Item = Key> {
         self.pools.iter().filter(|(_, pool)| pool.apart.is_some()).map(|(key, _)| *key)
     }
 
-    /// Takes over the spending, holds and pauses of a private copy.
+    /// Adds the spending, holds, pauses and bans of a degraded `copy` to this ledger, once the store is back.
     pub fn absorb(&mut self, copy: &Ledger, now: Time) {
         self.venue.bans.merge(&copy.venue.bans);
         self.venue.offences.merge(&copy.venue.offences);

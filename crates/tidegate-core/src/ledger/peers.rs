@@ -1,4 +1,5 @@
-//! Who has been using a venue lately, and which routes look wrong. Every list here is short and forgets.
+//! Which processes and bots have used a venue recently, and which routes its venue file seems to have wrong. Every list
+//! here is bounded, and forgets old entries.
 
 use serde::{Deserialize, Serialize};
 
@@ -10,12 +11,13 @@ use crate::values::units::Units;
 const PRESENT_FOR: Span = Span::secs(60);
 const REMEMBERED_FOR: Span = Span::secs(3_600);
 const LONGEST_LIST: usize = 64;
-/// How many lone calls must cost the same wrong amount. A steady outsider can mimic that a few times running.
+/// How many calls must show the same excess cost before it is reported. Steady outside traffic can look like an excess
+/// a few times in a row.
 const CONVINCING: u32 = 12;
-/// How many of those one that disagrees cancels out.
+/// How many of those calls are cancelled out by one that shows a different excess.
 const DISSENT: u32 = 4;
 
-/// Recently seen things. When the list is full, the one seen longest ago makes way.
+/// A small map that records when each key was last used. When it is full, the least recently used entry is evicted.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Recent<K, V>(pub(super) Vec<(K, V, Time)>);
 
@@ -26,6 +28,7 @@ impl<K, V> Default for Recent<K, V> {
 }
 
 impl<K, V: Default> Recent<K, V> {
+    /// Finds or adds the key's entry, and marks it as used at `now`.
     pub(crate) fn touch<Q>(&mut self, key: &Q, now: Time) -> &mut V
     where
         Q: ?Sized + ToOwned<Owned = K>,
@@ -59,7 +62,7 @@ impl<K, V: Default> Recent<K, V> {
         self.0.iter_mut().map(|(_, value, _)| value)
     }
 
-    /// `keep` is given each value, and when it was last seen.
+    /// Keeps the entries that `keep` accepts, given the value and when it was last used.
     pub(crate) fn retain(&mut self, keep: impl Fn(&V, Time) -> bool) {
         self.0.retain(|(_, value, seen)| keep(value, *seen));
     }
@@ -89,7 +92,7 @@ pub(crate) struct BotCounts {
     pub(crate) refused: u64,
 }
 
-/// A route whose lone calls cost more than its rule says.
+/// Evidence that the venue charges more for a route (`seen`) than the venue file says (`expected`).
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Overcharge {
     pub(crate) expected: Units,
@@ -105,11 +108,12 @@ impl Overcharge {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Peers {
-    /// How many calls each process has waiting.
+    /// The live processes, with how many calls each has waiting.
     pub(crate) processes: Recent<Owner, u32>,
     pub(crate) bots: Recent<String, BotCounts>,
-    /// How often each route that the venue's file lacks was called.
+    /// How often each route that is missing from the venue file was called.
     pub(crate) unlisted: Recent<String, u64>,
+    /// Keyed by route.
     pub(crate) overcharges: Recent<String, Overcharge>,
 }
 
@@ -127,7 +131,8 @@ impl Peers {
         counts.refused = counts.refused.saturating_add(refused.into());
     }
 
-    /// Notes what a lone call cost. Returns the finding once it is convincing.
+    /// Records what the venue charged for a call that overlapped no other. Returns the overcharge once enough calls
+    /// agree on it.
     pub(crate) fn weigh(
         &mut self,
         route: &str,

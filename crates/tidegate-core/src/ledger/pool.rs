@@ -1,4 +1,8 @@
-//! One budget: what is used, what is held, who is in line, and whether it is paused.
+//! A pool: the state of one rate limit for one scope, such as one IP address or one account.
+//!
+//! A call's cost is *held* from its admission until it ends, and does not expire meanwhile, because the venue may count
+//! the call at any moment in between. The cost is then *booked* to the meter, where it expires as the venue's own count
+//! does. This file updates a pool; `availability.rs` decides when a call fits in one.
 
 use serde::{Deserialize, Serialize};
 
@@ -17,84 +21,92 @@ use crate::values::call::Priority;
 use crate::values::time::{Span, Time};
 use crate::values::units::Units;
 
-/// How long a record outlives everything that it knows.
+/// How long a pool's record is kept after everything in it has expired.
 const LINGER: Span = Span::secs(60);
 /// How long an idle pool remembers a limit that it has learned.
 const LEARNED_FOR: Span = Span::secs(86_400);
-/// How far a pause grows when the first call after it is refused again.
+/// The longest that a pause can grow to when the first call after each pause is refused again.
 const LONGEST_REPEAT: Span = Span::secs(300);
-/// A call that has been out for this long has likely arrived, or never will.
+/// A call that has been in flight for this long has probably reached the venue, or never will.
 const LIKELY_ARRIVED: Span = Span::millis(500);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Pool {
     pub(crate) name: String,
     pub(crate) scope: String,
+    /// The configured limits. If processes disagree, these are the strictest.
     pub(crate) agreement: Agreement,
     pub(crate) sizing: Sizing,
-    /// The agreed terms, at the size that has been learned.
+    /// The limits in force: the configured ones, scaled to any size that `sizing` has learned.
     pub(crate) terms: PoolLimits,
-    /// Who draws on it, by the venue file of the process that has it open.
+    /// Which priorities draw on the pool, according to the venue file of the process that last opened it.
     pub(crate) traffic: Traffic,
     pub(super) demand: Demand,
     pub(crate) meter: Meter,
-    /// A bucket's level if every cost that could only be guessed was the dearest.
+    /// For a bucket, the level that it would have if every uncertain cost had been charged in full.
     pub(super) worst_case: Option<Bucket>,
     pub(crate) holds: Holds,
     pub(crate) claims: Claims,
     pub(crate) gate: Gate,
     pub(super) allowance: Option<Allowance>,
-    /// The highest nonce that the venue may have seen, in a pool that orders a key's calls.
+    /// The highest nonce that the venue may have seen, in a pool that keeps an API key's calls in nonce order.
     pub(crate) last_nonce: u64,
-    /// How many pauses in a row have ended in another refusal.
+    /// How many refusals in a row came right after a pause. Each one after the first doubles the next pause.
     pub(super) repeats: u32,
     /// Counts admissions, to tell whether a call overlapped another.
     pub(super) serial: u32,
-    /// When the latest call to be admitted has ended, or has been out for so long that it has likely arrived.
+    /// When the most recently admitted call ended, or when it counts as having reached the venue.
     pub(super) latest_is_over: Time,
+    /// When a cost was last booked.
     pub(super) last_spent: Time,
     #[serde(skip)]
     pub(crate) apart: Option<Box<DegradedShare>>,
 }
 
-/// The state of a process that cannot reach the store. It takes each of its peers to spend as much as it does.
+/// A pool's extra state while the store is unreachable. The process assumes that each of the other processes spends as
+/// much as it does, and so uses only its share of the budget.
 #[derive(Clone, Debug)]
 pub(crate) struct DegradedShare {
     pub(crate) owner: Owner,
     pub(crate) processes: u64,
-    /// What to write back.
+    /// This process's own spending, to be written to the store when that is back.
     pub(crate) spent: Log,
 }
 
-/// A call's wish to spend from one pool.
+/// A call's request to spend from one pool.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Ask {
     pub(crate) call: CallId,
     pub(crate) priority: Priority,
-    /// The room that the call needs.
+    /// How much must be free in the pool for the call to be admitted.
     pub(crate) cost: Units,
+    /// The call is a cancel, may close a position, or is a read that an exit needs. Only a spent budget or a limit that
+    /// the venue has stated may refuse it.
     pub(crate) serves_exit: bool,
 }
 
-/// What a pause rests on.
+/// How much the venue's refusal told us about the pause that it calls for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Grounds {
+    /// The reply stated how long to wait.
     StatedWait,
-    /// The venue refused a call, and gave no wait.
+    /// The venue refused a call, and stated no wait.
     Refusal,
-    /// A refusal that may not be the venue's, and that gave no wait.
+    /// The refusal may have come from a proxy or a firewall, and stated no wait.
     Guess,
 }
 
-/// What a permit remembers about each of its pools.
+/// The state of a pool when a call was admitted. The call's permit keeps it, to interpret the reply's usage report.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Receipt {
     pub(crate) mark: Mark,
     serial: u32,
+    /// No other call was in flight.
     found_idle: bool,
 }
 
 impl Pool {
+    /// `reports` is whether the venue's replies state this pool's usage. If so, the first call goes alone to learn it.
     pub(crate) fn new(name: &str, scope: &str, terms: PoolLimits, reports: bool, now: Time) -> Pool {
         Pool {
             name: name.to_owned(),
@@ -119,7 +131,7 @@ impl Pool {
         }
     }
 
-    /// When forgetting the pool loses nothing.
+    /// When the pool's record can be deleted without losing anything.
     pub(crate) fn expires(&self) -> Time {
         let lasts = match &self.meter {
             Meter::Quota(quota) if !(quota.used + quota.earned + self.holds.total()).is_zero() => {
@@ -133,11 +145,12 @@ impl Pool {
         };
         let busy_until = self.last_spent.max(self.holds.last_lease().unwrap_or_default());
         let stopped_until = self.gate.pause_end().max(self.allowance.map(|a| a.until).unwrap_or_default());
-        // The second period keeps the forecast of outside traffic.
+        // The second period is for the forecast of outside traffic, which is based on the previous window.
         (busy_until + lasts.max(self.terms.horizon() * 2)).max(stopped_until) + LINGER
     }
 
-    /// Hears a process's terms. If the shape or period changes, what was used counts as spent just now.
+    /// Applies the limits that a process has configured, unless another's are stricter. If the shape or the period
+    /// changes, the meter is replaced, and its usage counts as spent just now.
     pub(crate) fn agree(&mut self, terms: &PoolLimits, moment: Moment) {
         let before = self.agreement.terms;
         self.agreement.propose(terms, moment.now);
@@ -153,14 +166,15 @@ impl Pool {
         }
     }
 
-    /// Changes what is known of the limit, and the terms with it.
+    /// Applies `change` to the learned size, and recomputes the limits in force.
     pub(crate) fn resize(&mut self, change: impl FnOnce(&mut Sizing)) {
         change(&mut self.sizing);
         self.terms =
             self.sizing.limit.map_or(self.agreement.terms, |limit| self.agreement.terms.resized(limit));
     }
 
-    /// Brings the pool up to the present. A hold whose lease has run out settles in full: its call may have arrived.
+    /// Advances the pool to the present. A hold whose lease has run out is booked in full, since its call may have
+    /// reached the venue.
     pub(crate) fn age(&mut self, moment: Moment) {
         while let Some((lease, amount)) = self.holds.pop_expired(moment.now) {
             if let Meter::Bucket(bucket) = &mut self.meter {
@@ -187,7 +201,7 @@ impl Pool {
         }
     }
 
-    /// Holds the cost of an admitted call.
+    /// Holds the cost of an admitted call until it is released or its lease runs out.
     pub(crate) fn hold(&mut self, ask: &Ask, cost: Units, lease: Lease, now: Time) -> Receipt {
         let found_idle = self.holds.total().is_zero();
         if !cost.is_zero() {
@@ -203,7 +217,7 @@ impl Pool {
         Receipt { mark: self.meter.mark(), serial: self.serial, found_idle }
     }
 
-    /// A call has ended, and its hold is over.
+    /// Releases the hold of a call that ended at `at`. The caller books whatever the call really cost.
     pub(crate) fn release(&mut self, lease: Lease, cost: Units, receipt: &Receipt, at: Time) {
         self.holds.release(lease, cost);
         if receipt.serial == self.serial {
@@ -211,12 +225,14 @@ impl Pool {
         }
     }
 
-    /// Whether the only calls that are out in a key's turn have been out for too long to be worth waiting for.
+    /// In a pool that allows one call in flight at a time: whether that call has taken too long to be worth waiting
+    /// for.
     pub(crate) fn is_turn_overdue(&self, now: Time) -> bool {
         !self.holds.total().is_zero() && now >= self.latest_is_over
     }
 
-    /// Notes a cost that a call may have had. It holds up only the calls that serve no exit.
+    /// Adds to a bucket's worst case a cost that the venue may or may not have charged. Calls that serve an exit ignore
+    /// it.
     pub(crate) fn book_guess(&mut self, cost: Units) {
         if let (Meter::Bucket(bucket), false) = (&self.meter, cost.is_zero()) {
             let worst_case = self.worst_case.get_or_insert_with(|| bucket.clone());
@@ -224,14 +240,14 @@ impl Pool {
         }
     }
 
-    /// Starts a cost ageing.
+    /// Books a cost to the meter, where it starts to expire from `at`.
     pub(crate) fn book(&mut self, owner: Owner, cost: Units, at: Time, moment: Moment) {
         self.note_spent(owner, cost, at, moment);
         self.meter.book(cost, at, &moment.context(&self.terms));
     }
 
-    /// Starts a cost ageing, and takes in the usage that its reply reported.
-    /// Returns what the venue seems to have charged, if that can be told.
+    /// Books a cost, and corrects the meter with the usage that the call's reply reported. Returns what the venue seems
+    /// to have charged for the call, if the report shows that.
     pub(crate) fn book_reported(
         &mut self,
         owner: Owner,
@@ -245,13 +261,13 @@ impl Pool {
         charged.filter(|_| self.apart.is_none())
     }
 
-    /// Whether a call that has been released overlapped no other.
+    /// Whether no other call was in flight in this pool at any time during a call that has just been released.
     pub(crate) fn was_alone(&self, receipt: Option<&Receipt>) -> bool {
         self.holds.total().is_zero()
             && receipt.is_none_or(|receipt| receipt.found_idle && receipt.serial == self.serial)
     }
 
-    /// Takes in what generic headers say is left.
+    /// Records how many more calls a reply's standard rate-limit headers allow.
     pub(crate) fn allow(&mut self, stated: Allowance, receipt: Option<&Receipt>) {
         let since = receipt.map_or(0, |receipt| self.serial.wrapping_sub(receipt.serial));
         self.allowance =
@@ -259,7 +275,7 @@ impl Pool {
         self.gate.on_report();
     }
 
-    /// The venue did not refuse a call that left at `sent`.
+    /// Records that the venue accepted a call sent at `sent`. An adaptive pool that is at least half full may grow.
     pub(crate) fn on_accepted(&mut self, cost: Units, sent: Time, adaptive: Option<&Adaptive>, now: Time) {
         if sent >= self.gate.pause_end() {
             self.repeats = 0;
@@ -272,7 +288,8 @@ impl Pool {
         }
     }
 
-    /// The venue refused a call that left at `sent`. Returns how long to pause, given the usual `wait`.
+    /// Records that the venue refused a call sent at `sent`. Returns how long to pause: `wait`, doubled for repeated
+    /// refusals unless the venue stated the wait or a fixed window's end decides it.
     pub(crate) fn on_refused(
         &mut self,
         sent: Time,
@@ -291,7 +308,7 @@ impl Pool {
         if let (Meter::Bucket(bucket), Grounds::Refusal) = (&mut self.meter, grounds) {
             bucket.raise_to(limit, Units::ZERO);
         }
-        // A call that was out when the pause began met the same refusal.
+        // A call that was sent before the last pause ended met the same refusal, so it is not a repeat.
         self.repeats = self.repeats.saturating_add(u32::from(sent >= self.gate.pause_end()));
         wait.doubled(self.repeats.saturating_sub(1), LONGEST_REPEAT.max(wait))
     }
@@ -309,20 +326,20 @@ impl Pool {
         }
     }
 
-    /// While the store is out of reach, books what the other processes are taken to have spent alongside a cost.
+    /// In degraded mode, books what the other processes are assumed to have spent alongside one of our costs.
     pub(crate) fn book_for_peers(&mut self, owner: Owner, cost: Units, at: Time, moment: Moment) {
         if self.apart.as_ref().is_some_and(|apart| apart.owner == owner) {
             self.meter.book(self.for_peers(cost), at, &moment.context(&self.terms));
         }
     }
 
-    /// What the other processes are taken to spend alongside `amount`, while the store is out of reach.
+    /// What the other processes are assumed to spend while we spend `amount`. It is zero unless the pool is degraded.
     pub(super) fn for_peers(&self, amount: Units) -> Units {
         let peers = self.apart.as_ref().map_or(0, |apart| apart.processes.saturating_sub(1));
         amount.scale_down(peers, 1)
     }
 
-    /// Takes over what one process did in its own copy of this pool.
+    /// Adds the holds, pause and spending from one process's degraded copy of this pool.
     pub(crate) fn absorb(&mut self, copy: &Pool, apart: &DegradedShare, moment: Moment) {
         self.holds.replace_with(apart.owner, &copy.holds);
         self.gate.merge(&copy.gate);

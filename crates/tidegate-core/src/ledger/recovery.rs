@@ -1,4 +1,4 @@
-//! Putting back what a store has lost, in a flush or a failover, from what one process last saw of it.
+//! Restores what a store has lost, in a flush or a failover, from the ledger that one process last read from it.
 
 use std::mem::swap;
 
@@ -7,13 +7,13 @@ use super::{Ledger, Moment, Owner};
 use crate::values::time::Time;
 
 impl Ledger {
-    /// Whether a store that forgot this ledger would lose any use or ban.
+    /// Whether the ledger has any live pool or remembered ban, and so is worth keeping in case the store loses it.
     pub fn matters(&self, now: Time) -> bool {
         self.pools.values().any(|pool| now < pool.expires()) || self.venue.bans.expires() > Some(now)
     }
 
-    /// Takes in what `owner` remembers. Every process remembers much the same spending, so the fuller count
-    /// stands: a sum would count it once for each of them.
+    /// Merges in the ledger that the process `owner` remembers. All processes remember much the same spending, so each
+    /// pool keeps the higher of the two counts. Adding them would count the spending once for each process.
     pub fn recover(&mut self, remembered: &Ledger, owner: Owner, now: Time) {
         if self.venue.peers.processes.iter().next().is_none() {
             self.venue = remembered.venue.clone();
@@ -36,7 +36,7 @@ impl Pool {
         self.holds.replace_with(owner, &other.holds);
         if other.meter.usage().0 > self.meter.usage().0 {
             swap(self, &mut other);
-            // Who is out and who is in line stays as the store has it.
+            // Other processes' holds and claims are more current in the store than in our memory.
             (self.holds, self.claims) = (other.holds, other.claims);
         }
         self.gate.merge(&other.gate);

@@ -1,4 +1,7 @@
-//! The room that each priority leaves in a pool for those above it.
+//! Reserves: the part of a pool that calls of one priority must leave free for higher priorities.
+//!
+//! *Headroom* is a small, constant reserve for each higher priority that draws on the pool. *Demand* is a further
+//! reserve in sliding windows, which follows what cancels, exits and orders have spent recently.
 
 use std::collections::VecDeque;
 
@@ -9,17 +12,18 @@ use crate::values::call::Priority;
 use crate::values::time::Time;
 use crate::values::units::Units;
 
-/// Headroom never takes more than one part in this many of a pool, so a tiny pool has none.
+/// All headroom together is at most the pool divided by this, so a tiny pool has none.
 const MOST_HEADROOM: u64 = 5;
-/// A read gets headroom only where one call is at most one part in this many. Elsewhere its turn comes soon enough.
+/// A read priority gets headroom only if one of its calls costs at most the pool divided by this.
 const MOST_FOR_A_READ: u64 = 40;
 const SLOTS_PER_PERIOD: i64 = 8;
 
-/// The priorities that the venue's routes bring to a pool, each with its cheapest call that is not free.
+/// For each priority whose routes draw on a pool, its cheapest call that is not free (zero if all of them are).
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Traffic([Option<Units>; Priority::ALL.len()]);
 
 impl Traffic {
+    /// Adds a route that has this priority and cost.
     pub(crate) fn with(mut self, priority: Priority, cost: Units) -> Traffic {
         let known = &mut self.0[priority as usize];
         *known = Some(
@@ -28,11 +32,12 @@ impl Traffic {
         self
     }
 
+    /// Whether any route of a higher priority draws on the pool.
     pub(crate) fn outranks(&self, priority: Priority) -> bool {
         self.above(priority).next().is_some()
     }
 
-    /// Whether calls of a higher priority compete with this one for the pool.
+    /// Whether any route of a higher priority has a cost in the pool.
     pub(super) fn competes_with(&self, priority: Priority) -> bool {
         self.above(priority).any(|(_, cost)| !cost.is_zero())
     }
@@ -46,8 +51,9 @@ impl Traffic {
         all.take_while(move |(one, _)| one.outranks(priority))
     }
 
-    /// What a call must always leave: for each higher priority, whole calls that come to a small share of the pool.
-    /// A window that `lends` keeps larger shares by its own rule, but gives them all back by its end.
+    /// What a call of this priority must always leave free: for each higher priority, a whole number of its calls that
+    /// comes to a small share of the pool. A fixed window with known edges (`has_shares`) already reserves larger
+    /// shares, which shrink to nothing by its end, so it keeps just one call each for cancels, exits and orders.
     pub(super) fn headroom(&self, priority: Priority, terms: &PoolLimits, lends: bool) -> Units {
         let mut kept = Units::ZERO;
         for (higher, cost) in self.above(priority).filter(|(_, cost)| !cost.is_zero()) {
@@ -75,7 +81,8 @@ fn per_mille(priority: Priority) -> u64 {
     }
 }
 
-/// What cancels, exits and orders have spent in a sliding window over its last two periods, oldest first.
+/// What cancels, exits and orders have spent in a sliding window over its last two periods. Each entry is a time slot's
+/// number, a priority and an amount, oldest first.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Demand(VecDeque<(i64, Priority, Units)>);
 
@@ -96,8 +103,8 @@ impl Demand {
         self.0.iter().map(|(.., spent)| *spent).sum()
     }
 
-    /// What higher priorities spent in the period before this one, and have not spent again. They are likely to want
-    /// it back, so a lower priority must not take it as it comes free.
+    /// How much more higher priorities spent in the previous period than in the latest one. They are likely to need
+    /// that again, so a lower priority must not take it as it frees. It is at most half of the pool.
     pub(super) fn expected(&self, priority: Priority, now: Time, terms: &PoolLimits) -> Units {
         let (mut earlier, mut lately) = (Units::ZERO, Units::ZERO);
         for (at, _, spent) in self.0.iter().filter(|(_, higher, _)| higher.outranks(priority)) {

@@ -1,4 +1,8 @@
-//! When a pool has room for a call.
+//! Works out when a call fits in a pool.
+//!
+//! A call fits when its cost, with what is used, held by calls in flight and claimed by earlier waiters, is within its
+//! *ceiling*: the pool's usable limit, less what is reserved for higher priorities and for outside traffic. In a long
+//! sliding window, reads are also *spread*: only a part of the ceiling may be spent in one burst.
 
 use super::Moment;
 use super::claims::Claim;
@@ -8,32 +12,32 @@ use crate::values::call::Priority;
 use crate::values::time::{Span, Time};
 use crate::values::units::Units;
 
-/// In a sliding window of at least this length, reads that spent it all at once would stop every other read for long.
+/// Reads are spread in sliding windows of at least this length, where one burst would block all other reads for long.
 const LONG_WINDOW: Span = Span::secs(5);
-/// The percentage of such a window that reads may spend at once. They get the rest evenly over its period.
+/// The percentage of their ceiling that spread reads may spend at once. They get the rest evenly over the period.
 const BURST_PERCENT: u64 = 70;
-/// Account reads may spend this much more, so that a download does not keep them waiting.
+/// Account reads may burst by this much more, so that a download does not keep them waiting.
 const ACCOUNT_LEAD_PERCENT: u64 = 5;
-/// What is left of the burst however busy the traders are.
+/// Trading shrinks the burst, but never below this percentage.
 const LEAST_BURST_PERCENT: u64 = 20;
-/// A window that holds fewer calls than this loses budget by spreading them, so it does that only beside traders.
+/// Spreading wastes budget in a window that fits fewer calls than this, so there it is done only during trading.
 const FEWEST_SPREAD: u64 = 50;
 
-/// A pool's answer to an [`Ask`].
+/// When a pool can admit a call.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Room {
-    /// When the call fits if everything held and claimed is spent.
+    /// When the call fits if everything that is held or claimed gets spent.
     pub(crate) likely: Time,
-    /// When it fits if all of that is refunded.
+    /// When the call fits at best, if all of that is refunded.
     pub(crate) earliest: Time,
-    /// Another process could free the budget sooner, without waking us.
+    /// Another process has a hold or a claim. It may free that without waking us, so the caller should poll.
     pub(crate) held_elsewhere: bool,
-    /// The call may go ahead of higher reads.
+    /// The call has been overtaken for long enough that it may go ahead of higher-priority reads.
     pub(crate) favoured: bool,
 }
 
 impl Pool {
-    /// When the call fits, if `queued` more goes before it.
+    /// When the call fits, if calls that cost `queued` in all are admitted before it.
     pub(crate) fn room(&self, ask: &Ask, queued: Units, moment: Moment) -> Room {
         let (now, context) = (moment.now, moment.context(&self.terms));
         if ask.cost.is_zero() {
@@ -41,7 +45,8 @@ impl Pool {
         }
         let starved = self.claims.favoured(now, &self.terms);
         let favoured = starved == Some(ask.call);
-        // What other processes and outsiders may spend, and what higher priorities may want, are guesses.
+        // What unseen processes, outside traffic and higher priorities will spend is only an estimate, and an estimate
+        // must not delay a cancel or an order that may close a position.
         let may_leave_a_position = ask.serves_exit && ask.priority.trades();
         let with_peers = |own| if may_leave_a_position { own } else { own + self.for_peers(own) };
         let reserve = |favoured| {
@@ -62,7 +67,9 @@ impl Pool {
                 held_elsewhere |= claim.call.owner != ask.call.owner;
             }
         }
-        // A guess fades only as the bucket empties, which calls that pass over it could put off for ever.
+        // The worst case counts costs that the venue may not have charged. It goes away only when its bucket empties,
+        // and exits, which ignore it, could prevent that for ever. So a call that has waited for a whole drain ignores
+        // it too.
         let outlasts_a_guess = |claim: &Claim| claim.ripe_at() + self.terms.horizon() <= now;
         if let Some(worst_case) = &self.worst_case
             && !ask.serves_exit
@@ -75,7 +82,7 @@ impl Pool {
         let likely =
             self.spread_until(ask, before + cost, expected, &context).map_or(fits, |at| at.max(fits));
 
-        // While higher reads are drawing on the pool, the call may yet be favoured, which frees it of its share.
+        // While higher-priority reads draw on the pool, this call may yet be promoted, and then leaves them no reserve.
         let may_be_favoured =
             queued.is_zero() && self.claims.may_favour(ask.priority, ask.cost, now, &self.terms);
         let earliest = if likely <= now {
@@ -87,7 +94,7 @@ impl Pool {
         Room { likely: likely.max(allowed), earliest: earliest.max(allowed), held_elsewhere, favoured }
     }
 
-    /// Whether lighter calls can pass this one without making it wait longer.
+    /// Whether the call must wait for the next fixed window anyway, so that cheaper calls can pass without delaying it.
     pub(crate) fn closed_to(&self, ask: &Ask, moment: Moment) -> bool {
         let context = moment.context(&self.terms);
         self.meter.closed_to(ask.cost, self.reserve(ask.priority, false, &context), &context)
@@ -103,7 +110,7 @@ impl Pool {
         self.meter.ceiling(reserve, &context)
     }
 
-    /// A starved read that is `favoured` leaves nothing to other reads, but still leaves room for trading.
+    /// What a call must leave free. A `promoted` read leaves nothing for other reads, but still does for trading.
     fn reserve(&self, priority: Priority, favoured: bool, context: &Context<'_>) -> Reserve {
         let floor = if priority == Priority::Cancel { Units::ZERO } else { self.terms.floor };
         let outranked = self.traffic.outranks(priority) || !floor.is_zero();
@@ -112,12 +119,12 @@ impl Pool {
         Reserve {
             kept: floor + self.traffic.headroom(ranks_as, &self.terms, lends),
             share: if outranked { ranks_as.share() } else { 0 },
-            // A forecast must not hold up orders while reads can give way instead.
+            // Reads leave room for forecast outside traffic. Orders do so only in a pool with no reads to give way.
             outsiders: !priority.trades() || (priority == Priority::Order && !self.traffic.has_reads()),
         }
     }
 
-    /// When a read may go, in a long sliding window that it shares with more urgent calls.
+    /// When a read may go without exceeding its burst. `None` if the read is not spread.
     fn spread_until(&self, ask: &Ask, need: Units, reserve: Reserve, context: &Context<'_>) -> Option<Time> {
         let Meter::Sliding(log) = &self.meter else { return None };
         let ceiling = reserve.ceiling(&self.terms);
@@ -128,10 +135,12 @@ impl Pool {
             && (ask.cost <= step || !self.demand.total().is_zero());
         is_spread.then(|| {
             let percent = |percent| ceiling.scale_down(percent, 100);
-            // Headroom comes back only as fast as the window empties, so busy traders need it filled more evenly.
+            // Spent headroom returns only as old costs expire, so the more trading there is, the more evenly reads must
+            // fill the window.
             let burst = (percent(BURST_PERCENT) - self.demand.total()).max(percent(LEAST_BURST_PERCENT));
             let lead = percent(if ask.priority == Priority::Account { ACCOUNT_LEAD_PERCENT } else { 0 });
-            // A costly read goes as soon as a cheap one could, or it might never fit. Later reads make up for it.
+            // A costly read counts as a cheap one here, or it might never fit in the burst. Later reads wait longer for
+            // it.
             log.spread_until(need - (ask.cost - step), burst + lead, ceiling, context.now, self.terms.period)
         })
     }

@@ -1,4 +1,5 @@
-//! Taking a ledger to another store, whose clock reads another time.
+//! Converts a ledger to another clock. A process needs that when it moves to a store whose clock reads differently, as
+//! after starting without a store or when the store's file is replaced.
 
 use super::pool::{DegradedShare, Pool};
 use super::{Ledger, Moment};
@@ -6,7 +7,8 @@ use crate::values::time::{Span, Time};
 use crate::values::timeline::is_same_timeline;
 
 impl Ledger {
-    /// Restates the use, holds, pauses and bans on a clock that reads `now + by`. The rest is learned again.
+    /// Converts usage, holds, pauses and bans to a clock that reads `now + by`. Everything else is dropped, and learned
+    /// again from replies.
     pub fn shift(&mut self, by: Span, now: Time) {
         if is_same_timeline(by) {
             return;
@@ -26,7 +28,7 @@ impl Ledger {
 }
 
 impl Pool {
-    /// What is in use counts as spent just now, which errs on the safe side for every shape.
+    /// The pool on the other clock. Its usage counts as spent just now, which errs on the safe side for every shape.
     fn shifted(mut self, by: Span, before: Moment) -> Pool {
         self.age(before);
         let after = Moment { now: before.now + by, offset: None };

@@ -1,18 +1,20 @@
-//! Limits that are learned: from the venue's own word, or by trial where we can only guess.
+//! Learns a pool's real limit. A reply may state it. Otherwise an *adaptive* pool finds it by trial: the limit rises by
+//! a step after a run of successes under load, and falls after a refusal.
 
 use serde::{Deserialize, Serialize};
 
 use crate::values::time::Time;
 use crate::values::units::Units;
 
-/// Before it tries again a limit that was refused, a pool lets this many steps' worth of calls succeed.
-/// Trying costs a step's worth of refusals at most, so under half a percent are refused.
+/// Before a limit that was refused is tried again, calls that cost this many steps must succeed. A failed try causes at
+/// most one step's worth of refusals, so under half a percent of calls are refused.
 const STEPS_BETWEEN_TRIES: u64 = 300;
-/// It also waits this many periods, since each refusal costs a pause of one.
+/// At least this many periods' worth of calls must succeed too, since each refusal pauses the pool for a period.
 const PERIODS_BETWEEN_TRIES: u64 = 30;
+/// Each failed try of the same limit doubles the run that is needed, up to this many times.
 const MOST_DOUBLINGS: u32 = 3;
 
-/// The bounds of an adaptive pool.
+/// The range of an adaptive pool's limit, and the step by which it changes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Adaptive {
     pub(crate) min: Units,
@@ -22,19 +24,19 @@ pub(crate) struct Adaptive {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Sizing {
-    /// The limit in force, if it is not the file's.
+    /// The learned limit, which replaces the venue file's.
     pub(crate) limit: Option<Units>,
     changed: Time,
-    /// What has succeeded under load since the limit last changed.
+    /// The cost of the calls that have succeeded under load since the limit last changed.
     run: Units,
-    /// The latest change was a step up from a limit that held.
+    /// The latest change was a step up, so a refusal need only undo that step.
     rose: bool,
-    /// The lowest limit known to be refused, and how often it was tried again.
+    /// The limit that was last refused, and how many times it has been tried again.
     refused_at: Option<(Units, u32)>,
 }
 
 impl Sizing {
-    /// A call succeeded while the pool was busy. An idle pool's successes say nothing of its limit.
+    /// Records a success while the pool was busy. The caller leaves out an idle pool's, which say nothing of its limit.
     pub(crate) fn on_success(&mut self, cost: Units, limit: Units, bounds: &Adaptive, now: Time) {
         self.run += cost;
         let next = (limit + bounds.step).min(bounds.max);
@@ -46,7 +48,7 @@ impl Sizing {
                     .max(limit.scale_down(PERIODS_BETWEEN_TRIES, 1));
                 once.scale_down(1 << tries.min(MOST_DOUBLINGS), 1)
             }
-            // More than a period's worth, so that this limit has really been reached.
+            // More than one period's worth, to be sure that the current limit has really been reached.
             _ => limit.scale_up(3, 2),
         };
         if self.run >= needed && next > limit {
@@ -55,7 +57,7 @@ impl Sizing {
         }
     }
 
-    /// A call that left at `sent` was refused. Those that left under an earlier limit say nothing of this one.
+    /// Lowers the limit after a call sent at `sent` was refused, unless it has been lowered since the call was sent.
     pub(crate) fn on_refusal(&mut self, sent: Time, limit: Units, bounds: &Adaptive, now: Time) {
         if sent < self.changed && !self.rose {
             return;

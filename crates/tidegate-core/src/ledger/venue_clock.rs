@@ -1,38 +1,42 @@
-//! The venue's clock, known as an interval around ours.
+//! Estimates the venue's clock from the timestamps in its replies.
+//!
+//! Fixed windows start, and signed requests expire, by that clock. A timestamp was made at some moment between the send
+//! and the reply, so each one bounds the offset from our clock. The estimate is the intersection of those bounds.
 
 use serde::{Deserialize, Serialize};
 
 use crate::values::time::{Now, Span, Time, UnixTime};
 
-/// Added to both ends of each sample: a venue's servers do not agree to the millisecond.
+/// Added to both ends of each sample, because a venue's servers do not agree to the millisecond.
 const MARGIN: Span = Span::millis(25);
-/// The interval widens by one part in this many, the fastest that NTP slews a clock.
+/// The interval widens by the elapsed time divided by this, which is the fastest that NTP slews a clock.
 pub(super) const DRIFT: i64 = 2_000;
-/// How many samples must agree before window edges are trusted.
+/// How many samples in a row must agree before the offset is trusted to locate window edges.
 const AGREEING: u8 = 3;
 const UNMEASURED_ROUND_TRIP: Span = Span::millis(500);
 
-/// The venue's time, less ours, lies between `lo` and `hi`.
+/// The venue's time minus ours lies between `lo` and `hi`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Offset {
     pub(crate) lo: Span,
     pub(crate) hi: Span,
-    /// Changes whenever earlier intervals turn out to be wrong.
+    /// Incremented whenever a sample contradicts the interval, so that whatever was based on it can be discarded.
     pub(crate) epoch: u32,
 }
 
-/// A time that the venue stated, and how much later it may really have been.
+/// A time that the venue stated, and its precision: how much later it may really have been.
 pub(crate) type Stamp = (UnixTime, Span);
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct VenueClock {
+    /// The interval, and when it was last narrowed.
     sampled: Option<(Offset, Time)>,
     agreeing: u8,
     round_trip: Option<Span>,
 }
 
 impl VenueClock {
-    /// Takes in a stamp that the venue made at some moment between `sent` and `received`.
+    /// Narrows the interval with a timestamp that the venue made between `sent` and `received`.
     pub(crate) fn sample(&mut self, (stated, precision): Stamp, sent: Time, received: Time) {
         let lo = stated - received - MARGIN;
         let hi = (stated + precision) - sent + MARGIN;
@@ -47,7 +51,7 @@ impl VenueClock {
         self.agreeing = agreeing.min(AGREEING);
     }
 
-    /// Keeps a round trip that rises at once and falls slowly, so that it errs on the long side.
+    /// Updates the estimate of a round trip. It rises at once and falls slowly, so that it errs on the long side.
     pub(crate) fn time_round_trip(&mut self, measured: Span) {
         let measured = measured.min(Span::secs(2));
         let fallen = self.round_trip.map(|known| known - (known - measured).part(8));
@@ -59,13 +63,13 @@ impl VenueClock {
         self.widened(now).filter(|_| self.agreeing >= AGREEING)
     }
 
-    /// The last moment to send a call that must arrive by `expiry`, on the venue's clock.
+    /// The last moment, on our clock, to send a call that must arrive by `expiry` on the venue's clock.
     pub(crate) fn send_by(&self, expiry: UnixTime, now: Now) -> Time {
         let ahead = self.widened(now.time).map_or(now.wall - now.time, |offset| offset.hi);
         Time(expiry.0) - ahead - self.round_trip.unwrap_or(UNMEASURED_ROUND_TRIP)
     }
 
-    /// The latest that the venue's clock can read at a moment of ours.
+    /// The latest time that the venue's clock can show when ours shows `at`.
     pub(crate) fn at_latest(&self, at: Time) -> Option<UnixTime> {
         Some(UnixTime((at + self.widened(at)?.hi).0))
     }

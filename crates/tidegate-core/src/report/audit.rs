@@ -1,4 +1,5 @@
-//! One line of the audit log. It is made from a [`Quote`], so it cannot hold a key, a signature or a query.
+//! Builds the lines of the audit log, one JSON object for each call. A line is made from the priced call ([`Quote`])
+//! rather than from the request, so it cannot contain a key, a signature or a query.
 
 use std::collections::BTreeMap;
 
@@ -15,11 +16,11 @@ use crate::values::reply::{Content, Reply, Verdict};
 use crate::values::time::{Span, UnixTime};
 use crate::values::units::Units;
 
-/// Where Binance, Bybit and most other servers name a request.
+/// The headers in which Binance, Bybit and most other servers return their own id for a request.
 const REQUEST_ID_HEADERS: [&str; 5] = ["x-mbx-uuid", "traceid", "x-trace-id", "x-request-id", "request-id"];
 const MOST_ORDER_IDS: usize = 50;
 
-/// What the audit log knows a call by.
+/// The ids by which a call can be found in the audit log.
 #[derive(Clone, Debug, Default, Serialize)]
 pub(crate) struct Tag {
     request_id: String,
@@ -27,10 +28,10 @@ pub(crate) struct Tag {
 }
 
 impl Quote {
-    /// Keeps what the audit log needs of the call that this was made from.
+    /// Attaches the ids for the audit log. `call` must be the call that this quote was made from.
     pub fn tag(&mut self, request_id: String, call: &Call) {
         let params = Params::new(call, &[]);
-        // A cancel can also name orders by their instrument.
+        // A cancel can also select orders by their instrument, which is not an order id.
         let is_id = |field: &&String| !self.venue.names_an_instrument(field);
         let fields = self.route.places.iter().chain(&self.route.cancels).filter(is_id);
         let ids = fields.flat_map(|field| params.texts(field)).take(MOST_ORDER_IDS).map(|id| printable(&id));
@@ -43,7 +44,7 @@ impl Quote {
     }
 }
 
-/// A call that has ended.
+/// The audit log's line for a call that has ended.
 #[derive(Debug, Serialize)]
 pub struct AuditEntry {
     time: String,
@@ -69,7 +70,8 @@ pub struct AuditEntry {
 }
 
 impl AuditEntry {
-    /// A call that got no permit: it was refused, or with no reason, its caller stopped waiting.
+    /// The entry for a call that got no permit. It was refused for `reason`, or with `None`, its caller stopped
+    /// waiting.
     pub fn unsent(quote: &Quote, reason: Option<ErrorKind>, wait: Span, time: UnixTime) -> AuditEntry {
         AuditEntry {
             time: calendar(time),
@@ -91,7 +93,7 @@ impl AuditEntry {
         }
     }
 
-    /// A call that was given another's reply.
+    /// The entry for a call that was answered with another call's reply.
     pub fn shared(
         quote: &Quote,
         reply: &Reply<'_>,
@@ -103,7 +105,7 @@ impl AuditEntry {
         AuditEntry { ending: "shared", verdict: verdict.map(Verdict::as_str), ..unsent }.with(Some(reply))
     }
 
-    /// A call that had a permit.
+    /// The entry for a call that had a permit.
     pub fn settled(event: &Event, reply: Option<&Reply<'_>>, time: UnixTime) -> AuditEntry {
         let (wait, would) =
             event.grant.as_ref().map_or((Span::ZERO, None), |grant| (grant.wait(), grant.would));
@@ -136,16 +138,16 @@ impl AuditEntry {
         self
     }
 
-    /// The line, with no line break of any kind in it.
+    /// The entry as JSON, with no line break of any kind in it.
     pub fn line(&self) -> String {
-        // JSON allows these two, but some readers split lines at them.
+        // JSON allows these two characters in a string, but some readers split lines at them.
         serde_json::to_string(self)
             .unwrap_or_default()
             .replace('\u{2028}', "\\u2028")
             .replace('\u{2029}', "\\u2029")
     }
 
-    /// The line that stands for lines that were lost.
+    /// The line which records that `count` entries could not be written.
     pub fn line_for_dropped(count: u64, time: UnixTime) -> String {
         format!(r#"{{"time":"{}","dropped":{count}}}"#, calendar(time))
     }

@@ -1,4 +1,4 @@
-//! How amounts and durations are written in JSON.
+//! Serde helpers that write amounts and durations in the JSON of snapshots and audit entries.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -7,7 +7,7 @@ use serde::{Serialize, Serializer};
 
 use crate::values::time::Span;
 
-/// Whole amounts are written without a fraction.
+/// Writes an amount, without a fraction if it is whole.
 pub(crate) fn amount<S: Serializer>(value: &f64, serializer: S) -> Result<S::Ok, S::Error> {
     if value.fract() == 0.0 {
         serializer.serialize_u64(*value as u64)

@@ -1,4 +1,4 @@
-//! What people read: snapshots of a ledger, usage figures and audit entries.
+//! Output for people and for monitoring: snapshots of a ledger, usage figures and audit entries.
 
 pub(crate) mod audit;
 pub(crate) mod json;

@@ -1,4 +1,4 @@
-//! How things stand, for people and for monitoring.
+//! A read-only view of a ledger's pools, bans, breakers and bots, for `tidegate status`, the dashboard and metrics.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -35,7 +35,7 @@ pub struct Snapshot {
     pub waiting: u64,
     /// How many processes made a call in the last minute.
     pub processes: u64,
-    /// What deserves a look: unlisted routes, changed weights, limits in dispute, a store out of reach.
+    /// What may need attention: unlisted routes, changed weights, limits that processes disagree on, a failing store.
     pub notices: Vec<Notice>,
     /// Who is waiting, and why: the 64 most urgent queues. Like the figures below, this can be a second behind.
     pub queues: Vec<QueueSnapshot>,
@@ -73,7 +73,7 @@ pub struct PoolSnapshot {
     /// What has been spent and still counts, outside traffic included.
     #[serde(serialize_with = "amount")]
     pub used: f64,
-    /// The cost of calls that are out.
+    /// The cost of calls that are in flight.
     #[serde(serialize_with = "amount")]
     pub held: f64,
     /// The part of `used` that is known only from the venue's reports.
@@ -154,7 +154,7 @@ impl Ledger {
             pools.push(PoolSnapshot::of(pool, moment));
             notices.extend(Notice::disagreement(pool, now));
         }
-        // Connections come and go, so one's own pool is shown only while it is short.
+        // Connections come and go, so a pool for one connection is shown only while it is paused or at least half full.
         let is_short =
             |pool: &PoolSnapshot| pool.paused_for.is_some() || (pool.used + pool.held) * 2.0 >= pool.limit;
         pools.retain(|pool| !pool.scope.contains("connection=") || is_short(pool));
@@ -200,7 +200,7 @@ impl Ledger {
             })
             .collect();
         bots.sort_by(|a, b| a.name.cmp(&b.name));
-        // A process with waiters checks in every second, so a longer silence means that it has died.
+        // A process with waiting calls updates its entry every second, so an older count is that of a dead process.
         let alive = peers.processes.iter().filter(|(.., seen)| now < *seen + Span::secs(2));
         let waiting = alive.map(|(_, waiting, _)| u64::from(*waiting)).sum();
         let processes = peers.processes.iter().count() as u64;

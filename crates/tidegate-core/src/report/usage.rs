@@ -1,4 +1,4 @@
-//! The part of a snapshot that tells where the budget went, and who is waiting.
+//! The statistics in a snapshot: what each bot spent on each route, which calls are waiting, and how long calls waited.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -11,7 +11,7 @@ use crate::values::call::Priority;
 use crate::values::time::{Span, Time};
 use crate::values::units::Units;
 
-/// What became of some calls.
+/// How many calls were admitted, refused, shared or delayed.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct CallCounts {
@@ -67,10 +67,10 @@ pub struct QueueSnapshot {
     /// How long the first has waited.
     #[serde(rename = "waited_ms", serialize_with = "sure_millis")]
     pub waited: Duration,
-    /// When it is likely to go. `None` if only a report can make room.
+    /// When the first is likely to go. `None` if it waits for a quota, which only the venue can refill.
     #[serde(rename = "goes_in_ms", serialize_with = "millis")]
     pub goes_in: Option<Duration>,
-    /// The pool that keeps it back, if one does.
+    /// The pool that blocks it, if one does.
     pub pool: Option<String>,
     /// Why it waits, for people.
     pub reason: String,
@@ -87,7 +87,7 @@ pub struct WaitSnapshot {
     /// How long they took, in all.
     #[serde(rename = "waited_ms", serialize_with = "sure_millis")]
     pub waited: Duration,
-    /// Rising bounds, each with how many calls took no longer.
+    /// A cumulative histogram: rising bounds, each with how many calls took no longer than that.
     #[serde(rename = "within_ms", serialize_with = "counts_by_millis")]
     pub within: Vec<(Duration, u64)>,
 }

@@ -1,4 +1,4 @@
-//! Waits that grow with each failure.
+//! Exponential backoff with deterministic jitter, for retries and reconnections.
 
 use std::time::Duration;
 
@@ -32,7 +32,7 @@ impl Backoff {
     pub fn delay(&self, failures: u32, key: &str) -> Duration {
         let Some(doublings) = failures.checked_sub(1) else { return Duration::ZERO };
         let full = self.first.doubled(doublings, self.longest);
-        // Taking jitter off, not adding it, keeps its whole spread at the cap.
+        // Jitter is subtracted rather than added, so that waits still vary once they have reached the cap.
         let seed = xxh3_64_with_seed(&failures.to_le_bytes(), xxh3_64(key.as_bytes()));
         (full - if self.jitter { Span(full.0 / 2).random_part(seed) } else { Span::ZERO }).duration()
     }

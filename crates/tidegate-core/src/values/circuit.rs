@@ -1,4 +1,5 @@
-//! The circuit breaker: stops calls to a service that is down, and finds out with a few probes when it is back.
+//! The circuit breaker's state machine. Failures in a row open it, which stops calls to a service that is down. After a
+//! while it lets a few calls through as *probes*, and closes again if they succeed.
 
 use serde::{Deserialize, Serialize};
 
@@ -8,10 +9,10 @@ use super::time::{Span, Time};
 
 /// A probe that has not ended by then is forgotten.
 const PROBE_LEASE: Span = Span::secs(30);
-/// Failures this far apart are no outage, and a breaker that nobody has tried for so long starts afresh.
+/// Failures this far apart do not count as a run, and a breaker that has had no probe for this long resets to closed.
 const MEMORY: Span = Span::secs(300);
 
-/// Where a circuit breaker stands.
+/// The state of a circuit breaker.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -26,25 +27,25 @@ pub enum BreakerState {
 
 named!(pub BreakerState, "breaker state", { Closed => "closed", Open => "open", HalfOpen => "half_open" });
 
-/// What a call's ending says about the service.
+/// What the end of a call shows about the service.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Health {
-    /// It answered, if only to refuse or to reject.
+    /// The service answered, even if with a refusal or a rejection.
     Up,
-    /// It could not be reached, did not answer, or said that it is broken.
+    /// The service could not be reached, did not answer, or reported a fault of its own.
     Down,
-    /// The caller gave up for reasons of its own.
+    /// The caller gave up for reasons of its own, which shows nothing.
     Unknown,
 }
 
-/// When a breaker opens and closes.
+/// The settings that decide when a breaker opens and closes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct CircuitRules {
     /// How many failures in a row open it.
     pub failures: u32,
     /// How many probes in a row must succeed to close it.
     pub successes: u32,
-    /// How many probes may be out at once.
+    /// How many probes may be in flight at once.
     pub probes: u32,
     /// The least time between probes.
     pub probe_interval: Span,
@@ -52,7 +53,7 @@ pub struct CircuitRules {
     pub open_for: Span,
     /// The longest that it stays open.
     pub longest: Span,
-    /// A probe that has not ended by then makes way for another.
+    /// A probe that has not ended after this long no longer keeps another from going.
     pub probe_patience: Span,
 }
 
@@ -72,16 +73,16 @@ impl Default for CircuitRules {
 }
 
 impl CircuitRules {
-    /// For a venue's route, which a bot that keeps trying must find again within 2 s of its recovery.
+    /// The settings for a venue's routes. A bot that keeps trying gets through within 2 s of the route's recovery.
     pub(crate) fn for_routes() -> CircuitRules {
         let (open_for, longest) = (Span::millis(500), Span::millis(1_500));
         CircuitRules { successes: 1, open_for, longest, probe_patience: longest, ..CircuitRules::default() }
     }
 
-    /// Checks that the breaker could open and close.
+    /// Validates the settings, and raises `longest` to at least `open_for`.
     ///
     /// # Errors
-    /// If a count is zero or absurd, or it would be open for no time.
+    /// If a count is not from 1 to 1000, or `open_for` is zero.
     pub fn check(self) -> Result<CircuitRules, Error> {
         let counts = [("failures", self.failures), ("successes", self.successes), ("probes", self.probes)];
         match counts.iter().find(|(_, count)| !(1..=1_000).contains(count)) {
@@ -94,21 +95,25 @@ impl CircuitRules {
     }
 }
 
-/// One breaker. `Id` tells calls apart, so that only a probe can close it, not a straggler.
+/// One breaker. `Id` tells calls apart, so that only a probe can close it, and not a call from before it opened.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Circuit<Id> {
+    /// Failures in a row while closed.
     failures: u32,
     last_failure: Time,
+    /// When it last closed. Failures of calls that were sent before then do not count.
     closed_at: Time,
     tripped: Option<Tripped<Id>>,
 }
 
+/// The state of a breaker that is open or half open.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Tripped<Id> {
     open_until: Time,
     next_probe: Time,
     failed_probes: u32,
     successes: u32,
+    /// The probes in flight, each with the time at which it is forgotten.
     probes: Vec<(Id, Time)>,
 }
 
@@ -119,7 +124,7 @@ impl<Id> Default for Circuit<Id> {
 }
 
 impl<Id: PartialEq> Circuit<Id> {
-    /// Where it stands.
+    /// The breaker's state at `now`.
     pub fn state(&self, now: Time) -> BreakerState {
         match self.tripped(now) {
             None => BreakerState::Closed,
@@ -145,7 +150,7 @@ impl<Id: PartialEq> Circuit<Id> {
         (now < until).then_some(until)
     }
 
-    /// A call goes out. If the breaker is not closed, it is a probe.
+    /// Records that a call is being sent. If the breaker is not closed, the call is a probe.
     pub fn on_admit(&mut self, call: Id, rules: &CircuitRules, now: Time) {
         self.forget(now);
         if let Some(tripped) = &mut self.tripped {
@@ -155,7 +160,7 @@ impl<Id: PartialEq> Circuit<Id> {
         }
     }
 
-    /// A call that went out at `sent` has ended. Returns whether that opened the breaker.
+    /// Records the end of a call that was sent at `sent`. Returns whether that opened the breaker.
     pub fn on_end(&mut self, call: &Id, sent: Time, health: Health, rules: &CircuitRules, now: Time) -> bool {
         self.forget(now);
         let Some(tripped) = &mut self.tripped else {
@@ -178,7 +183,7 @@ impl<Id: PartialEq> Circuit<Id> {
         health == Health::Down && self.trip(failed_probes, rules, now)
     }
 
-    /// Whether it is open, or its latest call failed.
+    /// Whether the breaker is not closed, or its latest call failed recently.
     fn is_ailing(&self, now: Time) -> bool {
         self.tripped(now).is_some() || (self.failures > 0 && now < self.last_failure + MEMORY)
     }
@@ -210,7 +215,7 @@ impl<Id: PartialEq> Circuit<Id> {
     }
 }
 
-/// The refusal of a breaker that does not let a call through before `until`.
+/// The error for a call that a breaker refuses until `until`.
 pub fn outage(subject: &str, until: Time, now: Time) -> Error {
     Error::new(ErrorKind::Outage, format!("{subject} seems to be down, so its breaker is open"))
         .retry_in(Some(until - now))

@@ -1,4 +1,4 @@
-//! The one error type.
+//! The error type of all Tidegate's crates, and the kinds of error that a caller can branch on.
 
 use std::fmt;
 use std::time::Duration;
@@ -43,7 +43,8 @@ pub enum ErrorKind {
     NeverFits,
     /// The call would have placed an order, and its cancel came while it was still queued.
     Withdrawn,
-    /// The order watch has not sent this order: an earlier one like it, or with its client id, got no clear reply.
+    /// The order watch has not sent this order, because an earlier one with the same contents or client id got no clear
+    /// reply.
     InDoubt,
     /// Another operation on the same position is not settled yet.
     Unsettled,
@@ -53,7 +54,7 @@ pub enum ErrorKind {
     EventConflict,
     /// The event is older than the newest one of its operation.
     StaleEvent,
-    /// The call, or another argument, makes no sense.
+    /// The call, or another argument, is not valid.
     Invalid,
     /// A setting, a venue file or a definition is wrong.
     Config,
@@ -92,7 +93,7 @@ impl Error {
         self.0.retry_after
     }
 
-    /// The pool that kept the call back, if one did.
+    /// The pool that blocked the call, if one did.
     pub fn pool(&self) -> Option<&str> {
         self.0.pool.as_deref()
     }

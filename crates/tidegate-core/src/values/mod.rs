@@ -1,4 +1,4 @@
-//! The small types that every other layer uses.
+//! The bottom layer: time, amounts, errors and other small types that every other layer uses.
 
 pub(crate) mod backoff;
 pub(crate) mod call;

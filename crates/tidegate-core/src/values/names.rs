@@ -1,17 +1,19 @@
-//! Names as people type them: any letter case, and sometimes a slip.
+//! Helpers for text that people write and read: comparing names loosely, suggesting a fix for a typo, making untrusted
+//! text safe to print, and giving enums their names.
 
-/// The form in which two spellings of one name are equal.
+/// Normalises a name: lower case, single spaces, and `_` for `-`.
 pub(crate) fn fold(name: &str) -> String {
     name.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase().replace('-', "_")
 }
 
-/// A file's text, as editors save it: UTF-8, or UTF-16 with its byte order mark, and any line ending.
-/// A letter in any other encoding becomes U+FFFD, since a guess at it would change a name in silence.
+/// Decodes a file as editors save it: UTF-8, or UTF-16 with a byte order mark, and any line ending. A letter in any
+/// other encoding becomes U+FFFD, since guessing the encoding could silently change a name.
 pub fn text_of(bytes: &[u8]) -> String {
     encoding_rs::UTF_8.decode(bytes).0.replace("\r\n", "\n").replace('\r', "\n")
 }
 
-/// Whether two texts spell the same name. Reading a venue asks this very often, so most answers need no [`fold`].
+/// Whether two names are equal after [`fold`]. Loading a venue calls this very often, so it avoids allocating if it
+/// can.
 pub(crate) fn same(left: &str, right: &str) -> bool {
     let is_plain = |byte: &u8| byte.is_ascii_graphic() && *byte != b'-';
     match left.bytes().zip(right.bytes()).find(|(a, b)| !a.eq_ignore_ascii_case(b)) {
@@ -21,9 +23,9 @@ pub(crate) fn same(left: &str, right: &str) -> bool {
     }
 }
 
-/// The choice that `given` is most likely a slip for, if it is like any.
+/// The choice that `given` is most likely a typo for, if any is close enough.
 pub(crate) fn nearest<'a>(given: &str, choices: impl Iterator<Item = &'a str>) -> Option<&'a str> {
-    // Rating takes time and memory by the product of the two lengths.
+    // The edit distance takes time and memory in proportion to the product of the two lengths.
     const LONGEST: usize = 100;
     let rated = (choices.filter(|choice| given.len().max(choice.len()) <= LONGEST))
         .map(|choice| (choice, strsim::normalized_damerau_levenshtein(&fold(given), &fold(choice))));
@@ -33,7 +35,7 @@ pub(crate) fn nearest<'a>(given: &str, choices: impl Iterator<Item = &'a str>) -
         .map(|(choice, _)| choice)
 }
 
-/// What to tell someone who wrote `given` where one of `choices` belongs.
+/// A hint for the error message when `given` is none of `choices`.
 pub(crate) fn suggest<'a>(given: &str, choices: impl IntoIterator<Item = &'a str>) -> String {
     let choices: Vec<&str> = choices.into_iter().collect();
     match nearest(given, choices.iter().copied()) {
@@ -43,7 +45,7 @@ pub(crate) fn suggest<'a>(given: &str, choices: impl IntoIterator<Item = &'a str
     }
 }
 
-/// Someone else's text, short and free of control characters, so that it can go into a message.
+/// Shortens untrusted text and escapes its control characters, so that it can go into a message.
 pub fn printable(text: &str) -> String {
     const LONGEST: usize = 120;
     if text.len() <= LONGEST && text.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
@@ -59,7 +61,7 @@ pub fn printable(text: &str) -> String {
     shown
 }
 
-/// Gives a plain enum the names by which files, headers and JSON know it.
+/// Implements `as_str`, `Display` and `FromStr` for a plain enum, with the names that files, headers and JSON use.
 macro_rules! named {
     ($visibility:vis $type:ident, $noun:literal, { $($variant:ident => $name:literal),* $(,)? }) => {
         impl $type {
@@ -88,7 +90,7 @@ macro_rules! named {
 }
 pub(crate) use named;
 
-/// Has values stored as the text that they print as, and are parsed from.
+/// Implements serde's traits for types through their `Display` and `FromStr`.
 macro_rules! stored_by_name {
     ($($type:ident),*) => {$(
         impl serde::Serialize for $type {

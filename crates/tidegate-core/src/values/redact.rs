@@ -1,6 +1,9 @@
-//! Paths that the venue's file does not list are shown as they came, and a path can hold a listen key.
+//! Hides secrets in URL paths. A path that the venue file does not list is shown in logs and statistics, and may
+//! contain a secret such as a listen key.
 
+/// A longer run of letters and digits is taken for a secret.
 const LONGEST_WORD: usize = 31;
+/// A segment of at least this length is taken for a secret if it has three digits or more.
 const SHORTEST_SECRET: usize = 16;
 
 /// The path, with `{…}` for each segment that looks more like a secret or an id than like a word.

@@ -1,4 +1,4 @@
-//! What came back, and what it means.
+//! A venue's reply as the caller hands it over ([`Reply`]), and what Tidegate concludes from it ([`Outcome`]).
 
 use std::fmt;
 use std::time::Duration;
@@ -19,7 +19,7 @@ pub enum Verdict {
     Banned,
     /// It failed and surely changed nothing, so it can be sent again.
     Transient,
-    /// It may have been executed. Look before sending it again.
+    /// It may have been executed. Check before sending it again.
     Ambiguous,
     /// The key, signature or permission is wrong.
     Auth,
@@ -52,15 +52,18 @@ named!(pub Verdict, "verdict", {
 pub struct Reply<'a> {
     pub(crate) content: Content<'a>,
     pub(crate) retry_after: Option<Duration>,
+    /// Amounts that the caller has stated, each with its pool's name.
     pub(crate) figures: Vec<(&'a str, Figure, f64)>,
 }
 
+/// A raw HTTP reply, or the verdict of a caller that has classified the reply itself.
 #[derive(Clone, Copy)]
 pub(crate) enum Content<'a> {
     Http { status: u16, headers: &'a HeaderMap, body: &'a [u8] },
     Classed(Verdict),
 }
 
+/// What an amount that the caller has stated measures.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Figure {
     Used,
@@ -74,7 +77,7 @@ impl<'a> Reply<'a> {
         Reply::with(Content::Http { status, headers, body: body.as_ref() })
     }
 
-    /// A reply that the caller has classed itself, for APIs that are not HTTP.
+    /// A reply that the caller has classified itself, for APIs that are not HTTP.
     pub fn of(verdict: Verdict) -> Reply<'a> {
         Reply::with(Content::Classed(verdict))
     }
@@ -120,7 +123,7 @@ impl fmt::Debug for Reply<'_> {
     }
 }
 
-/// What a reply meant.
+/// What a reply meant, by the venue's rules.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Outcome {
     pub(crate) verdict: Verdict,
@@ -130,7 +133,7 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    /// The verdict on the call as a whole. For a batch it is ambiguous if any item's is, and else ok if any is.
+    /// The verdict on the call as a whole. A batch is ambiguous if any item is, and otherwise ok if any item is.
     pub fn verdict(&self) -> Verdict {
         self.verdict
     }
@@ -140,7 +143,7 @@ impl Outcome {
         self.retry_after
     }
 
-    /// Whether the venue itself has stated a limit or a ban. A firewall's page may hit one call and not the next.
+    /// Whether the venue itself stated a limit or a ban. A firewall's page does not count, as the next call may pass.
     #[doc(hidden)]
     pub fn states_a_limit(&self) -> bool {
         self.states_a_limit

@@ -1,4 +1,5 @@
-//! Time in whole microseconds. All arithmetic saturates, so no input can overflow it.
+//! Durations and instants in whole microseconds. The store's monotonic clock and the calendar have different types, so
+//! they cannot be mixed up. All arithmetic saturates, so no input can overflow it.
 
 use std::fmt;
 use std::ops::{Add, Mul, Sub};
@@ -6,15 +7,15 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
-/// A length of time, or a difference between two clocks.
+/// A length of time, or a difference between two clocks. It can be negative.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Span(pub i64);
 
-/// A moment on the store's clock, which does not step when the wall clock does.
+/// An instant on the store's monotonic clock, which does not jump when the wall clock is set.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Time(pub i64);
 
-/// A calendar moment, as a venue or the local wall clock states it.
+/// An instant since 1970, as a venue or the local wall clock states it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct UnixTime(pub i64);
 
@@ -23,7 +24,7 @@ pub struct UnixTime(pub i64);
 pub struct Now {
     /// The clock that budgets are counted on.
     pub time: Time,
-    /// Stands in for the venue's clock until a reply has shown that one.
+    /// The wall clock. It is used in place of the venue's clock until a reply has shown that.
     pub wall: UnixTime,
 }
 
@@ -38,22 +39,22 @@ impl Span {
         Span(count.saturating_mul(1_000_000))
     }
 
-    /// One of `parts` equal parts, and never nothing.
+    /// This length divided by `parts`, but at least one microsecond.
     pub(crate) fn part(self, parts: i64) -> Span {
         Span((self.0 / parts).max(1))
     }
 
-    /// Doubled so many times, but no longer than `longest`.
+    /// This length doubled `times` times, up to `longest`.
     pub(crate) fn doubled(self, times: u32, longest: Span) -> Span {
         (self * (1 << times.min(62))).min(longest)
     }
 
-    /// A part of this length, from none up to nearly all of it, chosen by a hash.
+    /// A pseudo-random length below this one, chosen by a hash.
     pub(crate) fn random_part(self, hash: u64) -> Span {
         Span((hash % self.0.max(1).unsigned_abs()) as i64)
     }
 
-    /// The same length; a negative one becomes zero.
+    /// Converts to a `Duration`. A negative length becomes zero.
     pub fn duration(self) -> Duration {
         Duration::from_micros(self.0.max(0).unsigned_abs())
     }
@@ -126,20 +127,20 @@ impl Time {
     /// Later than every other moment.
     pub const NEVER: Time = Time(i64::MAX);
 
-    /// The next multiple of `step`. Rounded times coincide, which keeps records small and steady.
+    /// Rounds up to a multiple of `step`. Rounded times coincide, so records stay small and change less often.
     pub(crate) fn round_up(self, step: Span) -> Time {
         self + Span(self.0.saturating_neg().rem_euclid(step.0))
     }
 }
 
 impl UnixTime {
-    /// The nearest time from 1970 to the year 9000, which every calendar that we write to can hold.
+    /// Clamps to the years 1970 to 9000, which every format that we write can represent.
     pub fn storable(self) -> UnixTime {
         UnixTime(self.0.clamp(0, 221_845_392_000_000_000))
     }
 
-    /// Reads a Unix time in seconds, milliseconds, microseconds or nanoseconds, told apart by size; or RFC 3339.
-    /// Also gives how much later the moment may be than its digits say.
+    /// Parses RFC 3339, or a Unix time in seconds, milliseconds, microseconds or nanoseconds, told apart by its size.
+    /// Also returns the precision: how much later the real time may be than the digits say.
     pub(crate) fn parse(text: &str) -> Option<(UnixTime, Span)> {
         if text.contains('T') {
             let precision = if text.contains('.') { Span::millis(1) } else { Span::secs(1) };

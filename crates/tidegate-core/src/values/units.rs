@@ -1,4 +1,4 @@
-//! Amounts of budget.
+//! Fixed-point amounts of rate-limit budget: costs, limits and usage.
 
 use std::fmt;
 use std::iter::Sum;
@@ -8,21 +8,22 @@ use serde::{Deserialize, Serialize};
 
 use super::time::Span;
 
-/// An amount of budget, in thousandths, since some venues charge half a point or refill a third.
-/// Arithmetic saturates, at zero too.
+/// An amount of budget, in thousandths, since some venues charge half a point or refill a third of one. Arithmetic
+/// saturates, so a difference is never negative.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Units(pub(crate) u64);
 
 impl Units {
     pub(crate) const ZERO: Units = Units(0);
     pub(crate) const ONE: Units = Units(1_000);
+    /// The smallest amount above zero.
     pub(crate) const LEAST: Units = Units(1);
 
     pub(crate) const fn whole(count: u64) -> Units {
         Units(count.saturating_mul(Units::ONE.0))
     }
 
-    /// Reads a plain decimal. Digits past the third place round up.
+    /// Parses a plain decimal. Digits past the third place round up.
     pub(crate) fn parse(text: &str) -> Option<Units> {
         let text = text.trim();
         let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
@@ -37,9 +38,9 @@ impl Units {
         Some(Units(value) + Units(u64::from(fraction.bytes().skip(3).any(|digit| digit != b'0'))))
     }
 
-    /// A caller's number, rounded up. `None` if it is negative or not finite.
+    /// Converts a float, rounding up. `None` if it is negative or not finite.
     pub(crate) fn from_f64(value: f64) -> Option<Units> {
-        // The small step down keeps 0.1 + 0.2 from rounding up to 0.301.
+        // Subtracting a tiny amount keeps 0.1 + 0.2 from rounding up to 0.301.
         (value.is_finite() && value >= 0.0).then(|| Units((value * 1_000.0 - 1e-6).ceil() as u64))
     }
 
@@ -53,7 +54,7 @@ impl Units {
 
     /// `self * times / per`, rounded down.
     pub(crate) fn scale_down(self, times: u64, per: u64) -> Units {
-        // Dividing 128 bits is slow, and seldom needed.
+        // Dividing 128 bits is slow, so it is done only when the product overflows 64.
         let wide = || narrow(u128::from(self.0) * u128::from(times) / u128::from(per.max(1)));
         Units(self.0.checked_mul(times).map_or_else(wide, |product| product / per.max(1)))
     }
@@ -64,17 +65,17 @@ impl Units {
         Units(self.0.checked_mul(times).map_or_else(wide, |product| product.div_ceil(per.max(1))))
     }
 
-    /// How much passes in `span`, at `self` per `period`. Rounded down.
+    /// How much accrues in `span`, at a rate of `self` per `period`. Rounded down.
     pub(crate) fn over(self, span: Span, period: Span) -> Units {
         self.scale_down(micros(span), micros(period))
     }
 
-    /// How long `self` takes to pass, at `rate` per `period`. Rounded up.
+    /// How long `self` takes to accrue, at `rate` per `period`. Rounded up.
     pub(crate) fn takes(self, rate: Units, period: Span) -> Span {
         Span(i64::try_from(self.scale_up(micros(period), rate.0).0).unwrap_or(i64::MAX))
     }
 
-    /// Splits `self` into full rounds of `size` and a last part, which is not empty.
+    /// Splits `self` into a count of full parts of `size`, and a last part that may be full too, but is not empty.
     pub(crate) fn rounds_of(self, size: Units) -> (i64, Units) {
         let rounds = self.0.saturating_sub(1) / size.0.max(1);
         (i64::try_from(rounds).unwrap_or(i64::MAX), self - size.scale_down(rounds, 1))

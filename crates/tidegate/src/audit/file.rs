@@ -1,4 +1,4 @@
-//! A file that several processes append to, and that any of them sets aside when it is full.
+//! The audit log's file. Several processes may append to it, and whichever finds it full rotates it.
 
 use std::fs::{self, File};
 use std::io::ErrorKind::{PermissionDenied, QuotaExceeded, ReadOnlyFilesystem, StorageFull};
@@ -7,11 +7,14 @@ use std::path::{Path, PathBuf};
 
 pub(super) struct LogFile {
     path: PathBuf,
+    /// The size at which the file is rotated.
     bytes: u64,
+    /// How many rotated files are kept.
     keep: u32,
-    /// A pipe or a terminal stays open. A plain file is opened for each write, since another may have moved it.
+    /// A pipe or a terminal stays open. A plain file is opened for each write, since another process may have rotated
+    /// it.
     stream: Option<File>,
-    /// A write failed, and may have left half a line.
+    /// The last write failed, and may have left half a line.
     is_torn: bool,
 }
 
@@ -19,7 +22,8 @@ impl LogFile {
     pub(super) fn open(path: &Path, bytes: u64, keep: u32) -> io::Result<LogFile> {
         let path = std::path::absolute(path)?;
         let file = match open(&path) {
-            // The path may well be right, and a log must not keep a bot from starting. Each write tries again.
+            // These errors do not mean that the path is wrong, and a log must not keep a bot from starting. Each write
+            // tries to open the file again.
             Err(error)
                 if matches!(
                     error.kind(),
@@ -34,7 +38,7 @@ impl LogFile {
             }
             opened => opened?,
         };
-        // `/dev/stdout` is a link that may lead to a plain file, and is not ours to rename.
+        // A link such as `/dev/stdout` may lead to a plain file, but must not be rotated.
         let stream = (!fs::symlink_metadata(&path)?.is_file()).then_some(file);
         Ok(LogFile { path, bytes, keep, stream, is_torn: false })
     }
@@ -54,7 +58,7 @@ impl LogFile {
         if let Some(file) = opened.filter(|_| self.is_full())
             && file.try_lock().is_ok()
         {
-            // The lines are written, whatever becomes of this. It is tried again after the next ones.
+            // A failed rotation loses no lines, and is tried again after the next write.
             let _ = self.rotate(&file);
             let _ = file.unlock();
         }
@@ -66,7 +70,7 @@ impl LogFile {
     }
 
     fn rotate(&self, locked: &File) -> io::Result<()> {
-        // Another process may have got here first, and what we have locked is then an old file.
+        // If another process rotated the file first, what we have locked is an old file.
         if !is_same(&locked.metadata()?, &fs::metadata(&self.path)?) {
             return Ok(());
         }
@@ -77,6 +81,7 @@ impl LogFile {
         fs::rename(&self.path, self.older(1))
     }
 
+    /// The path of a rotated file. `FILE.1` is the newest.
     fn older(&self, age: u32) -> PathBuf {
         self.path.with_added_extension(age.to_string())
     }

@@ -1,4 +1,5 @@
-//! The audit log: callers hand their lines to a thread, and never wait for it.
+//! [`Audit`]: the log with one line for each call. Callers put entries in a bounded queue and never wait. A background
+//! thread writes them to the file, and counts those that had to be dropped.
 
 mod file;
 
@@ -17,6 +18,7 @@ use self::file::LogFile;
 use crate::runtime::fork::Work;
 
 const MOST_QUEUED: usize = 8_192;
+/// How many messages the thread takes from the queue for one write.
 const MOST_AT_ONCE: usize = 256;
 const FLUSH_PATIENCE: Duration = Duration::from_secs(2);
 
@@ -41,7 +43,7 @@ struct Log {
 }
 
 struct Counts {
-    /// Sets this log's request ids apart from those of other processes and earlier runs.
+    /// A random prefix that keeps this log's request ids distinct from those of other processes and earlier runs.
     prefix: u32,
     requests: AtomicU64,
     dropped: AtomicU64,
@@ -125,7 +127,7 @@ impl Drop for Log {
     }
 }
 
-/// Runs until the last handle is dropped.
+/// The writer thread. It runs until the last handle is dropped, and warns once for each spell of dropped lines.
 fn write(queued: &Receiver<Message>, mut file: LogFile, counts: &Counts) {
     let (mut confessed, mut is_losing) = (0, false);
     for first in queued {
@@ -153,7 +155,7 @@ fn write(queued: &Receiver<Message>, mut file: LogFile, counts: &Counts) {
             }
         };
         if let Some(cause) = trouble.as_ref().filter(|_| !is_losing) {
-            // Logging takes locks that a forked child must not inherit.
+            // Logging takes locks, so this keeps the process from forking while they are held.
             let _work = Work::begin();
             tracing::warn!("the audit log is dropping lines: {cause}");
         }

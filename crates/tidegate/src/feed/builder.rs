@@ -1,4 +1,4 @@
-//! Choosing a feed's sources and timing.
+//! Configures a [`Feed`]: its sources and timeouts. `start` validates them, and starts the feed's thread.
 
 use std::fmt;
 use std::sync::Arc;
@@ -15,12 +15,12 @@ use crate::Limiter;
 use crate::embed::http::Connector;
 use crate::embed::socket::Socket;
 
-/// Any shorter, and heartbeats alone would use up a connection's budget.
+/// With a shorter timeout, heartbeats alone would use up a connection's message budget.
 const SHORTEST_SILENCE: Duration = Duration::from_millis(500);
 
 pub(super) type Login = Arc<dyn Fn() -> String + Send + Sync>;
 
-/// Where a [`Feed`] connects, and what it says there.
+/// Where a [`Feed`] connects, and the login and subscriptions that it sends there.
 #[derive(Clone)]
 #[must_use]
 pub struct Source {
@@ -43,14 +43,14 @@ impl Source {
         self
     }
 
-    /// Makes a freshly signed message to send first on each connection. The subscriptions wait for its answer.
-    /// It is called by the feed's reader, from within [`Feed::recv`].
+    /// Sets a function that makes a freshly signed login, which is sent first on each connection. The subscriptions
+    /// wait for its answer. The function runs on the reader's thread, from within [`Feed::recv`].
     pub fn login(mut self, message: impl Fn() -> String + Send + Sync + 'static) -> Source {
         self.login = Some(Arc::new(message));
         self
     }
 
-    /// Checks now what would otherwise fail on every connection.
+    /// Validates the URL and the subscriptions now, since a mistake in them would fail on every connection.
     fn checked(self) -> Result<Line, Error> {
         let venue = self.limiter.venue();
         let place = venue.place(&self.url)?;
@@ -106,14 +106,14 @@ impl FeedBuilder {
         self
     }
 
-    /// The heartbeat timeout: how long a connection may send nothing at all. The default is 10 seconds.
+    /// The heartbeat timeout: how long a connection may receive nothing at all. The default is 10 seconds.
     pub fn silence(mut self, longest: Duration) -> FeedBuilder {
         self.rules.silence = longest.into();
         self
     }
 
-    /// How long a connection may send no data, even if it answers heartbeats. By default it may for ever,
-    /// as a stream of an account's orders does. Set this for a stream that is never quiet.
+    /// How long a connection may receive no data, even if its heartbeats are answered. By default there is no limit,
+    /// which suits a stream of an account's orders. Set this for a stream that is never quiet.
     pub fn stale_after(mut self, longest: Duration) -> FeedBuilder {
         self.rules.stale_after = Some(longest.into());
         self
@@ -126,14 +126,14 @@ impl FeedBuilder {
         self
     }
 
-    /// The gaps between dials to a source that keeps failing. The default is from 250 ms to 30 seconds.
+    /// The waits between dials to a source that keeps failing. The default is from 250 ms to 30 seconds.
     pub fn backoff(mut self, backoff: Backoff) -> FeedBuilder {
         self.rules.backoff = backoff;
         self
     }
 
-    /// How many events may wait for the reader. The default is 100,000. Past that, or past 64 MiB, the unread
-    /// messages are thrown away and a gap is told.
+    /// How many events may wait for the reader. The default is 100,000. Past that, or past 64 MiB, the unread messages
+    /// are discarded and the reader gets a gap.
     pub fn backlog(mut self, events: usize) -> FeedBuilder {
         self.backlog = events;
         self

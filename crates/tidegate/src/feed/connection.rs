@@ -1,4 +1,5 @@
-//! One of a feed's connections: dial, log in, subscribe, and listen.
+//! The task that runs one of a feed's WebSocket connections. It dials, logs in, subscribes and sends heartbeats, all
+//! within the venue's rate limits, and reports what happens to the supervisor.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -28,35 +29,41 @@ const LARGEST_MESSAGE: usize = 16 << 20;
 
 type Wire = WebSocketStream<TokioIo<Connected>>;
 
-/// A source that has been checked.
+/// A validated [`Source`](super::Source), with everything that is needed to connect to it.
 pub(super) struct Line {
-    /// For the log.
+    /// The venue and the stream's name, for the log.
     pub(super) name: String,
     pub(super) limiter: Limiter,
     pub(super) place: StreamEndpoint,
     pub(super) connector: Connector,
     pub(super) logs_in: bool,
     pub(super) subscriptions: Vec<String>,
+    /// The venue's heartbeat message. With `None`, a WebSocket ping is sent.
     pub(super) heartbeat: Option<String>,
     pub(super) heartbeat_every: Duration,
 }
 
+/// What a connection reports to the supervisor.
 pub(super) enum News {
     Opened,
+    /// Something other than data, such as a pong or an acknowledgement.
     Chatter,
     Message(String),
     Binary(Vec<u8>),
     Rejected(String),
+    /// Every subscription has been sent.
     Restored,
     Lost(Loss),
 }
 
+/// Why a dial failed or a connection ended.
 pub(super) struct Loss {
     pub(super) cause: GapCause,
-    /// For the log, so it quotes no message.
+    /// The reason, for the log. It must not quote a message, which could hold a secret.
     pub(super) why: String,
+    /// How long the venue or the limiter says to wait before dialling again.
     pub(super) wait: Option<Duration>,
-    /// What to close with.
+    /// The code to send in our close frame.
     code: CloseCode,
 }
 
@@ -94,19 +101,21 @@ pub(super) struct Connection {
     pub(super) news: mpsc::Sender<(Link, News)>,
 }
 
-/// A connection that is open.
+/// A connection whose handshake has succeeded. Its methods run concurrently until one of them fails.
 struct Talk<'a> {
     connection: &'a Connection,
+    /// Prices and admits this connection's messages.
     socket: Socket,
     sink: Mutex<SplitSink<Wire, Message>>,
     is_logging_in: AtomicBool,
     logged_in: Notify,
-    /// The WebSocket library has answered a ping, and the pong is yet to be charged.
+    /// Signals that the WebSocket library has answered a ping by itself. That pong must still be charged.
     ponged: Notify,
 }
 
 impl Connection {
-    /// Runs until the connection is lost, or `beats` is closed.
+    /// Runs until the connection is lost, or the supervisor closes `heartbeats`. Each message there asks for a
+    /// heartbeat.
     pub(super) async fn run(self, mut beats: mpsc::Receiver<()>) {
         let dialed = tokio::select! {
             dialed = self.dial() => dialed,
@@ -188,9 +197,10 @@ impl Talk<'_> {
         }
     }
 
+    /// Classifies a text message. An error ends the connection.
     async fn read(&self, text: &str) -> Result<News, Loss> {
         let outcome = self.socket.on_inbound(text);
-        // A pong may overtake the answer to the login.
+        // Only a JSON object counts as the login's answer, since a plain `pong` may arrive first.
         let answers_login =
             text.trim_start().starts_with('{') && self.is_logging_in.swap(false, Ordering::Relaxed);
         let Some(failure) = outcome.filter(|outcome| outcome.verdict() != Verdict::Ok) else {
@@ -206,7 +216,7 @@ impl Talk<'_> {
         if !answers_login && failure.retry_after().is_none() {
             return Ok(News::Rejected(text.to_owned()));
         }
-        // Some of what was asked for will never come, so only a new connection is to be trusted.
+        // The login failed or a subscription was refused for rate. Some data will never come, so reconnect.
         self.connection.tell(News::Rejected(text.to_owned())).await;
         let what = if answers_login { "the login" } else { "a message" };
         Err(Loss::refused(
@@ -220,7 +230,7 @@ impl Talk<'_> {
         if line.logs_in {
             let log_in = async {
                 let login = mailbox.ask_for_login(link.source).await;
-                // Not sooner, or a venue's greeting would pass for the answer.
+                // This is set only now, or a greeting that the venue sent earlier would be taken for the answer.
                 self.is_logging_in.store(true, Ordering::Relaxed);
                 self.send(&login.map_err(|_| Loss::refused("no login was made", None))?).await?;
                 self.logged_in.notified().await;
@@ -250,6 +260,7 @@ impl Talk<'_> {
         Ok(())
     }
 
+    /// Does the socket's periodic upkeep, and charges automatic pongs.
     async fn tend(&self) -> Infallible {
         let mut ticks = tokio::time::interval(TEND_EVERY);
         loop {

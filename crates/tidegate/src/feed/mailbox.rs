@@ -1,4 +1,5 @@
-//! The events that wait for a feed's reader.
+//! The bounded queue between a feed's thread and its reader, which may be blocking or async. It carries events, and
+//! requests for the reader to make a login.
 
 use std::collections::VecDeque;
 
@@ -8,12 +9,12 @@ use tokio::sync::{Notify, oneshot};
 
 const MOST_BYTES: usize = 64 << 20;
 
-/// Something for the reader.
+/// What a feed's reader takes from the queue.
 #[derive(Debug)]
 pub enum FeedItem {
-    /// To be passed on.
+    /// An event to pass on to the user.
     Event(FeedEvent),
-    /// A connection needs its login. The user's code makes that, so it runs on the user's thread.
+    /// A connection needs a login message. The user's code makes that, so it must run on the reader's thread.
     LoginWanted(SourceRole, oneshot::Sender<String>),
 }
 
@@ -21,8 +22,9 @@ pub enum FeedItem {
 pub(super) struct Mailbox {
     most_events: usize,
     state: Mutex<State>,
-    /// The first is for a thread and the second for a task.
+    /// Wakes a blocking reader and an async one, respectively.
     filled: (Condvar, Notify),
+    /// Wakes the feed's thread when the reader has taken the last event.
     emptied: Notify,
 }
 
@@ -41,7 +43,7 @@ impl State {
     }
 }
 
-/// `None` for an event that says how the feed stands, and so is never thrown away.
+/// The size of an event that may be discarded. `None` for a change in the feed's state, which never is.
 fn size_of(event: &FeedEvent) -> Option<usize> {
     match event {
         FeedEvent::Message { text, .. }
@@ -57,7 +59,7 @@ impl Mailbox {
         Mailbox { most_events, state: Mutex::default(), filled: Default::default(), emptied: Notify::new() }
     }
 
-    /// Returns false if there was no room, and the unread messages have been thrown away.
+    /// Queues an event. If the queue is full, discards that event and all unread messages, and returns false.
     pub(super) fn post(&self, event: FeedEvent) -> bool {
         let mut state = self.state.lock();
         match event {
@@ -79,6 +81,7 @@ impl Mailbox {
         true
     }
 
+    /// Asks the reader for a login, in place of any earlier request for the same source.
     pub(super) fn ask_for_login(&self, source: SourceRole) -> oneshot::Receiver<String> {
         let (answer, answered) = oneshot::channel();
         let mut state = self.state.lock();

@@ -1,4 +1,5 @@
-//! A stream that is kept alive.
+//! [`Feed`]: a WebSocket stream that reconnects and fails over by itself. This file is the reader's handle. The feed's
+//! thread runs `supervisor`, with a `connection` task for each socket, and passes events through the `mailbox`.
 
 mod builder;
 mod connection;
@@ -18,8 +19,8 @@ use self::mailbox::Mailbox;
 
 /// Keeps one stream alive, over a primary and an optional secondary [`Source`].
 ///
-/// It sends the venue's heartbeat, notices silence, dials again within the budget, restores the subscriptions at
-/// the allowed pace, and fails over and back. Every break is told, so a stale book is never taken for a live one:
+/// It sends the venue's heartbeat, notices silence, dials again within the budget, restores the subscriptions at the
+/// allowed pace, and fails over and back. Every break is reported, so a stale book is never taken for a live one:
 ///
 /// ```no_run
 /// use tidegate::{Feed, FeedEvent, Limiter, Source};
@@ -45,6 +46,7 @@ use self::mailbox::Mailbox;
 pub struct Feed {
     mailbox: Arc<Mailbox>,
     logins: Vec<(SourceRole, Login)>,
+    /// Dropping this stops the feed's thread.
     _stop: oneshot::Sender<()>,
 }
 
@@ -93,7 +95,7 @@ impl Feed {
         self.mailbox.live()
     }
 
-    /// For a reader that answers for its logins itself.
+    /// The next event or request for a login. It is for a binding that makes the logins itself, as Python's does.
     #[doc(hidden)]
     pub fn take(&self) -> Option<FeedItem> {
         self.mailbox.take()

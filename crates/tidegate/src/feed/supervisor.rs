@@ -1,4 +1,5 @@
-//! Runs a feed's [`FeedSupervisor`]: carries the connections' news to it, and carries out its steps.
+//! The main loop of a feed's thread. It passes the connections' events to the core's [`FeedSupervisor`], which makes
+//! the decisions, and carries out its actions: dialling, closing, heartbeats, and events for the reader.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -23,11 +24,12 @@ struct Supervisor {
     mailbox: Arc<Mailbox>,
     started: Instant,
     news: mpsc::Sender<(Link, News)>,
-    /// What asks each connection for a heartbeat. Dropping it hangs up.
+    /// For each connection, the channel that asks it for a heartbeat. Dropping the sender closes the connection.
     links: HashMap<Link, mpsc::Sender<()>>,
     tasks: JoinSet<()>,
 }
 
+/// Runs the feed until the sender of `stopped` is dropped, and then waits for its connections to close.
 pub(super) async fn supervise(
     primary: Line,
     secondary: Option<Line>,
@@ -63,12 +65,13 @@ impl Supervisor {
             let now = self.now();
             let wake = self.keeper.poll(now);
             if !self.act() {
-                // To dial again before the reader is back would only fill the mailbox once more.
+                // Dialling again before the reader has caught up would only fill the mailbox once more.
                 self.mailbox.caught_up().await;
                 continue;
             }
             let wake = self.started + (wake.min(now + LONGEST_SLEEP.into()) - Time::default()).duration();
-            // Each message puts the deadline off, and an alarm that rings early costs less than one that is moved.
+            // Each message postpones the deadline. Letting the timer fire early is cheaper than resetting it every
+            // time.
             if alarm.is_elapsed() || wake < alarm.deadline() {
                 alarm.as_mut().reset(wake);
             }
@@ -95,7 +98,7 @@ impl Supervisor {
         }
     }
 
-    /// Returns whether the reader is keeping up.
+    /// Carries out the pending actions. Returns false if the mailbox overflowed.
     fn act(&mut self) -> bool {
         let mut keeps_up = true;
         while let Some(step) = self.keeper.next_step() {

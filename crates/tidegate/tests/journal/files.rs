@@ -1,4 +1,4 @@
-//! Journals on disk: what outlives a restart, and what is refused.
+//! Tests of journals on disk: what survives a restart, and which damaged or edited files are refused.
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -1,4 +1,4 @@
-//! Each row of the guard's table, on every store that holds a journal on this machine.
+//! Tests of `Guard`'s states and transitions, each run on every kind of local store that holds a journal.
 
 use std::time::{Duration, SystemTime};
 

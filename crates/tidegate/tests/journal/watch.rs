@@ -1,4 +1,5 @@
-//! The order watch's rules, in virtual time, and what each venue's file makes of its placements.
+//! Tests of the order watch's rules in virtual time: which copies of an order are held and for how long, and how each
+//! venue's placements are read.
 
 use std::collections::BTreeMap;
 use std::time::SystemTime;
@@ -70,7 +71,7 @@ impl Journal {
         }
     }
 
-    /// For a placement that first asked at `at`, and has been waiting out `waited`.
+    /// The hold on a placement whose attempt began at `at`, and that has been waiting out `waited`.
     fn hold_since(&mut self, placement: &Placement, at: UnixTime, waited: Option<&Hold>) -> Option<Hold> {
         let is_here = self.is_sender_here;
         self.run(|pages| Arrival { placement, at, token: 0, is_awaited: &|_| is_here }.hold(pages, waited))
@@ -150,7 +151,7 @@ fn the_kind_of_a_copy_decides_how_long_it_is_held_whatever_its_id() {
         (&on_spot(STOP), OrderKind::Exit, 2),
         (&on_futures("recvWindow=5000"), OrderKind::PossibleExit, 8),
         (&on_spot("side=SELL&type=LIMIT&price=9"), OrderKind::PossibleExit, 8),
-        // A request that lasts long, or for ever, holds no longer than one of ten seconds.
+        // A request with a long expiry, or none, causes no longer a hold than one that expires in ten seconds.
         (&on_futures("recvWindow=60000"), OrderKind::PossibleExit, 13),
         (&kraken, OrderKind::PossibleExit, 13),
         (&on_futures("positionSide=SHORT"), OrderKind::Entry, 60),
@@ -197,7 +198,7 @@ fn an_exit_that_keeps_failing_is_held_once_and_an_entry_each_time() {
             journal.send(&order, &delivery);
             assert_eq!(journal.holds(&order), is_held_again, "{order:?}");
         }
-        // Once one has gone through, the next loss is a new one.
+        // Once a copy has been placed, the next lost reply causes a hold again.
         journal.send(&order, &Delivery::Placed);
         journal.seconds += 1;
         journal.send(&order, &lost());
@@ -214,7 +215,7 @@ fn an_exit_that_waits_learns_that_the_first_has_turned_up() {
         journal.learn(&first, &delivery);
         let hold = journal.hold_since(&order, journal.now(), Some(&waited));
         assert_eq!(hold.map(|hold| hold.earlier), earlier);
-        // A bot that has been told, and only then sends another, means it.
+        // A bot that knows the outcome, and only then sends the same order, wants a second one.
         assert!(!journal.holds(&order));
     }
 }
@@ -267,7 +268,7 @@ fn a_slow_reply_holds_nothing_but_a_dead_sender_does() {
     journal.seconds = 1;
     assert!(!journal.holds(&order));
 
-    // Another process of the same bot waits only until the sender next says that it is alive.
+    // Another process of the same bot waits only until the sender next reports that it is alive.
     journal.is_sender_here = false;
     for _ in 0..30 {
         let asked = journal.now();

@@ -1,4 +1,4 @@
-//! The audit log has a line for each call, keeps to its size, and never holds a call up.
+//! Tests that the audit log has a line for each call, keeps to its size, and never delays a call.
 
 use std::collections::HashSet;
 use std::fs;
@@ -24,7 +24,7 @@ fn flush(audit: &Audit) {
     eventually("a flush is complete", || is_in_time(|| audit.flush()));
 }
 
-/// Drops the last holder of a log, which should leave `count` lines in its file.
+/// Drops the last handle to a log, which should leave `count` lines in its file.
 fn close(holder: impl Sized, file: &Path, count: usize) {
     if !is_in_time(|| drop(holder)) {
         eventually("the lines arrive", || fs::read_to_string(file).unwrap().matches('\n').count() >= count);
@@ -97,7 +97,7 @@ fn writers_that_share_a_file_rotate_it_and_lose_no_line() {
         }
     };
     let writers = [(); 3].map(|()| open("all", 1_000));
-    // In rounds, or the others could put all their lines in one file while one is held up rotating it.
+    // The writers work in rounds. Otherwise some could put all their lines in one file while another is rotating it.
     for _ in 0..20 {
         std::thread::scope(|scope| writers.iter().for_each(|audit| drop(scope.spawn(|| write(audit, 5)))));
     }

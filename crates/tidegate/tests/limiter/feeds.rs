@@ -1,4 +1,4 @@
-//! Feeds, on real sockets against the simulators.
+//! Tests of `Feed` on real sockets against the simulators: reconnecting, pacing, logging in and failing over.
 #![cfg(feature = "feed")]
 
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use crate::bench::{millis, secs};
 
 /// Only a test that is failing waits this long.
 const PATIENCE: Duration = secs(60);
-/// Long enough that a machine which stalls does not pass for a silent venue.
+/// The heartbeat timeout. It is long enough that a stalled machine is not taken for a silent venue.
 const SILENCE: Duration = secs(5);
 
 async fn serve(venue: &str, exchange: impl Exchange + 'static) -> (Server, Limiter) {
@@ -30,7 +30,7 @@ fn trades(limiter: &Limiter, messages: usize, topics_each: usize) -> Source {
     (0..messages).map(message).fold(Source::new(limiter, "/ws"), Source::subscribe)
 }
 
-/// The events up to the first that is wanted, which is the last of them.
+/// Reads events up to and including the first that `is_wanted`.
 async fn until(feed: &mut Feed, is_wanted: impl Fn(&FeedEvent) -> bool) -> Vec<FeedEvent> {
     let mut events = Vec::new();
     let reading = async {

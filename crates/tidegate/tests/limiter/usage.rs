@@ -1,4 +1,4 @@
-//! Where the budget went, why calls wait, and what an observer would have done.
+//! Tests of a snapshot's statistics: where the budget went, why calls wait, and what observe mode would have done.
 
 use std::time::Instant;
 

@@ -1,4 +1,4 @@
-//! What an adapter can do, and the client ids that follow from it.
+//! What an exchange adapter tells `Orders` about its venue, and how a client order id is derived from an operation.
 
 use std::time::Duration;
 
@@ -24,7 +24,8 @@ pub enum IdFormat {
 }
 
 impl IdFormat {
-    /// The contents go in too, so that two journals which both have a `signal-1` do not find each other's orders.
+    /// Derives the client id from a hash of the operation's id and the order's contents. With the contents in it, two
+    /// journals that both have a `signal-1` do not find each other's orders.
     pub(super) fn id_of(self, operation: &str, contents: &Contents) -> String {
         let parts = contents.terms().map(|(_, value)| value);
         let digest = Sha256::digest(format!("{operation}\n{}", parts.join("\n")));

@@ -1,4 +1,5 @@
-//! The records that lead to an order other than by its operation: by its position, and by its client id.
+//! Two indexes over the order records, which are keyed by operation id. One finds the unsettled orders of a position,
+//! and the other finds an order by its client id. [`save`] keeps both up to date.
 
 use std::collections::BTreeSet;
 
@@ -14,20 +15,20 @@ use crate::values::time::UnixTime;
 pub(in crate::journal) const POSITIONS: &str = "position/";
 pub(in crate::journal) const CLIENT_IDS: &str = "client/";
 
-/// The operations of one position that are not settled.
+/// The ids of one position's operations that are not settled.
 #[derive(Default, Serialize, Deserialize)]
 pub(in crate::journal) struct Position {
     unsettled: BTreeSet<String>,
 }
 
-/// The operation that a client id stands for. It is kept for as long as a stream may have news of the order.
+/// The operation that a client id belongs to. It is kept for as long as a stream may still report on the order.
 #[derive(Serialize, Deserialize)]
 pub(in crate::journal) struct ClientId {
     operation: String,
     until: Option<UnixTime>,
 }
 
-/// The orders on the same position that are not settled.
+/// The unsettled orders on the same position as `record`.
 pub(super) fn unsettled_beside(txn: &mut JournalTxn, record: &Record) -> Result<Vec<Record>, Error> {
     let mut others = Vec::new();
     for operation in txn.get::<Position>(&position_key(record))?.unwrap_or_default().unsettled {
@@ -45,7 +46,7 @@ pub(super) fn by_client_id(txn: &mut JournalTxn, client_id: &str) -> Result<Opti
     Ok(txn.get::<Record>(&key(&operation)?)?.filter(|record| record.client_id == client_id))
 }
 
-/// Writes an order, and keeps its position and its client id in step with it.
+/// Writes an order's record, and updates both indexes to match.
 pub(in crate::journal) fn save(txn: &mut JournalTxn, record: &Record) -> Result<(), Error> {
     let (position_key, now, keep) = (position_key(record), txn.now, record.keep_us);
     let mut position: Position = txn.get(&position_key)?.unwrap_or_default();
@@ -60,7 +61,7 @@ pub(in crate::journal) fn save(txn: &mut JournalTxn, record: &Record) -> Result<
 
     let id_key = format!("{CLIENT_IDS}{}", record.client_id);
     let until = (!record.is_live()).then(|| if record.may_have_news() { now + keep } else { now });
-    // Only a record that has been asked for can be replaced.
+    // A transaction may write only the keys that it has read.
     txn.text(&id_key);
     let id = ClientId { operation: record.operation.clone(), until };
     txn.put(&id_key, &id, until.map_or(Keep::Unlisted, Keep::Until))?;

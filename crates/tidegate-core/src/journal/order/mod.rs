@@ -1,7 +1,9 @@
-//! Makes an operation into at most one order.
+//! The state machine behind `Orders`, which turns an *operation* (the caller's id for one intended order) into at most
+//! one order at the venue.
 //!
-//! An operation is sent only by the step that finds it absent or `not_placed`, and makes it `pending`. It goes back to
-//! `not_placed` only on proof: its own sender's sure failure, or a look-up inside its window.
+//! An order may be sent only by the transaction that finds its operation absent or `not_placed`, and makes it
+//! `pending`. It goes back to `not_placed` only on proof: a failure that surely changed nothing, or a look-up that
+//! finds nothing after the request has expired. An order is *settled* once it is known whether it was placed.
 
 pub(crate) mod capabilities;
 pub(super) mod index;
@@ -21,44 +23,46 @@ use crate::values::names::printable;
 use crate::values::reply::Verdict;
 use crate::values::time::{Span, UnixTime};
 
-/// What the keys of orders start with.
+/// The prefix of order records' keys.
 pub const ORDERS: &str = "order/";
 
-/// As whom, and where, a call is made. Only the one that sent an order can show that it was not placed.
+/// The API key and host that a call is made with. A look-up proves absence only if it is made in the account, and at
+/// the host, that the order was sent to.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Signer {
     /// The fingerprint of the API key.
     pub key: Option<String>,
-    /// Where the calls go, if that is not where the venue's name says.
+    /// The host, if it is not the one that the venue's name implies.
     pub host: Option<String>,
 }
 
 /// The rules for one account's orders at one venue.
 ///
-/// Each step fails on a damaged record, and then changes nothing.
+/// Each method that takes a transaction fails on a damaged record, and then changes nothing.
 #[derive(Clone, Debug)]
 pub struct OrderMachine {
     capabilities: Capabilities,
     account: Option<String>,
+    /// How long a finished order's record is kept.
     keep: Span,
 }
 
 /// What a caller that wants to place an order must do next.
 #[derive(Debug)]
 pub enum SendDecision {
-    /// The order is journalled. Send it, so that it is not executed after this deadline, if there is one.
+    /// The order is journalled. Send it, signed so that it cannot be executed after this deadline, if there is one.
     Send(Order, Option<UnixTime>),
-    /// The operation has been sent before.
+    /// The operation has been sent before, and must not be sent again.
     Exists(Order),
-    /// The operation was found absent. Look once more, and then ask again.
+    /// The operation counts as not placed only because it was not found. Look it up once more, and then ask again.
     LookFirst(Order),
-    /// This other operation on the position is not settled.
+    /// The order must wait, because this other order on its position is not settled.
     Behind(Order),
-    /// The same for a possible exit, which waits for the other operation only this much longer.
+    /// The same, but the order may be an exit, so it waits only this much longer.
     BehindFor(Order, Span),
 }
 
-/// Something learnt of an order.
+/// New information about an order.
 #[derive(Clone, Debug)]
 pub enum OrderEvent {
     /// The reply to a send.
@@ -72,7 +76,8 @@ pub enum OrderEvent {
 }
 
 impl OrderMachine {
-    /// Checks the settings. `account` is the caller's word that every key which it uses is that account's.
+    /// Validates the settings. By naming an `account`, the caller promises that all its API keys belong to that
+    /// account.
     pub fn new(
         capabilities: Capabilities,
         account: Option<String>,
@@ -87,33 +92,34 @@ impl OrderMachine {
         Ok(OrderMachine { capabilities, account, keep })
     }
 
-    /// Refuses what cannot be placed, before anything is stored.
+    /// Validates an operation's id and its order, before anything is stored.
     pub fn check(&self, operation: &str, request: &OrderRequest) -> Result<(), Error> {
         key(operation)?;
         request.0.check(&self.capabilities.order_types)
     }
 
-    /// The operation's order, if it has one here.
+    /// The operation's order, if it has one. It is an error if that belongs to another venue or account.
     pub fn get(&self, txn: &mut JournalTxn, operation: &str) -> Result<Option<Order>, Error> {
         let record: Option<Record> = txn.get(&key(operation)?)?;
         record.map(|record| self.check_desk(&record).map(|()| Order::of(record))).transpose()
     }
 
-    /// This desk's order with that client id, if the venue may yet have news of it.
+    /// This account's order with that client id, if the venue may still report a change to it.
     pub fn named(&self, txn: &mut JournalTxn, client_id: &str) -> Result<Option<Order>, Error> {
         let record = index::by_client_id(txn, client_id)?;
         Ok(record.filter(|record| record.may_have_news() && self.check_desk(record).is_ok()).map(Order::of))
     }
 
-    /// This desk's orders among listed records.
+    /// This account's orders among the records that a store has listed, each as a key and its JSON.
     pub fn among(&self, listed: &[(String, String)]) -> Result<Vec<Order>, Error> {
         let records = listed.iter().map(|(key, json)| parse::<Record>(key, json));
         let records = records.collect::<Result<Vec<_>, _>>()?;
         Ok(records.into_iter().filter(|record| self.check_desk(record).is_ok()).map(Order::of).collect())
     }
 
-    /// Journals the intent to send, unless the operation or its position forbids that.
-    /// The request may be sent until `send_by`, which is on the clock that signs it.
+    /// Journals the intent to send, unless the operation was sent before or its position has an unsettled order. The
+    /// request may be sent until `send_by`, which is on the clock that signs it. `has_looked` is whether the caller has
+    /// just obeyed [`SendDecision::LookFirst`].
     pub fn begin(
         &self,
         txn: &mut JournalTxn,
@@ -173,7 +179,7 @@ impl OrderMachine {
         Ok(SendDecision::Send(Order::of(record), deadline))
     }
 
-    /// Journals news of an order, which is given as it was known when the call was made.
+    /// Applies an event to an order's record. `order` is the order as it was known when the call was made.
     pub fn learn(
         &self,
         txn: &mut JournalTxn,
@@ -182,7 +188,7 @@ impl OrderMachine {
         signer: &Signer,
     ) -> Result<Order, Error> {
         let stored: Option<Record> = txn.get(&key(order.operation())?)?;
-        // A journal that has lost the order gets it back.
+        // If the journal has lost the record, it is restored from the caller's copy.
         let known = stored.clone().unwrap_or_else(|| (*order.record).clone());
         let mut record = self.apply(known, order.record.attempt, news, signer, txn.now);
         if stored.as_ref() != Some(&record) {
@@ -192,8 +198,8 @@ impl OrderMachine {
         Ok(Order::of(record))
     }
 
-    /// What [`learn`](Self::learn) would give, for when the journal cannot be written. A miss then proves nothing,
-    /// since another process may have sent the order again.
+    /// What [`learn`](Self::learn) would return, for when the journal cannot be written. A look-up that finds nothing
+    /// then proves nothing, since another process may have sent the order again.
     pub fn suppose(&self, order: &Order, news: &OrderEvent, signer: &Signer, now: UnixTime) -> Order {
         match news {
             OrderEvent::LookedUp(Err(_), _) => order.clone(),
@@ -265,7 +271,7 @@ impl OrderMachine {
         order.record.is_live()
     }
 
-    /// Whether it is not placed on an operator's word, which stands even if no look-up can be made.
+    /// Whether an operator has declared the order not placed. That stands even if no look-up can be made.
     pub fn is_vouched_for(order: &Order) -> bool {
         order.reason() == Some(record::BY_AN_OPERATOR)
     }
@@ -280,8 +286,8 @@ impl OrderMachine {
         order.record.may_have_news()
     }
 
-    /// Whether a look-up is worth its cost after the reply to a send: the reply does not say how the order stands, or
-    /// it is a rejection, which could be a timeout under a code that the venue's file lacks.
+    /// Whether to look the order up after the reply to its send. That is worth its cost if the reply does not say how
+    /// the order stands, or is a rejection, which could be a timeout under a code that the venue file lacks.
     pub fn needs_a_look(order: &Order, reply: &Result<Sighting, Setback>) -> bool {
         match reply {
             Ok(reply) => {
@@ -292,12 +298,12 @@ impl OrderMachine {
         }
     }
 
-    /// How long until "not found" can settle the order, if that is still to come.
+    /// How long until "not found" can prove that the order was not placed, if that time is still to come.
     pub fn until_absence_counts(order: &Order, now: UnixTime) -> Option<Span> {
         order.record.window.opens().filter(|opens| now < *opens).map(|opens| opens - now)
     }
 
-    /// Whether the order has only just left, so that its sender's reply is likely to come before a look-up's.
+    /// Whether the order has only just been sent, so that its own reply is likely to come before a look-up's.
     pub fn is_just_out(order: &Order, now: UnixTime) -> bool {
         order.record.is_just_out(now)
     }

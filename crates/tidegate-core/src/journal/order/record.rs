@@ -1,4 +1,5 @@
-//! One operation's order, and how each piece of news changes it.
+//! The journal record of one order placed through `Orders`, and how replies, look-ups and stream events change it.
+//! [`Order`] is the caller's read-only view of the record.
 
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
@@ -17,7 +18,7 @@ use crate::values::time::{Span, UnixTime};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum OrderState {
-    /// It may have been sent, and its fate is still being found out.
+    /// It may have been sent, and it is not yet known whether it was placed.
     Pending,
     /// It is on the book, perhaps partly filled.
     Open,
@@ -29,7 +30,8 @@ pub enum OrderState {
     Rejected,
     /// It is surely not at the venue. Placing the operation again sends it again.
     NotPlaced,
-    /// Its fate could not be found out. It is still looked for, and `tidegate guard resolve` settles it.
+    /// It could not be found out whether it was placed. It is still looked for, and `tidegate guard resolve` settles
+    /// it.
     Unknown,
 }
 
@@ -45,7 +47,7 @@ named!(pub OrderState, "state", {
 stored_by_name!(OrderState);
 
 impl OrderState {
-    /// Whether it is known if the order is at the venue: in any state but `pending` and `unknown`.
+    /// Whether it is known if the order was placed, which is so in every state but `pending` and `unknown`.
     pub fn is_settled(self) -> bool {
         !matches!(self, OrderState::Pending | OrderState::Unknown)
     }
@@ -104,9 +106,11 @@ impl Order {
     }
 }
 
-/// The reason of an order that an operator has called not placed. It is stored, and looked for.
+/// The reason of an order that an operator has declared not placed. Stored records are compared with this text, so it
+/// must not change.
 pub(super) const BY_AN_OPERATOR: &str = "so says an operator";
 
+/// The field names are part of the stored format.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(in crate::journal) struct Record {
     pub(super) operation: String,
@@ -114,9 +118,9 @@ pub(in crate::journal) struct Record {
     pub(super) reason: Option<String>,
     pub(super) venue: String,
     pub(super) account: Option<String>,
-    /// The fingerprint of the latest key known to be the account's.
+    /// The fingerprint of the latest API key that is known to belong to the account.
     pub(super) signer: Option<String>,
-    /// Where it was sent or last found, if that is not where the venue's name says.
+    /// The host where the order was sent or last found, if it is not the one that the venue's name implies.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) host: Option<String>,
     pub(super) client_id: String,
@@ -129,14 +133,14 @@ pub(in crate::journal) struct Record {
     pub(super) window: Window,
     /// The venue has shown the order, so it can never again count as not placed.
     pub(super) was_seen: bool,
-    /// A send counts as not placed only because it was not found, which a venue that lags could yet belie.
+    /// A send was judged not placed only because it was not found. If the venue lags, the order may still turn up.
     pub(super) is_only_missing: bool,
     /// Since when look-ups have missed an order that was open.
     pub(super) missing_since: Option<UnixTime>,
     pub(super) wants_cancel: bool,
-    /// A cancel may have met it. Some venues then change its client id, so that a miss proves nothing.
+    /// A cancel may have reached the order. Some venues then change its client id, so not finding it proves nothing.
     pub(super) may_be_cancelled: bool,
-    /// How long it is remembered once it is finished, as its last writer had it.
+    /// How long the record is kept once it is finished, by the settings of its last writer.
     pub(super) keep_us: Span,
     pub(super) history: History,
 }
@@ -146,7 +150,8 @@ impl Record {
         !self.state.is_settled() || self.state == OrderState::Open
     }
 
-    /// What looked like a rejection may have been a timeout, under a code that the venue's file lacks.
+    /// Whether the venue may still report something new. That includes an order that was rejected without being shown,
+    /// since the rejection may have been a timeout under a code that the venue file lacks.
     pub(super) fn may_have_news(&self) -> bool {
         self.is_live() || self.is_only_missing || (self.state == OrderState::Rejected && !self.was_seen)
     }
@@ -155,6 +160,7 @@ impl Record {
         self.state == OrderState::Pending && self.reason.is_none() && now - self.window.sent < OVERDUE
     }
 
+    /// Changes the state and its reason, and logs that. `how` names the source of the information.
     pub(super) fn turn(&mut self, state: OrderState, reason: Option<String>, now: UnixTime, how: &str) {
         if (state, &reason) != (self.state, &self.reason) {
             let because = reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
@@ -163,7 +169,8 @@ impl Record {
         }
     }
 
-    /// News comes in any order, so an order only ever moves on: from doubt to open, to ended, to filled.
+    /// Applies what the venue showed of the order. Reports arrive in any order, so the state only moves forward: from
+    /// unsettled to open, to cancelled or rejected, to filled.
     pub(super) fn see(&mut self, sighting: &Sighting, now: UnixTime, how: &str) {
         let progress = |state| match state {
             OrderState::Open => 1,
@@ -183,7 +190,7 @@ impl Record {
         (self.was_seen, self.is_only_missing, self.missing_since) = (true, false, None);
     }
 
-    /// Takes in how one send failed. A sender that stalled may report after a later send, or after a sighting.
+    /// Applies the failure of send number `attempt`. It is ignored if it comes late, after another send or a sighting.
     pub(super) fn fail(&mut self, attempt: u32, setback: &Setback, now: UnixTime) {
         if attempt != self.attempt || self.was_seen || self.state.is_settled() {
             return;
@@ -197,12 +204,12 @@ impl Record {
             | Verdict::Auth => OrderState::NotPlaced,
             Verdict::Ambiguous | Verdict::Duplicate | Verdict::Ok => self.state,
         };
-        // The id is in use, so an order of this operation exists whatever a look-up says.
+        // A duplicate client id means that an order of this operation exists, whatever a look-up says.
         self.was_seen = setback.verdict == Verdict::Duplicate;
         self.turn(state, Some(setback.to_string()), now, "the reply");
     }
 
-    /// Takes in a look-up by the order's own account that found nothing.
+    /// Applies a look-up, made in the order's own account, that found nothing.
     pub(super) fn miss(&mut self, miss: Miss, lag: Span, now: UnixTime) {
         if self.state == OrderState::Open {
             if miss.began - *self.missing_since.get_or_insert(now) > lag {
@@ -219,6 +226,8 @@ impl Record {
         }
     }
 
+    /// Marks a pending order `unknown` once it has been looked for long enough. `cause` is what kept look-ups from
+    /// working.
     pub(super) fn lose_patience(&mut self, now: UnixTime, hindrance: Option<String>) {
         if self.state == OrderState::Pending && self.window.patience_ends() <= now {
             let reason = hindrance.unwrap_or_else(|| self.window.weakness(now).to_owned());

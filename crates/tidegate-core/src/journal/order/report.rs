@@ -1,4 +1,5 @@
-//! What an adapter or a stream says of an order.
+//! What an exchange adapter or a stream reports to `Orders`: the order as the venue showed it ([`Sighting`]), or why a
+//! call failed ([`Setback`]).
 
 use rust_decimal::Decimal;
 
@@ -20,7 +21,7 @@ impl Sighting {
         Sighting { state, order_id: None, filled: None }
     }
 
-    /// The venue has taken the order, and says no more.
+    /// The venue has accepted the order, without saying how it stands.
     pub fn accepted() -> Sighting {
         Sighting::of(None)
     }
@@ -85,7 +86,7 @@ impl Setback {
         self
     }
 
-    /// What it means.
+    /// What the failure means for a retry.
     pub fn verdict(&self) -> Verdict {
         self.verdict
     }

@@ -1,11 +1,11 @@
-//! What a guard answers.
+//! The answer that a `Guard` gives when it is asked whether an operation may be tried.
 
 use std::time::SystemTime;
 
 use crate::values::names::named;
 use crate::values::time::UnixTime;
 
-/// Where an operation stands with a guard.
+/// The state of an operation in a guard.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum RetryState {
@@ -13,7 +13,7 @@ pub enum RetryState {
     New,
     /// It may not be tried before [`Decision::until`].
     Wait,
-    /// Its wait has passed. That is not yet leave to send: reconcile it, then claim it.
+    /// Its wait has passed. That is not yet permission to send: reconcile it, then claim it.
     Ready,
     /// It may not be tried, for [`Decision::reason`]. Time does not change that.
     Blocked,
@@ -33,7 +33,7 @@ pub enum RetryReason {
     RateLimited,
     /// Someone has claimed it, and their result is not in yet.
     Claimed,
-    /// It may have taken effect. Look, then reconcile it.
+    /// It may have taken effect. Check with the exchange, then reconcile it.
     Ambiguous,
     /// Its key or permission is wrong.
     Auth,
@@ -66,7 +66,7 @@ pub struct Decision {
 }
 
 impl Decision {
-    /// Where the operation stands.
+    /// The operation's state.
     pub fn state(&self) -> RetryState {
         self.state
     }

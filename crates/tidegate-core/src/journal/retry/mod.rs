@@ -1,4 +1,8 @@
-//! Whether an operation that has failed may be tried again, and when.
+//! The rules behind `Guard` and `Retry`: whether an operation that has failed may be tried again, and when.
+//!
+//! A caller *claims* an operation before each try, which gives it the sole right to send, and then records a success or
+//! a failure. A try that may have taken effect blocks the operation until the caller *reconciles* it, by checking with
+//! the exchange and reporting what it found.
 
 pub(crate) mod decision;
 mod record;
@@ -49,7 +53,7 @@ impl Failure {
     }
 }
 
-/// What a look at the exchange showed of an operation.
+/// What a check with the exchange showed about an operation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Presence {
     /// It took effect.
@@ -61,13 +65,13 @@ pub enum Presence {
 /// A guard's settings.
 #[derive(Clone, Debug)]
 pub struct RetryRules {
-    /// The failure of this number blocks the operation.
+    /// How many failures block the operation.
     pub max_attempts: u32,
     /// The waits after failures.
     pub backoff: Backoff,
     /// The least wait after a refusal for rate.
     pub min_pause: Span,
-    /// How long a claim may go without a result.
+    /// How long a claim may go without a result before the operation counts as in doubt.
     pub lease: Span,
     /// How long a finished operation is remembered.
     pub keep: Span,
@@ -85,13 +89,13 @@ impl Default for RetryRules {
     }
 }
 
-/// In each method `at` is the caller's time, and defaults to the store's.
+/// Where a method takes `at`, that is the caller's time, and defaults to the store's.
 ///
 /// # Errors
-/// Each fails on a senseless id or a damaged record, and then changes nothing.
+/// Each method fails on an invalid id or a damaged record, and then changes nothing.
 impl RetryRules {
-    /// For a cancel or an exit: the waits that were left at their defaults start well under a second. A wait that
-    /// the venue has stated still holds.
+    /// The rules for a cancel or an exit: waits that were left at their defaults start well under a second. A wait that
+    /// the venue has stated still applies.
     #[must_use]
     pub fn hurried(mut self) -> RetryRules {
         let usual = RetryRules::default();
@@ -115,7 +119,7 @@ impl RetryRules {
         Ok(self)
     }
 
-    /// Where the operation stands. It changes nothing.
+    /// Returns the operation's state, without changing anything.
     pub fn decide(
         &self,
         txn: &mut JournalTxn,
@@ -128,7 +132,8 @@ impl RetryRules {
         Ok(record.decision(at))
     }
 
-    /// Counts a failure, unless it is a replay. A changed replay and a stale event are errors.
+    /// Records a failure. Repeating an event changes nothing, but it is an error to repeat it with other contents, or
+    /// to record one that is older than the newest.
     pub fn record_failure(
         &self,
         txn: &mut JournalTxn,
@@ -145,7 +150,7 @@ impl RetryRules {
         })
     }
 
-    /// Finishes the operation for good.
+    /// Marks the operation as done, for good.
     pub fn record_success(&self, txn: &mut JournalTxn, operation: &str) -> Result<Decision, Error> {
         self.change(txn, operation, None, |record, at| {
             record.finish(at, "succeeded");
@@ -153,7 +158,8 @@ impl RetryRules {
         })
     }
 
-    /// Takes in what the exchange showed. A look that began before the latest failure proves no absence.
+    /// Records what a check with the exchange showed. It is an error to report absence from a check that `began` before
+    /// the latest failure.
     pub fn reconcile(
         &self,
         txn: &mut JournalTxn,
@@ -173,17 +179,18 @@ impl RetryRules {
         })
     }
 
-    /// Takes the one leave to send, if the operation is new, or ready and reconciled.
+    /// Takes the sole right to send, if the operation is new, or ready and reconciled. Returns whether it did.
     pub fn claim(&self, txn: &mut JournalTxn, operation: &str, at: Option<UnixTime>) -> Result<bool, Error> {
         self.change(txn, operation, at, |record, at| Ok(record.claim(at, self.lease, true)))
     }
 
-    /// [`claim`](Self::claim), for a caller that knows each failure so far to have changed nothing unless it was
-    /// ambiguous, and so needs no look at the exchange.
+    /// Like [`claim`](Self::claim), but needs no reconciling. It is for a caller that knows that only an ambiguous
+    /// failure can have taken effect.
     pub fn claim_unless_in_doubt(&self, txn: &mut JournalTxn, operation: &str) -> Result<bool, Error> {
         self.change(txn, operation, None, |record, at| Ok(record.claim(at, self.lease, false)))
     }
 
+    /// Reads the operation's record, applies a change, and writes the record if it differs.
     fn change<T>(
         &self,
         txn: &mut JournalTxn,

@@ -1,4 +1,5 @@
-//! One operation's failures, and what follows from them.
+//! The journal record of one guarded operation: its failures, its backoff, and its claim, which is one caller's sole
+//! right to send the next try. The field names are part of the stored format.
 
 use serde::{Deserialize, Serialize};
 
@@ -16,19 +17,21 @@ stored_by_name!(Verdict, RetryReason);
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(in crate::journal) struct Retries {
     is_done: bool,
+    /// How many tries have failed, counting claims that expired.
     attempts: u32,
     wait: Option<Wait>,
     /// Some try may have taken effect.
     is_in_doubt: bool,
-    /// A block that only an operator lifts.
+    /// Why the operation is blocked until an operator resolves it.
     block: Option<RetryReason>,
     /// The exchange has been checked since the last try.
     is_reconciled: bool,
     claim: Option<Claim>,
-    /// The latest claim that ended with no result.
+    /// The latest claim that expired with no result.
     lapsed: Option<Claim>,
+    /// The failures, oldest first. They are kept to recognise one that is reported twice.
     events: Vec<Event>,
-    /// How long it is remembered once it is finished, as its last writer had it.
+    /// How long the record is kept once it is finished, by the settings of its last writer.
     pub(super) keep_us: Span,
     history: History,
 }
@@ -53,7 +56,7 @@ struct Event {
 }
 
 impl Event {
-    /// A field that a replay leaves out is no change.
+    /// The first field in which a repeated report of this event differs. A field that it leaves out does not differ.
     fn changed_field(&self, replay: &Failure) -> Option<&'static str> {
         match () {
             () if reason_of(replay.kind) != reason_of(self.kind) => Some("kind"),
@@ -100,11 +103,13 @@ impl Retries {
         self.is_done || self.block == Some(RetryReason::Abandoned)
     }
 
-    /// A claim turns into a block with nobody there to write it down.
+    /// Whether the operation is blocked or may become so. A claim counts, since it expires into a block without a
+    /// write.
     pub(super) fn may_need_a_person(&self) -> bool {
         self.is_in_doubt || self.block.is_some() || self.claim.is_some()
     }
 
+    /// Expires a claim that has had no result in time. Its try may have taken effect, so the operation is in doubt.
     pub(in crate::journal) fn let_claim_lapse(&mut self, at: UnixTime) {
         if let Some(claim) = self.claim.take_if(|claim| claim.until <= at) {
             self.attempts = self.attempts.saturating_add(1);
@@ -132,7 +137,7 @@ impl Retries {
         if self.is_finished() {
             return Ok(());
         }
-        // No try follows a block, so only a caller that goes on reporting gets this far.
+        // A blocked operation gets no more tries, so the list fills only if a caller keeps reporting failures anyway.
         if self.events.len() >= MOST_ATTEMPTS as usize {
             self.events.remove(0);
         }
@@ -140,7 +145,7 @@ impl Retries {
         self.events.push(Event { id: failure.event.clone(), kind: failure.kind, at, retry_after_us });
         self.history.note(at, format!("{name}: {}", failure.kind));
         (self.attempts, self.is_reconciled) = (self.attempts.saturating_add(1), false);
-        // The late result of a lapsed claim says nothing of the try that is out now.
+        // A failure from before the last claim expired is that claim's late result, and must not end the current claim.
         if self.lapsed.is_none_or(|lapsed| lapsed.until <= at) {
             self.claim = None;
         }
@@ -172,6 +177,7 @@ impl Retries {
         }
     }
 
+    /// Fails if `at` is earlier than the newest failure.
     pub(super) fn check_order(&self, operation: &str, what: &str, at: UnixTime) -> Result<(), Error> {
         match self.events.last().filter(|newest| at < newest.at) {
             Some(Event { id, at: newest, .. }) => {
@@ -191,12 +197,13 @@ impl Retries {
         }
     }
 
-    /// A try that is still out may yet land, so its absence says nothing.
+    /// Records that the exchange does not have the operation. That is ignored during a claim, whose try may still
+    /// arrive.
     pub(super) fn clear(&mut self, at: UnixTime, max_attempts: u32) {
         if !self.is_finished() && !self.is_new() && self.claim.is_none() && !self.is_reconciled {
             (self.is_in_doubt, self.is_reconciled) = (false, true);
             self.history.note(at, "absent from the exchange");
-            // Claims that lapsed count too, so that a crash loop comes to an end.
+            // Expired claims count as attempts too, so that a crash loop comes to an end.
             self.limit_attempts(max_attempts);
         }
     }

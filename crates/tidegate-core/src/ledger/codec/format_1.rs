@@ -1,4 +1,7 @@
-//! Reads the records of format 1. These types are frozen; any that they share with the ledger has not changed since.
+//! Reads ledger records in stored format 1, and converts them to the current types.
+//!
+//! The structs here mirror that format field by field, and must not change. Nor may the types that they import: before
+//! changing one of those, copy its old layout here.
 
 use serde::Deserialize;
 
@@ -39,6 +42,7 @@ struct Ban {
     gate: Gate,
     strikes: u32,
     since: Time,
+    /// The ban was only suspected, so it does not stop calls that serve an exit.
     guess: bool,
 }
 
@@ -63,6 +67,7 @@ pub(crate) struct Pool {
     agreement: Agreement,
     sizing: Sizing,
     terms: PoolLimits,
+    /// The highest priority that draws on the pool.
     top: Priority,
     meter: Meter,
     holds: Holds,
@@ -88,7 +93,7 @@ impl From<VenueState> for crate::ledger::VenueState {
             let evident_until = if guess { Time::default() } else { gate.evident_until };
             bans::Ban { scope, gate: gate::Gate { evident_until, ..gate }, strikes, since }
         };
-        // These name no bot, so they are shown until they are forgotten, and stop nobody.
+        // Format 1 has no breaker for each bot. These match no call, so they only show in snapshots until they expire.
         let breaker = |(id, Breaker { ip, group, circuit })| {
             let seen = circuit.next_probe(Time::default()).unwrap_or_default();
             (id, breakers::Breaker { ip, group, circuit, ..Default::default() }, seen)

@@ -1,6 +1,7 @@
-//! The stored form of a ledger: one version byte, then postcard.
+//! Converts a ledger to and from the records that a store keeps: a version byte, postcard bytes and a checksum.
 //!
-//! Postcard has no field names, so any change to a stored type needs a new version and a migration here.
+//! Postcard depends on the order of fields and variants, so any change to a stored type needs a new version and a
+//! migration here.
 
 pub(crate) mod format_1;
 
@@ -14,6 +15,7 @@ use crate::values::error::{Error, ErrorKind};
 use crate::values::time::{Span, Time};
 
 const VERSION: u8 = 2;
+/// How long the venue's record and the statistics are kept after their last write.
 const VENUE_LINGERS: Span = Span::secs(86_400);
 
 /// The key of the record that describes the venue as a whole.
@@ -22,14 +24,14 @@ pub const VENUE_KEY: Key = 0;
 /// What a store keeps under one key.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Record {
-    /// The content, which means nothing to the store.
+    /// The encoded content, which is opaque to the store.
     pub bytes: Vec<u8>,
     /// When the store may delete it.
     pub expires: Time,
 }
 
 impl Record {
-    /// Whether these bytes are intact, and in a format that only a later version reads.
+    /// Whether these bytes are intact, but in a format that only a later version of Tidegate reads.
     pub fn is_newer(bytes: &[u8]) -> bool {
         bytes
             .split_last_chunk()
@@ -38,7 +40,7 @@ impl Record {
 }
 
 impl Ledger {
-    /// Replaces one record with what the store holds.
+    /// Replaces one record with the bytes that the store holds for it, or clears it if there are none.
     ///
     /// # Errors
     /// If the bytes are damaged, or from a newer version.
@@ -59,12 +61,12 @@ impl Ledger {
         Ok(())
     }
 
-    /// The keys of the records that it has.
+    /// The keys of all the ledger's records.
     pub fn keys(&self) -> impl Iterator<Item = Key> {
         self.pools.keys().copied().chain([VENUE_KEY, ACTIVITY_KEY])
     }
 
-    /// One record, as the store should keep it.
+    /// Encodes one record for the store. `None` if there is no such record.
     pub fn save(&self, key: Key, now: Time) -> Option<Record> {
         if key == VENUE_KEY {
             let expires = (now + VENUE_LINGERS).max(self.venue.bans.expires().unwrap_or(now));
@@ -98,7 +100,7 @@ fn decode<T: DeserializeOwned, Format1: DeserializeOwned + Into<T>>(bytes: &[u8]
     }
 }
 
-/// A flipped bit could otherwise pass for a ban of a hundred years, or for none.
+/// Without a checksum, a flipped bit could turn into a ban of a hundred years, or erase one.
 fn checksum(bytes: &[u8]) -> [u8; 4] {
     (xxhash_rust::xxh3::xxh3_64(bytes) as u32).to_le_bytes()
 }

@@ -1,4 +1,4 @@
-//! A level that drains at a steady rate.
+//! The meter of a leaky bucket: each cost raises a level, which drains at a steady rate.
 
 use serde::{Deserialize, Serialize};
 
@@ -9,10 +9,11 @@ use crate::values::units::Units;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Bucket {
     pub(crate) level: Units,
-    /// The part of the level that reports added.
+    /// The part of the level that is known only from the venue's reports, not from our own calls.
     pub(crate) outside: Units,
-    /// Everything that has ever drained.
+    /// The running total of everything that has drained.
     pub(crate) drained: Units,
+    /// The time up to which the level has been drained.
     at: Time,
 }
 
@@ -23,17 +24,18 @@ impl Bucket {
         self.level -= amount;
         self.outside -= amount;
         self.drained += amount;
-        // Time that was too short to drain anything is kept for the next call.
+        // The clock advances only by the time that `amount` took, so that rounding loses nothing between calls.
         self.at = if self.level.is_zero() { now } else { self.at + amount.takes(refill, period) };
     }
 
-    /// Books whatever a report shows beyond `accounted` and the level itself.
+    /// Raises the level to what the venue `reported`, less the part of that which is `accounted` for elsewhere.
     pub(crate) fn raise_to(&mut self, reported: Units, accounted: Units) {
         let excess = reported - self.level - accounted;
         self.level += excess;
         self.outside += excess;
     }
 
+    /// When the level will have drained enough for `need` to fit under `ceiling`.
     pub(crate) fn ready_at(&self, need: Units, ceiling: Units, context: &Context<'_>) -> Time {
         match self.level + need - ceiling {
             Units::ZERO => context.now,

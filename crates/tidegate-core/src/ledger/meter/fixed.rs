@@ -1,4 +1,7 @@
-//! Windows that start at fixed moments on the venue's clock.
+//! The meter of a fixed window, whose count resets at multiples of the period on the venue's clock.
+//!
+//! We know that clock only within an interval, so near a window's edge a call may land on either side, and its cost is
+//! counted in both windows. While the clock is not known well enough, the meter acts as a sliding window.
 
 use serde::{Deserialize, Serialize};
 
@@ -11,28 +14,33 @@ use crate::values::units::Units;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Fixed {
-    /// The same costs as a sliding window, which is safe wherever the edges are.
+    /// The same costs in a sliding window. That is the fallback, since it is safe wherever the edges are.
     pub(crate) log: Log,
-    /// Empty while the venue's clock is not trusted.
+    /// `None` while the window edges are unknown.
     aligned: Option<Aligned>,
     forecast: Forecast,
-    /// Everything that has ever settled without a usable report.
+    /// The running total of costs that were booked without a usable usage report.
     pub(crate) unreported: Units,
 }
 
-/// The earliest window that the venue may still be in, and the one after it.
+/// The usage of the earliest window that the venue may still be in, and of the one after it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Aligned {
+    /// The [`Offset::epoch`] that the windows were located with.
     epoch: u32,
+    /// The number of the first window: its start on the venue's clock, divided by the period.
     index: i64,
     windows: [Window; 2],
-    /// False until a report has been placed in a window. Earlier ones may have belonged to the window before.
+    /// Whether any report has been assigned to a window yet. The first one replaces the estimate from the log, which
+    /// may include usage from the window before.
     confirmed: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 struct Window {
+    /// What our own calls cost.
     own: Units,
+    /// The venue's highest report, plus what we have spent that the report may not include.
     reported: Units,
     outsiders: Sighting,
 }
@@ -43,7 +51,7 @@ impl Window {
     }
 }
 
-/// Where the edges are, on our clock.
+/// Converts between times on our clock and window numbers.
 #[derive(Clone, Copy)]
 struct Edges {
     offset: Offset,
@@ -51,12 +59,13 @@ struct Edges {
 }
 
 impl Edges {
-    /// `None` while a call could land in more than two windows.
+    /// `None` if the venue's clock is unknown, or uncertain by a whole period or more.
     fn of(context: &Context<'_>) -> Option<Edges> {
         let period = context.terms.period;
         context.offset.filter(|offset| offset.hi - offset.lo < period).map(|offset| Edges { offset, period })
     }
 
+    /// The earliest window that the venue can be in at `at`.
     fn earliest(self, at: Time) -> i64 {
         (at + self.offset.lo).0.div_euclid(self.period.0)
     }
@@ -65,7 +74,7 @@ impl Edges {
         (at + self.offset.hi).0.div_euclid(self.period.0)
     }
 
-    /// When the window is surely over.
+    /// When the window is certain to be over, on our clock.
     fn end(self, index: i64) -> Time {
         Time((self.period * index.saturating_add(1)).0) - self.offset.lo
     }
@@ -94,7 +103,7 @@ impl Aligned {
             .map(|(_, window)| window)
     }
 
-    /// The one window in which a report was made, if it can be told and is not over.
+    /// The window that a report is about. `None` if the call may have crossed an edge, or that window is over.
     fn holding(&mut self, edges: Edges, report: &Report) -> Option<&mut Window> {
         let index =
             Some(edges.earliest(report.sent)).filter(|index| *index == edges.latest(report.received))?;
@@ -103,7 +112,8 @@ impl Aligned {
 }
 
 impl Fixed {
-    /// Drops what has run out, and follows the clock as it becomes trusted or is contradicted.
+    /// Drops the windows that have ended. Also switches between the aligned windows and the log, as the venue's clock
+    /// becomes trusted or is contradicted.
     pub(crate) fn age(&mut self, context: &Context<'_>) {
         let (now, terms) = (context.now, context.terms);
         self.log.age(now, context.period());
@@ -127,7 +137,7 @@ impl Fixed {
         aligned.index = aligned.index.max(edges.earliest(now));
     }
 
-    /// Books a cost that the venue has not confirmed in a report.
+    /// Books a cost that came with no usable usage report.
     pub(crate) fn book(&mut self, cost: Units, at: Time, context: &Context<'_>) {
         self.log.book(cost, at, context.terms.period);
         self.unreported += cost;
@@ -139,8 +149,8 @@ impl Fixed {
         }
     }
 
-    /// Books a cost together with the usage that its reply reported.
-    /// Returns what the call seems to have cost, if it overlapped no other and followed another report.
+    /// Books a cost together with the usage that its reply reported. Returns what the venue seems to have charged for
+    /// the call, if it overlapped no other and the window had an earlier figure to compare with.
     pub(crate) fn book_reported(
         &mut self,
         cost: Units,
@@ -166,7 +176,7 @@ impl Fixed {
         let before = *window;
         self.log.book(cost, at, period);
         window.own += cost;
-        // Whatever settled unreported while this call was out may have arrived after it.
+        // Costs that were booked without a report while this call was in flight may have reached the venue after it.
         let reported = report.used + report.since(self.unreported, |mark| mark.unreported);
         window.reported = if first_of_all { reported } else { window.reported.max(reported) };
         if report.alone && report.may_fall {
@@ -178,7 +188,7 @@ impl Fixed {
         (report.alone && !first_of_all && !before.reported.is_zero()).then(|| report.used - before.reported)
     }
 
-    /// What is used, and how much of it by outsiders, in the window that the venue is most likely in.
+    /// What is used in the current window, and how much of that is outside traffic.
     pub(crate) fn usage(&self) -> (Units, Units) {
         match &self.aligned {
             Some(Aligned { windows: [window, _], .. }) => (window.used(), window.used() - window.own),
@@ -186,12 +196,12 @@ impl Fixed {
         }
     }
 
-    /// When the present window ends, if that is known.
+    /// When the current window ends, if that is known.
     pub(crate) fn end(&self, context: &Context<'_>) -> Option<Time> {
         Some(Edges::of(context)?.end(self.aligned.as_ref()?.index))
     }
 
-    /// What is still kept for higher priorities and for outsiders in the present window, if its edges are known.
+    /// What is still reserved in the current window for higher priorities and outside traffic, if the edges are known.
     pub(crate) fn kept(&self, reserve: Reserve, context: &Context<'_>) -> Option<Units> {
         let (window, terms) = (&self.aligned.as_ref()?.windows[0], context.terms);
         let left = (self.end(context)? - context.now).min(terms.period);
@@ -202,14 +212,15 @@ impl Fixed {
         if reserve.outsiders { self.forecast.reserve(&window.outsiders, context.terms) } else { Units::ZERO }
     }
 
-    /// Whether `cost` must wait for the next window whatever else is admitted meanwhile.
+    /// Whether `cost` no longer fits in the current window, and so must wait for the next whatever else is admitted.
     pub(crate) fn closed_to(&self, cost: Units, ceiling: Units, context: &Context<'_>) -> bool {
         let (Some(aligned), Some(edges)) = (&self.aligned, Edges::of(context)) else { return false };
         let used = aligned.windows[0].used();
         edges.latest(context.now) <= aligned.index && !used.is_zero() && used + cost > ceiling
     }
 
-    /// When `cost` fits, after `before`, in every window in which it could land. `None` if the edges are unknown.
+    /// When `cost` fits in every window in which the call could land, if `before` is spent first. `None` if the edges
+    /// are unknown.
     pub(crate) fn ready_at(
         &self,
         before: Units,
@@ -234,7 +245,8 @@ impl Fixed {
                 let (later_windows, _) = (need - full).min(before + cost.min(full)).rounds_of(full);
                 ready = ready.max(end + terms.period * later_windows);
             } else if need + lent > full {
-                // The share comes back evenly, and all of it by the window's end.
+                // The share for higher priorities is released evenly over the window, so wait until enough of it is
+                // free.
                 ready = ready.max(end - terms.period + (need + lent - full).takes(lent, terms.period));
             }
         }

@@ -1,4 +1,8 @@
-//! What a pool has used, whatever its shape.
+//! Meters count how much of a pool is used, and predict when a cost will fit. There is one for each [`Shape`].
+//!
+//! A meter counts the costs of calls that have ended, which are *booked* to it. When a reply reports the venue's own
+//! count, the meter is corrected. Usage beyond our own calls is *outside traffic*, such as another program's on the
+//! same IP address.
 
 pub(crate) mod bucket;
 pub(crate) mod fixed;
@@ -25,7 +29,7 @@ pub(crate) enum Meter {
     Quota(Quota),
 }
 
-/// What every question to a meter depends on.
+/// The limits and the time that a meter's methods work with.
 pub(crate) struct Context<'a> {
     pub(crate) terms: &'a PoolLimits,
     pub(crate) now: Time,
@@ -33,61 +37,67 @@ pub(crate) struct Context<'a> {
 }
 
 impl Context<'_> {
-    /// How long a sliding window or a bucket's refill may take on our clock. Once replies have shown that the venue
-    /// has a clock of its own, that may be the slower one.
+    /// The period as measured on our clock. Once replies have shown the venue's clock, the period is stretched by the
+    /// greatest drift, in case that clock runs slower than ours.
     pub(super) fn period(&self) -> Span {
         self.terms.period + self.offset.map_or(Span::ZERO, |_| self.terms.period.part(DRIFT))
     }
 }
 
-/// What a call must leave to others.
+/// The part of a pool that a call must leave free.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Reserve {
-    /// The floor, and the room for higher priorities.
+    /// The amount that is reserved throughout: the floor for cancels, and the headroom for higher priorities.
     pub(crate) kept: Units,
-    /// Percent of a fixed window, lent back as it runs out.
+    /// The percentage of a fixed window that is reserved for higher priorities at its start. It falls to zero by its
+    /// end.
     pub(crate) share: u64,
+    /// Whether to leave room for forecast outside traffic too.
     pub(crate) outsiders: bool,
 }
 
 impl Reserve {
-    /// The share, at a window's start.
+    /// The amount that `share` reserves at a window's start.
     pub(super) fn lent(self, terms: &PoolLimits) -> Units {
         terms.limit.scale_up(self.share, 100)
     }
 
-    /// The ceiling once everything that is lent has come back.
+    /// How far the call may fill the pool, leaving aside `share` and outside traffic.
     pub(crate) fn ceiling(self, terms: &PoolLimits) -> Units {
         (terms.usable - self.kept).max(Units::LEAST)
     }
 }
 
-/// A meter's running totals as a call left. Its report is as old as they are.
+/// A meter's running totals when a call was admitted. The report in the call's reply may be that old, so it is
+/// corrected by how far the totals have moved since.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Mark {
+    /// Everything that had expired.
     pub(crate) aged: Units,
+    /// Everything that had been booked without a report.
     pub(crate) unreported: Units,
 }
 
-/// The venue's word on how much of a pool is used.
+/// The venue's own count of a pool's usage, from a reply, with what is needed to interpret it.
 #[derive(Debug)]
 pub(crate) struct Report {
     pub(crate) used: Units,
-    /// What is left beyond the pool's whole limit. Only a quota can earn that.
+    /// How much more is left than the pool's whole limit. That is possible only in a quota.
     pub(crate) surplus: Units,
     pub(crate) sent: Time,
     pub(crate) received: Time,
-    /// `None` for a report that came without a permit.
+    /// `None` if the call had no permit.
     pub(crate) mark: Option<Mark>,
-    /// Our calls that are still out, which the venue may have counted already.
+    /// The cost of our other calls in flight, which the venue may have counted already.
     pub(crate) held: Units,
     /// The call overlapped no other in this pool.
     pub(crate) alone: bool,
+    /// The venue's count can fall within a window, so a lower report may be right.
     pub(crate) may_fall: bool,
 }
 
 impl Report {
-    /// How far a running total has moved since the call left.
+    /// How far a running total has moved since the call was admitted.
     pub(crate) fn since(&self, total: Units, at_mark: fn(Mark) -> Units) -> Units {
         self.mark.map_or(Units::ZERO, |mark| total - at_mark(mark))
     }
@@ -103,7 +113,7 @@ impl Meter {
         }
     }
 
-    /// Brings the meter up to the present. Every other method relies on that.
+    /// Advances the meter to the present. Call it before any other method.
     pub(crate) fn age(&mut self, context: &Context<'_>) {
         match self {
             Meter::Fixed(fixed) => fixed.age(context),
@@ -113,7 +123,7 @@ impl Meter {
         }
     }
 
-    /// What is used, and how much of that is known only from reports.
+    /// What is used, and how much of that is outside traffic.
     pub(crate) fn usage(&self) -> (Units, Units) {
         match self {
             Meter::Fixed(fixed) => fixed.usage(),
@@ -123,6 +133,7 @@ impl Meter {
         }
     }
 
+    /// What a quota has earned beyond its configured limit. It is zero for the other shapes.
     pub(crate) fn earned(&self) -> Units {
         if let Meter::Quota(quota) = self { quota.earned } else { Units::ZERO }
     }
@@ -137,7 +148,7 @@ impl Meter {
         Mark { aged, unreported }
     }
 
-    /// Books the cost of a call that had arrived by `at`.
+    /// Books the cost of a call that had reached the venue by `at`.
     pub(crate) fn book(&mut self, cost: Units, at: Time, context: &Context<'_>) {
         match self {
             Meter::Fixed(fixed) => fixed.book(cost, at, context),
@@ -147,7 +158,8 @@ impl Meter {
         }
     }
 
-    /// Books a cost with its reply's report. Returns what the venue seems to have charged, if that can be told.
+    /// Books a cost, and corrects the meter with the reply's report. Returns what the venue seems to have charged for
+    /// the call, which only a fixed window can show.
     pub(crate) fn book_reported(
         &mut self,
         cost: Units,
@@ -155,7 +167,7 @@ impl Meter {
         context: &Context<'_>,
     ) -> Option<Units> {
         let Mark { aged, unreported } = self.mark();
-        // What has aged since the call left was still in the venue's count.
+        // What has expired since the call was sent may still have been in the venue's count.
         let accounted = report.held + report.since(aged, |mark| mark.aged);
         let used = report.used.min(context.terms.limit);
         match self {
@@ -177,7 +189,7 @@ impl Meter {
         None
     }
 
-    /// When `cost` fits, if `before` is spent first. [`Time::NEVER`] if only a report can make room.
+    /// When `cost` fits, if `before` is spent first. [`Time::NEVER`] for a spent quota, which only a report can refill.
     pub(crate) fn ready_at(
         &self,
         before: Units,
@@ -187,7 +199,7 @@ impl Meter {
     ) -> Time {
         let (now, terms) = (context.now, context.terms);
         let ceiling = reserve.ceiling(terms) + self.earned();
-        // A cost above the ceiling counts as just filling it, so that an idle pool admits it.
+        // A cost above the ceiling counts as just filling it, so that an idle pool still admits the call.
         let need = before + cost.min(ceiling);
         match self {
             Meter::Fixed(fixed) => fixed
@@ -200,13 +212,13 @@ impl Meter {
         }
     }
 
-    /// What may be used and held now, leaving `reserve` to others.
+    /// How much may be used and held now, leaving `reserve` free.
     pub(crate) fn ceiling(&self, reserve: Reserve, context: &Context<'_>) -> Units {
         let kept = if let Meter::Fixed(fixed) = self { fixed.kept(reserve, context) } else { None };
         reserve.ceiling(context.terms) + self.earned() - kept.unwrap_or_default()
     }
 
-    /// Whether `cost` has to wait for the next window anyway, so that lighter calls may use up this one.
+    /// Whether `cost` has to wait for the next fixed window anyway, so that cheaper calls may use up this one.
     pub(crate) fn closed_to(&self, cost: Units, reserve: Reserve, context: &Context<'_>) -> bool {
         match self {
             Meter::Fixed(fixed) => fixed.closed_to(cost, reserve.ceiling(context.terms), context),

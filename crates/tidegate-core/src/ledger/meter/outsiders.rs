@@ -1,4 +1,5 @@
-//! Room for traffic that we see only in the venue's reports.
+//! Forecasts outside traffic in a fixed window, so that room can be left for it. Outside traffic is usage that the
+//! venue reports beyond our own calls, such as another program's on the same IP address.
 
 use serde::{Deserialize, Serialize};
 
@@ -6,11 +7,11 @@ use crate::ledger::limits::PoolLimits;
 use crate::values::time::Span;
 use crate::values::units::Units;
 
-/// What one fixed window's reports showed. Times are measured from the window's start.
+/// The outside traffic that reports showed in one window. Times are measured from the window's start.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Sighting {
     pub(crate) amount: Units,
-    /// The part that was there before we first looked, and so says nothing of a rate.
+    /// The part that the very first report showed. We do not know when it was spent, so it says nothing of a rate.
     found: Units,
     /// When the latest report was made.
     looked: Span,
@@ -19,7 +20,7 @@ pub(crate) struct Sighting {
 }
 
 impl Sighting {
-    /// A first report of all shows what was spent but not when, so it does not count as growth.
+    /// Records a report, made at `at`, that showed `amount` of outside traffic.
     pub(crate) fn update(&mut self, amount: Units, at: Span, first_of_all: bool) {
         if first_of_all {
             self.found = amount;
@@ -30,21 +31,23 @@ impl Sighting {
         self.looked = self.looked.max(at);
     }
 
-    /// The amount for a whole window at the pace seen. One early burst must not suggest a wild one.
+    /// The amount for a whole window at the pace seen so far. It is averaged over at least a quarter of the window, so
+    /// that one early burst does not suggest a huge rate.
     fn rate(&self, terms: &PoolLimits) -> Units {
         (self.amount - self.found).over(terms.period, self.looked.max(terms.period.part(4)))
     }
 }
 
-/// What outsiders are expected to spend in a window, going by the one before.
+/// The outside traffic to expect in a window, based on the previous one.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Forecast {
     amount: Units,
+    /// How far into the previous window the traffic last grew.
     active_until: Option<Span>,
 }
 
 impl Forecast {
-    /// The room to leave between the window's latest report and its end.
+    /// How much to leave free between the window's latest report and its end.
     pub(crate) fn reserve(&self, seen: &Sighting, terms: &PoolLimits) -> Units {
         if self.amount.is_zero() && seen.amount.is_zero() {
             return Units::ZERO;
@@ -52,17 +55,19 @@ impl Forecast {
         let period = terms.period;
         let rate = self.amount.max(seen.rate(terms).min(terms.limit.scale_down(1, 2)));
         let steady = rate.over(period - seen.looked, period).scale_up(9, 8);
-        // A job that runs at the same second of each minute has no rate: wait until its time has passed.
+        // A job that runs at the same second of each minute has no steady rate, so its whole amount is reserved until
+        // that time has passed.
         let still_due = self.active_until.is_some_and(|until| seen.looked < until + period.part(10));
         let burst = if still_due { self.amount - seen.amount } else { Units::ZERO };
-        // Some calls must go out, or no report would ever show that the outsider has left.
+        // Some of our calls must still go out, or no report would ever show that the outside traffic has stopped.
         steady.max(burst).min(terms.limit.scale_down(9, 10))
     }
 
-    /// Learns from a window that has ended. One with no report, as during a ban, teaches nothing.
+    /// Updates the forecast from a window that has ended. A window with no report, as during a ban, is ignored.
     pub(crate) fn learn(&mut self, seen: &Sighting, terms: &PoolLimits) {
         if seen.looked > Span::ZERO {
-            // Belief in the old forecast halves, where nothing has confirmed it.
+            // For the time after the last report, assume the rate seen or half of the old forecast, whichever is
+            // higher.
             let rate = self.amount.scale_down(1, 2).max(seen.rate(terms));
             let unwatched = rate.over(terms.period - seen.looked, terms.period);
             *self = Forecast { amount: (seen.amount + unwatched).min(terms.limit), active_until: seen.grew };

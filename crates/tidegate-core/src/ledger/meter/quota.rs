@@ -1,4 +1,4 @@
-//! An allowance that time does not refill.
+//! The meter of a quota: a budget that time does not refill. Only the venue's reports can lower its usage.
 
 use serde::{Deserialize, Serialize};
 
@@ -7,9 +7,9 @@ use crate::values::units::Units;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Quota {
     pub(crate) used: Units,
-    /// What has been earned beyond the limit in the venue's file.
+    /// What the venue has granted beyond the limit in the venue file.
     pub(crate) earned: Units,
-    /// Everything that has ever been spent.
+    /// The running total of everything that has been booked.
     pub(crate) spent: Units,
 }
 

@@ -1,4 +1,5 @@
-//! A sliding window: recent costs, in a bounded number of slots.
+//! The meter of a sliding window: a log of costs, each of which expires one period after it was booked. Costs that are
+//! close in time share a slot, which bounds the size of the log.
 
 use std::collections::VecDeque;
 
@@ -7,22 +8,24 @@ use serde::{Deserialize, Serialize};
 use crate::values::time::{Span, Time};
 use crate::values::units::Units;
 
-/// Costs that settle within one such part of the period age together, from the last of them.
+/// A period is divided into this many slots. The costs in a slot expire together, when the latest of them does.
 const SLOTS_PER_PERIOD: i64 = 128;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Slot {
     pub(crate) at: Time,
     pub(crate) own: Units,
-    /// What reports showed beyond our own calls.
+    /// What the venue's reports showed beyond our own calls.
     pub(crate) outside: Units,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Log {
+    /// Oldest first.
     slots: VecDeque<Slot>,
+    /// The sum of the slots.
     used: Units,
-    /// Everything that has ever aged out.
+    /// The running total of everything that has expired.
     aged: Units,
 }
 
@@ -54,7 +57,7 @@ impl Log {
         self.push(Slot { at, own: cost, outside: Units::ZERO }, period);
     }
 
-    /// Books whatever a report shows beyond `accounted` and the log itself.
+    /// Raises the usage to what the venue `reported`, less the part of that which is `accounted` for elsewhere.
     pub(crate) fn raise_to(&mut self, reported: Units, accounted: Units, at: Time, period: Span) {
         self.push(Slot { at, own: Units::ZERO, outside: reported - self.used - accounted }, period);
     }
@@ -77,8 +80,9 @@ impl Log {
         }
     }
 
-    /// When `need` more may be spent, if only `burst` of `ceiling` may go at once and the rest evenly over a period.
-    /// Steady use can still reach the ceiling, since every stretch that is shorter than the period has its burst.
+    /// When `need` more may be spent, if only `burst` may be spent at once and the rest of `ceiling` evenly over a
+    /// period. The rule is checked for the stretch from each slot to the present, so steady use can still reach the
+    /// ceiling.
     pub(crate) fn spread_until(
         &self,
         need: Units,
@@ -96,7 +100,8 @@ impl Log {
         ready
     }
 
-    /// When `need` more will have fitted under `ceiling`, over as many periods as that takes.
+    /// When `need` more fits under `ceiling`. If it is above the ceiling, it is spent over as many periods as that
+    /// takes.
     pub(crate) fn ready_at(&self, need: Units, ceiling: Units, now: Time, period: Span) -> Time {
         let (rounds, last_part) = need.rounds_of(ceiling);
         let mut excess = self.used + last_part - ceiling;

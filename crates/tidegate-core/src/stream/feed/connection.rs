@@ -1,21 +1,23 @@
-//! One source of a feed: its connection, whether that is healthy, and when to dial again.
+//! The connection state of one of a feed's two sources: when it needs a heartbeat, when it counts as dead, and how long
+//! to back off before dialling it again.
 
 use super::FeedRules;
 use super::event::GapCause;
 use crate::values::time::{Span, Time};
 
-/// A connection that has lasted this long makes the next failure a first one again.
+/// After a connection has worked for this long, its failure restarts the backoff from the shortest wait.
 const STEADY: Span = Span::secs(30);
-/// So many heartbeats go unanswered before a connection counts as silent.
+/// How many heartbeats a quiet connection is sent within the silence timeout.
 const HEARTBEATS_PER_SILENCE: i64 = 3;
 
 #[derive(Debug)]
 pub(super) struct Line {
     pub(super) state: State,
-    /// Counts its connections, so that news of an old one is not taken for the present one's.
+    /// Numbers the source's connections, so that a late event from an old one is not applied to the current one.
     pub(super) serial: u64,
-    /// The connection is only being watched, and its messages are thrown away.
+    /// The connection is on trial: its health is watched, but its messages are discarded.
     pub(super) is_trial: bool,
+    /// Failures in a row.
     pub(super) failures: u32,
     heartbeat_every: Span,
 }
@@ -30,9 +32,12 @@ pub(super) enum State {
 #[derive(Debug)]
 pub(super) struct Open {
     pub(super) since: Time,
+    /// When anything last arrived, including a pong.
     pub(super) heard: Option<Time>,
+    /// When a data message last arrived.
     pub(super) data: Option<Time>,
     pub(super) last_heartbeat: Time,
+    /// All subscriptions have been sent.
     pub(super) is_restored: bool,
 }
 
@@ -41,12 +46,13 @@ impl Open {
         Open { since: now, heard: None, data: None, last_heartbeat: now, is_restored: false }
     }
 
-    /// When it was last shown to work. A stream that may be quiet need only answer.
+    /// When the connection last showed that it works. That takes data, unless the stream is allowed to be quiet and has
+    /// all its subscriptions: then any answer will do.
     pub(super) fn proven(&self, rules: &FeedRules) -> Option<Time> {
         if rules.stale_after.is_none() && self.is_restored { self.heard } else { self.data }
     }
 
-    /// When it counts as dead if nothing more comes, and why.
+    /// When the connection counts as dead if nothing more arrives, and why.
     pub(super) fn deadline(&self, rules: &FeedRules) -> (Time, GapCause) {
         let silent = self.heard.unwrap_or(self.since) + rules.silence;
         match rules.stale_after.map(|after| self.data.unwrap_or(self.since) + after) {
@@ -71,7 +77,8 @@ impl Line {
         if let State::Open(open) = &self.state { Some(open) } else { None }
     }
 
-    /// The venue needs one now and then whatever it sends. A quiet connection is asked sooner.
+    /// When the next heartbeat is due. The venue needs one regularly whatever it sends, and a quiet connection gets one
+    /// sooner.
     pub(super) fn heartbeat_due(&self, rules: &FeedRules) -> Option<Time> {
         let open = self.open()?;
         let quiet_since = open.last_heartbeat.max(open.heard.unwrap_or(open.since));
@@ -81,12 +88,13 @@ impl Line {
         )
     }
 
-    /// Rests for longer after each failure in a row, and for at least `wait`. `seed` sets the jitter.
+    /// Disconnects, and backs off for `wait` plus a delay that grows with each failure in a row. `seed` sets the
+    /// jitter.
     pub(super) fn fail(&mut self, wait: Span, rules: &FeedRules, seed: &str, now: Time) {
         let was_steady = self.open().is_some_and(|open| open.heard >= Some(open.since + STEADY));
         self.failures = if was_steady { 1 } else { self.failures.saturating_add(1) };
         let gap = Span::from(rules.backoff.delay(self.failures, &format!("{seed} {}", self.serial)));
-        // Added, not compared, so that those who were told the same wait do not come back together.
+        // The jittered delay is added to the wait, so that feeds which were given the same wait do not return together.
         self.state = State::Resting { until: now + wait + gap };
     }
 }

@@ -1,4 +1,4 @@
-//! What a feed tells its reader.
+//! The events that a feed delivers to its reader: messages, and changes in whether messages are flowing.
 
 use std::time::Duration;
 
@@ -45,8 +45,8 @@ named!(pub GapCause, "cause of a gap", {
 
 /// What happens on a feed.
 ///
-/// Messages come only between a `Live` and the next `Gap`. They are then all of one connection's, from its start,
-/// so any snapshot that the venue sends on subscribing is among them.
+/// Messages come only between a `Live` and the next `Gap`. They all come from one connection, from its start, so any
+/// snapshot that the venue sends on subscribing is among them.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum FeedEvent {
@@ -55,7 +55,7 @@ pub enum FeedEvent {
     Message {
         /// Where it came from.
         source: SourceRole,
-        /// As it came.
+        /// The message, unchanged.
         text: String,
     },
     /// A binary message.
@@ -63,7 +63,7 @@ pub enum FeedEvent {
     Binary {
         /// Where it came from.
         source: SourceRole,
-        /// As it came.
+        /// The message, unchanged.
         bytes: Vec<u8>,
     },
     /// Messages have stopped, and some may be missed. Whatever was built from them is stale from now on.
@@ -74,7 +74,7 @@ pub enum FeedEvent {
         /// Why.
         cause: GapCause,
     },
-    /// The next `Live` is of another source than the last, or of the secondary at the start.
+    /// The next `Live` is from a different source than the last one was, or is from the secondary at the start.
     #[non_exhaustive]
     Switch {
         /// The source that is left.
@@ -87,7 +87,7 @@ pub enum FeedEvent {
     Live {
         /// Where they come from.
         source: SourceRole,
-        /// How long ago the last live connection was last heard. `None` the first time.
+        /// How long ago the previous live connection last received anything. `None` the first time.
         gap: Option<Duration>,
     },
     /// The live connection has been sent all of its subscriptions.
@@ -99,15 +99,15 @@ pub enum FeedEvent {
     /// The venue has rejected a login or a subscription. A misspelt topic will never have data.
     #[non_exhaustive]
     Rejected {
-        /// Where that was.
+        /// The source that rejected it.
         source: SourceRole,
         /// The venue's message.
         text: String,
     },
-    /// A dial or a connection has failed, and will be tried again. For one that was live, a `Gap` came first.
+    /// A dial or a connection has failed, and will be tried again. If it was live, a `Gap` came first.
     #[non_exhaustive]
     Failed {
-        /// Which source's.
+        /// The source that failed.
         source: SourceRole,
         /// Why, for people. It holds no URL and no message.
         reason: String,

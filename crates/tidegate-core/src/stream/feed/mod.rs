@@ -1,10 +1,12 @@
-//! Keeps one stream alive over a primary and a secondary source.
+//! The state machine that keeps a WebSocket feed alive over a primary and an optional secondary source. It does no I/O.
 //!
-//! The calling order: tell a [`FeedSupervisor`] what has happened, call [`FeedSupervisor::poll`], and carry out every
-//! [`FeedSupervisor::next_step`]. Poll again at the time returned.
+//! The driver reports what has happened to a [`FeedSupervisor`], calls [`FeedSupervisor::poll`], and carries out every
+//! [`FeedSupervisor::next_action`]. It polls again at the time returned.
 //!
-//! Whenever a source takes over, it does so on a new connection, since only that brings a snapshot. So the
-//! secondary is not dialled until it is needed, and a primary that has passed its trial is dialled once more.
+//! The *live* source is the one whose messages reach the reader. While the secondary is live, the primary is on
+//! *trial*: it must work for a while before it takes over again. A source always takes over on a new connection, since
+//! only that brings a snapshot. So the secondary is not dialled until it is needed, and a primary that has passed its
+//! trial is dialled once more.
 
 mod connection;
 pub(crate) mod event;
@@ -17,25 +19,25 @@ use self::event::{FeedEvent, GapCause};
 use crate::values::backoff::Backoff;
 use crate::values::time::{Span, Time};
 
-/// A primary that fails within this many trials' time of its return has relapsed.
+/// A primary that fails again within this many times `return_after` of taking over has relapsed.
 const RELAPSE_WITHIN: i64 = 10;
-/// Each relapse doubles the next trial, up to so many times.
+/// Each relapse in a row doubles the next trial, up to this many times.
 const MOST_DOUBLINGS: u32 = 5;
 
 /// A feed's settings.
 #[derive(Clone, Debug)]
 pub struct FeedRules {
-    /// How long a connection may send nothing at all.
+    /// How long a connection may receive nothing at all.
     pub silence: Span,
-    /// How long it may send no data.
+    /// How long it may receive no data messages.
     pub stale_after: Option<Span>,
     /// How long the primary must work before it takes over again.
     pub return_after: Span,
-    /// The gaps between dials.
+    /// The waits between dials to a source that keeps failing.
     pub backoff: Backoff,
 }
 
-/// One connection to one source.
+/// Identifies one connection to one source.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Link {
     /// The source.
@@ -43,12 +45,12 @@ pub struct Link {
     serial: u64,
 }
 
-/// What the shell must do.
+/// What the driver must do.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Step {
     /// Connect, log in and subscribe, within the budgets.
     Dial(Link),
-    /// Close it. Nothing more need be told of it.
+    /// Close the connection. The driver need not report on it any more.
     HangUp(Link),
     /// Send the venue's heartbeat.
     Heartbeat(Link),
@@ -64,16 +66,18 @@ pub struct FeedSupervisor {
     /// The primary, and the secondary if there is one.
     lines: Vec<Line>,
     live: Option<SourceRole>,
-    /// The source that was live last, and when it was last heard.
+    /// The source that was live last, and when it last received anything.
     former: Option<(SourceRole, Time)>,
+    /// When the feed started, or last lost its live source.
     dark_since: Time,
+    /// When the primary last took over from the secondary.
     returned: Option<Time>,
     relapses: u32,
     steps: VecDeque<Step>,
 }
 
 impl FeedSupervisor {
-    /// `heartbeats` has each source's longest time between heartbeats, the primary's first.
+    /// `heartbeats` has the longest time between heartbeats for the primary, and for the secondary if there is one.
     /// Feeds with different seeds have different jitter.
     pub fn new(rules: FeedRules, heartbeats: (Span, Option<Span>), seed: u64, now: Time) -> FeedSupervisor {
         let lines =
@@ -91,36 +95,36 @@ impl FeedSupervisor {
         }
     }
 
-    /// The handshake has succeeded.
+    /// Reports that the handshake has succeeded.
     pub fn opened(&mut self, link: Link, now: Time) {
         if let Some(line) = self.line_of(link) {
             line.state = State::Open(Open::new(now));
         }
     }
 
-    /// Something has come that is no data, such as a pong.
+    /// Reports something other than data, such as a pong.
     pub fn heard(&mut self, link: Link, now: Time) {
         self.update(link, now, |open| open.heard = Some(now));
     }
 
-    /// A text message has come.
+    /// Reports a text message.
     pub fn message(&mut self, link: Link, text: String, now: Time) {
         self.data(link, FeedEvent::Message { source: link.source, text }, now);
     }
 
-    /// A binary message has come.
+    /// Reports a binary message.
     pub fn binary(&mut self, link: Link, bytes: Vec<u8>, now: Time) {
         self.data(link, FeedEvent::Binary { source: link.source, bytes }, now);
     }
 
-    /// The venue has rejected something that was sent. That is no sign that the source works.
+    /// Reports that the venue rejected a message. That does not count as a sign that the source works.
     pub fn rejected(&mut self, link: Link, text: String) {
         if self.line_of(link).is_some_and(|line| !line.is_trial) {
             self.tell(FeedEvent::Rejected { source: link.source, text });
         }
     }
 
-    /// Every subscription has been sent.
+    /// Reports that every subscription has been sent.
     pub fn restored(&mut self, link: Link, now: Time) {
         if self.is_live(link) {
             self.tell(FeedEvent::Restored { source: link.source });
@@ -128,7 +132,7 @@ impl FeedSupervisor {
         self.update(link, now, |open| open.is_restored = true);
     }
 
-    /// The dial has failed, or the connection has ended. The source is not dialled again within `wait`.
+    /// Reports that the dial has failed, or the connection has ended. The source is not dialled again within `wait`.
     pub fn lost(&mut self, link: Link, cause: GapCause, reason: String, wait: Span, now: Time) {
         if self.line_of(link).is_some() {
             self.give_up(link, cause, wait, now);
@@ -148,21 +152,21 @@ impl FeedSupervisor {
         self.lines[link.source as usize].fail(wait, &self.rules, &self.seed, now);
     }
 
-    /// Messages were thrown away because the reader is too slow.
+    /// Reports that messages were discarded because the reader is too slow. The live connection is replaced.
     pub fn lagged(&mut self, now: Time) {
         if let Some(source) = self.live {
             self.give_up(self.link(source), GapCause::Lagged, Span::ZERO, now);
         }
     }
 
-    /// Sees to what is due. Returns when to poll again, if nothing happens before.
+    /// Checks timeouts, and queues the heartbeats and dials that are due. Returns when to poll again at the latest.
     pub fn poll(&mut self, now: Time) -> Time {
         let sources = [Primary, Secondary].into_iter().take(self.lines.len());
         sources.clone().for_each(|source| self.check_health(source, now));
         sources.map(|source| self.plan(source, now)).min().unwrap_or(Time::NEVER)
     }
 
-    /// The next thing to do.
+    /// Takes the next action for the driver.
     pub fn next_step(&mut self) -> Option<Step> {
         self.steps.pop_front()
     }
@@ -174,7 +178,8 @@ impl FeedSupervisor {
         }
     }
 
-    /// Notes a sign of life, and lets the connection take over if it has earned that.
+    /// Records a sign of life. A connection that now works goes live, and one that has passed its trial is dialled
+    /// anew.
     fn update(&mut self, link: Link, now: Time, change: impl FnOnce(&mut Open)) {
         let Some(Line { state: State::Open(open), .. }) = self.line_of(link) else { return };
         change(open);
@@ -236,19 +241,20 @@ impl FeedSupervisor {
         }
     }
 
-    /// Dials a source if it is wanted. Returns when it next needs attention.
+    /// Dials a source if it is needed. Returns when it next needs attention.
     fn plan(&mut self, source: SourceRole, now: Time) -> Time {
         let (line, is_trial) = (&self.lines[source as usize], self.live.is_some());
         let wanted_from = match (source, self.live, &self.lines[Primary as usize].state) {
             (Primary, ..) | (Secondary, None, State::Resting { .. }) => now,
-            // The primary has its chance first, but not for ever: it may be waiting for budget.
+            // The primary is being dialled, and gets a head start. That is limited, since it may be waiting for budget.
             (Secondary, None, _) => self.dark_since + self.rules.silence,
             (Secondary, Some(_), _) => Time::NEVER,
         };
         match &line.state {
             State::Resting { until } if now < wanted_from.max(*until) => return wanted_from.max(*until),
             State::Resting { .. } => self.dial(source, is_trial),
-            // There is nothing left to wait on trial for.
+            // The secondary has failed, so the trial is cut short. It has discarded data, so a new connection is
+            // needed.
             State::Open(open) if line.is_trial && !is_trial && open.data.is_some() => {
                 self.dial(source, false)
             }
@@ -266,7 +272,7 @@ impl FeedSupervisor {
         self.steps.push_back(Step::Dial(self.link(source)));
     }
 
-    /// Ends a connection that is not at fault.
+    /// Closes a connection that has not failed, so its source does not back off.
     fn hang_up(&mut self, source: SourceRole, now: Time) {
         let link = self.link(source);
         if let Some(line) = self.line_of(link) {
@@ -279,7 +285,7 @@ impl FeedSupervisor {
         Link { source, serial: self.lines[source as usize].serial }
     }
 
-    /// `None` for a connection that is over.
+    /// The state of the connection's source. `None` if that connection has been closed or replaced.
     fn line_of(&mut self, link: Link) -> Option<&mut Line> {
         let line = self.lines.get_mut(link.source as usize)?;
         (line.serial == link.serial && !matches!(line.state, State::Resting { .. })).then_some(line)

@@ -1,4 +1,4 @@
-//! A keeper in virtual time, against sources that work or fail as a test says.
+//! Tests of the feed's state machine in virtual time, against sources that work or fail as each test says.
 
 use std::time::Duration;
 
@@ -81,7 +81,7 @@ impl World {
         }
     }
 
-    /// Each gap and each live, with the whole second in which it came.
+    /// Each `Gap` and `Live` event as text, with the whole second in which it came.
     fn story(&self) -> Vec<String> {
         let line = |(event, at): &(FeedEvent, Time)| match event {
             FeedEvent::Gap { source, cause } => Some(format!("{} {source} {cause}", at.0 / 1_000_000)),
