@@ -51,27 +51,27 @@ pub(crate) fn run(command: Command, settings: &Settings) -> Result<(), Failure> 
     let store = settings.store_in_use(&config)?;
     match command {
         Command::List { all, json } => {
-            let mut cases = store.cases()?;
-            cases.retain(|case| all || case.needs_attention);
+            let mut items = store.cases()?;
+            items.retain(|item| all || item.needs_attention);
             say(if json {
-                format!("{:#}", serde_json::json!({ "entries": cases }))
+                format!("{:#}", serde_json::json!({ "entries": items }))
             } else {
-                list(&cases, &store)
+                list(&items, &store)
             });
         }
         Command::Show { id, json } => {
-            let case = store.case(&id)?;
-            say(if json { format!("{:#}", serde_json::json!(case)) } else { describe(&case, &config) });
+            let item = store.case(&id)?;
+            say(if json { format!("{:#}", serde_json::json!(item)) } else { describe(&item, &config) });
         }
         Command::Resolve { id, resolution, note } => {
-            let case = store.case(&id)?;
+            let item = store.case(&id)?;
             let user = std::env::var("USER").ok().map(|user| format!("by {user}"));
             let remark =
                 [user, note.map(|note| format!("({note})"))].into_iter().flatten().collect::<Vec<_>>();
             let refused =
-                |error| Failure::failed(format!("{} is not resolved: {error}", printable(&case.id)));
-            store.resolve(&case, resolution, &remark.join(" ")).map_err(refused)?;
-            say(format!("{} is resolved as {resolution}.", printable(&case.id)));
+                |error| Failure::failed(format!("{} is not resolved: {error}", printable(&item.id)));
+            store.resolve(&item, resolution, &remark.join(" ")).map_err(refused)?;
+            say(format!("{} is resolved as {resolution}.", printable(&item.id)));
         }
         Command::AcceptLoss => say(match store.accept_loss()? {
             true => format!("The journal of {store} is in use again."),
@@ -81,59 +81,59 @@ pub(crate) fn run(command: Command, settings: &Settings) -> Result<(), Failure> 
     Ok(())
 }
 
-fn list(cases: &[JournalItem], store: &Store) -> String {
-    if cases.is_empty() {
+fn list(items: &[JournalItem], store: &Store) -> String {
+    if items.is_empty() {
         return format!("Nothing on {store} is blocked or in doubt.");
     }
-    let row = |case: &JournalItem| {
-        let age = case.since.map(|since| (now() - since).to_string()).unwrap_or_default();
-        let [venue, order] = [&case.venue, &case.order].map(|text| text.as_deref().unwrap_or_default());
-        [&case.id, case.state, &age, venue, order, &case.reason].map(printable)
+    let row = |item: &JournalItem| {
+        let age = item.since.map(|since| (now() - since).to_string()).unwrap_or_default();
+        let [venue, order] = [&item.venue, &item.order].map(|text| text.as_deref().unwrap_or_default());
+        [&item.id, item.state, &age, venue, order, &item.reason].map(printable)
     };
-    let rows = table(&["Id", "State", "Age", "Venue", "Order", "Why"], cases.iter().map(row));
+    let rows = table(&["Id", "State", "Age", "Venue", "Order", "Why"], items.iter().map(row));
     format!("{rows}\n\n`tidegate guard show ID` says how to check one, and how to settle it.")
 }
 
-fn describe(case: &JournalItem, config: &Config) -> String {
+fn describe(item: &JournalItem, config: &Config) -> String {
     let facts = [
-        ("Why", Some(&case.reason).filter(|reason| !reason.is_empty())),
-        ("Order", case.order.as_ref()),
-        ("Venue", case.venue.as_ref()),
-        ("Account", case.account.as_ref()),
-        ("Bot", case.bot.as_ref()),
-        ("Client id", case.client_id.as_ref()),
-        ("Order id", case.order_id.as_ref()),
+        ("Why", Some(&item.reason).filter(|reason| !reason.is_empty())),
+        ("Order", item.order.as_ref()),
+        ("Venue", item.venue.as_ref()),
+        ("Account", item.account.as_ref()),
+        ("Bot", item.bot.as_ref()),
+        ("Client id", item.client_id.as_ref()),
+        ("Order id", item.order_id.as_ref()),
     ];
-    let mut lines = vec![format!("{}: {}", plain(&case.id), case.state)];
+    let mut lines = vec![format!("{}: {}", plain(&item.id), item.state)];
     lines.extend(facts.into_iter().filter_map(|(name, text)| Some(format!("  {name:<10} {}", plain(text?)))));
     lines.push("\nHistory".to_owned());
     lines.extend(
-        case.history.iter().map(|note| format!("  {}  {}", to_the_second(note.at), plain(&note.text))),
+        item.history.iter().map(|note| format!("  {}  {}", to_the_second(note.at), plain(&note.text))),
     );
-    if !case.choices.is_empty() {
+    if !item.choices.is_empty() {
         lines.push("\nTo check it".to_owned());
-        lines.extend(advice(case, config).iter().map(|line| format!("  {line}")));
+        lines.extend(advice(item, config).iter().map(|line| format!("  {line}")));
         lines.push("\nTo settle it".to_owned());
         let choice = |choice: &Resolution| {
             format!(
                 "  tidegate guard resolve {} --as {choice:<10}  # {}",
-                quoted(&case.id),
-                effect(*choice, case.kind)
+                quoted(&item.id),
+                effect(*choice, item.kind)
             )
         };
-        lines.extend(case.choices.iter().map(choice));
+        lines.extend(item.choices.iter().map(choice));
     }
     lines.join("\n")
 }
 
 /// The steps by which an operator can find out what became of the entry.
-fn advice(case: &JournalItem, config: &Config) -> Vec<String> {
-    if case.kind == JournalItemKind::Retry {
+fn advice(item: &JournalItem, config: &Config) -> Vec<String> {
+    if item.kind == JournalItemKind::Retry {
         return vec![
             "Look at the service for the effect of this operation. Tidegate knows only its id.".to_owned(),
         ];
     }
-    let mut lines = vec![match &case.client_id {
+    let mut lines = vec![match &item.client_id {
         Some(id) => format!("Search the account's order history for the client id {}.", plain(id)),
         None => {
             "It has no client id. Search the account's order history for such an order at the time above."
@@ -142,15 +142,15 @@ fn advice(case: &JournalItem, config: &Config) -> Vec<String> {
     }];
     lines.push("A list of open orders proves nothing: an order that has filled is not in it.".to_owned());
     let venue =
-        case.venue.as_deref().and_then(|venue| config.settings().venue(venue.split('@').next()?).ok());
-    if let Some((venue, id)) = venue.as_ref().zip(case.client_id.as_ref()) {
+        item.venue.as_deref().and_then(|venue| config.settings().venue(venue.split('@').next()?).ok());
+    if let Some((venue, id)) = venue.as_ref().zip(item.client_id.as_ref()) {
         let is_its_own = |(route, _): &(&str, &str)| {
-            case.look_ups.is_empty() || case.look_ups.iter().any(|own| own == route)
+            item.look_ups.is_empty() || item.look_ups.iter().any(|own| own == route)
         };
         let ask = |(route, field)| format!("By API: {route} with {field}={}", plain(id));
         lines.extend(venue.orders.look_ups().filter(is_its_own).map(ask));
     }
-    lines.push(match case.absence_counts_from {
+    lines.push(match item.absence_counts_from {
         Some(from) if now() < from => format!("\"Not found\" means nothing for another {}.", from - now()),
         Some(_) => "The request has expired, so it cannot be executed any more.".to_owned(),
         None => "The request has no known expiry, so \"not found\" is evidence but not proof.".to_owned(),

@@ -11,7 +11,7 @@ pub(crate) fn say(line: impl Display) {
 }
 
 /// Redraws the terminal with `text`, cut to the terminal's size so that the top stays in view.
-pub(crate) fn say_in_place(text: &str) -> std::io::Result<()> {
+pub(crate) fn redraw(text: &str) -> std::io::Result<()> {
     const HOME_WITHOUT_WRAPPING: &str = "\x1b[H\x1b[?7l";
     const CLEAR_LINE: &str = "\x1b[K";
     const CLEAR_BELOW_AND_WRAP: &str = "\x1b[J\x1b[?7h";

@@ -38,22 +38,22 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn parse_gateway(text: &str) -> Result<String, &'static str> {
-    let is_sound =
+    let is_valid =
         text.parse::<http::Uri>().is_ok_and(|url| matches!(url.scheme_str(), Some("http" | "https")));
-    is_sound.then(|| text.to_owned()).ok_or("give a URL, such as http://127.0.0.1:8418")
+    is_valid.then(|| text.to_owned()).ok_or("give a URL, such as http://127.0.0.1:8418")
 }
 
 pub(crate) fn run(args: Args, settings: &Settings) -> Result<(), Failure> {
     let (program, arguments) = (Path::new(&args.command[0]), &args.command[1..]);
     let cannot_run = |cause: io::Error| Failure::failed(format!("cannot run {}: {cause}", program.display()));
-    match obstacle(program, arguments).map_err(cannot_run)? {
+    match attach_problem(program, arguments).map_err(cannot_run)? {
         None => {}
-        Some(obstacle) if args.unchecked => warn(&format!(
-            "Tidegate cannot attach: {obstacle}. Only the Python programs that it starts are protected."
+        Some(attach_problem) if args.unchecked => warn(&format!(
+            "Tidegate cannot attach: {attach_problem}. Only the Python programs that it starts are protected."
         )),
-        Some(obstacle) => {
+        Some(attach_problem) => {
             return Err(Failure::failed(format!(
-                "Tidegate cannot attach, so nothing was run: {obstacle}. If it only starts the bot, add \
+                "Tidegate cannot attach, so nothing was run: {attach_problem}. If it only starts the bot, add \
                  --unchecked. For a bot in another language, use `tidegate serve`."
             )));
         }
@@ -100,7 +100,7 @@ fn shared_settings(
 }
 
 /// Why the command would not import the start-up file, or `None` if it would.
-fn obstacle(program: &Path, arguments: &[OsString]) -> io::Result<Option<String>> {
+fn attach_problem(program: &Path, arguments: &[OsString]) -> io::Result<Option<String>> {
     let file = find(program)?;
     let words = if is_python(program) {
         arguments.iter().map(|argument| argument.to_string_lossy().into_owned()).collect()

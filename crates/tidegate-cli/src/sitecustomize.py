@@ -17,7 +17,7 @@ STOPPING = (
 )
 
 
-def complain(cause, consequence):
+def report_failure(cause, consequence):
     sys.stderr.write("Tidegate cannot attach in " + sys.executable + ": " + cause + ". " + consequence + "\n")
 
 
@@ -27,7 +27,7 @@ def protect(module):
 
         attach_to_all(module)
     except Exception as error:
-        complain(str(error), STOPPING)
+        report_failure(str(error), STOPPING)
         raise SystemExit(1) from error
 
 
@@ -55,7 +55,7 @@ class ProtectingLoader:
         protect(module)
 
 
-def run_the_users_own():
+def import_user_sitecustomize():
     """Imports the user's own `sitecustomize`, since Python imports only the first one on its path."""
     here = os.path.dirname(__file__)
     sys.path[:] = [folder for folder in sys.path if folder != here]
@@ -70,6 +70,6 @@ def run_the_users_own():
 if CCXT_BASE in sys.modules:
     protect(sys.modules[CCXT_BASE])
 sys.meta_path.insert(0, CcxtWatcher())
-run_the_users_own()
+import_user_sitecustomize()
 if importlib.util.find_spec("tidegate") is None:
-    complain("the tidegate package is not installed there", "The program will stop if it imports ccxt.")
+    report_failure("the tidegate package is not installed there", "The program will stop if it imports ccxt.")

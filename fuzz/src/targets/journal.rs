@@ -17,44 +17,44 @@ pub(super) const RECORDS: Target = Target { name: "journal", run: records, seeds
 pub(super) const JSON_FILE: Target = Target { name: "json_journal", run: json_file, seeds: json_seeds };
 
 /// An in-memory journal, and the time on its clock.
-struct Book(BTreeMap<String, String>, UnixTime);
+struct Journal(BTreeMap<String, String>, UnixTime);
 
-impl Book {
+impl Journal {
     /// Runs a rule as a store does, until it has all the records that it asks for. Whatever it writes must be readable.
     fn step<T>(&mut self, step: impl Fn(&mut JournalTxn) -> T) -> T {
         let mut wanted: Vec<String> = Vec::new();
         loop {
             let read = wanted.iter().map(|key| (key.clone(), self.0.get(key).cloned()));
-            let mut pages = JournalTxn::new(read, self.1, self.1);
-            let result = step(&mut pages);
-            if pages.missing.is_empty() {
-                for write in pages.take_writes() {
+            let mut txn = JournalTxn::new(read, self.1, self.1);
+            let result = step(&mut txn);
+            if txn.missing.is_empty() {
+                for write in txn.take_writes() {
                     JournalItem::read(&write.key, &write.json, self.1).unwrap();
                     self.0.insert(write.key, write.json);
                 }
                 return result;
             }
-            wanted.append(&mut pages.missing);
+            wanted.append(&mut txn.missing);
         }
     }
 
     fn fail(&mut self, event: &str) {
         let rules = RetryRules::default();
         let failure = Failure::new(event, Verdict::RateLimited).retry_after(Span(1_000_000).duration());
-        drop(self.step(|pages| rules.reconcile(pages, "op", Presence::Absent, None)));
-        drop(self.step(|pages| rules.claim(pages, "op", None)));
-        drop(self.step(|pages| rules.record_failure(pages, "op", &failure)));
+        drop(self.step(|txn| rules.reconcile(txn, "op", Presence::Absent, None)));
+        drop(self.step(|txn| rules.claim(txn, "op", None)));
+        drop(self.step(|txn| rules.record_failure(txn, "op", &failure)));
     }
 
-    fn order(&mut self, news: &[OrderEvent]) {
+    fn order(&mut self, events: &[OrderEvent]) {
         let capabilities = Capabilities::new("acme").expiry(Span(10_000_000).duration());
-        let desk = OrderMachine::new(capabilities, None, None).unwrap();
+        let machine = OrderMachine::new(capabilities, None, None).unwrap();
         let (request, now) = (OrderRequest::market("A/B", Side::Buy, Decimal::TWO), self.1);
         let signer = Signer { key: Some("key".to_owned()), host: None };
-        drop(self.step(|pages| desk.begin(pages, "op", &request, &signer, now, true)));
-        for news in news {
-            if let Ok(Some(order)) = self.step(|pages| desk.get(pages, "op")) {
-                drop(self.step(|pages| desk.learn(pages, &order, news, &signer)));
+        drop(self.step(|txn| machine.begin(txn, "op", &request, &signer, now, true)));
+        for event in events {
+            if let Ok(Some(order)) = self.step(|txn| machine.get(txn, "op")) {
+                drop(self.step(|txn| machine.learn(txn, &order, event, &signer)));
             }
         }
     }
@@ -65,21 +65,17 @@ impl Book {
         for call in [rig::call(b"GET /api/v3/order?symbol=A&origClientOrderId=a"), rig::call(placement)] {
             match rig.quote(&call).unwrap().order_action(&call).unwrap() {
                 OrderAction::Lookup(lookup) => {
-                    drop(self.step(|pages| {
-                        lookup.record(pages, Some(Miss { began: now, venue_time: Some(now) }))
-                    }));
+                    drop(
+                        self.step(|txn| lookup.record(txn, Some(Miss { began: now, venue_time: Some(now) }))),
+                    );
                 }
                 OrderAction::Placement(placement) => {
                     let arrival =
                         Arrival { placement: &placement, at: now, token: 1, is_awaited: &|_| false };
-                    drop(self.step(|pages| arrival.hold(pages, None)));
-                    drop(self.step(|pages| arrival.enter(pages, now)));
+                    drop(self.step(|txn| arrival.hold(txn, None)));
+                    drop(self.step(|txn| arrival.enter(txn, now)));
                     for (_, key) in arrival.orders() {
-                        drop(
-                            self.step(|pages| {
-                                Delivery::InDoubt("lost".to_owned()).record(pages, &key, 1, now)
-                            }),
-                        );
+                        drop(self.step(|txn| Delivery::InDoubt("lost".to_owned()).record(txn, &key, 1, now)));
                     }
                 }
             }
@@ -87,47 +83,48 @@ impl Book {
     }
 }
 
-fn books() -> [BTreeMap<String, Value>; 4] {
-    let scenes: [fn(&mut Book); 4] = [
-        |book| book.fail("first"),
-        |book| book.order(&[OrderEvent::Placed(Err(Setback::new(Verdict::Ambiguous, "lost")))]),
-        |book| {
-            book.order(&[OrderEvent::Placed(Ok(Sighting::open().with_order_id(7).with_filled(Decimal::ONE)))])
+fn journals() -> [BTreeMap<String, Value>; 4] {
+    let scenes: [fn(&mut Journal); 4] = [
+        |journal| journal.fail("first"),
+        |journal| journal.order(&[OrderEvent::Placed(Err(Setback::new(Verdict::Ambiguous, "lost")))]),
+        |journal| {
+            journal
+                .order(&[OrderEvent::Placed(Ok(Sighting::open().with_order_id(7).with_filled(Decimal::ONE)))])
         },
-        Book::watch,
+        Journal::watch,
     ];
     scenes.map(|scene| {
-        let mut book = Book(BTreeMap::new(), WALL);
-        scene(&mut book);
-        assert!(!book.0.is_empty());
-        book.0.into_iter().map(|(key, json)| (key, serde_json::from_str(&json).unwrap())).collect()
+        let mut journal = Journal(BTreeMap::new(), WALL);
+        scene(&mut journal);
+        assert!(!journal.0.is_empty());
+        journal.0.into_iter().map(|(key, json)| (key, serde_json::from_str(&json).unwrap())).collect()
     })
 }
 
 fn record_seeds() -> Vec<Vec<u8>> {
-    books().iter().map(|book| serde_json::to_vec(book).unwrap()).collect()
+    journals().iter().map(|journal| serde_json::to_vec(journal).unwrap()).collect()
 }
 
 fn records(input: &[u8]) -> bool {
     let Ok(given) = serde_json::from_slice::<BTreeMap<String, Value>>(input) else { return false };
     let given: BTreeMap<_, _> = given.into_iter().map(|(key, record)| (key, record.to_string())).collect();
     let later = WALL + Span(45_000_000);
-    let cases: Result<Vec<_>, _> =
+    let items: Result<Vec<_>, _> =
         given.iter().map(|(key, json)| JournalItem::read(key, json, later)).collect();
-    let Ok(cases) = cases else { return false };
-    for case in cases.iter().flatten() {
-        serde_json::to_string(case).unwrap();
-        for choice in &case.choices {
-            drop(Book(given.clone(), later).step(|pages| case.resolve(pages, *choice, "by hand")));
+    let Ok(items) = items else { return false };
+    for item in items.iter().flatten() {
+        serde_json::to_string(item).unwrap();
+        for choice in &item.choices {
+            drop(Journal(given.clone(), later).step(|txn| item.resolve(txn, *choice, "by hand")));
         }
     }
-    let mut book = Book(given, later);
+    let mut journal = Journal(given, later);
     let miss = OrderEvent::LookedUp(Err(Setback::not_found()), later);
-    for kind in cases.iter().flatten().take(2).map(|case| case.kind.as_str()) {
+    for kind in items.iter().flatten().take(2).map(|item| item.kind.as_str()) {
         match kind {
-            "retry" => book.fail("second"),
-            "order" => book.order(&[miss.clone(), OrderEvent::Cancelled(Ok(Sighting::cancelled()))]),
-            _ => book.watch(),
+            "retry" => journal.fail("second"),
+            "order" => journal.order(&[miss.clone(), OrderEvent::Cancelled(Ok(Sighting::cancelled()))]),
+            _ => journal.watch(),
         }
     }
     true
@@ -135,11 +132,11 @@ fn records(input: &[u8]) -> bool {
 
 fn json_seeds() -> Vec<Vec<u8>> {
     let entry = |(key, record)| (key, json!({ "is_listed": true, "expires": WALL, "record": record }));
-    let file = |book: BTreeMap<String, Value>| {
-        json!({ "tidegate_journal": 1, "entries": book.into_iter().map(entry).collect::<Value>() })
+    let file = |journal: BTreeMap<String, Value>| {
+        json!({ "tidegate_journal": 1, "entries": journal.into_iter().map(entry).collect::<Value>() })
             .to_string()
     };
-    let [first, rest @ ..] = books().map(file);
+    let [first, rest @ ..] = journals().map(file);
     let utf16 = format!("\u{feff}{first}\r\n").encode_utf16().flat_map(u16::to_le_bytes).collect();
     rest.map(String::into_bytes).into_iter().chain([first.into_bytes(), utf16]).collect()
 }

@@ -68,11 +68,11 @@ fn run(input: &[u8]) -> bool {
     let mut ledger = stored.clone();
     ledger.load(key, Some(&record)).unwrap();
 
-    let mut apart = ledger.clone();
-    apart.enter_degraded(1);
-    let apart = play(SCENES[scene], apart, &[200]);
+    let mut degraded = ledger.clone();
+    degraded.enter_degraded(1);
+    let degraded = play(SCENES[scene], degraded, &[200]);
     let mut rig = play(SCENES[scene], ledger.clone(), &[200]);
-    rig.ledger.absorb(&apart.ledger, rig.now.time);
+    rig.ledger.absorb(&degraded.ledger, rig.now.time);
     rig.wind_up();
 
     ledger.resume(rig.now.time);

@@ -15,7 +15,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 use crate::Failure;
 
 /// ccxt's default, for both its request timeout and its `recvWindow`.
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 const CANDLES_EVERY: Duration = Duration::from_secs(2);
 /// How long freqtrade waits after each refusal in a row. Like ccxt, it does not read `Retry-After`.
 pub(super) const BACKOFF_SECONDS: [u64; 4] = [1, 2, 5, 10];
@@ -51,7 +51,7 @@ pub(super) struct Bot {
     base_url: String,
     throttle: Option<Throttle>,
     client: Client<HttpConnector, Empty<Bytes>>,
-    turned_away: AtomicU64,
+    refused_unsent: AtomicU64,
 }
 
 impl Bot {
@@ -59,12 +59,12 @@ impl Bot {
         let mut connector = HttpConnector::new();
         connector.set_nodelay(true);
         let client = Client::builder(TokioExecutor::new()).build(connector);
-        Bot { coin, base_url, throttle, client, turned_away: AtomicU64::new(0) }
+        Bot { coin, base_url, throttle, client, refused_unsent: AtomicU64::new(0) }
     }
 
     /// How many of its calls the gateway refused without sending them.
-    pub(super) fn turned_away(&self) -> u64 {
-        self.turned_away.load(Ordering::Relaxed)
+    pub(super) fn refused_unsent(&self) -> u64 {
+        self.refused_unsent.load(Ordering::Relaxed)
     }
 
     /// Places bids far under the market, numbered from 0, to be cancelled later.
@@ -108,7 +108,7 @@ impl Bot {
         while Instant::now() < end {
             let url = format!("{}/api/v3/klines?symbol=BTCUSDT&interval=1m&limit=20", self.base_url);
             if let Ok(url) = url.parse() {
-                let _ = timeout(PATIENCE, self.client.get(url)).await;
+                let _ = timeout(TIMEOUT, self.client.get(url)).await;
             }
             sleep_until(Instant::now() + CANDLES_EVERY).await;
         }
@@ -118,7 +118,7 @@ impl Bot {
         if let Some(throttle) = &self.throttle {
             throttle.wait(endpoint.weight).await;
         }
-        timeout(PATIENCE, self.send(endpoint, parameters)).await.is_ok_and(|reply| reply.is_some())
+        timeout(TIMEOUT, self.send(endpoint, parameters)).await.is_ok_and(|reply| reply.is_some())
     }
 
     /// Sends a request, and returns the body if it succeeded.
@@ -133,7 +133,7 @@ impl Bot {
             .body(Empty::new());
         let (head, body) = self.client.request(request.ok()?).await.ok()?.into_parts();
         if head.headers.contains_key("tidegate-refused") {
-            self.turned_away.fetch_add(1, Ordering::Relaxed);
+            self.refused_unsent.fetch_add(1, Ordering::Relaxed);
         }
         let body = body.collect().await.ok()?.to_bytes();
         head.status.is_success().then_some(body)
@@ -142,7 +142,7 @@ impl Bot {
 
 fn with_signature(query: &str) -> String {
     let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-    let payload = format!("{query}&recvWindow={}&timestamp={}", PATIENCE.as_millis(), now.as_millis());
+    let payload = format!("{query}&recvWindow={}&timestamp={}", TIMEOUT.as_millis(), now.as_millis());
     format!("{payload}&signature={}", tidegate_sim::sign(&payload))
 }
 

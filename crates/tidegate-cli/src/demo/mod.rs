@@ -35,11 +35,11 @@ pub(crate) async fn run(args: Args) -> Result<(), Failure> {
     let mut has_results = false;
     let trials = async {
         let direct = trial::direct(scenario).await?;
-        say(report::comparison(&direct, &trial::gated(scenario, &simulator, &url).await?));
+        say(report::comparison(&direct, &trial::through_gateway(scenario, &simulator, &url).await?));
         has_results = true;
         if args.stay {
             say(format!("\nThe bots go on, and now ask for the same candles too. Watch them at {url}/"));
-            trial::encore(&url).await;
+            trial::keep_running(&url).await;
         }
         Ok(())
     };

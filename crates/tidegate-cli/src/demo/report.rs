@@ -6,7 +6,7 @@ use tidegate_sim::Product;
 
 use super::bot::BACKOFF_SECONDS;
 use super::scenario::{BOTS, CLOCK_AHEAD_MS, LONGEST_DELAY, SHORTEST_DELAY, Scenario};
-use super::trial::Measured;
+use super::trial::Measurements;
 use crate::output::table;
 
 const NEXT_STEPS: &str = "\
@@ -19,14 +19,14 @@ Next:
   tidegate setup ccxt binance    point a bot at it (also ccxt-js, freqtrade,
                                  python-binance and curl)";
 
-type Figure = fn(&Measured) -> String;
+type Figure = fn(&Measurements) -> String;
 
 const FIGURES: [(&str, Figure); 9] = [
     ("Budget used", budget_used),
     ("429s from the exchange", |measured| measured.venue.refused.to_string()),
     ("Bans", |measured| measured.venue.bans.to_string()),
     ("Calls sent into a ban", |measured| measured.venue.sent_into_ban.to_string()),
-    ("Calls turned away unsent", |measured| measured.turned_away.to_string()),
+    ("Calls turned away unsent", |measured| measured.refused_unsent.to_string()),
     ("Least-served bot's share of the budget", least_share),
     ("Cancels passed", |measured| format!("{} of {}", cancel_times(measured).len(), measured.cancels.len())),
     ("A passed cancel took, median", |measured| {
@@ -60,27 +60,27 @@ and {length} s through its gateway. Nothing leaves this machine.
     )
 }
 
-pub(super) fn comparison(direct: &Measured, gated: &Measured) -> String {
-    let rows = FIGURES.map(|(name, figure)| [name.to_owned(), figure(direct), figure(gated)]);
+pub(super) fn comparison(direct: &Measurements, through_gateway: &Measurements) -> String {
+    let rows = FIGURES.map(|(name, figure)| [name.to_owned(), figure(direct), figure(through_gateway)]);
     format!("\n{}\n\n{NEXT_STEPS}", table(&["", "Without Tidegate", "With Tidegate"], rows))
 }
 
-fn budget_used(measured: &Measured) -> String {
+fn budget_used(measured: &Measurements) -> String {
     share_of_budget(measured.venue.windows.iter().map(|window| window.used).sum(), measured)
 }
 
-fn least_share(measured: &Measured) -> String {
+fn least_share(measured: &Measurements) -> String {
     let served = |bot: &str| measured.venue.windows.iter().filter_map(|window| window.by_bot.get(bot)).sum();
     share_of_budget(BOTS.map(served).into_iter().min().unwrap_or(0), measured)
 }
 
-fn share_of_budget(weight: u64, measured: &Measured) -> String {
+fn share_of_budget(weight: u64, measured: &Measurements) -> String {
     let budget: u64 = measured.venue.windows.iter().map(|window| window.limit).sum();
     format!("{:.1}%", 100.0 * weight as f64 / budget.max(1) as f64)
 }
 
 /// How long each successful cancel took, shortest first.
-fn cancel_times(measured: &Measured) -> Vec<Duration> {
+fn cancel_times(measured: &Measurements) -> Vec<Duration> {
     let mut times: Vec<Duration> = measured.cancels.iter().flatten().copied().collect();
     times.sort();
     times

@@ -13,45 +13,45 @@ use super::scenario::{BOTS, Scenario, VENUE};
 use crate::Failure;
 
 const READS_AT_ONCE: usize = 3;
-const LONGEST_ENCORE: Duration = Duration::from_secs(86_400);
+const LONGEST_STAY: Duration = Duration::from_secs(86_400);
 const REDRAW_EVERY: Duration = Duration::from_millis(100);
 
 #[derive(Debug)]
-pub(super) struct Measured {
+pub(super) struct Measurements {
     /// The simulator's own statistics, with only the measured windows.
     pub(super) venue: Stats,
     /// The time that each cancel took, or `None` where it failed.
     pub(super) cancels: Vec<Option<Duration>>,
     /// How many calls the gateway refused without sending them.
-    pub(super) turned_away: u64,
+    pub(super) refused_unsent: u64,
 }
 
 /// The trial without Tidegate: each bot calls the venue itself, and paces itself as if it had the whole budget.
-pub(super) async fn direct(scenario: Scenario) -> Result<Measured, Failure> {
+pub(super) async fn direct(scenario: Scenario) -> Result<Measurements, Failure> {
     let simulator = scenario.simulator().await?;
     let bot = |coin| Bot::new(coin, simulator.url(), Some(Throttle::new(scenario.time_per_weight())));
     measure("Without Tidegate", scenario, &simulator, BOTS.map(bot)).await
 }
 
 /// The trial with Tidegate: each bot calls the gateway with its own limiter off, as `tidegate setup` advises.
-pub(super) async fn gated(
+pub(super) async fn through_gateway(
     scenario: Scenario,
     simulator: &Server,
     gateway: &str,
-) -> Result<Measured, Failure> {
-    measure("With Tidegate", scenario, simulator, gated_bots(gateway)).await
+) -> Result<Measurements, Failure> {
+    measure("With Tidegate", scenario, simulator, gateway_bots(gateway)).await
 }
 
-fn gated_bots(gateway: &str) -> [Bot; BOTS.len()] {
+fn gateway_bots(gateway: &str) -> [Bot; BOTS.len()] {
     BOTS.map(|coin| Bot::new(coin, format!("{gateway}/{VENUE}@{coin}"), None))
 }
 
 /// Keeps the gateway busy until the future is dropped, for `--stay`. Nothing is measured.
-pub(super) async fn encore(gateway: &str) {
-    let bots = gated_bots(gateway).map(Arc::new);
-    let mut work = start_reads(&bots, Instant::now() + LONGEST_ENCORE);
+pub(super) async fn keep_running(gateway: &str) {
+    let bots = gateway_bots(gateway).map(Arc::new);
+    let mut work = start_reads(&bots, Instant::now() + LONGEST_STAY);
     for bot in bots {
-        work.spawn(async move { bot.follow_candles(Instant::now() + LONGEST_ENCORE).await });
+        work.spawn(async move { bot.follow_candles(Instant::now() + LONGEST_STAY).await });
     }
     work.join_all().await;
 }
@@ -61,7 +61,7 @@ async fn measure(
     scenario: Scenario,
     simulator: &Server,
     bots: [Bot; BOTS.len()],
-) -> Result<Measured, Failure> {
+) -> Result<Measurements, Failure> {
     let bots = bots.map(Arc::new);
     let mut progress = Progress::new(title, scenario);
     place_bids(&bots, scenario).await?;
@@ -89,7 +89,7 @@ async fn measure(
     let cancels = cancels.join_all().await;
     let venue = record();
     progress.finish(&venue);
-    Ok(Measured { venue, cancels, turned_away: bots.iter().map(|bot| bot.turned_away()).sum() })
+    Ok(Measurements { venue, cancels, refused_unsent: bots.iter().map(|bot| bot.refused_unsent()).sum() })
 }
 
 async fn place_bids(bots: &[Arc<Bot>], scenario: Scenario) -> Result<(), Failure> {

@@ -13,7 +13,7 @@ use tidegate::embed::printable;
 use tidegate_gateway::Status;
 
 use self::screen::count;
-use crate::output::{say, say_in_place};
+use crate::output::{redraw, say};
 use crate::run::parse_gateway;
 use crate::settings::{Settings, venue_name};
 use crate::{Failure, block_on, stop_signal};
@@ -86,7 +86,7 @@ async fn watch(args: &Args, source: &Source<'_>) {
             Err(failure) if args.json => serde_json::json!({ "error": failure.to_string() }).to_string(),
             Err(failure) => format!("NO STATUS: {failure}\n"),
         };
-        let written = if is_on_screen { say_in_place(&text) } else { writeln!(std::io::stdout(), "{text}") };
+        let written = if is_on_screen { redraw(&text) } else { writeln!(std::io::stdout(), "{text}") };
         if written.is_err() {
             return;
         }
@@ -110,12 +110,12 @@ pub(crate) fn resume(settings: &Settings, given: &str) -> Result<(), Failure> {
         Some(budget) => budget,
         None => config.settings().venue(&venue_name(&config, venue)?)?.budget,
     };
-    let is_meant = |ledger: &&String| match host {
+    let is_selected = |ledger: &&String| match host {
         Some(host) => ledger.eq_ignore_ascii_case(&format!("{budget}@{host}")),
         None => budget_of(ledger) == budget,
     };
     let mut total = 0;
-    for ledger in ledgers.iter().filter(is_meant) {
+    for ledger in ledgers.iter().filter(is_selected) {
         let lifted = store.resume(ledger)?;
         if lifted > 0 {
             say(format!(

@@ -14,13 +14,13 @@ use tidegate::embed::printable;
 use crate::Failure;
 use crate::serve::variable;
 
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 const LONGEST_STATUS: usize = 256 << 20;
 
 type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
 pub(super) async fn status(url: &str) -> Result<Value, Failure> {
-    let read = tokio::time::timeout(PATIENCE, fetch(url)).await.unwrap_or_else(|_| Err("timed out".into()));
+    let read = tokio::time::timeout(TIMEOUT, fetch(url)).await.unwrap_or_else(|_| Err("timed out".into()));
     read.map_err(|error| {
         let causes = std::iter::successors(Some::<&dyn std::error::Error>(&*error), |error| error.source());
         let cause = causes.last().map(ToString::to_string).unwrap_or_default();

@@ -13,7 +13,7 @@ use crate::output::table;
 
 const MOST_POOLS_SHOWN: usize = 30;
 const MOST_QUEUES_SHOWN: usize = 8;
-const MOST_DOUBTS_SHOWN: usize = 10;
+const MOST_ORDERS_SHOWN: usize = 10;
 const MOST_ROUTES_SHOWN: usize = 10;
 const BAR_WIDTH: usize = 20;
 
@@ -29,7 +29,7 @@ pub(super) fn describe(status: &Value, bot: Option<&str>) -> String {
     if number(&gateway["audit_dropped"]) > 0.0 {
         parts.push(format!("The audit log has dropped {} lines.", number(&gateway["audit_dropped"])));
     }
-    parts.extend(doubts(status));
+    parts.extend(orders_in_doubt(status));
     let is_used = |venue: &&Value| {
         let is_named = |pool: &Value| pool["scope"] != "";
         list(&venue["pools"]).any(is_named)
@@ -43,32 +43,32 @@ pub(super) fn describe(status: &Value, bot: Option<&str>) -> String {
     [parts, venues].concat().join("\n\n")
 }
 
-fn doubts(status: &Value) -> Option<String> {
+fn orders_in_doubt(status: &Value) -> Option<String> {
     if status["journal_error"].is_string() {
         return Some(format!(
             "UNWATCHED: the journal cannot be read, so orders pass unwatched: {}",
             text(&status["journal_error"])
         ));
     }
-    let (cases, keys) = (list(&status["in_doubt"]), ["id", "order", "venue", "bot", "since", "reason"]);
-    (cases.len() > 0).then(|| {
-        let orders = count(cases.len() as u64, "order", "orders");
-        let rows = cases.take(MOST_DOUBTS_SHOWN).map(|case| keys.map(|key| text(&case[key])));
+    let (items, keys) = (list(&status["in_doubt"]), ["id", "order", "venue", "bot", "since", "reason"]);
+    (items.len() > 0).then(|| {
+        let orders = count(items.len() as u64, "order", "orders");
+        let rows = items.take(MOST_ORDERS_SHOWN).map(|item| keys.map(|key| text(&item[key])));
         let table = table(&["Id", "Order", "Venue", "Bot", "Since", "Why"], rows);
         format!("IN DOUBT: {orders}. `tidegate guard list` has them all, and `tidegate guard show ID` says what to do.\n\n{table}")
     })
 }
 
 fn describe_venue(venue: &Value, bot: Option<&str>) -> String {
-    let is_meant = |row: &&Value| {
+    let is_selected = |row: &&Value| {
         bot.is_none_or(|bot| row["bot"].as_str().is_some_and(|name| name.eq_ignore_ascii_case(bot)))
     };
-    let usage: Vec<_> = list(&venue["usage"]).filter(is_meant).collect();
-    let queues: Vec<_> = list(&venue["queues"]).filter(is_meant).collect();
+    let usage: Vec<_> = list(&venue["usage"]).filter(is_selected).collect();
+    let queues: Vec<_> = list(&venue["queues"]).filter(is_selected).collect();
     let waiting = count(number(&venue["waiting"]) as u64, "call", "calls");
     let mut parts = vec![format!("{}: {waiting} waiting", text(&venue["name"]))];
     parts.extend(stops(venue));
-    parts.extend(queues.iter().take(MOST_QUEUES_SHOWN).map(|queue| why(queue)));
+    parts.extend(queues.iter().take(MOST_QUEUES_SHOWN).map(|queue| describe_queue(queue)));
     parts.extend(more(queues.len(), MOST_QUEUES_SHOWN, "later queues"));
     if let Some(bot) = bot.filter(|_| queues.is_empty()) {
         let fact = if usage.is_empty() {
@@ -93,8 +93,8 @@ fn describe_venue(venue: &Value, bot: Option<&str>) -> String {
         // Costs in different pools cannot be added up, so the fullest pool decides the order.
         let main = pools.first().map_or("", |pool| pool["name"].as_str().unwrap_or_default());
         parts.push(format!("  In the last {}:", time(&venue["recent_ms"])));
-        parts.push(spenders(&usage, "bot", main, usize::MAX));
-        parts.push(spenders(&usage, "route", main, MOST_ROUTES_SHOWN));
+        parts.push(usage_table(&usage, "bot", main, usize::MAX));
+        parts.push(usage_table(&usage, "route", main, MOST_ROUTES_SHOWN));
     } else if bot.is_none() && list(&venue["bots"]).len() > 0 {
         // The counts by bot reach the store at once, while the usage takes a second, so show those meanwhile.
         let row = |bot: &Value| {
@@ -113,8 +113,8 @@ fn describe_venue(venue: &Value, bot: Option<&str>) -> String {
 
 /// A line for each thing that stops a venue's calls or their sharing: an unreachable store, a ban or an open breaker.
 fn stops(venue: &Value) -> impl Iterator<Item = String> {
-    let cuts = list(&venue["notices"]).filter(|notice| notice["kind"] == "store_unreachable");
-    let cuts = cuts.map(|notice| format!("  CUT OFF: {}", text(&notice["text"])));
+    let unreachable = list(&venue["notices"]).filter(|notice| notice["kind"] == "store_unreachable");
+    let unreachable = unreachable.map(|notice| format!("  CUT OFF: {}", text(&notice["text"])));
     let bans = list(&venue["bans"]).map(|ban| {
         let (scope, left) = (text(&ban["scope"]), time(&ban["ends_in_ms"]));
         format!("  BANNED: {scope} for {left} more (ban number {})", number(&ban["strikes"]))
@@ -124,10 +124,10 @@ fn stops(venue: &Value) -> impl Iterator<Item = String> {
             if breaker["group"] == "*" { "the whole venue".to_owned() } else { text(&breaker["group"]) };
         format!("  DOWN: {part}; the next probe may go in {}", time(&breaker["probes_in_ms"]))
     });
-    cuts.chain(bans).chain(breakers)
+    unreachable.chain(bans).chain(breakers)
 }
 
-fn why(queue: &Value) -> String {
+fn describe_queue(queue: &Value) -> String {
     let outlook = match &queue["goes_in_ms"] {
         Value::Null => "until the venue reports more room".to_owned(),
         left if *left == 0 => "the first is due to go".to_owned(),
@@ -172,7 +172,7 @@ fn pool_row(pool: &Value) -> [String; 5] {
 }
 
 /// A table of the recent usage, summed by `key` (`bot` or `route`). Those that spent most in pool `main` come first.
-fn spenders(usage: &[&Value], key: &str, main: &str, most: usize) -> String {
+fn usage_table(usage: &[&Value], key: &str, main: &str, most: usize) -> String {
     const FIGURES: [&str; 5] = ["admitted", "refused", "shared", "delayed", "waited_ms"];
     let mut sums = BTreeMap::<String, ([f64; FIGURES.len()], BTreeMap<&str, f64>)>::new();
     for row in usage {
@@ -224,8 +224,8 @@ fn list(value: &Value) -> std::slice::Iter<'_, Value> {
 fn text(value: &Value) -> String {
     let mut shown = String::new();
     for c in value.as_str().unwrap_or_default().chars() {
-        let steers = c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if steers { shown.extend(c.escape_default()) } else { shown.push(c) }
+        let is_unsafe = c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if is_unsafe { shown.extend(c.escape_default()) } else { shown.push(c) }
     }
     shown
 }

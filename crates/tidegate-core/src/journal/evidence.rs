@@ -78,12 +78,12 @@ impl Window {
     }
 
     /// When an order that is still not found should be called unknown.
-    pub(super) fn patience_ends(&self) -> UnixTime {
+    pub(super) fn gives_up_at(&self) -> UnixTime {
         self.opens.map_or(self.sent + GRACE, |opens| opens + GRACE)
     }
 
     /// Explains, for the operator, why no miss has settled the order.
-    pub(super) fn weakness(&self, now: UnixTime) -> &'static str {
+    pub(super) fn why_inconclusive(&self, now: UnixTime) -> &'static str {
         match self.opens {
             None => "the request has no expiry, so \"not found\" proves nothing",
             Some(_) if now > self.closes => "the venue's look-up no longer remembers that far back",

@@ -6,7 +6,7 @@
 
 use super::evidence::{OVERDUE, Window};
 use super::txn::JournalTxn;
-use super::watch::{Alike, Arrival, State, Watched, alike_key, name_in};
+use super::watch::{Arrival, IdenticalOrders, State, WatchRecord, index_key, name_in};
 use crate::request::orders::OutgoingOrder;
 use crate::spec::orders::OrderKind;
 use crate::values::error::{Error, ErrorKind};
@@ -84,7 +84,7 @@ impl Arrival<'_> {
     /// If a record is damaged.
     pub fn hold(&self, txn: &mut JournalTxn, waited: Option<&Hold>) -> Result<Option<Hold>, Error> {
         if let Some(hold) = waited
-            && let Some(earlier) = txn.get::<Watched>(&hold.key)?
+            && let Some(earlier) = txn.get::<WatchRecord>(&hold.key)?
             && earlier.token == hold.token
             && earlier.was_placed
             && self.placement.orders.iter().any(|order| order.is_like(&earlier.order))
@@ -124,20 +124,20 @@ impl Arrival<'_> {
         txn: &mut JournalTxn,
         order: &OutgoingOrder,
         own_key: &str,
-    ) -> Result<Vec<(String, Watched)>, Error> {
-        let Some(likeness) = alike_key(&self.placement.venue, &self.placement.account, order) else {
+    ) -> Result<Vec<(String, WatchRecord)>, Error> {
+        let Some(own_index) = index_key(&self.placement.venue, &self.placement.account, order) else {
             return Ok(Vec::new());
         };
         let mut keys = vec![own_key.to_owned()];
         // A bot that is still waiting for a reply, however slow, is not retrying that order.
-        let twins = txn.get::<Alike>(&likeness)?.unwrap_or_default().orders.into_iter();
-        let twins = twins.filter(|twin| twin.key != own_key && !(self.is_awaited)(twin.token));
-        keys.extend(twins.map(|twin| twin.key));
+        let entries = txn.get::<IdenticalOrders>(&own_index)?.unwrap_or_default().orders.into_iter();
+        let entries = entries.filter(|entry| entry.key != own_key && !(self.is_awaited)(entry.token));
+        keys.extend(entries.map(|entry| entry.key));
 
         let mut unsettled = Vec::new();
         for key in keys {
-            let Some(earlier) = txn.get::<Watched>(&key)? else { continue };
-            let is_related = key == own_key || earlier.alike_key().as_ref() == Some(&likeness);
+            let Some(earlier) = txn.get::<WatchRecord>(&key)? else { continue };
+            let is_related = key == own_key || earlier.index_key().as_ref() == Some(&own_index);
             if is_related && earlier.state != State::Settled && earlier.bot == self.placement.bot {
                 unsettled.push((key, earlier));
             }
@@ -150,15 +150,15 @@ impl Arrival<'_> {
         &self,
         order: &OutgoingOrder,
         own_key: &str,
-        (key, earlier): (String, Watched),
+        (key, earlier): (String, WatchRecord),
         now: UnixTime,
     ) -> Option<Hold> {
         let (has_same_id, sent) = (key == own_key, earlier.window.sent);
         // Two orders with the same client id are one order, even if the first one's sender is still waiting.
         let last_seen = if has_same_id { sent } else { earlier.last_awaited() };
         let known = match earlier.state {
-            State::Out if !has_same_id && self.at < last_seen => return None,
-            State::Out if now - last_seen < OVERDUE => Earlier::Unanswered,
+            State::InFlight if !has_same_id && self.at < last_seen => return None,
+            State::InFlight if now - last_seen < OVERDUE => Earlier::Unanswered,
             _ if earlier.was_placed => Earlier::Placed,
             _ => Earlier::Lost,
         };
@@ -172,12 +172,12 @@ impl Arrival<'_> {
             OrderKind::Exit => lost_at + EXIT_HOLD,
             OrderKind::ReduceOnly => return None,
         };
-        let is_alike = earlier.order.is_like(order);
+        let is_identical = earlier.order.is_like(order);
         (now < until).then(|| Hold {
             // An earlier order with the same id but other contents cannot replace this one, even if it was placed.
-            earlier: if is_alike { known } else { known.min(Earlier::Lost) },
+            earlier: if is_identical { known } else { known.min(Earlier::Lost) },
             wait: until - now,
-            client_id: earlier.order.client_id.filter(|_| is_alike),
+            client_id: earlier.order.client_id.filter(|_| is_identical),
             sent,
             key,
             token: earlier.token,

@@ -3,13 +3,13 @@
 
 use serde::Serialize;
 
-use super::history::{History, Note};
+use super::history::{History, HistoryEntry};
 use super::order::ORDERS;
 use super::order::index::{self, CLIENT_IDS, ClientId, POSITIONS, Position};
-use super::order::record::Record;
-use super::retry::{self, Retries};
+use super::order::record::OrderRecord;
+use super::retry::{self, RetryRecord};
 use super::txn::{JournalTxn, parse, unusable};
-use super::watch::{self, Alike, Watched};
+use super::watch::{self, IdenticalOrders, WatchRecord};
 use crate::values::error::Error;
 use crate::values::names::{named, printable, stored_by_name};
 use crate::values::time::UnixTime;
@@ -22,10 +22,10 @@ pub enum JournalItemKind {
     /// `Orders`.
     Order,
     /// The order watch.
-    Watched,
+    WatchRecord,
 }
 
-named!(pub JournalItemKind, "kind", { Retry => "retry", Order => "order", Watched => "watched" });
+named!(pub JournalItemKind, "kind", { Retry => "retry", Order => "order", WatchRecord => "watched" });
 
 /// What an operator says became of an entry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -96,7 +96,7 @@ pub struct JournalItem {
     /// The ways in which it can be resolved.
     pub choices: Vec<Resolution>,
     /// What has happened to it, oldest first.
-    pub history: Vec<Note>,
+    pub history: Vec<HistoryEntry>,
 }
 
 impl JournalItem {
@@ -136,12 +136,12 @@ impl JournalItem {
     pub fn read(key: &str, json: &str, now: UnixTime) -> Result<Option<JournalItem>, Error> {
         let (kind, name) = key.split_at(key.find('/').map_or(0, |slash| slash + 1));
         Ok(match kind {
-            retry::PREFIX => Some(parse::<Retries>(key, json)?.case(key, name, now)),
-            ORDERS => Some(parse::<Record>(key, json)?.case(key, now)),
-            watch::PREFIX => Some(parse::<Watched>(key, json)?.case(key, now)),
+            retry::PREFIX => Some(parse::<RetryRecord>(key, json)?.into_item(key, name, now)),
+            ORDERS => Some(parse::<OrderRecord>(key, json)?.into_item(key, now)),
+            watch::PREFIX => Some(parse::<WatchRecord>(key, json)?.into_item(key, now)),
             POSITIONS => parse::<Position>(key, json).map(|_| None)?,
             CLIENT_IDS => parse::<ClientId>(key, json).map(|_| None)?,
-            "alike/" => parse::<Alike>(key, json).map(|_| None)?,
+            "alike/" => parse::<IdenticalOrders>(key, json).map(|_| None)?,
             _ => return Err(unusable(key, "is of a kind that this Tidegate does not know; upgrade")),
         })
     }
@@ -166,27 +166,27 @@ impl JournalItem {
         let note = format!("resolved as {resolution} {}", printable(remark));
         let gone = || Error::invalid("it is no longer in the journal");
         let allowed =
-            |case: JournalItem| match case.choices.iter().map(|choice| choice.as_str()).collect::<Vec<_>>() {
-                _ if case.choices.contains(&resolution) => Ok(()),
-                choices if choices.is_empty() => Err(Error::invalid(format!("it is {} already", case.state))),
+            |item: JournalItem| match item.choices.iter().map(|choice| choice.as_str()).collect::<Vec<_>>() {
+                _ if item.choices.contains(&resolution) => Ok(()),
+                choices if choices.is_empty() => Err(Error::invalid(format!("it is {} already", item.state))),
                 choices => Err(Error::invalid(format!("it can be resolved as {}", choices.join(", ")))),
             };
         match self.kind {
             JournalItemKind::Retry => {
-                let mut record: Retries = txn.get(key)?.ok_or_else(gone)?;
-                allowed(record.clone().case(key, &self.id, now))?;
+                let mut record: RetryRecord = txn.get(key)?.ok_or_else(gone)?;
+                allowed(record.clone().into_item(key, &self.id, now))?;
                 record.resolve(resolution, note.trim_end(), now)?;
                 retry::save(txn, key, &record)
             }
             JournalItemKind::Order => {
-                let mut record: Record = txn.get(key)?.ok_or_else(gone)?;
-                allowed(record.clone().case(key, now))?;
+                let mut record: OrderRecord = txn.get(key)?.ok_or_else(gone)?;
+                allowed(record.clone().into_item(key, now))?;
                 record.resolve(resolution, note.trim_end(), now)?;
                 index::save(txn, &record)
             }
-            JournalItemKind::Watched => {
-                let mut record: Watched = txn.get(key)?.ok_or_else(gone)?;
-                allowed(record.clone().case(key, now))?;
+            JournalItemKind::WatchRecord => {
+                let mut record: WatchRecord = txn.get(key)?.ok_or_else(gone)?;
+                allowed(record.clone().into_item(key, now))?;
                 record.resolve(resolution, note.trim_end(), now)?;
                 record.save(txn, key)
             }

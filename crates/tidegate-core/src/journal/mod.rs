@@ -22,7 +22,7 @@ pub(crate) mod watch;
 pub use rust_decimal::Decimal;
 
 pub use self::evidence::Miss;
-pub use self::history::Note;
+pub use self::history::HistoryEntry;
 pub use self::hold::{Earlier, Hold};
 pub use self::item::{JournalItem, JournalItemKind, Resolution};
 pub use self::order::capabilities::{Capabilities, IdFormat};
@@ -43,7 +43,7 @@ use crate::values::error::Error;
 use crate::values::time::Span;
 
 /// How long a finished operation is remembered, unless the caller says otherwise.
-const USUAL_KEEP: Span = Span::secs(30 * 86_400);
+const DEFAULT_KEEP: Span = Span::secs(30 * 86_400);
 const LONGEST_ID: usize = 256;
 
 /// Validates an id or another name that the journal stores. It is not trimmed, and its letter case matters.

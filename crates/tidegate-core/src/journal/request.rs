@@ -205,7 +205,7 @@ impl Contents {
 
     /// The named fields that make two orders the same. The position and the exit flags are left out, as the venue never
     /// sees them.
-    pub(super) fn terms(&self) -> [(&'static str, String); 7] {
+    pub(super) fn identity_fields(&self) -> [(&'static str, String); 7] {
         [
             ("symbol", self.symbol.clone()),
             ("side", self.side.to_string()),

@@ -30,7 +30,7 @@ pub struct Write {
 
 /// How long a store keeps a record, and whether it lists it as unfinished.
 #[derive(Clone, Copy)]
-pub(super) enum Keep {
+pub(super) enum Retention {
     /// Kept for ever, and listed.
     Listed,
     /// Kept for ever, but found only by its key.
@@ -58,7 +58,7 @@ pub struct JournalTxn {
 
 /// A record with its format version as the first field.
 #[derive(Serialize)]
-struct Stamped<T> {
+struct Versioned<T> {
     format: u32,
     #[serde(flatten)]
     record: T,
@@ -103,11 +103,12 @@ impl JournalTxn {
     }
 
     /// Writes a record. The rule must have read its key first, so that the store can detect a concurrent change.
-    pub(super) fn put(&mut self, key: &str, record: &impl Serialize, keep: Keep) -> Result<(), Error> {
-        let json = serde_json::to_string(&Stamped { format: format_of(key), record })
+    pub(super) fn put(&mut self, key: &str, record: &impl Serialize, keep: Retention) -> Result<(), Error> {
+        let json = serde_json::to_string(&Versioned { format: format_of(key), record })
             .map_err(|error| unusable(key, format!("cannot be written: {error}")))?;
-        let expires = if let Keep::Until(time) = keep { Some(time) } else { None };
-        let write = Write { key: key.to_owned(), json, is_listed: matches!(keep, Keep::Listed), expires };
+        let expires = if let Retention::Until(time) = keep { Some(time) } else { None };
+        let write =
+            Write { key: key.to_owned(), json, is_listed: matches!(keep, Retention::Listed), expires };
         self.written.insert(key.to_owned(), write);
         Ok(())
     }
@@ -115,7 +116,7 @@ impl JournalTxn {
 
 pub(super) fn parse<T: DeserializeOwned>(key: &str, json: &str) -> Result<T, Error> {
     #[derive(Deserialize)]
-    struct Stamp {
+    struct Version {
         format: u32,
     }
     let damaged = |error| unusable(key, format!("is damaged ({error})"));
@@ -123,7 +124,7 @@ pub(super) fn parse<T: DeserializeOwned>(key: &str, json: &str) -> Result<T, Err
     // We write the version first, so it can usually be read without parsing the record twice.
     let first_field = json.strip_prefix("{\"format\":").and_then(|rest| rest.split_once(',')?.0.parse().ok());
     match first_field
-        .map_or_else(|| serde_json::from_str(json).map(|Stamp { format }| format), Ok)
+        .map_or_else(|| serde_json::from_str(json).map(|Version { format }| format), Ok)
         .map_err(damaged)?
     {
         format if (1..=latest).contains(&format) => serde_json::from_str(json).map_err(damaged),

@@ -7,12 +7,12 @@
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::USUAL_KEEP;
+use super::DEFAULT_KEEP;
 use super::evidence::{Miss, OVERDUE, Window};
 use super::history::History;
 use super::hold::ENTRY_HOLD;
 use super::item::{JournalItem, JournalItemKind, Resolution};
-use super::txn::{JournalTxn, Keep};
+use super::txn::{JournalTxn, Retention};
 use crate::request::orders::{Lookup, OutgoingOrder, Placement};
 use crate::spec::orders::OrderKind;
 use crate::values::error::Error;
@@ -21,23 +21,23 @@ use crate::values::time::UnixTime;
 
 pub(super) const PREFIX: &str = "watch/";
 /// An index of identical orders drops its oldest beyond this many, so that its record stays small.
-const MOST_ALIKE: usize = 200;
+const MOST_IDENTICAL: usize = 200;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum State {
-    Out,
+    InFlight,
     /// The order may have been placed, and its bot does not know.
     InDoubt,
     /// The bot got a reply or has found out, or an operator has resolved the order.
     Settled,
 }
 
-named!(pub(super) State, "state", { Out => "out", InDoubt => "in_doubt", Settled => "settled" });
+named!(pub(super) State, "state", { InFlight => "out", InDoubt => "in_doubt", Settled => "settled" });
 stored_by_name!(State);
 
 /// The record of one watched order. Format 1 lacks the fields from `token` on.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Watched {
+pub(super) struct WatchRecord {
     pub(super) state: State,
     reason: Option<String>,
     venue: String,
@@ -66,13 +66,13 @@ pub(super) struct Watched {
 
 /// The index of recent unsettled orders that have the same account and contents.
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Alike {
-    pub(super) orders: Vec<Twin>,
+pub(super) struct IdenticalOrders {
+    pub(super) orders: Vec<IndexEntry>,
 }
 
 /// An entry in that index: the key of a watched order, with copies of a few of its fields.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Twin {
+pub(super) struct IndexEntry {
     pub(super) key: String,
     #[serde(default)]
     pub(super) token: u64,
@@ -80,14 +80,14 @@ pub(super) struct Twin {
     in_doubt_since: Option<UnixTime>,
 }
 
-impl Alike {
+impl IdenticalOrders {
     fn save(&self, txn: &mut JournalTxn, key: &str) -> Result<(), Error> {
-        let until = self.orders.iter().map(Twin::kept_until).max().unwrap_or(txn.now);
-        txn.put(key, self, Keep::Until(until))
+        let until = self.orders.iter().map(IndexEntry::kept_until).max().unwrap_or(txn.now);
+        txn.put(key, self, Retention::Until(until))
     }
 }
 
-impl Twin {
+impl IndexEntry {
     /// When the order can no longer cause a hold.
     fn kept_until(&self) -> UnixTime {
         self.in_doubt_since.unwrap_or(self.sent + OVERDUE) + ENTRY_HOLD
@@ -123,7 +123,7 @@ pub struct Arrival<'a> {
 
 impl std::fmt::Debug for Arrival<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Arrival").field("placing", self.placement).finish_non_exhaustive()
+        f.debug_struct("Arrival").field("placement", self.placement).finish_non_exhaustive()
     }
 }
 
@@ -145,7 +145,7 @@ impl Arrival<'_> {
         let Placement { venue, account, bot, route, look_ups, .. } = self.placement;
         for (order, key) in self.orders() {
             let (mut history, mut reason) = (History::default(), None);
-            match txn.get::<Watched>(&key)? {
+            match txn.get::<WatchRecord>(&key)? {
                 Some(earlier) if earlier.token == self.token => continue,
                 // A look-up cannot tell two orders with one client id apart, so they share one record.
                 Some(earlier) if earlier.state == State::InDoubt => {
@@ -155,8 +155,8 @@ impl Arrival<'_> {
                 _ => {}
             }
             history.note(sent, format!("about to be sent: {route}"));
-            let watched = Watched {
-                state: State::Out,
+            let watched = WatchRecord {
+                state: State::InFlight,
                 reason,
                 venue: venue.clone(),
                 account: account.clone(),
@@ -189,16 +189,16 @@ impl Delivery {
     /// # Errors
     /// If its record is damaged.
     pub fn record(&self, txn: &mut JournalTxn, key: &str, token: u64, at: UnixTime) -> Result<(), Error> {
-        let is_open = |watched: &Watched| watched.token == token && watched.state != State::Settled;
-        let Some(mut watched) = txn.get::<Watched>(key)?.filter(is_open) else { return Ok(()) };
+        let is_open = |watched: &WatchRecord| watched.token == token && watched.state != State::Settled;
+        let Some(mut watched) = txn.get::<WatchRecord>(key)?.filter(is_open) else { return Ok(()) };
         match self {
             Delivery::Awaited => watched.awaited_at = Some(at),
-            Delivery::InDoubt(reason) => watched.doubt(at, reason),
+            Delivery::InDoubt(reason) => watched.mark_in_doubt(at, reason),
             Delivery::PlacedUnacked => {
-                watched.doubt(at, "the venue took it, but its bot had hung up");
+                watched.mark_in_doubt(at, "the venue took it, but its bot had hung up");
                 watched.was_placed = true;
             }
-            Delivery::Placed | Delivery::NotPlaced if watched.state == State::Out => {
+            Delivery::Placed | Delivery::NotPlaced if watched.state == State::InFlight => {
                 watched.state = State::Settled
             }
             Delivery::Placed | Delivery::NotPlaced => {
@@ -239,22 +239,22 @@ impl Lookup {
         watched.save(txn, &key)
     }
 
-    fn watched(&self, txn: &mut JournalTxn) -> Result<Option<(String, Watched)>, Error> {
+    fn watched(&self, txn: &mut JournalTxn) -> Result<Option<(String, WatchRecord)>, Error> {
         let key = key(&self.venue, &self.account, &self.client_id);
         Ok(txn
-            .get::<Watched>(&key)?
+            .get::<WatchRecord>(&key)?
             .filter(|watched| watched.state != State::Settled)
             .map(|watched| (key, watched)))
     }
 }
 
-impl Watched {
+impl WatchRecord {
     fn settle(&mut self, now: UnixTime, how: &str) {
         self.history.note(now, how);
         (self.state, self.reason) = (State::Settled, Some(how.to_owned()));
     }
 
-    fn doubt(&mut self, now: UnixTime, reason: &str) {
+    fn mark_in_doubt(&mut self, now: UnixTime, reason: &str) {
         self.history.note(now, format!("in doubt: {reason}"));
         (self.state, self.reason) = (State::InDoubt, Some(reason.to_owned()));
         self.in_doubt_since.get_or_insert(now);
@@ -265,53 +265,53 @@ impl Watched {
         self.awaited_at.unwrap_or(self.window.sent)
     }
 
-    pub(super) fn alike_key(&self) -> Option<String> {
-        alike_key(&self.venue, &self.account, &self.order)
+    pub(super) fn index_key(&self) -> Option<String> {
+        index_key(&self.venue, &self.account, &self.order)
     }
 
     /// Called when this copy was placed. Removes the bot's earlier lost tries from the index, so that its next
     /// identical order counts as a new one. The records of those tries stay in doubt.
     fn forget_failed_tries(&self, txn: &mut JournalTxn) -> Result<(), Error> {
-        let Some(alike_key) = self.alike_key() else { return Ok(()) };
+        let Some(index_key) = self.index_key() else { return Ok(()) };
         let mut kept = Vec::new();
-        for twin in txn.get::<Alike>(&alike_key)?.unwrap_or_default().orders {
-            let is_failed_try = twin.in_doubt_since.is_some_and(|since| since <= self.window.sent)
-                && txn.get::<Watched>(&twin.key)?.is_some_and(|earlier| earlier.bot == self.bot);
-            kept.extend((!is_failed_try).then_some(twin));
+        for entry in txn.get::<IdenticalOrders>(&index_key)?.unwrap_or_default().orders {
+            let is_failed_try = entry.in_doubt_since.is_some_and(|since| since <= self.window.sent)
+                && txn.get::<WatchRecord>(&entry.key)?.is_some_and(|earlier| earlier.bot == self.bot);
+            kept.extend((!is_failed_try).then_some(entry));
         }
-        Alike { orders: kept }.save(txn, &alike_key)
+        IdenticalOrders { orders: kept }.save(txn, &index_key)
     }
 
     /// Writes the record, and updates the index of identical orders to match.
     pub(super) fn save(&self, txn: &mut JournalTxn, key: &str) -> Result<(), Error> {
         let now = txn.now;
-        if let Some(alike_key) = self.alike_key() {
-            let mut alike: Alike = txn.get(&alike_key)?.unwrap_or_default();
-            let was_listed = alike.orders.iter().any(|twin| twin.key == key);
-            alike.orders.retain(|twin| twin.key != key && now < twin.kept_until());
-            alike.orders.drain(..alike.orders.len().saturating_sub(MOST_ALIKE));
-            if self.state == State::Out || (self.state == State::InDoubt && was_listed) {
-                let Watched { token, in_doubt_since, .. } = *self;
-                alike.orders.push(Twin {
+        if let Some(index_key) = self.index_key() {
+            let mut index: IdenticalOrders = txn.get(&index_key)?.unwrap_or_default();
+            let was_listed = index.orders.iter().any(|entry| entry.key == key);
+            index.orders.retain(|entry| entry.key != key && now < entry.kept_until());
+            index.orders.drain(..index.orders.len().saturating_sub(MOST_IDENTICAL));
+            if self.state == State::InFlight || (self.state == State::InDoubt && was_listed) {
+                let WatchRecord { token, in_doubt_since, .. } = *self;
+                index.orders.push(IndexEntry {
                     key: key.to_owned(),
                     token,
                     sent: self.window.sent,
                     in_doubt_since,
                 });
             }
-            alike.save(txn, &alike_key)?;
+            index.save(txn, &index_key)?;
         }
         let keep = match (self.state, &self.reason) {
             // An order that was never in doubt need not be kept.
-            (State::Settled, None) => Keep::Until(now),
-            (State::Settled, Some(_)) => Keep::Until(now + USUAL_KEEP),
-            _ => Keep::Listed,
+            (State::Settled, None) => Retention::Until(now),
+            (State::Settled, Some(_)) => Retention::Until(now + DEFAULT_KEEP),
+            _ => Retention::Listed,
         };
         txn.put(key, self, keep)
     }
 
-    pub(super) fn case(self, key: &str, now: UnixTime) -> JournalItem {
-        let is_overdue = self.state == State::Out && now - self.last_awaited() >= OVERDUE;
+    pub(super) fn into_item(self, key: &str, now: UnixTime) -> JournalItem {
+        let is_overdue = self.state == State::InFlight && now - self.last_awaited() >= OVERDUE;
         let state = if is_overdue { State::InDoubt } else { self.state };
         let reason = self
             .reason
@@ -329,7 +329,7 @@ impl Watched {
             look_ups: self.look_ups,
             ..JournalItem::new(
                 key,
-                JournalItemKind::Watched,
+                JournalItemKind::WatchRecord,
                 name_in(key),
                 state.as_str(),
                 reason,
@@ -359,7 +359,7 @@ pub(super) fn name_in(key: &str) -> &str {
 }
 
 /// The key of the index of orders identical to this one. A reduce-only order has none, since a copy of it does no harm.
-pub(super) fn alike_key(venue: &str, account: &str, order: &OutgoingOrder) -> Option<String> {
+pub(super) fn index_key(venue: &str, account: &str, order: &OutgoingOrder) -> Option<String> {
     let hash = xxh3_128(format!("{venue}\n{account}\n{}", order.likeness()).as_bytes());
     (order.kind != OrderKind::ReduceOnly).then(|| format!("alike/{hash:032x}"))
 }

@@ -176,14 +176,14 @@ impl Activity {
     }
 
     /// Adds what one process has counted since it last wrote to the store.
-    pub(crate) fn merge(&mut self, news: &Activity) {
-        for row in news.rows.values() {
+    pub(crate) fn merge(&mut self, counted: &Activity) {
+        for row in counted.rows.values() {
             self.count(&row.bot, &row.route, row.calls.total);
             self.spend(&row.bot, &row.route, row.spent.iter().map(|(pool, spent)| (&**pool, spent.total)));
         }
-        news.replies.iter().for_each(|(verdict, count)| raise(&mut self.replies, verdict, *count));
-        news.refusals.iter().for_each(|(kind, count)| raise(&mut self.refusals, kind, *count));
-        for (priority, more) in &news.waits {
+        counted.replies.iter().for_each(|(verdict, count)| raise(&mut self.replies, verdict, *count));
+        counted.refusals.iter().for_each(|(kind, count)| raise(&mut self.refusals, kind, *count));
+        for (priority, more) in &counted.waits {
             let waits = self.waits.entry(*priority).or_default();
             waits.counts = std::array::from_fn(|at| waits.counts[at].saturating_add(more.counts[at]));
             waits.sum = waits.sum + more.sum;
@@ -200,8 +200,8 @@ impl Activity {
 
     fn row(&mut self, bot: &str, route: &str) -> &mut Row {
         let key = |bot: &str, route: &str| xxh3_64_with_seed(route.as_bytes(), xxh3_64(bot.as_bytes()));
-        let has_room = self.rows.len() < MOST_ROWS || self.rows.contains_key(&key(bot, route));
-        let (bot, route) = if has_room { (bot, route) } else { (OTHERS, OTHERS) };
+        let has_space = self.rows.len() < MOST_ROWS || self.rows.contains_key(&key(bot, route));
+        let (bot, route) = if has_space { (bot, route) } else { (OTHERS, OTHERS) };
         let fresh = || Row { bot: bot.to_owned(), route: route.to_owned(), ..Row::default() };
         let row = self.rows.entry(key(bot, route)).or_insert_with(fresh);
         row.last_period = self.began.map_or(0, |(_, period)| period);

@@ -54,7 +54,7 @@ impl Bans {
     pub(crate) fn impose(
         &mut self,
         scope: &str,
-        sentence: BanDuration,
+        duration: BanDuration,
         sent: Time,
         from: Time,
     ) -> Option<Span> {
@@ -62,13 +62,13 @@ impl Bans {
         // A call that was sent before the last ban was known, or during it, met that same ban.
         let is_new = ban.strikes == 0 || (sent > ban.since && sent >= ban.gate.pause_end());
         // Doubling is only our own caution, so calls that serve an exit wait just for the stated or the default length.
-        if sentence.stated.is_some() || (sent > ban.since && sent >= ban.gate.evident_until) || is_new {
-            ban.gate.pause_all(from + sentence.stated.unwrap_or(sentence.default));
+        if duration.stated.is_some() || (sent > ban.since && sent >= ban.gate.confirmed_until) || is_new {
+            ban.gate.pause_all(from + duration.stated.unwrap_or(duration.default));
         }
         if !is_new {
             return None;
         }
-        let length = sentence.stated.unwrap_or(sentence.default.doubled(ban.strikes, sentence.longest));
+        let length = duration.stated.unwrap_or(duration.default.doubled(ban.strikes, duration.longest));
         ban.gate.pause(from + length);
         (ban.strikes, ban.since) = (ban.strikes.saturating_add(1), from);
         Some(length)

@@ -112,8 +112,8 @@ impl Breakers {
         }
         breaker.count(health);
         let was_closed = breaker.circuit.state(now) == BreakerState::Closed;
-        let is_excused = was_closed && health == Health::Down && !breaker.is_mostly_failing();
-        let has_opened = !is_excused && breaker.circuit.on_end(&id, sent, health, call.rules, now);
+        let is_below_ratio = was_closed && health == Health::Down && !breaker.is_mostly_failing();
+        let has_opened = !is_below_ratio && breaker.circuit.on_end(&id, sent, health, call.rules, now);
         if breaker.failures == 0 && breaker.circuit.state(now) == BreakerState::Closed {
             self.0.remove(&call.id);
         }

@@ -14,7 +14,7 @@ use crate::values::time::{Span, Time};
 use crate::values::units::Units;
 
 /// How long a call must have waited before other calls respect its claim.
-const RIPE_AFTER: Span = Span::millis(100);
+const IN_FORCE_AFTER: Span = Span::millis(100);
 /// A waiting process renews its claims each second, so those of a dead process expire after this long.
 const LEASE: Span = Span::secs(2);
 const MOST_CLAIMS: usize = 64;
@@ -36,7 +36,7 @@ pub(crate) struct Claim {
 impl Claim {
     /// When other calls start to respect the claim.
     pub(crate) fn ripe_at(&self) -> Time {
-        self.since + RIPE_AFTER
+        self.since + IN_FORCE_AFTER
     }
 
     /// Whether other calls must respect the claim. Its cost is zero once its call is admitted or stops waiting.
@@ -48,41 +48,41 @@ impl Claim {
 /// One pool's claims, oldest first. There is at most one for each process and priority.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Claims {
-    line: Vec<Claim>,
+    queue: Vec<Claim>,
     /// What promoted calls have spent in the period that began at `promoted_since`.
-    favour_spent: Units,
-    favour_since: Time,
+    promoted_spent: Units,
+    promoted_since: Time,
     /// The highest priority among the reads that were admitted recently, and when that stops being recent.
     leading_read: Option<(Priority, Time)>,
 }
 
 impl Claims {
     pub(crate) fn age(&mut self, now: Time, terms: &PoolLimits) {
-        self.line.retain(|claim| now < claim.until);
-        if !self.favour_spent.is_zero() && self.favour_since + terms.horizon() <= now {
-            self.favour_spent = Units::ZERO;
+        self.queue.retain(|claim| now < claim.until);
+        if !self.promoted_spent.is_zero() && self.promoted_since + terms.horizon() <= now {
+            self.promoted_spent = Units::ZERO;
         }
     }
 
     pub(crate) fn of(&self, call: CallId) -> Option<&Claim> {
-        self.line.iter().find(|claim| claim.call == call)
+        self.queue.iter().find(|claim| claim.call == call)
     }
 
     /// The overtaken call, if any, that may now go ahead of higher-priority reads.
     pub(crate) fn favoured(&self, now: Time, terms: &PoolLimits) -> Option<CallId> {
-        let mut starved = self.line.iter().filter(|claim| claim.overtaken && claim.is_in_force(now));
-        starved.find(|claim| self.allows(claim.cost, terms)).map(|claim| claim.call)
+        let mut promoted_call = self.queue.iter().filter(|claim| claim.overtaken && claim.is_in_force(now));
+        promoted_call.find(|claim| self.allows(claim.cost, terms)).map(|claim| claim.call)
     }
 
     /// Whether a call that starts to wait now is likely to be overtaken, and then promoted.
-    pub(crate) fn may_favour(&self, priority: Priority, cost: Units, now: Time, terms: &PoolLimits) -> bool {
+    pub(crate) fn may_promote(&self, priority: Priority, cost: Units, now: Time, terms: &PoolLimits) -> bool {
         self.allows(cost, terms)
             && self.leading_read.is_some_and(|(read, until)| read.outranks(priority) && now < until)
     }
 
     /// Promoted calls may spend a tenth of the pool in each period, and at least one call.
     fn allows(&self, cost: Units, terms: &PoolLimits) -> bool {
-        self.favour_spent.is_zero() || self.favour_spent + cost <= terms.limit.scale_down(1, 10)
+        self.promoted_spent.is_zero() || self.promoted_spent + cost <= terms.limit.scale_down(1, 10)
     }
 
     /// The claims whose cost `call` must count as already spent.
@@ -93,14 +93,14 @@ impl Claims {
         favoured: Option<CallId>,
         now: Time,
     ) -> impl Iterator<Item = &Claim> {
-        let place = self.line.iter().position(|claim| claim.call == call).unwrap_or(usize::MAX);
+        let place = self.queue.iter().position(|claim| claim.call == call).unwrap_or(usize::MAX);
         let binds = move |at: usize, claim: &Claim| match favoured {
-            Some(starved) if starved == call => claim.priority.trades(),
-            Some(starved) if starved == claim.call => !priority.trades(),
+            Some(promoted_call) if promoted_call == call => claim.priority.trades(),
+            Some(promoted_call) if promoted_call == claim.call => !priority.trades(),
             _ => claim.priority.outranks(priority) || (claim.priority == priority && at < place),
         };
-        let line = self.line.iter().enumerate();
-        line.filter(move |(at, claim)| claim.is_in_force(now) && binds(*at, claim)).map(|(_, claim)| claim)
+        let queue = self.queue.iter().enumerate();
+        queue.filter(move |(at, claim)| claim.is_in_force(now) && binds(*at, claim)).map(|(_, claim)| claim)
     }
 
     /// Renews the call's claim. If it has none and `may_begin`, it takes over its process's vacant claim at that
@@ -114,15 +114,15 @@ impl Claims {
         now: Time,
     ) {
         let until = (now + LEASE).round_up(Span::secs(1));
-        let room = self.line.len() < MOST_CLAIMS;
-        match self.line.iter_mut().find(|claim| claim.call.owner == call.owner && claim.priority == priority)
+        let has_space = self.queue.len() < MOST_CLAIMS;
+        match self.queue.iter_mut().find(|claim| claim.call.owner == call.owner && claim.priority == priority)
         {
             Some(claim) if claim.call == call => claim.until = until,
             Some(claim) if may_begin && claim.call.ticket == VACANT => {
                 (claim.call, claim.cost, claim.until) = (call, cost, until);
             }
-            None if may_begin && room => {
-                self.line.push(Claim { call, priority, cost, since: now, until, overtaken: false });
+            None if may_begin && has_space => {
+                self.queue.push(Claim { call, priority, cost, since: now, until, overtaken: false });
             }
             _ => {}
         }
@@ -132,9 +132,9 @@ impl Claims {
     /// until it expires, for the process's next call. Otherwise calls that each time out before they reach the front
     /// would never get there.
     pub(crate) fn give_up(&mut self, call: CallId) -> bool {
-        let Some(at) = self.line.iter().position(|claim| claim.call == call) else { return false };
-        match &mut self.line[at] {
-            served if served.cost.is_zero() => _ = self.line.remove(at),
+        let Some(at) = self.queue.iter().position(|claim| claim.call == call) else { return false };
+        match &mut self.queue[at] {
+            served if served.cost.is_zero() => _ = self.queue.remove(at),
             claim => (claim.call.ticket, claim.cost) = (VACANT, Units::ZERO),
         }
         true
@@ -149,19 +149,19 @@ impl Claims {
         terms: &PoolLimits,
     ) {
         if self.favoured(now, terms) == Some(call) {
-            if self.favour_spent.is_zero() {
-                self.favour_since = now;
+            if self.promoted_spent.is_zero() {
+                self.promoted_since = now;
             }
-            self.favour_spent += cost;
+            self.promoted_spent += cost;
         }
-        if let Some(served) = self.line.iter_mut().find(|claim| claim.call == call) {
+        if let Some(served) = self.queue.iter_mut().find(|claim| claim.call == call) {
             served.cost = Units::ZERO;
         }
         if !priority.trades() {
             if self.leading_read.is_none_or(|(read, until)| until <= now || !read.outranks(priority)) {
                 self.leading_read = Some((priority, now + LEASE));
             }
-            for claim in &mut self.line {
+            for claim in &mut self.queue {
                 claim.overtaken |= priority.outranks(claim.priority);
             }
         }

@@ -40,25 +40,24 @@ impl Loops {
     }
 
     /// Until when a call must wait, if it repeats one that keeps being rejected.
-    pub(crate) fn slowed_until(&self, likeness: u64, content: u64, now: Time) -> Option<Time> {
-        let found =
-            self.0.get(&likeness).filter(|found| found.content.is_none_or(|known| known == content))?;
+    pub(crate) fn slowed_until(&self, key: u64, content: u64, now: Time) -> Option<Time> {
+        let found = self.0.get(&key).filter(|found| found.content.is_none_or(|known| known == content))?;
         Some(found.slowed_until).filter(|until| now < *until)
     }
 
-    pub(crate) fn on_success(&mut self, likeness: u64) {
-        self.0.remove(&likeness);
+    pub(crate) fn on_success(&mut self, key: u64) {
+        self.0.remove(&key);
     }
 
     /// Counts a rejection. Returns the loop if its repeats are now delayed.
     pub(crate) fn on_rejection(
         &mut self,
-        likeness: u64,
+        key: u64,
         content: Option<u64>,
         who: impl FnOnce() -> String,
         now: Time,
     ) -> Option<&Loop> {
-        let found = self.0.touch(&likeness, now);
+        let found = self.0.touch(&key, now);
         if found.content != content {
             *found = Loop { content, ..Loop::default() };
         }

@@ -10,6 +10,7 @@
 
 pub(crate) mod activity;
 pub(crate) mod allowance;
+mod availability;
 pub(crate) mod bans;
 pub(crate) mod breakers;
 pub(crate) mod claims;
@@ -25,7 +26,6 @@ pub(crate) mod peers;
 pub(crate) mod pool;
 mod recovery;
 pub(crate) mod reserve;
-mod room;
 mod shift;
 pub(crate) mod sizing;
 pub(crate) mod venue_clock;
@@ -125,7 +125,7 @@ pub struct Ledger {
     pub(crate) pools: KeyMap<Pool>,
     pub(crate) activity: Activity,
     /// Set in degraded mode: this process, and how many processes share the budget, if that is known.
-    apart: Option<(Owner, Option<u64>)>,
+    degraded: Option<(Owner, Option<u64>)>,
     next_sweep: Time,
 }
 
@@ -151,10 +151,10 @@ impl Ledger {
         if pool.expires() <= moment.now {
             *pool = fresh();
         }
-        if let (Some((owner, processes)), None) = (self.apart, &pool.apart) {
+        if let (Some((owner, processes)), None) = (self.degraded, &pool.degraded) {
             let processes =
                 processes.unwrap_or(if rule.bans && !rule.reports() { ASSUMED_PROCESSES } else { 1 });
-            pool.apart = Some(Box::new(DegradedShare { owner, processes, spent: Default::default() }));
+            pool.degraded = Some(Box::new(DegradedShare { owner, processes, spent: Default::default() }));
             if rule.nonce.is_some() {
                 // This pool lets one call be in flight at a time. Without the store we cannot see another process's
                 // call end, and cancels must not wait for its lease to run out, so only our own holds are kept.
@@ -189,29 +189,29 @@ impl Ledger {
     /// of each budget is divided by the number of processes last seen.
     pub fn enter_degraded(&mut self, owner: Owner) {
         let peers = self.venue.peers.processes.iter().filter(|(process, ..)| *process != owner).count();
-        self.apart = Some((owner, Some(peers as u64 + 1)));
+        self.degraded = Some((owner, Some(peers as u64 + 1)));
     }
 
     /// An empty ledger in degraded mode, for a process that has never reached its store.
     pub fn without_store(owner: Owner) -> Ledger {
-        Ledger { apart: Some((owner, None)), ..Ledger::default() }
+        Ledger { degraded: Some((owner, None)), ..Ledger::default() }
     }
 
     pub(crate) fn is_degraded(&self) -> bool {
-        self.apart.is_some()
+        self.degraded.is_some()
     }
 
     /// Whether this record may have changed in degraded mode, so that loading it from the store would lose something.
     pub fn has_degraded_changes(&self, key: Key) -> bool {
         match self.pools.get(&key) {
-            Some(pool) => pool.apart.is_some(),
-            None => key == VENUE_KEY && self.apart.is_some(),
+            Some(pool) => pool.degraded.is_some(),
+            None => key == VENUE_KEY && self.degraded.is_some(),
         }
     }
 
     /// The keys of the pools that have been used in degraded mode.
     pub fn degraded_keys(&self) -> impl Iterator<Item = Key> {
-        self.pools.iter().filter(|(_, pool)| pool.apart.is_some()).map(|(key, _)| *key)
+        self.pools.iter().filter(|(_, pool)| pool.degraded.is_some()).map(|(key, _)| *key)
     }
 
     /// Adds the spending, holds, pauses and bans of a degraded `copy` to this ledger, once the store is back.
@@ -220,9 +220,9 @@ impl Ledger {
         self.venue.offences.merge(&copy.venue.offences);
         let moment = self.moment(now);
         for (key, theirs) in &copy.pools {
-            let Some(apart) = &theirs.apart else { continue };
+            let Some(degraded) = &theirs.degraded else { continue };
             let fresh = || Pool::new(&theirs.name, &theirs.scope, theirs.agreement.terms, false, now);
-            self.pools.entry(*key).or_insert_with(fresh).absorb(theirs, apart, moment);
+            self.pools.entry(*key).or_insert_with(fresh).absorb(theirs, degraded, moment);
         }
     }
 }

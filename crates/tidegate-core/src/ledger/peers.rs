@@ -13,9 +13,9 @@ const REMEMBERED_FOR: Span = Span::secs(3_600);
 const LONGEST_LIST: usize = 64;
 /// How many calls must show the same excess cost before it is reported. Steady outside traffic can look like an excess
 /// a few times in a row.
-const CONVINCING: u32 = 12;
+const CONFIRMATIONS: u32 = 12;
 /// How many of those calls are cancelled out by one that shows a different excess.
-const DISSENT: u32 = 4;
+const MISMATCH_PENALTY: u32 = 4;
 
 /// A small map that records when each key was last used. When it is full, the least recently used entry is evicted.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -102,7 +102,7 @@ pub(crate) struct Overcharge {
 
 impl Overcharge {
     pub(crate) fn is_convincing(&self) -> bool {
-        self.streak >= CONVINCING
+        self.streak >= CONFIRMATIONS
     }
 }
 
@@ -146,9 +146,9 @@ impl Peers {
         }
         let finding = self.overcharges.touch(route, now);
         if (finding.expected, finding.seen) == (expected, seen) {
-            finding.streak = (finding.streak + 1).min(CONVINCING * 2);
-        } else if finding.streak > DISSENT {
-            finding.streak -= DISSENT;
+            finding.streak = (finding.streak + 1).min(CONFIRMATIONS * 2);
+        } else if finding.streak > MISMATCH_PENALTY {
+            finding.streak -= MISMATCH_PENALTY;
         } else {
             *finding = Overcharge { expected, seen, streak: 1 };
         }

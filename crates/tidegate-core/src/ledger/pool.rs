@@ -12,7 +12,7 @@ use super::gate::Gate;
 use super::holds::{Holds, Lease};
 use super::limits::{Agreement, PoolLimits, Shape};
 use super::meter::bucket::Bucket;
-use super::meter::sliding::Log;
+use super::meter::sliding::SlidingLog;
 use super::meter::{Context, Mark, Meter, Report};
 use super::reserve::{Demand, Traffic};
 use super::sizing::{Adaptive, Sizing};
@@ -22,7 +22,7 @@ use crate::values::time::{Span, Time};
 use crate::values::units::Units;
 
 /// How long a pool's record is kept after everything in it has expired.
-const LINGER: Span = Span::secs(60);
+const KEPT_AFTER_EXPIRY: Span = Span::secs(60);
 /// How long an idle pool remembers a limit that it has learned.
 const LEARNED_FOR: Span = Span::secs(86_400);
 /// The longest that a pause can grow to when the first call after each pause is refused again.
@@ -56,11 +56,11 @@ pub(crate) struct Pool {
     /// Counts admissions, to tell whether a call overlapped another.
     pub(super) serial: u32,
     /// When the most recently admitted call ended, or when it counts as having reached the venue.
-    pub(super) latest_is_over: Time,
+    pub(super) latest_ends_at: Time,
     /// When a cost was last booked.
     pub(super) last_spent: Time,
     #[serde(skip)]
-    pub(crate) apart: Option<Box<DegradedShare>>,
+    pub(crate) degraded: Option<Box<DegradedShare>>,
 }
 
 /// A pool's extra state while the store is unreachable. The process assumes that each of the other processes spends as
@@ -70,7 +70,7 @@ pub(crate) struct DegradedShare {
     pub(crate) owner: Owner,
     pub(crate) processes: u64,
     /// This process's own spending, to be written to the store when that is back.
-    pub(crate) spent: Log,
+    pub(crate) spent: SlidingLog,
 }
 
 /// A call's request to spend from one pool.
@@ -125,9 +125,9 @@ impl Pool {
             last_nonce: 0,
             repeats: 0,
             serial: 0,
-            latest_is_over: now,
+            latest_ends_at: now,
             last_spent: now,
-            apart: None,
+            degraded: None,
         }
     }
 
@@ -146,7 +146,7 @@ impl Pool {
         let busy_until = self.last_spent.max(self.holds.last_lease().unwrap_or_default());
         let stopped_until = self.gate.pause_end().max(self.allowance.map(|a| a.until).unwrap_or_default());
         // The second period is for the forecast of outside traffic, which is based on the previous window.
-        (busy_until + lasts.max(self.terms.horizon() * 2)).max(stopped_until) + LINGER
+        (busy_until + lasts.max(self.terms.horizon() * 2)).max(stopped_until) + KEPT_AFTER_EXPIRY
     }
 
     /// Applies the limits that a process has configured, unless another's are stricter. If the shape or the period
@@ -197,7 +197,7 @@ impl Pool {
             .take_if(|allowance| allowance.until <= moment.now)
             .is_some_and(|ended| ended.left == 0)
         {
-            self.gate.doubt();
+            self.gate.require_probe();
         }
     }
 
@@ -206,7 +206,7 @@ impl Pool {
         let found_idle = self.holds.total().is_zero();
         if !cost.is_zero() {
             self.claims.on_admit(ask.call, ask.priority, ask.cost, now, &self.terms);
-            (self.serial, self.latest_is_over) = (self.serial.wrapping_add(1), now + LIKELY_ARRIVED);
+            (self.serial, self.latest_ends_at) = (self.serial.wrapping_add(1), now + LIKELY_ARRIVED);
             if ask.priority.trades() && self.terms.shape == Shape::Sliding {
                 self.demand.add(ask.priority, cost, now, &self.terms);
             }
@@ -221,14 +221,14 @@ impl Pool {
     pub(crate) fn release(&mut self, lease: Lease, cost: Units, receipt: &Receipt, at: Time) {
         self.holds.release(lease, cost);
         if receipt.serial == self.serial {
-            self.latest_is_over = self.latest_is_over.min(at + self.terms.period);
+            self.latest_ends_at = self.latest_ends_at.min(at + self.terms.period);
         }
     }
 
     /// In a pool that allows one call in flight at a time: whether that call has taken too long to be worth waiting
     /// for.
     pub(crate) fn is_turn_overdue(&self, now: Time) -> bool {
-        !self.holds.total().is_zero() && now >= self.latest_is_over
+        !self.holds.total().is_zero() && now >= self.latest_ends_at
     }
 
     /// Adds to a bucket's worst case a cost that the venue may or may not have charged. Calls that serve an exit ignore
@@ -242,7 +242,7 @@ impl Pool {
 
     /// Books a cost to the meter, where it starts to expire from `at`.
     pub(crate) fn book(&mut self, owner: Owner, cost: Units, at: Time, moment: Moment) {
-        self.note_spent(owner, cost, at, moment);
+        self.record_spending(owner, cost, at, moment);
         self.meter.book(cost, at, &moment.context(&self.terms));
     }
 
@@ -255,10 +255,10 @@ impl Pool {
         report: &Report,
         moment: Moment,
     ) -> Option<Units> {
-        self.note_spent(owner, cost, report.received, moment);
+        self.record_spending(owner, cost, report.received, moment);
         self.gate.on_report();
         let charged = self.meter.book_reported(cost, report, &moment.context(&self.terms));
-        charged.filter(|_| self.apart.is_none())
+        charged.filter(|_| self.degraded.is_none())
     }
 
     /// Whether no other call was in flight in this pool at any time during a call that has just been released.
@@ -313,40 +313,40 @@ impl Pool {
         wait.doubled(self.repeats.saturating_sub(1), LONGEST_REPEAT.max(wait))
     }
 
-    fn note_spent(&mut self, owner: Owner, cost: Units, at: Time, moment: Moment) {
+    fn record_spending(&mut self, owner: Owner, cost: Units, at: Time, moment: Moment) {
         self.last_spent = self.last_spent.max(at);
         if let Some(worst_case) = &mut self.worst_case {
             worst_case.level += cost;
         }
-        if let Some(apart) = self.apart.as_mut().filter(|apart| apart.owner == owner) {
+        if let Some(degraded) = self.degraded.as_mut().filter(|degraded| degraded.owner == owner) {
             if self.terms.shape != Shape::Quota {
-                apart.spent.age(moment.now, self.terms.horizon());
+                degraded.spent.age(moment.now, self.terms.horizon());
             }
-            apart.spent.book(cost, at, self.terms.horizon());
+            degraded.spent.book(cost, at, self.terms.horizon());
         }
     }
 
     /// In degraded mode, books what the other processes are assumed to have spent alongside one of our costs.
     pub(crate) fn book_for_peers(&mut self, owner: Owner, cost: Units, at: Time, moment: Moment) {
-        if self.apart.as_ref().is_some_and(|apart| apart.owner == owner) {
+        if self.degraded.as_ref().is_some_and(|degraded| degraded.owner == owner) {
             self.meter.book(self.for_peers(cost), at, &moment.context(&self.terms));
         }
     }
 
     /// What the other processes are assumed to spend while we spend `amount`. It is zero unless the pool is degraded.
     pub(super) fn for_peers(&self, amount: Units) -> Units {
-        let peers = self.apart.as_ref().map_or(0, |apart| apart.processes.saturating_sub(1));
+        let peers = self.degraded.as_ref().map_or(0, |degraded| degraded.processes.saturating_sub(1));
         amount.scale_down(peers, 1)
     }
 
     /// Adds the holds, pause and spending from one process's degraded copy of this pool.
-    pub(crate) fn absorb(&mut self, copy: &Pool, apart: &DegradedShare, moment: Moment) {
-        self.holds.replace_with(apart.owner, &copy.holds);
+    pub(crate) fn absorb(&mut self, copy: &Pool, degraded: &DegradedShare, moment: Moment) {
+        self.holds.replace_with(degraded.owner, &copy.holds);
         self.gate.merge(&copy.gate);
         self.last_nonce = self.last_nonce.max(copy.last_nonce);
         self.age(moment);
-        for slot in apart.spent.slots() {
-            self.book(apart.owner, slot.own, slot.at, moment);
+        for slot in degraded.spent.slots() {
+            self.book(degraded.owner, slot.own, slot.at, moment);
         }
     }
 }

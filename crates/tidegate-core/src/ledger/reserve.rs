@@ -54,15 +54,16 @@ impl Traffic {
     /// What a call of this priority must always leave free: for each higher priority, a whole number of its calls that
     /// comes to a small share of the pool. A fixed window with known edges (`has_shares`) already reserves larger
     /// shares, which shrink to nothing by its end, so it keeps just one call each for cancels, exits and orders.
-    pub(super) fn headroom(&self, priority: Priority, terms: &PoolLimits, lends: bool) -> Units {
+    pub(super) fn headroom(&self, priority: Priority, terms: &PoolLimits, has_shares: bool) -> Units {
         let mut kept = Units::ZERO;
         for (higher, cost) in self.above(priority).filter(|(_, cost)| !cost.is_zero()) {
             let needs_none = match higher {
                 Priority::Cancel => !terms.floor.is_zero(),
                 Priority::Exit | Priority::Order => false,
-                _ => lends || cost > terms.usable.scale_down(1, MOST_FOR_A_READ),
+                _ => has_shares || cost > terms.usable.scale_down(1, MOST_FOR_A_READ),
             };
-            let share = if lends { Units::ZERO } else { terms.usable.scale_down(per_mille(higher), 1_000) };
+            let share =
+                if has_shares { Units::ZERO } else { terms.usable.scale_down(per_mille(higher), 1_000) };
             let wanted = cost.scale_down((share.0 / cost.0).max(1), 1);
             if !needs_none && kept + wanted <= terms.usable.scale_down(1, MOST_HEADROOM) {
                 kept += wanted;

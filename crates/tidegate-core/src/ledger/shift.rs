@@ -14,7 +14,7 @@ impl Ledger {
             return;
         }
         let moment = self.moment(now);
-        let old = std::mem::replace(self, Ledger { apart: self.apart, ..Ledger::default() });
+        let old = std::mem::replace(self, Ledger { degraded: self.degraded, ..Ledger::default() });
         self.venue.bans = old.venue.bans;
         self.venue.bans.shift(by);
         self.venue.offences = old.venue.offences;
@@ -38,10 +38,12 @@ impl Pool {
         (pool.holds, pool.gate, pool.last_nonce) = (self.holds, self.gate, self.last_nonce);
         pool.holds.shift(by);
         pool.gate.shift(by);
-        pool.apart = self.apart.map(|old| {
-            let mut apart = Box::new(DegradedShare { spent: Default::default(), ..*old });
-            old.spent.slots().for_each(|slot| apart.spent.book(slot.own, slot.at + by, pool.terms.horizon()));
-            apart
+        pool.degraded = self.degraded.map(|old| {
+            let mut degraded = Box::new(DegradedShare { spent: Default::default(), ..*old });
+            old.spent
+                .slots()
+                .for_each(|slot| degraded.spent.book(slot.own, slot.at + by, pool.terms.horizon()));
+            degraded
         });
         pool
     }

@@ -29,7 +29,7 @@ pub(crate) fn millis<S: Serializer>(value: &Option<Duration>, serializer: S) -> 
     value.map(|duration| Span::from(duration).as_millis()).serialize(serializer)
 }
 
-pub(crate) fn sure_millis<S: Serializer>(value: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
+pub(crate) fn required_millis<S: Serializer>(value: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
     millis(&Some(*value), serializer)
 }
 

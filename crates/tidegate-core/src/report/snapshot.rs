@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::json::{amount, amounts, millis, sure_millis};
+use super::json::{amount, amounts, millis, required_millis};
 use super::usage::{CallCounts, QueueSnapshot, UsageSnapshot, WaitSnapshot};
 use crate::ledger::pool::Pool;
 use crate::ledger::{Ledger, Moment};
@@ -42,7 +42,7 @@ pub struct Snapshot {
     /// Where the budget went, by bot and route.
     pub usage: Vec<UsageSnapshot>,
     /// How far back the recent figures in `usage` go: 5 to 10 minutes, once there have been calls for so long.
-    #[serde(rename = "recent_ms", serialize_with = "sure_millis")]
+    #[serde(rename = "recent_ms", serialize_with = "required_millis")]
     pub recent: Duration,
     /// All calls. These counts and those below only rise, until the venue has been idle for a day.
     pub calls: CallCounts,
@@ -97,7 +97,7 @@ pub struct BanSnapshot {
     /// Who is banned, such as `ip=default`.
     pub scope: String,
     /// The time left.
-    #[serde(rename = "ends_in_ms", serialize_with = "sure_millis")]
+    #[serde(rename = "ends_in_ms", serialize_with = "required_millis")]
     pub ends_in: Duration,
     /// How many bans there have been in a row, this one included.
     pub strikes: u32,
@@ -118,7 +118,7 @@ pub struct BreakerSnapshot {
     /// Open or half open.
     pub state: BreakerState,
     /// The time until the next probe may go.
-    #[serde(rename = "probes_in_ms", serialize_with = "sure_millis")]
+    #[serde(rename = "probes_in_ms", serialize_with = "required_millis")]
     pub probes_in: Duration,
 }
 
@@ -155,9 +155,9 @@ impl Ledger {
             notices.extend(Notice::disagreement(pool, now));
         }
         // Connections come and go, so a pool for one connection is shown only while it is paused or at least half full.
-        let is_short =
+        let is_busy =
             |pool: &PoolSnapshot| pool.paused_for.is_some() || (pool.used + pool.held) * 2.0 >= pool.limit;
-        pools.retain(|pool| !pool.scope.contains("connection=") || is_short(pool));
+        pools.retain(|pool| !pool.scope.contains("connection=") || is_busy(pool));
         for rule in venue.iter().flat_map(|venue| &venue.pools) {
             if pools.iter().all(|pool| pool.name != rule.name) {
                 pools.push(PoolSnapshot::of(&Pool::new(&rule.name, "", rule.terms, false, now), moment));

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::json::{amounts, counts_by_millis, millis, sure_millis};
+use super::json::{amounts, counts_by_millis, millis, required_millis};
 use crate::ledger::activity::{Activity, Counts, Queued, Rolling, Row, WAIT_BOUNDS_MS, Waits};
 use crate::values::call::Priority;
 use crate::values::time::{Span, Time};
@@ -24,7 +24,7 @@ pub struct CallCounts {
     /// How many of those admitted had to wait.
     pub delayed: u64,
     /// How long those waited, in all.
-    #[serde(rename = "waited_ms", serialize_with = "sure_millis")]
+    #[serde(rename = "waited_ms", serialize_with = "required_millis")]
     pub waited: Duration,
     /// How many an observing gateway would have delayed.
     pub would_delay: u64,
@@ -65,7 +65,7 @@ pub struct QueueSnapshot {
     /// How many there are.
     pub calls: u64,
     /// How long the first has waited.
-    #[serde(rename = "waited_ms", serialize_with = "sure_millis")]
+    #[serde(rename = "waited_ms", serialize_with = "required_millis")]
     pub waited: Duration,
     /// When the first is likely to go. `None` if it waits for a quota, which only the venue can refill.
     #[serde(rename = "goes_in_ms", serialize_with = "millis")]
@@ -85,7 +85,7 @@ pub struct WaitSnapshot {
     /// How many got one.
     pub calls: u64,
     /// How long they took, in all.
-    #[serde(rename = "waited_ms", serialize_with = "sure_millis")]
+    #[serde(rename = "waited_ms", serialize_with = "required_millis")]
     pub waited: Duration,
     /// A cumulative histogram: rising bounds, each with how many calls took no longer than that.
     #[serde(rename = "within_ms", serialize_with = "counts_by_millis")]

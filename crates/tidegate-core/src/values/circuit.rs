@@ -136,14 +136,14 @@ impl<Id: PartialEq> Circuit<Id> {
     /// When a call is likely to pass, if it cannot now.
     pub fn blocked_until(&self, rules: &CircuitRules, now: Time) -> Option<Time> {
         let tripped = self.tripped(now)?;
-        let out = tripped
+        let in_flight = tripped
             .probes
             .iter()
             .filter(|(_, lease)| now < *lease - PROBE_LEASE + rules.probe_patience)
             .count();
-        let for_a_place = now + rules.probe_interval.max(Span::millis(1));
-        let until = if out >= rules.probes as usize {
-            tripped.next_probe.max(for_a_place)
+        let next_check = now + rules.probe_interval.max(Span::millis(1));
+        let until = if in_flight >= rules.probes as usize {
+            tripped.next_probe.max(next_check)
         } else {
             tripped.next_probe
         };
@@ -184,7 +184,7 @@ impl<Id: PartialEq> Circuit<Id> {
     }
 
     /// Whether the breaker is not closed, or its latest call failed recently.
-    fn is_ailing(&self, now: Time) -> bool {
+    fn has_recent_failures(&self, now: Time) -> bool {
         self.tripped(now).is_some() || (self.failures > 0 && now < self.last_failure + MEMORY)
     }
 
@@ -209,7 +209,7 @@ impl<Id: PartialEq> Circuit<Id> {
     }
 
     fn forget(&mut self, now: Time) {
-        if !self.is_ailing(now) {
+        if !self.has_recent_failures(now) {
             (self.failures, self.tripped) = (0, None);
         }
     }

@@ -30,7 +30,7 @@ pub(crate) fn nearest<'a>(given: &str, choices: impl Iterator<Item = &'a str>) -
     let rated = (choices.filter(|choice| given.len().max(choice.len()) <= LONGEST))
         .map(|choice| (choice, strsim::normalized_damerau_levenshtein(&fold(given), &fold(choice))));
     rated
-        .filter(|(_, likeness)| *likeness >= 0.6)
+        .filter(|(_, similarity)| *similarity >= 0.6)
         .max_by(|a, b| a.1.total_cmp(&b.1))
         .map(|(choice, _)| choice)
 }

@@ -20,7 +20,7 @@ use crate::runtime::fork::Work;
 const MOST_QUEUED: usize = 8_192;
 /// How many messages the thread takes from the queue for one write.
 const MOST_AT_ONCE: usize = 256;
-const FLUSH_PATIENCE: Duration = Duration::from_secs(2);
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// A file with one line of JSON for each call: who asked, what it cost, how long it waited and how it ended.
 ///
@@ -60,8 +60,8 @@ impl Audit {
     /// # Errors
     /// [`ErrorKind::Config`] if the path is wrong. A disk that is full or read-only only brings a warning.
     pub fn open(path: impl AsRef<Path>) -> Result<Audit, Error> {
-        let usual = AuditSettings::default();
-        Audit::rotating(path, usual.bytes, usual.keep)
+        let defaults = AuditSettings::default();
+        Audit::rotating(path, defaults.bytes, defaults.keep)
     }
 
     /// The same as [`open`](Audit::open), with another size in bytes and another number of old files.
@@ -112,12 +112,12 @@ impl Log {
     fn flush(&self) {
         let (started, (done, written)) = (Instant::now(), sync_channel(1));
         while let Err(TrySendError::Full(_)) = self.queue.try_send(Message::Flush(done.clone())) {
-            if started.elapsed() >= FLUSH_PATIENCE {
+            if started.elapsed() >= FLUSH_TIMEOUT {
                 return;
             }
             std::thread::sleep(Duration::from_millis(1));
         }
-        let _ = written.recv_timeout(FLUSH_PATIENCE.saturating_sub(started.elapsed()));
+        let _ = written.recv_timeout(FLUSH_TIMEOUT.saturating_sub(started.elapsed()));
     }
 }
 
@@ -129,12 +129,12 @@ impl Drop for Log {
 
 /// The writer thread. It runs until the last handle is dropped, and warns once for each spell of dropped lines.
 fn write(queued: &Receiver<Message>, mut file: LogFile, counts: &Counts) {
-    let (mut confessed, mut is_losing) = (0, false);
+    let (mut reported, mut is_losing) = (0, false);
     for first in queued {
         let (mut text, mut entries, mut flushes) = (String::new(), 0, Vec::new());
         let dropped = counts.dropped.load(Relaxed);
-        if dropped > confessed {
-            text.extend([&AuditEntry::line_for_dropped(dropped - confessed, SystemTime::now().into()), "\n"]);
+        if dropped > reported {
+            text.extend([&AuditEntry::line_for_dropped(dropped - reported, SystemTime::now().into()), "\n"]);
         }
         for message in [first].into_iter().chain(queued.try_iter()).take(MOST_AT_ONCE) {
             match message {
@@ -147,7 +147,7 @@ fn write(queued: &Receiver<Message>, mut file: LogFile, counts: &Counts) {
         }
         let trouble = match file.append(&text) {
             Ok(()) => {
-                (std::mem::replace(&mut confessed, dropped) < dropped).then(|| "it fell behind".to_owned())
+                (std::mem::replace(&mut reported, dropped) < dropped).then(|| "it fell behind".to_owned())
             }
             Err(error) => {
                 counts.dropped.fetch_add(entries, Relaxed);

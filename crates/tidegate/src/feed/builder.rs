@@ -8,7 +8,7 @@ use tidegate_core::{Backoff, Error, ErrorKind, FeedRules, SourceRole};
 use tokio::sync::oneshot;
 
 use super::Feed;
-use super::connection::Line;
+use super::connection::Target;
 use super::mailbox::Mailbox;
 use super::supervisor::supervise;
 use crate::Limiter;
@@ -51,15 +51,15 @@ impl Source {
     }
 
     /// Validates the URL and the subscriptions now, since a mistake in them would fail on every connection.
-    fn checked(self) -> Result<Line, Error> {
+    fn checked(self) -> Result<Target, Error> {
         let venue = self.limiter.venue();
         let place = venue.place(&self.url)?;
-        let rehearsal = Socket::new(&self.limiter, &place, None, None)?;
+        let dry_run = Socket::new(&self.limiter, &place, None, None)?;
         for message in &self.subscriptions {
-            rehearsal.on_outbound(message.as_bytes()).call.map(drop)?;
+            dry_run.on_outbound(message.as_bytes()).call.map(drop)?;
         }
-        let (heartbeat, heartbeat_every) = rehearsal.heartbeat();
-        Ok(Line {
+        let (heartbeat, heartbeat_every) = dry_run.heartbeat();
+        Ok(Target {
             name: format!("{} {}", venue.name, place.name()),
             connector: Connector::new(place.url(), &venue.access)?,
             limiter: self.limiter,

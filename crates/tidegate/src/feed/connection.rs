@@ -24,13 +24,13 @@ use crate::embed::socket::{Dialed, Listener, Socket, TEND_EVERY};
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
 const LOGIN_TIMEOUT: Duration = Duration::from_secs(10);
-const FAREWELL_TIMEOUT: Duration = Duration::from_secs(1);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 const LARGEST_MESSAGE: usize = 16 << 20;
 
-type Wire = WebSocketStream<TokioIo<Connected>>;
+type WebSocket = WebSocketStream<TokioIo<Connected>>;
 
 /// A validated [`Source`](super::Source), with everything that is needed to connect to it.
-pub(super) struct Line {
+pub(super) struct Target {
     /// The venue and the stream's name, for the log.
     pub(super) name: String,
     pub(super) limiter: Limiter,
@@ -44,20 +44,20 @@ pub(super) struct Line {
 }
 
 /// What a connection reports to the supervisor.
-pub(super) enum News {
+pub(super) enum ConnectionEvent {
     Opened,
     /// Something other than data, such as a pong or an acknowledgement.
-    Chatter,
+    Control,
     Message(String),
     Binary(Vec<u8>),
     Rejected(String),
     /// Every subscription has been sent.
     Restored,
-    Lost(Loss),
+    Lost(Disconnect),
 }
 
 /// Why a dial failed or a connection ended.
-pub(super) struct Loss {
+pub(super) struct Disconnect {
     pub(super) cause: GapCause,
     /// The reason, for the log. It must not quote a message, which could hold a secret.
     pub(super) why: String,
@@ -67,46 +67,46 @@ pub(super) struct Loss {
     code: CloseCode,
 }
 
-impl Loss {
-    fn closed(why: impl ToString, wait: Option<Duration>) -> Loss {
-        Loss { cause: GapCause::Closed, why: why.to_string(), wait, code: CloseCode::Normal }
+impl Disconnect {
+    fn closed(why: impl ToString, wait: Option<Duration>) -> Disconnect {
+        Disconnect { cause: GapCause::Closed, why: why.to_string(), wait, code: CloseCode::Normal }
     }
 
-    fn refused(why: impl ToString, wait: Option<Duration>) -> Loss {
-        Loss { cause: GapCause::Refused, ..Loss::closed(why, wait) }
-    }
-}
-
-impl From<Error> for Loss {
-    fn from(error: Error) -> Loss {
-        Loss::refused(&error, error.retry_after())
+    fn refused(why: impl ToString, wait: Option<Duration>) -> Disconnect {
+        Disconnect { cause: GapCause::Refused, ..Disconnect::closed(why, wait) }
     }
 }
 
-impl From<tungstenite::Error> for Loss {
-    fn from(error: tungstenite::Error) -> Loss {
+impl From<Error> for Disconnect {
+    fn from(error: Error) -> Disconnect {
+        Disconnect::refused(&error, error.retry_after())
+    }
+}
+
+impl From<tungstenite::Error> for Disconnect {
+    fn from(error: tungstenite::Error) -> Disconnect {
         let code = match error {
             tungstenite::Error::Capacity(_) => CloseCode::Size,
             tungstenite::Error::Utf8(_) => CloseCode::Invalid,
             _ => CloseCode::Protocol,
         };
-        Loss { code, ..Loss::closed(root_cause(&error), None) }
+        Disconnect { code, ..Disconnect::closed(root_cause(&error), None) }
     }
 }
 
 pub(super) struct Connection {
     pub(super) link: Link,
-    pub(super) line: Arc<Line>,
+    pub(super) target: Arc<Target>,
     pub(super) mailbox: Arc<Mailbox>,
-    pub(super) news: mpsc::Sender<(Link, News)>,
+    pub(super) events: mpsc::Sender<(Link, ConnectionEvent)>,
 }
 
 /// A connection whose handshake has succeeded. Its methods run concurrently until one of them fails.
-struct Talk<'a> {
+struct OpenConnection<'a> {
     connection: &'a Connection,
     /// Prices and admits this connection's messages.
     socket: Socket,
-    sink: Mutex<SplitSink<Wire, Message>>,
+    sink: Mutex<SplitSink<WebSocket, Message>>,
     is_logging_in: AtomicBool,
     logged_in: Notify,
     /// Signals that the WebSocket library has answered a ping by itself. That pong must still be charged.
@@ -116,89 +116,92 @@ struct Talk<'a> {
 impl Connection {
     /// Runs until the connection is lost, or the supervisor closes `heartbeats`. Each message there asks for a
     /// heartbeat.
-    pub(super) async fn run(self, mut beats: mpsc::Receiver<()>) {
+    pub(super) async fn run(self, mut heartbeats: mpsc::Receiver<()>) {
         let dialed = tokio::select! {
             dialed = self.dial() => dialed,
-            _ = beats.recv() => return,
+            _ = heartbeats.recv() => return,
         };
         let (socket, (sink, stream)) = match dialed {
-            Ok((socket, wire)) => (socket, wire.split()),
-            Err(loss) => return self.tell(News::Lost(loss)).await,
+            Ok((socket, websocket)) => (socket, websocket.split()),
+            Err(disconnect) => return self.report(ConnectionEvent::Lost(disconnect)).await,
         };
-        self.tell(News::Opened).await;
+        self.report(ConnectionEvent::Opened).await;
         let (is_logging_in, logged_in, ponged) = (false.into(), Notify::new(), Notify::new());
-        let talk = Talk { connection: &self, socket, sink: sink.into(), is_logging_in, logged_in, ponged };
+        let open =
+            OpenConnection { connection: &self, socket, sink: sink.into(), is_logging_in, logged_in, ponged };
         let ended = tokio::select! {
-            Err(loss) = talk.listen(stream) => Err(loss),
-            Err(loss) = talk.introduce() => Err(loss),
-            ended = talk.beat(beats) => ended,
-            never = talk.tend() => match never {},
+            Err(disconnect) = open.listen(stream) => Err(disconnect),
+            Err(disconnect) = open.log_in_and_subscribe() => Err(disconnect),
+            ended = open.send_heartbeats(heartbeats) => ended,
+            never = open.maintain() => match never {},
         };
-        let code = ended.as_ref().map_or_else(|loss| loss.code, |()| CloseCode::Normal);
-        if let Err(loss) = ended {
-            self.tell(News::Lost(loss)).await;
+        let code = ended.as_ref().map_or_else(|disconnect| disconnect.code, |()| CloseCode::Normal);
+        if let Err(disconnect) = ended {
+            self.report(ConnectionEvent::Lost(disconnect)).await;
         }
-        let _ = timeout(
-            FAREWELL_TIMEOUT,
-            talk.write(Message::Close(Some(CloseFrame { code, reason: "".into() }))),
-        )
-        .await;
+        let _ =
+            timeout(CLOSE_TIMEOUT, open.write(Message::Close(Some(CloseFrame { code, reason: "".into() }))))
+                .await;
     }
 
-    async fn dial(&self) -> Result<(Socket, Wire), Loss> {
-        let Line { limiter, place, connector, .. } = &*self.line;
+    async fn dial(&self) -> Result<(Socket, WebSocket), Disconnect> {
+        let Target { limiter, place, connector, .. } = &*self.target;
         let socket = Socket::new(limiter, place, None, None)?.with_unasked_pongs();
         socket.admit_dial(None).await?;
         let connected = connector.connect(place.url()).await;
-        let connected = connected.map_err(|cause| Loss::closed(cause, socket.dialed(Dialed::NotSent)))?;
+        let connected =
+            connected.map_err(|cause| Disconnect::closed(cause, socket.dialed(Dialed::NotSent)))?;
         let url = place.url().to_string().replacen("http", "ws", 1);
         let config = WebSocketConfig::default().max_message_size(Some(LARGEST_MESSAGE));
         let handshake = client_async_with_config(url, TokioIo::new(connected), Some(config));
         match timeout(HANDSHAKE_TIMEOUT, handshake).await {
-            Ok(Ok((wire, _))) => {
+            Ok(Ok((websocket, _))) => {
                 socket.dialed(Dialed::Open);
-                Ok((socket, wire))
+                Ok((socket, websocket))
             }
             Ok(Err(tungstenite::Error::Http(reply))) => {
                 let (status, body) = (reply.status(), reply.body().as_deref().unwrap_or_default());
                 let wait = socket.dialed(Dialed::Refused(Reply::new(status.as_u16(), reply.headers(), body)));
-                Err(Loss::refused(format!("the handshake was answered with {status}"), wait))
+                Err(Disconnect::refused(format!("the handshake was answered with {status}"), wait))
             }
             Ok(Err(error)) => Err(error.into()),
-            Err(_) => Err(Loss::closed("the handshake timed out", None)),
+            Err(_) => Err(Disconnect::closed("the handshake timed out", None)),
         }
     }
 
-    async fn tell(&self, news: News) {
-        let _ = self.news.send((self.link, news)).await;
+    async fn report(&self, event: ConnectionEvent) {
+        let _ = self.events.send((self.link, event)).await;
     }
 }
 
-impl Talk<'_> {
-    async fn listen(&self, mut stream: SplitStream<Wire>) -> Result<Infallible, Loss> {
+impl OpenConnection<'_> {
+    async fn listen(&self, mut stream: SplitStream<WebSocket>) -> Result<Infallible, Disconnect> {
         loop {
-            let news =
-                match stream.next().await.ok_or_else(|| Loss::closed("the connection ended", None))?? {
-                    Message::Text(text) => self.read(text.as_str()).await?,
-                    Message::Binary(bytes) => News::Binary(bytes.into()),
-                    Message::Ping(_) => {
-                        self.ponged.notify_one();
-                        News::Chatter
-                    }
-                    Message::Pong(_) | Message::Frame(_) => News::Chatter,
-                    Message::Close(frame) => {
-                        let (code, reason) =
-                            frame.map_or((1005, "".into()), |frame| (frame.code.into(), frame.reason));
-                        let why = format!("the venue closed it with code {code} {}", printable(&reason));
-                        return Err(Loss::closed(why.trim_end(), self.socket.closed(code)));
-                    }
-                };
-            self.connection.tell(news).await;
+            let event = match stream
+                .next()
+                .await
+                .ok_or_else(|| Disconnect::closed("the connection ended", None))??
+            {
+                Message::Text(text) => self.read(text.as_str()).await?,
+                Message::Binary(bytes) => ConnectionEvent::Binary(bytes.into()),
+                Message::Ping(_) => {
+                    self.ponged.notify_one();
+                    ConnectionEvent::Control
+                }
+                Message::Pong(_) | Message::Frame(_) => ConnectionEvent::Control,
+                Message::Close(frame) => {
+                    let (code, reason) =
+                        frame.map_or((1005, "".into()), |frame| (frame.code.into(), frame.reason));
+                    let why = format!("the venue closed it with code {code} {}", printable(&reason));
+                    return Err(Disconnect::closed(why.trim_end(), self.socket.closed(code)));
+                }
+            };
+            self.connection.report(event).await;
         }
     }
 
     /// Classifies a text message. An error ends the connection.
-    async fn read(&self, text: &str) -> Result<News, Loss> {
+    async fn read(&self, text: &str) -> Result<ConnectionEvent, Disconnect> {
         let outcome = self.socket.on_inbound(text);
         // Only a JSON object counts as the login's answer, since a plain `pong` may arrive first.
         let answers_login =
@@ -208,51 +211,51 @@ impl Talk<'_> {
                 self.logged_in.notify_one();
             }
             return Ok(if self.socket.is_chatter(text) {
-                News::Chatter
+                ConnectionEvent::Control
             } else {
-                News::Message(text.to_owned())
+                ConnectionEvent::Message(text.to_owned())
             });
         };
         if !answers_login && failure.retry_after().is_none() {
-            return Ok(News::Rejected(text.to_owned()));
+            return Ok(ConnectionEvent::Rejected(text.to_owned()));
         }
         // The login failed or a subscription was refused for rate. Some data will never come, so reconnect.
-        self.connection.tell(News::Rejected(text.to_owned())).await;
+        self.connection.report(ConnectionEvent::Rejected(text.to_owned())).await;
         let what = if answers_login { "the login" } else { "a message" };
-        Err(Loss::refused(
+        Err(Disconnect::refused(
             format!("the venue answered {what} with `{}`", failure.verdict()),
             failure.retry_after(),
         ))
     }
 
-    async fn introduce(&self) -> Result<(), Loss> {
-        let Connection { link, line, mailbox, .. } = self.connection;
-        if line.logs_in {
+    async fn log_in_and_subscribe(&self) -> Result<(), Disconnect> {
+        let Connection { link, target, mailbox, .. } = self.connection;
+        if target.logs_in {
             let log_in = async {
                 let login = mailbox.ask_for_login(link.source).await;
                 // This is set only now, or a greeting that the venue sent earlier would be taken for the answer.
                 self.is_logging_in.store(true, Ordering::Relaxed);
-                self.send(&login.map_err(|_| Loss::refused("no login was made", None))?).await?;
+                self.send(&login.map_err(|_| Disconnect::refused("no login was made", None))?).await?;
                 self.logged_in.notified().await;
-                Ok::<_, Loss>(())
+                Ok::<_, Disconnect>(())
             };
             timeout(LOGIN_TIMEOUT, log_in)
                 .await
-                .map_err(|_| Loss::refused("the login timed out", None))??;
+                .map_err(|_| Disconnect::refused("the login timed out", None))??;
         }
-        for subscription in &line.subscriptions {
+        for subscription in &target.subscriptions {
             self.send(subscription).await?;
         }
-        self.connection.tell(News::Restored).await;
+        self.connection.report(ConnectionEvent::Restored).await;
         Ok(())
     }
 
-    async fn beat(&self, mut beats: mpsc::Receiver<()>) -> Result<(), Loss> {
-        while beats.recv().await.is_some() {
-            match &self.connection.line.heartbeat {
+    async fn send_heartbeats(&self, mut heartbeats: mpsc::Receiver<()>) -> Result<(), Disconnect> {
+        while heartbeats.recv().await.is_some() {
+            match &self.connection.target.heartbeat {
                 Some(text) => self.send(text).await?,
                 None => {
-                    let _leave = self.socket.admit_ping().await;
+                    let _permit = self.socket.admit_ping().await;
                     self.write(Message::Ping(Default::default())).await?;
                 }
             }
@@ -261,7 +264,7 @@ impl Talk<'_> {
     }
 
     /// Does the socket's periodic upkeep, and charges automatic pongs.
-    async fn tend(&self) -> Infallible {
+    async fn maintain(&self) -> Infallible {
         let mut ticks = tokio::time::interval(TEND_EVERY);
         loop {
             tokio::select! {
@@ -271,14 +274,14 @@ impl Talk<'_> {
         }
     }
 
-    async fn send(&self, text: &str) -> Result<(), Loss> {
+    async fn send(&self, text: &str) -> Result<(), Disconnect> {
         let admitted =
             self.socket.admit(self.socket.on_outbound(text.as_bytes()), None, &Listener::default()).await;
-        let _leave = self.socket.depart(admitted.map_err(|unsent| unsent.error)?);
+        let _permit = self.socket.depart(admitted.map_err(|unsent| unsent.error)?);
         self.write(Message::text(text)).await
     }
 
-    async fn write(&self, message: Message) -> Result<(), Loss> {
+    async fn write(&self, message: Message) -> Result<(), Disconnect> {
         Ok(self.sink.lock().await.send(message).await?)
     }
 }

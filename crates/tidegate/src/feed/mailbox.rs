@@ -77,7 +77,7 @@ impl Mailbox {
         state.bytes += size.unwrap_or(0);
         state.events.push_back(event);
         drop(state);
-        self.ring();
+        self.wake_reader();
         true
     }
 
@@ -88,7 +88,7 @@ impl Mailbox {
         state.logins.retain(|(earlier, _)| *earlier != source);
         state.logins.push((source, answer));
         drop(state);
-        self.ring();
+        self.wake_reader();
         answered
     }
 
@@ -111,7 +111,7 @@ impl Mailbox {
 
     pub(super) fn close(&self) {
         self.state.lock().is_closed = true;
-        self.ring();
+        self.wake_reader();
     }
 
     pub(super) async fn ready(&self) {
@@ -136,7 +136,7 @@ impl Mailbox {
         }
     }
 
-    fn ring(&self) {
+    fn wake_reader(&self) {
         self.filled.0.notify_one();
         self.filled.1.notify_waiters();
     }

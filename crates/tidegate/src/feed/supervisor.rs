@@ -10,20 +10,20 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 
-use super::connection::{Connection, Line, News};
+use super::connection::{Connection, ConnectionEvent, Target};
 use super::mailbox::Mailbox;
 use crate::embed::socket::unique;
 
-const NEWS_IN_TRANSIT: usize = 64;
+const EVENT_CHANNEL_SIZE: usize = 64;
 const LONGEST_SLEEP: Duration = Duration::from_secs(60);
 
 struct Supervisor {
-    keeper: FeedSupervisor,
-    primary: Arc<Line>,
-    secondary: Option<Arc<Line>>,
+    machine: FeedSupervisor,
+    primary: Arc<Target>,
+    secondary: Option<Arc<Target>>,
     mailbox: Arc<Mailbox>,
     started: Instant,
-    news: mpsc::Sender<(Link, News)>,
+    events: mpsc::Sender<(Link, ConnectionEvent)>,
     /// For each connection, the channel that asks it for a heartbeat. Dropping the sender closes the connection.
     links: HashMap<Link, mpsc::Sender<()>>,
     tasks: JoinSet<()>,
@@ -31,40 +31,40 @@ struct Supervisor {
 
 /// Runs the feed until the sender of `stopped` is dropped, and then waits for its connections to close.
 pub(super) async fn supervise(
-    primary: Line,
-    secondary: Option<Line>,
+    primary: Target,
+    secondary: Option<Target>,
     rules: FeedRules,
     mailbox: Arc<Mailbox>,
     stopped: oneshot::Receiver<()>,
 ) {
     let heartbeats =
-        (primary.heartbeat_every.into(), secondary.as_ref().map(|line| line.heartbeat_every.into()));
-    let (news, heard) = mpsc::channel(NEWS_IN_TRANSIT);
+        (primary.heartbeat_every.into(), secondary.as_ref().map(|target| target.heartbeat_every.into()));
+    let (events, received) = mpsc::channel(EVENT_CHANNEL_SIZE);
     let mut supervisor = Supervisor {
-        keeper: FeedSupervisor::new(rules, heartbeats, unique(), Time::default()),
+        machine: FeedSupervisor::new(rules, heartbeats, unique(), Time::default()),
         primary: Arc::new(primary),
         secondary: secondary.map(Arc::new),
         mailbox,
         started: Instant::now(),
-        news,
+        events,
         links: HashMap::new(),
         tasks: JoinSet::new(),
     };
     tokio::select! {
         _ = stopped => {}
-        () = supervisor.run(heard) => {}
+        () = supervisor.run(received) => {}
     }
     supervisor.links.clear();
     supervisor.tasks.join_all().await;
 }
 
 impl Supervisor {
-    async fn run(&mut self, mut heard: mpsc::Receiver<(Link, News)>) {
-        let mut alarm = std::pin::pin!(sleep_until(self.started));
+    async fn run(&mut self, mut received: mpsc::Receiver<(Link, ConnectionEvent)>) {
+        let mut timer = std::pin::pin!(sleep_until(self.started));
         loop {
             let now = self.now();
-            let wake = self.keeper.poll(now);
-            if !self.act() {
+            let wake = self.machine.poll(now);
+            if !self.run_actions() {
                 // Dialling again before the reader has caught up would only fill the mailbox once more.
                 self.mailbox.caught_up().await;
                 continue;
@@ -72,45 +72,49 @@ impl Supervisor {
             let wake = self.started + (wake.min(now + LONGEST_SLEEP.into()) - Time::default()).duration();
             // Each message postpones the deadline. Letting the timer fire early is cheaper than resetting it every
             // time.
-            if alarm.is_elapsed() || wake < alarm.deadline() {
-                alarm.as_mut().reset(wake);
+            if timer.is_elapsed() || wake < timer.deadline() {
+                timer.as_mut().reset(wake);
             }
             tokio::select! {
                 biased;
-                Some((link, news)) = heard.recv() => self.take_in(link, news),
-                () = &mut alarm => {}
+                Some((link, event)) = received.recv() => self.on_event(link, event),
+                () = &mut timer => {}
             }
         }
     }
 
-    fn take_in(&mut self, link: Link, news: News) {
+    fn on_event(&mut self, link: Link, event: ConnectionEvent) {
         let now = self.now();
-        match news {
-            News::Opened => self.keeper.opened(link, now),
-            News::Chatter => self.keeper.heard(link, now),
-            News::Message(text) => self.keeper.message(link, text, now),
-            News::Binary(bytes) => self.keeper.binary(link, bytes, now),
-            News::Rejected(text) => self.keeper.rejected(link, text),
-            News::Restored => self.keeper.restored(link, now),
-            News::Lost(loss) => {
-                self.keeper.lost(link, loss.cause, loss.why, loss.wait.unwrap_or_default().into(), now)
-            }
+        match event {
+            ConnectionEvent::Opened => self.machine.opened(link, now),
+            ConnectionEvent::Control => self.machine.heard(link, now),
+            ConnectionEvent::Message(text) => self.machine.message(link, text, now),
+            ConnectionEvent::Binary(bytes) => self.machine.binary(link, bytes, now),
+            ConnectionEvent::Rejected(text) => self.machine.rejected(link, text),
+            ConnectionEvent::Restored => self.machine.restored(link, now),
+            ConnectionEvent::Lost(disconnect) => self.machine.lost(
+                link,
+                disconnect.cause,
+                disconnect.why,
+                disconnect.wait.unwrap_or_default().into(),
+                now,
+            ),
         }
     }
 
     /// Carries out the pending actions. Returns false if the mailbox overflowed.
-    fn act(&mut self) -> bool {
+    fn run_actions(&mut self) -> bool {
         let mut keeps_up = true;
-        while let Some(step) = self.keeper.next_step() {
+        while let Some(step) = self.machine.next_step() {
             match step {
                 Step::Dial(link) => self.dial(link),
                 Step::HangUp(link) => drop(self.links.remove(&link)),
-                Step::Heartbeat(link) => drop(self.links.get(&link).map(|beat| beat.try_send(()))),
+                Step::Heartbeat(link) => drop(self.links.get(&link).map(|sender| sender.try_send(()))),
                 Step::Tell(event) => {
                     self.log(&event);
                     if !self.mailbox.post(event) {
                         keeps_up = false;
-                        self.keeper.lagged(self.now());
+                        self.machine.lagged(self.now());
                     }
                 }
             }
@@ -119,11 +123,11 @@ impl Supervisor {
     }
 
     fn dial(&mut self, link: Link) {
-        let (beat, beats) = mpsc::channel(1);
-        let (line, mailbox) = (Arc::clone(self.line(link.source)), Arc::clone(&self.mailbox));
-        self.links.insert(link, beat);
+        let (sender, heartbeats) = mpsc::channel(1);
+        let (target, mailbox) = (Arc::clone(self.target(link.source)), Arc::clone(&self.mailbox));
+        self.links.insert(link, sender);
         while self.tasks.try_join_next().is_some() {}
-        self.tasks.spawn(Connection { link, line, mailbox, news: self.news.clone() }.run(beats));
+        self.tasks.spawn(Connection { link, target, mailbox, events: self.events.clone() }.run(heartbeats));
     }
 
     fn log(&self, event: &FeedEvent) {
@@ -134,10 +138,10 @@ impl Supervisor {
             }
             _ => return,
         };
-        tracing::warn!("{}: the feed's {source} has failed: {what}", self.line(source).name);
+        tracing::warn!("{}: the feed's {source} has failed: {what}", self.target(source).name);
     }
 
-    fn line(&self, source: SourceRole) -> &Arc<Line> {
+    fn target(&self, source: SourceRole) -> &Arc<Target> {
         self.secondary.as_ref().filter(|_| source == SourceRole::Secondary).unwrap_or(&self.primary)
     }
 

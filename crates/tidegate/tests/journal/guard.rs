@@ -151,7 +151,7 @@ fn done_is_idempotent_and_final() {
 }
 
 #[test]
-fn ready_is_not_leave_to_send_and_exactly_one_claim_succeeds() {
+fn ready_is_not_permission_to_send_and_exactly_one_claim_succeeds() {
     on_each_store(|rig| {
         rig.fail("a", Verdict::Transient);
         rig.clock.advance(secs(1));
@@ -183,7 +183,7 @@ fn a_claim_with_no_result_becomes_ambiguous_and_a_crash_loop_ends() {
 }
 
 #[test]
-fn a_look_that_began_before_the_latest_try_lifts_nothing() {
+fn a_check_that_began_before_the_latest_try_lifts_nothing() {
     on_each_store(|rig| {
         rig.clock.advance(secs(1));
         rig.fail("a", Verdict::Ambiguous);
@@ -283,7 +283,7 @@ proptest! {
     #![proptest_config(Config { cases: 64, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
     #[test]
-    fn no_sequence_gives_leave_to_send_in_doubt_in_a_wait_or_twice(steps in prop::collection::vec((0..8_u8, 0..40_u64), 1..40)) {
+    fn no_sequence_grants_a_claim_in_doubt_in_a_wait_or_twice(steps in prop::collection::vec((0..8_u8, 0..40_u64), 1..40)) {
         let clock = ManualClock::new();
         let guard = plain().max_attempts(50).clock(&clock).build().unwrap();
         let (mut is_cleared, mut not_before, mut is_done) = (true, clock.now(), false);

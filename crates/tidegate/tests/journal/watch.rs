@@ -60,21 +60,20 @@ impl Journal {
 
     fn run<T>(&mut self, step: impl Fn(&mut JournalTxn) -> Result<T, Error>) -> T {
         loop {
-            let mut pages = JournalTxn::new(self.records.clone(), self.now(), self.now());
-            let result = step(&mut pages);
-            if pages.missing.is_empty() {
-                self.records
-                    .extend(pages.take_writes().into_iter().map(|write| (write.key, Some(write.json))));
+            let mut txn = JournalTxn::new(self.records.clone(), self.now(), self.now());
+            let result = step(&mut txn);
+            if txn.missing.is_empty() {
+                self.records.extend(txn.take_writes().into_iter().map(|write| (write.key, Some(write.json))));
                 return result.unwrap();
             }
-            self.records.extend(pages.missing.into_iter().map(|key| (key, None)));
+            self.records.extend(txn.missing.into_iter().map(|key| (key, None)));
         }
     }
 
     /// The hold on a placement whose attempt began at `at`, and that has been waiting out `waited`.
     fn hold_since(&mut self, placement: &Placement, at: UnixTime, waited: Option<&Hold>) -> Option<Hold> {
         let is_here = self.is_sender_here;
-        self.run(|pages| Arrival { placement, at, token: 0, is_awaited: &|_| is_here }.hold(pages, waited))
+        self.run(|txn| Arrival { placement, at, token: 0, is_awaited: &|_| is_here }.hold(txn, waited))
     }
 
     fn hold(&mut self, placement: &Placement) -> Option<Hold> {
@@ -92,13 +91,13 @@ impl Journal {
     fn enter(&mut self, placement: &Placement) -> Sent {
         self.tokens += 1_000;
         let arrival = Arrival { placement, at: self.now(), token: self.tokens, is_awaited: &|_| false };
-        self.run(|pages| arrival.enter(pages, arrival.at));
+        self.run(|txn| arrival.enter(txn, arrival.at));
         arrival.orders().map(|(_, key)| (key, arrival.token)).collect()
     }
 
     fn learn(&mut self, sent: &Sent, delivery: &Delivery) {
         for (key, token) in sent {
-            self.run(|pages| delivery.record(pages, key, *token, pages.now));
+            self.run(|txn| delivery.record(txn, key, *token, txn.now));
         }
     }
 
@@ -116,7 +115,7 @@ impl Journal {
 
     fn miss(&mut self, venue: &str, call: Call) {
         let Some(OrderAction::Lookup(lookup)) = order_action(venue, call) else { panic!("it asks nothing") };
-        self.run(|pages| lookup.record(pages, Some(Miss { began: pages.now, venue_time: None })));
+        self.run(|txn| lookup.record(txn, Some(Miss { began: txn.now, venue_time: None })));
     }
 }
 
@@ -282,7 +281,7 @@ fn a_slow_reply_holds_nothing_but_a_dead_sender_does() {
 }
 
 #[test]
-fn the_late_fate_of_an_earlier_send_is_not_taken_for_that_of_a_later_one_with_its_id() {
+fn the_late_outcome_of_an_earlier_send_is_not_applied_to_a_later_one_with_its_id() {
     let (order, mut journal) = (spot("newClientOrderId=a"), Journal::default());
     let first = journal.send(&order, &lost());
     journal.seconds = 60;
@@ -304,7 +303,7 @@ fn a_refusal_says_first_that_the_order_was_not_sent_and_then_when_to_try_again()
 }
 
 #[test]
-fn a_doubt_of_format_1_still_holds_its_copy() {
+fn an_order_in_doubt_in_format_1_still_holds_its_copy() {
     let file = include_str!("../fixtures/format-1/journal.json");
     let file: serde_json::Value = serde_json::from_str(file).unwrap();
     let entries = file["entries"].as_object().unwrap();
@@ -315,9 +314,8 @@ fn a_doubt_of_format_1_still_holds_its_copy() {
     let now: UnixTime = serde_json::from_value(doubt["record"]["window"]["sent"].clone()).unwrap();
     for fields in ["newClientOrderId=in_doubt", "newClientOrderId=new&type=LIMIT&price=8"] {
         let placement = &placement("binance", spot_call(fields).api_key("key"));
-        let pages = &mut JournalTxn::new(records.clone(), now, now);
-        let hold =
-            Arrival { placement, at: now, token: 1, is_awaited: &|_| false }.hold(pages, None).unwrap();
+        let txn = &mut JournalTxn::new(records.clone(), now, now);
+        let hold = Arrival { placement, at: now, token: 1, is_awaited: &|_| false }.hold(txn, None).unwrap();
         assert_eq!(hold.unwrap().earlier, Earlier::Lost, "{fields}");
     }
 }

@@ -12,12 +12,12 @@ use crate::bench::{Bench, any, candles, millis, ok, order, secs};
 use crate::stores::servers::eventually;
 
 /// A flush that has taken this long has given up, as it may on a busy machine.
-const FLUSH_PATIENCE: Duration = secs(2);
+const FLUSH_TIMEOUT: Duration = secs(2);
 
 fn is_in_time(flush: impl FnOnce()) -> bool {
     let began = Instant::now();
     flush();
-    began.elapsed() < FLUSH_PATIENCE
+    began.elapsed() < FLUSH_TIMEOUT
 }
 
 fn flush(audit: &Audit) {
@@ -40,7 +40,7 @@ fn audited(audit: &Audit, limit: u32) -> Bench {
 }
 
 #[test]
-fn a_line_tells_who_asked_what_it_cost_and_what_the_venue_said() {
+fn a_line_has_the_bot_the_cost_and_the_venues_reply() {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("audit.jsonl");
     let bench = Bench::new(Limiter::builder("binance").audit(&Audit::open(&file).unwrap()));
@@ -72,7 +72,7 @@ fn every_way_in_which_a_call_can_end_gives_exactly_one_line() {
     let mut late = bench.queue(any());
     bench.clock.advance(secs(60));
     close((late.permit(), late, bench), &file, 6);
-    let told =
+    let summary =
         |line: &Value| json!([line["ending"], line["reason"], line["costs"]["calls"], line["wait_ms"]]);
     let expected = json!([
         ["not_sent", null, null, 0.0],
@@ -82,7 +82,7 @@ fn every_way_in_which_a_call_can_end_gives_exactly_one_line() {
         ["abandoned", null, null, 0.0],
         ["maybe_sent", null, 1, 60_000.0],
     ]);
-    assert_eq!(lines(&file).iter().map(told).collect::<Value>(), expected);
+    assert_eq!(lines(&file).iter().map(summary).collect::<Value>(), expected);
 }
 
 #[test]
@@ -114,7 +114,7 @@ fn writers_that_share_a_file_rotate_it_and_lose_no_line() {
 }
 
 #[test]
-fn lines_that_cannot_be_written_are_counted_and_owned_up_to() {
+fn lines_that_cannot_be_written_are_counted_and_reported() {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("audit.jsonl");
     let audit = Audit::open(&file).unwrap();

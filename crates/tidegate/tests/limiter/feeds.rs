@@ -12,7 +12,7 @@ use tidegate_sim::{Binance, Bybit, Exchange, Okx, Product, Server, ServerOptions
 use crate::bench::{millis, secs};
 
 /// Only a test that is failing waits this long.
-const PATIENCE: Duration = secs(60);
+const TIMEOUT: Duration = secs(60);
 /// The heartbeat timeout. It is long enough that a stalled machine is not taken for a silent venue.
 const SILENCE: Duration = secs(5);
 
@@ -38,7 +38,7 @@ async fn until(feed: &mut Feed, is_wanted: impl Fn(&FeedEvent) -> bool) -> Vec<F
             events.push(feed.recv().await);
         }
     };
-    tokio::time::timeout(PATIENCE, reading).await.expect("it never came");
+    tokio::time::timeout(TIMEOUT, reading).await.expect("it never came");
     events
 }
 
@@ -48,14 +48,14 @@ async fn eventually(holds: impl Fn() -> bool) {
             tokio::time::sleep(millis(10)).await;
         }
     };
-    tokio::time::timeout(PATIENCE, looking).await.expect("it never happened");
+    tokio::time::timeout(TIMEOUT, looking).await.expect("it never happened");
 }
 
 fn message_from(wanted: SourceRole) -> impl Fn(&FeedEvent) -> bool {
     move |event| matches!(event, FeedEvent::Message { source, .. } if *source == wanted)
 }
 
-fn story(events: &[FeedEvent]) -> Vec<String> {
+fn timeline(events: &[FeedEvent]) -> Vec<String> {
     let line = |event: &FeedEvent| match event {
         FeedEvent::Gap { source, cause, .. } => Some(format!("{source} {cause}")),
         FeedEvent::Switch { to, .. } => Some(format!("to {to}")),
@@ -75,7 +75,7 @@ async fn a_hundred_streams_are_restored_at_the_allowed_pace_after_a_drop() {
     until(&mut feed, |event| matches!(event, FeedEvent::Restored { .. })).await;
     server.cut_streams();
     let events = until(&mut feed, |event| matches!(event, FeedEvent::Restored { .. })).await;
-    assert_eq!(story(&events), ["primary closed", "primary live"]);
+    assert_eq!(timeline(&events), ["primary closed", "primary live"]);
     eventually(|| server.stats().streams.topics == 100).await;
     let stats = server.stats().streams;
     assert_eq!((stats.dials, stats.refused, stats.disconnects), (2, 0, 0));
@@ -96,7 +96,7 @@ async fn twenty_feeds_that_lose_their_sockets_at_once_share_one_dial_budget() {
             (0..100).map(|number| json!({ "channel": "trades", "instId": number.to_string() })).collect();
         let source = Source::new(&limiter, "/ws/v5/public")
             .subscribe(json!({ "op": "subscribe", "args": topics }).to_string());
-        Feed::builder(source).silence(PATIENCE)
+        Feed::builder(source).silence(TIMEOUT)
     };
     // Making limiters is slow, and the venue shares this thread, so none dials until all are made.
     let builders: Vec<_> = (0..20).map(prepare).collect();
@@ -140,11 +140,11 @@ async fn a_silent_primary_gives_way_to_the_secondary_and_comes_back() {
 
     primary.set_stream_fault(Some(StreamFault::Silent));
     let events = until(&mut feed, message_from(SourceRole::Secondary)).await;
-    assert_eq!(story(&events), ["primary silent", "to secondary", "secondary live"]);
+    assert_eq!(timeline(&events), ["primary silent", "to secondary", "secondary live"]);
 
     primary.set_stream_fault(None);
     let events = until(&mut feed, message_from(SourceRole::Primary)).await;
-    assert_eq!(story(&events), ["secondary returning", "to primary", "primary live"]);
+    assert_eq!(timeline(&events), ["secondary returning", "to primary", "primary live"]);
     eventually(|| secondary.stats().streams.open == 0).await;
 }
 
@@ -155,7 +155,7 @@ async fn a_quiet_private_stream_logs_in_afresh_and_is_kept_alive_by_heartbeats()
     let logins = Arc::new(AtomicUsize::new(0));
     let counted = Arc::clone(&logins);
     let login = move || {
-        let expires = (SystemTime::now() + PATIENCE).duration_since(UNIX_EPOCH).unwrap().as_millis();
+        let expires = (SystemTime::now() + TIMEOUT).duration_since(UNIX_EPOCH).unwrap().as_millis();
         let is_first = counted.fetch_add(1, Ordering::Relaxed) == 0;
         let signature = if is_first { "wrong".to_owned() } else { sign(&format!("GET/realtime{expires}")) };
         json!({ "op": "auth", "args": ["ann", expires, signature] }).to_string()
@@ -178,7 +178,7 @@ async fn a_quiet_private_stream_logs_in_afresh_and_is_kept_alive_by_heartbeats()
 }
 
 #[tokio::test]
-async fn a_reader_that_falls_behind_is_told_of_a_gap_instead_of_old_data() {
+async fn a_reader_that_falls_behind_gets_a_gap_instead_of_old_data() {
     let (server, limiter) = serve("binance", Binance::new(Product::Spot)).await;
     server.set_stream_rate(200);
     let mut feed = Feed::builder(trades(&limiter, 1, 1)).backlog(20).start().unwrap();

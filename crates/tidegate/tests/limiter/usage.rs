@@ -52,7 +52,7 @@ fn recent_figures_fade_while_totals_only_rise() {
 }
 
 #[test]
-fn any_number_of_bots_take_bounded_room_and_make_way_once_idle() {
+fn any_number_of_bots_take_bounded_space_and_are_forgotten_once_idle() {
     let bench = Bench::with(Pool::sliding(10_000, secs(1)));
     (0..1_000).for_each(|bot| ok(bench.take(any().bot(bot.to_string()))));
     assert_eq!((seen(&bench).usage.len(), row(&bench, "(others)").spent["calls"]), (257, 744.0));
@@ -83,7 +83,7 @@ fn a_waiting_call_says_why_and_for_how_long_and_its_wait_is_counted() {
 }
 
 #[test]
-fn a_wait_for_a_reserve_or_a_ban_is_told_from_one_for_a_full_pool() {
+fn a_reserve_a_ban_and_a_full_pool_give_different_reasons_for_a_wait() {
     let bench = Bench::binance();
     bench.exhaust(candles);
     let _waiting = bench.queue(candles().cost("weight", 100));

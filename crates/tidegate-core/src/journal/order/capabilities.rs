@@ -27,7 +27,7 @@ impl IdFormat {
     /// Derives the client id from a hash of the operation's id and the order's contents. With the contents in it, two
     /// journals that both have a `signal-1` do not find each other's orders.
     pub(super) fn id_of(self, operation: &str, contents: &Contents) -> String {
-        let parts = contents.terms().map(|(_, value)| value);
+        let parts = contents.identity_fields().map(|(_, value)| value);
         let digest = Sha256::digest(format!("{operation}\n{}", parts.join("\n")));
         let spell = |start: &str, letters: &[u8], longest: usize| {
             let rest = digest.iter().map(|byte| char::from(letters[usize::from(*byte) % letters.len()]));

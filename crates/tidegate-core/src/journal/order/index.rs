@@ -6,9 +6,9 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::key;
-use super::record::Record;
+use super::record::OrderRecord;
 use crate::journal::checked_id;
-use crate::journal::txn::{JournalTxn, Keep};
+use crate::journal::txn::{JournalTxn, Retention};
 use crate::values::error::Error;
 use crate::values::time::UnixTime;
 
@@ -29,25 +29,28 @@ pub(in crate::journal) struct ClientId {
 }
 
 /// The unsettled orders on the same position as `record`.
-pub(super) fn unsettled_beside(txn: &mut JournalTxn, record: &Record) -> Result<Vec<Record>, Error> {
+pub(super) fn unsettled_on_position(
+    txn: &mut JournalTxn,
+    record: &OrderRecord,
+) -> Result<Vec<OrderRecord>, Error> {
     let mut others = Vec::new();
     for operation in txn.get::<Position>(&position_key(record))?.unwrap_or_default().unsettled {
-        others.extend(txn.get::<Record>(&key(&operation)?)?.filter(|other| !other.state.is_settled()));
+        others.extend(txn.get::<OrderRecord>(&key(&operation)?)?.filter(|other| !other.state.is_settled()));
     }
     Ok(others)
 }
 
-pub(super) fn by_client_id(txn: &mut JournalTxn, client_id: &str) -> Result<Option<Record>, Error> {
+pub(super) fn by_client_id(txn: &mut JournalTxn, client_id: &str) -> Result<Option<OrderRecord>, Error> {
     // A stream also shows other programs' orders, whose ids may be anything.
     let Ok(client_id) = checked_id("client id", client_id) else { return Ok(None) };
     let Some(ClientId { operation, .. }) = txn.get(&format!("{CLIENT_IDS}{client_id}"))? else {
         return Ok(None);
     };
-    Ok(txn.get::<Record>(&key(&operation)?)?.filter(|record| record.client_id == client_id))
+    Ok(txn.get::<OrderRecord>(&key(&operation)?)?.filter(|record| record.client_id == client_id))
 }
 
 /// Writes an order's record, and updates both indexes to match.
-pub(in crate::journal) fn save(txn: &mut JournalTxn, record: &Record) -> Result<(), Error> {
+pub(in crate::journal) fn save(txn: &mut JournalTxn, record: &OrderRecord) -> Result<(), Error> {
     let (position_key, now, keep) = (position_key(record), txn.now, record.keep_us);
     let mut position: Position = txn.get(&position_key)?.unwrap_or_default();
     let has_changed = match record.state.is_settled() {
@@ -55,7 +58,7 @@ pub(in crate::journal) fn save(txn: &mut JournalTxn, record: &Record) -> Result<
         false => position.unsettled.insert(record.operation.clone()),
     };
     if has_changed {
-        let keep = if position.unsettled.is_empty() { Keep::Until(now) } else { Keep::Unlisted };
+        let keep = if position.unsettled.is_empty() { Retention::Until(now) } else { Retention::Unlisted };
         txn.put(&position_key, &position, keep)?;
     }
 
@@ -64,16 +67,16 @@ pub(in crate::journal) fn save(txn: &mut JournalTxn, record: &Record) -> Result<
     // A transaction may write only the keys that it has read.
     txn.text(&id_key);
     let id = ClientId { operation: record.operation.clone(), until };
-    txn.put(&id_key, &id, until.map_or(Keep::Unlisted, Keep::Until))?;
+    txn.put(&id_key, &id, until.map_or(Retention::Unlisted, Retention::Until))?;
 
     txn.put(
         &key(&record.operation)?,
         record,
-        if record.is_live() { Keep::Listed } else { Keep::Until(now + keep) },
+        if record.is_live() { Retention::Listed } else { Retention::Until(now + keep) },
     )
 }
 
-fn position_key(record: &Record) -> String {
+fn position_key(record: &OrderRecord) -> String {
     let name = record.contents.position.as_ref().unwrap_or(&record.contents.symbol);
     format!("{POSITIONS}{}", serde_json::json!([record.venue, record.account, name]))
 }

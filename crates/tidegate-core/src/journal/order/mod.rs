@@ -11,13 +11,13 @@ pub(crate) mod record;
 pub(crate) mod report;
 
 use self::capabilities::Capabilities;
-use self::record::{Order, OrderState, Record};
+use self::record::{Order, OrderRecord, OrderState};
 use self::report::{Setback, Sighting};
 use super::evidence::{Miss, Window};
 use super::hold::possible_exit_goes_at;
 use super::request::OrderRequest;
 use super::txn::{JournalTxn, parse};
-use super::{USUAL_KEEP, checked_id};
+use super::{DEFAULT_KEEP, checked_id};
 use crate::values::error::{Error, ErrorKind};
 use crate::values::names::printable;
 use crate::values::reply::Verdict;
@@ -85,7 +85,7 @@ impl OrderMachine {
     ) -> Result<OrderMachine, Error> {
         capabilities.check()?;
         account.as_deref().map(|name| checked_id("account's name", name)).transpose()?;
-        let keep = keep.unwrap_or(USUAL_KEEP);
+        let keep = keep.unwrap_or(DEFAULT_KEEP);
         if keep <= Span::ZERO {
             return Err(Error::config("keep_finished must be longer than zero"));
         }
@@ -100,21 +100,23 @@ impl OrderMachine {
 
     /// The operation's order, if it has one. It is an error if that belongs to another venue or account.
     pub fn get(&self, txn: &mut JournalTxn, operation: &str) -> Result<Option<Order>, Error> {
-        let record: Option<Record> = txn.get(&key(operation)?)?;
-        record.map(|record| self.check_desk(&record).map(|()| Order::of(record))).transpose()
+        let record: Option<OrderRecord> = txn.get(&key(operation)?)?;
+        record.map(|record| self.check_account(&record).map(|()| Order::of(record))).transpose()
     }
 
     /// This account's order with that client id, if the venue may still report a change to it.
     pub fn named(&self, txn: &mut JournalTxn, client_id: &str) -> Result<Option<Order>, Error> {
         let record = index::by_client_id(txn, client_id)?;
-        Ok(record.filter(|record| record.may_have_news() && self.check_desk(record).is_ok()).map(Order::of))
+        Ok(record
+            .filter(|record| record.may_have_news() && self.check_account(record).is_ok())
+            .map(Order::of))
     }
 
     /// This account's orders among the records that a store has listed, each as a key and its JSON.
     pub fn among(&self, listed: &[(String, String)]) -> Result<Vec<Order>, Error> {
-        let records = listed.iter().map(|(key, json)| parse::<Record>(key, json));
+        let records = listed.iter().map(|(key, json)| parse::<OrderRecord>(key, json));
         let records = records.collect::<Result<Vec<_>, _>>()?;
-        Ok(records.into_iter().filter(|record| self.check_desk(record).is_ok()).map(Order::of).collect())
+        Ok(records.into_iter().filter(|record| self.check_account(record).is_ok()).map(Order::of).collect())
     }
 
     /// Journals the intent to send, unless the operation was sent before or its position has an unsettled order. The
@@ -142,7 +144,7 @@ impl OrderMachine {
         let Capabilities { venue, id_format, expiry, lag, remembers, .. } = &self.capabilities;
         let deadline = expiry.map(|lifetime| send_by + lifetime);
         let earlier = known.map(|order| *order.record);
-        let mut record = Record {
+        let mut record = OrderRecord {
             operation: operation.to_owned(),
             state: OrderState::Pending,
             reason: None,
@@ -164,7 +166,7 @@ impl OrderMachine {
             keep_us: self.keep,
             history: earlier.map(|earlier| earlier.history).unwrap_or_default(),
         };
-        let others = if request.is_exit() { Vec::new() } else { index::unsettled_beside(txn, &record)? };
+        let others = if request.is_exit() { Vec::new() } else { index::unsettled_on_position(txn, &record)? };
         for other in others {
             let wait = possible_exit_goes_at(&other.window) - txn.now;
             if !request.may_exit() {
@@ -184,13 +186,13 @@ impl OrderMachine {
         &self,
         txn: &mut JournalTxn,
         order: &Order,
-        news: &OrderEvent,
+        event: &OrderEvent,
         signer: &Signer,
     ) -> Result<Order, Error> {
-        let stored: Option<Record> = txn.get(&key(order.operation())?)?;
+        let stored: Option<OrderRecord> = txn.get(&key(order.operation())?)?;
         // If the journal has lost the record, it is restored from the caller's copy.
         let known = stored.clone().unwrap_or_else(|| (*order.record).clone());
-        let mut record = self.apply(known, order.record.attempt, news, signer, txn.now);
+        let mut record = self.apply(known, order.record.attempt, event, signer, txn.now);
         if stored.as_ref() != Some(&record) {
             record.keep_us = self.keep;
             index::save(txn, &record)?;
@@ -200,40 +202,40 @@ impl OrderMachine {
 
     /// What [`learn`](Self::learn) would return, for when the journal cannot be written. A look-up that finds nothing
     /// then proves nothing, since another process may have sent the order again.
-    pub fn suppose(&self, order: &Order, news: &OrderEvent, signer: &Signer, now: UnixTime) -> Order {
-        match news {
+    pub fn suppose(&self, order: &Order, event: &OrderEvent, signer: &Signer, now: UnixTime) -> Order {
+        match event {
             OrderEvent::LookedUp(Err(_), _) => order.clone(),
-            _ => Order::of(self.apply((*order.record).clone(), order.record.attempt, news, signer, now)),
+            _ => Order::of(self.apply((*order.record).clone(), order.record.attempt, event, signer, now)),
         }
     }
 
     fn apply(
         &self,
-        mut record: Record,
+        mut record: OrderRecord,
         attempt: u32,
-        news: &OrderEvent,
+        event: &OrderEvent,
         signer: &Signer,
         now: UnixTime,
-    ) -> Record {
-        match news {
-            OrderEvent::Placed(Ok(sighting)) => record.see(sighting, now, "the reply"),
+    ) -> OrderRecord {
+        match event {
+            OrderEvent::Placed(Ok(sighting)) => record.apply_sighting(sighting, now, "the reply"),
             OrderEvent::Placed(Err(setback)) => record.fail(attempt, setback, now),
-            OrderEvent::Streamed(sighting) => record.see(sighting, now, "a stream"),
+            OrderEvent::Streamed(sighting) => record.apply_sighting(sighting, now, "a stream"),
             OrderEvent::LookedUp(Ok(sighting), _) => {
-                record.see(sighting, now, "a look-up");
+                record.apply_sighting(sighting, now, "a look-up");
                 (record.signer, record.host) = (signer.key.clone(), signer.host.clone());
             }
             OrderEvent::LookedUp(Err(setback), _) if setback.verdict != Verdict::NotFound => {
-                record.lose_patience(now, Some(format!("it cannot be looked up: {setback}")));
+                record.give_up_if_overdue(now, Some(format!("it cannot be looked up: {setback}")));
             }
             OrderEvent::LookedUp(Err(_), _) if !is_signers(&record, signer) => {
-                let doubt = "it was sent with another key or to another host, so perhaps in another account";
-                record.lose_patience(now, Some(doubt.to_owned()));
+                let cause = "it was sent with another key or to another host, so perhaps in another account";
+                record.give_up_if_overdue(now, Some(cause.to_owned()));
             }
             OrderEvent::LookedUp(Err(setback), began) => {
                 let miss = Miss { began: *began, venue_time: setback.venue_time.map(UnixTime::from) };
                 record.miss(miss, self.capabilities.lag, now);
-                record.lose_patience(now, None);
+                record.give_up_if_overdue(now, None);
             }
             OrderEvent::Cancelled(result) => {
                 if record.is_live() && !std::mem::replace(&mut record.wants_cancel, true) {
@@ -244,10 +246,10 @@ impl OrderMachine {
                 match result {
                     // A bare acknowledgement does not say how the order ended.
                     Ok(sighting) if sighting.state.is_some() => {
-                        record.see(sighting, now, "the reply to a cancel")
+                        record.apply_sighting(sighting, now, "the reply to a cancel")
                     }
                     Err(setback) if record.state == OrderState::Open => {
-                        record.turn(
+                        record.set_state(
                             OrderState::Open,
                             Some(format!("its cancel failed: {setback}")),
                             now,
@@ -308,7 +310,7 @@ impl OrderMachine {
         order.record.is_just_out(now)
     }
 
-    fn check_desk(&self, record: &Record) -> Result<(), Error> {
+    fn check_account(&self, record: &OrderRecord) -> Result<(), Error> {
         let name = |account: &Option<String>| account.clone().unwrap_or_else(|| "unnamed".to_owned());
         if record.venue != self.capabilities.venue {
             return Err(conflict(record, "venue", &record.venue, &self.capabilities.venue));
@@ -320,21 +322,27 @@ impl OrderMachine {
     }
 }
 
-fn is_signers(record: &Record, signer: &Signer) -> bool {
+fn is_signers(record: &OrderRecord, signer: &Signer) -> bool {
     record.host == signer.host && (record.account.is_some() || record.signer == signer.key)
 }
 
-fn check_contents(record: &Record, request: &OrderRequest) -> Result<(), Error> {
-    match record.contents.terms().into_iter().zip(request.0.terms()).find(|(known, given)| known != given) {
-        Some(((term, known), (_, given))) => Err(conflict(record, term, &known, &given)),
+fn check_contents(record: &OrderRecord, request: &OrderRequest) -> Result<(), Error> {
+    match record
+        .contents
+        .identity_fields()
+        .into_iter()
+        .zip(request.0.identity_fields())
+        .find(|(known, given)| known != given)
+    {
+        Some(((field, known), (_, given))) => Err(conflict(record, field, &known, &given)),
         None => Ok(()),
     }
 }
 
-fn conflict(record: &Record, term: &str, known: &str, given: &str) -> Error {
+fn conflict(record: &OrderRecord, field: &str, known: &str, given: &str) -> Error {
     let [operation, known, given] = [&record.operation, known, given].map(printable);
     let message = format!(
-        "operation `{operation}` is in the journal with {term} {known}, not {given}; another order needs a new id"
+        "operation `{operation}` is in the journal with {field} {known}, not {given}; another order needs a new id"
     );
     Error::new(ErrorKind::OrderConflict, message)
 }

@@ -56,12 +56,12 @@ impl OrderState {
 /// An operation's order, as the journal had it at one moment.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Order {
-    pub(super) record: Box<Record>,
+    pub(super) record: Box<OrderRecord>,
     request: OrderRequest,
 }
 
 impl Order {
-    pub(super) fn of(record: Record) -> Order {
+    pub(super) fn of(record: OrderRecord) -> Order {
         Order { request: OrderRequest(record.contents.clone()), record: Box::new(record) }
     }
 
@@ -112,7 +112,7 @@ pub(super) const BY_AN_OPERATOR: &str = "so says an operator";
 
 /// The field names are part of the stored format.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(in crate::journal) struct Record {
+pub(in crate::journal) struct OrderRecord {
     pub(super) operation: String,
     pub(super) state: OrderState,
     pub(super) reason: Option<String>,
@@ -145,7 +145,7 @@ pub(in crate::journal) struct Record {
     pub(super) history: History,
 }
 
-impl Record {
+impl OrderRecord {
     pub(super) fn is_live(&self) -> bool {
         !self.state.is_settled() || self.state == OrderState::Open
     }
@@ -161,7 +161,7 @@ impl Record {
     }
 
     /// Changes the state and its reason, and logs that. `how` names the source of the information.
-    pub(super) fn turn(&mut self, state: OrderState, reason: Option<String>, now: UnixTime, how: &str) {
+    pub(super) fn set_state(&mut self, state: OrderState, reason: Option<String>, now: UnixTime, how: &str) {
         if (state, &reason) != (self.state, &self.reason) {
             let because = reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
             self.history.note(now, format!("{how}: {state}{because}"));
@@ -171,7 +171,7 @@ impl Record {
 
     /// Applies what the venue showed of the order. Reports arrive in any order, so the state only moves forward: from
     /// unsettled to open, to cancelled or rejected, to filled.
-    pub(super) fn see(&mut self, sighting: &Sighting, now: UnixTime, how: &str) {
+    pub(super) fn apply_sighting(&mut self, sighting: &Sighting, now: UnixTime, how: &str) {
         let progress = |state| match state {
             OrderState::Open => 1,
             OrderState::Cancelled | OrderState::Rejected => 2,
@@ -181,7 +181,7 @@ impl Record {
         let state = sighting.state.unwrap_or(OrderState::Open);
         let is_same_rejection = (state, self.state) == (OrderState::Rejected, OrderState::Rejected);
         if (!self.was_seen && !is_same_rejection) || progress(state) > progress(self.state) {
-            self.turn(state, None, now, how);
+            self.set_state(state, None, now, how);
         }
         let whole =
             (state == OrderState::Filled).then(|| Amount(OrderRequest(self.contents.clone()).amount()));
@@ -206,7 +206,7 @@ impl Record {
         };
         // A duplicate client id means that an order of this operation exists, whatever a look-up says.
         self.was_seen = setback.verdict == Verdict::Duplicate;
-        self.turn(state, Some(setback.to_string()), now, "the reply");
+        self.set_state(state, Some(setback.to_string()), now, "the reply");
     }
 
     /// Applies a look-up, made in the order's own account, that found nothing.
@@ -214,28 +214,28 @@ impl Record {
         if self.state == OrderState::Open {
             if miss.began - *self.missing_since.get_or_insert(now) > lag {
                 let reason = "it was open, and the venue no longer shows it".to_owned();
-                self.turn(OrderState::Unknown, Some(reason), now, "a look-up");
+                self.set_state(OrderState::Unknown, Some(reason), now, "a look-up");
             }
         } else if self.may_be_cancelled {
-            let doubt = "a cancel may have ended it, and the venue may no longer find it by its client id";
-            self.lose_patience(now, Some(doubt.to_owned()));
+            let cause = "a cancel may have ended it, and the venue may no longer find it by its client id";
+            self.give_up_if_overdue(now, Some(cause.to_owned()));
         } else if !self.state.is_settled() && !self.was_seen && self.window.proves_absence(miss, now) {
             self.is_only_missing = true;
             let reason = "not found after the request had expired".to_owned();
-            self.turn(OrderState::NotPlaced, Some(reason), now, "a look-up");
+            self.set_state(OrderState::NotPlaced, Some(reason), now, "a look-up");
         }
     }
 
     /// Marks a pending order `unknown` once it has been looked for long enough. `cause` is what kept look-ups from
     /// working.
-    pub(super) fn lose_patience(&mut self, now: UnixTime, hindrance: Option<String>) {
-        if self.state == OrderState::Pending && self.window.patience_ends() <= now {
-            let reason = hindrance.unwrap_or_else(|| self.window.weakness(now).to_owned());
-            self.turn(OrderState::Unknown, Some(reason), now, "a look-up");
+    pub(super) fn give_up_if_overdue(&mut self, now: UnixTime, cause: Option<String>) {
+        if self.state == OrderState::Pending && self.window.gives_up_at() <= now {
+            let reason = cause.unwrap_or_else(|| self.window.why_inconclusive(now).to_owned());
+            self.set_state(OrderState::Unknown, Some(reason), now, "a look-up");
         }
     }
 
-    pub(in crate::journal) fn case(self, key: &str, now: UnixTime) -> JournalItem {
+    pub(in crate::journal) fn into_item(self, key: &str, now: UnixTime) -> JournalItem {
         let is_just_out = self.is_just_out(now);
         let choices = [Resolution::Open, Resolution::Filled, Resolution::Cancelled, Resolution::NotPlaced];
         let no_reply = || if self.state.is_settled() { "" } else { "no reply has been recorded" }.to_owned();
@@ -278,12 +278,12 @@ impl Record {
             _ => {
                 self.window.check_expired(now)?;
                 (self.was_seen, self.is_only_missing) = (false, true);
-                self.turn(OrderState::NotPlaced, Some(BY_AN_OPERATOR.to_owned()), now, note);
+                self.set_state(OrderState::NotPlaced, Some(BY_AN_OPERATOR.to_owned()), now, note);
                 return Ok(());
             }
         };
         self.was_seen = false;
-        self.see(&sighting, now, note);
+        self.apply_sighting(&sighting, now, note);
         Ok(())
     }
 }

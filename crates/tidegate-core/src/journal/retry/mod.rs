@@ -10,9 +10,9 @@ mod record;
 use std::time::{Duration, SystemTime};
 
 use self::decision::Decision;
-pub(super) use self::record::Retries;
-use super::txn::{JournalTxn, Keep};
-use super::{USUAL_KEEP, checked_id};
+pub(super) use self::record::RetryRecord;
+use super::txn::{JournalTxn, Retention};
+use super::{DEFAULT_KEEP, checked_id};
 use crate::values::backoff::Backoff;
 use crate::values::error::Error;
 use crate::values::reply::Verdict;
@@ -84,7 +84,7 @@ impl Default for RetryRules {
             backoff: Backoff::new(Duration::from_secs(1), Duration::from_secs(60)),
             min_pause: Span::secs(5),
             lease: Span::secs(60),
-            keep: USUAL_KEEP,
+            keep: DEFAULT_KEEP,
         }
     }
 }
@@ -127,8 +127,8 @@ impl RetryRules {
         at: Option<UnixTime>,
     ) -> Result<Decision, Error> {
         let at = at.unwrap_or(txn.now);
-        let mut record: Retries = txn.get(&key(operation)?)?.unwrap_or_default();
-        record.let_claim_lapse(at);
+        let mut record: RetryRecord = txn.get(&key(operation)?)?.unwrap_or_default();
+        record.expire_claim(at);
         Ok(record.decision(at))
     }
 
@@ -172,7 +172,7 @@ impl RetryRules {
                 Presence::Found => record.finish(at, "found on the exchange"),
                 Presence::Absent => {
                     began.map_or(Ok(()), |began| record.check_order(operation, "this look-up", began))?;
-                    record.clear(at, self.max_attempts);
+                    record.mark_absent(at, self.max_attempts);
                 }
             }
             Ok(record.decision(at))
@@ -196,11 +196,11 @@ impl RetryRules {
         txn: &mut JournalTxn,
         operation: &str,
         at: Option<UnixTime>,
-        apply: impl FnOnce(&mut Retries, UnixTime) -> Result<T, Error>,
+        apply: impl FnOnce(&mut RetryRecord, UnixTime) -> Result<T, Error>,
     ) -> Result<T, Error> {
         let (key, at) = (key(operation)?, at.unwrap_or(txn.now));
-        let mut record: Retries = txn.get(&key)?.unwrap_or_default();
-        record.let_claim_lapse(at);
+        let mut record: RetryRecord = txn.get(&key)?.unwrap_or_default();
+        record.expire_claim(at);
         let before = record.clone();
         let result = apply(&mut record, at)?;
         if record != before {
@@ -215,11 +215,11 @@ fn key(operation: &str) -> Result<String, Error> {
     Ok(format!("{PREFIX}{}", checked_id("operation's id", operation)?))
 }
 
-pub(super) fn save(txn: &mut JournalTxn, key: &str, record: &Retries) -> Result<(), Error> {
+pub(super) fn save(txn: &mut JournalTxn, key: &str, record: &RetryRecord) -> Result<(), Error> {
     let keep = match () {
-        () if record.is_finished() => Keep::Until(txn.now + record.keep_us),
-        () if record.may_need_a_person() => Keep::Listed,
-        () => Keep::Unlisted,
+        () if record.is_finished() => Retention::Until(txn.now + record.keep_us),
+        () if record.may_need_attention() => Retention::Listed,
+        () => Retention::Unlisted,
     };
     txn.put(key, record, keep)
 }

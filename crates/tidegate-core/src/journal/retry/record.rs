@@ -15,7 +15,7 @@ use crate::values::time::{Span, UnixTime};
 stored_by_name!(Verdict, RetryReason);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(in crate::journal) struct Retries {
+pub(in crate::journal) struct RetryRecord {
     is_done: bool,
     /// How many tries have failed, counting claims that expired.
     attempts: u32,
@@ -79,7 +79,7 @@ fn reason_of(kind: Verdict) -> RetryReason {
     }
 }
 
-impl Retries {
+impl RetryRecord {
     pub(in crate::journal) fn decision(&self, at: UnixTime) -> Decision {
         let claimed = self.claim.map(|claim| Wait { until: claim.until, reason: RetryReason::Claimed });
         let wait = claimed.or(self.wait).filter(|wait| at < wait.until);
@@ -105,12 +105,12 @@ impl Retries {
 
     /// Whether the operation is blocked or may become so. A claim counts, since it expires into a block without a
     /// write.
-    pub(super) fn may_need_a_person(&self) -> bool {
+    pub(super) fn may_need_attention(&self) -> bool {
         self.is_in_doubt || self.block.is_some() || self.claim.is_some()
     }
 
     /// Expires a claim that has had no result in time. Its try may have taken effect, so the operation is in doubt.
-    pub(in crate::journal) fn let_claim_lapse(&mut self, at: UnixTime) {
+    pub(in crate::journal) fn expire_claim(&mut self, at: UnixTime) {
         if let Some(claim) = self.claim.take_if(|claim| claim.until <= at) {
             self.attempts = self.attempts.saturating_add(1);
             (self.is_in_doubt, self.lapsed) = (true, Some(claim));
@@ -199,7 +199,7 @@ impl Retries {
 
     /// Records that the exchange does not have the operation. That is ignored during a claim, whose try may still
     /// arrive.
-    pub(super) fn clear(&mut self, at: UnixTime, max_attempts: u32) {
+    pub(super) fn mark_absent(&mut self, at: UnixTime, max_attempts: u32) {
         if !self.is_finished() && !self.is_new() && self.claim.is_none() && !self.is_reconciled {
             (self.is_in_doubt, self.is_reconciled) = (false, true);
             self.history.note(at, "absent from the exchange");
@@ -208,10 +208,10 @@ impl Retries {
         }
     }
 
-    pub(super) fn claim(&mut self, at: UnixTime, lease: Span, needs_a_look: bool) -> bool {
+    pub(super) fn claim(&mut self, at: UnixTime, lease: Span, needs_reconciling: bool) -> bool {
         let is_granted = match self.decision(at).state {
             RetryState::New => true,
-            RetryState::Ready => self.is_reconciled || !needs_a_look,
+            RetryState::Ready => self.is_reconciled || !needs_reconciling,
             _ => false,
         };
         if is_granted {
@@ -221,8 +221,8 @@ impl Retries {
         is_granted
     }
 
-    pub(in crate::journal) fn case(mut self, key: &str, operation: &str, now: UnixTime) -> JournalItem {
-        self.let_claim_lapse(now);
+    pub(in crate::journal) fn into_item(mut self, key: &str, operation: &str, now: UnixTime) -> JournalItem {
+        self.expire_claim(now);
         let Decision { state, reason, attempts, .. } = self.decision(now);
         let why = match reason {
             Some(RetryReason::Ambiguous) => "a try may have taken effect".to_owned(),
@@ -245,7 +245,7 @@ impl Retries {
         note: &str,
         now: UnixTime,
     ) -> Result<(), Error> {
-        self.let_claim_lapse(now);
+        self.expire_claim(now);
         if let Some(claim) = self.claim.filter(|_| resolution != Resolution::Done) {
             return Err(Error::invalid(format!("a try is still out; wait until {}", claim.until)));
         }

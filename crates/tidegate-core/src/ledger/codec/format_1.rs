@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use crate::ledger::allowance::Allowance;
 use crate::ledger::claims::Claims;
-use crate::ledger::gate::{self, Doubt};
+use crate::ledger::gate::{self, ProbeState};
 use crate::ledger::holds::Holds;
 use crate::ledger::limits::{Agreement, PoolLimits};
 use crate::ledger::meter::Meter;
@@ -33,7 +33,7 @@ pub(crate) struct VenueState {
 #[derive(Deserialize)]
 struct Gate {
     paused_until: Time,
-    doubt: Option<Doubt>,
+    probing: Option<ProbeState>,
 }
 
 #[derive(Deserialize)]
@@ -81,8 +81,8 @@ pub(crate) struct Pool {
 }
 
 impl From<Gate> for gate::Gate {
-    fn from(Gate { paused_until, doubt }: Gate) -> gate::Gate {
-        gate::Gate { paused_until, evident_until: paused_until, doubt }
+    fn from(Gate { paused_until, probing }: Gate) -> gate::Gate {
+        gate::Gate { paused_until, confirmed_until: paused_until, probing }
     }
 }
 
@@ -90,16 +90,16 @@ impl From<VenueState> for crate::ledger::VenueState {
     fn from(old: VenueState) -> crate::ledger::VenueState {
         let ban = |Ban { scope, gate, strikes, since, guess }| {
             let gate = gate::Gate::from(gate);
-            let evident_until = if guess { Time::default() } else { gate.evident_until };
-            bans::Ban { scope, gate: gate::Gate { evident_until, ..gate }, strikes, since }
+            let confirmed_until = if guess { Time::default() } else { gate.confirmed_until };
+            bans::Ban { scope, gate: gate::Gate { confirmed_until, ..gate }, strikes, since }
         };
         // Format 1 has no breaker for each bot. These match no call, so they only show in snapshots until they expire.
         let breaker = |(id, Breaker { ip, group, circuit })| {
             let seen = circuit.next_probe(Time::default()).unwrap_or_default();
             (id, breakers::Breaker { ip, group, circuit, ..Default::default() }, seen)
         };
-        let looping = |(likeness, Loop { who, gate, rejections }, seen)| {
-            (likeness, loops::Loop { who, slowed_until: gate.paused_until, rejections, content: None }, seen)
+        let looping = |(key, Loop { who, gate, rejections }, seen)| {
+            (key, loops::Loop { who, slowed_until: gate.paused_until, rejections, content: None }, seen)
         };
         crate::ledger::VenueState {
             clock: old.clock,

@@ -16,7 +16,7 @@ use crate::values::time::{Span, Time};
 
 const VERSION: u8 = 2;
 /// How long the venue's record and the statistics are kept after their last write.
-const VENUE_LINGERS: Span = Span::secs(86_400);
+const VENUE_KEPT_FOR: Span = Span::secs(86_400);
 
 /// The key of the record that describes the venue as a whole.
 pub const VENUE_KEY: Key = 0;
@@ -69,11 +69,11 @@ impl Ledger {
     /// Encodes one record for the store. `None` if there is no such record.
     pub fn save(&self, key: Key, now: Time) -> Option<Record> {
         if key == VENUE_KEY {
-            let expires = (now + VENUE_LINGERS).max(self.venue.bans.expires().unwrap_or(now));
+            let expires = (now + VENUE_KEPT_FOR).max(self.venue.bans.expires().unwrap_or(now));
             return Some(Record { bytes: encode(&self.venue)?, expires });
         }
         if key == ACTIVITY_KEY {
-            return Some(Record { bytes: encode(&self.activity)?, expires: now + VENUE_LINGERS });
+            return Some(Record { bytes: encode(&self.activity)?, expires: now + VENUE_KEPT_FOR });
         }
         let pool = self.pools.get(&key)?;
         Some(Record { bytes: encode(pool)?, expires: pool.expires() })

@@ -5,8 +5,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::outsiders::{Forecast, Sighting};
-use super::sliding::Log;
+use super::outside_traffic::{Forecast, OutsideUsage};
+use super::sliding::SlidingLog;
 use super::{Context, Report, Reserve};
 use crate::ledger::venue_clock::Offset;
 use crate::values::time::{Span, Time};
@@ -15,7 +15,7 @@ use crate::values::units::Units;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Fixed {
     /// The same costs in a sliding window. That is the fallback, since it is safe wherever the edges are.
-    pub(crate) log: Log,
+    pub(crate) log: SlidingLog,
     /// `None` while the window edges are unknown.
     aligned: Option<Aligned>,
     forecast: Forecast,
@@ -42,7 +42,7 @@ struct Window {
     own: Units,
     /// The venue's highest report, plus what we have spent that the report may not include.
     reported: Units,
-    outsiders: Sighting,
+    outside: OutsideUsage,
 }
 
 impl Window {
@@ -81,7 +81,7 @@ impl Edges {
 }
 
 impl Aligned {
-    fn from_log(log: &Log, edges: Edges, now: Time) -> Aligned {
+    fn from_log(log: &SlidingLog, edges: Edges, now: Time) -> Aligned {
         let index = edges.earliest(now);
         let mut aligned =
             Aligned { epoch: edges.offset.epoch, index, windows: Default::default(), confirmed: false };
@@ -104,7 +104,7 @@ impl Aligned {
     }
 
     /// The window that a report is about. `None` if the call may have crossed an edge, or that window is over.
-    fn holding(&mut self, edges: Edges, report: &Report) -> Option<&mut Window> {
+    fn window_of(&mut self, edges: Edges, report: &Report) -> Option<&mut Window> {
         let index =
             Some(edges.earliest(report.sent)).filter(|index| *index == edges.latest(report.received))?;
         self.windows.get_mut(usize::try_from(index.checked_sub(self.index)?).ok()?)
@@ -131,7 +131,7 @@ impl Fixed {
         let Some(edges) = edges else { return };
         let aligned = self.aligned.get_or_insert_with(|| Aligned::from_log(&self.log, edges, now));
         for _ in 0..edges.earliest(now).saturating_sub(aligned.index).min(2) {
-            self.forecast.learn(&aligned.windows[0].outsiders, terms);
+            self.forecast.learn(&aligned.windows[0].outside, terms);
             aligned.windows = [aligned.windows[1], Window::default()];
         }
         aligned.index = aligned.index.max(edges.earliest(now));
@@ -168,8 +168,8 @@ impl Fixed {
             );
             return None;
         };
-        let (first_of_all, end) = (!aligned.confirmed, edges.end(edges.earliest(report.sent)));
-        let Some(window) = aligned.holding(edges, report) else {
+        let (is_first_report, end) = (!aligned.confirmed, edges.end(edges.earliest(report.sent)));
+        let Some(window) = aligned.window_of(edges, report) else {
             self.book(cost, at, context);
             return None;
         };
@@ -178,14 +178,15 @@ impl Fixed {
         window.own += cost;
         // Costs that were booked without a report while this call was in flight may have reached the venue after it.
         let reported = report.used + report.since(self.unreported, |mark| mark.unreported);
-        window.reported = if first_of_all { reported } else { window.reported.max(reported) };
+        window.reported = if is_first_report { reported } else { window.reported.max(reported) };
         if report.alone && report.may_fall {
             (window.own, window.reported) = (window.own.min(report.used), report.used);
         }
         let elapsed = period - (end - report.sent);
-        window.outsiders.update(report.used - window.own - report.held, elapsed, first_of_all);
+        window.outside.update(report.used - window.own - report.held, elapsed, is_first_report);
         aligned.confirmed = true;
-        (report.alone && !first_of_all && !before.reported.is_zero()).then(|| report.used - before.reported)
+        (report.alone && !is_first_report && !before.reported.is_zero())
+            .then(|| report.used - before.reported)
     }
 
     /// What is used in the current window, and how much of that is outside traffic.
@@ -205,11 +206,18 @@ impl Fixed {
     pub(crate) fn kept(&self, reserve: Reserve, context: &Context<'_>) -> Option<Units> {
         let (window, terms) = (&self.aligned.as_ref()?.windows[0], context.terms);
         let left = (self.end(context)? - context.now).min(terms.period);
-        Some(reserve.lent(terms).over(left, terms.period) + self.for_outsiders(window, reserve, context))
+        Some(
+            reserve.share_amount(terms).over(left, terms.period)
+                + self.outside_reserve(window, reserve, context),
+        )
     }
 
-    fn for_outsiders(&self, window: &Window, reserve: Reserve, context: &Context<'_>) -> Units {
-        if reserve.outsiders { self.forecast.reserve(&window.outsiders, context.terms) } else { Units::ZERO }
+    fn outside_reserve(&self, window: &Window, reserve: Reserve, context: &Context<'_>) -> Units {
+        if reserve.for_outside_traffic {
+            self.forecast.reserve(&window.outside, context.terms)
+        } else {
+            Units::ZERO
+        }
     }
 
     /// Whether `cost` no longer fits in the current window, and so must wait for the next whatever else is admitted.
@@ -230,7 +238,7 @@ impl Fixed {
     ) -> Option<Time> {
         let (aligned, edges) = (self.aligned.as_ref()?, Edges::of(context)?);
         let terms = context.terms;
-        let lent = reserve.lent(terms);
+        let share_amount = reserve.share_amount(terms);
         let full = reserve.ceiling(terms);
         let mut ready = context.now;
         for (index, window) in (aligned.index..).zip(&aligned.windows) {
@@ -240,14 +248,16 @@ impl Fixed {
             {
                 continue;
             }
-            let (need, end) = (taken + cost + self.for_outsiders(window, reserve, context), edges.end(index));
+            let (need, end) =
+                (taken + cost + self.outside_reserve(window, reserve, context), edges.end(index));
             if need > full {
                 let (later_windows, _) = (need - full).min(before + cost.min(full)).rounds_of(full);
                 ready = ready.max(end + terms.period * later_windows);
-            } else if need + lent > full {
+            } else if need + share_amount > full {
                 // The share for higher priorities is released evenly over the window, so wait until enough of it is
                 // free.
-                ready = ready.max(end - terms.period + (need + lent - full).takes(lent, terms.period));
+                ready = ready
+                    .max(end - terms.period + (need + share_amount - full).takes(share_amount, terms.period));
             }
         }
         Some(ready)

@@ -6,7 +6,7 @@
 
 pub(crate) mod bucket;
 pub(crate) mod fixed;
-pub(crate) mod outsiders;
+pub(crate) mod outside_traffic;
 pub(crate) mod quota;
 pub(crate) mod sliding;
 
@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use self::bucket::Bucket;
 use self::fixed::Fixed;
 use self::quota::Quota;
-use self::sliding::Log;
+use self::sliding::SlidingLog;
 use super::limits::{PoolLimits, Shape};
 use super::venue_clock::{DRIFT, Offset};
 use crate::values::time::{Span, Time};
@@ -24,7 +24,7 @@ use crate::values::units::Units;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Meter {
     Fixed(Box<Fixed>),
-    Sliding(Log),
+    Sliding(SlidingLog),
     Bucket(Bucket),
     Quota(Quota),
 }
@@ -53,12 +53,12 @@ pub(crate) struct Reserve {
     /// end.
     pub(crate) share: u64,
     /// Whether to leave room for forecast outside traffic too.
-    pub(crate) outsiders: bool,
+    pub(crate) for_outside_traffic: bool,
 }
 
 impl Reserve {
     /// The amount that `share` reserves at a window's start.
-    pub(super) fn lent(self, terms: &PoolLimits) -> Units {
+    pub(super) fn share_amount(self, terms: &PoolLimits) -> Units {
         terms.limit.scale_up(self.share, 100)
     }
 
@@ -107,7 +107,7 @@ impl Meter {
     pub(crate) fn new(shape: Shape) -> Meter {
         match shape {
             Shape::Fixed => Meter::Fixed(Box::default()),
-            Shape::Sliding => Meter::Sliding(Log::default()),
+            Shape::Sliding => Meter::Sliding(SlidingLog::default()),
             Shape::Bucket => Meter::Bucket(Bucket::default()),
             Shape::Quota => Meter::Quota(Quota::default()),
         }

@@ -20,7 +20,7 @@ pub(crate) struct Slot {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Log {
+pub(crate) struct SlidingLog {
     /// Oldest first.
     slots: VecDeque<Slot>,
     /// The sum of the slots.
@@ -29,7 +29,7 @@ pub(crate) struct Log {
     aged: Units,
 }
 
-impl Log {
+impl SlidingLog {
     pub(crate) fn used(&self) -> Units {
         self.used
     }

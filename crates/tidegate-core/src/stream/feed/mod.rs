@@ -8,14 +8,14 @@
 //! only that brings a snapshot. So the secondary is not dialled until it is needed, and a primary that has passed its
 //! trial is dialled once more.
 
-mod connection;
 pub(crate) mod event;
+mod source;
 
 use std::collections::VecDeque;
 
-use self::connection::{Line, Open, State};
 use self::event::SourceRole::{self, Primary, Secondary};
 use self::event::{FeedEvent, GapCause};
+use self::source::{Open, Phase, SourceState};
 use crate::values::backoff::Backoff;
 use crate::values::time::{Span, Time};
 
@@ -64,12 +64,12 @@ pub struct FeedSupervisor {
     rules: FeedRules,
     seed: String,
     /// The primary, and the secondary if there is one.
-    lines: Vec<Line>,
+    sources: Vec<SourceState>,
     live: Option<SourceRole>,
     /// The source that was live last, and when it last received anything.
-    former: Option<(SourceRole, Time)>,
+    last_live: Option<(SourceRole, Time)>,
     /// When the feed started, or last lost its live source.
-    dark_since: Time,
+    gap_since: Time,
     /// When the primary last took over from the secondary.
     returned: Option<Time>,
     relapses: u32,
@@ -80,15 +80,18 @@ impl FeedSupervisor {
     /// `heartbeats` has the longest time between heartbeats for the primary, and for the secondary if there is one.
     /// Feeds with different seeds have different jitter.
     pub fn new(rules: FeedRules, heartbeats: (Span, Option<Span>), seed: u64, now: Time) -> FeedSupervisor {
-        let lines =
-            [heartbeats.0].into_iter().chain(heartbeats.1).map(|every| Line::new(every, now)).collect();
+        let sources = [heartbeats.0]
+            .into_iter()
+            .chain(heartbeats.1)
+            .map(|every| SourceState::new(every, now))
+            .collect();
         FeedSupervisor {
             rules,
             seed: seed.to_string(),
-            lines,
+            sources,
             live: None,
-            former: None,
-            dark_since: now,
+            last_live: None,
+            gap_since: now,
             returned: None,
             relapses: 0,
             steps: VecDeque::new(),
@@ -97,8 +100,8 @@ impl FeedSupervisor {
 
     /// Reports that the handshake has succeeded.
     pub fn opened(&mut self, link: Link, now: Time) {
-        if let Some(line) = self.line_of(link) {
-            line.state = State::Open(Open::new(now));
+        if let Some(entry) = self.source_of(link) {
+            entry.phase = Phase::Open(Open::new(now));
         }
     }
 
@@ -119,51 +122,53 @@ impl FeedSupervisor {
 
     /// Reports that the venue rejected a message. That does not count as a sign that the source works.
     pub fn rejected(&mut self, link: Link, text: String) {
-        if self.line_of(link).is_some_and(|line| !line.is_trial) {
-            self.tell(FeedEvent::Rejected { source: link.source, text });
+        if self.source_of(link).is_some_and(|entry| !entry.is_trial) {
+            self.emit(FeedEvent::Rejected { source: link.source, text });
         }
     }
 
     /// Reports that every subscription has been sent.
     pub fn restored(&mut self, link: Link, now: Time) {
         if self.is_live(link) {
-            self.tell(FeedEvent::Restored { source: link.source });
+            self.emit(FeedEvent::Restored { source: link.source });
         }
         self.update(link, now, |open| open.is_restored = true);
     }
 
     /// Reports that the dial has failed, or the connection has ended. The source is not dialled again within `wait`.
     pub fn lost(&mut self, link: Link, cause: GapCause, reason: String, wait: Span, now: Time) {
-        if self.line_of(link).is_some() {
-            self.give_up(link, cause, wait, now);
-            self.tell(FeedEvent::Failed { source: link.source, reason });
+        if self.source_of(link).is_some() {
+            self.disconnect(link, cause, wait, now);
+            self.emit(FeedEvent::Failed { source: link.source, reason });
         }
     }
 
-    fn give_up(&mut self, link: Link, cause: GapCause, wait: Span, now: Time) {
+    fn disconnect(&mut self, link: Link, cause: GapCause, wait: Span, now: Time) {
         if self.live == Some(link.source) {
-            self.go_dark(link.source, cause, now);
+            self.start_gap(link.source, cause, now);
             if let Some(returned) = self.returned.take() {
                 let has_relapsed = now < returned + self.rules.return_after * RELAPSE_WITHIN;
                 self.relapses = if has_relapsed { self.relapses.saturating_add(1) } else { 0 };
             }
         }
         self.steps.push_back(Step::HangUp(link));
-        self.lines[link.source as usize].fail(wait, &self.rules, &self.seed, now);
+        self.sources[link.source as usize].fail(wait, &self.rules, &self.seed, now);
     }
 
     /// Reports that messages were discarded because the reader is too slow. The live connection is replaced.
     pub fn lagged(&mut self, now: Time) {
         if let Some(source) = self.live {
-            self.give_up(self.link(source), GapCause::Lagged, Span::ZERO, now);
+            self.disconnect(self.link(source), GapCause::Lagged, Span::ZERO, now);
         }
     }
 
     /// Checks timeouts, and queues the heartbeats and dials that are due. Returns when to poll again at the latest.
     pub fn poll(&mut self, now: Time) -> Time {
-        let sources = [Primary, Secondary].into_iter().take(self.lines.len());
-        sources.clone().for_each(|source| self.check_health(source, now));
-        sources.map(|source| self.plan(source, now)).min().unwrap_or(Time::NEVER)
+        let roles = [Primary, Secondary].into_iter().take(self.sources.len());
+        for source in roles.clone() {
+            self.check_health(source, now);
+        }
+        roles.map(|source| self.plan(source, now)).min().unwrap_or(Time::NEVER)
     }
 
     /// Takes the next action for the driver.
@@ -174,20 +179,20 @@ impl FeedSupervisor {
     fn data(&mut self, link: Link, event: FeedEvent, now: Time) {
         self.update(link, now, |open| (open.heard, open.data) = (Some(now), Some(now)));
         if self.is_live(link) {
-            self.tell(event);
+            self.emit(event);
         }
     }
 
     /// Records a sign of life. A connection that now works goes live, and one that has passed its trial is dialled
     /// anew.
     fn update(&mut self, link: Link, now: Time, change: impl FnOnce(&mut Open)) {
-        let Some(Line { state: State::Open(open), .. }) = self.line_of(link) else { return };
+        let Some(SourceState { phase: Phase::Open(open), .. }) = self.source_of(link) else { return };
         change(open);
-        let line = &self.lines[link.source as usize];
-        let Some(open) = line.open().filter(|_| self.live != Some(link.source)) else { return };
+        let entry = &self.sources[link.source as usize];
+        let Some(open) = entry.open().filter(|_| self.live != Some(link.source)) else { return };
         let trial = self.rules.return_after.doubled(self.relapses.min(MOST_DOUBLINGS), Span(i64::MAX));
         match open.proven(&self.rules) {
-            Some(_) if !line.is_trial => self.go_live(link.source, open.is_restored, now),
+            Some(_) if !entry.is_trial => self.go_live(link.source, open.is_restored, now),
             Some(proven) if proven >= open.since + trial => self.dial(link.source, false),
             _ => {}
         }
@@ -195,36 +200,36 @@ impl FeedSupervisor {
 
     fn go_live(&mut self, source: SourceRole, is_restored: bool, now: Time) {
         if let Some(other) = self.live {
-            self.go_dark(other, GapCause::Returning, now);
+            self.start_gap(other, GapCause::Returning, now);
             self.returned = Some(now);
         }
-        let from = self.former.map_or(Primary, |(former, _)| former);
+        let from = self.last_live.map_or(Primary, |(last_live, _)| last_live);
         if from != source {
-            self.tell(FeedEvent::Switch { from, to: source });
+            self.emit(FeedEvent::Switch { from, to: source });
         }
-        self.tell(FeedEvent::Live { source, gap: self.former.map(|(_, heard)| (now - heard).duration()) });
+        self.emit(FeedEvent::Live { source, gap: self.last_live.map(|(_, heard)| (now - heard).duration()) });
         if is_restored {
-            self.tell(FeedEvent::Restored { source });
+            self.emit(FeedEvent::Restored { source });
         }
         self.live = Some(source);
         match source {
-            Primary if self.lines.len() > 1 => self.hang_up(Secondary, now),
+            Primary if self.sources.len() > 1 => self.close(Secondary, now),
             Primary => {}
-            Secondary => self.lines[Primary as usize].is_trial = true,
+            Secondary => self.sources[Primary as usize].is_trial = true,
         }
     }
 
-    fn go_dark(&mut self, source: SourceRole, cause: GapCause, now: Time) {
-        let open = self.lines[source as usize].open();
+    fn start_gap(&mut self, source: SourceRole, cause: GapCause, now: Time) {
+        let open = self.sources[source as usize].open();
         let heard = open.and_then(|open| if cause == GapCause::Stale { open.data } else { open.heard });
-        (self.live, self.former, self.dark_since) = (None, Some((source, heard.unwrap_or(now))), now);
-        self.tell(FeedEvent::Gap { source, cause });
+        (self.live, self.last_live, self.gap_since) = (None, Some((source, heard.unwrap_or(now))), now);
+        self.emit(FeedEvent::Gap { source, cause });
     }
 
     fn check_health(&mut self, source: SourceRole, now: Time) {
-        let (link, line) = (self.link(source), &mut self.lines[source as usize]);
-        let is_due = line.heartbeat_due(&self.rules).is_some_and(|due| due <= now);
-        let State::Open(open) = &mut line.state else { return };
+        let (link, entry) = (self.link(source), &mut self.sources[source as usize]);
+        let is_due = entry.heartbeat_due(&self.rules).is_some_and(|due| due <= now);
+        let Phase::Open(open) = &mut entry.phase else { return };
         match open.deadline(&self.rules) {
             (deadline, cause) if deadline <= now => {
                 let reason = match self.rules.stale_after.filter(|_| cause == GapCause::Stale) {
@@ -243,59 +248,59 @@ impl FeedSupervisor {
 
     /// Dials a source if it is needed. Returns when it next needs attention.
     fn plan(&mut self, source: SourceRole, now: Time) -> Time {
-        let (line, is_trial) = (&self.lines[source as usize], self.live.is_some());
-        let wanted_from = match (source, self.live, &self.lines[Primary as usize].state) {
-            (Primary, ..) | (Secondary, None, State::Resting { .. }) => now,
+        let (entry, is_trial) = (&self.sources[source as usize], self.live.is_some());
+        let wanted_from = match (source, self.live, &self.sources[Primary as usize].phase) {
+            (Primary, ..) | (Secondary, None, Phase::Disconnected { .. }) => now,
             // The primary is being dialled, and gets a head start. That is limited, since it may be waiting for budget.
-            (Secondary, None, _) => self.dark_since + self.rules.silence,
+            (Secondary, None, _) => self.gap_since + self.rules.silence,
             (Secondary, Some(_), _) => Time::NEVER,
         };
-        match &line.state {
-            State::Resting { until } if now < wanted_from.max(*until) => return wanted_from.max(*until),
-            State::Resting { .. } => self.dial(source, is_trial),
+        match &entry.phase {
+            Phase::Disconnected { until } if now < wanted_from.max(*until) => return wanted_from.max(*until),
+            Phase::Disconnected { .. } => self.dial(source, is_trial),
             // The secondary has failed, so the trial is cut short. It has discarded data, so a new connection is
             // needed.
-            State::Open(open) if line.is_trial && !is_trial && open.data.is_some() => {
+            Phase::Open(open) if entry.is_trial && !is_trial && open.data.is_some() => {
                 self.dial(source, false)
             }
-            _ => self.lines[source as usize].is_trial &= is_trial,
+            _ => self.sources[source as usize].is_trial &= is_trial,
         }
-        let line = &self.lines[source as usize];
-        let deadline = line.open().map(|open| open.deadline(&self.rules).0);
-        deadline.into_iter().chain(line.heartbeat_due(&self.rules)).min().unwrap_or(Time::NEVER)
+        let entry = &self.sources[source as usize];
+        let deadline = entry.open().map(|open| open.deadline(&self.rules).0);
+        deadline.into_iter().chain(entry.heartbeat_due(&self.rules)).min().unwrap_or(Time::NEVER)
     }
 
     fn dial(&mut self, source: SourceRole, is_trial: bool) {
-        self.hang_up(source, Time::default());
-        let line = &mut self.lines[source as usize];
-        (line.state, line.is_trial, line.serial) = (State::Dialing, is_trial, line.serial + 1);
+        self.close(source, Time::default());
+        let entry = &mut self.sources[source as usize];
+        (entry.phase, entry.is_trial, entry.serial) = (Phase::Dialing, is_trial, entry.serial + 1);
         self.steps.push_back(Step::Dial(self.link(source)));
     }
 
     /// Closes a connection that has not failed, so its source does not back off.
-    fn hang_up(&mut self, source: SourceRole, now: Time) {
+    fn close(&mut self, source: SourceRole, now: Time) {
         let link = self.link(source);
-        if let Some(line) = self.line_of(link) {
-            line.state = State::Resting { until: now };
+        if let Some(entry) = self.source_of(link) {
+            entry.phase = Phase::Disconnected { until: now };
             self.steps.push_back(Step::HangUp(link));
         }
     }
 
     fn link(&self, source: SourceRole) -> Link {
-        Link { source, serial: self.lines[source as usize].serial }
+        Link { source, serial: self.sources[source as usize].serial }
     }
 
     /// The state of the connection's source. `None` if that connection has been closed or replaced.
-    fn line_of(&mut self, link: Link) -> Option<&mut Line> {
-        let line = self.lines.get_mut(link.source as usize)?;
-        (line.serial == link.serial && !matches!(line.state, State::Resting { .. })).then_some(line)
+    fn source_of(&mut self, link: Link) -> Option<&mut SourceState> {
+        let entry = self.sources.get_mut(link.source as usize)?;
+        (entry.serial == link.serial && !matches!(entry.phase, Phase::Disconnected { .. })).then_some(entry)
     }
 
     fn is_live(&self, link: Link) -> bool {
         self.live == Some(link.source) && self.link(link.source) == link
     }
 
-    fn tell(&mut self, event: FeedEvent) {
+    fn emit(&mut self, event: FeedEvent) {
         self.steps.push_back(Step::Tell(event));
     }
 }

@@ -20,7 +20,7 @@ enum Health {
 }
 
 struct World {
-    keeper: FeedSupervisor,
+    supervisor: FeedSupervisor,
     now: Time,
     health: [Health; 2],
     open: Vec<Link>,
@@ -35,8 +35,16 @@ impl World {
         let rules = FeedRules { silence: Span::secs(3), stale_after, return_after: Span::secs(10), backoff };
         let heartbeats = (Span::secs(20), (sources == 2).then_some(Span::secs(20)));
         let (now, open, dials, heartbeats_sent, events) = Default::default();
-        let keeper = FeedSupervisor::new(rules, heartbeats, seed, now);
-        World { keeper, now, health: [Health::Working; 2], open, dials, heartbeats: heartbeats_sent, events }
+        let supervisor = FeedSupervisor::new(rules, heartbeats, seed, now);
+        World {
+            supervisor,
+            now,
+            health: [Health::Working; 2],
+            open,
+            dials,
+            heartbeats: heartbeats_sent,
+            events,
+        }
     }
 
     fn run(&mut self, health: [Health; 2], seconds: i64) {
@@ -46,15 +54,15 @@ impl World {
             self.now = self.now + TICK;
             for link in self.open.clone() {
                 match health[link.source as usize] {
-                    Health::Working => self.keeper.message(link, link.serial.to_string(), self.now),
+                    Health::Working => self.supervisor.message(link, link.serial.to_string(), self.now),
                     Health::Down => {
-                        self.keeper.lost(link, GapCause::Closed, String::new(), Span::ZERO, self.now)
+                        self.supervisor.lost(link, GapCause::Closed, String::new(), Span::ZERO, self.now)
                     }
                     Health::Quiet | Health::Silent => {}
                 }
             }
-            self.keeper.poll(self.now);
-            while let Some(step) = self.keeper.next_step() {
+            self.supervisor.poll(self.now);
+            while let Some(step) = self.supervisor.next_step() {
                 self.carry_out(step);
             }
         }
@@ -66,15 +74,15 @@ impl World {
                 self.dials.push((link.source, self.now));
                 self.open.push(link);
                 if self.health[link.source as usize] != Health::Down {
-                    self.keeper.opened(link, self.now);
-                    self.keeper.restored(link, self.now);
+                    self.supervisor.opened(link, self.now);
+                    self.supervisor.restored(link, self.now);
                 }
             }
             Step::HangUp(link) => self.open.retain(|open| *open != link),
             Step::Heartbeat(link) => {
                 self.heartbeats += 1;
                 if matches!(self.health[link.source as usize], Health::Working | Health::Quiet) {
-                    self.keeper.heard(link, self.now);
+                    self.supervisor.heard(link, self.now);
                 }
             }
             Step::Tell(event) => self.events.push((event, self.now)),
@@ -82,13 +90,13 @@ impl World {
     }
 
     /// Each `Gap` and `Live` event as text, with the whole second in which it came.
-    fn story(&self) -> Vec<String> {
-        let line = |(event, at): &(FeedEvent, Time)| match event {
+    fn timeline(&self) -> Vec<String> {
+        let describe = |(event, at): &(FeedEvent, Time)| match event {
             FeedEvent::Gap { source, cause } => Some(format!("{} {source} {cause}", at.0 / 1_000_000)),
             FeedEvent::Live { source, .. } => Some(format!("{} {source} live", at.0 / 1_000_000)),
             _ => None,
         };
-        self.events.iter().filter_map(line).collect()
+        self.events.iter().filter_map(describe).collect()
     }
 
     fn dials_to(&self, source: SourceRole) -> Vec<Time> {
@@ -101,7 +109,7 @@ fn a_healthy_primary_is_dialled_once_and_sent_the_venues_heartbeat() {
     let mut world = World::new(2, None, 1);
     world.run([Working, Working], 65);
     assert_eq!((world.dials.len(), world.heartbeats), (1, 3));
-    assert_eq!(world.story(), ["0 primary live"]);
+    assert_eq!(world.timeline(), ["0 primary live"]);
 }
 
 #[test]
@@ -112,8 +120,8 @@ fn a_quiet_stream_that_answers_heartbeats_is_live_unless_data_is_demanded() {
         world.run([Working, Working], 1);
         world.run([Quiet, Working], 60);
     }
-    assert_eq!(lenient.story(), ["0 primary live"]);
-    assert_eq!(strict.story(), ["0 primary live", "6 primary stale", "6 secondary live"]);
+    assert_eq!(lenient.timeline(), ["0 primary live"]);
+    assert_eq!(strict.timeline(), ["0 primary live", "6 primary stale", "6 secondary live"]);
 }
 
 #[test]
@@ -122,14 +130,14 @@ fn a_silent_primary_gives_way_at_the_timeout_and_returns_after_its_trial() {
     world.run([Working, Working], 1);
     world.run([Silent, Working], 4);
     world.run([Working, Working], 30);
-    let story = [
+    let timeline = [
         "0 primary live",
         "4 primary silent",
         "4 secondary live",
         "14 secondary returning",
         "14 primary live",
     ];
-    assert_eq!(world.story(), story);
+    assert_eq!(world.timeline(), timeline);
     let first_gap = world.events.iter().find_map(|(event, _)| match event {
         FeedEvent::Live { gap, .. } => *gap,
         _ => None,
@@ -145,7 +153,7 @@ fn a_primary_that_never_lasts_its_trial_never_takes_over() {
         world.run([Working, Working], 8);
         world.run([Down, Working], 1);
     }
-    assert_eq!(world.story(), ["0 primary live", "8 primary closed", "8 secondary live"]);
+    assert_eq!(world.timeline(), ["0 primary live", "8 primary closed", "8 secondary live"]);
 }
 
 #[test]
@@ -155,7 +163,7 @@ fn each_relapse_doubles_the_trial() {
     let mut trials = Vec::new();
     for _ in 0..4 {
         world.run([Down, Working], 1);
-        while world.keeper.live != Some(Primary) {
+        while world.supervisor.live != Some(Primary) {
             world.run([Working, Working], 1);
         }
         let [.., trial, returned] = world.dials_to(Primary)[..] else { panic!("it was never tried") };
@@ -170,7 +178,7 @@ fn a_primary_on_trial_takes_over_at_once_when_the_secondary_fails() {
     world.run([Down, Working], 1);
     world.run([Working, Working], 4);
     world.run([Working, Down], 1);
-    assert_eq!(world.story(), ["0 secondary live", "5 secondary closed", "5 primary live"]);
+    assert_eq!(world.timeline(), ["0 secondary live", "5 secondary closed", "5 primary live"]);
 }
 
 #[test]
@@ -193,12 +201,12 @@ proptest! {
 
     #[test]
     fn messages_come_only_while_live_and_from_one_connection_and_a_calm_ends_on_the_primary(
-        spells in prop::collection::vec((0..4usize, 0..4usize, 1..15i64), 1..12),
+        periods in prop::collection::vec((0..4usize, 0..4usize, 1..15i64), 1..12),
         demands_data: bool,
     ) {
         let mut world = World::new(2, demands_data.then_some(Span::secs(5)), 1);
         let healths = [Working, Quiet, Silent, Down];
-        for (primary, secondary, seconds) in spells {
+        for (primary, secondary, seconds) in periods {
             world.run([healths[primary], healths[secondary]], seconds);
         }
         world.run([Working, Working], 400);

@@ -9,32 +9,32 @@ use crate::values::units::Units;
 
 /// The outside traffic that reports showed in one window. Times are measured from the window's start.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Sighting {
+pub(crate) struct OutsideUsage {
     pub(crate) amount: Units,
     /// The part that the very first report showed. We do not know when it was spent, so it says nothing of a rate.
-    found: Units,
+    initial: Units,
     /// When the latest report was made.
-    looked: Span,
+    last_report: Span,
     /// When the amount last grew.
-    grew: Option<Span>,
+    last_growth: Option<Span>,
 }
 
-impl Sighting {
+impl OutsideUsage {
     /// Records a report, made at `at`, that showed `amount` of outside traffic.
-    pub(crate) fn update(&mut self, amount: Units, at: Span, first_of_all: bool) {
-        if first_of_all {
-            self.found = amount;
+    pub(crate) fn update(&mut self, amount: Units, at: Span, is_first_report: bool) {
+        if is_first_report {
+            self.initial = amount;
         } else if amount > self.amount {
-            self.grew = Some(at);
+            self.last_growth = Some(at);
         }
         self.amount = self.amount.max(amount);
-        self.looked = self.looked.max(at);
+        self.last_report = self.last_report.max(at);
     }
 
     /// The amount for a whole window at the pace seen so far. It is averaged over at least a quarter of the window, so
     /// that one early burst does not suggest a huge rate.
     fn rate(&self, terms: &PoolLimits) -> Units {
-        (self.amount - self.found).over(terms.period, self.looked.max(terms.period.part(4)))
+        (self.amount - self.initial).over(terms.period, self.last_report.max(terms.period.part(4)))
     }
 }
 
@@ -48,29 +48,32 @@ pub(crate) struct Forecast {
 
 impl Forecast {
     /// How much to leave free between the window's latest report and its end.
-    pub(crate) fn reserve(&self, seen: &Sighting, terms: &PoolLimits) -> Units {
+    pub(crate) fn reserve(&self, seen: &OutsideUsage, terms: &PoolLimits) -> Units {
         if self.amount.is_zero() && seen.amount.is_zero() {
             return Units::ZERO;
         }
         let period = terms.period;
         let rate = self.amount.max(seen.rate(terms).min(terms.limit.scale_down(1, 2)));
-        let steady = rate.over(period - seen.looked, period).scale_up(9, 8);
+        let steady = rate.over(period - seen.last_report, period).scale_up(9, 8);
         // A job that runs at the same second of each minute has no steady rate, so its whole amount is reserved until
         // that time has passed.
-        let still_due = self.active_until.is_some_and(|until| seen.looked < until + period.part(10));
+        let still_due = self.active_until.is_some_and(|until| seen.last_report < until + period.part(10));
         let burst = if still_due { self.amount - seen.amount } else { Units::ZERO };
         // Some of our calls must still go out, or no report would ever show that the outside traffic has stopped.
         steady.max(burst).min(terms.limit.scale_down(9, 10))
     }
 
     /// Updates the forecast from a window that has ended. A window with no report, as during a ban, is ignored.
-    pub(crate) fn learn(&mut self, seen: &Sighting, terms: &PoolLimits) {
-        if seen.looked > Span::ZERO {
+    pub(crate) fn learn(&mut self, seen: &OutsideUsage, terms: &PoolLimits) {
+        if seen.last_report > Span::ZERO {
             // For the time after the last report, assume the rate seen or half of the old forecast, whichever is
             // higher.
             let rate = self.amount.scale_down(1, 2).max(seen.rate(terms));
-            let unwatched = rate.over(terms.period - seen.looked, terms.period);
-            *self = Forecast { amount: (seen.amount + unwatched).min(terms.limit), active_until: seen.grew };
+            let unwatched = rate.over(terms.period - seen.last_report, terms.period);
+            *self = Forecast {
+                amount: (seen.amount + unwatched).min(terms.limit),
+                active_until: seen.last_growth,
+            };
         }
     }
 }

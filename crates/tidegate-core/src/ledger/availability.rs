@@ -43,25 +43,25 @@ impl Pool {
         if ask.cost.is_zero() {
             return Room { likely: now, earliest: now, held_elsewhere: false, favoured: false };
         }
-        let starved = self.claims.favoured(now, &self.terms);
-        let favoured = starved == Some(ask.call);
+        let promoted_call = self.claims.favoured(now, &self.terms);
+        let favoured = promoted_call == Some(ask.call);
         // What unseen processes, outside traffic and higher priorities will spend is only an estimate, and an estimate
         // must not delay a cancel or an order that may close a position.
-        let may_leave_a_position = ask.serves_exit && ask.priority.trades();
-        let with_peers = |own| if may_leave_a_position { own } else { own + self.for_peers(own) };
+        let may_exit = ask.serves_exit && ask.priority.trades();
+        let with_peers = |own| if may_exit { own } else { own + self.for_peers(own) };
         let reserve = |favoured| {
             let usual = self.reserve(ask.priority, favoured, &context);
-            Reserve { outsiders: usual.outsiders && !may_leave_a_position, ..usual }
+            Reserve { for_outside_traffic: usual.for_outside_traffic && !may_exit, ..usual }
         };
         let mut expected = reserve(favoured);
-        if !may_leave_a_position {
+        if !may_exit {
             expected.kept += self.demand.expected(ask.priority, now, &self.terms);
         }
 
         let own_held = self.holds.of(ask.call.owner);
         let mut held_elsewhere = self.holds.total() > own_held;
         let mut before = self.holds.total() - own_held + with_peers(own_held) + queued;
-        for claim in self.claims.binding(ask.call, ask.priority, starved, now) {
+        for claim in self.claims.binding(ask.call, ask.priority, promoted_call, now) {
             if !self.meter.closed_to(claim.cost, self.reserve(claim.priority, false, &context), &context) {
                 before += claim.cost;
                 held_elsewhere |= claim.call.owner != ask.call.owner;
@@ -70,10 +70,10 @@ impl Pool {
         // The worst case counts costs that the venue may not have charged. It goes away only when its bucket empties,
         // and exits, which ignore it, could prevent that for ever. So a call that has waited for a whole drain ignores
         // it too.
-        let outlasts_a_guess = |claim: &Claim| claim.ripe_at() + self.terms.horizon() <= now;
+        let has_waited_a_drain = |claim: &Claim| claim.ripe_at() + self.terms.horizon() <= now;
         if let Some(worst_case) = &self.worst_case
             && !ask.serves_exit
-            && !self.claims.of(ask.call).is_some_and(outlasts_a_guess)
+            && !self.claims.of(ask.call).is_some_and(has_waited_a_drain)
         {
             before += worst_case.level - self.meter.usage().0;
         }
@@ -83,12 +83,12 @@ impl Pool {
             self.spread_until(ask, before + cost, expected, &context).map_or(fits, |at| at.max(fits));
 
         // While higher-priority reads draw on the pool, this call may yet be promoted, and then leaves them no reserve.
-        let may_be_favoured =
-            queued.is_zero() && self.claims.may_favour(ask.priority, ask.cost, now, &self.terms);
+        let may_be_promoted =
+            queued.is_zero() && self.claims.may_promote(ask.priority, ask.cost, now, &self.terms);
         let earliest = if likely <= now {
             now
         } else {
-            self.meter.ready_at(queued, cost, reserve(may_be_favoured), &context)
+            self.meter.ready_at(queued, cost, reserve(may_be_promoted), &context)
         };
         let allowed = self.allowance.filter(|allowance| allowance.left == 0).map_or(now, |spent| spent.until);
         Room { likely: likely.max(allowed), earliest: earliest.max(allowed), held_elsewhere, favoured }
@@ -114,13 +114,14 @@ impl Pool {
     fn reserve(&self, priority: Priority, favoured: bool, context: &Context<'_>) -> Reserve {
         let floor = if priority == Priority::Cancel { Units::ZERO } else { self.terms.floor };
         let outranked = self.traffic.outranks(priority) || !floor.is_zero();
-        let lends = self.meter.window_end(context).is_some();
+        let has_shares = self.meter.window_end(context).is_some();
         let ranks_as = if favoured { priority.min(Priority::Account) } else { priority };
         Reserve {
-            kept: floor + self.traffic.headroom(ranks_as, &self.terms, lends),
+            kept: floor + self.traffic.headroom(ranks_as, &self.terms, has_shares),
             share: if outranked { ranks_as.share() } else { 0 },
             // Reads leave room for forecast outside traffic. Orders do so only in a pool with no reads to give way.
-            outsiders: !priority.trades() || (priority == Priority::Order && !self.traffic.has_reads()),
+            for_outside_traffic: !priority.trades()
+                || (priority == Priority::Order && !self.traffic.has_reads()),
         }
     }
 

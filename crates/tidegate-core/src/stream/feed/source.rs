@@ -11,8 +11,8 @@ const STEADY: Span = Span::secs(30);
 const HEARTBEATS_PER_SILENCE: i64 = 3;
 
 #[derive(Debug)]
-pub(super) struct Line {
-    pub(super) state: State,
+pub(super) struct SourceState {
+    pub(super) phase: Phase,
     /// Numbers the source's connections, so that a late event from an old one is not applied to the current one.
     pub(super) serial: u64,
     /// The connection is on trial: its health is watched, but its messages are discarded.
@@ -23,8 +23,8 @@ pub(super) struct Line {
 }
 
 #[derive(Debug)]
-pub(super) enum State {
-    Resting { until: Time },
+pub(super) enum Phase {
+    Disconnected { until: Time },
     Dialing,
     Open(Open),
 }
@@ -62,10 +62,10 @@ impl Open {
     }
 }
 
-impl Line {
-    pub(super) fn new(heartbeat_every: Span, now: Time) -> Line {
-        Line {
-            state: State::Resting { until: now },
+impl SourceState {
+    pub(super) fn new(heartbeat_every: Span, now: Time) -> SourceState {
+        SourceState {
+            phase: Phase::Disconnected { until: now },
             serial: 0,
             is_trial: false,
             failures: 0,
@@ -74,7 +74,7 @@ impl Line {
     }
 
     pub(super) fn open(&self) -> Option<&Open> {
-        if let State::Open(open) = &self.state { Some(open) } else { None }
+        if let Phase::Open(open) = &self.phase { Some(open) } else { None }
     }
 
     /// When the next heartbeat is due. The venue needs one regularly whatever it sends, and a quiet connection gets one
@@ -95,6 +95,6 @@ impl Line {
         self.failures = if was_steady { 1 } else { self.failures.saturating_add(1) };
         let gap = Span::from(rules.backoff.delay(self.failures, &format!("{seed} {}", self.serial)));
         // The jittered delay is added to the wait, so that feeds which were given the same wait do not return together.
-        self.state = State::Resting { until: now + wait + gap };
+        self.phase = Phase::Disconnected { until: now + wait + gap };
     }
 }
