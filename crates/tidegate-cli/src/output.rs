@@ -34,6 +34,8 @@ fn terminal_height() -> Option<usize> {
 pub(crate) fn table<R: Into<Row>>(header: &[&str], rows: impl IntoIterator<Item = R>) -> String {
     let mut table = Table::new();
     table.load_style(presets::NOTHING).set_header(header).add_rows(rows);
-    table.column_iter_mut().for_each(|column| _ = column.set_padding((2, 0)));
+    for column in table.column_iter_mut() {
+        column.set_padding((2, 0));
+    }
     table.trim_fmt()
 }

@@ -7,7 +7,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
 use tidegate::embed::FeedItem;
-use tidegate::{FeedBuilder, FeedEvent, Source};
+use tidegate::{FeedEvent, Source};
 
 use crate::breaker::Backoff;
 use crate::convert::{OrRaise, duration};
@@ -43,17 +43,25 @@ impl Feed {
         backoff: Option<&Backoff>,
         backlog: Option<i64>,
     ) -> PyResult<Feed> {
-        let seconds = |name, given: Option<f64>| given.map(|seconds| duration(name, seconds)).transpose();
         let mut builder = tidegate::Feed::builder(source(primary)?);
-        builder = secondary.map(source).transpose()?.into_iter().fold(builder, FeedBuilder::secondary);
-        builder = seconds("silence", silence)?.into_iter().fold(builder, FeedBuilder::silence);
-        builder = seconds("stale_after", stale_after)?.into_iter().fold(builder, FeedBuilder::stale_after);
-        builder = seconds("return_after", return_after)?.into_iter().fold(builder, FeedBuilder::return_after);
-        builder = backoff.map(|backoff| backoff.0.clone()).into_iter().fold(builder, FeedBuilder::backoff);
-        builder = backlog
-            .map(|count| count.try_into().unwrap_or(0))
-            .into_iter()
-            .fold(builder, FeedBuilder::backlog);
+        if let Some(secondary) = secondary {
+            builder = builder.secondary(source(secondary)?);
+        }
+        if let Some(seconds) = silence {
+            builder = builder.silence(duration("silence", seconds)?);
+        }
+        if let Some(seconds) = stale_after {
+            builder = builder.stale_after(duration("stale_after", seconds)?);
+        }
+        if let Some(seconds) = return_after {
+            builder = builder.return_after(duration("return_after", seconds)?);
+        }
+        if let Some(backoff) = backoff {
+            builder = builder.backoff(backoff.0.clone());
+        }
+        if let Some(count) = backlog {
+            builder = builder.backlog(count.try_into().unwrap_or(0));
+        }
         Ok(Feed(Owned::new(Some(py.detach(|| builder.start()).or_raise(py)?).into())))
     }
 

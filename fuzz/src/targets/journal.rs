@@ -1,6 +1,7 @@
 //! Fuzzes the journal's two inputs: its records, given as one JSON object by key, and the JSON file that can hold them.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 use tidegate::{ErrorKind, Store};
@@ -40,14 +41,14 @@ impl Journal {
 
     fn fail(&mut self, event: &str) {
         let rules = RetryRules::default();
-        let failure = Failure::new(event, Verdict::RateLimited).retry_after(Span(1_000_000).duration());
+        let failure = Failure::new(event, Verdict::RateLimited).retry_after(Duration::from_secs(1));
         drop(self.step(|txn| rules.reconcile(txn, "op", Presence::Absent, None)));
         drop(self.step(|txn| rules.claim(txn, "op", None)));
         drop(self.step(|txn| rules.record_failure(txn, "op", &failure)));
     }
 
     fn order(&mut self, events: &[OrderEvent]) {
-        let capabilities = Capabilities::new("acme").expiry(Span(10_000_000).duration());
+        let capabilities = Capabilities::new("acme").expiry(Duration::from_secs(10));
         let machine = OrderMachine::new(capabilities, None, None).unwrap();
         let (request, now) = (OrderRequest::market("A/B", Side::Buy, Decimal::TWO), self.1);
         let signer = Signer { key: Some("key".to_owned()), host: None };
@@ -108,7 +109,7 @@ fn record_seeds() -> Vec<Vec<u8>> {
 fn records(input: &[u8]) -> bool {
     let Ok(given) = serde_json::from_slice::<BTreeMap<String, Value>>(input) else { return false };
     let given: BTreeMap<_, _> = given.into_iter().map(|(key, record)| (key, record.to_string())).collect();
-    let later = WALL + Span(45_000_000);
+    let later = WALL + Span::from(Duration::from_secs(45));
     let items: Result<Vec<_>, _> =
         given.iter().map(|(key, json)| JournalItem::read(key, json, later)).collect();
     let Ok(items) = items else { return false };

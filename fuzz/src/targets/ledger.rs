@@ -2,8 +2,9 @@
 //! record's content. A valid checksum is added here, so that the content reaches the decoder and the scheduler.
 
 use std::sync::LazyLock;
+use std::time::Duration;
 
-use tidegate_core::{Key, Ledger, Reply, Span};
+use tidegate_core::{Key, Ledger, Reply};
 
 use super::Target;
 use super::rig::{self, Rig};
@@ -44,7 +45,7 @@ fn seeds() -> Vec<Vec<u8>> {
     let mut seeds = Vec::new();
     for (scene, (ledger, keys)) in STORED.iter().enumerate() {
         let mut banned = play(SCENES[scene], Ledger::default(), &[502, 418, 403]);
-        banned.pass(Span(2_000_000));
+        banned.pass(Duration::from_secs(2).into());
         for (at, key) in keys.iter().enumerate() {
             for record in
                 [ledger, &banned.ledger].iter().filter_map(|ledger| ledger.save(*key, banned.now.time))
@@ -77,8 +78,8 @@ fn run(input: &[u8]) -> bool {
 
     ledger.resume(rig.now.time);
     let mut rig = play(SCENES[scene], ledger, &[200, 0, 429, 418]);
-    for later in [Span(3_000_000), Span(100_000_000)] {
-        rig.pass(later);
+    for seconds in [3, 100] {
+        rig.pass(Duration::from_secs(seconds).into());
     }
     rig.wind_up();
     true

@@ -177,7 +177,9 @@ fn usage_table(usage: &[&Value], key: &str, main: &str, most: usize) -> String {
     let mut sums = BTreeMap::<String, ([f64; FIGURES.len()], BTreeMap<&str, f64>)>::new();
     for row in usage {
         let (calls, spent) = sums.entry(text(&row[key])).or_default();
-        calls.iter_mut().zip(FIGURES).for_each(|(sum, figure)| *sum += number(&row["recent_calls"][figure]));
+        for (sum, figure) in calls.iter_mut().zip(FIGURES) {
+            *sum += number(&row["recent_calls"][figure]);
+        }
         for (pool, cost) in row["recent_spent"].as_object().into_iter().flatten() {
             *spent.entry(pool).or_default() += number(cost);
         }

@@ -140,7 +140,9 @@ impl Activity {
             self.rows.retain(|_, row| row.last_period >= oldest);
             for row in self.rows.values_mut() {
                 row.calls.roll(passed);
-                row.spent.values_mut().for_each(|spent| spent.roll(passed));
+                for spent in row.spent.values_mut() {
+                    spent.roll(passed);
+                }
             }
         }
     }
@@ -181,8 +183,12 @@ impl Activity {
             self.count(&row.bot, &row.route, row.calls.total);
             self.spend(&row.bot, &row.route, row.spent.iter().map(|(pool, spent)| (&**pool, spent.total)));
         }
-        counted.replies.iter().for_each(|(verdict, count)| raise(&mut self.replies, verdict, *count));
-        counted.refusals.iter().for_each(|(kind, count)| raise(&mut self.refusals, kind, *count));
+        for (verdict, count) in &counted.replies {
+            raise(&mut self.replies, verdict, *count);
+        }
+        for (kind, count) in &counted.refusals {
+            raise(&mut self.refusals, kind, *count);
+        }
         for (priority, more) in &counted.waits {
             let waits = self.waits.entry(*priority).or_default();
             waits.counts = std::array::from_fn(|at| waits.counts[at].saturating_add(more.counts[at]));

@@ -120,7 +120,9 @@ impl Gate {
     /// Converts the gate to a clock that is `by` ahead. A probe in flight is forgotten.
     pub(crate) fn shift(&mut self, by: Span) {
         (self.paused_until, self.confirmed_until) = (self.paused_until + by, self.confirmed_until + by);
-        self.probing.iter_mut().for_each(|probing| probing.probe = None);
+        if let Some(probing) = &mut self.probing {
+            probing.probe = None;
+        }
     }
 
     /// Adopts the pause of `other` where it is longer.

@@ -55,7 +55,9 @@ impl Holds {
 
     /// Converts the leases to a clock that is `by` ahead.
     pub(crate) fn shift(&mut self, by: Span) {
-        self.0.iter_mut().for_each(|(lease, _)| lease.until = lease.until + by);
+        for (lease, _) in &mut self.0 {
+            lease.until = lease.until + by;
+        }
     }
 
     /// Replaces `owner`'s holds with the ones that it has in `other`.

@@ -181,8 +181,11 @@ impl Ledger {
         let guesses = std::mem::take(&mut self.venue.guesses).0.iter().count();
         let offences = usize::from(!std::mem::take(&mut self.venue.offences).0.is_empty());
         let bans = self.venue.bans.0.iter_mut().map(|ban| &mut ban.gate);
-        bans.chain(self.pools.values_mut().map(|pool| &mut pool.gate))
-            .fold(open + guesses + offences, |lifted, gate| lifted + usize::from(gate.resume(now)))
+        let mut lifted = open + guesses + offences;
+        for gate in bans.chain(self.pools.values_mut().map(|pool| &mut pool.gate)) {
+            lifted += usize::from(gate.resume(now));
+        }
+        lifted
     }
 
     /// Enters degraded mode: this ledger becomes a private copy, for use while the store is unreachable. What is left

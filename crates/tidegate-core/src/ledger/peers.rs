@@ -27,7 +27,7 @@ impl<K, V> Default for Recent<K, V> {
     }
 }
 
-impl<K, V: Default> Recent<K, V> {
+impl<K: PartialEq, V: Default> Recent<K, V> {
     /// Finds or adds the key's entry, and marks it as used at `now`.
     pub(crate) fn touch<Q>(&mut self, key: &Q, now: Time) -> &mut V
     where
@@ -51,10 +51,7 @@ impl<K, V: Default> Recent<K, V> {
         self.0.iter()
     }
 
-    pub(crate) fn get(&self, key: &K) -> Option<&V>
-    where
-        K: PartialEq,
-    {
+    pub(crate) fn get(&self, key: &K) -> Option<&V> {
         self.0.iter().find(|(known, ..)| known == key).map(|(_, value, _)| value)
     }
 
@@ -67,17 +64,11 @@ impl<K, V: Default> Recent<K, V> {
         self.0.retain(|(_, value, seen)| keep(value, *seen));
     }
 
-    pub(crate) fn get_mut(&mut self, key: &K) -> Option<&mut V>
-    where
-        K: PartialEq,
-    {
+    pub(crate) fn get_mut(&mut self, key: &K) -> Option<&mut V> {
         self.0.iter_mut().find(|(known, ..)| known == key).map(|(_, value, _)| value)
     }
 
-    pub(crate) fn remove(&mut self, key: &K)
-    where
-        K: PartialEq,
-    {
+    pub(crate) fn remove(&mut self, key: &K) {
         self.0.retain(|(known, ..)| known != key);
     }
 

@@ -210,7 +210,9 @@ impl Pool {
             if ask.priority.trades() && self.terms.shape == Shape::Sliding {
                 self.demand.add(ask.priority, cost, now, &self.terms);
             }
-            self.allowance.iter_mut().for_each(|allowance| allowance.left = allowance.left.saturating_sub(1));
+            if let Some(allowance) = &mut self.allowance {
+                allowance.left = allowance.left.saturating_sub(1);
+            }
         }
         self.gate.on_admit(ask.call, ask.priority, now);
         self.holds.add(lease, cost);

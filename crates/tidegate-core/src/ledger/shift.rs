@@ -40,9 +40,9 @@ impl Pool {
         pool.gate.shift(by);
         pool.degraded = self.degraded.map(|old| {
             let mut degraded = Box::new(DegradedShare { spent: Default::default(), ..*old });
-            old.spent
-                .slots()
-                .for_each(|slot| degraded.spent.book(slot.own, slot.at + by, pool.terms.horizon()));
+            for slot in old.spent.slots() {
+                degraded.spent.book(slot.own, slot.at + by, pool.terms.horizon());
+            }
             degraded
         });
         pool

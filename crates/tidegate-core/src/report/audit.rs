@@ -117,7 +117,9 @@ impl AuditEntry {
             Ending::Shared => ("shared", None),
         };
         let mut costs = BTreeMap::<&str, Units>::new();
-        event.costs().for_each(|(pool, cost)| *costs.entry(pool).or_default() += cost);
+        for (pool, cost) in event.costs() {
+            *costs.entry(pool).or_default() += cost;
+        }
         AuditEntry {
             ending,
             verdict,

@@ -30,6 +30,8 @@ pub struct Now {
 
 impl Span {
     pub(crate) const ZERO: Span = Span(0);
+    pub(crate) const MAX: Span = Span(i64::MAX);
+    const MICROSECOND: Span = Span(1);
 
     pub(crate) const fn millis(count: i64) -> Span {
         Span(count.saturating_mul(1_000))
@@ -154,8 +156,8 @@ impl UnixTime {
         Some(match number {
             ..100_000_000_000 => (UnixTime(Span::secs(number).0), Span::secs(1)),
             100_000_000_000..100_000_000_000_000 => (UnixTime(Span::millis(number).0), Span::millis(1)),
-            100_000_000_000_000..100_000_000_000_000_000 => (UnixTime(number), Span(1)),
-            _ => (UnixTime(number / 1_000), Span(1)),
+            100_000_000_000_000..100_000_000_000_000_000 => (UnixTime(number), Span::MICROSECOND),
+            _ => (UnixTime(number / 1_000), Span::MICROSECOND),
         })
     }
 }

@@ -160,7 +160,9 @@ fn write(queued: &Receiver<Message>, mut file: LogFile, counts: &Counts) {
             tracing::warn!("the audit log is dropping lines: {cause}");
         }
         is_losing = trouble.is_some();
-        flushes.iter().for_each(|done| _ = done.try_send(()));
+        for done in &flushes {
+            _ = done.try_send(());
+        }
     }
 }
 

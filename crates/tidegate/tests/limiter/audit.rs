@@ -99,7 +99,11 @@ fn writers_that_share_a_file_rotate_it_and_lose_no_line() {
     let writers = [(); 3].map(|()| open("all", 1_000));
     // The writers work in rounds. Otherwise some could put all their lines in one file while another is rotating it.
     for _ in 0..20 {
-        std::thread::scope(|scope| writers.iter().for_each(|audit| drop(scope.spawn(|| write(audit, 5)))));
+        std::thread::scope(|scope| {
+            for audit in &writers {
+                scope.spawn(|| write(audit, 5));
+            }
+        });
     }
     let files: Vec<_> = fs::read_dir(folder.path()).unwrap().map(|file| file.unwrap().path()).collect();
     let ids: HashSet<_> =
@@ -120,7 +124,9 @@ fn lines_that_cannot_be_written_are_counted_and_reported() {
     let audit = Audit::open(&file).unwrap();
     let bench = audited(&audit, 10);
     fs::remove_dir_all(folder.path()).unwrap();
-    (0..3).for_each(|_| ok(bench.take(any())));
+    for _ in 0..3 {
+        ok(bench.take(any()));
+    }
     flush(&audit);
     assert_eq!(audit.dropped(), 3);
 
@@ -140,7 +146,9 @@ fn a_file_that_takes_nothing_holds_up_no_call() {
     let unread = fs::File::options().read(true).write(true).open(&pipe).unwrap();
     let audit = Audit::open(&pipe).unwrap();
     let bench = audited(&audit, 100_000);
-    (0..15_000).for_each(|_| ok(bench.take(any())));
+    for _ in 0..15_000 {
+        ok(bench.take(any()));
+    }
     assert!(audit.dropped() > 1_000, "{}", audit.dropped());
     drop(unread);
 }

@@ -123,7 +123,9 @@ async fn a_source_that_is_down_is_dialled_at_growing_gaps() {
     assert!(matches!(&failed, FeedEvent::Failed { reason, .. } if reason.contains("503")), "{failed:?}");
     eventually(|| server.stats().streams.dials >= 5).await;
     let times = server.stats().streams.dialed_at_ms;
-    (0..4).for_each(|at| assert!(times[at + 1] - times[at] >= 50 << at, "{times:?}"));
+    for at in 0..4 {
+        assert!(times[at + 1] - times[at] >= 50 << at, "{times:?}");
+    }
 
     server.set_stream_fault(None);
     until(&mut feed, message_from(SourceRole::Primary)).await;

@@ -54,7 +54,9 @@ fn recent_figures_fade_while_totals_only_rise() {
 #[test]
 fn any_number_of_bots_take_bounded_space_and_are_forgotten_once_idle() {
     let bench = Bench::with(Pool::sliding(10_000, secs(1)));
-    (0..1_000).for_each(|bot| ok(bench.take(any().bot(bot.to_string()))));
+    for bot in 0..1_000 {
+        ok(bench.take(any().bot(bot.to_string())));
+    }
     assert_eq!((seen(&bench).usage.len(), row(&bench, "(others)").spent["calls"]), (257, 744.0));
     bench.clock.advance(secs(600));
     ok(bench.take(any().bot("new")));
@@ -129,7 +131,9 @@ fn counts_reach_a_store_unasked_and_are_not_lost_at_exit() {
     };
     let (bot, onlooker, started) = (open(), open(), Instant::now());
     let spent = || onlooker.snapshot().unwrap().usage.first().and_then(|row| row.spent.get("calls").copied());
-    (0..100).for_each(|_| ok(bot.acquire_blocking(any()).unwrap()));
+    for _ in 0..100 {
+        ok(bot.acquire_blocking(any()).unwrap());
+    }
     while spent() != Some(100.0) {
         assert!(started.elapsed() < secs(30), "{:?}", spent());
         std::thread::sleep(millis(20));

@@ -190,7 +190,7 @@ impl FeedSupervisor {
         change(open);
         let entry = &self.sources[link.source as usize];
         let Some(open) = entry.open().filter(|_| self.live != Some(link.source)) else { return };
-        let trial = self.rules.return_after.doubled(self.relapses.min(MOST_DOUBLINGS), Span(i64::MAX));
+        let trial = self.rules.return_after.doubled(self.relapses.min(MOST_DOUBLINGS), Span::MAX);
         match open.proven(&self.rules) {
             Some(_) if !entry.is_trial => self.go_live(link.source, open.is_restored, now),
             Some(proven) if proven >= open.since + trial => self.dial(link.source, false),
