@@ -40,13 +40,15 @@ use self::bans::Bans;
 use self::breakers::Breakers;
 pub use self::codec::{Record, VENUE_KEY};
 use self::guesses::Guesses;
+use self::limits::PoolLimits;
 use self::lockout::Offences;
 use self::loops::Loops;
 use self::peers::Peers;
 use self::pool::{DegradedShare, Pool};
+use self::reserve::Traffic;
 use self::venue_clock::{Offset, VenueClock};
-use crate::request::charge::Charge;
 use crate::values::time::{Span, Time};
+use crate::values::units::Units;
 
 /// How many pools may be in use at once, for one venue.
 pub(crate) const MOST_POOLS: usize = 100_000;
@@ -73,6 +75,40 @@ pub(crate) struct CallId {
 pub(crate) struct Moment {
     pub(crate) now: Time,
     pub(crate) offset: Option<Offset>,
+}
+
+/// What the ledger needs from the venue file to find or create the pool that a call draws on.
+pub(crate) struct PoolSpec<'a> {
+    pub(crate) key: Key,
+    pub(crate) name: &'a str,
+    pub(crate) scope: &'a str,
+    pub(crate) terms: &'a PoolLimits,
+    pub(crate) traffic: Traffic,
+    /// The highest limit that the pool may learn, if there is one.
+    pub(crate) largest: Option<Units>,
+    /// The venue's replies state how much of the pool is used.
+    pub(crate) is_reported: bool,
+    /// The venue bans an address that exceeds the pool.
+    pub(crate) bans: bool,
+    /// The pool keeps an API key's calls in nonce order, by letting one be in flight at a time.
+    pub(crate) orders_nonces: bool,
+}
+
+impl<'a> From<&'a crate::request::charge::Charge> for PoolSpec<'a> {
+    fn from(charge: &'a crate::request::charge::Charge) -> PoolSpec<'a> {
+        let rule = &charge.pool;
+        PoolSpec {
+            key: charge.key,
+            name: &rule.name,
+            scope: &charge.scope,
+            terms: &rule.terms,
+            traffic: charge.traffic,
+            largest: rule.largest(),
+            is_reported: rule.reports(),
+            bans: rule.bans,
+            orders_nonces: rule.nonce.is_some(),
+        }
+    }
 }
 
 /// A map that does not hash its keys again, since a [`Key`] is already a hash.
@@ -144,29 +180,29 @@ impl Ledger {
     }
 
     /// Returns the pool that `spec` describes, aged to the present. A pool that is missing or has expired is created.
-    pub(crate) fn open(&mut self, charge: &Charge, moment: Moment) -> &mut Pool {
-        let rule = &charge.pool;
-        let fresh = || Pool::new(&rule.name, &charge.scope, rule.terms, rule.reports(), moment.now);
-        let pool = self.pools.entry(charge.key).or_insert_with(fresh);
+    pub(crate) fn open<'a>(&mut self, spec: impl Into<PoolSpec<'a>>, moment: Moment) -> &mut Pool {
+        let spec = spec.into();
+        let fresh = || Pool::new(spec.name, spec.scope, *spec.terms, spec.is_reported, moment.now);
+        let pool = self.pools.entry(spec.key).or_insert_with(fresh);
         if pool.expires() <= moment.now {
             *pool = fresh();
         }
         if let (Some((owner, processes)), None) = (self.degraded, &pool.degraded) {
             let processes =
-                processes.unwrap_or(if rule.bans && !rule.reports() { ASSUMED_PROCESSES } else { 1 });
+                processes.unwrap_or(if spec.bans && !spec.is_reported { ASSUMED_PROCESSES } else { 1 });
             pool.degraded = Some(Box::new(DegradedShare { owner, processes, spent: Default::default() }));
-            if rule.nonce.is_some() {
-                // This pool lets one call be in flight at a time. Without the store we cannot see another process's
-                // call end, and cancels must not wait for its lease to run out, so only our own holds are kept.
+            if spec.orders_nonces {
+                // Without the store we cannot see another process's call end, and cancels must not wait for its lease
+                // to run out, so only our own holds are kept.
                 let holds = std::mem::take(&mut pool.holds);
                 pool.holds.replace_with(owner, &holds);
             }
         }
-        pool.traffic = charge.traffic;
+        pool.traffic = spec.traffic;
         pool.age(moment);
-        pool.agree(&rule.terms, moment);
+        pool.agree(spec.terms, moment);
         // A limit that was learned under other settings must not exceed what these settings allow.
-        if let Some(largest) = rule.largest().filter(|largest| pool.sizing.limit > Some(*largest)) {
+        if let Some(largest) = spec.largest.filter(|largest| pool.sizing.limit > Some(*largest)) {
             pool.resize(|sizing| sizing.limit = Some(largest));
         }
         pool
