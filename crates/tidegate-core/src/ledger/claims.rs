@@ -57,6 +57,15 @@ pub(crate) struct Claims {
 }
 
 impl Claims {
+    /// Whether no process has two claims at one priority. It follows that no call has two.
+    pub(super) fn is_valid(&self) -> bool {
+        let place = |claim: &Claim| (claim.call.owner, claim.priority);
+        self.queue
+            .iter()
+            .enumerate()
+            .all(|(at, claim)| self.queue[..at].iter().all(|older| place(older) != place(claim)))
+    }
+
     pub(crate) fn age(&mut self, now: Time, terms: &PoolLimits) {
         self.queue.retain(|claim| now < claim.until);
         if !self.promoted_spent.is_zero() && self.promoted_since + terms.horizon() <= now {

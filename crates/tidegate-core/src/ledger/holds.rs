@@ -14,11 +14,15 @@ pub(crate) struct Lease {
     pub(crate) owner: Owner,
 }
 
-/// One pool's holds, sorted by lease. Calls with the same lease share an entry, which keeps the record small.
+/// One pool's holds, sorted by lease, none of them zero. Calls with the same lease share an entry, which keeps the record small.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Holds(Vec<(Lease, Units)>);
 
 impl Holds {
+    pub(super) fn is_valid(&self) -> bool {
+        self.0.is_sorted_by_key(|(lease, _)| *lease) && self.0.iter().all(|(_, amount)| !amount.is_zero())
+    }
+
     pub(crate) fn total(&self) -> Units {
         self.0.iter().map(|(_, amount)| *amount).sum()
     }
@@ -58,6 +62,8 @@ impl Holds {
         for (lease, _) in &mut self.0 {
             lease.until = lease.until + by;
         }
+        // Leases that saturate to the same time must be ordered by owner again.
+        self.0.sort_unstable();
     }
 
     /// Replaces `owner`'s holds with the ones that it has in `other`.

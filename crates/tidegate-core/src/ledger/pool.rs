@@ -131,6 +131,18 @@ impl Pool {
         }
     }
 
+    /// Whether the pool's invariants hold. A stored pool that breaks them is refused as damaged, so anywhere else a
+    /// breach is a bug. They do not include that each release finds its hold, since a store can lose a record.
+    pub(super) fn is_valid(&self) -> bool {
+        let (in_force, configured) = (&self.terms, &self.agreement.terms);
+        (in_force.shape, in_force.period) == (configured.shape, configured.period)
+            && in_force.period > Span::ZERO
+            && self.meter.is_valid(in_force.shape)
+            && self.holds.is_valid()
+            && self.claims.is_valid()
+            && self.gate.confirmed_until <= self.gate.paused_until
+    }
+
     /// When the pool's record can be deleted without losing anything.
     pub(crate) fn expires(&self) -> Time {
         let lasts = match &self.meter {
@@ -216,12 +228,14 @@ impl Pool {
         }
         self.gate.on_admit(ask.call, ask.priority, now);
         self.holds.add(lease, cost);
+        debug_assert!(self.is_valid(), "{self:?}");
         Receipt { mark: self.meter.mark(), serial: self.serial, found_idle }
     }
 
     /// Releases the hold of a call that ended at `at`. The caller books whatever the call really cost.
     pub(crate) fn release(&mut self, lease: Lease, cost: Units, receipt: &Receipt, at: Time) {
         self.holds.release(lease, cost);
+        debug_assert!(self.is_valid(), "{self:?}");
         if receipt.serial == self.serial {
             self.latest_ends_at = self.latest_ends_at.min(at + self.terms.period);
         }
@@ -350,6 +364,7 @@ impl Pool {
         for slot in degraded.spent.slots() {
             self.book(degraded.owner, slot.own, slot.at, moment);
         }
+        debug_assert!(self.is_valid(), "{self:?}");
     }
 }
 

@@ -41,5 +41,6 @@ impl Pool {
         }
         self.gate.merge(&other.gate);
         self.last_nonce = self.last_nonce.max(other.last_nonce);
+        debug_assert!(self.is_valid(), "{self:?}");
     }
 }

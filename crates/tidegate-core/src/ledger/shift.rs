@@ -45,6 +45,7 @@ impl Pool {
             }
             degraded
         });
+        debug_assert!(pool.is_valid(), "{pool:?}");
         pool
     }
 }

@@ -51,7 +51,7 @@ impl Ledger {
             self.activity = bytes.map(decode::<_, Activity>).transpose()?.unwrap_or_default();
         } else if let Some(bytes) = bytes {
             let pool: Pool = decode::<_, format_1::Pool>(bytes)?;
-            if pool.terms.period <= Span::ZERO {
+            if !pool.is_valid() {
                 return Err(damaged());
             }
             self.pools.insert(key, pool);
@@ -76,6 +76,7 @@ impl Ledger {
             return Some(Record { bytes: encode(&self.activity)?, expires: now + VENUE_KEPT_FOR });
         }
         let pool = self.pools.get(&key)?;
+        debug_assert!(pool.is_valid(), "{pool:?}");
         Some(Record { bytes: encode(pool)?, expires: pool.expires() })
     }
 }
@@ -107,4 +108,28 @@ fn checksum(bytes: &[u8]) -> [u8; 4] {
 
 fn damaged() -> Error {
     Error::new(ErrorKind::Store, "a record is damaged")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ledger::limits::{PoolLimits, Shape};
+    use crate::ledger::meter::Meter;
+    use crate::values::units::Units;
+
+    #[test]
+    fn a_pool_that_breaks_an_invariant_is_damaged_even_with_a_good_checksum() {
+        let (one, period) = (Units::ONE, Span::secs(1));
+        let terms =
+            PoolLimits { shape: Shape::Fixed, limit: one, usable: one, floor: one, refill: one, period };
+        let loads = |change: fn(&mut Pool)| {
+            let mut pool = Pool::new("weight", "", terms, false, Time::default());
+            change(&mut pool);
+            Ledger::default().load(2, encode(&pool).as_deref()).is_ok()
+        };
+        assert!(loads(|_| ()));
+        assert!(!loads(|pool| pool.agreement.terms.period = Span::ZERO));
+        assert!(!loads(|pool| pool.meter = Meter::new(Shape::Quota)));
+        assert!(!loads(|pool| pool.gate.confirmed_until = Time::NEVER));
+    }
 }

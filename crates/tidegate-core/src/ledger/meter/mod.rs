@@ -113,6 +113,17 @@ impl Meter {
         }
     }
 
+    /// Whether this is a meter of `shape`, and its parts are consistent with its totals.
+    pub(super) fn is_valid(&self, shape: Shape) -> bool {
+        match (self, shape) {
+            (Meter::Fixed(fixed), Shape::Fixed) => fixed.log.is_valid(),
+            (Meter::Sliding(log), Shape::Sliding) => log.is_valid(),
+            (Meter::Bucket(bucket), Shape::Bucket) => bucket.outside <= bucket.level,
+            (Meter::Quota(_), Shape::Quota) => true,
+            _ => false,
+        }
+    }
+
     /// Advances the meter to the present. Call it before any other method.
     pub(crate) fn age(&mut self, context: &Context<'_>) {
         match self {

@@ -30,6 +30,13 @@ pub(crate) struct SlidingLog {
 }
 
 impl SlidingLog {
+    /// Whether the slots are in order of time, and add up to `used` unless the totals have saturated.
+    pub(super) fn is_valid(&self) -> bool {
+        let sum: Units = self.slots.iter().map(|slot| slot.own + slot.outside).sum();
+        self.slots.iter().is_sorted_by_key(|slot| slot.at)
+            && (sum == self.used || self.used + self.aged == Units(u64::MAX))
+    }
+
     pub(crate) fn used(&self) -> Units {
         self.used
     }
