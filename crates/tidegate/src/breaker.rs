@@ -38,7 +38,7 @@ struct Shared {
 impl Breaker {
     /// Starts to make a breaker.
     pub fn builder() -> BreakerBuilder {
-        BreakerBuilder { rules: CircuitRules::default(), clock: Clock::System(Default::default()) }
+        BreakerBuilder { rules: CircuitRules::default(), clock: Clock::system(Default::default()) }
     }
 
     /// Gives leave to make one call. It never waits.
@@ -138,7 +138,7 @@ impl BreakerBuilder {
 
     /// Takes the time from a clock that a test moves by hand.
     pub fn clock(mut self, clock: &ManualClock) -> BreakerBuilder {
-        self.clock = Clock::Manual(clock.clone());
+        self.clock = Clock::manual(clock.clone());
         self
     }
 

@@ -164,7 +164,7 @@ impl GuardBuilder {
     pub fn build(self) -> Result<Guard, Error> {
         let (rules, store) = (self.rules.check()?, self.store.unwrap_or_else(Store::memory));
         let journal =
-            store.journal().open_to_write(self.clock.map_or_else(|| store.clock(), Clock::Manual))?;
+            store.journal().open_to_write(self.clock.map_or_else(|| store.clock(), Clock::manual))?;
         Ok(Guard { rules, journal })
     }
 }

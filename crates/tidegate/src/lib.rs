@@ -90,5 +90,5 @@ pub use crate::limiter::permit::Permit;
 pub use crate::limiter::prepared::Prepared;
 pub use crate::orders::{Orders, OrdersBuilder};
 pub use crate::retry::{NoReply, Retried, Retry};
-pub use crate::runtime::clock::ManualClock;
+pub use crate::runtime::ManualClock;
 pub use crate::store::Store;

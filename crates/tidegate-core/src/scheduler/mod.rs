@@ -127,8 +127,12 @@ impl<T> Engine<T> {
 
     /// Whether a step has anything to do.
     pub fn has_work(&self) -> bool {
-        self.queue.len() + self.events.len() + self.withdrawn.len() + self.arrivals.iter().count() > 0
-            || self.stats.has_work()
+        self.has_waiters() || self.events.len() + self.withdrawn.len() > 0 || self.stats.has_work()
+    }
+
+    /// Whether any call is waiting for a decision.
+    pub fn has_waiters(&self) -> bool {
+        self.queue.len() > 0 || self.arrivals.iter().next().is_some()
     }
 
     /// Whether a cancel or an exit is waiting for a decision.

@@ -63,7 +63,7 @@ impl Journal {
     /// The unfinished records whose keys start with `prefix`, and the time.
     pub(crate) fn listed(&self, prefix: &str) -> Result<(Vec<(String, String)>, UnixTime), Error> {
         let _work = Work::begin();
-        self.backend.listed(prefix).map(|(records, now)| (records, self.or_manual(now)))
+        self.backend.listed(prefix).map(|(records, now)| (records, self.clock.journal_date(now)))
     }
 
     /// A moment of this process's steady clock, as the store's calendar had it. It errs on the early side.
@@ -98,11 +98,7 @@ impl Journal {
         step: &mut impl FnMut(&mut JournalTxn) -> T,
     ) -> (T, JournalTxn) {
         let mut txn =
-            JournalTxn::new(keys.iter().cloned().zip(texts), self.or_manual(now), self.clock.wall());
+            JournalTxn::new(keys.iter().cloned().zip(texts), self.clock.journal_date(now), self.clock.wall());
         (step(&mut txn), txn)
-    }
-
-    fn or_manual(&self, store_time: UnixTime) -> UnixTime {
-        if matches!(self.clock, Clock::Manual(_)) { self.clock.wall() } else { store_time }
     }
 }

@@ -165,7 +165,7 @@ impl LimiterBuilder {
     pub fn build_for(self, venue: Venue) -> Result<Limiter, Error> {
         self.defaults.bot.as_deref().map(|bot| checked_name("bot", bot)).transpose()?;
         let store = self.store.unwrap_or_else(Store::memory);
-        let clock = self.clock.map_or_else(|| store.ledger_clock(), Clock::Manual);
+        let clock = self.clock.map_or_else(|| store.ledger_clock(), Clock::manual);
         let driver = Driver::new(venue.ledger_name(), &store, clock, self.most_waiters)?;
         if self.is_observing {
             driver.adjust(Engine::observe);

@@ -158,7 +158,7 @@ impl Limiter {
         let (venue, driver) = (self.venue(), &self.0.driver);
         let name = venue.ledger_name();
         driver.adjust(Engine::publish);
-        driver.step_blocking();
+        driver.sync(Vec::new());
         match driver.degraded_snapshot(&name, &venue) {
             Some(snapshot) => Ok(snapshot),
             None => self.0.store.snapshot(&name, Some(&venue), &driver.clock),
@@ -170,9 +170,11 @@ impl Limiter {
     /// # Errors
     /// If the store cannot be written.
     pub fn resume(&self) -> Result<usize, Error> {
-        self.0.driver.step_blocking();
+        self.0.driver.sync(Vec::new());
         let lifted = self.0.store.resume_at(&self.venue().ledger_name(), &self.0.driver.clock)?;
-        self.0.driver.step_blocking();
+        // Any input makes a step due, and that step admits the waiters that the pauses held.
+        self.0.driver.adjust(Engine::publish);
+        self.0.driver.sync(Vec::new());
         Ok(lifted)
     }
 
@@ -292,7 +294,7 @@ impl Limiter {
         let (pending, waiting) = self.submit(quote)?;
         match mode {
             WaitMode::Async => self.0.driver.wake(),
-            WaitMode::Blocking => self.0.driver.step_if_local(),
+            WaitMode::Blocking => self.0.driver.run(),
         }
         pending.decided(waiting.await)
     }
@@ -304,7 +306,7 @@ impl Limiter {
 
     pub(crate) fn block_for(&self, quote: Arc<Quote>) -> Result<Permit, Error> {
         let (pending, waiting) = self.submit(quote)?;
-        self.0.driver.step_if_local();
+        self.0.driver.run();
         pending.decided(waiting.block())
     }
 

@@ -59,7 +59,7 @@ impl<A: Adapter> OrdersBuilder<A> {
     pub async fn start(self) -> Result<Orders<A>, Error> {
         let OrdersBuilder { adapter, store, settings } = self;
         let (clock, capabilities) =
-            (settings.clock.clone().map_or_else(|| store.clock(), Clock::Manual), adapter.capabilities());
+            (settings.clock.clone().map_or_else(|| store.clock(), Clock::manual), adapter.capabilities());
         let workers = store.journal().workers.clone();
         let repository = workers
             .run(&clock, Urgency::Usual, move || OrderRepository::open(&store, capabilities, settings))

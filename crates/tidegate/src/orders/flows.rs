@@ -332,8 +332,12 @@ impl<'a, A: Adapter> Flows<'a, A> {
         let result = match errand.time_limit {
             Some(Duration::ZERO) => None,
             // Python keeps to the limit itself.
-            Some(limit) if self.relay.is_none() && self.repository.journal.clock.is_real() => {
-                runtime::within(limit, self.adapter.look_up(&errand)).await
+            Some(limit) if self.relay.is_none() => {
+                runtime::unless(
+                    self.repository.journal.clock.io_timeout(limit),
+                    self.adapter.look_up(&errand),
+                )
+                .await
             }
             _ => Some(self.adapter.look_up(&errand).await),
         };
@@ -404,9 +408,9 @@ impl<'a, A: Adapter> Flows<'a, A> {
     /// Returns false at once if the time is over.
     async fn sleep(&self, length: Duration) -> bool {
         let (clock, length) = (&self.repository.journal.clock, length.min(self.time_left()));
-        match self.relay.filter(|_| !matches!(clock, crate::runtime::clock::Clock::Manual(_))) {
+        match self.relay {
             _ if self.time_left().is_zero() => return false,
-            Some(relay) => relay.sleep(length).await,
+            Some(relay) => relay.sleep(clock.fast_forward(length)).await,
             None => runtime::sleep(clock, length).await,
         }
         true

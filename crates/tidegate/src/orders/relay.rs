@@ -133,7 +133,9 @@ impl Relay {
     }
 
     pub(super) async fn sleep(&self, length: Duration) {
-        let _ = self.ask(IoRequest::Sleep(length)).await;
+        if !length.is_zero() {
+            let _ = self.ask(IoRequest::Sleep(length)).await;
+        }
     }
 
     async fn ask(&self, wish: IoRequest) -> Answer {

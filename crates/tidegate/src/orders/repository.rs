@@ -57,7 +57,7 @@ impl OrderRepository {
             desk: OrderMachine::new(capabilities, settings.account, settings.keep_finished.map(Into::into))?,
             journal: store
                 .journal()
-                .open_to_write(settings.clock.map_or_else(|| store.clock(), Clock::Manual))?,
+                .open_to_write(settings.clock.map_or_else(|| store.clock(), Clock::manual))?,
             timeout: settings.timeout,
             live: Mutex::default(),
             stalled_until: Mutex::default(),

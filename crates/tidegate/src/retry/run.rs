@@ -11,7 +11,6 @@ use crate::Guard;
 use crate::journal::Source;
 use crate::journal::backend::Outlives;
 use crate::runtime::Urgency;
-use crate::runtime::clock::Clock;
 
 /// How often to see whether another caller's claim has had its result.
 const LOOK_AGAIN: Span = Span(50_000);
@@ -106,9 +105,7 @@ impl Run {
 
     /// For a caller that sleeps by itself: moves a manual clock on, and gives what is left to be slept.
     pub fn pass_time(&self, length: Duration) -> Duration {
-        let Clock::Manual(clock) = &self.guard.journal.clock else { return length };
-        clock.advance(length);
-        Duration::ZERO
+        self.guard.journal.clock.fast_forward(length)
     }
 
     /// Whether this caller is the one to send.

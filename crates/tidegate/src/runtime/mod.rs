@@ -7,32 +7,36 @@ pub(crate) mod clock;
 pub(crate) mod driver;
 #[doc(hidden)]
 pub mod fork;
+mod manual_clock;
 pub(crate) mod oneshot;
+mod system;
 mod timer;
+pub(crate) mod uptime;
 mod workers;
 
 use std::pin::pin;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::Poll;
+use std::thread::Thread;
 use std::time::Duration;
 
 use tidegate_core::{Error, ErrorKind};
 
 use self::clock::Clock;
 use self::fork::Work;
+pub use self::manual_clock::ManualClock;
 use self::timer::Timer;
 pub(crate) use self::workers::{Urgency, Workers};
 
-/// A manual clock is moved on instead, after other tasks have had a turn.
+/// Sleeps by `clock`. Other tasks get a turn first, because a manual clock jumps to the end at once.
 pub(crate) async fn sleep(clock: &Clock, length: Duration) {
-    let Clock::Manual(manual) = clock else { return really_sleep(length).await };
     let (end, mut has_yielded) = (clock.time() + length.into(), false);
     let turn = std::future::poll_fn(|context| {
         context.waker().wake_by_ref();
         if std::mem::replace(&mut has_yielded, true) { Poll::Ready(()) } else { Poll::Pending }
     });
     turn.await;
-    manual.advance((end - clock.time()).duration());
+    really_sleep(clock.fast_forward((end - clock.time()).duration())).await;
 }
 
 /// Sleeps by the system's clock.
@@ -42,7 +46,12 @@ pub(crate) async fn really_sleep(length: Duration) {
 
 /// The result of `work`, unless that takes longer than `limit` by the system's clock.
 pub(crate) async fn within<T>(limit: Duration, work: impl Future<Output = T>) -> Option<T> {
-    let (mut work, mut timeout) = (pin!(work), pin!(really_sleep(limit)));
+    unless(really_sleep(limit), work).await
+}
+
+/// The result of `work`, unless `timeout` completes first.
+pub(crate) async fn unless<T>(timeout: impl Future<Output = ()>, work: impl Future<Output = T>) -> Option<T> {
+    let (mut work, mut timeout) = (pin!(work), pin!(timeout));
     std::future::poll_fn(|context| match work.as_mut().poll(context) {
         Poll::Ready(result) => Poll::Ready(Some(result)),
         Poll::Pending => timeout.as_mut().poll(context).map(|()| None),
@@ -55,9 +64,11 @@ pub(crate) fn workers() -> Workers {
     of_this_process().workers.clone()
 }
 
-pub(crate) fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Result<(), Error> {
+pub(crate) fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Result<Thread, Error> {
     let spawned = std::thread::Builder::new().name(name.to_owned()).spawn(work);
-    spawned.map(drop).map_err(|error| Error::new(ErrorKind::Store, format!("cannot start a thread: {error}")))
+    spawned
+        .map(|handle| handle.thread().clone())
+        .map_err(|error| Error::new(ErrorKind::Store, format!("cannot start a thread: {error}")))
 }
 
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -7,12 +7,12 @@ use parking_lot::{Condvar, Mutex};
 
 #[derive(Debug)]
 pub(crate) struct Oneshot<T> {
-    state: Mutex<State<T>>,
+    state: Mutex<SlotState<T>>,
     filled: Condvar,
 }
 
 #[derive(Debug)]
-pub(crate) enum State<T> {
+pub(crate) enum SlotState<T> {
     Waiting(Option<Waker>),
     Filled(T),
     Closed,
@@ -20,27 +20,29 @@ pub(crate) enum State<T> {
 
 impl<T> Oneshot<T> {
     pub(crate) fn new() -> Oneshot<T> {
-        Oneshot { state: Mutex::new(State::Waiting(None)), filled: Condvar::new() }
+        Oneshot { state: Mutex::new(SlotState::Waiting(None)), filled: Condvar::new() }
     }
 
     /// Gives the value back if the waiter has gone.
     pub(crate) fn fill(&self, value: T) -> Option<T> {
         let mut state = self.state.lock();
-        let State::Waiting(waker) = &mut *state else { return Some(value) };
+        let SlotState::Waiting(waker) = &mut *state else { return Some(value) };
         let waker = waker.take();
-        *state = State::Filled(value);
+        *state = SlotState::Filled(value);
         drop(state);
         self.filled.notify_one();
-        waker.into_iter().for_each(Waker::wake);
+        if let Some(waker) = waker {
+            waker.wake();
+        }
         None
     }
 
     pub(crate) fn poll(&self, context: &Context<'_>) -> Poll<T> {
         let mut state = self.state.lock();
-        match std::mem::replace(&mut *state, State::Closed) {
-            State::Filled(value) => return Poll::Ready(value),
-            State::Waiting(_) => *state = State::Waiting(Some(context.waker().clone())),
-            State::Closed => {}
+        match std::mem::replace(&mut *state, SlotState::Closed) {
+            SlotState::Filled(value) => return Poll::Ready(value),
+            SlotState::Waiting(_) => *state = SlotState::Waiting(Some(context.waker().clone())),
+            SlotState::Closed => {}
         }
         Poll::Pending
     }
@@ -48,27 +50,30 @@ impl<T> Oneshot<T> {
     pub(crate) fn block(&self) -> T {
         let mut state = self.state.lock();
         loop {
-            match std::mem::replace(&mut *state, State::Closed) {
-                State::Filled(value) => return value,
+            match std::mem::replace(&mut *state, SlotState::Closed) {
+                SlotState::Filled(value) => return value,
                 unfilled => *state = unfilled,
             }
             self.filled.wait(&mut state);
         }
     }
 
-    /// Blocks for a while at most.
-    pub(crate) fn wait(&self, patience: Duration) -> Option<T> {
+    /// Takes the value if it comes within `timeout`.
+    pub(crate) fn wait(&self, timeout: Duration) -> Option<T> {
+        self.wait_until_filled(timeout).then(|| self.block())
+    }
+
+    /// Returns whether the value came within `timeout`, and leaves it in place.
+    pub(crate) fn wait_until_filled(&self, timeout: Duration) -> bool {
         let mut state = self.state.lock();
-        self.filled.wait_while_for(&mut state, |state| matches!(state, State::Waiting(_)), patience);
-        match std::mem::replace(&mut *state, State::Closed) {
-            State::Filled(value) => return Some(value),
-            unfilled => *state = unfilled,
+        if !timeout.is_zero() {
+            self.filled.wait_while_for(&mut state, |state| matches!(state, SlotState::Waiting(_)), timeout);
         }
-        None
+        matches!(*state, SlotState::Filled(_))
     }
 
     /// Stops waiting, and says how things stood.
-    pub(crate) fn close(&self) -> State<T> {
-        std::mem::replace(&mut *self.state.lock(), State::Closed)
+    pub(crate) fn close(&self) -> SlotState<T> {
+        std::mem::replace(&mut *self.state.lock(), SlotState::Closed)
     }
 }

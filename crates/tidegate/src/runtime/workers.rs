@@ -1,7 +1,7 @@
 //! A bounded pool of threads for work that waits for a store.
 
 use std::collections::VecDeque;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -39,7 +39,7 @@ struct Pool {
     has_work: Condvar,
 }
 
-type Job = Box<dyn FnOnce() + Send>;
+pub(crate) type Job = Box<dyn FnOnce() + Send>;
 
 #[derive(Default)]
 struct State {
@@ -69,28 +69,27 @@ impl Workers {
         work: impl FnOnce() -> Result<T, Error> + Send + 'static,
     ) -> Arc<Oneshot<Result<T, Error>>> {
         let result = Arc::new(Oneshot::new());
-        if !clock.is_real() {
-            result.fill(work());
-            return result;
-        }
         let filled = Arc::clone(&result);
-        let job = move || {
-            let panicked = |_| Err(Error::new(ErrorKind::Store, "a step on the store has panicked"));
-            filled.fill(catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(panicked));
+        let job = move || match catch_unwind(AssertUnwindSafe(work)) {
+            Ok(result) => drop(filled.fill(result)),
+            Err(panic) => {
+                filled.fill(Err(Error::new(ErrorKind::Store, "a step on the store has panicked")));
+                resume_unwind(panic)
+            }
         };
-        if let Err(error) = self.queue(urgency, Box::new(job)) {
+        if let Err(error) = clock.offload(self, urgency, Box::new(job)) {
             result.fill(Err(error));
         }
         result
     }
 
-    fn queue(&self, urgency: Urgency, job: Job) -> Result<(), Error> {
+    pub(super) fn queue(&self, urgency: Urgency, job: Job) -> Result<(), Error> {
         let mut state = lock(&self.0.state);
         let wanted = state.busy + state.urgent.len() + state.usual.len() + 1;
         if state.threads < wanted.min(MOST_USUAL + 1) {
             let pool = Arc::clone(&self.0);
             match spawn("tidegate-worker", move || pool.serve()) {
-                Ok(()) => state.threads += 1,
+                Ok(_) => state.threads += 1,
                 Err(error) if state.threads == 0 => return Err(error),
                 Err(_) => {}
             }
@@ -113,7 +112,7 @@ impl Pool {
             let Some(job) = state.next().and_then(VecDeque::pop_front) else { break };
             state.busy += 1;
             drop(state);
-            job();
+            let _ = catch_unwind(AssertUnwindSafe(job));
             state = lock(&self.state);
             state.busy -= 1;
         }
@@ -142,11 +141,11 @@ mod tests {
     use std::sync::RwLock;
 
     use super::*;
-    use crate::runtime::clock::Origin;
+    use crate::runtime::uptime::Origin;
 
     #[test]
     fn stuck_work_takes_a_bounded_number_of_threads_and_leaves_one_for_urgent_work() {
-        let (workers, clock) = (Workers::default(), Clock::System(Origin::default()));
+        let (workers, clock) = (Workers::default(), Clock::system(Origin::default()));
         let store = Arc::new(RwLock::new(()));
         let stuck = store.write().unwrap();
         let start = |_| {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tidegate_core::{Error, Key, Ledger, Record, Time, VENUE_KEY};
 
-use crate::runtime::clock::Origin;
+use crate::runtime::uptime::Origin;
 
 /// The records that exist, among those asked for, sorted by key.
 pub(crate) type Rows = Vec<(Key, Vec<u8>)>;
@@ -57,34 +57,34 @@ pub(crate) trait Backend: Debug + Send {
     fn ledgers(&mut self) -> Result<Vec<String>, Error>;
 
     /// A limiter's own way to a ledger, and all of its records if they can be read without much of a wait.
-    fn access(&mut self, ledger: &str) -> (Access, Result<Rows, Error>);
+    fn access(&mut self, ledger: &str) -> (LedgerConnection, Result<Rows, Error>);
 }
 
-pub(crate) enum Access {
+pub(crate) enum LedgerConnection {
     /// The store is on this machine, so a step can run under its lock.
-    Local(Box<dyn Local>),
+    Local(Box<dyn LocalConnection>),
     /// The store is across a network, and may leave an errand unanswered for `timeout`.
-    Remote { courier: Box<dyn Courier>, timeout: Duration, origin: Origin },
+    Remote { connection: Box<dyn RemoteConnection>, timeout: Duration, origin: Origin },
 }
 
-impl Access {
+impl LedgerConnection {
     /// The origin of the store's clock, as far as it is known.
     pub(crate) fn origin(&self) -> Time {
         match self {
-            Access::Local(local) => local.origin(),
-            Access::Remote { origin, .. } => origin.get(),
+            LedgerConnection::Local(local) => local.origin(),
+            LedgerConnection::Remote { origin, .. } => origin.get(),
         }
     }
 }
 
 /// One limiter's connection to its ledger in a store on this machine. Its methods never wait for a writer.
 ///
-/// Only [`connect`](Local::connect) opens a file, so the limiter always knows which store its records are from.
-pub(crate) trait Local: Debug + Send {
-    /// Opens the store if need be. With `Look::Again` it also moves on from one that has been removed or replaced.
+/// Only [`connect`](LocalConnection::connect) opens a file, so the limiter always knows which store its records are from.
+pub(crate) trait LocalConnection: Debug + Send {
+    /// Opens the store if need be. With `FileCheck::Fresh` it also moves on from one that has been removed or replaced.
     ///
     /// Once after a move, it gives the records that could still be read from the old store.
-    fn connect(&mut self, look: Look) -> Result<Option<Rows>, Failure>;
+    fn connect(&mut self, check: FileCheck) -> Result<Option<Rows>, Failure>;
 
     /// The origin of the store's clock.
     fn origin(&self) -> Time;
@@ -97,24 +97,24 @@ pub(crate) trait Local: Debug + Send {
 
 /// Whether to go to the file system, or to rely on what was last found there.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Look {
-    Again,
-    AsBefore,
+pub(crate) enum FileCheck {
+    Fresh,
+    Cached,
 }
 
 /// One limiter's connection to its ledger in a distant store. Its methods block.
-pub(crate) trait Courier: Debug + Send {
+pub(crate) trait RemoteConnection: Debug + Send {
     /// Reads these records, or the whole ledger if it is small.
-    fn read(&mut self, keys: &[Key]) -> Result<Seen, Error>;
+    fn read(&mut self, keys: &[Key]) -> Result<ReadResult, Error>;
 
     /// Writes, unless a record is not as expected: then it gives them as they are.
     /// After an error the write may have happened, but it cannot happen later.
-    fn swap(&mut self, offer: &Offer) -> Result<Option<Seen>, Error>;
+    fn compare_and_set(&mut self, write: &CasWrite) -> Result<Option<ReadResult>, Error>;
 }
 
 /// A step's result, and the records that it rests on.
 #[derive(Debug)]
-pub(crate) struct Offer {
+pub(crate) struct CasWrite {
     /// Sorted, as the others are.
     pub(crate) keys: Vec<Key>,
     pub(crate) expected: Rows,
@@ -122,14 +122,14 @@ pub(crate) struct Offer {
     pub(crate) now: Time,
 }
 
-impl Offer {
+impl CasWrite {
     pub(crate) fn record(&self, key: Key) -> Option<&Record> {
         self.records.binary_search_by_key(&key, |(key, _)| *key).ok().map(|at| &self.records[at].1)
     }
 }
 
 #[derive(Debug)]
-pub(crate) struct Seen {
+pub(crate) struct ReadResult {
     /// Which records were read, unless all were.
     pub(crate) keys: Option<Vec<Key>>,
     pub(crate) rows: Rows,

@@ -2,14 +2,12 @@
 
 #[cfg_attr(not(all(feature = "redis", feature = "sqlite")), allow(dead_code, reason = "a store is left out"))]
 mod backend;
-pub(crate) mod handle;
+pub(crate) mod ledger;
 mod open;
 #[cfg(feature = "redis")]
 mod redis;
-pub(crate) mod remote;
 #[cfg(feature = "sqlite")]
 pub(crate) mod sqlite;
-mod stored;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -22,12 +20,11 @@ use std::time::{Duration, SystemTime};
 use parking_lot::Mutex;
 use tidegate_core::{Error, ErrorKind, Ledger, Owner, Snapshot, Venue};
 
-use self::backend::{Access, Backend, Failure, Rows, Wanted};
-use self::handle::{Degraded, LedgerHandle};
-use self::remote::Remote;
-use self::stored::Stored;
+use self::backend::{Backend, Failure, Rows, Wanted};
+use self::ledger::LedgerHandle;
 use crate::journal;
-use crate::runtime::clock::{Clock, Origin};
+use crate::runtime::clock::Clock;
+use crate::runtime::uptime::Origin;
 
 const JSON: &str = "json:";
 
@@ -85,7 +82,7 @@ impl Store {
 
     #[doc(hidden)]
     pub fn snapshot_of(&self, ledger: &str) -> Result<Snapshot, Error> {
-        self.snapshot(ledger, None, &Clock::System(self.0.origin.clone()))
+        self.snapshot(ledger, None, &Clock::system(self.0.origin.clone()))
     }
 
     #[doc(hidden)]
@@ -99,17 +96,17 @@ impl Store {
     /// Lifts one ledger's pauses, for `tidegate resume`.
     #[doc(hidden)]
     pub fn resume(&self, ledger: &str) -> Result<usize, Error> {
-        self.resume_at(ledger, &Clock::System(self.0.origin.clone()))
+        self.resume_at(ledger, &Clock::system(self.0.origin.clone()))
     }
 
     /// A clock for measuring how long things take. It never jumps.
     pub(crate) fn clock(&self) -> Clock {
-        Clock::System(self.0.steady.clone())
+        Clock::system(self.0.steady.clone())
     }
 
     /// A clock of its own for one limiter, which keeps it in step with the store that it is on.
     pub(crate) fn ledger_clock(&self) -> Clock {
-        Clock::System(Origin::at(self.0.origin.get()))
+        Clock::system(Origin::at(self.0.origin.get()))
     }
 
     /// A number that no other limiter on the store has. In memory it is a count, so that tests are repeatable.
@@ -124,36 +121,25 @@ impl Store {
         &self.0.journal
     }
 
-    pub(crate) fn handle(&self, name: &str, owner: Owner, clock: &Clock) -> Result<LedgerHandle, Error> {
+    pub(crate) fn ledger_handle(
+        &self,
+        name: &str,
+        owner: Owner,
+        clock: &Clock,
+    ) -> Result<LedgerHandle, Error> {
         match &self.0.kind {
             _ if self.0.name.starts_with(JSON) => Err(Error::new(
                 ErrorKind::Config,
                 "a JSON file holds only a journal; keep budgets in sqlite:FOLDER",
             )),
             Kind::Memory(ledgers) => {
-                Ok(LedgerHandle::Memory(Arc::clone(ledgers.lock().entry(name.to_owned()).or_default())))
+                Ok(LedgerHandle::in_memory(Arc::clone(ledgers.lock().entry(name.to_owned()).or_default())))
             }
             Kind::Outside(backend) => {
-                let (access, rows) = backend.lock().access(name);
-                clock.shift(clock.gap_to(access.origin()));
-                let store = &self.0.name;
-                let (rows, known, apart) = match rows.and_then(|rows| Ok((self.usable_ledger(&rows)?, rows)))
-                {
-                    Ok((known, rows)) => (rows, known, None),
-                    Err(error) => (
-                        Rows::new(),
-                        Ledger::default(),
-                        Some(Degraded::from_start(owner, store, &error.to_string())),
-                    ),
-                };
-                Ok(match access {
-                    Access::Local(local) => {
-                        LedgerHandle::Stored(Box::new(Stored::new(local, store, known, apart)))
-                    }
-                    Access::Remote { courier, timeout, origin } => LedgerHandle::Remote(Box::new(
-                        Remote::new(courier, timeout, origin, store, (rows, known), apart)?,
-                    )),
-                })
+                let (connection, rows) = backend.lock().access(name);
+                clock.shift(clock.gap_to(connection.origin()));
+                let records = rows.and_then(|rows| self.usable_ledger(&rows).map(|ledger| (rows, ledger)));
+                LedgerHandle::connected(connection, records, owner, &self.0.name)
             }
         }
     }
@@ -226,10 +212,6 @@ pub(crate) fn warn_loudly(message: impl fmt::Display) {
     if !tracing::dispatcher::has_been_set() {
         let _ = writeln!(std::io::stderr(), "tidegate: warning: {message}");
     }
-}
-
-fn warn_of_damaged_record(store_name: &str) {
-    warn_loudly(format_args!("a record is damaged in {store_name}; what this process knows takes its place"));
 }
 
 /// A forked child has its parent's random state, but not its id.

@@ -11,7 +11,7 @@ use super::backend::Purpose;
 use super::{Inner, JSON, Kind, Store, warn_loudly};
 use crate::Config;
 use crate::journal::Source;
-use crate::runtime::clock::Origin;
+use crate::runtime::uptime::Origin;
 
 impl Store {
     /// A store that lives and dies with this process.

@@ -87,7 +87,7 @@ impl Recorder {
         if !state.has_thread {
             let recorder = Arc::clone(self);
             match spawn("tidegate-watch", move || recorder.run()) {
-                Ok(()) => state.has_thread = true,
+                Ok(_) => state.has_thread = true,
                 Err(error) => {
                     drop(state);
                     self.fail(Vec::new(), &error);

@@ -7,11 +7,12 @@ use tidegate_core::Quote;
 use tidegate_core::scheduler::{Event, Grant};
 
 use super::{Driver, DriverState};
+use crate::store::ledger::Location;
 
 impl Driver {
     /// `None` if the call has to be submitted.
     pub(crate) fn admit_directly(&self, quote: &Arc<Quote>) -> Option<Grant> {
-        let memory = self.memory.as_ref()?;
+        let Location::Memory(memory) = &self.location else { return None };
         let mut state = self.state.lock();
         let grant = state.engine.try_admit(self.next_ticket(), quote, &mut memory.lock(), self.clock.time());
         self.unlock_and_log(state);
@@ -20,7 +21,7 @@ impl Driver {
 
     /// Returns whether the event was settled.
     pub(super) fn settle_directly(&self, event: &Event) -> bool {
-        let Some(memory) = &self.memory else { return false };
+        let Location::Memory(memory) = &self.location else { return false };
         let mut state = self.state.lock();
         let is_settled = state.engine.try_settle(event, &mut memory.lock(), self.clock.now());
         self.unlock_and_log(state);

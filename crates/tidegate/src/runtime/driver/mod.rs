@@ -1,49 +1,44 @@
-//! Runs the engine: carries inputs to it, steps it against the store, and carries decisions back.
+//! Runs one limiter's engine: carries inputs to it, steps it against the store, and carries decisions back.
 //!
-//! Callers only ever add to the inbox, which is never locked during I/O. Whoever then pumps decides for
-//! everyone: the caller itself if that cannot block or it does not mind, and otherwise a thread that is
-//! started when first needed. That thread is also the timer.
+//! Callers only add to the inbox, which is never locked during I/O. Whoever then calls [`Driver::run`] decides for
+//! everyone: a caller, the runtime's background thread, or the thread that has a remote store's reply.
+//!
+//! Locks are taken in this order: `state`, then `inbox` or a ledger in memory. No lock is held while a caller is woken.
 
 mod fast_path;
+mod inbox;
 mod presend;
-mod remote;
+mod waiting;
 
-use std::pin::Pin;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
-use std::task::{Context, Poll};
-use std::thread::Thread;
-use std::time::{Duration, Instant};
+use std::sync::{Arc, Weak};
+use std::task::{Wake, Waker};
+use std::time::Duration;
 
 use parking_lot::Mutex;
-use tidegate_core::scheduler::{Ending, Engine, Event, Grant, Notice, Ticket};
-use tidegate_core::{Error, Health, Key, Ledger, Quote, Snapshot, Span, Time, VENUE_KEY, Venue};
+use tidegate_core::scheduler::{Engine, Event, Notice, Ticket, UrgentCall};
+use tidegate_core::{Error, Key, Ledger, Quote, Snapshot, Span, Time, VENUE_KEY, Venue};
 
-use self::remote::{Backlog, ENDING_LINGERS};
-use super::clock::{Clock, uptime};
-use super::fork::Work;
-use super::oneshot::{Oneshot, State};
+use self::inbox::{Barrier, Inbox, Input};
+pub(crate) use self::waiting::Waiting;
+use super::clock::{AT_ONCE, Clock};
+use super::oneshot::Oneshot;
+use super::uptime::uptime;
 use crate::Store;
-use crate::store::handle::{LedgerHandle, NotYet, Patience};
+use crate::store::ledger::{Decision, DecisionSlot, LedgerHandle, Location, PollContext, Progress};
 
-/// How long to wait for a locked store before going on without it.
-const STORE_PATIENCE: Duration = Duration::from_millis(250);
-/// The same when a cancel is waiting, with room to decide within 50 ms.
-const CANCEL_PATIENCE: Duration = Duration::from_millis(30);
-
-type Decision = Result<Grant, Error>;
-pub(crate) type Token = Arc<Oneshot<Decision>>;
+/// How long the ending of a call waits for a new call to share its round trip with.
+const LINGER: Duration = Duration::from_millis(1);
+/// How often a caller that blocks on the store checks for a timeout, in case no background thread could be started.
+const BLOCKED_POLL: Duration = Duration::from_millis(5);
 
 #[derive(Debug)]
 pub(crate) struct Driver {
-    /// The ledger's, for the log.
+    /// The ledger's name, for the log.
     name: String,
     pub(crate) clock: Clock,
-    /// Whether a step is quick enough to run wherever it is needed.
-    steps_inline: bool,
-    is_remote: bool,
-    /// The ledger, if it is in memory.
-    memory: Option<Arc<Mutex<Ledger>>>,
+    location: Location,
+    waker: Waker,
     tickets: AtomicU64,
     last_refusal: Arc<AtomicI64>,
     /// The uptime from which the limiter counts as degraded, unless the store is back by then.
@@ -52,60 +47,32 @@ pub(crate) struct Driver {
     state: Mutex<DriverState>,
 }
 
-#[derive(Debug, Default)]
-struct Inbox {
-    inputs: Vec<Input>,
-    wake_at: Option<Time>,
-    /// When the thread will look at the inbox of its own accord.
-    thread_wakes_at: Option<Time>,
-    thread: Option<Thread>,
-    closed: bool,
-}
-
-#[derive(Debug)]
-#[expect(clippy::large_enum_variant, reason = "a box would cost every call an allocation")]
-enum Input {
-    Submit(Ticket, Arc<Quote>, Time, Token),
-    Withdraw(Ticket, Arc<Quote>),
-    Sent(Ticket, Time),
-    End(Event),
-    Adjust(fn(&mut Engine<Token>)),
-    /// Has these records read, where reading takes a trip.
-    Ask(Vec<Key>),
-    /// An exit is about to wait for the answer.
-    Hurry,
-    Flush(Arc<Oneshot<()>>),
-}
-
-impl Input {
-    fn ending(&self) -> Option<&Event> {
-        if let Input::End(event) = self { Some(event) } else { None }
-    }
-}
-
 #[derive(Debug)]
 struct DriverState {
-    engine: Engine<Token>,
-    handle: LedgerHandle,
-    backlog: Backlog,
+    engine: Engine<DecisionSlot>,
+    ledger: LedgerHandle,
+    /// Inputs that came while a request was in flight, and that the engine cannot take in the middle of a step.
+    deferred: Vec<Input>,
+    /// The barriers that the step in progress releases.
+    barriers: Vec<Barrier>,
+    serves_exit: bool,
 }
 
-/// What to hand out once the desk is unlocked.
+/// What a run hands out once it has unlocked the state.
 #[derive(Default)]
 struct Outbox {
-    decisions: Vec<(Token, Decision)>,
-    flushes: Vec<Arc<Oneshot<()>>>,
+    decisions: Vec<(DecisionSlot, Decision)>,
+    barriers: Vec<Barrier>,
     notices: Vec<Notice>,
 }
 
-impl Outbox {
-    fn commit(&mut self, engine: &mut Engine<Token>, flushes: &mut Vec<Arc<Oneshot<()>>>) {
-        engine.commit(|slot, decision| self.decisions.push((slot, decision)));
-        self.flushes.append(flushes);
-        // A step that was run again has said the same again.
-        for notice in engine.notices() {
-            self.notices.retain(|told| (told.kind, &told.subject) != (notice.kind, &notice.subject));
-            self.notices.push(notice);
+/// Runs the driver when woken. It is weak, so that dropping the driver ends its threads.
+struct RunOnWake(Weak<Driver>);
+
+impl Wake for RunOnWake {
+    fn wake(self: Arc<Self>) {
+        if let Some(driver) = self.0.upgrade() {
+            driver.run();
         }
     }
 }
@@ -118,136 +85,143 @@ impl Driver {
         most_waiters: usize,
     ) -> Result<Arc<Driver>, Error> {
         let owner = store.new_owner();
-        let mut handle = store.handle(&name, owner, &clock)?;
-        let degraded_from = handle.degraded_from();
-        let driver = Arc::new(Driver {
-            name,
-            memory: handle.memory(),
-            tickets: AtomicU64::new(0),
-            last_refusal: store.last_refusal(),
-            degraded_from: degraded_from.map_or(i64::MAX, |from| from.0).into(),
-            steps_inline: handle.memory().is_some() || matches!(clock, Clock::Manual(_)),
-            is_remote: matches!(handle, LedgerHandle::Remote(_)),
-            state: Mutex::new(DriverState {
-                engine: Engine::new(owner, most_waiters),
-                handle,
-                backlog: Backlog::default(),
-            }),
-            clock,
-            inbox: Mutex::default(),
+        let (mut engine, ledger) =
+            (Engine::new(owner, most_waiters), store.ledger_handle(&name, owner, &clock)?);
+        let location = ledger.location.clone();
+        if !matches!(location, Location::Memory(_)) {
+            engine.batch_activity();
+        }
+        let state =
+            DriverState { engine, ledger, deferred: Vec::new(), barriers: Vec::new(), serves_exit: false };
+        let driver = Arc::new_cyclic(|driver| {
+            let waker = Waker::from(Arc::new(RunOnWake(Weak::clone(driver))));
+            Driver {
+                name,
+                location,
+                tickets: AtomicU64::new(0),
+                last_refusal: store.last_refusal(),
+                degraded_from: AtomicI64::new(i64::MAX),
+                inbox: Mutex::new(Inbox::new(clock.alarm(waker.clone()))),
+                state: Mutex::new(state),
+                waker,
+                clock,
+            }
         });
-        if !driver.steps_inline {
-            driver.adjust(Engine::batch_activity);
-        }
-        if let Clock::Manual(clock) = &driver.clock {
-            clock.drive(&driver);
-        } else if driver.is_remote || degraded_from.is_some() {
-            // This starts the watch on the ledger, or the attempts to reach it.
-            driver.work();
-        }
+        // The first run starts the periodic checks of the store, or the attempts to reach it.
+        driver.run();
         Ok(driver)
-    }
-
-    /// Puts a call in the inbox. The caller then nudges or pumps.
-    pub(crate) fn submit(self: &Arc<Self>, quote: Arc<Quote>) -> Waiting<'_> {
-        let (slot, now) = (Arc::new(Oneshot::new()), self.clock.time());
-        let mut inbox = self.inbox.lock();
-        let ticket = self.next_ticket();
-        inbox.inputs.push(Input::Submit(ticket, Arc::clone(&quote), now, Arc::clone(&slot)));
-        Waiting { driver: self, ticket, quote, slot }
     }
 
     fn next_ticket(&self) -> Ticket {
         self.tickets.fetch_add(1, Ordering::Relaxed)
     }
 
-    /// Changes how the engine works from its next step on.
-    pub(crate) fn adjust(&self, change: fn(&mut Engine<Token>)) {
-        self.inbox.lock().inputs.push(Input::Adjust(change));
+    /// Changes how the engine works, from its next step on.
+    pub(crate) fn adjust(&self, change: fn(&mut Engine<DecisionSlot>)) {
+        self.inbox.lock().push(Input::Adjust(change));
     }
 
-    pub(crate) fn report(self: &Arc<Self>, event: Event) {
+    /// Settles a call that has ended. It never waits for the store.
+    pub(crate) fn report(&self, event: Event) {
         if self.settle_directly(&event) {
             return;
         }
-        let mut inbox = self.inbox.lock();
-        inbox.inputs.push(Input::End(event));
-        let wake_at = inbox.wake_at;
-        let may_linger = self.is_remote && self.clock.is_real() && self.set_alarm(&mut inbox, wake_at);
-        drop(inbox);
-        if !may_linger {
-            self.wake();
+        match self.location {
+            Location::Network => {
+                self.inbox.lock().push(Input::End(event));
+                self.run_in_background(self.clock.time() + LINGER.into());
+            }
+            _ => self.send(Input::End(event)),
         }
     }
 
-    pub(crate) async fn flush(self: &Arc<Self>) {
-        let slot = Arc::new(Oneshot::new());
-        self.send(Input::Flush(Arc::clone(&slot)));
-        std::future::poll_fn(|context| slot.poll(context)).await;
-    }
-
-    pub(crate) fn flush_blocking(self: &Arc<Self>) {
-        if !self.is_remote {
-            self.inbox.lock().inputs.push(Input::Flush(Arc::new(Oneshot::new())));
-        }
-        self.step_blocking();
-    }
-
-    fn send(self: &Arc<Self>, input: Input) {
-        self.inbox.lock().inputs.push(input);
+    fn send(&self, input: Input) {
+        self.inbox.lock().push(input);
         self.wake();
     }
 
-    /// Has the inbox seen to, without waiting for the store.
-    pub(crate) fn wake(self: &Arc<Self>) {
-        if self.is_remote && self.clock.is_real() {
-            self.work();
-        } else if self.steps_inline || !self.rouse_thread(&mut self.inbox.lock()) {
-            self.step_blocking();
+    /// Has the driver run soon, and never waits for the store.
+    pub(crate) fn wake(&self) {
+        match self.location {
+            Location::Disk => self.run_in_background(AT_ONCE),
+            _ => self.run(),
         }
     }
 
-    /// Has the inbox seen to, for a caller that is about to block until its own call is decided.
-    pub(crate) fn step_if_local(self: &Arc<Self>) {
-        if self.is_remote { self.wake() } else { self.step_blocking() }
+    /// Has the inbox processed by `due`. If the runtime has no background, this thread does it now.
+    fn run_in_background(&self, due: Time) {
+        let is_scheduled = self.inbox.lock().process_by(due);
+        if !is_scheduled {
+            self.run();
+        }
     }
 
-    /// Sees to the inbox and the queue, and waits for the store.
-    pub(crate) fn step_blocking(self: &Arc<Self>) {
-        if self.is_remote { self.await_store(Vec::new()) } else { self.work() }
-    }
-
-    /// Sees to the inbox and the queue on this thread. It waits for a store only if that is on this machine.
-    fn work(self: &Arc<Self>) {
+    /// Processes the inbox and the queue on this thread. It waits for a store on disk, but not for a remote one.
+    pub(crate) fn run(&self) {
         let mut outbox = Outbox::default();
         let mut state = self.state.lock();
-        let wake_at = match &mut *state {
-            DriverState { engine, handle: LedgerHandle::Remote(remote), backlog } => {
-                self.work_remote(engine, remote, backlog, &mut outbox)
-            }
-            state => {
-                let mut flushes = Vec::new();
-                let wake_at = self.step(state, &mut flushes);
-                outbox.commit(&mut state.engine, &mut flushes);
-                wake_at
-            }
-        };
+        let now = self.poll_ledger(&mut state, &mut outbox);
         self.degraded_from
-            .store(state.handle.degraded_from().map_or(i64::MAX, |from| from.0), Ordering::Relaxed);
-        self.set_alarm(&mut self.inbox.lock(), wake_at);
+            .store(state.ledger.degraded_from().map_or(i64::MAX, |from| from.0), Ordering::Relaxed);
+        let schedule = state.ledger.schedule(&state.engine, now);
+        self.inbox.lock().reschedule(schedule);
         drop(state);
-        let Outbox { decisions, flushes, notices } = outbox;
 
-        // Waking a task or logging can run other people's code, so no lock is held from here on.
-        for (slot, decision) in decisions {
-            if let Some(Ok(grant)) = slot.fill(decision) {
-                self.report(grant.ended(Ending::NotSent(Health::Unknown), self.clock.time()));
+        // Waking a task or logging can run the bot's own code, so no lock is held from here on.
+        let undelivered =
+            outbox.decisions.into_iter().filter_map(|(slot, decision)| slot.fill(decision)?.ok());
+        let undelivered: Vec<_> = undelivered.collect();
+        for barrier in outbox.barriers {
+            barrier.done.fill(());
+        }
+        for grant in undelivered {
+            self.refund(grant);
+        }
+        self.log(outbox.notices);
+    }
+
+    /// Goes on until the engine's decisions stand or a request is in flight. Returns the time at which it stopped.
+    fn poll_ledger(&self, state: &mut DriverState, outbox: &mut Outbox) -> Time {
+        loop {
+            let was_waiting = state.ledger.is_waiting();
+            let deferred = if was_waiting { Vec::new() } else { std::mem::take(&mut state.deferred) };
+            let inputs = self.inbox.lock().take();
+            state.accept_all(deferred.into_iter().chain(inputs));
+            let context = PollContext {
+                clock: &self.clock,
+                waker: &self.waker,
+                serves_exit: state.serves_exit,
+                must_reach_store: state.barriers.iter().any(|barrier| barrier.must_reach_store),
+            };
+            match state.ledger.poll(&mut state.engine, &context) {
+                Progress::Done => {
+                    state.commit(outbox);
+                    // After a reply, the inputs that came meanwhile still need their step.
+                    if !was_waiting {
+                        return self.clock.time();
+                    }
+                }
+                Progress::Pending => {
+                    let (ended, now) = (state.deferred.iter().filter_map(Input::ending), self.clock.now());
+                    state.ledger.bypass(&mut state.engine, ended, now, &mut outbox.decisions);
+                    return now.time;
+                }
+                Progress::Retry => {}
+                Progress::Shifted(by) => {
+                    state.accept_all(self.shift_clock(by));
+                    state.engine.shift(by);
+                    state.ledger.disallow_bypasses();
+                }
             }
         }
-        for flush in flushes {
-            flush.fill(());
-        }
-        self.log(notices);
+    }
+
+    /// Moves the limiter's clock to a new store's. Returns the inputs whose times are still on the old clock.
+    fn shift_clock(&self, by: Span) -> Vec<Input> {
+        let mut inbox = self.inbox.lock();
+        self.clock.shift(by);
+        self.last_refusal.fetch_min(self.clock.time().0, Ordering::Relaxed);
+        inbox.take()
     }
 
     fn log(&self, notices: Vec<Notice>) {
@@ -256,56 +230,56 @@ impl Driver {
         }
     }
 
-    fn step(
-        &self,
-        DriverState { engine, handle, .. }: &mut DriverState,
-        flushes: &mut Vec<Arc<Oneshot<()>>>,
-    ) -> Option<Time> {
-        let mut locked_since = None;
-        loop {
-            let inputs = std::mem::take(&mut self.inbox.lock().inputs);
-            feed(engine, inputs, flushes);
-            let waited = locked_since.map_or(Duration::ZERO, |since: Instant| since.elapsed());
-            let is_spent =
-                waited >= STORE_PATIENCE || (waited >= CANCEL_PATIENCE && engine.has_urgent_waiter());
-            // A flush waits again for a store that is known to be stuck only as the process ends.
-            let patience = match flushes.is_empty() {
-                _ if is_spent => Patience::Spent,
-                false if !self.is_degraded() || self.inbox.lock().closed => Patience::Ample,
-                _ => Patience::Left,
-            };
-            match handle.step(engine, &self.clock, patience) {
-                Ok(wake_at) => return wake_at,
-                Err(NotYet::Shifted(by)) => {
-                    feed(engine, self.shift_clock(by), flushes);
-                    engine.shift(by);
-                }
-                Err(NotYet::Locked) => {
-                    locked_since.get_or_insert_with(Instant::now);
-                    std::thread::sleep(
-                        (waited / 8).clamp(Duration::from_micros(50), Duration::from_millis(1)),
-                    );
-                }
-            }
+    /// Waits until the store has every input so far, or has proved out of reach.
+    pub(crate) async fn flush(&self) {
+        let done = self.add_barrier(Vec::new(), !self.is_degraded());
+        self.wake();
+        std::future::poll_fn(|context| done.poll(context)).await;
+    }
+
+    pub(crate) fn flush_blocking(&self) {
+        self.block_on(&self.add_barrier(Vec::new(), !self.is_degraded()));
+    }
+
+    /// The last flush. It waits even for a store that is known to be stuck, since there will be no other chance.
+    pub(crate) fn close(&self) {
+        self.block_on(&self.add_barrier(Vec::new(), true));
+    }
+
+    /// Blocks until every input so far has been stepped, and these records have been read.
+    pub(crate) fn sync(&self, keys: Vec<Key>) {
+        self.block_on(&self.add_barrier(keys, false));
+    }
+
+    fn add_barrier(&self, keys: Vec<Key>, must_reach_store: bool) -> Arc<Oneshot<()>> {
+        let done = Arc::new(Oneshot::new());
+        self.inbox.lock().push(Input::Barrier(Barrier { keys, must_reach_store, done: Arc::clone(&done) }));
+        done
+    }
+
+    fn block_on(&self, done: &Oneshot<()>) {
+        self.run();
+        while done.wait(BLOCKED_POLL).is_none() {
+            self.run();
         }
     }
 
-    /// Moves the clock to another store's. Returns the inputs that are still on the old one.
-    fn shift_clock(&self, by: Span) -> Vec<Input> {
-        let mut inbox = self.inbox.lock();
-        self.clock.shift(by);
-        inbox.thread_wakes_at = None;
-        self.last_refusal.fetch_min(self.clock.time().0, Ordering::Relaxed);
-        std::mem::take(&mut inbox.inputs)
+    pub(crate) fn estimate(&self, quote: &Quote) -> Result<Option<Span>, Error> {
+        self.inspect(quote, |engine, ledger, now| engine.estimate(quote, ledger, now))
     }
 
-    /// Returns whether the thread will wake in time.
-    fn set_alarm(self: &Arc<Self>, inbox: &mut Inbox, wake_at: Option<Time>) -> bool {
-        let lingering = (self.is_remote && self.clock.is_real() && !inbox.inputs.is_empty())
-            .then(|| self.clock.time() + ENDING_LINGERS);
-        inbox.wake_at = wake_at.into_iter().chain(lingering).min();
-        let is_sooner = inbox.wake_at.is_some_and(|new| inbox.thread_wakes_at.is_none_or(|old| new < old));
-        !is_sooner || (self.clock.is_real() && self.rouse_thread(inbox))
+    /// Shows `inspect` the engine and the records that concern a call, both up to date. It waits for the store.
+    fn inspect<R>(
+        &self,
+        quote: &Quote,
+        inspect: impl FnOnce(&Engine<DecisionSlot>, &mut Ledger, Time) -> R,
+    ) -> R {
+        if quote.serves_exit() {
+            self.inbox.lock().push(Input::ServesExit);
+        }
+        self.sync(quote.keys().collect());
+        let DriverState { engine, ledger, .. } = &mut *self.state.lock();
+        ledger.inspect(quote, |ledger| inspect(engine, ledger, self.clock.time()))
     }
 
     pub(crate) fn is_degraded(&self) -> bool {
@@ -313,126 +287,59 @@ impl Driver {
         from != i64::MAX && from <= uptime().0
     }
 
-    pub(crate) fn wake_at(&self) -> Option<Time> {
-        self.inbox.lock().wake_at
-    }
-
-    /// Returns whether there is a thread to rouse.
-    fn rouse_thread(self: &Arc<Self>, inbox: &mut Inbox) -> bool {
-        if inbox.thread.is_none() && !inbox.closed {
-            let driver = Arc::clone(self);
-            let spawned = std::thread::Builder::new().name("tidegate".to_owned()).spawn(move || driver.run());
-            let spawned = spawned.inspect_err(|error| tracing::error!("cannot start a thread: {error}"));
-            inbox.thread = spawned.ok().map(|handle| handle.thread().clone());
-        }
-        inbox.thread.as_ref().map(Thread::unpark).is_some()
-    }
-
-    /// Sleeps by parking: a `parking_lot` condvar would list this thread in a table that a forked child inherits.
-    fn run(self: Arc<Self>) {
-        loop {
-            let work = Work::begin();
-            let mut inbox = self.inbox.lock();
-            let (is_closed, wake_at) = (inbox.closed, inbox.wake_at);
-            let has_inputs = !self.is_remote && !inbox.inputs.is_empty();
-            inbox.thread_wakes_at = wake_at;
-            drop(inbox);
-            let sleep = wake_at.map(|at| (at - self.clock.time()).duration());
-            if is_closed {
-                // This may close a connection, which is work too.
-                return drop(self);
-            } else if has_inputs || sleep == Some(Duration::ZERO) {
-                self.work();
-            } else {
-                drop(work);
-                sleep.map_or_else(std::thread::park, std::thread::park_timeout);
-            }
-        }
-    }
-
-    /// Writes what is pending, and lets the thread end.
-    pub(crate) fn close(self: &Arc<Self>) {
-        let mut inbox = self.inbox.lock();
-        inbox.closed = true;
-        self.rouse_thread(&mut inbox);
-        drop(inbox);
-        self.flush_blocking();
-    }
-
-    pub(crate) fn estimate(self: &Arc<Self>, quote: &Quote) -> Result<Option<Span>, Error> {
-        self.look(quote, |engine, ledger, now| engine.estimate(quote, ledger, now))
-    }
-
-    /// Shows `look` the records that concern a call, with all that has happened so far.
-    fn look<R>(
-        self: &Arc<Self>,
-        quote: &Quote,
-        look: impl FnOnce(&Engine<Token>, &mut Ledger, Time) -> R,
-    ) -> R {
-        if self.is_remote {
-            self.inbox.lock().inputs.extend(quote.serves_exit().then_some(Input::Hurry));
-            self.await_store(quote.keys().collect())
-        } else {
-            self.work()
-        }
-        let DriverState { engine, handle, .. } = &mut *self.state.lock();
-        handle.look(quote, |ledger| look(engine, ledger, self.clock.time()))
-    }
-
-    /// The view from this process, if it is cut off from its store.
-    pub(crate) fn degraded_snapshot(self: &Arc<Self>, name: &str, venue: &Venue) -> Option<Snapshot> {
-        if self.is_remote {
-            self.await_store(vec![VENUE_KEY]);
-        }
-        self.state.lock().handle.degraded_snapshot(name, venue, self.clock.time())
+    /// This process's own view of the ledger, if the store turns out to be out of reach.
+    pub(crate) fn degraded_snapshot(&self, name: &str, venue: &Venue) -> Option<Snapshot> {
+        self.sync(vec![VENUE_KEY]);
+        self.state.lock().ledger.degraded_snapshot(name, venue, self.clock.time())
     }
 }
 
-/// Tells the engine of inputs, where the store is on this machine.
-fn feed(engine: &mut Engine<Token>, inputs: Vec<Input>, flushes: &mut Vec<Arc<Oneshot<()>>>) {
-    for input in inputs {
+impl DriverState {
+    fn accept_all(&mut self, inputs: impl IntoIterator<Item = Input>) {
+        for input in inputs {
+            self.accept(input);
+        }
+    }
+
+    fn accept(&mut self, input: Input) {
         match input {
-            Input::Submit(ticket, quote, at, slot) => engine.submit(ticket, quote, at, slot),
-            Input::Withdraw(ticket, quote) => engine.withdraw(ticket, &quote),
-            Input::Sent(ticket, at) => engine.sent(ticket, at),
-            Input::End(event) => engine.end(event),
-            Input::Adjust(change) => change(engine),
-            Input::Ask(_) | Input::Hurry => {}
-            Input::Flush(slot) => flushes.push(slot),
-        }
-    }
-}
-
-/// A call's place in the queue. Dropping it withdraws the call, or refunds it if it had just been admitted.
-pub(crate) struct Waiting<'a> {
-    driver: &'a Arc<Driver>,
-    ticket: Ticket,
-    quote: Arc<Quote>,
-    slot: Token,
-}
-
-impl Waiting<'_> {
-    pub(crate) fn block(self) -> Decision {
-        self.slot.block()
-    }
-}
-
-impl Future for Waiting<'_> {
-    type Output = Decision;
-
-    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Decision> {
-        self.slot.poll(context)
-    }
-}
-
-impl Drop for Waiting<'_> {
-    fn drop(&mut self) {
-        match self.slot.close() {
-            State::Waiting(_) => self.driver.send(Input::Withdraw(self.ticket, Arc::clone(&self.quote))),
-            State::Filled(Ok(grant)) => {
-                self.driver.report(grant.ended(Ending::NotSent(Health::Unknown), self.driver.clock.time()))
+            Input::Submit(ticket, quote, at, slot) => {
+                if let Some(call) = UrgentCall::of(ticket, &quote, at) {
+                    self.ledger.allow_bypass(call, Arc::clone(&slot), at);
+                }
+                if quote.serves_exit() {
+                    self.accept(Input::ServesExit);
+                }
+                self.engine.submit(ticket, quote, at, slot);
             }
-            State::Filled(Err(_)) | State::Closed => {}
+            Input::Sent(ticket, at) => self.engine.sent(ticket, at),
+            // This holds for the request in flight, and again for the one that follows it.
+            Input::ServesExit => {
+                self.serves_exit = true;
+                return self.deferred.extend(self.ledger.is_waiting().then_some(input));
+            }
+            input if self.ledger.is_waiting() => return self.deferred.push(input),
+            Input::Withdraw(ticket, quote) => self.engine.withdraw(ticket, &quote),
+            Input::End(event) => self.engine.end(event),
+            Input::Adjust(change) => change(&mut self.engine),
+            Input::Barrier(barrier) => {
+                self.ledger.request_read(&barrier.keys);
+                return self.barriers.push(barrier);
+            }
+        }
+        self.ledger.request_step();
+    }
+
+    fn commit(&mut self, outbox: &mut Outbox) {
+        self.engine.commit(|slot, decision| outbox.decisions.push((slot, decision)));
+        outbox.barriers.append(&mut self.barriers);
+        self.serves_exit = false;
+        // A step that was run again has raised the same notices again.
+        for notice in self.engine.notices() {
+            outbox
+                .notices
+                .retain(|earlier| (earlier.kind, &earlier.subject) != (notice.kind, &notice.subject));
+            outbox.notices.push(notice);
         }
     }
 }

@@ -1,12 +1,12 @@
 //! The last look before a call leaves, for a door that has kept it back since its permit.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use tidegate_core::scheduler::Grant;
 use tidegate_core::{Error, Time};
 
-use super::{Driver, Input};
+use super::Driver;
+use super::inbox::Input;
 
 impl Driver {
     /// The venue has just refused a call, so the permits that are out may no longer hold.
@@ -15,7 +15,7 @@ impl Driver {
     }
 
     /// Lets the call go, unless the store would have to be asked first.
-    pub(crate) fn try_recheck(self: &Arc<Self>, grant: &Grant) -> bool {
+    pub(crate) fn try_recheck(&self, grant: &Grant) -> bool {
         let last_refusal = Time(self.last_refusal.load(Ordering::Relaxed));
         let is_clear = !grant.needs_confirming(last_refusal, || self.clock.time());
         if is_clear {
@@ -25,13 +25,13 @@ impl Driver {
     }
 
     /// Waits for the store.
-    pub(crate) fn recheck_blocking(self: &Arc<Self>, grant: &Grant) -> Result<(), Error> {
-        self.look(grant.quote(), |engine, ledger, now| engine.confirm(grant, ledger, now))?;
+    pub(crate) fn recheck_blocking(&self, grant: &Grant) -> Result<(), Error> {
+        self.inspect(grant.quote(), |engine, ledger, now| engine.confirm(grant, ledger, now))?;
         self.sent(grant);
         Ok(())
     }
 
-    fn sent(self: &Arc<Self>, grant: &Grant) {
+    fn sent(&self, grant: &Grant) {
         if let Some(ticket) = grant.deferred_send() {
             self.send(Input::Sent(ticket, self.clock.time()));
         }

@@ -12,7 +12,8 @@ use super::script::Request;
 use super::settings::{warn_of, weaknesses};
 use super::table::{Entry, Found, Others, Put, Table};
 use crate::store::backend::{
-    self, Access, Backend, Change, Courier, Failure, Offer, Purpose, Rows, Seen, Wanted,
+    self, Backend, CasWrite, Change, Failure, LedgerConnection, Purpose, ReadResult, RemoteConnection, Rows,
+    Wanted,
 };
 
 const TABLE: &str = "budgets:";
@@ -91,7 +92,7 @@ impl Backend for Ledgers {
         loop {
             let (records, now) = change(expected.clone())?;
             keys = backend::sorted(keys.into_iter().chain(records.iter().map(|(key, _)| *key)));
-            match swap(&mut table, &mut self.0, &Offer { keys: keys.clone(), expected, records, now })? {
+            match swap(&mut table, &mut self.0, &CasWrite { keys: keys.clone(), expected, records, now })? {
                 Some(seen) => expected = seen.rows,
                 None => return Ok(()),
             }
@@ -111,7 +112,7 @@ impl Backend for Ledgers {
         Ok(names)
     }
 
-    fn access(&mut self, ledger: &str) -> (Access, Result<Rows, Error>) {
+    fn access(&mut self, ledger: &str) -> (LedgerConnection, Result<Rows, Error>) {
         let (server, mut table) = (Arc::clone(&self.0.server), self.table(ledger));
         let (timeout, origin) = (server.address.timeout, server.clock.origin.clone());
         // The hook makes a venue's limiter at its first call, which may be an exit during an outage.
@@ -121,48 +122,48 @@ impl Backend for Ledgers {
             Ok((rows, table)) => (Ok(rows), table),
             Err(error) => (Err(error), self.table(ledger)),
         };
-        let courier = Box::new(Ledger { link: Link::new(&server), table });
-        (Access::Remote { courier, timeout, origin }, rows)
+        let connection = Box::new(Ledger { link: Link::new(&server), table });
+        (LedgerConnection::Remote { connection, timeout, origin }, rows)
     }
 }
 
-impl Courier for Ledger {
-    fn read(&mut self, keys: &[Key]) -> Result<Seen, Error> {
+impl RemoteConnection for Ledger {
+    fn read(&mut self, keys: &[Key]) -> Result<ReadResult, Error> {
         read(&mut self.table, &mut self.link, keys, Others::UpTo(SMALL_LEDGER))
     }
 
-    fn swap(&mut self, offer: &Offer) -> Result<Option<Seen>, Error> {
-        swap(&mut self.table, &mut self.link, offer)
+    fn compare_and_set(&mut self, write: &CasWrite) -> Result<Option<ReadResult>, Error> {
+        swap(&mut self.table, &mut self.link, write)
     }
 }
 
-fn read(table: &mut Table, link: &mut Link, keys: &[Key], others: Others<'_>) -> Result<Seen, Error> {
+fn read(table: &mut Table, link: &mut Link, keys: &[Key], others: Others<'_>) -> Result<ReadResult, Error> {
     let fields: Vec<String> = keys.iter().copied().map(field).collect();
     Ok(seen(keys, table.read(link, &fields, others)?))
 }
 
-fn swap(table: &mut Table, link: &mut Link, offer: &Offer) -> Result<Option<Seen>, Error> {
+fn swap(table: &mut Table, link: &mut Link, write: &CasWrite) -> Result<Option<ReadResult>, Error> {
     let entry = |key: &Key| {
-        let expected = backend::find(&offer.expected, *key);
-        let put = offer.record(*key).map(|record| Put {
+        let expected = backend::find(&write.expected, *key);
+        let put = write.record(*key).map(|record| Put {
             bytes: &record.bytes,
-            lasts: Some(record.expires - offer.now),
+            lasts: Some(record.expires - write.now),
             is_listed: None,
         });
         Entry { field: field(*key), expected: expected.unwrap_or_default(), put }
     };
-    let found = table.swap(link, &offer.keys.iter().map(entry).collect::<Vec<_>>())?;
-    if found.is_none() && !offer.records.is_empty() {
+    let found = table.swap(link, &write.keys.iter().map(entry).collect::<Vec<_>>())?;
+    if found.is_none() && !write.records.is_empty() {
         table.rely_on_write();
     }
-    Ok(found.map(|found| seen(&offer.keys, found)))
+    Ok(found.map(|found| seen(&write.keys, found)))
 }
 
 fn field(key: Key) -> String {
     format!("{RECORD}{key:016x}")
 }
 
-fn seen(keys: &[Key], found: Found) -> Seen {
+fn seen(keys: &[Key], found: Found) -> ReadResult {
     let row = |(field, bytes): (String, _)| {
         Some((Key::from_str_radix(field.strip_prefix(RECORD)?, 16).ok()?, bytes))
     };
@@ -175,5 +176,5 @@ fn seen(keys: &[Key], found: Found) -> Seen {
             (Some(keys.to_vec()), named.filter(|(_, bytes)| !bytes.is_empty()).collect())
         }
     };
-    Seen { keys, rows, has_lost: found.has_lost }
+    ReadResult { keys, rows, has_lost: found.has_lost }
 }

@@ -26,8 +26,8 @@ use self::link::Link;
 use self::server::Server;
 use super::backend::Backend;
 use crate::journal::Source;
-use crate::runtime::clock::Origin;
 use crate::runtime::fork::Work;
+use crate::runtime::uptime::Origin;
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 

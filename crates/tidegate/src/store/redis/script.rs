@@ -7,7 +7,7 @@ use redis::{Connection, RedisResult, Script, ToRedisArgs};
 use tidegate_core::{ClockOffset, Span, Time, UnixTime};
 
 use super::server::{Server, lock};
-use crate::runtime::clock::{Origin, uptime};
+use crate::runtime::uptime::{Origin, uptime};
 
 const SOURCE: &str = include_str!("store.lua");
 static SCRIPT: LazyLock<Script> = LazyLock::new(|| Script::new(SOURCE));

@@ -9,8 +9,8 @@ use tidegate_core::{Anchor, Error, ErrorKind, Time};
 
 use super::connection::{self, FolderLock, Format, Found, Identity, LOG_SUFFIXES};
 use crate::journal::beside;
-use crate::runtime::clock::{namespace_offset, readings};
 use crate::runtime::fork::Work;
+use crate::runtime::uptime::{namespace_offset, readings};
 use crate::store::warn_loudly;
 
 /// Its id spells "TdGt".

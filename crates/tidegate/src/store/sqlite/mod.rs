@@ -12,9 +12,11 @@ use tidegate_core::{Error, Key, Span, Time};
 
 use self::connection::{Identity, patiently, retry_while};
 use self::file::{Check, File, Trouble};
-use super::backend::{Access, Backend, Change, Failure, Local, Look, Purpose, Rows, Wanted};
-use crate::runtime::clock::Origin;
+use super::backend::{
+    Backend, Change, Failure, FileCheck, LedgerConnection, LocalConnection, Purpose, Rows, Wanted,
+};
 use crate::runtime::fork::Closable;
+use crate::runtime::uptime::Origin;
 
 const FILE_NAME: &str = "budgets.db";
 /// How long a starting bot waits for a locked store before it starts without it.
@@ -173,7 +175,7 @@ impl Backend for Sqlite {
         self.inspect(|connection| connection.prepare(sql)?.query_map([], |row| row.get(0))?.collect())
     }
 
-    fn access(&mut self, ledger: &str) -> (Access, Result<Rows, Error>) {
+    fn access(&mut self, ledger: &str) -> (LedgerConnection, Result<Rows, Error>) {
         let origin = Origin::at(self.origin.get());
         let mut store =
             Sqlite { check: self.check, ..Sqlite::new(&connection::folder_of(&self.path), origin) };
@@ -182,15 +184,15 @@ impl Backend for Sqlite {
         let connected = store.connect_within(patience, Purpose::Trading);
         let rows = connected.and_then(|()| store.ask(|connection| select(connection, ledger, Wanted::All)));
         let own = Ledger { store, name: ledger.to_owned(), failure: None, salvaged: None };
-        (Access::Local(Box::new(own)), rows.map_err(|trouble| trouble.explain(&self.path)))
+        (LedgerConnection::Local(Box::new(own)), rows.map_err(|trouble| trouble.explain(&self.path)))
     }
 }
 
-impl Local for Ledger {
-    fn connect(&mut self, look: Look) -> Result<Option<Rows>, Failure> {
+impl LocalConnection for Ledger {
+    fn connect(&mut self, check: FileCheck) -> Result<Option<Rows>, Failure> {
         let Ledger { store, name, failure, salvaged } = self;
         match failure.as_ref().filter(|trouble| **trouble != Trouble::Locked) {
-            _ if look == Look::Again => {}
+            _ if check == FileCheck::Fresh => {}
             Some(trouble) => return Err(store.failure(trouble)),
             None if failure.is_none() && !store.has_met_damage && store.file.lock().is_some() => {
                 return Ok(None);

@@ -25,7 +25,7 @@ pub(super) struct Process {
 
 impl Process {
     pub(super) fn start(&mut self, builder: LimiterBuilder, store: Store, now: Duration, epoch: Duration) {
-        let clock = ManualClock::new();
+        let clock = ManualClock::with_background();
         clock.advance(now);
         let limiter = builder.store(store.clone()).clock(&clock).build().unwrap();
         (self.running, self.clock_at) = (Some(Running { limiter, store, clock }), now);

@@ -1,0 +1,133 @@
+//! What a limiter keeps for itself while its store is failing, and writes back when the store works again.
+//!
+//! While the store is out of reach the limiter is degraded: it decides on a private copy of the ledger, which allows
+//! it only its share of what was left. When a store has lost records, the limiter puts back those that it knew.
+
+use std::time::Duration;
+
+use tidegate_core::scheduler::{Engine, Notice, UnwrittenHold};
+use tidegate_core::{Key, Ledger, Now, Owner, Snapshot, Span, Time, Venue};
+
+use crate::runtime::uptime::uptime;
+use crate::store::warn_loudly;
+
+/// A store that is out of reach for less than this has only been slow, so frontends are not told.
+const DEGRADED_AFTER: Duration = Duration::from_secs(1);
+
+#[derive(Debug, Default)]
+pub(super) struct Fallback {
+    pub(super) store_name: String,
+    degraded: Option<Degraded>,
+    /// What the store had before it was flushed, removed or replaced.
+    pub(super) lost: Option<Ledger>,
+    has_warned_of_damage: bool,
+}
+
+#[derive(Debug)]
+struct Degraded {
+    copy: Ledger,
+    notice: Notice,
+    /// Whether any step has run on the copy. A gateway's idle venues have nothing to log or to write back.
+    is_used: bool,
+    /// The uptime from which frontends are told.
+    from: Span,
+}
+
+impl Fallback {
+    /// `failure` is the cause, if the limiter has to start without its store.
+    pub(super) fn new(store_name: &str, owner: Owner, failure: Option<&str>) -> Fallback {
+        let degraded = failure.map(|cause| Degraded {
+            copy: Ledger::without_store(owner),
+            notice: Notice::store_unopened(store_name, cause),
+            is_used: false,
+            from: uptime(),
+        });
+        Fallback { store_name: store_name.to_owned(), degraded, ..Fallback::default() }
+    }
+
+    /// Makes the private copy, unless there is one already.
+    pub(super) fn enter_degraded(&mut self, owner: Owner, cause: &str, last_seen: impl FnOnce() -> Ledger) {
+        if self.degraded.is_none() {
+            let mut copy = self.lost.clone().unwrap_or_else(last_seen);
+            copy.enter_degraded(owner);
+            let notice = Notice::store_unreachable(&self.store_name, cause);
+            self.degraded =
+                Some(Degraded { copy, notice, is_used: false, from: uptime() + DEGRADED_AFTER.into() });
+        }
+    }
+
+    /// Steps the engine on the private copy. Returns when to step again.
+    pub(super) fn step<T>(&mut self, engine: &mut Engine<T>, holds: &[UnwrittenHold], now: Now) -> Time {
+        let Some(degraded) = &mut self.degraded else { return Time::NEVER };
+        if !std::mem::replace(&mut degraded.is_used, true) {
+            tracing::warn!("{}", degraded.notice.text);
+        }
+        for hold in holds {
+            hold.apply(&mut degraded.copy, now.time);
+        }
+        engine.step(&mut degraded.copy, now).unwrap_or(Time::NEVER)
+    }
+
+    pub(super) fn needs_write(&self) -> bool {
+        self.degraded.is_some() || self.lost.is_some()
+    }
+
+    /// The records that [`write_back`](Fallback::write_back) changes.
+    pub(super) fn keys(&self) -> impl Iterator<Item = Key> {
+        let changed = self.degraded.iter().flat_map(|degraded| degraded.copy.degraded_keys());
+        self.lost.iter().flat_map(Ledger::keys).chain(changed)
+    }
+
+    pub(super) fn write_back(&self, ledger: &mut Ledger, owner: Owner, now: Time) {
+        if let Some(lost) = &self.lost {
+            ledger.recover(lost, owner, now);
+        }
+        if let Some(degraded) = &self.degraded {
+            ledger.absorb(&degraded.copy, now);
+        }
+    }
+
+    /// Ends degraded mode, because the store has accepted the write-back.
+    pub(super) fn on_written(&mut self) {
+        self.lost = None;
+        if self.degraded.take().is_some_and(|degraded| degraded.is_used) {
+            tracing::info!("the store is back, and what was spent meanwhile has been written to it");
+        }
+    }
+
+    /// Ends degraded mode if there is nothing to write back, because the store has answered.
+    pub(super) fn on_reachable(&mut self) {
+        self.degraded.take_if(|degraded| !degraded.is_used);
+    }
+
+    pub(super) fn on_damaged_record(&mut self) {
+        if !std::mem::replace(&mut self.has_warned_of_damage, true) {
+            let store = &self.store_name;
+            warn_loudly(format_args!(
+                "a record is damaged in {store}; what this process knows takes its place"
+            ));
+        }
+    }
+
+    /// Moves the ledgers to a clock that is `by` ahead.
+    pub(super) fn shift(&mut self, by: Span, now: Time) {
+        for ledger in self.lost.iter_mut().chain(self.degraded.as_mut().map(|degraded| &mut degraded.copy)) {
+            ledger.shift(by, now);
+        }
+    }
+
+    pub(super) fn private_copy(&mut self) -> Option<&mut Ledger> {
+        self.degraded.as_mut().map(|degraded| &mut degraded.copy)
+    }
+
+    pub(super) fn degraded_from(&self) -> Option<Span> {
+        self.degraded.as_ref().map(|degraded| degraded.from)
+    }
+
+    pub(super) fn snapshot(&mut self, name: &str, venue: &Venue, now: Time) -> Option<Snapshot> {
+        let Degraded { copy, notice, .. } = self.degraded.as_mut()?;
+        let mut snapshot = copy.snapshot(name, Some(venue), now);
+        snapshot.notices.insert(0, notice.clone());
+        Some(snapshot)
+    }
+}
