@@ -2,7 +2,7 @@
 
 use super::time::{Span, Time, UnixTime};
 
-/// Where the system names no boot, a wall clock this far from the store's time is taken for a reboot.
+/// Where the system gives no boot id, a wall clock this far ahead of the store's time may mean a reboot.
 const REBOOT_GAP: Span = Span::secs(300);
 /// Two machines' clocks part by one in this many, at worst: the fastest that NTP slews one.
 const DRIFT: i64 = 2_000;
@@ -15,7 +15,7 @@ pub(crate) fn is_same_timeline(gap: Span) -> bool {
     gap.0.saturating_abs() <= TOLERANCE.0
 }
 
-/// What the operating system says of the time.
+/// The operating system's clocks, read at one moment.
 #[derive(Clone, Debug)]
 pub struct Readings {
     /// Names this boot, on systems that do.
@@ -38,14 +38,21 @@ pub struct Anchor {
 impl Anchor {
     /// The anchor to use now, given the stored one and the latest time at which the store was written.
     ///
-    /// Within a boot it stays. Across a reboot only the wall clock can tell how long the machine was down,
-    /// and it is believed unless it would turn the store's time back.
-    pub fn choose(stored: Option<Anchor>, last_written: Time, readings: &Readings) -> Anchor {
+    /// Within a boot the anchor stays. Across a reboot only the wall clock can tell how long the machine was down, and
+    /// it is believed unless it would turn the store's time back. With no boot id, a step of the wall clock looks the
+    /// same as a reboot. `is_in_use` then decides, since a process that still has the store open proves that there was
+    /// none.
+    pub fn choose(
+        stored: Option<Anchor>,
+        last_written: Time,
+        readings: &Readings,
+        is_in_use: impl FnOnce() -> bool,
+    ) -> Anchor {
         let same_boot = |anchor: &Anchor| match (&anchor.boot, &readings.boot) {
             (Some(then), Some(now)) => then == now,
             _ => {
                 let time = anchor.origin + readings.uptime;
-                last_written <= time && readings.wall - time < REBOOT_GAP
+                last_written <= time && (readings.wall - time < REBOOT_GAP || is_in_use())
             }
         };
         stored.filter(same_boot).unwrap_or_else(|| Anchor {
@@ -70,7 +77,8 @@ impl ClockOffset {
         ClockOffset { earliest: stated - received, latest: stated - sent, taken: received }
     }
 
-    /// What both say, so that a slow reply spoils nothing. If they disagree, the store's latest word holds.
+    /// The intersection of both intervals, so that a slow reply loses no precision. If they do not overlap, the fresh
+    /// one holds.
     #[must_use]
     pub fn narrowed(self, fresh: ClockOffset) -> ClockOffset {
         let drift = self.drift(fresh.taken);
@@ -107,9 +115,14 @@ mod tests {
     }
 
     fn time_after(first: &Readings, second: &Readings) -> i64 {
-        let anchor = Anchor::choose(None, Time(0), first);
+        time_after_if(false, first, second)
+    }
+
+    fn time_after_if(is_in_use: bool, first: &Readings, second: &Readings) -> i64 {
+        let anchor = Anchor::choose(None, Time(0), first, || false);
         let written = anchor.origin + first.uptime;
-        (Anchor::choose(Some(anchor), written, second).origin + second.uptime - written).0 / 1_000_000
+        (Anchor::choose(Some(anchor), written, second, || is_in_use).origin + second.uptime - written).0
+            / 1_000_000
     }
 
     #[test]
@@ -118,6 +131,12 @@ mod tests {
         assert_eq!(time_after(&first, &readings(Some("a"), 110, 90_000)), 10);
         assert_eq!(time_after(&first, &readings(Some("a"), 110, 10_000)), 10);
         assert_eq!(time_after(&readings(None, 100, 50_000), &readings(None, 110, 50_070)), 10);
+    }
+
+    #[test]
+    fn with_no_boot_id_a_large_step_is_a_reboot_only_if_nobody_has_the_store_open() {
+        let (first, second) = (readings(None, 100, 50_000), readings(None, 110, 90_000));
+        assert_eq!([true, false].map(|is_in_use| time_after_if(is_in_use, &first, &second)), [10, 40_000]);
     }
 
     #[test]

@@ -212,8 +212,10 @@ fn prepare(connection: &mut Connection, check: Check) -> Result<Anchor, Trouble>
         let cause = "its file system cannot share memory between processes; use a local disk";
         return Err(Trouble::Other(cause.to_owned()));
     }
+    // Only the header is checked if this process has had the file open before, which also rules out a reboot.
+    let is_in_use = || check == Check::Header || is_open_elsewhere(connection);
     if found == Found::Ours
-        && let (anchor, true) = choose_anchor(connection)?
+        && let (anchor, true) = choose_anchor(connection, is_in_use)?
     {
         return Ok(anchor);
     }
@@ -222,19 +224,30 @@ fn prepare(connection: &mut Connection, check: Check) -> Result<Anchor, Trouble>
     if FORMAT.find(&transaction)? == Found::Empty {
         FORMAT.write(&transaction)?;
     }
-    let (anchor, _) = choose_anchor(&transaction)?;
+    let (anchor, _) = choose_anchor(&transaction, || false)?;
     transaction.execute("REPLACE INTO anchor VALUES (1, ?1, ?2)", params![anchor.boot, anchor.origin.0])?;
     transaction.commit()?;
     Ok(anchor)
 }
 
+/// Every connection holds a shared lock on the file for as long as it is open, so only the sole one can lock it whole.
+fn is_open_elsewhere(connection: &Connection) -> bool {
+    let locked = connection.execute_batch("PRAGMA locking_mode = EXCLUSIVE; BEGIN IMMEDIATE; COMMIT");
+    // SQLite gives the exclusive lock up at the end of the next transaction.
+    let _ = connection.execute_batch("PRAGMA locking_mode = NORMAL; SELECT count(*) FROM anchor");
+    locked.is_err_and(|error| connection::is_locked(&error))
+}
+
 /// The anchor to use, and whether it is the one stored.
-fn choose_anchor(connection: &Connection) -> rusqlite::Result<(Anchor, bool)> {
+fn choose_anchor(
+    connection: &Connection,
+    is_in_use: impl FnOnce() -> bool,
+) -> rusqlite::Result<(Anchor, bool)> {
     let anchor = |row: &rusqlite::Row<'_>| Ok(Anchor { boot: row.get(0)?, origin: Time(row.get(1)?) });
     let stored = connection.query_row("SELECT boot, origin FROM anchor", [], anchor).optional()?;
     let last_written =
         connection.query_row("SELECT coalesce(max(written), 0) FROM records", [], |row| row.get(0))?;
-    let chosen = Anchor::choose(stored.clone(), Time(last_written), &readings());
+    let chosen = Anchor::choose(stored.clone(), Time(last_written), &readings(), is_in_use);
     let is_stored = stored.as_ref() == Some(&chosen);
     Ok((chosen, is_stored))
 }

@@ -71,6 +71,30 @@ fn what_was_spent_without_a_sqlite_store_is_written_to_it_on_its_own_timeline() 
 }
 
 #[test]
+fn with_no_boot_id_a_step_of_the_wall_clock_is_no_reboot_while_a_process_has_the_store_open() {
+    let machine = Machine::sqlite();
+    drop(machine.open());
+    // To a process that starts later, this is the same as a step of the wall clock by five hours.
+    machine.sql(&format!("UPDATE anchor SET origin = origin - {}", 5 * HOUR_IN_MICROSECONDS));
+    let running = binance(&machine.url);
+    meet_a_ban(&running);
+    machine.sql("UPDATE anchor SET boot = NULL");
+
+    let newcomers = [(); 2].map(|()| binance(&machine.url));
+    for newcomer in &newcomers {
+        assert_waits_an_hour(newcomer, &candles());
+    }
+
+    // With every process gone, the five hours count as time spent switched off.
+    drop((running, newcomers));
+    eventually("the ban is over", || {
+        let [first, second] = [(); 2].map(|()| binance(&machine.url));
+        assert!(!first.is_degraded() && !second.is_degraded());
+        second.try_acquire(candles()).is_ok()
+    });
+}
+
+#[test]
 fn what_was_spent_while_redis_was_down_is_written_to_it_on_its_own_timeline() {
     for hours in [5, -5] {
         let server = Server::plain();
