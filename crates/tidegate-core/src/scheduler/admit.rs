@@ -1,4 +1,4 @@
-//! Goes through the queue in order, admitting each call to all of its pools or to none.
+//! One pass over the queue, which admits each call to all of its pools or to none.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -21,7 +21,7 @@ use crate::values::time::{Span, Time};
 const LEASE_GRACE: Span = Span::secs(15);
 const LEASE_STEP: Span = Span::secs(2);
 
-/// A lane's place in line: by priority, then by its bot's turn, then by age.
+/// The order in which lanes are tried: by priority, then by the bot's fair share, then by age.
 type Rank = Reverse<(Priority, u64, Ticket, LaneId)>;
 
 /// One pass over the queue.
@@ -38,7 +38,7 @@ impl<T> Engine<T> {
         let mut pass = Pass { ledger, moment, blocked: self.scan_throttle.blocked(), wake: Time::NEVER };
         let mut heap: BinaryHeap<Rank> = self.heads().map(|head| self.rank(head)).collect();
         while let Some(rank @ Reverse((.., lane))) = heap.pop() {
-            // The lane's bot may have had a turn in another lane since this place was given.
+            // The lane's rank may be stale, if its bot has just been served in another lane.
             let stays_in_heap = self.rank_of(lane) != Some(rank) || self.try_head(lane, &mut pass);
             heap.extend(self.rank_of(lane).filter(|_| stays_in_heap));
         }
@@ -172,7 +172,8 @@ impl<T> Engine<T> {
             && give_up_claims(&waiter.quote, self.call(ticket), pass.ledger)
             && pass.wake < Time::NEVER
         {
-            // Someone earlier in this pass was left waiting, perhaps for this claim or for the right to make one.
+            // A call earlier in this pass was left waiting, perhaps behind this claim, so another pass must follow at
+            // once.
             pass.wake = pass.moment.now;
         }
         let (admitted, refused) = (decision.is_ok().into(), decision.is_err().into());
@@ -180,12 +181,15 @@ impl<T> Engine<T> {
         self.decided.push((waiter, decision));
     }
 
-    /// Keeps a waiting head's place in the pools that are short: here by a bar, and for other processes by a claim.
+    /// Reserves a waiting call's place in the pools that lack room. Later calls in this pass find the pool blocked, and
+    /// other processes find a claim in the ledger.
     fn keep_place(&mut self, ticket: Ticket, quote: &Quote, found: &Assessment, pass: &mut Pass<'_>) {
         let (call, now) = (self.call(ticket), pass.moment.now);
         if found.is_gated {
             give_up_claims(quote, call, pass.ledger);
-            quote.keys().for_each(|key| self.fair_queue.contested(key, quote.priority));
+            for key in quote.keys() {
+                self.fair_queue.contested(key, quote.priority);
+            }
             return;
         }
         for charge in &quote.charges {
@@ -211,7 +215,7 @@ impl<T> Engine<T> {
         }
     }
 
-    /// Refuses those in a waiting lane who are known to miss their deadline.
+    /// Refuses the calls in a waiting lane that are sure to miss their deadline.
     fn review_lane(&mut self, id: LaneId, wait_reason: WaitReason, pass: &mut Pass<'_>) {
         let now = pass.moment.now;
         while let Some(lane) = self.queue.lane(id)
@@ -225,9 +229,10 @@ impl<T> Engine<T> {
                 let ahead = found.wait_reason.unwrap_or(wait_reason);
                 (!is_head && ahead.rules_out(newcomer.deadline, now)).then(|| ahead.refusal(quote, now))
             });
-            match refusal {
-                Some(refusal) => self.decide(id, ticket, Err(refusal), pass),
-                None => self.queue.lane_mut(id).into_iter().for_each(|lane| lane.accept(ticket)),
+            if let Some(refusal) = refusal {
+                self.decide(id, ticket, Err(refusal), pass);
+            } else if let Some(lane) = self.queue.lane_mut(id) {
+                lane.accept(ticket);
             }
         }
         while let Some(lane) = self.queue.lane_mut(id)
@@ -243,7 +248,7 @@ impl<T> Engine<T> {
         }
     }
 
-    /// Brings the queue back within its bound, from the end of the longest lane of the lowest priority.
+    /// Brings the queue back within its bound, by refusing the newest calls in the longest lane of the lowest priority.
     fn shed(&mut self, pass: &mut Pass<'_>) {
         while self.queue.len() > self.most_waiters {
             let lanes = self.queue.lanes().filter_map(|lane| Some((lane, lane.last()?)));

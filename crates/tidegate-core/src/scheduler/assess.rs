@@ -1,4 +1,4 @@
-//! What stands between one call and its permit.
+//! Works out whether one call can be admitted now, and if not, why and for how long it must wait.
 
 use std::sync::Arc;
 
@@ -12,19 +12,20 @@ use crate::values::error::{Error, ErrorKind};
 use crate::values::time::{Span, Time};
 use crate::values::units::Units;
 
-/// How often to look whether another process has ended its turn with a key. The wait adds to every call.
+/// How often to check whether another process has ended its turn with an API key. This delay adds to every call on the
+/// key.
 const TURN_POLL: Span = Span::millis(5);
 
 type ByPool = KeyMap<Vec<(Priority, Time)>>;
 
-/// The pools in which someone has been left waiting: at which priority, and likely until when.
+/// The pools in which this pass has left a call waiting, with that call's priority and its likely time of admission.
 #[derive(Debug, Default)]
 pub(super) struct BlockedPools {
     raised: ByPool,
     earlier: Option<EarlierBlocks>,
 }
 
-/// The bars of an earlier pass, for the lanes that this one leaves out.
+/// The pools that the last full pass found blocked. They stand in for the lanes that a throttled pass skips.
 #[derive(Clone, Debug)]
 pub(super) struct EarlierBlocks(Arc<ByPool>);
 
@@ -33,9 +34,11 @@ impl BlockedPools {
         BlockedPools { raised: ByPool::default(), earlier: Some(earlier.clone()) }
     }
 
-    /// No pass leaves out a cancel or an exit.
+    /// Cancels and exits are left out, because no pass skips their lanes.
     pub(super) fn into_earlier(mut self) -> EarlierBlocks {
-        self.raised.values_mut().for_each(|blocked| blocked.retain(|(waiting, _)| !waiting.is_urgent()));
+        for blocked in self.raised.values_mut() {
+            blocked.retain(|(waiting, _)| !waiting.is_urgent());
+        }
         EarlierBlocks(Arc::new(self.raised))
     }
 
@@ -58,15 +61,16 @@ impl BlockedPools {
 #[derive(Debug, Default)]
 pub(super) struct Assessment {
     pub(super) wait_reason: Option<WaitReason>,
-    /// A short wait on a guess, for a call that serves an exit. The call goes without it rather than miss its deadline.
+    /// A short wait that rests on a guess, for a call that serves an exit. The call skips it rather than miss its
+    /// deadline.
     pub(super) pacing: Option<WaitReason>,
     /// The pools that lack room, each with when it is likely to have some.
     pub(super) short: Vec<(Key, Time)>,
-    /// Something stands in the way whatever the budget, so the call should keep no place in any pool.
+    /// The call must wait whatever the budget, so it should reserve no place in any pool.
     pub(super) is_gated: bool,
-    /// The call needs more than its turn with the key.
+    /// The call is waiting for more than its turn with the API key.
     pub(super) needs_budget: bool,
-    /// The call serves an exit, and the one that has the key's turn is overdue.
+    /// The call serves an exit, and may take the key's turn from a call that is overdue.
     pub(super) takes_the_turn: bool,
 }
 
@@ -110,8 +114,8 @@ impl Assessment {
     }
 }
 
-/// Looks at everything that concerns a call. `queued` is what goes before it in each pool, if anything.
-/// An error means that waiting is of no use.
+/// Checks a call against every ban, guess and pool that concerns it. `queued` is the cost ahead of it in each pool, if
+/// any. An error means that waiting is of no use.
 pub(super) fn assess(
     quote: &Quote,
     call: CallId,

@@ -1,5 +1,5 @@
-//! What an engine needs when its store is across a network: a step may have to be taken back, and a cancel or an exit may be
-//! unable to wait for one.
+//! Lets a cancel or an exit be decided while a step is still on its way to a remote store, and lets a step be taken
+//! back.
 
 use std::sync::Arc;
 
@@ -13,11 +13,11 @@ use crate::request::quote::Quote;
 use crate::values::error::Error;
 use crate::values::time::{Now, Time};
 
-/// Whose turn it was before a step. A bot must not pay for a turn that the store did not accept.
+/// The bots' fair shares before a step. A bot must not be charged a turn in a step that the store refused.
 #[derive(Debug)]
 pub struct Checkpoint(FairQueue);
 
-/// A cancel or an exit on which the store has yet to give its word.
+/// A cancel or an exit that is waiting for the store.
 #[derive(Debug)]
 pub struct UrgentCall {
     ticket: Ticket,
@@ -40,13 +40,13 @@ impl UrgentCall {
 /// A decision that was made without the store.
 #[derive(Debug)]
 pub struct LocalDecision {
-    /// What to tell the waiter.
+    /// The permit or the refusal.
     pub decision: Result<Grant, Error>,
-    /// Whether it is part of the step that is being written.
+    /// Whether the decision is part of the step that is being written.
     pub is_in_step: bool,
 }
 
-/// The hold of a call that went ahead of the store.
+/// The hold of a call that was admitted before the store could record it.
 #[derive(Debug)]
 pub struct UnwrittenHold {
     quote: Arc<Quote>,
@@ -55,7 +55,7 @@ pub struct UnwrittenHold {
 }
 
 impl UnwrittenHold {
-    /// What the store must be told of a grant that it has not seen.
+    /// The hold of a grant that the store has not seen.
     pub fn of(grant: &Grant) -> UnwrittenHold {
         UnwrittenHold { quote: Arc::clone(&grant.quote), ticket: grant.ticket, lease: grant.lease }
     }
@@ -65,7 +65,7 @@ impl UnwrittenHold {
         self.quote.keys()
     }
 
-    /// Holds the cost, whether or not there is room: the call has left.
+    /// Holds the cost whether or not there is room, because the call has been sent already.
     pub fn apply(&self, ledger: &mut Ledger, now: Time) {
         let (call, moment) = (CallId { owner: self.lease.owner, ticket: self.ticket }, ledger.moment(now));
         give_up_claims(&self.quote, call, ledger);
@@ -78,24 +78,24 @@ impl UnwrittenHold {
 }
 
 impl<T> Engine<T> {
-    /// To be taken before a step that may be refused.
+    /// Saves what [`rewind`](Engine::rewind) needs. It is taken before a step that the store may refuse.
     pub fn checkpoint(&self) -> Checkpoint {
         Checkpoint(self.fair_queue.clone())
     }
 
-    /// [`undo`](Engine::undo), with the bots' turns put back too.
+    /// [`undo`](Engine::undo), which also restores the bots' fair shares.
     pub fn rewind(&mut self, checkpoint: Checkpoint) {
         self.undo();
         self.fair_queue = checkpoint.0;
     }
 
-    /// Shows a scratch ledger an ending that the next step will settle.
+    /// Applies to a scratch ledger an ending that the next step will settle.
     pub fn apply_speculatively(&self, event: &Event, scratch: &mut Ledger, now: Now) {
         event.apply(self.owner, scratch, now, &mut Notices::default());
     }
 
-    /// Decides one cancel from a scratch copy of what is known, while a step is being written, and forgets it.
-    /// `None` if it has something other than the store to wait for.
+    /// Decides one cancel or exit on a scratch copy of the ledger, and takes it out of the engine. `None` if the call
+    /// has something other than the store to wait for.
     pub fn decide_locally(
         &mut self,
         cancel: &UrgentCall,
@@ -135,7 +135,7 @@ impl<T> Engine<T> {
             |ticket: Ticket, quote: &Quote| ticket < cancel.ticket && cancel.quote.cancels_any(&quote.places);
         let mut is_being_written = false;
         for (order, _) in self.decided.iter_mut().filter(|(order, _)| is_named(order.ticket, &order.quote)) {
-            // Once it is released, the cancel gives it a head start, as for any order that we have delayed.
+            // An order that counts as having waited gets a head start on its cancel once it is admitted.
             (order.waited, is_being_written) = (true, true);
         }
         is_being_written

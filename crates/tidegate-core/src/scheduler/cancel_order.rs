@@ -1,4 +1,4 @@
-//! Calls on their way into the queue. This is where a cancel is kept from overtaking its order.
+//! Moves new calls into the queue, and keeps a cancel from overtaking the order that it cancels.
 
 use std::sync::Arc;
 
@@ -8,15 +8,18 @@ use crate::ledger::Ledger;
 use crate::values::error::{Error, ErrorKind};
 use crate::values::time::{Now, Span, Time};
 
-/// How long a cancel waits for a placement to leave its door, or for the reply to one that had been queued.
+/// How long a cancel waits for its order's frontend to send the order, or for the reply to an order that had been
+/// queued.
 const PLACEMENT_HEAD_START: Span = Span::secs(1);
-/// A placement that is detained for longer may not be out before its cancel stops waiting.
+/// If a frontend defers an order's send for longer than this, the order's cancel may stop waiting before the order is
+/// out.
 pub(super) const LONG_DEFERRAL: Span = Span::millis(500);
 
 #[derive(Debug)]
 pub(super) struct Arrivals<T> {
     waiters: Vec<Waiter<T>>,
-    /// Placements that we have delayed and that have their permits. A cancel sent at once could beat them to the venue.
+    /// Orders that Tidegate has delayed and that now have their permits. A cancel sent at once could beat them to the
+    /// venue.
     delayed: Vec<DelayedPlacement>,
 }
 
@@ -27,7 +30,7 @@ struct DelayedPlacement {
     at: Time,
     until: Time,
     was_queued: bool,
-    /// Its door has yet to send it.
+    /// The frontend has yet to send the order.
     is_send_deferred: bool,
     is_cancelled: bool,
 }
@@ -49,7 +52,9 @@ impl<T> Arrivals<T> {
     }
 
     pub(super) fn shift(&mut self, by: Span) {
-        self.waiters.iter_mut().for_each(|waiter| waiter.shift(by));
+        for waiter in &mut self.waiters {
+            waiter.shift(by);
+        }
         for placement in &mut self.delayed {
             (placement.at, placement.until) = (placement.at + by, placement.until + by);
         }
@@ -78,7 +83,8 @@ impl<T> Arrivals<T> {
         }
     }
 
-    /// Its cancel stays behind it for as long as the door took, which gives back the gap that their bot had left.
+    /// Records that a deferred order has been sent. Its cancel is then delayed by as long as the order was, which
+    /// restores the gap that the bot left between the two.
     pub(super) fn sent(&mut self, ticket: Ticket, now: Time) {
         if let Some(placement) = self.delayed.iter_mut().find(|placement| placement.ticket == ticket) {
             let delay = if placement.was_queued { PLACEMENT_HEAD_START } else { now - placement.at };
@@ -100,10 +106,10 @@ impl<T> Arrivals<T> {
         self.delayed.retain(|placement| placement.ticket != ticket);
     }
 
-    /// Until when a cancel must let an earlier placement get ahead.
+    /// Until when a cancel must wait, so that its order reaches the venue first.
     pub(super) fn parked_until(&self, cancel: &Waiter<T>) -> Option<Time> {
         let named = self.delayed.iter().filter(|placement| placement.is_named_by(cancel));
-        // One that has not left would be sent after its cancel, so that waits even past its own deadline.
+        // A cancel waits even past its own deadline for an order that is not yet sent, which would otherwise follow it.
         let latest = |placement: &DelayedPlacement| {
             if placement.is_send_deferred { Time::NEVER } else { cancel.deadline }
         };
@@ -118,7 +124,8 @@ impl DelayedPlacement {
 }
 
 impl<T> Engine<T> {
-    /// Queues the arrivals. Returns when the first of those that must stay out can come in.
+    /// Queues the new calls, except for cancels that must wait for their orders. Returns when the first of those can be
+    /// queued.
     pub(super) fn enqueue_arrivals(&mut self, ledger: &Ledger, now: Now) -> Time {
         self.arrivals.delayed.retain(|placement| placement.is_send_deferred || now.time < placement.until);
         let mut unparked_at = Time::NEVER;
@@ -137,15 +144,17 @@ impl<T> Engine<T> {
         unparked_at
     }
 
-    /// Deals with the placements that a call cancels. Returns until when it must stay out for those that go first.
+    /// Withdraws the queued orders that a call cancels. Returns until when the call must wait for those that go ahead
+    /// of it.
     fn order_behind_placements(&mut self, cancel: &Waiter<T>, now: Time) -> Option<Time> {
         if self.is_observing {
             return None;
         }
         self.withdraw_placements(cancel);
-        // The placement's permit may have been on its way to the store when the cancel came.
+        // The order's permit may have been on its way to the store when the cancel came.
         self.arrivals.note_cancel(cancel);
-        // One that has only just come has its try first, so that with budget to spare nothing is withdrawn.
+        // An order that has only just arrived is tried first, so that nothing is withdrawn while there is budget to
+        // spare.
         let until_tried = self.queue.has_placement(&cancel.quote.cancels, cancel.ticket).then_some(now);
         self.arrivals.parked_until(cancel).filter(|until| now < *until).or(until_tried)
     }

@@ -1,4 +1,5 @@
-//! Turns between bots, by cost. Each contested pool keeps its own tally, so that calls to a free pool count for nothing.
+//! Shares a contested pool fairly between bots, by cost. Each pool is counted separately, so calls to a pool with room
+//! count for nothing.
 
 use std::collections::HashMap;
 
@@ -6,7 +7,7 @@ use crate::ledger::{Key, KeyMap};
 use crate::request::quote::Quote;
 use crate::values::call::Priority;
 
-/// Costs are tallied in this many parts of their pool, to be comparable between pools.
+/// A cost is counted as a fraction of its pool's limit, in this many parts, so that pools can be compared.
 const PARTS: u64 = 1 << 32;
 
 #[derive(Clone, Debug, Default)]
@@ -15,9 +16,9 @@ pub(super) struct FairQueue(HashMap<(Key, Priority), PoolShares>);
 /// Start-time fair queueing: a bot's next turn comes once the others have been served as much.
 #[derive(Clone, Debug, Default)]
 struct PoolShares {
-    /// Where the latest turn began. A bot that was away joins here, with neither credit nor debt.
+    /// The start of the latest turn. A bot that was idle joins here, with neither credit nor debt.
     virtual_time: u64,
-    /// `virtual_time` as the step began, so that ranks within a step only grow.
+    /// `virtual_time` at the start of the step. Ranks are measured from it, so that they only grow within a step.
     step_began: u64,
     next_turn: KeyMap<u64>,
     contested: bool,

@@ -1,4 +1,4 @@
-//! One process's waiters, and the step that decides for all of them.
+//! The scheduler: it queues one process's waiting calls, and decides for all of them in one step against the ledger.
 //!
 //! The calling order: hand in what happened with [`Engine::submit`], [`Engine::withdraw`] and [`Engine::end`];
 //! load the records that [`Engine::keys`] names; run [`Engine::step`]; write the records. Then
@@ -41,7 +41,8 @@ use crate::values::error::Error;
 use crate::values::time::{Now, Span, Time};
 use crate::values::units::Units;
 
-/// While anyone waits, claims are renewed and a pause lifted by hand is noticed this often.
+/// While any call waits, a step runs at least this often, to renew claims and to notice a pause that was lifted by
+/// hand.
 const HEARTBEAT: Span = Span::secs(1);
 const SHORTEST_SLEEP: Span = Span::millis(1);
 const MOST_NOTICES: usize = 1_000;
@@ -49,7 +50,7 @@ const MOST_NOTICES: usize = 1_000;
 /// A call's number within its engine. Numbers rise in the order of arrival.
 pub type Ticket = u64;
 
-/// The waiters of one process at one venue. `T` is however the shell tells a waiter its fate.
+/// The waiting calls of one process at one venue. `T` is whatever the caller uses to deliver a call's decision.
 #[derive(Debug)]
 pub struct Engine<T> {
     owner: Owner,
@@ -59,11 +60,11 @@ pub struct Engine<T> {
     scan_throttle: ScanThrottle,
     fair_queue: FairQueue,
     events: Vec<Event>,
-    /// Waiters that left, and whose claims are still in the ledger.
+    /// Waiters that were withdrawn, and whose claims are still in the ledger.
     withdrawn: Vec<(Arc<Quote>, Ticket)>,
     /// Decisions that stand only if the ledger is written.
     decided: Vec<(Waiter<T>, Result<Grant, Error>)>,
-    /// Refusals that do not depend on the ledger.
+    /// Queued orders that their own cancel has removed. These refusals stand whether or not the ledger is written.
     cancelled: Vec<(Waiter<T>, Error)>,
     notices: Notices,
     stats: Stats,
@@ -93,22 +94,22 @@ impl<T> Engine<T> {
         }
     }
 
-    /// From now on every call is admitted at once, and what would have become of it is only counted.
+    /// Switches to observing: every call is admitted at once, and the decision that it would have had is only counted.
     pub fn observe(&mut self) {
         self.is_observing = true;
     }
 
-    /// Who this engine is, among those on a store.
+    /// This engine's id among those that share a store.
     pub fn owner(&self) -> Owner {
         self.owner
     }
 
-    /// A call asks for a permit. The next step tries it at least once, whatever its deadline.
+    /// Adds a call that wants a permit. The next step tries it at least once, whatever its deadline.
     pub fn submit(&mut self, ticket: Ticket, quote: Arc<Quote>, at: Time, token: T) {
         self.arrivals.push(Waiter::new(ticket, quote, at, token));
     }
 
-    /// A waiter has gone away. It costs nothing.
+    /// Removes a call whose caller has stopped waiting. It is not charged.
     pub fn withdraw(&mut self, ticket: Ticket, quote: &Quote) {
         if let Some(waiter) = self.queue.remove(quote.lane, ticket) {
             self.withdrawn.push((waiter.quote, ticket));
@@ -117,7 +118,7 @@ impl<T> Engine<T> {
         }
     }
 
-    /// A call has ended, or a reply has come without a permit.
+    /// Has the next step settle a call that has ended, or a reply that came without a permit.
     pub fn end(&mut self, event: Event) {
         if let Some(grant) = &event.grant {
             self.arrivals.on_ended(grant.ticket);
@@ -154,7 +155,7 @@ impl<T> Engine<T> {
         self.heads().chain(self.arrivals.iter()).map(|waiter| &*waiter.quote)
     }
 
-    /// The waiters that the next pass tries first in their lanes.
+    /// The first waiter of each lane that the next pass visits.
     fn heads(&self) -> impl Iterator<Item = &Waiter<T>> {
         let is_throttled = self.scan_throttle.is_throttled();
         let all = (!is_throttled).then(|| self.queue.lanes()).into_iter().flatten();
@@ -162,8 +163,9 @@ impl<T> Engine<T> {
         all.chain(unthrottled).filter_map(|lane| lane.head())
     }
 
-    /// Settles what has ended, then admits or refuses whom it can. Returns when to step again.
+    /// Settles the calls that have ended, then admits or refuses the waiters that it can. Returns when to step again.
     pub fn step(&mut self, ledger: &mut Ledger, now: Now) -> Option<Time> {
+        debug_assert!(self.decided.is_empty(), "the last step was neither committed nor undone");
         ledger.sweep(now.time);
         for event in &mut self.events {
             event.catch_up(self.shifted, now.time);
@@ -177,11 +179,13 @@ impl<T> Engine<T> {
         *ledger.venue.peers.processes.touch(&self.owner, now.time) =
             self.queue.len().try_into().unwrap_or(u32::MAX);
         let wake = wake.min(self.write_stats(ledger, now.time));
+        debug_assert!(self.is_each_waiter_in_one_place(), "a waiter is in two places, or is decided twice");
+        debug_assert!(self.queue.len() <= self.most_waiters, "the queue is over its bound after a step");
         (self.queue.len() > 0 || wake < Time::NEVER)
             .then(|| wake.clamp(now.time + SHORTEST_SLEEP, now.time + HEARTBEAT))
     }
 
-    /// The ledger was written: hands out the step's decisions.
+    /// Hands out the step's decisions, once the ledger has been written.
     pub fn commit(&mut self, mut decide: impl FnMut(T, Result<Grant, Error>)) {
         self.commit_stats();
         self.scan_throttle.commit();
@@ -200,14 +204,15 @@ impl<T> Engine<T> {
         }
     }
 
-    /// The ledger was not written: everyone is back in line, and the step can run again.
+    /// Puts the step's decided waiters back in the queue, because the ledger was not written. The step can then run
+    /// again.
     pub fn undo(&mut self) {
         for (waiter, _) in self.decided.drain(..) {
             self.queue.insert(waiter);
         }
     }
 
-    /// What the user should be told, each thing once.
+    /// Takes the notices that are due to be logged.
     pub fn notices(&mut self) -> impl Iterator<Item = Notice> {
         self.notices.fresh.drain(..)
     }
@@ -230,6 +235,15 @@ impl<T> Engine<T> {
             moment,
         )?;
         Ok(found.wait_reason.or(found.pacing).map_or(Some(Span::ZERO), |wait_reason| wait_reason.wait(now)))
+    }
+
+    /// Checks the waiters that are outside the queue, so its cost does not grow with the queue.
+    fn is_each_waiter_in_one_place(&self) -> bool {
+        let decided = self.decided.iter().map(|(waiter, _)| waiter);
+        let cancelled = self.cancelled.iter().map(|(waiter, _)| waiter);
+        let mut tickets = HashSet::new();
+        (decided.chain(cancelled).chain(self.arrivals.iter()))
+            .all(|waiter| tickets.insert(waiter.ticket) && !self.queue.contains(waiter))
     }
 
     fn call(&self, ticket: Ticket) -> CallId {

@@ -1,4 +1,4 @@
-//! The order of calls that were signed with a nonce before they came to wait.
+//! Keeps the calls that were signed before they were queued in the order of their nonces.
 //!
 //! The venue takes a key's nonces only rising, so a call that is passed can never be sent. Calls therefore go in
 //! nonce order, with three exceptions: a cancel or an exit passes any read; a call passes one of lower priority that is
@@ -37,11 +37,16 @@ impl Nonces {
         }));
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub(super) fn remove(&mut self, quote: &Quote, ticket: Ticket) {
         position(quote, ticket).and_then(|position| self.0.remove(&position));
     }
 
-    /// Notes whether the call needs more than its turn. Returns whether it must let an earlier nonce go first.
+    /// Returns whether the call must let one with an earlier nonce go first. It also records whether the call is
+    /// waiting for budget, which lets others pass it.
     pub(super) fn holds_back(&mut self, quote: &Quote, ticket: Ticket, found: &Assessment) -> bool {
         let Some(position @ (key, ..)) = position(quote, ticket) else { return false };
         self.0.entry(position).and_modify(|entry| entry.needs_budget = found.needs_budget);

@@ -1,4 +1,4 @@
-//! What the snapshot and the log tell a person.
+//! The warnings that appear in the log and in snapshots, and their wording.
 
 use serde::Serialize;
 

@@ -1,4 +1,5 @@
-//! The time between a permit and its call's leaving, which a door spends on the journal or on a connection.
+//! Re-checks a permit just before its call is sent. A frontend may have spent time since the permit on the journal or
+//! on connecting.
 
 use super::wait_reason::{Cause, WaitReason};
 use super::{Engine, Grant, Ticket, cancel_order};
@@ -7,14 +8,15 @@ use crate::values::error::Error;
 use crate::values::time::Time;
 
 impl Grant {
-    /// Whether its door must [`confirm`](Engine::confirm) it, given when the venue last refused any call.
-    /// That can wait for the store, so a cancel never needs it, and an exit only if its own cancel may have passed it.
+    /// Whether the frontend must [`confirm`](Engine::confirm) this grant, given when the venue last refused any call.
+    /// Confirming can wait for the store, so a cancel never needs it, and an exit needs it only if its own cancel may
+    /// have overtaken it.
     pub fn needs_confirming(&self, last_refusal: Time, now: impl FnOnce() -> Time) -> bool {
         let is_overdue = || self.quote.is_send_deferred && self.at + cancel_order::LONG_DEFERRAL <= now();
         (!self.quote.priority.is_urgent() && self.at <= last_refusal) || is_overdue()
     }
 
-    /// What to tell the engine when the call [leaves](Engine::sent), if anything.
+    /// The ticket to pass to [`Engine::sent`], if the engine needs to know when this call is sent.
     pub fn deferred_send(&self) -> Option<Ticket> {
         self.quote.is_send_deferred.then_some(self.ticket)
     }
@@ -42,7 +44,7 @@ impl<T> Engine<T> {
         bans.chain(pauses).reduce(WaitReason::and).map_or(Ok(()), |stop| Err(stop.refusal(quote, now)))
     }
 
-    /// A placement that its door had detained is on its way.
+    /// Records that an order whose send was deferred is now on its way.
     pub fn sent(&mut self, ticket: Ticket, at: Time) {
         self.arrivals.sent(ticket, at);
     }

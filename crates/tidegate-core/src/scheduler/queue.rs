@@ -1,5 +1,5 @@
-//! Waiters, in lanes. A lane is one bot's like calls, at one priority and to one set of pools, in the order they came.
-//! Only a lane's head can be admitted, so a step costs the same however long the lanes are.
+//! The queue of waiting calls. They are grouped into lanes by bot, priority and pools, in order of arrival. Only the
+//! oldest call in each lane can be admitted, so a step costs the same however long the lanes are.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -21,7 +21,7 @@ pub(super) struct Waiter<T> {
     pub(super) quote: Arc<Quote>,
     pub(super) since: Time,
     pub(super) deadline: Time,
-    /// It was tried, did not fit, and has a chance to before its deadline.
+    /// The call has been tried and did not fit, but may fit before its deadline.
     pub(super) waited: bool,
     pub(super) token: T,
 }
@@ -35,14 +35,14 @@ impl<T> Waiter<T> {
 #[derive(Debug)]
 pub(super) struct Lane<T> {
     pub(super) priority: Priority,
-    /// What last kept the head back.
+    /// Why the lane's first call could not be admitted when it was last tried.
     pub(super) wait_reason: Option<WaitReason>,
-    /// That was only pacing, which is no reason to refuse anyone.
+    /// That reason was only pacing, for which no call is refused.
     pub(super) is_paced: bool,
     waiters: BTreeMap<Ticket, Waiter<T>>,
     deadlines: BTreeSet<(Time, Ticket)>,
     newcomers: BTreeSet<Ticket>,
-    /// What those who have waited will surely spend, in each of the lane's pools.
+    /// The least that the calls which have waited will spend, in each of the lane's pools.
     backlog: Vec<Units>,
 }
 
@@ -76,14 +76,20 @@ impl<T> Lane<T> {
         self.waiters.get(self.newcomers.first()?)
     }
 
-    /// Lets a newcomer wait.
+    fn is_consistent(&self) -> bool {
+        let has_waited = self.newcomers.len() < self.len();
+        self.deadlines.len() == self.len()
+            && self.newcomers.len() <= self.len()
+            && (has_waited || self.backlog.iter().all(|sum| sum.is_zero()))
+    }
+
+    /// Lets a new call wait, and adds its cost to the backlog.
     pub(super) fn accept(&mut self, ticket: Ticket) {
         if let Some(waiter) = self.waiters.get_mut(&ticket).filter(|_| self.newcomers.remove(&ticket)) {
             waiter.waited = true;
-            self.backlog
-                .iter_mut()
-                .zip(&waiter.quote.charges)
-                .for_each(|(sum, charge)| *sum += charge.sure_cost());
+            for (sum, charge) in self.backlog.iter_mut().zip(&waiter.quote.charges) {
+                *sum += charge.sure_cost();
+            }
         }
     }
 }
@@ -92,9 +98,10 @@ impl<T> Lane<T> {
 pub(super) struct Queue<T> {
     lanes: KeyMap<Lane<T>>,
     len: usize,
-    /// The lanes of cancels and exits, and those that have been joined since the last pass.
+    /// The lanes that even a throttled pass visits: those of cancels and exits, and those with a call that is new since
+    /// the last pass.
     unthrottled: BTreeSet<LaneId>,
-    /// Queued placements, by each name that a cancel could call them.
+    /// The queued placements, under each name by which a cancel could refer to them.
     placements: BTreeSet<(u64, Ticket, LaneId)>,
     pub(super) nonces: Nonces,
 }
@@ -128,7 +135,20 @@ impl<T> Queue<T> {
         self.unthrottled.iter().filter_map(|id| self.lanes.get(id))
     }
 
+    pub(super) fn contains(&self, waiter: &Waiter<T>) -> bool {
+        self.lane(waiter.quote.lane).is_some_and(|lane| lane.waiters.contains_key(&waiter.ticket))
+    }
+
     pub(super) fn end_pass(&mut self) {
+        debug_assert_eq!(
+            self.len,
+            self.lanes().map(Lane::len).sum::<usize>(),
+            "the count disagrees with the lanes"
+        );
+        debug_assert!(
+            self.len > 0 || (self.lanes.is_empty() && self.placements.is_empty() && self.nonces.is_empty()),
+            "an empty queue still has entries in an index"
+        );
         self.unthrottled.retain(|id| self.lanes.get(id).is_some_and(|lane| lane.priority.is_urgent()));
     }
 
@@ -141,6 +161,7 @@ impl<T> Queue<T> {
     }
 
     pub(super) fn insert(&mut self, waiter: Waiter<T>) {
+        debug_assert!(!self.contains(&waiter), "a waiter is queued twice");
         let (ticket, quote, waited) = (waiter.ticket, &waiter.quote, waiter.waited);
         self.len += 1;
         self.unthrottled.insert(quote.lane);
@@ -168,11 +189,12 @@ impl<T> Queue<T> {
         let waiter = lane.waiters.remove(&ticket)?;
         lane.deadlines.remove(&(waiter.deadline, ticket));
         if !lane.newcomers.remove(&ticket) {
-            lane.backlog
-                .iter_mut()
-                .zip(&waiter.quote.charges)
-                .for_each(|(sum, charge)| *sum -= charge.sure_cost());
+            for (sum, charge) in lane.backlog.iter_mut().zip(&waiter.quote.charges) {
+                debug_assert!(*sum >= charge.sure_cost(), "a lane's backlog lacks one of its waiters");
+                *sum -= charge.sure_cost();
+            }
         }
+        debug_assert!(lane.is_consistent(), "a lane's indexes disagree with its waiters");
         if lane.waiters.is_empty() {
             self.lanes.remove(&id);
         }

@@ -1,4 +1,4 @@
-//! What a reply teaches the ledger: final costs, usage, limits, and whom to stop.
+//! Applies a reply to the ledger: final costs, reported usage and limits, and pauses and bans.
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -29,7 +29,9 @@ pub(super) struct ReplyEffects<'a> {
 impl ReplyEffects<'_> {
     pub(super) fn apply(&self, ledger: &mut Ledger, notices: &mut Notices) {
         for at in 0..self.event.quote.charges.len() {
-            self.settle_charge(at, ledger).into_iter().for_each(|notice| notices.push_once(notice));
+            if let Some(notice) = self.settle_charge(at, ledger) {
+                notices.push_once(notice);
+            }
         }
         if self.event.payment() == Payment::InAdvance {
             return;
@@ -38,7 +40,9 @@ impl ReplyEffects<'_> {
         if self.event.grant.is_some() && self.reply.got_through() {
             self.end_guesses(ledger);
         }
-        self.watch_for_loops(ledger).into_iter().for_each(|notice| notices.push_once(notice));
+        if let Some(notice) = self.watch_for_loops(ledger) {
+            notices.push_once(notice);
+        }
     }
 
     /// Settles one of the call's charges. Returns a notice if its route seems to cost more than its rule.
@@ -141,7 +145,7 @@ impl ReplyEffects<'_> {
         }
     }
 
-    /// A call has got through, so whatever was only guessed about its bot or its key is over.
+    /// Ends the guesses about a bot and its key, because one of its calls has got through.
     fn end_guesses(&self, ledger: &mut Ledger) {
         let (quote, sent, venue) = (&self.event.quote, self.event.sent(), &mut ledger.venue);
         venue

@@ -1,21 +1,24 @@
 //! Keeps a call's cost from growing with the number of lanes.
 //!
-//! A pass looks at every lane's head. Where there are very many, such passes are paced. The steps between them look
-//! only at cancels and newcomers, and those still stay behind whoever the last pass left waiting.
+//! A full pass tries the first call of every lane. With very many lanes, full passes are spaced out. The throttled
+//! passes between them try only cancels, exits and new calls, which still stay behind the calls that the last full pass
+//! left waiting.
+
+use std::time::Duration;
 
 use super::assess::{BlockedPools, EarlierBlocks};
 use crate::values::time::{Span, Time};
 
-/// Up to this many lanes, each step is a whole pass.
+/// Up to this many lanes, every pass is a full one.
 const MOST_LANES_UNTHROTTLED: usize = 128;
-/// How long to rest after a whole pass, for each lane. That is several times what it took.
-const GAP_PER_LANE: Span = Span(10);
+/// The gap after a full pass, for each lane. It is several times what the pass took.
+const GAP_PER_LANE: Duration = Duration::from_micros(10);
 
 #[derive(Debug, Default)]
 pub(super) struct ScanThrottle {
     /// This decides which records a step reads, so it does not change during one.
     throttle: Option<Throttle>,
-    /// What takes its place if the step in progress stands.
+    /// The throttle that applies next, if the step in progress is committed.
     next: Option<Throttle>,
 }
 
@@ -30,7 +33,7 @@ impl ScanThrottle {
         self.throttle.is_some()
     }
 
-    /// The bars with which a pass begins.
+    /// The pools that count as blocked when a pass begins.
     pub(super) fn blocked(&self) -> BlockedPools {
         self.throttle.as_ref().map(|throttle| BlockedPools::behind(&throttle.blocked)).unwrap_or_default()
     }
@@ -44,7 +47,7 @@ impl ScanThrottle {
                 self.next.as_ref().map_or(now, |throttle| throttle.until.min(wake))
             }
             None => {
-                let until = now + GAP_PER_LANE * i64::try_from(lanes).unwrap_or(i64::MAX);
+                let until = now + Span::from(GAP_PER_LANE) * i64::try_from(lanes).unwrap_or(i64::MAX);
                 self.next = has_many_lanes.then(|| Throttle { until, blocked: blocked.into_earlier() });
                 wake
             }

@@ -1,4 +1,4 @@
-//! The three endings of a call, and what each does to the ledger.
+//! A call's grant, the ways in which the call can end, and what each ending does to the ledger.
 
 use std::sync::Arc;
 
@@ -27,7 +27,7 @@ const QUICK_FAILURE: Span = Span::millis(500);
 /// The percentage of a failed call's cost that counts against exits too. It paces a bot whose calls keep failing.
 const SURE_PERCENT: u64 = 25;
 
-/// Leave to send one call. Its cost is held until it ends.
+/// Permission to send one call. Its cost is held until the call ends.
 #[derive(Clone, Debug)]
 pub struct Grant {
     pub(super) ticket: Ticket,
@@ -51,11 +51,11 @@ pub(super) enum Payment {
     AtEnd,
     /// This copy of a grant books the cost while the call is still out.
     InAdvance,
-    /// A copy has booked the cost, so the call's ending only tells what the reply said.
+    /// A copy has booked the cost, so the call's ending applies only the rest of the reply.
     Made,
 }
 
-/// What would have become of a call, had the engine not been only observing.
+/// The decision that a call would have had, if the engine had not been only observing.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Would {
     Wait(Span),
@@ -68,7 +68,7 @@ impl Grant {
         &self.quote
     }
 
-    /// When the call may leave, for telling how fresh its reply is.
+    /// The earliest time at which the call was sent, from which the age of its reply is measured.
     pub fn send_time(&self) -> SendTime {
         SendTime { at: self.at, clock: self.clock.clone() }
     }
@@ -115,13 +115,13 @@ pub enum Ending {
     Shared,
 }
 
-/// Something that the ledger has yet to hear of.
+/// A call's ending, or a reply without a permit, that has yet to be applied to the ledger.
 #[derive(Debug)]
 pub struct Event {
     pub(crate) quote: Arc<Quote>,
     pub(crate) grant: Option<Grant>,
     pub(crate) ending: Ending,
-    /// Why a door refused the call after its admission, or with no grant, would have.
+    /// Why a frontend refused the call after its admission. With no grant, why an observing frontend would have.
     pub(crate) objection: Option<ErrorKind>,
     pub(crate) at: Time,
 }
@@ -137,12 +137,12 @@ impl Event {
         Event { quote, grant: None, ending: Ending::Shared, at, objection: None }
     }
 
-    /// A call that an observing door has let pass, and would have refused for a reason of its own.
+    /// A call that an observing frontend has let pass, and would have refused for a reason of its own.
     pub fn would_refuse(quote: Arc<Quote>, reason: ErrorKind, at: Time) -> Event {
         Event { quote, grant: None, ending: Ending::NotSent(Health::Unknown), at, objection: Some(reason) }
     }
 
-    /// Says that the call was not sent because its door refused it, though it had a permit.
+    /// Marks the call as refused by its frontend, although it had a permit.
     pub fn refused(self, reason: Option<ErrorKind>) -> Event {
         Event { objection: reason, ..self }
     }
@@ -228,7 +228,7 @@ impl Event {
         !matches!(self.ending, Ending::NotSent(_))
     }
 
-    /// Tells the clock, the bans and the breakers that the call has ended.
+    /// Applies the call's ending to the venue's clock, bans and breakers.
     fn update_venue_state(&self, grant: &Grant, ledger: &mut Ledger, now: Time, notices: &mut Notices) {
         let (venue, call) = (&mut ledger.venue, grant.id());
         let health = match &self.ending {
@@ -236,13 +236,17 @@ impl Event {
             Ending::Shared => Health::Unknown,
             Ending::Replied(reply) => {
                 venue.clock.time_round_trip(self.at - grant.at);
-                reply.stamp.into_iter().for_each(|stamp| venue.clock.sample(stamp, grant.at, self.at));
+                if let Some(stamp) = reply.stamp {
+                    venue.clock.sample(stamp, grant.at, self.at);
+                }
                 reply.health
             }
         };
         let guesses = venue.guesses.0.values_mut().map(|guess| &mut guess.gate);
         let gates = venue.bans.0.iter_mut().map(|ban| &mut ban.gate).chain(guesses);
-        gates.for_each(|gate| gate.on_end(call, self.was_sent()));
+        for gate in gates {
+            gate.on_end(call, self.was_sent());
+        }
         if let Some(behind) = self.quote.breaker(call.owner)
             && venue.breakers.on_end(call, behind, grant.at, health, now)
         {
@@ -268,7 +272,7 @@ impl Event {
                     self.book_unreported(pool, charge, charge.cost, grant.lease.owner, moment);
                 }
                 Ending::MaybeSent(_) => {
-                    // It may have left at any time until it was given up.
+                    // The call may have been sent at any time until it was given up.
                     let until = (self.at + quote.arrival_bound()).round_up(UNANSWERED_STEP);
                     pool.holds.add(Lease { until, ..grant.lease }, charge.cost);
                 }

@@ -1,4 +1,4 @@
-//! Going on with the calls that wait or are out, when the process moves to a store whose clock reads another time.
+//! Carries the waiting and unfinished calls over to a new clock, when the process moves to a store whose time differs.
 
 use super::queue::{Lane, Waiter};
 use super::scan_throttle::ScanThrottle;
@@ -7,13 +7,15 @@ use crate::values::time::{Span, Time};
 use crate::values::timeline::is_same_timeline;
 
 impl<T> Engine<T> {
-    /// From now on the clock is `by` ahead of the one on which the engine has been told every time so far.
+    /// Moves every time that the engine holds to a clock that is `by` ahead.
     pub fn shift(&mut self, by: Span) {
         if is_same_timeline(by) {
             return;
         }
         self.shifted = self.shifted + by;
-        self.events.iter_mut().for_each(|event| event.at = event.at + by);
+        for event in &mut self.events {
+            event.at = event.at + by;
+        }
         self.arrivals.shift(by);
         let mut waiters = Vec::new();
         loop {

@@ -1,4 +1,4 @@
-//! What an engine tells the ledger about its calls, for people to read.
+//! Counts an engine's calls and describes its queues in the ledger, for snapshots and metrics.
 //!
 //! Where the ledger is in a store, counts gather here and are written once a second.
 
@@ -21,15 +21,15 @@ const UNLISTED: &str = "(unlisted)";
 pub(super) struct Stats {
     is_batched: bool,
     unwritten: Activity,
-    /// Cancels that went ahead of the step in progress, and are not in what it writes.
+    /// The counts of calls that bypassed the step in progress, and are not in what it writes.
     bypassed: Activity,
-    /// When to write what there is to tell, if there is anything.
+    /// When the counts and queues are next to be written, if there are any.
     due_at: Option<Time>,
-    /// The next step writes. This decides which records it reads, so it does not change during one.
+    /// Whether the next step writes them. This decides which records it reads, so it does not change during a step.
     is_due: bool,
     /// What the step in progress has done, and when it began.
     step: Option<(Written, Time)>,
-    /// The ledger lists waiters of this engine.
+    /// Whether the ledger lists any waiters of this engine.
     shows_queues: bool,
 }
 
@@ -49,7 +49,7 @@ impl Stats {
         (self.is_due || !self.is_batched).then_some(ACTIVITY_KEY)
     }
 
-    /// Counts a decision that was handed out before its step stood.
+    /// Counts a decision that was handed out before its step was committed.
     pub(super) fn count_bypassed<T>(
         &mut self,
         decided: &(Waiter<T>, Result<Grant, Error>),
@@ -73,7 +73,7 @@ impl<T> Engine<T> {
         self.stats.is_due = true;
     }
 
-    /// Ends a step. Returns when another is needed for this alone.
+    /// Writes the counts that are due, at the end of a step. Returns when another step is needed just to write more.
     pub(super) fn write_stats(&mut self, ledger: &mut Ledger, now: Time) -> Time {
         self.stats.unwritten.merge(&std::mem::take(&mut self.stats.bypassed));
         let Stats { is_batched, due_at, is_due, shows_queues, .. } = self.stats;
@@ -103,7 +103,7 @@ impl<T> Engine<T> {
         }
     }
 
-    /// The step stands.
+    /// Updates what is left to write, once the step has been committed.
     pub(super) fn commit_stats(&mut self) {
         let (stats, has_waiters) = (&mut self.stats, self.queue.len() > 0);
         let was_due = std::mem::take(&mut stats.is_due);
@@ -120,7 +120,7 @@ impl<T> Engine<T> {
         stats.due_at = has_waiters.then(|| stats.due_at.unwrap_or(now + WRITE_EVERY));
     }
 
-    /// One entry for each bot, route and priority, told by the call that has waited longest.
+    /// One entry for each bot, route and priority, with the details of the call that has waited longest.
     fn describe_queues(&self, ledger: &Ledger, now: Time) -> Vec<Queued> {
         let mut oldest = BTreeMap::new();
         for lane in self.queue.lanes() {
@@ -153,14 +153,18 @@ fn count<T>(
     cancelled: &[(Waiter<T>, Error)],
     activity: &mut Activity,
 ) {
-    events.iter().for_each(|event| count_ending(event, activity));
+    for event in events {
+        count_ending(event, activity);
+    }
     for (waiter, decision) in decided {
         match decision {
             Ok(grant) => count_admitted(grant, waiter.waited, activity),
             Err(error) => count_refused(&waiter.quote, error.kind(), activity),
         }
     }
-    cancelled.iter().for_each(|(waiter, error)| count_refused(&waiter.quote, error.kind(), activity));
+    for (waiter, error) in cancelled {
+        count_refused(&waiter.quote, error.kind(), activity);
+    }
 }
 
 pub(super) fn count_admitted(grant: &Grant, has_waited: bool, activity: &mut Activity) {

@@ -1,5 +1,5 @@
-//! What stops a call whatever the budget. A ban may hold any call. Everything else here is a guess, and never refuses
-//! a call that serves an exit.
+//! Checks a call against everything other than budget. A ban may hold any call. Everything else here is a guess, and
+//! never refuses a call that serves an exit.
 
 use super::assess::Assessment;
 use super::wait_reason::{Cause, WaitReason};

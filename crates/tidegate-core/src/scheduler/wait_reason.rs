@@ -1,4 +1,4 @@
-//! Why a call waits, for how long, and how to say so.
+//! Why a call waits and for how long, and the errors and explanations that are made from that.
 
 use super::Would;
 use crate::ledger::Ledger;
@@ -9,7 +9,7 @@ use crate::values::call::Priority;
 use crate::values::error::{Error, ErrorKind};
 use crate::values::time::{Span, Time};
 
-/// How often to look at what another process may change.
+/// How often to check something that another process may change.
 pub(super) const POLL: Span = Span::millis(20);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,10 +36,10 @@ pub(super) struct WaitReason {
     pub(super) cause: Cause,
     /// Which of the call's charges it concerns.
     pub(super) charge: Option<usize>,
-    /// It cannot clear before this.
+    /// The wait cannot end before this.
     pub(super) earliest: Time,
     pub(super) likely: Time,
-    /// When to look again, unless a call of this process ends first.
+    /// When to try the call again, unless a call of this process ends first.
     pub(super) recheck: Time,
 }
 
@@ -58,12 +58,13 @@ impl WaitReason {
         WaitReason { cause, charge, earliest: until, likely: until, recheck: until }
     }
 
-    /// One that another call's ending can clear at any moment.
+    /// A wait that another call's ending can cut short at any moment.
     pub(super) fn passing(cause: Cause, charge: Option<usize>, likely: Time, now: Time) -> WaitReason {
         WaitReason { cause, charge, earliest: now, likely, recheck: likely.min(now + POLL) }
     }
 
-    /// Both must clear. The one that surely lasts longer gives its name, but a stop says more than a full pool.
+    /// Combines two waits that must both end. The cause is that of the longer one, except that a pause or a ban is
+    /// named before a full pool.
     pub(super) fn and(self, other: WaitReason) -> WaitReason {
         let weight = |one: &WaitReason| (one.is_a_stop(), one.earliest, one.likely);
         WaitReason {
@@ -126,7 +127,7 @@ impl WaitReason {
         Error::new(kind, message).in_pool(self.pool(quote)).retry_in(self.wait(now))
     }
 
-    /// What would become of a call that met this.
+    /// The decision that a call with this wait would get.
     pub(super) fn would(&self, quote: &Quote, deadline: Time, now: Time) -> Would {
         match self.wait(now).filter(|_| self.likely <= deadline) {
             Some(wait) => Would::Wait(wait),
