@@ -109,15 +109,15 @@ pub enum Delivery {
     PlacedUnacked,
 }
 
-/// One attempt to send a placement through the order watch.
+/// A placement that has been submitted to the order watch, to be sent once.
 pub struct Arrival<'a> {
     /// The call, with the orders that it places.
     pub placement: &'a Placement,
-    /// When the attempt began. Identical orders that were sent after that do not make it wait.
+    /// When it was submitted. Identical orders that were sent after that do not make it wait.
     pub at: UnixTime,
-    /// A unique id of the attempt. It also names an order that has no client id.
+    /// A unique id of the submission. It also names an order that has no client id.
     pub token: u64,
-    /// Tells whether this process and its bot are still waiting for the reply to the attempt that has a given token.
+    /// Tells whether this process and its bot are still waiting for the reply to the submission with a given token.
     pub is_awaited: &'a dyn Fn(u64) -> bool,
 }
 

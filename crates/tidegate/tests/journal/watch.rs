@@ -70,7 +70,7 @@ impl Journal {
         }
     }
 
-    /// The hold on a placement whose attempt began at `at`, and that has been waiting out `waited`.
+    /// The hold on a placement that was submitted at `at`, and that has been waiting out `waited`.
     fn hold_since(&mut self, placement: &Placement, at: UnixTime, waited: Option<&Hold>) -> Option<Hold> {
         let is_here = self.is_sender_here;
         self.run(|txn| Arrival { placement, at, token: 0, is_awaited: &|_| is_here }.hold(txn, waited))
