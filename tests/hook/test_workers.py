@@ -34,7 +34,7 @@ def test_stuck_work_takes_few_threads_and_holds_up_no_cancel_or_exit():
             asyncio.ensure_future(_workers.run(lambda: release.wait(PATIENCE_SECONDS), purpose))
             for purpose in ["other", "possible_exit"] * 500
         ]
-        for purpose in "cancel", "exit", "recheck":
+        for purpose in "cancel", "exit":
             assert await _workers.run(lambda: "done", purpose) == "done"
         assert not any(work.done() for work in stuck)
         threads = sum(thread.name.startswith("tidegate-") for thread in threading.enumerate())

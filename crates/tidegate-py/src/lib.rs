@@ -9,6 +9,7 @@ mod breaker;
 mod call;
 mod convert;
 mod define;
+mod dispatch;
 mod feed;
 mod guard;
 mod limiter;
@@ -33,6 +34,8 @@ mod _native {
     #[pymodule_export]
     use crate::define::{Config, ManualClock, Pool, Route};
     #[pymodule_export]
+    use crate::dispatch::Dispatch;
+    #[pymodule_export]
     use crate::feed::Feed;
     #[pymodule_export]
     use crate::guard::{Guard, Retry, Run};
@@ -55,7 +58,7 @@ mod _native {
     #[pymodule_export]
     use crate::warnings::take_warnings;
     #[pymodule_export]
-    use crate::watch::{Hold, SignedCall, Ticket, Watch};
+    use crate::watch::{Hold, SignedCall, Watch};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

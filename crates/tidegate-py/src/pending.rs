@@ -31,6 +31,24 @@ impl Pending {
         Pending(Owned::new(Mutex::new(Some(Box::pin(future)))))
     }
 
+    /// Polls `work` once, and returns a wait for it only if it is not done by then.
+    pub(crate) fn start(
+        py: Python<'_>,
+        work: impl Future<Output = Result<(), tidegate::Error>> + Send + 'static,
+    ) -> PyResult<Option<Pending>> {
+        let mut work = Box::pin(work);
+        match work.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+            Poll::Ready(result) => result.map(|()| None).or_raise(py),
+            Poll::Pending => Ok(Some(Pending::without_permit(work))),
+        }
+    }
+
+    pub(crate) fn without_permit(
+        work: impl Future<Output = Result<(), tidegate::Error>> + Send + 'static,
+    ) -> Pending {
+        Pending::new(async move { work.await.map(|()| None) })
+    }
+
     /// Whether it is decided, and any permit. A poll never waits for the store.
     fn poll(&self, py: Python<'_>, waker: &Waker) -> PyResult<(bool, Option<Permit>)> {
         let mut slot = lock(self.0.get()?);
@@ -54,8 +72,10 @@ impl Pending {
     /// Waits without the GIL. A signal handler that raises ends the wait.
     pub(crate) fn block(&self, py: Python<'_>) -> PyResult<Option<Permit>> {
         let waker = Arc::new(Unpark(thread::current())).into();
-        park_until(py, || Ok(Some(self.poll(py, &waker)?).filter(|(is_decided, _)| *is_decided)))
-            .map(|(_, permit)| permit)
+        let decided =
+            park_until(py, || Ok(Some(self.poll(py, &waker)?).filter(|(is_decided, _)| *is_decided)));
+        self.cancel();
+        decided.map(|(_, permit)| permit)
     }
 
     /// Gives up the place in the queue, or refunds a permit that nobody has taken.

@@ -8,7 +8,7 @@ use tidegate::Verdict;
 
 use crate::call::Reply;
 use crate::convert::OrRaise;
-use crate::process::{Owned, detached, lock};
+use crate::process::{Owned, lock};
 
 #[pyclass(frozen, module = "tidegate._native")]
 pub(crate) struct Permit(Owned<Mutex<Option<tidegate::Permit>>>);
@@ -34,31 +34,8 @@ impl Permit {
         Ok(Outcome(self.take()?.finish(reply)))
     }
 
-    fn prepay(&self, cost: &Reply) -> PyResult<()> {
-        if let Some(permit) = lock(self.0.get()?).as_mut() {
-            permit.prepay(cost.borrowed());
-        }
-        Ok(())
-    }
-
-    fn try_recheck(&self) -> PyResult<bool> {
-        Ok(lock(self.0.get()?).as_ref().is_none_or(tidegate::Permit::try_recheck))
-    }
-
-    /// Waits for the store. It raises if the call must not be sent after all.
-    fn leave(&self, py: Python<'_>) -> PyResult<()> {
-        let leaving = lock(self.0.get()?).as_ref().map(tidegate::Permit::leaving);
-        leaving.map_or(Ok(()), |leaving| detached(py, leaving)).or_raise(py)
-    }
-
     fn not_sent(&self) -> PyResult<()> {
         self.take().map(tidegate::Permit::not_sent)
-    }
-
-    /// `not_sent`, counted as a refusal for this kind of error.
-    fn refuse(&self, py: Python<'_>, kind: &str) -> PyResult<()> {
-        let kind = kind.parse().or_raise(py)?;
-        self.take().map(|permit| permit.refuse(kind))
     }
 
     fn unreachable(&self) -> PyResult<()> {

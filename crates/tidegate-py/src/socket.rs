@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use tidegate::Verdict;
 use tidegate::embed::socket::{Dialed, Listener, TEND_EVERY};
 use tidegate::embed::{MessageKind, OutboundMessage};
 
@@ -40,7 +41,7 @@ impl Message {
 
     /// Nobody waits for its answer any more.
     fn abandon(&self) {
-        self.listener.leave();
+        self.listener.disconnect();
     }
 }
 
@@ -67,7 +68,7 @@ impl Socket {
 
     fn admit_dial(&self, max_wait: Option<f64>) -> PyResult<Pending> {
         let (socket, max_wait) = (Arc::clone(self.0.get()?), longest(max_wait)?);
-        Ok(Pending::new(async move { socket.admit_dial(max_wait).await.map(|()| None) }))
+        Ok(Pending::without_permit(async move { socket.admit_dial(max_wait).await }))
     }
 
     fn opened(&self) -> PyResult<()> {
@@ -75,13 +76,13 @@ impl Socket {
         Ok(())
     }
 
-    /// With no reply, nothing reached the venue.
-    fn not_opened(&self, reply: Option<&Reply>) -> PyResult<()> {
-        self.0.get()?.dialed(reply.map_or(Dialed::NotSent, |reply| Dialed::Refused(reply.borrowed())));
-        Ok(())
+    /// With no reply, nothing reached the venue. A wait is returned if a ban has yet to be stored.
+    fn not_opened(&self, py: Python<'_>, reply: Option<&Reply>) -> PyResult<Option<Pending>> {
+        let ending = reply.map_or(Dialed::NotSent, |reply| Dialed::Refused(reply.borrowed()));
+        self.flush_ban_if(py, self.0.get()?.dialed(ending).is_some())
     }
 
-    fn say(&self, text: &str) -> PyResult<Message> {
+    fn on_outbound(&self, text: &str) -> PyResult<Message> {
         let outgoing = self.0.get()?.on_outbound(text.as_bytes());
         let kind = match outgoing.kind {
             MessageKind::Heartbeat => "heartbeat",
@@ -121,9 +122,10 @@ impl Socket {
         }))
     }
 
-    fn hear(&self, text: &str) -> PyResult<()> {
-        self.0.get()?.on_inbound(text);
-        Ok(())
+    /// A wait is returned if the message announces a ban that has yet to be stored.
+    fn on_inbound(&self, py: Python<'_>, text: &str) -> PyResult<Option<Pending>> {
+        let outcome = self.0.get()?.on_inbound(text);
+        self.flush_ban_if(py, outcome.is_some_and(|outcome| outcome.verdict() == Verdict::Banned))
     }
 
     fn closed(&self, code: u16) -> PyResult<()> {
@@ -152,6 +154,19 @@ impl Socket {
     fn learn_alias(&self, name: &str, meaning: &str) -> PyResult<()> {
         self.0.get()?.learn_alias(name, meaning);
         Ok(())
+    }
+}
+
+impl Socket {
+    fn flush_ban_if(&self, py: Python<'_>, is_banned: bool) -> PyResult<Option<Pending>> {
+        if !is_banned {
+            return Ok(None);
+        }
+        let socket = Arc::clone(self.0.get()?);
+        Pending::start(py, async move {
+            socket.flush_ban().await;
+            Ok(())
+        })
     }
 }
 

@@ -7,15 +7,15 @@ from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from .. import _native
-from .._ccxt.connect_errors import is_of_network, never_connected
 from .._runtime import steps
+from .._runtime.connect_errors import is_of_network, never_connected
+from .._runtime.dispatch import begin, completing, wait
 from .._runtime.process import PerProcess
-from .._runtime.steps import Blocking, Either, Sleep, Steps
+from .._runtime.steps import Blocking, Sleep, Steps
 from .._runtime.workers import Purpose, purpose_of
 from .errors import Error, check_type
 from .guard import Decision, Guard, decision_of
 from .limiter import Limiter, _call
-from .permit import Acquisition, Permit
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -123,55 +123,48 @@ class Retry:
         check_type("operation", operation, str, None)
         call = _call(route, target, details)
         run = self._native.get().run(operation, call)
-        purpose = purpose_of(self._limiter._native.get().prepare(call))
+        limiter = self._limiter._native.get()
+        purpose = purpose_of(limiter.prepare(call))
         reply, error, verdict = None, None, None
         while not isinstance(step := (yield Blocking(run.advance, purpose)), tuple):
             if step is not None:
                 yield Sleep(step)
                 continue
-            with (yield self._permit(run)) as permit:
-                if (yield from _claimed(run, permit, purpose)):
-                    reply, error, verdict = yield from _try(run, permit, send, purpose)
+            dispatch = yield from begin(limiter.prepare(run.call()))
+            if (tried := (yield from completing(dispatch, _try(run, dispatch, send, purpose)))) is not None:
+                reply, error, verdict = tried
         decision = decision_of(step)
         if verdict == "ok" or decision.state == "done":
             return reply if verdict == "ok" else None
         raise GaveUp(decision, reply) from error
 
-    def _permit(self, run: _native.Run) -> Either:
-        limiter = self._limiter._native.get()
-        waiting = Acquisition(limiter, limiter.prepare(run.call()))
-        return Either(waiting.wait, lambda: waiting)
-
-
-def _claimed(run: _native.Run, permit: Permit, purpose: Purpose) -> Steps[bool]:
-    is_ours = False
-    try:
-        is_ours = bool((yield Blocking(run.claim, purpose)))
-    finally:
-        if not is_ours:
-            permit.not_sent()
-    return is_ours
-
 
 def _try(
-    run: _native.Run, permit: Permit, send: Callable[[], Any], purpose: Purpose
-) -> Steps[tuple[Any, Exception | None, Verdict | None]]:
-    """The reply, the error and the verdict. With no verdict, the call may have left."""
-    reply, error, wait = None, None, None
-    verdict: Verdict | None = None
+    run: _native.Run, dispatch: _native.Dispatch, send: Callable[[], Any], purpose: Purpose
+) -> Steps[tuple[Any, Exception | None, Verdict | None] | None]:
+    """The reply, the error and the verdict, or `None` if another caller has claimed the operation.
+
+    With no verdict, the call may have left.
+    """
+    if not (yield Blocking(run.claim, purpose)):
+        return None
+    reply, error, retry_after = None, None, None
+    verdict: Verdict | None = "transient"
     try:
+        yield from wait(dispatch.commit())
+        verdict = None
         reply, parts, error = yield from _answer(send)
-        outcome = permit.finish(*parts)
-        verdict, wait = outcome.verdict, outcome.retry_after
+        outcome = dispatch.settle_reply(_native.Reply(*parts))
+        verdict, retry_after = outcome.verdict, outcome.retry_after
     except Exception as raised:
         error = raised
         if never_connected(raised):
-            permit.unreachable()
+            dispatch.settle("unreachable", type(raised).__name__)
             verdict = "transient"
-        elif is_of_network(raised):
-            permit.lost()
-        # Any other error is the caller's own. The permit then closes as maybe sent, and blames nobody.
-    yield Blocking(lambda: run.record(verdict, wait), purpose)
+        else:
+            # An error that is not the network's is the caller's own, and must not open a breaker.
+            dispatch.settle("lost" if is_of_network(raised) else "abandoned", type(raised).__name__)
+    yield Blocking(lambda: run.record(verdict, retry_after), purpose)
     return reply, error, verdict
 
 

@@ -14,12 +14,13 @@ from typing import Any
 
 from .. import _native
 from .._api.errors import Error
-from .._api.permit import Permit
 from .._runtime import steps, workers
-from . import internals, proxies
+from .._runtime.dispatch import begin, completing, wait
+from . import exceptions, internals, proxies
 from .gateway import Gateway, gateway_at
 from .internals import Request
 from .orders import intent, watch
+from .read_concurrency import ReadSlot
 from .routing import Router, Way
 from .trace import Trace, fetch_by, present_tap
 from .unpriced import Unpriced
@@ -41,31 +42,55 @@ class Send:
     way: Way
     # Shared by all tries of the request.
     traces: list[Trace]
-    permit: Permit | None = None
+    dispatch: _native.Dispatch | None = None
     # A gateway to turn aside to.
     detour: Gateway | None = None
     # The URL that ccxt is shown with the reply. It chooses Binance's table of exceptions.
     shown_url: str | None = None
     was_answered: bool = False
     gateway_refused: bool = False
-    # urllib3 has sent it before, and that try may have taken effect.
-    has_unclear_try: bool = False
     trace: Trace | None = None
 
-    def prepay(self) -> None:
-        """ccxt's pace spaces sends. If the cost waited for the reply, slow or lost replies would lower it."""
-        if self.permit is not None and self.way.final_cost is not None:
-            self.permit._permit.prepay(_native.Reply(cost=self.way.final_cost))
+    def commit(self, dispatch: _native.Dispatch) -> steps.Steps[None]:
+        """Raises if a ban or the order's cancel has come since the permit."""
+        try:
+            yield from wait(dispatch.commit())
+        except Error as error:
+            raise exceptions.refusal(self.request, error, self.way.limiter) from error
+        # ccxt's pace spaces sends. If the cost waited for the reply, slow replies would lower that pace.
+        if self.way.final_cost is not None:
+            dispatch.prepay(_native.Reply(cost=self.way.final_cost))
 
-    def refund(self) -> None:
-        if self.permit is not None:
-            if self.trace is not None and self.trace.was_refused:
-                self.permit._permit.refuse("in_doubt")
-            else:
-                self.permit.not_sent()
-            self.permit = None
-        if self.trace is not None and self.trace.ticket is not None:
-            self.trace.ticket.not_sent()
+    def begin(self) -> steps.Steps[_native.Dispatch]:
+        try:
+            return (yield from begin(self.way.priced))
+        except Error as error:
+            raise exceptions.refusal(self.request, error, self.way.limiter) from error
+
+    def replied(self, status: int, headers: Any, body: Any, *, is_last: bool = True) -> None:
+        """Settles a try. It is not the last if urllib3 is about to send the request again."""
+        outcome, is_clear = None, True
+        if self.dispatch is not None:
+            was_in_doubt = self.dispatch.is_in_doubt
+            outcome = self.dispatch.settle_reply(
+                _native.Reply(status, headers, body, cost=self.way.final_cost)
+            )
+            # The rejection of a second try says nothing of a first one that may have taken effect.
+            is_clear = outcome.verdict == "ok" or not was_in_doubt
+        else:
+            self.gateway_refused = any(name.lower() == "tidegate-refused" for name in headers)
+            if self.trace is not None and not self.gateway_refused:
+                outcome = self.trace.call.read(_native.Reply(status, headers, body))
+        if self.trace is not None and is_clear and is_last:
+            self.trace.replied(status, headers, body, outcome)
+
+    def failed(self, error: Exception) -> None:
+        """Settles a try for which ccxt's `fetch` has raised, unless its reply has done so already."""
+        end = exceptions.end_of(error)
+        if self.dispatch is not None:
+            self.dispatch.settle(end, f"no reply: {type(error).__name__}")
+        if self.trace is not None and self.trace.status is None and end in ("not_sent", "unreachable"):
+            self.trace.may_have_left = False
 
 
 class _Escape(Exception):
@@ -80,8 +105,6 @@ class Hook:
 
     _REPLACED: tuple[str, ...] = internals.HOOKED
     _trading_method: Callable[[str], Callable[..., Any]]
-    # Waits until a request may go, and sends it once.
-    _try: Callable[..., Any]
 
     def __init_subclass__(cls) -> None:
         """Real methods with ccxt's names, since a bot's retry wrapper may log those."""
@@ -127,15 +150,7 @@ class Hook:
     ) -> Any:
         if (send := self._present_send()) is not None and not send.was_answered:
             send.was_answered = True
-            is_clear = True
-            if send.permit is not None:
-                outcome = send.permit.finish(status, headers, body, cost=send.way.final_cost)
-                # The rejection of a copy says nothing of the try before it.
-                is_clear = outcome.verdict == "ok" or not send.has_unclear_try
-            else:
-                send.gateway_refused = any(name.lower() == "tidegate-refused" for name in headers)
-            if send.trace is not None and is_clear:
-                send.trace.replied(status, headers, body, was_refused=send.gateway_refused)
+            send.replied(status, headers, body)
             url = send.shown_url or url
         return self._original("on_rest_response")(status, reason, url, method, headers, body, *rest)
 
@@ -169,7 +184,7 @@ class Hook:
         """ccxt's `maxRetriesOnFailure`, with a permit for each try."""
         traces: list[Trace] = []
 
-        def try_once() -> Any:
+        def try_once() -> steps.Steps[Any]:
             return self._try(Send(request, way, traces), gateway)
 
         for _ in range(request.retries):
@@ -177,6 +192,31 @@ class Hook:
                 return (yield from watch.past_any_hold(try_once))
             yield self.exchange.sleep(request.retry_delay_ms or 0)
         return (yield from watch.past_any_hold(try_once))
+
+    def _try(self, send: Send, gateway: Gateway | None) -> steps.Steps[Any]:
+        """Waits until a request may go, and sends it once."""
+        slot = self._read_slot(send)
+        return steps.inside(slot.in_lane() if slot else None, self._wait_and_send(send, gateway, slot))
+
+    def _read_slot(self, send: Send) -> ReadSlot | None:
+        """Only an async exchange can have so many reads out at once that they need limiting."""
+        return None
+
+    def _wait_and_send(self, send: Send, gateway: Gateway | None, slot: ReadSlot | None) -> steps.Steps[Any]:
+        def sign_and_send(send: Send) -> steps.Steps[Any]:
+            return steps.inside(slot.out(lambda: send.was_answered) if slot else None, self._signing(send))
+
+        if send.way.keeps_own_pace:
+            throttle = steps.calling(self._original("throttle"), (send.request.ccxt_cost(),), {})
+            yield from steps.inside(slot.at_throttle if slot else None, throttle)
+        if gateway is not None:
+            if gateway.needs_a_look():
+                yield steps.Blocking(gateway.look, workers.purpose_of(send.way.priced))
+            if (by_gateway := self._by_gateway(send, gateway)) is not None:
+                with self._unless_the_detour_fails(by_gateway):
+                    return (yield from sign_and_send(by_gateway))
+        send.dispatch = yield from send.begin()
+        return (yield from completing(send.dispatch, sign_and_send(send)))
 
     def _throttle(self, cost: float | None) -> steps.Steps[None]:
         """A permit takes the place of ccxt's throttle, so only a call that may get none waits there."""
@@ -245,23 +285,12 @@ class Hook:
             url = send.detour.url_for(str(send.way.venue), self.settings.bot, send.way.target)
             headers = {**(headers or {}), **send.detour.headers}
         try:
-            trace = self._traced(send, url, method, headers, body)
-            try:
-                headers = headers if trace is None else (yield from trace.admit(headers, send.traces))
-                if send.permit is not None and not send.permit._permit.try_recheck():
-                    yield from _confirming(send, send.permit)
-            except BaseException:
-                send.refund()
-                raise
-            send.prepay()
-            if trace is None and send.detour is not None and send.way.priced.serves_exit():
-                return (yield from _promptly(send.detour.patience(), fetch, (url, method, headers, body)))
-            if trace is None:
-                return (yield fetch(url, method, headers, body))
-            return (yield from trace.follow(fetch, url, method, headers, body))
+            if (trace := self._traced(send, url, method, headers, body)) is not None:
+                headers = yield from trace.admit(headers, send.traces)
+            if send.dispatch is not None:
+                yield from send.commit(send.dispatch)
+            return (yield from _sending(send, fetch, (url, method, headers, body)))
         except Exception as error:
-            if send.permit is not None and not send.was_answered:
-                internals.end_unanswered(send.permit, error)
             if send.request.retries > 0:
                 raise _Escape(error) from None
             raise
@@ -285,9 +314,9 @@ class Hook:
     def _traced(self, send: Send, url: str, method: str, headers: Any, body: Any) -> Trace | None:
         """Begins to follow a signed request that has to do with orders."""
         # A gateway watches what it carries.
-        order_watch = self.settings.router.watch.get() if send.permit is not None else None
+        order_watch = self.settings.router.watch.get() if send.dispatch is not None else None
         send.trace = Trace.of(
-            send.request, send.way, self.settings.bot, order_watch, url, method, headers, body
+            send.request, send.way, self.settings.bot, order_watch, send.dispatch, url, method, headers, body
         )
         if send.trace is not None:
             send.traces.append(send.trace)
@@ -315,6 +344,30 @@ def _within(send: Send | Unpriced, work: steps.Steps[Any]) -> steps.Steps[Any]:
         _send.reset(token)
 
 
+def _sending(send: Send, fetch: Callable[..., Any], request: tuple[Any, ...]) -> steps.Steps[Any]:
+    """Runs ccxt's own `fetch`. A reply reaches `send` from inside it, through `on_rest_response`."""
+    trace = send.trace
+    try:
+        if trace is not None:
+            result = yield trace.fetch(fetch, request)
+        elif send.detour is not None and send.way.priced.serves_exit():
+            result = yield from _promptly(send.detour.patience(), fetch, request)
+        else:
+            result = yield fetch(*request)
+    except Exception as error:
+        send.failed(error)
+        if trace is not None:
+            yield from trace.end()
+        raise
+    except BaseException:
+        if send.dispatch is not None:
+            send.dispatch.caller_left("no reply: its bot gave up waiting")
+        raise
+    if trace is not None:
+        yield from trace.end()
+    return result
+
+
 def _promptly(seconds: float, fetch: Callable[..., Any], request: tuple[Any, ...]) -> steps.Steps[Any]:
     """A frozen gateway must not keep a read that an exit needs for all of the client's timeout."""
     try:
@@ -326,15 +379,6 @@ def _promptly(seconds: float, fetch: Callable[..., Any], request: tuple[Any, ...
         )
     except (TimeoutError, asyncio.TimeoutError) as error:
         raise internals.errors().RequestTimeout("the gateway did not answer") from error
-
-
-def _confirming(send: Send, permit: Permit) -> steps.Steps[None]:
-    """A ban or the order's cancel may have come since the permit."""
-    purpose = workers.purpose_of(send.way.priced)
-    try:
-        yield steps.Blocking(permit._permit.leave, purpose if purpose in ("cancel", "exit") else "recheck")
-    except Error as error:
-        raise internals.refusal(send.request, error, send.way.limiter) from error
 
 
 @contextlib.contextmanager

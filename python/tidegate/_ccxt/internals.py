@@ -3,17 +3,12 @@
 import copy
 import functools
 import inspect
-import json
 import re
 import sys
 import time
 from collections.abc import Iterator
-from typing import Any, Protocol
+from typing import Any
 from urllib.parse import urlsplit
-
-from .. import _native
-from .._api.errors import Error
-from .connect_errors import never_connected
 
 HOOKED = ("fetch2", "sign", "fetch", "throttle", "on_rest_response", "handle_errors")
 _ALSO_USED = ("calculate_rate_limiter_cost", "handle_option_and_params", "describe", "sleep")
@@ -229,47 +224,3 @@ def let_aiohttp_try_again(exchange: Any, *, is_allowed: bool) -> None:
     by_proxy = getattr(exchange, "socks_proxy_sessions", None) or {}
     for session in filter(None, [exchange.session, *by_proxy.values()]):
         session._retry_connection = is_allowed
-
-
-class Ending(Protocol):
-    """A permit, or whatever else must know how a call with no reply has ended."""
-
-    def not_sent(self) -> None: ...
-    def unreachable(self) -> None: ...
-    def lost(self) -> None: ...
-
-
-def end_unanswered(permit: Ending, error: BaseException) -> None:
-    """Ends a permit by what an error from ccxt's `fetch` shows. In doubt, the call may have left."""
-    if isinstance(error, errors().InvalidProxySettings):
-        permit.not_sent()
-    elif never_connected(error.__cause__):
-        permit.unreachable()
-    elif isinstance(error, errors().NetworkError):
-        permit.lost()
-
-
-def refusal(request: Request, error: Error, limiter: _native.Limiter) -> Exception:
-    """The exception for a call that got no permit."""
-    if error.kind == "withdrawn":
-        kind = errors().InvalidOrder
-    elif error.kind == "outage":
-        kind = errors().ExchangeNotAvailable
-    elif error.kind in ("invalid", "never_fits"):
-        kind = errors().BadRequest
-    else:
-        kind = _class_of_rate_refusal(request, limiter.refusal_body(str(error)))
-    raised: Exception = kind(f"{request.exchange.id} Tidegate did not send this call: {error}")
-    return raised
-
-
-def _class_of_rate_refusal(request: Request, body: str) -> Any:
-    """What ccxt raises when the venue itself answers 429 with this body."""
-    head = (429, "Too Many Requests", request.url, request.method)
-    try:
-        request.exchange.handle_errors(*head, {}, body, json.loads(body), request.headers, request.body)
-    except Exception as raised:
-        # With no venue file the body is a guess, and may be read as anything.
-        if isinstance(raised, errors().DDoSProtection | errors().RateLimitExceeded):
-            return type(raised)
-    return errors().RateLimitExceeded

@@ -12,10 +12,11 @@ from typing import Any
 from .. import _native
 from .._api.errors import Error
 from .._runtime import workers
+from .._runtime.connect_errors import never_connected
 from .._runtime.process import log_warnings
 from .._runtime.wakeup import decision
 from . import internals
-from .connect_errors import never_connected
+from .exceptions import socket_refusal
 from .gateway import gateway_at
 from .hook import Hook
 
@@ -79,6 +80,7 @@ class Link:
         self._socket: _native.Socket | None = None
         self._in_turn = asyncio.Lock()
         self._knows_aliases = False
+        self._has_stored_ban = False
 
     async def open(self, session: Any, backoff_delay: float = 0) -> None:
         client = self._client
@@ -97,7 +99,7 @@ class Link:
             await self._end()
             # This makes ccxt leave a growing gap before the bot's next try.
             client.dial_failed = True
-            client.on_error(self._raised(error))
+            client.on_error(socket_refusal(self._hook.exchange, error))
         except ConnectionError:
             pass
         else:
@@ -110,7 +112,9 @@ class Link:
             connection = await self._original("create_connection")(session)
         except Exception as error:
             if isinstance(status := getattr(error, "status", None), int) and 200 <= status <= 999:
-                socket.not_opened(_native.Reply(status, getattr(error, "headers", None)))
+                storing = socket.not_opened(_native.Reply(status, getattr(error, "headers", None)))
+                if storing is not None:
+                    await decision(storing)
             elif never_connected(error):
                 socket.not_opened(None)
             raise
@@ -125,7 +129,7 @@ class Link:
             self._knows_aliases = True
             for code, name in internals.instrument_codes(self._hook.exchange):
                 socket.learn_alias(code, name)
-        said = socket.say(text)
+        said = socket.on_outbound(text)
         if said.kind == "call":
             await self._call(said, message)
             return
@@ -135,7 +139,7 @@ class Link:
             except Error as error:
                 if error.kind != "never_fits":
                     # ccxt takes the topic as subscribed, and forgets that only with the whole connection.
-                    raise self._raised(error) from error
+                    raise socket_refusal(self._hook.exchange, error) from error
                 self._client.handle_text_or_binary_message(said.refusal)
             else:
                 await self._original("send")(message)
@@ -152,7 +156,7 @@ class Link:
                 raise
         except Error as error:
             if error.kind == "in_doubt" and answer is not None:
-                self._client.reject(self._raised(error), said.id)
+                self._client.reject(socket_refusal(self._hook.exchange, error), said.id)
             else:
                 # ccxt finds who is waiting for this answer, and raises what the venue's refusal would.
                 self._client.handle_text_or_binary_message(said.refusal)
@@ -169,10 +173,17 @@ class Link:
     def handle_message(self, message: Any) -> None:
         if self._socket is not None:
             if isinstance(message.data, str):
-                self._socket.hear(message.data)
+                self._store_ban(self._socket.on_inbound(message.data))
             elif message.type.name == "CLOSE":
                 self._socket.closed(message.data)
         self._original("handle_message")(message)
+
+    def _store_ban(self, storing: _native.Pending | None) -> None:
+        """A bot that sees a ban may restart at once, so the store must know first. ccxt cannot await here,
+        so the event loop is blocked for one flush, once for each connection."""
+        if storing is not None and not self._has_stored_ban:
+            self._has_stored_ban = True
+            storing.block()
 
     async def aiohttp_close(self) -> None:
         await self._end()
@@ -232,17 +243,6 @@ class Link:
         if socket is not None:
             self._ended.set_result(None)
             await decision(socket.close())
-
-    def _raised(self, error: Error) -> Exception:
-        errors = internals.errors()
-        kinds = {
-            "invalid": errors.BadRequest,
-            "never_fits": errors.BadRequest,
-        }
-        kind = kinds.get(error.kind, errors.RateLimitExceeded)
-        raised: Exception = kind(f"{self._hook.exchange.id} Tidegate did not send this: {error}")
-        raised.__cause__ = error
-        return raised
 
     def _original(self, name: str) -> Any:
         return getattr(type(self._client), name).__get__(self._client)

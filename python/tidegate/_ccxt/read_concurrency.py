@@ -26,7 +26,7 @@ _DOWNLOADS_IN_A_LANE = 16
 _LONGEST_GAP_SECONDS = 1.0
 
 
-class Seats:
+class ReadConcurrency:
     """Those of one exchange, on one event loop."""
 
     def __init__(self) -> None:
@@ -36,29 +36,29 @@ class Seats:
         # A group goes when its last read ends, so that each burst ramps up anew.
         self._groups: weakref.WeakValueDictionary[object, _Group] = weakref.WeakValueDictionary()
 
-    def for_read(self, request: Request, way: Way) -> "Seat":
+    def slot_for(self, request: Request, way: Way) -> "ReadSlot":
         """Bulk reads form one group. Reads that an exit needs have a group for each route."""
         route = (way.priced.route() or request.path) if way.priced.serves_exit() else None
         key = (way.venue is None, route)
         group = self._groups.get(key) or self._groups.setdefault(key, _Group(self))
-        return Seat(self, group, request, way)
+        return ReadSlot(self, group, request, way)
 
 
 class _Group:
     """Reads that wait in one line, under one ramp."""
 
-    def __init__(self, seats: Seats) -> None:
+    def __init__(self, reads: ReadConcurrency) -> None:
         self.ramp = Ramp(_CONNECTIONS_FOR_READS)
-        self.out = _Gate(seats)
+        self.out = _Semaphore(reads)
         self.at_throttle = asyncio.Lock()
-        self.lanes: weakref.WeakValueDictionary[object, _Gate] = weakref.WeakValueDictionary()
+        self.lanes: weakref.WeakValueDictionary[object, _Semaphore] = weakref.WeakValueDictionary()
 
 
-class Seat:
+class ReadSlot:
     """One read's way through its group."""
 
-    def __init__(self, seats: Seats, group: _Group, request: Request, way: Way) -> None:
-        self._seats, self._group, self._way = seats, group, way
+    def __init__(self, reads: ReadConcurrency, group: _Group, request: Request, way: Way) -> None:
+        self._reads, self._group, self._way = reads, group, way
         self._timeout = internals.timeout_of(request.exchange) or math.inf
         self._serves_exit = way.priced.serves_exit()
         # The ramp holds a read that an exit needs no longer than ccxt's throttle would have.
@@ -74,26 +74,26 @@ class Seat:
         priority, lanes = self._way.priced.priority(), self._group.lanes
         most = _DOWNLOADS_IN_A_LANE if priority == "history" else _CONNECTIONS_FOR_READS_OF_EXITS
         key = (self._way.limiter, priority, *self._way.priced.pools())
-        lane = lanes.get(key) or lanes.setdefault(key, _Gate(self._seats))
+        lane = lanes.get(key) or lanes.setdefault(key, _Semaphore(self._reads))
         return lane.entered(self._ramped_limit, self._gap, lambda: lane.inside < most)
 
     @contextlib.asynccontextmanager
     async def out(self, was_answered: Callable[[], bool]) -> AsyncIterator[None]:
         """Taken before signing, and kept until the reply. It tells the ramp how the read has gone."""
-        seats, gate, ramp = self._seats, self._group.out, self._group.ramp
+        reads, gate, ramp = self._reads, self._group.out, self._group.ramp
         async with gate.entered(self._ramped_limit, self._gap, self._has_connection):
-            seats.reads_out += 1
-            sent, crowd = seats.loop.time(), gate.inside
+            reads.reads_out += 1
+            sent, out_at_send = reads.loop.time(), gate.inside
             try:
                 yield
             except internals.errors().RequestTimeout:
                 if not was_answered():
-                    ramp.on_timeout(sent, seats.loop.time())
+                    ramp.on_timeout(sent, reads.loop.time())
                 raise
             finally:
-                seats.reads_out -= 1
+                reads.reads_out -= 1
                 if was_answered():
-                    ramp.on_reply(sent, seats.loop.time(), crowd, gate.inside, self._timeout)
+                    ramp.on_reply(sent, reads.loop.time(), out_at_send, gate.inside, self._timeout)
 
     def _ramped_limit(self) -> float:
         """A host with no venue file is read at ccxt's own pace, which needs no more caution."""
@@ -101,18 +101,18 @@ class Seat:
 
     def _has_connection(self) -> bool:
         if self._group.out.inside == 0:
-            return self._seats.reads_out < _CONNECTIONS_FOR_FIRST_OF_GROUP
+            return self._reads.reads_out < _CONNECTIONS_FOR_FIRST_OF_GROUP
         most = _CONNECTIONS_FOR_READS_OF_EXITS if self._serves_exit else _CONNECTIONS_FOR_READS
-        return self._seats.reads_out < most
+        return self._reads.reads_out < most
 
 
-class _Gate:
+class _Semaphore:
     """A semaphore whose size can change, and that serves its waiters in order."""
 
-    def __init__(self, seats: Seats) -> None:
+    def __init__(self, reads: ReadConcurrency) -> None:
         self.inside = 0
-        self._loop, self._freed = seats.loop, seats.freed
-        self._line = asyncio.Lock()
+        self._loop, self._freed = reads.loop, reads.freed
+        self._queue = asyncio.Lock()
         self._last_entry = -math.inf
 
     @contextlib.asynccontextmanager
@@ -120,7 +120,7 @@ class _Gate:
         self, size: Callable[[], float], gap: float, is_possible: Callable[[], bool]
     ) -> AsyncIterator[None]:
         """Waits until there is room, or nobody has entered for `gap` seconds, and `is_possible`."""
-        async with self._line:
+        async with self._queue:
             if self.inside:
                 # A new window admits many reads at once. One to a turn of the loop lets a cancel in between.
                 await asyncio.sleep(0)

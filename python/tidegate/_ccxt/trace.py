@@ -14,10 +14,9 @@ from typing import TYPE_CHECKING, Any
 
 from .. import _native
 from .._api.errors import Error
-from .._runtime.process import log_warnings
-from .._runtime.steps import Either, Steps
-from .._runtime.wakeup import decision
-from . import internals
+from .._runtime.dispatch import wait
+from .._runtime.steps import Steps
+from . import exceptions, internals
 
 if TYPE_CHECKING:
     from .._api.types import Verdict
@@ -60,11 +59,6 @@ class Held(Exception):
     """Carries a trace and its hold to where the hold is waited out. It never reaches the bot."""
 
 
-def waiting_for(pending: _native.Pending) -> Either:
-    """A wait that takes no thread of its own."""
-    return Either(pending.block, lambda: decision(pending))
-
-
 @dataclass
 class Trace:
     request: Request
@@ -75,7 +69,8 @@ class Trace:
     call: _native.SignedCall
     tap: Tap | None
     watch: _native.Watch | None
-    ticket: _native.Ticket | None = None
+    # `None` if a gateway carries the request, which then charges and watches it.
+    dispatch: _native.Dispatch | None
     # The watch has held it, so that it is sent again later; or has refused it.
     was_held: bool = False
     was_refused: bool = False
@@ -85,7 +80,6 @@ class Trace:
     status: int | None = None
     body: str = ""
     venue_time: float | None = None
-    _reply: _native.Reply | None = None
 
     @classmethod
     def of(
@@ -94,6 +88,7 @@ class Trace:
         way: Way,
         bot: str,
         watch: _native.Watch | None,
+        dispatch: _native.Dispatch | None,
         url: str,
         method: str,
         headers: Any,
@@ -111,7 +106,7 @@ class Trace:
             call = _native.Call(method, target, body=text, headers=headers, api_key=request.api_key, bot=bot)
             return _native.SignedCall(way.limiter, call)
 
-        trace = cls(request, way.limiter, f"{url} {body!s}", sign, sign(headers), tap, watch)
+        trace = cls(request, way.limiter, f"{url} {body!s}", sign, sign(headers), tap, watch, dispatch)
         if tap is not None:
             tap.traces.append(trace)
         return trace if tap is not None or trace.call.places or trace.call.asks else None
@@ -120,61 +115,50 @@ class Trace:
         """Gives the headers to send with, or raises if this request, the last of `tries`, must not leave."""
         if self.tap is not None and self.tap.vet is not None:
             return self.tap.vet(self, headers)
-        if self.watch is None or (ticket := self.watch.ticket(self.call)) is None:
+        # What a tapped look-up shows is Tidegate's to judge, and may never reach the bot.
+        if self.watch is None or self.dispatch is None or (self.call.asks and self.tap is not None):
             return headers
+        has_waited = len(tries) > 1 and tries[-2].was_held
+        is_retry = any(earlier.is_in_doubt for earlier in tries)
         try:
-            yield waiting_for(ticket.admit(has_waited=len(tries) > 1 and tries[-2].was_held))
-            if (hold := ticket.hold) is not None:
-                # A possible exit is held for too long to block a bot, unless the bot has asked ccxt to retry.
-                is_retry = any(earlier.is_in_doubt for earlier in tries)
-                if hold.is_placed or not (self.call.kind == "exit" or is_retry):
-                    hold.refuse()
-                self.was_held = True
-                raise Held(self, hold)
+            yield from wait(
+                self.dispatch.journal(self.watch, self.call, has_waited=has_waited, is_retry=is_retry)
+            )
         except Error as error:
             self.was_refused = True
-            raise internals.refusal(self.request, error, self.limiter) from error
-        finally:
-            log_warnings()
-        self.ticket = ticket
+            raise exceptions.refusal(self.request, error, self.limiter) from error
+        if (hold := self.dispatch.hold) is not None:
+            self.was_held = True
+            raise Held(self, hold)
         return headers
 
-    def follow(self, fetch: Callable[..., Any], *request: Any) -> Steps[Any]:
-        self.may_have_left, began = True, time.monotonic()
-        if self.ticket is not None:
-            self.ticket.leaving()
+    def fetch(self, fetch: Callable[..., Any], request: tuple[Any, ...]) -> Any:
+        self.may_have_left = True
         deadline = self.tap and self.tap.deadline
-        try:
-            result = yield (fetch_by(deadline, fetch, request) if deadline else fetch(*request))
-        except Exception as error:
-            if self.status is None:
-                internals.end_unanswered(self, error)
-            yield from self._end(began, type(error).__name__)
-            raise
-        except BaseException:
-            # A cancelled task must not wait. The journal is written all the same.
-            self._tell("its bot gave up waiting", has_reached_bot=False)
-            raise
-        yield from self._end(began, "unreadable")
-        return result
+        return fetch_by(deadline, fetch, request) if deadline else fetch(*request)
 
-    def replied(self, status: int, headers: Any, body: Any, *, was_refused: bool) -> None:
-        self.status, self.body = status, str(body)
-        self.may_have_left = not was_refused
-        if not was_refused:
-            self._reply = _native.Reply(status, headers, body)
-            self.outcome = self.call.read(self._reply)
+    def replied(self, status: int, headers: Any, body: Any, outcome: _native.Outcome | None) -> None:
+        """A reply with no outcome is a gateway's own refusal, so the request never reached the venue."""
+        self.status, self.body, self.outcome = status, str(body), outcome
+        self.may_have_left = outcome is not None
         with contextlib.suppress(ValueError, StopIteration):
             date = next(value for name, value in headers.items() if name.lower() == "date")
             self.venue_time = parsedate_to_datetime(date).timestamp()
 
-    def not_sent(self) -> None:
-        self.may_have_left = False
+    def end(self) -> Steps[None]:
+        if self.dispatch is None or not self.dispatch.is_watched:
+            return
+        self.dispatch.close()
+        self.is_in_doubt = self.dispatch.is_in_doubt
+        # A bot that died straight after its entry was confirmed would restart with it in doubt.
+        if self.call.kind == "entry" and not self.is_in_doubt:
+            yield from wait(self.dispatch.flush_order())
 
-    unreachable = not_sent
-
-    def lost(self) -> None:
-        """It may have left, which is what is assumed anyway."""
+    def found(self) -> Steps[None]:
+        """Records that the order has turned up after its reply was lost."""
+        if self.dispatch is not None:
+            self.dispatch.found()
+            yield from wait(self.dispatch.flush_order())
 
     def verdict(self) -> Verdict:
         if self.outcome is not None:
@@ -185,28 +169,6 @@ class Trace:
         """Whatever ccxt's options say, `Orders` sends once, and a look-up with a deadline is made once."""
         is_once = self.tap is not None and (self.tap.vet is not None or self.tap.deadline is not None)
         return is_once or self.was_refused or (self.is_in_doubt and self.call.kind == "entry")
-
-    def _tell(self, cause: str, *, has_reached_bot: bool) -> None:
-        if self.ticket is None:
-            return
-        if not self.may_have_left:
-            self.ticket.not_sent()
-        elif self.outcome is not None and has_reached_bot:
-            self.is_in_doubt = self.ticket.replied(self.outcome)
-        else:
-            self.ticket.lost(f"no reply: {cause}")
-            self.is_in_doubt = True
-
-    def _end(self, began: float, cause: str) -> Steps[None]:
-        self._tell(cause, has_reached_bot=True)
-        watch, reply = self.watch, self._reply
-        if self.ticket is not None:
-            # The fate of an exit that was answered is written behind it.
-            if self.is_in_doubt or self.call.kind == "entry":
-                yield waiting_for(self.ticket.flush())
-        # What a tapped look-up shows is ours to judge, and may never reach the bot.
-        elif watch is not None and reply is not None and self.call.asks and self.tap is None:
-            watch.looked_up(self.call, reply, time.monotonic() - began)
 
 
 def fetch_by(deadline: float, fetch: Callable[..., Any], request: tuple[Any, ...]) -> Any:

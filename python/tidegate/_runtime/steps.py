@@ -7,6 +7,7 @@ import asyncio
 import inspect
 import time
 from collections.abc import Callable, Generator
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -39,6 +40,22 @@ class Either:
 
 def calling(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Steps[Any]:
     return (yield function(*args, **kwargs))
+
+
+def inside(manager: AbstractAsyncContextManager[object] | None, work: Steps[T]) -> Steps[T]:
+    """`async with manager`, around `work`. Sync callers give none. It cannot swallow an error."""
+    return work if manager is None else _inside(manager, work)
+
+
+def _inside(manager: AbstractAsyncContextManager[object], work: Steps[T]) -> Steps[T]:
+    yield manager.__aenter__()
+    try:
+        result = yield from work
+    except BaseException as error:
+        yield manager.__aexit__(type(error), error, error.__traceback__)
+        raise
+    yield manager.__aexit__(None, None, None)
+    return result
 
 
 def run(steps: Steps[T]) -> T:

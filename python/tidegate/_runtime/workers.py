@@ -12,11 +12,10 @@ from typing import Any, Literal
 from .. import _native
 from .process import PerProcess
 
-# A "recheck" is the last look at the store before an order leaves. The order's cancel may be waiting for it.
-Purpose = Literal["cancel", "exit", "possible_exit", "recheck", "other"]
+Purpose = Literal["cancel", "exit", "possible_exit", "other"]
 
 # A thread is started only when its pool has no idle one.
-_MOST_THREADS: dict[Purpose, int] = {"cancel": 8, "exit": 16, "possible_exit": 8, "recheck": 4, "other": 8}
+_MOST_THREADS: dict[Purpose, int] = {"cancel": 8, "exit": 16, "possible_exit": 8, "other": 8}
 
 _pools = PerProcess(
     lambda: {name: ThreadPoolExecutor(most, f"tidegate-{name}") for name, most in _MOST_THREADS.items()}

@@ -14,8 +14,8 @@ use futures_util::stream::FuturesUnordered;
 use http::Request;
 use http::header::SET_COOKIE;
 use http_body_util::Full;
-use tidegate::embed::{Quote, SendTime, Sharing};
-use tidegate::{Outcome, Permit, Reply, Verdict};
+use tidegate::embed::{Dispatch, Quote, SendTime, Sharing};
+use tidegate::{Outcome, Reply, Verdict};
 use tokio::sync::Semaphore;
 use tokio::sync::watch::Receiver;
 use tokio::time::{Instant, sleep_until, timeout};
@@ -23,7 +23,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 use super::single_flight::{Flight, Landing, Role, Stage};
 use crate::limits::read_slots::Seat;
 use crate::proxy::refusal::{Refusal, Response};
-use crate::proxy::round_trip::Exchange;
+use crate::proxy::round_trip::RoundTrip;
 use crate::proxy::wait;
 use crate::server::State;
 use crate::server::backends::Backend;
@@ -167,9 +167,9 @@ impl SharedRead {
             let admitted = tokio::select! {
                 biased;
                 () = flight.closed() => Err(Refusal::hung_up()),
-                admitted = read.permit() => admitted,
+                admitted = read.dispatch() => admitted,
             };
-            if let Err(refusal) = admitted.map(|permit| read.send(&flight, permit))
+            if let Err(refusal) = admitted.map(|dispatch| read.send(&flight, dispatch))
                 && leave_queue(&flight, || Stage::Grounded(refusal))
             {
                 read.backend.flights.forget(&read.sharing, &flight);
@@ -184,9 +184,9 @@ impl SharedRead {
     /// Waits until the flight has left or is grounded. Its leader may be held for reasons of its own, such as a long
     /// queue or a failure that only it has met, so a follower that has waited long asks for a permit too.
     async fn follow(self: &Arc<Self>, flight: &Flight, news: &mut Receiver<Stage>) -> Result<(), Refusal> {
-        let own_permit = async {
+        let own_dispatch = async {
             sleep_until(self.deadline().min(Instant::now() + self.trust.patience)).await;
-            let admitted = self.permit().await;
+            let admitted = self.dispatch().await;
             if admitted.is_err() {
                 sleep_until(self.deadline()).await;
             }
@@ -195,7 +195,7 @@ impl SharedRead {
         tokio::select! {
             biased;
             _ = next(news, has_left) => Ok(()),
-            admitted = own_permit => admitted.map(|permit| self.send(flight, permit)),
+            admitted = own_dispatch => admitted.map(|dispatch| self.send(flight, dispatch)),
         }
     }
 
@@ -203,36 +203,41 @@ impl SharedRead {
         self.asked + self.quote.max_wait().duration()
     }
 
-    async fn permit(&self) -> Result<Permit, Refusal> {
+    async fn dispatch(&self) -> Result<Dispatch, Refusal> {
         let mut quote = self.quote.clone();
         quote.hurry((self.deadline() - Instant::now()).into());
         wait(quote, &self.backend, &self.state).await
     }
 
     /// Sends the flight on this permit, or refunds the permit if another has come first.
-    fn send(self: &Arc<Self>, flight: &Flight, permit: Permit) {
-        let (send_time, left) = (permit.grant().send_time(), Instant::now());
+    fn send(self: &Arc<Self>, flight: &Flight, dispatch: Dispatch) {
+        let (Some(send_time), left) = (dispatch.send_time(), Instant::now()) else { return };
         let depart = || {
             self.has_sent.store(true, Relaxed);
             Stage::Out(send_time.clone(), left)
         };
         if !leave_queue(flight, depart) {
-            return permit.not_sent();
+            return;
         }
         // On the heap, so that a reply that is kept does not keep the room that its call took.
-        let call = Box::pin(Arc::clone(self).make_call(permit, send_time, left));
+        let call = Box::pin(Arc::clone(self).make_call(dispatch, send_time, left));
         let (flight, sharing) = (flight.clone(), self.sharing.clone());
         let (backend, state) = (Arc::clone(&self.backend), Arc::clone(&self.state));
         self.state.tasks.spawn(async move { land(&flight, call.await, &sharing, &backend, &state).await });
     }
 
-    async fn make_call(self: Arc<Self>, permit: Permit, send_time: SendTime, left: Instant) -> Arc<Landing> {
+    async fn make_call(
+        self: Arc<Self>,
+        dispatch: Dispatch,
+        send_time: SendTime,
+        left: Instant,
+    ) -> Arc<Landing> {
         let (request, backend, state) = (self.request.clone(), &*self.backend, &*self.state);
-        let exchanged = Exchange { request, permit, client: None, backend, state }.run().await;
-        let outcome = exchanged.as_ref().ok().and_then(|done| done.outcome.as_ref().ok());
+        let answered = RoundTrip { request, dispatch, client: None, backend, state }.run().await;
+        let outcome = answered.as_ref().ok().and_then(|done| done.outcome.as_ref());
         let (verdict, states_a_limit) =
             (outcome.map(Outcome::verdict), outcome.is_some_and(Outcome::states_a_limit));
-        let answer = exchanged.map(|done| done.response.into_parts());
+        let answer = answered.map(|done| done.response.into_parts());
         let answer = answer.map(|(head, body)| (head, body.into_inner().unwrap_or_default()));
         let took = left.elapsed().into();
         Arc::new(Landing { send_time, left, took, answer, verdict, states_a_limit, lasts: OnceLock::new() })

@@ -7,7 +7,6 @@ pub(crate) mod request_body;
 pub(crate) mod round_trip;
 pub(crate) mod upstream;
 pub(crate) mod wait_limits;
-pub(crate) mod watched;
 
 use std::pin::pin;
 use std::sync::Arc;
@@ -17,15 +16,15 @@ use http::request::Parts;
 use http::{HeaderValue, Method, Request};
 use http_body_util::Full;
 use hyper::body::Incoming;
-use tidegate::embed::{Quote, Sharing};
-use tidegate::{Call, Permit};
+use tidegate::Call;
+use tidegate::embed::journal::OrderAction;
+use tidegate::embed::{Dispatch, Quote, Sharing, WaitMode};
 
 use self::address::Address;
 use self::headers::Wishes;
 use self::refusal::{Refusal, Response};
-use self::round_trip::Exchange;
+use self::round_trip::RoundTrip;
 use self::wait_limits::{Patience, stopped};
-use self::watched::Watched;
 use crate::cache::shared_read::SharedRead;
 use crate::limits::blocking_pool::is_large;
 use crate::limits::fd_budget::Need;
@@ -40,7 +39,7 @@ struct Priced {
     quote: Quote,
     is_named_cancel: bool,
     sharing: Option<Sharing>,
-    watched: Option<Box<Watched>>,
+    order_action: Option<Box<OrderAction>>,
 }
 
 /// A client's hang-up withdraws a call that has not left yet, unless it is a cancel that names its order.
@@ -99,14 +98,13 @@ fn price(mut parts: Parts, body: Bytes, backend: &Backend, state: &State) -> Res
     let sharing = state.shares_reads().then(|| quote.sharing(&call, &parts.headers)).flatten();
     // Where a venue wants a key in a header, a call with none can neither place an order nor see one.
     let may_trade = backend.venue.key_header().is_none_or(|name| parts.headers.contains_key(name));
-    let order_action = may_trade.then(|| quote.order_action(&call)).flatten();
-    let watched = order_action.and_then(|order_action| Watched::of(order_action, call, state)).map(Box::new);
+    let order_action = may_trade.then(|| quote.order_action(&call)).flatten().map(Box::new);
     Ok(Box::new(Priced {
         request: Request::from_parts(parts, Full::new(body)),
         quote,
         is_named_cancel,
         sharing,
-        watched,
+        order_action,
     }))
 }
 
@@ -129,27 +127,31 @@ async fn send(
     }
     let needed_client = (!priced.is_named_cancel).then_some(client);
     let waiting = pin!(wait(priced.quote, backend, state));
-    let permit = match needed_client {
+    let dispatch = match needed_client {
         Some(client) => client.while_here(waiting).await.ok_or_else(Refusal::hung_up)??,
         None => waiting.await?,
     };
     drop(seat);
-    let exchange = Exchange { request: priced.request, permit, client: needed_client, backend, state };
-    let exchanged = match priced.watched {
-        Some(watched) => Box::pin(watched.around(exchange, client)).await,
-        None => Box::pin(exchange.run()).await,
-    };
-    exchanged.map(|exchanged| exchanged.response)
+    let order_action = priced.order_action;
+    let mut round_trip =
+        RoundTrip { request: priced.request, dispatch, client: needed_client, backend, state };
+    let answered = Box::pin(async move {
+        if let Some(action) = order_action {
+            Box::pin(round_trip.journal(*action, client)).await?;
+        }
+        round_trip.run().await
+    });
+    Ok(answered.await?.response)
 }
 
-pub(crate) async fn wait(quote: Quote, backend: &Backend, state: &State) -> Result<Permit, Refusal> {
+pub(crate) async fn wait(quote: Quote, backend: &Backend, state: &State) -> Result<Dispatch, Refusal> {
     let serves_exit = quote.serves_exit();
     if state.draining.is_cancelled() && !serves_exit {
         return Err(Refusal::shutting_down());
     }
     tokio::select! {
         biased;
-        admitted = backend.limiter.acquire_quoted(quote) => Ok(admitted?),
+        admitted = Dispatch::begin(&backend.limiter, Arc::new(quote), WaitMode::Async) => Ok(admitted?),
         () = stopped(&state.draining, serves_exit) => Err(Refusal::shutting_down()),
     }
 }

@@ -1,11 +1,15 @@
-//! The one place where a request goes upstream: send it once, settle, and pass the reply on.
+//! The one place where a request goes upstream. It is sent once, and the venue's reply is passed on.
+
+use std::pin::pin;
+use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
 use http::Request;
-use http::response::Parts;
 use http_body_util::Full;
 use tidegate::embed::http::Sent;
-use tidegate::{ErrorKind, Outcome, Permit, Reply};
+use tidegate::embed::journal::{OrderAction, Placement};
+use tidegate::embed::{Dispatch, End, Listener};
+use tidegate::{Error, ErrorKind, Outcome};
 use tokio::time::Instant;
 
 use super::headers;
@@ -16,112 +20,125 @@ use crate::server::State;
 use crate::server::backends::Backend;
 use crate::server::client::Client;
 
-/// A request that has leave to go.
-pub(crate) struct Exchange<'a> {
+const HUNG_UP: &str = "its bot hung up";
+/// An exit that waits out a hold leaves this long before its signature expires, for the trip and for clock error.
+const SIGNATURE_MARGIN: Duration = Duration::from_secs(2);
+
+/// A request that has its permit.
+pub(crate) struct RoundTrip<'a> {
     pub(crate) request: Request<Full<Bytes>>,
-    pub(crate) permit: Permit,
+    pub(crate) dispatch: Dispatch,
     /// The client whose hang-up withdraws it. A shared read has none, and nor has a cancel that names its order.
     pub(crate) client: Option<&'a Client>,
     pub(crate) backend: &'a Backend,
     pub(crate) state: &'a State,
 }
 
-/// The answer to a call that was sent, or may have been.
-pub(crate) struct Exchanged {
+/// The answer to a request that was sent, or may have been.
+pub(crate) struct Answered {
     pub(crate) response: Response,
-    /// What the venue's whole reply means, or why there is none.
-    pub(crate) outcome: Result<Outcome, String>,
+    /// What the venue's reply means, if all of it came.
+    pub(crate) outcome: Option<Outcome>,
 }
 
-impl Exchange<'_> {
-    /// An error means that nothing was sent. Once the call has left, its reply is read even if the client has
-    /// gone, since it may carry a ban. So this must not be dropped.
-    pub(crate) async fn run(self) -> Result<Exchanged, Refusal> {
-        let Exchange { request, permit, client, backend, state } = self;
-        keep_step().await;
-        let deadline = Instant::now() + state.settings.upstream_timeout;
-        let line = match backend.upstream.connections.idle() {
-            Some(line) => line,
+impl RoundTrip<'_> {
+    /// Puts a placement or a look-up under the order watch.
+    pub(crate) async fn journal(&mut self, action: OrderAction, client: &Client) -> Result<(), Refusal> {
+        let max_hold = match action {
+            OrderAction::Placement(placement) if placement.is_watched && self.state.settings.observe => {
+                self.state.tasks.spawn(self.dispatch.observe(&self.state.watch, placement));
+                return Ok(());
+            }
+            _ if client.has_gone() => return Err(Refusal::hung_up()),
+            OrderAction::Placement(ref placement) => self.max_hold(placement),
+            OrderAction::Lookup(_) => Duration::ZERO,
+        };
+        let journal = pin!(self.dispatch.journal(&self.state.watch, action, Listener::default(), max_hold));
+        Ok(client.while_here(journal).await.ok_or_else(Refusal::hung_up)??)
+    }
+
+    /// How long an exit can wait out a hold. The gateway cannot sign it again.
+    fn max_hold(&self, placement: &Placement) -> Duration {
+        // A call with a nonce would keep every later call of its key waiting, cancels included.
+        if self.dispatch.quote().takes_a_turn() {
+            return Duration::ZERO;
+        }
+        let valid_for = placement.expires.map_or(Duration::MAX, |expires| {
+            SystemTime::from(expires).duration_since(SystemTime::now()).unwrap_or_default()
+        });
+        valid_for.saturating_sub(SIGNATURE_MARGIN)
+    }
+
+    /// An error means that nothing was sent. Once the request has left, its reply is read even if the client has
+    /// gone, since it may carry a ban. So this future must not be dropped.
+    pub(crate) async fn run(mut self) -> Result<Answered, Refusal> {
+        let sent = self.send().await?;
+        let RoundTrip { mut dispatch, backend, state, .. } = self;
+        let (venue, route) = (&backend.venue, dispatch.quote().route_name());
+        match &sent {
+            Sent::Never(cause) => tracing::warn!("{} {route}: not sent: {cause}", venue.name),
+            Sent::Maybe(cause) | Sent::Answered(_, Err(cause)) => {
+                tracing::warn!("{} {route}: the outcome is unknown: {cause}", venue.name);
+            }
+            Sent::Answered(_, Ok(_)) => {}
+        }
+        let is_large = matches!(&sent, Sent::Answered(_, Ok(body)) if is_large(body));
+        let settle = move || (dispatch.settle(sent.end()), dispatch, sent);
+        let (outcome, mut dispatch, sent) =
+            if is_large { Box::pin(state.parsing.run(settle)).await } else { settle() };
+        dispatch.flush().await;
+        match sent {
+            Sent::Never(cause) => Err(Refusal::unreachable(&venue.name, &cause)),
+            Sent::Maybe(cause) | Sent::Answered(_, Err(cause)) => {
+                Ok(Answered { response: outcome_unknown(&venue.answers, &cause), outcome: None })
+            }
+            Sent::Answered(mut head, Ok(body)) => {
+                headers::strip_hop_by_hop(&mut head.headers);
+                head.version = http::Version::HTTP_11;
+                Ok(Answered { response: Response::from_parts(head, body.into()), outcome })
+            }
+        }
+    }
+
+    async fn send(&mut self) -> Result<Sent, Refusal> {
+        let RoundTrip { request, dispatch, client, backend, state } = self;
+        let (upstream, deadline) = (&backend.upstream, Instant::now() + state.settings.upstream_timeout);
+        let connection = match upstream.connections.idle() {
+            Some(connection) => connection,
             None => {
-                if let Err(refusal) = state.sockets.check(Need::of(permit.grant().quote())) {
-                    permit.refuse(ErrorKind::Overloaded);
+                if let Err(refusal) = state.sockets.check(Need::of(dispatch.quote())) {
+                    dispatch.refuse(Error::new(ErrorKind::Overloaded, "no socket is free"));
                     return Err(refusal);
                 }
-                match Box::pin(backend.upstream.connect(deadline, client)).await {
-                    Some(Ok(line)) => line,
-                    Some(Err(cause)) => return Err(unreachable(permit, &cause, backend)),
-                    None => return Err(withdraw(permit)),
+                match Box::pin(upstream.connect(deadline, *client)).await.ok_or_else(Refusal::hung_up)? {
+                    Ok(connection) => connection,
+                    Err(cause) => return Ok(Sent::Never(cause)),
                 }
             }
         };
-        if let Err(error) = permit.leave().await {
-            backend.upstream.connections.keep(line);
-            permit.refuse(error.kind());
-            return Err(error.into());
+        if let Err(refusal) = commit(dispatch, *client).await {
+            upstream.connections.keep(connection);
+            return Err(refusal);
         }
-        if client.is_some_and(Client::has_gone) {
-            backend.upstream.connections.keep(line);
-            return Err(withdraw(permit));
+        let memory = if dispatch.quote().serves_exit() { &state.replies_for_exits } else { &state.replies };
+        let mut sending = pin!(upstream.send(connection, std::mem::take(request), deadline, memory));
+        let Some(client) = client.filter(|_| dispatch.is_watched()) else { return Ok(sending.await) };
+        let sent = client.while_here(sending.as_mut()).await;
+        if client.has_gone() {
+            dispatch.caller_left(HUNG_UP);
         }
-        let memory =
-            if permit.grant().quote().serves_exit() { &state.replies_for_exits } else { &state.replies };
-        let (head, body) = match backend.upstream.send(line, request, deadline, memory).await {
-            Sent::Never(cause) => return Err(unreachable(permit, &cause, backend)),
-            Sent::Maybe(cause) => {
-                let lost = lost(&permit, cause, backend);
-                permit.lost();
-                return Ok(lost);
-            }
-            Sent::Answered(head, body) => {
-                (head, body.map_err(|cause| Box::new(lost(&permit, cause, backend))))
-            }
-        };
-        // Even a reply that was cut off has its status and its usage headers.
-        let whole = body.as_ref().cloned().unwrap_or_default();
-        let (mut head, outcome) = if is_large(&whole) {
-            Box::pin(state.parsing.run(move || settle(permit, head, &whole))).await
-        } else {
-            settle(permit, head, &whole)
-        };
-        if outcome.states_a_limit() {
-            // A bot that sees a ban may restart everything at once, so the store must know first.
-            backend.limiter.flush().await;
-        }
-        headers::strip_hop_by_hop(&mut head.headers);
-        head.version = http::Version::HTTP_11;
-        keep_step().await;
-        Ok(match body {
-            Ok(body) => Exchanged { response: Response::from_parts(head, body.into()), outcome: Ok(outcome) },
-            Err(lost) => *lost,
+        Ok(match sent {
+            Some(sent) => sent,
+            None => sending.await,
         })
     }
 }
 
-/// Lets the other calls that are ready reach this point too. Under load the gateway then parses many requests, and
-/// writes many, instead of one of each in turn. Its code stays in the processor's cache, and a call costs a third less.
-async fn keep_step() {
-    tokio::task::yield_now().await;
-}
-
-fn settle(permit: Permit, head: Parts, body: &[u8]) -> (Parts, Outcome) {
-    let outcome = permit.finish(Reply::new(head.status.as_u16(), &head.headers, body));
-    (head, outcome)
-}
-
-/// Refunds a call whose client has hung up.
-pub(crate) fn withdraw(permit: Permit) -> Refusal {
-    permit.not_sent();
-    Refusal::hung_up()
-}
-
-fn unreachable(permit: Permit, cause: &str, backend: &Backend) -> Refusal {
-    tracing::warn!("{} {}: not sent: {cause}", backend.venue.name, permit.grant().quote().route_name());
-    permit.unreachable();
-    Refusal::unreachable(&backend.venue.name, cause)
-}
-
-fn lost(permit: &Permit, cause: String, backend: &Backend) -> Exchanged {
-    let route = permit.grant().quote().route_name();
-    tracing::warn!("{} {route}: the outcome is unknown: {cause}", backend.venue.name);
-    Exchanged { response: outcome_unknown(&backend.venue.answers, &cause), outcome: Err(cause) }
+async fn commit(dispatch: &mut Dispatch, client: Option<&Client>) -> Result<(), Refusal> {
+    dispatch.commit().await?;
+    if client.is_some_and(Client::has_gone) {
+        dispatch.settle(End::NotSent);
+        return Err(Refusal::hung_up());
+    }
+    Ok(())
 }

@@ -76,7 +76,7 @@ impl Upstream {
 
     pub(crate) async fn send(
         &self,
-        line: Box<Connection>,
+        connection: Box<Connection>,
         request: Request<Full<Bytes>>,
         deadline: Instant,
         memory: &Memory,
@@ -87,7 +87,7 @@ impl Upstream {
             _ if !memory.cover(&mut booking, size) => Err("too many large replies are in memory".to_owned()),
             _ => Ok(()),
         };
-        match self.connections.send(line, request, deadline, make_room).await {
+        match self.connections.send(connection, request, deadline, make_room).await {
             Sent::Answered(head, Ok(body)) => Sent::Answered(head, Ok(booking.tie_to(body))),
             failed => failed,
         }

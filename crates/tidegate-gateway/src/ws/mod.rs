@@ -31,7 +31,6 @@ use crate::server::client::Client;
 pub(crate) struct Tunnel {
     /// For the log. The URL may hold a listen key.
     name: String,
-    backend: Arc<Backend>,
     socket: Socket,
     venue: Upgraded,
     counted: Counted,
@@ -95,7 +94,7 @@ pub(crate) async fn dial(
         Handshake::Refused(mut head, body) => {
             let reply = Reply::new(head.status.as_u16(), &head.headers, &body);
             if socket.dialed(Dialed::Refused(reply)).is_some() {
-                backend.limiter.flush().await;
+                socket.flush_ban().await;
             }
             headers::strip_hop_by_hop(&mut head.headers);
             head.version = Version::HTTP_11;
@@ -106,8 +105,7 @@ pub(crate) async fn dial(
             socket.dialed(Dialed::Open);
             headers::strip_hop_by_hop(&mut head.headers);
             ask_to_upgrade(&mut head.headers);
-            let tunnel =
-                Box::new(Tunnel { name, backend: Arc::clone(backend), socket, venue, counted, patience });
+            let tunnel = Box::new(Tunnel { name, socket, venue, counted, patience });
             Ok((Response::from_parts(head, Full::new(Bytes::new())), Some(tunnel)))
         }
     }

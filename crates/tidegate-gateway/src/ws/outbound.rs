@@ -8,7 +8,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
-use tidegate::embed::socket::{Admitted, Leave, Precedence, Unsent};
+use tidegate::embed::socket::{Admitted, Precedence, Unsent, WriteGuard};
 use tidegate::embed::{MessageKind, OutboundMessage};
 use tidegate::{Error, ErrorKind, Priority};
 use tokio::net::tcp::OwnedReadHalf;
@@ -44,7 +44,7 @@ struct Queued<'a> {
 #[expect(clippy::large_enum_variant, reason = "a box would cost every message an allocation")]
 enum Cleared {
     Message(Admitted),
-    Ping(Leave),
+    Ping(WriteGuard),
 }
 
 type Decided<'a> = (Queued<'a>, Result<Cleared, Unsent>);
@@ -74,7 +74,7 @@ impl Relay<'_> {
         if matches!(end, End::Draining) {
             wanted.send_replace(Precedence::serves_exit);
         } else {
-            self.listener.leave();
+            self.listener.disconnect();
             wanted.send_replace(Precedence::is_named_cancel);
         }
         tokio::select! {
@@ -120,16 +120,17 @@ impl Relay<'_> {
 
     /// Sends what comes in `queue`, in the order that the backlog gives. Ends once that is closed and all is done.
     async fn send_all(&self, mut queue: mpsc::Receiver<Queued<'_>>, wanted: &watch::Sender<IsWanted>) {
-        let (mut backlog, mut lookup, mut is_open) = (Backlog::new(), FuturesUnordered::new(), true);
+        let (mut backlog, mut admissions, mut is_open) = (Backlog::new(), FuturesUnordered::new(), true);
         while is_open || !backlog.is_empty() {
             let now = Instant::now();
             for (number, queued, precedence) in backlog.take_askers(now) {
-                lookup.push(async move { (number, self.ask_while_wanted(queued, precedence, wanted).await) });
+                admissions
+                    .push(async move { (number, self.ask_while_wanted(queued, precedence, wanted).await) });
             }
             let overtaking_from = backlog.overtaking_from().filter(|from| now < *from);
             tokio::select! {
                 biased;
-                Some((number, decided)) = lookup.next() => backlog.decide(number, decided),
+                Some((number, decided)) = admissions.next() => backlog.decide(number, decided),
                 queued = queue.recv(), if is_open => match queued {
                     Some(queued) => {
                         let precedence = queued.message.as_ref().map(|message| self.socket.precedence(message));
@@ -184,9 +185,9 @@ impl Relay<'_> {
     }
 
     async fn send(&self, (queued, admitted): Decided<'_>) {
-        let _leave = match admitted {
+        let _guard = match admitted {
             Ok(Cleared::Message(admitted)) => self.socket.depart(admitted),
-            Ok(Cleared::Ping(leave)) => leave,
+            Ok(Cleared::Ping(guard)) => guard,
             Err(unsent) => return self.to_client.lock().await.send(&frames::text(unsent.answer)).await,
         };
         self.to_venue.lock().await.send(&queued.raw).await;

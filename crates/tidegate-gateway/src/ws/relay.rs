@@ -8,7 +8,6 @@ use std::time::Duration;
 use bytes::Bytes;
 use hyper::upgrade::Upgraded;
 use hyper_util::rt::TokioIo;
-use tidegate::Limiter;
 use tidegate::embed::socket::{Listener, Socket, TEND_EVERY};
 use tokio::io::{ReadHalf, WriteHalf};
 use tokio::net::tcp::OwnedReadHalf;
@@ -44,7 +43,6 @@ pub(super) enum End {
 
 pub(super) struct Relay<'a> {
     name: &'a str,
-    limiter: &'a Limiter,
     pub(super) socket: &'a Socket,
     pub(super) patience: Patience,
     pub(super) listener: Listener,
@@ -62,13 +60,12 @@ impl Tunnel {
         read_already: &[u8],
         draining: &CancellationToken,
     ) {
-        let Tunnel { name, backend, socket, venue, counted: _counted, patience } = self;
+        let Tunnel { name, socket, venue, counted: _counted, patience } = self;
         let (from_venue, to_venue) = tokio::io::split(TokioIo::new(venue));
         let (to_client, to_venue) =
             (Mutex::new(Writer::new(client.writer(None))), Mutex::new(Writer::new(to_venue)));
         let relay = Relay {
             name: &name,
-            limiter: &backend.limiter,
             socket: &socket,
             patience,
             listener: Listener::default(),
@@ -86,7 +83,7 @@ impl Tunnel {
             end = relay.downstream(&mut from_venue) => end,
         };
         if !matches!(end, End::Draining) {
-            relay.listener.leave();
+            relay.listener.disconnect();
         }
         relay.wind_up(end, &mut from_client, &mut from_venue).await;
         socket.close();
@@ -118,8 +115,7 @@ impl Relay<'_> {
                 }
             }
             if was_refused {
-                // A bot that sees a ban may restart everything at once, so the store must know first.
-                self.limiter.flush().await;
+                self.socket.flush_ban().await;
             }
             client.flush().await;
             drop(client);

@@ -1,6 +1,7 @@
 //! The one way in for Tidegate's own frontends: the gateway, the program and the Python package. Nothing here has a
 //! promise of stability.
 
+mod dispatch;
 #[cfg(any(feature = "binance", feature = "feed"))]
 pub mod http;
 pub mod socket;
@@ -12,6 +13,7 @@ pub use tidegate_core::{
     Key, MessageKind, OutboundMessage, Quote, SendTime, Sharing, Span, UnixTime, printable,
 };
 
+pub use self::dispatch::{Dispatch, End};
 pub use self::watch::{Listener, Ticket, Watch};
 #[cfg(feature = "feed")]
 pub use crate::feed::FeedItem;

@@ -13,8 +13,8 @@ use std::time::Duration;
 use parking_lot::{Mutex, MutexGuard, RwLock};
 use tidegate_core::scheduler::{Engine, Event};
 use tidegate_core::{
-    Aliases, AuditEntry, Call, Defaults, Definition, Error, ErrorKind, Outcome, ParsedReply, Pool,
-    QuirkState, Quote, Reply, Route, Snapshot, Span, UnixTime, Venue, Verdict,
+    Aliases, AuditEntry, Call, Defaults, Definition, Error, Outcome, ParsedReply, Pool, QuirkState, Quote,
+    Reply, Route, Snapshot, Span, UnixTime, Venue, Verdict,
 };
 
 use self::pending::PendingCall;
@@ -84,12 +84,12 @@ impl Limiter {
     ///
     /// # Errors
     /// If the call cannot be admitted within its [`max_wait`](Call::max_wait), which is said as soon as it is
-    /// known; or if it is shed, withdrawn, invalid or can never fit. See [`ErrorKind`].
+    /// known; or if it is shed, withdrawn, invalid or can never fit. See [`ErrorKind`](crate::ErrorKind).
     pub async fn acquire(&self, call: Call) -> Result<Permit, Error> {
         let quote = self.quote(&call)?;
         // A long wait need not keep the body in memory.
         drop(call);
-        self.acquire_quoted(quote).await
+        self.admit(Arc::new(quote), WaitMode::Async).await
     }
 
     /// The same as [`acquire`](Limiter::acquire), for code that is not async.
@@ -281,12 +281,6 @@ impl Limiter {
         self.0.aliases.lock()
     }
 
-    /// [`acquire`](Limiter::acquire), for a call that is priced already.
-    #[doc(hidden)]
-    pub async fn acquire_quoted(&self, quote: Quote) -> Result<Permit, Error> {
-        self.admit(Arc::new(quote), WaitMode::Async).await
-    }
-
     pub(crate) async fn admit(&self, quote: Arc<Quote>, mode: WaitMode) -> Result<Permit, Error> {
         if let Some(permit) = self.at_once(&quote) {
             return Ok(permit);
@@ -323,14 +317,6 @@ impl Limiter {
     pub fn count_shared(&self, quote: Quote, reply: &Reply<'_>, verdict: Option<Verdict>, wait: Duration) {
         self.record(|time| AuditEntry::shared(&quote, reply, verdict, wait.into(), time));
         self.0.driver.report(Event::shared(Arc::new(quote), self.0.driver.clock.time()));
-    }
-
-    /// Counts a call that an observing door would have refused for a reason of its own.
-    #[doc(hidden)]
-    pub fn count_would_refuse(&self, call: &Call, reason: ErrorKind) {
-        if let Ok(quote) = self.price(call) {
-            self.0.driver.report(Event::would_refuse(Arc::new(quote), reason, self.0.driver.clock.time()));
-        }
     }
 
     /// Prices further calls by new rules for the same ledger. Those that wait keep their places.

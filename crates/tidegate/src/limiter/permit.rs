@@ -1,4 +1,4 @@
-//! Leave to send one call, and the three ways in which it ends.
+//! The permit to send one call, and the three ways in which it ends.
 
 use std::fmt;
 use std::sync::Arc;
@@ -7,9 +7,10 @@ use tidegate_core::scheduler::{Ending, Grant};
 use tidegate_core::{AuditEntry, Error, ErrorKind, Health, Outcome, Reply};
 
 use crate::Limiter;
+use crate::runtime::fork::Work;
 use crate::runtime::{self, Urgency};
 
-/// Leave to send one call. Its cost is held until it ends, in one of three ways:
+/// Permission to send one call. Its cost is held until it ends, in one of three ways:
 ///
 /// | What happened | What to do | The cost |
 /// |---|---|---|
@@ -74,35 +75,29 @@ impl Permit {
         grant
     }
 
-    /// For a door that has waited for something since the permit, and is about to send.
+    /// Checks that the call may still be sent, for a frontend that has waited for something since the permit.
     ///
     /// # Errors
     /// If a ban, a pause or the order's cancel has come meanwhile.
     #[doc(hidden)]
-    pub async fn leave(&self) -> Result<(), Error> {
-        if self.try_recheck() {
+    pub async fn recheck(&self) -> Result<(), Error> {
+        let driver = self.limiter.driver();
+        if driver.try_recheck(self.grant()) {
             return Ok(());
         }
-        let (clock, urgency) = (&self.limiter.driver().clock, Urgency::of(self.grant().quote()));
-        Box::pin(runtime::workers().run(clock, urgency, self.leaving())).await
-    }
-
-    /// [`leave`](Permit::leave), if that needs no word from the store. If it does, run [`leaving`](Permit::leaving).
-    #[doc(hidden)]
-    pub fn try_recheck(&self) -> bool {
-        self.limiter.driver().try_recheck(self.grant())
-    }
-
-    /// The rest of [`leave`](Permit::leave), which blocks.
-    #[doc(hidden)]
-    pub fn leaving(&self) -> impl FnOnce() -> Result<(), Error> + Send + use<> {
-        let (driver, grant) = (Arc::clone(self.limiter.driver()), Box::new(self.grant().clone()));
-        move || driver.recheck_blocking(&grant)
+        let (moved, grant) = (Arc::clone(driver), Box::new(self.grant().clone()));
+        let ask_the_store = move || {
+            let _no_fork = Work::begin();
+            // The driver is dropped in here too, since its last owner closes the store.
+            let driver = moved;
+            driver.recheck_blocking(&grant)
+        };
+        Box::pin(runtime::workers().run(&driver.clock, Urgency::of(self.grant().quote()), ask_the_store))
+            .await
     }
 
     /// Books the cost that `cost` states now, for a pool that spaces sends and so must not wait for replies.
-    #[doc(hidden)]
-    pub fn prepay(&mut self, cost: Reply<'_>) {
+    pub(crate) fn prepay(&mut self, cost: Reply<'_>) {
         let (driver, (_, reading)) = (self.limiter.driver(), self.limiter.read(self.grant().quote(), &cost));
         if let Some(event) = self.grant.as_mut().and_then(|grant| grant.prepay(reading, driver.clock.time()))
         {
@@ -110,9 +105,8 @@ impl Permit {
         }
     }
 
-    /// [`not_sent`](Permit::not_sent), for a call that its door refuses after all.
-    #[doc(hidden)]
-    pub fn refuse(mut self, reason: ErrorKind) {
+    /// [`not_sent`](Permit::not_sent), for a call that its frontend refuses after all. It is counted as refused.
+    pub(crate) fn refuse(mut self, reason: ErrorKind) {
         self.refusal = Some(reason);
         self.not_sent();
     }

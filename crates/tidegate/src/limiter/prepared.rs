@@ -6,6 +6,7 @@ use std::sync::Arc;
 use tidegate_core::{Call, Error, Quote};
 
 use super::WaitMode;
+use crate::embed::Dispatch;
 use crate::{Limiter, Permit};
 
 /// A call that is priced once, to be made many times. Made by [`Limiter::prepare`].
@@ -89,6 +90,12 @@ impl Prepared {
     #[doc(hidden)]
     pub fn first_quote(&self) -> &Quote {
         &self.quote
+    }
+
+    /// Starts the send protocol for one such call.
+    #[doc(hidden)]
+    pub async fn dispatch(&self, mode: WaitMode) -> Result<Dispatch, Error> {
+        Dispatch::begin(&self.limiter, self.quote()?, mode).await
     }
 
     fn quote(&self) -> Result<Arc<Quote>, Error> {

@@ -10,8 +10,9 @@ use http_body::Body;
 use tower_layer::Layer;
 use tower_service::Service;
 
-use super::{ReplyBody, describe, reply};
-use crate::{Limiter, Permit};
+use super::{NO_RESPONSE, ReplyBody, describe, reply};
+use crate::Limiter;
+use crate::embed::{Dispatch, End};
 
 type Cause = dyn std::error::Error + 'static;
 type BoxError = Box<dyn std::error::Error + Send + Sync>;
@@ -103,30 +104,18 @@ where
         let parts = (request.method(), target, request.headers(), request.body().as_ref());
         let call = describe(&layer.limiter, parts, request.extensions().get());
         Box::pin(async move {
-            let mut unsent = Unsent(Some(layer.limiter.acquire(call).await?));
+            let mut dispatch = Dispatch::begin_call(&layer.limiter, call).await?;
             poll_fn(|context| inner.poll_ready(context)).await.map_err(Into::into)?;
-            let Some(permit) = unsent.0.take() else { unreachable!("nothing else takes the permit") };
+            dispatch.commit().await?;
             let sent: Result<_, BoxError> = inner.call(request).await.map_err(Into::into);
             match sent {
-                Ok(response) => reply::finish(permit, response).await.map_err(Into::into),
+                Ok(response) => reply::complete(dispatch, response, Into::into).await,
                 Err(error) => {
-                    if layer.refunds(&*error) {
-                        permit.unreachable()
-                    } else {
-                        permit.lost()
-                    }
+                    let end = if layer.refunds(&*error) { End::Unreachable } else { End::Lost(NO_RESPONSE) };
+                    dispatch.complete(end).await;
                     Err(error)
                 }
             }
         })
-    }
-}
-
-/// Refunds a permit whose request never reached the inner service.
-struct Unsent(Option<Permit>);
-
-impl Drop for Unsent {
-    fn drop(&mut self) {
-        self.0.take().into_iter().for_each(Permit::not_sent);
     }
 }

@@ -15,7 +15,7 @@
 //! | What happened | The cost |
 //! |---|---|
 //! | The future was dropped while it waited, or no connection could be made | None |
-//! | The reply's head came, even if its body then failed | Settles, and a ban in the head is learned |
+//! | The reply's head came, even if its body then failed | Settles, and a ban in the head is stored before you see the result |
 //! | Any other failure or drop | Counts as maybe sent |
 //!
 //! A venue may state a refusal in the body, so up to 16 MiB of it is read before the response is returned; the
@@ -39,6 +39,9 @@ pub use self::reply::ReplyBody;
 #[cfg(feature = "reqwest-middleware-0-5")]
 pub use self::reqwest::LimitMiddleware;
 use crate::{Call, Limiter};
+
+/// The cause of a failed call. The client's own error may hold a signed URL.
+const NO_RESPONSE: &str = "the client gave no response";
 
 /// A request extension that changes the [`Call`] made for it: its bot, priority, account, cost or longest wait.
 ///

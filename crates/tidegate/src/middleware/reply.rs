@@ -1,4 +1,4 @@
-//! Reads a response for its permit, and gives it back as it was.
+//! Reads a response to settle its request, and gives it back unchanged.
 
 use std::fmt;
 use std::future::poll_fn;
@@ -10,7 +10,8 @@ use http::response::Parts;
 use http::{HeaderMap, Response};
 use http_body::{Body, Frame, SizeHint};
 
-use crate::{Outcome, Permit, Reply};
+use crate::Reply;
+use crate::embed::{Dispatch, End};
 
 /// The limiter parses no more than this of any reply.
 const MOST_BUFFERED: usize = 16 << 20;
@@ -23,37 +24,39 @@ pub struct ReplyBody<B> {
     rest: Option<Pin<Box<B>>>,
 }
 
-/// A reply whose head has come. However it ends, the permit learns what the head says.
-struct Arriving<'a> {
-    permit: Option<Permit>,
+/// Settles a dispatch by its reply's head alone, if the body fails or the future that reads it is dropped.
+struct HeadOnDrop<'a> {
+    dispatch: &'a mut Dispatch,
     head: &'a Parts,
 }
 
-impl Arriving<'_> {
-    fn finish(&mut self, body: &[u8]) -> Option<Outcome> {
-        Some(self.permit.take()?.finish(Reply::new(self.head.status.as_u16(), &self.head.headers, body)))
-    }
-}
-
-impl Drop for Arriving<'_> {
+impl Drop for HeadOnDrop<'_> {
     fn drop(&mut self) {
-        self.finish(&[]);
+        self.dispatch.settle(End::CutOff(reply_of(self.head, &[]), "its body was cut off"));
     }
 }
 
-pub(super) async fn finish<B: Body>(
-    permit: Permit,
+fn reply_of<'a>(head: &'a Parts, body: &'a [u8]) -> Reply<'a> {
+    Reply::new(head.status.as_u16(), &head.headers, body)
+}
+
+/// `convert` is applied to the body's error at once, since that error need not be `Send`.
+pub(super) async fn complete<B: Body, E>(
+    mut dispatch: Dispatch,
     response: Response<B>,
-) -> Result<Response<ReplyBody<B>>, B::Error> {
+    convert: fn(B::Error) -> E,
+) -> Result<Response<ReplyBody<B>>, E> {
     let (mut head, body) = response.into_parts();
-    let mut arriving = Arriving { permit: Some(permit), head: &head };
-    let body = ReplyBody::read(body).await?;
-    let outcome = arriving.finish(&body.start);
-    drop(arriving);
+    let guard = HeadOnDrop { dispatch: &mut dispatch, head: &head };
+    let body = ReplyBody::read(body).await.map_err(convert);
+    let outcome =
+        body.as_ref().ok().and_then(|body| guard.dispatch.settle(End::Reply(reply_of(&head, &body.start))));
+    drop(guard);
+    dispatch.flush().await;
     if let Some(outcome) = outcome {
         head.extensions.insert(outcome);
     }
-    Ok(Response::from_parts(head, body))
+    Ok(Response::from_parts(head, body?))
 }
 
 impl<B: Body> ReplyBody<B> {

@@ -4,8 +4,9 @@ use http::Extensions;
 use reqwest::{Body, Request, Response, ResponseBuilderExt};
 use reqwest_middleware::{Error, Middleware, Next};
 
-use super::{describe, reply};
+use super::{NO_RESPONSE, describe, reply};
 use crate::Limiter;
+use crate::embed::{Dispatch, End};
 
 /// A reqwest middleware that holds each request until the limiter admits it. See the [module](super) for the
 /// rules. Middleware that is added later runs further in, so add the one that signs after this.
@@ -48,22 +49,24 @@ impl Middleware for LimitMiddleware {
         let body = request.body().and_then(Body::as_bytes).unwrap_or_default();
         let target = format!("{}?{}", request.url().path(), request.url().query().unwrap_or_default());
         let call = describe(&self.0, (request.method(), &target, request.headers(), body), extensions.get());
-        let permit = self.0.acquire(call).await.map_err(Error::middleware)?;
+        let mut dispatch = Dispatch::begin_call(&self.0, call).await.map_err(Error::middleware)?;
+        dispatch.commit().await.map_err(Error::middleware)?;
         let response = match next.run(request, extensions).await {
             Ok(response) => response,
             Err(error) => {
-                match &error {
-                    Error::Reqwest(cause) if cause.is_connect() => permit.unreachable(),
-                    Error::Reqwest(_) => permit.lost(),
+                let end = match &error {
+                    Error::Reqwest(cause) if cause.is_connect() => End::Unreachable,
+                    Error::Reqwest(_) => End::Lost(NO_RESPONSE),
                     // Another middleware failed, which says nothing of the venue.
-                    Error::Middleware(_) => drop(permit),
-                }
+                    Error::Middleware(_) => End::Abandoned(NO_RESPONSE),
+                };
+                dispatch.complete(end).await;
                 return Err(error);
             }
         };
         // reqwest loses the URL on the way to `http`'s type, and takes it back only from a builder.
         let mut url = http::Response::builder().url(response.url().clone());
-        let mut response = reply::finish(permit, http::Response::from(response)).await?;
+        let mut response = reply::complete(dispatch, http::Response::from(response), Error::Reqwest).await?;
         response.extensions_mut().extend(url.extensions_mut().map(std::mem::take).unwrap_or_default());
         Ok(response.map(Body::wrap).into())
     }

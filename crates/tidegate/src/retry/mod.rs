@@ -10,6 +10,7 @@ use tidegate_core::journal::{Decision, RetryBudget};
 use tidegate_core::{Call, Error, Outcome, Reply, Verdict};
 
 use self::run::{Next, Run};
+use crate::embed::{Dispatch, End};
 use crate::runtime::sleep;
 use crate::{Guard, Limiter};
 
@@ -103,35 +104,15 @@ impl Retry {
                 Next::Stop(decision) => return Ok(Retried { decision, last }),
                 Next::Sleep(length) => sleep(&self.guard.journal.clock, length).await,
                 Next::Try => {
-                    let permit = self.limiter.acquire(run.call()?).await?;
-                    let claim = self.step(&mut run, Run::claim).await;
-                    if !matches!(claim, Ok(true)) {
-                        permit.not_sent();
-                        claim?;
+                    let dispatch = Dispatch::begin_call(&self.limiter, run.call()?).await?;
+                    if !self.step(&mut run, Run::claim).await? {
                         continue;
                     }
-                    let (verdict, wait, result) = match send().await {
-                        Ok(reply) => {
-                            let outcome = permit.finish(Reply::new(
-                                reply.status().as_u16(),
-                                reply.headers(),
-                                reply.body(),
-                            ));
-                            (outcome.verdict(), outcome.retry_after(), Ok((reply, outcome)))
-                        }
-                        Err(failure) => {
-                            match failure.kind {
-                                NoReplyKind::NotSent => permit.not_sent(),
-                                NoReplyKind::Unreachable => permit.unreachable(),
-                                NoReplyKind::Lost => permit.lost(),
-                            }
-                            let is_lost = failure.kind == NoReplyKind::Lost;
-                            (
-                                if is_lost { run.verdict_if_lost() } else { Verdict::Transient },
-                                None,
-                                Err(failure),
-                            )
-                        }
+                    let result = try_once(dispatch, &mut send).await;
+                    let (verdict, wait) = match &result {
+                        Ok((_, outcome)) => (outcome.verdict(), outcome.retry_after()),
+                        Err(failure) if failure.kind == NoReplyKind::Lost => (run.verdict_if_lost(), None),
+                        Err(_) => (Verdict::Transient, None),
                     };
                     last = Some(result);
                     let record = move |run: &mut Run| {
@@ -158,6 +139,30 @@ impl Retry {
         (result, *run) = journal.workers.run(&journal.clock, run.urgency, work).await?;
         Ok(result)
     }
+}
+
+async fn try_once<B: AsRef<[u8]>, F: Future<Output = Result<http::Response<B>, NoReply>>>(
+    mut dispatch: Dispatch,
+    send: impl FnOnce() -> F,
+) -> Result<(http::Response<B>, Outcome), NoReply> {
+    dispatch.commit().await.map_err(NoReply::not_sent)?;
+    let result = match send().await {
+        Ok(reply) => {
+            let outcome =
+                dispatch.settle_reply(Reply::new(reply.status().as_u16(), reply.headers(), reply.body()));
+            Ok((reply, outcome))
+        }
+        Err(failure) => {
+            dispatch.settle(match failure.kind {
+                NoReplyKind::NotSent => End::NotSent,
+                NoReplyKind::Unreachable => End::Unreachable,
+                NoReplyKind::Lost => End::Lost(&failure.cause),
+            });
+            Err(failure)
+        }
+    };
+    dispatch.flush().await;
+    result
 }
 
 /// Why a try got no reply.

@@ -9,7 +9,8 @@ use tidegate_core::{Ledger, Now, Time, UnixTime};
 use crate::bench::{Bench, cancel, candles, millis, ok, order, secs};
 
 fn leave(permit: &Permit) -> Result<(), ErrorKind> {
-    if permit.try_recheck() { Ok(()) } else { permit.leaving()().map_err(|error| error.kind()) }
+    let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+    runtime.block_on(permit.recheck()).map_err(|error| error.kind())
 }
 
 #[test]

@@ -14,7 +14,7 @@ from ..._runtime.process import log
 from ..._runtime.steps import Sleep, Steps
 from .. import internals
 from ..routing import Router
-from ..trace import Held, Tap, Trace, present_tap, waiting_for
+from ..trace import Held, Tap, Trace, present_tap
 from .dialects import CcxtOrder, Dialect, Sought, dialect_of
 from .look_up import look_up
 
@@ -71,14 +71,14 @@ def create_order(
     return placed
 
 
-def past_any_hold(send: Callable[[], Any]) -> Steps[Any]:
+def past_any_hold(send: Callable[[], Steps[Any]]) -> Steps[Any]:
     """Sends a request. A held exit gives its permit back, waits, and is then signed and sent anew."""
     try:
-        return (yield send())
+        return (yield from send())
     except Held as held:
         trace, hold = held.args
     yield from _wait_out(trace, hold)
-    return (yield send())
+    return (yield from send())
 
 
 def _wait_out(copy: Trace, hold: _native.Hold) -> Steps[None]:
@@ -121,9 +121,7 @@ class _Search:
                     break
                 yield Sleep(_PAUSE_BETWEEN_LOOK_UPS)
             if (found := (yield from self.once(placement, client_id, sent_at, deadline))) is not None:
-                if placement.ticket is not None:
-                    placement.ticket.found()
-                    yield waiting_for(placement.ticket.flush())
+                yield from placement.found()
                 return found
         return None
 

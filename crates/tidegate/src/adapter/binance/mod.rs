@@ -9,12 +9,14 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use http::{Method, Request};
 use serde_json::Value;
 use tidegate_core::journal::{Decimal, OrderAction, OrderKind, OrderRequest};
-use tidegate_core::{Call, Error, ErrorKind, Reply, Verdict};
+use tidegate_core::{Call, Error, ErrorKind, Verdict};
 
 pub use self::keys::Keys;
-use self::transport::{Transport, Unanswered};
+use self::transport::Transport;
 use super::{Adapter, Capabilities, Errand, Setback, Sighting};
 use crate::Limiter;
+use crate::embed::Dispatch;
+use crate::embed::http::Sent;
 
 /// What a request other than a placement states as its `recvWindow`.
 const USUAL_WINDOW: Duration = Duration::from_secs(5);
@@ -155,44 +157,33 @@ impl Binance {
             (self.keys)().map_err(|cause| Setback::new(Verdict::Auth, format!("not sent: {cause}")))?;
         let (path, query) = (self.path(), query_of(errand.order().request(), params));
         let call = Call::new(method.as_str(), format!("{path}?{query}")).api_key(&keys.api_key);
-        let permit =
-            self.limiter.acquire(call.max_wait(errand.max_wait())).await.map_err(|error| not_sent(&error))?;
-
-        let request = stamp(errand.deadline())
-            .and_then(|stamp| keys.sign(&format!("{query}&{stamp}")))
-            .and_then(|query| {
-                let request = Request::builder().method(method).uri(format!("{}{path}?{query}", self.base));
-                request
+        let call = call.max_wait(errand.max_wait());
+        let mut dispatch =
+            Dispatch::begin_call(&self.limiter, call).await.map_err(|error| not_sent(&error))?;
+        let sent = match self.transport.connect().await {
+            Err(cause) => Sent::Never(cause),
+            Ok(connection) => {
+                let query = stamp(errand.deadline()).and_then(|stamp| keys.sign(&format!("{query}&{stamp}")));
+                let request = Request::builder()
+                    .method(method)
+                    .uri(format!("{}{path}?{}", self.base, query.map_err(|cause| not_sent(&cause))?))
                     .header("X-MBX-APIKEY", &keys.api_key)
                     .body(Default::default())
-                    .map_err(|error| error.to_string())
-            });
-        let sent = match request {
-            Ok(request) => self.transport.send(request).await,
-            Err(cause) => {
-                permit.not_sent();
-                return Err(not_sent(&cause));
+                    .map_err(|error| not_sent(&error))?;
+                dispatch.commit().await.map_err(|error| not_sent(&error))?;
+                self.transport.send(connection, request).await
             }
         };
+        let outcome = dispatch.complete(sent.end()).await;
+        let ambiguous = |cause| Err(Setback::new(Verdict::Ambiguous, cause));
         match sent {
-            Ok(reply) => {
-                let outcome =
-                    permit.finish(Reply::new(reply.status().as_u16(), reply.headers(), reply.body()));
-                read(outcome.verdict(), &reply)
+            Sent::Answered(head, Ok(body)) => {
+                let verdict = outcome.map_or(Verdict::Ambiguous, |outcome| outcome.verdict());
+                read(verdict, &http::Response::from_parts(head, body))
             }
-            Err(Unanswered::NeverLeft(cause)) => {
-                permit.unreachable();
-                Err(not_sent(&cause))
-            }
-            // The head alone can announce a ban, and shows that the venue is up.
-            Err(Unanswered::CutOff(head, cause)) => {
-                permit.finish(Reply::new(head.status.as_u16(), &head.headers, b""));
-                Err(Setback::new(Verdict::Ambiguous, format!("no whole reply: {cause}")))
-            }
-            Err(Unanswered::MayHaveLeft(cause)) => {
-                permit.lost();
-                Err(Setback::new(Verdict::Ambiguous, format!("no reply: {cause}")))
-            }
+            Sent::Answered(_, Err(cause)) => ambiguous(format!("no whole reply: {cause}")),
+            Sent::Maybe(cause) => ambiguous(format!("no reply: {cause}")),
+            Sent::Never(cause) => Err(not_sent(&cause)),
         }
     }
 }

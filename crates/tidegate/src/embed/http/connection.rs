@@ -16,6 +16,8 @@ use tokio::task::coop::unconstrained;
 use tokio::time::{Instant, Sleep, sleep_until};
 
 use super::{Connected, Counted, root_cause};
+use crate::Reply;
+use crate::embed::End;
 
 /// The cause given when a deadline passes.
 pub const TIMED_OUT: &str = "timed out";
@@ -31,6 +33,22 @@ pub enum Sent {
     Maybe(String),
     /// The reply's head, and its body or why that was cut off.
     Answered(Parts, Result<Bytes, String>),
+}
+
+impl Sent {
+    /// The same, as the send protocol takes it.
+    pub fn end(&self) -> End<'_> {
+        match self {
+            Sent::Never(_) => End::Unreachable,
+            Sent::Maybe(cause) => End::Lost(cause),
+            Sent::Answered(head, Ok(body)) => {
+                End::Reply(Reply::new(head.status.as_u16(), &head.headers, body))
+            }
+            Sent::Answered(head, Err(cause)) => {
+                End::CutOff(Reply::new(head.status.as_u16(), &head.headers, ""), cause)
+            }
+        }
+    }
 }
 
 /// An open connection.
@@ -154,6 +172,6 @@ pub async fn gather(
 
 impl fmt::Debug for Connection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Line")
+        f.write_str("Connection")
     }
 }

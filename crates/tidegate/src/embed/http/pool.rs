@@ -53,9 +53,9 @@ impl ConnectionPool {
     /// The connection that was used last, among those that are still good.
     pub fn idle(&self) -> Option<Box<Connection>> {
         loop {
-            let (mut line, expires) = self.idle.lock().connections.pop()?;
-            if Instant::now() < expires && line.is_usable() {
-                return Some(line);
+            let (mut connection, expires) = self.idle.lock().connections.pop()?;
+            if Instant::now() < expires && connection.is_usable() {
+                return Some(connection);
             }
         }
     }
@@ -64,15 +64,20 @@ impl ConnectionPool {
     /// Why no connection could be made, in words that are safe to log.
     pub async fn connect(&self) -> Result<Box<Connection>, String> {
         let counted = self.count.count();
-        let mut line = Box::new(Connection::over(self.connector.connect(&self.url).await?, counted).await?);
-        if line.is_usable() { Ok(line) } else { Err("the connection was closed at once".to_owned()) }
+        let mut connection =
+            Box::new(Connection::over(self.connector.connect(&self.url).await?, counted).await?);
+        if connection.is_usable() {
+            Ok(connection)
+        } else {
+            Err("the connection was closed at once".to_owned())
+        }
     }
 
     /// Sends a request whose URI is a path and a query. `make_room` is asked before the reply may grow to a size.
     /// Dropping the future closes the connection, and the request may have left.
     pub async fn send(
         &self,
-        mut line: Box<Connection>,
+        mut connection: Box<Connection>,
         mut request: Request<Full<Bytes>>,
         deadline: Instant,
         make_room: impl FnMut(usize) -> Result<(), String>,
@@ -81,9 +86,11 @@ impl ConnectionPool {
             request.headers_mut().insert(HOST, host.clone());
         }
         *request.version_mut() = Version::HTTP_11;
-        let sent = line.send(request, deadline, make_room).await;
-        if matches!(sent, Sent::Answered(_, Ok(_))) && (line.is_between_requests() || line.is_usable()) {
-            self.keep(line);
+        let sent = connection.send(request, deadline, make_room).await;
+        if matches!(sent, Sent::Answered(_, Ok(_)))
+            && (connection.is_between_requests() || connection.is_usable())
+        {
+            self.keep(connection);
         }
         sent
     }
@@ -95,9 +102,9 @@ impl ConnectionPool {
     }
 
     /// Takes back a connection that has no request out.
-    pub fn keep(&self, line: Box<Connection>) {
+    pub fn keep(&self, connection: Box<Connection>) {
         let mut idle = self.idle.lock();
-        idle.connections.push((line, Instant::now() + IDLE_TIMEOUT));
+        idle.connections.push((connection, Instant::now() + IDLE_TIMEOUT));
         if !std::mem::replace(&mut idle.has_closer, true) {
             tokio::spawn(close_expired(Arc::downgrade(&self.idle)));
         }

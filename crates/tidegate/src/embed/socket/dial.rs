@@ -4,10 +4,12 @@ use std::time::Duration;
 
 use tidegate_core::{Call, Error, Reply, Span, Time, Verdict};
 
-use super::{Socket, acquire_if_any};
+use super::{Socket, with_max_wait};
+use crate::Permit;
+use crate::embed::{Dispatch, End};
 
 /// Well within a permit's lease.
-const RENEW_SEAT_AFTER: Duration = Duration::from_secs(8);
+const RENEW_SLOT_AFTER: Duration = Duration::from_secs(8);
 
 /// How a dial ended.
 #[derive(Debug)]
@@ -26,47 +28,52 @@ impl Socket {
     /// # Errors
     /// As for [`Limiter::acquire`], and if as many connections are open as the venue allows.
     pub async fn admit_dial(&self, max_wait: Option<Duration>) -> Result<(), Error> {
-        let (dial, seat) = {
+        let (dial, slot) = {
             let session = self.session.lock();
             (session.dial(), session.seat())
         };
-        let dial = self.limiter.acquire(max_wait.into_iter().fold(dial, Call::max_wait)).await?;
-        match acquire_if_any(&self.limiter, seat).await {
-            Ok(seat) => *self.seat.lock() = seat.map(|seat| (seat, self.now())),
-            Err(error) => {
-                dial.not_sent();
-                return Err(error);
-            }
-        }
+        let mut dial = Dispatch::begin_call(&self.limiter, with_max_wait(dial, max_wait)).await?;
+        *self.slot.lock() = self.acquire_slot(slot).await?;
+        dial.commit_unchecked();
         *self.dial.lock() = Some(dial);
         Ok(())
     }
 
-    /// Settles the dial. Returns how long the venue wants to be left alone, if it has said.
+    /// Settles the dial. If the venue has asked for a pause, this returns its length, and the frontend should
+    /// [`flush_ban`](Socket::flush_ban).
     pub fn dialed(&self, ending: Dialed<'_>) -> Option<Duration> {
-        let dial = self.dial.lock().take()?;
-        let reply = match ending {
-            Dialed::Open => return dial.finish(Reply::of(Verdict::Ok)).retry_after(),
-            Dialed::Refused(reply) => Some(reply),
-            Dialed::NotSent => None,
+        let mut dial = self.dial.lock().take()?;
+        if !matches!(ending, Dialed::Open) {
+            self.replace_slot(None);
+        }
+        let end = match ending {
+            Dialed::Open => End::Reply(Reply::of(Verdict::Ok)),
+            Dialed::Refused(reply) => End::Reply(reply),
+            Dialed::NotSent => End::NotSent,
         };
-        self.seat.lock().take().into_iter().for_each(|(seat, _)| seat.not_sent());
-        match reply {
-            Some(reply) => dial.finish(reply).retry_after(),
-            None => {
-                dial.not_sent();
-                None
-            }
+        dial.settle(end)?.retry_after()
+    }
+
+    /// A slot is a permit that is never settled, so it has to be replaced before its lease ends.
+    pub(super) async fn renew_slot(&self, now: Time) {
+        let is_due =
+            self.slot.lock().as_ref().is_some_and(|(_, since)| *since + Span::from(RENEW_SLOT_AFTER) <= now);
+        let renewal = is_due.then(|| self.session.lock().renewal()).flatten();
+        if let Ok(slot @ Some(_)) = self.acquire_slot(renewal).await {
+            self.replace_slot(slot);
         }
     }
 
-    pub(super) async fn renew_seat(&self, now: Time) {
-        let is_due =
-            self.seat.lock().as_ref().is_some_and(|(_, since)| *since + Span::from(RENEW_SEAT_AFTER) <= now);
-        let renewal = is_due.then(|| self.session.lock().renewal()).flatten();
-        if let Ok(Some(seat)) = acquire_if_any(&self.limiter, renewal).await {
-            let old = self.seat.lock().replace((seat, now));
-            old.into_iter().for_each(|(old, _)| old.not_sent());
+    /// There is no call if the venue does not limit its open connections.
+    async fn acquire_slot(&self, call: Option<Call>) -> Result<Option<(Permit, Time)>, Error> {
+        let Some(call) = call else { return Ok(None) };
+        Ok(Some((self.limiter.acquire(call).await?, self.now())))
+    }
+
+    fn replace_slot(&self, slot: Option<(Permit, Time)>) {
+        let old = std::mem::replace(&mut *self.slot.lock(), slot);
+        if let Some((permit, _)) = old {
+            permit.not_sent();
         }
     }
 }

@@ -1,10 +1,10 @@
 //! The budgets of one WebSocket connection, for a door that does the I/O itself.
 
 mod dial;
-mod flight;
 mod precedence;
 
 use std::hash::{BuildHasher, RandomState};
+use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -13,10 +13,11 @@ use tidegate_core::{
 };
 
 pub use self::dial::Dialed;
-use self::flight::{Flight, Ready};
 pub use self::precedence::Precedence;
 pub use super::watch::Listener;
 use super::watch::Watch;
+use super::{Dispatch, End};
+use crate::limiter::WaitMode;
 use crate::{Limiter, Permit};
 
 /// How often a door calls [`Socket::tend`].
@@ -28,26 +29,39 @@ const LONGEST_FLUSH: Duration = Duration::from_millis(50);
 #[derive(Debug)]
 pub struct Socket {
     limiter: Limiter,
-    session: Mutex<Session<Flight>>,
+    session: Mutex<Session<Dispatch>>,
     watch: Option<Watch>,
     enforces_caps: bool,
-    dial: Mutex<Option<Permit>>,
-    /// With when it was granted.
-    seat: Mutex<Option<(Permit, Time)>>,
+    /// The handshake, while it is out.
+    dial: Mutex<Option<Dispatch>>,
+    /// The connection's slot among those that may be open at once, and when that was granted.
+    slot: Mutex<Option<(Permit, Time)>>,
 }
 
-/// A message that has its budget. Dropping it refunds that.
+/// A message that may be sent. Dropping it refunds its cost, and leaves no order in doubt.
 #[derive(Debug)]
 pub struct Admitted {
     outgoing: OutboundMessage,
-    ready: Ready,
+    dispatch: RefundOnDrop,
 }
 
-/// Leave to send one message, to be dropped once that is written.
+/// It is empty for a message that is free.
+#[derive(Debug)]
+struct RefundOnDrop(Option<Dispatch>);
+
+impl Drop for RefundOnDrop {
+    fn drop(&mut self) {
+        if let Some(dispatch) = &mut self.0 {
+            dispatch.settle(End::NotSent);
+        }
+    }
+}
+
+/// Holds the cost of a message that gets no answer. Drop it once the message is written.
 #[derive(Debug)]
 #[must_use]
-pub struct Leave {
-    _flight: Option<Flight>,
+pub struct WriteGuard {
+    _dispatch: Option<Dispatch>,
 }
 
 /// A message that must not be sent.
@@ -77,8 +91,8 @@ impl Socket {
         api_key: Option<&str>,
     ) -> Result<Socket, Error> {
         let session = Session::new(limiter.venue(), place, unique(), bot, api_key)?.into();
-        let (dial, seat) = Default::default();
-        Ok(Socket { limiter: limiter.clone(), session, watch: None, enforces_caps: true, dial, seat })
+        let (dial, slot) = Default::default();
+        Ok(Socket { limiter: limiter.clone(), session, watch: None, enforces_caps: true, dial, slot })
     }
 
     /// Puts its orders under the order watch.
@@ -121,46 +135,57 @@ impl Socket {
         max_wait: Option<Duration>,
         listener: &Listener,
     ) -> Result<Admitted, Unsent> {
-        let ready = match std::mem::replace(&mut outgoing.call, Ok(None)) {
+        let dispatch = match std::mem::replace(&mut outgoing.call, Ok(None)) {
             Ok(call) if outgoing.kind == MessageKind::Heartbeat => Ok(self.never_refused(call).await),
-            Ok(Some(call)) => {
-                let call = max_wait.into_iter().fold(call, Call::max_wait);
-                Ready::get(&self.limiter, call, self.watch.as_ref(), listener).await
-            }
+            Ok(Some(call)) => self.dispatch(with_max_wait(call, max_wait), listener).await.map(Some),
             Err(error) if self.enforces_caps => Err(error),
-            Ok(None) | Err(_) => Ok(Ready::FREE),
+            Ok(None) | Err(_) => Ok(None),
         };
-        match ready {
-            Ok(ready) => Ok(Admitted { outgoing, ready }),
+        match dispatch {
+            Ok(dispatch) => Ok(Admitted { outgoing, dispatch: RefundOnDrop(dispatch) }),
             Err(error) => Err(Unsent { answer: self.session.lock().unsent(outgoing, &error), error }),
         }
     }
 
-    /// The message is about to be written.
-    pub fn depart(&self, Admitted { outgoing, ready }: Admitted) -> Leave {
+    async fn dispatch(&self, call: Call, listener: &Listener) -> Result<Dispatch, Error> {
+        let call = call.deferred_send();
+        let quote = self.limiter.quote(&call)?;
+        let watched = self.watch.as_ref().and_then(|watch| Some((watch, quote.order_action(&call)?)));
+        drop(call);
+        let mut dispatch = Dispatch::begin(&self.limiter, Arc::new(quote), WaitMode::Async).await?;
+        if let Some((watch, action)) = watched {
+            // An exit does not wait out its hold here, since the messages behind it would wait too.
+            dispatch.journal(watch, action, listener.clone(), Duration::ZERO).await?;
+        }
+        dispatch.commit().await?;
+        Ok(dispatch)
+    }
+
+    /// Says that the message is about to be written. If it expects an answer, the socket waits for that from now on.
+    pub fn depart(&self, Admitted { outgoing, mut dispatch }: Admitted) -> WriteGuard {
         let now = self.now();
-        Leave { _flight: ready.leave().and_then(|flight| self.session.lock().sent(outgoing, flight, now)) }
+        let _dispatch =
+            dispatch.0.take().and_then(|dispatch| self.session.lock().sent(outgoing, dispatch, now));
+        WriteGuard { _dispatch }
     }
 
     /// Waits until a ping or pong frame may be sent, ahead of any message. It is never refused.
-    pub async fn admit_ping(&self) -> Leave {
+    pub async fn admit_ping(&self) -> WriteGuard {
         let ping = self.session.lock().ping();
-        Leave { _flight: self.never_refused(ping).await.leave() }
+        WriteGuard { _dispatch: self.never_refused(ping).await }
     }
 
     /// Charges a pong that has left already. See [`with_unasked_pongs`](Socket::with_unasked_pongs).
     pub async fn charge_pong(&self) {
         let pong = self.session.lock().pong();
-        drop(self.never_refused(pong).await.leave());
+        drop(self.never_refused(pong).await);
     }
 
     /// Takes in a message from the venue. Returns what it means, unless it is plain data.
     pub fn on_inbound(&self, text: &str) -> Option<Outcome> {
         let heard = self.session.lock().on_inbound(text)?;
         match heard {
-            InboundMessage::Answer(flight, answer) => {
-                Some(flight.answered(&answer.reply(), self.watch.as_ref(), self.now()))
-            }
+            InboundMessage::Answer(mut dispatch, answer) => dispatch.settle(End::Reply(answer.reply())),
             InboundMessage::Complaint(call, complaint) => self.limiter.report(&call, complaint.reply()).ok(),
         }
     }
@@ -175,13 +200,13 @@ impl Socket {
     pub async fn tend(&self) {
         let now = self.now();
         self.give_up(now, "no answer came on its socket");
-        self.renew_seat(now).await;
+        self.renew_slot(now).await;
     }
 
     /// Gives up on every answer, and on the seat, as dropping it does.
     pub fn close(&self) {
         self.give_up(Time::NEVER, "its socket closed before the answer came");
-        drop((self.dial.lock().take(), self.seat.lock().take()));
+        drop((self.dial.lock().take(), self.slot.lock().take()));
     }
 
     /// Waits, briefly, until the fates of its orders so far are in the journal.
@@ -189,6 +214,12 @@ impl Socket {
         if let Some(watch) = &self.watch {
             watch.flush(LONGEST_FLUSH).await;
         }
+    }
+
+    /// Waits until a ban that the venue has announced on this socket is in the store. Do this before the bot sees the
+    /// message, since it may restart at once.
+    pub async fn flush_ban(&self) {
+        self.limiter.flush().await;
     }
 
     /// Whether any order or other call still waits for its answer.
@@ -213,13 +244,19 @@ impl Socket {
         self.limiter.aliases().insert(name, meaning);
     }
 
-    async fn never_refused(&self, call: Option<Call>) -> Ready {
-        acquire_if_any(&self.limiter, call).await.ok().flatten().map_or(Ready::FREE, Ready::plain)
+    /// Waits for budget for a heartbeat. One that gets none is sent all the same, or the connection would die.
+    async fn never_refused(&self, call: Option<Call>) -> Option<Dispatch> {
+        let mut dispatch = Dispatch::begin_call(&self.limiter, call?).await.ok()?;
+        dispatch.commit_unchecked();
+        Some(dispatch)
     }
 
+    /// One socket can lose many answers at once, which is no sign of an outage. So no breaker counts them.
     fn give_up(&self, now: Time, cause: &str) {
         let overdue = self.session.lock().give_up(now);
-        overdue.into_iter().for_each(|flight| flight.lost(cause));
+        for mut dispatch in overdue {
+            dispatch.settle(End::Abandoned(cause));
+        }
     }
 
     fn now(&self) -> Time {
@@ -227,9 +264,9 @@ impl Socket {
     }
 }
 
-async fn acquire_if_any(limiter: &Limiter, call: Option<Call>) -> Result<Option<Permit>, Error> {
-    match call {
-        Some(call) => limiter.acquire(call).await.map(Some),
-        None => Ok(None),
+fn with_max_wait(call: Call, max_wait: Option<Duration>) -> Call {
+    match max_wait {
+        Some(max_wait) => call.max_wait(max_wait),
+        None => call,
     }
 }

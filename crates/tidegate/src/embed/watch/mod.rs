@@ -20,13 +20,13 @@ use crate::runtime::oneshot::Oneshot;
 use crate::{Store, runtime};
 
 /// How long an entry waits for the journal before it goes without it.
-const ENTRY_PATIENCE: Duration = Duration::from_secs(2);
+const ENTRY_TIMEOUT: Duration = Duration::from_secs(2);
 /// The same for an order that may be an exit.
-const EXIT_PATIENCE: Duration = Duration::from_millis(25);
+const EXIT_TIMEOUT: Duration = Duration::from_millis(25);
 /// The same for such an order that is likely to be held anyway, or that is a restarted bot's first.
-const COPY_PATIENCE: Duration = Duration::from_millis(500);
+const COPY_TIMEOUT: Duration = Duration::from_millis(500);
 /// How often an order that waits asks the journal again.
-const LOOK_AGAIN: Duration = Duration::from_millis(10);
+const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
 /// Watches the orders of one process. No method blocks its thread.
 #[derive(Clone, Debug)]
@@ -63,7 +63,7 @@ impl Watch {
         patience: Duration,
     ) -> Result<Ticket, Error> {
         let ticket = Ticket::new(self.clone(), placement, listener);
-        match self.clear(&ticket.placement, Some(patience)).await {
+        match self.clear(&ticket.tracked, Some(patience)).await {
             None => Ok(ticket),
             Some(hold) => Err(ticket.refuse(hold).refusal()),
         }
@@ -73,22 +73,21 @@ impl Watch {
     ///
     /// # Errors
     /// The hold, whatever the kind of order.
-    pub async fn try_pass(&self, placement: Placement) -> Result<Ticket, Hold> {
-        let ticket = Ticket::new(self.clone(), placement, Listener::default());
-        match self.clear(&ticket.placement, None).await {
+    pub(crate) async fn try_pass(&self, placement: Placement, listener: Listener) -> Result<Ticket, Hold> {
+        let ticket = Ticket::new(self.clone(), placement, listener);
+        match self.clear(&ticket.tracked, None).await {
             None => Ok(ticket),
             Some(hold) => Err(ticket.refuse(hold)),
         }
     }
 
-    /// Takes in the answer to a look-up that began `took` ago, and has reached its bot.
-    pub fn looked_up(
+    /// Takes in the answer to a look-up, once that answer has reached its bot.
+    pub(crate) fn looked_up(
         &self,
         lookup: Lookup,
         (presence, venue_time): (Presence, Option<UnixTime>),
-        took: Duration,
+        began: Instant,
     ) {
-        let began = Instant::now() - took;
         self.recorder().submit(Job::LookUp { lookup, presence, began, venue_time });
     }
 
@@ -106,10 +105,10 @@ impl Watch {
         }
     }
 
-    /// Journals the placement, or gives what holds it. With no `exit_patience`, an exit's hold is given too.
-    async fn clear(&self, placement: &Arc<Tracked>, exit_patience: Option<Duration>) -> Option<Hold> {
+    /// Journals the placement, or gives what holds it. With no `max_exit_hold`, an exit's hold is given too.
+    async fn clear(&self, placement: &Arc<Tracked>, max_exit_hold: Option<Duration>) -> Option<Hold> {
         let (recorder, kind) = (self.recorder(), placement.placement.kind());
-        let exit_patience = exit_patience.filter(|_| kind == OrderKind::Exit);
+        let max_exit_hold = max_exit_hold.filter(|_| kind == OrderKind::Exit);
         let mut waited = None;
         loop {
             let hold = match kind {
@@ -123,13 +122,13 @@ impl Watch {
             let has_waited_enough = |patience| placement.arrived.elapsed() >= patience;
             match hold {
                 Some(hold) if hold.earlier == Earlier::Placed => return Some(hold),
-                Some(_) if exit_patience.is_some_and(has_waited_enough) => break,
+                Some(_) if max_exit_hold.is_some_and(has_waited_enough) => break,
                 Some(hold) if hold.earlier == Earlier::Unanswered => {}
-                Some(hold) if exit_patience.is_some() => waited = Some(hold),
+                Some(hold) if max_exit_hold.is_some() => waited = Some(hold),
                 Some(hold) => return Some(hold),
                 None => break,
             }
-            runtime::really_sleep(LOOK_AGAIN).await;
+            runtime::really_sleep(POLL_INTERVAL).await;
         }
         recorder.submit(Job::Enter(Arc::clone(placement), Instant::now()));
         None
@@ -139,16 +138,16 @@ impl Watch {
     async fn check(&self, tracked: &Arc<Tracked>, waited: Option<Hold>) -> Result<Option<Hold>, Error> {
         let (recorder, placement, answer) = (self.recorder(), &tracked.placement, Arc::new(Oneshot::new()));
         let patience = match placement.kind() {
-            OrderKind::Entry => ENTRY_PATIENCE,
-            OrderKind::PossibleExit if !recorder.has_tried_the_journal() => COPY_PATIENCE,
-            _ if recorder.has_lost_one_like(placement) => COPY_PATIENCE,
-            _ => EXIT_PATIENCE,
+            OrderKind::Entry => ENTRY_TIMEOUT,
+            OrderKind::PossibleExit if !recorder.has_tried_the_journal() => COPY_TIMEOUT,
+            _ if recorder.has_lost_one_like(placement) => COPY_TIMEOUT,
+            _ => EXIT_TIMEOUT,
         };
         recorder.submit(Job::Check { placement: Arc::clone(tracked), waited, answer: Arc::clone(&answer) });
         self.answer(&answer, patience).await.unwrap_or_else(|| {
             let error = Error::new(ErrorKind::Store, "the journal does not answer");
-            if recorder.silent_for() >= COPY_PATIENCE {
-                recorder.complain(&error);
+            if recorder.silent_for() >= COPY_TIMEOUT {
+                recorder.warn(&error);
             }
             Err(error)
         })

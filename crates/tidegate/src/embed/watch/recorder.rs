@@ -23,7 +23,7 @@ const MOST_QUEUED: usize = 10_000;
 const REWRITE_FOR: Duration = Duration::from_secs(30);
 /// How often to try such writes again, and to tell the journal that slow replies are still awaited.
 const TICK: Duration = Duration::from_millis(500);
-const COMPLAIN_EVERY: Duration = Duration::from_secs(10);
+const WARN_EVERY: Duration = Duration::from_secs(10);
 /// A lost placement is remembered for as long as it can hold an order that may be an exit.
 const LOSSES_MATTER_FOR: Duration = Duration::from_secs(15);
 const MOST_LOSSES: usize = 32;
@@ -47,7 +47,7 @@ struct State {
     losses: VecDeque<(Arc<Tracked>, Instant)>,
     /// Since when the thread has been asking the journal without success.
     silent_since: Option<Instant>,
-    complained: Option<Instant>,
+    warned_at: Option<Instant>,
     has_tried: bool,
     has_thread: bool,
     is_closed: bool,
@@ -122,10 +122,10 @@ impl Recorder {
         lock(&self.state).silent_since.map_or(Duration::ZERO, |since| since.elapsed())
     }
 
-    pub(super) fn complain(&self, error: &Error) {
+    pub(super) fn warn(&self, error: &Error) {
         let (now, mut state) = (Instant::now(), lock(&self.state));
-        if state.complained.is_none_or(|last| now - last >= COMPLAIN_EVERY) {
-            state.complained = Some(now);
+        if state.warned_at.is_none_or(|last| now - last >= WARN_EVERY) {
+            state.warned_at = Some(now);
             drop(state);
             tracing::warn!("orders pass unwatched, so a copy would not be held: {error}");
         }
@@ -182,7 +182,7 @@ impl Recorder {
         let _work = Work::begin_after_forks();
         let journal = self.store.journal().open(self.store.clock())?;
         let is_awaited = |token| {
-            lock(&self.state).awaited.get(&token).is_some_and(|placement| placement.listener.is_there())
+            lock(&self.state).awaited.get(&token).is_some_and(|placement| placement.listener.is_connected())
         };
         let jobs = || batch.iter().map(|(job, _)| job);
         let run = |txn: &mut JournalTxn| jobs().map(|job| job.run(txn, &is_awaited)).collect::<Vec<_>>();
@@ -201,13 +201,13 @@ impl Recorder {
     fn finish(&self, batch: &[(Job, Instant)], results: Vec<Checked>) {
         lock(&self.state).silent_since = None;
         for ((job, _), result) in batch.iter().zip(results) {
-            job.answer(result.inspect_err(|error| self.complain(error)));
+            job.answer(result.inspect_err(|error| self.warn(error)));
         }
     }
 
     /// Lets every caller go on without the journal, and keeps the other jobs for the next tick.
     fn fail(&self, batch: Vec<(Job, Instant)>, error: &Error) {
-        self.complain(error);
+        self.warn(error);
         let (now, mut state) = (Instant::now(), lock(&self.state));
         let jobs = batch.into_iter().chain(std::mem::take(&mut state.jobs));
         let (callers, mut kept): (VecDeque<_>, VecDeque<_>) = jobs.partition(|(job, _)| job.has_caller());
@@ -224,7 +224,7 @@ impl State {
     /// Other processes can tell a slow reply from a dead sender only by these notes.
     fn tick(&mut self, now: Instant) {
         let is_slow =
-            |placement: &&Arc<Tracked>| placement.listener.is_there() && now - placement.arrived >= TICK;
+            |placement: &&Arc<Tracked>| placement.listener.is_connected() && now - placement.arrived >= TICK;
         let note = |placement: &Arc<Tracked>| {
             let deliveries = vec![Delivery::Awaited; placement.placement.orders.len()];
             (Job::Deliveries(Arc::clone(placement), deliveries, now), now)

@@ -1,112 +1,90 @@
-//! A watched placement, as the door that sends it holds it.
+//! A placement that the order watch has let through, until its result is known.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
-use tidegate_core::Outcome;
 use tidegate_core::journal::{Delivery, Hold, OrderKind, Placement};
 
 use super::job::{Job, Tracked};
-use super::{EXIT_PATIENCE, Watch};
+use super::{EXIT_TIMEOUT, Watch};
 use crate::embed::socket::unique;
 
-/// How long a bot waits for the fate of an entry to be journalled. Its next call may be an exit.
-const ENTRY_FLUSH: Duration = Duration::from_millis(250);
+/// How long a bot waits for the result of an entry to be journalled. Its next call may be an exit.
+const ENTRY_FLUSH_TIMEOUT: Duration = Duration::from_millis(250);
 
-/// Whoever waits for an answer. An order that is answered after they have left is in doubt for them.
+/// The bot that waits for a reply. An order that is confirmed after the bot has gone is still in doubt for that bot.
 #[derive(Clone, Debug, Default)]
 pub struct Listener(Arc<AtomicBool>);
 
 impl Listener {
-    /// No more answers will reach them.
-    pub fn leave(&self) {
+    /// Says that no more replies will reach the bot.
+    pub fn disconnect(&self) {
         self.0.store(true, Ordering::Relaxed);
     }
 
-    pub(crate) fn is_there(&self) -> bool {
+    pub(crate) fn is_connected(&self) -> bool {
         !self.0.load(Ordering::Relaxed)
     }
 }
 
-/// A watched placement. Dropping it after [`leaving`](Ticket::leaving), with nothing said, leaves it in doubt.
+/// A placement in the journal. Dropping it with no result recorded means that it was never sent.
 #[derive(Debug)]
 pub struct Ticket {
     watch: Watch,
-    pub(super) placement: Arc<Tracked>,
-    /// What a drop means.
-    delivery: Mutex<Option<Delivery>>,
+    pub(super) tracked: Arc<Tracked>,
+    has_result: AtomicBool,
 }
 
 impl Ticket {
     pub(super) fn new(watch: Watch, placement: Placement, listener: Listener) -> Ticket {
-        let placement = Arc::new(Tracked { placement, token: unique(), arrived: Instant::now(), listener });
-        watch.recorder().expect(&placement);
-        Ticket { watch, placement, delivery: Mutex::new(Some(Delivery::NotPlaced)) }
+        let tracked = Arc::new(Tracked { placement, token: unique(), arrived: Instant::now(), listener });
+        watch.recorder().expect(&tracked);
+        Ticket { watch, tracked, has_result: AtomicBool::new(false) }
     }
 
-    /// The placement is held, and was never journalled.
+    /// Ends the ticket of a placement that `hold` has stopped before it was journalled.
     pub(super) fn refuse(self, hold: Hold) -> Hold {
-        self.delivery.lock().take();
-        self.watch.recorder().forget(&self.placement);
+        self.has_result.store(true, Ordering::Relaxed);
+        self.watch.recorder().forget(&self.tracked);
         hold
     }
 
-    /// The call is about to be sent.
-    pub fn leaving(&self) {
-        *self.delivery.lock() =
-            Some(Delivery::InDoubt("its sender gave up waiting for the reply".to_owned()));
+    pub(crate) fn placement(&self) -> &Placement {
+        &self.tracked.placement
     }
 
-    /// The venue has replied. Gives whether any order is left in doubt.
-    pub fn replied(&self, outcome: &Outcome, has_reached_bot: bool) -> bool {
-        let deliveries = self.placement.placement.deliveries(outcome, has_reached_bot);
-        let is_in_doubt = deliveries.iter().any(Delivery::is_in_doubt);
-        self.say(deliveries);
-        is_in_doubt
+    /// Records what became of each of the orders. A later result replaces an earlier one.
+    pub(crate) fn record(&self, deliveries: Vec<Delivery>) {
+        self.has_result.store(true, Ordering::Relaxed);
+        self.watch.recorder().submit(Job::Deliveries(Arc::clone(&self.tracked), deliveries, Instant::now()));
     }
 
-    /// The bot will not hear what became of the call.
+    /// Records that the bot will not learn what became of the orders.
     pub fn lost(&self, cause: &str) {
-        self.say_of_all(Delivery::InDoubt(cause.to_owned()));
+        self.record_all(Delivery::InDoubt(cause.to_owned()));
     }
 
-    /// The call never left.
-    pub fn not_sent(&self) {
-        self.say_of_all(Delivery::NotPlaced);
+    /// Records that the bot has found the orders after all.
+    pub(crate) fn found(&self) {
+        self.record_all(Delivery::Placed);
     }
 
-    /// The bot has found the order after all.
-    pub fn found(&self) {
-        self.say_of_all(Delivery::Placed);
+    /// Waits, briefly, until what has been recorded is in the journal. Only other processes need that.
+    pub async fn flush(&self) {
+        let is_entry = self.placement().kind() == OrderKind::Entry;
+        self.watch.flush(if is_entry { ENTRY_FLUSH_TIMEOUT } else { EXIT_TIMEOUT }).await;
     }
 
-    /// Waits, briefly, until what has been said is in the journal. Only other processes need that.
-    pub fn flush(&self) -> impl Future<Output = ()> + use<> {
-        let is_entry = self.placement.placement.kind() == OrderKind::Entry;
-        let (watch, patience) = (self.watch.clone(), if is_entry { ENTRY_FLUSH } else { EXIT_PATIENCE });
-        async move { watch.flush(patience).await }
-    }
-
-    fn say_of_all(&self, delivery: Delivery) {
-        self.say(vec![delivery; self.placement.placement.orders.len()]);
-    }
-
-    fn say(&self, deliveries: Vec<Delivery>) {
-        self.delivery.lock().take();
-        self.watch.recorder().submit(Job::Deliveries(
-            Arc::clone(&self.placement),
-            deliveries,
-            Instant::now(),
-        ));
+    fn record_all(&self, delivery: Delivery) {
+        self.record(vec![delivery; self.placement().orders.len()]);
     }
 }
 
 impl Drop for Ticket {
     fn drop(&mut self) {
-        if let Some(delivery) = self.delivery.get_mut().take() {
-            self.say_of_all(delivery);
+        if !*self.has_result.get_mut() {
+            self.record_all(Delivery::NotPlaced);
         }
     }
 }

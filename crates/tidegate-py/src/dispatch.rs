@@ -1,0 +1,182 @@
+//! The send protocol, for the ccxt hook and for `Retry`.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use tidegate::Error;
+use tidegate::embed::{self, End, Listener, WaitMode, journal};
+
+use crate::call::Reply;
+use crate::convert::OrRaise;
+use crate::pending::{Pending, block_on};
+use crate::permit::Outcome;
+use crate::prepared::Prepared;
+use crate::process::{Owned, lock};
+use crate::watch::{Hold, SignedCall, Watch};
+
+/// One request, from its wait for budget until its result is stored.
+///
+/// A method that may have to wait returns a `Pending`, or `None` if it is done already.
+#[pyclass(frozen, module = "tidegate._native")]
+pub(crate) struct Dispatch(Owned<Arc<Mutex<State>>>);
+
+#[derive(Default)]
+struct State {
+    /// A step that waits takes this out, and puts it back when it is done. So cancelling the step ends the request.
+    dispatch: Option<embed::Dispatch>,
+    hold: Option<journal::Hold>,
+}
+
+#[pymethods]
+impl Dispatch {
+    #[new]
+    fn new() -> Dispatch {
+        Dispatch(Owned::new(Arc::default()))
+    }
+
+    fn begin(&self, py: Python<'_>, call: &Prepared) -> PyResult<Option<Pending>> {
+        let (state, call) = (Arc::clone(self.0.get()?), call.0.get()?.clone());
+        Pending::start(py, async move {
+            let dispatch = call.dispatch(WaitMode::Async).await?;
+            lock(&state).dispatch = Some(dispatch);
+            Ok(())
+        })
+    }
+
+    /// Waits without the GIL. A signal handler that raises ends the wait, at no cost.
+    fn begin_blocking(&self, py: Python<'_>, call: &Prepared) -> PyResult<()> {
+        let dispatch = block_on(py, call.0.get()?.dispatch(WaitMode::Blocking))?.or_raise(py)?;
+        lock(self.0.get()?).dispatch = Some(dispatch);
+        Ok(())
+    }
+
+    /// Puts the call under the order watch. If the order is to wait, it is refunded and has a `hold`. An exit that
+    /// `has_waited` once is not held again.
+    #[pyo3(signature = (watch, call, *, has_waited, is_retry))]
+    fn journal(
+        &self,
+        py: Python<'_>,
+        watch: &Watch,
+        call: &SignedCall,
+        has_waited: bool,
+        is_retry: bool,
+    ) -> PyResult<Option<Pending>> {
+        let (Some(action), watch) = (call.order_action(), watch.0.get()?.clone()) else { return Ok(None) };
+        let state = Arc::clone(self.0.get()?);
+        self.step(py, |mut dispatch| async move {
+            let hold = match has_waited {
+                true => {
+                    dispatch.journal(&watch, action, Listener::default(), Duration::ZERO).await.map(|()| None)
+                }
+                false => dispatch.try_journal(&watch, action, is_retry).await,
+            };
+            (dispatch, hold.map(|hold| lock(&state).hold = hold))
+        })
+    }
+
+    #[getter]
+    fn hold(&self) -> PyResult<Option<Hold>> {
+        Ok(lock(self.0.get()?).hold.clone().map(Hold))
+    }
+
+    fn commit(&self, py: Python<'_>) -> PyResult<Option<Pending>> {
+        self.step(py, |mut dispatch| async move {
+            let committed = dispatch.commit().await;
+            (dispatch, committed)
+        })
+    }
+
+    fn prepay(&self, cost: &Reply) {
+        self.with(|dispatch| dispatch.prepay(cost.borrowed()));
+    }
+
+    fn settle_reply(&self, reply: &Reply) -> PyResult<Outcome> {
+        self.with(|dispatch| Outcome(dispatch.settle_reply(reply.borrowed()))).ok_or_else(has_ended)
+    }
+
+    /// Ends a try that got no reply.
+    fn settle(&self, end: &str, cause: &str) -> PyResult<()> {
+        let end = match end {
+            "not_sent" => End::NotSent,
+            "unreachable" => End::Unreachable,
+            "lost" => End::Lost(cause),
+            "abandoned" => End::Abandoned(cause),
+            other => return Err(PyValueError::new_err(format!("a try cannot end as {other:?}"))),
+        };
+        self.with(|dispatch| dispatch.settle(end));
+        Ok(())
+    }
+
+    fn retry_with(&self, next: &Dispatch) -> PyResult<()> {
+        let next = next.take()?;
+        self.with(|dispatch| dispatch.retry_with(next)).ok_or_else(has_ended)
+    }
+
+    #[getter]
+    fn is_in_doubt(&self) -> bool {
+        self.with(|dispatch| dispatch.is_in_doubt()) == Some(true)
+    }
+
+    #[getter]
+    fn is_watched(&self) -> bool {
+        self.with(|dispatch| dispatch.is_watched()) == Some(true)
+    }
+
+    fn caller_left(&self, cause: &str) {
+        self.with(|dispatch| dispatch.caller_left(cause));
+    }
+
+    fn found(&self) {
+        self.with(|dispatch| dispatch.found());
+    }
+
+    fn close(&self) {
+        self.with(embed::Dispatch::close);
+    }
+
+    /// It does nothing in a forked child, or after a cancelled step.
+    fn flush(&self, py: Python<'_>) -> PyResult<Option<Pending>> {
+        if self.with(|_| ()).is_none() {
+            return Ok(None);
+        }
+        self.step(py, |mut dispatch| async move {
+            dispatch.flush().await;
+            (dispatch, Ok(()))
+        })
+    }
+
+    fn flush_order(&self, py: Python<'_>) -> PyResult<Option<Pending>> {
+        self.step(py, |dispatch| async move {
+            dispatch.flush_order().await;
+            (dispatch, Ok(()))
+        })
+    }
+}
+
+impl Dispatch {
+    fn with<T>(&self, work: impl FnOnce(&mut embed::Dispatch) -> T) -> Option<T> {
+        lock(self.0.here()?).dispatch.as_mut().map(work)
+    }
+
+    fn take(&self) -> PyResult<embed::Dispatch> {
+        lock(self.0.get()?).dispatch.take().ok_or_else(has_ended)
+    }
+
+    fn step<F>(&self, py: Python<'_>, step: impl FnOnce(embed::Dispatch) -> F) -> PyResult<Option<Pending>>
+    where
+        F: Future<Output = (embed::Dispatch, Result<(), Error>)> + Send + 'static,
+    {
+        let (state, step) = (Arc::clone(self.0.get()?), step(self.take()?));
+        Pending::start(py, async move {
+            let (dispatch, result) = step.await;
+            lock(&state).dispatch = Some(dispatch);
+            result
+        })
+    }
+}
+
+fn has_ended() -> PyErr {
+    PyValueError::new_err("this request has ended already")
+}
