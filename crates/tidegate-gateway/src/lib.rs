@@ -2,6 +2,15 @@
 //!
 //! The gateway takes a bot's request at `/VENUE/<the venue's own path>`, waits for a permit, and passes the
 //! request and its reply on byte for byte. It holds no secret and makes no call of its own.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `server` | Accepts connections, checks who is calling, and routes each request |
+//! | `proxy` | Prices an HTTP request, waits for budget, and sends it upstream |
+//! | `cache` | Answers identical public reads with one upstream call |
+//! | `ws` | Relays WebSockets |
+//! | `limits` | Bounds the gateway's own memory, sockets and threads |
+//! | `admin` | The dashboard, `/status` and `/metrics` |
 
 mod admin;
 mod cache;

@@ -34,7 +34,7 @@ impl Breaker {
         longest: Option<f64>,
         clock: Option<&ManualClock>,
     ) -> PyResult<Breaker> {
-        // The builder names a count that is out of range, and zero is.
+        // A count that does not fit becomes zero, for which the builder gives a clear error.
         let count = |count: Option<i64>| count.map(|count| u32::try_from(count).unwrap_or(0));
         let length = |name, seconds: Option<f64>| seconds.map(|seconds| duration(name, seconds)).transpose();
         let mut builder = tidegate::Breaker::builder();
@@ -50,7 +50,7 @@ impl Breaker {
         builder.build().map(Breaker).or_raise(py)
     }
 
-    /// Gives leave to make one call, or raises an `Error` of kind "outage" that says when to come back.
+    /// Allows one call, or raises an `Error` of kind "outage" that says when to come back.
     fn try_acquire(&self, py: Python<'_>) -> PyResult<Attempt> {
         self.0.try_acquire().map(|attempt| Attempt(Mutex::new(Some(attempt)))).or_raise(py)
     }

@@ -36,7 +36,7 @@ impl Guard {
         clock: Option<&ManualClock>,
     ) -> PyResult<Guard> {
         let length = |name, seconds: Option<f64>| seconds.map(|seconds| duration(name, seconds)).transpose();
-        // The builder names a count that is out of range, and zero is.
+        // A count that does not fit becomes zero, for which the builder gives a clear error.
         let mut builder = tidegate::Guard::builder().max_attempts(u32::try_from(max_attempts).unwrap_or(0));
         builder = backoff.map(|backoff| backoff.0.clone()).into_iter().fold(builder, GuardBuilder::backoff);
         builder = length("min_pause", min_pause)?.into_iter().fold(builder, GuardBuilder::min_pause);

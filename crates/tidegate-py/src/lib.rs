@@ -44,7 +44,7 @@ mod _native {
     #[pymodule_export]
     use crate::orders::{Job, Orders};
     #[pymodule_export]
-    use crate::pending::{Bell, Pending};
+    use crate::pending::{LoopWaker, Pending};
     #[pymodule_export]
     use crate::permit::{Outcome, Permit};
     #[pymodule_export]

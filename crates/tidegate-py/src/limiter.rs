@@ -87,7 +87,7 @@ impl Limiter {
         Ok(Prepared(Owned::new(self.0.get()?.prepare(&call.0).or_raise(py)?)))
     }
 
-    /// For the hook, which says when the call leaves.
+    /// Prices a call of the hook, which may be sent some time after its permit.
     #[pyo3(signature = (call, *, serves_exit, client_timeout))]
     fn prepare_detained(
         &self,

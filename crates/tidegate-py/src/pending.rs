@@ -19,12 +19,12 @@ use crate::process::{Owned, detached, lock};
 /// How long a waiting thread leaves Ctrl-C unanswered, at most.
 const SIGNAL_CHECK: Duration = Duration::from_millis(50);
 
-/// A permit, or nothing for a flush.
+/// The result of a wait: a permit, or nothing if the wait was for something else.
 type Decision = Result<Option<Permit>, tidegate::Error>;
-type Deciding = Pin<Box<dyn Future<Output = Decision> + Send>>;
+type DecisionFuture = Pin<Box<dyn Future<Output = Decision> + Send>>;
 
 #[pyclass(frozen, module = "tidegate._native")]
-pub(crate) struct Pending(Owned<Mutex<Option<Deciding>>>);
+pub(crate) struct Pending(Owned<Mutex<Option<DecisionFuture>>>);
 
 impl Pending {
     pub(crate) fn new(future: impl Future<Output = Decision> + Send + 'static) -> Pending {
@@ -64,9 +64,14 @@ impl Pending {
 
 #[pymethods]
 impl Pending {
-    /// If it is not decided yet, `bell` will ring with `ticket` once it is.
-    fn poll_or_ring(&self, py: Python<'_>, bell: &Bell, ticket: u64) -> PyResult<(bool, Option<Permit>)> {
-        self.poll(py, &Arc::new(Ring { wire: Arc::clone(&bell.0), ticket }).into())
+    /// Polls the wait. If it is not decided yet, `waker` will report `waiter` once it is.
+    fn poll_or_wake(
+        &self,
+        py: Python<'_>,
+        waker: &LoopWaker,
+        waiter: u64,
+    ) -> PyResult<(bool, Option<Permit>)> {
+        self.poll(py, &Arc::new(TaskWaker { pipe: Arc::clone(&waker.0), waiter }).into())
     }
 
     /// Waits without the GIL. A signal handler that raises ends the wait.
@@ -113,50 +118,51 @@ impl Wake for Unpark {
 
 /// A socket that an event loop watches, and that becomes readable when a wait is decided.
 #[pyclass(frozen, module = "tidegate._native")]
-pub(crate) struct Bell(Arc<Wire>);
+pub(crate) struct LoopWaker(Arc<WakePipe>);
 
-/// Both ends live as long as any waker, so a late ring never meets a closed socket.
-struct Wire {
+/// The socket pair behind a [`LoopWaker`]. Both ends live as long as any task's waker, so a late wake-up never meets a
+/// closed socket.
+struct WakePipe {
     reader: UnixStream,
     writer: UnixStream,
-    rung: Mutex<Vec<u64>>,
+    woken: Mutex<Vec<u64>>,
 }
 
 #[pymethods]
-impl Bell {
+impl LoopWaker {
     #[new]
-    fn new() -> PyResult<Bell> {
+    fn new() -> PyResult<LoopWaker> {
         let (reader, writer) = UnixStream::pair()?;
         reader.set_nonblocking(true)?;
         writer.set_nonblocking(true)?;
-        Ok(Bell(Arc::new(Wire { reader, writer, rung: Mutex::default() })))
+        Ok(LoopWaker(Arc::new(WakePipe { reader, writer, woken: Mutex::default() })))
     }
 
     fn fileno(&self) -> RawFd {
         self.0.reader.as_raw_fd()
     }
 
-    /// The tickets that have rung, in the order of their decisions.
-    fn answer(&self) -> Vec<u64> {
+    /// Returns the waiters that have been woken, in the order of their decisions.
+    fn take_woken(&self) -> Vec<u64> {
         let _ = (&self.0.reader).read(&mut [0; 64]);
-        std::mem::take(&mut lock(&self.0.rung))
+        std::mem::take(&mut lock(&self.0.woken))
     }
 }
 
-struct Ring {
-    wire: Arc<Wire>,
-    ticket: u64,
+struct TaskWaker {
+    pipe: Arc<WakePipe>,
+    waiter: u64,
 }
 
-impl Wake for Ring {
+impl Wake for TaskWaker {
     fn wake(self: Arc<Self>) {
-        let mut rung = lock(&self.wire.rung);
-        rung.push(self.ticket);
-        let is_first = rung.len() == 1;
-        drop(rung);
+        let mut woken = lock(&self.pipe.woken);
+        woken.push(self.waiter);
+        let is_first = woken.len() == 1;
+        drop(woken);
         if is_first {
             // A socket that is full is readable already.
-            let _ = (&self.wire.writer).write(&[0]);
+            let _ = (&self.pipe.writer).write(&[0]);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Living in a process that has a GIL and may fork.
+//! What a Python process demands of native code: releasing the GIL around slow work, and surviving a fork.
 
 use std::ffi::OsString;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -8,7 +8,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use tidegate::embed::fork::{self, Work};
 
-/// The id as last asked for, since a permit needs it many times. It is zero at first, and during a fork.
+/// The cached process id, since each permit needs it many times. It is zero at first, and during a fork.
 static KNOWN_ID: AtomicU32 = AtomicU32::new(0);
 
 /// Python asks this once for each call, so that even a fork which runs none of its hooks is noticed.
@@ -70,14 +70,14 @@ impl<T> Drop for Owned<T> {
     }
 }
 
-/// Keeps the GIL, so that no Python thread can start more work.
+/// Waits for native work to end. It keeps the GIL, so that no Python thread can start more.
 #[pyfunction]
 pub(crate) fn before_fork() {
     fork::before();
     KNOWN_ID.store(0, Ordering::Relaxed);
 }
 
-/// Also called once the package has begun to watch for forks.
+/// Ends a fork. The package also calls this once at start, to cache the process id.
 #[pyfunction]
 pub(crate) fn after_fork() {
     KNOWN_ID.store(std::process::id(), Ordering::Relaxed);

@@ -39,7 +39,7 @@ impl Message {
         lock(&self.refusal).clone()
     }
 
-    /// Nobody waits for its answer any more.
+    /// Says that nobody waits for the message's answer any more.
     fn abandon(&self) {
         self.listener.disconnect();
     }
@@ -141,7 +141,7 @@ impl Socket {
         }))
     }
 
-    /// Closes it now, and is decided once the fates of its orders are in the journal.
+    /// Closes the socket now. The wait ends once the results of its orders are in the journal.
     fn close(&self) -> PyResult<Pending> {
         let socket = Arc::clone(self.0.get()?);
         socket.close();

@@ -1,4 +1,4 @@
-//! The order watch, and what it reads in a signed call.
+//! The order watch, and a view of a signed call that says which orders it places or looks up.
 
 use std::time::{Duration, SystemTime};
 
@@ -14,7 +14,7 @@ use crate::pending::Pending;
 use crate::permit::Outcome;
 use crate::process::Owned;
 
-/// How long a process that is ending waits for the fates of its orders to be journalled.
+/// How long a process that is ending waits for the results of its orders to be journalled.
 const LAST_FLUSH: Duration = Duration::from_secs(2);
 
 #[pyclass(frozen, module = "tidegate._native")]
@@ -95,7 +95,7 @@ impl SignedCall {
     }
 }
 
-/// Its calls only wait for other threads, so they need not hold back a fork.
+/// The order watch of one process. Its methods only wait for other threads, so they need not hold back a fork.
 #[pyclass(frozen, module = "tidegate._native")]
 pub(crate) struct Watch(pub(crate) Owned<embed::Watch>);
 

@@ -42,7 +42,8 @@
 //! | `tower-service-0-3` | off | `middleware::LimitLayer` |
 //! | `reqwest-middleware-0-5` | off | `middleware::LimitMiddleware` |
 //!
-//! What these pages show keeps working in every later version. Items that they hide are for Tidegate's own crates.
+//! What these pages show keeps working in later versions, and the changelog lists the rare exceptions. Items that they
+//! hide are for Tidegate's own crates.
 
 pub mod adapter;
 mod audit;

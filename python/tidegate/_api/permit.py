@@ -1,4 +1,4 @@
-"""Waiting for leave to send one call, and the three ways in which that call ends."""
+"""Waiting for the permit to send one call, and the three ways in which that call ends."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _USED_TWICE = "this wait is over"
 
 
 class Permit:
-    """Leave to send one call. Its cost is held until it ends, in one of three ways.
+    """Permission to send one call. Its cost is held until it ends, in one of three ways.
 
     The venue answered: call `finish`, and the cost settles. No byte left: call `not_sent` for a refund.
     Anything else, such as leaving the `with` block by a timeout, counts as maybe sent.

@@ -104,7 +104,7 @@ def _install(exchange: Any, settings: Settings) -> None:
 
 
 def _shallow_copy(exchange: Any) -> Any:
-    """With the original's stand-ins, a copy would send with the original's keys."""
+    """Gives a copy a hook of its own. With the original's hook it would send with the original's keys."""
     twin = object.__new__(type(exchange))
     attributes = vars(twin)
     attributes.update(vars(exchange))

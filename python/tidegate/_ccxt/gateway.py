@@ -1,4 +1,4 @@
-"""Whether a gateway is there, and which hosts it stands for."""
+"""Finds out whether a gateway is running at an address, and which venue hosts it serves."""
 
 import http.client
 import json
@@ -12,7 +12,7 @@ from .._runtime.process import PerProcess, log, once
 
 _PATIENCE_SECONDS = 2.0
 _RETRY_SECONDS = 5.0
-# A reload or a restart can change which hosts a gateway stands for.
+# A reload or a restart can change which hosts a gateway serves.
 _TRUSTED_SECONDS = 60.0
 _LONGEST_STATUS = 16 << 20
 
@@ -22,8 +22,8 @@ class Gateway:
 
     def __init__(self, url: str, *, chosen: bool) -> None:
         self.url = url
-        self.is_there = False
-        # It gave no answer when it was last asked.
+        self.is_up = False
+        # Whether it gave no answer when it was last probed.
         self.has_failed = False
         self._is_chosen = chosen
         # Only one that the user has named as a gateway is shown the token.
@@ -35,13 +35,13 @@ class Gateway:
         self._has_warned = False
         self._looking = PerProcess(threading.Lock)
 
-    def needs_a_look(self) -> bool:
+    def needs_probe(self) -> bool:
         return time.monotonic() >= self._next_look
 
-    def look(self) -> None:
-        """Blocks for a moment."""
+    def probe(self) -> None:
+        """Reads the gateway's status. It blocks until that comes or times out."""
         with self._looking.get():
-            if not self.needs_a_look():
+            if not self.needs_probe():
                 return
             try:
                 self._read_status()
@@ -55,23 +55,23 @@ class Gateway:
                 elif not self._ledgers:
                     self._warn("it does not answer as a gateway, or TIDEGATE_TOKEN is wrong")
 
-    def look_in_background(self) -> None:
-        if self.needs_a_look() and not self._looking.get().locked():
-            workers.start(self.look)
+    def probe_in_background(self) -> None:
+        if self.needs_probe() and not self._looking.get().locked():
+            workers.start(self.probe)
 
-    def patience(self) -> float:
+    def exit_read_timeout(self) -> float:
         """The seconds for which a read that an exit needs waits for the gateway's reply."""
         return _PATIENCE_SECONDS / 2
 
     def serves(self, ledger: str) -> bool:
         """A bot on a test host must never be given the live host's prices, nor the other way round."""
-        return self.is_there and not self._only_observes and ledger in self._ledgers
+        return self.is_up and not self._only_observes and ledger in self._ledgers
 
     def url_for(self, venue: str, bot: str, target: str) -> str:
         return f"{self.url}/{venue}@{quote(bot, safe='')}{target}"
 
     def went_down(self, cause: BaseException) -> None:
-        self.is_there, self.has_failed = False, True
+        self.is_up, self.has_failed = False, True
         self._next_look = time.monotonic() + _RETRY_SECONDS
         self._warn(type(cause).__name__)
 
@@ -97,7 +97,7 @@ class Gateway:
             self._ledgers, self._only_observes = set(gateway["serves"].values()), gateway["observing"]
         except (ValueError, LookupError, TypeError, AttributeError):
             self._ledgers, self._only_observes = set(), False
-        self.is_there = bool(self._ledgers) or "Tidegate-Refused" in reply.headers
+        self.is_up = bool(self._ledgers) or "Tidegate-Refused" in reply.headers
         self._has_warned &= self._only_observes or not self._ledgers
 
 

@@ -1,4 +1,4 @@
-"""The methods that stand in for ccxt's on an attached exchange.
+"""The hook: the methods that replace ccxt's own on an attached exchange.
 
 `fetch2` waits for a permit and then calls ccxt's own, which signs and sends. The others are called from
 inside that, and find the send in progress in a context variable.
@@ -40,11 +40,11 @@ class Send:
 
     request: Request
     way: Way
-    # Shared by all tries of the request.
+    # The record of each try of this request so far. All of its tries share the list.
     traces: list[Trace]
     dispatch: _native.Dispatch | None = None
-    # A gateway to turn aside to.
-    detour: Gateway | None = None
+    # A gateway that carries this read in place of the venue's own URL, so that it can be shared.
+    via: Gateway | None = None
     # The URL that ccxt is shown with the reply. It chooses Binance's table of exceptions.
     shown_url: str | None = None
     was_answered: bool = False
@@ -210,10 +210,10 @@ class Hook:
             throttle = steps.calling(self._original("throttle"), (send.request.ccxt_cost(),), {})
             yield from steps.inside(slot.at_throttle if slot else None, throttle)
         if gateway is not None:
-            if gateway.needs_a_look():
-                yield steps.Blocking(gateway.look, workers.purpose_of(send.way.priced))
+            if gateway.needs_probe():
+                yield steps.Blocking(gateway.probe, workers.purpose_of(send.way.priced))
             if (by_gateway := self._by_gateway(send, gateway)) is not None:
-                with self._unless_the_detour_fails(by_gateway):
+                with self._unless_the_gateway_fails(by_gateway):
                     return (yield from sign_and_send(by_gateway))
         send.dispatch = yield from send.begin()
         return (yield from completing(send.dispatch, sign_and_send(send)))
@@ -224,7 +224,7 @@ class Hook:
             yield self._original("throttle")(cost)
 
     def _way(self, request: Request) -> tuple[Way, Gateway | None]:
-        """Also the gateway that may take the request: one that its URL names, or the one chosen for reads."""
+        """Routes a request, and finds a gateway for it: one that its URL names, or the one for reads."""
         settings = self.settings
         tap = present_tap(self.exchange)
         max_wait = settings.max_wait if tap is None or tap.max_wait is None else tap.max_wait
@@ -238,33 +238,34 @@ class Hook:
             return way, None
         gateway = gateway_at(settings.gateway, chosen=True)
         if gateway.has_failed and way.priced.serves_exit():
-            gateway.look_in_background()
+            gateway.probe_in_background()
             return way, None
         return way, gateway
 
     def _by_gateway(self, send: Send, gateway: Gateway) -> Send | None:
+        """The same try, through `gateway`. `None` if that is down or does not serve this host."""
         way = send.way
-        if not gateway.is_there:
+        if not gateway.is_up:
             return None
         if way.possible_gateway is not None:
             return replace(send, shown_url=way.stock_url)
         if gateway.serves(way.limiter.ledger()):
-            return replace(send, detour=gateway, shown_url=send.request.url)
+            return replace(send, via=gateway, shown_url=send.request.url)
         return None
 
     @contextlib.contextmanager
-    def _unless_the_detour_fails(self, send: Send) -> Iterator[None]:
+    def _unless_the_gateway_fails(self, send: Send) -> Iterator[None]:
         """Swallows an error that is the gateway's own. An unsigned read is safe to send again, direct."""
         try:
             yield
         except internals.errors().BaseError as error:
-            if send.detour is None or (send.was_answered and not send.gateway_refused):
+            if send.via is None or (send.was_answered and not send.gateway_refused):
                 raise
             if not send.was_answered:
-                send.detour.went_down(error)
+                send.via.went_down(error)
 
     def _signing(self, send: Send) -> steps.Steps[Any]:
-        """ccxt's `fetch2`."""
+        """Runs ccxt's own `fetch2`, which signs the request and then calls the hook's `fetch`."""
         request = send.request
         if request.is_late:
             return _within(send, self._sign_and_fetch(request))
@@ -275,15 +276,15 @@ class Hook:
         return (yield from self._fetch(signed["url"], signed["method"], signed["headers"], signed["body"]))
 
     def _fetch(self, url: str, method: str, headers: Any, body: Any) -> steps.Steps[Any]:
-        """ccxt's `fetch`."""
+        """The hook's `fetch`: journals a signed order, commits the dispatch, and sends."""
         fetch = self._original("fetch")
         if (unpriced := self._present_unpriced()) is not None:
             return (yield from self._fetch_unpriced(unpriced, url, method, headers, body))
         if (send := self._present_send()) is None:
             return (yield fetch(url, method, headers, body))
-        if send.detour is not None:
-            url = send.detour.url_for(str(send.way.venue), self.settings.bot, send.way.target)
-            headers = {**(headers or {}), **send.detour.headers}
+        if send.via is not None:
+            url = send.via.url_for(str(send.way.venue), self.settings.bot, send.way.target)
+            headers = {**(headers or {}), **send.via.headers}
         try:
             if (trace := self._traced(send, url, method, headers, body)) is not None:
                 headers = yield from trace.admit(headers, send.traces)
@@ -350,8 +351,8 @@ def _sending(send: Send, fetch: Callable[..., Any], request: tuple[Any, ...]) ->
     try:
         if trace is not None:
             result = yield trace.fetch(fetch, request)
-        elif send.detour is not None and send.way.priced.serves_exit():
-            result = yield from _promptly(send.detour.patience(), fetch, request)
+        elif send.via is not None and send.way.priced.serves_exit():
+            result = yield from _promptly(send.via.exit_read_timeout(), fetch, request)
         else:
             result = yield fetch(*request)
     except Exception as error:

@@ -1,7 +1,7 @@
 """The hook on ccxt.pro's WebSockets, which do not pass through `fetch2`.
 
-ccxt makes a `Client` for each connection, and never reuses one. So each gets a `Link`, which stands in for a
-few of its methods. What a message costs, and what an answer means, is left to the native `Socket`.
+ccxt makes a `Client` for each connection, and never reuses one. So each gets a `HookedConnection`, which
+replaces a few of its methods. The native `Socket` decides what a message costs, and what an answer means.
 """
 
 import asyncio
@@ -68,17 +68,17 @@ class StreamHook:
         exchange = self._hook.exchange
         client = self._displaced(url) if self._displaced else type(exchange).client(exchange, url)
         if "open" not in vars(client):
-            client.open = Link(self._hook, client).open
+            client.open = HookedConnection(self._hook, client).open
         return client
 
 
-class Link:
+class HookedConnection:
     """One connection, from its dial until it closes."""
 
     def __init__(self, hook: Hook, client: Any) -> None:
         self._hook, self._client = hook, client
         self._socket: _native.Socket | None = None
-        self._in_turn = asyncio.Lock()
+        self._order_lock = asyncio.Lock()
         self._knows_aliases = False
         self._has_stored_ban = False
 
@@ -129,46 +129,48 @@ class Link:
             self._knows_aliases = True
             for code, name in internals.instrument_codes(self._hook.exchange):
                 socket.learn_alias(code, name)
-        said = socket.on_outbound(text)
-        if said.kind == "call":
-            await self._call(said, message)
+        outbound = socket.on_outbound(text)
+        if outbound.kind == "call":
+            await self._call(outbound, message)
             return
-        async with self._in_turn if said.kind == "other" else contextlib.nullcontext():
+        async with self._order_lock if outbound.kind == "other" else contextlib.nullcontext():
             try:
-                await self._admitted(said)
+                await self._admitted(outbound)
             except Error as error:
                 if error.kind != "never_fits":
                     # ccxt takes the topic as subscribed, and forgets that only with the whole connection.
                     raise socket_refusal(self._hook.exchange, error) from error
-                self._client.handle_text_or_binary_message(said.refusal)
+                self._client.handle_text_or_binary_message(outbound.refusal)
             else:
                 await self._original("send")(message)
 
-    async def _call(self, said: _native.Message, message: Any) -> None:
+    async def _call(self, outbound: _native.Message, message: Any) -> None:
         """Orders and cancels go by priority, as over REST, and not at all once their caller has gone."""
-        answer = self._client.futures.get(said.id)
+        answer = self._client.futures.get(outbound.id)
         if answer is not None:
-            answer.add_done_callback(lambda _: said.abandon())
+            answer.add_done_callback(lambda _: outbound.abandon())
         try:
-            await self._admitted(said, answer)
+            await self._admitted(outbound, answer)
         except ConnectionError:
             if answer is None:
                 raise
         except Error as error:
             if error.kind == "in_doubt" and answer is not None:
-                self._client.reject(socket_refusal(self._hook.exchange, error), said.id)
+                self._client.reject(socket_refusal(self._hook.exchange, error), outbound.id)
             else:
                 # ccxt finds who is waiting for this answer, and raises what the venue's refusal would.
-                self._client.handle_text_or_binary_message(said.refusal)
+                self._client.handle_text_or_binary_message(outbound.refusal)
         else:
             await self._original("send")(message)
 
-    async def _admitted(self, said: _native.Message, answer: asyncio.Future[object] | None = None) -> None:
-        admitting = self._open_socket().admit(said, self._hook.settings.max_wait)
+    async def _admitted(
+        self, outbound: _native.Message, answer: asyncio.Future[object] | None = None
+    ) -> None:
+        admitting = self._open_socket().admit(outbound, self._hook.settings.max_wait)
         await self._unless_ended(decision(admitting), answer)
 
     async def throttle(self, cost: float | None = None) -> None:
-        """The permit has taken its place."""
+        """Does nothing, since the wait for a permit replaces ccxt's throttle."""
 
     def handle_message(self, message: Any) -> None:
         if self._socket is not None:
@@ -195,9 +197,9 @@ class Link:
         limiter, stock_url, possible_gateway = settings.router.stream_way(exchange, self._client)
         if possible_gateway is not None:
             gateway = gateway_at(possible_gateway, chosen=False)
-            if gateway.needs_a_look():
-                await workers.run(gateway.look)
-            if gateway.is_there:
+            if gateway.needs_probe():
+                await workers.run(gateway.probe)
+            if gateway.is_up:
                 return None
         watch = settings.router.watch.get()
         return limiter and _native.Socket(limiter, watch, stock_url, settings.bot, exchange.apiKey or None)

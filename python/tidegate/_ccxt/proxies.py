@@ -23,7 +23,7 @@ def has_any(exchange: Any) -> bool:
 
 
 def for_request(exchange: Any, url: str) -> str | None:
-    """A callback is not asked: one that takes turns among proxies would skip a turn."""
+    """The proxy for a REST call. A proxy callback is not run, since one that rotates would skip a proxy."""
     if relay := _first(exchange, "proxyUrl", "proxy_url", "proxy"):
         return relay
     http, https = _first(exchange, "httpProxy", "http_proxy"), _first(exchange, "httpsProxy", "https_proxy")

@@ -22,10 +22,10 @@ class Ramp:
         self._uncrowded_delay = math.inf
         self._last_quick_reply = -math.inf
 
-    def on_reply(self, sent: float, now: float, crowd: int, crowd_now: int, timeout: float) -> None:
-        """`crowd` is how many reads were out as this one was sent. Both crowds include it."""
+    def on_reply(self, sent: float, now: float, out_then: int, out_now: int, timeout: float) -> None:
+        """`out_then` is how many reads were out as this one was sent. Both counts include this read."""
         delay = now - sent
-        if max(crowd, crowd_now) <= _FEWEST or delay < self._uncrowded_delay:
+        if max(out_then, out_now) <= _FEWEST or delay < self._uncrowded_delay:
             self._uncrowded_delay = delay
         usual = self._uncrowded_delay
         quick = min(max(2 * usual, _ALWAYS_QUICK), (usual + timeout) / 2)
@@ -33,9 +33,9 @@ class Ramp:
             self.limit = max(self.limit - 1, _FEWEST)
             return
         self._last_quick_reply = now
-        # If the link is full already, delay grows in step with the crowd. This many would still be quick.
-        still_quick = crowd * quick / delay if delay > 0 else math.inf
-        proven = int(min(still_quick, crowd * (1 + _GROWTH), self._most))
+        # If the link is full already, delay grows with the reads that are out. This many would be quick.
+        still_quick = out_then * quick / delay if delay > 0 else math.inf
+        proven = int(min(still_quick, out_then * (1 + _GROWTH), self._most))
         self.limit = max(self.limit, min(self.limit + _GROWTH, proven))
 
     def on_timeout(self, sent: float, now: float) -> None:

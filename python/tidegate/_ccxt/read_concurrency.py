@@ -27,7 +27,7 @@ _LONGEST_GAP_SECONDS = 1.0
 
 
 class ReadConcurrency:
-    """Those of one exchange, on one event loop."""
+    """The reads of one exchange on one event loop. They are split into groups, each with its own ramp."""
 
     def __init__(self) -> None:
         self.loop = asyncio.get_running_loop()
@@ -45,7 +45,7 @@ class ReadConcurrency:
 
 
 class _Group:
-    """Reads that wait in one line, under one ramp."""
+    """Reads that share one queue, and one ramp: the rule for how many may be out at once."""
 
     def __init__(self, reads: ReadConcurrency) -> None:
         self.ramp = Ramp(_CONNECTIONS_FOR_READS)
@@ -55,7 +55,7 @@ class _Group:
 
 
 class ReadSlot:
-    """One read's way through its group."""
+    """One read's place in its group. It enters a lane before its permit, and goes `out` after it."""
 
     def __init__(self, reads: ReadConcurrency, group: _Group, request: Request, way: Way) -> None:
         self._reads, self._group, self._way = reads, group, way
@@ -63,7 +63,7 @@ class ReadSlot:
         self._serves_exit = way.priced.serves_exit()
         # The ramp holds a read that an exit needs no longer than ccxt's throttle would have.
         self._gap = request.throttle_seconds() if self._serves_exit else _LONGEST_GAP_SECONDS
-        # One read of each group waits at ccxt's throttle, so no group waits behind another's whole line.
+        # One read of each group waits at ccxt's throttle, so no group waits behind another's whole queue.
         self.at_throttle = group.at_throttle
 
     def in_lane(self) -> contextlib.AbstractAsyncContextManager[None]:

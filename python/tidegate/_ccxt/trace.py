@@ -1,4 +1,7 @@
-"""Follows one signed ccxt request that has to do with orders, by what was sent and what came back."""
+"""Records what a signed ccxt request sent and what came back, for code that places or looks up orders.
+
+ccxt's exceptions do not say whether an order may have reached the venue. The raw reply does.
+"""
 
 from __future__ import annotations
 
@@ -61,6 +64,8 @@ class Held(Exception):
 
 @dataclass
 class Trace:
+    """The record of one try of one request."""
+
     request: Request
     limiter: _native.Limiter
     # Its URL and body. It holds a signature, so it is only ever searched.
@@ -71,7 +76,7 @@ class Trace:
     watch: _native.Watch | None
     # `None` if a gateway carries the request, which then charges and watches it.
     dispatch: _native.Dispatch | None
-    # The watch has held it, so that it is sent again later; or has refused it.
+    # The order watch holds an order that is to be sent again later, and refuses one that is not.
     was_held: bool = False
     was_refused: bool = False
     may_have_left: bool = False

@@ -67,7 +67,7 @@ def _after_fork_in_child() -> None:
     global _building
     _building = threading.RLock()
     _native.after_fork()
-    # They are the parent's to log.
+    # Warnings from before the fork are the parent's to log.
     take_warnings()
 
 

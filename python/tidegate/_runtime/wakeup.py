@@ -9,40 +9,40 @@ from .. import _native
 from .process import PerProcess
 
 
-class _Lobby:
-    """The tasks of one loop that wait, and the bell that wakes them."""
+class _LoopWaiters:
+    """The tasks of one loop that wait, and the socket through which native threads wake them."""
 
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self.loop = loop
-        self.bell = _native.Bell()
-        self.tickets = itertools.count()
-        self.waiters: dict[int, asyncio.Event] = {}
+        self.waker = _native.LoopWaker()
+        self.numbers = itertools.count()
+        self.events: dict[int, asyncio.Event] = {}
         # In an empty context, so that the loop does not keep the first caller's variables alive.
-        contextvars.Context().run(loop.add_reader, self.bell.fileno(), self._wake)
+        contextvars.Context().run(loop.add_reader, self.waker.fileno(), self._wake)
 
     def _wake(self) -> None:
-        for ticket in self.bell.answer():
-            if (waiter := self.waiters.get(ticket)) is not None:
+        for number in self.waker.take_woken():
+            if (waiter := self.events.get(number)) is not None:
                 waiter.set()
 
 
-# By the id of the loop. Only the loop's reader keeps a lobby alive, so it goes when the loop is closed.
-_lobbies: PerProcess[weakref.WeakValueDictionary[int, _Lobby]] = PerProcess(weakref.WeakValueDictionary)
+# By the id of the loop. Only the loop's reader keeps an entry alive, so it goes when the loop is closed.
+_by_loop: PerProcess[weakref.WeakValueDictionary[int, _LoopWaiters]] = PerProcess(weakref.WeakValueDictionary)
 
 
 async def decision(pending: _native.Pending) -> _native.Permit | None:
-    """Cancelling this gives up the call's place, or refunds it if it had just been admitted."""
-    loop, lobbies = asyncio.get_running_loop(), _lobbies.get()
-    lobby = lobbies.get(id(loop)) or lobbies.setdefault(id(loop), _Lobby(loop))
-    ticket = next(lobby.tickets)
-    rung = lobby.waiters[ticket] = asyncio.Event()
+    """Awaits a native wait. Cancelling this gives up a call's place, or refunds a permit just given."""
+    loop, by_loop = asyncio.get_running_loop(), _by_loop.get()
+    waiters = by_loop.get(id(loop)) or by_loop.setdefault(id(loop), _LoopWaiters(loop))
+    number = next(waiters.numbers)
+    woken = waiters.events[number] = asyncio.Event()
     try:
         while True:
-            is_decided, permit = pending.poll_or_ring(lobby.bell, ticket)
+            is_decided, permit = pending.poll_or_wake(waiters.waker, number)
             if is_decided:
                 return permit
-            await rung.wait()
-            rung.clear()
+            await woken.wait()
+            woken.clear()
     finally:
-        del lobby.waiters[ticket]
+        del waiters.events[number]
         pending.cancel()

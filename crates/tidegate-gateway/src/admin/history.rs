@@ -13,10 +13,10 @@ use super::status::{Status, fullness};
 use crate::server::State;
 
 const SAMPLE_EVERY: Duration = Duration::from_secs(1);
-/// A sample reads every pool, so a store with very many is sampled less often: after this long for each. That is
-/// about a twentieth of a core while the dashboard is open, and a thousandth while it is not.
-const REST_WATCHED: Duration = Duration::from_micros(100);
-const REST_UNWATCHED: Duration = Duration::from_millis(5);
+/// A sample reads every pool, so a store with very many is sampled less often. These pauses cost about a twentieth of a
+/// core while the dashboard is open, and a thousandth while it is not.
+const PAUSE_PER_POOL_WATCHED: Duration = Duration::from_micros(100);
+const PAUSE_PER_POOL_UNWATCHED: Duration = Duration::from_millis(5);
 const WATCHED_FOR: Duration = Duration::from_secs(30);
 const KEPT_MS: u64 = 15 * 60_000;
 const MOST_CHARTS: usize = 64;
@@ -45,7 +45,7 @@ impl Default for History {
     }
 }
 
-/// Runs until it is dropped.
+/// Samples the store until the future is dropped.
 pub(crate) async fn sample(state: &Arc<State>) {
     loop {
         let (history, state) = (&state.history, state.latest());
@@ -57,7 +57,7 @@ pub(crate) async fn sample(state: &Arc<State>) {
         let pools = tokio::task::spawn_blocking(sampling).await.unwrap_or_default();
         let sampled = Instant::now();
         tokio::time::sleep(SAMPLE_EVERY).await;
-        while sampled.elapsed() < history.rest_after(pools) {
+        while sampled.elapsed() < history.pause_after(pools) {
             tokio::time::sleep(SAMPLE_EVERY).await;
         }
     }
@@ -68,9 +68,10 @@ impl History {
         self.started.elapsed().as_millis() as u64
     }
 
-    fn rest_after(&self, pools: usize) -> Duration {
+    fn pause_after(&self, pools: usize) -> Duration {
         let is_watched = self.last_asked.lock().is_some_and(|asked| asked.elapsed() < WATCHED_FOR);
-        (if is_watched { REST_WATCHED } else { REST_UNWATCHED }) * u32::try_from(pools).unwrap_or(u32::MAX)
+        (if is_watched { PAUSE_PER_POOL_WATCHED } else { PAUSE_PER_POOL_UNWATCHED })
+            * u32::try_from(pools).unwrap_or(u32::MAX)
     }
 
     fn add(&self, venues: &[Snapshot], at_ms: u64) {
@@ -90,7 +91,7 @@ impl History {
         for points in charts.values_mut() {
             points.drain(..points.partition_point(|point| point.at_ms + KEPT_MS < at_ms));
         }
-        // Those that came closest to their limits stay.
+        // The charts of the pools that came closest to their limits are kept.
         let peak = |points: &VecDeque<Point>| points.iter().map(|point| point.fullness).fold(0.0, f64::max);
         let mut peaks: Vec<_> = charts.iter().map(|(name, points)| (peak(points), name.clone())).collect();
         peaks.sort_by(|a, b| b.0.total_cmp(&a.0));

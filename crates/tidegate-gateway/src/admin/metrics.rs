@@ -15,7 +15,7 @@ use tidegate::{CallCounts, PoolSnapshot, Snapshot};
 use super::status::{Status, fullness};
 
 pub(crate) const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
-/// These are there before they first happen, or Prometheus would miss the first.
+/// These series are reported as zero before their first event, or Prometheus would miss that event.
 const ALARMING_VERDICTS: [&str; 4] = ["rate_limited", "banned", "ambiguous", "none"];
 
 type Samples<'a> = Vec<(Vec<(&'static str, &'a str)>, f64)>;
@@ -102,7 +102,8 @@ fn deliveries(calls: &CallCounts) -> [(&'static str, u64); 3] {
     [("admitted", calls.admitted), ("refused", calls.refused), ("shared", calls.shared)]
 }
 
-/// Of a pool that is counted by account, endpoint or instrument, the counter that is closest to its limit.
+/// For each pool, the counter that is closest to its limit. A pool has several if it is counted by account, endpoint or
+/// instrument.
 fn fullest(venue: &Snapshot) -> impl Iterator<Item = &PoolSnapshot> {
     let namesakes = venue.pools.chunk_by(|a, b| a.name == b.name);
     let is_in_use = |pool: &&PoolSnapshot| !pool.scope.is_empty() || fullness(pool) > 0.0;

@@ -1,4 +1,4 @@
-//! The gateway's own pages.
+//! The gateway's own pages: the dashboard, `/status`, `/metrics` and the health check.
 
 pub(crate) mod history;
 pub(crate) mod metrics;
@@ -53,8 +53,8 @@ impl Page {
         }
     }
 
-    /// Whether it is the same on every gateway, and so needs no token.
-    pub(crate) fn tells_nothing(self) -> bool {
+    /// Whether the page is the same on every gateway, and so needs no token.
+    pub(crate) fn is_static(self) -> bool {
         matches!(self, Page::File(_) | Page::Health)
     }
 
@@ -66,7 +66,7 @@ impl Page {
                 "this page can only be read",
             ));
         }
-        let mut response = if self.tells_nothing() {
+        let mut response = if self.is_static() {
             self.make(state)
         } else {
             let owned = Arc::clone(state);

@@ -15,7 +15,7 @@ pub struct Status {
     store: String,
     pub(crate) venues: Vec<Snapshot>,
     pub(crate) in_doubt: Result<Vec<JournalItem>, Error>,
-    /// Why some of it is missing, if it is.
+    /// Why a part of the status is missing, if one is.
     pub(crate) error: Option<Error>,
     pub(crate) gateway: Option<GatewayStatus>,
 }
@@ -44,21 +44,21 @@ impl Status {
         })
     }
 
-    /// Blocks. A limiter that is cut off from the store still tells what it knows.
+    /// Reads the store, and so blocks. A limiter that is cut off from the store reports its own view.
     pub(crate) fn of_gateway(state: &State) -> Status {
         let (mut venues, mut error, mut seen) = (Vec::new(), None, Vec::new());
         let mut add = |read: Result<Snapshot, Error>| match read {
             Ok(snapshot) => venues.push(snapshot),
             Err(cause) => error = Some(cause),
         };
-        for backend in state.venues.iter() {
+        for backend in state.backends.iter() {
             let ledger = backend.venue.ledger_name();
             if !seen.contains(&ledger) {
                 add(backend.limiter.snapshot());
                 seen.push(ledger);
             }
         }
-        // Hooked bots also call hosts and venues that this gateway has no door to.
+        // Hooked bots also call hosts and venues for which this gateway has no backend.
         match state.store.ledgers() {
             Ok(all) => all
                 .iter()
@@ -71,7 +71,7 @@ impl Status {
             sharing: state.shares_reads(),
             audit_dropped: state.audit.as_ref().map(tidegate::Audit::dropped),
             serves: state
-                .venues
+                .backends
                 .iter()
                 .map(|backend| (backend.venue.name.clone(), backend.venue.ledger_name()))
                 .collect(),
@@ -85,12 +85,12 @@ impl Status {
         }
     }
 
-    /// The whole of it.
+    /// The status as JSON.
     pub fn json(&self) -> Value {
         json!(self.whole())
     }
 
-    /// The same as text. Going through a `Value` would take several times the memory, with many pools.
+    /// The status as JSON text. Going through a `Value` would take several times the memory, with many pools.
     pub(crate) fn text(&self) -> String {
         serde_json::to_string_pretty(&self.whole()).unwrap_or_default() + "\n"
     }

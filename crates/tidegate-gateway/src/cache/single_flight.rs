@@ -1,4 +1,5 @@
-//! The reads that others can share: waiting for budget, out, or lately answered.
+//! The table of reads that others can share. A flight is one upstream call, from its wait for budget until its reply is
+//! stale. The read that starts a flight is its leader, and those that join it are followers.
 
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
@@ -13,43 +14,43 @@ use tokio::time::Instant;
 
 use crate::proxy::refusal::Refusal;
 
-/// Whoever holds a receiver is waiting for it.
+/// A flight's stage. Each read that waits for the flight holds a receiver.
 pub(crate) type Flight = watch::Sender<Stage>;
 
 #[derive(Clone, Debug)]
 pub(crate) enum Stage {
     Queued,
-    Out(SendTime, Instant),
-    Landed(Arc<Landing>),
-    /// Its leader got no permit. That depends on who asked, so it is no answer for anyone else.
-    Grounded(Refusal),
+    InFlight(SendTime, Instant),
+    Done(Arc<FlightResult>),
+    /// The leader got no permit. That depends on which bot asked, so followers do not take it as their answer.
+    Refused(Refusal),
 }
 
 #[derive(Debug)]
-pub(crate) struct Landing {
+pub(crate) struct FlightResult {
     pub(crate) send_time: SendTime,
-    pub(crate) left: Instant,
+    pub(crate) sent_at: Instant,
     pub(crate) took: Span,
     pub(crate) answer: Result<(Parts, Bytes), Refusal>,
     /// `None` unless the venue's whole reply came.
     pub(crate) verdict: Option<Verdict>,
     /// The venue has stated a limit or a ban, which another call would meet too.
     pub(crate) states_a_limit: bool,
-    /// Worked out when first needed, since most replies are never asked for again.
+    /// How long the reply stays fresh. It is worked out when first needed, since most replies are never shared.
     pub(crate) lasts: OnceLock<Option<Span>>,
 }
 
-impl Landing {
-    /// Whether this will do for another read, made at `asked`. A failure does not, since that read's own call may
-    /// succeed. A rate limit does for those who were waiting, unless an exit depends on their getting a try.
-    pub(crate) fn will_do(&self, read: &Quote, sharing: &Sharing, asked: Instant) -> bool {
+impl FlightResult {
+    /// Whether this result can answer another read, made at `asked`. A failure cannot, since that read's own call may
+    /// succeed. A rate limit answers the reads that were waiting for it, except one that an exit needs.
+    pub(crate) fn satisfies(&self, read: &Quote, sharing: &Sharing, asked: Instant) -> bool {
         let lasts = match (&self.answer, self.verdict) {
             (Ok((head, body)), Some(Verdict::Ok)) => {
                 *self.lasts.get_or_init(|| sharing.lasts(&self.send_time, self.took, &head.headers, body))
             }
             _ => (self.states_a_limit && !read.serves_exit()).then_some(self.took),
         };
-        lasts.is_some_and(|lasts| Span::from(asked - self.left) < lasts)
+        lasts.is_some_and(|lasts| Span::from(asked - self.sent_at) < lasts)
     }
 }
 
@@ -63,19 +64,19 @@ pub(crate) enum Role {
 }
 
 impl Flights {
-    /// Joins the read's flight, or starts a new one if there is none or it `is_useless`.
-    pub(crate) fn board(
+    /// Joins the read's flight, or starts a new one if there is none or it `is_unusable`.
+    pub(crate) fn join(
         &self,
         sharing: &Sharing,
-        is_useless: impl FnOnce(&Flight) -> bool,
+        is_unusable: impl FnOnce(&Flight) -> bool,
     ) -> (Role, Flight, watch::Receiver<Stage>) {
         let mut flights = self.0.lock();
-        if let Some(flight) = flights.get(&sharing.identity).filter(|flight| !is_useless(flight)) {
+        if let Some(flight) = flights.get(&sharing.identity).filter(|flight| !is_unusable(flight)) {
             return (Role::Follower, flight.clone(), flight.subscribe());
         }
-        let (flight, seat) = watch::channel(Stage::Queued);
+        let (flight, receiver) = watch::channel(Stage::Queued);
         flights.insert(sharing.identity, flight.clone());
-        (Role::Leader, flight, seat)
+        (Role::Leader, flight, receiver)
     }
 
     /// Forgets a flight, unless a later one has taken its place.

@@ -1,31 +1,31 @@
-//! Slow work, done where it holds up no other call.
+//! Runs slow work on Tokio's blocking threads, where it delays no other call.
 
 use tokio::sync::Semaphore;
 
 /// Parsing more than this can take milliseconds.
 const LARGE: usize = 128 << 10;
 
-/// Runs two pieces of work at a time, since each can take much memory, and a thread that orders need.
+/// Runs at most two jobs at a time. Each can take much memory, and a core that orders need.
 #[derive(Debug)]
-pub(crate) struct Aside(Semaphore);
+pub(crate) struct BlockingPool(Semaphore);
 
-impl Default for Aside {
-    fn default() -> Aside {
-        Aside(Semaphore::new(2))
+impl Default for BlockingPool {
+    fn default() -> BlockingPool {
+        BlockingPool(Semaphore::new(2))
     }
 }
 
-impl Aside {
+impl BlockingPool {
     pub(crate) async fn run<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> T {
         let _turn = self.0.acquire().await;
-        // It fails only if the work has panicked, or the process is ending.
+        // The task fails only if the work has panicked, or the process is ending.
         tokio::task::spawn_blocking(work)
             .await
             .unwrap_or_else(|failure| std::panic::resume_unwind(Box::new(failure)))
     }
 }
 
-/// Whether a body is worth parsing aside.
+/// Whether a body is large enough to be parsed on a blocking thread.
 pub(crate) fn is_large(body: &[u8]) -> bool {
     body.len() > LARGE
 }

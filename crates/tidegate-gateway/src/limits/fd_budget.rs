@@ -1,7 +1,6 @@
 //! Keeps within the limit on open files, in such a way that the last of them go to cancels and exits.
 //!
-//! As sockets run short, reads are turned away first and orders next, and clients that are only sitting on a
-//! connection lose it.
+//! As sockets run short, reads are refused first and orders next, and clients with an idle connection are evicted.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -18,21 +17,21 @@ use tokio_util::sync::CancellationToken;
 
 use crate::proxy::refusal::Refusal;
 
-/// Whatever the limit on files, since each connection takes memory.
+/// The most sockets, however high the limit on open files is, since each connection takes memory.
 const MOST_SOCKETS: usize = 100_000;
-/// For the store, the logs and looking names up.
+/// The files that are kept back for the store, the logs and DNS.
 const OTHER_FILES: usize = 64;
-/// The sockets in one step of a [`Need`], at most.
+/// Each step of a [`Need`] stands for this many sockets, or for fewer under a low limit.
 const STEP: usize = 16;
-/// A client that has been silent for less than this may be about to speak.
+/// A client that has been idle for less than this may be about to send, and is not evicted.
 const GRACE: Duration = Duration::from_millis(500);
 
-/// What a socket is wanted for. Each number is how many steps of sockets it leaves to the needs above it.
+/// What a socket is wanted for. The number is how many steps of sockets must stay free for more urgent needs.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Need {
     CancelOrExit = 0,
     /// A new client, which may bring a cancel or an exit.
-    Newcomer = 2,
+    NewClient = 2,
     PossibleExit = 4,
     Entry = 6,
     ReadForExit = 7,
@@ -52,27 +51,27 @@ impl Need {
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Sockets {
-    /// Those of clients, and those to venues.
+pub(crate) struct FdBudget {
+    /// The open sockets, from clients and to venues.
     pub(crate) count: ConnectionCount,
     most: AtomicUsize,
-    /// By the address of each.
-    visitors: Mutex<HashMap<usize, Arc<Visitor>>>,
+    /// The connected clients, by the memory address of their state.
+    clients: Mutex<HashMap<usize, Arc<ClientState>>>,
     shortage: Notify,
 }
 
 #[derive(Debug)]
-struct Visitor {
-    dismissed: CancellationToken,
-    /// `None` while the gateway owes it an answer.
+struct ClientState {
+    evicted: CancellationToken,
+    /// `None` while the gateway owes the client an answer.
     idle_since: Mutex<Option<Instant>>,
 }
 
-/// A client's hold on a socket.
+/// Counts one client's socket, and tracks whether it is idle. Dropping it takes the client off the list.
 #[derive(Debug)]
-pub(crate) struct Visit {
-    visitor: Arc<Visitor>,
-    sockets: Arc<Sockets>,
+pub(crate) struct ClientSocket {
+    client: Arc<ClientState>,
+    sockets: Arc<FdBudget>,
     _counted: Counted,
 }
 
@@ -85,7 +84,7 @@ fn most_files() -> usize {
     usize::MAX
 }
 
-impl Sockets {
+impl FdBudget {
     /// Reads the limit on files, which can be changed while the gateway runs.
     pub(crate) fn measure(&self) {
         self.most.store(most_files().saturating_sub(OTHER_FILES).clamp(STEP, MOST_SOCKETS), Relaxed);
@@ -103,12 +102,12 @@ impl Sockets {
         has_room
     }
 
-    /// A cancel or an exit always gets its try.
+    /// Refuses a call for which no socket is left. A cancel or an exit is never refused.
     pub(crate) fn check(&self, need: Need) -> Result<(), Refusal> {
         if self.has_room(need) || matches!(need, Need::CancelOrExit) {
             Ok(())
         } else {
-            Err(Refusal::crowded())
+            Err(Refusal::out_of_sockets())
         }
     }
 
@@ -117,57 +116,57 @@ impl Sockets {
         most - need as usize * STEP.min(most / 16)
     }
 
-    /// Resolves once a socket has been wanted in vain.
+    /// Resolves once a need has found no socket free.
     pub(crate) async fn shortage(&self) {
         self.shortage.notified().await;
     }
 
-    /// Dismisses the clients that have been idle for longest, until there is room to spare. Gives how many.
-    pub(crate) fn dismiss_idle(&self) -> usize {
+    /// Evicts the clients that have been idle for longest, until there is room to spare. Returns how many.
+    pub(crate) fn evict_idle(&self) -> usize {
         let excess = self.count.total().saturating_sub(self.bound(Need::Read) / 4 * 3);
-        let idle_for_long = |visitor: &Arc<Visitor>| {
-            let since = visitor.idle_since.lock().filter(|since| since.elapsed() >= GRACE)?;
-            Some((since, Arc::clone(visitor)))
+        let idle_for_long = |client: &Arc<ClientState>| {
+            let since = client.idle_since.lock().filter(|since| since.elapsed() >= GRACE)?;
+            Some((since, Arc::clone(client)))
         };
-        let mut idle: Vec<_> = self.visitors.lock().values().filter_map(idle_for_long).collect();
+        let mut idle: Vec<_> = self.clients.lock().values().filter_map(idle_for_long).collect();
         idle.sort_unstable_by_key(|(since, _)| *since);
         idle.truncate(excess);
-        idle.iter().for_each(|(_, visitor)| visitor.dismissed.cancel());
+        idle.iter().for_each(|(_, client)| client.evicted.cancel());
         idle.len()
     }
 
-    /// A drain dismisses every visitor.
-    pub(crate) fn welcome(self: &Arc<Sockets>, draining: &CancellationToken) -> Visit {
+    /// Registers a new client. Cancelling `draining` evicts it.
+    pub(crate) fn register(self: &Arc<FdBudget>, draining: &CancellationToken) -> ClientSocket {
         let idle_since = Mutex::new(Some(Instant::now()));
-        let visitor = Arc::new(Visitor { dismissed: draining.child_token(), idle_since });
-        self.visitors.lock().insert(Arc::as_ptr(&visitor).addr(), Arc::clone(&visitor));
-        Visit { visitor, sockets: Arc::clone(self), _counted: self.count.count() }
+        let client = Arc::new(ClientState { evicted: draining.child_token(), idle_since });
+        self.clients.lock().insert(Arc::as_ptr(&client).addr(), Arc::clone(&client));
+        ClientSocket { client, sockets: Arc::clone(self), _counted: self.count.count() }
     }
 }
 
-impl Visit {
-    /// Cancelled when the connection is to close, as soon as no answer is owed on it.
-    pub(crate) fn dismissed(&self) -> &CancellationToken {
-        &self.visitor.dismissed
+impl ClientSocket {
+    /// A token that is cancelled when the connection should close. It closes as soon as no answer is owed on it.
+    pub(crate) fn evicted(&self) -> &CancellationToken {
+        &self.client.evicted
     }
 
-    /// A whole request has come.
+    /// Marks the client as busy, because a whole request has come.
     pub(crate) fn serve(&self) {
-        *self.visitor.idle_since.lock() = None;
+        *self.client.idle_since.lock() = None;
     }
 
-    /// It is the client's move: to take its answer, or to send a request or the rest of one.
+    /// Marks the client as idle: it has yet to read its answer, or to send a request or the rest of one.
     pub(crate) fn await_client(&self) {
-        *self.visitor.idle_since.lock() = Some(Instant::now());
+        *self.client.idle_since.lock() = Some(Instant::now());
     }
 
     pub(crate) fn is_being_served(&self) -> bool {
-        self.visitor.idle_since.lock().is_none()
+        self.client.idle_since.lock().is_none()
     }
 }
 
-impl Drop for Visit {
+impl Drop for ClientSocket {
     fn drop(&mut self) {
-        self.sockets.visitors.lock().remove(&Arc::as_ptr(&self.visitor).addr());
+        self.sockets.clients.lock().remove(&Arc::as_ptr(&self.client).addr());
     }
 }

@@ -1,4 +1,4 @@
-//! Bounds the memory that large requests take together, and that large replies do.
+//! Bounds the memory that request or reply bodies take together.
 
 use std::sync::Arc;
 
@@ -6,35 +6,37 @@ use bytes::Bytes;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 #[derive(Debug)]
-pub(crate) struct Memory {
+pub(crate) struct MemoryBudget {
     room: Arc<Semaphore>,
-    /// So much of each is not counted, so that an order or a cancel never has to compete.
+    /// The first bytes of each message are free, so that an order or a cancel never has to compete for memory.
     small: usize,
 }
 
-/// One message's share, which comes free when this is dropped.
+/// One message's share of a budget, which is released when this is dropped.
 #[derive(Debug, Default)]
-pub(crate) struct Booking(Option<OwnedSemaphorePermit>);
+pub(crate) struct Reservation(Option<OwnedSemaphorePermit>);
 
-impl Memory {
-    pub(crate) fn for_requests() -> Memory {
-        Memory { room: Arc::new(Semaphore::new(128 << 20)), small: 8 << 10 }
+impl MemoryBudget {
+    pub(crate) fn for_requests() -> MemoryBudget {
+        MemoryBudget { room: Arc::new(Semaphore::new(128 << 20)), small: 8 << 10 }
     }
 
-    pub(crate) fn for_replies() -> Memory {
-        Memory { room: Arc::new(Semaphore::new(256 << 20)), small: 64 << 10 }
+    pub(crate) fn for_replies() -> MemoryBudget {
+        MemoryBudget { room: Arc::new(Semaphore::new(256 << 20)), small: 64 << 10 }
     }
 
-    /// Grows a booking to cover a message of `size` bytes. False if there is no room.
-    pub(crate) fn cover(&self, booking: &mut Booking, size: usize) -> bool {
-        let covered = self.small + booking.0.as_ref().map_or(0, OwnedSemaphorePermit::num_permits);
+    /// Grows a reservation to cover a message of `size` bytes. Returns false if there is no room.
+    pub(crate) fn cover(&self, reservation: &mut Reservation, size: usize) -> bool {
+        let covered = self.small + reservation.0.as_ref().map_or(0, OwnedSemaphorePermit::num_permits);
         if size <= covered {
             return true;
         }
         let more = u32::try_from(size - covered).ok();
-        match (more.and_then(|more| Arc::clone(&self.room).try_acquire_many_owned(more).ok()), &mut booking.0)
-        {
-            (Some(more), Some(booked)) => booked.merge(more),
+        match (
+            more.and_then(|more| Arc::clone(&self.room).try_acquire_many_owned(more).ok()),
+            &mut reservation.0,
+        ) {
+            (Some(more), Some(reserved)) => reserved.merge(more),
             (Some(more), none) => *none = Some(more),
             (None, _) => return false,
         }
@@ -42,19 +44,19 @@ impl Memory {
     }
 }
 
-impl Booking {
-    /// Keeps the booking for as long as anything holds these bytes, as a client that is slow to read does.
+impl Reservation {
+    /// Keeps the reservation until the last copy of `bytes` is dropped, since a slow client keeps its reply in memory.
     pub(crate) fn tie_to(self, bytes: Bytes) -> Bytes {
-        struct Booked {
+        struct Reserved {
             bytes: Bytes,
-            _booking: Booking,
+            _reservation: Reservation,
         }
-        impl AsRef<[u8]> for Booked {
+        impl AsRef<[u8]> for Reserved {
             fn as_ref(&self) -> &[u8] {
                 &self.bytes
             }
         }
-        if self.0.is_some() { Bytes::from_owner(Booked { bytes, _booking: self }) } else { bytes }
+        if self.0.is_some() { Bytes::from_owner(Reserved { bytes, _reservation: self }) } else { bytes }
     }
 }
 
@@ -64,12 +66,13 @@ mod tests {
 
     #[test]
     fn a_reply_keeps_its_memory_until_its_last_copy_is_dropped_and_small_ones_need_none() {
-        let (memory, mut booking) = (Memory::for_replies(), Booking::default());
-        let fits = |size| memory.cover(&mut Booking::default(), size);
+        let (memory, mut reservation) = (MemoryBudget::for_replies(), Reservation::default());
+        let fits = |size| memory.cover(&mut Reservation::default(), size);
         assert!(
-            memory.cover(&mut booking, 100 << 20) && memory.cover(&mut booking, (256 << 20) + (64 << 10))
+            memory.cover(&mut reservation, 100 << 20)
+                && memory.cover(&mut reservation, (256 << 20) + (64 << 10))
         );
-        let copy = booking.tie_to(Bytes::from_static(b"reply")).slice(1..);
+        let copy = reservation.tie_to(Bytes::from_static(b"reply")).slice(1..);
         assert_eq!([64 << 10, (64 << 10) + 1, usize::MAX].map(fits), [true, false, false]);
         drop(copy);
         assert!(fits(256 << 20));

@@ -11,42 +11,42 @@ use tidegate::embed::Quote;
 const MOST_READS_HELD: usize = 80;
 /// A read that an exit needs still has a place when the bot's other reads have taken theirs.
 const MOST_READS_HELD_FOR_EXITS: usize = 90;
-/// How long any further read may wait: just long enough for first contact.
-pub(crate) const A_MOMENT: Duration = Duration::from_millis(1_100);
+/// How long a read without a slot may wait. It is just long enough for the limiter's first call to a venue to return.
+pub(crate) const SHORT_WAIT: Duration = Duration::from_millis(1_100);
 
-/// How many reads each bot has waiting at their leisure.
+/// Counts each bot's waiting reads. Only a read that gets a slot may wait for as long as it likes.
 #[derive(Debug, Default)]
-pub(crate) struct Crowd {
-    /// By a hash of the bot's name.
-    seated: Mutex<HashMap<u64, usize>>,
+pub(crate) struct ReadSlots {
+    /// The count of waiting reads, by a hash of the bot's name.
+    waiting: Mutex<HashMap<u64, usize>>,
     names: RandomState,
 }
 
-pub(crate) struct Seat<'a> {
-    crowd: &'a Crowd,
+pub(crate) struct ReadSlot<'a> {
+    read_slots: &'a ReadSlots,
     bot: u64,
 }
 
-impl Crowd {
-    /// `None` if the bot has too many reads waiting already.
-    pub(crate) fn seat(&self, read: &Quote) -> Option<Seat<'_>> {
+impl ReadSlots {
+    /// Takes a slot for a read, unless its bot has too many reads waiting already.
+    pub(crate) fn take(&self, read: &Quote) -> Option<ReadSlot<'_>> {
         let bot = self.names.hash_one(read.bot());
         let most = if read.serves_exit() { MOST_READS_HELD_FOR_EXITS } else { MOST_READS_HELD };
-        let mut seated = self.seated.lock();
-        let count = seated.entry(bot).or_default();
+        let mut waiting = self.waiting.lock();
+        let count = waiting.entry(bot).or_default();
         (*count < most).then(|| {
             *count += 1;
-            Seat { crowd: self, bot }
+            ReadSlot { read_slots: self, bot }
         })
     }
 }
 
-impl Drop for Seat<'_> {
+impl Drop for ReadSlot<'_> {
     fn drop(&mut self) {
-        let mut seated = self.crowd.seated.lock();
-        match seated.get_mut(&self.bot) {
+        let mut waiting = self.read_slots.waiting.lock();
+        match waiting.get_mut(&self.bot) {
             Some(count) if *count > 1 => *count -= 1,
-            _ => drop(seated.remove(&self.bot)),
+            _ => drop(waiting.remove(&self.bot)),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! `/VENUE@BOT/<the venue's own path>`.
+//! Splits a request's path, `/VENUE@BOT/<the venue's own path>`, into its parts. `@BOT` is optional.
 
 use std::borrow::Cow;
 

@@ -12,16 +12,16 @@ use super::refusal::Refusal;
 const LONGEST_WAIT: Duration = Duration::from_secs(600);
 
 /// What `Tidegate-Bot`, `Tidegate-Priority` and `Tidegate-Max-Wait` ask for.
-pub(crate) struct Wishes<'a> {
+pub(crate) struct ControlHeaders<'a> {
     pub(crate) bot: Option<&'a str>,
     priority: Option<Priority>,
     pub(crate) max_wait: Option<Duration>,
 }
 
-impl Wishes<'_> {
-    pub(crate) fn read(headers: &HeaderMap) -> Result<Wishes<'_>, Refusal> {
-        let wish = |name: &str| {
-            // A request has few headers, and looking through them beats parsing a name to look it up by.
+impl ControlHeaders<'_> {
+    pub(crate) fn read(headers: &HeaderMap) -> Result<ControlHeaders<'_>, Refusal> {
+        let header = |name: &str| {
+            // A request has few headers, so a scan is quicker than parsing the name for a look-up.
             let found = headers.iter().find(|(given, _)| given.as_str().eq_ignore_ascii_case(name));
             let text = found.map(|(_, value)| std::str::from_utf8(value.as_bytes()));
             text.transpose().map_err(|_| Refusal::bad_request(format!("{name} is not UTF-8 text")))
@@ -36,10 +36,10 @@ impl Wishes<'_> {
                 Refusal::bad_request("Tidegate-Max-Wait must be a number of seconds, such as 2.5")
             })
         };
-        Ok(Wishes {
-            bot: wish("Tidegate-Bot")?,
-            priority: wish("Tidegate-Priority")?.map(priority).transpose()?,
-            max_wait: wish("Tidegate-Max-Wait")?.map(wait).transpose()?,
+        Ok(ControlHeaders {
+            bot: header("Tidegate-Bot")?,
+            priority: header("Tidegate-Priority")?.map(priority).transpose()?,
+            max_wait: header("Tidegate-Max-Wait")?.map(wait).transpose()?,
         })
     }
 
@@ -49,9 +49,9 @@ impl Wishes<'_> {
     }
 }
 
-/// Removes what concerns only the client's connection to us.
+/// Removes the headers that concern only the client's connection to the gateway.
 pub(crate) fn strip_request(headers: &mut HeaderMap, body_length: usize) {
-    // Chunks go on in one piece. hyper would state no length for an empty one, which some servers refuse.
+    // A chunked body is sent on in one piece. hyper would state no length for an empty one, which some servers refuse.
     if headers.contains_key(TRANSFER_ENCODING) {
         headers.insert(CONTENT_LENGTH, body_length.into());
     }

@@ -1,4 +1,5 @@
-//! One call's way through the gateway: price it, then wait and send it, or share another's reply.
+//! Proxies one HTTP request: prices it, and then either waits for budget and sends it, or shares another request's
+//! reply.
 
 pub(crate) mod address;
 pub(crate) mod headers;
@@ -21,14 +22,14 @@ use tidegate::embed::journal::OrderAction;
 use tidegate::embed::{Dispatch, Quote, Sharing, WaitMode};
 
 use self::address::Address;
-use self::headers::Wishes;
+use self::headers::ControlHeaders;
 use self::refusal::{Refusal, Response};
 use self::round_trip::RoundTrip;
-use self::wait_limits::{Patience, stopped};
+use self::wait_limits::{WaitLimits, stopped};
 use crate::cache::shared_read::SharedRead;
 use crate::limits::blocking_pool::is_large;
 use crate::limits::fd_budget::Need;
-use crate::limits::read_slots::A_MOMENT;
+use crate::limits::read_slots::SHORT_WAIT;
 use crate::server::State;
 use crate::server::backends::Backend;
 use crate::server::client::Client;
@@ -42,7 +43,8 @@ struct Priced {
     order_action: Option<Box<OrderAction>>,
 }
 
-/// A client's hang-up withdraws a call that has not left yet, unless it is a cancel that names its order.
+/// Answers one request. If the client hangs up before the request is sent, it is withdrawn, unless it is a cancel that
+/// names its order.
 pub(crate) async fn forward(
     request: Request<Incoming>,
     client: &Client,
@@ -54,7 +56,7 @@ pub(crate) async fn forward(
         return Err(Refusal::bad_request("the gateway carries HTTP requests and WebSockets, not tunnels"));
     }
     let (body, _memory) = request_body::read(&parts, body, client, state).await?;
-    client.visit.serve();
+    client.socket.serve();
     let priced = if is_large(&body) {
         let owned = (Arc::clone(backend), Arc::clone(state));
         Box::pin(state.parsing.run(move || price(parts, body, &owned.0, &owned.1))).await?
@@ -75,10 +77,14 @@ fn price(mut parts: Parts, body: Bytes, backend: &Backend, state: &State) -> Res
     address.check_length()?;
     let call = Call::new(parts.method.as_str(), &*address.target).body(&body[..]);
     let call = address.bot.as_deref().into_iter().fold(call, Call::bot);
-    let wishes = Wishes::read(&parts.headers)?;
-    let patience = Patience::new(wishes.max_wait, state.settings.max_wait);
-    let call =
-        wishes.apply(call).max_wait(patience.usual).client_timeout(patience.usual).signed().deferred_send();
+    let controls = ControlHeaders::read(&parts.headers)?;
+    let wait_limits = WaitLimits::new(controls.max_wait, state.settings.max_wait);
+    let call = controls
+        .apply(call)
+        .max_wait(wait_limits.usual)
+        .client_timeout(wait_limits.usual)
+        .signed()
+        .deferred_send();
     // What is priced must be what is sent, so a header that will be dropped is dropped first.
     headers::strip_request(&mut parts.headers, body.len());
     let call = backend.venue.request_headers().fold(call, |call, name| match parts.headers.get(name) {
@@ -92,9 +98,9 @@ fn price(mut parts: Parts, body: Bytes, backend: &Backend, state: &State) -> Res
     let is_named_cancel = quote.is_named_cancel(&call);
     // A call with a nonce would be overtaken by its client's next one, so a longer wait would gain it nothing.
     if is_named_cancel && !quote.takes_a_turn() {
-        quote.extend_wait(patience.for_named_cancel.into());
+        quote.extend_wait(wait_limits.for_named_cancel.into());
     }
-    state.sockets.check(Need::of(&quote))?;
+    state.fd_budget.check(Need::of(&quote))?;
     let sharing = state.shares_reads().then(|| quote.sharing(&call, &parts.headers)).flatten();
     // Where a venue wants a key in a header, a call with none can neither place an order nor see one.
     let may_trade = backend.venue.key_header().is_none_or(|name| parts.headers.contains_key(name));
@@ -108,21 +114,21 @@ fn price(mut parts: Parts, body: Bytes, backend: &Backend, state: &State) -> Res
     }))
 }
 
-/// The rarer ways are on the heap, so that a waiting call takes little memory.
+/// Waits for budget and sends. The futures of later steps are boxed, so that a waiting call takes little memory.
 async fn send(
     mut priced: Box<Priced>,
     client: &Client,
     backend: &Arc<Backend>,
     state: &Arc<State>,
 ) -> Result<Response, Refusal> {
-    let seat = priced.quote.is_read().then(|| state.crowd.seat(&priced.quote));
-    if let Some(None) = seat {
-        priced.quote.hurry(A_MOMENT.into());
+    let slot = priced.quote.is_read().then(|| state.read_slots.take(&priced.quote));
+    if let Some(None) = slot {
+        priced.quote.hurry(SHORT_WAIT.into());
     }
     if let Some(sharing) = priced.sharing.take() {
         let Priced { request, quote, .. } = *priced;
         let mut reading =
-            Box::pin(SharedRead::new(request, quote, sharing, backend, state).answer(seat.flatten()));
+            Box::pin(SharedRead::new(request, quote, sharing, backend, state).answer(slot.flatten()));
         return client.while_here(reading.as_mut()).await.ok_or_else(Refusal::hung_up)?;
     }
     let needed_client = (!priced.is_named_cancel).then_some(client);
@@ -131,7 +137,7 @@ async fn send(
         Some(client) => client.while_here(waiting).await.ok_or_else(Refusal::hung_up)??,
         None => waiting.await?,
     };
-    drop(seat);
+    drop(slot);
     let order_action = priced.order_action;
     let mut round_trip =
         RoundTrip { request: priced.request, dispatch, client: needed_client, backend, state };
@@ -144,6 +150,7 @@ async fn send(
     Ok(answered.await?.response)
 }
 
+/// Waits for budget, unless the gateway shuts down first.
 pub(crate) async fn wait(quote: Quote, backend: &Backend, state: &State) -> Result<Dispatch, Refusal> {
     let serves_exit = quote.serves_exit();
     if state.draining.is_cancelled() && !serves_exit {

@@ -1,6 +1,7 @@
-//! What the gateway says in a venue's place.
+//! The replies that the gateway makes itself, in the venue's own error format.
 //!
-//! Not sent is always a 4xx, and maybe sent a 504: clients read any 5xx as "may have happened".
+//! A call that was not sent always gets a 4xx, and one that may have been sent gets a 504, because clients read any 5xx
+//! as "may have happened".
 
 use std::time::Duration;
 
@@ -26,7 +27,7 @@ pub(crate) struct Refusal {
 }
 
 impl Refusal {
-    /// One that waiting will not cure.
+    /// A refusal that waiting will not cure.
     pub(crate) fn invalid(status: StatusCode, reason: &'static str, message: impl Into<String>) -> Refusal {
         Refusal { status, reason, message: message.into(), retry_after: None, closes_connection: false }
     }
@@ -35,13 +36,13 @@ impl Refusal {
         Refusal::invalid(StatusCode::BAD_REQUEST, ErrorKind::Invalid.as_str(), message)
     }
 
-    /// One that clients should read as a rate limit, and try again.
-    pub(crate) fn for_now(reason: &'static str, message: impl Into<String>) -> Refusal {
+    /// A refusal that clients should read as a rate limit, and try again after.
+    pub(crate) fn temporary(reason: &'static str, message: impl Into<String>) -> Refusal {
         Refusal::invalid(StatusCode::TOO_MANY_REQUESTS, reason, message)
     }
 
     pub(crate) fn shutting_down() -> Refusal {
-        Refusal::for_now("shutting_down", "the gateway is shutting down")
+        Refusal::temporary("shutting_down", "the gateway is shutting down")
     }
 
     pub(crate) fn hung_up() -> Refusal {
@@ -49,22 +50,22 @@ impl Refusal {
     }
 
     pub(crate) fn unreachable(venue: &str, cause: &str) -> Refusal {
-        Refusal::for_now("unreachable", format!("{venue} cannot be reached ({cause})"))
+        Refusal::temporary("unreachable", format!("{venue} cannot be reached ({cause})"))
     }
 
-    pub(crate) fn crowded() -> Refusal {
-        let refusal = Refusal::for_now("overloaded", "the gateway has too many connections open");
+    pub(crate) fn out_of_sockets() -> Refusal {
+        let refusal = Refusal::temporary("overloaded", "the gateway has too many connections open");
         Refusal { closes_connection: true, ..refusal }
     }
 
     pub(crate) fn into_response(self, answers: Option<&Answers>) -> Response {
-        // Clients go by the body, and a held order is one to try again later.
-        let is_for_now =
+        // Clients classify an error by its body, and a held order is one to try again later.
+        let is_temporary =
             self.status == StatusCode::TOO_MANY_REQUESTS || self.reason == ErrorKind::InDoubt.as_str();
-        let answer = if is_for_now { Answer::RateLimited } else { Answer::Invalid };
+        let answer = if is_temporary { Answer::RateLimited } else { Answer::Invalid };
         let message = format!("Tidegate did not send this call: {}", self.message);
         let mut response =
-            in_venues_words(self.status, answers.unwrap_or(&Answers::default()).body(answer, &message));
+            in_venue_format(self.status, answers.unwrap_or(&Answers::default()).body(answer, &message));
         let seconds =
             self.retry_after.map_or(1, |wait| wait.as_secs() + u64::from(wait.subsec_nanos() > 0)).max(1);
         response.headers_mut().insert(RETRY_AFTER, seconds.into());
@@ -95,12 +96,12 @@ impl From<Error> for Refusal {
 pub(crate) fn outcome_unknown(answers: &Answers, cause: &str) -> Response {
     let message =
         format!("Tidegate sent this call but got no whole reply ({cause}). Execution status unknown.");
-    let mut response = in_venues_words(StatusCode::GATEWAY_TIMEOUT, answers.body(Answer::Unknown, &message));
+    let mut response = in_venue_format(StatusCode::GATEWAY_TIMEOUT, answers.body(Answer::Unknown, &message));
     response.headers_mut().insert("tidegate-outcome", HeaderValue::from_static("unknown"));
     response
 }
 
-fn in_venues_words(status: StatusCode, body: String) -> Response {
+fn in_venue_format(status: StatusCode, body: String) -> Response {
     if body.starts_with(['{', '[']) { json(status, body) } else { own(status, PLAIN_TEXT, body) }
 }
 

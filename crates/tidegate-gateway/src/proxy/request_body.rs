@@ -10,44 +10,45 @@ use hyper::body::{Body, Incoming};
 use tokio::time::timeout;
 
 use super::refusal::Refusal;
-use crate::limits::memory::Booking;
+use crate::limits::memory::Reservation;
 use crate::server::State;
 use crate::server::client::Client;
 
 const LARGEST: usize = 1 << 20;
-/// A head is in the connection's buffer, which has doubled to hold it, and its target is copied once.
+/// How many times a head counts against the memory budget. The connection's buffer has doubled to hold it, and its
+/// target is copied once.
 const HEAD_COPIES: usize = 3;
 const READ_TIMEOUT: Duration = Duration::from_secs(10);
 const DISCARD_TIMEOUT: Duration = Duration::from_millis(500);
 
-/// The booking covers the head too.
+/// Returns the body, and the memory reservation that covers it and the head.
 pub(crate) async fn read(
     head: &Parts,
     mut body: Incoming,
     client: &Client,
     state: &State,
-) -> Result<(Bytes, Booking), Refusal> {
-    let (head_size, mut booking) = (size_of_head(head) * HEAD_COPIES, Booking::default());
-    let mut book = |body_size: usize| {
-        let has_room = state.requests.cover(&mut booking, head_size + body_size);
+) -> Result<(Bytes, Reservation), Refusal> {
+    let (head_size, mut reservation) = (size_of_head(head) * HEAD_COPIES, Reservation::default());
+    let mut reserve = |body_size: usize| {
+        let has_room = state.requests.cover(&mut reservation, head_size + body_size);
         if has_room {
             Ok(())
         } else {
-            Err(Refusal::for_now("overloaded", "too many large requests are waiting"))
+            Err(Refusal::temporary("overloaded", "too many large requests are waiting"))
         }
     };
     if body.is_end_stream() {
-        return book(0).map(|()| (Bytes::new(), booking));
+        return reserve(0).map(|()| (Bytes::new(), reservation));
     }
     // On the heap, so that a call need not keep room for this while it waits.
     let read = Box::pin(async {
-        let reading = timeout(READ_TIMEOUT, gather(&mut body, book));
-        let read = match client.visit.dismissed().run_until_cancelled(reading).await {
+        let reading = timeout(READ_TIMEOUT, gather(&mut body, reserve));
+        let read = match client.socket.evicted().run_until_cancelled(reading).await {
             Some(Ok(read)) => read,
             // Not a 408, which clients read as "may have happened".
             Some(Err(_)) => return Err(Refusal::bad_request("its body took too long to arrive")),
             None if state.draining.is_cancelled() => return Err(Refusal::shutting_down()),
-            None => return Err(Refusal::crowded()),
+            None => return Err(Refusal::out_of_sockets()),
         };
         if read.is_err() {
             // A client that is still writing when the connection closes sees a reset instead of the answer.
@@ -55,13 +56,13 @@ pub(crate) async fn read(
         }
         read
     });
-    Ok((read.await?, booking))
+    Ok((read.await?, reservation))
 }
 
-/// Books what has arrived, not what might: a small body in chunks states no length.
+/// Reserves memory as the bytes arrive, since a chunked body states no length.
 async fn gather(
     body: &mut Incoming,
-    mut book: impl FnMut(usize) -> Result<(), Refusal>,
+    mut reserve: impl FnMut(usize) -> Result<(), Refusal>,
 ) -> Result<Bytes, Refusal> {
     if body.size_hint().lower() > LARGEST as u64 {
         return Err(too_large());
@@ -74,9 +75,9 @@ async fn gather(
         if bytes.len() > LARGEST {
             return Err(too_large());
         }
-        book(bytes.len())?;
+        reserve(bytes.len())?;
     }
-    book(bytes.len()).map(|()| bytes.into_boxed_slice().into())
+    reserve(bytes.len()).map(|()| bytes.into_boxed_slice().into())
 }
 
 fn size_of_head(head: &Parts) -> usize {

@@ -106,7 +106,7 @@ impl RoundTrip<'_> {
         let connection = match upstream.connections.idle() {
             Some(connection) => connection,
             None => {
-                if let Err(refusal) = state.sockets.check(Need::of(dispatch.quote())) {
+                if let Err(refusal) = state.fd_budget.check(Need::of(dispatch.quote())) {
                     dispatch.refuse(Error::new(ErrorKind::Overloaded, "no socket is free"));
                     return Err(refusal);
                 }

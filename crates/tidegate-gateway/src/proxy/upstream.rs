@@ -1,4 +1,4 @@
-//! The way to one venue: for requests, and for the handshakes of WebSockets.
+//! The gateway's connections to one venue, for requests and for WebSocket handshakes.
 
 use std::pin::pin;
 use std::time::Duration;
@@ -12,13 +12,13 @@ use http_body_util::Full;
 use hyper::upgrade::Upgraded;
 use tidegate::Error;
 use tidegate::embed::http::{
-    Connection, ConnectionCount, ConnectionPool, Connector, Sent, TIMED_OUT, faithful_client, gather,
+    Connection, ConnectionCount, ConnectionPool, Connector, Sent, TIMED_OUT, case_preserving_client, gather,
     host_header, root_cause,
 };
 use tidegate::embed::venue::Access;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use crate::limits::memory::{Booking, Memory};
+use crate::limits::memory::{MemoryBudget, Reservation};
 use crate::server::client::Client;
 
 const LARGEST_REPLY: usize = 128 << 20;
@@ -26,7 +26,7 @@ const LARGEST_REFUSAL: usize = 1 << 20;
 
 #[derive(Debug)]
 pub(crate) struct Upstream {
-    /// The URL, and its path. Neither has a slash at its end.
+    /// `base` is the venue's URL, and `prefix` is its path. Neither has a slash at its end.
     base: String,
     prefix: String,
     pub(crate) connections: ConnectionPool,
@@ -55,7 +55,7 @@ impl Upstream {
         &self.base
     }
 
-    /// What to ask the venue for. It is only a path and a query, so it cannot change the host.
+    /// The URI to send upstream. It is only a path and a query, so a client cannot use it to change the host.
     pub(crate) fn uri_of(&self, target: &str) -> Option<Uri> {
         PathAndQuery::try_from([&self.prefix, target].concat()).ok().map(Uri::from)
     }
@@ -79,16 +79,18 @@ impl Upstream {
         connection: Box<Connection>,
         request: Request<Full<Bytes>>,
         deadline: Instant,
-        memory: &Memory,
+        memory: &MemoryBudget,
     ) -> Sent {
-        let mut booking = Booking::default();
+        let mut reservation = Reservation::default();
         let make_room = |size| match size {
             _ if size > LARGEST_REPLY => Err("it is larger than 128 MiB".to_owned()),
-            _ if !memory.cover(&mut booking, size) => Err("too many large replies are in memory".to_owned()),
+            _ if !memory.cover(&mut reservation, size) => {
+                Err("too many large replies are in memory".to_owned())
+            }
             _ => Ok(()),
         };
         match self.connections.send(connection, request, deadline, make_room).await {
-            Sent::Answered(head, Ok(body)) => Sent::Answered(head, Ok(booking.tie_to(body))),
+            Sent::Answered(head, Ok(body)) => Sent::Answered(head, Ok(reservation.tie_to(body))),
             failed => failed,
         }
     }
@@ -98,7 +100,7 @@ impl Upstream {
         &self,
         url: &Uri,
         mut request: Request<Full<Bytes>>,
-        patience: Duration,
+        limit: Duration,
     ) -> Handshake {
         let connected = async {
             Connector::new(url, &self.access).map_err(|error| error.to_string())?.connect(url).await
@@ -112,7 +114,8 @@ impl Upstream {
         *request.version_mut() = Version::HTTP_11;
         let exchange = async {
             let cause = |error: hyper::Error| root_cause(&error);
-            let (mut sender, connection) = faithful_client().handshake(connected).await.map_err(cause)?;
+            let (mut sender, connection) =
+                case_preserving_client().handshake(connected).await.map_err(cause)?;
             let answered = async move {
                 let mut reply = sender.send_request(request).await.map_err(cause)?;
                 if reply.status() == StatusCode::SWITCHING_PROTOCOLS {
@@ -129,7 +132,7 @@ impl Upstream {
                 })
             };
             let driven = async {
-                // Its errors reach whoever waits for the reply or for its body.
+                // The connection's errors also reach the future that waits for the reply.
                 let _ = connection.with_upgrades().await;
                 std::future::pending().await
             };
@@ -138,7 +141,7 @@ impl Upstream {
                 never = driven => never,
             }
         };
-        let ended = timeout(patience, exchange).await.unwrap_or_else(|_| Err(TIMED_OUT.to_owned()));
+        let ended = timeout(limit, exchange).await.unwrap_or_else(|_| Err(TIMED_OUT.to_owned()));
         ended.unwrap_or_else(Handshake::Failed)
     }
 }

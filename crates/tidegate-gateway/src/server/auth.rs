@@ -25,7 +25,8 @@ pub(crate) fn check<B>(
     {
         return forbidden("this address is not in the gateway's `allow` list");
     }
-    // A browser marks whatever a page asks for. Our own pages may be typed into it, or ask for each other.
+    // A browser sets Sec-Fetch-Site on every request. It may load the gateway's own pages if the user typed their
+    // address, or if one of them asked.
     let site = headers.get("sec-fetch-site");
     let is_ours = page.is_some() && site.is_some_and(|site| site == "none" || site == "same-origin");
     // Bybit's clients send a broker's id as the Referer; a page's is a URL.
@@ -41,7 +42,7 @@ pub(crate) fn check<B>(
         || headers.get(AUTHORIZATION).filter(|_| page.is_some())?.as_bytes().strip_prefix(b"Bearer ");
     match &settings.token {
         _ if page == Some(Page::Health) => Ok(()),
-        Some(_) if page.is_some_and(Page::tells_nothing) => Ok(()),
+        Some(_) if page.is_some_and(Page::is_static) => Ok(()),
         Some(token) => match headers.get("tidegate-token").map(HeaderValue::as_bytes).or_else(bearer) {
             Some(given) if bool::from(given.ct_eq(token.as_bytes())) => Ok(()),
             _ => forbidden("the Tidegate-Token header is missing or wrong"),
@@ -51,7 +52,8 @@ pub(crate) fn check<B>(
     }
 }
 
-/// A page's own domain can be made to resolve to this machine, and would then count as our origin.
+/// Whether `host` is a name of this gateway. The check stops DNS rebinding, in which a web page's own domain is made to
+/// resolve to this machine.
 fn is_our_name(host: &[u8], settings: &GatewaySettings) -> bool {
     let Ok(authority) = Authority::try_from(host) else { return false };
     let name = authority.host().trim_end_matches('.');

@@ -1,4 +1,4 @@
-//! The venues that the gateway serves: each with its limiter and its way upstream.
+//! The venues that the gateway serves. A backend is one venue with its limiter, its connections and its shared reads.
 
 use std::sync::Arc;
 
@@ -34,12 +34,12 @@ pub fn check(config: &Config) -> Result<(), Error> {
 }
 
 impl Backends {
-    /// A venue with no host is for the libraries only, and is left out.
+    /// Builds a backend for each venue that has a host. A venue without one can be used only through the libraries.
     pub(crate) fn new(
         config: &Config,
         store: &Store,
         audit: Option<&Audit>,
-        sockets: &ConnectionCount,
+        fd_budget: &ConnectionCount,
         before: Option<&Backends>,
     ) -> Result<Backends, Error> {
         let mut backends = Vec::new();
@@ -56,10 +56,10 @@ impl Backends {
                 }
             };
             let Some(url) = &venue.access.upstream else { continue };
-            let upstream = Upstream::new(url, &venue.access, sockets)?;
+            let upstream = Upstream::new(url, &venue.access, fd_budget)?;
             backends.push(Arc::new(Backend { upstream, venue, limiter, flights: Flights::default() }));
         }
-        // Only now that nothing can fail does any running limiter change.
+        // Running limiters change last, so that a reload that fails changes nothing.
         backends.iter().for_each(|backend| backend.limiter.replace_venue(Arc::clone(&backend.venue)));
         Ok(Backends { backends, config: config.clone() })
     }

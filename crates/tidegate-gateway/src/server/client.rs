@@ -1,4 +1,4 @@
-//! A client's connection, which hyper reads and writes while a call watches it for a hang-up.
+//! A client's TCP connection. hyper reads and writes it, while a waiting call watches it for a hang-up.
 
 use std::io::{self, IoSlice};
 use std::net::IpAddr;
@@ -11,29 +11,29 @@ use tokio::net::TcpStream;
 use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::time::{Sleep, sleep};
 
-use crate::limits::fd_budget::Visit;
+use crate::limits::fd_budget::ClientSocket;
 
-/// On Linux this waits for the end of a connection, and not for what it carries.
+/// The readiness to wait for. On Linux, priority interest wakes when the peer closes, and not for ordinary data.
 #[cfg(target_os = "linux")]
 const HANG_UP: Interest = Interest::PRIORITY;
 #[cfg(not(target_os = "linux"))]
 const HANG_UP: Interest = Interest::READABLE;
-/// Elsewhere unread bytes keep a socket ready, so its end has to be looked for.
-const LOOK_AGAIN: Duration = Duration::from_millis(50);
+/// On other systems unread bytes keep a socket ready, so a hang-up has to be polled for.
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 #[derive(Debug)]
 pub(crate) struct Client {
     stream: OwnedWriteHalf,
     pub(crate) address: IpAddr,
-    pub(crate) visit: Visit,
+    pub(crate) socket: ClientSocket,
 }
 
 impl Client {
-    /// Also gives the connection's reading end.
-    pub(crate) fn new(stream: TcpStream, address: IpAddr, visit: Visit) -> (Client, OwnedReadHalf) {
+    /// Returns the client, and the reading half of its connection.
+    pub(crate) fn new(stream: TcpStream, address: IpAddr, socket: ClientSocket) -> (Client, OwnedReadHalf) {
         let _ = stream.set_nodelay(true);
         let (reader, stream) = stream.into_split();
-        (Client { stream, address, visit }, reader)
+        (Client { stream, address, socket }, reader)
     }
 
     /// Whether the client is known to have hung up.
@@ -44,7 +44,7 @@ impl Client {
     /// Resolves once the client has hung up, whatever it has sent behind its request.
     pub(crate) async fn gone(&self) {
         while self.stream.ready(HANG_UP).await.is_ok_and(|ready| !ready.is_read_closed()) {
-            Box::pin(sleep(LOOK_AGAIN)).await;
+            Box::pin(sleep(POLL_INTERVAL)).await;
         }
     }
 
@@ -57,15 +57,15 @@ impl Client {
         }
     }
 
-    /// A write fails once the client has taken nothing for `patience`.
-    pub(crate) fn writer(&self, patience: Option<Duration>) -> ClientWriter<'_> {
-        ClientWriter { stream: self.stream.as_ref(), patience, stalled: None }
+    /// A writer for replies. A write fails once the client has read nothing for `limit`.
+    pub(crate) fn writer(&self, limit: Option<Duration>) -> ClientWriter<'_> {
+        ClientWriter { stream: self.stream.as_ref(), limit, stalled: None }
     }
 }
 
 pub(crate) struct ClientWriter<'a> {
     stream: &'a TcpStream,
-    patience: Option<Duration>,
+    limit: Option<Duration>,
     stalled: Option<Pin<Box<Sleep>>>,
 }
 
@@ -89,8 +89,8 @@ impl AsyncWrite for ClientWriter<'_> {
                 return Poll::Ready(written);
             }
         }
-        let Some(patience) = self.patience else { return Poll::Pending };
-        ready!(self.stalled.get_or_insert_with(|| Box::pin(sleep(patience))).as_mut().poll(cx));
+        let Some(limit) = self.limit else { return Poll::Pending };
+        ready!(self.stalled.get_or_insert_with(|| Box::pin(sleep(limit))).as_mut().poll(cx));
         Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
     }
 

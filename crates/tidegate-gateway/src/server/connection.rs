@@ -1,4 +1,4 @@
-//! One connection: its requests, and where each goes.
+//! Serves one client's HTTP connection, and routes each request to an admin page, the proxy or the WebSocket relay.
 
 use std::convert::Infallible;
 use std::pin::Pin;
@@ -22,24 +22,25 @@ use crate::proxy::forward;
 use crate::proxy::refusal::Response;
 use crate::ws::{self, Tunnel};
 
-/// Also how long an idle connection is kept. Closing one can race with its reuse, so it is long.
+/// How long a client may take to send a request's head, and so also how long an idle connection is kept. It is long
+/// because closing a connection can race with its reuse.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(300);
-/// How long a client that is dismissed has to finish a head that it has begun.
-const LAST_CALL: Duration = Duration::from_millis(500);
-/// Twice the longest target. It is also the most that a connection's buffer keeps.
+/// How long an evicted client has to finish a request's head that it has begun.
+const EVICTION_GRACE: Duration = Duration::from_millis(500);
+/// The largest head of a request, which is twice the longest target. It also bounds a connection's read buffer.
 const LARGEST_HEAD: usize = 32 << 10;
 
 type Opened = Mutex<Option<Box<Tunnel>>>;
 
-pub(crate) async fn converse(client: Client, reader: OwnedReadHalf, state: Arc<State>) {
+pub(crate) async fn serve_connection(client: Client, reader: OwnedReadHalf, state: Arc<State>) {
     let (has_asked, tunnel) = (AtomicBool::new(false), Opened::default());
     let service = service_fn(|request| {
         Box::pin(async {
             has_asked.store(true, Ordering::Relaxed);
-            client.visit.await_client();
+            client.socket.await_client();
             let response = respond(request, &client, &state.latest(), &tunnel).await;
             if tunnel.lock().is_none() {
-                client.visit.await_client();
+                client.socket.await_client();
             }
             Ok::<_, Infallible>(response)
         })
@@ -57,17 +58,17 @@ pub(crate) async fn converse(client: Client, reader: OwnedReadHalf, state: Arc<S
         // Clients take a reply's date for the venue's clock, so ours must not stand in for it.
         .auto_date_header(false)
         .serve_connection(TokioIo::new(tokio::io::join(reader, writer)), service);
-    let is_dismissed = tokio::select! {
+    let is_evicted = tokio::select! {
         biased;
         _ = &mut connection => false,
-        () = client.visit.dismissed().cancelled() => true,
+        () = client.socket.evicted().cancelled() => true,
     };
-    if is_dismissed {
+    if is_evicted {
         Pin::new(&mut connection).graceful_shutdown();
         // hyper would wait for the rest of a first request's head for as long as the header timeout.
-        let is_open = tokio::time::timeout(LAST_CALL, &mut connection).await.is_err();
+        let is_open = tokio::time::timeout(EVICTION_GRACE, &mut connection).await.is_err();
         let may_be_reading = state.draining.is_cancelled() && has_asked.load(Ordering::Relaxed);
-        if is_open && (may_be_reading || client.visit.is_being_served()) {
+        if is_open && (may_be_reading || client.socket.is_being_served()) {
             let _ = (&mut connection).await;
         }
     }
@@ -78,7 +79,7 @@ pub(crate) async fn converse(client: Client, reader: OwnedReadHalf, state: Arc<S
     }
 }
 
-/// A reply that opens a WebSocket leaves its other end in `tunnel`.
+/// Answers one request. If the answer opens a WebSocket, the connection to the venue is left in `tunnel`.
 async fn respond(
     mut request: Request<Incoming>,
     client: &Client,
@@ -92,14 +93,14 @@ async fn respond(
     }
     let admitted = auth::check(&request, client.address, page, &state.settings);
     if let Some(page) = page {
-        client.visit.serve();
+        client.socket.serve();
         let shown = async {
             admitted?;
             page.show(request.method(), state).await
         };
         return Box::pin(shown).await.unwrap_or_else(|refusal| refusal.into_response(None));
     }
-    let backend = match (admitted, state.venues.find(&Address::parse(request.uri()).venue)) {
+    let backend = match (admitted, state.backends.find(&Address::parse(request.uri()).venue)) {
         (Ok(()), Ok(backend)) => backend,
         (Err(refusal), backend) => {
             return refusal.into_response(backend.ok().map(|backend| &backend.venue.answers));
@@ -107,7 +108,7 @@ async fn respond(
         (Ok(()), Err(refusal)) => return refusal.into_response(None),
     };
     let answer = if is_stream {
-        client.visit.serve();
+        client.socket.serve();
         Box::pin(ws::dial(request, client, backend, state)).await.map(|(response, opened)| {
             *tunnel.lock() = opened;
             response

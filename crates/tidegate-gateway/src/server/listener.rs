@@ -1,4 +1,4 @@
-//! Takes clients in, for as long as there are sockets for them.
+//! Accepts clients while the limit on open files allows, and closes idle connections when it does not.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -9,15 +9,15 @@ use tokio::time::sleep;
 
 use super::State;
 use super::client::Client;
-use super::connection::converse;
+use super::connection::serve_connection;
 use crate::limits::fd_budget::Need;
 
 const BACKLOG: u32 = 4_096;
 const SHORTEST_PAUSE: Duration = Duration::from_millis(1);
 const LONGEST_PAUSE: Duration = Duration::from_millis(100);
-const COMPLAIN_EVERY: Duration = Duration::from_secs(10);
-/// How many idle connections to each venue outlast a shortage.
-const LINES_KEPT: usize = 4;
+const WARN_EVERY: Duration = Duration::from_secs(10);
+/// How many idle connections to each venue stay open when sockets are short.
+const IDLE_CONNECTIONS_KEPT: usize = 4;
 
 pub(crate) fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
     let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
@@ -27,21 +27,21 @@ pub(crate) fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
     socket.listen(BACKLOG)
 }
 
-/// Runs until it is dropped.
+/// Accepts connections until the future is dropped.
 pub(crate) async fn accept(listener: &TcpListener, state: &Arc<State>) {
-    let (mut pause, mut complaint) = (SHORTEST_PAUSE, Complaint::default());
+    let (mut pause, mut warning) = (SHORTEST_PAUSE, ThrottledWarning::default());
     loop {
-        state.sockets.measure();
-        if state.sockets.has_room(Need::Newcomer) {
+        state.fd_budget.measure();
+        if state.fd_budget.has_room(Need::NewClient) {
             match listener.accept().await {
                 Ok((stream, peer)) => {
                     let (client, reader) =
-                        Client::new(stream, peer.ip(), state.sockets.welcome(&state.draining));
-                    state.tasks.spawn(converse(client, reader, state.latest()));
+                        Client::new(stream, peer.ip(), state.fd_budget.register(&state.draining));
+                    state.tasks.spawn(serve_connection(client, reader, state.latest()));
                     pause = SHORTEST_PAUSE;
                     continue;
                 }
-                Err(error) => complaint.make(|| format!("cannot accept a connection: {error}")),
+                Err(error) => warning.emit(|| format!("cannot accept a connection: {error}")),
             }
         }
         sleep(pause).await;
@@ -49,32 +49,36 @@ pub(crate) async fn accept(listener: &TcpListener, state: &Arc<State>) {
     }
 }
 
-/// Closes what is idle whenever sockets are short. Runs until it is dropped.
-pub(crate) async fn relieve(state: &Arc<State>) {
-    let mut complaint = Complaint::default();
+/// Closes idle connections whenever sockets are short, until the future is dropped.
+pub(crate) async fn evict_on_shortage(state: &Arc<State>) {
+    let mut warning = ThrottledWarning::default();
     loop {
-        state.sockets.shortage().await;
-        state.sockets.measure();
-        state.latest().venues.iter().for_each(|backend| backend.upstream.connections.trim(LINES_KEPT));
-        let (open, dismissed) = (state.sockets.count.total(), state.sockets.dismiss_idle());
-        complaint.make(|| {
+        state.fd_budget.shortage().await;
+        state.fd_budget.measure();
+        state
+            .latest()
+            .backends
+            .iter()
+            .for_each(|backend| backend.upstream.connections.trim(IDLE_CONNECTIONS_KEPT));
+        let (open, evicted) = (state.fd_budget.count.total(), state.fd_budget.evict_idle());
+        warning.emit(|| {
             format!(
-                "short of sockets, with {open} of {} in use: closing {dismissed} idle ones, and refusing \
+                "short of sockets, with {open} of {} in use: closing {evicted} idle ones, and refusing \
                  reads and then orders; raise the limit on open files",
-                state.sockets.most()
+                state.fd_budget.most()
             )
         });
         sleep(LONGEST_PAUSE).await;
     }
 }
 
-/// A warning that is not repeated at once.
+/// A warning that is logged at most once in `WARN_EVERY`.
 #[derive(Default)]
-struct Complaint(Option<Instant>);
+struct ThrottledWarning(Option<Instant>);
 
-impl Complaint {
-    fn make(&mut self, text: impl FnOnce() -> String) {
-        if self.0.is_none_or(|last| last.elapsed() >= COMPLAIN_EVERY) {
+impl ThrottledWarning {
+    fn emit(&mut self, text: impl FnOnce() -> String) {
+        if self.0.is_none_or(|last| last.elapsed() >= WARN_EVERY) {
             self.0 = Some(Instant::now());
             tracing::warn!("{}", text());
         }

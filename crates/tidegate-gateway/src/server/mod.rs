@@ -1,4 +1,4 @@
-//! A gateway's life: what it holds, and how it starts and drains.
+//! The gateway as a whole: the state that its connections share, and how it starts and shuts down.
 
 pub(crate) mod auth;
 pub(crate) mod backends;
@@ -20,47 +20,48 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use self::backends::Backends;
-use self::listener::{accept, listen, relieve};
+use self::listener::{accept, evict_on_shortage, listen};
 use self::reload::Reloader;
 use crate::admin::history::{self, History};
-use crate::cache::shared_read::Shelf;
-use crate::limits::blocking_pool::Aside;
-use crate::limits::fd_budget::Sockets;
-use crate::limits::memory::Memory;
-use crate::limits::read_slots::Crowd;
-use crate::proxy::wait_limits::LAST_CHANCE;
+use crate::cache::shared_read::CacheBudget;
+use crate::limits::blocking_pool::BlockingPool;
+use crate::limits::fd_budget::FdBudget;
+use crate::limits::memory::MemoryBudget;
+use crate::limits::read_slots::ReadSlots;
+use crate::proxy::wait_limits::DRAIN_GRACE;
 
 /// A gateway that has its address, and is ready to serve.
 #[derive(Debug)]
 pub struct Gateway {
     listener: TcpListener,
     address: SocketAddr,
-    /// As it was at the start.
+    /// The state before any reload.
     state: Arc<State>,
     reloader: Reloader,
 }
 
-/// A reload makes a new one, with other settings and venues. The rest is shared with the old.
+/// What all connections share. A reload makes a new state with other settings and backends, and keeps the other fields.
 #[derive(Clone, Debug)]
 pub(crate) struct State {
     pub(crate) settings: GatewaySettings,
-    pub(crate) venues: Arc<Backends>,
+    pub(crate) backends: Arc<Backends>,
     pub(crate) store: Store,
     pub(crate) audit: Option<Audit>,
     pub(crate) watch: Watch,
-    pub(crate) crowd: Arc<Crowd>,
-    pub(crate) sockets: Arc<Sockets>,
-    pub(crate) requests: Arc<Memory>,
-    pub(crate) replies: Arc<Memory>,
-    /// Kept apart, so that downloads cannot cost an exit its list of positions.
-    pub(crate) replies_for_exits: Arc<Memory>,
-    /// For large bodies, and for pages that read the store.
-    pub(crate) parsing: Arc<Aside>,
-    pub(crate) paging: Arc<Aside>,
-    pub(crate) shelf: Arc<Shelf>,
+    pub(crate) read_slots: Arc<ReadSlots>,
+    pub(crate) fd_budget: Arc<FdBudget>,
+    pub(crate) requests: Arc<MemoryBudget>,
+    pub(crate) replies: Arc<MemoryBudget>,
+    /// Replies that an exit needs have a budget of their own, so that downloads cannot cost a bot its list of
+    /// positions.
+    pub(crate) replies_for_exits: Arc<MemoryBudget>,
+    /// `parsing` runs the parsing of large bodies, and `paging` builds the pages that read the store.
+    pub(crate) parsing: Arc<BlockingPool>,
+    pub(crate) paging: Arc<BlockingPool>,
+    pub(crate) cache_budget: Arc<CacheBudget>,
     pub(crate) history: Arc<History>,
     pub(crate) draining: CancellationToken,
-    /// Connections, shared reads and writes to the journal.
+    /// The tasks that a shutdown waits for: connections, shared reads and writes to the journal.
     pub(crate) tasks: TaskTracker,
     pub(crate) current: Weak<RwLock<Arc<State>>>,
 }
@@ -71,7 +72,7 @@ impl State {
         self.current.upgrade().map_or_else(|| Arc::clone(self), |current| Arc::clone(&current.read()))
     }
 
-    /// An observer changes nothing that a client could notice.
+    /// Whether identical reads are shared. They are not while observing, since clients must then notice no change.
     pub(crate) fn shares_reads(&self) -> bool {
         self.settings.share && !self.settings.observe
     }
@@ -87,8 +88,8 @@ impl Gateway {
         settings.check_exposure()?;
         let AuditSettings { file, bytes, keep } = &config.settings().audit;
         let audit = file.as_ref().map(|file| Audit::rotating(file, *bytes, *keep)).transpose()?;
-        let sockets = Arc::<Sockets>::default();
-        let venues = Arc::new(Backends::new(config, &store, audit.as_ref(), &sockets.count, None)?);
+        let fd_budget = Arc::<FdBudget>::default();
+        let backends = Arc::new(Backends::new(config, &store, audit.as_ref(), &fd_budget.count, None)?);
         let unavailable = |error| {
             let message = format!(
                 "cannot listen on {}: {error}; choose another address with --listen",
@@ -98,24 +99,24 @@ impl Gateway {
         };
         let listener = listen(settings.listen).map_err(unavailable)?;
         let address = listener.local_addr().map_err(unavailable)?;
-        let (crowd, parsing, paging, shelf, history, draining, tasks) = Default::default();
+        let (read_slots, parsing, paging, cache_budget, history, draining, tasks) = Default::default();
         let watch = Watch::new(store.clone());
         let current = Arc::new_cyclic(|current| {
             let current = Weak::clone(current);
             let state = State {
                 settings,
-                venues,
+                backends,
                 store,
                 audit,
                 watch,
-                crowd,
-                sockets,
-                requests: Arc::new(Memory::for_requests()),
-                replies: Arc::new(Memory::for_replies()),
-                replies_for_exits: Arc::new(Memory::for_replies()),
+                read_slots,
+                fd_budget,
+                requests: Arc::new(MemoryBudget::for_requests()),
+                replies: Arc::new(MemoryBudget::for_replies()),
+                replies_for_exits: Arc::new(MemoryBudget::for_replies()),
                 parsing,
                 paging,
-                shelf,
+                cache_budget,
                 history,
                 draining,
                 tasks,
@@ -139,7 +140,7 @@ impl Gateway {
 
     /// Each venue's name, and the URL that its calls go to.
     pub fn upstreams(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.state.venues.iter().map(|backend| (backend.venue.name.as_str(), backend.upstream.base()))
+        self.state.backends.iter().map(|backend| (backend.venue.name.as_str(), backend.upstream.base()))
     }
 
     /// Serves until `stop` resolves. Then calls that wait are refused as not sent, after a last chance for those
@@ -149,20 +150,20 @@ impl Gateway {
         tokio::select! {
             () = stop => {}
             () = accept(&listener, &state) => {}
-            () = relieve(&state) => {}
+            () = evict_on_shortage(&state) => {}
             () = history::sample(&state) => {}
         }
         drop(listener);
         state.draining.cancel();
         state.tasks.close();
         let state = state.latest();
-        let patience = LAST_CHANCE + state.settings.upstream_timeout + Duration::from_secs(1);
-        if tokio::time::timeout(patience, state.tasks.wait()).await.is_err() {
+        let limit = DRAIN_GRACE + state.settings.upstream_timeout + Duration::from_secs(1);
+        if tokio::time::timeout(limit, state.tasks.wait()).await.is_err() {
             tracing::warn!("stopping with {} connections still open", state.tasks.len());
         }
         state.watch.flush(Duration::from_secs(2)).await;
         let flush = move || {
-            state.venues.iter().for_each(|backend| backend.limiter.flush_blocking());
+            state.backends.iter().for_each(|backend| backend.limiter.flush_blocking());
             state.audit.iter().for_each(Audit::flush);
         };
         let _ = tokio::task::spawn_blocking(flush).await;

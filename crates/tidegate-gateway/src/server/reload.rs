@@ -1,4 +1,4 @@
-//! Taking up a new config without dropping a call.
+//! Applies a new config to a running gateway without dropping a call.
 
 use std::sync::Arc;
 
@@ -20,7 +20,7 @@ impl Reloader {
     /// If the gateway would not start with these settings. Nothing changes then.
     pub fn reload(&self, config: &Config) -> Result<Vec<&'static str>, Error> {
         let mut current = self.0.upgradable_read();
-        let (mut config, running) = (config.clone(), current.venues.config().settings());
+        let (mut config, running) = (config.clone(), current.backends.config().settings());
         let wanted = config.settings_mut();
         let changes = [
             (
@@ -38,15 +38,16 @@ impl Reloader {
         ];
         let settings = wanted.gateway.clone();
         settings.check_exposure()?;
-        let venues = Backends::new(
+        let backends = Backends::new(
             &config,
             &current.store,
             current.audit.as_ref(),
-            &current.sockets.count,
-            Some(&current.venues),
+            &current.fd_budget.count,
+            Some(&current.backends),
         )?;
-        let next = Arc::new(State { settings, venues: Arc::new(venues), ..State::clone(&current) });
-        // The old state may be the last to hold a limiter, whose end waits for the store.
+        let next = Arc::new(State { settings, backends: Arc::new(backends), ..State::clone(&current) });
+        // The old state is dropped after the lock is released. It may hold the last handle to a limiter, and dropping
+        // that waits for the store.
         let _old = current.with_upgraded(|current| std::mem::replace(current, next));
         Ok(changes.into_iter().filter(|(_, has_changed)| *has_changed).map(|(key, _)| key).collect())
     }

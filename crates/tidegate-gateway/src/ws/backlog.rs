@@ -1,6 +1,7 @@
 //! The messages of one client that are yet to be sent, and the order in which they ask for budget and leave.
 //!
-//! That is the order in which they came, until the oldest has to wait. Then calls that serve an exit may overtake.
+//! Messages keep their order of arrival until the oldest has had to wait. Calls that serve an exit may then overtake. A
+//! lane is a set of calls with the same priority and the same pools.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -12,7 +13,7 @@ use tokio::time::Instant;
 /// A message that has its budget leaves well within this time, so with budget to spare nothing is overtaken.
 const HEAD_START: Duration = Duration::from_millis(100);
 /// How many calls of one lane may ask for budget together.
-const MOST_ASKING: usize = 64;
+const MOST_ADMITTING: usize = 64;
 
 /// A message's number, in the order of arrival.
 pub(super) type Number = u64;
@@ -26,7 +27,7 @@ pub(super) struct Backlog<M, D> {
 struct Entry<M, D> {
     precedence: Arc<Precedence>,
     since: Instant,
-    unasked: Option<M>,
+    waiting: Option<M>,
     decided: Option<D>,
 }
 
@@ -37,7 +38,7 @@ impl<M, D> Backlog<M, D> {
 
     pub(super) fn push(&mut self, message: M, precedence: Precedence, since: Instant) {
         self.arrivals += 1;
-        let entry = Entry { precedence: Arc::new(precedence), since, unasked: Some(message), decided: None };
+        let entry = Entry { precedence: Arc::new(precedence), since, waiting: Some(message), decided: None };
         self.entries.insert(self.arrivals, entry);
     }
 
@@ -48,28 +49,29 @@ impl<M, D> Backlog<M, D> {
     }
 
     /// Takes out the messages that may now ask for budget, oldest first.
-    pub(super) fn take_askers(&mut self, now: Instant) -> Vec<(Number, M, Arc<Precedence>)> {
+    pub(super) fn take_ready(&mut self, now: Instant) -> Vec<(Number, M, Arc<Precedence>)> {
         let allows_overtaking = self.overtaking_from().is_some_and(|from| from <= now);
-        let unasked = self.entries.iter().filter(|(_, entry)| entry.unasked.is_some());
-        let numbers: Vec<Number> = unasked.map(|(number, _)| *number).collect();
+        let waiting = self.entries.iter().filter(|(_, entry)| entry.waiting.is_some());
+        let numbers: Vec<Number> = waiting.map(|(number, _)| *number).collect();
         let take = |number| {
-            let may_ask = self.may_ask(number, allows_overtaking);
-            let entry = self.entries.get_mut(&number).filter(|_| may_ask)?;
-            Some((number, entry.unasked.take()?, Arc::clone(&entry.precedence)))
+            let may_start = self.may_start(number, allows_overtaking);
+            let entry = self.entries.get_mut(&number).filter(|_| may_start)?;
+            Some((number, entry.waiting.take()?, Arc::clone(&entry.precedence)))
         };
         numbers.into_iter().filter_map(take).collect()
     }
 
-    /// A run of calls in one lane asks together, or the queue of REST calls would come before each of them in turn.
-    /// Others wait: one that held budget could keep an earlier one from ever having any.
-    fn may_ask(&self, number: Number, allows_overtaking: bool) -> bool {
+    /// Consecutive calls of one lane ask for budget together, or waiting REST calls would get in before each of them.
+    /// Other messages wait for those before them, since one that held budget could keep an earlier one from ever
+    /// getting any.
+    fn may_start(&self, number: Number, allows_overtaking: bool) -> bool {
         let (own, mut run) = (&self.entries[&number].precedence, 1);
         self.entries.range(..number).rev().all(|(_, earlier)| {
             if !own.shares_lane_with(&earlier.precedence) {
                 return allows_overtaking && own.may_overtake(&earlier.precedence);
             }
             run += 1;
-            earlier.unasked.is_none() && run <= MOST_ASKING
+            earlier.waiting.is_none() && run <= MOST_ADMITTING
         })
     }
 

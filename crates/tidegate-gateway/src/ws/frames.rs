@@ -111,7 +111,7 @@ impl<R: AsyncRead + Unpin> Reader<R> {
         }
     }
 
-    /// Judges a frame by its header, before any room is made for it.
+    /// Checks a frame's header before any memory is taken for its payload.
     fn check(&self, header: &FrameHeader, length: u64) -> Result<(), Fault> {
         let so_far = self.partial.as_ref().map_or(0, |(_, raw, _)| raw.len() as u64);
         match header.opcode {
@@ -234,7 +234,7 @@ pub(super) fn close(code: CloseCode, reason: &str, from: Side) -> Vec<u8> {
 }
 
 fn encoded(mut frame: Frame, from: Side) -> Vec<u8> {
-    // A mask guards against text that an attacker chooses, and this text is ours.
+    // The mask can be fixed. Masking guards against text that an attacker chooses, and this text is the gateway's own.
     frame.header_mut().mask = (from == Side::Client).then_some(*b"tide");
     let mut bytes = Vec::new();
     let _ = frame.format(&mut bytes);

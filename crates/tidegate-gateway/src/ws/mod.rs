@@ -1,4 +1,4 @@
-//! A WebSocket's way through the gateway: wait for leave to dial, pass the handshake on, and then relay.
+//! Opens a WebSocket through the gateway: waits for budget to dial, and passes the handshake on. `relay` does the rest.
 
 mod backlog;
 mod frames;
@@ -19,29 +19,30 @@ use tidegate::embed::socket::{Dialed, Socket};
 
 use crate::limits::fd_budget::Need;
 use crate::proxy::address::Address;
-use crate::proxy::headers::{self, Wishes};
+use crate::proxy::headers::{self, ControlHeaders};
 use crate::proxy::refusal::{Refusal, Response};
 use crate::proxy::upstream::Handshake;
-use crate::proxy::wait_limits::Patience;
+use crate::proxy::wait_limits::WaitLimits;
 use crate::server::State;
 use crate::server::backends::Backend;
 use crate::server::client::Client;
 
 /// A connection to a venue that is open, and whose client is about to be told so.
 pub(crate) struct Tunnel {
-    /// For the log. The URL may hold a listen key.
+    /// The name for the log. The URL is not used, since it may hold a listen key.
     name: String,
     socket: Socket,
     venue: Upgraded,
     counted: Counted,
-    patience: Patience,
+    wait_limits: WaitLimits,
 }
 
 pub(crate) fn is_asked_for(headers: &HeaderMap) -> bool {
     headers.get(UPGRADE).is_some_and(|to| to.as_bytes().eq_ignore_ascii_case(b"websocket"))
 }
 
-/// Some WebSocket libraries give the server's own address as their origin. No page of anyone else's can.
+/// Removes an Origin that is the gateway's own address, as some WebSocket libraries send. No other site's page can send
+/// that.
 pub(crate) fn forget_own_origin(headers: &mut HeaderMap) {
     let origin = headers.get(ORIGIN).and_then(|origin| origin.as_bytes().strip_prefix(b"http://"));
     if origin.is_some() && origin == headers.get(HOST).map(HeaderValue::as_bytes) {
@@ -59,17 +60,17 @@ pub(crate) async fn dial(
     let (mut parts, _) = request.into_parts();
     let address = Address::parse(&parts.uri);
     address.check_length()?;
-    state.sockets.check(Need::Read)?;
+    state.fd_budget.check(Need::Read)?;
     if parts.method != Method::GET || !parts.headers.contains_key(SEC_WEBSOCKET_KEY) {
         return Err(Refusal::bad_request("WebSockets begin with a GET that has a Sec-WebSocket-Key"));
     }
-    let wishes = Wishes::read(&parts.headers)?;
-    let patience = Patience::new(wishes.max_wait, state.settings.max_wait);
+    let controls = ControlHeaders::read(&parts.headers)?;
+    let wait_limits = WaitLimits::new(controls.max_wait, state.settings.max_wait);
     let place = backend.venue.place(&address.target)?;
-    let socket = Socket::new(&backend.limiter, &place, wishes.bot.or(address.bot.as_deref()), None)?;
+    let socket = Socket::new(&backend.limiter, &place, controls.bot.or(address.bot.as_deref()), None)?;
     let socket = if state.settings.observe { socket.without_caps() } else { socket.watched_by(&state.watch) };
     tokio::select! {
-        admitted = socket.admit_dial(Some(patience.usual)) => admitted?,
+        admitted = socket.admit_dial(Some(wait_limits.usual)) => admitted?,
         () = client.gone() => return Err(Refusal::hung_up()),
         () = state.draining.cancelled() => return Err(Refusal::shutting_down()),
     }
@@ -83,7 +84,7 @@ pub(crate) async fn dial(
         tracing::warn!("{name}: not opened: {cause}");
         Refusal::unreachable(&backend.venue.name, &cause)
     };
-    let (request, counted) = (Request::from_parts(parts, Full::default()), state.sockets.count.count());
+    let (request, counted) = (Request::from_parts(parts, Full::default()), state.fd_budget.count.count());
     match backend.upstream.dial(place.url(), request, state.settings.upstream_timeout).await {
         Handshake::Never(cause) => {
             socket.dialed(Dialed::NotSent);
@@ -105,7 +106,7 @@ pub(crate) async fn dial(
             socket.dialed(Dialed::Open);
             headers::strip_hop_by_hop(&mut head.headers);
             ask_to_upgrade(&mut head.headers);
-            let tunnel = Box::new(Tunnel { name, socket, venue, counted, patience });
+            let tunnel = Box::new(Tunnel { name, socket, venue, counted, wait_limits });
             Ok((Response::from_parts(head, Full::new(Bytes::new())), Some(tunnel)))
         }
     }

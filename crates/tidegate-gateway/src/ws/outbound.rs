@@ -1,4 +1,4 @@
-//! A client's frames on their way to the venue: messages within the budget, and pongs ahead of them.
+//! Sends a client's frames to the venue. Messages wait for budget, and pings, pongs and heartbeats go ahead of them.
 
 use std::future::pending;
 use std::pin::pin;
@@ -19,7 +19,7 @@ use tokio_util::sync::CancellationToken;
 use super::backlog::Backlog;
 use super::frames::{self, Kind, Reader, Side};
 use super::relay::{End, Relay};
-use crate::limits::read_slots::A_MOMENT;
+use crate::limits::read_slots::SHORT_WAIT;
 use crate::proxy::wait_limits::{LONGEST_CANCEL_WAIT, stopped};
 
 /// How much of a client's messages may wait for budget. Each counts for its size and a little more.
@@ -27,12 +27,12 @@ const MOST_QUEUED_BYTES: usize = 2 << 20;
 const QUEUED_OVERHEAD: usize = 256;
 const MOST_URGENT: usize = 32;
 /// How long what a client sent before its close frame may still wait.
-pub(super) const LAST_WORDS: Duration = Duration::from_millis(250);
+pub(super) const CLOSE_GRACE: Duration = Duration::from_millis(250);
 
 /// Tells whether a message is still to be sent. Fewer are, once the client has gone or the gateway is stopping.
 type IsWanted = fn(&Precedence) -> bool;
 
-/// A client's frames, waiting for leave. A ping or a pong has no message.
+/// The frames of one message that waits for budget. A ping or a pong has no `message`.
 struct Queued<'a> {
     raw: Bytes,
     message: Option<OutboundMessage>,
@@ -40,7 +40,7 @@ struct Queued<'a> {
     _room: Option<SemaphorePermit<'a>>,
 }
 
-/// The budget that frames have been given.
+/// A message or a ping that has its budget.
 #[expect(clippy::large_enum_variant, reason = "a box would cost every message an allocation")]
 enum Cleared {
     Message(Admitted),
@@ -56,19 +56,20 @@ impl Relay<'_> {
         draining: &CancellationToken,
     ) -> End {
         let room = Semaphore::new(MOST_QUEUED_BYTES);
-        // `room` is what bounds the first of these.
-        let ((in_turn, turns), (urgent, urgencies)) =
+        // The first channel is bounded by `room`, and not by its capacity.
+        let ((ordered, ordered_queue), (urgent, urgent_queue)) =
             (mpsc::channel(MOST_QUEUED_BYTES), mpsc::channel(MOST_URGENT));
         let wanted = watch::Sender::<IsWanted>::new(|_| true);
-        let mut sending =
-            pin!(async { tokio::join!(self.send_all(turns, &wanted), self.send_all(urgencies, &wanted)) });
+        let mut sending = pin!(async {
+            tokio::join!(self.send_all(ordered_queue, &wanted), self.send_all(urgent_queue, &wanted))
+        });
         let end = tokio::select! {
             biased;
             () = draining.cancelled() => End::Draining,
-            read = self.read_client(reader, &room, [in_turn, urgent]) => read.map_or_else(|end| end, End::ClientClosed),
+            read = self.read_client(reader, &room, [ordered, urgent]) => read.map_or_else(|end| end, End::ClientClosed),
             _ = &mut sending => pending().await,
         };
-        if matches!(end, End::ClientClosed(_)) && timeout(LAST_WORDS, &mut sending).await.is_ok() {
+        if matches!(end, End::ClientClosed(_)) && timeout(CLOSE_GRACE, &mut sending).await.is_ok() {
             return end;
         }
         if matches!(end, End::Draining) {
@@ -84,12 +85,12 @@ impl Relay<'_> {
         end
     }
 
-    /// Sorts the client's frames into those that wait their turn and those that do not. Gives its close frame.
+    /// Sorts the client's frames into the ordered queue and the urgent one. Returns the client's close frame.
     async fn read_client<'r>(
         &self,
         reader: &mut Reader<OwnedReadHalf>,
         room: &'r Semaphore,
-        [in_turn, urgent]: [mpsc::Sender<Queued<'r>>; 2],
+        [ordered, urgent]: [mpsc::Sender<Queued<'r>>; 2],
     ) -> Result<Bytes, End> {
         loop {
             let Some(unit) = reader.next().map_err(|fault| End::Fault(Side::Client, fault))? else {
@@ -106,7 +107,7 @@ impl Relay<'_> {
             let enqueue = async {
                 let _room = room.acquire_many((raw.len() + QUEUED_OVERHEAD) as u32);
                 let _room = if is_urgent && raw.len() <= QUEUED_OVERHEAD { None } else { _room.await.ok() };
-                let _ = if is_urgent { &urgent } else { &in_turn }
+                let _ = if is_urgent { &urgent } else { &ordered }
                     .send(Queued { raw, message, since, _room })
                     .await;
             };
@@ -123,9 +124,9 @@ impl Relay<'_> {
         let (mut backlog, mut admissions, mut is_open) = (Backlog::new(), FuturesUnordered::new(), true);
         while is_open || !backlog.is_empty() {
             let now = Instant::now();
-            for (number, queued, precedence) in backlog.take_askers(now) {
+            for (number, queued, precedence) in backlog.take_ready(now) {
                 admissions
-                    .push(async move { (number, self.ask_while_wanted(queued, precedence, wanted).await) });
+                    .push(async move { (number, self.admit_while_wanted(queued, precedence, wanted).await) });
             }
             let overtaking_from = backlog.overtaking_from().filter(|from| now < *from);
             tokio::select! {
@@ -150,7 +151,7 @@ impl Relay<'_> {
         }
     }
 
-    async fn ask_while_wanted<'r>(
+    async fn admit_while_wanted<'r>(
         &self,
         queued: Queued<'r>,
         precedence: Arc<Precedence>,
@@ -160,23 +161,24 @@ impl Relay<'_> {
         tokio::select! {
             biased;
             _ = wanted.wait_for(|is_wanted| !is_wanted(&precedence)) => None,
-            decided = self.ask(queued, &precedence) => Some(decided),
+            decided = self.admit(queued, &precedence) => Some(decided),
         }
     }
 
-    async fn ask<'r>(&self, mut queued: Queued<'r>, precedence: &Precedence) -> Decided<'r> {
+    async fn admit<'r>(&self, mut queued: Queued<'r>, precedence: &Precedence) -> Decided<'r> {
         let Some(mut message) = queued.message.take() else {
             return (queued, Ok(Cleared::Ping(self.socket.admit_ping().await)));
         };
-        let (waited, usual) = (queued.since.elapsed(), self.patience.usual);
-        // Its bot may have given up, and placed the order by another way.
-        if waited > usual.max(A_MOMENT) && precedence.priority().is_some_and(|own| own != Priority::Cancel) {
+        let (waited, usual) = (queued.since.elapsed(), self.wait_limits.usual);
+        // A message this old is refused, since its bot may have given up and placed the order over REST.
+        if waited > usual.max(SHORT_WAIT) && precedence.priority().is_some_and(|own| own != Priority::Cancel)
+        {
             message.call =
                 Err(Error::new(ErrorKind::Budget, "it has waited too long behind earlier messages"));
         }
         let max_wait = if precedence.is_named_cancel() {
             message.call = message.call.map(|call| call.map(|call| call.client_timeout(usual)));
-            self.patience.for_named_cancel
+            self.wait_limits.for_named_cancel
         } else {
             usual
         };

@@ -1,6 +1,6 @@
 //! Carries an open socket's frames both ways.
 //!
-//! Nothing is read that there is no room for, so a slow end slows the other instead of filling memory.
+//! Nothing is read until there is room for it, so a slow end slows the other instead of filling memory.
 
 use std::convert::Infallible;
 use std::time::Duration;
@@ -18,24 +18,24 @@ use tokio_util::sync::CancellationToken;
 
 use super::Tunnel;
 use super::frames::{self, Fault, Kind, Reader, Side, Unit, Writer};
-use super::outbound::LAST_WORDS;
-use crate::proxy::wait_limits::Patience;
+use super::outbound::CLOSE_GRACE;
+use crate::proxy::wait_limits::WaitLimits;
 use crate::server::client::{Client, ClientWriter};
 
 /// How long the other end has to answer a close frame, and the venue to answer the calls that are out.
-const FAREWELL: Duration = Duration::from_secs(2);
-const LOOK_AGAIN: Duration = Duration::from_millis(10);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
+const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
 type Venue = TokioIo<Upgraded>;
 
 /// Why the relay stops.
 #[derive(Debug)]
 pub(super) enum End {
-    /// Its close frame has been passed on.
+    /// The venue has sent a close frame, and that has been passed on.
     VenueClosed,
-    /// With this close frame, which has not.
+    /// The client has sent this close frame, and it has not been passed on yet.
     ClientClosed(Bytes),
-    /// That side's connection has ended without one.
+    /// That side's connection has ended with no close frame.
     Gone(Side),
     Fault(Side, Fault),
     Draining,
@@ -44,7 +44,7 @@ pub(super) enum End {
 pub(super) struct Relay<'a> {
     name: &'a str,
     pub(super) socket: &'a Socket,
-    pub(super) patience: Patience,
+    pub(super) wait_limits: WaitLimits,
     pub(super) listener: Listener,
     pub(super) client: &'a Client,
     pub(super) to_client: Mutex<Writer<ClientWriter<'a>>>,
@@ -60,14 +60,14 @@ impl Tunnel {
         read_already: &[u8],
         draining: &CancellationToken,
     ) {
-        let Tunnel { name, socket, venue, counted: _counted, patience } = self;
+        let Tunnel { name, socket, venue, counted: _counted, wait_limits } = self;
         let (from_venue, to_venue) = tokio::io::split(TokioIo::new(venue));
         let (to_client, to_venue) =
             (Mutex::new(Writer::new(client.writer(None))), Mutex::new(Writer::new(to_venue)));
         let relay = Relay {
             name: &name,
             socket: &socket,
-            patience,
+            wait_limits,
             listener: Listener::default(),
             client,
             to_client,
@@ -85,7 +85,7 @@ impl Tunnel {
         if !matches!(end, End::Draining) {
             relay.listener.disconnect();
         }
-        relay.wind_up(end, &mut from_client, &mut from_venue).await;
+        relay.close(end, &mut from_client, &mut from_venue).await;
         socket.close();
         socket.flush().await;
     }
@@ -134,13 +134,8 @@ impl Relay<'_> {
         }
     }
 
-    /// Tells each side what it would have been told without a gateway. What has not been sent never is.
-    async fn wind_up(
-        &self,
-        end: End,
-        client: &mut Reader<OwnedReadHalf>,
-        venue: &mut Reader<ReadHalf<Venue>>,
-    ) {
+    /// Closes both ends as they would have been closed without a gateway. Messages that are still queued are dropped.
+    async fn close(&self, end: End, client: &mut Reader<OwnedReadHalf>, venue: &mut Reader<ReadHalf<Venue>>) {
         let close_both = async |to_client: CloseCode, to_venue: CloseCode, why: &str| {
             tokio::join!(
                 async {
@@ -151,8 +146,8 @@ impl Relay<'_> {
         };
         match end {
             End::VenueClosed => {
-                if let Ok(Some(answer)) = timeout(FAREWELL, client.skip_to_close()).await {
-                    let _ = timeout(FAREWELL, self.to_venue.lock().await.close(&answer)).await;
+                if let Ok(Some(answer)) = timeout(CLOSE_TIMEOUT, client.skip_to_close()).await {
+                    let _ = timeout(CLOSE_TIMEOUT, self.to_venue.lock().await.close(&answer)).await;
                 }
             }
             End::ClientClosed(frame) => {
@@ -162,10 +157,10 @@ impl Relay<'_> {
                         self.downstream(venue)
                     )
                 };
-                let _ = timeout(FAREWELL, closing).await;
+                let _ = timeout(CLOSE_TIMEOUT, closing).await;
             }
             End::Gone(Side::Venue) => {}
-            End::Gone(Side::Client) => self.hear_out(venue).await,
+            End::Gone(Side::Client) => self.drain_answers(venue).await,
             End::Fault(side, Fault(code, why)) => {
                 let (culprit, to_client, to_venue) = match side {
                     Side::Client => ("client", code, CloseCode::Away),
@@ -173,34 +168,34 @@ impl Relay<'_> {
                 };
                 tracing::warn!("{}: closed with code {code}, as from the {culprit} {why}", self.name);
                 if side == Side::Client {
-                    self.hear_out(venue).await;
+                    self.drain_answers(venue).await;
                 }
-                let _ = timeout(FAREWELL, close_both(to_client, to_venue, why)).await;
+                let _ = timeout(CLOSE_TIMEOUT, close_both(to_client, to_venue, why)).await;
                 // Closing with bytes unread would reset the connection, and could take the close frame with it.
-                let _ = timeout(FAREWELL, client.discard_the_rest()).await;
+                let _ = timeout(CLOSE_TIMEOUT, client.discard_the_rest()).await;
             }
             End::Draining => {
-                self.hear_out(venue).await;
+                self.drain_answers(venue).await;
                 let _ = timeout(
-                    FAREWELL,
+                    CLOSE_TIMEOUT,
                     close_both(CloseCode::Away, CloseCode::Away, "the gateway is shutting down"),
                 )
                 .await;
-                let _ = timeout(LAST_WORDS, client.skip_to_close()).await;
+                let _ = timeout(CLOSE_GRACE, client.skip_to_close()).await;
             }
         }
     }
 
-    /// Reads on while calls are out, since their answers settle them and may carry a ban.
-    async fn hear_out(&self, venue: &mut Reader<ReadHalf<Venue>>) {
+    /// Goes on reading while calls are out, since their answers settle them and may carry a ban.
+    async fn drain_answers(&self, venue: &mut Reader<ReadHalf<Venue>>) {
         let answered = async {
             while self.socket.awaits_calls() {
-                sleep(LOOK_AGAIN).await;
+                sleep(POLL_INTERVAL).await;
             }
         };
         tokio::select! {
             _ = self.downstream(venue) => {}
-            _ = timeout(FAREWELL, answered) => {}
+            _ = timeout(CLOSE_TIMEOUT, answered) => {}
         }
     }
 }

@@ -13,7 +13,7 @@ use crate::journal::backend::Outlives;
 use crate::runtime::Urgency;
 
 /// How often to see whether another caller's claim has had its result.
-const LOOK_AGAIN: Span = Span(50_000);
+const CLAIM_POLL_INTERVAL: Span = Span(50_000);
 
 /// What to do next.
 #[derive(Debug)]
@@ -26,7 +26,7 @@ pub enum Next {
     Stop(Decision),
 }
 
-/// One call's way. Its methods wait for the journal.
+/// The state of one call through the retry helper. Its methods may wait for the journal.
 #[derive(Clone, Debug)]
 pub struct Run {
     retry: Retry,
@@ -34,7 +34,7 @@ pub struct Run {
     operation: String,
     call: Call,
     is_mutating: bool,
-    /// Without an operation its steps stay in memory, and need no thread.
+    /// Whether the call names an operation. If not, its state stays in memory and needs no worker thread.
     pub(super) is_journalled: bool,
     pub(super) urgency: Urgency,
     end: Time,
@@ -45,7 +45,7 @@ pub struct Run {
 }
 
 impl Run {
-    /// With no operation, nothing outlives the call.
+    /// Starts a call. With no operation, nothing is remembered after it.
     pub fn new(retry: &Retry, operation: Option<&str>, call: &Call) -> Result<Run, Error> {
         let Guard { rules, journal } = retry.guard.clone();
         let end = journal.clock.time() + retry.timeout.into();
@@ -73,7 +73,7 @@ impl Run {
         })
     }
 
-    /// What to get the next permit for.
+    /// The call to get the next permit for, with its wait cut to the time that is left.
     pub fn call(&self) -> Result<Call, Error> {
         let usual = self.retry.limiter.price(&self.call)?.max_wait().duration();
         Ok(self.call.clone().max_wait(usual.min(self.time_left())))
@@ -89,7 +89,7 @@ impl Run {
         let (decision, now) = journal.read(|txn| Ok((rules.decide(txn, &self.operation, None)?, txn.now)))?;
         let wait = decision.until().map_or(Span(0), |until| UnixTime::from(until) - now);
         let is_claimed = decision.reason() == Some(RetryReason::Claimed);
-        let wait = if is_claimed { wait.min(LOOK_AGAIN) } else { wait }.duration();
+        let wait = if is_claimed { wait.min(CLAIM_POLL_INTERVAL) } else { wait }.duration();
         Ok(match decision.state() {
             _ if self.is_over => Next::Stop(decision),
             RetryState::New | RetryState::Ready => Next::Try,
@@ -108,7 +108,7 @@ impl Run {
         self.guard.journal.clock.fast_forward(length)
     }
 
-    /// Whether this caller is the one to send.
+    /// Claims the operation in the journal. Returns whether this caller is the one to send it.
     pub fn claim(&mut self) -> Result<bool, Error> {
         let Guard { rules, journal } = &self.guard;
         self.lease_ends = journal.clock.time() + rules.lease;

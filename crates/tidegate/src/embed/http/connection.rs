@@ -1,6 +1,7 @@
-//! One HTTP/1.1 connection to a venue. It sends a request once, and says honestly whether that may have left.
+//! One HTTP/1.1 connection to a venue. It sends a request once, and reports whether the request may have left.
 //!
-//! It has no task of its own: whoever sends on it drives it, which spares each call two trips between threads.
+//! A connection has no task of its own. The future that sends on it also polls it, which spares each call two
+//! hand-overs between threads.
 
 use std::fmt;
 use std::pin::{Pin, pin};
@@ -21,7 +22,7 @@ use crate::embed::End;
 
 /// The cause given when a deadline passes.
 pub const TIMED_OUT: &str = "timed out";
-/// Also the largest head of a reply.
+/// The size of the read buffer, and so of the largest head of a reply.
 const LARGEST_BUFFER: usize = 128 << 10;
 
 /// How a request ended.
@@ -54,19 +55,19 @@ impl Sent {
 /// An open connection.
 pub struct Connection {
     sender: SendRequest<Full<Bytes>>,
-    driver: Driver,
+    driver: ConnectionDriver,
     _counted: Counted,
 }
 
-struct Driver {
-    /// `None` once it has ended.
+struct ConnectionDriver {
+    /// hyper's connection future, until it has ended.
     connection: Option<http1::Connection<Connected, Full<Bytes>>>,
-    /// Putting off a timer costs far less than starting one.
+    /// One timer serves every request, since resetting a timer costs far less than starting one.
     deadline: Pin<Box<Sleep>>,
 }
 
 /// hyper's client, set to pass headers on as they were spelt.
-pub fn faithful_client() -> Builder {
+pub fn case_preserving_client() -> Builder {
     let mut builder = Builder::new();
     builder.preserve_header_case(true).title_case_headers(true).max_buf_size(LARGEST_BUFFER);
     builder
@@ -74,15 +75,18 @@ pub fn faithful_client() -> Builder {
 
 impl Connection {
     pub(super) async fn over(connected: Connected, counted: Counted) -> Result<Connection, String> {
-        let opened = faithful_client().handshake(connected).await;
+        let opened = case_preserving_client().handshake(connected).await;
         let (sender, connection) = opened.map_err(|error| root_cause(&error))?;
-        let driver = Driver { connection: Some(connection), deadline: Box::pin(sleep_until(Instant::now())) };
+        let driver = ConnectionDriver {
+            connection: Some(connection),
+            deadline: Box::pin(sleep_until(Instant::now())),
+        };
         Ok(Connection { sender, driver, _counted: counted })
     }
 
     /// Whether it can take a request: the last one is over, and the venue has neither closed it nor spoken unasked.
     pub(super) fn is_usable(&mut self) -> bool {
-        let _ = poll_quietly(pin!(std::future::poll_fn(|context| {
+        let _ = poll_once(pin!(std::future::poll_fn(|context| {
             self.driver.advance(context);
             Poll::Ready(())
         })));
@@ -117,22 +121,23 @@ impl Connection {
     }
 }
 
-impl Driver {
+impl ConnectionDriver {
     fn advance(&mut self, context: &mut Context<'_>) {
-        // Its errors reach whoever waits for the reply or for its body.
+        // The connection's errors also reach the future that waits for the reply.
         self.connection.take_if(|connection| Pin::new(connection).poll(context).is_ready());
     }
 
     /// Drives the connection until `awaited`, which must wait for nothing else, is ready. `None` at the deadline.
     async fn until<F: Future>(&mut self, mut awaited: Pin<&mut F>) -> Option<F::Output> {
         std::future::poll_fn(|context| {
-            if let Poll::Ready(output) = poll_quietly(awaited.as_mut()) {
+            if let Poll::Ready(output) = poll_once(awaited.as_mut()) {
                 return Poll::Ready(Some(output));
             }
-            // First, or a venue that never stops talking would use up the task's turn each time.
+            // The deadline is polled first, or a venue that never stops sending would use up the task's budget each
+            // time.
             let is_late = self.deadline.as_mut().poll(context).is_ready();
             self.advance(context);
-            match poll_quietly(awaited.as_mut()) {
+            match poll_once(awaited.as_mut()) {
                 Poll::Pending if is_late => Poll::Ready(None),
                 polled => polled.map(Some),
             }
@@ -141,8 +146,9 @@ impl Driver {
     }
 }
 
-/// Looks without asking to be woken. Tokio must then not answer "later" just because the task has had its turn.
-fn poll_quietly<F: Future>(future: Pin<&mut F>) -> Poll<F::Output> {
+/// Polls a future without registering a waker. It is unconstrained, or Tokio could return `Pending` just because the
+/// task has used up its budget.
+fn poll_once<F: Future>(future: Pin<&mut F>) -> Poll<F::Output> {
     Pin::new(&mut unconstrained(future)).poll(&mut Context::from_waker(Waker::noop()))
 }
 

@@ -4,22 +4,22 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-/// Clones are the same count.
+/// A count of open connections. Clones share it.
 #[derive(Clone, Debug, Default)]
 pub struct ConnectionCount(Arc<AtomicUsize>);
 
-/// Counts as one for as long as it lives.
+/// One connection in a count, until it is dropped.
 #[derive(Debug)]
 pub struct Counted(ConnectionCount);
 
 impl ConnectionCount {
-    /// Adds one.
+    /// Counts one more connection.
     pub fn count(&self) -> Counted {
         self.0.fetch_add(1, Relaxed);
         Counted(self.clone())
     }
 
-    /// How many there are.
+    /// How many connections are open.
     pub fn total(&self) -> usize {
         self.0.load(Relaxed)
     }

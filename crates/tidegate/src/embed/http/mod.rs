@@ -25,11 +25,11 @@ use tidegate_core::{Access, Error, ErrorKind};
 use tokio::net::TcpStream;
 use tower_service::Service;
 
-pub use self::connection::{Connection, Sent, TIMED_OUT, faithful_client, gather};
+pub use self::connection::{Connection, Sent, TIMED_OUT, case_preserving_client, gather};
 pub use self::count::{ConnectionCount, Counted};
 pub use self::pool::{ConnectionPool, host_header};
 
-/// For the whole of it: name look-up, proxy and TLS.
+/// The time for all of connecting: DNS, proxy and TLS.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
 type BoxError = Box<dyn std::error::Error + Send + Sync>;
@@ -73,7 +73,8 @@ fn tls(url: &Uri, access: &Access) -> Result<ClientConfig, Error> {
         Arc::new(RootCertStore::empty())
     };
     if let Some(path) = &access.ca_file {
-        let unusable = |cause: String| wrong(format!("ca_file: cannot use {}: {cause}", path.display()));
+        let unusable =
+            |cause: String| config_error(format!("ca_file: cannot use {}: {cause}", path.display()));
         let certificates =
             CertificateDer::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<_>, _>>);
         let certificates = certificates.map_err(|error| unusable(error.to_string()))?;
@@ -89,11 +90,11 @@ fn tls(url: &Uri, access: &Access) -> Result<ClientConfig, Error> {
     )]
     let provider = rustls::crypto::ring::default_provider();
     let builder = ClientConfig::builder_with_provider(Arc::new(provider));
-    let builder = builder.with_safe_default_protocol_versions().map_err(wrong)?;
+    let builder = builder.with_safe_default_protocol_versions().map_err(config_error)?;
     Ok(builder.with_root_certificates(roots).with_no_client_auth())
 }
 
-fn wrong(cause: impl ToString) -> Error {
+fn config_error(cause: impl ToString) -> Error {
     Error::new(ErrorKind::Config, cause.to_string())
 }
 
@@ -121,13 +122,13 @@ impl Dialer {
         let login = login
             .map(|login| login.split_once(':').unwrap_or((login, "")))
             .map(|(user, password)| (decode(user), decode(password)));
-        let address: Uri = format!("http://{host}").parse().map_err(wrong)?;
+        let address: Uri = format!("http://{host}").parse().map_err(config_error)?;
         Ok(match (proxy.scheme_str(), login) {
             (Some("http"), None) => Dialer::Tunnel(Tunnel::new(address, tcp)),
             (Some("http"), Some((user, password))) => {
                 let basic = format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}")));
                 Dialer::Tunnel(
-                    Tunnel::new(address, tcp).with_auth(HeaderValue::try_from(basic).map_err(wrong)?),
+                    Tunnel::new(address, tcp).with_auth(HeaderValue::try_from(basic).map_err(config_error)?),
                 )
             }
             (_, None) => Dialer::Socks(SocksV5::new(address, tcp)),
@@ -139,11 +140,11 @@ impl Dialer {
 }
 
 /// A bare "connection refused" would send the user looking at the venue.
-fn blame_proxy(error: impl std::error::Error + 'static) -> String {
+fn proxy_error(error: impl std::error::Error + 'static) -> String {
     format!("at the proxy: {}", root_cause(&error))
 }
 
-/// The innermost error's words.
+/// The message of the innermost error.
 pub fn root_cause(mut error: &(dyn std::error::Error + 'static)) -> String {
     while let Some(source) = error.source() {
         error = source;
@@ -165,17 +166,17 @@ impl Service<Uri> for Dialer {
     }
 
     fn call(&mut self, url: Uri) -> Self::Future {
-        let way = self.clone();
+        let dialer = self.clone();
         Box::pin(async move {
             // Left to themselves, the proxies would assume port 443.
             let url = match (url.scheme_str(), url.host(), url.port()) {
                 (Some("http"), Some(host), None) => format!("http://{host}:80").parse()?,
                 _ => url,
             };
-            Ok(match way {
+            Ok(match dialer {
                 Dialer::Direct(mut tcp) => tcp.call(url).await?,
-                Dialer::Tunnel(mut tunnel) => tunnel.call(url).await.map_err(blame_proxy)?,
-                Dialer::Socks(mut socks) => socks.call(url).await.map_err(blame_proxy)?,
+                Dialer::Tunnel(mut tunnel) => tunnel.call(url).await.map_err(proxy_error)?,
+                Dialer::Socks(mut socks) => socks.call(url).await.map_err(proxy_error)?,
             })
         })
     }
@@ -183,6 +184,6 @@ impl Service<Uri> for Dialer {
 
 impl std::fmt::Debug for Dialer {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("Way")
+        f.write_str("Dialer")
     }
 }

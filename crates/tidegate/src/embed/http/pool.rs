@@ -14,7 +14,8 @@ use tokio::time::{Instant, sleep_until};
 use super::connection::{Connection, Sent};
 use super::{ConnectionCount, Connector};
 
-/// Below any venue's own, since a connection that the venue closes as we write leaves a call in doubt.
+/// How long an idle connection is kept. It is below any venue's own timeout, since a connection that the venue closes
+/// during a write leaves a call in doubt.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(25);
 
 /// A host's connections. It re-sends nothing and follows no redirect.
@@ -29,7 +30,7 @@ pub struct ConnectionPool {
 
 #[derive(Debug, Default)]
 struct Idle {
-    /// Each with the time at which it is to be closed, soonest first.
+    /// Each connection with the time at which it is to be closed, soonest first.
     connections: Vec<(Box<Connection>, Instant)>,
     has_closer: bool,
 }
@@ -111,7 +112,7 @@ impl ConnectionPool {
     }
 }
 
-/// Runs for as long as any connection is idle.
+/// Closes connections as they expire, for as long as any is idle.
 async fn close_expired(idle: Weak<Mutex<Idle>>) {
     let close = || {
         let (idle, now) = (idle.upgrade()?, Instant::now());

@@ -1,4 +1,5 @@
-//! Opening a connection, and keeping its seat among those that may be open at once.
+//! The budget for opening a connection. A dial is charged like a call. Where a venue limits its open connections, each
+//! one also holds a slot.
 
 use std::time::Duration;
 
@@ -8,7 +9,7 @@ use super::{Socket, with_max_wait};
 use crate::Permit;
 use crate::embed::{Dispatch, End};
 
-/// Well within a permit's lease.
+/// How often a slot is renewed, which is well within a permit's lease.
 const RENEW_SLOT_AFTER: Duration = Duration::from_secs(8);
 
 /// How a dial ended.

@@ -1,4 +1,5 @@
-//! The budgets of one WebSocket connection, for a door that does the I/O itself.
+//! The limits of one WebSocket connection. The frontend does the I/O. It shows the socket each outbound message and
+//! waits for [`Socket::admit`] before writing it, and it shows the socket each inbound message.
 
 mod dial;
 mod precedence;
@@ -20,9 +21,9 @@ use super::{Dispatch, End};
 use crate::limiter::WaitMode;
 use crate::{Limiter, Permit};
 
-/// How often a door calls [`Socket::tend`].
+/// How often a frontend calls [`Socket::tend`].
 pub const TEND_EVERY: Duration = Duration::from_secs(1);
-/// A bot reconnects only after the flush of its last socket, so that must be brief.
+/// The longest wait for the journal when a socket closes. It is brief, because the bot reconnects only afterwards.
 const LONGEST_FLUSH: Duration = Duration::from_millis(50);
 
 /// One connection, from before its dial until it is dropped.
@@ -101,7 +102,7 @@ impl Socket {
         Socket { watch: Some(watch.clone()), ..self }
     }
 
-    /// For a door that only observes: a message past one of the connection's caps is let through.
+    /// For a frontend that only observes: a message past one of the connection's caps is let through.
     #[must_use]
     pub fn without_caps(self) -> Socket {
         Socket { enforces_caps: false, ..self }
@@ -190,26 +191,27 @@ impl Socket {
         }
     }
 
-    /// The venue has closed the connection with this code. Returns how long dials now rest, if they do.
+    /// The venue has closed the connection with this code. Returns the length of the pause in dialling that this
+    /// starts, if any.
     pub fn closed(&self, code: u16) -> Option<Duration> {
         let (call, refusal) = self.session.lock().closed(code)?;
         self.limiter.report(&call, refusal).ok()?.retry_after()
     }
 
-    /// Gives up on overdue answers, and keeps the connection's seat.
+    /// Gives up on overdue answers, and renews the connection's slot.
     pub async fn tend(&self) {
         let now = self.now();
         self.give_up(now, "no answer came on its socket");
         self.renew_slot(now).await;
     }
 
-    /// Gives up on every answer, and on the seat, as dropping it does.
+    /// Gives up on every answer and releases the slot, as dropping the socket does.
     pub fn close(&self) {
         self.give_up(Time::NEVER, "its socket closed before the answer came");
         drop((self.dial.lock().take(), self.slot.lock().take()));
     }
 
-    /// Waits, briefly, until the fates of its orders so far are in the journal.
+    /// Waits, briefly, until the results of its orders so far are in the journal.
     pub async fn flush(&self) {
         if let Some(watch) = &self.watch {
             watch.flush(LONGEST_FLUSH).await;
@@ -239,7 +241,7 @@ impl Socket {
         (text.map(str::to_owned), every)
     }
 
-    /// Says what a name stands for that sockets use and REST does not.
+    /// Records the REST name of an instrument that sockets know by another.
     pub fn learn_alias(&self, name: &str, meaning: &str) {
         self.limiter.aliases().insert(name, meaning);
     }

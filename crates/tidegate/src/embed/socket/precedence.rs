@@ -42,7 +42,8 @@ impl Precedence {
         self.is_named_cancel
     }
 
-    /// Whether both are calls of one priority to the same pools, which the limiter admits in the order of their asking.
+    /// Whether both are calls with the same priority and the same pools. The limiter admits such calls in the order in
+    /// which they ask.
     pub fn shares_lane_with(&self, other: &Precedence) -> bool {
         let both = self.quote.as_ref().zip(other.quote.as_ref());
         both.is_some_and(|(one, other)| one.priority() == other.priority() && one.keys().eq(other.keys()))

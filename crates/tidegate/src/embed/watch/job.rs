@@ -14,7 +14,7 @@ use crate::runtime::oneshot::Oneshot;
 /// What holds a placement, if anything. Jobs that ask nothing give `None`.
 pub(super) type Checked = Result<Option<Hold>, Error>;
 
-/// One call that places orders.
+/// A placement that the watch follows. Its token tells it from every other send of the same orders.
 #[derive(Debug)]
 pub(super) struct Tracked {
     pub(super) placement: Placement,
@@ -31,9 +31,9 @@ pub(super) enum Job {
         waited: Option<Hold>,
         answer: Arc<Oneshot<Checked>>,
     },
-    /// Journals a placement that was let go at this time.
-    Enter(Arc<Tracked>, Instant),
-    /// Journals the fate of each of its orders, as learnt at this time.
+    /// Journals a placement that was allowed to leave at this time.
+    Record(Arc<Tracked>, Instant),
+    /// Journals the result of each of a placement's orders, as learnt at this time.
     Deliveries(Arc<Tracked>, Vec<Delivery>, Instant),
     /// Settles the order that a hold was for.
     Found(Hold),
@@ -43,7 +43,7 @@ pub(super) enum Job {
         began: Instant,
         venue_time: Option<UnixTime>,
     },
-    /// Is answered once the jobs before it are done.
+    /// Does nothing, and is answered once the jobs before it are done.
     Flush(Arc<Oneshot<()>>),
 }
 
@@ -55,7 +55,7 @@ impl Job {
 
     /// Whether it most likely writes, so that reading first would be a waste.
     pub(super) fn is_write(&self) -> bool {
-        self.needs_sync() || matches!(self, Job::Enter(..) | Job::Deliveries(..) | Job::Found(_))
+        self.needs_sync() || matches!(self, Job::Record(..) | Job::Deliveries(..) | Job::Found(_))
     }
 
     /// Whether a caller may be waiting for it. Such a job is answered even if it fails, and is not tried again.
@@ -74,7 +74,7 @@ impl Job {
                 }
                 return Ok(hold);
             }
-            Job::Enter(placement, sent) => {
+            Job::Record(placement, sent) => {
                 let sent = date(*sent, txn);
                 placement.arrival(txn, is_awaited).enter(txn, sent)?;
             }
@@ -109,7 +109,8 @@ impl Tracked {
     }
 }
 
-/// A past moment as the store's calendar had it. The store's own timeline is not used, since it can be replaced.
+/// Converts a past moment to the store's wall clock. The store's monotonic timeline is not used, since the store can be
+/// replaced.
 fn date(moment: Instant, txn: &JournalTxn) -> UnixTime {
     txn.now + (Span(0) - Span::from(moment.elapsed()))
 }

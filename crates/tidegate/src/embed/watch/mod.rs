@@ -1,7 +1,8 @@
-//! The order watch, as the gateway, the hook and sockets use it.
+//! The order watch keeps a lost reply from becoming a second order, for bots that do not use `Orders`. It journals each
+//! placement and its result, and holds back a copy of an order that is in doubt. The rules are the core's.
 //!
-//! No call touches the journal itself. Each hands its work to the watch's one thread, and waits for the answer only
-//! as long as its kind of order allows. So a slow journal is left behind, and a held order occupies no thread.
+//! No call touches the journal itself. Each hands a job to the watch's one thread, and waits for the answer only as
+//! long as its kind of order allows. So a slow journal delays no exit, and a held order occupies no thread.
 
 mod job;
 mod recorder;
@@ -23,7 +24,7 @@ use crate::{Store, runtime};
 const ENTRY_TIMEOUT: Duration = Duration::from_secs(2);
 /// The same for an order that may be an exit.
 const EXIT_TIMEOUT: Duration = Duration::from_millis(25);
-/// The same for such an order that is likely to be held anyway, or that is a restarted bot's first.
+/// The same for a possible exit that is likely to be held anyway, or that is the first order of a restarted bot.
 const COPY_TIMEOUT: Duration = Duration::from_millis(500);
 /// How often an order that waits asks the journal again.
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
@@ -50,8 +51,8 @@ impl Watch {
 
     /// Journals a placement that is about to be sent. If the journal fails, that is logged and the order passes.
     ///
-    /// An exit is not refused for a doubt. It waits until its hold ends, but no longer than `patience`, and then
-    /// passes. Dropping the future leaves no order in doubt.
+    /// The copy of an exit is not refused. It waits until its hold ends, but no longer than `timeout`, and then passes.
+    /// Dropping the future leaves no order in doubt.
     ///
     /// # Errors
     /// [`ErrorKind::InDoubt`] if it may be the copy of an entry or a possible exit, or if it is the copy of an exit
@@ -60,10 +61,10 @@ impl Watch {
         &self,
         placement: Placement,
         listener: Listener,
-        patience: Duration,
+        timeout: Duration,
     ) -> Result<Ticket, Error> {
         let ticket = Ticket::new(self.clone(), placement, listener);
-        match self.clear(&ticket.tracked, Some(patience)).await {
+        match self.admit(&ticket.tracked, Some(timeout)).await {
             None => Ok(ticket),
             Some(hold) => Err(ticket.refuse(hold).refusal()),
         }
@@ -75,7 +76,7 @@ impl Watch {
     /// The hold, whatever the kind of order.
     pub(crate) async fn try_pass(&self, placement: Placement, listener: Listener) -> Result<Ticket, Hold> {
         let ticket = Ticket::new(self.clone(), placement, listener);
-        match self.clear(&ticket.tracked, None).await {
+        match self.admit(&ticket.tracked, None).await {
             None => Ok(ticket),
             Some(hold) => Err(ticket.refuse(hold)),
         }
@@ -96,17 +97,18 @@ impl Watch {
         self.recorder().submit(Job::Found(hold));
     }
 
-    /// Waits until all that has been said so far is in the journal, but no longer than `patience`.
-    pub async fn flush(&self, patience: Duration) {
+    /// Waits until all that has been recorded so far is in the journal, but no longer than `timeout`.
+    pub async fn flush(&self, timeout: Duration) {
         if !self.recorder().is_idle() {
             let done = Arc::new(Oneshot::new());
             self.recorder().submit(Job::Flush(Arc::clone(&done)));
-            self.answer(&done, patience).await;
+            self.answer(&done, timeout).await;
         }
     }
 
-    /// Journals the placement, or gives what holds it. With no `max_exit_hold`, an exit's hold is given too.
-    async fn clear(&self, placement: &Arc<Tracked>, max_exit_hold: Option<Duration>) -> Option<Hold> {
+    /// Journals the placement, or returns what holds it. With no `max_exit_hold`, an exit's hold is returned too, and
+    /// not waited out.
+    async fn admit(&self, placement: &Arc<Tracked>, max_exit_hold: Option<Duration>) -> Option<Hold> {
         let (recorder, kind) = (self.recorder(), placement.placement.kind());
         let max_exit_hold = max_exit_hold.filter(|_| kind == OrderKind::Exit);
         let mut waited = None;
@@ -119,7 +121,7 @@ impl Watch {
                     checked => checked.unwrap_or_default(),
                 },
             };
-            let has_waited_enough = |patience| placement.arrived.elapsed() >= patience;
+            let has_waited_enough = |timeout| placement.arrived.elapsed() >= timeout;
             match hold {
                 Some(hold) if hold.earlier == Earlier::Placed => return Some(hold),
                 Some(_) if max_exit_hold.is_some_and(has_waited_enough) => break,
@@ -130,21 +132,21 @@ impl Watch {
             }
             runtime::really_sleep(POLL_INTERVAL).await;
         }
-        recorder.submit(Job::Enter(Arc::clone(placement), Instant::now()));
+        recorder.submit(Job::Record(Arc::clone(placement), Instant::now()));
         None
     }
 
     /// Asks the journal what holds the placement. A failure has been logged, if it matters.
     async fn check(&self, tracked: &Arc<Tracked>, waited: Option<Hold>) -> Result<Option<Hold>, Error> {
         let (recorder, placement, answer) = (self.recorder(), &tracked.placement, Arc::new(Oneshot::new()));
-        let patience = match placement.kind() {
+        let timeout = match placement.kind() {
             OrderKind::Entry => ENTRY_TIMEOUT,
             OrderKind::PossibleExit if !recorder.has_tried_the_journal() => COPY_TIMEOUT,
             _ if recorder.has_lost_one_like(placement) => COPY_TIMEOUT,
             _ => EXIT_TIMEOUT,
         };
         recorder.submit(Job::Check { placement: Arc::clone(tracked), waited, answer: Arc::clone(&answer) });
-        self.answer(&answer, patience).await.unwrap_or_else(|| {
+        self.answer(&answer, timeout).await.unwrap_or_else(|| {
             let error = Error::new(ErrorKind::Store, "the journal does not answer");
             if recorder.silent_for() >= COPY_TIMEOUT {
                 recorder.warn(&error);
@@ -153,11 +155,11 @@ impl Watch {
         })
     }
 
-    /// The time for which the journal has been silent already counts against `patience`, so that one which is stuck
-    /// delays only the first call.
-    async fn answer<T>(&self, slot: &Oneshot<T>, patience: Duration) -> Option<T> {
-        let patience = patience.saturating_sub(self.recorder().silent_for());
-        runtime::within(patience, std::future::poll_fn(|context| slot.poll(context))).await
+    /// Waits for a job's answer. The time for which the journal has been unresponsive already counts against `timeout`,
+    /// so a journal that is stuck delays only the first call.
+    async fn answer<T>(&self, slot: &Oneshot<T>, timeout: Duration) -> Option<T> {
+        let timeout = timeout.saturating_sub(self.recorder().silent_for());
+        runtime::within(timeout, std::future::poll_fn(|context| slot.poll(context))).await
     }
 
     fn recorder(&self) -> &Arc<Recorder> {

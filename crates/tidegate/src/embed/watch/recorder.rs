@@ -37,7 +37,7 @@ pub(super) struct Recorder {
 
 #[derive(Debug, Default)]
 struct State {
-    /// Each with when it came.
+    /// Each job with the time at which it came.
     jobs: VecDeque<(Job, Instant)>,
     /// Whether a job has come that should not wait for the next tick.
     is_due: bool,
@@ -58,12 +58,12 @@ impl Recorder {
         Recorder { store, state: Mutex::default(), changed: Condvar::new() }
     }
 
-    /// From now until its fates are submitted, the placement is known to have a live sender.
+    /// Notes that the placement has a live sender, until its results are submitted.
     pub(super) fn expect(&self, placement: &Arc<Tracked>) {
         lock(&self.state).awaited.insert(placement.token, Arc::clone(placement));
     }
 
-    /// For a placement that was held, and so has no fate.
+    /// Forgets a placement that was held, and so has no result.
     pub(super) fn forget(&self, placement: &Tracked) {
         lock(&self.state).awaited.remove(&placement.token);
     }
@@ -221,7 +221,8 @@ impl Recorder {
 }
 
 impl State {
-    /// Other processes can tell a slow reply from a dead sender only by these notes.
+    /// Notes in the journal which slow replies are still awaited. Without that, other processes could not tell a slow
+    /// reply from a sender that has died.
     fn tick(&mut self, now: Instant) {
         let is_slow =
             |placement: &&Arc<Tracked>| placement.listener.is_connected() && now - placement.arrived >= TICK;
