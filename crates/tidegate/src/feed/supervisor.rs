@@ -109,7 +109,11 @@ impl Supervisor {
             match step {
                 Step::Dial(link) => self.dial(link),
                 Step::HangUp(link) => drop(self.links.remove(&link)),
-                Step::Heartbeat(link) => drop(self.links.get(&link).map(|sender| sender.try_send(()))),
+                Step::Heartbeat(link) => {
+                    if let Some(sender) = self.links.get(&link) {
+                        let _ = sender.try_send(());
+                    }
+                }
                 Step::Tell(event) => {
                     self.log(&event);
                     if !self.mailbox.post(event) {
