@@ -6,10 +6,10 @@ pub(crate) use tidegate_core::journal::Write;
 use tidegate_core::{Error, UnixTime};
 
 /// The text under each key asked for, in order, and the store's calendar time.
-pub(crate) type Found = (Vec<Option<String>>, UnixTime);
+pub(crate) type JournalRead = (Vec<Option<String>>, UnixTime);
 
 /// Takes the records as they are, and gives those to write, which are among them. It may be run again.
-pub(crate) type Change<'a> = &'a mut dyn FnMut(Found) -> Result<Vec<Write>, Error>;
+pub(crate) type JournalChange<'a> = &'a mut dyn FnMut(JournalRead) -> Result<Vec<Write>, Error>;
 
 /// What a write must outlive before it is reported as done.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -22,11 +22,11 @@ pub(crate) enum Outlives {
 ///
 /// There is no going on alone: what cannot be read or written is an error of kind `Store`. After such an error
 /// from `update`, the write may or may not have happened.
-pub(crate) trait Backend: Debug + Send + Sync {
+pub(crate) trait JournalBackend: Debug + Send + Sync {
     /// Reads records, applies `change`, and writes the result, all as one step.
-    fn update(&self, keys: &[String], outlives: Outlives, change: Change<'_>) -> Result<(), Error>;
+    fn update(&self, keys: &[String], outlives: Outlives, change: JournalChange<'_>) -> Result<(), Error>;
 
-    fn read(&self, keys: &[String]) -> Result<Found, Error>;
+    fn read(&self, keys: &[String]) -> Result<JournalRead, Error>;
 
     /// Each listed record whose key starts with `prefix`, with its key. The cost does not grow with the others.
     fn listed(&self, prefix: &str) -> Result<(Vec<(String, String)>, UnixTime), Error>;

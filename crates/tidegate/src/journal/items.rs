@@ -12,32 +12,32 @@ impl Store {
     /// Every entry that is blocked, in doubt, out or open, oldest first.
     pub fn cases(&self) -> Result<Vec<JournalItem>, Error> {
         let (records, now) = self.operators_journal()?.listed("")?;
-        let cases = records.iter().filter_map(|(key, json)| JournalItem::read(key, json, now).transpose());
-        let mut cases = cases.collect::<Result<Vec<_>, _>>()?;
-        cases.sort_by_key(|case| case.since);
-        Ok(cases)
+        let items = records.iter().filter_map(|(key, json)| JournalItem::read(key, json, now).transpose());
+        let mut items = items.collect::<Result<Vec<_>, _>>()?;
+        items.sort_by_key(|item| item.since);
+        Ok(items)
     }
 
     /// The orders that are in doubt, oldest first.
     pub fn doubts(&self) -> Result<Vec<JournalItem>, Error> {
-        let mut cases = self.cases()?;
-        cases.retain(|case| case.needs_attention && case.kind != JournalItemKind::Retry);
-        Ok(cases)
+        let mut items = self.cases()?;
+        items.retain(|item| item.needs_attention && item.kind != JournalItemKind::Retry);
+        Ok(items)
     }
 
     /// The entry with this operation id, client id or key. One that is finished is not found by its client id.
     pub fn case(&self, id: &str) -> Result<JournalItem, Error> {
         let mut found = self.cases()?;
-        found.retain(|case| case.id == id || case.key == id || case.client_id.as_deref() == Some(id));
+        found.retain(|item| item.id == id || item.key == id || item.client_id.as_deref() == Some(id));
         if found.is_empty() {
             found = self.operators_journal()?.read(|txn| JournalItem::find(txn, id))?;
         }
         let wrong = |message| Err(Error::new(ErrorKind::Invalid, message));
         match &found[..] {
-            [case] => Ok(case.clone()),
+            [item] => Ok(item.clone()),
             [] => wrong(format!("the journal of {self} has nothing named `{}`", printable(id))),
             several => {
-                let keys: Vec<_> = several.iter().map(|case| case.key.as_str()).collect();
+                let keys: Vec<_> = several.iter().map(|item| item.key.as_str()).collect();
                 wrong(format!(
                     "several entries are named `{}`; give one of {}",
                     printable(id),
@@ -48,8 +48,8 @@ impl Store {
     }
 
     /// Settles an entry on an operator's word.
-    pub fn resolve(&self, case: &JournalItem, resolution: Resolution, remark: &str) -> Result<(), Error> {
-        self.operators_journal()?.update(Outlives::PowerCut, |txn| case.resolve(txn, resolution, remark))
+    pub fn resolve(&self, item: &JournalItem, resolution: Resolution, remark: &str) -> Result<(), Error> {
+        self.operators_journal()?.update(Outlives::PowerCut, |txn| item.resolve(txn, resolution, remark))
     }
 
     /// Puts a journal that has lost entries back in use, on an operator's word. Gives whether it had.

@@ -1,20 +1,17 @@
 //! The durable record of retries and orders: runs the core's steps against a store.
 
 pub(crate) mod backend;
+pub(crate) mod file;
 mod items;
-mod json;
-mod memory;
-pub(crate) mod source;
+mod source;
 
 use std::sync::Arc;
 
 use tidegate_core::journal::JournalTxn;
 use tidegate_core::{Error, Time, UnixTime};
 
-use self::backend::{Backend, Found, Outlives};
-pub(crate) use self::source::Source;
-#[cfg(feature = "sqlite")]
-pub(crate) use self::source::beside;
+use self::backend::{JournalBackend, JournalRead, Outlives};
+pub(crate) use self::source::JournalSource;
 use crate::runtime::Workers;
 use crate::runtime::clock::Clock;
 use crate::runtime::fork::Work;
@@ -22,7 +19,7 @@ use crate::runtime::fork::Work;
 /// An open journal. Its methods block.
 #[derive(Clone, Debug)]
 pub(crate) struct Journal {
-    backend: Arc<dyn Backend>,
+    backend: Arc<dyn JournalBackend>,
     pub(crate) clock: Clock,
     /// The threads on which async code calls it.
     pub(crate) workers: Workers,
@@ -94,7 +91,7 @@ impl Journal {
     fn run<T>(
         &self,
         keys: &[String],
-        (texts, now): Found,
+        (texts, now): JournalRead,
         step: &mut impl FnMut(&mut JournalTxn) -> T,
     ) -> (T, JournalTxn) {
         let mut txn =

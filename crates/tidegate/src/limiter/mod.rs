@@ -25,7 +25,7 @@ use crate::{Audit, LimiterBuilder, Permit, Prepared, Store};
 ///
 /// Dropping the last clone, or the last permit after it, writes what is pending to the store.
 #[derive(Clone)]
-pub struct Limiter(Arc<Shared>);
+pub struct Limiter(Arc<LimiterState>);
 
 /// How the caller of an async method waits for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,10 +37,10 @@ pub enum WaitMode {
     Blocking,
 }
 
-struct Shared {
+struct LimiterState {
     venue: RwLock<Arc<Venue>>,
     /// Counts changes to the venue, so that a prepared call can tell that its price is stale.
-    edition: AtomicU64,
+    rules_version: AtomicU64,
     defaults: Defaults,
     quirks: Mutex<QuirkState>,
     aliases: Mutex<Aliases>,
@@ -64,9 +64,9 @@ impl Limiter {
         audit: Option<Audit>,
         is_observing: bool,
     ) -> Limiter {
-        Limiter(Arc::new(Shared {
+        Limiter(Arc::new(LimiterState {
             venue: RwLock::new(Arc::new(venue)),
-            edition: AtomicU64::new(0),
+            rules_version: AtomicU64::new(0),
             defaults,
             quirks: Mutex::default(),
             aliases: Mutex::default(),
@@ -145,8 +145,8 @@ impl Limiter {
     pub fn report(&self, call: &Call, reply: Reply<'_>) -> Result<Outcome, Error> {
         let quote = self.quote(call)?;
         quote.check_figures(&reply)?;
-        let (outcome, reading) = self.read(&quote, &reply);
-        self.0.driver.report(Event::report(Arc::new(quote), reading, self.0.driver.clock.time()));
+        let (outcome, parsed) = self.read(&quote, &reply);
+        self.0.driver.report(Event::report(Arc::new(quote), parsed, self.0.driver.clock.time()));
         Ok(outcome)
     }
 
@@ -212,7 +212,7 @@ impl Limiter {
         let mut venue = self.0.venue.upgradable_read();
         if let Some(extended) = venue.define(definition)? {
             venue.with_upgraded(|venue| *venue = Arc::new(extended));
-            self.0.edition.fetch_add(1, Ordering::Release);
+            self.0.rules_version.fetch_add(1, Ordering::Release);
         }
         Ok(())
     }
@@ -230,8 +230,8 @@ impl Limiter {
         Arc::clone(&self.0.venue.read())
     }
 
-    pub(crate) fn edition(&self) -> u64 {
-        self.0.edition.load(Ordering::Acquire)
+    pub(crate) fn rules_version(&self) -> u64 {
+        self.0.rules_version.load(Ordering::Acquire)
     }
 
     pub(crate) fn price(&self, call: &Call) -> Result<Quote, Error> {
@@ -257,17 +257,17 @@ impl Limiter {
 
     pub(crate) fn read(&self, quote: &Quote, reply: &Reply<'_>) -> (Outcome, ParsedReply) {
         let clock = &self.0.driver.clock;
-        let (outcome, reading) = quote.read(reply, clock.wall());
+        let (outcome, parsed) = quote.read(reply, clock.wall());
         if QuirkState::concerns(quote) {
-            self.0.quirks.lock().learn(quote, &reading, clock.now());
+            self.0.quirks.lock().learn(quote, &parsed, clock.now());
         }
         if outcome.retry_after().is_some() {
             self.0.driver.note_refusal();
         }
-        if reading.has_aliases() {
-            self.aliases().learn(&reading);
+        if parsed.has_aliases() {
+            self.aliases().learn(&parsed);
         }
-        (outcome, reading)
+        (outcome, parsed)
     }
 
     /// A call has its permit.
@@ -323,7 +323,7 @@ impl Limiter {
     #[doc(hidden)]
     pub fn replace_venue(&self, venue: Arc<Venue>) {
         *self.0.venue.write() = venue;
-        self.0.edition.fetch_add(1, Ordering::Release);
+        self.0.rules_version.fetch_add(1, Ordering::Release);
     }
 
     #[doc(hidden)]
@@ -342,7 +342,7 @@ impl Limiter {
     }
 }
 
-impl Drop for Shared {
+impl Drop for LimiterState {
     fn drop(&mut self) {
         self.driver.adjust(Engine::publish);
         self.driver.close();

@@ -10,20 +10,20 @@ use crate::{Limiter, Permit};
 pub(crate) struct PendingCall<'a> {
     limiter: &'a Limiter,
     /// The call and when it asked, for as long as a line is owed.
-    owed: Option<(Arc<Quote>, Time)>,
+    unlogged: Option<(Arc<Quote>, Time)>,
     refusal: Option<ErrorKind>,
 }
 
 impl PendingCall<'_> {
     pub(crate) fn new<'a>(limiter: &'a Limiter, quote: &Arc<Quote>) -> PendingCall<'a> {
-        let owed = quote.request_id().map(|_| (Arc::clone(quote), limiter.driver().clock.time()));
-        PendingCall { limiter, owed, refusal: None }
+        let unlogged = quote.request_id().map(|_| (Arc::clone(quote), limiter.driver().clock.time()));
+        PendingCall { limiter, unlogged, refusal: None }
     }
 
     pub(crate) fn decided(mut self, decision: Result<Grant, Error>) -> Result<Permit, Error> {
         match decision {
             Ok(grant) => {
-                self.owed = None;
+                self.unlogged = None;
                 Ok(Permit::new(self.limiter.clone(), grant))
             }
             Err(error) => Err(self.refused(error)),
@@ -38,7 +38,7 @@ impl PendingCall<'_> {
 
 impl Drop for PendingCall<'_> {
     fn drop(&mut self) {
-        if let Some((quote, since)) = &self.owed {
+        if let Some((quote, since)) = &self.unlogged {
             let wait = self.limiter.driver().clock.time() - *since;
             self.limiter.record(|time| AuditEntry::unsent(quote, self.refusal, wait, time));
         }

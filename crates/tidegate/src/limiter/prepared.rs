@@ -33,15 +33,15 @@ pub struct Prepared {
     call: Call,
     quote: Arc<Quote>,
     /// The edition of the venue's rules that the quote holds for. `None` if each call needs a quote of its own.
-    edition: Option<u64>,
+    rules_version: Option<u64>,
 }
 
 impl Prepared {
     pub(crate) fn new(limiter: &Limiter, call: Call) -> Result<Prepared, Error> {
-        let edition = limiter.edition();
+        let rules_version = limiter.rules_version();
         let quote = limiter.price(&call)?;
-        let edition = limiter.can_reuse(&quote).then_some(edition);
-        Ok(Prepared { limiter: limiter.clone(), call, quote: Arc::new(quote), edition })
+        let rules_version = limiter.can_reuse(&quote).then_some(rules_version);
+        Ok(Prepared { limiter: limiter.clone(), call, quote: Arc::new(quote), rules_version })
     }
 
     /// Waits until the call may be sent, as [`Limiter::acquire`] does.
@@ -83,7 +83,7 @@ impl Prepared {
     /// Whether its price still holds.
     #[doc(hidden)]
     pub fn is_current(&self) -> bool {
-        self.edition == Some(self.limiter.edition())
+        self.rules_version == Some(self.limiter.rules_version())
     }
 
     /// The call as it was priced at first.

@@ -10,7 +10,7 @@ use tidegate_core::journal::{
 use tidegate_core::{Backoff, Error, ErrorKind, Time, Verdict, printable};
 
 use super::relay::Relay;
-use super::repository::{InboundMessage, OrderRepository};
+use super::repository::{OrderRepository, VenueResponse};
 use crate::adapter::{Adapter, Errand};
 use crate::journal::Journal;
 use crate::runtime::{self, Urgency};
@@ -76,7 +76,7 @@ impl<'a, A: Adapter> Flows<'a, A> {
     }
 
     pub(super) async fn place(&self, operation: &str, request: OrderRequest) -> Result<Order, Error> {
-        self.repository.desk.check(operation, &request)?;
+        self.repository.machine.check(operation, &request)?;
         let (mut has_looked, mut waited_for) = (false, None);
         let urgency = if request.may_exit() { Urgency::Urgent } else { Urgency::Usual };
         let order = loop {
@@ -94,7 +94,7 @@ impl<'a, A: Adapter> Flows<'a, A> {
                 SendDecision::Exists(order) => break self.replay(order).await?,
                 // It has been proven absent, so a look-up that fails is no reason to keep the bot in its position.
                 SendDecision::LookFirst(order) if urgency == Urgency::Urgent => {
-                    self.record(&order, self.strictly(BRIEF_SEARCH).ask(&order).await).await?;
+                    self.record(&order, self.strictly(BRIEF_SEARCH).query_venue(&order).await).await?;
                     has_looked = true;
                 }
                 SendDecision::LookFirst(order) => {
@@ -121,10 +121,10 @@ impl<'a, A: Adapter> Flows<'a, A> {
     async fn look_once_more(&self, order: &Order) -> Result<(), Error> {
         let mut look_ups = 0;
         loop {
-            let heard = self.ask(order).await;
+            let response = self.query_venue(order).await;
             let failure =
-                heard.failure().filter(|_| !OrderMachine::is_vouched_for(order)).map(Setback::to_string);
-            self.record(order, heard).await?;
+                response.failure().filter(|_| !OrderMachine::is_vouched_for(order)).map(Setback::to_string);
+            self.record(order, response).await?;
             let Some(failure) = failure else { return Ok(()) };
             look_ups += 1;
             if !self.sleep(gap(look_ups, order)).await {
@@ -137,15 +137,15 @@ impl<'a, A: Adapter> Flows<'a, A> {
         }
     }
 
-    async fn send(&self, errand: Errand) -> Order {
-        let reply = self.adapter.place(&errand).await;
+    async fn send(&self, call: Errand) -> Order {
+        let reply = self.adapter.place(&call).await;
         let order =
-            self.learn(&errand.order, InboundMessage::OrderEvent(OrderEvent::Placed(reply.clone()))).await;
+            self.record_or_assume(&call.order, VenueResponse::Event(OrderEvent::Placed(reply.clone()))).await;
         let search = self.search_for(&order);
         if OrderMachine::needs_a_look(&order, &reply) {
-            search.look(order).await
+            search.refresh(order).await
         } else {
-            search.follow(order).await
+            search.poll_while_pending(order).await
         }
     }
 
@@ -157,11 +157,11 @@ impl<'a, A: Adapter> Flows<'a, A> {
         };
         let was_unknown = order.state() == OrderState::Unknown;
         let search = self.search_for(&order);
-        let mut order = search.follow(order).await;
+        let mut order = search.poll_while_pending(order).await;
         if is_foreign(&order) {
-            order = self.tend(order).await;
+            order = self.refresh_and_cancel(order).await;
         } else if was_unknown {
-            order = search.tend(order).await;
+            order = search.refresh_and_cancel(order).await;
         }
         if is_foreign(&order) {
             let message = format!(
@@ -177,9 +177,9 @@ impl<'a, A: Adapter> Flows<'a, A> {
 
     async fn wait_for(&self, other: Order) -> Result<(), Error> {
         let other = if other.state() == OrderState::Unknown {
-            self.tend(other).await
+            self.refresh_and_cancel(other).await
         } else {
-            self.follow(other).await
+            self.poll_while_pending(other).await
         };
         // With no time left this call could only go round again, for as long as others keep the position busy.
         if other.state().is_settled() && (self.timeout.is_zero() || !self.time_left().is_zero()) {
@@ -192,7 +192,7 @@ impl<'a, A: Adapter> Flows<'a, A> {
     async fn wait_out(&self, other: Order, hold: Duration) -> Result<(), Error> {
         let is_too_long = self.time_left() < hold;
         let wait = self.strictly(hold.min(self.time_left()));
-        let other = wait.follow(other).await;
+        let other = wait.poll_while_pending(other).await;
         if other.state().is_settled() {
             return Ok(());
         }
@@ -201,21 +201,21 @@ impl<'a, A: Adapter> Flows<'a, A> {
     }
 
     /// Looks a pending order up, at growing gaps, until it is settled or the time is over.
-    async fn follow(&self, mut order: Order) -> Order {
+    async fn poll_while_pending(&self, mut order: Order) -> Order {
         let journal_gaps = Backoff::new(Duration::from_millis(2), Duration::from_millis(50));
         let (mut reads, mut look_ups) = (0, 0);
         while order.state() == OrderState::Pending {
             let operation = order.operation().to_owned();
             let Ok(Some((latest, now))) = self.journal(move |repository| repository.get(&operation)).await
             else {
-                return self.tend(order).await;
+                return self.refresh_and_cancel(order).await;
             };
             order = latest;
             let gap = if OrderMachine::is_just_out(&order, now) {
                 reads += 1;
                 journal_gaps.delay(reads, order.operation())
             } else if order.state() == OrderState::Pending {
-                order = self.tend(order).await;
+                order = self.refresh_and_cancel(order).await;
                 look_ups += 1;
                 let until_proof = OrderMachine::until_absence_counts(&order, now).map(|wait| wait.duration());
                 gap(look_ups, &order).min(until_proof.unwrap_or(Duration::MAX))
@@ -247,9 +247,9 @@ impl<'a, A: Adapter> Flows<'a, A> {
             let is_answered = is_hopeless || matches!(verdict, Verdict::Ok | Verdict::NotFound);
             // With no venue file, "no such order" may read as ambiguous each time.
             if OrderMachine::is_live(&order) && is_answered {
-                order = self.look(order).await;
+                order = self.refresh(order).await;
             } else if OrderMachine::is_live(&order) && verdict == Verdict::Ambiguous && tries > 0 {
-                order = self.strictly(BRIEF_SEARCH).look(order).await;
+                order = self.strictly(BRIEF_SEARCH).refresh(order).await;
             }
             tries += 1;
             if !OrderMachine::is_live(&order) || is_hopeless || !self.sleep(gap(tries, &order)).await {
@@ -260,10 +260,13 @@ impl<'a, A: Adapter> Flows<'a, A> {
     }
 
     async fn send_cancel(&self, order: Order) -> (Order, Verdict) {
-        let errand = self.errand(order);
-        let reply = self.adapter.cancel(&errand).await;
-        let verdict = reply.as_ref().map_or_else(|setback| setback.verdict(), |_| Verdict::Ok);
-        (self.learn(&errand.order, InboundMessage::OrderEvent(OrderEvent::Cancelled(reply))).await, verdict)
+        let call = self.adapter_call(order);
+        let reply = self.adapter.cancel(&call).await;
+        let verdict = reply.as_ref().map_or_else(|error| error.verdict(), |_| Verdict::Ok);
+        (
+            self.record_or_assume(&call.order, VenueResponse::Event(OrderEvent::Cancelled(reply))).await,
+            verdict,
+        )
     }
 
     pub(super) async fn get(&self, operation: &str) -> Result<Option<Order>, Error> {
@@ -273,7 +276,7 @@ impl<'a, A: Adapter> Flows<'a, A> {
 
     pub(super) async fn look_up(&self, operation: &str) -> Result<Option<Order>, Error> {
         Ok(match self.get(operation).await? {
-            Some(order) if OrderMachine::may_have_news(&order) => Some(self.tend(order).await),
+            Some(order) if OrderMachine::may_have_news(&order) => Some(self.refresh_and_cancel(order).await),
             finished => finished,
         })
     }
@@ -300,7 +303,7 @@ impl<'a, A: Adapter> Flows<'a, A> {
     async fn reconcile_one(&self, order: Order) -> Result<Order, Error> {
         let was_overdue = OrderMachine::needs_cancel(&order);
         let order = self.cancel_if_wanted(order).await;
-        let order = self.record(&order, self.ask(&order).await).await?;
+        let order = self.record(&order, self.query_venue(&order).await).await?;
         Ok(if was_overdue { order } else { self.cancel_if_wanted(order).await })
     }
 
@@ -309,72 +312,70 @@ impl<'a, A: Adapter> Flows<'a, A> {
         let Some(order) = self.journal(move |repository| repository.named(&client_id)).await? else {
             return Ok(None);
         };
-        let order = self.record(&order, InboundMessage::OrderEvent(OrderEvent::Streamed(sighting))).await?;
+        let order = self.record(&order, VenueResponse::Event(OrderEvent::Streamed(sighting))).await?;
         Ok(Some(self.cancel_if_wanted(order).await))
     }
 
-    async fn tend(&self, order: Order) -> Order {
-        self.cancel_if_wanted(self.look(order).await).await
+    async fn refresh_and_cancel(&self, order: Order) -> Order {
+        self.cancel_if_wanted(self.refresh(order).await).await
     }
 
     async fn cancel_if_wanted(&self, order: Order) -> Order {
         if OrderMachine::needs_cancel(&order) { self.send_cancel(order).await.0 } else { order }
     }
 
-    async fn look(&self, order: Order) -> Order {
-        self.learn(&order, self.ask(&order).await).await
+    async fn refresh(&self, order: Order) -> Order {
+        self.record_or_assume(&order, self.query_venue(&order).await).await
     }
 
-    async fn ask(&self, order: &Order) -> InboundMessage {
+    async fn query_venue(&self, order: &Order) -> VenueResponse {
         let (began, signer) = (self.repository.journal.clock.time(), self.signer());
         self.repository.mark_looked_up(order, began);
-        let errand = self.errand(order.clone());
-        let result = match errand.time_limit {
+        let call = self.adapter_call(order.clone());
+        let result = match call.time_limit {
             Some(Duration::ZERO) => None,
             // Python keeps to the limit itself.
             Some(limit) if self.relay.is_none() => {
-                runtime::unless(
-                    self.repository.journal.clock.io_timeout(limit),
-                    self.adapter.look_up(&errand),
-                )
-                .await
+                runtime::unless(self.repository.journal.clock.io_timeout(limit), self.adapter.look_up(&call))
+                    .await
             }
-            _ => Some(self.adapter.look_up(&errand).await),
+            _ => Some(self.adapter.look_up(&call).await),
         };
         let result =
             result.unwrap_or_else(|| Err(Setback::new(Verdict::Transient, "no answer came in time")));
         // Nobody can tell which account has answered.
         let changed = Setback::new(Verdict::Transient, "the API key or the host changed during the look-up");
-        InboundMessage::LookedUp(if self.signer() == signer { result } else { Err(changed) }, began)
+        VenueResponse::LookedUp(if self.signer() == signer { result } else { Err(changed) }, began)
     }
 
     /// What the venue has said is true even if it cannot be written down, and the caller needs to hear it.
-    async fn learn(&self, order: &Order, heard: InboundMessage) -> Order {
-        if self.repository.leaves_to_reconciling(order) {
-            return self.repository.suppose(order, &heard, &self.signer());
+    async fn record_or_assume(&self, order: &Order, response: VenueResponse) -> Order {
+        if self.repository.skips_journal(order) {
+            return self.repository.suppose(order, &response, &self.signer());
         }
-        let is_urgent = order.request().may_exit()
-            || matches!(heard, InboundMessage::OrderEvent(OrderEvent::Cancelled(_)));
+        let is_urgent =
+            order.request().may_exit() || matches!(response, VenueResponse::Event(OrderEvent::Cancelled(_)));
         let recorded = match is_urgent {
-            true => self.record_briefly(order, heard.clone()).await,
-            false => self.record(order, heard.clone()).await,
+            true => self.record_briefly(order, response.clone()).await,
+            false => self.record(order, response.clone()).await,
         };
         recorded.unwrap_or_else(|error| {
             tracing::warn!("news of operation `{}` is not journalled: {error}", printable(order.operation()));
-            self.repository.suppose(order, &heard, &self.signer())
+            self.repository.suppose(order, &response, &self.signer())
         })
     }
 
-    async fn record(&self, order: &Order, heard: InboundMessage) -> Result<Order, Error> {
+    async fn record(&self, order: &Order, response: VenueResponse) -> Result<Order, Error> {
         let (order, signer) = (order.clone(), self.signer());
-        self.journal(move |repository| repository.learn(&order, &heard, &signer)).await
+        self.journal(move |repository| repository.record(&order, &response, &signer)).await
     }
 
     /// The same, but a journal that does not answer soon is left behind.
-    async fn record_briefly(&self, order: &Order, heard: InboundMessage) -> Result<Order, Error> {
+    async fn record_briefly(&self, order: &Order, response: VenueResponse) -> Result<Order, Error> {
         let (repository, order, signer) = (Arc::clone(self.repository), order.clone(), self.signer());
         let Journal { workers, clock, .. } = &self.repository.journal;
-        let result = workers.start(clock, Urgency::Urgent, move || repository.learn(&order, &heard, &signer));
+        let result =
+            workers.start(clock, Urgency::Urgent, move || repository.record(&order, &response, &signer));
         let recorded = match self.relay {
             Some(_) => result.wait(BRIEF_WRITE),
             None => runtime::within(BRIEF_WRITE, std::future::poll_fn(|context| result.poll(context))).await,
@@ -416,7 +417,7 @@ impl<'a, A: Adapter> Flows<'a, A> {
         true
     }
 
-    fn errand(&self, order: Order) -> Errand {
+    fn adapter_call(&self, order: Order) -> Errand {
         let time_limit = self.is_strict.then(|| self.time_left());
         Errand { order, deadline: None, max_wait: self.max_wait(), time_limit }
     }

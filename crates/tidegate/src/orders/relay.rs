@@ -15,7 +15,7 @@ pub use super::repository::Settings;
 use crate::Store;
 use crate::adapter::{Adapter, Errand};
 
-type Answer = Result<Sighting, Setback>;
+type IoResult = Result<Sighting, Setback>;
 
 /// What a job needs before it can go on.
 #[derive(Debug)]
@@ -55,7 +55,7 @@ impl Relayed {
 
     /// Refuses an order that makes no sense, without touching the journal.
     pub fn check(&self, operation: &str, request: &OrderRequest) -> Result<(), Error> {
-        self.0.desk.check(operation, request)
+        self.0.machine.check(operation, request)
     }
 
     /// Nothing happens until the job is resumed.
@@ -64,7 +64,7 @@ impl Relayed {
             capabilities: self.1.clone(),
             api_key: Mutex::default(),
             host: Mutex::default(),
-            post: Mutex::default(),
+            mailbox: Mutex::default(),
         });
         let (repository, inner) = (Arc::clone(&self.0), Arc::clone(&relay));
         let future = async move {
@@ -96,19 +96,19 @@ impl Job {
     /// It waits for the journal. Not to be called again after [`IoRequest::Done`] or an error.
     pub fn resume(
         &mut self,
-        answer: Option<Answer>,
+        result: Option<IoResult>,
         api_key: Option<String>,
         host: Option<String>,
     ) -> Result<IoRequest, Error> {
         *self.relay.api_key.lock() = api_key;
         *self.relay.host.lock() = host;
-        self.relay.post.lock().1 = answer;
+        self.relay.mailbox.lock().1 = result;
         loop {
             if let Poll::Ready(orders) = self.future.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
                 return orders.map(IoRequest::Done);
             }
-            if let Some(wish) = self.relay.post.lock().0.take() {
-                return Ok(wish);
+            if let Some(request) = self.relay.mailbox.lock().0.take() {
+                return Ok(request);
             }
         }
     }
@@ -124,7 +124,7 @@ pub(super) struct Relay {
     capabilities: Capabilities,
     api_key: Mutex<Option<String>>,
     host: Mutex<Option<String>>,
-    post: Mutex<(Option<IoRequest>, Option<Answer>)>,
+    mailbox: Mutex<(Option<IoRequest>, Option<IoResult>)>,
 }
 
 impl Relay {
@@ -134,17 +134,17 @@ impl Relay {
 
     pub(super) async fn sleep(&self, length: Duration) {
         if !length.is_zero() {
-            let _ = self.ask(IoRequest::Sleep(length)).await;
+            let _ = self.request_io(IoRequest::Sleep(length)).await;
         }
     }
 
-    async fn ask(&self, wish: IoRequest) -> Answer {
-        let mut wish = Some(wish);
-        let unanswered = || Err(Setback::new(Verdict::Ambiguous, "the adapter gave no answer"));
-        std::future::poll_fn(|_| match (wish.take(), &mut *self.post.lock()) {
-            (None, (_, answer)) => Poll::Ready(answer.take().unwrap_or_else(unanswered)),
-            (wish, (posted, _)) => {
-                *posted = wish;
+    async fn request_io(&self, request: IoRequest) -> IoResult {
+        let mut request = Some(request);
+        let missing = || Err(Setback::new(Verdict::Ambiguous, "the adapter gave no answer"));
+        std::future::poll_fn(|_| match (request.take(), &mut *self.mailbox.lock()) {
+            (None, (_, result)) => Poll::Ready(result.take().unwrap_or_else(missing)),
+            (request, (posted, _)) => {
+                *posted = request;
                 Poll::Pending
             }
         })
@@ -157,16 +157,16 @@ impl Adapter for Relay {
         self.capabilities.clone()
     }
 
-    async fn place(&self, errand: &Errand) -> Answer {
-        self.ask(IoRequest::Place(errand.clone())).await
+    async fn place(&self, call: &Errand) -> IoResult {
+        self.request_io(IoRequest::Place(call.clone())).await
     }
 
-    async fn cancel(&self, errand: &Errand) -> Answer {
-        self.ask(IoRequest::Cancel(errand.clone())).await
+    async fn cancel(&self, call: &Errand) -> IoResult {
+        self.request_io(IoRequest::Cancel(call.clone())).await
     }
 
-    async fn look_up(&self, errand: &Errand) -> Answer {
-        self.ask(IoRequest::LookUp(errand.clone())).await
+    async fn look_up(&self, call: &Errand) -> IoResult {
+        self.request_io(IoRequest::LookUp(call.clone())).await
     }
 
     fn api_key(&self) -> Option<String> {

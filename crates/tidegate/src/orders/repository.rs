@@ -31,7 +31,7 @@ pub struct Settings {
 /// Its methods block.
 #[derive(Debug)]
 pub(super) struct OrderRepository {
-    pub(super) desk: OrderMachine,
+    pub(super) machine: OrderMachine,
     pub(super) journal: Journal,
     pub(super) timeout: Option<Duration>,
     /// By operation, with when each was last looked up. A cancel goes by this, so it never waits for the journal.
@@ -41,8 +41,8 @@ pub(super) struct OrderRepository {
 
 /// Something that a call has learnt.
 #[derive(Clone)]
-pub(super) enum InboundMessage {
-    OrderEvent(OrderEvent),
+pub(super) enum VenueResponse {
+    Event(OrderEvent),
     /// A look-up's result, and when it began on this process's clock.
     LookedUp(Result<Sighting, Setback>, Time),
 }
@@ -54,7 +54,11 @@ impl OrderRepository {
         settings: Settings,
     ) -> Result<OrderRepository, Error> {
         Ok(OrderRepository {
-            desk: OrderMachine::new(capabilities, settings.account, settings.keep_finished.map(Into::into))?,
+            machine: OrderMachine::new(
+                capabilities,
+                settings.account,
+                settings.keep_finished.map(Into::into),
+            )?,
             journal: store
                 .journal()
                 .open_to_write(settings.clock.map_or_else(|| store.clock(), Clock::manual))?,
@@ -73,34 +77,34 @@ impl OrderRepository {
         within: Duration,
         has_looked: bool,
     ) -> Result<SendDecision, Error> {
-        let leave = self.journal.update(Outlives::PowerCut, |txn| {
-            self.desk.begin(txn, operation, request, signer, txn.wall + within.into(), has_looked)
+        let decision = self.journal.update(Outlives::PowerCut, |txn| {
+            self.machine.begin(txn, operation, request, signer, txn.wall + within.into(), has_looked)
         })?;
         let (SendDecision::Send(order, _)
         | SendDecision::Exists(order)
         | SendDecision::LookFirst(order)
         | SendDecision::Behind(order)
-        | SendDecision::BehindFor(order, _)) = &leave;
+        | SendDecision::BehindFor(order, _)) = &decision;
         self.remember(order);
-        Ok(leave)
+        Ok(decision)
     }
 
     /// A result that a power cut loses leaves the order `pending`, and a look-up finds it again. So it needs no sync.
-    pub(super) fn learn(
+    pub(super) fn record(
         &self,
         order: &Order,
-        heard: &InboundMessage,
+        response: &VenueResponse,
         signer: &Signer,
     ) -> Result<Order, Error> {
-        let learnt = self.journal.update(Outlives::Process, |txn| {
-            if self.leaves_to_reconciling(order) {
-                return Ok(self.suppose(order, heard, signer));
+        let recorded = self.journal.update(Outlives::Process, |txn| {
+            if self.skips_journal(order) {
+                return Ok(self.suppose(order, response, signer));
             }
-            self.desk.learn(txn, order, &heard.dated(|began| self.journal.date(began, txn)), signer)
+            self.machine.learn(txn, order, &response.dated(|began| self.journal.date(began, txn)), signer)
         })?;
         *self.stalled_until.lock() = None;
-        self.remember(&learnt);
-        Ok(learnt)
+        self.remember(&recorded);
+        Ok(recorded)
     }
 
     pub(super) fn mark_stalled(&self) {
@@ -109,20 +113,20 @@ impl OrderRepository {
 
     /// While the journal is stalled, news of an open order is not written, or each of a run of cancels would wait.
     /// Reconciling finds out how the order has ended.
-    pub(super) fn leaves_to_reconciling(&self, order: &Order) -> bool {
+    pub(super) fn skips_journal(&self, order: &Order) -> bool {
         let is_stalled = self.stalled_until.lock().is_some_and(|until| self.journal.clock.time() < until);
         is_stalled && order.state() == OrderState::Open
     }
 
     /// What is known once the journal has failed. The order is there as unsettled, so it is reconciled later.
-    pub(super) fn suppose(&self, order: &Order, heard: &InboundMessage, signer: &Signer) -> Order {
+    pub(super) fn suppose(&self, order: &Order, response: &VenueResponse, signer: &Signer) -> Order {
         let now = self.journal.clock.now();
-        self.desk.suppose(order, &heard.dated(|began| now.wall + (began - now.time)), signer, now.wall)
+        self.machine.suppose(order, &response.dated(|began| now.wall + (began - now.time)), signer, now.wall)
     }
 
     pub(super) fn get(&self, operation: &str) -> Result<Option<(Order, UnixTime)>, Error> {
         let found =
-            self.journal.read(|txn| Ok(self.desk.get(txn, operation)?.map(|order| (order, txn.now))))?;
+            self.journal.read(|txn| Ok(self.machine.get(txn, operation)?.map(|order| (order, txn.now))))?;
         found.iter().for_each(|(order, _)| self.remember(order));
         Ok(found)
     }
@@ -130,7 +134,7 @@ impl OrderRepository {
     /// Every order that is open or unsettled, those longest not looked up first.
     pub(super) fn all_live(&self) -> Result<Vec<Order>, Error> {
         let before: Vec<String> = self.live.lock().keys().cloned().collect();
-        let mut orders = self.desk.among(&self.journal.listed(ORDERS)?.0)?;
+        let mut orders = self.machine.among(&self.journal.listed(ORDERS)?.0)?;
         let mut live = self.live.lock();
         let looked_up: HashMap<_, _> =
             before.into_iter().filter_map(|name| live.remove_entry(&name)).collect();
@@ -143,7 +147,7 @@ impl OrderRepository {
     }
 
     pub(super) fn named(&self, client_id: &str) -> Result<Option<Order>, Error> {
-        self.journal.read(|txn| self.desk.named(txn, client_id))
+        self.journal.read(|txn| self.machine.named(txn, client_id))
     }
 
     /// The live order as this process last saw it. The journal is not asked.
@@ -167,17 +171,17 @@ impl OrderRepository {
     }
 }
 
-impl InboundMessage {
+impl VenueResponse {
     /// Why a look-up showed neither the order nor its absence.
     pub(super) fn failure(&self) -> Option<&Setback> {
-        let InboundMessage::LookedUp(Err(setback), _) = self else { return None };
-        (setback.verdict() != Verdict::NotFound).then_some(setback)
+        let VenueResponse::LookedUp(Err(error), _) = self else { return None };
+        (error.verdict() != Verdict::NotFound).then_some(error)
     }
 
     fn dated(&self, date: impl FnOnce(Time) -> UnixTime) -> OrderEvent {
         match self {
-            InboundMessage::OrderEvent(news) => news.clone(),
-            InboundMessage::LookedUp(result, began) => OrderEvent::LookedUp(result.clone(), date(*began)),
+            VenueResponse::Event(event) => event.clone(),
+            VenueResponse::LookedUp(result, began) => OrderEvent::LookedUp(result.clone(), date(*began)),
         }
     }
 }

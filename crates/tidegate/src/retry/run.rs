@@ -8,7 +8,7 @@ use tidegate_core::{Call, Error, Span, Time, UnixTime, Verdict};
 
 use super::Retry;
 use crate::Guard;
-use crate::journal::Source;
+use crate::journal::JournalSource;
 use crate::journal::backend::Outlives;
 use crate::runtime::Urgency;
 
@@ -53,7 +53,7 @@ impl Run {
         let is_journalled = operation.is_some();
         let (journal, operation) = match operation {
             Some(operation) => (journal, operation.to_owned()),
-            None => (Source::memory().open(journal.clock)?, token()),
+            None => (JournalSource::memory().open(journal.clock)?, token()),
         };
         let quote = retry.limiter.quote(&call)?;
         let urgency = Urgency::of(&quote);

@@ -11,7 +11,7 @@ use tidegate_core::{Error, Now, Span, Time, UnixTime};
 
 use super::system::System;
 use super::uptime::Origin;
-use super::workers::{Job, Urgency, Workers};
+use super::workers::{BlockingJob, Urgency, Workers};
 use crate::ManualClock;
 
 /// Earlier than every other moment.
@@ -36,7 +36,7 @@ pub(crate) trait Runtime: Debug + Send + Sync {
     fn alarm(&self, task: Waker) -> Box<dyn Alarm>;
 
     /// Runs a job that blocks, off the caller's thread if there are other threads.
-    fn offload(&self, workers: &Workers, urgency: Urgency, job: Job) -> Result<(), Error>;
+    fn offload(&self, workers: &Workers, urgency: Urgency, job: BlockingJob) -> Result<(), Error>;
 
     /// Lets as much of `length` pass as can without waiting. Returns the rest, which the caller has to sleep.
     fn fast_forward(&self, length: Duration) -> Duration;

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use tidegate_core::{Error, Span, Time, UnixTime};
 
 use super::clock::{AT_ONCE, Alarm, Runtime, Schedule};
-use super::workers::{Job, Urgency, Workers};
+use super::workers::{BlockingJob, Urgency, Workers};
 
 /// 2027-01-15 08:00:00 UTC.
 const START: Duration = Duration::from_secs(1_800_000_000);
@@ -155,7 +155,7 @@ impl Runtime for ManualClock {
         Box::new(alarm)
     }
 
-    fn offload(&self, _: &Workers, _: Urgency, job: Job) -> Result<(), Error> {
+    fn offload(&self, _: &Workers, _: Urgency, job: BlockingJob) -> Result<(), Error> {
         job();
         Ok(())
     }

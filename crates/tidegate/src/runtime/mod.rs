@@ -75,19 +75,20 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-struct Threads {
+struct ProcessThreads {
     process: u32,
     timer: Arc<Timer>,
     workers: Workers,
 }
 
 /// A forked child has none of its parent's threads, so it leaks what stood for them and starts its own.
-fn of_this_process() -> &'static Threads {
-    static THREADS: Mutex<Option<&'static Threads>> = Mutex::new(None);
+fn of_this_process() -> &'static ProcessThreads {
+    static THREADS: Mutex<Option<&'static ProcessThreads>> = Mutex::new(None);
     let (_no_fork, process) = (Work::begin(), std::process::id());
     let mut threads = lock(&THREADS);
-    let fresh =
-        || &*Box::leak(Box::new(Threads { process, timer: Arc::default(), workers: Workers::default() }));
+    let fresh = || {
+        &*Box::leak(Box::new(ProcessThreads { process, timer: Arc::default(), workers: Workers::default() }))
+    };
     let own = threads.filter(|threads| threads.process == process).unwrap_or_else(fresh);
     *threads = Some(own);
     own

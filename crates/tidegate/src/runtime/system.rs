@@ -13,7 +13,7 @@ use tidegate_core::{Error, Span, Time, UnixTime};
 use super::clock::{Alarm, Runtime, Schedule};
 use super::fork::Work;
 use super::uptime::{Origin, uptime};
-use super::workers::{Job, Urgency, Workers};
+use super::workers::{BlockingJob, Urgency, Workers};
 use super::{really_sleep, spawn};
 
 #[derive(Debug)]
@@ -46,7 +46,7 @@ impl Runtime for System {
         Box::new(AlarmThread { origin: self.0.clone(), shared, thread: None })
     }
 
-    fn offload(&self, workers: &Workers, urgency: Urgency, job: Job) -> Result<(), Error> {
+    fn offload(&self, workers: &Workers, urgency: Urgency, job: BlockingJob) -> Result<(), Error> {
         workers.queue(urgency, job)
     }
 

@@ -12,12 +12,12 @@ const LONGEST_SLEEP: Duration = Duration::from_secs(100 * 365 * 86_400);
 
 #[derive(Default)]
 pub(super) struct Timer {
-    state: Mutex<State>,
+    state: Mutex<TimerState>,
     changed: Condvar,
 }
 
 #[derive(Default)]
-struct State {
+struct TimerState {
     /// By when each is due, and a number that keeps equal times apart.
     sleepers: BTreeMap<(Instant, u64), Waker>,
     count: u64,

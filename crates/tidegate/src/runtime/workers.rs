@@ -31,20 +31,20 @@ impl Urgency {
 
 /// Threads start when work comes, and end when they are idle. Clones share them.
 #[derive(Clone, Default)]
-pub(crate) struct Workers(Arc<Pool>);
+pub(crate) struct Workers(Arc<WorkerPool>);
 
 #[derive(Default)]
-struct Pool {
-    state: Mutex<State>,
+struct WorkerPool {
+    state: Mutex<WorkerState>,
     has_work: Condvar,
 }
 
-pub(crate) type Job = Box<dyn FnOnce() + Send>;
+pub(crate) type BlockingJob = Box<dyn FnOnce() + Send>;
 
 #[derive(Default)]
-struct State {
-    urgent: VecDeque<Job>,
-    usual: VecDeque<Job>,
+struct WorkerState {
+    urgent: VecDeque<BlockingJob>,
+    usual: VecDeque<BlockingJob>,
     threads: usize,
     busy: usize,
 }
@@ -83,12 +83,12 @@ impl Workers {
         result
     }
 
-    pub(super) fn queue(&self, urgency: Urgency, job: Job) -> Result<(), Error> {
+    pub(super) fn queue(&self, urgency: Urgency, job: BlockingJob) -> Result<(), Error> {
         let mut state = lock(&self.0.state);
         let wanted = state.busy + state.urgent.len() + state.usual.len() + 1;
         if state.threads < wanted.min(MOST_USUAL + 1) {
             let pool = Arc::clone(&self.0);
-            match spawn("tidegate-worker", move || pool.serve()) {
+            match spawn("tidegate-worker", move || pool.work()) {
                 Ok(_) => state.threads += 1,
                 Err(error) if state.threads == 0 => return Err(error),
                 Err(_) => {}
@@ -103,8 +103,8 @@ impl Workers {
     }
 }
 
-impl Pool {
-    fn serve(&self) {
+impl WorkerPool {
+    fn work(&self) {
         let mut state = lock(&self.state);
         loop {
             let waited = self.has_work.wait_timeout_while(state, IDLE_LIFE, |state| state.next().is_none());
@@ -120,9 +120,9 @@ impl Pool {
     }
 }
 
-impl State {
+impl WorkerState {
     /// The queue whose first job may start now.
-    fn next(&mut self) -> Option<&mut VecDeque<Job>> {
+    fn next(&mut self) -> Option<&mut VecDeque<BlockingJob>> {
         match self.urgent.is_empty() {
             false => Some(&mut self.urgent),
             true => (self.busy < MOST_USUAL && !self.usual.is_empty()).then_some(&mut self.usual),

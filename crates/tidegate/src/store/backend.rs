@@ -11,7 +11,7 @@ use crate::runtime::uptime::Origin;
 pub(crate) type Rows = Vec<(Key, Vec<u8>)>;
 
 /// Takes the records as they are, and gives those to write and the time of writing. It may be run again.
-pub(crate) type Change<'a> = &'a mut dyn FnMut(Rows) -> Result<(Vec<(Key, Record)>, Time), Error>;
+pub(crate) type BudgetChange<'a> = &'a mut dyn FnMut(Rows) -> Result<(Vec<(Key, Record)>, Time), Error>;
 
 /// Which of a ledger's records to read.
 #[derive(Clone, Copy, Debug)]
@@ -21,16 +21,16 @@ pub(crate) enum Wanted<'a> {
 }
 
 #[derive(Debug)]
-pub(crate) enum Failure {
+pub(crate) enum WriteFailure {
     /// Another process is writing. Nothing was read or changed.
     Locked,
     /// Nothing was written.
     Broken(Error),
 }
 
-impl From<Error> for Failure {
-    fn from(error: Error) -> Failure {
-        Failure::Broken(error)
+impl From<Error> for WriteFailure {
+    fn from(error: Error) -> WriteFailure {
+        WriteFailure::Broken(error)
     }
 }
 
@@ -44,12 +44,17 @@ pub(crate) enum Purpose {
 }
 
 /// One connection to a store.
-pub(crate) trait Backend: Debug + Send {
+pub(crate) trait BudgetBackend: Debug + Send {
     /// Makes the first contact. After a failure the other methods still work, as soon as the store does.
     fn open(&mut self, purpose: Purpose) -> Result<(), Error>;
 
     /// Reads records, applies `change`, and writes the result, all as one step. It does not wait for a lock.
-    fn update(&mut self, ledger: &str, wanted: Wanted<'_>, change: Change<'_>) -> Result<(), Failure>;
+    fn update(
+        &mut self,
+        ledger: &str,
+        wanted: Wanted<'_>,
+        change: BudgetChange<'_>,
+    ) -> Result<(), WriteFailure>;
 
     fn read(&mut self, ledger: &str, wanted: Wanted<'_>) -> Result<Rows, Error>;
 
@@ -57,7 +62,7 @@ pub(crate) trait Backend: Debug + Send {
     fn ledgers(&mut self) -> Result<Vec<String>, Error>;
 
     /// A limiter's own way to a ledger, and all of its records if they can be read without much of a wait.
-    fn access(&mut self, ledger: &str) -> (LedgerConnection, Result<Rows, Error>);
+    fn connect_ledger(&mut self, ledger: &str) -> (LedgerConnection, Result<Rows, Error>);
 }
 
 pub(crate) enum LedgerConnection {
@@ -84,15 +89,15 @@ pub(crate) trait LocalConnection: Debug + Send {
     /// Opens the store if need be. With `FileCheck::Fresh` it also moves on from one that has been removed or replaced.
     ///
     /// Once after a move, it gives the records that could still be read from the old store.
-    fn connect(&mut self, check: FileCheck) -> Result<Option<Rows>, Failure>;
+    fn connect(&mut self, check: FileCheck) -> Result<Option<Rows>, WriteFailure>;
 
     /// The origin of the store's clock.
     fn origin(&self) -> Time;
 
-    /// As [`Backend::update`].
-    fn update(&mut self, keys: &[Key], change: Change<'_>) -> Result<(), Failure>;
+    /// As [`BudgetBackend::update`].
+    fn update(&mut self, keys: &[Key], change: BudgetChange<'_>) -> Result<(), WriteFailure>;
 
-    fn read(&mut self, keys: &[Key]) -> Result<Rows, Failure>;
+    fn read(&mut self, keys: &[Key]) -> Result<Rows, WriteFailure>;
 }
 
 /// Whether to go to the file system, or to rely on what was last found there.

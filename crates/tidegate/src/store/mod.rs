@@ -2,12 +2,14 @@
 
 #[cfg_attr(not(all(feature = "redis", feature = "sqlite")), allow(dead_code, reason = "a store is left out"))]
 mod backend;
+mod json;
 pub(crate) mod ledger;
+mod memory;
 mod open;
 #[cfg(feature = "redis")]
 mod redis;
 #[cfg(feature = "sqlite")]
-pub(crate) mod sqlite;
+mod sqlite;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -20,7 +22,7 @@ use std::time::{Duration, SystemTime};
 use parking_lot::Mutex;
 use tidegate_core::{Error, ErrorKind, Ledger, Owner, Snapshot, Venue};
 
-use self::backend::{Backend, Failure, Rows, Wanted};
+use self::backend::{BudgetBackend, Rows, Wanted, WriteFailure};
 use self::ledger::LedgerHandle;
 use crate::journal;
 use crate::runtime::clock::Clock;
@@ -42,25 +44,25 @@ const JSON: &str = "json:";
 /// divided by the number of processes last seen, and their spending is written back when the store returns.
 /// A limiter also starts without a store that cannot be opened, and joins it when it can.
 #[derive(Clone)]
-pub struct Store(Arc<Inner>);
+pub struct Store(Arc<StoreState>);
 
-struct Inner {
+struct StoreState {
     name: String,
     url: String,
     /// That of the ledgers' clock. It can change when the store is first reached, or is replaced.
     origin: Origin,
     steady: Origin,
-    kind: Kind,
+    budgets: Budgets,
     limiters: AtomicU64,
     /// The time at which a venue last refused a call of any of this process's limiters, which may share a ledger.
     last_refusal: Arc<AtomicI64>,
-    journal: journal::Source,
+    journal: journal::JournalSource,
 }
 
-enum Kind {
+enum Budgets {
     Memory(Mutex<BTreeMap<String, Arc<Mutex<Ledger>>>>),
     #[cfg_attr(not(any(feature = "redis", feature = "sqlite")), expect(dead_code, reason = "none is built"))]
-    Outside(Mutex<Box<dyn Backend>>),
+    External(Mutex<Box<dyn BudgetBackend>>),
 }
 
 impl Store {
@@ -87,9 +89,9 @@ impl Store {
 
     #[doc(hidden)]
     pub fn ledgers(&self) -> Result<Vec<String>, Error> {
-        match &self.0.kind {
-            Kind::Memory(ledgers) => Ok(ledgers.lock().keys().cloned().collect()),
-            Kind::Outside(backend) => backend.lock().ledgers(),
+        match &self.0.budgets {
+            Budgets::Memory(ledgers) => Ok(ledgers.lock().keys().cloned().collect()),
+            Budgets::External(backend) => backend.lock().ledgers(),
         }
     }
 
@@ -111,13 +113,13 @@ impl Store {
 
     /// A number that no other limiter on the store has. In memory it is a count, so that tests are repeatable.
     pub(crate) fn new_owner(&self) -> Owner {
-        match self.0.kind {
-            Kind::Memory(_) => self.0.limiters.fetch_add(1, Ordering::Relaxed),
-            Kind::Outside(_) => unique_number(),
+        match self.0.budgets {
+            Budgets::Memory(_) => self.0.limiters.fetch_add(1, Ordering::Relaxed),
+            Budgets::External(_) => unique_number(),
         }
     }
 
-    pub(crate) fn journal(&self) -> &journal::Source {
+    pub(crate) fn journal(&self) -> &journal::JournalSource {
         &self.0.journal
     }
 
@@ -127,16 +129,16 @@ impl Store {
         owner: Owner,
         clock: &Clock,
     ) -> Result<LedgerHandle, Error> {
-        match &self.0.kind {
+        match &self.0.budgets {
             _ if self.0.name.starts_with(JSON) => Err(Error::new(
                 ErrorKind::Config,
                 "a JSON file holds only a journal; keep budgets in sqlite:FOLDER",
             )),
-            Kind::Memory(ledgers) => {
+            Budgets::Memory(ledgers) => {
                 Ok(LedgerHandle::in_memory(Arc::clone(ledgers.lock().entry(name.to_owned()).or_default())))
             }
-            Kind::Outside(backend) => {
-                let (connection, rows) = backend.lock().access(name);
+            Budgets::External(backend) => {
+                let (connection, rows) = backend.lock().connect_ledger(name);
                 clock.shift(clock.gap_to(connection.origin()));
                 let records = rows.and_then(|rows| self.usable_ledger(&rows).map(|ledger| (rows, ledger)));
                 LedgerHandle::connected(connection, records, owner, &self.0.name)
@@ -151,11 +153,11 @@ impl Store {
         clock: &Clock,
     ) -> Result<Snapshot, Error> {
         let describe = |ledger: &mut Ledger| ledger.snapshot(name, venue, clock.time());
-        match &self.0.kind {
-            Kind::Memory(ledgers) => {
+        match &self.0.budgets {
+            Budgets::Memory(ledgers) => {
                 Ok(describe(&mut ledgers.lock().entry(name.to_owned()).or_default().lock()))
             }
-            Kind::Outside(backend) => {
+            Budgets::External(backend) => {
                 let rows = backend.lock().read(name, Wanted::All)?;
                 // Only a limiter has a venue, and a damaged record does not stop a limiter.
                 let ledger =
@@ -166,11 +168,11 @@ impl Store {
     }
 
     pub(crate) fn resume_at(&self, name: &str, clock: &Clock) -> Result<usize, Error> {
-        let backend = match &self.0.kind {
-            Kind::Memory(ledgers) => {
+        let backend = match &self.0.budgets {
+            Budgets::Memory(ledgers) => {
                 return Ok(ledgers.lock().get(name).map_or(0, |l| l.lock().resume(clock.time())));
             }
-            Kind::Outside(backend) => backend,
+            Budgets::External(backend) => backend,
         };
         let mut lifted = 0;
         for _ in 0..1_000 {
@@ -181,8 +183,8 @@ impl Store {
             });
             match written {
                 Ok(()) => return Ok(lifted),
-                Err(Failure::Broken(error)) => return Err(error),
-                Err(Failure::Locked) => std::thread::sleep(Duration::from_millis(2)),
+                Err(WriteFailure::Broken(error)) => return Err(error),
+                Err(WriteFailure::Locked) => std::thread::sleep(Duration::from_millis(2)),
             }
         }
         Err(Error::new(ErrorKind::Store, format!("cannot write to {self}: another process keeps it locked")))

@@ -8,16 +8,17 @@ use tidegate_core::scheduler::Notice;
 use tidegate_core::{Error, ErrorKind};
 
 use super::backend::Purpose;
-use super::{Inner, JSON, Kind, Store, warn_loudly};
+use super::json::journal::JsonJournal;
+use super::{Budgets, JSON, Store, StoreState, warn_loudly};
 use crate::Config;
-use crate::journal::Source;
+use crate::journal::{self, JournalSource};
 use crate::runtime::uptime::Origin;
 
 impl Store {
     /// A store that lives and dies with this process.
     pub fn memory() -> Store {
-        let kind = Kind::Memory(Mutex::default());
-        Store::new(["memory"; 2].map(str::to_owned), Origin::default(), kind, Source::memory())
+        let budgets = Budgets::Memory(Mutex::default());
+        Store::new(["memory"; 2].map(str::to_owned), Origin::default(), budgets, JournalSource::memory())
     }
 
     /// Opens a store by its URL.
@@ -79,9 +80,9 @@ impl Store {
     }
 
     fn contact(&self, purpose: Purpose) -> Result<(), Error> {
-        match &self.0.kind {
-            Kind::Memory(_) => Ok(()),
-            Kind::Outside(backend) => backend.lock().open(purpose),
+        match &self.0.budgets {
+            Budgets::Memory(_) => Ok(()),
+            Budgets::External(backend) => backend.lock().open(purpose),
         }
     }
 
@@ -113,11 +114,12 @@ impl Store {
 
     /// It has no budgets, and [`book`](Store::book) says so.
     fn json(file: &Path) -> Result<Store, Error> {
+        let absolute = journal::file::absolute(file)?;
         Ok(Store::new(
             on_disk(JSON, file),
             Origin::default(),
-            Kind::Memory(Mutex::default()),
-            Source::json(file)?,
+            Budgets::Memory(Mutex::default()),
+            JournalSource::new(move || JsonJournal::open(&absolute)),
         ))
     }
 
@@ -125,8 +127,12 @@ impl Store {
     fn sqlite(folder: PathBuf) -> Result<Store, Error> {
         let lost = |error| Error::new(ErrorKind::Store, format!("cannot find {}: {error}", folder.display()));
         let (absolute, origin) = (std::path::absolute(&folder).map_err(lost)?, Origin::default());
-        let kind = Kind::Outside(Mutex::new(Box::new(super::sqlite::Sqlite::new(&absolute, origin.clone()))));
-        Ok(Store::new(on_disk("sqlite:", &folder), origin, kind, Source::sqlite(&absolute)?))
+        let budgets = Budgets::External(Mutex::new(Box::new(super::sqlite::budgets::SqliteBudgets::new(
+            &absolute,
+            origin.clone(),
+        ))));
+        let journal = JournalSource::new(move || super::sqlite::journal::SqliteJournal::open(&absolute));
+        Ok(Store::new(on_disk("sqlite:", &folder), origin, budgets, journal))
     }
 
     #[cfg(not(feature = "sqlite"))]
@@ -137,8 +143,8 @@ impl Store {
     #[cfg(feature = "redis")]
     fn redis(url: &str, base: &Path) -> Result<Store, Error> {
         let (redis, backend) = super::redis::Redis::new(url, base)?;
-        let kind = Kind::Outside(Mutex::new(Box::new(backend)));
-        Ok(Store::new([redis.name(), redis.url()], redis.origin(), kind, redis.journal()))
+        let budgets = Budgets::External(Mutex::new(Box::new(backend)));
+        Ok(Store::new([redis.name(), redis.url()], redis.origin(), budgets, redis.journal()))
     }
 
     #[cfg(not(feature = "redis"))]
@@ -146,9 +152,18 @@ impl Store {
         Err(Error::new(ErrorKind::Config, "this build has no Redis; turn on tidegate's `redis` feature"))
     }
 
-    fn new([name, url]: [String; 2], origin: Origin, kind: Kind, journal: Source) -> Store {
+    fn new([name, url]: [String; 2], origin: Origin, budgets: Budgets, journal: JournalSource) -> Store {
         let (last_refusal, steady) = (Arc::new(i64::MIN.into()), Origin::default());
-        Store(Arc::new(Inner { name, url, origin, steady, kind, limiters: 0.into(), last_refusal, journal }))
+        Store(Arc::new(StoreState {
+            name,
+            url,
+            origin,
+            steady,
+            budgets,
+            limiters: 0.into(),
+            last_refusal,
+            journal,
+        }))
     }
 }
 

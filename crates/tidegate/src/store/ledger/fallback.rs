@@ -15,7 +15,7 @@ use crate::store::warn_loudly;
 const DEGRADED_AFTER: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Default)]
-pub(super) struct Fallback {
+pub(crate) struct Fallback {
     pub(super) store_name: String,
     degraded: Option<Degraded>,
     /// What the store had before it was flushed, removed or replaced.

@@ -7,14 +7,14 @@ use tidegate_core::{Key, Ledger, Span, Time};
 use super::fallback::Fallback;
 use super::transport::{PollContext, RETRY_EVERY, Status, Transaction, Transport};
 use crate::runtime::clock::AT_ONCE;
-use crate::store::backend::{self, Failure, FileCheck, LocalConnection, Rows};
+use crate::store::backend::{self, FileCheck, LocalConnection, Rows, WriteFailure};
 use crate::store::warn_loudly;
 
 #[derive(Debug)]
 pub(super) struct LocalTransport {
     connection: Box<dyn LocalConnection>,
     /// Why the store could not be opened for the next write.
-    failure: Option<Failure>,
+    failure: Option<WriteFailure>,
     /// The records as last read or written.
     known: Ledger,
     /// When to check again whether the file is still in its place, or has come back.
@@ -26,7 +26,7 @@ impl LocalTransport {
         LocalTransport { connection, failure: None, known, check_at: AT_ONCE }
     }
 
-    fn connect(&mut self, fallback: &mut Fallback, now: Time) -> Result<(), Failure> {
+    fn connect(&mut self, fallback: &mut Fallback, now: Time) -> Result<(), WriteFailure> {
         let check = if self.check_at <= now { FileCheck::Fresh } else { FileCheck::Cached };
         if check == FileCheck::Fresh {
             self.check_at = now + RETRY_EVERY.into();
@@ -46,7 +46,7 @@ impl LocalTransport {
         Ok(())
     }
 
-    fn update(&mut self, transaction: &mut Transaction<'_>) -> Result<(), Failure> {
+    fn update(&mut self, transaction: &mut Transaction<'_>) -> Result<(), WriteFailure> {
         self.failure.take().map_or(Ok(()), Err)?;
         let (keys, known) = (transaction.begin(), &mut self.known);
         let (mut before, mut is_damaged) = (None::<Rows>, false);
@@ -68,8 +68,8 @@ impl Transport for LocalTransport {
     fn write(&mut self, transaction: &mut Transaction<'_>) -> Status {
         match self.update(transaction) {
             Ok(()) => Status::Done,
-            Err(Failure::Locked) => Status::Locked,
-            Err(Failure::Broken(error)) => Status::Failed(error.to_string()),
+            Err(WriteFailure::Locked) => Status::Locked,
+            Err(WriteFailure::Broken(error)) => Status::Failed(error.to_string()),
         }
     }
 

@@ -7,9 +7,8 @@
 mod cancel_bypass;
 mod fallback;
 mod local;
-mod memory;
 mod remote;
-mod transport;
+pub(super) mod transport;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};

@@ -28,7 +28,7 @@ pub(crate) struct PollContext<'a> {
 
 /// How a request to the store stands.
 #[derive(Debug, PartialEq)]
-pub(super) enum Status {
+pub(crate) enum Status {
     Done,
     Pending,
     /// Another process changed the records first. The transport has their new values.
@@ -40,7 +40,7 @@ pub(super) enum Status {
 }
 
 /// Carries transactions to one ledger. The default methods suit a store that answers at once.
-pub(super) trait Transport: Debug + Send {
+pub(crate) trait Transport: Debug + Send {
     /// Applies the transaction to the records as last seen or read, and starts to write the result atomically.
     fn write(&mut self, transaction: &mut Transaction<'_>) -> Status;
 
@@ -82,7 +82,7 @@ pub(super) trait Transport: Debug + Send {
 }
 
 /// One step of the engine, together with everything else that this process has yet to write.
-pub(super) struct Transaction<'a> {
+pub(crate) struct Transaction<'a> {
     pub(super) engine: &'a mut Engine<DecisionSlot>,
     pub(super) fallback: &'a mut Fallback,
     pub(super) clock: &'a Clock,
@@ -109,7 +109,7 @@ impl Transaction<'_> {
     }
 
     /// Changes the ledger, and returns the time at which it did.
-    pub(super) fn apply(&mut self, ledger: &mut Ledger) -> Time {
+    pub(crate) fn apply(&mut self, ledger: &mut Ledger) -> Time {
         let now = self.clock.now();
         self.fallback.write_back(ledger, self.engine.owner(), now.time);
         for hold in self.unwritten_holds.drain(..) {

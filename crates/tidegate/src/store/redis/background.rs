@@ -5,14 +5,14 @@ use std::time::Instant;
 
 use crate::runtime::fork::Work;
 
-pub(super) struct Background<T>(Receiver<T>);
+pub(super) struct BackgroundTask<T>(Receiver<T>);
 
-impl<T: Send + 'static> Background<T> {
+impl<T: Send + 'static> BackgroundTask<T> {
     /// `if_late` gets a result for which nobody waits any longer.
     pub(super) fn start(
         work: impl FnOnce() -> T + Send + 'static,
         if_late: impl FnOnce(T) + Send + 'static,
-    ) -> Background<T> {
+    ) -> BackgroundTask<T> {
         let (done, result) = sync_channel(0);
         let run = move || {
             if let Err(SendError(late)) = done.send(work()) {
@@ -23,7 +23,7 @@ impl<T: Send + 'static> Background<T> {
         };
         // With no thread there is no result, which the caller takes for a server that is silent.
         let _ = std::thread::Builder::new().name("tidegate-connect".to_owned()).spawn(run);
-        Background(result)
+        BackgroundTask(result)
     }
 
     pub(super) fn result_by(self, deadline: Instant) -> Option<T> {

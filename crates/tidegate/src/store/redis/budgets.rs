@@ -6,14 +6,14 @@ use std::time::{Duration, Instant};
 
 use tidegate_core::{Error, Key};
 
-use super::background::Background;
-use super::link::Link;
-use super::script::Request;
-use super::settings::{warn_of, weaknesses};
-use super::table::{Entry, Found, Others, Put, Table};
+use super::background::BackgroundTask;
+use super::connection::PrimaryConnection;
+use super::durability::{durability_risks, warn_of};
+use super::script::ScriptRequest;
+use super::table::{AlsoRead, CasEntry, Put, Table, TableRead};
 use crate::store::backend::{
-    self, Backend, CasWrite, Change, Failure, LedgerConnection, Purpose, ReadResult, RemoteConnection, Rows,
-    Wanted,
+    self, BudgetBackend, BudgetChange, CasWrite, LedgerConnection, Purpose, ReadResult, RemoteConnection,
+    Rows, Wanted, WriteFailure,
 };
 
 const TABLE: &str = "budgets:";
@@ -23,16 +23,16 @@ const SMALL_LEDGER: u32 = 128;
 
 /// The store's own connection, for whatever is not a limiter's step.
 #[derive(Debug)]
-pub(super) struct Ledgers(pub(super) Link);
+pub(super) struct RedisBudgets(pub(super) PrimaryConnection);
 
 /// One limiter's connection to its ledger.
 #[derive(Debug)]
-struct Ledger {
-    link: Link,
+struct RedisLedger {
+    primary: PrimaryConnection,
     table: Table,
 }
 
-impl Ledgers {
+impl RedisBudgets {
     fn table(&self, ledger: &str) -> Table {
         Table::expiring(&self.0.server, &format!("{TABLE}{ledger}"))
     }
@@ -40,52 +40,57 @@ impl Ledgers {
     /// Lends the connection to `work`, and leaves both behind if that takes too long.
     fn within<T: Send + 'static>(
         &mut self,
-        patience: Duration,
-        work: impl FnOnce(&mut Link) -> Result<T, Error> + Send + 'static,
+        timeout: Duration,
+        work: impl FnOnce(&mut PrimaryConnection) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
         let server = Arc::clone(&self.0.server);
-        let silent = || server.problem(format!("it gave no answer in {patience:?}"));
+        let silent = || server.problem(format!("it gave no answer in {timeout:?}"));
         if server.is_silent() {
             return Err(silent());
         }
-        let mut link = std::mem::replace(&mut self.0, Link::new(&server));
-        let lookup = Background::start(move || (work(&mut link), link), drop);
-        let Some((result, link)) = lookup.result_by(Instant::now() + patience) else {
+        let mut primary = std::mem::replace(&mut self.0, PrimaryConnection::new(&server));
+        let task = BackgroundTask::start(move || (work(&mut primary), primary), drop);
+        let Some((result, primary)) = task.result_by(Instant::now() + timeout) else {
             server.note_silence();
             return Err(silent());
         };
-        self.0 = link;
+        self.0 = primary;
         result
     }
 
     fn read_from(&mut self, table: &mut Table, wanted: Wanted<'_>) -> Result<Rows, Error> {
         let (keys, others) = match wanted {
-            Wanted::All => (&[][..], Others::UpTo(u32::MAX)),
-            Wanted::Only(keys) => (keys, Others::None),
+            Wanted::All => (&[][..], AlsoRead::UpTo(u32::MAX)),
+            Wanted::Only(keys) => (keys, AlsoRead::None),
         };
         Ok(read(table, &mut self.0, keys, others)?.rows)
     }
 }
 
-impl Backend for Ledgers {
+impl BudgetBackend for RedisBudgets {
     /// Also warns of settings that could lose the journal.
     fn open(&mut self, purpose: Purpose) -> Result<(), Error> {
         let server = Arc::clone(&self.0.server);
         if purpose == Purpose::Inspecting {
-            return weaknesses(&mut self.0).map(|found| warn_of(&server, &found));
+            return durability_risks(&mut self.0).map(|found| warn_of(&server, &found));
         }
         // The settings take several round trips, so a connection of their own reads them meanwhile.
-        let (patience, mut link, late) =
-            (server.address.timeout / 2, Link::new(&server), Arc::clone(&server));
-        let deadline = Instant::now() + patience;
-        let read_settings = move || weaknesses(&mut link).unwrap_or_default();
-        let settings = Background::start(read_settings, move |found| warn_of(&late, &found));
-        self.within(patience, Link::connect)?;
+        let (timeout, mut primary, late) =
+            (server.address.timeout / 2, PrimaryConnection::new(&server), Arc::clone(&server));
+        let deadline = Instant::now() + timeout;
+        let read_settings = move || durability_risks(&mut primary).unwrap_or_default();
+        let settings = BackgroundTask::start(read_settings, move |found| warn_of(&late, &found));
+        self.within(timeout, PrimaryConnection::connect)?;
         warn_of(&server, &settings.result_by(deadline).unwrap_or_default());
         Ok(())
     }
 
-    fn update(&mut self, ledger: &str, wanted: Wanted<'_>, change: Change<'_>) -> Result<(), Failure> {
+    fn update(
+        &mut self,
+        ledger: &str,
+        wanted: Wanted<'_>,
+        change: BudgetChange<'_>,
+    ) -> Result<(), WriteFailure> {
         let mut table = self.table(ledger);
         let mut expected = self.read_from(&mut table, wanted)?;
         let mut keys = backend::keys_of(&expected);
@@ -93,7 +98,7 @@ impl Backend for Ledgers {
             let (records, now) = change(expected.clone())?;
             keys = backend::sorted(keys.into_iter().chain(records.iter().map(|(key, _)| *key)));
             match swap(&mut table, &mut self.0, &CasWrite { keys: keys.clone(), expected, records, now })? {
-                Some(seen) => expected = seen.rows,
+                Some(current) => expected = current.rows,
                 None => return Ok(()),
             }
         }
@@ -105,44 +110,54 @@ impl Backend for Ledgers {
 
     fn ledgers(&mut self) -> Result<Vec<String>, Error> {
         let [store, catalogue, start] = ["store", "catalogue", TABLE].map(|name| self.0.server.key(name));
-        let tables = self.0.run(&Request::new("catalogue", &[store, catalogue]))?.values;
+        let tables = self.0.run(&ScriptRequest::new("catalogue", &[store, catalogue]))?.values;
         let name = |table: &Vec<u8>| Some(str::from_utf8(table).ok()?.strip_prefix(&start)?.to_owned());
         let mut names: Vec<String> = tables.iter().filter_map(name).collect();
         names.sort();
         Ok(names)
     }
 
-    fn access(&mut self, ledger: &str) -> (LedgerConnection, Result<Rows, Error>) {
+    fn connect_ledger(&mut self, ledger: &str) -> (LedgerConnection, Result<Rows, Error>) {
         let (server, mut table) = (Arc::clone(&self.0.server), self.table(ledger));
         let (timeout, origin) = (server.address.timeout, server.clock.origin.clone());
         // The hook makes a venue's limiter at its first call, which may be an exit during an outage.
-        let read_all =
-            move |link: &mut Link| Ok((read(&mut table, link, &[], Others::UpTo(u32::MAX))?.rows, table));
+        let read_all = move |primary: &mut PrimaryConnection| {
+            Ok((read(&mut table, primary, &[], AlsoRead::UpTo(u32::MAX))?.rows, table))
+        };
         let (rows, table) = match self.within(timeout / 4, read_all) {
             Ok((rows, table)) => (Ok(rows), table),
             Err(error) => (Err(error), self.table(ledger)),
         };
-        let connection = Box::new(Ledger { link: Link::new(&server), table });
+        let connection = Box::new(RedisLedger { primary: PrimaryConnection::new(&server), table });
         (LedgerConnection::Remote { connection, timeout, origin }, rows)
     }
 }
 
-impl RemoteConnection for Ledger {
+impl RemoteConnection for RedisLedger {
     fn read(&mut self, keys: &[Key]) -> Result<ReadResult, Error> {
-        read(&mut self.table, &mut self.link, keys, Others::UpTo(SMALL_LEDGER))
+        read(&mut self.table, &mut self.primary, keys, AlsoRead::UpTo(SMALL_LEDGER))
     }
 
     fn compare_and_set(&mut self, write: &CasWrite) -> Result<Option<ReadResult>, Error> {
-        swap(&mut self.table, &mut self.link, write)
+        swap(&mut self.table, &mut self.primary, write)
     }
 }
 
-fn read(table: &mut Table, link: &mut Link, keys: &[Key], others: Others<'_>) -> Result<ReadResult, Error> {
+fn read(
+    table: &mut Table,
+    primary: &mut PrimaryConnection,
+    keys: &[Key],
+    others: AlsoRead<'_>,
+) -> Result<ReadResult, Error> {
     let fields: Vec<String> = keys.iter().copied().map(field).collect();
-    Ok(seen(keys, table.read(link, &fields, others)?))
+    Ok(read_result(keys, table.read(primary, &fields, others)?))
 }
 
-fn swap(table: &mut Table, link: &mut Link, write: &CasWrite) -> Result<Option<ReadResult>, Error> {
+fn swap(
+    table: &mut Table,
+    primary: &mut PrimaryConnection,
+    write: &CasWrite,
+) -> Result<Option<ReadResult>, Error> {
     let entry = |key: &Key| {
         let expected = backend::find(&write.expected, *key);
         let put = write.record(*key).map(|record| Put {
@@ -150,20 +165,20 @@ fn swap(table: &mut Table, link: &mut Link, write: &CasWrite) -> Result<Option<R
             lasts: Some(record.expires - write.now),
             is_listed: None,
         });
-        Entry { field: field(*key), expected: expected.unwrap_or_default(), put }
+        CasEntry { field: field(*key), expected: expected.unwrap_or_default(), put }
     };
-    let found = table.swap(link, &write.keys.iter().map(entry).collect::<Vec<_>>())?;
+    let found = table.swap(primary, &write.keys.iter().map(entry).collect::<Vec<_>>())?;
     if found.is_none() && !write.records.is_empty() {
         table.rely_on_write();
     }
-    Ok(found.map(|found| seen(&write.keys, found)))
+    Ok(found.map(|found| read_result(&write.keys, found)))
 }
 
 fn field(key: Key) -> String {
     format!("{RECORD}{key:016x}")
 }
 
-fn seen(keys: &[Key], found: Found) -> ReadResult {
+fn read_result(keys: &[Key], found: TableRead) -> ReadResult {
     let row = |(field, bytes): (String, _)| {
         Some((Key::from_str_radix(field.strip_prefix(RECORD)?, 16).ok()?, bytes))
     };

@@ -19,26 +19,26 @@ const LONGEST_TURN: Duration = Duration::from_secs(1);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(1);
 const LONGEST_PAUSE: Duration = Duration::from_millis(24);
 /// A writer never rests if so many of its steps in a row came this soon after the last.
-const RESTLESS_AFTER: u32 = 8;
-const REST: Span = Span(2_000);
+const BUSY_AFTER: u32 = 8;
+const IDLE_GAP: Span = Span(2_000);
 /// With no cause to pause for this long, the crowd has gone.
-const CROWD_LINGERS: Span = Span(100_000);
+const PAUSE_RESETS_AFTER: Span = Span(100_000);
 /// After so many timeouts' worth of conflicts, the store counts as failed.
 const TIMEOUTS_OF_CONFLICT: i64 = 5;
 
 #[derive(Debug, Default)]
 pub(super) struct Contention {
     pub(super) round_trip: Duration,
-    struggle: Option<Struggle>,
+    run: Option<ConflictRun>,
     last_won: Time,
-    steps_without_rest: u32,
+    busy_steps: u32,
     /// The last pause, and when it began.
     pause: (Duration, Time),
 }
 
 /// A run of conflicts.
 #[derive(Clone, Copy, Debug)]
-struct Struggle {
+struct ConflictRun {
     conflicts: u32,
     since: Time,
     latest: Time,
@@ -46,34 +46,32 @@ struct Struggle {
 
 impl Contention {
     pub(super) fn begin(&mut self, now: Time) {
-        if self.struggle.is_none() {
-            let has_rested = self.last_won + REST < now;
-            self.steps_without_rest = if has_rested { 0 } else { self.steps_without_rest.saturating_add(1) };
+        if self.run.is_none() {
+            let was_idle = self.last_won + IDLE_GAP < now;
+            self.busy_steps = if was_idle { 0 } else { self.busy_steps.saturating_add(1) };
         }
     }
 
     pub(super) fn won(&mut self, now: Time) {
-        (self.struggle, self.last_won) = (None, now);
+        (self.run, self.last_won) = (None, now);
     }
 
     /// Returns whether the writer should make way for a while.
     pub(super) fn lost(&mut self, now: Time) -> bool {
-        let struggle = self.struggle.get_or_insert(Struggle { conflicts: 0, since: now, latest: now });
-        (struggle.conflicts, struggle.latest) = (struggle.conflicts + 1, now);
-        struggle.conflicts == 1
-            && self.steps_without_rest >= RESTLESS_AFTER
-            && self.round_trip < LONGEST_PAUSE
+        let run = self.run.get_or_insert(ConflictRun { conflicts: 0, since: now, latest: now });
+        (run.conflicts, run.latest) = (run.conflicts + 1, now);
+        run.conflicts == 1 && self.busy_steps >= BUSY_AFTER && self.round_trip < LONGEST_PAUSE
     }
 
     /// Forgets a struggle that was dropped, and ends one that has gone on too long. Returns whether it did that.
     pub(super) fn gives_up(&mut self, now: Time, timeout: Span) -> bool {
-        self.struggle.take_if(|struggle| struggle.latest + timeout < now);
-        self.struggle.take_if(|struggle| struggle.since + timeout * TIMEOUTS_OF_CONFLICT < now).is_some()
+        self.run.take_if(|run| run.latest + timeout < now);
+        self.run.take_if(|run| run.since + timeout * TIMEOUTS_OF_CONFLICT < now).is_some()
     }
 
     /// Since when the writer has been trying, if one more conflict earns it a turn.
     pub(super) fn claim(&self) -> Option<Time> {
-        self.struggle.filter(|run| run.conflicts + 1 >= CONFLICTS_BEFORE_TURN).map(|run| run.since)
+        self.run.filter(|run| run.conflicts + 1 >= CONFLICTS_BEFORE_TURN).map(|run| run.since)
     }
 
     pub(super) fn turn_length(&self) -> Duration {
@@ -83,7 +81,7 @@ impl Contention {
     /// How long to make way, or to stay away from another writer's turn.
     pub(super) fn pause(&mut self, now: Time) -> Duration {
         let (last, began) = self.pause;
-        let doubled = if now < began + CROWD_LINGERS { last * 2 } else { Duration::ZERO };
+        let doubled = if now < began + PAUSE_RESETS_AFTER { last * 2 } else { Duration::ZERO };
         self.pause = (doubled.clamp(SHORTEST_PAUSE, LONGEST_PAUSE), now);
         self.pause.0 * (50 + (unique_number() % 50) as u32) / 100
     }

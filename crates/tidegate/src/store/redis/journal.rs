@@ -9,75 +9,90 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use parking_lot::Mutex;
 use tidegate_core::{Error, Span, UnixTime};
 
-use super::link::Link;
+use super::connection::PrimaryConnection;
 use super::server::Server;
-use super::table::{Entry, Evidence, Found, Others, Put, Table};
-use crate::journal::backend::{self, Backend, Change, Outlives, Write};
+use super::table::{AlsoRead, CasEntry, Put, Table, TableRead, Watermark};
+use crate::journal::backend::{JournalBackend, JournalChange, JournalRead, Outlives, Write};
 
 const TABLE: &str = "journal";
 const RECORD: &str = "/";
 const LOST: &str = "lost";
-const MOST_IDLE_SESSIONS: usize = 8;
+const MOST_IDLE_CONNECTIONS: usize = 8;
 
 #[derive(Debug)]
-pub(super) struct Journal {
+pub(super) struct RedisJournal {
     server: Arc<Server>,
     /// Each caller has a connection of its own, so that none waits out another's round trips.
-    idle: Mutex<Vec<Session>>,
-    evidence: Mutex<Evidence>,
+    idle: Mutex<Vec<JournalConnection>>,
+    watermark: Mutex<Watermark>,
     has_loss_to_report: AtomicBool,
 }
 
 #[derive(Debug)]
-struct Session {
-    link: Link,
+struct JournalConnection {
+    primary: PrimaryConnection,
     table: Table,
 }
 
-impl Journal {
+impl RedisJournal {
     /// A journal that is lost, or out of reach, still opens: each use says so.
-    pub(super) fn open(server: &Arc<Server>) -> Result<Arc<Journal>, Error> {
-        let journal = Arc::new(Journal {
+    pub(super) fn open(server: &Arc<Server>) -> Result<Arc<RedisJournal>, Error> {
+        let journal = Arc::new(RedisJournal {
             server: Arc::clone(server),
             idle: Mutex::default(),
-            evidence: Mutex::default(),
+            watermark: Mutex::default(),
             has_loss_to_report: AtomicBool::new(false),
         });
-        journal.look();
-        super::keep_looking(server, &journal, Journal::look)?;
+        journal.check();
+        super::spawn_monitor(server, &journal, RedisJournal::check)?;
         Ok(journal)
     }
 
     /// Only a process that has seen the journal can miss it, and a newcomer should be told before it trades.
-    fn look(&self) {
-        let _ = self.in_session(|session| {
-            self.find(session, &[], Others::None)?;
-            session.link.count_replicas()
+    fn check(&self) {
+        let _ = self.with_connection(|connection| {
+            self.find(connection, &[], AlsoRead::None)?;
+            connection.primary.count_replicas()
         });
     }
 
-    fn in_session<T>(&self, work: impl FnOnce(&mut Session) -> Result<T, Error>) -> Result<T, Error> {
-        let fresh = || Session { link: Link::new(&self.server), table: Table::lasting(&self.server, TABLE) };
-        let mut session = self.idle.lock().pop().unwrap_or_else(fresh);
-        let before = self.evidence.lock().clone();
-        session.table.evidence = before.clone();
-        let result = work(&mut session);
-        self.evidence.lock().learn(&before, &session.table.evidence);
+    fn with_connection<T>(
+        &self,
+        work: impl FnOnce(&mut JournalConnection) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let fresh = || JournalConnection {
+            primary: PrimaryConnection::new(&self.server),
+            table: Table::lasting(&self.server, TABLE),
+        };
+        let mut connection = self.idle.lock().pop().unwrap_or_else(fresh);
+        let before = self.watermark.lock().clone();
+        connection.table.watermark = before.clone();
+        let result = work(&mut connection);
+        self.watermark.lock().merge(&before, &connection.table.watermark);
         let mut idle = self.idle.lock();
-        if idle.len() < MOST_IDLE_SESSIONS {
-            idle.push(session);
+        if idle.len() < MOST_IDLE_CONNECTIONS {
+            idle.push(connection);
         }
         result
     }
 
-    fn find(&self, session: &mut Session, keys: &[String], others: Others<'_>) -> Result<Found, Error> {
+    fn find(
+        &self,
+        connection: &mut JournalConnection,
+        keys: &[String],
+        others: AlsoRead<'_>,
+    ) -> Result<TableRead, Error> {
         let fields: Vec<String> = keys.iter().map(|key| field(key)).chain([LOST.to_owned()]).collect();
-        let found = session.table.read(&mut session.link, &fields, others)?;
-        self.trusted(session, found)
+        let found = connection.table.read(&mut connection.primary, &fields, others)?;
+        self.refuse_if_lost(connection, found)
     }
 
     /// The last value found is the note of a loss.
-    fn trusted(&self, session: &mut Session, mut found: Found) -> Result<Found, Error> {
+    fn refuse_if_lost(
+        &self,
+        connection: &mut JournalConnection,
+        mut found: TableRead,
+    ) -> Result<TableRead, Error> {
         let is_noted = found.values.pop().is_some_and(|note| !note.is_empty());
         if !(self.has_loss_to_report.fetch_or(found.has_lost, SeqCst) || found.has_lost || is_noted) {
             return Ok(found);
@@ -90,8 +105,8 @@ impl Journal {
             tracing::error!("{error}");
         }
         let put = Some(Put { bytes: b"1", lasts: None, is_listed: None });
-        let note = [Entry { field: LOST.to_owned(), expected: b"", put }];
-        if is_noted || session.table.swap(&mut session.link, &note)?.is_none() {
+        let note = [CasEntry { field: LOST.to_owned(), expected: b"", put }];
+        if is_noted || connection.table.swap(&mut connection.primary, &note)?.is_none() {
             self.has_loss_to_report.store(false, SeqCst);
         }
         Err(error)
@@ -103,30 +118,30 @@ impl Journal {
         str::from_utf8(bytes).map(str::to_owned).map_err(damaged)
     }
 
-    fn texts(&self, found: &Found) -> Result<backend::Found, Error> {
+    fn texts(&self, found: &TableRead) -> Result<JournalRead, Error> {
         let text = |bytes: &Vec<u8>| (!bytes.is_empty()).then(|| self.text(bytes)).transpose();
         Ok((found.values.iter().map(text).collect::<Result<_, _>>()?, found.wall))
     }
 }
 
-impl Backend for Arc<Journal> {
-    fn update(&self, keys: &[String], outlives: Outlives, change: Change<'_>) -> Result<(), Error> {
-        self.in_session(|session| {
+impl JournalBackend for Arc<RedisJournal> {
+    fn update(&self, keys: &[String], outlives: Outlives, change: JournalChange<'_>) -> Result<(), Error> {
+        self.with_connection(|connection| {
             let is_durable = outlives == Outlives::PowerCut;
             let mut replicas = (!is_durable).then_some(0);
-            let mut found = self.find(session, keys, Others::None)?;
+            let mut found = self.find(connection, keys, AlsoRead::None)?;
             loop {
                 let writes = change(self.texts(&found)?)?;
                 if writes.is_empty() {
                     return Ok(());
                 }
-                let needed = replicas.map_or_else(|| session.link.replicas_needed(), Ok)?;
+                let needed = replicas.map_or_else(|| connection.primary.replicas_needed(), Ok)?;
                 replicas = Some(needed);
-                let is_new = session.table.is_new();
+                let is_new = connection.table.is_new();
                 if let Some(changed) =
-                    session.table.swap(&mut session.link, &entries(keys, &found, &writes))?
+                    connection.table.swap(&mut connection.primary, &entries(keys, &found, &writes))?
                 {
-                    found = self.trusted(session, changed)?;
+                    found = self.refuse_if_lost(connection, changed)?;
                     continue;
                 }
                 if is_new {
@@ -136,31 +151,32 @@ impl Backend for Arc<Journal> {
                     );
                 }
                 if is_durable {
-                    session.link.await_replicas(needed)?;
-                    session.table.rely_on_write();
+                    connection.primary.await_replicas(needed)?;
+                    connection.table.rely_on_write();
                 }
                 return Ok(());
             }
         })
     }
 
-    fn read(&self, keys: &[String]) -> Result<backend::Found, Error> {
-        self.texts(&self.in_session(|session| self.find(session, keys, Others::None))?)
+    fn read(&self, keys: &[String]) -> Result<JournalRead, Error> {
+        self.texts(&self.with_connection(|connection| self.find(connection, keys, AlsoRead::None))?)
     }
 
     fn listed(&self, prefix: &str) -> Result<(Vec<(String, String)>, UnixTime), Error> {
-        let found = self.in_session(|session| self.find(session, &[], Others::Listed(&field(prefix))))?;
+        let found =
+            self.with_connection(|connection| self.find(connection, &[], AlsoRead::Listed(&field(prefix))))?;
         let record =
             |(field, bytes): &(String, Vec<u8>)| Ok((field[RECORD.len()..].to_owned(), self.text(bytes)?));
         Ok((found.others.iter().flatten().map(record).collect::<Result<_, Error>>()?, found.wall))
     }
 
     fn accept_loss(&self) -> Result<bool, Error> {
-        self.in_session(|Session { link, table }| {
-            let mut found = table.read(link, &[LOST.to_owned()], Others::None)?;
+        self.with_connection(|JournalConnection { primary, table }| {
+            let mut found = table.read(primary, &[LOST.to_owned()], AlsoRead::None)?;
             while let Some(note) = found.values.pop().filter(|note| !note.is_empty()) {
                 let put = Some(Put { bytes: b"", lasts: Some(Span(0)), is_listed: None });
-                match table.swap(link, &[Entry { field: LOST.to_owned(), expected: &note, put }])? {
+                match table.swap(primary, &[CasEntry { field: LOST.to_owned(), expected: &note, put }])? {
                     Some(changed) => found = changed,
                     None => return Ok(true),
                 }
@@ -170,16 +186,16 @@ impl Backend for Arc<Journal> {
     }
 }
 
-fn entries<'a>(keys: &[String], found: &'a Found, writes: &'a [Write]) -> Vec<Entry<'a>> {
+fn entries<'a>(keys: &[String], found: &'a TableRead, writes: &'a [Write]) -> Vec<CasEntry<'a>> {
     let entry = |(key, expected): (&String, &'a Vec<u8>)| {
         let put = writes.iter().rfind(|write| write.key == *key).map(|write| Put {
             bytes: write.json.as_bytes(),
             lasts: write.expires.map(|expires| expires - found.wall),
             is_listed: Some(write.is_listed),
         });
-        Entry { field: field(key), expected, put }
+        CasEntry { field: field(key), expected, put }
     };
-    let no_loss = Entry { field: LOST.to_owned(), expected: b"", put: None };
+    let no_loss = CasEntry { field: LOST.to_owned(), expected: b"", put: None };
     keys.iter().zip(&found.values).map(entry).chain([no_loss]).collect()
 }
 

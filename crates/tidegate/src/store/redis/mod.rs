@@ -3,13 +3,13 @@
 mod address;
 mod background;
 mod budgets;
+mod connection;
 mod contention;
+mod durability;
 mod journal;
-mod link;
 mod replicas;
 mod script;
 mod server;
-mod settings;
 mod table;
 mod tls;
 
@@ -20,30 +20,30 @@ use std::time::Duration;
 use tidegate_core::Error;
 
 use self::address::Address;
-use self::budgets::Ledgers;
-use self::journal::Journal;
-use self::link::Link;
+use self::budgets::RedisBudgets;
+use self::connection::PrimaryConnection;
+use self::journal::RedisJournal;
 use self::server::Server;
-use super::backend::Backend;
-use crate::journal::Source;
+use super::backend::BudgetBackend;
+use crate::journal::JournalSource;
 use crate::runtime::fork::Work;
 use crate::runtime::uptime::Origin;
 
-const LOOK_EVERY: Duration = Duration::from_secs(1);
+const CHECK_EVERY: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
 pub(super) struct Redis(Arc<Server>);
 
 impl Redis {
     /// Checks the URL, and does not connect yet.
-    pub(super) fn new(url: &str, base: &Path) -> Result<(Redis, impl Backend + use<>), Error> {
+    pub(super) fn new(url: &str, base: &Path) -> Result<(Redis, impl BudgetBackend + use<>), Error> {
         let server = Arc::new(Server::new(Address::parse(url, base)?)?);
-        let link = Link::new(&server);
+        let primary = PrimaryConnection::new(&server);
         if server.address.sentinel.is_some() {
             let mut sentinel = None;
-            keep_looking(&server, &server, move |server: &Server| server.check_primary(&mut sentinel))?;
+            spawn_monitor(&server, &server, move |server: &Server| server.check_primary(&mut sentinel))?;
         }
-        Ok((Redis(server), Ledgers(link)))
+        Ok((Redis(server), RedisBudgets(primary)))
     }
 
     /// The URL without its logins.
@@ -59,27 +59,27 @@ impl Redis {
         self.0.clock.origin.clone()
     }
 
-    pub(super) fn journal(&self) -> Source {
+    pub(super) fn journal(&self) -> JournalSource {
         let server = Arc::clone(&self.0);
-        Source::new(move || Journal::open(&server))
+        JournalSource::new(move || RedisJournal::open(&server))
     }
 }
 
 /// Starts a thread that looks at something once a second, for as long as that lives.
-fn keep_looking<T: Send + Sync + 'static>(
+fn spawn_monitor<T: Send + Sync + 'static>(
     server: &Server,
     at: &Arc<T>,
-    mut look: impl FnMut(&T) + Send + 'static,
+    mut check: impl FnMut(&T) + Send + 'static,
 ) -> Result<(), Error> {
     let watched = Arc::downgrade(at);
-    let lookout = move || {
+    let monitor = move || {
         loop {
-            std::thread::sleep(LOOK_EVERY);
+            std::thread::sleep(CHECK_EVERY);
             let _work = Work::begin_after_forks();
             let Some(watched) = watched.upgrade() else { return };
-            look(&watched);
+            check(&watched);
         }
     };
-    let spawned = std::thread::Builder::new().name("tidegate-lookout".to_owned()).spawn(lookout);
+    let spawned = std::thread::Builder::new().name("tidegate-lookout".to_owned()).spawn(monitor);
     spawned.map(drop).map_err(|error| server.problem(format!("cannot start a thread: {error}")))
 }

@@ -7,18 +7,18 @@ use redis::InfoDict;
 use tidegate_core::Error;
 
 use super::address::Host;
-use super::link::Link;
-use super::server::lock;
+use super::connection::PrimaryConnection;
+use crate::runtime::lock;
 
 /// A replica that goes missing may have been promoted, and the sentinels take about 10 s to tell the old primary.
 const MISSED_FOR: Duration = Duration::from_secs(15);
 
 /// How many replicas the primary should have.
 #[derive(Debug, Default)]
-pub(super) struct Replicas(Mutex<Option<Count>>);
+pub(super) struct Replicas(Mutex<Option<ReplicaCount>>);
 
 #[derive(Debug)]
-struct Count {
+struct ReplicaCount {
     primary: Host,
     expected: u32,
     short_since: Option<Instant>,
@@ -33,15 +33,15 @@ impl Replicas {
         {
             return count.expected;
         }
-        *known = Some(Count { primary: primary.clone(), expected: online, short_since: None });
+        *known = Some(ReplicaCount { primary: primary.clone(), expected: online, short_since: None });
         online
     }
 }
 
-impl Link {
+impl PrimaryConnection {
     /// How many replicas are online, and how many should be. `None` if the server will not say.
     pub(super) fn count_replicas(&mut self) -> Result<Option<(u32, u32)>, Error> {
-        let Some(info) = self.inquire::<InfoDict>(redis::cmd("INFO").arg("replication"))? else {
+        let Some(info) = self.query_optional::<InfoDict>(redis::cmd("INFO").arg("replication"))? else {
             return Ok(None);
         };
         let replicas = (0..).map_while(|at| info.get::<String>(&format!("slave{at}")));
@@ -61,7 +61,7 @@ impl Link {
         };
         let mut count = self.count_replicas()?;
         if count.is_some_and(|(online, expected)| online < expected.max(least)) {
-            self.hang_up();
+            self.disconnect();
             count = self.count_replicas()?;
         }
         match count {
@@ -82,10 +82,10 @@ impl Link {
         if needed == 0 {
             return Ok(());
         }
-        let patience = (self.server.address.timeout * 3 / 4).as_millis() as u64;
-        let confirmed: u32 = self.follow_up(redis::cmd("WAIT").arg(needed).arg(patience))?;
+        let timeout = (self.server.address.timeout * 3 / 4).as_millis() as u64;
+        let confirmed: u32 = self.follow_up(redis::cmd("WAIT").arg(needed).arg(timeout))?;
         if confirmed < needed {
-            self.hang_up();
+            self.disconnect();
             let cause =
                 format!("the write reached {confirmed} of {needed} replicas, so a failover could lose it");
             return Err(self.server.problem(cause));

@@ -6,7 +6,8 @@ use std::time::Duration;
 use redis::{Connection, RedisResult, Script, ToRedisArgs};
 use tidegate_core::{ClockOffset, Span, Time, UnixTime};
 
-use super::server::{Server, lock};
+use super::server::Server;
+use crate::runtime::lock;
 use crate::runtime::uptime::{Origin, uptime};
 
 const SOURCE: &str = include_str!("store.lua");
@@ -14,14 +15,14 @@ static SCRIPT: LazyLock<Script> = LazyLock::new(|| Script::new(SOURCE));
 
 /// Sending one twice does no harm.
 #[derive(Debug)]
-pub(super) struct Request<'a> {
+pub(super) struct ScriptRequest<'a> {
     operation: &'static str,
     keys: &'a [String],
     arguments: Vec<Vec<u8>>,
 }
 
 #[derive(Debug)]
-pub(super) struct Reply {
+pub(super) struct ScriptReply {
     pub(super) status: String,
     pub(super) now: Time,
     pub(super) wall: UnixTime,
@@ -35,30 +36,30 @@ pub(super) struct Reply {
 pub(super) struct StoreClock {
     pub(super) origin: Origin,
     /// With the latest time that the store has stated.
-    bearing: Mutex<Option<(ClockOffset, Time)>>,
+    offset: Mutex<Option<(ClockOffset, Time)>>,
 }
 
 impl StoreClock {
     fn sample(&self, stated: Time, sent: Span, received: Span) {
-        let (fresh, mut known) = (ClockOffset::take(stated, sent, received), lock(&self.bearing));
-        let bearing = known.map_or(fresh, |(bearing, _)| bearing.narrowed(fresh));
-        self.origin.set(bearing.origin());
-        *known = Some((bearing, stated));
+        let (fresh, mut known) = (ClockOffset::take(stated, sent, received), lock(&self.offset));
+        let offset = known.map_or(fresh, |(offset, _)| offset.narrowed(fresh));
+        self.origin.set(offset.origin());
+        *known = Some((offset, stated));
     }
 }
 
-impl<'a> Request<'a> {
-    pub(super) fn new(operation: &'static str, keys: &'a [String]) -> Request<'a> {
-        Request { operation, keys, arguments: Vec::new() }
+impl<'a> ScriptRequest<'a> {
+    pub(super) fn new(operation: &'static str, keys: &'a [String]) -> ScriptRequest<'a> {
+        ScriptRequest { operation, keys, arguments: Vec::new() }
     }
 
-    pub(super) fn with(mut self, argument: impl ToRedisArgs) -> Request<'a> {
+    pub(super) fn with(mut self, argument: impl ToRedisArgs) -> ScriptRequest<'a> {
         argument.write_redis_args(&mut self.arguments);
         self
     }
 
     /// Adds a list, led by its length.
-    pub(super) fn with_list(self, list: impl ToRedisArgs) -> Request<'a> {
+    pub(super) fn with_list(self, list: impl ToRedisArgs) -> ScriptRequest<'a> {
         let mut items = list.to_redis_args();
         let mut request = self.with(items.len());
         request.arguments.append(&mut items);
@@ -67,18 +68,23 @@ impl<'a> Request<'a> {
 
     /// The server does nothing for a request that reaches it after we have stopped waiting. So if we do hear
     /// that one was late, its clock has jumped, and we tell it the time.
-    pub(super) fn run(&self, connection: &mut Connection, server: &Server) -> RedisResult<Reply> {
+    pub(super) fn run(&self, connection: &mut Connection, server: &Server) -> RedisResult<ScriptReply> {
         match self.send(connection, server, None)? {
             late if late.status == "late" => self.send(connection, server, Some(server.clock.origin.time())),
             reply => Ok(reply),
         }
     }
 
-    fn send(&self, connection: &mut Connection, server: &Server, time: Option<Time>) -> RedisResult<Reply> {
-        let known = *lock(&server.clock.bearing);
+    fn send(
+        &self,
+        connection: &mut Connection,
+        server: &Server,
+        time: Option<Time>,
+    ) -> RedisResult<ScriptReply> {
+        let known = *lock(&server.clock.offset);
         let sent = uptime();
-        let (seen, deadline) = known.map_or_else(Default::default, |(bearing, seen)| {
-            (seen, bearing.at_most(sent) + server.address.timeout.into())
+        let (seen, deadline) = known.map_or_else(Default::default, |(offset, seen)| {
+            (seen, offset.at_most(sent) + server.address.timeout.into())
         });
         let times = [seen.0, deadline.0, time.unwrap_or_default().0];
         let mut call = |command: &str, script: &str| {
@@ -94,6 +100,12 @@ impl<'a> Request<'a> {
         if status != "late" {
             server.clock.sample(now, sent, received);
         }
-        Ok(Reply { status, now, wall: UnixTime(wall), values, round_trip: (received - sent).duration() })
+        Ok(ScriptReply {
+            status,
+            now,
+            wall: UnixTime(wall),
+            values,
+            round_trip: (received - sent).duration(),
+        })
     }
 }

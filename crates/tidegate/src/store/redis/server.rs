@@ -5,7 +5,7 @@
 
 use std::collections::VecDeque;
 use std::fmt::Display;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use redis::io::tcp::TcpSettings;
@@ -18,8 +18,9 @@ use tidegate_core::{Error, ErrorKind, printable};
 
 use super::address::{Address, Host, Login};
 use super::replicas::Replicas;
-use super::script::{Request, StoreClock};
+use super::script::{ScriptRequest, StoreClock};
 use super::tls::certificates;
+use crate::runtime::lock;
 
 /// A NAT forgets an idle connection in silence, and the next order on it would then fail for a timeout.
 const KEEP_ALIVE_AFTER: Duration = Duration::from_secs(30);
@@ -70,7 +71,7 @@ impl Server {
                 }
                 Err(cause) => causes.push(cause),
             }
-            self.doubt(&host);
+            self.demote(&host);
         }
         causes.dedup();
         Err(self.problem(causes.join("; ")))
@@ -99,7 +100,7 @@ impl Server {
         let (Some(sentinel), Some(name)) = (sentinel, &self.address.sentinel) else { return };
         match self.ask_sentinel(&sentinel, name, kept) {
             Ok(primary) => *lock(&self.primary) = Some(primary),
-            Err(_) => self.doubt(&sentinel),
+            Err(_) => self.demote(&sentinel),
         }
     }
 
@@ -114,11 +115,11 @@ impl Server {
                 error.is_io_error() && !error.is_timeout() && !error.is_connection_refusal()
             };
             match self
-                .greet(&host)
-                .or_else(|error| if is_cut_short(&error) { self.greet(&host) } else { Err(error) })
+                .handshake(&host)
+                .or_else(|error| if is_cut_short(&error) { self.handshake(&host) } else { Err(error) })
             {
                 Ok(mut connection) => {
-                    self.learn_cluster(&mut connection, &host);
+                    self.discover_cluster(&mut connection, &host);
                     return Ok((connection, host));
                 }
                 Err(error) => host = moved_to(&error, &host).ok_or_else(|| self.explain(&host, &error))?,
@@ -151,9 +152,9 @@ impl Server {
         }
     }
 
-    fn greet(&self, host: &Host) -> RedisResult<Connection> {
+    fn handshake(&self, host: &Host) -> RedisResult<Connection> {
         let mut connection = self.connect(host, &self.address.login, self.address.database)?;
-        Request::new("open", &[self.key("store")]).run(&mut connection, self)?;
+        ScriptRequest::new("open", &[self.key("store")]).run(&mut connection, self)?;
         Ok(connection)
     }
 
@@ -180,7 +181,7 @@ impl Server {
     }
 
     /// A cluster's other nodes can say where the store has gone, when those in the URL are down.
-    fn learn_cluster(&self, connection: &mut Connection, primary: &Host) {
+    fn discover_cluster(&self, connection: &mut Connection, primary: &Host) {
         if self.address.sentinel.is_some() {
             return;
         }
@@ -190,7 +191,7 @@ impl Server {
         let nodes = ranges.iter().flat_map(|range| range.iter().skip(2)).filter_map(|node| {
             let [name, port, ..] = node.as_sequence()? else { return None };
             let name: String = redis::from_redis_value_ref(name).ok()?;
-            Some(beside(primary, &name, redis::from_redis_value_ref(port).ok()?))
+            Some(cluster_host(primary, &name, redis::from_redis_value_ref(port).ok()?))
         });
         let mut hosts = lock(&self.hosts);
         let mut known = VecDeque::from([primary.clone()]);
@@ -203,12 +204,12 @@ impl Server {
     }
 
     /// Has the other hosts tried before this one, from now on.
-    pub(super) fn doubt(&self, host: &Host) {
+    pub(super) fn demote(&self, host: &Host) {
         lock(&self.hosts).make_contiguous().sort_by_key(|known| known == host);
     }
 
     pub(super) fn explain(&self, host: &Host, error: &RedisError) -> String {
-        let said = self.address.without_passwords(error.to_string());
+        let message = self.address.without_passwords(error.to_string());
         match error.code() {
             Some("NOAUTH") => "it wants a password; write the URL as redis://USER:PASSWORD@HOST".to_owned(),
             _ if is_about_login(error) => "it refuses the user or the password".to_owned(),
@@ -225,7 +226,7 @@ impl Server {
             _ if error.is_connection_dropped() && !self.address.is_tls && lock(&self.primary).is_none() => {
                 format!("{host} closed the connection; if it wants TLS, start the URL with rediss://")
             }
-            _ => format!("{host}: {said}"),
+            _ => format!("{host}: {message}"),
         }
     }
 
@@ -242,16 +243,11 @@ fn is_about_login(error: &RedisError) -> bool {
 fn moved_to(error: &RedisError, from: &Host) -> Option<Host> {
     let (node, _) = error.redirect_node().filter(|_| error.code() == Some("MOVED"))?;
     let (name, port) = node.rsplit_once(':')?;
-    Some(beside(from, name, port.parse().ok()?))
+    Some(cluster_host(from, name, port.parse().ok()?))
 }
 
 /// A node that gives no name means its own.
-fn beside(speaker: &Host, name: &str, port: u16) -> Host {
-    let name = if name.is_empty() { &speaker.name } else { name.trim_matches(['[', ']']) };
+fn cluster_host(reporter: &Host, name: &str, port: u16) -> Host {
+    let name = if name.is_empty() { &reporter.name } else { name.trim_matches(['[', ']']) };
     Host { name: name.to_owned(), port }
-}
-
-/// These locks are taken while a fork may happen, when `parking_lot`'s table of waiters must not be in use.
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -6,9 +6,9 @@
 
 use tidegate_core::{Error, Span, Time, UnixTime};
 
+use super::connection::PrimaryConnection;
 use super::contention::Contention;
-use super::link::Link;
-use super::script::Request;
+use super::script::ScriptRequest;
 use super::server::Server;
 use crate::store::unique_number;
 
@@ -24,7 +24,7 @@ const PRUNE_EVERY: u64 = 16;
 const MOST_PRUNED: u32 = 500;
 
 /// One record in a compare-and-set.
-pub(super) struct Entry<'a> {
+pub(super) struct CasEntry<'a> {
     pub(super) field: String,
     /// Empty if it should be absent.
     pub(super) expected: &'a [u8],
@@ -41,7 +41,7 @@ pub(super) struct Put<'a> {
 
 /// Which records to read besides those named.
 #[derive(Clone, Copy)]
-pub(super) enum Others<'a> {
+pub(super) enum AlsoRead<'a> {
     None,
     /// All of them, if there are at most so many with the table's own.
     UpTo(u32),
@@ -50,7 +50,7 @@ pub(super) enum Others<'a> {
 }
 
 #[derive(Debug)]
-pub(super) struct Found {
+pub(super) struct TableRead {
     /// Empty for an absent record.
     pub(super) values: Vec<Vec<u8>>,
     /// By name, unless there were too many.
@@ -62,20 +62,20 @@ pub(super) struct Found {
 
 /// What the server is known to have.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Evidence {
+pub(super) struct Watermark {
     epoch: Vec<u8>,
     /// A writer's mark, its count, and until when it cannot have been pruned.
     write: Option<(String, u64, Time)>,
 }
 
-impl Evidence {
+impl Watermark {
     /// Takes in what a copy has learnt since it was `before`. Answers come back in any order, so a write gives
     /// way only to one that the server made later, or to a loss.
-    pub(super) fn learn(&mut self, before: &Evidence, after: &Evidence) {
+    pub(super) fn merge(&mut self, before: &Watermark, after: &Watermark) {
         if after.epoch != before.epoch {
             self.epoch.clone_from(&after.epoch);
         }
-        let until = |evidence: &Evidence| evidence.write.as_ref().map(|(.., until)| *until);
+        let until = |watermark: &Watermark| watermark.write.as_ref().map(|(.., until)| *until);
         if after.write != before.write && (after.write.is_none() || until(self) <= until(after)) {
             self.write.clone_from(&after.write);
         }
@@ -94,7 +94,7 @@ pub(super) struct Table {
     /// Our mark, as last seen.
     mark: Vec<u8>,
     marked_at: Time,
-    pub(super) evidence: Evidence,
+    pub(super) watermark: Watermark,
     contention: Contention,
 }
 
@@ -120,61 +120,65 @@ impl Table {
             prunes_at: 0,
             mark: Vec::new(),
             marked_at: Time(0),
-            evidence: Evidence::default(),
+            watermark: Watermark::default(),
             contention: Contention::default(),
         }
     }
 
     /// Whether nothing has ever been written, as far as is known.
     pub(super) fn is_new(&self) -> bool {
-        self.evidence.epoch.is_empty()
+        self.watermark.epoch.is_empty()
     }
 
     pub(super) fn read(
         &mut self,
-        link: &mut Link,
+        primary: &mut PrimaryConnection,
         fields: &[String],
-        others: Others<'_>,
-    ) -> Result<Found, Error> {
-        let witness = self.evidence.write.as_ref().map_or(&self.writer, |(writer, ..)| writer);
+        others: AlsoRead<'_>,
+    ) -> Result<TableRead, Error> {
+        let witness = self.watermark.write.as_ref().map_or(&self.writer, |(writer, ..)| writer);
         let (operation, prefix, most) = match others {
-            Others::None => ("read", "", 0),
-            Others::UpTo(most) => ("read", "", most),
-            Others::Listed(prefix) => ("list", prefix, 0),
+            AlsoRead::None => ("read", "", 0),
+            AlsoRead::UpTo(most) => ("read", "", most),
+            AlsoRead::Listed(prefix) => ("list", prefix, 0),
         };
         // No UTF-8 has the byte 255, so every name with the prefix sorts before that.
         let (from, to) = (format!("[{prefix}"), [b"(", prefix.as_bytes(), &[255]].concat());
-        let request = Request::new(operation, &self.keys).with(from).with(to).with(most);
-        let mut reply = link.run(&request.with_list((&self.writer, EPOCH, witness, fields)))?;
+        let request = ScriptRequest::new(operation, &self.keys).with(from).with(to).with(most);
+        let mut reply = primary.run(&request.with_list((&self.writer, EPOCH, witness, fields)))?;
         let rest = reply.values.split_off(reply.values.len().min(3 + fields.len()));
-        let [mark, epoch, witnessed] = split_off(&mut reply.values, fields.len(), link)?;
-        let has_lost = self.take_in(mark, epoch, Some(&witnessed), link.server.clock.origin.time());
+        let [mark, epoch, witnessed] = split_off(&mut reply.values, fields.len(), primary)?;
+        let has_lost = self.on_reply(mark, epoch, Some(&witnessed), primary.server.clock.origin.time());
         let others = (reply.status == "done").then(|| {
             let pairs = rest.as_chunks().0.iter().filter(|[_, value]| !value.is_empty());
             pairs.map(|[field, value]| (String::from_utf8_lossy(field).into_owned(), value.clone())).collect()
         });
         self.contention.round_trip = reply.round_trip;
-        Ok(Found { values: reply.values, others, wall: reply.wall, has_lost })
+        Ok(TableRead { values: reply.values, others, wall: reply.wall, has_lost })
     }
 
     /// Writes, if every entry is as expected. Otherwise gives them as they are.
-    pub(super) fn swap(&mut self, link: &mut Link, entries: &[Entry<'_>]) -> Result<Option<Found>, Error> {
+    pub(super) fn swap(
+        &mut self,
+        primary: &mut PrimaryConnection,
+        entries: &[CasEntry<'_>],
+    ) -> Result<Option<TableRead>, Error> {
         let is_write = entries.iter().any(|entry| entry.put.is_some());
         self.writes += u64::from(is_write);
         let mark = is_write.then(|| self.writes.to_string().into_bytes());
         let epoch =
             (is_write && self.is_new()).then(|| format!("{}-{}", self.writer, self.writes).into_bytes());
-        self.contention.begin(link.server.clock.origin.time());
+        self.contention.begin(primary.server.clock.origin.time());
         loop {
-            let now = link.server.clock.origin.time();
-            if self.contention.gives_up(now, link.server.address.timeout.into()) {
-                return Err(link.server.problem("other processes keep writing first"));
+            let now = primary.server.clock.origin.time();
+            if self.contention.gives_up(now, primary.server.address.timeout.into()) {
+                return Err(primary.server.problem("other processes keep writing first"));
             }
-            let (request, kept_until) = self.offer(entries, mark.as_deref(), epoch.as_deref(), now);
-            let mut reply = link.run(&request)?;
+            let (request, kept_until) = self.swap_request(entries, mark.as_deref(), epoch.as_deref(), now);
+            let mut reply = primary.run(&request)?;
             self.contention.round_trip = reply.round_trip;
             if reply.status == "done" {
-                self.contention.won(link.server.clock.origin.time());
+                self.contention.won(primary.server.clock.origin.time());
                 self.kept_until = kept_until;
                 if is_write && self.prunes_at <= self.writes {
                     self.prunes_at = self.writes + PRUNE_EVERY;
@@ -182,51 +186,51 @@ impl Table {
                 if let Some(mark) = mark {
                     (self.mark, self.marked_at) = (mark, reply.now);
                 }
-                self.evidence.epoch = epoch.unwrap_or_else(|| self.evidence.epoch.clone());
+                self.watermark.epoch = epoch.unwrap_or_else(|| self.watermark.epoch.clone());
                 return Ok(None);
             }
             if self.contention.lost(now) || reply.status == "busy" {
                 std::thread::sleep(self.contention.pause(now));
                 continue;
             }
-            let [_turn, mark, epoch] = split_off(&mut reply.values, entries.len(), link)?;
-            let is_own = self.evidence.write.as_ref().is_some_and(|(writer, ..)| *writer == self.writer);
-            let has_lost = self.take_in(mark.clone(), epoch, is_own.then_some(&mark), now);
-            return Ok(Some(Found { values: reply.values, others: None, wall: reply.wall, has_lost }));
+            let [_turn, mark, epoch] = split_off(&mut reply.values, entries.len(), primary)?;
+            let is_own = self.watermark.write.as_ref().is_some_and(|(writer, ..)| *writer == self.writer);
+            let has_lost = self.on_reply(mark.clone(), epoch, is_own.then_some(&mark), now);
+            return Ok(Some(TableRead { values: reply.values, others: None, wall: reply.wall, has_lost }));
         }
     }
 
     /// From now on, it is a loss if the latest write is missing.
     pub(super) fn rely_on_write(&mut self) {
         let until = self.marked_at + Span(MARK_LASTS.0 / 10 * 9);
-        self.evidence.write = Some((self.writer.clone(), count(&self.mark), until));
+        self.watermark.write = Some((self.writer.clone(), count(&self.mark), until));
     }
 
     /// Also gives until when the keys are kept, if it is taken.
-    fn offer(
+    fn swap_request(
         &self,
-        entries: &[Entry<'_>],
+        entries: &[CasEntry<'_>],
         mark: Option<&[u8]>,
         epoch: Option<&[u8]>,
         now: Time,
-    ) -> (Request<'_>, Time) {
+    ) -> (ScriptRequest<'_>, Time) {
         let put = |bytes, lasts| Put { bytes, lasts, is_listed: None };
         let own = [
-            Entry {
+            CasEntry {
                 field: self.writer.clone(),
                 expected: &self.mark,
                 put: mark.map(|it| put(it, Some(MARK_LASTS))),
             },
-            Entry {
+            CasEntry {
                 field: EPOCH.to_owned(),
-                expected: &self.evidence.epoch,
+                expected: &self.watermark.epoch,
                 put: epoch.map(|it| put(it, None)),
             },
         ];
         let (mut fields, mut expected, mut values) = (vec![TURN], Vec::new(), Vec::new());
         let (mut expiring, mut lasting, mut listed, mut unlisted) =
             (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        for Entry { field, expected: bytes, put } in own.iter().chain(entries) {
+        for CasEntry { field, expected: bytes, put } in own.iter().chain(entries) {
             fields.push(field);
             expected.push(*bytes);
             let Some(put) = put else { continue };
@@ -240,7 +244,7 @@ impl Table {
         }
         let needed_until = expiring.iter().map(|(at, _)| Time(*at)).max();
         let keep_until = needed_until.filter(|at| self.kept_until < *at).map(|at| at + KEPT_BEYOND);
-        let request = Request::new("swap", &self.keys)
+        let request = ScriptRequest::new("swap", &self.keys)
             .with(mark.unwrap_or_default())
             .with(self.contention.claim().unwrap_or_default().0)
             .with(Span::from(self.contention.turn_length()).0)
@@ -257,17 +261,17 @@ impl Table {
     }
 
     /// Returns whether something has been lost.
-    fn take_in(&mut self, mark: Vec<u8>, epoch: Vec<u8>, witnessed: Option<&Vec<u8>>, now: Time) -> bool {
-        let is_turned_back = (self.evidence.write.as_ref().zip(witnessed))
+    fn on_reply(&mut self, mark: Vec<u8>, epoch: Vec<u8>, witnessed: Option<&Vec<u8>>, now: Time) -> bool {
+        let is_turned_back = (self.watermark.write.as_ref().zip(witnessed))
             .is_some_and(|((_, written, until), found)| now < *until && count(found) < *written);
-        let has_lost = is_turned_back || (!self.is_new() && self.evidence.epoch != epoch);
+        let has_lost = is_turned_back || (!self.is_new() && self.watermark.epoch != epoch);
         if has_lost {
-            self.evidence.write = None;
+            self.watermark.write = None;
         }
-        if (has_lost || self.evidence.epoch != epoch) && self.kept_until < Time::NEVER {
+        if (has_lost || self.watermark.epoch != epoch) && self.kept_until < Time::NEVER {
             self.kept_until = Time(0);
         }
-        (self.mark, self.evidence.epoch) = (mark, epoch);
+        (self.mark, self.watermark.epoch) = (mark, epoch);
         has_lost
     }
 }
@@ -280,8 +284,8 @@ fn count(mark: &[u8]) -> u64 {
 fn split_off<const N: usize>(
     values: &mut Vec<Vec<u8>>,
     asked: usize,
-    link: &Link,
+    primary: &PrimaryConnection,
 ) -> Result<[Vec<u8>; N], Error> {
     let own: Vec<_> = values.drain(..values.len().saturating_sub(asked)).collect();
-    own.try_into().map_err(|_| link.server.problem("its answer makes no sense"))
+    own.try_into().map_err(|_| primary.server.problem("its answer makes no sense"))
 }

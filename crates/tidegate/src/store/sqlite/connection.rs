@@ -7,10 +7,10 @@ use std::time::{Duration, Instant, SystemTime};
 
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
-use crate::journal::beside;
+use crate::journal::file::beside;
 
 /// How long to wait for a lock, where no call is waiting or nothing can go on without it.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(5);
+pub(crate) const LOCK_TIMEOUT: Duration = Duration::from_secs(5);
 pub(crate) const KEPT_LOCKED: &str = "another process keeps it locked";
 pub(crate) const FOREIGN: &str = "it belongs to another program; choose another folder";
 /// What SQLite adds to a file's name for its write-ahead log, and for that log's index.
@@ -25,7 +25,7 @@ pub(crate) struct Format {
 
 /// How a file compares with a format.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Found {
+pub(crate) enum FormatMatch {
     Empty,
     Ours,
     Newer(i32),
@@ -39,20 +39,20 @@ impl Format {
         connection.execute_batch(&format!("{schema} {stamp}"))
     }
 
-    pub(crate) fn find(&self, connection: &Connection) -> rusqlite::Result<Found> {
+    pub(crate) fn find(&self, connection: &Connection) -> rusqlite::Result<FormatMatch> {
         let sql =
             "SELECT *, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id, pragma_user_version";
         Ok(match connection.query_row(sql, [], |row| <(i32, i32, i64)>::try_from(row))? {
-            (0, 0, 0) => Found::Empty,
-            (id, ..) if id != self.application_id => Found::Foreign,
-            (_, version, _) if version == self.version => Found::Ours,
-            (_, version, _) if version > self.version => Found::Newer(version),
-            _ => Found::Foreign,
+            (0, 0, 0) => FormatMatch::Empty,
+            (id, ..) if id != self.application_id => FormatMatch::Foreign,
+            (_, version, _) if version == self.version => FormatMatch::Ours,
+            (_, version, _) if version > self.version => FormatMatch::Newer(version),
+            _ => FormatMatch::Foreign,
         })
     }
 }
 
-/// Opens a file that exists. The connection never waits for a lock; see [`patiently`].
+/// Opens a file that exists. The connection never waits for a lock; see [`retry_while_locked`].
 pub(crate) fn connect(path: &Path) -> rusqlite::Result<Connection> {
     let connection = Connection::open_with_flags(path, OpenFlags::default() - OpenFlags::SQLITE_OPEN_CREATE)?;
     connection.busy_timeout(Duration::ZERO).map(|()| connection)
@@ -109,22 +109,22 @@ impl Drop for FolderLock {
 
 /// Tries again while the file is locked. SQLite's own waits grow to 100 ms, in which a busy neighbour would take
 /// the lock again and again.
-pub(crate) fn patiently<T>(
-    patience: Duration,
+pub(crate) fn retry_while_locked<T>(
+    timeout: Duration,
     attempt: impl FnMut() -> rusqlite::Result<T>,
 ) -> rusqlite::Result<T> {
-    retry_while(is_locked, patience, attempt)
+    retry_while(is_locked, timeout, attempt)
 }
 
 pub(crate) fn retry_while<T, E>(
-    is_passing: impl Fn(&E) -> bool,
-    patience: Duration,
+    is_transient: impl Fn(&E) -> bool,
+    timeout: Duration,
     mut attempt: impl FnMut() -> Result<T, E>,
 ) -> Result<T, E> {
     let started = Instant::now();
     loop {
         match attempt() {
-            Err(error) if is_passing(&error) && started.elapsed() < patience => {
+            Err(error) if is_transient(&error) && started.elapsed() < timeout => {
                 let pause = started.elapsed() / 8;
                 std::thread::sleep(pause.clamp(Duration::from_micros(100), Duration::from_millis(2)));
             }
@@ -144,18 +144,18 @@ pub(crate) fn is_damaged(error: &rusqlite::Error) -> bool {
 /// Which file a path leads to. SQLite would go on writing to a deleted one, which nobody else can see.
 /// A new file may be given a deleted one's inode, so the time of its birth is part of this.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Identity(Option<(u64, u64, Option<SystemTime>)>);
+pub(crate) struct FileId(Option<(u64, u64, Option<SystemTime>)>);
 
-impl Identity {
+impl FileId {
     #[cfg(unix)]
-    pub(crate) fn of(path: &Path) -> Identity {
+    pub(crate) fn of(path: &Path) -> FileId {
         use std::os::unix::fs::MetadataExt;
-        Identity(fs::metadata(path).ok().map(|file| (file.dev(), file.ino(), file.created().ok())))
+        FileId(fs::metadata(path).ok().map(|file| (file.dev(), file.ino(), file.created().ok())))
     }
 
     /// Elsewhere a file that is open cannot be removed.
     #[cfg(not(unix))]
-    pub(crate) fn of(_: &Path) -> Identity {
-        Identity(None)
+    pub(crate) fn of(_: &Path) -> FileId {
+        FileId(None)
     }
 }

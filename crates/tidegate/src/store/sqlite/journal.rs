@@ -10,9 +10,9 @@ use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
 use tidegate_core::{Error, UnixTime};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::connection::{self, FolderLock, Format, Identity};
-use crate::journal::backend::{Backend, Change, Found, Outlives};
-use crate::journal::source::{beside, damaged, newer, problem, sync_folder_of};
+use super::connection::{self, FileId, FolderLock, Format};
+use crate::journal::backend::{JournalBackend, JournalChange, JournalRead, Outlives};
+use crate::journal::file::{beside, damaged, newer, problem, sync_folder_of};
 use crate::runtime::fork::Closable;
 
 const FILE_NAME: &str = "journal.db";
@@ -34,16 +34,16 @@ const LARGEST_CHECKED_WHOLE: u64 = 512 << 10;
 const WRITES_PER_CHECKPOINT: u32 = 100;
 
 #[derive(Debug)]
-pub(crate) struct Sqlite {
+pub(crate) struct SqliteJournal {
     connection: Closable<Connection>,
     path: PathBuf,
-    identity: Identity,
+    identity: FileId,
     writes: AtomicU32,
     has_noted_loss: AtomicBool,
 }
 
-impl Sqlite {
-    pub(crate) fn open(folder: &Path) -> Result<Sqlite, Error> {
+impl SqliteJournal {
+    pub(crate) fn open(folder: &Path) -> Result<SqliteJournal, Error> {
         let path = folder.join(FILE_NAME);
         if !path.try_exists().map_err(|error| problem(&path, error))? {
             create(&path).map_err(|error| problem(&path, error))?;
@@ -54,20 +54,20 @@ impl Sqlite {
             return Err(damaged(&path, "it is empty"));
         }
         let connection = connect(&path).map_err(failed)?;
-        match patiently(|| FORMAT.find(&connection)).map_err(failed)? {
-            connection::Found::Ours => {}
-            connection::Found::Newer(version) => return Err(newer(&path, version)),
-            connection::Found::Empty | connection::Found::Foreign => {
+        match retry_while_locked(|| FORMAT.find(&connection)).map_err(failed)? {
+            connection::FormatMatch::Ours => {}
+            connection::FormatMatch::Newer(version) => return Err(newer(&path, version)),
+            connection::FormatMatch::Empty | connection::FormatMatch::Foreign => {
                 return Err(problem(&path, connection::FOREIGN));
             }
         }
         let check = || connection.query_row("PRAGMA integrity_check(1)", [], |row| row.get::<_, String>(0));
-        if size <= LARGEST_CHECKED_WHOLE && patiently(check).map_err(failed)? != "ok" {
+        if size <= LARGEST_CHECKED_WHOLE && retry_while_locked(check).map_err(failed)? != "ok" {
             return Err(damaged(&path, "SQLite's check fails"));
         }
-        Ok(Sqlite {
+        Ok(SqliteJournal {
             connection: Closable::new(Some(connection)),
-            identity: Identity::of(&path),
+            identity: FileId::of(&path),
             path,
             writes: AtomicU32::new(0),
             has_noted_loss: AtomicBool::new(false),
@@ -105,10 +105,10 @@ impl Sqlite {
         if sum == checksum(key, &json) { Ok(json) } else { Err(damaged(&self.path, "a checksum is wrong")) }
     }
 
-    fn select(&self, connection: &Connection, keys: &[String]) -> Result<Found, Error> {
+    fn select(&self, connection: &Connection, keys: &[String]) -> Result<JournalRead, Error> {
         let one = |key: &String| {
             let sql = "SELECT json, checksum FROM entries WHERE key = ?1";
-            let row = patiently(|| {
+            let row = retry_while_locked(|| {
                 connection.prepare_cached(sql)?.query_row([key], |row| row.try_into()).optional()
             });
             row.map_err(|error| failure(&self.path, error))?.map(|row| self.checked(key, row)).transpose()
@@ -130,13 +130,13 @@ impl Sqlite {
     }
 }
 
-impl Backend for Sqlite {
-    fn update(&self, keys: &[String], outlives: Outlives, change: Change<'_>) -> Result<(), Error> {
+impl JournalBackend for SqliteJournal {
+    fn update(&self, keys: &[String], outlives: Outlives, change: JournalChange<'_>) -> Result<(), Error> {
         let failed = |error| failure(&self.path, error);
         self.with_connection(|connection| {
-            patiently(|| self.prepare(connection, outlives)).map_err(failed)?;
+            retry_while_locked(|| self.prepare(connection, outlives)).map_err(failed)?;
             let begin = || rusqlite::Transaction::new_unchecked(connection, TransactionBehavior::Immediate);
-            let transaction = patiently(begin).map_err(failed)?;
+            let transaction = retry_while_locked(begin).map_err(failed)?;
             let (texts, now) = self.select(&transaction, keys)?;
             let writes = change((texts, now))?;
             if writes.is_empty() {
@@ -157,7 +157,7 @@ impl Backend for Sqlite {
         })
     }
 
-    fn read(&self, keys: &[String]) -> Result<Found, Error> {
+    fn read(&self, keys: &[String]) -> Result<JournalRead, Error> {
         self.with_connection(|connection| {
             let snapshot = connection.transaction().map_err(|error| failure(&self.path, error))?;
             self.select(&snapshot, keys)
@@ -168,8 +168,10 @@ impl Backend for Sqlite {
         let sql = "SELECT key, json, checksum FROM entries INDEXED BY listed
                    WHERE is_listed AND key >= ?1 AND key < ?1 || char(1114111)";
         let rows: Vec<(String, String, i64)> = self.with_connection(|connection| {
-            patiently(|| connection.prepare_cached(sql)?.query_map([prefix], |row| row.try_into())?.collect())
-                .map_err(|error| failure(&self.path, error))
+            retry_while_locked(|| {
+                connection.prepare_cached(sql)?.query_map([prefix], |row| row.try_into())?.collect()
+            })
+            .map_err(|error| failure(&self.path, error))
         })?;
         let record =
             |(key, json, sum): (String, _, _)| self.checked(&key, (json, sum)).map(|json| (key, json));
@@ -185,7 +187,7 @@ impl Backend for Sqlite {
     }
 
     fn is_gone(&self) -> bool {
-        let is_gone = Identity::of(&self.path) != self.identity;
+        let is_gone = FileId::of(&self.path) != self.identity;
         if is_gone {
             self.note_loss();
         }
@@ -211,7 +213,8 @@ fn create(path: &Path) -> Result<(), Box<dyn std::error::Error>> {
         // Windows syncs only a file that is open for writing.
         std::fs::File::options().write(true).open(&draft)?.sync_all()?;
         let is_locked = |error: &io::Error| error.kind() == io::ErrorKind::WouldBlock;
-        let lock = connection::retry_while(is_locked, connection::PATIENCE, || FolderLock::exclusive(path))?;
+        let lock =
+            connection::retry_while(is_locked, connection::LOCK_TIMEOUT, || FolderLock::exclusive(path))?;
         if !path.try_exists()? {
             connection::move_log(path, &beside(path, ".old"))?;
             match std::fs::hard_link(&draft, path) {
@@ -230,12 +233,14 @@ fn create(path: &Path) -> Result<(), Box<dyn std::error::Error>> {
 fn connect(path: &Path) -> rusqlite::Result<Connection> {
     let connection = connection::connect(path)?;
     // SQLite's own checkpoints are only a backstop. On macOS a plain sync stops at the drive's cache.
-    patiently(|| connection.execute_batch("PRAGMA wal_autocheckpoint = 4000; PRAGMA fullfsync = ON"))?;
+    retry_while_locked(|| {
+        connection.execute_batch("PRAGMA wal_autocheckpoint = 4000; PRAGMA fullfsync = ON")
+    })?;
     Ok(connection)
 }
 
-fn patiently<T>(attempt: impl FnMut() -> rusqlite::Result<T>) -> rusqlite::Result<T> {
-    connection::patiently(connection::PATIENCE, attempt)
+fn retry_while_locked<T>(attempt: impl FnMut() -> rusqlite::Result<T>) -> rusqlite::Result<T> {
+    connection::retry_while_locked(connection::LOCK_TIMEOUT, attempt)
 }
 
 fn failure(path: &Path, error: rusqlite::Error) -> Error {

@@ -7,8 +7,8 @@ use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OptionalExtension, TransactionBehavior, params};
 use tidegate_core::{Anchor, Error, ErrorKind, Time};
 
-use super::connection::{self, FolderLock, Format, Found, Identity, LOG_SUFFIXES};
-use crate::journal::beside;
+use super::connection::{self, FileId, FolderLock, Format, FormatMatch, LOG_SUFFIXES};
+use crate::journal::file::beside;
 use crate::runtime::fork::Work;
 use crate::runtime::uptime::{namespace_offset, readings};
 use crate::store::warn_loudly;
@@ -27,102 +27,109 @@ const SET_ASIDE_SUFFIX: &str = ".damaged";
 
 /// Why the file cannot be used.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Trouble {
+pub(super) enum FileError {
     Locked,
     Damaged,
     Other(String),
 }
 
-impl Trouble {
+impl FileError {
     pub(super) fn explain(&self, path: &Path) -> Error {
         let cause = match self {
-            Trouble::Locked => connection::KEPT_LOCKED,
-            Trouble::Damaged => {
+            FileError::Locked => connection::KEPT_LOCKED,
+            FileError::Damaged => {
                 "it is damaged; the next bot or gateway to use it sets it aside and starts afresh"
             }
-            Trouble::Other(cause) => cause,
+            FileError::Other(cause) => cause,
         };
         Error::new(ErrorKind::Store, format!("cannot use the store {}: {cause}", path.display()))
     }
 }
 
-impl From<rusqlite::Error> for Trouble {
-    fn from(error: rusqlite::Error) -> Trouble {
+impl From<rusqlite::Error> for FileError {
+    fn from(error: rusqlite::Error) -> FileError {
         let is_misshapen = matches!(error, rusqlite::Error::InvalidColumnType(..))
             || ["no such table", "no such column", "unsupported file format"]
                 .iter()
                 .any(|start| error.to_string().starts_with(start));
         match error.sqlite_error_code() {
-            _ if connection::is_locked(&error) => Trouble::Locked,
-            _ if connection::is_damaged(&error) || is_misshapen => Trouble::Damaged,
-            Some(ErrorCode::SystemIoFailure) => Trouble::Other(format!("{error}; the disk may be full")),
-            _ => Trouble::Other(error.to_string()),
+            _ if connection::is_locked(&error) => FileError::Locked,
+            _ if connection::is_damaged(&error) || is_misshapen => FileError::Damaged,
+            Some(ErrorCode::SystemIoFailure) => FileError::Other(format!("{error}; the disk may be full")),
+            _ => FileError::Other(error.to_string()),
         }
     }
 }
 
-impl From<io::Error> for Trouble {
-    fn from(error: io::Error) -> Trouble {
+impl From<io::Error> for FileError {
+    fn from(error: io::Error) -> FileError {
         if error.kind() == io::ErrorKind::WouldBlock {
-            Trouble::Locked
+            FileError::Locked
         } else {
-            Trouble::Other(error.to_string())
+            FileError::Other(error.to_string())
         }
     }
 }
 
 /// How much of the file to read in search of damage, as it is opened.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Check {
+pub(super) enum IntegrityCheck {
     Whole,
     Header,
 }
 
 /// The file, open and fit for use.
 #[derive(Debug)]
-pub(super) struct File {
+pub(super) struct BudgetsFile {
     pub(super) connection: Connection,
-    pub(super) identity: Identity,
-    log: [Identity; 2],
+    pub(super) identity: FileId,
+    log: [FileId; 2],
     /// The store's time when this process's uptime was zero.
     pub(super) origin: Time,
 }
 
-impl File {
+impl BudgetsFile {
     /// Makes the file and its folder if they are missing. It never waits for a lock.
-    pub(super) fn open(path: &Path, check: Check) -> Result<File, Trouble> {
+    pub(super) fn open(path: &Path, check: IntegrityCheck) -> Result<BudgetsFile, FileError> {
         if !path.try_exists()? {
             create(path)?;
         }
         let _lock = FolderLock::shared(path)?;
         if !path.try_exists()? {
             // Another process has just set it aside.
-            return Err(Trouble::Locked);
+            return Err(FileError::Locked);
         }
-        let (identity, mut connection) = (Identity::of(path), connection::connect(path)?);
+        let (identity, mut connection) = (FileId::of(path), connection::connect(path)?);
         let anchor = prepare(&mut connection, check)?;
         tune(&connection)?;
-        Ok(File { connection, identity, log: log_of(path), origin: anchor.origin - namespace_offset() })
+        Ok(BudgetsFile {
+            connection,
+            identity,
+            log: log_of(path),
+            origin: anchor.origin - namespace_offset(),
+        })
     }
 
     /// The same, but a damaged file makes way for a new one.
-    pub(super) fn open_or_replace(path: &Path, check: Check) -> Result<File, Trouble> {
-        let identity = Identity::of(path);
-        match File::open(path, check) {
-            Err(Trouble::Damaged) => set_aside(path, identity).and_then(|()| File::open(path, check)),
+    pub(super) fn open_or_replace(path: &Path, check: IntegrityCheck) -> Result<BudgetsFile, FileError> {
+        let identity = FileId::of(path);
+        match BudgetsFile::open(path, check) {
+            Err(FileError::Damaged) => {
+                set_aside(path, identity).and_then(|()| BudgetsFile::open(path, check))
+            }
             opened => opened,
         }
     }
 
     /// Whether a process that opened `path` now would share this file and its log.
     pub(super) fn is_at(&self, path: &Path) -> bool {
-        (self.identity, self.log) == (Identity::of(path), log_of(path))
+        (self.identity, self.log) == (FileId::of(path), log_of(path))
     }
 
     /// Sets the file aside if it is still at `path`, unless a newer version has taken it over.
-    pub(super) fn vacate(&self, path: &Path) -> Result<(), Trouble> {
+    pub(super) fn vacate(&self, path: &Path) -> Result<(), FileError> {
         match FORMAT.find(&self.connection) {
-            Ok(Found::Newer(_)) => Ok(()),
+            Ok(FormatMatch::Newer(_)) => Ok(()),
             _ => set_aside(path, self.identity),
         }
     }
@@ -133,11 +140,11 @@ impl File {
     }
 }
 
-fn log_of(path: &Path) -> [Identity; 2] {
-    LOG_SUFFIXES.map(|suffix| Identity::of(&beside(path, suffix)))
+fn log_of(path: &Path) -> [FileId; 2] {
+    LOG_SUFFIXES.map(|suffix| FileId::of(&beside(path, suffix)))
 }
 
-fn create(path: &Path) -> Result<(), Trouble> {
+fn create(path: &Path) -> Result<(), FileError> {
     fs::create_dir_all(connection::folder_of(path))?;
     let _lock = FolderLock::exclusive(path)?;
     if !path.try_exists()? {
@@ -149,15 +156,15 @@ fn create(path: &Path) -> Result<(), Trouble> {
 }
 
 /// Of several processes that find one file damaged, only the first moves it.
-fn set_aside(path: &Path, damaged: Identity) -> Result<(), Trouble> {
-    if Identity::of(path) != damaged {
+fn set_aside(path: &Path, damaged: FileId) -> Result<(), FileError> {
+    if FileId::of(path) != damaged {
         return Ok(());
     }
     let (lock, aside) = (FolderLock::exclusive(path)?, beside(path, SET_ASIDE_SUFFIX));
-    if Identity::of(path) == damaged {
+    if FileId::of(path) == damaged {
         fs::rename(path, &aside)
             .and_then(|()| connection::move_log(path, &aside))
-            .map_err(|error| Trouble::Other(format!("it is damaged, and cannot be set aside: {error}")))?;
+            .map_err(|error| FileError::Other(format!("it is damaged, and cannot be set aside: {error}")))?;
         drop(lock);
         warn_loudly(format_args!(
             "{} was damaged, and has been set aside as {}; use and bans that no running process knows of are lost",
@@ -177,9 +184,9 @@ fn tune(connection: &Connection) -> rusqlite::Result<()> {
 
 /// Moving the log into the file takes disk syncs, so a thread does it while steps go on. If that fails, the
 /// backstop serves.
-pub(super) fn checkpoint_aside(path: &Path) {
+pub(super) fn checkpoint_in_background(path: &Path) {
     let path = path.to_owned();
-    let checkpoint = move || -> Result<(), Trouble> {
+    let checkpoint = move || -> Result<(), FileError> {
         let _work = Work::begin_after_forks();
         let _lock = FolderLock::shared(&path)?;
         let connection = connection::connect(&path)?;
@@ -190,38 +197,38 @@ pub(super) fn checkpoint_aside(path: &Path) {
 }
 
 /// It writes only if the file is new or the machine has rebooted, so a store that is locked still opens.
-fn prepare(connection: &mut Connection, check: Check) -> Result<Anchor, Trouble> {
+fn prepare(connection: &mut Connection, check: IntegrityCheck) -> Result<Anchor, FileError> {
     let found = FORMAT.find(connection)?;
     match found {
-        Found::Newer(version) => {
+        FormatMatch::Newer(version) => {
             let ours = FORMAT.version;
             let cause = format!("it has format {version}, from a newer Tidegate, and this one reads {ours}");
-            return Err(Trouble::Other(format!("{cause}; upgrade")));
+            return Err(FileError::Other(format!("{cause}; upgrade")));
         }
-        Found::Foreign => return Err(Trouble::Other(connection::FOREIGN.to_owned())),
+        FormatMatch::Foreign => return Err(FileError::Other(connection::FOREIGN.to_owned())),
         // A new file has nothing to lose, and other starting processes would have to wait for each sync.
-        Found::Empty => connection.execute_batch("PRAGMA synchronous = OFF")?,
-        Found::Ours => {}
+        FormatMatch::Empty => connection.execute_batch("PRAGMA synchronous = OFF")?,
+        FormatMatch::Ours => {}
     }
     let ask = |sql| connection.query_row(sql, [], |row| row.get::<_, String>(0));
-    if check == Check::Whole && ask("PRAGMA quick_check(1)")? != "ok" {
-        return Err(Trouble::Damaged);
+    if check == IntegrityCheck::Whole && ask("PRAGMA quick_check(1)")? != "ok" {
+        return Err(FileError::Damaged);
     }
     // Where SQLite cannot keep a log, it says so only by naming the mode that it has stayed in.
     if ask("PRAGMA journal_mode = WAL")? != "wal" {
         let cause = "its file system cannot share memory between processes; use a local disk";
-        return Err(Trouble::Other(cause.to_owned()));
+        return Err(FileError::Other(cause.to_owned()));
     }
     // Only the header is checked if this process has had the file open before, which also rules out a reboot.
-    let is_in_use = || check == Check::Header || is_open_elsewhere(connection);
-    if found == Found::Ours
+    let is_in_use = || check == IntegrityCheck::Header || is_open_elsewhere(connection);
+    if found == FormatMatch::Ours
         && let (anchor, true) = choose_anchor(connection, is_in_use)?
     {
         return Ok(anchor);
     }
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
     // Another process may have got here first.
-    if FORMAT.find(&transaction)? == Found::Empty {
+    if FORMAT.find(&transaction)? == FormatMatch::Empty {
         FORMAT.write(&transaction)?;
     }
     let (anchor, _) = choose_anchor(&transaction, || false)?;

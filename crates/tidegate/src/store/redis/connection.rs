@@ -8,7 +8,7 @@ use redis::{Cmd, Connection, FromRedisValue, RedisResult};
 use tidegate_core::Error;
 
 use super::address::Host;
-use super::script::{Reply, Request};
+use super::script::{ScriptReply, ScriptRequest};
 use super::server::Server;
 use crate::runtime::fork::Work;
 
@@ -16,28 +16,28 @@ use crate::runtime::fork::Work;
 const MIGRATION_POLL: Duration = Duration::from_millis(10);
 
 /// A forked child inherits the socket, but never uses it: it opens the store afresh.
-pub(super) struct Link {
+pub(super) struct PrimaryConnection {
     pub(super) server: Arc<Server>,
     open: Option<(Connection, Host)>,
 }
 
-impl Link {
-    pub(super) fn new(server: &Arc<Server>) -> Link {
-        Link { server: Arc::clone(server), open: None }
+impl PrimaryConnection {
+    pub(super) fn new(server: &Arc<Server>) -> PrimaryConnection {
+        PrimaryConnection { server: Arc::clone(server), open: None }
     }
 
     pub(super) fn connect(&mut self) -> Result<(), Error> {
-        self.attempt(|_, _| Ok(()))
+        self.execute(|_, _| Ok(()))
     }
 
     /// After an error, a write may or may not have happened.
-    pub(super) fn run(&mut self, request: &Request<'_>) -> Result<Reply, Error> {
-        self.attempt(|connection, server| request.run(connection, server))
+    pub(super) fn run(&mut self, request: &ScriptRequest<'_>) -> Result<ScriptReply, Error> {
+        self.execute(|connection, server| request.run(connection, server))
     }
 
     /// A command that the user need not be allowed. `None` if the server refuses it.
-    pub(super) fn inquire<T: FromRedisValue>(&mut self, command: &Cmd) -> Result<Option<T>, Error> {
-        self.attempt(|connection, _| match command.query(connection) {
+    pub(super) fn query_optional<T: FromRedisValue>(&mut self, command: &Cmd) -> Result<Option<T>, Error> {
+        self.execute(|connection, _| match command.query(connection) {
             Err(error) if error.code().is_some_and(|code| !["BUSY", "LOADING"].contains(&code)) => Ok(None),
             answer => answer.map(Some),
         })
@@ -59,13 +59,13 @@ impl Link {
     }
 
     /// The next request looks for the primary again.
-    pub(super) fn hang_up(&mut self) {
+    pub(super) fn disconnect(&mut self) {
         self.open = None;
     }
 
-    fn attempt<T>(&mut self, ask: impl Fn(&mut Connection, &Server) -> RedisResult<T>) -> Result<T, Error> {
+    fn execute<T>(&mut self, ask: impl Fn(&mut Connection, &Server) -> RedisResult<T>) -> Result<T, Error> {
         let started = Instant::now();
-        let answer = self.keep_asking(started, ask);
+        let answer = self.execute_with_retries(started, ask);
         if answer.is_err() && started.elapsed() >= self.server.address.timeout {
             self.server.note_silence();
         } else {
@@ -74,7 +74,7 @@ impl Link {
         answer
     }
 
-    fn keep_asking<T>(
+    fn execute_with_retries<T>(
         &mut self,
         started: Instant,
         ask: impl Fn(&mut Connection, &Server) -> RedisResult<T>,
@@ -97,7 +97,7 @@ impl Link {
                 }
                 Err(error) if may_redial && !error.is_timeout() => may_redial = false,
                 Err(error) => {
-                    self.server.doubt(&host);
+                    self.server.demote(&host);
                     return Err(self.server.problem(self.server.explain(&host, &error)));
                 }
             }
@@ -117,7 +117,7 @@ impl Link {
     }
 }
 
-impl fmt::Debug for Link {
+impl fmt::Debug for PrimaryConnection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Link").field("host", &self.host()).finish_non_exhaustive()
     }

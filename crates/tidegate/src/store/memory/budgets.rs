@@ -6,7 +6,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tidegate_core::{Key, Ledger};
 
-use super::transport::{Status, Transaction, Transport};
+use crate::store::ledger::transport::{Status, Transaction, Transport};
 
 impl Transport for Arc<Mutex<Ledger>> {
     fn write(&mut self, transaction: &mut Transaction<'_>) -> Status {

@@ -3,19 +3,19 @@
 use redis::InfoDict;
 use tidegate_core::Error;
 
-use super::link::Link;
+use super::connection::PrimaryConnection;
 use super::server::Server;
 
-pub(super) fn warn_of(server: &Server, weaknesses: &[String]) {
-    for weakness in weaknesses {
-        tracing::warn!("{} could lose the journal: {weakness}", server.address);
+pub(super) fn warn_of(server: &Server, durability_risks: &[String]) {
+    for risk in durability_risks {
+        tracing::warn!("{} could lose the journal: {risk}", server.address);
     }
 }
 
 /// What is wrong, and how to put it right.
-pub(super) fn weaknesses(link: &mut Link) -> Result<Vec<String>, Error> {
+pub(super) fn durability_risks(primary: &mut PrimaryConnection) -> Result<Vec<String>, Error> {
     // Hosted services often withhold CONFIG, so whatever INFO can tell is taken from there.
-    let Some(info) = link.inquire::<InfoDict>(&redis::cmd("INFO"))? else {
+    let Some(info) = primary.query_optional::<InfoDict>(&redis::cmd("INFO"))? else {
         return Ok(vec![
             "this user may not run INFO, so persistence, eviction and replicas are unchecked".to_owned(),
         ]);
@@ -27,8 +27,8 @@ pub(super) fn weaknesses(link: &mut Link) -> Result<Vec<String>, Error> {
             "a restart loses its latest writes; set `appendonly yes` and `appendfsync always`".to_owned(),
         );
     } else {
-        match setting(link, "appendfsync")?.as_deref() {
-            Some("always") if setting(link, "no-appendfsync-on-rewrite")?.as_deref() == Some("yes") => found
+        match setting(primary, "appendfsync")?.as_deref() {
+            Some("always") if setting(primary, "no-appendfsync-on-rewrite")?.as_deref() == Some("yes") => found
                 .push(
                 "a power cut during a rewrite loses its latest writes; set `no-appendfsync-on-rewrite no`"
                     .to_owned(),
@@ -42,10 +42,10 @@ pub(super) fn weaknesses(link: &mut Link) -> Result<Vec<String>, Error> {
     if policy.starts_with("allkeys") {
         found.push(format!("{policy} can evict it; set `maxmemory-policy noeviction`"));
     }
-    let (replicas, _) = link.count_replicas()?.unwrap_or_default();
-    if (replicas > 0 || link.server.address.sentinel.is_some())
-        && link.server.address.replicas.is_none()
-        && setting(link, "min-replicas-to-write")?.is_none_or(|least| least == "0")
+    let (replicas, _) = primary.count_replicas()?.unwrap_or_default();
+    if (replicas > 0 || primary.server.address.sentinel.is_some())
+        && primary.server.address.replicas.is_none()
+        && setting(primary, "min-replicas-to-write")?.is_none_or(|least| least == "0")
     {
         found.push(
             "a primary that is cut off from its replicas goes on taking writes; add `replicas=1` to the URL"
@@ -55,7 +55,7 @@ pub(super) fn weaknesses(link: &mut Link) -> Result<Vec<String>, Error> {
     Ok(found)
 }
 
-fn setting(link: &mut Link, name: &str) -> Result<Option<String>, Error> {
-    let answer: Option<Vec<String>> = link.inquire(redis::cmd("CONFIG").arg("GET").arg(name))?;
+fn setting(primary: &mut PrimaryConnection, name: &str) -> Result<Option<String>, Error> {
+    let answer: Option<Vec<String>> = primary.query_optional(redis::cmd("CONFIG").arg("GET").arg(name))?;
     Ok(answer.and_then(|mut pair| pair.pop()))
 }

@@ -6,24 +6,24 @@ use std::time::SystemTime;
 use parking_lot::Mutex;
 use tidegate_core::{Error, UnixTime};
 
-use super::backend::{Backend, Change, Found, Outlives, Write};
+use crate::journal::backend::{JournalBackend, JournalChange, JournalRead, Outlives, Write};
 
 #[derive(Debug, Default)]
-pub(super) struct Memory(Mutex<Records>);
+pub(crate) struct MemoryJournal(Mutex<Records>);
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Records {
-    pub(super) by_key: BTreeMap<String, Write>,
+pub(crate) struct Records {
+    pub(crate) by_key: BTreeMap<String, Write>,
     listed: BTreeSet<String>,
     by_expiry: BTreeSet<(UnixTime, String)>,
 }
 
 impl Records {
-    pub(super) fn found(&self, keys: &[String]) -> Found {
+    pub(crate) fn found(&self, keys: &[String]) -> JournalRead {
         (keys.iter().map(|key| Some(self.by_key.get(key)?.json.clone())).collect(), SystemTime::now().into())
     }
 
-    pub(super) fn listed(&self, prefix: &str) -> (Vec<(String, String)>, UnixTime) {
+    pub(crate) fn listed(&self, prefix: &str) -> (Vec<(String, String)>, UnixTime) {
         let keys = self.listed.iter().filter(|key| key.starts_with(prefix));
         (
             keys.filter_map(|key| Some((key.clone(), self.by_key.get(key)?.json.clone()))).collect(),
@@ -31,14 +31,14 @@ impl Records {
         )
     }
 
-    pub(super) fn put(&mut self, write: Write) {
+    pub(crate) fn put(&mut self, write: Write) {
         self.remove(&write.key);
         self.listed.extend(write.is_listed.then(|| write.key.clone()));
         self.by_expiry.extend(write.expires.map(|expires| (expires, write.key.clone())));
         self.by_key.insert(write.key.clone(), write);
     }
 
-    pub(super) fn prune(&mut self, now: UnixTime) {
+    pub(crate) fn prune(&mut self, now: UnixTime) {
         while let Some((_, key)) = self.by_expiry.first().filter(|(expires, _)| *expires <= now).cloned() {
             self.remove(&key);
         }
@@ -52,8 +52,8 @@ impl Records {
     }
 }
 
-impl Backend for Memory {
-    fn update(&self, keys: &[String], _: Outlives, change: Change<'_>) -> Result<(), Error> {
+impl JournalBackend for MemoryJournal {
+    fn update(&self, keys: &[String], _: Outlives, change: JournalChange<'_>) -> Result<(), Error> {
         let mut records = self.0.lock();
         let (texts, now) = records.found(keys);
         change((texts, now))?.into_iter().for_each(|write| records.put(write));
@@ -61,7 +61,7 @@ impl Backend for Memory {
         Ok(())
     }
 
-    fn read(&self, keys: &[String]) -> Result<Found, Error> {
+    fn read(&self, keys: &[String]) -> Result<JournalRead, Error> {
         Ok(self.0.lock().found(keys))
     }
 

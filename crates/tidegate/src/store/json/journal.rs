@@ -13,21 +13,21 @@ use serde_json::Value;
 use tidegate_core::journal::{JournalItem, JournalItemKind, ORDERS, text_of};
 use tidegate_core::{Error, UnixTime, printable};
 
-use super::backend::{Backend, Change, Found, Outlives, Write};
-use super::memory::Records;
-use super::source::{beside, damaged, newer, problem, sync_folder_of};
+use crate::journal::backend::{JournalBackend, JournalChange, JournalRead, Outlives, Write};
+use crate::journal::file::{beside, damaged, newer, problem, sync_folder_of};
+use crate::store::memory::journal::Records;
 
 const FORMAT: u64 = 1;
 
 #[derive(Debug)]
-pub(super) struct JsonFile {
+pub(crate) struct JsonJournal {
     path: PathBuf,
     /// Once this process is the writer.
-    held: Mutex<Option<Held>>,
+    writer: Mutex<Option<Writer>>,
 }
 
 #[derive(Debug)]
-struct Held {
+struct Writer {
     _lock: File,
     records: Records,
 }
@@ -37,23 +37,23 @@ struct Held {
 struct Contents {
     tidegate_journal: u64,
     #[serde(deserialize_with = "each_key_once")]
-    entries: BTreeMap<String, Entry>,
+    entries: BTreeMap<String, JsonEntry>,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Entry {
+struct JsonEntry {
     is_listed: bool,
     expires: Option<UnixTime>,
     record: Value,
 }
 
 /// Two journals that were merged by hand can have a key twice, and the one that is dropped may be a block.
-fn each_key_once<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<String, Entry>, D::Error> {
+fn each_key_once<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<String, JsonEntry>, D::Error> {
     struct Entries;
 
     impl<'de> Visitor<'de> for Entries {
-        type Value = BTreeMap<String, Entry>;
+        type Value = BTreeMap<String, JsonEntry>;
 
         fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
             f.write_str("an object")
@@ -74,11 +74,11 @@ fn each_key_once<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<String, 
     from.deserialize_map(Entries)
 }
 
-impl JsonFile {
-    pub(super) fn open(path: &Path) -> Result<JsonFile, Error> {
+impl JsonJournal {
+    pub(crate) fn open(path: &Path) -> Result<JsonJournal, Error> {
         // Two names of one file must meet at one lock, and a rename must not replace a link.
         let path = std::fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-        Ok(JsonFile { path, held: Mutex::default() })
+        Ok(JsonJournal { path, writer: Mutex::default() })
     }
 
     fn load(&self) -> Result<Records, Error> {
@@ -106,12 +106,12 @@ impl JsonFile {
         }
         let contents: Contents = serde_json::from_str(&text).map_err(|error| damaged(path, error))?;
         let mut records = Records::default();
-        for (key, Entry { is_listed, expires, record }) in contents.entries {
+        for (key, JsonEntry { is_listed, expires, record }) in contents.entries {
             let json = record.to_string();
-            let case = JournalItem::read(&key, &json, UnixTime(0)).map_err(|error| problem(path, error))?;
+            let item = JournalItem::read(&key, &json, UnixTime(0)).map_err(|error| problem(path, error))?;
             // News of such an order would be written under another key, and this one would never settle.
-            if case.is_some_and(|case| {
-                case.kind == JournalItemKind::Order && key != format!("{ORDERS}{}", case.id)
+            if item.is_some_and(|item| {
+                item.kind == JournalItemKind::Order && key != format!("{ORDERS}{}", item.id)
             }) {
                 return Err(damaged(path, format!("`{}` names another operation", printable(&key))));
             }
@@ -123,7 +123,7 @@ impl JsonFile {
     fn save(&self, records: &Records) -> io::Result<()> {
         let entry = |write: &Write| {
             let record = serde_json::from_str(&write.json)?;
-            Ok((write.key.clone(), Entry { is_listed: write.is_listed, expires: write.expires, record }))
+            Ok((write.key.clone(), JsonEntry { is_listed: write.is_listed, expires: write.expires, record }))
         };
         let entries = records.by_key.values().map(entry).collect::<io::Result<_>>()?;
         let text = serde_json::to_string_pretty(&Contents { tidegate_journal: FORMAT, entries })?;
@@ -142,17 +142,17 @@ impl JsonFile {
         sync_folder_of(&self.path)
     }
 
-    fn hold<'a>(&self, held: &'a mut Option<Held>) -> Result<&'a mut Held, Error> {
+    fn become_writer<'a>(&self, writer: &'a mut Option<Writer>) -> Result<&'a mut Writer, Error> {
         let path = &self.path;
-        if let Some(held) = held {
-            return Ok(held);
+        if let Some(writer) = writer {
+            return Ok(writer);
         }
         // Nothing is put beside a file that is not a journal.
         self.load()?;
         path.parent().map_or(Ok(()), std::fs::create_dir_all).map_err(|error| problem(path, error))?;
         let lock = create(&beside(path, ".lock")).map_err(|error| problem(path, error))?;
         match lock.try_lock() {
-            Ok(()) => Ok(held.insert(Held { _lock: lock, records: self.load()? })),
+            Ok(()) => Ok(writer.insert(Writer { _lock: lock, records: self.load()? })),
             Err(TryLockError::WouldBlock) => {
                 Err(problem(path, "another writer has it open; to share a journal, use sqlite:FOLDER"))
             }
@@ -160,18 +160,18 @@ impl JsonFile {
         }
     }
 
-    fn look<T>(&self, look: impl FnOnce(&Records) -> T) -> Result<T, Error> {
-        match &*self.held.lock() {
-            Some(held) => Ok(look(&held.records)),
-            None => Ok(look(&self.load()?)),
+    fn with_records<T>(&self, read: impl FnOnce(&Records) -> T) -> Result<T, Error> {
+        match &*self.writer.lock() {
+            Some(writer) => Ok(read(&writer.records)),
+            None => Ok(read(&self.load()?)),
         }
     }
 }
 
-impl Backend for JsonFile {
-    fn update(&self, keys: &[String], _: Outlives, change: Change<'_>) -> Result<(), Error> {
-        let mut held = self.held.lock();
-        let records = &mut self.hold(&mut held)?.records;
+impl JournalBackend for JsonJournal {
+    fn update(&self, keys: &[String], _: Outlives, change: JournalChange<'_>) -> Result<(), Error> {
+        let mut writer = self.writer.lock();
+        let records = &mut self.become_writer(&mut writer)?.records;
         let (texts, now) = records.found(keys);
         let writes = change((texts, now))?;
         if !writes.is_empty() {
@@ -184,16 +184,16 @@ impl Backend for JsonFile {
         Ok(())
     }
 
-    fn read(&self, keys: &[String]) -> Result<Found, Error> {
-        self.look(|records| records.found(keys))
+    fn read(&self, keys: &[String]) -> Result<JournalRead, Error> {
+        self.with_records(|records| records.found(keys))
     }
 
     fn listed(&self, prefix: &str) -> Result<(Vec<(String, String)>, UnixTime), Error> {
-        self.look(|records| records.listed(prefix))
+        self.with_records(|records| records.listed(prefix))
     }
 
     fn reserve(&self) -> Result<(), Error> {
-        self.hold(&mut self.held.lock()).map(drop)
+        self.become_writer(&mut self.writer.lock()).map(drop)
     }
 }
 
