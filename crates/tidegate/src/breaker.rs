@@ -31,7 +31,7 @@ pub struct Breaker(Arc<Shared>);
 struct Shared {
     rules: CircuitRules,
     clock: Clock,
-    /// With the number of the latest attempt.
+    /// The circuit, and the number of the latest attempt.
     circuit: Mutex<(Circuit<u64>, u64)>,
 }
 
@@ -41,7 +41,7 @@ impl Breaker {
         BreakerBuilder { rules: CircuitRules::default(), clock: Clock::system(Default::default()) }
     }
 
-    /// Gives leave to make one call. It never waits.
+    /// Gives permission to make one call. It never waits.
     ///
     /// # Errors
     /// [`ErrorKind::Outage`](crate::ErrorKind::Outage), with the time until the next probe.

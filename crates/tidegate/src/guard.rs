@@ -1,4 +1,4 @@
-//! The durable retry journal.
+//! The [`Guard`], which keeps each operation's failures and claims in the journal.
 
 use std::time::{Duration, SystemTime};
 
@@ -72,13 +72,13 @@ impl Guard {
         self.journal.update(Outlives::PowerCut, |txn| self.rules.record_success(txn, operation))
     }
 
-    /// Takes in a look at the exchange. Found makes the operation done. Absent lifts an ambiguous block, and
-    /// allows one [`claim`](Guard::claim) once any wait is over.
+    /// Records the result of a look-up at the exchange. Found makes the operation done. Absent lifts an ambiguous
+    /// block, and allows one [`claim`](Guard::claim) once any wait is over.
     pub fn reconcile(&self, operation: &str, presence: Presence) -> Result<Decision, Error> {
         self.journal.update(Outlives::PowerCut, |txn| self.rules.reconcile(txn, operation, presence, None))
     }
 
-    /// [`reconcile`](Guard::reconcile), given when the look began. If another caller's try has failed since then,
+    /// [`reconcile`](Guard::reconcile), given when the look-up began. If another caller's try has failed since then,
     /// absent is a [`StaleEvent`](crate::ErrorKind::StaleEvent). Prefer this where several processes retry.
     pub fn reconcile_at(
         &self,
@@ -90,7 +90,7 @@ impl Guard {
         self.journal.update(Outlives::PowerCut, |txn| self.rules.reconcile(txn, operation, presence, began))
     }
 
-    /// Asks for leave to send an operation that is new, or ready and reconciled. Exactly one caller gets it, and
+    /// Asks for permission to send an operation that is new, or ready and reconciled. Exactly one caller gets it, and
     /// must record a result within the [`lease`](GuardBuilder::lease).
     #[must_use = "only the caller that gets `true` may send"]
     pub fn claim(&self, operation: &str) -> Result<bool, Error> {

@@ -1,4 +1,4 @@
-//! What a journal's storage must offer. It knows nothing of retries or orders.
+//! The interface that each store implements for its journal. It knows nothing of retries or orders.
 
 use std::fmt::Debug;
 
@@ -20,8 +20,8 @@ pub(crate) enum Outlives {
 
 /// A journal's storage. Its methods block, for a few seconds at most, and any thread may call them.
 ///
-/// There is no going on alone: what cannot be read or written is an error of kind `Store`. After such an error
-/// from `update`, the write may or may not have happened.
+/// A journal has no degraded mode: what cannot be read or written is an error of kind `Store`. After such an error from
+/// `update`, the write may or may not have happened.
 pub(crate) trait JournalBackend: Debug + Send + Sync {
     /// Reads records, applies `change`, and writes the result, all as one step.
     fn update(&self, keys: &[String], outlives: Outlives, change: JournalChange<'_>) -> Result<(), Error>;
@@ -31,7 +31,7 @@ pub(crate) trait JournalBackend: Debug + Send + Sync {
     /// Each listed record whose key starts with `prefix`, with its key. The cost does not grow with the others.
     fn listed(&self, prefix: &str) -> Result<(Vec<(String, String)>, UnixTime), Error>;
 
-    /// Puts a journal that has lost entries back in use. Gives whether it had.
+    /// Puts a journal that has lost entries back in use. Returns whether it had lost any.
     fn accept_loss(&self) -> Result<bool, Error> {
         Ok(false)
     }
@@ -41,7 +41,7 @@ pub(crate) trait JournalBackend: Debug + Send + Sync {
         false
     }
 
-    /// Where only one process may write, becomes that one. Fails if the journal is known to have lost entries.
+    /// Makes this process the writer, where only one may write. Fails if the journal is known to have lost entries.
     fn reserve(&self) -> Result<(), Error> {
         Ok(())
     }

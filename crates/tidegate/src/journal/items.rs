@@ -1,4 +1,4 @@
-//! What `tidegate guard` and the status pages ask of a store's journal.
+//! Lists and resolves a store's journal entries, for `tidegate guard` and the status pages.
 
 use tidegate_core::journal::{JournalItem, JournalItemKind, Resolution};
 use tidegate_core::{Error, ErrorKind, printable};
@@ -47,12 +47,12 @@ impl Store {
         }
     }
 
-    /// Settles an entry on an operator's word.
+    /// Settles an entry as an operator has decided.
     pub fn resolve(&self, item: &JournalItem, resolution: Resolution, remark: &str) -> Result<(), Error> {
         self.operators_journal()?.update(Outlives::PowerCut, |txn| item.resolve(txn, resolution, remark))
     }
 
-    /// Puts a journal that has lost entries back in use, on an operator's word. Gives whether it had.
+    /// Puts a journal that has lost entries back in use, at an operator's request. Returns whether it had lost any.
     pub fn accept_loss(&self) -> Result<bool, Error> {
         let _work = crate::runtime::fork::Work::begin();
         self.operators_journal()?.backend.accept_loss()

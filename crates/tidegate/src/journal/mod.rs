@@ -1,4 +1,5 @@
-//! The durable record of retries and orders: runs the core's steps against a store.
+//! The journal, which is the durable record of retries and orders. This module runs the core's transactions against a
+//! store.
 
 pub(crate) mod backend;
 pub(crate) mod file;
@@ -21,7 +22,7 @@ use crate::runtime::fork::Work;
 pub(crate) struct Journal {
     backend: Arc<dyn JournalBackend>,
     pub(crate) clock: Clock,
-    /// The threads on which async code calls it.
+    /// The threads on which async code runs the journal's methods.
     pub(crate) workers: Workers,
 }
 
@@ -63,12 +64,12 @@ impl Journal {
         self.backend.listed(prefix).map(|(records, now)| (records, self.clock.journal_date(now)))
     }
 
-    /// A moment of this process's steady clock, as the store's calendar had it. It errs on the early side.
+    /// Converts a moment of this process's steady clock to the store's calendar. The result errs on the early side.
     pub(crate) fn date(&self, moment: Time, txn: &JournalTxn) -> UnixTime {
         txn.now + (moment - self.clock.time())
     }
 
-    /// A first run over no records, which needs no store, shows which ones the step wants.
+    /// Runs a step again until it has every record that it asks for. The first run has none, and so needs no store.
     fn until_complete<T, S: FnMut(&mut JournalTxn) -> Result<T, Error>>(
         &self,
         step: &mut S,

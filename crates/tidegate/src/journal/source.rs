@@ -1,4 +1,4 @@
-//! A store's journal, opened when it is first needed.
+//! Opens a store's journal when it is first needed, and shares it from then on.
 
 use std::sync::Arc;
 
@@ -16,7 +16,7 @@ type Open = Box<dyn Fn() -> Result<Arc<dyn JournalBackend>, Error> + Send + Sync
 pub(crate) struct JournalSource {
     open: Open,
     opened: Mutex<Option<Arc<dyn JournalBackend>>>,
-    /// Each journal has its own, so that one which is stuck holds up no other.
+    /// Each journal has its own workers, so that one which is stuck holds up no other.
     pub(crate) workers: Workers,
 }
 
@@ -32,8 +32,8 @@ impl JournalSource {
         }
     }
 
-    /// For reading, and for writing where any number may write. A journal that has been removed or replaced is
-    /// opened afresh, while those who still hold the old one get errors.
+    /// Opens the journal without reserving it for writing. A journal that has been removed or replaced is opened
+    /// afresh, while those who still hold the old one get errors.
     pub(crate) fn open(&self, clock: Clock) -> Result<Journal, Error> {
         let _work = Work::begin();
         let mut opened = self.opened.lock();

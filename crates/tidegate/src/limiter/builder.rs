@@ -1,4 +1,4 @@
-//! Choosing a limiter's venue, store and settings.
+//! The builder that chooses a limiter's venue, store and settings.
 
 use std::time::Duration;
 
@@ -18,7 +18,7 @@ const USUAL_MOST_WAITERS: usize = 10_000;
 pub struct LimiterBuilder {
     venue: String,
     config: Config,
-    /// Keys of the venue's file.
+    /// Settings that replace those of the venue's file, by key.
     settings: Vec<(&'static str, String)>,
     definitions: Vec<Definition>,
     store: Option<Store>,

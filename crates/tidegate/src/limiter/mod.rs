@@ -1,4 +1,4 @@
-//! The handle that callers hold.
+//! The [`Limiter`]: it prices calls, submits them to its driver and hands out permits.
 
 pub(crate) mod builder;
 pub(crate) mod pending;
@@ -83,8 +83,8 @@ impl Limiter {
     /// It never blocks the thread, whatever the store.
     ///
     /// # Errors
-    /// If the call cannot be admitted within its [`max_wait`](Call::max_wait), which is said as soon as it is
-    /// known; or if it is shed, withdrawn, invalid or can never fit. See [`ErrorKind`](crate::ErrorKind).
+    /// If the call cannot be admitted within its [`max_wait`](Call::max_wait), which fails as soon as it is known; or
+    /// if it is shed, withdrawn, invalid or can never fit. See [`ErrorKind`].
     pub async fn acquire(&self, call: Call) -> Result<Permit, Error> {
         let quote = self.quote(&call)?;
         // A long wait need not keep the body in memory.
@@ -129,8 +129,8 @@ impl Limiter {
         Ok(self.0.driver.estimate(&self.quote(call)?)?.map(Span::duration))
     }
 
-    /// Takes in usage or a refusal that came without a permit: from a stream, say, or from other code.
-    /// Nothing is charged for the call, unless the reply states a [`cost`](Reply::cost).
+    /// Applies usage or a refusal that came without a permit, for example from a stream or from other code. Nothing is
+    /// charged for the call, unless the reply states a [`cost`](Reply::cost).
     ///
     /// ```
     /// # use tidegate::{Call, Limiter, Reply, Verdict};
@@ -238,7 +238,7 @@ impl Limiter {
         self.0.venue.read().quote(call, &self.0.defaults)
     }
 
-    /// Whether [`quote`](Limiter::quote) adds nothing to the price that holds for one call alone.
+    /// Whether one price can serve many calls, because [`quote`](Limiter::quote) would add nothing of each call's own.
     pub(crate) fn can_reuse(&self, price: &Quote) -> bool {
         self.0.audit.is_none() && !QuirkState::concerns(price)
     }
@@ -270,7 +270,7 @@ impl Limiter {
         (outcome, parsed)
     }
 
-    /// A call has its permit.
+    /// Lets a venue's quirks note a call that has just got its permit.
     pub(crate) fn expect(&self, quote: &Quote) {
         if QuirkState::concerns(quote) {
             self.0.quirks.lock().expect(quote, self.0.driver.clock.now());
@@ -312,7 +312,7 @@ impl Limiter {
         }
     }
 
-    /// Counts a call that a door has answered with another call's reply.
+    /// Counts a call that a frontend has answered with another call's reply.
     #[doc(hidden)]
     pub fn count_shared(&self, quote: Quote, reply: &Reply<'_>, verdict: Option<Verdict>, wait: Duration) {
         self.record(|time| AuditEntry::shared(&quote, reply, verdict, wait.into(), time));

@@ -1,4 +1,4 @@
-//! A call between asking and its decision. If it gets no permit, this gives it its line in the audit log.
+//! Writes the audit entry of a call that asked for a permit and got none, whether it was refused or its caller gave up.
 
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ use crate::{Limiter, Permit};
 
 pub(crate) struct PendingCall<'a> {
     limiter: &'a Limiter,
-    /// The call and when it asked, for as long as a line is owed.
+    /// The call and when it asked, for as long as this has to write its audit entry.
     unlogged: Option<(Arc<Quote>, Time)>,
     refusal: Option<ErrorKind>,
 }

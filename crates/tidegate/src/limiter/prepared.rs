@@ -32,7 +32,7 @@ pub struct Prepared {
     limiter: Limiter,
     call: Call,
     quote: Arc<Quote>,
-    /// The edition of the venue's rules that the quote holds for. `None` if each call needs a quote of its own.
+    /// The version of the venue's rules that the quote holds for. `None` if each call needs a quote of its own.
     rules_version: Option<u64>,
 }
 
@@ -68,7 +68,7 @@ impl Prepared {
         self.at_once().map_or_else(|| self.limiter.try_acquire(self.call.clone()), Ok)
     }
 
-    /// A permit, if neither a wait nor a store stands in the way.
+    /// A permit from the fast path. `None` if the call would have to wait, or the store is not in memory.
     #[doc(hidden)]
     pub fn at_once(&self) -> Option<Permit> {
         self.limiter.at_once(self.is_current().then_some(&self.quote)?)

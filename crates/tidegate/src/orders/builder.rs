@@ -1,4 +1,4 @@
-//! Choosing the settings of [`Orders`].
+//! The builder that chooses the settings of [`Orders`].
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -34,7 +34,7 @@ impl<A: Adapter> OrdersBuilder<A> {
         self
     }
 
-    /// How long a call goes on finding out an order's fate. The default is 30 seconds, and 1 second for an exit.
+    /// How long a call keeps trying to learn an order's outcome. The default is 30 seconds, and 1 second for an exit.
     pub fn timeout(mut self, timeout: Duration) -> OrdersBuilder<A> {
         self.settings.timeout = Some(timeout);
         self

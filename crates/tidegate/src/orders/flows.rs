@@ -42,13 +42,13 @@ pub(super) enum Scope {
 pub(super) struct Flows<'a, A> {
     repository: &'a Arc<OrderRepository>,
     adapter: &'a A,
-    /// Python does its own sleeping, and its own keeping of work off the event loop.
+    /// Set for Python, which does its own sleeping and keeps blocking work off its event loop itself.
     relay: Option<&'a Relay>,
     timeout: Duration,
     end: Time,
     /// Whether the caller has chosen the timeout. If not, the search for a lost exit is brief.
     has_own_timeout: bool,
-    /// Whether a look-up that is out is given up when the time is over.
+    /// Whether a look-up in flight is abandoned when the time is over.
     is_strict: bool,
 }
 
@@ -64,12 +64,12 @@ impl<'a, A: Adapter> Flows<'a, A> {
         Flows { repository, adapter, relay, timeout, end, has_own_timeout, is_strict: false }
     }
 
-    /// For a part of this call that must be over in `length` from now, even if a look-up hangs.
+    /// A copy for a part of this call that must be over within `length`, even if a look-up hangs.
     fn strictly(&self, length: Duration) -> Self {
         Flows { end: self.repository.journal.clock.time() + length.into(), is_strict: true, ..*self }
     }
 
-    /// For finding out the fate of an order that has been sent.
+    /// A copy for finding out what became of an order that has been sent.
     fn search_for(&self, order: &Order) -> Self {
         let is_brief = order.request().is_exit() && !self.has_own_timeout;
         if is_brief { self.strictly(BRIEF_SEARCH) } else { Flows { ..*self } }
@@ -92,7 +92,8 @@ impl<'a, A: Adapter> Flows<'a, A> {
                     break self.send(Errand { order, deadline, max_wait, time_limit: None }).await;
                 }
                 SendDecision::Exists(order) => break self.replay(order).await?,
-                // It has been proven absent, so a look-up that fails is no reason to keep the bot in its position.
+                // The order has been proven absent, so a look-up that fails is no reason to keep the bot in its
+                // position.
                 SendDecision::LookFirst(order) if urgency == Urgency::Urgent => {
                     self.record(&order, self.strictly(BRIEF_SEARCH).query_venue(&order).await).await?;
                     has_looked = true;
@@ -149,8 +150,8 @@ impl<'a, A: Adapter> Flows<'a, A> {
         }
     }
 
-    /// Two accounts that run one strategy on one store must not take each other's orders for their own. Nor must a
-    /// live bot take a simulator's.
+    /// Answers a repeat of an operation that is in the journal. Two accounts that run one strategy on one store must
+    /// not take each other's orders for their own, nor must a live bot take a simulator's.
     async fn replay(&self, order: Order) -> Result<Order, Error> {
         let is_foreign = |order: &Order| {
             order.state() != OrderState::NotPlaced && !OrderMachine::is_signers(order, &self.signer())
@@ -334,7 +335,7 @@ impl<'a, A: Adapter> Flows<'a, A> {
         let call = self.adapter_call(order.clone());
         let result = match call.time_limit {
             Some(Duration::ZERO) => None,
-            // Python keeps to the limit itself.
+            // Python enforces the limit itself.
             Some(limit) if self.relay.is_none() => {
                 runtime::unless(self.repository.journal.clock.io_timeout(limit), self.adapter.look_up(&call))
                     .await
@@ -348,7 +349,8 @@ impl<'a, A: Adapter> Flows<'a, A> {
         VenueResponse::LookedUp(if self.signer() == signer { result } else { Err(changed) }, began)
     }
 
-    /// What the venue has said is true even if it cannot be written down, and the caller needs to hear it.
+    /// Returns the order as the response leaves it, even if the journal cannot be written: the response is still true,
+    /// and the caller needs it.
     async fn record_or_assume(&self, order: &Order, response: VenueResponse) -> Order {
         if self.repository.skips_journal(order) {
             return self.repository.suppose(order, &response, &self.signer());
@@ -370,7 +372,7 @@ impl<'a, A: Adapter> Flows<'a, A> {
         self.journal(move |repository| repository.record(&order, &response, &signer)).await
     }
 
-    /// The same, but a journal that does not answer soon is left behind.
+    /// [`record`](Flows::record), but it stops waiting for a journal that does not answer soon.
     async fn record_briefly(&self, order: &Order, response: VenueResponse) -> Result<Order, Error> {
         let (repository, order, signer) = (Arc::clone(self.repository), order.clone(), self.signer());
         let Journal { workers, clock, .. } = &self.repository.journal;

@@ -1,4 +1,4 @@
-//! Orders that happen at most once.
+//! [`Orders`], which places each operation's order at most once.
 
 mod builder;
 mod flows;
@@ -54,8 +54,8 @@ impl<A: Adapter> Orders<A> {
         OrdersBuilder::new(adapter, store)
     }
 
-    /// Journals the order and sends it, unless this operation has been sent before and is not `not_placed`.
-    /// It returns once the order's fate is known, or as `pending` when the timeout has passed.
+    /// Journals the order and sends it, unless this operation has been sent before and is not `not_placed`. It returns
+    /// once the order's outcome is known, or as `pending` when the timeout has passed.
     ///
     /// If the future is dropped, the order may be out. It is then settled by the next reconciliation.
     ///
@@ -115,8 +115,8 @@ impl<A: Adapter> Orders<A> {
         }
     }
 
-    /// Takes in an event from the venue's stream. Events may be late, repeated or out of order.
-    /// It gives `None` if the client id is not this journal's, or if its order is known to have ended.
+    /// Records an event from the venue's stream. Events may be late, repeated or out of order. It gives `None` if the
+    /// client id is not this journal's, or if its order is known to have ended.
     ///
     /// # Errors
     /// If the journal cannot be used.

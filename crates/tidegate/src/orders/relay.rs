@@ -1,4 +1,4 @@
-//! Runs the flows for a caller that does the I/O itself, one wish at a time. The Python package is that caller.
+//! Runs the flows for a caller that does the I/O itself, one request at a time. The Python package is that caller.
 
 use std::pin::Pin;
 use std::sync::Arc;
@@ -25,7 +25,7 @@ pub enum IoRequest {
     Cancel(Errand),
     LookUp(Errand),
     Sleep(Duration),
-    /// Nothing more: this is its result.
+    /// The job has finished, with this result.
     Done(Vec<Order>),
 }
 
@@ -43,7 +43,7 @@ pub enum Method {
     Observe(String, Sighting),
 }
 
-/// `Orders`, less its adapter.
+/// `Orders` without an adapter.
 #[derive(Debug)]
 pub struct Relayed(Arc<OrderRepository>, Capabilities);
 
@@ -92,8 +92,8 @@ pub struct Job {
 }
 
 impl Job {
-    /// Gives the answer to the last wish, the key now in use and any changed host, and runs to the next wish.
-    /// It waits for the journal. Not to be called again after [`IoRequest::Done`] or an error.
+    /// Runs the job until it needs I/O. It takes the result of the last request, the API key now in use and any changed
+    /// host. It waits for the journal, and must not be called again after [`IoRequest::Done`] or an error.
     pub fn resume(
         &mut self,
         result: Option<IoResult>,

@@ -8,15 +8,15 @@ use tidegate_core::journal::{
     Capabilities, ORDERS, Order, OrderEvent, OrderMachine, OrderRequest, OrderState, SendDecision, Setback,
     Sighting, Signer,
 };
-use tidegate_core::{Error, Span, Time, UnixTime, Verdict};
+use tidegate_core::{Error, Time, UnixTime, Verdict};
 
 use crate::journal::Journal;
 use crate::journal::backend::Outlives;
 use crate::runtime::clock::Clock;
 use crate::{ManualClock, Store};
 
-/// A journal that has kept a cancel or an exit waiting is left alone for this long.
-const STALL_LASTS: Span = Span(5_000_000);
+/// After a journal has kept a cancel or an exit waiting, it counts as stalled for this long.
+const STALL_LASTS: Duration = Duration::from_secs(5);
 
 /// What [`OrdersBuilder`](crate::OrdersBuilder) sets.
 #[derive(Debug, Default)]
@@ -28,18 +28,19 @@ pub struct Settings {
     pub clock: Option<ManualClock>,
 }
 
-/// Its methods block.
+/// The methods that use the journal block.
 #[derive(Debug)]
 pub(super) struct OrderRepository {
     pub(super) machine: OrderMachine,
     pub(super) journal: Journal,
     pub(super) timeout: Option<Duration>,
-    /// By operation, with when each was last looked up. A cancel goes by this, so it never waits for the journal.
+    /// The live orders by operation, with when each was last looked up. A cancel uses this, so it never waits for the
+    /// journal.
     live: Mutex<HashMap<String, (Order, Option<Time>)>>,
     stalled_until: Mutex<Option<Time>>,
 }
 
-/// Something that a call has learnt.
+/// What the venue has reported about an order.
 #[derive(Clone)]
 pub(super) enum VenueResponse {
     Event(OrderEvent),
@@ -68,7 +69,8 @@ impl OrderRepository {
         })
     }
 
-    /// The one disk sync before a placement. The request may be sent for as long as `within`.
+    /// Journals an order before it is sent, which is a placement's only disk sync. The request may then be sent for as
+    /// long as `within`.
     pub(super) fn begin(
         &self,
         operation: &str,
@@ -108,17 +110,18 @@ impl OrderRepository {
     }
 
     pub(super) fn mark_stalled(&self) {
-        *self.stalled_until.lock() = Some(self.journal.clock.time() + STALL_LASTS);
+        *self.stalled_until.lock() = Some(self.journal.clock.time() + STALL_LASTS.into());
     }
 
-    /// While the journal is stalled, news of an open order is not written, or each of a run of cancels would wait.
-    /// Reconciling finds out how the order has ended.
+    /// While the journal is stalled, updates to an open order are not written, or every cancel in a row would wait.
+    /// Reconciling finds out later how the order ended.
     pub(super) fn skips_journal(&self, order: &Order) -> bool {
         let is_stalled = self.stalled_until.lock().is_some_and(|until| self.journal.clock.time() < until);
         is_stalled && order.state() == OrderState::Open
     }
 
-    /// What is known once the journal has failed. The order is there as unsettled, so it is reconciled later.
+    /// The order as it would be if the response had been journalled. The journal still has it as unsettled, so it is
+    /// reconciled later.
     pub(super) fn suppose(&self, order: &Order, response: &VenueResponse, signer: &Signer) -> Order {
         let now = self.journal.clock.now();
         self.machine.suppose(order, &response.dated(|began| now.wall + (began - now.time)), signer, now.wall)
@@ -127,7 +130,9 @@ impl OrderRepository {
     pub(super) fn get(&self, operation: &str) -> Result<Option<(Order, UnixTime)>, Error> {
         let found =
             self.journal.read(|txn| Ok(self.machine.get(txn, operation)?.map(|order| (order, txn.now))))?;
-        found.iter().for_each(|(order, _)| self.remember(order));
+        if let Some((order, _)) = &found {
+            self.remember(order);
+        }
         Ok(found)
     }
 

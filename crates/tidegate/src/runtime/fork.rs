@@ -1,8 +1,8 @@
 //! Makes a process that has limiters safe to `fork`. Only the Python package needs this.
 //!
-//! SQLite notes in process memory which file locks it holds. A child inherits the notes but not the locks, so
-//! even a connection that it opens afresh would hold none, and a parent that exits would delete the log under
-//! it. So before a fork all work comes to rest and every connection is closed, to reopen when next needed.
+//! SQLite notes in process memory which file locks it holds. A child inherits the notes but not the locks, so even a
+//! connection that it opens afresh would hold none, and a parent that exits would delete the log under it. So a fork
+//! waits for all work to finish, and closes every connection. Each reopens when it is next needed.
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
@@ -11,7 +11,8 @@ use std::time::Duration;
 
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 
-/// How many threads are at work. It is no lock, because a lock's queue would outlive its threads in the child.
+/// How many threads hold a [`Work`] guard. This is not a lock, because a lock's queue would outlive its threads in the
+/// child.
 static WORKERS: AtomicUsize = AtomicUsize::new(0);
 const FORKING: usize = usize::MAX;
 /// How many forks are waiting for the work to end.
@@ -27,7 +28,9 @@ pub fn before() {
         std::thread::sleep(RECHECK);
     }
     WAITING_FORKS.fetch_sub(1, SeqCst);
-    CONNECTIONS.lock().iter().filter_map(Weak::upgrade).for_each(|connection| connection.close());
+    for connection in CONNECTIONS.lock().iter().filter_map(Weak::upgrade) {
+        connection.close();
+    }
 }
 
 /// Lets work go on, in the parent and in the child. The child must leak the limiters that it has inherited.
@@ -50,7 +53,8 @@ impl Work {
         }
     }
 
-    /// Lets a fork that is waiting go first. For slow work that nothing else waits for, and never nested.
+    /// Like `begin`, but a fork that is waiting goes first. It is for slow work that no caller waits for, and must not
+    /// be nested.
     pub(crate) fn begin_after_forks() -> Work {
         while WAITING_FORKS.load(SeqCst) > 0 {
             std::thread::sleep(RECHECK);

@@ -1,4 +1,5 @@
-//! Sleeping and blocking work for async code, with no runtime of our own.
+//! Threads, timers and clocks. The library brings no async runtime and needs none, so sleeping and blocking work are
+//! done here.
 //!
 //! Threads that sleep for long use the standard library's locks. Those of `parking_lot` keep their sleepers in a
 //! global table, which a forked child would inherit without the threads.
@@ -59,7 +60,7 @@ pub(crate) async fn unless<T>(timeout: impl Future<Output = ()>, work: impl Futu
     .await
 }
 
-/// The workers for what waits for a store's budgets. Each journal has workers of its own.
+/// The worker threads for work that blocks on a store's budgets. Each journal has workers of its own.
 pub(crate) fn workers() -> Workers {
     of_this_process().workers.clone()
 }
@@ -71,6 +72,7 @@ pub(crate) fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Result<
         .map_err(|error| Error::new(ErrorKind::Store, format!("cannot start a thread: {error}")))
 }
 
+/// For locks that may be held or waited for during a fork, when `parking_lot`'s table of waiters must not be in use.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
@@ -81,7 +83,7 @@ struct ProcessThreads {
     workers: Workers,
 }
 
-/// A forked child has none of its parent's threads, so it leaks what stood for them and starts its own.
+/// A forked child has none of its parent's threads, so it leaks the parent's timer and workers and makes its own.
 fn of_this_process() -> &'static ProcessThreads {
     static THREADS: Mutex<Option<&'static ProcessThreads>> = Mutex::new(None);
     let (_no_fork, process) = (Work::begin(), std::process::id());

@@ -1,4 +1,4 @@
-//! One value, handed once to a waiter that may be a task or a thread.
+//! A channel for one value, whose receiver may be an async task or a blocked thread.
 
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
@@ -23,7 +23,7 @@ impl<T> Oneshot<T> {
         Oneshot { state: Mutex::new(SlotState::Waiting(None)), filled: Condvar::new() }
     }
 
-    /// Gives the value back if the waiter has gone.
+    /// Gives the value back if the receiver has gone.
     pub(crate) fn fill(&self, value: T) -> Option<T> {
         let mut state = self.state.lock();
         let SlotState::Waiting(waker) = &mut *state else { return Some(value) };
@@ -72,7 +72,7 @@ impl<T> Oneshot<T> {
         matches!(*state, SlotState::Filled(_))
     }
 
-    /// Stops waiting, and says how things stood.
+    /// Stops waiting, and returns the state that the slot was in.
     pub(crate) fn close(&self) -> SlotState<T> {
         std::mem::replace(&mut *self.state.lock(), SlotState::Closed)
     }

@@ -18,7 +18,7 @@ pub(super) struct Timer {
 
 #[derive(Default)]
 struct TimerState {
-    /// By when each is due, and a number that keeps equal times apart.
+    /// Keyed by when each is due, and by a number that keeps equal times distinct.
     sleepers: BTreeMap<(Instant, u64), Waker>,
     count: u64,
     has_thread: bool,
@@ -40,7 +40,7 @@ impl Timer {
                 return Poll::Ready(());
             }
             if !self.wake_at(registration.1, context.waker()) {
-                // With no thread to be had, the task must look at the time for itself.
+                // No thread could be started, so the task must keep polling the time itself.
                 context.waker().wake_by_ref();
             }
             Poll::Pending

@@ -30,7 +30,7 @@ impl Origin {
     }
 }
 
-/// A store's clock starts from the wall clock, so that is the best guess until the store has said.
+/// A store's clock starts from the wall clock, so that is the best guess until the store has been reached.
 impl Default for Origin {
     fn default() -> Origin {
         Origin::at(Time(UnixTime::from(SystemTime::now()).0) - uptime())
@@ -44,7 +44,7 @@ pub(crate) fn readings() -> tidegate_core::Readings {
     tidegate_core::Readings { boot, uptime: uptime() - offset, wall: SystemTime::now().into() }
 }
 
-/// How far this process's uptime is ahead of the machine's. A Linux time namespace can set it apart.
+/// How far this process's uptime is ahead of the machine's. The two differ in a Linux time namespace.
 #[cfg(feature = "sqlite")]
 pub(crate) fn namespace_offset() -> Span {
     let offset = |line: &str| {

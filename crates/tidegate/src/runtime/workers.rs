@@ -19,7 +19,7 @@ const IDLE_LIFE: Duration = Duration::from_secs(5);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Urgency {
     Usual,
-    /// It is for a cancel, or for an order that may be an exit.
+    /// The work is for a cancel, or for an order that may be an exit.
     Urgent,
 }
 
@@ -61,7 +61,7 @@ impl Workers {
         std::future::poll_fn(move |context| result.poll(context))
     }
 
-    /// Starts `work`, and gives the slot that will hold its result.
+    /// Starts `work`, and returns the slot that will hold its result.
     pub(crate) fn start<T: Send + 'static>(
         &self,
         clock: &Clock,

@@ -1,4 +1,5 @@
-//! What a store outside this process must offer. It knows nothing of rate limits.
+//! The interfaces that SQLite and Redis implement for their budgets. They deal in records, and know nothing of rate
+//! limits.
 
 use std::fmt::Debug;
 use std::time::Duration;
@@ -39,7 +40,7 @@ impl From<Error> for WriteFailure {
 pub(crate) enum Purpose {
     /// A bot is starting. It waits only briefly, and replaces budgets that are damaged.
     Trading,
-    /// Somebody wants the truth about the store, and can wait for it. Nothing is repaired.
+    /// A person or a tool wants to know the store's state, and can wait. Nothing is repaired.
     Inspecting,
 }
 
@@ -61,14 +62,14 @@ pub(crate) trait BudgetBackend: Debug + Send {
     /// The names of the ledgers that have records.
     fn ledgers(&mut self) -> Result<Vec<String>, Error>;
 
-    /// A limiter's own way to a ledger, and all of its records if they can be read without much of a wait.
+    /// Makes a limiter's own connection to a ledger, and reads all of its records if that takes little time.
     fn connect_ledger(&mut self, ledger: &str) -> (LedgerConnection, Result<Rows, Error>);
 }
 
 pub(crate) enum LedgerConnection {
     /// The store is on this machine, so a step can run under its lock.
     Local(Box<dyn LocalConnection>),
-    /// The store is across a network, and may leave an errand unanswered for `timeout`.
+    /// The store is across a network, and may leave a request unanswered for `timeout`.
     Remote { connection: Box<dyn RemoteConnection>, timeout: Duration, origin: Origin },
 }
 
@@ -88,7 +89,7 @@ impl LedgerConnection {
 pub(crate) trait LocalConnection: Debug + Send {
     /// Opens the store if need be. With `FileCheck::Fresh` it also moves on from one that has been removed or replaced.
     ///
-    /// Once after a move, it gives the records that could still be read from the old store.
+    /// The first call after a move returns the records that could still be read from the old store.
     fn connect(&mut self, check: FileCheck) -> Result<Option<Rows>, WriteFailure>;
 
     /// The origin of the store's clock.
@@ -107,20 +108,20 @@ pub(crate) enum FileCheck {
     Cached,
 }
 
-/// One limiter's connection to its ledger in a distant store. Its methods block.
+/// One limiter's connection to its ledger in a remote store. Its methods block.
 pub(crate) trait RemoteConnection: Debug + Send {
     /// Reads these records, or the whole ledger if it is small.
     fn read(&mut self, keys: &[Key]) -> Result<ReadResult, Error>;
 
-    /// Writes, unless a record is not as expected: then it gives them as they are.
-    /// After an error the write may have happened, but it cannot happen later.
+    /// Writes, unless a record is not as expected, in which case it returns the current records. After an error the
+    /// write may have happened, but it cannot happen later.
     fn compare_and_set(&mut self, write: &CasWrite) -> Result<Option<ReadResult>, Error>;
 }
 
 /// A step's result, and the records that it rests on.
 #[derive(Debug)]
 pub(crate) struct CasWrite {
-    /// Sorted, as the others are.
+    /// Sorted by key, as `expected` and `records` are.
     pub(crate) keys: Vec<Key>,
     pub(crate) expected: Rows,
     pub(crate) records: Vec<(Key, Record)>,
@@ -138,13 +139,14 @@ pub(crate) struct ReadResult {
     /// Which records were read, unless all were.
     pub(crate) keys: Option<Vec<Key>>,
     pub(crate) rows: Rows,
-    /// The store no longer has something that this courier saw it have.
+    /// The store no longer has something that this connection saw in it.
     pub(crate) has_lost: bool,
 }
 
-/// Makes `keys` in the ledger what `rows` says, absent ones included. Returns whether any record is damaged.
+/// Loads `keys` into the ledger from `rows`, and removes those that have no row. Returns whether any record is damaged.
 ///
-/// Such a record keeps its last known value, which the next write puts in its place. A newer one is an error.
+/// A damaged record keeps its last known value, which the next write puts in its place. A record from a newer version
+/// is an error.
 pub(crate) fn load(ledger: &mut Ledger, keys: &[Key], rows: &Rows) -> Result<bool, Error> {
     let mut is_any_damaged = false;
     for (key, bytes) in keys.iter().map(|key| (*key, find(rows, *key))) {
@@ -166,7 +168,7 @@ pub(crate) fn keys_of(rows: &Rows) -> Vec<Key> {
     rows.iter().map(|(key, _)| *key).collect()
 }
 
-/// Each once, and the venue's among them.
+/// The keys sorted and without repeats, always with the venue's own record among them.
 pub(crate) fn sorted(keys: impl Iterator<Item = Key>) -> Vec<Key> {
     let mut keys: Vec<Key> = keys.chain([VENUE_KEY]).collect();
     keys.sort_unstable();

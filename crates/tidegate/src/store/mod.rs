@@ -1,4 +1,5 @@
-//! Where budgets and pauses are kept.
+//! The stores, which keep budgets, pauses and the journal. Each kind has a folder, and `ledger` steps a limiter against
+//! any of them.
 
 #[cfg_attr(not(all(feature = "redis", feature = "sqlite")), allow(dead_code, reason = "a store is left out"))]
 mod backend;
@@ -49,8 +50,9 @@ pub struct Store(Arc<StoreState>);
 struct StoreState {
     name: String,
     url: String,
-    /// That of the ledgers' clock. It can change when the store is first reached, or is replaced.
+    /// The origin of the ledgers' clock. It can change when the store is first reached, or is replaced.
     origin: Origin,
+    /// The origin of a clock that never changes.
     steady: Origin,
     budgets: Budgets,
     limiters: AtomicU64,
@@ -190,7 +192,7 @@ impl Store {
         Err(Error::new(ErrorKind::Store, format!("cannot write to {self}: another process keeps it locked")))
     }
 
-    /// Damaged records are left out.
+    /// Loads the records for a limiter, which goes on without those that are damaged.
     fn usable_ledger(&self, rows: &Rows) -> Result<Ledger, Error> {
         let mut ledger = Ledger::default();
         backend::load(&mut ledger, &backend::keys_of(rows), rows).map_err(|error| self.refusal(&error))?;
@@ -216,7 +218,7 @@ pub(crate) fn warn_loudly(message: impl fmt::Display) {
     }
 }
 
-/// A forked child has its parent's random state, but not its id.
+/// The process id is mixed in because a forked child has its parent's random state.
 fn unique_number() -> u64 {
     RandomState::new().hash_one((std::process::id(), SystemTime::now()))
 }

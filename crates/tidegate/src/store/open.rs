@@ -1,4 +1,4 @@
-//! From a URL to a store.
+//! Opens a store from its URL.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -112,7 +112,7 @@ impl Store {
         }
     }
 
-    /// It has no budgets, and [`book`](Store::book) says so.
+    /// A JSON store has no budgets, so [`ledger_handle`](Store::ledger_handle) refuses it.
     fn json(file: &Path) -> Result<Store, Error> {
         let absolute = journal::file::absolute(file)?;
         Ok(Store::new(

@@ -1,4 +1,4 @@
-//! The short way on the memory store: while nobody waits, a caller goes to the ledger itself, past the inbox.
+//! The fast path on the memory store: while no call waits, a caller goes straight to the ledger and skips the inbox.
 
 use std::sync::Arc;
 

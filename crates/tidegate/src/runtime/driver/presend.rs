@@ -1,4 +1,4 @@
-//! The last look before a call leaves, for a door that has kept it back since its permit.
+//! The last check before a call is sent, for a frontend that has waited for something since it got the permit.
 
 use std::sync::atomic::Ordering;
 
@@ -9,12 +9,13 @@ use super::Driver;
 use super::inbox::Input;
 
 impl Driver {
-    /// The venue has just refused a call, so the permits that are out may no longer hold.
+    /// Records that the venue has just refused a call, so that the permits which are out get checked again.
     pub(crate) fn note_refusal(&self) {
         self.last_refusal.store(self.clock.time().0, Ordering::Relaxed);
     }
 
-    /// Lets the call go, unless the store would have to be asked first.
+    /// Returns true if the call may be sent. False means that only [`recheck_blocking`](Driver::recheck_blocking) can
+    /// tell.
     pub(crate) fn try_recheck(&self, grant: &Grant) -> bool {
         let last_refusal = Time(self.last_refusal.load(Ordering::Relaxed));
         let is_clear = !grant.needs_confirming(last_refusal, || self.clock.time());
@@ -24,7 +25,7 @@ impl Driver {
         is_clear
     }
 
-    /// Waits for the store.
+    /// Checks the call against the store's latest bans and pauses, and waits for the store to do so.
     pub(crate) fn recheck_blocking(&self, grant: &Grant) -> Result<(), Error> {
         self.inspect(grant.quote(), |engine, ledger, now| engine.confirm(grant, ledger, now))?;
         self.sent(grant);

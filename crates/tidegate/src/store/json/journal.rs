@@ -22,7 +22,7 @@ const FORMAT: u64 = 1;
 #[derive(Debug)]
 pub(crate) struct JsonJournal {
     path: PathBuf,
-    /// Once this process is the writer.
+    /// Set once this process has become the writer.
     writer: Mutex<Option<Writer>>,
 }
 
@@ -109,7 +109,7 @@ impl JsonJournal {
         for (key, JsonEntry { is_listed, expires, record }) in contents.entries {
             let json = record.to_string();
             let item = JournalItem::read(&key, &json, UnixTime(0)).map_err(|error| problem(path, error))?;
-            // News of such an order would be written under another key, and this one would never settle.
+            // Updates to such an order would be written under another key, so this entry would never settle.
             if item.is_some_and(|item| {
                 item.kind == JournalItemKind::Order && key != format!("{ORDERS}{}", item.id)
             }) {
@@ -127,7 +127,7 @@ impl JsonJournal {
         };
         let entries = records.by_key.values().map(entry).collect::<io::Result<_>>()?;
         let text = serde_json::to_string_pretty(&Contents { tidegate_journal: FORMAT, entries })?;
-        // Escaped, it is told from a letter that an editor has garbled.
+        // Escaping the replacement character distinguishes it from a letter that an editor has garbled.
         let text = text.replace(char::REPLACEMENT_CHARACTER, "\\ufffd") + "\n";
         let draft = beside(&self.path, ".new");
         let written = create(&draft).and_then(|mut file| {
@@ -147,7 +147,7 @@ impl JsonJournal {
         if let Some(writer) = writer {
             return Ok(writer);
         }
-        // Nothing is put beside a file that is not a journal.
+        // Loading first makes sure that no lock file is put beside a file that is not a journal.
         self.load()?;
         path.parent().map_or(Ok(()), std::fs::create_dir_all).map_err(|error| problem(path, error))?;
         let lock = create(&beside(path, ".lock")).map_err(|error| problem(path, error))?;
@@ -176,7 +176,9 @@ impl JournalBackend for JsonJournal {
         let writes = change((texts, now))?;
         if !writes.is_empty() {
             let mut changed = records.clone();
-            writes.into_iter().for_each(|write| changed.put(write));
+            for write in writes {
+                changed.put(write);
+            }
             changed.prune(now);
             self.save(&changed).map_err(|error| problem(&self.path, error))?;
             *records = changed;

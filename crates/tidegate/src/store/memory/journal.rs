@@ -1,4 +1,4 @@
-//! A journal that lives and dies with its process.
+//! The journal in memory. The JSON journal keeps its records in the same way between writes.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::SystemTime;
@@ -56,7 +56,9 @@ impl JournalBackend for MemoryJournal {
     fn update(&self, keys: &[String], _: Outlives, change: JournalChange<'_>) -> Result<(), Error> {
         let mut records = self.0.lock();
         let (texts, now) = records.found(keys);
-        change((texts, now))?.into_iter().for_each(|write| records.put(write));
+        for write in change((texts, now))? {
+            records.put(write);
+        }
         records.prune(now);
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! What a `redis://` or `rediss://` URL says. No error quotes any part of it: that could be the password.
+//! Parses a `redis://` or `rediss://` URL. No error quotes any part of it, since that part could be the password.
 
 use std::fmt;
 use std::ops::RangeInclusive;
@@ -28,7 +28,7 @@ pub(super) struct Login {
     pub(super) password: Option<String>,
 }
 
-/// It shows as the URL without its logins and files.
+/// A parsed URL. It is displayed without its logins and files.
 #[derive(Default)]
 pub(super) struct Address {
     pub(super) is_tls: bool,

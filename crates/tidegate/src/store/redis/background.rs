@@ -1,9 +1,10 @@
-//! Asking the server on another thread, so that a starting bot can stop waiting for it.
+//! Runs a request on another thread, so that a starting bot can stop waiting for it.
 
 use std::sync::mpsc::{Receiver, SendError, sync_channel};
 use std::time::Instant;
 
 use crate::runtime::fork::Work;
+use crate::runtime::spawn;
 
 pub(super) struct BackgroundTask<T>(Receiver<T>);
 
@@ -21,8 +22,8 @@ impl<T: Send + 'static> BackgroundTask<T> {
                 if_late(late);
             }
         };
-        // With no thread there is no result, which the caller takes for a server that is silent.
-        let _ = std::thread::Builder::new().name("tidegate-connect".to_owned()).spawn(run);
+        // If no thread starts there is no result, which the caller treats as a silent server.
+        let _ = spawn("tidegate-connect", run);
         BackgroundTask(result)
     }
 

@@ -1,4 +1,4 @@
-//! Ledgers on Redis: one table each.
+//! The budgets on Redis, with one table for each ledger.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -37,7 +37,7 @@ impl RedisBudgets {
         Table::expiring(&self.0.server, &format!("{TABLE}{ledger}"))
     }
 
-    /// Lends the connection to `work`, and leaves both behind if that takes too long.
+    /// Runs `work` with the connection on another thread, and abandons both if that takes too long.
     fn within<T: Send + 'static>(
         &mut self,
         timeout: Duration,

@@ -35,7 +35,7 @@ impl PrimaryConnection {
         self.execute(|connection, server| request.run(connection, server))
     }
 
-    /// A command that the user need not be allowed. `None` if the server refuses it.
+    /// Runs a command that the user may lack the right to. `None` if the server refuses it.
     pub(super) fn query_optional<T: FromRedisValue>(&mut self, command: &Cmd) -> Result<Option<T>, Error> {
         self.execute(|connection, _| match command.query(connection) {
             Err(error) if error.code().is_some_and(|code| !["BUSY", "LOADING"].contains(&code)) => Ok(None),
@@ -43,7 +43,7 @@ impl PrimaryConnection {
         })
     }
 
-    /// A command that is about this connection's writes, and so cannot be sent on another.
+    /// Runs a command that is about this connection's writes, and so cannot be sent on another.
     pub(super) fn follow_up<T: FromRedisValue>(&mut self, command: &Cmd) -> Result<T, Error> {
         let Some((mut connection, host)) = self.take_open() else {
             return Err(self.server.problem("the primary has changed during a write"));
@@ -58,7 +58,7 @@ impl PrimaryConnection {
         self.open.as_ref().map(|(_, host)| host)
     }
 
-    /// The next request looks for the primary again.
+    /// Closes the connection, so that the next request looks for the primary again.
     pub(super) fn disconnect(&mut self) {
         self.open = None;
     }

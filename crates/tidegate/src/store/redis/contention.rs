@@ -1,10 +1,10 @@
-//! How one writer gets through when others write too.
+//! Back-off and turns for writers whose compare-and-sets conflict.
 //!
 //! Plain compare-and-set goes to the quickest, so a distant host would never win. After two conflicts a writer takes
 //! a short turn, in which no other writes.
 //!
-//! Writers that never rest get more done one after another than all at once, as each then needs one trip for a step.
-//! So such a writer pauses when another gets in first, and for longer each time that it happens.
+//! Busy writers get more done one after another than all at once, as each then needs one round trip for a step. So a
+//! busy writer pauses when another gets in first, and for longer each time that it happens.
 
 use std::time::Duration;
 
@@ -18,11 +18,11 @@ const TURN_SLACK: Duration = Duration::from_millis(20);
 const LONGEST_TURN: Duration = Duration::from_secs(1);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(1);
 const LONGEST_PAUSE: Duration = Duration::from_millis(24);
-/// A writer never rests if so many of its steps in a row came this soon after the last.
+/// A writer is busy if this many of its steps in a row came within `IDLE_GAP` of the last.
 const BUSY_AFTER: u32 = 8;
-const IDLE_GAP: Span = Span(2_000);
-/// With no cause to pause for this long, the crowd has gone.
-const PAUSE_RESETS_AFTER: Span = Span(100_000);
+const IDLE_GAP: Duration = Duration::from_millis(2);
+/// After this long without a pause, the next pause is the shortest again.
+const PAUSE_RESETS_AFTER: Duration = Duration::from_millis(100);
 /// After so many timeouts' worth of conflicts, the store counts as failed.
 const TIMEOUTS_OF_CONFLICT: i64 = 5;
 
@@ -36,7 +36,7 @@ pub(super) struct Contention {
     pause: (Duration, Time),
 }
 
-/// A run of conflicts.
+/// The conflicts that one write has met so far.
 #[derive(Clone, Copy, Debug)]
 struct ConflictRun {
     conflicts: u32,
@@ -47,7 +47,7 @@ struct ConflictRun {
 impl Contention {
     pub(super) fn begin(&mut self, now: Time) {
         if self.run.is_none() {
-            let was_idle = self.last_won + IDLE_GAP < now;
+            let was_idle = self.last_won + IDLE_GAP.into() < now;
             self.busy_steps = if was_idle { 0 } else { self.busy_steps.saturating_add(1) };
         }
     }
@@ -63,7 +63,8 @@ impl Contention {
         run.conflicts == 1 && self.busy_steps >= BUSY_AFTER && self.round_trip < LONGEST_PAUSE
     }
 
-    /// Forgets a struggle that was dropped, and ends one that has gone on too long. Returns whether it did that.
+    /// Forgets a run of conflicts that was abandoned, and ends one that has gone on too long. Returns whether it ended
+    /// one.
     pub(super) fn gives_up(&mut self, now: Time, timeout: Span) -> bool {
         self.run.take_if(|run| run.latest + timeout < now);
         self.run.take_if(|run| run.since + timeout * TIMEOUTS_OF_CONFLICT < now).is_some()
@@ -81,7 +82,7 @@ impl Contention {
     /// How long to make way, or to stay away from another writer's turn.
     pub(super) fn pause(&mut self, now: Time) -> Duration {
         let (last, began) = self.pause;
-        let doubled = if now < began + PAUSE_RESETS_AFTER { last * 2 } else { Duration::ZERO };
+        let doubled = if now < began + PAUSE_RESETS_AFTER.into() { last * 2 } else { Duration::ZERO };
         self.pause = (doubled.clamp(SHORTEST_PAUSE, LONGEST_PAUSE), now);
         self.pause.0 * (50 + (unique_number() % 50) as u32) / 100
     }

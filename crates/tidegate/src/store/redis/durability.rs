@@ -1,4 +1,4 @@
-//! The server's settings that could lose the journal.
+//! Checks the server for settings that could lose the journal.
 
 use redis::InfoDict;
 use tidegate_core::Error;

@@ -35,7 +35,7 @@ struct JournalConnection {
 }
 
 impl RedisJournal {
-    /// A journal that is lost, or out of reach, still opens: each use says so.
+    /// A journal that is lost or out of reach still opens. Each use of it then fails with the cause.
     pub(super) fn open(server: &Arc<Server>) -> Result<Arc<RedisJournal>, Error> {
         let journal = Arc::new(RedisJournal {
             server: Arc::clone(server),
@@ -44,11 +44,12 @@ impl RedisJournal {
             has_loss_to_report: AtomicBool::new(false),
         });
         journal.check();
-        super::spawn_monitor(server, &journal, RedisJournal::check)?;
+        super::spawn_monitor(&journal, RedisJournal::check)?;
         Ok(journal)
     }
 
-    /// Only a process that has seen the journal can miss it, and a newcomer should be told before it trades.
+    /// Checks for a loss once a second. Only a process that has seen the journal can notice one, and it must leave its
+    /// note before a new process trades.
     fn check(&self) {
         let _ = self.with_connection(|connection| {
             self.find(connection, &[], AlsoRead::None)?;
@@ -87,7 +88,7 @@ impl RedisJournal {
         self.refuse_if_lost(connection, found)
     }
 
-    /// The last value found is the note of a loss.
+    /// The last value read is the note of a loss. This takes it off, and writes one if the loss is new.
     fn refuse_if_lost(
         &self,
         connection: &mut JournalConnection,

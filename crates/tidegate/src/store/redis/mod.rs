@@ -27,6 +27,7 @@ use self::server::Server;
 use super::backend::BudgetBackend;
 use crate::journal::JournalSource;
 use crate::runtime::fork::Work;
+use crate::runtime::spawn;
 use crate::runtime::uptime::Origin;
 
 const CHECK_EVERY: Duration = Duration::from_secs(1);
@@ -41,7 +42,7 @@ impl Redis {
         let primary = PrimaryConnection::new(&server);
         if server.address.sentinel.is_some() {
             let mut sentinel = None;
-            spawn_monitor(&server, &server, move |server: &Server| server.check_primary(&mut sentinel))?;
+            spawn_monitor(&server, move |server: &Server| server.check_primary(&mut sentinel))?;
         }
         Ok((Redis(server), RedisBudgets(primary)))
     }
@@ -65,9 +66,8 @@ impl Redis {
     }
 }
 
-/// Starts a thread that looks at something once a second, for as long as that lives.
+/// Starts a thread that runs `check` once a second, for as long as `at` lives.
 fn spawn_monitor<T: Send + Sync + 'static>(
-    server: &Server,
     at: &Arc<T>,
     mut check: impl FnMut(&T) + Send + 'static,
 ) -> Result<(), Error> {
@@ -80,6 +80,5 @@ fn spawn_monitor<T: Send + Sync + 'static>(
             check(&watched);
         }
     };
-    let spawned = std::thread::Builder::new().name("tidegate-lookout".to_owned()).spawn(monitor);
-    spawned.map(drop).map_err(|error| server.problem(format!("cannot start a thread: {error}")))
+    spawn("tidegate-monitor", monitor).map(drop)
 }

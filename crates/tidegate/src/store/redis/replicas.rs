@@ -1,4 +1,4 @@
-//! Making sure that a write would outlive a failover.
+//! Waits for replicas, so that a write to the journal outlives a failover.
 
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
@@ -10,7 +10,8 @@ use super::address::Host;
 use super::connection::PrimaryConnection;
 use crate::runtime::lock;
 
-/// A replica that goes missing may have been promoted, and the sentinels take about 10 s to tell the old primary.
+/// How long a missing replica is still expected. It may have been promoted, and the sentinels take about 10 s to
+/// reconfigure the old primary.
 const MISSED_FOR: Duration = Duration::from_secs(15);
 
 /// How many replicas the primary should have.
@@ -39,7 +40,7 @@ impl Replicas {
 }
 
 impl PrimaryConnection {
-    /// How many replicas are online, and how many should be. `None` if the server will not say.
+    /// How many replicas are online, and how many should be. `None` if the server refuses the command.
     pub(super) fn count_replicas(&mut self) -> Result<Option<(u32, u32)>, Error> {
         let Some(info) = self.query_optional::<InfoDict>(redis::cmd("INFO").arg("replication"))? else {
             return Ok(None);

@@ -1,4 +1,4 @@
-//! Calling `store.lua`, and keeping time by its answers.
+//! Calls `store.lua`, and follows the store's clock by the times in its replies.
 
 use std::sync::{LazyLock, Mutex};
 use std::time::Duration;
@@ -13,7 +13,7 @@ use crate::runtime::uptime::{Origin, uptime};
 const SOURCE: &str = include_str!("store.lua");
 static SCRIPT: LazyLock<Script> = LazyLock::new(|| Script::new(SOURCE));
 
-/// Sending one twice does no harm.
+/// One call of the script. Sending it twice does no harm.
 #[derive(Debug)]
 pub(super) struct ScriptRequest<'a> {
     operation: &'static str,
@@ -35,7 +35,7 @@ pub(super) struct ScriptReply {
 #[derive(Debug, Default)]
 pub(super) struct StoreClock {
     pub(super) origin: Origin,
-    /// With the latest time that the store has stated.
+    /// The offset, and the latest time that the store has stated.
     offset: Mutex<Option<(ClockOffset, Time)>>,
 }
 
@@ -66,8 +66,8 @@ impl<'a> ScriptRequest<'a> {
         request
     }
 
-    /// The server does nothing for a request that reaches it after we have stopped waiting. So if we do hear
-    /// that one was late, its clock has jumped, and we tell it the time.
+    /// The server ignores a request that reaches it after the client's timeout. So a reply of `late` that does arrive
+    /// in time means that the server's clock has jumped, and the request is sent again with the right time.
     pub(super) fn run(&self, connection: &mut Connection, server: &Server) -> RedisResult<ScriptReply> {
         match self.send(connection, server, None)? {
             late if late.status == "late" => self.send(connection, server, Some(server.clock.origin.time())),

@@ -1,4 +1,5 @@
-//! Finding the primary: the one host given, the one that the sentinels name, or a cluster's owner of our slot.
+//! Finds and connects to the primary: the one host given, the one that the sentinels name, or the cluster node that
+//! owns the store's slot.
 //!
 //! Every key of a store has one hash tag, so there is only ever one server to talk to, and a plain connection
 //! will do. The `redis` crate's cluster client would re-send on its own, and cannot WAIT on the same connection.
@@ -34,9 +35,10 @@ pub(super) struct Server {
     pub(super) clock: StoreClock,
     pub(super) replicas: Replicas,
     certificates: Option<TlsCertificates>,
-    /// The likeliest first.
+    /// The hosts to try, the likeliest first.
     hosts: Mutex<VecDeque<Host>>,
-    /// As last found. After a failover by hand the old one goes on answering, so every connection must follow.
+    /// The primary as last found. After a failover by hand the old one goes on answering, so every connection must
+    /// follow this.
     primary: Mutex<Option<Host>>,
     /// When the server was last waited for in vain, unless it has answered since.
     silent_at: Mutex<Option<Instant>>,
@@ -160,9 +162,13 @@ impl Server {
 
     fn connect(&self, host: &Host, login: &Login, database: u32) -> RedisResult<Connection> {
         let (host, port, timeout) = (host.name.clone(), host.port, self.address.timeout);
-        let settings = RedisConnectionInfo::default().set_db(database.into()).set_skip_set_lib_name();
-        let settings = login.user.iter().fold(settings, RedisConnectionInfo::set_username);
-        let settings = login.password.iter().fold(settings, RedisConnectionInfo::set_password);
+        let mut settings = RedisConnectionInfo::default().set_db(database.into()).set_skip_set_lib_name();
+        if let Some(user) = &login.user {
+            settings = settings.set_username(user);
+        }
+        if let Some(password) = &login.password {
+            settings = settings.set_password(password);
+        }
         let place = match self.certificates {
             Some(_) => ConnectionAddr::TcpTls { host, port, insecure: false, tls_params: None },
             None => ConnectionAddr::Tcp(host, port),
@@ -180,7 +186,7 @@ impl Server {
         Ok(connection)
     }
 
-    /// A cluster's other nodes can say where the store has gone, when those in the URL are down.
+    /// Learns a cluster's other nodes, which can redirect to the store when those in the URL are down.
     fn discover_cluster(&self, connection: &mut Connection, primary: &Host) {
         if self.address.sentinel.is_some() {
             return;
@@ -246,7 +252,7 @@ fn moved_to(error: &RedisError, from: &Host) -> Option<Host> {
     Some(cluster_host(from, name, port.parse().ok()?))
 }
 
-/// A node that gives no name means its own.
+/// In a cluster's replies, an empty host name means the node that is replying.
 fn cluster_host(reporter: &Host, name: &str, port: u16) -> Host {
     let name = if name.is_empty() { &reporter.name } else { name.trim_matches(['[', ']']) };
     Host { name: name.to_owned(), port }

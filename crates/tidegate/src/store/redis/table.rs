@@ -4,6 +4,8 @@
 //! its writes. A mark makes a write that is sent twice harmless, and the two together show when the server has
 //! lost something: a flush takes the epoch, and a failover to a replica that lags turns a mark back.
 
+use std::time::Duration;
+
 use tidegate_core::{Error, Span, Time, UnixTime};
 
 use super::connection::PrimaryConnection;
@@ -14,11 +16,11 @@ use crate::store::unique_number;
 
 const EPOCH: &str = "epoch";
 const TURN: &str = "turn";
-const MARK_LASTS: Span = Span(3_600_000_000);
+const MARK_LASTS: Duration = Duration::from_secs(3_600);
 /// Beyond this, a time is too large for the script's numbers.
-const LONGEST_LIFE: Span = Span(20 * 365 * 86_400_000_000);
+const LONGEST_LIFE: Duration = Duration::from_secs(20 * 365 * 86_400);
 /// How much longer than needed the keys are kept, so that few writes have to extend that.
-const KEPT_BEYOND: Span = Span(600_000_000);
+const KEPT_BEYOND: Duration = Duration::from_secs(600);
 /// A writer prunes at its first write, and then at every so many.
 const PRUNE_EVERY: u64 = 16;
 const MOST_PRUNED: u32 = 500;
@@ -33,9 +35,9 @@ pub(super) struct CasEntry<'a> {
 
 pub(super) struct Put<'a> {
     pub(super) bytes: &'a [u8],
-    /// With none it is kept for ever.
+    /// `None` keeps the record for ever.
     pub(super) lasts: Option<Span>,
-    /// With none it stays as it is.
+    /// `None` leaves the listing as it is.
     pub(super) is_listed: Option<bool>,
 }
 
@@ -53,14 +55,14 @@ pub(super) enum AlsoRead<'a> {
 pub(super) struct TableRead {
     /// Empty for an absent record.
     pub(super) values: Vec<Vec<u8>>,
-    /// By name, unless there were too many.
+    /// The other records by name, unless there were too many.
     pub(super) others: Option<Vec<(String, Vec<u8>)>>,
     pub(super) wall: UnixTime,
-    /// The server no longer has something that it was known to have. This is said once.
+    /// The server no longer has something that it was known to have. Each loss is reported once.
     pub(super) has_lost: bool,
 }
 
-/// What the server is known to have.
+/// The epoch and the write that the server is known to have. If either goes missing, the server has lost data.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Watermark {
     epoch: Vec<u8>,
@@ -69,8 +71,8 @@ pub(super) struct Watermark {
 }
 
 impl Watermark {
-    /// Takes in what a copy has learnt since it was `before`. Answers come back in any order, so a write gives
-    /// way only to one that the server made later, or to a loss.
+    /// Merges in what a copy has learnt since it was `before`. Replies come back in any order, so a write gives way
+    /// only to one that the server made later, or to a loss.
     pub(super) fn merge(&mut self, before: &Watermark, after: &Watermark) {
         if after.epoch != before.epoch {
             self.epoch.clone_from(&after.epoch);
@@ -99,7 +101,8 @@ pub(super) struct Table {
 }
 
 impl Table {
-    /// It has no listing, which a server that is short of memory could evict and leave the records.
+    /// A table whose keys expire. It has no listing, since a server that is short of memory could evict that and leave
+    /// the records.
     pub(super) fn expiring(server: &Server, name: &str) -> Table {
         let keys = ["store", "catalogue", name, &format!("expiries:{name}")];
         Table::new(keys.map(|key| server.key(key)).into(), Time(0))
@@ -202,11 +205,11 @@ impl Table {
 
     /// From now on, it is a loss if the latest write is missing.
     pub(super) fn rely_on_write(&mut self) {
-        let until = self.marked_at + Span(MARK_LASTS.0 / 10 * 9);
+        let until = self.marked_at + (MARK_LASTS / 10 * 9).into();
         self.watermark.write = Some((self.writer.clone(), count(&self.mark), until));
     }
 
-    /// Also gives until when the keys are kept, if it is taken.
+    /// Builds the compare-and-set. Also returns until when the keys are kept if the server accepts it.
     fn swap_request(
         &self,
         entries: &[CasEntry<'_>],
@@ -219,7 +222,7 @@ impl Table {
             CasEntry {
                 field: self.writer.clone(),
                 expected: &self.mark,
-                put: mark.map(|it| put(it, Some(MARK_LASTS))),
+                put: mark.map(|it| put(it, Some(MARK_LASTS.into()))),
             },
             CasEntry {
                 field: EPOCH.to_owned(),
@@ -236,14 +239,14 @@ impl Table {
             let Some(put) = put else { continue };
             values.push((field, put.bytes));
             match put.lasts {
-                Some(lasts) => expiring.push(((now + lasts.min(LONGEST_LIFE)).0, field)),
+                Some(lasts) => expiring.push(((now + lasts.min(LONGEST_LIFE.into())).0, field)),
                 None => lasting.push(field),
             }
             listed.extend((put.is_listed == Some(true)).then_some((0, field)));
             unlisted.extend((put.is_listed == Some(false)).then_some(field));
         }
         let needed_until = expiring.iter().map(|(at, _)| Time(*at)).max();
-        let keep_until = needed_until.filter(|at| self.kept_until < *at).map(|at| at + KEPT_BEYOND);
+        let keep_until = needed_until.filter(|at| self.kept_until < *at).map(|at| at + KEPT_BEYOND.into());
         let request = ScriptRequest::new("swap", &self.keys)
             .with(mark.unwrap_or_default())
             .with(self.contention.claim().unwrap_or_default().0)

@@ -1,4 +1,4 @@
-//! What a `rediss://` store trusts, and shows.
+//! Loads the certificates of a `rediss://` store: the authorities to trust, and the client's own.
 
 use std::path::PathBuf;
 

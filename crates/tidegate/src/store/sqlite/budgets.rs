@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
-use tidegate_core::{Error, Key, Span, Time};
+use tidegate_core::{Error, Key, Time};
 
 use super::budgets_file::{self, BudgetsFile, FileError, IntegrityCheck};
 use super::connection::{self, FileId, retry_while, retry_while_locked};
@@ -24,7 +24,7 @@ const READ_TIMEOUT: Duration = Duration::from_millis(10);
 const DELETION_TAKES: Duration = Duration::from_millis(20);
 /// Expired records are looked for among so many at a time, so that no step takes longer in a large store.
 const PRUNED_AT_ONCE: u32 = 2_000;
-const PRUNE_EVERY: Span = Span(1_000_000);
+const PRUNE_EVERY: Duration = Duration::from_secs(1);
 const WRITES_PER_CHECKPOINT: u32 = 1_000;
 
 /// A connection to whichever file is at the store's path.
@@ -55,7 +55,7 @@ struct SqliteLedger {
 }
 
 impl SqliteBudgets {
-    /// It touches nothing yet. `folder` is absolute, and `origin` is set whenever a file is opened.
+    /// Opens nothing yet. `folder` is absolute, and `origin` is set whenever a file is opened.
     pub(crate) fn new(folder: &Path, origin: Origin) -> SqliteBudgets {
         SqliteBudgets {
             file: Closable::new(None),
@@ -84,7 +84,9 @@ impl SqliteBudgets {
             if purpose == Purpose::Trading {
                 file.vacate(path)?;
             }
-            slot.take().into_iter().for_each(BudgetsFile::abandon);
+            if let Some(file) = slot.take() {
+                file.abandon();
+            }
             (self.check, self.has_met_damage) = (IntegrityCheck::Whole, false);
         }
         let file = slot.insert(match purpose {
@@ -144,7 +146,7 @@ impl SqliteBudgets {
                 transaction.prepare_cached(sql)?.execute(values)?;
             }
             if next_prune <= now {
-                (next_prune, pruned_to) = (now + PRUNE_EVERY, prune(&transaction, pruned_to, now)?);
+                (next_prune, pruned_to) = (now + PRUNE_EVERY.into(), prune(&transaction, pruned_to, now)?);
             }
             transaction.commit().map(Ok)
         });
@@ -235,7 +237,7 @@ impl LocalConnection for SqliteLedger {
     }
 }
 
-/// Deletes what has expired among the rows after `start`. Gives where to go on.
+/// Deletes the expired records among the rows after `start`. Returns the row after which to go on next time.
 fn prune(connection: &Connection, start: i64, now: Time) -> rusqlite::Result<i64> {
     let sql = "SELECT rowid FROM records WHERE rowid > ?1 ORDER BY rowid LIMIT 1 OFFSET ?2";
     let end = connection.prepare_cached(sql)?.query_row(params![start, PRUNED_AT_ONCE], |row| row.get(0));

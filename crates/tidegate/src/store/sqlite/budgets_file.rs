@@ -1,4 +1,4 @@
-//! The budgets file itself: making it, opening it, and setting it aside when it is damaged.
+//! Creates and opens the budgets file, and sets it aside when it is damaged.
 
 use std::path::Path;
 use std::{fs, io};
@@ -10,6 +10,7 @@ use tidegate_core::{Anchor, Error, ErrorKind, Time};
 use super::connection::{self, FileId, FolderLock, Format, FormatMatch, LOG_SUFFIXES};
 use crate::journal::file::beside;
 use crate::runtime::fork::Work;
+use crate::runtime::spawn;
 use crate::runtime::uptime::{namespace_offset, readings};
 use crate::store::warn_loudly;
 
@@ -110,7 +111,7 @@ impl BudgetsFile {
         })
     }
 
-    /// The same, but a damaged file makes way for a new one.
+    /// [`open`](BudgetsFile::open), but a damaged file is set aside and a new one is made.
     pub(super) fn open_or_replace(path: &Path, check: IntegrityCheck) -> Result<BudgetsFile, FileError> {
         let identity = FileId::of(path);
         match BudgetsFile::open(path, check) {
@@ -149,7 +150,9 @@ fn create(path: &Path) -> Result<(), FileError> {
     let _lock = FolderLock::exclusive(path)?;
     if !path.try_exists()? {
         // Running processes may still be using the log of a file that was deleted.
-        LOG_SUFFIXES.iter().for_each(|suffix| drop(fs::remove_file(beside(path, suffix))));
+        for suffix in LOG_SUFFIXES {
+            let _ = fs::remove_file(beside(path, suffix));
+        }
         connection::create_empty(path)?;
     }
     Ok(())
@@ -193,10 +196,11 @@ pub(super) fn checkpoint_in_background(path: &Path) {
         tune(&connection)?;
         Ok(connection.execute_batch("PRAGMA wal_checkpoint(PASSIVE)")?)
     };
-    let _ = std::thread::Builder::new().name("tidegate-checkpoint".to_owned()).spawn(checkpoint);
+    let _ = spawn("tidegate-checkpoint", move || drop(checkpoint()));
 }
 
-/// It writes only if the file is new or the machine has rebooted, so a store that is locked still opens.
+/// Checks the file and returns its anchor. It writes only if the file is new or the machine has rebooted, so a store
+/// that is locked still opens.
 fn prepare(connection: &mut Connection, check: IntegrityCheck) -> Result<Anchor, FileError> {
     let found = FORMAT.find(connection)?;
     match found {
@@ -214,7 +218,7 @@ fn prepare(connection: &mut Connection, check: IntegrityCheck) -> Result<Anchor,
     if check == IntegrityCheck::Whole && ask("PRAGMA quick_check(1)")? != "ok" {
         return Err(FileError::Damaged);
     }
-    // Where SQLite cannot keep a log, it says so only by naming the mode that it has stayed in.
+    // Where SQLite cannot keep a log, it reports no error, and only returns the mode that it has stayed in.
     if ask("PRAGMA journal_mode = WAL")? != "wal" {
         let cause = "its file system cannot share memory between processes; use a local disk";
         return Err(FileError::Other(cause.to_owned()));

@@ -1,4 +1,4 @@
-//! What the two SQLite files, the budgets and the journal, have in common.
+//! Connections, locks and format checks, for both SQLite files: the budgets and the journal.
 
 use std::fs::{self, File};
 use std::io;
@@ -16,7 +16,7 @@ pub(crate) const FOREIGN: &str = "it belongs to another program; choose another 
 /// What SQLite adds to a file's name for its write-ahead log, and for that log's index.
 pub(crate) const LOG_SUFFIXES: [&str; 2] = ["-wal", "-shm"];
 
-/// What a file's header says that it is.
+/// The id and version in a file's header, and the schema that goes with them.
 pub(crate) struct Format {
     pub(crate) application_id: i32,
     pub(crate) version: i32,

@@ -1,4 +1,4 @@
-//! The journal in SQLite. It is a file apart from the budgets, because it must outlive a power cut.
+//! The journal in SQLite. It has a file of its own, because unlike the budgets it must outlive a power cut.
 
 use std::hash::{BuildHasher, RandomState};
 use std::io;
@@ -86,7 +86,8 @@ impl SqliteJournal {
         self.path.with_file_name(LOSS_NOTE)
     }
 
-    /// Only a process that had the old journal open can know of the loss, so it tells those that start later.
+    /// Only a process that had the old journal open can know of the loss, so it leaves a note for those that start
+    /// later.
     fn note_loss(&self) {
         if !self.has_noted_loss.swap(true, Ordering::Relaxed) {
             let error = problem(&self.path, LOST);
@@ -148,7 +149,7 @@ impl JournalBackend for SqliteJournal {
                 let values = params![write.key, write.json, sum, write.is_listed, expires];
                 run("REPLACE INTO entries VALUES (?1, ?2, ?3, ?4, ?5)", values).map_err(failed)?;
             }
-            // A few with each write keep up with any load, and never make one slow.
+            // Pruning a few records with each write keeps up with any load, and never makes a write slow.
             let prune =
                 "DELETE FROM entries WHERE rowid IN (SELECT rowid FROM entries WHERE expires <= ?1 LIMIT ?2)";
             run(prune, params![now.0, writes.len() as i64 + 8]).map_err(failed)?;
