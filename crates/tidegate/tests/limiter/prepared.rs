@@ -18,7 +18,7 @@ fn bench(pool: Pool) -> Bench {
 }
 
 /// Everything that can be seen of a seeded run of calls, pauses, reports and calls that stay out.
-fn story(pool: Pool, seed: u64, is_prepared: bool) -> Vec<String> {
+fn trace(pool: Pool, seed: u64, is_prepared: bool) -> Vec<String> {
     let (bench, mut random) = (bench(pool), fastrand::Rng::with_seed(seed));
     let prepared = ROUTES.map(|route| bench.limiter.prepare(&Call::named(route)).unwrap());
     let (mut seen, mut out) = (Vec::new(), Vec::<Permit>::new());
@@ -59,7 +59,7 @@ fn nothing_tells_prepared_calls_from_the_same_calls_unprepared() {
         Pool::quota(6_000),
     ];
     for (seed, pool) in (0..).zip(pools) {
-        let (prepared, unprepared) = (story(pool.clone(), seed, true), story(pool, seed, false));
+        let (prepared, unprepared) = (trace(pool.clone(), seed, true), trace(pool, seed, false));
         for (step, (ours, theirs)) in prepared.iter().zip(&unprepared).enumerate() {
             assert_eq!(ours, theirs, "seed {seed}, step {step}");
         }

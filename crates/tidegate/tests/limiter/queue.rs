@@ -272,7 +272,7 @@ async fn tasks_and_threads_share_a_limiter_on_the_real_clock() {
 }
 
 #[test]
-fn a_crowd_of_lanes_keeps_its_order_and_holds_up_neither_a_cancel_nor_another_pool() {
+fn hundreds_of_lanes_keep_their_order_and_hold_up_neither_a_cancel_nor_another_pool() {
     let folder = tempfile::tempdir().unwrap();
     for url in ["memory".to_owned(), format!("sqlite:{}", folder.path().display())] {
         let builder = Limiter::builder("api")
@@ -284,7 +284,7 @@ fn a_crowd_of_lanes_keeps_its_order_and_holds_up_neither_a_cancel_nor_another_po
         let bench = Bench::new(builder.store(tidegate::Store::open(&url).unwrap()));
         let read = |bot: usize| Call::named("read").bot(format!("bot-{bot}"));
         assert_eq!(bench.exhaust(|| read(0)), 100);
-        let mut crowd: Vec<_> = (1..=400).map(|bot| bench.queue(read(bot))).collect();
+        let mut waiters: Vec<_> = (1..=400).map(|bot| bench.queue(read(bot))).collect();
         for second in 1..=4 {
             ok(bench.take(Call::named("pull")));
             ok(bench.take(Call::named("aside")));
@@ -292,10 +292,10 @@ fn a_crowd_of_lanes_keeps_its_order_and_holds_up_neither_a_cancel_nor_another_po
             let mut served = 0;
             for _ in 0..101 {
                 bench.clock.advance(millis(10));
-                served += crowd.iter_mut().filter_map(|waiter| waiter.permit().map(ok)).count();
+                served += waiters.iter_mut().filter_map(|waiter| waiter.permit().map(ok)).count();
             }
             assert!(served >= 99, "{url}: {served} in second {second}");
-            let decided: Vec<_> = crowd.iter_mut().map(|waiter| waiter.is_decided()).collect();
+            let decided: Vec<_> = waiters.iter_mut().map(|waiter| waiter.is_decided()).collect();
             assert!(decided.is_sorted_by(|earlier, later| earlier >= later), "{url}: out of order");
         }
     }

@@ -4,7 +4,7 @@ use tidegate::{Limiter, LimiterBuilder, Pool, Priority, Route};
 use tidegate_sim::{Limit, Network, Plain};
 
 use crate::bench::{millis, secs};
-use crate::world::{Demand, Faults, Manner, World, share_used};
+use crate::world::{Demand, Faults, WaitStyle, World, share_used};
 
 const FIXED: Limit = Limit::Fixed { limit: 300, period: secs(10) };
 const SLIDING: Limit = Limit::Sliding { limit: 60, period: secs(2) };
@@ -115,7 +115,7 @@ fn a_process_whose_calls_time_out_one_after_another_keeps_its_place_among_the_ot
         world.run(secs(1));
         world.add(Demand {
             process: 3,
-            manner: Manner::Hurries(secs(8)),
+            wait_style: WaitStyle::ShortWait(secs(8)),
             ..Demand::endless("hurried", "/read", 1)
         });
     }

@@ -2,7 +2,7 @@
 
 pub(crate) mod failing;
 mod machine;
-mod relay;
+mod proxy;
 pub(crate) mod servers;
 
 mod budgets;

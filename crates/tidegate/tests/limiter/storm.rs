@@ -3,22 +3,22 @@
 //! A seed chooses everything. `TIDEGATE_TEST_CALLS=N` goes on through the seeds until N calls have reached a
 //! simulator, and `TIDEGATE_TEST_SEED=N` replays one, or starts from it.
 
-mod leaver;
-mod menus;
+mod exiting_bot;
 mod plan;
 mod report;
+mod run;
 mod scripts;
 mod trader;
-mod weather;
+mod workloads;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
 use self::plan::{Control, Plan};
 use self::report::Report;
-use self::weather::Breach;
+use self::run::Violation;
 use crate::bench::secs;
-use crate::world::Manner;
+use crate::world::WaitStyle;
 
 /// Each venue and shape in memory; then Kraken and a sliding window on SQLite, and the latter on Redis.
 /// The last two are long ones in which failed cancels and costly reads have held up an exit.
@@ -39,13 +39,13 @@ fn no_call_is_refused_no_order_is_doubled_no_exit_is_held_and_nobody_starves() {
     };
     for seed in seeds {
         let (plan, started) = (Plan::of(seed), Instant::now());
-        let found = catch_unwind(AssertUnwindSafe(|| weather::run(&plan)));
-        let breaches = found.as_ref().map_or(vec!["a panic".to_owned()], |found| {
+        let found = catch_unwind(AssertUnwindSafe(|| run::run(&plan)));
+        let violations = found.as_ref().map_or(vec!["a panic".to_owned()], |found| {
             report.add(&plan, found, started.elapsed());
-            found.breaches.iter().map(Breach::to_string).collect()
+            found.violations.iter().map(Violation::to_string).collect()
         });
-        for breach in breaches {
-            println!("TIDEGATE_TEST_SEED={seed} ({}, {:?}): {breach}", plan.menu.venue, plan.store);
+        for violation in violations {
+            println!("TIDEGATE_TEST_SEED={seed} ({}, {:?}): {violation}", plan.workload.venue, plan.store);
             failures += 1;
         }
         if (1..=report.arrived()).contains(&calls) {
@@ -57,24 +57,27 @@ fn no_call_is_refused_no_order_is_doubled_no_exit_is_held_and_nobody_starves() {
     assert_eq!(failures, 0, "the seeds are named above");
 }
 
-fn breaches(seed: u64, control: Control, longest_calm: Duration) -> Vec<Breach> {
-    weather::run(&Plan { control: Some(control), longest_calm, ..Plan::of(seed) }).breaches
+fn violations(seed: u64, control: Control, longest_recovery: Duration) -> Vec<Violation> {
+    run::run(&Plan { control: Some(control), longest_recovery, ..Plan::of(seed) }).violations
 }
 
 #[test]
 fn a_limiter_that_counts_from_the_send_is_refused_in_the_same_runs() {
     for seed in [4, 10, 11] {
-        let found = breaches(seed, Control::CountsFromTheSend, Duration::ZERO);
-        assert!(found.iter().any(|breach| matches!(breach, Breach::Refusals(..))), "seed {seed}: {found:?}");
+        let found = violations(seed, Control::CountsFromTheSend, Duration::ZERO);
+        assert!(
+            found.iter().any(|violation| matches!(violation, Violation::Refusals(..))),
+            "seed {seed}: {found:?}"
+        );
     }
 }
 
 #[test]
 fn a_bot_that_simply_retries_makes_duplicates_in_the_same_runs() {
     for seed in [3, 7] {
-        let found = breaches(seed, Control::RetriesBlindly, Duration::ZERO);
+        let found = violations(seed, Control::RetriesBlindly, Duration::ZERO);
         assert!(
-            found.iter().any(|breach| matches!(breach, Breach::DuplicateOrders(_))),
+            found.iter().any(|violation| matches!(violation, Violation::DuplicateOrders(_))),
             "seed {seed}: {found:?}"
         );
     }
@@ -82,16 +85,18 @@ fn a_bot_that_simply_retries_makes_duplicates_in_the_same_runs() {
 
 #[test]
 fn an_exit_that_ranks_as_a_read_is_held_in_the_same_runs() {
-    let found: Vec<_> =
-        [5, 8].into_iter().flat_map(|seed| breaches(seed, Control::RanksExitsLast, Duration::ZERO)).collect();
-    assert!(found.iter().any(|breach| matches!(breach, Breach::WorseOff(_))), "{found:?}");
+    let found: Vec<_> = [5, 8]
+        .into_iter()
+        .flat_map(|seed| violations(seed, Control::RanksExitsLast, Duration::ZERO))
+        .collect();
+    assert!(found.iter().any(|violation| matches!(violation, Violation::WorseOff(_))), "{found:?}");
 }
 
 /// Most limiters have their callers sleep, and then race for what has come free.
 #[test]
 fn a_heavy_caller_starves_if_callers_race_and_not_if_they_queue() {
-    let [racing, queueing] = [Manner::Hurries(Duration::ZERO), Manner::Queues]
-        .map(|manner| breaches(10, Control::Crowd(manner), secs(60)));
-    assert!(matches!(&racing[..], [Breach::Starved(who)] if who.starts_with("heavy")), "{racing:?}");
+    let [racing, queueing] = [WaitStyle::ShortWait(Duration::ZERO), WaitStyle::Queue]
+        .map(|wait_style| violations(10, Control::HeavyAndLightCallers(wait_style), secs(60)));
+    assert!(matches!(&racing[..], [Violation::Starved(who)] if who.starts_with("heavy")), "{racing:?}");
     assert!(queueing.is_empty(), "{queueing:?}");
 }

@@ -3,11 +3,11 @@
 //! A bot's work is an async script with a [`Caller`]. The world polls each script when its turn comes, carries what
 //! it posts to the exchange, and jumps to the next moment at which anything happens.
 
+mod batches;
 mod caller;
 mod demand;
-mod letter;
 mod process;
-mod volleys;
+mod sim_call;
 mod wire;
 mod worker;
 
@@ -18,20 +18,20 @@ use std::time::{Duration, UNIX_EPOCH};
 use tidegate::{Error, Limiter, LimiterBuilder, ManualClock, Store};
 use tidegate_sim::{Exchange, Network, Stats, Streams};
 
-pub(crate) use self::caller::{Caller, Door, ErrorPages, Faults, Mishap, Served};
-pub(crate) use self::demand::{Demand, Manner};
-pub(crate) use self::letter::Letter;
+pub(crate) use self::batches::BatchSender;
+pub(crate) use self::caller::{CallFault, Caller, CallerStats, ErrorPages, Faults, Frontend};
+pub(crate) use self::demand::{Demand, WaitStyle};
 use self::process::Process;
-pub(crate) use self::volleys::Volleys;
-use self::wire::{Answer, Parcel};
+pub(crate) use self::sim_call::SimCall;
+use self::wire::{Inbound, Packet};
 use self::worker::{Woken, Worker};
 use crate::bench::{millis, secs};
 
 enum Event {
     Wake(usize),
-    Arrive(Parcel),
+    Arrive(Packet),
     /// For a worker, unless it has died since it had this life.
-    Answer(usize, u32, Answer),
+    Inbound(usize, u32, Inbound),
 }
 
 /// A simulator of a known type, or of any.
@@ -63,7 +63,7 @@ pub(crate) struct World<E: ?Sized> {
     pub(crate) stalled_until: Duration,
     pub(crate) now: Duration,
     /// By bot, as of the end of the last run.
-    pub(crate) served: BTreeMap<String, Served>,
+    pub(crate) served: BTreeMap<String, CallerStats>,
     pub(crate) random: fastrand::Rng,
     /// Each process that starts opens the store with this.
     pub(crate) open_store: Box<dyn Fn() -> Result<Store, Error>>,
@@ -173,8 +173,8 @@ impl<E: Simulator + ?Sized> World<E> {
     }
 
     /// Ends every script in an orderly way.
-    pub(crate) fn dismiss(&mut self) {
-        self.workers.iter_mut().for_each(Worker::dismiss);
+    pub(crate) fn stop_scripts(&mut self) {
+        self.workers.iter_mut().for_each(Worker::stop);
         self.processes.iter_mut().for_each(|process| process.note_wake());
     }
 
@@ -193,7 +193,7 @@ impl<E: Simulator + ?Sized> World<E> {
     }
 
     /// Each script's bot, and how it has fared.
-    pub(crate) fn callers(&self) -> impl Iterator<Item = (&str, Served)> {
+    pub(crate) fn callers(&self) -> impl Iterator<Item = (&str, CallerStats)> {
         self.workers.iter().map(|worker| (worker.bot.as_str(), worker.served(self.now)))
     }
 
@@ -220,7 +220,7 @@ impl<E: Simulator + ?Sized> World<E> {
         }
         self.now = end;
         self.processes.iter_mut().for_each(|process| process.catch_up(end));
-        let mut served = BTreeMap::<String, Served>::new();
+        let mut served = BTreeMap::<String, CallerStats>::new();
         self.callers().for_each(|(bot, one)| served.entry(bot.to_owned()).or_default().add(&one));
         self.served = served;
     }
@@ -235,9 +235,9 @@ impl<E: Simulator + ?Sized> World<E> {
         self.now = at;
         match event {
             Event::Wake(id) => self.poll(id),
-            Event::Arrive(parcel) => self.arrive(parcel),
-            Event::Answer(id, life, answer) => {
-                self.workers[id].hear(life, answer);
+            Event::Arrive(packet) => self.arrive(packet),
+            Event::Inbound(id, generation, inbound) => {
+                self.workers[id].deliver(generation, inbound);
                 self.poll(id);
             }
         }
@@ -261,10 +261,10 @@ impl<E: Simulator + ?Sized> World<E> {
             let wait = process.stalled_until.saturating_sub(now);
             return self.schedule(if wait.is_zero() { secs(1) } else { wait }, Event::Wake(id));
         };
-        let (alarm, post) = self.workers[id].poll(running, now, self.faults);
+        let (alarm, outbound) = self.workers[id].poll(running, now, self.faults);
         process.note_wake();
         alarm.into_iter().for_each(|at| self.schedule(at - now, Event::Wake(id)));
-        post.into_iter().for_each(|post| self.send(id, post));
+        outbound.into_iter().for_each(|outbound| self.send(id, outbound));
     }
 }
 

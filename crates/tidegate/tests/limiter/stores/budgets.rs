@@ -68,12 +68,12 @@ fn hosts_ips_and_products_keep_apart_only_what_the_venue_does() {
             machine.start(binance().upstream("https://api3.binance.com")).refusal(candles()).kind(),
             ErrorKind::Banned
         );
-        for apart in [
+        for separate in [
             binance().upstream("testnet"),
             binance().upstream("http://127.0.0.1:1"),
             Limiter::builder("binance-us"),
         ] {
-            ok(machine.start(apart).take(order("a")));
+            ok(machine.start(separate).take(order("a")));
         }
         let other_ip = machine.start(binance().ip("vpn"));
         ok(other_ip.take(candles()));
@@ -122,13 +122,13 @@ fn threads_that_race_to_make_and_spend_a_store_never_exceed_its_budget() {
         let spend = || {
             let Bench { limiter, .. } =
                 machine.start(Limiter::builder("api").pool("calls", Pool::quota(200)));
-            let (mut granted, mut by_the_store, mut may_be_alone) = (0, 0, false);
+            let (mut granted, mut by_the_store, mut may_be_degraded) = (0, 0, false);
             for _ in 0..100 {
                 let began = Instant::now();
                 let is_granted = limiter.try_acquire(any()).map(ok).is_ok();
-                may_be_alone |= began.elapsed() >= millis(250);
+                may_be_degraded |= began.elapsed() >= millis(250);
                 granted += usize::from(is_granted);
-                by_the_store += usize::from(is_granted && !may_be_alone);
+                by_the_store += usize::from(is_granted && !may_be_degraded);
             }
             [granted, by_the_store]
         };

@@ -6,14 +6,14 @@ use std::time::Duration;
 
 use tidegate::{Call, ErrorKind, Limiter, LimiterBuilder, Priority, Store};
 
-use super::machine::{Machine, api, hasty, patient};
+use super::machine::{Machine, api, with_long_timeout, with_short_timeout};
 use super::outages::is_degraded;
-use super::relay::Relay;
+use super::proxy::Proxy;
 use super::servers::{Server, eventually};
 use crate::bench::{any, cancel, candles, millis, ok, order};
 
 fn start(builder: LimiterBuilder, url: &str) -> Limiter {
-    builder.store(Store::open(&patient(url)).unwrap()).build().unwrap()
+    builder.store(Store::open(&with_long_timeout(url)).unwrap()).build().unwrap()
 }
 
 fn used_and_held(limiter: &Limiter, pool: &str) -> (f64, f64) {
@@ -32,20 +32,20 @@ fn is_pending(acquiring: std::pin::Pin<&mut impl Future>) -> bool {
 #[test]
 fn an_uncontended_admission_takes_one_round_trip() {
     let server = Server::plain();
-    let relay = Relay::to(&server, Duration::ZERO);
-    let bench = Machine::at(&patient(&relay.url())).start(api(100));
+    let proxy = Proxy::to(&server, Duration::ZERO);
+    let bench = Machine::at(&with_long_timeout(&proxy.url())).start(api(100));
     let _first = bench.take(any());
-    server.tell("CONFIG RESETSTAT");
+    server.run("CONFIG RESETSTAT");
     let permits = [(); 10].map(|()| bench.take(any()));
-    assert!(server.ask::<String>("INFO commandstats").contains("cmdstat_evalsha:calls=10,"));
-    assert_eq!(relay.swaps.load(SeqCst), 1 + permits.len() as u64);
+    assert!(server.query::<String>("INFO commandstats").contains("cmdstat_evalsha:calls=10,"));
+    assert_eq!(proxy.swaps.load(SeqCst), 1 + permits.len() as u64);
 }
 
 #[test]
 fn a_distant_host_gets_its_turn_against_a_near_one_that_never_rests() {
     let server = Server::plain();
-    let relay = Relay::to(&server, millis(80));
-    let (near, far) = (start(api(1_000_000), &server.url()), start(api(1_000_000), &relay.url()));
+    let proxy = Proxy::to(&server, millis(80));
+    let (near, far) = (start(api(1_000_000), &server.url()), start(api(1_000_000), &proxy.url()));
     let is_done = AtomicBool::new(false);
     let (near_calls, far_calls) = std::thread::scope(|scope| {
         let goes_on = |made: &u32| *made <= 3 || !is_done.load(SeqCst);
@@ -64,11 +64,11 @@ fn a_distant_host_gets_its_turn_against_a_near_one_that_never_rests() {
 async fn cancels_do_not_wait_for_a_step_that_is_out_and_are_counted_once_whether_it_holds_or_not() {
     for another_writes_first in [false, true] {
         let server = Server::plain();
-        let relay = Relay::to(&server, Duration::ZERO);
-        let (limiter, other) = (start(api(5), &relay.url()), start(api(5), &server.url()));
+        let proxy = Proxy::to(&server, Duration::ZERO);
+        let (limiter, other) = (start(api(5), &proxy.url()), start(api(5), &server.url()));
         limiter.flush().await;
 
-        relay.holds_requests.store(true, SeqCst);
+        proxy.holds_requests.store(true, SeqCst);
         let in_the_step = limiter.acquire(urgent()).await.unwrap();
         let mut read = std::pin::pin!(limiter.acquire(any()));
         assert!(is_pending(read.as_mut()));
@@ -81,7 +81,7 @@ async fn cancels_do_not_wait_for_a_step_that_is_out_and_are_counted_once_whether
             other.flush().await;
         }
 
-        relay.holds_requests.store(false, SeqCst);
+        proxy.holds_requests.store(false, SeqCst);
         ok(read.await.unwrap());
         assert_eq!(used_and_held(&limiter, "calls"), (2.0, 2.0));
         [in_the_step, behind_it].into_iter().for_each(ok);
@@ -92,17 +92,17 @@ async fn cancels_do_not_wait_for_a_step_that_is_out_and_are_counted_once_whether
 #[tokio::test]
 async fn a_cancel_that_goes_ahead_of_the_store_passes_neither_its_order_nor_a_ban() {
     let server = Server::plain();
-    let relay = Relay::to(&server, Duration::ZERO);
-    let limiter = start(Limiter::builder("binance"), &relay.url());
+    let proxy = Proxy::to(&server, Duration::ZERO);
+    let limiter = start(Limiter::builder("binance"), &proxy.url());
     let read = limiter.acquire(candles()).await.unwrap();
 
-    relay.holds_answers.store(true, SeqCst);
+    proxy.holds_answers.store(true, SeqCst);
     let mut placement = std::pin::pin!(limiter.acquire(order("a")));
     let mut cancelling = std::pin::pin!(limiter.acquire(cancel("a")));
     assert!(is_pending(placement.as_mut()) && is_pending(cancelling.as_mut()));
     ok(limiter.acquire(cancel("b")).await.unwrap());
     assert!(is_pending(cancelling.as_mut()));
-    relay.holds_answers.store(false, SeqCst);
+    proxy.holds_answers.store(false, SeqCst);
     // Which of the two depends on whether the order was in the step that was out.
     match placement.await {
         Ok(placed) => {
@@ -113,18 +113,18 @@ async fn a_cancel_that_goes_ahead_of_the_store_passes_neither_its_order_nor_a_ba
     }
     ok(cancelling.await.unwrap());
 
-    relay.holds_requests.store(true, SeqCst);
+    proxy.holds_requests.store(true, SeqCst);
     let mut stuck = std::pin::pin!(limiter.acquire(candles()));
     assert!(is_pending(stuck.as_mut()));
     read.finish(tidegate::Reply::new(418, &http::HeaderMap::new(), ""));
     assert_eq!(limiter.try_acquire(cancel("c")).unwrap_err().kind(), ErrorKind::Banned);
-    relay.holds_requests.store(false, SeqCst);
+    proxy.holds_requests.store(false, SeqCst);
 }
 
 #[test]
 fn a_paused_server_is_given_up_on_and_found_again() {
     let server = Server::plain();
-    let limiter = api(10).store(Store::open(&hasty(&server.url())).unwrap()).build().unwrap();
+    let limiter = api(10).store(Store::open(&with_short_timeout(&server.url())).unwrap()).build().unwrap();
     ok(limiter.try_acquire(any()).unwrap());
     limiter.flush_blocking();
     server.pause();

@@ -3,11 +3,11 @@
 use rusqlite::Connection;
 use tidegate::{Error, Store};
 
-use super::machine::{Machine, patient};
+use super::machine::{Machine, with_long_timeout};
 use super::servers::Server;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Kind {
+pub(crate) enum StoreKind {
     Memory,
     Sqlite,
     Redis,
@@ -21,29 +21,30 @@ pub(crate) enum Outage {
     RedisOutOfMemory,
 }
 
-impl Kind {
+impl StoreKind {
     pub(crate) fn outages(self) -> &'static [Outage] {
         match self {
-            Kind::Memory => &[],
-            Kind::Sqlite => &[Outage::SqliteLocked, Outage::SqliteFull],
-            Kind::Redis => &[Outage::RedisKilled, Outage::RedisOutOfMemory],
+            StoreKind::Memory => &[],
+            StoreKind::Sqlite => &[Outage::SqliteLocked, Outage::SqliteFull],
+            StoreKind::Redis => &[Outage::RedisKilled, Outage::RedisOutOfMemory],
         }
     }
 }
 
-pub(crate) struct Failing {
+pub(crate) struct FailingStore {
     machine: Machine,
     memory: Option<Store>,
     server: Option<Server>,
 }
 
-impl Failing {
-    pub(crate) fn new(kind: Kind) -> Failing {
+impl FailingStore {
+    pub(crate) fn new(kind: StoreKind) -> FailingStore {
         // What a killed server has written is in the system's cache, so it loses nothing without a sync.
-        let server = (kind == Kind::Redis).then(|| Server::with("appendonly yes\nappendfsync no"));
-        let machine =
-            server.as_ref().map_or_else(Machine::sqlite, |server| Machine::at(&patient(&server.url())));
-        Failing { machine, memory: (kind == Kind::Memory).then(Store::memory), server }
+        let server = (kind == StoreKind::Redis).then(|| Server::with("appendonly yes\nappendfsync no"));
+        let machine = server
+            .as_ref()
+            .map_or_else(Machine::sqlite, |server| Machine::at(&with_long_timeout(&server.url())));
+        FailingStore { machine, memory: (kind == StoreKind::Memory).then(Store::memory), server }
     }
 
     /// How a process opens it.
@@ -60,9 +61,9 @@ impl Failing {
                 server.restart();
             }
             (Outage::RedisOutOfMemory, Some(server)) => {
-                server.tell("CONFIG SET maxmemory 1");
+                server.run("CONFIG SET maxmemory 1");
                 meanwhile();
-                server.tell("CONFIG SET maxmemory 0");
+                server.run("CONFIG SET maxmemory 0");
             }
             (Outage::SqliteLocked, None) => {
                 let _suspended_process = self.machine.sql("BEGIN IMMEDIATE");

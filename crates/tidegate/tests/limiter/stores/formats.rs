@@ -11,7 +11,7 @@ use rusqlite::Connection;
 use tempfile::tempdir;
 use tidegate::Store;
 
-use super::machine::patient;
+use super::machine::with_long_timeout;
 use super::servers::Server;
 
 const JSON: &str = "journal.json";
@@ -30,7 +30,7 @@ fn json(folder: &Path) -> Store {
 /// Leaves each store's contents in `out`, as a process that is killed would.
 async fn write(out: &Path) {
     let (folder, server) = (tempdir().unwrap(), Server::plain());
-    let (folder, redis) = (folder.path(), Store::open(&patient(&server.url())).unwrap());
+    let (folder, redis) = (folder.path(), Store::open(&with_long_timeout(&server.url())).unwrap());
     let mut orders_out = Vec::new();
     for store in [&sqlite(folder), &json(folder), &redis] {
         orders_out.push(journal::fill(store).await);
@@ -64,7 +64,7 @@ async fn go_on_from(written: &Path) {
     keyspace::restore(&server, &text(REDIS));
 
     journal::check(&json(folder.path())).await;
-    let stores = [sqlite(folder.path()), Store::open(&patient(&server.url())).unwrap()];
+    let stores = [sqlite(folder.path()), Store::open(&with_long_timeout(&server.url())).unwrap()];
     for (store, snapshot) in stores.into_iter().zip(SNAPSHOTS) {
         println!("{} on {store}", written.display());
         budgets::check(&store, &text(snapshot).parse().unwrap());

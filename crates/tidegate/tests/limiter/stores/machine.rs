@@ -8,12 +8,12 @@ use rusqlite::Connection;
 use tempfile::TempDir;
 use tidegate::{Limiter, LimiterBuilder, ManualClock, Pool, Store};
 
-use super::servers::{Cluster, Server, Watched};
+use super::servers::{Cluster, Sentinels, Server};
 use crate::bench::{Bench, secs};
 
 /// Tests keep apart on these by their prefixes.
 static SERVER: LazyLock<Server> = LazyLock::new(Server::plain);
-static WATCHED: LazyLock<Watched> = LazyLock::new(Watched::start);
+static SENTINELS: LazyLock<Sentinels> = LazyLock::new(Sentinels::start);
 static CLUSTER: LazyLock<Cluster> = LazyLock::new(Cluster::start);
 
 pub(super) fn api(limit: u32) -> LimiterBuilder {
@@ -25,12 +25,12 @@ pub(super) fn with_option(url: &str, option: &str) -> String {
 }
 
 /// A busy machine must not pass for an outage.
-pub(super) fn patient(url: &str) -> String {
+pub(super) fn with_long_timeout(url: &str) -> String {
     with_option(url, "timeout_ms=30000")
 }
 
 /// For a test that waits for the timeout. It still outlasts a stall of the machine.
-pub(super) fn hasty(url: &str) -> String {
+pub(super) fn with_short_timeout(url: &str) -> String {
     with_option(url, "timeout_ms=4000")
 }
 
@@ -57,8 +57,9 @@ impl Machine {
     pub(super) fn each() -> impl Iterator<Item = Machine> {
         static PREFIXES: AtomicU32 = AtomicU32::new(0);
         let prefix = format!("prefix=test-{}", PREFIXES.fetch_add(1, Ordering::Relaxed));
-        let urls: [fn() -> String; 3] = [|| SERVER.url(), || WATCHED.url(), || CLUSTER.url()];
-        let remote = urls.into_iter().map(move |url| Machine::at(&patient(&with_option(&url(), &prefix))));
+        let urls: [fn() -> String; 3] = [|| SERVER.url(), || SENTINELS.url(), || CLUSTER.url()];
+        let remote =
+            urls.into_iter().map(move |url| Machine::at(&with_long_timeout(&with_option(&url(), &prefix))));
         let local = [Machine { memory: Some(Store::memory()), ..Machine::at("memory") }, Machine::sqlite()];
         local.into_iter().chain(remote).inspect(|machine| println!("on {}", machine.url))
     }

@@ -3,7 +3,7 @@
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use tidegate::{Config, Error, ErrorKind, Guard, Store};
 
-use super::machine::{Machine, api, patient};
+use super::machine::{Machine, api, with_long_timeout};
 use super::servers::{Server, reserve_port};
 use crate::bench::{any, millis, ok, secs};
 
@@ -19,7 +19,7 @@ fn refusal(url: &str, kind: ErrorKind, cause: &str) {
 }
 
 fn spends(url: &str) -> usize {
-    Machine::at(&patient(url)).start(api(3)).exhaust(any)
+    Machine::at(&with_long_timeout(url)).start(api(3)).exhaust(any)
 }
 
 #[test]
@@ -57,13 +57,17 @@ fn a_server_that_cannot_be_used_is_named_with_the_cause() {
     let replica = server.replica();
     let at = |port: u16, options: &str| format!("redis://:hunter2@127.0.0.1:{port}{options}");
     refusal(&at(nobody, ""), ErrorKind::Store, &format!("127.0.0.1:{nobody} refuses connections"));
-    refusal(&patient(&at(server.port, "")), ErrorKind::Store, "refuses the user or the password");
-    refusal(&patient(&replica.url()), ErrorKind::Store, "is a replica");
-    refusal(&patient(&(server.url() + "?sentinel=main")), ErrorKind::Store, "sentinel 127.0.0.1");
-    server.tell("SET other:{fleet}:store text");
-    refusal(&patient(&(server.url() + "?prefix=other")), ErrorKind::Store, "belong to another program");
-    server.tell("HSET newer:{fleet}:store format 2");
-    refusal(&patient(&(server.url() + "?prefix=newer")), ErrorKind::Store, "from a newer Tidegate");
+    refusal(&with_long_timeout(&at(server.port, "")), ErrorKind::Store, "refuses the user or the password");
+    refusal(&with_long_timeout(&replica.url()), ErrorKind::Store, "is a replica");
+    refusal(&with_long_timeout(&(server.url() + "?sentinel=main")), ErrorKind::Store, "sentinel 127.0.0.1");
+    server.run("SET other:{fleet}:store text");
+    refusal(
+        &with_long_timeout(&(server.url() + "?prefix=other")),
+        ErrorKind::Store,
+        "belong to another program",
+    );
+    server.run("HSET newer:{fleet}:store format 2");
+    refusal(&with_long_timeout(&(server.url() + "?prefix=newer")), ErrorKind::Store, "from a newer Tidegate");
     assert_eq!(
         spends(&format!("redis://127.0.0.1:{nobody},127.0.0.1:{},127.0.0.1:{}", replica.port, server.port)),
         3
@@ -79,11 +83,15 @@ fn a_user_with_few_rights_or_a_plain_password_can_use_the_store() {
     assert_eq!((spends(&url("bot:hunter%2F@2", "")), spends(&url(":hunter2", ""))), (3, 0));
     assert_eq!((spends(&url("bot:hunter%2F%402", "/5")), spends(&url(":hunter2", "?prefix=other"))), (3, 3));
 
-    let store = Store::open(&patient(&url("bot:hunter%2F@2", "/5"))).unwrap();
+    let store = Store::open(&with_long_timeout(&url("bot:hunter%2F@2", "/5"))).unwrap();
     assert_eq!(format!("{store:?}"), format!("Store({}/5)", server.url()));
-    refusal(&patient(&server.url()), ErrorKind::Store, "it wants a password");
-    refusal(&patient(&url("bot:hunter2", "")), ErrorKind::Store, "refuses the user or the password");
-    refusal(&patient(&url("bot:hunter%2F@2", "?prefix=other")), ErrorKind::Store, "permission");
+    refusal(&with_long_timeout(&server.url()), ErrorKind::Store, "it wants a password");
+    refusal(
+        &with_long_timeout(&url("bot:hunter2", "")),
+        ErrorKind::Store,
+        "refuses the user or the password",
+    );
+    refusal(&with_long_timeout(&url("bot:hunter%2F@2", "?prefix=other")), ErrorKind::Store, "permission");
 }
 
 #[test]
@@ -102,8 +110,8 @@ fn tls_checks_the_server_and_can_show_a_certificate_of_its_own() {
     let server = Server::with(&format!(
         "tls-port FREE_PORT\ntls-cert-file {files}/cert\ntls-key-file {files}/key\ntls-ca-cert-file {files}/ca"
     ));
-    let [_, port]: [String; 2] = server.ask("CONFIG GET tls-port");
-    let url = patient(&format!("rediss://127.0.0.1:{port}"));
+    let [_, port]: [String; 2] = server.query("CONFIG GET tls-port");
+    let url = with_long_timeout(&format!("rediss://127.0.0.1:{port}"));
 
     let file = folder.path().join("tidegate.toml");
     std::fs::write(&file, format!("store = '{url}&ca_file=ca&cert_file=cert&key_file=key'")).unwrap();
@@ -117,9 +125,9 @@ fn tls_checks_the_server_and_can_show_a_certificate_of_its_own() {
 #[test]
 fn a_damaged_record_fails_an_inspection_until_a_limiter_writes_over_it() {
     let server = Server::plain();
-    let machine = Machine::at(&patient(&server.url()));
+    let machine = Machine::at(&with_long_timeout(&server.url()));
     ok(machine.start(api(10)).take(any()));
-    server.tell("HSET tidegate:{fleet}:budgets:api /0000000000000000 nonsense");
+    server.run("HSET tidegate:{fleet}:budgets:api /0000000000000000 nonsense");
     let error = machine.open().snapshots().unwrap_err();
     assert!(error.to_string().contains("a record is damaged"), "{error}");
     assert_eq!(machine.start(api(10)).exhaust(any), 9);
@@ -129,13 +137,13 @@ fn a_damaged_record_fails_an_inspection_until_a_limiter_writes_over_it() {
 #[test]
 fn the_keys_are_those_of_format_1_and_a_newer_format_stops_even_a_running_process() {
     let server = Server::plain();
-    let machine = Machine::at(&patient(&server.url()));
+    let machine = Machine::at(&with_long_timeout(&server.url()));
     let (running, guard) = (machine.start(api(10)), Guard::builder().store(machine.open()).build().unwrap());
     // The format comes back without a new connection.
-    server.tell("FLUSHALL");
+    server.run("FLUSHALL");
     ok(running.take(any()));
     assert!(guard.claim("op").unwrap());
-    let mut keys: Vec<String> = server.ask("KEYS *");
+    let mut keys: Vec<String> = server.query("KEYS *");
     keys.sort();
     let names = [
         "budgets:api",
@@ -147,10 +155,10 @@ fn the_keys_are_those_of_format_1_and_a_newer_format_stops_even_a_running_proces
         "store",
     ];
     assert_eq!(keys, names.map(|name| format!("tidegate:{{fleet}}:{name}")));
-    assert_eq!(server.ask::<String>("HGET tidegate:{fleet}:store format"), "1");
+    assert_eq!(server.query::<String>("HGET tidegate:{fleet}:store format"), "1");
 
-    server.tell("HSET tidegate:{fleet}:store format 2");
-    let contents = || keys.iter().map(|key| server.ask(&format!("DUMP {key}"))).collect::<Vec<Vec<u8>>>();
+    server.run("HSET tidegate:{fleet}:store format 2");
+    let contents = || keys.iter().map(|key| server.query(&format!("DUMP {key}"))).collect::<Vec<Vec<u8>>>();
     let before = contents();
     assert!(guard.claim("next").unwrap_err().to_string().contains("format 2, from a newer Tidegate"));
     assert_eq!(running.exhaust(any), 9);
@@ -161,25 +169,25 @@ fn the_keys_are_those_of_format_1_and_a_newer_format_stops_even_a_running_proces
 #[test]
 fn records_on_redis_stay_small_however_many_calls_a_window_holds_and_expire_when_idle() {
     let server = Server::plain();
-    let machine = Machine::at(&patient(&server.url()));
+    let machine = Machine::at(&with_long_timeout(&server.url()));
     let bench = machine.start(api(1_000_000));
     let size_after = |calls: u64| {
         for _ in 0..calls {
             ok(bench.take(any()));
             machine.clock.advance(millis(60_000 / calls));
         }
-        server.ask::<Vec<Vec<u8>>>("HVALS tidegate:{fleet}:budgets:api").concat().len()
+        server.query::<Vec<Vec<u8>>>("HVALS tidegate:{fleet}:budgets:api").concat().len()
     };
     let (few, many) = (size_after(150), size_after(1_500));
     assert!(many < few * 11 / 10 && many < 2_500, "{few} bytes, then {many}");
-    let lasts: u64 = server.ask("TTL tidegate:{fleet}:budgets:api");
+    let lasts: u64 = server.query("TTL tidegate:{fleet}:budgets:api");
     assert!((86_000..90_000).contains(&lasts), "{lasts}");
 
     // The pool's time runs out, and a write to another prunes it.
     let pools =
-        || server.ask::<Vec<String>>("HKEYS tidegate:{fleet}:budgets:api").concat().matches('/').count();
+        || server.query::<Vec<String>>("HKEYS tidegate:{fleet}:budgets:api").concat().matches('/').count();
     drop(bench);
-    server.tell("HINCRBY tidegate:{fleet}:store shift 600000000");
+    server.run("HINCRBY tidegate:{fleet}:store shift 600000000");
     machine.clock.advance(secs(600));
     ok(machine.start(api(10).ip("other")).take(any()));
     assert_eq!(pools(), 3);

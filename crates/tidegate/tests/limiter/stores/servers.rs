@@ -13,7 +13,7 @@ use tokio::net::TcpSocket;
 use crate::bench::{millis, secs};
 
 /// Passes on signals and says when it has, and cleans up once its input closes: so even if the tests are killed, no server stays.
-const KEEPER: &str = r#""$@" >/dev/null & while read -r signal; do
+const SUPERVISOR: &str = r#""$@" >/dev/null & while read -r signal; do
     if [ "$signal" = AGAIN ]; then "$@" >/dev/null & else kill -"$signal" $!; fi
     if [ "$signal" = KILL ]; then wait $!; dead=$!; fi
     echo
@@ -50,7 +50,7 @@ pub(super) fn reserve_port() -> (TcpSocket, u16) {
 pub(super) struct Server {
     pub(super) port: u16,
     folder: PathBuf,
-    keeper: Mutex<Child>,
+    supervisor: Mutex<Child>,
     _ports: [TcpSocket; 2],
 }
 
@@ -78,15 +78,15 @@ impl Server {
         )
         .unwrap();
         let mut command = Command::new("sh");
-        command.args(["-c", KEEPER, "keeper", &PROGRAM, "./conf"]).args(flags).current_dir(&folder);
-        let keeper = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn();
-        let server = Server { port, folder, keeper: keeper.unwrap().into(), _ports: [first, second] };
+        command.args(["-c", SUPERVISOR, "keeper", &PROGRAM, "./conf"]).args(flags).current_dir(&folder);
+        let supervisor = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn();
+        let server = Server { port, folder, supervisor: supervisor.unwrap().into(), _ports: [first, second] };
         eventually("the server starts", || server.is_up());
         server
     }
 
     fn is_up(&self) -> bool {
-        self.try_ask::<String>("PING").map_or_else(|error| error.code() == Some("NOAUTH"), |_| true)
+        self.try_query::<String>("PING").map_or_else(|error| error.code() == Some("NOAUTH"), |_| true)
     }
 
     pub(super) fn url(&self) -> String {
@@ -97,35 +97,35 @@ impl Server {
         &self.folder
     }
 
-    pub(super) fn try_ask<T: FromRedisValue>(&self, line: &str) -> RedisResult<T> {
+    pub(super) fn try_query<T: FromRedisValue>(&self, line: &str) -> RedisResult<T> {
         let mut connection = redis::Client::open(self.url())?.get_connection_with_timeout(secs(30))?;
         redis::Cmd::new().arg(line.split(' ').collect::<Vec<_>>()).query(&mut connection)
     }
 
     #[track_caller]
-    pub(super) fn ask<T: FromRedisValue>(&self, line: &str) -> T {
-        self.try_ask(line).unwrap()
+    pub(super) fn query<T: FromRedisValue>(&self, line: &str) -> T {
+        self.try_query(line).unwrap()
     }
 
     #[track_caller]
-    pub(super) fn tell(&self, line: &str) {
-        self.ask::<redis::Value>(line);
+    pub(super) fn run(&self, line: &str) {
+        self.query::<redis::Value>(line);
     }
 
-    pub(super) fn says(&self, line: &str, text: &str) -> bool {
-        self.try_ask::<String>(line).is_ok_and(|answer| answer.contains(text))
+    pub(super) fn reply_contains(&self, line: &str, text: &str) -> bool {
+        self.try_query::<String>(line).is_ok_and(|answer| answer.contains(text))
     }
 
     fn signal(&self, name: &str) {
-        let mut keeper = self.keeper.lock();
-        writeln!(keeper.stdin.as_ref().unwrap(), "{name}").unwrap();
-        keeper.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+        let mut supervisor = self.supervisor.lock();
+        writeln!(supervisor.stdin.as_ref().unwrap(), "{name}").unwrap();
+        supervisor.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
     }
 
     pub(super) fn kill(&self) {
         self.signal("KILL");
         eventually("the server dies", || {
-            self.try_ask::<String>("PING").is_err_and(|error| error.is_connection_refusal())
+            self.try_query::<String>("PING").is_err_and(|error| error.is_connection_refusal())
         });
     }
 
@@ -147,34 +147,34 @@ impl Server {
     }
 
     pub(super) fn replica(&self) -> Server {
-        self.tell("CONFIG SET repl-diskless-sync-delay 0");
+        self.run("CONFIG SET repl-diskless-sync-delay 0");
         let replica = Server::with(&format!("replicaof 127.0.0.1 {}", self.port));
         self.await_replica();
         replica
     }
 
     fn await_replica(&self) {
-        eventually("the replica is in step", || self.says("INFO replication", "state=online"));
+        eventually("the replica is in step", || self.reply_contains("INFO replication", "state=online"));
     }
 }
 
 impl Drop for Server {
     fn drop(&mut self) {
         // This closes its input first.
-        self.keeper.get_mut().wait().unwrap();
+        self.supervisor.get_mut().wait().unwrap();
     }
 }
 
 /// A primary, its replica and three sentinels.
-pub(super) struct Watched {
+pub(super) struct Sentinels {
     pub(super) primary: Server,
     pub(super) replica: Server,
     pub(super) sentinels: [Server; 3],
 }
 
-impl Watched {
+impl Sentinels {
     /// A primary that is only slow is never replaced.
-    pub(super) fn start() -> Watched {
+    pub(super) fn start() -> Sentinels {
         let primary = Server::plain();
         let replica = primary.replica();
         let settings = format!(
@@ -184,15 +184,15 @@ impl Watched {
         );
         let sentinels = [(); 3].map(|()| Server::start(&settings, &["--sentinel"]));
         // After a stall of 2 s a sentinel would do nothing for 30, and then find the replica too stale to promote.
-        sentinels.iter().for_each(|sentinel| sentinel.tell("SENTINEL DEBUG tilt-period 1"));
-        Watched { primary, replica, sentinels }
+        sentinels.iter().for_each(|sentinel| sentinel.run("SENTINEL DEBUG tilt-period 1"));
+        Sentinels { primary, replica, sentinels }
     }
 
     /// The sentinels that are alive replace it after a second.
     pub(super) fn kill_primary(&self) {
         self.primary.kill();
         for sentinel in self.sentinels.iter().filter(|sentinel| sentinel.is_up()) {
-            sentinel.tell("SENTINEL SET main down-after-milliseconds 1000");
+            sentinel.run("SENTINEL SET main down-after-milliseconds 1000");
         }
     }
 
@@ -204,15 +204,17 @@ impl Watched {
     /// Has the sentinels name whatever is at this port, and tell no server.
     pub(super) fn name(&self, port: u16) {
         for sentinel in &self.sentinels {
-            sentinel.tell("SENTINEL REMOVE main");
-            sentinel.tell(&format!("SENTINEL MONITOR main 127.0.0.1 {port} 2"));
-            sentinel.tell("SENTINEL SET main down-after-milliseconds 600000");
+            sentinel.run("SENTINEL REMOVE main");
+            sentinel.run(&format!("SENTINEL MONITOR main 127.0.0.1 {port} 2"));
+            sentinel.run("SENTINEL SET main down-after-milliseconds 600000");
         }
     }
 
     pub(super) fn await_quorum(&self) {
         for sentinel in &self.sentinels {
-            eventually("the sentinels meet", || sentinel.says("INFO sentinel", "slaves=1,sentinels=3"));
+            eventually("the sentinels meet", || {
+                sentinel.reply_contains("INFO sentinel", "slaves=1,sentinels=3")
+            });
         }
     }
 }
@@ -229,12 +231,12 @@ impl Cluster {
     pub(super) fn start() -> Cluster {
         let nodes = [(); 3].map(|()| Cluster::node());
         for (at, (node, slots)) in nodes.iter().zip(["2 16383", "1 1", "0 0"]).enumerate() {
-            node.tell(&format!("CLUSTER ADDSLOTSRANGE {slots}"));
-            node.tell(&format!("CLUSTER SET-CONFIG-EPOCH {}", at + 1));
+            node.run(&format!("CLUSTER ADDSLOTSRANGE {slots}"));
+            node.run(&format!("CLUSTER SET-CONFIG-EPOCH {}", at + 1));
         }
         (0..3).for_each(|at| Cluster::meet(&nodes[at], &nodes[(at + 1) % 3]));
         for node in &nodes {
-            eventually("the cluster forms", || node.says("CLUSTER INFO", "cluster_state:ok"));
+            eventually("the cluster forms", || node.reply_contains("CLUSTER INFO", "cluster_state:ok"));
         }
         Cluster { nodes }
     }
@@ -248,19 +250,19 @@ impl Cluster {
     }
 
     fn meet(node: &Server, other: &Server) {
-        let [_, bus]: [String; 2] = other.ask("CONFIG GET cluster-port");
-        node.tell(&format!("CLUSTER MEET 127.0.0.1 {} {bus}", other.port));
+        let [_, bus]: [String; 2] = other.query("CONFIG GET cluster-port");
+        node.run(&format!("CLUSTER MEET 127.0.0.1 {} {bus}", other.port));
     }
 
     /// A replica of the node that has the store.
     pub(super) fn add_replica(&self) -> Server {
         let (replica, owner) = (Cluster::node(), &self.nodes[0]);
         self.nodes.iter().for_each(|node| Cluster::meet(&replica, node));
-        let follow = format!("CLUSTER REPLICATE {}", owner.ask::<String>("CLUSTER MYID"));
-        eventually("the replica joins", || replica.try_ask::<String>(&follow).is_ok());
+        let follow = format!("CLUSTER REPLICATE {}", owner.query::<String>("CLUSTER MYID"));
+        eventually("the replica joins", || replica.try_query::<String>(&follow).is_ok());
         owner.await_replica();
         for node in &self.nodes {
-            eventually("the replica is known", || node.says("CLUSTER NODES", "slave"));
+            eventually("the replica is known", || node.reply_contains("CLUSTER NODES", "slave"));
         }
         replica
     }

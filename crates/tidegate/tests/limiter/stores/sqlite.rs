@@ -140,7 +140,7 @@ async fn a_locked_store_does_not_block_the_executor() {
 }
 
 #[test]
-fn a_process_that_has_gone_on_alone_still_waits_for_the_store_before_it_ends() {
+fn a_degraded_process_still_waits_for_the_store_before_it_ends() {
     let machine = Machine::sqlite();
     let bench = machine.start(api(10));
     let _suspended_process = machine.sql("BEGIN IMMEDIATE");

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use tidegate::{Call, ErrorKind, Guard, Limiter, Pool, Priority, Reply, Store};
 
-use super::machine::{Machine, api, patient, with_option};
+use super::machine::{Machine, api, with_long_timeout, with_option};
 use super::outages::is_degraded;
-use super::relay::Relay;
+use super::proxy::Proxy;
 use super::servers::{Server, eventually};
 use crate::bench::{any, candles, headers, ok, secs};
 
@@ -36,7 +36,7 @@ pub(super) fn assert_waits_an_hour(limiter: &Limiter, call: &Call) {
 }
 
 /// Processes spend and meet a ban while the store at `url` is unusable, and then `mend` runs.
-fn start_alone_and_join(url: &str, mend: impl FnOnce()) {
+fn start_degraded_and_join(url: &str, mend: impl FnOnce()) {
     let (spender, banned) = (hourly(url), binance(url));
     assert!(spender.is_degraded() && banned.is_degraded());
     ok(spender.try_acquire(any().cost("calls", 6)).unwrap());
@@ -66,7 +66,7 @@ fn what_was_spent_without_a_sqlite_store_is_written_to_it_on_its_own_timeline() 
         drop(machine.open());
         let shift = hours * HOUR_IN_MICROSECONDS;
         machine.sql(&format!("UPDATE anchor SET origin = origin + {shift}; PRAGMA user_version = 99"));
-        start_alone_and_join(&machine.url, || drop(machine.sql("PRAGMA user_version = 1")));
+        start_degraded_and_join(&machine.url, || drop(machine.sql("PRAGMA user_version = 1")));
     }
 }
 
@@ -98,11 +98,10 @@ fn with_no_boot_id_a_step_of_the_wall_clock_is_no_reboot_while_a_process_has_the
 fn what_was_spent_while_redis_was_down_is_written_to_it_on_its_own_timeline() {
     for hours in [5, -5] {
         let server = Server::plain();
-        server
-            .tell(&format!("HSET tidegate:{{fleet}}:store format 1 shift {}", hours * HOUR_IN_MICROSECONDS));
-        server.tell("SAVE");
+        server.run(&format!("HSET tidegate:{{fleet}}:store format 1 shift {}", hours * HOUR_IN_MICROSECONDS));
+        server.run("SAVE");
         server.kill();
-        start_alone_and_join(&patient(&server.url()), || server.restart());
+        start_degraded_and_join(&with_long_timeout(&server.url()), || server.restart());
     }
 }
 
@@ -114,7 +113,7 @@ fn a_folder_that_cannot_be_made_is_joined_once_it_can() {
     let url = format!("sqlite:{}/state", obstacle.display());
     let guard = Guard::builder().store(Store::open(&url).unwrap()).build();
     assert_eq!(guard.unwrap_err().kind(), ErrorKind::Store);
-    start_alone_and_join(&url, || std::fs::remove_file(obstacle).unwrap());
+    start_degraded_and_join(&url, || std::fs::remove_file(obstacle).unwrap());
 }
 
 #[tokio::test]
@@ -137,7 +136,7 @@ async fn a_call_that_is_waiting_keeps_its_deadline_when_the_clock_moves_to_the_s
 }
 
 #[test]
-fn with_no_word_of_its_peers_a_process_takes_a_quarter_of_a_pool_that_bans() {
+fn a_process_that_knows_of_no_peers_takes_a_quarter_of_a_pool_that_bans() {
     let machine = Machine::sqlite();
     drop(machine.open());
     machine.sql("PRAGMA user_version = 99");
@@ -154,15 +153,15 @@ fn with_no_word_of_its_peers_a_process_takes_a_quarter_of_a_pool_that_bans() {
 #[test]
 fn limiters_start_while_the_server_hangs_and_share_a_budget_once_it_answers() {
     let server = Server::plain();
-    let relay = Relay::to(&server, Duration::ZERO);
-    relay.holds_requests.store(true, SeqCst);
-    let store = Store::open(&with_option(&relay.url(), "timeout_ms=1000")).unwrap();
+    let proxy = Proxy::to(&server, Duration::ZERO);
+    proxy.holds_requests.store(true, SeqCst);
+    let store = Store::open(&with_option(&proxy.url(), "timeout_ms=1000")).unwrap();
     let limiters = [(); 3].map(|()| api(3).store(store.clone()).build().unwrap());
     for limiter in &limiters {
         ok(limiter.try_acquire(any().priority(Priority::Exit)).unwrap());
         assert!(limiter.is_degraded() && is_degraded(limiter));
     }
-    relay.holds_requests.store(false, SeqCst);
+    proxy.holds_requests.store(false, SeqCst);
     eventually("they join", || limiters.iter().all(|limiter| !limiter.is_degraded()));
     assert!(limiters[0].try_acquire(any()).is_err());
 }
@@ -170,17 +169,17 @@ fn limiters_start_while_the_server_hangs_and_share_a_budget_once_it_answers() {
 #[test]
 fn a_read_that_an_exit_needs_gives_a_hung_server_half_of_its_timeout() {
     let server = Server::plain();
-    let relay = Relay::to(&server, Duration::ZERO);
-    let machine = Machine::at(&with_option(&relay.url(), "timeout_ms=4000"));
+    let proxy = Proxy::to(&server, Duration::ZERO);
+    let machine = Machine::at(&with_option(&proxy.url(), "timeout_ms=4000"));
     let bench = machine.start(api(10));
     eventually("it has the store", || {
         machine.clock.advance(secs(1));
         !is_degraded(&bench.limiter)
     });
-    relay.holds_requests.store(true, SeqCst);
+    proxy.holds_requests.store(true, SeqCst);
     let permit = bench.take(any().serving_exit());
     let notices = bench.limiter.snapshot().unwrap().notices;
     assert!(notices[0].text.contains("no answer in 2s"), "{notices:?}");
-    relay.holds_requests.store(false, SeqCst);
+    proxy.holds_requests.store(false, SeqCst);
     ok(permit);
 }

@@ -9,20 +9,20 @@ use tidegate_sim::{
     Binance, Bitget, Bybit, Exchange, Kraken, KrakenFutures, Limit, Network, Okx, Product, Shape,
 };
 
-use super::leaver::{Complaints, leave};
-use super::menus::{Menu, OWN_API, Trading, VENUES};
-use super::scripts::{Dealer, subscribe};
+use super::exiting_bot::{ExitViolations, keep_exiting};
+use super::scripts::{TradingBot, subscribe};
 use super::trader::{retry_blindly, trade};
+use super::workloads::{OWN_API, Trading, VENUES, Workload};
 use crate::bench::{millis, secs};
 use crate::simulations::own_api;
-use crate::stores::failing::Kind;
-use crate::world::{Demand, Letter, Manner, Volleys, World};
+use crate::stores::failing::StoreKind;
+use crate::world::{BatchSender, Demand, SimCall, WaitStyle, World};
 
 /// Seeds go round the venues, and then the shapes of an API of one's own.
 const ROUND: u64 = VENUES.len() as u64 + 3;
 /// The first rounds are short, and there is one on each store.
 const SHORT_SEEDS: u64 = 3 * ROUND;
-const STORES: [Kind; 3] = [Kind::Memory, Kind::Sqlite, Kind::Redis];
+const STORES: [StoreKind; 3] = [StoreKind::Memory, StoreKind::Sqlite, StoreKind::Redis];
 /// A step takes about ten times as long on SQLite as in memory, and fifty times on Redis. So each gets one round in
 /// so many.
 const ROUNDS_PER_CYCLE: u64 = 16;
@@ -36,36 +36,37 @@ pub(super) enum Control {
     RetriesBlindly,
     RanksExitsLast,
     /// A heavy caller and a crowd of light ones join in, and all ask in this manner.
-    Crowd(Manner),
+    HeavyAndLightCallers(WaitStyle),
 }
 
 pub(super) struct Plan {
     pub(super) seed: u64,
-    pub(super) menu: &'static Menu,
-    pub(super) store: Kind,
+    pub(super) workload: &'static Workload,
+    pub(super) store: StoreKind,
     pub(super) processes: usize,
     /// Of the part with faults.
     pub(super) length: Duration,
     /// Each caller must have been served by the end of this.
-    pub(super) longest_calm: Duration,
+    pub(super) longest_recovery: Duration,
     pub(super) control: Option<Control>,
 }
 
 impl Plan {
     pub(super) fn of(seed: u64) -> Plan {
-        let menu = VENUES.get((seed % ROUND) as usize).unwrap_or(&OWN_API);
-        let store = STORES.get((seed / ROUND % ROUNDS_PER_CYCLE) as usize).copied().unwrap_or(Kind::Memory);
+        let workload = VENUES.get((seed % ROUND) as usize).unwrap_or(&OWN_API);
+        let store =
+            STORES.get((seed / ROUND % ROUNDS_PER_CYCLE) as usize).copied().unwrap_or(StoreKind::Memory);
         let seconds = match (seed < SHORT_SEEDS, store) {
-            (true, Kind::Memory) => 65,
+            (true, StoreKind::Memory) => 65,
             (true, _) => 6,
-            (false, Kind::Memory) => menu.minutes * 60,
-            (false, Kind::Sqlite) => 90,
-            (false, Kind::Redis) => 20,
+            (false, StoreKind::Memory) => workload.minutes * 60,
+            (false, StoreKind::Sqlite) => 90,
+            (false, StoreKind::Redis) => 20,
         };
-        let processes = Rng::with_seed(!seed).usize(if store == Kind::Memory { 1..=4 } else { 2..=3 });
+        let processes = Rng::with_seed(!seed).usize(if store == StoreKind::Memory { 1..=4 } else { 2..=3 });
         // A trader may first have to wait until a look-up can prove its last order absent.
-        let longest_calm = menu.patience + secs(300);
-        Plan { seed, menu, store, processes, length: secs(seconds), longest_calm, control: None }
+        let longest_recovery = workload.longest_wait + secs(300);
+        Plan { seed, workload, store, processes, length: secs(seconds), longest_recovery, control: None }
     }
 
     pub(super) fn world(&self) -> World<dyn Exchange> {
@@ -83,15 +84,17 @@ impl Plan {
 
     /// How many times the smallest an API of one's own is. A volley needs room for hundreds of calls.
     fn scale(&self) -> u64 {
-        match (self.menu.trading, self.store) {
-            (None, Kind::Memory) if self.seed < SHORT_SEEDS => 1 + self.seed % 2 * 9,
-            (None, Kind::Memory) => Rng::with_seed(self.seed).choice([1, 10, 300, 300, 300, 300]).unwrap(),
+        match (self.workload.trading, self.store) {
+            (None, StoreKind::Memory) if self.seed < SHORT_SEEDS => 1 + self.seed % 2 * 9,
+            (None, StoreKind::Memory) => {
+                Rng::with_seed(self.seed).choice([1, 10, 300, 300, 300, 300]).unwrap()
+            }
             _ => 1,
         }
     }
 
     fn venue(&self, random: &mut Rng) -> (Box<dyn Exchange>, Box<dyn Fn() -> LimiterBuilder>) {
-        let (name, shape) = (self.menu.venue, random.choice([Shape::Fixed, Shape::Sliding]).unwrap());
+        let (name, shape) = (self.workload.venue, random.choice([Shape::Fixed, Shape::Sliding]).unwrap());
         let tiers: &[&str] = match name {
             "bybit" => &["default", "vip2"],
             "bitget" => &["default", "pro1"],
@@ -127,71 +130,71 @@ impl Plan {
 
     /// Gives the bots whose callers are each promised their turn.
     pub(super) fn add_bots(&self, world: &mut World<dyn Exchange>) -> Vec<String> {
-        let (mut random, mut patient) = (world.random.fork(), Vec::new());
+        let (mut random, mut must_be_served) = (world.random.fork(), Vec::new());
         for number in 0..self.processes {
-            let (bot, volleys) = (format!("gunner{number}"), self.volleys(number, &mut random));
-            world.spawn(number, &bot, move |caller| volleys.clone().fire(caller));
-            patient.push(bot);
+            let (bot, batches) = (format!("batcher{number}"), self.batches(number, &mut random));
+            world.spawn(number, &bot, move |caller| batches.clone().run(caller));
+            must_be_served.push(bot);
         }
         for number in 0..random.usize(2..=6) {
             let demand = self.reader(number, &mut random);
-            patient.extend((demand.manner == Manner::Queues).then(|| demand.bot.clone()));
+            must_be_served.extend((demand.wait_style == WaitStyle::Queue).then(|| demand.bot.clone()));
             world.add(demand);
         }
-        if let Some(Control::Crowd(manner)) = self.control {
-            world.add(Demand { manner, ..Demand::endless("light", "/read", 8) });
-            world.add(Demand { manner, ..Demand::endless("heavy", "/read?cost=20", 1) });
-            patient.push("heavy".to_owned());
+        if let Some(Control::HeavyAndLightCallers(wait_style)) = self.control {
+            world.add(Demand { wait_style, ..Demand::endless("light", "/read", 8) });
+            world.add(Demand { wait_style, ..Demand::endless("heavy", "/read?cost=20", 1) });
+            must_be_served.push("heavy".to_owned());
         }
-        if let Some(trading) = self.menu.trading {
-            patient.extend(self.add_dealers(world, trading, &mut random));
+        if let Some(trading) = self.workload.trading {
+            must_be_served.extend(self.add_trading_bots(world, trading, &mut random));
         }
-        patient
+        must_be_served
     }
 
     /// It has a process of its own, which is never stalled, so that every wait of its is Tidegate's doing.
-    pub(super) fn add_leaver(&self, world: &mut World<dyn Exchange>) -> Complaints {
-        let complaints = Complaints::default();
-        if let Some(trading) = self.menu.trading {
+    pub(super) fn add_exiting_bot(&self, world: &mut World<dyn Exchange>) -> ExitViolations {
+        let violations = ExitViolations::default();
+        if let Some(trading) = self.workload.trading {
             let priority = (self.control == Some(Control::RanksExitsLast)).then_some(Priority::History);
-            let complaints = Rc::clone(&complaints);
-            world.spawn(self.processes, "leaver", move |caller| {
-                leave(caller, trading, priority, Rc::clone(&complaints))
+            let violations = Rc::clone(&violations);
+            world.spawn(self.processes, "exiter", move |caller| {
+                keep_exiting(caller, trading, priority, Rc::clone(&violations))
             });
         }
-        complaints
+        violations
     }
 
-    fn volleys(&self, number: usize, random: &mut Rng) -> Volleys {
+    fn batches(&self, number: usize, random: &mut Rng) -> BatchSender {
         let line = random
-            .choice(&self.menu.public[..self.menu.public.len().min(3)])
+            .choice(&self.workload.public[..self.workload.public.len().min(3)])
             .unwrap()
             .replace("{coin}", COINS[0]);
-        let is_own = self.menu.trading.is_none();
-        Volleys {
-            letter: Letter::new(&format!("gunner{number}"), &line, None),
+        let is_own = self.workload.trading.is_none();
+        BatchSender {
+            sim_call: SimCall::new(&format!("batcher{number}"), &line, None),
             size: if self.is_slow() { 2 } else { random.usize(1..=20) * self.scale() as usize },
-            is_terse: random.u8(..4) < if is_own { 3 } else { 1 },
+            reports_verdict_only: random.u8(..4) < if is_own { 3 } else { 1 },
             rest: if self.is_slow() { secs(1) } else { millis(random.choice([0, 0, 500]).unwrap()) },
         }
     }
 
     /// Kraken allows few calls, and Kraken Futures would answer its public ones at any rate.
     fn is_slow(&self) -> bool {
-        self.menu.venue.starts_with("kraken")
+        self.workload.venue.starts_with("kraken")
     }
 
     /// The first never rests.
     fn reader(&self, number: usize, random: &mut Rng) -> Demand {
-        let Menu { public, private, .. } = self.menu;
+        let Workload { public, private, .. } = self.workload;
         let at = random.usize(..public.len() + private.len());
         let line = public.get(at).unwrap_or_else(|| &private[at - public.len()]);
         let line = line.replace("{coin}", random.choice(COINS).unwrap());
-        let (rest, manner) = match if number == 0 { 0 } else { random.u8(..10) } {
-            0..6 => (Duration::ZERO, Manner::Queues),
-            6..8 => (millis(random.u64(..3_000)), Manner::Queues),
-            8 => (millis(100), Manner::Hurries(millis(random.u64(..3_000)))),
-            _ => (millis(100), Manner::Abandons(secs(3))),
+        let (rest, wait_style) = match if number == 0 { 0 } else { random.u8(..10) } {
+            0..6 => (Duration::ZERO, WaitStyle::Queue),
+            6..8 => (millis(random.u64(..3_000)), WaitStyle::Queue),
+            8 => (millis(100), WaitStyle::ShortWait(millis(random.u64(..3_000)))),
+            _ => (millis(100), WaitStyle::Abandon(secs(3))),
         };
         let is_slow = self.is_slow();
         Demand {
@@ -201,7 +204,7 @@ impl Plan {
                 .choice([Priority::Account, Priority::Market, Priority::History])
                 .filter(|_| random.bool()),
             rest: rest.max(if is_slow { millis(100) } else { Duration::ZERO }),
-            manner,
+            wait_style,
             ..Demand::endless(
                 format!("reader{number}"),
                 line,
@@ -210,50 +213,50 @@ impl Plan {
         }
     }
 
-    fn add_dealers(
+    fn add_trading_bots(
         &self,
         world: &mut World<dyn Exchange>,
         trading: Trading,
         random: &mut Rng,
     ) -> Vec<String> {
-        let mut patient = Vec::new();
+        let mut must_be_served = Vec::new();
         for number in 0..random.usize(1..=3) {
             let (key, coin) = (random.choice(KEYS).unwrap(), random.choice(COINS).unwrap());
-            let dealer = Dealer { bot: format!("maker{number}"), key, coin, trading };
+            let bot = TradingBot { bot: format!("maker{number}"), key, coin, trading };
             let (holds_for, quotes) = (millis(random.choice([100, 3_000, 60_000]).unwrap()), Rc::default());
-            patient.push(dealer.bot.clone());
-            world.spawn(random.usize(..self.processes), &dealer.bot.clone(), move |caller| {
-                dealer.clone().quote(caller, holds_for, Rc::clone(&quotes))
+            must_be_served.push(bot.bot.clone());
+            world.spawn(random.usize(..self.processes), &bot.bot.clone(), move |caller| {
+                bot.clone().quote(caller, holds_for, Rc::clone(&quotes))
             });
         }
         if random.u8(..3) == 0 {
-            let line = random.choice(trading.flurries).unwrap().replace("{coin}", COINS[0]);
+            let line = random.choice(trading.market_orders).unwrap().replace("{coin}", COINS[0]);
             let demand = Demand::endless("taker", line, if trading.rest < secs(1) { 8 } else { 1 });
             world.add(Demand { key: Some(KEYS[0]), rest: trading.rest, ..demand });
-            patient.push("taker".to_owned());
+            must_be_served.push("taker".to_owned());
         }
         let (signal, is_blind) = (Rc::default(), self.control == Some(Control::RetriesBlindly));
         for number in 0..2 {
-            let dealer = Dealer { bot: "trader".to_owned(), key: "tom", coin: COINS[0], trading };
+            let bot = TradingBot { bot: "trader".to_owned(), key: "tom", coin: COINS[0], trading };
             let signal = Rc::clone(&signal);
             world.spawn(number % self.processes, "trader", move |caller| {
-                let (dealer, signal) = (dealer.clone(), Rc::clone(&signal));
+                let (bot, signal) = (bot.clone(), Rc::clone(&signal));
                 async move {
                     if is_blind {
-                        retry_blindly(dealer, caller, signal).await
+                        retry_blindly(bot, caller, signal).await
                     } else {
-                        trade(dealer, caller, signal).await
+                        trade(bot, caller, signal).await
                     }
                 }
             });
         }
-        patient.push("trader".to_owned());
+        must_be_served.push("trader".to_owned());
         for _ in 0..random.usize(..3) {
             let max_topics = random.choice([2, 40]).unwrap();
             world.spawn(random.usize(..self.processes), "subscriber", move |caller| {
                 subscribe(caller, trading, max_topics)
             });
         }
-        patient
+        must_be_served
     }
 }

@@ -5,13 +5,13 @@ use std::fmt;
 use std::time::Duration;
 
 use super::plan::Plan;
-use super::weather::Findings;
-use crate::world::{Door, Mishap, Served};
+use super::run::Findings;
+use crate::world::{CallFault, CallerStats, Frontend};
 
 #[derive(Default)]
 struct Row {
     seeds: u64,
-    served: Served,
+    served: CallerStats,
     refused_in_outages: u64,
     took: Duration,
 }
@@ -29,7 +29,7 @@ pub(super) struct Report {
 impl Report {
     pub(super) fn add(&mut self, plan: &Plan, found: &Findings, took: Duration) {
         let by_store = self.by_store.entry(format!("{:?}", plan.store)).or_default();
-        for row in [&mut self.all, self.by_venue.entry(plan.menu.venue).or_default(), by_store] {
+        for row in [&mut self.all, self.by_venue.entry(plan.workload.venue).or_default(), by_store] {
             row.seeds += 1;
             row.served.add(&found.served);
             row.refused_in_outages += found.refused_in_outages;
@@ -51,10 +51,14 @@ impl Report {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Served { admitted, arrived, mishaps, abandoned_waits, .. } = self.all.served;
-        writeln!(f, "| Door | Admitted | Reached the simulator |\n|---|---|---|")?;
-        for door in Door::ALL {
-            writeln!(f, "| {door:?} | {} | {} |", admitted[door as usize], arrived[door as usize])?;
+        let CallerStats { admitted, arrived, call_faults, abandoned_waits, .. } = self.all.served;
+        writeln!(f, "| Frontend | Admitted | Reached the simulator |\n|---|---|---|")?;
+        for frontend in Frontend::ALL {
+            writeln!(
+                f,
+                "| {frontend:?} | {} | {} |",
+                admitted[frontend as usize], arrived[frontend as usize]
+            )?;
         }
         writeln!(
             f,
@@ -67,7 +71,7 @@ impl fmt::Display for Report {
             venues.chain(stores).chain([("All", &self.all)])
         {
             let [admitted, arrived] =
-                [served.admitted, served.arrived].map(|by_door| by_door.iter().sum::<u64>());
+                [served.admitted, served.arrived].map(|by_frontend| by_frontend.iter().sum::<u64>());
             let (wait, took) = (served.longest_wait.as_secs(), took.as_secs_f64());
             writeln!(
                 f,
@@ -76,9 +80,9 @@ impl fmt::Display for Report {
         }
         writeln!(f, "\n| Fault | Times |\n|---|---|")?;
         self.faults.iter().try_for_each(|(fault, count)| writeln!(f, "| {fault} | {count} |"))?;
-        Mishap::ALL
+        CallFault::ALL
             .iter()
-            .try_for_each(|kind| writeln!(f, "| call: {kind:?} | {} |", mishaps[*kind as usize]))?;
+            .try_for_each(|kind| writeln!(f, "| call: {kind:?} | {} |", call_faults[*kind as usize]))?;
         writeln!(f, "| wait abandoned | {abandoned_waits} |")?;
         let hours = self.length.as_secs_f64() / 3_600.0;
         writeln!(f, "\n{hours:.1} simulated hours. `Orders` gave a settled order {} times.", self.operations)

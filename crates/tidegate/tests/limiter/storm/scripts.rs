@@ -8,36 +8,36 @@ use tidegate::embed::socket::{Dialed, Listener, Socket};
 use tidegate::{Call, Verdict};
 use tidegate_sim::Frame;
 
-use super::menus::Trading;
+use super::workloads::Trading;
 use crate::bench::secs;
-use crate::world::{Caller, Door, Letter, Mishap};
+use crate::world::{CallFault, Caller, Frontend, SimCall};
 
 /// A bot that trades one coin with one key.
 #[derive(Clone)]
-pub(super) struct Dealer {
+pub(super) struct TradingBot {
     pub(super) bot: String,
     pub(super) key: &'static str,
     pub(super) coin: &'static str,
     pub(super) trading: Trading,
 }
 
-impl Dealer {
-    pub(super) fn letter(&self, line: &str, client_id: &str) -> Letter {
-        Letter::new(&self.bot, &line.replace("{coin}", self.coin).replace("{id}", client_id), Some(self.key))
+impl TradingBot {
+    pub(super) fn sim_call(&self, line: &str, client_id: &str) -> SimCall {
+        SimCall::new(&self.bot, &line.replace("{coin}", self.coin).replace("{id}", client_id), Some(self.key))
     }
 
     /// For an order that may be another process's. Kraken charges its pair, which a cancel does not name.
-    pub(super) fn naming_the_pair(&self, letter: &Letter) -> Call {
-        letter.call.clone().param("pair", format!("{}USD", self.coin))
+    pub(super) fn with_pair(&self, sim_call: &SimCall) -> Call {
+        sim_call.call.clone().param("pair", format!("{}USD", self.coin))
     }
 
     /// Asks until the call has left. With no reply, its verdict is `Ambiguous`.
-    pub(super) async fn send(&self, caller: &Caller, letter: &Letter) -> Verdict {
+    pub(super) async fn send(&self, caller: &Caller, sim_call: &SimCall) -> Verdict {
         loop {
-            match caller.admit(Door::Limiter, caller.limiter.acquire(letter.call.clone())).await {
-                Ok(permit) => match caller.send(permit, letter).await {
+            match caller.admit(Frontend::Limiter, caller.limiter.acquire(sim_call.call.clone())).await {
+                Ok(permit) => match caller.send(permit, sim_call).await {
                     Ok((verdict, _)) => return verdict,
-                    Err(Mishap::NotSent) => {}
+                    Err(CallFault::NotSent) => {}
                     Err(_) => return Verdict::Ambiguous,
                 },
                 Err(error) => caller.rest(error.retry_after().unwrap_or(secs(1))).await,
@@ -50,9 +50,9 @@ impl Dealer {
         let client_id = || format!("{}n{}", self.bot, quotes.get());
         let inherited = quotes.get();
         loop {
-            let mut cancel = self.letter(self.trading.cancel, &client_id());
+            let mut cancel = self.sim_call(self.trading.cancel, &client_id());
             if quotes.get() == inherited {
-                cancel.call = self.naming_the_pair(&cancel);
+                cancel.call = self.with_pair(&cancel);
             }
             let mut verdict = if quotes.get() == 0 { Verdict::NotFound } else { Verdict::Ambiguous };
             while verdict == Verdict::Ambiguous {
@@ -63,10 +63,10 @@ impl Dealer {
             }
             caller.rest(self.trading.rest).await;
             quotes.set(quotes.get() + 1);
-            self.send(&caller, &self.letter(self.trading.bid, &client_id())).await;
+            self.send(&caller, &self.sim_call(self.trading.bid, &client_id())).await;
             caller.rest(caller.up_to(holds_for)).await;
             if let Some(amend) = self.trading.amend.filter(|_| caller.below(2) == 0) {
-                self.send(&caller, &self.letter(amend, &client_id())).await;
+                self.send(&caller, &self.sim_call(amend, &client_id())).await;
             }
         }
     }
@@ -78,7 +78,7 @@ pub(super) async fn subscribe(caller: Caller, trading: Trading, max_topics: u64)
     let place = limiter.venue().place(trading.stream).unwrap();
     loop {
         let socket = Socket::new(limiter, &place, None, None).unwrap();
-        if let Err(error) = caller.admit(Door::Socket, socket.admit_dial(Some(secs(5)))).await {
+        if let Err(error) = caller.admit(Frontend::Socket, socket.admit_dial(Some(secs(5)))).await {
             caller.rest(error.retry_after().unwrap_or(secs(1))).await;
             continue;
         }
@@ -88,12 +88,12 @@ pub(super) async fn subscribe(caller: Caller, trading: Trading, max_topics: u64)
         socket.dialed(Dialed::Open);
         for topic in 0..=caller.below(max_topics) {
             let text = trading.subscribe.replace("{id}", &topic.to_string());
-            let lookup = socket.admit(socket.on_outbound(text.as_bytes()), Some(secs(5)), &listener);
-            let Ok(admitted) = caller.admit(Door::Socket, lookup).await else { break };
+            let admission = socket.admit(socket.on_outbound(text.as_bytes()), Some(secs(5)), &listener);
+            let Ok(admitted) = caller.admit(Frontend::Socket, admission).await else { break };
             drop(socket.depart(admitted));
-            for frame in caller.say(text).await {
-                if let Frame::Text(answer) = frame {
-                    socket.on_inbound(&answer);
+            for frame in caller.send_message(text).await {
+                if let Frame::Text(inbound) = frame {
+                    socket.on_inbound(&inbound);
                     caller.succeed();
                 }
             }

@@ -11,18 +11,18 @@ use tidegate::adapter::{Adapter, Capabilities, Errand, Setback, Sighting};
 use tidegate::{Decimal, ManualClock, OrderRequest, OrderState, Orders, Side, Verdict};
 use tidegate_sim::Response;
 
-use super::scripts::Dealer;
+use super::scripts::TradingBot;
 use crate::bench::secs;
-use crate::world::{Caller, Door, Mishap};
+use crate::world::{CallFault, Caller, Frontend};
 
 /// Every trader asks for the order of the same `signal`, and now and then for an old one again.
-pub(super) async fn trade(dealer: Dealer, caller: Caller, signal: Rc<Cell<u64>>) {
-    let mut pace = Pace { clock: ManualClock::new(), at: Duration::ZERO, caller: caller.clone() };
+pub(super) async fn trade(bot: TradingBot, caller: Caller, signal: Rc<Cell<u64>>) {
+    let mut clock_sync = ClockSync { clock: ManualClock::new(), at: Duration::ZERO, caller: caller.clone() };
     let (adapter, rest) =
-        (Desk { dealer: dealer.clone(), caller: caller.clone() }, dealer.trading.rest + secs(2));
+        (SimAdapter { bot: bot.clone(), caller: caller.clone() }, bot.trading.rest + secs(2));
     let orders = loop {
-        let builder = Orders::builder(adapter.clone(), caller.store.clone()).clock(&pace.clock);
-        match pace.keep(builder.timeout(secs(90)).start()).await {
+        let builder = Orders::builder(adapter.clone(), caller.store.clone()).clock(&clock_sync.clock);
+        match clock_sync.run(builder.timeout(secs(90)).start()).await {
             Ok(orders) => break orders,
             Err(_) => caller.rest(secs(1)).await,
         }
@@ -32,14 +32,14 @@ pub(super) async fn trade(dealer: Dealer, caller: Caller, signal: Rc<Cell<u64>>)
         let number = signal.get().saturating_sub(caller.below(8).saturating_sub(4));
         let (operation, rests) = (format!("signal-{number}"), number.is_multiple_of(3));
         let request = match rests {
-            true => OrderRequest::limit(dealer.coin, Side::Buy, Decimal::ONE, Decimal::ONE),
-            false => OrderRequest::market(dealer.coin, Side::Buy, Decimal::ONE),
+            true => OrderRequest::limit(bot.coin, Side::Buy, Decimal::ONE, Decimal::ONE),
+            false => OrderRequest::market(bot.coin, Side::Buy, Decimal::ONE),
         };
-        let placed = pace.keep(orders.place(&operation, request.with_position(&operation))).await;
+        let placed = clock_sync.run(orders.place(&operation, request.with_position(&operation))).await;
         let state = match placed.map(|order| order.state()) {
             Err(_) | Ok(OrderState::NotPlaced) => continue,
             Ok(OrderState::Open) => {
-                pace.keep(orders.cancel(&operation)).await.map(|order| order.state()).ok()
+                clock_sync.run(orders.cancel(&operation)).await.map(|order| order.state()).ok()
             }
             Ok(state) => Some(state),
         };
@@ -51,14 +51,14 @@ pub(super) async fn trade(dealer: Dealer, caller: Caller, signal: Rc<Cell<u64>>)
 }
 
 /// It even keeps its client id, and gives each request an expiry.
-pub(super) async fn retry_blindly(dealer: Dealer, caller: Caller, signal: Rc<Cell<u64>>) {
+pub(super) async fn retry_blindly(bot: TradingBot, caller: Caller, signal: Rc<Cell<u64>>) {
     loop {
         let number = signal.replace(signal.get() + 1);
-        let mut letter = dealer.letter(dealer.trading.buy, &format!("signal{number}"));
+        let mut sim_call = bot.sim_call(bot.trading.buy, &format!("signal{number}"));
         loop {
-            caller.rest(dealer.trading.rest + secs(1)).await;
-            letter.envelope.deadline = Some(caller.wall().duration_since(UNIX_EPOCH).unwrap() + secs(30));
-            if dealer.send(&caller, &letter).await == Verdict::Ok {
+            caller.rest(bot.trading.rest + secs(1)).await;
+            sim_call.wire.deadline = Some(caller.wall().duration_since(UNIX_EPOCH).unwrap() + secs(30));
+            if bot.send(&caller, &sim_call).await == Verdict::Ok {
                 break caller.succeed();
             }
         }
@@ -66,15 +66,15 @@ pub(super) async fn retry_blindly(dealer: Dealer, caller: Caller, signal: Rc<Cel
 }
 
 /// `Orders` moves a manual clock on instead of sleeping. So it has its own, and waits for the world to catch up.
-struct Pace {
+struct ClockSync {
     clock: ManualClock,
     /// Where that clock stands, in the world's time.
     at: Duration,
     caller: Caller,
 }
 
-impl Pace {
-    async fn keep<T>(&mut self, flow: impl Future<Output = T>) -> T {
+impl ClockSync {
+    async fn run<T>(&mut self, flow: impl Future<Output = T>) -> T {
         let mut flow = pin!(flow);
         poll_fn(|context| {
             let (now, wall) = (self.caller.now(), self.caller.wall());
@@ -94,28 +94,28 @@ impl Pace {
 
 /// An adapter for any venue of the menus.
 #[derive(Clone)]
-struct Desk {
-    dealer: Dealer,
+struct SimAdapter {
+    bot: TradingBot,
     caller: Caller,
 }
 
-impl Desk {
-    async fn call(&self, line: &str, errand: &Errand) -> Result<Response, Setback> {
+impl SimAdapter {
+    async fn call(&self, line: &str, request: &Errand) -> Result<Response, Setback> {
         // This lets the pace hold the call back until its time has come.
         self.caller.rest(Duration::ZERO).await;
-        let deadline = errand.deadline().map(|deadline| deadline.duration_since(UNIX_EPOCH).unwrap());
-        let mut letter = self.dealer.letter(line, errand.order().client_id());
-        letter.envelope.deadline = deadline;
-        let lookup =
-            self.caller.limiter.acquire(self.dealer.naming_the_pair(&letter).max_wait(errand.max_wait()));
-        let permit = self.caller.admit(Door::Orders, lookup).await;
+        let deadline = request.deadline().map(|deadline| deadline.duration_since(UNIX_EPOCH).unwrap());
+        let mut sim_call = self.bot.sim_call(line, request.order().client_id());
+        sim_call.wire.deadline = deadline;
+        let admission =
+            self.caller.limiter.acquire(self.bot.with_pair(&sim_call).max_wait(request.max_wait()));
+        let permit = self.caller.admit(Frontend::Orders, admission).await;
         let permit = permit.map_err(|error| Setback::new(Verdict::Transient, error))?;
-        match self.caller.send(permit, &letter).await {
+        match self.caller.send(permit, &sim_call).await {
             Ok((Verdict::Ok, reply)) => Ok(reply),
             Ok((verdict, reply)) => {
                 Err(dated(Setback::new(verdict, String::from_utf8_lossy(reply.body())), &reply))
             }
-            Err(Mishap::NotSent) => Err(Setback::new(Verdict::Transient, "not sent")),
+            Err(CallFault::NotSent) => Err(Setback::new(Verdict::Transient, "not sent")),
             Err(_) => Err(Setback::new(Verdict::Ambiguous, "no reply")),
         }
     }
@@ -127,27 +127,27 @@ fn dated(setback: Setback, reply: &Response) -> Setback {
     date.into_iter().fold(setback, Setback::at_venue_time)
 }
 
-impl Adapter for Desk {
+impl Adapter for SimAdapter {
     fn capabilities(&self) -> Capabilities {
         let venue = self.caller.limiter.venue();
         venue.orders.capabilities(&venue.name)
     }
 
-    async fn place(&self, errand: &Errand) -> Result<Sighting, Setback> {
-        let trading = &self.dealer.trading;
-        let line = if errand.order().request().price().is_some() { trading.bid } else { trading.buy };
-        self.call(line, errand).await.map(|_| Sighting::accepted())
+    async fn place(&self, request: &Errand) -> Result<Sighting, Setback> {
+        let trading = &self.bot.trading;
+        let line = if request.order().request().price().is_some() { trading.bid } else { trading.buy };
+        self.call(line, request).await.map(|_| Sighting::accepted())
     }
 
-    async fn cancel(&self, errand: &Errand) -> Result<Sighting, Setback> {
-        self.call(self.dealer.trading.cancel, errand).await.map(|_| Sighting::cancelled())
+    async fn cancel(&self, request: &Errand) -> Result<Sighting, Setback> {
+        self.call(self.bot.trading.cancel, request).await.map(|_| Sighting::cancelled())
     }
 
     /// In the simulators a market order fills at once, and any other rests until it is cancelled.
-    async fn look_up(&self, errand: &Errand) -> Result<Sighting, Setback> {
-        let (order, mut miss) = (errand.order(), Setback::not_found());
-        for line in self.dealer.trading.look_ups {
-            let reply = self.call(line, errand).await?;
+    async fn look_up(&self, request: &Errand) -> Result<Sighting, Setback> {
+        let (order, mut miss) = (request.order(), Setback::not_found());
+        for line in self.bot.trading.look_ups {
+            let reply = self.call(line, request).await?;
             let body = String::from_utf8_lossy(reply.body()).to_lowercase();
             // Only Kraken Futures' history shows other orders too, each in an event.
             match body.split("\"event\"").find(|part| part.contains(order.client_id())) {
@@ -161,6 +161,6 @@ impl Adapter for Desk {
     }
 
     fn api_key(&self) -> Option<String> {
-        Some(self.dealer.key.to_owned())
+        Some(self.bot.key.to_owned())
     }
 }

@@ -10,27 +10,28 @@ use parking_lot::Mutex;
 use tidegate::{Limiter, ManualClock, Permit, Reply, Store, Verdict};
 use tidegate_sim::{Frame, Response};
 
-use super::letter::Letter;
 use super::process::Running;
-use super::wire::{Answer, Post};
+use super::sim_call::SimCall;
+use super::wire::{Inbound, Outbound};
 use crate::bench::millis;
 
 /// The ways into the library.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Door {
+pub(crate) enum Frontend {
     Limiter,
     Prepared,
     Orders,
     Socket,
 }
 
-impl Door {
-    pub(crate) const ALL: [Door; 4] = [Door::Limiter, Door::Prepared, Door::Orders, Door::Socket];
+impl Frontend {
+    pub(crate) const ALL: [Frontend; 4] =
+        [Frontend::Limiter, Frontend::Prepared, Frontend::Orders, Frontend::Socket];
 }
 
 /// What can happen to a call that has its permit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Mishap {
+pub(crate) enum CallFault {
     NotSent,
     /// Its sender gives up at once, and it arrives within 5 s.
     GivenUp,
@@ -38,9 +39,9 @@ pub(crate) enum Mishap {
     LostReply,
 }
 
-impl Mishap {
-    pub(crate) const ALL: [Mishap; 4] =
-        [Mishap::NotSent, Mishap::GivenUp, Mishap::LostRequest, Mishap::LostReply];
+impl CallFault {
+    pub(crate) const ALL: [CallFault; 4] =
+        [CallFault::NotSent, CallFault::GivenUp, CallFault::LostRequest, CallFault::LostReply];
 }
 
 /// A firewall in front of the venue answers this percentage of the calls itself.
@@ -63,7 +64,7 @@ pub(crate) struct Faults {
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Served {
+pub(crate) struct CallerStats {
     /// Calls that the venue answered with a status of success.
     pub(crate) calls: u64,
     /// How often the script got what it was after.
@@ -73,22 +74,22 @@ pub(crate) struct Served {
     pub(crate) admitted: [u64; 4],
     pub(crate) arrived: [u64; 4],
     /// By kind.
-    pub(crate) mishaps: [u64; 4],
+    pub(crate) call_faults: [u64; 4],
     pub(crate) abandoned_waits: u64,
     /// When a reply first said that a limit was passed.
     pub(crate) first_refused: Option<Duration>,
 }
 
-impl Served {
-    pub(crate) fn add(&mut self, other: &Served) {
+impl CallerStats {
+    pub(crate) fn add(&mut self, other: &CallerStats) {
         let sum = |ours: [u64; 4], theirs: [u64; 4]| std::array::from_fn(|at| ours[at] + theirs[at]);
-        *self = Served {
+        *self = CallerStats {
             calls: self.calls + other.calls,
             successes: self.successes + other.successes,
             longest_wait: self.longest_wait.max(other.longest_wait),
             admitted: sum(self.admitted, other.admitted),
             arrived: sum(self.arrived, other.arrived),
-            mishaps: sum(self.mishaps, other.mishaps),
+            call_faults: sum(self.call_faults, other.call_faults),
             abandoned_waits: self.abandoned_waits + other.abandoned_waits,
             first_refused: self.first_refused.into_iter().chain(other.first_refused).min(),
         };
@@ -96,24 +97,34 @@ impl Served {
 }
 
 /// What a script and the world tell each other.
-pub(super) struct Port {
+pub(super) struct Mailbox {
     pub(super) now: Duration,
     pub(super) faults: Faults,
     pub(super) alarm: Option<Duration>,
-    pub(super) post: Option<Post>,
-    pub(super) answer: Option<Answer>,
+    pub(super) outbound: Option<Outbound>,
+    pub(super) inbound: Option<Inbound>,
     /// Set while it waits for a permit.
     pub(super) asked_at: Option<Duration>,
     /// The door of its latest permit.
-    pub(super) door: Door,
-    pub(super) served: Served,
+    pub(super) frontend: Frontend,
+    pub(super) served: CallerStats,
     random: fastrand::Rng,
 }
 
-impl Port {
-    pub(super) fn new(random: fastrand::Rng) -> Port {
-        let (now, faults, alarm, post, answer, asked_at, served) = Default::default();
-        Port { now, faults, alarm, post, answer, asked_at, door: Door::Limiter, served, random }
+impl Mailbox {
+    pub(super) fn new(random: fastrand::Rng) -> Mailbox {
+        let (now, faults, alarm, outbound, inbound, asked_at, served) = Default::default();
+        Mailbox {
+            now,
+            faults,
+            alarm,
+            outbound,
+            inbound,
+            asked_at,
+            frontend: Frontend::Limiter,
+            served,
+            random,
+        }
     }
 }
 
@@ -122,18 +133,18 @@ pub(crate) struct Caller {
     pub(crate) limiter: Limiter,
     pub(crate) store: Store,
     clock: ManualClock,
-    port: Arc<Mutex<Port>>,
+    mailbox: Arc<Mutex<Mailbox>>,
 }
 
 impl Caller {
-    pub(super) fn new(running: &Running, port: &Arc<Mutex<Port>>) -> Caller {
+    pub(super) fn new(running: &Running, mailbox: &Arc<Mutex<Mailbox>>) -> Caller {
         let Running { limiter, store, clock } = running.clone();
-        Caller { limiter, store, clock, port: Arc::clone(port) }
+        Caller { limiter, store, clock, mailbox: Arc::clone(mailbox) }
     }
 
     /// Since the world began.
     pub(crate) fn now(&self) -> Duration {
-        self.port.lock().now
+        self.mailbox.lock().now
     }
 
     /// By the process's clock, which may be wrong.
@@ -142,7 +153,7 @@ impl Caller {
     }
 
     pub(crate) fn below(&self, bound: u64) -> u64 {
-        self.port.lock().random.u64(..bound)
+        self.mailbox.lock().random.u64(..bound)
     }
 
     pub(crate) fn up_to(&self, longest: Duration) -> Duration {
@@ -150,11 +161,11 @@ impl Caller {
     }
 
     pub(crate) fn succeed(&self) {
-        self.port.lock().served.successes += 1;
+        self.mailbox.lock().served.successes += 1;
     }
 
     pub(crate) fn wake_at(&self, at: Duration) {
-        self.port.lock().alarm = Some(at);
+        self.mailbox.lock().alarm = Some(at);
     }
 
     pub(crate) async fn rest(&self, length: Duration) {
@@ -162,10 +173,14 @@ impl Caller {
     }
 
     /// Drops a wait that takes longer.
-    pub(crate) async fn or_abandon<T>(&self, patience: Duration, wait: impl Future<Output = T>) -> Option<T> {
-        let result = self.within(patience, wait).await;
-        let mut port = self.port.lock();
-        port.served.abandoned_waits += u64::from(port.asked_at.take().is_some());
+    pub(crate) async fn or_abandon<T>(
+        &self,
+        longest_wait: Duration,
+        wait: impl Future<Output = T>,
+    ) -> Option<T> {
+        let result = self.within(longest_wait, wait).await;
+        let mut mailbox = self.mailbox.lock();
+        mailbox.served.abandoned_waits += u64::from(mailbox.asked_at.take().is_some());
         result
     }
 
@@ -187,21 +202,25 @@ impl Caller {
     /// Times a wait for a permit, and counts the permit.
     pub(crate) async fn admit<T, E>(
         &self,
-        door: Door,
-        lookup: impl Future<Output = Result<T, E>>,
+        frontend: Frontend,
+        admission: impl Future<Output = Result<T, E>>,
     ) -> Result<T, E> {
         let asked_at = self.now();
-        self.port.lock().asked_at = Some(asked_at);
-        let result = lookup.await;
-        let mut port = self.port.lock();
-        (port.asked_at, port.door) = (None, door);
-        port.served.longest_wait = port.served.longest_wait.max(port.now - asked_at);
-        port.served.admitted[door as usize] += u64::from(result.is_ok());
+        self.mailbox.lock().asked_at = Some(asked_at);
+        let result = admission.await;
+        let mut mailbox = self.mailbox.lock();
+        (mailbox.asked_at, mailbox.frontend) = (None, frontend);
+        mailbox.served.longest_wait = mailbox.served.longest_wait.max(mailbox.now - asked_at);
+        mailbox.served.admitted[frontend as usize] += u64::from(result.is_ok());
         result
     }
 
     /// Sends a call, and ends its permit as a careful client would.
-    pub(crate) async fn send(&self, permit: Permit, letter: &Letter) -> Result<(Verdict, Response), Mishap> {
+    pub(crate) async fn send(
+        &self,
+        permit: Permit,
+        sim_call: &SimCall,
+    ) -> Result<(Verdict, Response), CallFault> {
         if let Some(page) = self.draw_error_page() {
             self.rest(millis(20)).await;
             return Ok((
@@ -209,14 +228,14 @@ impl Caller {
                 page,
             ));
         }
-        let mishap = self.draw_mishap(letter, 1);
-        let is_naive = self.port.lock().faults.naive;
-        let permit = match (mishap, is_naive) {
-            (Some(Mishap::NotSent), _) | (Some(Mishap::GivenUp), true) => {
+        let fault = self.draw_fault(sim_call, 1);
+        let is_naive = self.mailbox.lock().faults.naive;
+        let permit = match (fault, is_naive) {
+            (Some(CallFault::NotSent), _) | (Some(CallFault::GivenUp), true) => {
                 permit.not_sent();
                 None
             }
-            (Some(Mishap::GivenUp), false) => {
+            (Some(CallFault::GivenUp), false) => {
                 drop(permit);
                 None
             }
@@ -226,10 +245,10 @@ impl Caller {
             }
             (_, false) => Some(permit),
         };
-        let post = Post::Calls { envelope: letter.envelope.clone(), count: 1, mishap };
-        let Answer::Replies(mut replies) = self.post(post).await else {
+        let outbound = Outbound::Calls { wire: sim_call.wire.clone(), count: 1, fault };
+        let Inbound::Replies(mut replies) = self.round_trip(outbound).await else {
             permit.into_iter().for_each(Permit::lost);
-            return Err(mishap.unwrap());
+            return Err(fault.unwrap());
         };
         let reply = replies.remove(0);
         Ok((permit.map_or(Verdict::Ok, |permit| self.finish(permit, &reply)), reply))
@@ -240,48 +259,52 @@ impl Caller {
             permit.finish(Reply::new(reply.status().as_u16(), reply.headers(), reply.body())).verdict();
         if matches!(verdict, Verdict::RateLimited | Verdict::Banned) {
             let now = self.now();
-            self.port.lock().served.first_refused.get_or_insert(now);
+            self.mailbox.lock().served.first_refused.get_or_insert(now);
         }
         verdict
     }
 
     /// Counts permits for a prepared call that were had without a wait.
     pub(super) fn count_admitted(&self, permits: usize) {
-        self.port.lock().served.admitted[Door::Prepared as usize] += permits as u64;
+        self.mailbox.lock().served.admitted[Frontend::Prepared as usize] += permits as u64;
     }
 
     fn draw_error_page(&self) -> Option<Response> {
-        let Port { now, faults, random, .. } = &mut *self.port.lock();
+        let Mailbox { now, faults, random, .. } = &mut *self.mailbox.lock();
         let pages =
             faults.error_pages.filter(|pages| *now < pages.until && random.u8(..100) < pages.percent)?;
         Some(http::Response::builder().status(pages.status).body("<html>Sorry</html>".into()).unwrap())
     }
 
     /// What happens to so many calls that leave together.
-    pub(super) fn draw_mishap(&self, letter: &Letter, calls: usize) -> Option<Mishap> {
-        let Port { now, faults, random, served, .. } = &mut *self.port.lock();
-        let one_in = faults.one_in.map(|usual| if letter.envelope.deadline.is_some() { 3 } else { usual });
-        let mishap = match one_in {
-            _ if *now < faults.blackout_until => Mishap::LostReply,
-            Some(one_in) if random.u32(..one_in) == 0 => random.choice(Mishap::ALL)?,
+    pub(super) fn draw_fault(&self, sim_call: &SimCall, calls: usize) -> Option<CallFault> {
+        let Mailbox { now, faults, random, served, .. } = &mut *self.mailbox.lock();
+        let one_in = faults.one_in.map(|usual| if sim_call.wire.deadline.is_some() { 3 } else { usual });
+        let fault = match one_in {
+            _ if *now < faults.blackout_until => CallFault::LostReply,
+            Some(one_in) if random.u32(..one_in) == 0 => random.choice(CallFault::ALL)?,
             _ => return None,
         };
-        served.mishaps[mishap as usize] += calls as u64;
-        Some(mishap)
+        served.call_faults[fault as usize] += calls as u64;
+        Some(fault)
     }
 
     /// Hangs up any earlier socket. Returns whether the venue took the new one.
     pub(crate) async fn dial(&self, path: &'static str) -> bool {
-        matches!(self.post(Post::Dial(path)).await, Answer::Frames(_))
+        matches!(self.round_trip(Outbound::Dial(path)).await, Inbound::Frames(_))
     }
 
     /// Gives the venue's answers to a message.
-    pub(crate) async fn say(&self, text: String) -> Vec<Frame> {
-        if let Answer::Frames(frames) = self.post(Post::Message(text)).await { frames } else { Vec::new() }
+    pub(crate) async fn send_message(&self, text: String) -> Vec<Frame> {
+        if let Inbound::Frames(frames) = self.round_trip(Outbound::Message(text)).await {
+            frames
+        } else {
+            Vec::new()
+        }
     }
 
-    pub(super) async fn post(&self, post: Post) -> Answer {
-        self.port.lock().post = Some(post);
-        poll_fn(|_| self.port.lock().answer.take().map_or(Poll::Pending, Poll::Ready)).await
+    pub(super) async fn round_trip(&self, outbound: Outbound) -> Inbound {
+        self.mailbox.lock().outbound = Some(outbound);
+        poll_fn(|_| self.mailbox.lock().inbound.take().map_or(Poll::Pending, Poll::Ready)).await
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tidegate::{Call, Priority, Verdict};
 
-use super::{Caller, Door, Letter};
+use super::{Caller, Frontend, SimCall};
 use crate::bench::secs;
 
 /// One bot's wish for one kind of call.
@@ -14,7 +14,7 @@ use crate::bench::secs;
 pub(crate) struct Demand {
     pub(crate) bot: String,
     pub(crate) process: usize,
-    /// As for a [`Letter`].
+    /// As for a [`SimCall`].
     pub(crate) line: String,
     pub(crate) key: Option<&'static str>,
     pub(crate) priority: Option<Priority>,
@@ -22,24 +22,34 @@ pub(crate) struct Demand {
     /// For each of the calls at once.
     pub(crate) count: usize,
     pub(crate) rest: Duration,
-    pub(crate) manner: Manner,
+    pub(crate) wait_style: WaitStyle,
 }
 
 /// How a bot asks for a permit.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Manner {
-    Queues,
+pub(crate) enum WaitStyle {
+    Queue,
     /// It states a short `max_wait`, and comes back when it is told to.
-    Hurries(Duration),
+    ShortWait(Duration),
     /// It drops a wait that lasts up to this long.
-    Abandons(Duration),
+    Abandon(Duration),
 }
 
 impl Demand {
     pub(crate) fn endless(bot: impl ToString, line: impl ToString, at_once: usize) -> Demand {
         let (bot, line) = (bot.to_string(), line.to_string());
         let (process, key, priority, rest) = Default::default();
-        Demand { bot, process, line, key, priority, at_once, count: usize::MAX, rest, manner: Manner::Queues }
+        Demand {
+            bot,
+            process,
+            line,
+            key,
+            priority,
+            at_once,
+            count: usize::MAX,
+            rest,
+            wait_style: WaitStyle::Queue,
+        }
     }
 
     pub(crate) fn burst(bot: impl ToString, line: impl ToString, size: usize) -> Demand {
@@ -48,21 +58,23 @@ impl Demand {
 
     /// What is `left` outlasts a crash.
     pub(super) async fn ask(self, caller: Caller, left: Rc<Cell<usize>>) {
-        let letter = Letter::new(&self.bot, &self.line, self.key);
-        let mut call = self.priority.into_iter().fold(letter.call.clone(), Call::priority);
-        if let Manner::Hurries(wait) = self.manner {
+        let sim_call = SimCall::new(&self.bot, &self.line, self.key);
+        let mut call = self.priority.into_iter().fold(sim_call.call.clone(), Call::priority);
+        if let WaitStyle::ShortWait(wait) = self.wait_style {
             call = call.max_wait(wait);
         }
         while left.get() > 0 {
-            let lookup = caller.admit(Door::Limiter, caller.limiter.acquire(call.clone()));
-            let decision = match self.manner {
-                Manner::Abandons(patience) => caller.or_abandon(caller.up_to(patience), lookup).await,
-                Manner::Queues | Manner::Hurries(_) => Some(lookup.await),
+            let admission = caller.admit(Frontend::Limiter, caller.limiter.acquire(call.clone()));
+            let decision = match self.wait_style {
+                WaitStyle::Abandon(longest_wait) => {
+                    caller.or_abandon(caller.up_to(longest_wait), admission).await
+                }
+                WaitStyle::Queue | WaitStyle::ShortWait(_) => Some(admission.await),
             };
             let rest = match decision {
                 Some(Ok(permit)) => {
                     left.set(left.get() - 1);
-                    if matches!(caller.send(permit, &letter).await, Ok((Verdict::Ok, _))) {
+                    if matches!(caller.send(permit, &sim_call).await, Ok((Verdict::Ok, _))) {
                         caller.succeed();
                     }
                     self.rest

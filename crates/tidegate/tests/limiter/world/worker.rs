@@ -9,9 +9,9 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tidegate_sim::SocketId;
 
-use super::caller::{Caller, Faults, Port, Served};
+use super::caller::{Caller, CallerStats, Faults, Mailbox};
 use super::process::Running;
-use super::wire::{Answer, Post};
+use super::wire::{Inbound, Outbound};
 
 type Task = Pin<Box<dyn Future<Output = ()>>>;
 type Script = Box<dyn Fn(Caller) -> Task>;
@@ -19,10 +19,10 @@ type Script = Box<dyn Fn(Caller) -> Task>;
 pub(super) struct Worker {
     pub(super) process: usize,
     pub(super) bot: String,
-    pub(super) port: Arc<Mutex<Port>>,
+    pub(super) mailbox: Arc<Mutex<Mailbox>>,
     pub(super) socket: Option<SocketId>,
     /// How often it has been killed.
-    pub(super) life: u32,
+    pub(super) generation: u32,
     /// `None` once it has ended.
     script: Option<Script>,
     task: Option<Task>,
@@ -39,8 +39,19 @@ impl Worker {
         waker: Waker,
         random: fastrand::Rng,
     ) -> Worker {
-        let (bot, port, script) = (bot.to_owned(), Arc::new(Mutex::new(Port::new(random))), Some(script));
-        Worker { process, bot, port, socket: None, life: 0, script, task: None, dead: Vec::new(), waker }
+        let (bot, mailbox, script) =
+            (bot.to_owned(), Arc::new(Mutex::new(Mailbox::new(random))), Some(script));
+        Worker {
+            process,
+            bot,
+            mailbox,
+            socket: None,
+            generation: 0,
+            script,
+            task: None,
+            dead: Vec::new(),
+            waker,
+        }
     }
 
     /// Gives when the script wants to be woken, and what it has posted.
@@ -49,41 +60,41 @@ impl Worker {
         running: &Running,
         now: Duration,
         faults: Faults,
-    ) -> (Option<Duration>, Option<Post>) {
+    ) -> (Option<Duration>, Option<Outbound>) {
         let Some(script) = &self.script else { return (None, None) };
-        let mut port = self.port.lock();
-        (port.now, port.faults) = (now, faults);
-        drop(port);
-        let task = self.task.get_or_insert_with(|| script(Caller::new(running, &self.port)));
+        let mut mailbox = self.mailbox.lock();
+        (mailbox.now, mailbox.faults) = (now, faults);
+        drop(mailbox);
+        let task = self.task.get_or_insert_with(|| script(Caller::new(running, &self.mailbox)));
         if task.as_mut().poll(&mut Context::from_waker(&self.waker)).is_ready() {
-            self.dismiss();
+            self.stop();
         }
-        let mut port = self.port.lock();
-        (port.alarm.take(), port.post.take())
+        let mut mailbox = self.mailbox.lock();
+        (mailbox.alarm.take(), mailbox.outbound.take())
     }
 
-    pub(super) fn hear(&mut self, life: u32, answer: Answer) {
-        if life == self.life {
-            self.port.lock().answer = Some(answer);
+    pub(super) fn deliver(&mut self, generation: u32, inbound: Inbound) {
+        if generation == self.generation {
+            self.mailbox.lock().inbound = Some(inbound);
         }
     }
 
     pub(super) fn kill(&mut self) {
-        self.life += 1;
+        self.generation += 1;
         self.dead.extend(self.task.take());
-        let mut port = self.port.lock();
-        (port.answer, port.asked_at) = (None, None);
+        let mut mailbox = self.mailbox.lock();
+        (mailbox.inbound, mailbox.asked_at) = (None, None);
     }
 
-    pub(super) fn dismiss(&mut self) {
+    pub(super) fn stop(&mut self) {
         (self.script, self.task) = (None, None);
-        self.port.lock().asked_at = None;
+        self.mailbox.lock().asked_at = None;
     }
 
     /// A wait that is not over counts too.
-    pub(super) fn served(&self, now: Duration) -> Served {
-        let Port { served, asked_at, .. } = *self.port.lock();
-        Served { longest_wait: served.longest_wait.max(now - asked_at.unwrap_or(now)), ..served }
+    pub(super) fn served(&self, now: Duration) -> CallerStats {
+        let Mailbox { served, asked_at, .. } = *self.mailbox.lock();
+        CallerStats { longest_wait: served.longest_wait.max(now - asked_at.unwrap_or(now)), ..served }
     }
 }
 

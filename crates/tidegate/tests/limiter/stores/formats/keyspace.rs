@@ -7,11 +7,11 @@ use crate::stores::servers::Server;
 const CLOCK: &str = "tidegate:{fleet}:store";
 
 pub(super) fn dump(server: &Server) -> String {
-    let (mut keys, mut lines) = (server.ask::<Vec<String>>("KEYS *"), String::new());
+    let (mut keys, mut lines) = (server.query::<Vec<String>>("KEYS *"), String::new());
     keys.sort();
     for key in keys {
-        let entries = |line: String| server.ask::<BTreeMap<String, Vec<u8>>>(&line).into_iter();
-        match server.ask::<String>(&format!("TYPE {key}")).as_str() {
+        let entries = |line: String| server.query::<BTreeMap<String, Vec<u8>>>(&line).into_iter();
+        match server.query::<String>(&format!("TYPE {key}")).as_str() {
             "hash" => lines.extend(
                 entries(format!("HGETALL {key}"))
                     .map(|(field, value)| format!("HSET {key} {field:?} \"{}\"\n", value.escape_ascii())),
@@ -34,6 +34,6 @@ pub(super) fn restore(server: &Server, commands: &str) {
         assert_eq!(connection.recv_response(), Ok(redis::Value::Int(1)), "{line}");
     }
     let (then, (now, _)): (i64, (i64, i64)) =
-        (server.ask(&format!("HGET {CLOCK} latest")), server.ask("TIME"));
-    server.tell(&format!("HSET {CLOCK} shift {}", then - now * 1_000_000));
+        (server.query(&format!("HGET {CLOCK} latest")), server.query("TIME"));
+    server.run(&format!("HSET {CLOCK} shift {}", then - now * 1_000_000));
 }

@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use crate::bench::{millis, secs};
 
-/// Each call is a line as for a [`Letter`](crate::world::Letter). `{coin}` and `{id}` are filled in.
-pub(super) struct Menu {
+/// Each call is a line as for a [`SimCall`](crate::world::SimCall). `{coin}` and `{id}` are filled in.
+pub(super) struct Workload {
     pub(super) venue: &'static str,
     pub(super) public: &'static [&'static str],
     pub(super) private: &'static [&'static str],
     pub(super) trading: Option<Trading>,
     /// The longest that a caller may wait in the queue: several times what the slowest pool needs to serve everyone.
-    pub(super) patience: Duration,
+    pub(super) longest_wait: Duration,
     /// How long a full storm lasts. Slow venues cost more time for each call, so they get no more than quick ones.
     pub(super) minutes: u64,
 }
@@ -28,7 +28,7 @@ pub(super) struct Trading {
     /// Every place where an order can be.
     pub(super) look_ups: &'static [&'static str],
     /// Market orders with no client id, singly or in batches.
-    pub(super) flurries: &'static [&'static str],
+    pub(super) market_orders: &'static [&'static str],
     /// The least rest between a bot's orders, as no read is promised a turn if those take the whole budget.
     pub(super) rest: Duration,
     pub(super) stream: &'static str,
@@ -68,7 +68,7 @@ macro_rules! binance_trading {
             amend: None,
             cancel: concat!("DELETE ", $path, " symbol=", $symbol, "&origClientOrderId={id}"),
             look_ups: &[concat!($path, "?symbol=", $symbol, "&origClientOrderId={id}")],
-            flurries: &[concat!(
+            market_orders: &[concat!(
                 "POST ",
                 $path,
                 " symbol=",
@@ -83,7 +83,7 @@ macro_rules! binance_trading {
     };
 }
 
-const BINANCE: Menu = Menu {
+const BINANCE: Workload = Workload {
     venue: "binance",
     public: &[
         "/api/v3/ping",
@@ -97,14 +97,14 @@ const BINANCE: Menu = Menu {
     ],
     private: &["/sapi/v1/capital/withdraw/history", "/sapi/v1/capital/deposit/hisrec"],
     trading: Some(binance_trading!("/api/v3/order", "{coin}USDT", "0.0001", "", "/ws")),
-    patience: secs(300),
+    longest_wait: secs(300),
     minutes: 6,
 };
 
-pub(super) static VENUES: [Menu; 9] = [
+pub(super) static VENUES: [Workload; 9] = [
     BINANCE,
-    Menu { venue: "binance-us", private: &[], public: BINANCE.public.split_at(7).0, ..BINANCE },
-    Menu {
+    Workload { venue: "binance-us", private: &[], public: BINANCE.public.split_at(7).0, ..BINANCE },
+    Workload {
         venue: "binance-usdm",
         public: &[
             "/fapi/v1/ping",
@@ -124,10 +124,10 @@ pub(super) static VENUES: [Menu; 9] = [
             "&reduceOnly=true",
             "/market/ws"
         )),
-        patience: secs(900),
+        longest_wait: secs(900),
         ..BINANCE
     },
-    Menu {
+    Workload {
         venue: "binance-coinm",
         public: &[
             "/dapi/v1/ping",
@@ -146,7 +146,7 @@ pub(super) static VENUES: [Menu; 9] = [
         )),
         ..BINANCE
     },
-    Menu {
+    Workload {
         venue: "okx",
         public: &[
             "/api/v5/public/time",
@@ -170,7 +170,7 @@ pub(super) static VENUES: [Menu; 9] = [
             exit: r#"POST /api/v5/trade/order {"instId":"{coin}-USDT-SWAP","tdMode":"cross","side":"sell","ordType":"market","sz":"0.0001","reduceOnly":true}"#,
             cancel: r#"POST /api/v5/trade/cancel-order {"instId":"{coin}-USDT-SWAP","clOrdId":"{id}"}"#,
             look_ups: &["/api/v5/trade/order?instId={coin}-USDT-SWAP&clOrdId={id}"],
-            flurries: &[
+            market_orders: &[
                 r#"POST /api/v5/trade/batch-orders [{"instId":"{coin}-USDT-SWAP","tdMode":"cross","side":"buy","ordType":"market","sz":"0.0001"}]"#,
                 r#"POST /api/v5/trade/batch-orders [{"instId":"{coin}-USDT-SWAP","tdMode":"cross","side":"buy","ordType":"market","sz":"0.0001"},{"instId":"BNB-USDT","tdMode":"cash","side":"buy","ordType":"market","sz":"1"}]"#,
             ],
@@ -178,10 +178,10 @@ pub(super) static VENUES: [Menu; 9] = [
             stream: "/ws/v5/public",
             subscribe: r#"{"op":"subscribe","args":[{"channel":"trades","instId":"coin{id}"}]}"#,
         }),
-        patience: secs(120),
+        longest_wait: secs(120),
         minutes: 6,
     },
-    Menu {
+    Workload {
         venue: "bybit",
         public: &[
             "/v5/market/time",
@@ -203,7 +203,7 @@ pub(super) static VENUES: [Menu; 9] = [
             exit: r#"POST /v5/order/create {"category":"linear","symbol":"{coin}USDT","side":"Sell","orderType":"Market","qty":"0.0001","reduceOnly":true}"#,
             cancel: r#"POST /v5/order/cancel {"category":"linear","symbol":"{coin}USDT","orderLinkId":"{id}"}"#,
             look_ups: &["/v5/order/realtime?category=linear&symbol={coin}USDT&orderLinkId={id}"],
-            flurries: &[
+            market_orders: &[
                 r#"POST /v5/order/create {"category":"spot","symbol":"{coin}USDT","side":"Buy","orderType":"Market","qty":"1"}"#,
                 r#"POST /v5/order/create-batch {"category":"linear","request":[{"symbol":"{coin}USDT","side":"Buy","orderType":"Market","qty":"0.0001"},{"symbol":"BNBUSDT","side":"Buy","orderType":"Market","qty":"0.0001"}]}"#,
             ],
@@ -211,10 +211,10 @@ pub(super) static VENUES: [Menu; 9] = [
             stream: "/v5/public/spot",
             subscribe: r#"{"op":"subscribe","req_id":"{id}","args":["coin{id}"]}"#,
         }),
-        patience: secs(120),
+        longest_wait: secs(120),
         minutes: 6,
     },
-    Menu {
+    Workload {
         venue: "bitget",
         public: &[
             "/api/v2/public/time",
@@ -232,17 +232,17 @@ pub(super) static VENUES: [Menu; 9] = [
             exit: r#"POST /api/v2/spot/trade/place-order {"symbol":"{coin}USDT","side":"sell","orderType":"market","size":"0.001"}"#,
             cancel: r#"POST /api/v2/spot/trade/cancel-order {"symbol":"{coin}USDT","clientOid":"{id}"}"#,
             look_ups: &["/api/v2/spot/trade/orderInfo?clientOid={id}"],
-            flurries: &[
+            market_orders: &[
                 r#"POST /api/v2/spot/trade/batch-orders {"symbol":"{coin}USDT","orderList":[{"side":"buy","orderType":"market","size":"1"}]}"#,
             ],
             rest: millis(100),
             stream: "/v2/ws/public",
             subscribe: r#"{"op":"subscribe","args":[{"channel":"trade","instId":"coin{id}"}]}"#,
         }),
-        patience: secs(300),
+        longest_wait: secs(300),
         minutes: 6,
     },
-    Menu {
+    Workload {
         venue: "kraken",
         public: &[
             "/0/public/Time",
@@ -260,15 +260,17 @@ pub(super) static VENUES: [Menu; 9] = [
                 "POST /0/private/OpenOrders cl_ord_id={id}",
                 "POST /0/private/ClosedOrders cl_ord_id={id}",
             ],
-            flurries: &["POST /0/private/AddOrder pair={coin}USD&type=buy&ordertype=market&volume=0.0001"],
+            market_orders: &[
+                "POST /0/private/AddOrder pair={coin}USD&type=buy&ordertype=market&volume=0.0001",
+            ],
             rest: secs(2),
             stream: "/v2",
             subscribe: r#"{"method":"subscribe","req_id":{id},"params":{"channel":"trade","symbol":["coin{id}"]}}"#,
         }),
-        patience: secs(1_800),
+        longest_wait: secs(1_800),
         minutes: 10,
     },
-    Menu {
+    Workload {
         venue: "kraken-futures",
         public: &["/derivatives/api/v3/tickers/PF_ETHUSD"],
         private: &[
@@ -284,24 +286,24 @@ pub(super) static VENUES: [Menu; 9] = [
             exit: "POST /derivatives/api/v3/sendorder symbol=PF_ETHUSD&side=sell&orderType=mkt&size=0.0001&reduceOnly=true",
             cancel: "POST /derivatives/api/v3/cancelorder cliOrdId={id}",
             look_ups: &["/derivatives/api/v3/orders/status?cliOrdIds={id}", "/api/history/v3/orders"],
-            flurries: &[
+            market_orders: &[
                 "POST /derivatives/api/v3/sendorder symbol=PF_ETHUSD&side=buy&orderType=mkt&size=0.0001",
             ],
             rest: secs(8),
             stream: "/ws/v1",
             subscribe: r#"{"event":"subscribe","feed":"trade","product_ids":["coin{id}"]}"#,
         }),
-        patience: secs(900),
+        longest_wait: secs(900),
         minutes: 10,
     },
 ];
 
 /// A made-up API with one pool, which is how users describe their own.
-pub(super) static OWN_API: Menu = Menu {
+pub(super) static OWN_API: Workload = Workload {
     venue: "own API",
     public: &["/read", "/read", "/read?cost=2", "/read?cost=9"],
     private: &[],
     trading: None,
-    patience: secs(120),
+    longest_wait: secs(120),
     minutes: 5,
 };

@@ -6,16 +6,16 @@ use std::time::Duration;
 
 use tidegate::{Call, Permit, Priority};
 
-use super::menus::Trading;
+use super::workloads::Trading;
 use crate::bench::{millis, secs};
-use crate::world::{Caller, Door, Letter};
+use crate::world::{Caller, Frontend, SimCall};
 
 const LONGEST_DELAY: Duration = secs(1);
 /// It sends few enough calls that no budget of its own is ever spent.
 const TRIES: usize = 2;
 
 /// Each time that Tidegate has made the bot worse off.
-pub(super) type Complaints = Rc<RefCell<Vec<String>>>;
+pub(super) type ExitViolations = Rc<RefCell<Vec<String>>>;
 
 /// Whether the call must wait in a pool that is past its ceiling for entries. Only cancels and exits can take it there.
 fn is_reserve_spent(caller: &Caller, call: &Call) -> bool {
@@ -30,42 +30,43 @@ fn is_reserve_spent(caller: &Caller, call: &Call) -> bool {
 }
 
 /// `exit_priority` stands in for the venue file's, so that a control can show what is lost without it.
-pub(super) async fn leave(
+pub(super) async fn keep_exiting(
     caller: Caller,
     trading: Trading,
     exit_priority: Option<Priority>,
-    complaints: Complaints,
+    violations: ExitViolations,
 ) {
-    let letter =
-        |line: &str| Letter::new("leaver", &line.replace("{coin}", "ETH").replace("{id}", "x"), Some("lea"));
-    let (cancel, mut exit) = (letter(trading.cancel), letter(trading.exit));
+    let sim_call =
+        |line: &str| SimCall::new("exiter", &line.replace("{coin}", "ETH").replace("{id}", "x"), Some("lea"));
+    let (cancel, mut exit) = (sim_call(trading.cancel), sim_call(trading.exit));
     exit.call = exit_priority.into_iter().fold(exit.call, Call::priority);
     // A look-up may have to wait for budget that other reads have really spent, but it is never refused.
     let calls = [
-        ("look-up", letter(trading.look_ups[0]), Duration::MAX),
+        ("look-up", sim_call(trading.look_ups[0]), Duration::MAX),
         ("cancel", cancel, LONGEST_DELAY),
         ("exit", exit, LONGEST_DELAY),
     ];
     loop {
-        for (name, letter, longest) in &calls {
+        for (name, sim_call, longest) in &calls {
             for _ in 0..TRIES {
-                let (asked, is_excused) = (caller.now(), is_reserve_spent(&caller, &letter.call));
-                let decision = caller.admit(Door::Limiter, caller.limiter.acquire(letter.call.clone())).await;
+                let (asked, is_excused) = (caller.now(), is_reserve_spent(&caller, &sim_call.call));
+                let decision =
+                    caller.admit(Frontend::Limiter, caller.limiter.acquire(sim_call.call.clone())).await;
                 let waited = caller.now() - asked;
                 match decision {
                     Ok(permit) => {
                         if waited > *longest && !is_excused {
-                            complaints.borrow_mut().push(format!("a {name} at {asked:?} waited {waited:?}"));
+                            violations.borrow_mut().push(format!("a {name} at {asked:?} waited {waited:?}"));
                         }
                         if caller
-                            .send(permit, letter)
+                            .send(permit, sim_call)
                             .await
                             .is_ok_and(|(_, reply)| reply.status().is_success())
                         {
                             break;
                         }
                     }
-                    Err(error) => complaints.borrow_mut().push(format!("a {name} at {asked:?}: {error}")),
+                    Err(error) => violations.borrow_mut().push(format!("a {name} at {asked:?}: {error}")),
                 }
                 caller.rest(trading.rest.max(millis(500))).await;
             }

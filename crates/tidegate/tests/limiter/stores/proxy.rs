@@ -10,7 +10,7 @@ use std::time::Duration;
 use super::servers::Server;
 
 #[derive(Default)]
-pub(super) struct Relay {
+pub(super) struct Proxy {
     pub(super) port: u16,
     /// How many requests to read have passed.
     pub(super) reads: AtomicU64,
@@ -28,11 +28,11 @@ pub(super) struct Relay {
     pub(super) holds_answers: AtomicBool,
 }
 
-impl Relay {
-    pub(super) fn to(server: &Server, round_trip: Duration) -> Arc<Relay> {
+impl Proxy {
+    pub(super) fn to(server: &Server, round_trip: Duration) -> Arc<Proxy> {
         let (listener, upstream) = (TcpListener::bind("127.0.0.1:0").unwrap(), server.port);
-        let relay = Arc::new(Relay { port: listener.local_addr().unwrap().port(), ..Relay::default() });
-        let shared = Arc::clone(&relay);
+        let proxy = Arc::new(Proxy { port: listener.local_addr().unwrap().port(), ..Proxy::default() });
+        let shared = Arc::clone(&proxy);
         thread::spawn(move || {
             for near in listener.incoming().flatten() {
                 if let Ok(far) = TcpStream::connect(("127.0.0.1", upstream)) {
@@ -40,7 +40,7 @@ impl Relay {
                 }
             }
         });
-        relay
+        proxy
     }
 
     pub(super) fn url(&self) -> String {
@@ -48,25 +48,25 @@ impl Relay {
     }
 
     fn carry(self: &Arc<Self>, near: TcpStream, far: TcpStream, delay: Duration) {
-        let (relay, is_doomed) = (Arc::clone(self), Arc::new(AtomicBool::new(false)));
+        let (proxy, loses_reply) = (Arc::clone(self), Arc::new(AtomicBool::new(false)));
         let swap = Arc::new(AtomicU64::new(u64::MAX));
-        let (dooms, numbers) = (Arc::clone(&is_doomed), Arc::clone(&swap));
+        let (marks_lost, numbers) = (Arc::clone(&loses_reply), Arc::clone(&swap));
         copy(near.try_clone().unwrap(), far.try_clone().unwrap(), delay, move |request| {
             let asks = |operation: &[u8]| request.windows(operation.len()).any(|word| word == operation);
-            relay.reads.fetch_add(asks(b"\r\nread\r\n").into(), SeqCst);
+            proxy.reads.fetch_add(asks(b"\r\nread\r\n").into(), SeqCst);
             if asks(b"\r\nswap\r\n") {
-                numbers.store(relay.swaps.fetch_add(1, SeqCst) + 1, SeqCst);
-                dooms.store(relay.loses_answer.swap(false, SeqCst), SeqCst);
-                wait_while(|| relay.holds_swaps.load(SeqCst));
+                numbers.store(proxy.swaps.fetch_add(1, SeqCst) + 1, SeqCst);
+                marks_lost.store(proxy.loses_answer.swap(false, SeqCst), SeqCst);
+                wait_while(|| proxy.holds_swaps.load(SeqCst));
             }
-            wait_while(|| relay.holds_requests.load(SeqCst));
+            wait_while(|| proxy.holds_requests.load(SeqCst));
             true
         });
-        let relay = Arc::clone(self);
+        let proxy = Arc::clone(self);
         copy(far, near, delay, move |_| {
-            wait_while(|| relay.holds_answers.load(SeqCst));
-            wait_while(|| relay.holds_answer_to_swap.load(SeqCst) == swap.load(SeqCst));
-            !is_doomed.load(SeqCst)
+            wait_while(|| proxy.holds_answers.load(SeqCst));
+            wait_while(|| proxy.holds_answer_to_swap.load(SeqCst) == swap.load(SeqCst));
+            !loses_reply.load(SeqCst)
         });
     }
 }

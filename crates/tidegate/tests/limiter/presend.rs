@@ -8,19 +8,19 @@ use tidegate_core::{Ledger, Now, Time, UnixTime};
 
 use crate::bench::{Bench, cancel, candles, millis, ok, order, secs};
 
-fn leave(permit: &Permit) -> Result<(), ErrorKind> {
+fn recheck(permit: &Permit) -> Result<(), ErrorKind> {
     let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
     runtime.block_on(permit.recheck()).map_err(|error| error.kind())
 }
 
 #[test]
-fn a_cancel_stays_as_far_behind_its_order_as_their_door_has_held_that_back() {
+fn a_cancel_is_delayed_by_as_long_as_the_frontend_has_delayed_its_order() {
     let bench = Bench::binance();
     let placement = bench.take(order("a").deferred_send());
     let mut cancelling = bench.queue(cancel("a"));
     ok(bench.take(cancel("b")));
     bench.clock.advance(millis(30));
-    assert_eq!(leave(&placement), Ok(()));
+    assert_eq!(recheck(&placement), Ok(()));
     bench.clock.advance(millis(29));
     assert!(!cancelling.is_decided());
     bench.clock.advance(millis(1));
@@ -38,7 +38,7 @@ fn an_order_that_is_held_back_for_long_is_withdrawn_if_its_cancel_has_come() {
     bench.clock.advance(secs(1));
     ok(bench.take(cancel("b")));
     assert_eq!(
-        [&named, &named_late, &other].map(leave),
+        [&named, &named_late, &other].map(recheck),
         [Err(ErrorKind::Withdrawn), Err(ErrorKind::Withdrawn), Ok(())]
     );
 }
@@ -49,9 +49,9 @@ fn a_pause_or_a_ban_stops_the_calls_that_it_concerns_though_they_have_their_perm
     let [refused, placement, banned, reading] =
         [order("a"), order("b"), candles(), candles()].map(|call| bench.take(call));
     bench.finish(refused, 429, &[], r#"{"code":-1015,"msg":"Too many new orders."}"#);
-    assert_eq!([&placement, &reading].map(leave), [Err(ErrorKind::Paused), Ok(())]);
+    assert_eq!([&placement, &reading].map(recheck), [Err(ErrorKind::Paused), Ok(())]);
     bench.finish(banned, 418, &[("retry-after", "120")], "");
-    assert_eq!(leave(&reading), Err(ErrorKind::Banned));
+    assert_eq!(recheck(&reading), Err(ErrorKind::Banned));
 }
 
 #[test]
@@ -61,7 +61,7 @@ fn a_ban_on_a_shared_ledger_stops_the_other_venues_order_but_not_its_cancel() {
         .map(|venue| Bench::on(&clock, Limiter::builder(venue).store(store.clone())));
     let permits = [Call::post("/fapi/v1/order"), Call::delete("/fapi/v1/order")].map(|call| usdm.take(call));
     coinm.answer(Call::post("/dapi/v1/order"), 418, &[("retry-after", "120")], "");
-    assert_eq!(permits.each_ref().map(leave), [Err(ErrorKind::Banned), Ok(())]);
+    assert_eq!(permits.each_ref().map(recheck), [Err(ErrorKind::Banned), Ok(())]);
 }
 
 #[test]
@@ -71,7 +71,7 @@ fn an_observer_holds_back_nothing() {
     assert!(bench.queue(cancel("a")).is_decided());
     bench.answer(candles(), 418, &[("retry-after", "120")], "");
     bench.clock.advance(secs(1));
-    assert_eq!(leave(&placement), Ok(()));
+    assert_eq!(recheck(&placement), Ok(()));
 }
 
 #[test]

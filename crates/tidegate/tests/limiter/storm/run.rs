@@ -7,8 +7,8 @@ use tidegate_sim::Exchange;
 
 use super::plan::Plan;
 use crate::bench::{millis, secs};
-use crate::stores::failing::{Failing, Outage};
-use crate::world::{ErrorPages, Faults, Served, World};
+use crate::stores::failing::{FailingStore, Outage};
+use crate::world::{CallerStats, ErrorPages, Faults, World};
 
 /// What a process admitted alone has arrived, and has been written back, this long after the store returns.
 const AFTER_AN_OUTAGE: Duration = secs(6);
@@ -17,7 +17,7 @@ const LAST_HOLD: Duration = secs(30);
 
 /// A promise that a run has broken.
 #[derive(Debug)]
-pub(super) enum Breach {
+pub(super) enum Violation {
     /// With clues: the limits that refused, and when each bot first heard of it.
     Refusals(u64, Vec<String>),
     DuplicateOrders(u64),
@@ -30,8 +30,8 @@ pub(super) enum Breach {
 
 #[derive(Default)]
 pub(super) struct Findings {
-    pub(super) breaches: Vec<Breach>,
-    pub(super) served: Served,
+    pub(super) violations: Vec<Violation>,
+    pub(super) served: CallerStats,
     pub(super) faults: BTreeMap<String, u64>,
     /// While the store was out of reach, which the promise leaves out.
     pub(super) refused_in_outages: u64,
@@ -42,27 +42,27 @@ pub(super) struct Findings {
 struct Run<'a> {
     plan: &'a Plan,
     world: World<dyn Exchange>,
-    store: Failing,
-    patient: Vec<String>,
+    store: FailingStore,
+    must_be_served: Vec<String>,
     found: Findings,
 }
 
 pub(super) fn run(plan: &Plan) -> Findings {
-    let (mut world, store) = (plan.world(), Failing::new(plan.store));
+    let (mut world, store) = (plan.world(), FailingStore::new(plan.store));
     world.open_store = store.opener();
-    let patient = plan.add_bots(&mut world);
-    let complaints = plan.add_leaver(&mut world);
-    let mut run = Run { plan, world, store, patient, found: Findings::default() };
-    run.storm();
-    run.calm();
+    let must_be_served = plan.add_bots(&mut world);
+    let exit_violations = plan.add_exiting_bot(&mut world);
+    let mut run = Run { plan, world, store, must_be_served, found: Findings::default() };
+    run.inject_faults();
+    run.recover();
     run.end();
-    run.found.breaches.extend(complaints.take().into_iter().map(Breach::WorseOff));
+    run.found.violations.extend(exit_violations.take().into_iter().map(Violation::WorseOff));
     run.found
 }
 
 impl Run<'_> {
     /// Any run on a store that can fail has an outage, and any at all has each other fault.
-    fn storm(&mut self) {
+    fn inject_faults(&mut self) {
         let mut random = self.world.random.fork();
         let longest_gap = (self.plan.length / 6).min(secs(random.u64(10..60))).as_millis() as u64;
         let mut turns = Vec::new();
@@ -125,23 +125,23 @@ impl Run<'_> {
     }
 
     /// Demand stays as it was. Each caller that queues must get what it is after once more.
-    fn calm(&mut self) {
+    fn recover(&mut self) {
         self.world.faults = Faults { naive: self.world.faults.naive, ..Faults::default() };
         self.world.set_wall_clocks(0);
         let before: Vec<u64> = self.world.callers().map(|(_, served)| served.successes).collect();
-        let (began, patience) = (self.world.now, self.plan.menu.patience);
+        let (began, longest_wait) = (self.world.now, self.plan.workload.longest_wait);
         let starved = loop {
             self.world.run(secs(1));
             let callers = self
                 .world
                 .callers()
                 .zip(&before)
-                .filter(|((bot, _), _)| self.patient.iter().any(|it| it == bot));
+                .filter(|((bot, _), _)| self.must_be_served.iter().any(|it| it == bot));
             let (mut is_over, mut starved) = (true, None);
             for ((bot, served), before) in callers {
                 let is_served = served.successes > *before;
-                if served.longest_wait > patience
-                    || (!is_served && self.world.now - began > self.plan.longest_calm)
+                if served.longest_wait > longest_wait
+                    || (!is_served && self.world.now - began > self.plan.longest_recovery)
                 {
                     starved = Some(format!(
                         "{bot} waited {:?}; served in the calm: {is_served}",
@@ -154,22 +154,22 @@ impl Run<'_> {
                 break starved;
             }
         };
-        self.found.breaches.extend(starved.map(Breach::Starved));
+        self.found.violations.extend(starved.map(Violation::Starved));
     }
 
     fn end(&mut self) {
         self.world.callers().for_each(|(_, served)| self.found.served.add(&served));
-        self.world.dismiss();
+        self.world.stop_scripts();
         self.world.run(LAST_HOLD);
         self.found.served.arrived = Default::default();
         for served in self.world.served.values() {
-            self.found.served.add(&Served { arrived: served.arrived, ..Served::default() });
+            self.found.served.add(&CallerStats { arrived: served.arrived, ..CallerStats::default() });
         }
         self.found.operations = self.world.served.get("trader").map_or(0, |served| served.successes);
         self.found.length = self.world.now;
 
         let (refusals, stats) = (self.refusals() - self.found.refused_in_outages, self.world.stats());
-        let heard = self
+        let first_refusals = self
             .world
             .served
             .iter()
@@ -177,23 +177,23 @@ impl Run<'_> {
         let limits = stats.limits.iter().filter(|(_, limit)| limit.refused > 0).map(|(name, _)| name.clone());
         let snapshot = self.world.limiter().snapshot().unwrap();
         let held = snapshot.pools.iter().find(|pool| pool.held > 0.0);
-        let breaches = [
-            (refusals > 0).then(|| Breach::Refusals(refusals, limits.chain(heard).collect())),
-            (stats.duplicate_orders > 0).then_some(Breach::DuplicateOrders(stats.duplicate_orders)),
-            held.map(|pool| Breach::Leftover(format!("{} of {}", pool.held, pool.name))),
+        let violations = [
+            (refusals > 0).then(|| Violation::Refusals(refusals, limits.chain(first_refusals).collect())),
+            (stats.duplicate_orders > 0).then_some(Violation::DuplicateOrders(stats.duplicate_orders)),
+            held.map(|pool| Violation::Leftover(format!("{} of {}", pool.held, pool.name))),
         ];
-        self.found.breaches.extend(breaches.into_iter().flatten());
+        self.found.violations.extend(violations.into_iter().flatten());
     }
 }
 
-impl std::fmt::Display for Breach {
+impl std::fmt::Display for Violation {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
-            Breach::Refusals(count, clues) => write!(f, "{count} refusals: {}", clues.join(", ")),
-            Breach::DuplicateOrders(count) => write!(f, "{count} duplicate orders"),
-            Breach::Starved(how) => write!(f, "starved: {how}"),
-            Breach::WorseOff(how) => write!(f, "worse off than without Tidegate: {how}"),
-            Breach::Leftover(what) => write!(f, "still held at the end: {what}"),
+            Violation::Refusals(count, clues) => write!(f, "{count} refusals: {}", clues.join(", ")),
+            Violation::DuplicateOrders(count) => write!(f, "{count} duplicate orders"),
+            Violation::Starved(how) => write!(f, "starved: {how}"),
+            Violation::WorseOff(how) => write!(f, "worse off than without Tidegate: {how}"),
+            Violation::Leftover(what) => write!(f, "still held at the end: {what}"),
         }
     }
 }
