@@ -207,6 +207,11 @@ def can_meet(frontend, fault):
     return not ("hook" in frontend and fault == "ban cut off")
 
 
+def place(frontend, venue, folder):
+    if asyncio.iscoroutine(placing := FRONTENDS[frontend](venue.url, folder, venue.fault)):
+        asyncio.run(placing)
+
+
 def orders_in_doubt():
     listed = subprocess.run([harness.binary(), "guard", "list", "--json"], check=True, capture_output=True)
     return len(json.loads(listed.stdout)["entries"])
@@ -220,8 +225,7 @@ def test_every_frontend_stores_the_same_result(frontend, name, tmp_path):
     fault = FAULTS[name]
     with contextlib.closing(Venue(fault)) as venue:
         store = view(venue.url)
-        if asyncio.iscoroutine(placing := FRONTENDS[frontend](venue.url, tmp_path, fault)):
-            asyncio.run(placing)
+        place(frontend, venue, tmp_path)
 
     assert bool(store.snapshot().bans) == fault.is_banned, "a ban is stored before the bot hears of it"
     assert venue.orders == int(fault.is_reachable)
@@ -234,3 +238,13 @@ def test_every_frontend_stores_the_same_result(frontend, name, tmp_path):
             eventually(lambda: any(store.snapshot().replies.get(kind) for kind in fault.counted_as))
         else:
             eventually(lambda: all(pool.used == 0 for pool in store.snapshot().pools))
+
+
+@pytest.mark.parametrize("frontend", WATCHED)
+def test_the_copy_of_a_lost_order_is_not_sent_and_counts_as_refused(frontend, tmp_path):
+    with contextlib.closing(Venue(FAULTS["reply lost"])) as venue:
+        place(frontend, venue, tmp_path)
+        eventually(orders_in_doubt)
+        place(frontend, venue, tmp_path)
+    assert venue.orders == 1
+    eventually(lambda: view(venue.url).snapshot().refusals == {"in_doubt": 1})

@@ -23,12 +23,12 @@ use tidegate_sim::{Binance, Product, Server, ServerOptions};
 use tower::{BoxError, Layer, Service, ServiceBuilder, ServiceExt, service_fn};
 
 #[derive(Clone, Copy, Debug)]
-enum Door {
+enum Frontend {
     Tower,
     Reqwest,
 }
 
-const DOORS: [Door; 2] = [Door::Tower, Door::Reqwest];
+const FRONTENDS: [Frontend; 2] = [Frontend::Tower, Frontend::Reqwest];
 
 /// A limiter whose time stands still, and the number of requests that have got past it.
 struct Rig {
@@ -69,9 +69,9 @@ impl Rig {
         client.with(LimitMiddleware::new(self.limiter.clone())).with(Count(Arc::clone(&self.passed))).build()
     }
 
-    async fn send(&self, door: Door, request: Request<String>) -> Result<Response<Bytes>, BoxError> {
-        match door {
-            Door::Tower => {
+    async fn send(&self, frontend: Frontend, request: Request<String>) -> Result<Response<Bytes>, BoxError> {
+        match frontend {
+            Frontend::Tower => {
                 let passed = Arc::clone(&self.passed);
                 let stack = ServiceBuilder::new().layer(self.layer()).map_request(move |request| {
                     passed.fetch_add(1, Ordering::SeqCst);
@@ -81,7 +81,7 @@ impl Rig {
                 let (head, body) = client.oneshot(request).await?.into_parts();
                 Ok(Response::from_parts(head, body.collect().await?.to_bytes()))
             }
-            Door::Reqwest => {
+            Frontend::Reqwest => {
                 let mut extensions = request.extensions().clone();
                 match self.reqwest().execute_with_extensions(request.try_into()?, &mut extensions).await {
                     Ok(response) => {
@@ -138,45 +138,45 @@ fn answered_with(reply: &'static str) -> String {
 
 #[tokio::test]
 async fn a_request_is_charged_by_its_query_and_its_reply_comes_back_with_an_outcome() {
-    for door in DOORS {
+    for frontend in FRONTENDS {
         let rig = Rig::new();
         let url = answered_with("HTTP/1.1 200 OK\r\nX-Kept: yes\r\n\r\n{\"bids\":[]}");
-        let response = rig.send(door, get(url.replace("ping", "depth?limit=500"))).await.unwrap();
-        assert_eq!(response.extensions().get().map(Outcome::verdict), Some(Verdict::Ok), "{door:?}");
+        let response = rig.send(frontend, get(url.replace("ping", "depth?limit=500"))).await.unwrap();
+        assert_eq!(response.extensions().get().map(Outcome::verdict), Some(Verdict::Ok), "{frontend:?}");
         assert_eq!(
             (&response.headers()["x-kept"], &response.body()[..]),
             (&"yes".parse().unwrap(), &b"{\"bids\":[]}"[..])
         );
-        assert_eq!(rig.weight(), (25.0, 0.0), "{door:?}");
+        assert_eq!(rig.weight(), (25.0, 0.0), "{frontend:?}");
     }
 }
 
 #[tokio::test]
 async fn the_body_the_key_and_the_extension_shape_the_call() {
     let exchange = simulator().await;
-    for door in DOORS {
+    for frontend in FRONTENDS {
         let rig = Rig::new();
         let request = Request::post(format!("{}/api/v3/order/test", exchange.url()))
             .header("X-MBX-APIKEY", "key")
             .extension(AdjustCall::new(|call| call.bot("grid").cost("orders_1d", 3)))
             .body("computeCommissionRates=true".to_owned());
-        rig.send(door, request.unwrap()).await.unwrap();
+        rig.send(frontend, request.unwrap()).await.unwrap();
 
         let snapshot = rig.limiter.snapshot().unwrap();
         let orders = snapshot.pool("orders_1d").unwrap();
-        assert!(rig.weight().0 >= 20.0 && orders.scope.starts_with("account=key-"), "{door:?}");
-        assert_eq!((orders.used, snapshot.bots[0].name.as_str()), (3.0, "grid"), "{door:?}");
+        assert!(rig.weight().0 >= 20.0 && orders.scope.starts_with("account=key-"), "{frontend:?}");
+        assert_eq!((orders.used, snapshot.bots[0].name.as_str()), (3.0, "grid"), "{frontend:?}");
     }
 }
 
 #[tokio::test]
 async fn what_is_inside_runs_only_after_the_wait() {
-    for door in DOORS {
+    for frontend in FRONTENDS {
         let rig = Rig::new();
         rig.pause(10);
-        let mut sending = std::pin::pin!(rig.send(door, get(answered_with("HTTP/1.1 200 OK\r\n\r\n{}"))));
+        let mut sending = std::pin::pin!(rig.send(frontend, get(answered_with("HTTP/1.1 200 OK\r\n\r\n{}"))));
         assert!(poll_once(sending.as_mut()).is_pending());
-        assert_eq!(rig.passed(), 0, "{door:?}");
+        assert_eq!(rig.passed(), 0, "{frontend:?}");
         rig.clock.advance(Duration::from_secs(11));
         assert_eq!((sending.await.unwrap().status().as_u16(), rig.passed()), (200, 1));
     }
@@ -185,23 +185,23 @@ async fn what_is_inside_runs_only_after_the_wait() {
 #[tokio::test]
 async fn a_refusal_is_the_limiters_own_error_and_is_not_sent() {
     let exchange = simulator().await;
-    for door in DOORS {
+    for frontend in FRONTENDS {
         let rig = Rig::new();
         rig.pause(100);
         let mut request = get(exchange.url());
         // An order may not wait as long as a read.
         request.extensions_mut().insert(AdjustCall::new(|call| call.priority(Priority::Order)));
-        let error = rig.send(door, request).await.unwrap_err().downcast::<tidegate::Error>().unwrap();
-        assert_eq!((error.kind(), rig.passed()), (ErrorKind::Paused, 0), "{door:?}");
+        let error = rig.send(frontend, request).await.unwrap_err().downcast::<tidegate::Error>().unwrap();
+        assert_eq!((error.kind(), rig.passed()), (ErrorKind::Paused, 0), "{frontend:?}");
     }
 }
 
 #[tokio::test]
 async fn a_refusal_stated_only_in_the_body_pauses_the_limiter() {
-    for door in DOORS {
+    for frontend in FRONTENDS {
         let rig = Rig::new();
         let response =
-            rig.send(door, get(answered_with("HTTP/1.1 200 OK\r\n\r\n{\"code\":-1003}"))).await.unwrap();
+            rig.send(frontend, get(answered_with("HTTP/1.1 200 OK\r\n\r\n{\"code\":-1003}"))).await.unwrap();
         assert_eq!(response.extensions().get().map(Outcome::verdict), Some(Verdict::RateLimited));
         assert_eq!(rig.limiter.try_acquire(Call::get("/api/v3/ping")).unwrap_err().kind(), ErrorKind::Paused);
     }
@@ -212,47 +212,49 @@ async fn a_connection_that_is_refused_is_refunded() {
     // Bound, so that no other test takes the port, but not listening.
     let deaf = tokio::net::TcpSocket::new_v4().unwrap();
     deaf.bind("127.0.0.1:0".parse().unwrap()).unwrap();
-    for door in DOORS {
+    for frontend in FRONTENDS {
         let rig = Rig::new();
-        rig.send(door, get(format!("http://{}/api/v3/ping", deaf.local_addr().unwrap()))).await.unwrap_err();
-        assert_eq!((rig.passed(), rig.weight()), (1, (0.0, 0.0)), "{door:?}");
+        rig.send(frontend, get(format!("http://{}/api/v3/ping", deaf.local_addr().unwrap())))
+            .await
+            .unwrap_err();
+        assert_eq!((rig.passed(), rig.weight()), (1, (0.0, 0.0)), "{frontend:?}");
     }
 }
 
 #[tokio::test]
 async fn a_lost_reply_is_maybe_sent() {
-    for door in DOORS {
+    for frontend in FRONTENDS {
         let rig = Rig::new();
-        rig.send(door, get(answered_with(""))).await.unwrap_err();
-        assert_eq!(rig.weight(), (0.0, 1.0), "{door:?}");
+        rig.send(frontend, get(answered_with(""))).await.unwrap_err();
+        assert_eq!(rig.weight(), (0.0, 1.0), "{frontend:?}");
     }
 }
 
 #[tokio::test]
 async fn a_drop_is_free_while_waiting_and_maybe_sent_afterwards() {
     let exchange = simulator().await;
-    for door in DOORS {
+    for frontend in FRONTENDS {
         let rig = Rig::new();
         let start_and_drop = || {
-            let sending = rig.send(door, get(format!("{}/api/v3/ping", exchange.url())));
+            let sending = rig.send(frontend, get(format!("{}/api/v3/ping", exchange.url())));
             assert!(poll_once(std::pin::pin!(sending)).is_pending());
         };
         rig.pause(10);
         start_and_drop();
         rig.clock.advance(Duration::from_secs(11));
-        assert_eq!((rig.passed(), rig.weight()), (0, (0.0, 0.0)), "{door:?}");
+        assert_eq!((rig.passed(), rig.weight()), (0, (0.0, 0.0)), "{frontend:?}");
         start_and_drop();
-        assert_eq!((rig.passed(), rig.weight()), (1, (0.0, 1.0)), "{door:?}");
+        assert_eq!((rig.passed(), rig.weight()), (1, (0.0, 1.0)), "{frontend:?}");
     }
 }
 
 #[tokio::test]
 async fn a_ban_is_learned_from_a_reply_that_is_cut_off() {
-    for door in DOORS {
+    for frontend in FRONTENDS {
         let rig = Rig::new();
         let url = answered_with("HTTP/1.1 418 Teapot\r\nRetry-After: 900\r\nContent-Length: 9\r\n\r\n{");
-        rig.send(door, get(url)).await.unwrap_err();
-        assert_eq!(rig.limiter.snapshot().unwrap().bans.len(), 1, "{door:?}");
+        rig.send(frontend, get(url)).await.unwrap_err();
+        assert_eq!(rig.limiter.snapshot().unwrap().bans.len(), 1, "{frontend:?}");
     }
 }
 

@@ -7,6 +7,7 @@ mod market;
 #[cfg(feature = "binance")]
 mod binance;
 mod chaos;
+mod dispatch;
 mod files;
 mod guard;
 mod orders;
