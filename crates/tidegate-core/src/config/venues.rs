@@ -37,7 +37,7 @@ impl Config {
             return Ok(name.clone());
         }
         for name in &names {
-            for layer in built_in::file(name)?.into_iter().chain(self.own(name)) {
+            for layer in built_in::folder(name)?.into_iter().chain(self.own(name)) {
                 if layer.strings_of("aliases")?.iter().any(|alias| same(alias, given)) {
                     return Ok(name.clone());
                 }
@@ -123,7 +123,7 @@ impl Config {
     /// `bases` counts what has been extended so far. A bound on depth alone would let their number explode.
     fn layered_within(&self, name: &str, bases: &mut usize) -> Result<Node, Error> {
         let mut node = Node::table(name, []);
-        for layer in built_in::file(name)?.into_iter().chain(self.own(name)) {
+        for layer in built_in::folder(name)?.into_iter().chain(self.own(name)) {
             for extends in layer.items_of("extends") {
                 *bases += 1;
                 if *bases > MOST_BASES {

@@ -1,73 +1,34 @@
-//! The venue files that ship with Tidegate.
+//! The venues that ship with Tidegate: one for each folder in `venues/`, as `build.rs` finds them.
 
 use std::sync::OnceLock;
 
 use super::document::{BUILT_IN, Node};
 use crate::values::error::Error;
 
-macro_rules! files {
-    ($($name:literal),* $(,)?) => {
-        &[$(($name, include_str!(concat!("../../venues/", $name, ".toml")))),*]
-    };
-}
+/// A folder's path under `venues/`, and the name and text of each of its files.
+type Folder = (&'static str, &'static [(&'static str, &'static str)]);
 
-const VENUES: &[(&str, &str)] = files![
-    "binance",
-    "binance-usdm",
-    "binance-coinm",
-    "binance-us",
-    "okx",
-    "bybit",
-    "bitget",
-    "kraken",
-    "kraken-futures"
-];
-/// What several venues have in common, and each venue's orders and streams. These are no venues themselves.
-const PARTS: &[(&str, &str)] = files![
-    "parts/binance",
-    "parts/binance-spot",
-    "parts/binance-futures",
-    "orders/binance-spot",
-    "orders/binance-futures",
-    "orders/binance",
-    "orders/binance-usdm",
-    "orders/binance-coinm",
-    "orders/binance-us",
-    "orders/okx",
-    "orders/bybit",
-    "orders/bitget",
-    "orders/kraken",
-    "orders/kraken-futures",
-    "streams/binance-common",
-    "streams/binance-spot",
-    "streams/binance-futures",
-    "streams/binance",
-    "streams/binance-usdm",
-    "streams/binance-coinm",
-    "streams/binance-us",
-    "streams/okx",
-    "streams/bybit",
-    "streams/bitget",
-    "streams/kraken",
-    "streams/kraken-futures"
-];
+const FOLDERS: &[Folder] = include!(concat!(env!("OUT_DIR"), "/venues.rs"));
 
+/// The names of the built-in venues. The folders under `_shared` are parts for venues to extend.
 pub(crate) fn names() -> impl Iterator<Item = &'static str> {
-    VENUES.iter().map(|(name, _)| *name)
+    FOLDERS.iter().map(|(name, _)| *name).filter(|name| !name.starts_with("_shared/"))
 }
 
-/// The file of that name, without what it extends. Each is parsed once, when first needed.
-pub(crate) fn file(name: &str) -> Result<Option<&'static Node>, Error> {
-    static PARSED: [OnceLock<Result<Node, Error>>; VENUES.len() + PARTS.len()] =
-        [const { OnceLock::new() }; VENUES.len() + PARTS.len()];
-    let Some(((_, text), parsed)) =
-        VENUES.iter().chain(PARTS).zip(&PARSED).find(|((known, _), _)| *known == name)
-    else {
-        return Ok(None);
-    };
-    parsed
-        .get_or_init(|| Node::parse(&format!("{BUILT_IN}{name}.toml"), text))
-        .as_ref()
-        .map(Some)
-        .map_err(Error::clone)
+/// A folder's files merged into one tree, without what it extends. Each folder is parsed once, when first needed.
+pub(crate) fn folder(name: &str) -> Result<Option<&'static Node>, Error> {
+    static PARSED: [OnceLock<Result<Node, Error>>; FOLDERS.len()] = [const { OnceLock::new() }; FOLDERS.len()];
+    let Some(at) = FOLDERS.iter().position(|(known, _)| *known == name) else { return Ok(None) };
+    PARSED[at].get_or_init(|| parse(FOLDERS[at])).as_ref().map(Some).map_err(Error::clone)
+}
+
+/// `venue.toml` is merged last, so that its reply rules are tried before those of the other files.
+fn parse((folder, files): Folder) -> Result<Node, Error> {
+    let mut files = files.to_vec();
+    files.sort_by_key(|(file, _)| *file == "venue.toml");
+    let mut merged = Node::table("", []);
+    for (file, text) in files {
+        merged.overlay(Node::parse(&format!("{BUILT_IN}{folder}/{file}"), text)?);
+    }
+    Ok(merged)
 }

@@ -220,7 +220,7 @@ fn what_only_the_built_in_files_need_is_inherited_but_cannot_be_written() {
     let cases = [
         ("quirks = 'kraken'", "only a built-in venue has this key"),
         ("streams.token = 'token'", "only a built-in venue has this key"),
-        ("extends = 'parts/binance'", "there is no venue `parts/binance`"),
+        ("extends = '_shared/binance'", "there is no venue `_shared/binance`"),
     ];
     for (line, expected) in cases {
         let message = load(format!("{line}\n{ACME}")).unwrap_err();
