@@ -475,8 +475,8 @@ def test_names_are_taken_in_any_spelling():
     ("arguments", "hint"),
     [
         (["freqtrade", "binance-coinm"], "does not trade COIN-M"),
-        (["pybit", "okx"], "only Bybit"),
-        (["python-binance", "bybit"], "only Binance"),
+        (["pybit", "okx"], "only bybit"),
+        (["python-binance", "bybit"], "only binance, binance-coinm"),
         (["ccxt", "bybit", "--bot", "openapi-grid"], "openapi"),
         (["cxxt", "binance"], "ccxt-js"),
         (["ccxt", "binanse"], "did you mean `binance`"),

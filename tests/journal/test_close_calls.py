@@ -16,6 +16,8 @@ from hook.support import SPOT_ONLY, admitted, eventually, view
 from stream_harness import pro_client
 
 import tidegate
+from tidegate._ccxt.orders.dialects import Rules
+from tidegate._ccxt.routing import Router
 
 from .markets import SPOT, guard
 
@@ -187,7 +189,7 @@ def test_a_run_of_cancels_waits_for_a_locked_journal_only_once(caplog):
 
 
 def test_on_an_exchange_with_no_file_an_outage_is_no_sign_that_an_open_order_has_gone(monkeypatch):
-    monkeypatch.setattr(tidegate._ccxt.orders.dialects, "_BY_CLASS", {})
+    monkeypatch.setattr(Router, "rules_of", lambda *_: Rules())
     clock = tidegate.ManualClock()
     with (
         SPOT.network() as network,

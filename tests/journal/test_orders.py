@@ -13,6 +13,8 @@ from hook.support import eventually
 
 import tidegate
 from tidegate._ccxt.orders.adapter import CcxtAdapter
+from tidegate._ccxt.orders.dialects import Rules
+from tidegate._ccxt.routing import Router
 
 from .markets import FUTURES, MARKETS, SPOT, Driven, guard
 
@@ -163,16 +165,19 @@ def test_another_host_can_find_an_order_but_neither_disown_it_nor_take_it_for_it
 
 
 def test_only_a_changed_url_for_orders_makes_another_host():
+    def host_of(exchange):
+        return CcxtAdapter(exchange, Router(None, None)).host()
+
     # These have their real URLs, and make no call.
     for market in MARKETS:
-        assert CcxtAdapter(getattr(ccxt, market.exchange_id)()).host() is None
+        assert host_of(getattr(ccxt, market.exchange_id)()) is None
         moved = market.exchange("http://user:secret@127.0.0.1:7/prefix")
-        assert CcxtAdapter(moved).host() == "127.0.0.1:7"
+        assert host_of(moved) == "127.0.0.1:7"
     exchange = ccxt.binance()
     exchange.urls["api"]["public"] = "http://127.0.0.1:7"
-    assert CcxtAdapter(exchange).host() is None
+    assert host_of(exchange) is None
     exchange.set_sandbox_mode(True)
-    assert "testnet.binance.vision" in CcxtAdapter(exchange).host()
+    assert "testnet.binance.vision" in host_of(exchange)
 
 
 @pytest.mark.parametrize("setting", ["no watch", "a regional class"])
@@ -309,7 +314,7 @@ def test_no_key_reaches_the_journal_even_if_the_venue_quotes_it(tmp_path):
 
 
 def test_an_exchange_with_no_file_finds_an_order_but_never_calls_one_not_placed(monkeypatch):
-    monkeypatch.setattr(tidegate._ccxt.orders.dialects, "_BY_CLASS", {})
+    monkeypatch.setattr(Router, "rules_of", lambda *_: Rules())
     clock = tidegate.ManualClock()
     with trading(SPOT, clock=clock, reconcile_every=None, timeout=90) as (orders, network):
         network.add()
@@ -320,7 +325,7 @@ def test_an_exchange_with_no_file_finds_an_order_but_never_calls_one_not_placed(
 
 
 def test_on_an_exchange_with_no_file_a_refusal_of_a_later_call_does_not_disown_the_order(monkeypatch):
-    monkeypatch.setattr(tidegate._ccxt.orders.dialects, "_BY_CLASS", {})
+    monkeypatch.setattr(Router, "rules_of", lambda *_: Rules())
     with SPOT.network() as network:
         exchange = SPOT.exchange(network.url)
         create = exchange.create_order

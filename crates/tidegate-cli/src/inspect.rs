@@ -83,9 +83,9 @@ pub(crate) fn venues(name: Option<&str>, config: &Config) -> Result<(), Failure>
 
 fn list(config: &Config) -> Result<(), Failure> {
     let mut rows = Vec::new();
-    for name in config.settings().venue_names() {
-        let outline = config.settings().venue(&name)?.outline()?;
-        rows.push([name, outline.title, outline.routes.len().to_string(), outline.aliases.join(", ")]);
+    for venue in config.settings().all_venues()? {
+        let outline = venue.outline()?;
+        rows.push([venue.name, outline.title, outline.routes.len().to_string(), outline.aliases.join(", ")]);
     }
     say(table(&["Venue", "Covers", "Routes", "Also known as"], rows));
     Ok(())

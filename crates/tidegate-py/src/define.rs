@@ -95,12 +95,22 @@ impl Pool {
         if let Some((min, max, step)) = adaptive {
             pool = pool.adaptive(min, max, step);
         }
-        let cooldown = cooldown.map(|seconds| duration("cooldown", seconds)).transpose()?;
-        pool = per_field.into_iter().fold(pool, tidegate::Pool::per_field);
-        pool = floor.into_iter().fold(pool, tidegate::Pool::floor);
-        pool = used_header.into_iter().fold(pool, tidegate::Pool::used_header);
-        pool = remaining_header.into_iter().fold(pool, tidegate::Pool::remaining_header);
-        Ok(Pool(cooldown.into_iter().fold(pool, tidegate::Pool::cooldown)))
+        for field in per_field {
+            pool = pool.per_field(field);
+        }
+        if let Some(floor) = floor {
+            pool = pool.floor(floor);
+        }
+        if let Some(name) = used_header {
+            pool = pool.used_header(name);
+        }
+        if let Some(name) = remaining_header {
+            pool = pool.remaining_header(name);
+        }
+        if let Some(seconds) = cooldown {
+            pool = pool.cooldown(duration("cooldown", seconds)?);
+        }
+        Ok(Pool(pool))
     }
 }
 
@@ -131,7 +141,9 @@ impl Route {
         for (pool, cases) in cost_cases("on_success", on_success)? {
             route = route.on_success(&pool, cases);
         }
-        route = group.into_iter().fold(route, tidegate::Route::group);
+        if let Some(group) = group {
+            route = route.group(group);
+        }
         Ok(Route(match mutating {
             Some(true) => route.mutating(),
             Some(false) => route.read_only(),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -72,17 +72,12 @@ impl Orders {
         keep_finished: Option<f64>,
         clock: Option<&ManualClock>,
     ) -> PyResult<Orders> {
-        let mut capabilities = Capabilities::new(venue);
-        if let Some((venues, names, signed_for)) = &rules {
-            let all = || names.iter().filter_map(|name| Some(&venues.named(name)?.orders));
-            if let (Some(own), Some(remembers)) = (all().next(), all().map(|rules| rules.remembers()).min()) {
-                let signed_for = duration("recvWindow", *signed_for)?;
-                let lifetime = own.lifetime().map(|lifetime| lifetime.max(signed_for));
-                capabilities = lifetime
-                    .into_iter()
-                    .fold(own.capabilities(venue).remembers(remembers), Capabilities::expiry);
+        let capabilities = match rules {
+            Some((venues, names, window)) => {
+                capabilities(venue, &venues, &names, duration("recvWindow", window)?)
             }
-        }
+            None => Capabilities::new(venue),
+        };
         let capabilities = capabilities.id_format(match id_format {
             "text" => IdFormat::Text(18),
             "digits" => IdFormat::Digits(18),
@@ -132,6 +127,25 @@ impl Orders {
             other => return Err(PyValueError::new_err(format!("there is no job {other:?}"))),
         };
         self.start(method, timeout)
+    }
+}
+
+/// One exchange object can reach several venues, so a look-up is trusted only for as long as all of them remember.
+fn capabilities(
+    journal_name: &str,
+    venues: &Venues,
+    names: &[String],
+    signature_window: Duration,
+) -> Capabilities {
+    let mut all = names.iter().filter_map(|name| venues.named(name));
+    let Some(own) = all.next().filter(|own| own.ccxt_requests_expire()) else {
+        return Capabilities::new(journal_name);
+    };
+    let remembers = all.map(|venue| venue.orders.remembers()).fold(own.orders.remembers(), Duration::min);
+    let capabilities = own.orders.capabilities(journal_name).remembers(remembers);
+    match own.orders.lifetime() {
+        Some(lifetime) => capabilities.expiry(lifetime.max(signature_window)),
+        None => capabilities,
     }
 }
 
@@ -188,11 +202,15 @@ impl Request {
         let amount = decimal("amount", &self.amount)?;
         let mut request =
             OrderRequest::new(self.symbol, self.side.parse().or_raise(py)?, &self.order_type, amount);
-        let price = self.price.map(|price| decimal("price", &price)).transpose()?;
-        request = price.into_iter().fold(request, OrderRequest::with_price);
-        request = self.position.into_iter().fold(request, OrderRequest::with_position);
-        request =
-            self.params.into_iter().fold(request, |request, (name, value)| request.with_param(name, value));
+        if let Some(price) = self.price {
+            request = request.with_price(decimal("price", &price)?);
+        }
+        if let Some(position) = self.position {
+            request = request.with_position(position);
+        }
+        for (name, value) in self.params {
+            request = request.with_param(name, value);
+        }
         request = if self.reduce_only { request.reduce_only() } else { request };
         request = if self.is_possible_exit { request.possible_exit() } else { request };
         Ok(if self.is_exit { request.exit() } else { request })
@@ -200,7 +218,7 @@ impl Request {
 }
 
 fn read(py: Python<'_>, (word, text, filled, venue_time): Answer) -> PyResult<Result<Sighting, Setback>> {
-    let sighting = match word.as_str() {
+    let mut sighting = match word.as_str() {
         "accepted" => Sighting::accepted(),
         "open" => Sighting::open(),
         "filled" => Sighting::filled(),
@@ -208,13 +226,19 @@ fn read(py: Python<'_>, (word, text, filled, venue_time): Answer) -> PyResult<Re
         "rejected" => Sighting::rejected(),
         verdict => {
             let setback = Setback::new(verdict.parse().or_raise(py)?, text.unwrap_or_default());
-            let venue_time =
-                venue_time.and_then(|time| duration("a date", time).ok()).map(|time| UNIX_EPOCH + time);
-            return Ok(Err(venue_time.into_iter().fold(setback, Setback::at_venue_time)));
+            return Ok(Err(match venue_time.and_then(|time| duration("a date", time).ok()) {
+                Some(time) => setback.at_venue_time(UNIX_EPOCH + time),
+                None => setback,
+            }));
         }
     };
-    let sighting = text.into_iter().fold(sighting, Sighting::with_order_id);
-    Ok(Ok(filled.and_then(|filled| filled.parse().ok()).into_iter().fold(sighting, Sighting::with_filled)))
+    if let Some(order_id) = text {
+        sighting = sighting.with_order_id(order_id);
+    }
+    if let Some(filled) = filled.and_then(|filled| filled.parse().ok()) {
+        sighting = sighting.with_filled(filled);
+    }
+    Ok(Ok(sighting))
 }
 
 fn describe(order: &tidegate::Order) -> Order {

@@ -1,10 +1,12 @@
-//! Finding the venue that a URL belongs to.
+//! What the Python package asks of the venue files: the venue of a URL or of a ccxt class, and its rules for orders.
 
 use std::sync::Arc;
 
 use pyo3::prelude::*;
-use tidegate::embed::venue::{Defaults, Venue};
+use tidegate::embed::journal::{OrderAction, OrderKind};
+use tidegate::embed::venue::{Defaults, Venue, shows_order};
 
+use crate::call::Call;
 use crate::convert::OrRaise;
 use crate::define::Config;
 
@@ -15,13 +17,32 @@ pub(crate) struct Venues {
     venues: Vec<Arc<Venue>>,
 }
 
+/// The fields of `Rules` in dialects.py, which describes them.
+#[derive(IntoPyObject)]
+struct CcxtRules<'a> {
+    venues: Vec<&'a str>,
+    is_watched: bool,
+    reads_error_codes: bool,
+    client_id_fields: &'a [String],
+    found_at: Vec<&'a [String]>,
+    order_urls: &'a [String],
+    searches: Vec<(String, Option<String>)>,
+    search_by_symbol: bool,
+    costly_searches: bool,
+    add_client_id: bool,
+    no_client_id_with: &'a [String],
+    market_buy_needs_price: bool,
+    symbol_param: Option<&'a str>,
+    deadline: Option<(String, String)>,
+    window_option: Option<&'a str>,
+}
+
 #[pymethods]
 impl Venues {
     #[new]
     fn new(py: Python<'_>, config: &Config) -> PyResult<Venues> {
         let settings = config.0.settings().clone();
-        let read = |name: String| settings.venue(&name).map(Arc::new);
-        let venues = settings.venue_names().into_iter().map(read).collect::<Result<_, _>>().or_raise(py)?;
+        let venues = settings.all_venues().or_raise(py)?.into_iter().map(Arc::new).collect();
         Ok(Venues { settings, venues })
     }
 
@@ -37,11 +58,6 @@ impl Venues {
             .map(|venue| &*venue.name)
     }
 
-    /// Whether the order watch is on for the venue.
-    fn watches(&self, name: &str) -> bool {
-        self.named(name).is_some_and(|venue| venue.orders.is_watched())
-    }
-
     /// The venue that has a stream at this URL, and the origin of the REST host whose budgets that shares.
     fn at_stream(&self, url: &str) -> Option<(&str, String)> {
         let origin = |venue: &Venue| Some(venue.home_of(url)?.to_string().trim_end_matches('/').to_owned());
@@ -51,11 +67,97 @@ impl Venues {
     fn has_name(&self, name: &str) -> bool {
         self.settings.resolve(name).is_ok()
     }
+
+    /// The rules for a ccxt exchange, given its classes from the nearest and the origins of its stock URLs.
+    fn ccxt_rules(&self, classes: Vec<String>, origins: Vec<String>) -> Option<CcxtRules<'_>> {
+        let of_class = |class: &String| {
+            self.venues.iter().find(|venue| venue.clients.ccxt.class.as_ref() == Some(class))
+        };
+        let mut matches: Vec<&Arc<Venue>> = classes.iter().filter_map(of_class).collect();
+        if matches.is_empty() {
+            matches.extend(self.classless_on(&origins));
+        }
+        let own = matches.first()?;
+        let is_related =
+            |venue: &&Arc<Venue>| matches.iter().any(|known| known.clients.family == venue.clients.family);
+        let ccxt = &own.clients.ccxt;
+        Some(CcxtRules {
+            venues: [*own]
+                .into_iter()
+                .chain(self.venues.iter().filter(is_related))
+                .map(|venue| &*venue.name)
+                .collect(),
+            is_watched: own.orders.is_watched(),
+            reads_error_codes: own.reads_error_codes(),
+            client_id_fields: &own.orders.client_id_fields,
+            found_at: own.orders.found_at().collect(),
+            order_urls: &ccxt.order_urls,
+            searches: ccxt.searches.clone(),
+            search_by_symbol: ccxt.search_by_symbol,
+            costly_searches: ccxt.costly_searches,
+            add_client_id: ccxt.add_client_id,
+            no_client_id_with: &ccxt.no_client_id_with,
+            market_buy_needs_price: ccxt.market_buy_needs_price,
+            symbol_param: ccxt.symbol_param.as_deref(),
+            deadline: ccxt.deadline.clone(),
+            window_option: ccxt.window_option.as_deref(),
+        })
+    }
+
+    /// The params that `Orders` refuses, in lower case. Exchanges copy each other's names, so every venue's count.
+    fn reserved_params(&self) -> Vec<String> {
+        let mut names = Vec::new();
+        for Venue { orders, clients, .. } in self.venues.iter().map(Arc::as_ref) {
+            names.extend(orders.client_id_fields.iter().chain(&orders.term_fields));
+            names.extend(&clients.ccxt.reserved_params);
+            names.extend(clients.ccxt.deadline.as_ref().map(|(field, _)| field));
+        }
+        names.into_iter().map(|name| name.to_lowercase()).collect()
+    }
+
+    /// The route's name, if the call looks an order up by its client id.
+    fn look_up_route(&self, venue: &str, call: &Call) -> Option<String> {
+        let quote = self.named(venue)?.quote(&call.0, &Defaults::default()).ok()?;
+        matches!(quote.order_action(&call.0)?, OrderAction::Lookup(_)).then(|| quote.route_name().to_owned())
+    }
+
+    /// Whether the reply to a look-up proves that the order with this client id is not there.
+    #[staticmethod]
+    fn shows_no_order(py: Python<'_>, verdict: &str, body: &str, client_id: &str) -> PyResult<bool> {
+        let verdict = verdict.parse().or_raise(py)?;
+        Ok(shows_order(verdict, &Default::default(), body.as_bytes(), client_id) == Some(false))
+    }
+
+    /// Whether an order is an exit, by the rules for `caller` in `venues/_shared/ccxt/orders.toml`.
+    #[staticmethod]
+    fn kind_of_order(py: Python<'_>, caller: &str, fields: Vec<(String, String)>) -> PyResult<&'static str> {
+        Ok(match OrderKind::of_ccxt_order(caller, &fields).or_raise(py)? {
+            OrderKind::Entry => "entry",
+            OrderKind::PossibleExit => "possible_exit",
+            OrderKind::Exit | OrderKind::ReduceOnly => "exit",
+        })
+    }
 }
 
 impl Venues {
-    pub(crate) fn named(&self, name: &str) -> Option<&Venue> {
+    pub(crate) fn named(&self, name: &str) -> Option<&Arc<Venue>> {
         let name = self.settings.resolve(name).ok()?;
-        self.venues.iter().find(|venue| venue.name == name).map(|venue| &**venue)
+        self.venues.iter().find(|venue| venue.name == name)
+    }
+
+    /// The venue on one of these hosts whose file names no ccxt class. If several describe orders, none is chosen,
+    /// because one venue's `lag` could prove another's order absent too early.
+    fn classless_on(&self, origins: &[String]) -> Option<&Arc<Venue>> {
+        let origins: Vec<_> = origins.iter().filter_map(|origin| origin.parse().ok()).collect();
+        let is_there = |venue: &&Arc<Venue>| {
+            venue.clients.ccxt.class.is_none()
+                && origins.iter().any(|origin| venue.access.has_host_of(origin))
+        };
+        let (with_orders, without): (Vec<_>, Vec<_>) =
+            self.venues.iter().filter(is_there).partition(|venue| venue.orders.found_at().next().is_some());
+        match with_orders[..] {
+            [only] => Some(only),
+            _ => without.first().copied(),
+        }
     }
 }

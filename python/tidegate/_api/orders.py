@@ -11,7 +11,7 @@ from datetime import timedelta
 from typing import Any, Literal, cast
 
 from .._ccxt import internals
-from .._ccxt.orders.runner import Desk, Figure, Order
+from .._ccxt.orders.runner import Figure, Order, OrdersRunner
 from .._native import ManualClock
 from .._runtime.process import PerProcess
 from .._runtime.steps import run, run_async
@@ -60,7 +60,7 @@ class _Settings:
         self._interval = seconds("reconcile_every", reconcile_every)
         if self._interval == 0:
             raise WrongValue("reconcile_every must be above zero, or None", "invalid")
-        self._desk = Desk(exchange, store, account, timeout, id_format, keep_finished, clock)
+        self._runner = OrdersRunner(exchange, store, account, timeout, id_format, keep_finished, clock)
         self._start()
 
     def _start(self) -> None:
@@ -77,15 +77,15 @@ class Orders(_Settings):
     _is_async = False
 
     def _start(self) -> None:
-        run(self._desk.round())
-        desk, interval = self._desk, self._interval
+        run(self._runner.round())
+        runner, interval = self._runner, self._interval
 
         def start_thread() -> threading.Event:
             stop = threading.Event()
 
             def keep_reconciled() -> None:
                 while not stop.wait(interval):
-                    run(desk.periodic_round())
+                    run(runner.periodic_round())
 
             if interval is not None:
                 threading.Thread(target=keep_reconciled, name="tidegate-orders", daemon=True).start()
@@ -93,7 +93,7 @@ class Orders(_Settings):
 
         def close() -> None:
             stop.latest().set()
-            desk.close()
+            runner.close()
 
         self._stop = stop = PerProcess(start_thread)
         self._close = weakref.finalize(self, close)
@@ -135,7 +135,7 @@ class Orders(_Settings):
         self._stop.get()
         texts = {"symbol": symbol, "side": side, "type": type}
         return run(
-            self._desk.place(operation, texts, amount, price, params, position, reduce_only, exit, timeout)
+            self._runner.place(operation, texts, amount, price, params, position, reduce_only, exit, timeout)
         )
 
     def cancel(self, operation: str, *, timeout: float | None = None) -> Order:
@@ -144,23 +144,23 @@ class Orders(_Settings):
         An order that is in doubt is cancelled whenever it turns up. The cancel goes even if the journal has
         failed, provided that this process has seen the order.
         """
-        return cast(Order, run(self._desk.one("cancel", operation, timeout)))
+        return cast(Order, run(self._runner.one("cancel", operation, timeout)))
 
     def get(self, operation: str) -> Order | None:
         """The order as the journal has it. The venue is not asked."""
-        return run(self._desk.one("get", operation))
+        return run(self._runner.one("get", operation))
 
     def look_up(self, operation: str) -> Order | None:
         """The same, after asking the venue about an order that is open or unsettled."""
-        return run(self._desk.one("look_up", operation))
+        return run(self._runner.one("look_up", operation))
 
     def reconcile(self) -> list[Order]:
         """Looks up every order that is open or unsettled, and gives them as they then stand."""
-        return run(self._desk.reconcile())
+        return run(self._runner.reconcile())
 
     def observe(self, event: Mapping[str, Any]) -> Order | None:
         """Takes in a ccxt order from `watch_orders`. Gives `None` if it is of no open or unsettled order."""
-        return run(self._desk.observe(event))
+        return run(self._runner.observe(event))
 
     def close(self) -> None:
         """Stops reconciling, and lets go of the store. The exchange stays attached."""
@@ -185,24 +185,24 @@ class AsyncOrders(_Settings):
         self._first_round: asyncio.Task[list[Order]] | None = None
         self._rounds: asyncio.Task[None] | None = None
 
-    async def _started(self) -> Desk:
-        desk, interval = self._desk, self._interval
+    async def _started(self) -> OrdersRunner:
+        runner, interval = self._runner, self._interval
 
         async def keep_reconciled(interval: float) -> None:
             while True:
                 await asyncio.sleep(interval)
-                await run_async(desk.periodic_round())
+                await run_async(runner.periodic_round())
 
         if self._first_round is None or self._first_round.get_loop() is not asyncio.get_running_loop():
-            self._first_round = asyncio.ensure_future(run_async(desk.round()))
+            self._first_round = asyncio.ensure_future(run_async(runner.round()))
             self._rounds = None if interval is None else asyncio.ensure_future(keep_reconciled(interval))
-        return desk
+        return runner
 
-    async def _reconciled(self) -> Desk:
-        desk = await self._started()
+    async def _reconciled(self) -> OrdersRunner:
+        runner = await self._started()
         if self._first_round is not None and not self._first_round.done():
             await asyncio.shield(self._first_round)
-        return desk
+        return runner
 
     async def place(
         self,
@@ -220,8 +220,8 @@ class AsyncOrders(_Settings):
         timeout: float | None = None,
     ) -> Order:
         """As `Orders.place`."""
-        desk, texts = await self._started(), {"symbol": symbol, "side": side, "type": type}
-        steps = desk.place(operation, texts, amount, price, params, position, reduce_only, exit, timeout)
+        runner, texts = await self._started(), {"symbol": symbol, "side": side, "type": type}
+        steps = runner.place(operation, texts, amount, price, params, position, reduce_only, exit, timeout)
         return await run_async(steps)
 
     async def cancel(self, operation: str, *, timeout: float | None = None) -> Order:
@@ -251,7 +251,7 @@ class AsyncOrders(_Settings):
                 task.cancel()
                 await asyncio.wait([task])
         self._first_round = self._rounds = None
-        self._desk.close()
+        self._runner.close()
 
     async def __aenter__(self) -> AsyncOrders:
         await self._reconciled()

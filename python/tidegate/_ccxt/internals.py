@@ -38,6 +38,10 @@ def own_classes(kind: type) -> list[type]:
     return [ancestor for ancestor in kind.__mro__ if ancestor.__module__.startswith("ccxt.")]
 
 
+def class_names(exchange: Any) -> list[str]:
+    return [kind.__name__ for kind in own_classes(type(exchange))]
+
+
 @functools.cache
 def checked_layout(kind: type) -> inspect.Signature:
     """The signature of ccxt's `fetch2`. A ccxt that the hook was not written for is a `TypeError`."""
@@ -103,9 +107,17 @@ class Request:
         self.method: str = draft["method"]
         self.headers: dict[str, Any] = {**(exchange.headers or {}), **(draft.get("headers") or {})}
         self.body = draft.get("body") if isinstance(draft.get("body"), str | bytes) else None
-        key = str(exchange.apiKey or "")
-        carries_key = key != "" and key in str((draft.get("headers"), self.body, self.url.partition("?")[2]))
-        self.api_key = key if carries_key else None
+        # What names the account, if the request is signed.
+        self.api_key = (credential_of(exchange) or exchange.id) if self._is_signed(draft) else None
+
+    def _is_signed(self, draft: dict[str, Any]) -> bool:
+        """A request that is signed with a JWT or by a wallet does not show the key."""
+        key, headers = str(self.exchange.apiKey or ""), draft.get("headers") or {}
+        return (
+            (key != "" and key in str((headers, self.body, self.url.partition("?")[2])))
+            or "private" in str(self.api).lower()
+            or any(name.lower() == "authorization" for name in headers)
+        )
 
     def take_draft(self) -> Any:
         """The draft, once, if it is as good as a new one."""
@@ -157,7 +169,7 @@ def bases_of(request: Request) -> UrlTable:
         bases = _leaves(urls, exchange.hostname, under)
         return {key: base for key, base in bases if request.url.startswith(base)}
 
-    # The request's own group first: two can be sent to one base, as Binance's two /futures/data are.
+    # The request's own group is tried first, because a bot may have given two groups the same base URL.
     urls = exchange.urls.get("api")
     own = urls.get(request.api[0]) if isinstance(urls, dict) and request.api else None
     return matching(own, request.api[:1]) or matching(urls, ())
@@ -203,10 +215,9 @@ def on_venues_clock(exchange: Any, moment: float) -> float:
     return moment - float(exchange.options.get("timeDifference") or 0) / 1000
 
 
-def instrument_codes(exchange: Any) -> Iterator[tuple[str, str]]:
-    """The number by which OKX's sockets know each instrument, and its name over REST."""
-    markets = (exchange.markets or {}).values()
-    return ((str(market["instIdCode"]), market["id"]) for market in markets if market.get("instIdCode"))
+def credential_of(exchange: Any) -> str | None:
+    """The API key, wallet address or user id that names the bot's account."""
+    return str(exchange.apiKey or exchange.walletAddress or exchange.uid or "") or None
 
 
 def _leaves(

@@ -50,8 +50,3 @@ def has_custom_throttle(exchange: Any) -> bool:
     """Whether an async throttle has been set to allow bursts, which only that throttle can reproduce."""
     bucket = {} if exchange.synchronous else exchange.tokenBucket or {}
     return bool(bucket.get("algorithm", "leakyBucket") != "leakyBucket" or bucket.get("capacity", 1) > 1)
-
-
-def key_of(exchange: Any) -> str | None:
-    """The bot's key or wallet. Its public calls count under it too, as they do in its own throttle."""
-    return str(exchange.apiKey or exchange.walletAddress or exchange.uid or "") or None

@@ -15,7 +15,7 @@ from .._runtime import workers
 from .._runtime.connect_errors import never_connected
 from .._runtime.process import log_warnings
 from .._runtime.wakeup import decision
-from . import internals
+from . import internals, quirks
 from .exceptions import socket_refusal
 from .gateway import gateway_at
 from .hook import Hook
@@ -40,8 +40,8 @@ class StreamHook:
             raise internals.unknown_layout(f"its WebSocket client has no {missing[0]}")
         self._hook = hook
         self._displaced = vars(hook.exchange).get("client")
-        is_okx = any(kind.__name__ == "okx" for kind in internals.own_classes(type(hook.exchange)))
-        self._numbers_requests = is_okx and "request_id" not in vars(hook.exchange)
+        repeats_ids = quirks.repeats_request_ids(hook.exchange)
+        self._numbers_requests = repeats_ids and "request_id" not in vars(hook.exchange)
         self._last_number = 0
 
     def install(self) -> None:
@@ -125,9 +125,9 @@ class HookedConnection:
     async def send(self, message: Any) -> None:
         text = message if isinstance(message, str) else self._hook.exchange.json(message)
         socket = self._open_socket()
-        if not self._knows_aliases and "instIdCode" in text:
+        if not self._knows_aliases and quirks.INSTRUMENT_CODE in text:
             self._knows_aliases = True
-            for code, name in internals.instrument_codes(self._hook.exchange):
+            for code, name in quirks.instrument_codes(self._hook.exchange):
                 socket.learn_alias(code, name)
         outbound = socket.on_outbound(text)
         if outbound.kind == "call":

@@ -14,6 +14,7 @@ from .._runtime.process import PerProcess, flush_at_exit, once
 from . import internals, own_rate, proxies
 from .internals import Request
 from .orders import intent
+from .orders.dialects import Rules
 
 # A path can hold an order's id.
 _MOST_ENDPOINTS = 4096
@@ -70,6 +71,7 @@ class Router:
         self._limiters: dict[Any, Limiter] = {}
         self._limiters_of_proxies: dict[Any, Limiter] = {}
         self._endpoints: dict[object, _Endpoint] = {}
+        self._rules: dict[type, Rules] = {}
         self.watch = PerProcess(lambda: _native.Watch(self._store._native.get()))
         flush_at_exit(self.watch)
 
@@ -91,14 +93,15 @@ class Router:
         else:
             upstream = endpoint.origin if stock_url else None
             limiter = self._limiter(f"ccxt-{exchange.id}", upstream, proxy, own_rate.POOLS)
-            api_key, priority = own_rate.key_of(exchange), _priority_with_no_file(request, kind)
+            # A bot's public calls count under its key too, as they do in its own throttle.
+            api_key, priority = internals.credential_of(exchange), _priority_with_no_file(request, kind)
             held, final_cost = own_rate.costs(request, is_urgent=intent.is_urgent(exchange))
             serves_exit = kind not in (None, "entry")
         call = Call(
             request.method,
             target,
             body=request.body,
-            params=intent.implied_params(exchange),
+            params=intent.implied_params(exchange, self.rules_of(exchange).symbol_param),
             headers=request.headers,
             api_key=api_key,
             bot=bot,
@@ -115,6 +118,21 @@ class Router:
         keeps_own_pace = is_paced and bool(exchange.enableRateLimit) and not intent.is_urgent(exchange)
         gateway, stock_url = endpoint.possible_gateway, stock_url and stock_url + query
         return Way(limiter, call, priced, venue, target, final_cost, keeps_own_pace, gateway, stock_url)
+
+    def rules_of(self, exchange: Any) -> Rules:
+        """The rules from an exchange's venue file, which is found by ccxt's class or else by its hosts."""
+        if (rules := self._rules.get(type(exchange))) is None:
+            origins = [_split(url)[0] for url in internals.stock_urls(exchange).values()]
+            found = self.venues.ccxt_rules(internals.class_names(exchange), origins)
+            rules = self._rules[type(exchange)] = Rules(**(found or {}))
+        return rules
+
+    def look_up_route(self, request: Request) -> str | None:
+        """The route's name, if a venue file lists the request as a look-up by client id."""
+        address, _, query = request.url.partition("?")
+        endpoint = self._endpoint(request, address)
+        call = Call(request.method, f"{endpoint.path}?{query}", body=request.body)
+        return endpoint.venue and self.venues.look_up_route(endpoint.venue, call)
 
     def _endpoint(self, request: Request, address: str) -> _Endpoint:
         key = (type(request.exchange), request.api, request.method, address)

@@ -1,85 +1,82 @@
-//! The recipes that are code: a template each, with the gateway's URLs filled in.
+//! The recipes that are source code. Each is a template, with the gateway's URLs filled in.
 
-use super::Recipe;
-use super::address::Address;
-use super::hosts::Host;
+use tidegate::embed::venue::Venue;
 
-/// Each of python-binance's URLs that has a venue: the attribute, the venue and the path.
-const PYTHON_BINANCE_URLS: [(&str, &str, &str); 8] = [
-    ("API_URL", "binance", "/api"),
-    ("MARGIN_API_URL", "binance", "/sapi"),
-    ("FUTURES_URL", "binance-usdm", "/fapi"),
-    ("FUTURES_DATA_URL", "binance-usdm", "/futures/data"),
-    ("FUTURES_COIN_URL", "binance-coinm", "/dapi"),
-    ("FUTURES_COIN_DATA_URL", "binance-coinm", "/futures/data"),
-    ("API_URL", "binance-us", "/api"),
-    ("MARGIN_API_URL", "binance-us", "/sapi"),
-];
+use super::{Recipe, Target};
+use crate::Failure;
 
-pub(super) fn ccxt_python(host: &Host, address: &Address) -> Recipe {
-    let routes = ccxt_routes(host, address, "    ");
-    let error_table = if host.is_binance() { include_str!("templates/error-table.py.in") } else { "" };
-    fill(
-        include_str!("templates/ccxt.py.in"),
-        host,
-        address,
-        &[("routes", &routes), ("error_table", error_table)],
-    )
+/// One programming language's templates for ccxt.
+pub(super) struct Language {
+    template: &'static str,
+    error_table: &'static str,
+    indent: &'static str,
 }
 
-pub(super) fn ccxt_js(host: &Host, address: &Address) -> Recipe {
-    let routes = ccxt_routes(host, address, "  ");
-    let error_table = if host.is_binance() { include_str!("templates/error-table.mjs.in") } else { "" };
-    fill(
-        include_str!("templates/ccxt.mjs.in"),
-        host,
-        address,
-        &[("routes", &routes), ("error_table", error_table)],
-    )
+pub(super) const PYTHON: Language = Language {
+    template: include_str!("templates/ccxt.py.in"),
+    error_table: include_str!("templates/error-table.py.in"),
+    indent: "    ",
+};
+
+pub(super) const JAVASCRIPT: Language = Language {
+    template: include_str!("templates/ccxt.mjs.in"),
+    error_table: include_str!("templates/error-table.mjs.in"),
+    indent: "  ",
+};
+
+pub(super) fn ccxt(target: &Target<'_>, language: &Language) -> Result<Recipe, Failure> {
+    let route = |venue: &Venue| {
+        let base_url = target.address.base_url(&venue.name);
+        Some(format!(r#"{}"{}/": "{base_url}/","#, language.indent, origin(venue)?))
+    };
+    let routes = target.family().filter_map(route).collect::<Vec<_>>().join("\n");
+    let error_table = if target.venue.clients.ccxt.errors_by_url { language.error_table } else { "" };
+    let values = [("class", target.ccxt_class()?), ("routes", &routes), ("error_table", error_table)];
+    fill(language.template, target, &values)
 }
 
-/// The entries of a map from each original prefix to the gateway's, alike in Python and JavaScript.
-fn ccxt_routes(host: &Host, address: &Address, indent: &str) -> String {
-    let entry =
-        |host: &Host| format!(r#"{indent}"https://{}/": "{}/","#, host.name, address.base_url(host.venue));
-    host.family().map(entry).collect::<Vec<_>>().join("\n")
+/// The recipe for a library that calls only one exchange. Its template is in that venue's file.
+pub(super) fn library(target: &Target<'_>, name: &str) -> Result<Recipe, Failure> {
+    let Some(library) = target.venue.clients.library(name) else {
+        let served = target.all.iter().filter(|venue| venue.clients.library(name).is_some());
+        let served = served.map(|venue| venue.name.as_str()).collect::<Vec<_>>().join(", ");
+        return Err(Failure::usage(format!("{name} calls only {served}; try ccxt")));
+    };
+    let mut assignments = Vec::new();
+    for venue in target.family() {
+        for (variable, path) in venue.clients.library(name).iter().flat_map(|library| &library.urls) {
+            assignments.push(format!(r#"{variable} = "{}{path}""#, target.address.base_url(&venue.name)));
+        }
+    }
+    fill(&library.template, target, &[("urls", &assignments.join("\n"))])
 }
 
-pub(super) fn python_binance(host: &Host, address: &Address) -> Recipe {
-    let assignments: Vec<String> = PYTHON_BINANCE_URLS
-        .iter()
-        .filter(|(_, venue, _)| host.relative(venue).is_some())
-        .map(|(attribute, venue, path)| {
-            format!(r#"BaseClient.{attribute} = "{}{path}""#, address.base_url(venue))
-        })
-        .collect();
-    let tld = host.name.rsplit('.').next().unwrap_or_default();
-    let values = [("urls", &*assignments.join("\n")), ("tld", tld)];
-    fill(include_str!("templates/python-binance.py.in"), host, address, &values)
+pub(super) fn curl(target: &Target<'_>) -> Result<Recipe, Failure> {
+    let time_path = target.venue.clients.time_path.as_deref().ok_or_else(|| target.no_recipe())?;
+    fill(include_str!("templates/curl.sh.in"), target, &[("time_path", time_path)])
 }
 
-pub(super) fn pybit(host: &Host, address: &Address) -> Recipe {
-    fill(include_str!("templates/pybit.py.in"), host, address, &[])
+/// The URL that clients call when they do not use the gateway, with no slash at the end.
+fn origin(venue: &Venue) -> Option<String> {
+    Some(venue.access.live_host()?.to_string().trim_end_matches('/').to_owned())
 }
 
-pub(super) fn curl(host: &Host, address: &Address) -> Recipe {
-    fill(include_str!("templates/curl.sh.in"), host, address, &[])
-}
-
-/// Replaces each `{{name}}`. No value can hold `{{`, so none is taken for a name in its turn.
-fn fill(template: &str, host: &Host, address: &Address, own_values: &[(&str, &str)]) -> Recipe {
-    let base_url = address.base_url(host.venue);
+/// Replaces each `{{name}}`. No value can hold `{{`, so no value is mistaken for a placeholder.
+fn fill(template: &str, target: &Target<'_>, own_values: &[(&str, &str)]) -> Result<Recipe, Failure> {
+    let (address, origin) = (&target.address, origin(target.venue).ok_or_else(|| target.no_recipe())?);
+    let host = origin.rsplit("://").next().unwrap_or_default();
     let shared_values = [
         ("gateway", address.gateway.as_str()),
-        ("base_url", &base_url),
-        ("host", host.name),
-        ("class", host.ccxt_class),
-        ("time_path", host.time_path),
-        ("direct", host.left_direct()),
+        ("base_url", &address.base_url(&target.venue.name)),
+        ("origin", &origin),
+        ("host", host),
+        ("tld", host.rsplit('.').next().unwrap_or_default()),
+        ("direct", target.still_direct()),
     ];
-    let values = shared_values.iter().chain(own_values);
-    let text = values
-        .fold(template.to_owned(), |text, (name, value)| text.replace(&format!("{{{{{name}}}}}"), value));
+    let mut text = template.to_owned();
+    for (name, value) in shared_values.iter().chain(own_values) {
+        text = text.replace(&format!("{{{{{name}}}}}"), value);
+    }
     let token_advice = "The gateway has a token: set TIDEGATE_TOKEN to it wherever this runs.";
-    Recipe { text, advice: address.needs_token.then(|| token_advice.to_owned()).into_iter().collect() }
+    Ok(Recipe { text, advice: address.needs_token.then(|| token_advice.to_owned()).into_iter().collect() })
 }

@@ -3,14 +3,14 @@
 mod address;
 mod code;
 mod freqtrade;
-mod hosts;
 
 use std::io::Write;
 
+use clap::ValueEnum;
 use tidegate::Config;
+use tidegate::embed::venue::Venue;
 
 use self::address::Address;
-use self::hosts::Host;
 use crate::Failure;
 use crate::output::say;
 use crate::settings::venue_name;
@@ -33,7 +33,7 @@ pub(crate) struct Args {
     gateway: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, ValueEnum)]
 enum Client {
     /// ccxt in Python, sync or async
     #[value(aliases = ["ccxt-python", "ccxt_python", "ccxt-py"])]
@@ -52,36 +52,61 @@ enum Client {
     Curl,
 }
 
-const OVERTAKEN_ADVICE: &str = "\
-Kraken takes a key's calls only in the order of their nonces, and the gateway
-cannot sign again. Of calls signed at the same moment, or of reads that a cancel
-passes, some may be refused as `overtaken`: a rate-limit error to the client.
-Such a call was not sent, so it is safe to make again. Give each bot its own key.";
-
 struct Recipe {
     text: String,
     advice: Vec<String>,
 }
 
-pub(crate) fn run(args: &Args, config: &Config) -> Result<(), Failure> {
-    let venue = venue_name(config, &args.venue)?;
-    let address = Address::new(args.gateway.as_deref(), args.bot.as_deref(), config)?;
-    let host = Host::of(&venue).ok_or_else(|| {
-        let base_url = address.base_url(&venue);
-        Failure::usage(format!("there is no recipe for {venue}; set your client's base URL to {base_url}"))
-    })?;
-    check_pairing(args.client, host, &address)?;
-    let mut recipe = match args.client {
-        Client::Ccxt => code::ccxt_python(host, &address),
-        Client::CcxtJs => code::ccxt_js(host, &address),
-        Client::Freqtrade => freqtrade::recipe(host, &address)?,
-        Client::PythonBinance => code::python_binance(host, &address),
-        Client::Pybit => code::pybit(host, &address),
-        Client::Curl => code::curl(host, &address),
-    };
-    if host.venue == "kraken" {
-        recipe.advice.push(OVERTAKEN_ADVICE.to_owned());
+/// The venue that a recipe is for, and the gateway that it points at.
+struct Target<'a> {
+    venue: &'a Venue,
+    all: &'a [Venue],
+    address: Address,
+}
+
+impl Target<'_> {
+    /// One client object calls all the venues of a family, so a recipe must route them all.
+    fn family(&self) -> impl Iterator<Item = &Venue> {
+        self.all.iter().filter(|venue| venue.clients.family == self.venue.clients.family)
     }
+
+    fn still_direct(&self) -> &str {
+        self.venue.clients.still_direct.as_deref().unwrap_or("other hosts and WebSockets")
+    }
+
+    /// ccxt's class for the venue, provided that it can use the gateway's URL.
+    fn ccxt_class(&self) -> Result<&str, Failure> {
+        let (name, ccxt) = (&self.venue.name, &self.venue.clients.ccxt);
+        if let Some(text) =
+            ccxt.forbidden_in_url.as_ref().filter(|text| self.address.base_url(name).contains(*text))
+        {
+            let problem = format!("ccxt signs {name}'s calls wrongly if the URL holds `{text}`");
+            return Err(Failure::usage(format!("{problem}; change --bot or --gateway")));
+        }
+        ccxt.class.as_deref().ok_or_else(|| self.no_recipe())
+    }
+
+    fn no_recipe(&self) -> Failure {
+        let (name, base_url) = (&self.venue.name, self.address.base_url(&self.venue.name));
+        Failure::usage(format!("there is no recipe for {name}; set your client's base URL to {base_url}"))
+    }
+}
+
+pub(crate) fn run(args: &Args, config: &Config) -> Result<(), Failure> {
+    let settings = config.settings();
+    let venue = &settings.venue(&venue_name(config, &args.venue)?)?;
+    let address = Address::new(args.gateway.as_deref(), args.bot.as_deref(), config)?;
+    let target = Target { venue, all: &settings.all_venues()?, address };
+    let mut recipe = match args.client {
+        Client::Ccxt => code::ccxt(&target, &code::PYTHON),
+        Client::CcxtJs => code::ccxt(&target, &code::JAVASCRIPT),
+        Client::Freqtrade => freqtrade::recipe(&target),
+        Client::Curl => code::curl(&target),
+        library => {
+            code::library(&target, library.to_possible_value().as_ref().map_or("", |value| value.get_name()))
+        }
+    }?;
+    recipe.advice.extend(venue.clients.advice.clone());
     if args.bot.is_none() {
         recipe.advice.push("Give each bot a name with --bot, so that they take turns.".to_owned());
     }
@@ -90,18 +115,4 @@ pub(crate) fn run(args: &Args, config: &Config) -> Result<(), Failure> {
         let _ = writeln!(std::io::stderr(), "\n{advice}");
     }
     Ok(())
-}
-
-fn check_pairing(client: Client, host: &Host, address: &Address) -> Result<(), Failure> {
-    let fault = match (client, host.venue) {
-        (Client::PythonBinance, _) if !host.is_binance() => "python-binance calls only Binance; try ccxt",
-        (Client::Pybit, venue) if venue != "bybit" => "pybit calls only Bybit; try ccxt",
-        (Client::Ccxt | Client::CcxtJs | Client::Freqtrade, "bybit")
-            if address.base_url(host.venue).contains("openapi") =>
-        {
-            "ccxt signs Bybit's calls wrongly if the URL holds `openapi`; change --bot or --gateway"
-        }
-        _ => return Ok(()),
-    };
-    Err(Failure::usage(fault))
 }

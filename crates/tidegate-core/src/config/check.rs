@@ -20,8 +20,11 @@ impl Config {
                 return Err(own.error(format!("a new venue needs at least one pool, such as `{example}`")));
             }
         }
-        let first_built_in = built_in::names().take(usize::from(!self.shared.is_empty()));
-        first_built_in.into_iter().try_for_each(|name| self.venue(name).map(drop))
+        // Shared settings are checked when a venue is read, and any one venue will do.
+        if let Some(name) = built_in::names().next().filter(|_| !self.shared.is_empty()) {
+            self.venue(name)?;
+        }
+        Ok(())
     }
 
     /// A mistyped name must not pass for a new venue, and every name that a venue claims must lead to it.

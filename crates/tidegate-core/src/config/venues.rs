@@ -1,6 +1,7 @@
 //! Layers each venue: what it extends, its built-in file, the shared settings, and the user's own words.
 
 use super::Config;
+use crate::quirks;
 use crate::spec::document::Node;
 use crate::spec::{self, Venue, built_in};
 use crate::values::error::Error;
@@ -73,7 +74,16 @@ impl Config {
                 node.set(setting.clone());
             }
         }
-        Venue::read(node)
+        let quirks = quirks::of(&node)?;
+        Venue::read(node, quirks)
+    }
+
+    /// Reads every venue, in the order of [`venue_names`](Config::venue_names).
+    ///
+    /// # Errors
+    /// If a setting is wrong.
+    pub fn all_venues(&self) -> Result<Vec<Venue>, Error> {
+        self.venue_names().iter().map(|name| self.venue(name)).collect()
     }
 
     /// Sets one of a venue's keys, as a flag or a builder does.
@@ -136,7 +146,13 @@ impl Config {
                 };
                 let mut inherited = self.layered_within(&base, bases)?;
                 // These say which venue it is, not how it behaves.
-                ["aliases", "title", "upstream"].iter().for_each(|key| drop(inherited.take(key)));
+                for key in ["aliases", "title", "upstream"] {
+                    inherited.take(key);
+                }
+                // A client library's class calls the venue that it was written for, not a user's copy of it.
+                if !extends.is_built_in() {
+                    inherited.take("clients");
+                }
                 node.overlay(inherited);
             }
             node.overlay(layer.clone());

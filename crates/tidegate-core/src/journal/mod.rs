@@ -12,6 +12,7 @@ mod history;
 mod hold;
 mod item;
 pub(crate) mod order;
+mod placement;
 mod request;
 mod retry;
 mod retry_budget;

@@ -1,256 +1,140 @@
-//! Kraken charges a cancel or a change by the order's age, to the counter of a pair that the call does not name.
-//! So orders are remembered: from placements, and from look-ups that show them open.
-//!
-//! The venue's file charges the worst case. For an order that is not remembered that is only a guess, and so never
-//! holds up its cancel or an exit.
+//! Kraken charges a cancel or a change by the order's age, and has several names for one pair. Its sockets identify
+//! an API key by a token, and use other field names than its REST API.
 
-use std::collections::HashMap;
+use http::HeaderMap;
+use serde_json::{Value, json};
 
-use serde_json::Value;
-use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
-
-use crate::request::charge::Charge;
-use crate::request::quote::Quote;
-use crate::response::ParsedReply;
+use crate::spec::aliases::{Alias, Aliases};
 use crate::spec::fields::{Fields, Params};
+use crate::spec::quirks::{Action, AgePenalty, OrderEffect, Quirks, SeenOrder};
 use crate::values::call::Call;
-use crate::values::time::{Now, Span, Time, UnixTime};
-use crate::values::units::Units;
+use crate::values::time::{Span, UnixTime};
 
-const ENGINE_POOL: &str = "engine";
-/// The ages, in seconds, at which a penalty falls to its next figure.
-const AGES: [i64; 6] = [5, 10, 15, 45, 90, 300];
-const CANCEL: Penalties = [8, 6, 5, 4, 2, 1, 0];
-const AMEND: Penalties = [3, 2, 1, 0, 0, 0, 0];
-const EDIT: Penalties = [6, 5, 4, 2, 1, 0, 0];
-/// Far more than an account may have open. The older half is forgotten when it is reached.
-const MOST_ORDERS: usize = 50_000;
-/// Allows for the venue's clock being ahead of ours.
-const CLOCK_DOUBT: Span = Span::secs(2);
-/// How long after its permit a call can arrive: its lease.
-const LATEST_ARRIVAL: Span = Span::secs(22);
+/// The ages at which a penalty falls to its next amount.
+const AGES: &[Span] =
+    &[Span::secs(5), Span::secs(10), Span::secs(15), Span::secs(45), Span::secs(90), Span::secs(300)];
+const CANCEL: &[u64] = &[8, 6, 5, 4, 2, 1, 0];
+const AMEND: &[u64] = &[3, 2, 1, 0, 0, 0, 0];
+const EDIT: &[u64] = &[6, 5, 4, 2, 1, 0, 0];
 
-type Penalties = [u64; 7];
+/// An order's field names in version 2 of the socket API, each with its name over REST.
+const ORDER_FIELDS: [(&str, &str); 6] = [
+    ("symbol", "pair"),
+    ("side", "type"),
+    ("order_type", "ordertype"),
+    ("order_qty", "volume"),
+    ("limit_price", "price"),
+    ("order_userref", "userref"),
+];
 
-/// `XXBTZUSD`, `XBTUSD` and `BTC/USD` are one pair.
-pub(super) fn pair(name: &str) -> String {
-    let is_prefix = |letter: &u8| matches!(letter, b'X' | b'Z');
-    let modern = |asset: &str| asset.replace("BTC", "XBT").replace("DOGE", "XDG");
-    match name.as_bytes() {
-        _ if name.contains('/') => modern(&name.replace('/', "")),
-        b"USDTZUSD" => "USDTUSD".to_owned(),
-        [base, _, _, _, quote, _, _, _] if is_prefix(base) && is_prefix(quote) && name.is_ascii() => {
-            format!("{}{}", &name[1..4], &name[5..])
-        }
-        _ => modern(name),
-    }
-}
+#[derive(Debug)]
+pub(super) struct Kraken;
 
-/// What a call does to orders.
-#[derive(Clone, Debug)]
-pub(crate) struct Intent {
-    action: Action,
-    /// The orders that it names. For a placement, each order's client id, if it has one.
-    ids: Vec<String>,
-    pair: Option<String>,
-    /// The caller has set the cost itself.
-    is_priced: bool,
-    /// The venue takes it even if that fills the counter past its limit.
-    overshoots: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Action {
-    Place,
-    Amend,
-    Edit,
-    Cancel,
-    CancelBatch,
-    List,
-}
-
-impl Intent {
-    pub(crate) fn of(route_key: &str, call: &Call, params: &Params<'_>) -> Option<Box<Intent>> {
-        let (action, id_fields): (_, &[&str]) = match route_key.strip_prefix("post /0/private/")? {
-            "addorder" => (Action::Place, &["cl_ord_id"]),
-            "addorderbatch" => (Action::Place, &["orders.cl_ord_id"]),
-            "amendorder" => (Action::Amend, &["txid", "cl_ord_id"]),
-            "editorder" => (Action::Edit, &["txid"]),
-            "cancelorder" => (Action::Cancel, &["txid", "cl_ord_id"]),
-            "cancelorderbatch" => {
-                (Action::CancelBatch, &["orders", "orders.txid", "cl_ord_ids", "cl_ord_ids.cl_ord_id"])
+impl Quirks for Kraken {
+    /// `XXBTZUSD`, `XBTUSD` and `BTC/USD` are one pair.
+    fn canonical_instrument(&self, name: String) -> String {
+        let is_prefix = |letter: &u8| matches!(letter, b'X' | b'Z');
+        let modern = |asset: &str| asset.replace("BTC", "XBT").replace("DOGE", "XDG");
+        match name.as_bytes() {
+            _ if name.contains('/') => modern(&name.replace('/', "")),
+            b"USDTZUSD" => "USDTUSD".to_owned(),
+            [base, _, _, _, quote, _, _, _] if is_prefix(base) && is_prefix(quote) && name.is_ascii() => {
+                format!("{}{}", &name[1..4], &name[5..])
             }
-            "openorders" | "queryorders" => (Action::List, &[]),
+            _ => modern(&name),
+        }
+    }
+
+    fn aliases_in(&self, route: &str, key: &str, reply: &Value) -> Vec<Alias> {
+        let token = route.ends_with("/GetWebSocketsToken").then(|| reply.text("result.token")).flatten();
+        token.map(|token| Alias::new(&token, key)).into_iter().collect()
+    }
+
+    fn translate_request(&self, body: &mut Value, _aliases: &Aliases) {
+        rename_fields(body);
+    }
+
+    /// Each pair of paths is version 2's and then version 1's.
+    fn translate_reply(&self, answer: &Value, _headers: &mut HeaderMap) -> Option<Value> {
+        let all = |paths: [&str; 2]| paths.iter().flat_map(|path| answer.texts(path)).collect::<Vec<_>>();
+        let ids = all(["result.order_id", "txid"]);
+        let result = match answer["result"].is_array() {
+            true => json!({ "orders": ids.iter().map(|id| json!({ "txid": id })).collect::<Value>() }),
+            false => json!({ "txid": ids }),
+        };
+        Some(json!({ "error": all(["error", "errorMessage"]), "result": result }))
+    }
+
+    fn order_effect(&self, route_key: &str, call: &Call, params: &Params<'_>) -> Option<OrderEffect> {
+        let method = route_key.strip_prefix("post /0/private/")?;
+        let (action, amounts, id_fields): (_, _, &[&str]) = match method {
+            "addorder" => (Action::PlaceOrChange, None, &["cl_ord_id"]),
+            "addorderbatch" => (Action::PlaceOrChange, None, &["orders.cl_ord_id"]),
+            "amendorder" => (Action::PlaceOrChange, Some(AMEND), &["txid", "cl_ord_id"]),
+            "editorder" => (Action::PlaceOrChange, Some(EDIT), &["txid"]),
+            "cancelorder" => (Action::Cancel, Some(CANCEL), &["txid", "cl_ord_id"]),
+            "cancelorderbatch" => (
+                Action::Cancel,
+                Some(CANCEL),
+                &["orders", "orders.txid", "cl_ord_ids", "cl_ord_ids.cl_ord_id"],
+            ),
+            "openorders" | "queryorders" => (Action::List, None, &[]),
             _ => return None,
         };
         let ids: Vec<_> = id_fields.iter().flat_map(|field| params.texts(field)).collect();
-        let pair = params.text("pair").map(|name| pair(&name.to_uppercase()));
-        // A socket has one method for cancelling one order or several.
-        let overshoots = action == Action::CancelBatch && (call.on_socket.is_none() || ids.len() > 1);
-        Some(Box::new(Intent { action, ids, pair, is_priced: !call.costs.is_empty(), overshoots }))
+        let is_batch = method == "cancelorderbatch";
+        // A socket sends a single cancel as a batch of one, which Kraken does not let past the limit.
+        let overshoots = is_batch && (call.on_socket.is_none() || ids.len() > 1);
+        // A cost that the caller has set is left as it is.
+        let amounts = amounts.filter(|_| call.costs.is_empty() && !ids.is_empty());
+        let penalty =
+            amounts.map(|amounts| AgePenalty { pool: "engine", amounts, ages: AGES, is_batch, overshoots });
+        Some(OrderEffect { action, ids, instrument: params.text("pair").map(pair), penalty })
     }
 
-    pub(crate) fn needs_reply(&self) -> bool {
-        self.action == Action::List
-    }
-
-    /// What a successful reply shows of orders.
-    pub(crate) fn sightings(&self, reply: &Value) -> Vec<Sighting> {
-        let fresh = |ids: Vec<String>| Sighting { ids, pair: self.pair.clone(), opened: None };
-        match self.action {
-            Action::Place | Action::Edit | Action::Amend if reply.has("result.orders") => {
-                // Rows that failed have no id, so a batch's two kinds of id cannot be paired by place.
-                reply
-                    .texts("result.orders.txid")
-                    .into_iter()
-                    .chain(self.ids.clone())
-                    .map(|id| fresh(vec![id]))
-                    .collect()
+    fn orders_in(&self, effect: &OrderEffect, reply: &Value) -> Vec<SeenOrder> {
+        let fresh = |ids: Vec<String>| SeenOrder { ids, instrument: effect.instrument.clone(), opened: None };
+        match effect.action {
+            // A batch's failed rows have no order id, so order ids and client ids cannot be paired by position.
+            Action::PlaceOrChange if reply.has("result.orders") => {
+                let ids = reply.texts("result.orders.txid").into_iter().chain(effect.ids.clone());
+                ids.map(|id| fresh(vec![id])).collect()
             }
-            Action::Place | Action::Edit | Action::Amend => {
-                vec![fresh([reply.texts("result.txid"), self.ids.clone()].concat())]
-            }
+            Action::PlaceOrChange => vec![fresh([reply.texts("result.txid"), effect.ids.clone()].concat())],
             Action::List => {
                 let listed = reply.pointer("/result/open").or_else(|| reply.get("result"));
                 let listed = listed.and_then(Value::as_object).into_iter().flatten();
-                let is_over = |status: String| matches!(&*status, "closed" | "canceled" | "expired");
-                let open = listed.filter(|(_, order)| !order.text("status").is_some_and(is_over));
-                let sighting = |(txid, order): (&String, &Value)| {
-                    let (opened, late) = UnixTime::parse(&order.text("opentm")?)?;
-                    let ids = [txid.clone()].into_iter().chain(order.text("cl_ord_id")).collect();
-                    Some(Sighting {
-                        ids,
-                        pair: Some(pair(&order.text("descr.pair")?.to_uppercase())),
-                        opened: Some(opened + late),
-                    })
-                };
-                open.filter_map(sighting).collect()
+                listed.filter_map(|(txid, order)| open_order(txid, order)).collect()
             }
-            Action::Cancel | Action::CancelBatch => Vec::new(),
+            Action::Cancel => Vec::new(),
         }
     }
 }
 
-/// An order that a reply showed. Without a time of opening, it has just been placed or changed.
-#[derive(Debug)]
-pub(crate) struct Sighting {
-    ids: Vec<String>,
-    pair: Option<String>,
-    opened: Option<UnixTime>,
+fn pair(name: String) -> String {
+    Kraken.canonical_instrument(name.to_uppercase())
 }
 
-#[derive(Debug)]
-struct Order {
-    pair: String,
-    /// The order's other name, if it has both an id of Kraken's and a client id.
-    twin: Option<u64>,
-    /// It was placed or last changed no later than this.
-    since: Time,
+fn open_order(txid: &str, order: &Value) -> Option<SeenOrder> {
+    if order.text("status").is_some_and(|status| matches!(&*status, "closed" | "canceled" | "expired")) {
+        return None;
+    }
+    let (opened, precision) = UnixTime::parse(&order.text("opentm")?)?;
+    let ids = [txid.to_owned()].into_iter().chain(order.text("cl_ord_id")).collect();
+    Some(SeenOrder {
+        ids,
+        instrument: Some(pair(order.text("descr.pair")?)),
+        opened: Some(opened + precision),
+    })
 }
 
-/// The orders that one process knows of. It is empty for every venue but Kraken.
-#[derive(Debug, Default)]
-pub struct QuirkState(HashMap<u64, Order>);
-
-impl QuirkState {
-    /// Whether this call's cost depends on known orders, or its reply may show some.
-    #[inline]
-    pub fn concerns(quote: &Quote) -> bool {
-        quote.kraken.is_some()
+/// Gives an order, and each order of a batch, the field names of the REST API.
+fn rename_fields(order: &mut Value) {
+    let Some(fields) = order.as_object_mut() else { return };
+    for (on_socket, over_rest) in ORDER_FIELDS {
+        fields.remove(on_socket).and_then(|value| fields.insert(over_rest.to_owned(), value));
     }
-
-    /// Remembers the orders in a reply.
-    pub fn learn(&mut self, quote: &Quote, reading: &ParsedReply, now: Now) {
-        self.remember(quote, &reading.orders, now);
+    for item in fields.get_mut("orders").and_then(Value::as_array_mut).into_iter().flatten() {
+        rename_fields(item);
     }
-
-    /// Remembers what a call that has its permit may place or change. Its reply may come after a cancel, or never.
-    pub fn expect(&mut self, quote: &Quote, now: Now) {
-        let changes =
-            |intent: &&Intent| matches!(intent.action, Action::Place | Action::Amend | Action::Edit);
-        let Some(intent) = quote.kraken.as_deref().filter(changes) else { return };
-        let sighting =
-            |id: &String| Sighting { ids: vec![id.clone()], pair: intent.pair.clone(), opened: None };
-        let sightings: Vec<_> = intent.ids.iter().map(sighting).collect();
-        self.remember(quote, &sightings, Now { time: now.time + LATEST_ARRIVAL, ..now });
-    }
-
-    fn remember(&mut self, quote: &Quote, sightings: &[Sighting], now: Now) {
-        for sighting in sightings {
-            let mut names: Vec<u64> = sighting.ids.iter().map(|id| name_of(id, quote)).collect();
-            let known = names.first().and_then(|name| self.0.get(name));
-            let since = match (sighting.opened, known) {
-                // A list does not show when an order was last changed, but we may know.
-                (Some(_), Some(_)) => continue,
-                (Some(opened), None) => (now.time - (now.wall - opened) + CLOCK_DOUBT).min(now.time),
-                (None, _) => now.time,
-            };
-            let Some(pair) = sighting.pair.clone().or_else(|| Some(known?.pair.clone())) else { continue };
-            names.extend(known.and_then(|order| order.twin).filter(|_| names.len() == 1));
-            for name in &names {
-                let twin = names.iter().copied().find(|other| other != name);
-                self.0.insert(*name, Order { pair: pair.clone(), twin, since });
-            }
-        }
-        if self.0.len() > MOST_ORDERS {
-            let mut times: Vec<Time> = self.0.values().map(|order| order.since).collect();
-            let (_, middle, _) = times.select_nth_unstable(MOST_ORDERS / 2);
-            self.0.retain(|_, order| order.since > *middle);
-        }
-    }
-
-    /// Moves a call's penalties to the pairs of the orders that it names, and lowers them by their ages.
-    pub fn reprice(&self, quote: &mut Quote, now: Time) {
-        let Some(intent) = quote.kraken.as_ref().filter(|intent| !intent.is_priced && !intent.ids.is_empty())
-        else {
-            return;
-        };
-        let Some(at) = quote.charges.iter().position(|charge| charge.pool.name == ENGINE_POOL) else {
-            return;
-        };
-        let (penalties, ids) = match intent.action {
-            Action::Cancel => (CANCEL, &intent.ids[..1]),
-            Action::CancelBatch => (CANCEL, &intent.ids[..]),
-            Action::Amend => (AMEND, &intent.ids[..1]),
-            Action::Edit => (EDIT, &intent.ids[..1]),
-            Action::Place | Action::List => return,
-        };
-        let worst = quote.charges.remove(at);
-        let each = worst.cost.scale_up(1, ids.len() as u64);
-        let mut charges: Vec<Charge> = Vec::new();
-        for order in ids.iter().map(|id| self.0.get(&name_of(id, quote))) {
-            let blank = match order {
-                Some(order) => Charge::new(
-                    &worst.pool,
-                    &quote.caller,
-                    "",
-                    std::slice::from_ref(&order.pair),
-                    worst.traffic,
-                ),
-                None => Charge { cost: Units::ZERO, ..worst.clone() },
-            };
-            let at = charges.iter().position(|charge| charge.key == blank.key).unwrap_or_else(|| {
-                charges.push(Charge { overshoots: intent.overshoots, ..blank });
-                charges.len() - 1
-            });
-            let guessed = if order.is_some() { Units::ZERO } else { Units::whole(penalties[0]).min(each) };
-            charges[at].cost += each - guessed;
-            charges[at].guessed_cost += guessed;
-            for (from, less) in order.into_iter().flat_map(|order| falls(&penalties, order.since)) {
-                if from <= now { charges[at].cost -= less } else { charges[at].discounts.push((from, less)) }
-            }
-        }
-        quote.charges.extend(charges);
-        quote.choose_lane();
-    }
-}
-
-/// When a penalty falls, and by how much.
-fn falls(penalties: &Penalties, since: Time) -> impl Iterator<Item = (Time, Units)> {
-    let steps = penalties.windows(2).map(|pair| Units::whole(pair[0] - pair[1]));
-    AGES.into_iter().map(move |age| since + Span::secs(age)).zip(steps)
-}
-
-fn name_of(id: &str, quote: &Quote) -> u64 {
-    xxh3_64_with_seed(id.as_bytes(), xxh3_64(quote.caller.account.as_bytes()))
 }

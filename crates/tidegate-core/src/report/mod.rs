@@ -2,5 +2,6 @@
 
 pub(crate) mod audit;
 pub(crate) mod json;
+pub(crate) mod price;
 pub(crate) mod snapshot;
 pub(crate) mod usage;

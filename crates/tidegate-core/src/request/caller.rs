@@ -1,27 +1,13 @@
 //! Who makes a call: the bot, and the IP, account and key whose budgets it spends.
 
-use xxhash_rust::xxh3::xxh3_64;
-
 use crate::spec::Venue;
 use crate::spec::fields::Params;
+use crate::spec::identity::{checked_name, fingerprint};
+pub(crate) use crate::spec::reply_rule::BanScope;
 use crate::values::call::{Account, Call};
 use crate::values::error::Error;
-use crate::values::names::named;
 
-const LONGEST_NAME: usize = 64;
 const UNNAMED: &str = "default";
-
-/// Whom a ban stops.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum BanScope {
-    Ip,
-    /// The IP's calls that need a key.
-    Private,
-    Account,
-    Key,
-}
-
-named!(pub(crate) BanScope, "scope", { Ip => "ip", Private => "private", Account => "account", Key => "key" });
 
 /// The labels are those that `tidegate status` shows. None holds a secret.
 #[derive(Clone, Debug)]
@@ -46,12 +32,13 @@ impl Caller {
         venue: &Venue,
         params: &Params<'_>,
     ) -> Result<Caller, Error> {
-        let hashed = |key: &str| (!key.is_empty()).then(|| crate::spec::identity::fingerprint(key));
+        let in_key_header = || fingerprint(params.header(venue.identity.key_header()?.as_str())?);
+        // A venue's `identity` beats a key that the caller gives, so that every frontend charges the same account.
         let fingerprint = match &call.account {
             Some(Account::Named(_)) => None,
-            Some(Account::Key(key)) => hashed(key.trim()),
+            Some(Account::Key(key)) => venue.identity.stated_in(params).or_else(|| fingerprint(key)),
             Some(Account::Fingerprint(fingerprint)) => Some(fingerprint.clone()),
-            None => venue.key_header.as_ref().and_then(|name| hashed(params.header(name.as_str())?)),
+            None => venue.identity.stated_in(params).or_else(in_key_header),
         };
         let account = match (&call.account, &fingerprint) {
             (Some(Account::Named(name)), _) => checked_name("account", name)?.to_lowercase(),
@@ -97,33 +84,4 @@ impl Caller {
         };
         scopes.into_iter().filter(applies).find(|scope| self.label(*scope) == label)
     }
-}
-
-/// A label for the address that a proxy gives its calls. Some providers choose that address by the user's name,
-/// so a hash of the name is part of the label. The password never is.
-pub fn proxy_label(url: &str) -> String {
-    const LONGEST_HOST: usize = 40;
-    let rest = url.trim().split_once("://").map_or(url.trim(), |(_, rest)| rest);
-    let (login, address) = rest.rsplit_once('@').unwrap_or(("", rest));
-    let address = address.split(['/', '?']).next().unwrap_or_default().to_ascii_lowercase();
-    let user = login.split(':').next().unwrap_or_default();
-    let shown: String = address.chars().filter(char::is_ascii_graphic).take(LONGEST_HOST).collect();
-    if user.is_empty() && shown == address {
-        return format!("proxy-{shown}");
-    }
-    format!("proxy-{shown}-{:08x}", xxh3_64(format!("{user}@{address}").as_bytes()) as u32)
-}
-
-/// Checks the name of a bot, an account or an IP.
-///
-/// # Errors
-/// If it is empty, long or has control characters.
-pub fn checked_name<'a>(noun: &str, name: &'a str) -> Result<&'a str, Error> {
-    let name = name.trim();
-    if name.is_empty() || name.len() > LONGEST_NAME || name.contains(char::is_control) {
-        return Err(Error::invalid(format!(
-            "the {noun}'s name must have 1 to {LONGEST_NAME} bytes of printable text"
-        )));
-    }
-    Ok(name)
 }

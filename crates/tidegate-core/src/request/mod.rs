@@ -4,7 +4,6 @@ pub(crate) mod caller;
 pub(crate) mod charge;
 pub(crate) mod order_names;
 pub(crate) mod orders;
-pub(crate) mod price;
 pub(crate) mod quote;
 pub(crate) mod rank;
 pub(crate) mod share;

@@ -5,18 +5,14 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::quote::Quote;
 use crate::spec::Venue;
 use crate::spec::fields::{Fields, Params};
-use crate::spec::orders::is_market_type;
 use crate::spec::routes::Route;
 use crate::values::call::{Call, Priority};
 use crate::values::time::Span;
 
-/// Bybit and Bitget call a stop a market order, and tell it by this field.
-const TRIGGER: &str = "triggerPrice";
-
 impl Venue {
     /// Whether a field of a route's `places` or `cancels` names an instrument, and not one order.
     pub(crate) fn names_an_instrument(&self, field: &str) -> bool {
-        self.order_fields.iter().any(|known| field.ends_with(known))
+        self.orders.kind_fields.iter().any(|known| field.ends_with(known))
     }
 
     /// The sorted hashes of what `fields` name. An instrument stands for the orders that rest in one of its books.
@@ -45,7 +41,8 @@ impl Venue {
         let batch = fields.iter().find_map(|field| Some(&field[..=field.rfind('.')?])).unwrap_or_default();
         let all = |field: &str| params.texts(&format!("{batch}{field}"));
         let types: Vec<_> = self.orders.type_fields.iter().flat_map(|field| all(field)).collect();
-        !types.is_empty() && types.iter().all(|word| is_market_type(word)) && all(TRIGGER).is_empty()
+        let is_stop = self.orders.trigger_fields.iter().any(|field| !all(field).is_empty());
+        !types.is_empty() && types.iter().all(|word| self.orders.is_market_type(word)) && !is_stop
     }
 }
 

@@ -10,33 +10,14 @@ use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::quote::Quote;
-use crate::journal::evidence::Window;
-use crate::journal::watch::Delivery;
-use crate::journal::{JournalTxn, Presence};
-use crate::response::body::{self, Body};
-use crate::response::headers;
 use crate::spec::fields::{Fields, Params, fields_of};
-use crate::spec::orders::{OrderKind, OrderRules, PlacementRule, is_market_type};
+use crate::spec::orders::{OrderKind, OrderRules, PlacementRule};
 use crate::values::call::{Call, Priority};
-use crate::values::names::{printable, same};
-use crate::values::reply::{Content, Outcome, Reply, Verdict};
+use crate::values::names::printable;
 use crate::values::time::{Span, UnixTime};
 
 /// No venue takes a batch nearly so large.
 const MOST_ORDERS: usize = 1_000;
-const LONGEST_LOOK_UP: usize = 4 << 20;
-/// The fields that sign or date a request. If a venue has another, its exits are held only by their client ids.
-const PER_SEND_FIELDS: &[&str] = &[
-    "signature",
-    "timestamp",
-    "recvWindow",
-    "requestTime",
-    "nonce",
-    "otp",
-    "token",
-    "deadline",
-    "processBefore",
-];
 
 /// What a call has to do with orders.
 #[derive(Debug)]
@@ -62,10 +43,10 @@ pub struct Placement {
     pub look_ups: Vec<String>,
     /// Whether the venue's settings have the watch on.
     pub is_watched: bool,
-    lag: Span,
-    remembers: Span,
+    pub(crate) lag: Span,
+    pub(crate) remembers: Span,
     /// The reply has one result for each order, in order.
-    has_results_in_order: bool,
+    pub(crate) has_results_in_order: bool,
 }
 
 /// One order of a placement, in the venue's own words.
@@ -96,7 +77,7 @@ pub struct Lookup {
     pub(crate) client_id: String,
     /// A part that the call leaves out is empty.
     pub(crate) instrument: Vec<String>,
-    is_watched: bool,
+    pub(crate) is_watched: bool,
 }
 
 impl Quote {
@@ -106,10 +87,12 @@ impl Quote {
         let params = Params::new(call, &[]);
         let account = || self.caller.account.trim_start_matches("account=").to_owned();
         if let Some(rule) = rules.placement(route) {
-            let (mut orders, is_whole) = rule.orders(&params);
+            let (mut orders, is_whole) = rule.orders(rules, &params);
             // A route for stops alone has no field that says so.
             if self.priority == Priority::Exit && orders.iter().all(|order| order.kind < OrderKind::Exit) {
-                orders.iter_mut().for_each(|order| order.kind = OrderKind::Exit);
+                for order in &mut orders {
+                    order.kind = OrderKind::Exit;
+                }
             }
             let placement = Placement {
                 venue: self.venue.ledger_name(),
@@ -126,7 +109,7 @@ impl Quote {
             };
             return (!placement.orders.is_empty()).then_some(OrderAction::Placement(placement));
         }
-        let rule = rules.look_ups.iter().find(|rule| same(&rule.route, route))?;
+        let rule = rules.look_up(route)?;
         let placement = rules.placements.iter().find(|placement| placement.found_at.contains(&rule.route));
         Some(OrderAction::Lookup(Lookup {
             venue: self.venue.ledger_name(),
@@ -142,13 +125,13 @@ impl Quote {
 impl OrderRules {
     /// The orders that a call places. There are none unless its route is a placement.
     pub(crate) fn placed_by(&self, route: &str, params: &Params<'_>) -> Vec<OutgoingOrder> {
-        self.placement(route).map(|rule| rule.orders(params).0).unwrap_or_default()
+        self.placement(route).map(|rule| rule.orders(self, params).0).unwrap_or_default()
     }
 }
 
 impl PlacementRule {
     /// The call's orders, and whether those are all its items.
-    fn orders(&self, params: &Params<'_>) -> (Vec<OutgoingOrder>, bool) {
+    fn orders(&self, rules: &OrderRules, params: &Params<'_>) -> (Vec<OutgoingOrder>, bool) {
         let mut items = Vec::new();
         match &self.each {
             Some(path) => params.visit(path, &mut |found| {
@@ -170,21 +153,26 @@ impl PlacementRule {
         let order = |item: &Value| {
             let field = |name: &str| item.text(name).or_else(|| common(name));
             let all = || if item.is_null() { params.all() } else { fields_of(item) };
-            self.only.as_ref().is_none_or(|only| only.holds(field)).then(|| self.order(&field, all()))
+            self.only.as_ref().is_none_or(|only| only.holds(&field)).then(|| self.order(rules, &field, all()))
         };
         let orders: Vec<_> = items.iter().take(MOST_ORDERS).filter_map(order).collect();
         let is_whole = orders.len() == items.len();
         (orders, is_whole)
     }
 
-    fn order(&self, field: &dyn Fn(&str) -> Option<String>, all: Vec<(String, String)>) -> OutgoingOrder {
+    fn order(
+        &self,
+        rules: &OrderRules,
+        field: &dyn Fn(&str) -> Option<String>,
+        all: Vec<(String, String)>,
+    ) -> OutgoingOrder {
         let first = |names: &[String]| names.iter().find_map(|name| field(name)).map(|text| printable(&text));
         let word = |names| first(names).unwrap_or_default().to_lowercase();
         let figure =
             |text: String| text.parse::<Decimal>().map_or(text, |figure| figure.normalize().to_string());
         let order_type = word(&self.order_type);
         // Some clients send the price of the moment with a market order. It would make each copy look new.
-        let is_priced = !is_market_type(&order_type);
+        let is_priced = !rules.is_market_type(&order_type);
         OutgoingOrder {
             client_id: first(&self.client_id),
             instrument: self.instrument(field),
@@ -192,14 +180,14 @@ impl PlacementRule {
             order_type,
             quantity: first(&self.quantity).map(figure).unwrap_or_default(),
             price: first(&self.price).filter(|_| is_priced).map(figure),
-            digest: self.digest(all, is_priced),
-            kind: self.kinds.kind_of(field),
+            digest: self.digest(rules, all, is_priced),
+            kind: self.kinds.kind_of(&field),
         }
     }
 
-    fn digest(&self, mut fields: Vec<(String, String)>, is_priced: bool) -> u64 {
+    fn digest(&self, rules: &OrderRules, mut fields: Vec<(String, String)>, is_priced: bool) -> u64 {
         fields.retain(|(name, _)| {
-            let is_per_send = PER_SEND_FIELDS.contains(&name.as_str()) || self.client_id.contains(name);
+            let is_per_send = rules.is_per_send(name) || self.client_id.contains(name);
             !is_per_send && (is_priced || !self.price.contains(name))
         });
         fields.sort_unstable();
@@ -249,47 +237,5 @@ impl Placement {
             earlier.orders.iter().any(|other| has_its_id(other) || order.is_like(other))
         };
         self.bot == earlier.bot && self.orders.first().is_some_and(is_repeated)
-    }
-
-    pub(crate) fn window(&self, pages: &JournalTxn) -> Window {
-        Window::new(pages, self.expires.filter(|_| !self.look_ups.is_empty()), self.lag, self.remembers)
-    }
-
-    /// Each order's fate, after a reply that has or has not reached the bot.
-    pub fn deliveries(&self, outcome: &Outcome, has_reached_bot: bool) -> Vec<Delivery> {
-        let is_by_item = self.has_results_in_order && outcome.items.len() == self.orders.len();
-        let is_by_item = is_by_item
-            && (outcome.verdict != Verdict::Ambiguous || outcome.items.contains(&Verdict::Ambiguous));
-        let delivery = |at: usize| match if is_by_item { outcome.items[at] } else { outcome.verdict } {
-            Verdict::Ambiguous => {
-                Delivery::InDoubt("the venue's reply leaves its outcome unknown".to_owned())
-            }
-            Verdict::Ok if has_reached_bot => Delivery::Placed,
-            Verdict::Ok => Delivery::PlacedUnacked,
-            _ => Delivery::NotPlaced,
-        };
-        (0..self.orders.len()).map(delivery).collect()
-    }
-}
-
-impl Lookup {
-    /// Whether the reply shows the order, and the venue's time. `None` if it does not say, or the watch is off.
-    pub fn answer(&self, reply: &Reply<'_>, verdict: Verdict) -> Option<(Presence, Option<UnixTime>)> {
-        let Content::Http { headers, body, .. } = reply.content else { return None };
-        let presence = match (verdict, self.is_watched.then(|| body::read(headers, body, LONGEST_LOOK_UP))?) {
-            (Verdict::Ok, Body::Json(json)) if mentions(&json, &self.client_id) => Presence::Found,
-            (Verdict::Ok, Body::Json(_)) | (Verdict::NotFound, _) => Presence::Absent,
-            _ => return None,
-        };
-        Some((presence, headers::date(headers)))
-    }
-}
-
-fn mentions(json: &Value, text: &str) -> bool {
-    match json {
-        Value::String(found) => found == text,
-        Value::Array(items) => items.iter().any(|item| mentions(item, text)),
-        Value::Object(fields) => fields.values().any(|field| mentions(field, text)),
-        _ => false,
     }
 }

@@ -10,15 +10,14 @@ use super::rank::Rank;
 use crate::ledger::breakers::Behind;
 use crate::ledger::reserve::Traffic;
 use crate::ledger::{Key, Owner};
-use crate::quirks::{Quirks, kraken};
 use crate::report::audit::Tag;
 use crate::spec::fields::{Fields, Params};
 use crate::spec::pools::{PoolRule, Scope, index_of};
+use crate::spec::quirks::OrderEffect;
 use crate::spec::route_table::{key_of_name, lookup_key};
 use crate::spec::routes::{Route, guessed_priority};
-use crate::spec::streams::OnSocket;
 use crate::spec::{Pace, Venue};
-use crate::values::call::{Call, Priority, Subject, split_target};
+use crate::values::call::{Call, OnSocket, Priority, Subject, split_target};
 use crate::values::error::Error;
 use crate::values::names::printable;
 use crate::values::redact::without_secrets;
@@ -63,7 +62,7 @@ pub struct Quote {
     pub(crate) signature_expires: Option<UnixTime>,
     /// The nonce of a call that is signed already.
     pub(crate) nonce: Option<u64>,
-    pub(crate) kraken: Option<Box<kraken::Intent>>,
+    pub(crate) order_effect: Option<Box<OrderEffect>>,
     pub(crate) tag: Option<Box<Tag>>,
 }
 
@@ -83,8 +82,9 @@ impl Venue {
     /// If the call names a pool that does not exist, or has a senseless cost or name.
     pub fn quote(self: &Arc<Venue>, call: &Call, defaults: &Defaults) -> Result<Quote, Error> {
         let (method, path, key) = locate(call)?;
-        let own_route = call.on_socket.as_ref().and_then(|socket| socket.route.as_ref());
-        let (route, listed) = match (own_route, &call.subject) {
+        let on_stream = call.on_socket.as_ref().filter(|socket| !socket.has_rest_route);
+        let stream_route = on_stream.map(|_| Arc::new(Route::for_stream(path)));
+        let (route, listed) = match (&stream_route, &call.subject) {
             (Some(route), _) => (route, true),
             (None, Subject::Any) => (&self.any_route, true),
             _ => self.routes.find(&key, &Params::new(call, &[])),
@@ -100,7 +100,7 @@ impl Venue {
         let caller = Caller::of(call, defaults.bot.as_deref(), self, &params)?;
         let (bot_id, account_id) = (xxh3_64(caller.bot.as_bytes()), xxh3_64(caller.account.as_bytes()));
         let names = |fields| self.order_names(fields, route, &params, account_id);
-        let order_fields = self.order_fields.iter().filter(|_| priority.places());
+        let order_fields = self.orders.kind_fields.iter().filter(|_| priority.places());
         let kind_of_order = order_fields.filter_map(|field| params.text(field));
         let endpoint = if has_own_route { &route.name } else { &without_secrets(&key) };
         let endpoint_id = [caller.key.as_str(), endpoint]
@@ -137,9 +137,7 @@ impl Venue {
             signature_expires: signatures.filter_map(|rule| rule.expiry(&params)).min(),
             nonce: None,
             tag: None,
-            kraken: (self.quirks == Some(Quirks::Kraken))
-                .then(|| kraken::Intent::of(&key, call, &params))
-                .flatten(),
+            order_effect: self.quirks.order_effect(&key, call, &params).map(Box::new),
         };
         quote.charge(call, endpoint, &params)?;
         Ok(quote)
@@ -199,16 +197,21 @@ impl Quote {
                 self.nonce = params.text(field).and_then(|nonce| nonce.parse().ok());
             }
         }
-        call.on_socket.iter().for_each(|socket| self.charge_socket(socket, endpoint));
+        if let Some(socket) = &call.on_socket {
+            self.charge_socket(&venue, socket, endpoint)?;
+        }
         self.choose_lane();
         Ok(())
     }
 
-    fn charge_socket(&mut self, socket: &OnSocket, endpoint: &str) {
-        for (pool, cost) in &socket.costs {
-            let traffic = match index_of(&self.venue.pools, &pool.name) {
-                Ok(at) => self.venue.traffic[at],
-                Err(_) => Traffic::default().with(Priority::Cancel, Units::ZERO),
+    fn charge_socket(&mut self, venue: &Venue, socket: &OnSocket, endpoint: &str) -> Result<(), Error> {
+        for (name, cost) in &socket.costs {
+            let (pool, traffic) = match venue.pools.iter().position(|pool| pool.name == *name) {
+                Some(at) => (&venue.pools[at], venue.traffic[at]),
+                None => {
+                    let at = index_of(&venue.streams.pools, name).map_err(Error::invalid)?;
+                    (&venue.streams.pools[at], Traffic::default().with(Priority::Cancel, Units::ZERO))
+                }
             };
             let blank = Charge::new(pool, &self.caller, endpoint, &[], traffic);
             match self.charges.iter_mut().find(|charge| charge.key == blank.key) {
@@ -217,6 +220,7 @@ impl Quote {
             }
             self.caller.is_private |= pool.is_private();
         }
+        Ok(())
     }
 
     /// How long after its send the call can still arrive.
@@ -232,7 +236,7 @@ impl Quote {
             values
                 .unwrap_or_else(|| vec![String::new()])
                 .into_iter()
-                .map(|value| Quirks::instrument(self.venue.quirks, &value))
+                .map(|value| self.venue.quirks.canonical_instrument(value.to_uppercase()))
         };
         let [field] = &pool.per_field[..] else {
             return Ok(vec![(

@@ -40,7 +40,9 @@ impl Venue {
             (None, Some(kind)) => kind != OrderKind::Entry,
             // An amendment may move a stop, and an order that no file describes may close a position.
             (None, None) if priority.min(usual).trades() => true,
-            (None, None) => (usual == Priority::Account && !mutating) || self.orders.looks_up_at(&route.name),
+            (None, None) => {
+                (usual == Priority::Account && !mutating) || self.orders.look_up(&route.name).is_some()
+            }
         };
         Rank {
             priority,

@@ -1,24 +1,16 @@
-//! A route's `share`: which reads are the same, and for how long one's reply will do for another.
+//! Decides which reads are identical, so that the gateway can answer them with one reply.
 
 use http::HeaderMap;
-use serde_json::Value as Json;
 use sha2::{Digest, Sha256};
 
 use super::quote::Quote;
 use crate::ledger::venue_clock::VenueClock;
-use crate::response::body::{self, Body};
-use crate::response::headers;
-use crate::spec::document::{Node, Value};
 use crate::spec::fields::{Fields, Params};
 use crate::values::call::{Call, Subject, split_target};
-use crate::values::error::Error;
-use crate::values::names::same;
 use crate::values::time::{Span, Time, UnixTime};
 
-/// How long a call that is out can be joined, whatever its route keeps.
+/// For how long a read can join an identical call that is in flight, even if the route keeps no replies.
 const JOINABLE_FOR: Span = Span::secs(1);
-const LONGEST_KEEP: Span = Span::secs(3_600);
-const LONGEST_PARSED: usize = 4 << 20;
 const MINUTE: Span = Span::secs(60);
 /// The request headers that are known to leave a reply as it is. Any other may change it, as those for demo
 /// trading and for the unit of time do.
@@ -33,39 +25,6 @@ const IDLE_HEADERS: [&str; 8] = [
     "x-sim-bot",
 ];
 
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Share {
-    /// `None` if sharing is switched off.
-    keep: Option<Span>,
-    /// The parameter that gives a candle's length, and where the reply has the candles.
-    candles: Option<(String, String)>,
-}
-
-impl Share {
-    /// `false`, `"in_flight"`, a duration, or a table for candles.
-    pub(crate) fn read(node: &Node) -> Result<Share, Error> {
-        let keep = |node: &Node| {
-            node.convert("false, \"in_flight\" or a duration of up to an hour, such as \"2s\"", |text| {
-                match text {
-                    _ if same(text, "false") => Some(None),
-                    _ if same(text, "in_flight") => Some(Some(Span::ZERO)),
-                    _ => Span::parse(text).filter(|keep| *keep <= LONGEST_KEEP).map(Some),
-                }
-            })
-        };
-        if let Value::Scalar(_) = node.value {
-            // A user who only changes the duration must not lose the rule for candles.
-            let candles =
-                node.replaced.as_deref().map(Share::read).transpose()?.and_then(|share| share.candles);
-            return Ok(Share { keep: keep(node)?, candles });
-        }
-        node.only(&["keep", "interval", "candles"])?;
-        let interval = node.require("interval", "\"interval\"")?.string()?;
-        let candles = node.read("candles", Node::string)?.unwrap_or_else(|| "body".to_owned());
-        Ok(Share { keep: keep(node.require("keep", "\"2s\"")?)?, candles: Some((interval, candles)) })
-    }
-}
-
 /// The terms on which one read may have another's reply.
 #[derive(Clone, Debug)]
 pub struct Sharing {
@@ -74,7 +33,7 @@ pub struct Sharing {
     /// How long after its call left a reply is of use, at most. With none, it is not kept once it has come.
     pub keep: Span,
     /// A candle's length, and where the reply has the candles.
-    candles: Option<(Span, String)>,
+    pub(crate) candles: Option<(Span, String)>,
 }
 
 /// When a call left, and what was known of the venue's clock then.
@@ -93,11 +52,12 @@ impl Quote {
         };
         let is_signed = self.caller.is_private
             || self.signature_expires.is_some()
+            || self.venue.identity.stated_in(&Params::new(call, &[])).is_some()
             || self.venue.request_headers().chain(["authorization"]).any(|name| headers.contains_key(name));
         let wants_its_own = headers
             .get_all("cache-control")
             .iter()
-            .any(|wish| wish.to_str().is_ok_and(|wish| wish.to_ascii_lowercase().contains("no-")));
+            .any(|value| value.to_str().is_ok_and(|value| value.to_ascii_lowercase().contains("no-")));
         if method != "GET" || self.mutating || !call.body.is_empty() || is_signed || wants_its_own {
             return None;
         }
@@ -144,42 +104,6 @@ impl Sharing {
         age < self.keep.max(JOINABLE_FOR)
             && self.candles.as_ref().zip(send_time.clock.at_latest(send_time.at)).is_none_or(is_same_candle)
     }
-
-    /// Judges a good reply that came `took` after its call left. It will do for a read that is made less than
-    /// the result after that call left. With `None`, it will do for no other.
-    pub fn lasts(&self, send_time: &SendTime, took: Span, headers: &HeaderMap, raw: &[u8]) -> Option<Span> {
-        let usual = self.keep.max(took);
-        let Some((length, rows)) = &self.candles else { return Some(usual) };
-        let mut clock = send_time.clock.clone();
-        if let Some(date) = headers::date(headers).filter(|_| !headers::is_cached(headers)) {
-            clock.sample((date, Span::secs(1)), send_time.at, send_time.at + took);
-        }
-        let Body::Json(json) = body::read(headers, raw, LONGEST_PARSED) else { return None };
-        let mut newest = None;
-        json.visit(rows, &mut |rows| newest = newest.max(newest_open(rows)));
-        // Going by the latest that the venue's clock can be, no close is ever missed.
-        let (left, opened) = (clock.at_latest(send_time.at)?, newest?);
-        let closes = opened + *length;
-        (opened <= left && left < closes).then(|| usual.min(closes - left))
-    }
-}
-
-/// A candle is a list that starts with its opening time, or an object with a `time`.
-fn newest_open(value: &Json) -> Option<UnixTime> {
-    let time = |time: &Json| {
-        let (time, _) = UnixTime::parse(&time.as_str().map_or_else(|| time.to_string(), str::to_owned))?;
-        Some(time)
-    };
-    match value {
-        Json::Array(items) => match items.first()? {
-            Json::Array(_) | Json::Object(_) => items.iter().filter_map(newest_open).max(),
-            first => time(first),
-        },
-        Json::Object(fields) => {
-            fields.get("time").map_or_else(|| fields.values().filter_map(newest_open).max(), time)
-        }
-        _ => None,
-    }
 }
 
 /// Reads `1s`, `5m`, `5min`, `4H`, `1Dutc`, `D`, `1week`, `1M`, or a number of minutes.
@@ -202,49 +126,6 @@ fn candle_length(text: &str) -> Option<Span> {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    const CLOSE: i64 = 1_800_000_000_000;
-
-    /// A call that left so long after a close, with the venue's clock known to within its margin of 25 ms.
-    fn left(after_ms: i64) -> SendTime {
-        let (at, mut clock) = (Time(0), VenueClock::default());
-        clock.sample((UnixTime(Span::millis(CLOSE + after_ms).0), Span::ZERO), at, at);
-        SendTime { at, clock }
-    }
-
-    fn minute_candles() -> Sharing {
-        Sharing { identity: [0; 32], keep: Span::secs(2), candles: Some((MINUTE, "body".to_owned())) }
-    }
-
-    fn lasts_ms(send_time: &SendTime, newest_ms: i64) -> Option<u64> {
-        let body = format!("[[{}],[{newest_ms}]]", newest_ms - 60_000);
-        minute_candles()
-            .lasts(send_time, Span::millis(100), &HeaderMap::new(), body.as_bytes())
-            .map(Span::as_millis)
-    }
-
-    #[test]
-    fn candles_last_until_the_next_close_may_have_come() {
-        assert_eq!(lasts_ms(&left(100), CLOSE), Some(2_000));
-        assert_eq!(lasts_ms(&left(59_500), CLOSE), Some(475));
-        assert_eq!(lasts_ms(&left(59_980), CLOSE), None);
-    }
-
-    #[test]
-    fn candles_are_not_shared_if_they_left_before_the_close_or_lack_the_new_one_or_the_time_is_unknown() {
-        assert_eq!(lasts_ms(&left(-100), CLOSE), None);
-        assert_eq!(lasts_ms(&left(100), CLOSE - 60_000), None);
-        assert_eq!(lasts_ms(&SendTime { at: Time(0), clock: VenueClock::default() }, CLOSE), None);
-    }
-
-    #[test]
-    fn a_call_is_not_joined_across_a_close_or_when_it_is_old() {
-        let joins = |after_ms, age_ms| minute_candles().may_join(&left(after_ms), Span::millis(age_ms));
-        assert_eq!(
-            [joins(100, 200), joins(-100, 50), joins(-100, 200), joins(100, 2_000)],
-            [true, true, false, false]
-        );
-    }
 
     #[test]
     fn each_venues_intervals_are_understood() {

@@ -2,6 +2,8 @@
 
 pub(crate) mod body;
 pub(crate) mod headers;
+pub(crate) mod look_up;
+mod share;
 pub(crate) mod stop;
 
 use http::HeaderMap;
@@ -10,14 +12,13 @@ use serde_json::Value;
 use self::body::Body;
 use self::stop::Stop;
 use crate::ledger::venue_clock::Stamp;
-use crate::quirks::Quirks;
-use crate::quirks::kraken::Sighting;
 use crate::request::charge::{Charge, PerCharge, caller_amount};
 use crate::request::quote::Quote;
+use crate::spec::aliases::{Alias, Aliases};
 use crate::spec::fields::Fields;
 use crate::spec::pools::{UsageHeader, index_of};
+use crate::spec::quirks::{Action, SeenOrder};
 use crate::spec::replies::{Class, Signs};
-use crate::stream::aliases::Alias;
 use crate::values::circuit::Health;
 use crate::values::error::Error;
 use crate::values::reply::{Content, Figure, Outcome, Reply, Verdict};
@@ -42,7 +43,7 @@ pub struct ParsedReply {
     pub(crate) charges: PerCharge<ParsedCharge>,
     pub(crate) stamp: Option<Stamp>,
     pub(crate) stop: Option<Stop>,
-    pub(crate) orders: Vec<Sighting>,
+    pub(crate) orders: Vec<SeenOrder>,
     pub(crate) aliases: Vec<Alias>,
 }
 
@@ -57,6 +58,15 @@ impl ParsedReply {
     /// Whether [`Aliases`](crate::Aliases) has anything to learn from it.
     pub fn has_aliases(&self) -> bool {
         !self.aliases.is_empty()
+    }
+}
+
+impl Aliases {
+    /// Remembers the aliases that a reply defines.
+    pub fn learn(&mut self, reply: &ParsedReply) {
+        for alias in &reply.aliases {
+            self.keep(alias);
+        }
     }
 }
 
@@ -92,7 +102,7 @@ impl Quote {
         let parts = self.take_apart(reply.content, wall);
         let whole = match reply.content {
             Content::Classed(verdict) => Class::given(verdict),
-            Content::Http { .. } => self.venue.replies.class(&parts.signs, self),
+            Content::Http { .. } => self.venue.replies.class(&parts.signs, &self.route.name, self.mutating),
         };
         let items = parts.json.as_ref().map(|json| self.class_items(json)).unwrap_or_default();
         let verdict = whole.with_items(&items, parts.signs.status);
@@ -109,7 +119,8 @@ impl Quote {
             cost: if succeeded { self.cost_of_success(charge, &parts) } else { charge.cost },
             ..self.figures(charge, reply, usage_headers, parts.venue_now)
         };
-        let sightings = self.kraken.as_ref().zip(parts.json.as_ref()).filter(|_| verdict == Verdict::Ok);
+        let (quirks, json) = (self.venue.quirks, parts.json.as_ref());
+        let effect = self.order_effect.as_ref().zip(json).filter(|_| verdict == Verdict::Ok);
         let outcome = Outcome {
             verdict,
             retry_after: stop.as_ref().and_then(Stop::least_wait).map(Span::duration),
@@ -123,8 +134,10 @@ impl Quote {
             charges: self.charges.iter().map(read_charge).collect(),
             stamp: fresh_headers.and(parts.stamp),
             stop,
-            orders: sightings.map(|(intent, json)| intent.sightings(json)).unwrap_or_default(),
-            aliases: parts.json.as_ref().map(|json| Quirks::aliases_in(self, json)).unwrap_or_default(),
+            orders: effect.map(|(effect, json)| quirks.orders_in(effect, json)).unwrap_or_default(),
+            aliases: json
+                .map(|json| quirks.aliases_in(&self.route.name, self.caller.fingerprint(), json))
+                .unwrap_or_default(),
         };
         (outcome, reading)
     }
@@ -160,8 +173,8 @@ impl Quote {
         let needs_all = self.mutating
             || !self.route.on_success.is_empty()
             || !(200..300).contains(&status)
-            || self.kraken.as_ref().is_some_and(|intent| intent.needs_reply())
-            || Quirks::lists_aliases(self);
+            || self.order_effect.as_ref().is_some_and(|effect| effect.action == Action::List)
+            || self.venue.quirks.lists_aliases(&self.route.name);
         let (json, signs) =
             match body::read(headers, body, if needs_all { LONGEST_PARSED } else { LONGEST_ERROR }) {
                 Body::Json(json) => {
@@ -199,7 +212,7 @@ impl Quote {
         let (mut classes, rules) = (Vec::new(), &self.venue.replies);
         let class = |item: &Value| match item {
             Value::Null => Class::NOT_ATTEMPTED,
-            _ => rules.class(&rules.signs_of_item(item), self),
+            _ => rules.class(&rules.signs_of_item(item), &self.route.name, self.mutating),
         };
         for path in &self.route.items {
             json.visit(path, &mut |found| match found {

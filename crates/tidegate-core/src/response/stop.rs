@@ -5,11 +5,10 @@ use crate::ledger::bans::BanDuration;
 use crate::ledger::guesses::{LONGEST_GAP, Suspicion};
 use crate::ledger::limits::Shape;
 use crate::ledger::pool::Grounds;
-use crate::request::caller::BanScope;
 use crate::request::charge::Charge;
 use crate::request::quote::Quote;
 use crate::spec::replies::Class;
-use crate::spec::reply_rule::ReplyRule;
+use crate::spec::reply_rule::{BanScope, ReplyRule};
 use crate::values::reply::Verdict;
 use crate::values::time::{Span, UnixTime};
 

@@ -82,6 +82,11 @@ impl Access {
         self.host_named(name).map(|_| name.as_str())
     }
 
+    /// The first of the venue's `live` hosts, whatever its upstream is.
+    pub fn live_host(&self) -> Option<&Uri> {
+        self.host_named(LIVE)
+    }
+
     pub(crate) fn host_named(&self, name: &str) -> Option<&Uri> {
         self.hosts.iter().find(|(known, _)| known == name).map(|(_, url)| url)
     }

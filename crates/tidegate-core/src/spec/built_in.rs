@@ -17,7 +17,8 @@ pub(crate) fn names() -> impl Iterator<Item = &'static str> {
 
 /// A folder's files merged into one tree, without what it extends. Each folder is parsed once, when first needed.
 pub(crate) fn folder(name: &str) -> Result<Option<&'static Node>, Error> {
-    static PARSED: [OnceLock<Result<Node, Error>>; FOLDERS.len()] = [const { OnceLock::new() }; FOLDERS.len()];
+    static PARSED: [OnceLock<Result<Node, Error>>; FOLDERS.len()] =
+        [const { OnceLock::new() }; FOLDERS.len()];
     let Some(at) = FOLDERS.iter().position(|(known, _)| *known == name) else { return Ok(None) };
     PARSED[at].get_or_init(|| parse(FOLDERS[at])).as_ref().map(Some).map_err(Error::clone)
 }

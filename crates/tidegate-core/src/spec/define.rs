@@ -198,7 +198,7 @@ impl Venue {
         if self.source.0.get(definition.section).and_then(|section| section.get(&node.name)).is_none() {
             let mut source = self.source.0.clone();
             source.overlay(layer);
-            return Venue::read(source).map(Some);
+            return Venue::read(source, self.quirks).map(Some);
         }
         let is_same = if definition.is_pool() {
             let pool = PoolRule::read(node, &self.source.0)?;

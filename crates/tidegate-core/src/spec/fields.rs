@@ -65,7 +65,7 @@ fn as_list(value: &Value) -> Option<Cow<'_, [Value]>> {
     }
 }
 
-fn scalar_text(value: &Value) -> Option<String> {
+pub(crate) fn scalar_text(value: &Value) -> Option<String> {
     match value {
         Value::String(text) => Some(text.clone()).filter(|text| !text.is_empty()),
         Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
@@ -92,10 +92,15 @@ fn walk_within(value: &Value, path: &str, texts_left: u8, found: &mut dyn FnMut(
     let (first, rest) = split_path(path);
     let mut descend = |child, path| walk_within(child, path, texts_left, found);
     match value {
-        Value::Object(fields) => fields.get(first).into_iter().for_each(|field| descend(field, rest)),
-        Value::Array(items) => match first.parse::<usize>() {
-            Ok(index) => items.get(index).into_iter().for_each(|item| descend(item, rest)),
-            Err(_) => items.iter().for_each(|item| descend(item, path)),
+        Value::Object(fields) if let Some(field) = fields.get(first) => descend(field, rest),
+        Value::Array(items) => match first.parse::<usize>().map(|index| items.get(index)) {
+            Ok(Some(item)) => descend(item, rest),
+            Ok(None) => {}
+            Err(_) => {
+                for item in items {
+                    descend(item, path);
+                }
+            }
         },
         Value::String(text) if texts_left > 0 => {
             if let Ok(inner @ (Value::Object(_) | Value::Array(_))) = serde_json::from_str(text) {
@@ -115,6 +120,15 @@ impl Fields for Value {
         match split_path(path) {
             ("body", rest) if self.get("body").is_none() => walk(self, rest, found),
             _ => walk(self, path, found),
+        }
+    }
+}
+
+/// A function from a field's name to its text, for fields that are gathered from several places.
+impl<F: Fn(&str) -> Option<String>> Fields for F {
+    fn visit(&self, path: &str, found: &mut dyn FnMut(&Value)) {
+        if let Some(text) = self(path) {
+            found(&text.into());
         }
     }
 }
@@ -172,7 +186,9 @@ impl Fields for Params<'_> {
     fn visit(&self, path: &str, found: &mut dyn FnMut(&Value)) {
         let (first, rest) = split_path(path);
         if let Some(header) = path.strip_prefix("header:") {
-            self.header(header).into_iter().for_each(|text| found(&text.into()));
+            if let Some(text) = self.header(header) {
+                found(&text.into());
+            }
         } else if let Some(text) = self.plain(first) {
             walk(&text.into(), rest, found);
         } else if let Some(json) = self.json().filter(|json| json.has(path)) {

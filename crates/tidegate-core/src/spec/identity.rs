@@ -1,19 +1,117 @@
-//! Who signed a call, and for how long the signature is good.
+//! Whose a call is: where a request names its account, which keys belong together, and the label of its IP address.
 
 use std::collections::HashMap;
 
+use base64::Engine;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use http::HeaderName;
+use serde_json::Value;
 use sha2::{Digest, Sha256};
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::document::Node;
 use super::fields::Fields;
-use crate::request::caller::checked_name;
 use crate::values::error::Error;
-use crate::values::time::{Span, UnixTime};
-use crate::values::units::Units;
 
 const FINGERPRINT_BYTES: usize = 8;
+const LONGEST_NAME: usize = 64;
+/// The claims in which exchanges put the API key, in the order in which they are tried.
+const KEY_CLAIMS: [&str; 7] = ["access_key", "api_key", "apiKey", "sub", "kid", "uid", "iss"];
 
-/// The `[accounts]` of a venue: which keys belong together, by fingerprint.
+/// Where a request names its account: a venue's `identity` and `key_header`.
+#[derive(Debug)]
+pub(crate) struct Identity {
+    /// Each field that may name the account. If the field holds a JWT, the claim that does.
+    sources: Vec<(String, Option<String>)>,
+    key_header: Option<HeaderName>,
+}
+
+impl Identity {
+    pub(super) fn read(venue: &Node) -> Result<Identity, Error> {
+        let source = |node: &Node| {
+            node.only(&["header", "field", "claim"])?;
+            let field = match (node.read("header", Node::header_name)?, node.read("field", Node::string)?) {
+                (Some(header), None) => format!("header:{header}"),
+                (None, Some(field)) => field,
+                _ => return Err(node.error("give either a `header` or a `field`")),
+            };
+            Ok((field, node.read("claim", Node::string)?))
+        };
+        Ok(Identity {
+            sources: venue.items_of("identity").iter().map(source).collect::<Result<_, _>>()?,
+            key_header: venue.read("key_header", Node::header_name)?,
+        })
+    }
+
+    /// The fingerprint of the account that the request names in one of the `identity` fields.
+    pub(crate) fn stated_in(&self, request: &dyn Fields) -> Option<String> {
+        self.sources.iter().find_map(|(field, claim)| {
+            let value = request.text(field)?;
+            match claim {
+                Some(claim) => fingerprint(&jwt_parts(&value)?.iter().find_map(|part| part.text(claim))?),
+                None => fingerprint(&value),
+            }
+        })
+    }
+
+    pub(crate) fn key_header(&self) -> Option<&HeaderName> {
+        self.key_header.as_ref()
+    }
+
+    /// The header that every signed call has, unless an account can be named in some other way.
+    pub(super) fn only_header(&self) -> Option<&HeaderName> {
+        self.key_header().filter(|_| self.sources.is_empty())
+    }
+
+    pub(super) fn headers(&self) -> impl Iterator<Item = &str> {
+        let stated = self.sources.iter().filter_map(|(field, _)| field.strip_prefix("header:"));
+        stated.chain(self.key_header().map(HeaderName::as_str))
+    }
+}
+
+/// Tells accounts apart without revealing their credentials. `None` for an empty credential.
+///
+/// A JWT changes with each request, so the key inside it is used. All JWTs with none of the usual claims count as one
+/// account, which is the cautious choice. A wallet address is the same in any letter case.
+pub(crate) fn fingerprint(credential: &str) -> Option<String> {
+    let credential = credential.trim();
+    if let Some(parts) = jwt_parts(credential) {
+        let key = KEY_CLAIMS.iter().find_map(|claim| parts.iter().find_map(|part| part.text(claim)));
+        return Some(hashed(key.as_deref().unwrap_or("jwt")));
+    }
+    match credential {
+        "" => None,
+        _ if is_wallet_address(credential) => Some(hashed(&credential.to_ascii_lowercase())),
+        _ => Some(hashed(credential)),
+    }
+}
+
+pub(super) fn hashed(key: &str) -> String {
+    let digest = Sha256::digest(key.as_bytes());
+    let start = digest[..FINGERPRINT_BYTES].iter().fold(0u64, |start, byte| start << 8 | u64::from(*byte));
+    format!("key-{start:016x}")
+}
+
+/// The payload and the header of a JWT, which may follow a scheme such as `Bearer`. The signature is not checked.
+fn jwt_parts(text: &str) -> Option<[Value; 2]> {
+    let (header, rest) = text.trim().rsplit(' ').next()?.split_once('.')?;
+    let (payload, _signature) = rest.split_once('.')?;
+    let decode = |part: &str| {
+        let bytes = BASE64_URL_SAFE_NO_PAD.decode(part.trim_end_matches('=')).ok()?;
+        serde_json::from_slice(&bytes).ok().filter(Value::is_object)
+    };
+    Some([decode(payload)?, decode(header)?])
+}
+
+fn is_wallet_address(text: &str) -> bool {
+    text.strip_prefix("0x").is_some_and(|digits| is_hex(digits, 40))
+}
+
+fn is_hex(text: &str, length: usize) -> bool {
+    text.len() == length && text.bytes().all(|b| b.is_ascii_hexdigit())
+}
+
+/// The `[accounts]` of a venue: each grouped key's fingerprint, with the name of its account.
 #[derive(Debug, Default)]
 pub(crate) struct Accounts(HashMap<String, String>);
 
@@ -25,11 +123,8 @@ impl Accounts {
                 checked_name("account", &account.name).map_err(|error| account.error(error))?.to_lowercase();
             for item in account.items() {
                 let text = item.text()?.to_ascii_lowercase();
-                let is_hex = |digits: &str| {
-                    digits.len() == FINGERPRINT_BYTES * 2 && digits.bytes().all(|b| b.is_ascii_hexdigit())
-                };
-                // The value is not quoted back: it may be the key itself.
-                if !text.strip_prefix("key-").is_some_and(is_hex) {
+                // The error does not quote the value, because the user may have written the key itself.
+                if !text.strip_prefix("key-").is_some_and(|digits| is_hex(digits, FINGERPRINT_BYTES * 2)) {
                     return Err(item.error("expected a fingerprint as `tidegate status` shows it (key- and 16 hex digits), never a key"));
                 }
                 if let Some(other) = names.insert(text, name.clone()) {
@@ -46,47 +141,31 @@ impl Accounts {
     }
 }
 
-/// Tells keys apart without giving them away.
-pub(crate) fn fingerprint(key: &str) -> String {
-    let digest = Sha256::digest(key.as_bytes());
-    let start = digest[..FINGERPRINT_BYTES].iter().fold(0u64, |start, byte| start << 8 | u64::from(*byte));
-    format!("key-{start:016x}")
+/// A label for the address that a proxy gives its calls. Some providers choose that address by the user's name,
+/// so a hash of the name is part of the label. The password never is.
+pub fn proxy_label(url: &str) -> String {
+    const LONGEST_HOST: usize = 40;
+    let rest = url.trim().split_once("://").map_or(url.trim(), |(_, rest)| rest);
+    let (login, address) = rest.rsplit_once('@').unwrap_or(("", rest));
+    let address = address.split(['/', '?']).next().unwrap_or_default().to_ascii_lowercase();
+    let user = login.split(':').next().unwrap_or_default();
+    let shown: String = address.chars().filter(char::is_ascii_graphic).take(LONGEST_HOST).collect();
+    if user.is_empty() && shown == address {
+        return format!("proxy-{shown}");
+    }
+    format!("proxy-{shown}-{:08x}", xxh3_64(format!("{user}@{address}").as_bytes()) as u32)
 }
 
-/// One `signature` of a venue: where a signed call states its time and its lifetime, or its deadline.
-#[derive(Debug)]
-pub(crate) struct SignatureRule {
-    timestamp: String,
-    /// In milliseconds.
-    window: Option<String>,
-    default_window: Span,
-}
-
-impl SignatureRule {
-    pub(super) fn read(node: &Node) -> Result<SignatureRule, Error> {
-        if let Some(deadline) = node.read("deadline", Node::string)? {
-            node.only(&["deadline"])?;
-            return Ok(SignatureRule { timestamp: deadline, window: None, default_window: Span::ZERO });
-        }
-        node.only(&["timestamp", "window", "default_window", "deadline"])?;
-        Ok(SignatureRule {
-            timestamp: node.require("timestamp", "\"timestamp\"")?.string()?,
-            window: node.read("window", Node::string)?,
-            default_window: node.require("default_window", "\"5s\"")?.positive_duration()?,
-        })
+/// Checks the name of a bot, an account or an IP.
+///
+/// # Errors
+/// If it is empty, long or has control characters.
+pub fn checked_name<'a>(noun: &str, name: &'a str) -> Result<&'a str, Error> {
+    let name = name.trim();
+    if name.is_empty() || name.len() > LONGEST_NAME || name.contains(char::is_control) {
+        return Err(Error::invalid(format!(
+            "the {noun}'s name must have 1 to {LONGEST_NAME} bytes of printable text"
+        )));
     }
-
-    /// When the venue stops accepting the call, on its own clock.
-    pub(crate) fn expiry(&self, params: &dyn Fields) -> Option<UnixTime> {
-        let (signed_at, _) = UnixTime::parse(&params.text(&self.timestamp)?)?;
-        let stated = self.window.as_ref().and_then(|field| params.number(field));
-        Some(
-            signed_at
-                + stated.map_or(self.default_window, |millis| millis.takes(Units::ONE, Span::millis(1))),
-        )
-    }
-
-    pub(super) fn headers(&self) -> impl Iterator<Item = &str> {
-        [&self.timestamp].into_iter().chain(&self.window).filter_map(|field| field.strip_prefix("header:"))
-    }
+    Ok(name)
 }

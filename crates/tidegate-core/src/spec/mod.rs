@@ -1,19 +1,24 @@
 //! A venue's rules, read from its file and whatever overrides it.
 
 pub(crate) mod access;
+pub(crate) mod aliases;
 pub(crate) mod built_in;
+pub(crate) mod clients;
 pub(crate) mod define;
 pub(crate) mod document;
-mod expr;
+pub(crate) mod expr;
 pub(crate) mod fields;
 pub(crate) mod identity;
 pub(crate) mod orders;
 pub(crate) mod outline;
 pub(crate) mod pools;
+pub(crate) mod quirks;
 pub(crate) mod replies;
 pub(crate) mod reply_rule;
 pub(crate) mod route_table;
 pub(crate) mod routes;
+mod share;
+pub(crate) mod signature;
 pub(crate) mod streams;
 
 use std::sync::Arc;
@@ -21,16 +26,18 @@ use std::sync::Arc;
 use http::HeaderName;
 
 use self::access::{Access, Answers};
+use self::clients::Clients;
 use self::document::{Node, Value};
 use self::expr::{Cases, Sum};
-use self::identity::{Accounts, SignatureRule};
+use self::identity::{Accounts, Identity, checked_name, proxy_label};
 use self::pools::PoolRule;
+use self::quirks::Quirks;
 use self::replies::ReplyRules;
 use self::route_table::RouteTable;
 use self::routes::Route;
+use self::signature::SignatureRule;
 use self::streams::StreamRules;
 use crate::ledger::reserve::Traffic;
-use crate::quirks::Quirks;
 use crate::values::circuit::CircuitRules;
 use crate::values::error::Error;
 use crate::values::names::named;
@@ -45,6 +52,7 @@ const KEYS: &[&str] = &[
     "budget",
     "hosts",
     "key_header",
+    "identity",
     "arrival_bound",
     "pools",
     "routes",
@@ -56,6 +64,7 @@ const KEYS: &[&str] = &[
     "breaker",
     "orders",
     "streams",
+    "clients",
     "upstream",
     "tier",
     "accounts",
@@ -82,6 +91,8 @@ pub struct Venue {
     pub answers: Answers,
     /// How its orders are named and looked up.
     pub orders: orders::OrderRules,
+    /// What is known of the libraries that call the venue.
+    pub clients: Clients,
     /// How long after its send a call can still arrive.
     pub(crate) arrival_bound: Span,
     pub(crate) pools: Vec<Arc<PoolRule>>,
@@ -92,13 +103,11 @@ pub struct Venue {
     pub(crate) any_route: Arc<Route>,
     pub(crate) replies: ReplyRules,
     pub(crate) streams: StreamRules,
-    pub(crate) key_header: Option<HeaderName>,
+    pub(crate) identity: Identity,
     pub(crate) signatures: Vec<SignatureRule>,
-    /// The fields that tell one kind of order from another.
-    pub(crate) order_fields: Vec<String>,
     /// `None` if the breakers are switched off.
     pub(crate) breaker: Option<CircuitRules>,
-    pub(crate) quirks: Option<Quirks>,
+    pub(crate) quirks: &'static dyn Quirks,
     pub(crate) accounts: Accounts,
     /// The label that the user, or a proxy, has given the address that calls leave from.
     pub(crate) ip: Option<String>,
@@ -126,7 +135,7 @@ impl std::fmt::Debug for Source {
 }
 
 impl Venue {
-    pub(crate) fn read(node: Node) -> Result<Venue, Error> {
+    pub(crate) fn read(node: Node, quirks: &'static dyn Quirks) -> Result<Venue, Error> {
         check_keys(&node)?;
         node.read("title", Node::text)?;
         node.read("target", Node::fraction)?;
@@ -139,17 +148,17 @@ impl Venue {
         let streams = StreamRules::read(&node, &pools, &routes)?;
         let free = |at| (at, Cases::always(Some(Sum::Number(Units::ZERO))));
         let touched_by_any = (0..pools.len()).filter(|at| !pools[*at].needs_route()).map(free).collect();
-        let ip = |node: &Node| {
-            crate::request::caller::checked_name("IP", node.text()?)
-                .map(str::to_lowercase)
-                .map_err(|e| node.error(e))
-        };
-        let orders =
-            node.read("orders", |orders| orders::OrderRules::read(orders, &routes))?.unwrap_or_default();
+        let ip =
+            |node: &Node| checked_name("IP", node.text()?).map(str::to_lowercase).map_err(|e| node.error(e));
+        let signatures = node.items_of("signature").iter().map(SignatureRule::read);
+        let signatures: Vec<_> = signatures.collect::<Result<_, _>>()?;
+        let orders = node.read("orders", |orders| orders::OrderRules::read(orders, &routes, &signatures))?;
+        let orders = orders.unwrap_or_default();
         let traffic =
             |at| routes.listed.iter().fold(Traffic::default(), |sum, route| route.add_to(sum, at, &orders));
         Ok(Venue {
             budget: node.read("budget", plain_name)?.unwrap_or_else(|| name.clone()),
+            clients: Clients::read(&node, &name, &routes, &orders, &signatures)?,
             name,
             access: Access::read(&node)?,
             answers: node.read("answers", Answers::read)?.unwrap_or_default(),
@@ -158,16 +167,11 @@ impl Venue {
             any_route: Arc::new(Route { costs: touched_by_any, ..Route::default() }),
             replies: ReplyRules::read(&node, &[&pools[..], &streams.pools].concat(), &routes)?,
             streams,
-            key_header: node.read("key_header", Node::header_name)?,
-            signatures: node
-                .items_of("signature")
-                .iter()
-                .map(SignatureRule::read)
-                .collect::<Result<_, _>>()?,
-            order_fields: orders.kind_fields.clone(),
+            identity: Identity::read(&node)?,
+            signatures,
             orders,
             breaker: node.get("breaker").map_or(Ok(Some(CircuitRules::for_routes())), read_breaker)?,
-            quirks: node.read("quirks", Node::parsed)?,
+            quirks,
             accounts: Accounts::read(&node)?,
             ip: node.read("ip", ip)?,
             pace: node.read("pace", Node::parsed)?.unwrap_or(Pace::Own),
@@ -185,6 +189,17 @@ impl Venue {
         }
     }
 
+    /// Whether a request that ccxt signs will expire, so that an order which is not found afterwards was never placed.
+    pub fn ccxt_requests_expire(&self) -> bool {
+        self.clients.ccxt.deadline.is_some()
+            || self.signatures.iter().any(|rule| rule.deadline_field().is_none())
+    }
+
+    /// Whether the venue's file says where a reply has its error code, so that an error inside a 200 is recognised.
+    pub fn reads_error_codes(&self) -> bool {
+        self.replies.expects_json()
+    }
+
     /// Whether the user has named the address that calls leave from.
     pub fn has_ip_label(&self) -> bool {
         self.ip.is_some()
@@ -193,22 +208,19 @@ impl Venue {
     /// For a frontend that connects through the venue's `proxy`: that names the IP, unless the user has.
     #[must_use]
     pub fn through_its_proxy(self) -> Venue {
-        let by_proxy =
-            self.access.proxy.as_ref().map(|url| crate::request::caller::proxy_label(&url.to_string()));
+        let by_proxy = self.access.proxy.as_ref().map(|url| proxy_label(&url.to_string()));
         Venue { ip: self.ip.or(by_proxy), ..self }
     }
 
     /// The request header that carries the API key, if the venue's file names one.
     pub fn key_header(&self) -> Option<&HeaderName> {
-        self.key_header.as_ref()
+        self.identity.only_header()
     }
 
     /// The request headers that pricing a call looks at.
     pub fn request_headers(&self) -> impl Iterator<Item = &str> {
-        self.key_header
-            .iter()
-            .map(HeaderName::as_str)
-            .chain(self.signatures.iter().flat_map(SignatureRule::headers))
+        let signed = self.signatures.iter().flat_map(SignatureRule::fields);
+        self.identity.headers().chain(signed.filter_map(|field| field.strip_prefix("header:")))
     }
 }
 

@@ -27,7 +27,7 @@ impl Venue {
     /// Never, for a venue that has been read.
     pub fn outline(&self) -> Result<Outline, Error> {
         let source = &self.source.0;
-        let of_streams = source.get("streams").map_or(Ok(&[][..]), |streams| streams.entries_of("pools"))?;
+        let of_streams = source.table_or_empty("streams").entries_of("pools")?;
         let nodes = source.entries_of("pools")?.iter().chain(of_streams);
         let pools = self.pools.iter().chain(&self.streams.pools).zip(nodes).map(|(pool, node)| {
             let per: Vec<&str> = pool

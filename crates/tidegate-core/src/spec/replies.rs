@@ -9,7 +9,6 @@ use super::fields::Fields;
 use super::pools::PoolRule;
 use super::reply_rule::{Code, ReplyRule};
 use super::route_table::RouteTable;
-use crate::request::quote::Quote;
 use crate::values::error::Error;
 use crate::values::reply::Verdict;
 use crate::values::time::Span;
@@ -95,8 +94,7 @@ impl ReplyRules {
         pools: &[Arc<PoolRule>],
         routes: &RouteTable,
     ) -> Result<ReplyRules, Error> {
-        let none = Node::table("", []);
-        let (reply, ban) = (venue.get("reply").unwrap_or(&none), venue.get("ban").unwrap_or(&none));
+        let (reply, ban) = (venue.table_or_empty("reply"), venue.table_or_empty("ban"));
         reply.only(KEYS)?;
         ban.only(&["default", "longest"])?;
         let first_ban = ban.read("default", Node::positive_duration)?.unwrap_or(Span::secs(120));
@@ -148,15 +146,15 @@ impl ReplyRules {
     }
 
     /// Of several errors the first counts, unless another leaves the call in doubt.
-    pub(crate) fn class(&self, signs: &Signs, call: &Quote) -> Class<'_> {
-        let mut classes = signs.errors.iter().map(|error| self.class_by(Some(error), signs, call));
-        let first = classes.next().unwrap_or_else(|| self.class_by(None, signs, call));
+    pub(crate) fn class(&self, signs: &Signs, route: &str, mutating: bool) -> Class<'_> {
+        let mut classes = signs.errors.iter().map(|error| self.class_by(Some(error), signs, route, mutating));
+        let first = classes.next().unwrap_or_else(|| self.class_by(None, signs, route, mutating));
         classes.find(|class| class.verdict == Verdict::Ambiguous).unwrap_or(first)
     }
 
-    fn class_by(&self, error: Option<&str>, signs: &Signs, call: &Quote) -> Class<'_> {
-        let doubt = if call.mutating { Verdict::Ambiguous } else { Verdict::Transient };
-        let rule = self.rules.iter().find(|rule| rule.applies(signs, error, &call.route.name));
+    fn class_by(&self, error: Option<&str>, signs: &Signs, route: &str, mutating: bool) -> Class<'_> {
+        let doubt = if mutating { Verdict::Ambiguous } else { Verdict::Transient };
+        let rule = self.rules.iter().find(|rule| rule.applies(signs, error, route));
         let status = signs.status.unwrap_or(200);
         let is_anothers_word = self.expects_json() && !signs.has_code;
         let (verdict, is_outage) = match (rule.map(|rule| rule.verdict), status) {
@@ -164,7 +162,7 @@ impl ReplyRules {
             (Some(verdict), _) => (verdict, verdict == Verdict::Transient && status >= 500),
             (None, 200..300) if signs.unreadable => (doubt, true),
             (None, 200..300) if error.is_none() => (Verdict::Ok, false),
-            (None, 200..400) if call.mutating => (Verdict::Ambiguous, false),
+            (None, 200..400) if mutating => (Verdict::Ambiguous, false),
             (None, 304) => (Verdict::Ok, false),
             // Whoever sends these four has turned the call away at the door.
             (None, 429) => (Verdict::RateLimited, false),
@@ -173,7 +171,7 @@ impl ReplyRules {
             (None, 408) => (doubt, true),
             // A proxy that gives up on a call can say so with any other status: nginx turns its 504 into a 404
             // or a 405 if it cannot serve its error page.
-            (None, 400..500) if call.mutating && is_anothers_word => (Verdict::Ambiguous, false),
+            (None, 400..500) if mutating && is_anothers_word => (Verdict::Ambiguous, false),
             (None, 200..500) => (Verdict::Permanent, false),
             (None, _) => (doubt, true),
         };

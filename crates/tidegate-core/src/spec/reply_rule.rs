@@ -7,8 +7,8 @@ use super::document::Node;
 use super::pools::{PoolRule, index_of};
 use super::replies::Signs;
 use super::route_table::RouteTable;
-use crate::request::caller::BanScope;
 use crate::values::error::Error;
+use crate::values::names::named;
 use crate::values::reply::Verdict;
 use crate::values::time::Span;
 
@@ -25,6 +25,18 @@ const KEYS: &[&str] = &[
     "tolerated",
     "outage",
 ];
+
+/// Whom a ban stops.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum BanScope {
+    Ip,
+    /// The IP's calls that need a key.
+    Private,
+    Account,
+    Key,
+}
+
+named!(pub(crate) BanScope, "scope", { Ip => "ip", Private => "private", Account => "account", Key => "key" });
 
 /// Applies to a reply that meets all its conditions. An empty one is met.
 #[derive(Debug)]

@@ -36,13 +36,13 @@ impl RouteTable {
                     continue;
                 }
                 let siblings = exact.entry(key).or_default();
-                if let Some(twin) = siblings.iter().find(|other| selectors(other).eq(selectors(&route))) {
+                if let Some(twin) = siblings.iter().find(|other| other.selector == route.selector) {
                     return Err(
                         node.error(format!("this is the same route as \"{}\"; spell it that way", twin.name))
                     );
                 }
                 siblings.push(route);
-                siblings.sort_by_key(|route| std::cmp::Reverse(selectors(route).count()));
+                siblings.sort_by_key(|route| std::cmp::Reverse(route.selector.0.len()));
             }
         }
         patterns.sort_by_key(|(_, route, is_listed)| (!is_listed, std::cmp::Reverse(route.name.len())));
@@ -58,8 +58,7 @@ impl RouteTable {
 
     /// The route for a call, and whether it is a listed one.
     pub(crate) fn find(&self, key: &str, fields: &dyn Fields) -> (&Arc<Route>, bool) {
-        let is_chosen =
-            |route: &Route| route.name.split_once('?').is_none_or(|(_, tests)| passes(tests, fields));
+        let is_chosen = |route: &Route| route.selector.holds(fields);
         if let Some(route) = self.exact.get(key).into_iter().flatten().find(|route| is_chosen(route)) {
             return (route, true);
         }
@@ -67,22 +66,6 @@ impl RouteTable {
         // A venue that lists no routes means to charge every call alike.
         pattern.map_or((&self.fallback, self.listed.is_empty()), |(_, route, is_listed)| (route, *is_listed))
     }
-}
-
-/// Whether all tests such as `type=a|b&symbol` hold. A field with no values need only be present.
-pub(crate) fn passes(tests: &str, fields: &dyn Fields) -> bool {
-    tests.split('&').filter(|test| !test.is_empty()).all(|test| match test.split_once('=') {
-        Some((field, values)) => fields
-            .text(field.trim())
-            .is_some_and(|given| values.split('|').any(|value| value.trim().eq_ignore_ascii_case(&given))),
-        None => fields.has(test.trim()),
-    })
-}
-
-/// The fields and values after the `?` in a route's name.
-fn selectors(route: &Route) -> impl Iterator<Item = (&str, &str)> {
-    let tests = route.name.split_once('?').into_iter().flat_map(|(_, tests)| tests.split('&'));
-    tests.filter_map(|test| test.split_once('=')).map(|(field, values)| (field.trim(), values))
 }
 
 /// The form in which a route and the calls to it are equal: lower case, decoded, with no empty segments.

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use super::document::{Node, Value};
 use super::expr::parse::{cost_rule, flag_rule, priority_rule};
-use super::expr::{Cases, CostRule, Sum};
+use super::expr::{Cases, Condition, CostRule, Sum, Test};
 use super::orders::OrderRules;
 use super::pools::{PoolRule, Scope, index_of};
+use super::share::Share;
 use crate::ledger::reserve::Traffic;
-use crate::request::share::Share;
 use crate::values::call::Priority;
 use crate::values::error::Error;
 use crate::values::units::Units;
@@ -39,6 +39,8 @@ const METHODS: &[&str] = &["get", "post", "put", "delete", "patch", "head", "opt
 pub(crate) struct Route {
     /// `GET /api/v3/depth`, or a plain name.
     pub(crate) name: String,
+    /// The condition after a `?` in the name, which chooses among the routes at one path.
+    pub(super) selector: Condition,
     /// Left out, these two follow the call's method.
     pub(crate) priority: Option<Cases<Priority>>,
     pub(crate) mutating: Option<bool>,
@@ -79,6 +81,7 @@ impl Route {
             node.entries_of("defaults")?.iter().map(|entry| Ok((entry.name.clone(), entry.string()?)));
         let mut route = Route {
             name: route_name(node)?,
+            selector: selector(node)?,
             priority: node.read("priority", priority_rule)?,
             mutating: node.read("mutating", Node::flag)?,
             serves_exits: node.read("serves_exits", flag_rule)?,
@@ -105,6 +108,12 @@ impl Route {
             }
             None => Ok(route),
         }
+    }
+
+    /// The route of something done on a socket that has no REST equivalent, such as a dial or a subscription.
+    pub(crate) fn for_stream(name: &str) -> Route {
+        let name = name.to_owned();
+        Route { name, mutating: Some(false), plain_reply: true, is_stream: true, ..Route::default() }
     }
 
     /// For a call that matches nothing: in each pool, the most that any listed route costs.
@@ -197,14 +206,6 @@ fn route_name(node: &Node) -> Result<String, Error> {
             Err(node.error("a route needs a printable name"))
         }
         _ if name.starts_with('/') => Err(node.error(format!("put the method first, as in \"GET {name}\""))),
-        _ if name
-            .split_once('?')
-            .is_some_and(|(_, tests)| tests.split('&').any(|test| !test.contains('='))) =>
-        {
-            Err(node.error(
-                "after a `?` come the fields that choose this route, as in \"POST /info?type=l2Book\"",
-            ))
-        }
         Some((method, path)) if METHODS.contains(&method.to_ascii_lowercase().as_str()) => {
             match path.starts_with('/') {
                 true => Ok(format!("{} {path}", method.to_ascii_uppercase())),
@@ -216,6 +217,14 @@ fn route_name(node: &Node) -> Result<String, Error> {
         }
         _ => Ok(name.to_owned()),
     }
+}
+
+/// A field with no value is refused, because it is more likely a pasted query than a test.
+fn selector(node: &Node) -> Result<Condition, Error> {
+    let Some((_, text)) = node.name.split_once('?') else { return Ok(Condition::default()) };
+    let hint = "after a `?` come the fields that choose this route, as in \"POST /info?type=l2Book\"";
+    let has_values = |condition: &Condition| !condition.0.iter().any(|test| matches!(test, Test::Set(_)));
+    text.parse().ok().filter(has_values).ok_or_else(|| node.error(hint))
 }
 
 fn costs(node: &Node, pools: &[Arc<PoolRule>]) -> Result<Vec<(usize, CostRule)>, Error> {

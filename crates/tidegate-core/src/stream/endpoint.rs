@@ -31,7 +31,7 @@ impl StreamEndpoint {
 
 impl fmt::Debug for StreamEndpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Place({})", self.name())
+        write!(f, "StreamEndpoint({})", self.name())
     }
 }
 

@@ -9,13 +9,9 @@ use serde_json::Value;
 
 use super::outbound::{Change, MessageKind, OutboundMessage};
 use super::session::Session;
-use crate::quirks::Quirks;
-use crate::spec::document::Node;
 use crate::spec::fields::Fields;
-use crate::spec::route_table::passes;
 use crate::spec::streams::messages::{first_at, unquoted};
 use crate::values::call::Call;
-use crate::values::error::Error;
 use crate::values::reply::{Reply, Verdict};
 use crate::values::time::{Span, Time};
 
@@ -28,34 +24,6 @@ const MOST_AWAITED: usize = 10_000;
 const LONGEST_CHATTER: usize = 2_048;
 /// How long dials rest after the venue has hung up on a client that talked too fast.
 const REST_AFTER_CLOSE: Duration = Duration::from_secs(5);
-
-/// The `[streams.reply]` of a venue's file.
-#[derive(Debug)]
-pub(crate) struct HearingRules {
-    /// Where an answer has what a REST reply has as its status, its body and its headers.
-    status: Option<String>,
-    body: Vec<String>,
-    headers: Vec<String>,
-    /// Tests for messages that are no data, and for those of them that report a failure.
-    chatter: Vec<String>,
-    failure: Vec<String>,
-    too_fast_close: Option<u16>,
-}
-
-impl HearingRules {
-    pub(crate) fn read(node: &Node) -> Result<HearingRules, Error> {
-        node.only(&["status", "body", "headers", "chatter", "failure", "too_fast_close"])?;
-        let close_code = |code: &Node| code.convert("a close code, such as 1008", |text| text.parse().ok());
-        Ok(HearingRules {
-            status: node.read("status", Node::string)?,
-            body: node.strings_of("body")?,
-            headers: node.strings_of("headers")?,
-            chatter: node.strings_of("chatter")?,
-            failure: node.strings_of("failure")?,
-            too_fast_close: node.read("too_fast_close", close_code)?,
-        })
-    }
-}
 
 /// A message that is out.
 pub(crate) struct Awaited<T> {
@@ -90,7 +58,7 @@ impl TranslatedReply {
 /// Leaves out the body, which may hold a listen key.
 impl fmt::Debug for TranslatedReply {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Translation({})", self.status)
+        write!(f, "TranslatedReply({})", self.status)
     }
 }
 
@@ -142,20 +110,20 @@ impl<T> Session<T> {
 
     /// Whether a message is no data, but an acknowledgement, a heartbeat or the like.
     pub fn is_chatter(&self, text: &str) -> bool {
-        let tests = &self.venue.streams.hearing.chatter;
-        if text.len() > LONGEST_CHATTER || tests.is_empty() {
+        let rules = &self.venue.streams.inbound;
+        if text.len() > LONGEST_CHATTER || rules.control.is_empty() {
             return false;
         }
         match serde_json::from_str::<Value>(text) {
-            Ok(message) => message.is_object() && tests.iter().any(|test| passes(test, &message)),
-            Err(_) => tests.iter().any(|test| test == text.trim()),
+            Ok(message) => message.is_object() && rules.control.iter().any(|test| test.holds(&message)),
+            Err(_) => rules.control_texts.iter().any(|known| known == text.trim()),
         }
     }
 
     /// The refusal to report, if the venue closes with this code when a client talks too fast.
     pub fn closed(&self, code: u16) -> Option<(Call, Reply<'static>)> {
         let refusal = || (self.dial(), Reply::of(Verdict::RateLimited).retry_after(REST_AFTER_CLOSE));
-        (self.venue.streams.hearing.too_fast_close == Some(code)).then(refusal)
+        (self.venue.streams.inbound.too_fast_close == Some(code)).then(refusal)
     }
 
     /// Stops waiting for the answers that are overdue at `now`.
@@ -180,9 +148,9 @@ impl<T> Session<T> {
     }
 
     fn translate(&self, message: &Value, is_call: bool) -> TranslatedReply {
-        let rules = &self.venue.streams.hearing;
+        let rules = &self.venue.streams.inbound;
         // An unknown failure of a call is left for the venue's reply rules to judge.
-        let has_failed = !is_call && rules.failure.iter().any(|test| passes(test, message));
+        let has_failed = !is_call && rules.failure.iter().any(|test| test.holds(message));
         let stated = rules.status.as_ref().and_then(|place| message.text(place)?.parse().ok());
         let mut headers = HeaderMap::new();
         let listed = first_at(message, &rules.headers).unwrap_or_default();
@@ -194,7 +162,7 @@ impl<T> Session<T> {
             }
         }
         let body = first_at(message, &rules.body).unwrap_or_else(|| message.clone());
-        let body = Quirks::as_rest_reply(self.venue.quirks, message, &mut headers).unwrap_or(body);
+        let body = self.venue.quirks.translate_reply(message, &mut headers).unwrap_or(body);
         TranslatedReply {
             status: stated.unwrap_or(if has_failed { 400 } else { 200 }),
             headers,

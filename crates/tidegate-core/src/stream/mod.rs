@@ -1,6 +1,5 @@
 //! WebSockets: what each message costs and means, and when a feed reconnects.
 
-pub(crate) mod aliases;
 pub(crate) mod endpoint;
 pub(crate) mod feed;
 pub(crate) mod inbound;

@@ -4,11 +4,10 @@ use std::fmt;
 
 use serde_json::Value;
 
-use super::aliases::Aliases;
 use super::session::{Session, summed};
 use super::topics::Topics;
-use crate::quirks::Quirks;
 use crate::spec::access::Answer;
+use crate::spec::aliases::Aliases;
 use crate::spec::fields::Fields;
 use crate::spec::identity::fingerprint;
 use crate::spec::streams::messages::{Effect, MessageRule, Wording, first_at, unquoted};
@@ -119,7 +118,7 @@ impl<T> Session<T> {
                 Change::Removed(self.topics.remove(&Topics::named(message, place)))
             }
             Some(Effect::LogsIn(place)) => {
-                self.key = message.text(place).map(|key| fingerprint(key.trim())).or(self.key.take());
+                self.key = message.text(place).and_then(|key| fingerprint(&key)).or(self.key.take());
                 Change::None
             }
             _ => Change::None,
@@ -134,7 +133,7 @@ impl<T> Session<T> {
             Some(Effect::Heartbeat) => self.urgent_call(name, &costs, self.heartbeat_priority()),
             Some(Effect::Twin { method, path, wording }) => {
                 let twin = self.worded(Call::new(method, path), wording, message, aliases);
-                Some(self.on_socket(twin.signed(), None, costs, self.key_of(message, aliases)))
+                Some(self.on_socket(twin.signed(), true, costs, self.key_of(message, aliases)))
             }
             Some(Effect::LogsIn(_)) => (!costs.is_empty()).then(|| self.own_call(name, costs).serving_exit()),
             _ => (!costs.is_empty()).then(|| self.own_call(name, costs)),
@@ -159,7 +158,7 @@ impl<T> Session<T> {
                 }
             }
         }
-        Quirks::as_rest_body(self.venue.quirks, &mut body, aliases);
+        self.venue.quirks.translate_request(&mut body, aliases);
         call.body(body.to_string())
     }
 
@@ -167,7 +166,7 @@ impl<T> Session<T> {
         let at = |places: &[String]| places.iter().find_map(|place| message.text(place));
         let rules = &self.venue.streams;
         let by_token = || aliases.meaning_of(&at(&rules.token)?).map(str::to_owned);
-        at(&rules.key).map(|key| fingerprint(key.trim())).or_else(by_token).or_else(|| self.key.clone())
+        at(&rules.key).and_then(|key| fingerprint(&key)).or_else(by_token).or_else(|| self.key.clone())
     }
 }
 
@@ -181,6 +180,6 @@ impl OutboundMessage {
 /// Leaves out the message.
 impl fmt::Debug for OutboundMessage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Outgoing({:?})", self.kind)
+        write!(f, "OutboundMessage({:?})", self.kind)
     }
 }

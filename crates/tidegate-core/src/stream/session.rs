@@ -11,10 +11,9 @@ use super::topics::Topics;
 use crate::spec::Venue;
 use crate::spec::identity::fingerprint;
 use crate::spec::pools::{PoolRule, Scope};
-use crate::spec::routes::Route;
+use crate::spec::streams::Costs;
 use crate::spec::streams::sockets::SocketRule;
-use crate::spec::streams::{Costs, OnSocket};
-use crate::values::call::{Account, Call, Priority};
+use crate::values::call::{Account, Call, OnSocket, Priority};
 use crate::values::error::Error;
 use crate::values::units::Units;
 
@@ -62,7 +61,7 @@ impl<T> Session<T> {
             socket: Arc::clone(&place.socket),
             connection,
             bot: bot.map(str::to_owned),
-            key: api_key.map(str::trim).filter(|key| !key.is_empty()).map(fingerprint),
+            key: api_key.and_then(fingerprint),
             has_unasked_pongs: false,
             topics,
             awaited: VecDeque::new(),
@@ -83,7 +82,7 @@ impl<T> Session<T> {
     /// A new lease on the seat, to be taken before the old one is given back.
     pub fn renewal(&self) -> Option<Call> {
         let mut call = self.seat()?;
-        call.on_socket.iter_mut().for_each(|socket| socket.is_renewal = true);
+        call.on_socket.as_mut()?.is_renewal = true;
         Some(call)
     }
 
@@ -132,25 +131,28 @@ impl<T> Session<T> {
     /// `what` comes from the venue's file, never from a message, so the name is safe to log.
     pub(crate) fn own_call(&self, what: &str, costs: Costs) -> Call {
         let name = format!("WS {} {what}", self.socket.name);
-        let route =
-            Route { name, mutating: Some(false), plain_reply: true, is_stream: true, ..Route::default() };
-        self.on_socket(Call::named(&route.name), Some(Arc::new(route)), costs, self.key.clone())
+        self.on_socket(Call::named(name), false, costs, self.key.clone())
     }
 
     pub(crate) fn on_socket(
         &self,
         mut call: Call,
-        route: Option<Arc<Route>>,
+        has_rest_route: bool,
         costs: Costs,
         key: Option<String>,
     ) -> Call {
         // A block on an account is no reason to keep its prices from it.
         let is_private = |(pool, _): &(Arc<PoolRule>, Units)| pool.is_private();
         call.account =
-            key.filter(|_| route.is_none() || costs.iter().any(is_private)).map(Account::Fingerprint);
+            key.filter(|_| has_rest_route || costs.iter().any(is_private)).map(Account::Fingerprint);
         call.bot.clone_from(&self.bot);
-        call.on_socket =
-            Some(Box::new(OnSocket { connection: self.connection, route, costs, is_renewal: false }));
+        let costs = costs.into_iter().map(|(pool, cost)| (pool.name.clone(), cost)).collect();
+        call.on_socket = Some(Box::new(OnSocket {
+            connection: self.connection,
+            has_rest_route,
+            costs,
+            is_renewal: false,
+        }));
         call
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::names::named;
-use crate::spec::streams::OnSocket;
+use super::units::Units;
 
 /// Who goes first when budget is short: cancels, exits, orders, and then account, market and history reads.
 // The numbers give the rank. Stores know a priority by its place in this list, so a new one goes last.
@@ -97,6 +97,18 @@ pub struct Call {
     pub(crate) is_send_deferred: bool,
     pub(crate) is_operation: bool,
     pub(crate) on_socket: Option<Box<OnSocket>>,
+}
+
+/// What a call has besides its route when it is made on a socket.
+#[derive(Clone)]
+pub(crate) struct OnSocket {
+    pub(crate) connection: u64,
+    /// Whether the call stands for a REST route. A dial or a subscription does not.
+    pub(crate) has_rest_route: bool,
+    /// The socket's own costs, by the names of their pools.
+    pub(crate) costs: Vec<(String, Units)>,
+    /// Whether the call renews a hold that is still in place, and so needs no room.
+    pub(crate) is_renewal: bool,
 }
 
 #[derive(Clone)]

@@ -76,7 +76,7 @@ fn a_mistake_is_reported_with_its_file_line_key_and_likely_fix() {
         ("\"market\"", "\"urgent\"", "the choices are cancel, exit, order, account, market, history"),
         ("GET /book", "/book", "10: routes.\"/book\": put the method first, as in \"GET /book\""),
         (", 5]", "]", "10: routes.\"GET /book\".cost: end the list with a case for every other call"),
-        ("depth <= 10", "side = buy & depth", "expected values such as `a | b`, then `and` or `=>`"),
+        ("depth <= 10", "side = buy or depth", "joined by `and`, not `side = buy or depth`"),
         ("=> 1", "=> 1 +", "expected a number (not negative) or a field at the end"),
         ("=> 1", "=> cont(ids)", "`cont` is not a function; did you mean `count`?"),
         (
@@ -116,7 +116,7 @@ fn a_mistyped_override_is_never_lost_in_silence() {
             "[venues.okx.orders.placements]\n'POST /api/v5/trade/ordr' = {}",
             "did you mean `POST /api/v5/trade/order`?",
         ),
-        ("[venues.okx.orders]\nexits = 'side = sell & reduceOnly'", "joined by `and`"),
+        ("[venues.okx.orders]\nexits = 'side = sell, reduceOnly'", "joined by `and`"),
         (
             "venues.okx.reply.rules = [{ code = 1, verdict = 'transient', wait = '1s' }]",
             "wait: this has no effect",
@@ -248,6 +248,10 @@ fn the_docs_have_every_key_that_a_file_may_have() {
         "ban.",
         "breaker.",
         "signature.",
+        "identity.",
+        "clients.",
+        "clients.ccxt.",
+        "clients.freqtrade.",
         "answers.",
         "orders.",
         "orders.placements.'GET /book'.",

@@ -15,8 +15,10 @@ from ..._api.errors import WrongValue
 from ..._runtime.steps import Steps
 from .. import internals
 from ..hook import Hook
+from ..quirks import dialect_of
+from ..routing import Router
 from ..trace import Tap, Trace
-from .dialects import CcxtOrder, Sought, dialect_of
+from .dialects import CcxtOrder, OrderQuery
 from .look_up import Absent, Failed, look_up
 
 # A state and the order's id, or else a verdict and its cause. Then the filled amount, and the venue's time.
@@ -35,15 +37,9 @@ _STATES = {
 _CONDITIONAL = re.compile(
     r"(?i)^(stop|trigger|trailing.*|(stop|trigger|stopLoss|takeProfit)Price|callbackRat.*)$"
 )
-_OUR_OWN = re.compile(
-    r"(?i)^((new)?client_?order_?id|clOrdId|orderLinkId|clientOid|cl_ord_id|cliOrdId|userref|test|validate"
-    r"|deadline|processBefore|recvWindow|timestamp|reduce_?only)$"
-)
-# ccxt lets these override its arguments, and the journal would then say one thing and the venue another.
-_RESTATING = re.compile(
-    r"(?i)^(symbol|instId|pair|side|type|ord(er)?Type|amount|quantity|qty|sz|size|volume|cost|quoteOrderQty"
-    r"|tgtCcy|marketUnit|price|px|limitPrice)$"
-)
+# ccxt's names for what `Orders` sets itself. As params they would override it, and the journal would then say
+# one thing and the venue another. The venue files add each venue's own names.
+_RESERVED = re.compile(r"(?i)^((new)?client_?order_?id|reduce_?only|symbol|side|type|amount|cost|price)$")
 
 
 class _Unfindable(Exception):
@@ -55,9 +51,13 @@ class _TooLate(Exception):
 
 
 class CcxtAdapter:
-    def __init__(self, exchange: Any) -> None:
+    def __init__(self, exchange: Any, router: Router) -> None:
         self.exchange = exchange
-        self.dialect = dialect_of(exchange)
+        self.dialect = dialect_of(exchange, router)
+        self.rules = rules = self.dialect.rules
+        self._reserved = frozenset(router.venues.reserved_params())
+        # Otherwise only ccxt's exceptions can tell a rejection inside an HTTP 200 from a success.
+        self._trusts_verdicts = rules.describes_orders and rules.reads_error_codes
 
     def venue(self) -> str:
         """A changed URL may be a gateway's or a proxy's, so it makes another `host` and no other venue."""
@@ -87,7 +87,7 @@ class CcxtAdapter:
                 raise WrongValue(
                     f"the adapter has market and limit orders, and {name} makes another type", "invalid"
                 )
-            if _OUR_OWN.match(name) or _RESTATING.match(name):
+            if _RESERVED.match(name) or name.lower() in self._reserved:
                 raise WrongValue(f"params cannot have {name}: Orders sets or forbids that itself", "invalid")
 
     def market_of(
@@ -118,7 +118,7 @@ class CcxtAdapter:
         deadline = deadline and internals.on_venues_clock(self.exchange, deadline)
         params = own_params | {"clientOrderId": client_id}
         params |= {"reduceOnly": True} if order["reduce_only"] else {}
-        params |= self.dialect.expiry_params(deadline) if deadline is not None else {}
+        params |= self.dialect.expiry(deadline)[0]
         arguments = [
             *(order[name] for name in ("symbol", "order_type", "side", "amount")),
             self._price(order),
@@ -134,7 +134,7 @@ class CcxtAdapter:
 
         sent = self._placement_among(tap.traces, client_id)
         if sent is None and error is None:
-            return _acknowledged(placed)
+            return self._acknowledged(placed)
         if sent is None and not (sees_all and self._is_hooked()):
             return (
                 "ambiguous",
@@ -146,9 +146,8 @@ class CcxtAdapter:
             return "permanent", self._cause(None, error), None, None
         if sent is None or sent.verdict() != "ok":
             return self._setback(sent, error)
-        if error is None or self.dialect.has_file:
-            return _acknowledged(placed)
-        # With no file to read a body by, only ccxt can tell a rejection inside HTTP 200.
+        if error is None or self._trusts_verdicts:
+            return self._acknowledged(placed)
         errors = internals.errors()
         is_rejection = isinstance(error, errors.InsufficientFunds | errors.InvalidOrder | errors.BadRequest)
         is_sure = is_rejection and sent is tap.traces[-1] and not isinstance(error, errors.DuplicateOrderId)
@@ -158,22 +157,22 @@ class CcxtAdapter:
         with Tap(self.exchange, max_wait).listening() as tap:
             try:
                 yield self.exchange.load_markets()
-                cancelled, error = (yield self.dialect.cancel(_sought(order))), None
+                cancelled, error = (yield self.dialect.cancel(_query(order))), None
             except Exception as raised:
                 cancelled, error = None, raised
         last = tap.traces[-1] if tap.traces else None
         if error is None and (last is None or last.verdict() == "ok"):
-            return _acknowledged(cancelled)
+            return self._acknowledged(cancelled)
         return self._setback(last, error)
 
     def look_up(self, order: Journalled, time_limit: float | None, max_wait: float) -> Steps[Answer]:
         deadline = None if time_limit is None else time.monotonic() + time_limit
-        found = yield from look_up(self.dialect, _sought(order), max_wait, deadline)
+        found = yield from look_up(self.dialect, _query(order), max_wait, deadline)
         if isinstance(found, Absent):
             return "not_found", "the venue knows no such order", None, found.venue_time
         if isinstance(found, Failed):
             return "transient", self._cause(found.last, found.error), None, None
-        return sighting(found)
+        return self.update_of(found)
 
     def _is_hooked(self) -> bool:
         """Only then does a request that left no trace surely not leave."""
@@ -184,7 +183,7 @@ class CcxtAdapter:
         """Given a price, ccxt sizes a market order in money. Some spot buys can be sized no other way."""
         option = "createMarketBuyOrderRequiresPrice"
         needs_it, _ = self.exchange.handle_option_and_params(
-            {}, "createOrder", option, not self.dialect.has_file
+            {}, "createOrder", option, self.rules.market_buy_needs_price
         )
         is_used = order["order_type"] == "limit" or (needs_it and order["side"] == "buy")
         price: str | None = order["price"]
@@ -192,7 +191,7 @@ class CcxtAdapter:
 
     def _placement_among(self, traces: list[Trace], client_id: str) -> Trace | None:
         """ccxt may read markets or the account's mode first, and the order afterwards."""
-        if self.dialect.has_file:
+        if self.rules.describes_orders:
             return next((trace for trace in traces if trace.call.places), None)
 
         def likelihood(trace: Trace) -> tuple[bool, bool]:
@@ -210,16 +209,17 @@ class CcxtAdapter:
     ) -> Any:
         """Runs after signing, when no stall of this process can move the request's expiry any more."""
         is_read = trace.request.method == "GET" and client_id not in trace.sent
-        if not self.dialect.has_file or is_read or (trace.request.api_key is None and not trace.call.places):
+        is_public = trace.request.api_key is None and not trace.call.places
+        if not self.rules.describes_orders or is_read or is_public:
             return headers
-        if not trace.call.places and client_id not in trace.sent and self.dialect.reads_by_post:
+        if not trace.call.places and client_id not in trace.sent and self.rules.reads_by_post:
             return headers
         if deadline is not None:
-            headers = {**(headers or {}), **self.dialect.expiry_headers(deadline)}
+            headers = {**(headers or {}), **self.dialect.expiry(deadline)[1]}
         call = trace.sign(headers)
         if call.client_ids != [client_id] or not call.can_be_found:
             raise _Unfindable("ccxt sends this order where no look-up is known to find it")
-        if not self.dialect.is_its_place(params, trace.request.url):
+        if not self.dialect.url_fits_params(params, trace.request.url):
             raise _Unfindable("a margin order must say so in its own params, by marginMode")
         if deadline is not None and (call.expires is None or call.expires > deadline):
             raise _TooLate("it was signed too late to expire by its deadline")
@@ -234,7 +234,7 @@ class CcxtAdapter:
         """With no file to go by, a 4xx is a rejection only if it is JSON and ccxt agrees."""
         is_json = trace is None or trace.body.lstrip().startswith(("{", "["))
         doubts = internals.errors().OperationFailed | internals.errors().DuplicateOrderId
-        return not self.dialect.has_file and (not is_json or isinstance(error, doubts))
+        return not self._trusts_verdicts and (not is_json or isinstance(error, doubts))
 
     def _cause(self, trace: Trace | None, error: Exception | None) -> str:
         """It is journalled, and ccxt's messages and some venues' replies quote keys and signed URLs."""
@@ -249,20 +249,26 @@ class CcxtAdapter:
                 text = text.replace(secret, "…")
         return text
 
+    def update_of(self, order: CcxtOrder) -> Answer:
+        """The state, id and filled amount of an order that ccxt has parsed."""
+        state = (
+            "cancelled" if _closed_unfilled(order) else _STATES.get(self.dialect.status(order), "accepted")
+        )
+        order_id, filled = order.get("id"), order.get("filled")
+        return (
+            state,
+            str(order_id) if order_id else None,
+            f"{Decimal(str(filled)):f}" if filled else None,
+            None,
+        )
 
-def sighting(order: CcxtOrder | None) -> Answer:
-    order = order or {}
-    state, filled, order_id = (
-        _STATES.get(str(order.get("status")).lower()),
-        order.get("filled"),
-        order.get("id"),
-    )
-    # ccxt calls Bybit's order closed when it is cancelled after a partial fill.
-    if isinstance(info := order.get("info"), dict) and info.get("orderStatus") == "PartiallyFilledCanceled":
-        state = "cancelled"
-    amount = f"{Decimal(str(filled)):f}" if filled else None
-    state = "cancelled" if _closed_unfilled(order) else state
-    return state or "accepted", str(order_id) if order_id else None, amount, None
+    def _acknowledged(self, order: CcxtOrder | None) -> Answer:
+        """The answer for a request whose raw reply was a success."""
+        state, order_id, filled, _ = self.update_of(order or {})
+        # A reply that is sent before the match can make ccxt call the order rejected or unfilled. A later
+        # look-up shows its real state.
+        is_unclear = state == "rejected" or _closed_unfilled(order)
+        return "accepted" if is_unclear else state, order_id, filled, None
 
 
 def _closed_unfilled(order: CcxtOrder | None) -> bool:
@@ -276,14 +282,6 @@ def _is_refused_by_ccxt(error: Exception | None) -> bool:
     return is_wrong and error is not None and error.__cause__ is None
 
 
-def _acknowledged(order: CcxtOrder | None) -> Answer:
-    """The raw reply was a success. ccxt calls one from Kraken Futures rejected if it lists no event."""
-    state, order_id, filled, _ = sighting(order)
-    # A reply that is sent before the match may say that nothing has traded. A look-up will tell.
-    is_unclear = state == "rejected" or _closed_unfilled(order)
-    return "accepted" if is_unclear else state, order_id, filled, None
-
-
 def _host_of(url: str) -> str:
     return urlsplit(url).netloc.rpartition("@")[2].lower()
 
@@ -292,8 +290,8 @@ def _params(order: Journalled) -> dict[str, Any]:
     return {name: json.loads(value) for name, value in order["params"].items()}
 
 
-def _sought(order: Journalled) -> Sought:
+def _query(order: Journalled) -> OrderQuery:
     amount = Decimal(order["amount"])
-    return Sought(
+    return OrderQuery(
         order["symbol"], order["client_id"], order["sent_at"], amount, _params(order), order["order_id"]
     )

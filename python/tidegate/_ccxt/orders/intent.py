@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from contextvars import ContextVar
 from typing import Any, Literal, NamedTuple
 
+from ..._native import Venues
 from ..._runtime.steps import Steps
 
 # From the most urgent to the least. A "read" is one that an exit needs.
@@ -40,12 +41,6 @@ METHODS: dict[str, tuple[Kind, bool]] = {
 METHODS |= {name[0] + name.title().replace("_", "")[1:]: rule for name, rule in METHODS.items()}
 
 _ORDER_FIELDS = ("symbol", "type", "side", "amount", "price", "params")
-# In lower case and without underscores, since exchanges spell them in both ways.
-_PARAMS_OF_EXITS = frozenset(
-    {"reduceonly", "closeposition", "close", "closeorder", "closeontrigger"}
-    | {"stopprice", "triggerprice", "stoplossprice", "takeprofitprice", "trailingamount", "trailingpercent"}
-)
-_TYPES_OF_EXITS = ("stop", "takeprofit", "trailing")
 
 _present: ContextVar[_Intent | None] = ContextVar("tidegate_intent", default=None)
 
@@ -78,13 +73,13 @@ def is_urgent(exchange: Any) -> bool:
     return kind(exchange) in ("cancel", "exit")
 
 
-def implied_params(exchange: Any) -> dict[str, str] | None:
-    """Kraken charges a cancel or an amendment to a pair that the request does not name."""
+def implied_params(exchange: Any, symbol_param: str | None) -> dict[str, str] | None:
+    """The bot's symbol as a parameter, for a venue that charges by an instrument that the request omits."""
     intent = _present.get()
-    if exchange.id != "kraken" or intent is None or intent.exchange is not exchange:
+    if symbol_param is None or intent is None or intent.exchange is not exchange:
         return None
     market = _market(exchange, intent.symbol)
-    return {"pair": market["id"]} if market else None
+    return {symbol_param: market["id"]} if market else None
 
 
 def _market(exchange: Any, symbol: object) -> Any:
@@ -102,31 +97,19 @@ def _orders(method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[
 
 
 def _kind_of_order(exchange: Any, order: Mapping[str, Any]) -> Kind:
-    given = order.get("params")
-    params = {_plain(name): value for name, value in given.items()} if isinstance(given, Mapping) else {}
-    order_type, side = _plain(order.get("type")), _plain(order.get("side"))
-    is_flagged = any(_plain(params.get(name)) not in ("none", "false", "0", "") for name in _PARAMS_OF_EXITS)
-    if is_flagged or any(word in order_type for word in _TYPES_OF_EXITS):
-        return "exit"
     market = _market(exchange, order.get("symbol")) or {"spot": ":" not in str(order.get("symbol"))}
-    if market.get("spot") and side == "sell" and order_type != "market":
-        return "possible_exit"
-    return kind_of(market, side, given if isinstance(given, Mapping) else {})
+    return kind_of("hook", market, order)
 
 
 def kind_of(
-    market: Mapping[str, Any], side: str, params: Mapping[str, Any]
+    caller: Literal["hook", "orders"], market: Mapping[str, Any], order: Mapping[str, Any]
 ) -> Literal["entry", "possible_exit", "exit"]:
-    """By ccxt's arguments. A venue's file reads the signed request, which is made only after this."""
-    if market.get("spot"):
-        return "exit" if side == "sell" else "possible_exit" if "marginMode" in params else "entry"
-    if trade_side := str(params.get("tradeSide") or "").lower():
-        return "exit" if trade_side == "close" else "entry"
-    named = {str(params.get(name)).lower() for name in ("positionSide", "posSide", "positionIdx")}
-    is_long, is_short = bool(named & {"long", "1"}), bool(named & {"short", "2"})
-    if not (is_long or is_short):
-        return "possible_exit"
-    return "exit" if is_long == (side == "sell") else "entry"
+    """Judges an order by its `side`, `type` and `params`, before there is a signed request to judge."""
+    params = order.get("params")
+    fields = [("spot", bool(market.get("spot"))), ("side", order.get("side")), ("type", order.get("type"))]
+    fields += params.items() if isinstance(params, Mapping) else []
+    texts = [(_plain(name), _plain(value)) for name, value in fields if value is not None]
+    return Venues.kind_of_order(caller, texts)
 
 
 def _plain(word: object) -> str:

@@ -4,10 +4,14 @@ import asyncio
 import time
 from dataclasses import dataclass
 
+from ..._native import Venues
 from ..._runtime.steps import Either, Steps, run, run_async
 from .. import internals
 from ..trace import Tap, Trace
-from .dialects import CcxtOrder, Dialect, Search, Sought
+from .dialects import CcxtOrder, Dialect, OrderQuery, Search
+
+# Stands for whichever route was asked for an order by the venue's own id.
+_BY_ORDER_ID = "by order id"
 
 
 @dataclass(frozen=True)
@@ -22,10 +26,12 @@ class Failed:
 
 
 def look_up(
-    dialect: Dialect, order: Sought, max_wait: float, deadline: float | None = None
+    dialect: Dialect, order: OrderQuery, max_wait: float, deadline: float | None = None
 ) -> Steps[CcxtOrder | Absent | Failed]:
-    """With a `deadline`, by `time.monotonic`, it is over by then even if the venue hangs."""
-    failure, times = None, []
+    """Makes each search. It ends by `deadline`, a `time.monotonic` value, even if the venue hangs."""
+    rules, failure = dialect.rules, None
+    missed: list[str] = []
+    times: list[float] = []
     for search in dialect.searches(order):
         error = None
         time_left = None if deadline is None else deadline - time.monotonic()
@@ -41,16 +47,24 @@ def look_up(
             except Exception as raised:
                 error = raised
         last = tap.traces[-1] if tap.traces else None
-        is_there = last is not None and dialect.is_its_place(order.params, last.request.url)
-        if last is None or not is_there or not _shows_nothing(last, order, error):
-            # With no file, a search that is turned down may be one that the exchange lacks.
-            errors = internals.errors()
-            is_late = isinstance(error, TimeoutError | asyncio.TimeoutError)
-            may_pass = is_late or isinstance(error, errors.OperationFailed | errors.AuthenticationError)
-            failure = Failed(error, last) if dialect.has_file or may_pass else failure
-        elif last.venue_time is not None:
-            times.append(last.venue_time)
+        if last is not None and (route := _missed_route(dialect, last, order, error)) is not None:
+            missed.append(route)
+            times += [] if last.venue_time is None else [last.venue_time]
+        # The exchange may lack a search that no file has named, so there only a passing error is a failure.
+        elif rules.searches or _is_transient(error):
+            failure = Failed(error, last)
+    # The searches that a file names are known to cover `found_at`. ccxt's default ones may not.
+    is_covered = rules.searches or _BY_ORDER_ID in missed or any({*r} <= {*missed} for r in rules.found_at)
+    if failure is None and rules.describes_orders and not is_covered:
+        return Failed(LookupError("ccxt's searches did not get an answer from each `found_at` route"), None)
     return failure or Absent(min(times, default=None))
+
+
+def _is_transient(error: Exception | None) -> bool:
+    errors = internals.errors()
+    return isinstance(
+        error, TimeoutError | asyncio.TimeoutError | errors.OperationFailed | errors.AuthenticationError
+    )
 
 
 def _within(seconds: float | None, search: Search) -> Steps[list[CcxtOrder]]:
@@ -63,18 +77,20 @@ def _within(seconds: float | None, search: Search) -> Steps[list[CcxtOrder]]:
     return found
 
 
-def _is_it(found: CcxtOrder, order: Sought) -> bool:
+def _is_it(found: CcxtOrder, order: OrderQuery) -> bool:
     # Some exchanges put a prefix of their own before a client id.
     has_client_id = str(found.get("clientOrderId") or "").endswith(order.client_id)
     return has_client_id or (order.order_id is not None and found.get("id") == order.order_id)
 
 
-def _shows_nothing(reply: Trace, order: Sought, error: Exception | None) -> bool:
+def _missed_route(dialect: Dialect, reply: Trace, order: OrderQuery, error: Exception | None) -> str | None:
+    """The look-up route that was asked, if its reply shows that the order is not there."""
     is_by_order_id = order.order_id is not None and order.order_id in reply.sent
-    if not (reply.call.asks or is_by_order_id or reply.request.api == ("history",)):
-        return False
-    if reply.verdict() != "ok":
-        return reply.verdict() == "not_found"
-    # ccxt raises for an empty list here and there. If the id is in the reply, it has only failed to read it.
-    is_harmless = error is None or type(error).__name__ == "OrderNotFound"
-    return is_harmless and order.client_id not in reply.body
+    route = _BY_ORDER_ID if is_by_order_id else dialect.look_up_route(reply.request)
+    # ccxt raises `OrderNotFound` for some empty lists. Any other error may have cut the search short.
+    is_complete = reply.verdict() != "ok" or error is None or type(error).__name__ == "OrderNotFound"
+    is_there = dialect.url_fits_params(order.params, reply.request.url)
+    is_absent = (
+        is_complete and is_there and Venues.shows_no_order(reply.verdict(), reply.body, order.client_id)
+    )
+    return route if is_absent else None

@@ -19,7 +19,7 @@ from ..._runtime.process import PerProcess, log, log_warnings
 from ..._runtime.steps import Blocking, Sleep, Steps
 from ..._runtime.workers import Purpose
 from ..attach import _HOOK_ATTRIBUTE, attach
-from .adapter import CcxtAdapter, sighting
+from .adapter import CcxtAdapter
 from .intent import kind_of
 
 if TYPE_CHECKING:
@@ -56,7 +56,7 @@ class Order:
     reason: str | None
 
 
-class Desk:
+class OrdersRunner:
     def __init__(
         self,
         exchange: Any,
@@ -71,14 +71,14 @@ class Desk:
         opened, keep = Store(store), seconds("keep_finished", keep_finished)
         if _HOOK_ATTRIBUTE not in vars(exchange):
             attach(exchange, store=None if str(store).strip().lower().startswith("json:") else store)
-        self._adapter = adapter = CcxtAdapter(exchange)
-        venues, dialect = vars(exchange)[_HOOK_ATTRIBUTE].settings.router.venues, adapter.dialect
-        rules = (venues, [exchange.id, *dialect.venues], dialect.signature_seconds())
+        router = vars(exchange)[_HOOK_ATTRIBUTE].settings.router
+        self._adapter = adapter = CcxtAdapter(exchange, router)
+        rules = (router.venues, list(adapter.rules.venues), adapter.dialect.signature_seconds())
         self._native: PerProcess[_native.Orders] | None = PerProcess(
             lambda: _native.Orders(
                 opened._native.get(),
                 adapter.venue(),
-                rules if dialect.has_file else None,
+                rules if adapter.rules.describes_orders else None,
                 id_format=id_format,
                 account=account,
                 timeout=timeout,
@@ -125,7 +125,7 @@ class Desk:
         limit = price if texts["type"].lower() == "limit" else None
         market = yield from self._adapter.market_of(texts["symbol"], amount, limit, params or {})
         request["symbol"] = market["symbol"]
-        kind = "exit" if exit or reduce_only else kind_of(market, texts["side"].lower(), params or {})
+        kind = "exit" if exit or reduce_only else kind_of("orders", market, {**texts, "params": params})
         request |= {"is_exit": kind == "exit", "is_possible_exit": kind == "possible_exit"}
         job = self._orders().place(operation, request, timeout)
         return (yield from self._run(job, "other" if kind == "entry" else kind))[0]
@@ -152,7 +152,7 @@ class Desk:
         check_type("event", event, Mapping)
         if not (client_id := event.get("clientOrderId")):
             return None
-        job = self._orders().observe(str(client_id), sighting(dict(event)))
+        job = self._orders().observe(str(client_id), self._adapter.update_of(dict(event)))
         return next(iter((yield from self._run(job))), None)
 
     def _run(self, job: _native.Job, purpose: Purpose = "other") -> Steps[list[Order]]:
@@ -160,15 +160,15 @@ class Desk:
         while True:
             try:
                 resume = functools.partial(job.resume, answer, self._adapter.api_key(), self._adapter.host())
-                wish, orders, deadline, wait = yield Blocking(resume, purpose)
+                action, orders, deadline, wait = yield Blocking(resume, purpose)
             finally:
                 log_warnings()
-            if wish == "done":
+            if action == "done":
                 return [_order(order) for order in orders]
-            if wish == "sleep":
+            if action == "sleep":
                 answer = yield Sleep(wait)
             else:
-                answer = yield from getattr(self._adapter, wish)(orders[0], deadline, wait)
+                answer = yield from getattr(self._adapter, action)(orders[0], deadline, wait)
 
     def _orders(self) -> _native.Orders:
         if self._native is None:

@@ -13,9 +13,10 @@ from ... import _native
 from ..._runtime.process import log
 from ..._runtime.steps import Sleep, Steps
 from .. import internals
+from ..quirks import dialect_of
 from ..routing import Router
 from ..trace import Held, Tap, Trace, present_tap
-from .dialects import CcxtOrder, Dialect, Sought, dialect_of
+from .dialects import CcxtOrder, Dialect, OrderQuery
 from .look_up import look_up
 
 # The bot is waiting, so an order that is not found soon is left in doubt.
@@ -44,15 +45,17 @@ def create_order(
     exchange: Any, router: Router, create: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Steps[Any]:
     """ccxt's `create_order`. An order whose reply is lost is looked up, and returned if it is found."""
-    dialect = dialect_of(exchange)
-    if not dialect.has_file or present_tap(exchange) is not None or not router.venues.watches(exchange.id):
+    rules = router.rules_of(exchange)
+    if not (rules.describes_orders and rules.is_watched) or present_tap(exchange) is not None:
         return (yield create(*args, **kwargs))
     given = dict(zip(_CREATE_ORDER_TAKES, args, strict=False)) | kwargs
     params = dict(given.get("params") or {})
-    if dialect.id_params and not any(name in params for name in dialect.id_params + dialect.excludes_id):
+    id_params = ("clientOrderId", *rules.client_id_fields, *rules.no_client_id_with)
+    if rules.add_client_id and not any(name in params for name in id_params):
         params["clientOrderId"] = f"tg{secrets.token_hex(8)}"
         args, kwargs = ((*args[:5], params), kwargs) if len(args) > 5 else (args, kwargs | {"params": params})
 
+    dialect = dialect_of(exchange, router)
     search = _Search(dialect, str(given.get("symbol")), str(given.get("side")), given.get("amount"), params)
     sent_at, tap = time.time(), Tap(exchange, find=search.once)
     try:
@@ -133,7 +136,9 @@ class _Search:
             internals.on_venues_clock(exchange, sent_at),
             not placement.call.can_be_found,
         )
-        order = Sought(self.symbol, client_id, sent_at, amount, self.params, is_conditional=is_conditional)
+        order = OrderQuery(
+            self.symbol, client_id, sent_at, amount, self.params, is_conditional=is_conditional
+        )
         found = yield from look_up(self.dialect, order, _LONGEST_WAIT_FOR_BUDGET, deadline)
         if not isinstance(found, dict) or self._is_another(found, order):
             return None
@@ -142,7 +147,7 @@ class _Search:
 
     def _count_look_ups(self, kind: str | None) -> int:
         """Look-ups delay the next try, so an exit gets fewer if its copy is harmless or it keeps failing."""
-        most = 1 if self.dialect.has_costly_searches else 2
+        most = 1 if self.dialect.rules.costly_searches else 2
         if kind == "entry":
             return most
         failures, now = _last_failures.setdefault(self.dialect.exchange, {}), time.monotonic()
@@ -152,7 +157,7 @@ class _Search:
             return 0 if has_just_failed else 1
         return 1 if has_just_failed else most
 
-    def _is_another(self, found: CcxtOrder, order: Sought) -> bool:
+    def _is_another(self, found: CcxtOrder, order: OrderQuery) -> bool:
         """An earlier run of the bot may have used the id too. The slack is for clocks that disagree."""
         is_older = bool(found.get("timestamp")) and found["timestamp"] / 1000 < order.sent_at - 10
         return is_older or found.get("side") not in (None, self.side.lower())

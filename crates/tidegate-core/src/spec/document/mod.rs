@@ -7,7 +7,7 @@ mod origin;
 mod parse;
 mod values;
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 pub(crate) use self::origin::BUILT_IN;
 use self::origin::{Keys, Origin};
@@ -63,7 +63,9 @@ impl Node {
             false => Some(Arc::new(Keys { earlier, last: self.name.clone() })),
         };
         if let Value::List(children) | Value::Table(children) = &mut self.value {
-            children.iter_mut().for_each(|child| child.root_at(self.origin.keys.clone()));
+            for child in children {
+                child.root_at(self.origin.keys.clone());
+            }
         }
     }
 
@@ -106,6 +108,11 @@ impl Node {
     pub(crate) fn get(&self, name: &str) -> Option<&Node> {
         let Value::Table(entries) = &self.value else { return None };
         entries.iter().find(|entry| same(&entry.name, name))
+    }
+
+    pub(crate) fn table_or_empty(&self, name: &str) -> &Node {
+        static EMPTY: LazyLock<Node> = LazyLock::new(|| Node::table("", []));
+        self.get(name).unwrap_or(&EMPTY)
     }
 
     /// Reads the value under `name`, if there is one.

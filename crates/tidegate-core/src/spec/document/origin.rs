@@ -25,14 +25,18 @@ pub(super) struct Keys {
 /// The start of an error, as in `tidegate.toml:6: pools.calls.limit: `.
 impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.file.iter().try_for_each(|(file, line)| write!(f, "{file}:{line}: "))?;
-        self.keys.iter().try_for_each(|keys| write!(f, "{keys}: "))
+        if let Some((file, line)) = &self.file {
+            write!(f, "{file}:{line}: ")?;
+        }
+        self.keys.as_ref().map_or(Ok(()), |keys| write!(f, "{keys}: "))
     }
 }
 
 impl fmt::Display for Keys {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.earlier.iter().try_for_each(|earlier| write!(f, "{earlier}."))?;
+        if let Some(earlier) = &self.earlier {
+            write!(f, "{earlier}.")?;
+        }
         let quote = if self.last.chars().all(is_bare) { "" } else { "\"" };
         write!(f, "{quote}{}{quote}", printable(&self.last))
     }

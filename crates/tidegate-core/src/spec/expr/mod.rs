@@ -1,36 +1,30 @@
-//! Costs and priorities that follow a call's parameters: a list of cases, of which the first that applies wins.
+//! The one expression language of venue files: conditions, and the lists of cases that give costs and priorities.
 //!
 //! ```text
-//! case  = [test {"and" test} "=>"] result
-//! test  = field | field ("=" | "!=") word {"|" word} | sum ("<" | "<=" | ">" | ">=") sum
-//! sum   = numbers and fields, with + - * / ( ), count(field), min(a, b), max(a, b), floor(a), ceil(a)
+//! case      = [condition "=>"] result
+//! condition = test {("and" | "&") test}
+//! test      = field | field ("=" | "!=") pattern {"|" pattern} | sum ("<" | "<=" | ">" | ">=") sum
+//! sum       = numbers and fields, with + - * / ( ), count(field), min(a, b), max(a, b), floor(a), ceil(a)
 //! ```
 
+mod condition;
 pub(crate) mod parse;
-
-use std::cmp::Ordering;
 
 use serde_json::Value;
 
+pub(crate) use self::condition::{Condition, Test};
 use super::fields::Fields;
 use crate::values::units::Units;
 
 /// The last case has no test, so there is always an answer.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Cases<T> {
-    pub(super) tested: Vec<(Vec<Test>, T)>,
+    pub(super) tested: Vec<(Condition, T)>,
     pub(super) otherwise: T,
 }
 
 /// `None` leaves the pool out of the call.
 pub(crate) type CostRule = Cases<Option<Sum>>;
-
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Test {
-    Present(String),
-    OneOf { field: String, words: Vec<String>, wanted: bool },
-    Compare { left: Sum, order: Ordering, or_equal: bool, right: Sum },
-}
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Sum {
@@ -62,10 +56,7 @@ impl<T> Cases<T> {
     }
 
     fn applying<'a>(&'a self, fields: &'a dyn Fields) -> impl Iterator<Item = &'a T> {
-        self.tested
-            .iter()
-            .filter(|(tests, _)| tests.iter().all(|test| test.holds(fields)))
-            .map(|(_, result)| result)
+        self.tested.iter().filter(|(condition, _)| condition.holds(fields)).map(|(_, result)| result)
     }
 }
 
@@ -104,24 +95,6 @@ impl CostRule {
     pub(crate) fn typical(&self) -> Units {
         let for_one = || self.otherwise.as_ref()?.value(&Value::Null, Some(Units::ONE));
         self.dearest().unwrap_or_else(|| for_one().unwrap_or_default().max(Units::ONE))
-    }
-}
-
-impl Test {
-    fn holds(&self, fields: &dyn Fields) -> bool {
-        match self {
-            Test::Present(field) => fields.has(field),
-            Test::OneOf { field, words, wanted } => {
-                let is_listed = |text: String| words.iter().any(|word| word.eq_ignore_ascii_case(&text));
-                fields.text(field).is_some_and(is_listed) == *wanted
-            }
-            Test::Compare { left, order, or_equal, right } => {
-                match (left.value(fields, None), right.value(fields, None)) {
-                    (Some(left), Some(right)) => left.cmp(&right) == *order || (*or_equal && left == right),
-                    _ => false,
-                }
-            }
-        }
     }
 }
 

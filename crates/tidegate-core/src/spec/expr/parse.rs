@@ -1,8 +1,9 @@
 //! Reads the cases that [`rule`](crate::spec::expr) describes.
 
 use std::cmp::Ordering;
+use std::str::FromStr;
 
-use super::{Cases, CostRule, Operator, Sum, Test};
+use super::{Cases, Condition, CostRule, Operator, Sum, Test};
 use crate::spec::document::Node;
 use crate::values::call::Priority;
 use crate::values::error::Error;
@@ -11,7 +12,6 @@ use crate::values::units::Units;
 
 /// Also bounds how deep a case can nest.
 const LONGEST_CASE: usize = 300;
-pub(crate) const AND: &str = " and ";
 
 pub(crate) fn cost_rule(node: &Node) -> Result<CostRule, Error> {
     cases(node, |text| match text {
@@ -31,7 +31,8 @@ pub(crate) fn flag_rule(node: &Node) -> Result<Cases<bool>, Error> {
     if let Ok(flag) = node.flag() {
         return Ok(Cases::always(flag));
     }
-    let tested = |item| Ok((tests(checked_text(item)?).map_err(|problem| item.error(problem))?, true));
+    let tested =
+        |item| Ok((request_condition(checked_text(item)?).map_err(|problem| item.error(problem))?, true));
     Ok(Cases { tested: node.items().iter().map(tested).collect::<Result<_, Error>>()?, otherwise: false })
 }
 
@@ -40,8 +41,12 @@ fn checked_text(item: &Node) -> Result<&str, Error> {
     Some(item.text()?).filter(|text| text.len() <= LONGEST_CASE).ok_or_else(too_long)
 }
 
-fn tests(text: &str) -> Result<Vec<Test>, String> {
-    text.split(AND).map(|test| Scanner(test).whole(Scanner::test)).collect()
+/// Frontends pass on only the headers that identify and date a call, so a test of any other would never hold.
+fn request_condition(text: &str) -> Result<Condition, String> {
+    if text.contains("header:") {
+        return Err("a case cannot test a header".to_owned());
+    }
+    text.parse()
 }
 
 fn cases<T>(node: &Node, result: impl Fn(&str) -> Result<T, String>) -> Result<Cases<T>, Error> {
@@ -56,18 +61,50 @@ fn cases<T>(node: &Node, result: impl Fn(&str) -> Result<T, String>) -> Result<C
                 return Err(item.error("a case with no `=>` always applies, so it must come last"));
             }
             (Some((test, outcome)), _) => {
-                tested.push((tests(test).map_err(wrong)?, result(outcome.trim()).map_err(wrong)?));
+                tested
+                    .push((request_condition(test).map_err(wrong)?, result(outcome.trim()).map_err(wrong)?));
             }
         }
     }
     Err(node.error("end the list with a case for every other call, such as `[\"limit <= 100 => 5\", 25]`"))
 }
 
-/// Reads `a | b`. A second test that is joined on in some other way must not pass for part of a value.
-pub(crate) fn words(text: &str) -> Option<Vec<String>> {
-    let is_word =
-        |word: &str| !word.is_empty() && !word.contains(|c: char| c.is_whitespace() || "&=\"'".contains(c));
-    text.split('|').map(str::trim).map(|word| is_word(word).then(|| word.to_owned())).collect()
+impl FromStr for Condition {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Condition, String> {
+        text.split(" and ")
+            .flat_map(|part| part.split('&'))
+            .map(test)
+            .collect::<Result<_, _>>()
+            .map(Condition)
+    }
+}
+
+fn test(text: &str) -> Result<Test, String> {
+    let (left, rest) = text.split_at(text.find(['<', '>', '=', '!']).unwrap_or(text.len()));
+    let operator = ["!=", "==", "="].into_iter().find(|operator| rest.starts_with(operator));
+    let malformed = || {
+        let expected = "a field, `field = a | b`, `field != a` or a comparison, joined by `and`";
+        format!("expected {expected}, not `{}`", printable(text.trim()))
+    };
+    match (word(left).filter(|field| !field.contains('(')), operator) {
+        (Some(field), None) if rest.is_empty() => Ok(Test::Set(field)),
+        (Some(field), Some(operator)) => {
+            let patterns: Option<_> =
+                rest[operator.len()..].to_ascii_lowercase().split('|').map(word).collect();
+            Ok(Test::OneOf { field, patterns: patterns.ok_or_else(malformed)?, wanted: operator != "!=" })
+        }
+        _ if rest.is_empty() || text.len() > LONGEST_CASE => Err(malformed()),
+        _ => Scanner(text).whole(Scanner::comparison),
+    }
+}
+
+/// A field or a value. It has no spaces, so that a test joined on by `or` or a comma is an error, and not part of it.
+fn word(text: &str) -> Option<String> {
+    let text = text.trim();
+    let is_word = !text.is_empty() && !text.contains(|c: char| c.is_whitespace() || "|=\"'".contains(c));
+    is_word.then(|| text.to_owned())
 }
 
 /// What is left to read.
@@ -104,28 +141,14 @@ impl<'a> Scanner<'a> {
         Ok(&text[..end])
     }
 
-    fn test(&mut self) -> Result<Test, String> {
+    fn comparison(&mut self) -> Result<Test, String> {
         let left = self.sum()?;
-        for (token, order) in [("<", Ordering::Less), (">", Ordering::Greater)] {
+        for (token, order) in [("<", Ordering::Less), (">", Ordering::Greater), ("=", Ordering::Equal)] {
             if self.eat(token) {
                 return Ok(Test::Compare { left, order, or_equal: self.eat("="), right: self.sum()? });
             }
         }
-        let wanted = !self.eat("!=");
-        let is_match = !wanted || self.eat("==") || self.eat("=");
-        match left {
-            Sum::Field(field) if is_match => {
-                let words = words(self.0)
-                    .ok_or_else(|| self.expected("values such as `a | b`, then `and` or `=>`"))?;
-                self.0 = "";
-                Ok(Test::OneOf { field, words, wanted })
-            }
-            Sum::Field(field) => Ok(Test::Present(field)),
-            left if is_match && wanted => {
-                Ok(Test::Compare { left, order: Ordering::Equal, or_equal: true, right: self.sum()? })
-            }
-            _ => Err(self.expected("<, <=, =, >= or >")),
-        }
+        Err(self.expected("<, <=, =, >= or >"))
     }
 
     fn sum(&mut self) -> Result<Sum, String> {

@@ -1,18 +1,28 @@
 //! The `[orders]` of a venue's file: which calls place orders, what they say of them, and where those are looked up.
 
-mod condition;
 mod kind;
 
-use self::condition::Condition;
 use self::kind::KindRules;
 pub use self::kind::OrderKind;
 use super::document::Node;
+use super::expr::Condition;
 use super::route_table::RouteTable;
-use crate::journal::order::capabilities::Capabilities;
+use super::signature::SignatureRule;
 use crate::values::error::Error;
+use crate::values::names::same;
 use crate::values::time::Span;
 
-const KEYS: &[&str] = &["watch", "lifetime", "lag", "remembers", "cancel_ids", "placements", "look_ups"];
+const KEYS: &[&str] = &[
+    "watch",
+    "lifetime",
+    "lag",
+    "remembers",
+    "cancel_ids",
+    "market_types",
+    "trigger",
+    "placements",
+    "look_ups",
+];
 /// A placement takes those that it leaves out from the table above it.
 const SHARED_KEYS: &[&str] = &[
     "client_id",
@@ -27,6 +37,9 @@ const SHARED_KEYS: &[&str] = &[
     "found_at",
 ];
 
+/// Common names of fields that change each time a request is signed. A venue's `signature` adds to them.
+const PER_SEND_FIELDS: &[&str] = &["signature", "timestamp", "nonce", "otp", "token", "deadline"];
+
 /// How a venue's orders are named and looked up.
 #[derive(Debug, Default)]
 pub struct OrderRules {
@@ -40,8 +53,17 @@ pub struct OrderRules {
     pub(crate) placements: Vec<PlacementRule>,
     pub(crate) look_ups: Vec<LookUpRule>,
     /// The fields that tell one kind of order from another.
-    pub(super) kind_fields: Vec<String>,
+    pub(crate) kind_fields: Vec<String>,
     pub(crate) type_fields: Vec<String>,
+    /// The values of the `type` field that mean a market order, besides `market`.
+    market_types: Vec<String>,
+    /// The fields that turn a market order into a stop, which rests in the book.
+    pub(crate) trigger_fields: Vec<String>,
+    signature_fields: Vec<String>,
+    /// The fields that hold an order's client id.
+    pub client_id_fields: Vec<String>,
+    /// The fields that hold an order's symbol, side, type, quantity and price.
+    pub term_fields: Vec<String>,
 }
 
 /// Each list of fields but `instrument` gives alternatives: the first that the request has is taken.
@@ -71,13 +93,21 @@ pub(crate) struct LookUpRule {
 }
 
 impl OrderRules {
-    pub(super) fn read(node: &Node, routes: &RouteTable) -> Result<OrderRules, Error> {
+    pub(super) fn read(
+        node: &Node,
+        routes: &RouteTable,
+        signatures: &[SignatureRule],
+    ) -> Result<OrderRules, Error> {
         node.only(&[KEYS, SHARED_KEYS].concat())?;
         let look_up = |entry: &Node| {
             Ok(LookUpRule { route: route_of(entry, &entry.name, routes)?, client_id: entry.string()? })
         };
         let placement = |entry| PlacementRule::read(entry, node, routes);
         let kind = [node.strings_of("instrument")?, node.strings_of("side")?, node.strings_of("type")?];
+        let mut term_fields = Vec::from_iter(node.strings_of("instrument")?.pop());
+        for key in ["side", "type", "quantity", "price"] {
+            term_fields.extend(node.strings_of(key)?);
+        }
         Ok(OrderRules {
             is_watched: node.read("watch", Node::flag)?.unwrap_or(true),
             cancel_ids: node.strings_of("cancel_ids")?,
@@ -88,6 +118,11 @@ impl OrderRules {
             look_ups: node.entries_of("look_ups")?.iter().map(look_up).collect::<Result<_, Error>>()?,
             kind_fields: kind.concat(),
             type_fields: node.strings_of("type")?,
+            market_types: node.strings_of("market_types")?,
+            trigger_fields: node.strings_of("trigger")?,
+            signature_fields: signatures.iter().flat_map(SignatureRule::fields).cloned().collect(),
+            client_id_fields: node.strings_of("client_id")?,
+            term_fields,
         })
     }
 
@@ -100,8 +135,23 @@ impl OrderRules {
         self.placement(route).is_some_and(|rule| rule.kinds.can_find_exits())
     }
 
-    pub(crate) fn looks_up_at(&self, route: &str) -> bool {
-        self.look_ups.iter().any(|rule| rule.route == route)
+    pub(crate) fn look_up(&self, route: &str) -> Option<&LookUpRule> {
+        self.look_ups.iter().find(|rule| same(&rule.route, route))
+    }
+
+    pub(crate) fn is_market_type(&self, order_type: &str) -> bool {
+        let mut words = self.market_types.iter().map(String::as_str).chain(["market"]);
+        words.any(|word| word.eq_ignore_ascii_case(order_type))
+    }
+
+    /// Whether a field differs between two sends of the same order.
+    pub(crate) fn is_per_send(&self, field: &str) -> bool {
+        PER_SEND_FIELDS.contains(&field) || self.signature_fields.iter().any(|known| known == field)
+    }
+
+    /// For each placement that can be looked up, the routes that must all miss an order to show that it is absent.
+    pub fn found_at(&self) -> impl Iterator<Item = &[String]> {
+        self.placements.iter().map(|rule| &rule.found_at[..]).filter(|routes| !routes.is_empty())
     }
 
     /// Whether the order watch is on.
@@ -117,13 +167,6 @@ impl OrderRules {
     /// How long a placement that Tidegate makes itself stays valid, if the venue lets it expire.
     pub fn lifetime(&self) -> Option<std::time::Duration> {
         self.lifetime.map(Span::duration)
-    }
-
-    /// What an adapter for the venue can promise, under this name.
-    pub fn capabilities(&self, venue: &str) -> Capabilities {
-        let capabilities =
-            Capabilities::new(venue).lag(self.lag.duration()).remembers(self.remembers.duration());
-        self.lifetime().into_iter().fold(capabilities, Capabilities::expiry)
     }
 
     /// Where to look an order up by its client id, as in `GET /api/v3/order with origClientOrderId`.
@@ -154,10 +197,6 @@ impl PlacementRule {
     }
 }
 
-pub(crate) fn is_market_type(order_type: &str) -> bool {
-    ["market", "mkt"].iter().any(|word| word.eq_ignore_ascii_case(order_type))
-}
-
 /// A slip in a route's name would leave its orders unwatched.
 fn route_of(node: &Node, name: &str, routes: &RouteTable) -> Result<String, Error> {
     routes.proper_name(name).map_err(|problem| node.error(problem))
@@ -165,5 +204,5 @@ fn route_of(node: &Node, name: &str, routes: &RouteTable) -> Result<String, Erro
 
 /// Tells API keys apart without giving them away, as `tidegate status` does.
 pub fn signer_of(api_key: &str) -> String {
-    super::identity::fingerprint(api_key.trim())
+    super::identity::hashed(api_key.trim())
 }

@@ -6,9 +6,10 @@ use serde_json::Value;
 
 use super::{Costs, read_costs};
 use crate::spec::document::Node;
+use crate::spec::expr::Condition;
 use crate::spec::fields::Fields;
 use crate::spec::pools::PoolRule;
-use crate::spec::route_table::{RouteTable, passes};
+use crate::spec::route_table::RouteTable;
 use crate::values::error::Error;
 use crate::values::names::{same, suggest};
 
@@ -18,8 +19,9 @@ const KEYS: &[&str] = &["as", "cost", "params", "fields", "subscribes", "unsubsc
 pub(crate) struct MessageRule {
     /// A last `*` is any ending.
     pub(crate) method: String,
-    /// The `field=value` tests that choose among messages of one method.
-    tests: String,
+    /// The condition after a `?` in the name, which chooses among the messages of one method.
+    selector: Condition,
+    name_length: usize,
     pub(crate) costs: Costs,
     pub(crate) effect: Effect,
 }
@@ -99,7 +101,11 @@ impl MessageRule {
         let (method, tests) = node.name.split_once('?').unwrap_or((&node.name, ""));
         Ok(MessageRule {
             method: method.trim().to_ascii_lowercase(),
-            tests: tests.to_owned(),
+            selector: match tests {
+                "" => Condition::default(),
+                _ => tests.parse().map_err(|problem| node.error(problem))?,
+            },
+            name_length: method.trim().len() + tests.len(),
             costs: read_costs(node, "cost", pools)?,
             effect,
         })
@@ -107,14 +113,14 @@ impl MessageRule {
 
     /// Sorts exact names before patterns, and otherwise the longer first.
     pub(super) fn generality(&self) -> impl Ord + use<> {
-        (self.method.ends_with('*'), std::cmp::Reverse(self.method.len() + self.tests.len()))
+        (self.method.ends_with('*'), std::cmp::Reverse(self.name_length))
     }
 
     /// `method` is in lower case.
     pub(crate) fn applies(&self, method: &str, message: &Value) -> bool {
         let is_named =
             self.method.strip_suffix('*').map_or(self.method == method, |at| method.starts_with(at));
-        is_named && passes(&self.tests, message)
+        is_named && self.selector.holds(message)
     }
 }
 

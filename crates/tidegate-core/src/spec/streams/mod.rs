@@ -3,19 +3,19 @@
 //! Everything that is done on a socket becomes a [`Call`](crate::Call). An order becomes the very call that it
 //! would be over REST, so both spend the same counters and are read by the same rules.
 
+mod inbound;
 pub(crate) mod messages;
 pub(crate) mod sockets;
 
 use std::sync::Arc;
 
+use self::inbound::InboundRules;
 use self::messages::{MessageRule, Wording};
 use self::sockets::SocketRule;
 use super::access::Answers;
 use super::document::Node;
 use super::pools::{PoolRule, index_of};
 use super::route_table::RouteTable;
-use super::routes::Route;
-use crate::stream::inbound::HearingRules;
 use crate::values::error::Error;
 use crate::values::time::Span;
 use crate::values::units::Units;
@@ -64,7 +64,7 @@ pub(crate) struct StreamRules {
     pub(crate) heartbeat_every: Span,
     /// How long after its send a message can still arrive, if no answer says that it has.
     pub(crate) arrival_bound: Span,
-    pub(crate) hearing: HearingRules,
+    pub(crate) inbound: InboundRules,
     pub(crate) answers: Answers,
 }
 
@@ -74,8 +74,7 @@ impl StreamRules {
         rest_pools: &[Arc<PoolRule>],
         routes: &RouteTable,
     ) -> Result<StreamRules, Error> {
-        let none = Node::table("", []);
-        let node = venue.get("streams").unwrap_or(&none);
+        let node = venue.table_or_empty("streams");
         node.only_or_built_in(KEYS, &["token"])?;
         let own_pool = |pool: &Node| match index_of(rest_pools, &pool.name) {
             Ok(_) => Err(pool.error("`[pools]` has a pool of this name; choose another")),
@@ -109,7 +108,7 @@ impl StreamRules {
             heartbeat: node.read("heartbeat", Node::string)?,
             heartbeat_every: node.read("heartbeat_every", Node::positive_duration)?.unwrap_or(Span::secs(20)),
             arrival_bound: node.read("arrival_bound", Node::positive_duration)?.unwrap_or(Span::millis(250)),
-            hearing: HearingRules::read(node.get("reply").unwrap_or(&none))?,
+            inbound: InboundRules::read(node.table_or_empty("reply"))?,
             answers: node.read("answers", Answers::read_for_streams)?.unwrap_or_default(),
             pools,
         })
@@ -123,15 +122,4 @@ fn read_costs(node: &Node, key: &str, pools: &[Arc<PoolRule>]) -> Result<Costs, 
         Ok((Arc::clone(&pools[at]), entry.amount()?))
     };
     node.entries_of(key)?.iter().map(cost).collect()
-}
-
-/// What a call has beyond its route, when it is made on a socket.
-#[derive(Clone)]
-pub(crate) struct OnSocket {
-    pub(crate) connection: u64,
-    /// The route of something that has no REST twin, such as a dial or a subscription.
-    pub(crate) route: Option<Arc<Route>>,
-    pub(crate) costs: Costs,
-    /// It renews a hold that stands already, so it needs no room.
-    pub(crate) is_renewal: bool,
 }

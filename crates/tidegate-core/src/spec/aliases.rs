@@ -5,8 +5,6 @@ use std::collections::HashMap;
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::response::ParsedReply;
-
 /// Far more than a venue has instruments.
 const MOST_ALIASES: usize = 100_000;
 
@@ -28,17 +26,12 @@ pub struct Aliases {
 }
 
 impl Aliases {
-    /// Remembers those in a reply.
-    pub fn learn(&mut self, reading: &ParsedReply) {
-        reading.aliases.iter().for_each(|alias| self.keep(alias));
-    }
-
     /// Remembers one that the caller knows.
     pub fn insert(&mut self, name: &str, meaning: &str) {
         self.keep(&Alias::new(name, meaning));
     }
 
-    fn keep(&mut self, Alias(name, meaning): &Alias) {
+    pub(crate) fn keep(&mut self, Alias(name, meaning): &Alias) {
         if self.recent.len() >= MOST_ALIASES {
             self.older = std::mem::take(&mut self.recent);
         }

@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
-use super::charge::Charge;
-use super::quote::Quote;
+use crate::request::charge::Charge;
+use crate::request::quote::Quote;
 use crate::values::call::Priority;
 
 /// What a call costs, and who goes before it.

@@ -1,0 +1,210 @@
+//! The `[clients]` of a venue file: what the ccxt hook, Python's `Orders` and `tidegate setup` need to know about
+//! the libraries that call the venue.
+
+use super::document::Node;
+use super::orders::OrderRules;
+use super::route_table::RouteTable;
+use super::signature::SignatureRule;
+use crate::values::error::Error;
+
+const KEYS: &[&str] = &["family", "time_path", "still_direct", "advice", "ccxt", "freqtrade"];
+const CCXT_KEYS: &[&str] = &[
+    "class",
+    "urls",
+    "order_urls",
+    "errors_by_url",
+    "forbidden_in_url",
+    "searches",
+    "search_by_symbol",
+    "costly_searches",
+    "add_client_id",
+    "no_client_id_with",
+    "reserved_params",
+    "market_buy_needs_price",
+    "symbol_param",
+    "deadline_format",
+    "window_option",
+];
+
+/// Facts about a venue's client libraries. docs/venue-files.md describes each key.
+#[derive(Debug)]
+pub struct Clients {
+    /// Venues with the same family are called by one client object, such as an exchange's spot and futures hosts.
+    pub family: String,
+    /// A path that needs no key, and whose reply has the venue's time.
+    pub time_path: Option<String>,
+    /// The traffic that a recipe does not send through the gateway.
+    pub still_direct: Option<String>,
+    /// Printed with every recipe.
+    pub advice: Option<String>,
+    /// Facts about ccxt.
+    pub ccxt: Ccxt,
+    /// The exchange's name in freqtrade, if that is not ccxt's class.
+    pub freqtrade_name: Option<String>,
+    /// Why freqtrade cannot trade here, if it cannot.
+    pub freqtrade_unsupported: Option<String>,
+    /// The libraries that call only this exchange.
+    libraries: Vec<Library>,
+}
+
+/// A library that calls only one exchange, and its recipe.
+#[derive(Debug)]
+pub struct Library {
+    /// Its name in `tidegate setup`.
+    pub name: String,
+    /// The recipe, with `{{name}}` placeholders.
+    pub template: String,
+    /// Each variable that holds one of this venue's base URLs, with that URL's path.
+    pub urls: Vec<(String, String)>,
+}
+
+/// The `[clients.ccxt]` of a venue file.
+#[derive(Debug)]
+pub struct Ccxt {
+    /// ccxt's class for the venue. Its subclasses count too.
+    pub class: Option<String>,
+    /// The keys of ccxt's `urls["api"]` that freqtrade's recipe replaces, each with its path.
+    pub urls: Vec<(String, String)>,
+    /// The keys of `urls["api"]` that orders go to. Empty if the file does not say.
+    pub order_urls: Vec<String>,
+    /// Whether ccxt chooses its exception classes by the request's URL.
+    pub errors_by_url: bool,
+    /// Text that makes ccxt sign wrongly if a base URL has it.
+    pub forbidden_in_url: Option<String>,
+    /// The ccxt methods that ask the `found_at` routes, in order, each with the parameter for the client id.
+    pub searches: Vec<(String, Option<String>)>,
+    /// Whether those methods are given the order's symbol.
+    pub search_by_symbol: bool,
+    /// Whether a search takes so much of the budget that the hook should not repeat it.
+    pub costly_searches: bool,
+    /// Whether the hook gives a client id to an order that has none.
+    pub add_client_id: bool,
+    /// The params that cannot be combined with a client id.
+    pub no_client_id_with: Vec<String>,
+    /// The params that `Orders` refuses, besides an order's own fields.
+    pub reserved_params: Vec<String>,
+    /// Whether ccxt needs a price with a market buy, where its own options do not say.
+    pub market_buy_needs_price: bool,
+    /// The parameter under which the bot's symbol is priced, for calls whose request does not name it.
+    pub symbol_param: Option<String>,
+    /// The `deadline` field of the venue's `signature`, which `Orders` sets, and the format of its value.
+    pub deadline: Option<(String, String)>,
+    /// The ccxt option that has the signature's window in milliseconds.
+    pub window_option: Option<String>,
+}
+
+impl Clients {
+    /// The library of that name, if it calls this venue.
+    pub fn library(&self, name: &str) -> Option<&Library> {
+        self.libraries.iter().find(|library| library.name == name)
+    }
+
+    pub(super) fn read(
+        venue: &Node,
+        name: &str,
+        routes: &RouteTable,
+        orders: &OrderRules,
+        signatures: &[SignatureRule],
+    ) -> Result<Clients, Error> {
+        let node = venue.table_or_empty("clients");
+        node.only_or_built_in(KEYS, &["libraries"])?;
+        let (ccxt, freqtrade) = (node.table_or_empty("ccxt"), node.table_or_empty("freqtrade"));
+        freqtrade.only(&["name", "unsupported"])?;
+        let library = |entry: &Node| {
+            entry.only(&["template", "urls"])?;
+            let template = entry.require("template", "'''…'''")?.string()?;
+            Ok(Library { name: entry.name.clone(), template, urls: urls(entry)? })
+        };
+        Ok(Clients {
+            family: node.read("family", super::plain_name)?.unwrap_or_else(|| name.to_owned()),
+            time_path: node.read("time_path", path)?,
+            still_direct: node.read("still_direct", one_line)?,
+            advice: node.read("advice", Node::string)?,
+            ccxt: Ccxt::read(ccxt, routes, orders, signatures)?,
+            freqtrade_name: freqtrade.read("name", Node::string)?,
+            freqtrade_unsupported: freqtrade.read("unsupported", Node::string)?,
+            libraries: node.entries_of("libraries")?.iter().map(library).collect::<Result<_, Error>>()?,
+        })
+    }
+}
+
+impl Ccxt {
+    fn read(
+        node: &Node,
+        routes: &RouteTable,
+        orders: &OrderRules,
+        signatures: &[SignatureRule],
+    ) -> Result<Ccxt, Error> {
+        node.only(CCXT_KEYS)?;
+        let flag = |key, default| Ok::<_, Error>(node.read(key, Node::flag)?.unwrap_or(default));
+        let deadline = |format: &Node| {
+            let field = signatures.iter().find_map(SignatureRule::deadline_field);
+            let field = field.ok_or_else(|| format.error("this needs a `signature` with a `deadline`"))?;
+            let known = |text: &str| matches!(text, "iso8601" | "milliseconds").then(|| text.to_owned());
+            Ok((field.to_owned(), format.convert("\"iso8601\" or \"milliseconds\"", known)?))
+        };
+        Ok(Ccxt {
+            class: node.read("class", identifier)?,
+            urls: urls(node)?,
+            order_urls: node.strings_of("order_urls")?,
+            errors_by_url: flag("errors_by_url", false)?,
+            forbidden_in_url: node.read("forbidden_in_url", Node::string)?,
+            searches: node.read("searches", |table| searches(table, routes, orders))?.unwrap_or_default(),
+            search_by_symbol: flag("search_by_symbol", true)?,
+            costly_searches: flag("costly_searches", false)?,
+            add_client_id: flag("add_client_id", false)?,
+            no_client_id_with: node.strings_of("no_client_id_with")?,
+            reserved_params: node.strings_of("reserved_params")?,
+            market_buy_needs_price: flag("market_buy_needs_price", true)?,
+            symbol_param: node.read("symbol_param", Node::string)?,
+            deadline: node.read("deadline_format", deadline)?,
+            window_option: node.read("window_option", Node::string)?,
+        })
+    }
+}
+
+/// `found_at` decides which routes are asked and in what order. The table only says which ccxt method asks each.
+fn searches(
+    table: &Node,
+    routes: &RouteTable,
+    orders: &OrderRules,
+) -> Result<Vec<(String, Option<String>)>, Error> {
+    for entry in table.entries()? {
+        routes.proper_name(&entry.name).map_err(|problem| entry.error(problem))?;
+    }
+    let mut searches: Vec<(String, Option<String>)> = Vec::new();
+    for route in orders.placements.iter().flat_map(|placement| &placement.found_at) {
+        let missing = || table.error(format!("`found_at` has \"{route}\"; add the ccxt method that asks it"));
+        let method = identifier(table.get(route).ok_or_else(missing)?)?;
+        if searches.iter().all(|(known, _)| *known != method) {
+            searches.push((method, orders.look_up(route).map(|rule| rule.client_id.clone())));
+        }
+    }
+    Ok(searches)
+}
+
+fn urls(node: &Node) -> Result<Vec<(String, String)>, Error> {
+    node.entries_of("urls")?.iter().map(|entry| Ok((entry.name.clone(), path(entry)?))).collect()
+}
+
+// `tidegate setup` pastes the next three kinds of value into source code, so none may hold text that needs escaping.
+
+fn identifier(node: &Node) -> Result<String, Error> {
+    node.convert("a name of letters, digits and underscores", |text| {
+        (!text.is_empty() && is_plain(text, "_")).then(|| text.to_owned())
+    })
+}
+
+fn path(node: &Node) -> Result<String, Error> {
+    node.convert("a path such as \"/api/time\"", |text| {
+        ((text.is_empty() || text.starts_with('/')) && is_plain(text, "/-_.?=&")).then(|| text.to_owned())
+    })
+}
+
+fn one_line(node: &Node) -> Result<String, Error> {
+    node.convert("one line of plain words", |text| is_plain(text, " ,.-/()").then(|| text.to_owned()))
+}
+
+fn is_plain(text: &str, marks: &str) -> bool {
+    text.chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c))
+}

@@ -1,0 +1,49 @@
+//! How long a signed call stays valid, by the `signature` of a venue file.
+
+use super::document::Node;
+use super::fields::Fields;
+use crate::values::error::Error;
+use crate::values::time::{Span, UnixTime};
+use crate::values::units::Units;
+
+/// One `signature` of a venue: where a signed call states its time and its lifetime, or its deadline.
+#[derive(Debug)]
+pub(crate) struct SignatureRule {
+    timestamp: String,
+    /// In milliseconds.
+    window: Option<String>,
+    default_window: Span,
+}
+
+impl SignatureRule {
+    pub(super) fn read(node: &Node) -> Result<SignatureRule, Error> {
+        if let Some(deadline) = node.read("deadline", Node::string)? {
+            node.only(&["deadline"])?;
+            return Ok(SignatureRule { timestamp: deadline, window: None, default_window: Span::ZERO });
+        }
+        node.only(&["timestamp", "window", "default_window", "deadline"])?;
+        Ok(SignatureRule {
+            timestamp: node.require("timestamp", "\"timestamp\"")?.string()?,
+            window: node.read("window", Node::string)?,
+            default_window: node.require("default_window", "\"5s\"")?.positive_duration()?,
+        })
+    }
+
+    /// When the venue stops accepting the call, on its own clock.
+    pub(crate) fn expiry(&self, params: &dyn Fields) -> Option<UnixTime> {
+        let (signed_at, _) = UnixTime::parse(&params.text(&self.timestamp)?)?;
+        let stated = self.window.as_ref().and_then(|field| params.number(field));
+        Some(
+            signed_at
+                + stated.map_or(self.default_window, |millis| millis.takes(Units::ONE, Span::millis(1))),
+        )
+    }
+
+    pub(super) fn deadline_field(&self) -> Option<&str> {
+        (self.default_window == Span::ZERO).then_some(&self.timestamp)
+    }
+
+    pub(super) fn fields(&self) -> impl Iterator<Item = &String> {
+        [&self.timestamp].into_iter().chain(&self.window)
+    }
+}

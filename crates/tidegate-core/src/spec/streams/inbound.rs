@@ -1,0 +1,37 @@
+//! The `[streams.reply]` of a venue file: how to read the messages that the venue sends on a socket.
+
+use crate::spec::document::Node;
+use crate::spec::expr::Condition;
+use crate::values::error::Error;
+
+#[derive(Debug)]
+pub(crate) struct InboundRules {
+    /// Where an answer has the status, the body and the headers that a REST reply would have.
+    pub(crate) status: Option<String>,
+    pub(crate) body: Vec<String>,
+    pub(crate) headers: Vec<String>,
+    /// Conditions for control messages, such as acknowledgements and heartbeats, which are not data.
+    pub(crate) control: Vec<Condition>,
+    /// The same conditions as they were written. A message that is not JSON, such as `pong`, is compared with these.
+    pub(crate) control_texts: Vec<String>,
+    /// Conditions for messages that report a failure.
+    pub(crate) failure: Vec<Condition>,
+    pub(crate) too_fast_close: Option<u16>,
+}
+
+impl InboundRules {
+    pub(super) fn read(node: &Node) -> Result<InboundRules, Error> {
+        node.only(&["status", "body", "headers", "chatter", "failure", "too_fast_close"])?;
+        let close_code = |code: &Node| code.convert("a close code, such as 1008", |text| text.parse().ok());
+        let conditions = |key| node.items_of(key).iter().map(Node::parsed).collect::<Result<_, _>>();
+        Ok(InboundRules {
+            status: node.read("status", Node::string)?,
+            body: node.strings_of("body")?,
+            headers: node.strings_of("headers")?,
+            control: conditions("chatter")?,
+            control_texts: node.strings_of("chatter")?,
+            failure: conditions("failure")?,
+            too_fast_close: node.read("too_fast_close", close_code)?,
+        })
+    }
+}
