@@ -14,23 +14,9 @@ import ccxt
 import pytest
 from harness import OTHER_VENUES, PATIENCE_SECONDS, Gateway, Simulator, client, pybit_client
 from pybit.exceptions import FailedRequestError
+from venue_table import ROWS
 
 RATE_LIMITS = (ccxt.RateLimitExceeded, ccxt.DDoSProtection)
-# A signed read that needs no markets, as ccxt names it, and the pools that a breach of it pauses.
-BALANCE = {
-    "okx": ("privateGetAccountBalance", ["private"]),
-    "bybit": ("privateGetV5AccountWalletBalance", ["private"]),
-    "bitget": ("privateSpotGetV2SpotAccountAssets", ["private"]),
-    "kraken": ("privatePostBalance", ["rest"]),
-    "kraken-futures": ("privateGetAccounts", ["derivatives", "derivatives_ip"]),
-}
-BREACHES = {
-    "okx": {"code": "50011", "msg": "Too Many Requests", "data": []},
-    "bybit": {"retCode": 10006, "retMsg": "Too many visits!", "result": {}},
-    "bitget": {"code": "429", "msg": "Too Many Requests", "data": None},
-    "kraken": {"error": ["EAPI:Rate limit exceeded"]},
-    "kraken-futures": {"result": "error", "error": "apiLimitExceeded"},
-}
 BYBIT_BID = {"category": "linear", "symbol": "ETHUSDT", "side": "Buy", "orderType": "Limit", "price": "1000"}
 KRAKEN_BID = {"pair": "ETHUSD", "type": "buy", "ordertype": "limit", "price": "1000", "volume": "1"}
 
@@ -84,7 +70,7 @@ def connect(venue, bases, key="bot"):
 
 
 def read_balance(exchange, venue):
-    return getattr(exchange, BALANCE[venue][0])()
+    return getattr(exchange, ROWS[venue].balance)()
 
 
 def refusal(exchange):
@@ -145,10 +131,10 @@ def test_pybit_tells_a_refusal_from_an_invalid_call_and_a_lost_reply(serve, scri
 
 @every_venue
 def test_a_breach_inside_a_gzipped_200_pauses_the_pool(serve, scripted, venue):
-    pools = BALANCE[venue][1]
+    pools = ROWS[venue].paused
     # The pause must outlast the test, however slow the machine.
     gateway = serve(venue, scripted, *(f'pools.{pool}.cooldown = "10m"' for pool in pools))
-    scripted.reply = 200, {"Content-Encoding": "gzip"}, gzip.compress(json.dumps(BREACHES[venue]).encode())
+    scripted.reply = 200, {"Content-Encoding": "gzip"}, gzip.compress(json.dumps(ROWS[venue].breach).encode())
     exchange = connect(venue, gateway.bases("bot"))
     for reason in None, "paused":
         with pytest.raises(RATE_LIMITS):

@@ -28,23 +28,14 @@ from harness import (
     closed_url,
     credentials,
 )
+from venue_table import ROWS
 
 import binance
 
 TOKEN = "a-token-for-these-tests"
 # Unescaped, it would end a string or run a command in each of the recipes' languages.
 BOT = "a\"b'c\\ $(exit)`x` {0}{{host}} %41/?#é"
-SYMBOLS = {
-    "binance": "ETH/USDT",
-    "binance-usdm": "ETH/USDT:USDT",
-    "binance-coinm": "ETH/USD:ETH",
-    "binance-us": "ETH/USDT",
-    "okx": "ETH/USDT",
-    "bybit": "ETH/USDT:USDT",
-    "bitget": "ETH/USDT",
-    "kraken": "ETH/USD",
-    "kraken-futures": "ETH/USD:USD",
-}
+SYMBOLS = {venue: row.symbols[0] for venue, row in ROWS.items()}
 USDM = "binance-usdm"
 CLIENTS = ["ccxt", "ccxt-js", "freqtrade", "python-binance", "pybit", "curl"]
 JS = ROOT / "tests" / "js"

@@ -1,4 +1,4 @@
-"""Real ccxt and pybit work against the simulators of OKX, Bybit, Bitget and Kraken, by each door."""
+"""Real ccxt and pybit work against the simulators of OKX, Bybit, Bitget and Kraken, by each frontend."""
 
 import asyncio
 import re
@@ -9,12 +9,11 @@ from dataclasses import dataclass, field
 import ccxt
 import pytest
 from harness import OTHER_VENUES, Gateway, Simulator, binary, client, pybit_client
+from venue_table import ROWS
 
 import tidegate
 
 BID = 1000
-# On Kraken's lowest tier, one test's reads would have to wait for many seconds.
-TIERS = {"kraken": "pro"}
 
 
 @dataclass(frozen=True)
@@ -26,7 +25,7 @@ class Market:
 
     @property
     def exchange_id(self):
-        return self.venue.replace("-", "")
+        return ROWS[self.venue].ccxt_id
 
     @property
     def is_contract(self):
@@ -38,15 +37,10 @@ class Market:
 
 
 MARKETS = [
-    *(
-        Market(venue, symbol)
-        for venue in ("okx", "bybit", "bitget")
-        for symbol in ("ETH/USDT", "ETH/USDT:USDT")
-    ),
-    Market("bitget", "ETH/USDT", "uta-bot"),
-    Market("bitget", "ETH/USDT:USDT", "uta-bot"),
-    Market("kraken", "ETH/USD"),
-    Market("kraken-futures", "ETH/USD:USD"),
+    Market(venue, symbol, bot)
+    for venue in OTHER_VENUES
+    for bot in ROWS[venue].bots
+    for symbol in sorted(ROWS[venue].symbols)
 ]
 ONE_PER_VENUE = list({market.venue: market for market in MARKETS if market.bot == "bot"}.values())
 
@@ -56,7 +50,7 @@ def on(markets):
 
 
 @dataclass
-class Door:
+class Frontend:
     """A way to the simulator: the base URLs for a bot's name, and what to do to each new ccxt client."""
 
     bases: Callable[[str], dict[str, str]]
@@ -65,27 +59,26 @@ class Door:
 
 @pytest.fixture
 def simulator(market):
-    tier = ["--tier", TIERS[market.venue]] if market.venue in TIERS else []
-    with Simulator(market.venue, "--gzip", *tier) as running:
+    with Simulator(market.venue, "--gzip", *ROWS[market.venue].tier_flags) as running:
         yield running
 
 
 @pytest.fixture(params=["direct", "gateway", "hook"])
-def door(request, market, simulator, tmp_path, monkeypatch):
+def frontend(request, market, simulator, tmp_path, monkeypatch):
     """Every test that uses `connect` or this fixture runs once for each of its parameters."""
     if request.param == "direct":
-        yield Door(lambda bot: {market.venue: simulator.url})
+        yield Frontend(lambda bot: {market.venue: simulator.url})
         return
-    settings = [f'venues.{venue}.tier = "{tier}"' for venue, tier in TIERS.items()]
+    settings = [f'venues.{venue}.tier = "{row.tier}"' for venue, row in ROWS.items() if row.tier]
     (tmp_path / "tidegate.toml").write_text("\n".join(settings))
     with Gateway(tmp_path, {market.venue: simulator.url}) as gateway:
         if request.param == "gateway":
-            yield Door(gateway.bases)
+            yield Frontend(gateway.bases)
         else:
             # The gateway only watches the store that the hook writes to.
             monkeypatch.setenv("TIDEGATE_CONFIG", str(tmp_path / "tidegate.toml"))
             store = f"sqlite:{tmp_path}"
-            yield Door(
+            yield Frontend(
                 lambda bot: {market.venue: simulator.url},
                 lambda exchange, bot: tidegate.attach(exchange, store, bot),
             )
@@ -102,10 +95,10 @@ def unthrottled(market, bases, bot=None, config=None, **choices):
 
 
 @pytest.fixture
-def connect(market, door):
+def connect(market, frontend):
     def connected(**choices):
-        exchange = unthrottled(market, door.bases(market.bot), **choices)
-        door.prepare(exchange, market.bot)
+        exchange = unthrottled(market, frontend.bases(market.bot), **choices)
+        frontend.prepare(exchange, market.bot)
         return exchange
 
     return connected
@@ -224,9 +217,9 @@ def test_an_async_bot_trades_too(connect, simulator, market):
 
 
 @on([Market("bybit", "ETHUSDT")])
-@pytest.mark.parametrize("door", ["direct", "gateway"], indirect=True)
-def test_pybit_reads_and_trades(door, simulator, market):
-    session = pybit_client(door.bases(market.bot))
+@pytest.mark.parametrize("frontend", ["direct", "gateway"], indirect=True)
+def test_pybit_reads_and_trades(frontend, simulator, market):
+    session = pybit_client(frontend.bases(market.bot))
     where = {"category": "linear", "symbol": market.symbol}
     assert int(session.get_server_time()["result"]["timeSecond"]) > 0
     for read in session.get_instruments_info, session.get_tickers:

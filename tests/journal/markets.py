@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from faults import FaultyNetwork
 from harness import PATIENCE_SECONDS, Simulator, binary, client
 from hook.support import Blocking
+from venue_table import ROWS
 
 
 @dataclass(frozen=True)
@@ -14,7 +15,6 @@ class Market:
     venue: str
     exchange_id: str
     symbol: str
-    # How the venue says that it has timed out itself. ccxt takes several of these for sure failures.
     timeout: tuple[int, str]
     bot: str = "bot"
     amount: str = "1"
@@ -24,7 +24,7 @@ class Market:
 
     @contextlib.contextmanager
     def network(self):
-        tier = ["--tier", "pro"] if self.venue == "kraken" else []
+        tier = ROWS[self.venue].tier_flags
         with Simulator(self.venue, *tier) as simulator, FaultyNetwork(simulator.url) as network:
             yield network
 
@@ -38,27 +38,19 @@ class Market:
         )
 
 
-BINANCE = (408, '{"code":-1007,"msg":"Timeout waiting for response from backend server."}')
-OKX = (400, '{"code":"50004","msg":"API endpoint request timeout.","data":[]}')
-BYBIT = (200, '{"retCode":170146,"retMsg":"Order creation timeout","result":{},"retExtInfo":{}}')
-BITGET = (400, '{"code":"40010","msg":"Request timed out","data":null}')
-SPOT = Market("binance", "binance", "ETH/USDT", BINANCE)
-FUTURES = Market("binance-usdm", "binanceusdm", "ETH/USDT:USDT", BINANCE)
 MARKETS = [
-    SPOT,
-    FUTURES,
-    Market("binance-coinm", "binancecoinm", "ETH/USD:ETH", BINANCE),
-    Market("binance-us", "binanceus", "ETH/USDT", BINANCE),
-    Market("okx", "okx", "ETH/USDT:USDT", OKX),
-    Market("bybit", "bybit", "ETH/USDT:USDT", BYBIT),
-    Market("bitget", "bitget", "ETH/USDT", BITGET),
-    Market("bitget", "bitget", "ETH/USDT:USDT", BITGET),
-    Market("bitget", "bitget", "ETH/USDT:USDT", BITGET, "uta-bot"),
-    Market("kraken", "kraken", "ETH/USD", (200, '{"error":["EService:Deadline elapsed"]}')),
-    Market(
-        "kraken-futures", "krakenfutures", "ETH/USD:USD", (200, '{"result":"error","error":"unknownError"}')
-    ),
+    Market(venue, row.ccxt_id, symbol, row.timeout, bot)
+    for venue, row in ROWS.items()
+    for bot in row.bots
+    for symbol in row.symbols
 ]
+
+
+def market_at(venue):
+    return next(market for market in MARKETS if market.venue == venue)
+
+
+SPOT, FUTURES = market_at("binance"), market_at("binance-usdm")
 
 
 class Driven(Blocking):

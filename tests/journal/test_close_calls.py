@@ -46,7 +46,7 @@ def bid(exchange, client_id, price=1000):
 
 @pytest.fixture(params=["gateway", "hook"])
 def bots(request, tmp_path):
-    """Two exchanges of one account behind one door, which has its journal open. Then their network."""
+    """Two exchanges of one account behind one frontend, which has its journal open. Then their network."""
     with SPOT.network() as network, contextlib.ExitStack() as stack:
         if request.param == "gateway":
             url = stack.enter_context(Gateway(tmp_path, {"binance": network.url})).bases("bot")["binance"]

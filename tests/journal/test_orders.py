@@ -16,7 +16,7 @@ from tidegate._ccxt.orders.adapter import CcxtAdapter
 from tidegate._ccxt.orders.dialects import Rules
 from tidegate._ccxt.routing import Router
 
-from .markets import FUTURES, MARKETS, SPOT, Driven, guard
+from .markets import FUTURES, MARKETS, SPOT, Driven, guard, market_at
 
 ONE = Decimal(1)
 BID = Decimal(1000)
@@ -89,7 +89,7 @@ def test_a_sender_that_stalls_after_journalling_cannot_place_late(market):
 
 
 def test_kraken_futures_finds_an_order_that_its_status_route_has_forgotten():
-    market = MARKETS[-1]
+    market = market_at("kraken-futures")
     with trading(market) as (orders, network):
         forgotten = (200, '{"result":"success","orders":[]}')
         network.add(applies=lambda call: "orders/status" in call.target, answer=forgotten, times=99)
@@ -98,7 +98,7 @@ def test_kraken_futures_finds_an_order_that_its_status_route_has_forgotten():
 
 
 def test_kraken_futures_reply_with_no_event_is_no_rejection():
-    market = MARKETS[-1]
+    market = market_at("kraken-futures")
     with trading(market) as (orders, network):
         network.add(answer=(200, '{"result":"success","sendStatus":{"status":"placed","orderEvents":[]}}'))
         assert orders.place("op", market.symbol, "buy", "limit", ONE, BID).state == "open"

@@ -33,11 +33,11 @@ def buy(exchange, market=SPOT, amount=1, **params):
 
 
 @pytest.fixture(params=["gateway", "hook"])
-def door(request, tmp_path):
+def frontend(request, tmp_path):
     """Gives a bot on a market, and its network. The hook's own look-ups fail, so that a doubt stays."""
     with contextlib.ExitStack() as stack:
 
-        def open_door(market=SPOT):
+        def open_frontend(market=SPOT):
             network = stack.enter_context(market.network())
             if request.param == "gateway":
                 gateway = stack.enter_context(Gateway(tmp_path, {market.venue: network.url}))
@@ -45,11 +45,11 @@ def door(request, tmp_path):
             network.add(applies=lambda call: "origClientOrderId" in call.target, answer=NOT_FOUND, times=2)
             return tidegate.attach(market.exchange(network.url)), network
 
-        yield open_door
+        yield open_frontend
 
 
-def test_a_copy_with_a_new_id_is_held_after_a_lost_reply_and_there_is_one_fill(door):
-    bot, network = door()
+def test_a_copy_with_a_new_id_is_held_after_a_lost_reply_and_there_is_one_fill(frontend):
+    bot, network = frontend()
     network.add()
     with pytest.raises(ccxt.NetworkError):
         buy(bot)
@@ -61,8 +61,8 @@ def test_a_copy_with_a_new_id_is_held_after_a_lost_reply_and_there_is_one_fill(d
     assert buy(bot, amount=2)["status"] == "closed"
 
 
-def test_an_empty_list_and_an_early_not_found_settle_nothing_but_a_look_up_by_id_does(door):
-    bot, network = door()
+def test_an_empty_list_and_an_early_not_found_settle_nothing_but_a_look_up_by_id_does(frontend):
+    bot, network = frontend()
     network.add()
     with pytest.raises(ccxt.NetworkError):
         buy(bot, clientOrderId="mine")
@@ -78,8 +78,8 @@ def test_an_empty_list_and_an_early_not_found_settle_nothing_but_a_look_up_by_id
     assert buy(bot)["status"] == "closed"
 
 
-def test_an_exit_is_never_held_and_an_operator_can_release_an_id(door):
-    bot, network = door(FUTURES)
+def test_an_exit_is_never_held_and_an_operator_can_release_an_id(frontend):
+    bot, network = frontend(FUTURES)
     buy(bot, FUTURES, 5)
     network.add()
     with pytest.raises(ccxt.NetworkError):
@@ -183,9 +183,9 @@ def test_orders_pass_and_the_log_says_so_when_the_journal_is_damaged_or_locked(t
         assert "the journal does not answer" in caplog.text
 
 
-def test_the_watch_can_be_switched_off(door):
+def test_the_watch_can_be_switched_off(frontend):
     Path("tidegate.toml").write_text("[venues.binance.orders]\nwatch = false\n")
-    bot, network = door()
+    bot, network = frontend()
     network.add()
     with pytest.raises(ccxt.NetworkError):
         buy(bot)

@@ -1,15 +1,18 @@
-//! The limits of OKX, Bybit, Bitget and Kraken Futures, and how their replies and Kraken's are classed.
+//! Limits that are particular to one built-in venue. What all venues must do is in `venues/every_venue.rs`.
 
+mod conditions;
 mod error_tables;
+mod every_venue;
 mod exits;
+mod identity;
+mod look_ups;
 mod scopes;
+mod table;
 
-use std::io::Write;
-
-use tidegate::Verdict::{self, *};
+use tidegate::Verdict::*;
 use tidegate::{Call, Config, ErrorKind, Limiter, Reply};
 
-use crate::bench::{Bench, headers, millis, ok, secs};
+use crate::bench::{Bench, millis, ok, secs};
 
 fn venue(name: &str) -> Bench {
     Bench::new(Limiter::builder(name))
@@ -201,168 +204,13 @@ fn a_signed_call_waits_no_longer_than_each_venue_lets_its_signature_live() {
     )));
 }
 
-const PLACEMENTS: [(&str, &str); 5] = [
-    ("okx", "/api/v5/trade/order"),
-    ("bybit", "/v5/order/create"),
-    ("bitget", "/api/v2/spot/trade/place-order"),
-    ("kraken", "/0/private/AddOrder"),
-    ("kraken-futures", "/derivatives/api/v3/sendorder"),
-];
-
-#[track_caller]
-fn assert_classes(name: &str, envelope: &str, cases: &[(u16, &str, Verdict)]) {
-    let (_, path) = PLACEMENTS.iter().find(|(venue, _)| *venue == name).unwrap();
-    for (status, code, verdict) in cases {
-        let body = envelope.replace("CODE", code);
-        let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
-        gzip.write_all(body.as_bytes()).unwrap();
-        for (encoding, bytes) in [("identity", body.clone().into_bytes()), ("gzip", gzip.finish().unwrap())] {
-            let headers = headers(&[("content-encoding", encoding)]);
-            let outcome = venue(name).take(Call::post(*path)).finish(Reply::new(*status, &headers, &bytes));
-            assert_eq!(outcome.verdict(), *verdict, "{name} {status} {body} {encoding}");
-        }
-    }
-}
-
 #[test]
-fn each_venues_codes_are_classed_before_its_status() {
-    let okx = [
-        (429, "50011", RateLimited),
-        (200, "50011", RateLimited),
-        (429, "50013", Ambiguous),
-        (400, "50004", Ambiguous),
-    ];
-    assert_classes("okx", r#"{"code":"CODE","msg":"","data":[]}"#, &okx);
-    let okx = [
-        (200, "50007", Banned),
-        (401, "50102", ClockSkew),
-        (401, "50113", Auth),
-        (200, "1", Ambiguous),
-        (500, "51149", Ambiguous),
-    ];
-    assert_classes("okx", r#"{"code":"CODE","msg":"","data":[]}"#, &okx);
-    let items = [
-        (200, "50061", RateLimited),
-        (200, "51008", Permanent),
-        (200, "51016", Duplicate),
-        (200, "50036", Transient),
-    ];
-    assert_classes("okx", r#"{"code":"1","msg":"","data":[{"sCode":"CODE"}]}"#, &items);
-
-    let bybit = [
-        (200, "0", Ok),
-        (200, "10006", RateLimited),
-        (200, "170146", Ambiguous),
-        (200, "10002", ClockSkew),
-        (429, "429", Transient),
-    ];
-    assert_classes("bybit", r#"{"retCode":CODE,"retMsg":""}"#, &bybit);
-    let bybit = [
-        (200, "10003", Auth),
-        (200, "110072", Duplicate),
-        (200, "110007", Permanent),
-        (200, "7777777", Ambiguous),
-    ];
-    assert_classes("bybit", r#"{"retCode":CODE,"retMsg":""}"#, &bybit);
-    assert_classes("bybit", "CODE", &[(403, "access too frequent", Banned), (403, "", Banned)]);
-
-    let bitget = [
-        (200, "00000", Ok),
-        (429, "429", RateLimited),
-        (400, "40010", Ambiguous),
-        (400, "45001", Ambiguous),
-        (400, "40008", ClockSkew),
-    ];
-    assert_classes("bitget", r#"{"code":"CODE","msg":"","data":null}"#, &bitget);
-    assert_classes(
-        "bitget",
-        r#"{"code":"CODE"}"#,
-        &[(400, "40786", Duplicate), (400, "43012", Permanent), (400, "40037", Auth)],
-    );
-
-    let kraken = [
-        (200, "WGeneral:Warning", Ok),
-        (200, "EOrder:Rate limit exceeded", RateLimited),
-        (200, "EOrder:Orders limit exceeded", Permanent),
-        (200, "EService:Deadline elapsed", Ambiguous),
-        (200, "EService:Market in cancel_only mode", Transient),
-        (200, "EGeneral:Invalid arguments:cl_ord_id not unique", Duplicate),
-        (200, "EGeneral:Invalid arguments:volume", Permanent),
-        (200, "EAPI:Invalid nonce", ClockSkew),
-        (200, "ENovel:Surprise", Ambiguous),
-    ];
-    assert_classes("kraken", r#"{"error":["WFirst:Note","CODE"]}"#, &kraken);
-
-    let futures = [
-        (200, "apiLimitExceeded", RateLimited),
-        (200, "Server Error", Ambiguous),
-        (200, "authenticationError", Auth),
-    ];
-    assert_classes("kraken-futures", r#"{"result":"error","error":"CODE"}"#, &futures);
-    let statuses = [
-        (200, "placed", Ok),
-        (200, "clientOrderIdAlreadyExist", Duplicate),
-        (200, "postWouldExecute", Permanent),
-    ];
-    assert_classes("kraken-futures", r#"{"result":"success","sendStatus":{"status":"CODE"}}"#, &statuses);
-}
-
-#[test]
-fn a_reply_that_is_html_empty_cut_off_or_of_an_unknown_shape_leaves_an_order_in_doubt() {
-    for (name, _) in PLACEMENTS {
-        let bodies = [
-            "<html>Welcome</html>",
-            "",
-            r#"{"code":"0","data":[{"sCo"#,
-            "{}",
-            "[]",
-            "17",
-            r#"{"status":"fine"}"#,
-        ];
-        assert_classes(name, "CODE", &bodies.map(|body| (200, body, Ambiguous)));
-        assert_classes(name, "CODE", &[(502, "<html>Bad gateway</html>", Ambiguous), (520, "", Ambiguous)]);
-    }
+fn a_long_reply_that_is_cut_off_is_not_taken_for_a_success() {
     let cut_off = format!(r#"{{"code":"0","data":["{}"#, "x".repeat(5_000));
     assert_eq!(
         venue("okx").answer(Call::get("/api/v5/market/books"), 200, &[], &cut_off).verdict(),
         Transient
     );
-}
-
-#[test]
-fn batches_give_a_verdict_for_each_item() {
-    let cases = [
-        ("okx", "/api/v5/trade/batch-orders", r#"{"code":"2","data":[{"sCode":"0"},{"sCode":"51016"}]}"#),
-        (
-            "bybit",
-            "/v5/order/create-batch",
-            r#"{"retCode":0,"retExtInfo":{"list":[{"code":0},{"code":110072}]}}"#,
-        ),
-        (
-            "bitget",
-            "/api/v2/mix/order/batch-place-order",
-            r#"{"code":"00000","data":{"successList":[{}],"failureList":[{"errorCode":"43118"}]}}"#,
-        ),
-        (
-            "bitget",
-            "/api/v3/trade/place-batch",
-            r#"{"code":"00000","data":[{"orderId":"1"},{"code":"25212"}]}"#,
-        ),
-        (
-            "kraken",
-            "/0/private/AddOrderBatch",
-            r#"{"error":[],"result":{"orders":[{"txid":"A"},{"error":"EGeneral:Invalid arguments:cl_ord_id not unique"}]}}"#,
-        ),
-        (
-            "kraken-futures",
-            "/derivatives/api/v3/batchorder",
-            r#"{"result":"success","batchStatus":[{"status":"placed"},{"status":"clientOrderIdAlreadyExist"}]}"#,
-        ),
-    ];
-    for (name, path, body) in cases {
-        let outcome = venue(name).answer(Call::post(path), 200, &[], body);
-        assert_eq!((outcome.verdict(), outcome.items()), (Ok, &[Ok, Duplicate][..]), "{path}");
-    }
 }
 
 fn kraken(route: &str, form: &str) -> Call {
