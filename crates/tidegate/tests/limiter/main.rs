@@ -26,5 +26,6 @@ mod simulations;
 mod sockets;
 mod stores;
 mod storm;
+mod threads;
 mod usage;
 mod venues;
