@@ -1,4 +1,5 @@
-//! What a cancel or a ban does to a call that has not left yet: in the queue, or at a door that journals it or connects.
+//! What a cancel or a ban does to a call that has not been sent yet, because it is queued or its frontend is
+//! journalling it or connecting.
 
 use std::sync::Arc;
 

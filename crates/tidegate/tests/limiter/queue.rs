@@ -1,4 +1,4 @@
-//! Who goes first, and what becomes of those who cannot go.
+//! The order in which waiting calls are admitted, and the refusal of those that cannot be.
 
 use std::time::Duration;
 
@@ -168,7 +168,9 @@ fn a_new_pool_past_the_hundred_thousandth_is_refused_until_idle_ones_expire() {
         builder.route("cancel", Route::new(Priority::Cancel)).route("read", Route::new(Priority::Market)),
     );
     let read = |id: u32| Call::named("read").param("id", id);
-    (0..100_000).for_each(|id| bench.take(read(id)).not_sent());
+    for id in 0..100_000 {
+        bench.take(read(id)).not_sent();
+    }
     assert_eq!(bench.refusal(read(100_000)).kind(), ErrorKind::Overloaded);
     ok(bench.take(read(7)));
     ok(bench.take(Call::named("cancel").param("id", "new")));

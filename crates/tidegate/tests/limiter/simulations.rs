@@ -106,11 +106,13 @@ fn processes_that_share_no_queue_get_even_shares() {
     }
 }
 
-/// As a gateway's calls are, whose first in line is always the one that is nearest to its deadline.
+/// This is how a gateway's calls behave: the first in the queue is always the one nearest to its deadline.
 #[test]
 fn a_process_whose_calls_time_out_one_after_another_keeps_its_place_among_the_others() {
     let mut world = world(1, Limit::Bucket { capacity: 3, refill: 1, period: secs(1) }, false);
-    (0..3).for_each(|process| world.add(Demand { process, ..Demand::endless("patient", "/read", 2) }));
+    for process in 0..3 {
+        world.add(Demand { process, ..Demand::endless("patient", "/read", 2) });
+    }
     for _ in 0..8 {
         world.run(secs(1));
         world.add(Demand {

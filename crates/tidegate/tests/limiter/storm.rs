@@ -20,9 +20,9 @@ use self::run::Violation;
 use crate::bench::secs;
 use crate::world::WaitStyle;
 
-/// Each venue and shape in memory; then Kraken and a sliding window on SQLite, and the latter on Redis.
-/// The last two are long ones in which failed cancels and costly reads have held up an exit.
-const SLICE: [u64; 17] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 19, 22, 34, 84, 308];
+/// Every venue and shape on some store: seeds below 12 are in memory, below 24 on SQLite, and below 36 on Redis. The
+/// last two are long ones, in which failed cancels and costly reads compete with an exit.
+const SLICE: [u64; 17] = [0, 2, 3, 4, 5, 6, 7, 8, 10, 13, 19, 21, 22, 23, 34, 84, 308];
 
 fn setting(name: &str) -> Option<u64> {
     std::env::var(name).ok().map(|value| value.parse().unwrap_or_else(|_| panic!("{name} must be a number")))

@@ -1,7 +1,7 @@
 //! Bots, processes, a network and a simulated exchange, in virtual time.
 //!
-//! A bot's work is an async script with a [`Caller`]. The world polls each script when its turn comes, carries what
-//! it posts to the exchange, and jumps to the next moment at which anything happens.
+//! A bot's work is an async script with a [`Caller`]. The world polls each script when it is woken, carries what it
+//! sends to the exchange, and jumps to the next moment at which anything happens.
 
 mod batches;
 mod caller;
@@ -30,7 +30,7 @@ use crate::bench::{millis, secs};
 enum Event {
     Wake(usize),
     Arrive(Packet),
-    /// For a worker, unless it has died since it had this life.
+    /// Delivered to a worker, unless it has been killed since this generation.
     Inbound(usize, u32, Inbound),
 }
 
@@ -62,14 +62,14 @@ pub(crate) struct World<E: ?Sized> {
     /// Whatever arrives before this is counted only then.
     pub(crate) stalled_until: Duration,
     pub(crate) now: Duration,
-    /// By bot, as of the end of the last run.
+    /// Each bot's statistics, as of the end of the last run.
     pub(crate) served: BTreeMap<String, CallerStats>,
     pub(crate) random: fastrand::Rng,
     /// Each process that starts opens the store with this.
     pub(crate) open_store: Box<dyn Fn() -> Result<Store, Error>>,
     builder: Box<dyn Fn() -> LimiterBuilder>,
     streams: Option<Streams>,
-    /// What the wall clocks said at the start, by the latest step of them.
+    /// What the wall clocks read at the start, allowing for their latest step.
     epoch: Duration,
     true_epoch: Duration,
     workers: Vec<Worker>,
@@ -145,7 +145,7 @@ impl<E: Simulator + ?Sized> World<E> {
         &self.processes[0].running.as_ref().unwrap().limiter
     }
 
-    /// Kills a process, so that its holds and claims are never heard of again, and starts it anew.
+    /// Kills a process, so that it never releases its holds and claims, and starts it anew.
     pub(crate) fn crash(&mut self, process: usize) {
         self.processes[process].kill();
         for id in 0..self.workers.len() {
@@ -169,13 +169,17 @@ impl<E: Simulator + ?Sized> World<E> {
     /// Steps the wall clocks, so that they are this many seconds ahead of the true time.
     pub(crate) fn set_wall_clocks(&mut self, seconds: i64) {
         self.epoch = secs(self.true_epoch.as_secs().strict_add_signed(seconds));
-        self.processes.iter_mut().for_each(|process| process.set_wall_clock(self.epoch));
+        for process in &mut self.processes {
+            process.set_wall_clock(self.epoch);
+        }
     }
 
     /// Ends every script in an orderly way.
     pub(crate) fn stop_scripts(&mut self) {
         self.workers.iter_mut().for_each(Worker::stop);
-        self.processes.iter_mut().for_each(|process| process.note_wake());
+        for process in &mut self.processes {
+            process.note_wake();
+        }
     }
 
     pub(crate) fn venue_now(&self) -> Duration {
@@ -192,7 +196,7 @@ impl<E: Simulator + ?Sized> World<E> {
         Stats { streams, ..exchange.stats() }
     }
 
-    /// Each script's bot, and how it has fared.
+    /// Each script's bot and its statistics.
     pub(crate) fn callers(&self) -> impl Iterator<Item = (&str, CallerStats)> {
         self.workers.iter().map(|worker| (worker.bot.as_str(), worker.served(self.now)))
     }
@@ -219,9 +223,13 @@ impl<E: Simulator + ?Sized> World<E> {
             }
         }
         self.now = end;
-        self.processes.iter_mut().for_each(|process| process.catch_up(end));
+        for process in &mut self.processes {
+            process.catch_up(end);
+        }
         let mut served = BTreeMap::<String, CallerStats>::new();
-        self.callers().for_each(|(bot, one)| served.entry(bot.to_owned()).or_default().add(&one));
+        for (bot, one) in self.callers() {
+            served.entry(bot.to_owned()).or_default().add(&one);
+        }
         self.served = served;
     }
 
@@ -263,8 +271,12 @@ impl<E: Simulator + ?Sized> World<E> {
         };
         let (alarm, outbound) = self.workers[id].poll(running, now, self.faults);
         process.note_wake();
-        alarm.into_iter().for_each(|at| self.schedule(at - now, Event::Wake(id)));
-        outbound.into_iter().for_each(|outbound| self.send(id, outbound));
+        if let Some(at) = alarm {
+            self.schedule(at - now, Event::Wake(id));
+        }
+        if let Some(outbound) = outbound {
+            self.send(id, outbound);
+        }
     }
 }
 

@@ -168,9 +168,10 @@ impl Driver {
         drop(state);
 
         // Waking a task or logging can run the bot's own code, so no lock is held from here on.
-        let undelivered =
-            outbox.decisions.into_iter().filter_map(|(slot, decision)| slot.fill(decision)?.ok());
-        let undelivered: Vec<_> = undelivered.collect();
+        let mut undelivered = Vec::new();
+        for (slot, decision) in outbox.decisions {
+            undelivered.extend(slot.fill(decision).and_then(Result::ok));
+        }
         for barrier in outbox.barriers {
             barrier.done.fill(());
         }

@@ -118,7 +118,7 @@ fn a_change_of_period_forgets_nothing_that_was_spent() {
 #[test]
 fn threads_that_race_to_make_and_spend_a_store_never_exceed_its_budget() {
     for machine in Machine::each() {
-        // Gives what it was granted in all, and before a wait so long that it may have gone on alone.
+        // Returns the permits that it got in all, and those before any wait so long that it may have become degraded.
         let spend = || {
             let Bench { limiter, .. } =
                 machine.start(Limiter::builder("api").pool("calls", Pool::quota(200)));

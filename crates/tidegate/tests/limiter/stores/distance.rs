@@ -24,7 +24,7 @@ fn urgent() -> Call {
     any().priority(Priority::Cancel)
 }
 
-/// Puts the call in line, and says whether it was left waiting.
+/// Queues the call, and returns whether it was left waiting.
 fn is_pending(acquiring: std::pin::Pin<&mut impl Future>) -> bool {
     acquiring.poll(&mut Context::from_waker(Waker::noop())).is_pending()
 }

@@ -68,7 +68,7 @@ fn a_journal_that_has_lost_entries_is_refused_by_all_until_a_person_says_to_go_o
         assert_refused(newcomer.claim("op"), "`tidegate guard accept-loss`");
         let operator = Store::open(&url).unwrap();
         assert!(operator.accept_loss().unwrap());
-        // The witness looks once a second. A look that was out may have met the loss too, and notes it again.
+        // The witness checks once a second. A check that was in flight may have met the loss too, and notes it again.
         eventually("it is in use", || !operator.accept_loss().unwrap() && witness.decide("op").is_ok());
         assert_eq!((witness.claim("next").unwrap(), newcomer.claim("next").unwrap()), (true, false));
     }

@@ -23,7 +23,9 @@ fn stored(machine: &Machine) -> (f64, f64) {
 /// Two processes that have spent 20 of 100 between them, and know it.
 fn pair(machine: &Machine) -> [Bench; 2] {
     let pair = [(); 2].map(|()| machine.start(api(100)));
-    pair.iter().for_each(|bench| ok(bench.take(any().cost("calls", 10))));
+    for bench in &pair {
+        ok(bench.take(any().cost("calls", 10)));
+    }
     assert_eq!(pair.each_ref().map(|bench| bench.pool("calls").used), [20.0; 2]);
     pair
 }
@@ -230,7 +232,9 @@ fn spend_through_a_failover(url: &str, kill_primary: impl FnOnce()) -> (Machine,
     let machine = Machine::at(&with_long_timeout(url));
     let pair = pair(&machine);
     kill_primary();
-    pair.iter().for_each(|bench| ok(bench.take(any().cost("calls", 5))));
+    for bench in &pair {
+        ok(bench.take(any().cost("calls", 5)));
+    }
     await_return(&machine, &pair);
     (machine, pair)
 }
@@ -280,7 +284,9 @@ fn a_cluster_is_followed_as_it_fails_over_and_as_it_moves_the_store() {
     replica.run(&format!("MIGRATE 127.0.0.1 {}  0 30000 KEYS {keys}", target.port));
     std::thread::scope(|scope| {
         scope.spawn(|| ok(pair[0].take(any())));
-        [target, &replica].iter().for_each(|node| node.run(&format!("CLUSTER SETSLOT {slot} NODE {to}")));
+        for node in &[target, &replica] {
+            node.run(&format!("CLUSTER SETSLOT {slot} NODE {to}"));
+        }
     });
     assert_eq!((pair[1].exhaust(any), is_degraded(&pair[1].limiter)), (79, false));
 }

@@ -1,4 +1,4 @@
-//! A network between a process and its store, which can be long, lose an answer, or go quiet.
+//! A proxy between a process and its store, which can delay traffic, lose a reply or hold everything back.
 
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};

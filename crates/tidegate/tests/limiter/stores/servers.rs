@@ -12,7 +12,8 @@ use tokio::net::TcpSocket;
 
 use crate::bench::{millis, secs};
 
-/// Passes on signals and says when it has, and cleans up once its input closes: so even if the tests are killed, no server stays.
+/// A shell script that passes signals to the server and confirms each. It cleans up once its input closes, so no server
+/// outlives the tests even if they are killed.
 const SUPERVISOR: &str = r#""$@" >/dev/null & while read -r signal; do
     if [ "$signal" = AGAIN ]; then "$@" >/dev/null & else kill -"$signal" $!; fi
     if [ "$signal" = KILL ]; then wait $!; dead=$!; fi
@@ -184,7 +185,9 @@ impl Sentinels {
         );
         let sentinels = [(); 3].map(|()| Server::start(&settings, &["--sentinel"]));
         // After a stall of 2 s a sentinel would do nothing for 30, and then find the replica too stale to promote.
-        sentinels.iter().for_each(|sentinel| sentinel.run("SENTINEL DEBUG tilt-period 1"));
+        for sentinel in &sentinels {
+            sentinel.run("SENTINEL DEBUG tilt-period 1");
+        }
         Sentinels { primary, replica, sentinels }
     }
 
@@ -201,7 +204,7 @@ impl Sentinels {
         format!("redis://{}?sentinel=main", hosts.join(","))
     }
 
-    /// Has the sentinels name whatever is at this port, and tell no server.
+    /// Makes the sentinels name whatever is at this port as the primary, without reconfiguring any server.
     pub(super) fn name(&self, port: u16) {
         for sentinel in &self.sentinels {
             sentinel.run("SENTINEL REMOVE main");
@@ -234,7 +237,9 @@ impl Cluster {
             node.run(&format!("CLUSTER ADDSLOTSRANGE {slots}"));
             node.run(&format!("CLUSTER SET-CONFIG-EPOCH {}", at + 1));
         }
-        (0..3).for_each(|at| Cluster::meet(&nodes[at], &nodes[(at + 1) % 3]));
+        for at in 0..3 {
+            Cluster::meet(&nodes[at], &nodes[(at + 1) % 3]);
+        }
         for node in &nodes {
             eventually("the cluster forms", || node.reply_contains("CLUSTER INFO", "cluster_state:ok"));
         }
@@ -257,7 +262,9 @@ impl Cluster {
     /// A replica of the node that has the store.
     pub(super) fn add_replica(&self) -> Server {
         let (replica, owner) = (Cluster::node(), &self.nodes[0]);
-        self.nodes.iter().for_each(|node| Cluster::meet(&replica, node));
+        for node in &self.nodes {
+            Cluster::meet(&replica, node);
+        }
         let follow = format!("CLUSTER REPLICATE {}", owner.query::<String>("CLUSTER MYID"));
         eventually("the replica joins", || replica.try_query::<String>(&follow).is_ok());
         owner.await_replica();

@@ -1,4 +1,4 @@
-//! A bot that keeps leaving positions. Without Tidegate each of its calls would be sent at once.
+//! A bot that keeps closing positions. Without Tidegate each of its calls would be sent at once.
 
 use std::cell::RefCell;
 use std::rc::Rc;

@@ -1,4 +1,4 @@
-//! From a seed to a world: its venue, store, processes, network and bots.
+//! Derives a whole run from a seed: its venue, store, processes, network and bots.
 
 use std::rc::Rc;
 use std::time::Duration;
@@ -15,17 +15,15 @@ use super::trader::{retry_blindly, trade};
 use super::workloads::{OWN_API, Trading, VENUES, Workload};
 use crate::bench::{millis, secs};
 use crate::simulations::own_api;
-use crate::stores::failing::StoreKind;
+use crate::stores::failing::StoreKind::{self, Memory, Redis, Sqlite};
 use crate::world::{BatchSender, Demand, SimCall, WaitStyle, World};
 
 /// Seeds go round the venues, and then the shapes of an API of one's own.
 const ROUND: u64 = VENUES.len() as u64 + 3;
 /// The first rounds are short, and there is one on each store.
 const SHORT_SEEDS: u64 = 3 * ROUND;
-const STORES: [StoreKind; 3] = [StoreKind::Memory, StoreKind::Sqlite, StoreKind::Redis];
-/// A step takes about ten times as long on SQLite as in memory, and fifty times on Redis. So each gets one round in
-/// so many.
-const ROUNDS_PER_CYCLE: u64 = 16;
+/// The store of each round, in a cycle.
+const STORES: [StoreKind; 9] = [Memory, Sqlite, Redis, Memory, Sqlite, Memory, Sqlite, Memory, Redis];
 const KEYS: [&str; 2] = ["ann", "bob"];
 const COINS: [&str; 2] = ["ETH", "BNB"];
 
@@ -35,7 +33,7 @@ pub(super) enum Control {
     CountsFromTheSend,
     RetriesBlindly,
     RanksExitsLast,
-    /// A heavy caller and a crowd of light ones join in, and all ask in this manner.
+    /// One heavy caller and several light ones join in, and all wait in this style.
     HeavyAndLightCallers(WaitStyle),
 }
 
@@ -44,9 +42,9 @@ pub(super) struct Plan {
     pub(super) workload: &'static Workload,
     pub(super) store: StoreKind,
     pub(super) processes: usize,
-    /// Of the part with faults.
+    /// How long faults are injected for.
     pub(super) length: Duration,
-    /// Each caller must have been served by the end of this.
+    /// Each caller must have been served within this time after the faults end.
     pub(super) longest_recovery: Duration,
     pub(super) control: Option<Control>,
 }
@@ -54,16 +52,15 @@ pub(super) struct Plan {
 impl Plan {
     pub(super) fn of(seed: u64) -> Plan {
         let workload = VENUES.get((seed % ROUND) as usize).unwrap_or(&OWN_API);
-        let store =
-            STORES.get((seed / ROUND % ROUNDS_PER_CYCLE) as usize).copied().unwrap_or(StoreKind::Memory);
+        let store = STORES[(seed / ROUND) as usize % STORES.len()];
         let seconds = match (seed < SHORT_SEEDS, store) {
-            (true, StoreKind::Memory) => 65,
+            (true, Memory) => 65,
             (true, _) => 6,
-            (false, StoreKind::Memory) => workload.minutes * 60,
-            (false, StoreKind::Sqlite) => 90,
-            (false, StoreKind::Redis) => 20,
+            (false, Memory) => workload.minutes * 60,
+            (false, Sqlite) => 90,
+            (false, Redis) => 20,
         };
-        let processes = Rng::with_seed(!seed).usize(if store == StoreKind::Memory { 1..=4 } else { 2..=3 });
+        let processes = Rng::with_seed(!seed).usize(if store == Memory { 1..=4 } else { 2..=3 });
         // A trader may first have to wait until a look-up can prove its last order absent.
         let longest_recovery = workload.longest_wait + secs(300);
         Plan { seed, workload, store, processes, length: secs(seconds), longest_recovery, control: None }
@@ -82,13 +79,14 @@ impl Plan {
         world
     }
 
-    /// How many times the smallest an API of one's own is. A volley needs room for hundreds of calls.
+    /// The factor by which the made-up API's limit is multiplied. A batch needs room for hundreds of calls.
     fn scale(&self) -> u64 {
         match (self.workload.trading, self.store) {
-            (None, StoreKind::Memory) if self.seed < SHORT_SEEDS => 1 + self.seed % 2 * 9,
-            (None, StoreKind::Memory) => {
-                Rng::with_seed(self.seed).choice([1, 10, 300, 300, 300, 300]).unwrap()
-            }
+            (None, Memory) if self.seed < SHORT_SEEDS => 1 + self.seed % 2 * 9,
+            (None, Sqlite) if self.seed < SHORT_SEEDS => 30,
+            (None, Memory | Sqlite) => Rng::with_seed(self.seed).choice([1, 10, 300, 300, 300, 300]).unwrap(),
+            // Each admission on Redis is a real round trip.
+            (None, Redis) => 10,
             _ => 1,
         }
     }
@@ -128,7 +126,7 @@ impl Plan {
         (exchange, Box::new(move || Limiter::builder(name).config(&config)))
     }
 
-    /// Gives the bots whose callers are each promised their turn.
+    /// Returns the bots whose callers must each be served.
     pub(super) fn add_bots(&self, world: &mut World<dyn Exchange>) -> Vec<String> {
         let (mut random, mut must_be_served) = (world.random.fork(), Vec::new());
         for number in 0..self.processes {
@@ -152,7 +150,7 @@ impl Plan {
         must_be_served
     }
 
-    /// It has a process of its own, which is never stalled, so that every wait of its is Tidegate's doing.
+    /// The exiting bot has a process of its own, which is never stalled, so that Tidegate alone causes its waits.
     pub(super) fn add_exiting_bot(&self, world: &mut World<dyn Exchange>) -> ExitViolations {
         let violations = ExitViolations::default();
         if let Some(trading) = self.workload.trading {
@@ -174,6 +172,7 @@ impl Plan {
         BatchSender {
             sim_call: SimCall::new(&format!("batcher{number}"), &line, None),
             size: if self.is_slow() { 2 } else { random.usize(1..=20) * self.scale() as usize },
+            has_fast_path: self.store == Memory,
             reports_verdict_only: random.u8(..4) < if is_own { 3 } else { 1 },
             rest: if self.is_slow() { secs(1) } else { millis(random.choice([0, 0, 500]).unwrap()) },
         }
@@ -184,7 +183,7 @@ impl Plan {
         self.workload.venue.starts_with("kraken")
     }
 
-    /// The first never rests.
+    /// The first reader never rests.
     fn reader(&self, number: usize, random: &mut Rng) -> Demand {
         let Workload { public, private, .. } = self.workload;
         let at = random.usize(..public.len() + private.len());

@@ -1,4 +1,4 @@
-//! What a row of seeds consisted of, as Markdown tables.
+//! Sums up a series of seeded runs, as Markdown tables.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -35,10 +35,9 @@ impl Report {
             row.refused_in_outages += found.refused_in_outages;
             row.took += took;
         }
-        found
-            .faults
-            .iter()
-            .for_each(|(fault, count)| *self.faults.entry(fault.clone()).or_default() += count);
+        for (fault, count) in &found.faults {
+            *self.faults.entry(fault.clone()).or_default() += count;
+        }
         self.operations += found.operations;
         self.length += found.length;
     }

@@ -1,4 +1,5 @@
-//! One seed's run: faults, then a calm in which everyone must be served, then an end that must leave nothing held.
+//! One seed's run: faults, then a recovery in which every caller must be served, then an end that must leave nothing
+//! held.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -10,7 +11,8 @@ use crate::bench::{millis, secs};
 use crate::stores::failing::{FailingStore, Outage};
 use crate::world::{CallerStats, ErrorPages, Faults, World};
 
-/// What a process admitted alone has arrived, and has been written back, this long after the store returns.
+/// The calls that a degraded process admitted have arrived, and have been written back, this long after the store
+/// returns.
 const AFTER_AN_OUTAGE: Duration = secs(6);
 /// A lease, with room to spare.
 const LAST_HOLD: Duration = secs(30);
@@ -18,7 +20,7 @@ const LAST_HOLD: Duration = secs(30);
 /// A promise that a run has broken.
 #[derive(Debug)]
 pub(super) enum Violation {
-    /// With clues: the limits that refused, and when each bot first heard of it.
+    /// The count, with the limits that refused and when each bot was first refused.
     Refusals(u64, Vec<String>),
     DuplicateOrders(u64),
     Starved(String),
@@ -33,7 +35,7 @@ pub(super) struct Findings {
     pub(super) violations: Vec<Violation>,
     pub(super) served: CallerStats,
     pub(super) faults: BTreeMap<String, u64>,
-    /// While the store was out of reach, which the promise leaves out.
+    /// Refusals while the store was out of reach, which the promise leaves out.
     pub(super) refused_in_outages: u64,
     pub(super) operations: u64,
     pub(super) length: Duration,
@@ -144,7 +146,7 @@ impl Run<'_> {
                     || (!is_served && self.world.now - began > self.plan.longest_recovery)
                 {
                     starved = Some(format!(
-                        "{bot} waited {:?}; served in the calm: {is_served}",
+                        "{bot} waited {:?}; served in the recovery: {is_served}",
                         served.longest_wait
                     ));
                 }
@@ -158,7 +160,9 @@ impl Run<'_> {
     }
 
     fn end(&mut self) {
-        self.world.callers().for_each(|(_, served)| self.found.served.add(&served));
+        for (_, served) in self.world.callers() {
+            self.found.served.add(&served);
+        }
         self.world.stop_scripts();
         self.world.run(LAST_HOLD);
         self.found.served.arrived = Default::default();

@@ -31,7 +31,7 @@ impl TradingBot {
         sim_call.call.clone().param("pair", format!("{}USD", self.coin))
     }
 
-    /// Asks until the call has left. With no reply, its verdict is `Ambiguous`.
+    /// Tries until the call has been sent. With no reply, its verdict is `Ambiguous`.
     pub(super) async fn send(&self, caller: &Caller, sim_call: &SimCall) -> Verdict {
         loop {
             match caller.admit(Frontend::Limiter, caller.limiter.acquire(sim_call.call.clone())).await {
@@ -72,7 +72,7 @@ impl TradingBot {
     }
 }
 
-/// Dials, subscribes to up to so many topics one after another, and hangs up.
+/// Connects, subscribes to up to so many topics one after another, and disconnects.
 pub(super) async fn subscribe(caller: Caller, trading: Trading, max_topics: u64) {
     let (limiter, listener) = (&caller.limiter, Listener::default());
     let place = limiter.venue().place(trading.stream).unwrap();

@@ -1,4 +1,4 @@
-//! Bots that want one order for each of a row of signals, through `Orders` or by simply retrying.
+//! Bots that want one order for each of a series of signals, through `Orders` or by simply retrying.
 
 use std::cell::Cell;
 use std::future::poll_fn;
@@ -92,7 +92,7 @@ impl ClockSync {
     }
 }
 
-/// An adapter for any venue of the menus.
+/// An adapter for any venue that has a workload.
 #[derive(Clone)]
 struct SimAdapter {
     bot: TradingBot,
@@ -101,7 +101,7 @@ struct SimAdapter {
 
 impl SimAdapter {
     async fn call(&self, line: &str, request: &Errand) -> Result<Response, Setback> {
-        // This lets the pace hold the call back until its time has come.
+        // Yielding lets `ClockSync` hold the call back until the world's time has caught up.
         self.caller.rest(Duration::ZERO).await;
         let deadline = request.deadline().map(|deadline| deadline.duration_since(UNIX_EPOCH).unwrap());
         let mut sim_call = self.bot.sim_call(line, request.order().client_id());

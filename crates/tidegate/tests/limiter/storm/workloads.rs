@@ -1,4 +1,4 @@
-//! What bots ask of each venue, in its own words. The routes have short replies, which keeps a long run quick.
+//! The calls that the simulated bots make at each venue. The routes have short replies, which keeps a long run quick.
 
 use std::time::Duration;
 
@@ -12,7 +12,8 @@ pub(super) struct Workload {
     pub(super) trading: Option<Trading>,
     /// The longest that a caller may wait in the queue: several times what the slowest pool needs to serve everyone.
     pub(super) longest_wait: Duration,
-    /// How long a full storm lasts. Slow venues cost more time for each call, so they get no more than quick ones.
+    /// How long a full run injects faults for. Slow venues cost more time for each call, so they get no more than quick
+    /// ones.
     pub(super) minutes: u64,
 }
 

@@ -1,8 +1,9 @@
 //! A script that keeps many of one prepared call out at once, and sends them together.
 
+use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
-use tidegate::{Permit, Reply, Verdict};
+use tidegate::{Permit, Prepared, Reply, Verdict};
 
 use super::wire::{Inbound, Outbound};
 use super::{CallFault, Caller, Frontend, SimCall};
@@ -15,11 +16,14 @@ pub(crate) struct BatchSender {
     /// Whether it reports a success by its verdict alone, without the reply and its usage headers.
     pub(crate) reports_verdict_only: bool,
     pub(crate) rest: Duration,
+    /// Only the memory store has a fast path. On the others a batch goes through the queue, all in one moment.
+    pub(crate) has_fast_path: bool,
 }
 
 impl BatchSender {
     pub(crate) async fn run(self, caller: Caller) {
         let (prepared, mut permits) = (caller.limiter.prepare(&self.sim_call.call).unwrap(), Vec::new());
+        let mut last_count = 1;
         loop {
             if permits.is_empty() {
                 caller.rest(self.rest).await;
@@ -32,7 +36,14 @@ impl BatchSender {
                 }
             }
             let had = permits.len();
-            permits.extend((had..self.size).map_while(|_| prepared.at_once()));
+            if self.has_fast_path {
+                permits.extend((had..self.size).map_while(|_| prepared.at_once()));
+            } else {
+                // Asking for far more than fitted last time would only fill the run with withdrawals.
+                permits
+                    .extend(queue_together(&caller, &prepared, (last_count * 4).min(self.size) - had).await);
+                last_count = permits.len();
+            }
             caller.count_admitted(permits.len() - had);
 
             let (count, mut out) = (permits.len(), std::mem::take(&mut permits));
@@ -63,4 +74,23 @@ impl BatchSender {
             caller.succeed();
         }
     }
+}
+
+/// Queues `count` calls, lets the limiter's background run once, and withdraws those that it has left waiting.
+async fn queue_together(caller: &Caller, prepared: &Prepared, count: usize) -> Vec<Permit> {
+    let (mut waits, mut permits) =
+        ((0..count).map(|_| Box::pin(prepared.acquire())).collect::<Vec<_>>(), Vec::new());
+    let mut take_decided = || {
+        waits.retain_mut(|wait| {
+            let Poll::Ready(decision) = wait.as_mut().poll(&mut Context::from_waker(Waker::noop())) else {
+                return true;
+            };
+            permits.extend(decision);
+            false
+        })
+    };
+    take_decided();
+    caller.rest(Duration::ZERO).await;
+    take_decided();
+    permits
 }

@@ -15,7 +15,7 @@ use super::sim_call::SimCall;
 use super::wire::{Inbound, Outbound};
 use crate::bench::millis;
 
-/// The ways into the library.
+/// The parts of the library's API through which calls are admitted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Frontend {
     Limiter,
@@ -55,7 +55,7 @@ pub(crate) struct ErrorPages {
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Faults {
     pub(crate) error_pages: Option<ErrorPages>,
-    /// One call in so many meets a mishap. Placements with a deadline meet far more.
+    /// One call in so many meets a fault. Placements with a deadline meet far more.
     pub(crate) one_in: Option<u32>,
     /// No reply to a call that leaves before this comes back.
     pub(crate) blackout_until: Duration,
@@ -70,13 +70,13 @@ pub(crate) struct CallerStats {
     /// How often the script got what it was after.
     pub(crate) successes: u64,
     pub(crate) longest_wait: Duration,
-    /// By door.
+    /// By frontend.
     pub(crate) admitted: [u64; 4],
     pub(crate) arrived: [u64; 4],
-    /// By kind.
+    /// By kind of fault.
     pub(crate) call_faults: [u64; 4],
     pub(crate) abandoned_waits: u64,
-    /// When a reply first said that a limit was passed.
+    /// When a reply first reported that a limit was passed.
     pub(crate) first_refused: Option<Duration>,
 }
 
@@ -96,7 +96,7 @@ impl CallerStats {
     }
 }
 
-/// What a script and the world tell each other.
+/// The state that a script and the world share.
 pub(super) struct Mailbox {
     pub(super) now: Duration,
     pub(super) faults: Faults,
@@ -105,7 +105,7 @@ pub(super) struct Mailbox {
     pub(super) inbound: Option<Inbound>,
     /// Set while it waits for a permit.
     pub(super) asked_at: Option<Duration>,
-    /// The door of its latest permit.
+    /// The frontend of the script's latest permit.
     pub(super) frontend: Frontend,
     pub(super) served: CallerStats,
     random: fastrand::Rng,
@@ -247,7 +247,9 @@ impl Caller {
         };
         let outbound = Outbound::Calls { wire: sim_call.wire.clone(), count: 1, fault };
         let Inbound::Replies(mut replies) = self.round_trip(outbound).await else {
-            permit.into_iter().for_each(Permit::lost);
+            if let Some(permit) = permit {
+                permit.lost();
+            }
             return Err(fault.unwrap());
         };
         let reply = replies.remove(0);
@@ -289,7 +291,7 @@ impl Caller {
         Some(fault)
     }
 
-    /// Hangs up any earlier socket. Returns whether the venue took the new one.
+    /// Closes any earlier socket. Returns whether the venue accepted the new one.
     pub(crate) async fn dial(&self, path: &'static str) -> bool {
         matches!(self.round_trip(Outbound::Dial(path)).await, Inbound::Frames(_))
     }

@@ -9,17 +9,17 @@ use tidegate::{Call, Priority, Verdict};
 use super::{Caller, Frontend, SimCall};
 use crate::bench::secs;
 
-/// One bot's wish for one kind of call.
+/// One bot's demand for one kind of call.
 #[derive(Clone)]
 pub(crate) struct Demand {
     pub(crate) bot: String,
     pub(crate) process: usize,
-    /// As for a [`SimCall`].
+    /// The request line, as for a [`SimCall`].
     pub(crate) line: String,
     pub(crate) key: Option<&'static str>,
     pub(crate) priority: Option<Priority>,
     pub(crate) at_once: usize,
-    /// For each of the calls at once.
+    /// How many calls each of the `at_once` callers makes.
     pub(crate) count: usize,
     pub(crate) rest: Duration,
     pub(crate) wait_style: WaitStyle,
@@ -29,7 +29,7 @@ pub(crate) struct Demand {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum WaitStyle {
     Queue,
-    /// It states a short `max_wait`, and comes back when it is told to.
+    /// It states a short `max_wait`, and comes back after the refusal's `retry_after`.
     ShortWait(Duration),
     /// It drops a wait that lasts up to this long.
     Abandon(Duration),
@@ -56,7 +56,7 @@ impl Demand {
         Demand { count: 1, ..Demand::endless(bot, line, size) }
     }
 
-    /// What is `left` outlasts a crash.
+    /// `left` counts the calls still to make, and outlasts a crash.
     pub(super) async fn ask(self, caller: Caller, left: Rc<Cell<usize>>) {
         let sim_call = SimCall::new(&self.bot, &self.line, self.key);
         let mut call = self.priority.into_iter().fold(sim_call.call.clone(), Call::priority);

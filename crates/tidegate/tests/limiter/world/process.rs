@@ -15,7 +15,7 @@ pub(super) struct Running {
 pub(super) struct Process {
     pub(super) running: Option<Running>,
     pub(super) stalled_until: Duration,
-    /// When its limiter next looks at the waiters.
+    /// When its limiter's background next runs.
     pub(super) wake_at: Option<Duration>,
     /// Its clock moves only when it has something to do, which saves much of a run's time.
     clock_at: Duration,
@@ -38,7 +38,9 @@ impl Process {
     }
 
     pub(super) fn set_wall_clock(&mut self, epoch: Duration) {
-        self.running.iter().for_each(|it| it.clock.set_wall_clock(UNIX_EPOCH + epoch + self.clock_at));
+        if let Some(it) = &self.running {
+            it.clock.set_wall_clock(UNIX_EPOCH + epoch + self.clock_at);
+        }
     }
 
     pub(super) fn catch_up(&mut self, now: Duration) {

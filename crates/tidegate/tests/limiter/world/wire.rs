@@ -1,4 +1,4 @@
-//! The way from a script to the venue, and back.
+//! The simulated network between a script and the venue.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,7 +13,7 @@ use crate::bench::millis;
 const LATEST_MS: u64 = 4_990;
 
 pub(super) enum Outbound {
-    /// So many of the same, which travel together.
+    /// Identical calls that travel together.
     Calls {
         wire: WireRequest,
         count: usize,
@@ -29,7 +29,7 @@ pub(super) enum Inbound {
     Nothing,
 }
 
-/// A post on its way, from a worker in one of its lives.
+/// A message on its way to the venue, from one generation of a worker.
 pub(super) struct Packet {
     outbound: Outbound,
     id: usize,
@@ -52,9 +52,9 @@ impl<E: Simulator + ?Sized> World<E> {
                 Some(CallFault::LostReply) | None => (delay, None),
             };
         }
-        gives_up_after
-            .into_iter()
-            .for_each(|after| self.schedule(after, Event::Inbound(id, generation, Inbound::Nothing)));
+        if let Some(after) = gives_up_after {
+            self.schedule(after, Event::Inbound(id, generation, Inbound::Nothing));
+        }
         if let Some(delay) = delay {
             self.schedule(delay, Event::Arrive(Packet { outbound, id, generation }));
         }
@@ -79,7 +79,9 @@ impl<E: Simulator + ?Sized> World<E> {
                 (Inbound::Replies(replies), fault)
             }
             (Outbound::Dial(path), Some(streams)) => {
-                worker.socket.into_iter().for_each(|old| streams.hang_up(old));
+                if let Some(old) = worker.socket {
+                    streams.hang_up(old);
+                }
                 worker.socket = streams.dial(exchange, now, path).ok();
                 (worker.socket.map_or(Inbound::Nothing, |_| Inbound::Frames(Vec::new())), None)
             }

@@ -1,4 +1,4 @@
-//! One script, through the lives of its process.
+//! Runs one script, and restarts it each time that its process is killed.
 
 use std::collections::VecDeque;
 use std::pin::Pin;
@@ -26,7 +26,7 @@ pub(super) struct Worker {
     /// `None` once it has ended.
     script: Option<Script>,
     task: Option<Task>,
-    /// Their permits must never end while the world lasts.
+    /// Killed tasks are kept, because dropping them would end their permits.
     dead: Vec<Task>,
     waker: Waker,
 }
@@ -54,7 +54,7 @@ impl Worker {
         }
     }
 
-    /// Gives when the script wants to be woken, and what it has posted.
+    /// Returns when the script wants to be woken, and what it has sent.
     pub(super) fn poll(
         &mut self,
         running: &Running,

@@ -86,7 +86,9 @@ pub(super) fn fill(store: &Store) -> AtWork {
         let (used, body) = ((40 + 3 * calls).to_string(), format!(r#"{{"time":{time}}}"#));
         bench.answer(Call::get("/fixed"), 200, &[("x-used", &used)], &body);
     }
-    (0..5).for_each(|_| drop(bench.answer(Call::get("/down"), 503, &[], "")));
+    for _ in 0..5 {
+        bench.answer(Call::get("/down"), 503, &[], "");
+    }
     clock.advance(secs(5));
     let probe = bench.take(Call::get("/down"));
 
@@ -96,7 +98,9 @@ pub(super) fn fill(store: &Store) -> AtWork {
     bench.answer(Call::get("/guessed"), 429, &[("retry-after", "900")], "");
     bench.answer(banned(), 418, &[], "");
     bench.refusal(banned());
-    (0..5).for_each(|_| drop(bench.answer(looping(), 400, &[], "")));
+    for _ in 0..5 {
+        bench.answer(looping(), 400, &[], "");
+    }
     ok(bench.take(with_nonce(7)));
     ok(bench.take(Call::get("/unlisted")));
     ok(bench.take(Call::delete("/order?symbol=ETH")));
@@ -106,7 +110,9 @@ pub(super) fn fill(store: &Store) -> AtWork {
     ok(stricter.take(spent()));
     let observer = Bench::on(clock, process(store, VENUE).bot("observer").observe());
     ok(observer.take(spent()));
-    [stricter, observer].iter().for_each(|other| other.limiter.flush_blocking());
+    for other in &[stricter, observer] {
+        other.limiter.flush_blocking();
+    }
 
     bench.answer(Call::get("/blocked").bot("blocked"), 403, &[], "");
     bench.answer(with_nonce(1).api_key("dead"), 401, &[], "");
@@ -146,10 +152,14 @@ fn assert_includes(now: &Value, then: &Value, path: &str) {
     match (now, then) {
         (Value::Object(_), Value::Object(fields)) => {
             let stored = fields.iter().filter(|(name, _)| !DERIVED.contains(&name.as_str()));
-            stored.for_each(|(name, then)| assert_includes(&now[name], then, &format!("{path}.{name}")));
+            for (name, then) in stored {
+                assert_includes(&now[name], then, &format!("{path}.{name}"));
+            }
         }
         (Value::Array(now), Value::Array(then)) if now.len() == then.len() => {
-            now.iter().zip(then).for_each(|(now, then)| assert_includes(now, then, &format!("{path}[]")));
+            for (now, then) in now.iter().zip(then) {
+                assert_includes(now, then, &format!("{path}[]"));
+            }
         }
         _ => assert_eq!(now, then, "{path}"),
     }

@@ -31,7 +31,7 @@ const RETRIES: [(&str, Verdict, u32, &str); 9] = [
     ("not_found", Verdict::NotFound, 1, "blocked permanent"),
 ];
 
-/// Gives each order the fate that it is named after. No look-up or cancel gets through.
+/// Gives each order the outcome that it is named after. No look-up or cancel gets through.
 struct Venue;
 
 impl Adapter for Venue {
