@@ -113,7 +113,8 @@ impl Orders {
     }
 
     fn observe(&self, py: Python<'_>, client_id: String, answer: Answer) -> PyResult<Job> {
-        let sighting = read(py, answer)?.map_err(|setback| PyValueError::new_err(setback.to_string()))?;
+        let sighting =
+            parse_answer(py, answer)?.map_err(|setback| PyValueError::new_err(setback.to_string()))?;
         self.start(Method::Observe(client_id, sighting), None)
     }
 
@@ -170,22 +171,22 @@ impl Job {
         api_key: Option<String>,
         host: Option<String>,
     ) -> PyResult<(&'static str, Vec<Order>, Option<f64>, f64)> {
-        let (slot, answer) = (self.0.get()?, answer.map(|answer| read(py, answer)).transpose()?);
+        let (slot, answer) = (self.0.get()?, answer.map(|answer| parse_answer(py, answer)).transpose()?);
         let mut job = lock(slot).take().ok_or_else(|| PyValueError::new_err("this job is over"))?;
-        let wish = detached(py, || job.resume(answer, api_key, host)).or_raise(py)?;
-        *lock(slot) = Some(job).filter(|_| !matches!(wish, IoRequest::Done(_)));
-        let request = |name, errand: Errand| {
+        let next_step = detached(py, || job.resume(answer, api_key, host)).or_raise(py)?;
+        *lock(slot) = Some(job).filter(|_| !matches!(next_step, IoRequest::Done(_)));
+        let request = |name, details: Errand| {
             (
                 name,
-                vec![describe(errand.order())],
-                errand.deadline().map(seconds).or(errand.time_limit().map(|limit| limit.as_secs_f64())),
-                errand.max_wait().as_secs_f64(),
+                vec![describe(details.order())],
+                details.deadline().map(seconds).or(details.time_limit().map(|limit| limit.as_secs_f64())),
+                details.max_wait().as_secs_f64(),
             )
         };
-        Ok(match wish {
-            IoRequest::Place(errand) => request("place", errand),
-            IoRequest::Cancel(errand) => request("cancel", errand),
-            IoRequest::LookUp(errand) => request("look_up", errand),
+        Ok(match next_step {
+            IoRequest::Place(details) => request("place", details),
+            IoRequest::Cancel(details) => request("cancel", details),
+            IoRequest::LookUp(details) => request("look_up", details),
             IoRequest::Sleep(length) => ("sleep", Vec::new(), None, length.as_secs_f64()),
             IoRequest::Done(orders) => ("done", orders.iter().map(describe).collect(), None, 0.0),
         })
@@ -217,7 +218,10 @@ impl Request {
     }
 }
 
-fn read(py: Python<'_>, (word, text, filled, venue_time): Answer) -> PyResult<Result<Sighting, Setback>> {
+fn parse_answer(
+    py: Python<'_>,
+    (word, text, filled, venue_time): Answer,
+) -> PyResult<Result<Sighting, Setback>> {
     let mut sighting = match word.as_str() {
         "accepted" => Sighting::accepted(),
         "open" => Sighting::open(),

@@ -69,9 +69,9 @@ fn checked_url(given: &str) -> Result<String, Failure> {
     let tidied = given.parse::<Uri>().ok().filter(|_| is_plain).and_then(|url| {
         let scheme = url.scheme_str().filter(|scheme| matches!(*scheme, "http" | "https"))?;
         let authority = url.authority().filter(|authority| !authority.host().is_empty())?;
-        let has_sound_port =
+        let has_valid_port =
             authority == authority.host() || authority.port_u16().is_some_and(|port| port > 0);
-        has_sound_port.then(|| format!("{scheme}://{authority}{}", url.path().trim_end_matches('/')))
+        has_valid_port.then(|| format!("{scheme}://{authority}{}", url.path().trim_end_matches('/')))
     });
     tidied.ok_or_else(|| {
         Failure::usage("--gateway: give a URL such as http://127.0.0.1:8418, with no login, query or quotes")

@@ -98,8 +98,8 @@ impl Config {
 
     /// `[binance.pools.weight]` is an easy slip for `[venues.binance.pools.weight]`.
     fn misplaced_venue(&self, root: &Node) -> Option<Error> {
-        let stray = root.entries().ok()?.iter().find(|entry| self.resolve(&entry.name).is_ok())?;
-        Some(stray.error(format!("a venue's settings go under `[venues.{}]`", stray.name)))
+        let unknown = root.entries().ok()?.iter().find(|entry| self.resolve(&entry.name).is_ok())?;
+        Some(unknown.error(format!("a venue's settings go under `[venues.{}]`", unknown.name)))
     }
 }
 

@@ -169,9 +169,9 @@ impl Quote {
         for (pool, cost) in &call.costs {
             given.push((index_of(&venue.pools, pool).map_err(Error::invalid)?, caller_amount(pool, *cost)?));
         }
-        let is_spared =
+        let is_exempt =
             |pool: &PoolRule| call.on_socket.is_some() && venue.streams.without.contains(&pool.name);
-        for (at, pool) in venue.pools.iter().enumerate().filter(|(_, pool)| !is_spared(pool)) {
+        for (at, pool) in venue.pools.iter().enumerate().filter(|(_, pool)| !is_exempt(pool)) {
             let given = given.iter().rev().find(|(pool, _)| *pool == at).map(|(_, cost)| *cost);
             let by_rule = || route.costs.iter().find(|(pool, _)| *pool == at)?.1.cost(params);
             let Some(cost) = given.or_else(by_rule) else { continue };

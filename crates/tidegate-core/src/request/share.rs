@@ -14,7 +14,7 @@ const JOINABLE_FOR: Span = Span::secs(1);
 const MINUTE: Span = Span::secs(60);
 /// The request headers that are known to leave a reply as it is. Any other may change it, as those for demo
 /// trading and for the unit of time do.
-const IDLE_HEADERS: [&str; 8] = [
+const IGNORED_HEADERS: [&str; 8] = [
     "content-length",
     "content-type",
     "referer",
@@ -54,11 +54,11 @@ impl Quote {
             || self.signature_expires.is_some()
             || self.venue.identity.stated_in(&Params::new(call, &[])).is_some()
             || self.venue.request_headers().chain(["authorization"]).any(|name| headers.contains_key(name));
-        let wants_its_own = headers
+        let refuses_cache = headers
             .get_all("cache-control")
             .iter()
             .any(|value| value.to_str().is_ok_and(|value| value.to_ascii_lowercase().contains("no-")));
-        if method != "GET" || self.mutating || !call.body.is_empty() || is_signed || wants_its_own {
+        if method != "GET" || self.mutating || !call.body.is_empty() || is_signed || refuses_cache {
             return None;
         }
         let candles = match &share.candles {
@@ -67,12 +67,12 @@ impl Quote {
             }
             None => None,
         };
-        let mut telling: Vec<_> =
-            headers.iter().filter(|(name, _)| !IDLE_HEADERS.contains(&name.as_str())).collect();
-        telling.sort_by_key(|(name, _)| name.as_str());
+        let mut significant: Vec<_> =
+            headers.iter().filter(|(name, _)| !IGNORED_HEADERS.contains(&name.as_str())).collect();
+        significant.sort_by_key(|(name, _)| name.as_str());
         // An urgent read must not wait in a slow one's place.
         let mut identity = Sha256::new().chain_update([self.priority as u8]).chain_update(target);
-        for (name, value) in telling {
+        for (name, value) in significant {
             identity = identity.chain_update("\n").chain_update(name).chain_update(":").chain_update(value);
         }
         Some(Sharing { identity: identity.finalize().into(), keep: share.keep?, candles })

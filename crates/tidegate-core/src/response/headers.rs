@@ -29,10 +29,8 @@ pub(crate) fn retry_after(headers: &HeaderMap, venue_now: UnixTime) -> Option<Sp
 
 /// A cached reply tells of the moment when it was first made.
 pub(crate) fn is_cached(headers: &HeaderMap) -> bool {
-    let says_hit = |name| text(headers, name).is_some_and(|value| value.to_ascii_lowercase().contains("hit"));
-    amount(headers, AGE).is_some_and(|age| !age.is_zero())
-        || says_hit("x-cache")
-        || says_hit("cf-cache-status")
+    let is_hit = |name| text(headers, name).is_some_and(|value| value.to_ascii_lowercase().contains("hit"));
+    amount(headers, AGE).is_some_and(|age| !age.is_zero()) || is_hit("x-cache") || is_hit("cf-cache-status")
 }
 
 /// When a limit resets: as seconds from now, a Unix time in any unit, or a date.

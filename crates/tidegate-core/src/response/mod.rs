@@ -18,7 +18,7 @@ use crate::spec::aliases::{Alias, Aliases};
 use crate::spec::fields::Fields;
 use crate::spec::pools::{UsageHeader, index_of};
 use crate::spec::quirks::{Action, SeenOrder};
-use crate::spec::replies::{Class, Signs};
+use crate::spec::replies::{Classification, ReplySummary};
 use crate::values::circuit::Health;
 use crate::values::error::Error;
 use crate::values::reply::{Content, Figure, Outcome, Reply, Verdict};
@@ -30,9 +30,9 @@ const LONGEST_ERROR: usize = 2_048;
 /// Parsed JSON can take thirty times its size.
 const LONGEST_PARSED: usize = 4 << 20;
 /// Usage of more than this many times the limit is taken for garbage.
-const ABSURD_USAGE: u64 = 10;
+const IMPLAUSIBLE_USAGE: u64 = 10;
 /// And so is a limit of more than this many times the file's. The highest tiers come to about 120.
-const ABSURD_LIMIT: u64 = 500;
+const IMPLAUSIBLE_LIMIT: u64 = 500;
 
 /// Everything that the ledger learns from a reply.
 #[derive(Debug)]
@@ -85,11 +85,11 @@ pub(crate) struct ParsedCharge {
 }
 
 /// A reply's parts, with the body parsed.
-pub(crate) struct Parts<'a> {
+pub(crate) struct ReplyParts<'a> {
     pub(crate) headers: Option<&'a HeaderMap>,
     pub(crate) has_body: bool,
     json: Option<Value>,
-    pub(crate) signs: Signs,
+    pub(crate) summary: ReplySummary,
     pub(crate) date: Option<UnixTime>,
     stamp: Option<Stamp>,
     /// The best that is known of the venue's time.
@@ -99,17 +99,19 @@ pub(crate) struct Parts<'a> {
 impl Quote {
     /// Reads the reply to this call. `wall` stands in for the venue's clock if the reply states no time.
     pub fn read(&self, reply: &Reply<'_>, wall: UnixTime) -> (Outcome, ParsedReply) {
-        let parts = self.take_apart(reply.content, wall);
+        let parts = self.parse_parts(reply.content, wall);
         let whole = match reply.content {
-            Content::Classed(verdict) => Class::given(verdict),
-            Content::Http { .. } => self.venue.replies.class(&parts.signs, &self.route.name, self.mutating),
+            Content::Classed(verdict) => Classification::given(verdict),
+            Content::Http { .. } => {
+                self.venue.replies.classify(&parts.summary, &self.route.name, self.mutating)
+            }
         };
-        let items = parts.json.as_ref().map(|json| self.class_items(json)).unwrap_or_default();
-        let verdict = whole.with_items(&items, parts.signs.status);
+        let items = parts.json.as_ref().map(|json| self.classify_items(json)).unwrap_or_default();
+        let verdict = whole.with_items(&items, parts.summary.status);
         // An item's own code says more about a refusal than the status of the whole.
         let classes = || items.iter().copied().chain([whole]);
         let stop = (classes()
-            .find(Class::bans)
+            .find(Classification::bans)
             .or_else(|| classes().find(|class| class.verdict == Verdict::RateLimited)))
         .map(|class| self.stop(class, reply.retry_after.map(Span::from), &parts));
         let succeeded = verdict == Verdict::Ok && items.iter().all(|item| item.verdict == Verdict::Ok);
@@ -127,10 +129,10 @@ impl Quote {
             states_a_limit: stop.as_ref().is_some_and(Stop::binds_every_bot),
             items: items.iter().map(|item| item.verdict).collect(),
         };
-        let reading = ParsedReply {
+        let parsed = ParsedReply {
             verdict,
             health: if classes().any(|class| class.is_outage) { Health::Down } else { Health::Up },
-            has_error_status: parts.signs.status.is_some_and(|status| status >= 400),
+            has_error_status: parts.summary.status.is_some_and(|status| status >= 400),
             charges: self.charges.iter().map(read_charge).collect(),
             stamp: fresh_headers.and(parts.stamp),
             stop,
@@ -139,7 +141,7 @@ impl Quote {
                 .map(|json| quirks.aliases_in(&self.route.name, self.caller.fingerprint(), json))
                 .unwrap_or_default(),
         };
-        (outcome, reading)
+        (outcome, parsed)
     }
 
     /// Checks the figures that a caller has put into a reply. [`Quote::read`] passes over wrong ones.
@@ -157,13 +159,13 @@ impl Quote {
         Ok(())
     }
 
-    fn take_apart<'a>(&self, content: Content<'a>, wall: UnixTime) -> Parts<'a> {
+    fn parse_parts<'a>(&self, content: Content<'a>, wall: UnixTime) -> ReplyParts<'a> {
         let Content::Http { status, headers, body } = content else {
-            return Parts {
+            return ReplyParts {
                 headers: None,
                 has_body: false,
                 json: None,
-                signs: Signs::default(),
+                summary: ReplySummary::default(),
                 date: None,
                 stamp: None,
                 venue_now: wall,
@@ -175,44 +177,44 @@ impl Quote {
             || !(200..300).contains(&status)
             || self.order_effect.as_ref().is_some_and(|effect| effect.action == Action::List)
             || self.venue.quirks.lists_aliases(&self.route.name);
-        let (json, signs) =
+        let (json, summary) =
             match body::read(headers, body, if needs_all { LONGEST_PARSED } else { LONGEST_ERROR }) {
                 Body::Json(json) => {
-                    let signs = rules.signs_of_whole(&json);
-                    (Some(json), signs)
+                    let summary = rules.summarize_reply(&json);
+                    (Some(json), summary)
                 }
-                Body::Long => (None, Signs::default()),
+                Body::Long => (None, ReplySummary::default()),
                 Body::Other(text) => (
                     None,
-                    Signs {
+                    ReplySummary {
                         message: text.to_lowercase(),
                         unreadable: rules.expects_json(),
-                        ..Signs::default()
+                        ..ReplySummary::default()
                     },
                 ),
             };
-        let unreadable = signs.unreadable && status != 204 && !self.route.plain_reply;
+        let unreadable = summary.unreadable && status != 204 && !self.route.plain_reply;
         let date = headers::date(headers);
         let in_body =
             || UnixTime::parse(&json.as_ref()?.text(self.route.time.as_ref().or(rules.time.as_ref())?)?);
         let stamp = in_body().or(date.map(|date| (date, Span::secs(1))));
         let venue_now = stamp.map_or(wall, |(time, _)| time);
-        Parts {
+        ReplyParts {
             headers: Some(headers),
             has_body: !body.is_empty(),
             json,
-            signs: Signs { status: Some(status), unreadable, ..signs },
+            summary: ReplySummary { status: Some(status), unreadable, ..summary },
             date,
             stamp,
             venue_now,
         }
     }
 
-    fn class_items(&self, json: &Value) -> Vec<Class<'_>> {
+    fn classify_items(&self, json: &Value) -> Vec<Classification<'_>> {
         let (mut classes, rules) = (Vec::new(), &self.venue.replies);
         let class = |item: &Value| match item {
-            Value::Null => Class::NOT_ATTEMPTED,
-            _ => rules.class(&rules.signs_of_item(item), &self.route.name, self.mutating),
+            Value::Null => Classification::NOT_ATTEMPTED,
+            _ => rules.classify(&rules.summarize_item(item), &self.route.name, self.mutating),
         };
         for path in &self.route.items {
             json.visit(path, &mut |found| match found {
@@ -226,7 +228,7 @@ impl Quote {
         classes
     }
 
-    fn cost_of_success(&self, charge: &Charge, parts: &Parts<'_>) -> Units {
+    fn cost_of_success(&self, charge: &Charge, parts: &ReplyParts<'_>) -> Units {
         let Some((_, rule)) = charge.on_success.and_then(|at| self.route.on_success.get(at)) else {
             return charge.cost;
         };
@@ -244,7 +246,7 @@ impl Quote {
         let pool = &charge.pool;
         let amount = |name| headers::amount(headers?, name);
         let is_sane =
-            |limit: &Units| (Units::ONE..=pool.terms.limit.scale_down(ABSURD_LIMIT, 1)).contains(limit);
+            |limit: &Units| (Units::ONE..=pool.terms.limit.scale_down(IMPLAUSIBLE_LIMIT, 1)).contains(limit);
         let limit = pool.limit_header.as_ref().and_then(amount).filter(is_sane);
         let size = limit.unwrap_or(pool.terms.limit);
         let used = |used: Units| (used, Units::ZERO);
@@ -263,7 +265,7 @@ impl Quote {
         ParsedCharge {
             cost: charge.cost,
             stated_cost: stated(reply, charge, Figure::Cost),
-            usage: usage.filter(|(used, _)| *used <= size.scale_down(ABSURD_USAGE, 1)),
+            usage: usage.filter(|(used, _)| *used <= size.scale_down(IMPLAUSIBLE_USAGE, 1)),
             limit,
             allowance: generic
                 .map(|found| (found.remaining, found.reset.filter(is_sane).unwrap_or(pool.terms.horizon()))),

@@ -1,13 +1,13 @@
 //! Whom a refusal stops, and for how long.
 
-use super::{Parts, headers};
+use super::{ReplyParts, headers};
 use crate::ledger::bans::BanDuration;
 use crate::ledger::guesses::{LONGEST_GAP, Suspicion};
 use crate::ledger::limits::Shape;
 use crate::ledger::pool::Grounds;
 use crate::request::charge::Charge;
 use crate::request::quote::Quote;
-use crate::spec::replies::Class;
+use crate::spec::replies::Classification;
 use crate::spec::reply_rule::{BanScope, ReplyRule};
 use crate::values::reply::Verdict;
 use crate::values::time::{Span, UnixTime};
@@ -39,7 +39,7 @@ impl Stop {
     pub(crate) fn least_wait(&self) -> Option<Span> {
         match self {
             Stop::Pause { wait, .. } => Some(*wait),
-            Stop::Ban(_, sentence) => Some(sentence.stated.unwrap_or(sentence.default)),
+            Stop::Ban(_, duration) => Some(duration.stated.unwrap_or(duration.default)),
             Stop::Guess(_, suspicion) => Some(suspicion.gap(0)),
             Stop::Offence { .. } => None,
         }
@@ -48,7 +48,12 @@ impl Stop {
 
 impl Quote {
     /// `given` is a wait that the caller has put into the reply.
-    pub(crate) fn stop(&self, class: Class<'_>, given: Option<Span>, parts: &Parts<'_>) -> Stop {
+    pub(crate) fn stop(
+        &self,
+        class: Classification<'_>,
+        given: Option<Span>,
+        parts: &ReplyParts<'_>,
+    ) -> Stop {
         let (rules, rule) = (&self.venue.replies, class.rule);
         let stated = self
             .stated_waits(parts)
@@ -74,7 +79,7 @@ impl Quote {
     }
 
     /// `None` if the refusal says too little to stop anyone but its own bot.
-    fn pause(&self, rule: Option<&ReplyRule>, stated: Option<Span>, parts: &Parts<'_>) -> Option<Stop> {
+    fn pause(&self, rule: Option<&ReplyRule>, stated: Option<Span>, parts: &ReplyParts<'_>) -> Option<Stop> {
         let named = rule.map(|rule| &rule.pauses[..]).unwrap_or_default();
         let those = |test: &dyn Fn(&String) -> bool| -> Vec<usize> {
             (0..self.charges.len()).filter(|at| test(&self.charges[*at].pool.name)).collect()
@@ -92,8 +97,9 @@ impl Quote {
         // A 429 without the venue's code may be a firewall's. A stream host has no codes for its handshakes, so there it
         // still rests the dials that no exit depends on.
         let has_codes = self.venue.replies.expects_json();
-        let is_bare =
-            parts.headers.is_some() && !parts.signs.has_code && !rule.is_some_and(ReplyRule::reads_the_body);
+        let is_bare = parts.headers.is_some()
+            && !parts.summary.has_code
+            && !rule.is_some_and(ReplyRule::reads_the_body);
         if charges.is_empty() || (is_bare && has_codes && stated.is_none() && !self.route.is_stream) {
             return None;
         }
@@ -112,9 +118,9 @@ impl Quote {
         Some(Stop::Pause { charges, wait, evident, grounds })
     }
 
-    fn stated_waits(&self, parts: &Parts<'_>) -> impl Iterator<Item = Span> {
+    fn stated_waits(&self, parts: &ReplyParts<'_>) -> impl Iterator<Item = Span> {
         let in_body = self.venue.replies.until.iter().find_map(|lead| {
-            let after = parts.signs.message.split_once(lead)?.1.trim_start();
+            let after = parts.summary.message.split_once(lead)?.1.trim_start();
             Some(UnixTime::parse(after.split(|c: char| !c.is_ascii_digit()).next()?)?.0 - parts.venue_now)
         });
         in_body
@@ -123,7 +129,7 @@ impl Quote {
     }
 
     /// When the pool's own headers say that there is room again.
-    fn reset_of(&self, charge: &Charge, parts: &Parts<'_>) -> Option<Span> {
+    fn reset_of(&self, charge: &Charge, parts: &ReplyParts<'_>) -> Option<Span> {
         let (pool, headers) = (&charge.pool, parts.headers?);
         let own = pool.reset_header.as_ref().and_then(|name| headers::reset(headers, name, parts.venue_now));
         // A pool cannot need much longer than its period to empty.

@@ -106,7 +106,7 @@ pub(crate) fn address(url: &Uri) -> String {
     format!("{host}:{}", url.port_u16().unwrap_or(if url.scheme_str() == Some("https") { 443 } else { 80 }))
 }
 
-fn has_sound_host(url: &Uri) -> bool {
+fn has_valid_host(url: &Uri) -> bool {
     let (host, authority) = (url.host().unwrap_or_default(), url.authority().map_or("", |a| a.as_str()));
     !host.is_empty() && (authority.ends_with(host) || url.port_u16().is_some())
 }
@@ -116,9 +116,9 @@ fn has_no_login(url: &Uri) -> bool {
 }
 
 fn url(node: &Node, schemes: &[&str]) -> Result<Option<Uri>, Error> {
-    let is_sound =
-        |url: &Uri| has_sound_host(url) && url.scheme_str().is_some_and(|scheme| schemes.contains(&scheme));
-    Ok(node.text()?.parse().ok().filter(|url| is_sound(url) && url.query().is_none()))
+    let is_valid =
+        |url: &Uri| has_valid_host(url) && url.scheme_str().is_some_and(|scheme| schemes.contains(&scheme));
+    Ok(node.text()?.parse().ok().filter(|url| is_valid(url) && url.query().is_none()))
 }
 
 // None of these errors quotes the value, which may hold a password.
@@ -140,7 +140,7 @@ pub(crate) fn as_http(text: &str) -> Option<Uri> {
         "wss" => "https",
         _ => return None,
     };
-    format!("{scheme}://{rest}").parse().ok().filter(|url| has_sound_host(url) && has_no_login(url))
+    format!("{scheme}://{rest}").parse().ok().filter(|url| has_valid_host(url) && has_no_login(url))
 }
 
 fn proxy_url(node: &Node) -> Result<Uri, Error> {
@@ -182,11 +182,11 @@ impl Answers {
 
     /// A body that carries `message`. It is JSON unless the venue's clients understand plain text better.
     pub fn body(&self, answer: Answer, message: &str) -> String {
-        self.echoing(answer, message, &[])
+        self.body_with(answer, message, &[])
     }
 
     /// The same, with parts of the request in place of their marks.
-    pub(crate) fn echoing(&self, answer: Answer, message: &str, echoes: &[(&str, Value)]) -> String {
+    pub(crate) fn body_with(&self, answer: Answer, message: &str, echoes: &[(&str, Value)]) -> String {
         let quoted = Value::from(message).to_string();
         let template = self.0[answer as usize].as_deref().unwrap_or(r#"{"error":"{message}"}"#);
         // Piece by piece, so that nothing which is put in is taken for a mark.

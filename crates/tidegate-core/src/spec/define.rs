@@ -205,8 +205,9 @@ impl Venue {
             self.pools.iter().any(|known| **known == pool)
         } else {
             let route = routes::Route::read(node, &self.pools, &self.source.0)?;
-            let twin = self.routes.listed.iter().find(|known| same(&known.name, &route.name));
-            twin.is_some_and(|twin| **twin == routes::Route { name: twin.name.clone(), ..route })
+            let existing = self.routes.listed.iter().find(|known| same(&known.name, &route.name));
+            existing
+                .is_some_and(|existing| **existing == routes::Route { name: existing.name.clone(), ..route })
         };
         if is_same {
             Ok(None)

@@ -12,7 +12,7 @@ use crate::values::call::{Call, Subject, split_target};
 use crate::values::units::Units;
 
 /// The parser bounds how deep one text of JSON nests, but texts within texts could still overflow the stack.
-const MOST_TEXTS_DEEP: u8 = 2;
+const MOST_NESTED_STRINGS: u8 = 2;
 
 pub(crate) trait Fields {
     /// Calls `found` with each value at `path`.
@@ -82,15 +82,15 @@ pub(crate) fn fields_of(object: &Value) -> Vec<(String, String)> {
 }
 
 fn walk(value: &Value, path: &str, found: &mut dyn FnMut(&Value)) {
-    walk_within(value, path, MOST_TEXTS_DEEP, found);
+    walk_within(value, path, MOST_NESTED_STRINGS, found);
 }
 
-fn walk_within(value: &Value, path: &str, texts_left: u8, found: &mut dyn FnMut(&Value)) {
+fn walk_within(value: &Value, path: &str, nesting_left: u8, found: &mut dyn FnMut(&Value)) {
     if path.is_empty() {
         return found(value);
     }
     let (first, rest) = split_path(path);
-    let mut descend = |child, path| walk_within(child, path, texts_left, found);
+    let mut descend = |child, path| walk_within(child, path, nesting_left, found);
     match value {
         Value::Object(fields) if let Some(field) = fields.get(first) => descend(field, rest),
         Value::Array(items) => match first.parse::<usize>().map(|index| items.get(index)) {
@@ -102,9 +102,9 @@ fn walk_within(value: &Value, path: &str, texts_left: u8, found: &mut dyn FnMut(
                 }
             }
         },
-        Value::String(text) if texts_left > 0 => {
+        Value::String(text) if nesting_left > 0 => {
             if let Ok(inner @ (Value::Object(_) | Value::Array(_))) = serde_json::from_str(text) {
-                walk_within(&inner, path, texts_left - 1, found);
+                walk_within(&inner, path, nesting_left - 1, found);
             }
         }
         _ => {}

@@ -44,26 +44,26 @@ impl Venue {
                     pool.terms.to_string()
                 },
                 per.join(" + "),
-                words(node.get("source")),
-                words(node.get("checked")),
+                as_text(node.get("source")),
+                as_text(node.get("checked")),
             ]
         });
         let routes = self.routes.listed.iter().zip(source.entries_of("routes")?).map(|(route, node)| {
             let priority = node
                 .get("priority")
-                .map_or_else(|| route.priority_by_method().to_string(), |p| words(Some(p)));
+                .map_or_else(|| route.priority_by_method().to_string(), |p| as_text(Some(p)));
             let cost =
-                node.get("cost").map_or_else(|| "1 in every pool".to_owned(), |cost| words(Some(cost)));
+                node.get("cost").map_or_else(|| "1 in every pool".to_owned(), |cost| as_text(Some(cost)));
             [route.name.clone(), priority, cost]
         });
-        let too_dear = |route: &Route| {
+        let is_too_costly = |route: &Route| {
             route
                 .costs
                 .iter()
-                .any(|(pool, rule)| rule.dearest().is_some_and(|cost| cost > self.pools[*pool].terms.limit))
+                .any(|(pool, rule)| rule.highest().is_some_and(|cost| cost > self.pools[*pool].terms.limit))
         };
         Ok(Outline {
-            title: words(source.get("title")),
+            title: as_text(source.get("title")),
             aliases: source.strings_of("aliases")?,
             pools: pools.collect(),
             routes: routes.collect(),
@@ -71,23 +71,23 @@ impl Venue {
                 .routes
                 .listed
                 .iter()
-                .filter(|route| too_dear(route))
+                .filter(|route| is_too_costly(route))
                 .map(|route| route.name.clone())
                 .collect(),
         })
     }
 }
 
-fn words(node: Option<&Node>) -> String {
+fn as_text(node: Option<&Node>) -> String {
     match node.map(|node| &node.value) {
         None => String::new(),
         Some(Value::Scalar(text)) => text.replace(char::is_control, " "),
         Some(Value::List(items)) => {
-            format!("[{}]", items.iter().map(|item| words(Some(item))).collect::<Vec<_>>().join("; "))
+            format!("[{}]", items.iter().map(|item| as_text(Some(item))).collect::<Vec<_>>().join("; "))
         }
         Some(Value::Table(entries)) => entries
             .iter()
-            .map(|entry| format!("{} {}", entry.name, words(Some(entry))))
+            .map(|entry| format!("{} {}", entry.name, as_text(Some(entry))))
             .collect::<Vec<_>>()
             .join(", "),
     }

@@ -95,7 +95,7 @@ impl PoolRule {
         node.read("source", Node::text)?;
         node.read("checked", Node::text)?;
         let is_open = node.read("open", Node::flag)?.unwrap_or(false);
-        let terms = read_terms(node, venue, is_open)?;
+        let terms = read_limits(node, venue, is_open)?;
         let mut per: Vec<Scope> = node.items_of("per").iter().map(Node::parsed).collect::<Result<_, _>>()?;
         if node.get("per").is_none() {
             per.push(Scope::Ip);
@@ -173,7 +173,7 @@ fn pool_name(node: &Node) -> Result<String, Error> {
     Ok(fold(&node.name))
 }
 
-fn read_terms(pool: &Node, venue: &Node, is_open: bool) -> Result<PoolLimits, Error> {
+fn read_limits(pool: &Node, venue: &Node, is_open: bool) -> Result<PoolLimits, Error> {
     let shape = pool.read("shape", Node::parsed)?.unwrap_or(Shape::Sliding);
     for tier in pool.entries_of("tiers")? {
         tier.only(&["limit", "refill"])?;

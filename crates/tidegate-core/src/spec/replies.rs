@@ -34,7 +34,7 @@ pub(crate) struct ReplyRules {
 
 /// What a reply, or one item of it, means.
 #[derive(Clone, Copy)]
-pub(crate) struct Class<'a> {
+pub(crate) struct Classification<'a> {
     pub(crate) verdict: Verdict,
     pub(crate) rule: Option<&'a ReplyRule>,
     /// The venue is broken, as opposed to unwilling.
@@ -43,13 +43,13 @@ pub(crate) struct Class<'a> {
     is_stated: bool,
 }
 
-impl Class<'_> {
-    pub(crate) const NOT_ATTEMPTED: Class<'static> =
-        Class { verdict: Verdict::Transient, rule: None, is_outage: false, is_stated: false };
+impl Classification<'_> {
+    pub(crate) const NOT_ATTEMPTED: Classification<'static> =
+        Classification { verdict: Verdict::Transient, rule: None, is_outage: false, is_stated: false };
 
-    pub(crate) fn given(verdict: Verdict) -> Class<'static> {
+    pub(crate) fn given(verdict: Verdict) -> Classification<'static> {
         let is_outage = matches!(verdict, Verdict::Transient | Verdict::Ambiguous);
-        Class { verdict, rule: None, is_outage, is_stated: true }
+        Classification { verdict, rule: None, is_outage, is_stated: true }
     }
 
     pub(crate) fn bans(&self) -> bool {
@@ -58,7 +58,7 @@ impl Class<'_> {
 
     /// The verdict on a whole reply. A batch worked if any item did, whatever is said of the whole:
     /// sending it again would repeat that item.
-    pub(crate) fn with_items(&self, items: &[Class<'_>], status: Option<u16>) -> Verdict {
+    pub(crate) fn with_items(&self, items: &[Classification<'_>], status: Option<u16>) -> Verdict {
         let any = |verdict| items.iter().any(|item| item.verdict == verdict);
         let defers = self.rule.is_none() && status.is_some_and(|status| (200..300).contains(&status));
         if any(Verdict::Ambiguous) || (self.verdict == Verdict::Ambiguous && !defers) {
@@ -75,7 +75,7 @@ impl Class<'_> {
 
 /// What a reply, or one item of it, says about itself.
 #[derive(Debug, Default)]
-pub(crate) struct Signs {
+pub(crate) struct ReplySummary {
     /// `None` for an item.
     pub(crate) status: Option<u16>,
     /// It has a code, if only that of success.
@@ -118,49 +118,56 @@ impl ReplyRules {
         !self.code.is_empty()
     }
 
-    pub(crate) fn signs_of_whole(&self, json: &Value) -> Signs {
+    pub(crate) fn summarize_reply(&self, json: &Value) -> ReplySummary {
         let unreadable = self.envelope.as_ref().is_some_and(|field| !json.is_object() || !json.has(field));
-        Signs { unreadable, ..self.signs(json, &self.code) }
+        ReplySummary { unreadable, ..self.summarize(json, &self.code) }
     }
 
-    pub(crate) fn signs_of_item(&self, item: &Value) -> Signs {
-        self.signs(item, &self.item_code)
+    pub(crate) fn summarize_item(&self, item: &Value) -> ReplySummary {
+        self.summarize(item, &self.item_code)
     }
 
-    fn signs(&self, json: &Value, code_places: &[String]) -> Signs {
-        let mut signs = Signs::default();
+    fn summarize(&self, json: &Value, code_paths: &[String]) -> ReplySummary {
+        let mut summary = ReplySummary::default();
         // A list is data or a batch; its items' codes do not speak for the whole.
         if !json.is_object() {
-            return signs;
+            return summary;
         }
-        for place in code_places {
-            signs.errors = json.texts(place);
-            signs.has_code |= !signs.errors.is_empty();
-            signs.errors.retain(|code| !self.ok.iter().any(|ok| ok.matches(code)));
-            if !signs.errors.is_empty() {
+        for path in code_paths {
+            summary.errors = json.texts(path);
+            summary.has_code |= !summary.errors.is_empty();
+            summary.errors.retain(|code| !self.ok.iter().any(|ok| ok.matches(code)));
+            if !summary.errors.is_empty() {
                 break;
             }
         }
-        let texts: Vec<_> = self.message.iter().flat_map(|place| json.texts(place)).collect();
-        Signs { message: texts.join(" ").to_lowercase(), ..signs }
+        let texts: Vec<_> = self.message.iter().flat_map(|path| json.texts(path)).collect();
+        ReplySummary { message: texts.join(" ").to_lowercase(), ..summary }
     }
 
     /// Of several errors the first counts, unless another leaves the call in doubt.
-    pub(crate) fn class(&self, signs: &Signs, route: &str, mutating: bool) -> Class<'_> {
-        let mut classes = signs.errors.iter().map(|error| self.class_by(Some(error), signs, route, mutating));
-        let first = classes.next().unwrap_or_else(|| self.class_by(None, signs, route, mutating));
+    pub(crate) fn classify(&self, summary: &ReplySummary, route: &str, mutating: bool) -> Classification<'_> {
+        let mut classes =
+            summary.errors.iter().map(|error| self.classify_error(Some(error), summary, route, mutating));
+        let first = classes.next().unwrap_or_else(|| self.classify_error(None, summary, route, mutating));
         classes.find(|class| class.verdict == Verdict::Ambiguous).unwrap_or(first)
     }
 
-    fn class_by(&self, error: Option<&str>, signs: &Signs, route: &str, mutating: bool) -> Class<'_> {
+    fn classify_error(
+        &self,
+        error: Option<&str>,
+        summary: &ReplySummary,
+        route: &str,
+        mutating: bool,
+    ) -> Classification<'_> {
         let doubt = if mutating { Verdict::Ambiguous } else { Verdict::Transient };
-        let rule = self.rules.iter().find(|rule| rule.applies(signs, error, route));
-        let status = signs.status.unwrap_or(200);
-        let is_anothers_word = self.expects_json() && !signs.has_code;
+        let rule = self.rules.iter().find(|rule| rule.applies(summary, error, route));
+        let status = summary.status.unwrap_or(200);
+        let may_be_from_proxy = self.expects_json() && !summary.has_code;
         let (verdict, is_outage) = match (rule.map(|rule| rule.verdict), status) {
             (Some(Verdict::Ambiguous), _) => (doubt, true),
             (Some(verdict), _) => (verdict, verdict == Verdict::Transient && status >= 500),
-            (None, 200..300) if signs.unreadable => (doubt, true),
+            (None, 200..300) if summary.unreadable => (doubt, true),
             (None, 200..300) if error.is_none() => (Verdict::Ok, false),
             (None, 200..400) if mutating => (Verdict::Ambiguous, false),
             (None, 304) => (Verdict::Ok, false),
@@ -171,11 +178,11 @@ impl ReplyRules {
             (None, 408) => (doubt, true),
             // A proxy that gives up on a call can say so with any other status: nginx turns its 504 into a 404
             // or a 405 if it cannot serve its error page.
-            (None, 400..500) if mutating && is_anothers_word => (Verdict::Ambiguous, false),
+            (None, 400..500) if mutating && may_be_from_proxy => (Verdict::Ambiguous, false),
             (None, 200..500) => (Verdict::Permanent, false),
             (None, _) => (doubt, true),
         };
         let is_outage = rule.and_then(|rule| rule.outage).unwrap_or(is_outage);
-        Class { verdict, rule, is_outage, is_stated: signs.has_code || rule.is_some() }
+        Classification { verdict, rule, is_outage, is_stated: summary.has_code || rule.is_some() }
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::document::Node;
 use super::pools::{PoolRule, index_of};
-use super::replies::Signs;
+use super::replies::ReplySummary;
 use super::route_table::RouteTable;
 use crate::values::error::Error;
 use crate::values::names::named;
@@ -128,14 +128,14 @@ impl ReplyRule {
         !self.codes.is_empty() || !self.phrases.is_empty()
     }
 
-    pub(super) fn applies(&self, signs: &Signs, code: Option<&str>, route: &str) -> bool {
+    pub(super) fn applies(&self, summary: &ReplySummary, code: Option<&str>, route: &str) -> bool {
         fn met<T>(choices: &[T], by: impl FnMut(&T) -> bool) -> bool {
             choices.is_empty() || choices.iter().any(by)
         }
-        met(&self.statuses, |range| signs.status.is_some_and(|status| range.contains(&status)))
+        met(&self.statuses, |range| summary.status.is_some_and(|status| range.contains(&status)))
             && met(&self.codes, |known| code.is_some_and(|code| known.matches(code)))
             && met(&self.routes, |name| name == route)
-            && met(&self.phrases, |phrase| signs.message.contains(phrase))
+            && met(&self.phrases, |phrase| summary.message.contains(phrase))
     }
 }
 

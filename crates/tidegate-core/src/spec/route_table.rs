@@ -36,17 +36,18 @@ impl RouteTable {
                     continue;
                 }
                 let siblings = exact.entry(key).or_default();
-                if let Some(twin) = siblings.iter().find(|other| other.selector == route.selector) {
-                    return Err(
-                        node.error(format!("this is the same route as \"{}\"; spell it that way", twin.name))
-                    );
+                if let Some(existing) = siblings.iter().find(|other| other.selector == route.selector) {
+                    return Err(node.error(format!(
+                        "this is the same route as \"{}\"; spell it that way",
+                        existing.name
+                    )));
                 }
                 siblings.push(route);
                 siblings.sort_by_key(|route| std::cmp::Reverse(route.selector.0.len()));
             }
         }
         patterns.sort_by_key(|(_, route, is_listed)| (!is_listed, std::cmp::Reverse(route.name.len())));
-        Ok(RouteTable { fallback: Arc::new(Route::dearest(&listed, pools)), listed, exact, patterns })
+        Ok(RouteTable { fallback: Arc::new(Route::fallback(&listed, pools)), listed, exact, patterns })
     }
 
     /// A listed route's name, from any spelling.

@@ -117,11 +117,11 @@ impl Route {
     }
 
     /// For a call that matches nothing: in each pool, the most that any listed route costs.
-    pub(super) fn dearest(listed: &[Arc<Route>], pools: &[Arc<PoolRule>]) -> Route {
+    pub(super) fn fallback(listed: &[Arc<Route>], pools: &[Arc<PoolRule>]) -> Route {
         let cost_in = |pool: usize| {
             let rules = listed.iter().flat_map(|route| &route.costs).filter(|(charged, _)| *charged == pool);
-            let dearest = rules.filter_map(|(_, rule)| rule.dearest()).max().unwrap_or_default();
-            Cases::always(Some(Sum::Number(dearest.max(Units::ONE).min(pools[pool].terms.limit))))
+            let highest = rules.filter_map(|(_, rule)| rule.highest()).max().unwrap_or_default();
+            Cases::always(Some(Sum::Number(highest.max(Units::ONE).min(pools[pool].terms.limit))))
         };
         Route { costs: (0..pools.len()).map(|pool| (pool, cost_in(pool))).collect(), ..Route::default() }
     }

@@ -16,17 +16,17 @@ use crate::values::reply::{Reply, Verdict};
 use crate::values::time::{Span, Time};
 
 /// How long an answer is waited for. A permit's lease is longer.
-const CALL_PATIENCE: Span = Span::secs(15);
+const CALL_TIMEOUT: Span = Span::secs(15);
 /// Not every venue echoes every id, and until then the message's cost is held.
-const OTHER_PATIENCE: Span = Span::secs(2);
+const OTHER_TIMEOUT: Span = Span::secs(2);
 const MOST_AWAITED: usize = 10_000;
 /// Errors, acknowledgements and heartbeats are short.
-const LONGEST_CHATTER: usize = 2_048;
+const LONGEST_CONTROL_MESSAGE: usize = 2_048;
 /// How long dials rest after the venue has hung up on a client that talked too fast.
 const REST_AFTER_CLOSE: Duration = Duration::from_secs(5);
 
 /// A message that is out.
-pub(crate) struct Awaited<T> {
+pub(crate) struct PendingMessage<T> {
     /// What its answer will echo: its id, or lacking that its method.
     echo: Echo,
     is_call: bool,
@@ -73,45 +73,47 @@ pub enum InboundMessage<T> {
 
 impl<T> Session<T> {
     /// The message is leaving. Gives the token back if no answer can be told to be this message's.
-    pub fn sent(&mut self, outgoing: OutboundMessage, token: T, now: Time) -> Option<T> {
-        let is_call = outgoing.kind == MessageKind::Call;
+    pub fn sent(&mut self, message: OutboundMessage, token: T, now: Time) -> Option<T> {
+        let is_call = message.kind == MessageKind::Call;
         // A venue may acknowledge one subscription several times, but it answers a call once.
-        let by_method = outgoing.method.filter(|_| is_call).map(Echo::Method);
-        let echo = outgoing.id.map(|id| Echo::Id(unquoted(&id))).or(by_method);
+        let by_method = message.method.filter(|_| is_call).map(Echo::Method);
+        let echo = message.id.map(|id| Echo::Id(unquoted(&id))).or(by_method);
         let Some(echo) = echo.filter(|_| self.awaited.len() < MOST_AWAITED) else { return Some(token) };
-        let until = now + if is_call { CALL_PATIENCE } else { OTHER_PATIENCE };
-        self.awaited.push_back(Awaited { echo, is_call, change: outgoing.change, until, token });
+        let until = now + if is_call { CALL_TIMEOUT } else { OTHER_TIMEOUT };
+        self.awaited.push_back(PendingMessage { echo, is_call, change: message.change, until, token });
         None
     }
 
     /// Looks at an incoming message. Data costs only a search for a word or two.
     pub fn on_inbound(&mut self, text: &str) -> Option<InboundMessage<T>> {
-        let may_complain = text.len() <= LONGEST_CHATTER && (text.contains("error") || text.contains("fail"));
-        if !may_complain && !self.may_answer(text) {
+        let may_be_error =
+            text.len() <= LONGEST_CONTROL_MESSAGE && (text.contains("error") || text.contains("fail"));
+        if !may_be_error && !self.may_answer(text) {
             return None;
         }
         let message = serde_json::from_str(text).ok().filter(Value::is_object)?;
         let rules = &self.venue.streams;
         let id = first_at(&message, &rules.id).filter(|id| !id.is_null()).map(|id| Echo::Id(unquoted(&id)));
-        let echo = id.or_else(|| rules.method.iter().find_map(|place| message.text(place)).map(Echo::Method));
+        let echo = id.or_else(|| rules.method.iter().find_map(|path| message.text(path)).map(Echo::Method));
         let answered = self.awaited.iter().position(|awaited| Some(&awaited.echo) == echo.as_ref());
         match answered.and_then(|at| self.awaited.remove(at)) {
-            Some(Awaited { is_call, change, token, .. }) => {
-                let translation = self.translate(&message, is_call);
-                if translation.status >= 400 {
+            Some(PendingMessage { is_call, change, token, .. }) => {
+                let reply = self.translate(&message, is_call);
+                if reply.status >= 400 {
                     self.undo(&change);
                 }
-                Some(InboundMessage::Answer(token, translation))
+                Some(InboundMessage::Answer(token, reply))
             }
-            None => may_complain
-                .then(|| InboundMessage::Complaint(self.whole().into(), self.translate(&message, false))),
+            None => may_be_error.then(|| {
+                InboundMessage::Complaint(self.connection_call().into(), self.translate(&message, false))
+            }),
         }
     }
 
     /// Whether a message is no data, but an acknowledgement, a heartbeat or the like.
     pub fn is_chatter(&self, text: &str) -> bool {
         let rules = &self.venue.streams.inbound;
-        if text.len() > LONGEST_CHATTER || rules.control.is_empty() {
+        if text.len() > LONGEST_CONTROL_MESSAGE || rules.control.is_empty() {
             return false;
         }
         match serde_json::from_str::<Value>(text) {
@@ -140,9 +142,9 @@ impl<T> Session<T> {
     }
 
     fn may_answer(&self, text: &str) -> bool {
-        let has_id = |place: &String| text.contains(place.rsplit('.').next().unwrap_or(place));
+        let has_id = |path: &String| text.contains(path.rsplit('.').next().unwrap_or(path));
         let has_method =
-            |awaited: &Awaited<T>| matches!(&awaited.echo, Echo::Method(name) if text.contains(name));
+            |awaited: &PendingMessage<T>| matches!(&awaited.echo, Echo::Method(name) if text.contains(name));
         !self.awaited.is_empty()
             && (self.venue.streams.id.iter().any(has_id) || self.awaited.iter().any(has_method))
     }
@@ -151,7 +153,7 @@ impl<T> Session<T> {
         let rules = &self.venue.streams.inbound;
         // An unknown failure of a call is left for the venue's reply rules to judge.
         let has_failed = !is_call && rules.failure.iter().any(|test| test.holds(message));
-        let stated = rules.status.as_ref().and_then(|place| message.text(place)?.parse().ok());
+        let stated = rules.status.as_ref().and_then(|path| message.text(path)?.parse().ok());
         let mut headers = HeaderMap::new();
         let listed = first_at(message, &rules.headers).unwrap_or_default();
         for (name, value) in listed.as_object().into_iter().flatten() {

@@ -10,7 +10,7 @@ use crate::spec::access::Answer;
 use crate::spec::aliases::Aliases;
 use crate::spec::fields::Fields;
 use crate::spec::identity::fingerprint;
-use crate::spec::streams::messages::{Effect, MessageRule, Wording, first_at, unquoted};
+use crate::spec::streams::messages::{Effect, FieldMap, MessageRule, first_at, unquoted};
 use crate::values::call::Call;
 use crate::values::error::{Error, ErrorKind};
 
@@ -59,13 +59,13 @@ impl<T> Session<T> {
         let message: Value = serde_json::from_slice(text).unwrap_or_default();
         let method = match message {
             Value::Null => std::str::from_utf8(text).ok().map(|text| text.trim().to_owned()),
-            _ => rules.method.iter().find_map(|place| message.text(place)),
+            _ => rules.method.iter().find_map(|path| message.text(path)),
         };
         let lower = method.as_deref().unwrap_or_default().to_ascii_lowercase();
         let rule = rules.messages.iter().find(|rule| rule.applies(&lower, &message));
         let kind = match rule.map(|rule| &rule.effect) {
             Some(Effect::Heartbeat) => MessageKind::Heartbeat,
-            Some(Effect::Twin { .. }) => MessageKind::Call,
+            Some(Effect::RestCall { .. }) => MessageKind::Call,
             _ => MessageKind::Other,
         };
         let changed = self.check_size(text).and_then(|()| self.apply(rule, &message));
@@ -79,16 +79,16 @@ impl<T> Session<T> {
     }
 
     /// The message got no permit. Returns what the venue would answer if it had refused the message itself.
-    pub fn unsent(&mut self, outgoing: OutboundMessage, error: &Error) -> String {
-        self.undo(&outgoing.change);
+    pub fn unsent(&mut self, message: OutboundMessage, error: &Error) -> String {
+        self.undo(&message.change);
         let answer = match error.kind() {
             ErrorKind::Invalid | ErrorKind::NeverFits | ErrorKind::Withdrawn => Answer::Invalid,
             _ => Answer::RateLimited,
         };
-        let message = format!("Tidegate did not send this message: {error}");
+        let text = format!("Tidegate did not send this message: {error}");
         let echoes =
-            [("{id}", Value::from(outgoing.id)), ("{method}", outgoing.method.unwrap_or_default().into())];
-        self.venue.streams.answers.echoing(answer, &message, &echoes)
+            [("{id}", Value::from(message.id)), ("{method}", message.method.unwrap_or_default().into())];
+        self.venue.streams.answers.body_with(answer, &text, &echoes)
     }
 
     pub(crate) fn undo(&mut self, change: &Change) {
@@ -111,14 +111,14 @@ impl<T> Session<T> {
 
     fn apply(&mut self, rule: Option<&MessageRule>, message: &Value) -> Result<Change, Error> {
         Ok(match rule.map(|rule| &rule.effect) {
-            Some(Effect::Subscribes(place)) => {
-                Change::Added(self.topics.add(Topics::named(message, place), &self.socket)?)
+            Some(Effect::Subscribes(path)) => {
+                Change::Added(self.topics.add(Topics::named(message, path), &self.socket)?)
             }
-            Some(Effect::Unsubscribes(place)) => {
-                Change::Removed(self.topics.remove(&Topics::named(message, place)))
+            Some(Effect::Unsubscribes(path)) => {
+                Change::Removed(self.topics.remove(&Topics::named(message, path)))
             }
-            Some(Effect::LogsIn(place)) => {
-                self.key = message.text(place).and_then(|key| fingerprint(&key)).or(self.key.take());
+            Some(Effect::LogsIn(path)) => {
+                self.key = message.text(path).and_then(|key| fingerprint(&key)).or(self.key.take());
                 Change::None
             }
             _ => Change::None,
@@ -131,23 +131,31 @@ impl<T> Session<T> {
         let name = rule.map_or("message", |rule| &rule.method);
         match rule.map(|rule| &rule.effect) {
             Some(Effect::Heartbeat) => self.urgent_call(name, &costs, self.heartbeat_priority()),
-            Some(Effect::Twin { method, path, wording }) => {
-                let twin = self.worded(Call::new(method, path), wording, message, aliases);
-                Some(self.on_socket(twin.signed(), true, costs, self.key_of(message, aliases)))
+            Some(Effect::RestCall { method, path, field_map }) => {
+                let rest_call = self.with_mapped_fields(Call::new(method, path), field_map, message, aliases);
+                Some(self.on_socket(rest_call.signed(), true, costs, self.key_of(message, aliases)))
             }
-            Some(Effect::LogsIn(_)) => (!costs.is_empty()).then(|| self.own_call(name, costs).serving_exit()),
-            _ => (!costs.is_empty()).then(|| self.own_call(name, costs)),
+            Some(Effect::LogsIn(_)) => {
+                (!costs.is_empty()).then(|| self.stream_call(name, costs).serving_exit())
+            }
+            _ => (!costs.is_empty()).then(|| self.stream_call(name, costs)),
         }
     }
 
     /// Gives a REST call the body and headers that the message stands for.
-    fn worded(&self, mut call: Call, wording: &Wording, message: &Value, aliases: &Aliases) -> Call {
-        let mut body = first_at(message, &wording.params).unwrap_or_else(|| message.clone());
-        for (name, places) in &wording.fields {
+    fn with_mapped_fields(
+        &self,
+        mut call: Call,
+        field_map: &FieldMap,
+        message: &Value,
+        aliases: &Aliases,
+    ) -> Call {
+        let mut body = first_at(message, &field_map.params).unwrap_or_else(|| message.clone());
+        for (name, paths) in &field_map.fields {
             if let Some(header) = name.strip_prefix("header:") {
-                let value = places.iter().find_map(|place| message.text(place));
+                let value = paths.iter().find_map(|path| message.text(path));
                 call.headers.extend(value.map(|value| (header.to_owned(), value)));
-            } else if let Some(value) = first_at(message, places) {
+            } else if let Some(value) = first_at(message, paths) {
                 let items = match &mut body {
                     Value::Array(_) if value.to_string().len() > LONGEST_COMMON_FIELD => continue,
                     Value::Array(items) => &mut items[..],
@@ -163,7 +171,7 @@ impl<T> Session<T> {
     }
 
     fn key_of(&self, message: &Value, aliases: &Aliases) -> Option<String> {
-        let at = |places: &[String]| places.iter().find_map(|place| message.text(place));
+        let at = |paths: &[String]| paths.iter().find_map(|path| message.text(path));
         let rules = &self.venue.streams;
         let by_token = || aliases.meaning_of(&at(&rules.token)?).map(str::to_owned);
         at(&rules.key).and_then(|key| fingerprint(&key)).or_else(by_token).or_else(|| self.key.clone())

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::endpoint::StreamEndpoint;
-use super::inbound::Awaited;
+use super::inbound::PendingMessage;
 use super::topics::Topics;
 use crate::spec::Venue;
 use crate::spec::identity::fingerprint;
@@ -20,7 +20,7 @@ use crate::values::units::Units;
 /// A ping or a pong that has waited this long is sent all the same: the connection would die without it.
 const HEARTBEAT_WAIT: Duration = Duration::from_secs(10);
 /// Long enough for the seat of a connection that has just closed to come free.
-const SEAT_WAIT: Duration = Duration::from_secs(1);
+const SLOT_WAIT: Duration = Duration::from_secs(1);
 
 /// One connection. `T` is whatever the shell keeps for a message until its answer comes.
 ///
@@ -37,7 +37,7 @@ pub struct Session<T> {
     pub(crate) key: Option<String>,
     pub(crate) topics: Topics,
     /// Oldest first.
-    pub(crate) awaited: VecDeque<Awaited<T>>,
+    pub(crate) awaited: VecDeque<PendingMessage<T>>,
 }
 
 impl<T> Session<T> {
@@ -47,18 +47,18 @@ impl<T> Session<T> {
     /// If the URL names more topics than a connection may have.
     pub fn new(
         venue: Arc<Venue>,
-        place: &StreamEndpoint,
+        endpoint: &StreamEndpoint,
         connection: u64,
         bot: Option<&str>,
         api_key: Option<&str>,
     ) -> Result<Session<T>, Error> {
         let mut topics = Topics::default();
         if let Some(mark) = &venue.streams.url_topics {
-            topics.add(Topics::in_url(place.url(), mark), &place.socket)?;
+            topics.add(Topics::in_url(endpoint.url(), mark), &endpoint.socket)?;
         }
         Ok(Session {
             venue,
-            socket: Arc::clone(&place.socket),
+            socket: Arc::clone(&endpoint.socket),
             connection,
             bot: bot.map(str::to_owned),
             key: api_key.and_then(fingerprint),
@@ -70,13 +70,14 @@ impl<T> Session<T> {
 
     /// The opening handshake.
     pub fn dial(&self) -> Call {
-        Call { serves_exit: self.socket.serves_exits, ..self.own_call("dial", self.socket.dial.clone()) }
+        Call { serves_exit: self.socket.serves_exits, ..self.stream_call("dial", self.socket.dial.clone()) }
     }
 
     /// Its place among the connections that may be open at once, if the venue counts those.
     /// The permit is held until it closes.
     pub fn seat(&self) -> Option<Call> {
-        self.urgent_call("seat", &self.socket.seat, Priority::Cancel).map(|call| call.max_wait(SEAT_WAIT))
+        self.urgent_call("seat", &self.socket.while_open, Priority::Cancel)
+            .map(|call| call.max_wait(SLOT_WAIT))
     }
 
     /// A new lease on the seat, to be taken before the old one is given back.
@@ -117,19 +118,19 @@ impl<T> Session<T> {
     }
 
     /// What a refusal concerns if it answers no message in particular. It costs nothing.
-    pub(crate) fn whole(&self) -> Call {
+    pub(crate) fn connection_call(&self) -> Call {
         let own = self.venue.streams.pools.iter().filter(|pool| pool.per.contains(&Scope::Connection));
         let shared = self.socket.message.iter().chain(&self.socket.unlisted).map(|(pool, _)| pool);
-        self.own_call("refusal", summed(own.chain(shared).map(|pool| (Arc::clone(pool), Units::ZERO))))
+        self.stream_call("refusal", summed(own.chain(shared).map(|pool| (Arc::clone(pool), Units::ZERO))))
     }
 
     pub(crate) fn urgent_call(&self, what: &str, costs: &Costs, priority: Priority) -> Option<Call> {
-        let call = || self.own_call(what, costs.clone()).priority(priority).max_wait(HEARTBEAT_WAIT);
+        let call = || self.stream_call(what, costs.clone()).priority(priority).max_wait(HEARTBEAT_WAIT);
         (!costs.is_empty()).then(call)
     }
 
     /// `what` comes from the venue's file, never from a message, so the name is safe to log.
-    pub(crate) fn own_call(&self, what: &str, costs: Costs) -> Call {
+    pub(crate) fn stream_call(&self, what: &str, costs: Costs) -> Call {
         let name = format!("WS {} {what}", self.socket.name);
         self.on_socket(Call::named(name), false, costs, self.key.clone())
     }

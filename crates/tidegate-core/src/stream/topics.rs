@@ -20,9 +20,9 @@ pub(crate) struct Topics(HashMap<u64, usize>);
 
 impl Topics {
     /// Those at one place of a message.
-    pub(crate) fn named(message: &Value, place: &str) -> Topics {
+    pub(crate) fn named(message: &Value, path: &str) -> Topics {
         let mut texts = Vec::new();
-        message.visit(place, &mut |found| {
+        message.visit(path, &mut |found| {
             let items = found.as_array().map_or(std::slice::from_ref(found), Vec::as_slice);
             texts.extend(items.iter().map(unquoted));
         });

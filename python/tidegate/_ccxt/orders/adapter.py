@@ -42,7 +42,7 @@ _CONDITIONAL = re.compile(
 _RESERVED = re.compile(r"(?i)^((new)?client_?order_?id|reduce_?only|symbol|side|type|amount|cost|price)$")
 
 
-class _Unfindable(Exception):
+class _NoLookUp(Exception):
     """The signed request is not one whose fate could be found out."""
 
 
@@ -123,7 +123,7 @@ class CcxtAdapter:
             *(order[name] for name in ("symbol", "order_type", "side", "amount")),
             self._price(order),
         ]
-        tap = Tap(self.exchange, max_wait, functools.partial(self._vet, client_id, own_params, deadline))
+        tap = Tap(self.exchange, max_wait, functools.partial(self._check_signed, client_id, own_params, deadline))
         sees_all = self._is_hooked()
         placed, error = None, None
         with tap.listening():
@@ -142,10 +142,10 @@ class CcxtAdapter:
                 None,
                 None,
             )
-        if isinstance(error, _Unfindable) or (sent is None and _is_refused_by_ccxt(error)):
+        if isinstance(error, _NoLookUp) or (sent is None and _is_refused_by_ccxt(error)):
             return "permanent", self._cause(None, error), None, None
         if sent is None or sent.verdict() != "ok":
-            return self._setback(sent, error)
+            return self._failure(sent, error)
         if error is None or self._trusts_verdicts:
             return self._acknowledged(placed)
         errors = internals.errors()
@@ -163,7 +163,7 @@ class CcxtAdapter:
         last = tap.traces[-1] if tap.traces else None
         if error is None and (last is None or last.verdict() == "ok"):
             return self._acknowledged(cancelled)
-        return self._setback(last, error)
+        return self._failure(last, error)
 
     def look_up(self, order: Journalled, time_limit: float | None, max_wait: float) -> Steps[Answer]:
         deadline = None if time_limit is None else time.monotonic() + time_limit
@@ -204,7 +204,7 @@ class CcxtAdapter:
         executed = [trace for trace in likeliest if trace.verdict() in ("ok", "ambiguous")]
         return next(reversed(executed or likeliest), None)
 
-    def _vet(
+    def _check_signed(
         self, client_id: str, params: Mapping[str, Any], deadline: float | None, trace: Trace, headers: Any
     ) -> Any:
         """Runs after signing, when no stall of this process can move the request's expiry any more."""
@@ -218,14 +218,14 @@ class CcxtAdapter:
             headers = {**(headers or {}), **self.dialect.expiry(deadline)[1]}
         call = trace.sign(headers)
         if call.client_ids != [client_id] or not call.can_be_found:
-            raise _Unfindable("ccxt sends this order where no look-up is known to find it")
+            raise _NoLookUp("ccxt sends this order where no look-up is known to find it")
         if not self.dialect.url_fits_params(params, trace.request.url):
-            raise _Unfindable("a margin order must say so in its own params, by marginMode")
+            raise _NoLookUp("a margin order must say so in its own params, by marginMode")
         if deadline is not None and (call.expires is None or call.expires > deadline):
             raise _TooLate("it was signed too late to expire by its deadline")
         return headers
 
-    def _setback(self, trace: Trace | None, error: Exception | None) -> Answer:
+    def _failure(self, trace: Trace | None, error: Exception | None) -> Answer:
         verdict = "transient" if trace is None else trace.verdict()
         is_unclear = verdict == "ok" or (verdict == "permanent" and self._may_have_timed_out(trace, error))
         return "ambiguous" if is_unclear else verdict, self._cause(trace, error), None, None

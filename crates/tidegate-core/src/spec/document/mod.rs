@@ -140,11 +140,12 @@ impl Node {
         let is_among = |entry: &Node, keys: &[&str]| keys.iter().any(|key| same(&entry.name, key));
         let is_known = |entry| is_among(entry, keys) || (entry.is_built_in() && is_among(entry, private));
         match self.entries()?.iter().find(|entry| !is_known(entry)) {
-            Some(stray) if is_among(stray, private) => {
-                Err(stray.error("only a built-in venue has this key; use `extends` to start from that venue"))
+            Some(unknown) if is_among(unknown, private) => {
+                Err(unknown
+                    .error("only a built-in venue has this key; use `extends` to start from that venue"))
             }
-            Some(stray) => {
-                Err(stray.error(format!("unknown key; {}", suggest(&stray.name, keys.iter().copied()))))
+            Some(unknown) => {
+                Err(unknown.error(format!("unknown key; {}", suggest(&unknown.name, keys.iter().copied()))))
             }
             None => Ok(()),
         }

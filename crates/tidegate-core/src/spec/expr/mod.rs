@@ -85,7 +85,7 @@ impl CostRule {
     }
 
     /// The highest cost that the rule spells out as a number.
-    pub(crate) fn dearest(&self) -> Option<Units> {
+    pub(crate) fn highest(&self) -> Option<Units> {
         self.results()
             .filter_map(|sum| if let Some(Sum::Number(cost)) = sum { Some(*cost) } else { None })
             .max()
@@ -94,7 +94,7 @@ impl CostRule {
     /// What an ordinary call costs. A formula is worked out for a batch of one.
     pub(crate) fn typical(&self) -> Units {
         let for_one = || self.otherwise.as_ref()?.value(&Value::Null, Some(Units::ONE));
-        self.dearest().unwrap_or_else(|| for_one().unwrap_or_default().max(Units::ONE))
+        self.highest().unwrap_or_else(|| for_one().unwrap_or_default().max(Units::ONE))
     }
 }
 

@@ -30,10 +30,10 @@ pub(crate) struct MessageRule {
 pub(crate) enum Effect {
     None,
     /// It does what this REST call does.
-    Twin {
+    RestCall {
         method: String,
         path: String,
-        wording: Wording,
+        field_map: FieldMap,
     },
     /// Each of these holds where the message has its topics, or its API key.
     Subscribes(String),
@@ -44,49 +44,49 @@ pub(crate) enum Effect {
 
 /// Where a message has what its REST twin has in its body and headers.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Wording {
+pub(crate) struct FieldMap {
     /// The first of these that is present is the body. With none, the whole message is.
     pub(crate) params: Vec<String>,
     /// The twin's name for a field or a `header:NAME`, and the places in the message that may have it.
     pub(crate) fields: Vec<(String, Vec<String>)>,
 }
 
-impl Wording {
+impl FieldMap {
     /// This one, with what a table of the file adds to it.
-    pub(super) fn with(&self, node: &Node) -> Result<Wording, Error> {
-        let mut wording = self.clone();
+    pub(super) fn with(&self, node: &Node) -> Result<FieldMap, Error> {
+        let mut field_map = self.clone();
         if node.get("params").is_some() {
-            wording.params = node.strings_of("params")?;
+            field_map.params = node.strings_of("params")?;
         }
         for field in node.entries_of("fields")? {
-            let places = field.items().iter().map(Node::string).collect::<Result<_, _>>()?;
-            wording.fields.push((field.name.clone(), places));
+            let paths = field.items().iter().map(Node::string).collect::<Result<_, _>>()?;
+            field_map.fields.push((field.name.clone(), paths));
         }
-        Ok(wording)
+        Ok(field_map)
     }
 }
 
 impl MessageRule {
     pub(super) fn read(
         node: &Node,
-        wording: &Wording,
+        field_map: &FieldMap,
         pools: &[Arc<PoolRule>],
         routes: &RouteTable,
     ) -> Result<MessageRule, Error> {
         node.only(KEYS)?;
-        let twin = |name: &Node| {
+        let rest_call = |name: &Node| {
             let (given, names) = (name.text()?, || routes.listed.iter().map(|route| route.name.as_str()));
             let parts = given.split_once(' ').filter(|_| names().any(|known| is_named(known, given)));
             let (method, path) = parts
                 .ok_or_else(|| name.error(format!("no route has this name; {}", suggest(given, names()))))?;
-            Ok(Effect::Twin {
+            Ok(Effect::RestCall {
                 method: method.to_owned(),
                 path: path.to_owned(),
-                wording: wording.with(node)?,
+                field_map: field_map.with(node)?,
             })
         };
         let effects = [
-            node.read("as", twin)?,
+            node.read("as", rest_call)?,
             node.read("subscribes", Node::string)?.map(Effect::Subscribes),
             node.read("unsubscribes", Node::string)?.map(Effect::Unsubscribes),
             node.read("login", Node::string)?.map(Effect::LogsIn),
@@ -130,10 +130,10 @@ fn is_named(route: &str, given: &str) -> bool {
 }
 
 /// The first value at any of these places.
-pub(crate) fn first_at(json: &Value, places: &[String]) -> Option<Value> {
+pub(crate) fn first_at(json: &Value, paths: &[String]) -> Option<Value> {
     let mut first = None;
-    for place in places {
-        json.visit(place, &mut |value| {
+    for path in paths {
+        json.visit(path, &mut |value| {
             first.get_or_insert_with(|| value.clone());
         });
     }

@@ -10,7 +10,7 @@ pub(crate) mod sockets;
 use std::sync::Arc;
 
 use self::inbound::InboundRules;
-use self::messages::{MessageRule, Wording};
+use self::messages::{FieldMap, MessageRule};
 use self::sockets::SocketRule;
 use super::access::Answers;
 use super::document::Node;
@@ -87,9 +87,9 @@ impl StreamRules {
         let free = [Node::table("any", [])];
         let sockets = if described.is_empty() { &free } else { described };
         let sockets = sockets.iter().map(|socket| SocketRule::read(socket, node, &all_pools).map(Arc::new));
-        let wording = Wording::default().with(node)?;
+        let field_map = FieldMap::default().with(node)?;
         let messages = node.entries_of("messages")?.iter();
-        let messages = messages.map(|message| MessageRule::read(message, &wording, &all_pools, routes));
+        let messages = messages.map(|message| MessageRule::read(message, &field_map, &all_pools, routes));
         let mut messages: Vec<_> = messages.collect::<Result<_, _>>()?;
         messages.sort_by_key(MessageRule::generality);
         let rest_pool = |name: &Node| match index_of(rest_pools, name.text()?) {

@@ -40,7 +40,7 @@ pub(crate) struct SocketRule {
     pub(crate) serves_exits: bool,
     pub(crate) dial: Costs,
     /// What it takes up for as long as it is open.
-    pub(crate) seat: Costs,
+    pub(crate) while_open: Costs,
     /// What every message costs, and every ping or pong frame.
     pub(crate) message: Costs,
     pub(crate) ping: Costs,
@@ -72,7 +72,8 @@ impl SocketRule {
             let given = node.read(key, |count| count.convert("a whole number above zero", whole))?;
             Ok::<_, Error>(given.unwrap_or(usize::MAX))
         };
-        let (seat, dial) = read_costs(node, "dial", pools)?.into_iter().partition(|(pool, _)| pool.is_open);
+        let (while_open, dial) =
+            read_costs(node, "dial", pools)?.into_iter().partition(|(pool, _)| pool.is_open);
         Ok(SocketRule {
             name: plain_name(&Node::scalar("", &node.name)).map_err(|error| node.error(error))?,
             hosts,
@@ -80,7 +81,7 @@ impl SocketRule {
             prefix: node.read("prefix", path)?,
             serves_exits: node.read("serves_exits", Node::flag)?.unwrap_or(false),
             dial,
-            seat,
+            while_open,
             message: read_costs(node, "message", pools)?,
             ping: read_costs(node, "ping", pools)?,
             unlisted: read_costs(node, "unlisted", pools)?,
