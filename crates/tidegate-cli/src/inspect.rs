@@ -1,4 +1,4 @@
-//! `tidegate cost`, `venues` and `check`: what the venue files say.
+//! `tidegate cost`, `venues` and `check`, which print what the venue files say.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -95,7 +95,7 @@ pub(crate) fn check(file: &Path) -> Result<(), Failure> {
     let config = Config::load(file)?;
     tidegate_gateway::check(&config)?;
     say(format!("{} is fine.", file.display()));
-    // The token may come from a variable that is not set here.
+    // This is only a note, because the token may come from a variable that is not set here.
     if let Err(error) = config.settings().gateway.check_exposure() {
         say(format!("  Note: {error}."));
     }

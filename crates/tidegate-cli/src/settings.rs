@@ -1,4 +1,4 @@
-//! Flags beat `TIDEGATE_*` variables, which beat `tidegate.toml`.
+//! Finds the config and the store for a command. Flags override `TIDEGATE_*` variables, which override `tidegate.toml`.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -25,12 +25,12 @@ impl Settings {
         Ok(self.config.as_ref().map_or_else(Config::discover, Config::load)?)
     }
 
-    /// For a command that trades, and so goes on without a store that cannot be used.
+    /// Opens the store for a command that trades, which must start even if the store is failing.
     pub(crate) fn store(&self, config: &Config) -> Result<Store, Failure> {
         self.locate_store(config).map(Store::started)
     }
 
-    /// The store is not contacted, so only a mistake in the settings is an error.
+    /// Finds the store without contacting it, so only a mistake in the settings is an error.
     pub(crate) fn locate_store(&self, config: &Config) -> Result<Store, Failure> {
         match &self.store {
             Some(url) => Store::locate(url).map_err(|error| match error.kind() {
@@ -41,7 +41,8 @@ impl Settings {
         }
     }
 
-    /// For a command that looks at other processes' state. A new store is empty, which would read as "all is well".
+    /// Opens the store for a command that inspects other processes. It warns if the store is new, because an empty
+    /// store looks as if all were well.
     pub(crate) fn store_in_use(&self, config: &Config) -> Result<Store, Failure> {
         if let Some(("sqlite" | "json", path)) = self.store.as_deref().and_then(|url| url.split_once(':'))
             && !path.is_empty()
@@ -55,7 +56,7 @@ impl Settings {
             );
         }
         let store = self.locate_store(config)?;
-        // A store warns of its settings as it is checked, and these commands keep no log.
+        // Checking a store logs warnings about its settings, and these commands have no logger of their own.
         let log = tracing_subscriber::fmt().with_writer(std::io::stderr).without_time().with_target(false);
         tracing::subscriber::with_default(log.finish(), || store.check())?;
         if store.to_string() == Store::memory().to_string() {
@@ -67,7 +68,7 @@ impl Settings {
     }
 }
 
-/// A venue's proper name, from the command line.
+/// The canonical name of a venue that was given on the command line.
 pub(crate) fn venue_name(config: &Config, given: &str) -> Result<String, Failure> {
     config.settings().resolve(given).map_err(Failure::usage)
 }

@@ -1,7 +1,7 @@
 //! Internal to Tidegate, with no promise of stability: use the `tidegate` crate.
 //!
-//! These are the rules. State, input and time go in, and decisions come out; nothing here does I/O, reads a
-//! clock, takes a lock or draws a random number. A call's path:
+//! This crate has the rules. State, input and time go in, and decisions come out; nothing here does I/O, reads a clock,
+//! takes a lock or draws a random number. A call takes this path:
 //!
 //! 1. [`Venue::quote`] prices a [`Call`].
 //! 2. An [`Engine`] queues it, and admits it against a [`Ledger`], which a store keeps.

@@ -1,4 +1,4 @@
-//! What a limiter is made from. These classes are public as they are, so their comments are docstrings.
+//! The Python classes from which a limiter is configured. They are public, so their comments here are their docstrings.
 
 use std::path::PathBuf;
 use std::time::UNIX_EPOCH;
@@ -152,7 +152,7 @@ impl Route {
     }
 }
 
-/// A mapping from pools to numbers or to lists of cases. A number is a list of one case.
+/// Reads a mapping from pools to numbers or to lists of cases. A number becomes a list of one case.
 fn cost_cases(name: &str, mapping: Option<Bound<'_, PyAny>>) -> PyResult<Vec<(String, Vec<String>)>> {
     let cases = |(pool, cost): (String, Bound<'_, PyAny>)| match (cost.extract::<f64>(), cost.extract()) {
         (Ok(amount), _) => Ok((pool, vec![amount.to_string()])),

@@ -1,4 +1,4 @@
-//! `Orders`, less its adapter: each job asks Python for one request or sleep at a time.
+//! The native half of Python's `Orders`. Each job asks Python to make one request, or to sleep, at a time.
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
@@ -16,7 +16,8 @@ use crate::limiter::Store;
 use crate::process::{Owned, detached, lock};
 use crate::venues::Venues;
 
-/// A state and an order's id, or else a verdict and a cause. Then the filled amount, and the venue's time.
+/// An adapter's result: a state and an order id, or else a verdict and its cause. The filled amount and the venue's
+/// time follow.
 type Answer = (String, Option<String>, Option<String>, Option<f64>);
 
 #[derive(FromPyObject)]
@@ -57,7 +58,8 @@ pub(crate) struct Orders(Owned<Relayed>);
 
 #[pymethods]
 impl Orders {
-    /// `rules` are the venues whose files speak for the exchange, its own first, and its signatures' lifetime.
+    /// `rules` has the names of the venues that the exchange can call, with its own first, and the lifetime of its
+    /// signatures.
     #[new]
     #[pyo3(signature = (store, venue, rules, *, id_format, account, timeout, keep_finished, clock))]
     #[expect(clippy::too_many_arguments, reason = "they are keywords in Python")]
@@ -162,8 +164,8 @@ pub(crate) struct Job(Owned<Mutex<Option<embed::Job>>>);
 
 #[pymethods]
 impl Job {
-    /// Gives what is wished, the orders concerned, a placement's deadline or a look-up's time limit, and the seconds
-    /// to sleep or to wait at most.
+    /// Runs the job until it needs I/O. Returns the action to take, the orders concerned, a placement's deadline or a
+    /// look-up's time limit, and the seconds to sleep or to wait at most.
     fn resume(
         &self,
         py: Python<'_>,

@@ -46,7 +46,7 @@ impl Venues {
         Ok(Venues { settings, venues })
     }
 
-    /// The venue on that host. Of several on one host, it is the first that lists the route.
+    /// The venue on that host. If several share the host, it is the first that lists the route.
     fn at(&self, origin: &str, method: &str, path: &str) -> Option<&str> {
         let (origin, call) = (origin.parse().ok()?, tidegate::Call::new(method, path));
         let lists_route = |venue: &Arc<Venue>| {

@@ -1,4 +1,4 @@
-//! Reading `tidegate.toml` and venue files from disk.
+//! Reads `tidegate.toml` and venue files from disk.
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -10,7 +10,7 @@ use tidegate_core::{Error, ErrorKind};
 use crate::{Audit, Store};
 
 const USUAL_FILE: &str = "tidegate.toml";
-/// One byte more than a file may have, so that an endless one is refused without being read.
+/// One byte more than a file may have, so that an endless file is refused without being read to its end.
 const READ_AT_MOST: u64 = (1 << 20) + 1;
 
 /// The contents of a `tidegate.toml`, or of one venue's file: changes to the built-in venues, and new ones.
@@ -64,7 +64,7 @@ impl Config {
         self.locate_store().map(Store::started)
     }
 
-    /// The same store, which is not contacted yet.
+    /// Like [`open_store`](Config::open_store), but does not contact the store.
     #[doc(hidden)]
     pub fn locate_store(&self) -> Result<Store, Error> {
         match (variable("TIDEGATE_STORE"), &self.0.store) {
@@ -84,7 +84,7 @@ impl Config {
         self.open_audit_at(None)
     }
 
-    /// [`open_audit`](Config::open_audit), unless a flag or an argument has named a file.
+    /// Like [`open_audit`](Config::open_audit), but `file`, from a flag or an argument, overrides the settings.
     #[doc(hidden)]
     pub fn open_audit_at(&self, file: Option<PathBuf>) -> Result<Option<Audit>, Error> {
         let settings = &self.0.audit;
@@ -103,7 +103,7 @@ impl Config {
     }
 }
 
-/// An empty variable counts as not set.
+/// Reads an environment variable. An empty one counts as not set.
 pub(crate) fn variable(name: &str) -> Option<OsString> {
     std::env::var_os(name).filter(|value| !value.is_empty())
 }

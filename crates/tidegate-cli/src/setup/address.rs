@@ -1,4 +1,4 @@
-//! Where a bot finds the gateway. No URL from here holds a character that needs quoting in any recipe.
+//! Works out the gateway's URL for a recipe. No URL from here holds a character that needs quoting in any recipe.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
@@ -15,10 +15,10 @@ const MARKS_IN_URLS: &str = "-._~:/[]%";
 
 #[derive(Debug)]
 pub(super) struct Address {
-    /// With no slash at the end.
+    /// The gateway's URL, with no slash at the end.
     pub(super) gateway: String,
     pub(super) needs_token: bool,
-    /// `@NAME`, or nothing.
+    /// `@NAME` for a named bot, and otherwise empty.
     bot_suffix: String,
 }
 
@@ -35,7 +35,7 @@ impl Address {
         })
     }
 
-    /// What takes the place of `https://HOST`.
+    /// The URL that replaces the venue's own `https://HOST`.
     pub(super) fn base_url(&self, venue: &str) -> String {
         format!("{}/{venue}{}", self.gateway, self.bot_suffix)
     }
@@ -53,7 +53,7 @@ fn listening_url(settings: &GatewaySettings) -> Result<String, Failure> {
             "the gateway picks a new port at each start; give its URL with --gateway",
         ));
     }
-    // "Every address" is not one that a client can call.
+    // A client cannot connect to the wildcard address, so loopback is used instead.
     match listen.ip() {
         IpAddr::V4(Ipv4Addr::UNSPECIFIED) => listen.set_ip(Ipv4Addr::LOCALHOST.into()),
         IpAddr::V6(Ipv6Addr::UNSPECIFIED) => listen.set_ip(Ipv6Addr::LOCALHOST.into()),
@@ -62,7 +62,7 @@ fn listening_url(settings: &GatewaySettings) -> Result<String, Failure> {
     Ok(format!("http://{listen}"))
 }
 
-/// A wrong URL is not quoted back, as it may hold a password.
+/// The error does not quote a wrong URL, which may hold a password.
 fn checked_url(given: &str) -> Result<String, Failure> {
     let given = given.trim();
     let is_plain = given.chars().all(|c| c.is_ascii_alphanumeric() || MARKS_IN_URLS.contains(c));

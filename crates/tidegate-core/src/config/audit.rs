@@ -1,4 +1,4 @@
-//! Where the audit log goes, and how much of it is kept.
+//! Reads the `audit` settings: where the audit log goes, and how much of it is kept.
 
 use std::path::PathBuf;
 
@@ -8,11 +8,11 @@ use crate::values::error::Error;
 /// The `audit` of a config file.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct AuditSettings {
-    /// With none, no log is written.
+    /// The log's path. No log is written if it is `None`.
     pub file: Option<PathBuf>,
-    /// The size at which the file is set aside.
+    /// The size at which the log is rotated.
     pub bytes: u64,
-    /// How many files that were set aside are kept.
+    /// How many rotated files are kept.
     pub keep: u32,
 }
 
@@ -23,7 +23,7 @@ impl Default for AuditSettings {
 }
 
 impl AuditSettings {
-    /// A file's name, or a table.
+    /// Reads either a file's name or a table.
     pub(super) fn read(node: &Node) -> Result<AuditSettings, Error> {
         let usual = AuditSettings::default();
         if let Value::Scalar(_) = node.value {

@@ -1,4 +1,4 @@
-//! Finds the mistakes that reading a venue would not: those that leave a setting without effect.
+//! Finds config mistakes that parse correctly but would leave a setting without effect, such as a mistyped name.
 
 use super::Config;
 use crate::spec::built_in;
@@ -6,7 +6,7 @@ use crate::spec::document::Node;
 use crate::values::error::Error;
 use crate::values::names::nearest;
 
-/// A route with no `cost` has one for each pool.
+/// The number of pools is bounded because a route with no `cost` stores a cost for each of them.
 const MOST_POOLS: usize = 200;
 const MOST_ALIASES: usize = 20;
 
@@ -27,7 +27,8 @@ impl Config {
         Ok(())
     }
 
-    /// A mistyped name must not pass for a new venue, and every name that a venue claims must lead to it.
+    /// Refuses a mistyped venue name, which would otherwise define a new venue, and an alias that belongs to another
+    /// venue.
     fn check_names(&self, own: &Node) -> Result<(), Error> {
         let stands_alone = ["routes", "hosts", "extends"].iter().any(|key| own.get(key).is_some());
         if let Some(meant) =
@@ -51,7 +52,7 @@ impl Config {
     }
 }
 
-/// A mistyped name must not pass for a new pool, or the override would be lost in silence.
+/// Refuses a mistyped pool name, which would otherwise define a new pool and leave the intended one unchanged.
 fn check_pools(own: &Node, whole: &Node) -> Result<(), Error> {
     let (pools, routes) = (whole.entries_of("pools")?, whole.entries_of("routes")?);
     if let Some(excess) = pools.get(MOST_POOLS) {

@@ -1,4 +1,4 @@
-//! The settings of `tidegate serve`.
+//! Reads the settings of `tidegate serve` from a config file.
 
 use std::fmt;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
@@ -17,7 +17,7 @@ const SHORTEST_TOKEN: usize = 16;
 pub struct GatewaySettings {
     /// The address to listen on.
     pub listen: SocketAddr,
-    /// The longest that a call is held.
+    /// The longest that a call may wait for budget.
     pub max_wait: Duration,
     /// The longest wait for a venue's whole reply.
     pub upstream_timeout: Duration,
@@ -27,9 +27,9 @@ pub struct GatewaySettings {
     pub allow: Vec<IpNet>,
     /// The host names by which clients may call the gateway, besides `localhost` and addresses.
     pub hosts: Vec<String>,
-    /// Whether identical reads have one reply, where their route allows it.
+    /// Whether identical reads share one reply, on the routes that allow it.
     pub share: bool,
-    /// Whether every call is sent at once, and what would have become of it only counted.
+    /// Observe mode: every call is sent at once, and the waits and refusals that it would have met are only counted.
     pub observe: bool,
 }
 
@@ -82,7 +82,7 @@ impl GatewaySettings {
         port.map(|port| (Ipv4Addr::LOCALHOST, port).into()).or_else(|_| text.parse()).ok()
     }
 
-    /// Checks a token.
+    /// Checks that a token is fit to guard the gateway.
     ///
     /// # Errors
     /// If it is easy to guess, or cannot be sent in a header.
@@ -110,7 +110,7 @@ impl GatewaySettings {
     }
 }
 
-/// Leaves out the token.
+/// Debug output omits the token.
 impl fmt::Debug for GatewaySettings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("GatewaySettings").field("listen", &self.listen).finish_non_exhaustive()

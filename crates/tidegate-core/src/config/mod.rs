@@ -1,4 +1,4 @@
-//! `tidegate.toml`: the program's settings, and the user's changes and additions to the venues.
+//! Reads `tidegate.toml`: the program's settings, and the user's changes and additions to the venues.
 
 mod audit;
 mod check;
@@ -30,7 +30,7 @@ const KEYS: &[&str] = &[
 ];
 const MOST_VENUES: usize = 100;
 
-/// Reads a file that another names. The core does no I/O of its own.
+/// Reads a file that the config refers to. The caller supplies this, because the core does no I/O.
 type ReadFile<'a> = &'a dyn Fn(&Path) -> std::io::Result<Vec<u8>>;
 
 /// Checked settings. The default has the built-in venues and nothing else.
@@ -44,7 +44,7 @@ pub struct Config {
     pub audit: AuditSettings,
     /// Settings that every venue inherits.
     shared: Vec<Node>,
-    /// What the user says of each venue, under its proper name.
+    /// The user's settings for each venue, under the venue's canonical name.
     venues: Vec<Node>,
 }
 
@@ -96,14 +96,14 @@ impl Config {
         self.add_venue(&root.require("name", "\"my-exchange\"")?.string()?, root)
     }
 
-    /// `[binance.pools.weight]` is an easy slip for `[venues.binance.pools.weight]`.
+    /// A helpful error for a user who wrote `[NAME.pools.weight]` instead of `[venues.NAME.pools.weight]`.
     fn misplaced_venue(&self, root: &Node) -> Option<Error> {
         let unknown = root.entries().ok()?.iter().find(|entry| self.resolve(&entry.name).is_ok())?;
         Some(unknown.error(format!("a venue's settings go under `[venues.{}]`", unknown.name)))
     }
 }
 
-/// Only the scheme is checked here. The URL is not quoted back, as it may hold a password.
+/// Checks only the URL's scheme. The error does not quote the URL, which may hold a password.
 fn store_url(node: &Node) -> Result<String, Error> {
     let url = node.literal()?;
     match url.split(':').next().map(str::to_ascii_lowercase).as_deref() {
@@ -112,7 +112,7 @@ fn store_url(node: &Node) -> Result<String, Error> {
     }
 }
 
-/// Leaves out the settings, which may hold a token or a password.
+/// Debug output omits the settings, which may hold a token or a password.
 impl std::fmt::Debug for Config {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Config").field("venues", &self.venue_names()).finish_non_exhaustive()

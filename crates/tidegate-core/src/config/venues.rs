@@ -1,4 +1,4 @@
-//! Layers each venue: what it extends, its built-in file, the shared settings, and the user's own words.
+//! Builds each venue from its layers: what it extends, its built-in folder, the shared settings, and the user's own.
 
 use super::Config;
 use crate::quirks;
@@ -7,13 +7,13 @@ use crate::spec::{self, Venue, built_in};
 use crate::values::error::Error;
 use crate::values::names::{printable, same, suggest};
 
-/// The gateway's own pages, which no venue can be named after.
+/// A venue cannot have one of these names, because the gateway serves its own pages at them.
 const RESERVED: &[&str] = &["healthz", "status", "metrics"];
-/// A built-in venue has up to 8 of its own.
+/// How many `extends` one venue may follow in all. A built-in venue needs two.
 const MOST_BASES: usize = 40;
 
 impl Config {
-    /// The proper names of all venues, built-in ones first.
+    /// The canonical names of all venues, with the built-in ones first.
     pub fn venue_names(&self) -> Vec<String> {
         let added = self
             .venues
@@ -28,7 +28,7 @@ impl Config {
         self.venues.iter().map(|venue| venue.name.as_str())
     }
 
-    /// A venue's proper name, from any spelling or alias.
+    /// A venue's canonical name, from any spelling or alias.
     ///
     /// # Errors
     /// If there is no such venue.
@@ -48,7 +48,7 @@ impl Config {
         Err(Error::config(format!("there is no venue `{}`; {hint}", printable(given))))
     }
 
-    /// Reads a venue with all that overrides it.
+    /// Reads a venue, with all of the user's overrides.
     ///
     /// # Errors
     /// If there is no such venue, or a setting is wrong.
@@ -95,7 +95,7 @@ impl Config {
         self.add_venue(&name, Node::table(&name, [Node::scalar(key, value)]).rooted())
     }
 
-    /// Sets a key that every venue inherits, as a variable does.
+    /// Sets a key that every venue inherits, as an environment variable does.
     pub fn set_shared(&mut self, key: &str, value: &str) {
         self.shared.push(Node::scalar(key, value));
     }
@@ -130,7 +130,7 @@ impl Config {
         self.layered_within(name, &mut 0)
     }
 
-    /// `bases` counts what has been extended so far. A bound on depth alone would let their number explode.
+    /// `bases` counts the `extends` followed so far. A limit on depth alone would let that count grow exponentially.
     fn layered_within(&self, name: &str, bases: &mut usize) -> Result<Node, Error> {
         let mut node = Node::table(name, []);
         for layer in built_in::folder(name)?.into_iter().chain(self.own(name)) {
@@ -139,13 +139,13 @@ impl Config {
                 if *bases > MOST_BASES {
                     return Err(extends.error("venues extend one another in a circle, or too many times"));
                 }
-                // How the built-in files are divided into parts is their own affair.
+                // Only a built-in file may extend a shared part, so that the parts can change between releases.
                 let base = match extends.is_built_in() {
                     true => extends.string()?,
                     false => self.resolve(extends.text()?).map_err(|error| extends.error(error))?,
                 };
                 let mut inherited = self.layered_within(&base, bases)?;
-                // These say which venue it is, not how it behaves.
+                // These keys identify a venue, so another venue must not inherit them.
                 for key in ["aliases", "title", "upstream"] {
                     inherited.take(key);
                 }

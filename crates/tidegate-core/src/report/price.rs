@@ -1,4 +1,4 @@
-//! A call's price, as `tidegate cost` shows it.
+//! Reports a call's price, as `tidegate cost` shows it.
 
 use serde::Serialize;
 
@@ -6,7 +6,7 @@ use crate::request::charge::Charge;
 use crate::request::quote::Quote;
 use crate::values::call::Priority;
 
-/// What a call costs, and who goes before it.
+/// A call's route, priority and costs.
 #[derive(Debug, Serialize)]
 pub struct Price {
     /// Whether the venue's file lists the route.
@@ -39,7 +39,7 @@ pub struct Cost {
 }
 
 impl Quote {
-    /// The call's price. Its turn with a key is no budget, and is left out.
+    /// The call's price. A pool that only keeps a key's nonces in order is not a budget, and is left out.
     pub fn price(&self) -> Price {
         let cost = |charge: &Charge| Cost {
             pool: charge.pool.name.clone(),

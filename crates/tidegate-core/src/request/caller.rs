@@ -1,4 +1,4 @@
-//! Who makes a call: the bot, and the IP, account and key whose budgets it spends.
+//! Works out who makes a call: the bot, and the IP address, account and key whose budgets the call spends.
 
 use crate::spec::Venue;
 use crate::spec::fields::Params;
@@ -9,18 +9,18 @@ use crate::values::error::Error;
 
 const UNNAMED: &str = "default";
 
-/// The labels are those that `tidegate status` shows. None holds a secret.
+/// The labels of a call's bot and scopes, as `tidegate status` shows them. None of them holds a secret.
 #[derive(Clone, Debug)]
 pub(crate) struct Caller {
     pub(crate) bot: String,
     pub(crate) ip: String,
     pub(crate) account: String,
-    /// The account's name stands in where the key is not known.
+    /// The key's fingerprint, or the account's name if the key is not known.
     pub(crate) key: String,
     /// Empty unless the call is made on a socket.
     pub(crate) connection: String,
     private: String,
-    /// The call draws on a budget of its account or key.
+    /// Whether the call draws on a pool that is counted per account or per key.
     pub(crate) is_private: bool,
     has_identity: bool,
 }
@@ -60,7 +60,7 @@ impl Caller {
         })
     }
 
-    /// What [`Account::Fingerprint`] takes to name this caller again.
+    /// The value with which [`Account::Fingerprint`] names this caller's key.
     pub(crate) fn fingerprint(&self) -> &str {
         self.key.trim_start_matches("key=")
     }
@@ -74,7 +74,8 @@ impl Caller {
         }
     }
 
-    /// How a ban on `label` concerns this caller, if it does. A public call is stopped only with its whole IP.
+    /// The scope in which a ban on `label` applies to this caller, if it applies. Only a ban on the whole IP stops a
+    /// public call that names no account.
     pub(crate) fn scope_named(&self, label: &str) -> Option<BanScope> {
         let scopes = [BanScope::Ip, BanScope::Private, BanScope::Account, BanScope::Key];
         let applies = |scope: &BanScope| match scope {

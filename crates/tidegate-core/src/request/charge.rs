@@ -1,4 +1,4 @@
-//! What a call costs in one pool, and which of the pool's counters it draws on.
+//! A charge is what a call costs in one pool, together with the counter of that pool that it draws on.
 
 use std::sync::Arc;
 
@@ -16,7 +16,7 @@ use crate::values::names::printable;
 use crate::values::time::Time;
 use crate::values::units::Units;
 
-/// Something for each of a call's charges. Few calls have more than are kept inline.
+/// One value for each of a call's charges. Most calls have few enough to need no allocation.
 pub(crate) type PerCharge<T> = SmallVec<[T; 4]>;
 
 #[derive(Clone, Debug)]
@@ -25,21 +25,21 @@ pub(crate) struct Charge {
     pub(crate) key: Key,
     pub(crate) scope: String,
     pub(crate) cost: Units,
-    /// What it may cost besides, where that cannot be known.
+    /// A further cost that the venue may or may not charge, such as the penalty for cancelling an order of unknown age.
     pub(crate) guessed_cost: Units,
     /// Which of the route's `on_success` rules gives the final cost.
     pub(crate) on_success: Option<usize>,
-    /// How much less it costs if it is sent after each of these times.
+    /// The cost falls by each amount if the call is sent after the time beside it.
     pub(crate) discounts: Vec<(Time, Units)>,
-    /// The venue takes the call even if that fills the pool past its limit.
+    /// Whether the venue accepts the call even if that takes the pool past its limit.
     pub(crate) overshoots: bool,
-    /// It takes the place of a hold that stands already.
+    /// Whether the charge replaces a hold that is still in place, and so needs no room.
     pub(crate) is_renewal: bool,
     pub(crate) traffic: Traffic,
 }
 
 impl Charge {
-    /// A charge of nothing yet. `fields` has a value for each of the pool's `per_field`.
+    /// A charge whose cost is still zero. `fields` has a value for each of the pool's `per_field`.
     pub(crate) fn new(
         pool: &Arc<PoolRule>,
         caller: &Caller,
@@ -83,7 +83,7 @@ impl Charge {
         Ask { call, priority: quote.priority, cost: self.need(), serves_exit: quote.serves_exit }
     }
 
-    /// What the call costs whatever its reply.
+    /// The part of the cost that the venue charges whatever its reply is.
     pub(crate) fn sure_cost(&self) -> Units {
         if self.on_success.is_some() { Units::ZERO } else { self.cost - self.discount_by(Time::NEVER) }
     }

@@ -1,4 +1,4 @@
-//! The names by which a cancel and a placement are known to concern the same order.
+//! Works out which orders a call places or cancels, so that a cancel never overtakes the placement of its order.
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -15,7 +15,8 @@ impl Venue {
         self.orders.kind_fields.iter().any(|known| field.ends_with(known))
     }
 
-    /// The sorted hashes of what `fields` name. An instrument stands for the orders that rest in one of its books.
+    /// The sorted hashes of the order ids and instruments in `fields`. An instrument stands for all the orders that
+    /// rest in one of its order books.
     pub(crate) fn order_names(
         &self,
         fields: &[String],
@@ -36,7 +37,7 @@ impl Venue {
         names
     }
 
-    /// Whether the call has only market orders. A batch has their types beside the fields that name them.
+    /// Whether the call places only market orders. In a batch, an order's type is in the same item as its id.
     fn executes_at_once(&self, fields: &[String], params: &Params<'_>) -> bool {
         let batch = fields.iter().find_map(|field| Some(&field[..=field.rfind('.')?])).unwrap_or_default();
         let all = |field: &str| params.texts(&format!("{batch}{field}"));
@@ -47,8 +48,8 @@ impl Venue {
 }
 
 impl Quote {
-    /// Whether `call` is a cancel that names each of its orders. Unlike a cancel-all, it can be sent late without
-    /// hitting an order that was placed after it.
+    /// Whether `call` is a cancel that names each of its orders. Unlike a cancel-all, such a cancel can be sent late
+    /// without hitting an order that was placed after it.
     pub fn is_named_cancel(&self, call: &Call) -> bool {
         let client_ids = self.route.cancels.iter().filter(|field| !self.venue.names_an_instrument(field));
         let mut fields = client_ids.chain(&self.venue.orders.cancel_ids);
@@ -56,7 +57,7 @@ impl Quote {
         self.priority == Priority::Cancel && fields.any(|field| params.text(field).is_some())
     }
 
-    /// Whether the call cancels by a client id or an instrument, which an order that is yet to be sent may have.
+    /// Whether the call cancels by client id or by instrument, and so may refer to an order that has not been sent yet.
     pub fn has_cancel_names(&self) -> bool {
         !self.cancels.is_empty()
     }

@@ -1,4 +1,4 @@
-//! Reads the orders out of a placement, and the answer out of a look-up's reply.
+//! Reads the orders out of a request that places them, and the client id out of a request that looks one up.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -16,15 +16,15 @@ use crate::values::call::{Call, Priority};
 use crate::values::names::printable;
 use crate::values::time::{Span, UnixTime};
 
-/// No venue takes a batch nearly so large.
+/// How many orders of one batch are read. No venue accepts nearly so many.
 const MOST_ORDERS: usize = 1_000;
 
 /// What a call has to do with orders.
 #[derive(Debug)]
 pub enum OrderAction {
-    /// It places some.
+    /// The call places orders.
     Placement(Placement),
-    /// It looks one up by its client id.
+    /// The call looks an order up by its client id.
     Lookup(Lookup),
 }
 
@@ -37,22 +37,22 @@ pub struct Placement {
     pub(crate) route: String,
     /// The orders, in the call's order.
     pub orders: Vec<OutgoingOrder>,
-    /// When the venue stops accepting the call, on the clock that signed it.
+    /// When the venue stops accepting the call, by the clock of the machine that signed it.
     pub expires: Option<UnixTime>,
-    /// The look-ups that between them surely find its orders.
+    /// The look-up routes that must all miss one of these orders to prove it absent.
     pub look_ups: Vec<String>,
-    /// Whether the venue's settings have the watch on.
+    /// Whether the order watch is on for the venue.
     pub is_watched: bool,
     pub(crate) lag: Span,
     pub(crate) remembers: Span,
-    /// The reply has one result for each order, in order.
+    /// Whether the reply has one result for each order, in the same order.
     pub(crate) has_results_in_order: bool,
 }
 
-/// One order of a placement, in the venue's own words.
+/// One order of a placement, with its values as the request has them.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct OutgoingOrder {
-    /// The id that its bot gave it.
+    /// The id that the bot gave the order.
     pub client_id: Option<String>,
     pub(crate) instrument: Vec<String>,
     side: String,
@@ -60,10 +60,10 @@ pub struct OutgoingOrder {
     order_type: String,
     quantity: String,
     price: Option<String>,
-    /// A hash of all its fields but those that differ from one send to the next.
+    /// A hash of the order's fields, except those that differ from one send to the next.
     #[serde(default)]
     digest: u64,
-    /// What it does to a position.
+    /// What the order does to a position.
     #[serde(default)]
     pub kind: OrderKind,
 }
@@ -75,20 +75,20 @@ pub struct Lookup {
     pub(crate) account: String,
     pub(crate) route: String,
     pub(crate) client_id: String,
-    /// A part that the call leaves out is empty.
+    /// The values of the venue's `instrument` fields. A field that the call omits is empty.
     pub(crate) instrument: Vec<String>,
     pub(crate) is_watched: bool,
 }
 
 impl Quote {
-    /// What the call, which must be the one that was priced, has to do with orders.
+    /// What `call` does with orders. It must be the call that this quote was made from.
     pub fn order_action(&self, call: &Call) -> Option<OrderAction> {
         let (rules, route) = (&self.venue.orders, self.route_name());
         let params = Params::new(call, &[]);
         let account = || self.caller.account.trim_start_matches("account=").to_owned();
         if let Some(rule) = rules.placement(route) {
             let (mut orders, is_whole) = rule.orders(rules, &params);
-            // A route for stops alone has no field that says so.
+            // On a route that takes only stops, no field of the order shows that it is an exit.
             if self.priority == Priority::Exit && orders.iter().all(|order| order.kind < OrderKind::Exit) {
                 for order in &mut orders {
                     order.kind = OrderKind::Exit;
@@ -130,7 +130,7 @@ impl OrderRules {
 }
 
 impl PlacementRule {
-    /// The call's orders, and whether those are all its items.
+    /// The call's orders, and whether every item of the call is an order.
     fn orders(&self, rules: &OrderRules, params: &Params<'_>) -> (Vec<OutgoingOrder>, bool) {
         let mut items = Vec::new();
         match &self.each {
@@ -144,7 +144,8 @@ impl PlacementRule {
             None => items.push(Value::Null),
         }
         let is_bare_list = self.each.as_deref() == Some("body");
-        // What a batch's items have in common stands beside them. Each search for it goes through the whole body.
+        // Fields that a batch's items share are outside the list. Finding one searches the whole body, so results are
+        // cached.
         let searched = RefCell::new(HashMap::new());
         let common = |name: &str| {
             let search = || params.text(name).filter(|_| !is_bare_list).map(|text| printable(&text));
@@ -171,7 +172,7 @@ impl PlacementRule {
         let figure =
             |text: String| text.parse::<Decimal>().map_or(text, |figure| figure.normalize().to_string());
         let order_type = word(&self.order_type);
-        // Some clients send the price of the moment with a market order. It would make each copy look new.
+        // Some clients send the current price with a market order, which would make each copy look like a new order.
         let is_priced = !rules.is_market_type(&order_type);
         OutgoingOrder {
             client_id: first(&self.client_id),
@@ -204,7 +205,8 @@ impl PlacementRule {
 }
 
 impl OutgoingOrder {
-    /// The same for look-alikes. A stop and a take-profit can print the same, so an exit must match in every field.
+    /// A key that is equal for copies of one order. A stop and a take-profit can have the same description, so the key
+    /// of an exit covers all its fields.
     pub(crate) fn likeness(&self) -> String {
         if self.kind >= OrderKind::Exit { format!("{self} {:016x}", self.digest) } else { self.to_string() }
     }
@@ -214,7 +216,7 @@ impl OutgoingOrder {
     }
 }
 
-/// As in `buy 0.01 BTCUSDT limit at 50000`.
+/// Describes the order, as in `buy 0.01 BTCUSDT limit at 50000`.
 impl fmt::Display for OutgoingOrder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let instrument = self.instrument.join(" ");
@@ -224,12 +226,13 @@ impl fmt::Display for OutgoingOrder {
 }
 
 impl Placement {
-    /// The kind of its most urgent order.
+    /// The kind of the placement's most urgent order.
     pub fn kind(&self) -> OrderKind {
         self.orders.iter().map(|order| order.kind).max().unwrap_or_default()
     }
 
-    /// Whether one bot has made both, and its first order has the client id or the contents of an earlier one.
+    /// Whether this placement is the same bot's retry of `earlier`: its first order has the client id or the contents
+    /// of one of the earlier orders.
     pub fn repeats(&self, earlier: &Placement) -> bool {
         let is_repeated = |order: &OutgoingOrder| {
             let has_its_id =

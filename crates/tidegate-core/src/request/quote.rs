@@ -24,7 +24,7 @@ use crate::values::redact::without_secrets;
 use crate::values::time::{Span, UnixTime};
 use crate::values::units::Units;
 
-/// An order that has waited long is no longer the order that was meant.
+/// Orders wait less long by default, because the market may have moved by the time that a late order is sent.
 const ORDER_WAIT: Span = Span::secs(30);
 const OTHER_WAIT: Span = Span::secs(300);
 /// How many instruments one batch may name. No venue takes nearly so many.
@@ -43,21 +43,21 @@ pub struct Quote {
     pub(crate) charges: Vec<Charge>,
     pub(crate) caller: Caller,
     pub(crate) bot_id: u64,
-    /// The same for calls that share a bot, a key and a route.
+    /// A hash of the bot, the key and the route.
     pub(crate) endpoint_id: u64,
-    /// The same for calls that share a bot, a key, a route and a kind of order.
+    /// A hash of the bot, the key, the route, and the order's instrument, side and type.
     pub(crate) likeness: u64,
-    /// The same for calls that place the same orders.
+    /// A hash of the orders that the call places, without their client ids.
     pub(crate) content: u64,
-    /// The same for like calls that share a priority and their pools.
+    /// Waiting calls are grouped by this hash, which adds the priority, the pools and any nonce to `likeness`.
     pub(crate) lane: u64,
     /// Hashes of the names of the orders that the call places, and of those that it cancels. Both are sorted.
     pub(crate) places: Vec<u64>,
     pub(crate) cancels: Vec<u64>,
-    /// It places an order, and its door will say when that leaves.
+    /// Whether the call places an order, and its frontend will report the moment at which it is really sent.
     pub(crate) is_send_deferred: bool,
     pub(crate) max_wait: Span,
-    /// How long a ban or a pause may hold it, where that is less.
+    /// The client's own timeout. A ban or a pause that would outlast it refuses the call at once.
     pub(crate) client_timeout: Option<Span>,
     pub(crate) signature_expires: Option<UnixTime>,
     /// The nonce of a call that is signed already.
@@ -66,7 +66,7 @@ pub struct Quote {
     pub(crate) tag: Option<Box<Tag>>,
 }
 
-/// What a caller's own settings add to each call.
+/// The values used for calls that do not give their own.
 #[derive(Clone, Debug, Default)]
 pub struct Defaults {
     /// The bot, for calls that name none.
@@ -90,7 +90,7 @@ impl Venue {
             _ => self.routes.find(&key, &Params::new(call, &[])),
         };
         let params = Params::new(call, &route.defaults);
-        // With no routes at all, one nameless route stands for every call.
+        // A venue that lists no routes charges every call to one unnamed route, which is not the call's own.
         let has_own_route = listed && !route.name.is_empty();
         let by_path = (!has_own_route).then(|| guessed_priority(&key)).flatten();
         let Rank { priority, mutating, serves_exit, content } =
@@ -176,12 +176,12 @@ impl Quote {
             let by_rule = || route.costs.iter().find(|(pool, _)| *pool == at)?.1.cost(params);
             let Some(cost) = given.or_else(by_rule) else { continue };
             let pool = route.own_pools.iter().find(|own| own.name == pool.name).unwrap_or(pool);
-            // A guess at an unlisted route's cost is no reason to refuse it for good.
+            // The cost of an unlisted route is a guess, so it must not be so high that the call can never fit.
             let cost =
                 if self.unlisted.is_some() && given.is_none() { cost.min(pool.terms.limit) } else { cost };
             let on_success = route.on_success.iter().position(|(pool, _)| *pool == at && given.is_none());
             let traffic = match pool.per.contains(&Scope::Endpoint) {
-                // An endpoint whose priority follows from its method has no other.
+                // All calls to this endpoint have one priority, so there is no other priority to keep a reserve for.
                 true if route.priority.is_none() => Traffic::default(),
                 true => route.add_to(Traffic::default(), at, &venue.orders),
                 false => venue.traffic[at],
@@ -228,7 +228,8 @@ impl Quote {
         if self.route.is_stream { self.venue.streams.arrival_bound } else { self.venue.arrival_bound }
     }
 
-    /// The values of a pool's fields, each with how many items have them. A batch can name several instruments.
+    /// The counters of a pool that the call draws on: the values of the pool's `per_field`, each with the number of
+    /// items that have them. A batch can name several instruments.
     fn counters(&self, pool: &PoolRule, params: &Params<'_>) -> Result<Vec<(Vec<String>, u64)>, Error> {
         let values_of = |field: &String| {
             let values =
@@ -259,7 +260,8 @@ impl Quote {
         Ok(counters)
     }
 
-    /// Calls with a nonce go by that, not by arrival, so each has a lane of its own.
+    /// Sets `lane`. Calls with a nonce are admitted in the order of their nonces, not of their arrival, so each gets
+    /// its own.
     pub(crate) fn choose_lane(&mut self) {
         let parts = self.keys().chain([self.priority as u64, self.serves_exit.into()]).chain(self.nonce);
         self.lane = parts.fold(self.likeness, |lane, part| xxh3_64_with_seed(&part.to_le_bytes(), lane));
@@ -274,12 +276,13 @@ impl Quote {
         self.charges.iter().map(|charge| charge.key)
     }
 
-    /// The key of the pool that lets this call's API key have one call out at a time.
+    /// The key of the pool that allows this call's API key only one call in flight.
     pub(crate) fn turn_key(&self) -> Option<Key> {
         self.charges.iter().find(|charge| charge.pool.nonce.is_some()).map(|charge| charge.key)
     }
 
-    /// A stream host that is down says nothing of the API, nor of the host that a feed falls back on.
+    /// The circuit breaker that the call is behind. Stream calls have none: an outage of one stream host says nothing
+    /// about the REST API, or about the host that a feed falls back on.
     pub(crate) fn breaker(&self, owner: Owner) -> Option<Behind<'_>> {
         if self.route.is_stream {
             return None;
@@ -299,18 +302,19 @@ impl Quote {
         Some(Behind { id, ip, group, bot: self.bot(), route: self.route_name(), rules })
     }
 
-    /// Tells a bot in one process from every other, and from itself after a restart. Its streams count apart from its
-    /// API calls, since they go to other hosts.
+    /// A hash that identifies one bot in one run of one process. A bot's stream calls get another hash than its REST
+    /// calls, because they go to other hosts.
     pub(crate) fn sender(&self, owner: Owner) -> u64 {
         xxh3_64_with_seed(&owner.to_le_bytes(), self.bot_id ^ u64::from(self.route.is_stream))
     }
 
-    /// A pool's size may be a guess at the account's tier, so the venue is left to judge a cancel or an exit.
+    /// Whether the call is refused if it costs more than a pool holds. A pool's size may be a guess at the account's
+    /// tier, so a cancel or an exit is sent anyway.
     pub(crate) fn must_fit(&self) -> bool {
         !self.priority.is_urgent()
     }
 
-    /// Checks what can be told without the store.
+    /// Checks, without the store, that the call can ever be admitted.
     ///
     /// # Errors
     /// If the call costs more than a pool can hold.
@@ -319,30 +323,30 @@ impl Quote {
             .try_for_each(|charge| charge.pool.largest().map_or(Ok(()), |most| charge.check_fits(most)))
     }
 
-    /// Whether its key may have one call out at a time, so that it must be signed after its wait.
+    /// Whether the call's key may have only one call in flight, so that the call must be signed after its wait.
     pub fn takes_a_turn(&self) -> bool {
         self.turn_key().is_some()
     }
 
-    /// Who goes first.
+    /// The call's priority.
     pub fn priority(&self) -> Priority {
         self.priority
     }
 
-    /// Whether it is a cancel, an exit, an order that may be one, or a read that an exit needs.
-    /// Only evidence may hold such a call: a budget that is spent, or a limit that the venue has stated.
+    /// Whether the call is a cancel, an exit, a possible exit, or a read that an exit needs. Only evidence may delay
+    /// such a call: a budget that is spent, or a limit that the venue has stated.
     pub fn serves_exit(&self) -> bool {
         self.serves_exit
     }
 
-    /// Whether the bot's own limiter should still pace it: it is a read on a pool in which other traffic cannot be
-    /// seen, and in which a breach brings a ban.
+    /// Whether the bot's own limiter should still pace the call. That is so for a read on a pool that reports no usage
+    /// and punishes a breach with a ban.
     pub fn keeps_own_pace(&self) -> bool {
         let is_blind = |charge: &Charge| charge.pool.bans && !charge.pool.reports();
         self.venue.pace == Pace::Own && self.is_read() && self.charges.iter().any(is_blind)
     }
 
-    /// Whether the call is no order, exit or cancel.
+    /// Whether the call is anything but an order, an exit or a cancel.
     pub fn is_read(&self) -> bool {
         !self.priority.trades()
     }
@@ -352,7 +356,7 @@ impl Quote {
         self.max_wait = self.max_wait.min(wait);
     }
 
-    /// Who is asking.
+    /// The name of the bot that makes the call.
     pub fn bot(&self) -> &str {
         &self.caller.bot
     }

@@ -1,4 +1,4 @@
-//! How urgent a call is, and whether an exit may depend on it.
+//! Decides a call's priority, and whether an exit may depend on the call.
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -12,7 +12,7 @@ pub(crate) struct Rank {
     pub(crate) priority: Priority,
     pub(crate) mutating: bool,
     pub(crate) serves_exit: bool,
-    /// The same for calls that place the same orders, whatever their client ids.
+    /// A hash of the orders that the call places, without their client ids.
     pub(crate) content: u64,
 }
 

@@ -12,8 +12,8 @@ use crate::values::time::{Span, Time, UnixTime};
 /// For how long a read can join an identical call that is in flight, even if the route keeps no replies.
 const JOINABLE_FOR: Span = Span::secs(1);
 const MINUTE: Span = Span::secs(60);
-/// The request headers that are known to leave a reply as it is. Any other may change it, as those for demo
-/// trading and for the unit of time do.
+/// The request headers that are known not to affect a reply. Any other header may, as those for demo trading and for
+/// the unit of time do.
 const IGNORED_HEADERS: [&str; 8] = [
     "content-length",
     "content-type",
@@ -25,18 +25,19 @@ const IGNORED_HEADERS: [&str; 8] = [
     "x-sim-bot",
 ];
 
-/// The terms on which one read may have another's reply.
+/// The conditions under which one read may be answered with the reply to another.
 #[derive(Clone, Debug)]
 pub struct Sharing {
-    /// The same for reads that are the same.
+    /// A hash that is equal for identical reads.
     pub identity: [u8; 32],
-    /// How long after its call left a reply is of use, at most. With none, it is not kept once it has come.
+    /// For how long after its call was sent a reply may be reused. If this is zero, it serves only the reads that were
+    /// already waiting for it.
     pub keep: Span,
     /// A candle's length, and where the reply has the candles.
     pub(crate) candles: Option<(Span, String)>,
 }
 
-/// When a call left, and what was known of the venue's clock then.
+/// When a call was sent, and what was known of the venue's clock at that time.
 #[derive(Clone, Debug)]
 pub struct SendTime {
     pub(crate) at: Time,
@@ -70,7 +71,8 @@ impl Quote {
         let mut significant: Vec<_> =
             headers.iter().filter(|(name, _)| !IGNORED_HEADERS.contains(&name.as_str())).collect();
         significant.sort_by_key(|(name, _)| name.as_str());
-        // An urgent read must not wait in a slow one's place.
+        // The priority is part of the identity, so that an urgent read never waits behind a slow one that it has
+        // joined.
         let mut identity = Sha256::new().chain_update([self.priority as u8]).chain_update(target);
         for (name, value) in significant {
             identity = identity.chain_update("\n").chain_update(name).chain_update(":").chain_update(value);
@@ -78,12 +80,12 @@ impl Quote {
         Some(Sharing { identity: identity.finalize().into(), keep: share.keep?, candles })
     }
 
-    /// How long the call may wait for budget, whether for its own or for that of a call that it has joined.
+    /// How long the call may wait for budget. The same limit applies if it has joined another call.
     pub fn max_wait(&self) -> Span {
         self.max_wait
     }
 
-    /// A parameter, or for a name in braces, that segment of the path.
+    /// The value of a parameter. A name in braces means that segment of the route's path.
     fn parameter(&self, field: &str, call: &Call, target: &str) -> Option<String> {
         let mut segments = self.route.name.rsplit('/').zip(split_target(target).0.rsplit('/'));
         let in_path = segments.find(|(name, _)| field.starts_with('{') && *name == field);
@@ -94,10 +96,11 @@ impl Quote {
 }
 
 impl Sharing {
-    /// Whether to wait for a call that left `age` ago and is still out. Its reply may yet prove of no use.
+    /// Whether a read should wait for an identical call that was sent `age` ago and is still in flight. That call's
+    /// reply may still turn out to be unusable.
     pub fn may_join(&self, send_time: &SendTime, age: Span) -> bool {
         let is_same_candle = |((length, _), left): (&(Span, String), UnixTime)| {
-            // Long candles start where each venue likes, but all on a whole minute.
+            // Venues align long candles differently, but every candle starts on a whole minute.
             let step = (*length).min(MINUTE).0;
             left.0.div_euclid(step) == (left + age).0.div_euclid(step)
         };
@@ -116,7 +119,7 @@ fn candle_length(text: &str) -> Option<Span> {
         "h" | "H" => MINUTE * 60,
         "d" | "D" | "day" => MINUTE * 1_440,
         "w" | "W" | "week" => MINUTE * 1_440 * 7,
-        // Too short a month only ends sharing early.
+        // The shortest month is used, because a length that is too short only ends the sharing early.
         "M" => MINUTE * 1_440 * 28,
         _ => return None,
     };

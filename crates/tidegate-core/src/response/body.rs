@@ -1,4 +1,4 @@
-//! From a reply's bytes to its JSON, compressed or not.
+//! Decompresses a reply's body and parses its JSON.
 
 use std::io::Read;
 
@@ -10,14 +10,15 @@ use crate::spec::fields::looks_like_json;
 
 pub(crate) enum Body {
     Json(Value),
-    /// Longer than the caller cares to read.
+    /// JSON that is longer than the caller wants parsed.
     Long,
     Other(String),
 }
 
 /// How much of a body that is not JSON is searched for known phrases.
 const TEXT_SEARCHED: usize = 2_048;
-/// Starts a variant that HTTP does not allow, in which a few bytes can have the decoder ask for a gigabyte.
+/// The first byte of large-window Brotli, which HTTP does not allow. A few bytes of it can make the decoder allocate a
+/// gigabyte.
 const LARGE_WINDOW_BROTLI: u8 = 0x11;
 
 pub(crate) fn read(headers: &HeaderMap, raw: &[u8], longest: usize) -> Body {
@@ -25,7 +26,7 @@ pub(crate) fn read(headers: &HeaderMap, raw: &[u8], longest: usize) -> Body {
     let decompressed = if looks_like_json(raw) { None } else { decompress(headers, raw, longest) };
     let bytes = decompressed.as_deref().unwrap_or(raw);
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-    // What was unpacked only in part has no end to look at.
+    // Decompression stops early on a long body, so its last byte cannot show whether the reply was cut off.
     let is_whole = decompressed.is_some() || matches!(bytes.trim_ascii_end().last(), Some(b'}' | b']'));
     if bytes.len() > longest && looks_like_json(bytes) && is_whole {
         return Body::Long;

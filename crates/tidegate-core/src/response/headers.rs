@@ -1,4 +1,4 @@
-//! What a reply's headers say. A garbled value is the same as none.
+//! Reads waits, dates and usage from a reply's headers. A value that cannot be parsed counts as missing.
 
 use http::HeaderMap;
 use http::header::{AGE, AsHeaderName, DATE, RETRY_AFTER};
@@ -27,7 +27,7 @@ pub(crate) fn retry_after(headers: &HeaderMap, venue_now: UnixTime) -> Option<Sp
     }
 }
 
-/// A cached reply tells of the moment when it was first made.
+/// Whether a CDN served the reply from its cache. The date and usage in such a reply are out of date.
 pub(crate) fn is_cached(headers: &HeaderMap) -> bool {
     let is_hit = |name| text(headers, name).is_some_and(|value| value.to_ascii_lowercase().contains("hit"));
     amount(headers, AGE).is_some_and(|age| !age.is_zero()) || is_hit("x-cache") || is_hit("cf-cache-status")
@@ -39,7 +39,7 @@ pub(crate) fn reset(headers: &HeaderMap, name: impl AsHeaderName, venue_now: Uni
 }
 
 fn parse_reset(text: &str, venue_now: UnixTime) -> Option<Span> {
-    /// September 2001. No wait is so many seconds long.
+    /// A number from September 2001 onwards is a Unix time, since no wait is that many seconds long.
     const EARLIEST_UNIX_TIME: Units = Units::whole(1_000_000_000);
     match Units::parse(text) {
         Some(seconds) if seconds < EARLIEST_UNIX_TIME => Some(seconds.takes(Units::ONE, Span::secs(1))),
@@ -69,7 +69,7 @@ pub(crate) fn generic(headers: &HeaderMap, venue_now: UnixTime) -> Option<Generi
         Some(Generic { remaining: whole(value.to_str().ok()?)?, reset })
     });
     let lines = headers.get_all("ratelimit").iter().filter_map(|line| line.to_str().ok());
-    // An earlier draft has one limit to a line, with commas between its parts.
+    // An earlier IETF draft puts one limit on each header line, with commas between its parts.
     let limits = lines.flat_map(|line| line.split(if line.contains("remaining=") { '\n' } else { ',' }));
     let combined = limits.filter_map(|limit| {
         let part = |names: [&str; 2]| {

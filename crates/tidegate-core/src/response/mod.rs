@@ -25,13 +25,13 @@ use crate::values::reply::{Content, Figure, Outcome, Reply, Verdict};
 use crate::values::time::{Span, UnixTime};
 use crate::values::units::Units;
 
-/// Errors are short, so a longer successful reply to a read need not be parsed.
+/// Error replies are short, so a longer 2xx reply to a read is taken as a success without being parsed.
 const LONGEST_ERROR: usize = 2_048;
-/// Parsed JSON can take thirty times its size.
+/// The longest body that is parsed. Parsed JSON can take thirty times the memory of its text.
 const LONGEST_PARSED: usize = 4 << 20;
-/// Usage of more than this many times the limit is taken for garbage.
+/// Reported usage of more than this many times the limit is ignored.
 const IMPLAUSIBLE_USAGE: u64 = 10;
-/// And so is a limit of more than this many times the file's. The highest tiers come to about 120.
+/// A reported limit of more than this many times the file's is ignored. The highest real tiers are about 120 times it.
 const IMPLAUSIBLE_LIMIT: u64 = 500;
 
 /// Everything that the ledger learns from a reply.
@@ -48,14 +48,14 @@ pub struct ParsedReply {
 }
 
 impl ParsedReply {
-    /// Whether the call got through to the venue's own logic, if only to be rejected there.
+    /// Whether the venue processed the call, even if it then rejected it.
     pub(crate) fn got_through(&self) -> bool {
         self.health == Health::Up
             && self.stop.is_none()
             && !matches!(self.verdict, Verdict::Auth | Verdict::Ambiguous)
     }
 
-    /// Whether [`Aliases`](crate::Aliases) has anything to learn from it.
+    /// Whether the reply defines any [`Aliases`].
     pub fn has_aliases(&self) -> bool {
         !self.aliases.is_empty()
     }
@@ -76,11 +76,11 @@ pub(crate) struct ParsedCharge {
     pub(crate) cost: Units,
     /// The final cost, if the caller gave one.
     pub(crate) stated_cost: Option<Units>,
-    /// What is used, and what is left beyond the limit.
+    /// The reported usage, and the amount by which the reported remainder exceeds the limit.
     pub(crate) usage: Option<(Units, Units)>,
     /// The limit, if the venue stated it.
     pub(crate) limit: Option<Units>,
-    /// How many calls generic headers allow, and for how long.
+    /// How many more calls the generic rate-limit headers allow, and until when.
     pub(crate) allowance: Option<(u64, Span)>,
 }
 
@@ -92,12 +92,12 @@ pub(crate) struct ReplyParts<'a> {
     pub(crate) summary: ReplySummary,
     pub(crate) date: Option<UnixTime>,
     stamp: Option<Stamp>,
-    /// The best that is known of the venue's time.
+    /// The venue's time by the reply, or else the local time.
     pub(crate) venue_now: UnixTime,
 }
 
 impl Quote {
-    /// Reads the reply to this call. `wall` stands in for the venue's clock if the reply states no time.
+    /// Reads the reply to this call. `wall` is used as the venue's time if the reply does not state one.
     pub fn read(&self, reply: &Reply<'_>, wall: UnixTime) -> (Outcome, ParsedReply) {
         let parts = self.parse_parts(reply.content, wall);
         let whole = match reply.content {
@@ -108,7 +108,7 @@ impl Quote {
         };
         let items = parts.json.as_ref().map(|json| self.classify_items(json)).unwrap_or_default();
         let verdict = whole.with_items(&items, parts.summary.status);
-        // An item's own code says more about a refusal than the status of the whole.
+        // Items come first, because an item's own code is more specific than the status of the whole reply.
         let classes = || items.iter().copied().chain([whole]);
         let stop = (classes()
             .find(Classification::bans)
@@ -144,7 +144,7 @@ impl Quote {
         (outcome, parsed)
     }
 
-    /// Checks the figures that a caller has put into a reply. [`Quote::read`] passes over wrong ones.
+    /// Checks the usage and cost figures that a caller has put into a reply. [`Quote::read`] ignores wrong ones.
     ///
     /// # Errors
     /// If one is negative or not finite, or is for a pool that this call does not touch.
@@ -219,7 +219,8 @@ impl Quote {
         for path in &self.route.items {
             json.visit(path, &mut |found| match found {
                 Value::Array(items) => classes.extend(items.iter().map(class)),
-                // Among several legs, one that is null was not attempted. Alone, null is just no result.
+                // On a route with several legs, null means that a leg was not attempted. With one leg it means no
+                // result.
                 Value::Null if self.route.items.len() == 1 => {}
                 item if !std::ptr::eq(item, json) => classes.push(class(item)),
                 _ => {}
@@ -235,7 +236,7 @@ impl Quote {
         rule.constant().or_else(|| rule.cost(parts.json.as_ref()?)).unwrap_or(charge.cost)
     }
 
-    /// What the caller or the headers say of one pool.
+    /// The usage, limit and cost that the caller or the headers report for one pool.
     fn figures(
         &self,
         charge: &Charge,

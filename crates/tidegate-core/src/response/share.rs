@@ -10,8 +10,8 @@ use crate::spec::fields::Fields;
 use crate::values::time::{Span, UnixTime};
 
 impl Sharing {
-    /// Judges a good reply that came `took` after its call left. It will do for a read that is made less than
-    /// the result after that call left. With `None`, it will do for no other.
+    /// For how long after its call was sent a successful reply may be reused, given that the call `took` this long.
+    /// `None` if the reply must not be shared at all.
     pub fn lasts(&self, send_time: &SendTime, took: Span, headers: &HeaderMap, raw: &[u8]) -> Option<Span> {
         let usual = self.keep.max(took);
         let Some((length, rows)) = &self.candles else { return Some(usual) };
@@ -22,7 +22,7 @@ impl Sharing {
         let Body::Json(json) = body::read(headers, raw, LONGEST_PARSED) else { return None };
         let mut newest = None;
         json.visit(rows, &mut |rows| newest = newest.max(newest_open(rows)));
-        // Going by the latest that the venue's clock can be, no close is ever missed.
+        // The venue's clock is taken at its latest possible value, so that a reply is never shared past a close.
         let (left, opened) = (clock.at_latest(send_time.at)?, newest?);
         let closes = opened + *length;
         (opened <= left && left < closes).then(|| usual.min(closes - left))
@@ -55,7 +55,7 @@ mod tests {
 
     const CLOSE: i64 = 1_800_000_000_000;
 
-    /// A call that left so long after a close, with the venue's clock known to within its margin of 25 ms.
+    /// A call that was sent this long after a candle closed, with the venue's clock known to within 25 ms.
     fn left(after_ms: i64) -> SendTime {
         let (at, mut clock) = (Time(0), VenueClock::default());
         clock.sample((UnixTime(Span::millis(CLOSE + after_ms).0), Span::ZERO), at, at);

@@ -1,4 +1,4 @@
-//! Whom a refusal stops, and for how long.
+//! Decides which calls a refusal pauses or bans, and for how long.
 
 use super::{ReplyParts, headers};
 use crate::ledger::bans::BanDuration;
@@ -17,13 +17,13 @@ pub(crate) enum Stop {
     Pause {
         charges: Vec<usize>,
         wait: Span,
-        /// The part of the wait that holds the calls which serve exits.
+        /// The part of the wait that rests on evidence, and so also holds the calls that serve exits.
         evident: Span,
         grounds: Grounds,
     },
     Ban(BanScope, BanDuration),
     Guess(BanScope, Suspicion),
-    /// The venue allows an address only `tolerated` such replies `within` a time.
+    /// The venue punishes an address that gets more than `tolerated` such replies `within` this time.
     Offence {
         scope: BanScope,
         tolerated: u32,
@@ -47,7 +47,7 @@ impl Stop {
 }
 
 impl Quote {
-    /// `given` is a wait that the caller has put into the reply.
+    /// The pause or ban that a refusal calls for. `given` is a wait that the caller has put into the reply.
     pub(crate) fn stop(
         &self,
         class: Classification<'_>,
@@ -78,7 +78,7 @@ impl Quote {
         }
     }
 
-    /// `None` if the refusal says too little to stop anyone but its own bot.
+    /// Pauses the pools that the refusal concerns. `None` if the refusal is too vague to stop any bot but its own.
     fn pause(&self, rule: Option<&ReplyRule>, stated: Option<Span>, parts: &ReplyParts<'_>) -> Option<Stop> {
         let named = rule.map(|rule| &rule.pauses[..]).unwrap_or_default();
         let those = |test: &dyn Fn(&String) -> bool| -> Vec<usize> {
@@ -86,7 +86,7 @@ impl Quote {
         };
         let mut charges = those(&|pool| named.contains(pool));
         if charges.is_empty() && self.route.is_stream {
-            // A stream host's refusal says nothing of the pools that REST calls draw on.
+            // A refusal from a stream host does not concern the pools that REST calls draw on.
             charges = those(&|pool| self.venue.pools.iter().all(|of_rest| of_rest.name != *pool));
         } else if named.is_empty() {
             charges = those(&|_| true);
@@ -94,8 +94,8 @@ impl Quote {
         let paused = || charges.iter().map(|at| &self.charges[*at]);
         let stated = stated.or_else(|| paused().filter_map(|charge| self.reset_of(charge, parts)).max());
 
-        // A 429 without the venue's code may be a firewall's. A stream host has no codes for its handshakes, so there it
-        // still rests the dials that no exit depends on.
+        // A 429 without the venue's error code may come from a firewall. Stream hosts send no codes on a handshake, so
+        // there such a 429 still pauses the dials that no exit depends on.
         let has_codes = self.venue.replies.expects_json();
         let is_bare = parts.headers.is_some()
             && !parts.summary.has_code
@@ -103,7 +103,8 @@ impl Quote {
         if charges.is_empty() || (is_bare && has_codes && stated.is_none() && !self.route.is_stream) {
             return None;
         }
-        // Which pool was at fault is not known, and a wrong guess of a daily one would cost a day.
+        // The shortest cooldown is used. Which pool was exceeded is not known, and wrongly choosing a daily one would
+        // cost a day.
         let shortest = |cooldown: &dyn Fn(&Charge) -> Span| paused().map(cooldown).min();
         let known = stated.or(rule.and_then(|rule| rule.wait));
         let wait = known.or_else(|| shortest(&|charge| cooldown(charge, parts.date)))?;
@@ -132,14 +133,14 @@ impl Quote {
     fn reset_of(&self, charge: &Charge, parts: &ReplyParts<'_>) -> Option<Span> {
         let (pool, headers) = (&charge.pool, parts.headers?);
         let own = pool.reset_header.as_ref().and_then(|name| headers::reset(headers, name, parts.venue_now));
-        // A pool cannot need much longer than its period to empty.
+        // A reset that is much further off than the pool's period is ignored as a mistake.
         let own = own.filter(|wait| *wait <= pool.terms.horizon() * 2 + Span::secs(60));
         let generic = || headers::generic(headers, parts.venue_now).filter(|_| pool.generic_headers)?.reset;
         own.or_else(generic).filter(|wait| Span::ZERO < *wait && *wait <= self.venue.replies.longest_wait)
     }
 }
 
-/// How long a pool rests after a refusal that states no wait.
+/// How long a pool is paused after a refusal that states no wait.
 fn cooldown(charge: &Charge, date: Option<UnixTime>) -> Span {
     let terms = &charge.pool.terms;
     charge.pool.cooldown.unwrap_or(match (terms.shape, date) {
@@ -148,7 +149,8 @@ fn cooldown(charge: &Charge, date: Option<UnixTime>) -> Span {
     })
 }
 
-/// The same for a call that serves an exit. A refusal fills a bucket, so such a call waits only for its own cost to drain.
+/// The cooldown for a call that serves an exit. A refusal marks a bucket as full, so such a call needs to wait only
+/// until its own cost has drained.
 fn least_cooldown(charge: &Charge, date: Option<UnixTime>) -> Span {
     match (charge.pool.terms.shape, charge.pool.cooldown) {
         (Shape::Bucket, None) => Span::ZERO,

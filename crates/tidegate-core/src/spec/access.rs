@@ -1,4 +1,4 @@
-//! How a gateway reaches a venue, and how it words its own answers.
+//! Reads how a gateway connects to a venue, and the bodies with which it answers in the venue's place.
 
 use std::fmt;
 use std::net::IpAddr;
@@ -13,10 +13,10 @@ use crate::values::names::{fold, same, suggest};
 
 const LIVE: &str = "live";
 
-/// Where a venue's calls go, and by which way.
+/// The host that a venue's calls go to, and how to connect to it.
 #[derive(Clone)]
 pub struct Access {
-    /// `None` for a venue that is used only from a library.
+    /// The base URL. `None` for a venue that is used only from a library.
     pub upstream: Option<Uri>,
     /// An `http://` or `socks5://` proxy, which may hold a password.
     pub proxy: Option<Uri>,
@@ -24,7 +24,7 @@ pub struct Access {
     pub source_address: Option<IpAddr>,
     /// More certificates to trust.
     pub ca_file: Option<PathBuf>,
-    /// What sets this host's state apart from the live venue's.
+    /// The name under which this host's state is kept, unless it is the live venue.
     pub(super) environment: Option<String>,
     /// Every host that the venue's file names, with its name.
     hosts: Vec<(String, Uri)>,
@@ -76,7 +76,7 @@ impl Access {
             .any(|host| address(host) == address(url))
     }
 
-    /// The upstream's name in the venue's file, if it has one there. With no upstream, that is `live`.
+    /// The upstream's name under `[hosts]`, if it is listed there. With no upstream, the name is `live`.
     pub(crate) fn host_name(&self) -> Option<&str> {
         let Some(name) = &self.environment else { return Some(LIVE) };
         self.host_named(name).map(|_| name.as_str())
@@ -92,14 +92,14 @@ impl Access {
     }
 }
 
-/// Leaves out the proxy.
+/// Debug output omits the proxy, whose URL may hold a password.
 impl fmt::Debug for Access {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Access").field("upstream", &self.upstream).finish_non_exhaustive()
     }
 }
 
-/// The host and port, the same however they are spelt.
+/// A URL's host and port, in a form that is equal for all spellings of them.
 pub(crate) fn address(url: &Uri) -> String {
     let host = url.host().unwrap_or_default().to_ascii_lowercase();
     let host = if host == "localhost" { "127.0.0.1" } else { &host };
@@ -121,7 +121,7 @@ fn url(node: &Node, schemes: &[&str]) -> Result<Option<Uri>, Error> {
     Ok(node.text()?.parse().ok().filter(|url| is_valid(url) && url.query().is_none()))
 }
 
-// None of these errors quotes the value, which may hold a password.
+// The errors of the next three functions do not quote the URL, which may hold a password.
 fn base_url(node: &Node) -> Result<Uri, Error> {
     let problem = "expected a URL such as \"https://api.example.com\", with no login and no query";
     url(node, &["http", "https"])?.filter(has_no_login).ok_or_else(|| node.error(problem))
@@ -132,7 +132,7 @@ pub(super) fn socket_url(node: &Node) -> Result<Uri, Error> {
     as_http(node.text()?).filter(|url| url.query().is_none()).ok_or_else(|| node.error(problem))
 }
 
-/// A `ws://` or `wss://` URL as that of its handshake.
+/// Converts a `ws://` or `wss://` URL to the HTTP URL of its handshake.
 pub(crate) fn as_http(text: &str) -> Option<Uri> {
     let (scheme, rest) = text.trim().split_once("://")?;
     let scheme = match scheme.to_ascii_lowercase().as_str() {
@@ -153,15 +153,15 @@ fn proxy_url(node: &Node) -> Result<Uri, Error> {
 /// The kinds of answer that a gateway gives in a venue's place.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Answer {
-    /// Not sent; worth trying again later.
+    /// The call was not sent, and may be tried again later.
     RateLimited,
-    /// Not sent; trying again will not help.
+    /// The call was not sent, and trying again will not help.
     Invalid,
-    /// Sent, but the reply was lost.
+    /// The call was sent, but its reply was lost.
     Unknown,
 }
 
-/// The `[answers]` of a venue: bodies that its clients understand.
+/// The `[answers]` of a venue file: templates for error bodies in the form that the venue's clients expect.
 #[derive(Debug, Default)]
 pub struct Answers([Option<String>; 3]);
 
@@ -175,7 +175,7 @@ impl Answers {
         Ok(Answers([rate_limited?, invalid?, unknown?]))
     }
 
-    /// A message that was sent is never answered in the venue's place.
+    /// Streams have no `unknown` answer, because Tidegate never answers a message that it has sent.
     pub(super) fn read_for_streams(node: &Node) -> Result<Answers, Error> {
         node.only(&Answers::KEYS[..Answer::Unknown as usize]).and_then(|()| Answers::read(node))
     }
@@ -185,11 +185,11 @@ impl Answers {
         self.body_with(answer, message, &[])
     }
 
-    /// The same, with parts of the request in place of their marks.
+    /// Like [`body`](Answers::body), and also fills in placeholders such as `{id}` with values from the request.
     pub(crate) fn body_with(&self, answer: Answer, message: &str, echoes: &[(&str, Value)]) -> String {
         let quoted = Value::from(message).to_string();
         let template = self.0[answer as usize].as_deref().unwrap_or(r#"{"error":"{message}"}"#);
-        // Piece by piece, so that nothing which is put in is taken for a mark.
+        // The template is filled one piece at a time, so that inserted text is never mistaken for a placeholder.
         let fill = |piece: &str| {
             let mark = format!("{{{piece}");
             let echo =

@@ -1,14 +1,14 @@
-//! A socket may call a thing by a name that only a REST reply explains: OKX an instrument by its number, and
-//! Kraken an API key by a token. Both must be charged to the counters that REST calls use.
+//! Remembers names that are used on a socket but defined by a REST reply, such as an instrument's number or a token
+//! that stands for an API key. They let a socket's messages be charged to the same counters as REST calls.
 
 use std::collections::HashMap;
 
 use xxhash_rust::xxh3::xxh3_64;
 
-/// Far more than a venue has instruments.
+/// Far more aliases than a venue has instruments. Up to twice this many are kept.
 const MOST_ALIASES: usize = 100_000;
 
-/// A name on a socket, and what it stands for. The name may be a token, so only its hash is kept.
+/// A name that is used on a socket, and its meaning. The name may be a secret token, so only its hash is kept.
 #[derive(Debug)]
 pub(crate) struct Alias(u64, String);
 
@@ -26,7 +26,7 @@ pub struct Aliases {
 }
 
 impl Aliases {
-    /// Remembers one that the caller knows.
+    /// Remembers an alias that the caller has learned elsewhere.
     pub fn insert(&mut self, name: &str, meaning: &str) {
         self.keep(&Alias::new(name, meaning));
     }

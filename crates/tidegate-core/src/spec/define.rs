@@ -1,4 +1,5 @@
-//! Pools and routes described in code. They become the same tree as a file does, and are checked by the same rules.
+//! Lets code define pools and routes. A definition becomes the same tree as a file does, and is checked by the same
+//! rules.
 
 use std::time::Duration;
 
@@ -51,19 +52,19 @@ impl Pool {
         self
     }
 
-    /// Counts each account apart, over all IPs.
+    /// Counts each account separately, across all IPs.
     pub fn per_account(mut self) -> Pool {
         self.per[0] = "account";
         self
     }
 
-    /// Counts each route apart.
+    /// Counts each route separately.
     pub fn per_endpoint(mut self) -> Pool {
         self.per.push("endpoint");
         self
     }
 
-    /// Counts each value of a parameter apart, such as each instrument.
+    /// Counts each value of a parameter separately, such as each instrument.
     pub fn per_field(mut self, field: impl Into<String>) -> Pool {
         self.per_field.push(field.into());
         self
@@ -138,13 +139,13 @@ impl Route {
         self.with(Node::scalar("group", name))
     }
 
-    /// Says that the call changes something, so that doubt about it is ambiguous.
-    /// That is assumed for any method but `GET`, and for a named route that places or cancels.
+    /// Marks the call as one that changes something, so that a lost reply makes its outcome ambiguous. That is the
+    /// default for any method but `GET`, and for a named route that places or cancels.
     pub fn mutating(self) -> Route {
         self.with(Node::scalar("mutating", true))
     }
 
-    /// Says that the call changes nothing.
+    /// Marks the call as one that changes nothing.
     pub fn read_only(self) -> Route {
         self.with(Node::scalar("mutating", false))
     }
@@ -188,7 +189,7 @@ impl Definition {
 }
 
 impl Venue {
-    /// This venue with one more pool or route. `None` if it has just that one already.
+    /// A copy of this venue with one more pool or route. `None` if the venue already has exactly that definition.
     ///
     /// # Errors
     /// If the definition is wrong, or the name is taken by a different one.

@@ -1,4 +1,4 @@
-//! Looking up values in a request's parameters or a reply's JSON.
+//! Looks up fields in a request's parameters or in a reply's JSON.
 //!
 //! A field is a dotted path. It goes through lists, item by item, and into text that holds JSON,
 //! as `batchOrders.symbol` does. `body` is the whole JSON body.
@@ -11,14 +11,15 @@ use serde_json::Value;
 use crate::values::call::{Call, Subject, split_target};
 use crate::values::units::Units;
 
-/// The parser bounds how deep one text of JSON nests, but texts within texts could still overflow the stack.
+/// How many levels of JSON inside JSON strings are followed. The parser limits the depth of each level, but unlimited
+/// levels could overflow the stack.
 const MOST_NESTED_STRINGS: u8 = 2;
 
 pub(crate) trait Fields {
     /// Calls `found` with each value at `path`.
     fn visit(&self, path: &str, found: &mut dyn FnMut(&Value));
 
-    /// The first value, as text. An empty one counts as missing.
+    /// The first value at `path`, as text. An empty value counts as missing.
     fn text(&self, path: &str) -> Option<String> {
         self.texts(path).into_iter().next()
     }
@@ -133,7 +134,8 @@ impl<F: Fn(&str) -> Option<String>> Fields for F {
     }
 }
 
-/// A request's parameters. The first to have a name wins: given ones, the query, the body, the route's defaults.
+/// A request's parameters. A name is looked for in those given with `Call::param`, then the query, the body, and the
+/// route's defaults.
 pub(crate) struct Params<'a> {
     call: &'a Call,
     defaults: &'a [(String, String)],

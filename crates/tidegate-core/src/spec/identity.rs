@@ -1,4 +1,4 @@
-//! Whose a call is: where a request names its account, which keys belong together, and the label of its IP address.
+//! Finds the account that a request names, groups keys into accounts, and labels IP addresses.
 
 use std::collections::HashMap;
 

@@ -1,4 +1,4 @@
-//! A venue's rules, read from its file and whatever overrides it.
+//! Reads a venue file, with all its overrides, into the rules by which calls are priced and replies are classified.
 
 pub(crate) mod access;
 pub(crate) mod aliases;
@@ -81,22 +81,22 @@ pub(crate) const SHARED_KEYS: &[&str] = &["ip", "target", "pace", "proxy", "sour
 /// One venue, ready to price calls and read replies.
 #[derive(Debug)]
 pub struct Venue {
-    /// The name that users call it by.
+    /// The venue's canonical name.
     pub name: String,
-    /// The name that its state is kept under. Venues that share their limits share this.
+    /// The name under which the venue's state is kept. Venues that share their limits have the same one.
     pub budget: String,
-    /// How a gateway reaches it.
+    /// How a gateway connects to the venue.
     pub access: Access,
-    /// How a gateway answers in its place.
+    /// The bodies with which a gateway answers in the venue's place.
     pub answers: Answers,
-    /// How its orders are named and looked up.
+    /// How the venue's orders are described and looked up.
     pub orders: orders::OrderRules,
     /// What is known of the libraries that call the venue.
     pub clients: Clients,
     /// How long after its send a call can still arrive.
     pub(crate) arrival_bound: Span,
     pub(crate) pools: Vec<Arc<PoolRule>>,
-    /// For each pool, who draws on it.
+    /// For each pool, the priorities and typical costs of the calls that draw on it.
     pub(crate) traffic: Vec<Traffic>,
     pub(crate) routes: RouteTable,
     /// The route of [`Call::any`](crate::Call::any).
@@ -109,13 +109,13 @@ pub struct Venue {
     pub(crate) breaker: Option<CircuitRules>,
     pub(crate) quirks: &'static dyn Quirks,
     pub(crate) accounts: Accounts,
-    /// The label that the user, or a proxy, has given the address that calls leave from.
+    /// The user's label for the IP address that calls are sent from, or one derived from the proxy.
     pub(crate) ip: Option<String>,
     pub(crate) pace: Pace,
     source: Source,
 }
 
-/// How fast a bot may read from a pool in which a breach cannot be seen coming, and brings a ban.
+/// How fast a bot may read from a pool that reports no usage and punishes a breach with a ban.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Pace {
     /// No faster than the bot's own limiter allowed.
@@ -200,24 +200,25 @@ impl Venue {
         self.replies.expects_json()
     }
 
-    /// Whether the user has named the address that calls leave from.
+    /// Whether the user has labelled the IP address that calls are sent from.
     pub fn has_ip_label(&self) -> bool {
         self.ip.is_some()
     }
 
-    /// For a frontend that connects through the venue's `proxy`: that names the IP, unless the user has.
+    /// Labels the IP address after the venue's `proxy`, unless the user has given a label. It is for frontends that
+    /// connect through that proxy.
     #[must_use]
     pub fn through_its_proxy(self) -> Venue {
         let by_proxy = self.access.proxy.as_ref().map(|url| proxy_label(&url.to_string()));
         Venue { ip: self.ip.or(by_proxy), ..self }
     }
 
-    /// The request header that carries the API key, if the venue's file names one.
+    /// The request header that every signed call has, if the venue's file names one and has no `identity`.
     pub fn key_header(&self) -> Option<&HeaderName> {
         self.identity.only_header()
     }
 
-    /// The request headers that pricing a call looks at.
+    /// The request headers that a frontend must add to a call, because pricing reads them.
     pub fn request_headers(&self) -> impl Iterator<Item = &str> {
         let signed = self.signatures.iter().flat_map(SignatureRule::fields);
         self.identity.headers().chain(signed.filter_map(|field| field.strip_prefix("header:")))
@@ -248,7 +249,7 @@ fn read_breaker(node: &Node) -> Result<Option<CircuitRules>, Error> {
     rules.check().map(Some).map_err(|error| node.error(error))
 }
 
-/// A venue's name. It appears in URLs, so it keeps to a few characters.
+/// Reads a name that is safe to put in a URL, such as a venue's.
 pub(crate) fn plain_name(node: &Node) -> Result<String, Error> {
     node.convert("a name of 1 to 64 ASCII letters, digits, dots or dashes", |text| {
         let is_plain = text.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_.".contains(&b));

@@ -1,16 +1,16 @@
-//! A venue's rules in brief, for `tidegate venues` and `tidegate check`.
+//! Summarises a venue's rules as text, for `tidegate venues` and `tidegate check`.
 
 use super::Venue;
 use super::document::{Node, Value};
 use super::routes::Route;
 use crate::values::error::Error;
 
-/// A venue, in words.
+/// A summary of a venue.
 #[derive(Debug)]
 pub struct Outline {
-    /// What the venue is.
+    /// The venue's title.
     pub title: String,
-    /// Its other names.
+    /// The venue's other names.
     pub aliases: Vec<String>,
     /// For each pool: its name, size, scope, source and the date on which that was checked.
     pub pools: Vec<[String; 5]>,

@@ -1,4 +1,4 @@
-//! The `[pools]` of a venue's file.
+//! Reads the `[pools]` of a venue file. Each pool is one rate limit.
 
 use http::HeaderName;
 
@@ -35,12 +35,12 @@ const KEYS: &[&str] = &[
     "source",
     "checked",
 ];
-/// Stands in for a quota's period, where one is needed to pace claims and pauses.
+/// A quota has no period, so this one is used to pace its claims and pauses.
 const QUOTA_PERIOD: Span = Span::secs(60);
-/// How long the place of a connection stays taken after its lease has run out.
+/// How long a connection still counts as open after its lease has expired.
 const OPEN_PERIOD: Span = Span::millis(100);
 
-/// What a pool is counted apart for.
+/// What a pool has a separate counter for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Scope {
     Ip,
@@ -74,16 +74,16 @@ pub(crate) struct PoolRule {
     pub(crate) limit_header: Option<HeaderName>,
     pub(crate) reset_header: Option<HeaderName>,
     pub(crate) generic_headers: bool,
-    /// The user has set the limit, so no header may raise it.
+    /// Whether the user has set the limit, in which case no header may raise it.
     is_capped: bool,
     pub(crate) adaptive: Option<Adaptive>,
-    /// Where a call has its nonce, in a pool that lets a key have one call out at a time.
+    /// The field that has a call's nonce, if the pool allows each key only one call in flight.
     pub(crate) nonce: Option<String>,
-    /// The venue's count can fall within a window.
+    /// Whether the venue's count can fall within a window.
     pub(crate) falls: bool,
-    /// The venue answers a breach with a ban, not with a refusal.
+    /// Whether the venue answers a breach with a ban, and not just a refusal.
     pub(crate) bans: bool,
-    /// It counts the connections that are open, each of which holds a permit.
+    /// Whether the pool counts open connections, each of which holds a permit.
     pub(crate) is_open: bool,
     pub(crate) cooldown: Option<Span>,
 }
@@ -142,17 +142,17 @@ impl PoolRule {
         }
     }
 
-    /// Whether it is an account's or a key's.
+    /// Whether the pool is counted per account or per key.
     pub(crate) fn is_private(&self) -> bool {
         self.per.iter().any(|per| matches!(per, Scope::Account | Scope::Key))
     }
 
-    /// Whether the venue's replies tell how much of it is used.
+    /// Whether the venue's replies report the pool's usage.
     pub(crate) fn reports(&self) -> bool {
         self.report.is_some() || self.generic_headers
     }
 
-    /// The most that it can come to hold, if that is known.
+    /// The highest limit that the pool can ever have, if that is known.
     pub(crate) fn largest(&self) -> Option<Units> {
         let is_open_ended =
             self.terms.shape == Shape::Quota || (self.limit_header.is_some() && !self.is_capped);
@@ -221,7 +221,8 @@ fn read_adaptive(node: &Node, terms: &PoolLimits) -> Result<Adaptive, Error> {
     Ok(Adaptive { min, max, step })
 }
 
-/// An inherited floor shrinks with a limit that the user has lowered, but keeps room for one cancel.
+/// Reads a pool's floor. An inherited floor shrinks with a limit that the user has lowered, but keeps room for one
+/// cancel.
 fn read_floor(node: &Node, limit: &Node, usable: Units) -> Result<Units, Error> {
     let mut floor = node.amount()?;
     if let Some(original) = limit.replaced.as_ref().filter(|_| node.file() != limit.file()) {
@@ -236,7 +237,7 @@ fn read_floor(node: &Node, limit: &Node, usable: Units) -> Result<Units, Error> 
     Ok(floor)
 }
 
-/// Which pool a name in a file means.
+/// The index of the pool with this name, or an error that suggests the nearest name.
 pub(crate) fn index_of(pools: &[impl AsRef<PoolRule>], name: &str) -> Result<usize, String> {
     let names = || pools.iter().map(|pool| pool.as_ref().name.as_str());
     names().position(|known| same(known, name)).ok_or_else(|| {

@@ -1,4 +1,4 @@
-//! The `[reply]` and `[ban]` of a venue's file: how its answers are classed.
+//! Reads the `[reply]` and `[ban]` of a venue file, and gives each reply a verdict by them.
 
 use std::sync::Arc;
 
@@ -37,9 +37,9 @@ pub(crate) struct ReplyRules {
 pub(crate) struct Classification<'a> {
     pub(crate) verdict: Verdict,
     pub(crate) rule: Option<&'a ReplyRule>,
-    /// The venue is broken, as opposed to unwilling.
+    /// Whether the reply shows that the venue is failing, and not just refusing the call.
     pub(crate) is_outage: bool,
-    /// The verdict follows from a code or a rule, not from the lack of one.
+    /// Whether the verdict comes from a code or a rule, and is not just the default.
     is_stated: bool,
 }
 
@@ -56,8 +56,8 @@ impl Classification<'_> {
         self.verdict == Verdict::Banned || self.rule.is_some_and(ReplyRule::bans)
     }
 
-    /// The verdict on a whole reply. A batch worked if any item did, whatever is said of the whole:
-    /// sending it again would repeat that item.
+    /// The verdict on a whole reply, given those on its items. A batch counts as a success if any item succeeded,
+    /// because sending it again would repeat that item.
     pub(crate) fn with_items(&self, items: &[Classification<'_>], status: Option<u16>) -> Verdict {
         let any = |verdict| items.iter().any(|item| item.verdict == verdict);
         let defers = self.rule.is_none() && status.is_some_and(|status| (200..300).contains(&status));
@@ -73,18 +73,18 @@ impl Classification<'_> {
     }
 }
 
-/// What a reply, or one item of it, says about itself.
+/// The status, codes and message of a reply, or of one item in it.
 #[derive(Debug, Default)]
 pub(crate) struct ReplySummary {
-    /// `None` for an item.
+    /// The HTTP status. `None` for an item.
     pub(crate) status: Option<u16>,
-    /// It has a code, if only that of success.
+    /// Whether there is any code, even one that means success.
     pub(crate) has_code: bool,
-    /// Its codes that do not mean success, from the first place that has any.
+    /// The codes that do not mean success, from the first path that has any.
     pub(crate) errors: Vec<String>,
-    /// Lower case.
+    /// The message, in lower case.
     pub(crate) message: String,
-    /// It does not have the shape in which the venue answers.
+    /// Whether the body lacks the form in which the venue normally answers.
     pub(crate) unreadable: bool,
 }
 
@@ -129,7 +129,7 @@ impl ReplyRules {
 
     fn summarize(&self, json: &Value, code_paths: &[String]) -> ReplySummary {
         let mut summary = ReplySummary::default();
-        // A list is data or a batch; its items' codes do not speak for the whole.
+        // A list is either data or a batch, and its items' codes do not apply to the whole reply.
         if !json.is_object() {
             return summary;
         }
@@ -145,7 +145,8 @@ impl ReplyRules {
         ReplySummary { message: texts.join(" ").to_lowercase(), ..summary }
     }
 
-    /// Of several errors the first counts, unless another leaves the call in doubt.
+    /// Classifies a reply or an item. If it has several errors the first decides, unless another leaves the outcome in
+    /// doubt.
     pub(crate) fn classify(&self, summary: &ReplySummary, route: &str, mutating: bool) -> Classification<'_> {
         let mut classes =
             summary.errors.iter().map(|error| self.classify_error(Some(error), summary, route, mutating));
@@ -171,13 +172,14 @@ impl ReplyRules {
             (None, 200..300) if error.is_none() => (Verdict::Ok, false),
             (None, 200..400) if mutating => (Verdict::Ambiguous, false),
             (None, 304) => (Verdict::Ok, false),
-            // Whoever sends these four has turned the call away at the door.
+            // Whether the venue or a proxy sent one of the next four statuses, the call was refused before it was
+            // processed.
             (None, 429) => (Verdict::RateLimited, false),
             (None, 418) => (Verdict::Banned, false),
             (None, 401 | 403) => (Verdict::Auth, false),
             (None, 408) => (doubt, true),
-            // A proxy that gives up on a call can say so with any other status: nginx turns its 504 into a 404
-            // or a 405 if it cannot serve its error page.
+            // A proxy that gives up on a call can use any other status. For example, nginx turns its 504 into a 404 or
+            // a 405 if it cannot serve its error page.
             (None, 400..500) if mutating && may_be_from_proxy => (Verdict::Ambiguous, false),
             (None, 200..500) => (Verdict::Permanent, false),
             (None, _) => (doubt, true),

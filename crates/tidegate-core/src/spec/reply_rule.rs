@@ -1,4 +1,4 @@
-//! One of the `rules` of a venue's `[reply]`.
+//! Reads one of the `rules` in a venue file's `[reply]`, and tests whether it applies to a reply.
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
@@ -26,7 +26,7 @@ const KEYS: &[&str] = &[
     "outage",
 ];
 
-/// Whom a ban stops.
+/// Which calls a ban stops.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum BanScope {
     Ip,
@@ -38,12 +38,12 @@ pub(crate) enum BanScope {
 
 named!(pub(crate) BanScope, "scope", { Ip => "ip", Private => "private", Account => "account", Key => "key" });
 
-/// Applies to a reply that meets all its conditions. An empty one is met.
+/// A rule applies to a reply that meets all its conditions. A condition whose list is empty is always met.
 #[derive(Debug)]
 pub(crate) struct ReplyRule {
     statuses: Vec<RangeInclusive<u16>>,
     codes: Vec<Code>,
-    /// Lower case.
+    /// Phrases to look for in the message, in lower case.
     phrases: Vec<String>,
     routes: Vec<String>,
     pub(super) verdict: Verdict,
@@ -53,7 +53,7 @@ pub(crate) struct ReplyRule {
     pub(crate) guess: bool,
     /// How many such replies the venue allows an address within `wait`.
     pub(crate) tolerated: Option<u32>,
-    /// Whether it counts towards the breakers, if not as its verdict would.
+    /// Overrides whether the reply counts towards the circuit breakers.
     pub(super) outage: Option<bool>,
 }
 
@@ -93,7 +93,8 @@ impl ReplyRule {
         rule.check_effects(node).map(|()| rule)
     }
 
-    /// A key that does nothing with the rule's verdict would leave its writer trusting in a stop that never comes.
+    /// Refuses a key that has no effect with the rule's verdict. Its author would otherwise rely on a pause that never
+    /// happens.
     fn check_effects(&self, node: &Node) -> Result<(), Error> {
         let pauses = self.verdict == Verdict::RateLimited;
         let needs = [
@@ -113,17 +114,18 @@ impl ReplyRule {
         })
     }
 
-    /// A rule with a scope stops it whatever its verdict, as for a key that the venue does not know.
+    /// Whether the rule bans anything. A rule with a `scope` does so whatever its verdict, as for a key that the venue
+    /// does not know.
     pub(super) fn bans(&self) -> bool {
         self.verdict == Verdict::Banned || self.scope.is_some()
     }
 
-    /// The venue has banned only the routes that draw on the pools in `pauses`, and not the whole address.
+    /// Whether the rule bans only the routes that draw on the pools in `pauses`, and not the whole address.
     pub(crate) fn bans_pools(&self) -> bool {
         self.verdict == Verdict::Banned && self.scope.is_none() && !self.pauses.is_empty()
     }
 
-    /// Whether it knows a reply by the venue's own words, and not by its status alone.
+    /// Whether the rule matches a code or a message, and not only a status.
     pub(crate) fn reads_the_body(&self) -> bool {
         !self.codes.is_empty() || !self.phrases.is_empty()
     }

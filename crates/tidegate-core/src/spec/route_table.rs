@@ -15,9 +15,10 @@ use crate::values::names::{same, suggest};
 #[derive(Debug)]
 pub(crate) struct RouteTable {
     pub(crate) listed: Vec<Arc<Route>>,
-    /// The routes at each method and path. Those that ask most of a call's fields come first.
+    /// The routes at each method and path. Those with the most tests come first.
     exact: HashMap<String, Vec<Arc<Route>>>,
-    /// Each with whether it is listed. Listed ones come first, and within each kind the longest.
+    /// Routes with wildcards, each with whether it is in `[routes]`. Those come before `[unlisted]`, and longer ones
+    /// first.
     patterns: Vec<(String, Arc<Route>, bool)>,
     fallback: Arc<Route>,
 }
@@ -50,7 +51,7 @@ impl RouteTable {
         Ok(RouteTable { fallback: Arc::new(Route::fallback(&listed, pools)), listed, exact, patterns })
     }
 
-    /// A listed route's name, from any spelling.
+    /// A listed route's name as the file spells it, from any spelling.
     pub(super) fn proper_name(&self, given: &str) -> Result<String, String> {
         let names = || self.listed.iter().map(|route| route.name.as_str());
         let known = names().find(|known| same(known, given)).map(str::to_owned);
@@ -69,7 +70,7 @@ impl RouteTable {
     }
 }
 
-/// The form in which a route and the calls to it are equal: lower case, decoded, with no empty segments.
+/// Normalises a method and a path for look-up: lower case, percent-decoded, and with no empty segments.
 pub(crate) fn lookup_key(method: Option<&str>, path: &str) -> String {
     let mut key = String::with_capacity(path.len() + 8);
     match method {

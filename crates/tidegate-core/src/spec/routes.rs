@@ -1,4 +1,4 @@
-//! One entry of the `[routes]` or `[unlisted]` of a venue's file.
+//! Reads one entry of the `[routes]` or `[unlisted]` of a venue file.
 
 use std::sync::Arc;
 
@@ -41,12 +41,12 @@ pub(crate) struct Route {
     pub(crate) name: String,
     /// The condition after a `?` in the name, which chooses among the routes at one path.
     pub(super) selector: Condition,
-    /// Left out, these two follow the call's method.
+    /// If `priority` or `mutating` is `None`, it is decided by the call's method.
     pub(crate) priority: Option<Cases<Priority>>,
     pub(crate) mutating: Option<bool>,
-    /// Whether an exit may depend on a call, if not as its priority would say.
+    /// Overrides whether an exit may depend on a call, which otherwise follows from its priority.
     pub(crate) serves_exits: Option<Cases<bool>>,
-    /// By the pool's index in its venue.
+    /// The cost in each pool, by the pool's index in the venue.
     pub(crate) costs: Vec<(usize, CostRule)>,
     pub(crate) on_success: Vec<(usize, CostRule)>,
     pub(crate) defaults: Vec<(String, String)>,
@@ -54,21 +54,22 @@ pub(crate) struct Route {
     pub(crate) places: Vec<String>,
     /// The fields by which this call names the orders that it cancels.
     pub(crate) cancels: Vec<String>,
-    /// Where an instrument has several books, which one this concerns: a word, or a field that has it.
+    /// Which of an instrument's order books the call concerns, if it has several: a fixed word, or the field that names
+    /// it.
     pub(crate) book: Option<String>,
     /// Where the reply has its items' results.
     pub(crate) items: Vec<String>,
     /// Where the reply has the venue's time.
     pub(crate) time: Option<String>,
     pub(crate) ignore_usage: bool,
-    /// The reply need not be JSON in the venue's usual shape.
+    /// Whether the reply may be something other than JSON in the venue's usual form.
     pub(crate) plain_reply: bool,
-    /// The breaker that the route shares with others.
+    /// The name of a circuit breaker that the route shares with others.
     pub(crate) group: Option<String>,
     pub(crate) share: Option<Share>,
-    /// It is a dial, a subscription or the like, and no call of the venue's API.
+    /// Whether the route stands for a dial, a subscription or the like, and not for a REST call.
     pub(crate) is_stream: bool,
-    /// Pools per endpoint, at the size that this endpoint has.
+    /// The pools that are counted per endpoint, with this endpoint's own limits.
     pub(crate) own_pools: Vec<Arc<PoolRule>>,
 }
 
@@ -116,7 +117,7 @@ impl Route {
         Route { name, mutating: Some(false), plain_reply: true, is_stream: true, ..Route::default() }
     }
 
-    /// For a call that matches nothing: in each pool, the most that any listed route costs.
+    /// The route for a call that matches no other. In each pool it costs as much as the most costly listed route.
     pub(super) fn fallback(listed: &[Arc<Route>], pools: &[Arc<PoolRule>]) -> Route {
         let cost_in = |pool: usize| {
             let rules = listed.iter().flat_map(|route| &route.costs).filter(|(charged, _)| *charged == pool);
@@ -126,12 +127,12 @@ impl Route {
         Route { costs: (0..pools.len()).map(|pool| (pool, cost_in(pool))).collect(), ..Route::default() }
     }
 
-    /// The priority of its calls, if it states none.
+    /// The priority of the route's calls, if the file gives none.
     pub(super) fn priority_by_method(&self) -> Priority {
         default_priority(default_mutating(self.name.split_once(" /").map(|(method, _)| method), None))
     }
 
-    /// Adds the calls that the route brings to one of the venue's pools.
+    /// Adds this route's priorities and typical cost to the traffic of one pool.
     pub(crate) fn add_to(&self, traffic: Traffic, pool: usize, orders: &OrderRules) -> Traffic {
         let Some((_, rule)) = self.costs.iter().find(|(charged, _)| *charged == pool) else { return traffic };
         let by_method = self.priority.is_none().then(|| self.priority_by_method());
@@ -151,7 +152,7 @@ pub(crate) fn default_mutating(method: Option<&str>, priority: Option<Priority>)
     }
 }
 
-/// For a route that no file lists, by its look-up key. A cancel must not be taken for a read.
+/// Guesses from its path whether an unlisted call is a cancel, so that it does not wait behind reads.
 pub(crate) fn guessed_priority(key: &str) -> Option<Priority> {
     let deletes_an_order = key.starts_with("delete /") && key.contains("order");
     (deletes_an_order || (key.starts_with("post /") && key.contains("cancel"))).then_some(Priority::Cancel)
@@ -161,7 +162,7 @@ pub(crate) fn default_priority(mutating: bool) -> Priority {
     if mutating { Priority::Account } else { Priority::Market }
 }
 
-/// A route's `limit`, `period` and `per_field` restate those of its pools per endpoint.
+/// Applies a route's own `limit`, `period` and `per_field` to copies of the pools that are counted per endpoint.
 fn own_pools<'a>(
     route: &Node,
     charged: impl Iterator<Item = &'a PoolRule>,
@@ -187,7 +188,8 @@ fn own_pools<'a>(
             let own = if let Value::Table(_) = figure.value { figure.get(&pool.name) } else { Some(figure) };
             if let Some(mut own) = own.cloned() {
                 own.name.clone_from(&figure.name);
-                // Only a user's figure from another file is an override, which no tier or header may raise.
+                // Only a figure from another, user-written file counts as an override, which no tier or header may
+                // raise.
                 if own.is_built_in() || pool.get(&figure.name).is_some_and(|usual| usual.file() == own.file())
                 {
                     pool.take(&figure.name);

@@ -9,7 +9,7 @@ const LONGEST_KEEP: Span = Span::secs(3_600);
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Share {
-    /// `None` if sharing is switched off.
+    /// How long a reply is kept. `None` if sharing is switched off.
     pub(crate) keep: Option<Span>,
     /// The parameter that gives a candle's length, and where the reply has the candles.
     pub(crate) candles: Option<(String, String)>,

@@ -10,7 +10,7 @@ use crate::values::units::Units;
 #[derive(Debug)]
 pub(crate) struct SignatureRule {
     timestamp: String,
-    /// In milliseconds.
+    /// The field that has the signature's lifetime, in milliseconds.
     window: Option<String>,
     default_window: Span,
 }

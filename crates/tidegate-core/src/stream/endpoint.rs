@@ -1,4 +1,4 @@
-//! Which of a venue's sockets a path or a URL leads to.
+//! Finds which of a venue's sockets a path or a URL leads to.
 
 use std::fmt;
 use std::sync::Arc;
@@ -10,7 +10,7 @@ use crate::spec::access::{address, as_http};
 use crate::spec::streams::sockets::SocketRule;
 use crate::values::error::Error;
 
-/// One socket of a venue, and the URL to dial. That may hold a listen key, so it must never be logged.
+/// One socket of a venue, and the URL to dial. The URL may hold a listen key, so it must never be logged.
 #[derive(Clone)]
 pub struct StreamEndpoint {
     pub(crate) socket: Arc<SocketRule>,
@@ -58,7 +58,7 @@ impl Venue {
         Ok(StreamEndpoint { socket: Arc::clone(socket), url })
     }
 
-    /// If a stream's URL is on one of this venue's hosts: the REST host whose budgets it shares.
+    /// The REST host whose budgets a stream shares, if the stream's URL is on one of this venue's hosts.
     pub fn home_of(&self, stream_url: &str) -> Option<&Uri> {
         let url = as_http(stream_url)?;
         let socket = self.socket_on_host(&url).filter(|socket| fit(socket, url.path()).is_some())?;
@@ -69,7 +69,7 @@ impl Venue {
     fn host_of<'a>(&'a self, socket: &'a SocketRule) -> Result<&'a Uri, Error> {
         let host = match self.access.host_name().filter(|_| !socket.hosts.is_empty()) {
             Some(name) => socket.hosts.iter().find(|(known, _)| known == name).map(|(_, host)| host),
-            // An upstream that the file does not know replaces the stream hosts too.
+            // An upstream that the file does not list, such as a simulator, serves the streams too.
             None => self.access.upstream.as_ref(),
         };
         host.ok_or_else(|| {
@@ -83,7 +83,7 @@ impl Venue {
             let prefix = socket.prefix.as_ref().filter(|prefix| starts_with(path, prefix));
             prefix.map(String::len).or_else(|| fit(socket, path))
         };
-        // Of equals, the first in the file is taken.
+        // The order is reversed so that a tie goes to the first socket in the file.
         self.streams.sockets.iter().rev().max_by_key(|socket| rank(socket))
     }
 
@@ -94,13 +94,13 @@ impl Venue {
     }
 }
 
-/// How much of a path a socket accounts for, if the path can be one of its own.
+/// The length of the socket's longest prefix that matches the path. `None` if the path cannot be this socket's.
 fn fit(socket: &SocketRule, path: &str) -> Option<usize> {
     let fitting = socket.paths.iter().filter(|start| starts_with(path, start));
     fitting.map(String::len).max().or(socket.paths.is_empty().then_some(0))
 }
 
-/// By whole segments.
+/// Like `str::starts_with`, but matches only whole path segments.
 fn starts_with(path: &str, start: &str) -> bool {
     path.strip_prefix(start).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }

@@ -1,4 +1,4 @@
-//! What comes in on a socket: answers, which are read as REST replies are, among data, which is not parsed.
+//! Reads what a venue sends on a socket. Answers are translated into REST replies, and market data is left unparsed.
 
 use std::collections::VecDeque;
 use std::fmt;
@@ -15,19 +15,20 @@ use crate::values::call::Call;
 use crate::values::reply::{Reply, Verdict};
 use crate::values::time::{Span, Time};
 
-/// How long an answer is waited for. A permit's lease is longer.
+/// How long the answer to a call is waited for. This must be shorter than a permit's lease.
 const CALL_TIMEOUT: Span = Span::secs(15);
-/// Not every venue echoes every id, and until then the message's cost is held.
+/// The wait for any other answer is short, because not every venue echoes every id, and the message's cost is held
+/// meanwhile.
 const OTHER_TIMEOUT: Span = Span::secs(2);
 const MOST_AWAITED: usize = 10_000;
-/// Errors, acknowledgements and heartbeats are short.
+/// Errors, acknowledgements and heartbeats are shorter than this, so longer messages need not be parsed.
 const LONGEST_CONTROL_MESSAGE: usize = 2_048;
-/// How long dials rest after the venue has hung up on a client that talked too fast.
+/// How long dials are paused after the venue has closed a connection for sending too fast.
 const REST_AFTER_CLOSE: Duration = Duration::from_secs(5);
 
-/// A message that is out.
+/// A message that has been sent and not yet answered.
 pub(crate) struct PendingMessage<T> {
-    /// What its answer will echo: its id, or lacking that its method.
+    /// What the answer will repeat: the message's id, or its method if it has no id.
     echo: Echo,
     is_call: bool,
     change: Change,
@@ -49,13 +50,13 @@ pub struct TranslatedReply {
 }
 
 impl TranslatedReply {
-    /// For a permit to read.
+    /// The reply with which to finish the message's permit.
     pub fn reply(&self) -> Reply<'_> {
         Reply::new(self.status, &self.headers, &self.body)
     }
 }
 
-/// Leaves out the body, which may hold a listen key.
+/// Debug output omits the body, which may hold a listen key.
 impl fmt::Debug for TranslatedReply {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "TranslatedReply({})", self.status)
@@ -67,15 +68,16 @@ impl fmt::Debug for TranslatedReply {
 pub enum InboundMessage<T> {
     /// The answer to a message that was sent.
     Answer(T, TranslatedReply),
-    /// Perhaps an error that answers nothing in particular, to be reported on this call.
+    /// A message that may be an error but answers no known message. It should be reported against this call.
     Complaint(Box<Call>, TranslatedReply),
 }
 
 impl<T> Session<T> {
-    /// The message is leaving. Gives the token back if no answer can be told to be this message's.
+    /// Records that a message is being sent. Returns the token at once if no answer could be matched to the message.
     pub fn sent(&mut self, message: OutboundMessage, token: T, now: Time) -> Option<T> {
         let is_call = message.kind == MessageKind::Call;
-        // A venue may acknowledge one subscription several times, but it answers a call once.
+        // Only calls are matched by method, since a venue answers a call once but may acknowledge a subscription
+        // several times.
         let by_method = message.method.filter(|_| is_call).map(Echo::Method);
         let echo = message.id.map(|id| Echo::Id(unquoted(&id))).or(by_method);
         let Some(echo) = echo.filter(|_| self.awaited.len() < MOST_AWAITED) else { return Some(token) };
@@ -84,7 +86,7 @@ impl<T> Session<T> {
         None
     }
 
-    /// Looks at an incoming message. Data costs only a search for a word or two.
+    /// Examines an incoming message. Market data costs only a search for a few words, and is not parsed.
     pub fn on_inbound(&mut self, text: &str) -> Option<InboundMessage<T>> {
         let may_be_error =
             text.len() <= LONGEST_CONTROL_MESSAGE && (text.contains("error") || text.contains("fail"));
@@ -110,7 +112,7 @@ impl<T> Session<T> {
         }
     }
 
-    /// Whether a message is no data, but an acknowledgement, a heartbeat or the like.
+    /// Whether a message is a control message, such as an acknowledgement or a heartbeat, and not data.
     pub fn is_chatter(&self, text: &str) -> bool {
         let rules = &self.venue.streams.inbound;
         if text.len() > LONGEST_CONTROL_MESSAGE || rules.control.is_empty() {
@@ -122,13 +124,13 @@ impl<T> Session<T> {
         }
     }
 
-    /// The refusal to report, if the venue closes with this code when a client talks too fast.
+    /// The refusal to report, if this is the code with which the venue closes a connection that sends too fast.
     pub fn closed(&self, code: u16) -> Option<(Call, Reply<'static>)> {
         let refusal = || (self.dial(), Reply::of(Verdict::RateLimited).retry_after(REST_AFTER_CLOSE));
         (self.venue.streams.inbound.too_fast_close == Some(code)).then(refusal)
     }
 
-    /// Stops waiting for the answers that are overdue at `now`.
+    /// Stops waiting for the answers that are overdue at `now`, and returns their tokens.
     pub fn give_up(&mut self, now: Time) -> Vec<T> {
         let (overdue, waiting): (VecDeque<_>, _) =
             self.awaited.drain(..).partition(|awaited| awaited.until <= now);
@@ -136,7 +138,7 @@ impl<T> Session<T> {
         overdue.into_iter().map(|awaited| awaited.token).collect()
     }
 
-    /// Whether any call is out.
+    /// Whether any call is still waiting for its answer.
     pub fn awaits_calls(&self) -> bool {
         self.awaited.iter().any(|awaited| awaited.is_call)
     }
@@ -151,7 +153,7 @@ impl<T> Session<T> {
 
     fn translate(&self, message: &Value, is_call: bool) -> TranslatedReply {
         let rules = &self.venue.streams.inbound;
-        // An unknown failure of a call is left for the venue's reply rules to judge.
+        // The answer to a call keeps the status 200, so that the venue's reply rules judge it by its codes.
         let has_failed = !is_call && rules.failure.iter().any(|test| test.holds(message));
         let stated = rules.status.as_ref().and_then(|path| message.text(path)?.parse().ok());
         let mut headers = HeaderMap::new();

@@ -1,4 +1,4 @@
-//! WebSockets: what each message costs and means, and when a feed reconnects.
+//! The rules for WebSockets: what each message costs and means, and when a feed reconnects.
 
 pub(crate) mod endpoint;
 pub(crate) mod feed;

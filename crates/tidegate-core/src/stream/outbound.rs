@@ -1,4 +1,5 @@
-//! A message on its way out: what it is, what it costs, and how to refuse it in the venue's words.
+//! Reads a message that a bot sends on a socket: what kind it is, what it costs, and how to refuse it in the venue's
+//! format.
 
 use std::fmt;
 
@@ -14,16 +15,17 @@ use crate::spec::streams::messages::{Effect, FieldMap, MessageRule, first_at, un
 use crate::values::call::Call;
 use crate::values::error::{Error, ErrorKind};
 
-/// A batch's common fields are copied into each item. These are far beyond any venue's, and bound what that takes.
+/// A batch's common fields are copied into each item. These two limits bound that work, and are far above any venue's.
 const MOST_ITEMS: usize = 1_000;
 const LONGEST_COMMON_FIELD: usize = 256;
 
-/// The kinds of message, by how they wait.
+/// The kinds of message, which wait for budget in different ways.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum MessageKind {
-    /// Keeps the connection alive. It goes ahead of the rest, and is never refused.
+    /// A message that keeps the connection alive. It goes ahead of the others, and is never refused.
     Heartbeat,
-    /// Does what a REST call does, such as placing an order. It is signed already, and its sender is waiting.
+    /// A message that does what a REST call does, such as placing an order. It is already signed, and its sender is
+    /// waiting.
     Call,
     /// A subscription, a login or anything else.
     Other,
@@ -31,11 +33,11 @@ pub enum MessageKind {
 
 /// A message that has been read, and is yet to be sent.
 pub struct OutboundMessage {
-    /// How it waits.
+    /// The kind of message.
     pub kind: MessageKind,
-    /// What to get a permit for: nothing if it is free, and an error if it must not be sent.
+    /// The call to get a permit for: `None` if the message is free, and an error if it must not be sent.
     pub call: Result<Option<Call>, Error>,
-    /// It is a login, or a message that the venue's file does not list. Later messages may depend on it.
+    /// Whether this is a login, or a message that the venue's file does not list. Later messages may depend on either.
     pub may_log_in: bool,
     pub(crate) id: Option<Value>,
     pub(crate) method: Option<String>,
@@ -51,11 +53,12 @@ pub(crate) enum Change {
 }
 
 impl<T> Session<T> {
-    /// Reads a message. What it does to the connection counts from now, so that the next is judged after it.
+    /// Reads a message. Its effect on the connection is applied at once, so that the next message is checked against
+    /// it.
     pub fn on_outbound(&mut self, text: &[u8], aliases: &Aliases) -> OutboundMessage {
         let venue = std::sync::Arc::clone(&self.venue);
         let rules = &venue.streams;
-        // Text that is no JSON, such as `ping`, is its own method.
+        // A message that is not JSON, such as `ping`, is its own method.
         let message: Value = serde_json::from_slice(text).unwrap_or_default();
         let method = match message {
             Value::Null => std::str::from_utf8(text).ok().map(|text| text.trim().to_owned()),
@@ -78,7 +81,7 @@ impl<T> Session<T> {
         OutboundMessage { kind, call, may_log_in, id, method: method.filter(|_| rule.is_some()), change }
     }
 
-    /// The message got no permit. Returns what the venue would answer if it had refused the message itself.
+    /// Undoes a message that got no permit. Returns the answer that the venue would give if it had refused the message.
     pub fn unsent(&mut self, message: OutboundMessage, error: &Error) -> String {
         self.undo(&message.change);
         let answer = match error.kind() {
@@ -179,13 +182,13 @@ impl<T> Session<T> {
 }
 
 impl OutboundMessage {
-    /// The id that its answer will echo.
+    /// The id that the message's answer will repeat.
     pub fn id(&self) -> Option<String> {
         self.id.as_ref().map(unquoted)
     }
 }
 
-/// Leaves out the message.
+/// Debug output omits the message, which may hold a key.
 impl fmt::Debug for OutboundMessage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "OutboundMessage({:?})", self.kind)

@@ -1,4 +1,4 @@
-//! What is known of one connection, and the calls that stand for opening and keeping it.
+//! Tracks one WebSocket connection, and makes the calls that stand for opening it and keeping it alive.
 
 use std::collections::VecDeque;
 use std::fmt;
@@ -17,12 +17,12 @@ use crate::values::call::{Account, Call, OnSocket, Priority};
 use crate::values::error::Error;
 use crate::values::units::Units;
 
-/// A ping or a pong that has waited this long is sent all the same: the connection would die without it.
+/// A ping or a pong that has waited this long is sent anyway, because the connection would die without it.
 const HEARTBEAT_WAIT: Duration = Duration::from_secs(10);
-/// Long enough for the seat of a connection that has just closed to come free.
+/// Long enough for the slot of a connection that has just closed to become free.
 const SLOT_WAIT: Duration = Duration::from_secs(1);
 
-/// One connection. `T` is whatever the shell keeps for a message until its answer comes.
+/// The state of one connection. `T` is a token that the frontend attaches to a message until its answer comes.
 ///
 /// The calling order: get permits for [`dial`](Session::dial) and [`seat`](Session::seat), and connect. For each
 /// message, in the order of sending: [`on_outbound`](Session::on_outbound), get a permit, then [`sent`](Session::sent) or
@@ -33,15 +33,15 @@ pub struct Session<T> {
     connection: u64,
     bot: Option<String>,
     has_unasked_pongs: bool,
-    /// The fingerprint of the key that it has logged in with.
+    /// The fingerprint of the key that the connection has logged in with.
     pub(crate) key: Option<String>,
     pub(crate) topics: Topics,
-    /// Oldest first.
+    /// The messages that are waiting for answers, oldest first.
     pub(crate) awaited: VecDeque<PendingMessage<T>>,
 }
 
 impl<T> Session<T> {
-    /// `connection` tells it from every other on the store. `api_key` stands in until a message shows one.
+    /// `connection` must be unique on the store. `api_key` is used until a message logs in with another.
     ///
     /// # Errors
     /// If the URL names more topics than a connection may have.
@@ -68,26 +68,26 @@ impl<T> Session<T> {
         })
     }
 
-    /// The opening handshake.
+    /// The call for the opening handshake.
     pub fn dial(&self) -> Call {
         Call { serves_exit: self.socket.serves_exits, ..self.stream_call("dial", self.socket.dial.clone()) }
     }
 
-    /// Its place among the connections that may be open at once, if the venue counts those.
-    /// The permit is held until it closes.
+    /// The call for a slot among the connections that may be open at once, if the venue limits those. Its permit is
+    /// held until the connection closes.
     pub fn seat(&self) -> Option<Call> {
         self.urgent_call("seat", &self.socket.while_open, Priority::Cancel)
             .map(|call| call.max_wait(SLOT_WAIT))
     }
 
-    /// A new lease on the seat, to be taken before the old one is given back.
+    /// The call that renews the lease on the connection's slot. Acquire it before releasing the old permit.
     pub fn renewal(&self) -> Option<Call> {
         let mut call = self.seat()?;
         call.on_socket.as_mut()?.is_renewal = true;
         Some(call)
     }
 
-    /// A ping frame, if the venue counts those.
+    /// The call for a ping frame, if the venue counts those.
     pub fn ping(&self) -> Option<Call> {
         let SocketRule { ping, message, .. } = &*self.socket;
         let is_own = |name: &String| ping.iter().any(|(pool, _)| pool.name == *name);
@@ -96,28 +96,28 @@ impl<T> Session<T> {
         self.urgent_call("ping", &costs, self.heartbeat_priority())
     }
 
-    /// The same for a pong.
+    /// The call for a pong frame, if the venue counts those.
     pub fn pong(&self) -> Option<Call> {
         self.urgent_call("pong", &self.socket.ping, Priority::Cancel)
     }
 
-    /// Pongs will leave without asking, so not even a ping may take the room that messages leave for them, whether
-    /// that is a floor or what one pool has beyond another.
+    /// Declares that the client library sends pongs without asking for a permit. Pings then must not use the room that
+    /// is kept for pongs, whether that is a floor or what one pool has beyond another.
     pub fn expect_unasked_pongs(&mut self) {
         self.has_unasked_pongs = true;
     }
 
-    /// Only the highest may spend a pool's floor.
+    /// Only a cancel's priority may spend a pool's floor, so a lower one leaves the floor to the pongs.
     pub(crate) fn heartbeat_priority(&self) -> Priority {
         if self.has_unasked_pongs { Priority::Order } else { Priority::Cancel }
     }
 
-    /// The message that keeps the connection alive, or `None` for a ping frame; and how often it is due.
+    /// The message that keeps the connection alive, or `None` for a ping frame, and how often to send it.
     pub fn heartbeat(&self) -> (Option<&str>, Duration) {
         (self.venue.streams.heartbeat.as_deref(), self.venue.streams.heartbeat_every.duration())
     }
 
-    /// What a refusal concerns if it answers no message in particular. It costs nothing.
+    /// A free call on the connection's pools, against which to report a refusal that answers no particular message.
     pub(crate) fn connection_call(&self) -> Call {
         let own = self.venue.streams.pools.iter().filter(|pool| pool.per.contains(&Scope::Connection));
         let shared = self.socket.message.iter().chain(&self.socket.unlisted).map(|(pool, _)| pool);
@@ -129,7 +129,8 @@ impl<T> Session<T> {
         (!costs.is_empty()).then(call)
     }
 
-    /// `what` comes from the venue's file, never from a message, so the name is safe to log.
+    /// A call that has no REST route. `what` comes from the venue's file, never from a message, so the name is safe to
+    /// log.
     pub(crate) fn stream_call(&self, what: &str, costs: Costs) -> Call {
         let name = format!("WS {} {what}", self.socket.name);
         self.on_socket(Call::named(name), false, costs, self.key.clone())
@@ -142,7 +143,7 @@ impl<T> Session<T> {
         costs: Costs,
         key: Option<String>,
     ) -> Call {
-        // A block on an account is no reason to keep its prices from it.
+        // A public message is given no account, so that a block on the account does not stop its market data.
         let is_private = |(pool, _): &(Arc<PoolRule>, Units)| pool.is_private();
         call.account =
             key.filter(|_| has_rest_route || costs.iter().any(is_private)).map(Account::Fingerprint);
@@ -158,7 +159,7 @@ impl<T> Session<T> {
     }
 }
 
-/// One entry for each pool.
+/// Adds up the costs, so that each pool has one entry.
 pub(crate) fn summed(costs: impl IntoIterator<Item = (Arc<PoolRule>, Units)>) -> Costs {
     let mut sums = Costs::new();
     for (pool, cost) in costs {

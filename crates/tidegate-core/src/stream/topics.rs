@@ -1,4 +1,4 @@
-//! What one connection is subscribed to. Some venues drop the whole connection at one topic too many.
+//! Counts the topics that one connection is subscribed to. Some venues drop the whole connection at one topic too many.
 
 use std::collections::HashMap;
 
@@ -11,15 +11,15 @@ use crate::spec::streams::messages::unquoted;
 use crate::spec::streams::sockets::SocketRule;
 use crate::values::error::{Error, ErrorKind};
 
-/// Where a venue sets no bound, counting more would only take up memory.
+/// The most topics that are tracked, which bounds memory where the venue sets no limit.
 const MOST_COUNTED: usize = 100_000;
 
-/// The length of each topic, by its hash. A topic may be a listen key.
+/// The length of each topic, by the topic's hash. The text is not kept, because a topic may be a listen key.
 #[derive(Debug, Default)]
 pub(crate) struct Topics(HashMap<u64, usize>);
 
 impl Topics {
-    /// Those at one place of a message.
+    /// The topics at one path of a message.
     pub(crate) fn named(message: &Value, path: &str) -> Topics {
         let mut texts = Vec::new();
         message.visit(path, &mut |found| {
@@ -40,7 +40,7 @@ impl Topics {
         Topics(texts.map(|text| (xxh3_64(text.as_bytes()), text.len())).collect())
     }
 
-    /// Adds all of them or none, and gives back those that were new.
+    /// Adds all the topics or none, and returns those that were new.
     pub(crate) fn add(&mut self, mut wanted: Topics, socket: &SocketRule) -> Result<Topics, Error> {
         let too_many = |message: String| Err(Error::new(ErrorKind::NeverFits, message));
         if wanted.0.len() > socket.max_topics_per_message {
@@ -65,7 +65,7 @@ impl Topics {
         Ok(wanted)
     }
 
-    /// Gives back those that were there.
+    /// Removes the topics, and returns those that were present.
     pub(crate) fn remove(&mut self, unwanted: &Topics) -> Topics {
         Topics(unwanted.0.keys().filter_map(|topic| self.0.remove_entry(topic)).collect())
     }

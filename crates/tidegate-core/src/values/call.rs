@@ -1,4 +1,4 @@
-//! What a caller wants to send.
+//! Describes a request that a caller wants to send, and its priority.
 
 use std::fmt;
 use std::time::Duration;
@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::names::named;
 use super::units::Units;
 
-/// Who goes first when budget is short: cancels, exits, orders, and then account, market and history reads.
-// The numbers give the rank. Stores know a priority by its place in this list, so a new one goes last.
+/// Which calls go first when budget is short: cancels, exits, orders, and then account, market and history reads.
+// The discriminants give the rank. Stores record a priority by its position in this list, so a new one must go last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
@@ -52,7 +52,7 @@ impl Priority {
         self < other
     }
 
-    /// Cancels and exits wait for a store only briefly, and no pass over the queue leaves them out.
+    /// Cancels and exits wait only briefly for a store, and the scheduler considers them on every pass.
     pub(crate) fn is_urgent(self) -> bool {
         self <= Priority::Exit
     }
@@ -62,12 +62,12 @@ impl Priority {
         matches!(self, Priority::Exit | Priority::Order)
     }
 
-    /// Cancels, exits and orders never give way to a starved read.
+    /// Cancels, exits and orders. These never yield to a read, even one that has waited long.
     pub(crate) fn trades(self) -> bool {
         self <= Priority::Order
     }
 
-    /// How much of a fixed window, in percent, this priority leaves to those above it at the window's start.
+    /// The percentage of a fixed window that this priority must leave to higher ones at the start of the window.
     pub(crate) fn share(self) -> u64 {
         match self {
             Priority::Cancel | Priority::Exit => 0,
@@ -78,7 +78,7 @@ impl Priority {
     }
 }
 
-/// A request that needs budget: enough of it to tell its cost. Nothing in it is sent or stored.
+/// A description of a request, with enough of it to work out its cost. Nothing in it is sent or stored.
 #[derive(Clone)]
 #[must_use]
 pub struct Call {
@@ -162,8 +162,8 @@ impl Call {
         }
     }
 
-    /// No call in particular. It touches, at no cost, every pool that is counted by IP or account alone,
-    /// which suits a report that answers no request.
+    /// A call with no route. It touches, at no cost, every pool that is counted by IP or account alone. Use it to
+    /// report a reply that answers no request.
     pub fn any() -> Call {
         Call::about(Subject::Any)
     }
@@ -200,7 +200,7 @@ impl Call {
         self
     }
 
-    /// A request header. Only those that carry the API key or the signature's time matter.
+    /// A request header. Only those that name the account or date the signature matter.
     pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Call {
         self.headers.push((name.into(), value.into()));
         self
@@ -212,13 +212,13 @@ impl Call {
         self
     }
 
-    /// The account, by its API key, as the gateway tells it. Only a hash of the key is kept.
+    /// Names the account by its API key, as the gateway does. Only a hash of the key is kept.
     pub fn api_key(mut self, key: impl Into<String>) -> Call {
         self.account = Some(Account::Key(key.into()));
         self
     }
 
-    /// Who is asking. Bots take turns when budget is short.
+    /// The name of the bot that makes the call. Bots take turns when budget is short.
     pub fn bot(mut self, name: impl Into<String>) -> Call {
         self.bot = Some(name.into());
         self
@@ -242,14 +242,14 @@ impl Call {
         self
     }
 
-    /// Says that the request is signed already, so it must not wait until its signature is too old.
-    /// Prefer to sign after the wait.
+    /// Marks the request as already signed, so that it does not wait until its signature has expired. Prefer to sign
+    /// after the wait.
     pub fn signed(mut self) -> Call {
         self.signed = true;
         self
     }
 
-    /// Says that an exit may depend on the call, where the venue's file cannot tell.
+    /// Marks the call as one that an exit may depend on, where the venue's file cannot tell.
     #[doc(hidden)]
     pub fn serving_exit(mut self) -> Call {
         self.serves_exit = true;
@@ -263,14 +263,14 @@ impl Call {
         self
     }
 
-    /// For a door that may keep a call back after its permit, and that says when it leaves.
+    /// For a frontend that may delay a call after its permit, and that reports when the call is really sent.
     #[doc(hidden)]
     pub fn deferred_send(mut self) -> Call {
         self.is_send_deferred = true;
         self
     }
 
-    /// For a call that must take effect at most once. It counts as a read only if its route is known to be one.
+    /// Marks a call that must take effect at most once. It then counts as a read only if its route is known to be one.
     #[doc(hidden)]
     pub fn operation(mut self) -> Call {
         self.is_operation = true;
@@ -278,7 +278,7 @@ impl Call {
     }
 }
 
-/// Leaves out the query, body and headers, which may hold keys and signatures.
+/// Debug output omits the query, body and headers, which may hold keys and signatures.
 impl fmt::Debug for Call {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.subject {

@@ -1,4 +1,4 @@
-//! Venue definitions and settings, as the frontends read them.
+//! Re-exports the venue definitions and settings that the frontends read.
 
 pub use tidegate_core::{
     Access, Answer, Answers, AuditSettings, Clients, Config, Cost, Defaults, GatewaySettings, Venue,

@@ -27,7 +27,7 @@ pub(crate) struct Node {
 
 #[derive(Clone, Debug)]
 pub(crate) enum Value {
-    /// Text, a number, a date or a flag. What it must be is up to the key.
+    /// Text, a number, a date or a flag. The code that reads the key decides which type it must be.
     Scalar(String),
     List(Vec<Node>),
     Table(Vec<Node>),
@@ -135,7 +135,8 @@ impl Node {
         self.only_or_built_in(keys, &[])
     }
 
-    /// The same, with further keys that only the built-in files may have, so that those can still change.
+    /// Like [`only`](Node::only), with `private` keys that only the built-in files may have, so that those keys can
+    /// change between releases.
     pub(crate) fn only_or_built_in(&self, keys: &[&str], private: &[&str]) -> Result<(), Error> {
         let is_among = |entry: &Node, keys: &[&str]| keys.iter().any(|key| same(&entry.name, key));
         let is_known = |entry| is_among(entry, keys) || (entry.is_built_in() && is_among(entry, private));
@@ -157,8 +158,8 @@ impl Node {
         Some(entries.remove(at))
     }
 
-    /// Lays `upper` over this node. Tables merge by name, reply rules go before those inherited,
-    /// and anything else is replaced.
+    /// Merges `upper` into this node. Tables are merged key by key, reply rules go before the inherited ones, and any
+    /// other value is replaced.
     pub(crate) fn overlay(&mut self, mut upper: Node) {
         match (&mut self.value, &mut upper.value) {
             (Value::Table(ours), Value::Table(theirs)) => {

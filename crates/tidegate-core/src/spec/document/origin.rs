@@ -1,21 +1,22 @@
-//! Where a value was written.
+//! Records the file, line and key at which a value was written, for error messages.
 
 use std::fmt;
 use std::sync::Arc;
 
 use crate::values::names::printable;
 
-/// Starts the name of each file that ships with Tidegate.
+/// The prefix of the name of each file that ships with Tidegate.
 pub(crate) const BUILT_IN: &str = "<built-in>/";
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Origin {
-    /// With the line. `None` for a value from code or a flag.
+    /// The file's name and the line. `None` for a value from code or a flag.
     pub(super) file: Option<(Arc<str>, usize)>,
     pub(super) keys: Option<Arc<Keys>>,
 }
 
-/// The keys that lead to a value. Siblings share all but the last, so a long key is kept only once.
+/// The keys that lead to a value, as a linked list. Siblings share their parent's keys, so a long key is stored only
+/// once.
 #[derive(Debug)]
 pub(super) struct Keys {
     pub(super) earlier: Option<Arc<Keys>>,
@@ -42,7 +43,7 @@ impl fmt::Display for Keys {
     }
 }
 
-/// Whether TOML lets a key have this without quotes.
+/// Whether TOML allows this character in a key without quotes.
 pub(super) fn is_bare(c: char) -> bool {
     c.is_ascii_alphanumeric() || c == '_' || c == '-'
 }

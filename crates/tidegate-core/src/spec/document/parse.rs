@@ -1,4 +1,4 @@
-//! From a file's bytes to a tree.
+//! Parses a TOML file into a tree of nodes, and adds a hint to each syntax error.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -12,7 +12,7 @@ use crate::values::error::Error;
 use crate::values::names::{fold, printable, text_of};
 
 const LARGEST_FILE: usize = 1 << 20;
-/// Names are compared in pairs when one table is laid over another.
+/// A table's size is bounded, because merging two tables takes quadratic time.
 const MOST_ENTRIES: usize = 2_000;
 
 /// The text of a config or venue file.
@@ -37,7 +37,7 @@ impl Node {
         root.check().map(|()| root)
     }
 
-    /// Refuses what TOML allows but we would misread.
+    /// Refuses valid TOML that would be misread: undecodable text, huge tables, and one name in two spellings.
     fn check(&self) -> Result<(), Error> {
         let is_garbled = |text: &str| text.contains(char::REPLACEMENT_CHARACTER);
         if is_garbled(&self.name) || matches!(&self.value, Value::Scalar(text) if is_garbled(text)) {
@@ -85,7 +85,7 @@ impl Source {
         Node { name: name.to_owned(), value, origin, replaced: None }
     }
 
-    /// Names the key but does not quote the line, which may hold a token or a proxy's password.
+    /// The error names the key but does not quote the line, which may hold a token or a proxy's password.
     fn syntax_error(&self, text: &str, error: &toml::de::Error) -> Error {
         let number = self.line(error.span().map_or(0, |span| span.start));
         let line = text.lines().nth(number - 1).unwrap_or_default().trim();
@@ -108,7 +108,8 @@ impl Source {
     }
 }
 
-/// In `store: redis://:password@host?prefix=x`, what comes before the `=` is no key.
+/// Whether text can be a TOML key, and so is safe to quote. In `store: redis://:password@host?prefix=x`, the text
+/// before the `=` is not.
 fn is_key(text: &str) -> bool {
     let pieces: Vec<&str> = text.split(['"', '\'']).collect();
     let mut unquoted = pieces.iter().step_by(2).flat_map(|piece| piece.chars());

@@ -1,4 +1,4 @@
-//! Reading one value as the type that its key wants.
+//! Converts one node to the type that its key needs, or gives an error that says what was expected.
 
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
@@ -41,13 +41,13 @@ impl Node {
     ) -> Result<T, Error> {
         let text = self.text()?;
         parse(text).ok_or_else(|| match text.contains("://") {
-            // A URL in the wrong place may hold a password.
+            // The error does not quote a URL, which may hold a password.
             true => self.error(format!("expected {expected}, not a URL")),
             false => self.error(format!("expected {expected}, not `{}`", printable(text))),
         })
     }
 
-    /// A value whose type explains its own errors.
+    /// Parses the text with `FromStr`, and adds the file and line to the type's own error.
     pub(crate) fn parsed<T: FromStr<Err: Display>>(&self) -> Result<T, Error> {
         self.text()?.parse().map_err(|error| self.error(error))
     }
@@ -103,7 +103,8 @@ impl Node {
         }
     }
 
-    /// Text that is taken as it stands, though people may write it as they would for a shell.
+    /// Text that is used exactly as written. Shell variables and escaped backslashes are refused, since they would not
+    /// be expanded.
     pub(crate) fn literal(&self) -> Result<String, Error> {
         let text = self.string()?;
         if text.contains(char::is_control) {

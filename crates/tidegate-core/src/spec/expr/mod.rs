@@ -16,7 +16,7 @@ pub(crate) use self::condition::{Condition, Test};
 use super::fields::Fields;
 use crate::values::units::Units;
 
-/// The last case has no test, so there is always an answer.
+/// A list of cases, of which the first that applies wins. The last has no condition, so there is always a result.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Cases<T> {
     pub(super) tested: Vec<(Condition, T)>,
@@ -67,7 +67,8 @@ impl<T: Copy> Cases<T> {
 }
 
 impl CostRule {
-    /// A case whose sum needs a missing or garbled field is passed over. In the last case such a field is 0.
+    /// The cost of a call. A case is skipped if its sum needs a missing or garbled field. In the last case such a field
+    /// counts as 0.
     pub(crate) fn cost(&self, fields: &dyn Fields) -> Option<Units> {
         let mut answers = self.applying(fields).filter_map(|sum| match sum {
             Some(sum) => sum.value(fields, None).map(Some),
@@ -76,7 +77,7 @@ impl CostRule {
         answers.next().unwrap_or_else(|| self.otherwise.as_ref()?.value(fields, Some(Units::ZERO)))
     }
 
-    /// The answer, if it is the same for every call.
+    /// The cost, if it is the same for every call.
     pub(crate) fn constant(&self) -> Option<Units> {
         match (&self.tested[..], &self.otherwise) {
             ([], Some(Sum::Number(cost))) => Some(*cost),
@@ -84,7 +85,7 @@ impl CostRule {
         }
     }
 
-    /// The highest cost that the rule spells out as a number.
+    /// The highest of the rule's costs that are plain numbers.
     pub(crate) fn highest(&self) -> Option<Units> {
         self.results()
             .filter_map(|sum| if let Some(Sum::Number(cost)) = sum { Some(*cost) } else { None })

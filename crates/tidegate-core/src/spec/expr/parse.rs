@@ -1,4 +1,4 @@
-//! Reads the cases that [`rule`](crate::spec::expr) describes.
+//! Parses the conditions, cases and sums of the [expression language](super).
 
 use std::cmp::Ordering;
 use std::str::FromStr;
@@ -10,13 +10,13 @@ use crate::values::error::Error;
 use crate::values::names::{printable, suggest};
 use crate::values::units::Units;
 
-/// Also bounds how deep a case can nest.
+/// The longest case or comparison. This also limits how deeply the parser can recurse.
 const LONGEST_CASE: usize = 300;
 
 pub(crate) fn cost_rule(node: &Node) -> Result<CostRule, Error> {
     cases(node, |text| match text {
         _ if text.eq_ignore_ascii_case("none") => Ok(None),
-        // As a field's name, these would count as zero.
+        // These words would otherwise be read as the names of missing fields, and so cost nothing.
         "NaN" | "nan" | "inf" => Err("expected a finite number".to_owned()),
         _ => Scanner(text).whole(Scanner::sum).map(Some),
     })
@@ -26,7 +26,7 @@ pub(crate) fn priority_rule(node: &Node) -> Result<Cases<Priority>, Error> {
     cases(node, |text| text.parse().map_err(|error: Error| error.to_string()))
 }
 
-/// `true`, `false`, or the tests under which it is true.
+/// Reads `true`, `false`, or a list of conditions of which any makes the result true.
 pub(crate) fn flag_rule(node: &Node) -> Result<Cases<bool>, Error> {
     if let Ok(flag) = node.flag() {
         return Ok(Cases::always(flag));
@@ -107,7 +107,7 @@ fn word(text: &str) -> Option<String> {
     is_word.then(|| text.to_owned())
 }
 
-/// What is left to read.
+/// A recursive-descent parser for sums. It holds the text that is left to read.
 struct Scanner<'a>(&'a str);
 
 impl<'a> Scanner<'a> {

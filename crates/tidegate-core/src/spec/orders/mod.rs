@@ -1,4 +1,5 @@
-//! The `[orders]` of a venue's file: which calls place orders, what they say of them, and where those are looked up.
+//! Reads the `[orders]` of a venue file: which calls place orders, where their fields are, and where they are looked
+//! up.
 
 mod kind;
 
@@ -23,7 +24,7 @@ const KEYS: &[&str] = &[
     "placements",
     "look_ups",
 ];
-/// A placement takes those that it leaves out from the table above it.
+/// The keys that a placement inherits from `[orders]` unless it has its own.
 const SHARED_KEYS: &[&str] = &[
     "client_id",
     "instrument",
@@ -40,7 +41,7 @@ const SHARED_KEYS: &[&str] = &[
 /// Common names of fields that change each time a request is signed. A venue's `signature` adds to them.
 const PER_SEND_FIELDS: &[&str] = &["signature", "timestamp", "nonce", "otp", "token", "deadline"];
 
-/// How a venue's orders are named and looked up.
+/// How a venue's orders are described and looked up.
 #[derive(Debug, Default)]
 pub struct OrderRules {
     pub(crate) is_watched: bool,
@@ -52,7 +53,7 @@ pub struct OrderRules {
     pub(crate) cancel_ids: Vec<String>,
     pub(crate) placements: Vec<PlacementRule>,
     pub(crate) look_ups: Vec<LookUpRule>,
-    /// The fields that tell one kind of order from another.
+    /// The instrument, side and type fields, which tell one kind of order from another.
     pub(crate) kind_fields: Vec<String>,
     pub(crate) type_fields: Vec<String>,
     /// The values of the `type` field that mean a market order, besides `market`.
@@ -66,7 +67,8 @@ pub struct OrderRules {
     pub term_fields: Vec<String>,
 }
 
-/// Each list of fields but `instrument` gives alternatives: the first that the request has is taken.
+/// A route that places orders. Each list of fields but `instrument` gives alternatives, of which the first that the
+/// request has is used.
 #[derive(Debug)]
 pub(crate) struct PlacementRule {
     route: String,
@@ -82,7 +84,7 @@ pub(crate) struct PlacementRule {
     pub(crate) quantity: Vec<String>,
     pub(crate) price: Vec<String>,
     pub(crate) kinds: KindRules,
-    /// The look-ups that between them surely find the order, in the order in which to ask them.
+    /// The look-up routes that must all miss an order to prove it absent, in the order in which to ask them.
     pub(crate) found_at: Vec<String>,
 }
 
@@ -169,7 +171,7 @@ impl OrderRules {
         self.lifetime.map(Span::duration)
     }
 
-    /// Where to look an order up by its client id, as in `GET /api/v3/order with origClientOrderId`.
+    /// Each route that finds an order by its client id, with the field that takes the id.
     pub fn look_ups(&self) -> impl Iterator<Item = (&str, &str)> {
         self.look_ups.iter().map(|rule| (rule.route.as_str(), rule.client_id.as_str()))
     }
@@ -197,12 +199,12 @@ impl PlacementRule {
     }
 }
 
-/// A slip in a route's name would leave its orders unwatched.
+/// Checks a route's name, because a typo would silently leave its orders unwatched.
 fn route_of(node: &Node, name: &str, routes: &RouteTable) -> Result<String, Error> {
     routes.proper_name(name).map_err(|problem| node.error(problem))
 }
 
-/// Tells API keys apart without giving them away, as `tidegate status` does.
+/// The fingerprint by which the journal records the API key that sent an order.
 pub fn signer_of(api_key: &str) -> String {
     super::identity::hashed(api_key.trim())
 }

@@ -1,4 +1,4 @@
-//! One entry of `[streams.messages]`: what a kind of message does, and what it costs.
+//! Reads one entry of `[streams.messages]`: what a kind of message does, and what it costs.
 
 use std::sync::Arc;
 
@@ -17,7 +17,7 @@ const KEYS: &[&str] = &["as", "cost", "params", "fields", "subscribes", "unsubsc
 
 #[derive(Debug)]
 pub(crate) struct MessageRule {
-    /// A last `*` is any ending.
+    /// The method, in lower case. A final `*` matches any ending.
     pub(crate) method: String,
     /// The condition after a `?` in the name, which chooses among the messages of one method.
     selector: Condition,
@@ -29,30 +29,30 @@ pub(crate) struct MessageRule {
 #[derive(Debug)]
 pub(crate) enum Effect {
     None,
-    /// It does what this REST call does.
+    /// The message does what this REST call does.
     RestCall {
         method: String,
         path: String,
         field_map: FieldMap,
     },
-    /// Each of these holds where the message has its topics, or its API key.
+    /// The next three variants hold the path at which the message has its topics or its API key.
     Subscribes(String),
     Unsubscribes(String),
     LogsIn(String),
     Heartbeat,
 }
 
-/// Where a message has what its REST twin has in its body and headers.
+/// Where a message has the body and the headers of the REST call that it stands for.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct FieldMap {
-    /// The first of these that is present is the body. With none, the whole message is.
+    /// The first of these paths that is present holds the body. If none is, the whole message is the body.
     pub(crate) params: Vec<String>,
-    /// The twin's name for a field or a `header:NAME`, and the places in the message that may have it.
+    /// Each further REST field or `header:NAME`, with the paths in the message that may hold it.
     pub(crate) fields: Vec<(String, Vec<String>)>,
 }
 
 impl FieldMap {
-    /// This one, with what a table of the file adds to it.
+    /// A copy of this map, with the `params` and `fields` of a table added.
     pub(super) fn with(&self, node: &Node) -> Result<FieldMap, Error> {
         let mut field_map = self.clone();
         if node.get("params").is_some() {
@@ -124,12 +124,12 @@ impl MessageRule {
     }
 }
 
-/// A route for any method answers to each.
+/// Whether `given` names the route. A route for any method matches its path under each method.
 fn is_named(route: &str, given: &str) -> bool {
     same(route, given) || route.strip_prefix("* ").is_some_and(|path| given.ends_with(path))
 }
 
-/// The first value at any of these places.
+/// The first value at any of these paths.
 pub(crate) fn first_at(json: &Value, paths: &[String]) -> Option<Value> {
     let mut first = None;
     for path in paths {
@@ -140,7 +140,7 @@ pub(crate) fn first_at(json: &Value, paths: &[String]) -> Option<Value> {
     first
 }
 
-/// Text as it is, and anything else as JSON. A venue may echo a number as text.
+/// A string without its quotes, or any other value as JSON. A venue may echo a numeric id as a string.
 pub(crate) fn unquoted(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }

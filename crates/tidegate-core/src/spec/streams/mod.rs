@@ -1,7 +1,7 @@
-//! The `[streams]` of a venue's file: its WebSockets, and what it costs to use them.
+//! Reads the `[streams]` of a venue file: its WebSockets, and what it costs to use them.
 //!
-//! Everything that is done on a socket becomes a [`Call`](crate::Call). An order becomes the very call that it
-//! would be over REST, so both spend the same counters and are read by the same rules.
+//! Everything that is done on a socket becomes a [`Call`](crate::Call). An order becomes the same call as it would over
+//! REST, so both spend the same counters and their replies are read by the same rules.
 
 mod inbound;
 pub(crate) mod messages;
@@ -44,25 +44,25 @@ pub(crate) type Costs = Vec<(Arc<PoolRule>, Units)>;
 
 #[derive(Debug)]
 pub(crate) struct StreamRules {
-    /// No REST call draws on these.
+    /// The pools that only sockets draw on.
     pub(crate) pools: Vec<Arc<PoolRule>>,
-    /// Never empty: a venue that describes no socket has one that costs nothing.
+    /// This is never empty. A venue that describes no socket gets one that costs nothing.
     pub(crate) sockets: Vec<Arc<SocketRule>>,
-    /// The most particular come first.
+    /// The most specific rules come first.
     pub(crate) messages: Vec<MessageRule>,
     /// Where a message has its method, its id, its API key, and a token that stands for a key.
     pub(crate) method: Vec<String>,
     pub(crate) id: Vec<String>,
     pub(crate) key: Vec<String>,
     pub(crate) token: Vec<String>,
-    /// The pools of a REST call that it does not draw on when it goes over a socket.
+    /// The pools that a call draws on over REST but not over a socket.
     pub(crate) without: Vec<String>,
-    /// What marks a part of a URL as a subscription.
+    /// A part of a URL that contains this text is a subscription.
     pub(crate) url_topics: Option<String>,
-    /// `None` if a ping frame will do.
+    /// The message that keeps a connection alive. `None` if a ping frame is enough.
     pub(crate) heartbeat: Option<String>,
     pub(crate) heartbeat_every: Span,
-    /// How long after its send a message can still arrive, if no answer says that it has.
+    /// How long after its send a message can still arrive, if no answer confirms it.
     pub(crate) arrival_bound: Span,
     pub(crate) inbound: InboundRules,
     pub(crate) answers: Answers,
@@ -115,7 +115,7 @@ impl StreamRules {
     }
 }
 
-/// The table of costs under `key`.
+/// Reads the table of costs under `key`.
 fn read_costs(node: &Node, key: &str, pools: &[Arc<PoolRule>]) -> Result<Costs, Error> {
     let cost = |entry: &Node| {
         let at = index_of(pools, &entry.name).map_err(|problem| entry.error(problem))?;

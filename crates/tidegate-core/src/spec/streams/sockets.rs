@@ -1,4 +1,4 @@
-//! One entry of `[streams.sockets]`: a kind of socket, where it is, and what it allows.
+//! Reads one entry of `[streams.sockets]`: a kind of socket, its hosts and paths, and its limits.
 
 use std::sync::Arc;
 
@@ -30,21 +30,22 @@ const KEYS: &[&str] = &[
 #[derive(Debug)]
 pub(crate) struct SocketRule {
     pub(crate) name: String,
-    /// Each with the name of the REST host that it goes with. `ws` is written `http`, and `wss` `https`.
+    /// Each host, with the name of the REST host that it goes with. `ws` is stored as `http`, and `wss` as `https`.
     pub(crate) hosts: Vec<(String, Uri)>,
-    /// How its paths start. With none, it takes those that no other socket does.
+    /// The prefixes of the socket's paths. A socket with none takes the paths that no other socket does.
     pub(crate) paths: Vec<String>,
-    /// What a caller may put before the venue's own path to choose this socket, in place of its host.
+    /// A path prefix that a caller may add to choose this socket, where only the host would otherwise tell it from
+    /// another.
     pub(crate) prefix: Option<String>,
-    /// Cancels and exits can be sent on it, and so depend on its dial.
+    /// Whether cancels and exits can be sent on the socket, and so depend on its dial.
     pub(crate) serves_exits: bool,
     pub(crate) dial: Costs,
-    /// What it takes up for as long as it is open.
+    /// What a connection holds for as long as it is open.
     pub(crate) while_open: Costs,
     /// What every message costs, and every ping or pong frame.
     pub(crate) message: Costs,
     pub(crate) ping: Costs,
-    /// What a message costs on top if the file does not list its method.
+    /// The extra cost of a message whose method the file does not list.
     pub(crate) unlisted: Costs,
     pub(crate) max_message_bytes: usize,
     pub(crate) max_topics: usize,
@@ -53,7 +54,7 @@ pub(crate) struct SocketRule {
 }
 
 impl SocketRule {
-    /// `streams` has the hosts of a socket that names none.
+    /// A socket that names no hosts gets those of `streams`.
     pub(super) fn read(node: &Node, streams: &Node, pools: &[Arc<PoolRule>]) -> Result<SocketRule, Error> {
         node.only(KEYS)?;
         let mut hosts = Vec::new();
