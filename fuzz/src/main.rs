@@ -24,7 +24,7 @@ static CHOSEN: LazyLock<&Target> = LazyLock::new(|| {
     })
 });
 
-fn sow() {
+fn write_seeds() {
     let seeds = (CHOSEN.seeds)();
     let Some(folder) = env::var_os("FUZZ_SEEDS") else { return };
     for (number, seed) in seeds.iter().enumerate() {
@@ -33,6 +33,6 @@ fn sow() {
     }
 }
 
-libfuzzer_sys::fuzz_target!(init: sow(), |input: &[u8]| {
+libfuzzer_sys::fuzz_target!(init: write_seeds(), |input: &[u8]| {
     (CHOSEN.run)(input);
 });

@@ -1,4 +1,4 @@
-//! Config and venue files, with their durations, amounts, URLs and cost rules.
+//! Fuzzes config and venue files, with their durations, amounts, URLs and conditions.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -31,6 +31,8 @@ pools.b = { shape = "bucket", limit = 15, refill = 0.33, period = "1s", per = ["
 "* /{a}/*" = { cost = {} }
 "#,
     r#"name = "acme"
+identity = [{ header = "Authorization", claim = "sub" }, { field = "s" }]
+clients = { time_path = "/t", ccxt = { class = "acme", urls.public = "/v1", searches = {} } }
 signature = { timestamp = "t", window = "n", default_window = "5s" }
 ban = { default = "2m", longest = "1d" }
 breaker = { failures = 1, open_for = "5s" }

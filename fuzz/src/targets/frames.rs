@@ -1,4 +1,5 @@
-//! The gateway's WebSocket frames: a byte for the side, one for where the first read ends, then the bytes.
+//! Fuzzes the gateway's WebSocket frame reader. The input has a byte for the side, one for where the first read ends,
+//! and then the bytes.
 
 #[allow(dead_code, reason = "only the reader is used")]
 #[path = "../../../crates/tidegate-gateway/src/ws/frames.rs"]

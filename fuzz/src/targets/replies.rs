@@ -1,4 +1,5 @@
-//! Replies: a line each for the venue, the call, the status and the headers, then the body.
+//! Fuzzes the reading of replies. The input has a line each for the venue, the call, the status and the headers, and
+//! then the body.
 
 use std::io::Write;
 

@@ -75,7 +75,7 @@ impl Rig {
         Some(Arc::new(quote))
     }
 
-    /// Asks for a permit. Whoever is admitted, if anyone is, gets the reply, or with none is lost on the way.
+    /// Asks for a permit. Each call that is admitted gets `reply`, or is lost if there is none.
     pub(super) fn send(&mut self, call: &Call, reply: Option<&Reply<'_>>) -> Option<Outcome> {
         let quote = self.quote(call)?;
         let _ = self.engine.estimate(&quote, &mut self.ledger, self.now.time);
@@ -95,7 +95,7 @@ impl Rig {
         outcome
     }
 
-    /// Lets time pass, and steps.
+    /// Advances the clock, runs the scheduler, and returns the permits that it grants.
     pub(super) fn pass(&mut self, span: Span) -> Vec<Grant> {
         self.now = Now { time: self.now.time + span, wall: self.now.wall + span };
         let wake = self.engine.step(&mut self.ledger, self.now);

@@ -1,4 +1,5 @@
-//! A socket's life: a line for the venue, one for the path, then messages, with `>` for out and `<` for in.
+//! Fuzzes a socket's session. The input has a line for the venue, one for the path, and then messages, with `>` for
+//! outbound and `<` for inbound.
 
 use tidegate_core::{Aliases, Error, ErrorKind, InboundMessage, Session};
 

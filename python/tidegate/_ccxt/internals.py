@@ -1,4 +1,4 @@
-"""What the hook knows of ccxt's insides. ccxt is imported only once an exchange exists."""
+"""Reads ccxt's internals: its requests, URLs and options. ccxt is imported only once an exchange exists."""
 
 import copy
 import functools
@@ -18,7 +18,8 @@ _LAYOUTS = (
     ("self", "path", "api", "method", "params", "config"),
 )
 
-# Older ones have another WebSocket client. In 4.4.50, `open` also sets an attribute on `throttle`.
+# Older versions of ccxt have another WebSocket client. In 4.4.50, `open` also sets an attribute on
+# `throttle`.
 OLDEST = "4.4.91"
 
 _DRAFT_LASTS_SECONDS = 0.005
@@ -34,7 +35,7 @@ def errors() -> Any:
 
 
 def own_classes(kind: type) -> list[type]:
-    """Those of a class's ancestors that are ccxt's, nearest first."""
+    """The ancestors of a class that belong to ccxt, nearest first."""
     return [ancestor for ancestor in kind.__mro__ if ancestor.__module__.startswith("ccxt.")]
 
 
@@ -88,10 +89,10 @@ class Request:
         self, exchange: Any, args: tuple[Any, ...], kwargs: dict[str, Any], *, is_late: bool = False
     ) -> None:
         self.exchange, self.args, self.kwargs = exchange, args, kwargs
-        # It is priced from inside the bot's own `fetch2`, which must not be run again.
+        # A late request is priced from inside the bot's own `fetch2`, which must not be run again.
         self.is_late = is_late
         self._given = in_order(exchange, args, kwargs)
-        # A copy, since some signers change what they are given.
+        # The arguments are copied, because some signers change them.
         path, api, method, params, *rest = map(copied, self._given[:-1])
         self.path = str(path)
         self.api: tuple[str, ...] = (api,) if isinstance(api, str) else tuple(api)
@@ -111,7 +112,7 @@ class Request:
         self.api_key = (credential_of(exchange) or exchange.id) if self._is_signed(draft) else None
 
     def _is_signed(self, draft: dict[str, Any]) -> bool:
-        """A request that is signed with a JWT or by a wallet does not show the key."""
+        """Whether the request is signed. One that is signed with a JWT or a wallet does not show the key."""
         key, headers = str(self.exchange.apiKey or ""), draft.get("headers") or {}
         return (
             (key != "" and key in str((headers, self.body, self.url.partition("?")[2])))
@@ -120,7 +121,7 @@ class Request:
         )
 
     def take_draft(self) -> Any:
-        """The draft, once, if it is as good as a new one."""
+        """The signed draft, if it is still fresh enough to send. It can be taken only once."""
         draft, self._draft = self._draft, None
         return draft if time.monotonic() < self._stale_at else None
 
@@ -153,7 +154,7 @@ def in_order(exchange: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tu
 
 
 def copied(value: Any) -> Any:
-    """`deepcopy`, which is slow, only for what needs it."""
+    """A deep copy that uses `deepcopy`, which is slow, only for unusual types."""
     if type(value) in _SCALARS:
         return value
     if type(value) is dict:
@@ -162,7 +163,7 @@ def copied(value: Any) -> Any:
 
 
 def bases_of(request: Request) -> UrlTable:
-    """Those of the exchange's present base URLs that the request's URL starts with."""
+    """The exchange's current base URLs that the request's URL starts with."""
     exchange = request.exchange
 
     def matching(urls: Any, under: tuple[str, ...]) -> UrlTable:
@@ -205,13 +206,13 @@ def stock_stream_url(exchange: Any, url: str) -> str | None:
 
 
 def timeout_of(exchange: Any) -> float | None:
-    """In seconds."""
+    """The exchange's timeout in seconds, if it has one."""
     milliseconds = exchange.timeout
     return milliseconds / 1000 if isinstance(milliseconds, int | float) and milliseconds > 0 else None
 
 
 def on_venues_clock(exchange: Any, moment: float) -> float:
-    """By ccxt's estimate, which is also what it signs by."""
+    """Converts a local time to the venue's clock, by the same estimate that ccxt signs with."""
     return moment - float(exchange.options.get("timeDifference") or 0) / 1000
 
 
@@ -231,7 +232,7 @@ def _leaves(
 
 
 def let_aiohttp_try_again(exchange: Any, *, is_allowed: bool) -> None:
-    """By itself it sends a GET, PUT or DELETE once more if the connection drops."""
+    """Sets whether aiohttp may send a GET, PUT or DELETE again by itself when a connection drops."""
     by_proxy = getattr(exchange, "socks_proxy_sessions", None) or {}
     for session in filter(None, [exchange.session, *by_proxy.values()]):
         session._retry_connection = is_allowed

@@ -11,7 +11,7 @@ from .internals import Request
 
 # How far a bot may run ahead of the pace. This absorbs late wake-ups, which would otherwise slow it down.
 _SLACK_MS = 100
-# A dear call needs only this much room, and leaves the rest as a debt. No two such calls fit at once.
+# A costly call needs only this much room, and the rest becomes a debt. No two such calls fit at once.
 _MOST_HELD_MS = 60
 
 POOLS = {
@@ -26,7 +26,8 @@ POOLS = {
         adaptive=(_SLACK_MS / 10, _SLACK_MS, _SLACK_MS / 20),
         generic_headers=True,
     ),
-    # Cancels and exits wait only for each other. Other calls make up for them in `rate`.
+    # Cancels and exits wait only for each other. They are charged to `rate` afterwards, which slows other
+    # calls.
     "exits": Pool(_SLACK_MS, 1, shape="bucket", refill=1000, per_account=True, cooldown=1),
 }
 
@@ -37,7 +38,7 @@ class Costs(NamedTuple):
 
 
 def costs(request: Request, *, is_urgent: bool) -> Costs:
-    """`is_urgent` is true of a cancel or an exit."""
+    """What a call holds while it waits, and what it finally costs. A cancel or an exit `is_urgent`."""
     is_paced_by_ccxt = has_custom_throttle(request.exchange) and not is_urgent
     cost = 0.0 if is_paced_by_ccxt else request.throttle_seconds() * 1000
     held = min(cost, _MOST_HELD_MS)

@@ -1,4 +1,4 @@
-"""Which limiter a ccxt request belongs to, and what it is charged there."""
+"""Finds the limiter that a ccxt request belongs to, and prices the request there."""
 
 import os
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from .internals import Request
 from .orders import intent
 from .orders.dialects import Rules
 
-# A path can hold an order's id.
+# The cache of endpoints is bounded, because a path can hold an order's id.
 _MOST_ENDPOINTS = 4096
 # Each proxy has a limiter, and a bot may go through any number of proxies.
 _MOST_PROXIES = 64
@@ -32,36 +32,36 @@ _PRIORITY_OF_INTENT: dict[intent.Kind | None, Priority] = {
 
 @dataclass(frozen=True)
 class _Endpoint:
-    """What follows from a request's method and its URL up to the query."""
+    """The facts about a request that depend only on its method and its URL without the query."""
 
     origin: str
     # The venue and its own path. `venue` is None if there is no file for it.
     venue: str | None
     path: str
-    # If it has been sent elsewhere: the URL that ccxt would have used, and the gateway that it may name.
+    # If the bot has changed the URL: the one that ccxt would have used, and the gateway that it may point at.
     stock_url: str | None
     possible_gateway: str | None
 
 
 @dataclass(slots=True)
 class Way:
-    """Where one request goes. The fields are those of its endpoint, with the query."""
+    """One priced request and its limiter. The URLs are those of its `_Endpoint`, with the query added."""
 
     limiter: _native.Limiter
     call: Call
     priced: _native.Prepared
     venue: str | None
     target: str
-    # With no venue file: the cost to book as the call leaves, which is not what was held.
+    # With no venue file, the cost to charge as the call is sent, which may be more than was held.
     final_cost: dict[str, float] | None
-    # It waits at ccxt's own throttle too.
+    # Whether the call also waits at ccxt's own throttle.
     keeps_own_pace: bool
     possible_gateway: str | None
     stock_url: str | None
 
 
 class Router:
-    """This process's limiters for one store and IP. They outlive exchanges, so a new one keeps the budget."""
+    """This process's limiters for one store and IP. They outlive an exchange, so its budget does too."""
 
     def __init__(self, store: str | None, ip: str | None) -> None:
         self.store_url, self.ip = store, ip
@@ -88,7 +88,8 @@ class Router:
         if venue is not None:
             limiter = self._limiter(venue, endpoint.origin, proxy)
             api_key, priority, held, final_cost = request.api_key, None, None, None
-            # The file ranks the call, but cannot know that a cancel is waiting for ccxt to load its markets.
+            # The file gives the priority, but cannot know that a cancel is waiting for ccxt to load its
+            # markets.
             serves_exit = intent.is_urgent(exchange)
         else:
             upstream = endpoint.origin if stock_url else None
@@ -156,7 +157,7 @@ class Router:
         return self.venues.has_name(unquote(target.split("/")[1]).partition("@")[0])
 
     def stream_way(self, exchange: Any, client: Any) -> tuple[_native.Limiter | None, str, str | None]:
-        """For a WebSocket: the limiter if there is a file, its URL at the venue, and any possible gateway."""
+        """A WebSocket's limiter if it has a file, its URL at the venue, and the gateway that it may be at."""
         url, proxy = client.url, proxies.for_stream(exchange, client)
         if (found := self.venues.at_stream(url)) is not None:
             return self._limiter(*found, proxy), url, None
@@ -169,7 +170,7 @@ class Router:
     def _limiter(
         self, venue: str, upstream: str | None, proxy: str | None = None, pools: dict[str, Pool] | None = None
     ) -> _native.Limiter:
-        """A proxy names the IP scope, unless the user has given a label."""
+        """The limiter for a venue and a host. A proxy has its own, unless the user has labelled the IP."""
 
         def build(ip: str | None) -> Limiter:
             return Limiter(venue, self._store, config=self._config, pools=pools, upstream=upstream, ip=ip)
@@ -187,7 +188,7 @@ class Router:
 
 
 def _priority_with_no_file(request: Request, intent: intent.Kind | None) -> Priority | None:
-    """`None` leaves it to the request's method and path."""
+    """The priority at an exchange with no file. `None` leaves it to the request's method and path."""
     if intent is None:
         # Some exchanges take their public reads by POST.
         return (
@@ -195,7 +196,7 @@ def _priority_with_no_file(request: Request, intent: intent.Kind | None) -> Prio
             if "public" in request.api and request.method != "DELETE" and not request.api_key
             else None
         )
-    # An order's method may read markets or prices first.
+    # ccxt's method for an order may first read markets or prices, and those reads are not orders.
     is_read = request.is_unsigned_read() and intent not in ("cancel", "exit")
     return "account" if is_read else _PRIORITY_OF_INTENT[intent]
 

@@ -15,7 +15,6 @@ fn symbols(count: usize) -> String {
     format!("symbols=%5B{}%5D", vec!["%22BTCUSDT%22"; count].join("%2C"))
 }
 
-/// Scenario 4.
 #[test]
 fn each_form_of_a_call_is_charged_its_own_weight() {
     let spot = |target: &str| cost("binance", "weight", Call::get(format!("/api/v3/{target}")));
@@ -105,9 +104,11 @@ fn a_key_is_an_account_unless_the_config_groups_it() {
             bench.limiter.snapshot().unwrap().pools.into_iter().filter(|pool| pool.name == "orders_10s");
         pools.map(|pool| (pool.scope.replace("account=", ""), pool.used)).collect::<Vec<_>>()
     };
-    let apart = accounts("");
-    assert!(apart.len() == 2 && apart.iter().all(|(name, used)| name.starts_with("key-") && *used == 1.0));
-    let grouped = format!("[venues.binance.accounts]\nmain = [{:?}, {:?}]", apart[0].0, apart[1].0);
+    let separate = accounts("");
+    assert!(
+        separate.len() == 2 && separate.iter().all(|(name, used)| name.starts_with("key-") && *used == 1.0)
+    );
+    let grouped = format!("[venues.binance.accounts]\nmain = [{:?}, {:?}]", separate[0].0, separate[1].0);
     assert_eq!(accounts(&grouped), [("main".to_owned(), 2.0)]);
 }
 
@@ -208,7 +209,7 @@ fn a_limit_that_the_user_sets_on_a_route_is_raised_by_no_tier_or_header() {
 }
 
 #[test]
-fn a_method_and_a_target_in_one_name_cost_the_same_as_apart_and_show_no_query() {
+fn a_method_and_a_target_in_one_name_cost_the_same_as_given_separately_and_show_no_query() {
     let limiter = Limiter::builder("binance").build().unwrap();
     for name in ["GET /api/v3/depth?limit=5000", "PUT /sapi/v9/x?signature=secret", "x?signature=secret"] {
         limiter.try_acquire(Call::named(name).priority(tidegate::Priority::Order)).unwrap().not_sent();

@@ -234,7 +234,7 @@ fn what_only_the_built_in_files_need_is_inherited_but_cannot_be_written() {
     assert!(bench.pool("engine").scope.ends_with("XBTUSD"));
 }
 
-/// A stray key is answered with those that its table accepts.
+/// The error for an unknown key lists the keys that its table accepts.
 #[test]
 fn the_docs_have_every_key_that_a_file_may_have() {
     let docs = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs");

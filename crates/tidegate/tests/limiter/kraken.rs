@@ -24,7 +24,7 @@ fn error(text: &str) -> String {
     format!(r#"{{"error":["{text}"]}}"#)
 }
 
-/// Sends a call after the last one's turn is over.
+/// Sends a call once the key's previous call no longer blocks it.
 fn send(bench: &Bench, call: Call, reply: &str) -> Verdict {
     bench.clock.advance(TURN);
     bench.answer(call, 200, &[], reply).verdict()
@@ -168,7 +168,6 @@ fn one_setting_chooses_the_tier_of_both_counters() {
     );
 }
 
-/// Scenario 22.
 #[test]
 fn a_limit_error_inside_200_pauses_that_keys_reads_until_the_counter_has_drained() {
     let bench = kraken();
@@ -197,10 +196,10 @@ fn a_throttled_key_waits_until_the_stated_time() {
     }
 }
 
-/// Tries a call each second with a dead key, and returns when those that left did so.
+/// Tries a call each second with an invalid key, and returns the seconds at which one was sent.
 fn try_a_dead_key(bench: &Bench, method: &str, key: &str, seconds: u64) -> Vec<u64> {
     let mut waiting = bench.queue(private(method, "").api_key(key).max_wait(secs(8)));
-    let leaves = |_: &u64| {
+    let is_sent = |_: &u64| {
         let has_left =
             waiting.permit().map(|permit| bench.finish(permit, 200, &[], &error("EAPI:Invalid key")));
         if waiting.is_decided() {
@@ -209,7 +208,7 @@ fn try_a_dead_key(bench: &Bench, method: &str, key: &str, seconds: u64) -> Vec<u
         bench.clock.advance(secs(1));
         has_left.is_some()
     };
-    (0..seconds).filter(leaves).collect()
+    (0..seconds).filter(is_sent).collect()
 }
 
 #[test]
@@ -279,7 +278,7 @@ fn a_lockout_stops_every_key_but_no_public_call() {
     ok(bench.take(Call::get("/0/public/Ticker")));
 }
 
-/// Gives each turn that is granted, until none is. Returns the calls' places in `queued`.
+/// Finishes each call as it is admitted, until none is. Returns their indices in `queued`, in that order.
 fn take_turns(bench: &Bench, queued: &mut [Queued]) -> Vec<usize> {
     let mut order = Vec::new();
     for _ in 0..queued.len() * 2 {
@@ -292,7 +291,6 @@ fn take_turns(bench: &Bench, queued: &mut [Queued]) -> Vec<usize> {
     order
 }
 
-/// Scenario 24.
 #[test]
 fn two_processes_on_one_key_go_one_at_a_time_and_an_overtaken_call_is_refused_here() {
     let (clock, store) = (ManualClock::new(), Store::memory());

@@ -50,7 +50,6 @@ fn left(limit: &'static str, left: &'static str) -> [(&'static str, &'static str
 
 const BYBIT_OK: &str = r#"{"retCode":0,"retMsg":"OK","result":{}}"#;
 
-/// Scenario 8, its first half.
 #[test]
 fn an_okx_batch_is_charged_to_each_instrument_and_a_batch_of_one_as_a_single_order() {
     let okx = venue("okx");
@@ -133,7 +132,7 @@ fn bybits_headers_teach_the_real_limit_unless_they_are_absurd() {
     }
 }
 
-/// Scenario 7. That declared keys share one account is tested with the config.
+/// Keys that the config groups into one account are tested in `costs.rs`.
 #[test]
 fn undeclared_keys_of_one_account_are_slowed_by_the_usage_header() {
     let bybit = venue("bybit");
@@ -142,7 +141,6 @@ fn undeclared_keys_of_one_account_are_slowed_by_the_usage_header() {
     assert_eq!(bybit.wait_time(bybit_order("linear").api_key("quiet")), secs(1));
 }
 
-/// Scenario 21.
 #[test]
 fn bybits_10006_pauses_for_a_bounded_time_whatever_its_reset_header_says() {
     let refused = r#"{"retCode":10006,"retMsg":"Too many visits!","result":{},"time":1800000000480}"#;

@@ -1,4 +1,7 @@
-"""The adapter that `Orders` uses for any ccxt exchange. It goes by the raw reply, not by what ccxt raises."""
+"""The adapter through which `Orders` places, cancels and finds orders on any ccxt exchange.
+
+It judges a request by the raw reply, because ccxt raises sure failures for several unknown outcomes.
+"""
 
 from __future__ import annotations
 
@@ -21,7 +24,7 @@ from ..trace import Tap, Trace
 from .dialects import CcxtOrder, OrderQuery
 from .look_up import Absent, Failed, look_up
 
-# A state and the order's id, or else a verdict and its cause. Then the filled amount, and the venue's time.
+# A state and the order's id, or else a verdict and its cause. The filled amount and the venue's time follow.
 Answer = tuple[str, str | None, str | None, float | None]
 Journalled = Mapping[str, Any]
 
@@ -33,7 +36,7 @@ _STATES = {
     "expired": "cancelled",
     "rejected": "rejected",
 }
-# These make it another type of order, which lives where the look-up does not search.
+# These params make a conditional order, which the look-ups do not search for.
 _CONDITIONAL = re.compile(
     r"(?i)^(stop|trigger|trailing.*|(stop|trigger|stopLoss|takeProfit)Price|callbackRat.*)$"
 )
@@ -43,7 +46,7 @@ _RESERVED = re.compile(r"(?i)^((new)?client_?order_?id|reduce_?only|symbol|side|
 
 
 class _NoLookUp(Exception):
-    """The signed request is not one whose fate could be found out."""
+    """No known look-up could find the order in the signed request, so it must not be sent."""
 
 
 class _TooLate(Exception):
@@ -60,7 +63,7 @@ class CcxtAdapter:
         self._trusts_verdicts = rules.describes_orders and rules.reads_error_codes
 
     def venue(self) -> str:
-        """A changed URL may be a gateway's or a proxy's, so it makes another `host` and no other venue."""
+        """The venue's name in the journal. A changed URL may be a gateway's, so it changes only `host`."""
         exchange, options = self.exchange, self.exchange.options
         is_test = (
             exchange.isSandboxModeEnabled or options.get("sandboxMode") or options.get("enableDemoTrading")
@@ -68,7 +71,7 @@ class CcxtAdapter:
         return f"{exchange.id}@test" if is_test else str(exchange.id)
 
     def host(self) -> str | None:
-        """Where the orders go, if their URLs have been changed."""
+        """The hosts that orders go to, if the bot has changed ccxt's URLs."""
         changed = set()
         for path, stock in internals.stock_urls(self.exchange).items():
             if not path or self.dialect.sends_orders_to(path[0]):
@@ -93,7 +96,7 @@ class CcxtAdapter:
     def market_of(
         self, symbol: str, amount: Decimal, price: Decimal | None, params: Mapping[str, Any]
     ) -> Steps[dict[str, Any]]:
-        """Refuses what ccxt would refuse, or would round in silence."""
+        """The symbol's market. Refuses an order that ccxt would refuse, or would silently round."""
         exchange = self.exchange
         yield exchange.load_markets()
         try:
@@ -123,7 +126,9 @@ class CcxtAdapter:
             *(order[name] for name in ("symbol", "order_type", "side", "amount")),
             self._price(order),
         ]
-        tap = Tap(self.exchange, max_wait, functools.partial(self._check_signed, client_id, own_params, deadline))
+        tap = Tap(
+            self.exchange, max_wait, functools.partial(self._check_signed, client_id, own_params, deadline)
+        )
         sees_all = self._is_hooked()
         placed, error = None, None
         with tap.listening():
@@ -175,12 +180,16 @@ class CcxtAdapter:
         return self.update_of(found)
 
     def _is_hooked(self) -> bool:
-        """Only then does a request that left no trace surely not leave."""
+        """Whether the hook is in place. Only then was a request that left no trace surely not sent."""
         owners = (getattr(vars(self.exchange).get(name), "__self__", None) for name in ("fetch2", "fetch"))
         return all(isinstance(owner, Hook) for owner in owners)
 
     def _price(self, order: Journalled) -> str | None:
-        """Given a price, ccxt sizes a market order in money. Some spot buys can be sized no other way."""
+        """The price to give ccxt.
+
+        With a price, ccxt sizes a market order in the quote currency. Some spot buys can be sized no other
+        way.
+        """
         option = "createMarketBuyOrderRequiresPrice"
         needs_it, _ = self.exchange.handle_option_and_params(
             {}, "createOrder", option, self.rules.market_buy_needs_price
@@ -190,7 +199,7 @@ class CcxtAdapter:
         return price if is_used else None
 
     def _placement_among(self, traces: list[Trace], client_id: str) -> Trace | None:
-        """ccxt may read markets or the account's mode first, and the order afterwards."""
+        """The request that placed the order. ccxt may read markets before it, and the order after it."""
         if self.rules.describes_orders:
             return next((trace for trace in traces if trace.call.places), None)
 
@@ -200,14 +209,17 @@ class CcxtAdapter:
         signed = [trace for trace in traces if not trace.request.is_unsigned_read()]
         highest = max(map(likelihood, signed), default=None)
         likeliest = [trace for trace in signed if likelihood(trace) == highest]
-        # The failure of one says nothing of another that may have been the order.
+        # One request may have failed while another placed the order, so any that may have executed wins.
         executed = [trace for trace in likeliest if trace.verdict() in ("ok", "ambiguous")]
         return next(reversed(executed or likeliest), None)
 
     def _check_signed(
         self, client_id: str, params: Mapping[str, Any], deadline: float | None, trace: Trace, headers: Any
     ) -> Any:
-        """Runs after signing, when no stall of this process can move the request's expiry any more."""
+        """Raises if the signed request could not be found again or expires too late. Returns its headers.
+
+        This runs after signing, when no stall of this process can move the expiry any more.
+        """
         is_read = trace.request.method == "GET" and client_id not in trace.sent
         is_public = trace.request.api_key is None and not trace.call.places
         if not self.rules.describes_orders or is_read or is_public:
@@ -231,13 +243,13 @@ class CcxtAdapter:
         return "ambiguous" if is_unclear else verdict, self._cause(trace, error), None, None
 
     def _may_have_timed_out(self, trace: Trace | None, error: Exception | None) -> bool:
-        """With no file to go by, a 4xx is a rejection only if it is JSON and ccxt agrees."""
+        """With no file to go by, a 4xx may hide a timeout unless it is JSON and ccxt agrees."""
         is_json = trace is None or trace.body.lstrip().startswith(("{", "["))
         doubts = internals.errors().OperationFailed | internals.errors().DuplicateOrderId
         return not self._trusts_verdicts and (not is_json or isinstance(error, doubts))
 
     def _cause(self, trace: Trace | None, error: Exception | None) -> str:
-        """It is journalled, and ccxt's messages and some venues' replies quote keys and signed URLs."""
+        """The failure's cause, for the journal. Secrets are removed, since errors can quote keys and URLs."""
         if trace is not None and trace.status is not None:
             text = f"HTTP {trace.status}: {trace.body}"
         elif trace is not None and trace.may_have_left:
@@ -276,7 +288,7 @@ def _closed_unfilled(order: CcxtOrder | None) -> bool:
 
 
 def _is_refused_by_ccxt(error: Exception | None) -> bool:
-    """It would refuse again. What the hook raises has Tidegate's own error as its cause."""
+    """Whether ccxt itself refused the order, as it would again. An error from the hook has a cause."""
     errors = internals.errors()
     is_wrong = isinstance(error, errors.InvalidOrder | errors.ArgumentsRequired | errors.NotSupported)
     return is_wrong and error is not None and error.__cause__ is None

@@ -1,4 +1,4 @@
-"""What the bot's call of ccxt says, and the request that it makes does not."""
+"""Tracks which ccxt method a bot is in, because that shows whether its requests serve a cancel or an exit."""
 
 from collections.abc import Mapping
 from contextvars import ContextVar
@@ -37,7 +37,7 @@ METHODS: dict[str, tuple[Kind, bool]] = {
     "edit_orders": ("possible_exit", False),
     **{f"fetch_{what}": ("read", False) for what in _READS_OF_EXITS},
 }
-# ccxt makes its camel-case names on the class, so each needs a stand-in of its own.
+# ccxt defines its camel-case names on the class, so each has to be hooked separately.
 METHODS |= {name[0] + name.title().replace("_", "")[1:]: rule for name, rule in METHODS.items()}
 
 _ORDER_FIELDS = ("symbol", "type", "side", "amount", "price", "params")
@@ -48,7 +48,7 @@ _present: ContextVar[_Intent | None] = ContextVar("tidegate_intent", default=Non
 def noting(
     exchange: Any, method: str, args: tuple[Any, ...], kwargs: dict[str, Any], steps: Steps[Any]
 ) -> Steps[Any]:
-    """Runs the steps of a call of one of those methods."""
+    """Runs a call of one of the `METHODS`, and records its kind for the requests that it makes."""
     own, has_symbol = METHODS[method]
     if own == "possible_exit":
         kinds = [_kind_of_order(exchange, order) for order in _orders(method, args, kwargs)]
@@ -64,7 +64,7 @@ def noting(
 
 
 def kind(exchange: Any) -> Kind | None:
-    """That of the bot's present call. With no venue file, nothing else tells an exit from a read."""
+    """The kind of the bot's current call. With no venue file, nothing else tells an exit from a read."""
     intent = _present.get()
     return intent.kind if intent is not None and intent.exchange is exchange else None
 
@@ -83,12 +83,12 @@ def implied_params(exchange: Any, symbol_param: str | None) -> dict[str, str] | 
 
 
 def _market(exchange: Any, symbol: object) -> Any:
-    """ccxt passes over a symbol that it does not need, so a wrong one must not stop a cancel."""
+    """The symbol's market, if it has one. ccxt ignores a symbol that it does not need, so this must too."""
     return (exchange.markets or {}).get(symbol) if isinstance(symbol, str) else None
 
 
 def _orders(method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Mapping[str, Any]]:
-    """Arguments of the wrong shape are left for ccxt to complain of."""
+    """The orders in a call's arguments. Arguments of the wrong shape are left for ccxt to refuse."""
     if method.endswith("s"):
         batch = args[0] if args else kwargs.get("orders")
         return [order for order in batch if isinstance(order, Mapping)] if isinstance(batch, list) else []

@@ -1,4 +1,4 @@
-"""Finds an order through ccxt. Only the venue's raw replies can say that it is absent."""
+"""Finds an order through ccxt. Only the venue's raw replies can prove that the order is absent."""
 
 import asyncio
 import time
@@ -50,7 +50,7 @@ def look_up(
         if last is not None and (route := _missed_route(dialect, last, order, error)) is not None:
             missed.append(route)
             times += [] if last.venue_time is None else [last.venue_time]
-        # The exchange may lack a search that no file has named, so there only a passing error is a failure.
+        # If no file names the searches, the exchange may lack one, so only a transient error is a failure.
         elif rules.searches or _is_transient(error):
             failure = Failed(error, last)
     # The searches that a file names are known to cover `found_at`. ccxt's default ones may not.
@@ -68,7 +68,7 @@ def _is_transient(error: Exception | None) -> bool:
 
 
 def _within(seconds: float | None, search: Search) -> Steps[list[CcxtOrder]]:
-    """A sync search cannot be cancelled, so its tap shortens each wait instead."""
+    """Runs a search with a time limit. A sync search cannot be cancelled, so its tap shortens each wait."""
     if seconds is None:
         return (yield from search())
     found: list[CcxtOrder] = yield Either(

@@ -1,4 +1,4 @@
-"""What `Orders` and `AsyncOrders` both do: check an order, and run the engine's jobs over a ccxt exchange."""
+"""The shared part of `Orders` and `AsyncOrders`: checks an order, and runs native jobs over ccxt."""
 
 from __future__ import annotations
 

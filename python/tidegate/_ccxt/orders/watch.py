@@ -1,4 +1,4 @@
-"""The hook's part in the order watch: it names orders, looks up lost ones, and waits out holds."""
+"""The hook's part in the order watch: it gives orders client ids, looks up lost ones, and waits out holds."""
 
 import collections
 import secrets
@@ -22,15 +22,15 @@ from .look_up import look_up
 # The bot is waiting, so an order that is not found soon is left in doubt.
 _PAUSE_BETWEEN_LOOK_UPS = 0.5
 _LONGEST_WAIT_FOR_BUDGET = 2.0
-# For an order that may be an exit. It leaves a margin under the second that is promised.
+# The time limit for finding an order that may be an exit. The docs promise at most one second.
 _LONGEST_SEARCH = 0.85
-# Tries at an exit that fail within this time of each other are one run of failures.
+# Failed tries at an exit count as one run of failures if they are at most this far apart.
 _RUN_LASTS = 60.0
-# The store's clock ends a hold, and may be a little behind this process's.
+# A margin after a hold, which ends by the store's clock. That may be a little behind this process's.
 _AFTER_A_HOLD = 0.02
 _CREATE_ORDER_TAKES = ("symbol", "type", "side", "amount", "price", "params")
 
-# Under an id that the bot has used before, a look-up could show the earlier order.
+# Recently used client ids. They are not looked up again, since that could find the earlier order.
 _ids_placed: collections.deque[str] = collections.deque(maxlen=10_000)
 _ids_lost: collections.deque[str] = collections.deque(maxlen=1_000)
 # For each exchange and symbol, when an exit last failed, unless an order has gone through since.
@@ -38,13 +38,13 @@ _last_failures: weakref.WeakKeyDictionary[Any, dict[str, float]] = weakref.WeakK
 
 
 class _Found(Exception):
-    """Carries the order that a held copy was for out of ccxt's `create_order`."""
+    """Carries an earlier order out of ccxt's `create_order`, in place of the copy that was held."""
 
 
 def create_order(
     exchange: Any, router: Router, create: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Steps[Any]:
-    """ccxt's `create_order`. An order whose reply is lost is looked up, and returned if it is found."""
+    """Wraps ccxt's `create_order`. An order whose reply is lost is looked up, and returned if found."""
     rules = router.rules_of(exchange)
     if not (rules.describes_orders and rules.is_watched) or present_tap(exchange) is not None:
         return (yield create(*args, **kwargs))
@@ -85,7 +85,7 @@ def past_any_hold(send: Callable[[], Steps[Any]]) -> Steps[Any]:
 
 
 def _wait_out(copy: Trace, hold: _native.Hold) -> Steps[None]:
-    """Looks for the earlier order meanwhile. If it is found, `create_order` returns it and sends nothing."""
+    """Waits for a hold to end, and looks for the earlier order meanwhile. Raises `_Found` if it is found."""
     log.warning(
         "%s: an order is held for %.1f s, since an earlier one like it got no clear reply",
         *(copy.request.exchange.id, hold.wait),
@@ -146,7 +146,10 @@ class _Search:
         return found
 
     def _count_look_ups(self, kind: str | None) -> int:
-        """Look-ups delay the next try, so an exit gets fewer if its copy is harmless or it keeps failing."""
+        """How many look-ups to make.
+
+        Each delays the next try, so an exit gets fewer if its copy is harmless or if it keeps failing.
+        """
         most = 1 if self.dialect.rules.costly_searches else 2
         if kind == "entry":
             return most
@@ -158,6 +161,6 @@ class _Search:
         return 1 if has_just_failed else most
 
     def _is_another(self, found: CcxtOrder, order: OrderQuery) -> bool:
-        """An earlier run of the bot may have used the id too. The slack is for clocks that disagree."""
+        """Whether an earlier run of the bot placed this order under the same id. Clocks may differ by 10 s."""
         is_older = bool(found.get("timestamp")) and found["timestamp"] / 1000 < order.sent_at - 10
         return is_older or found.get("side") not in (None, self.side.lower())

@@ -1,4 +1,4 @@
-//! What a venue says on a socket, and whom that stops.
+//! Which calls are stopped by the errors that a venue sends on a socket.
 
 use std::time::Duration;
 

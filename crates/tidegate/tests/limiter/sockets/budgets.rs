@@ -1,4 +1,4 @@
-//! Dials, seats, messages and topics.
+//! The limits on dials, open connections, messages and topics.
 
 use std::time::Duration;
 
@@ -67,7 +67,7 @@ fn a_hundred_streams_at_five_messages_a_second_are_restored_within_1_3_times_the
 
 #[test]
 fn a_heartbeat_leaves_room_for_a_pong_that_will_not_ask() {
-    // The first keeps that room by a second pool, and the other by a floor.
+    // The first venue keeps that room with a second pool, and the other with a floor.
     for (venue, path, limit) in [("binance", "/ws", 5), ("binance-usdm", "/market/ws", 10)] {
         let mut pair = Pair::of(venue);
         let (socket, id) = pair.dial(path);
@@ -132,7 +132,7 @@ fn a_message_past_a_cap_of_its_socket_is_refused_by_name() {
 }
 
 #[test]
-fn open_connections_keep_their_seats_while_tended_and_give_them_back() {
+fn open_connections_keep_their_slots_while_renewed_and_give_them_back() {
     for (venue, path) in [("bitget", "/v2/ws/public"), ("kraken-futures", "/ws/v1")] {
         let mut pair = Pair::of(venue);
         let mut open: Vec<_> = (0..100).map(|_| pair.dial(path)).collect();
@@ -147,7 +147,7 @@ fn open_connections_keep_their_seats_while_tended_and_give_them_back() {
 
         pair.streams.hang_up(open.pop().unwrap().1);
         open.push(pair.dial(path));
-        // A process that dies tends nothing.
+        // A process that has died renews no leases.
         pair.bench.clock.advance(secs(25));
         assert_eq!(pair.bench.pool("open").held, 0.0);
     }

@@ -1,4 +1,4 @@
-//! Orders over a socket are their REST twins.
+//! An order on a socket spends the same budgets as one over REST.
 
 use serde_json::{Value, json};
 use tidegate::embed::socket::Socket;
@@ -29,7 +29,7 @@ fn rest_and_socket_orders_fill_one_binance_order_count_with_no_refusal() {
         let mut pair = Pair::of(venue);
         let (link, mut placed) = (pair.dial(socket), 0);
         let order = |now_ms| binance_order(now_ms, 0).1.to_string();
-        // The rest is kept for exits, and here those take it.
+        // The rest of the pool is reserved for exits, so exits are used to fill it.
         while placed < limit * 9 / 10 {
             pair.rest(Call::post(rest).api_key("ann"), |now_ms| {
                 let request = http::Request::post(format!("{rest}?{}", binance_order(now_ms, 0).0));

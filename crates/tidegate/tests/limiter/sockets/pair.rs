@@ -109,9 +109,9 @@ impl Pair {
         self.bench.clock.advance(millis(1));
         let now = self.now();
         let answers = self.streams.hear(&mut *self.exchange, now, *id, text);
-        let heard =
+        let outcome_of =
             |frame: &Frame| if let Frame::Text(text) = frame { socket.on_inbound(text) } else { None };
-        answers.iter().map(heard).collect::<Vec<_>>().first()?.as_ref().map(|outcome| outcome.verdict())
+        answers.iter().map(outcome_of).collect::<Vec<_>>().first()?.as_ref().map(|outcome| outcome.verdict())
     }
 
     pub(super) fn pong(&mut self, (socket, id): &(Socket, SocketId)) {

@@ -94,7 +94,7 @@ fn a_code_among_the_rejections_that_may_have_executed_stays_ambiguous() {
         (BYBIT, "131200", ""),
         (BITGET, "49021", ""),
         (KRAKEN, "EOrder:Reduce only:Position is closed", ""),
-        // No venue has published these, so only their words tell.
+        // No venue has published these codes, so only the message shows that they are faults.
         (OKX, "51998", "The request timed out"),
         (OKX_ITEM, "54998", "System error"),
         (BYBIT, "110998", "Internal error"),
