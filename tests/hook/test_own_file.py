@@ -119,6 +119,14 @@ def test_a_file_that_cannot_prove_absence_still_lets_orders_through(file, execut
     assert state in (["open"] if executes else ["pending", "unknown"])
 
 
+def test_a_lost_order_at_a_route_that_the_file_does_not_list_is_not_sent_again():
+    by_post = (LIMITS + ORDERS).replace('"GET /order"', '"POST /find"')
+    exchange = losing_replies(by_post, executes=True)
+    unlisted = {"side": "buy", "ref": "ccxt's own"}
+    exchange.create_order = lambda *_: exchange.request("unlisted", "signed", "POST", unlisted)
+    assert state_of_a_lost_order(exchange) in ("pending", "unknown")
+
+
 def test_the_hook_returns_an_order_whose_reply_was_lost():
     exchange = tidegate.attach(losing_replies(LIMITS + ORDERS, executes=True))
     order = exchange.create_order(SYMBOL, "limit", "buy", 1, 1000, {"clientOrderId": "4711"})

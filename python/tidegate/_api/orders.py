@@ -43,7 +43,7 @@ class _Settings:
             store: A store's URL, or "json:FILE" for one writer. The default is the machine's shared store.
             account: Names the account, and so vouches that every key used is that account's. Give it if
                 keys rotate: without it, only the key that sent an order can prove that it was not placed.
-            timeout: The seconds for which a call goes on finding out what became of an order. The default is 30, and
+            timeout: The seconds for which a call goes on looking for a lost order. The default is 30, and
                 1 for an exit.
             reconcile_every: The seconds between background look-ups of unsettled and open orders, or `None`.
             keep_finished: How long a finished operation is remembered. The default is 30 days.
@@ -117,7 +117,7 @@ class Orders(_Settings):
     ) -> Order:
         """Journals the order and sends it, unless the operation was sent before and is not "not_placed".
 
-        It returns once the order's outcome is known, or as "pending" when the timeout has passed. If it raises
+        It returns once the outcome is known, or as "pending" when the timeout has passed. If it raises
         an `Exception`, it has sent nothing.
 
         Args:

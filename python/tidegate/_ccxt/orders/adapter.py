@@ -151,7 +151,7 @@ class CcxtAdapter:
             return "permanent", self._cause(None, error), None, None
         if sent is None or sent.verdict() != "ok":
             return self._failure(sent, error)
-        if error is None or self._trusts_verdicts:
+        if error is None or (self._trusts_verdicts and sent.call.places):
             return self._acknowledged(placed)
         errors = internals.errors()
         is_rejection = isinstance(error, errors.InsufficientFunds | errors.InvalidOrder | errors.BadRequest)
@@ -200,8 +200,10 @@ class CcxtAdapter:
 
     def _placement_among(self, traces: list[Trace], client_id: str) -> Trace | None:
         """The request that placed the order. ccxt may read markets before it, and the order after it."""
-        if self.rules.describes_orders:
-            return next((trace for trace in traces if trace.call.places), None)
+        listed = next((trace for trace in traces if trace.call.places), None)
+        # A file that does not name ccxt's searches may not list every route that ccxt places orders at.
+        if self.rules.describes_orders and (listed is not None or self.rules.searches):
+            return listed
 
         def likelihood(trace: Trace) -> tuple[bool, bool]:
             return trace.request.method != "GET", client_id in trace.sent

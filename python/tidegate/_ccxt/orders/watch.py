@@ -161,6 +161,6 @@ class _Search:
         return 1 if has_just_failed else most
 
     def _is_another(self, found: CcxtOrder, order: OrderQuery) -> bool:
-        """Whether an earlier run of the bot placed this order under the same id. Clocks may differ by 10 s."""
+        """Whether an earlier run of the bot placed this order under the same id. Clocks may be 10 s off."""
         is_older = bool(found.get("timestamp")) and found["timestamp"] / 1000 < order.sent_at - 10
         return is_older or found.get("side") not in (None, self.side.lower())
