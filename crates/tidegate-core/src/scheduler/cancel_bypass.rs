@@ -109,10 +109,10 @@ impl<T> Engine<T> {
         if self.must_follow_its_order(cancel, now.time) {
             return None;
         }
-        let mut alone = Engine { is_observing: self.is_observing, ..Engine::new(self.owner, 1) };
-        alone.submit(cancel.ticket, Arc::clone(&cancel.quote), cancel.at, ());
-        alone.step(scratch, now);
-        let decided = alone.decided.pop()?;
+        let mut single = Engine { is_observing: self.is_observing, ..Engine::new(self.owner, 1) };
+        single.submit(cancel.ticket, Arc::clone(&cancel.quote), cancel.at, ());
+        single.step(scratch, now);
+        let decided = single.decided.pop()?;
         self.withdraw(cancel.ticket, &cancel.quote);
         Some(self.release_early(decided, false))
     }

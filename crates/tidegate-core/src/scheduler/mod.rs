@@ -99,11 +99,6 @@ impl<T> Engine<T> {
         self.is_observing = true;
     }
 
-    /// This engine's id among those that share a store.
-    pub fn owner(&self) -> Owner {
-        self.owner
-    }
-
     /// Adds a call that wants a permit. The next step tries it at least once, whatever its deadline.
     pub fn submit(&mut self, ticket: Ticket, quote: Arc<Quote>, at: Time, token: T) {
         self.arrivals.push(Waiter::new(ticket, quote, at, token));

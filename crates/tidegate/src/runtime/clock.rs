@@ -17,6 +17,7 @@ use crate::ManualClock;
 /// Earlier than every other moment.
 pub(crate) const AT_ONCE: Time = Time(i64::MIN);
 
+#[cfg_attr(not(feature = "redis"), allow(dead_code, reason = "a store is left out"))]
 pub(crate) trait Runtime: Debug + Send + Sync {
     /// The time on the store's clock.
     fn time(&self) -> Time;

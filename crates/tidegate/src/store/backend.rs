@@ -1,12 +1,12 @@
-//! The interfaces that SQLite and Redis implement for their budgets. They deal in records, and know nothing of rate
-//! limits.
+//! The interface that SQLite and Redis implement for their budgets, and helpers for moving records in and out of a
+//! ledger.
 
 use std::fmt::Debug;
-use std::time::Duration;
 
 use tidegate_core::{Error, Key, Ledger, Record, Time, VENUE_KEY};
 
-use crate::runtime::uptime::Origin;
+use super::ledger::{Fallback, Transport};
+use crate::runtime::clock::Clock;
 
 /// The records that exist, among those asked for, sorted by key.
 pub(crate) type Rows = Vec<(Key, Vec<u8>)>;
@@ -62,85 +62,14 @@ pub(crate) trait BudgetBackend: Debug + Send {
     /// The names of the ledgers that have records.
     fn ledgers(&mut self) -> Result<Vec<String>, Error>;
 
-    /// Makes a limiter's own connection to a ledger, and reads all of its records if that takes little time.
-    fn connect_ledger(&mut self, ledger: &str) -> (LedgerConnection, Result<Rows, Error>);
-}
-
-pub(crate) enum LedgerConnection {
-    /// The store is on this machine, so a step can run under its lock.
-    Local(Box<dyn LocalConnection>),
-    /// The store is across a network, and may leave a request unanswered for `timeout`.
-    Remote { connection: Box<dyn RemoteConnection>, timeout: Duration, origin: Origin },
-}
-
-impl LedgerConnection {
-    /// The origin of the store's clock, as far as it is known.
-    pub(crate) fn origin(&self) -> Time {
-        match self {
-            LedgerConnection::Local(local) => local.origin(),
-            LedgerConnection::Remote { origin, .. } => origin.get(),
-        }
-    }
-}
-
-/// One limiter's connection to its ledger in a store on this machine. Its methods never wait for a writer.
-///
-/// Only [`connect`](LocalConnection::connect) opens a file, so the limiter always knows which store its records are from.
-pub(crate) trait LocalConnection: Debug + Send {
-    /// Opens the store if need be. With `FileCheck::Fresh` it also moves on from one that has been removed or replaced.
-    ///
-    /// The first call after a move returns the records that could still be read from the old store.
-    fn connect(&mut self, check: FileCheck) -> Result<Option<Rows>, WriteFailure>;
-
-    /// The origin of the store's clock.
-    fn origin(&self) -> Time;
-
-    /// As [`BudgetBackend::update`].
-    fn update(&mut self, keys: &[Key], change: BudgetChange<'_>) -> Result<(), WriteFailure>;
-
-    fn read(&mut self, keys: &[Key]) -> Result<Rows, WriteFailure>;
-}
-
-/// Whether to go to the file system, or to rely on what was last found there.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum FileCheck {
-    Fresh,
-    Cached,
-}
-
-/// One limiter's connection to its ledger in a remote store. Its methods block.
-pub(crate) trait RemoteConnection: Debug + Send {
-    /// Reads these records, or the whole ledger if it is small.
-    fn read(&mut self, keys: &[Key]) -> Result<ReadResult, Error>;
-
-    /// Writes, unless a record is not as expected, in which case it returns the current records. After an error the
-    /// write may have happened, but it cannot happen later.
-    fn compare_and_set(&mut self, write: &CasWrite) -> Result<Option<ReadResult>, Error>;
-}
-
-/// A step's result, and the records that it rests on.
-#[derive(Debug)]
-pub(crate) struct CasWrite {
-    /// Sorted by key, as `expected` and `records` are.
-    pub(crate) keys: Vec<Key>,
-    pub(crate) expected: Rows,
-    pub(crate) records: Vec<(Key, Record)>,
-    pub(crate) now: Time,
-}
-
-impl CasWrite {
-    pub(crate) fn record(&self, key: Key) -> Option<&Record> {
-        self.records.binary_search_by_key(&key, |(key, _)| *key).ok().map(|at| &self.records[at].1)
-    }
-}
-
-#[derive(Debug)]
-pub(crate) struct ReadResult {
-    /// Which records were read, unless all were.
-    pub(crate) keys: Option<Vec<Key>>,
-    pub(crate) rows: Rows,
-    /// The store no longer has something that this connection saw in it.
-    pub(crate) has_lost: bool,
+    /// Makes a limiter's own connection to a ledger, and sets its clock to the store's. If the records cannot be read
+    /// quickly, `fallback` starts degraded.
+    fn transport(
+        &mut self,
+        ledger: &str,
+        clock: &Clock,
+        fallback: &mut Fallback,
+    ) -> Result<Box<dyn Transport>, Error>;
 }
 
 /// Loads `keys` into the ledger from `rows`, and removes those that have no row. Returns whether any record is damaged.

@@ -4,6 +4,7 @@
 #[cfg_attr(not(all(feature = "redis", feature = "sqlite")), allow(dead_code, reason = "a store is left out"))]
 mod backend;
 mod json;
+#[cfg_attr(not(all(feature = "redis", feature = "sqlite")), allow(dead_code, reason = "a store is left out"))]
 pub(crate) mod ledger;
 mod memory;
 mod open;
@@ -24,7 +25,7 @@ use parking_lot::Mutex;
 use tidegate_core::{Error, ErrorKind, Ledger, Owner, Snapshot, Venue};
 
 use self::backend::{BudgetBackend, Rows, Wanted, WriteFailure};
-use self::ledger::LedgerHandle;
+use self::ledger::{Fallback, LedgerHandle};
 use crate::journal;
 use crate::runtime::clock::Clock;
 use crate::runtime::uptime::Origin;
@@ -41,7 +42,7 @@ const JSON: &str = "json:";
 /// # Ok::<(), tidegate::Error>(())
 /// ```
 ///
-/// If a store fails or stays locked, its limiters go on alone: known usage and pauses hold, what is left is
+/// If a store fails or stays locked, its limiters are degraded: known usage and pauses hold, what is left is
 /// divided by the number of processes last seen, and their spending is written back when the store returns.
 /// A limiter also starts without a store that cannot be opened, and joins it when it can.
 #[derive(Clone)]
@@ -131,21 +132,20 @@ impl Store {
         owner: Owner,
         clock: &Clock,
     ) -> Result<LedgerHandle, Error> {
-        match &self.0.budgets {
-            _ if self.0.name.starts_with(JSON) => Err(Error::new(
+        if self.0.name.starts_with(JSON) {
+            return Err(Error::new(
                 ErrorKind::Config,
                 "a JSON file holds only a journal; keep budgets in sqlite:FOLDER",
-            )),
-            Budgets::Memory(ledgers) => {
-                Ok(LedgerHandle::in_memory(Arc::clone(ledgers.lock().entry(name.to_owned()).or_default())))
-            }
-            Budgets::External(backend) => {
-                let (connection, rows) = backend.lock().connect_ledger(name);
-                clock.shift(clock.gap_to(connection.origin()));
-                let records = rows.and_then(|rows| self.usable_ledger(&rows).map(|ledger| (rows, ledger)));
-                LedgerHandle::connected(connection, records, owner, &self.0.name)
-            }
+            ));
         }
+        let mut fallback = Fallback::new(&self.0.name, owner);
+        let transport = match &self.0.budgets {
+            Budgets::Memory(ledgers) => {
+                Box::new(Arc::clone(ledgers.lock().entry(name.to_owned()).or_default()))
+            }
+            Budgets::External(backend) => backend.lock().transport(name, clock, &mut fallback)?,
+        };
+        Ok(LedgerHandle::new(transport, fallback))
     }
 
     pub(crate) fn snapshot(
@@ -162,9 +162,8 @@ impl Store {
             Budgets::External(backend) => {
                 let rows = backend.lock().read(name, Wanted::All)?;
                 // Only a limiter has a venue, and a damaged record does not stop a limiter.
-                let ledger =
-                    if venue.is_some() { self.usable_ledger(&rows) } else { self.whole_ledger(&rows) };
-                Ok(describe(&mut ledger?))
+                let load = if venue.is_some() { usable_ledger } else { whole_ledger };
+                Ok(describe(&mut load(&self.0.name, &rows)?))
             }
         }
     }
@@ -179,7 +178,7 @@ impl Store {
         let mut lifted = 0;
         for _ in 0..1_000 {
             let written = backend.lock().update(name, Wanted::All, &mut |rows| {
-                let (mut ledger, now) = (self.whole_ledger(&rows)?, clock.time());
+                let (mut ledger, now) = (whole_ledger(&self.0.name, &rows)?, clock.time());
                 lifted = ledger.resume(now);
                 Ok((backend::changed(&ledger, &backend::keys_of(&rows), &rows, now), now))
             });
@@ -191,23 +190,27 @@ impl Store {
         }
         Err(Error::new(ErrorKind::Store, format!("cannot write to {self}: another process keeps it locked")))
     }
+}
 
-    /// Loads the records for a limiter, which goes on without those that are damaged.
-    fn usable_ledger(&self, rows: &Rows) -> Result<Ledger, Error> {
-        let mut ledger = Ledger::default();
-        backend::load(&mut ledger, &backend::keys_of(rows), rows).map_err(|error| self.refusal(&error))?;
-        Ok(ledger)
-    }
+/// Loads the records for a limiter, which goes on without those that are damaged.
+fn usable_ledger(store_name: &str, rows: &Rows) -> Result<Ledger, Error> {
+    let mut ledger = Ledger::default();
+    backend::load(&mut ledger, &backend::keys_of(rows), rows)
+        .map_err(|error| unusable(store_name, &error))?;
+    Ok(ledger)
+}
 
-    fn whole_ledger(&self, rows: &Rows) -> Result<Ledger, Error> {
-        let mut ledger = Ledger::default();
-        let loaded = rows.iter().try_for_each(|(key, bytes)| ledger.load(*key, Some(bytes)));
-        loaded.map(|()| ledger).map_err(|error| self.refusal(&error))
+/// Loads the records for a person, who should know if any is damaged.
+fn whole_ledger(store_name: &str, rows: &Rows) -> Result<Ledger, Error> {
+    let mut ledger = Ledger::default();
+    for (key, bytes) in rows {
+        ledger.load(*key, Some(bytes)).map_err(|error| unusable(store_name, &error))?;
     }
+    Ok(ledger)
+}
 
-    fn refusal(&self, cause: &Error) -> Error {
-        Error::new(ErrorKind::Store, format!("cannot use {self}: {cause}; it has been left as it is"))
-    }
+fn unusable(store_name: &str, cause: &Error) -> Error {
+    Error::new(ErrorKind::Store, format!("cannot use {store_name}: {cause}; it has been left as it is"))
 }
 
 /// Warns in the log, or on standard error in a program that keeps none.

@@ -142,9 +142,7 @@ impl Store {
 
     #[cfg(feature = "redis")]
     fn redis(url: &str, base: &Path) -> Result<Store, Error> {
-        let (redis, backend) = super::redis::Redis::new(url, base)?;
-        let budgets = Budgets::External(Mutex::new(Box::new(backend)));
-        Ok(Store::new([redis.name(), redis.url()], redis.origin(), budgets, redis.journal()))
+        super::redis::locate(url, base)
     }
 
     #[cfg(not(feature = "redis"))]
@@ -152,7 +150,12 @@ impl Store {
         Err(Error::new(ErrorKind::Config, "this build has no Redis; turn on tidegate's `redis` feature"))
     }
 
-    fn new([name, url]: [String; 2], origin: Origin, budgets: Budgets, journal: JournalSource) -> Store {
+    pub(super) fn new(
+        [name, url]: [String; 2],
+        origin: Origin,
+        budgets: Budgets,
+        journal: JournalSource,
+    ) -> Store {
         let (last_refusal, steady) = (Arc::new(i64::MIN.into()), Origin::default());
         Store(Arc::new(StoreState {
             name,

@@ -87,7 +87,7 @@ impl Driver {
         let owner = store.new_owner();
         let (mut engine, ledger) =
             (Engine::new(owner, most_waiters), store.ledger_handle(&name, owner, &clock)?);
-        let location = ledger.location.clone();
+        let location = ledger.location();
         if !matches!(location, Location::Memory(_)) {
             engine.batch_activity();
         }

@@ -15,7 +15,7 @@ impl Driver {
     }
 
     /// Returns true if the call may be sent. False means that only [`recheck_blocking`](Driver::recheck_blocking) can
-    /// tell.
+    /// decide.
     pub(crate) fn try_recheck(&self, grant: &Grant) -> bool {
         let last_refusal = Time(self.last_refusal.load(Ordering::Relaxed));
         let is_clear = !grant.needs_confirming(last_refusal, || self.clock.time());

@@ -6,20 +6,22 @@
 use std::time::Duration;
 
 use tidegate_core::scheduler::{Engine, Notice, UnwrittenHold};
-use tidegate_core::{Key, Ledger, Now, Owner, Snapshot, Span, Time, Venue};
+use tidegate_core::{Error, Key, Ledger, Now, Owner, Snapshot, Span, Time, Venue};
 
 use crate::runtime::uptime::uptime;
-use crate::store::warn_loudly;
+use crate::store::backend::Rows;
+use crate::store::{usable_ledger, warn_loudly};
 
 /// A store that is out of reach for less than this has only been slow, so frontends are not told.
 const DEGRADED_AFTER: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Default)]
 pub(crate) struct Fallback {
-    pub(super) store_name: String,
+    pub(crate) store_name: String,
+    owner: Owner,
     degraded: Option<Degraded>,
     /// What the store had before it was flushed, removed or replaced.
-    pub(super) lost: Option<Ledger>,
+    pub(crate) lost: Option<Ledger>,
     has_warned_of_damage: bool,
 }
 
@@ -34,22 +36,25 @@ struct Degraded {
 }
 
 impl Fallback {
-    /// `failure` is the cause, if the limiter has to start without its store.
-    pub(super) fn new(store_name: &str, owner: Owner, failure: Option<&str>) -> Fallback {
-        let degraded = failure.map(|cause| Degraded {
-            copy: Ledger::without_store(owner),
-            notice: Notice::store_unopened(store_name, cause),
-            is_used: false,
-            from: uptime(),
-        });
-        Fallback { store_name: store_name.to_owned(), degraded, ..Fallback::default() }
+    pub(crate) fn new(store_name: &str, owner: Owner) -> Fallback {
+        Fallback { store_name: store_name.to_owned(), owner, ..Fallback::default() }
+    }
+
+    /// Loads the records that a limiter starts from. If they cannot be used, it starts degraded and this is the cause.
+    pub(crate) fn load_at_start(&mut self, rows: Result<Rows, Error>) -> Result<(Ledger, Rows), String> {
+        let loaded = rows.and_then(|rows| Ok((usable_ledger(&self.store_name, &rows)?, rows)));
+        loaded.map_err(|error| error.to_string()).inspect_err(|cause| {
+            let (copy, notice) =
+                (Ledger::without_store(self.owner), Notice::store_unopened(&self.store_name, cause));
+            self.degraded = Some(Degraded { copy, notice, is_used: false, from: uptime() });
+        })
     }
 
     /// Makes the private copy, unless there is one already.
-    pub(super) fn enter_degraded(&mut self, owner: Owner, cause: &str, last_seen: impl FnOnce() -> Ledger) {
+    pub(super) fn enter_degraded(&mut self, cause: &str, last_seen: impl FnOnce() -> Ledger) {
         if self.degraded.is_none() {
             let mut copy = self.lost.clone().unwrap_or_else(last_seen);
-            copy.enter_degraded(owner);
+            copy.enter_degraded(self.owner);
             let notice = Notice::store_unreachable(&self.store_name, cause);
             self.degraded =
                 Some(Degraded { copy, notice, is_used: false, from: uptime() + DEGRADED_AFTER.into() });
@@ -68,7 +73,7 @@ impl Fallback {
         engine.step(&mut degraded.copy, now).unwrap_or(Time::NEVER)
     }
 
-    pub(super) fn needs_write(&self) -> bool {
+    pub(crate) fn needs_write(&self) -> bool {
         self.degraded.is_some() || self.lost.is_some()
     }
 
@@ -78,9 +83,9 @@ impl Fallback {
         self.lost.iter().flat_map(Ledger::keys).chain(changed)
     }
 
-    pub(super) fn write_back(&self, ledger: &mut Ledger, owner: Owner, now: Time) {
+    pub(super) fn write_back(&self, ledger: &mut Ledger, now: Time) {
         if let Some(lost) = &self.lost {
-            ledger.recover(lost, owner, now);
+            ledger.recover(lost, self.owner, now);
         }
         if let Some(degraded) = &self.degraded {
             ledger.absorb(&degraded.copy, now);
@@ -96,11 +101,11 @@ impl Fallback {
     }
 
     /// Ends degraded mode if there is nothing to write back, because the store has answered.
-    pub(super) fn on_reachable(&mut self) {
+    pub(crate) fn on_reachable(&mut self) {
         self.degraded.take_if(|degraded| !degraded.is_used);
     }
 
-    pub(super) fn on_damaged_record(&mut self) {
+    pub(crate) fn on_damaged_record(&mut self) {
         if !std::mem::replace(&mut self.has_warned_of_damage, true) {
             let store = &self.store_name;
             warn_loudly(format_args!(

@@ -6,27 +6,26 @@
 
 mod cancel_bypass;
 mod fallback;
-mod local;
-mod remote;
-pub(super) mod transport;
+mod transport;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tidegate_core::scheduler::{Engine, Grant, UnwrittenHold};
-use tidegate_core::{Error, Key, Ledger, Owner, Quote, Snapshot, Span, Time, Venue};
+use tidegate_core::{Error, Key, Ledger, Quote, Snapshot, Span, Time, Venue};
 
 use self::cancel_bypass::UrgentWaiter;
-use self::fallback::Fallback;
-use self::local::LocalTransport;
-use self::remote::RemoteTransport;
+pub(super) use self::fallback::Fallback;
 pub(crate) use self::transport::PollContext;
-use self::transport::{Status, Step, Transaction, Transport};
-use super::backend::{LedgerConnection, Rows, Wanted, sorted};
+use self::transport::Step;
+pub(super) use self::transport::{Status, Transaction, Transport};
+use super::backend::{Wanted, sorted};
 use crate::runtime::clock::{AT_ONCE, Schedule};
 use crate::runtime::oneshot::Oneshot;
 
+/// How often a transport tries a store that has failed.
+pub(super) const RETRY_EVERY: Duration = Duration::from_millis(250);
 /// How long to wait for a locked store before going on without it.
 const LOCK_TIMEOUT: Duration = Duration::from_millis(250);
 /// The same when a cancel or an exit is waiting. It leaves room to decide within 50 ms.
@@ -61,7 +60,6 @@ pub(crate) enum Progress {
 
 #[derive(Debug)]
 pub(crate) struct LedgerHandle {
-    pub(crate) location: Location,
     transport: Box<dyn Transport>,
     fallback: Fallback,
     /// When the engine next needs a step.
@@ -78,34 +76,8 @@ pub(crate) struct LedgerHandle {
 }
 
 impl LedgerHandle {
-    pub(super) fn in_memory(ledger: Arc<Mutex<Ledger>>) -> LedgerHandle {
-        LedgerHandle::new(Location::Memory(Arc::clone(&ledger)), Box::new(ledger), Fallback::default())
-    }
-
-    /// If the ledger's records could not be read, the handle starts degraded.
-    pub(super) fn connected(
-        connection: LedgerConnection,
-        records: Result<(Rows, Ledger), Error>,
-        owner: Owner,
-        store_name: &str,
-    ) -> Result<LedgerHandle, Error> {
-        let failure = records.as_ref().err().map(Error::to_string);
-        let fallback = Fallback::new(store_name, owner, failure.as_deref());
-        let (rows, ledger) = records.unwrap_or_default();
-        Ok(match connection {
-            LedgerConnection::Local(connection) => {
-                LedgerHandle::new(Location::Disk, Box::new(LocalTransport::new(connection, ledger)), fallback)
-            }
-            LedgerConnection::Remote { connection, timeout, origin } => {
-                let transport = RemoteTransport::new(connection, timeout, origin, (rows, ledger), failure)?;
-                LedgerHandle::new(Location::Network, Box::new(transport), fallback)
-            }
-        })
-    }
-
-    fn new(location: Location, transport: Box<dyn Transport>, fallback: Fallback) -> LedgerHandle {
+    pub(super) fn new(transport: Box<dyn Transport>, fallback: Fallback) -> LedgerHandle {
         LedgerHandle {
-            location,
             transport,
             fallback,
             step_at: Time::NEVER,
@@ -116,6 +88,10 @@ impl LedgerHandle {
             urgent_waiters: Vec::new(),
             unwritten_holds: Vec::new(),
         }
+    }
+
+    pub(crate) fn location(&self) -> Location {
+        self.transport.location()
     }
 
     /// Whether a request is in flight. Until its reply, the engine may be given new calls but no other change.
@@ -155,7 +131,7 @@ impl LedgerHandle {
         self.rewind(engine);
         let Some(cause) = cause else { return Progress::Retry };
         self.refresh(sorted(engine.keys()));
-        self.fallback.enter_degraded(engine.owner(), &cause, || self.transport.copy(Wanted::All));
+        self.fallback.enter_degraded(&cause, || self.transport.copy(Wanted::All));
         if was_waiting {
             // Calls may have ended meanwhile, and a ban in their replies must be known before anything is decided.
             return Progress::Retry;

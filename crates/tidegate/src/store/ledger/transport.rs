@@ -1,4 +1,4 @@
-//! The interface between a ledger handle and the three kinds of store: in memory, on this machine and remote.
+//! The interface between a ledger handle and a store. Memory, SQLite and Redis each implement it in their own folder.
 
 use std::fmt::Debug;
 use std::ops::DerefMut;
@@ -8,13 +8,10 @@ use std::time::Duration;
 use tidegate_core::scheduler::{Checkpoint, Engine, UnwrittenHold};
 use tidegate_core::{Key, Ledger, Span, Time};
 
-use super::DecisionSlot;
 use super::fallback::Fallback;
+use super::{DecisionSlot, Location};
 use crate::runtime::clock::Clock;
 use crate::store::backend::{Wanted, sorted};
-
-/// How often to try a store that has failed.
-pub(super) const RETRY_EVERY: Duration = Duration::from_millis(250);
 
 pub(crate) struct PollContext<'a> {
     pub(crate) clock: &'a Clock,
@@ -41,6 +38,8 @@ pub(crate) enum Status {
 
 /// Carries transactions to one ledger. The default methods suit a store that answers at once.
 pub(crate) trait Transport: Debug + Send {
+    fn location(&self) -> Location;
+
     /// Applies the transaction to the records as last seen or read, and starts to write the result atomically.
     fn write(&mut self, transaction: &mut Transaction<'_>) -> Status;
 
@@ -84,7 +83,7 @@ pub(crate) trait Transport: Debug + Send {
 /// One step of the engine, together with everything else that this process has yet to write.
 pub(crate) struct Transaction<'a> {
     pub(super) engine: &'a mut Engine<DecisionSlot>,
-    pub(super) fallback: &'a mut Fallback,
+    pub(crate) fallback: &'a mut Fallback,
     pub(super) clock: &'a Clock,
     pub(super) wanted: &'a [Key],
     pub(super) unwritten_holds: &'a mut Vec<UnwrittenHold>,
@@ -102,7 +101,7 @@ pub(super) struct Step {
 
 impl Transaction<'_> {
     /// Makes the transaction able to be taken back, and names the records that it reads and may change.
-    pub(super) fn begin(&mut self) -> Vec<Key> {
+    pub(crate) fn begin(&mut self) -> Vec<Key> {
         self.step.checkpoint = Some(self.engine.checkpoint());
         let held = self.unwritten_holds.iter().flat_map(UnwrittenHold::keys);
         sorted(self.engine.keys().chain(self.wanted.iter().copied()).chain(held).chain(self.fallback.keys()))
@@ -111,7 +110,7 @@ impl Transaction<'_> {
     /// Changes the ledger, and returns the time at which it did.
     pub(crate) fn apply(&mut self, ledger: &mut Ledger) -> Time {
         let now = self.clock.now();
-        self.fallback.write_back(ledger, self.engine.owner(), now.time);
+        self.fallback.write_back(ledger, now.time);
         for hold in self.unwritten_holds.drain(..) {
             hold.apply(ledger, now.time);
             self.step.holds.push(hold);

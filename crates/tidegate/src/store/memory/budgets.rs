@@ -6,9 +6,13 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tidegate_core::{Key, Ledger};
 
-use crate::store::ledger::transport::{Status, Transaction, Transport};
+use crate::store::ledger::{Location, Status, Transaction, Transport};
 
 impl Transport for Arc<Mutex<Ledger>> {
+    fn location(&self) -> Location {
+        Location::Memory(Arc::clone(self))
+    }
+
     fn write(&mut self, transaction: &mut Transaction<'_>) -> Status {
         transaction.apply(&mut self.lock());
         Status::Done

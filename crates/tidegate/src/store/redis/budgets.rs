@@ -4,32 +4,48 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use tidegate_core::{Error, Key};
+use tidegate_core::{Error, Key, Record, Time};
 
 use super::background::BackgroundTask;
 use super::connection::PrimaryConnection;
 use super::durability::{durability_risks, warn_of};
 use super::script::ScriptRequest;
 use super::table::{AlsoRead, CasEntry, Put, Table, TableRead};
-use crate::store::backend::{
-    self, BudgetBackend, BudgetChange, CasWrite, LedgerConnection, Purpose, ReadResult, RemoteConnection,
-    Rows, Wanted, WriteFailure,
-};
+use super::transport::RedisTransport;
+use crate::runtime::clock::Clock;
+use crate::store::backend::{self, BudgetBackend, BudgetChange, Purpose, Rows, Wanted, WriteFailure};
+use crate::store::ledger::{Fallback, Transport};
 
 const TABLE: &str = "budgets:";
 const RECORD: &str = "/";
-/// A ledger up to this size, with its writers' marks, is read whole whenever it is read at all.
-const SMALL_LEDGER: u32 = 128;
 
 /// The store's own connection, for whatever is not a limiter's step.
 #[derive(Debug)]
 pub(super) struct RedisBudgets(pub(super) PrimaryConnection);
 
-/// One limiter's connection to its ledger.
+/// A step's result, and the records that it rests on.
 #[derive(Debug)]
-struct RedisLedger {
-    primary: PrimaryConnection,
-    table: Table,
+pub(super) struct CasWrite {
+    /// Sorted by key, as `expected` and `records` are.
+    pub(super) keys: Vec<Key>,
+    pub(super) expected: Rows,
+    pub(super) records: Vec<(Key, Record)>,
+    pub(super) now: Time,
+}
+
+impl CasWrite {
+    pub(super) fn record(&self, key: Key) -> Option<&Record> {
+        self.records.binary_search_by_key(&key, |(key, _)| *key).ok().map(|at| &self.records[at].1)
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct ReadResult {
+    /// Which records were read, unless all were.
+    pub(super) keys: Option<Vec<Key>>,
+    pub(super) rows: Rows,
+    /// The store no longer has something that this connection saw in it.
+    pub(super) has_lost: bool,
 }
 
 impl RedisBudgets {
@@ -117,33 +133,27 @@ impl BudgetBackend for RedisBudgets {
         Ok(names)
     }
 
-    fn connect_ledger(&mut self, ledger: &str) -> (LedgerConnection, Result<Rows, Error>) {
+    fn transport(
+        &mut self,
+        ledger: &str,
+        clock: &Clock,
+        fallback: &mut Fallback,
+    ) -> Result<Box<dyn Transport>, Error> {
         let (server, mut table) = (Arc::clone(&self.0.server), self.table(ledger));
-        let (timeout, origin) = (server.address.timeout, server.clock.origin.clone());
         // The hook makes a venue's limiter at its first call, which may be an exit during an outage.
         let read_all = move |primary: &mut PrimaryConnection| {
             Ok((read(&mut table, primary, &[], AlsoRead::UpTo(u32::MAX))?.rows, table))
         };
-        let (rows, table) = match self.within(timeout / 4, read_all) {
+        let (rows, table) = match self.within(server.address.timeout / 4, read_all) {
             Ok((rows, table)) => (Ok(rows), table),
             Err(error) => (Err(error), self.table(ledger)),
         };
-        let connection = Box::new(RedisLedger { primary: PrimaryConnection::new(&server), table });
-        (LedgerConnection::Remote { connection, timeout, origin }, rows)
+        clock.shift(clock.gap_to(server.clock.origin.get()));
+        Ok(Box::new(RedisTransport::new(server, table, fallback.load_at_start(rows))?))
     }
 }
 
-impl RemoteConnection for RedisLedger {
-    fn read(&mut self, keys: &[Key]) -> Result<ReadResult, Error> {
-        read(&mut self.table, &mut self.primary, keys, AlsoRead::UpTo(SMALL_LEDGER))
-    }
-
-    fn compare_and_set(&mut self, write: &CasWrite) -> Result<Option<ReadResult>, Error> {
-        swap(&mut self.table, &mut self.primary, write)
-    }
-}
-
-fn read(
+pub(super) fn read(
     table: &mut Table,
     primary: &mut PrimaryConnection,
     keys: &[Key],
@@ -153,7 +163,9 @@ fn read(
     Ok(read_result(keys, table.read(primary, &fields, others)?))
 }
 
-fn swap(
+/// Writes, unless a record is not as expected, in which case it returns the current records. After an error the write
+/// may have happened, but it cannot happen later.
+pub(super) fn swap(
     table: &mut Table,
     primary: &mut PrimaryConnection,
     write: &CasWrite,

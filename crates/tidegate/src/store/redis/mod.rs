@@ -12,11 +12,13 @@ mod script;
 mod server;
 mod table;
 mod tls;
+mod transport;
 
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tidegate_core::Error;
 
 use self::address::Address;
@@ -24,46 +26,24 @@ use self::budgets::RedisBudgets;
 use self::connection::PrimaryConnection;
 use self::journal::RedisJournal;
 use self::server::Server;
-use super::backend::BudgetBackend;
+use super::{Budgets, Store};
 use crate::journal::JournalSource;
 use crate::runtime::fork::Work;
 use crate::runtime::spawn;
-use crate::runtime::uptime::Origin;
 
 const CHECK_EVERY: Duration = Duration::from_secs(1);
 
-#[derive(Debug)]
-pub(super) struct Redis(Arc<Server>);
-
-impl Redis {
-    /// Checks the URL, and does not connect yet.
-    pub(super) fn new(url: &str, base: &Path) -> Result<(Redis, impl BudgetBackend + use<>), Error> {
-        let server = Arc::new(Server::new(Address::parse(url, base)?)?);
-        let primary = PrimaryConnection::new(&server);
-        if server.address.sentinel.is_some() {
-            let mut sentinel = None;
-            spawn_monitor(&server, move |server: &Server| server.check_primary(&mut sentinel))?;
-        }
-        Ok((Redis(server), RedisBudgets(primary)))
+/// Checks the URL, and does not connect yet.
+pub(super) fn locate(url: &str, base: &Path) -> Result<Store, Error> {
+    let server = Arc::new(Server::new(Address::parse(url, base)?)?);
+    if server.address.sentinel.is_some() {
+        let mut sentinel = None;
+        spawn_monitor(&server, move |server: &Server| server.check_primary(&mut sentinel))?;
     }
-
-    /// The URL without its logins.
-    pub(super) fn name(&self) -> String {
-        self.0.address.to_string()
-    }
-
-    pub(super) fn url(&self) -> String {
-        self.0.address.url.clone()
-    }
-
-    pub(super) fn origin(&self) -> Origin {
-        self.0.clock.origin.clone()
-    }
-
-    pub(super) fn journal(&self) -> JournalSource {
-        let server = Arc::clone(&self.0);
-        JournalSource::new(move || RedisJournal::open(&server))
-    }
+    let budgets = Budgets::External(Mutex::new(Box::new(RedisBudgets(PrimaryConnection::new(&server)))));
+    let (names, origin) =
+        ([server.address.to_string(), server.address.url.clone()], server.clock.origin.clone());
+    Ok(Store::new(names, origin, budgets, JournalSource::new(move || RedisJournal::open(&server))))
 }
 
 /// Starts a thread that runs `check` once a second, for as long as `at` lives.

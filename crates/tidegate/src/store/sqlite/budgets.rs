@@ -4,16 +4,16 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
-use tidegate_core::{Error, Key, Time};
+use tidegate_core::{Error, Time};
 
 use super::budgets_file::{self, BudgetsFile, FileError, IntegrityCheck};
 use super::connection::{self, FileId, retry_while, retry_while_locked};
+use super::transport::SqliteTransport;
+use crate::runtime::clock::Clock;
 use crate::runtime::fork::Closable;
 use crate::runtime::uptime::Origin;
-use crate::store::backend::{
-    BudgetBackend, BudgetChange, FileCheck, LedgerConnection, LocalConnection, Purpose, Rows, Wanted,
-    WriteFailure,
-};
+use crate::store::backend::{BudgetBackend, BudgetChange, Purpose, Rows, Wanted, WriteFailure};
+use crate::store::ledger::{Fallback, Transport};
 
 const FILE_NAME: &str = "budgets.db";
 /// How long a starting bot waits for a locked store before it starts without it.
@@ -32,26 +32,15 @@ const WRITES_PER_CHECKPOINT: u32 = 1_000;
 pub(crate) struct SqliteBudgets {
     file: Closable<BudgetsFile>,
     path: PathBuf,
-    origin: Origin,
+    pub(super) origin: Origin,
     /// The file that was last opened.
-    identity: Option<FileId>,
+    pub(super) identity: Option<FileId>,
     check: IntegrityCheck,
     has_met_damage: bool,
     next_prune: Time,
     /// The row after which the next pruning starts.
     pruned_to: i64,
     writes: u32,
-}
-
-/// One limiter's connection to its ledger.
-#[derive(Debug)]
-struct SqliteLedger {
-    store: SqliteBudgets,
-    name: String,
-    /// Why the store could not be opened, the last time that was tried.
-    failure: Option<FileError>,
-    /// What could be read from a file before it was given up.
-    salvaged: Option<Rows>,
 }
 
 impl SqliteBudgets {
@@ -71,7 +60,11 @@ impl SqliteBudgets {
     }
 
     /// Opens the file, unless the one that is open is still the store. `salvage` sees one that is being given up.
-    fn connect(&mut self, purpose: Purpose, salvage: impl FnOnce(&Connection)) -> Result<(), FileError> {
+    pub(super) fn connect(
+        &mut self,
+        purpose: Purpose,
+        salvage: impl FnOnce(&Connection),
+    ) -> Result<(), FileError> {
         let (mut slot, path) = (self.file.lock(), &self.path);
         if let Some(file) = slot.as_ref() {
             if !self.has_met_damage && file.is_at(path) {
@@ -98,11 +91,15 @@ impl SqliteBudgets {
         Ok(())
     }
 
+    pub(super) fn is_open(&self) -> bool {
+        !self.has_met_damage && self.file.lock().is_some()
+    }
+
     fn connect_within(&mut self, timeout: Duration, purpose: Purpose) -> Result<(), FileError> {
         retry_while(|error| *error == FileError::Locked, timeout, || self.connect(purpose, |_| {}))
     }
 
-    fn failure(&mut self, error: &FileError) -> WriteFailure {
+    pub(super) fn failure(&mut self, error: &FileError) -> WriteFailure {
         self.has_met_damage |= *error == FileError::Damaged && self.file.lock().is_some();
         if *error == FileError::Locked { WriteFailure::Locked } else { error.explain(&self.path).into() }
     }
@@ -116,7 +113,10 @@ impl SqliteBudgets {
         Ok(work(&mut file.connection)?)
     }
 
-    fn query_briefly<T>(&self, query: impl Fn(&Connection) -> rusqlite::Result<T>) -> Result<T, FileError> {
+    pub(super) fn query_briefly<T>(
+        &self,
+        query: impl Fn(&Connection) -> rusqlite::Result<T>,
+    ) -> Result<T, FileError> {
         self.with_connection(|connection| retry_while_locked(READ_TIMEOUT, || query(connection)))
     }
 
@@ -126,7 +126,7 @@ impl SqliteBudgets {
         answer.map_err(|error| error.explain(&self.path))
     }
 
-    fn write(
+    pub(super) fn write(
         &mut self,
         ledger: &str,
         wanted: Wanted<'_>,
@@ -185,7 +185,12 @@ impl BudgetBackend for SqliteBudgets {
         self.inspect(|connection| connection.prepare(sql)?.query_map([], |row| row.get(0))?.collect())
     }
 
-    fn connect_ledger(&mut self, ledger: &str) -> (LedgerConnection, Result<Rows, Error>) {
+    fn transport(
+        &mut self,
+        ledger: &str,
+        clock: &Clock,
+        fallback: &mut Fallback,
+    ) -> Result<Box<dyn Transport>, Error> {
         let origin = Origin::at(self.origin.get());
         let mut store = SqliteBudgets {
             check: self.check,
@@ -196,44 +201,9 @@ impl BudgetBackend for SqliteBudgets {
         let connected = store.connect_within(timeout, Purpose::Trading);
         let rows = connected
             .and_then(|()| store.query_briefly(|connection| select(connection, ledger, Wanted::All)));
-        let own = SqliteLedger { store, name: ledger.to_owned(), failure: None, salvaged: None };
-        (LedgerConnection::Local(Box::new(own)), rows.map_err(|error| error.explain(&self.path)))
-    }
-}
-
-impl LocalConnection for SqliteLedger {
-    fn connect(&mut self, check: FileCheck) -> Result<Option<Rows>, WriteFailure> {
-        let SqliteLedger { store, name, failure, salvaged } = self;
-        match failure.as_ref().filter(|error| **error != FileError::Locked) {
-            _ if check == FileCheck::Fresh => {}
-            Some(error) => return Err(store.failure(error)),
-            None if failure.is_none() && !store.has_met_damage && store.file.lock().is_some() => {
-                return Ok(None);
-            }
-            None => {}
-        }
-        let before = store.identity;
-        let salvage = |old: &Connection| *salvaged = select(old, name, Wanted::All).ok();
-        *failure = store.connect(Purpose::Trading, salvage).err();
-        if let Some(error) = failure {
-            return Err(store.failure(error));
-        }
-        let has_moved = before.is_some() && before != store.identity;
-        let rows = salvaged.take().unwrap_or_default();
-        Ok(has_moved.then_some(rows))
-    }
-
-    fn origin(&self) -> Time {
-        self.store.origin.get()
-    }
-
-    fn update(&mut self, keys: &[Key], change: BudgetChange<'_>) -> Result<(), WriteFailure> {
-        self.store.write(&self.name, Wanted::Only(keys), change)
-    }
-
-    fn read(&mut self, keys: &[Key]) -> Result<Rows, WriteFailure> {
-        let rows = self.store.query_briefly(|connection| select(connection, &self.name, Wanted::Only(keys)));
-        rows.map_err(|error| self.store.failure(&error))
+        clock.shift(clock.gap_to(store.origin.get()));
+        let loaded = fallback.load_at_start(rows.map_err(|error| error.explain(&self.path)));
+        Ok(Box::new(SqliteTransport::new(store, ledger, loaded.unwrap_or_default().0)))
     }
 }
 
@@ -247,7 +217,7 @@ fn prune(connection: &Connection, start: i64, now: Time) -> rusqlite::Result<i64
     Ok(end.unwrap_or(0))
 }
 
-fn select(connection: &Connection, ledger: &str, wanted: Wanted<'_>) -> rusqlite::Result<Rows> {
+pub(super) fn select(connection: &Connection, ledger: &str, wanted: Wanted<'_>) -> rusqlite::Result<Rows> {
     let row = |row: &rusqlite::Row<'_>| Ok((row.get::<_, i64>(0)?.cast_unsigned(), row.get(1)?));
     let mut rows: Rows = match wanted {
         Wanted::All => {

@@ -5,3 +5,4 @@ pub(super) mod budgets;
 mod budgets_file;
 mod connection;
 pub(super) mod journal;
+mod transport;

@@ -1,4 +1,4 @@
-//! The thread that sends one limiter's requests to a remote store, and waits for the replies.
+//! The thread that sends one limiter's requests to Redis, and waits for the replies.
 
 use std::sync::Arc;
 use std::sync::mpsc::{Sender, channel};
@@ -8,7 +8,12 @@ use tidegate_core::{Error, Key};
 use crate::runtime::fork::Work;
 use crate::runtime::oneshot::Oneshot;
 use crate::runtime::spawn;
-use crate::store::backend::{CasWrite, ReadResult, RemoteConnection};
+use crate::store::redis::budgets::{CasWrite, ReadResult, read, swap};
+use crate::store::redis::connection::PrimaryConnection;
+use crate::store::redis::table::{AlsoRead, Table};
+
+/// A ledger up to this size, with its writers' marks, is read whole whenever it is read at all.
+const SMALL_LEDGER: u32 = 128;
 
 #[derive(Debug)]
 pub(super) enum StoreRequest {
@@ -24,14 +29,16 @@ pub(super) type StoreReply = Result<Option<ReadResult>, Error>;
 pub(super) struct IoThread(Sender<(StoreRequest, Arc<Oneshot<StoreReply>>)>);
 
 impl IoThread {
-    pub(super) fn start(mut connection: Box<dyn RemoteConnection>) -> Result<IoThread, Error> {
+    pub(super) fn start(mut primary: PrimaryConnection, mut table: Table) -> Result<IoThread, Error> {
         let (sender, requests) = channel();
         let thread = IoThread(sender);
         spawn("tidegate-store", move || {
             for (request, slot) in requests {
                 let reply = match request {
-                    StoreRequest::Read(keys) => connection.read(&keys).map(Some),
-                    StoreRequest::Write(write) => connection.compare_and_set(&write),
+                    StoreRequest::Read(keys) => {
+                        read(&mut table, &mut primary, &keys, AlsoRead::UpTo(SMALL_LEDGER)).map(Some)
+                    }
+                    StoreRequest::Write(write) => swap(&mut table, &mut primary, &write),
                 };
                 let has_failed = reply.is_err();
                 // Filling the slot wakes the driver, which then runs on this thread.

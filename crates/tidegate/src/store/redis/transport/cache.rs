@@ -1,11 +1,12 @@
-//! A remote store's records, as it last returned or accepted them. Steps are decided on these, and the store checks them.
+//! A ledger's records, as Redis last returned or accepted them. Steps are decided on these, and the store checks them.
 
 use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
 use tidegate_core::{Error, Key, Ledger, Record, Time};
 
-use crate::store::backend::{self, ReadResult, Rows, Wanted};
+use crate::store::backend::{self, Rows, Wanted};
+use crate::store::redis::budgets::ReadResult;
 
 const PRUNE_EVERY: Duration = Duration::from_secs(10);
 

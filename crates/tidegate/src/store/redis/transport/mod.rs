@@ -1,4 +1,4 @@
-//! The transport to a ledger across a network. A thread of its own does the I/O, so no caller waits for it.
+//! One limiter's transport to its ledger on Redis. A thread of its own does the I/O, so no caller waits for it.
 //!
 //! A step is decided on the cached records and sent as a compare-and-set, which the store accepts only if they have not
 //! changed. A write that gets no reply may have been accepted all the same. The calls that it settled are then counted
@@ -16,23 +16,23 @@ use tidegate_core::{Error, Key, Ledger, Span, Time};
 
 use self::cache::RecordCache;
 use self::io_thread::{IoThread, StoreReply, StoreRequest};
-use super::fallback::Fallback;
-use super::transport::{PollContext, RETRY_EVERY, Status, Transaction, Transport};
+use super::budgets::{CasWrite, ReadResult};
+use super::connection::PrimaryConnection;
+use super::server::Server;
+use super::table::Table;
 use crate::runtime::clock::AT_ONCE;
 use crate::runtime::oneshot::Oneshot;
-use crate::runtime::uptime::Origin;
-use crate::store::backend::{self, CasWrite, ReadResult, RemoteConnection, Rows, Wanted, sorted};
+use crate::store::backend::{self, Rows, Wanted, sorted};
+use crate::store::ledger::{Fallback, Location, PollContext, RETRY_EVERY, Status, Transaction, Transport};
 
 /// How often an idle process reads its ledger, so that it knows the bans, the use and its peers should the store fail.
 const READ_EVERY: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
-pub(super) struct RemoteTransport {
+pub(super) struct RedisTransport {
     io_thread: IoThread,
-    /// The store's `timeout_ms`.
-    timeout: Duration,
-    /// The origin of the store's clock, which is only a guess until the store has answered.
-    origin: Origin,
+    server: Arc<Server>,
+    /// Whether the store has ever answered. Until then the origin of its clock is only a guess.
     has_joined: bool,
     /// Why the store is out of reach. Until a read has succeeded, no write is sent.
     failure: Option<String>,
@@ -60,18 +60,17 @@ impl InFlight {
     }
 }
 
-impl RemoteTransport {
+impl RedisTransport {
     pub(super) fn new(
-        connection: Box<dyn RemoteConnection>,
-        timeout: Duration,
-        origin: Origin,
-        (rows, ledger): (Rows, Ledger),
-        failure: Option<String>,
-    ) -> Result<RemoteTransport, Error> {
-        Ok(RemoteTransport {
-            io_thread: IoThread::start(connection)?,
-            timeout,
-            origin,
+        server: Arc<Server>,
+        table: Table,
+        loaded: Result<(Ledger, Rows), String>,
+    ) -> Result<RedisTransport, Error> {
+        let failure = loaded.as_ref().err().cloned();
+        let (ledger, rows) = loaded.unwrap_or_default();
+        Ok(RedisTransport {
+            io_thread: IoThread::start(PrimaryConnection::new(&server), table)?,
+            server,
             has_joined: failure.is_none(),
             failure,
             cache: RecordCache::new(rows, ledger),
@@ -86,7 +85,7 @@ impl RemoteTransport {
         debug_assert!(self.in_flight.is_none(), "only one request is in flight at a time");
         let write = if let StoreRequest::Write(write) = &request { Some(Arc::clone(write)) } else { None };
         // The connection has timeouts of its own, but none for looking up a name or for trying several hosts.
-        let (since, timeout) = (Instant::now(), self.timeout * 2);
+        let (since, timeout) = (Instant::now(), self.server.address.timeout * 2);
         self.in_flight = Some(InFlight { reply: self.io_thread.send(request), since, timeout, write });
         Status::Pending
     }
@@ -111,7 +110,11 @@ impl RemoteTransport {
     }
 }
 
-impl Transport for RemoteTransport {
+impl Transport for RedisTransport {
+    fn location(&self) -> Location {
+        Location::Network
+    }
+
     fn write(&mut self, transaction: &mut Transaction<'_>) -> Status {
         if let Some(cause) = &self.failure {
             return Status::Failed(cause.clone());
@@ -139,7 +142,7 @@ impl Transport for RemoteTransport {
             self.read(&[], context);
         }
         self.poll(fallback, context);
-        let gap = self.failure.is_none().then(|| context.clock.gap_to(self.origin.get()))?;
+        let gap = self.failure.is_none().then(|| context.clock.gap_to(self.server.clock.origin.get()))?;
         if std::mem::replace(&mut self.has_joined, true) {
             context.clock.shift(gap);
             return None;
@@ -158,7 +161,7 @@ impl Transport for RemoteTransport {
     fn poll(&mut self, fallback: &mut Fallback, context: &PollContext<'_>) -> Status {
         let Some(request) = &mut self.in_flight else { return Status::Done };
         if context.serves_exit {
-            request.timeout = self.timeout / 2;
+            request.timeout = self.server.address.timeout / 2;
         }
         request.reply.wait_until_filled(context.clock.io_wait(request.time_left()));
         let now = context.clock.time();
