@@ -22,7 +22,7 @@ from .support import eventually, view
 
 ORDER = {"symbol": "BTCUSDT", "side": "BUY", "type": "MARKET", "quantity": "0.01"}
 FILLED = {"orderId": 1, "status": "FILLED", "executedQty": "0.01"}
-BANNED = {"code": -1003, "msg": "Way too much request weight used; IP banned."}
+BANNED = {"code": -1003, "msg": "RoutedCall too much request weight used; IP banned."}
 
 
 @dataclass(frozen=True)

@@ -302,7 +302,7 @@ def test_an_attached_exchange_that_is_pointed_at_a_gateway_is_charged_once(tmp_p
 )
 def test_a_stock_stream_url_belongs_to_the_ledger_of_its_rest_host(name, url, ledger):
     exchange = tidegate.attach(getattr(ccxt.pro, name)())
-    limiter, *_ = exchange._tidegate_hook.settings.router.stream_way(exchange, SimpleNamespace(url=url))
+    limiter, *_ = exchange._tidegate_hook.settings.router.route_stream(exchange, SimpleNamespace(url=url))
     assert (limiter and limiter.ledger()) == ledger
 
 

@@ -78,7 +78,7 @@ def test_a_fault_in_pricing_warns_and_leaves_the_call_to_ccxts_throttle(
     def fail(*_):
         raise KeyError("a secret")
 
-    monkeypatch.setattr("tidegate._ccxt.routing.Router.way", fail)
+    monkeypatch.setattr("tidegate._ccxt.routing.Router.route", fail)
     monkeypatch.setattr("tidegate._ccxt.unpriced._next_warning", {})
     exchange, costs = harness.client("binance", {"binance": spot.url}, asynchronous=asynchronous), []
     exchange.throttle = costs.append

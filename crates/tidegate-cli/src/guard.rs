@@ -8,7 +8,7 @@ use tidegate::embed::{UnixTime, printable};
 use tidegate::{Config, Store};
 
 use crate::Failure;
-use crate::output::{say, table};
+use crate::output::{print_line, table};
 use crate::settings::Settings;
 
 #[derive(Debug, clap::Subcommand)]
@@ -51,29 +51,33 @@ pub(crate) fn run(command: Command, settings: &Settings) -> Result<(), Failure> 
     let store = settings.store_in_use(&config)?;
     match command {
         Command::List { all, json } => {
-            let mut items = store.cases()?;
+            let mut items = store.journal_items()?;
             items.retain(|item| all || item.needs_attention);
-            say(if json {
+            print_line(if json {
                 format!("{:#}", serde_json::json!({ "entries": items }))
             } else {
                 list(&items, &store)
             });
         }
         Command::Show { id, json } => {
-            let item = store.case(&id)?;
-            say(if json { format!("{:#}", serde_json::json!(item)) } else { describe(&item, &config) });
+            let item = store.journal_item(&id)?;
+            print_line(if json {
+                format!("{:#}", serde_json::json!(item))
+            } else {
+                describe(&item, &config)
+            });
         }
         Command::Resolve { id, resolution, note } => {
-            let item = store.case(&id)?;
+            let item = store.journal_item(&id)?;
             let user = std::env::var("USER").ok().map(|user| format!("by {user}"));
             let remark =
                 [user, note.map(|note| format!("({note})"))].into_iter().flatten().collect::<Vec<_>>();
             let refused =
                 |error| Failure::failed(format!("{} is not resolved: {error}", printable(&item.id)));
             store.resolve(&item, resolution, &remark.join(" ")).map_err(refused)?;
-            say(format!("{} is resolved as {resolution}.", printable(&item.id)));
+            print_line(format!("{} is resolved as {resolution}.", printable(&item.id)));
         }
-        Command::AcceptLoss => say(match store.accept_loss()? {
+        Command::AcceptLoss => print_line(match store.accept_loss()? {
             true => format!("The journal of {store} is in use again."),
             false => format!("The journal of {store} is not known to have lost anything."),
         }),

@@ -9,7 +9,7 @@ use tidegate::embed::venue::{Cost, Defaults};
 use tidegate::{Call, Config};
 
 use crate::Failure;
-use crate::output::{say, table};
+use crate::output::{print_line, table};
 use crate::settings::venue_name;
 
 #[derive(Debug, clap::Args)]
@@ -45,11 +45,11 @@ pub(crate) fn cost(args: CostArgs, config: &Config) -> Result<(), Failure> {
         ));
     }
     if args.json {
-        say(serde_json::to_string_pretty(&price).map_err(Failure::failed)?);
+        print_line(serde_json::to_string_pretty(&price).map_err(Failure::failed)?);
         return Ok(());
     }
     let effect = if price.mutating { "changes something" } else { "changes nothing" };
-    say(format!("{}: {} priority, {effect}\n", price.route, price.priority));
+    print_line(format!("{}: {} priority, {effect}\n", price.route, price.priority));
     let row = |cost: &Cost| {
         let per = cost.period_ms.map(|millis| format!(" per {}", Span::from(Duration::from_millis(millis))));
         [
@@ -59,12 +59,12 @@ pub(crate) fn cost(args: CostArgs, config: &Config) -> Result<(), Failure> {
             cost.scope.clone(),
         ]
     };
-    say(table(&["Pool", "Cost", "Limit", "Scope"], price.costs.iter().map(row)));
+    print_line(table(&["Pool", "Cost", "Limit", "Scope"], price.costs.iter().map(row)));
     if !price.known {
-        say(format!("\nThis route is not in {}'s file, so these are cautious defaults.", venue.name));
+        print_line(format!("\nThis route is not in {}'s file, so these are cautious defaults.", venue.name));
     }
     if let Err(error) = quote.check_fits() {
-        say(format!("\nIt can never be sent: {error}."));
+        print_line(format!("\nIt can never be sent: {error}."));
     }
     Ok(())
 }
@@ -75,9 +75,9 @@ pub(crate) fn venues(name: Option<&str>, config: &Config) -> Result<(), Failure>
     let outline = venue.outline()?;
     let host =
         venue.access.upstream.as_ref().map(|url| format!(", at {}", url.to_string().trim_end_matches('/')));
-    say(format!("{}: {}{}\n", venue.name, outline.title, host.unwrap_or_default()));
-    say(table(&["Pool", "Size", "Counted by", "Source", "Checked"], outline.pools));
-    say(format!("\n{}", table(&["Route", "Priority", "Cost"], outline.routes)));
+    print_line(format!("{}: {}{}\n", venue.name, outline.title, host.unwrap_or_default()));
+    print_line(table(&["Pool", "Size", "Counted by", "Source", "Checked"], outline.pools));
+    print_line(format!("\n{}", table(&["Route", "Priority", "Cost"], outline.routes)));
     Ok(())
 }
 
@@ -87,24 +87,24 @@ fn list(config: &Config) -> Result<(), Failure> {
         let outline = venue.outline()?;
         rows.push([venue.name, outline.title, outline.routes.len().to_string(), outline.aliases.join(", ")]);
     }
-    say(table(&["Venue", "Covers", "Routes", "Also known as"], rows));
+    print_line(table(&["Venue", "Covers", "Routes", "Also known as"], rows));
     Ok(())
 }
 
 pub(crate) fn check(file: &Path) -> Result<(), Failure> {
     let config = Config::load(file)?;
     tidegate_gateway::check(&config)?;
-    say(format!("{} is fine.", file.display()));
+    print_line(format!("{} is fine.", file.display()));
     // This is only a note, because the token may come from a variable that is not set here.
     if let Err(error) = config.settings().gateway.check_exposure() {
-        say(format!("  Note: {error}."));
+        print_line(format!("  Note: {error}."));
     }
     for name in config.settings().configured_venues() {
         let outline = config.settings().venue(name)?.outline()?;
-        say(format!("\n{name}, with {} routes:", outline.routes.len()));
-        say(table(&["Pool", "Size", "Counted by"], outline.pools.iter().map(|pool| &pool[..3])));
+        print_line(format!("\n{name}, with {} routes:", outline.routes.len()));
+        print_line(table(&["Pool", "Size", "Counted by"], outline.pools.iter().map(|pool| &pool[..3])));
         for route in outline.unaffordable {
-            say(format!("  Note: {route} can cost more than its pool holds; such a call is refused."));
+            print_line(format!("  Note: {route} can cost more than its pool holds; such a call is refused."));
         }
     }
     Ok(())

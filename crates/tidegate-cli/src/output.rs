@@ -6,7 +6,7 @@ use std::io::Write;
 use comfy_table::{Row, Table, presets};
 
 /// Prints a line. Unlike `println!`, it does not panic when the reader closes the pipe, as `head` does.
-pub(crate) fn say(line: impl Display) {
+pub(crate) fn print_line(line: impl Display) {
     let _ = writeln!(std::io::stdout(), "{line}");
 }
 

@@ -11,7 +11,7 @@ use tidegate::embed::venue::GatewaySettings;
 use tidegate_gateway::{Gateway, Reloader};
 
 use self::log::Log;
-use crate::output::{say, table};
+use crate::output::{print_line, table};
 use crate::settings::{Settings, venue_name};
 use crate::{Failure, stop_signal};
 
@@ -57,13 +57,13 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<(), Failure> 
     let (stop, first_signal) = (stop_signal(), stop_signal());
     let reloading = reload_on_hangup(gateway.reloader(), &args, settings);
     let url = format!("http://{}", gateway.address());
-    say(format!("Tidegate {} listening on {url}", env!("CARGO_PKG_VERSION")));
+    print_line(format!("Tidegate {} listening on {url}", env!("CARGO_PKG_VERSION")));
     let doors = gateway.upstreams().map(|(venue, upstream)| [format!("{url}/{venue}"), upstream.to_owned()]);
-    say(format!("\n{}\n", table(&["Base URL", "Goes to"], doors)));
-    say(format!("State is kept in {store}. For a client's settings, run `tidegate setup`."));
-    say(format!("The dashboard is at {url}/"));
+    print_line(format!("\n{}\n", table(&["Base URL", "Goes to"], doors)));
+    print_line(format!("State is kept in {store}. For a client's settings, run `tidegate setup`."));
+    print_line(format!("The dashboard is at {url}/"));
     if config.settings().gateway.observe {
-        say("Only observing: nothing is delayed or refused, so leave your bots' own limiters on.");
+        print_line("Only observing: nothing is delayed or refused, so leave your bots' own limiters on.");
     }
 
     let second_signal = async {

@@ -4,8 +4,11 @@
 //! takes a lock or draws a random number. A call takes this path:
 //!
 //! 1. [`Venue::quote`] prices a [`Call`].
-//! 2. An [`Engine`] queues it, and admits it against a [`Ledger`], which a store keeps.
+//! 2. An [`Engine`](scheduler::Engine) queues it, and admits it against a [`Ledger`], which a store keeps.
 //! 3. [`Quote::read`] reads the [`Reply`], and the engine settles it in the ledger.
+//!
+//! Each module is a layer, and imports only from those before it: `values`, `ledger`, `spec`, `request`, `response`,
+//! `quirks`, `stream`, `scheduler`, `journal`, `report`, `config`. `tests/layers.rs` checks that.
 
 mod config;
 pub mod journal;
@@ -19,7 +22,7 @@ mod spec;
 mod stream;
 mod values;
 
-// The `tidegate` crate exports these as they are, so their public methods are part of its API.
+// The `tidegate` crate exports some of these as they are, and their public methods are then part of its API.
 pub use crate::config::{AuditSettings, Config, GatewaySettings};
 pub use crate::ledger::{Key, Ledger, Owner, Record, VENUE_KEY};
 pub use crate::quirks::order_ages::QuirkState;
@@ -41,7 +44,7 @@ pub use crate::spec::orders::OrderKind;
 pub use crate::spec::outline::Outline;
 pub use crate::stream::endpoint::StreamEndpoint;
 pub use crate::stream::feed::event::{FeedEvent, GapCause, SourceRole};
-pub use crate::stream::feed::{FeedRules, FeedSupervisor, Link, Step};
+pub use crate::stream::feed::{ConnectionId, FeedAction, FeedRules, FeedSupervisor};
 pub use crate::stream::inbound::{InboundMessage, TranslatedReply};
 pub use crate::stream::outbound::{MessageKind, OutboundMessage};
 pub use crate::stream::session::Session;

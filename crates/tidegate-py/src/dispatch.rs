@@ -13,14 +13,14 @@ use crate::convert::OrRaise;
 use crate::pending::{Pending, block_on};
 use crate::permit::Outcome;
 use crate::prepared::Prepared;
-use crate::process::{Owned, lock};
+use crate::process::{ProcessLocal, lock};
 use crate::watch::{Hold, SignedCall, Watch};
 
 /// One request, from its wait for budget until its result is stored.
 ///
 /// A method that may have to wait returns a `Pending`, or `None` if it is done already.
 #[pyclass(frozen, module = "tidegate._native")]
-pub(crate) struct Dispatch(Owned<Arc<Mutex<State>>>);
+pub(crate) struct Dispatch(ProcessLocal<Arc<Mutex<State>>>);
 
 #[derive(Default)]
 struct State {
@@ -33,7 +33,7 @@ struct State {
 impl Dispatch {
     #[new]
     fn new() -> Dispatch {
-        Dispatch(Owned::new(Arc::default()))
+        Dispatch(ProcessLocal::new(Arc::default()))
     }
 
     fn begin(&self, py: Python<'_>, call: &Prepared) -> PyResult<Option<Pending>> {

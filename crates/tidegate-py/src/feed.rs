@@ -13,14 +13,14 @@ use crate::breaker::Backoff;
 use crate::convert::{OrRaise, duration};
 use crate::limiter::Limiter;
 use crate::pending::Pending;
-use crate::process::{Owned, lock};
+use crate::process::{ProcessLocal, lock};
 
 /// A source as Python passes it: the limiter, the URL, the subscriptions, and whether there is a login.
 type SourceParts<'py> = (PyRef<'py, Limiter>, String, Vec<String>, bool);
 
 /// It holds `None` once the feed is closed.
 #[pyclass(frozen, module = "tidegate._native")]
-pub(crate) struct Feed(Owned<Mutex<Option<tidegate::Feed>>>);
+pub(crate) struct Feed(ProcessLocal<Mutex<Option<tidegate::Feed>>>);
 
 fn source((limiter, url, subscriptions, logs_in): SourceParts<'_>) -> PyResult<Source> {
     let source = subscriptions.into_iter().fold(Source::new(limiter.0.get()?, url), Source::subscribe);
@@ -62,7 +62,7 @@ impl Feed {
         if let Some(count) = backlog {
             builder = builder.backlog(count.try_into().unwrap_or(0));
         }
-        Ok(Feed(Owned::new(Some(py.detach(|| builder.start()).or_raise(py)?).into())))
+        Ok(Feed(ProcessLocal::new(Some(py.detach(|| builder.start()).or_raise(py)?).into())))
     }
 
     /// The fields of the next event, if one is waiting. `login` is called with a source's role when that needs a login.

@@ -13,12 +13,12 @@ use crate::call::Call;
 use crate::convert::{OrRaise, duration};
 use crate::define::ManualClock;
 use crate::limiter::{Limiter, Store};
-use crate::process::{Owned, detached, lock};
+use crate::process::{ProcessLocal, detached, lock};
 
 type Decision = (&'static str, Option<u128>, u32, Option<&'static str>);
 
 #[pyclass(frozen, module = "tidegate._native")]
-pub(crate) struct Guard(Owned<tidegate::Guard>);
+pub(crate) struct Guard(ProcessLocal<tidegate::Guard>);
 
 #[pymethods]
 impl Guard {
@@ -45,7 +45,7 @@ impl Guard {
             length("keep_finished", keep_finished)?.into_iter().fold(builder, GuardBuilder::keep_finished);
         builder = clock.map(|clock| &clock.0).into_iter().fold(builder, GuardBuilder::clock);
         builder = builder.store(store.0.get()?.clone());
-        Ok(Guard(Owned::new(detached(py, || builder.build()).or_raise(py)?)))
+        Ok(Guard(ProcessLocal::new(detached(py, || builder.build()).or_raise(py)?)))
     }
 
     fn decide(&self, py: Python<'_>, operation: &str, at: Option<u64>) -> PyResult<Decision> {
@@ -112,7 +112,7 @@ fn parts(decision: &tidegate::Decision) -> Decision {
 }
 
 #[pyclass(frozen, module = "tidegate._native")]
-pub(crate) struct Retry(Owned<tidegate::Retry>);
+pub(crate) struct Retry(ProcessLocal<tidegate::Retry>);
 
 #[pymethods]
 impl Retry {
@@ -126,18 +126,20 @@ impl Retry {
         burst: u32,
     ) -> PyResult<Retry> {
         let retry = tidegate::Retry::new(limiter.0.get()?.clone(), guard.0.get()?.clone());
-        Ok(Retry(Owned::new(retry.timeout(duration("timeout", timeout)?).budget(share, burst).or_raise(py)?)))
+        Ok(Retry(ProcessLocal::new(
+            retry.timeout(duration("timeout", timeout)?).budget(share, burst).or_raise(py)?,
+        )))
     }
 
     fn run(&self, py: Python<'_>, operation: Option<&str>, call: &Call) -> PyResult<Run> {
         let retry = self.0.get()?;
         let run = detached(py, || embed::Run::new(retry, operation, &call.0)).or_raise(py)?;
-        Ok(Run(Owned::new(Mutex::new(run))))
+        Ok(Run(ProcessLocal::new(Mutex::new(run))))
     }
 }
 
 #[pyclass(frozen, module = "tidegate._native")]
-pub(crate) struct Run(Owned<Mutex<embed::Run>>);
+pub(crate) struct Run(ProcessLocal<Mutex<embed::Run>>);
 
 #[pymethods]
 impl Run {

@@ -15,13 +15,13 @@ use crate::define::{Config, ManualClock, Pool, Route};
 use crate::pending::Pending;
 use crate::permit::Outcome;
 use crate::prepared::Prepared;
-use crate::process::{Owned, detached, lock};
+use crate::process::{ProcessLocal, detached, lock};
 
 /// How many routes' prices are kept. A caller can make up any number of names.
 const MOST_NAMES: usize = 1_024;
 
 #[pyclass(frozen, module = "tidegate._native")]
-pub(crate) struct Store(pub(crate) Owned<tidegate::Store>);
+pub(crate) struct Store(pub(crate) ProcessLocal<tidegate::Store>);
 
 #[pymethods]
 impl Store {
@@ -29,7 +29,7 @@ impl Store {
     fn new(py: Python<'_>, url: Option<&str>, config: &Config) -> PyResult<Store> {
         crate::warnings::listen();
         let store = detached(py, || url.map_or_else(|| config.0.open_store(), tidegate::Store::open));
-        Ok(Store(Owned::new(store.or_raise(py)?)))
+        Ok(Store(ProcessLocal::new(store.or_raise(py)?)))
     }
 
     /// A URL that opens it from any working directory.
@@ -39,7 +39,7 @@ impl Store {
 }
 
 #[pyclass(frozen, module = "tidegate._native")]
-pub(crate) struct Limiter(pub(crate) Owned<tidegate::Limiter>, Mutex<HashMap<String, Py<Prepared>>>);
+pub(crate) struct Limiter(pub(crate) ProcessLocal<tidegate::Limiter>, Mutex<HashMap<String, Py<Prepared>>>);
 
 #[pymethods]
 impl Limiter {
@@ -80,16 +80,16 @@ impl Limiter {
         builder = clock.map(|clock| &clock.0).into_iter().fold(builder, LimiterBuilder::clock);
         let audit = detached(py, || config.0.open_audit_at(audit)).or_raise(py)?;
         builder = audit.iter().fold(builder, LimiterBuilder::audit);
-        Ok(Limiter(Owned::new(detached(py, || builder.build()).or_raise(py)?), Mutex::default()))
+        Ok(Limiter(ProcessLocal::new(detached(py, || builder.build()).or_raise(py)?), Mutex::default()))
     }
 
     fn prepare(&self, py: Python<'_>, call: &Call) -> PyResult<Prepared> {
-        Ok(Prepared(Owned::new(self.0.get()?.prepare(&call.0).or_raise(py)?)))
+        Ok(Prepared(ProcessLocal::new(self.0.get()?.prepare(&call.0).or_raise(py)?)))
     }
 
     /// Prices a call of the hook, which may be sent some time after its permit.
     #[pyo3(signature = (call, *, serves_exit, client_timeout))]
-    fn prepare_detained(
+    fn prepare_deferred(
         &self,
         py: Python<'_>,
         call: &Call,
@@ -114,7 +114,7 @@ impl Limiter {
             return Ok(known.clone_ref(py));
         }
         let call = limiter.prepare(&tidegate::Call::named(route)).or_raise(py)?;
-        let fresh = Py::new(py, Prepared(Owned::new(call)))?;
+        let fresh = Py::new(py, Prepared(ProcessLocal::new(call)))?;
         let mut by_name = lock(&self.1);
         if by_name.len() >= MOST_NAMES {
             by_name.clear();

@@ -13,7 +13,7 @@ use tidegate::{Decimal, OrderRequest};
 use crate::convert::{OrRaise, duration};
 use crate::define::ManualClock;
 use crate::limiter::Store;
-use crate::process::{Owned, detached, lock};
+use crate::process::{ProcessLocal, detached, lock};
 use crate::venues::Venues;
 
 /// An adapter's result: a state and an order id, or else a verdict and its cause. The filled amount and the venue's
@@ -54,7 +54,7 @@ struct Order {
 }
 
 #[pyclass(frozen, module = "tidegate._native")]
-pub(crate) struct Orders(Owned<Relayed>);
+pub(crate) struct Orders(ProcessLocal<Relayed>);
 
 #[pymethods]
 impl Orders {
@@ -97,7 +97,9 @@ impl Orders {
             clock: clock.map(|clock| clock.0.clone()),
         };
         let store = store.0.get()?;
-        Ok(Orders(Owned::new(detached(py, || Relayed::open(store, capabilities, settings)).or_raise(py)?)))
+        Ok(Orders(ProcessLocal::new(
+            detached(py, || Relayed::open(store, capabilities, settings)).or_raise(py)?,
+        )))
     }
 
     fn check(&self, py: Python<'_>, operation: &str, request: Request) -> PyResult<()> {
@@ -155,12 +157,12 @@ fn capabilities(
 impl Orders {
     fn start(&self, method: Method, timeout: Option<f64>) -> PyResult<Job> {
         let timeout = timeout.map(|seconds| duration("timeout", seconds)).transpose()?;
-        Ok(Job(Owned::new(Mutex::new(Some(self.0.get()?.job(method, timeout))))))
+        Ok(Job(ProcessLocal::new(Mutex::new(Some(self.0.get()?.job(method, timeout))))))
     }
 }
 
 #[pyclass(frozen, module = "tidegate._native")]
-pub(crate) struct Job(Owned<Mutex<Option<embed::Job>>>);
+pub(crate) struct Job(ProcessLocal<Mutex<Option<embed::Job>>>);
 
 #[pymethods]
 impl Job {

@@ -14,7 +14,7 @@ use pyo3::prelude::*;
 
 use crate::convert::OrRaise;
 use crate::permit::Permit;
-use crate::process::{Owned, detached, lock};
+use crate::process::{ProcessLocal, detached, lock};
 
 /// How long a waiting thread leaves Ctrl-C unanswered, at most.
 const SIGNAL_CHECK: Duration = Duration::from_millis(50);
@@ -24,11 +24,11 @@ type Decision = Result<Option<Permit>, tidegate::Error>;
 type DecisionFuture = Pin<Box<dyn Future<Output = Decision> + Send>>;
 
 #[pyclass(frozen, module = "tidegate._native")]
-pub(crate) struct Pending(Owned<Mutex<Option<DecisionFuture>>>);
+pub(crate) struct Pending(ProcessLocal<Mutex<Option<DecisionFuture>>>);
 
 impl Pending {
     pub(crate) fn new(future: impl Future<Output = Decision> + Send + 'static) -> Pending {
-        Pending(Owned::new(Mutex::new(Some(Box::pin(future)))))
+        Pending(ProcessLocal::new(Mutex::new(Some(Box::pin(future)))))
     }
 
     /// Polls `work` once, and returns a wait for it only if it is not done by then.

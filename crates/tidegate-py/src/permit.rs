@@ -8,14 +8,14 @@ use tidegate::Verdict;
 
 use crate::call::Reply;
 use crate::convert::OrRaise;
-use crate::process::{Owned, lock};
+use crate::process::{ProcessLocal, lock};
 
 #[pyclass(frozen, module = "tidegate._native")]
-pub(crate) struct Permit(Owned<Mutex<Option<tidegate::Permit>>>);
+pub(crate) struct Permit(ProcessLocal<Mutex<Option<tidegate::Permit>>>);
 
 impl Permit {
     pub(crate) fn new(permit: tidegate::Permit) -> Permit {
-        Permit(Owned::new(Mutex::new(Some(permit))))
+        Permit(ProcessLocal::new(Mutex::new(Some(permit))))
     }
 
     fn take(&self) -> PyResult<tidegate::Permit> {

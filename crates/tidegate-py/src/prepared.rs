@@ -7,10 +7,10 @@ use crate::call::Call;
 use crate::convert::OrRaise;
 use crate::pending::Pending;
 use crate::permit::Permit;
-use crate::process::{Owned, detached};
+use crate::process::{ProcessLocal, detached};
 
 #[pyclass(frozen, module = "tidegate._native")]
-pub(crate) struct Prepared(pub(crate) Owned<tidegate::Prepared>);
+pub(crate) struct Prepared(pub(crate) ProcessLocal<tidegate::Prepared>);
 
 #[pymethods]
 impl Prepared {
@@ -41,8 +41,8 @@ impl Prepared {
         detached(py, || call.try_acquire()).map(Permit::new).or_raise(py)
     }
 
-    fn takes_a_turn(&self) -> PyResult<bool> {
-        Ok(self.0.get()?.first_quote().takes_a_turn())
+    fn has_nonce_order(&self) -> PyResult<bool> {
+        Ok(self.0.get()?.first_quote().has_nonce_order())
     }
 
     fn priority(&self) -> PyResult<&'static str> {

@@ -40,14 +40,14 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 /// A value that only the process which made it may use or drop. A forked child leaks its copy.
-pub(crate) struct Owned<T> {
+pub(crate) struct ProcessLocal<T> {
     process: u32,
     value: Option<T>,
 }
 
-impl<T> Owned<T> {
-    pub(crate) fn new(value: T) -> Owned<T> {
-        Owned { process: process_id(), value: Some(value) }
+impl<T> ProcessLocal<T> {
+    pub(crate) fn new(value: T) -> ProcessLocal<T> {
+        ProcessLocal { process: process_id(), value: Some(value) }
     }
 
     /// `None` in a forked child.
@@ -60,7 +60,7 @@ impl<T> Owned<T> {
     }
 }
 
-impl<T> Drop for Owned<T> {
+impl<T> Drop for ProcessLocal<T> {
     fn drop(&mut self) {
         // The collector may run this on the very thread that is forking, so it cannot wait for the fork to end.
         match Work::try_begin() {

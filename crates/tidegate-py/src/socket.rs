@@ -5,18 +5,18 @@ use std::sync::{Arc, Mutex};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use tidegate::Verdict;
-use tidegate::embed::socket::{Dialed, Listener, TEND_EVERY};
+use tidegate::embed::socket::{Dialed, Listener, TIMER_INTERVAL};
 use tidegate::embed::{MessageKind, OutboundMessage};
 
 use crate::call::Reply;
 use crate::convert::{OrRaise, duration};
 use crate::limiter::Limiter;
 use crate::pending::Pending;
-use crate::process::{Owned, lock};
+use crate::process::{ProcessLocal, lock};
 use crate::watch::Watch;
 
 #[pyclass(frozen, module = "tidegate._native")]
-pub(crate) struct Socket(Owned<Arc<tidegate::embed::socket::Socket>>);
+pub(crate) struct Socket(ProcessLocal<Arc<tidegate::embed::socket::Socket>>);
 
 /// A message that has been read.
 #[pyclass(frozen, module = "tidegate._native")]
@@ -48,7 +48,7 @@ impl Message {
 #[pymethods]
 impl Socket {
     #[classattr]
-    const TEND_EVERY: f64 = TEND_EVERY.as_secs_f64();
+    const TIMER_INTERVAL: f64 = TIMER_INTERVAL.as_secs_f64();
 
     #[new]
     fn new(
@@ -60,10 +60,10 @@ impl Socket {
         api_key: Option<&str>,
     ) -> PyResult<Socket> {
         let limiter = limiter.0.get()?;
-        let place = limiter.venue().place(url).or_raise(py)?;
+        let endpoint = limiter.venue().stream_endpoint(url).or_raise(py)?;
         let socket =
-            tidegate::embed::socket::Socket::new(limiter, &place, Some(bot), api_key).or_raise(py)?;
-        Ok(Socket(Owned::new(Arc::new(socket.watched_by(watch.0.get()?)))))
+            tidegate::embed::socket::Socket::new(limiter, &endpoint, Some(bot), api_key).or_raise(py)?;
+        Ok(Socket(ProcessLocal::new(Arc::new(socket.watched_by(watch.0.get()?)))))
     }
 
     fn admit_dial(&self, max_wait: Option<f64>) -> PyResult<Pending> {
@@ -133,10 +133,10 @@ impl Socket {
         Ok(())
     }
 
-    fn tend(&self) -> PyResult<Pending> {
+    fn on_timer(&self) -> PyResult<Pending> {
         let socket = Arc::clone(self.0.get()?);
         Ok(Pending::new(async move {
-            socket.tend().await;
+            socket.on_timer().await;
             Ok(None)
         }))
     }

@@ -60,7 +60,8 @@ impl Venues {
 
     /// The venue that has a stream at this URL, and the origin of the REST host whose budgets that shares.
     fn at_stream(&self, url: &str) -> Option<(&str, String)> {
-        let origin = |venue: &Venue| Some(venue.home_of(url)?.to_string().trim_end_matches('/').to_owned());
+        let origin =
+            |venue: &Venue| Some(venue.rest_host_of(url)?.to_string().trim_end_matches('/').to_owned());
         self.venues.iter().find_map(|venue| Some((&*venue.name, origin(venue)?)))
     }
 

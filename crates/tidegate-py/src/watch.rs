@@ -12,7 +12,7 @@ use crate::limiter::{Limiter, Store};
 use crate::orders::seconds;
 use crate::pending::Pending;
 use crate::permit::Outcome;
-use crate::process::Owned;
+use crate::process::ProcessLocal;
 
 /// How long a process that is ending waits for the results of its orders to be journalled.
 const LAST_FLUSH: Duration = Duration::from_secs(2);
@@ -97,13 +97,13 @@ impl SignedCall {
 
 /// The order watch of one process. Its methods only wait for other threads, so they need not hold back a fork.
 #[pyclass(frozen, module = "tidegate._native")]
-pub(crate) struct Watch(pub(crate) Owned<embed::Watch>);
+pub(crate) struct Watch(pub(crate) ProcessLocal<embed::Watch>);
 
 #[pymethods]
 impl Watch {
     #[new]
     fn new(store: &Store) -> PyResult<Watch> {
-        Ok(Watch(Owned::new(embed::Watch::new(store.0.get()?.clone()))))
+        Ok(Watch(ProcessLocal::new(embed::Watch::new(store.0.get()?.clone()))))
     }
 
     /// The bot has been given the order that the hold is for.

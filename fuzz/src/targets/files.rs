@@ -82,7 +82,7 @@ fn run(input: &[u8]) -> bool {
     for name in config.configured_venues() {
         let venue = Arc::new(config.venue(name).unwrap());
         venue.outline().unwrap();
-        let _ = venue.place("/p/ws");
+        let _ = venue.stream_endpoint("/p/ws");
         let (mut rig, headers) =
             (Rig::new(&venue), rig::headers(b"x-used:3\tdate:Fri, 15 Jan 2027 08:00:00 GMT"));
         for status in [200, 429, 502] {

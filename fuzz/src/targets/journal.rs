@@ -6,8 +6,8 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tidegate::{ErrorKind, Store};
 use tidegate_core::journal::{
-    Arrival, Capabilities, Decimal, Delivery, Failure, JournalItem, JournalTxn, Miss, OrderAction,
-    OrderEvent, OrderMachine, OrderRequest, Presence, RetryRules, Setback, Side, Sighting, Signer,
+    Capabilities, Decimal, Delivery, Failure, JournalItem, JournalTxn, Miss, OrderAction, OrderEvent,
+    OrderMachine, OrderRequest, Presence, RetryRules, Setback, Side, Sighting, Signer, Submission,
 };
 use tidegate_core::{Span, UnixTime, Verdict};
 
@@ -71,11 +71,11 @@ impl Journal {
                     );
                 }
                 OrderAction::Placement(placement) => {
-                    let arrival =
-                        Arrival { placement: &placement, at: now, token: 1, is_awaited: &|_| false };
-                    drop(self.step(|txn| arrival.hold(txn, None)));
-                    drop(self.step(|txn| arrival.enter(txn, now)));
-                    for (_, key) in arrival.orders() {
+                    let submission =
+                        Submission { placement: &placement, at: now, token: 1, is_awaited: &|_| false };
+                    drop(self.step(|txn| submission.hold(txn, None)));
+                    drop(self.step(|txn| submission.record(txn, now)));
+                    for (_, key) in submission.orders() {
                         drop(self.step(|txn| Delivery::InDoubt("lost".to_owned()).record(txn, &key, 1, now)));
                     }
                 }
@@ -145,7 +145,8 @@ fn json_seeds() -> Vec<Vec<u8>> {
 fn json_file(input: &[u8]) -> bool {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, input).unwrap();
-    let cases = Store::open(&format!("json:{}", file.path().display())).and_then(|store| store.cases());
+    let cases =
+        Store::open(&format!("json:{}", file.path().display())).and_then(|store| store.journal_items());
     assert_eq!(std::fs::read(&file).unwrap(), input);
     cases.inspect_err(|error| assert_eq!(error.kind(), ErrorKind::Store)).is_ok()
 }

@@ -73,7 +73,7 @@ fn run(input: &[u8]) -> bool {
     degraded.enter_degraded(1);
     let degraded = play(SCENES[scene], degraded, &[200]);
     let mut rig = play(SCENES[scene], ledger.clone(), &[200]);
-    rig.ledger.absorb(&degraded.ledger, rig.now.time);
+    rig.ledger.merge_degraded(&degraded.ledger, rig.now.time);
     rig.wind_up();
 
     ledger.resume(rig.now.time);

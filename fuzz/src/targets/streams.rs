@@ -45,10 +45,10 @@ wss://ws-api.binance.com:9443/ws-api/v3
 fn run(input: &[u8]) -> bool {
     let [venue, path, messages] = lines(input);
     let Some(venue) = rig::venue(venue) else { return false };
-    venue.home_of(&text(path));
-    let Ok(place) = venue.place(&text(path)) else { return false };
+    venue.rest_host_of(&text(path));
+    let Ok(place) = venue.stream_endpoint(&text(path)) else { return false };
     if path.starts_with(b"/") {
-        let usual = venue.place("/").unwrap();
+        let usual = venue.stream_endpoint("/").unwrap();
         let domain = |host: &str| host.rsplit('.').nth(1).map(str::to_owned);
         assert_eq!(place.url().host().map(domain), usual.url().host().map(domain), "a path chose the host");
     }
@@ -75,12 +75,12 @@ fn run(input: &[u8]) -> bool {
             }
         } else {
             let message = text(message.strip_prefix(b"<").unwrap_or(message));
-            session.is_chatter(&message);
+            session.is_control(&message);
             match session.on_inbound(&message) {
                 Some(InboundMessage::Answer(quote, answer)) => {
                     drop(quote.map(|quote| quote.read(&answer.reply(), WALL)))
                 }
-                Some(InboundMessage::Complaint(call, complaint)) => {
+                Some(InboundMessage::Unsolicited(call, complaint)) => {
                     drop(rig.send(&call, Some(&complaint.reply())))
                 }
                 None => {}

@@ -14,7 +14,7 @@ from .hook import Hook, Send
 from .internals import Request
 from .orders import intent
 from .read_concurrency import ReadConcurrency, ReadSlot
-from .routing import Way
+from .routing import RoutedCall
 
 
 class AsyncHook(Hook):
@@ -45,7 +45,11 @@ class AsyncHook(Hook):
             return (yield from super()._try(replace(send), gateway))
         except internals.errors().NetworkError as error:
             is_forbidden = any(trace.forbids_a_retry() for trace in send.traces)
-            if is_forbidden or not was_dropped(error.__cause__) or not _is_repeatable(send.request, send.way):
+            if (
+                is_forbidden
+                or not was_dropped(error.__cause__)
+                or not _is_repeatable(send.request, send.routed)
+            ):
                 raise
             dropped = error
         try:
@@ -58,11 +62,11 @@ class AsyncHook(Hook):
 
     def _read_slot(self, send: Send) -> ReadSlot | None:
         """Only reads need one, and not those that ccxt makes in the course of a cancel or an exit."""
-        if not send.way.priced.is_read() or intent.is_urgent(self.exchange):
+        if not send.routed.priced.is_read() or intent.is_urgent(self.exchange):
             return None
         if self._reads is None or self._reads.loop is not asyncio.get_running_loop():
             self._reads = ReadConcurrency()
-        return self._reads.slot_for(send.request, send.way)
+        return self._reads.slot_for(send.request, send.routed)
 
     async def fetch(self, url: str, method: str = "GET", headers: Any = None, body: Any = None) -> Any:
         return await steps.run_async(self._fetch(url, method, headers, body))
@@ -78,8 +82,8 @@ class AsyncHook(Hook):
         await steps.run_async(self._throttle(cost))
 
 
-def _is_repeatable(request: Request, way: Way) -> bool:
+def _is_repeatable(request: Request, routed: RoutedCall) -> bool:
     """Some exchanges with no file buy and withdraw by GET."""
-    if way.venue is None:
+    if routed.venue is None:
         return request.is_unsigned_read() and "public" in request.api
     return request.method in ("GET", "DELETE")

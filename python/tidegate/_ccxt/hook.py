@@ -21,8 +21,8 @@ from .gateway import Gateway, gateway_at
 from .internals import Request
 from .orders import intent, watch
 from .read_concurrency import ReadSlot
-from .routing import Router, Way
-from .trace import Trace, fetch_by, present_tap
+from .routing import RoutedCall, Router
+from .trace import Trace, current_recorder, fetch_by
 from .unpriced import Unpriced
 
 
@@ -39,7 +39,7 @@ class Send:
     """One try at sending a request: under a permit, or through a gateway, which charges it itself."""
 
     request: Request
-    way: Way
+    routed: RoutedCall
     # The record of each try of this request so far. All of its tries share the list.
     traces: list[Trace]
     dispatch: _native.Dispatch | None = None
@@ -56,16 +56,16 @@ class Send:
         try:
             yield from wait(dispatch.commit())
         except Error as error:
-            raise exceptions.refusal(self.request, error, self.way.limiter) from error
+            raise exceptions.refusal(self.request, error, self.routed.limiter) from error
         # ccxt's pace spaces sends. If the cost waited for the reply, slow replies would lower that pace.
-        if self.way.final_cost is not None:
-            dispatch.prepay(_native.Reply(cost=self.way.final_cost))
+        if self.routed.final_cost is not None:
+            dispatch.prepay(_native.Reply(cost=self.routed.final_cost))
 
     def begin(self) -> steps.Steps[_native.Dispatch]:
         try:
-            return (yield from begin(self.way.priced))
+            return (yield from begin(self.routed.priced))
         except Error as error:
-            raise exceptions.refusal(self.request, error, self.way.limiter) from error
+            raise exceptions.refusal(self.request, error, self.routed.limiter) from error
 
     def replied(self, status: int, headers: Any, body: Any, *, is_last: bool = True) -> None:
         """Settles a try. It is not the last if urllib3 is about to send the request again."""
@@ -73,7 +73,7 @@ class Send:
         if self.dispatch is not None:
             was_in_doubt = self.dispatch.is_in_doubt
             outcome = self.dispatch.settle_reply(
-                _native.Reply(status, headers, body, cost=self.way.final_cost)
+                _native.Reply(status, headers, body, cost=self.routed.final_cost)
             )
             # The rejection of a second try says nothing of a first one that may have taken effect.
             is_clear = outcome.verdict == "ok" or not was_in_doubt
@@ -140,7 +140,7 @@ class Hook:
         send = self._present_send()
         if send is not None and self._may_send_drafts and (draft := send.request.take_draft()) is not None:
             # Nonces must rise in the order of sending, and without a file there is no telling who has them.
-            has_no_nonce = send.way.venue is not None and not send.way.priced.takes_a_turn()
+            has_no_nonce = send.routed.venue is not None and not send.routed.priced.has_nonce_order()
             if has_no_nonce:
                 return draft
         return self._original("sign")(*args, **kwargs)
@@ -173,19 +173,19 @@ class Hook:
     def _fetch2(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> steps.Steps[Any]:
         try:
             request = Request(self.exchange, args, kwargs)
-            way, gateway = self._way(request)
+            routed, gateway = self._route(request)
         except Exception as error:
             unpriced = Unpriced(self.exchange, args, kwargs, error)
         else:
-            return (yield from self._tries(request, way, gateway))
+            return (yield from self._tries(request, routed, gateway))
         return (yield from _within(unpriced, steps.calling(self._original("fetch2"), args, kwargs)))
 
-    def _tries(self, request: Request, way: Way, gateway: Gateway | None) -> steps.Steps[Any]:
+    def _tries(self, request: Request, routed: RoutedCall, gateway: Gateway | None) -> steps.Steps[Any]:
         """ccxt's `maxRetriesOnFailure`, with a permit for each try."""
         traces: list[Trace] = []
 
         def try_once() -> steps.Steps[Any]:
-            return self._try(Send(request, way, traces), gateway)
+            return self._try(Send(request, routed, traces), gateway)
 
         for _ in range(request.retries):
             with _unless_worth_a_retry(traces):
@@ -206,12 +206,12 @@ class Hook:
         def sign_and_send(send: Send) -> steps.Steps[Any]:
             return steps.inside(slot.out(lambda: send.was_answered) if slot else None, self._signing(send))
 
-        if send.way.keeps_own_pace:
+        if send.routed.keeps_own_pace:
             throttle = steps.calling(self._original("throttle"), (send.request.ccxt_cost(),), {})
             yield from steps.inside(slot.at_throttle if slot else None, throttle)
         if gateway is not None:
             if gateway.needs_probe():
-                yield steps.Blocking(gateway.probe, workers.purpose_of(send.way.priced))
+                yield steps.Blocking(gateway.probe, workers.purpose_of(send.routed.priced))
             if (by_gateway := self._by_gateway(send, gateway)) is not None:
                 with self._unless_the_gateway_fails(by_gateway):
                     return (yield from sign_and_send(by_gateway))
@@ -223,33 +223,33 @@ class Hook:
         if self._present_unpriced() is not None and not intent.is_urgent(self.exchange):
             yield self._original("throttle")(cost)
 
-    def _way(self, request: Request) -> tuple[Way, Gateway | None]:
+    def _route(self, request: Request) -> tuple[RoutedCall, Gateway | None]:
         """Routes a request, and finds a gateway for it: one that its URL names, or the one for reads."""
         settings = self.settings
-        tap = present_tap(self.exchange)
-        max_wait = settings.max_wait if tap is None or tap.max_wait is None else tap.max_wait
-        way = settings.router.way(request, settings.bot, max_wait)
-        if way.possible_gateway is not None:
-            return way, gateway_at(way.possible_gateway, chosen=False)
-        if settings.gateway is None or way.venue is None or not request.is_unsigned_read():
-            return way, None
+        recorder = current_recorder(self.exchange)
+        max_wait = settings.max_wait if recorder is None or recorder.max_wait is None else recorder.max_wait
+        routed = settings.router.route(request, settings.bot, max_wait)
+        if routed.possible_gateway is not None:
+            return routed, gateway_at(routed.possible_gateway, chosen=False)
+        if settings.gateway is None or routed.venue is None or not request.is_unsigned_read():
+            return routed, None
         # The read would go to the proxy, and the gateway's token with it.
         if proxies.has_any(self.exchange):
-            return way, None
+            return routed, None
         gateway = gateway_at(settings.gateway, chosen=True)
-        if gateway.has_failed and way.priced.serves_exit():
+        if gateway.has_failed and routed.priced.serves_exit():
             gateway.probe_in_background()
-            return way, None
-        return way, gateway
+            return routed, None
+        return routed, gateway
 
     def _by_gateway(self, send: Send, gateway: Gateway) -> Send | None:
         """The same try, through `gateway`. `None` if that is down or does not serve this host."""
-        way = send.way
+        routed = send.routed
         if not gateway.is_up:
             return None
-        if way.possible_gateway is not None:
-            return replace(send, shown_url=way.stock_url)
-        if gateway.serves(way.limiter.ledger()):
+        if routed.possible_gateway is not None:
+            return replace(send, shown_url=routed.stock_url)
+        if gateway.serves(routed.limiter.ledger()):
             return replace(send, via=gateway, shown_url=send.request.url)
         return None
 
@@ -283,7 +283,7 @@ class Hook:
         if (send := self._present_send()) is None:
             return (yield fetch(url, method, headers, body))
         if send.via is not None:
-            url = send.via.url_for(str(send.way.venue), self.settings.bot, send.way.target)
+            url = send.via.url_for(str(send.routed.venue), self.settings.bot, send.routed.target)
             headers = {**(headers or {}), **send.via.headers}
         try:
             if (trace := self._traced(send, url, method, headers, body)) is not None:
@@ -300,12 +300,12 @@ class Hook:
         """The bot's own `fetch2` may have set the keys by now. If there is still no price, it just goes."""
         try:
             request = call.as_signed(*signed)
-            way, gateway = self._way(request)
+            routed, gateway = self._route(request)
         except Exception:
             call.warn()
         else:
             try:
-                return (yield from self._tries(request, way, gateway))
+                return (yield from self._tries(request, routed, gateway))
             except Exception as error:
                 if request.retries > 0:
                     raise _Escape(error) from None
@@ -317,7 +317,15 @@ class Hook:
         # A gateway watches what it carries.
         order_watch = self.settings.router.watch.get() if send.dispatch is not None else None
         send.trace = Trace.of(
-            send.request, send.way, self.settings.bot, order_watch, send.dispatch, url, method, headers, body
+            send.request,
+            send.routed,
+            self.settings.bot,
+            order_watch,
+            send.dispatch,
+            url,
+            method,
+            headers,
+            body,
         )
         if send.trace is not None:
             send.traces.append(send.trace)
@@ -351,7 +359,7 @@ def _sending(send: Send, fetch: Callable[..., Any], request: tuple[Any, ...]) ->
     try:
         if trace is not None:
             result = yield trace.fetch(fetch, request)
-        elif send.via is not None and send.way.priced.serves_exit():
+        elif send.via is not None and send.routed.priced.serves_exit():
             result = yield from _promptly(send.via.exit_read_timeout(), fetch, request)
         else:
             result = yield fetch(*request)

@@ -104,7 +104,7 @@ class HookedConnection:
             pass
         else:
             await self._original("open")(session, 0)
-            self._tending = asyncio.ensure_future(self._tend(socket))
+            self._timer = asyncio.ensure_future(self._run_timer(socket))
 
     async def create_connection(self, session: Any) -> Any:
         socket = self._open_socket()
@@ -194,7 +194,7 @@ class HookedConnection:
     async def _find_socket(self) -> _native.Socket | None:
         """None if there is no file for the venue, or a gateway will do the counting."""
         exchange, settings = self._hook.exchange, self._hook.settings
-        limiter, stock_url, possible_gateway = settings.router.stream_way(exchange, self._client)
+        limiter, stock_url, possible_gateway = settings.router.route_stream(exchange, self._client)
         if possible_gateway is not None:
             gateway = gateway_at(possible_gateway, chosen=False)
             if gateway.needs_probe():
@@ -212,11 +212,11 @@ class HookedConnection:
 
         return counted
 
-    async def _tend(self, socket: _native.Socket) -> None:
+    async def _run_timer(self, socket: _native.Socket) -> None:
         with contextlib.suppress(ConnectionError):
             while not self._client.closed():
-                await self._unless_ended(decision(socket.tend()))
-                await self._unless_ended(asyncio.sleep(socket.TEND_EVERY))
+                await self._unless_ended(decision(socket.on_timer()))
+                await self._unless_ended(asyncio.sleep(socket.TIMER_INTERVAL))
         await self._end()
 
     async def _unless_ended(

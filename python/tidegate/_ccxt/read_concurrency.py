@@ -14,7 +14,7 @@ from collections.abc import AsyncIterator, Callable
 from . import internals
 from .internals import Request
 from .ramp import Ramp
-from .routing import Way
+from .routing import RoutedCall
 
 # A read may go while fewer reads than this are out. The connections that are left are for trading.
 _CONNECTIONS_FOR_READS = 80
@@ -36,12 +36,12 @@ class ReadConcurrency:
         # A group goes when its last read ends, so that each burst ramps up anew.
         self._groups: weakref.WeakValueDictionary[object, _Group] = weakref.WeakValueDictionary()
 
-    def slot_for(self, request: Request, way: Way) -> "ReadSlot":
+    def slot_for(self, request: Request, routed: RoutedCall) -> "ReadSlot":
         """Bulk reads form one group. Reads that an exit needs have a group for each route."""
-        route = (way.priced.route() or request.path) if way.priced.serves_exit() else None
-        key = (way.venue is None, route)
+        route = (routed.priced.route() or request.path) if routed.priced.serves_exit() else None
+        key = (routed.venue is None, route)
         group = self._groups.get(key) or self._groups.setdefault(key, _Group(self))
-        return ReadSlot(self, group, request, way)
+        return ReadSlot(self, group, request, routed)
 
 
 class _Group:
@@ -57,10 +57,10 @@ class _Group:
 class ReadSlot:
     """One read's place in its group. It enters a lane before its permit, and goes `out` after it."""
 
-    def __init__(self, reads: ReadConcurrency, group: _Group, request: Request, way: Way) -> None:
-        self._reads, self._group, self._way = reads, group, way
+    def __init__(self, reads: ReadConcurrency, group: _Group, request: Request, routed: RoutedCall) -> None:
+        self._reads, self._group, self._routed = reads, group, routed
         self._timeout = internals.timeout_of(request.exchange) or math.inf
-        self._serves_exit = way.priced.serves_exit()
+        self._serves_exit = routed.priced.serves_exit()
         # The ramp holds a read that an exit needs no longer than ccxt's throttle would have.
         self._gap = request.throttle_seconds() if self._serves_exit else _LONGEST_GAP_SECONDS
         # One read of each group waits at ccxt's throttle, so no group waits behind another's whole queue.
@@ -71,9 +71,9 @@ class ReadSlot:
 
         A lane is shared only by reads of one priority and the same pools, so a spent pool holds up no other.
         """
-        priority, lanes = self._way.priced.priority(), self._group.lanes
+        priority, lanes = self._routed.priced.priority(), self._group.lanes
         most = _DOWNLOADS_IN_A_LANE if priority == "history" else _CONNECTIONS_FOR_READS_OF_EXITS
-        key = (self._way.limiter, priority, *self._way.priced.pools())
+        key = (self._routed.limiter, priority, *self._routed.priced.pools())
         lane = lanes.get(key) or lanes.setdefault(key, _Semaphore(self._reads))
         return lane.entered(self._ramped_limit, self._gap, lambda: lane.inside < most)
 
@@ -97,7 +97,7 @@ class ReadSlot:
 
     def _ramped_limit(self) -> float:
         """A host with no venue file is read at ccxt's own pace, which needs no more caution."""
-        return math.inf if self._way.venue is None else self._group.ramp.limit
+        return math.inf if self._routed.venue is None else self._group.ramp.limit
 
     def _has_connection(self) -> bool:
         if self._group.out.inside == 0:

@@ -44,7 +44,7 @@ class _Endpoint:
 
 
 @dataclass(slots=True)
-class Way:
+class RoutedCall:
     """One priced request and its limiter. The URLs are those of its `_Endpoint`, with the query added."""
 
     limiter: _native.Limiter
@@ -79,7 +79,7 @@ class Router:
         """A copied or pickled exchange stays attached."""
         return router_for, (self.store_url, self.ip)
 
-    def way(self, request: Request, bot: str, max_wait: float | None) -> Way:
+    def route(self, request: Request, bot: str, max_wait: float | None) -> RoutedCall:
         address, _, query = request.url.partition("?")
         endpoint, query = self._endpoint(request, address), query and f"?{query}"
         venue, target, stock_url = endpoint.venue, endpoint.path + query, endpoint.stock_url
@@ -111,14 +111,16 @@ class Router:
             timeout=max_wait,
         )
         client_timeout = internals.timeout_of(exchange) if max_wait is None else None
-        priced = limiter.prepare_detained(call, serves_exit=serves_exit, client_timeout=client_timeout)
+        priced = limiter.prepare_deferred(call, serves_exit=serves_exit, client_timeout=client_timeout)
         if venue is not None:
             is_paced = priced.keeps_own_pace() or (priced.is_read() and limiter.is_degraded())
         else:
             is_paced = own_rate.has_custom_throttle(exchange)
         keeps_own_pace = is_paced and bool(exchange.enableRateLimit) and not intent.is_urgent(exchange)
         gateway, stock_url = endpoint.possible_gateway, stock_url and stock_url + query
-        return Way(limiter, call, priced, venue, target, final_cost, keeps_own_pace, gateway, stock_url)
+        return RoutedCall(
+            limiter, call, priced, venue, target, final_cost, keeps_own_pace, gateway, stock_url
+        )
 
     def rules_of(self, exchange: Any) -> Rules:
         """The rules from an exchange's venue file, which is found by ccxt's class or else by its hosts."""
@@ -156,7 +158,7 @@ class Router:
     def _names_a_venue(self, target: str) -> bool:
         return self.venues.has_name(unquote(target.split("/")[1]).partition("@")[0])
 
-    def stream_way(self, exchange: Any, client: Any) -> tuple[_native.Limiter | None, str, str | None]:
+    def route_stream(self, exchange: Any, client: Any) -> tuple[_native.Limiter | None, str, str | None]:
         """A WebSocket's limiter if it has a file, its URL at the venue, and the gateway that it may be at."""
         url, proxy = client.url, proxies.for_stream(exchange, client)
         if (found := self.venues.at_stream(url)) is not None:

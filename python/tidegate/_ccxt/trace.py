@@ -24,17 +24,17 @@ from . import exceptions, internals
 if TYPE_CHECKING:
     from .._api.types import Verdict
     from .internals import Request
-    from .routing import Way
+    from .routing import RoutedCall
 
 
 @dataclass
-class Tap:
+class RequestRecorder:
     """Collects the requests that one ccxt method makes."""
 
     exchange: Any
     max_wait: float | None = None
     # Set by `Orders`, which has journalled the order itself. It gives the headers to send, or raises.
-    vet: Callable[[Trace, Any], Any] | None = None
+    check: Callable[[Trace, Any], Any] | None = None
     # Set by `create_order`. Given a held copy, it looks for the earlier order by its id, time and a deadline.
     find: Callable[[Trace, str, float, float], Steps[Any]] | None = None
     # When its requests must be over, by `time.monotonic`.
@@ -42,20 +42,20 @@ class Tap:
     traces: list[Trace] = field(default_factory=list)
 
     @contextlib.contextmanager
-    def listening(self) -> Iterator[Tap]:
-        token = _tap.set(self)
+    def recording(self) -> Iterator[RequestRecorder]:
+        token = _recorder.set(self)
         try:
             yield self
         finally:
-            _tap.reset(token)
+            _recorder.reset(token)
 
 
-_tap: ContextVar[Tap | None] = ContextVar("tidegate_tap", default=None)
+_recorder: ContextVar[RequestRecorder | None] = ContextVar("tidegate_tap", default=None)
 
 
-def present_tap(exchange: Any) -> Tap | None:
-    tap = _tap.get()
-    return tap if tap is not None and tap.exchange is exchange else None
+def current_recorder(exchange: Any) -> RequestRecorder | None:
+    recorder = _recorder.get()
+    return recorder if recorder is not None and recorder.exchange is exchange else None
 
 
 class Held(Exception):
@@ -72,7 +72,7 @@ class Trace:
     sent: str = field(repr=False)
     sign: Callable[[Any], _native.SignedCall]
     call: _native.SignedCall
-    tap: Tap | None
+    recorder: RequestRecorder | None
     watch: _native.Watch | None
     # `None` if a gateway carries the request, which then charges and watches it.
     dispatch: _native.Dispatch | None
@@ -90,7 +90,7 @@ class Trace:
     def of(
         cls,
         request: Request,
-        way: Way,
+        routed: RoutedCall,
         bot: str,
         watch: _native.Watch | None,
         dispatch: _native.Dispatch | None,
@@ -99,29 +99,31 @@ class Trace:
         headers: Any,
         body: Any,
     ) -> Trace | None:
-        """`None` for a request that neither the watch nor a tap cares about."""
-        tap = present_tap(request.exchange)
+        """`None` for a request that neither the watch nor a recorder cares about."""
+        recorder = current_recorder(request.exchange)
         is_watched = watch is not None and request.api_key is not None
-        if tap is None and not (is_watched and way.priced.concerns_orders(way.call)):
+        if recorder is None and not (is_watched and routed.priced.concerns_orders(routed.call)):
             return None
-        target = f"{way.target.partition('?')[0]}?{url.partition('?')[2]}"
+        target = f"{routed.target.partition('?')[0]}?{url.partition('?')[2]}"
         text = body if isinstance(body, str | bytes) else None
 
         def sign(headers: Any) -> _native.SignedCall:
             call = _native.Call(method, target, body=text, headers=headers, api_key=request.api_key, bot=bot)
-            return _native.SignedCall(way.limiter, call)
+            return _native.SignedCall(routed.limiter, call)
 
-        trace = cls(request, way.limiter, f"{url} {body!s}", sign, sign(headers), tap, watch, dispatch)
-        if tap is not None:
-            tap.traces.append(trace)
-        return trace if tap is not None or trace.call.places or trace.call.asks else None
+        trace = cls(
+            request, routed.limiter, f"{url} {body!s}", sign, sign(headers), recorder, watch, dispatch
+        )
+        if recorder is not None:
+            recorder.traces.append(trace)
+        return trace if recorder is not None or trace.call.places or trace.call.asks else None
 
     def admit(self, headers: Any, tries: list[Trace]) -> Steps[Any]:
         """Gives the headers to send with, or raises if this request, the last of `tries`, must not leave."""
-        if self.tap is not None and self.tap.vet is not None:
-            return self.tap.vet(self, headers)
-        # What a tapped look-up shows is Tidegate's to judge, and may never reach the bot.
-        if self.watch is None or self.dispatch is None or (self.call.asks and self.tap is not None):
+        if self.recorder is not None and self.recorder.check is not None:
+            return self.recorder.check(self, headers)
+        # A recorded look-up is Tidegate's own, so its answer may never reach the bot.
+        if self.watch is None or self.dispatch is None or (self.call.asks and self.recorder is not None):
             return headers
         has_waited = len(tries) > 1 and tries[-2].was_held
         is_retry = any(earlier.is_in_doubt for earlier in tries)
@@ -139,7 +141,7 @@ class Trace:
 
     def fetch(self, fetch: Callable[..., Any], request: tuple[Any, ...]) -> Any:
         self.may_have_left = True
-        deadline = self.tap and self.tap.deadline
+        deadline = self.recorder and self.recorder.deadline
         return fetch_by(deadline, fetch, request) if deadline else fetch(*request)
 
     def replied(self, status: int, headers: Any, body: Any, outcome: _native.Outcome | None) -> None:
@@ -172,7 +174,9 @@ class Trace:
 
     def forbids_a_retry(self) -> bool:
         """Whatever ccxt's options say, `Orders` sends once, and a look-up with a deadline is made once."""
-        is_once = self.tap is not None and (self.tap.vet is not None or self.tap.deadline is not None)
+        is_once = self.recorder is not None and (
+            self.recorder.check is not None or self.recorder.deadline is not None
+        )
         return is_once or self.was_refused or (self.is_in_doubt and self.call.kind == "entry")
 
 

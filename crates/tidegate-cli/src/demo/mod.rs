@@ -10,7 +10,7 @@ mod trial;
 use std::io::Write;
 
 use self::scenario::Scenario;
-use crate::output::say;
+use crate::output::print_line;
 use crate::{Failure, stop_signal};
 
 #[derive(Debug, clap::Args)]
@@ -31,14 +31,16 @@ pub(crate) async fn run(args: Args) -> Result<(), Failure> {
     let simulator = scenario.simulator().await?;
     let gateway = scenario.gateway(&simulator)?;
     let url = format!("http://{}", gateway.address());
-    say(report::introduction(scenario, &url));
+    print_line(report::introduction(scenario, &url));
     let mut has_results = false;
     let trials = async {
         let direct = trial::direct(scenario).await?;
-        say(report::comparison(&direct, &trial::through_gateway(scenario, &simulator, &url).await?));
+        print_line(report::comparison(&direct, &trial::through_gateway(scenario, &simulator, &url).await?));
         has_results = true;
         if args.stay {
-            say(format!("\nThe bots go on, and now ask for the same candles too. Watch them at {url}/"));
+            print_line(format!(
+                "\nThe bots go on, and now ask for the same candles too. Watch them at {url}/"
+            ));
             trial::keep_running(&url).await;
         }
         Ok(())

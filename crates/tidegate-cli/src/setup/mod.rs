@@ -12,7 +12,7 @@ use tidegate::embed::venue::Venue;
 
 use self::address::Address;
 use crate::Failure;
-use crate::output::say;
+use crate::output::print_line;
 use crate::settings::venue_name;
 
 #[derive(Debug, clap::Args)]
@@ -110,7 +110,7 @@ pub(crate) fn run(args: &Args, config: &Config) -> Result<(), Failure> {
     if args.bot.is_none() {
         recipe.advice.push("Give each bot a name with --bot, so that they take turns.".to_owned());
     }
-    say(recipe.text.trim_end());
+    print_line(recipe.text.trim_end());
     for advice in recipe.advice {
         let _ = writeln!(std::io::stderr(), "\n{advice}");
     }

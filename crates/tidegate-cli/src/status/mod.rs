@@ -13,7 +13,7 @@ use tidegate::embed::printable;
 use tidegate_gateway::Status;
 
 use self::screen::count;
-use crate::output::{redraw, say};
+use crate::output::{print_line, redraw};
 use crate::run::parse_gateway;
 use crate::settings::{Settings, venue_name};
 use crate::{Failure, block_on, stop_signal};
@@ -71,7 +71,11 @@ pub(crate) fn show(args: &Args, settings: &Settings) -> Result<(), Failure> {
             return Ok(());
         }
         let status = source.read().await?;
-        say(if args.json { format!("{status:#}") } else { screen::describe(&status, args.bot.as_deref()) });
+        print_line(if args.json {
+            format!("{status:#}")
+        } else {
+            screen::describe(&status, args.bot.as_deref())
+        });
         Ok(())
     })
 }
@@ -118,7 +122,7 @@ pub(crate) fn resume(settings: &Settings, given: &str) -> Result<(), Failure> {
     for ledger in ledgers.iter().filter(is_selected) {
         let lifted = store.resume(ledger)?;
         if lifted > 0 {
-            say(format!(
+            print_line(format!(
                 "{}: lifted {}. One call goes first, then the rest.",
                 printable(ledger),
                 count(lifted as u64, "pause", "pauses")
@@ -127,7 +131,7 @@ pub(crate) fn resume(settings: &Settings, given: &str) -> Result<(), Failure> {
         total += lifted;
     }
     if total == 0 {
-        say(format!("{} is not paused on {store}.", printable(given)));
+        print_line(format!("{} is not paused on {store}.", printable(given)));
     }
     Ok(())
 }

@@ -18,7 +18,7 @@ const GRACE: Span = Span::secs(60);
 
 /// The time in which a miss proves that an order was not placed. It is fixed when the request is journalled.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Window {
+pub(crate) struct ProofWindow {
     /// When the request was about to be sent.
     pub(crate) sent: UnixTime,
     /// When the venue stops accepting it, if it ever does.
@@ -38,19 +38,24 @@ pub struct Miss {
     pub venue_time: Option<UnixTime>,
 }
 
-impl Window {
+impl ProofWindow {
     /// The window of a request that is about to be sent. `expires` is on this host's clock; if the store's clock is
     /// ahead, it is moved later by the difference. `lag` and `remembers` describe the venue's look-up.
-    pub(crate) fn new(txn: &JournalTxn, expires: Option<UnixTime>, lag: Span, remembers: Span) -> Window {
+    pub(crate) fn new(
+        txn: &JournalTxn,
+        expires: Option<UnixTime>,
+        lag: Span,
+        remembers: Span,
+    ) -> ProofWindow {
         let sent = txn.now;
         let expires = expires.map(|expires| expires.max(sent + (expires - txn.wall)).max(sent));
         let opens = expires.map(|expires| expires + lag);
-        Window { sent, expires, opens, closes: sent + remembers }
+        ProofWindow { sent, expires, opens, closes: sent + remembers }
     }
 
     /// The same window for a request that was sent at `sent`, before it could be journalled.
-    pub(super) fn sent_at(self, sent: UnixTime) -> Window {
-        Window { sent, closes: self.closes + (sent - self.sent), ..self }
+    pub(super) fn sent_at(self, sent: UnixTime) -> ProofWindow {
+        ProofWindow { sent, closes: self.closes + (sent - self.sent), ..self }
     }
 
     /// Whether the whole look-up fell within the window, by both our clock and the venue's.

@@ -4,9 +4,9 @@
 //! depends on what a delay could cost: a minute for an entry, until the first request has expired for an order that may
 //! be an exit, two seconds for an exit, and not at all for a reduce-only order.
 
-use super::evidence::{OVERDUE, Window};
+use super::evidence::{OVERDUE, ProofWindow};
 use super::txn::JournalTxn;
-use super::watch::{Arrival, IdenticalOrders, State, WatchRecord, index_key, name_in};
+use super::watch::{IdenticalOrders, State, Submission, WatchRecord, index_key, name_in};
 use crate::request::orders::OutgoingOrder;
 use crate::spec::orders::OrderKind;
 use crate::values::error::{Error, ErrorKind};
@@ -24,14 +24,14 @@ const LONGEST_TRANSIT: Span = Span::secs(10);
 const AFTER_EXPIRY: Span = Span::secs(3);
 
 /// When an order that may be an exit stops waiting for the earlier request that has this window.
-pub(super) fn possible_exit_goes_at(earlier: &Window) -> UnixTime {
+pub(super) fn possible_exit_goes_at(earlier: &ProofWindow) -> UnixTime {
     let latest = earlier.sent + LONGEST_TRANSIT;
     earlier.expires.map_or(latest, |expires| expires.min(latest)) + AFTER_EXPIRY
 }
 
 /// What is known of the earlier order that causes a hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Earlier {
+pub enum EarlierOrder {
     /// It has only just been sent, and its sender may still be waiting for the reply. Check again in a moment.
     Unanswered,
     /// Its bot never learned whether it was placed.
@@ -44,7 +44,7 @@ pub enum Earlier {
 #[derive(Clone, Debug)]
 pub struct Hold {
     /// What is known of the earlier order.
-    pub earlier: Earlier,
+    pub earlier: EarlierOrder,
     /// How long the hold still lasts.
     pub wait: Span,
     /// The earlier order's client id, if it has one and the same contents, so that it can be returned in place of the
@@ -54,7 +54,7 @@ pub struct Hold {
     pub sent: UnixTime,
     /// The earlier order's key in the journal.
     pub key: String,
-    /// The earlier order's [`Arrival::token`].
+    /// The earlier order's [`Submission::token`].
     pub token: u64,
     has_same_id: bool,
 }
@@ -64,7 +64,7 @@ impl Hold {
     pub fn refusal(&self) -> Error {
         let how = if self.has_same_id { "with this client id" } else { "just like it" };
         let advice = match self.earlier {
-            Earlier::Placed => "did reach the venue, so check that one",
+            EarlierOrder::Placed => "did reach the venue, so check that one",
             _ => "got no clear reply, so look that one up",
         };
         let name = printable(name_in(&self.key));
@@ -74,7 +74,7 @@ impl Hold {
     }
 }
 
-impl Arrival<'_> {
+impl Submission<'_> {
     /// The hold on this placement, if any. `waited` is the hold that it has been waiting out. If that hold's earlier
     /// order has meanwhile turned out to be placed, the copy must not be sent at all.
     ///
@@ -89,7 +89,7 @@ impl Arrival<'_> {
             && earlier.was_placed
             && self.placement.orders.iter().any(|order| order.is_like(&earlier.order))
         {
-            return Ok(Some(Hold { earlier: Earlier::Placed, ..hold.clone() }));
+            return Ok(Some(Hold { earlier: EarlierOrder::Placed, ..hold.clone() }));
         }
         let (kind, now) = (self.placement.kind(), txn.now);
         let mut holds = Vec::new();
@@ -158,9 +158,9 @@ impl Arrival<'_> {
         let last_seen = if has_same_id { sent } else { earlier.last_awaited() };
         let known = match earlier.state {
             State::InFlight if !has_same_id && self.at < last_seen => return None,
-            State::InFlight if now - last_seen < OVERDUE => Earlier::Unanswered,
-            _ if earlier.was_placed => Earlier::Placed,
-            _ => Earlier::Lost,
+            State::InFlight if now - last_seen < OVERDUE => EarlierOrder::Unanswered,
+            _ if earlier.was_placed => EarlierOrder::Placed,
+            _ => EarlierOrder::Lost,
         };
         let lost_at = earlier.in_doubt_since.unwrap_or(last_seen);
         let until = match order.kind {
@@ -175,7 +175,7 @@ impl Arrival<'_> {
         let is_identical = earlier.order.is_like(order);
         (now < until).then(|| Hold {
             // An earlier order with the same id but other contents cannot replace this one, even if it was placed.
-            earlier: if is_identical { known } else { known.min(Earlier::Lost) },
+            earlier: if is_identical { known } else { known.min(EarlierOrder::Lost) },
             wait: until - now,
             client_id: earlier.order.client_id.filter(|_| is_identical),
             sent,

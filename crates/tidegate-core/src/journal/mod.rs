@@ -24,7 +24,7 @@ pub use rust_decimal::Decimal;
 
 pub use self::evidence::Miss;
 pub use self::history::HistoryEntry;
-pub use self::hold::{Earlier, Hold};
+pub use self::hold::{EarlierOrder, Hold};
 pub use self::item::{JournalItem, JournalItemKind, Resolution};
 pub use self::order::capabilities::{Capabilities, IdFormat};
 pub use self::order::record::{Order, OrderState};
@@ -35,7 +35,7 @@ pub use self::retry::decision::{Decision, RetryReason, RetryState};
 pub use self::retry::{Failure, Presence, RetryRules};
 pub use self::retry_budget::RetryBudget;
 pub use self::txn::{JournalTxn, Write};
-pub use self::watch::{Arrival, Delivery};
+pub use self::watch::{Delivery, Submission};
 pub use crate::request::orders::{Lookup, OrderAction, OutgoingOrder, Placement};
 pub use crate::spec::orders::{OrderKind, signer_of};
 pub use crate::values::names::text_of;

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::DEFAULT_KEEP;
-use super::evidence::{Miss, OVERDUE, Window};
+use super::evidence::{Miss, OVERDUE, ProofWindow};
 use super::history::History;
 use super::hold::ENTRY_HOLD;
 use super::item::{JournalItem, JournalItemKind, Resolution};
@@ -44,13 +44,13 @@ pub(super) struct WatchRecord {
     account: String,
     pub(super) bot: String,
     pub(super) order: OutgoingOrder,
-    pub(super) window: Window,
+    pub(super) window: ProofWindow,
     /// The look-up routes that must all miss the order, in this sequence, to prove that it was not placed.
     look_ups: Vec<String>,
     /// How many of those routes have missed it.
     missed: usize,
     history: History,
-    /// The [`Arrival::token`] of the send. Sends with the same client id share a key, and this tells them apart.
+    /// The [`Submission::token`] of the send. Sends with the same client id share a key, and this tells them apart.
     #[serde(default)]
     pub(super) token: u64,
     /// When its sender last reported that it was still waiting for the reply.
@@ -110,7 +110,7 @@ pub enum Delivery {
 }
 
 /// A placement that has been submitted to the order watch, to be sent once.
-pub struct Arrival<'a> {
+pub struct Submission<'a> {
     /// The call, with the orders that it places.
     pub placement: &'a Placement,
     /// When it was submitted. Identical orders that were sent after that do not make it wait.
@@ -121,13 +121,13 @@ pub struct Arrival<'a> {
     pub is_awaited: &'a dyn Fn(u64) -> bool,
 }
 
-impl std::fmt::Debug for Arrival<'_> {
+impl std::fmt::Debug for Submission<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Arrival").field("placement", self.placement).finish_non_exhaustive()
     }
 }
 
-impl Arrival<'_> {
+impl Submission<'_> {
     /// Each order, with its key in the journal.
     pub fn orders(&self) -> impl Iterator<Item = (&OutgoingOrder, String)> {
         let Placement { venue, account, orders, .. } = self.placement;
@@ -141,7 +141,7 @@ impl Arrival<'_> {
     ///
     /// # Errors
     /// If a record is damaged.
-    pub fn enter(&self, txn: &mut JournalTxn, sent: UnixTime) -> Result<(), Error> {
+    pub fn record(&self, txn: &mut JournalTxn, sent: UnixTime) -> Result<(), Error> {
         let Placement { venue, account, bot, route, look_ups, .. } = self.placement;
         for (order, key) in self.orders() {
             let (mut history, mut reason) = (History::default(), None);

@@ -170,7 +170,7 @@ impl Activity {
         }
     }
 
-    pub(crate) fn time_wait(&mut self, priority: Priority, wait: Span) {
+    pub(crate) fn record_wait(&mut self, priority: Priority, wait: Span) {
         let waits = self.waits.entry(priority).or_default();
         let count = &mut waits.counts[WAIT_BOUNDS_MS.partition_point(|bound| Span::millis(*bound) < wait)];
         *count = count.saturating_add(1);
@@ -184,10 +184,10 @@ impl Activity {
             self.spend(&row.bot, &row.route, row.spent.iter().map(|(pool, spent)| (&**pool, spent.total)));
         }
         for (verdict, count) in &counted.replies {
-            raise(&mut self.replies, verdict, *count);
+            increment(&mut self.replies, verdict, *count);
         }
         for (kind, count) in &counted.refusals {
-            raise(&mut self.refusals, kind, *count);
+            increment(&mut self.refusals, kind, *count);
         }
         for (priority, more) in &counted.waits {
             let waits = self.waits.entry(*priority).or_default();
@@ -197,7 +197,7 @@ impl Activity {
     }
 
     /// Replaces one process's queues. If there are too many, the most urgent are kept, and among those the oldest.
-    pub(crate) fn show_queues(&mut self, owner: Owner, queues: Vec<Queued>, now: Time) {
+    pub(crate) fn set_queues(&mut self, owner: Owner, queues: Vec<Queued>, now: Time) {
         self.queues.retain(|(process, ..)| *process != owner);
         self.queues.extend(queues.into_iter().map(|queued| (owner, now, queued)));
         self.queues.sort_by_key(|(.., queued)| (queued.priority, queued.since));
@@ -215,7 +215,7 @@ impl Activity {
     }
 }
 
-pub(crate) fn raise(counts: &mut BTreeMap<String, u64>, name: &str, by: u64) {
+pub(crate) fn increment(counts: &mut BTreeMap<String, u64>, name: &str, by: u64) {
     change(counts, name, |count| *count = count.saturating_add(by));
 }
 

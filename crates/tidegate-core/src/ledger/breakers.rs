@@ -39,7 +39,7 @@ pub(crate) struct Breakers(pub(crate) Recent<u64, Breaker>);
 
 /// Identifies the breaker that guards a call, with the labels and rules that are needed to create it.
 #[derive(Clone, Copy)]
-pub(crate) struct Behind<'a> {
+pub(crate) struct BreakerRef<'a> {
     pub(crate) id: u64,
     pub(crate) ip: &'a str,
     pub(crate) group: &'a str,
@@ -48,7 +48,7 @@ pub(crate) struct Behind<'a> {
     pub(crate) rules: &'a CircuitRules,
 }
 
-impl Behind<'_> {
+impl BreakerRef<'_> {
     /// What the breaker covers, for messages.
     pub(crate) fn subject(&self) -> String {
         if self.route.is_empty() { format!("{} API", self.group) } else { self.route.to_owned() }
@@ -68,7 +68,7 @@ impl Breakers {
         self.0.retain(|breaker, seen| now < seen + FORGOTTEN_AFTER || breaker.is_open(now));
     }
 
-    pub(crate) fn block(&self, call: Behind<'_>, now: Time) -> Option<Block> {
+    pub(crate) fn block(&self, call: BreakerRef<'_>, now: Time) -> Option<Block> {
         let breaker = self.0.get(&call.id)?;
         let until = breaker.circuit.blocked_until(call.rules, now)?;
         let is_probe_overdue = now >= breaker.last_admitted + PROBE_WAIT;
@@ -80,13 +80,13 @@ impl Breakers {
     }
 
     /// Until when a call that serves an exit should wait. A breaker spaces such calls out, but never refuses them.
-    pub(crate) fn paces_until(&self, call: Behind<'_>, now: Time) -> Option<Time> {
+    pub(crate) fn paces_until(&self, call: BreakerRef<'_>, now: Time) -> Option<Time> {
         let breaker =
             self.0.get(&call.id).filter(|found| found.circuit.state(now) != BreakerState::Closed)?;
         Some(breaker.last_admitted + RETRY_GAP).filter(|until| now < *until)
     }
 
-    pub(crate) fn on_admit(&mut self, id: CallId, call: Behind<'_>, now: Time) {
+    pub(crate) fn on_admit(&mut self, id: CallId, call: BreakerRef<'_>, now: Time) {
         if let Some(breaker) = self.0.get_mut(&call.id) {
             breaker.circuit.on_admit(id, call.rules, now);
             breaker.last_admitted = now;
@@ -97,7 +97,7 @@ impl Breakers {
     pub(crate) fn on_end(
         &mut self,
         id: CallId,
-        call: Behind<'_>,
+        call: BreakerRef<'_>,
         sent: Time,
         health: Health,
         now: Time,

@@ -35,13 +35,13 @@ pub(crate) struct Claim {
 
 impl Claim {
     /// When other calls start to respect the claim.
-    pub(crate) fn ripe_at(&self) -> Time {
+    pub(crate) fn in_force_at(&self) -> Time {
         self.since + IN_FORCE_AFTER
     }
 
     /// Whether other calls must respect the claim. Its cost is zero once its call is admitted or stops waiting.
     fn is_in_force(&self, now: Time) -> bool {
-        self.ripe_at() <= now && !self.cost.is_zero()
+        self.in_force_at() <= now && !self.cost.is_zero()
     }
 }
 
@@ -66,9 +66,9 @@ impl Claims {
             .all(|(at, claim)| self.queue[..at].iter().all(|older| place(older) != place(claim)))
     }
 
-    pub(crate) fn age(&mut self, now: Time, terms: &PoolLimits) {
+    pub(crate) fn age(&mut self, now: Time, limits: &PoolLimits) {
         self.queue.retain(|claim| now < claim.until);
-        if !self.promoted_spent.is_zero() && self.promoted_since + terms.horizon() <= now {
+        if !self.promoted_spent.is_zero() && self.promoted_since + limits.horizon() <= now {
             self.promoted_spent = Units::ZERO;
         }
     }
@@ -78,20 +78,26 @@ impl Claims {
     }
 
     /// The overtaken call, if any, that may now go ahead of higher-priority reads.
-    pub(crate) fn favoured(&self, now: Time, terms: &PoolLimits) -> Option<CallId> {
+    pub(crate) fn promoted(&self, now: Time, limits: &PoolLimits) -> Option<CallId> {
         let mut promoted_call = self.queue.iter().filter(|claim| claim.overtaken && claim.is_in_force(now));
-        promoted_call.find(|claim| self.allows(claim.cost, terms)).map(|claim| claim.call)
+        promoted_call.find(|claim| self.allows(claim.cost, limits)).map(|claim| claim.call)
     }
 
     /// Whether a call that starts to wait now is likely to be overtaken, and then promoted.
-    pub(crate) fn may_promote(&self, priority: Priority, cost: Units, now: Time, terms: &PoolLimits) -> bool {
-        self.allows(cost, terms)
+    pub(crate) fn may_promote(
+        &self,
+        priority: Priority,
+        cost: Units,
+        now: Time,
+        limits: &PoolLimits,
+    ) -> bool {
+        self.allows(cost, limits)
             && self.leading_read.is_some_and(|(read, until)| read.outranks(priority) && now < until)
     }
 
     /// Promoted calls may spend a tenth of the pool in each period, and at least one call.
-    fn allows(&self, cost: Units, terms: &PoolLimits) -> bool {
-        self.promoted_spent.is_zero() || self.promoted_spent + cost <= terms.limit.scale_down(1, 10)
+    fn allows(&self, cost: Units, limits: &PoolLimits) -> bool {
+        self.promoted_spent.is_zero() || self.promoted_spent + cost <= limits.limit.scale_down(1, 10)
     }
 
     /// The claims whose cost `call` must count as already spent.
@@ -99,11 +105,11 @@ impl Claims {
         &self,
         call: CallId,
         priority: Priority,
-        favoured: Option<CallId>,
+        promoted: Option<CallId>,
         now: Time,
     ) -> impl Iterator<Item = &Claim> {
         let place = self.queue.iter().position(|claim| claim.call == call).unwrap_or(usize::MAX);
-        let binds = move |at: usize, claim: &Claim| match favoured {
+        let binds = move |at: usize, claim: &Claim| match promoted {
             Some(promoted_call) if promoted_call == call => claim.priority.trades(),
             Some(promoted_call) if promoted_call == claim.call => !priority.trades(),
             _ => claim.priority.outranks(priority) || (claim.priority == priority && at < place),
@@ -114,7 +120,7 @@ impl Claims {
 
     /// Renews the call's claim. If it has none and `may_begin`, it takes over its process's vacant claim at that
     /// priority, or else adds one if the process has none.
-    pub(crate) fn stake(
+    pub(crate) fn renew_or_add(
         &mut self,
         call: CallId,
         priority: Priority,
@@ -140,7 +146,7 @@ impl Claims {
     /// Withdraws a call's claim, and returns whether it had one. If the call was not admitted, the claim stays vacant
     /// until it expires, for the process's next call. Otherwise calls that each time out before they reach the front
     /// would never get there.
-    pub(crate) fn give_up(&mut self, call: CallId) -> bool {
+    pub(crate) fn withdraw(&mut self, call: CallId) -> bool {
         let Some(at) = self.queue.iter().position(|claim| claim.call == call) else { return false };
         match &mut self.queue[at] {
             served if served.cost.is_zero() => _ = self.queue.remove(at),
@@ -155,9 +161,9 @@ impl Claims {
         priority: Priority,
         cost: Units,
         now: Time,
-        terms: &PoolLimits,
+        limits: &PoolLimits,
     ) {
-        if self.favoured(now, terms) == Some(call) {
+        if self.promoted(now, limits) == Some(call) {
             if self.promoted_spent.is_zero() {
                 self.promoted_since = now;
             }

@@ -23,7 +23,7 @@ const FORGOTTEN_AFTER: Span = Span::secs(30);
 
 /// What one reply that may mean a block tells us.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Suspicion {
+pub(crate) struct SuspectedBlock {
     /// The wait that the reply stated, if any.
     pub(crate) stated: Option<Span>,
     pub(crate) longest_gap: Span,
@@ -31,7 +31,7 @@ pub(crate) struct Suspicion {
     pub(crate) is_for_rate: bool,
 }
 
-impl Suspicion {
+impl SuspectedBlock {
     /// The pause before the next probe, after `rounds` failed rounds.
     pub(crate) fn gap(&self, rounds: u32) -> Span {
         FIRST_GAP.doubled(rounds, self.longest_gap).max(self.stated.unwrap_or_default().min(self.longest_gap))
@@ -69,17 +69,23 @@ impl Guess {
     }
 
     /// Records the failure of a call sent at `sent`. Returns whether it is the first failure of this guess.
-    pub(crate) fn on_failure(&mut self, route: u64, suspicion: Suspicion, sent: Time, now: Time) -> bool {
+    pub(crate) fn on_failure(
+        &mut self,
+        route: u64,
+        suspected: SuspectedBlock,
+        sent: Time,
+        now: Time,
+    ) -> bool {
         if !self.routes.contains(&route) && self.routes.len() < MOST_ROUTES {
             self.routes.push(route);
         }
-        (self.last_failure, self.is_for_rate) = (now, suspicion.is_for_rate);
+        (self.last_failure, self.is_for_rate) = (now, suspected.is_for_rate);
         let is_first = self.rounds == 0;
         if is_first {
             self.first_failure = now;
         }
         if is_first || sent >= self.gate.pause_end() {
-            self.gate.pause(now + suspicion.gap(self.rounds));
+            self.gate.pause(now + suspected.gap(self.rounds));
             self.rounds = self.rounds.saturating_add(1);
         }
         is_first

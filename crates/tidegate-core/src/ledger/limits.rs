@@ -9,7 +9,7 @@ use crate::values::time::{Span, Time};
 use crate::values::units::Units;
 
 /// How long a process's limits stay in force after its last call.
-const TERMS_LEASE: Span = Span::secs(120);
+const LIMITS_LEASE: Span = Span::secs(120);
 
 /// How a pool's budget comes back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -65,7 +65,7 @@ impl PoolLimits {
 
     /// Compares by the lower rate, then the smaller burst, then the larger floor.
     fn stricter_than(&self, other: &PoolLimits) -> bool {
-        let rate = |terms: &PoolLimits, per: Span| i128::from(terms.refill.0) * i128::from(per.0);
+        let rate = |limits: &PoolLimits, per: Span| i128::from(limits.refill.0) * i128::from(per.0);
         (rate(self, other.period), self.usable, other.floor)
             < (rate(other, self.period), other.usable, self.floor)
     }
@@ -86,7 +86,7 @@ impl fmt::Display for PoolLimits {
 /// The limits that apply to a shared pool: the strictest that any live process has configured.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Agreement {
-    pub(crate) terms: PoolLimits,
+    pub(crate) limits: PoolLimits,
     /// When they lapse, unless a process that has them makes another call.
     until: Time,
     /// The latest limits that lost to these, and when those lapse. They are kept to warn the user.
@@ -94,27 +94,28 @@ pub(crate) struct Agreement {
 }
 
 impl Agreement {
-    pub(crate) fn new(terms: PoolLimits, now: Time) -> Agreement {
-        Agreement { terms, until: lease(now), overruled: None }
+    pub(crate) fn new(limits: PoolLimits, now: Time) -> Agreement {
+        Agreement { limits, until: lease(now), overruled: None }
     }
 
     /// Offers one process's limits. They apply if they are stricter than the current ones, or those have lapsed.
-    pub(crate) fn propose(&mut self, terms: &PoolLimits, now: Time) {
-        if *terms == self.terms {
+    pub(crate) fn propose(&mut self, limits: &PoolLimits, now: Time) {
+        if *limits == self.limits {
             self.until = lease(now);
-        } else if self.until <= now || terms.stricter_than(&self.terms) {
-            *self = Agreement { terms: *terms, until: lease(now), overruled: Some((self.terms, self.until)) };
+        } else if self.until <= now || limits.stricter_than(&self.limits) {
+            *self =
+                Agreement { limits: *limits, until: lease(now), overruled: Some((self.limits, self.until)) };
         } else {
-            self.overruled = Some((*terms, lease(now)));
+            self.overruled = Some((*limits, lease(now)));
         }
     }
 
     /// The looser limits that some live process still has configured.
     pub(crate) fn overruled(&self, now: Time) -> Option<&PoolLimits> {
-        self.overruled.as_ref().filter(|(_, until)| now < *until).map(|(terms, _)| terms)
+        self.overruled.as_ref().filter(|(_, until)| now < *until).map(|(limits, _)| limits)
     }
 }
 
 fn lease(now: Time) -> Time {
-    (now + TERMS_LEASE).round_up(Span::secs(1))
+    (now + LIMITS_LEASE).round_up(Span::secs(1))
 }

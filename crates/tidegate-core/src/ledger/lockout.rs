@@ -13,11 +13,11 @@ const FIRST_GAP: Span = Span::millis(250);
 const LONGEST_GAP: Span = Span::secs(5);
 /// Each gap is eight times the last, so that a few tries outlast a fault of a few seconds.
 const DOUBLINGS_PER_TRY: u32 = 3;
-const MOST_OFFENCES: usize = 256;
+const MOST_VIOLATIONS: usize = 256;
 
 /// One reply that counts towards a lockout.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Offence {
+pub(crate) struct Violation {
     pub(crate) ip: String,
     /// Whose call got the reply, such as `key=key-0c1d2e3f4a5b6c7d`.
     pub(crate) scope: String,
@@ -29,55 +29,55 @@ pub(crate) struct Offence {
 }
 
 /// Why earlier violations delay a call, and until when.
-pub(crate) enum Restraint {
+pub(crate) enum LockoutWait {
     /// The call should back off, so that the remaining tries are not all used at once.
-    Spaced(Time),
+    Backoff(Time),
     /// The address has used all the tries that a call of this kind may risk.
-    Spent(Time),
+    Exhausted(Time),
 }
 
 /// A venue's violations, oldest first.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Offences(pub(crate) Vec<Offence>);
+pub(crate) struct Violations(pub(crate) Vec<Violation>);
 
-impl Offences {
+impl Violations {
     pub(crate) fn age(&mut self, now: Time) {
-        self.0.retain(|offence| now < offence.until);
+        self.0.retain(|violation| now < violation.until);
     }
 
-    pub(crate) fn add(&mut self, offence: Offence) {
-        self.0.drain(..(self.0.len() + 1).saturating_sub(MOST_OFFENCES));
-        self.0.push(offence);
+    pub(crate) fn add(&mut self, violation: Violation) {
+        self.0.drain(..(self.0.len() + 1).saturating_sub(MOST_VIOLATIONS));
+        self.0.push(violation);
     }
 
     /// Converts the times to a clock that is `by` ahead.
     pub(crate) fn shift(&mut self, by: Span) {
-        for offence in &mut self.0 {
-            (offence.at, offence.until) = (offence.at + by, offence.until + by);
+        for violation in &mut self.0 {
+            (violation.at, violation.until) = (violation.at + by, violation.until + by);
         }
     }
 
     /// Adds the violations in `other` that are missing here.
-    pub(crate) fn merge(&mut self, other: &Offences) {
-        for offence in &other.0 {
-            if !self.0.contains(offence) {
-                self.add(offence.clone());
+    pub(crate) fn merge(&mut self, other: &Violations) {
+        for violation in &other.0 {
+            if !self.0.contains(violation) {
+                self.add(violation.clone());
             }
         }
-        self.0.sort_by_key(|offence| offence.at);
+        self.0.sort_by_key(|violation| violation.at);
     }
 
     /// How long a call from `ip` must wait. `is_own` tells whether the call is in a scope. A call never waits unless
     /// its own scope has a violation, but the violations of all scopes count against the address.
-    pub(crate) fn restraint(
+    pub(crate) fn wait_for(
         &self,
         ip: &str,
         is_own: impl Fn(&str) -> bool,
         (priority, serves_exit): (Priority, bool),
         now: Time,
-    ) -> Option<Restraint> {
-        let counted = || self.0.iter().filter(|offence| offence.ip == ip && now < offence.until);
-        let own = || counted().filter(|offence| is_own(&offence.scope));
+    ) -> Option<LockoutWait> {
+        let counted = || self.0.iter().filter(|violation| violation.ip == ip && now < violation.until);
+        let own = || counted().filter(|violation| is_own(&violation.scope));
         let latest = own().next_back()?;
         let allowed = match (serves_exit, priority.trades()) {
             (true, true) => latest.tolerated,
@@ -85,10 +85,10 @@ impl Offences {
             (false, _) => latest.tolerated / 2,
         };
         if let Some(excess) = counted().nth_back((allowed as usize).saturating_sub(1)) {
-            return Some(Restraint::Spent(excess.until));
+            return Some(LockoutWait::Exhausted(excess.until));
         }
         let tries = u32::try_from(own().count() - 1).unwrap_or(u32::MAX);
         let until = latest.at + FIRST_GAP.doubled(tries.saturating_mul(DOUBLINGS_PER_TRY), LONGEST_GAP);
-        (now < until).then_some(Restraint::Spaced(until))
+        (now < until).then_some(LockoutWait::Backoff(until))
     }
 }

@@ -41,7 +41,7 @@ use self::breakers::Breakers;
 pub use self::codec::{Record, VENUE_KEY};
 use self::guesses::Guesses;
 use self::limits::PoolLimits;
-use self::lockout::Offences;
+use self::lockout::Violations;
 use self::loops::Loops;
 use self::peers::Peers;
 use self::pool::{DegradedShare, Pool};
@@ -82,7 +82,7 @@ pub(crate) struct PoolSpec<'a> {
     pub(crate) key: Key,
     pub(crate) name: &'a str,
     pub(crate) scope: &'a str,
-    pub(crate) terms: &'a PoolLimits,
+    pub(crate) limits: &'a PoolLimits,
     pub(crate) traffic: Traffic,
     /// The highest limit that the pool may learn, if there is one.
     pub(crate) largest: Option<Units>,
@@ -92,23 +92,6 @@ pub(crate) struct PoolSpec<'a> {
     pub(crate) bans: bool,
     /// The pool keeps an API key's calls in nonce order, by letting one be in flight at a time.
     pub(crate) orders_nonces: bool,
-}
-
-impl<'a> From<&'a crate::request::charge::Charge> for PoolSpec<'a> {
-    fn from(charge: &'a crate::request::charge::Charge) -> PoolSpec<'a> {
-        let rule = &charge.pool;
-        PoolSpec {
-            key: charge.key,
-            name: &rule.name,
-            scope: &charge.scope,
-            terms: &rule.terms,
-            traffic: charge.traffic,
-            largest: rule.largest(),
-            is_reported: rule.reports(),
-            bans: rule.bans,
-            orders_nonces: rule.nonce.is_some(),
-        }
-    }
 }
 
 /// A map that does not hash its keys again, since a [`Key`] is already a hash.
@@ -138,7 +121,7 @@ pub(crate) struct VenueState {
     pub(crate) bans: Bans,
     pub(crate) breakers: Breakers,
     pub(crate) guesses: Guesses,
-    pub(crate) offences: Offences,
+    pub(crate) violations: Violations,
     pub(crate) loops: Loops,
     pub(crate) peers: Peers,
 }
@@ -148,7 +131,7 @@ impl VenueState {
         self.bans.age(now);
         self.breakers.age(now);
         self.guesses.age(now);
-        self.offences.age(now);
+        self.violations.age(now);
         self.loops.age(now);
         self.peers.age(now);
     }
@@ -182,7 +165,7 @@ impl Ledger {
     /// Returns the pool that `spec` describes, aged to the present. A pool that is missing or has expired is created.
     pub(crate) fn open<'a>(&mut self, spec: impl Into<PoolSpec<'a>>, moment: Moment) -> &mut Pool {
         let spec = spec.into();
-        let fresh = || Pool::new(spec.name, spec.scope, *spec.terms, spec.is_reported, moment.now);
+        let fresh = || Pool::new(spec.name, spec.scope, *spec.limits, spec.is_reported, moment.now);
         let pool = self.pools.entry(spec.key).or_insert_with(fresh);
         if pool.expires() <= moment.now {
             *pool = fresh();
@@ -200,7 +183,7 @@ impl Ledger {
         }
         pool.traffic = spec.traffic;
         pool.age(moment);
-        pool.agree(spec.terms, moment);
+        pool.agree(spec.limits, moment);
         // A limit that was learned under other settings must not exceed what these settings allow.
         if let Some(largest) = spec.largest.filter(|largest| pool.sizing.limit > Some(*largest)) {
             pool.resize(|sizing| sizing.limit = Some(largest));
@@ -215,9 +198,9 @@ impl Ledger {
         let open =
             breakers.iter().filter(|(_, breaker, _)| breaker.circuit.next_probe(now).is_some()).count();
         let guesses = std::mem::take(&mut self.venue.guesses).0.iter().count();
-        let offences = usize::from(!std::mem::take(&mut self.venue.offences).0.is_empty());
+        let violations = usize::from(!std::mem::take(&mut self.venue.violations).0.is_empty());
         let bans = self.venue.bans.0.iter_mut().map(|ban| &mut ban.gate);
-        let mut lifted = open + guesses + offences;
+        let mut lifted = open + guesses + violations;
         for gate in bans.chain(self.pools.values_mut().map(|pool| &mut pool.gate)) {
             lifted += usize::from(gate.resume(now));
         }
@@ -254,14 +237,14 @@ impl Ledger {
     }
 
     /// Adds the spending, holds, pauses and bans of a degraded `copy` to this ledger, once the store is back.
-    pub fn absorb(&mut self, copy: &Ledger, now: Time) {
+    pub fn merge_degraded(&mut self, copy: &Ledger, now: Time) {
         self.venue.bans.merge(&copy.venue.bans);
-        self.venue.offences.merge(&copy.venue.offences);
+        self.venue.violations.merge(&copy.venue.violations);
         let moment = self.moment(now);
         for (key, theirs) in &copy.pools {
             let Some(degraded) = &theirs.degraded else { continue };
-            let fresh = || Pool::new(&theirs.name, &theirs.scope, theirs.agreement.terms, false, now);
-            self.pools.entry(*key).or_insert_with(fresh).absorb(theirs, degraded, moment);
+            let fresh = || Pool::new(&theirs.name, &theirs.scope, theirs.agreement.limits, false, now);
+            self.pools.entry(*key).or_insert_with(fresh).merge_degraded(theirs, degraded, moment);
         }
     }
 }

@@ -124,7 +124,7 @@ impl Peers {
 
     /// Records what the venue charged for a call that overlapped no other. Returns the overcharge once enough calls
     /// agree on it.
-    pub(crate) fn weigh(
+    pub(crate) fn record_charge(
         &mut self,
         route: &str,
         expected: Units,

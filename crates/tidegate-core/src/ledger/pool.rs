@@ -13,7 +13,7 @@ use super::holds::{Holds, Lease};
 use super::limits::{Agreement, PoolLimits, Shape};
 use super::meter::bucket::Bucket;
 use super::meter::sliding::SlidingLog;
-use super::meter::{Context, Mark, Meter, Report};
+use super::meter::{Baseline, Context, Meter, Report};
 use super::reserve::{Demand, Traffic};
 use super::sizing::{Adaptive, Sizing};
 use super::{CallId, Moment, Owner};
@@ -38,7 +38,7 @@ pub(crate) struct Pool {
     pub(crate) agreement: Agreement,
     pub(crate) sizing: Sizing,
     /// The limits in force: the configured ones, scaled to any size that `sizing` has learned.
-    pub(crate) terms: PoolLimits,
+    pub(crate) limits: PoolLimits,
     /// Which priorities draw on the pool, according to the venue file of the process that last opened it.
     pub(crate) traffic: Traffic,
     pub(super) demand: Demand,
@@ -75,7 +75,7 @@ pub(crate) struct DegradedShare {
 
 /// A call's request to spend from one pool.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Ask {
+pub(crate) struct CostRequest {
     pub(crate) call: CallId,
     pub(crate) priority: Priority,
     /// How much must be free in the pool for the call to be admitted.
@@ -87,7 +87,7 @@ pub(crate) struct Ask {
 
 /// How much the venue's refusal told us about the pause that it calls for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Grounds {
+pub(crate) enum PauseBasis {
     /// The reply stated how long to wait.
     StatedWait,
     /// The venue refused a call, and stated no wait.
@@ -99,7 +99,7 @@ pub(crate) enum Grounds {
 /// The state of a pool when a call was admitted. The call's permit keeps it, to interpret the reply's usage report.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Receipt {
-    pub(crate) mark: Mark,
+    pub(crate) baseline: Baseline,
     serial: u32,
     /// No other call was in flight.
     found_idle: bool,
@@ -107,16 +107,16 @@ pub(crate) struct Receipt {
 
 impl Pool {
     /// `reports` is whether the venue's replies state this pool's usage. If so, the first call goes alone to learn it.
-    pub(crate) fn new(name: &str, scope: &str, terms: PoolLimits, reports: bool, now: Time) -> Pool {
+    pub(crate) fn new(name: &str, scope: &str, limits: PoolLimits, reports: bool, now: Time) -> Pool {
         Pool {
             name: name.to_owned(),
             scope: scope.to_owned(),
-            agreement: Agreement::new(terms, now),
+            agreement: Agreement::new(limits, now),
             sizing: Sizing::default(),
-            terms,
+            limits,
             traffic: Traffic::default(),
             demand: Demand::default(),
-            meter: Meter::new(terms.shape),
+            meter: Meter::new(limits.shape),
             worst_case: None,
             holds: Holds::default(),
             claims: Claims::default(),
@@ -134,7 +134,7 @@ impl Pool {
     /// Whether the pool's invariants hold. A stored pool that breaks them is refused as damaged, so anywhere else a
     /// breach is a bug. They do not include that each release finds its hold, since a store can lose a record.
     pub(super) fn is_valid(&self) -> bool {
-        let (in_force, configured) = (&self.terms, &self.agreement.terms);
+        let (in_force, configured) = (&self.limits, &self.agreement.limits);
         (in_force.shape, in_force.period) == (configured.shape, configured.period)
             && in_force.period > Span::ZERO
             && self.meter.is_valid(in_force.shape)
@@ -149,40 +149,40 @@ impl Pool {
             Meter::Quota(quota) if !(quota.used + quota.earned + self.holds.total()).is_zero() => {
                 return Time::NEVER;
             }
-            _ if self.terms != self.agreement.terms => LEARNED_FOR,
+            _ if self.limits != self.agreement.limits => LEARNED_FOR,
             Meter::Bucket(bucket) => {
-                (bucket.level + self.holds.total()).takes(self.terms.refill, self.terms.period)
+                (bucket.level + self.holds.total()).takes(self.limits.refill, self.limits.period)
             }
             _ => Span::ZERO,
         };
         let busy_until = self.last_spent.max(self.holds.last_lease().unwrap_or_default());
         let stopped_until = self.gate.pause_end().max(self.allowance.map(|a| a.until).unwrap_or_default());
         // The second period is for the forecast of outside traffic, which is based on the previous window.
-        (busy_until + lasts.max(self.terms.horizon() * 2)).max(stopped_until) + KEPT_AFTER_EXPIRY
+        (busy_until + lasts.max(self.limits.horizon() * 2)).max(stopped_until) + KEPT_AFTER_EXPIRY
     }
 
     /// Applies the limits that a process has configured, unless another's are stricter. If the shape or the period
     /// changes, the meter is replaced, and its usage counts as spent just now.
-    pub(crate) fn agree(&mut self, terms: &PoolLimits, moment: Moment) {
-        let before = self.agreement.terms;
-        self.agreement.propose(terms, moment.now);
-        if before == self.agreement.terms {
+    pub(crate) fn agree(&mut self, limits: &PoolLimits, moment: Moment) {
+        let before = self.agreement.limits;
+        self.agreement.propose(limits, moment.now);
+        if before == self.agreement.limits {
             return;
         }
-        (self.terms, self.sizing) = (self.agreement.terms, Sizing::default());
-        if (before.shape, before.period) != (self.terms.shape, self.terms.period) {
-            let ((used, _), context) = (self.meter.usage(), moment.context(&self.terms));
-            (self.meter, self.demand) = (Meter::new(self.terms.shape), Demand::default());
+        (self.limits, self.sizing) = (self.agreement.limits, Sizing::default());
+        if (before.shape, before.period) != (self.limits.shape, self.limits.period) {
+            let ((used, _), context) = (self.meter.usage(), moment.context(&self.limits));
+            (self.meter, self.demand) = (Meter::new(self.limits.shape), Demand::default());
             self.meter.age(&context);
-            self.meter.book(used.min(self.terms.limit), moment.now, &context);
+            self.meter.book(used.min(self.limits.limit), moment.now, &context);
         }
     }
 
     /// Applies `change` to the learned size, and recomputes the limits in force.
     pub(crate) fn resize(&mut self, change: impl FnOnce(&mut Sizing)) {
         change(&mut self.sizing);
-        self.terms =
-            self.sizing.limit.map_or(self.agreement.terms, |limit| self.agreement.terms.resized(limit));
+        self.limits =
+            self.sizing.limit.map_or(self.agreement.limits, |limit| self.agreement.limits.resized(limit));
     }
 
     /// Advances the pool to the present. A hold whose lease has run out is booked in full, since its call may have
@@ -190,20 +190,20 @@ impl Pool {
     pub(crate) fn age(&mut self, moment: Moment) {
         while let Some((lease, amount)) = self.holds.pop_expired(moment.now) {
             if let Meter::Bucket(bucket) = &mut self.meter {
-                bucket.drain(lease.until, &moment.context(&self.terms));
+                bucket.drain(lease.until, &moment.context(&self.limits));
             } else {
-                self.meter.age(&moment.context(&self.terms));
+                self.meter.age(&moment.context(&self.limits));
             }
             self.book_for_peers(lease.owner, amount, lease.until, moment);
             self.book(lease.owner, amount, lease.until, moment);
         }
-        self.meter.age(&moment.context(&self.terms));
-        self.demand.age(moment.now, &self.terms);
+        self.meter.age(&moment.context(&self.limits));
+        self.demand.age(moment.now, &self.limits);
         if let Some(worst_case) = &mut self.worst_case {
-            worst_case.drain(moment.now, &moment.context(&self.terms));
+            worst_case.drain(moment.now, &moment.context(&self.limits));
         }
         self.worst_case.take_if(|worst_case| worst_case.level.is_zero());
-        self.claims.age(moment.now, &self.terms);
+        self.claims.age(moment.now, &self.limits);
         if self
             .allowance
             .take_if(|allowance| allowance.until <= moment.now)
@@ -214,22 +214,22 @@ impl Pool {
     }
 
     /// Holds the cost of an admitted call until it is released or its lease runs out.
-    pub(crate) fn hold(&mut self, ask: &Ask, cost: Units, lease: Lease, now: Time) -> Receipt {
+    pub(crate) fn hold(&mut self, request: &CostRequest, cost: Units, lease: Lease, now: Time) -> Receipt {
         let found_idle = self.holds.total().is_zero();
         if !cost.is_zero() {
-            self.claims.on_admit(ask.call, ask.priority, ask.cost, now, &self.terms);
+            self.claims.on_admit(request.call, request.priority, request.cost, now, &self.limits);
             (self.serial, self.latest_ends_at) = (self.serial.wrapping_add(1), now + LIKELY_ARRIVED);
-            if ask.priority.trades() && self.terms.shape == Shape::Sliding {
-                self.demand.add(ask.priority, cost, now, &self.terms);
+            if request.priority.trades() && self.limits.shape == Shape::Sliding {
+                self.demand.add(request.priority, cost, now, &self.limits);
             }
             if let Some(allowance) = &mut self.allowance {
                 allowance.left = allowance.left.saturating_sub(1);
             }
         }
-        self.gate.on_admit(ask.call, ask.priority, now);
+        self.gate.on_admit(request.call, request.priority, now);
         self.holds.add(lease, cost);
         debug_assert!(self.is_valid(), "{self:?}");
-        Receipt { mark: self.meter.mark(), serial: self.serial, found_idle }
+        Receipt { baseline: self.meter.baseline(), serial: self.serial, found_idle }
     }
 
     /// Releases the hold of a call that ended at `at`. The caller books whatever the call really cost.
@@ -237,7 +237,7 @@ impl Pool {
         self.holds.release(lease, cost);
         debug_assert!(self.is_valid(), "{self:?}");
         if receipt.serial == self.serial {
-            self.latest_ends_at = self.latest_ends_at.min(at + self.terms.period);
+            self.latest_ends_at = self.latest_ends_at.min(at + self.limits.period);
         }
     }
 
@@ -252,14 +252,14 @@ impl Pool {
     pub(crate) fn book_guess(&mut self, cost: Units) {
         if let (Meter::Bucket(bucket), false) = (&self.meter, cost.is_zero()) {
             let worst_case = self.worst_case.get_or_insert_with(|| bucket.clone());
-            worst_case.level = (worst_case.level + cost).min(self.terms.limit);
+            worst_case.level = (worst_case.level + cost).min(self.limits.limit);
         }
     }
 
     /// Books a cost to the meter, where it starts to expire from `at`.
     pub(crate) fn book(&mut self, owner: Owner, cost: Units, at: Time, moment: Moment) {
         self.record_spending(owner, cost, at, moment);
-        self.meter.book(cost, at, &moment.context(&self.terms));
+        self.meter.book(cost, at, &moment.context(&self.limits));
     }
 
     /// Books a cost, and corrects the meter with the usage that the call's reply reported. Returns what the venue seems
@@ -273,7 +273,7 @@ impl Pool {
     ) -> Option<Units> {
         self.record_spending(owner, cost, report.received, moment);
         self.gate.on_report();
-        let charged = self.meter.book_reported(cost, report, &moment.context(&self.terms));
+        let charged = self.meter.book_reported(cost, report, &moment.context(&self.limits));
         charged.filter(|_| self.degraded.is_none())
     }
 
@@ -296,7 +296,7 @@ impl Pool {
         if sent >= self.gate.pause_end() {
             self.repeats = 0;
         }
-        let limit = self.terms.limit;
+        let limit = self.limits.limit;
         if let Some(bounds) =
             adaptive.filter(|_| self.meter.usage().0 + self.holds.total() >= limit.scale_down(1, 2))
         {
@@ -310,18 +310,18 @@ impl Pool {
         &mut self,
         sent: Time,
         wait: Span,
-        grounds: Grounds,
+        basis: PauseBasis,
         adaptive: Option<&Adaptive>,
         now: Time,
     ) -> Span {
-        let limit = self.terms.limit;
+        let limit = self.limits.limit;
         if let Some(bounds) = adaptive {
             self.resize(|sizing| sizing.on_refusal(sent, limit, bounds, now));
         }
-        if grounds == Grounds::StatedWait || self.terms.shape == Shape::Fixed {
+        if basis == PauseBasis::StatedWait || self.limits.shape == Shape::Fixed {
             return wait;
         }
-        if let (Meter::Bucket(bucket), Grounds::Refusal) = (&mut self.meter, grounds) {
+        if let (Meter::Bucket(bucket), PauseBasis::Refusal) = (&mut self.meter, basis) {
             bucket.raise_to(limit, Units::ZERO);
         }
         // A call that was sent before the last pause ended met the same refusal, so it is not a repeat.
@@ -335,17 +335,17 @@ impl Pool {
             worst_case.level += cost;
         }
         if let Some(degraded) = self.degraded.as_mut().filter(|degraded| degraded.owner == owner) {
-            if self.terms.shape != Shape::Quota {
-                degraded.spent.age(moment.now, self.terms.horizon());
+            if self.limits.shape != Shape::Quota {
+                degraded.spent.age(moment.now, self.limits.horizon());
             }
-            degraded.spent.book(cost, at, self.terms.horizon());
+            degraded.spent.book(cost, at, self.limits.horizon());
         }
     }
 
     /// In degraded mode, books what the other processes are assumed to have spent alongside one of our costs.
     pub(crate) fn book_for_peers(&mut self, owner: Owner, cost: Units, at: Time, moment: Moment) {
         if self.degraded.as_ref().is_some_and(|degraded| degraded.owner == owner) {
-            self.meter.book(self.for_peers(cost), at, &moment.context(&self.terms));
+            self.meter.book(self.for_peers(cost), at, &moment.context(&self.limits));
         }
     }
 
@@ -356,7 +356,7 @@ impl Pool {
     }
 
     /// Adds the holds, pause and spending from one process's degraded copy of this pool.
-    pub(crate) fn absorb(&mut self, copy: &Pool, degraded: &DegradedShare, moment: Moment) {
+    pub(crate) fn merge_degraded(&mut self, copy: &Pool, degraded: &DegradedShare, moment: Moment) {
         self.holds.replace_with(degraded.owner, &copy.holds);
         self.gate.merge(&copy.gate);
         self.last_nonce = self.last_nonce.max(copy.last_nonce);
@@ -369,7 +369,7 @@ impl Pool {
 }
 
 impl Moment {
-    pub(crate) fn context(self, terms: &PoolLimits) -> Context<'_> {
-        Context { terms, now: self.now, offset: self.offset }
+    pub(crate) fn context(self, limits: &PoolLimits) -> Context<'_> {
+        Context { limits, now: self.now, offset: self.offset }
     }
 }

@@ -8,7 +8,7 @@ use crate::values::time::Time;
 
 impl Ledger {
     /// Whether the ledger has any live pool or remembered ban, and so is worth keeping in case the store loses it.
-    pub fn matters(&self, now: Time) -> bool {
+    pub fn has_live_state(&self, now: Time) -> bool {
         self.pools.values().any(|pool| now < pool.expires()) || self.venue.bans.expires() > Some(now)
     }
 

@@ -54,18 +54,18 @@ impl Traffic {
     /// What a call of this priority must always leave free: for each higher priority, a whole number of its calls that
     /// comes to a small share of the pool. A fixed window with known edges (`has_shares`) already reserves larger
     /// shares, which shrink to nothing by its end, so it keeps just one call each for cancels, exits and orders.
-    pub(super) fn headroom(&self, priority: Priority, terms: &PoolLimits, has_shares: bool) -> Units {
+    pub(super) fn headroom(&self, priority: Priority, limits: &PoolLimits, has_shares: bool) -> Units {
         let mut kept = Units::ZERO;
         for (higher, cost) in self.above(priority).filter(|(_, cost)| !cost.is_zero()) {
             let needs_none = match higher {
-                Priority::Cancel => !terms.floor.is_zero(),
+                Priority::Cancel => !limits.floor.is_zero(),
                 Priority::Exit | Priority::Order => false,
-                _ => has_shares || cost > terms.usable.scale_down(1, MOST_FOR_A_READ),
+                _ => has_shares || cost > limits.usable.scale_down(1, MOST_FOR_A_READ),
             };
             let share =
-                if has_shares { Units::ZERO } else { terms.usable.scale_down(per_mille(higher), 1_000) };
+                if has_shares { Units::ZERO } else { limits.usable.scale_down(per_mille(higher), 1_000) };
             let wanted = cost.scale_down((share.0 / cost.0).max(1), 1);
-            if !needs_none && kept + wanted <= terms.usable.scale_down(1, MOST_HEADROOM) {
+            if !needs_none && kept + wanted <= limits.usable.scale_down(1, MOST_HEADROOM) {
                 kept += wanted;
             }
         }
@@ -88,12 +88,12 @@ fn per_mille(priority: Priority) -> u64 {
 pub(crate) struct Demand(VecDeque<(i64, Priority, Units)>);
 
 impl Demand {
-    pub(super) fn age(&mut self, now: Time, terms: &PoolLimits) {
-        self.0.retain(|(at, ..)| slot(now, terms).saturating_sub(*at) < 2 * SLOTS_PER_PERIOD);
+    pub(super) fn age(&mut self, now: Time, limits: &PoolLimits) {
+        self.0.retain(|(at, ..)| slot(now, limits).saturating_sub(*at) < 2 * SLOTS_PER_PERIOD);
     }
 
-    pub(super) fn add(&mut self, priority: Priority, cost: Units, now: Time, terms: &PoolLimits) {
-        let present = slot(now, terms);
+    pub(super) fn add(&mut self, priority: Priority, cost: Units, now: Time, limits: &PoolLimits) {
+        let present = slot(now, limits);
         match self.0.iter_mut().find(|(at, known, _)| (*at, *known) == (present, priority)) {
             Some((.., spent)) => *spent += cost,
             None => self.0.push_back((present, priority, cost)),
@@ -106,16 +106,16 @@ impl Demand {
 
     /// How much more higher priorities spent in the previous period than in the latest one. They are likely to need
     /// that again, so a lower priority must not take it as it frees. It is at most half of the pool.
-    pub(super) fn expected(&self, priority: Priority, now: Time, terms: &PoolLimits) -> Units {
+    pub(super) fn expected(&self, priority: Priority, now: Time, limits: &PoolLimits) -> Units {
         let (mut earlier, mut lately) = (Units::ZERO, Units::ZERO);
         for (at, _, spent) in self.0.iter().filter(|(_, higher, _)| higher.outranks(priority)) {
-            let is_recent = slot(now, terms).saturating_sub(*at) < SLOTS_PER_PERIOD;
+            let is_recent = slot(now, limits).saturating_sub(*at) < SLOTS_PER_PERIOD;
             *if is_recent { &mut lately } else { &mut earlier } += *spent;
         }
-        (earlier - lately).min(terms.usable.scale_down(1, 2))
+        (earlier - lately).min(limits.usable.scale_down(1, 2))
     }
 }
 
-fn slot(now: Time, terms: &PoolLimits) -> i64 {
-    now.0.div_euclid(terms.period.part(SLOTS_PER_PERIOD).0.max(1))
+fn slot(now: Time, limits: &PoolLimits) -> i64 {
+    now.0.div_euclid(limits.period.part(SLOTS_PER_PERIOD).0.max(1))
 }

@@ -17,8 +17,8 @@ impl Ledger {
         let old = std::mem::replace(self, Ledger { degraded: self.degraded, ..Ledger::default() });
         self.venue.bans = old.venue.bans;
         self.venue.bans.shift(by);
-        self.venue.offences = old.venue.offences;
-        self.venue.offences.shift(by);
+        self.venue.violations = old.venue.violations;
+        self.venue.violations.shift(by);
         for (owner, _, seen) in old.venue.peers.processes.iter() {
             self.venue.peers.processes.touch(owner, *seen + by);
         }
@@ -32,16 +32,16 @@ impl Pool {
     fn shifted(mut self, by: Span, before: Moment) -> Pool {
         self.age(before);
         let after = Moment { now: before.now + by, offset: None };
-        let mut pool = Pool::new(&self.name, &self.scope, self.agreement.terms, false, after.now);
+        let mut pool = Pool::new(&self.name, &self.scope, self.agreement.limits, false, after.now);
         pool.age(after);
-        pool.meter.book(self.meter.usage().0, after.now, &after.context(&pool.terms));
+        pool.meter.book(self.meter.usage().0, after.now, &after.context(&pool.limits));
         (pool.holds, pool.gate, pool.last_nonce) = (self.holds, self.gate, self.last_nonce);
         pool.holds.shift(by);
         pool.gate.shift(by);
         pool.degraded = self.degraded.map(|old| {
             let mut degraded = Box::new(DegradedShare { spent: Default::default(), ..*old });
             for slot in old.spent.slots() {
-                degraded.spent.book(slot.own, slot.at + by, pool.terms.horizon());
+                degraded.spent.book(slot.own, slot.at + by, pool.limits.horizon());
             }
             degraded
         });

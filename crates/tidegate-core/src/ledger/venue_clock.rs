@@ -52,7 +52,7 @@ impl VenueClock {
     }
 
     /// Updates the estimate of a round trip. It rises at once and falls slowly, so that it errs on the long side.
-    pub(crate) fn time_round_trip(&mut self, measured: Span) {
+    pub(crate) fn record_round_trip(&mut self, measured: Span) {
         let measured = measured.min(Span::secs(2));
         let fallen = self.round_trip.map(|known| known - (known - measured).part(8));
         self.round_trip = Some(fallen.map_or(measured, |fallen| fallen.max(measured)));

@@ -7,9 +7,9 @@ use serde::Serialize;
 
 use super::json::amounts;
 use crate::request::quote::Quote;
-use crate::scheduler::{Ending, Event, Would};
-use crate::spec::fields::{Fields, Params};
-use crate::values::call::{Call, Priority};
+use crate::request::tag::Tag;
+use crate::scheduler::{Ending, Event, ObservedDecision};
+use crate::values::call::Priority;
 use crate::values::error::ErrorKind;
 use crate::values::names::printable;
 use crate::values::reply::{Content, Reply, Verdict};
@@ -18,31 +18,6 @@ use crate::values::units::Units;
 
 /// The headers in which Binance, Bybit and most other servers return their own id for a request.
 const REQUEST_ID_HEADERS: [&str; 5] = ["x-mbx-uuid", "traceid", "x-trace-id", "x-request-id", "request-id"];
-const MOST_ORDER_IDS: usize = 50;
-
-/// The ids by which a call can be found in the audit log.
-#[derive(Clone, Debug, Default, Serialize)]
-pub(crate) struct Tag {
-    request_id: String,
-    client_order_ids: Vec<String>,
-}
-
-impl Quote {
-    /// Attaches the ids for the audit log. `call` must be the call that this quote was made from.
-    pub fn tag(&mut self, request_id: String, call: &Call) {
-        let params = Params::new(call, &[]);
-        // A cancel can also select orders by their instrument, which is not an order id.
-        let is_id = |field: &&String| !self.venue.names_an_instrument(field);
-        let fields = self.route.places.iter().chain(&self.route.cancels).filter(is_id);
-        let ids = fields.flat_map(|field| params.texts(field)).take(MOST_ORDER_IDS).map(|id| printable(&id));
-        self.tag = Some(Box::new(Tag { request_id, client_order_ids: ids.collect() }));
-    }
-
-    /// The call's id in the audit log, if there is one.
-    pub fn request_id(&self) -> Option<&str> {
-        Some(&self.tag.as_ref()?.request_id)
-    }
-}
 
 /// The audit log's line for a call that has ended.
 #[derive(Debug, Serialize)]
@@ -111,7 +86,7 @@ impl AuditEntry {
             event.grant.as_ref().map_or((Span::ZERO, None), |grant| (grant.wait(), grant.would));
         let (ending, verdict) = match &event.ending {
             Ending::Replied(reading) => ("replied", Some(reading.verdict.as_str())),
-            Ending::NotSent(_) if event.objection.is_some() => ("refused", None),
+            Ending::NotSent(_) if event.refusal.is_some() => ("refused", None),
             Ending::NotSent(_) => ("not_sent", None),
             Ending::MaybeSent(_) => ("maybe_sent", None),
             Ending::Shared => ("shared", None),
@@ -125,9 +100,17 @@ impl AuditEntry {
             verdict,
             costs: costs.into_iter().map(|(pool, cost)| (pool.to_owned(), cost.to_f64())).collect(),
             duration_ms: Some(milliseconds(event.at - event.sent())),
-            would_wait_ms: if let Some(Would::Wait(wait)) = would { Some(milliseconds(wait)) } else { None },
-            would_refuse: if let Some(Would::Refuse(kind)) = would { Some(kind.as_str()) } else { None },
-            ..AuditEntry::unsent(&event.quote, event.objection, wait, time)
+            would_wait_ms: if let Some(ObservedDecision::Wait(wait)) = would {
+                Some(milliseconds(wait))
+            } else {
+                None
+            },
+            would_refuse: if let Some(ObservedDecision::Refuse(kind)) = would {
+                Some(kind.as_str())
+            } else {
+                None
+            },
+            ..AuditEntry::unsent(&event.quote, event.refusal, wait, time)
         }
         .with(reply)
     }

@@ -44,8 +44,8 @@ impl Quote {
         let cost = |charge: &Charge| Cost {
             pool: charge.pool.name.clone(),
             cost: charge.cost.to_f64(),
-            limit: charge.pool.terms.limit.to_f64(),
-            period_ms: charge.pool.terms.period_ms(),
+            limit: charge.pool.limits.limit.to_f64(),
+            period_ms: charge.pool.limits.period_ms(),
             scope: charge.scope.clone(),
         };
         Price {

@@ -160,7 +160,7 @@ impl Ledger {
         pools.retain(|pool| !pool.scope.contains("connection=") || is_busy(pool));
         for rule in venue.iter().flat_map(|venue| &venue.pools) {
             if pools.iter().all(|pool| pool.name != rule.name) {
-                pools.push(PoolSnapshot::of(&Pool::new(&rule.name, "", rule.terms, false, now), moment));
+                pools.push(PoolSnapshot::of(&Pool::new(&rule.name, "", rule.limits, false, now), moment));
             }
         }
         pools.sort_by(|a, b| (&a.name, &a.scope).cmp(&(&b.name, &b.scope)));
@@ -174,8 +174,9 @@ impl Ledger {
         let loops = self.venue.loops.0.iter().map(|(_, found, _)| found);
         notices.extend(loops.filter(|found| found.is_slowed()).map(Notice::looping));
         notices.extend(self.venue.guesses.0.iter().map(|(_, guess, _)| Notice::guess(guess)));
-        let rejected: BTreeSet<&str> = self.venue.offences.0.iter().map(|offence| &*offence.scope).collect();
-        notices.extend(rejected.into_iter().map(Notice::offence));
+        let rejected: BTreeSet<&str> =
+            self.venue.violations.0.iter().map(|violation| &*violation.scope).collect();
+        notices.extend(rejected.into_iter().map(Notice::violation));
         let breakers = self.venue.breakers.0.iter().filter_map(|(_, breaker, _)| {
             let (state, probes_in) =
                 (breaker.circuit.state(now), (breaker.circuit.next_probe(now)? - now).duration());
@@ -226,21 +227,21 @@ impl Ledger {
 
 impl PoolSnapshot {
     fn of(pool: &Pool, moment: Moment) -> PoolSnapshot {
-        let (terms, (used, outside)) = (&pool.terms, pool.meter.usage());
+        let (limits, (used, outside)) = (&pool.limits, pool.meter.usage());
         let left = |until: Time| (until - moment.now).duration();
         PoolSnapshot {
             name: pool.name.clone(),
             scope: pool.scope.clone(),
-            shape: terms.shape.as_str(),
-            limit: (terms.limit + pool.meter.earned()).to_f64(),
-            period: terms.period_ms().map(Duration::from_millis),
+            shape: limits.shape.as_str(),
+            limit: (limits.limit + pool.meter.earned()).to_f64(),
+            period: limits.period_ms().map(Duration::from_millis),
             used: used.to_f64(),
             held: pool.holds.total().to_f64(),
             outside: outside.to_f64(),
             ceilings: Priority::ALL
                 .map(|priority| (priority, pool.ceiling(priority, moment).to_f64()))
                 .into(),
-            resets_in: pool.meter.window_end(&moment.context(terms)).map(left),
+            resets_in: pool.meter.window_end(&moment.context(limits)).map(left),
             paused_for: pool.gate.paused_until(moment.now).map(left),
         }
     }

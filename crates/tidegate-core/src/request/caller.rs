@@ -3,7 +3,7 @@
 use crate::spec::Venue;
 use crate::spec::fields::Params;
 use crate::spec::identity::{checked_name, fingerprint};
-pub(crate) use crate::spec::reply_rule::BanScope;
+use crate::spec::reply_rule::BanScope;
 use crate::values::call::{Account, Call};
 use crate::values::error::Error;
 

@@ -7,9 +7,9 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::caller::Caller;
 use super::quote::Quote;
-use crate::ledger::pool::Ask;
+use crate::ledger::pool::CostRequest;
 use crate::ledger::reserve::Traffic;
-use crate::ledger::{CallId, Key};
+use crate::ledger::{CallId, Key, PoolSpec};
 use crate::spec::pools::{PoolRule, Scope};
 use crate::values::error::{Error, ErrorKind};
 use crate::values::names::printable;
@@ -36,6 +36,23 @@ pub(crate) struct Charge {
     /// Whether the charge replaces a hold that is still in place, and so needs no room.
     pub(crate) is_renewal: bool,
     pub(crate) traffic: Traffic,
+}
+
+impl<'a> From<&'a Charge> for PoolSpec<'a> {
+    fn from(charge: &'a Charge) -> PoolSpec<'a> {
+        let rule = &charge.pool;
+        PoolSpec {
+            key: charge.key,
+            name: &rule.name,
+            scope: &charge.scope,
+            limits: &rule.limits,
+            traffic: charge.traffic,
+            largest: rule.largest(),
+            is_reported: rule.reports(),
+            bans: rule.bans,
+            orders_nonces: rule.nonce.is_some(),
+        }
+    }
 }
 
 impl Charge {
@@ -79,8 +96,8 @@ impl Charge {
         }
     }
 
-    pub(crate) fn ask(&self, call: CallId, quote: &Quote) -> Ask {
-        Ask { call, priority: quote.priority, cost: self.need(), serves_exit: quote.serves_exit }
+    pub(crate) fn cost_request(&self, call: CallId, quote: &Quote) -> CostRequest {
+        CostRequest { call, priority: quote.priority, cost: self.need(), serves_exit: quote.serves_exit }
     }
 
     /// The part of the cost that the venue charges whatever its reply is.

@@ -7,3 +7,4 @@ pub(crate) mod orders;
 pub(crate) mod quote;
 pub(crate) mod rank;
 pub(crate) mod share;
+pub(crate) mod tag;

@@ -7,10 +7,10 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 use super::caller::Caller;
 use super::charge::{Charge, caller_amount};
 use super::rank::Rank;
-use crate::ledger::breakers::Behind;
+use super::tag::Tag;
+use crate::ledger::breakers::BreakerRef;
 use crate::ledger::reserve::Traffic;
 use crate::ledger::{Key, Owner};
-use crate::report::audit::Tag;
 use crate::spec::fields::{Fields, Params};
 use crate::spec::pools::{PoolRule, Scope, index_of};
 use crate::spec::quirks::OrderEffect;
@@ -178,7 +178,7 @@ impl Quote {
             let pool = route.own_pools.iter().find(|own| own.name == pool.name).unwrap_or(pool);
             // The cost of an unlisted route is a guess, so it must not be so high that the call can never fit.
             let cost =
-                if self.unlisted.is_some() && given.is_none() { cost.min(pool.terms.limit) } else { cost };
+                if self.unlisted.is_some() && given.is_none() { cost.min(pool.limits.limit) } else { cost };
             let on_success = route.on_success.iter().position(|(pool, _)| *pool == at && given.is_none());
             let traffic = match pool.per.contains(&Scope::Endpoint) {
                 // All calls to this endpoint have one priority, so there is no other priority to keep a reserve for.
@@ -283,7 +283,7 @@ impl Quote {
 
     /// The circuit breaker that the call is behind. Stream calls have none: an outage of one stream host says nothing
     /// about the REST API, or about the host that a feed falls back on.
-    pub(crate) fn breaker(&self, owner: Owner) -> Option<Behind<'_>> {
+    pub(crate) fn breaker(&self, owner: Owner) -> Option<BreakerRef<'_>> {
         if self.route.is_stream {
             return None;
         }
@@ -299,7 +299,7 @@ impl Quote {
         };
         let id = xxh3_64_with_seed(ip.as_bytes(), sender ^ routes);
         let rules = self.venue.breaker.as_ref()?;
-        Some(Behind { id, ip, group, bot: self.bot(), route: self.route_name(), rules })
+        Some(BreakerRef { id, ip, group, bot: self.bot(), route: self.route_name(), rules })
     }
 
     /// A hash that identifies one bot in one run of one process. A bot's stream calls get another hash than its REST
@@ -324,7 +324,7 @@ impl Quote {
     }
 
     /// Whether the call's key may have only one call in flight, so that the call must be signed after its wait.
-    pub fn takes_a_turn(&self) -> bool {
+    pub fn has_nonce_order(&self) -> bool {
         self.turn_key().is_some()
     }
 
@@ -352,7 +352,7 @@ impl Quote {
     }
 
     /// Lets the call wait no longer than this.
-    pub fn hurry(&mut self, wait: Span) {
+    pub fn limit_wait(&mut self, wait: Span) {
         self.max_wait = self.max_wait.min(wait);
     }
 

@@ -247,9 +247,9 @@ impl Quote {
         let pool = &charge.pool;
         let amount = |name| headers::amount(headers?, name);
         let is_sane =
-            |limit: &Units| (Units::ONE..=pool.terms.limit.scale_down(IMPLAUSIBLE_LIMIT, 1)).contains(limit);
+            |limit: &Units| (Units::ONE..=pool.limits.limit.scale_down(IMPLAUSIBLE_LIMIT, 1)).contains(limit);
         let limit = pool.limit_header.as_ref().and_then(amount).filter(is_sane);
-        let size = limit.unwrap_or(pool.terms.limit);
+        let size = limit.unwrap_or(pool.limits.limit);
         let used = |used: Units| (used, Units::ZERO);
         let remaining = |left: Units| (size - left, left - size);
         let by_caller =
@@ -269,7 +269,7 @@ impl Quote {
             usage: usage.filter(|(used, _)| *used <= size.scale_down(IMPLAUSIBLE_USAGE, 1)),
             limit,
             allowance: generic
-                .map(|found| (found.remaining, found.reset.filter(is_sane).unwrap_or(pool.terms.horizon()))),
+                .map(|found| (found.remaining, found.reset.filter(is_sane).unwrap_or(pool.limits.horizon()))),
         }
     }
 }

@@ -2,9 +2,9 @@
 
 use super::{ReplyParts, headers};
 use crate::ledger::bans::BanDuration;
-use crate::ledger::guesses::{LONGEST_GAP, Suspicion};
+use crate::ledger::guesses::{LONGEST_GAP, SuspectedBlock};
 use crate::ledger::limits::Shape;
-use crate::ledger::pool::Grounds;
+use crate::ledger::pool::PauseBasis;
 use crate::request::charge::Charge;
 use crate::request::quote::Quote;
 use crate::spec::replies::Classification;
@@ -19,12 +19,12 @@ pub(crate) enum Stop {
         wait: Span,
         /// The part of the wait that rests on evidence, and so also holds the calls that serve exits.
         evident: Span,
-        grounds: Grounds,
+        basis: PauseBasis,
     },
     Ban(BanScope, BanDuration),
-    Guess(BanScope, Suspicion),
+    Guess(BanScope, SuspectedBlock),
     /// The venue punishes an address that gets more than `tolerated` such replies `within` this time.
-    Offence {
+    Violation {
         scope: BanScope,
         tolerated: u32,
         within: Span,
@@ -40,8 +40,8 @@ impl Stop {
         match self {
             Stop::Pause { wait, .. } => Some(*wait),
             Stop::Ban(_, duration) => Some(duration.stated.unwrap_or(duration.default)),
-            Stop::Guess(_, suspicion) => Some(suspicion.gap(0)),
-            Stop::Offence { .. } => None,
+            Stop::Guess(_, suspected) => Some(suspected.gap(0)),
+            Stop::Violation { .. } => None,
         }
     }
 }
@@ -63,10 +63,12 @@ impl Quote {
         let (wait, scope) =
             (rule.and_then(|rule| rule.wait), rule.and_then(|rule| rule.scope).unwrap_or(BanScope::Ip));
         let is_for_rate = class.verdict == Verdict::RateLimited;
-        let guess =
-            Stop::Guess(scope, Suspicion { stated, longest_gap: wait.unwrap_or(LONGEST_GAP), is_for_rate });
+        let guess = Stop::Guess(
+            scope,
+            SuspectedBlock { stated, longest_gap: wait.unwrap_or(LONGEST_GAP), is_for_rate },
+        );
         match rule.and_then(|rule| rule.tolerated).zip(wait) {
-            Some((tolerated, within)) => Stop::Offence { scope, tolerated, within },
+            Some((tolerated, within)) => Stop::Violation { scope, tolerated, within },
             None if rule.is_some_and(|rule| rule.guess) => guess,
             None if is_for_rate || rule.is_some_and(ReplyRule::bans_pools) => {
                 self.pause(rule, stated, parts).unwrap_or(guess)
@@ -108,15 +110,16 @@ impl Quote {
         let shortest = |cooldown: &dyn Fn(&Charge) -> Span| paused().map(cooldown).min();
         let known = stated.or(rule.and_then(|rule| rule.wait));
         let wait = known.or_else(|| shortest(&|charge| cooldown(charge, parts.date)))?;
-        let (evident, grounds) = match (stated, is_bare) {
-            (Some(_), true) if has_codes && parts.has_body => (Span::ZERO, Grounds::StatedWait),
-            (Some(_), _) => (wait, Grounds::StatedWait),
-            (None, true) => (Span::ZERO, Grounds::Guess),
-            (None, false) => {
-                (known.or_else(|| shortest(&|charge| least_cooldown(charge, parts.date)))?, Grounds::Refusal)
-            }
+        let (evident, basis) = match (stated, is_bare) {
+            (Some(_), true) if has_codes && parts.has_body => (Span::ZERO, PauseBasis::StatedWait),
+            (Some(_), _) => (wait, PauseBasis::StatedWait),
+            (None, true) => (Span::ZERO, PauseBasis::Guess),
+            (None, false) => (
+                known.or_else(|| shortest(&|charge| least_cooldown(charge, parts.date)))?,
+                PauseBasis::Refusal,
+            ),
         };
-        Some(Stop::Pause { charges, wait, evident, grounds })
+        Some(Stop::Pause { charges, wait, evident, basis })
     }
 
     fn stated_waits(&self, parts: &ReplyParts<'_>) -> impl Iterator<Item = Span> {
@@ -134,7 +137,7 @@ impl Quote {
         let (pool, headers) = (&charge.pool, parts.headers?);
         let own = pool.reset_header.as_ref().and_then(|name| headers::reset(headers, name, parts.venue_now));
         // A reset that is much further off than the pool's period is ignored as a mistake.
-        let own = own.filter(|wait| *wait <= pool.terms.horizon() * 2 + Span::secs(60));
+        let own = own.filter(|wait| *wait <= pool.limits.horizon() * 2 + Span::secs(60));
         let generic = || headers::generic(headers, parts.venue_now).filter(|_| pool.generic_headers)?.reset;
         own.or_else(generic).filter(|wait| Span::ZERO < *wait && *wait <= self.venue.replies.longest_wait)
     }
@@ -142,17 +145,17 @@ impl Quote {
 
 /// How long a pool is paused after a refusal that states no wait.
 fn cooldown(charge: &Charge, date: Option<UnixTime>) -> Span {
-    let terms = &charge.pool.terms;
-    charge.pool.cooldown.unwrap_or(match (terms.shape, date) {
-        (Shape::Fixed, Some(date)) => terms.period - Span(date.0.rem_euclid(terms.period.0)),
-        _ => terms.horizon(),
+    let limits = &charge.pool.limits;
+    charge.pool.cooldown.unwrap_or(match (limits.shape, date) {
+        (Shape::Fixed, Some(date)) => limits.period - Span(date.0.rem_euclid(limits.period.0)),
+        _ => limits.horizon(),
     })
 }
 
 /// The cooldown for a call that serves an exit. A refusal marks a bucket as full, so such a call needs to wait only
 /// until its own cost has drained.
 fn least_cooldown(charge: &Charge, date: Option<UnixTime>) -> Span {
-    match (charge.pool.terms.shape, charge.pool.cooldown) {
+    match (charge.pool.limits.shape, charge.pool.cooldown) {
         (Shape::Bucket, None) => Span::ZERO,
         _ => cooldown(charge, date),
     }

@@ -8,7 +8,7 @@ use super::assess::{Assessment, BlockedPools, assess};
 use super::notice::Notice;
 use super::queue::{LaneId, Waiter};
 use super::wait_reason::{Cause, POLL, WaitReason};
-use super::{Engine, Grant, Ticket, Would, stops};
+use super::{Engine, Grant, ObservedDecision, Ticket, stops};
 use crate::ledger::holds::Lease;
 use crate::ledger::{CallId, Ledger, Moment};
 use crate::request::charge::PerCharge;
@@ -73,7 +73,7 @@ impl<T> Engine<T> {
         let decision = match assess(&quote, self.call(ticket), &[], &pass.blocked, pass.ledger, pass.moment) {
             // The bound on pools holds even for an observer.
             Err(error) if !self.is_observing || error.kind() == ErrorKind::Overloaded => Err(error),
-            Err(error) => grant(self, Some(Would::Refuse(error.kind())), pass),
+            Err(error) => grant(self, Some(ObservedDecision::Refuse(error.kind())), pass),
             Ok(found) if self.is_observing => {
                 let pacing = found.pacing.filter(|pacing| pacing.likely < deadline);
                 grant(
@@ -128,7 +128,7 @@ impl<T> Engine<T> {
         let mut receipts = PerCharge::new();
         for charge in &quote.charges {
             let pool = ledger.open(charge, moment);
-            receipts.push(pool.hold(&charge.ask(call, quote), charge.cost, lease, now));
+            receipts.push(pool.hold(&charge.cost_request(call, quote), charge.cost, lease, now));
             if let Some(notice) = Notice::disagreement(pool, now) {
                 self.notices.push_once(notice);
             }
@@ -142,8 +142,8 @@ impl<T> Engine<T> {
                 guess.gate.on_admit(call, quote.priority, now);
             }
         }
-        if let Some(behind) = quote.breaker(self.owner) {
-            venue.breakers.on_admit(call, behind, now);
+        if let Some(breaker) = quote.breaker(self.owner) {
+            venue.breakers.on_admit(call, breaker, now);
         }
         if let Some(route) = &quote.unlisted {
             let calls = venue.peers.unlisted.touch(route.as_str(), now);
@@ -197,18 +197,20 @@ impl<T> Engine<T> {
             let pool = pass.ledger.open(charge, pass.moment);
             // A key's turn is all or nothing, so keeping it while waiting for budget would stop its other calls.
             if charge.pool.nonce.is_some() && found.needs_budget {
-                pool.claims.give_up(call);
+                pool.claims.withdraw(call);
                 continue;
             }
             let first_in_line = short.is_some() && !pass.blocked.has(charge.key, quote.priority);
-            let ask = charge.ask(call, quote);
-            pool.claims.stake(call, quote.priority, ask.cost, first_in_line, now);
-            if let Some(ripe_at) = pool.claims.of(call).map(|claim| claim.ripe_at()).filter(|at| now < *at) {
-                pass.wake = pass.wake.min(ripe_at);
+            let cost_request = charge.cost_request(call, quote);
+            pool.claims.renew_or_add(call, quote.priority, cost_request.cost, first_in_line, now);
+            if let Some(in_force_at) =
+                pool.claims.of(call).map(|claim| claim.in_force_at()).filter(|at| now < *at)
+            {
+                pass.wake = pass.wake.min(in_force_at);
             }
             if let Some((key, likely)) = short {
                 self.fair_queue.contested(*key, quote.priority);
-                if !pool.closed_to(&ask, pass.moment) {
+                if !pool.waits_for_next_window(&cost_request, pass.moment) {
                     pass.blocked.raise(*key, quote.priority, *likely);
                 }
             }
@@ -272,6 +274,6 @@ impl<T> Engine<T> {
 
 /// Returns whether the call had any claim.
 pub(super) fn give_up_claims(quote: &Quote, call: CallId, ledger: &mut Ledger) -> bool {
-    let given_up = |key| ledger.pools.get_mut(&key).is_some_and(|pool| pool.claims.give_up(call));
+    let given_up = |key| ledger.pools.get_mut(&key).is_some_and(|pool| pool.claims.withdraw(call));
     quote.keys().map(given_up).filter(|had| *had).count() > 0
 }

@@ -137,7 +137,7 @@ pub(super) fn assess(
         let pool = ledger.open(charge, moment);
         if quote.must_fit() {
             charge.check_fits(
-                charge.pool.adaptive.map_or(pool.terms.limit, |bounds| bounds.max) + pool.meter.earned(),
+                charge.pool.adaptive.map_or(pool.limits.limit, |bounds| bounds.max) + pool.meter.earned(),
             )?;
         }
         let is_turn = charge.pool.nonce.is_some();
@@ -152,25 +152,29 @@ pub(super) fn assess(
             continue;
         }
 
-        let room = pool.room(&charge.ask(call, quote), queued.get(at).copied().unwrap_or_default(), moment);
+        let availability = pool.availability(
+            &charge.cost_request(call, quote),
+            queued.get(at).copied().unwrap_or_default(),
+            moment,
+        );
         let goes_first = |waiting: Priority| match waiting {
             _ if charge.cost.is_zero() || priority.outranks(waiting) => false,
             _ if waiting == priority => pool.claims.of(call).is_none(),
-            _ => waiting.trades() || !room.favoured,
+            _ => waiting.trades() || !availability.promoted,
         };
         let behind = blocked
             .of(charge.key)
             .filter(|(waiting, _)| goes_first(*waiting))
             .map(|(_, likely)| *likely)
             .max();
-        if now < room.likely || behind.is_some() {
-            let likely = room.likely.max(behind.unwrap_or(now));
+        if now < availability.likely || behind.is_some() {
+            let likely = availability.likely.max(behind.unwrap_or(now));
             // An empty quota may be refilled by a report at any moment.
-            let earliest = if room.earliest == Time::NEVER { now } else { room.earliest };
-            let recheck = match (is_turn, room.held_elsewhere) {
+            let earliest = if availability.earliest == Time::NEVER { now } else { availability.earliest };
+            let recheck = match (is_turn, availability.held_elsewhere) {
                 (true, true) => now + TURN_POLL,
                 (true, false) if !pool.holds.total().is_zero() => now + POLL,
-                (_, true) => likely.min(room.earliest.max(now + POLL)),
+                (_, true) => likely.min(availability.earliest.max(now + POLL)),
                 (_, false) => likely,
             };
             let cause = if is_turn { Cause::Turn } else { Cause::Budget };

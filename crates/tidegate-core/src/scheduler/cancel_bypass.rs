@@ -70,8 +70,8 @@ impl UnwrittenHold {
         let (call, moment) = (CallId { owner: self.lease.owner, ticket: self.ticket }, ledger.moment(now));
         give_up_claims(&self.quote, call, ledger);
         for charge in &self.quote.charges {
-            let ask = charge.ask(call, &self.quote);
-            ledger.open(charge, moment).hold(&ask, charge.cost, self.lease, now);
+            let cost_request = charge.cost_request(call, &self.quote);
+            ledger.open(charge, moment).hold(&cost_request, charge.cost, self.lease, now);
         }
         ledger.venue.peers.count(self.quote.bot(), 1, 0, now);
     }

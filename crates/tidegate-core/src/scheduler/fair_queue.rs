@@ -44,7 +44,7 @@ impl FairQueue {
                 shares.virtual_time = shares.virtual_time.max(*next_turn);
                 *next_turn = shares
                     .virtual_time
-                    .saturating_add(charge.cost.scale_up(PARTS, charge.pool.terms.limit.0).0);
+                    .saturating_add(charge.cost.scale_up(PARTS, charge.pool.limits.limit.0).0);
             }
         }
     }

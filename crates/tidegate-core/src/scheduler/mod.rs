@@ -32,7 +32,7 @@ use self::fair_queue::FairQueue;
 pub use self::notice::Notice;
 use self::queue::{Queue, Waiter};
 use self::scan_throttle::ScanThrottle;
-pub(crate) use self::settle::Would;
+pub(crate) use self::settle::ObservedDecision;
 pub use self::settle::{Ending, Event, Grant};
 use self::stats::Stats;
 use crate::ledger::{CallId, Key, Ledger, Owner};

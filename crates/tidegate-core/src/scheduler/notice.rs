@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::ledger::breakers::Behind;
+use crate::ledger::breakers::BreakerRef;
 use crate::ledger::guesses::Guess;
 use crate::ledger::loops::Loop;
 use crate::ledger::peers::Overcharge;
@@ -41,7 +41,7 @@ impl Notice {
     }
 
     pub(crate) fn disagreement(pool: &Pool, now: Time) -> Option<Notice> {
-        let (name, looser, in_force) = (&pool.name, pool.agreement.overruled(now)?, pool.agreement.terms);
+        let (name, looser, in_force) = (&pool.name, pool.agreement.overruled(now)?, pool.agreement.limits);
         let text =
             format!("processes on this store disagree about pool `{name}`: {in_force} holds, not {looser}");
         Some(Notice::new("disputed_limit", name, text))
@@ -74,14 +74,14 @@ impl Notice {
         Notice::new("possible_block", bot, text)
     }
 
-    pub(crate) fn offence(scope: &str) -> Notice {
+    pub(crate) fn violation(scope: &str) -> Notice {
         let text = format!(
             "the venue has rejected {scope}, and locks out an address that goes on using it; check it"
         );
         Notice::new("rejected_key", scope, text)
     }
 
-    pub(crate) fn breaker_opened(breaker: Behind<'_>) -> Notice {
+    pub(crate) fn breaker_opened(breaker: BreakerRef<'_>) -> Notice {
         let (bot, subject) = (breaker.bot, breaker.subject());
         let text = format!(
             "{subject} seems to be down for bot `{bot}`; it gets only probes, and calls that an exit needs"

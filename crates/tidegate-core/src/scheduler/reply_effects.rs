@@ -6,7 +6,7 @@ use super::notice::Notice;
 use super::settle::Payment;
 use super::{Event, Notices, stops};
 use crate::ledger::allowance::Allowance;
-use crate::ledger::lockout::Offence;
+use crate::ledger::lockout::Violation;
 use crate::ledger::meter::Report;
 use crate::ledger::{Ledger, Moment, Owner};
 use crate::response::ParsedReply;
@@ -69,7 +69,7 @@ impl ReplyEffects<'_> {
                     surplus,
                     sent: event.sent(),
                     received: event.at,
-                    mark: receipt.map(|receipt| receipt.mark),
+                    baseline: receipt.map(|receipt| receipt.baseline),
                     held: pool.holds.total(),
                     alone: pool.was_alone(receipt),
                     may_fall: charge.pool.falls,
@@ -86,7 +86,7 @@ impl ReplyEffects<'_> {
         }
         let (charged, route) =
             (charged.filter(|_| receipt.is_some() && !charge.pool.falls)?, event.quote.route_name());
-        Some(Notice::overcharge(route, &ledger.venue.peers.weigh(route, cost, charged, moment.now)?))
+        Some(Notice::overcharge(route, &ledger.venue.peers.record_charge(route, cost, charged, moment.now)?))
     }
 
     /// Pauses what a refusal concerns. Returns a notice unless the pause was known already.
@@ -96,14 +96,14 @@ impl ReplyEffects<'_> {
         let seed = xxh3_64_with_seed(&event.at.0.to_le_bytes(), owner);
         let jitter = |wait: Span| wait.part(10).min(MOST_JITTER).random_part(seed);
         match stop {
-            Stop::Pause { charges, wait, evident, grounds } => {
+            Stop::Pause { charges, wait, evident, basis } => {
                 let mut notice = None;
                 for charge in charges.iter().filter_map(|at| event.quote.charges.get(*at)) {
                     let pool = ledger.open(charge, moment);
                     let wait = pool.on_refused(
                         event.sent(),
                         *wait,
-                        *grounds,
+                        *basis,
                         charge.pool.adaptive.as_ref(),
                         moment.now,
                     );
@@ -123,23 +123,23 @@ impl ReplyEffects<'_> {
                 let length = ledger.venue.bans.impose(scope, *duration, event.sent(), from)?;
                 Some(Notice::banned(scope, event.quote.bot(), length))
             }
-            Stop::Guess(scope, suspicion) => {
+            Stop::Guess(scope, suspected) => {
                 let quote = &event.quote;
                 let (sender, scope) = (quote.sender(owner), quote.caller.label(*scope));
                 let guess =
                     ledger.venue.guesses.0.touch(&xxh3_64_with_seed(scope.as_bytes(), sender), moment.now);
                 (guess.sender, guess.bot, guess.scope) = (sender, quote.bot().to_owned(), scope.to_owned());
                 guess
-                    .on_failure(quote.endpoint_id, *suspicion, event.sent(), event.at)
+                    .on_failure(quote.endpoint_id, *suspected, event.sent(), event.at)
                     .then(|| Notice::guess(guess))
             }
-            Stop::Offence { scope, tolerated, within } => {
+            Stop::Violation { scope, tolerated, within } => {
                 let caller = &event.quote.caller;
                 let (ip, scope) = (caller.ip.clone(), caller.label(*scope).to_owned());
-                let notice = Notice::offence(&scope);
-                let offence =
-                    Offence { ip, scope, at: event.at, until: event.at + *within, tolerated: *tolerated };
-                ledger.venue.offences.add(offence);
+                let notice = Notice::violation(&scope);
+                let violation =
+                    Violation { ip, scope, at: event.at, until: event.at + *within, tolerated: *tolerated };
+                ledger.venue.violations.add(violation);
                 Some(notice)
             }
         }
@@ -152,7 +152,7 @@ impl ReplyEffects<'_> {
             .guesses
             .0
             .retain(|guess, _| !(stops::concerns(guess, quote, self.owner) && guess.is_refuted_by(sent)));
-        venue.offences.0.retain(|offence| quote.caller.scope_named(&offence.scope).is_none());
+        venue.violations.0.retain(|violation| quote.caller.scope_named(&violation.scope).is_none());
     }
 
     /// Slows a call that keeps being rejected. A cancel is never slowed, and a read only for a bad key.

@@ -40,7 +40,7 @@ pub struct Grant {
     pub(super) lease: Lease,
     pub(super) receipts: PerCharge<Receipt>,
     pub(super) clock: VenueClock,
-    pub(crate) would: Option<Would>,
+    pub(crate) would: Option<ObservedDecision>,
     pub(super) payment: Payment,
 }
 
@@ -57,7 +57,7 @@ pub(super) enum Payment {
 
 /// The decision that a call would have had, if the engine had not been only observing.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Would {
+pub(crate) enum ObservedDecision {
     Wait(Span),
     Refuse(ErrorKind),
 }
@@ -96,7 +96,7 @@ impl Grant {
             at: at.max(self.at),
             grant: Some(self),
             ending,
-            objection: None,
+            refusal: None,
         }
     }
 }
@@ -122,29 +122,29 @@ pub struct Event {
     pub(crate) grant: Option<Grant>,
     pub(crate) ending: Ending,
     /// Why a frontend refused the call after its admission. With no grant, why an observing frontend would have.
-    pub(crate) objection: Option<ErrorKind>,
+    pub(crate) refusal: Option<ErrorKind>,
     pub(crate) at: Time,
 }
 
 impl Event {
     /// A reply to a call that had no permit.
     pub fn report(quote: Arc<Quote>, reply: ParsedReply, at: Time) -> Event {
-        Event { quote, grant: None, ending: Ending::Replied(reply), at, objection: None }
+        Event { quote, grant: None, ending: Ending::Replied(reply), at, refusal: None }
     }
 
     /// A call that was given another's reply.
     pub fn shared(quote: Arc<Quote>, at: Time) -> Event {
-        Event { quote, grant: None, ending: Ending::Shared, at, objection: None }
+        Event { quote, grant: None, ending: Ending::Shared, at, refusal: None }
     }
 
     /// A call that an observing frontend has let pass, and would have refused for a reason of its own.
     pub fn would_refuse(quote: Arc<Quote>, reason: ErrorKind, at: Time) -> Event {
-        Event { quote, grant: None, ending: Ending::NotSent(Health::Unknown), at, objection: Some(reason) }
+        Event { quote, grant: None, ending: Ending::NotSent(Health::Unknown), at, refusal: Some(reason) }
     }
 
     /// Marks the call as refused by its frontend, although it had a permit.
     pub fn refused(self, reason: Option<ErrorKind>) -> Event {
-        Event { objection: reason, ..self }
+        Event { refusal: reason, ..self }
     }
 
     /// What the call cost in the end, by pool. Its turn with a key is no budget, and is left out.
@@ -180,7 +180,7 @@ impl Event {
     /// The part of a cost that the venue may never have counted, and that must not keep a bot from its exit.
     fn guessed_part(&self, charge: &Charge, cost: Units) -> Units {
         let (pool, is_page) = (&charge.pool, self.may_be_an_error_page());
-        let is_guess = match pool.terms.shape {
+        let is_guess = match pool.limits.shape {
             // In a bucket that bots share, a wrong guess would cost them all a refusal.
             Shape::Bucket => pool.is_private() && (is_page || self.was_lost_at_once()),
             // The next report corrects a wrong guess. A bot that gets no replies would see no report.
@@ -235,7 +235,7 @@ impl Event {
             Ending::NotSent(health) | Ending::MaybeSent(health) => *health,
             Ending::Shared => Health::Unknown,
             Ending::Replied(reply) => {
-                venue.clock.time_round_trip(self.at - grant.at);
+                venue.clock.record_round_trip(self.at - grant.at);
                 if let Some(stamp) = reply.stamp {
                     venue.clock.sample(stamp, grant.at, self.at);
                 }
@@ -247,10 +247,10 @@ impl Event {
         for gate in gates {
             gate.on_end(call, self.was_sent());
         }
-        if let Some(behind) = self.quote.breaker(call.owner)
-            && venue.breakers.on_end(call, behind, grant.at, health, now)
+        if let Some(breaker) = self.quote.breaker(call.owner)
+            && venue.breakers.on_end(call, breaker, grant.at, health, now)
         {
-            notices.fresh.push(Notice::breaker_opened(behind));
+            notices.fresh.push(Notice::breaker_opened(breaker));
         }
     }
 
@@ -266,7 +266,7 @@ impl Event {
             match self.ending {
                 // That a lost call is still on its way is a guess, and must not hold up the next try at an exit.
                 Ending::MaybeSent(Health::Down)
-                    if (self.was_lost_at_once() && charge.pool.terms.shape == Shape::Bucket)
+                    if (self.was_lost_at_once() && charge.pool.limits.shape == Shape::Bucket)
                         || (quote.serves_exit && (!quote.is_read() || charge.pool.is_private())) =>
                 {
                     self.book_unreported(pool, charge, charge.cost, grant.lease.owner, moment);

@@ -5,9 +5,9 @@
 use std::collections::BTreeMap;
 
 use super::queue::Waiter;
-use super::settle::{Payment, Would};
+use super::settle::{ObservedDecision, Payment};
 use super::{Ending, Engine, Event, Grant, SHORTEST_SLEEP};
-use crate::ledger::activity::{ACTIVITY_KEY, Activity, Counts, Queued, raise};
+use crate::ledger::activity::{ACTIVITY_KEY, Activity, Counts, Queued, increment};
 use crate::ledger::{Key, Ledger};
 use crate::request::quote::Quote;
 use crate::values::error::{Error, ErrorKind};
@@ -94,7 +94,7 @@ impl<T> Engine<T> {
         }
         if written == Written::CountsAndQueues {
             let queues = self.describe_queues(ledger, now);
-            ledger.activity.show_queues(self.owner, queues, now);
+            ledger.activity.set_queues(self.owner, queues, now);
         }
         if written == Written::Nothing && !ledger.is_degraded() {
             due_at.unwrap_or(now + WRITE_EVERY).max(now + SHORTEST_SLEEP)
@@ -169,13 +169,13 @@ fn count<T>(
 
 pub(super) fn count_admitted(grant: &Grant, has_waited: bool, activity: &mut Activity) {
     let (bot, route) = names(&grant.quote);
-    activity.time_wait(grant.quote.priority, grant.wait());
+    activity.record_wait(grant.quote.priority, grant.wait());
     let counts = Counts {
         admitted: 1,
         delayed: has_waited.into(),
         waited: if has_waited { grant.wait() } else { Span::ZERO },
-        would_delay: matches!(grant.would, Some(Would::Wait(_))).into(),
-        would_refuse: matches!(grant.would, Some(Would::Refuse(_))).into(),
+        would_delay: matches!(grant.would, Some(ObservedDecision::Wait(_))).into(),
+        would_refuse: matches!(grant.would, Some(ObservedDecision::Refuse(_))).into(),
         ..Counts::default()
     };
     activity.count(bot, route, counts);
@@ -183,7 +183,7 @@ pub(super) fn count_admitted(grant: &Grant, has_waited: bool, activity: &mut Act
 
 fn count_refused(quote: &Quote, reason: ErrorKind, activity: &mut Activity) {
     let (bot, route) = names(quote);
-    raise(&mut activity.refusals, reason.as_str(), 1);
+    increment(&mut activity.refusals, reason.as_str(), 1);
     activity.count(bot, route, Counts { refused: 1, ..Counts::default() });
 }
 
@@ -194,9 +194,9 @@ pub(super) fn count_ending(event: &Event, activity: &mut Activity) {
     let (bot, route) = names(&event.quote);
     match &event.ending {
         Ending::Shared => activity.count(bot, route, Counts { shared: 1, ..Counts::default() }),
-        Ending::Replied(reply) => raise(&mut activity.replies, reply.verdict.as_str(), 1),
-        Ending::MaybeSent(_) => raise(&mut activity.replies, "none", 1),
-        Ending::NotSent(_) => match (event.objection, &event.grant) {
+        Ending::Replied(reply) => increment(&mut activity.replies, reply.verdict.as_str(), 1),
+        Ending::MaybeSent(_) => increment(&mut activity.replies, "none", 1),
+        Ending::NotSent(_) => match (event.refusal, &event.grant) {
             (Some(reason), Some(_)) => count_refused(&event.quote, reason, activity),
             (Some(_), None) => activity.count(bot, route, Counts { would_refuse: 1, ..Counts::default() }),
             (None, _) => {}

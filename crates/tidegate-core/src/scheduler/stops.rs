@@ -5,10 +5,10 @@ use super::assess::Assessment;
 use super::wait_reason::{Cause, WaitReason};
 use crate::ledger::breakers::Block;
 use crate::ledger::guesses::Guess;
-use crate::ledger::lockout::Restraint;
+use crate::ledger::lockout::LockoutWait;
 use crate::ledger::{Owner, VenueState};
-use crate::request::caller::BanScope;
 use crate::request::quote::Quote;
+use crate::spec::reply_rule::BanScope;
 use crate::values::circuit::outage;
 use crate::values::error::Error;
 use crate::values::time::{Span, Time};
@@ -34,11 +34,11 @@ pub(super) fn assess(
     }
 
     let is_own = |scope: &str| quote.caller.scope_named(scope).is_some();
-    match venue.offences.restraint(&quote.caller.ip, is_own, (quote.priority, quote.serves_exit), now) {
-        Some(Restraint::Spent(until)) => {
+    match venue.violations.wait_for(&quote.caller.ip, is_own, (quote.priority, quote.serves_exit), now) {
+        Some(LockoutWait::Exhausted(until)) => {
             found.add(Some(WaitReason::until(Cause::Ban(BanScope::Key), None, until)))
         }
-        Some(Restraint::Spaced(until)) => {
+        Some(LockoutWait::Backoff(until)) => {
             found.add_guess(Some(WaitReason::until(Cause::Loop, None, until)), quote)
         }
         None => {}
@@ -50,12 +50,12 @@ pub(super) fn assess(
         add_guess(&mut found, guess, quote, now)?;
     }
     if venue.breakers.0.iter().next().is_some()
-        && let Some(behind) = quote.breaker(owner)
+        && let Some(breaker) = quote.breaker(owner)
     {
-        let until = match venue.breakers.block(behind, now) {
-            _ if quote.serves_exit => venue.breakers.paces_until(behind, now),
+        let until = match venue.breakers.block(breaker, now) {
+            _ if quote.serves_exit => venue.breakers.paces_until(breaker, now),
             Some(Block::Open(until)) => {
-                return Err(outage(&format!("{}'s {}", quote.venue.name, behind.subject()), until, now));
+                return Err(outage(&format!("{}'s {}", quote.venue.name, breaker.subject()), until, now));
             }
             Some(Block::Probing(until)) => Some(until),
             None => None,

@@ -1,10 +1,10 @@
 //! Why a call waits and for how long, and the errors and explanations that are made from that.
 
-use super::Would;
+use super::ObservedDecision;
 use crate::ledger::Ledger;
 use crate::ledger::gate::Gate;
-use crate::request::caller::BanScope;
 use crate::request::quote::Quote;
+use crate::spec::reply_rule::BanScope;
 use crate::values::call::Priority;
 use crate::values::error::{Error, ErrorKind};
 use crate::values::time::{Span, Time};
@@ -128,10 +128,10 @@ impl WaitReason {
     }
 
     /// The decision that a call with this wait would get.
-    pub(super) fn would(&self, quote: &Quote, deadline: Time, now: Time) -> Would {
+    pub(super) fn would(&self, quote: &Quote, deadline: Time, now: Time) -> ObservedDecision {
         match self.wait(now).filter(|_| self.likely <= deadline) {
-            Some(wait) => Would::Wait(wait),
-            None => Would::Refuse(self.refusal(quote, now).kind()),
+            Some(wait) => ObservedDecision::Wait(wait),
+            None => ObservedDecision::Refuse(self.refusal(quote, now).kind()),
         }
     }
 
@@ -144,13 +144,13 @@ impl WaitReason {
         };
         let (name, cost, moment) = (&pool.name, charge.cost, ledger.moment(now));
         let (taken, limit) =
-            (pool.meter.usage().0 + pool.holds.total(), pool.terms.limit + pool.meter.earned());
+            (pool.meter.usage().0 + pool.holds.total(), pool.limits.limit + pool.meter.earned());
         let (priority, ceiling) = (quote.priority, pool.ceiling(quote.priority, moment));
         let figures = format!("pool `{name}` is at {taken} of {limit} and the call costs {cost}");
         if taken + cost > limit {
             figures
         } else if taken + cost > pool.ceiling(Priority::Cancel, moment) {
-            format!("{figures}; its `target` is {}", pool.terms.usable)
+            format!("{figures}; its `target` is {}", pool.limits.usable)
         } else if taken + cost > ceiling {
             let ceiling = ceiling.to_f64().floor();
             format!(

@@ -39,9 +39,9 @@ impl Venue {
             [
                 pool.name.clone(),
                 if pool.is_open {
-                    format!("{} open at once", pool.terms.usable)
+                    format!("{} open at once", pool.limits.usable)
                 } else {
-                    pool.terms.to_string()
+                    pool.limits.to_string()
                 },
                 per.join(" + "),
                 as_text(node.get("source")),
@@ -60,7 +60,7 @@ impl Venue {
             route
                 .costs
                 .iter()
-                .any(|(pool, rule)| rule.highest().is_some_and(|cost| cost > self.pools[*pool].terms.limit))
+                .any(|(pool, rule)| rule.highest().is_some_and(|cost| cost > self.pools[*pool].limits.limit))
         };
         Ok(Outline {
             title: as_text(source.get("title")),

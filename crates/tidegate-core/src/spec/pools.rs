@@ -67,7 +67,7 @@ pub(crate) enum UsageHeader {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct PoolRule {
     pub(crate) name: String,
-    pub(crate) terms: PoolLimits,
+    pub(crate) limits: PoolLimits,
     pub(crate) per: Vec<Scope>,
     pub(crate) per_field: Vec<String>,
     pub(crate) report: Option<UsageHeader>,
@@ -95,7 +95,7 @@ impl PoolRule {
         node.read("source", Node::text)?;
         node.read("checked", Node::text)?;
         let is_open = node.read("open", Node::flag)?.unwrap_or(false);
-        let terms = read_limits(node, venue, is_open)?;
+        let limits = read_limits(node, venue, is_open)?;
         let mut per: Vec<Scope> = node.items_of("per").iter().map(Node::parsed).collect::<Result<_, _>>()?;
         if node.get("per").is_none() {
             per.push(Scope::Ip);
@@ -104,7 +104,7 @@ impl PoolRule {
         per.dedup();
         let header = |node: &Node| {
             node.convert("a header's name", |text| {
-                text.replace("{period}", &terms.period.compact()).parse().ok()
+                text.replace("{period}", &limits.period.compact()).parse().ok()
             })
         };
         let report = match (node.read("used_header", header)?, node.read("remaining_header", header)?) {
@@ -115,7 +115,7 @@ impl PoolRule {
         };
         Ok(PoolRule {
             name: pool_name(node)?,
-            terms,
+            limits,
             per,
             per_field: node.strings_of("per_field")?,
             report,
@@ -123,7 +123,7 @@ impl PoolRule {
             reset_header: node.read("reset_header", header)?,
             generic_headers: node.read("generic_headers", Node::flag)?.unwrap_or(false),
             is_capped: node.get("limit").is_some_and(|limit| limit.replaced.is_some()),
-            adaptive: node.read("adaptive", |bounds| read_adaptive(bounds, &terms))?,
+            adaptive: node.read("adaptive", |bounds| read_adaptive(bounds, &limits))?,
             nonce: node.read("nonce", Node::string)?,
             falls: node.read("falls", Node::flag)?.unwrap_or(false),
             bans: node.read("bans", Node::flag)?.unwrap_or(false),
@@ -155,8 +155,8 @@ impl PoolRule {
     /// The highest limit that the pool can ever have, if that is known.
     pub(crate) fn largest(&self) -> Option<Units> {
         let is_open_ended =
-            self.terms.shape == Shape::Quota || (self.limit_header.is_some() && !self.is_capped);
-        (!is_open_ended).then(|| self.adaptive.map_or(self.terms.limit, |bounds| bounds.max))
+            self.limits.shape == Shape::Quota || (self.limit_header.is_some() && !self.is_capped);
+        (!is_open_ended).then(|| self.adaptive.map_or(self.limits.limit, |bounds| bounds.max))
     }
 
     /// Whether a call must name a route or a field to tell which of this pool's counters it draws on.
@@ -208,16 +208,16 @@ fn read_limits(pool: &Node, venue: &Node, is_open: bool) -> Result<PoolLimits, E
     Ok(PoolLimits { shape, limit, usable, floor, refill: within_target(refill), period })
 }
 
-fn read_adaptive(node: &Node, terms: &PoolLimits) -> Result<Adaptive, Error> {
+fn read_adaptive(node: &Node, limits: &PoolLimits) -> Result<Adaptive, Error> {
     node.only(&["min", "max", "step"])?;
     let bound = |name, example| node.require(name, example)?.positive_amount();
     let (min, max) = (bound("min", "1")?, bound("max", "100")?);
-    if terms.shape == Shape::Quota || !(min..=max).contains(&terms.limit) {
+    if limits.shape == Shape::Quota || !(min..=max).contains(&limits.limit) {
         return Err(node.error(
             "an adaptive pool has a period, and starts at a `limit` between its `min` and its `max`",
         ));
     }
-    let step = node.read("step", Node::positive_amount)?.unwrap_or(terms.limit.scale_up(1, 20));
+    let step = node.read("step", Node::positive_amount)?.unwrap_or(limits.limit.scale_up(1, 20));
     Ok(Adaptive { min, max, step })
 }
 

@@ -122,7 +122,7 @@ impl Route {
         let cost_in = |pool: usize| {
             let rules = listed.iter().flat_map(|route| &route.costs).filter(|(charged, _)| *charged == pool);
             let highest = rules.filter_map(|(_, rule)| rule.highest()).max().unwrap_or_default();
-            Cases::always(Some(Sum::Number(highest.max(Units::ONE).min(pools[pool].terms.limit))))
+            Cases::always(Some(Sum::Number(highest.max(Units::ONE).min(pools[pool].limits.limit))))
         };
         Route { costs: (0..pools.len()).map(|pool| (pool, cost_in(pool))).collect(), ..Route::default() }
     }

@@ -41,7 +41,7 @@ impl Venue {
     ///
     /// # Errors
     /// If it is neither, or the venue has no host for that socket.
-    pub fn place(&self, given: &str) -> Result<StreamEndpoint, Error> {
+    pub fn stream_endpoint(&self, given: &str) -> Result<StreamEndpoint, Error> {
         let malformed = || Error::invalid("a stream is a path such as /ws, or a ws:// or wss:// URL");
         if !given.starts_with('/') {
             let url = as_http(given).ok_or_else(malformed)?;
@@ -59,7 +59,7 @@ impl Venue {
     }
 
     /// The REST host whose budgets a stream shares, if the stream's URL is on one of this venue's hosts.
-    pub fn home_of(&self, stream_url: &str) -> Option<&Uri> {
+    pub fn rest_host_of(&self, stream_url: &str) -> Option<&Uri> {
         let url = as_http(stream_url)?;
         let socket = self.socket_on_host(&url).filter(|socket| fit(socket, url.path()).is_some())?;
         let (name, _) = socket.hosts.iter().find(|(_, host)| address(host) == address(&url))?;

@@ -69,7 +69,7 @@ pub enum InboundMessage<T> {
     /// The answer to a message that was sent.
     Answer(T, TranslatedReply),
     /// A message that may be an error but answers no known message. It should be reported against this call.
-    Complaint(Box<Call>, TranslatedReply),
+    Unsolicited(Box<Call>, TranslatedReply),
 }
 
 impl<T> Session<T> {
@@ -107,13 +107,13 @@ impl<T> Session<T> {
                 Some(InboundMessage::Answer(token, reply))
             }
             None => may_be_error.then(|| {
-                InboundMessage::Complaint(self.connection_call().into(), self.translate(&message, false))
+                InboundMessage::Unsolicited(self.connection_call().into(), self.translate(&message, false))
             }),
         }
     }
 
     /// Whether a message is a control message, such as an acknowledgement or a heartbeat, and not data.
-    pub fn is_chatter(&self, text: &str) -> bool {
+    pub fn is_control(&self, text: &str) -> bool {
         let rules = &self.venue.streams.inbound;
         if text.len() > LONGEST_CONTROL_MESSAGE || rules.control.is_empty() {
             return false;

@@ -24,7 +24,7 @@ const SLOT_WAIT: Duration = Duration::from_secs(1);
 
 /// The state of one connection. `T` is a token that the frontend attaches to a message until its answer comes.
 ///
-/// The calling order: get permits for [`dial`](Session::dial) and [`seat`](Session::seat), and connect. For each
+/// The calling order: get permits for [`dial`](Session::dial) and [`slot`](Session::slot), and connect. For each
 /// message, in the order of sending: [`on_outbound`](Session::on_outbound), get a permit, then [`sent`](Session::sent) or
 /// [`unsent`](Session::unsent). Show [`on_inbound`](Session::on_inbound) everything that comes in.
 pub struct Session<T> {
@@ -75,14 +75,14 @@ impl<T> Session<T> {
 
     /// The call for a slot among the connections that may be open at once, if the venue limits those. Its permit is
     /// held until the connection closes.
-    pub fn seat(&self) -> Option<Call> {
+    pub fn slot(&self) -> Option<Call> {
         self.urgent_call("seat", &self.socket.while_open, Priority::Cancel)
             .map(|call| call.max_wait(SLOT_WAIT))
     }
 
     /// The call that renews the lease on the connection's slot. Acquire it before releasing the old permit.
     pub fn renewal(&self) -> Option<Call> {
-        let mut call = self.seat()?;
+        let mut call = self.slot()?;
         call.on_socket.as_mut()?.is_renewal = true;
         Some(call)
     }

@@ -38,7 +38,7 @@ impl Status {
         Ok(Status {
             store: store.to_string(),
             venues: store.snapshots()?,
-            in_doubt: store.doubts(),
+            in_doubt: store.orders_in_doubt(),
             error: None,
             gateway: None,
         })
@@ -79,7 +79,7 @@ impl Status {
         Status {
             store: state.store.to_string(),
             venues,
-            in_doubt: state.store.doubts(),
+            in_doubt: state.store.orders_in_doubt(),
             error,
             gateway: Some(gateway),
         }

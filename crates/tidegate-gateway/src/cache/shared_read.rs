@@ -216,7 +216,7 @@ impl SharedRead {
 
     async fn dispatch(&self) -> Result<Dispatch, Refusal> {
         let mut quote = self.quote.clone();
-        quote.hurry((self.deadline() - Instant::now()).into());
+        quote.limit_wait((self.deadline() - Instant::now()).into());
         wait(quote, &self.backend, &self.state).await
     }
 

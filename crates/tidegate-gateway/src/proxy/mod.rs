@@ -97,7 +97,7 @@ fn price(mut parts: Parts, body: Bytes, backend: &Backend, state: &State) -> Res
     let mut quote = backend.limiter.quote(&call)?;
     let is_named_cancel = quote.is_named_cancel(&call);
     // A call with a nonce would be overtaken by its client's next one, so a longer wait would gain it nothing.
-    if is_named_cancel && !quote.takes_a_turn() {
+    if is_named_cancel && !quote.has_nonce_order() {
         quote.extend_wait(wait_limits.for_named_cancel.into());
     }
     state.fd_budget.check(Need::of(&quote))?;
@@ -123,7 +123,7 @@ async fn send(
 ) -> Result<Response, Refusal> {
     let slot = priced.quote.is_read().then(|| state.read_slots.take(&priced.quote));
     if let Some(None) = slot {
-        priced.quote.hurry(SHORT_WAIT.into());
+        priced.quote.limit_wait(SHORT_WAIT.into());
     }
     if let Some(sharing) = priced.sharing.take() {
         let Priced { request, quote, .. } = *priced;

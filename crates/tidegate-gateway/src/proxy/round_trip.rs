@@ -60,7 +60,7 @@ impl RoundTrip<'_> {
     /// How long an exit can wait out a hold. The gateway cannot sign it again.
     fn max_hold(&self, placement: &Placement) -> Duration {
         // A call with a nonce would keep every later call of its key waiting, cancels included.
-        if self.dispatch.quote().takes_a_turn() {
+        if self.dispatch.quote().has_nonce_order() {
             return Duration::ZERO;
         }
         let valid_for = placement.expires.map_or(Duration::MAX, |expires| {

@@ -66,8 +66,8 @@ pub(crate) async fn dial(
     }
     let controls = ControlHeaders::read(&parts.headers)?;
     let wait_limits = WaitLimits::new(controls.max_wait, state.settings.max_wait);
-    let place = backend.venue.place(&address.target)?;
-    let socket = Socket::new(&backend.limiter, &place, controls.bot.or(address.bot.as_deref()), None)?;
+    let endpoint = backend.venue.stream_endpoint(&address.target)?;
+    let socket = Socket::new(&backend.limiter, &endpoint, controls.bot.or(address.bot.as_deref()), None)?;
     let socket = if state.settings.observe { socket.without_caps() } else { socket.watched_by(&state.watch) };
     tokio::select! {
         admitted = socket.admit_dial(Some(wait_limits.usual)) => admitted?,
@@ -79,13 +79,13 @@ pub(crate) async fn dial(
     // Compressed frames could not be read.
     parts.headers.remove(SEC_WEBSOCKET_EXTENSIONS);
     ask_to_upgrade(&mut parts.headers);
-    let name = format!("{} {} socket", backend.venue.name, place.name());
+    let name = format!("{} {} socket", backend.venue.name, endpoint.name());
     let unreachable = |cause: String| {
         tracing::warn!("{name}: not opened: {cause}");
         Refusal::unreachable(&backend.venue.name, &cause)
     };
     let (request, counted) = (Request::from_parts(parts, Full::default()), state.fd_budget.count.count());
-    match backend.upstream.dial(place.url(), request, state.settings.upstream_timeout).await {
+    match backend.upstream.dial(endpoint.url(), request, state.settings.upstream_timeout).await {
         Handshake::Never(cause) => {
             socket.dialed(Dialed::NotSent);
             Err(unreachable(cause))

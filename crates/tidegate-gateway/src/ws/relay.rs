@@ -8,7 +8,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use hyper::upgrade::Upgraded;
 use hyper_util::rt::TokioIo;
-use tidegate::embed::socket::{Listener, Socket, TEND_EVERY};
+use tidegate::embed::socket::{Listener, Socket, TIMER_INTERVAL};
 use tokio::io::{ReadHalf, WriteHalf};
 use tokio::net::tcp::OwnedReadHalf;
 use tokio::sync::Mutex;
@@ -78,7 +78,7 @@ impl Tunnel {
         let end = tokio::select! {
             // A client that has gone must be noticed before an answer is taken to have reached it.
             biased;
-            never = relay.tend() => match never {},
+            never = relay.on_timer() => match never {},
             end = relay.upstream(&mut from_client, draining) => end,
             end = relay.downstream(&mut from_venue) => end,
         };
@@ -127,10 +127,10 @@ impl Relay<'_> {
         }
     }
 
-    async fn tend(&self) -> Infallible {
+    async fn on_timer(&self) -> Infallible {
         loop {
-            sleep(TEND_EVERY).await;
-            self.socket.tend().await;
+            sleep(TIMER_INTERVAL).await;
+            self.socket.on_timer().await;
         }
     }
 

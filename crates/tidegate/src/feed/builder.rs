@@ -53,17 +53,17 @@ impl Source {
     /// Validates the URL and the subscriptions now, since a mistake in them would fail on every connection.
     fn checked(self) -> Result<Target, Error> {
         let venue = self.limiter.venue();
-        let place = venue.place(&self.url)?;
-        let dry_run = Socket::new(&self.limiter, &place, None, None)?;
+        let endpoint = venue.stream_endpoint(&self.url)?;
+        let dry_run = Socket::new(&self.limiter, &endpoint, None, None)?;
         for message in &self.subscriptions {
             dry_run.on_outbound(message.as_bytes()).call.map(drop)?;
         }
         let (heartbeat, heartbeat_every) = dry_run.heartbeat();
         Ok(Target {
-            name: format!("{} {}", venue.name, place.name()),
-            connector: Connector::new(place.url(), &venue.access)?,
+            name: format!("{} {}", venue.name, endpoint.name()),
+            connector: Connector::new(endpoint.url(), &venue.access)?,
             limiter: self.limiter,
-            place,
+            endpoint,
             logs_in: self.login.is_some(),
             subscriptions: self.subscriptions,
             heartbeat,

@@ -9,7 +9,7 @@ use std::time::Duration;
 use futures_util::stream::{SplitSink, SplitStream};
 use futures_util::{SinkExt, StreamExt};
 use hyper_util::rt::TokioIo;
-use tidegate_core::{Error, GapCause, Link, Reply, StreamEndpoint, Verdict, printable};
+use tidegate_core::{ConnectionId, Error, GapCause, Reply, StreamEndpoint, Verdict, printable};
 use tokio::sync::{Mutex, Notify, mpsc};
 use tokio::time::timeout;
 use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
@@ -20,7 +20,7 @@ use tokio_tungstenite::{WebSocketStream, client_async_with_config};
 use super::mailbox::Mailbox;
 use crate::Limiter;
 use crate::embed::http::{Connected, Connector, root_cause};
-use crate::embed::socket::{Dialed, Listener, Socket, TEND_EVERY};
+use crate::embed::socket::{Dialed, Listener, Socket, TIMER_INTERVAL};
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
 const LOGIN_TIMEOUT: Duration = Duration::from_secs(10);
@@ -34,7 +34,7 @@ pub(super) struct Target {
     /// The venue and the stream's name, for the log.
     pub(super) name: String,
     pub(super) limiter: Limiter,
-    pub(super) place: StreamEndpoint,
+    pub(super) endpoint: StreamEndpoint,
     pub(super) connector: Connector,
     pub(super) logs_in: bool,
     pub(super) subscriptions: Vec<String>,
@@ -95,10 +95,10 @@ impl From<tungstenite::Error> for Disconnect {
 }
 
 pub(super) struct Connection {
-    pub(super) link: Link,
+    pub(super) id: ConnectionId,
     pub(super) target: Arc<Target>,
     pub(super) mailbox: Arc<Mailbox>,
-    pub(super) events: mpsc::Sender<(Link, ConnectionEvent)>,
+    pub(super) events: mpsc::Sender<(ConnectionId, ConnectionEvent)>,
 }
 
 /// A connection whose handshake has succeeded. Its methods run concurrently until one of them fails.
@@ -145,13 +145,13 @@ impl Connection {
     }
 
     async fn dial(&self) -> Result<(Socket, WebSocket), Disconnect> {
-        let Target { limiter, place, connector, .. } = &*self.target;
-        let socket = Socket::new(limiter, place, None, None)?.with_unasked_pongs();
+        let Target { limiter, endpoint, connector, .. } = &*self.target;
+        let socket = Socket::new(limiter, endpoint, None, None)?.with_unasked_pongs();
         socket.admit_dial(None).await?;
-        let connected = connector.connect(place.url()).await;
+        let connected = connector.connect(endpoint.url()).await;
         let connected =
             connected.map_err(|cause| Disconnect::closed(cause, socket.dialed(Dialed::NotSent)))?;
-        let url = place.url().to_string().replacen("http", "ws", 1);
+        let url = endpoint.url().to_string().replacen("http", "ws", 1);
         let config = WebSocketConfig::default().max_message_size(Some(LARGEST_MESSAGE));
         let handshake = client_async_with_config(url, TokioIo::new(connected), Some(config));
         match timeout(HANDSHAKE_TIMEOUT, handshake).await {
@@ -170,7 +170,7 @@ impl Connection {
     }
 
     async fn report(&self, event: ConnectionEvent) {
-        let _ = self.events.send((self.link, event)).await;
+        let _ = self.events.send((self.id, event)).await;
     }
 }
 
@@ -210,7 +210,7 @@ impl OpenConnection<'_> {
             if answers_login {
                 self.logged_in.notify_one();
             }
-            return Ok(if self.socket.is_chatter(text) {
+            return Ok(if self.socket.is_control(text) {
                 ConnectionEvent::Control
             } else {
                 ConnectionEvent::Message(text.to_owned())
@@ -229,10 +229,10 @@ impl OpenConnection<'_> {
     }
 
     async fn log_in_and_subscribe(&self) -> Result<(), Disconnect> {
-        let Connection { link, target, mailbox, .. } = self.connection;
+        let Connection { id, target, mailbox, .. } = self.connection;
         if target.logs_in {
             let log_in = async {
-                let login = mailbox.ask_for_login(link.source).await;
+                let login = mailbox.ask_for_login(id.source).await;
                 // This is set only now, or a greeting that the venue sent earlier would be taken for the answer.
                 self.is_logging_in.store(true, Ordering::Relaxed);
                 self.send(&login.map_err(|_| Disconnect::refused("no login was made", None))?).await?;
@@ -265,10 +265,10 @@ impl OpenConnection<'_> {
 
     /// Does the socket's periodic upkeep, and charges automatic pongs.
     async fn maintain(&self) -> Infallible {
-        let mut ticks = tokio::time::interval(TEND_EVERY);
+        let mut ticks = tokio::time::interval(TIMER_INTERVAL);
         loop {
             tokio::select! {
-                _ = ticks.tick() => self.socket.tend().await,
+                _ = ticks.tick() => self.socket.on_timer().await,
                 () = self.ponged.notified() => self.socket.charge_pong().await,
             }
         }

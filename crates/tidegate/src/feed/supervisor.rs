@@ -5,7 +5,9 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tidegate_core::{FeedEvent, FeedRules, FeedSupervisor, GapCause, Link, SourceRole, Span, Step, Time};
+use tidegate_core::{
+    ConnectionId, FeedAction, FeedEvent, FeedRules, FeedSupervisor, GapCause, SourceRole, Span, Time,
+};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
@@ -23,9 +25,9 @@ struct Supervisor {
     secondary: Option<Arc<Target>>,
     mailbox: Arc<Mailbox>,
     started: Instant,
-    events: mpsc::Sender<(Link, ConnectionEvent)>,
+    events: mpsc::Sender<(ConnectionId, ConnectionEvent)>,
     /// For each connection, the channel that asks it for a heartbeat. Dropping the sender closes the connection.
-    links: HashMap<Link, mpsc::Sender<()>>,
+    connections: HashMap<ConnectionId, mpsc::Sender<()>>,
     tasks: JoinSet<()>,
 }
 
@@ -47,19 +49,19 @@ pub(super) async fn supervise(
         mailbox,
         started: Instant::now(),
         events,
-        links: HashMap::new(),
+        connections: HashMap::new(),
         tasks: JoinSet::new(),
     };
     tokio::select! {
         _ = stopped => {}
         () = supervisor.run(received) => {}
     }
-    supervisor.links.clear();
+    supervisor.connections.clear();
     supervisor.tasks.join_all().await;
 }
 
 impl Supervisor {
-    async fn run(&mut self, mut received: mpsc::Receiver<(Link, ConnectionEvent)>) {
+    async fn run(&mut self, mut received: mpsc::Receiver<(ConnectionId, ConnectionEvent)>) {
         let mut timer = std::pin::pin!(sleep_until(self.started));
         loop {
             let now = self.now();
@@ -77,23 +79,23 @@ impl Supervisor {
             }
             tokio::select! {
                 biased;
-                Some((link, event)) = received.recv() => self.on_event(link, event),
+                Some((id, event)) = received.recv() => self.on_event(id, event),
                 () = &mut timer => {}
             }
         }
     }
 
-    fn on_event(&mut self, link: Link, event: ConnectionEvent) {
+    fn on_event(&mut self, id: ConnectionId, event: ConnectionEvent) {
         let now = self.now();
         match event {
-            ConnectionEvent::Opened => self.machine.opened(link, now),
-            ConnectionEvent::Control => self.machine.heard(link, now),
-            ConnectionEvent::Message(text) => self.machine.message(link, text, now),
-            ConnectionEvent::Binary(bytes) => self.machine.binary(link, bytes, now),
-            ConnectionEvent::Rejected(text) => self.machine.rejected(link, text),
-            ConnectionEvent::Restored => self.machine.restored(link, now),
+            ConnectionEvent::Opened => self.machine.opened(id, now),
+            ConnectionEvent::Control => self.machine.received(id, now),
+            ConnectionEvent::Message(text) => self.machine.message(id, text, now),
+            ConnectionEvent::Binary(bytes) => self.machine.binary(id, bytes, now),
+            ConnectionEvent::Rejected(text) => self.machine.rejected(id, text),
+            ConnectionEvent::Restored => self.machine.restored(id, now),
             ConnectionEvent::Lost(disconnect) => self.machine.lost(
-                link,
+                id,
                 disconnect.cause,
                 disconnect.why,
                 disconnect.wait.unwrap_or_default().into(),
@@ -105,16 +107,16 @@ impl Supervisor {
     /// Carries out the pending actions. Returns false if the mailbox overflowed.
     fn run_actions(&mut self) -> bool {
         let mut keeps_up = true;
-        while let Some(step) = self.machine.next_step() {
-            match step {
-                Step::Dial(link) => self.dial(link),
-                Step::HangUp(link) => drop(self.links.remove(&link)),
-                Step::Heartbeat(link) => {
-                    if let Some(sender) = self.links.get(&link) {
+        while let Some(action) = self.machine.next_action() {
+            match action {
+                FeedAction::Dial(id) => self.dial(id),
+                FeedAction::Close(id) => drop(self.connections.remove(&id)),
+                FeedAction::Heartbeat(id) => {
+                    if let Some(sender) = self.connections.get(&id) {
                         let _ = sender.try_send(());
                     }
                 }
-                Step::Tell(event) => {
+                FeedAction::Emit(event) => {
                     self.log(&event);
                     if !self.mailbox.post(event) {
                         keeps_up = false;
@@ -126,12 +128,12 @@ impl Supervisor {
         keeps_up
     }
 
-    fn dial(&mut self, link: Link) {
+    fn dial(&mut self, id: ConnectionId) {
         let (sender, heartbeats) = mpsc::channel(1);
-        let (target, mailbox) = (Arc::clone(self.target(link.source)), Arc::clone(&self.mailbox));
-        self.links.insert(link, sender);
+        let (target, mailbox) = (Arc::clone(self.target(id.source)), Arc::clone(&self.mailbox));
+        self.connections.insert(id, sender);
         while self.tasks.try_join_next().is_some() {}
-        self.tasks.spawn(Connection { link, target, mailbox, events: self.events.clone() }.run(heartbeats));
+        self.tasks.spawn(Connection { id, target, mailbox, events: self.events.clone() }.run(heartbeats));
     }
 
     fn log(&self, event: &FeedEvent) {

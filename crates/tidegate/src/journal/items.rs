@@ -10,7 +10,7 @@ use crate::Store;
 #[doc(hidden)]
 impl Store {
     /// Every entry that is blocked, in doubt, out or open, oldest first.
-    pub fn cases(&self) -> Result<Vec<JournalItem>, Error> {
+    pub fn journal_items(&self) -> Result<Vec<JournalItem>, Error> {
         let (records, now) = self.operators_journal()?.listed("")?;
         let items = records.iter().filter_map(|(key, json)| JournalItem::read(key, json, now).transpose());
         let mut items = items.collect::<Result<Vec<_>, _>>()?;
@@ -19,15 +19,15 @@ impl Store {
     }
 
     /// The orders that are in doubt, oldest first.
-    pub fn doubts(&self) -> Result<Vec<JournalItem>, Error> {
-        let mut items = self.cases()?;
+    pub fn orders_in_doubt(&self) -> Result<Vec<JournalItem>, Error> {
+        let mut items = self.journal_items()?;
         items.retain(|item| item.needs_attention && item.kind != JournalItemKind::Retry);
         Ok(items)
     }
 
     /// The entry with this operation id, client id or key. One that is finished is not found by its client id.
-    pub fn case(&self, id: &str) -> Result<JournalItem, Error> {
-        let mut found = self.cases()?;
+    pub fn journal_item(&self, id: &str) -> Result<JournalItem, Error> {
+        let mut found = self.journal_items()?;
         found.retain(|item| item.id == id || item.key == id || item.client_id.as_deref() == Some(id));
         if found.is_empty() {
             found = self.operators_journal()?.read(|txn| JournalItem::find(txn, id))?;

@@ -102,7 +102,7 @@ impl<'a, A: Adapter> Flows<'a, A> {
                     self.look_once_more(&order).await?;
                     has_looked = true;
                 }
-                SendDecision::Behind(other) => {
+                SendDecision::Blocked(other) => {
                     let send = Some((other.operation().to_owned(), other.sent_at()));
                     if std::mem::replace(&mut waited_for, send.clone()) == send {
                         return Err(Error::new(
@@ -112,7 +112,7 @@ impl<'a, A: Adapter> Flows<'a, A> {
                     }
                     self.wait_for(other).await?;
                 }
-                SendDecision::BehindFor(other, hold) => self.wait_out(other, hold.duration()).await?,
+                SendDecision::BlockedFor(other, hold) => self.wait_out(other, hold.duration()).await?,
             }
         };
         Ok(self.cancel_if_wanted(order).await)
@@ -123,8 +123,10 @@ impl<'a, A: Adapter> Flows<'a, A> {
         let mut look_ups = 0;
         loop {
             let response = self.query_venue(order).await;
-            let failure =
-                response.failure().filter(|_| !OrderMachine::is_vouched_for(order)).map(Setback::to_string);
+            let failure = response
+                .failure()
+                .filter(|_| !OrderMachine::is_resolved_by_operator(order))
+                .map(Setback::to_string);
             self.record(order, response).await?;
             let Some(failure) = failure else { return Ok(()) };
             look_ups += 1;
@@ -143,7 +145,7 @@ impl<'a, A: Adapter> Flows<'a, A> {
         let order =
             self.record_or_assume(&call.order, VenueResponse::Event(OrderEvent::Placed(reply.clone()))).await;
         let search = self.search_for(&order);
-        if OrderMachine::needs_a_look(&order, &reply) {
+        if OrderMachine::needs_lookup(&order, &reply) {
             search.refresh(order).await
         } else {
             search.poll_while_pending(order).await
@@ -154,7 +156,7 @@ impl<'a, A: Adapter> Flows<'a, A> {
     /// not take each other's orders for their own, nor must a live bot take a simulator's.
     async fn replay(&self, order: Order) -> Result<Order, Error> {
         let is_foreign = |order: &Order| {
-            order.state() != OrderState::NotPlaced && !OrderMachine::is_signers(order, &self.signer())
+            order.state() != OrderState::NotPlaced && !OrderMachine::is_same_account(order, &self.signer())
         };
         let was_unknown = order.state() == OrderState::Unknown;
         let search = self.search_for(&order);
@@ -212,7 +214,7 @@ impl<'a, A: Adapter> Flows<'a, A> {
                 return self.refresh_and_cancel(order).await;
             };
             order = latest;
-            let gap = if OrderMachine::is_just_out(&order, now) {
+            let gap = if OrderMachine::was_just_sent(&order, now) {
                 reads += 1;
                 journal_gaps.delay(reads, order.operation())
             } else if order.state() == OrderState::Pending {
@@ -277,7 +279,9 @@ impl<'a, A: Adapter> Flows<'a, A> {
 
     pub(super) async fn look_up(&self, operation: &str) -> Result<Option<Order>, Error> {
         Ok(match self.get(operation).await? {
-            Some(order) if OrderMachine::may_have_news(&order) => Some(self.refresh_and_cancel(order).await),
+            Some(order) if OrderMachine::may_still_change(&order) => {
+                Some(self.refresh_and_cancel(order).await)
+            }
             finished => finished,
         })
     }
@@ -353,7 +357,7 @@ impl<'a, A: Adapter> Flows<'a, A> {
     /// and the caller needs it.
     async fn record_or_assume(&self, order: &Order, response: VenueResponse) -> Order {
         if self.repository.skips_journal(order) {
-            return self.repository.suppose(order, &response, &self.signer());
+            return self.repository.apply_unrecorded(order, &response, &self.signer());
         }
         let is_urgent =
             order.request().may_exit() || matches!(response, VenueResponse::Event(OrderEvent::Cancelled(_)));
@@ -363,7 +367,7 @@ impl<'a, A: Adapter> Flows<'a, A> {
         };
         recorded.unwrap_or_else(|error| {
             tracing::warn!("news of operation `{}` is not journalled: {error}", printable(order.operation()));
-            self.repository.suppose(order, &response, &self.signer())
+            self.repository.apply_unrecorded(order, &response, &self.signer())
         })
     }
 

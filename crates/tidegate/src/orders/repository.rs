@@ -85,8 +85,8 @@ impl OrderRepository {
         let (SendDecision::Send(order, _)
         | SendDecision::Exists(order)
         | SendDecision::LookFirst(order)
-        | SendDecision::Behind(order)
-        | SendDecision::BehindFor(order, _)) = &decision;
+        | SendDecision::Blocked(order)
+        | SendDecision::BlockedFor(order, _)) = &decision;
         self.remember(order);
         Ok(decision)
     }
@@ -100,7 +100,7 @@ impl OrderRepository {
     ) -> Result<Order, Error> {
         let recorded = self.journal.update(Outlives::Process, |txn| {
             if self.skips_journal(order) {
-                return Ok(self.suppose(order, response, signer));
+                return Ok(self.apply_unrecorded(order, response, signer));
             }
             self.machine.learn(txn, order, &response.dated(|began| self.journal.date(began, txn)), signer)
         })?;
@@ -122,9 +122,14 @@ impl OrderRepository {
 
     /// The order as it would be if the response had been journalled. The journal still has it as unsettled, so it is
     /// reconciled later.
-    pub(super) fn suppose(&self, order: &Order, response: &VenueResponse, signer: &Signer) -> Order {
+    pub(super) fn apply_unrecorded(&self, order: &Order, response: &VenueResponse, signer: &Signer) -> Order {
         let now = self.journal.clock.now();
-        self.machine.suppose(order, &response.dated(|began| now.wall + (began - now.time)), signer, now.wall)
+        self.machine.apply_unrecorded(
+            order,
+            &response.dated(|began| now.wall + (began - now.time)),
+            signer,
+            now.wall,
+        )
     }
 
     pub(super) fn get(&self, operation: &str) -> Result<Option<(Order, UnixTime)>, Error> {

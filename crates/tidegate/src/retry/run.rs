@@ -57,7 +57,7 @@ impl Run {
         };
         let quote = retry.limiter.quote(&call)?;
         let urgency = Urgency::of(&quote);
-        let rules = if urgency == Urgency::Urgent { rules.hurried() } else { rules };
+        let rules = if urgency == Urgency::Urgent { rules.for_exits() } else { rules };
         Ok(Run {
             retry: retry.clone(),
             guard: Guard { rules, journal },

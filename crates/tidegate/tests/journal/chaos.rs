@@ -60,7 +60,7 @@ fn settle_and_check(market: &Market, operations: usize, context: &str) -> BTreeM
     }
     assert_eq!(duplicates(market), 0, "{context}");
     let (mut states, mut known) = (BTreeMap::new(), 0);
-    let doubts: Vec<String> = market.store.cases().unwrap().into_iter().map(|case| case.id).collect();
+    let doubts: Vec<String> = market.store.journal_items().unwrap().into_iter().map(|case| case.id).collect();
     for order in (0..operations).filter_map(|number| finish(orders.get(&number.to_string())).unwrap()) {
         let truth = market
             .book()

@@ -41,7 +41,7 @@ fn a_json_file_refuses_a_second_writer_but_not_a_reader() {
     block(&url);
     let first = guard(&url).unwrap();
     assert!(guard(&url).unwrap_err().to_string().contains("another writer has it open"));
-    assert_eq!(Store::open(&url).unwrap().cases().unwrap().len(), 1);
+    assert_eq!(Store::open(&url).unwrap().journal_items().unwrap().len(), 1);
     drop(first);
     guard(&url).unwrap();
     assert_eq!(
@@ -130,7 +130,7 @@ fn a_json_journal_with_an_order_under_another_operations_key_is_refused() {
     finish(market.start(secs(1)).place("open", bid())).unwrap();
     fs::write(&file, fs::read_to_string(&file).unwrap().replace("\"order/open\"", "\"order/renamed\""))
         .unwrap();
-    let message = Store::open(&url).and_then(|store| store.cases()).unwrap_err().to_string();
+    let message = Store::open(&url).and_then(|store| store.journal_items()).unwrap_err().to_string();
     assert!(message.contains("`order/renamed` names another operation"), "{message}");
 }
 

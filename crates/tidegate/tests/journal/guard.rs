@@ -196,13 +196,16 @@ fn a_check_that_began_before_the_latest_try_lifts_nothing() {
 fn an_operator_can_allow_a_retry_or_give_up() {
     on_each_store(|rig| {
         rig.fail("a", Verdict::Auth);
-        let resolve = |how| rig.store.resolve(&rig.store.case("op").unwrap(), how, "").unwrap();
-        assert!(rig.store.cases().unwrap()[0].needs_attention);
+        let resolve = |how| rig.store.resolve(&rig.store.journal_item("op").unwrap(), how, "").unwrap();
+        assert!(rig.store.journal_items().unwrap()[0].needs_attention);
         resolve(Resolution::Retry);
         assert!(rig.guard.claim("op").unwrap());
         rig.fail("b", Verdict::Ambiguous);
         resolve(Resolution::Abandoned);
-        assert_eq!((rig.state().1, rig.store.cases().unwrap().len()), (Some(RetryReason::Abandoned), 0));
+        assert_eq!(
+            (rig.state().1, rig.store.journal_items().unwrap().len()),
+            (Some(RetryReason::Abandoned), 0)
+        );
     });
 }
 
@@ -233,7 +236,7 @@ fn an_operation_that_is_resolved_by_hand_is_kept_for_as_long_as_its_guard_said()
         let guard = plain().store(rig.store.clone()).keep_finished(Duration::from_micros(1));
         let guard = guard.build().unwrap();
         guard.record_failure("op", Failure::new("e", Verdict::Ambiguous)).unwrap();
-        rig.store.resolve(&rig.store.case("op").unwrap(), Resolution::Done, "").unwrap();
+        rig.store.resolve(&rig.store.journal_item("op").unwrap(), Resolution::Done, "").unwrap();
         std::thread::sleep(Duration::from_millis(2));
         guard.record_success("a write, which prunes").unwrap();
         assert_eq!(guard.decide("op").unwrap().state(), RetryState::New);

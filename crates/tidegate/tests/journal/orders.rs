@@ -335,7 +335,7 @@ fn periodic_rounds_come_to_every_open_order() {
     while market.clock.now() < start + secs(4 * 30) {
         let _ = rounds.as_mut().poll(&mut Context::from_waker(Waker::noop()));
     }
-    assert_eq!(market.store.cases().unwrap().len(), 0);
+    assert_eq!(market.store.journal_items().unwrap().len(), 0);
 }
 
 #[test]
@@ -361,7 +361,7 @@ fn an_operator_settles_an_unknown_order_but_not_while_it_may_still_land() {
     market.book().are_look_ups_down = true;
     let orders = market.start(secs(300));
     assert_eq!(place(&orders, "op", buy()), OrderState::Unknown);
-    let resolve = |how| market.store.resolve(&market.store.case("op").unwrap(), how, "by me");
+    let resolve = |how| market.store.resolve(&market.store.journal_item("op").unwrap(), how, "by me");
 
     assert!(
         resolve(Resolution::Retry).unwrap_err().to_string().contains("open, filled, cancelled, not_placed")
@@ -370,7 +370,7 @@ fn an_operator_settles_an_unknown_order_but_not_while_it_may_still_land() {
     assert!(
         market
             .store
-            .case("op")
+            .journal_item("op")
             .unwrap()
             .history
             .last()

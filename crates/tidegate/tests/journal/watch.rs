@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use tidegate::{Call, ErrorKind, Limiter};
 use tidegate_core::journal::{
-    Arrival, Delivery, Earlier, Hold, JournalTxn, Miss, OrderAction, OrderKind, Placement,
+    Delivery, EarlierOrder, Hold, JournalTxn, Miss, OrderAction, OrderKind, Placement, Submission,
 };
 use tidegate_core::{Error, Span, UnixTime};
 
@@ -73,7 +73,7 @@ impl Journal {
     /// The hold on a placement that was submitted at `at`, and that has been waiting out `waited`.
     fn hold_since(&mut self, placement: &Placement, at: UnixTime, waited: Option<&Hold>) -> Option<Hold> {
         let is_here = self.is_sender_here;
-        self.run(|txn| Arrival { placement, at, token: 0, is_awaited: &|_| is_here }.hold(txn, waited))
+        self.run(|txn| Submission { placement, at, token: 0, is_awaited: &|_| is_here }.hold(txn, waited))
     }
 
     fn hold(&mut self, placement: &Placement) -> Option<Hold> {
@@ -90,9 +90,9 @@ impl Journal {
 
     fn enter(&mut self, placement: &Placement) -> Sent {
         self.tokens += 1_000;
-        let arrival = Arrival { placement, at: self.now(), token: self.tokens, is_awaited: &|_| false };
-        self.run(|txn| arrival.enter(txn, arrival.at));
-        arrival.orders().map(|(_, key)| (key, arrival.token)).collect()
+        let submission = Submission { placement, at: self.now(), token: self.tokens, is_awaited: &|_| false };
+        self.run(|txn| submission.record(txn, submission.at));
+        submission.orders().map(|(_, key)| (key, submission.token)).collect()
     }
 
     fn learn(&mut self, sent: &Sent, delivery: &Delivery) {
@@ -208,7 +208,7 @@ fn an_exit_that_keeps_failing_is_held_once_and_an_entry_each_time() {
 #[test]
 fn an_exit_that_waits_learns_that_the_first_has_turned_up() {
     let (order, mut journal) = (spot("side=SELL"), Journal::default());
-    for (delivery, earlier) in [(Delivery::NotPlaced, None), (Delivery::Placed, Some(Earlier::Placed))] {
+    for (delivery, earlier) in [(Delivery::NotPlaced, None), (Delivery::Placed, Some(EarlierOrder::Placed))] {
         let first = journal.send(&order, &lost());
         let waited = journal.hold(&order).unwrap();
         journal.learn(&first, &delivery);
@@ -271,13 +271,13 @@ fn a_slow_reply_holds_nothing_but_a_dead_sender_does() {
     journal.is_sender_here = false;
     for _ in 0..30 {
         let asked = journal.now();
-        assert_eq!(journal.hold(&order).unwrap().earlier, Earlier::Unanswered);
+        assert_eq!(journal.hold(&order).unwrap().earlier, EarlierOrder::Unanswered);
         journal.seconds += 1;
         journal.learn(&first, &Delivery::Awaited);
         assert!(journal.hold_since(&order, asked, None).is_none());
     }
     journal.seconds += 2;
-    assert_eq!(journal.hold(&order).unwrap().earlier, Earlier::Lost);
+    assert_eq!(journal.hold(&order).unwrap().earlier, EarlierOrder::Lost);
 }
 
 #[test]
@@ -315,8 +315,9 @@ fn an_order_in_doubt_in_format_1_still_holds_its_copy() {
     for fields in ["newClientOrderId=in_doubt", "newClientOrderId=new&type=LIMIT&price=8"] {
         let placement = &placement("binance", spot_call(fields).api_key("key"));
         let txn = &mut JournalTxn::new(records.clone(), now, now);
-        let hold = Arrival { placement, at: now, token: 1, is_awaited: &|_| false }.hold(txn, None).unwrap();
-        assert_eq!(hold.unwrap().earlier, Earlier::Lost, "{fields}");
+        let hold =
+            Submission { placement, at: now, token: 1, is_awaited: &|_| false }.hold(txn, None).unwrap();
+        assert_eq!(hold.unwrap().earlier, EarlierOrder::Lost, "{fields}");
     }
 }
 

@@ -20,7 +20,7 @@ from .. import internals
 from ..hook import Hook
 from ..quirks import dialect_of
 from ..routing import Router
-from ..trace import Tap, Trace
+from ..trace import RequestRecorder, Trace
 from .dialects import CcxtOrder, OrderQuery
 from .look_up import Absent, Failed, look_up
 
@@ -126,18 +126,18 @@ class CcxtAdapter:
             *(order[name] for name in ("symbol", "order_type", "side", "amount")),
             self._price(order),
         ]
-        tap = Tap(
+        recorder = RequestRecorder(
             self.exchange, max_wait, functools.partial(self._check_signed, client_id, own_params, deadline)
         )
         sees_all = self._is_hooked()
         placed, error = None, None
-        with tap.listening():
+        with recorder.recording():
             try:
                 placed = yield self.exchange.create_order(*arguments, params)
             except Exception as raised:
                 error = raised
 
-        sent = self._placement_among(tap.traces, client_id)
+        sent = self._placement_among(recorder.traces, client_id)
         if sent is None and error is None:
             return self._acknowledged(placed)
         if sent is None and not (sees_all and self._is_hooked()):
@@ -155,17 +155,19 @@ class CcxtAdapter:
             return self._acknowledged(placed)
         errors = internals.errors()
         is_rejection = isinstance(error, errors.InsufficientFunds | errors.InvalidOrder | errors.BadRequest)
-        is_sure = is_rejection and sent is tap.traces[-1] and not isinstance(error, errors.DuplicateOrderId)
+        is_sure = (
+            is_rejection and sent is recorder.traces[-1] and not isinstance(error, errors.DuplicateOrderId)
+        )
         return "permanent" if is_sure else "ambiguous", self._cause(sent, error), None, None
 
     def cancel(self, order: Journalled, deadline: None, max_wait: float) -> Steps[Answer]:
-        with Tap(self.exchange, max_wait).listening() as tap:
+        with RequestRecorder(self.exchange, max_wait).recording() as recorder:
             try:
                 yield self.exchange.load_markets()
                 cancelled, error = (yield self.dialect.cancel(_query(order))), None
             except Exception as raised:
                 cancelled, error = None, raised
-        last = tap.traces[-1] if tap.traces else None
+        last = recorder.traces[-1] if recorder.traces else None
         if error is None and (last is None or last.verdict() == "ok"):
             return self._acknowledged(cancelled)
         return self._failure(last, error)

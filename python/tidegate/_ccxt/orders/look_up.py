@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from ..._native import Venues
 from ..._runtime.steps import Either, Steps, run, run_async
 from .. import internals
-from ..trace import Tap, Trace
+from ..trace import RequestRecorder, Trace
 from .dialects import CcxtOrder, Dialect, OrderQuery, Search
 
 # Stands for whichever route was asked for an order by the venue's own id.
@@ -37,16 +37,16 @@ def look_up(
         time_left = None if deadline is None else deadline - time.monotonic()
         if time_left is not None and time_left <= 0:
             return Failed(TimeoutError("the look-up ran out of time"), None)
-        with Tap(
+        with RequestRecorder(
             dialect.exchange, min(max_wait, time_left or max_wait), deadline=deadline
-        ).listening() as tap:
+        ).recording() as recorder:
             try:
                 for found in (yield from _within(time_left, search)):
                     if _is_it(found, order):
                         return found
             except Exception as raised:
                 error = raised
-        last = tap.traces[-1] if tap.traces else None
+        last = recorder.traces[-1] if recorder.traces else None
         if last is not None and (route := _missed_route(dialect, last, order, error)) is not None:
             missed.append(route)
             times += [] if last.venue_time is None else [last.venue_time]
@@ -68,7 +68,7 @@ def _is_transient(error: Exception | None) -> bool:
 
 
 def _within(seconds: float | None, search: Search) -> Steps[list[CcxtOrder]]:
-    """Runs a search with a time limit. A sync search cannot be cancelled, so its tap shortens each wait."""
+    """Runs a search with a time limit. A sync search cannot be cancelled, so each wait is shortened."""
     if seconds is None:
         return (yield from search())
     found: list[CcxtOrder] = yield Either(

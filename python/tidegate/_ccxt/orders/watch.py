@@ -15,7 +15,7 @@ from ..._runtime.steps import Sleep, Steps
 from .. import internals
 from ..quirks import dialect_of
 from ..routing import Router
-from ..trace import Held, Tap, Trace, present_tap
+from ..trace import Held, RequestRecorder, Trace, current_recorder
 from .dialects import CcxtOrder, Dialect, OrderQuery
 from .look_up import look_up
 
@@ -46,7 +46,7 @@ def create_order(
 ) -> Steps[Any]:
     """Wraps ccxt's `create_order`. An order whose reply is lost is looked up, and returned if found."""
     rules = router.rules_of(exchange)
-    if not (rules.describes_orders and rules.is_watched) or present_tap(exchange) is not None:
+    if not (rules.describes_orders and rules.is_watched) or current_recorder(exchange) is not None:
         return (yield create(*args, **kwargs))
     given = dict(zip(_CREATE_ORDER_TAKES, args, strict=False)) | kwargs
     params = dict(given.get("params") or {})
@@ -57,18 +57,18 @@ def create_order(
 
     dialect = dialect_of(exchange, router)
     search = _Search(dialect, str(given.get("symbol")), str(given.get("side")), given.get("amount"), params)
-    sent_at, tap = time.time(), Tap(exchange, find=search.once)
+    sent_at, recorder = time.time(), RequestRecorder(exchange, find=search.once)
     try:
-        with tap.listening():
+        with recorder.recording():
             placed = yield create(*args, **kwargs)
     except _Found as found:
         placed = found.args[0]
     except Exception:
         # ccxt's own retries may have followed the try whose reply was lost.
-        lost = [trace for trace in tap.traces if trace.call.places and trace.verdict() == "ambiguous"]
+        lost = [trace for trace in recorder.traces if trace.call.places and trace.verdict() == "ambiguous"]
         if not lost or (placed := (yield from search.after_a_loss(lost[-1], sent_at))) is None:
             raise
-    for trace in tap.traces:
+    for trace in recorder.traces:
         _ids_placed.extend(filter(None, trace.call.client_ids))
     _last_failures.get(exchange, {}).pop(search.symbol, None)
     return placed
@@ -91,7 +91,7 @@ def _wait_out(copy: Trace, hold: _native.Hold) -> Steps[None]:
         *(copy.request.exchange.id, hold.wait),
     )
     end, pause = time.monotonic() + hold.wait + _AFTER_A_HOLD, _PAUSE_BETWEEN_LOOK_UPS
-    find = copy.tap and copy.tap.find
+    find = copy.recorder and copy.recorder.find
     client_id = None if hold.client_id in _ids_placed.copy() else hold.client_id
     while time.monotonic() < end:
         found = (yield from find(copy, client_id, hold.sent_at, end)) if find and client_id else None

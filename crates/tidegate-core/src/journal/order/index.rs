@@ -63,7 +63,7 @@ pub(in crate::journal) fn save(txn: &mut JournalTxn, record: &OrderRecord) -> Re
     }
 
     let id_key = format!("{CLIENT_IDS}{}", record.client_id);
-    let until = (!record.is_live()).then(|| if record.may_have_news() { now + keep } else { now });
+    let until = (!record.is_live()).then(|| if record.may_still_change() { now + keep } else { now });
     // A transaction may write only the keys that it has read.
     txn.text(&id_key);
     let id = ClientId { operation: record.operation.clone(), until };

@@ -13,7 +13,7 @@ pub(crate) mod report;
 use self::capabilities::Capabilities;
 use self::record::{Order, OrderRecord, OrderState};
 use self::report::{Setback, Sighting};
-use super::evidence::{Miss, Window};
+use super::evidence::{Miss, ProofWindow};
 use super::hold::possible_exit_goes_at;
 use super::request::OrderRequest;
 use super::txn::{JournalTxn, parse};
@@ -57,9 +57,9 @@ pub enum SendDecision {
     /// The operation counts as not placed only because it was not found. Look it up once more, and then ask again.
     LookFirst(Order),
     /// The order must wait, because this other order on its position is not settled.
-    Behind(Order),
+    Blocked(Order),
     /// The same, but the order may be an exit, so it waits only this much longer.
-    BehindFor(Order, Span),
+    BlockedFor(Order, Span),
 }
 
 /// New information about an order.
@@ -108,7 +108,7 @@ impl OrderMachine {
     pub fn named(&self, txn: &mut JournalTxn, client_id: &str) -> Result<Option<Order>, Error> {
         let record = index::by_client_id(txn, client_id)?;
         Ok(record
-            .filter(|record| record.may_have_news() && self.check_account(record).is_ok())
+            .filter(|record| record.may_still_change() && self.check_account(record).is_ok())
             .map(Order::of))
     }
 
@@ -157,7 +157,7 @@ impl OrderMachine {
             contents: request.0.clone(),
             filled: Default::default(),
             attempt: earlier.as_ref().map_or(1, |earlier| earlier.attempt.saturating_add(1)),
-            window: Window::new(txn, deadline, *lag, *remembers),
+            window: ProofWindow::new(txn, deadline, *lag, *remembers),
             was_seen: false,
             is_only_missing: earlier.as_ref().is_some_and(|earlier| earlier.is_only_missing),
             missing_since: None,
@@ -170,9 +170,9 @@ impl OrderMachine {
         for other in others {
             let wait = possible_exit_goes_at(&other.window) - txn.now;
             if !request.may_exit() {
-                return Ok(SendDecision::Behind(Order::of(other)));
+                return Ok(SendDecision::Blocked(Order::of(other)));
             } else if wait > Span::ZERO {
-                return Ok(SendDecision::BehindFor(Order::of(other), wait));
+                return Ok(SendDecision::BlockedFor(Order::of(other), wait));
             }
         }
         let to = signer.host.as_ref().map(|host| format!(" to {}", printable(host))).unwrap_or_default();
@@ -202,7 +202,13 @@ impl OrderMachine {
 
     /// What [`learn`](Self::learn) would return, for when the journal cannot be written. A look-up that finds nothing
     /// then proves nothing, since another process may have sent the order again.
-    pub fn suppose(&self, order: &Order, event: &OrderEvent, signer: &Signer, now: UnixTime) -> Order {
+    pub fn apply_unrecorded(
+        &self,
+        order: &Order,
+        event: &OrderEvent,
+        signer: &Signer,
+        now: UnixTime,
+    ) -> Order {
         match event {
             OrderEvent::LookedUp(Err(_), _) => order.clone(),
             _ => Order::of(self.apply((*order.record).clone(), order.record.attempt, event, signer, now)),
@@ -228,7 +234,7 @@ impl OrderMachine {
             OrderEvent::LookedUp(Err(setback), _) if setback.verdict != Verdict::NotFound => {
                 record.give_up_if_overdue(now, Some(format!("it cannot be looked up: {setback}")));
             }
-            OrderEvent::LookedUp(Err(_), _) if !is_signers(&record, signer) => {
+            OrderEvent::LookedUp(Err(_), _) if !is_same_account(&record, signer) => {
                 let cause = "it was sent with another key or to another host, so perhaps in another account";
                 record.give_up_if_overdue(now, Some(cause.to_owned()));
             }
@@ -264,8 +270,8 @@ impl OrderMachine {
     }
 
     /// Whether the order is known to be in the account that `signer` signs for.
-    pub fn is_signers(order: &Order, signer: &Signer) -> bool {
-        is_signers(&order.record, signer)
+    pub fn is_same_account(order: &Order, signer: &Signer) -> bool {
+        is_same_account(&order.record, signer)
     }
 
     /// Whether the order is open or unsettled.
@@ -274,7 +280,7 @@ impl OrderMachine {
     }
 
     /// Whether an operator has declared the order not placed. That stands even if no look-up can be made.
-    pub fn is_vouched_for(order: &Order) -> bool {
+    pub fn is_resolved_by_operator(order: &Order) -> bool {
         order.reason() == Some(record::BY_AN_OPERATOR)
     }
 
@@ -284,13 +290,13 @@ impl OrderMachine {
     }
 
     /// Whether the order is live, or could yet turn up though it counts as absent or rejected.
-    pub fn may_have_news(order: &Order) -> bool {
-        order.record.may_have_news()
+    pub fn may_still_change(order: &Order) -> bool {
+        order.record.may_still_change()
     }
 
     /// Whether to look the order up after the reply to its send. That is worth its cost if the reply does not say how
     /// the order stands, or is a rejection, which could be a timeout under a code that the venue file lacks.
-    pub fn needs_a_look(order: &Order, reply: &Result<Sighting, Setback>) -> bool {
+    pub fn needs_lookup(order: &Order, reply: &Result<Sighting, Setback>) -> bool {
         match reply {
             Ok(reply) => {
                 order.state() == OrderState::Open
@@ -306,8 +312,8 @@ impl OrderMachine {
     }
 
     /// Whether the order has only just been sent, so that its own reply is likely to come before a look-up's.
-    pub fn is_just_out(order: &Order, now: UnixTime) -> bool {
-        order.record.is_just_out(now)
+    pub fn was_just_sent(order: &Order, now: UnixTime) -> bool {
+        order.record.was_just_sent(now)
     }
 
     fn check_account(&self, record: &OrderRecord) -> Result<(), Error> {
@@ -322,7 +328,7 @@ impl OrderMachine {
     }
 }
 
-fn is_signers(record: &OrderRecord, signer: &Signer) -> bool {
+fn is_same_account(record: &OrderRecord, signer: &Signer) -> bool {
     record.host == signer.host && (record.account.is_some() || record.signer == signer.key)
 }
 

@@ -5,7 +5,7 @@ use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
 use super::report::{Setback, Sighting};
-use crate::journal::evidence::{Miss, OVERDUE, Window};
+use crate::journal::evidence::{Miss, OVERDUE, ProofWindow};
 use crate::journal::history::History;
 use crate::journal::item::{JournalItem, JournalItemKind, Resolution};
 use crate::journal::request::{Amount, Contents, OrderRequest};
@@ -130,7 +130,7 @@ pub(in crate::journal) struct OrderRecord {
     pub(super) filled: Amount,
     /// How many times it has been sent.
     pub(super) attempt: u32,
-    pub(super) window: Window,
+    pub(super) window: ProofWindow,
     /// The venue has shown the order, so it can never again count as not placed.
     pub(super) was_seen: bool,
     /// A send was judged not placed only because it was not found. If the venue lags, the order may still turn up.
@@ -152,11 +152,11 @@ impl OrderRecord {
 
     /// Whether the venue may still report something new. That includes an order that was rejected without being shown,
     /// since the rejection may have been a timeout under a code that the venue file lacks.
-    pub(super) fn may_have_news(&self) -> bool {
+    pub(super) fn may_still_change(&self) -> bool {
         self.is_live() || self.is_only_missing || (self.state == OrderState::Rejected && !self.was_seen)
     }
 
-    pub(super) fn is_just_out(&self, now: UnixTime) -> bool {
+    pub(super) fn was_just_sent(&self, now: UnixTime) -> bool {
         self.state == OrderState::Pending && self.reason.is_none() && now - self.window.sent < OVERDUE
     }
 
@@ -236,12 +236,12 @@ impl OrderRecord {
     }
 
     pub(in crate::journal) fn into_item(self, key: &str, now: UnixTime) -> JournalItem {
-        let is_just_out = self.is_just_out(now);
+        let was_just_sent = self.was_just_sent(now);
         let choices = [Resolution::Open, Resolution::Filled, Resolution::Cancelled, Resolution::NotPlaced];
         let no_reply = || if self.state.is_settled() { "" } else { "no reply has been recorded" }.to_owned();
         let reason = self.reason.clone().unwrap_or_else(no_reply);
         JournalItem {
-            needs_attention: !self.state.is_settled() && !is_just_out,
+            needs_attention: !self.state.is_settled() && !was_just_sent,
             choices: if self.is_live() { choices.to_vec() } else { Vec::new() },
             order: Some(self.contents.to_string()),
             venue: Some(self.venue),

@@ -97,7 +97,7 @@ impl RetryRules {
     /// The rules for a cancel or an exit: waits that were left at their defaults start well under a second. A wait that
     /// the venue has stated still applies.
     #[must_use]
-    pub fn hurried(mut self) -> RetryRules {
+    pub fn for_exits(mut self) -> RetryRules {
         let usual = RetryRules::default();
         if self.backoff == usual.backoff {
             self.backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(2));

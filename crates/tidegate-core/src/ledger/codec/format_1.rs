@@ -66,7 +66,7 @@ pub(crate) struct Pool {
     scope: String,
     agreement: Agreement,
     sizing: Sizing,
-    terms: PoolLimits,
+    limits: PoolLimits,
     /// The highest priority that draws on the pool.
     top: Priority,
     meter: Meter,
@@ -126,7 +126,7 @@ impl From<Pool> for pool::Pool {
             last_nonce: old.last_nonce,
             repeats: old.repeats,
             serial: old.serial,
-            ..pool::Pool::new(&old.name, &old.scope, old.terms, false, old.last_spent)
+            ..pool::Pool::new(&old.name, &old.scope, old.limits, false, old.last_spent)
         }
     }
 }

@@ -120,15 +120,15 @@ mod tests {
     #[test]
     fn a_pool_that_breaks_an_invariant_is_damaged_even_with_a_good_checksum() {
         let (one, period) = (Units::ONE, Span::secs(1));
-        let terms =
+        let limits =
             PoolLimits { shape: Shape::Fixed, limit: one, usable: one, floor: one, refill: one, period };
         let loads = |change: fn(&mut Pool)| {
-            let mut pool = Pool::new("weight", "", terms, false, Time::default());
+            let mut pool = Pool::new("weight", "", limits, false, Time::default());
             change(&mut pool);
             Ledger::default().load(2, encode(&pool).as_deref()).is_ok()
         };
         assert!(loads(|_| ()));
-        assert!(!loads(|pool| pool.agreement.terms.period = Span::ZERO));
+        assert!(!loads(|pool| pool.agreement.limits.period = Span::ZERO));
         assert!(!loads(|pool| pool.meter = Meter::new(Shape::Quota)));
         assert!(!loads(|pool| pool.gate.confirmed_until = Time::NEVER));
     }

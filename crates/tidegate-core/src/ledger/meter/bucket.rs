@@ -19,7 +19,7 @@ pub(crate) struct Bucket {
 
 impl Bucket {
     pub(crate) fn drain(&mut self, now: Time, context: &Context<'_>) {
-        let (refill, period) = (context.terms.refill, context.period());
+        let (refill, period) = (context.limits.refill, context.period());
         let amount = refill.over(now - self.at, period).min(self.level);
         self.level -= amount;
         self.outside -= amount;
@@ -39,7 +39,7 @@ impl Bucket {
     pub(crate) fn ready_at(&self, need: Units, ceiling: Units, context: &Context<'_>) -> Time {
         match self.level + need - ceiling {
             Units::ZERO => context.now,
-            excess => self.at + excess.takes(context.terms.refill, context.period()),
+            excess => self.at + excess.takes(context.limits.refill, context.period()),
         }
     }
 }

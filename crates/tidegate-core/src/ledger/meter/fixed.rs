@@ -61,7 +61,7 @@ struct Edges {
 impl Edges {
     /// `None` if the venue's clock is unknown, or uncertain by a whole period or more.
     fn of(context: &Context<'_>) -> Option<Edges> {
-        let period = context.terms.period;
+        let period = context.limits.period;
         context.offset.filter(|offset| offset.hi - offset.lo < period).map(|offset| Edges { offset, period })
     }
 
@@ -115,7 +115,7 @@ impl Fixed {
     /// Drops the windows that have ended. Also switches between the aligned windows and the log, as the venue's clock
     /// becomes trusted or is contradicted.
     pub(crate) fn age(&mut self, context: &Context<'_>) {
-        let (now, terms) = (context.now, context.terms);
+        let (now, limits) = (context.now, context.limits);
         self.log.age(now, context.period());
         let edges = Edges::of(context);
         if let Some(stale) =
@@ -125,13 +125,13 @@ impl Fixed {
                 stale.windows[0].used().max(stale.windows[1].used()),
                 Units::ZERO,
                 now,
-                terms.period,
+                limits.period,
             );
         }
         let Some(edges) = edges else { return };
         let aligned = self.aligned.get_or_insert_with(|| Aligned::from_log(&self.log, edges, now));
         for _ in 0..edges.earliest(now).saturating_sub(aligned.index).min(2) {
-            self.forecast.learn(&aligned.windows[0].outside, terms);
+            self.forecast.learn(&aligned.windows[0].outside, limits);
             aligned.windows = [aligned.windows[1], Window::default()];
         }
         aligned.index = aligned.index.max(edges.earliest(now));
@@ -139,7 +139,7 @@ impl Fixed {
 
     /// Books a cost that came with no usable usage report.
     pub(crate) fn book(&mut self, cost: Units, at: Time, context: &Context<'_>) {
-        self.log.book(cost, at, context.terms.period);
+        self.log.book(cost, at, context.limits.period);
         self.unreported += cost;
         if let (Some(aligned), Some(edges)) = (&mut self.aligned, Edges::of(context)) {
             for window in aligned.reached_by(edges, at) {
@@ -157,7 +157,7 @@ impl Fixed {
         report: &Report,
         context: &Context<'_>,
     ) -> Option<Units> {
-        let (at, period) = (report.received, context.terms.period);
+        let (at, period) = (report.received, context.limits.period);
         let (Some(aligned), Some(edges)) = (&mut self.aligned, Edges::of(context)) else {
             self.book(cost, at, context);
             self.log.raise_to(
@@ -177,7 +177,7 @@ impl Fixed {
         self.log.book(cost, at, period);
         window.own += cost;
         // Costs that were booked without a report while this call was in flight may have reached the venue after it.
-        let reported = report.used + report.since(self.unreported, |mark| mark.unreported);
+        let reported = report.used + report.since(self.unreported, |baseline| baseline.unreported);
         window.reported = if is_first_report { reported } else { window.reported.max(reported) };
         if report.alone && report.may_fall {
             (window.own, window.reported) = (window.own.min(report.used), report.used);
@@ -204,24 +204,24 @@ impl Fixed {
 
     /// What is still reserved in the current window for higher priorities and outside traffic, if the edges are known.
     pub(crate) fn kept(&self, reserve: Reserve, context: &Context<'_>) -> Option<Units> {
-        let (window, terms) = (&self.aligned.as_ref()?.windows[0], context.terms);
-        let left = (self.end(context)? - context.now).min(terms.period);
+        let (window, limits) = (&self.aligned.as_ref()?.windows[0], context.limits);
+        let left = (self.end(context)? - context.now).min(limits.period);
         Some(
-            reserve.share_amount(terms).over(left, terms.period)
+            reserve.share_amount(limits).over(left, limits.period)
                 + self.outside_reserve(window, reserve, context),
         )
     }
 
     fn outside_reserve(&self, window: &Window, reserve: Reserve, context: &Context<'_>) -> Units {
         if reserve.for_outside_traffic {
-            self.forecast.reserve(&window.outside, context.terms)
+            self.forecast.reserve(&window.outside, context.limits)
         } else {
             Units::ZERO
         }
     }
 
     /// Whether `cost` no longer fits in the current window, and so must wait for the next whatever else is admitted.
-    pub(crate) fn closed_to(&self, cost: Units, ceiling: Units, context: &Context<'_>) -> bool {
+    pub(crate) fn waits_for_next_window(&self, cost: Units, ceiling: Units, context: &Context<'_>) -> bool {
         let (Some(aligned), Some(edges)) = (&self.aligned, Edges::of(context)) else { return false };
         let used = aligned.windows[0].used();
         edges.latest(context.now) <= aligned.index && !used.is_zero() && used + cost > ceiling
@@ -237,9 +237,9 @@ impl Fixed {
         context: &Context<'_>,
     ) -> Option<Time> {
         let (aligned, edges) = (self.aligned.as_ref()?, Edges::of(context)?);
-        let terms = context.terms;
-        let share_amount = reserve.share_amount(terms);
-        let full = reserve.ceiling(terms);
+        let limits = context.limits;
+        let share_amount = reserve.share_amount(limits);
+        let full = reserve.ceiling(limits);
         let mut ready = context.now;
         for (index, window) in (aligned.index..).zip(&aligned.windows) {
             let taken = window.used() + before;
@@ -252,12 +252,13 @@ impl Fixed {
                 (taken + cost + self.outside_reserve(window, reserve, context), edges.end(index));
             if need > full {
                 let (later_windows, _) = (need - full).min(before + cost.min(full)).rounds_of(full);
-                ready = ready.max(end + terms.period * later_windows);
+                ready = ready.max(end + limits.period * later_windows);
             } else if need + share_amount > full {
                 // The share for higher priorities is released evenly over the window, so wait until enough of it is
                 // free.
-                ready = ready
-                    .max(end - terms.period + (need + share_amount - full).takes(share_amount, terms.period));
+                ready = ready.max(
+                    end - limits.period + (need + share_amount - full).takes(share_amount, limits.period),
+                );
             }
         }
         Some(ready)

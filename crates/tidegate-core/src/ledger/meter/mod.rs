@@ -31,7 +31,7 @@ pub(crate) enum Meter {
 
 /// The limits and the time that a meter's methods work with.
 pub(crate) struct Context<'a> {
-    pub(crate) terms: &'a PoolLimits,
+    pub(crate) limits: &'a PoolLimits,
     pub(crate) now: Time,
     pub(crate) offset: Option<Offset>,
 }
@@ -40,7 +40,7 @@ impl Context<'_> {
     /// The period as measured on our clock. Once replies have shown the venue's clock, the period is stretched by the
     /// greatest drift, in case that clock runs slower than ours.
     pub(super) fn period(&self) -> Span {
-        self.terms.period + self.offset.map_or(Span::ZERO, |_| self.terms.period.part(DRIFT))
+        self.limits.period + self.offset.map_or(Span::ZERO, |_| self.limits.period.part(DRIFT))
     }
 }
 
@@ -58,20 +58,20 @@ pub(crate) struct Reserve {
 
 impl Reserve {
     /// The amount that `share` reserves at a window's start.
-    pub(super) fn share_amount(self, terms: &PoolLimits) -> Units {
-        terms.limit.scale_up(self.share, 100)
+    pub(super) fn share_amount(self, limits: &PoolLimits) -> Units {
+        limits.limit.scale_up(self.share, 100)
     }
 
     /// How far the call may fill the pool, leaving aside `share` and outside traffic.
-    pub(crate) fn ceiling(self, terms: &PoolLimits) -> Units {
-        (terms.usable - self.kept).max(Units::LEAST)
+    pub(crate) fn ceiling(self, limits: &PoolLimits) -> Units {
+        (limits.usable - self.kept).max(Units::LEAST)
     }
 }
 
 /// A meter's running totals when a call was admitted. The report in the call's reply may be that old, so it is
 /// corrected by how far the totals have moved since.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Mark {
+pub(crate) struct Baseline {
     /// Everything that had expired.
     pub(crate) aged: Units,
     /// Everything that had been booked without a report.
@@ -87,7 +87,7 @@ pub(crate) struct Report {
     pub(crate) sent: Time,
     pub(crate) received: Time,
     /// `None` if the call had no permit.
-    pub(crate) mark: Option<Mark>,
+    pub(crate) baseline: Option<Baseline>,
     /// The cost of our other calls in flight, which the venue may have counted already.
     pub(crate) held: Units,
     /// The call overlapped no other in this pool.
@@ -98,8 +98,8 @@ pub(crate) struct Report {
 
 impl Report {
     /// How far a running total has moved since the call was admitted.
-    pub(crate) fn since(&self, total: Units, at_mark: fn(Mark) -> Units) -> Units {
-        self.mark.map_or(Units::ZERO, |mark| total - at_mark(mark))
+    pub(crate) fn since(&self, total: Units, at_baseline: fn(Baseline) -> Units) -> Units {
+        self.baseline.map_or(Units::ZERO, |baseline| total - at_baseline(baseline))
     }
 }
 
@@ -149,21 +149,21 @@ impl Meter {
         if let Meter::Quota(quota) = self { quota.earned } else { Units::ZERO }
     }
 
-    pub(crate) fn mark(&self) -> Mark {
+    pub(crate) fn baseline(&self) -> Baseline {
         let (aged, unreported) = match self {
             Meter::Fixed(fixed) => (fixed.log.aged(), fixed.unreported),
             Meter::Sliding(log) => (log.aged(), Units::ZERO),
             Meter::Bucket(bucket) => (bucket.drained, Units::ZERO),
             Meter::Quota(quota) => (Units::ZERO, quota.spent),
         };
-        Mark { aged, unreported }
+        Baseline { aged, unreported }
     }
 
     /// Books the cost of a call that had reached the venue by `at`.
     pub(crate) fn book(&mut self, cost: Units, at: Time, context: &Context<'_>) {
         match self {
             Meter::Fixed(fixed) => fixed.book(cost, at, context),
-            Meter::Sliding(log) => log.book(cost, at, context.terms.period),
+            Meter::Sliding(log) => log.book(cost, at, context.limits.period),
             Meter::Bucket(bucket) => bucket.level += cost,
             Meter::Quota(quota) => quota.book(cost),
         }
@@ -177,15 +177,15 @@ impl Meter {
         report: &Report,
         context: &Context<'_>,
     ) -> Option<Units> {
-        let Mark { aged, unreported } = self.mark();
+        let Baseline { aged, unreported } = self.baseline();
         // What has expired since the call was sent may still have been in the venue's count.
-        let accounted = report.held + report.since(aged, |mark| mark.aged);
-        let used = report.used.min(context.terms.limit);
+        let accounted = report.held + report.since(aged, |baseline| baseline.aged);
+        let used = report.used.min(context.limits.limit);
         match self {
             Meter::Fixed(fixed) => return fixed.book_reported(cost, report, context),
             Meter::Sliding(log) => {
-                log.book(cost, report.received, context.terms.period);
-                log.raise_to(used, accounted, report.received, context.terms.period);
+                log.book(cost, report.received, context.limits.period);
+                log.raise_to(used, accounted, report.received, context.limits.period);
             }
             Meter::Bucket(bucket) => {
                 bucket.level += cost;
@@ -193,7 +193,7 @@ impl Meter {
             }
             Meter::Quota(quota) => {
                 quota.book(cost);
-                quota.used = report.used + report.since(unreported, |mark| mark.unreported);
+                quota.used = report.used + report.since(unreported, |baseline| baseline.unreported);
                 quota.earned = report.surplus;
             }
         }
@@ -208,8 +208,8 @@ impl Meter {
         reserve: Reserve,
         context: &Context<'_>,
     ) -> Time {
-        let (now, terms) = (context.now, context.terms);
-        let ceiling = reserve.ceiling(terms) + self.earned();
+        let (now, limits) = (context.now, context.limits);
+        let ceiling = reserve.ceiling(limits) + self.earned();
         // A cost above the ceiling counts as just filling it, so that an idle pool still admits the call.
         let need = before + cost.min(ceiling);
         match self {
@@ -226,13 +226,15 @@ impl Meter {
     /// How much may be used and held now, leaving `reserve` free.
     pub(crate) fn ceiling(&self, reserve: Reserve, context: &Context<'_>) -> Units {
         let kept = if let Meter::Fixed(fixed) = self { fixed.kept(reserve, context) } else { None };
-        reserve.ceiling(context.terms) + self.earned() - kept.unwrap_or_default()
+        reserve.ceiling(context.limits) + self.earned() - kept.unwrap_or_default()
     }
 
     /// Whether `cost` has to wait for the next fixed window anyway, so that cheaper calls may use up this one.
-    pub(crate) fn closed_to(&self, cost: Units, reserve: Reserve, context: &Context<'_>) -> bool {
+    pub(crate) fn waits_for_next_window(&self, cost: Units, reserve: Reserve, context: &Context<'_>) -> bool {
         match self {
-            Meter::Fixed(fixed) => fixed.closed_to(cost, reserve.ceiling(context.terms), context),
+            Meter::Fixed(fixed) => {
+                fixed.waits_for_next_window(cost, reserve.ceiling(context.limits), context)
+            }
             _ => false,
         }
     }

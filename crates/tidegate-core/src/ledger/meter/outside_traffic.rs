@@ -33,8 +33,8 @@ impl OutsideUsage {
 
     /// The amount for a whole window at the pace seen so far. It is averaged over at least a quarter of the window, so
     /// that one early burst does not suggest a huge rate.
-    fn rate(&self, terms: &PoolLimits) -> Units {
-        (self.amount - self.initial).over(terms.period, self.last_report.max(terms.period.part(4)))
+    fn rate(&self, limits: &PoolLimits) -> Units {
+        (self.amount - self.initial).over(limits.period, self.last_report.max(limits.period.part(4)))
     }
 }
 
@@ -48,30 +48,30 @@ pub(crate) struct Forecast {
 
 impl Forecast {
     /// How much to leave free between the window's latest report and its end.
-    pub(crate) fn reserve(&self, seen: &OutsideUsage, terms: &PoolLimits) -> Units {
+    pub(crate) fn reserve(&self, seen: &OutsideUsage, limits: &PoolLimits) -> Units {
         if self.amount.is_zero() && seen.amount.is_zero() {
             return Units::ZERO;
         }
-        let period = terms.period;
-        let rate = self.amount.max(seen.rate(terms).min(terms.limit.scale_down(1, 2)));
+        let period = limits.period;
+        let rate = self.amount.max(seen.rate(limits).min(limits.limit.scale_down(1, 2)));
         let steady = rate.over(period - seen.last_report, period).scale_up(9, 8);
         // A job that runs at the same second of each minute has no steady rate, so its whole amount is reserved until
         // that time has passed.
         let still_due = self.active_until.is_some_and(|until| seen.last_report < until + period.part(10));
         let burst = if still_due { self.amount - seen.amount } else { Units::ZERO };
         // Some of our calls must still go out, or no report would ever show that the outside traffic has stopped.
-        steady.max(burst).min(terms.limit.scale_down(9, 10))
+        steady.max(burst).min(limits.limit.scale_down(9, 10))
     }
 
     /// Updates the forecast from a window that has ended. A window with no report, as during a ban, is ignored.
-    pub(crate) fn learn(&mut self, seen: &OutsideUsage, terms: &PoolLimits) {
+    pub(crate) fn learn(&mut self, seen: &OutsideUsage, limits: &PoolLimits) {
         if seen.last_report > Span::ZERO {
             // For the time after the last report, assume the rate seen or half of the old forecast, whichever is
             // higher.
-            let rate = self.amount.scale_down(1, 2).max(seen.rate(terms));
-            let unwatched = rate.over(terms.period - seen.last_report, terms.period);
+            let rate = self.amount.scale_down(1, 2).max(seen.rate(limits));
+            let unwatched = rate.over(limits.period - seen.last_report, limits.period);
             *self = Forecast {
-                amount: (seen.amount + unwatched).min(terms.limit),
+                amount: (seen.amount + unwatched).min(limits.limit),
                 active_until: seen.last_growth,
             };
         }

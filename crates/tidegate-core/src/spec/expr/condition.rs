@@ -13,7 +13,7 @@ pub(crate) struct Condition(pub(crate) Vec<Test>);
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Test {
-    /// The field is present, and is not empty, `false`, `no` or `0`.
+    /// The field is present, and is not empty, `false` or `no`.
     Set(String),
     /// The patterns are in lower case, and `*` in them stands for any text.
     OneOf {
@@ -32,6 +32,16 @@ pub(crate) enum Test {
 impl Condition {
     pub(crate) fn holds(&self, fields: &dyn Fields) -> bool {
         self.0.iter().all(|test| test.holds(fields))
+    }
+
+    /// Adds `and field != 0` for each bare field. In an order, 0 is how clients write a flag or a price that is unset.
+    pub(crate) fn ignoring_zeros(mut self) -> Condition {
+        for test in self.0.clone() {
+            if let Test::Set(field) = test {
+                self.0.push(Test::OneOf { field, patterns: vec!["0".to_owned()], wanted: false });
+            }
+        }
+        self
     }
 }
 
@@ -59,7 +69,7 @@ impl Test {
 
 fn is_set(value: &Value) -> bool {
     match scalar_text(value) {
-        Some(text) => !["false", "no", "0"].iter().any(|word| word.eq_ignore_ascii_case(&text)),
+        Some(text) => !["false", "no"].iter().any(|word| word.eq_ignore_ascii_case(&text)),
         None => value.is_array() || value.is_object(),
     }
 }

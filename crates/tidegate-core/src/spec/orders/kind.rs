@@ -38,7 +38,7 @@ impl KindRules {
         let mut rules = Vec::new();
         for (key, kind) in LISTS {
             for condition in [common, own].into_iter().flat_map(|table| table.items_of(key)) {
-                rules.push((condition.parsed()?, kind));
+                rules.push((condition.parsed().map(Condition::ignoring_zeros)?, kind));
             }
         }
         Ok(KindRules(rules))

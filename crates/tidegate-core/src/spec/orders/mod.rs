@@ -186,7 +186,7 @@ impl PlacementRule {
         Ok(PlacementRule {
             route: route_of(node, &node.name, routes)?,
             each: node.read("each", Node::string)?,
-            only: node.read("only", Node::parsed)?,
+            only: node.read("only", Node::parsed)?.map(Condition::ignoring_zeros),
             client_id: fields("client_id")?,
             instrument: fields("instrument")?,
             side: fields("side")?,

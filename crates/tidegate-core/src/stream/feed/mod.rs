@@ -39,7 +39,7 @@ pub struct FeedRules {
 
 /// Identifies one connection to one source.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Link {
+pub struct ConnectionId {
     /// The source.
     pub source: SourceRole,
     serial: u64,
@@ -47,15 +47,15 @@ pub struct Link {
 
 /// What the driver must do.
 #[derive(Debug, PartialEq, Eq)]
-pub enum Step {
+pub enum FeedAction {
     /// Connect, log in and subscribe, within the budgets.
-    Dial(Link),
+    Dial(ConnectionId),
     /// Close the connection. The driver need not report on it any more.
-    HangUp(Link),
+    Close(ConnectionId),
     /// Send the venue's heartbeat.
-    Heartbeat(Link),
+    Heartbeat(ConnectionId),
     /// Pass this on to the reader.
-    Tell(FeedEvent),
+    Emit(FeedEvent),
 }
 
 /// The state of one feed.
@@ -73,7 +73,7 @@ pub struct FeedSupervisor {
     /// When the primary last took over from the secondary.
     returned: Option<Time>,
     relapses: u32,
-    steps: VecDeque<Step>,
+    actions: VecDeque<FeedAction>,
 }
 
 impl FeedSupervisor {
@@ -94,71 +94,71 @@ impl FeedSupervisor {
             gap_since: now,
             returned: None,
             relapses: 0,
-            steps: VecDeque::new(),
+            actions: VecDeque::new(),
         }
     }
 
     /// Reports that the handshake has succeeded.
-    pub fn opened(&mut self, link: Link, now: Time) {
-        if let Some(entry) = self.source_of(link) {
+    pub fn opened(&mut self, id: ConnectionId, now: Time) {
+        if let Some(entry) = self.source_of(id) {
             entry.phase = Phase::Open(Open::new(now));
         }
     }
 
     /// Reports something other than data, such as a pong.
-    pub fn heard(&mut self, link: Link, now: Time) {
-        self.update(link, now, |open| open.heard = Some(now));
+    pub fn received(&mut self, id: ConnectionId, now: Time) {
+        self.update(id, now, |open| open.last_received = Some(now));
     }
 
     /// Reports a text message.
-    pub fn message(&mut self, link: Link, text: String, now: Time) {
-        self.data(link, FeedEvent::Message { source: link.source, text }, now);
+    pub fn message(&mut self, id: ConnectionId, text: String, now: Time) {
+        self.data(id, FeedEvent::Message { source: id.source, text }, now);
     }
 
     /// Reports a binary message.
-    pub fn binary(&mut self, link: Link, bytes: Vec<u8>, now: Time) {
-        self.data(link, FeedEvent::Binary { source: link.source, bytes }, now);
+    pub fn binary(&mut self, id: ConnectionId, bytes: Vec<u8>, now: Time) {
+        self.data(id, FeedEvent::Binary { source: id.source, bytes }, now);
     }
 
     /// Reports that the venue rejected a message. That does not count as a sign that the source works.
-    pub fn rejected(&mut self, link: Link, text: String) {
-        if self.source_of(link).is_some_and(|entry| !entry.is_trial) {
-            self.emit(FeedEvent::Rejected { source: link.source, text });
+    pub fn rejected(&mut self, id: ConnectionId, text: String) {
+        if self.source_of(id).is_some_and(|entry| !entry.is_trial) {
+            self.emit(FeedEvent::Rejected { source: id.source, text });
         }
     }
 
     /// Reports that every subscription has been sent.
-    pub fn restored(&mut self, link: Link, now: Time) {
-        if self.is_live(link) {
-            self.emit(FeedEvent::Restored { source: link.source });
+    pub fn restored(&mut self, id: ConnectionId, now: Time) {
+        if self.is_live(id) {
+            self.emit(FeedEvent::Restored { source: id.source });
         }
-        self.update(link, now, |open| open.is_restored = true);
+        self.update(id, now, |open| open.is_restored = true);
     }
 
     /// Reports that the dial has failed, or the connection has ended. The source is not dialled again within `wait`.
-    pub fn lost(&mut self, link: Link, cause: GapCause, reason: String, wait: Span, now: Time) {
-        if self.source_of(link).is_some() {
-            self.disconnect(link, cause, wait, now);
-            self.emit(FeedEvent::Failed { source: link.source, reason });
+    pub fn lost(&mut self, id: ConnectionId, cause: GapCause, reason: String, wait: Span, now: Time) {
+        if self.source_of(id).is_some() {
+            self.disconnect(id, cause, wait, now);
+            self.emit(FeedEvent::Failed { source: id.source, reason });
         }
     }
 
-    fn disconnect(&mut self, link: Link, cause: GapCause, wait: Span, now: Time) {
-        if self.live == Some(link.source) {
-            self.start_gap(link.source, cause, now);
+    fn disconnect(&mut self, id: ConnectionId, cause: GapCause, wait: Span, now: Time) {
+        if self.live == Some(id.source) {
+            self.start_gap(id.source, cause, now);
             if let Some(returned) = self.returned.take() {
                 let has_relapsed = now < returned + self.rules.return_after * RELAPSE_WITHIN;
                 self.relapses = if has_relapsed { self.relapses.saturating_add(1) } else { 0 };
             }
         }
-        self.steps.push_back(Step::HangUp(link));
-        self.sources[link.source as usize].fail(wait, &self.rules, &self.seed, now);
+        self.actions.push_back(FeedAction::Close(id));
+        self.sources[id.source as usize].fail(wait, &self.rules, &self.seed, now);
     }
 
     /// Reports that messages were discarded because the reader is too slow. The live connection is replaced.
     pub fn lagged(&mut self, now: Time) {
         if let Some(source) = self.live {
-            self.disconnect(self.link(source), GapCause::Lagged, Span::ZERO, now);
+            self.disconnect(self.id(source), GapCause::Lagged, Span::ZERO, now);
         }
     }
 
@@ -172,28 +172,28 @@ impl FeedSupervisor {
     }
 
     /// Takes the next action for the driver.
-    pub fn next_step(&mut self) -> Option<Step> {
-        self.steps.pop_front()
+    pub fn next_action(&mut self) -> Option<FeedAction> {
+        self.actions.pop_front()
     }
 
-    fn data(&mut self, link: Link, event: FeedEvent, now: Time) {
-        self.update(link, now, |open| (open.heard, open.data) = (Some(now), Some(now)));
-        if self.is_live(link) {
+    fn data(&mut self, id: ConnectionId, event: FeedEvent, now: Time) {
+        self.update(id, now, |open| (open.last_received, open.data) = (Some(now), Some(now)));
+        if self.is_live(id) {
             self.emit(event);
         }
     }
 
     /// Records a sign of life. A connection that now works goes live, and one that has passed its trial is dialled
     /// anew.
-    fn update(&mut self, link: Link, now: Time, change: impl FnOnce(&mut Open)) {
-        let Some(SourceState { phase: Phase::Open(open), .. }) = self.source_of(link) else { return };
+    fn update(&mut self, id: ConnectionId, now: Time, change: impl FnOnce(&mut Open)) {
+        let Some(SourceState { phase: Phase::Open(open), .. }) = self.source_of(id) else { return };
         change(open);
-        let entry = &self.sources[link.source as usize];
-        let Some(open) = entry.open().filter(|_| self.live != Some(link.source)) else { return };
+        let entry = &self.sources[id.source as usize];
+        let Some(open) = entry.open().filter(|_| self.live != Some(id.source)) else { return };
         let trial = self.rules.return_after.doubled(self.relapses.min(MOST_DOUBLINGS), Span::MAX);
         match open.proven(&self.rules) {
-            Some(_) if !entry.is_trial => self.go_live(link.source, open.is_restored, now),
-            Some(proven) if proven >= open.since + trial => self.dial(link.source, false),
+            Some(_) if !entry.is_trial => self.go_live(id.source, open.is_restored, now),
+            Some(proven) if proven >= open.since + trial => self.dial(id.source, false),
             _ => {}
         }
     }
@@ -207,7 +207,10 @@ impl FeedSupervisor {
         if from != source {
             self.emit(FeedEvent::Switch { from, to: source });
         }
-        self.emit(FeedEvent::Live { source, gap: self.last_live.map(|(_, heard)| (now - heard).duration()) });
+        self.emit(FeedEvent::Live {
+            source,
+            gap: self.last_live.map(|(_, last_received)| (now - last_received).duration()),
+        });
         if is_restored {
             self.emit(FeedEvent::Restored { source });
         }
@@ -221,13 +224,15 @@ impl FeedSupervisor {
 
     fn start_gap(&mut self, source: SourceRole, cause: GapCause, now: Time) {
         let open = self.sources[source as usize].open();
-        let heard = open.and_then(|open| if cause == GapCause::Stale { open.data } else { open.heard });
-        (self.live, self.last_live, self.gap_since) = (None, Some((source, heard.unwrap_or(now))), now);
+        let last_received =
+            open.and_then(|open| if cause == GapCause::Stale { open.data } else { open.last_received });
+        (self.live, self.last_live, self.gap_since) =
+            (None, Some((source, last_received.unwrap_or(now))), now);
         self.emit(FeedEvent::Gap { source, cause });
     }
 
     fn check_health(&mut self, source: SourceRole, now: Time) {
-        let (link, entry) = (self.link(source), &mut self.sources[source as usize]);
+        let (id, entry) = (self.id(source), &mut self.sources[source as usize]);
         let is_due = entry.heartbeat_due(&self.rules).is_some_and(|due| due <= now);
         let Phase::Open(open) = &mut entry.phase else { return };
         match open.deadline(&self.rules) {
@@ -236,11 +241,11 @@ impl FeedSupervisor {
                     Some(after) => format!("no data has come for {after}"),
                     None => format!("nothing has come for {}", self.rules.silence),
                 };
-                self.lost(link, cause, reason, Span::ZERO, now);
+                self.lost(id, cause, reason, Span::ZERO, now);
             }
             _ if is_due => {
                 open.last_heartbeat = now;
-                self.steps.push_back(Step::Heartbeat(link));
+                self.actions.push_back(FeedAction::Heartbeat(id));
             }
             _ => {}
         }
@@ -274,34 +279,34 @@ impl FeedSupervisor {
         self.close(source, Time::default());
         let entry = &mut self.sources[source as usize];
         (entry.phase, entry.is_trial, entry.serial) = (Phase::Dialing, is_trial, entry.serial + 1);
-        self.steps.push_back(Step::Dial(self.link(source)));
+        self.actions.push_back(FeedAction::Dial(self.id(source)));
     }
 
     /// Closes a connection that has not failed, so its source does not back off.
     fn close(&mut self, source: SourceRole, now: Time) {
-        let link = self.link(source);
-        if let Some(entry) = self.source_of(link) {
+        let id = self.id(source);
+        if let Some(entry) = self.source_of(id) {
             entry.phase = Phase::Disconnected { until: now };
-            self.steps.push_back(Step::HangUp(link));
+            self.actions.push_back(FeedAction::Close(id));
         }
     }
 
-    fn link(&self, source: SourceRole) -> Link {
-        Link { source, serial: self.sources[source as usize].serial }
+    fn id(&self, source: SourceRole) -> ConnectionId {
+        ConnectionId { source, serial: self.sources[source as usize].serial }
     }
 
     /// The state of the connection's source. `None` if that connection has been closed or replaced.
-    fn source_of(&mut self, link: Link) -> Option<&mut SourceState> {
-        let entry = self.sources.get_mut(link.source as usize)?;
-        (entry.serial == link.serial && !matches!(entry.phase, Phase::Disconnected { .. })).then_some(entry)
+    fn source_of(&mut self, id: ConnectionId) -> Option<&mut SourceState> {
+        let entry = self.sources.get_mut(id.source as usize)?;
+        (entry.serial == id.serial && !matches!(entry.phase, Phase::Disconnected { .. })).then_some(entry)
     }
 
-    fn is_live(&self, link: Link) -> bool {
-        self.live == Some(link.source) && self.link(link.source) == link
+    fn is_live(&self, id: ConnectionId) -> bool {
+        self.live == Some(id.source) && self.id(id.source) == id
     }
 
     fn emit(&mut self, event: FeedEvent) {
-        self.steps.push_back(Step::Tell(event));
+        self.actions.push_back(FeedAction::Emit(event));
     }
 }
 

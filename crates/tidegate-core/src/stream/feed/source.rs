@@ -33,7 +33,7 @@ pub(super) enum Phase {
 pub(super) struct Open {
     pub(super) since: Time,
     /// When anything last arrived, including a pong.
-    pub(super) heard: Option<Time>,
+    pub(super) last_received: Option<Time>,
     /// When a data message last arrived.
     pub(super) data: Option<Time>,
     pub(super) last_heartbeat: Time,
@@ -43,18 +43,18 @@ pub(super) struct Open {
 
 impl Open {
     pub(super) fn new(now: Time) -> Open {
-        Open { since: now, heard: None, data: None, last_heartbeat: now, is_restored: false }
+        Open { since: now, last_received: None, data: None, last_heartbeat: now, is_restored: false }
     }
 
     /// When the connection last showed that it works. That takes data, unless the stream is allowed to be quiet and has
     /// all its subscriptions: then any answer will do.
     pub(super) fn proven(&self, rules: &FeedRules) -> Option<Time> {
-        if rules.stale_after.is_none() && self.is_restored { self.heard } else { self.data }
+        if rules.stale_after.is_none() && self.is_restored { self.last_received } else { self.data }
     }
 
     /// When the connection counts as dead if nothing more arrives, and why.
     pub(super) fn deadline(&self, rules: &FeedRules) -> (Time, GapCause) {
-        let silent = self.heard.unwrap_or(self.since) + rules.silence;
+        let silent = self.last_received.unwrap_or(self.since) + rules.silence;
         match rules.stale_after.map(|after| self.data.unwrap_or(self.since) + after) {
             Some(stale) if stale < silent => (stale, GapCause::Stale),
             _ => (silent, GapCause::Silent),
@@ -81,7 +81,7 @@ impl SourceState {
     /// sooner.
     pub(super) fn heartbeat_due(&self, rules: &FeedRules) -> Option<Time> {
         let open = self.open()?;
-        let quiet_since = open.last_heartbeat.max(open.heard.unwrap_or(open.since));
+        let quiet_since = open.last_heartbeat.max(open.last_received.unwrap_or(open.since));
         Some(
             (open.last_heartbeat + self.heartbeat_every)
                 .min(quiet_since + rules.silence.part(HEARTBEATS_PER_SILENCE)),
@@ -91,7 +91,7 @@ impl SourceState {
     /// Disconnects, and backs off for `wait` plus a delay that grows with each failure in a row. `seed` sets the
     /// jitter.
     pub(super) fn fail(&mut self, wait: Span, rules: &FeedRules, seed: &str, now: Time) {
-        let was_steady = self.open().is_some_and(|open| open.heard >= Some(open.since + STEADY));
+        let was_steady = self.open().is_some_and(|open| open.last_received >= Some(open.since + STEADY));
         self.failures = if was_steady { 1 } else { self.failures.saturating_add(1) };
         let gap = Span::from(rules.backoff.delay(self.failures, &format!("{seed} {}", self.serial)));
         // The jittered delay is added to the wait, so that feeds which were given the same wait do not return together.

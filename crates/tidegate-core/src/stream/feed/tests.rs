@@ -23,7 +23,7 @@ struct World {
     supervisor: FeedSupervisor,
     now: Time,
     health: [Health; 2],
-    open: Vec<Link>,
+    open: Vec<ConnectionId>,
     dials: Vec<(SourceRole, Time)>,
     heartbeats: usize,
     events: Vec<(FeedEvent, Time)>,
@@ -52,40 +52,40 @@ impl World {
         let end = self.now + Span::secs(seconds);
         while self.now < end {
             self.now = self.now + TICK;
-            for link in self.open.clone() {
-                match health[link.source as usize] {
-                    Health::Working => self.supervisor.message(link, link.serial.to_string(), self.now),
+            for id in self.open.clone() {
+                match health[id.source as usize] {
+                    Health::Working => self.supervisor.message(id, id.serial.to_string(), self.now),
                     Health::Down => {
-                        self.supervisor.lost(link, GapCause::Closed, String::new(), Span::ZERO, self.now)
+                        self.supervisor.lost(id, GapCause::Closed, String::new(), Span::ZERO, self.now)
                     }
                     Health::Quiet | Health::Silent => {}
                 }
             }
             self.supervisor.poll(self.now);
-            while let Some(step) = self.supervisor.next_step() {
-                self.carry_out(step);
+            while let Some(action) = self.supervisor.next_action() {
+                self.carry_out(action);
             }
         }
     }
 
-    fn carry_out(&mut self, step: Step) {
-        match step {
-            Step::Dial(link) => {
-                self.dials.push((link.source, self.now));
-                self.open.push(link);
-                if self.health[link.source as usize] != Health::Down {
-                    self.supervisor.opened(link, self.now);
-                    self.supervisor.restored(link, self.now);
+    fn carry_out(&mut self, action: FeedAction) {
+        match action {
+            FeedAction::Dial(id) => {
+                self.dials.push((id.source, self.now));
+                self.open.push(id);
+                if self.health[id.source as usize] != Health::Down {
+                    self.supervisor.opened(id, self.now);
+                    self.supervisor.restored(id, self.now);
                 }
             }
-            Step::HangUp(link) => self.open.retain(|open| *open != link),
-            Step::Heartbeat(link) => {
+            FeedAction::Close(id) => self.open.retain(|open| *open != id),
+            FeedAction::Heartbeat(id) => {
                 self.heartbeats += 1;
-                if matches!(self.health[link.source as usize], Health::Working | Health::Quiet) {
-                    self.supervisor.heard(link, self.now);
+                if matches!(self.health[id.source as usize], Health::Working | Health::Quiet) {
+                    self.supervisor.received(id, self.now);
                 }
             }
-            Step::Tell(event) => self.events.push((event, self.now)),
+            FeedAction::Emit(event) => self.events.push((event, self.now)),
         }
     }
 
@@ -143,7 +143,7 @@ fn a_silent_primary_gives_way_at_the_timeout_and_returns_after_its_trial() {
         _ => None,
     });
     assert_eq!(first_gap, Some(Duration::from_millis(3_010)));
-    assert_eq!(world.open.iter().map(|link| link.source).collect::<Vec<_>>(), [Primary]);
+    assert_eq!(world.open.iter().map(|id| id.source).collect::<Vec<_>>(), [Primary]);
 }
 
 #[test]

@@ -4,12 +4,14 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use tidegate_core::journal::{Delivery, Earlier, Hold, Lookup, OrderAction, OrderKind, Placement, Presence};
+use tidegate_core::journal::{
+    Delivery, EarlierOrder, Hold, Lookup, OrderAction, OrderKind, Placement, Presence,
+};
 use tidegate_core::scheduler::Event;
 use tidegate_core::{Error, Reply, UnixTime, Verdict};
 
 use super::{Dispatch, End, Progress};
-use crate::embed::watch::{Listener, Ticket, Watch};
+use crate::embed::watch::{Listener, Watch, WatchedOrder};
 use crate::runtime::oneshot::Oneshot;
 
 #[derive(Debug)]
@@ -21,7 +23,7 @@ pub(super) struct WatchedCall {
 
 #[derive(Debug)]
 enum Role {
-    Placement(Ticket),
+    Placement(WatchedOrder),
     /// A placement that was sent without waiting for the journal. Another task journals it, and waits for its result.
     Observed(Placement, Arc<Oneshot<Vec<Delivery>>>),
     Lookup {
@@ -80,8 +82,8 @@ impl Dispatch {
         };
         let (may_wait, listener) = (is_retry || placement.kind() == OrderKind::Exit, Listener::default());
         match watch.try_pass(placement, listener.clone()).await {
-            Ok(ticket) => self.watch_as(Role::Placement(ticket), listener),
-            Err(hold) if may_wait && hold.earlier != Earlier::Placed => {
+            Ok(order) => self.watch_as(Role::Placement(order), listener),
+            Err(hold) if may_wait && hold.earlier != EarlierOrder::Placed => {
                 self.settle(End::NotSent);
                 return Ok(Some(hold));
             }
@@ -98,7 +100,7 @@ impl Dispatch {
         self.watch_as(Role::Observed(placement.clone(), Arc::clone(&result)), listener.clone());
         async move {
             match watch.pass(placement, listener, Duration::ZERO).await {
-                Ok(ticket) => ticket.record(std::future::poll_fn(|context| result.poll(context)).await),
+                Ok(order) => order.record(std::future::poll_fn(|context| result.poll(context)).await),
                 Err(error) => {
                     let (venue, driver) = (&limiter.venue().name, limiter.driver());
                     tracing::warn!("{venue}: an order was sent that would have been refused with: {error}");
@@ -120,28 +122,28 @@ impl Dispatch {
             return;
         };
         watched.listener.disconnect();
-        if let Role::Placement(ticket) = &watched.role {
-            ticket.lost(cause);
+        if let Role::Placement(order) = &watched.role {
+            order.lost(cause);
         }
     }
 
     /// Says that the bot has found the order after its reply was lost.
     pub fn found(&self) {
-        if let Some(ticket) = self.ticket() {
-            ticket.found();
+        if let Some(order) = self.order() {
+            order.found();
         }
     }
 
     /// Waits, briefly, until what has been recorded of the order is in the journal.
     pub async fn flush_order(&self) {
-        if let Some(ticket) = self.ticket() {
+        if let Some(order) = self.order() {
             // On the heap, so that a request which is no order does not pay for the room.
-            Box::pin(ticket.flush()).await;
+            Box::pin(order.flush()).await;
         }
     }
 
-    fn ticket(&self) -> Option<&Ticket> {
-        if let Role::Placement(ticket) = &self.watched.as_ref()?.role { Some(ticket) } else { None }
+    fn order(&self) -> Option<&WatchedOrder> {
+        if let Role::Placement(order) = &self.watched.as_ref()?.role { Some(order) } else { None }
     }
 
     fn watch_as(&mut self, role: Role, listener: Listener) {
@@ -168,7 +170,7 @@ impl WatchedCall {
             Progress::Answered(outcome) => placement.deliveries(outcome, has_reached_bot),
         };
         match &self.role {
-            Role::Placement(ticket) => ticket.record(deliveries(ticket.placement())),
+            Role::Placement(order) => order.record(deliveries(order.placement())),
             Role::Observed(placement, result) => drop(result.fill(deliveries(placement))),
             // An answer that the bot has not seen cannot keep it from sending a copy.
             Role::Lookup { watch, lookup, began, answer: Some(answer) } if has_reached_bot => {

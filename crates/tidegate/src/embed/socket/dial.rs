@@ -31,7 +31,7 @@ impl Socket {
     pub async fn admit_dial(&self, max_wait: Option<Duration>) -> Result<(), Error> {
         let (dial, slot) = {
             let session = self.session.lock();
-            (session.dial(), session.seat())
+            (session.dial(), session.slot())
         };
         let mut dial = Dispatch::begin_call(&self.limiter, with_max_wait(dial, max_wait)).await?;
         *self.slot.lock() = self.acquire_slot(slot).await?;

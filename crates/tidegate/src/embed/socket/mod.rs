@@ -21,8 +21,8 @@ use super::{Dispatch, End};
 use crate::limiter::WaitMode;
 use crate::{Limiter, Permit};
 
-/// How often a frontend calls [`Socket::tend`].
-pub const TEND_EVERY: Duration = Duration::from_secs(1);
+/// How often a frontend calls [`Socket::on_timer`].
+pub const TIMER_INTERVAL: Duration = Duration::from_secs(1);
 /// The longest wait for the journal when a socket closes. It is brief, because the bot reconnects only afterwards.
 const LONGEST_FLUSH: Duration = Duration::from_millis(50);
 
@@ -87,11 +87,11 @@ impl Socket {
     /// If the URL names more topics than a connection may have.
     pub fn new(
         limiter: &Limiter,
-        place: &StreamEndpoint,
+        endpoint: &StreamEndpoint,
         bot: Option<&str>,
         api_key: Option<&str>,
     ) -> Result<Socket, Error> {
-        let session = Session::new(limiter.venue(), place, unique(), bot, api_key)?.into();
+        let session = Session::new(limiter.venue(), endpoint, unique(), bot, api_key)?.into();
         let (dial, slot) = Default::default();
         Ok(Socket { limiter: limiter.clone(), session, watch: None, enforces_caps: true, dial, slot })
     }
@@ -187,7 +187,7 @@ impl Socket {
         let heard = self.session.lock().on_inbound(text)?;
         match heard {
             InboundMessage::Answer(mut dispatch, answer) => dispatch.settle(End::Reply(answer.reply())),
-            InboundMessage::Complaint(call, complaint) => self.limiter.report(&call, complaint.reply()).ok(),
+            InboundMessage::Unsolicited(call, message) => self.limiter.report(&call, message.reply()).ok(),
         }
     }
 
@@ -199,7 +199,7 @@ impl Socket {
     }
 
     /// Gives up on overdue answers, and renews the connection's slot.
-    pub async fn tend(&self) {
+    pub async fn on_timer(&self) {
         let now = self.now();
         self.give_up(now, "no answer came on its socket");
         self.renew_slot(now).await;
@@ -230,8 +230,8 @@ impl Socket {
     }
 
     /// Whether a message is an acknowledgement, a heartbeat or the like.
-    pub fn is_chatter(&self, text: &str) -> bool {
-        self.session.lock().is_chatter(text)
+    pub fn is_control(&self, text: &str) -> bool {
+        self.session.lock().is_control(text)
     }
 
     /// The message that keeps the connection alive, or `None` for a ping frame; and how often it is due.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use tidegate_core::journal::{
-    Arrival, Delivery, Hold, JournalTxn, Lookup, Miss, OrderKind, Placement, Presence,
+    Delivery, Hold, JournalTxn, Lookup, Miss, OrderKind, Placement, Presence, Submission,
 };
 use tidegate_core::{Error, Span, UnixTime};
 
@@ -67,20 +67,20 @@ impl Job {
         let now = txn.now;
         match self {
             Job::Check { placement, waited, .. } => {
-                let arrival = placement.arrival(txn, is_awaited);
-                let hold = arrival.hold(txn, waited.as_ref())?;
+                let submission = placement.submission(txn, is_awaited);
+                let hold = submission.hold(txn, waited.as_ref())?;
                 if hold.is_none() && self.needs_sync() {
-                    arrival.enter(txn, now)?;
+                    submission.record(txn, now)?;
                 }
                 return Ok(hold);
             }
             Job::Record(placement, sent) => {
                 let sent = date(*sent, txn);
-                placement.arrival(txn, is_awaited).enter(txn, sent)?;
+                placement.submission(txn, is_awaited).record(txn, sent)?;
             }
             Job::Deliveries(placement, deliveries, at) => {
-                let (arrival, at) = (placement.arrival(txn, is_awaited), date(*at, txn));
-                for ((_, key), delivery) in arrival.orders().zip(deliveries) {
+                let (submission, at) = (placement.submission(txn, is_awaited), date(*at, txn));
+                for ((_, key), delivery) in submission.orders().zip(deliveries) {
                     delivery.record(txn, &key, placement.token, at)?;
                 }
             }
@@ -104,8 +104,8 @@ impl Job {
 }
 
 impl Tracked {
-    fn arrival<'a>(&'a self, txn: &JournalTxn, is_awaited: &'a dyn Fn(u64) -> bool) -> Arrival<'a> {
-        Arrival { placement: &self.placement, at: date(self.arrived, txn), token: self.token, is_awaited }
+    fn submission<'a>(&'a self, txn: &JournalTxn, is_awaited: &'a dyn Fn(u64) -> bool) -> Submission<'a> {
+        Submission { placement: &self.placement, at: date(self.arrived, txn), token: self.token, is_awaited }
     }
 }
 

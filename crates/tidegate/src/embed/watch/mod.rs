@@ -5,18 +5,18 @@
 //! long as its kind of order allows. So a slow journal delays no exit, and a held order occupies no thread.
 
 mod job;
+mod order;
 mod recorder;
-mod ticket;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use tidegate_core::journal::{Earlier, Hold, Lookup, OrderKind, Placement, Presence};
+use tidegate_core::journal::{EarlierOrder, Hold, Lookup, OrderKind, Placement, Presence};
 use tidegate_core::{Error, ErrorKind, UnixTime};
 
 use self::job::{Job, Tracked};
+pub use self::order::{Listener, WatchedOrder};
 use self::recorder::Recorder;
-pub use self::ticket::{Listener, Ticket};
 use crate::runtime::oneshot::Oneshot;
 use crate::{Store, runtime};
 
@@ -62,11 +62,11 @@ impl Watch {
         placement: Placement,
         listener: Listener,
         timeout: Duration,
-    ) -> Result<Ticket, Error> {
-        let ticket = Ticket::new(self.clone(), placement, listener);
-        match self.admit(&ticket.tracked, Some(timeout)).await {
-            None => Ok(ticket),
-            Some(hold) => Err(ticket.refuse(hold).refusal()),
+    ) -> Result<WatchedOrder, Error> {
+        let order = WatchedOrder::new(self.clone(), placement, listener);
+        match self.admit(&order.tracked, Some(timeout)).await {
+            None => Ok(order),
+            Some(hold) => Err(order.refuse(hold).refusal()),
         }
     }
 
@@ -74,11 +74,15 @@ impl Watch {
     ///
     /// # Errors
     /// The hold, whatever the kind of order.
-    pub(crate) async fn try_pass(&self, placement: Placement, listener: Listener) -> Result<Ticket, Hold> {
-        let ticket = Ticket::new(self.clone(), placement, listener);
-        match self.admit(&ticket.tracked, None).await {
-            None => Ok(ticket),
-            Some(hold) => Err(ticket.refuse(hold)),
+    pub(crate) async fn try_pass(
+        &self,
+        placement: Placement,
+        listener: Listener,
+    ) -> Result<WatchedOrder, Hold> {
+        let order = WatchedOrder::new(self.clone(), placement, listener);
+        match self.admit(&order.tracked, None).await {
+            None => Ok(order),
+            Some(hold) => Err(order.refuse(hold)),
         }
     }
 
@@ -123,9 +127,9 @@ impl Watch {
             };
             let has_waited_enough = |timeout| placement.arrived.elapsed() >= timeout;
             match hold {
-                Some(hold) if hold.earlier == Earlier::Placed => return Some(hold),
+                Some(hold) if hold.earlier == EarlierOrder::Placed => return Some(hold),
                 Some(_) if max_exit_hold.is_some_and(has_waited_enough) => break,
-                Some(hold) if hold.earlier == Earlier::Unanswered => {}
+                Some(hold) if hold.earlier == EarlierOrder::Unanswered => {}
                 Some(hold) if max_exit_hold.is_some() => waited = Some(hold),
                 Some(hold) => return Some(hold),
                 None => break,

@@ -88,7 +88,7 @@ impl Fallback {
             ledger.recover(lost, self.owner, now);
         }
         if let Some(degraded) = &self.degraded {
-            ledger.absorb(&degraded.copy, now);
+            ledger.merge_degraded(&degraded.copy, now);
         }
     }
 

@@ -62,7 +62,7 @@ impl SqliteTransport {
         for (key, bytes) in &salvaged {
             let _ = lost.load(*key, Some(bytes));
         }
-        if lost.matters(now) {
+        if lost.has_live_state(now) {
             fallback.lost = Some(lost);
             warn_loudly(format_args!(
                 "{} has been removed or replaced; this process is taking the use and bans that it knew to the new one",
@@ -131,6 +131,6 @@ impl Transport for SqliteTransport {
 
     /// A bot that is sitting out a ban makes no call, and may be the only one that can pass the ban on to a new file.
     fn wake_at(&self, fallback: &Fallback, now: Time) -> Time {
-        if fallback.needs_write() || self.known.matters(now) { self.check_at } else { Time::NEVER }
+        if fallback.needs_write() || self.known.has_live_state(now) { self.check_at } else { Time::NEVER }
     }
 }

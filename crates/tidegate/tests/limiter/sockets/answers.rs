@@ -118,7 +118,7 @@ fn no_message_either_way_causes_a_panic_or_reaches_the_ledger() {
         for _ in 0..300 {
             let (text, now) = (garbage(&mut rng, &words, 3).to_string(), pair.now());
             let _ = pair.admit(&socket, &text, Some(Duration::ZERO));
-            let _ = (socket.on_inbound(&text), socket.is_chatter(&text));
+            let _ = (socket.on_inbound(&text), socket.is_control(&text));
             pair.streams.hear(&mut *pair.exchange, now, id, &text);
             pair.bench.clock.advance(millis(300));
         }

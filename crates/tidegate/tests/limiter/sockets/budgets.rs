@@ -138,7 +138,7 @@ fn open_connections_keep_their_slots_while_renewed_and_give_them_back() {
         let mut open: Vec<_> = (0..100).map(|_| pair.dial(path)).collect();
         for _ in 0..10 {
             pair.bench.clock.advance(secs(9));
-            open.iter().for_each(|(socket, _)| pair.wait(socket.tend()));
+            open.iter().for_each(|(socket, _)| pair.wait(socket.on_timer()));
         }
         let error = pair.wait(pair.socket(path).admit_dial(None)).unwrap_err();
         assert_eq!(error.pool(), Some("open"));

@@ -119,7 +119,7 @@ fn a_socket_order_is_described_to_the_watch_as_its_rest_twin() {
 fn a_common_field_is_copied_into_a_batchs_items_only_if_it_is_short() {
     let config = Config::parse("[venues.okx.streams]\nfields = { sz = 'size' }").unwrap();
     let limiter = Limiter::builder("okx").config(&config).build().unwrap();
-    let socket = Socket::new(&limiter, &limiter.venue().place("/").unwrap(), None, None).unwrap();
+    let socket = Socket::new(&limiter, &limiter.venue().stream_endpoint("/").unwrap(), None, None).unwrap();
     for (size, is_copied) in [("7".to_owned(), true), ("7".repeat(10_000), false)] {
         let message = json!({ "op": "batch-orders", "size": size, "args": [{}, {}] });
         let call = socket.on_outbound(message.to_string().as_bytes()).call.unwrap().unwrap();

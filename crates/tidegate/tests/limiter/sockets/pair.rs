@@ -81,7 +81,7 @@ impl Pair {
 
     pub(super) fn socket(&self, path: &str) -> Socket {
         let limiter = &self.bench.limiter;
-        Socket::new(limiter, &limiter.venue().place(path).unwrap(), None, None).unwrap()
+        Socket::new(limiter, &limiter.venue().stream_endpoint(path).unwrap(), None, None).unwrap()
     }
 
     pub(super) fn dial(&mut self, path: &str) -> (Socket, SocketId) {

@@ -5,7 +5,7 @@ use tidegate::{Config, Limiter};
 #[test]
 fn a_path_leads_to_the_stream_host_that_goes_with_the_upstream() {
     let place = |venue: &str, upstream: &str, path| {
-        let place = Limiter::builder(venue).upstream(upstream).build().unwrap().venue().place(path);
+        let place = Limiter::builder(venue).upstream(upstream).build().unwrap().venue().stream_endpoint(path);
         place.map_or_else(|error| error.to_string(), |place| format!("{} {}", place.name(), place.url()))
     };
     for (venue, upstream, path, expected) in [

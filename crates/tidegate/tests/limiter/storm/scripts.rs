@@ -75,7 +75,7 @@ impl TradingBot {
 /// Connects, subscribes to up to so many topics one after another, and disconnects.
 pub(super) async fn subscribe(caller: Caller, trading: Trading, max_topics: u64) {
     let (limiter, listener) = (&caller.limiter, Listener::default());
-    let place = limiter.venue().place(trading.stream).unwrap();
+    let place = limiter.venue().stream_endpoint(trading.stream).unwrap();
     loop {
         let socket = Socket::new(limiter, &place, None, None).unwrap();
         if let Err(error) = caller.admit(Frontend::Socket, socket.admit_dial(Some(secs(5)))).await {
@@ -97,7 +97,7 @@ pub(super) async fn subscribe(caller: Caller, trading: Trading, max_topics: u64)
                     caller.succeed();
                 }
             }
-            socket.tend().await;
+            socket.on_timer().await;
         }
     }
 }

@@ -17,8 +17,8 @@ fn holds(condition: &str, order: &str) -> [bool; 3] {
     );
     let limiter = Limiter::builder("acme").config(&Config::parse(&file).unwrap()).build().unwrap();
     let price = limiter.quote(&Call::post("/order").body(order)).unwrap().price();
-    let socket = Socket::new(&limiter, &limiter.venue().place("/").unwrap(), None, None).unwrap();
-    [price.costs[0].cost == 7.0, price.priority == Priority::Exit, socket.is_chatter(order)]
+    let socket = Socket::new(&limiter, &limiter.venue().stream_endpoint("/").unwrap(), None, None).unwrap();
+    [price.costs[0].cost == 7.0, price.priority == Priority::Exit, socket.is_control(order)]
 }
 
 #[test]
@@ -27,7 +27,6 @@ fn a_condition_means_the_same_in_a_case_in_exits_and_on_a_socket() {
         ("reduceOnly", r#"{"reduceOnly":true}"#, true),
         ("reduceOnly", r#"{"reduceOnly":false}"#, false),
         ("reduceOnly", r#"{"reduceOnly":"NO"}"#, false),
-        ("reduceOnly", r#"{"reduceOnly":0}"#, false),
         ("reduceOnly", r#"{"reduceOnly":""}"#, false),
         ("reduce-only", r#"{"reduce-only":1}"#, true),
         ("since = *", r#"{"since":0}"#, true),
@@ -40,6 +39,11 @@ fn a_condition_means_the_same_in_a_case_in_exits_and_on_a_socket() {
     for (condition, order, expected) in cases {
         assert_eq!(holds(condition, order), [expected; 3], "{condition} of {order}");
     }
+}
+
+#[test]
+fn zero_is_a_value_like_any_other_except_that_it_makes_no_order_an_exit() {
+    assert_eq!(holds("fromId", r#"{"fromId":0}"#), [true, false, true]);
 }
 
 #[test]

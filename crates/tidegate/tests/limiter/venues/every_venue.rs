@@ -22,7 +22,8 @@ fn each_built_in_venue_has_a_row() {
 fn exits_are_told_from_entries_over_rest_and_on_a_socket() {
     for row in ROWS {
         let limiter = limiter(row.venue);
-        let socket = Socket::new(&limiter, &limiter.venue().place("/").unwrap(), None, None).unwrap();
+        let socket =
+            Socket::new(&limiter, &limiter.venue().stream_endpoint("/").unwrap(), None, None).unwrap();
         for orders in row.orders {
             for (form, kind) in orders.kinds {
                 let case = format!("{} {} {form}", row.venue, orders.path);

@@ -27,7 +27,8 @@ pub(super) fn assert_kind(limiter: &Limiter, call: &Call, kind: OrderKind, case:
 #[test]
 fn krakens_sockets_tell_exits_from_entries_by_their_own_field_names() {
     let limiter = limiter("kraken");
-    let socket = Socket::new(&limiter, &limiter.venue().place("/auth/v2").unwrap(), None, None).unwrap();
+    let socket =
+        Socket::new(&limiter, &limiter.venue().stream_endpoint("/auth/v2").unwrap(), None, None).unwrap();
     for (order, kind) in [
         (json!({ "side": "buy", "order_type": "market", "margin": true, "reduce_only": true }), ReduceOnly),
         (json!({ "side": "sell", "order_type": "stop-loss", "triggers": { "price": 9 } }), Exit),

@@ -92,7 +92,7 @@ impl RedisTransport {
 
     fn on_read(&mut self, read: ReadResult, fallback: &mut Fallback, now: Time) -> Result<(), Error> {
         if read.has_lost && fallback.lost.is_none() {
-            fallback.lost = Some(self.copy(Wanted::All)).filter(|known| known.matters(now));
+            fallback.lost = Some(self.copy(Wanted::All)).filter(|known| known.has_live_state(now));
             if fallback.lost.is_some() {
                 let store = &fallback.store_name;
                 tracing::warn!("{store} has lost budgets; this process is putting back what it knew");

@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use tidegate::adapter::{Adapter, Capabilities, Errand, Setback, Sighting};
-use tidegate::embed::{Listener, Ticket, Watch};
+use tidegate::embed::{Listener, Watch, WatchedOrder};
 use tidegate::{
     Call, Decimal, ErrorKind, Failure, Guard, Limiter, ManualClock, OrderRequest, Orders, Presence, Side,
     Store, Verdict,
 };
-use tidegate_core::journal::{Arrival, OrderAction, Placement, Resolution};
+use tidegate_core::journal::{OrderAction, Placement, Resolution, Submission};
 
 use crate::bench::secs;
 use crate::stores::servers::eventually;
@@ -100,7 +100,7 @@ fn placement(client_id: &str) -> Placement {
 }
 
 /// Gives a watched order that is still out.
-pub(super) async fn fill(store: &Store) -> Ticket {
+pub(super) async fn fill(store: &Store) -> WatchedOrder {
     let clock = ManualClock::new();
     let (orders, guard) = (orders(store, &clock).await, guard(store, &clock));
     orders.place("unknown", request("unknown")).await.unwrap();
@@ -120,25 +120,25 @@ pub(super) async fn fill(store: &Store) -> Ticket {
         guard.record_failure(operation, Failure::new("e", Verdict::Ambiguous)).unwrap();
     }
     guard.reconcile("ready", Presence::Absent).unwrap();
-    store.resolve(&store.case("abandoned").unwrap(), Resolution::Abandoned, "by hand").unwrap();
+    store.resolve(&store.journal_item("abandoned").unwrap(), Resolution::Abandoned, "by hand").unwrap();
     assert!(guard.claim("claimed").unwrap());
     guard.record_success("done").unwrap();
 
     watched(store, "in_doubt").await.lost("timed out");
     watched(store, "settled").await.lost("timed out");
-    let is_lost = |id: &&str| store.case(id).unwrap().reason == "timed out";
+    let is_lost = |id: &&str| store.journal_item(id).unwrap().reason == "timed out";
     eventually("both are in doubt", || ["in_doubt", "settled"].iter().all(is_lost));
-    store.resolve(&store.case("settled").unwrap(), Resolution::Placed, "by hand").unwrap();
+    store.resolve(&store.journal_item("settled").unwrap(), Resolution::Placed, "by hand").unwrap();
     watched(store, "out").await
 }
 
 /// The watch does not wait long for a busy disk, but its entry still arrives.
-async fn watched(store: &Store, client_id: &str) -> Ticket {
+async fn watched(store: &Store, client_id: &str) -> WatchedOrder {
     let ticket = Watch::new(store.clone())
         .pass(placement(client_id), Listener::default(), Duration::ZERO)
         .await
         .unwrap();
-    eventually("it is journalled", || store.case(client_id).is_ok());
+    eventually("it is journalled", || store.journal_item(client_id).is_ok());
     ticket
 }
 
@@ -161,11 +161,11 @@ pub(super) async fn check(store: &Store) {
         let reason = decision.reason().map(|reason| format!(" {reason}")).unwrap_or_default();
         assert_eq!(format!("{}{reason}", decision.state()), state, "{operation}");
     }
-    let in_doubt = store.case("in_doubt").unwrap();
-    assert_eq!(store.case(&in_doubt.key.replace("in_doubt", "settled")).unwrap().state, "settled");
-    assert_eq!(store.case("out").unwrap().order.unwrap(), "buy 1 BTCUSDT limit at 3");
+    let in_doubt = store.journal_item("in_doubt").unwrap();
+    assert_eq!(store.journal_item(&in_doubt.key.replace("in_doubt", "settled")).unwrap().state, "settled");
+    assert_eq!(store.journal_item("out").unwrap().order.unwrap(), "buy 1 BTCUSDT limit at 3");
     let (placement, at) = (&placement("in_doubt"), clock.now().into());
-    let copy = Arrival { placement, at, token: 0, is_awaited: &|_| false };
+    let copy = Submission { placement, at, token: 0, is_awaited: &|_| false };
     let keys: Vec<_> = copy.orders().map(|(_, key)| key).collect();
     assert_eq!(keys, [in_doubt.key.as_str()], "a copy must look where the first is");
     store.resolve(&in_doubt, Resolution::Placed, "").unwrap();

@@ -30,17 +30,17 @@ impl Listener {
 
 /// A placement in the journal. Dropping it with no result recorded means that it was never sent.
 #[derive(Debug)]
-pub struct Ticket {
+pub struct WatchedOrder {
     watch: Watch,
     pub(super) tracked: Arc<Tracked>,
     has_result: AtomicBool,
 }
 
-impl Ticket {
-    pub(super) fn new(watch: Watch, placement: Placement, listener: Listener) -> Ticket {
+impl WatchedOrder {
+    pub(super) fn new(watch: Watch, placement: Placement, listener: Listener) -> WatchedOrder {
         let tracked = Arc::new(Tracked { placement, token: unique(), arrived: Instant::now(), listener });
         watch.recorder().expect(&tracked);
-        Ticket { watch, tracked, has_result: AtomicBool::new(false) }
+        WatchedOrder { watch, tracked, has_result: AtomicBool::new(false) }
     }
 
     /// Ends the ticket of a placement that `hold` has stopped before it was journalled.
@@ -81,7 +81,7 @@ impl Ticket {
     }
 }
 
-impl Drop for Ticket {
+impl Drop for WatchedOrder {
     fn drop(&mut self) {
         if !*self.has_result.get_mut() {
             self.record_all(Delivery::NotPlaced);
