@@ -84,9 +84,9 @@ pub(crate) fn bot_name(request: &Request) -> &str {
     request.headers().get("x-sim-bot").and_then(|name| name.to_str().ok()).unwrap_or("unnamed")
 }
 
-pub(crate) fn json_reply(now_ms: u64, status: StatusCode, body: String) -> Response {
-    let mut reply = Response::new(body.into_bytes());
-    *reply.status_mut() = status;
+pub(crate) fn json_reply(now_ms: u64, status: u16, body: impl ToString) -> Response {
+    let mut reply = Response::new(body.to_string().into_bytes());
+    *reply.status_mut() = StatusCode::from_u16(status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
     reply.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json;charset=UTF-8"));
     reply.headers_mut().insert(DATE, date(now_ms / 1000));
     reply

@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
+use serde::Serialize;
+
 /// A coin, the price in dollars around which it moves, and the decimals of its prices and quantities.
 #[derive(Debug, PartialEq)]
 pub(crate) struct Coin {
@@ -125,7 +127,8 @@ impl Coin {
 }
 
 /// How a coin is traded.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
 pub(crate) enum Segment {
     /// A spot market against USDT.
     #[default]

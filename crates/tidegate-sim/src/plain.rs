@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use http::{HeaderValue, StatusCode};
+use http::HeaderValue;
 
 use crate::exchange::{bot_name, json_reply, set_header};
 use crate::params::Params;
@@ -192,19 +192,19 @@ impl Exchange for Plain {
         self.advance(now);
         self.recorder.totals.calls += 1;
         if let Some(outage) = self.outage {
-            let mut reply = json_reply(millis(self.now), StatusCode::SERVICE_UNAVAILABLE, "{}".to_owned());
+            let mut reply = json_reply(millis(self.now), 503, "{}");
             reply.extensions_mut().insert(outage);
             return reply;
         }
         let cost = Params::of(request).parsed("cost").unwrap_or(1);
         let status = if self.take(cost) {
             self.recorder.accept(bot_name(request), cost);
-            StatusCode::OK
+            200
         } else {
             self.recorder.refuse(1);
-            StatusCode::TOO_MANY_REQUESTS
+            429
         };
-        let mut reply = json_reply(millis(self.now), status, "{}".to_owned());
+        let mut reply = json_reply(millis(self.now), status, "{}");
         if self.reporting {
             set_header(&mut reply, "x-used", self.units_used());
         }

@@ -9,7 +9,7 @@ use super::trader::Traders;
 use crate::account::set_price;
 use crate::exchange::{hidden_from_ms, set_header};
 use crate::time::millis;
-use crate::{Exchange, InvalidOption, Request, Response, Shape, Stats, StreamProtocol, Trading};
+use crate::{Exchange, Request, Response, Shape, Stats, StreamProtocol, Trading};
 
 /// What one venue does differently from the others. The implementing type holds any state of its own.
 pub(crate) trait VenueRules: Default + Send {
@@ -60,11 +60,12 @@ impl<R: VenueRules> Venue<R> {
     /// # Errors
     ///
     /// If the venue has no tier of that name.
-    pub fn tier(self, name: &str) -> Result<Self, InvalidOption> {
+    pub fn tier(self, name: &str) -> Result<Self, String> {
         let names: Vec<&str> = R::TIERS.iter().map(|(name, _)| *name).collect();
         match names.iter().position(|tier| tier.eq_ignore_ascii_case(name)) {
             Some(tier_index) => Ok(Self { tier_index, ..self }),
-            None => Err(InvalidOption::unknown_tier(name, &names)),
+            None if names.is_empty() => Err(format!("this venue has no tiers; leave out --tier {name}")),
+            None => Err(format!("there is no tier {name}; choose from {}", names.join(", "))),
         }
     }
 

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use http::StatusCode;
 use serde_json::{Value, json};
 
 use super::ServerState;
 use crate::exchange::json_reply;
+use crate::json::merged;
 use crate::params::Params;
 use crate::time::millis;
 use crate::{Outage, Request, Response, Trading};
@@ -35,27 +35,26 @@ impl ServerState {
             ("POST", "/_sim/ban") => self.begin_ban(&params),
             ("POST", "/_sim/outage") => self.switch_outage(&params),
             ("POST", "/_sim/streams") => self.control_streams(&params),
-            _ => return self.error_reply(StatusCode::NOT_FOUND, ROUTES),
+            _ => return self.error_reply(404, ROUTES),
         };
         match result {
-            Ok(body) => json_reply(millis(self.now()), StatusCode::OK, body.to_string()),
-            Err(message) => self.error_reply(StatusCode::BAD_REQUEST, &message),
+            Ok(body) => json_reply(millis(self.now()), 200, body),
+            Err(message) => self.error_reply(400, &message),
         }
     }
 
     fn trading(&self, params: &Params) -> Trading {
         let mut trading = self.exchange.lock().trading(self.now());
         if let Some(account) = params.get("account") {
-            trading.orders.retain(|order| order.account == account);
-            trading.positions.retain(|position| position.account == account);
+            trading.orders.retain(|order| order["account"] == account);
+            trading.positions.retain(|position| position["account"] == account);
         }
         trading
     }
 
     fn add_fault(&self, request: &Request) -> ControlResult {
         let mut faults = self.faults.lock();
-        let fault = String::from_utf8_lossy(request.body()).parse();
-        fault.and_then(|fault| faults.add(fault)).map_err(|error| error.to_string())?;
+        faults.add(String::from_utf8_lossy(request.body()).parse()?)?;
         Ok(faults.list())
     }
 
@@ -78,7 +77,7 @@ impl ServerState {
 
     fn begin_ban(&self, params: &Params) -> ControlResult {
         let seconds = params.parsed("seconds").ok_or("give a whole number, as in ?seconds=120")?;
-        let has_bans = self.ban(Duration::from_secs(seconds));
+        let has_bans = self.exchange.lock().ban(self.now(), Duration::from_secs(seconds));
         if has_bans { Ok(self.stats_json()) } else { Err("this venue has no bans".into()) }
     }
 
@@ -95,8 +94,6 @@ impl ServerState {
 
     pub(super) fn stats_json(&self) -> Value {
         let (now, stats) = self.stats();
-        let mut stats_json = json!(stats);
-        stats_json["now_ms"] = millis(now).into();
-        stats_json
+        merged(json!(stats), json!({ "now_ms": millis(now) }))
     }
 }

@@ -1,7 +1,6 @@
 //! Parses the faults that a user injects, and decides which of them hit each call.
 
 use std::collections::{BTreeMap, HashMap};
-use std::fmt;
 use std::str::FromStr;
 use std::time::{Duration, Instant};
 
@@ -55,7 +54,7 @@ struct FaultSpec {
 }
 
 impl FaultSpec {
-    fn check(&self) -> Result<(), InvalidFault> {
+    fn check(&self) -> Result<(), String> {
         let has_override = self.lose.is_some() || self.status.is_some();
         let has_delay = self.delay_ms > 0 || self.reply_delay_ms > 0;
         let mistakes = [
@@ -88,10 +87,10 @@ impl FaultSpec {
                 "method must be one HTTP method, such as POST",
             ),
         ];
-        mistakes.iter().find(|(is_made, _)| *is_made).map_or(Ok(()), |(_, why)| Err(InvalidFault::new(why)))
+        mistakes.iter().find(|(is_made, _)| *is_made).map_or(Ok(()), |(_, why)| Err((*why).to_owned()))
     }
 
-    fn reply_override(&self) -> Result<Option<ReplyOverride>, InvalidFault> {
+    fn reply_override(&self) -> Result<Option<ReplyOverride>, String> {
         if let Some(loss) = self.lose {
             let delivery = if self.silent { Delivery::Silence } else { Delivery::Close };
             return Ok(Some(ReplyOverride { executes: loss == Loss::Reply, delivery }));
@@ -104,24 +103,23 @@ impl FaultSpec {
             Some(value) => ("application/json", value.to_string()),
         };
         let mut reply = Response::new(body.into_bytes());
-        *reply.status_mut() = StatusCode::from_u16(status).map_err(InvalidFault::new)?;
+        *reply.status_mut() = StatusCode::from_u16(status).map_err(|error| error.to_string())?;
         *reply.headers_mut() = self.reply_headers()?;
         reply.headers_mut().entry(CONTENT_TYPE).or_insert(HeaderValue::from_static(content_type));
         Ok(Some(ReplyOverride { executes: self.execute, delivery: Delivery::Reply(Box::new(reply)) }))
     }
 
-    fn reply_headers(&self) -> Result<HeaderMap, InvalidFault> {
-        let parse = |(name, value): (&String, &Value)| match (
-            HeaderName::try_from(name),
-            HeaderValue::try_from(unquoted(value)),
-        ) {
-            (Ok(name), _) if name == CONTENT_LENGTH || name == TRANSFER_ENCODING => {
-                Err(InvalidFault(format!("headers: the simulator sets {name} itself")))
+    fn reply_headers(&self) -> Result<HeaderMap, String> {
+        let mut headers = HeaderMap::new();
+        for (name, value) in &self.headers {
+            let invalid = || format!("headers: {name:?} or its value is not valid in HTTP");
+            let name = HeaderName::try_from(name).map_err(|_| invalid())?;
+            if name == CONTENT_LENGTH || name == TRANSFER_ENCODING {
+                return Err(format!("headers: the simulator sets {name} itself"));
             }
-            (Ok(name), Ok(value)) => Ok((name, value)),
-            _ => Err(InvalidFault(format!("headers: {name:?} or its value is not valid in HTTP"))),
-        };
-        self.headers.iter().map(parse).collect()
+            headers.append(name, HeaderValue::try_from(unquoted(value)).map_err(|_| invalid())?);
+        }
+        Ok(headers)
     }
 
     fn selects(&self, request: &Request) -> bool {
@@ -157,40 +155,21 @@ pub struct Fault {
 }
 
 impl FromStr for Fault {
-    type Err = InvalidFault;
+    type Err = String;
 
-    fn from_str(text: &str) -> Result<Self, InvalidFault> {
-        let fields: serde_json::Map<String, Value> = serde_json::from_str(text)
-            .map_err(|error| InvalidFault(format!("a fault is a JSON object: {error}")))?;
+    fn from_str(text: &str) -> Result<Self, String> {
+        let fields: serde_json::Map<String, Value> =
+            serde_json::from_str(text).map_err(|error| format!("a fault is a JSON object: {error}"))?;
         // Serde's message for a wrong type does not name the field, so each field is first read alone.
         for (name, value) in &fields {
-            FaultSpec::deserialize(json!({ name: value }))
-                .map_err(|error| InvalidFault(format!("{name}: {error}")))?;
+            FaultSpec::deserialize(json!({ name: value })).map_err(|error| format!("{name}: {error}"))?;
         }
         let given = Value::Object(fields);
-        let spec = Box::<FaultSpec>::deserialize(&given).map_err(InvalidFault::new)?;
+        let spec = Box::<FaultSpec>::deserialize(&given).map_err(|error| error.to_string())?;
         spec.check()?;
         Ok(Self { reply_override: spec.reply_override()?, given, spec })
     }
 }
-
-/// The error for a [`Fault`] that was not accepted.
-#[derive(Debug)]
-pub struct InvalidFault(String);
-
-impl InvalidFault {
-    fn new(why: impl fmt::Display) -> Self {
-        Self(why.to_string())
-    }
-}
-
-impl fmt::Display for InvalidFault {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for InvalidFault {}
 
 /// What happens on the client's connection at the end of a call.
 #[derive(Clone, Debug)]
@@ -260,16 +239,12 @@ pub(super) struct Faults {
 }
 
 impl Faults {
-    pub(super) fn add(&mut self, fault: Fault) -> Result<(), InvalidFault> {
+    pub(super) fn add(&mut self, fault: Fault) -> Result<(), String> {
         if self.installed.len() >= MAX_FAULTS {
-            return Err(InvalidFault(format!("there are {MAX_FAULTS} faults already; clear them first")));
+            return Err(format!("there are {MAX_FAULTS} faults already; clear them first"));
         }
-        self.installed.push(InstalledFault {
-            fault,
-            added: Instant::now(),
-            hits: 0,
-            sequences: HashMap::new(),
-        });
+        let (added, sequences) = (Instant::now(), HashMap::new());
+        self.installed.push(InstalledFault { fault, added, hits: 0, sequences });
         Ok(())
     }
 

@@ -12,7 +12,6 @@ use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 use std::{fmt, io};
 
 use bytes::Bytes;
-use http::StatusCode;
 use http::header::SEC_WEBSOCKET_KEY;
 use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
 use hyper::body::Incoming;
@@ -25,13 +24,13 @@ use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::watch;
 use tokio::task::{JoinHandle, JoinSet};
 
+pub use self::faults::Fault;
 use self::faults::{Delivery, Effects, Faults, ReplyOverride};
-pub use self::faults::{Fault, InvalidFault};
 use self::sockets::StreamControls;
 pub use self::sockets::StreamFault;
 use crate::exchange::{Lag, json_reply, set_header};
 use crate::time::millis;
-use crate::{Exchange, Network, Outage, Request, Response, Stats, Streams, Trading, is_silence};
+use crate::{Exchange, Network, Outage, Request, Response, Stats, Streams, is_silence};
 
 /// The listen backlog. It is deep enough that a burst of new connections does not wait for TCP's one-second retry.
 const BACKLOG: u32 = 1024;
@@ -113,33 +112,18 @@ impl Server {
         self.state.stats().1
     }
 
-    /// Returns every account's orders and positions.
-    pub fn trading(&self) -> Trading {
-        self.state.exchange.lock().trading(self.now())
-    }
-
     /// Injects a fault, as `POST /_sim/faults` does.
     ///
     /// # Errors
     ///
     /// If there are 1,000 faults already.
-    pub fn add_fault(&self, fault: Fault) -> Result<(), InvalidFault> {
+    pub fn add_fault(&self, fault: Fault) -> Result<(), String> {
         self.state.faults.lock().add(fault)
-    }
-
-    /// Removes every fault.
-    pub fn clear_faults(&self) {
-        self.state.faults.lock().clear();
     }
 
     /// Returns the time on the venue's clock, since the Unix epoch.
     pub fn now(&self) -> Duration {
         self.state.now()
-    }
-
-    /// Bans every caller from now. Returns false if the venue has no bans.
-    pub fn ban(&self, length: Duration) -> bool {
-        self.state.ban(length)
     }
 
     /// Begins an outage, or with `None` ends it. Returns false if the venue has no outages.
@@ -232,20 +216,14 @@ impl ServerState {
         (now, Stats { streams, intercepted: self.faults.lock().intercepted, ..exchange.stats() })
     }
 
-    fn ban(&self, length: Duration) -> bool {
-        self.exchange.lock().ban(self.now(), length)
-    }
-
     async fn respond(&self, request: http::Request<Incoming>) -> Delivery {
         let (head, body) = request.into_parts();
         let read = Limited::new(body, MAX_BODY_BYTES).collect().await;
         let reply = match read.map(|body| Request::from_parts(head, body.to_bytes().into())) {
             Ok(request) if request.uri().path().starts_with("/_sim/") => self.control(&request),
             Ok(request) => return self.forward(request).await,
-            Err(error) if error.is::<LengthLimitError>() => {
-                self.error_reply(StatusCode::PAYLOAD_TOO_LARGE, "the body is over 2 MiB")
-            }
-            Err(_) => self.error_reply(StatusCode::BAD_REQUEST, "the body could not be read"),
+            Err(error) if error.is::<LengthLimitError>() => self.error_reply(413, "the body is over 2 MiB"),
+            Err(_) => self.error_reply(400, "the body could not be read"),
         };
         Delivery::Reply(Box::new(reply))
     }
@@ -290,7 +268,7 @@ impl ServerState {
         }
     }
 
-    fn error_reply(&self, status: StatusCode, message: &str) -> Response {
-        json_reply(millis(self.now()), status, json!({ "error": message }).to_string())
+    fn error_reply(&self, status: u16, message: &str) -> Response {
+        json_reply(millis(self.now()), status, json!({ "error": message }))
     }
 }

@@ -89,7 +89,7 @@ impl ServerState {
                 let reply = reply.header(CONNECTION, "Upgrade").header(UPGRADE, "websocket");
                 reply.header(SEC_WEBSOCKET_ACCEPT, accept).body(Vec::new()).unwrap_or_default()
             }
-            Err(status) => self.error_reply(status.try_into().unwrap_or_default(), "no socket was opened"),
+            Err(status) => self.error_reply(status, "no socket was opened"),
         };
         self.simulate_delay(Duration::ZERO).await;
         reply

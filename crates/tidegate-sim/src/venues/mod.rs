@@ -9,7 +9,6 @@ mod kraken;
 mod kraken_futures;
 mod okx;
 
-use std::fmt;
 use std::time::Duration;
 
 pub use self::binance::{Binance, Product, sign};
@@ -58,7 +57,7 @@ pub struct Simulator {
     pub(crate) posted_look_ups: &'static [&'static str],
 }
 
-type BuildResult = Result<Box<dyn Exchange>, InvalidOption>;
+type BuildResult = Result<Box<dyn Exchange>, String>;
 
 const fn row(
     name: &'static str,
@@ -86,7 +85,7 @@ pub struct VenueOptions {
 fn build<R: VenueRules + 'static>(options: &VenueOptions) -> BuildResult {
     if options.weight_limit.is_some() || options.weight_window.is_some() || options.outsider_percent > 0 {
         let message = "this venue has no weight budget; leave out --outsider, --weight-limit and --window";
-        return Err(InvalidOption(message.to_owned()));
+        return Err(message.to_owned());
     }
     let venue = Venue::<R>::new().shape(options.shape);
     match &options.tier {
@@ -94,27 +93,6 @@ fn build<R: VenueRules + 'static>(options: &VenueOptions) -> BuildResult {
         None => Ok(Box::new(venue)),
     }
 }
-
-/// The error for an option that a venue does not have.
-#[derive(Debug)]
-pub struct InvalidOption(String);
-
-impl InvalidOption {
-    pub(crate) fn unknown_tier(name: &str, choices: &[&str]) -> Self {
-        Self(match choices {
-            [] => format!("this venue has no tiers; leave out --tier {name}"),
-            _ => format!("there is no tier {name}; choose from {}", choices.join(", ")),
-        })
-    }
-}
-
-impl fmt::Display for InvalidOption {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for InvalidOption {}
 
 #[cfg(test)]
 mod tests {
@@ -124,12 +102,8 @@ mod tests {
     fn each_row_names_the_header_in_which_its_venue_takes_the_key() {
         for simulator in SIMULATORS {
             let mut request = crate::Request::default();
-            (simulator.build)(&VenueOptions::default()).unwrap().sign(
-                &mut request,
-                "ann",
-                Duration::ZERO,
-                None,
-            );
+            let venue = (simulator.build)(&VenueOptions::default()).unwrap();
+            venue.sign(&mut request, "ann", Duration::ZERO, None);
             assert_eq!(request.headers()[simulator.key_header], "ann", "{}", simulator.name);
         }
     }

@@ -86,8 +86,9 @@ fn a_resting_bid_fills_in_the_second_that_the_price_first_reaches_it() {
         assert_eq!(body(&signed(&mut venue, 0, &bid))["status"], "NEW");
     }
     let orders = venue.trading(at(3_999_000)).orders;
-    assert_eq!((orders[0].fill_price, orders[0].updated_ms), (Some(lowest), START_MS + second * 1_000));
-    assert_eq!(orders[1].status, "open");
+    assert_eq!(orders[0]["fill_price"], lowest);
+    assert_eq!(orders[0]["updated_ms"], START_MS + second * 1_000);
+    assert_eq!(orders[1]["status"], "open");
 }
 
 #[test]

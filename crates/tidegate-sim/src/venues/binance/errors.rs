@@ -1,6 +1,5 @@
 //! Builds Binance's error replies. Clients match on the messages, so their wording must be Binance's.
 
-use http::StatusCode;
 use serde_json::{Value, json};
 
 use super::Product;
@@ -15,7 +14,7 @@ const STALE_TIMESTAMP: i32 = -1021;
 
 #[derive(Debug)]
 pub(super) struct ApiError {
-    pub(super) status: StatusCode,
+    pub(super) status: u16,
     code: i32,
     message: String,
     retry_at_ms: Option<u64>,
@@ -23,7 +22,7 @@ pub(super) struct ApiError {
 
 impl ApiError {
     pub(super) fn new(code: i32, message: impl Into<String>) -> Self {
-        Self { status: StatusCode::BAD_REQUEST, code, message: message.into(), retry_at_ms: None }
+        Self { status: 400, code, message: message.into(), retry_at_ms: None }
     }
 
     pub(super) fn missing(name: &str) -> Self {
@@ -31,16 +30,16 @@ impl ApiError {
     }
 
     pub(super) fn unknown_path() -> Self {
-        Self { status: StatusCode::NOT_FOUND, ..Self::new(-5000, "The simulator does not serve this path.") }
+        Self { status: 404, ..Self::new(-5000, "The simulator does not serve this path.") }
     }
 
     pub(super) fn no_key() -> Self {
-        Self { status: StatusCode::UNAUTHORIZED, ..Self::new(-2014, "API-key format invalid.") }
+        Self { status: 401, ..Self::new(-2014, "API-key format invalid.") }
     }
 
     pub(super) fn invalid_key() -> Self {
         let message = "Invalid API-key, IP, or permissions for action.";
-        Self { status: StatusCode::UNAUTHORIZED, ..Self::new(-2015, message) }
+        Self { status: 401, ..Self::new(-2015, message) }
     }
 
     pub(super) fn stale(message: &str) -> Self {
@@ -66,7 +65,7 @@ impl ApiError {
             )
         };
         let retry_at_ms = Some(window.end_of(now_ms));
-        Self { status: StatusCode::TOO_MANY_REQUESTS, code: -1003, message, retry_at_ms }
+        Self { status: 429, code: -1003, message, retry_at_ms }
     }
 
     /// Builds the refusal for the order count. Sources disagree on whether it carries `Retry-After`, so the simulator
@@ -78,7 +77,7 @@ impl ApiError {
             (_, (count, unit)) => format!("{count} {unit}"),
         };
         let message = format!("Too many new orders; current limit is {} orders per {period}.", window.limit);
-        Self { status: StatusCode::TOO_MANY_REQUESTS, ..Self::new(-1015, message) }
+        Self { status: 429, ..Self::new(-1015, message) }
     }
 
     pub(super) fn banned(product: Product, until_ms: u64) -> Self {
@@ -93,7 +92,7 @@ impl ApiError {
                  Please use WebSocket Streams for live updates to avoid bans."
             )
         };
-        Self { status: StatusCode::IM_A_TEAPOT, code: -1003, message, retry_at_ms: Some(until_ms) }
+        Self { status: 418, code: -1003, message, retry_at_ms: Some(until_ms) }
     }
 
     pub(super) fn to_json(&self) -> Value {

@@ -16,15 +16,13 @@ mod window;
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
-use http::StatusCode;
-
 pub use self::auth::sign;
 use self::call::{ApiResult, Call};
 use self::errors::ApiError;
 use self::ip_limits::{IpLimits, header_suffix};
 use self::routes::{Effect, Handler, Route, UsageHeader};
 use self::window::FixedWindow;
-use super::{BuildResult, InvalidOption, VenueOptions};
+use super::{BuildResult, VenueOptions};
 use crate::account::{Account, set_price};
 use crate::common::Signer;
 use crate::exchange::{bot_name, hidden_from_ms, json_reply, set_header};
@@ -64,7 +62,7 @@ impl Product {
 /// Creates the exchange for `tidegate sim`.
 pub(super) fn build(product: Product, options: &VenueOptions) -> BuildResult {
     if let Some(name) = &options.tier {
-        return Err(InvalidOption::unknown_tier(name, &[]));
+        return Err(format!("this venue has no tiers; leave out --tier {name}"));
     }
     let limit = options.weight_limit.unwrap_or(product.weight_per_minute());
     let window = options.weight_window.unwrap_or(Duration::from_secs(60));
@@ -185,8 +183,8 @@ impl Binance {
 
     fn record(&mut self, route: &Route, request: &Request, result: &ApiResult) {
         match result {
-            Err(error) if error.status == StatusCode::IM_A_TEAPOT => {}
-            Err(error) if error.status == StatusCode::TOO_MANY_REQUESTS => self.ip_limits.recorder.refuse(1),
+            Err(error) if error.status == 418 => {}
+            Err(error) if error.status == 429 => self.ip_limits.recorder.refuse(1),
             _ => {
                 let free = result.is_ok() && self.product == Product::Spot && route.effect != Effect::None;
                 self.ip_limits.accept(route, bot_name(request), free);
@@ -259,7 +257,7 @@ impl Exchange for Binance {
             self.ip_limits.admit(&route, path).and_then(|()| self.serve(&route, &call, request, &mut usage));
         self.record(&route, request, &result);
         let mut reply = match result {
-            Ok(body) => json_reply(now_ms, StatusCode::OK, body),
+            Ok(body) => json_reply(now_ms, 200, body),
             Err(error) => error.reply(now_ms),
         };
         self.report_weight(&route, path, &mut reply);

@@ -1,6 +1,5 @@
 //! Turns a call's result into Bitget's reply envelope and error codes.
 
-use http::StatusCode;
 use serde_json::{Value, json};
 
 use super::routes::Api;
@@ -45,10 +44,10 @@ pub(super) fn describe(error: CallError, api: Api) -> (&'static str, String) {
 
 pub(super) fn reply(now_ms: u64, api: Api, result: CallResult) -> Response {
     let status = match result {
-        Ok(_) => StatusCode::OK,
-        Err(CallError::RateLimited | CallError::Banned) => StatusCode::TOO_MANY_REQUESTS,
-        Err(CallError::NoRoute) => StatusCode::NOT_FOUND,
-        Err(_) => StatusCode::BAD_REQUEST,
+        Ok(_) => 200,
+        Err(CallError::RateLimited | CallError::Banned) => 429,
+        Err(CallError::NoRoute) => 404,
+        Err(_) => 400,
     };
     let ((code, text), data) = match result {
         Ok(data) => (("00000", "success".to_owned()), data),

@@ -1,7 +1,7 @@
 //! Turns a call's result into Bybit's reply envelope and error codes.
 
+use http::HeaderValue;
 use http::header::CONTENT_TYPE;
-use http::{HeaderValue, StatusCode};
 use serde_json::json;
 
 use crate::Response;
@@ -47,13 +47,13 @@ pub(super) fn describe(error: CallError, is_spot: bool) -> (u32, String) {
 
 /// Builds the plain-text 403 that Bybit's CDN sends.
 fn forbidden(now_ms: u64, text: &str) -> Response {
-    let mut reply = json_reply(now_ms, StatusCode::FORBIDDEN, text.to_owned());
+    let mut reply = json_reply(now_ms, 403, text.to_owned());
     reply.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("text/plain"));
     reply
 }
 
 pub(super) fn reply(now_ms: u64, is_spot: bool, result: CallResult) -> Response {
-    let status = if result == Err(CallError::NoRoute) { StatusCode::NOT_FOUND } else { StatusCode::OK };
+    let status = if result == Err(CallError::NoRoute) { 404 } else { 200 };
     let ((code, text), mut result) = match result {
         Ok(result) => ((0, "OK".to_owned()), result),
         Err(CallError::Banned) => return forbidden(now_ms, "access too frequent"),
@@ -62,5 +62,5 @@ pub(super) fn reply(now_ms: u64, is_spot: bool, result: CallResult) -> Response 
     };
     let extra = result.as_object_mut().and_then(|result| result.remove(EXTRA)).unwrap_or_else(|| json!({}));
     let body = json!({ "retCode": code, "retMsg": text, "result": result, EXTRA: extra, "time": now_ms });
-    json_reply(now_ms, status, body.to_string())
+    json_reply(now_ms, status, body)
 }

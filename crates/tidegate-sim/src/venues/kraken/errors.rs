@@ -1,6 +1,5 @@
 //! Turns a call's result into Kraken's reply envelope and error strings.
 
-use http::StatusCode;
 use serde_json::json;
 
 use crate::Response;
@@ -34,11 +33,11 @@ pub(super) fn describe(error: CallError) -> String {
 }
 
 pub(super) fn reply(now_ms: u64, is_public: bool, result: CallResult) -> Response {
-    let status = if result == Err(CallError::NoRoute) { StatusCode::NOT_FOUND } else { StatusCode::OK };
+    let status = if result == Err(CallError::NoRoute) { 404 } else { 200 };
     let body = match result {
         Ok(result) => json!({ "error": [], "result": result }),
         Err(CallError::RateLimited) if is_public => json!({ "error": ["EGeneral:Too many requests"] }),
         Err(error) => json!({ "error": [describe(error)] }),
     };
-    json_reply(now_ms, status, body.to_string())
+    json_reply(now_ms, status, body)
 }

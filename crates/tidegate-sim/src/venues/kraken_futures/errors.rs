@@ -1,6 +1,5 @@
 //! Turns a call's result into Kraken Futures' reply envelope, errors and order statuses.
 
-use http::StatusCode;
 use serde_json::json;
 
 use super::routes::is_account_log;
@@ -40,14 +39,14 @@ pub(super) fn describe(error: CallError) -> &'static str {
 
 pub(super) fn reply(now_ms: u64, path: &str, result: CallResult) -> Response {
     let status = match result {
-        Err(CallError::NoRoute) => StatusCode::NOT_FOUND,
-        Err(CallError::RateLimited) if is_account_log(path) => StatusCode::TOO_MANY_REQUESTS,
-        _ => StatusCode::OK,
+        Err(CallError::NoRoute) => 404,
+        Err(CallError::RateLimited) if is_account_log(path) => 429,
+        _ => 200,
     };
     let body = match result {
         Ok(body) if !path.starts_with("/derivatives/") => body,
         Ok(body) => merged(body, json!({ "result": "success", "serverTime": iso(now_ms) })),
         Err(error) => json!({ "result": "error", "serverTime": iso(now_ms), "error": describe(error) }),
     };
-    json_reply(now_ms, status, body.to_string())
+    json_reply(now_ms, status, body)
 }
