@@ -8,6 +8,7 @@ mod bybit;
 mod kraken;
 mod kraken_futures;
 mod okx;
+mod prelude;
 
 use std::time::Duration;
 

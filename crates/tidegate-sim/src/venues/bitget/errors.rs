@@ -1,12 +1,7 @@
 //! Turns a call's result into Bitget's reply envelope and error codes.
 
-use serde_json::{Value, json};
-
 use super::routes::Api;
-use crate::Response;
-use crate::account::Rejection;
-use crate::common::{CallError, CallResult};
-use crate::exchange::json_reply;
+use crate::venues::prelude::*;
 
 pub(super) fn describe(error: CallError, api: Api) -> (&'static str, String) {
     let by_api = |codes: [&'static str; 3]| codes[api as usize];

@@ -1,15 +1,7 @@
 //! Serves Bitget's instruments and market data.
 
-use serde_json::{Value, json};
-
 use super::routes::Api;
-use crate::common::market_data::{
-    CandleQuery, assets, candle_row, instrument_named, interval_ms, text_level,
-};
-use crate::common::{Call, CallError, CallResult};
-use crate::json::{decimal, merged};
-use crate::market::{Instrument, Segment};
-use crate::params::Params;
+use crate::venues::prelude::*;
 
 pub(super) fn symbol(instrument: Instrument) -> String {
     format!("{}USDT", instrument.coin.name)

@@ -12,12 +12,7 @@ mod wallet;
 use std::time::Duration;
 
 use self::routes::{Api, Route};
-use crate::common::keys::{expect_signature, header, hmac_sha256_base64, live_key, socket_key};
-use crate::common::{Call, CallError, CallResult, Signer, Venue, VenueRules};
-use crate::market::Segment;
-use crate::meter::Limit;
-use crate::params::Params;
-use crate::{Request, Response, Shape, StreamProtocol};
+use crate::venues::prelude::*;
 
 const BAN: Duration = Duration::from_secs(300);
 const SIGNATURE_LIFE_MS: u64 = 30_000;

@@ -1,17 +1,9 @@
 //! Serves the routes that place, change, cancel and find Bitget orders.
 
-use serde_json::{Value, json};
-
 use super::errors::describe;
 use super::market_data::{category, instrument, selected, symbol};
 use super::routes::Api;
-use crate::account::{Order, OrderSpec, Status};
-use crate::common::{
-    Call, CallError, CallResult, OrderAction, OrderFields, OrderResult, is_identifier, parse_batch,
-};
-use crate::json::{decimal, merged};
-use crate::market::Segment;
-use crate::params::{BARE_LIST, Params};
+use crate::venues::prelude::*;
 
 const CLASSIC: OrderFields = OrderFields {
     side: "side",

@@ -2,7 +2,7 @@
 
 use super::orders::{self, amend, batch, cancel, place, single};
 use super::{market_data, stops, wallet};
-use crate::common::{Handler, empty_list};
+use crate::venues::prelude::*;
 
 /// Bitget's three sets of routes, which do the same things under different names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,12 +1,7 @@
 //! Simulates Bitget's public and private WebSockets. Orders sent over them are treated as v3 orders.
 
-use serde_json::{Value, json};
-
 use super::SIGNATURE_LIFE_MS;
-use crate::common::keys::hmac_sha256_base64;
-use crate::json::{decimal, items, merged, text};
-use crate::market::Market;
-use crate::streams::{MessageContext, SocketRules, StreamProtocol, coin_in};
+use crate::venues::prelude::*;
 
 const MAX_CHANNELS: usize = 1_000;
 const MAX_REQUEST_BYTES: usize = 4_096;

@@ -1,15 +1,9 @@
 //! Serves Bitget's stops, which it calls plan and strategy orders, and its route that closes positions.
 
-use serde_json::{Value, json};
-
 use super::market_data::{instrument, selected};
 use super::orders::{self, ids, receipts, view};
 use super::routes::Api;
-use crate::account::{Order, OrderSpec, StopKind, Trigger, WHOLE_POSITION};
-use crate::common::{Call, CallError, CallResult, OrderResult};
-use crate::json::{decimal, merged};
-use crate::market::Segment;
-use crate::params::Params;
+use crate::venues::prelude::*;
 
 fn place(call: &mut Call<'_>, spec: Result<OrderSpec, CallError>) -> OrderResult {
     let client_id = call.params.get("clientOid").unwrap_or_default().to_owned();

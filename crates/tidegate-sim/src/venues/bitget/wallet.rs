@@ -1,12 +1,8 @@
 //! Serves a Bitget account's balances, positions and settings.
 
-use serde_json::{Value, json};
-
 use super::market_data::{category, instrument, selected, symbol};
 use super::routes::Api;
-use crate::common::{Call, CallError, CallResult};
-use crate::json::{decimal, merged};
-use crate::market::Segment;
+use crate::venues::prelude::*;
 
 pub(super) fn settings(_: &mut Call<'_>) -> CallResult {
     Ok(json!({ "accountMode": "unified", "assetMode": "multi_assets", "holdMode": "one_way_mode" }))

@@ -2,12 +2,8 @@
 
 use http::HeaderValue;
 use http::header::CONTENT_TYPE;
-use serde_json::json;
 
-use crate::Response;
-use crate::account::Rejection;
-use crate::common::{CallError, CallResult};
-use crate::exchange::json_reply;
+use crate::venues::prelude::*;
 
 /// The envelope's field for per-order results. A handler returns it inside `result`, and [`reply`] moves it out.
 pub(super) const EXTRA: &str = "retExtInfo";

@@ -1,12 +1,6 @@
 //! Serves Bybit's instruments and market data.
 
-use serde_json::{Value, json};
-
-use crate::common::market_data::{CandleQuery, candle_row, instrument_named, interval_ms, text_level};
-use crate::common::{Call, CallError, CallResult};
-use crate::json::{decimal, merged};
-use crate::market::{Instrument, Segment};
-use crate::params::Params;
+use crate::venues::prelude::*;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Category {

@@ -12,11 +12,7 @@ use std::time::Duration;
 
 use self::market_data::Category;
 use self::routes::{Budget, Route};
-use crate::common::keys::{expect_signature, header, hmac_sha256_hex, live_key, socket_key};
-use crate::common::{Call, CallError, CallResult, Signer, Venue, VenueRules, parse_batch};
-use crate::meter::Limit;
-use crate::params::Params;
-use crate::{Request, Response, SECRET, Shape, StreamProtocol};
+use crate::venues::prelude::*;
 
 const BAN: Duration = Duration::from_secs(600);
 const DEFAULT_RECV_WINDOW_MS: u64 = 5_000;

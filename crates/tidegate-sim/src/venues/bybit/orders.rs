@@ -1,15 +1,8 @@
 //! Serves the routes that place, amend, cancel and find Bybit orders.
 
-use serde_json::{Value, json};
-
 use super::errors::{EXTRA, describe};
 use super::market_data::{Category, instrument, page, selected, symbol};
-use crate::account::{Order, OrderSpec, Rejection, Side, Status, StopKind, Trigger, WHOLE_POSITION};
-use crate::common::{
-    Call, CallError, CallResult, OrderAction, OrderFields, OrderResult, is_identifier, uuid,
-};
-use crate::json::{decimal, merged};
-use crate::params::Params;
+use crate::venues::prelude::*;
 
 const STATUSES: [&str; 3] = ["New", "Filled", "Cancelled"];
 const ORDER_FIELDS: OrderFields = OrderFields {

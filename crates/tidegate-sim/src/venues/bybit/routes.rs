@@ -1,7 +1,7 @@
 //! Gives each Bybit route its limit and handler.
 
 use super::{market_data, orders, wallet};
-use crate::common::Handler;
+use crate::venues::prelude::*;
 
 /// The calls that a route allows in a second. The IP address's limit applies as well.
 #[derive(Clone, Copy, Debug)]

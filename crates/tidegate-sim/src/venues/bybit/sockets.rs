@@ -1,12 +1,6 @@
 //! Simulates Bybit's public and private streams, and its WebSocket for order entry.
 
-use serde_json::{Value, json};
-
-use crate::SECRET;
-use crate::common::keys::hmac_sha256_hex;
-use crate::json::{decimal, items, text};
-use crate::market::Market;
-use crate::streams::{MessageContext, SocketRules, StreamProtocol, coin_in};
+use crate::venues::prelude::*;
 
 const MAX_TOPIC_CHARACTERS: usize = 21_000;
 const ORDER_ENTRY_RATE: (u32, u64) = (3_000, 1_000);

@@ -1,11 +1,7 @@
 //! Serves a Bybit account's balances, positions and settings.
 
-use serde_json::{Value, json};
-
 use super::market_data::{Category, instrument, page, selected, symbol};
-use crate::common::market_data::assets;
-use crate::common::{Call, CallError, CallResult};
-use crate::json::decimal;
+use crate::venues::prelude::*;
 
 pub(super) fn key_info(_: &mut Call<'_>) -> CallResult {
     Ok(json!({ "readOnly": 0, "unified": 0, "uta": 1 }))

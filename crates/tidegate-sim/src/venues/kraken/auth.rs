@@ -4,11 +4,7 @@ use std::collections::{HashMap, VecDeque};
 use std::time::Duration;
 
 use super::orders::MAX_DEADLINE_MS;
-use crate::common::keys::{expect_signature, hmac_sha512_base64, live_key, sha256};
-use crate::common::{CallError, Enforcer, Signer};
-use crate::params::Params;
-use crate::time::iso;
-use crate::{Request, SECRET};
+use crate::venues::prelude::*;
 
 const LOCKOUT: Duration = Duration::from_secs(20 * 60);
 

@@ -1,10 +1,7 @@
 //! Enforces the rate counter that Kraken's matching engine keeps for each account and pair.
 
 use super::market_data::pair_id;
-use crate::account::Order;
-use crate::common::{Call, CallError};
-use crate::market::Instrument;
-use crate::meter::Limit;
+use crate::venues::prelude::*;
 
 /// The ages at which an order moves to a cheaper band.
 const AGE_BANDS_MS: [u64; 6] = [5_000, 10_000, 15_000, 45_000, 90_000, 300_000];

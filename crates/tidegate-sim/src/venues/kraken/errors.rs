@@ -1,11 +1,6 @@
 //! Turns a call's result into Kraken's reply envelope and error strings.
 
-use serde_json::json;
-
-use crate::Response;
-use crate::account::Rejection;
-use crate::common::{CallError, CallResult};
-use crate::exchange::json_reply;
+use crate::venues::prelude::*;
 
 pub(super) fn describe(error: CallError) -> String {
     match error {

@@ -2,14 +2,7 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
-use serde_json::{Value, json};
-
-use crate::common::market_data::{self, CandleQuery, interval_ms};
-use crate::common::{Call, CallError, CallResult};
-use crate::json::decimal;
-use crate::market::{Instrument, Segment};
-use crate::params::Params;
-use crate::time::iso;
+use crate::venues::prelude::*;
 
 const MAX_CANDLES: u64 = 720;
 
@@ -71,12 +64,12 @@ pub(super) fn status(call: &mut Call<'_>) -> CallResult {
     Ok(json!({ "status": "online", "timestamp": iso(call.now_ms) }))
 }
 
-pub(super) fn assets(_: &mut Call<'_>) -> CallResult {
+pub(super) fn asset_info(_: &mut Call<'_>) -> CallResult {
     let row = |asset| {
         json!({ "aclass": "currency", "altname": short_name(asset), "decimals": 8,
                               "status": "enabled" })
     };
-    Ok(market_data::assets().map(|asset| (asset_id(asset), row(asset))).collect())
+    Ok(assets().map(|asset| (asset_id(asset), row(asset))).collect())
 }
 
 pub(super) fn pairs(call: &mut Call<'_>) -> CallResult {

@@ -10,15 +10,9 @@ mod routes;
 mod sockets;
 mod views;
 
-use serde_json::json;
-
 use self::auth::AuthState;
 use self::engine_limits::EngineLimits;
-use crate::common::keys::socket_key;
-use crate::common::{Call, CallError, CallResult, Enforcer, Signer, Venue, VenueRules};
-use crate::meter::Limit;
-use crate::params::Params;
-use crate::{Request, Response, StreamProtocol};
+use crate::venues::prelude::*;
 
 const PUBLIC_PREFIX: &str = "/0/public/";
 

@@ -1,16 +1,10 @@
 //! Serves the routes that place, change and cancel Kraken orders, and charges each action to its pair's counter.
 
-use serde_json::{Value, json};
-
 use super::engine_limits::{AMEND, CANCEL, EDIT, EngineLimits, penalty};
 use super::errors::describe;
 use super::market_data::instrument;
 use super::views::{summary, txid};
-use crate::account::{OrderSpec, Rejection, Status, StopKind};
-use crate::common::{Call, CallError, CallResult, OrderFields, OrderResult, parse_batch};
-use crate::market::{Instrument, Segment};
-use crate::params::Params;
-use crate::time::parse_iso;
+use crate::venues::prelude::*;
 
 const MAX_BATCH: usize = 15;
 const MAX_CANCEL_BATCH: usize = 50;

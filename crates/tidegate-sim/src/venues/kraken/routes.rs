@@ -2,7 +2,7 @@
 
 use super::engine_limits::EngineLimits;
 use super::{market_data, orders, views};
-use crate::common::{Call, CallResult, Handler};
+use crate::venues::prelude::*;
 
 type PrivateHandler = fn(&mut Call<'_>, EngineLimits) -> CallResult;
 
@@ -34,7 +34,7 @@ pub(super) fn public(name: &str) -> Option<Handler> {
     Some(match name {
         "Time" => market_data::time,
         "SystemStatus" => market_data::status,
-        "Assets" => market_data::assets,
+        "Assets" => market_data::asset_info,
         "AssetPairs" => market_data::pairs,
         "Ticker" => market_data::tickers,
         "Depth" => market_data::book,

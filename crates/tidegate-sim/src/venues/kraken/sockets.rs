@@ -1,13 +1,6 @@
 //! Simulates version 2 of Kraken's spot WebSockets. The public and the private socket behave alike here.
 
-use serde_json::{Value, json};
-
-use crate::SECRET;
-use crate::common::keys::hmac_sha256_hex;
-use crate::json::{items, merged, text};
-use crate::market::Market;
-use crate::streams::{MessageContext, SocketRules, StreamProtocol, coin_in};
-use crate::time::iso;
+use crate::venues::prelude::*;
 
 /// The limit on a socket's messages. Kraken publishes no figure, so this one is assumed.
 const MESSAGES: (u32, u64) = (50, 1_000);

@@ -1,12 +1,7 @@
 //! Serves the routes that read a Kraken account's orders, trades and balances.
 
-use serde_json::{Value, json};
-
 use super::market_data::{alt_name, asset_id, pair_id};
-use crate::account::{Order, Status};
-use crate::common::{Call, CallError, CallResult};
-use crate::json::decimal;
-use crate::market::Segment;
+use crate::venues::prelude::*;
 
 const PAGE_ROWS: usize = 50;
 

@@ -2,10 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use crate::common::keys::{expect_signature, header, hmac_sha512_base64, live_key, sha256};
-use crate::common::{CallError, Signer};
-use crate::time::iso;
-use crate::{Request, SECRET};
+use crate::venues::prelude::*;
 
 /// How long a nonce may arrive out of order. Kraken says only that the time is brief.
 const REORDER_TOLERANCE_MS: u64 = 1_000;

@@ -1,14 +1,7 @@
 //! Turns a call's result into Kraken Futures' reply envelope, errors and order statuses.
 
-use serde_json::json;
-
 use super::routes::is_account_log;
-use crate::Response;
-use crate::account::Rejection;
-use crate::common::{CallError, CallResult};
-use crate::exchange::json_reply;
-use crate::json::merged;
-use crate::time::iso;
+use crate::venues::prelude::*;
 
 /// Returns the status with which one instruction fails, or `None` if the error fails the whole call.
 pub(super) fn status(error: CallError) -> Option<&'static str> {

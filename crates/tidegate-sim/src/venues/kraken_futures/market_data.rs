@@ -1,12 +1,6 @@
 //! Serves Kraken Futures' instruments and market data. Most of its amounts are JSON numbers rather than strings.
 
-use serde_json::{Value, json};
-
-use crate::common::market_data::{CandleQuery, instrument_named, interval_ms};
-use crate::common::{Call, CallError, CallResult};
-use crate::json::{decimal, rounded};
-use crate::market::{Instrument, Segment};
-use crate::time::iso;
+use crate::venues::prelude::*;
 
 const MAX_CANDLES: u64 = 2_000;
 const TRADES: u64 = 100;

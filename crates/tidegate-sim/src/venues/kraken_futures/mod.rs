@@ -11,10 +11,7 @@ mod views;
 
 use self::auth::Nonces;
 use self::routes::Cost;
-use crate::common::{Call, CallError, CallResult, Signer, Venue, VenueRules};
-use crate::meter::Limit;
-use crate::params::Params;
-use crate::{Request, Response, StreamProtocol};
+use crate::venues::prelude::*;
 
 const HISTORY_TOKENS: u32 = 100;
 const HISTORY_TOKENS_PER_SECOND: f64 = 100.0 / 600.0;

@@ -1,16 +1,10 @@
 //! Serves the routes that place, edit and cancel Kraken Futures orders. A call can succeed while its instructions fail,
 //! so each has its own status.
 
-use serde_json::{Value, json};
-
 use super::errors::{describe, status};
 use super::market_data::instrument;
 use super::views::{client_id, view};
-use crate::account::{Order, OrderSpec, Status, StopKind};
-use crate::common::{Call, CallError, CallResult, OrderFields, OrderResult, parse_batch, uuid};
-use crate::json::merged;
-use crate::params::Params;
-use crate::time::{iso, parse_iso};
+use crate::venues::prelude::*;
 
 const MAX_BATCH: usize = 500;
 const ORDER_FIELDS: OrderFields = OrderFields {

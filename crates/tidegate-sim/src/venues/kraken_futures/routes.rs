@@ -1,10 +1,7 @@
 //! Gives each Kraken Futures route its cost and handler.
 
-use serde_json::json;
-
 use super::{market_data, orders, views};
-use crate::common::Handler;
-use crate::params::Params;
+use crate::venues::prelude::*;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Cost {

@@ -1,10 +1,6 @@
 //! Simulates Kraken Futures' WebSocket, which takes no orders.
 
-use serde_json::{Value, json};
-
-use crate::json::{items, text};
-use crate::market::Market;
-use crate::streams::{MessageContext, SocketRules, StreamProtocol, coin_in};
+use crate::venues::prelude::*;
 
 pub(super) static STREAM_PROTOCOL: StreamProtocol = StreamProtocol { rules, on_message, data };
 

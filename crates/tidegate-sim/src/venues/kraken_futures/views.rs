@@ -1,13 +1,7 @@
 //! Serves the routes that read a Kraken Futures account's orders, fills and positions, and set its leverage.
 
-use serde_json::{Value, json};
-
 use super::market_data::{instrument, symbol};
-use crate::account::{Order, Side, Status};
-use crate::common::{Call, CallError, CallResult, uuid};
-use crate::json::{decimal, merged};
-use crate::market::Segment;
-use crate::time::iso;
+use crate::venues::prelude::*;
 
 /// How long `orders/status` still shows an order that has ended.
 const ENDED_ORDERS_SHOWN_MS: u64 = 5_000;

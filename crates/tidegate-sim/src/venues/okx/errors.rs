@@ -1,12 +1,6 @@
 //! Turns a call's result into OKX's reply envelope and error codes.
 
-use serde_json::json;
-
-use crate::Response;
-use crate::account::Rejection;
-use crate::common::{CallError, CallResult};
-use crate::exchange::json_reply;
-use crate::json::items;
+use crate::venues::prelude::*;
 
 pub(super) fn describe(error: CallError) -> (u16, &'static str, String) {
     let (status, code, text) = match error {

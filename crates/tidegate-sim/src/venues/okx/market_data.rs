@@ -1,12 +1,6 @@
 //! Serves OKX's instruments and market data.
 
-use serde_json::{Value, json};
-
-use crate::common::market_data::{CandleQuery, candle_row, instrument_named, interval_ms};
-use crate::common::{Call, CallError, CallResult};
-use crate::json::{decimal, merged};
-use crate::market::{Instrument, Segment};
-use crate::params::Params;
+use crate::venues::prelude::*;
 
 const FUNDING_PERIOD_MS: u64 = 8 * 3_600_000;
 const FIRST_CODE: usize = 1_000;

@@ -11,13 +11,7 @@ mod wallet;
 use std::collections::BTreeMap;
 
 use self::routes::{Route, Scope};
-use crate::common::keys::{expect_signature, header, hmac_sha256_base64, live_key, socket_key};
-use crate::common::{Call, CallError, CallResult, Signer, Venue, VenueRules, parse_batch};
-use crate::market::Segment;
-use crate::meter::Limit;
-use crate::params::{BARE_LIST, Params};
-use crate::time::{iso, parse_iso};
-use crate::{Request, Response, Shape, StreamProtocol};
+use crate::venues::prelude::*;
 
 const SIGNATURE_LIFE_MS: u64 = 30_000;
 const MAX_BATCH: usize = 20;

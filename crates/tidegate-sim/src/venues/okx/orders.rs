@@ -1,13 +1,8 @@
 //! Serves the routes that place, amend, cancel and find OKX orders. A single order is handled as a batch of one.
 
-use serde_json::{Value, json};
-
 use super::errors::describe;
 use super::market_data::{instrument, is_selected, with_instrument};
-use crate::account::{Order, OrderSpec, Rejection, Status};
-use crate::common::{Call, CallError, CallResult, OrderAction, OrderFields, OrderResult, is_identifier};
-use crate::json::decimal;
-use crate::params::Params;
+use crate::venues::prelude::*;
 
 const MAX_OPEN_ORDERS: usize = 4_000;
 const MAX_OPEN_ORDERS_PER_INSTRUMENT: usize = 500;

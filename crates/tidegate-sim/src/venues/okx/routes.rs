@@ -1,7 +1,7 @@
 //! Gives each OKX route its limit and handler.
 
 use super::{market_data, orders, stops, wallet};
-use crate::common::{Handler, empty_list};
+use crate::venues::prelude::*;
 
 /// What an endpoint keeps separate counts for. A private endpoint also counts each account separately.
 #[derive(Clone, Copy, Debug)]

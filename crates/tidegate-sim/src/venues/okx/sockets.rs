@@ -1,12 +1,7 @@
 //! Simulates OKX's public, private and business WebSockets.
 
-use serde_json::{Value, json};
-
 use super::{SIGNATURE_LIFE_MS, market_data};
-use crate::common::keys::hmac_sha256_base64;
-use crate::json::{decimal, items, merged, text};
-use crate::market::Market;
-use crate::streams::{MessageContext, SocketRules, StreamProtocol, coin_in};
+use crate::venues::prelude::*;
 
 const REQUESTS: (u32, u64) = (480, 3_600_000);
 const MAX_REQUEST_BYTES: usize = 64 << 10;

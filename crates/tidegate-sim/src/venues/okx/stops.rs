@@ -1,14 +1,8 @@
 //! Serves OKX's stops, which it calls algo orders, and its route that closes a position.
 
-use serde_json::{Value, json};
-
 use super::errors::describe;
 use super::market_data::{instrument, is_selected, with_instrument};
-use crate::account::{Order, OrderSpec, StopKind, Trigger, WHOLE_POSITION};
-use crate::common::{Call, CallError, CallResult, OrderResult, parse_batch};
-use crate::json::decimal;
-use crate::market::Segment;
-use crate::params::{BARE_LIST, Params};
+use crate::venues::prelude::*;
 
 const MAX_CANCELS: usize = 10;
 /// The order price that stands for a market order.

@@ -1,12 +1,7 @@
 //! Serves an OKX account's balances, positions and settings.
 
-use serde_json::{Value, json};
-
 use super::market_data::{id, instrument, is_selected, with_instrument};
-use crate::common::market_data::assets;
-use crate::common::{Call, CallError, CallResult};
-use crate::json::decimal;
-use crate::market::Segment;
+use crate::venues::prelude::*;
 
 pub(super) fn currencies(_: &mut Call<'_>) -> CallResult {
     let row = |asset| {

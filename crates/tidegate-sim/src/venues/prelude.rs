@@ -1,0 +1,16 @@
+//! Gathers the parts from which a venue's simulator is built, so that each of a venue's files needs one import for them.
+
+pub(super) use serde_json::{Value, json};
+
+pub(super) use crate::account::{
+    Order, OrderSpec, Rejection, Side, Status, StopKind, Trigger, WHOLE_POSITION,
+};
+pub(super) use crate::common::*;
+pub(super) use crate::exchange::json_reply;
+pub(super) use crate::json::{decimal, items, merged, rounded, text};
+pub(super) use crate::market::{Instrument, Market, Segment};
+pub(super) use crate::meter::Limit;
+pub(super) use crate::params::{BARE_LIST, Params};
+pub(super) use crate::streams::{MessageContext, SocketRules, coin_in};
+pub(super) use crate::time::{iso, parse_iso};
+pub(super) use crate::{Request, Response, SECRET, Shape, StreamProtocol};
