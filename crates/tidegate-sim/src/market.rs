@@ -82,6 +82,10 @@ impl Coin {
         0.1_f64.powi(self.price_decimals as i32)
     }
 
+    pub(crate) fn quantity_step(&self) -> f64 {
+        0.1_f64.powi(self.quantity_decimals as i32)
+    }
+
     /// Rounds a price to the tick. Dividing last makes the result equal to the same price parsed from an order.
     fn on_tick(&self, price: f64) -> f64 {
         let ticks_per_dollar = f64::from(10_u32.pow(self.price_decimals as u32));

@@ -89,6 +89,10 @@ impl OrderSpec {
         Self { trigger: Some(Trigger::new(kind, self.side, price)), ..self }
     }
 
+    pub(crate) fn side_name(&self) -> &'static str {
+        if self.side == Side::Buy { "buy" } else { "sell" }
+    }
+
     pub(crate) fn trigger_price(&self) -> Option<f64> {
         self.trigger.map(|trigger| trigger.price)
     }

@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use super::enforcer::Enforcer;
 use super::error::{CallError, CallResult};
 use super::trader::Trader;
-use crate::account::{Order, OrderSpec, Rejection, Side, WHOLE_POSITION};
-use crate::market::{Coin, Instrument, Market};
+use crate::account::{Order, OrderSpec, Position, Rejection, Side, Status, WHOLE_POSITION};
+use crate::market::{Instrument, Market};
 use crate::params::Params;
 
 /// The order that an action placed, amended or cancelled.
@@ -15,36 +15,31 @@ pub(crate) type OrderResult = Result<Order, CallError>;
 /// Places, amends or cancels the order in the given parameters, which may be one item of a batch.
 pub(crate) type OrderAction = fn(&mut Call<'_>, &Params) -> OrderResult;
 
-pub(crate) type Handler = fn(&mut Call<'_>) -> CallResult;
+pub(crate) type Handler<T = ()> = fn(&mut Call<'_, T>) -> CallResult;
+
+/// Which of a trader's orders a route lists.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Listing {
+    Open,
+    Ended,
+    Fills,
+}
 
 #[derive(Debug)]
-pub(crate) struct Call<'a> {
+pub(crate) struct Call<'a, T = ()> {
     pub(crate) now_ms: u64,
-    pub(crate) market: Market,
+    pub(crate) market: &'a Market,
     pub(crate) path: &'a str,
     pub(crate) params: &'a Params,
     /// The orders of a batch. One that a rate limit refused comes with that error.
     pub(crate) items: Vec<(Params, Option<CallError>)>,
     pub(crate) enforcer: &'a mut Enforcer,
     pub(crate) trader: &'a mut Trader,
+    /// Anything else that the venue's handlers need, such as the limits of the caller's tier.
+    pub(crate) context: T,
 }
 
-impl<'a> Call<'a> {
-    pub(crate) fn new(
-        path: &'a str,
-        params: &'a Params,
-        enforcer: &'a mut Enforcer,
-        trader: &'a mut Trader,
-    ) -> Self {
-        let (now_ms, market) = (enforcer.now_ms(), enforcer.market.clone());
-        trader.catch_up(&market, now_ms);
-        Self { now_ms, market, path, params, items: Vec::new(), enforcer, trader }
-    }
-
-    pub(crate) fn last_price(&self, coin: &Coin) -> f64 {
-        coin.price(&self.market, self.now_ms)
-    }
-
+impl Call<'_> {
     /// Runs `act` on each order of the batch that no limit refused, and returns a result for every order.
     pub(crate) fn each_item(&mut self, act: OrderAction) -> Vec<(Params, OrderResult)> {
         let mut results = Vec::new();
@@ -54,11 +49,27 @@ impl<'a> Call<'a> {
         }
         results
     }
+}
+
+impl<T> Call<'_, T> {
+    /// Returns the caller's orders that belong in `listing`, newest first within each segment.
+    pub(crate) fn orders(&self, listing: Listing) -> impl Iterator<Item = &Order> {
+        self.trader.orders().filter(move |order| match listing {
+            Listing::Open => order.status == Status::Open,
+            Listing::Ended => order.status != Status::Open,
+            Listing::Fills => order.status == Status::Filled,
+        })
+    }
+
+    /// Returns the profit that closing a position at the last price would make.
+    pub(crate) fn unrealised(&self, instrument: Instrument, position: Position) -> f64 {
+        instrument.profit(position.quantity, position.entry_price, self.last_price(instrument.coin))
+    }
 
     /// Places an order. The argument may be a parse error, so that every rejected order is counted in this one place.
     pub(crate) fn place(&mut self, spec: Result<OrderSpec, CallError>) -> OrderResult {
         let placed = spec.and_then(|spec| {
-            Ok(self.trader.account_mut(spec.instrument.segment).place(&self.market, self.now_ms, spec)?)
+            Ok(self.trader.account_mut(spec.instrument.segment).place(self.market, self.now_ms, spec)?)
         });
         placed.inspect_err(|_| self.enforcer.record_rejected_orders(1))
     }
@@ -75,7 +86,7 @@ impl<'a> Call<'a> {
 
     pub(crate) fn cancel(&mut self, order: &Order) -> OrderResult {
         let cancelled = self.trader.account_mut(order.spec.instrument.segment).cancel(self.now_ms, order.id);
-        cancelled.inspect(|_| self.enforcer.record_cancel()).ok_or(CallError::UnknownOrder)
+        cancelled.inspect(|_| self.enforcer.current.cancelled = true).ok_or(CallError::UnknownOrder)
     }
 
     pub(crate) fn cancel_all(&mut self, selected: impl Fn(&Order) -> bool) -> Vec<Order> {
@@ -92,14 +103,8 @@ impl<'a> Call<'a> {
         [quantity, price]: [&'static str; 2],
     ) -> OrderResult {
         let account = self.trader.account_mut(order.spec.instrument.segment);
-        let amended = account.amend(
-            &self.market,
-            self.now_ms,
-            order.id,
-            params.amount(quantity)?,
-            params.amount(price)?,
-        )?;
-        amended.ok_or(CallError::UnknownOrder)
+        let (quantity, limit) = (params.amount(quantity)?, params.amount(price)?);
+        account.amend(self.market, self.now_ms, order.id, quantity, limit)?.ok_or(CallError::UnknownOrder)
     }
 }
 
@@ -114,6 +119,6 @@ pub(crate) fn parse_batch(
 }
 
 /// Handles a route that counts against its limit but for which the simulator has no data.
-pub(crate) fn empty_list(_: &mut Call<'_>) -> CallResult {
+pub(crate) fn empty_list<T>(_: &mut Call<'_, T>) -> CallResult {
     Ok(json!([]))
 }

@@ -3,66 +3,66 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use http::HeaderValue;
+
 use super::error::{CallError, CallResult};
 use crate::exchange::bot_name;
-use crate::market::Market;
 use crate::meter::{Limit, Meter};
 use crate::stats::StatsRecorder;
 use crate::time::millis;
-use crate::{Request, Stats};
+use crate::{Request, Shape, Stats};
 
-/// A venue that uses an [`Enforcer`] has no single main budget, so `Stats::windows` counts its calls by the second.
-const STATS_PERIOD_MS: u64 = 1_000;
+/// How the stats count a call.
+#[derive(Debug, Default)]
+pub(crate) enum Outcome {
+    #[default]
+    Accepted,
+    /// A limit refused the call, or some orders of its batch.
+    Refused,
+    DuringBan,
+}
 
 /// What has happened to the current call so far.
 #[derive(Debug, Default)]
-struct CallFlags {
-    refused: bool,
-    during_ban: bool,
-    cancelled: bool,
+pub(crate) struct CallRecord {
+    pub(crate) outcome: Outcome,
+    pub(crate) cancelled: bool,
+    reply_headers: Vec<(String, HeaderValue)>,
 }
 
 #[derive(Debug, Default)]
 pub(crate) struct Enforcer {
-    now_ms: u64,
-    pub(crate) market: Market,
+    pub(crate) now_ms: u64,
+    /// The shape of the windows whose shape the venue does not publish.
+    pub(crate) shape: Shape,
+    pub(crate) banned_until_ms: u64,
+    pub(crate) current: CallRecord,
+    pub(crate) recorder: StatsRecorder,
     meters: BTreeMap<String, Meter>,
-    banned_until_ms: u64,
-    flags: CallFlags,
-    recorder: StatsRecorder,
 }
 
 impl Enforcer {
-    pub(crate) fn now_ms(&self) -> u64 {
-        self.now_ms
-    }
-
-    pub(crate) fn advance(&mut self, now: Duration) {
-        self.now_ms = self.now_ms.max(millis(now));
-        self.recorder.roll(self.now_ms, STATS_PERIOD_MS, 0);
-    }
-
-    /// Starts handling a call that arrives at `now`.
-    pub(crate) fn begin(&mut self, now: Duration) {
-        self.advance(now);
-        self.recorder.totals.calls += 1;
-        self.flags = CallFlags::default();
-    }
-
-    /// Adds the current call to the stats. A batch that a limit cut short counts as refused.
-    pub(crate) fn finish(&mut self, request: &Request, result: &CallResult) {
-        let totals = &mut self.recorder.totals;
-        totals.stale_signatures += u64::from(result == &Err(CallError::Stale));
-        totals.nonce_errors +=
-            u64::from(matches!(result, Err(CallError::LowNonce | CallError::RepeatedNonce)));
-        totals.cancels += u64::from(self.flags.cancelled);
-        if self.flags.during_ban {
-            totals.sent_into_ban += 1;
-        } else if self.flags.refused {
-            self.recorder.refuse(1);
-        } else {
-            self.recorder.accept(bot_name(request), 1);
+    /// Adds the current call to the stats, and returns the headers that were reported for its reply.
+    pub(crate) fn finish(&mut self, request: &Request, result: &CallResult) -> Vec<(String, HeaderValue)> {
+        let (call, totals) = (std::mem::take(&mut self.current), &mut self.recorder.totals);
+        totals.calls += 1;
+        totals.cancels += u64::from(call.cancelled);
+        match result {
+            Err(CallError::Stale) => totals.stale_signatures += 1,
+            Err(CallError::LowNonce | CallError::RepeatedNonce) => totals.nonce_errors += 1,
+            _ => {}
         }
+        match call.outcome {
+            Outcome::Accepted => self.recorder.accept(bot_name(request), 1),
+            Outcome::Refused => self.recorder.refuse(1),
+            Outcome::DuringBan => totals.sent_into_ban += 1,
+        }
+        call.reply_headers
+    }
+
+    /// Adds a header about usage to the reply to the current call.
+    pub(crate) fn report(&mut self, name: impl Into<String>, value: impl Into<HeaderValue>) {
+        self.current.reply_headers.push((name.into(), value.into()));
     }
 
     pub(crate) fn meter(&mut self, limit: &Limit) -> &mut Meter {
@@ -78,7 +78,7 @@ impl Enforcer {
             return Ok(());
         }
         meter.refused += 1;
-        self.flags.refused = true;
+        self.current.outcome = Outcome::Refused;
         Err(CallError::RateLimited)
     }
 
@@ -95,8 +95,11 @@ impl Enforcer {
     }
 
     pub(crate) fn check_ban(&mut self) -> Result<(), CallError> {
-        self.flags.during_ban = self.now_ms < self.banned_until_ms;
-        if self.flags.during_ban { Err(CallError::Banned) } else { Ok(()) }
+        if self.now_ms >= self.banned_until_ms {
+            return Ok(());
+        }
+        self.current.outcome = Outcome::DuringBan;
+        Err(CallError::Banned)
     }
 
     /// Charges the call to a limit on the whole IP address, and starts a ban if the call does not fit.
@@ -106,10 +109,6 @@ impl Enforcer {
             self.ban(ban);
             CallError::Banned
         })
-    }
-
-    pub(crate) fn record_cancel(&mut self) {
-        self.flags.cancelled = true;
     }
 
     pub(crate) fn record_rejected_orders(&mut self, count: usize) {

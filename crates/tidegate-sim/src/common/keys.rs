@@ -15,6 +15,8 @@ pub const SECRET: &str = "sim-secret";
 pub const SECRET_BASE64: &str = "c2ltLXNlY3JldA==";
 
 pub(crate) const MAX_KEY_BYTES: usize = 256;
+/// How far a timestamp may be from the venue's time, on the venues that take a passphrase.
+pub(crate) const SIGNATURE_LIFE_MS: u64 = 30_000;
 
 /// Returns a request header. An empty value counts as absent.
 pub(crate) fn header<'a>(request: &'a Request, name: &str) -> Option<&'a str> {
@@ -45,6 +47,28 @@ pub(crate) fn account_of(key: &str) -> &str {
 
 pub(crate) fn expect_signature(request: &Request, name: &str, expected: &str) -> Result<(), CallError> {
     if header(request, name) == Some(expected) { Ok(()) } else { Err(CallError::BadSignature) }
+}
+
+/// Checks a request that has a passphrase and a timestamp, as several venues' do, and returns its API key. The names of
+/// the four headers start with `prefix`.
+pub(crate) fn verify_with_passphrase<'a>(
+    request: &'a Request,
+    prefix: &str,
+    now_ms: u64,
+    parse_stamp: fn(&str) -> Option<u64>,
+    signature: fn(&Request, &str) -> String,
+) -> Result<&'a str, CallError> {
+    if let Some(key) = socket_key(request) {
+        return key;
+    }
+    let key = live_key(request, &format!("{prefix}-key"))?;
+    header(request, &format!("{prefix}-passphrase")).ok_or(CallError::NoPassphrase)?;
+    let stamp = header(request, &format!("{prefix}-timestamp")).unwrap_or_default();
+    if parse_stamp(stamp).ok_or(CallError::BadTimestamp)?.abs_diff(now_ms) > SIGNATURE_LIFE_MS {
+        return Err(CallError::Stale);
+    }
+    expect_signature(request, &format!("{prefix}-sign"), &signature(request, stamp))?;
+    Ok(key)
 }
 
 fn hmac<M: Mac + KeyInit>(secret: &[u8], parts: &[&[u8]]) -> Vec<u8> {

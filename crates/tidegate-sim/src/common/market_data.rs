@@ -2,9 +2,10 @@
 
 use serde_json::{Value, json};
 
+use super::call::Call;
 use super::error::CallError;
 use crate::json::decimal;
-use crate::market::{COINS, Candle, Coin, Instrument, Market, Segment};
+use crate::market::{COINS, Candle, Coin, Instrument, Segment};
 use crate::time::{DAY_MS, MINUTE_MS};
 
 /// Finds the instrument that a venue calls `name`.
@@ -37,7 +38,7 @@ pub(crate) fn interval_ms(text: &str) -> Option<u64> {
 }
 
 /// The candles that a call asks for: the latest `max` of those that open from `from_ms` to `to_ms`.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct CandleQuery {
     pub(crate) interval_ms: u64,
     pub(crate) from_ms: Option<u64>,
@@ -51,22 +52,6 @@ impl CandleQuery {
         let end_ms = self.from_ms.map(|from_ms| from_ms.saturating_add(self.max * self.interval_ms - 1));
         Self { to_ms: self.to_ms.or(end_ms), ..self }
     }
-
-    /// Returns the candles with their opening times, oldest first.
-    pub(crate) fn candles(
-        &self,
-        market: &Market,
-        coin: &Coin,
-        now_ms: u64,
-    ) -> impl DoubleEndedIterator<Item = (u64, Candle)> {
-        let step_ms = self.interval_ms;
-        let last = self.to_ms.unwrap_or(now_ms).min(now_ms) / step_ms;
-        let first = self.from_ms.unwrap_or(0).div_ceil(step_ms).max((last + 1).saturating_sub(self.max));
-        (first..=last).map(move |index| {
-            let open_ms = index * step_ms;
-            (open_ms, coin.candle(market, open_ms, (open_ms + step_ms - 1).min(now_ms)))
-        })
-    }
 }
 
 /// Formats a candle as time, open, high, low, close, volume and turnover.
@@ -76,49 +61,47 @@ pub(crate) fn candle_row((open_ms, candle): (u64, Candle)) -> Vec<String> {
     [open_ms.to_string()].into_iter().chain(figures).collect()
 }
 
-impl Coin {
-    pub(crate) fn ask(&self, market: &Market, now_ms: u64) -> f64 {
-        self.price(market, now_ms) + self.tick()
+impl<T> Call<'_, T> {
+    pub(crate) fn last_price(&self, coin: &Coin) -> f64 {
+        coin.price(self.market, self.now_ms)
     }
 
-    pub(crate) fn last_day(&self, market: &Market, now_ms: u64) -> Candle {
-        self.candle(market, now_ms.saturating_sub(DAY_MS), now_ms)
+    pub(crate) fn ask(&self, coin: &Coin) -> f64 {
+        self.last_price(coin) + coin.tick()
     }
 
-    pub(crate) fn quantity_step(&self) -> f64 {
-        0.1_f64.powi(self.quantity_decimals as i32)
+    pub(crate) fn last_day(&self, coin: &Coin) -> Candle {
+        coin.candle(self.market, self.now_ms.saturating_sub(DAY_MS), self.now_ms)
+    }
+
+    /// Returns the candles with their opening times, oldest first.
+    pub(crate) fn candles(
+        &self,
+        coin: &Coin,
+        query: CandleQuery,
+    ) -> impl DoubleEndedIterator<Item = (u64, Candle)> {
+        let (step_ms, now_ms) = (query.interval_ms, self.now_ms);
+        let last = query.to_ms.unwrap_or(now_ms).min(now_ms) / step_ms;
+        let first = query.from_ms.unwrap_or(0).div_ceil(step_ms).max((last + 1).saturating_sub(query.max));
+        (first..=last).map(move |index| {
+            let open_ms = index * step_ms;
+            (open_ms, coin.candle(self.market, open_ms, (open_ms + step_ms - 1).min(now_ms)))
+        })
     }
 
     /// Returns the bids and the asks, best first. `level` formats each price and quantity.
-    pub(crate) fn book(
-        &self,
-        market: &Market,
-        now_ms: u64,
-        depth: u64,
-        level: impl Fn(f64, f64) -> Value,
-    ) -> [Value; 2] {
-        [(self.price(market, now_ms), -self.tick()), (self.ask(market, now_ms), self.tick())].map(
-            |(best, step)| {
-                let prices = (0..depth).map(|rank| best + step * rank as f64);
-                prices
-                    .take_while(|price| *price > self.tick() / 2.0)
-                    .map(|price| level(price, self.lot()))
-                    .collect()
-            },
-        )
+    pub(crate) fn book<L>(&self, coin: &Coin, depth: u64, level: impl Fn(f64, f64) -> L) -> [Vec<L>; 2] {
+        let (tick, lot) = (coin.tick(), coin.lot());
+        [(self.last_price(coin), -tick), (self.ask(coin), tick)].map(|(best, step)| {
+            let prices = (0..depth).map(|rank| best + step * rank as f64);
+            prices.take_while(|price| *price > tick / 2.0).map(|price| level(price, lot)).collect()
+        })
     }
 
     /// Returns the time and price of the latest trades, newest first. The market trades once a second.
-    pub(crate) fn trades(
-        &self,
-        market: &Market,
-        now_ms: u64,
-        count: u64,
-    ) -> impl Iterator<Item = (u64, f64)> {
-        (0..=now_ms / 1000)
-            .rev()
-            .take(count as usize)
-            .map(|second| (second * 1000, self.price(market, second * 1000)))
+    pub(crate) fn trades(&self, coin: &Coin, count: u64) -> impl Iterator<Item = (u64, f64)> {
+        let seconds = (0..=self.now_ms / 1000).rev().take(count as usize);
+        seconds.map(|second| (second * 1000, coin.price(self.market, second * 1000)))
     }
 }
 

@@ -1,8 +1,9 @@
 //! Parses an order from a request's parameters, given the venue's names for its fields.
 
+use super::call::Call;
 use super::error::CallError;
 use crate::account::{OrderSpec, Side};
-use crate::market::{Instrument, Market, Segment};
+use crate::market::{Instrument, Segment};
 use crate::params::Params;
 
 /// The allowed range of a price or quantity. Within it, every product and quotient of two amounts is finite.
@@ -89,19 +90,18 @@ impl OrderFields {
     }
 }
 
-impl OrderSpec {
-    /// Whether this is a spot market buy, which several venues size in the quote currency by default.
-    pub(crate) fn is_spot_market_buy(&self) -> bool {
-        self.instrument.segment == Segment::Spot && self.limit.is_none() && self.side == Side::Buy
-    }
-
-    /// Converts a quantity that was given in the quote currency into coins, at the last price.
-    pub(crate) fn sized_in_quote(self, market: &Market, now_ms: u64) -> Self {
-        Self { quantity: self.quantity / self.instrument.coin.price(market, now_ms), ..self }
-    }
-
-    pub(crate) fn side_name(&self) -> &'static str {
-        if self.side == Side::Buy { "buy" } else { "sell" }
+impl<T> Call<'_, T> {
+    /// Converts the quantity of a spot market buy into coins at the last price, if the venue takes it as being
+    /// `in_quote` currency. Several venues do so by default.
+    pub(crate) fn sized_in_coins(&self, mut spec: OrderSpec, in_quote: bool) -> OrderSpec {
+        if in_quote
+            && spec.instrument.segment == Segment::Spot
+            && spec.limit.is_none()
+            && spec.side == Side::Buy
+        {
+            spec.quantity /= self.last_price(spec.instrument.coin);
+        }
+        spec
     }
 }
 

@@ -5,8 +5,8 @@ use std::num::NonZeroU8;
 
 use super::error::CallError;
 use super::keys::account_of;
-use crate::account::{Account, Balance, Order, Position};
-use crate::market::{Instrument, Market, Segment};
+use crate::account::{Account, Balance, Order};
+use crate::market::{Instrument, Segment};
 
 /// How many API keys a venue accepts. Any further key is refused as invalid.
 const MAX_KEYS: usize = 1_000;
@@ -21,7 +21,7 @@ const IDS_PER_RANGE: u64 = 100_000_000;
 pub(crate) struct Trader {
     /// The account's name, or `None` for callers without a key.
     name: Option<String>,
-    accounts: [Account; 3],
+    pub(super) accounts: [Account; 3],
 }
 
 impl Trader {
@@ -43,12 +43,6 @@ impl Trader {
 
     pub(crate) fn account_mut(&mut self, segment: Segment) -> &mut Account {
         &mut self.accounts[segment as usize]
-    }
-
-    pub(crate) fn catch_up(&mut self, market: &Market, now_ms: u64) {
-        for account in &mut self.accounts {
-            account.catch_up(market, now_ms);
-        }
     }
 
     /// Returns the orders of every segment, newest first within each.
@@ -95,10 +89,6 @@ impl Trader {
     pub(crate) fn set_leverage(&mut self, instrument: Instrument, leverage: NonZeroU8) {
         self.account_mut(instrument.segment).position_mut(instrument).leverage = leverage.get().into();
     }
-
-    pub(crate) fn positions(&self, segment: Segment) -> impl Iterator<Item = (Instrument, Position)> {
-        self.account(segment).open_positions()
-    }
 }
 
 #[derive(Debug, Default)]
@@ -107,8 +97,6 @@ pub(crate) struct Traders {
     by_name: HashMap<String, Trader>,
     /// Makes every public call. No public route reads or changes its accounts.
     anonymous: Trader,
-    /// Orders placed at or after this time are hidden from the current call. A `lag_ms` fault sets it.
-    pub(crate) hidden_from_ms: Option<u64>,
 }
 
 impl Traders {
@@ -123,10 +111,6 @@ impl Traders {
         self.by_name.values_mut().flat_map(|trader| &mut trader.accounts)
     }
 
-    pub(crate) fn duplicate_orders(&self) -> u64 {
-        self.accounts().map(|(_, account)| account.duplicate_orders).sum()
-    }
-
     /// Returns the trader who owns a verified key, creating one at first use. Public calls get the anonymous trader.
     pub(crate) fn of(&mut self, key: Option<&str>) -> Result<&mut Trader, CallError> {
         let Some(key) = key else { return Ok(&mut self.anonymous) };
@@ -135,11 +119,7 @@ impl Traders {
         }
         self.keys.insert(key.to_owned());
         let (name, serial) = (account_of(key), self.by_name.len() as u64);
-        let trader = self.by_name.entry(name.to_owned()).or_insert_with(|| Trader::new(name, serial));
-        for account in &mut trader.accounts {
-            account.hidden_from_ms = self.hidden_from_ms;
-        }
-        Ok(trader)
+        Ok(self.by_name.entry(name.to_owned()).or_insert_with(|| Trader::new(name, serial)))
     }
 }
 

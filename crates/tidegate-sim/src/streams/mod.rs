@@ -25,8 +25,8 @@ const MAX_RECORDED_DIALS: usize = 4_096;
 pub struct StreamProtocol {
     /// Returns the rules of the socket at a path and query, or `None` if the venue has no socket there.
     pub(crate) rules: fn(&str) -> Option<SocketRules>,
-    /// Handles a text message from the client.
-    pub(crate) on_message: fn(&mut MessageContext<'_>, &str),
+    /// Handles a text message from the client, given as it arrived and as JSON. The JSON is null if it is not valid.
+    pub(crate) on_message: fn(&mut MessageContext<'_>, &str, &Value),
     /// Builds a market data message for a topic, at a time in milliseconds.
     pub(crate) data: fn(&Value, &Market, u64) -> Value,
 }
@@ -204,7 +204,8 @@ impl Streams {
     ) -> Vec<Frame> {
         let on_message = self.protocol.on_message;
         self.stats.messages += 1;
-        self.on_frame(exchange, now, id, |context| on_message(context, text))
+        let message = serde_json::from_str(text).unwrap_or_default();
+        self.on_frame(exchange, now, id, |context| on_message(context, text, &message))
     }
 
     /// Handles a ping frame, or with `is_pong` a pong, and returns the frames that the venue sends back.

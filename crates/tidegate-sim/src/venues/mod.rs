@@ -83,7 +83,7 @@ pub struct VenueOptions {
     pub outsider_percent: u64,
 }
 
-fn build<R: VenueRules + 'static>(options: &VenueOptions) -> BuildResult {
+fn build<R: VenueRules + Default + 'static>(options: &VenueOptions) -> BuildResult {
     if options.weight_limit.is_some() || options.weight_window.is_some() || options.outsider_percent > 0 {
         let message = "this venue has no weight budget; leave out --outsider, --weight-limit and --window";
         return Err(message.to_owned());

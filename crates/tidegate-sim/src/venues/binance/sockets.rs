@@ -34,10 +34,9 @@ fn rules(target: &str, is_futures: bool) -> Option<SocketRules> {
     }
 }
 
-fn on_message(context: &mut MessageContext<'_>, message: &str) {
-    let message: Value = serde_json::from_str(message).unwrap_or_default();
+fn on_message(context: &mut MessageContext<'_>, _: &str, message: &Value) {
     if context.socket.path.starts_with("/ws-") {
-        let response = call(context, &message);
+        let response = call(context, message);
         return context.send(merged(response, json!({ "id": message["id"] })));
     }
     let (id, topics) = (&message["id"], items(&message["params"]));

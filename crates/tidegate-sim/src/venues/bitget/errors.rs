@@ -9,35 +9,34 @@ pub(super) fn describe(error: CallError, api: Api) -> (&'static str, String) {
         CallError::Parameter(name) => {
             return (by_api(["40017", "40017", "25200"]), format!("Parameter verification failed {name}"));
         }
-        CallError::NoRoute => ("40404", "Request URL NOT FOUND"),
         CallError::UnknownInstrument => ("40034", "Parameter symbol does not exist"),
-        CallError::RateLimited | CallError::OrderRateLimited | CallError::Banned => {
-            ("429", "Too Many Requests")
-        }
+        CallError::RateLimited | CallError::Banned => ("429", "Too Many Requests"),
         CallError::NoKey => ("40001", "ACCESS_KEY cannot be empty"),
         CallError::DeadKey => ("40037", "Apikey does not exist"),
         CallError::NoPassphrase => ("40011", "ACCESS_PASSPHRASE cannot be empty"),
         CallError::BadSignature => ("40009", "sign signature error"),
-        CallError::BadTimestamp | CallError::LowNonce | CallError::RepeatedNonce => {
-            ("40005", "Invalid ACCESS_TIMESTAMP")
-        }
+        CallError::BadTimestamp => ("40005", "Invalid ACCESS_TIMESTAMP"),
         CallError::Stale => ("40008", "Request timestamp expired"),
         CallError::Expired => ("40078", "Timestamp for this request is outside of the receiveWindow"),
         CallError::WrongAccountKind => {
             (by_api(["40085", "40085", "25245"]), "Not supported in this account mode")
         }
         CallError::UnknownOrder => (by_api(["43001", "40109", "25204"]), "Order does not exist"),
-        CallError::Rejected(rejection) => match rejection {
-            Rejection::DuplicateId => (by_api(["43118", "40786", "25212"]), "clientOrderId duplicate"),
-            Rejection::InsufficientFunds => (by_api(["43012", "40762", "25202"]), "Insufficient balance"),
-            Rejection::NothingToReduce => ("22002", "No position to close"),
-            Rejection::TooManyOpenOrders => ("40761", "Too many unfilled orders"),
-        },
+        CallError::Rejected(Rejection::DuplicateId) => {
+            (by_api(["43118", "40786", "25212"]), "clientOrderId duplicate")
+        }
+        CallError::Rejected(Rejection::InsufficientFunds) => {
+            (by_api(["43012", "40762", "25202"]), "Insufficient balance")
+        }
+        CallError::Rejected(Rejection::NothingToReduce) => ("22002", "No position to close"),
+        CallError::Rejected(Rejection::TooManyOpenOrders) => ("40761", "Too many unfilled orders"),
+        // An unknown route is the only other error that Bitget has.
+        _ => ("40404", "Request URL NOT FOUND"),
     };
     (code, text.to_owned())
 }
 
-pub(super) fn reply(now_ms: u64, api: Api, result: CallResult) -> Response {
+pub(super) fn reply(request: &Request, now_ms: u64, result: CallResult) -> Response {
     let status = match result {
         Ok(_) => 200,
         Err(CallError::RateLimited | CallError::Banned) => 429,
@@ -46,7 +45,7 @@ pub(super) fn reply(now_ms: u64, api: Api, result: CallResult) -> Response {
     };
     let ((code, text), data) = match result {
         Ok(data) => (("00000", "success".to_owned()), data),
-        Err(error) => (describe(error, api), Value::Null),
+        Err(error) => (describe(error, Api::of(request.uri().path())), Value::Null),
     };
     json_reply(
         now_ms,

@@ -11,13 +11,9 @@ pub(super) fn category(instrument: Instrument) -> &'static str {
     if instrument.segment == Segment::Spot { "SPOT" } else { "USDT-FUTURES" }
 }
 
-/// Returns the segment of the product that the call names, or `None` if the simulator lists nothing in that product.
-pub(super) fn segment(call: &Call<'_>) -> Result<Option<Segment>, CallError> {
-    segment_of(call, call.params)
-}
-
-/// Returns the segment of one item of a call. A v2 batch names its product once, and a v3 batch names it in each item.
-fn segment_of(call: &Call<'_>, item: &Params) -> Result<Option<Segment>, CallError> {
+/// Returns the segment of one item of a call, or `None` if the simulator lists nothing in its product. A v2 batch names
+/// its product once, and a v3 batch names it in each item.
+pub(super) fn segment(call: &Call<'_>, item: &Params) -> Result<Option<Segment>, CallError> {
     let (params, name) = match Api::of(call.path) {
         Api::Spot => return Ok(Some(Segment::Spot)),
         Api::Futures => (call.params, "productType"),
@@ -34,7 +30,7 @@ fn segment_of(call: &Call<'_>, item: &Params) -> Result<Option<Segment>, CallErr
 /// Returns the instrument that `item` names, or else the one that the whole call names.
 pub(super) fn instrument(call: &Call<'_>, item: &Params) -> Result<Instrument, CallError> {
     let name = item.required("symbol").or_else(|_| call.params.required("symbol"))?;
-    instrument_named(&name.to_ascii_uppercase(), segment_of(call, item)?.as_slice(), symbol)
+    instrument_named(&name.to_ascii_uppercase(), segment(call, item)?.as_slice(), symbol)
 }
 
 /// Returns the instrument that the call names, or else every instrument of its product.
@@ -42,7 +38,7 @@ pub(super) fn selected(call: &Call<'_>) -> Result<Vec<Instrument>, CallError> {
     if call.params.get("symbol").is_some() {
         return Ok(vec![instrument(call, call.params)?]);
     }
-    Ok(segment(call)?.into_iter().flat_map(Instrument::all).collect())
+    Ok(segment(call, call.params)?.into_iter().flat_map(Instrument::all).collect())
 }
 
 pub(super) fn time(call: &mut Call<'_>) -> CallResult {
@@ -92,7 +88,7 @@ pub(super) fn tickers(call: &mut Call<'_>) -> CallResult {
                          "volume24h", "turnover24h"],
     };
     let row = |instrument @ Instrument { segment, coin }| {
-        let (day, ask) = (coin.last_day(&call.market, call.now_ms), coin.ask(&call.market, call.now_ms));
+        let (day, ask) = (call.last_day(coin), call.ask(coin));
         let figures =
             [day.close, day.close, ask, day.open, day.high, day.low, day.volume, day.volume * day.close];
         let mark = (segment != Segment::Spot).then_some(("markPrice", day.close));
@@ -110,7 +106,7 @@ pub(super) fn tickers(call: &mut Call<'_>) -> CallResult {
 
 pub(super) fn book(call: &mut Call<'_>) -> CallResult {
     let coin = instrument(call, call.params)?.coin;
-    let [bids, asks] = coin.book(&call.market, call.now_ms, call.params.rows("limit", 100, 150), text_level);
+    let [bids, asks] = call.book(coin, call.params.rows("limit", 100, 150), text_level);
     let [bid_side, ask_side] = if Api::of(call.path) == Api::Unified { ["b", "a"] } else { ["bids", "asks"] };
     Ok(json!({ bid_side: bids, ask_side: asks, "ts": call.now_ms.to_string() }))
 }
@@ -124,16 +120,15 @@ pub(super) fn candles(call: &mut Call<'_>) -> CallResult {
         to_ms: params.parsed("endTime").map(|ms: u64| ms.saturating_sub(1)),
         max: params.rows("limit", 100, 1_000),
     };
-    Ok(query.candles(&call.market, instrument(call, params)?.coin, call.now_ms).map(candle_row).collect())
+    Ok(call.candles(instrument(call, params)?.coin, query).map(candle_row).collect())
 }
 
 pub(super) fn trades(call: &mut Call<'_>) -> CallResult {
     let instrument @ Instrument { coin, .. } = instrument(call, call.params)?;
     let id = if Api::of(call.path) == Api::Unified { "execId" } else { "tradeId" };
-    let rows =
-        coin.trades(&call.market, call.now_ms, call.params.rows("limit", 100, 1_000)).map(|(ms, price)| {
-            json!({ "symbol": symbol(instrument), id: (ms / 1000).to_string(), "price": decimal(price),
+    let rows = call.trades(coin, call.params.rows("limit", 100, 1_000)).map(|(ms, price)| {
+        json!({ "symbol": symbol(instrument), id: (ms / 1000).to_string(), "price": decimal(price),
                 "size": decimal(coin.lot()), "side": "sell", "ts": ms.to_string() })
-        });
+    });
     Ok(rows.collect::<Value>())
 }

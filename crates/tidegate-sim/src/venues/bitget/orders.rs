@@ -27,7 +27,7 @@ pub(super) fn spec(call: &Call<'_>, item: &Params) -> Result<OrderSpec, CallErro
     {
         return Err(CallError::Expired);
     }
-    Ok(if spec.is_spot_market_buy() { spec.sized_in_quote(&call.market, call.now_ms) } else { spec })
+    Ok(call.sized_in_coins(spec, true))
 }
 
 fn find(call: &Call<'_>, item: &Params) -> OrderResult {
@@ -83,28 +83,20 @@ pub(super) fn single(call: &mut Call<'_>, act: OrderAction) -> CallResult {
 
 pub(super) fn batch(call: &mut Call<'_>, act: OrderAction) -> CallResult {
     let api = Api::of(call.path);
+    let is_unified = api == Api::Unified;
     let list = ["orderList", "orderIdList", BARE_LIST].iter().find_map(|name| call.params.json_list(name));
-    let items = parse_batch(list, "orderList", if api == Api::Unified { 20 } else { 50 })?;
+    let items = parse_batch(list, "orderList", if is_unified { 20 } else { 50 })?;
     let (mut rows, mut failures) = (Vec::new(), Vec::new());
     for item in items {
         let [id, client_id] = ["orderId", "clientOid"].map(|name| item.get(name).unwrap_or_default());
+        let given = json!({ "orderId": id, "clientOid": client_id });
         match act(call, &item).map_err(|error| describe(error, api)) {
             Ok(order) => rows.push(ids(&order)),
-            Err((code, text)) if api == Api::Unified => {
-                rows.push(json!({ "orderId": id, "clientOid": client_id, "code": code, "msg": text }));
-            }
-            Err((code, text)) => {
-                failures.push(
-                    json!({ "orderId": id, "clientOid": client_id, "errorCode": code, "errorMsg": text }),
-                );
-            }
+            Err((code, text)) if is_unified => rows.push(merged(given, json!({ "code": code, "msg": text }))),
+            Err((code, text)) => failures.push(merged(given, json!({ "errorCode": code, "errorMsg": text }))),
         }
     }
-    Ok(if api == Api::Unified {
-        rows.into()
-    } else {
-        json!({ "successList": rows, "failureList": failures })
-    })
+    Ok(if is_unified { rows.into() } else { json!({ "successList": rows, "failureList": failures }) })
 }
 
 pub(super) fn cancel_listed_or_all(call: &mut Call<'_>) -> CallResult {
@@ -157,45 +149,28 @@ pub(super) fn look_up(call: &mut Call<'_>) -> CallResult {
     Ok(if api == Api::Spot { json!([row]) } else { row })
 }
 
-/// Lists the orders that have one of `statuses`. `futures_name` is the field that holds the list in a v2 futures reply.
-fn listed(
-    call: &Call<'_>,
-    statuses: &[Status],
-    futures_name: &str,
-    row: fn(&Order, Api) -> Value,
-) -> CallResult {
+fn fill(order: &Order, api: Api) -> Value {
+    let (id, price) = (order.id.to_string(), decimal(order.price));
+    let fill = match api {
+        Api::Unified => json!({ "execId": id, "execPrice": price, "execQty": decimal(order.filled()) }),
+        Api::Spot | Api::Futures => json!({ "tradeId": id, "price": price }),
+    };
+    merged(view(order, api), fill)
+}
+
+pub(super) fn list(call: &Call<'_>, listing: Listing) -> CallResult {
     let api = Api::of(call.path);
     let wants_all = api == Api::Unified && call.params.get("category").is_none();
     let selected = if wants_all { Vec::new() } else { selected(call)? };
-    let orders = call.trader.orders().filter(|order| {
-        statuses.contains(&order.status)
-            && order.is_ordinary()
-            && (wants_all || selected.contains(&order.spec.instrument))
-    });
-    let rows: Value =
-        orders.take(call.params.rows("limit", 100, 100) as usize).map(|order| row(order, api)).collect();
+    let is_selected =
+        |order: &&Order| order.is_ordinary() && (wants_all || selected.contains(&order.spec.instrument));
+    let orders = call.orders(listing).filter(is_selected).take(call.params.rows("limit", 100, 100) as usize);
+    let row = if listing == Listing::Fills { fill } else { view };
+    let rows: Value = orders.map(|order| row(order, api)).collect();
     Ok(match api {
         Api::Spot => rows,
-        Api::Futures => json!({ futures_name: rows, "endId": null }),
+        Api::Futures if listing == Listing::Fills => json!({ "fillList": rows, "endId": null }),
+        Api::Futures => json!({ "entrustedList": rows, "endId": null }),
         Api::Unified => json!({ "list": rows, "cursor": null }),
-    })
-}
-
-pub(super) fn open(call: &mut Call<'_>) -> CallResult {
-    listed(call, &[Status::Open], "entrustedList", view)
-}
-
-pub(super) fn ended(call: &mut Call<'_>) -> CallResult {
-    listed(call, &[Status::Filled, Status::Cancelled], "entrustedList", view)
-}
-
-pub(super) fn fills(call: &mut Call<'_>) -> CallResult {
-    listed(call, &[Status::Filled], "fillList", |order, api| {
-        let (id, price) = (order.id.to_string(), decimal(order.price));
-        let fill = match api {
-            Api::Unified => json!({ "execId": id, "execPrice": price, "execQty": decimal(order.filled()) }),
-            Api::Spot | Api::Futures => json!({ "tradeId": id, "price": price }),
-        };
-        merged(view(order, api), fill)
     })
 }

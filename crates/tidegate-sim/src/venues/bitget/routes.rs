@@ -24,36 +24,12 @@ impl Api {
     }
 }
 
-#[derive(Debug)]
-pub(super) struct Route {
-    pub(super) method: &'static str,
-    /// The path after `/api`.
-    pub(super) path: &'static str,
-    /// The calls allowed in a second, for each account on a private route and for the IP address on a public one.
-    pub(super) limit: u32,
-    pub(super) tier_raises: bool,
-    pub(super) handler: Handler,
-}
+/// Marks a route whose limit depends on the account's tier.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct AccountTier;
 
-impl Route {
-    pub(super) fn is_private(&self) -> bool {
-        !["/market/", "/public/", "/margin/currencies"].iter().any(|group| self.path.contains(group))
-    }
-
-    const fn tiered(self) -> Self {
-        Self { tier_raises: true, ..self }
-    }
-}
-
-const fn get(path: &'static str, limit: u32, handler: Handler) -> Route {
-    Route { method: "GET", path, limit, tier_raises: false, handler }
-}
-
-const fn post(path: &'static str, limit: u32, handler: Handler) -> Route {
-    Route { method: "POST", ..get(path, limit, handler) }
-}
-
-static ROUTES: &[Route] = &[
+/// The routes under `/api`, with the calls that each allows in a second.
+pub(super) static ROUTES: &[Route<AccountTier>] = &[
     get("/v2/public/time", 20, market_data::time),
     get("/v2/margin/currencies", 10, empty_list),
     get("/v2/spot/public/coins", 3, market_data::coins),
@@ -67,9 +43,9 @@ static ROUTES: &[Route] = &[
     get("/v2/spot/market/fills-history", 10, market_data::trades),
     get("/v2/spot/account/assets", 10, wallet::balance),
     get("/v2/spot/account/bills", 10, empty_list),
-    post("/v2/spot/trade/place-order", 10, |call| single(call, place)).tiered(),
-    post("/v2/spot/trade/cancel-order", 10, |call| single(call, cancel)).tiered(),
-    post("/v2/spot/trade/cancel-replace-order", 5, orders::cancel_and_replace).tiered(),
+    post("/v2/spot/trade/place-order", 10, |call| single(call, place)).per(AccountTier),
+    post("/v2/spot/trade/cancel-order", 10, |call| single(call, cancel)).per(AccountTier),
+    post("/v2/spot/trade/cancel-replace-order", 5, orders::cancel_and_replace).per(AccountTier),
     post("/v2/spot/trade/batch-orders", 5, |call| batch(call, place)),
     post("/v2/spot/trade/batch-cancel-order", 10, |call| batch(call, cancel)),
     post("/v2/spot/trade/cancel-symbol-order", 5, orders::cancel_all),
@@ -77,9 +53,9 @@ static ROUTES: &[Route] = &[
     post("/v2/spot/trade/cancel-plan-order", 20, |call| single(call, stops::cancel)),
     get("/v2/spot/trade/current-plan-order", 20, stops::pending),
     get("/v2/spot/trade/orderInfo", 20, orders::look_up),
-    get("/v2/spot/trade/unfilled-orders", 20, orders::open),
-    get("/v2/spot/trade/history-orders", 20, orders::ended),
-    get("/v2/spot/trade/fills", 10, orders::fills),
+    get("/v2/spot/trade/unfilled-orders", 20, |call| orders::list(call, Listing::Open)),
+    get("/v2/spot/trade/history-orders", 20, |call| orders::list(call, Listing::Ended)),
+    get("/v2/spot/trade/fills", 10, |call| orders::list(call, Listing::Fills)),
     get("/v2/mix/market/contracts", 20, market_data::instruments),
     get("/v2/mix/market/ticker", 20, market_data::tickers),
     get("/v2/mix/market/tickers", 20, market_data::tickers),
@@ -93,9 +69,9 @@ static ROUTES: &[Route] = &[
     post("/v2/mix/account/set-leverage", 5, wallet::set_leverage),
     get("/v2/mix/position/all-position", 5, wallet::positions),
     get("/v2/mix/position/single-position", 10, wallet::positions),
-    post("/v2/mix/order/place-order", 10, |call| single(call, place)).tiered(),
-    post("/v2/mix/order/cancel-order", 10, |call| single(call, cancel)).tiered(),
-    post("/v2/mix/order/modify-order", 10, |call| single(call, orders::replace)).tiered(),
+    post("/v2/mix/order/place-order", 10, |call| single(call, place)).per(AccountTier),
+    post("/v2/mix/order/cancel-order", 10, |call| single(call, cancel)).per(AccountTier),
+    post("/v2/mix/order/modify-order", 10, |call| single(call, orders::replace)).per(AccountTier),
     post("/v2/mix/order/batch-place-order", 5, |call| batch(call, place)),
     post("/v2/mix/order/batch-cancel-orders", 10, orders::cancel_listed_or_all),
     post("/v2/mix/order/cancel-all-orders", 10, orders::cancel_all),
@@ -105,9 +81,9 @@ static ROUTES: &[Route] = &[
     post("/v2/mix/order/close-positions", 1, stops::close_positions),
     get("/v2/mix/order/orders-plan-pending", 10, stops::pending),
     get("/v2/mix/order/detail", 10, orders::look_up),
-    get("/v2/mix/order/orders-pending", 10, orders::open),
-    get("/v2/mix/order/orders-history", 10, orders::ended),
-    get("/v2/mix/order/fills", 10, orders::fills),
+    get("/v2/mix/order/orders-pending", 10, |call| orders::list(call, Listing::Open)),
+    get("/v2/mix/order/orders-history", 10, |call| orders::list(call, Listing::Ended)),
+    get("/v2/mix/order/fills", 10, |call| orders::list(call, Listing::Fills)),
     get("/v3/market/time", 20, market_data::time),
     get("/v3/market/instruments", 20, market_data::instruments),
     get("/v3/market/tickers", 20, market_data::tickers),
@@ -120,9 +96,9 @@ static ROUTES: &[Route] = &[
     get("/v3/account/assets", 20, wallet::balance),
     post("/v3/account/set-leverage", 10, wallet::set_leverage),
     get("/v3/position/current-position", 20, wallet::positions),
-    post("/v3/trade/place-order", 10, |call| single(call, place)).tiered(),
-    post("/v3/trade/cancel-order", 10, |call| single(call, cancel)).tiered(),
-    post("/v3/trade/modify-order", 10, |call| single(call, amend)).tiered(),
+    post("/v3/trade/place-order", 10, |call| single(call, place)).per(AccountTier),
+    post("/v3/trade/cancel-order", 10, |call| single(call, cancel)).per(AccountTier),
+    post("/v3/trade/modify-order", 10, |call| single(call, amend)).per(AccountTier),
     post("/v3/trade/place-batch", 5, |call| batch(call, place)),
     post("/v3/trade/cancel-batch", 5, |call| batch(call, cancel)),
     post("/v3/trade/batch-modify-order", 10, |call| batch(call, amend)),
@@ -132,12 +108,7 @@ static ROUTES: &[Route] = &[
     post("/v3/trade/close-positions", 5, stops::close_positions),
     get("/v3/trade/unfilled-strategy-orders", 20, stops::pending),
     get("/v3/trade/order-info", 20, orders::look_up),
-    get("/v3/trade/unfilled-orders", 20, orders::open),
-    get("/v3/trade/history-orders", 20, orders::ended),
-    get("/v3/trade/fills", 20, orders::fills),
+    get("/v3/trade/unfilled-orders", 20, |call| orders::list(call, Listing::Open)),
+    get("/v3/trade/history-orders", 20, |call| orders::list(call, Listing::Ended)),
+    get("/v3/trade/fills", 20, |call| orders::list(call, Listing::Fills)),
 ];
-
-pub(super) fn find(method: &str, path: &str) -> Option<&'static Route> {
-    let path = path.strip_prefix("/api")?;
-    ROUTES.iter().find(|route| route.method == method && route.path == path)
-}

@@ -1,6 +1,5 @@
 //! Simulates Bitget's public and private WebSockets. Orders sent over them are treated as v3 orders.
 
-use super::SIGNATURE_LIFE_MS;
 use crate::venues::prelude::*;
 
 const MAX_CHANNELS: usize = 1_000;
@@ -24,8 +23,7 @@ fn error(code: u32, text: &str) -> Value {
     json!({ "event": "error", "code": code, "msg": text })
 }
 
-fn on_message(context: &mut MessageContext<'_>, raw: &str) {
-    let message: Value = serde_json::from_str(raw).unwrap_or_default();
+fn on_message(context: &mut MessageContext<'_>, raw: &str, message: &Value) {
     let (op, args) = (text(&message["op"]), items(&message["args"]));
     match op {
         _ if raw == "ping" && context.take("pings", (10, 5_000)) => context.send(json!("pong")),
@@ -56,7 +54,7 @@ fn on_message(context: &mut MessageContext<'_>, raw: &str) {
             context.send(if context.socket.key.is_some() { success } else { error(30_005, "Login failed") });
         }
         "trade" => {
-            let response = trade(context, &message);
+            let response = trade(context, message);
             context.send(merged(response, json!({ "id": message["id"], "topic": message["topic"] })));
         }
         _ => context.send(error(30_003, "Invalid op")),

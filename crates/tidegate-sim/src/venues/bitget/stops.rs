@@ -75,7 +75,11 @@ pub(super) fn pending(call: &mut Call<'_>) -> CallResult {
 
 pub(super) fn close_positions(call: &mut Call<'_>) -> CallResult {
     let selected = selected(call)?;
-    let held = call.trader.positions(Segment::Linear).filter(|(instrument, _)| selected.contains(instrument));
+    let held = call
+        .trader
+        .account(Segment::Linear)
+        .open_positions()
+        .filter(|(instrument, _)| selected.contains(instrument));
     let specs: Vec<_> = held.map(|(instrument, _)| call.closing(instrument, "market")).collect();
     let rows = specs.into_iter().map(|spec| Ok(ids(&call.place(spec)?)));
     let rows = rows.collect::<CallResult>()?;

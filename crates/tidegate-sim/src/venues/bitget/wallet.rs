@@ -33,11 +33,15 @@ pub(super) fn balance(call: &mut Call<'_>) -> CallResult {
 
 pub(super) fn positions(call: &mut Call<'_>) -> CallResult {
     let (selected, is_unified) = (selected(call)?, Api::of(call.path) == Api::Unified);
-    let held = call.trader.positions(Segment::Linear).filter(|(instrument, _)| selected.contains(instrument));
+    let held = call
+        .trader
+        .account(Segment::Linear)
+        .open_positions()
+        .filter(|(instrument, _)| selected.contains(instrument));
     let rows = held.map(|(instrument, position)| {
         let mark = call.last_price(instrument.coin);
         let side = if position.quantity > 0.0 { "long" } else { "short" };
-        let profit = decimal(instrument.profit(position.quantity, position.entry_price, mark));
+        let profit = decimal(call.unrealised(instrument, position));
         let (entry, margin) = (decimal(position.entry_price), decimal(position.margin));
         let own = if is_unified {
             json!({ "category": category(instrument), "posSide": side, "avgPrice": entry,

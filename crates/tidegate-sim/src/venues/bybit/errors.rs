@@ -12,49 +12,46 @@ pub(super) const EXTRA: &str = "retExtInfo";
 pub(super) const GET_BODY: &str = "body of a GET";
 
 /// Returns the code and message of an error. Spot has its own codes for errors about an order.
-pub(super) fn describe(error: CallError, is_spot: bool) -> (u32, String) {
-    let either = |spot, other| if is_spot { spot } else { other };
+pub(super) fn describe(error: CallError, params: &Params) -> (u32, String) {
+    let either = |spot, other| if params.get("category") == Some("spot") { spot } else { other };
     let (code, text) = match error {
         CallError::Parameter(name) => return (10_001, format!("params error: {name} invalid")),
-        CallError::NoRoute | CallError::WrongAccountKind => (10_017, "Route not found."),
         CallError::UnknownInstrument => (10_001, "params error: symbol invalid"),
-        CallError::RateLimited | CallError::OrderRateLimited | CallError::Banned => {
-            (10_006, "Too many visits!")
-        }
-        CallError::NoKey | CallError::DeadKey | CallError::NoPassphrase => (10_003, "API key is invalid."),
+        CallError::RateLimited => (10_006, "Too many visits!"),
+        CallError::NoKey | CallError::DeadKey => (10_003, "API key is invalid."),
         CallError::BadSignature => (10_004, "error sign!"),
-        CallError::BadTimestamp
-        | CallError::Stale
-        | CallError::Expired
-        | CallError::LowNonce
-        | CallError::RepeatedNonce => {
+        CallError::BadTimestamp | CallError::Stale => {
             (10_002, "invalid request, please check your server timestamp or recv_window param")
         }
         CallError::UnknownOrder => (either(170_213, 110_001), "Order does not exist."),
-        CallError::Rejected(rejection) => match rejection {
-            Rejection::DuplicateId => (either(170_141, 110_072), "OrderLinkedID is duplicate"),
-            Rejection::InsufficientFunds => (either(170_131, 110_007), "Insufficient balance."),
-            Rejection::NothingToReduce => (110_017, "Reduce-only rule not satisfied"),
-            Rejection::TooManyOpenOrders => (110_020, "Too many active orders"),
-        },
+        CallError::Rejected(Rejection::DuplicateId) => {
+            (either(170_141, 110_072), "OrderLinkedID is duplicate")
+        }
+        CallError::Rejected(Rejection::InsufficientFunds) => {
+            (either(170_131, 110_007), "Insufficient balance.")
+        }
+        CallError::Rejected(Rejection::NothingToReduce) => (110_017, "Reduce-only rule not satisfied"),
+        CallError::Rejected(Rejection::TooManyOpenOrders) => (110_020, "Too many active orders"),
+        // An unknown route is the only other error that Bybit puts in an envelope.
+        _ => (10_017, "Route not found."),
     };
     (code, text.to_owned())
 }
 
 /// Builds the plain-text 403 that Bybit's CDN sends.
 fn forbidden(now_ms: u64, text: &str) -> Response {
-    let mut reply = json_reply(now_ms, 403, text.to_owned());
+    let mut reply = json_reply(now_ms, 403, text);
     reply.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("text/plain"));
     reply
 }
 
-pub(super) fn reply(now_ms: u64, is_spot: bool, result: CallResult) -> Response {
+pub(super) fn reply(request: &Request, now_ms: u64, result: CallResult) -> Response {
     let status = if result == Err(CallError::NoRoute) { 404 } else { 200 };
     let ((code, text), mut result) = match result {
         Ok(result) => ((0, "OK".to_owned()), result),
         Err(CallError::Banned) => return forbidden(now_ms, "access too frequent"),
         Err(CallError::Parameter(GET_BODY)) => return forbidden(now_ms, "bad request"),
-        Err(error) => (describe(error, is_spot), json!({})),
+        Err(error) => (describe(error, &Params::of_json(request)), json!({})),
     };
     let extra = result.as_object_mut().and_then(|result| result.remove(EXTRA)).unwrap_or_else(|| json!({}));
     let body = json!({ "retCode": code, "retMsg": text, "result": result, EXTRA: extra, "time": now_ms });

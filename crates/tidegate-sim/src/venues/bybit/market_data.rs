@@ -2,33 +2,14 @@
 
 use crate::venues::prelude::*;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Category {
-    Spot,
-    Linear,
-    Inverse,
-    Option,
-}
-
-impl Category {
-    pub(super) fn of(params: &Params) -> Result<Self, CallError> {
-        match params.get("category") {
-            Some("spot") => Ok(Self::Spot),
-            Some("linear") => Ok(Self::Linear),
-            Some("inverse") => Ok(Self::Inverse),
-            Some("option") => Ok(Self::Option),
-            _ => Err(CallError::Parameter("category")),
-        }
-    }
-
-    /// Returns the category's segment, or `None` for options, of which the simulator lists none.
-    pub(super) fn segment(self) -> Option<Segment> {
-        match self {
-            Self::Spot => Some(Segment::Spot),
-            Self::Linear => Some(Segment::Linear),
-            Self::Inverse => Some(Segment::Inverse),
-            Self::Option => None,
-        }
+/// Returns the segment of the call's category, or `None` for options, of which the simulator lists none.
+pub(super) fn category(params: &Params) -> Result<Option<Segment>, CallError> {
+    match params.get("category") {
+        Some("spot") => Ok(Some(Segment::Spot)),
+        Some("linear") => Ok(Some(Segment::Linear)),
+        Some("inverse") => Ok(Some(Segment::Inverse)),
+        Some("option") => Ok(None),
+        _ => Err(CallError::Parameter("category")),
     }
 }
 
@@ -38,7 +19,7 @@ pub(super) fn symbol(instrument: Instrument) -> String {
 
 /// Returns the instrument that `item` names, in the category of the whole call.
 pub(super) fn instrument(call: &Call<'_>, item: &Params) -> Result<Instrument, CallError> {
-    instrument_named(item.required("symbol")?, Category::of(call.params)?.segment().as_slice(), symbol)
+    instrument_named(item.required("symbol")?, category(call.params)?.as_slice(), symbol)
 }
 
 /// Returns the instrument that the call names, or else every instrument of its category.
@@ -46,7 +27,7 @@ pub(super) fn selected(call: &Call<'_>) -> Result<Vec<Instrument>, CallError> {
     if call.params.get("symbol").is_some() {
         return Ok(vec![instrument(call, call.params)?]);
     }
-    Ok(Category::of(call.params)?.segment().into_iter().flat_map(Instrument::all).collect())
+    Ok(category(call.params)?.into_iter().flat_map(Instrument::all).collect())
 }
 
 pub(super) fn page(call: &Call<'_>, rows: impl IntoIterator<Item = impl Into<Value>>) -> CallResult {
@@ -88,12 +69,12 @@ pub(super) fn instruments(call: &mut Call<'_>) -> CallResult {
 
 pub(super) fn tickers(call: &mut Call<'_>) -> CallResult {
     let row = |instrument @ Instrument { segment, coin }| {
-        let (day, lot) = (coin.last_day(&call.market, call.now_ms), decimal(coin.lot()));
+        let (day, lot) = (call.last_day(coin), decimal(coin.lot()));
         let contract = json!({ "markPrice": decimal(day.close), "indexPrice": decimal(day.close),
                                "fundingRate": "0", "openInterest": "0", "openInterestValue": "0" });
         let row = json!({
             "symbol": symbol(instrument), "lastPrice": decimal(day.close),
-            "bid1Price": decimal(day.close), "bid1Size": lot, "ask1Price": decimal(coin.ask(&call.market, call.now_ms)),
+            "bid1Price": decimal(day.close), "bid1Size": lot, "ask1Price": decimal(call.ask(coin)),
             "ask1Size": lot, "prevPrice24h": decimal(day.open), "highPrice24h": decimal(day.high),
             "lowPrice24h": decimal(day.low), "volume24h": decimal(day.volume),
             "turnover24h": decimal(day.volume * day.close),
@@ -105,8 +86,7 @@ pub(super) fn tickers(call: &mut Call<'_>) -> CallResult {
 
 pub(super) fn book(call: &mut Call<'_>) -> CallResult {
     let instrument = instrument(call, call.params)?;
-    let [bids, asks] =
-        instrument.coin.book(&call.market, call.now_ms, call.params.rows("limit", 25, 500), text_level);
+    let [bids, asks] = call.book(instrument.coin, call.params.rows("limit", 25, 500), text_level);
     Ok(json!({ "s": symbol(instrument), "b": bids, "a": asks, "ts": call.now_ms, "u": call.now_ms / 1000 }))
 }
 
@@ -119,15 +99,14 @@ pub(super) fn candles(call: &mut Call<'_>) -> CallResult {
         max: params.rows("limit", 200, 1_000),
     };
     let query = query.forwards_if_open_ended();
-    page(call, query.candles(&call.market, instrument(call, params)?.coin, call.now_ms).rev().map(candle_row))
+    page(call, call.candles(instrument(call, params)?.coin, query).rev().map(candle_row))
 }
 
 pub(super) fn trades(call: &mut Call<'_>) -> CallResult {
     let instrument @ Instrument { coin, .. } = instrument(call, call.params)?;
-    let rows =
-        coin.trades(&call.market, call.now_ms, call.params.rows("limit", 60, 1_000)).map(|(ms, price)| {
-            json!({ "execId": (ms / 1000).to_string(), "symbol": symbol(instrument), "price": decimal(price),
+    let rows = call.trades(coin, call.params.rows("limit", 60, 1_000)).map(|(ms, price)| {
+        json!({ "execId": (ms / 1000).to_string(), "symbol": symbol(instrument), "price": decimal(price),
                 "size": decimal(coin.lot()), "side": "Sell", "time": ms.to_string() })
-        });
+    });
     page(call, rows)
 }

@@ -1,7 +1,7 @@
 //! Serves the routes that place, amend, cancel and find Bybit orders.
 
 use super::errors::{EXTRA, describe};
-use super::market_data::{Category, instrument, page, selected, symbol};
+use super::market_data::{instrument, page, selected, symbol};
 use crate::venues::prelude::*;
 
 const STATUSES: [&str; 3] = ["New", "Filled", "Cancelled"];
@@ -24,14 +24,13 @@ fn spec(call: &Call<'_>, item: &Params) -> Result<OrderSpec, CallError> {
         Some(direction) => Trigger { price, on_rise: direction == "1" },
         None => Trigger::towards(price, call.last_price(instrument.coin)),
     });
-    let in_quote = spec.is_spot_market_buy() && item.get("marketUnit") != Some("baseCoin");
     // Bybit does not say how long it remembers a client id, so the simulator rejects a repeat only while the first
     // order is open.
     let same_id = call.trader.find(None, item.get("orderLinkId"));
     if same_id.is_ok_and(|order| order.status == Status::Open) {
         return Err(Rejection::DuplicateId.into());
     }
-    Ok(if in_quote { spec.sized_in_quote(&call.market, call.now_ms) } else { spec })
+    Ok(call.sized_in_coins(spec, item.get("marketUnit") != Some("baseCoin")))
 }
 
 fn find(call: &Call<'_>, item: &Params) -> OrderResult {
@@ -97,18 +96,17 @@ pub(super) fn single(call: &mut Call<'_>, act: OrderAction) -> CallResult {
 }
 
 pub(super) fn batch(call: &mut Call<'_>, act: OrderAction) -> CallResult {
-    let is_spot = Category::of(call.params)? == Category::Spot;
-    let category = call.params.get("category");
+    let params = call.params;
     let results = call.each_item(act).into_iter().map(|(item, outcome)| {
         let (ids, (code, text)) = match outcome {
             Ok(order) => (ids(&order), (0, "OK".to_owned())),
             Err(error) => {
                 let ids =
                     json!({ "orderId": "", "orderLinkId": item.get("orderLinkId").unwrap_or_default() });
-                (ids, describe(error, is_spot))
+                (ids, describe(error, params))
             }
         };
-        let row = merged(ids, json!({ "category": category, "symbol": item.get("symbol") }));
+        let row = merged(ids, json!({ "category": params.get("category"), "symbol": item.get("symbol") }));
         (row, json!({ "code": code, "msg": text }))
     });
     let (rows, codes): (Vec<_>, Vec<_>) = results.unzip();
@@ -136,38 +134,26 @@ fn view(order: &Order) -> Value {
     merged(ids(order), row)
 }
 
-/// Lists the orders that have one of `statuses`. A look-up by id finds an order of any status, and gives an empty list
-/// if there is none.
-fn listed(call: &Call<'_>, statuses: &[Status], row: fn(&Order) -> Value) -> CallResult {
+fn fill(order: &Order) -> Value {
+    let fill = json!({
+        "execId": order.id.to_string(), "execType": "Trade", "execPrice": decimal(order.price),
+        "execQty": decimal(order.filled()), "execTime": order.updated_ms.to_string(), "isMaker": false,
+    });
+    merged(view(order), fill)
+}
+
+/// Lists orders or fills. A look-up by id finds an order of any status, and gives an empty list if there is none.
+pub(super) fn list(call: &Call<'_>, listing: Listing) -> CallResult {
     let (selected, params) = (selected(call)?, call.params);
     let is_selected = |order: &&Order| {
         selected.contains(&order.spec.instrument)
             && params.get("orderStatus").is_none_or(|wanted| wanted == status(order))
+            && (listing != Listing::Fills || order.status == Status::Filled)
     };
+    let row = if listing == Listing::Fills { fill } else { view };
     let (id, client_id) = (params.get("orderId"), params.get("orderLinkId"));
     if id.or(client_id).is_some() {
-        let found = call.trader.find(id, client_id).ok().filter(is_selected);
-        let wants_fills = statuses == [Status::Filled];
-        return page(call, found.filter(|order| !wants_fills || order.status == Status::Filled).map(row));
+        return page(call, call.trader.find(id, client_id).ok().filter(is_selected).map(row));
     }
-    let orders = call.trader.orders().filter(|order| statuses.contains(&order.status)).filter(is_selected);
-    page(call, orders.take(params.rows("limit", 20, 50) as usize).map(row))
-}
-
-pub(super) fn realtime(call: &mut Call<'_>) -> CallResult {
-    listed(call, &[Status::Open], view)
-}
-
-pub(super) fn history(call: &mut Call<'_>) -> CallResult {
-    listed(call, &[Status::Filled, Status::Cancelled], view)
-}
-
-pub(super) fn fills(call: &mut Call<'_>) -> CallResult {
-    listed(call, &[Status::Filled], |order| {
-        let fill = json!({
-            "execId": order.id.to_string(), "execType": "Trade", "execPrice": decimal(order.price),
-            "execQty": decimal(order.filled()), "execTime": order.updated_ms.to_string(), "isMaker": false,
-        });
-        merged(view(order), fill)
-    })
+    page(call, call.orders(listing).filter(is_selected).take(params.rows("limit", 20, 50) as usize).map(row))
 }

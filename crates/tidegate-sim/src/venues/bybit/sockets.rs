@@ -18,12 +18,11 @@ fn rules(target: &str) -> Option<SocketRules> {
     Some(SocketRules { dials: (500, 300_000), open, idle_ms: Some(600_000), ..SocketRules::default() })
 }
 
-fn on_message(context: &mut MessageContext<'_>, raw: &str) {
-    let message: Value = serde_json::from_str(raw).unwrap_or_default();
+fn on_message(context: &mut MessageContext<'_>, _: &str, message: &Value) {
     let response = if context.socket.path == "/v5/trade" {
-        order_entry(context, &message)
+        order_entry(context, message)
     } else {
-        stream_message(context, &message)
+        stream_message(context, message)
     };
     context.send(response);
 }

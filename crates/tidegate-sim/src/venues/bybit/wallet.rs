@@ -1,15 +1,7 @@
 //! Serves a Bybit account's balances, positions and settings.
 
-use super::market_data::{Category, instrument, page, selected, symbol};
+use super::market_data::{category, instrument, page, selected, symbol};
 use crate::venues::prelude::*;
-
-pub(super) fn key_info(_: &mut Call<'_>) -> CallResult {
-    Ok(json!({ "readOnly": 0, "unified": 0, "uta": 1 }))
-}
-
-pub(super) fn account_info(_: &mut Call<'_>) -> CallResult {
-    Ok(json!({ "unifiedMarginStatus": 5, "marginMode": "REGULAR_MARGIN" }))
-}
 
 pub(super) fn coins(_: &mut Call<'_>) -> CallResult {
     let rows = assets().map(|asset| json!({ "name": asset, "coin": asset, "chains": [] }));
@@ -26,8 +18,8 @@ pub(super) fn balance(call: &mut Call<'_>) -> CallResult {
 }
 
 pub(super) fn positions(call: &mut Call<'_>) -> CallResult {
-    let (selected, segment) = (selected(call)?, Category::of(call.params)?.segment());
-    let held = segment.into_iter().flat_map(|segment| call.trader.positions(segment));
+    let (selected, segment) = (selected(call)?, category(call.params)?);
+    let held = segment.into_iter().flat_map(|segment| call.trader.account(segment).open_positions());
     let rows = held.filter(|(instrument, _)| selected.contains(instrument)).map(|(instrument, position)| {
         let (mark, size) = (call.last_price(instrument.coin), position.quantity.abs());
         json!({
@@ -35,7 +27,7 @@ pub(super) fn positions(call: &mut Call<'_>) -> CallResult {
             "size": decimal(size), "avgPrice": decimal(position.entry_price), "markPrice": decimal(mark),
             "positionValue": decimal(instrument.value(size, position.entry_price)), "positionIdx": 0,
             "leverage": position.leverage.to_string(), "positionIM": decimal(position.margin),
-            "unrealisedPnl": decimal(instrument.profit(position.quantity, position.entry_price, mark)),
+            "unrealisedPnl": decimal(call.unrealised(instrument, position)),
             "updatedTime": call.now_ms.to_string(),
         })
     });

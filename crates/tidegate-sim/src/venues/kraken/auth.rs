@@ -52,13 +52,13 @@ impl AuthState {
     }
 
     /// Counts a failure to authenticate, and locks the address out after too many.
-    pub(super) fn record_failure(&mut self, error: CallError, enforcer: &mut Enforcer) {
+    pub(super) fn record_failure(&mut self, error: &CallError, enforcer: &mut Enforcer) {
         let (failures, (max, memory_ms)) = match error {
             CallError::NoKey | CallError::DeadKey => (&mut self.dead_keys, DEAD_KEYS),
             _ => (&mut self.other_failures, BAD_NONCES_OR_SIGNATURES),
         };
-        failures.retain(|at_ms| at_ms + memory_ms > enforcer.now_ms());
-        failures.push_back(enforcer.now_ms());
+        failures.retain(|at_ms| at_ms + memory_ms > enforcer.now_ms);
+        failures.push_back(enforcer.now_ms);
         if failures.len() >= max {
             failures.clear();
             enforcer.ban(LOCKOUT);

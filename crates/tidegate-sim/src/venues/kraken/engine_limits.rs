@@ -1,5 +1,6 @@
 //! Enforces the rate counter that Kraken's matching engine keeps for each account and pair.
 
+use super::Call;
 use super::market_data::pair_id;
 use crate::venues::prelude::*;
 
@@ -19,31 +20,18 @@ pub(super) fn penalty(penalties: Penalties, order: &Order, now_ms: u64) -> f64 {
     penalties[AGE_BANDS_MS.iter().filter(|band_ms| age_ms >= **band_ms).count()].into()
 }
 
-#[derive(Clone, Copy, Debug)]
-pub(super) struct EngineLimits {
-    pub(super) threshold: u32,
-    pub(super) per_second: f64,
-    pub(super) max_open_orders: usize,
+/// Returns the caller's counter for a pair.
+fn counter(call: &Call<'_>, pair: Instrument) -> Limit {
+    let (threshold, per_second) = call.context.engine_counter;
+    Limit::bucket(call.trader.limit_name(&format!("engine {}", pair_id(pair))), threshold, per_second)
 }
 
-impl EngineLimits {
-    fn counter(self, call: &Call<'_>, pair: Instrument) -> Limit {
-        Limit::bucket(
-            call.trader.limit_name(&format!("engine {}", pair_id(pair))),
-            self.threshold,
-            self.per_second,
-        )
-    }
+/// Charges the pair's counter, or refuses the call if the cost would take it past the threshold.
+pub(super) fn charge(call: &mut Call<'_>, pair: Instrument, cost: f64) -> Result<(), CallError> {
+    call.enforcer.take(&counter(call, pair), cost).map_err(|_| CallError::OrderRateLimited)
+}
 
-    /// Charges the pair's counter, or refuses the call if the cost would take it past the threshold.
-    pub(super) fn take(self, call: &mut Call<'_>, pair: Instrument, cost: f64) -> Result<(), CallError> {
-        let counter = self.counter(call, pair);
-        call.enforcer.take(&counter, cost).map_err(|_| CallError::OrderRateLimited)
-    }
-
-    /// Charges the pair's counter for a call that is accepted even past the threshold.
-    pub(super) fn charge_unchecked(self, call: &mut Call<'_>, pair: Instrument, cost: f64) {
-        let counter = self.counter(call, pair);
-        call.enforcer.meter(&counter).charge(cost);
-    }
+/// Charges the pair's counter for a call that is accepted even past the threshold.
+pub(super) fn charge_unchecked(call: &mut Call<'_>, pair: Instrument, cost: f64) {
+    call.enforcer.meter(&counter(call, pair)).charge(cost);
 }

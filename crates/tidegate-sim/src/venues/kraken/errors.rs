@@ -5,17 +5,13 @@ use crate::venues::prelude::*;
 pub(super) fn describe(error: CallError) -> String {
     match error {
         CallError::Parameter(name) => return format!("EGeneral:Invalid arguments:{name}"),
-        CallError::NoRoute => "EGeneral:Unknown method",
         CallError::UnknownInstrument => "EQuery:Unknown asset pair",
         CallError::RateLimited => "EAPI:Rate limit exceeded",
         CallError::OrderRateLimited => "EOrder:Rate limit exceeded",
         CallError::Banned => "EGeneral:Temporary lockout",
-        CallError::NoKey | CallError::DeadKey | CallError::NoPassphrase => "EAPI:Invalid key",
+        CallError::NoKey | CallError::DeadKey => "EAPI:Invalid key",
         CallError::BadSignature => "EAPI:Invalid signature",
-        CallError::LowNonce | CallError::RepeatedNonce | CallError::BadTimestamp | CallError::Stale => {
-            "EAPI:Invalid nonce"
-        }
-        CallError::WrongAccountKind => "EGeneral:Permission denied",
+        CallError::LowNonce => "EAPI:Invalid nonce",
         CallError::Expired => "EService:Deadline elapsed",
         CallError::UnknownOrder => "EOrder:Unknown order",
         CallError::Rejected(Rejection::DuplicateId) => "EGeneral:Invalid arguments:cl_ord_id not unique",
@@ -23,11 +19,14 @@ pub(super) fn describe(error: CallError) -> String {
             "EOrder:Insufficient funds"
         }
         CallError::Rejected(Rejection::TooManyOpenOrders) => "EOrder:Orders limit exceeded",
+        // An unknown route is the only other error that Kraken has.
+        _ => "EGeneral:Unknown method",
     }
     .to_owned()
 }
 
-pub(super) fn reply(now_ms: u64, is_public: bool, result: CallResult) -> Response {
+pub(super) fn reply(request: &Request, now_ms: u64, result: CallResult) -> Response {
+    let is_public = request.uri().path().starts_with(super::PUBLIC_PREFIX);
     let status = if result == Err(CallError::NoRoute) { 404 } else { 200 };
     let body = match result {
         Ok(result) => json!({ "error": [], "result": result }),

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
+use super::Call;
 use crate::venues::prelude::*;
 
 const MAX_CANDLES: u64 = 720;
@@ -60,10 +61,6 @@ pub(super) fn time(call: &mut Call<'_>) -> CallResult {
     Ok(json!({ "unixtime": call.now_ms / 1000, "rfc1123": date }))
 }
 
-pub(super) fn status(call: &mut Call<'_>) -> CallResult {
-    Ok(json!({ "status": "online", "timestamp": iso(call.now_ms) }))
-}
-
 pub(super) fn asset_info(_: &mut Call<'_>) -> CallResult {
     let row = |asset| {
         json!({ "aclass": "currency", "altname": short_name(asset), "decimals": 8,
@@ -86,10 +83,10 @@ pub(super) fn pairs(call: &mut Call<'_>) -> CallResult {
 
 pub(super) fn tickers(call: &mut Call<'_>) -> CallResult {
     per_pair(call.params, |Instrument { coin, .. }| {
-        let (day, lot) = (coin.last_day(&call.market, call.now_ms), decimal(coin.lot()));
+        let (day, lot) = (call.last_day(coin), decimal(coin.lot()));
         let twice = |figure| [decimal(figure), decimal(figure)];
         json!({
-            "a": [decimal(coin.ask(&call.market, call.now_ms)), "1", lot], "b": [decimal(day.close), "1", lot],
+            "a": [decimal(call.ask(coin)), "1", lot], "b": [decimal(day.close), "1", lot],
             "c": [decimal(day.close), lot], "v": twice(day.volume), "p": twice(day.close),
             "l": twice(day.low),
             "h": twice(day.high), "o": decimal(day.open),
@@ -100,7 +97,7 @@ pub(super) fn tickers(call: &mut Call<'_>) -> CallResult {
 pub(super) fn book(call: &mut Call<'_>) -> CallResult {
     let pair = instrument(call.params)?;
     let level = |price, quantity| json!([decimal(price), decimal(quantity), call.now_ms / 1000]);
-    let [bids, asks] = pair.coin.book(&call.market, call.now_ms, call.params.rows("count", 100, 500), level);
+    let [bids, asks] = call.book(pair.coin, call.params.rows("count", 100, 500), level);
     Ok(json!({ pair_id(pair): { "bids": bids, "asks": asks } }))
 }
 
@@ -113,7 +110,7 @@ pub(super) fn candles(call: &mut Call<'_>) -> CallResult {
         to_ms: None,
         max: MAX_CANDLES,
     };
-    let rows = query.candles(&call.market, pair.coin, call.now_ms).map(|(open_ms, candle)| {
+    let rows = call.candles(pair.coin, query).map(|(open_ms, candle)| {
         let [open, high, low, close] = [candle.open, candle.high, candle.low, candle.close].map(decimal);
         json!([open_ms / 1000, open, high, low, close, close, decimal(candle.volume), 1])
     });
@@ -123,7 +120,7 @@ pub(super) fn candles(call: &mut Call<'_>) -> CallResult {
 
 pub(super) fn trades(call: &mut Call<'_>) -> CallResult {
     let pair @ Instrument { coin, .. } = instrument(call.params)?;
-    let trades = coin.trades(&call.market, call.now_ms, call.params.rows("count", 1_000, 1_000));
+    let trades = call.trades(coin, call.params.rows("count", 1_000, 1_000));
     let row = |(ms, price)| json!([decimal(price), decimal(coin.lot()), ms / 1000, "s", "m", "", ms / 1000]);
     let mut rows: Vec<_> = trades.map(row).collect();
     rows.reverse();

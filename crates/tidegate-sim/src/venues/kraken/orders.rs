@@ -1,6 +1,7 @@
 //! Serves the routes that place, change and cancel Kraken orders, and charges each action to its pair's counter.
 
-use super::engine_limits::{AMEND, CANCEL, EDIT, EngineLimits, penalty};
+use super::Call;
+use super::engine_limits::{AMEND, CANCEL, EDIT, Penalties, charge, charge_unchecked, penalty};
 use super::errors::describe;
 use super::market_data::instrument;
 use super::views::{summary, txid};
@@ -51,35 +52,33 @@ fn spec(call: &Call<'_>, item: &Params, pair: Instrument) -> Result<OrderSpec, C
         "take-profit" => stop(TAKE_PROFIT, StopKind::TakeProfit)?,
         _ => ORDER_FIELDS.read(item, pair)?,
     };
-    let in_quote =
-        spec.is_spot_market_buy() && item.get("oflags").is_some_and(|flags| flags.contains("viqc"));
-    Ok(if in_quote { spec.sized_in_quote(&call.market, call.now_ms) } else { spec })
+    Ok(call.sized_in_coins(spec, item.get("oflags").is_some_and(|flags| flags.contains("viqc"))))
 }
 
-fn place(call: &mut Call<'_>, engine: EngineLimits, spec: Result<OrderSpec, CallError>) -> OrderResult {
+fn place(call: &mut Call<'_>, spec: Result<OrderSpec, CallError>) -> OrderResult {
     let spec = spec.and_then(|spec| {
-        let is_full = call.trader.open_orders_in(spec.instrument) >= engine.max_open_orders;
+        let is_full = call.trader.open_orders_in(spec.instrument) >= call.context.max_open_orders;
         if is_full { Err(Rejection::TooManyOpenOrders.into()) } else { Ok(spec) }
     });
     call.place(spec)
 }
 
-pub(super) fn add(call: &mut Call<'_>, engine: EngineLimits) -> CallResult {
+pub(super) fn add(call: &mut Call<'_>) -> CallResult {
     let pair = instrument(call.params).inspect_err(|_| call.enforcer.record_rejected_orders(1))?;
-    engine.take(call, pair, 1.0)?;
-    let order = place(call, engine, spec(call, call.params, pair))?;
+    charge(call, pair, 1.0)?;
+    let order = place(call, spec(call, call.params, pair))?;
     Ok(json!({ "descr": { "order": summary(&order) }, "txid": [txid(&order)] }))
 }
 
-pub(super) fn add_batch(call: &mut Call<'_>, engine: EngineLimits) -> CallResult {
+pub(super) fn add_batch(call: &mut Call<'_>) -> CallResult {
     let pair = instrument(call.params)?;
     let items =
         parse_batch(call.params.json_list("orders").filter(|list| list.len() >= 2), "orders", MAX_BATCH)?;
-    engine.take(call, pair, items.len() as f64 / 2.0)?;
+    charge(call, pair, items.len() as f64 / 2.0)?;
     // An order that cannot be parsed fails the whole batch. One that is rejected later fails only its own row.
     let specs: Result<Vec<_>, _> = items.iter().map(|item| spec(call, item, pair)).collect();
     let specs = specs.inspect_err(|_| call.enforcer.record_rejected_orders(items.len()))?;
-    let rows = specs.into_iter().map(|spec| match place(call, engine, Ok(spec)) {
+    let rows = specs.into_iter().map(|spec| match place(call, Ok(spec)) {
         Ok(order) => json!({ "descr": { "order": summary(&order) }, "txid": txid(&order) }),
         Err(error) => json!({ "error": describe(error) }),
     });
@@ -92,23 +91,23 @@ fn named(call: &Call<'_>) -> OrderResult {
 
 /// Finds the order that the call names, and charges for changing it. The fixed cost of 1 applies even if the order has
 /// ended.
-fn charge_for_change(call: &mut Call<'_>, engine: EngineLimits, penalties: [u8; 7]) -> OrderResult {
+fn charge_for_change(call: &mut Call<'_>, penalties: Penalties) -> OrderResult {
     let order = named(call)?;
     let by_age = if order.status == Status::Open { penalty(penalties, &order, call.now_ms) } else { 0.0 };
-    engine.take(call, order.spec.instrument, 1.0 + by_age)?;
+    charge(call, order.spec.instrument, 1.0 + by_age)?;
     check_deadline(call)?;
     Ok(order)
 }
 
-pub(super) fn amend(call: &mut Call<'_>, engine: EngineLimits) -> CallResult {
-    let order = charge_for_change(call, engine, AMEND)?;
+pub(super) fn amend(call: &mut Call<'_>) -> CallResult {
+    let order = charge_for_change(call, AMEND)?;
     let order = call.amend(&order, call.params, ["order_qty", "limit_price"])?;
     Ok(json!({ "amend_id": txid(&order).replacen('O', "T", 1) }))
 }
 
-pub(super) fn edit(call: &mut Call<'_>, engine: EngineLimits) -> CallResult {
+pub(super) fn edit(call: &mut Call<'_>) -> CallResult {
     call.params.required("txid")?;
-    let old = charge_for_change(call, engine, EDIT)?;
+    let old = charge_for_change(call, EDIT)?;
     let quantity = call.params.amount("volume")?.unwrap_or(old.spec.quantity);
     let OrderSpec { mut limit, mut trigger, .. } = old.spec;
     if let Some(trigger) = &mut trigger {
@@ -116,21 +115,21 @@ pub(super) fn edit(call: &mut Call<'_>, engine: EngineLimits) -> CallResult {
     }
     limit = call.params.amount(if trigger.is_some() { "price2" } else { "price" })?.or(limit);
     let spec = OrderSpec { quantity, limit, trigger, client_id: String::new(), ..call.cancel(&old)?.spec };
-    let order = place(call, engine, Ok(spec))?;
+    let order = place(call, Ok(spec))?;
     Ok(json!({ "status": "ok", "txid": txid(&order), "originaltxid": txid(&old), "orders_cancelled": 1,
                "descr": { "order": summary(&order) } }))
 }
 
-pub(super) fn cancel(call: &mut Call<'_>, engine: EngineLimits) -> CallResult {
+pub(super) fn cancel(call: &mut Call<'_>) -> CallResult {
     let order = named(call)?;
     if order.status == Status::Open {
-        engine.take(call, order.spec.instrument, penalty(CANCEL, &order, call.now_ms))?;
+        charge(call, order.spec.instrument, penalty(CANCEL, &order, call.now_ms))?;
     }
     call.cancel(&order)?;
     Ok(json!({ "count": 1 }))
 }
 
-pub(super) fn cancel_batch(call: &mut Call<'_>, engine: EngineLimits) -> CallResult {
+pub(super) fn cancel_batch(call: &mut Call<'_>) -> CallResult {
     let [ids, client_ids] =
         ["orders", "cl_ord_ids"].map(|name| call.params.json_list(name).unwrap_or_default());
     if !(1..=MAX_CANCEL_BATCH).contains(&(ids.len() + client_ids.len())) {
@@ -145,18 +144,18 @@ pub(super) fn cancel_batch(call: &mut Call<'_>, engine: EngineLimits) -> CallRes
         if let Ok(order) = call.trader.find(id, client_id).cloned()
             && call.cancel(&order).is_ok()
         {
-            engine.charge_unchecked(call, order.spec.instrument, penalty(CANCEL, &order, call.now_ms));
+            charge_unchecked(call, order.spec.instrument, penalty(CANCEL, &order, call.now_ms));
             count += 1;
         }
     }
     Ok(json!({ "count": count }))
 }
 
-pub(super) fn cancel_all(call: &mut Call<'_>, engine: EngineLimits) -> CallResult {
+pub(super) fn cancel_all(call: &mut Call<'_>) -> CallResult {
     let cancelled = call.cancel_all(|_| true);
     for pair in Instrument::all(Segment::Spot) {
         if cancelled.iter().any(|order| order.spec.instrument == pair) {
-            engine.charge_unchecked(call, pair, 1.0);
+            charge_unchecked(call, pair, 1.0);
         }
     }
     Ok(json!({ "count": cancelled.len() }))

@@ -29,8 +29,7 @@ fn key_of(token: &str) -> Option<String> {
     (token_of(&key) == token).then_some(key)
 }
 
-fn on_message(context: &mut MessageContext<'_>, raw: &str) {
-    let message: Value = serde_json::from_str(raw).unwrap_or_default();
+fn on_message(context: &mut MessageContext<'_>, _: &str, message: &Value) {
     let (method, params) = (text(&message["method"]), &message["params"]);
     let topic = |symbol: &Value| json!({ "channel": params["channel"], "symbol": symbol });
     let topics: Vec<Value> = items(&params["symbol"]).iter().map(topic).collect();

@@ -1,5 +1,6 @@
 //! Serves the routes that read a Kraken account's orders, trades and balances.
 
+use super::Call;
 use super::market_data::{alt_name, asset_id, pair_id};
 use crate::venues::prelude::*;
 
@@ -49,52 +50,43 @@ fn view(order: &Order) -> (String, Value) {
     (txid(order), row)
 }
 
-fn selected<'a>(call: &'a Call<'_>, statuses: &'a [Status]) -> impl Iterator<Item = &'a Order> {
-    let client_id = call.params.get("cl_ord_id");
-    call.trader.orders().filter(move |order| {
-        statuses.contains(&order.status) && client_id.is_none_or(|id| id == order.spec.client_id)
-    })
+fn fill(order: &Order) -> (String, Value) {
+    let row = json!({
+        "ordertxid": txid(order), "pair": pair_id(order.spec.instrument), "time": seconds(order.updated_ms),
+        "type": order.spec.side_name(), "ordertype": order.spec.kind, "price": decimal(order.price),
+        "vol": decimal(order.filled()), "cost": decimal(order.filled() * order.price), "fee": "0",
+    });
+    (txid(order).replacen('O', "T", 1), row)
 }
 
-pub(super) fn open(call: &Call<'_>) -> CallResult {
-    Ok(json!({ "open": selected(call, &[Status::Open]).map(view).collect::<Value>() }))
+fn selected<'a>(call: &'a Call<'_>, listing: Listing) -> impl Iterator<Item = &'a Order> {
+    call.orders(listing)
+        .filter(|order| call.params.get("cl_ord_id").is_none_or(|id| id == order.spec.client_id))
 }
 
-/// Replies with one page of the orders that have one of `statuses`, and with their total count.
-fn page(call: &Call<'_>, name: &str, statuses: &[Status], row: fn(&Order) -> (String, Value)) -> CallResult {
-    let rows = selected(call, statuses).skip(call.params.parsed("ofs").unwrap_or(0)).take(PAGE_ROWS).map(row);
-    Ok(json!({ name: rows.collect::<Value>(), "count": selected(call, statuses).count() }))
+pub(super) fn open(call: &mut Call<'_>) -> CallResult {
+    Ok(json!({ "open": selected(call, Listing::Open).map(view).collect::<Value>() }))
 }
 
-pub(super) fn closed(call: &Call<'_>) -> CallResult {
-    page(call, "closed", &[Status::Filled, Status::Cancelled], view)
+/// Replies with one page of the ended orders or of the fills, and with their total count.
+pub(super) fn page(call: &Call<'_>, listing: Listing) -> CallResult {
+    let name = if listing == Listing::Fills { "trades" } else { "closed" };
+    let row = if listing == Listing::Fills { fill } else { view };
+    let rows = selected(call, listing).skip(call.params.parsed("ofs").unwrap_or(0)).take(PAGE_ROWS).map(row);
+    Ok(json!({ name: rows.collect::<Value>(), "count": selected(call, listing).count() }))
 }
 
-pub(super) fn trades(call: &Call<'_>) -> CallResult {
-    page(call, "trades", &[Status::Filled], |order| {
-        let row = json!({
-            "ordertxid": txid(order), "pair": pair_id(order.spec.instrument),
-            "time": seconds(order.updated_ms),
-            "type": order.spec.side_name(), "ordertype": order.spec.kind, "price": decimal(order.price),
-            "vol": decimal(order.filled()), "cost": decimal(order.filled() * order.price), "fee": "0",
-        });
-        (txid(order).replacen('O', "T", 1), row)
-    })
+pub(super) fn query(call: &mut Call<'_>) -> CallResult {
+    let ids = call.params.required("txid")?.split(',').take(PAGE_ROWS);
+    ids.map(|id| call.trader.find(Some(id), None).map(view)).collect()
 }
 
-pub(super) fn query(call: &Call<'_>) -> CallResult {
-    let ids = call.params.required("txid")?.split(',');
-    let found: Result<Vec<_>, CallError> =
-        ids.take(PAGE_ROWS).map(|id| call.trader.find(Some(id), None)).collect();
-    Ok(found?.into_iter().map(view).collect())
-}
-
-pub(super) fn balance(call: &Call<'_>) -> CallResult {
+pub(super) fn balance(call: &mut Call<'_>) -> CallResult {
     let balances = call.trader.account(Segment::Spot).balances.iter();
     Ok(balances.map(|(asset, balance)| (asset_id(asset), decimal(balance.total))).collect())
 }
 
-pub(super) fn extended_balance(call: &Call<'_>) -> CallResult {
+pub(super) fn extended_balance(call: &mut Call<'_>) -> CallResult {
     let rows = call.trader.account(Segment::Spot).balances.iter().map(|(asset, balance)| {
         (asset_id(asset), json!({ "balance": decimal(balance.total), "hold_trade": decimal(balance.locked) }))
     });
@@ -103,11 +95,6 @@ pub(super) fn extended_balance(call: &Call<'_>) -> CallResult {
 
 /// Replies with no positions, since the simulator has no margin trading. Kraken sends consolidated positions as a list,
 /// and others as an object.
-pub(super) fn positions(call: &Call<'_>) -> CallResult {
+pub(super) fn positions(call: &mut Call<'_>) -> CallResult {
     Ok(if call.params.get("consolidation").is_some() { json!([]) } else { json!({}) })
-}
-
-/// Handles a route that counts against its limit but for which the simulator has no data.
-pub(super) fn nothing() -> CallResult {
-    Ok(json!({}))
 }

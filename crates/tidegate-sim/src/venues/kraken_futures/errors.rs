@@ -30,7 +30,8 @@ pub(super) fn describe(error: CallError) -> &'static str {
     }
 }
 
-pub(super) fn reply(now_ms: u64, path: &str, result: CallResult) -> Response {
+pub(super) fn reply(request: &Request, now_ms: u64, result: CallResult) -> Response {
+    let path = request.uri().path();
     let status = match result {
         Err(CallError::NoRoute) => 404,
         Err(CallError::RateLimited) if is_account_log(path) => 429,

@@ -28,13 +28,12 @@ pub(super) fn instruments(_: &mut Call<'_>) -> CallResult {
 }
 
 fn ticker_row(call: &Call<'_>, instrument: Instrument) -> Value {
-    let now_ms = call.now_ms;
-    let (coin, day) = (instrument.coin, instrument.coin.last_day(&call.market, now_ms));
+    let (coin, day) = (instrument.coin, call.last_day(instrument.coin));
     let (last, lot) = (rounded(day.close), rounded(coin.lot()));
     json!({
-        "symbol": symbol(instrument), "last": last, "lastTime": iso(now_ms), "markPrice": last,
+        "symbol": symbol(instrument), "last": last, "lastTime": iso(call.now_ms), "markPrice": last,
         "indexPrice": last,
-        "bid": last, "bidSize": lot, "ask": rounded(coin.ask(&call.market, now_ms)), "askSize": lot, "open24h": rounded(day.open),
+        "bid": last, "bidSize": lot, "ask": rounded(call.ask(coin)), "askSize": lot, "open24h": rounded(day.open),
         "high24h": rounded(day.high), "low24h": rounded(day.low), "vol24h": rounded(day.volume),
         "volumeQuote": rounded(day.volume * last), "tag": "perpetual", "suspended": false,
     })
@@ -51,8 +50,7 @@ pub(super) fn tickers(call: &mut Call<'_>) -> CallResult {
 
 pub(super) fn book(call: &mut Call<'_>) -> CallResult {
     let coin = instrument(call.params.required("symbol")?)?.coin;
-    let [bids, asks] = coin
-        .book(&call.market, call.now_ms, 25, |price, quantity| json!([rounded(price), rounded(quantity)]));
+    let [bids, asks] = call.book(coin, 25, |price, quantity| json!([rounded(price), rounded(quantity)]));
     Ok(json!({ "orderBook": { "bids": bids, "asks": asks } }))
 }
 
@@ -64,19 +62,17 @@ pub(super) fn candles(call: &mut Call<'_>) -> CallResult {
         to_ms: bound_ms("to"),
         max: MAX_CANDLES,
     };
-    let rows = query.candles(&call.market, instrument(path_part(call, 1))?.coin, call.now_ms).map(
-        |(open_ms, candle)| {
-            json!({ "time": open_ms, "open": decimal(candle.open), "high": decimal(candle.high),
+    let rows = call.candles(instrument(path_part(call, 1))?.coin, query).map(|(open_ms, candle)| {
+        json!({ "time": open_ms, "open": decimal(candle.open), "high": decimal(candle.high),
                 "low": decimal(candle.low), "close": decimal(candle.close),
                 "volume": decimal(candle.volume) })
-        },
-    );
+    });
     Ok(json!({ "candles": rows.collect::<Value>(), "more_candles": false }))
 }
 
 pub(super) fn trades(call: &mut Call<'_>) -> CallResult {
     let coin = instrument(call.params.required("symbol")?)?.coin;
-    let rows = coin.trades(&call.market, call.now_ms, TRADES).map(|(ms, price)| {
+    let rows = call.trades(coin, TRADES).map(|(ms, price)| {
         json!({ "time": iso(ms), "trade_id": ms / 1000, "price": rounded(price), "size": rounded(coin.lot()),
                 "side": "sell", "type": "fill" })
     });
@@ -85,7 +81,7 @@ pub(super) fn trades(call: &mut Call<'_>) -> CallResult {
 
 pub(super) fn executions(call: &mut Call<'_>) -> CallResult {
     let instrument @ Instrument { coin, .. } = instrument(path_part(call, 1))?;
-    let rows = coin.trades(&call.market, call.now_ms, call.params.rows("count", TRADES, 1_000)).map(|(ms, price)| {
+    let rows = call.trades(coin, call.params.rows("count", TRADES, 1_000)).map(|(ms, price)| {
         let execution = json!({
             "uid": ms.to_string(), "timestamp": ms, "price": decimal(price), "quantity": decimal(coin.lot()),
             "takerOrder": { "tradeable": symbol(instrument), "direction": "Sell" },

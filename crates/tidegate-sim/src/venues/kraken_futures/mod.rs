@@ -29,43 +29,36 @@ pub struct KrakenFuturesRules {
 
 impl VenueRules for KrakenFuturesRules {
     type Tier = ();
-    const TIERS: &[(&str, ())] = &[];
     const STREAM_PROTOCOL: &StreamProtocol = &sockets::STREAM_PROTOCOL;
-    const HAS_BANS: bool = false;
+    const REPLY: fn(&Request, u64, CallResult) -> Response = errors::reply;
+    const SIGN: fn(Signer<'_>) = auth::sign;
 
-    fn serve(venue: &mut KrakenFutures, request: &Request) -> CallResult {
+    fn serve(&mut self, venue: &mut VenueState, request: &Request) -> CallResult {
         let (path, params) = (request.uri().path(), Params::of(request));
         let (cost, handler) =
             routes::find(request.method().as_str(), path, &params).ok_or(CallError::NoRoute)?;
         let key = (cost != Cost::Public).then(|| auth::verify(request)).transpose()?;
-        let trader = venue.traders.of(key)?;
+        let mut call = venue.call(request, &params, key, ())?;
         if let Some(key) = key {
-            venue.rules.nonces.spend(key, request, venue.enforcer.now_ms())?;
+            self.nonces.spend(key, request, call.now_ms)?;
         }
         match cost {
             Cost::Public => {}
             Cost::Derivatives(cost) => {
-                venue.enforcer.take(&Limit::window("derivatives", 500, 10_000, venue.shape), cost as f64)?;
+                call.enforcer
+                    .take(&Limit::window("derivatives", 500, 10_000, call.enforcer.shape), cost as f64)?;
             }
             Cost::History(cost) => {
                 let limit = Limit::bucket("history", HISTORY_TOKENS, HISTORY_TOKENS_PER_SECOND);
-                venue.enforcer.take(&limit, cost.into()).inspect_err(|_| {
-                    let missing = venue.enforcer.meter(&limit).shortfall(cost.into());
+                call.enforcer.take(&limit, cost.into()).inspect_err(|_| {
+                    let missing = call.enforcer.meter(&limit).shortfall(cost.into());
                     let seconds = (missing / HISTORY_TOKENS_PER_SECOND).ceil() as u64;
                     if routes::is_account_log(path) {
-                        venue.reply_headers.push(("rate-limit-reset", seconds));
+                        call.enforcer.report("rate-limit-reset", seconds);
                     }
                 })?;
             }
         }
-        handler(&mut Call::new(path, &params, &mut venue.enforcer, trader))
-    }
-
-    fn reply(request: &Request, now_ms: u64, result: CallResult) -> Response {
-        errors::reply(now_ms, request.uri().path(), result)
-    }
-
-    fn sign(signer: Signer<'_>) {
-        auth::sign(signer);
+        handler(&mut call)
     }
 }

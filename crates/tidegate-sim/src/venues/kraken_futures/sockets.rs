@@ -15,8 +15,7 @@ fn rules(target: &str) -> Option<SocketRules> {
     })
 }
 
-fn on_message(context: &mut MessageContext<'_>, raw: &str) {
-    let message: Value = serde_json::from_str(raw).unwrap_or_default();
+fn on_message(context: &mut MessageContext<'_>, _: &str, message: &Value) {
     let (feed, products) = (&message["feed"], &message["product_ids"]);
     let topics: Vec<Value> =
         items(products).iter().map(|id| json!({ "feed": feed, "product_id": id })).collect();

@@ -48,8 +48,7 @@ pub(super) fn open(call: &mut Call<'_>) -> CallResult {
 }
 
 pub(super) fn fills(call: &mut Call<'_>) -> CallResult {
-    let filled = call.trader.orders().filter(|order| order.status == Status::Filled);
-    let rows = filled.take(MAX_FILLS).map(|order| {
+    let rows = call.orders(Listing::Fills).take(MAX_FILLS).map(|order| {
         json!({
             "fill_id": uuid(order), "order_id": uuid(order), "cliOrdId": client_id(order),
             "fillType": "taker",
@@ -90,7 +89,7 @@ pub(super) fn accounts(call: &mut Call<'_>) -> CallResult {
 }
 
 pub(super) fn positions(call: &mut Call<'_>) -> CallResult {
-    let rows = call.trader.positions(Segment::Linear).map(|(instrument, position)| {
+    let rows = call.trader.account(Segment::Linear).open_positions().map(|(instrument, position)| {
         json!({ "symbol": symbol(instrument), "side": if position.quantity > 0.0 { "long" } else { "short" },
                 "size": position.quantity.abs(), "price": position.entry_price,
                 "fillTime": iso(call.now_ms) })

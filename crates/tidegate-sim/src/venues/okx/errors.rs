@@ -7,31 +7,28 @@ pub(super) fn describe(error: CallError) -> (u16, &'static str, String) {
         CallError::Parameter(name) => {
             return (400, "51000", format!("Parameter {name} error"));
         }
-        CallError::NoRoute | CallError::WrongAccountKind => (404, "404", "Not Found"),
         CallError::UnknownInstrument => (200, "51001", "Instrument ID does not exist"),
-        CallError::RateLimited | CallError::Banned => (429, "50011", "Too Many Requests"),
+        CallError::RateLimited => (429, "50011", "Too Many Requests"),
         CallError::OrderRateLimited => (200, "50061", "Order rate limit reached"),
         CallError::NoKey => (401, "50103", "OK-ACCESS-KEY cannot be empty"),
         CallError::DeadKey => (401, "50111", "Invalid OK-ACCESS-KEY"),
         CallError::NoPassphrase => (401, "50104", "OK-ACCESS-PASSPHRASE cannot be empty"),
         CallError::BadSignature => (401, "50113", "Invalid Sign"),
-        CallError::BadTimestamp | CallError::LowNonce | CallError::RepeatedNonce => {
-            (401, "50112", "Invalid OK-ACCESS-TIMESTAMP")
-        }
+        CallError::BadTimestamp => (401, "50112", "Invalid OK-ACCESS-TIMESTAMP"),
         CallError::Stale => (401, "50102", "Timestamp request expired"),
         CallError::Expired => (200, "50036", "expTime is earlier than the system time"),
         CallError::UnknownOrder => (200, "51603", "Order does not exist"),
-        CallError::Rejected(rejection) => match rejection {
-            Rejection::DuplicateId => (200, "51016", "Duplicated clOrdId"),
-            Rejection::InsufficientFunds => (200, "51008", "Insufficient balance"),
-            Rejection::NothingToReduce => (200, "51169", "No position to reduce"),
-            Rejection::TooManyOpenOrders => (200, "51025", "Order count exceeds the limit"),
-        },
+        CallError::Rejected(Rejection::DuplicateId) => (200, "51016", "Duplicated clOrdId"),
+        CallError::Rejected(Rejection::InsufficientFunds) => (200, "51008", "Insufficient balance"),
+        CallError::Rejected(Rejection::NothingToReduce) => (200, "51169", "No position to reduce"),
+        CallError::Rejected(Rejection::TooManyOpenOrders) => (200, "51025", "Order count exceeds the limit"),
+        // An unknown route is the only other error that OKX has.
+        _ => (404, "404", "Not Found"),
     };
     (status, code, text.to_owned())
 }
 
-pub(super) fn reply(now_ms: u64, result: CallResult) -> Response {
+pub(super) fn reply(_: &Request, now_ms: u64, result: CallResult) -> Response {
     let (status, body) = match result.map_err(describe) {
         Ok(data) => {
             let items = items(&data);

@@ -52,10 +52,6 @@ fn per_instrument(params: &Params, row: impl Fn(Instrument) -> Value) -> CallRes
     Ok(selected.map(|instrument| with_instrument(instrument, row(instrument))).collect())
 }
 
-pub(super) fn time(call: &mut Call<'_>) -> CallResult {
-    Ok(json!([{ "ts": call.now_ms.to_string() }]))
-}
-
 pub(super) fn instruments(call: &mut Call<'_>) -> CallResult {
     per_instrument(call.params, |instrument @ Instrument { segment, coin }| {
         let (step, family) = (decimal(coin.quantity_step()), format!("{}-USDT", coin.name));
@@ -74,13 +70,12 @@ pub(super) fn instruments(call: &mut Call<'_>) -> CallResult {
 }
 
 fn ticker_row(call: &Call<'_>, Instrument { coin, .. }: Instrument) -> Value {
-    let now_ms = call.now_ms;
-    let (day, lot) = (coin.last_day(&call.market, now_ms), decimal(coin.lot()));
+    let (day, lot) = (call.last_day(coin), decimal(coin.lot()));
     json!({
         "last": decimal(day.close), "bidPx": decimal(day.close), "bidSz": lot,
-        "askPx": decimal(coin.ask(&call.market, now_ms)), "askSz": lot, "open24h": decimal(day.open),
+        "askPx": decimal(call.ask(coin)), "askSz": lot, "open24h": decimal(day.open),
         "high24h": decimal(day.high), "low24h": decimal(day.low), "vol24h": decimal(day.volume),
-        "volCcy24h": decimal(day.volume * day.close), "ts": now_ms.to_string(),
+        "volCcy24h": decimal(day.volume * day.close), "ts": call.now_ms.to_string(),
     })
 }
 
@@ -94,10 +89,8 @@ pub(super) fn tickers(call: &mut Call<'_>) -> CallResult {
 }
 
 pub(super) fn mark_price(call: &mut Call<'_>) -> CallResult {
-    per_instrument(call.params, |instrument| {
-        json!({ "markPx": decimal(call.last_price(instrument.coin)),
-                             "ts": call.now_ms.to_string() })
-    })
+    let ts = call.now_ms.to_string();
+    per_instrument(call.params, |each| json!({ "markPx": decimal(call.last_price(each.coin)), "ts": ts }))
 }
 
 pub(super) fn funding_rate(call: &mut Call<'_>) -> CallResult {
@@ -109,8 +102,7 @@ pub(super) fn funding_rate(call: &mut Call<'_>) -> CallResult {
 
 pub(super) fn book(call: &mut Call<'_>) -> CallResult {
     let level = |price, quantity| json!([decimal(price), decimal(quantity), "0", "1"]);
-    let [bids, asks] =
-        instrument(call.params)?.coin.book(&call.market, call.now_ms, call.params.rows("sz", 1, 400), level);
+    let [bids, asks] = call.book(instrument(call.params)?.coin, call.params.rows("sz", 1, 400), level);
     Ok(json!([{ "bids": bids, "asks": asks, "ts": call.now_ms.to_string() }]))
 }
 
@@ -123,21 +115,19 @@ pub(super) fn candles(call: &mut Call<'_>) -> CallResult {
         to_ms: params.parsed("after").map(|ms: u64| ms.saturating_sub(1)),
         max: params.rows("limit", 100, 300),
     };
-    let rows =
-        query.candles(&call.market, instrument(params)?.coin, now_ms).rev().map(|(open_ms, candle)| {
-            let is_closed = u8::from(open_ms + query.interval_ms <= now_ms);
-            let last_fields = vec![decimal(candle.volume * candle.close), is_closed.to_string()];
-            [candle_row((open_ms, candle)), last_fields].concat()
-        });
+    let rows = call.candles(instrument(params)?.coin, query).rev().map(|(open_ms, candle)| {
+        let is_closed = u8::from(open_ms + query.interval_ms <= now_ms);
+        let last_fields = vec![decimal(candle.volume * candle.close), is_closed.to_string()];
+        [candle_row((open_ms, candle)), last_fields].concat()
+    });
     Ok(rows.collect())
 }
 
 pub(super) fn trades(call: &mut Call<'_>) -> CallResult {
     let instrument @ Instrument { coin, .. } = instrument(call.params)?;
-    let rows =
-        coin.trades(&call.market, call.now_ms, call.params.rows("limit", 100, 500)).map(|(ms, price)| {
-            json!({ "instId": id(instrument), "tradeId": (ms / 1000).to_string(), "px": decimal(price),
+    let rows = call.trades(coin, call.params.rows("limit", 100, 500)).map(|(ms, price)| {
+        json!({ "instId": id(instrument), "tradeId": (ms / 1000).to_string(), "px": decimal(price),
                 "sz": decimal(coin.lot()), "side": "sell", "ts": ms.to_string() })
-        });
+    });
     Ok(rows.collect())
 }

@@ -6,6 +6,7 @@ use crate::venues::prelude::*;
 
 const MAX_OPEN_ORDERS: usize = 4_000;
 const MAX_OPEN_ORDERS_PER_INSTRUMENT: usize = 500;
+const STATES: [&str; 3] = ["live", "filled", "canceled"];
 const ORDER_FIELDS: OrderFields = OrderFields {
     side: "side",
     kind: "ordType",
@@ -25,8 +26,7 @@ fn spec(call: &Call<'_>, item: &Params) -> Result<OrderSpec, CallError> {
     {
         return Err(Rejection::TooManyOpenOrders.into());
     }
-    let in_quote = spec.is_spot_market_buy() && item.get("tgtCcy") != Some("base_ccy");
-    Ok(if in_quote { spec.sized_in_quote(&call.market, call.now_ms) } else { spec })
+    Ok(call.sized_in_coins(spec, item.get("tgtCcy") != Some("base_ccy")))
 }
 
 fn find(call: &Call<'_>, item: &Params) -> OrderResult {
@@ -73,43 +73,32 @@ fn view(order: &Order) -> Value {
         "side": spec.side_name(), "sz": decimal(spec.quantity), "accFillSz": decimal(order.filled()),
         "px": spec.limit.map(decimal).unwrap_or_default(),
         "avgPx": order.fill_price().map(decimal).unwrap_or_default(),
-        "state": order.status.label(["live", "filled", "canceled"]),
+        "state": order.status.label(STATES),
         "reduceOnly": spec.reduce_only.to_string(),
         "cTime": order.placed_ms.to_string(), "uTime": order.updated_ms.to_string(),
     });
     with_instrument(spec.instrument, row)
 }
 
-fn listed(call: &Call<'_>, statuses: &[Status], row: fn(&Order) -> Value) -> CallResult {
-    let state = call.params.get("state");
-    let selected = call.trader.orders().filter(|order| {
-        statuses.contains(&order.status)
-            && order.is_ordinary()
-            && is_selected(call.params, order.spec.instrument)
-            && state.is_none_or(|state| state == order.status.label(["live", "filled", "canceled"]))
-    });
-    Ok(selected.take(call.params.rows("limit", 100, 100) as usize).map(row).collect())
-}
-
 pub(super) fn look_up(call: &mut Call<'_>) -> CallResult {
     Ok(json!([view(&find(call, call.params)?)]))
 }
 
-pub(super) fn open(call: &mut Call<'_>) -> CallResult {
-    listed(call, &[Status::Open], view)
+fn fill(order: &Order) -> Value {
+    let row = json!({
+        "tradeId": order.id.to_string(), "ordId": order.id.to_string(), "clOrdId": order.spec.client_id,
+        "fillPx": decimal(order.price), "fillSz": decimal(order.filled()), "execType": "T",
+        "side": order.spec.side_name(), "ts": order.updated_ms.to_string(),
+    });
+    with_instrument(order.spec.instrument, row)
 }
 
-pub(super) fn ended(call: &mut Call<'_>) -> CallResult {
-    listed(call, &[Status::Filled, Status::Cancelled], view)
-}
-
-pub(super) fn fills(call: &mut Call<'_>) -> CallResult {
-    listed(call, &[Status::Filled], |order| {
-        let row = json!({
-            "tradeId": order.id.to_string(), "ordId": order.id.to_string(), "clOrdId": order.spec.client_id,
-            "fillPx": decimal(order.price), "fillSz": decimal(order.filled()), "execType": "T",
-            "side": order.spec.side_name(), "ts": order.updated_ms.to_string(),
-        });
-        with_instrument(order.spec.instrument, row)
-    })
+pub(super) fn list(call: &Call<'_>, listing: Listing) -> CallResult {
+    let selected = call.orders(listing).filter(|order| {
+        order.is_ordinary()
+            && is_selected(call.params, order.spec.instrument)
+            && call.params.get("state").is_none_or(|state| state == order.status.label(STATES))
+    });
+    let row = if listing == Listing::Fills { fill } else { view };
+    Ok(selected.take(call.params.rows("limit", 100, 100) as usize).map(row).collect())
 }

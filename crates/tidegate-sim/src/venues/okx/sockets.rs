@@ -1,6 +1,6 @@
 //! Simulates OKX's public, private and business WebSockets.
 
-use super::{SIGNATURE_LIFE_MS, market_data};
+use super::market_data;
 use crate::venues::prelude::*;
 
 const REQUESTS: (u32, u64) = (480, 3_600_000);
@@ -14,8 +14,7 @@ fn rules(target: &str) -> Option<SocketRules> {
     exists.then(|| SocketRules { dials: (3, 1_000), idle_ms: Some(30_000), ..SocketRules::default() })
 }
 
-fn on_message(context: &mut MessageContext<'_>, raw: &str) {
-    let message: Value = serde_json::from_str(raw).unwrap_or_default();
+fn on_message(context: &mut MessageContext<'_>, raw: &str, message: &Value) {
     let (op, args) = (text(&message["op"]), items(&message["args"]));
     let with_id = |response: Value| {
         merged(response, message.get("id").map(|id| json!({ "id": id })).unwrap_or_default())
@@ -43,7 +42,7 @@ fn on_message(context: &mut MessageContext<'_>, raw: &str) {
         }
         _ => match rest_route(op) {
             Some(_) if context.socket.key.is_none() => error("60011", "Please log in"),
-            Some(path) => vec![merged(call(context, path, &message), json!({ "op": op }))],
+            Some(path) => vec![merged(call(context, path, message), json!({ "op": op }))],
             None => error("60012", "Invalid request"),
         },
     };

@@ -91,21 +91,14 @@ pub(super) fn look_up(call: &mut Call<'_>) -> CallResult {
     Ok(json!([view(&find(call, call.params)?)]))
 }
 
-fn listed(call: &Call<'_>, wants_pending: bool) -> CallResult {
+/// Lists stops. One that has triggered counts as ended, even while the order that it became is open.
+pub(super) fn list(call: &Call<'_>, listing: Listing) -> CallResult {
     let kinds = call.params.required("ordType")?;
     let selected = call.trader.orders().filter(|order| {
         kinds.split(',').any(|kind| kind == order.spec.kind)
             && order.spec.conditional
-            && order.pending_trigger().is_some() == wants_pending
+            && order.pending_trigger().is_some() == (listing == Listing::Open)
             && is_selected(call.params, order.spec.instrument)
     });
     Ok(selected.take(call.params.rows("limit", 100, 100) as usize).map(view).collect())
-}
-
-pub(super) fn pending(call: &mut Call<'_>) -> CallResult {
-    listed(call, true)
-}
-
-pub(super) fn ended(call: &mut Call<'_>) -> CallResult {
-    listed(call, false)
 }

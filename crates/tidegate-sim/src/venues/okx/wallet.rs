@@ -25,7 +25,11 @@ pub(super) fn balance(call: &mut Call<'_>) -> CallResult {
 }
 
 pub(super) fn positions(call: &mut Call<'_>) -> CallResult {
-    let held = call.trader.positions(Segment::Linear).filter(|(held, _)| is_selected(call.params, *held));
+    let held = call
+        .trader
+        .account(Segment::Linear)
+        .open_positions()
+        .filter(|(held, _)| is_selected(call.params, *held));
     let rows = held.map(|(instrument, position)| {
         let mark = call.last_price(instrument.coin);
         let row = json!({
@@ -33,7 +37,7 @@ pub(super) fn positions(call: &mut Call<'_>) -> CallResult {
             "avgPx": decimal(position.entry_price), "markPx": decimal(mark), "imr": decimal(position.margin),
             "mmr": "0", "lever": position.leverage.to_string(), "uTime": call.now_ms.to_string(),
             "notionalUsd": decimal(instrument.value(position.quantity.abs(), mark)),
-            "upl": decimal(instrument.profit(position.quantity, position.entry_price, mark)),
+            "upl": decimal(call.unrealised(instrument, position)),
         });
         with_instrument(instrument, row)
     });
