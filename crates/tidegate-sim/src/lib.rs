@@ -18,6 +18,7 @@
 
 mod account;
 mod common;
+mod error;
 mod exchange;
 mod json;
 mod market;

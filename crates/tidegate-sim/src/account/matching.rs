@@ -8,23 +8,6 @@ use crate::market::{Market, Segment};
 /// The longest gap between an account's calls for which prices are replayed. Earlier prices are skipped.
 const MAX_REPLAY_SECONDS: u64 = 86_400;
 
-/// Sets a coin's price, and matches every open order against it. Returns false if the market refuses it.
-pub(crate) fn set_price<'a>(
-    market: &mut Market,
-    accounts: impl Iterator<Item = &'a mut Account>,
-    now_ms: u64,
-    coin: &str,
-    price: Option<f64>,
-) -> bool {
-    let before = market.clone();
-    let is_set = market.set(now_ms, coin, price);
-    for account in accounts.filter(|_| is_set) {
-        account.catch_up(&before, now_ms);
-        account.match_all(market, now_ms);
-    }
-    is_set
-}
-
 impl Account {
     /// Replays the market's trades, one a second, since the account was last brought up to date.
     pub(crate) fn catch_up(&mut self, market: &Market, now_ms: u64) {
@@ -47,7 +30,8 @@ impl Account {
         }
     }
 
-    fn match_all(&mut self, market: &Market, now_ms: u64) {
+    /// Matches every open order against the price at `now_ms`.
+    pub(crate) fn match_all(&mut self, market: &Market, now_ms: u64) {
         for id in self.open.clone() {
             self.match_order(market, now_ms, id);
         }

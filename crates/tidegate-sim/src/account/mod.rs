@@ -5,8 +5,8 @@ mod order;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 
-pub(crate) use self::matching::set_price;
 pub(crate) use self::order::{Order, OrderSpec, Side, Status, StopKind, Trigger, WHOLE_POSITION};
+use crate::error::CallError;
 use crate::json::rounded;
 use crate::market::{COINS, Coin, Instrument, Market, Segment};
 
@@ -16,14 +16,6 @@ const DEFAULT_LEVERAGE: u32 = 20;
 const MAX_OPEN_ORDERS: usize = 100_000;
 /// How many finished orders an account remembers.
 const MAX_FINISHED_ORDERS: usize = 10_000;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Rejection {
-    DuplicateId,
-    InsufficientFunds,
-    NothingToReduce,
-    TooManyOpenOrders,
-}
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Balance {
@@ -75,16 +67,13 @@ pub(crate) struct Account {
 }
 
 impl Account {
-    pub(crate) fn new(segment: Segment) -> Self {
+    /// Creates an account with the starting balances, whose first order has the id after `last_id`.
+    pub(crate) fn new(segment: Segment, last_id: u64) -> Self {
         let usdt = (segment != Segment::Inverse).then_some(("USDT", STARTING_USDT));
         let coins = COINS.iter().filter(|_| segment != Segment::Linear);
         let coins = coins.map(|coin| (coin.name, starting_coins(coin)));
         let balances = coins.chain(usdt).map(|(asset, total)| (asset, Balance { total, locked: 0.0 }));
-        Self { segment, balances: balances.collect(), ..Self::default() }
-    }
-
-    pub(crate) fn with_ids_after(self, last_id: u64) -> Self {
-        Self { last_id, ..self }
+        Self { segment, balances: balances.collect(), last_id, ..Self::default() }
     }
 
     pub(crate) fn next_id(&self) -> u64 {
@@ -153,24 +142,24 @@ impl Account {
         market: &Market,
         now_ms: u64,
         mut spec: OrderSpec,
-    ) -> Result<Order, Rejection> {
+    ) -> Result<Order, CallError> {
         if self.order_by_client_id(&spec.client_id).is_some_and(|order| order.status == Status::Open) {
-            return Err(Rejection::DuplicateId);
+            return Err(CallError::DuplicateId);
         }
         if self.open.len() >= MAX_OPEN_ORDERS {
-            return Err(Rejection::TooManyOpenOrders);
+            return Err(CallError::TooManyOpenOrders);
         }
         if spec.reduce_only && spec.trigger.is_none() {
             spec.quantity = self.tradable(&spec);
             if spec.quantity <= 0.0 {
-                return Err(Rejection::NothingToReduce);
+                return Err(CallError::NothingToReduce);
             }
         }
         let last = spec.instrument.coin.price(market, now_ms);
         let price = spec.limit.or(spec.trigger_price()).unwrap_or(last);
         let reserved @ (asset, amount) = self.funds_needed(&spec, price);
         if !self.can_afford(asset, amount) {
-            return Err(Rejection::InsufficientFunds);
+            return Err(CallError::InsufficientFunds);
         }
 
         let id = self.next_id();
@@ -199,7 +188,7 @@ impl Account {
         Some(order)
     }
 
-    /// Changes an order in place, and returns it if it was open.
+    /// Changes an open order in place.
     pub(crate) fn amend(
         &mut self,
         market: &Market,
@@ -207,23 +196,22 @@ impl Account {
         id: u64,
         quantity: Option<f64>,
         limit: Option<f64>,
-    ) -> Result<Option<Order>, Rejection> {
-        let Some(mut order) = self.order(id).filter(|order| order.status == Status::Open).cloned() else {
-            return Ok(None);
-        };
+    ) -> Result<Order, CallError> {
+        let open = self.order(id).filter(|order| order.status == Status::Open);
+        let mut order = open.ok_or(CallError::UnknownOrder)?.clone();
         order.spec.quantity = quantity.unwrap_or(order.spec.quantity);
         order.spec.limit = limit.or(order.spec.limit);
         order.price = limit.unwrap_or(order.price);
         let reserved @ (asset, amount) = self.funds_needed(&order.spec, order.price);
         let more = amount - order.reserved.1;
         if !self.can_afford(asset, more) {
-            return Err(Rejection::InsufficientFunds);
+            return Err(CallError::InsufficientFunds);
         }
         self.adjust(asset, 0.0, more);
         let last = order.spec.instrument.coin.price(market, now_ms);
         self.orders.insert(id, Order { updated_ms: now_ms, reserved, ..order });
         self.fill_if_marketable(now_ms, id, last);
-        Ok(self.orders.get(&id).cloned())
+        Ok(self.orders[&id].clone())
     }
 
     /// Returns how much of the position an order on this side would close.

@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use super::enforcer::Enforcer;
-use super::error::{CallError, CallResult};
 use super::trader::Trader;
-use crate::account::{Order, OrderSpec, Position, Rejection, Side, Status, WHOLE_POSITION};
+use crate::account::{Order, OrderSpec, Position, Side, Status, WHOLE_POSITION};
+use crate::error::{CallError, CallResult};
 use crate::market::{Instrument, Market};
 use crate::params::Params;
 
@@ -69,7 +69,7 @@ impl<T> Call<'_, T> {
     /// Places an order. The argument may be a parse error, so that every rejected order is counted in this one place.
     pub(crate) fn place(&mut self, spec: Result<OrderSpec, CallError>) -> OrderResult {
         let placed = spec.and_then(|spec| {
-            Ok(self.trader.account_mut(spec.instrument.segment).place(self.market, self.now_ms, spec)?)
+            self.trader.account_mut(spec.instrument.segment).place(self.market, self.now_ms, spec)
         });
         placed.inspect_err(|_| self.enforcer.record_rejected_orders(1))
     }
@@ -78,7 +78,7 @@ impl<T> Call<'_, T> {
     pub(crate) fn closing(&self, instrument: Instrument, kind: &'static str) -> Result<OrderSpec, CallError> {
         let held = self.trader.account(instrument.segment).position(instrument).quantity;
         if held == 0.0 {
-            return Err(Rejection::NothingToReduce.into());
+            return Err(CallError::NothingToReduce);
         }
         let side = if held > 0.0 { Side::Sell } else { Side::Buy };
         Ok(OrderSpec { reduce_only: true, ..OrderSpec::market(instrument, kind, side, WHOLE_POSITION) })
@@ -103,8 +103,7 @@ impl<T> Call<'_, T> {
         [quantity, price]: [&'static str; 2],
     ) -> OrderResult {
         let account = self.trader.account_mut(order.spec.instrument.segment);
-        let (quantity, limit) = (params.amount(quantity)?, params.amount(price)?);
-        account.amend(self.market, self.now_ms, order.id, quantity, limit)?.ok_or(CallError::UnknownOrder)
+        account.amend(self.market, self.now_ms, order.id, params.amount(quantity)?, params.amount(price)?)
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use http::HeaderValue;
 
-use super::error::{CallError, CallResult};
+use crate::error::{CallError, CallResult};
 use crate::exchange::bot_name;
 use crate::meter::{Limit, Meter};
 use crate::stats::StatsRecorder;
@@ -17,9 +17,13 @@ use crate::{Request, Shape, Stats};
 pub(crate) enum Outcome {
     #[default]
     Accepted,
+    /// The call was accepted by a venue with a main budget, and used this much of it.
+    Weighed(u64),
     /// A limit refused the call, or some orders of its batch.
     Refused,
     DuringBan,
+    /// The call began a ban, on a venue that does not count this as a refusal.
+    CausedBan,
 }
 
 /// What has happened to the current call so far.
@@ -48,14 +52,16 @@ impl Enforcer {
         totals.calls += 1;
         totals.cancels += u64::from(call.cancelled);
         match result {
-            Err(CallError::Stale) => totals.stale_signatures += 1,
+            Err(CallError::Stale | CallError::Early) => totals.stale_signatures += 1,
             Err(CallError::LowNonce | CallError::RepeatedNonce) => totals.nonce_errors += 1,
             _ => {}
         }
         match call.outcome {
             Outcome::Accepted => self.recorder.accept(bot_name(request), 1),
+            Outcome::Weighed(weight) => self.recorder.accept(bot_name(request), weight),
             Outcome::Refused => self.recorder.refuse(1),
             Outcome::DuringBan => totals.sent_into_ban += 1,
+            Outcome::CausedBan => {}
         }
         call.reply_headers
     }

@@ -5,8 +5,8 @@ use base64::prelude::BASE64_STANDARD;
 use hmac::{Hmac, KeyInit, Mac};
 use sha2::{Digest, Sha256, Sha512};
 
-use super::error::CallError;
 use crate::Request;
+use crate::error::CallError;
 
 /// The secret of every API key.
 pub const SECRET: &str = "sim-secret";

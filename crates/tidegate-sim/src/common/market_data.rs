@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::call::Call;
-use super::error::CallError;
+use crate::error::CallError;
 use crate::json::decimal;
 use crate::market::{COINS, Candle, Coin, Instrument, Segment};
 use crate::time::{DAY_MS, MINUTE_MS};

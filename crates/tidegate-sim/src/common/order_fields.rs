@@ -1,8 +1,8 @@
 //! Parses an order from a request's parameters, given the venue's names for its fields.
 
 use super::call::Call;
-use super::error::CallError;
 use crate::account::{OrderSpec, Side};
+use crate::error::CallError;
 use crate::market::{Instrument, Segment};
 use crate::params::Params;
 

@@ -1,8 +1,8 @@
 //! Defines [`Route`], a row in the table of a venue that limits each endpoint separately.
 
 use super::call::{Call, Handler};
-use super::error::CallError;
 use crate::Request;
+use crate::error::CallError;
 
 /// An endpoint, with its limit and its handler. `S` lists the ways in which the venue can divide or vary a limit.
 #[derive(Debug)]

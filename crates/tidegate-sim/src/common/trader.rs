@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::num::NonZeroU8;
 
-use super::error::CallError;
 use super::keys::account_of;
 use crate::account::{Account, Balance, Order};
+use crate::error::CallError;
 use crate::market::{Instrument, Segment};
 
 /// How many API keys a venue accepts. Any further key is refused as invalid.
 const MAX_KEYS: usize = 1_000;
+const MAX_LONE_KEYS: usize = 10_000;
 /// How many digits an order id has. Twelve fit in the last group of a UUID.
 const ID_DIGITS: usize = 12;
 const FIRST_ID: u64 = 100_000_000_000;
@@ -25,13 +26,6 @@ pub(crate) struct Trader {
 }
 
 impl Trader {
-    fn new(name: &str, serial: u64) -> Self {
-        let accounts = [Segment::Spot, Segment::Linear, Segment::Inverse].map(|segment| {
-            Account::new(segment).with_ids_after(FIRST_ID + (serial * 3 + segment as u64) * IDS_PER_RANGE)
-        });
-        Self { name: Some(name.to_owned()), accounts }
-    }
-
     /// Returns the name of this trader's own count of a limit. Callers without a key share the IP address's count.
     pub(crate) fn limit_name(&self, limit: &str) -> String {
         self.name.as_ref().map_or_else(|| limit.to_owned(), |name| format!("{limit}@{name}"))
@@ -93,6 +87,8 @@ impl Trader {
 
 #[derive(Debug, Default)]
 pub(crate) struct Traders {
+    /// Whether each key is a trader of its own, whose accounts all number their orders from 1.
+    pub(crate) has_lone_keys: bool,
     keys: HashSet<String>,
     by_name: HashMap<String, Trader>,
     /// Makes every public call. No public route reads or changes its accounts.
@@ -114,12 +110,21 @@ impl Traders {
     /// Returns the trader who owns a verified key, creating one at first use. Public calls get the anonymous trader.
     pub(crate) fn of(&mut self, key: Option<&str>) -> Result<&mut Trader, CallError> {
         let Some(key) = key else { return Ok(&mut self.anonymous) };
-        if self.keys.len() >= MAX_KEYS && !self.keys.contains(key) {
+        let (max_keys, name) =
+            if self.has_lone_keys { (MAX_LONE_KEYS, key) } else { (MAX_KEYS, account_of(key)) };
+        if self.keys.len() >= max_keys && !self.keys.contains(key) {
             return Err(CallError::DeadKey);
         }
         self.keys.insert(key.to_owned());
-        let (name, serial) = (account_of(key), self.by_name.len() as u64);
-        Ok(self.by_name.entry(name.to_owned()).or_insert_with(|| Trader::new(name, serial)))
+        let first_range = self.by_name.len() as u64 * 3;
+        let account = |segment| {
+            let range = FIRST_ID + (first_range + segment as u64) * IDS_PER_RANGE;
+            Account::new(segment, if self.has_lone_keys { 0 } else { range })
+        };
+        Ok(self.by_name.entry(name.to_owned()).or_insert_with(|| Trader {
+            name: Some(name.to_owned()),
+            accounts: [Segment::Spot, Segment::Linear, Segment::Inverse].map(account),
+        }))
     }
 }
 

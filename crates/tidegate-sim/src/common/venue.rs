@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use super::call::Call;
 use super::enforcer::Enforcer;
-use super::error::{CallError, CallResult};
 use super::signer::Signer;
 use super::trader::Traders;
+use crate::error::{CallError, CallResult};
 use crate::exchange::{hidden_from_ms, set_header};
 use crate::market::Market;
 use crate::params::Params;
@@ -31,6 +31,15 @@ pub(crate) trait VenueRules: Send {
 
     fn tier(venue: &VenueState) -> Self::Tier {
         Self::TIERS[venue.tier_index].1
+    }
+
+    fn stream_protocol(&self) -> &'static StreamProtocol {
+        Self::STREAM_PROTOCOL
+    }
+
+    /// Brings `Stats::windows` up to the enforcer's time. A venue with no main budget counts its calls by the second.
+    fn advance(&mut self, enforcer: &mut Enforcer) {
+        enforcer.recorder.roll(enforcer.now_ms, 1_000, 0);
     }
 }
 
@@ -118,7 +127,7 @@ impl<R: VenueRules> Exchange for Venue<R> {
     }
 
     fn stream_protocol(&self) -> Option<&'static StreamProtocol> {
-        Some(R::STREAM_PROTOCOL)
+        Some(self.rules.stream_protocol())
     }
 
     fn stats(&self) -> Stats {
@@ -130,7 +139,7 @@ impl<R: VenueRules> Exchange for Venue<R> {
     fn advance(&mut self, now: Duration) {
         let enforcer = &mut self.state.enforcer;
         enforcer.now_ms = enforcer.now_ms.max(millis(now));
-        enforcer.recorder.roll(enforcer.now_ms, 1_000, 0);
+        self.rules.advance(enforcer);
     }
 
     fn trading(&mut self, now: Duration) -> Trading {
@@ -145,7 +154,13 @@ impl<R: VenueRules> Exchange for Venue<R> {
     fn set_price(&mut self, now: Duration, coin: &str, price: Option<f64>) -> bool {
         self.advance(now);
         let VenueState { enforcer, traders, market, .. } = &mut self.state;
-        crate::account::set_price(market, traders.accounts_mut(), enforcer.now_ms, coin, price)
+        let before = market.clone();
+        let is_set = market.set(enforcer.now_ms, coin, price);
+        for account in traders.accounts_mut().filter(|_| is_set) {
+            account.catch_up(&before, enforcer.now_ms);
+            account.match_all(market, enforcer.now_ms);
+        }
+        is_set
     }
 
     fn ban(&mut self, now: Duration, length: Duration) -> bool {

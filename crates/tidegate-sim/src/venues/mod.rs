@@ -88,7 +88,10 @@ fn build<R: VenueRules + Default + 'static>(options: &VenueOptions) -> BuildResu
         let message = "this venue has no weight budget; leave out --outsider, --weight-limit and --window";
         return Err(message.to_owned());
     }
-    let venue = Venue::<R>::new().shape(options.shape);
+    with_tier(Venue::<R>::new().shape(options.shape), options)
+}
+
+fn with_tier<R: VenueRules + 'static>(venue: Venue<R>, options: &VenueOptions) -> BuildResult {
     match &options.tier {
         Some(name) => Ok(Box::new(venue.tier(name)?)),
         None => Ok(Box::new(venue)),

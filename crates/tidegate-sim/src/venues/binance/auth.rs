@@ -1,11 +1,7 @@
 //! Checks the API key, signature and timestamp of a Binance request, and signs requests for tests.
 
-use super::Product;
-use super::call::Call;
-use super::errors::ApiError;
-use crate::common::Signer;
-use crate::common::keys::{MAX_KEY_BYTES, hmac_sha256_hex};
-use crate::{Request, SECRET};
+use super::errors::bad_request;
+use crate::venues::prelude::*;
 
 const DEFAULT_RECV_WINDOW_MS: f64 = 5_000.0;
 const MAX_RECV_WINDOW_MS: f64 = 60_000.0;
@@ -36,35 +32,37 @@ fn signed_bytes(request: &Request) -> Vec<u8> {
 }
 
 /// Checks a request's timestamp and signature, and returns its API key.
-pub(super) fn verify<'a>(request: &'a Request, call: &Call) -> Result<&'a str, ApiError> {
+pub(super) fn verify<'a>(
+    request: &'a Request,
+    params: &Params,
+    now_ms: u64,
+    is_spot: bool,
+) -> Result<&'a str, CallError> {
+    let is_valid = |key: &&str| key.len() <= MAX_KEY_BYTES;
     if let Some(key) = crate::streams::socket_identity(request) {
-        check_age(call)?;
-        return key.filter(|key| key.len() <= MAX_KEY_BYTES).ok_or_else(bad_signature);
+        check_age(params, now_ms, is_spot)?;
+        return key.filter(is_valid).ok_or(CallError::BadSignature);
     }
-    let key = request.headers().get("x-mbx-apikey").and_then(|key| key.to_str().ok());
-    let key = key.filter(|key| (1..=MAX_KEY_BYTES).contains(&key.len())).ok_or_else(ApiError::no_key)?;
-    check_age(call)?;
-    if !call.text("signature")?.eq_ignore_ascii_case(&hmac_sha256_hex(SECRET, &[&signed_bytes(request)])) {
-        return Err(bad_signature());
-    }
-    Ok(key)
+    let key = header(request, "x-mbx-apikey").filter(is_valid).ok_or(CallError::NoKey)?;
+    check_age(params, now_ms, is_spot)?;
+    let expected = hmac_sha256_hex(SECRET, &[&signed_bytes(request)]);
+    params
+        .required("signature")?
+        .eq_ignore_ascii_case(&expected)
+        .then_some(key)
+        .ok_or(CallError::BadSignature)
 }
 
-fn bad_signature() -> ApiError {
-    ApiError::new(-1022, "Signature for this request is not valid.")
-}
-
-fn check_age(call: &Call) -> Result<(), ApiError> {
-    let stamp: u64 = call.params.parsed("timestamp").ok_or_else(|| ApiError::missing("timestamp"))?;
-    let in_microseconds = stamp >= MICROSECOND_STAMPS && call.product != Product::Futures;
-    let stamp_ms = if in_microseconds { stamp / 1000 } else { stamp };
-    let window_ms = call.amount("recvWindow")?.unwrap_or(DEFAULT_RECV_WINDOW_MS);
+fn check_age(params: &Params, now_ms: u64, is_spot: bool) -> Result<(), CallError> {
+    let stamp: u64 = params.parsed("timestamp").ok_or(CallError::Parameter("timestamp"))?;
+    let stamp_ms = if is_spot && stamp >= MICROSECOND_STAMPS { stamp / 1000 } else { stamp };
+    let window_ms = params.amount("recvWindow")?.unwrap_or(DEFAULT_RECV_WINDOW_MS);
     if window_ms > MAX_RECV_WINDOW_MS {
-        Err(ApiError::new(-1131, "recvWindow must be less than 60000."))
-    } else if stamp_ms >= call.now_ms + MAX_LEAD_MS {
-        Err(ApiError::stale("Timestamp for this request was 1000ms ahead of the server's time."))
-    } else if call.now_ms.saturating_sub(stamp_ms) as f64 > window_ms {
-        Err(ApiError::stale("Timestamp for this request is outside of the recvWindow."))
+        Err(bad_request(-1131, "recvWindow must be less than 60000."))
+    } else if stamp_ms >= now_ms + MAX_LEAD_MS {
+        Err(CallError::Early)
+    } else if now_ms.saturating_sub(stamp_ms) as f64 > window_ms {
+        Err(CallError::Stale)
     } else {
         Ok(())
     }

@@ -1,65 +1,46 @@
-//! Serves the routes in which Binance describes itself: its time, limits and instruments.
+//! Serves the routes in which Binance describes itself: its limits and instruments.
 
-use serde_json::{Value, json};
-
-use super::call::{ApiResult, Call, decimal, list, merged, symbol};
-use super::ip_limits::{interval, raw_request_limit};
+use super::call::{Call, symbol};
+use super::ip_limits::raw_request_limit;
 use super::orders::order_types;
 use super::routes::Effect;
 use super::window::FixedWindow;
-use crate::market::{CONTRACT_DOLLARS, Instrument, Segment};
+use crate::market::CONTRACT_DOLLARS;
+use crate::venues::prelude::*;
 
 /// The listing date of every instrument, 2020-01-01. No history is older.
 pub(super) const LISTED_MS: u64 = 1_577_836_800_000;
 /// The delivery date by which Binance marks a perpetual.
 const NEVER_MS: u64 = 4_133_404_800_000;
 
-pub(super) fn ping(_: &Call) -> ApiResult {
-    Ok("{}".to_owned())
-}
-
-pub(super) fn no_entries(_: &Call) -> ApiResult {
-    list([])
-}
-
-pub(super) fn time(call: &Call) -> ApiResult {
-    Ok(json!({ "serverTime": call.now_ms }).to_string())
-}
-
-pub(super) fn system_status(_: &Call) -> ApiResult {
-    Ok(json!({ "status": 0, "msg": "normal" }).to_string())
-}
-
-pub(super) fn margin_pairs(call: &Call) -> ApiResult {
-    list(call.instruments()?.into_iter().map(|instrument| {
+pub(super) fn margin_pairs(call: &mut Call<'_>) -> CallResult {
+    call.list_instruments(|instrument| {
         json!({
             "symbol": symbol(instrument), "base": instrument.coin.name, "quote": "USDT",
             "isMarginTrade": false, "isBuyAllowed": false, "isSellAllowed": false,
         })
+    })
+}
+
+pub(super) fn exchange_info(call: &mut Call<'_>) -> CallResult {
+    Ok(json!({
+        "timezone": "UTC", "serverTime": call.now_ms, "rateLimits": rate_limits(call),
+        "exchangeFilters": [], "symbols": call.list_instruments(listing)?,
     }))
 }
 
-pub(super) fn exchange_info(call: &Call) -> ApiResult {
-    let symbols: Value = call.instruments()?.into_iter().map(listing).collect();
-    let info = json!({
-        "timezone": "UTC", "serverTime": call.now_ms, "rateLimits": rate_limits(call),
-        "exchangeFilters": [], "symbols": symbols,
-    });
-    Ok(info.to_string())
-}
-
-fn rate_limits(call: &Call) -> Value {
-    let [short, long] = call.product.order_limits();
-    let raw = FixedWindow::new(raw_request_limit(call.product, Effect::None), 300_000);
+fn rate_limits(call: &Call<'_>) -> Value {
+    let [short, long] = call.context.product.order_limits();
+    let raw = FixedWindow::new(raw_request_limit(call.context.product, Effect::None), 300_000);
     let limits = [
-        Some(("REQUEST_WEIGHT", &call.weight_limit)),
+        Some(("REQUEST_WEIGHT", &call.context.weight_limit)),
         // COIN-M enforces the short window without listing it.
-        (call.segment != Segment::Inverse).then_some(("ORDERS", &short)),
+        (call.context.segment != Segment::Inverse).then_some(("ORDERS", &short)),
         Some(("ORDERS", &long)),
         call.is_spot().then_some(("RAW_REQUESTS", &raw)),
     ];
     let describe = |(kind, window): (&str, &FixedWindow)| {
-        let (count, unit) = interval(window);
+        let (count, unit) = window.interval();
         json!({ "rateLimitType": kind, "interval": unit, "intervalNum": count, "limit": window.limit })
     };
     limits.into_iter().flatten().map(describe).collect()
@@ -79,7 +60,7 @@ fn listing(instrument: Instrument) -> Value {
     let shared = json!({
         "symbol": symbol(instrument), "status": "TRADING", "baseAsset": coin.name, "quoteAsset": quote,
         "baseAssetPrecision": 8, "quotePrecision": 8,
-        "orderTypes": order_types(segment).iter().map(|kind| kind.name).collect::<Value>(),
+        "orderTypes": order_types(segment),
         "filters": [
             { "filterType": "PRICE_FILTER", "minPrice": tick, "maxPrice": "10000000", "tickSize": tick },
             lot_size("LOT_SIZE"), lot_size("MARKET_LOT_SIZE"), notional,

@@ -1,19 +1,12 @@
 //! Formats orders and fills as Binance does.
 
-use serde_json::{Value, json};
-
-use super::call::{decimal, merged, symbol};
-use crate::account::{Order, Side, Status};
-use crate::market::Segment;
-
-fn side(order: &Order) -> &'static str {
-    if order.spec.side == Side::Buy { "BUY" } else { "SELL" }
-}
+use super::call::symbol;
+use crate::venues::prelude::*;
 
 fn terms(order: &Order) -> Value {
     let spec = &order.spec;
     json!({
-        "symbol": symbol(spec.instrument), "side": side(order), "timeInForce": "GTC",
+        "symbol": symbol(spec.instrument), "side": order.spec.side_name().to_uppercase(), "timeInForce": "GTC",
         "price": decimal(spec.limit.unwrap_or(0.0)), "updateTime": order.updated_ms,
     })
 }
@@ -104,7 +97,9 @@ pub(super) fn trade(filled: &Order) -> Value {
     });
     let role = match instrument.segment {
         Segment::Spot => json!({ "orderListId": -1, "isBuyer": is_buy, "isMaker": false }),
-        _ => json!({ "side": side(filled), "positionSide": "BOTH", "buyer": is_buy, "maker": false }),
+        _ => {
+            json!({ "side": filled.spec.side_name().to_uppercase(), "positionSide": "BOTH", "buyer": is_buy, "maker": false })
+        }
     };
     merged(merged(execution(filled), shared), role)
 }

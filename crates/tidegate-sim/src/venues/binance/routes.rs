@@ -1,18 +1,11 @@
 //! Gives each Binance route its weight and handler. The weights are deliberately not read from the limiter's venue
 //! files, so that a mistake in either shows up as a disagreement.
 
-use super::call::{ApiResult, Call};
-use super::errors::ApiError;
+use super::call::Context;
 use super::{Product, listings, market_data, orders, wallet};
-use crate::account::Account;
-use crate::market::Segment;
-use crate::params::Params;
+use crate::venues::prelude::*;
 
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Handler {
-    Public(fn(&Call) -> ApiResult),
-    Signed(fn(&Call, &mut Account) -> ApiResult),
-}
+type Handler = crate::common::Handler<Context>;
 
 /// Which of the address's budgets a call draws on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,23 +47,20 @@ pub(super) struct Route {
     pub(super) account_weight: Option<u64>,
     pub(super) effect: Effect,
     pub(super) usage_header: UsageHeader,
+    pub(super) is_signed: bool,
     pub(super) handler: Handler,
 }
 
-fn route(weight: u64, handler: Handler) -> Route {
+fn public(weight: u64, handler: Handler) -> Route {
     let (budget, effect, usage_header) = (Budget::Weight, Effect::None, UsageHeader::Weight);
-    Route { weight, budget, account_weight: None, effect, usage_header, handler }
+    Route { weight, budget, account_weight: None, effect, usage_header, is_signed: false, handler }
 }
 
-fn public(weight: u64, handler: fn(&Call) -> ApiResult) -> Route {
-    route(weight, Handler::Public(handler))
+fn signed(weight: u64, handler: Handler) -> Route {
+    Route { is_signed: true, ..public(weight, handler) }
 }
 
-fn signed(weight: u64, handler: fn(&Call, &mut Account) -> ApiResult) -> Route {
-    route(weight, Handler::Signed(handler))
-}
-
-fn cancel(handler: fn(&Call, &mut Account) -> ApiResult) -> Route {
+fn cancel(handler: Handler) -> Route {
     Route { effect: Effect::Cancels, ..signed(1, handler) }
 }
 
@@ -85,7 +75,7 @@ pub(super) fn find(product: Product, method: &str, path: &str, params: &Params) 
         (true, "futures") => (Segment::Linear, futures_data(method, rest)),
         _ => (Segment::Spot, None),
     };
-    (segment, route.unwrap_or_else(|| public(1, |_| Err(ApiError::unknown_path()))))
+    (segment, route.unwrap_or_else(|| public(1, |_| Err(CallError::NoRoute))))
 }
 
 fn by_symbol(params: &Params, with: u64, without: u64) -> u64 {
@@ -96,8 +86,8 @@ fn spot(method: &str, path: &str, params: &Params) -> Option<Route> {
     let symbols =
         || params.get("symbol").map(|_| 1).or_else(|| Some(params.json_list("symbols")?.len() as u64));
     Some(match (method, path.strip_prefix("v3/")?) {
-        ("GET", "ping") => public(1, listings::ping),
-        ("GET", "time") => public(1, listings::time),
+        ("GET", "ping") => public(1, |_| Ok(json!({}))),
+        ("GET", "time") => public(1, |call| Ok(json!({ "serverTime": call.now_ms }))),
         ("GET", "exchangeInfo") => public(20, listings::exchange_info),
         ("GET", "depth") => match params.parsed::<u64>("limit").unwrap_or(100) {
             ..=100 => public(5, market_data::depth),
@@ -135,15 +125,15 @@ fn spot(method: &str, path: &str, params: &Params) -> Option<Route> {
 
 fn sapi(method: &str, path: &str) -> Option<Route> {
     let route = match (method, path.strip_prefix("v1/")?) {
-        ("GET", "system/status") => public(1, listings::system_status),
+        ("GET", "system/status") => public(1, |_| Ok(json!({ "status": 0, "msg": "normal" }))),
         ("GET", "capital/config/getall") => signed(10, wallet::coins),
         ("GET", "margin/allPairs") => public(1, listings::margin_pairs),
         ("GET", "margin/isolated/allPairs") => public(10, listings::margin_pairs),
         ("GET", "asset/tradeFee") => signed(1, wallet::trading_fees),
-        ("GET", "spot/delist-schedule") => public(100, listings::no_entries),
-        ("GET", "capital/deposit/hisrec") => signed(1, wallet::no_entries),
+        ("GET", "spot/delist-schedule") => public(100, empty_list),
+        ("GET", "capital/deposit/hisrec") => signed(1, empty_list),
         ("GET", "capital/withdraw/history") => {
-            Route { account_weight: Some(18_000), ..signed(0, wallet::no_entries) }
+            Route { account_weight: Some(18_000), ..signed(0, empty_list) }
         }
         _ => return None,
     };
@@ -158,7 +148,7 @@ fn usdm(method: &str, path: &str, params: &Params) -> Option<Route> {
     let misreported = |route| Route { usage_header: UsageHeader::Wrong, ..route };
     Some(match (method, path) {
         ("GET", "v1/fundingRate") => funding(market_data::funding_history),
-        ("GET", "v1/fundingInfo") => funding(listings::no_entries),
+        ("GET", "v1/fundingInfo") => funding(empty_list),
         ("GET", "v1/premiumIndex") => public(by_symbol(params, 1, 10), market_data::mark_price),
         ("GET", "v2/ticker/price") => misreported(public(by_symbol(params, 1, 2), market_data::last_price)),
         ("GET", "v1/ticker/bookTicker") => {
@@ -168,8 +158,8 @@ fn usdm(method: &str, path: &str, params: &Params) -> Option<Route> {
         ("GET", "v2/balance" | "v3/balance") => signed(5, wallet::futures_balances),
         ("GET", "v2/positionRisk" | "v3/positionRisk") => signed(5, wallet::positions),
         ("GET", "v1/symbolConfig") => signed(5, wallet::symbol_settings),
-        ("GET", "v1/multiAssetsMargin") => signed(30, wallet::margin_assets),
-        ("GET", "v1/income") => signed(30, wallet::no_entries),
+        ("GET", "v1/multiAssetsMargin") => signed(30, |_| Ok(json!({ "multiAssetsMargin": false }))),
+        ("GET", "v1/income") => signed(30, empty_list),
         ("POST", "v1/order/test") => signed(1, orders::test),
         ("POST", "v1/algoOrder") => futures_placement(0, [1, 1], orders::place),
         _ => return either_futures(method, path, params),
@@ -179,28 +169,28 @@ fn usdm(method: &str, path: &str, params: &Params) -> Option<Route> {
 fn coinm(method: &str, path: &str, params: &Params) -> Option<Route> {
     Some(match (method, path) {
         ("GET", "v1/fundingRate") => public(1, market_data::funding_history),
-        ("GET", "v1/fundingInfo") => public(1, listings::no_entries),
+        ("GET", "v1/fundingInfo") => public(1, empty_list),
         ("GET", "v1/premiumIndex") => public(10, market_data::mark_price),
         ("GET", "v1/ticker/bookTicker") => public(by_symbol(params, 2, 5), market_data::best_prices),
         ("GET", "v1/account") => signed(5, wallet::futures_account),
         ("GET", "v1/balance") => signed(1, wallet::futures_balances),
         ("GET", "v1/positionRisk") => signed(1, wallet::positions),
         ("GET", "v2/leverageBracket") => signed(by_symbol(params, 1, 2), wallet::leverage_brackets),
-        ("GET", "v1/income") => signed(20, wallet::no_entries),
+        ("GET", "v1/income") => signed(20, empty_list),
         ("POST", "v1/algoOrder") => futures_placement(1, [1, 1], orders::place),
         _ => return either_futures(method, path, params),
     })
 }
 
-fn futures_placement(weight: u64, counts: [u64; 2], handler: fn(&Call, &mut Account) -> ApiResult) -> Route {
+fn futures_placement(weight: u64, counts: [u64; 2], handler: Handler) -> Route {
     Route { effect: Effect::Places(counts), usage_header: UsageHeader::MinusOne, ..signed(weight, handler) }
 }
 
 fn either_futures(method: &str, path: &str, params: &Params) -> Option<Route> {
     let rows = params.parsed::<u64>("limit").unwrap_or(500);
     Some(match (method, path.strip_prefix("v1/")?) {
-        ("GET", "ping") => public(1, listings::ping),
-        ("GET", "time") => public(1, listings::time),
+        ("GET", "ping") => public(1, |_| Ok(json!({}))),
+        ("GET", "time") => public(1, |call| Ok(json!({ "serverTime": call.now_ms }))),
         ("GET", "exchangeInfo") => public(1, listings::exchange_info),
         ("GET", "depth") => match rows {
             ..=50 => public(2, market_data::depth),
@@ -220,7 +210,7 @@ fn either_futures(method: &str, path: &str, params: &Params) -> Option<Route> {
         ("GET", "ticker/24hr") => public(by_symbol(params, 1, 40), market_data::day_ticker),
         ("GET", "ticker/price") => public(by_symbol(params, 1, 2), market_data::last_price),
         ("GET", "leverageBracket") => signed(1, wallet::leverage_brackets),
-        ("GET", "positionSide/dual") => signed(30, wallet::position_mode),
+        ("GET", "positionSide/dual") => signed(30, |_| Ok(json!({ "dualSidePosition": false }))),
         ("POST", "leverage") => signed(1, wallet::set_leverage),
         ("POST", "marginType") => signed(1, wallet::set_margin_type),
         ("POST", "order") => futures_placement(0, [1, 1], orders::place),
@@ -247,5 +237,5 @@ fn futures_data(method: &str, path: &str) -> Option<Route> {
         ("GET", "takerBuySellVol") => 1,
         _ => return None,
     };
-    Some(Route { budget: Budget::FuturesData, ..public(weight, listings::no_entries) })
+    Some(Route { budget: Budget::FuturesData, ..public(weight, empty_list) })
 }

@@ -1,12 +1,7 @@
 //! Simulates Binance's market streams and its WebSocket API.
 
-use serde_json::{Value, json};
-
 use super::auth::sign;
-use crate::Response;
-use crate::json::{decimal, items, merged, text, unquoted};
-use crate::market::Market;
-use crate::streams::{MessageContext, SocketRules, StreamProtocol, coin_in};
+use crate::venues::prelude::*;
 
 const MAX_STREAMS: usize = 1_024;
 const DIALS: (u32, u64) = (300, 300_000);

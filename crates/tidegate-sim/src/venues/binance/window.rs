@@ -1,5 +1,7 @@
 //! Counts use in a fixed window that is aligned to the clock, as all of Binance's limits are.
 
+use crate::time::{DAY_MS, HOUR_MS, MINUTE_MS};
+
 #[derive(Clone, Debug)]
 pub(super) struct FixedWindow {
     pub(super) limit: u64,
@@ -38,5 +40,19 @@ impl FixedWindow {
 
     pub(super) fn refund(&mut self, cost: u64) {
         self.count = self.count.saturating_sub(cost);
+    }
+
+    /// Returns the window's length as Binance writes it, such as `(10, "SECOND")`.
+    pub(super) fn interval(&self) -> (u64, &'static str) {
+        let units = [(DAY_MS, "DAY"), (HOUR_MS, "HOUR"), (MINUTE_MS, "MINUTE")];
+        let whole = units.into_iter().find(|(unit_ms, _)| self.period_ms.is_multiple_of(*unit_ms));
+        let (unit_ms, unit) = whole.unwrap_or((1000, "SECOND"));
+        (self.period_ms.div_ceil(unit_ms), unit)
+    }
+
+    /// Returns the name of the header that reports this window, which is `prefix` and a length such as `-10s`.
+    pub(super) fn header(&self, prefix: &str) -> String {
+        let (count, unit) = self.interval();
+        format!("{prefix}-{count}{}", unit[..1].to_lowercase())
     }
 }

@@ -22,14 +22,10 @@ pub(super) fn describe(error: CallError, api: Api) -> (&'static str, String) {
             (by_api(["40085", "40085", "25245"]), "Not supported in this account mode")
         }
         CallError::UnknownOrder => (by_api(["43001", "40109", "25204"]), "Order does not exist"),
-        CallError::Rejected(Rejection::DuplicateId) => {
-            (by_api(["43118", "40786", "25212"]), "clientOrderId duplicate")
-        }
-        CallError::Rejected(Rejection::InsufficientFunds) => {
-            (by_api(["43012", "40762", "25202"]), "Insufficient balance")
-        }
-        CallError::Rejected(Rejection::NothingToReduce) => ("22002", "No position to close"),
-        CallError::Rejected(Rejection::TooManyOpenOrders) => ("40761", "Too many unfilled orders"),
+        CallError::DuplicateId => (by_api(["43118", "40786", "25212"]), "clientOrderId duplicate"),
+        CallError::InsufficientFunds => (by_api(["43012", "40762", "25202"]), "Insufficient balance"),
+        CallError::NothingToReduce => ("22002", "No position to close"),
+        CallError::TooManyOpenOrders => ("40761", "Too many unfilled orders"),
         // An unknown route is the only other error that Bitget has.
         _ => ("40404", "Request URL NOT FOUND"),
     };
@@ -47,9 +43,5 @@ pub(super) fn reply(request: &Request, now_ms: u64, result: CallResult) -> Respo
         Ok(data) => (("00000", "success".to_owned()), data),
         Err(error) => (describe(error, Api::of(request.uri().path())), Value::Null),
     };
-    json_reply(
-        now_ms,
-        status,
-        json!({ "code": code, "msg": text, "requestTime": now_ms, "data": data }).to_string(),
-    )
+    json_reply(now_ms, status, json!({ "code": code, "msg": text, "requestTime": now_ms, "data": data }))
 }

@@ -65,10 +65,10 @@ pub(super) fn replace(call: &mut Call<'_>, item: &Params) -> OrderResult {
 pub(super) fn cancel_and_replace(call: &mut Call<'_>) -> CallResult {
     match replace(call, call.params) {
         Ok(order) => Ok(merged(ids(&order), json!({ "success": "success", "msg": null }))),
-        Err(error @ CallError::Rejected(_)) => {
+        Err(error @ (CallError::Parameter(_) | CallError::UnknownOrder)) => Err(error),
+        Err(error) => {
             Ok(json!({ "orderId": null, "success": "failure", "msg": describe(error, Api::Spot).1 }))
         }
-        Err(error) => Err(error),
     }
 }
 

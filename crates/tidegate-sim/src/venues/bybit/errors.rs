@@ -24,14 +24,10 @@ pub(super) fn describe(error: CallError, params: &Params) -> (u32, String) {
             (10_002, "invalid request, please check your server timestamp or recv_window param")
         }
         CallError::UnknownOrder => (either(170_213, 110_001), "Order does not exist."),
-        CallError::Rejected(Rejection::DuplicateId) => {
-            (either(170_141, 110_072), "OrderLinkedID is duplicate")
-        }
-        CallError::Rejected(Rejection::InsufficientFunds) => {
-            (either(170_131, 110_007), "Insufficient balance.")
-        }
-        CallError::Rejected(Rejection::NothingToReduce) => (110_017, "Reduce-only rule not satisfied"),
-        CallError::Rejected(Rejection::TooManyOpenOrders) => (110_020, "Too many active orders"),
+        CallError::DuplicateId => (either(170_141, 110_072), "OrderLinkedID is duplicate"),
+        CallError::InsufficientFunds => (either(170_131, 110_007), "Insufficient balance."),
+        CallError::NothingToReduce => (110_017, "Reduce-only rule not satisfied"),
+        CallError::TooManyOpenOrders => (110_020, "Too many active orders"),
         // An unknown route is the only other error that Bybit puts in an envelope.
         _ => (10_017, "Route not found."),
     };

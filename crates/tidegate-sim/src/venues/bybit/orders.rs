@@ -28,7 +28,7 @@ fn spec(call: &Call<'_>, item: &Params) -> Result<OrderSpec, CallError> {
     // order is open.
     let same_id = call.trader.find(None, item.get("orderLinkId"));
     if same_id.is_ok_and(|order| order.status == Status::Open) {
-        return Err(Rejection::DuplicateId.into());
+        return Err(CallError::DuplicateId);
     }
     Ok(call.sized_in_coins(spec, item.get("marketUnit") != Some("baseCoin")))
 }

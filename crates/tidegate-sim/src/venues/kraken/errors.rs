@@ -14,11 +14,9 @@ pub(super) fn describe(error: CallError) -> String {
         CallError::LowNonce => "EAPI:Invalid nonce",
         CallError::Expired => "EService:Deadline elapsed",
         CallError::UnknownOrder => "EOrder:Unknown order",
-        CallError::Rejected(Rejection::DuplicateId) => "EGeneral:Invalid arguments:cl_ord_id not unique",
-        CallError::Rejected(Rejection::InsufficientFunds | Rejection::NothingToReduce) => {
-            "EOrder:Insufficient funds"
-        }
-        CallError::Rejected(Rejection::TooManyOpenOrders) => "EOrder:Orders limit exceeded",
+        CallError::DuplicateId => "EGeneral:Invalid arguments:cl_ord_id not unique",
+        CallError::InsufficientFunds | CallError::NothingToReduce => "EOrder:Insufficient funds",
+        CallError::TooManyOpenOrders => "EOrder:Orders limit exceeded",
         // An unknown route is the only other error that Kraken has.
         _ => "EGeneral:Unknown method",
     }

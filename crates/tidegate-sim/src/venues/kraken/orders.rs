@@ -58,7 +58,7 @@ fn spec(call: &Call<'_>, item: &Params, pair: Instrument) -> Result<OrderSpec, C
 fn place(call: &mut Call<'_>, spec: Result<OrderSpec, CallError>) -> OrderResult {
     let spec = spec.and_then(|spec| {
         let is_full = call.trader.open_orders_in(spec.instrument) >= call.context.max_open_orders;
-        if is_full { Err(Rejection::TooManyOpenOrders.into()) } else { Ok(spec) }
+        if is_full { Err(CallError::TooManyOpenOrders) } else { Ok(spec) }
     });
     call.place(spec)
 }

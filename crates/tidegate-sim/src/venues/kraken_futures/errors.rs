@@ -4,17 +4,17 @@ use super::routes::is_account_log;
 use crate::venues::prelude::*;
 
 /// Returns the status with which one instruction fails, or `None` if the error fails the whole call.
-pub(super) fn status(error: CallError) -> Option<&'static str> {
+pub(super) fn status(error: &CallError) -> Option<&'static str> {
     Some(match error {
         CallError::Parameter("size") => "invalidSize",
         CallError::Parameter("limitPrice" | "stopPrice") => "invalidPrice",
         CallError::Parameter("cliOrdId") => "clientOrderIdTooLong",
         CallError::Expired => "wouldProcessAfterSpecifiedTime",
         CallError::UnknownOrder => "notFound",
-        CallError::Rejected(Rejection::DuplicateId) => "clientOrderIdAlreadyExist",
-        CallError::Rejected(Rejection::InsufficientFunds) => "insufficientAvailableFunds",
-        CallError::Rejected(Rejection::NothingToReduce) => "wouldNotReducePosition",
-        CallError::Rejected(Rejection::TooManyOpenOrders) => "tooManyOrders",
+        CallError::DuplicateId => "clientOrderIdAlreadyExist",
+        CallError::InsufficientFunds => "insufficientAvailableFunds",
+        CallError::NothingToReduce => "wouldNotReducePosition",
+        CallError::TooManyOpenOrders => "tooManyOrders",
         _ => return None,
     })
 }

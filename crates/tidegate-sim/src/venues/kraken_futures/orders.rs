@@ -85,7 +85,7 @@ fn execute(call: &mut Call<'_>, action: &str, item: &Params) -> CallResult {
     };
     let row = outcome.or_else(|error| {
         let is_lost_edit = action == "edit" && error == CallError::UnknownOrder;
-        let status = if is_lost_edit { "orderForEditNotFound" } else { status(error).ok_or(error)? };
+        let status = if is_lost_edit { "orderForEditNotFound" } else { status(&error).ok_or(error)? };
         Ok::<_, CallError>(json!({ "status": status, "cliOrdId": item.get("cliOrdId"), "orderEvents": [] }))
     })?;
     Ok(merged(row, json!({ "receivedTime": iso(call.now_ms) })))

@@ -2,11 +2,9 @@
 
 use crate::venues::prelude::*;
 
-pub(super) fn describe(error: CallError) -> (u16, &'static str, String) {
+pub(super) fn describe(error: &CallError) -> (u16, &'static str, String) {
     let (status, code, text) = match error {
-        CallError::Parameter(name) => {
-            return (400, "51000", format!("Parameter {name} error"));
-        }
+        CallError::Parameter(name) => return (400, "51000", format!("Parameter {name} error")),
         CallError::UnknownInstrument => (200, "51001", "Instrument ID does not exist"),
         CallError::RateLimited => (429, "50011", "Too Many Requests"),
         CallError::OrderRateLimited => (200, "50061", "Order rate limit reached"),
@@ -18,10 +16,10 @@ pub(super) fn describe(error: CallError) -> (u16, &'static str, String) {
         CallError::Stale => (401, "50102", "Timestamp request expired"),
         CallError::Expired => (200, "50036", "expTime is earlier than the system time"),
         CallError::UnknownOrder => (200, "51603", "Order does not exist"),
-        CallError::Rejected(Rejection::DuplicateId) => (200, "51016", "Duplicated clOrdId"),
-        CallError::Rejected(Rejection::InsufficientFunds) => (200, "51008", "Insufficient balance"),
-        CallError::Rejected(Rejection::NothingToReduce) => (200, "51169", "No position to reduce"),
-        CallError::Rejected(Rejection::TooManyOpenOrders) => (200, "51025", "Order count exceeds the limit"),
+        CallError::DuplicateId => (200, "51016", "Duplicated clOrdId"),
+        CallError::InsufficientFunds => (200, "51008", "Insufficient balance"),
+        CallError::NothingToReduce => (200, "51169", "No position to reduce"),
+        CallError::TooManyOpenOrders => (200, "51025", "Order count exceeds the limit"),
         // An unknown route is the only other error that OKX has.
         _ => (404, "404", "Not Found"),
     };
@@ -29,7 +27,7 @@ pub(super) fn describe(error: CallError) -> (u16, &'static str, String) {
 }
 
 pub(super) fn reply(_: &Request, now_ms: u64, result: CallResult) -> Response {
-    let (status, body) = match result.map_err(describe) {
+    let (status, body) = match result.map_err(|error| describe(&error)) {
         Ok(data) => {
             let items = items(&data);
             let failed =

@@ -24,7 +24,7 @@ fn spec(call: &Call<'_>, item: &Params) -> Result<OrderSpec, CallError> {
     if call.trader.open_orders_in(spec.instrument) >= MAX_OPEN_ORDERS_PER_INSTRUMENT
         || call.trader.open_orders().count() >= MAX_OPEN_ORDERS
     {
-        return Err(Rejection::TooManyOpenOrders.into());
+        return Err(CallError::TooManyOpenOrders);
     }
     Ok(call.sized_in_coins(spec, item.get("tgtCcy") != Some("base_ccy")))
 }
@@ -45,7 +45,7 @@ fn results(call: &mut Call<'_>, not_open_code: &'static str, act: OrderAction) -
         Ok(order) => json!({ "ordId": order.id.to_string(), "clOrdId": order.spec.client_id, "ts": ts,
                              "sCode": "0", "sMsg": "" }),
         Err(error) => {
-            let (_, code, text) = describe(error);
+            let (_, code, text) = describe(&error);
             let code = if error == CallError::UnknownOrder { not_open_code } else { code };
             let [id, client_id] = ["ordId", "clOrdId"].map(|name| item.get(name).unwrap_or_default());
             json!({ "ordId": id, "clOrdId": client_id, "ts": ts, "sCode": code, "sMsg": text })

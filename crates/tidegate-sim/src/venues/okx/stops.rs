@@ -53,7 +53,7 @@ fn receipt(outcome: OrderResult) -> Value {
         Ok(order) => json!({ "algoId": order.id.to_string(), "algoClOrdId": order.spec.client_id,
                              "sCode": "0", "sMsg": "" }),
         Err(error) => {
-            let (_, code, text) = describe(error);
+            let (_, code, text) = describe(&error);
             json!({ "algoId": "", "sCode": code, "sMsg": text })
         }
     }

@@ -2,12 +2,10 @@
 
 use serde_json::Value;
 
-use crate::account::Rejection;
-
 /// The data that a venue puts in its reply's envelope, or the reason why the call failed.
 pub(crate) type CallResult = Result<Value, CallError>;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum CallError {
     NoRoute,
     /// The named parameter is missing or wrong.
@@ -25,6 +23,8 @@ pub(crate) enum CallError {
     BadSignature,
     BadTimestamp,
     Stale,
+    /// The timestamp is ahead of the venue's time, on a venue that tells this apart from a stale one.
+    Early,
     LowNonce,
     RepeatedNonce,
     /// The account is not of the kind that the route serves.
@@ -33,11 +33,11 @@ pub(crate) enum CallError {
     /// The deadline that the client gave in the request has passed.
     Expired,
     UnknownOrder,
-    Rejected(Rejection),
-}
+    DuplicateId,
+    InsufficientFunds,
+    NothingToReduce,
+    TooManyOpenOrders,
 
-impl From<Rejection> for CallError {
-    fn from(rejection: Rejection) -> Self {
-        Self::Rejected(rejection)
-    }
+    /// An error that only one venue has, with that venue's HTTP status, code and message.
+    Native(u16, i32, String),
 }
