@@ -1,6 +1,6 @@
 //! Holds small helpers for reading and writing the venues' JSON.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 /// Returns `object` with the fields of `more` added.
 pub(crate) fn merged(mut object: Value, more: Value) -> Value {
@@ -34,4 +34,9 @@ pub(crate) fn unquoted(value: &Value) -> String {
 /// parts and sold whole is then exactly zero. Adding zero turns a negative zero into a plain one.
 pub(crate) fn rounded(amount: f64) -> f64 {
     (amount * 1e8).round() / 1e8 + 0.0
+}
+
+/// Returns `response` with the field `name` of `request`, such as its id, if the request has that field.
+pub(crate) fn echoing(response: Value, request: &Value, name: &str) -> Value {
+    merged(response, request.get(name).map(|value| json!({ name: value })).unwrap_or_default())
 }

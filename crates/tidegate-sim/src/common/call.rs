@@ -13,7 +13,7 @@ use crate::params::Params;
 pub(crate) type OrderResult = Result<Order, CallError>;
 
 /// Places, amends or cancels the order in the given parameters, which may be one item of a batch.
-pub(crate) type OrderAction = fn(&mut Call<'_>, &Params) -> OrderResult;
+pub(crate) type OrderAction<T = ()> = fn(&mut Call<'_, T>, &Params) -> OrderResult;
 
 pub(crate) type Handler<T = ()> = fn(&mut Call<'_, T>) -> CallResult;
 
@@ -25,6 +25,7 @@ pub(crate) enum Listing {
     Fills,
 }
 
+/// A request that has been authenticated, together with the state that it may read and change.
 #[derive(Debug)]
 pub(crate) struct Call<'a, T = ()> {
     pub(crate) now_ms: u64,
@@ -39,9 +40,9 @@ pub(crate) struct Call<'a, T = ()> {
     pub(crate) context: T,
 }
 
-impl Call<'_> {
+impl<T> Call<'_, T> {
     /// Runs `act` on each order of the batch that no limit refused, and returns a result for every order.
-    pub(crate) fn each_item(&mut self, act: OrderAction) -> Vec<(Params, OrderResult)> {
+    pub(crate) fn each_item(&mut self, act: OrderAction<T>) -> Vec<(Params, OrderResult)> {
         let mut results = Vec::new();
         for (item, refusal) in std::mem::take(&mut self.items) {
             let result = refusal.map_or_else(|| act(self, &item), Err);
@@ -49,9 +50,7 @@ impl Call<'_> {
         }
         results
     }
-}
 
-impl<T> Call<'_, T> {
     /// Returns the caller's orders that belong in `listing`, newest first within each segment.
     pub(crate) fn orders(&self, listing: Listing) -> impl Iterator<Item = &Order> {
         self.trader.orders().filter(move |order| match listing {

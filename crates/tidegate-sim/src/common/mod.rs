@@ -15,7 +15,7 @@ pub(crate) use self::enforcer::{Enforcer, Outcome};
 pub(crate) use self::keys::*;
 pub(crate) use self::market_data::*;
 pub(crate) use self::order_fields::{OrderFields, is_identifier};
-pub(crate) use self::route::{Route, get, post};
+pub(crate) use self::route::{Route, by_size, get, post};
 pub(crate) use self::signer::Signer;
 pub(crate) use self::trader::uuid;
 pub(crate) use self::venue::{Venue, VenueRules, VenueState};

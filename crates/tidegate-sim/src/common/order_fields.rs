@@ -94,11 +94,8 @@ impl<T> Call<'_, T> {
     /// Converts the quantity of a spot market buy into coins at the last price, if the venue takes it as being
     /// `in_quote` currency. Several venues do so by default.
     pub(crate) fn sized_in_coins(&self, mut spec: OrderSpec, in_quote: bool) -> OrderSpec {
-        if in_quote
-            && spec.instrument.segment == Segment::Spot
-            && spec.limit.is_none()
-            && spec.side == Side::Buy
-        {
+        let is_market_buy = spec.limit.is_none() && spec.side == Side::Buy;
+        if in_quote && is_market_buy && spec.instrument.segment == Segment::Spot {
             spec.quantity /= self.last_price(spec.instrument.coin);
         }
         spec

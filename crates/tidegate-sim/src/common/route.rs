@@ -50,3 +50,8 @@ impl<S: Copy> Route<S> {
         call.trader.limit_name(format!("{} {} {part}", self.method, self.path).trim_end())
     }
 }
+
+/// Returns the cost of a call that asks for `size` rows. Each band is a largest size and its cost, smallest first.
+pub(crate) fn by_size<const N: usize>(size: u64, bands: [(u64, u64); N], above: u64) -> u64 {
+    bands.into_iter().find(|(largest, _)| size <= *largest).map_or(above, |(_, cost)| cost)
+}

@@ -10,6 +10,7 @@ use crate::market::{Instrument, Segment};
 
 /// How many API keys a venue accepts. Any further key is refused as invalid.
 const MAX_KEYS: usize = 1_000;
+/// The same maximum on a venue where each key is a trader of its own.
 const MAX_LONE_KEYS: usize = 10_000;
 /// How many digits an order id has. Twelve fit in the last group of a UUID.
 const ID_DIGITS: usize = 12;

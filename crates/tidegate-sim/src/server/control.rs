@@ -27,10 +27,7 @@ impl ServerState {
             ("GET", "/_sim/positions") => Ok(json!(self.trading(&params).positions)),
             ("GET", "/_sim/faults") => Ok(self.faults.lock().list()),
             ("POST", "/_sim/faults") => self.add_fault(request),
-            ("DELETE", "/_sim/faults") => {
-                self.faults.lock().clear();
-                Ok(json!([]))
-            }
+            ("DELETE", "/_sim/faults") => Ok(self.faults.lock().clear()),
             ("POST", "/_sim/price") => self.set_price(&params),
             ("POST", "/_sim/ban") => self.begin_ban(&params),
             ("POST", "/_sim/outage") => self.switch_outage(&params),

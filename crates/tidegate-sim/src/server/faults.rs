@@ -5,7 +5,7 @@ use std::str::FromStr;
 use std::time::{Duration, Instant};
 
 use http::header::{CONTENT_LENGTH, CONTENT_TYPE, TRANSFER_ENCODING};
-use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
+use http::{HeaderName, HeaderValue, Method, StatusCode};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -104,22 +104,16 @@ impl FaultSpec {
         };
         let mut reply = Response::new(body.into_bytes());
         *reply.status_mut() = StatusCode::from_u16(status).map_err(|error| error.to_string())?;
-        *reply.headers_mut() = self.reply_headers()?;
-        reply.headers_mut().entry(CONTENT_TYPE).or_insert(HeaderValue::from_static(content_type));
-        Ok(Some(ReplyOverride { executes: self.execute, delivery: Delivery::Reply(Box::new(reply)) }))
-    }
-
-    fn reply_headers(&self) -> Result<HeaderMap, String> {
-        let mut headers = HeaderMap::new();
         for (name, value) in &self.headers {
             let invalid = || format!("headers: {name:?} or its value is not valid in HTTP");
             let name = HeaderName::try_from(name).map_err(|_| invalid())?;
             if name == CONTENT_LENGTH || name == TRANSFER_ENCODING {
                 return Err(format!("headers: the simulator sets {name} itself"));
             }
-            headers.append(name, HeaderValue::try_from(unquoted(value)).map_err(|_| invalid())?);
+            reply.headers_mut().append(name, HeaderValue::try_from(unquoted(value)).map_err(|_| invalid())?);
         }
-        Ok(headers)
+        reply.headers_mut().entry(CONTENT_TYPE).or_insert(HeaderValue::from_static(content_type));
+        Ok(Some(ReplyOverride { executes: self.execute, delivery: Delivery::Reply(Box::new(reply)) }))
     }
 
     fn selects(&self, request: &Request) -> bool {
@@ -248,8 +242,10 @@ impl Faults {
         Ok(())
     }
 
-    pub(super) fn clear(&mut self) {
+    /// Removes every fault, and returns the list that is left.
+    pub(super) fn clear(&mut self) -> Value {
         self.installed.clear();
+        self.list()
     }
 
     pub(super) fn list(&self) -> Value {

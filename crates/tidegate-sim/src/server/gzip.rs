@@ -19,7 +19,7 @@ fn accepts_gzip(request: &Request) -> bool {
 }
 
 /// Compresses the reply, even an error, if the request accepts gzip.
-pub(super) fn compress(request: &Request, reply: &mut Response) {
+pub(super) fn compress(request: &Request, mut reply: Response) -> Response {
     let mut compressed = Vec::new();
     if accepts_gzip(request)
         && GzEncoder::new(reply.body().as_slice(), Compression::fast()).read_to_end(&mut compressed).is_ok()
@@ -27,4 +27,5 @@ pub(super) fn compress(request: &Request, reply: &mut Response) {
         *reply.body_mut() = compressed;
         reply.headers_mut().insert(CONTENT_ENCODING, HeaderValue::from_static("gzip"));
     }
+    reply
 }

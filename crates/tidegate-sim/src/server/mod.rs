@@ -184,7 +184,7 @@ async fn serve_connection(stream: TcpStream, state: Arc<ServerState>) {
     let _ = connection.with_upgrades().await;
     if let Some((id, upgrade)) = opened.into_inner() {
         if let Ok(upgraded) = upgrade.await {
-            socket_task::run(upgraded, id, &state, state.controls.subscribe()).await;
+            socket_task::run(upgraded, id, &state).await;
         }
         state.with_streams(|streams, _, _| streams.hang_up(id));
     }
@@ -245,24 +245,20 @@ impl ServerState {
             }
             None => match execute() {
                 reply if is_silence(&reply) => Delivery::Silence,
-                mut reply => {
-                    if self.gzip {
-                        gzip::compress(&request, &mut reply);
-                    }
-                    Delivery::Reply(Box::new(reply))
-                }
+                reply if self.gzip => Delivery::Reply(Box::new(gzip::compress(&request, reply))),
+                reply => Delivery::Reply(Box::new(reply)),
             },
         };
         self.simulate_delay(reply_delay).await;
         delivery
     }
 
-    fn delay(&self) -> Option<Duration> {
-        self.network.as_ref().map(|network| network.lock().delay())
+    fn delay(&self) -> Duration {
+        self.network.as_ref().map_or(Duration::ZERO, |network| network.lock().delay())
     }
 
     async fn simulate_delay(&self, extra: Duration) {
-        let delay = self.delay().unwrap_or_default().saturating_add(extra);
+        let delay = self.delay().saturating_add(extra);
         if !delay.is_zero() {
             tokio::time::sleep(delay).await;
         }

@@ -7,7 +7,6 @@ use std::time::Duration;
 use futures_util::{SinkExt, StreamExt};
 use hyper::upgrade::Upgraded;
 use hyper_util::rt::TokioIo;
-use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::Message;
@@ -25,22 +24,7 @@ const MAX_DELAYED_MESSAGES: usize = 10_000;
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Messages that are waiting out their network delay, each with the time it is due. As on TCP, they stay in order.
-#[derive(Default)]
-struct DelayQueue(VecDeque<(Instant, Message)>);
-
-impl DelayQueue {
-    fn push(&mut self, message: Message, delay: Option<Duration>) {
-        self.0.push_back((Instant::now() + delay.unwrap_or_default(), message));
-    }
-
-    fn pop_due(&mut self) -> Option<Message> {
-        self.0.pop_front_if(|(due, _)| *due <= Instant::now()).map(|(_, message)| message)
-    }
-
-    fn next_due(&self) -> Option<Instant> {
-        self.0.front().map(|(due, _)| *due)
-    }
-}
+type DelayQueue = VecDeque<(Instant, Message)>;
 
 struct SocketTask<'a> {
     state: &'a ServerState,
@@ -50,12 +34,8 @@ struct SocketTask<'a> {
     data_due: Instant,
 }
 
-pub(super) async fn run(
-    upgraded: Upgraded,
-    id: SocketId,
-    state: &ServerState,
-    mut requested: watch::Receiver<StreamControls>,
-) {
+pub(super) async fn run(upgraded: Upgraded, id: SocketId, state: &ServerState) {
+    let mut requested = state.controls.subscribe();
     let config = WebSocketConfig::default().max_message_size(Some(MAX_MESSAGE_BYTES));
     let mut socket =
         WebSocketStream::from_raw_socket(TokioIo::new(upgraded), Role::Server, Some(config)).await;
@@ -71,7 +51,7 @@ pub(super) async fn run(
             };
         if has_ended {
             // Messages that the client sent before the end still reach the venue.
-            for (_, message) in std::mem::take(&mut task.inbound.0) {
+            for (_, message) in std::mem::take(&mut task.inbound) {
                 task.on_message(message, controls);
             }
             return;
@@ -90,12 +70,13 @@ impl SocketTask<'_> {
         if controls.fault == Some(StreamFault::Silent) {
             return std::future::pending().await;
         }
-        while let Some(message) = self.inbound.pop_due() {
+        let is_due = |(due, _): &mut (Instant, Message)| *due <= Instant::now();
+        while let Some((_, message)) = self.inbound.pop_front_if(is_due) {
             self.on_message(message, controls);
         }
         self.act(|streams, _, now, id| streams.on_timer(now, id).into_iter().collect());
         self.make_data(controls.rate);
-        while let Some(message) = self.outbound.pop_due() {
+        while let Some((_, message)) = self.outbound.pop_front_if(is_due) {
             if message.is_close() {
                 // The socket is read to its end first. Closing with unread bytes would reset the connection, and the
                 // client could lose the close frame.
@@ -110,14 +91,14 @@ impl SocketTask<'_> {
         if socket.flush().await.is_err() {
             return false;
         }
-        let due =
-            [self.inbound.next_due(), self.outbound.next_due(), (controls.rate > 0).then_some(self.data_due)];
+        let queued = [self.inbound.front(), self.outbound.front()].into_iter().flatten().map(|(due, _)| *due);
+        let due = queued.chain((controls.rate > 0).then_some(self.data_due));
         tokio::select! {
-            read = socket.next(), if self.inbound.0.len() < MAX_DELAYED_MESSAGES => match read {
-                Some(Ok(message)) => self.inbound.push(message, self.state.delay()),
+            read = socket.next(), if self.inbound.len() < MAX_DELAYED_MESSAGES => match read {
+                Some(Ok(message)) => self.inbound.push_back((Instant::now() + self.state.delay(), message)),
                 _ => return false,
             },
-            () = sleep_until(due.into_iter().flatten().fold(Instant::now() + TIMER_INTERVAL, Instant::min)) => {}
+            () = sleep_until(due.fold(Instant::now() + TIMER_INTERVAL, Instant::min)) => {}
         }
         true
     }
@@ -154,7 +135,7 @@ impl SocketTask<'_> {
                     Message::Close(Some(CloseFrame { code: code.into(), reason: reason.into() }))
                 }
             };
-            self.outbound.push(message, self.state.delay());
+            self.outbound.push_back((Instant::now() + self.state.delay(), message));
         }
     }
 }

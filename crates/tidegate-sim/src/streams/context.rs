@@ -80,9 +80,10 @@ impl MessageContext<'_> {
         &mut self,
         request: http::request::Builder,
         key: Option<&str>,
-        body: String,
+        body: impl ToString,
     ) -> (Response, Value) {
-        let request = request.extension(OverSocket(key.map(str::to_owned))).body(body.into_bytes());
+        let request =
+            request.extension(OverSocket(key.map(str::to_owned))).body(body.to_string().into_bytes());
         let reply = self.exchange.handle(Duration::from_millis(self.now_ms), &request.unwrap_or_default());
         let json = serde_json::from_slice(reply.body()).unwrap_or_default();
         (reply, json)

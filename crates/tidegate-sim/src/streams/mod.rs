@@ -104,7 +104,7 @@ impl Meters {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Socket {
     pub(crate) path: String,
     /// The API key with which the socket has logged in.
@@ -160,14 +160,11 @@ impl Streams {
         self.admit(exchange, &rules).inspect_err(|_| self.stats.refused += 1)?;
         let socket = Socket {
             path: target.split('?').next().unwrap_or_default().to_owned(),
-            key: None,
             topics: std::mem::take(&mut rules.topics),
             rules,
-            meters: Meters::default(),
-            next_topic: 0,
             last_frame_ms: now_ms,
             pinged_ms: now_ms,
-            unanswered_since_ms: None,
+            ..Socket::default()
         };
         self.sockets.insert(self.stats.dials, socket);
         Ok(self.stats.dials)

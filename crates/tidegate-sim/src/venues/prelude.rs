@@ -1,4 +1,4 @@
-//! Gathers the parts from which a venue's simulator is built, so that each of a venue's files needs one import for them.
+//! Gathers the parts from which a venue's simulator is built, so that each of its files imports them at once.
 
 pub(super) use serde_json::{Value, json};
 
@@ -7,7 +7,7 @@ pub(super) use crate::account::{
 };
 pub(super) use crate::common::*;
 pub(super) use crate::exchange::json_reply;
-pub(super) use crate::json::{decimal, items, merged, rounded, text, unquoted};
+pub(super) use crate::json::{decimal, echoing, items, merged, rounded, text, unquoted};
 pub(super) use crate::market::{Candle, Instrument, Market, Segment};
 pub(super) use crate::meter::Limit;
 pub(super) use crate::params::{BARE_LIST, Params};

@@ -1,4 +1,4 @@
-//! Adds to the shared [`Call`] what Binance's handlers need: its names for instruments, and the account that a path is for.
+//! Extends the shared [`Call`] with Binance's names for instruments, and with the account that a path is for.
 
 use super::Product;
 use super::window::FixedWindow;

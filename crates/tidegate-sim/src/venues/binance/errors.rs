@@ -15,11 +15,10 @@ pub(super) fn bad_request(code: i32, message: impl Into<String>) -> CallError {
 pub(super) fn describe(error: &CallError, is_spot: bool) -> (u16, Value) {
     let (status, code, text) = match error {
         CallError::Native(status, code, text) => (*status, *code, text.as_str()),
-        CallError::Parameter(name) => (
-            400,
-            -1102,
-            &*format!("Mandatory parameter '{name}' was not sent, was empty/null, or malformed."),
-        ),
+        CallError::Parameter(name) => {
+            let text = format!("Mandatory parameter '{name}' was not sent, was empty/null, or malformed.");
+            return describe(&bad_request(-1102, text), is_spot);
+        }
         CallError::UnknownInstrument => (400, -1121, "Invalid symbol."),
         CallError::NoKey => (401, -2014, "API-key format invalid."),
         CallError::DeadKey => (401, -2015, "Invalid API-key, IP, or permissions for action."),

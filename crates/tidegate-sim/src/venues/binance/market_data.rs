@@ -51,14 +51,11 @@ pub(super) fn candles(call: &mut Call<'_>) -> CallResult {
 
 pub(super) fn depth(call: &mut Call<'_>) -> CallResult {
     let coin = call.instrument()?.coin;
-    let levels = if call.is_spot() {
-        call.params.rows("limit", 100, 5000)
-    } else {
-        call.params.rows("limit", 500, 1000)
-    };
+    let (default, max) = if call.is_spot() { (100, 5000) } else { (500, 1000) };
     let (now_ms, places, lot) = (call.now_ms, coin.price_decimals, format!("{:.3}", coin.lot()));
     let level = |price: f64, _| format!("[\"{price:.places$}\",\"{lot}\"]");
-    let [bids, asks] = call.book(coin, levels, level).map(|side| side.join(","));
+    let [bids, asks] =
+        call.book(coin, call.params.rows("limit", default, max), level).map(|side| side.join(","));
     let stamps = if call.is_spot() { String::new() } else { format!("\"E\":{now_ms},\"T\":{now_ms},") };
     Ok(format!("{{\"lastUpdateId\":{now_ms},{stamps}\"bids\":[{bids}],\"asks\":[{asks}]}}").into())
 }

@@ -70,7 +70,7 @@ impl OrderApi {
     }
 }
 
-fn spec(call: &Call<'_>, item: &Params) -> Result<OrderSpec, CallError> {
+pub(super) fn spec(call: &Call<'_>, item: &Params) -> Result<OrderSpec, CallError> {
     let (api, instrument, is_spot) = (OrderApi::of(call), call.instrument_in(item)?, call.is_spot());
     let last_price = call.last_price(instrument.coin);
     let side = match item.required("side")? {
@@ -167,31 +167,19 @@ fn batch(items: &[Value], max: usize, mut run: impl FnMut(&Params) -> CallResult
 }
 
 /// Places an order directly on the account, because Binance's stats count rejected calls and not rejected orders.
-fn place_item(call: &mut Call<'_>, item: &Params) -> CallResult {
+pub(super) fn place(call: &mut Call<'_>, item: &Params) -> CallResult {
     let (spec, market, now_ms) = (spec(call, item)?, call.market, call.now_ms);
     Ok(views::placed(&call.account_mut().place(market, now_ms, spec)?))
 }
 
-fn cancel_item(call: &mut Call<'_>, item: &Params) -> CallResult {
+pub(super) fn cancel(call: &mut Call<'_>, item: &Params) -> CallResult {
     let order = find(call, item)?.filter(|order| OrderApi::of(call).is_open(order)).cloned();
     Ok(views::cancelled(&call.cancel(&order.ok_or(CallError::UnknownOrder)?)?))
 }
 
-pub(super) fn place(call: &mut Call<'_>) -> CallResult {
-    place_item(call, call.params)
-}
-
 pub(super) fn place_batch(call: &mut Call<'_>) -> CallResult {
     let items = call.params.json_list("batchOrders").ok_or(CallError::Parameter("batchOrders"))?;
-    batch(&items, 5, |item| place_item(call, item))
-}
-
-pub(super) fn test(call: &mut Call<'_>) -> CallResult {
-    spec(call, call.params).map(|_| json!({}))
-}
-
-pub(super) fn cancel(call: &mut Call<'_>) -> CallResult {
-    cancel_item(call, call.params)
+    batch(&items, 5, |item| place(call, item))
 }
 
 pub(super) fn cancel_batch(call: &mut Call<'_>) -> CallResult {
@@ -202,7 +190,7 @@ pub(super) fn cancel_batch(call: &mut Call<'_>) -> CallResult {
         let ids = call.params.json_list(&name).or_else(|| call.params.json_list(&name.to_lowercase()))?;
         Some(ids.iter().map(|id| json!({ "symbol": symbol, field: id })).collect())
     });
-    batch(&items.ok_or(CallError::Parameter("orderIdList"))?, 10, |item| cancel_item(call, item))
+    batch(&items.ok_or(CallError::Parameter("orderIdList"))?, 10, |item| cancel(call, item))
 }
 
 pub(super) fn look_up(call: &mut Call<'_>) -> CallResult {

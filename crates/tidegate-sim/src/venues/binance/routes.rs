@@ -7,6 +7,10 @@ use crate::venues::prelude::*;
 
 type Handler = crate::common::Handler<Context>;
 
+const PLACE_ORDER: Handler = |call| orders::place(call, call.params);
+const CANCEL_ORDER: Handler = |call| orders::cancel(call, call.params);
+const TEST_ORDER: Handler = |call| orders::spec(call, call.params).map(|_| json!({}));
+
 /// Which of the address's budgets a call draws on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Budget {
@@ -83,37 +87,32 @@ fn by_symbol(params: &Params, with: u64, without: u64) -> u64 {
 }
 
 fn spot(method: &str, path: &str, params: &Params) -> Option<Route> {
-    let symbols =
-        || params.get("symbol").map(|_| 1).or_else(|| Some(params.json_list("symbols")?.len() as u64));
+    let rows = params.parsed("limit").unwrap_or(100);
+    // A call that names no symbol asks for all of them.
+    let listed = || params.json_list("symbols").map_or(u64::MAX, |symbols| symbols.len() as u64);
+    let symbols = || by_symbol(params, 1, listed());
     Some(match (method, path.strip_prefix("v3/")?) {
         ("GET", "ping") => public(1, |_| Ok(json!({}))),
         ("GET", "time") => public(1, |call| Ok(json!({ "serverTime": call.now_ms }))),
         ("GET", "exchangeInfo") => public(20, listings::exchange_info),
-        ("GET", "depth") => match params.parsed::<u64>("limit").unwrap_or(100) {
-            ..=100 => public(5, market_data::depth),
-            101..=500 => public(25, market_data::depth),
-            501..=1000 => public(50, market_data::depth),
-            _ => public(250, market_data::depth),
-        },
+        ("GET", "depth") => public(by_size(rows, [(100, 5), (500, 25), (1000, 50)], 250), market_data::depth),
         ("GET", "trades" | "historicalTrades") => public(25, market_data::trades),
         ("GET", "aggTrades") => public(4, market_data::aggregate_trades),
         ("GET", "klines" | "uiKlines") => public(2, market_data::candles),
         ("GET", "avgPrice") => public(2, market_data::last_price),
-        ("GET", "ticker/24hr") => match symbols() {
-            Some(..=20) => public(2, market_data::day_ticker),
-            Some(21..=100) => public(40, market_data::day_ticker),
-            _ => public(80, market_data::day_ticker),
-        },
+        ("GET", "ticker/24hr") => {
+            public(by_size(symbols(), [(20, 2), (100, 40)], 80), market_data::day_ticker)
+        }
         ("GET", "ticker" | "ticker/tradingDay") => {
-            public(symbols().map_or(200, |count| (4 * count).clamp(4, 200)), market_data::day_ticker)
+            public(4 * symbols().clamp(1, 50), market_data::day_ticker)
         }
         ("GET", "ticker/price") => public(by_symbol(params, 2, 4), market_data::last_price),
         ("GET", "ticker/bookTicker") => public(by_symbol(params, 2, 4), market_data::best_prices),
         ("GET", "account") => signed(20, wallet::spot_account),
-        ("POST", "order") => Route { effect: Effect::Places([1, 1]), ..signed(1, orders::place) },
-        ("POST", "order/test") if params.is_true("computeCommissionRates") => signed(20, orders::test),
-        ("POST", "order/test") => signed(1, orders::test),
-        ("DELETE", "order") => cancel(orders::cancel),
+        ("POST", "order") => Route { effect: Effect::Places([1, 1]), ..signed(1, PLACE_ORDER) },
+        ("POST", "order/test") if params.is_true("computeCommissionRates") => signed(20, TEST_ORDER),
+        ("POST", "order/test") => signed(1, TEST_ORDER),
+        ("DELETE", "order") => cancel(CANCEL_ORDER),
         ("DELETE", "openOrders") => cancel(orders::cancel_all),
         ("GET", "order") => signed(4, orders::look_up),
         ("GET", "openOrders") => signed(by_symbol(params, 6, 80), orders::open),
@@ -160,8 +159,8 @@ fn usdm(method: &str, path: &str, params: &Params) -> Option<Route> {
         ("GET", "v1/symbolConfig") => signed(5, wallet::symbol_settings),
         ("GET", "v1/multiAssetsMargin") => signed(30, |_| Ok(json!({ "multiAssetsMargin": false }))),
         ("GET", "v1/income") => signed(30, empty_list),
-        ("POST", "v1/order/test") => signed(1, orders::test),
-        ("POST", "v1/algoOrder") => futures_placement(0, [1, 1], orders::place),
+        ("POST", "v1/order/test") => signed(1, TEST_ORDER),
+        ("POST", "v1/algoOrder") => futures_placement(0, [1, 1], PLACE_ORDER),
         _ => return either_futures(method, path, params),
     })
 }
@@ -177,7 +176,7 @@ fn coinm(method: &str, path: &str, params: &Params) -> Option<Route> {
         ("GET", "v1/positionRisk") => signed(1, wallet::positions),
         ("GET", "v2/leverageBracket") => signed(by_symbol(params, 1, 2), wallet::leverage_brackets),
         ("GET", "v1/income") => signed(20, empty_list),
-        ("POST", "v1/algoOrder") => futures_placement(1, [1, 1], orders::place),
+        ("POST", "v1/algoOrder") => futures_placement(1, [1, 1], PLACE_ORDER),
         _ => return either_futures(method, path, params),
     })
 }
@@ -192,18 +191,10 @@ fn either_futures(method: &str, path: &str, params: &Params) -> Option<Route> {
         ("GET", "ping") => public(1, |_| Ok(json!({}))),
         ("GET", "time") => public(1, |call| Ok(json!({ "serverTime": call.now_ms }))),
         ("GET", "exchangeInfo") => public(1, listings::exchange_info),
-        ("GET", "depth") => match rows {
-            ..=50 => public(2, market_data::depth),
-            51..=100 => public(5, market_data::depth),
-            101..=500 => public(10, market_data::depth),
-            _ => public(20, market_data::depth),
-        },
-        ("GET", "klines" | "continuousKlines" | "markPriceKlines" | "indexPriceKlines") => match rows {
-            ..=99 => public(1, market_data::candles),
-            100..=499 => public(2, market_data::candles),
-            500..=1000 => public(5, market_data::candles),
-            _ => public(10, market_data::candles),
-        },
+        ("GET", "depth") => public(by_size(rows, [(50, 2), (100, 5), (500, 10)], 20), market_data::depth),
+        ("GET", "klines" | "continuousKlines" | "markPriceKlines" | "indexPriceKlines") => {
+            public(by_size(rows, [(99, 1), (499, 2), (1000, 5)], 10), market_data::candles)
+        }
         ("GET", "trades") => public(5, market_data::trades),
         ("GET", "historicalTrades") => public(200, market_data::trades),
         ("GET", "aggTrades") => public(20, market_data::aggregate_trades),
@@ -213,9 +204,9 @@ fn either_futures(method: &str, path: &str, params: &Params) -> Option<Route> {
         ("GET", "positionSide/dual") => signed(30, |_| Ok(json!({ "dualSidePosition": false }))),
         ("POST", "leverage") => signed(1, wallet::set_leverage),
         ("POST", "marginType") => signed(1, wallet::set_margin_type),
-        ("POST", "order") => futures_placement(0, [1, 1], orders::place),
+        ("POST", "order") => futures_placement(0, [1, 1], PLACE_ORDER),
         ("POST", "batchOrders") => futures_placement(5, [5, 1], orders::place_batch),
-        ("DELETE", "order" | "algoOrder") => cancel(orders::cancel),
+        ("DELETE", "order" | "algoOrder") => cancel(CANCEL_ORDER),
         ("DELETE", "batchOrders") => cancel(orders::cancel_batch),
         ("DELETE", "allOpenOrders" | "algoOpenOrders") => cancel(orders::cancel_all),
         ("GET", "order" | "algoOrder") => signed(1, orders::look_up),
@@ -229,12 +220,10 @@ fn either_futures(method: &str, path: &str, params: &Params) -> Option<Route> {
 /// Finds a statistics route, which always replies with an empty list. Both futures hosts serve most of these routes,
 /// and the simulator uses USD-M's weights.
 fn futures_data(method: &str, path: &str) -> Option<Route> {
-    let weight = match (method, path.strip_prefix("data/")?) {
-        ("GET", "basis" | "delivery-price" | "openInterestHist" | "takerlongshortRatio") => 0,
-        ("GET", "globalLongShortAccountRatio" | "topLongShortAccountRatio" | "topLongShortPositionRatio") => {
-            0
-        }
-        ("GET", "takerBuySellVol") => 1,
+    let weight = match path.strip_prefix("data/").filter(|_| method == "GET")? {
+        "basis" | "delivery-price" | "openInterestHist" | "takerlongshortRatio" => 0,
+        "globalLongShortAccountRatio" | "topLongShortAccountRatio" | "topLongShortPositionRatio" => 0,
+        "takerBuySellVol" => 1,
         _ => return None,
     };
     Some(Route { budget: Budget::FuturesData, ..public(weight, empty_list) })

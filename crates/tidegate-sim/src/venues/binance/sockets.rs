@@ -86,7 +86,7 @@ fn call(context: &mut MessageContext<'_>, message: &Value) -> Value {
     let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish();
 
     let request = http::Request::builder().method(method).uri(format!("{prefix}/{path}?{query}"));
-    let (reply, mut body) = context.call(request, key, String::new());
+    let (reply, mut body) = context.call(request, key, "");
     if let Some(seconds) = numeric_header(&reply, "retry-after") {
         body["data"] =
             json!({ "serverTime": context.now_ms, "retryAfter": context.now_ms + seconds * 1_000 });
@@ -114,10 +114,8 @@ fn usage(reply: &Response, header: &str) -> Option<Value> {
     let (length, unit) = window.split_at_checked(window.len().checked_sub(1)?)?;
     let unit =
         ["SECOND", "MINUTE", "HOUR", "DAY"].into_iter().find(|name| name[..1].eq_ignore_ascii_case(unit))?;
-    let length: u64 = length.parse().ok()?;
-    Some(
-        json!({ "rateLimitType": kind, "interval": unit, "intervalNum": length, "count": numeric_header(reply, header)? }),
-    )
+    let (length, count) = (length.parse::<u64>().ok()?, numeric_header(reply, header)?);
+    Some(json!({ "rateLimitType": kind, "interval": unit, "intervalNum": length, "count": count }))
 }
 
 fn data(topic: &Value, market: &Market, now_ms: u64) -> Value {

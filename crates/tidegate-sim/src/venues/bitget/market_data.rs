@@ -41,10 +41,6 @@ pub(super) fn selected(call: &Call<'_>) -> Result<Vec<Instrument>, CallError> {
     Ok(segment(call, call.params)?.into_iter().flat_map(Instrument::all).collect())
 }
 
-pub(super) fn time(call: &mut Call<'_>) -> CallResult {
-    Ok(json!({ "serverTime": call.now_ms.to_string() }))
-}
-
 pub(super) fn coins(_: &mut Call<'_>) -> CallResult {
     Ok(assets().map(|asset| json!({ "coin": asset, "transfer": "true", "chains": [] })).collect())
 }
@@ -56,12 +52,12 @@ pub(super) fn instruments(call: &mut Call<'_>) -> CallResult {
         let terms = match Api::of(call.path) {
             Api::Spot => {
                 json!({ "status": "online", "pricePrecision": prices, "quantityPrecision": quantities,
-                                 "quotePrecision": "8", "minTradeAmount": "0", "minTradeUSDT": "1" })
+                        "quotePrecision": "8", "minTradeAmount": "0", "minTradeUSDT": "1" })
             }
             Api::Futures => {
                 json!({ "symbolStatus": "normal", "symbolType": "perpetual", "pricePlace": prices,
-                                    "priceEndStep": "1", "volumePlace": quantities, "sizeMultiplier": step,
-                                    "minTradeNum": step, "supportMarginCoins": ["USDT"], "maxLever": "100" })
+                        "priceEndStep": "1", "volumePlace": quantities, "sizeMultiplier": step,
+                        "minTradeNum": step, "supportMarginCoins": ["USDT"], "maxLever": "100" })
             }
             Api::Unified => {
                 let listing = json!({ "category": category(instrument), "status": "online",

@@ -125,20 +125,17 @@ pub(super) fn view(order: &Order, api: Api) -> Value {
     let [placed, updated] = [order.placed_ms, order.updated_ms].map(|ms| ms.to_string());
     let status =
         order.status.label(["live", "filled", if api == Api::Futures { "canceled" } else { "cancelled" }]);
-    let own = match api {
-        Api::Spot => json!({ "size": quantity, "baseVolume": filled, "priceAvg": average, "status": status,
-                             "cTime": placed, "uTime": updated }),
-        Api::Futures => json!({ "size": quantity, "baseVolume": filled, "priceAvg": average, "state": status,
-                                "status": status, "posSide": "net", "posMode": "one_way_mode",
-                                "cTime": placed, "uTime": updated }),
-        Api::Unified => {
-            json!({ "qty": quantity, "cumExecQty": filled, "avgPrice": average, "orderStatus": status,
-                                "category": category(spec.instrument), "createdTime": placed,
-                                "updatedTime": updated })
-        }
+    let mut own = if api == Api::Unified {
+        json!({ "qty": quantity, "cumExecQty": filled, "avgPrice": average, "orderStatus": status,
+                "category": category(spec.instrument), "createdTime": placed, "updatedTime": updated })
+    } else {
+        json!({ "size": quantity, "baseVolume": filled, "priceAvg": average, "status": status,
+                "cTime": placed, "uTime": updated })
     };
-    let shared = json!({ "symbol": symbol(spec.instrument), "side": spec.side_name(),
-                         "orderType": spec.kind,
+    if api == Api::Futures {
+        own = merged(own, json!({ "state": status, "posSide": "net", "posMode": "one_way_mode" }));
+    }
+    let shared = json!({ "symbol": symbol(spec.instrument), "side": spec.side_name(), "orderType": spec.kind,
                          "price": decimal(spec.limit.unwrap_or(0.0)) });
     merged(merged(ids(order), shared), own)
 }

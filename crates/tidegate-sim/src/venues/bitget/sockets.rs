@@ -74,8 +74,7 @@ fn trade(context: &mut MessageContext<'_>, message: &Value) -> Value {
         return error(30_016, "Param error");
     };
     let order = merged(json!({ "category": message["category"] }), message["args"][0].clone());
-    let (_, body) =
-        context.call(http::Request::post(format!("/api/v3/trade/{topic}")), Some(&key), order.to_string());
+    let (_, body) = context.call(http::Request::post(format!("/api/v3/trade/{topic}")), Some(&key), order);
     match text(&body["code"]) {
         "00000" => json!({ "event": "trade", "code": "0", "msg": "success", "args": [body["data"]] }),
         code => json!({ "event": "error", "code": code, "msg": body["msg"] }),

@@ -5,50 +5,47 @@ use super::orders::{self, ids, receipts, view};
 use super::routes::Api;
 use crate::venues::prelude::*;
 
-fn place(call: &mut Call<'_>, spec: Result<OrderSpec, CallError>) -> OrderResult {
+type ReadStop = fn(&Call<'_>, &Params) -> Result<OrderSpec, CallError>;
+
+pub(super) fn place(call: &mut Call<'_>, read: ReadStop) -> CallResult {
     let client_id = call.params.get("clientOid").unwrap_or_default().to_owned();
-    call.place(spec.map(|spec| OrderSpec { client_id, conditional: true, ..spec }))
+    let spec = read(call, call.params).map(|spec| OrderSpec { client_id, conditional: true, ..spec });
+    Ok(ids(&call.place(spec)?))
 }
 
-/// Places a plan order, which is any order that waits until the price reaches its trigger.
-pub(super) fn place_plan(call: &mut Call<'_>, item: &Params) -> OrderResult {
-    let spec = orders::spec(call, item).and_then(|spec| {
-        let last = call.last_price(spec.instrument.coin);
-        Ok(OrderSpec { trigger: Some(Trigger::towards(item.required_amount("triggerPrice")?, last)), ..spec })
-    });
-    place(call, spec)
+/// Reads a plan order, which is any order that waits until the price reaches its trigger.
+pub(super) fn plan(call: &Call<'_>, item: &Params) -> Result<OrderSpec, CallError> {
+    let spec = orders::spec(call, item)?;
+    let last = call.last_price(spec.instrument.coin);
+    Ok(OrderSpec { trigger: Some(Trigger::towards(item.required_amount("triggerPrice")?, last)), ..spec })
 }
 
-/// Places a stop on a classic account's position.
-pub(super) fn place_tpsl(call: &mut Call<'_>, item: &Params) -> OrderResult {
-    let spec = instrument(call, item).and_then(|instrument| {
-        let (kind, quantity) = match item.required("planType")? {
-            "pos_loss" => (StopKind::StopLoss, WHOLE_POSITION),
-            "pos_profit" => (StopKind::TakeProfit, WHOLE_POSITION),
-            "loss_plan" => (StopKind::StopLoss, item.required_amount("size")?),
-            "profit_plan" => (StopKind::TakeProfit, item.required_amount("size")?),
-            _ => return Err(CallError::Parameter("planType")),
-        };
-        let limit = item.amount_unless_zero("executePrice")?;
-        let closing = call.closing(instrument, if limit.is_some() { "limit" } else { "market" })?;
-        Ok(OrderSpec { quantity, limit, ..closing }.with_stop(kind, item.required_amount("triggerPrice")?))
-    });
-    place(call, spec)
+/// Reads a stop on a classic account's position.
+pub(super) fn tpsl(call: &Call<'_>, item: &Params) -> Result<OrderSpec, CallError> {
+    let instrument = instrument(call, item)?;
+    let (kind, quantity) = match item.required("planType")? {
+        "pos_loss" => (StopKind::StopLoss, WHOLE_POSITION),
+        "pos_profit" => (StopKind::TakeProfit, WHOLE_POSITION),
+        "loss_plan" => (StopKind::StopLoss, item.required_amount("size")?),
+        "profit_plan" => (StopKind::TakeProfit, item.required_amount("size")?),
+        _ => return Err(CallError::Parameter("planType")),
+    };
+    let limit = item.amount_unless_zero("executePrice")?;
+    let closing = call.closing(instrument, if limit.is_some() { "limit" } else { "market" })?;
+    Ok(OrderSpec { quantity, limit, ..closing }.with_stop(kind, item.required_amount("triggerPrice")?))
 }
 
-/// Places a stop on a unified account's position.
-pub(super) fn place_strategy(call: &mut Call<'_>, item: &Params) -> OrderResult {
-    let spec = instrument(call, item).and_then(|instrument| {
-        let (kind, trigger, limit) = match (item.amount("stopLoss")?, item.amount("takeProfit")?) {
-            (Some(price), None) => (StopKind::StopLoss, price, item.amount("slLimitPrice")?),
-            (None, Some(price)) => (StopKind::TakeProfit, price, item.amount("tpLimitPrice")?),
-            _ => return Err(CallError::Parameter("stopLoss or takeProfit")),
-        };
-        let quantity = item.amount("qty")?.unwrap_or(WHOLE_POSITION);
-        let closing = call.closing(instrument, if limit.is_some() { "limit" } else { "market" })?;
-        Ok(OrderSpec { quantity, limit, ..closing }.with_stop(kind, trigger))
-    });
-    place(call, spec)
+/// Reads a stop on a unified account's position.
+pub(super) fn strategy(call: &Call<'_>, item: &Params) -> Result<OrderSpec, CallError> {
+    let instrument = instrument(call, item)?;
+    let (kind, trigger, limit) = match (item.amount("stopLoss")?, item.amount("takeProfit")?) {
+        (Some(price), None) => (StopKind::StopLoss, price, item.amount("slLimitPrice")?),
+        (None, Some(price)) => (StopKind::TakeProfit, price, item.amount("tpLimitPrice")?),
+        _ => return Err(CallError::Parameter("stopLoss or takeProfit")),
+    };
+    let quantity = item.amount("qty")?.unwrap_or(WHOLE_POSITION);
+    let closing = call.closing(instrument, if limit.is_some() { "limit" } else { "market" })?;
+    Ok(OrderSpec { quantity, limit, ..closing }.with_stop(kind, trigger))
 }
 
 pub(super) fn cancel(call: &mut Call<'_>, item: &Params) -> OrderResult {

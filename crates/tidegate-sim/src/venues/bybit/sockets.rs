@@ -61,7 +61,7 @@ fn log_in(context: &mut MessageContext<'_>, message: &Value) -> bool {
 fn order_entry(context: &mut MessageContext<'_>, message: &Value) -> Value {
     let op = text(&message["op"]);
     let plain = |code: u32, text: &str| json!({ "retCode": code, "retMsg": text });
-    let mut response = match op.strip_prefix("order.") {
+    let response = match op.strip_prefix("order.") {
         _ if !context.take_for_ip("entry", ORDER_ENTRY_RATE) => plain(10_403, "exceed ip rate limit"),
         None if op == "ping" => return json!({ "retCode": 0, "retMsg": "OK", "op": "pong" }),
         None if op == "auth" && log_in(context, message) => plain(0, "OK"),
@@ -71,11 +71,7 @@ fn order_entry(context: &mut MessageContext<'_>, message: &Value) -> Value {
         }
         _ => plain(10_404, "op type is not found"),
     };
-    response["op"] = op.into();
-    if let Some(id) = message.get("reqId") {
-        response["reqId"] = id.clone();
-    }
-    response
+    echoing(merged(response, json!({ "op": op })), message, "reqId")
 }
 
 fn call(context: &mut MessageContext<'_>, action: &str, message: &Value) -> Value {
@@ -84,7 +80,7 @@ fn call(context: &mut MessageContext<'_>, action: &str, message: &Value) -> Valu
     let request = http::Request::post(format!("/v5/order/{action}"));
     let request = headers.fold(request, |request, (name, value)| request.header(name, value));
     let key = context.socket.key.clone();
-    let (reply, body) = context.call(request, key.as_deref(), message["args"][0].to_string());
+    let (reply, body) = context.call(request, key.as_deref(), &message["args"][0]);
     let usage = super::USAGE_HEADERS.into_iter();
     let usage: Value =
         usage.filter_map(|name| Some((name, reply.headers().get(name)?.to_str().ok()?))).collect();

@@ -91,11 +91,8 @@ impl VenueRules for KrakenRules {
             let pair = market_data::instrument(&params).ok().filter(|_| matches!(name, "OHLC" | "Trades"));
             let scope =
                 pair.map_or("public".to_owned(), |pair| format!("public {}", market_data::pair_id(pair)));
-            take_or_penalise(
-                &mut venue.enforcer,
-                &Limit::bucket(scope, PUBLIC_BURST, PUBLIC_PER_SECOND),
-                1.0,
-            )?;
+            let counter = Limit::bucket(scope, PUBLIC_BURST, PUBLIC_PER_SECOND);
+            take_or_penalise(&mut venue.enforcer, &counter, 1.0)?;
             return handler(&mut venue.call(request, &params, None, tier)?);
         }
         let name = path.strip_prefix("/0/private/").ok_or(CallError::NoRoute)?;

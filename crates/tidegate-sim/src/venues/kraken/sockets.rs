@@ -64,29 +64,19 @@ fn on_message(context: &mut MessageContext<'_>, _: &str, message: &Value) {
         _ => vec![Err(json!("EGeneral:Unknown method"))],
     };
     for result in results {
-        let mut response = match result {
+        let response = match result {
             Ok(result) => json!({ "method": method, "success": true, "result": result }),
             Err(error) => json!({ "method": method, "success": false, "error": error }),
         };
-        if let Some(id) = message.get("req_id") {
-            response["req_id"] = id.clone();
-        }
-        context.send(response);
+        context.send(echoing(response, message, "req_id"));
     }
 }
 
-fn call(
-    context: &mut MessageContext<'_>,
-    name: &str,
-    params: &Value,
-    mut body: Value,
-) -> Result<Value, Value> {
+fn call(context: &mut MessageContext<'_>, name: &str, params: &Value, body: Value) -> Result<Value, Value> {
     let key = key_of(text(&params["token"])).ok_or_else(|| json!("EAPI:Invalid token"))?;
-    if let Some(fields) = body.as_object_mut() {
-        fields.retain(|_, value| !value.is_null());
-    }
-    let (_, reply) =
-        context.call(http::Request::post(format!("/0/private/{name}")), Some(&key), body.to_string());
+    let fields = body.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
+    let body: Value = fields.map(|(name, value)| (name, value.clone())).collect();
+    let (_, reply) = context.call(http::Request::post(format!("/0/private/{name}")), Some(&key), body);
     reply.get("result").cloned().ok_or_else(|| reply["error"][0].clone())
 }
 

@@ -1,6 +1,6 @@
 //! Checks Kraken Futures' signatures and its optional nonces.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 
 use crate::venues::prelude::*;
 
@@ -33,30 +33,25 @@ pub(super) fn verify(request: &Request) -> Result<&str, CallError> {
 }
 
 #[derive(Debug, Default)]
-struct NonceHistory {
+pub(super) struct NonceHistory {
     /// The highest nonce that is older than the tolerance. A new nonce must be above it.
     threshold: u64,
     /// The arrival time and value of each nonce that is still within the tolerance.
     recent: VecDeque<(u64, u64)>,
 }
 
-#[derive(Debug, Default)]
-pub(super) struct Nonces(HashMap<String, NonceHistory>);
-
-impl Nonces {
-    pub(super) fn spend(&mut self, key: &str, request: &Request, now_ms: u64) -> Result<(), CallError> {
-        let Some(nonce) = header(request, "nonce") else { return Ok(()) };
-        let seen = self.0.entry(key.to_owned()).or_default();
+impl NonceHistory {
+    pub(super) fn spend(&mut self, nonce: &str, now_ms: u64) -> Result<(), CallError> {
         while let Some((_, old)) =
-            seen.recent.pop_front_if(|(at_ms, _)| *at_ms + REORDER_TOLERANCE_MS <= now_ms)
+            self.recent.pop_front_if(|(at_ms, _)| *at_ms + REORDER_TOLERANCE_MS <= now_ms)
         {
-            seen.threshold = seen.threshold.max(old);
+            self.threshold = self.threshold.max(old);
         }
-        let nonce = nonce.parse().ok().filter(|nonce| *nonce > seen.threshold).ok_or(CallError::LowNonce)?;
-        if seen.recent.iter().any(|(_, recent)| *recent == nonce) {
+        let nonce = nonce.parse().ok().filter(|nonce| *nonce > self.threshold).ok_or(CallError::LowNonce)?;
+        if self.recent.iter().any(|(_, recent)| *recent == nonce) {
             return Err(CallError::RepeatedNonce);
         }
-        seen.recent.push_back((now_ms, nonce));
+        self.recent.push_back((now_ms, nonce));
         Ok(())
     }
 }

@@ -9,7 +9,9 @@ mod routes;
 mod sockets;
 mod views;
 
-use self::auth::Nonces;
+use std::collections::HashMap;
+
+use self::auth::NonceHistory;
 use self::routes::Cost;
 use crate::venues::prelude::*;
 
@@ -24,7 +26,7 @@ pub type KrakenFutures = Venue<KrakenFuturesRules>;
 
 #[derive(Debug, Default)]
 pub struct KrakenFuturesRules {
-    nonces: Nonces,
+    nonces: HashMap<String, NonceHistory>,
 }
 
 impl VenueRules for KrakenFuturesRules {
@@ -39,8 +41,8 @@ impl VenueRules for KrakenFuturesRules {
             routes::find(request.method().as_str(), path, &params).ok_or(CallError::NoRoute)?;
         let key = (cost != Cost::Public).then(|| auth::verify(request)).transpose()?;
         let mut call = venue.call(request, &params, key, ())?;
-        if let Some(key) = key {
-            self.nonces.spend(key, request, call.now_ms)?;
+        if let Some((key, nonce)) = key.zip(header(request, "nonce")) {
+            self.nonces.entry(key.to_owned()).or_default().spend(nonce, call.now_ms)?;
         }
         match cost {
             Cost::Public => {}
@@ -50,8 +52,8 @@ impl VenueRules for KrakenFuturesRules {
             }
             Cost::History(cost) => {
                 let limit = Limit::bucket("history", HISTORY_TOKENS, HISTORY_TOKENS_PER_SECOND);
-                call.enforcer.take(&limit, cost.into()).inspect_err(|_| {
-                    let missing = call.enforcer.meter(&limit).shortfall(cost.into());
+                call.enforcer.take(&limit, cost as f64).inspect_err(|_| {
+                    let missing = call.enforcer.meter(&limit).shortfall(cost as f64);
                     let seconds = (missing / HISTORY_TOKENS_PER_SECOND).ceil() as u64;
                     if routes::is_account_log(path) {
                         call.enforcer.report("rate-limit-reset", seconds);

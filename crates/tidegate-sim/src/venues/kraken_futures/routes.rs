@@ -7,7 +7,7 @@ use crate::venues::prelude::*;
 pub(super) enum Cost {
     Public,
     Derivatives(usize),
-    History(u8),
+    History(u64),
 }
 
 pub(super) fn is_account_log(path: &str) -> bool {
@@ -58,21 +58,15 @@ fn derivatives(method: &str, name: &str, params: &Params) -> Option<(Cost, Handl
 }
 
 fn history(name: &str, params: &Params) -> Option<(Cost, Handler)> {
-    let (cost, handler): (u8, Handler) = match name {
-        "orders" => (1, views::order_events),
-        "triggers" | "executions" | "positions" => (1, |_| Ok(json!({ "elements": [], "len": 0 }))),
-        "accountlogcsv" => (6, |_| Ok(json!({ "logs": [] }))),
-        "account-log" => {
-            let cost = match params.parsed::<u64>("count").unwrap_or(500) {
-                ..=25 => 1,
-                26..=50 => 2,
-                51..=1_000 => 3,
-                1_001..=5_000 => 6,
-                _ => 10,
-            };
-            (cost, |_| Ok(json!({ "logs": [] })))
+    let rows = params.parsed("count").unwrap_or(500);
+    let cost = match name {
+        "orders" => return Some((Cost::History(1), views::order_events)),
+        "triggers" | "executions" | "positions" => {
+            return Some((Cost::History(1), |_| Ok(json!({ "elements": [], "len": 0 }))));
         }
+        "accountlogcsv" => 6,
+        "account-log" => by_size(rows, [(25, 1), (50, 2), (1_000, 3), (5_000, 6)], 10),
         _ => return None,
     };
-    Some((Cost::History(cost), handler))
+    Some((Cost::History(cost), |_| Ok(json!({ "logs": [] }))))
 }

@@ -16,9 +16,6 @@ fn rules(target: &str) -> Option<SocketRules> {
 
 fn on_message(context: &mut MessageContext<'_>, raw: &str, message: &Value) {
     let (op, args) = (text(&message["op"]), items(&message["args"]));
-    let with_id = |response: Value| {
-        merged(response, message.get("id").map(|id| json!({ "id": id })).unwrap_or_default())
-    };
     let error = |code: &str, text: &str| vec![json!({ "event": "error", "code": code, "msg": text })];
     let acknowledged = || args.iter().map(|arg| json!({ "event": op, "arg": arg })).collect();
     let responses = match op {
@@ -47,7 +44,7 @@ fn on_message(context: &mut MessageContext<'_>, raw: &str, message: &Value) {
         },
     };
     for response in responses {
-        context.send(with_id(response));
+        context.send(echoing(response, message, "id"));
     }
 }
 
@@ -80,7 +77,7 @@ fn call(context: &mut MessageContext<'_>, path: &str, message: &Value) -> Value 
         request = request.header("exptime", deadline);
     }
     let key = context.socket.key.clone();
-    merged(json!({ "data": [] }), context.call(request, key.as_deref(), body.to_string()).1)
+    merged(json!({ "data": [] }), context.call(request, key.as_deref(), body).1)
 }
 
 fn data(topic: &Value, market: &Market, now_ms: u64) -> Value {
