@@ -66,7 +66,7 @@ fn only_unfinished_operations_are_listed_and_any_id_stays_as_it_is() {
         }
         guard.reconcile("finished", Presence::Found).unwrap();
         let mut listed: Vec<String> =
-            machine.open().items().unwrap().into_iter().map(|case| case.id).collect();
+            machine.open().journal_items().unwrap().into_iter().map(|case| case.id).collect();
         listed.sort_by_key(|id| ids.iter().position(|given| given == id));
         assert_eq!(listed, ids);
         assert_eq!(guard.decide("finished").unwrap().state(), RetryState::Done);
