@@ -101,7 +101,7 @@ def main() -> int:
         return 0
     require_release_build(parser)
 
-    print("| Door | Store | Placements, by the syncs that they waited for |\n|---|---|---|")
+    print("| Frontend | Store | Placements, by the syncs that they waited for |\n|---|---|---|")
     most = 0
     for kind, scheme, share in ("orders", "sqlite", 1), ("watch", "sqlite", 1), ("orders", "json", 20):
         counts = syncs_before_placements(kind, scheme, arguments.placements // share)

@@ -23,10 +23,13 @@ class Fact(NamedTuple):
         return not self.name or self.name in _documented_names()
 
 
+_FOR_CONTRIBUTORS = ("architecture.md", "adding-a-venue.md")
+
+
 @functools.cache
 def _documented_names() -> set[str]:
     pages = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
-    text = "".join(page.read_text() for page in pages if page.name != "architecture.md")
+    text = "".join(page.read_text() for page in pages if page.name not in _FOR_CONTRIBUTORS)
     code = " ".join(re.findall(r"```.*?```|`[^`\n]+`", text, re.DOTALL))
     names = {*re.findall(r"\w+", code), *re.findall(r"[\w-]+", code)}
     # The docs give Python's snapshot fields as those of the JSON, without `_ms`.
