@@ -32,16 +32,11 @@ impl AuditSettings {
             return Ok(AuditSettings { file: Some(node.path()?), ..usual });
         }
         node.only(&["file", "megabytes", "keep_files"])?;
-        let count = |node: &Node| {
-            node.convert("a whole number from 1 to 1000", |text| {
-                text.parse().ok().filter(|n| (1..=1_000).contains(n))
-            })
-        };
         let megabytes = node.read("megabytes", Node::positive_amount)?;
         Ok(AuditSettings {
             file: node.read("file", Node::path)?,
             bytes: megabytes.map_or(usual.bytes, |size| (size.to_f64() * 1e6) as u64),
-            keep: node.read("keep_files", count)?.unwrap_or(usual.keep),
+            keep: node.read("keep_files", |count| count.count_up_to(1_000))?.unwrap_or(usual.keep),
         })
     }
 }

@@ -14,7 +14,7 @@ impl Config {
     pub(super) fn check(&self) -> Result<(), Error> {
         for own in &self.venues {
             self.check_names(own)?;
-            check_pools(own, &self.layered(&own.name)?)?;
+            check_pools(own, &self.layered(&own.name, &mut 0)?)?;
             if self.venue(&own.name)?.pools.is_empty() {
                 let example = "pools.calls = { limit = 10, period = \"1s\" }";
                 return Err(own.error(format!("a new venue needs at least one pool, such as `{example}`")));

@@ -51,16 +51,10 @@ impl Default for GatewaySettings {
 impl GatewaySettings {
     pub(super) fn read(root: &Node) -> Result<GatewaySettings, Error> {
         let usual = GatewaySettings::default();
-        let address = |node: &Node| {
-            node.convert("an address such as \"127.0.0.1:8418\"", GatewaySettings::parse_listen)
-        };
-        let network = |text: &str| text.parse().ok().or_else(|| text.parse::<IpAddr>().ok().map(IpNet::from));
-        let allow = root
-            .items_of("allow")
-            .iter()
-            .map(|node| node.convert("an address, or a network such as \"10.0.0.0/24\"", network));
-        let token =
-            |node: &Node| GatewaySettings::check_token(&node.literal()?).map_err(|error| node.error(error));
+        let address = |node: &Node| node.convert("an address such as \"127.0.0.1:8418\"", Self::parse_listen);
+        let parse = |text: &str| text.parse().ok().or_else(|| text.parse::<IpAddr>().ok().map(IpNet::from));
+        let network = |node: &Node| node.convert("an address, or a network such as \"10.0.0.0/24\"", parse);
+        let token = |node: &Node| Self::check_token(&node.literal()?).map_err(|error| node.error(error));
         Ok(GatewaySettings {
             listen: root.read("listen", address)?.unwrap_or(usual.listen),
             max_wait: root.read("max_wait", Node::duration)?.map_or(usual.max_wait, Span::duration),
@@ -68,7 +62,7 @@ impl GatewaySettings {
                 .read("upstream_timeout", Node::positive_duration)?
                 .map_or(usual.upstream_timeout, Span::duration),
             token: root.read("token", token)?,
-            allow: allow.collect::<Result<_, _>>()?,
+            allow: root.read_items("allow", network)?,
             hosts: root.strings_of("allow_hosts")?,
             share: root.read("share", Node::flag)?.unwrap_or(usual.share),
             observe: root.read("observe", Node::flag)?.unwrap_or(usual.observe),

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 pub use self::audit::AuditSettings;
 pub use self::gateway::GatewaySettings;
 use crate::spec;
-use crate::spec::document::{Node, decode};
+use crate::spec::document::Node;
 use crate::values::error::Error;
 
 /// The keys at the top of a config file, besides those that every venue inherits.
@@ -54,7 +54,7 @@ impl Config {
     /// # Errors
     /// With the file, line and key at fault, and the likely fix.
     pub fn parse(file: &str, bytes: &[u8], read_file: ReadFile<'_>) -> Result<Config, Error> {
-        let root = Node::parse(file, &decode(file, bytes)?)?;
+        let root = Node::parse(file, bytes)?;
         let mut config = Config::default();
         if root.get("venues").is_none()
             && ["name", "pools", "routes", "extends"].iter().any(|key| root.get(key).is_some())
@@ -86,7 +86,7 @@ impl Config {
             let file = path.display().to_string();
             let bytes =
                 read_file(&path).map_err(|error| item.error(format!("cannot read {file}: {error}")))?;
-            self.add_venue_file(Node::parse(&file, &decode(&file, &bytes)?)?)?;
+            self.add_venue_file(Node::parse(&file, &bytes)?)?;
         }
         venues.iter().try_for_each(|venue| self.add_venue(&venue.name, venue.clone()))
     }

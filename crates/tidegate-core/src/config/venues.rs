@@ -15,11 +15,7 @@ const MOST_BASES: usize = 40;
 impl Config {
     /// The canonical names of all venues, with the built-in ones first.
     pub fn venue_names(&self) -> Vec<String> {
-        let added = self
-            .venues
-            .iter()
-            .map(|venue| venue.name.as_str())
-            .filter(|name| built_in::names().all(|b| b != *name));
+        let added = self.configured_venues().filter(|name| built_in::names().all(|known| known != *name));
         built_in::names().map(str::to_owned).chain(added.map(str::to_owned)).collect()
     }
 
@@ -54,7 +50,7 @@ impl Config {
     /// If there is no such venue, or a setting is wrong.
     pub fn venue(&self, name: &str) -> Result<Venue, Error> {
         let name = self.resolve(name)?;
-        let mut node = self.layered(&name)?;
+        let mut node = self.layered(&name, &mut 0)?;
         node.take("name");
         node.set(Node::scalar("name", &name));
         let budget = |node: &Node, name: &str| {
@@ -63,7 +59,7 @@ impl Config {
         // Venues that share a budget must agree on its pools, so a change to one is a change to all.
         for other in self.venues.iter().filter(|other| other.name != name) {
             if let Some(pools) = other.get("pools")
-                && same(&budget(&self.layered(&other.name)?, &other.name), &budget(&node, &name))
+                && same(&budget(&self.layered(&other.name, &mut 0)?, &other.name), &budget(&node, &name))
             {
                 node.set(pools.clone());
                 node.overlay(Node::table("", self.own(&name).and_then(|own| own.get("pools")).cloned()));
@@ -126,12 +122,8 @@ impl Config {
         self.venues.iter().find(|venue| venue.name == name)
     }
 
-    pub(super) fn layered(&self, name: &str) -> Result<Node, Error> {
-        self.layered_within(name, &mut 0)
-    }
-
     /// `bases` counts the `extends` followed so far. A limit on depth alone would let that count grow exponentially.
-    fn layered_within(&self, name: &str, bases: &mut usize) -> Result<Node, Error> {
+    pub(super) fn layered(&self, name: &str, bases: &mut usize) -> Result<Node, Error> {
         let mut node = Node::table(name, []);
         for layer in built_in::folder(name)?.into_iter().chain(self.own(name)) {
             for extends in layer.items_of("extends") {
@@ -144,7 +136,7 @@ impl Config {
                     true => extends.string()?,
                     false => self.resolve(extends.text()?).map_err(|error| extends.error(error))?,
                 };
-                let mut inherited = self.layered_within(&base, bases)?;
+                let mut inherited = self.layered(&base, bases)?;
                 // These keys identify a venue, so another venue must not inherit them.
                 for key in ["aliases", "title", "upstream"] {
                     inherited.take(key);

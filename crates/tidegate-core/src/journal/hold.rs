@@ -136,9 +136,9 @@ impl Submission<'_> {
 
         let mut unsettled = Vec::new();
         for key in keys {
-            let Some(earlier) = txn.get::<WatchRecord>(&key)? else { continue };
+            let Some(earlier) = WatchRecord::unsettled(txn, &key)? else { continue };
             let is_related = key == own_key || earlier.index_key().as_ref() == Some(&own_index);
-            if is_related && earlier.state != State::Settled && earlier.bot == self.placement.bot {
+            if is_related && earlier.bot == self.placement.bot {
                 unsettled.push((key, earlier));
             }
         }

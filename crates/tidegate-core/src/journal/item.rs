@@ -14,18 +14,21 @@ use crate::values::error::Error;
 use crate::values::names::{named, printable, stored_by_name};
 use crate::values::time::UnixTime;
 
+pub(super) const NO_REPLY: &str = "no reply has been recorded";
+
 /// Which part of Tidegate wrote an entry.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum JournalItemKind {
     /// `Guard` or `Retry`.
+    #[default]
     Retry,
     /// `Orders`.
     Order,
     /// The order watch.
-    WatchRecord,
+    Watched,
 }
 
-named!(pub JournalItemKind, "kind", { Retry => "retry", Order => "order", WatchRecord => "watched" });
+named!(pub JournalItemKind, "kind", { Retry => "retry", Order => "order", Watched => "watched" });
 
 /// What an operator says became of an entry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,7 +64,7 @@ named!(pub Resolution, "resolution", {
 stored_by_name!(JournalItemKind, Resolution);
 
 /// One entry of the journal. Its texts come from users and venues, and need escaping wherever they are shown.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct JournalItem {
     /// The record's unique key.
     pub key: String,
@@ -100,33 +103,9 @@ pub struct JournalItem {
 }
 
 impl JournalItem {
-    pub(super) fn new(
-        key: &str,
-        kind: JournalItemKind,
-        id: &str,
-        state: &'static str,
-        reason: String,
-        history: History,
-    ) -> JournalItem {
-        JournalItem {
-            key: key.to_owned(),
-            kind,
-            id: id.to_owned(),
-            state,
-            reason,
-            needs_attention: false,
-            since: history.0.first().map(|note| note.at),
-            venue: None,
-            account: None,
-            bot: None,
-            order: None,
-            client_id: None,
-            order_id: None,
-            look_ups: Vec::new(),
-            absence_counts_from: None,
-            choices: Vec::new(),
-            history: history.0,
-        }
+    pub(super) fn new(key: &str, kind: JournalItemKind, id: &str, History(history): History) -> JournalItem {
+        let since = history.first().map(|note| note.at);
+        JournalItem { key: key.to_owned(), kind, id: id.to_owned(), since, history, ..JournalItem::default() }
     }
 
     /// Parses a stored record of any kind. Index records are only validated, and give `None`.
@@ -184,7 +163,7 @@ impl JournalItem {
                 record.resolve(resolution, note.trim_end(), now)?;
                 index::save(txn, &record)
             }
-            JournalItemKind::WatchRecord => {
+            JournalItemKind::Watched => {
                 let mut record: WatchRecord = txn.get(key)?.ok_or_else(gone)?;
                 allowed(record.clone().into_item(key, now))?;
                 record.resolve(resolution, note.trim_end(), now)?;

@@ -49,14 +49,11 @@ const LONGEST_ID: usize = 256;
 
 /// Validates an id or another name that the journal stores. It is not trimmed, and its letter case matters.
 fn checked_id<'a>(noun: &str, id: &'a str) -> Result<&'a str, Error> {
-    match id {
-        _ if id.trim().is_empty() => Err(Error::invalid(format!("the {noun} is empty"))),
-        _ if id.len() > LONGEST_ID => {
-            Err(Error::invalid(format!("the {noun} is longer than {LONGEST_ID} bytes")))
-        }
-        _ if id.contains(char::is_control) => {
-            Err(Error::invalid(format!("the {noun} has a control character")))
-        }
-        _ => Ok(id),
-    }
+    let problem = match id {
+        _ if id.trim().is_empty() => "is empty",
+        _ if id.len() > LONGEST_ID => &format!("is longer than {LONGEST_ID} bytes"),
+        _ if id.contains(char::is_control) => "has a control character",
+        _ => return Ok(id),
+    };
+    Err(Error::invalid(format!("the {noun} {problem}")))
 }

@@ -1,7 +1,6 @@
 //! What the reply to a placement or a look-up means for the journal, and what a venue's rules let an adapter promise.
 
-use super::evidence::ProofWindow;
-use super::{Capabilities, Delivery, JournalTxn, Presence};
+use super::{Capabilities, Delivery, Presence};
 use crate::request::orders::{Lookup, Placement};
 use crate::response::headers;
 use crate::response::look_up::shows_order;
@@ -10,10 +9,6 @@ use crate::values::reply::{Content, Outcome, Reply, Verdict};
 use crate::values::time::UnixTime;
 
 impl Placement {
-    pub(crate) fn window(&self, txn: &JournalTxn) -> ProofWindow {
-        ProofWindow::new(txn, self.expires.filter(|_| !self.look_ups.is_empty()), self.lag, self.remembers)
-    }
-
     /// What became of each order, given the reply's outcome and whether the reply reached the bot.
     pub fn deliveries(&self, outcome: &Outcome, has_reached_bot: bool) -> Vec<Delivery> {
         let is_by_item = self.has_results_in_order

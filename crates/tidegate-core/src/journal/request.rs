@@ -36,7 +36,7 @@ pub(super) struct Contents {
     side: Side,
     #[serde(rename = "type")]
     order_type: String,
-    amount: Amount,
+    pub(super) amount: Amount,
     price: Option<Amount>,
     reduce_only: bool,
     params: BTreeMap<String, String>,

@@ -44,7 +44,7 @@ pub(super) enum Retention {
 /// A rule may ask for any record. One that the store has not supplied counts as absent, and its key is added to
 /// [`missing`](JournalTxn::missing). The store must then discard the result, read those keys too, and run the rule
 /// again.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct JournalTxn {
     /// The calendar time, by the store's clock.
     pub now: UnixTime,
@@ -71,13 +71,7 @@ impl JournalTxn {
         now: UnixTime,
         wall: UnixTime,
     ) -> JournalTxn {
-        JournalTxn {
-            now,
-            wall,
-            missing: Vec::new(),
-            read: read.into_iter().collect(),
-            written: BTreeMap::new(),
-        }
+        JournalTxn { now, wall, read: read.into_iter().collect(), ..JournalTxn::default() }
     }
 
     /// Takes the records that the rule wrote, leaving out those that did not change.
@@ -123,10 +117,8 @@ pub(super) fn parse<T: DeserializeOwned>(key: &str, json: &str) -> Result<T, Err
     let latest = format_of(key);
     // We write the version first, so it can usually be read without parsing the record twice.
     let first_field = json.strip_prefix("{\"format\":").and_then(|rest| rest.split_once(',')?.0.parse().ok());
-    match first_field
-        .map_or_else(|| serde_json::from_str(json).map(|Version { format }| format), Ok)
-        .map_err(damaged)?
-    {
+    let by_parsing = || serde_json::from_str(json).map(|Version { format }| format).map_err(damaged);
+    match first_field.map_or_else(by_parsing, Ok)? {
         format if (1..=latest).contains(&format) => serde_json::from_str(json).map_err(damaged),
         other => Err(unusable(key, format!("has format {other}, and this Tidegate reads {latest}; upgrade"))),
     }

@@ -11,7 +11,7 @@ use super::DEFAULT_KEEP;
 use super::evidence::{Miss, OVERDUE, ProofWindow};
 use super::history::History;
 use super::hold::ENTRY_HOLD;
-use super::item::{JournalItem, JournalItemKind, Resolution};
+use super::item::{JournalItem, JournalItemKind, NO_REPLY, Resolution};
 use super::txn::{JournalTxn, Retention};
 use crate::request::orders::{Lookup, OutgoingOrder, Placement};
 use crate::spec::orders::OrderKind;
@@ -123,7 +123,7 @@ pub struct Submission<'a> {
 
 impl std::fmt::Debug for Submission<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Arrival").field("placement", self.placement).finish_non_exhaustive()
+        f.debug_struct("Submission").field("placement", self.placement).finish_non_exhaustive()
     }
 }
 
@@ -142,7 +142,8 @@ impl Submission<'_> {
     /// # Errors
     /// If a record is damaged.
     pub fn record(&self, txn: &mut JournalTxn, sent: UnixTime) -> Result<(), Error> {
-        let Placement { venue, account, bot, route, look_ups, .. } = self.placement;
+        let Placement { venue, account, bot, route, look_ups, expires, lag, remembers, .. } = self.placement;
+        let window = ProofWindow::new(txn, expires.filter(|_| !look_ups.is_empty()), *lag, *remembers);
         for (order, key) in self.orders() {
             let (mut history, mut reason) = (History::default(), None);
             match txn.get::<WatchRecord>(&key)? {
@@ -162,7 +163,7 @@ impl Submission<'_> {
                 account: account.clone(),
                 bot: bot.clone(),
                 order: order.clone(),
-                window: self.placement.window(txn).sent_at(sent),
+                window: window.sent_at(sent),
                 look_ups: look_ups.clone(),
                 missed: 0,
                 history,
@@ -189,8 +190,8 @@ impl Delivery {
     /// # Errors
     /// If its record is damaged.
     pub fn record(&self, txn: &mut JournalTxn, key: &str, token: u64, at: UnixTime) -> Result<(), Error> {
-        let is_open = |watched: &WatchRecord| watched.token == token && watched.state != State::Settled;
-        let Some(mut watched) = txn.get::<WatchRecord>(key)?.filter(is_open) else { return Ok(()) };
+        let watched = WatchRecord::unsettled(txn, key)?;
+        let Some(mut watched) = watched.filter(|watched| watched.token == token) else { return Ok(()) };
         match self {
             Delivery::Awaited => watched.awaited_at = Some(at),
             Delivery::InDoubt(reason) => watched.mark_in_doubt(at, reason),
@@ -202,7 +203,7 @@ impl Delivery {
                 watched.state = State::Settled
             }
             Delivery::Placed | Delivery::NotPlaced => {
-                watched.settle(at, "its fate has become known");
+                watched.settle(at, "its outcome has become known");
                 watched.was_placed = matches!(self, Delivery::Placed);
             }
         }
@@ -219,7 +220,8 @@ impl Lookup {
     /// # Errors
     /// If its record is damaged.
     pub fn record(&self, txn: &mut JournalTxn, miss: Option<Miss>) -> Result<(), Error> {
-        let Some((key, mut watched)) = self.watched(txn)? else { return Ok(()) };
+        let key = key(&self.venue, &self.account, &self.client_id);
+        let Some(mut watched) = WatchRecord::unsettled(txn, &key)? else { return Ok(()) };
         let is_next = watched.look_ups.get(watched.missed) == Some(&self.route);
         let mut instrument = self.instrument.iter().zip(&watched.order.instrument);
         let is_right_place = instrument.all(|(asked, placed)| asked.is_empty() || asked == placed);
@@ -238,17 +240,13 @@ impl Lookup {
         }
         watched.save(txn, &key)
     }
-
-    fn watched(&self, txn: &mut JournalTxn) -> Result<Option<(String, WatchRecord)>, Error> {
-        let key = key(&self.venue, &self.account, &self.client_id);
-        Ok(txn
-            .get::<WatchRecord>(&key)?
-            .filter(|watched| watched.state != State::Settled)
-            .map(|watched| (key, watched)))
-    }
 }
 
 impl WatchRecord {
+    pub(super) fn unsettled(txn: &mut JournalTxn, key: &str) -> Result<Option<WatchRecord>, Error> {
+        Ok(txn.get::<WatchRecord>(key)?.filter(|watched| watched.state != State::Settled))
+    }
+
     fn settle(&mut self, now: UnixTime, how: &str) {
         self.history.note(now, how);
         (self.state, self.reason) = (State::Settled, Some(how.to_owned()));
@@ -291,13 +289,8 @@ impl WatchRecord {
             index.orders.retain(|entry| entry.key != key && now < entry.kept_until());
             index.orders.drain(..index.orders.len().saturating_sub(MOST_IDENTICAL));
             if self.state == State::InFlight || (self.state == State::InDoubt && was_listed) {
-                let WatchRecord { token, in_doubt_since, .. } = *self;
-                index.orders.push(IndexEntry {
-                    key: key.to_owned(),
-                    token,
-                    sent: self.window.sent,
-                    in_doubt_since,
-                });
+                let WatchRecord { token, in_doubt_since, window: ProofWindow { sent, .. }, .. } = *self;
+                index.orders.push(IndexEntry { key: key.to_owned(), token, sent, in_doubt_since });
             }
             index.save(txn, &index_key)?;
         }
@@ -313,9 +306,7 @@ impl WatchRecord {
     pub(super) fn into_item(self, key: &str, now: UnixTime) -> JournalItem {
         let is_overdue = self.state == State::InFlight && now - self.last_awaited() >= OVERDUE;
         let state = if is_overdue { State::InDoubt } else { self.state };
-        let reason = self
-            .reason
-            .unwrap_or_else(|| if is_overdue { "no reply has been recorded" } else { "" }.to_owned());
+        let reason = self.reason.unwrap_or_else(|| if is_overdue { NO_REPLY } else { "" }.to_owned());
         let choices = [Resolution::Placed, Resolution::NotPlaced];
         JournalItem {
             needs_attention: state == State::InDoubt,
@@ -327,14 +318,9 @@ impl WatchRecord {
             client_id: self.order.client_id,
             absence_counts_from: self.window.opens(),
             look_ups: self.look_ups,
-            ..JournalItem::new(
-                key,
-                JournalItemKind::WatchRecord,
-                name_in(key),
-                state.as_str(),
-                reason,
-                self.history,
-            )
+            state: state.as_str(),
+            reason,
+            ..JournalItem::new(key, JournalItemKind::Watched, name_in(key), self.history)
         }
     }
 

@@ -62,11 +62,7 @@ impl Pool {
         let mut held_elsewhere = self.holds.total() > own_held;
         let mut before = self.holds.total() - own_held + with_peers(own_held) + queued;
         for claim in self.claims.binding(request.call, request.priority, promoted_call, now) {
-            if !self.meter.waits_for_next_window(
-                claim.cost,
-                self.reserve(claim.priority, false, &context),
-                &context,
-            ) {
+            if !self.waits_for_next_window(claim.priority, claim.cost, moment) {
                 before += claim.cost;
                 held_elsewhere |= claim.call.owner != request.call.owner;
             }
@@ -104,13 +100,12 @@ impl Pool {
     }
 
     /// Whether the call must wait for the next fixed window anyway, so that cheaper calls can pass without delaying it.
-    pub(crate) fn waits_for_next_window(&self, request: &CostRequest, moment: Moment) -> bool {
-        let context = moment.context(&self.limits);
-        self.meter.waits_for_next_window(
-            request.cost,
-            self.reserve(request.priority, false, &context),
-            &context,
-        )
+    pub(crate) fn waits_for_next_window(&self, priority: Priority, cost: Units, moment: Moment) -> bool {
+        let (Meter::Fixed(fixed), context) = (&self.meter, moment.context(&self.limits)) else {
+            return false;
+        };
+        let ceiling = self.reserve(priority, false, &context).ceiling(&self.limits);
+        fixed.waits_for_next_window(cost, ceiling, &context)
     }
 
     /// How far calls of a priority may fill the pool at this moment.
@@ -161,13 +156,8 @@ impl Pool {
             let lead = percent(if request.priority == Priority::Account { ACCOUNT_LEAD_PERCENT } else { 0 });
             // A costly read counts as a cheap one here, or it might never fit in the burst. Later reads wait longer for
             // it.
-            log.spread_until(
-                need - (request.cost - step),
-                burst + lead,
-                ceiling,
-                context.now,
-                self.limits.period,
-            )
+            let need = need - (request.cost - step);
+            log.spread_until(need, burst + lead, ceiling, context.now, self.limits.period)
         })
     }
 }

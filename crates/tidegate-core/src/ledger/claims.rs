@@ -60,10 +60,8 @@ impl Claims {
     /// Whether no process has two claims at one priority. It follows that no call has two.
     pub(super) fn is_valid(&self) -> bool {
         let place = |claim: &Claim| (claim.call.owner, claim.priority);
-        self.queue
-            .iter()
-            .enumerate()
-            .all(|(at, claim)| self.queue[..at].iter().all(|older| place(older) != place(claim)))
+        let mut claims = self.queue.iter().enumerate();
+        claims.all(|(at, claim)| self.queue[..at].iter().all(|older| place(older) != place(claim)))
     }
 
     pub(crate) fn age(&mut self, now: Time, limits: &PoolLimits) {

@@ -98,11 +98,10 @@ impl Guess {
 }
 
 /// A venue's guesses, keyed by a hash of the sender and the scope.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Guesses(pub(crate) Recent<u64, Guess>);
+pub(crate) type Guesses = Recent<u64, Guess>;
 
 impl Guesses {
     pub(crate) fn age(&mut self, now: Time) {
-        self.0.retain(|guess, _| now < guess.gate.pause_end() + FORGOTTEN_AFTER);
+        self.retain(|guess, _| now < guess.gate.pause_end() + FORGOTTEN_AFTER);
     }
 }

@@ -197,7 +197,7 @@ impl Ledger {
         let Breakers(breakers) = std::mem::take(&mut self.venue.breakers);
         let open =
             breakers.iter().filter(|(_, breaker, _)| breaker.circuit.next_probe(now).is_some()).count();
-        let guesses = std::mem::take(&mut self.venue.guesses).0.iter().count();
+        let guesses = std::mem::take(&mut self.venue.guesses).iter().count();
         let violations = usize::from(!std::mem::take(&mut self.venue.violations).0.is_empty());
         let bans = self.venue.bans.0.iter_mut().map(|ban| &mut ban.gate);
         let mut lifted = open + guesses + violations;

@@ -204,11 +204,7 @@ impl Pool {
         }
         self.worst_case.take_if(|worst_case| worst_case.level.is_zero());
         self.claims.age(moment.now, &self.limits);
-        if self
-            .allowance
-            .take_if(|allowance| allowance.until <= moment.now)
-            .is_some_and(|ended| ended.left == 0)
-        {
+        if let Some(Allowance { left: 0, .. }) = self.allowance.take_if(|known| known.until <= moment.now) {
             self.gate.require_probe();
         }
     }
@@ -292,7 +288,7 @@ impl Pool {
     }
 
     /// Records that the venue accepted a call sent at `sent`. An adaptive pool that is at least half full may grow.
-    pub(crate) fn on_accepted(&mut self, cost: Units, sent: Time, adaptive: Option<&Adaptive>, now: Time) {
+    pub(crate) fn on_accepted(&mut self, cost: Units, sent: Time, adaptive: Option<Adaptive>, now: Time) {
         if sent >= self.gate.pause_end() {
             self.repeats = 0;
         }
@@ -311,7 +307,7 @@ impl Pool {
         sent: Time,
         wait: Span,
         basis: PauseBasis,
-        adaptive: Option<&Adaptive>,
+        adaptive: Option<Adaptive>,
         now: Time,
     ) -> Span {
         let limit = self.limits.limit;

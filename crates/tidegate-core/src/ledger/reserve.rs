@@ -26,9 +26,8 @@ impl Traffic {
     /// Adds a route that has this priority and cost.
     pub(crate) fn with(mut self, priority: Priority, cost: Units) -> Traffic {
         let known = &mut self.0[priority as usize];
-        *known = Some(
-            known.iter().copied().chain([cost]).filter(|cost| !cost.is_zero()).min().unwrap_or_default(),
-        );
+        let cheapest = known.iter().copied().chain([cost]).filter(|cost| !cost.is_zero()).min();
+        *known = Some(cheapest.unwrap_or_default());
         self
     }
 
@@ -117,5 +116,5 @@ impl Demand {
 }
 
 fn slot(now: Time, limits: &PoolLimits) -> i64 {
-    now.0.div_euclid(limits.period.part(SLOTS_PER_PERIOD).0.max(1))
+    now.0.div_euclid(limits.period.part(SLOTS_PER_PERIOD).0)
 }

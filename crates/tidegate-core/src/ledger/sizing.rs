@@ -37,7 +37,7 @@ pub(crate) struct Sizing {
 
 impl Sizing {
     /// Records a success while the pool was busy. The caller leaves out an idle pool's, which say nothing of its limit.
-    pub(crate) fn on_success(&mut self, cost: Units, limit: Units, bounds: &Adaptive, now: Time) {
+    pub(crate) fn on_success(&mut self, cost: Units, limit: Units, bounds: Adaptive, now: Time) {
         self.run += cost;
         let next = (limit + bounds.step).min(bounds.max);
         let needed = match self.refused_at {
@@ -58,7 +58,7 @@ impl Sizing {
     }
 
     /// Lowers the limit after a call sent at `sent` was refused, unless it has been lowered since the call was sent.
-    pub(crate) fn on_refusal(&mut self, sent: Time, limit: Units, bounds: &Adaptive, now: Time) {
+    pub(crate) fn on_refusal(&mut self, sent: Time, limit: Units, bounds: Adaptive, now: Time) {
         if sent < self.changed && !self.rose {
             return;
         }

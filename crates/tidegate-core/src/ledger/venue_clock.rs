@@ -6,11 +6,10 @@
 use serde::{Deserialize, Serialize};
 
 use crate::values::time::{Now, Span, Time, UnixTime};
+use crate::values::timeline::DRIFT;
 
 /// Added to both ends of each sample, because a venue's servers do not agree to the millisecond.
 const MARGIN: Span = Span::millis(25);
-/// The interval widens by the elapsed time divided by this, which is the fastest that NTP slews a clock.
-pub(super) const DRIFT: i64 = 2_000;
 /// How many samples in a row must agree before the offset is trusted to locate window edges.
 const AGREEING: u8 = 3;
 const UNMEASURED_ROUND_TRIP: Span = Span::millis(500);

@@ -9,7 +9,6 @@ use super::json::amounts;
 use crate::request::quote::Quote;
 use crate::request::tag::Tag;
 use crate::scheduler::{Ending, Event, ObservedDecision};
-use crate::values::call::Priority;
 use crate::values::error::ErrorKind;
 use crate::values::names::printable;
 use crate::values::reply::{Content, Reply, Verdict};
@@ -20,13 +19,13 @@ use crate::values::units::Units;
 const REQUEST_ID_HEADERS: [&str; 5] = ["x-mbx-uuid", "traceid", "x-trace-id", "x-request-id", "request-id"];
 
 /// The audit log's line for a call that has ended.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Default, Serialize)]
 pub struct AuditEntry {
     time: String,
     venue: String,
     bot: String,
     route: String,
-    priority: Priority,
+    priority: &'static str,
     ending: &'static str,
     reason: Option<&'static str>,
     #[serde(serialize_with = "amounts")]
@@ -53,18 +52,12 @@ impl AuditEntry {
             venue: quote.venue.name.clone(),
             bot: quote.bot().to_owned(),
             route: quote.route_name().to_owned(),
-            priority: quote.priority,
+            priority: quote.priority.as_str(),
             ending: if reason.is_some() { "refused" } else { "abandoned" },
             reason: reason.map(ErrorKind::as_str),
-            costs: BTreeMap::new(),
             wait_ms: milliseconds(wait),
-            duration_ms: None,
-            status: None,
-            verdict: None,
             tag: quote.tag.as_deref().cloned().unwrap_or_default(),
-            venue_request_id: None,
-            would_wait_ms: None,
-            would_refuse: None,
+            ..AuditEntry::default()
         }
     }
 
@@ -85,11 +78,16 @@ impl AuditEntry {
         let (wait, would) =
             event.grant.as_ref().map_or((Span::ZERO, None), |grant| (grant.wait(), grant.would));
         let (ending, verdict) = match &event.ending {
-            Ending::Replied(reading) => ("replied", Some(reading.verdict.as_str())),
+            Ending::Replied(parsed) => ("replied", Some(parsed.verdict.as_str())),
             Ending::NotSent(_) if event.refusal.is_some() => ("refused", None),
             Ending::NotSent(_) => ("not_sent", None),
             Ending::MaybeSent(_) => ("maybe_sent", None),
             Ending::Shared => ("shared", None),
+        };
+        let (would_wait_ms, would_refuse) = match would {
+            Some(ObservedDecision::Wait(wait)) => (Some(milliseconds(wait)), None),
+            Some(ObservedDecision::Refuse(kind)) => (None, Some(kind.as_str())),
+            None => (None, None),
         };
         let mut costs = BTreeMap::<&str, Units>::new();
         for (pool, cost) in event.costs() {
@@ -100,16 +98,8 @@ impl AuditEntry {
             verdict,
             costs: costs.into_iter().map(|(pool, cost)| (pool.to_owned(), cost.to_f64())).collect(),
             duration_ms: Some(milliseconds(event.at - event.sent())),
-            would_wait_ms: if let Some(ObservedDecision::Wait(wait)) = would {
-                Some(milliseconds(wait))
-            } else {
-                None
-            },
-            would_refuse: if let Some(ObservedDecision::Refuse(kind)) = would {
-                Some(kind.as_str())
-            } else {
-                None
-            },
+            would_wait_ms,
+            would_refuse,
             ..AuditEntry::unsent(&event.quote, event.refusal, wait, time)
         }
         .with(reply)
@@ -126,10 +116,8 @@ impl AuditEntry {
     /// The entry as JSON, with no line break of any kind in it.
     pub fn line(&self) -> String {
         // JSON allows these two characters in a string, but some readers split lines at them.
-        serde_json::to_string(self)
-            .unwrap_or_default()
-            .replace('\u{2028}', "\\u2028")
-            .replace('\u{2029}', "\\u2029")
+        let json = serde_json::to_string(self).unwrap_or_default();
+        json.replace('\u{2028}', "\\u2028").replace('\u{2029}', "\\u2029")
     }
 
     /// The line which records that `count` entries could not be written.

@@ -173,7 +173,7 @@ impl Ledger {
         notices.extend(overcharges.map(|(route, finding, _)| Notice::overcharge(route, finding)));
         let loops = self.venue.loops.0.iter().map(|(_, found, _)| found);
         notices.extend(loops.filter(|found| found.is_slowed()).map(Notice::looping));
-        notices.extend(self.venue.guesses.0.iter().map(|(_, guess, _)| Notice::guess(guess)));
+        notices.extend(self.venue.guesses.iter().map(|(_, guess, _)| Notice::guess(guess)));
         let rejected: BTreeSet<&str> =
             self.venue.violations.0.iter().map(|violation| &*violation.scope).collect();
         notices.extend(rejected.into_iter().map(Notice::violation));

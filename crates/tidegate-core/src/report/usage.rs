@@ -95,15 +95,8 @@ pub struct WaitSnapshot {
 impl From<Counts> for CallCounts {
     fn from(counts: Counts) -> CallCounts {
         let Counts { admitted, refused, shared, delayed, waited, would_delay, would_refuse } = counts;
-        CallCounts {
-            admitted,
-            refused,
-            shared,
-            delayed,
-            waited: waited.duration(),
-            would_delay,
-            would_refuse,
-        }
+        let waited = waited.duration();
+        CallCounts { admitted, refused, shared, delayed, waited, would_delay, would_refuse }
     }
 }
 

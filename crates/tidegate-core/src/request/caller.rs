@@ -32,7 +32,7 @@ impl Caller {
         venue: &Venue,
         params: &Params<'_>,
     ) -> Result<Caller, Error> {
-        let in_key_header = || fingerprint(params.header(venue.identity.key_header()?.as_str())?);
+        let in_key_header = || fingerprint(params.header(venue.identity.key_header.as_ref()?.as_str())?);
         // A venue's `identity` beats a key that the caller gives, so that every frontend charges the same account.
         let fingerprint = match &call.account {
             Some(Account::Named(_)) => None,

@@ -81,9 +81,8 @@ impl Charge {
         for (field, value) in pool.per_field.iter().zip(fields) {
             add(&format!("{}={value}", field.split('|').next().unwrap_or(field)));
         }
-        let pool = Arc::clone(pool);
         Charge {
-            pool,
+            pool: Arc::clone(pool),
             key,
             scope,
             cost: Units::ZERO,
@@ -120,7 +119,8 @@ impl Charge {
         Err(Error::new(ErrorKind::NeverFits, message).in_pool(Some(pool)))
     }
 
-    fn need(&self) -> Units {
+    /// How much must be free in the pool for the call to be admitted.
+    pub(crate) fn need(&self) -> Units {
         match (self.is_renewal, self.overshoots) {
             (true, _) => Units::ZERO,
             (false, true) => self.cost.min(Units::ONE),

@@ -122,16 +122,9 @@ impl Quote {
     }
 }
 
-impl OrderRules {
-    /// The orders that a call places. There are none unless its route is a placement.
-    pub(crate) fn placed_by(&self, route: &str, params: &Params<'_>) -> Vec<OutgoingOrder> {
-        self.placement(route).map(|rule| rule.orders(self, params).0).unwrap_or_default()
-    }
-}
-
 impl PlacementRule {
     /// The call's orders, and whether every item of the call is an order.
-    fn orders(&self, rules: &OrderRules, params: &Params<'_>) -> (Vec<OutgoingOrder>, bool) {
+    pub(super) fn orders(&self, rules: &OrderRules, params: &Params<'_>) -> (Vec<OutgoingOrder>, bool) {
         let mut items = Vec::new();
         match &self.each {
             Some(path) => params.visit(path, &mut |found| {

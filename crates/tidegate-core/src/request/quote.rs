@@ -173,7 +173,7 @@ impl Quote {
             |pool: &PoolRule| call.on_socket.is_some() && venue.streams.without.contains(&pool.name);
         for (at, pool) in venue.pools.iter().enumerate().filter(|(_, pool)| !is_exempt(pool)) {
             let given = given.iter().rev().find(|(pool, _)| *pool == at).map(|(_, cost)| *cost);
-            let by_rule = || route.costs.iter().find(|(pool, _)| *pool == at)?.1.cost(params);
+            let by_rule = || route.cost_in(at)?.cost(params);
             let Some(cost) = given.or_else(by_rule) else { continue };
             let pool = route.own_pools.iter().find(|own| own.name == pool.name).unwrap_or(pool);
             // The cost of an unlisted route is a guess, so it must not be so high that the call can never fit.
@@ -234,16 +234,12 @@ impl Quote {
         let values_of = |field: &String| {
             let values =
                 field.split('|').map(|name| params.texts(name.trim())).find(|values| !values.is_empty());
-            values
-                .unwrap_or_else(|| vec![String::new()])
-                .into_iter()
-                .map(|value| self.venue.quirks.canonical_instrument(value.to_uppercase()))
+            let values = values.unwrap_or_else(|| vec![String::new()]);
+            values.into_iter().map(|value| self.venue.quirks.canonical_instrument(value.to_uppercase()))
         };
         let [field] = &pool.per_field[..] else {
-            return Ok(vec![(
-                pool.per_field.iter().filter_map(|field| values_of(field).next()).collect(),
-                1,
-            )]);
+            let firsts = pool.per_field.iter().filter_map(|field| values_of(field).next());
+            return Ok(vec![(firsts.collect(), 1)]);
         };
         let mut counters: Vec<(Vec<String>, u64)> = Vec::new();
         for value in values_of(field) {

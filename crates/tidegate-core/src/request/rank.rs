@@ -30,7 +30,8 @@ impl Venue {
         let mutating = route.mutating.unwrap_or_else(|| default_mutating(method, by_rule.or(call.priority)));
         let usual = by_rule.or(by_path).unwrap_or_else(|| default_priority(mutating));
 
-        let orders = self.orders.placed_by(&route.name, params);
+        let orders =
+            self.orders.placement(&route.name).map_or(Vec::new(), |rule| rule.orders(&self.orders, params).0);
         let kind = orders.iter().map(|order| order.kind).max();
         let by_orders = if kind >= Some(OrderKind::Exit) { usual.min(Priority::Exit) } else { usual };
         let priority = call.priority.unwrap_or(by_orders);

@@ -21,6 +21,7 @@ use crate::spec::quirks::{Action, SeenOrder};
 use crate::spec::replies::{Classification, ReplySummary};
 use crate::values::circuit::Health;
 use crate::values::error::Error;
+use crate::values::names::same;
 use crate::values::reply::{Content, Figure, Outcome, Reply, Verdict};
 use crate::values::time::{Span, UnixTime};
 use crate::values::units::Units;
@@ -85,6 +86,7 @@ pub(crate) struct ParsedCharge {
 }
 
 /// A reply's parts, with the body parsed.
+#[derive(Default)]
 pub(crate) struct ReplyParts<'a> {
     pub(crate) headers: Option<&'a HeaderMap>,
     pub(crate) has_body: bool,
@@ -161,15 +163,7 @@ impl Quote {
 
     fn parse_parts<'a>(&self, content: Content<'a>, wall: UnixTime) -> ReplyParts<'a> {
         let Content::Http { status, headers, body } = content else {
-            return ReplyParts {
-                headers: None,
-                has_body: false,
-                json: None,
-                summary: ReplySummary::default(),
-                date: None,
-                stamp: None,
-                venue_now: wall,
-            };
+            return ReplyParts { venue_now: wall, ..ReplyParts::default() };
         };
         let rules = &self.venue.replies;
         let needs_all = self.mutating
@@ -177,28 +171,20 @@ impl Quote {
             || !(200..300).contains(&status)
             || self.order_effect.as_ref().is_some_and(|effect| effect.action == Action::List)
             || self.venue.quirks.lists_aliases(&self.route.name);
-        let (json, summary) =
-            match body::read(headers, body, if needs_all { LONGEST_PARSED } else { LONGEST_ERROR }) {
-                Body::Json(json) => {
-                    let summary = rules.summarize_reply(&json);
-                    (Some(json), summary)
-                }
-                Body::Long => (None, ReplySummary::default()),
-                Body::Other(text) => (
-                    None,
-                    ReplySummary {
-                        message: text.to_lowercase(),
-                        unreadable: rules.expects_json(),
-                        ..ReplySummary::default()
-                    },
-                ),
-            };
+        let longest = if needs_all { LONGEST_PARSED } else { LONGEST_ERROR };
+        let (summary, json) = match body::read(headers, body, longest) {
+            Body::Json(json) => (rules.summarize_reply(&json), Some(json)),
+            Body::Long => (ReplySummary::default(), None),
+            Body::Other(text) => {
+                let (message, unreadable) = (text.to_lowercase(), rules.expects_json());
+                (ReplySummary { message, unreadable, ..ReplySummary::default() }, None)
+            }
+        };
         let unreadable = summary.unreadable && status != 204 && !self.route.plain_reply;
         let date = headers::date(headers);
         let in_body =
             || UnixTime::parse(&json.as_ref()?.text(self.route.time.as_ref().or(rules.time.as_ref())?)?);
         let stamp = in_body().or(date.map(|date| (date, Span::secs(1))));
-        let venue_now = stamp.map_or(wall, |(time, _)| time);
         ReplyParts {
             headers: Some(headers),
             has_body: !body.is_empty(),
@@ -206,7 +192,7 @@ impl Quote {
             summary: ReplySummary { status: Some(status), unreadable, ..summary },
             date,
             stamp,
-            venue_now,
+            venue_now: stamp.map_or(wall, |(time, _)| time),
         }
     }
 
@@ -252,31 +238,25 @@ impl Quote {
         let size = limit.unwrap_or(pool.limits.limit);
         let used = |used: Units| (used, Units::ZERO);
         let remaining = |left: Units| (size - left, left - size);
-        let by_caller =
-            stated(reply, charge, Figure::Used)
-                .map(used)
-                .or(stated(reply, charge, Figure::Remaining).map(remaining));
+        let stated = |wanted| {
+            let mut figures = reply.figures.iter().filter(|(_, figure, _)| *figure == wanted);
+            Units::from_f64(figures.rfind(|(name, ..)| same(name, &pool.name))?.2)
+        };
+        let by_caller = stated(Figure::Used).map(used).or(stated(Figure::Remaining).map(remaining));
         let usage = by_caller.or_else(|| match pool.report.as_ref()? {
             UsageHeader::Used(name) => amount(name).map(used),
             UsageHeader::Remaining(name) => amount(name).map(remaining),
         });
         let generic =
             headers.filter(|_| pool.generic_headers).and_then(|headers| headers::generic(headers, venue_now));
-        let is_sane = |reset: &Span| Span::ZERO < *reset && *reset <= self.venue.replies.longest_wait;
+        let is_sane = |reset: &Span| self.venue.replies.is_plausible(*reset);
         ParsedCharge {
             cost: charge.cost,
-            stated_cost: stated(reply, charge, Figure::Cost),
+            stated_cost: stated(Figure::Cost),
             usage: usage.filter(|(used, _)| *used <= size.scale_down(IMPLAUSIBLE_USAGE, 1)),
             limit,
             allowance: generic
                 .map(|found| (found.remaining, found.reset.filter(is_sane).unwrap_or(pool.limits.horizon()))),
         }
     }
-}
-
-fn stated(reply: &Reply<'_>, charge: &Charge, wanted: Figure) -> Option<Units> {
-    let mut figures = reply.figures.iter().rev();
-    let (.., amount) = figures
-        .find(|(pool, figure, _)| *figure == wanted && crate::values::names::same(pool, &charge.pool.name))?;
-    Units::from_f64(*amount)
 }

@@ -6,7 +6,7 @@ use serde_json::Value as Json;
 use super::body::{self, Body};
 use super::{LONGEST_PARSED, headers};
 use crate::request::share::{SendTime, Sharing};
-use crate::spec::fields::Fields;
+use crate::spec::fields::{Fields, unquoted};
 use crate::values::time::{Span, UnixTime};
 
 impl Sharing {
@@ -31,10 +31,7 @@ impl Sharing {
 
 /// A candle is a list that starts with its opening time, or an object with a `time`.
 fn newest_open(value: &Json) -> Option<UnixTime> {
-    let time = |time: &Json| {
-        let (time, _) = UnixTime::parse(&time.as_str().map_or_else(|| time.to_string(), str::to_owned))?;
-        Some(time)
-    };
+    let time = |time: &Json| UnixTime::parse(&unquoted(time)).map(|(time, _)| time);
     match value {
         Json::Array(items) => match items.first()? {
             Json::Array(_) | Json::Object(_) => items.iter().filter_map(newest_open).max(),

@@ -55,18 +55,12 @@ impl Quote {
         parts: &ReplyParts<'_>,
     ) -> Stop {
         let (rules, rule) = (&self.venue.replies, class.rule);
-        let stated = self
-            .stated_waits(parts)
-            .chain(given)
-            .filter(|wait| Span::ZERO < *wait && *wait <= rules.longest_wait)
-            .max();
+        let stated = self.stated_waits(parts).chain(given).filter(|wait| rules.is_plausible(*wait)).max();
         let (wait, scope) =
             (rule.and_then(|rule| rule.wait), rule.and_then(|rule| rule.scope).unwrap_or(BanScope::Ip));
         let is_for_rate = class.verdict == Verdict::RateLimited;
-        let guess = Stop::Guess(
-            scope,
-            SuspectedBlock { stated, longest_gap: wait.unwrap_or(LONGEST_GAP), is_for_rate },
-        );
+        let longest_gap = wait.unwrap_or(LONGEST_GAP);
+        let guess = Stop::Guess(scope, SuspectedBlock { stated, longest_gap, is_for_rate });
         match rule.and_then(|rule| rule.tolerated).zip(wait) {
             Some((tolerated, within)) => Stop::Violation { scope, tolerated, within },
             None if rule.is_some_and(|rule| rule.guess) => guess,
@@ -127,9 +121,8 @@ impl Quote {
             let after = parts.summary.message.split_once(lead)?.1.trim_start();
             Some(UnixTime::parse(after.split(|c: char| !c.is_ascii_digit()).next()?)?.0 - parts.venue_now)
         });
-        in_body
-            .into_iter()
-            .chain(parts.headers.and_then(|headers| headers::retry_after(headers, parts.venue_now)))
+        let in_header = parts.headers.and_then(|headers| headers::retry_after(headers, parts.venue_now));
+        in_body.into_iter().chain(in_header)
     }
 
     /// When the pool's own headers say that there is room again.
@@ -139,7 +132,7 @@ impl Quote {
         // A reset that is much further off than the pool's period is ignored as a mistake.
         let own = own.filter(|wait| *wait <= pool.limits.horizon() * 2 + Span::secs(60));
         let generic = || headers::generic(headers, parts.venue_now).filter(|_| pool.generic_headers)?.reset;
-        own.or_else(generic).filter(|wait| Span::ZERO < *wait && *wait <= self.venue.replies.longest_wait)
+        own.or_else(generic).filter(|wait| self.venue.replies.is_plausible(*wait))
     }
 }
 

@@ -47,7 +47,7 @@ impl<T> Engine<T> {
         if !self.scan_throttle.is_throttled() {
             self.fair_queue.end_step();
         }
-        self.scan_throttle.end_pass(pass.blocked, self.queue.lane_count(), pass.wake, moment.now)
+        self.scan_throttle.end_pass(pass.blocked, self.queue.lanes().len(), pass.wake, moment.now)
     }
 
     fn rank(&self, head: &Waiter<T>) -> Rank {
@@ -76,20 +76,17 @@ impl<T> Engine<T> {
             Err(error) => grant(self, Some(ObservedDecision::Refuse(error.kind())), pass),
             Ok(found) if self.is_observing => {
                 let pacing = found.pacing.filter(|pacing| pacing.likely < deadline);
-                grant(
-                    self,
-                    found.wait_reason.or(pacing).map(|wait_reason| wait_reason.would(&quote, deadline, now)),
-                    pass,
-                )
+                grant(self, found.wait_reason.or(pacing).map(|wait| wait.would(&quote, deadline, now)), pass)
             }
             Ok(mut found) => {
                 if self.queue.nonces.holds_back(&quote, ticket, &found) {
-                    found.add(Some(WaitReason::passing(Cause::EarlierNonce, None, now + POLL, now)));
+                    found.add(WaitReason::passing(Cause::EarlierNonce, None, now + POLL, now));
                 }
-                let pacing = found
-                    .pacing
-                    .filter(|pacing| found.wait_reason.is_none() && pacing.likely < first_deadline);
-                found.add(pacing);
+                let pacing =
+                    found.pacing.filter(|wait| found.wait_reason.is_none() && wait.likely < first_deadline);
+                if let Some(pacing) = pacing {
+                    found.add(pacing);
+                }
                 let gives_up = |wait_reason: WaitReason| {
                     let timeout = quote.client_timeout.filter(|_| wait_reason.is_a_stop());
                     wait_reason
@@ -137,7 +134,7 @@ impl<T> Engine<T> {
         for ban in venue.bans.0.iter_mut().filter(|ban| quote.caller.scope_named(&ban.scope).is_some()) {
             ban.gate.on_admit(call, quote.priority, now);
         }
-        for guess in venue.guesses.0.values_mut().filter(|guess| stops::concerns(guess, quote, self.owner)) {
+        for guess in venue.guesses.values_mut().filter(|guess| stops::concerns(guess, quote, self.owner)) {
             if guess.covers(quote.endpoint_id) {
                 guess.gate.on_admit(call, quote.priority, now);
             }
@@ -151,7 +148,6 @@ impl<T> Engine<T> {
             self.notices.push_once(Notice::unlisted(route));
         }
         self.fair_queue.served(quote);
-        let clock = venue.clock.clone();
         Grant {
             shifted: self.shifted,
             ticket,
@@ -160,7 +156,7 @@ impl<T> Engine<T> {
             at: now,
             lease,
             receipts,
-            clock,
+            clock: venue.clock.clone(),
             would: None,
             payment: super::settle::Payment::AtEnd,
         }
@@ -200,9 +196,9 @@ impl<T> Engine<T> {
                 pool.claims.withdraw(call);
                 continue;
             }
-            let first_in_line = short.is_some() && !pass.blocked.has(charge.key, quote.priority);
-            let cost_request = charge.cost_request(call, quote);
-            pool.claims.renew_or_add(call, quote.priority, cost_request.cost, first_in_line, now);
+            let is_first = short.is_some() && !pass.blocked.has(charge.key, quote.priority);
+            let cost = charge.need();
+            pool.claims.renew_or_add(call, quote.priority, cost, is_first, now);
             if let Some(in_force_at) =
                 pool.claims.of(call).map(|claim| claim.in_force_at()).filter(|at| now < *at)
             {
@@ -210,7 +206,7 @@ impl<T> Engine<T> {
             }
             if let Some((key, likely)) = short {
                 self.fair_queue.contested(*key, quote.priority);
-                if !pool.waits_for_next_window(&cost_request, pass.moment) {
+                if !pool.waits_for_next_window(quote.priority, cost, pass.moment) {
                     pass.blocked.raise(*key, quote.priority, *likely);
                 }
             }
@@ -226,7 +222,7 @@ impl<T> Engine<T> {
             let (ticket, quote) = (newcomer.ticket, &newcomer.quote);
             let is_head = lane.head().is_some_and(|head| head.ticket == ticket);
             let found =
-                assess(quote, self.call(ticket), lane.backlog(), &pass.blocked, pass.ledger, pass.moment);
+                assess(quote, self.call(ticket), &lane.backlog, &pass.blocked, pass.ledger, pass.moment);
             let refusal = found.map_or_else(Some, |found| {
                 let ahead = found.wait_reason.unwrap_or(wait_reason);
                 (!is_head && ahead.rules_out(newcomer.deadline, now)).then(|| ahead.refusal(quote, now))
@@ -261,7 +257,7 @@ impl<T> Engine<T> {
             };
             let (ticket, quote) = (last.ticket, &last.quote);
             let found =
-                assess(quote, self.call(ticket), lane.backlog(), &pass.blocked, pass.ledger, pass.moment);
+                assess(quote, self.call(ticket), &lane.backlog, &pass.blocked, pass.ledger, pass.moment);
             let wait_reason = found.ok().and_then(|found| found.wait_reason).or(lane.wait_reason);
             let message = format!("{} calls are waiting for {} already", self.most_waiters, quote.venue.name);
             let error = Error::new(ErrorKind::Overloaded, message)

@@ -26,12 +26,11 @@ pub(super) struct BlockedPools {
 }
 
 /// The pools that the last full pass found blocked. They stand in for the lanes that a throttled pass skips.
-#[derive(Clone, Debug)]
-pub(super) struct EarlierBlocks(Arc<ByPool>);
+pub(super) type EarlierBlocks = Arc<ByPool>;
 
 impl BlockedPools {
-    pub(super) fn behind(earlier: &EarlierBlocks) -> BlockedPools {
-        BlockedPools { raised: ByPool::default(), earlier: Some(earlier.clone()) }
+    pub(super) fn behind(earlier: Option<EarlierBlocks>) -> BlockedPools {
+        BlockedPools { raised: ByPool::default(), earlier }
     }
 
     /// Cancels and exits are left out, because no pass skips their lanes.
@@ -39,7 +38,7 @@ impl BlockedPools {
         for blocked in self.raised.values_mut() {
             blocked.retain(|(waiting, _)| !waiting.is_urgent());
         }
-        EarlierBlocks(Arc::new(self.raised))
+        Arc::new(self.raised)
     }
 
     pub(super) fn raise(&mut self, key: Key, priority: Priority, likely: Time) {
@@ -53,7 +52,7 @@ impl BlockedPools {
     }
 
     fn of(&self, key: Key) -> impl Iterator<Item = &(Priority, Time)> {
-        let earlier = self.earlier.as_ref().and_then(|earlier| earlier.0.get(&key));
+        let earlier = self.earlier.as_ref().and_then(|earlier| earlier.get(&key));
         self.raised.get(&key).into_iter().chain(earlier).flatten()
     }
 }
@@ -75,20 +74,18 @@ pub(super) struct Assessment {
 }
 
 impl Assessment {
-    pub(super) fn add(&mut self, wait_reason: Option<WaitReason>) {
-        if let Some(new) = wait_reason {
-            self.is_gated |= !matches!(new.cause, Cause::Budget | Cause::Turn);
-            self.needs_budget |= !matches!(new.cause, Cause::Turn | Cause::EarlierNonce);
-            self.wait_reason = Some(self.wait_reason.map_or(new, |known| known.and(new)));
-        }
+    pub(super) fn add(&mut self, new: WaitReason) {
+        self.is_gated |= !matches!(new.cause, Cause::Budget | Cause::Turn);
+        self.needs_budget |= !matches!(new.cause, Cause::Turn | Cause::EarlierNonce);
+        self.wait_reason = Some(self.wait_reason.map_or(new, |known| known.and(new)));
     }
 
     /// Adds a wait that rests on a guess.
-    pub(super) fn add_guess(&mut self, wait_reason: Option<WaitReason>, quote: &Quote) {
+    pub(super) fn add_guess(&mut self, new: WaitReason, quote: &Quote) {
         if quote.serves_exit {
-            self.pacing = self.pacing.into_iter().chain(wait_reason).reduce(WaitReason::and);
+            self.pacing = Some(self.pacing.map_or(new, |known| known.and(new)));
         } else {
-            self.add(wait_reason);
+            self.add(new);
         }
     }
 
@@ -101,15 +98,10 @@ impl Assessment {
         quote: &Quote,
         now: Time,
     ) {
-        match WaitReason::paused(gate, cause, charge, quote, now) {
-            None => {
-                let until = gate.probing_until(quote.priority, quote.serves_exit, now);
-                self.add_guess(
-                    until.map(|until| WaitReason::passing(Cause::FirstContact, charge, until, now)),
-                    quote,
-                );
-            }
-            paused => self.add(paused),
+        if let Some(until) = gate.holds_until(quote.serves_exit, now) {
+            self.add(WaitReason::until(cause, charge, until));
+        } else if let Some(until) = gate.probing_until(quote.priority, quote.serves_exit, now) {
+            self.add_guess(WaitReason::passing(Cause::FirstContact, charge, until, now), quote);
         }
     }
 }
@@ -136,9 +128,8 @@ pub(super) fn assess(
         }
         let pool = ledger.open(charge, moment);
         if quote.must_fit() {
-            charge.check_fits(
-                charge.pool.adaptive.map_or(pool.limits.limit, |bounds| bounds.max) + pool.meter.earned(),
-            )?;
+            let largest = charge.pool.adaptive.map_or(pool.limits.limit, |bounds| bounds.max);
+            charge.check_fits(largest + pool.meter.earned())?;
         }
         let is_turn = charge.pool.nonce.is_some();
         if is_turn && quote.nonce.is_some_and(|nonce| nonce <= pool.last_nonce) {
@@ -152,21 +143,15 @@ pub(super) fn assess(
             continue;
         }
 
-        let availability = pool.availability(
-            &charge.cost_request(call, quote),
-            queued.get(at).copied().unwrap_or_default(),
-            moment,
-        );
+        let ahead = queued.get(at).copied().unwrap_or_default();
+        let availability = pool.availability(&charge.cost_request(call, quote), ahead, moment);
         let goes_first = |waiting: Priority| match waiting {
             _ if charge.cost.is_zero() || priority.outranks(waiting) => false,
             _ if waiting == priority => pool.claims.of(call).is_none(),
             _ => waiting.trades() || !availability.promoted,
         };
-        let behind = blocked
-            .of(charge.key)
-            .filter(|(waiting, _)| goes_first(*waiting))
-            .map(|(_, likely)| *likely)
-            .max();
+        let blockers = blocked.of(charge.key).filter(|(waiting, _)| goes_first(*waiting));
+        let behind = blockers.map(|(_, likely)| *likely).max();
         if now < availability.likely || behind.is_some() {
             let likely = availability.likely.max(behind.unwrap_or(now));
             // An empty quota may be refilled by a report at any moment.
@@ -178,7 +163,7 @@ pub(super) fn assess(
                 (_, false) => likely,
             };
             let cause = if is_turn { Cause::Turn } else { Cause::Budget };
-            found.add(Some(WaitReason { cause, charge: Some(at), earliest, likely, recheck }));
+            found.add(WaitReason { cause, charge: Some(at), earliest, likely, recheck });
             found.short.push((charge.key, likely));
         }
     }

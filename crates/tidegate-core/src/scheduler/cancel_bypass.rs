@@ -83,9 +83,11 @@ impl<T> Engine<T> {
         Checkpoint(self.fair_queue.clone())
     }
 
-    /// [`undo`](Engine::undo), which also restores the bots' fair shares.
+    /// Takes back a step that was not written, so that it can run again.
     pub fn rewind(&mut self, checkpoint: Checkpoint) {
-        self.undo();
+        for (waiter, _) in self.decided.drain(..) {
+            self.queue.insert(waiter);
+        }
         self.fair_queue = checkpoint.0;
     }
 

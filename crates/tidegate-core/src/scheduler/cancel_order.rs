@@ -83,15 +83,6 @@ impl<T> Arrivals<T> {
         }
     }
 
-    /// Records that a deferred order has been sent. Its cancel is then delayed by as long as the order was, which
-    /// restores the gap that the bot left between the two.
-    pub(super) fn sent(&mut self, ticket: Ticket, now: Time) {
-        if let Some(placement) = self.delayed.iter_mut().find(|placement| placement.ticket == ticket) {
-            let delay = if placement.was_queued { PLACEMENT_HEAD_START } else { now - placement.at };
-            (placement.until, placement.is_send_deferred) = (now + delay.min(PLACEMENT_HEAD_START), false);
-        }
-    }
-
     pub(super) fn is_cancelled(&self, ticket: Ticket) -> bool {
         self.delayed.iter().any(|placement| placement.ticket == ticket && placement.is_cancelled)
     }
@@ -124,6 +115,16 @@ impl DelayedPlacement {
 }
 
 impl<T> Engine<T> {
+    /// Records that a deferred order has been sent. Its cancel is then delayed by as long as the order was, which
+    /// restores the gap that the bot left between the two.
+    pub fn sent(&mut self, ticket: Ticket, now: Time) {
+        if let Some(placement) = self.arrivals.delayed.iter_mut().find(|placement| placement.ticket == ticket)
+        {
+            let delay = if placement.was_queued { PLACEMENT_HEAD_START } else { now - placement.at };
+            (placement.until, placement.is_send_deferred) = (now + delay.min(PLACEMENT_HEAD_START), false);
+        }
+    }
+
     /// Queues the new calls, except for cancels that must wait for their orders. Returns when the first of those can be
     /// queued.
     pub(super) fn enqueue_arrivals(&mut self, ledger: &Ledger, now: Now) -> Time {
@@ -150,22 +151,18 @@ impl<T> Engine<T> {
         if self.is_observing {
             return None;
         }
-        self.withdraw_placements(cancel);
-        // The order's permit may have been on its way to the store when the cancel came.
-        self.arrivals.note_cancel(cancel);
-        // An order that has only just arrived is tried first, so that nothing is withdrawn while there is budget to
-        // spare.
-        let until_tried = self.queue.has_placement(&cancel.quote.cancels, cancel.ticket).then_some(now);
-        self.arrivals.parked_until(cancel).filter(|until| now < *until).or(until_tried)
-    }
-
-    fn withdraw_placements(&mut self, cancel: &Waiter<T>) {
         for name in &cancel.quote.cancels {
             while let Some(placement) = self.queue.remove_placement(*name, cancel.ticket) {
                 self.withdrawn.push((Arc::clone(&placement.quote), placement.ticket));
                 self.cancelled.push((placement, withdrawn_error()));
             }
         }
+        // The order's permit may have been on its way to the store when the cancel came.
+        self.arrivals.note_cancel(cancel);
+        // An order that has only just arrived is tried first, so that nothing is withdrawn while there is budget to
+        // spare.
+        let until_tried = self.queue.has_placement(&cancel.quote.cancels, cancel.ticket).then_some(now);
+        self.arrivals.parked_until(cancel).filter(|until| now < *until).or(until_tried)
     }
 }
 

@@ -2,7 +2,7 @@
 //!
 //! The calling order: hand in what happened with [`Engine::submit`], [`Engine::withdraw`] and [`Engine::end`];
 //! load the records that [`Engine::keys`] names; run [`Engine::step`]; write the records. Then
-//! [`Engine::commit`] if the write held, or [`Engine::undo`] if it did not. Step again at the time returned.
+//! [`Engine::commit`] if the write held, or [`Engine::rewind`] if it did not. Step again at the time returned.
 //! With a ledger in memory, a call that need not wait can skip the queue: see [`Engine::try_admit`].
 
 mod admit;
@@ -160,7 +160,7 @@ impl<T> Engine<T> {
 
     /// Settles the calls that have ended, then admits or refuses the waiters that it can. Returns when to step again.
     pub fn step(&mut self, ledger: &mut Ledger, now: Now) -> Option<Time> {
-        debug_assert!(self.decided.is_empty(), "the last step was neither committed nor undone");
+        debug_assert!(self.decided.is_empty(), "the last step was neither committed nor rewound");
         ledger.sweep(now.time);
         for event in &mut self.events {
             event.catch_up(self.shifted, now.time);
@@ -199,14 +199,6 @@ impl<T> Engine<T> {
         }
     }
 
-    /// Puts the step's decided waiters back in the queue, because the ledger was not written. The step can then run
-    /// again.
-    pub fn undo(&mut self) {
-        for (waiter, _) in self.decided.drain(..) {
-            self.queue.insert(waiter);
-        }
-    }
-
     /// Takes the notices that are due to be logged.
     pub fn notices(&mut self) -> impl Iterator<Item = Notice> {
         self.notices.fresh.drain(..)
@@ -220,15 +212,8 @@ impl<T> Engine<T> {
         let ahead = || self.queue.lanes().filter(|lane| !quote.priority.outranks(lane.priority));
         let queued: Vec<Units> =
             quote.keys().map(|key| ahead().map(|lane| lane.backlog_in(key)).sum()).collect();
-        let moment = ledger.moment(now);
-        let found = assess::assess(
-            quote,
-            self.call(Ticket::MAX),
-            &queued,
-            &assess::BlockedPools::default(),
-            ledger,
-            moment,
-        )?;
+        let (blocked, moment) = (assess::BlockedPools::default(), ledger.moment(now));
+        let found = assess::assess(quote, self.call(Ticket::MAX), &queued, &blocked, ledger, moment)?;
         Ok(found.wait_reason.or(found.pacing).map_or(Some(Span::ZERO), |wait_reason| wait_reason.wait(now)))
     }
 

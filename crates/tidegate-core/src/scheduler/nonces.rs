@@ -29,12 +29,8 @@ fn position(quote: &Quote, ticket: Ticket) -> Option<(Key, u64, Ticket)> {
 
 impl Nonces {
     pub(super) fn insert(&mut self, quote: &Quote, ticket: Ticket) {
-        self.0.extend(position(quote, ticket).map(|position| {
-            (
-                position,
-                Entry { priority: quote.priority, serves_exit: quote.serves_exit, needs_budget: false },
-            )
-        }));
+        let entry = Entry { priority: quote.priority, serves_exit: quote.serves_exit, needs_budget: false };
+        self.0.extend(position(quote, ticket).map(|position| (position, entry)));
     }
 
     pub(super) fn is_empty(&self) -> bool {

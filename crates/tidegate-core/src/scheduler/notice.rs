@@ -52,11 +52,8 @@ impl Notice {
     }
 
     pub(crate) fn banned(scope: &str, bot: &str, length: Span) -> Notice {
-        Notice::new(
-            "banned",
-            scope,
-            format!("{scope} counts as banned for {length}, after a call by bot `{bot}`"),
-        )
+        let text = format!("{scope} counts as banned for {length}, after a call by bot `{bot}`");
+        Notice::new("banned", scope, text)
     }
 
     pub(crate) fn looping(found: &Loop) -> Notice {

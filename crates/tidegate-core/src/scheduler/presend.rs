@@ -4,6 +4,8 @@
 use super::wait_reason::{Cause, WaitReason};
 use super::{Engine, Grant, Ticket, cancel_order};
 use crate::ledger::Ledger;
+use crate::ledger::bans::Ban;
+use crate::ledger::gate::Gate;
 use crate::values::error::Error;
 use crate::values::time::Time;
 
@@ -35,17 +37,18 @@ impl<T> Engine<T> {
             return Err(cancel_order::withdrawn_error());
         }
         let quote = &grant.quote;
-        let bans = ledger.venue.bans.0.iter().filter_map(|ban| {
-            WaitReason::paused(&ban.gate, Cause::Ban(quote.caller.scope_named(&ban.scope)?), None, quote, now)
-        });
-        let pauses = quote.keys().enumerate().filter_map(|(at, key)| {
-            WaitReason::paused(&ledger.pools.get(&key)?.gate, Cause::Pause, Some(at), quote, now)
-        });
-        bans.chain(pauses).reduce(WaitReason::and).map_or(Ok(()), |stop| Err(stop.refusal(quote, now)))
-    }
-
-    /// Records that an order whose send was deferred is now on its way.
-    pub fn sent(&mut self, ticket: Ticket, at: Time) {
-        self.arrivals.sent(ticket, at);
+        let stop = |gate: &Gate, cause, charge| {
+            gate.holds_until(quote.serves_exit, now).map(|until| WaitReason::until(cause, charge, until))
+        };
+        let by_ban = |ban: &Ban| stop(&ban.gate, Cause::Ban(quote.caller.scope_named(&ban.scope)?), None);
+        let by_pause = |(at, key)| stop(&ledger.pools.get(&key)?.gate, Cause::Pause, Some(at));
+        let stops = ledger
+            .venue
+            .bans
+            .0
+            .iter()
+            .filter_map(by_ban)
+            .chain(quote.keys().enumerate().filter_map(by_pause));
+        stops.reduce(WaitReason::and).map_or(Ok(()), |stop| Err(stop.refusal(quote, now)))
     }
 }

@@ -43,7 +43,7 @@ pub(super) struct Lane<T> {
     deadlines: BTreeSet<(Time, Ticket)>,
     newcomers: BTreeSet<Ticket>,
     /// The least that the calls which have waited will spend, in each of the lane's pools.
-    backlog: Vec<Units>,
+    pub(super) backlog: Vec<Units>,
 }
 
 impl<T> Lane<T> {
@@ -57,10 +57,6 @@ impl<T> Lane<T> {
 
     pub(super) fn len(&self) -> usize {
         self.waiters.len()
-    }
-
-    pub(super) fn backlog(&self) -> &[Units] {
-        &self.backlog
     }
 
     pub(super) fn backlog_in(&self, key: Key) -> Units {
@@ -123,12 +119,8 @@ impl<T> Queue<T> {
         self.len
     }
 
-    pub(super) fn lanes(&self) -> impl Iterator<Item = &Lane<T>> {
+    pub(super) fn lanes(&self) -> impl ExactSizeIterator<Item = &Lane<T>> {
         self.lanes.values()
-    }
-
-    pub(super) fn lane_count(&self) -> usize {
-        self.lanes.len()
     }
 
     pub(super) fn unthrottled_lanes(&self) -> impl Iterator<Item = &Lane<T>> {
@@ -140,11 +132,7 @@ impl<T> Queue<T> {
     }
 
     pub(super) fn end_pass(&mut self) {
-        debug_assert_eq!(
-            self.len,
-            self.lanes().map(Lane::len).sum::<usize>(),
-            "the count disagrees with the lanes"
-        );
+        debug_assert_eq!(self.len, self.lanes().map(Lane::len).sum::<usize>());
         debug_assert!(
             self.len > 0 || (self.lanes.is_empty() && self.placements.is_empty() && self.nonces.is_empty()),
             "an empty queue still has entries in an index"

@@ -82,7 +82,7 @@ impl ReplyEffects<'_> {
             }
         };
         if receipt.is_some() && self.reply.stop.is_none() && self.reply.health == Health::Up {
-            pool.on_accepted(cost, event.sent(), charge.pool.adaptive.as_ref(), moment.now);
+            pool.on_accepted(cost, event.sent(), charge.pool.adaptive, moment.now);
         }
         let (charged, route) =
             (charged.filter(|_| receipt.is_some() && !charge.pool.falls)?, event.quote.route_name());
@@ -100,13 +100,7 @@ impl ReplyEffects<'_> {
                 let mut notice = None;
                 for charge in charges.iter().filter_map(|at| event.quote.charges.get(*at)) {
                     let pool = ledger.open(charge, moment);
-                    let wait = pool.on_refused(
-                        event.sent(),
-                        *wait,
-                        *basis,
-                        charge.pool.adaptive.as_ref(),
-                        moment.now,
-                    );
+                    let wait = pool.on_refused(event.sent(), *wait, *basis, charge.pool.adaptive, moment.now);
                     if pool.gate.paused_until(moment.now).is_none() {
                         notice = notice.or(Some(Notice::paused(&pool.name, wait)));
                     }
@@ -127,7 +121,7 @@ impl ReplyEffects<'_> {
                 let quote = &event.quote;
                 let (sender, scope) = (quote.sender(owner), quote.caller.label(*scope));
                 let guess =
-                    ledger.venue.guesses.0.touch(&xxh3_64_with_seed(scope.as_bytes(), sender), moment.now);
+                    ledger.venue.guesses.touch(&xxh3_64_with_seed(scope.as_bytes(), sender), moment.now);
                 (guess.sender, guess.bot, guess.scope) = (sender, quote.bot().to_owned(), scope.to_owned());
                 guess
                     .on_failure(quote.endpoint_id, *suspected, event.sent(), event.at)
@@ -150,7 +144,6 @@ impl ReplyEffects<'_> {
         let (quote, sent, venue) = (&self.event.quote, self.event.sent(), &mut ledger.venue);
         venue
             .guesses
-            .0
             .retain(|guess, _| !(stops::concerns(guess, quote, self.owner) && guess.is_refuted_by(sent)));
         venue.violations.0.retain(|violation| quote.caller.scope_named(&violation.scope).is_none());
     }

@@ -35,7 +35,7 @@ impl ScanThrottle {
 
     /// The pools that count as blocked when a pass begins.
     pub(super) fn blocked(&self) -> BlockedPools {
-        self.throttle.as_ref().map(|throttle| BlockedPools::behind(&throttle.blocked)).unwrap_or_default()
+        BlockedPools::behind(self.throttle.as_ref().map(|throttle| throttle.blocked.clone()))
     }
 
     /// Ends a pass that wants the next at `wake`. Returns when to step again.

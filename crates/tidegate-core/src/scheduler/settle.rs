@@ -91,13 +91,8 @@ impl Grant {
 
     /// The event that settles this call.
     pub fn ended(self, ending: Ending, at: Time) -> Event {
-        Event {
-            quote: Arc::clone(&self.quote),
-            at: at.max(self.at),
-            grant: Some(self),
-            ending,
-            refusal: None,
-        }
+        let (quote, at) = (Arc::clone(&self.quote), at.max(self.at));
+        Event { quote, grant: Some(self), ending, at, refusal: None }
     }
 }
 
@@ -242,7 +237,7 @@ impl Event {
                 reply.health
             }
         };
-        let guesses = venue.guesses.0.values_mut().map(|guess| &mut guess.gate);
+        let guesses = venue.guesses.values_mut().map(|guess| &mut guess.gate);
         let gates = venue.bans.0.iter_mut().map(|ban| &mut ban.gate).chain(guesses);
         for gate in gates {
             gate.on_end(call, self.was_sent());

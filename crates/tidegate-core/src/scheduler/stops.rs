@@ -35,18 +35,17 @@ pub(super) fn assess(
 
     let is_own = |scope: &str| quote.caller.scope_named(scope).is_some();
     match venue.violations.wait_for(&quote.caller.ip, is_own, (quote.priority, quote.serves_exit), now) {
-        Some(LockoutWait::Exhausted(until)) => {
-            found.add(Some(WaitReason::until(Cause::Ban(BanScope::Key), None, until)))
+        Some(LockoutWait::Exhausted(end)) => {
+            found.add(WaitReason::until(Cause::Ban(BanScope::Key), None, end))
         }
-        Some(LockoutWait::Backoff(until)) => {
-            found.add_guess(Some(WaitReason::until(Cause::Loop, None, until)), quote)
-        }
+        Some(LockoutWait::Backoff(end)) => found.add_guess(WaitReason::until(Cause::Loop, None, end), quote),
         None => {}
     }
-    let slowed_until = venue.loops.slowed_until(quote.likeness, quote.content, now);
-    found.add_guess(slowed_until.map(|until| WaitReason::until(Cause::Loop, None, until)), quote);
+    if let Some(until) = venue.loops.slowed_until(quote.likeness, quote.content, now) {
+        found.add_guess(WaitReason::until(Cause::Loop, None, until), quote);
+    }
 
-    for (_, guess, _) in venue.guesses.0.iter().filter(|(_, guess, _)| concerns(guess, quote, owner)) {
+    for (_, guess, _) in venue.guesses.iter().filter(|(_, guess, _)| concerns(guess, quote, owner)) {
         add_guess(&mut found, guess, quote, now)?;
     }
     if venue.breakers.0.iter().next().is_some()
@@ -60,7 +59,9 @@ pub(super) fn assess(
             Some(Block::Probing(until)) => Some(until),
             None => None,
         };
-        found.add_guess(until.map(|until| WaitReason::passing(Cause::Probing, None, until, now)), quote);
+        if let Some(until) = until {
+            found.add_guess(WaitReason::passing(Cause::Probing, None, until, now), quote);
+        }
     }
     Ok(found)
 }
@@ -73,13 +74,12 @@ pub(super) fn concerns(guess: &Guess, quote: &Quote, owner: Owner) -> bool {
 fn add_guess(found: &mut Assessment, guess: &Guess, quote: &Quote, now: Time) -> Result<(), Error> {
     let cause = Cause::Guess { is_for_rate: guess.is_for_rate };
     if quote.serves_exit {
-        let until = guess.paces_until(quote.endpoint_id, now);
-        found.add_guess(until.map(|until| WaitReason::until(cause, None, until)), quote);
+        if let Some(until) = guess.paces_until(quote.endpoint_id, now) {
+            found.add_guess(WaitReason::until(cause, None, until), quote);
+        }
     } else if guess.covers(quote.endpoint_id) {
-        if let Some(gap) = WaitReason::paused(&guess.gate, cause, None, quote, now)
-            && gap.likely - now > LONGEST_WAIT_FOR_A_PROBE
-        {
-            return Err(gap.refusal(quote, now));
+        if guess.gate.pause_end() - now > LONGEST_WAIT_FOR_A_PROBE {
+            return Err(WaitReason::until(cause, None, guess.gate.pause_end()).refusal(quote, now));
         }
         found.add_gate(&guess.gate, cause, None, quote, now);
     }

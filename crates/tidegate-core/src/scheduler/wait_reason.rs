@@ -2,7 +2,6 @@
 
 use super::ObservedDecision;
 use crate::ledger::Ledger;
-use crate::ledger::gate::Gate;
 use crate::request::quote::Quote;
 use crate::spec::reply_rule::BanScope;
 use crate::values::call::Priority;
@@ -44,16 +43,6 @@ pub(super) struct WaitReason {
 }
 
 impl WaitReason {
-    pub(super) fn paused(
-        gate: &Gate,
-        cause: Cause,
-        charge: Option<usize>,
-        quote: &Quote,
-        now: Time,
-    ) -> Option<WaitReason> {
-        Some(WaitReason::until(cause, charge, gate.holds_until(quote.serves_exit, now)?))
-    }
-
     pub(super) fn until(cause: Cause, charge: Option<usize>, until: Time) -> WaitReason {
         WaitReason { cause, charge, earliest: until, likely: until, recheck: until }
     }
@@ -108,18 +97,13 @@ impl WaitReason {
             }
             Cause::Ban(_) => (Banned, format!("a ban by {venue} is in force")),
             Cause::Loop => (Slowed, format!("{venue} keeps rejecting this call, so its repeats are slowed")),
-            Cause::Guess { is_for_rate: true } => (
-                Paused,
-                format!(
-                    "{venue} or its firewall keeps refusing this bot's calls for rate, so only probes are sent"
-                ),
-            ),
-            Cause::Guess { is_for_rate: false } => (
-                Outage,
-                format!(
-                    "{venue} or its firewall keeps turning this bot's calls away, so only probes are sent"
-                ),
-            ),
+            Cause::Guess { is_for_rate } => {
+                let (kind, what) = match is_for_rate {
+                    true => (Paused, "refusing this bot's calls for rate"),
+                    false => (Outage, "turning this bot's calls away"),
+                };
+                (kind, format!("{venue} or its firewall keeps {what}, so only probes are sent"))
+            }
             Cause::Probing => {
                 (Outage, format!("{venue} was down, and a probe is finding out whether it is back"))
             }
@@ -147,20 +131,17 @@ impl WaitReason {
             (pool.meter.usage().0 + pool.holds.total(), pool.limits.limit + pool.meter.earned());
         let (priority, ceiling) = (quote.priority, pool.ceiling(quote.priority, moment));
         let figures = format!("pool `{name}` is at {taken} of {limit} and the call costs {cost}");
-        if taken + cost > limit {
-            figures
+        let why = if taken + cost > limit {
+            return figures;
         } else if taken + cost > pool.ceiling(Priority::Cancel, moment) {
-            format!("{figures}; its `target` is {}", pool.limits.usable)
+            format!("its `target` is {}", pool.limits.usable)
         } else if taken + cost > ceiling {
             let ceiling = ceiling.to_f64().floor();
-            format!(
-                "{figures}; {priority} calls may fill it to {ceiling} for now, and the rest is in reserve"
-            )
+            format!("{priority} calls may fill it to {ceiling} for now, and the rest is in reserve")
         } else {
-            format!(
-                "{figures}; the room that is left goes to calls ahead of it, or is spread over the window"
-            )
-        }
+            "the room that is left goes to calls ahead of it, or is spread over the window".to_owned()
+        };
+        format!("{figures}; {why}")
     }
 
     pub(super) fn pool<'a>(&self, quote: &'a Quote) -> Option<&'a str> {

@@ -32,24 +32,18 @@ pub struct Access {
 
 impl Access {
     pub(super) fn read(venue: &Node) -> Result<Access, Error> {
-        let mut hosts = Vec::new();
-        for environment in venue.entries_of("hosts")? {
-            for host in environment.items() {
-                hosts.push((fold(&environment.name), base_url(host)?));
-            }
-        }
+        let hosts = read_hosts(venue, base_url)?;
         let first_of =
             |name: &str| hosts.iter().find(|(known, _)| same(known, name)).map(|(_, url)| url.clone());
         let upstream = match venue.get("upstream") {
             None => first_of(LIVE),
             Some(node) if node.text()?.contains([':', '.', '/']) => Some(base_url(node)?),
             Some(node) => {
-                let (name, mut names) =
-                    (node.text()?, hosts.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>());
+                let mut names: Vec<_> = hosts.iter().map(|(name, _)| name.as_str()).collect();
                 names.dedup();
-                let unknown =
-                    || node.error(format!("expected a URL or the name of a host; {}", suggest(name, names)));
-                Some(first_of(name).ok_or_else(unknown)?)
+                let problem =
+                    format!("expected a URL or the name of a host; {}", suggest(node.text()?, names));
+                Some(first_of(node.text()?).ok_or_else(|| node.error(problem))?)
             }
         };
         let environment = upstream.as_ref().map(|upstream| {
@@ -69,11 +63,8 @@ impl Access {
 
     /// Whether a URL is on one of the venue's hosts, or on its upstream.
     pub fn has_host_of(&self, url: &Uri) -> bool {
-        self.hosts
-            .iter()
-            .map(|(_, host)| host)
-            .chain(&self.upstream)
-            .any(|host| address(host) == address(url))
+        let mut known = self.hosts.iter().map(|(_, host)| host).chain(&self.upstream);
+        known.any(|host| address(host) == address(url))
     }
 
     /// The upstream's name under `[hosts]`, if it is listed there. With no upstream, the name is `live`.
@@ -97,6 +88,20 @@ impl fmt::Debug for Access {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Access").field("upstream", &self.upstream).finish_non_exhaustive()
     }
+}
+
+/// The URLs in a table's `hosts`, each with its name.
+pub(super) fn read_hosts(
+    table: &Node,
+    url: fn(&Node) -> Result<Uri, Error>,
+) -> Result<Vec<(String, Uri)>, Error> {
+    let mut hosts = Vec::new();
+    for environment in table.entries_of("hosts")? {
+        for host in environment.items() {
+            hosts.push((fold(&environment.name), url(host)?));
+        }
+    }
+    Ok(hosts)
 }
 
 /// A URL's host and port, in a form that is equal for all spellings of them.
@@ -170,8 +175,7 @@ impl Answers {
 
     pub(super) fn read(node: &Node) -> Result<Answers, Error> {
         node.only(&Answers::KEYS)?;
-        let template = |key| node.read(key, Node::string);
-        let [rate_limited, invalid, unknown] = Answers::KEYS.map(template);
+        let [rate_limited, invalid, unknown] = Answers::KEYS.map(|key| node.read(key, Node::string));
         Ok(Answers([rate_limited?, invalid?, unknown?]))
     }
 

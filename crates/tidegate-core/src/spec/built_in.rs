@@ -29,7 +29,7 @@ fn parse((folder, files): Folder) -> Result<Node, Error> {
     files.sort_by_key(|(file, _)| *file == "venue.toml");
     let mut merged = Node::table("", []);
     for (file, text) in files {
-        merged.overlay(Node::parse(&format!("{BUILT_IN}{folder}/{file}"), text)?);
+        merged.overlay(Node::parse(&format!("{BUILT_IN}{folder}/{file}"), text.as_bytes())?);
     }
     Ok(merged)
 }

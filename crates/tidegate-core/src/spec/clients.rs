@@ -43,7 +43,6 @@ pub struct Clients {
     pub freqtrade_name: Option<String>,
     /// Why freqtrade cannot trade here, if it cannot.
     pub freqtrade_unsupported: Option<String>,
-    /// The libraries that call only this exchange.
     libraries: Vec<Library>,
 }
 
@@ -123,7 +122,7 @@ impl Clients {
             ccxt: Ccxt::read(ccxt, routes, orders, signatures)?,
             freqtrade_name: freqtrade.read("name", Node::string)?,
             freqtrade_unsupported: freqtrade.read("unsupported", Node::string)?,
-            libraries: node.entries_of("libraries")?.iter().map(library).collect::<Result<_, Error>>()?,
+            libraries: node.read_entries("libraries", library)?,
         })
     }
 }
@@ -170,7 +169,7 @@ fn searches(
     orders: &OrderRules,
 ) -> Result<Vec<(String, Option<String>)>, Error> {
     for entry in table.entries()? {
-        routes.proper_name(&entry.name).map_err(|problem| entry.error(problem))?;
+        routes.proper_name(&entry.name, entry)?;
     }
     let mut searches: Vec<(String, Option<String>)> = Vec::new();
     for route in orders.placements.iter().flat_map(|placement| &placement.found_at) {
@@ -184,7 +183,7 @@ fn searches(
 }
 
 fn urls(node: &Node) -> Result<Vec<(String, String)>, Error> {
-    node.entries_of("urls")?.iter().map(|entry| Ok((entry.name.clone(), path(entry)?))).collect()
+    node.read_entries("urls", |entry| Ok((entry.name.clone(), path(entry)?)))
 }
 
 // `tidegate setup` pastes the next three kinds of value into source code, so none may hold text that needs escaping.

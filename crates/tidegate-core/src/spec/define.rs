@@ -182,10 +182,6 @@ impl Definition {
     pub fn is_pool(&self) -> bool {
         self.section == "pools"
     }
-
-    fn into_layer(self) -> Node {
-        Node::table("", [Node::table(self.section, [self.node])]).rooted()
-    }
 }
 
 impl Venue {
@@ -194,7 +190,7 @@ impl Venue {
     /// # Errors
     /// If the definition is wrong, or the name is taken by a different one.
     pub fn define(&self, definition: &Definition) -> Result<Option<Venue>, Error> {
-        let layer = definition.clone().into_layer();
+        let layer = Node::table("", [Node::table(definition.section, [definition.node.clone()])]).rooted();
         let node = &layer.entries_of(definition.section)?[0];
         if self.source.0.get(definition.section).and_then(|section| section.get(&node.name)).is_none() {
             let mut source = self.source.0.clone();

@@ -74,6 +74,11 @@ pub(crate) fn scalar_text(value: &Value) -> Option<String> {
     }
 }
 
+/// A string without its quotes, or any other value as JSON. A venue may echo a numeric id as a string.
+pub(crate) fn unquoted(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
 /// An object's fields, each as text.
 pub(crate) fn fields_of(object: &Value) -> Vec<(String, String)> {
     let fields = object.as_object().into_iter().flatten();
@@ -82,16 +87,12 @@ pub(crate) fn fields_of(object: &Value) -> Vec<(String, String)> {
         .collect()
 }
 
-fn walk(value: &Value, path: &str, found: &mut dyn FnMut(&Value)) {
-    walk_within(value, path, MOST_NESTED_STRINGS, found);
-}
-
-fn walk_within(value: &Value, path: &str, nesting_left: u8, found: &mut dyn FnMut(&Value)) {
+fn walk(value: &Value, path: &str, nesting_left: u8, found: &mut dyn FnMut(&Value)) {
     if path.is_empty() {
         return found(value);
     }
     let (first, rest) = split_path(path);
-    let mut descend = |child, path| walk_within(child, path, nesting_left, found);
+    let mut descend = |child, path| walk(child, path, nesting_left, found);
     match value {
         Value::Object(fields) if let Some(field) = fields.get(first) => descend(field, rest),
         Value::Array(items) => match first.parse::<usize>().map(|index| items.get(index)) {
@@ -105,7 +106,7 @@ fn walk_within(value: &Value, path: &str, nesting_left: u8, found: &mut dyn FnMu
         },
         Value::String(text) if nesting_left > 0 => {
             if let Ok(inner @ (Value::Object(_) | Value::Array(_))) = serde_json::from_str(text) {
-                walk_within(&inner, path, nesting_left - 1, found);
+                walk(&inner, path, nesting_left - 1, found);
             }
         }
         _ => {}
@@ -119,8 +120,8 @@ fn split_path(path: &str) -> (&str, &str) {
 impl Fields for Value {
     fn visit(&self, path: &str, found: &mut dyn FnMut(&Value)) {
         match split_path(path) {
-            ("body", rest) if self.get("body").is_none() => walk(self, rest, found),
-            _ => walk(self, path, found),
+            ("body", rest) if self.get("body").is_none() => walk(self, rest, MOST_NESTED_STRINGS, found),
+            _ => walk(self, path, MOST_NESTED_STRINGS, found),
         }
     }
 }
@@ -148,19 +149,14 @@ impl<'a> Params<'a> {
     }
 
     pub(crate) fn header(&self, name: &str) -> Option<&'a str> {
-        self.call
-            .headers
-            .iter()
-            .find(|(known, _)| known.eq_ignore_ascii_case(name))
-            .map(|(_, value)| value.trim())
+        let (_, value) = self.call.headers.iter().find(|(known, _)| known.eq_ignore_ascii_case(name))?;
+        Some(value.trim())
     }
 
     fn json(&self) -> Option<&Value> {
-        self.json
-            .get_or_init(|| {
-                looks_like_json(&self.call.body).then(|| serde_json::from_slice(&self.call.body).ok())?
-            })
-            .as_ref()
+        let parse =
+            || looks_like_json(&self.call.body).then(|| serde_json::from_slice(&self.call.body).ok())?;
+        self.json.get_or_init(parse).as_ref()
     }
 
     /// Every parameter of the query and the body, as text.
@@ -192,7 +188,7 @@ impl Fields for Params<'_> {
                 found(&text.into());
             }
         } else if let Some(text) = self.plain(first) {
-            walk(&text.into(), rest, found);
+            walk(&text.into(), rest, MOST_NESTED_STRINGS, found);
         } else if let Some(json) = self.json().filter(|json| json.has(path)) {
             json.visit(path, found);
         } else if let Some((_, text)) = self.defaults.iter().find(|(name, _)| name == path) {

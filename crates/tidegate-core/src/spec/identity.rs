@@ -22,8 +22,8 @@ const KEY_CLAIMS: [&str; 7] = ["access_key", "api_key", "apiKey", "sub", "kid", 
 #[derive(Debug)]
 pub(crate) struct Identity {
     /// Each field that may name the account. If the field holds a JWT, the claim that does.
-    sources: Vec<(String, Option<String>)>,
-    key_header: Option<HeaderName>,
+    pub(super) sources: Vec<(String, Option<String>)>,
+    pub(crate) key_header: Option<HeaderName>,
 }
 
 impl Identity {
@@ -38,7 +38,7 @@ impl Identity {
             Ok((field, node.read("claim", Node::string)?))
         };
         Ok(Identity {
-            sources: venue.items_of("identity").iter().map(source).collect::<Result<_, _>>()?,
+            sources: venue.read_items("identity", source)?,
             key_header: venue.read("key_header", Node::header_name)?,
         })
     }
@@ -54,18 +54,9 @@ impl Identity {
         })
     }
 
-    pub(crate) fn key_header(&self) -> Option<&HeaderName> {
-        self.key_header.as_ref()
-    }
-
-    /// The header that every signed call has, unless an account can be named in some other way.
-    pub(super) fn only_header(&self) -> Option<&HeaderName> {
-        self.key_header().filter(|_| self.sources.is_empty())
-    }
-
     pub(super) fn headers(&self) -> impl Iterator<Item = &str> {
         let stated = self.sources.iter().filter_map(|(field, _)| field.strip_prefix("header:"));
-        stated.chain(self.key_header().map(HeaderName::as_str))
+        stated.chain(self.key_header.as_ref().map(HeaderName::as_str))
     }
 }
 
@@ -79,9 +70,9 @@ pub(crate) fn fingerprint(credential: &str) -> Option<String> {
         let key = KEY_CLAIMS.iter().find_map(|claim| parts.iter().find_map(|part| part.text(claim)));
         return Some(hashed(key.as_deref().unwrap_or("jwt")));
     }
-    match credential {
-        "" => None,
-        _ if is_wallet_address(credential) => Some(hashed(&credential.to_ascii_lowercase())),
+    match credential.strip_prefix("0x") {
+        _ if credential.is_empty() => None,
+        Some(wallet) if is_hex(wallet, 40) => Some(hashed(&credential.to_ascii_lowercase())),
         _ => Some(hashed(credential)),
     }
 }
@@ -101,10 +92,6 @@ fn jwt_parts(text: &str) -> Option<[Value; 2]> {
         serde_json::from_slice(&bytes).ok().filter(Value::is_object)
     };
     Some([decode(payload)?, decode(header)?])
-}
-
-fn is_wallet_address(text: &str) -> bool {
-    text.strip_prefix("0x").is_some_and(|digits| is_hex(digits, 40))
 }
 
 fn is_hex(text: &str, length: usize) -> bool {

@@ -28,7 +28,7 @@ use http::HeaderName;
 use self::access::{Access, Answers};
 use self::clients::Clients;
 use self::document::{Node, Value};
-use self::expr::{Cases, Sum};
+use self::expr::CostRule;
 use self::identity::{Accounts, Identity, checked_name, proxy_label};
 use self::pools::PoolRule;
 use self::quirks::Quirks;
@@ -141,17 +141,14 @@ impl Venue {
         node.read("target", Node::fraction)?;
         pools::check_tier(&node)?;
         let name = plain_name(node.require("name", "\"my-exchange\"")?)?;
-        let pools =
-            node.entries_of("pools")?.iter().map(|pool| PoolRule::read_for_rest(pool, &node).map(Arc::new));
-        let pools: Vec<_> = pools.collect::<Result<_, _>>()?;
+        let pools = node.read_entries("pools", |pool| PoolRule::read_for_rest(pool, &node).map(Arc::new))?;
         let routes = RouteTable::read(&node, &pools)?;
         let streams = StreamRules::read(&node, &pools, &routes)?;
-        let free = |at| (at, Cases::always(Some(Sum::Number(Units::ZERO))));
+        let free = |at| (at, CostRule::fixed(Units::ZERO));
         let touched_by_any = (0..pools.len()).filter(|at| !pools[*at].needs_route()).map(free).collect();
         let ip =
             |node: &Node| checked_name("IP", node.text()?).map(str::to_lowercase).map_err(|e| node.error(e));
-        let signatures = node.items_of("signature").iter().map(SignatureRule::read);
-        let signatures: Vec<_> = signatures.collect::<Result<_, _>>()?;
+        let signatures = node.read_items("signature", SignatureRule::read)?;
         let orders = node.read("orders", |orders| orders::OrderRules::read(orders, &routes, &signatures))?;
         let orders = orders.unwrap_or_default();
         let traffic =
@@ -215,7 +212,7 @@ impl Venue {
 
     /// The request header that every signed call has, if the venue's file names one and has no `identity`.
     pub fn key_header(&self) -> Option<&HeaderName> {
-        self.identity.only_header()
+        self.identity.key_header.as_ref().filter(|_| self.identity.sources.is_empty())
     }
 
     /// The request headers that a frontend must add to a call, because pricing reads them.

@@ -2,11 +2,11 @@
 
 use super::Venue;
 use super::document::{Node, Value};
-use super::routes::Route;
+use super::pools::Scope;
 use crate::values::error::Error;
 
 /// A summary of a venue.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Outline {
     /// The venue's title.
     pub title: String,
@@ -21,60 +21,32 @@ pub struct Outline {
 }
 
 impl Venue {
-    /// Describes the venue.
-    ///
-    /// # Errors
-    /// Never, for a venue that has been read.
+    /// Describes the venue. This cannot fail for a venue that has been read.
     pub fn outline(&self) -> Result<Outline, Error> {
         let source = &self.source.0;
+        let (title, aliases) = (as_text(source.get("title")), source.strings_of("aliases")?);
+        let mut outline = Outline { title, aliases, ..Outline::default() };
         let of_streams = source.table_or_empty("streams").entries_of("pools")?;
         let nodes = source.entries_of("pools")?.iter().chain(of_streams);
-        let pools = self.pools.iter().chain(&self.streams.pools).zip(nodes).map(|(pool, node)| {
-            let per: Vec<&str> = pool
-                .per
-                .iter()
-                .map(|scope| scope.as_str())
-                .chain(pool.per_field.iter().map(String::as_str))
-                .collect();
-            [
-                pool.name.clone(),
-                if pool.is_open {
-                    format!("{} open at once", pool.limits.usable)
-                } else {
-                    pool.limits.to_string()
-                },
-                per.join(" + "),
-                as_text(node.get("source")),
-                as_text(node.get("checked")),
-            ]
-        });
-        let routes = self.routes.listed.iter().zip(source.entries_of("routes")?).map(|(route, node)| {
-            let priority = node
-                .get("priority")
-                .map_or_else(|| route.priority_by_method().to_string(), |p| as_text(Some(p)));
-            let cost =
-                node.get("cost").map_or_else(|| "1 in every pool".to_owned(), |cost| as_text(Some(cost)));
-            [route.name.clone(), priority, cost]
-        });
-        let is_too_costly = |route: &Route| {
-            route
-                .costs
-                .iter()
-                .any(|(pool, rule)| rule.highest().is_some_and(|cost| cost > self.pools[*pool].limits.limit))
-        };
-        Ok(Outline {
-            title: as_text(source.get("title")),
-            aliases: source.strings_of("aliases")?,
-            pools: pools.collect(),
-            routes: routes.collect(),
-            unaffordable: self
-                .routes
-                .listed
-                .iter()
-                .filter(|route| is_too_costly(route))
-                .map(|route| route.name.clone())
-                .collect(),
-        })
+        for (pool, node) in self.pools.iter().chain(&self.streams.pools).zip(nodes) {
+            let size = match pool.is_open {
+                true => format!("{} open at once", pool.limits.usable),
+                false => pool.limits.to_string(),
+            };
+            let per: Vec<_> = pool.per.iter().map(Scope::to_string).chain(pool.per_field.clone()).collect();
+            let (cited, checked) = (as_text(node.get("source")), as_text(node.get("checked")));
+            outline.pools.push([pool.name.clone(), size, per.join(" + "), cited, checked]);
+        }
+        for (route, node) in self.routes.listed.iter().zip(source.entries_of("routes")?) {
+            let stated = |key| node.get(key).map(|value| as_text(Some(value)));
+            let priority = stated("priority").unwrap_or_else(|| route.priority_by_method().to_string());
+            let cost = stated("cost").unwrap_or_else(|| "1 in every pool".to_owned());
+            outline.routes.push([route.name.clone(), priority, cost]);
+            if route.costs.iter().any(|(at, rule)| rule.highest() > Some(self.pools[*at].limits.limit)) {
+                outline.unaffordable.push(route.name.clone());
+            }
+        }
+        Ok(outline)
     }
 }
 

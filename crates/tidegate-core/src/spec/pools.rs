@@ -1,12 +1,15 @@
 //! Reads the `[pools]` of a venue file. Each pool is one rate limit.
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
 use http::HeaderName;
 
 use super::document::Node;
 use crate::ledger::limits::{PoolLimits, Shape};
 use crate::ledger::sizing::Adaptive;
 use crate::values::error::Error;
-use crate::values::names::{fold, named, same, suggest};
+use crate::values::names::{fold, named, printable, same, suggest};
 use crate::values::time::Span;
 use crate::values::units::Units;
 
@@ -96,7 +99,7 @@ impl PoolRule {
         node.read("checked", Node::text)?;
         let is_open = node.read("open", Node::flag)?.unwrap_or(false);
         let limits = read_limits(node, venue, is_open)?;
-        let mut per: Vec<Scope> = node.items_of("per").iter().map(Node::parsed).collect::<Result<_, _>>()?;
+        let mut per: Vec<Scope> = node.read_items("per", Node::parsed)?;
         if node.get("per").is_none() {
             per.push(Scope::Ip);
         }
@@ -107,18 +110,16 @@ impl PoolRule {
                 text.replace("{period}", &limits.period.compact()).parse().ok()
             })
         };
-        let report = match (node.read("used_header", header)?, node.read("remaining_header", header)?) {
-            (Some(_), Some(_)) => {
-                return Err(node.error("give `used_header` or `remaining_header`, not both"));
-            }
-            (used, remaining) => used.map(UsageHeader::Used).or(remaining.map(UsageHeader::Remaining)),
-        };
+        let (used, remaining) = (node.read("used_header", header)?, node.read("remaining_header", header)?);
+        if used.is_some() && remaining.is_some() {
+            return Err(node.error("give `used_header` or `remaining_header`, not both"));
+        }
         Ok(PoolRule {
             name: pool_name(node)?,
             limits,
             per,
             per_field: node.strings_of("per_field")?,
-            report,
+            report: used.map(UsageHeader::Used).or(remaining.map(UsageHeader::Remaining)),
             limit_header: node.read("limit_header", header)?,
             reset_header: node.read("reset_header", header)?,
             generic_headers: node.read("generic_headers", Node::flag)?.unwrap_or(false),
@@ -238,23 +239,24 @@ fn read_floor(node: &Node, limit: &Node, usable: Units) -> Result<Units, Error> 
 }
 
 /// The index of the pool with this name, or an error that suggests the nearest name.
-pub(crate) fn index_of(pools: &[impl AsRef<PoolRule>], name: &str) -> Result<usize, String> {
-    let names = || pools.iter().map(|pool| pool.as_ref().name.as_str());
-    names().position(|known| same(known, name)).ok_or_else(|| {
-        format!("there is no pool `{}`; {}", crate::values::names::printable(name), suggest(name, names()))
-    })
+pub(crate) fn index_of(pools: &[Arc<PoolRule>], name: &str) -> Result<usize, String> {
+    let names = || pools.iter().map(|pool| pool.name.as_str());
+    let missing = || format!("there is no pool `{}`; {}", printable(name), suggest(name, names()));
+    names().position(|known| same(known, name)).ok_or_else(missing)
+}
+
+/// The name of the pool that a value refers to, as the pool itself spells it.
+pub(super) fn name_among(pools: &[Arc<PoolRule>], node: &Node) -> Result<String, Error> {
+    let at = index_of(pools, node.text()?).map_err(|problem| node.error(problem))?;
+    Ok(pools[at].name.clone())
 }
 
 /// Checks that the chosen tier exists in some pool.
 pub(super) fn check_tier(venue: &Node) -> Result<(), Error> {
     let Some(chosen) = venue.get("tier") else { return Ok(()) };
     let pools = venue.entries_of("pools")?.iter();
-    let mut tiers: Vec<&str> = pools
-        .flat_map(|pool| pool.entries_of("tiers").unwrap_or_default())
-        .map(|tier| tier.name.as_str())
-        .collect();
-    tiers.sort_unstable();
-    tiers.dedup();
+    let tiers = pools.flat_map(|pool| pool.entries_of("tiers").unwrap_or_default());
+    let tiers: BTreeSet<&str> = tiers.map(|tier| tier.name.as_str()).collect();
     let name = chosen.text()?;
     match tiers.iter().any(|tier| same(tier, name)) {
         true => Ok(()),

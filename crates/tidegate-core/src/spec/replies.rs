@@ -99,7 +99,6 @@ impl ReplyRules {
         ban.only(&["default", "longest"])?;
         let first_ban = ban.read("default", Node::positive_duration)?.unwrap_or(Span::secs(120));
         let longest_wait = ban.read("longest", Node::positive_duration)?.unwrap_or(Span::secs(86_400));
-        let rules = reply.items_of("rules").iter().map(|rule| ReplyRule::read(rule, pools, routes));
         Ok(ReplyRules {
             envelope: reply.read("envelope", Node::string)?,
             code: reply.strings_of("code")?,
@@ -108,7 +107,7 @@ impl ReplyRules {
             time: reply.read("time", Node::string)?,
             until: reply.strings_of("until")?.iter().map(|text| text.to_lowercase()).collect(),
             ok: Code::all_of(reply, "ok")?,
-            rules: rules.collect::<Result<_, _>>()?,
+            rules: reply.read_items("rules", |rule| ReplyRule::read(rule, pools, routes))?,
             first_ban,
             longest_wait: longest_wait.max(first_ban),
         })
@@ -116,6 +115,11 @@ impl ReplyRules {
 
     pub(crate) fn expects_json(&self) -> bool {
         !self.code.is_empty()
+    }
+
+    /// Whether a wait that a reply states is to be believed.
+    pub(crate) fn is_plausible(&self, wait: Span) -> bool {
+        Span::ZERO < wait && wait <= self.longest_wait
     }
 
     pub(crate) fn summarize_reply(&self, json: &Value) -> ReplySummary {

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use super::document::Node;
-use super::pools::{PoolRule, index_of};
+use super::pools::{PoolRule, name_among};
 use super::replies::ReplySummary;
 use super::route_table::RouteTable;
 use crate::values::error::Error;
@@ -64,26 +64,17 @@ impl ReplyRule {
         routes: &RouteTable,
     ) -> Result<ReplyRule, Error> {
         node.only(KEYS)?;
-        let pool = |name: &Node| match index_of(pools, name.text()?) {
-            Ok(at) => Ok(pools[at].name.clone()),
-            Err(problem) => Err(name.error(problem)),
-        };
-        let route = |name: &Node| routes.proper_name(name.text()?).map_err(|problem| name.error(problem));
         let rule = ReplyRule {
-            statuses: node.items_of("status").iter().map(statuses).collect::<Result<_, _>>()?,
+            statuses: node.read_items("status", statuses)?,
             codes: Code::all_of(node, "code")?,
             phrases: node.strings_of("message")?.iter().map(|phrase| phrase.to_lowercase()).collect(),
-            routes: node.items_of("route").iter().map(route).collect::<Result<_, _>>()?,
+            routes: node.read_items("route", |name| routes.proper_name(name.text()?, name))?,
             verdict: node.require("verdict", "\"rate_limited\"")?.parsed()?,
-            pauses: node.items_of("pauses").iter().map(pool).collect::<Result<_, _>>()?,
+            pauses: node.read_items("pauses", |name| name_among(pools, name))?,
             wait: node.read("wait", Node::positive_duration)?,
             scope: node.read("scope", Node::parsed)?,
             guess: node.read("guess", Node::flag)?.unwrap_or(false),
-            tolerated: node.read("tolerated", |count| {
-                count.convert("a whole number from 1 to 100", |text| {
-                    text.parse().ok().filter(|n| (1..=100).contains(n))
-                })
-            })?,
+            tolerated: node.read("tolerated", |count| count.count_up_to(100))?,
             outage: node.read("outage", Node::flag)?,
         };
         if rule.statuses.is_empty() && rule.codes.is_empty() && rule.phrases.is_empty() {
@@ -97,12 +88,9 @@ impl ReplyRule {
     /// happens.
     fn check_effects(&self, node: &Node) -> Result<(), Error> {
         let pauses = self.verdict == Verdict::RateLimited;
+        let names_pools = pauses || self.bans_pools();
         let needs = [
-            (
-                "pauses",
-                pauses || self.bans_pools(),
-                "the verdict `rate_limited`, or `banned` with no `scope`",
-            ),
+            ("pauses", names_pools, "the verdict `rate_limited`, or `banned` with no `scope`"),
             ("scope", !pauses, "another verdict, such as `banned`"),
             ("guess", pauses || self.bans(), "the verdict `rate_limited` or `banned`, or a `scope`"),
             ("tolerated", self.scope.is_some() && self.wait.is_some(), "a `scope` and a `wait`"),
@@ -169,7 +157,7 @@ impl Code {
             (None, None) => Some(Code::Exact(text.to_owned())),
         };
         let expected = "a code, a range such as \"-1199..-1100\", or a start such as \"EOrder:*\"";
-        node.items_of(key).iter().map(|item| item.convert(expected, code)).collect()
+        node.read_items(key, |item| item.convert(expected, code))
     }
 
     pub(super) fn matches(&self, code: &str) -> bool {

@@ -37,11 +37,11 @@ impl RouteTable {
                     continue;
                 }
                 let siblings = exact.entry(key).or_default();
-                if let Some(existing) = siblings.iter().find(|other| other.selector == route.selector) {
-                    return Err(node.error(format!(
-                        "this is the same route as \"{}\"; spell it that way",
-                        existing.name
-                    )));
+                if let Some(other) = siblings.iter().find(|other| other.selector == route.selector) {
+                    let name = &other.name;
+                    return Err(
+                        node.error(format!("this is the same route as \"{name}\"; spell it that way"))
+                    );
                 }
                 siblings.push(route);
                 siblings.sort_by_key(|route| std::cmp::Reverse(route.selector.0.len()));
@@ -51,11 +51,11 @@ impl RouteTable {
         Ok(RouteTable { fallback: Arc::new(Route::fallback(&listed, pools)), listed, exact, patterns })
     }
 
-    /// A listed route's name as the file spells it, from any spelling.
-    pub(super) fn proper_name(&self, given: &str) -> Result<String, String> {
+    /// A listed route's name as the file spells it, from the spelling `given` at `node`.
+    pub(super) fn proper_name(&self, given: &str, node: &Node) -> Result<String, Error> {
         let names = || self.listed.iter().map(|route| route.name.as_str());
         let known = names().find(|known| same(known, given)).map(str::to_owned);
-        known.ok_or_else(|| format!("no route has this name; {}", suggest(given, names())))
+        known.ok_or_else(|| node.error(format!("no route has this name; {}", suggest(given, names()))))
     }
 
     /// The route for a call, and whether it is a listed one.
@@ -77,9 +77,9 @@ pub(crate) fn lookup_key(method: Option<&str>, path: &str) -> String {
         Some(method) => {
             key.extend([method, " "]);
             let decoded = percent_decode_str(path).decode_utf8_lossy();
-            key.extend(
-                decoded.split('/').filter(|segment| !segment.is_empty()).flat_map(|segment| ["/", segment]),
-            );
+            for segment in decoded.split('/').filter(|segment| !segment.is_empty()) {
+                key.extend(["/", segment]);
+            }
         }
         None => key.push_str(path.trim()),
     }

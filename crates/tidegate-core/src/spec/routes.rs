@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::document::{Node, Value};
 use super::expr::parse::{cost_rule, flag_rule, priority_rule};
-use super::expr::{Cases, Condition, CostRule, Sum, Test};
+use super::expr::{Cases, Condition, CostRule, Test};
 use super::orders::OrderRules;
 use super::pools::{PoolRule, Scope, index_of};
 use super::share::Share;
@@ -76,10 +76,7 @@ pub(crate) struct Route {
 impl Route {
     pub(super) fn read(node: &Node, pools: &[Arc<PoolRule>], venue: &Node) -> Result<Route, Error> {
         node.only(KEYS)?;
-        let one_of_each =
-            || (0..pools.len()).map(|pool| (pool, Cases::always(Some(Sum::Number(Units::ONE))))).collect();
-        let defaults =
-            node.entries_of("defaults")?.iter().map(|entry| Ok((entry.name.clone(), entry.string()?)));
+        let one_of_each = || (0..pools.len()).map(|pool| (pool, CostRule::fixed(Units::ONE))).collect();
         let mut route = Route {
             name: route_name(node)?,
             selector: selector(node)?,
@@ -88,7 +85,7 @@ impl Route {
             serves_exits: node.read("serves_exits", flag_rule)?,
             costs: node.read("cost", |cost| costs(cost, pools))?.unwrap_or_else(one_of_each),
             on_success: node.read("on_success", |cost| costs(cost, pools))?.unwrap_or_default(),
-            defaults: defaults.collect::<Result<_, Error>>()?,
+            defaults: node.read_entries("defaults", |entry| Ok((entry.name.clone(), entry.string()?)))?,
             places: node.strings_of("places")?,
             cancels: node.strings_of("cancels")?,
             book: node.read("book", Node::string)?,
@@ -102,13 +99,14 @@ impl Route {
             own_pools: Vec::new(),
         };
         route.own_pools = own_pools(node, route.costs.iter().map(|(at, _)| &*pools[*at]), venue)?;
-        match route.on_success.iter().find(|(pool, _)| route.costs.iter().all(|(charged, _)| charged != pool))
-        {
-            Some((pool, _)) => {
-                Err(node.error(format!("`on_success` names `{}`; give it a `cost` too", pools[*pool].name)))
-            }
-            None => Ok(route),
+        if let Some((at, _)) = route.on_success.iter().find(|(at, _)| route.cost_in(*at).is_none()) {
+            return Err(node.error(format!("`on_success` names `{}`; give it a `cost` too", pools[*at].name)));
         }
+        Ok(route)
+    }
+
+    pub(crate) fn cost_in(&self, pool: usize) -> Option<&CostRule> {
+        self.costs.iter().find(|(charged, _)| *charged == pool).map(|(_, rule)| rule)
     }
 
     /// The route of something done on a socket that has no REST equivalent, such as a dial or a subscription.
@@ -120,9 +118,9 @@ impl Route {
     /// The route for a call that matches no other. In each pool it costs as much as the most costly listed route.
     pub(super) fn fallback(listed: &[Arc<Route>], pools: &[Arc<PoolRule>]) -> Route {
         let cost_in = |pool: usize| {
-            let rules = listed.iter().flat_map(|route| &route.costs).filter(|(charged, _)| *charged == pool);
-            let highest = rules.filter_map(|(_, rule)| rule.highest()).max().unwrap_or_default();
-            Cases::always(Some(Sum::Number(highest.max(Units::ONE).min(pools[pool].limits.limit))))
+            let highest =
+                listed.iter().filter_map(|route| route.cost_in(pool)?.highest()).max().unwrap_or_default();
+            CostRule::fixed(highest.max(Units::ONE).min(pools[pool].limits.limit))
         };
         Route { costs: (0..pools.len()).map(|pool| (pool, cost_in(pool))).collect(), ..Route::default() }
     }
@@ -134,7 +132,7 @@ impl Route {
 
     /// Adds this route's priorities and typical cost to the traffic of one pool.
     pub(crate) fn add_to(&self, traffic: Traffic, pool: usize, orders: &OrderRules) -> Traffic {
-        let Some((_, rule)) = self.costs.iter().find(|(charged, _)| *charged == pool) else { return traffic };
+        let Some(rule) = self.cost_in(pool) else { return traffic };
         let by_method = self.priority.is_none().then(|| self.priority_by_method());
         let by_rule = self.priority.iter().flat_map(|cases| cases.results().copied());
         let priorities =
@@ -230,12 +228,10 @@ fn selector(node: &Node) -> Result<Condition, Error> {
 }
 
 fn costs(node: &Node, pools: &[Arc<PoolRule>]) -> Result<Vec<(usize, CostRule)>, Error> {
+    let cost =
+        |entry: &Node| Ok((index_of(pools, &entry.name).map_err(|e| entry.error(e))?, cost_rule(entry)?));
     let mut costs = match (&node.value, pools) {
-        (Value::Table(entries), _) => (entries.iter())
-            .map(|entry| {
-                Ok((index_of(pools, &entry.name).map_err(|problem| entry.error(problem))?, cost_rule(entry)?))
-            })
-            .collect::<Result<_, Error>>()?,
+        (Value::Table(entries), _) => entries.iter().map(cost).collect::<Result<_, Error>>()?,
         (_, [_]) => vec![(0, cost_rule(node)?)],
         _ => return Err(node.error("say which pool is charged, as in `{ weight = 5 }`")),
     };

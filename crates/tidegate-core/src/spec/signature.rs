@@ -33,10 +33,8 @@ impl SignatureRule {
     pub(crate) fn expiry(&self, params: &dyn Fields) -> Option<UnixTime> {
         let (signed_at, _) = UnixTime::parse(&params.text(&self.timestamp)?)?;
         let stated = self.window.as_ref().and_then(|field| params.number(field));
-        Some(
-            signed_at
-                + stated.map_or(self.default_window, |millis| millis.takes(Units::ONE, Span::millis(1))),
-        )
+        let window = stated.map_or(self.default_window, |millis| millis.takes(Units::ONE, Span::millis(1)));
+        Some(signed_at + window)
     }
 
     pub(super) fn deadline_field(&self) -> Option<&str> {

@@ -9,8 +9,8 @@ use serde_json::Value;
 
 use super::outbound::{Change, MessageKind, OutboundMessage};
 use super::session::Session;
-use crate::spec::fields::Fields;
-use crate::spec::streams::messages::{first_at, unquoted};
+use crate::spec::fields::{Fields, unquoted};
+use crate::spec::streams::messages::first_at;
 use crate::values::call::Call;
 use crate::values::reply::{Reply, Verdict};
 use crate::values::time::{Span, Time};

@@ -9,9 +9,9 @@ use super::session::{Session, summed};
 use super::topics::Topics;
 use crate::spec::access::Answer;
 use crate::spec::aliases::Aliases;
-use crate::spec::fields::Fields;
+use crate::spec::fields::{Fields, unquoted};
 use crate::spec::identity::fingerprint;
-use crate::spec::streams::messages::{Effect, FieldMap, MessageRule, first_at, unquoted};
+use crate::spec::streams::messages::{Effect, FieldMap, MessageRule, first_at};
 use crate::values::call::Call;
 use crate::values::error::{Error, ErrorKind};
 
@@ -71,8 +71,7 @@ impl<T> Session<T> {
             Some(Effect::RestCall { .. }) => MessageKind::Call,
             _ => MessageKind::Other,
         };
-        let changed = self.check_size(text).and_then(|()| self.apply(rule, &message));
-        let (change, call) = match changed {
+        let (change, call) = match self.apply(rule, &message, text.len()) {
             Ok(change) => (change, Ok(self.call_for(rule, &message, aliases))),
             Err(error) => (Change::None, Err(error)),
         };
@@ -102,17 +101,12 @@ impl<T> Session<T> {
         }
     }
 
-    fn check_size(&self, text: &[u8]) -> Result<(), Error> {
-        match self.socket.max_message_bytes {
-            most if text.len() <= most => Ok(()),
-            most => Err(Error::new(
-                ErrorKind::NeverFits,
-                format!("a message may have only {most} bytes; split it"),
-            )),
+    fn apply(&mut self, rule: Option<&MessageRule>, message: &Value, bytes: usize) -> Result<Change, Error> {
+        if bytes > self.socket.max_message_bytes {
+            let problem =
+                format!("a message may have only {} bytes; split it", self.socket.max_message_bytes);
+            return Err(Error::new(ErrorKind::NeverFits, problem));
         }
-    }
-
-    fn apply(&mut self, rule: Option<&MessageRule>, message: &Value) -> Result<Change, Error> {
         Ok(match rule.map(|rule| &rule.effect) {
             Some(Effect::Subscribes(path)) => {
                 Change::Added(self.topics.add(Topics::named(message, path), &self.socket)?)

@@ -76,7 +76,7 @@ impl<T> Session<T> {
     /// The call for a slot among the connections that may be open at once, if the venue limits those. Its permit is
     /// held until the connection closes.
     pub fn slot(&self) -> Option<Call> {
-        self.urgent_call("seat", &self.socket.while_open, Priority::Cancel)
+        self.urgent_call("slot", &self.socket.while_open, Priority::Cancel)
             .map(|call| call.max_wait(SLOT_WAIT))
     }
 
@@ -149,12 +149,8 @@ impl<T> Session<T> {
             key.filter(|_| has_rest_route || costs.iter().any(is_private)).map(Account::Fingerprint);
         call.bot.clone_from(&self.bot);
         let costs = costs.into_iter().map(|(pool, cost)| (pool.name.clone(), cost)).collect();
-        call.on_socket = Some(Box::new(OnSocket {
-            connection: self.connection,
-            has_rest_route,
-            costs,
-            is_renewal: false,
-        }));
+        let on_socket = OnSocket { connection: self.connection, has_rest_route, costs, is_renewal: false };
+        call.on_socket = Some(Box::new(on_socket));
         call
     }
 }

@@ -6,8 +6,7 @@ use percent_encoding::percent_decode_str;
 use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::spec::fields::Fields;
-use crate::spec::streams::messages::unquoted;
+use crate::spec::fields::{Fields, unquoted};
 use crate::spec::streams::sockets::SocketRule;
 use crate::values::error::{Error, ErrorKind};
 
@@ -42,19 +41,14 @@ impl Topics {
 
     /// Adds all the topics or none, and returns those that were new.
     pub(crate) fn add(&mut self, mut wanted: Topics, socket: &SocketRule) -> Result<Topics, Error> {
+        let SocketRule { max_topics, max_topics_per_message, .. } = *socket;
         let too_many = |message: String| Err(Error::new(ErrorKind::NeverFits, message));
-        if wanted.0.len() > socket.max_topics_per_message {
-            return too_many(format!(
-                "a message may name only {} topics; split it",
-                socket.max_topics_per_message
-            ));
+        if wanted.0.len() > max_topics_per_message {
+            return too_many(format!("a message may name only {max_topics_per_message} topics; split it"));
         }
         wanted.0.retain(|topic, _| !self.0.contains_key(topic));
-        if self.0.len() + wanted.0.len() > socket.max_topics {
-            return too_many(format!(
-                "a connection may have only {} topics; open another",
-                socket.max_topics
-            ));
+        if self.0.len() + wanted.0.len() > max_topics {
+            return too_many(format!("a connection may have only {max_topics} topics; open another"));
         }
         let is_bounded = socket.max_topic_bytes < usize::MAX;
         if is_bounded && self.0.values().chain(wanted.0.values()).sum::<usize>() > socket.max_topic_bytes {

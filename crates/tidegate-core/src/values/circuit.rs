@@ -54,20 +54,19 @@ pub struct CircuitRules {
     /// The longest that it stays open.
     pub longest: Span,
     /// A probe that has not ended after this long no longer keeps another from going.
-    pub probe_patience: Span,
+    pub probe_timeout: Span,
 }
 
 impl Default for CircuitRules {
     fn default() -> CircuitRules {
-        let (probe_interval, open_for, longest) = (Span::millis(250), Span::secs(5), Span::secs(30));
         CircuitRules {
             failures: 5,
             successes: 2,
             probes: 1,
-            probe_interval,
-            open_for,
-            longest,
-            probe_patience: PROBE_LEASE,
+            probe_interval: Span::millis(250),
+            open_for: Span::secs(5),
+            longest: Span::secs(30),
+            probe_timeout: PROBE_LEASE,
         }
     }
 }
@@ -76,7 +75,7 @@ impl CircuitRules {
     /// The settings for a venue's routes. A bot that keeps trying gets through within 2 s of the route's recovery.
     pub(crate) fn for_routes() -> CircuitRules {
         let (open_for, longest) = (Span::millis(500), Span::millis(1_500));
-        CircuitRules { successes: 1, open_for, longest, probe_patience: longest, ..CircuitRules::default() }
+        CircuitRules { successes: 1, open_for, longest, probe_timeout: longest, ..CircuitRules::default() }
     }
 
     /// Validates the settings, and raises `longest` to at least `open_for`.
@@ -136,17 +135,11 @@ impl<Id: PartialEq> Circuit<Id> {
     /// When a call is likely to pass, if it cannot now.
     pub fn blocked_until(&self, rules: &CircuitRules, now: Time) -> Option<Time> {
         let tripped = self.tripped(now)?;
-        let in_flight = tripped
-            .probes
-            .iter()
-            .filter(|(_, lease)| now < *lease - PROBE_LEASE + rules.probe_patience)
-            .count();
-        let next_check = now + rules.probe_interval.max(Span::millis(1));
-        let until = if in_flight >= rules.probes as usize {
-            tripped.next_probe.max(next_check)
-        } else {
-            tripped.next_probe
-        };
+        let is_in_flight = |(_, lease): &&(Id, Time)| now < *lease - PROBE_LEASE + rules.probe_timeout;
+        let mut until = tripped.next_probe;
+        if tripped.probes.iter().filter(is_in_flight).count() >= rules.probes as usize {
+            until = until.max(now + rules.probe_interval.max(Span::millis(1)));
+        }
         (now < until).then_some(until)
     }
 
@@ -183,11 +176,6 @@ impl<Id: PartialEq> Circuit<Id> {
         health == Health::Down && self.trip(failed_probes, rules, now)
     }
 
-    /// Whether the breaker is not closed, or its latest call failed recently.
-    fn has_recent_failures(&self, now: Time) -> bool {
-        self.tripped(now).is_some() || (self.failures > 0 && now < self.last_failure + MEMORY)
-    }
-
     pub(crate) fn next_probe(&self, now: Time) -> Option<Time> {
         Some(self.tripped(now)?.next_probe.max(now))
     }
@@ -209,7 +197,7 @@ impl<Id: PartialEq> Circuit<Id> {
     }
 
     fn forget(&mut self, now: Time) {
-        if !self.has_recent_failures(now) {
+        if self.tripped(now).is_none() && (self.failures == 0 || now >= self.last_failure + MEMORY) {
             (self.failures, self.tripped) = (0, None);
         }
     }

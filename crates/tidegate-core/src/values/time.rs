@@ -16,7 +16,7 @@ pub struct Span(pub i64);
 pub struct Time(pub i64);
 
 /// An instant since 1970, as a venue or the local wall clock states it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct UnixTime(pub i64);
 
 /// One reading of both local clocks.
@@ -146,10 +146,7 @@ impl UnixTime {
     pub(crate) fn parse(text: &str) -> Option<(UnixTime, Span)> {
         if text.contains('T') {
             let precision = if text.contains('.') { Span::millis(1) } else { Span::secs(1) };
-            return Some((
-                UnixTime(text.trim().parse::<jiff::Timestamp>().ok()?.as_microsecond()),
-                precision,
-            ));
+            return Some((text.trim().parse().ok()?, precision));
         }
         let whole = text.trim().split('.').next()?;
         let number = i64::try_from(whole.parse::<u64>().ok()?).ok()?;

@@ -4,9 +4,8 @@ use super::time::{Span, Time, UnixTime};
 
 /// Where the system gives no boot id, a wall clock this far ahead of the store's time may mean a reboot.
 const REBOOT_GAP: Span = Span::secs(300);
-/// Two machines' clocks part by one in this many, at worst: the fastest that NTP slews one.
-const DRIFT: i64 = 2_000;
-
+/// Two clocks drift apart by at most the elapsed time divided by this, which is the fastest that NTP slews one.
+pub(crate) const DRIFT: i64 = 2_000;
 /// Clocks that were both set from the wall clock differ by less than this, unless it was stepped in between.
 const TOLERANCE: Span = Span::millis(5);
 

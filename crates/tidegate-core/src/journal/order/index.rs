@@ -69,11 +69,8 @@ pub(in crate::journal) fn save(txn: &mut JournalTxn, record: &OrderRecord) -> Re
     let id = ClientId { operation: record.operation.clone(), until };
     txn.put(&id_key, &id, until.map_or(Retention::Unlisted, Retention::Until))?;
 
-    txn.put(
-        &key(&record.operation)?,
-        record,
-        if record.is_live() { Retention::Listed } else { Retention::Until(now + keep) },
-    )
+    let retention = if record.is_live() { Retention::Listed } else { Retention::Until(now + keep) };
+    txn.put(&key(&record.operation)?, record, retention)
 }
 
 fn position_key(record: &OrderRecord) -> String {

@@ -106,10 +106,8 @@ impl OrderMachine {
 
     /// This account's order with that client id, if the venue may still report a change to it.
     pub fn named(&self, txn: &mut JournalTxn, client_id: &str) -> Result<Option<Order>, Error> {
-        let record = index::by_client_id(txn, client_id)?;
-        Ok(record
-            .filter(|record| record.may_still_change() && self.check_account(record).is_ok())
-            .map(Order::of))
+        let record = index::by_client_id(txn, client_id)?.filter(OrderRecord::may_still_change);
+        Ok(record.filter(|record| self.check_account(record).is_ok()).map(Order::of))
     }
 
     /// This account's orders among the records that a store has listed, each as a key and its JSON.
@@ -255,12 +253,8 @@ impl OrderMachine {
                         record.apply_sighting(sighting, now, "the reply to a cancel")
                     }
                     Err(setback) if record.state == OrderState::Open => {
-                        record.set_state(
-                            OrderState::Open,
-                            Some(format!("its cancel failed: {setback}")),
-                            now,
-                            "a cancel",
-                        );
+                        let reason = format!("its cancel failed: {setback}");
+                        record.set_state(OrderState::Open, Some(reason), now, "a cancel");
                     }
                     _ => {}
                 }
@@ -333,14 +327,9 @@ fn is_same_account(record: &OrderRecord, signer: &Signer) -> bool {
 }
 
 fn check_contents(record: &OrderRecord, request: &OrderRequest) -> Result<(), Error> {
-    match record
-        .contents
-        .identity_fields()
-        .into_iter()
-        .zip(request.0.identity_fields())
-        .find(|(known, given)| known != given)
-    {
-        Some(((field, known), (_, given))) => Err(conflict(record, field, &known, &given)),
+    let (known, given) = (record.contents.identity_fields(), request.0.identity_fields());
+    match known.iter().zip(&given).find(|(known, given)| known != given) {
+        Some(((field, known), (_, given))) => Err(conflict(record, field, known, given)),
         None => Ok(()),
     }
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::report::{Setback, Sighting};
 use crate::journal::evidence::{Miss, OVERDUE, ProofWindow};
 use crate::journal::history::History;
-use crate::journal::item::{JournalItem, JournalItemKind, Resolution};
+use crate::journal::item::{JournalItem, JournalItemKind, NO_REPLY, Resolution};
 use crate::journal::request::{Amount, Contents, OrderRequest};
 use crate::values::error::Error;
 use crate::values::names::{named, printable, stored_by_name};
@@ -183,8 +183,7 @@ impl OrderRecord {
         if (!self.was_seen && !is_same_rejection) || progress(state) > progress(self.state) {
             self.set_state(state, None, now, how);
         }
-        let whole =
-            (state == OrderState::Filled).then(|| Amount(OrderRequest(self.contents.clone()).amount()));
+        let whole = (state == OrderState::Filled).then_some(self.contents.amount);
         self.filled = self.filled.max(sighting.filled.or(whole).unwrap_or_default());
         self.order_id = self.order_id.take().or_else(|| sighting.order_id.as_deref().map(printable));
         (self.was_seen, self.is_only_missing, self.missing_since) = (true, false, None);
@@ -238,8 +237,8 @@ impl OrderRecord {
     pub(in crate::journal) fn into_item(self, key: &str, now: UnixTime) -> JournalItem {
         let was_just_sent = self.was_just_sent(now);
         let choices = [Resolution::Open, Resolution::Filled, Resolution::Cancelled, Resolution::NotPlaced];
-        let no_reply = || if self.state.is_settled() { "" } else { "no reply has been recorded" }.to_owned();
-        let reason = self.reason.clone().unwrap_or_else(no_reply);
+        let reason =
+            self.reason.clone().unwrap_or(if self.state.is_settled() { "" } else { NO_REPLY }.into());
         JournalItem {
             needs_attention: !self.state.is_settled() && !was_just_sent,
             choices: if self.is_live() { choices.to_vec() } else { Vec::new() },
@@ -249,14 +248,9 @@ impl OrderRecord {
             client_id: Some(self.client_id),
             order_id: self.order_id,
             absence_counts_from: self.window.opens(),
-            ..JournalItem::new(
-                key,
-                JournalItemKind::Order,
-                &self.operation,
-                self.state.as_str(),
-                reason,
-                self.history,
-            )
+            state: self.state.as_str(),
+            reason,
+            ..JournalItem::new(key, JournalItemKind::Order, &self.operation, self.history)
         }
     }
 

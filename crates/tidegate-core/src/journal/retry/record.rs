@@ -235,7 +235,9 @@ impl RetryRecord {
         JournalItem {
             needs_attention: state == RetryState::Blocked && !self.is_finished(),
             choices: if self.is_done { Vec::new() } else { choices.to_vec() },
-            ..JournalItem::new(key, JournalItemKind::Retry, operation, state.as_str(), why, self.history)
+            state: state.as_str(),
+            reason: why,
+            ..JournalItem::new(key, JournalItemKind::Retry, operation, self.history)
         }
     }
 

@@ -121,12 +121,8 @@ impl Fixed {
         if let Some(stale) =
             self.aligned.take_if(|aligned| edges.is_none_or(|e| e.offset.epoch != aligned.epoch))
         {
-            self.log.raise_to(
-                stale.windows[0].used().max(stale.windows[1].used()),
-                Units::ZERO,
-                now,
-                limits.period,
-            );
+            let used = stale.windows[0].used().max(stale.windows[1].used());
+            self.log.raise_to(used, Units::ZERO, now, limits.period);
         }
         let Some(edges) = edges else { return };
         let aligned = self.aligned.get_or_insert_with(|| Aligned::from_log(&self.log, edges, now));
@@ -160,12 +156,7 @@ impl Fixed {
         let (at, period) = (report.received, context.limits.period);
         let (Some(aligned), Some(edges)) = (&mut self.aligned, Edges::of(context)) else {
             self.book(cost, at, context);
-            self.log.raise_to(
-                report.used,
-                report.held + report.since(self.log.aged(), |m| m.aged),
-                at,
-                period,
-            );
+            self.log.raise_to(report.used, report.accounted(self.log.aged), at, period);
             return None;
         };
         let (is_first_report, end) = (!aligned.confirmed, edges.end(edges.earliest(report.sent)));
@@ -176,8 +167,7 @@ impl Fixed {
         let before = *window;
         self.log.book(cost, at, period);
         window.own += cost;
-        // Costs that were booked without a report while this call was in flight may have reached the venue after it.
-        let reported = report.used + report.since(self.unreported, |baseline| baseline.unreported);
+        let reported = report.used_with(self.unreported);
         window.reported = if is_first_report { reported } else { window.reported.max(reported) };
         if report.alone && report.may_fall {
             (window.own, window.reported) = (window.own.min(report.used), report.used);
@@ -193,7 +183,7 @@ impl Fixed {
     pub(crate) fn usage(&self) -> (Units, Units) {
         match &self.aligned {
             Some(Aligned { windows: [window, _], .. }) => (window.used(), window.used() - window.own),
-            None => (self.log.used(), self.log.outside()),
+            None => (self.log.used, self.log.outside()),
         }
     }
 
@@ -206,10 +196,8 @@ impl Fixed {
     pub(crate) fn kept(&self, reserve: Reserve, context: &Context<'_>) -> Option<Units> {
         let (window, limits) = (&self.aligned.as_ref()?.windows[0], context.limits);
         let left = (self.end(context)? - context.now).min(limits.period);
-        Some(
-            reserve.share_amount(limits).over(left, limits.period)
-                + self.outside_reserve(window, reserve, context),
-        )
+        let share = reserve.share_amount(limits).over(left, limits.period);
+        Some(share + self.outside_reserve(window, reserve, context))
     }
 
     fn outside_reserve(&self, window: &Window, reserve: Reserve, context: &Context<'_>) -> Units {

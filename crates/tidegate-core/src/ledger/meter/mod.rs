@@ -17,8 +17,9 @@ use self::fixed::Fixed;
 use self::quota::Quota;
 use self::sliding::SlidingLog;
 use super::limits::{PoolLimits, Shape};
-use super::venue_clock::{DRIFT, Offset};
+use super::venue_clock::Offset;
 use crate::values::time::{Span, Time};
+use crate::values::timeline::DRIFT;
 use crate::values::units::Units;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -97,9 +98,16 @@ pub(crate) struct Report {
 }
 
 impl Report {
-    /// How far a running total has moved since the call was admitted.
-    pub(crate) fn since(&self, total: Units, at_baseline: fn(Baseline) -> Units) -> Units {
-        self.baseline.map_or(Units::ZERO, |baseline| total - at_baseline(baseline))
+    /// The part of the report that a meter does not hold: our calls in flight, and what has expired since the call was
+    /// admitted but may still have been in the venue's count. `aged` is the meter's running total.
+    fn accounted(&self, aged: Units) -> Units {
+        self.held + self.baseline.map_or(Units::ZERO, |baseline| aged - baseline.aged)
+    }
+
+    /// The reported usage, plus the costs that were booked without a report while the call was in flight, and so may
+    /// have reached the venue after it. `unreported` is the meter's running total.
+    fn used_with(&self, unreported: Units) -> Units {
+        self.used + self.baseline.map_or(Units::ZERO, |baseline| unreported - baseline.unreported)
     }
 }
 
@@ -138,7 +146,7 @@ impl Meter {
     pub(crate) fn usage(&self) -> (Units, Units) {
         match self {
             Meter::Fixed(fixed) => fixed.usage(),
-            Meter::Sliding(log) => (log.used(), log.outside()),
+            Meter::Sliding(log) => (log.used, log.outside()),
             Meter::Bucket(bucket) => (bucket.level, bucket.outside),
             Meter::Quota(quota) => (quota.used, Units::ZERO),
         }
@@ -151,8 +159,8 @@ impl Meter {
 
     pub(crate) fn baseline(&self) -> Baseline {
         let (aged, unreported) = match self {
-            Meter::Fixed(fixed) => (fixed.log.aged(), fixed.unreported),
-            Meter::Sliding(log) => (log.aged(), Units::ZERO),
+            Meter::Fixed(fixed) => (fixed.log.aged, fixed.unreported),
+            Meter::Sliding(log) => (log.aged, Units::ZERO),
             Meter::Bucket(bucket) => (bucket.drained, Units::ZERO),
             Meter::Quota(quota) => (Units::ZERO, quota.spent),
         };
@@ -178,8 +186,7 @@ impl Meter {
         context: &Context<'_>,
     ) -> Option<Units> {
         let Baseline { aged, unreported } = self.baseline();
-        // What has expired since the call was sent may still have been in the venue's count.
-        let accounted = report.held + report.since(aged, |baseline| baseline.aged);
+        let accounted = report.accounted(aged);
         let used = report.used.min(context.limits.limit);
         match self {
             Meter::Fixed(fixed) => return fixed.book_reported(cost, report, context),
@@ -193,7 +200,7 @@ impl Meter {
             }
             Meter::Quota(quota) => {
                 quota.book(cost);
-                quota.used = report.used + report.since(unreported, |baseline| baseline.unreported);
+                quota.used = report.used_with(unreported);
                 quota.earned = report.surplus;
             }
         }
@@ -227,16 +234,6 @@ impl Meter {
     pub(crate) fn ceiling(&self, reserve: Reserve, context: &Context<'_>) -> Units {
         let kept = if let Meter::Fixed(fixed) = self { fixed.kept(reserve, context) } else { None };
         reserve.ceiling(context.limits) + self.earned() - kept.unwrap_or_default()
-    }
-
-    /// Whether `cost` has to wait for the next fixed window anyway, so that cheaper calls may use up this one.
-    pub(crate) fn waits_for_next_window(&self, cost: Units, reserve: Reserve, context: &Context<'_>) -> bool {
-        match self {
-            Meter::Fixed(fixed) => {
-                fixed.waits_for_next_window(cost, reserve.ceiling(context.limits), context)
-            }
-            _ => false,
-        }
     }
 
     pub(crate) fn window_end(&self, context: &Context<'_>) -> Option<Time> {

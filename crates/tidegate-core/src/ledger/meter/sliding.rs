@@ -24,9 +24,9 @@ pub(crate) struct SlidingLog {
     /// Oldest first.
     slots: VecDeque<Slot>,
     /// The sum of the slots.
-    used: Units,
+    pub(super) used: Units,
     /// The running total of everything that has expired.
-    aged: Units,
+    pub(super) aged: Units,
 }
 
 impl SlidingLog {
@@ -35,14 +35,6 @@ impl SlidingLog {
         let sum: Units = self.slots.iter().map(|slot| slot.own + slot.outside).sum();
         self.slots.iter().is_sorted_by_key(|slot| slot.at)
             && (sum == self.used || self.used + self.aged == Units(u64::MAX))
-    }
-
-    pub(crate) fn used(&self) -> Units {
-        self.used
-    }
-
-    pub(crate) fn aged(&self) -> Units {
-        self.aged
     }
 
     pub(crate) fn outside(&self) -> Units {
@@ -77,11 +69,9 @@ impl SlidingLog {
         let width = period.part(SLOTS_PER_PERIOD);
         match self.slots.back_mut() {
             Some(last) if slot.at <= last.at.round_up(width) => {
-                *last = Slot {
-                    at: last.at.max(slot.at),
-                    own: last.own + slot.own,
-                    outside: last.outside + slot.outside,
-                };
+                last.at = last.at.max(slot.at);
+                last.own += slot.own;
+                last.outside += slot.outside;
             }
             _ => self.slots.push_back(slot),
         }

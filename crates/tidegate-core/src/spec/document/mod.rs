@@ -11,7 +11,6 @@ use std::sync::{Arc, LazyLock};
 
 pub(crate) use self::origin::BUILT_IN;
 use self::origin::{Keys, Origin};
-pub(crate) use self::parse::decode;
 use crate::values::error::Error;
 use crate::values::names::{same, suggest};
 
@@ -88,7 +87,6 @@ impl Node {
         }
     }
 
-    /// The entries under `name`, if there are any.
     pub(crate) fn entries_of(&self, name: &str) -> Result<&[Node], Error> {
         self.get(name).map_or(Ok(&[]), Node::entries)
     }
@@ -124,6 +122,24 @@ impl Node {
         self.get(name).map(read).transpose()
     }
 
+    /// Reads each item of the list under `name`.
+    pub(crate) fn read_items<T>(
+        &self,
+        name: &str,
+        read: impl Fn(&Node) -> Result<T, Error>,
+    ) -> Result<Vec<T>, Error> {
+        self.items_of(name).iter().map(read).collect()
+    }
+
+    /// Reads each entry of the table under `name`.
+    pub(crate) fn read_entries<T>(
+        &self,
+        name: &str,
+        read: impl Fn(&Node) -> Result<T, Error>,
+    ) -> Result<Vec<T>, Error> {
+        self.entries_of(name)?.iter().map(read).collect()
+    }
+
     pub(crate) fn require(&self, name: &str, example: &str) -> Result<&Node, Error> {
         self.get(name).ok_or_else(|| {
             self.error(format!("`{name}` is missing; add a line such as `{name} = {example}`"))
@@ -140,16 +156,13 @@ impl Node {
     pub(crate) fn only_or_built_in(&self, keys: &[&str], private: &[&str]) -> Result<(), Error> {
         let is_among = |entry: &Node, keys: &[&str]| keys.iter().any(|key| same(&entry.name, key));
         let is_known = |entry| is_among(entry, keys) || (entry.is_built_in() && is_among(entry, private));
-        match self.entries()?.iter().find(|entry| !is_known(entry)) {
-            Some(unknown) if is_among(unknown, private) => {
-                Err(unknown
-                    .error("only a built-in venue has this key; use `extends` to start from that venue"))
-            }
-            Some(unknown) => {
-                Err(unknown.error(format!("unknown key; {}", suggest(&unknown.name, keys.iter().copied()))))
-            }
-            None => Ok(()),
+        let Some(key) = self.entries()?.iter().find(|entry| !is_known(entry)) else { return Ok(()) };
+        if is_among(key, private) {
+            return Err(
+                key.error("only a built-in venue has this key; use `extends` to start from that venue")
+            );
         }
+        Err(key.error(format!("unknown key; {}", suggest(&key.name, keys.iter().copied()))))
     }
 
     pub(crate) fn take(&mut self, name: &str) -> Option<Node> {

@@ -15,21 +15,17 @@ const LARGEST_FILE: usize = 1 << 20;
 /// A table's size is bounded, because merging two tables takes quadratic time.
 const MOST_ENTRIES: usize = 2_000;
 
-/// The text of a config or venue file.
-pub(crate) fn decode(file: &str, bytes: &[u8]) -> Result<String, Error> {
-    if bytes.len() > LARGEST_FILE {
-        return Err(Error::config(format!("{file}: the file is larger than 1 MiB")));
-    }
-    Ok(text_of(bytes))
-}
-
 struct Source {
     file: Arc<str>,
     line_starts: Vec<usize>,
 }
 
 impl Node {
-    pub(crate) fn parse(file: &str, text: &str) -> Result<Node, Error> {
+    pub(crate) fn parse(file: &str, bytes: &[u8]) -> Result<Node, Error> {
+        if bytes.len() > LARGEST_FILE {
+            return Err(Error::config(format!("{file}: the file is larger than 1 MiB")));
+        }
+        let text = &text_of(bytes);
         let line_starts = std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
         let source = Source { file: file.into(), line_starts };
         let table = DeTable::parse(text).map_err(|error| source.syntax_error(text, &error))?;

@@ -30,7 +30,7 @@ impl Node {
 
     /// The texts under `name`: a list, one value, or none.
     pub(crate) fn strings_of(&self, name: &str) -> Result<Vec<String>, Error> {
-        self.items_of(name).iter().map(Node::string).collect()
+        self.read_items(name, Node::string)
     }
 
     /// Reads the text with `parse`, or says that `expected` belongs here.
@@ -56,10 +56,13 @@ impl Node {
         self.convert("true or false", |text| text.to_ascii_lowercase().parse().ok())
     }
 
+    pub(crate) fn count_up_to(&self, most: u32) -> Result<u32, Error> {
+        let parse = |text: &str| text.parse().ok().filter(|count| (1..=most).contains(count));
+        self.convert(&format!("a whole number from 1 to {most}"), parse)
+    }
+
     pub(crate) fn amount(&self) -> Result<Units, Error> {
-        let parse = |text: &str| {
-            Units::parse(text.trim_start_matches('+')).filter(|amount| *amount <= LARGEST_AMOUNT)
-        };
+        let parse = |text: &str| Units::parse(text.trim_start_matches('+')).filter(|n| *n <= LARGEST_AMOUNT);
         self.convert("a number from 0 to a trillion, such as 6000 or 0.5", parse)
     }
 

@@ -67,14 +67,19 @@ impl<T: Copy> Cases<T> {
 }
 
 impl CostRule {
+    pub(crate) fn fixed(cost: Units) -> CostRule {
+        Cases::always(Some(Sum::Number(cost)))
+    }
+
     /// The cost of a call. A case is skipped if its sum needs a missing or garbled field. In the last case such a field
     /// counts as 0.
     pub(crate) fn cost(&self, fields: &dyn Fields) -> Option<Units> {
-        let mut answers = self.applying(fields).filter_map(|sum| match sum {
-            Some(sum) => sum.value(fields, None).map(Some),
-            None => Some(None),
-        });
-        answers.next().unwrap_or_else(|| self.otherwise.as_ref()?.value(fields, Some(Units::ZERO)))
+        for sum in self.applying(fields) {
+            if let Some(cost) = sum.as_ref()?.value(fields, None) {
+                return Some(cost);
+            }
+        }
+        self.otherwise.as_ref()?.value(fields, Some(Units::ZERO))
     }
 
     /// The cost, if it is the same for every call.

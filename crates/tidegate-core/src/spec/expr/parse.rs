@@ -31,8 +31,7 @@ pub(crate) fn flag_rule(node: &Node) -> Result<Cases<bool>, Error> {
     if let Ok(flag) = node.flag() {
         return Ok(Cases::always(flag));
     }
-    let tested =
-        |item| Ok((request_condition(checked_text(item)?).map_err(|problem| item.error(problem))?, true));
+    let tested = |item| Ok((request_condition(checked_text(item)?, item)?, true));
     Ok(Cases { tested: node.items().iter().map(tested).collect::<Result<_, Error>>()?, otherwise: false })
 }
 
@@ -42,11 +41,11 @@ fn checked_text(item: &Node) -> Result<&str, Error> {
 }
 
 /// Frontends pass on only the headers that identify and date a call, so a test of any other would never hold.
-fn request_condition(text: &str) -> Result<Condition, String> {
+fn request_condition(text: &str, item: &Node) -> Result<Condition, Error> {
     if text.contains("header:") {
-        return Err("a case cannot test a header".to_owned());
+        return Err(item.error("a case cannot test a header"));
     }
-    text.parse()
+    text.parse().map_err(|problem| item.error(problem))
 }
 
 fn cases<T>(node: &Node, result: impl Fn(&str) -> Result<T, String>) -> Result<Cases<T>, Error> {
@@ -54,16 +53,11 @@ fn cases<T>(node: &Node, result: impl Fn(&str) -> Result<T, String>) -> Result<C
     let mut items = node.items().iter().peekable();
     while let Some(item) = items.next() {
         let text = checked_text(item)?;
-        let wrong = |problem: String| item.error(problem);
+        let result = |text: &str| result(text.trim()).map_err(|problem| item.error(problem));
         match (text.split_once("=>"), items.peek()) {
-            (None, None) => return Ok(Cases { tested, otherwise: result(text).map_err(wrong)? }),
-            (None, Some(_)) => {
-                return Err(item.error("a case with no `=>` always applies, so it must come last"));
-            }
-            (Some((test, outcome)), _) => {
-                tested
-                    .push((request_condition(test).map_err(wrong)?, result(outcome.trim()).map_err(wrong)?));
-            }
+            (None, None) => return Ok(Cases { tested, otherwise: result(text)? }),
+            (None, _) => return Err(item.error("a case with no `=>` always applies, so it must come last")),
+            (Some((test, outcome)), _) => tested.push((request_condition(test, item)?, result(outcome)?)),
         }
     }
     Err(node.error("end the list with a case for every other call, such as `[\"limit <= 100 => 5\", 25]`"))
@@ -73,11 +67,8 @@ impl FromStr for Condition {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Condition, String> {
-        text.split(" and ")
-            .flat_map(|part| part.split('&'))
-            .map(test)
-            .collect::<Result<_, _>>()
-            .map(Condition)
+        let tests = text.split(" and ").flat_map(|part| part.split('&')).map(test);
+        Ok(Condition(tests.collect::<Result<_, _>>()?))
     }
 }
 

@@ -45,7 +45,6 @@ const PER_SEND_FIELDS: &[&str] = &["signature", "timestamp", "nonce", "otp", "to
 #[derive(Debug, Default)]
 pub struct OrderRules {
     pub(crate) is_watched: bool,
-    /// How long a placement that Tidegate makes itself stays valid.
     lifetime: Option<Span>,
     pub(crate) lag: Span,
     pub(crate) remembers: Span,
@@ -102,9 +101,8 @@ impl OrderRules {
     ) -> Result<OrderRules, Error> {
         node.only(&[KEYS, SHARED_KEYS].concat())?;
         let look_up = |entry: &Node| {
-            Ok(LookUpRule { route: route_of(entry, &entry.name, routes)?, client_id: entry.string()? })
+            Ok(LookUpRule { route: routes.proper_name(&entry.name, entry)?, client_id: entry.string()? })
         };
-        let placement = |entry| PlacementRule::read(entry, node, routes);
         let kind = [node.strings_of("instrument")?, node.strings_of("side")?, node.strings_of("type")?];
         let mut term_fields = Vec::from_iter(node.strings_of("instrument")?.pop());
         for key in ["side", "type", "quantity", "price"] {
@@ -116,8 +114,8 @@ impl OrderRules {
             lifetime: node.read("lifetime", Node::positive_duration)?,
             lag: node.read("lag", Node::duration)?.unwrap_or(Span::secs(30)),
             remembers: node.read("remembers", Node::positive_duration)?.unwrap_or(Span::secs(3_600)),
-            placements: node.entries_of("placements")?.iter().map(placement).collect::<Result<_, _>>()?,
-            look_ups: node.entries_of("look_ups")?.iter().map(look_up).collect::<Result<_, Error>>()?,
+            placements: node.read_entries("placements", |entry| PlacementRule::read(entry, node, routes))?,
+            look_ups: node.read_entries("look_ups", look_up)?,
             kind_fields: kind.concat(),
             type_fields: node.strings_of("type")?,
             market_types: node.strings_of("market_types")?,
@@ -182,9 +180,8 @@ impl PlacementRule {
         node.only(&[&["each", "only"], SHARED_KEYS].concat())?;
         let holder = |key| if node.get(key).is_some() { node } else { usual };
         let fields = |key| holder(key).strings_of(key);
-        let found_at = holder("found_at").items_of("found_at").iter();
         Ok(PlacementRule {
-            route: route_of(node, &node.name, routes)?,
+            route: routes.proper_name(&node.name, node)?,
             each: node.read("each", Node::string)?,
             only: node.read("only", Node::parsed)?.map(Condition::ignoring_zeros),
             client_id: fields("client_id")?,
@@ -194,14 +191,10 @@ impl PlacementRule {
             quantity: fields("quantity")?,
             price: fields("price")?,
             kinds: KindRules::read(node, usual)?,
-            found_at: found_at.map(|name| route_of(name, name.text()?, routes)).collect::<Result<_, _>>()?,
+            found_at: holder("found_at")
+                .read_items("found_at", |name| routes.proper_name(name.text()?, name))?,
         })
     }
-}
-
-/// Checks a route's name, because a typo would silently leave its orders unwatched.
-fn route_of(node: &Node, name: &str, routes: &RouteTable) -> Result<String, Error> {
-    routes.proper_name(name).map_err(|problem| node.error(problem))
 }
 
 /// The fingerprint by which the journal records the API key that sent an order.

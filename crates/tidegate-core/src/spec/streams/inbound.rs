@@ -23,14 +23,13 @@ impl InboundRules {
     pub(super) fn read(node: &Node) -> Result<InboundRules, Error> {
         node.only(&["status", "body", "headers", "chatter", "failure", "too_fast_close"])?;
         let close_code = |code: &Node| code.convert("a close code, such as 1008", |text| text.parse().ok());
-        let conditions = |key| node.items_of(key).iter().map(Node::parsed).collect::<Result<_, _>>();
         Ok(InboundRules {
             status: node.read("status", Node::string)?,
             body: node.strings_of("body")?,
             headers: node.strings_of("headers")?,
-            control: conditions("chatter")?,
+            control: node.read_items("chatter", Node::parsed)?,
             control_texts: node.strings_of("chatter")?,
-            failure: conditions("failure")?,
+            failure: node.read_items("failure", Node::parsed)?,
             too_fast_close: node.read("too_fast_close", close_code)?,
         })
     }

@@ -139,8 +139,3 @@ pub(crate) fn first_at(json: &Value, paths: &[String]) -> Option<Value> {
     }
     first
 }
-
-/// A string without its quotes, or any other value as JSON. A venue may echo a numeric id as a string.
-pub(crate) fn unquoted(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
-}

@@ -14,7 +14,7 @@ use self::messages::{FieldMap, MessageRule};
 use self::sockets::SocketRule;
 use super::access::Answers;
 use super::document::Node;
-use super::pools::{PoolRule, index_of};
+use super::pools::{PoolRule, index_of, name_among};
 use super::route_table::RouteTable;
 use crate::values::error::Error;
 use crate::values::time::Span;
@@ -80,7 +80,7 @@ impl StreamRules {
             Ok(_) => Err(pool.error("`[pools]` has a pool of this name; choose another")),
             Err(_) => PoolRule::read(pool, venue).map(Arc::new),
         };
-        let pools: Vec<_> = node.entries_of("pools")?.iter().map(own_pool).collect::<Result<_, _>>()?;
+        let pools = node.read_entries("pools", own_pool)?;
         let all_pools = [rest_pools, &pools].concat();
 
         let described = node.entries_of("sockets")?;
@@ -88,14 +88,9 @@ impl StreamRules {
         let sockets = if described.is_empty() { &free } else { described };
         let sockets = sockets.iter().map(|socket| SocketRule::read(socket, node, &all_pools).map(Arc::new));
         let field_map = FieldMap::default().with(node)?;
-        let messages = node.entries_of("messages")?.iter();
-        let messages = messages.map(|message| MessageRule::read(message, &field_map, &all_pools, routes));
-        let mut messages: Vec<_> = messages.collect::<Result<_, _>>()?;
+        let message = |message: &Node| MessageRule::read(message, &field_map, &all_pools, routes);
+        let mut messages = node.read_entries("messages", message)?;
         messages.sort_by_key(MessageRule::generality);
-        let rest_pool = |name: &Node| match index_of(rest_pools, name.text()?) {
-            Ok(at) => Ok(rest_pools[at].name.clone()),
-            Err(problem) => Err(name.error(problem)),
-        };
         Ok(StreamRules {
             sockets: sockets.collect::<Result<_, _>>()?,
             messages,
@@ -103,7 +98,7 @@ impl StreamRules {
             id: node.strings_of("id")?,
             key: node.strings_of("key")?,
             token: node.strings_of("token")?,
-            without: node.items_of("without").iter().map(rest_pool).collect::<Result<_, _>>()?,
+            without: node.read_items("without", |name| name_among(rest_pools, name))?,
             url_topics: node.read("url_topics", Node::string)?,
             heartbeat: node.read("heartbeat", Node::string)?,
             heartbeat_every: node.read("heartbeat_every", Node::positive_duration)?.unwrap_or(Span::secs(20)),
@@ -115,11 +110,10 @@ impl StreamRules {
     }
 }
 
-/// Reads the table of costs under `key`.
 fn read_costs(node: &Node, key: &str, pools: &[Arc<PoolRule>]) -> Result<Costs, Error> {
     let cost = |entry: &Node| {
         let at = index_of(pools, &entry.name).map_err(|problem| entry.error(problem))?;
         Ok((Arc::clone(&pools[at]), entry.amount()?))
     };
-    node.entries_of(key)?.iter().map(cost).collect()
+    node.read_entries(key, cost)
 }

@@ -5,12 +5,11 @@ use std::sync::Arc;
 use http::Uri;
 
 use super::{Costs, read_costs};
-use crate::spec::access::socket_url;
+use crate::spec::access::{read_hosts, socket_url};
 use crate::spec::document::Node;
 use crate::spec::plain_name;
 use crate::spec::pools::PoolRule;
 use crate::values::error::Error;
-use crate::values::names::fold;
 
 const KEYS: &[&str] = &[
     "hosts",
@@ -57,12 +56,7 @@ impl SocketRule {
     /// A socket that names no hosts gets those of `streams`.
     pub(super) fn read(node: &Node, streams: &Node, pools: &[Arc<PoolRule>]) -> Result<SocketRule, Error> {
         node.only(KEYS)?;
-        let mut hosts = Vec::new();
-        for environment in if node.get("hosts").is_some() { node } else { streams }.entries_of("hosts")? {
-            for host in environment.items() {
-                hosts.push((fold(&environment.name), socket_url(host)?));
-            }
-        }
+        let hosts = read_hosts(if node.get("hosts").is_some() { node } else { streams }, socket_url)?;
         let path = |node: &Node| {
             node.convert("a path, which starts with a slash", |text| {
                 text.starts_with('/').then(|| text.trim_end_matches('/').to_owned())
@@ -78,7 +72,7 @@ impl SocketRule {
         Ok(SocketRule {
             name: plain_name(&Node::scalar("", &node.name)).map_err(|error| node.error(error))?,
             hosts,
-            paths: node.items_of("paths").iter().map(path).collect::<Result<_, _>>()?,
+            paths: node.read_items("paths", path)?,
             prefix: node.read("prefix", path)?,
             serves_exits: node.read("serves_exits", Node::flag)?.unwrap_or(false),
             dial,

@@ -80,15 +80,11 @@ impl FeedSupervisor {
     /// `heartbeats` has the longest time between heartbeats for the primary, and for the secondary if there is one.
     /// Feeds with different seeds have different jitter.
     pub fn new(rules: FeedRules, heartbeats: (Span, Option<Span>), seed: u64, now: Time) -> FeedSupervisor {
-        let sources = [heartbeats.0]
-            .into_iter()
-            .chain(heartbeats.1)
-            .map(|every| SourceState::new(every, now))
-            .collect();
+        let heartbeats = [heartbeats.0].into_iter().chain(heartbeats.1);
         FeedSupervisor {
             rules,
             seed: seed.to_string(),
-            sources,
+            sources: heartbeats.map(|every| SourceState::new(every, now)).collect(),
             live: None,
             last_live: None,
             gap_since: now,
@@ -207,10 +203,8 @@ impl FeedSupervisor {
         if from != source {
             self.emit(FeedEvent::Switch { from, to: source });
         }
-        self.emit(FeedEvent::Live {
-            source,
-            gap: self.last_live.map(|(_, last_received)| (now - last_received).duration()),
-        });
+        let gap = self.last_live.map(|(_, last_received)| (now - last_received).duration());
+        self.emit(FeedEvent::Live { source, gap });
         if is_restored {
             self.emit(FeedEvent::Restored { source });
         }

@@ -82,10 +82,8 @@ impl SourceState {
     pub(super) fn heartbeat_due(&self, rules: &FeedRules) -> Option<Time> {
         let open = self.open()?;
         let quiet_since = open.last_heartbeat.max(open.last_received.unwrap_or(open.since));
-        Some(
-            (open.last_heartbeat + self.heartbeat_every)
-                .min(quiet_since + rules.silence.part(HEARTBEATS_PER_SILENCE)),
-        )
+        let regular = open.last_heartbeat + self.heartbeat_every;
+        Some(regular.min(quiet_since + rules.silence.part(HEARTBEATS_PER_SILENCE)))
     }
 
     /// Disconnects, and backs off for `wait` plus a delay that grows with each failure in a row. `seed` sets the
