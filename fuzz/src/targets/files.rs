@@ -15,7 +15,7 @@ const CONFIGS: [&str; 4] = [
     "store = 'sqlite:state'\nlisten = '127.0.0.1:8418'\nmax_wait = '1m30s'\nallow = ['10.0.0.0/24', '::1']\nshare = false",
     "upstream_timeout = '0.5 s'\naudit = { file = 'audit.jsonl', megabytes = 0.5, keep_files = 2 }\nobserve = true",
     "venue_files = ['acme.toml']\ntarget = '90%'\nip = 'east'\n[venues.acme]\ntier = 'pro'\npools.a.limit = 50\n\
-     upstream = 'test'\naccounts.main = ['key-0123456789abcdef']\n[venues.twin]\nextends = 'acme'\nbudget = 'acme'",
+     upstream = 'test'\naccounts.main = ['key-0123456789abcdef']\n[venues.copy]\nextends = 'acme'\nbudget = 'acme'",
     "[venues.krakenfutures]\nupstream = 'http://localhost:1'\npools.derivatives.floor = 50\nbreaker = false",
 ];
 

@@ -84,10 +84,10 @@ impl Rig {
         let mut outcome = None;
         for grant in self.pass(Span(0)) {
             let ending = reply.map_or(Ending::MaybeSent(Health::Down), |reply| {
-                let (read, reading) = grant.quote().read(reply, self.now.wall);
-                self.orders.learn(grant.quote(), &reading, self.now);
+                let (read, parsed) = grant.quote().read(reply, self.now.wall);
+                self.orders.learn(grant.quote(), &parsed, self.now);
                 outcome = Some(read);
-                Ending::Replied(reading)
+                Ending::Replied(parsed)
             });
             self.engine.end(grant.ended(ending, self.now.time));
         }

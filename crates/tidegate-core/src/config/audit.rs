@@ -23,7 +23,6 @@ impl Default for AuditSettings {
 }
 
 impl AuditSettings {
-    /// Reads either a file's name or a table.
     pub(super) fn read(node: &Node) -> Result<AuditSettings, Error> {
         let usual = AuditSettings::default();
         if let Value::Scalar(_) = node.value {

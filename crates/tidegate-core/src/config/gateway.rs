@@ -90,9 +90,6 @@ impl GatewaySettings {
     }
 
     /// Checks that the gateway would not be open to strangers.
-    ///
-    /// # Errors
-    /// If it listens beyond loopback with neither a token nor an allow-list.
     pub fn check_exposure(&self) -> Result<(), Error> {
         if self.listen.ip().to_canonical().is_loopback() || self.token.is_some() || !self.allow.is_empty() {
             return Ok(());

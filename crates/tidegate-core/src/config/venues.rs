@@ -25,9 +25,6 @@ impl Config {
     }
 
     /// A venue's canonical name, from any spelling or alias.
-    ///
-    /// # Errors
-    /// If there is no such venue.
     pub fn resolve(&self, given: &str) -> Result<String, Error> {
         let names = self.venue_names();
         if let Some(name) = names.iter().find(|name| same(name, given)) {
@@ -45,9 +42,6 @@ impl Config {
     }
 
     /// Reads a venue, with all of the user's overrides.
-    ///
-    /// # Errors
-    /// If there is no such venue, or a setting is wrong.
     pub fn venue(&self, name: &str) -> Result<Venue, Error> {
         let name = self.resolve(name)?;
         let mut node = self.layered(&name, &mut 0)?;
@@ -75,17 +69,11 @@ impl Config {
     }
 
     /// Reads every venue, in the order of [`venue_names`](Config::venue_names).
-    ///
-    /// # Errors
-    /// If a setting is wrong.
     pub fn all_venues(&self) -> Result<Vec<Venue>, Error> {
         self.venue_names().iter().map(|name| self.venue(name)).collect()
     }
 
     /// Sets one of a venue's keys, as a flag or a builder does.
-    ///
-    /// # Errors
-    /// If there is no such venue.
     pub fn set(&mut self, venue: &str, key: &str, value: &str) -> Result<(), Error> {
         let name = self.resolve(venue)?;
         self.add_venue(&name, Node::table(&name, [Node::scalar(key, value)]).rooted())
@@ -97,9 +85,6 @@ impl Config {
     }
 
     /// Adds a venue that has no pools or routes yet, unless there is one of that name.
-    ///
-    /// # Errors
-    /// If the name cannot be a venue's.
     pub fn declare(&mut self, name: &str) -> Result<(), Error> {
         self.add_venue(name, Node::table(name, []))
     }

@@ -79,9 +79,6 @@ impl Submission<'_> {
     /// order has meanwhile turned out to be placed, the copy must not be sent at all.
     ///
     /// A batch is signed as a whole, so only its orders of the most urgent kind count.
-    ///
-    /// # Errors
-    /// If a record is damaged.
     pub fn hold(&self, txn: &mut JournalTxn, waited: Option<&Hold>) -> Result<Option<Hold>, Error> {
         if let Some(hold) = waited
             && let Some(earlier) = txn.get::<WatchRecord>(&hold.key)?

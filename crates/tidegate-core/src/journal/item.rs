@@ -109,9 +109,6 @@ impl JournalItem {
     }
 
     /// Parses a stored record of any kind. Index records are only validated, and give `None`.
-    ///
-    /// # Errors
-    /// If it is damaged or from a newer version.
     pub fn read(key: &str, json: &str, now: UnixTime) -> Result<Option<JournalItem>, Error> {
         let (kind, name) = key.split_at(key.find('/').map_or(0, |slash| slash + 1));
         Ok(match kind {
@@ -126,9 +123,6 @@ impl JournalItem {
     }
 
     /// The entries that have this operation id or key, finished ones included.
-    ///
-    /// # Errors
-    /// If one is damaged.
     pub fn find(txn: &mut JournalTxn, id: &str) -> Result<Vec<JournalItem>, Error> {
         let (keys, now) =
             ([id.to_owned(), format!("{}{id}", retry::PREFIX), format!("{ORDERS}{id}")], txn.now);

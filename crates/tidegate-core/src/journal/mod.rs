@@ -5,7 +5,8 @@
 //! itself, and hold back copies. An *operation* is something that the caller wants done once, under an id of its
 //! choosing.
 //!
-//! Each rule is a pure function over a [`JournalTxn`]. A store runs it atomically, and saves what it wrote.
+//! Each rule is a pure function over a [`JournalTxn`]. A store runs it atomically, and saves what it wrote. A rule
+//! fails if a record that it reads is damaged or from a newer version, and then changes nothing.
 
 pub(crate) mod evidence;
 mod history;

@@ -26,9 +26,6 @@ impl Default for RetryBudget {
 
 impl RetryBudget {
     /// Allows `burst` retries at once, and then `share` of one for each first try.
-    ///
-    /// # Errors
-    /// If the share is not from 0 to 100.
     pub fn new(share: f64, burst: u32) -> Result<RetryBudget, Error> {
         if !(0.0..=100.0).contains(&share) {
             return Err(Error::config(format!(

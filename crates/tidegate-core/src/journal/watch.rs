@@ -138,9 +138,6 @@ impl Submission<'_> {
     }
 
     /// Records the orders as sent at `sent`, without checking for a [hold](Self::hold). A second call changes nothing.
-    ///
-    /// # Errors
-    /// If a record is damaged.
     pub fn record(&self, txn: &mut JournalTxn, sent: UnixTime) -> Result<(), Error> {
         let Placement { venue, account, bot, route, look_ups, expires, lag, remembers, .. } = self.placement;
         let window = ProofWindow::new(txn, expires.filter(|_| !look_ups.is_empty()), *lag, *remembers);
@@ -186,9 +183,6 @@ impl Delivery {
     }
 
     /// Records this as what became known at `at` about the order that has this key and token.
-    ///
-    /// # Errors
-    /// If its record is damaged.
     pub fn record(&self, txn: &mut JournalTxn, key: &str, token: u64, at: UnixTime) -> Result<(), Error> {
         let watched = WatchRecord::unsettled(txn, key)?;
         let Some(mut watched) = watched.filter(|watched| watched.token == token) else { return Ok(()) };
@@ -216,9 +210,6 @@ impl Delivery {
 
 impl Lookup {
     /// Records the result of the look-up: `Some` if it missed the order, and `None` if it found it.
-    ///
-    /// # Errors
-    /// If its record is damaged.
     pub fn record(&self, txn: &mut JournalTxn, miss: Option<Miss>) -> Result<(), Error> {
         let key = key(&self.venue, &self.account, &self.client_id);
         let Some(mut watched) = WatchRecord::unsettled(txn, &key)? else { return Ok(()) };

@@ -12,7 +12,6 @@ use crate::values::call::Priority;
 use crate::values::time::{Span, Time};
 use crate::values::units::Units;
 
-/// The key of the record that holds a ledger's [`Activity`].
 pub(crate) const ACTIVITY_KEY: Key = 1;
 /// The "recent" figures cover the current period of this length and the one before it.
 const PERIOD: Span = Span::secs(300);
@@ -120,9 +119,7 @@ pub(crate) struct Activity {
     pub(crate) totals: Counts,
     /// Keyed by a hash of the bot and the route.
     pub(crate) rows: BTreeMap<u64, Row>,
-    /// Counts by verdict.
     pub(crate) replies: BTreeMap<String, u64>,
-    /// Counts by kind of error.
     pub(crate) refusals: BTreeMap<String, u64>,
     pub(crate) waits: BTreeMap<Priority, Waits>,
     /// Each queue, with its process and the time at which that published it.
@@ -147,7 +144,6 @@ impl Activity {
         }
     }
 
-    /// How far back the recent figures go.
     pub(crate) fn recent_span(&self, now: Time) -> Span {
         self.began
             .map_or(Span::ZERO, |(began, period)| now - (began + PERIOD * period.saturating_sub(1).max(0)))

@@ -23,7 +23,6 @@ const LEAST_BURST_PERCENT: u64 = 20;
 /// Spreading wastes budget in a window that fits fewer calls than this, so there it is done only during trading.
 const FEWEST_SPREAD: u64 = 50;
 
-/// When a pool can admit a call.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Availability {
     /// When the call fits if everything that is held or claimed gets spent.

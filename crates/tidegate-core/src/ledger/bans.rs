@@ -10,7 +10,6 @@ use crate::values::time::{Span, Time};
 const STRIKES_LAST: Span = Span::secs(86_400);
 const MOST_BANS: usize = 1_000;
 
-/// What is known of a ban's length.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct BanDuration {
     /// The length that the reply stated, if any.
@@ -85,7 +84,6 @@ impl Bans {
         }
     }
 
-    /// Converts the bans to a clock that is `by` ahead.
     pub(crate) fn shift(&mut self, by: Span) {
         for ban in &mut self.0 {
             ban.gate.shift(by);

@@ -34,8 +34,7 @@ pub(crate) struct Breaker {
 }
 
 /// The breakers that have seen a failure recently, by id. A breaker that is not listed is closed.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Breakers(pub(crate) Recent<u64, Breaker>);
+pub(crate) type Breakers = Recent<u64, Breaker>;
 
 /// Identifies the breaker that guards a call, with the labels and rules that are needed to create it.
 #[derive(Clone, Copy)]
@@ -65,11 +64,11 @@ pub(crate) enum Block {
 
 impl Breakers {
     pub(crate) fn age(&mut self, now: Time) {
-        self.0.retain(|breaker, seen| now < seen + FORGOTTEN_AFTER || breaker.is_open(now));
+        self.retain(|breaker, seen| now < seen + FORGOTTEN_AFTER || breaker.is_open(now));
     }
 
     pub(crate) fn block(&self, call: BreakerRef<'_>, now: Time) -> Option<Block> {
-        let breaker = self.0.get(&call.id)?;
+        let breaker = self.get(&call.id)?;
         let until = breaker.circuit.blocked_until(call.rules, now)?;
         let is_probe_overdue = now >= breaker.last_admitted + PROBE_WAIT;
         Some(if breaker.is_open(now) || is_probe_overdue {
@@ -81,13 +80,12 @@ impl Breakers {
 
     /// Until when a call that serves an exit should wait. A breaker spaces such calls out, but never refuses them.
     pub(crate) fn paces_until(&self, call: BreakerRef<'_>, now: Time) -> Option<Time> {
-        let breaker =
-            self.0.get(&call.id).filter(|found| found.circuit.state(now) != BreakerState::Closed)?;
+        let breaker = self.get(&call.id).filter(|found| found.circuit.state(now) != BreakerState::Closed)?;
         Some(breaker.last_admitted + RETRY_GAP).filter(|until| now < *until)
     }
 
     pub(crate) fn on_admit(&mut self, id: CallId, call: BreakerRef<'_>, now: Time) {
-        if let Some(breaker) = self.0.get_mut(&call.id) {
+        if let Some(breaker) = self.get_mut(&call.id) {
             breaker.circuit.on_admit(id, call.rules, now);
             breaker.last_admitted = now;
         }
@@ -102,10 +100,10 @@ impl Breakers {
         health: Health,
         now: Time,
     ) -> bool {
-        if health != Health::Down && self.0.get(&call.id).is_none() {
+        if health != Health::Down && self.get(&call.id).is_none() {
             return false;
         }
-        let breaker = self.0.touch(&call.id, now);
+        let breaker = self.touch(&call.id, now);
         if breaker.calls == 0 {
             [breaker.ip, breaker.group, breaker.bot, breaker.route] =
                 [call.ip, call.group, call.bot, call.route].map(str::to_owned);
@@ -115,7 +113,7 @@ impl Breakers {
         let is_below_ratio = was_closed && health == Health::Down && !breaker.is_mostly_failing();
         let has_opened = !is_below_ratio && breaker.circuit.on_end(&id, sent, health, call.rules, now);
         if breaker.failures == 0 && breaker.circuit.state(now) == BreakerState::Closed {
-            self.0.remove(&call.id);
+            self.remove(&call.id);
         }
         was_closed && has_opened
     }

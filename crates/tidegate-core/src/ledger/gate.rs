@@ -51,7 +51,6 @@ impl Gate {
         self.probing.get_or_insert(ProbeState { after_pause: true, probe: None });
     }
 
-    /// When the latest pause ends or ended.
     pub(crate) fn pause_end(&self) -> Time {
         self.paused_until
     }

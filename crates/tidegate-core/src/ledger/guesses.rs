@@ -38,7 +38,6 @@ impl SuspectedBlock {
     }
 }
 
-/// One bot's backoff from a suspected block.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Guess {
     /// A hash of the bot and its process.

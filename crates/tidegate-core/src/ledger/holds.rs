@@ -57,7 +57,6 @@ impl Holds {
         (self.0.first()?.0.until <= now).then(|| self.0.remove(0))
     }
 
-    /// Converts the leases to a clock that is `by` ahead.
     pub(crate) fn shift(&mut self, by: Span) {
         for (lease, _) in &mut self.0 {
             lease.until = lease.until + by;

@@ -27,7 +27,6 @@ pub(crate) enum Shape {
 
 named!(pub(crate) Shape, "shape", { Fixed => "fixed", Sliding => "sliding", Bucket => "bucket", Quota => "quota" });
 
-/// A pool's shape, size and rate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct PoolLimits {
     pub(crate) shape: Shape,

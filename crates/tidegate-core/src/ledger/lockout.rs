@@ -50,14 +50,12 @@ impl Violations {
         self.0.push(violation);
     }
 
-    /// Converts the times to a clock that is `by` ahead.
     pub(crate) fn shift(&mut self, by: Span) {
         for violation in &mut self.0 {
             (violation.at, violation.until) = (violation.at + by, violation.until + by);
         }
     }
 
-    /// Adds the violations in `other` that are missing here.
     pub(crate) fn merge(&mut self, other: &Violations) {
         for violation in &other.0 {
             if !self.0.contains(violation) {

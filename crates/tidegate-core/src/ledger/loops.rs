@@ -31,22 +31,17 @@ impl Loop {
 }
 
 /// A venue's loops, keyed by a hash of the bot, the API key, the route and the kind of order.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Loops(pub(crate) Recent<u64, Loop>);
+pub(crate) type Loops = Recent<u64, Loop>;
 
 impl Loops {
     pub(crate) fn age(&mut self, now: Time) {
-        self.0.forget_before(now - FORGOTTEN_AFTER);
+        self.forget_before(now - FORGOTTEN_AFTER);
     }
 
     /// Until when a call must wait, if it repeats one that keeps being rejected.
     pub(crate) fn slowed_until(&self, key: u64, content: u64, now: Time) -> Option<Time> {
-        let found = self.0.get(&key).filter(|found| found.content.is_none_or(|known| known == content))?;
+        let found = self.get(&key).filter(|found| found.content.is_none_or(|known| known == content))?;
         Some(found.slowed_until).filter(|until| now < *until)
-    }
-
-    pub(crate) fn on_success(&mut self, key: u64) {
-        self.0.remove(&key);
     }
 
     /// Counts a rejection. Returns the loop if its repeats are now delayed.
@@ -57,7 +52,7 @@ impl Loops {
         who: impl FnOnce() -> String,
         now: Time,
     ) -> Option<&Loop> {
-        let found = self.0.touch(&key, now);
+        let found = self.touch(&key, now);
         if found.content != content {
             *found = Loop { content, ..Loop::default() };
         }

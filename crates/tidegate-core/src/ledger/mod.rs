@@ -194,7 +194,7 @@ impl Ledger {
     /// Lifts every pause and ban, and closes every breaker. Returns how many there were.
     pub fn resume(&mut self, now: Time) -> usize {
         self.venue.loops = Loops::default();
-        let Breakers(breakers) = std::mem::take(&mut self.venue.breakers);
+        let breakers = std::mem::take(&mut self.venue.breakers);
         let open =
             breakers.iter().filter(|(_, breaker, _)| breaker.circuit.next_probe(now).is_some()).count();
         let guesses = std::mem::take(&mut self.venue.guesses).iter().count();

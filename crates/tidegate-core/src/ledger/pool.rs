@@ -57,7 +57,6 @@ pub(crate) struct Pool {
     pub(super) serial: u32,
     /// When the most recently admitted call ended, or when it counts as having reached the venue.
     pub(super) latest_ends_at: Time,
-    /// When a cost was last booked.
     pub(super) last_spent: Time,
     #[serde(skip)]
     pub(crate) degraded: Option<Box<DegradedShare>>,
@@ -73,7 +72,6 @@ pub(crate) struct DegradedShare {
     pub(crate) spent: SlidingLog,
 }
 
-/// A call's request to spend from one pool.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct CostRequest {
     pub(crate) call: CallId,

@@ -23,7 +23,6 @@ const SLOTS_PER_PERIOD: i64 = 8;
 pub(crate) struct Traffic([Option<Units>; Priority::ALL.len()]);
 
 impl Traffic {
-    /// Adds a route that has this priority and cost.
     pub(crate) fn with(mut self, priority: Priority, cost: Units) -> Traffic {
         let known = &mut self.0[priority as usize];
         let cheapest = known.iter().copied().chain([cost]).filter(|cost| !cost.is_zero()).min();

@@ -171,22 +171,20 @@ impl Ledger {
         notices.extend(peers.unlisted.iter().map(|(route, ..)| Notice::unlisted(route)));
         let overcharges = peers.overcharges.iter().filter(|(_, finding, _)| finding.is_convincing());
         notices.extend(overcharges.map(|(route, finding, _)| Notice::overcharge(route, finding)));
-        let loops = self.venue.loops.0.iter().map(|(_, found, _)| found);
+        let loops = self.venue.loops.iter().map(|(_, found, _)| found);
         notices.extend(loops.filter(|found| found.is_slowed()).map(Notice::looping));
         notices.extend(self.venue.guesses.iter().map(|(_, guess, _)| Notice::guess(guess)));
         let rejected: BTreeSet<&str> =
             self.venue.violations.0.iter().map(|violation| &*violation.scope).collect();
         notices.extend(rejected.into_iter().map(Notice::violation));
-        let breakers = self.venue.breakers.0.iter().filter_map(|(_, breaker, _)| {
-            let (state, probes_in) =
-                (breaker.circuit.state(now), (breaker.circuit.next_probe(now)? - now).duration());
+        let breakers = self.venue.breakers.iter().filter_map(|(_, breaker, _)| {
             Some(BreakerSnapshot {
                 group: breaker.group.clone(),
                 scope: breaker.ip.clone(),
                 bot: breaker.bot.clone(),
                 route: breaker.route.clone(),
-                state,
-                probes_in,
+                state: breaker.circuit.state(now),
+                probes_in: (breaker.circuit.next_probe(now)? - now).duration(),
             })
         });
         let bans = self.venue.bans.0.iter().filter_map(|ban| {
@@ -203,16 +201,14 @@ impl Ledger {
         bots.sort_by(|a, b| a.name.cmp(&b.name));
         // A process with waiting calls updates its entry every second, so an older count is that of a dead process.
         let alive = peers.processes.iter().filter(|(.., seen)| now < *seen + Span::secs(2));
-        let waiting = alive.map(|(_, waiting, _)| u64::from(*waiting)).sum();
-        let processes = peers.processes.iter().count() as u64;
         Snapshot {
             name: name.to_owned(),
             pools,
             bans: bans.collect(),
             breakers: breakers.collect(),
             bots,
-            waiting,
-            processes,
+            waiting: alive.map(|(_, waiting, _)| u64::from(*waiting)).sum(),
+            processes: peers.processes.iter().count() as u64,
             notices,
             queues: activity.queues(now),
             usage: activity.usage(),

@@ -28,7 +28,7 @@ impl Venue {
         for field in fields {
             let seed = match self.names_an_instrument(field) {
                 true if self.executes_at_once(fields, params) => continue,
-                true => book(route, params, account),
+                true => order_book(route, params, account),
                 false => account,
             };
             names.extend(params.texts(field).iter().map(|name| xxh3_64_with_seed(name.as_bytes(), seed)));
@@ -73,7 +73,7 @@ impl Quote {
     }
 }
 
-fn book(route: &Route, params: &Params<'_>, account: u64) -> u64 {
+fn order_book(route: &Route, params: &Params<'_>, account: u64) -> u64 {
     let book = route.book.as_ref().map(|book| params.text(book).unwrap_or_else(|| book.clone()));
     xxh3_64_with_seed(book.unwrap_or_default().to_lowercase().as_bytes(), account)
 }

@@ -311,9 +311,6 @@ impl Quote {
     }
 
     /// Checks, without the store, that the call can ever be admitted.
-    ///
-    /// # Errors
-    /// If the call costs more than a pool can hold.
     pub fn check_fits(&self) -> Result<(), Error> {
         (self.charges.iter().filter(|_| self.must_fit()))
             .try_for_each(|charge| charge.pool.largest().map_or(Ok(()), |most| charge.check_fits(most)))

@@ -50,14 +50,14 @@ pub struct LocalDecision {
 #[derive(Debug)]
 pub struct UnwrittenHold {
     quote: Arc<Quote>,
-    ticket: Ticket,
+    call: CallId,
     lease: Lease,
 }
 
 impl UnwrittenHold {
     /// The hold of a grant that the store has not seen.
     pub fn of(grant: &Grant) -> UnwrittenHold {
-        UnwrittenHold { quote: Arc::clone(&grant.quote), ticket: grant.ticket, lease: grant.lease }
+        UnwrittenHold { quote: Arc::clone(&grant.quote), call: grant.id(), lease: grant.lease }
     }
 
     /// The pools that it draws on.
@@ -67,7 +67,7 @@ impl UnwrittenHold {
 
     /// Holds the cost whether or not there is room, because the call has been sent already.
     pub fn apply(&self, ledger: &mut Ledger, now: Time) {
-        let (call, moment) = (CallId { owner: self.lease.owner, ticket: self.ticket }, ledger.moment(now));
+        let (call, moment) = (self.call, ledger.moment(now));
         give_up_claims(&self.quote, call, ledger);
         for charge in &self.quote.charges {
             let cost_request = charge.cost_request(call, &self.quote);
@@ -142,7 +142,7 @@ impl<T> Engine<T> {
         }
         is_being_written
             || self.queue.has_placement(&cancel.quote.cancels, cancel.ticket)
-            || self.arrivals.iter().any(|waiter| {
+            || self.arrivals.waiters.iter().any(|waiter| {
                 is_named(waiter.ticket, &waiter.quote)
                     || (waiter.ticket == cancel.ticket && self.arrivals.parked_until(waiter) > Some(now))
             })

@@ -17,7 +17,7 @@ pub(super) const LONG_DEFERRAL: Span = Span::millis(500);
 
 #[derive(Debug)]
 pub(super) struct Arrivals<T> {
-    waiters: Vec<Waiter<T>>,
+    pub(super) waiters: Vec<Waiter<T>>,
     /// Orders that Tidegate has delayed and that now have their permits. A cancel sent at once could beat them to the
     /// venue.
     delayed: Vec<DelayedPlacement>,
@@ -42,15 +42,6 @@ impl<T> Default for Arrivals<T> {
 }
 
 impl<T> Arrivals<T> {
-    pub(super) fn push(&mut self, waiter: Waiter<T>) {
-        self.note_cancel(&waiter);
-        self.waiters.push(waiter);
-    }
-
-    pub(super) fn remove(&mut self, ticket: Ticket) {
-        self.waiters.retain(|waiter| waiter.ticket != ticket);
-    }
-
     pub(super) fn shift(&mut self, by: Span) {
         for waiter in &mut self.waiters {
             waiter.shift(by);
@@ -62,10 +53,6 @@ impl<T> Arrivals<T> {
 
     pub(super) fn is_empty(&self) -> bool {
         self.waiters.is_empty() && self.delayed.is_empty()
-    }
-
-    pub(super) fn iter(&self) -> impl Iterator<Item = &Waiter<T>> {
-        self.waiters.iter()
     }
 
     pub(super) fn on_admitted<U>(&mut self, waiter: &Waiter<U>, at: Time) {
@@ -87,7 +74,7 @@ impl<T> Arrivals<T> {
         self.delayed.iter().any(|placement| placement.ticket == ticket && placement.is_cancelled)
     }
 
-    fn note_cancel(&mut self, cancel: &Waiter<T>) {
+    pub(super) fn note_cancel(&mut self, cancel: &Waiter<T>) {
         for placement in &mut self.delayed {
             placement.is_cancelled |= placement.is_named_by(cancel);
         }

@@ -101,7 +101,9 @@ impl<T> Engine<T> {
 
     /// Adds a call that wants a permit. The next step tries it at least once, whatever its deadline.
     pub fn submit(&mut self, ticket: Ticket, quote: Arc<Quote>, at: Time, token: T) {
-        self.arrivals.push(Waiter::new(ticket, quote, at, token));
+        let waiter = Waiter { ticket, since: at, deadline: at + quote.max_wait, quote, waited: false, token };
+        self.arrivals.note_cancel(&waiter);
+        self.arrivals.waiters.push(waiter);
     }
 
     /// Removes a call whose caller has stopped waiting. It is not charged.
@@ -109,7 +111,7 @@ impl<T> Engine<T> {
         if let Some(waiter) = self.queue.remove(quote.lane, ticket) {
             self.withdrawn.push((waiter.quote, ticket));
         } else {
-            self.arrivals.remove(ticket);
+            self.arrivals.waiters.retain(|waiter| waiter.ticket != ticket);
         }
     }
 
@@ -123,12 +125,12 @@ impl<T> Engine<T> {
 
     /// Whether a step has anything to do.
     pub fn has_work(&self) -> bool {
-        self.has_waiters() || self.events.len() + self.withdrawn.len() > 0 || self.stats.has_work()
+        self.has_waiters() || self.events.len() + self.withdrawn.len() > 0 || self.stats.due_at.is_some()
     }
 
     /// Whether any call is waiting for a decision.
     pub fn has_waiters(&self) -> bool {
-        self.queue.len() > 0 || self.arrivals.iter().next().is_some()
+        self.queue.len() > 0 || !self.arrivals.waiters.is_empty()
     }
 
     /// Whether a cancel or an exit is waiting for a decision.
@@ -141,13 +143,13 @@ impl<T> Engine<T> {
         let ended = self.events.iter().filter(|event| !matches!(event.ending, Ending::Shared));
         let ended = ended.map(|event| &*event.quote);
         let withdrawn = self.withdrawn.iter().map(|(quote, _)| &**quote);
-        let names = self.arrivals.iter().flat_map(|cancel| &cancel.quote.cancels);
+        let names = self.arrivals.waiters.iter().flat_map(|cancel| &cancel.quote.cancels);
         let withdrawn = withdrawn.chain(names.flat_map(|name| self.queue.placements_named(*name)));
         self.quotes_waiting().chain(ended).chain(withdrawn).flat_map(Quote::keys).chain(self.stats.key())
     }
 
     fn quotes_waiting(&self) -> impl Iterator<Item = &Quote> {
-        self.heads().chain(self.arrivals.iter()).map(|waiter| &*waiter.quote)
+        self.heads().chain(&self.arrivals.waiters).map(|waiter| &*waiter.quote)
     }
 
     /// The first waiter of each lane that the next pass visits.
@@ -222,7 +224,7 @@ impl<T> Engine<T> {
         let decided = self.decided.iter().map(|(waiter, _)| waiter);
         let cancelled = self.cancelled.iter().map(|(waiter, _)| waiter);
         let mut tickets = HashSet::new();
-        (decided.chain(cancelled).chain(self.arrivals.iter()))
+        (decided.chain(cancelled).chain(&self.arrivals.waiters))
             .all(|waiter| tickets.insert(waiter.ticket) && !self.queue.contains(waiter))
     }
 

@@ -26,12 +26,6 @@ pub(super) struct Waiter<T> {
     pub(super) token: T,
 }
 
-impl<T> Waiter<T> {
-    pub(super) fn new(ticket: Ticket, quote: Arc<Quote>, since: Time, token: T) -> Waiter<T> {
-        Waiter { ticket, since, deadline: since + quote.max_wait, quote, waited: false, token }
-    }
-}
-
 #[derive(Debug)]
 pub(super) struct Lane<T> {
     pub(super) priority: Priority,
@@ -121,6 +115,10 @@ impl<T> Queue<T> {
 
     pub(super) fn lanes(&self) -> impl ExactSizeIterator<Item = &Lane<T>> {
         self.lanes.values()
+    }
+
+    pub(super) fn into_waiters(self) -> impl Iterator<Item = Waiter<T>> {
+        self.lanes.into_values().flat_map(|lane| lane.waiters.into_values())
     }
 
     pub(super) fn unthrottled_lanes(&self) -> impl Iterator<Item = &Lane<T>> {

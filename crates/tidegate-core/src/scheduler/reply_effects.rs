@@ -156,7 +156,7 @@ impl ReplyEffects<'_> {
             Verdict::Auth => None,
             Verdict::Permanent | Verdict::Duplicate if quote.priority.places() => Some(quote.content),
             Verdict::Ok => {
-                loops.on_success(quote.likeness);
+                loops.remove(&quote.likeness);
                 return None;
             }
             _ => return None,

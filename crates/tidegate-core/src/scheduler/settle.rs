@@ -77,7 +77,7 @@ impl Grant {
         self.at - self.since
     }
 
-    fn id(&self) -> CallId {
+    pub(super) fn id(&self) -> CallId {
         CallId { owner: self.lease.owner, ticket: self.ticket }
     }
 

@@ -1,6 +1,6 @@
 //! Carries the waiting and unfinished calls over to a new clock, when the process moves to a store whose time differs.
 
-use super::queue::{Lane, Waiter};
+use super::queue::Waiter;
 use super::scan_throttle::ScanThrottle;
 use super::{Engine, Event};
 use crate::values::time::{Span, Time};
@@ -17,13 +17,7 @@ impl<T> Engine<T> {
             event.at = event.at + by;
         }
         self.arrivals.shift(by);
-        let mut waiters = Vec::new();
-        loop {
-            let head = self.queue.lanes().find_map(Lane::head).map(|head| (head.quote.lane, head.ticket));
-            let Some(waiter) = head.and_then(|(lane, ticket)| self.queue.remove(lane, ticket)) else { break };
-            waiters.push(waiter);
-        }
-        for mut waiter in waiters {
+        for mut waiter in std::mem::take(&mut self.queue).into_waiters() {
             waiter.shift(by);
             self.queue.insert(waiter);
         }

@@ -24,7 +24,7 @@ pub(super) struct Stats {
     /// The counts of calls that bypassed the step in progress, and are not in what it writes.
     bypassed: Activity,
     /// When the counts and queues are next to be written, if there are any.
-    due_at: Option<Time>,
+    pub(super) due_at: Option<Time>,
     /// Whether the next step writes them. This decides which records it reads, so it does not change during a step.
     is_due: bool,
     /// What the step in progress has done, and when it began.
@@ -41,10 +41,6 @@ enum Written {
 }
 
 impl Stats {
-    pub(super) fn has_work(&self) -> bool {
-        self.due_at.is_some()
-    }
-
     pub(super) fn key(&self) -> Option<Key> {
         (self.is_due || !self.is_batched).then_some(ACTIVITY_KEY)
     }

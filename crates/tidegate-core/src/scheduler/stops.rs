@@ -48,7 +48,7 @@ pub(super) fn assess(
     for (_, guess, _) in venue.guesses.iter().filter(|(_, guess, _)| concerns(guess, quote, owner)) {
         add_guess(&mut found, guess, quote, now)?;
     }
-    if venue.breakers.0.iter().next().is_some()
+    if venue.breakers.iter().next().is_some()
         && let Some(breaker) = quote.breaker(owner)
     {
         let until = match venue.breakers.block(breaker, now) {

@@ -64,7 +64,6 @@ impl WaitReason {
         }
     }
 
-    /// Whether it is a pause or a ban.
     pub(super) fn is_a_stop(&self) -> bool {
         matches!(self.cause, Cause::Pause | Cause::Ban(_))
     }

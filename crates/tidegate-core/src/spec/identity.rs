@@ -144,9 +144,6 @@ pub fn proxy_label(url: &str) -> String {
 }
 
 /// Checks the name of a bot, an account or an IP.
-///
-/// # Errors
-/// If it is empty, long or has control characters.
 pub fn checked_name<'a>(noun: &str, name: &'a str) -> Result<&'a str, Error> {
     let name = name.trim();
     if name.is_empty() || name.len() > LONGEST_NAME || name.contains(char::is_control) {

@@ -99,7 +99,6 @@ pub struct Venue {
     /// For each pool, the priorities and typical costs of the calls that draw on it.
     pub(crate) traffic: Vec<Traffic>,
     pub(crate) routes: RouteTable,
-    /// The route of [`Call::any`](crate::Call::any).
     pub(crate) any_route: Arc<Route>,
     pub(crate) replies: ReplyRules,
     pub(crate) streams: StreamRules,

@@ -133,7 +133,6 @@ impl PoolRule {
         })
     }
 
-    /// Reads a pool that REST calls draw on.
     pub(super) fn read_for_rest(node: &Node, venue: &Node) -> Result<PoolRule, Error> {
         match PoolRule::read(node, venue)? {
             pool if pool.is_open || pool.per.contains(&Scope::Connection) => {
@@ -143,7 +142,6 @@ impl PoolRule {
         }
     }
 
-    /// Whether the pool is counted per account or per key.
     pub(crate) fn is_private(&self) -> bool {
         self.per.iter().any(|per| matches!(per, Scope::Account | Scope::Key))
     }
@@ -251,7 +249,6 @@ pub(super) fn name_among(pools: &[Arc<PoolRule>], node: &Node) -> Result<String,
     Ok(pools[at].name.clone())
 }
 
-/// Checks that the chosen tier exists in some pool.
 pub(super) fn check_tier(venue: &Node) -> Result<(), Error> {
     let Some(chosen) = venue.get("tier") else { return Ok(()) };
     let pools = venue.entries_of("pools")?.iter();

@@ -117,7 +117,6 @@ impl ReplyRules {
         !self.code.is_empty()
     }
 
-    /// Whether a wait that a reply states is to be believed.
     pub(crate) fn is_plausible(&self, wait: Span) -> bool {
         Span::ZERO < wait && wait <= self.longest_wait
     }

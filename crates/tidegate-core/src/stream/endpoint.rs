@@ -38,9 +38,6 @@ impl fmt::Debug for StreamEndpoint {
 impl Venue {
     /// Finds the socket at a path such as `/ws`, on the host that goes with the venue's upstream;
     /// or at a whole `ws://` or `wss://` URL.
-    ///
-    /// # Errors
-    /// If it is neither, or the venue has no host for that socket.
     pub fn stream_endpoint(&self, given: &str) -> Result<StreamEndpoint, Error> {
         let malformed = || Error::invalid("a stream is a path such as /ws, or a ws:// or wss:// URL");
         if !given.starts_with('/') {

@@ -18,7 +18,6 @@ const MOST_COUNTED: usize = 100_000;
 pub(crate) struct Topics(HashMap<u64, usize>);
 
 impl Topics {
-    /// The topics at one path of a message.
     pub(crate) fn named(message: &Value, path: &str) -> Topics {
         let mut texts = Vec::new();
         message.visit(path, &mut |found| {
@@ -28,7 +27,6 @@ impl Topics {
         Topics::of(texts.iter().map(String::as_str))
     }
 
-    /// The parts of a URL that have `mark` in them.
     pub(crate) fn in_url(url: &http::Uri, mark: &str) -> Topics {
         let target = url.path_and_query().map_or("", |target| target.as_str());
         let target = percent_decode_str(target).decode_utf8_lossy();

@@ -57,7 +57,6 @@ impl Priority {
         self <= Priority::Exit
     }
 
-    /// Whether calls of this priority place or change orders.
     pub(crate) fn places(self) -> bool {
         matches!(self, Priority::Exit | Priority::Order)
     }

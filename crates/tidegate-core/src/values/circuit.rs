@@ -79,9 +79,6 @@ impl CircuitRules {
     }
 
     /// Validates the settings, and raises `longest` to at least `open_for`.
-    ///
-    /// # Errors
-    /// If a count is not from 1 to 1000, or `open_for` is zero.
     pub fn check(self) -> Result<CircuitRules, Error> {
         let counts = [("failures", self.failures), ("successes", self.successes), ("probes", self.probes)];
         match counts.iter().find(|(_, count)| !(1..=1_000).contains(count)) {

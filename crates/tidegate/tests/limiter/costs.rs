@@ -47,7 +47,7 @@ fn sapi_routes_that_allow_few_calls_are_not_charged_as_unlisted() {
 }
 
 #[test]
-fn a_garbled_parameter_is_charged_the_dearest_case() {
+fn a_garbled_parameter_is_charged_the_most_costly_case() {
     let spot = |target: &str| cost("binance", "weight", Call::get(format!("/api/v3/{target}")));
     assert_eq!(
         ["depth?limit=lots", "depth?limit=-1", "ticker?symbols=[oops"].map(spot),
@@ -132,7 +132,7 @@ fn routes_can_be_names_or_patterns_and_a_json_body_can_set_the_cost() {
     assert_eq!(
         held(Call::get("/orders/17/fills")),
         3.0,
-        "an unlisted call costs as much as the dearest listed one"
+        "an unlisted call costs as much as the most costly listed one"
     );
 }
 

@@ -118,7 +118,7 @@ fn a_batch_has_a_verdict_for_each_item_and_is_ambiguous_if_any_is() {
 }
 
 #[test]
-fn a_cancel_and_replace_tells_a_cancel_that_worked_from_the_429_after_it() {
+fn a_cancel_and_replace_distinguishes_a_cancel_that_worked_from_the_429_after_it() {
     let refused = error(-1015, "Too many new orders; current limit is 100 orders per 10 SECOND.");
     let body = format!(
         r#"{{"code":-2021,"msg":"partially failed","data":{{"cancelResponse":{{"orderId":1}},"newOrderResponse":{refused}}}}}"#

@@ -28,7 +28,6 @@ pub(in crate::journal) struct ClientId {
     until: Option<UnixTime>,
 }
 
-/// The unsettled orders on the same position as `record`.
 pub(super) fn unsettled_on_position(
     txn: &mut JournalTxn,
     record: &OrderRecord,
@@ -49,7 +48,6 @@ pub(super) fn by_client_id(txn: &mut JournalTxn, client_id: &str) -> Result<Opti
     Ok(txn.get::<OrderRecord>(&key(&operation)?)?.filter(|record| record.client_id == client_id))
 }
 
-/// Writes an order's record, and updates both indexes to match.
 pub(in crate::journal) fn save(txn: &mut JournalTxn, record: &OrderRecord) -> Result<(), Error> {
     let (position_key, now, keep) = (position_key(record), txn.now, record.keep_us);
     let mut position: Position = txn.get(&position_key)?.unwrap_or_default();

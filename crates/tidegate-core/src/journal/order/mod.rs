@@ -37,13 +37,10 @@ pub struct Signer {
 }
 
 /// The rules for one account's orders at one venue.
-///
-/// Each method that takes a transaction fails on a damaged record, and then changes nothing.
 #[derive(Clone, Debug)]
 pub struct OrderMachine {
     capabilities: Capabilities,
     account: Option<String>,
-    /// How long a finished order's record is kept.
     keep: Span,
 }
 

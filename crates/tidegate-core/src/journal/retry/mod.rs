@@ -90,9 +90,6 @@ impl Default for RetryRules {
 }
 
 /// Where a method takes `at`, that is the caller's time, and defaults to the store's.
-///
-/// # Errors
-/// Each method fails on an invalid id or a damaged record, and then changes nothing.
 impl RetryRules {
     /// The rules for a cancel or an exit: waits that were left at their defaults start well under a second. A wait that
     /// the venue has stated still applies.

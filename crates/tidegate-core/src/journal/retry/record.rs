@@ -177,7 +177,6 @@ impl RetryRecord {
         }
     }
 
-    /// Fails if `at` is earlier than the newest failure.
     pub(super) fn check_order(&self, operation: &str, what: &str, at: UnixTime) -> Result<(), Error> {
         match self.events.last().filter(|newest| at < newest.at) {
             Some(Event { id, at: newest, .. }) => {

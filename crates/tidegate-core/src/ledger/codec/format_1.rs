@@ -104,8 +104,8 @@ impl From<VenueState> for crate::ledger::VenueState {
         crate::ledger::VenueState {
             clock: old.clock,
             bans: bans::Bans(old.bans.into_iter().map(ban).collect()),
-            breakers: breakers::Breakers(Recent((0..).zip(old.breakers).map(breaker).collect())),
-            loops: loops::Loops(Recent(old.loops.into_iter().map(looping).collect())),
+            breakers: Recent((0..).zip(old.breakers).map(breaker).collect()),
+            loops: Recent(old.loops.into_iter().map(looping).collect()),
             peers: old.peers,
             ..Default::default()
         }

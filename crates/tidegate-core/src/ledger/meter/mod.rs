@@ -30,7 +30,6 @@ pub(crate) enum Meter {
     Quota(Quota),
 }
 
-/// The limits and the time that a meter's methods work with.
 pub(crate) struct Context<'a> {
     pub(crate) limits: &'a PoolLimits,
     pub(crate) now: Time,

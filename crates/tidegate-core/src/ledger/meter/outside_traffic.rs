@@ -13,9 +13,7 @@ pub(crate) struct OutsideUsage {
     pub(crate) amount: Units,
     /// The part that the very first report showed. We do not know when it was spent, so it says nothing of a rate.
     initial: Units,
-    /// When the latest report was made.
     last_report: Span,
-    /// When the amount last grew.
     last_growth: Option<Span>,
 }
 

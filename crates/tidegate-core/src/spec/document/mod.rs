@@ -113,7 +113,6 @@ impl Node {
         self.get(name).unwrap_or(&EMPTY)
     }
 
-    /// Reads the value under `name`, if there is one.
     pub(crate) fn read<'a, T>(
         &'a self,
         name: &str,
@@ -122,7 +121,6 @@ impl Node {
         self.get(name).map(read).transpose()
     }
 
-    /// Reads each item of the list under `name`.
     pub(crate) fn read_items<T>(
         &self,
         name: &str,
@@ -131,7 +129,6 @@ impl Node {
         self.items_of(name).iter().map(read).collect()
     }
 
-    /// Reads each entry of the table under `name`.
     pub(crate) fn read_entries<T>(
         &self,
         name: &str,
@@ -195,7 +192,6 @@ impl Node {
         }
     }
 
-    /// Sets one entry of this table.
     pub(crate) fn set(&mut self, entry: Node) {
         self.overlay(Node::table("", [entry]));
     }

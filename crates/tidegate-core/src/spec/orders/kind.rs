@@ -57,9 +57,6 @@ impl KindRules {
 impl OrderKind {
     /// The kind of an order that is not signed yet, judged by the arguments of ccxt's `create_order`.
     /// `caller` names a table of `venues/_shared/ccxt/orders.toml`, which has the rules and describes `fields`.
-    ///
-    /// # Errors
-    /// If that file has no such table.
     pub fn of_ccxt_order(caller: &str, fields: &[(String, String)]) -> Result<OrderKind, Error> {
         static RULES: LazyLock<Result<Vec<(String, KindRules)>, Error>> = LazyLock::new(|| {
             let Some(file) = built_in::folder("_shared/ccxt")? else { return Ok(Vec::new()) };

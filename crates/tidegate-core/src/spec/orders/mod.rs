@@ -130,7 +130,6 @@ impl OrderRules {
         self.placements.iter().find(|rule| rule.route == route)
     }
 
-    /// Whether some calls to a route may be exits.
     pub(super) fn can_exit_at(&self, route: &str) -> bool {
         self.placement(route).is_some_and(|rule| rule.kinds.can_find_exits())
     }

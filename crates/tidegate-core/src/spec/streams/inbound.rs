@@ -14,7 +14,6 @@ pub(crate) struct InboundRules {
     pub(crate) control: Vec<Condition>,
     /// The same conditions as they were written. A message that is not JSON, such as `pong`, is compared with these.
     pub(crate) control_texts: Vec<String>,
-    /// Conditions for messages that report a failure.
     pub(crate) failure: Vec<Condition>,
     pub(crate) too_fast_close: Option<u16>,
 }

@@ -129,7 +129,6 @@ fn is_named(route: &str, given: &str) -> bool {
     same(route, given) || route.strip_prefix("* ").is_some_and(|path| given.ends_with(path))
 }
 
-/// The first value at any of these paths.
 pub(crate) fn first_at(json: &Value, paths: &[String]) -> Option<Value> {
     let mut first = None;
     for path in paths {

@@ -19,7 +19,7 @@ fn each_built_in_venue_has_a_row() {
 }
 
 #[test]
-fn exits_are_told_from_entries_over_rest_and_on_a_socket() {
+fn exits_are_distinguished_from_entries_over_rest_and_on_a_socket() {
     for row in ROWS {
         let limiter = limiter(row.venue);
         let socket =

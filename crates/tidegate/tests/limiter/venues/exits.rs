@@ -25,7 +25,7 @@ pub(super) fn assert_kind(limiter: &Limiter, call: &Call, kind: OrderKind, case:
 }
 
 #[test]
-fn krakens_sockets_tell_exits_from_entries_by_their_own_field_names() {
+fn krakens_sockets_distinguish_exits_from_entries_by_their_own_field_names() {
     let limiter = limiter("kraken");
     let socket =
         Socket::new(&limiter, &limiter.venue().stream_endpoint("/auth/v2").unwrap(), None, None).unwrap();

@@ -75,7 +75,7 @@ fn a_field_or_a_wallet_names_the_account_whatever_key_the_caller_gives() {
 }
 
 #[test]
-fn a_frontend_is_told_to_pass_on_the_header_that_names_the_account() {
+fn a_frontend_must_pass_on_the_header_that_names_the_account() {
     let venue = acme("key_header = 'X-Key'\nidentity.header = 'X-User'").limiter.venue();
     assert_eq!(venue.request_headers().collect::<Vec<_>>(), ["x-user", "x-key"]);
     assert_eq!(venue.key_header(), None, "a call without X-Key may still be signed");
