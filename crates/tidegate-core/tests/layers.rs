@@ -34,7 +34,8 @@ fn no_layer_imports_from_a_higher_one() {
         let text = fs::read_to_string(&file).unwrap();
         for line in text.lines().filter(|line| !line.trim_start().starts_with("//")) {
             // A path through the crate's root would hide its layer, so it counts as upward too.
-            let is_allowed = |path: &str| allowed.iter().any(|layer| path.starts_with(&format!("{layer}::")));
+            let is_allowed =
+                |path: &str| path.split([':', ';', ')']).next().is_some_and(|top| allowed.contains(&top));
             if !line.split("crate::").skip(1).all(is_allowed) {
                 upward.push(format!("{}: {}", file.display(), line.trim()));
             }
