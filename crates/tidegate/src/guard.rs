@@ -7,7 +7,6 @@ use tidegate_core::{Backoff, Error};
 
 use crate::journal::Journal;
 use crate::journal::backend::Outlives;
-use crate::runtime::clock::Clock;
 use crate::{ManualClock, Store};
 
 /// Remembers each operation's failures, across restarts and processes, and says whether it may be tried again.
@@ -163,8 +162,7 @@ impl GuardBuilder {
     /// if the journal is damaged, is from a newer version, or is a JSON file that another writer has open.
     pub fn build(self) -> Result<Guard, Error> {
         let (rules, store) = (self.rules.check()?, self.store.unwrap_or_else(Store::memory));
-        let journal =
-            store.journal().open_to_write(self.clock.map_or_else(|| store.clock(), Clock::manual))?;
+        let journal = store.journal().open_to_write(store.clock(self.clock))?;
         Ok(Guard { rules, journal })
     }
 }

@@ -5,6 +5,8 @@ use std::io::ErrorKind::{PermissionDenied, QuotaExceeded, ReadOnlyFilesystem, St
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use crate::store::warn_loudly;
+
 pub(super) struct LogFile {
     path: PathBuf,
     /// The size at which the file is rotated.
@@ -21,25 +23,18 @@ pub(super) struct LogFile {
 impl LogFile {
     pub(super) fn open(path: &Path, bytes: u64, keep: u32) -> io::Result<LogFile> {
         let path = std::path::absolute(path)?;
-        let file = match open(&path) {
-            // These errors do not mean that the path is wrong, and a log must not keep a bot from starting. Each write
-            // tries to open the file again.
-            Err(error)
-                if matches!(
-                    error.kind(),
-                    PermissionDenied | QuotaExceeded | ReadOnlyFilesystem | StorageFull
-                ) =>
-            {
-                crate::store::warn_loudly(format_args!(
-                    "cannot write the audit log {}: {error}",
-                    path.display()
-                ));
-                return Ok(LogFile { path, bytes, keep, stream: None, is_torn: false });
+        let is_disk_trouble =
+            |kind| matches!(kind, PermissionDenied | QuotaExceeded | ReadOnlyFilesystem | StorageFull);
+        let stream = match open(&path) {
+            // A link such as `/dev/stdout` may lead to a plain file, but must not be rotated.
+            Ok(file) => (!fs::symlink_metadata(&path)?.is_file()).then_some(file),
+            // The path is not wrong, and a log must not keep a bot from starting. Each write tries to open it again.
+            Err(error) if is_disk_trouble(error.kind()) => {
+                warn_loudly(format_args!("cannot write the audit log {}: {error}", path.display()));
+                None
             }
-            opened => opened?,
+            Err(error) => return Err(error),
         };
-        // A link such as `/dev/stdout` may lead to a plain file, but must not be rotated.
-        let stream = (!fs::symlink_metadata(&path)?.is_file()).then_some(file);
         Ok(LogFile { path, bytes, keep, stream, is_torn: false })
     }
 

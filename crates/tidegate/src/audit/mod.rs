@@ -4,7 +4,6 @@
 mod file;
 
 use std::fmt;
-use std::hash::{BuildHasher, RandomState};
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
@@ -16,6 +15,7 @@ use tidegate_core::{AuditEntry, AuditSettings, Error, ErrorKind};
 
 use self::file::LogFile;
 use crate::runtime::fork::Work;
+use crate::runtime::unique_number;
 
 const MOST_QUEUED: usize = 8_192;
 /// How many messages the thread takes from the queue for one write.
@@ -34,19 +34,16 @@ const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
 ///
 /// No call waits for the file. If it cannot be written, or not fast enough, lines are dropped and counted.
 /// No line holds a key, a signature, a query or a body. Clones are the same log, and processes can share a file.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Audit(Arc<Log>);
 
+#[derive(Debug)]
 struct Log {
     queue: SyncSender<Message>,
-    counts: Arc<Counts>,
-}
-
-struct Counts {
     /// A random prefix that keeps this log's request ids distinct from those of other processes and earlier runs.
     prefix: u32,
     requests: AtomicU64,
-    dropped: AtomicU64,
+    dropped: Arc<AtomicU64>,
 }
 
 enum Message {
@@ -77,18 +74,17 @@ impl Audit {
             return Err(failed(&"its size and the number of old files must be above zero"));
         }
         let file = LogFile::open(path, bytes, keep).map_err(|error| failed(&error))?;
-        let prefix = RandomState::new().hash_one((std::process::id(), SystemTime::now())) as u32;
-        let counts = Arc::new(Counts { prefix, requests: 0.into(), dropped: 0.into() });
-        let (queue, queued) = sync_channel(MOST_QUEUED);
-        let log = Log { queue, counts: Arc::clone(&counts) };
+        let ((queue, queued), dropped) = (sync_channel(MOST_QUEUED), Arc::default());
+        let log =
+            Log { queue, prefix: unique_number() as u32, requests: 0.into(), dropped: Arc::clone(&dropped) };
         let thread = std::thread::Builder::new().name("tidegate-audit".to_owned());
-        thread.spawn(move || write(&queued, file, &counts)).map_err(|error| failed(&error))?;
+        thread.spawn(move || write(&queued, file, &dropped)).map_err(|error| failed(&error))?;
         Ok(Audit(Arc::new(log)))
     }
 
     /// How many lines have been dropped. The log says so too, in a line of its own, once it can be written.
     pub fn dropped(&self) -> u64 {
-        self.0.counts.dropped.load(Relaxed)
+        self.0.dropped.load(Relaxed)
     }
 
     /// Waits until the lines so far are in the file, for two seconds at most.
@@ -98,12 +94,12 @@ impl Audit {
     }
 
     pub(crate) fn next_request_id(&self) -> String {
-        format!("{:08x}-{}", self.0.counts.prefix, self.0.counts.requests.fetch_add(1, Relaxed) + 1)
+        format!("{:08x}-{}", self.0.prefix, self.0.requests.fetch_add(1, Relaxed) + 1)
     }
 
     pub(crate) fn record(&self, entry: AuditEntry) {
         if self.0.queue.try_send(Message::Entry(Box::new(entry))).is_err() {
-            self.0.counts.dropped.fetch_add(1, Relaxed);
+            self.0.dropped.fetch_add(1, Relaxed);
         }
     }
 }
@@ -128,11 +124,11 @@ impl Drop for Log {
 }
 
 /// The writer thread. It runs until the last handle is dropped, and warns once for each spell of dropped lines.
-fn write(queued: &Receiver<Message>, mut file: LogFile, counts: &Counts) {
+fn write(queued: &Receiver<Message>, mut file: LogFile, drop_count: &AtomicU64) {
     let (mut reported, mut is_losing) = (0, false);
     for first in queued {
         let (mut text, mut entries, mut flushes) = (String::new(), 0, Vec::new());
-        let dropped = counts.dropped.load(Relaxed);
+        let dropped = drop_count.load(Relaxed);
         if dropped > reported {
             text.extend([&AuditEntry::line_for_dropped(dropped - reported, SystemTime::now().into()), "\n"]);
         }
@@ -150,7 +146,7 @@ fn write(queued: &Receiver<Message>, mut file: LogFile, counts: &Counts) {
                 (std::mem::replace(&mut reported, dropped) < dropped).then(|| "it fell behind".to_owned())
             }
             Err(error) => {
-                counts.dropped.fetch_add(entries, Relaxed);
+                drop_count.fetch_add(entries, Relaxed);
                 Some(error.to_string())
             }
         };
@@ -163,11 +159,5 @@ fn write(queued: &Receiver<Message>, mut file: LogFile, counts: &Counts) {
         for done in &flushes {
             _ = done.try_send(());
         }
-    }
-}
-
-impl fmt::Debug for Audit {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Audit").field("dropped", &self.dropped()).finish_non_exhaustive()
     }
 }

@@ -12,9 +12,9 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 
-use super::connection::{Connection, ConnectionEvent, Target};
+use super::connection::{Connection, ConnectionEvent, Disconnect, Target};
 use super::mailbox::Mailbox;
-use crate::embed::socket::unique;
+use crate::runtime::unique_number;
 
 const EVENT_CHANNEL_SIZE: usize = 64;
 const LONGEST_SLEEP: Duration = Duration::from_secs(60);
@@ -43,7 +43,7 @@ pub(super) async fn supervise(
         (primary.heartbeat_every.into(), secondary.as_ref().map(|target| target.heartbeat_every.into()));
     let (events, received) = mpsc::channel(EVENT_CHANNEL_SIZE);
     let mut supervisor = Supervisor {
-        machine: FeedSupervisor::new(rules, heartbeats, unique(), Time::default()),
+        machine: FeedSupervisor::new(rules, heartbeats, unique_number(), Time::default()),
         primary: Arc::new(primary),
         secondary: secondary.map(Arc::new),
         mailbox,
@@ -94,13 +94,9 @@ impl Supervisor {
             ConnectionEvent::Binary(bytes) => self.machine.binary(id, bytes, now),
             ConnectionEvent::Rejected(text) => self.machine.rejected(id, text),
             ConnectionEvent::Restored => self.machine.restored(id, now),
-            ConnectionEvent::Lost(disconnect) => self.machine.lost(
-                id,
-                disconnect.cause,
-                disconnect.why,
-                disconnect.wait.unwrap_or_default().into(),
-                now,
-            ),
+            ConnectionEvent::Lost(Disconnect { cause, why, wait, .. }) => {
+                self.machine.lost(id, cause, why, wait.unwrap_or_default().into(), now);
+            }
         }
     }
 

@@ -4,11 +4,6 @@ use std::path::{Path, PathBuf};
 
 use tidegate_core::{Error, ErrorKind};
 
-/// The working directory may have changed by the time that the journal is opened.
-pub(crate) fn absolute(path: &Path) -> Result<PathBuf, Error> {
-    std::path::absolute(path).map_err(|error| problem(path, error))
-}
-
 pub(crate) fn problem(path: &Path, cause: impl std::fmt::Display) -> Error {
     Error::new(ErrorKind::Store, format!("cannot use the journal {}: {cause}", path.display()))
 }

@@ -3,7 +3,6 @@
 use tidegate_core::journal::{JournalItem, JournalItemKind, Resolution};
 use tidegate_core::{Error, ErrorKind, printable};
 
-use super::Journal;
 use super::backend::Outlives;
 use crate::Store;
 
@@ -11,7 +10,7 @@ use crate::Store;
 impl Store {
     /// Every entry that is blocked, in doubt, out or open, oldest first.
     pub fn journal_items(&self) -> Result<Vec<JournalItem>, Error> {
-        let (records, now) = self.operators_journal()?.listed("")?;
+        let (records, now) = self.open_journal()?.listed("")?;
         let items = records.iter().filter_map(|(key, json)| JournalItem::read(key, json, now).transpose());
         let mut items = items.collect::<Result<Vec<_>, _>>()?;
         items.sort_by_key(|item| item.since);
@@ -30,35 +29,28 @@ impl Store {
         let mut found = self.journal_items()?;
         found.retain(|item| item.id == id || item.key == id || item.client_id.as_deref() == Some(id));
         if found.is_empty() {
-            found = self.operators_journal()?.read(|txn| JournalItem::find(txn, id))?;
+            found = self.open_journal()?.read(|txn| JournalItem::find(txn, id))?;
         }
+        let name = printable(id);
         let wrong = |message| Err(Error::new(ErrorKind::Invalid, message));
         match &found[..] {
             [item] => Ok(item.clone()),
-            [] => wrong(format!("the journal of {self} has nothing named `{}`", printable(id))),
+            [] => wrong(format!("the journal of {self} has nothing named `{name}`")),
             several => {
                 let keys: Vec<_> = several.iter().map(|item| item.key.as_str()).collect();
-                wrong(format!(
-                    "several entries are named `{}`; give one of {}",
-                    printable(id),
-                    keys.join(", ")
-                ))
+                wrong(format!("several entries are named `{name}`; give one of {}", keys.join(", ")))
             }
         }
     }
 
     /// Settles an entry as an operator has decided.
     pub fn resolve(&self, item: &JournalItem, resolution: Resolution, remark: &str) -> Result<(), Error> {
-        self.operators_journal()?.update(Outlives::PowerCut, |txn| item.resolve(txn, resolution, remark))
+        self.open_journal()?.update(Outlives::PowerCut, |txn| item.resolve(txn, resolution, remark))
     }
 
     /// Puts a journal that has lost entries back in use, at an operator's request. Returns whether it had lost any.
     pub fn accept_loss(&self) -> Result<bool, Error> {
         let _work = crate::runtime::fork::Work::begin();
-        self.operators_journal()?.backend.accept_loss()
-    }
-
-    fn operators_journal(&self) -> Result<Journal, Error> {
-        self.journal().open(self.clock())
+        self.open_journal()?.backend.accept_loss()
     }
 }

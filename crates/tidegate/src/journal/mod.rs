@@ -31,31 +31,14 @@ impl Journal {
     pub(crate) fn update<T>(
         &self,
         outlives: Outlives,
-        mut step: impl FnMut(&mut JournalTxn) -> Result<T, Error>,
+        step: impl FnMut(&mut JournalTxn) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        self.until_complete(&mut step, |keys, step| {
-            let mut ran = None;
-            self.backend.update(keys, outlives, &mut |found| {
-                let store_time = found.1;
-                let (result, txn) = ran.insert(self.run(keys, found, step));
-                let is_whole = result.is_ok() && txn.missing.is_empty();
-                let mut writes = if is_whole { txn.take_writes() } else { Vec::new() };
-                // A store prunes by its own calendar, whatever a manual clock says.
-                for expires in writes.iter_mut().filter_map(|write| write.expires.as_mut()) {
-                    *expires = (store_time + (*expires - txn.now)).storable();
-                }
-                Ok(writes)
-            })?;
-            Ok(ran)
-        })
+        self.transact(Some(outlives), step)
     }
 
     /// Runs a step that changes nothing.
-    pub(crate) fn read<T>(
-        &self,
-        mut step: impl FnMut(&mut JournalTxn) -> Result<T, Error>,
-    ) -> Result<T, Error> {
-        self.until_complete(&mut step, |keys, step| Ok(Some(self.run(keys, self.backend.read(keys)?, step))))
+    pub(crate) fn read<T>(&self, step: impl FnMut(&mut JournalTxn) -> Result<T, Error>) -> Result<T, Error> {
+        self.transact(None, step)
     }
 
     /// The unfinished records whose keys start with `prefix`, and the time.
@@ -70,33 +53,39 @@ impl Journal {
     }
 
     /// Runs a step again until it has every record that it asks for. The first run has none, and so needs no store.
-    fn until_complete<T, S: FnMut(&mut JournalTxn) -> Result<T, Error>>(
+    /// Without `outlives`, nothing is written.
+    fn transact<T>(
         &self,
-        step: &mut S,
-        mut attempt: impl FnMut(&[String], &mut S) -> Result<Option<(Result<T, Error>, JournalTxn)>, Error>,
+        outlives: Option<Outlives>,
+        mut step: impl FnMut(&mut JournalTxn) -> Result<T, Error>,
     ) -> Result<T, Error> {
         let _work = Work::begin();
-        let (mut keys, mut ran) = (Vec::new(), Some(self.run(&[], (Vec::new(), self.clock.wall()), step)));
-        loop {
-            match ran {
-                Some((result, txn)) if txn.missing.is_empty() => return result,
-                Some((_, txn)) => keys.extend(txn.missing),
-                None => {}
-            }
+        let mut run = |keys: &[String], (texts, now): JournalRead| {
+            let records = keys.iter().cloned().zip(texts);
+            let mut txn = JournalTxn::new(records, self.clock.journal_date(now), self.clock.wall());
+            (step(&mut txn), txn)
+        };
+        let mut keys = Vec::new();
+        let (mut result, mut txn) = run(&keys, (Vec::new(), self.clock.wall()));
+        while !txn.missing.is_empty() {
+            keys.extend(std::mem::take(&mut txn.missing));
             keys.sort_unstable();
             keys.dedup();
-            ran = attempt(&keys, step)?;
+            let Some(outlives) = outlives else {
+                (result, txn) = run(&keys, self.backend.read(&keys)?);
+                continue;
+            };
+            self.backend.update(&keys, outlives, &mut |(texts, store_time)| {
+                (result, txn) = run(&keys, (texts, store_time));
+                let is_whole = result.is_ok() && txn.missing.is_empty();
+                let mut writes = if is_whole { txn.take_writes() } else { Vec::new() };
+                // A store prunes by its own calendar, whatever a manual clock says.
+                for expires in writes.iter_mut().filter_map(|write| write.expires.as_mut()) {
+                    *expires = (store_time + (*expires - txn.now)).storable();
+                }
+                Ok(writes)
+            })?;
         }
-    }
-
-    fn run<T>(
-        &self,
-        keys: &[String],
-        (texts, now): JournalRead,
-        step: &mut impl FnMut(&mut JournalTxn) -> T,
-    ) -> (T, JournalTxn) {
-        let mut txn =
-            JournalTxn::new(keys.iter().cloned().zip(texts), self.clock.journal_date(now), self.clock.wall());
-        (step(&mut txn), txn)
+        result
     }
 }

@@ -1,14 +1,16 @@
 //! The builder that chooses a limiter's venue, store and settings.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use tidegate_core::scheduler::Engine;
 use tidegate_core::{Defaults, Definition, Error, ErrorKind, Pool, Route, Venue, checked_name};
 
+use super::{Limiter, LimiterState};
 use crate::config::variable;
 use crate::runtime::clock::Clock;
 use crate::runtime::driver::Driver;
-use crate::{Audit, Config, Limiter, ManualClock, Store};
+use crate::{Audit, Config, ManualClock, Store};
 
 const USUAL_MOST_WAITERS: usize = 10_000;
 
@@ -170,6 +172,16 @@ impl LimiterBuilder {
         if self.is_observing {
             driver.adjust(Engine::observe);
         }
-        Ok(Limiter::new(venue, self.defaults, store, driver, self.audit, self.is_observing))
+        Ok(Limiter(Arc::new(LimiterState {
+            venue: Arc::new(venue).into(),
+            rules_version: 0.into(),
+            defaults: self.defaults,
+            quirks: Default::default(),
+            aliases: Default::default(),
+            store,
+            driver,
+            audit: self.audit,
+            is_observing: self.is_observing,
+        })))
     }
 }

@@ -1,7 +1,7 @@
 //! The [`Limiter`]: it prices calls, submits them to its driver and hands out permits.
 
 pub(crate) mod builder;
-pub(crate) mod pending;
+mod pending;
 pub(crate) mod permit;
 pub(crate) mod prepared;
 
@@ -56,27 +56,6 @@ impl Limiter {
         LimiterBuilder::new(venue.into())
     }
 
-    pub(crate) fn new(
-        venue: Venue,
-        defaults: Defaults,
-        store: Store,
-        driver: Arc<Driver>,
-        audit: Option<Audit>,
-        is_observing: bool,
-    ) -> Limiter {
-        Limiter(Arc::new(LimiterState {
-            venue: RwLock::new(Arc::new(venue)),
-            rules_version: AtomicU64::new(0),
-            defaults,
-            quirks: Mutex::default(),
-            aliases: Mutex::default(),
-            store,
-            driver,
-            audit,
-            is_observing,
-        }))
-    }
-
     /// Waits until the call may be sent.
     ///
     /// It joins the queue when first polled. Dropping the future gives up its place and costs nothing.
@@ -84,7 +63,7 @@ impl Limiter {
     ///
     /// # Errors
     /// If the call cannot be admitted within its [`max_wait`](Call::max_wait), which fails as soon as it is known; or
-    /// if it is shed, withdrawn, invalid or can never fit. See [`ErrorKind`].
+    /// if it is shed, withdrawn, invalid or can never fit. See [`ErrorKind`](crate::ErrorKind).
     pub async fn acquire(&self, call: Call) -> Result<Permit, Error> {
         let quote = self.quote(&call)?;
         // A long wait need not keep the body in memory.
@@ -126,7 +105,10 @@ impl Limiter {
     /// # Errors
     /// If the call is invalid or can never fit.
     pub fn wait_time(&self, call: &Call) -> Result<Option<Duration>, Error> {
-        Ok(self.0.driver.estimate(&self.quote(call)?)?.map(Span::duration))
+        let quote = self.quote(call)?;
+        let wait =
+            self.0.driver.inspect(&quote, |engine, ledger, now| engine.estimate(&quote, ledger, now))?;
+        Ok(wait.map(Span::duration))
     }
 
     /// Applies usage or a refusal that came without a permit, for example from a stream or from other code. Nothing is
@@ -238,11 +220,6 @@ impl Limiter {
         self.0.venue.read().quote(call, &self.0.defaults)
     }
 
-    /// Whether one price can serve many calls, because [`quote`](Limiter::quote) would add nothing of each call's own.
-    pub(crate) fn can_reuse(&self, price: &Quote) -> bool {
-        self.0.audit.is_none() && !QuirkState::concerns(price)
-    }
-
     #[doc(hidden)]
     pub fn quote(&self, call: &Call) -> Result<Quote, Error> {
         let mut quote = self.price(call)?;
@@ -268,13 +245,6 @@ impl Limiter {
             self.aliases().learn(&parsed);
         }
         (outcome, parsed)
-    }
-
-    /// Lets a venue's quirks note a call that has just got its permit.
-    pub(crate) fn expect(&self, quote: &Quote) {
-        if QuirkState::concerns(quote) {
-            self.0.quirks.lock().expect(quote, self.0.driver.clock.now());
-        }
     }
 
     pub(crate) fn aliases(&self) -> MutexGuard<'_, Aliases> {
@@ -305,7 +275,7 @@ impl Limiter {
     }
 
     fn submit(&self, quote: Arc<Quote>) -> Result<(PendingCall<'_>, Waiting<'_>), Error> {
-        let pending = PendingCall::new(self, &quote);
+        let mut pending = PendingCall::new(self, &quote);
         match quote.check_fits() {
             Err(error) if !self.0.is_observing => Err(pending.refused(error)),
             _ => Ok((pending, self.0.driver.submit(quote))),

@@ -21,16 +21,12 @@ impl PendingCall<'_> {
     }
 
     pub(crate) fn decided(mut self, decision: Result<Grant, Error>) -> Result<Permit, Error> {
-        match decision {
-            Ok(grant) => {
-                self.unlogged = None;
-                Ok(Permit::new(self.limiter.clone(), grant))
-            }
-            Err(error) => Err(self.refused(error)),
-        }
+        let grant = decision.map_err(|error| self.refused(error))?;
+        self.unlogged = None;
+        Ok(Permit::new(self.limiter.clone(), grant))
     }
 
-    pub(crate) fn refused(mut self, error: Error) -> Error {
+    pub(crate) fn refused(&mut self, error: Error) -> Error {
         self.refusal = Some(error.kind());
         error
     }

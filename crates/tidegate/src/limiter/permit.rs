@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use tidegate_core::scheduler::{Ending, Grant};
-use tidegate_core::{AuditEntry, Error, ErrorKind, Health, Outcome, Reply};
+use tidegate_core::{AuditEntry, Error, ErrorKind, Health, Outcome, QuirkState, Reply};
 
 use crate::Limiter;
 use crate::runtime::fork::Work;
@@ -32,7 +32,9 @@ pub struct Permit {
 
 impl Permit {
     pub(crate) fn new(limiter: Limiter, grant: Grant) -> Permit {
-        limiter.expect(grant.quote());
+        if QuirkState::concerns(grant.quote()) {
+            limiter.0.quirks.lock().expect(grant.quote(), limiter.driver().clock.now());
+        }
         Permit { limiter, grant: Some(grant), refusal: None }
     }
 
@@ -92,8 +94,7 @@ impl Permit {
             let driver = moved;
             driver.recheck_blocking(&grant)
         };
-        Box::pin(runtime::workers().run(&driver.clock, Urgency::of(self.grant().quote()), ask_the_store))
-            .await
+        runtime::workers().start(&driver.clock, Urgency::of(self.grant().quote()), ask_the_store).recv().await
     }
 
     /// Books the cost that `cost` states now, for a pool that spaces sends and so must not wait for replies.

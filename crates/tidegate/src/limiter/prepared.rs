@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use tidegate_core::{Call, Error, Quote};
+use tidegate_core::{Call, Error, QuirkState, Quote};
 
 use super::WaitMode;
 use crate::embed::Dispatch;
@@ -40,7 +40,9 @@ impl Prepared {
     pub(crate) fn new(limiter: &Limiter, call: Call) -> Result<Prepared, Error> {
         let rules_version = limiter.rules_version();
         let quote = limiter.price(&call)?;
-        let rules_version = limiter.can_reuse(&quote).then_some(rules_version);
+        // An audit id or a venue's quirk makes each call's quote its own.
+        let rules_version =
+            (limiter.audit().is_none() && !QuirkState::concerns(&quote)).then_some(rules_version);
         Ok(Prepared { limiter: limiter.clone(), call, quote: Arc::new(quote), rules_version })
     }
 

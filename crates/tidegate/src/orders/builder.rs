@@ -10,7 +10,6 @@ use super::flows::Scope;
 use super::repository::{OrderRepository, Settings};
 use crate::adapter::Adapter;
 use crate::runtime::Urgency;
-use crate::runtime::clock::Clock;
 use crate::{ManualClock, Store};
 
 /// Made by [`Orders::builder`].
@@ -58,12 +57,10 @@ impl<A: Adapter> OrdersBuilder<A> {
     /// For a wrong setting, or a journal that is damaged or from a newer version. A venue that is down is no error.
     pub async fn start(self) -> Result<Orders<A>, Error> {
         let OrdersBuilder { adapter, store, settings } = self;
-        let (clock, capabilities) =
-            (settings.clock.clone().map_or_else(|| store.clock(), Clock::manual), adapter.capabilities());
+        let (clock, capabilities) = (store.clock(settings.clock.clone()), adapter.capabilities());
         let workers = store.journal().workers.clone();
-        let repository = workers
-            .run(&clock, Urgency::Usual, move || OrderRepository::open(&store, capabilities, settings))
-            .await?;
+        let open = move || OrderRepository::open(&store, capabilities, settings);
+        let repository = workers.start(&clock, Urgency::Usual, open).recv().await?;
         let orders = Orders { adapter: Arc::new(adapter), repository: Arc::new(repository) };
         orders.flows().reconcile(Scope::Round).await?;
         Ok(orders)

@@ -383,8 +383,8 @@ impl<'a, A: Adapter> Flows<'a, A> {
         let result =
             workers.start(clock, Urgency::Urgent, move || repository.record(&order, &response, &signer));
         let recorded = match self.relay {
-            Some(_) => result.wait(BRIEF_WRITE),
-            None => runtime::within(BRIEF_WRITE, std::future::poll_fn(|context| result.poll(context))).await,
+            Some(_) => result.wait_until_filled(BRIEF_WRITE).then(|| result.block()),
+            None => runtime::within(BRIEF_WRITE, result.recv()).await,
         };
         recorded.unwrap_or_else(|| {
             self.repository.mark_stalled();
@@ -408,7 +408,7 @@ impl<'a, A: Adapter> Flows<'a, A> {
             (Arc::clone(self.repository), &self.repository.journal);
         match self.relay {
             Some(_) => work(&repository),
-            None => workers.run(clock, urgency, move || work(&repository)).await,
+            None => workers.start(clock, urgency, move || work(&repository)).recv().await,
         }
     }
 

@@ -12,7 +12,6 @@ use tidegate_core::{Error, Time, UnixTime, Verdict};
 
 use crate::journal::Journal;
 use crate::journal::backend::Outlives;
-use crate::runtime::clock::Clock;
 use crate::{ManualClock, Store};
 
 /// After a journal has kept a cancel or an exit waiting, it counts as stalled for this long.
@@ -54,16 +53,13 @@ impl OrderRepository {
         capabilities: Capabilities,
         settings: Settings,
     ) -> Result<OrderRepository, Error> {
+        let Settings { account, timeout, keep_finished, clock } = settings;
+        let machine = OrderMachine::new(capabilities, account, keep_finished.map(Into::into))?;
+        let journal = store.journal().open_to_write(store.clock(clock))?;
         Ok(OrderRepository {
-            machine: OrderMachine::new(
-                capabilities,
-                settings.account,
-                settings.keep_finished.map(Into::into),
-            )?,
-            journal: store
-                .journal()
-                .open_to_write(settings.clock.map_or_else(|| store.clock(), Clock::manual))?,
-            timeout: settings.timeout,
+            machine,
+            journal,
+            timeout,
             live: Mutex::default(),
             stalled_until: Mutex::default(),
         })
@@ -124,12 +120,8 @@ impl OrderRepository {
     /// reconciled later.
     pub(super) fn apply_unrecorded(&self, order: &Order, response: &VenueResponse, signer: &Signer) -> Order {
         let now = self.journal.clock.now();
-        self.machine.apply_unrecorded(
-            order,
-            &response.dated(|began| now.wall + (began - now.time)),
-            signer,
-            now.wall,
-        )
+        let event = response.dated(|began| now.wall + (began - now.time));
+        self.machine.apply_unrecorded(order, &event, signer, now.wall)
     }
 
     pub(super) fn get(&self, operation: &str) -> Result<Option<(Order, UnixTime)>, Error> {
@@ -166,10 +158,9 @@ impl OrderRepository {
     }
 
     pub(super) fn mark_looked_up(&self, order: &Order, at: Time) {
-        self.live
-            .lock()
-            .entry(order.operation().to_owned())
-            .and_modify(|(_, looked_up)| *looked_up = Some(at));
+        if let Some((_, looked_up)) = self.live.lock().get_mut(order.operation()) {
+            *looked_up = Some(at);
+        }
     }
 
     fn remember(&self, order: &Order) {

@@ -136,7 +136,7 @@ impl Retry {
         let (mut moved, journal) = (run.clone(), &self.guard.journal);
         let work = move || Ok((step(&mut moved)?, moved));
         let result;
-        (result, *run) = journal.workers.run(&journal.clock, run.urgency, work).await?;
+        (result, *run) = journal.workers.start(&journal.clock, run.urgency, work).recv().await?;
         Ok(result)
     }
 }

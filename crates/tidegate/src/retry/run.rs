@@ -1,6 +1,5 @@
 //! The decisions of one call through the retry helper. Rust and Python each drive them with their own waits.
 
-use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
 use tidegate_core::journal::{Decision, Failure, Presence, RetryReason, RetryState};
@@ -10,7 +9,7 @@ use super::Retry;
 use crate::Guard;
 use crate::journal::JournalSource;
 use crate::journal::backend::Outlives;
-use crate::runtime::Urgency;
+use crate::runtime::{Urgency, unique_number};
 
 /// How often to see whether another caller's claim has had its result.
 const CLAIM_POLL_INTERVAL: Span = Span(50_000);
@@ -150,5 +149,5 @@ impl Run {
 }
 
 fn token() -> String {
-    format!("{:016x}", RandomState::new().hash_one(std::process::id()))
+    format!("{:016x}", unique_number())
 }

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
+use parking_lot::Mutex;
 
 /// How many threads hold a [`Work`] guard. This is not a lock, because a lock's queue would outlive its threads in the
 /// child.
@@ -87,31 +87,14 @@ impl<T: Send> Close for Mutex<Option<T>> {
     }
 }
 
-/// A connection that is closed before a fork.
-#[derive(Debug)]
-pub(crate) struct Closable<T>(Arc<Mutex<Option<T>>>);
+/// A connection that is closed before a fork. It is `None` while it is closed.
+pub(crate) type Closable<T> = Arc<Mutex<Option<T>>>;
 
 #[cfg_attr(not(feature = "sqlite"), expect(dead_code, reason = "no backend is built"))]
-impl<T: Send + 'static> Closable<T> {
-    pub(crate) fn new(connection: Option<T>) -> Closable<T> {
-        let shared = Arc::new(Mutex::new(connection));
-        let mut all = CONNECTIONS.lock();
-        all.retain(|connection| connection.strong_count() > 0);
-        all.push(Arc::downgrade(&shared) as Weak<dyn Close>);
-        Closable(shared)
-    }
-
-    /// `None` while it is closed.
-    pub(crate) fn lock(&self) -> MutexGuard<'_, Option<T>> {
-        self.0.lock()
-    }
-
-    pub(crate) fn or_reopen<E>(
-        &self,
-        open: impl FnOnce() -> Result<T, E>,
-    ) -> Result<MappedMutexGuard<'_, T>, E> {
-        let mut slot = self.0.lock();
-        let connection = slot.take().map_or_else(open, Ok)?;
-        Ok(MutexGuard::map(slot, |slot| slot.insert(connection)))
-    }
+pub(crate) fn closable<T: Send + 'static>(connection: Option<T>) -> Closable<T> {
+    let shared = Arc::new(Mutex::new(connection));
+    let mut all = CONNECTIONS.lock();
+    all.retain(|connection| connection.strong_count() > 0);
+    all.push(Arc::downgrade(&shared) as Weak<dyn Close>);
+    shared
 }

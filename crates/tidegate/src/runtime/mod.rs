@@ -15,11 +15,12 @@ mod timer;
 pub(crate) mod uptime;
 mod workers;
 
+use std::hash::{BuildHasher, RandomState};
 use std::pin::pin;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::Poll;
 use std::thread::Thread;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use tidegate_core::{Error, ErrorKind};
 
@@ -70,6 +71,12 @@ pub(crate) fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Result<
     spawned
         .map(|handle| handle.thread().clone())
         .map_err(|error| Error::new(ErrorKind::Store, format!("cannot start a thread: {error}")))
+}
+
+/// A number that no other process is likely to choose. The process id is mixed in because a forked child has its
+/// parent's random state.
+pub(crate) fn unique_number() -> u64 {
+    RandomState::new().hash_one((std::process::id(), SystemTime::now()))
 }
 
 /// For locks that may be held or waited for during a fork, when `parking_lot`'s table of waiters must not be in use.

@@ -1,5 +1,6 @@
 //! A channel for one value, whose receiver may be an async task or a blocked thread.
 
+use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
@@ -19,8 +20,8 @@ pub(crate) enum SlotState<T> {
 }
 
 impl<T> Oneshot<T> {
-    pub(crate) fn new() -> Oneshot<T> {
-        Oneshot { state: Mutex::new(SlotState::Waiting(None)), filled: Condvar::new() }
+    pub(crate) fn new() -> Arc<Oneshot<T>> {
+        Arc::new(Oneshot { state: Mutex::new(SlotState::Waiting(None)), filled: Condvar::new() })
     }
 
     /// Gives the value back if the receiver has gone.
@@ -47,6 +48,10 @@ impl<T> Oneshot<T> {
         Poll::Pending
     }
 
+    pub(crate) async fn recv(&self) -> T {
+        std::future::poll_fn(|context| self.poll(context)).await
+    }
+
     pub(crate) fn block(&self) -> T {
         let mut state = self.state.lock();
         loop {
@@ -56,11 +61,6 @@ impl<T> Oneshot<T> {
             }
             self.filled.wait(&mut state);
         }
-    }
-
-    /// Takes the value if it comes within `timeout`.
-    pub(crate) fn wait(&self, timeout: Duration) -> Option<T> {
-        self.wait_until_filled(timeout).then(|| self.block())
     }
 
     /// Returns whether the value came within `timeout`, and leaves it in place.

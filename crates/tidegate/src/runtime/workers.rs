@@ -50,25 +50,15 @@ struct WorkerState {
 }
 
 impl Workers {
-    /// Runs `work` to its end, even if this future is dropped. With a manual clock it runs on the caller's thread.
-    pub(crate) fn run<T: Send + 'static, W: FnOnce() -> Result<T, Error> + Send + 'static>(
-        &self,
-        clock: &Clock,
-        urgency: Urgency,
-        work: W,
-    ) -> impl Future<Output = Result<T, Error>> + use<T, W> {
-        let result = self.start(clock, urgency, work);
-        std::future::poll_fn(move |context| result.poll(context))
-    }
-
-    /// Starts `work`, and returns the slot that will hold its result.
+    /// Starts `work`, which runs to its end even if nobody waits for its result. With a manual clock it runs on the
+    /// caller's thread.
     pub(crate) fn start<T: Send + 'static>(
         &self,
         clock: &Clock,
         urgency: Urgency,
         work: impl FnOnce() -> Result<T, Error> + Send + 'static,
     ) -> Arc<Oneshot<Result<T, Error>>> {
-        let result = Arc::new(Oneshot::new());
+        let result = Oneshot::new();
         let filled = Arc::clone(&result);
         let job = move || match catch_unwind(AssertUnwindSafe(work)) {
             Ok(result) => drop(filled.fill(result)),

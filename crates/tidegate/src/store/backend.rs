@@ -49,15 +49,10 @@ pub(crate) trait BudgetBackend: Debug + Send {
     /// Makes the first contact. After a failure the other methods still work, as soon as the store does.
     fn open(&mut self, purpose: Purpose) -> Result<(), Error>;
 
-    /// Reads records, applies `change`, and writes the result, all as one step. It does not wait for a lock.
-    fn update(
-        &mut self,
-        ledger: &str,
-        wanted: Wanted<'_>,
-        change: BudgetChange<'_>,
-    ) -> Result<(), WriteFailure>;
+    /// Reads a ledger's records, applies `change`, and writes the result, all as one step. It does not wait for a lock.
+    fn update(&mut self, ledger: &str, change: BudgetChange<'_>) -> Result<(), WriteFailure>;
 
-    fn read(&mut self, ledger: &str, wanted: Wanted<'_>) -> Result<Rows, Error>;
+    fn read(&mut self, ledger: &str) -> Result<Rows, Error>;
 
     /// The names of the ledgers that have records.
     fn ledgers(&mut self) -> Result<Vec<String>, Error>;

@@ -15,19 +15,20 @@ mod sqlite;
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::hash::{BuildHasher, RandomState};
 use std::io::Write;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use tidegate_core::{Error, ErrorKind, Ledger, Owner, Snapshot, Venue};
 
-use self::backend::{BudgetBackend, Rows, Wanted, WriteFailure};
+use self::backend::{BudgetBackend, Rows, WriteFailure};
 use self::ledger::{Fallback, LedgerHandle};
-use crate::journal;
+use crate::ManualClock;
+use crate::journal::{Journal, JournalSource};
 use crate::runtime::clock::Clock;
+use crate::runtime::unique_number;
 use crate::runtime::uptime::Origin;
 
 const JSON: &str = "json:";
@@ -59,7 +60,7 @@ struct StoreState {
     limiters: AtomicU64,
     /// The time at which a venue last refused a call of any of this process's limiters, which may share a ledger.
     last_refusal: Arc<AtomicI64>,
-    journal: journal::JournalSource,
+    journal: JournalSource,
 }
 
 enum Budgets {
@@ -104,9 +105,9 @@ impl Store {
         self.resume_at(ledger, &Clock::system(self.0.origin.clone()))
     }
 
-    /// A clock for measuring how long things take. It never jumps.
-    pub(crate) fn clock(&self) -> Clock {
-        Clock::system(self.0.steady.clone())
+    /// A clock for measuring how long things take. It never jumps, unless a test gives its own.
+    pub(crate) fn clock(&self, manual: Option<ManualClock>) -> Clock {
+        manual.map_or_else(|| Clock::system(self.0.steady.clone()), Clock::manual)
     }
 
     /// A clock of its own for one limiter, which keeps it in step with the store that it is on.
@@ -122,8 +123,12 @@ impl Store {
         }
     }
 
-    pub(crate) fn journal(&self) -> &journal::JournalSource {
+    pub(crate) fn journal(&self) -> &JournalSource {
         &self.0.journal
+    }
+
+    pub(crate) fn open_journal(&self) -> Result<Journal, Error> {
+        self.0.journal.open(self.clock(None))
     }
 
     pub(crate) fn ledger_handle(
@@ -160,7 +165,7 @@ impl Store {
                 Ok(describe(&mut ledgers.lock().entry(name.to_owned()).or_default().lock()))
             }
             Budgets::External(backend) => {
-                let rows = backend.lock().read(name, Wanted::All)?;
+                let rows = backend.lock().read(name)?;
                 // Only a limiter has a venue, and a damaged record does not stop a limiter.
                 let load = if venue.is_some() { usable_ledger } else { whole_ledger };
                 Ok(describe(&mut load(&self.0.name, &rows)?))
@@ -177,7 +182,7 @@ impl Store {
         };
         let mut lifted = 0;
         for _ in 0..1_000 {
-            let written = backend.lock().update(name, Wanted::All, &mut |rows| {
+            let written = backend.lock().update(name, &mut |rows| {
                 let (mut ledger, now) = (whole_ledger(&self.0.name, &rows)?, clock.time());
                 lifted = ledger.resume(now);
                 Ok((backend::changed(&ledger, &backend::keys_of(&rows), &rows, now), now))
@@ -219,11 +224,6 @@ pub(crate) fn warn_loudly(message: impl fmt::Display) {
     if !tracing::dispatcher::has_been_set() {
         let _ = writeln!(std::io::stderr(), "tidegate: warning: {message}");
     }
-}
-
-/// The process id is mixed in because a forked child has its parent's random state.
-fn unique_number() -> u64 {
-    RandomState::new().hash_one((std::process::id(), SystemTime::now()))
 }
 
 /// The store's URL, without any password.

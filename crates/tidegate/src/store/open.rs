@@ -11,7 +11,7 @@ use super::backend::Purpose;
 use super::json::journal::JsonJournal;
 use super::{Budgets, JSON, Store, StoreState, warn_loudly};
 use crate::Config;
-use crate::journal::{self, JournalSource};
+use crate::journal::JournalSource;
 use crate::runtime::uptime::Origin;
 
 impl Store {
@@ -99,55 +99,40 @@ impl Store {
             Some((below, home)) => home.join(below),
             None => base.join(path),
         };
+        let wrong = |message| Error::new(ErrorKind::Config, message);
         match (scheme.to_ascii_lowercase().as_str(), rest.strip_prefix("//").unwrap_or(rest)) {
             ("memory", "") => Ok(Store::memory()),
             ("sqlite", folder) if !folder.is_empty() => Store::sqlite(locate(folder)),
             ("json", file) if !file.is_empty() => Store::json(&locate(file)),
-            ("redis" | "rediss", _) => Store::redis(url.trim(), base),
+            #[cfg(feature = "redis")]
+            ("redis" | "rediss", _) => super::redis::locate(url.trim(), base),
+            #[cfg(not(feature = "redis"))]
+            ("redis" | "rediss", _) => {
+                Err(wrong("this build has no Redis; turn on tidegate's `redis` feature"))
+            }
             // The URL is not quoted back: it may hold a password.
-            _ => Err(Error::new(
-                ErrorKind::Config,
-                "a store is `memory`, `sqlite:FOLDER`, `redis://HOST` or `json:FILE`",
-            )),
+            _ => Err(wrong("a store is `memory`, `sqlite:FOLDER`, `redis://HOST` or `json:FILE`")),
         }
     }
 
     /// A JSON store has no budgets, so [`ledger_handle`](Store::ledger_handle) refuses it.
     fn json(file: &Path) -> Result<Store, Error> {
-        let absolute = journal::file::absolute(file)?;
-        Ok(Store::new(
-            on_disk(JSON, file),
-            Origin::default(),
-            Budgets::Memory(Mutex::default()),
-            JournalSource::new(move || JsonJournal::open(&absolute)),
-        ))
+        let (names, file) = on_disk(JSON, file)?;
+        let journal = JournalSource::new(move || JsonJournal::open(&file));
+        Ok(Store::new(names, Origin::default(), Budgets::Memory(Mutex::default()), journal))
     }
 
     #[cfg(feature = "sqlite")]
     fn sqlite(folder: PathBuf) -> Result<Store, Error> {
-        let lost = |error| Error::new(ErrorKind::Store, format!("cannot find {}: {error}", folder.display()));
-        let (absolute, origin) = (std::path::absolute(&folder).map_err(lost)?, Origin::default());
-        let budgets = Budgets::External(Mutex::new(Box::new(super::sqlite::budgets::SqliteBudgets::new(
-            &absolute,
-            origin.clone(),
-        ))));
-        let journal = JournalSource::new(move || super::sqlite::journal::SqliteJournal::open(&absolute));
-        Ok(Store::new(on_disk("sqlite:", &folder), origin, budgets, journal))
+        let ((names, folder), origin) = (on_disk("sqlite:", &folder)?, Origin::default());
+        let budgets = super::sqlite::budgets::SqliteBudgets::new(&folder, origin.clone());
+        let journal = JournalSource::new(move || super::sqlite::journal::SqliteJournal::open(&folder));
+        Ok(Store::new(names, origin, Budgets::External(Mutex::new(Box::new(budgets))), journal))
     }
 
     #[cfg(not(feature = "sqlite"))]
     fn sqlite(_: PathBuf) -> Result<Store, Error> {
         Err(Error::new(ErrorKind::Config, "this build has no SQLite; turn on tidegate's `sqlite` feature"))
-    }
-
-    #[cfg(feature = "redis")]
-    fn redis(url: &str, base: &Path) -> Result<Store, Error> {
-        super::redis::locate(url, base)
-    }
-
-    #[cfg(not(feature = "redis"))]
-    fn redis(_: &str, _: &Path) -> Result<Store, Error> {
-        Err(Error::new(ErrorKind::Config, "this build has no Redis; turn on tidegate's `redis` feature"))
     }
 
     pub(super) fn new(
@@ -156,22 +141,14 @@ impl Store {
         budgets: Budgets,
         journal: JournalSource,
     ) -> Store {
-        let (last_refusal, steady) = (Arc::new(i64::MIN.into()), Origin::default());
-        Store(Arc::new(StoreState {
-            name,
-            url,
-            origin,
-            steady,
-            budgets,
-            limiters: 0.into(),
-            last_refusal,
-            journal,
-        }))
+        let (last_refusal, steady, limiters) = (Arc::new(i64::MIN.into()), Origin::default(), 0.into());
+        Store(Arc::new(StoreState { name, url, origin, steady, budgets, limiters, last_refusal, journal }))
     }
 }
 
-/// The name as it was given, and the URL that works from any folder.
-fn on_disk(scheme: &str, path: &Path) -> [String; 2] {
-    let absolute = std::path::absolute(path);
-    [path, absolute.as_deref().unwrap_or(path)].map(|path| format!("{scheme}{}", path.display()))
+/// The store's name as it was given and its URL, and its absolute path. The last two work from any folder.
+fn on_disk(scheme: &str, path: &Path) -> Result<([String; 2], PathBuf), Error> {
+    let lost = |error| Error::new(ErrorKind::Store, format!("cannot find {}: {error}", path.display()));
+    let absolute = std::path::absolute(path).map_err(lost)?;
+    Ok(([path, &absolute].map(|path| format!("{scheme}{}", path.display())), absolute))
 }

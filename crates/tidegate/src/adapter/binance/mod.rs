@@ -1,7 +1,6 @@
 //! Orders at Binance spot and USD-M.
 
 mod keys;
-mod transport;
 
 use std::fmt;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
@@ -10,17 +9,20 @@ use http::{Method, Request};
 use serde_json::Value;
 use tidegate_core::journal::{Decimal, OrderAction, OrderKind, OrderRequest};
 use tidegate_core::{Call, Error, ErrorKind, Verdict};
+use tokio::time::Instant;
 
 pub use self::keys::Keys;
-use self::transport::Transport;
 use super::{Adapter, Capabilities, Errand, Setback, Sighting};
 use crate::Limiter;
 use crate::embed::Dispatch;
-use crate::embed::http::Sent;
+use crate::embed::http::{ConnectionCount, ConnectionPool, Sent};
 
 /// What a request other than a placement states as its `recvWindow`.
 const USUAL_WINDOW: Duration = Duration::from_secs(5);
 const LONGEST_WINDOW: Duration = Duration::from_secs(60);
+/// Binance itself gives up on its matching engine after 10 seconds, and says so.
+const REPLY_TIMEOUT: Duration = Duration::from_secs(15);
+const LARGEST_REPLY: usize = 4 << 20;
 /// The parameters that the adapter writes itself.
 const OWN_PARAMS: &[&str] = &[
     "symbol",
@@ -57,10 +59,10 @@ type KeySource = Box<dyn Fn() -> Result<Keys, String> + Send + Sync>;
 pub struct Binance {
     limiter: Limiter,
     is_spot: bool,
-    /// With no slash at its end.
-    base: String,
+    /// The upstream's own path, with no slash at its end.
+    base_path: String,
     keys: KeySource,
-    transport: Transport,
+    connections: ConnectionPool,
 }
 
 impl Binance {
@@ -71,23 +73,18 @@ impl Binance {
     /// [`ErrorKind::Config`] for another venue, or a wrong `proxy` or `ca_file`.
     pub fn new(limiter: Limiter) -> Result<Binance, Error> {
         let (venue, wrong) = (limiter.venue(), |message: String| Error::new(ErrorKind::Config, message));
-        let is_spot = match venue.name.as_str() {
-            "binance" | "binance-us" => true,
-            "binance-usdm" => false,
-            other => {
-                return Err(wrong(format!(
-                    "this adapter is for binance, binance-us and binance-usdm, not {other}"
-                )));
-            }
-        };
-        let access = &venue.access;
-        let base =
-            access.upstream.as_ref().ok_or_else(|| wrong(format!("{} has no upstream", venue.name)))?;
+        let (name, access) = (venue.name.as_str(), &venue.access);
+        if !matches!(name, "binance" | "binance-us" | "binance-usdm") {
+            return Err(wrong(format!(
+                "this adapter is for binance, binance-us and binance-usdm, not {name}"
+            )));
+        }
+        let upstream = access.upstream.as_ref().ok_or_else(|| wrong(format!("{name} has no upstream")))?;
         Ok(Binance {
-            base: base.to_string().trim_end_matches('/').to_owned(),
-            transport: Transport::new(base, access)?,
+            base_path: upstream.path().trim_end_matches('/').to_owned(),
+            connections: ConnectionPool::new(upstream, access, ConnectionCount::default())?,
             keys: Box::new(Keys::from_environment),
-            is_spot,
+            is_spot: name != "binance-usdm",
             limiter,
         })
     }
@@ -160,18 +157,22 @@ impl Binance {
         let call = call.max_wait(errand.max_wait());
         let mut dispatch =
             Dispatch::begin_call(&self.limiter, call).await.map_err(|error| not_sent(&error))?;
-        let sent = match self.transport.connect().await {
+        let connection = match self.connections.idle() {
+            Some(connection) => Ok(connection),
+            None => self.connections.connect().await,
+        };
+        let sent = match connection {
             Err(cause) => Sent::Never(cause),
             Ok(connection) => {
                 let query = stamp(errand.deadline()).and_then(|stamp| keys.sign(&format!("{query}&{stamp}")));
                 let request = Request::builder()
                     .method(method)
-                    .uri(format!("{}{path}?{}", self.base, query.map_err(|cause| not_sent(&cause))?))
+                    .uri(format!("{}{path}?{}", self.base_path, query.map_err(|cause| not_sent(&cause))?))
                     .header("X-MBX-APIKEY", &keys.api_key)
                     .body(Default::default())
                     .map_err(|error| not_sent(&error))?;
                 dispatch.commit().await.map_err(|error| not_sent(&error))?;
-                self.transport.send(connection, request).await
+                self.connections.send(connection, request, Instant::now() + REPLY_TIMEOUT, make_room).await
             }
         };
         let outcome = dispatch.complete(sent.end()).await;
@@ -186,6 +187,10 @@ impl Binance {
             Sent::Never(cause) => Err(not_sent(&cause)),
         }
     }
+}
+
+fn make_room(size: usize) -> Result<(), String> {
+    if size <= LARGEST_REPLY { Ok(()) } else { Err("it is over 4 MiB".to_owned()) }
 }
 
 fn query_of(request: &OrderRequest, params: Vec<(String, String)>) -> String {

@@ -104,18 +104,21 @@ impl Dispatch {
     /// # Errors
     /// If a ban, a pause or the order's cancel has come since its permit. It is then refunded and must not be sent.
     pub async fn commit(&mut self) -> Result<(), Error> {
-        if let Some(permit) = &self.permit
-            && let Err(error) = permit.recheck().await
-        {
-            return Err(self.refuse(error));
-        }
-        self.commit_unchecked();
+        self.recheck().await?;
+        self.is_in_flight = true;
         Ok(())
     }
 
-    /// [`commit`](Dispatch::commit), for something that is sent even during a ban, such as a socket's heartbeat.
-    pub(crate) fn commit_unchecked(&mut self) {
+    /// The check of [`commit`](Dispatch::commit) alone, for a request that may still be withdrawn afterwards.
+    pub(crate) async fn recheck(&mut self) -> Result<(), Error> {
+        let Some(permit) = &self.permit else { return Ok(()) };
+        permit.recheck().await.map_err(|error| self.refuse(error))
+    }
+
+    /// [`commit`](Dispatch::commit), for something that has been checked, or is sent even during a ban.
+    pub(crate) fn commit_unchecked(mut self) -> Dispatch {
         self.is_in_flight = true;
+        self
     }
 
     /// Refunds a request that will not be sent because of `error`, and counts it as refused. Returns the error.
@@ -199,7 +202,7 @@ impl Dispatch {
     }
 
     /// [Closes](Dispatch::close) the request, and waits until a ban or an order in doubt is in the store. A bot that
-    /// hears of either may at once restart, or send a copy through another process.
+    /// learns of either may at once restart, or send a copy through another process.
     pub async fn flush(&mut self) {
         self.close();
         if std::mem::take(&mut self.has_unstored_ban) {

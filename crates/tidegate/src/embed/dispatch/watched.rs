@@ -81,7 +81,7 @@ impl Dispatch {
             }
         };
         let (may_wait, listener) = (is_retry || placement.kind() == OrderKind::Exit, Listener::default());
-        match watch.try_pass(placement, listener.clone()).await {
+        match watch.try_pass(placement, listener.clone(), None).await {
             Ok(order) => self.watch_as(Role::Placement(order), listener),
             Err(hold) if may_wait && hold.earlier != EarlierOrder::Placed => {
                 self.settle(End::NotSent);
@@ -96,11 +96,11 @@ impl Dispatch {
     /// future in the background. It journals the order, or counts it as one that would have been refused.
     pub fn observe(&mut self, watch: &Watch, placement: Placement) -> impl Future<Output = ()> + use<> {
         let (watch, limiter, quote) = (watch.clone(), self.limiter.clone(), Arc::clone(&self.quote));
-        let (result, listener) = (Arc::new(Oneshot::new()), Listener::default());
+        let (result, listener) = (Oneshot::new(), Listener::default());
         self.watch_as(Role::Observed(placement.clone(), Arc::clone(&result)), listener.clone());
         async move {
             match watch.pass(placement, listener, Duration::ZERO).await {
-                Ok(order) => order.record(std::future::poll_fn(|context| result.poll(context)).await),
+                Ok(order) => order.record(result.recv().await),
                 Err(error) => {
                     let (venue, driver) = (&limiter.venue().name, limiter.driver());
                     tracing::warn!("{venue}: an order was sent that would have been refused with: {error}");

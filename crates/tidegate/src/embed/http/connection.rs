@@ -3,7 +3,6 @@
 //! A connection has no task of its own. The future that sends on it also polls it, which spares each call two
 //! hand-overs between threads.
 
-use std::fmt;
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll, Waker};
 
@@ -53,12 +52,14 @@ impl Sent {
 }
 
 /// An open connection.
+#[derive(Debug)]
 pub struct Connection {
     sender: SendRequest<Full<Bytes>>,
     driver: ConnectionDriver,
     _counted: Counted,
 }
 
+#[derive(Debug)]
 struct ConnectionDriver {
     /// hyper's connection future, until it has ended.
     connection: Option<http1::Connection<Connected, Full<Bytes>>>,
@@ -174,10 +175,4 @@ pub async fn gather(
         whole.extend_from_slice(&piece);
     }
     Ok(whole.into())
-}
-
-impl fmt::Debug for Connection {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Connection")
-    }
 }

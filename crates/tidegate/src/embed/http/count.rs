@@ -1,32 +1,25 @@
 //! A count of open connections, for whoever has to keep within the limit on files.
 
-use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
 
-/// A count of open connections. Clones share it.
+/// A count of open connections, each of which holds one weak reference. Clones share it.
 #[derive(Clone, Debug, Default)]
-pub struct ConnectionCount(Arc<AtomicUsize>);
+pub struct ConnectionCount(Arc<()>);
 
 /// One connection in a count, until it is dropped.
 #[derive(Debug)]
-pub struct Counted(ConnectionCount);
+pub struct Counted {
+    _reference: Weak<()>,
+}
 
 impl ConnectionCount {
     /// Counts one more connection.
     pub fn count(&self) -> Counted {
-        self.0.fetch_add(1, Relaxed);
-        Counted(self.clone())
+        Counted { _reference: Arc::downgrade(&self.0) }
     }
 
     /// How many connections are open.
     pub fn total(&self) -> usize {
-        self.0.load(Relaxed)
-    }
-}
-
-impl Drop for Counted {
-    fn drop(&mut self) {
-        self.0.0.fetch_sub(1, Relaxed);
+        Arc::weak_count(&self.0)
     }
 }

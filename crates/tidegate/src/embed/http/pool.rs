@@ -41,14 +41,8 @@ impl ConnectionPool {
     /// # Errors
     /// If the proxy or the file of certificates cannot be used.
     pub fn new(url: &Uri, access: &Access, count: ConnectionCount) -> Result<ConnectionPool, Error> {
-        let connector = Connector::new(url, access)?;
-        Ok(ConnectionPool {
-            url: url.clone(),
-            host: host_header(url),
-            connector,
-            idle: Arc::default(),
-            count,
-        })
+        let (connector, host) = (Connector::new(url, access)?, host_header(url));
+        Ok(ConnectionPool { url: url.clone(), host, connector, idle: Arc::default(), count })
     }
 
     /// The connection that was used last, among those that are still good.

@@ -33,10 +33,9 @@ impl Socket {
             let session = self.session.lock();
             (session.dial(), session.slot())
         };
-        let mut dial = Dispatch::begin_call(&self.limiter, with_max_wait(dial, max_wait)).await?;
+        let dial = Dispatch::begin_call(&self.limiter, with_max_wait(dial, max_wait)).await?;
         *self.slot.lock() = self.acquire_slot(slot).await?;
-        dial.commit_unchecked();
-        *self.dial.lock() = Some(dial);
+        *self.dial.lock() = Some(dial.commit_unchecked());
         Ok(())
     }
 

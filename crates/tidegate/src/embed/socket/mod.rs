@@ -4,7 +4,6 @@
 mod dial;
 mod precedence;
 
-use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -19,6 +18,7 @@ pub use super::watch::Listener;
 use super::watch::Watch;
 use super::{Dispatch, End};
 use crate::limiter::WaitMode;
+use crate::runtime::unique_number;
 use crate::{Limiter, Permit};
 
 /// How often a frontend calls [`Socket::on_timer`].
@@ -43,19 +43,8 @@ pub struct Socket {
 #[derive(Debug)]
 pub struct Admitted {
     outgoing: OutboundMessage,
-    dispatch: RefundOnDrop,
-}
-
-/// It is empty for a message that is free.
-#[derive(Debug)]
-struct RefundOnDrop(Option<Dispatch>);
-
-impl Drop for RefundOnDrop {
-    fn drop(&mut self) {
-        if let Some(dispatch) = &mut self.0 {
-            dispatch.settle(End::NotSent);
-        }
-    }
+    /// `None` for a message that is free.
+    dispatch: Option<Dispatch>,
 }
 
 /// Holds the cost of a message that gets no answer. Drop it once the message is written.
@@ -74,12 +63,6 @@ pub struct Unsent {
     pub answer: String,
 }
 
-/// A number that no other process is likely to choose.
-pub(crate) fn unique() -> u64 {
-    // A forked child inherits its parent's keys.
-    RandomState::new().hash_one(std::process::id())
-}
-
 impl Socket {
     /// `api_key` names the account until a message does.
     ///
@@ -91,7 +74,7 @@ impl Socket {
         bot: Option<&str>,
         api_key: Option<&str>,
     ) -> Result<Socket, Error> {
-        let session = Session::new(limiter.venue(), endpoint, unique(), bot, api_key)?.into();
+        let session = Session::new(limiter.venue(), endpoint, unique_number(), bot, api_key)?.into();
         let (dial, slot) = Default::default();
         Ok(Socket { limiter: limiter.clone(), session, watch: None, enforces_caps: true, dial, slot })
     }
@@ -143,7 +126,7 @@ impl Socket {
             Ok(None) | Err(_) => Ok(None),
         };
         match dispatch {
-            Ok(dispatch) => Ok(Admitted { outgoing, dispatch: RefundOnDrop(dispatch) }),
+            Ok(dispatch) => Ok(Admitted { outgoing, dispatch }),
             Err(error) => Err(Unsent { answer: self.session.lock().unsent(outgoing, &error), error }),
         }
     }
@@ -158,34 +141,34 @@ impl Socket {
             // An exit does not wait out its hold here, since the messages behind it would wait too.
             dispatch.journal(watch, action, listener.clone(), Duration::ZERO).await?;
         }
-        dispatch.commit().await?;
+        dispatch.recheck().await?;
         Ok(dispatch)
     }
 
     /// Says that the message is about to be written. If it expects an answer, the socket waits for that from now on.
-    pub fn depart(&self, Admitted { outgoing, mut dispatch }: Admitted) -> WriteGuard {
-        let now = self.now();
-        let _dispatch =
-            dispatch.0.take().and_then(|dispatch| self.session.lock().sent(outgoing, dispatch, now));
-        WriteGuard { _dispatch }
+    pub fn depart(&self, Admitted { outgoing, dispatch }: Admitted) -> WriteGuard {
+        let (now, dispatch) = (self.now(), dispatch.map(Dispatch::commit_unchecked));
+        WriteGuard {
+            _dispatch: dispatch.and_then(|dispatch| self.session.lock().sent(outgoing, dispatch, now)),
+        }
     }
 
     /// Waits until a ping or pong frame may be sent, ahead of any message. It is never refused.
     pub async fn admit_ping(&self) -> WriteGuard {
         let ping = self.session.lock().ping();
-        WriteGuard { _dispatch: self.never_refused(ping).await }
+        WriteGuard { _dispatch: self.never_refused(ping).await.map(Dispatch::commit_unchecked) }
     }
 
     /// Charges a pong that has left already. See [`with_unasked_pongs`](Socket::with_unasked_pongs).
     pub async fn charge_pong(&self) {
         let pong = self.session.lock().pong();
-        drop(self.never_refused(pong).await);
+        drop(self.never_refused(pong).await.map(Dispatch::commit_unchecked));
     }
 
     /// Takes in a message from the venue. Returns what it means, unless it is plain data.
     pub fn on_inbound(&self, text: &str) -> Option<Outcome> {
-        let heard = self.session.lock().on_inbound(text)?;
-        match heard {
+        let message = self.session.lock().on_inbound(text)?;
+        match message {
             InboundMessage::Answer(mut dispatch, answer) => dispatch.settle(End::Reply(answer.reply())),
             InboundMessage::Unsolicited(call, message) => self.limiter.report(&call, message.reply()).ok(),
         }
@@ -248,9 +231,7 @@ impl Socket {
 
     /// Waits for budget for a heartbeat. One that gets none is sent all the same, or the connection would die.
     async fn never_refused(&self, call: Option<Call>) -> Option<Dispatch> {
-        let mut dispatch = Dispatch::begin_call(&self.limiter, call?).await.ok()?;
-        dispatch.commit_unchecked();
-        Some(dispatch)
+        Dispatch::begin_call(&self.limiter, call?).await.ok()
     }
 
     /// One socket can lose many answers at once, which is no sign of an outage. So no breaker counts them.

@@ -15,12 +15,10 @@ pub struct Precedence {
 
 impl Precedence {
     pub(super) fn of(outgoing: &OutboundMessage, limiter: &Limiter) -> Precedence {
-        let call = outgoing
-            .call
-            .as_ref()
-            .ok()
-            .and_then(Option::as_ref)
-            .filter(|_| outgoing.kind == MessageKind::Call);
+        let call = match &outgoing.call {
+            Ok(call) if outgoing.kind == MessageKind::Call => call.as_ref(),
+            _ => None,
+        };
         let quote = call.and_then(|call| limiter.quote(call).ok()).map(Box::new);
         let is_named_cancel =
             quote.as_ref().zip(call).is_some_and(|(quote, call)| quote.is_named_cancel(call));

@@ -63,27 +63,7 @@ impl Watch {
         listener: Listener,
         timeout: Duration,
     ) -> Result<WatchedOrder, Error> {
-        let order = WatchedOrder::new(self.clone(), placement, listener);
-        match self.admit(&order.tracked, Some(timeout)).await {
-            None => Ok(order),
-            Some(hold) => Err(order.refuse(hold).refusal()),
-        }
-    }
-
-    /// The same for a caller that waits out holds itself, because it can sign the order again.
-    ///
-    /// # Errors
-    /// The hold, whatever the kind of order.
-    pub(crate) async fn try_pass(
-        &self,
-        placement: Placement,
-        listener: Listener,
-    ) -> Result<WatchedOrder, Hold> {
-        let order = WatchedOrder::new(self.clone(), placement, listener);
-        match self.admit(&order.tracked, None).await {
-            None => Ok(order),
-            Some(hold) => Err(order.refuse(hold)),
-        }
+        self.try_pass(placement, listener, Some(timeout)).await.map_err(|hold| hold.refusal())
     }
 
     /// Takes in the answer to a look-up, once that answer has reached its bot.
@@ -104,45 +84,50 @@ impl Watch {
     /// Waits until all that has been recorded so far is in the journal, but no longer than `timeout`.
     pub async fn flush(&self, timeout: Duration) {
         if !self.recorder().is_idle() {
-            let done = Arc::new(Oneshot::new());
+            let done = Oneshot::new();
             self.recorder().submit(Job::Flush(Arc::clone(&done)));
             self.answer(&done, timeout).await;
         }
     }
 
-    /// Journals the placement, or returns what holds it. With no `max_exit_hold`, an exit's hold is returned too, and
-    /// not waited out.
-    async fn admit(&self, placement: &Arc<Tracked>, max_exit_hold: Option<Duration>) -> Option<Hold> {
-        let (recorder, kind) = (self.recorder(), placement.placement.kind());
+    /// Journals the placement, or returns what holds it. With no `max_exit_hold`, an exit's hold is returned too, for
+    /// a caller that waits it out itself because it can sign the order again.
+    pub(crate) async fn try_pass(
+        &self,
+        placement: Placement,
+        listener: Listener,
+        max_exit_hold: Option<Duration>,
+    ) -> Result<WatchedOrder, Hold> {
+        let (kind, order) = (placement.kind(), WatchedOrder::new(self.clone(), placement, listener));
         let max_exit_hold = max_exit_hold.filter(|_| kind == OrderKind::Exit);
         let mut waited = None;
         loop {
             let hold = match kind {
                 OrderKind::ReduceOnly => None,
-                _ => match self.check(placement, waited.take()).await {
+                _ => match self.check(&order.tracked, waited.take()).await {
                     // An entry is journalled in the step that checks it.
-                    Ok(None) if kind == OrderKind::Entry => return None,
+                    Ok(None) if kind == OrderKind::Entry => return Ok(order),
                     checked => checked.unwrap_or_default(),
                 },
             };
-            let has_waited_enough = |timeout| placement.arrived.elapsed() >= timeout;
+            let has_waited_enough = |timeout| order.tracked.arrived.elapsed() >= timeout;
             match hold {
-                Some(hold) if hold.earlier == EarlierOrder::Placed => return Some(hold),
+                Some(hold) if hold.earlier == EarlierOrder::Placed => return Err(order.refuse(hold)),
                 Some(_) if max_exit_hold.is_some_and(has_waited_enough) => break,
                 Some(hold) if hold.earlier == EarlierOrder::Unanswered => {}
                 Some(hold) if max_exit_hold.is_some() => waited = Some(hold),
-                Some(hold) => return Some(hold),
+                Some(hold) => return Err(order.refuse(hold)),
                 None => break,
             }
             runtime::really_sleep(POLL_INTERVAL).await;
         }
-        recorder.submit(Job::Record(Arc::clone(placement), Instant::now()));
-        None
+        self.recorder().submit(Job::Record(Arc::clone(&order.tracked), Instant::now()));
+        Ok(order)
     }
 
     /// Asks the journal what holds the placement. A failure has been logged, if it matters.
     async fn check(&self, tracked: &Arc<Tracked>, waited: Option<Hold>) -> Result<Option<Hold>, Error> {
-        let (recorder, placement, answer) = (self.recorder(), &tracked.placement, Arc::new(Oneshot::new()));
+        let (recorder, placement, answer) = (self.recorder(), &tracked.placement, Oneshot::new());
         let timeout = match placement.kind() {
             OrderKind::Entry => ENTRY_TIMEOUT,
             OrderKind::PossibleExit if !recorder.has_tried_the_journal() => COPY_TIMEOUT,
@@ -163,7 +148,7 @@ impl Watch {
     /// so a journal that is stuck delays only the first call.
     async fn answer<T>(&self, slot: &Oneshot<T>, timeout: Duration) -> Option<T> {
         let timeout = timeout.saturating_sub(self.recorder().silent_for());
-        runtime::within(timeout, std::future::poll_fn(|context| slot.poll(context))).await
+        runtime::within(timeout, slot.recv()).await
     }
 
     fn recorder(&self) -> &Arc<Recorder> {

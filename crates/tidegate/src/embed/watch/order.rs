@@ -8,7 +8,7 @@ use tidegate_core::journal::{Delivery, Hold, OrderKind, Placement};
 
 use super::job::{Job, Tracked};
 use super::{EXIT_TIMEOUT, Watch};
-use crate::embed::socket::unique;
+use crate::runtime::unique_number;
 
 /// How long a bot waits for the result of an entry to be journalled. Its next call may be an exit.
 const ENTRY_FLUSH_TIMEOUT: Duration = Duration::from_millis(250);
@@ -38,12 +38,13 @@ pub struct WatchedOrder {
 
 impl WatchedOrder {
     pub(super) fn new(watch: Watch, placement: Placement, listener: Listener) -> WatchedOrder {
-        let tracked = Arc::new(Tracked { placement, token: unique(), arrived: Instant::now(), listener });
+        let tracked =
+            Arc::new(Tracked { placement, token: unique_number(), arrived: Instant::now(), listener });
         watch.recorder().expect(&tracked);
         WatchedOrder { watch, tracked, has_result: AtomicBool::new(false) }
     }
 
-    /// Ends the ticket of a placement that `hold` has stopped before it was journalled.
+    /// Ends a placement that `hold` has stopped before it was journalled.
     pub(super) fn refuse(self, hold: Hold) -> Hold {
         self.has_result.store(true, Ordering::Relaxed);
         self.watch.recorder().forget(&self.tracked);

@@ -4,7 +4,7 @@
 //! written. All the jobs that are waiting go into one transaction, so a burst of orders shares one disk sync.
 
 use std::collections::{HashMap, VecDeque};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use tidegate_core::Error;
@@ -21,7 +21,7 @@ const LARGEST_BATCH: usize = 100;
 const MOST_QUEUED: usize = 10_000;
 /// A write that fails is tried again for this long. Left unwritten, an answered order would be in doubt.
 const REWRITE_FOR: Duration = Duration::from_secs(30);
-/// How often to try such writes again, and to tell the journal that slow replies are still awaited.
+/// How often to try such writes again, and to note in the journal that slow replies are still awaited.
 const TICK: Duration = Duration::from_millis(500);
 const WARN_EVERY: Duration = Duration::from_secs(10);
 /// A lost placement is remembered for as long as it can hold an order that may be an exit.
@@ -166,21 +166,18 @@ impl Recorder {
                 state.has_thread = false;
                 return None;
             }
-            state = self.sleep(state, *next_tick - now);
+            state = if state.jobs.is_empty() && state.awaited.is_empty() {
+                self.changed.wait(state).unwrap_or_else(PoisonError::into_inner)
+            } else {
+                self.changed.wait_timeout(state, *next_tick - now).unwrap_or_else(PoisonError::into_inner).0
+            };
         }
-    }
-
-    fn sleep<'a>(&self, state: MutexGuard<'a, State>, until_tick: Duration) -> MutexGuard<'a, State> {
-        if state.jobs.is_empty() && state.awaited.is_empty() {
-            return self.changed.wait(state).unwrap_or_else(PoisonError::into_inner);
-        }
-        self.changed.wait_timeout(state, until_tick).unwrap_or_else(PoisonError::into_inner).0
     }
 
     /// A damaged record fails only the job that needs it.
     fn perform(&self, batch: &[(Job, Instant)]) -> Result<Vec<Checked>, Error> {
         let _work = Work::begin_after_forks();
-        let journal = self.store.journal().open(self.store.clock())?;
+        let journal = self.store.open_journal()?;
         let is_awaited = |token| {
             lock(&self.state).awaited.get(&token).is_some_and(|placement| placement.listener.is_connected())
         };

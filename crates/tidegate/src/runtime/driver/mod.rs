@@ -87,7 +87,7 @@ impl Driver {
         let owner = store.new_owner();
         let (mut engine, ledger) =
             (Engine::new(owner, most_waiters), store.ledger_handle(&name, owner, &clock)?);
-        let location = ledger.location();
+        let location = ledger.transport.location();
         if !matches!(location, Location::Memory(_)) {
             engine.batch_activity();
         }
@@ -161,8 +161,8 @@ impl Driver {
         let mut outbox = Outbox::default();
         let mut state = self.state.lock();
         let now = self.poll_ledger(&mut state, &mut outbox);
-        self.degraded_from
-            .store(state.ledger.degraded_from().map_or(i64::MAX, |from| from.0), Ordering::Relaxed);
+        let degraded_from = state.ledger.fallback.degraded_from();
+        self.degraded_from.store(degraded_from.map_or(i64::MAX, |from| from.0), Ordering::Relaxed);
         let schedule = state.ledger.schedule(&state.engine, now);
         self.inbox.lock().reschedule(schedule);
         drop(state);
@@ -235,7 +235,7 @@ impl Driver {
     pub(crate) async fn flush(&self) {
         let done = self.add_barrier(Vec::new(), !self.is_degraded());
         self.wake();
-        std::future::poll_fn(|context| done.poll(context)).await;
+        done.recv().await;
     }
 
     pub(crate) fn flush_blocking(&self) {
@@ -253,24 +253,20 @@ impl Driver {
     }
 
     fn add_barrier(&self, keys: Vec<Key>, must_reach_store: bool) -> Arc<Oneshot<()>> {
-        let done = Arc::new(Oneshot::new());
+        let done = Oneshot::new();
         self.inbox.lock().push(Input::Barrier(Barrier { keys, must_reach_store, done: Arc::clone(&done) }));
         done
     }
 
     fn block_on(&self, done: &Oneshot<()>) {
         self.run();
-        while done.wait(BLOCKED_POLL).is_none() {
+        while !done.wait_until_filled(BLOCKED_POLL) {
             self.run();
         }
     }
 
-    pub(crate) fn estimate(&self, quote: &Quote) -> Result<Option<Span>, Error> {
-        self.inspect(quote, |engine, ledger, now| engine.estimate(quote, ledger, now))
-    }
-
     /// Shows `inspect` the engine and the records that concern a call, both up to date. It waits for the store.
-    fn inspect<R>(
+    pub(crate) fn inspect<R>(
         &self,
         quote: &Quote,
         inspect: impl FnOnce(&Engine<DecisionSlot>, &mut Ledger, Time) -> R,
@@ -291,7 +287,7 @@ impl Driver {
     /// This process's own view of the ledger, if the store turns out to be out of reach.
     pub(crate) fn degraded_snapshot(&self, name: &str, venue: &Venue) -> Option<Snapshot> {
         self.sync(vec![VENUE_KEY]);
-        self.state.lock().ledger.degraded_snapshot(name, venue, self.clock.time())
+        self.state.lock().ledger.fallback.snapshot(name, venue, self.clock.time())
     }
 }
 
@@ -337,9 +333,7 @@ impl DriverState {
         self.serves_exit = false;
         // A step that was run again has raised the same notices again.
         for notice in self.engine.notices() {
-            outbox
-                .notices
-                .retain(|earlier| (earlier.kind, &earlier.subject) != (notice.kind, &notice.subject));
+            outbox.notices.retain(|old| (old.kind, &old.subject) != (notice.kind, &notice.subject));
             outbox.notices.push(notice);
         }
     }

@@ -23,7 +23,7 @@ pub(crate) struct Waiting<'a> {
 impl Driver {
     /// Puts a call in the inbox. The caller follows this with [`wake`](Driver::wake) or [`run`](Driver::run).
     pub(crate) fn submit(&self, quote: Arc<Quote>) -> Waiting<'_> {
-        let (slot, now) = (Arc::new(Oneshot::new()), self.clock.time());
+        let (slot, now) = (Oneshot::new(), self.clock.time());
         let mut inbox = self.inbox.lock();
         let ticket = self.next_ticket();
         inbox.push(Input::Submit(ticket, Arc::clone(&quote), now, Arc::clone(&slot)));

@@ -176,10 +176,7 @@ impl JournalBackend for JsonJournal {
         let writes = change((texts, now))?;
         if !writes.is_empty() {
             let mut changed = records.clone();
-            for write in writes {
-                changed.put(write);
-            }
-            changed.prune(now);
+            changed.apply(writes, now);
             self.save(&changed).map_err(|error| problem(&self.path, error))?;
             *records = changed;
         }

@@ -12,7 +12,7 @@ use crate::runtime::uptime::uptime;
 use crate::store::backend::Rows;
 use crate::store::{usable_ledger, warn_loudly};
 
-/// A store that is out of reach for less than this has only been slow, so frontends are not told.
+/// A store that is out of reach for less than this has only been slow, so frontends do not see it.
 const DEGRADED_AFTER: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Default)]
@@ -31,7 +31,7 @@ struct Degraded {
     notice: Notice,
     /// Whether any step has run on the copy. A gateway's idle venues have nothing to log or to write back.
     is_used: bool,
-    /// The uptime from which frontends are told.
+    /// The uptime from which frontends see the limiter as degraded.
     from: Span,
 }
 
@@ -125,11 +125,13 @@ impl Fallback {
         self.degraded.as_mut().map(|degraded| &mut degraded.copy)
     }
 
-    pub(super) fn degraded_from(&self) -> Option<Span> {
+    /// The uptime from which the limiter counts as degraded. `None` while the store works.
+    pub(crate) fn degraded_from(&self) -> Option<Span> {
         self.degraded.as_ref().map(|degraded| degraded.from)
     }
 
-    pub(super) fn snapshot(&mut self, name: &str, venue: &Venue, now: Time) -> Option<Snapshot> {
+    /// A snapshot of the private copy. `None` while the store works.
+    pub(crate) fn snapshot(&mut self, name: &str, venue: &Venue, now: Time) -> Option<Snapshot> {
         let Degraded { copy, notice, .. } = self.degraded.as_mut()?;
         let mut snapshot = copy.snapshot(name, Some(venue), now);
         snapshot.notices.insert(0, notice.clone());

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tidegate_core::scheduler::{Engine, Grant, UnwrittenHold};
-use tidegate_core::{Error, Key, Ledger, Quote, Snapshot, Span, Time, Venue};
+use tidegate_core::{Error, Key, Ledger, Quote, Span, Time};
 
 use self::cancel_bypass::UrgentWaiter;
 pub(super) use self::fallback::Fallback;
@@ -60,8 +60,8 @@ pub(crate) enum Progress {
 
 #[derive(Debug)]
 pub(crate) struct LedgerHandle {
-    transport: Box<dyn Transport>,
-    fallback: Fallback,
+    pub(crate) transport: Box<dyn Transport>,
+    pub(crate) fallback: Fallback,
     /// When the engine next needs a step.
     step_at: Time,
     /// The records that callers are waiting to see afresh.
@@ -88,10 +88,6 @@ impl LedgerHandle {
             urgent_waiters: Vec::new(),
             unwritten_holds: Vec::new(),
         }
-    }
-
-    pub(crate) fn location(&self) -> Location {
-        self.transport.location()
     }
 
     /// Whether a request is in flight. Until its reply, the engine may be given new calls but no other change.
@@ -207,7 +203,7 @@ impl LedgerHandle {
     ) -> Result<(), String> {
         let waited = self.locked_since.get_or_insert_with(Instant::now).elapsed();
         let is_over = waited >= LOCK_TIMEOUT || (waited >= URGENT_LOCK_TIMEOUT && engine.has_urgent_waiter());
-        if is_over || (self.degraded_from().is_some() && !context.must_reach_store) {
+        if is_over || (self.fallback.degraded_from().is_some() && !context.must_reach_store) {
             return Err("another process keeps it locked".to_owned());
         }
         std::thread::sleep((waited / 8).clamp(Duration::from_micros(50), Duration::from_millis(1)));
@@ -242,15 +238,5 @@ impl LedgerHandle {
         if self.fallback.lost.is_none() {
             self.transport.refresh(keys, self.fallback.private_copy());
         }
-    }
-
-    /// The uptime from which the limiter counts as degraded. `None` while the store works.
-    pub(crate) fn degraded_from(&self) -> Option<Span> {
-        self.fallback.degraded_from()
-    }
-
-    /// A snapshot of the private copy. `None` while the store works.
-    pub(crate) fn degraded_snapshot(&mut self, name: &str, venue: &Venue, now: Time) -> Option<Snapshot> {
-        self.fallback.snapshot(name, venue, now)
     }
 }

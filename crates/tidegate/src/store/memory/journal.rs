@@ -38,7 +38,11 @@ impl Records {
         self.by_key.insert(write.key.clone(), write);
     }
 
-    pub(crate) fn prune(&mut self, now: UnixTime) {
+    /// Writes the records, and deletes those that have expired.
+    pub(crate) fn apply(&mut self, writes: Vec<Write>, now: UnixTime) {
+        for write in writes {
+            self.put(write);
+        }
         while let Some((_, key)) = self.by_expiry.first().filter(|(expires, _)| *expires <= now).cloned() {
             self.remove(&key);
         }
@@ -56,10 +60,7 @@ impl JournalBackend for MemoryJournal {
     fn update(&self, keys: &[String], _: Outlives, change: JournalChange<'_>) -> Result<(), Error> {
         let mut records = self.0.lock();
         let (texts, now) = records.found(keys);
-        for write in change((texts, now))? {
-            records.put(write);
-        }
-        records.prune(now);
+        records.apply(change((texts, now))?, now);
         Ok(())
     }
 

@@ -13,7 +13,7 @@ use super::script::ScriptRequest;
 use super::table::{AlsoRead, CasEntry, Put, Table, TableRead};
 use super::transport::RedisTransport;
 use crate::runtime::clock::Clock;
-use crate::store::backend::{self, BudgetBackend, BudgetChange, Purpose, Rows, Wanted, WriteFailure};
+use crate::store::backend::{self, BudgetBackend, BudgetChange, Purpose, Rows, WriteFailure};
 use crate::store::ledger::{Fallback, Transport};
 
 const TABLE: &str = "budgets:";
@@ -31,12 +31,6 @@ pub(super) struct CasWrite {
     pub(super) expected: Rows,
     pub(super) records: Vec<(Key, Record)>,
     pub(super) now: Time,
-}
-
-impl CasWrite {
-    pub(super) fn record(&self, key: Key) -> Option<&Record> {
-        self.records.binary_search_by_key(&key, |(key, _)| *key).ok().map(|at| &self.records[at].1)
-    }
 }
 
 #[derive(Debug)]
@@ -73,14 +67,6 @@ impl RedisBudgets {
         self.0 = primary;
         result
     }
-
-    fn read_from(&mut self, table: &mut Table, wanted: Wanted<'_>) -> Result<Rows, Error> {
-        let (keys, others) = match wanted {
-            Wanted::All => (&[][..], AlsoRead::UpTo(u32::MAX)),
-            Wanted::Only(keys) => (keys, AlsoRead::None),
-        };
-        Ok(read(table, &mut self.0, keys, others)?.rows)
-    }
 }
 
 impl BudgetBackend for RedisBudgets {
@@ -101,14 +87,9 @@ impl BudgetBackend for RedisBudgets {
         Ok(())
     }
 
-    fn update(
-        &mut self,
-        ledger: &str,
-        wanted: Wanted<'_>,
-        change: BudgetChange<'_>,
-    ) -> Result<(), WriteFailure> {
+    fn update(&mut self, ledger: &str, change: BudgetChange<'_>) -> Result<(), WriteFailure> {
         let mut table = self.table(ledger);
-        let mut expected = self.read_from(&mut table, wanted)?;
+        let mut expected = read_all(&mut table, &mut self.0)?;
         let mut keys = backend::keys_of(&expected);
         loop {
             let (records, now) = change(expected.clone())?;
@@ -120,8 +101,8 @@ impl BudgetBackend for RedisBudgets {
         }
     }
 
-    fn read(&mut self, ledger: &str, wanted: Wanted<'_>) -> Result<Rows, Error> {
-        self.read_from(&mut self.table(ledger), wanted)
+    fn read(&mut self, ledger: &str) -> Result<Rows, Error> {
+        read_all(&mut self.table(ledger), &mut self.0)
     }
 
     fn ledgers(&mut self) -> Result<Vec<String>, Error> {
@@ -141,16 +122,18 @@ impl BudgetBackend for RedisBudgets {
     ) -> Result<Box<dyn Transport>, Error> {
         let (server, mut table) = (Arc::clone(&self.0.server), self.table(ledger));
         // The hook makes a venue's limiter at its first call, which may be an exit during an outage.
-        let read_all = move |primary: &mut PrimaryConnection| {
-            Ok((read(&mut table, primary, &[], AlsoRead::UpTo(u32::MAX))?.rows, table))
-        };
-        let (rows, table) = match self.within(server.address.timeout / 4, read_all) {
+        let load = move |primary: &mut PrimaryConnection| Ok((read_all(&mut table, primary)?, table));
+        let (rows, table) = match self.within(server.address.timeout / 4, load) {
             Ok((rows, table)) => (Ok(rows), table),
             Err(error) => (Err(error), self.table(ledger)),
         };
         clock.shift(clock.gap_to(server.clock.origin.get()));
         Ok(Box::new(RedisTransport::new(server, table, fallback.load_at_start(rows))?))
     }
+}
+
+fn read_all(table: &mut Table, primary: &mut PrimaryConnection) -> Result<Rows, Error> {
+    Ok(read(table, primary, &[], AlsoRead::UpTo(u32::MAX))?.rows)
 }
 
 pub(super) fn read(
@@ -172,7 +155,8 @@ pub(super) fn swap(
 ) -> Result<Option<ReadResult>, Error> {
     let entry = |key: &Key| {
         let expected = backend::find(&write.expected, *key);
-        let put = write.record(*key).map(|record| Put {
+        let written = write.records.binary_search_by_key(key, |(key, _)| *key).ok();
+        let put = written.map(|at| &write.records[at].1).map(|record| Put {
             bytes: &record.bytes,
             lasts: Some(record.expires - write.now),
             is_listed: None,

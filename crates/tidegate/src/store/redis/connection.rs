@@ -119,6 +119,6 @@ impl PrimaryConnection {
 
 impl fmt::Debug for PrimaryConnection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Link").field("host", &self.host()).finish_non_exhaustive()
+        f.debug_struct("PrimaryConnection").field("host", &self.host()).finish_non_exhaustive()
     }
 }

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use tidegate_core::{Span, Time};
 
-use crate::store::unique_number;
+use crate::runtime::unique_number;
 
 const CONFLICTS_BEFORE_TURN: u32 = 2;
 /// What a turn allows beyond two round trips, and the most that it can last.

@@ -100,12 +100,7 @@ impl<'a> ScriptRequest<'a> {
         if status != "late" {
             server.clock.sample(now, sent, received);
         }
-        Ok(ScriptReply {
-            status,
-            now,
-            wall: UnixTime(wall),
-            values,
-            round_trip: (received - sent).duration(),
-        })
+        let round_trip = (received - sent).duration();
+        Ok(ScriptReply { status, now, wall: UnixTime(wall), values, round_trip })
     }
 }

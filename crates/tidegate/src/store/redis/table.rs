@@ -12,7 +12,7 @@ use super::connection::PrimaryConnection;
 use super::contention::Contention;
 use super::script::ScriptRequest;
 use super::server::Server;
-use crate::store::unique_number;
+use crate::runtime::unique_number;
 
 const EPOCH: &str = "epoch";
 const TURN: &str = "turn";
@@ -105,19 +105,9 @@ impl Table {
     /// the records.
     pub(super) fn expiring(server: &Server, name: &str) -> Table {
         let keys = ["store", "catalogue", name, &format!("expiries:{name}")];
-        Table::new(keys.map(|key| server.key(key)).into(), Time(0))
-    }
-
-    pub(super) fn lasting(server: &Server, name: &str) -> Table {
-        let mut keys = Table::expiring(server, name).keys;
-        keys.push(server.key(&format!("listed:{name}")));
-        Table::new(keys, Time::NEVER)
-    }
-
-    fn new(keys: Vec<String>, kept_until: Time) -> Table {
         Table {
-            keys,
-            kept_until,
+            keys: keys.map(|key| server.key(key)).into(),
+            kept_until: Time(0),
             writer: format!("writer-{:016x}", unique_number()),
             writes: 0,
             prunes_at: 0,
@@ -126,6 +116,12 @@ impl Table {
             watermark: Watermark::default(),
             contention: Contention::default(),
         }
+    }
+
+    pub(super) fn lasting(server: &Server, name: &str) -> Table {
+        let mut table = Table { kept_until: Time::NEVER, ..Table::expiring(server, name) };
+        table.keys.push(server.key(&format!("listed:{name}")));
+        table
     }
 
     /// Whether nothing has ever been written, as far as is known.

@@ -10,7 +10,7 @@ use super::budgets_file::{self, BudgetsFile, FileError, IntegrityCheck};
 use super::connection::{self, FileId, retry_while, retry_while_locked};
 use super::transport::SqliteTransport;
 use crate::runtime::clock::Clock;
-use crate::runtime::fork::Closable;
+use crate::runtime::fork::{Closable, closable};
 use crate::runtime::uptime::Origin;
 use crate::store::backend::{BudgetBackend, BudgetChange, Purpose, Rows, Wanted, WriteFailure};
 use crate::store::ledger::{Fallback, Transport};
@@ -47,7 +47,7 @@ impl SqliteBudgets {
     /// Opens nothing yet. `folder` is absolute, and `origin` is set whenever a file is opened.
     pub(crate) fn new(folder: &Path, origin: Origin) -> SqliteBudgets {
         SqliteBudgets {
-            file: Closable::new(None),
+            file: closable(None),
             path: folder.join(FILE_NAME),
             origin,
             identity: None,
@@ -166,18 +166,13 @@ impl BudgetBackend for SqliteBudgets {
         self.connect_within(timeout, purpose).map_err(|error| error.explain(&self.path))
     }
 
-    fn update(
-        &mut self,
-        ledger: &str,
-        wanted: Wanted<'_>,
-        change: BudgetChange<'_>,
-    ) -> Result<(), WriteFailure> {
+    fn update(&mut self, ledger: &str, change: BudgetChange<'_>) -> Result<(), WriteFailure> {
         self.connect(Purpose::Inspecting, |_| {}).map_err(|error| self.failure(&error))?;
-        self.write(ledger, wanted, change)
+        self.write(ledger, Wanted::All, change)
     }
 
-    fn read(&mut self, ledger: &str, wanted: Wanted<'_>) -> Result<Rows, Error> {
-        self.inspect(|connection| select(connection, ledger, wanted))
+    fn read(&mut self, ledger: &str) -> Result<Rows, Error> {
+        self.inspect(|connection| select(connection, ledger, Wanted::All))
     }
 
     fn ledgers(&mut self) -> Result<Vec<String>, Error> {
@@ -192,10 +187,8 @@ impl BudgetBackend for SqliteBudgets {
         fallback: &mut Fallback,
     ) -> Result<Box<dyn Transport>, Error> {
         let origin = Origin::at(self.origin.get());
-        let mut store = SqliteBudgets {
-            check: self.check,
-            ..SqliteBudgets::new(&connection::folder_of(&self.path), origin)
-        };
+        let mut store = SqliteBudgets::new(&connection::folder_of(&self.path), origin);
+        store.check = self.check;
         // A store that has never opened has been waited for already.
         let timeout = if self.identity.is_some() { START_TIMEOUT } else { Duration::ZERO };
         let connected = store.connect_within(timeout, Purpose::Trading);

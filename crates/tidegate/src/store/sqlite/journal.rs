@@ -1,6 +1,5 @@
 //! The journal in SQLite. It has a file of its own, because unlike the budgets it must outlive a power cut.
 
-use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
@@ -10,10 +9,11 @@ use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
 use tidegate_core::{Error, UnixTime};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::connection::{self, FileId, FolderLock, Format};
+use super::connection::{self, FileId, FolderLock, Format, FormatMatch};
 use crate::journal::backend::{JournalBackend, JournalChange, JournalRead, Outlives};
 use crate::journal::file::{beside, damaged, newer, problem, sync_folder_of};
-use crate::runtime::fork::Closable;
+use crate::runtime::fork::{Closable, closable};
+use crate::runtime::unique_number;
 
 const FILE_NAME: &str = "journal.db";
 /// While a file of this name is beside the journal, no `Orders` or `Guard` starts.
@@ -55,18 +55,16 @@ impl SqliteJournal {
         }
         let connection = connect(&path).map_err(failed)?;
         match retry_while_locked(|| FORMAT.find(&connection)).map_err(failed)? {
-            connection::FormatMatch::Ours => {}
-            connection::FormatMatch::Newer(version) => return Err(newer(&path, version)),
-            connection::FormatMatch::Empty | connection::FormatMatch::Foreign => {
-                return Err(problem(&path, connection::FOREIGN));
-            }
+            FormatMatch::Ours => {}
+            FormatMatch::Newer(version) => return Err(newer(&path, version)),
+            FormatMatch::Empty | FormatMatch::Foreign => return Err(problem(&path, connection::FOREIGN)),
         }
         let check = || connection.query_row("PRAGMA integrity_check(1)", [], |row| row.get::<_, String>(0));
         if size <= LARGEST_CHECKED_WHOLE && retry_while_locked(check).map_err(failed)? != "ok" {
             return Err(damaged(&path, "SQLite's check fails"));
         }
         Ok(SqliteJournal {
-            connection: Closable::new(Some(connection)),
+            connection: closable(Some(connection)),
             identity: FileId::of(&path),
             path,
             writes: AtomicU32::new(0),
@@ -78,8 +76,10 @@ impl SqliteJournal {
         if self.is_gone() {
             return Err(problem(&self.path, LOST));
         }
-        let connection = self.connection.or_reopen(|| connect(&self.path));
-        work(&mut *connection.map_err(|error| failure(&self.path, error))?)
+        match &mut *self.connection.lock() {
+            Some(connection) => work(connection),
+            closed => work(closed.insert(connect(&self.path).map_err(|error| failure(&self.path, error))?)),
+        }
     }
 
     fn loss_note(&self) -> PathBuf {
@@ -202,7 +202,7 @@ impl JournalBackend for SqliteJournal {
 
 /// The file appears whole or not at all, so one that is empty or has no tables can only be damaged.
 fn create(path: &Path) -> Result<(), Box<dyn std::error::Error>> {
-    let draft = beside(path, &format!(".{:016x}", RandomState::new().hash_one(std::process::id())));
+    let draft = beside(path, &format!(".{:016x}", unique_number()));
     let build = || -> Result<(), Box<dyn std::error::Error>> {
         std::fs::create_dir_all(connection::folder_of(path))?;
         connection::create_empty(&draft)?;

@@ -55,7 +55,7 @@ impl IoThread {
     }
 
     pub(super) fn send(&self, request: StoreRequest) -> Arc<Oneshot<StoreReply>> {
-        let slot = Arc::new(Oneshot::new());
+        let slot = Oneshot::new();
         let _ = self.0.send((request, Arc::clone(&slot)));
         slot
     }
