@@ -8,6 +8,7 @@ use tidegate_core::{BreakerState, Circuit, CircuitRules, Error, Health, Time, ou
 
 use crate::ManualClock;
 use crate::runtime::clock::Clock;
+use crate::runtime::system_clock;
 
 /// Stops calls to a service that is down, and finds out with a few paced probes when it is back.
 ///
@@ -38,7 +39,7 @@ struct Shared {
 impl Breaker {
     /// Starts to make a breaker.
     pub fn builder() -> BreakerBuilder {
-        BreakerBuilder { rules: CircuitRules::default(), clock: Clock::system(Default::default()) }
+        BreakerBuilder { rules: CircuitRules::default(), clock: system_clock(Default::default()) }
     }
 
     /// Gives permission to make one call. It never waits.
@@ -138,7 +139,7 @@ impl BreakerBuilder {
 
     /// Takes the time from a clock that a test moves by hand.
     pub fn clock(mut self, clock: &ManualClock) -> BreakerBuilder {
-        self.clock = Clock::manual(clock.clone());
+        self.clock = Arc::new(clock.clone());
         self
     }
 

@@ -8,7 +8,6 @@ use tidegate_core::{Defaults, Definition, Error, ErrorKind, Pool, Route, Venue, 
 
 use super::{Limiter, LimiterState};
 use crate::config::variable;
-use crate::runtime::clock::Clock;
 use crate::runtime::driver::Driver;
 use crate::{Audit, Config, ManualClock, Store};
 
@@ -167,7 +166,7 @@ impl LimiterBuilder {
     pub fn build_for(self, venue: Venue) -> Result<Limiter, Error> {
         self.defaults.bot.as_deref().map(|bot| checked_name("bot", bot)).transpose()?;
         let store = self.store.unwrap_or_else(Store::memory);
-        let clock = self.clock.map_or_else(|| store.ledger_clock(), Clock::manual);
+        let clock = self.clock.map_or_else(|| store.ledger_clock(), |clock| Arc::new(clock));
         let driver = Driver::new(venue.ledger_name(), &store, clock, self.most_waiters)?;
         if self.is_observing {
             driver.adjust(Engine::observe);

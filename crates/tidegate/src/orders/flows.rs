@@ -266,10 +266,8 @@ impl<'a, A: Adapter> Flows<'a, A> {
         let call = self.adapter_call(order);
         let reply = self.adapter.cancel(&call).await;
         let verdict = reply.as_ref().map_or_else(|error| error.verdict(), |_| Verdict::Ok);
-        (
-            self.record_or_assume(&call.order, VenueResponse::Event(OrderEvent::Cancelled(reply))).await,
-            verdict,
-        )
+        let response = VenueResponse::Event(OrderEvent::Cancelled(reply));
+        (self.record_or_assume(&call.order, response).await, verdict)
     }
 
     pub(super) async fn get(&self, operation: &str) -> Result<Option<Order>, Error> {

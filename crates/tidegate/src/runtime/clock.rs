@@ -1,7 +1,6 @@
 //! The interface behind which time passes and background work runs. The system implements it, and so does `ManualClock`.
 
 use std::fmt::Debug;
-use std::ops::Deref;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::Waker;
@@ -9,10 +8,7 @@ use std::time::Duration;
 
 use tidegate_core::{Error, Now, Span, Time, UnixTime};
 
-use super::system::System;
-use super::uptime::Origin;
 use super::workers::{BlockingJob, Urgency, Workers};
-use crate::ManualClock;
 
 /// Earlier than every other moment.
 pub(crate) const AT_ONCE: Time = Time(i64::MIN);
@@ -23,6 +19,10 @@ pub(crate) trait Runtime: Debug + Send + Sync {
     fn time(&self) -> Time;
 
     fn wall(&self) -> UnixTime;
+
+    fn now(&self) -> Now {
+        Now { time: self.time(), wall: self.wall() }
+    }
 
     /// The date to use in a journal whose store states this one.
     fn journal_date(&self, stated: UnixTime) -> UnixTime;
@@ -73,27 +73,4 @@ impl Schedule {
 }
 
 /// A shared handle on a [`Runtime`].
-#[derive(Clone, Debug)]
-pub(crate) struct Clock(Arc<dyn Runtime>);
-
-impl Clock {
-    pub(crate) fn system(origin: Origin) -> Clock {
-        Clock(Arc::new(System(origin)))
-    }
-
-    pub(crate) fn manual(clock: ManualClock) -> Clock {
-        Clock(Arc::new(clock))
-    }
-
-    pub(crate) fn now(&self) -> Now {
-        Now { time: self.time(), wall: self.wall() }
-    }
-}
-
-impl Deref for Clock {
-    type Target = dyn Runtime;
-
-    fn deref(&self) -> &Self::Target {
-        &*self.0
-    }
-}
+pub(crate) type Clock = Arc<dyn Runtime>;

@@ -133,7 +133,7 @@ impl Runtime for ManualClock {
     }
 
     fn wall(&self) -> UnixTime {
-        self.now().into()
+        ManualClock::now(self).into()
     }
 
     fn journal_date(&self, _: UnixTime) -> UnixTime {

@@ -27,6 +27,7 @@ use tidegate_core::{Error, ErrorKind};
 use self::clock::Clock;
 use self::fork::Work;
 pub use self::manual_clock::ManualClock;
+pub(crate) use self::system::system_clock;
 use self::timer::Timer;
 pub(crate) use self::workers::{Urgency, Workers};
 

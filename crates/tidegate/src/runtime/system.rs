@@ -10,14 +10,18 @@ use std::time::{Duration, SystemTime};
 
 use tidegate_core::{Error, Span, Time, UnixTime};
 
-use super::clock::{Alarm, Runtime, Schedule};
+use super::clock::{Alarm, Clock, Runtime, Schedule};
 use super::fork::Work;
 use super::uptime::{Origin, uptime};
 use super::workers::{BlockingJob, Urgency, Workers};
 use super::{really_sleep, spawn};
 
 #[derive(Debug)]
-pub(super) struct System(pub(super) Origin);
+struct System(Origin);
+
+pub(crate) fn system_clock(origin: Origin) -> Clock {
+    Arc::new(System(origin))
+}
 
 impl Runtime for System {
     fn time(&self) -> Time {

@@ -131,11 +131,12 @@ mod tests {
     use std::sync::RwLock;
 
     use super::*;
+    use crate::runtime::system_clock;
     use crate::runtime::uptime::Origin;
 
     #[test]
     fn stuck_work_takes_a_bounded_number_of_threads_and_leaves_one_for_urgent_work() {
-        let (workers, clock) = (Workers::default(), Clock::system(Origin::default()));
+        let (workers, clock) = (Workers::default(), system_clock(Origin::default()));
         let store = Arc::new(RwLock::new(()));
         let stuck = store.write().unwrap();
         let start = |_| {

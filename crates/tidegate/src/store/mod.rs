@@ -28,8 +28,8 @@ use self::ledger::{Fallback, LedgerHandle};
 use crate::ManualClock;
 use crate::journal::{Journal, JournalSource};
 use crate::runtime::clock::Clock;
-use crate::runtime::unique_number;
 use crate::runtime::uptime::Origin;
+use crate::runtime::{system_clock, unique_number};
 
 const JSON: &str = "json:";
 
@@ -88,7 +88,7 @@ impl Store {
 
     #[doc(hidden)]
     pub fn snapshot_of(&self, ledger: &str) -> Result<Snapshot, Error> {
-        self.snapshot(ledger, None, &Clock::system(self.0.origin.clone()))
+        self.snapshot(ledger, None, &system_clock(self.0.origin.clone()))
     }
 
     #[doc(hidden)]
@@ -102,17 +102,17 @@ impl Store {
     /// Lifts one ledger's pauses, for `tidegate resume`.
     #[doc(hidden)]
     pub fn resume(&self, ledger: &str) -> Result<usize, Error> {
-        self.resume_at(ledger, &Clock::system(self.0.origin.clone()))
+        self.resume_at(ledger, &system_clock(self.0.origin.clone()))
     }
 
     /// A clock for measuring how long things take. It never jumps, unless a test gives its own.
     pub(crate) fn clock(&self, manual: Option<ManualClock>) -> Clock {
-        manual.map_or_else(|| Clock::system(self.0.steady.clone()), Clock::manual)
+        manual.map_or_else(|| system_clock(self.0.steady.clone()), |clock| Arc::new(clock))
     }
 
     /// A clock of its own for one limiter, which keeps it in step with the store that it is on.
     pub(crate) fn ledger_clock(&self) -> Clock {
-        Clock::system(Origin::at(self.0.origin.get()))
+        system_clock(Origin::at(self.0.origin.get()))
     }
 
     /// A number that no other limiter on the store has. In memory it is a count, so that tests are repeatable.

@@ -26,23 +26,15 @@ pub(super) struct Tracked {
 #[derive(Debug)]
 pub(super) enum Job {
     /// Finds what holds a placement. An entry that nothing holds is journalled in the same step.
-    Check {
-        placement: Arc<Tracked>,
-        waited: Option<Hold>,
-        answer: Arc<Oneshot<Checked>>,
-    },
+    Check { placement: Arc<Tracked>, waited: Option<Hold>, answer: Arc<Oneshot<Checked>> },
     /// Journals a placement that was allowed to leave at this time.
     Record(Arc<Tracked>, Instant),
     /// Journals the result of each of a placement's orders, as learnt at this time.
     Deliveries(Arc<Tracked>, Vec<Delivery>, Instant),
     /// Settles the order that a hold was for.
     Found(Hold),
-    LookUp {
-        lookup: Lookup,
-        presence: Presence,
-        began: Instant,
-        venue_time: Option<UnixTime>,
-    },
+    /// Journals the answer to a look-up that began at this time, with the time that the venue stated in it.
+    LookUp(Lookup, (Presence, Option<UnixTime>), Instant),
     /// Does nothing, and is answered once the jobs before it are done.
     Flush(Arc<Oneshot<()>>),
 }
@@ -85,7 +77,7 @@ impl Job {
                 }
             }
             Job::Found(hold) => Delivery::Placed.record(txn, &hold.key, hold.token, now)?,
-            Job::LookUp { lookup, presence, began, venue_time } => {
+            Job::LookUp(lookup, (presence, venue_time), began) => {
                 let miss = Miss { began: date(*began, txn), venue_time: *venue_time };
                 lookup.record(txn, (*presence == Presence::Absent).then_some(miss))?;
             }

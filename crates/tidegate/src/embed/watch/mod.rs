@@ -67,13 +67,8 @@ impl Watch {
     }
 
     /// Takes in the answer to a look-up, once that answer has reached its bot.
-    pub(crate) fn looked_up(
-        &self,
-        lookup: Lookup,
-        (presence, venue_time): (Presence, Option<UnixTime>),
-        began: Instant,
-    ) {
-        self.recorder().submit(Job::LookUp { lookup, presence, began, venue_time });
+    pub(crate) fn looked_up(&self, lookup: Lookup, answer: (Presence, Option<UnixTime>), began: Instant) {
+        self.recorder().submit(Job::LookUp(lookup, answer, began));
     }
 
     /// The bot has been given the order that this hold is for.

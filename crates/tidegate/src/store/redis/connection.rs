@@ -82,7 +82,11 @@ impl PrimaryConnection {
         // A connection may have been closed while it was idle, or its server may have stepped down.
         let mut may_redial = true;
         loop {
-            let (mut connection, host) = self.take()?;
+            let (mut connection, host) = self.take_open().map(Ok).unwrap_or_else(|| {
+                // Looking up a name and loading certificates take locks that a forked child would need.
+                let _work = Work::begin();
+                self.server.dial()
+            })?;
             match ask(&mut connection, &self.server) {
                 Ok(answer) => {
                     self.open = Some((connection, host));
@@ -106,14 +110,6 @@ impl PrimaryConnection {
 
     fn take_open(&mut self) -> Option<(Connection, Host)> {
         self.open.take().filter(|(_, host)| self.server.is_primary(host))
-    }
-
-    fn take(&mut self) -> Result<(Connection, Host), Error> {
-        self.take_open().map(Ok).unwrap_or_else(|| {
-            // Looking up a name and loading certificates take locks that a forked child would need.
-            let _work = Work::begin();
-            self.server.dial()
-        })
     }
 }
 

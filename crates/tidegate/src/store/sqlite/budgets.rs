@@ -7,7 +7,7 @@ use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
 use tidegate_core::{Error, Time};
 
 use super::budgets_file::{self, BudgetsFile, FileError, IntegrityCheck};
-use super::connection::{self, FileId, retry_while, retry_while_locked};
+use super::connection::{self, FileId, is_locked, retry_while};
 use super::transport::SqliteTransport;
 use crate::runtime::clock::Clock;
 use crate::runtime::fork::{Closable, closable};
@@ -117,7 +117,7 @@ impl SqliteBudgets {
         &self,
         query: impl Fn(&Connection) -> rusqlite::Result<T>,
     ) -> Result<T, FileError> {
-        self.with_connection(|connection| retry_while_locked(READ_TIMEOUT, || query(connection)))
+        self.with_connection(|connection| retry_while(is_locked, READ_TIMEOUT, || query(connection)))
     }
 
     fn inspect<T>(&mut self, query: impl Fn(&Connection) -> rusqlite::Result<T>) -> Result<T, Error> {

@@ -52,7 +52,7 @@ impl Format {
     }
 }
 
-/// Opens a file that exists. The connection never waits for a lock; see [`retry_while_locked`].
+/// Opens a file that exists. The connection never waits for a lock; see [`retry_while`].
 pub(crate) fn connect(path: &Path) -> rusqlite::Result<Connection> {
     let connection = Connection::open_with_flags(path, OpenFlags::default() - OpenFlags::SQLITE_OPEN_CREATE)?;
     connection.busy_timeout(Duration::ZERO).map(|()| connection)
@@ -107,15 +107,8 @@ impl Drop for FolderLock {
     }
 }
 
-/// Tries again while the file is locked. SQLite's own waits grow to 100 ms, in which a busy neighbour would take
-/// the lock again and again.
-pub(crate) fn retry_while_locked<T>(
-    timeout: Duration,
-    attempt: impl FnMut() -> rusqlite::Result<T>,
-) -> rusqlite::Result<T> {
-    retry_while(is_locked, timeout, attempt)
-}
-
+/// Tries again while the error is transient, such as a lock. SQLite's own waits grow to 100 ms, in which a busy
+/// neighbour would take the lock again and again.
 pub(crate) fn retry_while<T, E>(
     is_transient: impl Fn(&E) -> bool,
     timeout: Duration,

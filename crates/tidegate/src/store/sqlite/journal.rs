@@ -241,7 +241,7 @@ fn connect(path: &Path) -> rusqlite::Result<Connection> {
 }
 
 fn retry_while_locked<T>(attempt: impl FnMut() -> rusqlite::Result<T>) -> rusqlite::Result<T> {
-    connection::retry_while_locked(connection::LOCK_TIMEOUT, attempt)
+    connection::retry_while(connection::is_locked, connection::LOCK_TIMEOUT, attempt)
 }
 
 fn failure(path: &Path, error: rusqlite::Error) -> Error {
