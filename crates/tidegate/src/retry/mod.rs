@@ -104,11 +104,11 @@ impl Retry {
                 Next::Stop(decision) => return Ok(Retried { decision, last }),
                 Next::Sleep(length) => sleep(&self.guard.journal.clock, length).await,
                 Next::Try => {
-                    let dispatch = Dispatch::begin_call(&self.limiter, run.call()?).await?;
+                    let mut dispatch = Dispatch::begin_call(&self.limiter, run.call()?).await?;
                     if !self.step(&mut run, Run::claim).await? {
                         continue;
                     }
-                    let result = try_once(dispatch, &mut send).await;
+                    let result = try_once(&mut dispatch, &mut send).await;
                     let (verdict, wait) = match &result {
                         Ok((_, outcome)) => (outcome.verdict(), outcome.retry_after()),
                         Err(failure) if failure.kind == NoReplyKind::Lost => (run.verdict_if_lost(), None),
@@ -120,6 +120,8 @@ impl Retry {
                         Ok(())
                     };
                     self.step(&mut run, record).await?;
+                    // This comes last, or a caller that gave up here would leave an answered try in doubt.
+                    dispatch.flush().await;
                 }
             }
         }
@@ -142,11 +144,11 @@ impl Retry {
 }
 
 async fn try_once<B: AsRef<[u8]>, F: Future<Output = Result<http::Response<B>, NoReply>>>(
-    mut dispatch: Dispatch,
+    dispatch: &mut Dispatch,
     send: impl FnOnce() -> F,
 ) -> Result<(http::Response<B>, Outcome), NoReply> {
     dispatch.commit().await.map_err(NoReply::not_sent)?;
-    let result = match send().await {
+    match send().await {
         Ok(reply) => {
             let outcome =
                 dispatch.settle_reply(Reply::new(reply.status().as_u16(), reply.headers(), reply.body()));
@@ -160,9 +162,7 @@ async fn try_once<B: AsRef<[u8]>, F: Future<Output = Result<http::Response<B>, N
             });
             Err(failure)
         }
-    };
-    dispatch.flush().await;
-    result
+    }
 }
 
 /// Why a try got no reply.

@@ -1,11 +1,13 @@
 //! The retry helper sends again only what surely changed nothing.
 
 use std::cell::Cell;
+use std::task::{Context, Waker};
+use std::time::Duration;
 
 use http::Response;
 use tidegate::{
     Backoff, BreakerState, Call, Guard, Limiter, ManualClock, NoReply, Retried, Retry, RetryReason,
-    RetryState,
+    RetryState, Store,
 };
 
 use crate::{finish, secs};
@@ -166,4 +168,26 @@ fn a_try_that_outlasts_its_lease_does_not_end_another_callers_claim() {
         Err(NoReply::unreachable("refused"))
     };
     assert_eq!(run(&retry, Some("op"), order(), stall).1, 1);
+}
+
+#[test]
+fn a_refusal_is_journalled_even_if_the_caller_gives_up_while_the_pause_is_being_stored() {
+    let (folder, (_, guard, _)) = (tempfile::tempdir().unwrap(), rig());
+    let store = Store::open(&format!("sqlite:{}", folder.path().display())).unwrap();
+    // Nothing advances this clock once the order is sent, so the limiter's background never stores the pause.
+    let clock = ManualClock::with_background();
+    let retry =
+        Retry::new(Limiter::builder("binance").store(store).clock(&clock).build().unwrap(), guard.clone());
+    let is_sent = Cell::new(false);
+    let mut call = Box::pin(retry.call_once("op", order(), || {
+        is_sent.set(true);
+        std::future::ready(reply(429, "{}"))
+    }));
+    for _ in 0..2 {
+        clock.advance(Duration::ZERO);
+        assert!(call.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending());
+    }
+    drop(call);
+    assert!(is_sent.get());
+    assert_eq!(guard.decide("op").unwrap().reason(), Some(RetryReason::RateLimited));
 }

@@ -12,12 +12,16 @@
 mod watched;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use tidegate_core::{Call, Error, Outcome, Quote, Reply, SendTime, Verdict};
 
 use self::watched::WatchedCall;
 use crate::limiter::WaitMode;
-use crate::{Limiter, Permit};
+use crate::{Limiter, Permit, runtime};
+
+/// How long the reply to a cancel or an exit waits for a ban to be stored. The write goes on afterwards.
+const EXIT_FLUSH_TIMEOUT: Duration = Duration::from_millis(500);
 
 /// How one try at sending a request ended.
 #[derive(Debug)]
@@ -206,7 +210,10 @@ impl Dispatch {
     pub async fn flush(&mut self) {
         self.close();
         if std::mem::take(&mut self.has_unstored_ban) {
-            self.limiter.flush().await;
+            let limit = if self.quote.serves_exit() { EXIT_FLUSH_TIMEOUT } else { Duration::MAX };
+            // On the heap, so that a request which meets no ban does not pay for the room.
+            Box::pin(runtime::unless(self.limiter.driver().clock.io_timeout(limit), self.limiter.flush()))
+                .await;
         }
         if self.is_in_doubt() {
             self.flush_order().await;

@@ -4,7 +4,8 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::task::{Context, Waker};
 use std::time::Duration;
 
-use tidegate::{Call, ErrorKind, Limiter, LimiterBuilder, Priority, Store};
+use tidegate::embed::{Dispatch, End, WaitMode};
+use tidegate::{Call, ErrorKind, Limiter, LimiterBuilder, Priority, Reply, Store};
 
 use super::machine::{Machine, api, with_long_timeout, with_short_timeout};
 use super::outages::is_degraded;
@@ -134,4 +135,19 @@ fn a_paused_server_is_given_up_on_and_found_again() {
     server.resume();
     eventually("the store is back in use", || !is_degraded(&limiter));
     assert_eq!(used_and_held(&start(api(10), &server.url()), "calls"), (3.0, 0.0));
+}
+
+#[tokio::test]
+async fn a_cancel_that_is_answered_with_a_ban_does_not_wait_long_for_a_silent_store() {
+    let server = Server::plain();
+    let limiter = start(api(10), &server.url());
+    let quote = limiter.quote(&urgent()).unwrap().into();
+    let mut dispatch = Dispatch::begin(&limiter, quote, WaitMode::Async).await.unwrap();
+    dispatch.commit().await.unwrap();
+    server.pause();
+    let headers = http::HeaderMap::from_iter([(http::header::RETRY_AFTER, 60.into())]);
+    let ban = End::Reply(Reply::new(429, &headers, ""));
+    let completed = tokio::time::timeout(Duration::from_secs(10), dispatch.complete(ban)).await;
+    server.resume();
+    assert!(completed.unwrap().unwrap().states_a_limit());
 }
