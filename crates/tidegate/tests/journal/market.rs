@@ -77,7 +77,7 @@ impl Market {
         Market { clock, store, key: "key".to_owned(), has_expiry: true, book: Arc::new(Mutex::new(book)) }
     }
 
-    /// A process that has just started, and waits this long for an order's fate.
+    /// A process that has just started, and waits this long for an order's outcome.
     pub(crate) fn start(&self, timeout: Duration) -> Orders<Market> {
         finish(Orders::builder(self.clone(), self.store.clone()).clock(&self.clock).timeout(timeout).start())
             .unwrap()

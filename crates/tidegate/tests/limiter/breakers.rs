@@ -16,9 +16,9 @@ fn fail(bench: &Bench, call: impl Fn() -> Call, times: usize) {
 fn an_open_breaker_refuses_at_once_says_when_it_will_probe_and_spares_routes_that_have_not_failed() {
     let bench = Bench::binance();
     fail(&bench, candles, 5);
-    let mut patient = bench.queue(candles());
+    let mut waiter = bench.queue(candles());
     assert_eq!(
-        patient.error().map(|error| (error.kind(), error.to_string())),
+        waiter.error().map(|error| (error.kind(), error.to_string())),
         Some((
             ErrorKind::Outage,
             "binance's GET /api/v3/klines seems to be down, so its breaker is open; try again in 500ms"

@@ -58,10 +58,10 @@ fn a_looping_exit_is_paced_but_never_refused() {
     let bench = Bench::binance();
     assert!((70..90).contains(&loop_for_a_minute(&bench, || sell(1), 400, POOR)));
     (0..20).for_each(|_| _ = bench.answer(sell(1), 400, &[], POOR));
-    let mut patient = bench.queue(sell(1));
-    assert!(!patient.is_decided());
-    let mut hurried = bench.queue(sell(1).max_wait(millis(100)));
-    assert!(patient.permit().is_some() && hurried.permit().is_some());
+    let mut long_wait = bench.queue(sell(1));
+    assert!(!long_wait.is_decided());
+    let mut short_wait = bench.queue(sell(1).max_wait(millis(100)));
+    assert!(long_wait.permit().is_some() && short_wait.permit().is_some());
 }
 
 #[test]

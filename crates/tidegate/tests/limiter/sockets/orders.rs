@@ -6,7 +6,7 @@ use tidegate::{Call, Config, Limiter, Verdict};
 use tidegate_core::journal::OrderAction;
 use tidegate_sim::sign;
 
-use super::pair::{PATIENT, Pair};
+use super::pair::{LONG_WAIT, Pair};
 
 fn binance_order(now_ms: u128, id: usize) -> (String, Value) {
     let query = format!(
@@ -41,7 +41,7 @@ fn rest_and_socket_orders_fill_one_binance_order_count_with_no_refusal() {
         let exit = || Call::post(rest).api_key("ann").priority(tidegate::Priority::Exit);
         assert_eq!(placed + pair.bench.exhaust(exit), limit);
         // It cannot wait for the next window, as its signature would be too old by then.
-        let unsent = pair.admit(&link.0, &order(pair.now().as_millis()), PATIENT).unwrap_err();
+        let unsent = pair.admit(&link.0, &order(pair.now().as_millis()), LONG_WAIT).unwrap_err();
         assert_eq!(unsent.error.pool(), Some("orders_10s"));
         assert!(
             unsent.answer.starts_with(r#"{"id":0,"status":429,"error":{"code":-1003,"#),

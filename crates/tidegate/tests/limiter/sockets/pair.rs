@@ -12,7 +12,7 @@ use tidegate_sim::{
 
 use crate::bench::{Bench, millis, secs};
 
-pub(super) const PATIENT: Option<Duration> = Some(secs(86_400));
+pub(super) const LONG_WAIT: Option<Duration> = Some(secs(86_400));
 /// Each venue, and the path of a public stream.
 pub(super) const VENUES: [(&str, &str); 9] = [
     ("binance", "/ws"),
@@ -86,7 +86,7 @@ impl Pair {
 
     pub(super) fn dial(&mut self, path: &str) -> (Socket, SocketId) {
         let socket = self.socket(path);
-        self.wait(socket.admit_dial(PATIENT)).unwrap();
+        self.wait(socket.admit_dial(LONG_WAIT)).unwrap();
         let now = self.now();
         let id = self.streams.dial(&mut *self.exchange, now, path).unwrap();
         socket.dialed(Dialed::Open);
@@ -105,7 +105,7 @@ impl Pair {
 
     /// Gives the verdict on the first answer, if the limiter has looked at it.
     pub(super) fn send(&mut self, (socket, id): &(Socket, SocketId), text: &str) -> Option<Verdict> {
-        self.admit(socket, text, PATIENT).unwrap();
+        self.admit(socket, text, LONG_WAIT).unwrap();
         self.bench.clock.advance(millis(1));
         let now = self.now();
         let answers = self.streams.hear(&mut *self.exchange, now, *id, text);

@@ -49,9 +49,9 @@ async fn write(out: &Path) {
     }
     // Whoever opens it has booted since.
     sql(out.join(SQLITE[0]), "UPDATE anchor SET boot = '00000000-0000-0000-0000-000000000000'");
-    for ticket in orders_out {
-        ticket.lost("the files are written");
-        ticket.flush().await;
+    for order in orders_out {
+        order.lost("the files are written");
+        order.flush().await;
     }
 }
 

@@ -134,12 +134,12 @@ pub(super) async fn fill(store: &Store) -> WatchedOrder {
 
 /// The watch does not wait long for a busy disk, but its entry still arrives.
 async fn watched(store: &Store, client_id: &str) -> WatchedOrder {
-    let ticket = Watch::new(store.clone())
+    let order = Watch::new(store.clone())
         .pass(placement(client_id), Listener::default(), Duration::ZERO)
         .await
         .unwrap();
     eventually("it is journalled", || store.journal_item(client_id).is_ok());
-    ticket
+    order
 }
 
 /// Each entry stands as it did, and holds back what it did.
