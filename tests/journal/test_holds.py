@@ -13,12 +13,12 @@ from pybit.exceptions import FailedRequestError
 
 import tidegate
 
-from .markets import FUTURES, MARKETS, SPOT, guard
+from .markets import FUTURES, SPOT, guard, market_at
 from .test_close_calls import locked_journal
 from .test_watch import HELD, NOT_FOUND, TRY_LATER, buy, in_doubt
 
 BAD_GATEWAY = (502, "<html>Bad Gateway</html>")
-BYBIT = next(market for market in MARKETS if market.venue == "bybit")
+BYBIT, KRAKEN = market_at("bybit"), market_at("kraken")
 
 
 def is_look_up(call):
@@ -139,6 +139,33 @@ def test_a_held_copy_is_not_sent_if_the_hook_finds_the_first_meanwhile(asynchron
             order = bot.create_order(SPOT.symbol, "limit", "sell", 1, 9000)
         assert (order["status"], len(network.placed)) == ("open", 1)
         eventually(lambda: in_doubt() == [])
+
+
+def kraken_searches(network):
+    return [call.target.rpartition("/")[2] for call in network.calls if call.target.endswith("Orders")]
+
+
+@pytest.mark.parametrize("retries", [0, 1])
+def test_a_costly_search_is_made_once_for_a_lost_order_even_while_its_copy_is_held(retries, caplog):
+    with KRAKEN.network() as network:
+        bot = tidegate.attach(KRAKEN.exchange(network.url, maxRetriesOnFailure=retries))
+        network.add(executes=False, answer=BAD_GATEWAY)
+        if not retries:
+            with pytest.raises(ccxt.NetworkError):
+                sell(bot, KRAKEN)
+        sell(bot, KRAKEN)
+        assert ("is held" in caplog.text, len(network.placed)) == (True, 1)
+        assert kraken_searches(network) == ["OpenOrders", "ClosedOrders"]
+
+
+def test_a_costly_search_that_got_no_answer_is_made_again_for_a_held_copy():
+    with KRAKEN.network() as network:
+        bot = tidegate.attach(KRAKEN.exchange(network.url))
+        network.add(answer=BAD_GATEWAY)
+        network.add(applies=lambda call: call.target.endswith("ClosedOrders"), answer=BAD_GATEWAY)
+        with pytest.raises(ccxt.NetworkError):
+            sell(bot, KRAKEN)
+        assert (sell(bot, KRAKEN)["status"], len(network.placed)) == ("closed", 1)
 
 
 def test_ccxts_retry_never_sends_an_entry_again():

@@ -17,7 +17,7 @@ from ..quirks import dialect_of
 from ..routing import Router
 from ..trace import Held, RequestRecorder, Trace, current_recorder
 from .dialects import CcxtOrder, Dialect, OrderQuery
-from .look_up import look_up
+from .look_up import Absent, look_up
 
 # The bot is waiting, so an order that is not found soon is left in doubt.
 _PAUSE_BETWEEN_LOOK_UPS = 0.5
@@ -33,6 +33,8 @@ _CREATE_ORDER_TAKES = ("symbol", "type", "side", "amount", "price", "params")
 # Recently used client ids. They are not looked up again, since that could find the earlier order.
 _ids_placed: collections.deque[str] = collections.deque(maxlen=10_000)
 _ids_lost: collections.deque[str] = collections.deque(maxlen=1_000)
+# The client ids that a costly search has missed. A held copy does not repeat that search.
+_ids_missed: collections.deque[str] = collections.deque(maxlen=1_000)
 # For each exchange and symbol, when an exit last failed, unless an order has gone through since.
 _last_failures: weakref.WeakKeyDictionary[Any, dict[str, float]] = weakref.WeakKeyDictionary()
 
@@ -94,7 +96,9 @@ def _wait_out(copy: Trace, hold: _native.Hold) -> Steps[None]:
     find = copy.recorder and copy.recorder.find
     client_id = None if hold.client_id in _ids_placed.copy() else hold.client_id
     while time.monotonic() < end:
-        found = (yield from find(copy, client_id, hold.sent_at, end)) if find and client_id else None
+        found = None
+        if find and client_id and client_id not in _ids_missed.copy():
+            found = yield from find(copy, client_id, hold.sent_at, end)
         if found is not None and copy.watch is not None:
             copy.watch.found(hold)
             raise _Found(found)
@@ -132,14 +136,14 @@ class _Search:
         self, placement: Trace, client_id: str, sent_at: float, deadline: float | None
     ) -> Steps[CcxtOrder | None]:
         exchange, amount = self.dialect.exchange, Decimal(str(self.amount or 0))
-        sent_at, is_conditional = (
-            internals.on_venues_clock(exchange, sent_at),
-            not placement.call.can_be_found,
-        )
+        sent_at = internals.on_venues_clock(exchange, sent_at)
+        is_conditional = not placement.call.can_be_found
         order = OrderQuery(
             self.symbol, client_id, sent_at, amount, self.params, is_conditional=is_conditional
         )
         found = yield from look_up(self.dialect, order, _LONGEST_WAIT_FOR_BUDGET, deadline)
+        if isinstance(found, Absent) and self.dialect.rules.costly_searches:
+            _ids_missed.append(client_id)
         if not isinstance(found, dict) or self._is_another(found, order):
             return None
         log.warning("%s: order %s got no clear reply, but was found", exchange.id, client_id)
