@@ -18,23 +18,14 @@ from pathlib import Path
 from typing import IO, Any, Self, TypedDict, cast
 from urllib.parse import quote, urlencode, urlsplit
 
+from venue_table import ROWS
+
 ROOT = Path(__file__).resolve().parent.parent
 SECRET = "sim-secret"
-VENUE_OF_HOST = {
-    "api.binance.com": "binance",
-    "fapi.binance.com": "binance-usdm",
-    "dapi.binance.com": "binance-coinm",
-    "api.binance.us": "binance-us",
-}
-VENUES = tuple(VENUE_OF_HOST.values())
-OTHER_VENUE_OF_HOST = {
-    "www.okx.com": "okx",
-    "api.bybit.com": "bybit",
-    "api.bitget.com": "bitget",
-    "api.kraken.com": "kraken",
-    "futures.kraken.com": "kraken-futures",
-}
-OTHER_VENUES = tuple(OTHER_VENUE_OF_HOST.values())
+VENUE_OF_HOST = {row.host: venue for venue, row in ROWS.items()}
+# Binance's venues have tests of their own, and the others share theirs.
+VENUES = tuple(venue for venue in ROWS if venue.startswith("binance"))
+OTHER_VENUES = tuple(venue for venue in ROWS if venue not in VENUES)
 PATIENCE_SECONDS = 30.0
 
 
@@ -243,7 +234,7 @@ class Gateway(Service):
     def __init__(
         self, folder: Path, upstreams: Mapping[str, str], *flags: str, log: IO[str] | None = None
     ) -> None:
-        every_upstream = dict.fromkeys(VENUES + OTHER_VENUES, closed_url()) | dict(upstreams)
+        every_upstream = dict.fromkeys(ROWS, closed_url()) | dict(upstreams)
         self.venues = tuple(every_upstream)
         routes = [f"--upstream={venue}={_on_loopback(url)}" for venue, url in every_upstream.items()]
         # Running in the store's folder keeps a stray tidegate.toml out of it.
@@ -275,7 +266,7 @@ def _redirected(urls: Any, bases: Mapping[str, str], hostname: str = "") -> Any:
     if not isinstance(urls, str):
         return urls
     original = urlsplit(urls.replace("{hostname}", hostname))
-    venue = (VENUE_OF_HOST | OTHER_VENUE_OF_HOST).get(original.netloc, "")
+    venue = VENUE_OF_HOST.get(original.netloc, "")
     return _on_loopback(bases.get(venue, closed_url())) + original.path
 
 

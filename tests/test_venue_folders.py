@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from harness import OTHER_VENUE_OF_HOST, ROOT, VENUE_OF_HOST
+from harness import ROOT
 from venue_table import ROWS
 
 VENUES = {file.parent.name for file in (ROOT / "crates/tidegate-core/venues").glob("*/venue.toml")}
@@ -37,7 +37,6 @@ def source_files() -> list[Path]:
 
 def test_each_built_in_venue_has_a_row_and_a_page():
     assert set(ROWS) == VENUES, "add a row to venue_table.py"
-    assert {row.host: venue for venue, row in ROWS.items()} == VENUE_OF_HOST | OTHER_VENUE_OF_HOST
     pages = "".join(page.read_text() for page in (ROOT / "docs/venues").glob("*.md"))
     assert [venue for venue in VENUES if f"`{venue}`" not in pages] == []
 
