@@ -6,7 +6,7 @@ use pyo3::exceptions::{PyException, PyValueError};
 use pyo3::prelude::*;
 use tidegate::BreakerBuilder;
 
-use crate::convert::{OrRaise, duration};
+use crate::convert::{OrRaise, duration, optional_duration};
 use crate::define::ManualClock;
 use crate::process::lock;
 
@@ -36,16 +36,16 @@ impl Breaker {
     ) -> PyResult<Breaker> {
         // A count that does not fit becomes zero, for which the builder gives a clear error.
         let count = |count: Option<i64>| count.map(|count| u32::try_from(count).unwrap_or(0));
-        let length = |name, seconds: Option<f64>| seconds.map(|seconds| duration(name, seconds)).transpose();
         let mut builder = tidegate::Breaker::builder();
         builder = count(failures).into_iter().fold(builder, BreakerBuilder::failures);
         builder = count(successes).into_iter().fold(builder, BreakerBuilder::successes);
         builder = count(probes).into_iter().fold(builder, BreakerBuilder::probes);
-        builder = length("probe_interval", probe_interval)?
+        builder = optional_duration("probe_interval", probe_interval)?
             .into_iter()
             .fold(builder, BreakerBuilder::probe_interval);
-        builder = length("open_for", open_for)?.into_iter().fold(builder, BreakerBuilder::open_for);
-        builder = length("longest", longest)?.into_iter().fold(builder, BreakerBuilder::longest);
+        builder =
+            optional_duration("open_for", open_for)?.into_iter().fold(builder, BreakerBuilder::open_for);
+        builder = optional_duration("longest", longest)?.into_iter().fold(builder, BreakerBuilder::longest);
         builder = clock.map(|clock| &clock.0).into_iter().fold(builder, BreakerBuilder::clock);
         builder.build().map(Breaker).or_raise(py)
     }

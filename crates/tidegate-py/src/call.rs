@@ -7,7 +7,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use tidegate::Verdict;
 
-use crate::convert::{OrRaise, amounts, body_bytes, duration, entries, text};
+use crate::convert::{OrRaise, amounts, body_bytes, duration, entries, optional_duration, text};
 
 #[pyclass(frozen, module = "tidegate._native")]
 pub(crate) struct Call(pub(crate) tidegate::Call);
@@ -118,7 +118,7 @@ impl Reply {
         };
         Ok(Reply {
             content,
-            retry_after: retry_after.map(|seconds| duration("retry_after", seconds)).transpose()?,
+            retry_after: optional_duration("retry_after", retry_after)?,
             used: amounts("used", used)?,
             remaining: amounts("remaining", remaining)?,
             cost: amounts("cost", cost)?,

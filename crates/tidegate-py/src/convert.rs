@@ -29,6 +29,10 @@ pub(crate) fn duration(name: &str, seconds: f64) -> PyResult<Duration> {
         .map_err(|_| PyValueError::new_err(format!("{name} must be zero or more seconds, not {seconds}")))
 }
 
+pub(crate) fn optional_duration(name: &str, seconds: Option<f64>) -> PyResult<Option<Duration>> {
+    seconds.map(|seconds| duration(name, seconds)).transpose()
+}
+
 #[pyfunction]
 pub(crate) fn checked_seconds(name: &str, seconds: &Bound<'_, PyAny>) -> PyResult<f64> {
     let seconds = seconds.extract().map_err(|_| wrong_type(name, "a number of seconds", seconds))?;

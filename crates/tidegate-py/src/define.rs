@@ -6,7 +6,7 @@ use std::time::UNIX_EPOCH;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use crate::convert::{OrRaise, duration, entries, wrong_type};
+use crate::convert::{OrRaise, duration, entries, optional_duration, wrong_type};
 use crate::process::detached;
 
 /// The contents of a `tidegate.toml`, or of one venue's file. `Config()` changes nothing.
@@ -71,7 +71,7 @@ impl Pool {
         generic_headers: bool,
     ) -> PyResult<Pool> {
         let wrong = |message: &str| Err(PyValueError::new_err(format!("shape {shape:?} {message}")));
-        let mut pool = match (shape, period.map(|seconds| duration("period", seconds)).transpose()?, refill) {
+        let mut pool = match (shape, optional_duration("period", period)?, refill) {
             ("sliding", Some(period), None) => tidegate::Pool::sliding(limit, period),
             ("fixed", Some(period), None) => tidegate::Pool::fixed(limit, period),
             ("bucket", Some(period), refill) => {

@@ -68,8 +68,8 @@ impl Feed {
     /// The fields of the next event, if one is waiting. `login` is called with a source's role when that needs a login.
     fn take<'py>(&self, login: &Bound<'py, PyAny>) -> PyResult<Option<Bound<'py, PyDict>>> {
         loop {
-            let delivery = lock(self.0.get()?).as_ref().and_then(tidegate::Feed::take);
-            match delivery {
+            let item = lock(self.0.get()?).as_ref().and_then(tidegate::Feed::take);
+            match item {
                 None => return Ok(None),
                 Some(FeedItem::Event(event)) => return fields(login.py(), event).map(Some),
                 Some(FeedItem::LoginWanted(source, answer)) => {
@@ -82,11 +82,10 @@ impl Feed {
     /// A wait that ends once there is something to take, or the feed is closed.
     fn ready(&self) -> PyResult<Pending> {
         let ready = lock(self.0.get()?).as_ref().map(tidegate::Feed::ready);
-        Ok(Pending::new(async move {
+        Ok(Pending::infallible(async move {
             if let Some(ready) = ready {
                 ready.await;
             }
-            Ok(None)
         }))
     }
 
@@ -101,25 +100,22 @@ impl Feed {
 
 fn fields(py: Python<'_>, event: FeedEvent) -> PyResult<Bound<'_, PyDict>> {
     let fields = PyDict::new(py);
+    match &event {
+        FeedEvent::Message { text, .. } | FeedEvent::Rejected { text, .. } => {
+            fields.set_item("data", text)?
+        }
+        FeedEvent::Binary { bytes, .. } => fields.set_item("data", PyBytes::new(py, bytes))?,
+        FeedEvent::Failed { reason, .. } => fields.set_item("data", reason)?,
+        FeedEvent::Gap { cause, .. } => fields.set_item("cause", cause.as_str())?,
+        FeedEvent::Live { gap, .. } => fields.set_item("gap", gap.map(|gap| gap.as_secs_f64()))?,
+        _ => {}
+    }
     let (kind, source) = match event {
-        FeedEvent::Message { source, text, .. } => {
-            fields.set_item("data", text).map(|()| ("message", source))?
-        }
-        FeedEvent::Binary { source, bytes, .. } => {
-            fields.set_item("data", PyBytes::new(py, &bytes)).map(|()| ("message", source))?
-        }
-        FeedEvent::Rejected { source, text, .. } => {
-            fields.set_item("data", text).map(|()| ("rejected", source))?
-        }
-        FeedEvent::Failed { source, reason, .. } => {
-            fields.set_item("data", reason).map(|()| ("failed", source))?
-        }
-        FeedEvent::Gap { source, cause, .. } => {
-            fields.set_item("cause", cause.as_str()).map(|()| ("gap", source))?
-        }
-        FeedEvent::Live { source, gap, .. } => {
-            fields.set_item("gap", gap.map(|gap| gap.as_secs_f64())).map(|()| ("live", source))?
-        }
+        FeedEvent::Message { source, .. } | FeedEvent::Binary { source, .. } => ("message", source),
+        FeedEvent::Rejected { source, .. } => ("rejected", source),
+        FeedEvent::Failed { source, .. } => ("failed", source),
+        FeedEvent::Gap { source, .. } => ("gap", source),
+        FeedEvent::Live { source, .. } => ("live", source),
         FeedEvent::Switch { to, .. } => ("switch", to),
         FeedEvent::Restored { source, .. } => ("restored", source),
         _ => return Err(PyValueError::new_err("the feed has an event that this package does not know")),

@@ -10,7 +10,7 @@ use tidegate::{Failure, GuardBuilder, Presence, Verdict};
 
 use crate::breaker::Backoff;
 use crate::call::Call;
-use crate::convert::{OrRaise, duration};
+use crate::convert::{OrRaise, duration, optional_duration};
 use crate::define::ManualClock;
 use crate::limiter::{Limiter, Store};
 use crate::process::{ProcessLocal, detached, lock};
@@ -35,14 +35,15 @@ impl Guard {
         keep_finished: Option<f64>,
         clock: Option<&ManualClock>,
     ) -> PyResult<Guard> {
-        let length = |name, seconds: Option<f64>| seconds.map(|seconds| duration(name, seconds)).transpose();
         // A count that does not fit becomes zero, for which the builder gives a clear error.
         let mut builder = tidegate::Guard::builder().max_attempts(u32::try_from(max_attempts).unwrap_or(0));
         builder = backoff.map(|backoff| backoff.0.clone()).into_iter().fold(builder, GuardBuilder::backoff);
-        builder = length("min_pause", min_pause)?.into_iter().fold(builder, GuardBuilder::min_pause);
-        builder = length("lease", lease)?.into_iter().fold(builder, GuardBuilder::lease);
         builder =
-            length("keep_finished", keep_finished)?.into_iter().fold(builder, GuardBuilder::keep_finished);
+            optional_duration("min_pause", min_pause)?.into_iter().fold(builder, GuardBuilder::min_pause);
+        builder = optional_duration("lease", lease)?.into_iter().fold(builder, GuardBuilder::lease);
+        builder = optional_duration("keep_finished", keep_finished)?
+            .into_iter()
+            .fold(builder, GuardBuilder::keep_finished);
         builder = clock.map(|clock| &clock.0).into_iter().fold(builder, GuardBuilder::clock);
         builder = builder.store(store.0.get()?.clone());
         Ok(Guard(ProcessLocal::new(detached(py, || builder.build()).or_raise(py)?)))
@@ -64,7 +65,7 @@ impl Guard {
         at: Option<u64>,
         retry_after: Option<f64>,
     ) -> PyResult<Decision> {
-        let wait = retry_after.map(|seconds| duration("retry_after", seconds)).transpose()?;
+        let wait = optional_duration("retry_after", retry_after)?;
         let failure =
             at.map(time).into_iter().fold(Failure::new(event, kind.parse().or_raise(py)?), Failure::at);
         let failure = wait.into_iter().fold(failure, Failure::retry_after);
@@ -165,8 +166,7 @@ impl Run {
     /// With no verdict, the call may have left but got no reply.
     fn record(&self, py: Python<'_>, verdict: Option<&str>, retry_after: Option<f64>) -> PyResult<()> {
         let verdict: Option<Verdict> = verdict.map(str::parse).transpose().or_raise(py)?;
-        let (run, wait) =
-            (self.0.get()?, retry_after.map(|seconds| duration("retry_after", seconds)).transpose()?);
+        let (run, wait) = (self.0.get()?, optional_duration("retry_after", retry_after)?);
         detached(py, || {
             let mut run = lock(run);
             let verdict = verdict.unwrap_or_else(|| run.verdict_if_lost());

@@ -26,39 +26,25 @@ mod watch;
 #[pyo3::pymodule]
 mod _native {
     #[pymodule_export]
-    use crate::breaker::{Attempt, Backoff, Breaker};
-    #[pymodule_export]
-    use crate::call::{Call, Reply};
-    #[pymodule_export]
-    use crate::convert::{checked_name, checked_seconds, proxy_label};
-    #[pymodule_export]
-    use crate::define::{Config, ManualClock, Pool, Route};
-    #[pymodule_export]
-    use crate::dispatch::Dispatch;
-    #[pymodule_export]
-    use crate::feed::Feed;
-    #[pymodule_export]
-    use crate::guard::{Guard, Retry, Run};
-    #[pymodule_export]
-    use crate::limiter::{Limiter, Store};
-    #[pymodule_export]
-    use crate::orders::{Job, Orders};
-    #[pymodule_export]
-    use crate::pending::{LoopWaker, Pending};
-    #[pymodule_export]
-    use crate::permit::{Outcome, Permit};
-    #[pymodule_export]
-    use crate::prepared::Prepared;
-    #[pymodule_export]
-    use crate::process::{after_fork, before_fork, process_id, run_program};
-    #[pymodule_export]
-    use crate::socket::{Message, Socket};
-    #[pymodule_export]
-    use crate::venues::Venues;
-    #[pymodule_export]
-    use crate::warnings::take_warnings;
-    #[pymodule_export]
-    use crate::watch::{Hold, SignedCall, Watch};
+    use crate::{
+        breaker::{Attempt, Backoff, Breaker},
+        call::{Call, Reply},
+        convert::{checked_name, checked_seconds, proxy_label},
+        define::{Config, ManualClock, Pool, Route},
+        dispatch::Dispatch,
+        feed::Feed,
+        guard::{Guard, Retry, Run},
+        limiter::{Limiter, Store},
+        orders::{Job, Orders},
+        pending::{LoopWaker, Pending},
+        permit::{Outcome, Permit},
+        prepared::Prepared,
+        process::{after_fork, before_fork, process_id, run_program},
+        socket::{Message, Socket},
+        venues::Venues,
+        warnings::take_warnings,
+        watch::{Hold, SignedCall, Watch},
+    };
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

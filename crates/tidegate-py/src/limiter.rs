@@ -10,7 +10,7 @@ use tidegate::LimiterBuilder;
 use tidegate::embed::venue::Answer;
 
 use crate::call::{Call, Reply};
-use crate::convert::{OrRaise, duration};
+use crate::convert::{OrRaise, duration, optional_duration};
 use crate::define::{Config, ManualClock, Pool, Route};
 use crate::pending::Pending;
 use crate::permit::Outcome;
@@ -64,7 +64,7 @@ impl Limiter {
         clock: Option<&ManualClock>,
         audit: Option<PathBuf>,
     ) -> PyResult<Limiter> {
-        let max_wait = max_wait.map(|seconds| duration("max_wait", seconds)).transpose()?;
+        let max_wait = optional_duration("max_wait", max_wait)?;
         let negative = |_| PyValueError::new_err("max_waiters must be zero or more");
         let max_waiters = max_waiters.map(usize::try_from).transpose().map_err(negative)?;
 
@@ -158,10 +158,7 @@ impl Limiter {
 
     fn flushing(&self) -> PyResult<Pending> {
         let limiter = self.0.get()?.clone();
-        Ok(Pending::new(async move {
-            limiter.flush().await;
-            Ok(None)
-        }))
+        Ok(Pending::infallible(async move { limiter.flush().await }))
     }
 
     fn define_pool(&self, py: Python<'_>, name: &str, pool: &Pool) -> PyResult<()> {

@@ -6,11 +6,12 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use tidegate::adapter::{Capabilities, Errand, IdFormat, Setback, Sighting};
+use pyo3::types::PyDict;
+use tidegate::adapter::{Capabilities, IdFormat, Setback, Sighting};
 use tidegate::embed::{self, IoRequest, Method, Relayed, Settings};
 use tidegate::{Decimal, OrderRequest};
 
-use crate::convert::{OrRaise, duration};
+use crate::convert::{OrRaise, duration, optional_duration};
 use crate::define::ManualClock;
 use crate::limiter::Store;
 use crate::process::{ProcessLocal, detached, lock};
@@ -19,6 +20,7 @@ use crate::venues::Venues;
 /// An adapter's result: a state and an order id, or else a verdict and its cause. The filled amount and the venue's
 /// time follow.
 type Answer = (String, Option<String>, Option<String>, Option<f64>);
+type Step<'py> = (&'static str, Vec<Bound<'py, PyDict>>, Option<f64>, f64);
 
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
@@ -33,24 +35,6 @@ struct Request {
     reduce_only: bool,
     is_exit: bool,
     is_possible_exit: bool,
-}
-
-#[derive(IntoPyObject)]
-struct Order {
-    operation: String,
-    state: &'static str,
-    reason: Option<String>,
-    client_id: String,
-    order_id: Option<String>,
-    filled: String,
-    sent_at: f64,
-    symbol: String,
-    side: &'static str,
-    order_type: String,
-    amount: String,
-    price: Option<String>,
-    reduce_only: bool,
-    params: BTreeMap<String, String>,
 }
 
 #[pyclass(frozen, module = "tidegate._native")]
@@ -92,8 +76,8 @@ impl Orders {
         });
         let settings = Settings {
             account,
-            timeout: timeout.map(|seconds| duration("timeout", seconds)).transpose()?,
-            keep_finished: keep_finished.map(|seconds| duration("keep_finished", seconds)).transpose()?,
+            timeout: optional_duration("timeout", timeout)?,
+            keep_finished: optional_duration("keep_finished", keep_finished)?,
             clock: clock.map(|clock| clock.0.clone()),
         };
         let store = store.0.get()?;
@@ -156,7 +140,7 @@ fn capabilities(
 
 impl Orders {
     fn start(&self, method: Method, timeout: Option<f64>) -> PyResult<Job> {
-        let timeout = timeout.map(|seconds| duration("timeout", seconds)).transpose()?;
+        let timeout = optional_duration("timeout", timeout)?;
         Ok(Job(ProcessLocal::new(Mutex::new(Some(self.0.get()?.job(method, timeout))))))
     }
 }
@@ -168,32 +152,29 @@ pub(crate) struct Job(ProcessLocal<Mutex<Option<embed::Job>>>);
 impl Job {
     /// Runs the job until it needs I/O. Returns the action to take, the orders concerned, a placement's deadline or a
     /// look-up's time limit, and the seconds to sleep or to wait at most.
-    fn resume(
+    fn resume<'py>(
         &self,
-        py: Python<'_>,
+        py: Python<'py>,
         answer: Option<Answer>,
         api_key: Option<String>,
         host: Option<String>,
-    ) -> PyResult<(&'static str, Vec<Order>, Option<f64>, f64)> {
+    ) -> PyResult<Step<'py>> {
         let (slot, answer) = (self.0.get()?, answer.map(|answer| parse_answer(py, answer)).transpose()?);
         let mut job = lock(slot).take().ok_or_else(|| PyValueError::new_err("this job is over"))?;
         let next_step = detached(py, || job.resume(answer, api_key, host)).or_raise(py)?;
         *lock(slot) = Some(job).filter(|_| !matches!(next_step, IoRequest::Done(_)));
-        let request = |name, details: Errand| {
-            (
-                name,
-                vec![describe(details.order())],
-                details.deadline().map(seconds).or(details.time_limit().map(|limit| limit.as_secs_f64())),
-                details.max_wait().as_secs_f64(),
-            )
+        let describe = |order| describe(py, order);
+        let (action, details) = match &next_step {
+            IoRequest::Place(details) => ("place", details),
+            IoRequest::Cancel(details) => ("cancel", details),
+            IoRequest::LookUp(details) => ("look_up", details),
+            IoRequest::Sleep(length) => return Ok(("sleep", Vec::new(), None, length.as_secs_f64())),
+            IoRequest::Done(orders) => {
+                return Ok(("done", orders.iter().map(describe).collect::<PyResult<_>>()?, None, 0.0));
+            }
         };
-        Ok(match next_step {
-            IoRequest::Place(details) => request("place", details),
-            IoRequest::Cancel(details) => request("cancel", details),
-            IoRequest::LookUp(details) => request("look_up", details),
-            IoRequest::Sleep(length) => ("sleep", Vec::new(), None, length.as_secs_f64()),
-            IoRequest::Done(orders) => ("done", orders.iter().map(describe).collect(), None, 0.0),
-        })
+        let limit = details.deadline().map(seconds).or(details.time_limit().map(|limit| limit.as_secs_f64()));
+        Ok((action, vec![describe(details.order())?], limit, details.max_wait().as_secs_f64()))
     }
 }
 
@@ -249,24 +230,23 @@ fn parse_answer(
     Ok(Ok(sighting))
 }
 
-fn describe(order: &tidegate::Order) -> Order {
-    let request = order.request();
-    Order {
-        operation: order.operation().to_owned(),
-        state: order.state().as_str(),
-        reason: order.reason().map(str::to_owned),
-        client_id: order.client_id().to_owned(),
-        order_id: order.order_id().map(str::to_owned),
-        filled: order.filled().normalize().to_string(),
-        sent_at: seconds(order.sent_at()),
-        symbol: request.symbol().to_owned(),
-        side: request.side().as_str(),
-        order_type: request.order_type().to_owned(),
-        amount: request.amount().to_string(),
-        price: request.price().map(|price| price.to_string()),
-        reduce_only: request.is_reduce_only(),
-        params: request.params().map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
-    }
+fn describe<'py>(py: Python<'py>, order: &tidegate::Order) -> PyResult<Bound<'py, PyDict>> {
+    let (fields, request) = (PyDict::new(py), order.request());
+    fields.set_item("operation", order.operation())?;
+    fields.set_item("state", order.state().as_str())?;
+    fields.set_item("reason", order.reason())?;
+    fields.set_item("client_id", order.client_id())?;
+    fields.set_item("order_id", order.order_id())?;
+    fields.set_item("filled", order.filled().normalize().to_string())?;
+    fields.set_item("sent_at", seconds(order.sent_at()))?;
+    fields.set_item("symbol", request.symbol())?;
+    fields.set_item("side", request.side().as_str())?;
+    fields.set_item("order_type", request.order_type())?;
+    fields.set_item("amount", request.amount().to_string())?;
+    fields.set_item("price", request.price().map(|price| price.to_string()))?;
+    fields.set_item("reduce_only", request.is_reduce_only())?;
+    fields.set_item("params", BTreeMap::from_iter(request.params()))?;
+    Ok(fields)
 }
 
 pub(crate) fn seconds(time: SystemTime) -> f64 {

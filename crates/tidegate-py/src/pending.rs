@@ -49,6 +49,13 @@ impl Pending {
         Pending::new(async move { work.await.map(|()| None) })
     }
 
+    pub(crate) fn infallible(work: impl Future<Output = ()> + Send + 'static) -> Pending {
+        Pending::new(async move {
+            work.await;
+            Ok(None)
+        })
+    }
+
     /// Whether it is decided, and any permit. A poll never waits for the store.
     fn poll(&self, py: Python<'_>, waker: &Waker) -> PyResult<(bool, Option<Permit>)> {
         let mut slot = lock(self.0.get()?);

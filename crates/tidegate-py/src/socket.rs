@@ -5,18 +5,18 @@ use std::sync::{Arc, Mutex};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use tidegate::Verdict;
-use tidegate::embed::socket::{Dialed, Listener, TIMER_INTERVAL};
+use tidegate::embed::socket::{self, Dialed, Listener, TIMER_INTERVAL};
 use tidegate::embed::{MessageKind, OutboundMessage};
 
 use crate::call::Reply;
-use crate::convert::{OrRaise, duration};
+use crate::convert::{OrRaise, optional_duration};
 use crate::limiter::Limiter;
 use crate::pending::Pending;
 use crate::process::{ProcessLocal, lock};
 use crate::watch::Watch;
 
 #[pyclass(frozen, module = "tidegate._native")]
-pub(crate) struct Socket(ProcessLocal<Arc<tidegate::embed::socket::Socket>>);
+pub(crate) struct Socket(ProcessLocal<Arc<socket::Socket>>);
 
 /// A message that has been read.
 #[pyclass(frozen, module = "tidegate._native")]
@@ -61,13 +61,12 @@ impl Socket {
     ) -> PyResult<Socket> {
         let limiter = limiter.0.get()?;
         let endpoint = limiter.venue().stream_endpoint(url).or_raise(py)?;
-        let socket =
-            tidegate::embed::socket::Socket::new(limiter, &endpoint, Some(bot), api_key).or_raise(py)?;
+        let socket = socket::Socket::new(limiter, &endpoint, Some(bot), api_key).or_raise(py)?;
         Ok(Socket(ProcessLocal::new(Arc::new(socket.watched_by(watch.0.get()?)))))
     }
 
     fn admit_dial(&self, max_wait: Option<f64>) -> PyResult<Pending> {
-        let (socket, max_wait) = (Arc::clone(self.0.get()?), longest(max_wait)?);
+        let (socket, max_wait) = (Arc::clone(self.0.get()?), optional_duration("max_wait", max_wait)?);
         Ok(Pending::without_permit(async move { socket.admit_dial(max_wait).await }))
     }
 
@@ -100,10 +99,14 @@ impl Socket {
 
     /// The message must be sent as soon as this is decided.
     fn admit(&self, message: &Message, max_wait: Option<f64>) -> PyResult<Pending> {
-        let (socket, max_wait, refusal) =
-            (Arc::clone(self.0.get()?), longest(max_wait)?, Arc::clone(&message.refusal));
+        let (socket, max_wait, refusal) = (
+            Arc::clone(self.0.get()?),
+            optional_duration("max_wait", max_wait)?,
+            Arc::clone(&message.refusal),
+        );
         let (outgoing, listener) = (lock(&message.outgoing).take(), message.listener.clone());
-        let outgoing = outgoing.ok_or_else(|| PyValueError::new_err("this message has had its turn"))?;
+        let outgoing = outgoing
+            .ok_or_else(|| PyValueError::new_err("this message has been admitted or refused already"))?;
         Ok(Pending::new(async move {
             let admitted = socket.admit(outgoing, max_wait, &listener).await.map_err(|unsent| {
                 *lock(&refusal) = Some(unsent.answer);
@@ -116,10 +119,7 @@ impl Socket {
 
     fn admit_ping(&self) -> PyResult<Pending> {
         let socket = Arc::clone(self.0.get()?);
-        Ok(Pending::new(async move {
-            drop(socket.admit_ping().await);
-            Ok(None)
-        }))
+        Ok(Pending::infallible(async move { drop(socket.admit_ping().await) }))
     }
 
     /// A wait is returned if the message announces a ban that has yet to be stored.
@@ -135,20 +135,14 @@ impl Socket {
 
     fn on_timer(&self) -> PyResult<Pending> {
         let socket = Arc::clone(self.0.get()?);
-        Ok(Pending::new(async move {
-            socket.on_timer().await;
-            Ok(None)
-        }))
+        Ok(Pending::infallible(async move { socket.on_timer().await }))
     }
 
     /// Closes the socket now. The wait ends once the results of its orders are in the journal.
     fn close(&self) -> PyResult<Pending> {
         let socket = Arc::clone(self.0.get()?);
         socket.close();
-        Ok(Pending::new(async move {
-            socket.flush().await;
-            Ok(None)
-        }))
+        Ok(Pending::infallible(async move { socket.flush().await }))
     }
 
     fn learn_alias(&self, name: &str, meaning: &str) -> PyResult<()> {
@@ -168,8 +162,4 @@ impl Socket {
             Ok(())
         })
     }
-}
-
-fn longest(max_wait: Option<f64>) -> PyResult<Option<std::time::Duration>> {
-    max_wait.map(|seconds| duration("max_wait", seconds)).transpose()
 }

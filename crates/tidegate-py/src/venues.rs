@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
 use tidegate::embed::journal::{OrderAction, OrderKind};
 use tidegate::embed::venue::{Defaults, Venue, shows_order};
 
@@ -15,26 +16,6 @@ use crate::define::Config;
 pub(crate) struct Venues {
     settings: tidegate::embed::venue::Config,
     venues: Vec<Arc<Venue>>,
-}
-
-/// The fields of `Rules` in dialects.py, which describes them.
-#[derive(IntoPyObject)]
-struct CcxtRules<'a> {
-    venues: Vec<&'a str>,
-    is_watched: bool,
-    reads_error_codes: bool,
-    client_id_fields: &'a [String],
-    found_at: Vec<&'a [String]>,
-    order_urls: &'a [String],
-    searches: Vec<(String, Option<String>)>,
-    search_by_symbol: bool,
-    costly_searches: bool,
-    add_client_id: bool,
-    no_client_id_with: &'a [String],
-    market_buy_needs_price: bool,
-    symbol_param: Option<&'a str>,
-    deadline: Option<(String, String)>,
-    window_option: Option<&'a str>,
 }
 
 #[pymethods]
@@ -69,8 +50,14 @@ impl Venues {
         self.settings.resolve(name).is_ok()
     }
 
-    /// The rules for a ccxt exchange, given its classes from the nearest and the origins of its stock URLs.
-    fn ccxt_rules(&self, classes: Vec<String>, origins: Vec<String>) -> Option<CcxtRules<'_>> {
+    /// The fields of `Rules` in dialects.py, given an exchange's classes from the nearest and the origins of its stock
+    /// URLs. There are none for an exchange with no file.
+    fn ccxt_rules<'py>(
+        &self,
+        py: Python<'py>,
+        classes: Vec<String>,
+        origins: Vec<String>,
+    ) -> PyResult<Bound<'py, PyDict>> {
         let of_class = |class: &String| {
             self.venues.iter().find(|venue| venue.clients.ccxt.class.as_ref() == Some(class))
         };
@@ -78,31 +65,28 @@ impl Venues {
         if matches.is_empty() {
             matches.extend(self.classless_on(&origins));
         }
-        let own = matches.first()?;
+        let rules = PyDict::new(py);
+        let Some(&own) = matches.first() else { return Ok(rules) };
         let is_related =
             |venue: &&Arc<Venue>| matches.iter().any(|known| known.clients.family == venue.clients.family);
+        let reachable = [own].into_iter().chain(self.venues.iter().filter(is_related));
         let ccxt = &own.clients.ccxt;
-        Some(CcxtRules {
-            venues: [*own]
-                .into_iter()
-                .chain(self.venues.iter().filter(is_related))
-                .map(|venue| &*venue.name)
-                .collect(),
-            is_watched: own.orders.is_watched(),
-            reads_error_codes: own.reads_error_codes(),
-            client_id_fields: &own.orders.client_id_fields,
-            found_at: own.orders.found_at().collect(),
-            order_urls: &ccxt.order_urls,
-            searches: ccxt.searches.clone(),
-            search_by_symbol: ccxt.search_by_symbol,
-            costly_searches: ccxt.costly_searches,
-            add_client_id: ccxt.add_client_id,
-            no_client_id_with: &ccxt.no_client_id_with,
-            market_buy_needs_price: ccxt.market_buy_needs_price,
-            symbol_param: ccxt.symbol_param.as_deref(),
-            deadline: ccxt.deadline.clone(),
-            window_option: ccxt.window_option.as_deref(),
-        })
+        rules.set_item("venues", Vec::from_iter(reachable.map(|venue| &venue.name)))?;
+        rules.set_item("is_watched", own.orders.is_watched())?;
+        rules.set_item("reads_error_codes", own.reads_error_codes())?;
+        rules.set_item("client_id_fields", &own.orders.client_id_fields)?;
+        rules.set_item("found_at", Vec::from_iter(own.orders.found_at()))?;
+        rules.set_item("order_urls", &ccxt.order_urls)?;
+        rules.set_item("searches", &ccxt.searches)?;
+        rules.set_item("search_by_symbol", ccxt.search_by_symbol)?;
+        rules.set_item("costly_searches", ccxt.costly_searches)?;
+        rules.set_item("add_client_id", ccxt.add_client_id)?;
+        rules.set_item("no_client_id_with", &ccxt.no_client_id_with)?;
+        rules.set_item("market_buy_needs_price", ccxt.market_buy_needs_price)?;
+        rules.set_item("symbol_param", &ccxt.symbol_param)?;
+        rules.set_item("deadline", &ccxt.deadline)?;
+        rules.set_item("window_option", &ccxt.window_option)?;
+        Ok(rules)
     }
 
     /// The params that `Orders` refuses, in lower case. Exchanges copy each other's names, so every venue's count.

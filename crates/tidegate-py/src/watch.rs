@@ -114,11 +114,7 @@ impl Watch {
     /// For a process that is ending. A forked child has nothing to flush of its parent's.
     fn flush(&self, py: Python<'_>) -> PyResult<()> {
         let Some(watch) = self.0.here().cloned() else { return Ok(()) };
-        let flush = Pending::new(async move {
-            watch.flush(LAST_FLUSH).await;
-            Ok(None)
-        });
-        flush.block(py).map(drop)
+        Pending::infallible(async move { watch.flush(LAST_FLUSH).await }).block(py).map(drop)
     }
 }
 

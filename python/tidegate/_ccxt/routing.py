@@ -127,7 +127,7 @@ class Router:
         if (rules := self._rules.get(type(exchange))) is None:
             origins = [_split(url)[0] for url in internals.stock_urls(exchange).values()]
             found = self.venues.ccxt_rules(internals.class_names(exchange), origins)
-            rules = self._rules[type(exchange)] = Rules(**(found or {}))
+            rules = self._rules[type(exchange)] = Rules(**found)
         return rules
 
     def look_up_route(self, request: Request) -> str | None:
@@ -193,11 +193,8 @@ def _priority_with_no_file(request: Request, intent: intent.Kind | None) -> Prio
     """The priority at an exchange with no file. `None` leaves it to the request's method and path."""
     if intent is None:
         # Some exchanges take their public reads by POST.
-        return (
-            "market"
-            if "public" in request.api and request.method != "DELETE" and not request.api_key
-            else None
-        )
+        is_public = "public" in request.api and request.method != "DELETE" and not request.api_key
+        return "market" if is_public else None
     # ccxt's method for an order may first read markets or prices, and those reads are not orders.
     is_read = request.is_unsigned_read() and intent not in ("cancel", "exit")
     return "account" if is_read else _PRIORITY_OF_INTENT[intent]
