@@ -21,8 +21,8 @@ from harness import OTHER_VENUES, PATIENCE_SECONDS, VENUES, Gateway, Service, cl
 DURABLE = ("appendonly yes", "appendfsync always")
 
 
-def eventually(what: str, is_so: Callable[[], object], patience: float = 2 * PATIENCE_SECONDS) -> None:
-    deadline = time.monotonic() + patience
+def eventually(what: str, is_so: Callable[[], object], timeout: float = 2 * PATIENCE_SECONDS) -> None:
+    deadline = time.monotonic() + timeout
     while not is_so():
         if time.monotonic() > deadline:
             raise TimeoutError(f"it never came about that {what}")

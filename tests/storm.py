@@ -1,4 +1,4 @@
-"""All three doors on one store at once, on real sockets and in real time, through kills and store outages.
+"""All three frontends on one store, on real sockets and in real time, through kills and store outages.
 
 A seed chooses the venue, the store and the faults; the timing is the machine's.
 `python tests/storm.py [SEED...]` runs those seeds, or each venue on each store, and prints what they held.
@@ -40,7 +40,7 @@ READS = {
     "kraken-futures": "/derivatives/api/v3/orderbook?symbol=PF_ETHUSD",
 }
 STORES = ("SQLite", "Redis")
-DOORS = {"gateway": "Gateway", "library": "Rust library", "hook-1": "ccxt hook", "hook-2": "ccxt hook"}
+FRONTENDS = {"gateway": "Gateway", "library": "Rust library", "hook-1": "ccxt hook", "hook-2": "ccxt hook"}
 # A few of Binance's windows.
 STARVED_AFTER_SECONDS = 240
 
@@ -50,7 +50,7 @@ class Findings:
     venue: str
     store: str
     breaches: list[str] = field(default_factory=list)
-    # By door.
+    # By frontend.
     admitted: Counter[str] = field(default_factory=Counter)
     arrived: Counter[str] = field(default_factory=Counter)
     faults: Counter[str] = field(default_factory=Counter)
@@ -79,7 +79,7 @@ class Storm:
         self._bots: dict[str, Process] = {}
         self._starting: set[str] = set()
         cleanup.callback(lambda: [bot.kill() for bot in self._bots.values()])
-        for name in DOORS:
+        for name in FRONTENDS:
             self._start(name)
         cleanup.callback(setattr, self, "_is_over", True)
         for _ in range(4):
@@ -123,8 +123,8 @@ class Storm:
     def run(self, longest_gap: float) -> None:
         self._await_everyone()
         # Stopping a process that may hold SQLite's lock is an outage of the store.
-        faults = [(self._kill, name) for name in DOORS] + [
-            (self._stall, name) for name in DOORS if self._redis
+        faults = [(self._kill, name) for name in FRONTENDS] + [
+            (self._stall, name) for name in FRONTENDS if self._redis
         ]
         for fault, name in self._dice.sample(faults, len(faults)):
             time.sleep(self._dice.uniform(0, longest_gap))
@@ -142,7 +142,7 @@ class Storm:
         self._check_alive(name)
         self._bots[name].kill()
         self._start(name)
-        self.found.faults[f"kill -9: {DOORS[name]}"] += 1
+        self.found.faults[f"kill -9: {FRONTENDS[name]}"] += 1
 
     def _stall(self, name: str, longest: float) -> None:
         self._bots[name].child.send_signal(signal.SIGSTOP)
@@ -174,10 +174,10 @@ class Storm:
         start = len(self._network.arrived)
 
         def missing() -> set[str]:
-            for name in DOORS:
+            for name in FRONTENDS:
                 self._check_alive(name)
-            heard = {"an order" if call.places else call.bot for call in self._network.arrived[start:]}
-            return {*DOORS, "an order"} - heard
+            seen = {"an order" if call.places else call.bot for call in self._network.arrived[start:]}
+            return {*FRONTENDS, "an order"} - seen
 
         try:
             eventually("everyone is served", lambda: not missing(), STARVED_AFTER_SECONDS)
@@ -189,8 +189,8 @@ class Storm:
         counts = {"refusals": refused, "duplicate orders": stats["duplicate_orders"]}
         found.breaches += [f"{count} {what}" for what, count in counts.items() if count]
         found.refused_since_outage = stats["refused"] - refused
-        found.admitted.update(DOORS[call.bot] for call in self._network.calls[:])
-        found.arrived.update(DOORS[call.bot] for call in self._network.arrived[:])
+        found.admitted.update(FRONTENDS[call.bot] for call in self._network.calls[:])
+        found.arrived.update(FRONTENDS[call.bot] for call in self._network.arrived[:])
         found.placements = len(self._network.placed)
 
 
@@ -208,7 +208,7 @@ def _print_tables(runs: list[Findings]) -> None:
             total.update(by_door | Counter(dict.fromkeys((found.venue, found.store, "All"), by_door.total())))
         faults += found.faults
     print("| Door, venue or store | Admitted | Reached the simulator |\n|---|---|---|")
-    for name in dict.fromkeys([*DOORS.values(), *READS, *STORES, "All"]):
+    for name in dict.fromkeys([*FRONTENDS.values(), *READS, *STORES, "All"]):
         print(f"| {name} | {admitted[name]} | {arrived[name]} |")
     print("\n| Fault | Times |\n|---|---|")
     for fault, count in sorted(faults.items()):

@@ -73,9 +73,9 @@ def taken_address() -> Iterator[str]:
     ],
 )
 def test_a_wrong_call_exits_with_2_and_a_hint(arguments: tuple[str, ...], hint: str) -> None:
-    told = run(*arguments, status=2)
-    assert hint in told
-    assert "hunter2" not in told
+    output = run(*arguments, status=2)
+    assert hint in output
+    assert "hunter2" not in output
 
 
 def test_a_failure_exits_with_1() -> None:
@@ -119,10 +119,10 @@ def test_check_takes_a_file_as_people_save_it_and_shows_its_effect() -> None:
     Path("mine.toml").write_bytes(
         b'\xef\xbb\xbf[venues.Binance.pools.weight]\r\nlimit = 100\r\nperiod = "60s"\r\n'
     )
-    told = run("check", "mine.toml")
-    assert told.startswith("mine.toml is fine.")
-    assert "100 per 1m" in told
-    assert "GET /api/v3/depth can cost more than its pool holds" in told
+    output = run("check", "mine.toml")
+    assert output.startswith("mine.toml is fine.")
+    assert "100 per 1m" in output
+    assert "GET /api/v3/depth can cost more than its pool holds" in output
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from ._api.feed import Feed, FeedEvent, Source
 from ._api.guard import Decision, Guard
 from ._api.limiter import Limiter
 from ._api.monitor import Monitor
-from ._api.orders import AsyncOrders, Order, Orders
+from ._api.orders import AsyncOrders, Orders
 from ._api.permit import Acquisition, Permit
 from ._api.retry import GaveUp, Retry
 from ._api.snapshot import (
@@ -34,6 +34,7 @@ from ._api.snapshot import (
 )
 from ._api.store import Store
 from ._ccxt.attach import attach, detach
+from ._ccxt.orders.runner import Order
 from ._native import VERSION as _VERSION
 from ._native import Attempt, Backoff, Breaker, Config, ManualClock, Outcome, Pool, Route
 

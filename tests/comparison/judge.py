@@ -10,7 +10,7 @@ from .bot import Step
 from .cases import CASES, EXIT_STEPS, MARKETS
 from .run import ARMS, Run, Trial, run
 
-# The waits that Tidegate may add after an order's fate was left in doubt.
+# The waits that Tidegate may add after an order was left in doubt.
 HOOK_LOOK_UP_SECONDS = 1
 EXIT_HOLD_SECONDS = 3
 AFTER_EXPIRY_SECONDS = 5

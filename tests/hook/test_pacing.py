@@ -165,7 +165,7 @@ def test_a_frozen_gateway_does_not_keep_a_price_from_the_bot(gateway, upstreams,
     exchange = harness.client("binance", upstreams, asynchronous=asynchronous, config=config)
     with Blocking(tidegate.attach(exchange, gateway=gateway.url)) as trader:
         trader.publicGetTime()
-        monkeypatch.setattr("tidegate._ccxt.gateway._PATIENCE_SECONDS", 0.5)
+        monkeypatch.setattr("tidegate._ccxt.gateway._PROBE_TIMEOUT_SECONDS", 0.5)
         gateway.child.send_signal(signal.SIGSTOP)
         try:
             began = time.monotonic()

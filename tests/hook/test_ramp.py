@@ -14,7 +14,7 @@ TIMEOUT = 10
 class Read:
     number: int
     sent: float
-    crowd: int
+    out_at_send: int
     # The share of its reply that has yet to arrive.
     left: float = 1
 
@@ -37,7 +37,7 @@ def delays_of(count, speed):
         read = next((read for read in out if read.left < 1e-9), out[0])
         delays.append(round(now - read.sent, 6))
         if read.left < 1e-9:
-            ramp.on_reply(read.sent, now, read.crowd, len(out), TIMEOUT)
+            ramp.on_reply(read.sent, now, read.out_at_send, len(out), TIMEOUT)
         else:
             ramp.on_timeout(read.sent, now)
         out.remove(read)

@@ -40,21 +40,21 @@ TRADES = {"method": "SUBSCRIBE", "params": ["btcusdt@trade"], "id": 1}
 
 
 @pytest.fixture(params=["hook", "gateway"])
-def door(request):
+def frontend(request):
     return request.param
 
 
 @contextlib.contextmanager
-def connected(door, venue, folder):
-    """A simulator, and a ccxt.pro exchange that reaches it by this door, or with "neither" unguarded."""
+def connected(frontend, venue, folder):
+    """A simulator, and a ccxt.pro exchange that reaches it by this frontend, or with "neither" unguarded."""
     with contextlib.ExitStack() as running:
         simulator = running.enter_context(Simulator(venue))
         bases = {venue: simulator.url}
-        if door == "gateway":
+        if frontend == "gateway":
             bases = running.enter_context(Gateway(folder, bases)).bases("bot")
         config = {"enableRateLimit": False, **OPTIONS.get(venue, {})}
         exchange = pro_client(CLIENTS[venue][0], bases, config=config)
-        yield simulator, tidegate.attach(exchange) if door == "hook" else exchange
+        yield simulator, tidegate.attach(exchange) if frontend == "hook" else exchange
 
 
 def drive(exchange, work):
@@ -75,7 +75,7 @@ def used(simulator, venue, pool):
 
 
 @pytest.mark.parametrize(
-    ("door", "venue"),
+    ("frontend", "venue"),
     [
         ("hook", "binance-usdm"),
         ("hook", "bitget"),
@@ -84,8 +84,8 @@ def used(simulator, venue, pool):
         ("gateway", "kraken"),
     ],
 )
-def test_ccxt_pro_gets_trades_and_its_dial_is_charged_once(door, venue, tmp_path):
-    with connected(door, venue, tmp_path) as (simulator, exchange):
+def test_ccxt_pro_gets_trades_and_its_dial_is_charged_once(frontend, venue, tmp_path):
+    with connected(frontend, venue, tmp_path) as (simulator, exchange):
         symbol = CLIENTS[venue][1]
         trades = drive(exchange, lambda: exchange.watch_trades(symbol))
         assert trades[0]["symbol"] == symbol
@@ -93,20 +93,23 @@ def test_ccxt_pro_gets_trades_and_its_dial_is_charged_once(door, venue, tmp_path
         assert (streams(simulator)["dials"], streams(simulator)["refused"]) == (1, 0)
 
 
-@pytest.mark.parametrize("door", ["hook", "gateway", "neither"])
-def test_a_burst_of_subscriptions_that_costs_the_connection_unguarded_is_paced(door, tmp_path):
-    with connected(door, "binance", tmp_path) as (simulator, exchange):
+@pytest.mark.parametrize("frontend", ["hook", "gateway", "neither"])
+def test_a_burst_of_subscriptions_that_costs_the_connection_unguarded_is_paced(frontend, tmp_path):
+    with connected(frontend, "binance", tmp_path) as (simulator, exchange):
         exchange.options["streamLimits"]["spot"] = 1
         results = drive(exchange, lambda: all_at_once(map(exchange.watch_trades, exchange.symbols[:9])))
         failed = [result for result in results if isinstance(result, Exception)]
-        assert (bool(failed), streams(simulator)["disconnects"]) == (door == "neither", door == "neither")
+        assert (bool(failed), streams(simulator)["disconnects"]) == (
+            frontend == "neither",
+            frontend == "neither",
+        )
 
 
 @pytest.mark.parametrize(
-    ("door", "venue", "orders"), [("hook", "okx", 70), ("gateway", "okx", 70), ("hook", "bybit", 16)]
+    ("frontend", "venue", "orders"), [("hook", "okx", 70), ("gateway", "okx", 70), ("hook", "bybit", 16)]
 )
-def test_rest_and_socket_orders_share_one_budget_with_no_refusal(door, venue, orders, tmp_path):
-    with connected(door, venue, tmp_path) as (simulator, exchange):
+def test_rest_and_socket_orders_share_one_budget_with_no_refusal(frontend, venue, orders, tmp_path):
+    with connected(frontend, venue, tmp_path) as (simulator, exchange):
         ways = [exchange.create_order, exchange.create_order_ws] * (orders // 2)
         bid = (CLIENTS[venue][1], "limit", "buy", 0.01)
         placed = drive(
@@ -116,8 +119,8 @@ def test_rest_and_socket_orders_share_one_budget_with_no_refusal(door, venue, or
         assert (simulator.stats()["refused"], streams(simulator)["refused"]) == (0, 0)
 
 
-def test_a_kraken_token_spends_its_keys_counter_and_a_cancel_is_priced_by_its_pair(door, tmp_path):
-    with connected(door, "kraken", tmp_path) as (simulator, exchange):
+def test_a_kraken_token_spends_its_keys_counter_and_a_cancel_is_priced_by_its_pair(frontend, tmp_path):
+    with connected(frontend, "kraken", tmp_path) as (simulator, exchange):
 
         async def trade():
             bid = ("ETH/USD", "limit", "buy", 0.01, 1000)
@@ -132,10 +135,10 @@ def test_a_kraken_token_spends_its_keys_counter_and_a_cancel_is_priced_by_its_pa
         assert simulator.stats()["cancels"] == 2
 
 
-def test_a_socket_order_with_no_budget_raises_what_the_venues_refusal_would(door, tmp_path):
+def test_a_socket_order_with_no_budget_raises_what_the_venues_refusal_would(frontend, tmp_path):
     # A fixed window would end at midnight.
     (tmp_path / "tidegate.toml").write_text("[venues.binance.pools.orders_1d]\nlimit = 2\nshape = 'sliding'")
-    with connected(door, "binance", tmp_path) as (simulator, exchange):
+    with connected(frontend, "binance", tmp_path) as (simulator, exchange):
 
         async def trade():
             bid = ("ETH/USDT", "limit", "buy", 0.01, 1000)
@@ -150,10 +153,10 @@ def test_a_socket_order_with_no_budget_raises_what_the_venues_refusal_would(door
 
 
 @pytest.mark.parametrize(
-    ("door", "venue"), [("hook", "binance"), ("hook", "okx"), ("gateway", "bybit"), ("gateway", "kraken")]
+    ("frontend", "venue"), [("hook", "binance"), ("hook", "okx"), ("gateway", "bybit"), ("gateway", "kraken")]
 )
-def test_an_order_whose_answer_is_lost_with_the_socket_is_not_placed_twice(door, venue, tmp_path):
-    with connected(door, venue, tmp_path) as (simulator, exchange):
+def test_an_order_whose_answer_is_lost_with_the_socket_is_not_placed_twice(frontend, venue, tmp_path):
+    with connected(frontend, venue, tmp_path) as (simulator, exchange):
 
         async def trade():
             symbol = CLIENTS[venue][1]
@@ -170,7 +173,7 @@ def test_an_order_whose_answer_is_lost_with_the_socket_is_not_placed_twice(door,
             disturb(simulator, fault="none")
             with pytest.raises(ccxt.BaseError, match="this order was NOT sent"):
                 await exchange.create_order_ws(symbol, "limit", "buy", 0.01, 1000)
-            if door == "hook":
+            if frontend == "hook":
                 with pytest.raises(ccxt.NetworkError, match="this order was NOT sent"):
                     await exchange.create_order(symbol, "limit", "buy", 0.01, 1000)
             await exchange.create_order_ws(symbol, "limit", "buy", 0.02, 1000)

@@ -132,7 +132,7 @@ def test_the_gateway_and_a_hooked_bot_write_one_audit_log(spot: Simulator, tmp_p
         reply, _ = call(gateway, f"/binance{PING}")
         bot = script(f"""
             import harness, tidegate._ccxt.gateway
-            tidegate._ccxt.gateway._PATIENCE_SECONDS = harness.PATIENCE_SECONDS
+            tidegate._ccxt.gateway._PROBE_TIMEOUT_SECONDS = harness.PATIENCE_SECONDS
             exchange = harness.client("binance", {{"binance": "{spot.url}"}})
             exchange.publicGetExchangeInfo(), exchange.publicGetExchangeInfo()
             order = dict(symbol="BTCUSDT", side="BUY", type="MARKET", quantity=0.01, newClientOrderId="mine")

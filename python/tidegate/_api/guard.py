@@ -7,16 +7,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
-from typing import TYPE_CHECKING
 
 from .. import _native
 from .._native import Backoff, ManualClock
 from .._runtime.process import PerProcess
 from .errors import WrongValue, check_type
 from .store import Store
-
-if TYPE_CHECKING:
-    from .types import RetryReason, RetryState, Verdict
+from .types import RetryReason, RetryState, Verdict
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 _MICROSECOND = timedelta(microseconds=1)

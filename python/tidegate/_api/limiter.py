@@ -1,4 +1,4 @@
-"""The handle that callers hold."""
+"""`Limiter`: gives out permits for one venue's calls, and shows the state of its budgets."""
 
 from __future__ import annotations
 
@@ -15,11 +15,10 @@ from .monitor import Monitor
 from .permit import Acquisition, Permit
 from .snapshot import Snapshot, read_snapshot
 from .store import Store
+from .types import CallDetails, ReplyDetails
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
-
-    from .types import CallDetails, ReplyDetails
 
 
 class Limiter:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import inspect
 import threading
 import weakref
 from collections.abc import Mapping
@@ -17,8 +16,6 @@ from .._runtime.process import PerProcess
 from .._runtime.steps import run, run_async
 from .errors import WrongValue
 from .guard import seconds
-
-__all__ = ["AsyncOrders", "Order", "Orders"]
 
 
 class _Settings:
@@ -52,10 +49,7 @@ class _Settings:
         """
         kind: Any = type(exchange)
         internals.checked_layout(kind)
-        if (
-            inspect.iscoroutinefunction(inspect.getattr_static(internals.own_classes(kind)[0], "fetch2"))
-            != self._is_async
-        ):
+        if internals.is_async(kind) != self._is_async:
             raise TypeError(f"this exchange needs tidegate.{'Orders' if self._is_async else 'AsyncOrders'}")
         self._interval = seconds("reconcile_every", reconcile_every)
         if self._interval == 0:
@@ -77,7 +71,7 @@ class Orders(_Settings):
     _is_async = False
 
     def _start(self) -> None:
-        run(self._runner.round())
+        run(self._runner.many("round"))
         runner, interval = self._runner, self._interval
 
         def start_thread() -> threading.Event:
@@ -156,7 +150,7 @@ class Orders(_Settings):
 
     def reconcile(self) -> list[Order]:
         """Looks up every order that is open or unsettled, and gives them as they then stand."""
-        return run(self._runner.reconcile())
+        return run(self._runner.many("reconcile"))
 
     def observe(self, event: Mapping[str, Any]) -> Order | None:
         """Takes in a ccxt order from `watch_orders`. Gives `None` if it is of no open or unsettled order."""
@@ -194,7 +188,7 @@ class AsyncOrders(_Settings):
                 await run_async(runner.periodic_round())
 
         if self._first_round is None or self._first_round.get_loop() is not asyncio.get_running_loop():
-            self._first_round = asyncio.ensure_future(run_async(runner.round()))
+            self._first_round = asyncio.ensure_future(run_async(runner.many("round")))
             self._rounds = None if interval is None else asyncio.ensure_future(keep_reconciled(interval))
         return runner
 
@@ -238,7 +232,7 @@ class AsyncOrders(_Settings):
 
     async def reconcile(self) -> list[Order]:
         """As `Orders.reconcile`."""
-        return await run_async((await self._started()).reconcile())
+        return await run_async((await self._started()).many("reconcile"))
 
     async def observe(self, event: Mapping[str, Any]) -> Order | None:
         """As `Orders.observe`."""

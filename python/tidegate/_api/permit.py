@@ -9,11 +9,10 @@ from .. import _native
 from .._native import Outcome
 from .._runtime.process import log_warnings
 from .._runtime.wakeup import decision
+from .types import ReplyDetails
 
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
-
-    from .types import ReplyDetails
 
 _USED_TWICE = "this wait is over"
 

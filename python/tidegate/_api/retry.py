@@ -11,16 +11,15 @@ from .._runtime import steps
 from .._runtime.connect_errors import is_of_network, never_connected
 from .._runtime.dispatch import begin, completing, wait
 from .._runtime.process import PerProcess
-from .._runtime.steps import Blocking, Sleep, Steps
+from .._runtime.steps import Steps, blocking, sleep
 from .._runtime.workers import Purpose, purpose_of
 from .errors import Error, check_type
 from .guard import Decision, Guard, decision_of
 from .limiter import Limiter, _call
+from .types import CallDetails, Verdict
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
-
-    from .types import CallDetails, Verdict
 
 Reply = TypeVar("Reply")
 
@@ -126,9 +125,9 @@ class Retry:
         limiter = self._limiter._native.get()
         purpose = purpose_of(limiter.prepare(call))
         reply, error, verdict = None, None, None
-        while not isinstance(step := (yield Blocking(run.advance, purpose)), tuple):
+        while not isinstance(step := (yield blocking(run.advance, purpose)), tuple):
             if step is not None:
-                yield Sleep(step)
+                yield sleep(step)
                 continue
             dispatch = yield from begin(limiter.prepare(run.call()))
             if (tried := (yield from completing(dispatch, _try(run, dispatch, send, purpose)))) is not None:
@@ -146,7 +145,7 @@ def _try(
 
     With no verdict, the call may have left.
     """
-    if not (yield Blocking(run.claim, purpose)):
+    if not (yield blocking(run.claim, purpose)):
         return None
     reply, error, retry_after = None, None, None
     verdict: Verdict | None = "transient"
@@ -164,7 +163,7 @@ def _try(
         else:
             # An error that is not the network's is the caller's own, and must not open a breaker.
             dispatch.settle("lost" if is_of_network(raised) else "abandoned", type(raised).__name__)
-    yield Blocking(lambda: run.record(verdict, retry_after), purpose)
+    yield blocking(lambda: run.record(verdict, retry_after), purpose)
     return reply, error, verdict
 
 

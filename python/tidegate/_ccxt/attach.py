@@ -1,7 +1,6 @@
 """Putting the hook on ccxt exchanges, and taking it off."""
 
 import functools
-import inspect
 import os
 from types import ModuleType
 from typing import Any, TypeVar
@@ -92,8 +91,7 @@ def _router(store: str | None, ip: str | None, before: Router | None) -> Router:
 
 def _install(exchange: Any, settings: Settings) -> None:
     kind: Any = type(exchange)
-    is_async = inspect.iscoroutinefunction(inspect.getattr_static(internals.own_classes(kind)[0], "fetch2"))
-    hook = (AsyncHook if is_async else SyncHook)(exchange, settings)
+    hook = (AsyncHook if internals.is_async(kind) else SyncHook)(exchange, settings)
     if internals.is_pro(kind):
         StreamHook(hook).install()
     vars(exchange)[_HOOK_ATTRIBUTE] = hook

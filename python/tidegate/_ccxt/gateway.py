@@ -10,7 +10,7 @@ from urllib.parse import quote, urlsplit
 from .._runtime import workers
 from .._runtime.process import PerProcess, log, once
 
-_PATIENCE_SECONDS = 2.0
+_PROBE_TIMEOUT_SECONDS = 2.0
 _RETRY_SECONDS = 5.0
 # A reload or a restart can change which hosts a gateway serves.
 _TRUSTED_SECONDS = 60.0
@@ -31,16 +31,16 @@ class Gateway:
         self.headers = {"Tidegate-Token": token} if token else {}
         self._ledgers: set[str] = set()
         self._only_observes = False
-        self._next_look = 0.0
+        self._next_probe = 0.0
         self._has_warned = False
-        self._looking = PerProcess(threading.Lock)
+        self._probing = PerProcess(threading.Lock)
 
     def needs_probe(self) -> bool:
-        return time.monotonic() >= self._next_look
+        return time.monotonic() >= self._next_probe
 
     def probe(self) -> None:
         """Reads the gateway's status. It blocks until that comes or times out."""
-        with self._looking.get():
+        with self._probing.get():
             if not self.needs_probe():
                 return
             try:
@@ -49,19 +49,19 @@ class Gateway:
                 self.went_down(error)
             else:
                 self.has_failed = False
-                self._next_look = time.monotonic() + _TRUSTED_SECONDS if self._is_chosen else float("inf")
+                self._next_probe = time.monotonic() + _TRUSTED_SECONDS if self._is_chosen else float("inf")
                 if self._only_observes:
                     self._warn("it only observes, and so would limit nothing")
                 elif not self._ledgers:
                     self._warn("it does not answer as a gateway, or TIDEGATE_TOKEN is wrong")
 
     def probe_in_background(self) -> None:
-        if self.needs_probe() and not self._looking.get().locked():
+        if self.needs_probe() and not self._probing.get().locked():
             workers.start(self.probe)
 
     def exit_read_timeout(self) -> float:
         """The seconds for which a read that an exit needs waits for the gateway's reply."""
-        return _PATIENCE_SECONDS / 2
+        return _PROBE_TIMEOUT_SECONDS / 2
 
     def serves(self, ledger: str) -> bool:
         """A bot on a test host must never be given the live host's prices, nor the other way round."""
@@ -72,7 +72,7 @@ class Gateway:
 
     def went_down(self, cause: BaseException) -> None:
         self.is_up, self.has_failed = False, True
-        self._next_look = time.monotonic() + _RETRY_SECONDS
+        self._next_probe = time.monotonic() + _RETRY_SECONDS
         self._warn(type(cause).__name__)
 
     def _warn(self, cause: str) -> None:
@@ -85,7 +85,7 @@ class Gateway:
     def _read_status(self) -> None:
         url = urlsplit(self.url)
         kind = http.client.HTTPSConnection if url.scheme == "https" else http.client.HTTPConnection
-        connection = kind(url.netloc, timeout=_PATIENCE_SECONDS)
+        connection = kind(url.netloc, timeout=_PROBE_TIMEOUT_SECONDS)
         try:
             connection.request("GET", f"{url.path}/status", headers=self.headers)
             reply = connection.getresponse()

@@ -22,7 +22,7 @@ from .internals import Request
 from .orders import intent, watch
 from .read_concurrency import ReadSlot
 from .routing import RoutedCall, Router
-from .trace import Trace, current_recorder, fetch_by
+from .trace import Signed, Trace, current_recorder, fetch_by
 from .unpriced import Unpriced
 
 
@@ -211,7 +211,7 @@ class Hook:
             yield from steps.inside(slot.at_throttle if slot else None, throttle)
         if gateway is not None:
             if gateway.needs_probe():
-                yield steps.Blocking(gateway.probe, workers.purpose_of(send.routed.priced))
+                yield steps.blocking(gateway.probe, workers.purpose_of(send.routed.priced))
             if (by_gateway := self._by_gateway(send, gateway)) is not None:
                 with self._unless_the_gateway_fails(by_gateway):
                     return (yield from sign_and_send(by_gateway))
@@ -286,7 +286,7 @@ class Hook:
             url = send.via.url_for(str(send.routed.venue), self.settings.bot, send.routed.target)
             headers = {**(headers or {}), **send.via.headers}
         try:
-            if (trace := self._traced(send, url, method, headers, body)) is not None:
+            if (trace := self._traced(send, (url, method, headers, body))) is not None:
                 headers = yield from trace.admit(headers, send.traces)
             if send.dispatch is not None:
                 yield from send.commit(send.dispatch)
@@ -312,21 +312,12 @@ class Hook:
                 raise
         return (yield self._original("fetch")(*signed))
 
-    def _traced(self, send: Send, url: str, method: str, headers: Any, body: Any) -> Trace | None:
+    def _traced(self, send: Send, signed: Signed) -> Trace | None:
         """Begins to follow a signed request that has to do with orders."""
+        bot = self.settings.bot
         # A gateway watches what it carries.
         order_watch = self.settings.router.watch.get() if send.dispatch is not None else None
-        send.trace = Trace.of(
-            send.request,
-            send.routed,
-            self.settings.bot,
-            order_watch,
-            send.dispatch,
-            url,
-            method,
-            headers,
-            body,
-        )
+        send.trace = Trace.of(send.request, send.routed, bot, order_watch, send.dispatch, signed)
         if send.trace is not None:
             send.traces.append(send.trace)
         return send.trace
@@ -353,7 +344,7 @@ def _within(send: Send | Unpriced, work: steps.Steps[Any]) -> steps.Steps[Any]:
         _send.reset(token)
 
 
-def _sending(send: Send, fetch: Callable[..., Any], request: tuple[Any, ...]) -> steps.Steps[Any]:
+def _sending(send: Send, fetch: Callable[..., Any], request: Signed) -> steps.Steps[Any]:
     """Runs ccxt's own `fetch`. A reply reaches `send` from inside it, through `on_rest_response`."""
     trace = send.trace
     try:
@@ -377,7 +368,7 @@ def _sending(send: Send, fetch: Callable[..., Any], request: tuple[Any, ...]) ->
     return result
 
 
-def _promptly(seconds: float, fetch: Callable[..., Any], request: tuple[Any, ...]) -> steps.Steps[Any]:
+def _promptly(seconds: float, fetch: Callable[..., Any], request: Signed) -> steps.Steps[Any]:
     """A frozen gateway must not keep a read that an exit needs for all of the client's timeout."""
     try:
         return (

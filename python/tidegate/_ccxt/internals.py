@@ -74,6 +74,10 @@ def unknown_layout(problem: str) -> TypeError:
     return TypeError(f"this ccxt has a layout that Tidegate does not know ({problem}); upgrade tidegate")
 
 
+def is_async(kind: type) -> bool:
+    return inspect.iscoroutinefunction(inspect.getattr_static(own_classes(kind)[0], "fetch2"))
+
+
 def is_pro(kind: type) -> bool:
     return any(ancestor.__module__.startswith("ccxt.pro.") for ancestor in own_classes(kind))
 
@@ -135,12 +139,9 @@ class Request:
 
     def throttle_seconds(self) -> float:
         """The gap that ccxt's throttle would leave for this call."""
-        exchange = self.exchange
-        return (
-            max(self.ccxt_cost() * float(exchange.rateLimit or 0) / 1000, 0)
-            if exchange.enableRateLimit
-            else 0
-        )
+        if not self.exchange.enableRateLimit:
+            return 0
+        return max(self.ccxt_cost() * float(self.exchange.rateLimit or 0) / 1000, 0)
 
 
 def in_order(exchange: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:

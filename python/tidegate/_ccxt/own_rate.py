@@ -4,7 +4,7 @@ A call costs the milliseconds that ccxt's throttle would leave after it. The poo
 `rateLimit` is, so an exchange may change that as it runs, and bots that disagree about it can share a key.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 from .._native import Pool
 from .internals import Request
@@ -32,19 +32,14 @@ POOLS = {
 }
 
 
-class Costs(NamedTuple):
-    held: dict[str, float]
-    final: dict[str, float]
-
-
-def costs(request: Request, *, is_urgent: bool) -> Costs:
+def costs(request: Request, *, is_urgent: bool) -> tuple[dict[str, float], dict[str, float]]:
     """What a call holds while it waits, and what it finally costs. A cancel or an exit `is_urgent`."""
     is_paced_by_ccxt = has_custom_throttle(request.exchange) and not is_urgent
     cost = 0.0 if is_paced_by_ccxt else request.throttle_seconds() * 1000
     held = min(cost, _MOST_HELD_MS)
     if is_urgent:
-        return Costs({"rate": 0, "exits": held}, {"rate": cost, "exits": cost})
-    return Costs({"rate": held, "exits": 0}, {"rate": cost, "exits": 0})
+        return {"rate": 0, "exits": held}, {"rate": cost, "exits": cost}
+    return {"rate": held, "exits": 0}, {"rate": cost, "exits": 0}
 
 
 def has_custom_throttle(exchange: Any) -> bool:

@@ -1,27 +1,19 @@
 """What particular ccxt exchanges need that a venue file cannot say. No other Python module names a venue."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from .._runtime.steps import Steps
 from . import internals
 from .orders.dialects import CcxtOrder, Dialect, OrderQuery, Search
-
-if TYPE_CHECKING:
-    from .routing import Router
+from .routing import Router
 
 _MOST_PAGES = 10
 # How far before a placement a history is read from, in case the clocks disagree.
 _CLOCK_SLACK_MS = 300_000
 # The field in which OKX's sockets give an instrument's number instead of its name.
 INSTRUMENT_CODE = "instIdCode"
-
-
-class Incomplete(Exception):
-    """A search could not go through everything, so it proves nothing."""
 
 
 class _Binance(Dialect):
@@ -88,7 +80,7 @@ class _KrakenFutures(Dialect):
                 break
         if not events:
             if params["continuation_token"]:
-                raise Incomplete("the order history is too long to search")
+                raise LookupError("the order history is too long to search")
             return []
         fills = (yield self.exchange.privateGetFills())["fills"]
         by_fills = sum(
@@ -120,7 +112,7 @@ _BY_CLASS: dict[str, type[Dialect]] = {
 
 
 def dialect_of(exchange: Any, router: Router) -> Dialect:
-    names = internals.class_names(exchange) if router.rules_of(exchange).has_file else []
+    names = internals.class_names(exchange) if router.rules_of(exchange).venues else []
     return next((_BY_CLASS[name] for name in names if name in _BY_CLASS), Dialect)(exchange, router)
 
 

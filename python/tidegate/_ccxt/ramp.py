@@ -1,4 +1,4 @@
-"""How many reads may be out at once. The rule is pure: it is told of replies and timeouts."""
+"""How many reads may be out at once. The rule is pure: its inputs are replies and timeouts."""
 
 import math
 
@@ -12,22 +12,22 @@ _ALWAYS_QUICK = 1.0
 class Ramp:
     """A limit that rises while replies come quickly, and falls when they slow down or time out.
 
-    A reply is quick if it takes at most twice what the link needs when it is not crowded. A link that is slow
+    A reply is quick if it takes at most twice what the link needs when it is nearly idle. A link that is slow
     for every call, such as one to a distant venue, is therefore still filled. Times are in seconds.
     """
 
     def __init__(self, most: int) -> None:
         self.limit = min(_FIRST, most)
         self._most = most
-        self._uncrowded_delay = math.inf
+        self._idle_delay = math.inf
         self._last_quick_reply = -math.inf
 
     def on_reply(self, sent: float, now: float, out_then: int, out_now: int, timeout: float) -> None:
         """`out_then` is how many reads were out as this one was sent. Both counts include this read."""
         delay = now - sent
-        if max(out_then, out_now) <= _FEWEST or delay < self._uncrowded_delay:
-            self._uncrowded_delay = delay
-        usual = self._uncrowded_delay
+        if max(out_then, out_now) <= _FEWEST or delay < self._idle_delay:
+            self._idle_delay = delay
+        usual = self._idle_delay
         quick = min(max(2 * usual, _ALWAYS_QUICK), (usual + timeout) / 2)
         if delay > quick:
             self.limit = max(self.limit - 1, _FEWEST)

@@ -13,18 +13,19 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
 from types import MethodType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from .. import _native
 from .._api.errors import Error
+from .._api.types import Verdict
 from .._runtime.dispatch import wait
 from .._runtime.steps import Steps
 from . import exceptions, internals
+from .internals import Request
+from .routing import RoutedCall
 
-if TYPE_CHECKING:
-    from .._api.types import Verdict
-    from .internals import Request
-    from .routing import RoutedCall
+# The arguments of ccxt's `fetch`: the URL, the method, the headers and the body.
+Signed = tuple[str, str, Any, Any]
 
 
 @dataclass
@@ -50,7 +51,7 @@ class RequestRecorder:
             _recorder.reset(token)
 
 
-_recorder: ContextVar[RequestRecorder | None] = ContextVar("tidegate_tap", default=None)
+_recorder: ContextVar[RequestRecorder | None] = ContextVar("tidegate_recorder", default=None)
 
 
 def current_recorder(exchange: Any) -> RequestRecorder | None:
@@ -94,16 +95,14 @@ class Trace:
         bot: str,
         watch: _native.Watch | None,
         dispatch: _native.Dispatch | None,
-        url: str,
-        method: str,
-        headers: Any,
-        body: Any,
+        signed: Signed,
     ) -> Trace | None:
         """`None` for a request that neither the watch nor a recorder cares about."""
         recorder = current_recorder(request.exchange)
         is_watched = watch is not None and request.api_key is not None
         if recorder is None and not (is_watched and routed.priced.concerns_orders(routed.call)):
             return None
+        url, method, headers, body = signed
         target = f"{routed.target.partition('?')[0]}?{url.partition('?')[2]}"
         text = body if isinstance(body, str | bytes) else None
 
@@ -119,7 +118,7 @@ class Trace:
         return trace if recorder is not None or trace.call.places or trace.call.asks else None
 
     def admit(self, headers: Any, tries: list[Trace]) -> Steps[Any]:
-        """Gives the headers to send with, or raises if this request, the last of `tries`, must not leave."""
+        """Returns the headers to send, or raises if this request, the last of `tries`, must not be sent."""
         if self.recorder is not None and self.recorder.check is not None:
             return self.recorder.check(self, headers)
         # A recorded look-up is Tidegate's own, so its answer may never reach the bot.
@@ -139,7 +138,7 @@ class Trace:
             raise Held(self, hold)
         return headers
 
-    def fetch(self, fetch: Callable[..., Any], request: tuple[Any, ...]) -> Any:
+    def fetch(self, fetch: Callable[..., Any], request: Signed) -> Any:
         self.may_have_left = True
         deadline = self.recorder and self.recorder.deadline
         return fetch_by(deadline, fetch, request) if deadline else fetch(*request)
@@ -180,7 +179,7 @@ class Trace:
         return is_once or self.was_refused or (self.is_in_doubt and self.call.kind == "entry")
 
 
-def fetch_by(deadline: float, fetch: Callable[..., Any], request: tuple[Any, ...]) -> Any:
+def fetch_by(deadline: float, fetch: Callable[..., Any], request: Signed) -> Any:
     """ccxt's sync `fetch`, with a shorter timeout. An async one is cancelled by its caller instead."""
     if not isinstance(fetch, MethodType) or inspect.iscoroutinefunction(fetch):
         return fetch(*request)

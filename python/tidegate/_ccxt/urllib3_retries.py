@@ -1,4 +1,4 @@
-"""Shows the hook each try of a urllib3 `Retry` that a bot has mounted on ccxt's session.
+"""Charges each try of a urllib3 `Retry` that a bot has mounted on ccxt's session.
 
 urllib3 sends again from below `requests`, where ccxt does not see it. The bot's `Retry` still decides whether
 and when to do so.
@@ -7,16 +7,61 @@ and when to do so.
 import functools
 from collections.abc import Callable
 from contextvars import ContextVar
-from typing import Any, Protocol
+from typing import Any
+
+from .. import _native
+from .._runtime import steps
+from .._runtime.connect_errors import never_connected
+from . import internals
+from .hook import Send
 
 
-class Observer(Protocol):
-    def allows_a_retry(self) -> bool: ...
-    def on_failed_try(self, response: Any, error: Exception | None, *, is_last: bool) -> None: ...
-    def before_next_try(self) -> None: ...
+class Resends:
+    """Settles each try that urllib3 gives up on, and waits for another permit before the next."""
+
+    def __init__(self, send: Send, dispatch: _native.Dispatch) -> None:
+        self._send, self._dispatch = send, dispatch
+
+    def allows_a_retry(self) -> bool:
+        return not any(trace.forbids_a_retry() for trace in self._send.traces)
+
+    def on_failed_try(self, response: Any, error: Exception | None, *, is_last: bool) -> None:
+        cause = f"no reply: {type(error).__name__}"
+        if response is not None:
+            self._send.replied(response.status, response.headers, _body_of(response), is_last=is_last)
+        elif never_connected(error):
+            self._dispatch.settle("unreachable", cause)
+            if is_last and self._dispatch.is_in_doubt:
+                raise self._earlier_try_may_have_arrived()
+        else:
+            self._dispatch.settle("lost", cause)
+
+    def before_next_try(self) -> None:
+        try:
+            self._dispatch.retry_with(steps.run(self._send.begin()))
+            steps.run(self._send.commit(self._dispatch))
+        except internals.errors().BaseError as refusal:
+            if self._dispatch.is_in_doubt:
+                raise self._earlier_try_may_have_arrived() from refusal
+            raise
+
+    def _earlier_try_may_have_arrived(self) -> Exception:
+        """The error of the last try would say that nothing was sent."""
+        request = self._send.request
+        problem = "got no clear reply, and could not be sent again"
+        error: Exception = internals.errors().NetworkError(f"{request.exchange.id} {request.path} {problem}")
+        return error
 
 
-observer: ContextVar[Observer | None] = ContextVar("tidegate_urllib3_observer", default=None)
+def _body_of(response: Any) -> str:
+    try:
+        return str(response.read(decode_content=True).decode(errors="replace"))
+    except Exception:
+        # urllib3 passes over a body that it cannot drain. The status and the headers still count.
+        return ""
+
+
+observer: ContextVar[Resends | None] = ContextVar("tidegate_urllib3_observer", default=None)
 
 
 def observe_retries(session: Any) -> bool:

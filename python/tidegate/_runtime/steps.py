@@ -18,24 +18,20 @@ Steps = Generator[Any, Any, T]
 
 
 @dataclass(frozen=True)
-class Sleep:
-    seconds: float
-
-
-@dataclass(frozen=True)
-class Blocking:
-    """Work that waits for a store, and so must stay off an event loop."""
-
-    work: Callable[[], Any]
-    purpose: workers.Purpose = "other"
-
-
-@dataclass(frozen=True)
 class Either:
     """A wait that has a form for each kind of caller."""
 
     blocking: Callable[[], Any]
     awaitable: Callable[[], Any]
+
+
+def sleep(seconds: float) -> Either:
+    return Either(lambda: time.sleep(seconds), lambda: asyncio.sleep(seconds))
+
+
+def blocking(work: Callable[[], Any], purpose: workers.Purpose = "other") -> Either:
+    """Work that waits for a store, and so must stay off an event loop."""
+    return Either(work, lambda: workers.run(work, purpose))
 
 
 def calling(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Steps[Any]:
@@ -68,7 +64,7 @@ def run(steps: Steps[T]) -> T:
             result: T = stop.value
             return result
         try:
-            resume, value = steps.send, _perform(step)
+            resume, value = steps.send, step.blocking() if isinstance(step, Either) else step
         except BaseException as error:
             resume, value = steps.throw, error
 
@@ -83,23 +79,7 @@ async def run_async(steps: Steps[T]) -> T:
             result: T = stop.value
             return result
         try:
-            step = _awaitable(step)
+            step = step.awaitable() if isinstance(step, Either) else step
             resume, value = steps.send, await step if inspect.isawaitable(step) else step
         except BaseException as error:
             resume, value = steps.throw, error
-
-
-def _perform(step: Any) -> Any:
-    if isinstance(step, Sleep):
-        return time.sleep(step.seconds)
-    if isinstance(step, Blocking):
-        return step.work()
-    return step.blocking() if isinstance(step, Either) else step
-
-
-def _awaitable(step: Any) -> Any:
-    if isinstance(step, Sleep):
-        return asyncio.sleep(step.seconds)
-    if isinstance(step, Blocking):
-        return workers.run(step.work, step.purpose)
-    return step.awaitable() if isinstance(step, Either) else step

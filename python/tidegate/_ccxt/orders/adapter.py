@@ -3,8 +3,6 @@
 It judges a request by the raw reply, because ccxt raises sure failures for several unknown outcomes.
 """
 
-from __future__ import annotations
-
 import functools
 import json
 import re
@@ -122,10 +120,8 @@ class CcxtAdapter:
         params = own_params | {"clientOrderId": client_id}
         params |= {"reduceOnly": True} if order["reduce_only"] else {}
         params |= self.dialect.expiry(deadline)[0]
-        arguments = [
-            *(order[name] for name in ("symbol", "order_type", "side", "amount")),
-            self._price(order),
-        ]
+        arguments = [order[name] for name in ("symbol", "order_type", "side", "amount")]
+        price = self._price(order)
         recorder = RequestRecorder(
             self.exchange, max_wait, functools.partial(self._check_signed, client_id, own_params, deadline)
         )
@@ -133,7 +129,7 @@ class CcxtAdapter:
         placed, error = None, None
         with recorder.recording():
             try:
-                placed = yield self.exchange.create_order(*arguments, params)
+                placed = yield self.exchange.create_order(*arguments, price, params)
             except Exception as raised:
                 error = raised
 
@@ -141,12 +137,7 @@ class CcxtAdapter:
         if sent is None and error is None:
             return self._acknowledged(placed)
         if sent is None and not (sees_all and self._is_hooked()):
-            return (
-                "ambiguous",
-                f"{type(error).__name__}, while the exchange was not attached",
-                None,
-                None,
-            )
+            return "ambiguous", f"{type(error).__name__}, while the exchange was not attached", None, None
         if isinstance(error, _NoLookUp) or (sent is None and _is_refused_by_ccxt(error)):
             return "permanent", self._cause(None, error), None, None
         if sent is None or sent.verdict() != "ok":
@@ -267,16 +258,10 @@ class CcxtAdapter:
 
     def update_of(self, order: CcxtOrder) -> Answer:
         """The state, id and filled amount of an order that ccxt has parsed."""
-        state = (
-            "cancelled" if _closed_unfilled(order) else _STATES.get(self.dialect.status(order), "accepted")
-        )
-        order_id, filled = order.get("id"), order.get("filled")
-        return (
-            state,
-            str(order_id) if order_id else None,
-            f"{Decimal(str(filled)):f}" if filled else None,
-            None,
-        )
+        status = "canceled" if _closed_unfilled(order) else self.dialect.status(order)
+        order_id = str(order["id"]) if order.get("id") else None
+        filled = f"{Decimal(str(order['filled'])):f}" if order.get("filled") else None
+        return _STATES.get(status, "accepted"), order_id, filled, None
 
     def _acknowledged(self, order: CcxtOrder | None) -> Answer:
         """The answer for a request whose raw reply was a success."""

@@ -66,10 +66,6 @@ class Rules:
     window_option: str | None = None
 
     @property
-    def has_file(self) -> bool:
-        return bool(self.venues)
-
-    @property
     def describes_orders(self) -> bool:
         """Whether the file says which calls place orders and where they are found. Many give only limits."""
         return bool(self.found_at)

@@ -1,29 +1,25 @@
 """The shared part of `Orders` and `AsyncOrders`: checks an order, and runs native jobs over ccxt."""
 
-from __future__ import annotations
-
 import functools
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 from decimal import Decimal, InvalidOperation
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ... import _native
 from ..._api.errors import Error, WrongValue, check_type
 from ..._api.guard import seconds
 from ..._api.store import Store
+from ..._api.types import OrderState
 from ..._native import ManualClock
 from ..._runtime.process import PerProcess, log, log_warnings
-from ..._runtime.steps import Blocking, Sleep, Steps
+from ..._runtime.steps import Steps, blocking, sleep
 from ..._runtime.workers import Purpose
 from ..attach import _HOOK_ATTRIBUTE, attach
 from .adapter import CcxtAdapter
 from .intent import kind_of
-
-if TYPE_CHECKING:
-    from ..._api.types import OrderState
 
 Figure = Decimal | int | str
 # No venue has amounts anywhere near these powers of ten.
@@ -135,15 +131,12 @@ class OrdersRunner:
         job = self._orders().job(method, operation, timeout)
         return next(iter((yield from self._run(job, "cancel" if method == "cancel" else "other"))), None)
 
-    def reconcile(self) -> Steps[list[Order]]:
-        return self._run(self._orders().job("reconcile", "", None))
-
-    def round(self) -> Steps[list[Order]]:
-        return self._run(self._orders().job("round", "", None))
+    def many(self, method: str) -> Steps[list[Order]]:
+        return self._run(self._orders().job(method, "", None))
 
     def periodic_round(self) -> Steps[None]:
         try:
-            yield from self.round()
+            yield from self.many("round")
         except Error as error:
             if self._native is not None:
                 log.warning("orders were not reconciled: %s", error)
@@ -160,13 +153,13 @@ class OrdersRunner:
         while True:
             try:
                 resume = functools.partial(job.resume, answer, self._adapter.api_key(), self._adapter.host())
-                action, orders, deadline, wait = yield Blocking(resume, purpose)
+                action, orders, deadline, wait = yield blocking(resume, purpose)
             finally:
                 log_warnings()
             if action == "done":
                 return [_order(order) for order in orders]
             if action == "sleep":
-                answer = yield Sleep(wait)
+                answer = yield sleep(wait)
             else:
                 answer = yield from getattr(self._adapter, action)(orders[0], deadline, wait)
 

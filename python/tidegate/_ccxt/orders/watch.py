@@ -11,7 +11,7 @@ from typing import Any
 
 from ... import _native
 from ..._runtime.process import log
-from ..._runtime.steps import Sleep, Steps
+from ..._runtime.steps import Steps, sleep
 from .. import internals
 from ..quirks import dialect_of
 from ..routing import Router
@@ -102,7 +102,7 @@ def _wait_out(copy: Trace, hold: _native.Hold) -> Steps[None]:
         if found is not None and copy.watch is not None:
             copy.watch.found(hold)
             raise _Found(found)
-        yield Sleep(max(0.0, min(pause, end - time.monotonic())))
+        yield sleep(max(0.0, min(pause, end - time.monotonic())))
         pause *= 2
 
 
@@ -126,7 +126,7 @@ class _Search:
             if number > 0:
                 if deadline is not None and deadline < time.monotonic() + _PAUSE_BETWEEN_LOOK_UPS:
                     break
-                yield Sleep(_PAUSE_BETWEEN_LOOK_UPS)
+                yield sleep(_PAUSE_BETWEEN_LOOK_UPS)
             if (found := (yield from self.once(placement, client_id, sent_at, deadline))) is not None:
                 yield from placement.found()
                 return found
