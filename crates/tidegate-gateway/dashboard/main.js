@@ -2,13 +2,13 @@
 // Asks the gateway every second, and draws the page.
 
 const POLL_MS = 1000;
-const PATIENCE_MS = 5000;
+const TIMEOUT_MS = 5000;
 const RANGES = [["60000", "1 min"], ["300000", "5 min"], ["900000", "15 min"]];
 const MOST_BANNERS = 6;
 
 const view = {
   status: null,
-  /** When that was heard, by the browser's clock and by the gateway's. */
+  /** When that arrived, by the browser's clock and by the gateway's. */
   heardAt: null,
   now: 0,
   charts: new Map(),
@@ -25,7 +25,7 @@ const view = {
 
 async function ask(path) {
   const token = sessionStorage.getItem("token");
-  const reply = await fetch(path, { headers: token ? { "Tidegate-Token": token } : {}, signal: AbortSignal.timeout(PATIENCE_MS) });
+  const reply = await fetch(path, { headers: token ? { "Tidegate-Token": token } : {}, signal: AbortSignal.timeout(TIMEOUT_MS) });
   return reply.json();
 }
 

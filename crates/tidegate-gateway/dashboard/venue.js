@@ -64,9 +64,9 @@ function spending(venue, pools, view) {
     groups.sort(([, a], [, b]) => sum(b, spent) - sum(a, spent));
     const largest = sum(groups[0][1], spent) || 1;
     const row = ([name, rows]) => {
-      const calls = (fate) => sum(rows, (each) => each.recent_calls[fate]);
-      const fates = [["shared", "shared"], ["delayed", "delayed"], ["refused", "turned away"], ["would_delay", "would wait"], ["would_refuse", "would be refused"]];
-      const notes = fates.filter(([fate]) => calls(fate)).map(([fate, words]) => `${amount(calls(fate))}\u00a0${words}`);
+      const calls = (result) => sum(rows, (each) => each.recent_calls[result]);
+      const results = [["shared", "shared"], ["delayed", "delayed"], ["refused", "turned away"], ["would_delay", "would wait"], ["would_refuse", "would be refused"]];
+      const notes = results.filter(([result]) => calls(result)).map(([result, words]) => `${amount(calls(result))}\u00a0${words}`);
       const part = (each) => el(`i.${colour(each.bot)}`, { style: width(spent(each) / largest), title: `${each.bot}, ${each.route}: ${amount(spent(each))}` });
       return el(".row",
         el("span.name", el("b", named(name)), " ", el("span.quiet", [`${amount(calls("admitted"))} sent`, ...notes].join(" · "))),

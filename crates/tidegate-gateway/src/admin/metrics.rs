@@ -12,7 +12,7 @@ use prometheus_client::metrics::MetricType::{self, Counter, Gauge, Histogram};
 use prometheus_client::registry::Registry;
 use tidegate::{CallCounts, PoolSnapshot, Snapshot};
 
-use super::status::{Status, fullness};
+use super::status::{JournalStatus, Status, fullness};
 
 pub(crate) const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 /// These series are reported as zero before their first event, or Prometheus would miss that event.
@@ -54,11 +54,13 @@ const BY_VENUE: [Family; 18] = [
     ("processes", Gauge, "Limiters that made a call in the last minute", |venue| one(venue.processes as f64)),
     ("notices", Gauge, "Things that deserve a look", |venue| {
         let mut kinds = BTreeMap::new();
-        venue.notices.iter().for_each(|notice| *kinds.entry(notice.kind).or_default() += 1.0);
+        for notice in &venue.notices {
+            *kinds.entry(notice.kind).or_default() += 1.0;
+        }
         kinds.into_iter().map(|(kind, count)| (vec![("kind", kind)], count)).collect()
     }),
     ("calls", Counter, "Calls, by what became of them", |venue| {
-        deliveries(&venue.calls).map(|(delivery, count)| (vec![("fate", delivery)], count as f64)).into()
+        by_result(&venue.calls).map(|(result, count)| (vec![("fate", result)], count as f64)).into()
     }),
     ("observed_calls", Counter, "Calls that an observer would have delayed or refused", |venue| {
         let would = [("delay", venue.calls.would_delay), ("refuse", venue.calls.would_refuse)];
@@ -73,11 +75,10 @@ const BY_VENUE: [Family; 18] = [
         venue.refusals.iter().map(|(reason, count)| (vec![("reason", &**reason)], *count as f64)).collect()
     }),
     ("bot_calls", Counter, "Calls, by bot and route", |venue| {
-        let counts =
-            venue.usage.iter().flat_map(|row| deliveries(&row.calls).map(|delivery| (row, delivery)));
+        let counts = venue.usage.iter().flat_map(|row| by_result(&row.calls).map(|result| (row, result)));
         (counts.filter(|(_, (_, count))| *count > 0))
-            .map(|(row, (delivery, count))| {
-                (vec![("bot", &*row.bot), ("route", &row.route), ("fate", delivery)], count as f64)
+            .map(|(row, (result, count))| {
+                (vec![("bot", &*row.bot), ("route", &row.route), ("fate", result)], count as f64)
             })
             .collect()
     }),
@@ -98,7 +99,7 @@ fn longest(times: impl Iterator<Item = Duration>) -> f64 {
     times.max().unwrap_or_default().as_secs_f64()
 }
 
-fn deliveries(calls: &CallCounts) -> [(&'static str, u64); 3] {
+fn by_result(calls: &CallCounts) -> [(&'static str, u64); 3] {
     [("admitted", calls.admitted), ("refused", calls.refused), ("shared", calls.shared)]
 }
 
@@ -130,20 +131,14 @@ impl Collector for Status {
         let is_cut_off = self.error.is_some() || notices.any(|notice| notice.kind == "store_unreachable");
         let is_observing = gateway.is_some_and(|gateway| gateway.observing);
         let dropped = gateway.and_then(|gateway| gateway.audit_dropped).unwrap_or(0);
+        let in_doubt = match &self.journal {
+            JournalStatus::InDoubt(orders) => Some(orders.len()),
+            JournalStatus::JournalError(_) => None,
+        };
         for (name, kind, help, value) in [
             ("store_up", Gauge, "Whether the gateway can use its store", f64::from(!is_cut_off)),
-            (
-                "journal_up",
-                Gauge,
-                "Whether the journal of orders can be read",
-                f64::from(self.in_doubt.is_ok()),
-            ),
-            (
-                "orders_in_doubt",
-                Gauge,
-                "Orders whose fate is unknown",
-                self.in_doubt.as_ref().map_or(0, Vec::len) as f64,
-            ),
+            ("journal_up", Gauge, "Whether the journal of orders can be read", f64::from(in_doubt.is_some())),
+            ("orders_in_doubt", Gauge, "Orders whose outcome is unknown", in_doubt.unwrap_or(0) as f64),
             ("observing", Gauge, "Whether the gateway only observes", f64::from(is_observing)),
             ("audit_dropped_lines", Counter, "Lines that the audit log has lost", dropped as f64),
         ] {
@@ -168,12 +163,8 @@ impl Collector for Status {
             let (labels, buckets) =
                 ([("venue", &*venue.name), ("priority", waits.priority.as_str())], Vec::from_iter(buckets));
             let sum = waits.waited.as_secs_f64();
-            histogram.encode_family(&labels)?.encode_histogram::<NoLabelSet>(
-                sum,
-                waits.calls,
-                &buckets,
-                None,
-            )?;
+            let mut series = histogram.encode_family(&labels)?;
+            series.encode_histogram::<NoLabelSet>(sum, waits.calls, &buckets, None)?;
         }
         Ok(())
     }

@@ -70,7 +70,7 @@ impl Page {
             self.make(state)
         } else {
             let owned = Arc::clone(state);
-            state.paging.run(move || self.make(&owned)).await
+            state.pages.run(move || self.make(&owned)).await
         };
         for (name, value) in
             [(CACHE_CONTROL, "no-store"), (CONTENT_SECURITY_POLICY, POLICY), (REFERRER_POLICY, "no-referrer")]
@@ -83,7 +83,7 @@ impl Page {
     fn make(self, state: &State) -> Response {
         match self {
             Page::File(at) => refusal::own(StatusCode::OK, FILES[at].1, FILES[at].2.to_owned()),
-            Page::Health => refusal::text("ok\n".to_owned()),
+            Page::Health => refusal::own(StatusCode::OK, refusal::PLAIN_TEXT, "ok\n".to_owned()),
             Page::History(since_ms) => {
                 refusal::json(StatusCode::OK, state.history.json(since_ms).to_string())
             }
@@ -94,7 +94,7 @@ impl Page {
                 let status = Status::of_gateway(state);
                 let code =
                     if status.error.is_some() { StatusCode::SERVICE_UNAVAILABLE } else { StatusCode::OK };
-                refusal::json(code, status.text())
+                refusal::json(code, serde_json::to_string_pretty(&status).unwrap_or_default() + "\n")
             }
         }
     }

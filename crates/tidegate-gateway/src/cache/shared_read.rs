@@ -16,8 +16,7 @@ use http::Request;
 use http::header::SET_COOKIE;
 use http_body_util::Full;
 use tidegate::embed::{Dispatch, Quote, SendTime, Sharing};
-use tidegate::{Outcome, Reply, Verdict};
-use tokio::sync::Semaphore;
+use tidegate::{Reply, Verdict};
 use tokio::sync::watch::Receiver;
 use tokio::time::{Instant, sleep_until, timeout};
 
@@ -29,7 +28,8 @@ use crate::proxy::wait;
 use crate::server::State;
 use crate::server::backends::Backend;
 
-const ALL_KEPT: usize = 64 << 20;
+/// The memory for cached replies. A reply that does not fit still goes to the reads that were waiting for it.
+pub(crate) const CACHE_BYTES: usize = 64 << 20;
 /// The memory that a cached reply takes besides its body, because its head keeps the read buffer alive.
 const OVERHEAD: usize = 16 << 10;
 
@@ -44,16 +44,6 @@ struct FollowLimits {
 const USUAL_LIMITS: FollowLimits = FollowLimits { timeout: Duration::from_secs(3), failed_flights: 2 };
 const LIMITS_FOR_EXITS: FollowLimits =
     FollowLimits { timeout: Duration::from_millis(400), failed_flights: 1 };
-
-/// The memory for cached replies. A reply that does not fit still goes to the reads that were waiting for it.
-#[derive(Debug)]
-pub(crate) struct CacheBudget(Semaphore);
-
-impl Default for CacheBudget {
-    fn default() -> CacheBudget {
-        CacheBudget(Semaphore::new(ALL_KEPT))
-    }
-}
 
 /// One client's read, on a route that allows sharing.
 pub(crate) struct SharedRead {
@@ -245,21 +235,11 @@ impl SharedRead {
     ) -> Arc<FlightResult> {
         let (request, backend, state) = (self.request.clone(), &*self.backend, &*self.state);
         let answered = RoundTrip { request, dispatch, client: None, backend, state }.run().await;
-        let outcome = answered.as_ref().ok().and_then(|done| done.outcome.as_ref());
-        let (verdict, states_a_limit) =
-            (outcome.map(Outcome::verdict), outcome.is_some_and(Outcome::states_a_limit));
+        let outcome = answered.as_ref().ok().and_then(|done| done.outcome.clone());
         let answer = answered.map(|done| done.response.into_parts());
         let answer = answer.map(|(head, body)| (head, body.into_inner().unwrap_or_default()));
         let took = sent_at.elapsed().into();
-        Arc::new(FlightResult {
-            send_time,
-            sent_at,
-            took,
-            answer,
-            verdict,
-            states_a_limit,
-            lasts: OnceLock::new(),
-        })
+        Arc::new(FlightResult { send_time, sent_at, took, answer, outcome, lasts: OnceLock::new() })
     }
 
     /// The flight's result, if it can answer this read.
@@ -275,7 +255,7 @@ impl SharedRead {
         response.headers_mut().insert("tidegate-shared", age.into());
         response.headers_mut().remove(SET_COOKIE);
         let reply = Reply::new(response.status().as_u16(), response.headers(), "");
-        self.backend.limiter.count_shared(self.quote.clone(), &reply, result.verdict, self.asked.elapsed());
+        self.backend.limiter.count_shared(self.quote.clone(), &reply, result.verdict(), self.asked.elapsed());
         response
     }
 }
@@ -289,11 +269,8 @@ async fn publish(
     state: &State,
 ) {
     let size = result.answer.as_ref().map_or(0, |(_, body)| body.len()) + OVERHEAD;
-    let is_worth_keeping = result.verdict == Some(Verdict::Ok);
-    let room = u32::try_from(size)
-        .ok()
-        .filter(|_| is_worth_keeping)
-        .and_then(|size| state.cache_budget.0.try_acquire_many(size).ok());
+    let size_to_keep = u32::try_from(size).ok().filter(|_| result.verdict() == Some(Verdict::Ok));
+    let room = size_to_keep.and_then(|size| state.cache_budget.try_acquire_many(size).ok());
     if room.is_none() {
         backend.flights.forget(sharing, flight);
     }

@@ -7,8 +7,8 @@ use std::sync::{Arc, OnceLock};
 use bytes::Bytes;
 use http::response::Parts;
 use parking_lot::Mutex;
-use tidegate::Verdict;
 use tidegate::embed::{Quote, SendTime, Sharing, Span};
+use tidegate::{Outcome, Verdict};
 use tokio::sync::watch;
 use tokio::time::Instant;
 
@@ -33,22 +33,25 @@ pub(crate) struct FlightResult {
     pub(crate) took: Span,
     pub(crate) answer: Result<(Parts, Bytes), Refusal>,
     /// `None` unless the venue's whole reply came.
-    pub(crate) verdict: Option<Verdict>,
-    /// The venue has stated a limit or a ban, which another call would meet too.
-    pub(crate) states_a_limit: bool,
+    pub(crate) outcome: Option<Outcome>,
     /// How long the reply stays fresh. It is worked out when first needed, since most replies are never shared.
     pub(crate) lasts: OnceLock<Option<Span>>,
 }
 
 impl FlightResult {
+    pub(crate) fn verdict(&self) -> Option<Verdict> {
+        self.outcome.as_ref().map(Outcome::verdict)
+    }
+
     /// Whether this result can answer another read, made at `asked`. A failure cannot, since that read's own call may
     /// succeed. A rate limit answers the reads that were waiting for it, except one that an exit needs.
     pub(crate) fn satisfies(&self, read: &Quote, sharing: &Sharing, asked: Instant) -> bool {
-        let lasts = match (&self.answer, self.verdict) {
+        let states_a_limit = self.outcome.as_ref().is_some_and(Outcome::states_a_limit);
+        let lasts = match (&self.answer, self.verdict()) {
             (Ok((head, body)), Some(Verdict::Ok)) => {
                 *self.lasts.get_or_init(|| sharing.lasts(&self.send_time, self.took, &head.headers, body))
             }
-            _ => (self.states_a_limit && !read.serves_exit()).then_some(self.took),
+            _ => (states_a_limit && !read.serves_exit()).then_some(self.took),
         };
         lasts.is_some_and(|lasts| Span::from(asked - self.sent_at) < lasts)
     }

@@ -71,7 +71,7 @@ struct ClientState {
 #[derive(Debug)]
 pub(crate) struct ClientSocket {
     client: Arc<ClientState>,
-    sockets: Arc<FdBudget>,
+    budget: Arc<FdBudget>,
     _counted: Counted,
 }
 
@@ -140,7 +140,7 @@ impl FdBudget {
         let idle_since = Mutex::new(Some(Instant::now()));
         let client = Arc::new(ClientState { evicted: draining.child_token(), idle_since });
         self.clients.lock().insert(Arc::as_ptr(&client).addr(), Arc::clone(&client));
-        ClientSocket { client, sockets: Arc::clone(self), _counted: self.count.count() }
+        ClientSocket { client, budget: Arc::clone(self), _counted: self.count.count() }
     }
 }
 
@@ -167,6 +167,6 @@ impl ClientSocket {
 
 impl Drop for ClientSocket {
     fn drop(&mut self) {
-        self.sockets.clients.lock().remove(&Arc::as_ptr(&self.client).addr());
+        self.budget.clients.lock().remove(&Arc::as_ptr(&self.client).addr());
     }
 }

@@ -31,14 +31,11 @@ impl MemoryBudget {
         if size <= covered {
             return true;
         }
-        let more = u32::try_from(size - covered).ok();
-        match (
-            more.and_then(|more| Arc::clone(&self.room).try_acquire_many_owned(more).ok()),
-            &mut reservation.0,
-        ) {
-            (Some(more), Some(reserved)) => reserved.merge(more),
-            (Some(more), none) => *none = Some(more),
-            (None, _) => return false,
+        let Ok(missing) = u32::try_from(size - covered) else { return false };
+        let Ok(more) = Arc::clone(&self.room).try_acquire_many_owned(missing) else { return false };
+        match &mut reservation.0 {
+            Some(reserved) => reserved.merge(more),
+            none => *none = Some(more),
         }
         true
     }

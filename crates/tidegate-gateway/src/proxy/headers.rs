@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use http::HeaderMap;
 use http::header::{CONNECTION, CONTENT_LENGTH, HeaderName, TRANSFER_ENCODING};
-use tidegate::{Call, Priority};
+use tidegate::Priority;
 
 use super::refusal::Refusal;
 
@@ -14,7 +14,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(600);
 /// What `Tidegate-Bot`, `Tidegate-Priority` and `Tidegate-Max-Wait` ask for.
 pub(crate) struct ControlHeaders<'a> {
     pub(crate) bot: Option<&'a str>,
-    priority: Option<Priority>,
+    pub(crate) priority: Option<Priority>,
     pub(crate) max_wait: Option<Duration>,
 }
 
@@ -41,11 +41,6 @@ impl ControlHeaders<'_> {
             priority: header("Tidegate-Priority")?.map(priority).transpose()?,
             max_wait: header("Tidegate-Max-Wait")?.map(wait).transpose()?,
         })
-    }
-
-    pub(crate) fn apply(&self, call: Call) -> Call {
-        let call = self.bot.into_iter().fold(call, Call::bot);
-        self.priority.into_iter().fold(call, Call::priority)
     }
 }
 

@@ -76,15 +76,11 @@ fn price(mut parts: Parts, body: Bytes, backend: &Backend, state: &State) -> Res
     let address = Address::parse(&parts.uri);
     address.check_length()?;
     let call = Call::new(parts.method.as_str(), &*address.target).body(&body[..]);
-    let call = address.bot.as_deref().into_iter().fold(call, Call::bot);
     let controls = ControlHeaders::read(&parts.headers)?;
     let wait_limits = WaitLimits::new(controls.max_wait, state.settings.max_wait);
-    let call = controls
-        .apply(call)
-        .max_wait(wait_limits.usual)
-        .client_timeout(wait_limits.usual)
-        .signed()
-        .deferred_send();
+    let call = controls.bot.or(address.bot.as_deref()).into_iter().fold(call, Call::bot);
+    let call = controls.priority.into_iter().fold(call, Call::priority);
+    let call = call.max_wait(wait_limits.usual).client_timeout(wait_limits.usual).signed().deferred_send();
     // What is priced must be what is sent, so a header that will be dropped is dropped first.
     headers::strip_request(&mut parts.headers, body.len());
     let call = backend.venue.request_headers().fold(call, |call, name| match parts.headers.get(name) {

@@ -12,7 +12,7 @@ use http_body_util::Full;
 use tidegate::embed::venue::{Answer, Answers};
 use tidegate::{Error, ErrorKind};
 
-const PLAIN_TEXT: &str = "text/plain; charset=utf-8";
+pub(crate) const PLAIN_TEXT: &str = "text/plain; charset=utf-8";
 
 pub(crate) type Response = http::Response<Full<Bytes>>;
 
@@ -107,10 +107,6 @@ fn in_venue_format(status: StatusCode, body: String) -> Response {
 
 pub(crate) fn json(status: StatusCode, body: String) -> Response {
     own(status, "application/json", body)
-}
-
-pub(crate) fn text(body: String) -> Response {
-    own(StatusCode::OK, PLAIN_TEXT, body)
 }
 
 pub(crate) fn own(status: StatusCode, content_type: &'static str, body: String) -> Response {

@@ -27,7 +27,7 @@ const LARGEST_REFUSAL: usize = 1 << 20;
 #[derive(Debug)]
 pub(crate) struct Upstream {
     /// `base` is the venue's URL, and `prefix` is its path. Neither has a slash at its end.
-    base: String,
+    pub(crate) base: String,
     prefix: String,
     pub(crate) connections: ConnectionPool,
     access: Access,
@@ -49,10 +49,6 @@ impl Upstream {
             connections: ConnectionPool::new(url, access, count.clone())?,
             access: access.clone(),
         })
-    }
-
-    pub(crate) fn base(&self) -> &str {
-        &self.base
     }
 
     /// The URI to send upstream. It is only a path and a query, so a client cannot use it to change the host.

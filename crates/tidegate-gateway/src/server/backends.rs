@@ -22,7 +22,7 @@ pub(crate) struct Backend {
 #[derive(Debug)]
 pub(crate) struct Backends {
     backends: Vec<Arc<Backend>>,
-    config: Config,
+    pub(crate) config: Config,
 }
 
 /// Checks all that a gateway would before it starts, but touches neither a store nor the network.
@@ -39,7 +39,7 @@ impl Backends {
         config: &Config,
         store: &Store,
         audit: Option<&Audit>,
-        fd_budget: &ConnectionCount,
+        sockets: &ConnectionCount,
         before: Option<&Backends>,
     ) -> Result<Backends, Error> {
         let mut backends = Vec::new();
@@ -56,7 +56,7 @@ impl Backends {
                 }
             };
             let Some(url) = &venue.access.upstream else { continue };
-            let upstream = Upstream::new(url, &venue.access, fd_budget)?;
+            let upstream = Upstream::new(url, &venue.access, sockets)?;
             backends.push(Arc::new(Backend { upstream, venue, limiter, flights: Flights::default() }));
         }
         // Running limiters change last, so that a reload that fails changes nothing.
@@ -68,10 +68,6 @@ impl Backends {
     fn limiter_of(&self, venue: &Venue) -> Option<Limiter> {
         let is_it = |old: &Venue| old.name == venue.name && old.ledger_name() == venue.ledger_name();
         self.iter().find(|backend| is_it(&backend.venue)).map(|backend| backend.limiter.clone())
-    }
-
-    pub(crate) fn config(&self) -> &Config {
-        &self.config
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = &Arc<Backend>> {

@@ -55,11 +55,9 @@ pub(crate) async fn evict_on_shortage(state: &Arc<State>) {
     loop {
         state.fd_budget.shortage().await;
         state.fd_budget.measure();
-        state
-            .latest()
-            .backends
-            .iter()
-            .for_each(|backend| backend.upstream.connections.trim(IDLE_CONNECTIONS_KEPT));
+        for backend in state.latest().backends.iter() {
+            backend.upstream.connections.trim(IDLE_CONNECTIONS_KEPT);
+        }
         let (open, evicted) = (state.fd_budget.count.total(), state.fd_budget.evict_idle());
         warning.emit(|| {
             format!(

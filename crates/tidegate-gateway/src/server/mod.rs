@@ -16,6 +16,7 @@ use tidegate::embed::Watch;
 use tidegate::embed::venue::{AuditSettings, GatewaySettings};
 use tidegate::{Audit, Config, Error, ErrorKind, Store};
 use tokio::net::TcpListener;
+use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -23,7 +24,7 @@ use self::backends::Backends;
 use self::listener::{accept, evict_on_shortage, listen};
 use self::reload::Reloader;
 use crate::admin::history::{self, History};
-use crate::cache::shared_read::CacheBudget;
+use crate::cache::shared_read::CACHE_BYTES;
 use crate::limits::blocking_pool::BlockingPool;
 use crate::limits::fd_budget::FdBudget;
 use crate::limits::memory::MemoryBudget;
@@ -55,10 +56,10 @@ pub(crate) struct State {
     /// Replies that an exit needs have a budget of their own, so that downloads cannot cost a bot its list of
     /// positions.
     pub(crate) replies_for_exits: Arc<MemoryBudget>,
-    /// `parsing` runs the parsing of large bodies, and `paging` builds the pages that read the store.
+    /// `parsing` runs the parsing of large bodies, and `pages` builds the pages that read the store.
     pub(crate) parsing: Arc<BlockingPool>,
-    pub(crate) paging: Arc<BlockingPool>,
-    pub(crate) cache_budget: Arc<CacheBudget>,
+    pub(crate) pages: Arc<BlockingPool>,
+    pub(crate) cache_budget: Arc<Semaphore>,
     pub(crate) history: Arc<History>,
     pub(crate) draining: CancellationToken,
     /// The tasks that a shutdown waits for: connections, shared reads and writes to the journal.
@@ -99,28 +100,26 @@ impl Gateway {
         };
         let listener = listen(settings.listen).map_err(unavailable)?;
         let address = listener.local_addr().map_err(unavailable)?;
-        let (read_slots, parsing, paging, cache_budget, history, draining, tasks) = Default::default();
         let watch = Watch::new(store.clone());
         let current = Arc::new_cyclic(|current| {
-            let current = Weak::clone(current);
             let state = State {
                 settings,
                 backends,
                 store,
                 audit,
                 watch,
-                read_slots,
+                read_slots: Arc::default(),
                 fd_budget,
                 requests: Arc::new(MemoryBudget::for_requests()),
                 replies: Arc::new(MemoryBudget::for_replies()),
                 replies_for_exits: Arc::new(MemoryBudget::for_replies()),
-                parsing,
-                paging,
-                cache_budget,
-                history,
-                draining,
-                tasks,
-                current,
+                parsing: Arc::default(),
+                pages: Arc::default(),
+                cache_budget: Arc::new(Semaphore::new(CACHE_BYTES)),
+                history: Arc::default(),
+                draining: CancellationToken::new(),
+                tasks: TaskTracker::new(),
+                current: Weak::clone(current),
             };
             RwLock::new(Arc::new(state))
         });
@@ -140,7 +139,7 @@ impl Gateway {
 
     /// Each venue's name, and the URL that its calls go to.
     pub fn upstreams(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.state.backends.iter().map(|backend| (backend.venue.name.as_str(), backend.upstream.base()))
+        self.state.backends.iter().map(|backend| (backend.venue.name.as_str(), &*backend.upstream.base))
     }
 
     /// Serves until `stop` resolves. Then calls that wait are refused as not sent, after a last chance for those

@@ -20,21 +20,13 @@ impl Reloader {
     /// If the gateway would not start with these settings. Nothing changes then.
     pub fn reload(&self, config: &Config) -> Result<Vec<&'static str>, Error> {
         let mut current = self.0.upgradable_read();
-        let (mut config, running) = (config.clone(), current.backends.config().settings());
+        let (mut config, running) = (config.clone(), current.backends.config.settings());
         let wanted = config.settings_mut();
         let changes = [
-            (
-                "listen",
-                std::mem::replace(&mut wanted.gateway.listen, running.gateway.listen)
-                    != running.gateway.listen,
-            ),
-            (
-                "observe",
-                std::mem::replace(&mut wanted.gateway.observe, running.gateway.observe)
-                    != running.gateway.observe,
-            ),
-            ("audit", std::mem::replace(&mut wanted.audit, running.audit.clone()) != running.audit),
-            ("store", std::mem::replace(&mut wanted.store, running.store.clone()) != running.store),
+            ("listen", restore(&mut wanted.gateway.listen, &running.gateway.listen)),
+            ("observe", restore(&mut wanted.gateway.observe, &running.gateway.observe)),
+            ("audit", restore(&mut wanted.audit, &running.audit)),
+            ("store", restore(&mut wanted.store, &running.store)),
         ];
         let settings = wanted.gateway.clone();
         settings.check_exposure()?;
@@ -51,4 +43,9 @@ impl Reloader {
         let _old = current.with_upgraded(|current| std::mem::replace(current, next));
         Ok(changes.into_iter().filter(|(_, has_changed)| *has_changed).map(|(key, _)| key).collect())
     }
+}
+
+/// Puts back a setting that cannot change without a restart. Returns whether the new config had changed it.
+fn restore<T: Clone + PartialEq>(wanted: &mut T, running: &T) -> bool {
+    std::mem::replace(wanted, running.clone()) != *running
 }

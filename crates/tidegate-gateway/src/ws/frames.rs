@@ -20,8 +20,12 @@ pub(super) enum Side {
 }
 
 impl Side {
-    fn largest_message(self) -> u64 {
-        if self == Side::Client { 1 << 20 } else { 16 << 20 }
+    /// The size of the largest message from this side, and the reason for closing on a larger one.
+    fn largest_message(self) -> (u64, &'static str) {
+        match self {
+            Side::Client => (1 << 20, "a message is over 1 MiB"),
+            Side::Venue => (16 << 20, "a message is over 16 MiB"),
+        }
     }
 }
 
@@ -114,6 +118,7 @@ impl<R: AsyncRead + Unpin> Reader<R> {
     /// Checks a frame's header before any memory is taken for its payload.
     fn check(&self, header: &FrameHeader, length: u64) -> Result<(), Fault> {
         let so_far = self.partial.as_ref().map_or(0, |(_, raw, _)| raw.len() as u64);
+        let (largest, too_large) = self.side.largest_message();
         match header.opcode {
             _ if header.rsv1 || header.rsv2 || header.rsv3 => Err(malformed("a frame uses an extension")),
             _ if header.mask.is_some() != (self.side == Side::Client) => {
@@ -122,13 +127,8 @@ impl<R: AsyncRead + Unpin> Reader<R> {
             OpCode::Control(_) if !header.is_final || length > LARGEST_CONTROL => {
                 Err(malformed("a control frame is split or too long"))
             }
-            OpCode::Data(_) if so_far.saturating_add(length) > self.side.largest_message() => {
-                let why = if self.side == Side::Client {
-                    "a message is over 1 MiB"
-                } else {
-                    "a message is over 16 MiB"
-                };
-                Err(Fault(CloseCode::Size, why))
+            OpCode::Data(_) if so_far.saturating_add(length) > largest => {
+                Err(Fault(CloseCode::Size, too_large))
             }
             _ => Ok(()),
         }

@@ -27,7 +27,7 @@ use crate::server::State;
 use crate::server::backends::Backend;
 use crate::server::client::Client;
 
-/// A connection to a venue that is open, and whose client is about to be told so.
+/// A connection to a venue that is open, and whose client is about to get the handshake's reply.
 pub(crate) struct Tunnel {
     /// The name for the log. The URL is not used, since it may hold a listen key.
     name: String,

@@ -29,7 +29,7 @@ const MOST_URGENT: usize = 32;
 /// How long what a client sent before its close frame may still wait.
 pub(super) const CLOSE_GRACE: Duration = Duration::from_millis(250);
 
-/// Tells whether a message is still to be sent. Fewer are, once the client has gone or the gateway is stopping.
+/// Decides whether a message is still to be sent. Fewer are, once the client has gone or the gateway is stopping.
 type IsWanted = fn(&Precedence) -> bool;
 
 /// The frames of one message that waits for budget. A ping or a pong has no `message`.

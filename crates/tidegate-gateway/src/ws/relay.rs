@@ -6,6 +6,7 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures_util::future::join;
 use hyper::upgrade::Upgraded;
 use hyper_util::rt::TokioIo;
 use tidegate::embed::socket::{Listener, Socket, TIMER_INTERVAL};
@@ -137,12 +138,12 @@ impl Relay<'_> {
     /// Closes both ends as they would have been closed without a gateway. Messages that are still queued are dropped.
     async fn close(&self, end: End, client: &mut Reader<OwnedReadHalf>, venue: &mut Reader<ReadHalf<Venue>>) {
         let close_both = async |to_client: CloseCode, to_venue: CloseCode, why: &str| {
-            tokio::join!(
-                async {
-                    self.to_client.lock().await.close(&frames::close(to_client, why, Side::Venue)).await
-                },
-                async { self.to_venue.lock().await.close(&frames::close(to_venue, why, Side::Client)).await },
-            );
+            let client = async {
+                self.to_client.lock().await.close(&frames::close(to_client, why, Side::Venue)).await
+            };
+            let venue =
+                async { self.to_venue.lock().await.close(&frames::close(to_venue, why, Side::Client)).await };
+            let _ = timeout(CLOSE_TIMEOUT, join(client, venue)).await;
         };
         match end {
             End::VenueClosed => {
@@ -151,13 +152,8 @@ impl Relay<'_> {
                 }
             }
             End::ClientClosed(frame) => {
-                let closing = async {
-                    tokio::join!(
-                        async { self.to_venue.lock().await.close(&frame).await },
-                        self.downstream(venue)
-                    )
-                };
-                let _ = timeout(CLOSE_TIMEOUT, closing).await;
+                let closing = async { self.to_venue.lock().await.close(&frame).await };
+                let _ = timeout(CLOSE_TIMEOUT, join(closing, self.downstream(venue))).await;
             }
             End::Gone(Side::Venue) => {}
             End::Gone(Side::Client) => self.drain_answers(venue).await,
@@ -170,17 +166,13 @@ impl Relay<'_> {
                 if side == Side::Client {
                     self.drain_answers(venue).await;
                 }
-                let _ = timeout(CLOSE_TIMEOUT, close_both(to_client, to_venue, why)).await;
+                close_both(to_client, to_venue, why).await;
                 // Closing with bytes unread would reset the connection, and could take the close frame with it.
                 let _ = timeout(CLOSE_TIMEOUT, client.discard_the_rest()).await;
             }
             End::Draining => {
                 self.drain_answers(venue).await;
-                let _ = timeout(
-                    CLOSE_TIMEOUT,
-                    close_both(CloseCode::Away, CloseCode::Away, "the gateway is shutting down"),
-                )
-                .await;
+                close_both(CloseCode::Away, CloseCode::Away, "the gateway is shutting down").await;
                 let _ = timeout(CLOSE_GRACE, client.skip_to_close()).await;
             }
         }

@@ -1,4 +1,4 @@
-//! An order whose fate its bot has not heard is shown, and its copy is held.
+//! An order whose reply never reached its bot is shown, and its copy is held.
 
 use serde_json::Value;
 

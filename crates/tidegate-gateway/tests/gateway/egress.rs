@@ -115,8 +115,8 @@ async fn a_proxy_that_refuses_the_login_is_not_bypassed() {
         let (proxy, _) = start_proxy(scheme, venue.address).await;
         let config =
             config(&format!("proxy = '{scheme}://{login}{proxy}'"), &format!("http://{}", venue.address));
-        let told = assert_unreachable(&Rig::with(&config, venue)).await;
-        assert!(told.contains("proxy") && !told.contains("hunter2"), "{told}");
+        let message = assert_unreachable(&Rig::with(&config, venue)).await;
+        assert!(message.contains("proxy") && !message.contains("hunter2"), "{message}");
     }
 }
 

@@ -6,7 +6,7 @@ use serde_json::Value;
 use tokio::io::{AsyncRead, AsyncReadExt};
 
 /// Only a test that is failing waits this long.
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// A request or a reply.
 #[derive(Clone, Debug)]
@@ -102,7 +102,7 @@ fn message(start: &str, headers: &[&str], body: &[u8]) -> Vec<u8> {
 }
 
 pub(crate) async fn in_time<T>(future: impl Future<Output = T>) -> T {
-    tokio::time::timeout(PATIENCE, future).await.expect("it never happened")
+    tokio::time::timeout(TIMEOUT, future).await.expect("it never happened")
 }
 
 pub(crate) async fn eventually(mut holds: impl FnMut() -> bool) {
