@@ -1,12 +1,11 @@
 //! The error that a command ends with: a message for the user, and the program's exit status.
 
 use std::fmt::Display;
-use std::io::Write;
 
 #[derive(Debug)]
 pub(crate) struct Failure {
     message: String,
-    status: u8,
+    pub(crate) status: u8,
 }
 
 impl Failure {
@@ -18,12 +17,6 @@ impl Failure {
     /// The command was called wrongly.
     pub(crate) fn usage(message: impl Display) -> Failure {
         Failure { message: message.to_string(), status: 2 }
-    }
-
-    /// Prints the message, and returns the exit status.
-    pub(crate) fn report(self) -> u8 {
-        let _ = writeln!(std::io::stderr(), "error: {}", self.message);
-        self.status
     }
 }
 

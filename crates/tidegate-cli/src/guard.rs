@@ -8,7 +8,7 @@ use tidegate::embed::{UnixTime, printable};
 use tidegate::{Config, Store};
 
 use crate::Failure;
-use crate::output::{print_line, table};
+use crate::output::{escaped, print_line, table};
 use crate::settings::Settings;
 
 #[derive(Debug, clap::Subcommand)]
@@ -108,11 +108,13 @@ fn describe(item: &JournalItem, config: &Config) -> String {
         ("Client id", item.client_id.as_ref()),
         ("Order id", item.order_id.as_ref()),
     ];
-    let mut lines = vec![format!("{}: {}", plain(&item.id), item.state)];
-    lines.extend(facts.into_iter().filter_map(|(name, text)| Some(format!("  {name:<10} {}", plain(text?)))));
+    let mut lines = vec![format!("{}: {}", escaped(&item.id), item.state)];
+    lines.extend(
+        facts.into_iter().filter_map(|(name, text)| Some(format!("  {name:<10} {}", escaped(text?)))),
+    );
     lines.push("\nHistory".to_owned());
     lines.extend(
-        item.history.iter().map(|note| format!("  {}  {}", to_the_second(note.at), plain(&note.text))),
+        item.history.iter().map(|note| format!("  {}  {}", to_the_second(note.at), escaped(&note.text))),
     );
     if !item.choices.is_empty() {
         lines.push("\nTo check it".to_owned());
@@ -138,7 +140,7 @@ fn advice(item: &JournalItem, config: &Config) -> Vec<String> {
         ];
     }
     let mut lines = vec![match &item.client_id {
-        Some(id) => format!("Search the account's order history for the client id {}.", plain(id)),
+        Some(id) => format!("Search the account's order history for the client id {}.", escaped(id)),
         None => {
             "It has no client id. Search the account's order history for such an order at the time above."
                 .to_owned()
@@ -151,7 +153,7 @@ fn advice(item: &JournalItem, config: &Config) -> Vec<String> {
         let is_its_own = |(route, _): &(&str, &str)| {
             item.look_ups.is_empty() || item.look_ups.iter().any(|own| own == route)
         };
-        let ask = |(route, field)| format!("By API: {route} with {field}={}", plain(id));
+        let ask = |(route, field)| format!("By API: {route} with {field}={}", escaped(id));
         lines.extend(venue.orders.look_ups().filter(is_its_own).map(ask));
     }
     lines.push(match item.absence_counts_from {
@@ -178,17 +180,10 @@ fn effect(choice: Resolution, kind: JournalItemKind) -> &'static str {
     }
 }
 
-/// Escapes control characters. Unlike `printable`, this does not shorten the text.
-fn plain(text: &str) -> String {
-    text.chars()
-        .map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() })
-        .collect()
-}
-
 /// Quotes an id for a shell, since the user will paste the command that it is printed in.
 fn quoted(id: &str) -> String {
     let is_word = id.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:/@".contains(c));
-    if is_word { id.to_owned() } else { format!("'{}'", plain(id).replace('\'', r"'\''")) }
+    if is_word { id.to_owned() } else { format!("'{}'", escaped(id).replace('\'', r"'\''")) }
 }
 
 fn to_the_second(time: UnixTime) -> UnixTime {

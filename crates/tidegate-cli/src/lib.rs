@@ -69,10 +69,9 @@ enum Command {
 /// Runs the program and returns its exit status. The first argument is the program's name.
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let Arguments { command, settings } = Arguments::parse_from(arguments);
-    match run(command, &settings) {
-        Ok(()) => 0,
-        Err(failure) => failure.report(),
-    }
+    let Err(failure) = run(command, &settings) else { return 0 };
+    output::eprint_line(format!("error: {failure}"));
+    failure.status
 }
 
 fn run(command: Command, settings: &Settings) -> Result<(), Failure> {

@@ -10,6 +10,18 @@ pub(crate) fn print_line(line: impl Display) {
     let _ = writeln!(std::io::stdout(), "{line}");
 }
 
+/// Prints a line to stderr. It ignores any error, since a full disk must not keep a bot from starting.
+pub(crate) fn eprint_line(line: impl Display) {
+    let _ = writeln!(std::io::stderr(), "{line}");
+}
+
+/// Escapes control characters, and those that break a line or reverse its direction. It does not shorten the text.
+pub(crate) fn escaped(text: &str) -> String {
+    let is_unsafe =
+        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    text.chars().map(|c| if is_unsafe(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
+}
+
 /// Redraws the terminal with `text`, cut to the terminal's size so that the top stays in view.
 pub(crate) fn redraw(text: &str) -> std::io::Result<()> {
     const HOME_WITHOUT_WRAPPING: &str = "\x1b[H\x1b[?7l";

@@ -7,13 +7,13 @@ mod start_up;
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::Failure;
-use crate::serve::variable;
-use crate::settings::Settings;
+use crate::output::eprint_line;
+use crate::settings::{Settings, variable};
 
 /// Enough for a `#!` line, or for the two lines that pip writes when the path is too long for one.
 const SCRIPT_HEAD_BYTES: u64 = 4_096;
@@ -48,12 +48,12 @@ pub(crate) fn run(args: Args, settings: &Settings) -> Result<(), Failure> {
     let cannot_run = |cause: io::Error| Failure::failed(format!("cannot run {}: {cause}", program.display()));
     match attach_problem(program, arguments).map_err(cannot_run)? {
         None => {}
-        Some(attach_problem) if args.unchecked => warn(&format!(
-            "Tidegate cannot attach: {attach_problem}. Only the Python programs that it starts are protected."
+        Some(problem) if args.unchecked => eprint_line(format!(
+            "warning: Tidegate cannot attach: {problem}. Only the Python programs that it starts are protected."
         )),
-        Some(attach_problem) => {
+        Some(problem) => {
             return Err(Failure::failed(format!(
-                "Tidegate cannot attach, so nothing was run: {attach_problem}. If it only starts the bot, add \
+                "Tidegate cannot attach, so nothing was run: {problem}. If it only starts the bot, add \
                  --unchecked. For a bot in another language, use `tidegate serve`."
             )));
         }
@@ -62,19 +62,14 @@ pub(crate) fn run(args: Args, settings: &Settings) -> Result<(), Failure> {
     command.args(arguments);
     match start_up::install() {
         Ok(folder) => _ = command.env("PYTHONPATH", python_path(folder)?),
-        Err(cause) => warn(&format!(
-            "Tidegate cannot attach: {cause}. The bot runs UNPROTECTED, with only its own limiter. \
+        Err(cause) => eprint_line(format!(
+            "warning: Tidegate cannot attach: {cause}. The bot runs UNPROTECTED, with only its own limiter. \
              Set TMPDIR to a folder that can be written."
         )),
     }
     command.envs(args.gateway.map(|url| ("TIDEGATE_GATEWAY", url)));
     command.envs(shared_settings(settings, args.audit)?);
     Err(cannot_run(replace_this_process(&mut command)))
-}
-
-/// Prints a warning and ignores any error, since stderr on a full disk must not keep the bot from starting.
-fn warn(message: &str) {
-    let _ = writeln!(io::stderr(), "warning: {message}");
 }
 
 /// The environment variables that name the config, the store and the audit log. Each is checked now, and paths are made

@@ -12,7 +12,7 @@ use tidegate_gateway::{Gateway, Reloader};
 
 use self::log::Log;
 use crate::output::{print_line, table};
-use crate::settings::{Settings, venue_name};
+use crate::settings::{Settings, listen_address, parse_listen, variable, venue_name};
 use crate::{Failure, stop_signal};
 
 #[derive(Debug, clap::Args)]
@@ -38,10 +38,6 @@ pub(crate) struct Args {
     no_share: bool,
 }
 
-fn parse_listen(text: &str) -> Result<SocketAddr, &'static str> {
-    GatewaySettings::parse_listen(text).ok_or("give an address and a port, such as 127.0.0.1:8418")
-}
-
 pub(crate) async fn run(args: Args, settings: &Settings) -> Result<(), Failure> {
     let config = configure(&args, settings)?;
     // Opening a store can create it, so whatever can be checked without one comes first.
@@ -58,8 +54,8 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<(), Failure> 
     let reloading = reload_on_hangup(gateway.reloader(), &args, settings);
     let url = format!("http://{}", gateway.address());
     print_line(format!("Tidegate {} listening on {url}", env!("CARGO_PKG_VERSION")));
-    let doors = gateway.upstreams().map(|(venue, upstream)| [format!("{url}/{venue}"), upstream.to_owned()]);
-    print_line(format!("\n{}\n", table(&["Base URL", "Goes to"], doors)));
+    let routes = gateway.upstreams().map(|(venue, upstream)| [format!("{url}/{venue}"), upstream.to_owned()]);
+    print_line(format!("\n{}\n", table(&["Base URL", "Goes to"], routes)));
     print_line(format!("State is kept in {store}. For a client's settings, run `tidegate setup`."));
     print_line(format!("The dashboard is at {url}/"));
     if config.settings().gateway.observe {
@@ -131,22 +127,11 @@ fn configure(args: &Args, settings: &Settings) -> Result<Config, Failure> {
     let gateway = &mut config.settings_mut().gateway;
     gateway.observe |= args.observe;
     gateway.share &= !args.no_share;
-    gateway.listen = match (args.listen, variable("TIDEGATE_LISTEN")) {
-        (Some(address), _) => address,
-        (None, Some(text)) => {
-            parse_listen(&text).map_err(|error| Failure::usage(format!("TIDEGATE_LISTEN: {error}")))?
-        }
-        (None, None) => gateway.listen,
-    };
+    gateway.listen = args.listen.map_or_else(|| listen_address(gateway), Ok)?;
     // A variable, not a flag: other users can read a process's arguments.
     if let Some(token) = variable("TIDEGATE_TOKEN") {
         let checked = GatewaySettings::check_token(&token);
         gateway.token = Some(checked.map_err(|error| Failure::usage(format!("TIDEGATE_TOKEN: {error}")))?);
     }
     Ok(config)
-}
-
-/// An empty variable counts as not set, as it does in the library.
-pub(crate) fn variable(name: &str) -> Option<String> {
-    std::env::var_os(name).filter(|value| !value.is_empty()).map(|value| value.to_string_lossy().into_owned())
 }

@@ -1,12 +1,14 @@
 //! Finds the config and the store for a command. Flags override `TIDEGATE_*` variables, which override `tidegate.toml`.
 
-use std::io::Write;
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
 use tidegate::embed::printable;
+use tidegate::embed::venue::GatewaySettings;
 use tidegate::{Config, ErrorKind, Store};
 
 use crate::Failure;
+use crate::output::eprint_line;
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Settings")]
@@ -49,11 +51,7 @@ impl Settings {
             && !path.starts_with('~')
             && !Path::new(path).exists()
         {
-            let _ = writeln!(
-                std::io::stderr(),
-                "warning: {} did not exist, so this store is empty",
-                printable(path)
-            );
+            eprint_line(format!("warning: {} did not exist, so this store is empty", printable(path)));
         }
         let store = self.locate_store(config)?;
         // Checking a store logs warnings about its settings, and these commands have no logger of their own.
@@ -71,4 +69,19 @@ impl Settings {
 /// The canonical name of a venue that was given on the command line.
 pub(crate) fn venue_name(config: &Config, given: &str) -> Result<String, Failure> {
     config.settings().resolve(given).map_err(Failure::usage)
+}
+
+/// Where the gateway listens, unless `--listen` says otherwise.
+pub(crate) fn listen_address(gateway: &GatewaySettings) -> Result<SocketAddr, Failure> {
+    let Some(text) = variable("TIDEGATE_LISTEN") else { return Ok(gateway.listen) };
+    parse_listen(&text).map_err(|error| Failure::usage(format!("TIDEGATE_LISTEN: {error}")))
+}
+
+pub(crate) fn parse_listen(text: &str) -> Result<SocketAddr, &'static str> {
+    GatewaySettings::parse_listen(text).ok_or("give an address and a port, such as 127.0.0.1:8418")
+}
+
+/// An empty variable counts as not set, as it does in the library.
+pub(crate) fn variable(name: &str) -> Option<String> {
+    std::env::var_os(name).filter(|value| !value.is_empty()).map(|value| value.to_string_lossy().into_owned())
 }

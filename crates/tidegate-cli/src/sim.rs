@@ -1,6 +1,5 @@
 //! The `tidegate sim` command, which serves a simulated exchange to test a bot against.
 
-use std::io::Write;
 use std::net::SocketAddr;
 use std::time::Duration;
 
@@ -9,6 +8,7 @@ use tidegate::Config;
 use tidegate_sim::{Fault, Network, SIMULATORS, Server, ServerOptions, Shape, VenueOptions};
 
 use crate::Failure;
+use crate::output::print_line;
 use crate::settings::venue_name;
 
 const DAY_SECONDS: u64 = 86_400;
@@ -122,13 +122,11 @@ pub(crate) async fn run(args: Args) -> Result<(), Failure> {
         server.add_fault(fault).map_err(Failure::usage)?;
     }
 
-    // A script may read the first line and close the pipe, which is no reason to stop.
     let (url, secret) = (server.url(), simulator.secret);
-    let _ = writeln!(
-        std::io::stdout(),
+    print_line(format!(
         "Simulated {venue} listening on {url}\n\
          Use any API key with the secret \"{secret}\". What the venue has seen: {url}/_sim/stats"
-    );
+    ));
     crate::stop_signal().await;
     Ok(())
 }

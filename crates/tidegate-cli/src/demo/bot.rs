@@ -51,7 +51,8 @@ pub(super) struct Bot {
     base_url: String,
     throttle: Option<Throttle>,
     client: Client<HttpConnector, Empty<Bytes>>,
-    refused_unsent: AtomicU64,
+    /// How many of its calls the gateway refused without sending them.
+    pub(super) refused_unsent: AtomicU64,
 }
 
 impl Bot {
@@ -60,11 +61,6 @@ impl Bot {
         connector.set_nodelay(true);
         let client = Client::builder(TokioExecutor::new()).build(connector);
         Bot { coin, base_url, throttle, client, refused_unsent: AtomicU64::new(0) }
-    }
-
-    /// How many of its calls the gateway refused without sending them.
-    pub(super) fn refused_unsent(&self) -> u64 {
-        self.refused_unsent.load(Ordering::Relaxed)
     }
 
     /// Places bids far under the market, numbered from 0, to be cancelled later.

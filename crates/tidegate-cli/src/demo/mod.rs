@@ -7,10 +7,8 @@ mod report;
 mod scenario;
 mod trial;
 
-use std::io::Write;
-
 use self::scenario::Scenario;
-use crate::output::print_line;
+use crate::output::{eprint_line, print_line};
 use crate::{Failure, stop_signal};
 
 #[derive(Debug, clap::Args)]
@@ -54,7 +52,7 @@ pub(crate) async fn run(args: Args) -> Result<(), Failure> {
     };
     gateway.serve(until_ended).await;
     if ended.is_ok() && !has_results {
-        let _ = writeln!(std::io::stderr(), "Stopped before the end, so there are no results.");
+        eprint_line("Stopped before the end, so there are no results.");
     }
     ended
 }

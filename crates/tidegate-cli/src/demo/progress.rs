@@ -1,12 +1,12 @@
 //! Shows the progress of one run of the demo on stderr: a bar on a terminal, and plain lines anywhere else.
 
-use std::io::Write;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use tidegate_sim::Stats;
 
 use super::scenario::Scenario;
+use crate::output::eprint_line;
 
 const TEMPLATE: &str = "{spinner} {prefix:16} {bar:12} {wide_msg}";
 const TITLE_WIDTH: usize = 16;
@@ -64,6 +64,6 @@ impl Progress {
     }
 
     fn write_line(&self, text: &str) {
-        let _ = writeln!(std::io::stderr(), "  {:TITLE_WIDTH$} {text}", self.title);
+        eprint_line(format!("  {:TITLE_WIDTH$} {text}", self.title));
     }
 }

@@ -1,6 +1,7 @@
 //! One trial of the demo: runs the bots against a fresh simulator, directly or through the gateway, and measures them.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use tidegate_sim::{Server, Stats};
@@ -89,15 +90,16 @@ async fn measure(
     let cancels = cancels.join_all().await;
     let venue = record();
     progress.finish(&venue);
-    Ok(Measurements { venue, cancels, refused_unsent: bots.iter().map(|bot| bot.refused_unsent()).sum() })
+    let refused_unsent = bots.iter().map(|bot| bot.refused_unsent.load(Ordering::Relaxed)).sum();
+    Ok(Measurements { venue, cancels, refused_unsent })
 }
 
 async fn place_bids(bots: &[Arc<Bot>], scenario: Scenario) -> Result<(), Failure> {
-    let mut placement = JoinSet::new();
+    let mut placements = JoinSet::new();
     for bot in bots.iter().map(Arc::clone) {
-        placement.spawn(async move { bot.place_bids(scenario.cancels_per_bot).await });
+        placements.spawn(async move { bot.place_bids(scenario.cancels_per_bot).await });
     }
-    placement.join_all().await.into_iter().collect()
+    placements.join_all().await.into_iter().collect()
 }
 
 fn start_reads(bots: &[Arc<Bot>], end: Instant) -> JoinSet<()> {

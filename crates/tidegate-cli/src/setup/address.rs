@@ -8,7 +8,7 @@ use tidegate::Config;
 use tidegate::embed::venue::{GatewaySettings, checked_name};
 
 use crate::Failure;
-use crate::serve::variable;
+use crate::settings::{listen_address, variable};
 
 const ESCAPED_IN_NAMES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 const MARKS_IN_URLS: &str = "-._~:/[]%";
@@ -42,12 +42,7 @@ impl Address {
 }
 
 fn listening_url(settings: &GatewaySettings) -> Result<String, Failure> {
-    let mut listen = match variable("TIDEGATE_LISTEN") {
-        Some(text) => GatewaySettings::parse_listen(&text).ok_or_else(|| {
-            Failure::usage("TIDEGATE_LISTEN: give an address and a port, such as 127.0.0.1:8418")
-        })?,
-        None => settings.listen,
-    };
+    let mut listen = listen_address(settings)?;
     if listen.port() == 0 {
         return Err(Failure::usage(
             "the gateway picks a new port at each start; give its URL with --gateway",

@@ -4,15 +4,13 @@ mod address;
 mod code;
 mod freqtrade;
 
-use std::io::Write;
-
 use clap::ValueEnum;
 use tidegate::Config;
 use tidegate::embed::venue::Venue;
 
 use self::address::Address;
 use crate::Failure;
-use crate::output::print_line;
+use crate::output::{eprint_line, print_line};
 use crate::settings::venue_name;
 
 #[derive(Debug, clap::Args)]
@@ -112,7 +110,7 @@ pub(crate) fn run(args: &Args, config: &Config) -> Result<(), Failure> {
     }
     print_line(recipe.text.trim_end());
     for advice in recipe.advice {
-        let _ = writeln!(std::io::stderr(), "\n{advice}");
+        eprint_line(format!("\n{advice}"));
     }
     Ok(())
 }

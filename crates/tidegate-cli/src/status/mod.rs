@@ -47,7 +47,7 @@ enum Source<'a> {
 impl Source<'_> {
     async fn read(&self) -> Result<Value, Failure> {
         match self {
-            Source::Store(store) => Ok(Status::of_store(store)?.json()),
+            Source::Store(store) => Ok(serde_json::json!(Status::of_store(store)?)),
             Source::Gateway(url) => remote::status(url).await,
         }
     }
@@ -106,11 +106,8 @@ pub(crate) fn resume(settings: &Settings, given: &str) -> Result<(), Failure> {
     let ledgers = store.ledgers()?;
     let budget_of = |ledger: &str| ledger.split('@').next().unwrap_or_default().to_owned();
     // A venue that a library user defined in code is known only to the store.
-    let budget = match ledgers
-        .iter()
-        .map(|ledger| budget_of(ledger))
-        .find(|budget| budget.eq_ignore_ascii_case(venue))
-    {
+    let stored = ledgers.iter().map(|ledger| budget_of(ledger)).find(|name| name.eq_ignore_ascii_case(venue));
+    let budget = match stored {
         Some(budget) => budget,
         None => config.settings().venue(&venue_name(&config, venue)?)?.budget,
     };

@@ -12,7 +12,7 @@ use serde_json::Value;
 use tidegate::embed::printable;
 
 use crate::Failure;
-use crate::serve::variable;
+use crate::settings::variable;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 const LONGEST_STATUS: usize = 256 << 20;

@@ -9,7 +9,7 @@ use std::time::Duration;
 use serde_json::Value;
 use tidegate::embed::{Span, printable};
 
-use crate::output::table;
+use crate::output::{escaped, table};
 
 const MOST_POOLS_SHOWN: usize = 30;
 const MOST_QUEUES_SHOWN: usize = 8;
@@ -222,14 +222,8 @@ fn list(value: &Value) -> std::slice::Iter<'_, Value> {
     value.as_array().map_or(&[][..], Vec::as_slice).iter()
 }
 
-/// A JSON string, with control characters escaped, and also those that break a line or reverse its direction.
 fn text(value: &Value) -> String {
-    let mut shown = String::new();
-    for c in value.as_str().unwrap_or_default().chars() {
-        let is_unsafe = c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if is_unsafe { shown.extend(c.escape_default()) } else { shown.push(c) }
-    }
-    shown
+    escaped(value.as_str().unwrap_or_default())
 }
 
 fn number(value: &Value) -> f64 {
