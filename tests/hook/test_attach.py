@@ -164,8 +164,8 @@ def test_stock_urls_find_their_ledgers(sandbox: bool, api: str, venue: str | Non
     exchange = ccxt.binance()
     exchange.set_sandbox_mode(sandbox)
     group = [api] if isinstance(inspect.signature(exchange.fetch2).parameters["api"].default, list) else api
-    way = router_for("memory").way(Request(exchange, ("time", group), {}), "bot", None)
-    assert (way.venue, way.limiter.ledger()) == (venue, ledger)
+    routed = router_for("memory").route(Request(exchange, ("time", group), {}), "bot", None)
+    assert (routed.venue, routed.limiter.ledger()) == (venue, ledger)
 
 
 def test_a_host_with_no_file_is_paced_by_ccxts_costs(connect: Connect, spot: Simulator) -> None:

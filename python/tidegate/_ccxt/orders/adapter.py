@@ -180,8 +180,7 @@ class CcxtAdapter:
     def _price(self, order: Journalled) -> str | None:
         """The price to give ccxt.
 
-        With a price, ccxt sizes a market order in the quote currency. Some spot buys can be sized no other
-        way.
+        With a price, ccxt sizes a market order in the quote currency, as some spot buys must be sized.
         """
         option = "createMarketBuyOrderRequiresPrice"
         needs_it, _ = self.exchange.handle_option_and_params(
