@@ -48,11 +48,9 @@ pub use crate::stream::feed::{ConnectionId, FeedAction, FeedRules, FeedSuperviso
 pub use crate::stream::inbound::{InboundMessage, TranslatedReply};
 pub use crate::stream::outbound::{MessageKind, OutboundMessage};
 pub use crate::stream::session::Session;
-pub use crate::values::backoff::Backoff;
-pub use crate::values::call::{Call, Priority};
-pub use crate::values::circuit::{BreakerState, Circuit, CircuitRules, Health, outage};
-pub use crate::values::error::{Error, ErrorKind};
 pub use crate::values::names::printable;
-pub use crate::values::reply::{Outcome, Reply, Verdict};
-pub use crate::values::time::{Now, Span, Time, UnixTime};
 pub use crate::values::timeline::{Anchor, ClockOffset, Readings};
+pub use crate::values::{
+    Backoff, BreakerState, Call, Circuit, CircuitRules, Error, ErrorKind, Health, Now, Outcome, Priority,
+    Reply, Span, Time, UnixTime, Verdict, outage,
+};

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use crate::spec::document::{Node, Value};
-use crate::values::error::Error;
+use crate::values::Error;
 
 /// The `audit` of a config file.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -3,7 +3,7 @@
 use super::Config;
 use crate::spec::built_in;
 use crate::spec::document::Node;
-use crate::values::error::Error;
+use crate::values::Error;
 use crate::values::names::nearest;
 
 /// The number of pools is bounded because a route with no `cost` stores a cost for each of them.

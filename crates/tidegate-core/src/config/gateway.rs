@@ -7,8 +7,7 @@ use std::time::Duration;
 use ipnet::IpNet;
 
 use crate::spec::document::Node;
-use crate::values::error::Error;
-use crate::values::time::Span;
+use crate::values::{Error, Span};
 
 const SHORTEST_TOKEN: usize = 16;
 

@@ -11,7 +11,7 @@ pub use self::audit::AuditSettings;
 pub use self::gateway::GatewaySettings;
 use crate::spec;
 use crate::spec::document::Node;
-use crate::values::error::Error;
+use crate::values::Error;
 
 /// The keys at the top of a config file, besides those that every venue inherits.
 const KEYS: &[&str] = &[

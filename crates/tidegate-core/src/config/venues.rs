@@ -4,7 +4,7 @@ use super::Config;
 use crate::quirks;
 use crate::spec::document::Node;
 use crate::spec::{self, Venue, built_in};
-use crate::values::error::Error;
+use crate::values::Error;
 use crate::values::names::{printable, same, suggest};
 
 /// A venue cannot have one of these names, because the gateway serves its own pages at them.

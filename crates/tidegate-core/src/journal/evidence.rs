@@ -7,8 +7,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::txn::JournalTxn;
-use crate::values::error::Error;
-use crate::values::time::{Span, UnixTime};
+use crate::values::{Error, Span, UnixTime};
 
 /// An order is in doubt once it has had no reply, and its sender has shown no sign of life, for this long.
 pub(super) const OVERDUE: Span = Span::secs(2);

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::values::time::UnixTime;
+use crate::values::UnixTime;
 
 const MOST_ENTRIES: usize = 40;
 

@@ -9,9 +9,8 @@ use super::txn::JournalTxn;
 use super::watch::{IdenticalOrders, State, Submission, WatchRecord, index_key, name_in};
 use crate::request::orders::OutgoingOrder;
 use crate::spec::orders::OrderKind;
-use crate::values::error::{Error, ErrorKind};
 use crate::values::names::printable;
-use crate::values::time::{Span, UnixTime};
+use crate::values::{Error, ErrorKind, Span, UnixTime};
 
 /// How long the copy of an entry is held after the reply was lost. No other hold is longer.
 pub(super) const ENTRY_HOLD: Span = Span::secs(60);

@@ -10,9 +10,8 @@ use super::order::record::OrderRecord;
 use super::retry::{self, RetryRecord};
 use super::txn::{JournalTxn, parse, unusable};
 use super::watch::{self, IdenticalOrders, WatchRecord};
-use crate::values::error::Error;
 use crate::values::names::{named, printable, stored_by_name};
-use crate::values::time::UnixTime;
+use crate::values::{Error, UnixTime};
 
 pub(super) const NO_REPLY: &str = "no reply has been recorded";
 

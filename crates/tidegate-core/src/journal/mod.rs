@@ -41,8 +41,7 @@ pub use crate::request::orders::{Lookup, OrderAction, OutgoingOrder, Placement};
 pub use crate::spec::orders::{OrderKind, signer_of};
 pub use crate::values::names::text_of;
 
-use crate::values::error::Error;
-use crate::values::time::Span;
+use crate::values::{Error, Span};
 
 /// How long a finished operation is remembered, unless the caller says otherwise.
 const DEFAULT_KEEP: Span = Span::secs(30 * 86_400);

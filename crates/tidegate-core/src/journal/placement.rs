@@ -5,8 +5,7 @@ use crate::request::orders::{Lookup, Placement};
 use crate::response::headers;
 use crate::response::look_up::shows_order;
 use crate::spec::orders::OrderRules;
-use crate::values::reply::{Content, Outcome, Reply, Verdict};
-use crate::values::time::UnixTime;
+use crate::values::{Content, Outcome, Reply, UnixTime, Verdict};
 
 impl Placement {
     /// What became of each order, given the reply's outcome and whether the reply reached the bot.

@@ -7,7 +7,7 @@ use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
 use super::checked_id;
-use crate::values::error::Error;
+use crate::values::Error;
 use crate::values::names::{named, printable, stored_by_name};
 
 const MOST_PARAM_BYTES: usize = 8 << 10;

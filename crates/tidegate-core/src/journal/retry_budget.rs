@@ -1,7 +1,6 @@
 //! Limits retries to a share of first tries, so that an outage does not multiply traffic.
 
-use crate::values::error::Error;
-use crate::values::time::{Span, Time};
+use crate::values::{Error, Span, Time};
 
 /// One retry, in the fixed-point units of the balance.
 const RETRY: i64 = 1_000_000;

@@ -6,9 +6,8 @@ use std::collections::BTreeMap;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::values::error::{Error, ErrorKind};
 use crate::values::names::printable;
-use crate::values::time::UnixTime;
+use crate::values::{Error, ErrorKind, UnixTime};
 
 /// The format version in which this key's record is written. Every earlier version can be read.
 fn format_of(key: &str) -> u32 {

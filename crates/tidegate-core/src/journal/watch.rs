@@ -15,9 +15,8 @@ use super::item::{JournalItem, JournalItemKind, NO_REPLY, Resolution};
 use super::txn::{JournalTxn, Retention};
 use crate::request::orders::{Lookup, OutgoingOrder, Placement};
 use crate::spec::orders::OrderKind;
-use crate::values::error::Error;
 use crate::values::names::{named, stored_by_name};
-use crate::values::time::UnixTime;
+use crate::values::{Error, UnixTime};
 
 pub(super) const PREFIX: &str = "watch/";
 /// An index of identical orders drops its oldest beyond this many, so that its record stays small.

@@ -8,9 +8,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::{Key, Owner};
-use crate::values::call::Priority;
-use crate::values::time::{Span, Time};
-use crate::values::units::Units;
+use crate::values::{Priority, Span, Time, Units};
 
 pub(crate) const ACTIVITY_KEY: Key = 1;
 /// The "recent" figures cover the current period of this length and the one before it.

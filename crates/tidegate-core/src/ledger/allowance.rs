@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::values::time::{Span, Time};
+use crate::values::{Span, Time};
 
 /// Resets are stated in whole seconds, so two replies can give times this far apart for the same reset.
 const SAME_RESET: Span = Span::millis(1_500);

@@ -8,9 +8,7 @@ use super::Moment;
 use super::claims::Claim;
 use super::meter::{Context, Meter, Reserve};
 use super::pool::{CostRequest, Pool};
-use crate::values::call::Priority;
-use crate::values::time::{Span, Time};
-use crate::values::units::Units;
+use crate::values::{Priority, Span, Time, Units};
 
 /// Reads are spread in sliding windows of at least this length, where one burst would block all other reads for long.
 const LONG_WINDOW: Span = Span::secs(5);

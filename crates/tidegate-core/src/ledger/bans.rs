@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::gate::Gate;
-use crate::values::time::{Span, Time};
+use crate::values::{Span, Time};
 
 /// A ban that begins within this time of the last one's end counts as a repeat.
 const STRIKES_LAST: Span = Span::secs(86_400);

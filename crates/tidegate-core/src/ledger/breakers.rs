@@ -8,8 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::CallId;
 use super::guesses::RETRY_GAP;
 use super::peers::Recent;
-use crate::values::circuit::{BreakerState, Circuit, CircuitRules, Health};
-use crate::values::time::{Span, Time};
+use crate::values::{BreakerState, Circuit, CircuitRules, Health, Span, Time};
 
 /// The failure ratio is measured over this many of the latest calls.
 const WINDOW: u32 = 20;

@@ -9,9 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::CallId;
 use super::limits::PoolLimits;
-use crate::values::call::Priority;
-use crate::values::time::{Span, Time};
-use crate::values::units::Units;
+use crate::values::{Priority, Span, Time, Units};
 
 /// How long a call must have waited before other calls respect its claim.
 const IN_FORCE_AFTER: Span = Span::millis(100);

@@ -7,8 +7,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::CallId;
-use crate::values::call::Priority;
-use crate::values::time::{Span, Time};
+use crate::values::{Priority, Span, Time};
 
 /// The longest that other calls wait for a probe's reply.
 const PROBE_WAIT: Span = Span::secs(1);

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::gate::Gate;
 use super::peers::Recent;
-use crate::values::time::{Span, Time};
+use crate::values::{Span, Time};
 
 const FIRST_GAP: Span = Span::millis(250);
 /// The longest pause between probes, unless the venue file sets another.

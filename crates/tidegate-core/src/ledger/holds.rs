@@ -4,8 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Owner;
-use crate::values::time::{Span, Time};
-use crate::values::units::Units;
+use crate::values::{Span, Time, Units};
 
 /// The process that owns a hold, and when the hold is booked in full if that process has not released it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

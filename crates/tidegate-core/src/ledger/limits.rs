@@ -5,8 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::values::names::named;
-use crate::values::time::{Span, Time};
-use crate::values::units::Units;
+use crate::values::{Span, Time, Units};
 
 /// How long a process's limits stay in force after its last call.
 const LIMITS_LEASE: Span = Span::secs(120);

@@ -6,8 +6,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::values::call::Priority;
-use crate::values::time::{Span, Time};
+use crate::values::{Priority, Span, Time};
 
 const FIRST_GAP: Span = Span::millis(250);
 const LONGEST_GAP: Span = Span::secs(5);

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::peers::Recent;
-use crate::values::time::{Span, Time};
+use crate::values::{Span, Time};
 
 /// Repeats are delayed from this many rejections in a row. Fewer can be bad luck, as with post-only orders in a fast
 /// market.

@@ -47,8 +47,7 @@ use self::peers::Peers;
 use self::pool::{DegradedShare, Pool};
 use self::reserve::Traffic;
 use self::venue_clock::{Offset, VenueClock};
-use crate::values::time::{Span, Time};
-use crate::values::units::Units;
+use crate::values::{Span, Time, Units};
 
 /// How many pools may be in use at once, for one venue.
 pub(crate) const MOST_POOLS: usize = 100_000;

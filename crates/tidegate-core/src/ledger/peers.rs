@@ -4,8 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Owner;
-use crate::values::time::{Span, Time};
-use crate::values::units::Units;
+use crate::values::{Span, Time, Units};
 
 /// A process counts as present for this long after its last call.
 const PRESENT_FOR: Span = Span::secs(60);

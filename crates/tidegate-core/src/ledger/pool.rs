@@ -17,9 +17,7 @@ use super::meter::{Baseline, Context, Meter, Report};
 use super::reserve::{Demand, Traffic};
 use super::sizing::{Adaptive, Sizing};
 use super::{CallId, Moment, Owner};
-use crate::values::call::Priority;
-use crate::values::time::{Span, Time};
-use crate::values::units::Units;
+use crate::values::{Priority, Span, Time, Units};
 
 /// How long a pool's record is kept after everything in it has expired.
 const KEPT_AFTER_EXPIRY: Span = Span::secs(60);

@@ -4,7 +4,7 @@ use std::mem::swap;
 
 use super::pool::Pool;
 use super::{Ledger, Moment, Owner};
-use crate::values::time::Time;
+use crate::values::Time;
 
 impl Ledger {
     /// Whether the ledger has any live pool or remembered ban, and so is worth keeping in case the store loses it.

@@ -8,9 +8,7 @@ use std::collections::VecDeque;
 use serde::{Deserialize, Serialize};
 
 use super::limits::PoolLimits;
-use crate::values::call::Priority;
-use crate::values::time::Time;
-use crate::values::units::Units;
+use crate::values::{Priority, Time, Units};
 
 /// All headroom together is at most the pool divided by this, so a tiny pool has none.
 const MOST_HEADROOM: u64 = 5;

@@ -3,8 +3,8 @@
 
 use super::pool::{DegradedShare, Pool};
 use super::{Ledger, Moment};
-use crate::values::time::{Span, Time};
 use crate::values::timeline::is_same_timeline;
+use crate::values::{Span, Time};
 
 impl Ledger {
     /// Converts usage, holds, pauses and bans to a clock that reads `now + by`. Everything else is dropped, and learned

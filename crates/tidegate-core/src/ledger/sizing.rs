@@ -3,8 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::values::time::Time;
-use crate::values::units::Units;
+use crate::values::{Time, Units};
 
 /// Before a limit that was refused is tried again, calls that cost this many steps must succeed. A failed try causes at
 /// most one step's worth of refusals, so under half a percent of calls are refused.

@@ -5,8 +5,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::values::time::{Now, Span, Time, UnixTime};
 use crate::values::timeline::DRIFT;
+use crate::values::{Now, Span, Time, UnixTime};
 
 /// Added to both ends of each sample, because a venue's servers do not agree to the millisecond.
 const MARGIN: Span = Span::millis(25);

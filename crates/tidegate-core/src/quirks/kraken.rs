@@ -7,8 +7,7 @@ use serde_json::{Value, json};
 use crate::spec::aliases::{Alias, Aliases};
 use crate::spec::fields::{Fields, Params};
 use crate::spec::quirks::{Action, AgePenalty, OrderEffect, Quirks, SeenOrder};
-use crate::values::call::Call;
-use crate::values::time::{Span, UnixTime};
+use crate::values::{Call, Span, UnixTime};
 
 /// The ages at which a penalty falls to its next amount.
 const AGES: &[Span] =

@@ -7,7 +7,7 @@ pub(crate) mod order_ages;
 
 use crate::spec::document::Node;
 use crate::spec::quirks::Quirks;
-use crate::values::error::Error;
+use crate::values::Error;
 
 #[derive(Debug)]
 struct NoQuirks;

@@ -11,8 +11,7 @@ use crate::request::charge::Charge;
 use crate::request::quote::Quote;
 use crate::response::ParsedReply;
 use crate::spec::quirks::{Action, AgePenalty, SeenOrder};
-use crate::values::time::{Now, Span, Time};
-use crate::values::units::Units;
+use crate::values::{Now, Span, Time, Units};
 
 /// Far more orders than an account may have open. Past this number, the older half is forgotten.
 const MOST_ORDERS: usize = 50_000;

@@ -9,11 +9,8 @@ use super::json::amounts;
 use crate::request::quote::Quote;
 use crate::request::tag::Tag;
 use crate::scheduler::{Ending, Event, ObservedDecision};
-use crate::values::error::ErrorKind;
 use crate::values::names::printable;
-use crate::values::reply::{Content, Reply, Verdict};
-use crate::values::time::{Span, UnixTime};
-use crate::values::units::Units;
+use crate::values::{Content, ErrorKind, Reply, Span, Units, UnixTime, Verdict};
 
 /// The headers in which Binance, Bybit and most other servers return their own id for a request.
 const REQUEST_ID_HEADERS: [&str; 5] = ["x-mbx-uuid", "traceid", "x-trace-id", "x-request-id", "request-id"];

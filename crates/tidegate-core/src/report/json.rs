@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Serialize, Serializer};
 
-use crate::values::time::Span;
+use crate::values::Span;
 
 /// Writes an amount, without a fraction if it is whole.
 pub(crate) fn amount<S: Serializer>(value: &f64, serializer: S) -> Result<S::Ok, S::Error> {

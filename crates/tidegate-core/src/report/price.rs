@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::request::charge::Charge;
 use crate::request::quote::Quote;
-use crate::values::call::Priority;
+use crate::values::Priority;
 
 /// A call's route, priority and costs.
 #[derive(Debug, Serialize)]

@@ -11,9 +11,7 @@ use crate::ledger::pool::Pool;
 use crate::ledger::{Ledger, Moment};
 use crate::scheduler::notice::Notice;
 use crate::spec::Venue;
-use crate::values::call::Priority;
-use crate::values::circuit::BreakerState;
-use crate::values::time::{Span, Time};
+use crate::values::{BreakerState, Priority, Span, Time};
 
 /// One venue's budgets, pauses and bots, over all the processes on a store.
 ///

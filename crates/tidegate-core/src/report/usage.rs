@@ -7,9 +7,7 @@ use serde::Serialize;
 
 use super::json::{amounts, counts_by_millis, millis, required_millis};
 use crate::ledger::activity::{Activity, Counts, Queued, Rolling, Row, WAIT_BOUNDS_MS, Waits};
-use crate::values::call::Priority;
-use crate::values::time::{Span, Time};
-use crate::values::units::Units;
+use crate::values::{Priority, Span, Time, Units};
 
 /// How many calls were admitted, refused, shared or delayed.
 #[derive(Clone, Debug, PartialEq, Serialize)]

@@ -4,8 +4,7 @@ use crate::spec::Venue;
 use crate::spec::fields::Params;
 use crate::spec::identity::{checked_name, fingerprint};
 use crate::spec::reply_rule::BanScope;
-use crate::values::call::{Account, Call};
-use crate::values::error::Error;
+use crate::values::{Account, Call, Error};
 
 const UNNAMED: &str = "default";
 

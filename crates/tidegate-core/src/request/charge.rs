@@ -11,10 +11,8 @@ use crate::ledger::pool::CostRequest;
 use crate::ledger::reserve::Traffic;
 use crate::ledger::{CallId, Key, PoolSpec};
 use crate::spec::pools::{PoolRule, Scope};
-use crate::values::error::{Error, ErrorKind};
 use crate::values::names::printable;
-use crate::values::time::Time;
-use crate::values::units::Units;
+use crate::values::{Error, ErrorKind, Time, Units};
 
 /// One value for each of a call's charges. Most calls have few enough to need no allocation.
 pub(crate) type PerCharge<T> = SmallVec<[T; 4]>;

@@ -6,8 +6,7 @@ use super::quote::Quote;
 use crate::spec::Venue;
 use crate::spec::fields::{Fields, Params};
 use crate::spec::routes::Route;
-use crate::values::call::{Call, Priority};
-use crate::values::time::Span;
+use crate::values::{Call, Priority, Span};
 
 impl Venue {
     /// Whether a field of a route's `places` or `cancels` names an instrument, and not one order.

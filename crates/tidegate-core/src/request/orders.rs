@@ -12,9 +12,8 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::quote::Quote;
 use crate::spec::fields::{Fields, Params, fields_of};
 use crate::spec::orders::{OrderKind, OrderRules, PlacementRule};
-use crate::values::call::{Call, Priority};
 use crate::values::names::printable;
-use crate::values::time::{Span, UnixTime};
+use crate::values::{Call, Priority, Span, UnixTime};
 
 /// How many orders of one batch are read. No venue accepts nearly so many.
 const MOST_ORDERS: usize = 1_000;

@@ -17,12 +17,9 @@ use crate::spec::quirks::OrderEffect;
 use crate::spec::route_table::{key_of_name, lookup_key};
 use crate::spec::routes::{Route, guessed_priority};
 use crate::spec::{Pace, Venue};
-use crate::values::call::{Call, OnSocket, Priority, Subject, split_target};
-use crate::values::error::Error;
 use crate::values::names::printable;
 use crate::values::redact::without_secrets;
-use crate::values::time::{Span, UnixTime};
-use crate::values::units::Units;
+use crate::values::{Call, Error, OnSocket, Priority, Span, Subject, Units, UnixTime, split_target};
 
 /// Orders wait less long by default, because the market may have moved by the time that a late order is sent.
 const ORDER_WAIT: Span = Span::secs(30);

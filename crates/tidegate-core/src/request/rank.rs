@@ -6,7 +6,7 @@ use crate::spec::Venue;
 use crate::spec::fields::Params;
 use crate::spec::orders::OrderKind;
 use crate::spec::routes::{Route, default_mutating, default_priority};
-use crate::values::call::{Call, Priority};
+use crate::values::{Call, Priority};
 
 pub(crate) struct Rank {
     pub(crate) priority: Priority,

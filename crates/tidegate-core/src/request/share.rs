@@ -6,8 +6,7 @@ use sha2::{Digest, Sha256};
 use super::quote::Quote;
 use crate::ledger::venue_clock::VenueClock;
 use crate::spec::fields::{Fields, Params};
-use crate::values::call::{Call, Subject, split_target};
-use crate::values::time::{Span, Time, UnixTime};
+use crate::values::{Call, Span, Subject, Time, UnixTime, split_target};
 
 /// For how long a read can join an identical call that is in flight, even if the route keeps no replies.
 const JOINABLE_FOR: Span = Span::secs(1);

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::quote::Quote;
 use crate::spec::fields::{Fields, Params};
-use crate::values::call::Call;
+use crate::values::Call;
 use crate::values::names::printable;
 
 const MOST_ORDER_IDS: usize = 50;

@@ -3,8 +3,7 @@
 use http::HeaderMap;
 use http::header::{AGE, AsHeaderName, DATE, RETRY_AFTER};
 
-use crate::values::time::{Span, UnixTime};
-use crate::values::units::Units;
+use crate::values::{Span, Units, UnixTime};
 
 fn text(headers: &HeaderMap, name: impl AsHeaderName) -> Option<&str> {
     Some(headers.get(name)?.to_str().ok()?.trim())

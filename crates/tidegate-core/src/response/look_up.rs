@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::LONGEST_PARSED;
 use super::body::{self, Body};
-use crate::values::reply::Verdict;
+use crate::values::Verdict;
 
 /// A client id of this length does not turn up inside other text by chance.
 const DISTINCTIVE_LENGTH: usize = 14;

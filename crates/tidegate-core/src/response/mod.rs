@@ -19,12 +19,8 @@ use crate::spec::fields::Fields;
 use crate::spec::pools::{UsageHeader, index_of};
 use crate::spec::quirks::{Action, SeenOrder};
 use crate::spec::replies::{Classification, ReplySummary};
-use crate::values::circuit::Health;
-use crate::values::error::Error;
 use crate::values::names::same;
-use crate::values::reply::{Content, Figure, Outcome, Reply, Verdict};
-use crate::values::time::{Span, UnixTime};
-use crate::values::units::Units;
+use crate::values::{Content, Error, Figure, Health, Outcome, Reply, Span, Units, UnixTime, Verdict};
 
 /// Error replies are short, so a longer 2xx reply to a read is taken as a success without being parsed.
 const LONGEST_ERROR: usize = 2_048;

@@ -7,7 +7,7 @@ use super::body::{self, Body};
 use super::{LONGEST_PARSED, headers};
 use crate::request::share::{SendTime, Sharing};
 use crate::spec::fields::{Fields, unquoted};
-use crate::values::time::{Span, UnixTime};
+use crate::values::{Span, UnixTime};
 
 impl Sharing {
     /// For how long after its call was sent a successful reply may be reused, given that the call `took` this long.
@@ -48,7 +48,7 @@ fn newest_open(value: &Json) -> Option<UnixTime> {
 mod tests {
     use super::*;
     use crate::ledger::venue_clock::VenueClock;
-    use crate::values::time::Time;
+    use crate::values::Time;
 
     const CLOSE: i64 = 1_800_000_000_000;
 

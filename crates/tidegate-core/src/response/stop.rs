@@ -9,8 +9,7 @@ use crate::request::charge::Charge;
 use crate::request::quote::Quote;
 use crate::spec::replies::Classification;
 use crate::spec::reply_rule::{BanScope, ReplyRule};
-use crate::values::reply::Verdict;
-use crate::values::time::{Span, UnixTime};
+use crate::values::{Span, UnixTime, Verdict};
 
 #[derive(Debug)]
 pub(crate) enum Stop {

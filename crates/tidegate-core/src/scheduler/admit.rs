@@ -13,9 +13,7 @@ use crate::ledger::holds::Lease;
 use crate::ledger::{CallId, Ledger, Moment};
 use crate::request::charge::PerCharge;
 use crate::request::quote::Quote;
-use crate::values::call::Priority;
-use crate::values::error::{Error, ErrorKind};
-use crate::values::time::{Span, Time};
+use crate::values::{Error, ErrorKind, Priority, Span, Time};
 
 /// How long a hold outlasts the venue's arrival bound, before its process is taken for dead.
 const LEASE_GRACE: Span = Span::secs(15);

@@ -7,10 +7,7 @@ use super::wait_reason::{Cause, POLL, WaitReason};
 use crate::ledger::gate::Gate;
 use crate::ledger::{CallId, Key, KeyMap, Ledger, MOST_POOLS, Moment};
 use crate::request::quote::Quote;
-use crate::values::call::Priority;
-use crate::values::error::{Error, ErrorKind};
-use crate::values::time::{Span, Time};
-use crate::values::units::Units;
+use crate::values::{Error, ErrorKind, Priority, Span, Time, Units};
 
 /// How often to check whether another process has ended its turn with an API key. This delay adds to every call on the
 /// key.

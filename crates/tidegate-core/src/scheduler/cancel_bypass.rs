@@ -10,8 +10,7 @@ use super::{Engine, Event, Grant, Notices, Ticket};
 use crate::ledger::holds::Lease;
 use crate::ledger::{CallId, Key, Ledger};
 use crate::request::quote::Quote;
-use crate::values::error::Error;
-use crate::values::time::{Now, Time};
+use crate::values::{Error, Now, Time};
 
 /// The bots' fair shares before a step. A bot must not be charged a turn in a step that the store refused.
 #[derive(Debug)]

@@ -5,8 +5,7 @@ use std::sync::Arc;
 use super::queue::Waiter;
 use super::{Engine, Ticket};
 use crate::ledger::Ledger;
-use crate::values::error::{Error, ErrorKind};
-use crate::values::time::{Now, Span, Time};
+use crate::values::{Error, ErrorKind, Now, Span, Time};
 
 /// How long a cancel waits for its order's frontend to send the order, or for the reply to an order that had been
 /// queued.

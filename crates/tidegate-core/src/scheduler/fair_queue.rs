@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use crate::ledger::{Key, KeyMap};
 use crate::request::quote::Quote;
-use crate::values::call::Priority;
+use crate::values::Priority;
 
 /// A cost is counted as a fraction of its pool's limit, in this many parts, so that pools can be compared.
 const PARTS: u64 = 1 << 32;

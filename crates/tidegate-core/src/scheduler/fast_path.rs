@@ -8,7 +8,7 @@ use super::stats::{count_admitted, count_ending};
 use super::{Engine, Event, Grant, Ticket};
 use crate::ledger::Ledger;
 use crate::request::quote::Quote;
-use crate::values::time::{Now, Time};
+use crate::values::{Now, Time};
 
 impl<T> Engine<T> {
     /// Admits a call if the engine is idle and nothing stands in its way. Otherwise the call must be submitted.

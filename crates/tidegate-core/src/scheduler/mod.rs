@@ -37,9 +37,7 @@ pub use self::settle::{Ending, Event, Grant};
 use self::stats::Stats;
 use crate::ledger::{CallId, Key, Ledger, Owner};
 use crate::request::quote::Quote;
-use crate::values::error::Error;
-use crate::values::time::{Now, Span, Time};
-use crate::values::units::Units;
+use crate::values::{Error, Now, Span, Time, Units};
 
 /// While any call waits, a step runs at least this often, to renew claims and to notice a pause that was lifted by
 /// hand.

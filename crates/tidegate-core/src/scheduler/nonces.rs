@@ -11,7 +11,7 @@ use super::Ticket;
 use super::assess::Assessment;
 use crate::ledger::Key;
 use crate::request::quote::Quote;
-use crate::values::call::Priority;
+use crate::values::Priority;
 
 #[derive(Debug, Default)]
 pub(super) struct Nonces(BTreeMap<(Key, u64, Ticket), Entry>);

@@ -7,7 +7,7 @@ use crate::ledger::guesses::Guess;
 use crate::ledger::loops::Loop;
 use crate::ledger::peers::Overcharge;
 use crate::ledger::pool::Pool;
-use crate::values::time::{Span, Time};
+use crate::values::{Span, Time};
 
 /// Something that a person should know.
 #[derive(Clone, Debug, PartialEq, Serialize)]

@@ -6,8 +6,7 @@ use super::{Engine, Grant, Ticket, cancel_order};
 use crate::ledger::Ledger;
 use crate::ledger::bans::Ban;
 use crate::ledger::gate::Gate;
-use crate::values::error::Error;
-use crate::values::time::Time;
+use crate::values::{Error, Time};
 
 impl Grant {
     /// Whether the frontend must [`confirm`](Engine::confirm) this grant, given when the venue last refused any call.

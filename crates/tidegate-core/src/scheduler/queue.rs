@@ -9,9 +9,7 @@ use super::nonces::Nonces;
 use super::wait_reason::WaitReason;
 use crate::ledger::{Key, KeyMap};
 use crate::request::quote::Quote;
-use crate::values::call::Priority;
-use crate::values::time::Time;
-use crate::values::units::Units;
+use crate::values::{Priority, Time, Units};
 
 pub(super) type LaneId = u64;
 

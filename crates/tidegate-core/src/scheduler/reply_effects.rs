@@ -11,11 +11,7 @@ use crate::ledger::meter::Report;
 use crate::ledger::{Ledger, Moment, Owner};
 use crate::response::ParsedReply;
 use crate::response::stop::Stop;
-use crate::values::call::Priority;
-use crate::values::circuit::Health;
-use crate::values::reply::Verdict;
-use crate::values::time::Span;
-use crate::values::units::Units;
+use crate::values::{Health, Priority, Span, Units, Verdict};
 
 const MOST_JITTER: Span = Span::millis(500);
 

@@ -7,7 +7,7 @@
 use std::time::Duration;
 
 use super::assess::{BlockedPools, EarlierBlocks};
-use crate::values::time::{Span, Time};
+use crate::values::{Span, Time};
 
 /// Up to this many lanes, every pass is a full one.
 const MOST_LANES_UNTHROTTLED: usize = 128;

@@ -15,11 +15,7 @@ use crate::request::quote::Quote;
 use crate::request::share::SendTime;
 use crate::response::stop::Stop;
 use crate::response::{ParsedCharge, ParsedReply};
-use crate::values::circuit::Health;
-use crate::values::error::ErrorKind;
-use crate::values::reply::Verdict;
-use crate::values::time::{Now, Span, Time};
-use crate::values::units::Units;
+use crate::values::{ErrorKind, Health, Now, Span, Time, Units, Verdict};
 
 const UNANSWERED_STEP: Span = Span::millis(250);
 /// A call that is lost sooner than this has met a broken connection, and not a timeout.

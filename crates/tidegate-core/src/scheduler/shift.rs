@@ -3,8 +3,8 @@
 use super::queue::Waiter;
 use super::scan_throttle::ScanThrottle;
 use super::{Engine, Event};
-use crate::values::time::{Span, Time};
 use crate::values::timeline::is_same_timeline;
+use crate::values::{Span, Time};
 
 impl<T> Engine<T> {
     /// Moves every time that the engine holds to a clock that is `by` ahead.

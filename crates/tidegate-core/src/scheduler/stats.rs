@@ -10,8 +10,7 @@ use super::{Ending, Engine, Event, Grant, SHORTEST_SLEEP};
 use crate::ledger::activity::{ACTIVITY_KEY, Activity, Counts, Queued, increment};
 use crate::ledger::{Key, Ledger};
 use crate::request::quote::Quote;
-use crate::values::error::{Error, ErrorKind};
-use crate::values::time::{Span, Time};
+use crate::values::{Error, ErrorKind, Span, Time};
 
 const WRITE_EVERY: Span = Span::secs(1);
 /// Stands for every route that the venue's file lacks, since a caller can make up any number of them.

@@ -9,9 +9,7 @@ use crate::ledger::lockout::LockoutWait;
 use crate::ledger::{Owner, VenueState};
 use crate::request::quote::Quote;
 use crate::spec::reply_rule::BanScope;
-use crate::values::circuit::outage;
-use crate::values::error::Error;
-use crate::values::time::{Span, Time};
+use crate::values::{Error, Span, Time, outage};
 
 /// A call that would wait longer for a probe is refused instead, since a bot with one thread can send no exit meanwhile.
 const LONGEST_WAIT_FOR_A_PROBE: Span = Span::millis(500);

@@ -4,9 +4,7 @@ use super::ObservedDecision;
 use crate::ledger::Ledger;
 use crate::request::quote::Quote;
 use crate::spec::reply_rule::BanScope;
-use crate::values::call::Priority;
-use crate::values::error::{Error, ErrorKind};
-use crate::values::time::{Span, Time};
+use crate::values::{Error, ErrorKind, Priority, Span, Time};
 
 /// How often to check something that another process may change.
 pub(super) const POLL: Span = Span::millis(20);

@@ -8,7 +8,7 @@ use http::Uri;
 use serde_json::Value;
 
 use super::document::Node;
-use crate::values::error::Error;
+use crate::values::Error;
 use crate::values::names::{fold, same, suggest};
 
 const LIVE: &str = "live";

@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use super::document::{BUILT_IN, Node};
-use crate::values::error::Error;
+use crate::values::Error;
 
 /// A folder's path under `venues/`, and the name and text of each of its files.
 type Folder = (&'static str, &'static [(&'static str, &'static str)]);

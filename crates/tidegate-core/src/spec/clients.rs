@@ -5,7 +5,7 @@ use super::document::Node;
 use super::orders::OrderRules;
 use super::route_table::RouteTable;
 use super::signature::SignatureRule;
-use crate::values::error::Error;
+use crate::values::Error;
 
 const KEYS: &[&str] = &["family", "time_path", "still_direct", "advice", "ccxt", "freqtrade"];
 const CCXT_KEYS: &[&str] = &[

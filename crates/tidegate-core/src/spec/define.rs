@@ -6,10 +6,8 @@ use std::time::Duration;
 use super::document::Node;
 use super::pools::PoolRule;
 use super::{Venue, routes};
-use crate::values::call::Priority;
-use crate::values::error::Error;
 use crate::values::names::same;
-use crate::values::time::Span;
+use crate::values::{Error, Priority, Span};
 
 /// A budget. Unless told otherwise it is counted once for the whole IP.
 #[derive(Clone, Debug)]

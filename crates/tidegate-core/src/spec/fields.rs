@@ -8,8 +8,7 @@ use std::cell::OnceCell;
 
 use serde_json::Value;
 
-use crate::values::call::{Call, Subject, split_target};
-use crate::values::units::Units;
+use crate::values::{Call, Subject, Units, split_target};
 
 /// How many levels of JSON inside JSON strings are followed. The parser limits the depth of each level, but unlimited
 /// levels could overflow the stack.

@@ -11,7 +11,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::document::Node;
 use super::fields::Fields;
-use crate::values::error::Error;
+use crate::values::Error;
 
 const FINGERPRINT_BYTES: usize = 8;
 const LONGEST_NAME: usize = 64;

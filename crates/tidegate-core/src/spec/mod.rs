@@ -38,11 +38,8 @@ use self::routes::Route;
 use self::signature::SignatureRule;
 use self::streams::StreamRules;
 use crate::ledger::reserve::Traffic;
-use crate::values::circuit::CircuitRules;
-use crate::values::error::Error;
 use crate::values::names::named;
-use crate::values::time::Span;
-use crate::values::units::Units;
+use crate::values::{CircuitRules, Error, Span, Units};
 
 const KEYS: &[&str] = &[
     "name",

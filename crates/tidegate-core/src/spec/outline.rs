@@ -3,7 +3,7 @@
 use super::Venue;
 use super::document::{Node, Value};
 use super::pools::Scope;
-use crate::values::error::Error;
+use crate::values::Error;
 
 /// A summary of a venue.
 #[derive(Debug, Default)]

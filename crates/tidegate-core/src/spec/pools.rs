@@ -8,10 +8,8 @@ use http::HeaderName;
 use super::document::Node;
 use crate::ledger::limits::{PoolLimits, Shape};
 use crate::ledger::sizing::Adaptive;
-use crate::values::error::Error;
 use crate::values::names::{fold, named, printable, same, suggest};
-use crate::values::time::Span;
-use crate::values::units::Units;
+use crate::values::{Error, Span, Units};
 
 const KEYS: &[&str] = &[
     "shape",

@@ -7,8 +7,7 @@ use serde_json::Value;
 
 use super::aliases::{Alias, Aliases};
 use super::fields::Params;
-use crate::values::call::Call;
-use crate::values::time::{Span, UnixTime};
+use crate::values::{Call, Span, UnixTime};
 
 /// Every method has a default that changes nothing, so a venue overrides only what it needs.
 pub(crate) trait Quirks: Debug + Sync {

@@ -9,9 +9,7 @@ use super::fields::Fields;
 use super::pools::PoolRule;
 use super::reply_rule::{Code, ReplyRule};
 use super::route_table::RouteTable;
-use crate::values::error::Error;
-use crate::values::reply::Verdict;
-use crate::values::time::Span;
+use crate::values::{Error, Span, Verdict};
 
 const KEYS: &[&str] = &["envelope", "code", "item_code", "message", "time", "until", "ok", "rules"];
 

@@ -7,10 +7,8 @@ use super::document::Node;
 use super::pools::{PoolRule, name_among};
 use super::replies::ReplySummary;
 use super::route_table::RouteTable;
-use crate::values::error::Error;
 use crate::values::names::named;
-use crate::values::reply::Verdict;
-use crate::values::time::Span;
+use crate::values::{Error, Span, Verdict};
 
 const KEYS: &[&str] = &[
     "status",

@@ -9,7 +9,7 @@ use super::document::Node;
 use super::fields::Fields;
 use super::pools::PoolRule;
 use super::routes::Route;
-use crate::values::error::Error;
+use crate::values::Error;
 use crate::values::names::{same, suggest};
 
 #[derive(Debug)]

@@ -9,9 +9,7 @@ use super::orders::OrderRules;
 use super::pools::{PoolRule, Scope, index_of};
 use super::share::Share;
 use crate::ledger::reserve::Traffic;
-use crate::values::call::Priority;
-use crate::values::error::Error;
-use crate::values::units::Units;
+use crate::values::{Error, Priority, Units};
 
 const KEYS: &[&str] = &[
     "priority",

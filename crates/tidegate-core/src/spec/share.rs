@@ -1,9 +1,8 @@
 //! A route's `share`: for how long the gateway may answer identical reads with one reply.
 
 use super::document::{Node, Value};
-use crate::values::error::Error;
 use crate::values::names::same;
-use crate::values::time::Span;
+use crate::values::{Error, Span};
 
 const LONGEST_KEEP: Span = Span::secs(3_600);
 

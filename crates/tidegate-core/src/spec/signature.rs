@@ -2,9 +2,7 @@
 
 use super::document::Node;
 use super::fields::Fields;
-use crate::values::error::Error;
-use crate::values::time::{Span, UnixTime};
-use crate::values::units::Units;
+use crate::values::{Error, Span, Units, UnixTime};
 
 /// One `signature` of a venue: where a signed call states its time and its lifetime, or its deadline.
 #[derive(Debug)]

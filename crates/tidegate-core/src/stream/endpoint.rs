@@ -8,7 +8,7 @@ use http::Uri;
 use crate::spec::Venue;
 use crate::spec::access::{address, as_http};
 use crate::spec::streams::sockets::SocketRule;
-use crate::values::error::Error;
+use crate::values::Error;
 
 /// One socket of a venue, and the URL to dial. The URL may hold a listen key, so it must never be logged.
 #[derive(Clone)]

@@ -11,9 +11,7 @@ use super::outbound::{Change, MessageKind, OutboundMessage};
 use super::session::Session;
 use crate::spec::fields::{Fields, unquoted};
 use crate::spec::streams::messages::first_at;
-use crate::values::call::Call;
-use crate::values::reply::{Reply, Verdict};
-use crate::values::time::{Span, Time};
+use crate::values::{Call, Reply, Span, Time, Verdict};
 
 /// How long the answer to a call is waited for. This must be shorter than a permit's lease.
 const CALL_TIMEOUT: Span = Span::secs(15);

@@ -12,8 +12,7 @@ use crate::spec::aliases::Aliases;
 use crate::spec::fields::{Fields, unquoted};
 use crate::spec::identity::fingerprint;
 use crate::spec::streams::messages::{Effect, FieldMap, MessageRule, first_at};
-use crate::values::call::Call;
-use crate::values::error::{Error, ErrorKind};
+use crate::values::{Call, Error, ErrorKind};
 
 /// A batch's common fields are copied into each item. These two limits bound that work, and are far above any venue's.
 const MOST_ITEMS: usize = 1_000;

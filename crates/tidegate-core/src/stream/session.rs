@@ -13,9 +13,7 @@ use crate::spec::identity::fingerprint;
 use crate::spec::pools::{PoolRule, Scope};
 use crate::spec::streams::Costs;
 use crate::spec::streams::sockets::SocketRule;
-use crate::values::call::{Account, Call, OnSocket, Priority};
-use crate::values::error::Error;
-use crate::values::units::Units;
+use crate::values::{Account, Call, Error, OnSocket, Priority, Units};
 
 /// A ping or a pong that has waited this long is sent anyway, because the connection would die without it.
 const HEARTBEAT_WAIT: Duration = Duration::from_secs(10);

@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::spec::fields::{Fields, unquoted};
 use crate::spec::streams::sockets::SocketRule;
-use crate::values::error::{Error, ErrorKind};
+use crate::values::{Error, ErrorKind};
 
 /// The most topics that are tracked, which bounds memory where the venue sets no limit.
 const MOST_COUNTED: usize = 100_000;

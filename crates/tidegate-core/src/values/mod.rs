@@ -1,12 +1,22 @@
 //! The bottom layer: time, amounts, errors and other small types that every other layer uses.
 
-pub(crate) mod backoff;
-pub(crate) mod call;
-pub(crate) mod circuit;
-pub(crate) mod error;
+mod backoff;
+mod call;
+mod circuit;
+mod error;
 pub(crate) mod names;
 pub(crate) mod redact;
-pub(crate) mod reply;
-pub(crate) mod time;
+mod reply;
+mod time;
 pub(crate) mod timeline;
-pub(crate) mod units;
+mod units;
+
+pub use self::backoff::Backoff;
+pub(crate) use self::call::{Account, OnSocket, Subject, split_target};
+pub use self::call::{Call, Priority};
+pub use self::circuit::{BreakerState, Circuit, CircuitRules, Health, outage};
+pub use self::error::{Error, ErrorKind};
+pub(crate) use self::reply::{Content, Figure};
+pub use self::reply::{Outcome, Reply, Verdict};
+pub use self::time::{Now, Span, Time, UnixTime};
+pub(crate) use self::units::Units;

@@ -78,12 +78,12 @@ macro_rules! named {
         }
 
         impl std::str::FromStr for $type {
-            type Err = $crate::values::error::Error;
+            type Err = $crate::values::Error;
 
             fn from_str(text: &str) -> Result<Self, Self::Err> {
                 $(if $crate::values::names::same(text, $name) { return Ok($type::$variant); })*
                 let (shown, hint) = ($crate::values::names::printable(text), $crate::values::names::suggest(text, [$($name),*]));
-                Err($crate::values::error::Error::invalid(format!("`{shown}` is not a {}; {hint}", $noun)))
+                Err($crate::values::Error::invalid(format!("`{shown}` is not a {}; {hint}", $noun)))
             }
         }
     };

@@ -5,8 +5,7 @@ use std::time::Duration;
 use sha2::{Digest, Sha256};
 
 use crate::journal::request::Contents;
-use crate::values::error::Error;
-use crate::values::time::Span;
+use crate::values::{Error, Span};
 
 /// With fewer characters, two operations could come to share an id.
 const SHORTEST_ID: usize = 14;

@@ -9,8 +9,7 @@ use super::key;
 use super::record::OrderRecord;
 use crate::journal::checked_id;
 use crate::journal::txn::{JournalTxn, Retention};
-use crate::values::error::Error;
-use crate::values::time::UnixTime;
+use crate::values::{Error, UnixTime};
 
 pub(in crate::journal) const POSITIONS: &str = "position/";
 pub(in crate::journal) const CLIENT_IDS: &str = "client/";

@@ -18,10 +18,8 @@ use super::hold::possible_exit_goes_at;
 use super::request::OrderRequest;
 use super::txn::{JournalTxn, parse};
 use super::{DEFAULT_KEEP, checked_id};
-use crate::values::error::{Error, ErrorKind};
 use crate::values::names::printable;
-use crate::values::reply::Verdict;
-use crate::values::time::{Span, UnixTime};
+use crate::values::{Error, ErrorKind, Span, UnixTime, Verdict};
 
 /// The prefix of order records' keys.
 pub const ORDERS: &str = "order/";

@@ -9,10 +9,8 @@ use crate::journal::evidence::{Miss, OVERDUE, ProofWindow};
 use crate::journal::history::History;
 use crate::journal::item::{JournalItem, JournalItemKind, NO_REPLY, Resolution};
 use crate::journal::request::{Amount, Contents, OrderRequest};
-use crate::values::error::Error;
 use crate::values::names::{named, printable, stored_by_name};
-use crate::values::reply::Verdict;
-use crate::values::time::{Span, UnixTime};
+use crate::values::{Error, Span, UnixTime, Verdict};
 
 /// What has become of an order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -5,7 +5,7 @@ use rust_decimal::Decimal;
 
 use super::record::OrderState;
 use crate::journal::request::Amount;
-use crate::values::reply::Verdict;
+use crate::values::Verdict;
 
 /// An order as the venue showed it, in a reply or on a stream.
 #[derive(Clone, Debug, PartialEq, Eq)]

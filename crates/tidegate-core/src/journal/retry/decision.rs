@@ -2,8 +2,8 @@
 
 use std::time::SystemTime;
 
+use crate::values::UnixTime;
 use crate::values::names::named;
-use crate::values::time::UnixTime;
 
 /// The state of an operation in a guard.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -13,10 +13,7 @@ use self::decision::Decision;
 pub(super) use self::record::RetryRecord;
 use super::txn::{JournalTxn, Retention};
 use super::{DEFAULT_KEEP, checked_id};
-use crate::values::backoff::Backoff;
-use crate::values::error::Error;
-use crate::values::reply::Verdict;
-use crate::values::time::{Span, UnixTime};
+use crate::values::{Backoff, Error, Span, UnixTime, Verdict};
 
 pub(super) const PREFIX: &str = "retry/";
 const MOST_ATTEMPTS: u32 = 1_000;

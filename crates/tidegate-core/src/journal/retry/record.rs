@@ -7,10 +7,8 @@ use super::decision::{Decision, RetryReason, RetryState};
 use super::{Failure, MOST_ATTEMPTS, RetryRules};
 use crate::journal::history::History;
 use crate::journal::item::{JournalItem, JournalItemKind, Resolution};
-use crate::values::error::{Error, ErrorKind};
 use crate::values::names::{printable, stored_by_name};
-use crate::values::reply::Verdict;
-use crate::values::time::{Span, UnixTime};
+use crate::values::{Error, ErrorKind, Span, UnixTime, Verdict};
 
 stored_by_name!(Verdict, RetryReason);
 

@@ -16,10 +16,7 @@ use crate::ledger::reserve::Traffic;
 use crate::ledger::sizing::Sizing;
 use crate::ledger::venue_clock::VenueClock;
 use crate::ledger::{CallId, bans, breakers, loops, pool};
-use crate::values::call::Priority;
-use crate::values::circuit::Circuit;
-use crate::values::time::Time;
-use crate::values::units::Units;
+use crate::values::{Circuit, Priority, Time, Units};
 
 #[derive(Deserialize)]
 pub(crate) struct VenueState {

@@ -11,8 +11,7 @@ use serde::de::DeserializeOwned;
 use super::activity::{ACTIVITY_KEY, Activity};
 use super::pool::Pool;
 use super::{Key, Ledger};
-use crate::values::error::{Error, ErrorKind};
-use crate::values::time::{Span, Time};
+use crate::values::{Error, ErrorKind, Span, Time};
 
 const VERSION: u8 = 2;
 /// How long the venue's record and the statistics are kept after their last write.
@@ -115,7 +114,7 @@ mod tests {
     use super::*;
     use crate::ledger::limits::{PoolLimits, Shape};
     use crate::ledger::meter::Meter;
-    use crate::values::units::Units;
+    use crate::values::Units;
 
     #[test]
     fn a_pool_that_breaks_an_invariant_is_damaged_even_with_a_good_checksum() {

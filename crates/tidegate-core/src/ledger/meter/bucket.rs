@@ -3,8 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Context;
-use crate::values::time::Time;
-use crate::values::units::Units;
+use crate::values::{Time, Units};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Bucket {

@@ -9,8 +9,7 @@ use super::outside_traffic::{Forecast, OutsideUsage};
 use super::sliding::SlidingLog;
 use super::{Context, Report, Reserve};
 use crate::ledger::venue_clock::Offset;
-use crate::values::time::{Span, Time};
-use crate::values::units::Units;
+use crate::values::{Span, Time, Units};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Fixed {

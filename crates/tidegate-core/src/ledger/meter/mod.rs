@@ -18,9 +18,8 @@ use self::quota::Quota;
 use self::sliding::SlidingLog;
 use super::limits::{PoolLimits, Shape};
 use super::venue_clock::Offset;
-use crate::values::time::{Span, Time};
 use crate::values::timeline::DRIFT;
-use crate::values::units::Units;
+use crate::values::{Span, Time, Units};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Meter {

@@ -4,8 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::ledger::limits::PoolLimits;
-use crate::values::time::Span;
-use crate::values::units::Units;
+use crate::values::{Span, Units};
 
 /// The outside traffic that reports showed in one window. Times are measured from the window's start.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]

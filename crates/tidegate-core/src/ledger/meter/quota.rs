@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::values::units::Units;
+use crate::values::Units;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Quota {

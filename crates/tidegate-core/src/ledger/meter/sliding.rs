@@ -5,8 +5,7 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
-use crate::values::time::{Span, Time};
-use crate::values::units::Units;
+use crate::values::{Span, Time, Units};
 
 /// A period is divided into this many slots. The costs in a slot expire together, when the latest of them does.
 const SLOTS_PER_PERIOD: i64 = 128;

@@ -11,7 +11,7 @@ use std::sync::{Arc, LazyLock};
 
 pub(crate) use self::origin::BUILT_IN;
 use self::origin::{Keys, Origin};
-use crate::values::error::Error;
+use crate::values::Error;
 use crate::values::names::{same, suggest};
 
 #[derive(Clone, Debug)]

@@ -8,7 +8,7 @@ use toml::de::{DeTable, DeValue};
 
 use super::origin::{Origin, is_bare};
 use super::{Node, Value};
-use crate::values::error::Error;
+use crate::values::Error;
 use crate::values::names::{fold, printable, text_of};
 
 const LARGEST_FILE: usize = 1 << 20;

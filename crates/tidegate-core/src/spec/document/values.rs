@@ -5,10 +5,8 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use super::{Node, Value};
-use crate::values::error::Error;
 use crate::values::names::printable;
-use crate::values::time::Span;
-use crate::values::units::Units;
+use crate::values::{Error, Span, Units};
 
 const LARGEST_AMOUNT: Units = Units::whole(1_000_000_000_000);
 const LONGEST_DURATION: Span = Span::secs(400 * 86_400);

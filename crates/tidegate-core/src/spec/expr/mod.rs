@@ -14,7 +14,7 @@ use serde_json::Value;
 
 pub(crate) use self::condition::{Condition, Test};
 use super::fields::Fields;
-use crate::values::units::Units;
+use crate::values::Units;
 
 /// A list of cases, of which the first that applies wins. The last has no condition, so there is always a result.
 #[derive(Clone, Debug, PartialEq)]

@@ -5,10 +5,8 @@ use std::str::FromStr;
 
 use super::{Cases, Condition, CostRule, Operator, Sum, Test};
 use crate::spec::document::Node;
-use crate::values::call::Priority;
-use crate::values::error::Error;
 use crate::values::names::{printable, suggest};
-use crate::values::units::Units;
+use crate::values::{Error, Priority, Units};
 
 /// The longest case or comparison. This also limits how deeply the parser can recurse.
 const LONGEST_CASE: usize = 300;

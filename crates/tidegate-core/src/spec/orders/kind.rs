@@ -8,7 +8,7 @@ use crate::spec::built_in;
 use crate::spec::document::Node;
 use crate::spec::expr::Condition;
 use crate::spec::fields::Fields;
-use crate::values::error::Error;
+use crate::values::Error;
 
 /// What an order does to a position, as far as its request shows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -9,9 +9,8 @@ use super::document::Node;
 use super::expr::Condition;
 use super::route_table::RouteTable;
 use super::signature::SignatureRule;
-use crate::values::error::Error;
 use crate::values::names::same;
-use crate::values::time::Span;
+use crate::values::{Error, Span};
 
 const KEYS: &[&str] = &[
     "watch",

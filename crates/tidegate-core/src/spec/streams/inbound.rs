@@ -2,7 +2,7 @@
 
 use crate::spec::document::Node;
 use crate::spec::expr::Condition;
-use crate::values::error::Error;
+use crate::values::Error;
 
 #[derive(Debug)]
 pub(crate) struct InboundRules {

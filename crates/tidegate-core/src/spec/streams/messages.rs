@@ -10,7 +10,7 @@ use crate::spec::expr::Condition;
 use crate::spec::fields::Fields;
 use crate::spec::pools::PoolRule;
 use crate::spec::route_table::RouteTable;
-use crate::values::error::Error;
+use crate::values::Error;
 use crate::values::names::{same, suggest};
 
 const KEYS: &[&str] = &["as", "cost", "params", "fields", "subscribes", "unsubscribes", "login", "heartbeat"];

@@ -16,9 +16,7 @@ use super::access::Answers;
 use super::document::Node;
 use super::pools::{PoolRule, index_of, name_among};
 use super::route_table::RouteTable;
-use crate::values::error::Error;
-use crate::values::time::Span;
-use crate::values::units::Units;
+use crate::values::{Error, Span, Units};
 
 const KEYS: &[&str] = &[
     "hosts",

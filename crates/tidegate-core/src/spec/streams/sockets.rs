@@ -9,7 +9,7 @@ use crate::spec::access::{read_hosts, socket_url};
 use crate::spec::document::Node;
 use crate::spec::plain_name;
 use crate::spec::pools::PoolRule;
-use crate::values::error::Error;
+use crate::values::Error;
 
 const KEYS: &[&str] = &[
     "hosts",

@@ -16,8 +16,7 @@ use std::collections::VecDeque;
 use self::event::SourceRole::{self, Primary, Secondary};
 use self::event::{FeedEvent, GapCause};
 use self::source::{Open, Phase, SourceState};
-use crate::values::backoff::Backoff;
-use crate::values::time::{Span, Time};
+use crate::values::{Backoff, Span, Time};
 
 /// A primary that fails again within this many times `return_after` of taking over has relapsed.
 const RELAPSE_WITHIN: i64 = 10;

@@ -3,7 +3,7 @@
 
 use super::FeedRules;
 use super::event::GapCause;
-use crate::values::time::{Span, Time};
+use crate::values::{Span, Time};
 
 /// After a connection has worked for this long, its failure restarts the backoff from the shortest wait.
 const STEADY: Span = Span::secs(30);
