@@ -25,12 +25,12 @@ class Limiter:
     """Gives out permits for one venue, to any number of threads and event loops. Times are in seconds.
 
     Args:
-        venue: A built-in venue such as "binance", one from the config, or with `pools` a new name.
+        venue: A built-in venue such as "binance", one from the config, or any name if you give `pools`.
         store: "memory", "sqlite:FOLDER", "redis://HOST" or a `Store`. The default is the machine's store.
         config: Venue rules, or changes to them. The default is `Config.discover()`.
         pools, routes: More of them, by name. A route's name is plain, or like "GET /orders/{id}".
         upstream: The host that calls go to: a URL, or a name such as "testnet". Each has its own budgets.
-        ip: A label for the address that calls leave from. Each has its own pools per IP.
+        ip: A label for the address that calls leave from. Each label has its own budgets per IP.
         target: The share of each limit to use, above 0 and up to 1.
         bot: Who is asking. The default is `TIDEGATE_BOT`, or a name made from the command line.
         max_wait: The longest wait for calls that give no `timeout`: by default 30 for orders, else 300.
@@ -93,7 +93,7 @@ class Limiter:
         """Waits, on entering `with` or `async with`, until the call may be sent.
 
         Give a method and a target, as in `acquire("GET", "/api/v3/depth?symbol=BTCUSDT")`, or a route's name.
-        Nothing in the call is sent or stored. A wait that is cancelled or interrupted costs nothing.
+        The call only describes the request. A wait that is cancelled or interrupted costs nothing.
 
         Keywords:
             body, params, headers: The rest of the request, which may change its cost or its account.

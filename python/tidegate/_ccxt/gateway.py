@@ -13,12 +13,12 @@ from .._runtime.process import PerProcess, log, once
 _PROBE_TIMEOUT_SECONDS = 2.0
 _RETRY_SECONDS = 5.0
 # A reload or a restart can change which hosts a gateway serves.
-_TRUSTED_SECONDS = 60.0
-_LONGEST_STATUS = 16 << 20
+_REFRESH_SECONDS = 60.0
+_MOST_STATUS_BYTES = 16 << 20
 
 
 class Gateway:
-    """An address that may be a Tidegate gateway. Its `/status` is read now and then."""
+    """An address that may be a gateway: one that the user has `chosen`, or one of ccxt's URLs, overridden."""
 
     def __init__(self, url: str, *, chosen: bool) -> None:
         self.url = url
@@ -49,7 +49,7 @@ class Gateway:
                 self.went_down(error)
             else:
                 self.has_failed = False
-                self._next_probe = time.monotonic() + _TRUSTED_SECONDS if self._is_chosen else float("inf")
+                self._next_probe = time.monotonic() + _REFRESH_SECONDS if self._is_chosen else float("inf")
                 if self._only_observes:
                     self._warn("it only observes, and so would limit nothing")
                 elif not self._ledgers:
@@ -60,11 +60,11 @@ class Gateway:
             workers.start(self.probe)
 
     def exit_read_timeout(self) -> float:
-        """The seconds for which a read that an exit needs waits for the gateway's reply."""
+        """The seconds for which a read that is needed to close a position waits for the gateway."""
         return _PROBE_TIMEOUT_SECONDS / 2
 
     def serves(self, ledger: str) -> bool:
-        """A bot on a test host must never be given the live host's prices, nor the other way round."""
+        """Whether it enforces limits at this very host. A bot on a test host must not get live prices."""
         return self.is_up and not self._only_observes and ledger in self._ledgers
 
     def url_for(self, venue: str, bot: str, target: str) -> str:
@@ -89,7 +89,7 @@ class Gateway:
         try:
             connection.request("GET", f"{url.path}/status", headers=self.headers)
             reply = connection.getresponse()
-            body = reply.read(_LONGEST_STATUS)
+            body = reply.read(_MOST_STATUS_BYTES)
         finally:
             connection.close()
         try:

@@ -182,7 +182,7 @@ class HookedConnection:
 
     def _store_ban(self, storing: _native.Pending | None) -> None:
         """A bot that sees a ban may restart at once, so the store must know first. ccxt cannot await here,
-        so the event loop is blocked for one flush, once for each connection."""
+        so the event loop is blocked: once for each connection, and for half a second at most."""
         if storing is not None and not self._has_stored_ban:
             self._has_stored_ban = True
             storing.block()

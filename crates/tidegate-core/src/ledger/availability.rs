@@ -55,7 +55,7 @@ impl Pool {
             expected.kept += self.demand.expected(request.priority, now, &self.limits);
         }
 
-        let own_held = self.holds.of(request.call.owner);
+        let own_held = self.holds.total_of(request.call.owner);
         let mut held_elsewhere = self.holds.total() > own_held;
         let mut before = self.holds.total() - own_held + with_peers(own_held) + queued;
         for claim in self.claims.binding(request.call, request.priority, promoted_call, now) {

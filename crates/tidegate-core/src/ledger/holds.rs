@@ -1,19 +1,19 @@
-//! Holds: the costs of calls that are in flight. They count against a pool, but do not start to expire until the call
-//! ends. Each hold has a lease, so that a process that dies cannot keep budget for ever.
+//! Holds: the costs of calls that are in flight. A hold counts against its pool, and starts to age only when its call
+//! ends. Each has a lease, so the hold of a process that has died is charged, and then ages like any other cost.
 
 use serde::{Deserialize, Serialize};
 
 use super::Owner;
 use crate::values::{Span, Time, Units};
 
-/// The process that owns a hold, and when the hold is booked in full if that process has not released it.
+/// The process that owns a hold, and the time at which the hold is charged in full if that process has not released it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Lease {
     pub(crate) until: Time,
     pub(crate) owner: Owner,
 }
 
-/// One pool's holds, sorted by lease, none of them zero. Calls with the same lease share an entry, which keeps the record small.
+/// One pool's holds, sorted by lease, none of them zero. Lease times are rounded, so that many calls share an entry.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Holds(Vec<(Lease, Units)>);
 
@@ -26,11 +26,11 @@ impl Holds {
         self.0.iter().map(|(_, amount)| *amount).sum()
     }
 
-    pub(crate) fn of(&self, owner: Owner) -> Units {
+    pub(crate) fn total_of(&self, owner: Owner) -> Units {
         self.0.iter().filter(|(lease, _)| lease.owner == owner).map(|(_, amount)| *amount).sum()
     }
 
-    pub(crate) fn last_lease(&self) -> Option<Time> {
+    pub(crate) fn last_lease_end(&self) -> Option<Time> {
         self.0.last().map(|(lease, _)| lease.until)
     }
 
@@ -56,6 +56,7 @@ impl Holds {
         (self.0.first()?.0.until <= now).then(|| self.0.remove(0))
     }
 
+    /// Moves every lease onto the clock of another store.
     pub(crate) fn shift(&mut self, by: Span) {
         for (lease, _) in &mut self.0 {
             lease.until = lease.until + by;
@@ -65,7 +66,7 @@ impl Holds {
     }
 
     /// Replaces `owner`'s holds with the ones that it has in `other`.
-    pub(crate) fn replace_with(&mut self, owner: Owner, other: &Holds) {
+    pub(crate) fn replace_owner(&mut self, owner: Owner, other: &Holds) {
         self.0.retain(|(lease, _)| lease.owner != owner);
         self.0.extend(other.0.iter().filter(|(lease, _)| lease.owner == owner));
         self.0.sort_unstable();

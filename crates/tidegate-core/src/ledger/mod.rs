@@ -177,7 +177,7 @@ impl Ledger {
                 // Without the store we cannot see another process's call end, and cancels must not wait for its lease
                 // to run out, so only our own holds are kept.
                 let holds = std::mem::take(&mut pool.holds);
-                pool.holds.replace_with(owner, &holds);
+                pool.holds.replace_owner(owner, &holds);
             }
         }
         pool.traffic = spec.traffic;

@@ -151,7 +151,7 @@ impl Pool {
             }
             _ => Span::ZERO,
         };
-        let busy_until = self.last_spent.max(self.holds.last_lease().unwrap_or_default());
+        let busy_until = self.last_spent.max(self.holds.last_lease_end().unwrap_or_default());
         let stopped_until = self.gate.pause_end().max(self.allowance.map(|a| a.until).unwrap_or_default());
         // The second period is for the forecast of outside traffic, which is based on the previous window.
         (busy_until + lasts.max(self.limits.horizon() * 2)).max(stopped_until) + KEPT_AFTER_EXPIRY
@@ -349,7 +349,7 @@ impl Pool {
 
     /// Adds the holds, pause and spending from one process's degraded copy of this pool.
     pub(crate) fn merge_degraded(&mut self, copy: &Pool, degraded: &DegradedShare, moment: Moment) {
-        self.holds.replace_with(degraded.owner, &copy.holds);
+        self.holds.replace_owner(degraded.owner, &copy.holds);
         self.gate.merge(&copy.gate);
         self.last_nonce = self.last_nonce.max(copy.last_nonce);
         self.age(moment);

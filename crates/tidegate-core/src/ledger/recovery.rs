@@ -33,7 +33,7 @@ impl Pool {
     fn recover(&mut self, mut other: Pool, owner: Owner, moment: Moment) {
         self.age(moment);
         other.age(moment);
-        self.holds.replace_with(owner, &other.holds);
+        self.holds.replace_owner(owner, &other.holds);
         if other.meter.usage().0 > self.meter.usage().0 {
             swap(self, &mut other);
             // Other processes' holds and claims are more current in the store than in our memory.

@@ -11,7 +11,7 @@ use crate::values::{Call, Priority, Span};
 impl Venue {
     /// Whether a field of a route's `places` or `cancels` names an instrument, and not one order.
     pub(crate) fn names_an_instrument(&self, field: &str) -> bool {
-        self.orders.kind_fields.iter().any(|known| field.ends_with(known))
+        self.orders.rejection_key_fields.iter().any(|known| field.ends_with(known))
     }
 
     /// The sorted hashes of the order ids and instruments in `fields`. An instrument stands for all the orders that

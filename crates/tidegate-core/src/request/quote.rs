@@ -97,7 +97,7 @@ impl Venue {
         let caller = Caller::of(call, defaults.bot.as_deref(), self, &params)?;
         let (bot_id, account_id) = (xxh3_64(caller.bot.as_bytes()), xxh3_64(caller.account.as_bytes()));
         let names = |fields| self.order_names(fields, route, &params, account_id);
-        let order_fields = self.orders.kind_fields.iter().filter(|_| priority.places());
+        let order_fields = self.orders.rejection_key_fields.iter().filter(|_| priority.places());
         let kind_of_order = order_fields.filter_map(|field| params.text(field));
         let endpoint = if has_own_route { &route.name } else { &without_secrets(&key) };
         let endpoint_id = [caller.key.as_str(), endpoint]

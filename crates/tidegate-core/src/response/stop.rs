@@ -68,7 +68,11 @@ impl Quote {
             }
             None => Stop::Ban(
                 scope,
-                BanDuration { stated, default: wait.unwrap_or(rules.first_ban), longest: rules.longest_wait },
+                BanDuration {
+                    stated,
+                    default: wait.unwrap_or(rules.default_ban),
+                    longest: rules.longest_wait,
+                },
             ),
         }
     }

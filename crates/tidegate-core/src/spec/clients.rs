@@ -169,7 +169,7 @@ fn searches(
     orders: &OrderRules,
 ) -> Result<Vec<(String, Option<String>)>, Error> {
     for entry in table.entries()? {
-        routes.proper_name(&entry.name, entry)?;
+        routes.listed_name(&entry.name, entry)?;
     }
     let mut searches: Vec<(String, Option<String>)> = Vec::new();
     for route in orders.placements.iter().flat_map(|placement| &placement.found_at) {

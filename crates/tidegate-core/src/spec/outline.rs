@@ -29,7 +29,7 @@ impl Venue {
         let of_streams = source.table_or_empty("streams").entries_of("pools")?;
         let nodes = source.entries_of("pools")?.iter().chain(of_streams);
         for (pool, node) in self.pools.iter().chain(&self.streams.pools).zip(nodes) {
-            let size = match pool.is_open {
+            let size = match pool.counts_connections {
                 true => format!("{} open at once", pool.limits.usable),
                 false => pool.limits.to_string(),
             };

@@ -85,7 +85,7 @@ pub(crate) struct PoolRule {
     /// Whether the venue answers a breach with a ban, and not just a refusal.
     pub(crate) bans: bool,
     /// Whether the pool counts open connections, each of which holds a permit.
-    pub(crate) is_open: bool,
+    pub(crate) counts_connections: bool,
     pub(crate) cooldown: Option<Span>,
 }
 
@@ -95,8 +95,8 @@ impl PoolRule {
         node.only(KEYS)?;
         node.read("source", Node::text)?;
         node.read("checked", Node::text)?;
-        let is_open = node.read("open", Node::flag)?.unwrap_or(false);
-        let limits = read_limits(node, venue, is_open)?;
+        let counts_connections = node.read("open", Node::flag)?.unwrap_or(false);
+        let limits = read_limits(node, venue, counts_connections)?;
         let mut per: Vec<Scope> = node.read_items("per", Node::parsed)?;
         if node.get("per").is_none() {
             per.push(Scope::Ip);
@@ -126,14 +126,14 @@ impl PoolRule {
             nonce: node.read("nonce", Node::string)?,
             falls: node.read("falls", Node::flag)?.unwrap_or(false),
             bans: node.read("bans", Node::flag)?.unwrap_or(false),
-            is_open,
+            counts_connections,
             cooldown: node.read("cooldown", Node::positive_duration)?,
         })
     }
 
     pub(super) fn read_for_rest(node: &Node, venue: &Node) -> Result<PoolRule, Error> {
         match PoolRule::read(node, venue)? {
-            pool if pool.is_open || pool.per.contains(&Scope::Connection) => {
+            pool if pool.counts_connections || pool.per.contains(&Scope::Connection) => {
                 Err(node.error("a pool that counts connections belongs under `[streams.pools]`"))
             }
             pool => Ok(pool),
@@ -170,7 +170,7 @@ fn pool_name(node: &Node) -> Result<String, Error> {
     Ok(fold(&node.name))
 }
 
-fn read_limits(pool: &Node, venue: &Node, is_open: bool) -> Result<PoolLimits, Error> {
+fn read_limits(pool: &Node, venue: &Node, counts_connections: bool) -> Result<PoolLimits, Error> {
     let shape = pool.read("shape", Node::parsed)?.unwrap_or(Shape::Sliding);
     for tier in pool.entries_of("tiers")? {
         tier.only(&["limit", "refill"])?;
@@ -184,8 +184,10 @@ fn read_limits(pool: &Node, venue: &Node, is_open: bool) -> Result<PoolLimits, E
     let limit_node = figure("limit").map_or_else(|| pool.require("limit", "100"), Ok)?;
     let limit = limit_node.positive_amount()?;
     let period = match (shape, pool.get("period")) {
-        (Shape::Sliding, None) if is_open => OPEN_PERIOD,
-        _ if is_open => return Err(pool.error("a pool of open connections has no `shape` and no `period`")),
+        (Shape::Sliding, None) if counts_connections => OPEN_PERIOD,
+        _ if counts_connections => {
+            return Err(pool.error("a pool of open connections has no `shape` and no `period`"));
+        }
         (Shape::Quota, Some(period)) => {
             return Err(period.error("time does not refill a quota; remove this line"));
         }

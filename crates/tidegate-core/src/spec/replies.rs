@@ -26,7 +26,8 @@ pub(crate) struct ReplyRules {
     pub(crate) until: Vec<String>,
     ok: Vec<Code>,
     rules: Vec<ReplyRule>,
-    pub(crate) first_ban: Span,
+    /// The length of a ban whose end is not stated, and the longest stated wait that is believed.
+    pub(crate) default_ban: Span,
     pub(crate) longest_wait: Span,
 }
 
@@ -37,7 +38,7 @@ pub(crate) struct Classification<'a> {
     pub(crate) rule: Option<&'a ReplyRule>,
     /// Whether the reply shows that the venue is failing, and not just refusing the call.
     pub(crate) is_outage: bool,
-    /// Whether the verdict comes from a code or a rule, and is not just the default.
+    /// Whether the reply had a code, known or not, or matched a rule.
     is_stated: bool,
 }
 
@@ -54,17 +55,18 @@ impl Classification<'_> {
         self.verdict == Verdict::Banned || self.rule.is_some_and(ReplyRule::bans)
     }
 
-    /// The verdict on a whole reply, given those on its items. A batch counts as a success if any item succeeded,
-    /// because sending it again would repeat that item.
+    /// The verdict on a whole reply, given those on its items. Doubt about any item puts the whole reply in doubt.
+    /// Otherwise a batch is a success if any item has a code that says so, because sending it again would repeat that
+    /// item.
     pub(crate) fn with_items(&self, items: &[Classification<'_>], status: Option<u16>) -> Verdict {
         let any = |verdict| items.iter().any(|item| item.verdict == verdict);
-        let defers = self.rule.is_none() && status.is_some_and(|status| (200..300).contains(&status));
-        if any(Verdict::Ambiguous) || (self.verdict == Verdict::Ambiguous && !defers) {
+        let items_decide = self.rule.is_none() && status.is_some_and(|status| (200..300).contains(&status));
+        if any(Verdict::Ambiguous) || (self.verdict == Verdict::Ambiguous && !items_decide) {
             return Verdict::Ambiguous;
         }
         let mut stated = items.iter().filter(|item| item.is_stated).map(|item| item.verdict);
         match stated.next() {
-            Some(first) if defers && !any(Verdict::Ok) => first,
+            Some(first) if items_decide && !any(Verdict::Ok) => first,
             Some(first) if first == Verdict::Ok || stated.any(|next| next == Verdict::Ok) => Verdict::Ok,
             _ => self.verdict,
         }
@@ -95,7 +97,7 @@ impl ReplyRules {
         let (reply, ban) = (venue.table_or_empty("reply"), venue.table_or_empty("ban"));
         reply.only(KEYS)?;
         ban.only(&["default", "longest"])?;
-        let first_ban = ban.read("default", Node::positive_duration)?.unwrap_or(Span::secs(120));
+        let default_ban = ban.read("default", Node::positive_duration)?.unwrap_or(Span::secs(120));
         let longest_wait = ban.read("longest", Node::positive_duration)?.unwrap_or(Span::secs(86_400));
         Ok(ReplyRules {
             envelope: reply.read("envelope", Node::string)?,
@@ -106,8 +108,8 @@ impl ReplyRules {
             until: reply.strings_of("until")?.iter().map(|text| text.to_lowercase()).collect(),
             ok: Code::all_of(reply, "ok")?,
             rules: reply.read_items("rules", |rule| ReplyRule::read(rule, pools, routes))?,
-            first_ban,
-            longest_wait: longest_wait.max(first_ban),
+            default_ban,
+            longest_wait: longest_wait.max(default_ban),
         })
     }
 
@@ -171,10 +173,10 @@ impl ReplyRules {
             (Some(verdict), _) => (verdict, verdict == Verdict::Transient && status >= 500),
             (None, 200..300) if summary.unreadable => (doubt, true),
             (None, 200..300) if error.is_none() => (Verdict::Ok, false),
+            // An unknown error code or a redirect does not prove that nothing was done.
             (None, 200..400) if mutating => (Verdict::Ambiguous, false),
             (None, 304) => (Verdict::Ok, false),
-            // Whether the venue or a proxy sent one of the next four statuses, the call was refused before it was
-            // processed.
+            // Whether the venue or a proxy sent a 429, 418, 401 or 403, the call was refused before it was processed.
             (None, 429) => (Verdict::RateLimited, false),
             (None, 418) => (Verdict::Banned, false),
             (None, 401 | 403) => (Verdict::Auth, false),

@@ -66,7 +66,7 @@ impl ReplyRule {
             statuses: node.read_items("status", statuses)?,
             codes: Code::all_of(node, "code")?,
             phrases: node.strings_of("message")?.iter().map(|phrase| phrase.to_lowercase()).collect(),
-            routes: node.read_items("route", |name| routes.proper_name(name.text()?, name))?,
+            routes: node.read_items("route", |name| routes.listed_name(name.text()?, name))?,
             verdict: node.require("verdict", "\"rate_limited\"")?.parsed()?,
             pauses: node.read_items("pauses", |name| name_among(pools, name))?,
             wait: node.read("wait", Node::positive_duration)?,

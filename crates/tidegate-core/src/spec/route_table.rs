@@ -52,7 +52,7 @@ impl RouteTable {
     }
 
     /// A listed route's name as the file spells it, from the spelling `given` at `node`.
-    pub(super) fn proper_name(&self, given: &str, node: &Node) -> Result<String, Error> {
+    pub(super) fn listed_name(&self, given: &str, node: &Node) -> Result<String, Error> {
         let names = || self.listed.iter().map(|route| route.name.as_str());
         let known = names().find(|known| same(known, given)).map(str::to_owned);
         known.ok_or_else(|| node.error(format!("no route has this name; {}", suggest(given, names()))))

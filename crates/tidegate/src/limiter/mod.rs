@@ -43,10 +43,12 @@ struct LimiterState {
     rules_version: AtomicU64,
     defaults: Defaults,
     quirks: Mutex<QuirkState>,
+    /// Other names for accounts and instruments, such as the token that a socket logs in with.
     aliases: Mutex<Aliases>,
     store: Store,
     driver: Arc<Driver>,
     audit: Option<Audit>,
+    /// Whether every call is admitted at once, and only counted.
     is_observing: bool,
 }
 
@@ -127,7 +129,7 @@ impl Limiter {
     pub fn report(&self, call: &Call, reply: Reply<'_>) -> Result<Outcome, Error> {
         let quote = self.quote(call)?;
         quote.check_figures(&reply)?;
-        let (outcome, parsed) = self.read(&quote, &reply);
+        let (outcome, parsed) = self.learn_from(&quote, &reply);
         self.0.driver.report(Event::report(Arc::new(quote), parsed, self.0.driver.clock.time()));
         Ok(outcome)
     }
@@ -154,7 +156,7 @@ impl Limiter {
     pub fn resume(&self) -> Result<usize, Error> {
         self.0.driver.sync(Vec::new());
         let lifted = self.0.store.resume_at(&self.venue().ledger_name(), &self.0.driver.clock)?;
-        // Any input makes a step due, and that step admits the waiters that the pauses held.
+        // This makes the engine run again, and so admit the calls that the pauses held.
         self.0.driver.adjust(Engine::publish);
         self.0.driver.sync(Vec::new());
         Ok(lifted)
@@ -216,6 +218,7 @@ impl Limiter {
         self.0.rules_version.load(Ordering::Acquire)
     }
 
+    /// A call's price by the venue's file alone. [`quote`](Limiter::quote) adds what holds for just one call.
     pub(crate) fn price(&self, call: &Call) -> Result<Quote, Error> {
         self.0.venue.read().quote(call, &self.0.defaults)
     }
@@ -232,7 +235,7 @@ impl Limiter {
         Ok(quote)
     }
 
-    pub(crate) fn read(&self, quote: &Quote, reply: &Reply<'_>) -> (Outcome, ParsedReply) {
+    pub(crate) fn learn_from(&self, quote: &Quote, reply: &Reply<'_>) -> (Outcome, ParsedReply) {
         let clock = &self.0.driver.clock;
         let (outcome, parsed) = quote.read(reply, clock.wall());
         if QuirkState::concerns(quote) {

@@ -44,7 +44,7 @@ impl Permit {
         if let Err(error) = grant.quote().check_figures(&reply) {
             tracing::warn!("a figure in a reply was passed over: {error}");
         }
-        let (outcome, reading) = self.limiter.read(grant.quote(), &reply);
+        let (outcome, reading) = self.limiter.learn_from(grant.quote(), &reply);
         self.end(Ending::Replied(reading), Some(&reply));
         outcome
     }
@@ -99,7 +99,8 @@ impl Permit {
 
     /// Books the cost that `cost` states now, for a pool that spaces sends and so must not wait for replies.
     pub(crate) fn prepay(&mut self, cost: Reply<'_>) {
-        let (driver, (_, reading)) = (self.limiter.driver(), self.limiter.read(self.grant().quote(), &cost));
+        let (driver, (_, reading)) =
+            (self.limiter.driver(), self.limiter.learn_from(self.grant().quote(), &cost));
         if let Some(event) = self.grant.as_mut().and_then(|grant| grant.prepay(reading, driver.clock.time()))
         {
             driver.report(event);

@@ -15,7 +15,7 @@ pub(crate) const AT_ONCE: Time = Time(i64::MIN);
 
 #[cfg_attr(not(feature = "redis"), allow(dead_code, reason = "a store is left out"))]
 pub(crate) trait Runtime: Debug + Send + Sync {
-    /// The time on the store's clock.
+    /// Monotonic time, on the store's clock. [`now`](Runtime::now) gives it together with the wall clock's.
     fn time(&self) -> Time;
 
     fn wall(&self) -> UnixTime;

@@ -45,14 +45,15 @@ const PER_SEND_FIELDS: &[&str] = &["signature", "timestamp", "nonce", "otp", "to
 pub struct OrderRules {
     pub(crate) is_watched: bool,
     lifetime: Option<Span>,
+    /// How long a new order may take to show in look-ups, and for how long they then surely find it.
     pub(crate) lag: Span,
     pub(crate) remembers: Span,
     /// The fields in which a cancel names single orders, besides those in its route's `cancels`.
     pub(crate) cancel_ids: Vec<String>,
     pub(crate) placements: Vec<PlacementRule>,
     pub(crate) look_ups: Vec<LookUpRule>,
-    /// The instrument, side and type fields, which tell one kind of order from another.
-    pub(crate) kind_fields: Vec<String>,
+    /// The instrument, side and type fields, by which repeats of a rejected order are grouped.
+    pub(crate) rejection_key_fields: Vec<String>,
     pub(crate) type_fields: Vec<String>,
     /// The values of the `type` field that mean a market order, besides `market`.
     market_types: Vec<String>,
@@ -100,9 +101,10 @@ impl OrderRules {
     ) -> Result<OrderRules, Error> {
         node.only(&[KEYS, SHARED_KEYS].concat())?;
         let look_up = |entry: &Node| {
-            Ok(LookUpRule { route: routes.proper_name(&entry.name, entry)?, client_id: entry.string()? })
+            Ok(LookUpRule { route: routes.listed_name(&entry.name, entry)?, client_id: entry.string()? })
         };
         let kind = [node.strings_of("instrument")?, node.strings_of("side")?, node.strings_of("type")?];
+        // The symbol is the last of the fields that name an instrument. Those before it are its category.
         let mut term_fields = Vec::from_iter(node.strings_of("instrument")?.pop());
         for key in ["side", "type", "quantity", "price"] {
             term_fields.extend(node.strings_of(key)?);
@@ -115,7 +117,7 @@ impl OrderRules {
             remembers: node.read("remembers", Node::positive_duration)?.unwrap_or(Span::secs(3_600)),
             placements: node.read_entries("placements", |entry| PlacementRule::read(entry, node, routes))?,
             look_ups: node.read_entries("look_ups", look_up)?,
-            kind_fields: kind.concat(),
+            rejection_key_fields: kind.concat(),
             type_fields: node.strings_of("type")?,
             market_types: node.strings_of("market_types")?,
             trigger_fields: node.strings_of("trigger")?,
@@ -152,7 +154,7 @@ impl OrderRules {
         self.placements.iter().map(|rule| &rule.found_at[..]).filter(|routes| !routes.is_empty())
     }
 
-    /// Whether the order watch is on.
+    /// Whether copies of a lost order are held back at this venue.
     pub fn is_watched(&self) -> bool {
         self.is_watched
     }
@@ -162,7 +164,7 @@ impl OrderRules {
         self.remembers.duration()
     }
 
-    /// How long a placement that Tidegate makes itself stays valid, if the venue lets it expire.
+    /// How long a placement that `Orders` makes stays valid, if the venue lets it expire.
     pub fn lifetime(&self) -> Option<std::time::Duration> {
         self.lifetime.map(Span::duration)
     }
@@ -174,12 +176,12 @@ impl OrderRules {
 }
 
 impl PlacementRule {
-    fn read(node: &Node, usual: &Node, routes: &RouteTable) -> Result<PlacementRule, Error> {
+    fn read(node: &Node, parent: &Node, routes: &RouteTable) -> Result<PlacementRule, Error> {
         node.only(&[&["each", "only"], SHARED_KEYS].concat())?;
-        let holder = |key| if node.get(key).is_some() { node } else { usual };
-        let fields = |key| holder(key).strings_of(key);
+        let table_with = |key| if node.get(key).is_some() { node } else { parent };
+        let fields = |key| table_with(key).strings_of(key);
         Ok(PlacementRule {
-            route: routes.proper_name(&node.name, node)?,
+            route: routes.listed_name(&node.name, node)?,
             each: node.read("each", Node::string)?,
             only: node.read("only", Node::parsed)?.map(Condition::ignoring_zeros),
             client_id: fields("client_id")?,
@@ -188,9 +190,9 @@ impl PlacementRule {
             order_type: fields("type")?,
             quantity: fields("quantity")?,
             price: fields("price")?,
-            kinds: KindRules::read(node, usual)?,
-            found_at: holder("found_at")
-                .read_items("found_at", |name| routes.proper_name(name.text()?, name))?,
+            kinds: KindRules::read(node, parent)?,
+            found_at: table_with("found_at")
+                .read_items("found_at", |name| routes.listed_name(name.text()?, name))?,
         })
     }
 }

@@ -29,19 +29,18 @@ const KEYS: &[&str] = &[
 #[derive(Debug)]
 pub(crate) struct SocketRule {
     pub(crate) name: String,
-    /// Each host, with the name of the REST host that it goes with. `ws` is stored as `http`, and `wss` as `https`.
+    /// Each URL, with the label of its REST host, such as `testnet`. `ws` is stored as `http`, which the handshake is.
     pub(crate) hosts: Vec<(String, Uri)>,
     /// The prefixes of the socket's paths. A socket with none takes the paths that no other socket does.
     pub(crate) paths: Vec<String>,
-    /// A path prefix that a caller may add to choose this socket, where only the host would otherwise tell it from
-    /// another.
+    /// A made-up first segment that chooses this socket at the gateway, where its real paths are the same as another's.
     pub(crate) prefix: Option<String>,
-    /// Whether cancels and exits can be sent on the socket, and so depend on its dial.
+    /// Whether cancels and exits can be sent on the socket. If so, no guess may hold up its dial.
     pub(crate) serves_exits: bool,
     pub(crate) dial: Costs,
     /// What a connection holds for as long as it is open.
     pub(crate) while_open: Costs,
-    /// What every message costs, and every ping or pong frame.
+    /// `message` is what every message costs, and `ping` what a ping or pong frame does.
     pub(crate) message: Costs,
     pub(crate) ping: Costs,
     /// The extra cost of a message whose method the file does not list.
@@ -62,13 +61,13 @@ impl SocketRule {
                 text.starts_with('/').then(|| text.trim_end_matches('/').to_owned())
             })
         };
-        let most = |key| {
+        let limit = |key| {
             let whole = |text: &str| text.parse().ok().filter(|count| *count > 0);
             let given = node.read(key, |count| count.convert("a whole number above zero", whole))?;
             Ok::<_, Error>(given.unwrap_or(usize::MAX))
         };
         let (while_open, dial) =
-            read_costs(node, "dial", pools)?.into_iter().partition(|(pool, _)| pool.is_open);
+            read_costs(node, "dial", pools)?.into_iter().partition(|(pool, _)| pool.counts_connections);
         Ok(SocketRule {
             name: plain_name(&Node::scalar("", &node.name)).map_err(|error| node.error(error))?,
             hosts,
@@ -80,10 +79,10 @@ impl SocketRule {
             message: read_costs(node, "message", pools)?,
             ping: read_costs(node, "ping", pools)?,
             unlisted: read_costs(node, "unlisted", pools)?,
-            max_message_bytes: most("max_message_bytes")?,
-            max_topics: most("max_topics")?,
-            max_topic_bytes: most("max_topic_bytes")?,
-            max_topics_per_message: most("max_topics_per_message")?,
+            max_message_bytes: limit("max_message_bytes")?,
+            max_topics: limit("max_topics")?,
+            max_topic_bytes: limit("max_topic_bytes")?,
+            max_topics_per_message: limit("max_topics_per_message")?,
         })
     }
 }

@@ -210,10 +210,8 @@ impl Dispatch {
     pub async fn flush(&mut self) {
         self.close();
         if std::mem::take(&mut self.has_unstored_ban) {
-            let limit = if self.quote.serves_exit() { EXIT_FLUSH_TIMEOUT } else { Duration::MAX };
             // On the heap, so that a request which meets no ban does not pay for the room.
-            Box::pin(runtime::unless(self.limiter.driver().clock.io_timeout(limit), self.limiter.flush()))
-                .await;
+            Box::pin(flush_ban(&self.limiter, self.quote.serves_exit())).await;
         }
         if self.is_in_doubt() {
             self.flush_order().await;
@@ -223,7 +221,7 @@ impl Dispatch {
     fn read(&mut self, reply: Reply<'_>) -> Outcome {
         let outcome = match self.permit.take() {
             Some(permit) => permit.finish(reply),
-            None => self.limiter.read(&self.quote, &reply).0,
+            None => self.limiter.learn_from(&self.quote, &reply).0,
         };
         self.has_unstored_ban |= outcome.states_a_limit();
         outcome
@@ -236,6 +234,12 @@ impl Dispatch {
             self.progress = progress;
         }
     }
+}
+
+/// Waits until a ban is in the store, but only briefly if a cancel or an exit may be waiting too.
+pub(super) async fn flush_ban(limiter: &Limiter, may_delay_exit: bool) {
+    let limit = if may_delay_exit { EXIT_FLUSH_TIMEOUT } else { Duration::MAX };
+    runtime::unless(limiter.driver().clock.io_timeout(limit), limiter.flush()).await;
 }
 
 impl Drop for Dispatch {

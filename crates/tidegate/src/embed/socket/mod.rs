@@ -201,10 +201,10 @@ impl Socket {
         }
     }
 
-    /// Waits until a ban that the venue has announced on this socket is in the store. Do this before the bot sees the
+    /// Waits, briefly, until a ban that was announced on this socket is in the store. Do this before the bot sees the
     /// message, since it may restart at once.
     pub async fn flush_ban(&self) {
-        self.limiter.flush().await;
+        super::dispatch::flush_ban(&self.limiter, true).await;
     }
 
     /// Whether any order or other call still waits for its answer.

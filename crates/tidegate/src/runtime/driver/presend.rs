@@ -14,25 +14,26 @@ impl Driver {
         self.last_refusal.store(self.clock.time().0, Ordering::Relaxed);
     }
 
-    /// Returns true if the call may be sent. False means that only [`recheck_blocking`](Driver::recheck_blocking) can
-    /// decide.
+    /// Lets the call go, and returns true, unless a refusal has come since its permit or it is an order that has been
+    /// kept back for long. Only [`recheck_blocking`](Driver::recheck_blocking) can decide on those.
     pub(crate) fn try_recheck(&self, grant: &Grant) -> bool {
         let last_refusal = Time(self.last_refusal.load(Ordering::Relaxed));
         let is_clear = !grant.needs_confirming(last_refusal, || self.clock.time());
         if is_clear {
-            self.sent(grant);
+            self.release_cancels(grant);
         }
         is_clear
     }
 
-    /// Checks the call against the store's latest bans and pauses, and waits for the store to do so.
+    /// Lets the call go unless the store has a ban or a pause for it, or its cancel has come. It waits for the store.
     pub(crate) fn recheck_blocking(&self, grant: &Grant) -> Result<(), Error> {
         self.inspect(grant.quote(), |engine, ledger, now| engine.confirm(grant, ledger, now))?;
-        self.sent(grant);
+        self.release_cancels(grant);
         Ok(())
     }
 
-    fn sent(&self, grant: &Grant) {
+    /// Tells the engine that an order is on its way, so that its cancel may follow.
+    fn release_cancels(&self, grant: &Grant) {
         if let Some(ticket) = grant.deferred_send() {
             self.send(Input::Sent(ticket, self.clock.time()));
         }

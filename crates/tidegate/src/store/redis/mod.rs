@@ -33,7 +33,7 @@ use crate::runtime::spawn;
 
 const CHECK_EVERY: Duration = Duration::from_secs(1);
 
-/// Checks the URL, and does not connect yet.
+/// Builds the store for a URL without connecting. Relative paths in the URL start from `base`.
 pub(super) fn locate(url: &str, base: &Path) -> Result<Store, Error> {
     let server = Arc::new(Server::new(Address::parse(url, base)?)?);
     if server.address.sentinel.is_some() {
@@ -46,12 +46,12 @@ pub(super) fn locate(url: &str, base: &Path) -> Result<Store, Error> {
     Ok(Store::new(names, origin, budgets, JournalSource::new(move || RedisJournal::open(&server))))
 }
 
-/// Starts a thread that runs `check` once a second, for as long as `at` lives.
+/// Starts a thread that runs `check` once a second, for as long as `target` lives.
 fn spawn_monitor<T: Send + Sync + 'static>(
-    at: &Arc<T>,
+    target: &Arc<T>,
     mut check: impl FnMut(&T) + Send + 'static,
 ) -> Result<(), Error> {
-    let watched = Arc::downgrade(at);
+    let watched = Arc::downgrade(target);
     let monitor = move || {
         loop {
             std::thread::sleep(CHECK_EVERY);
