@@ -105,7 +105,7 @@ def request(target: str, *headers: str) -> bytes:
     return "\r\n".join([f"GET {target} HTTP/1.1", "Host: 127.0.0.1", *headers, "", ""]).encode()
 
 
-def hear(connection: socket.socket) -> None:
+def receive(connection: socket.socket) -> None:
     """Reads one reply, which must be the origin's."""
     reply = b""
     while not reply.endswith(b"}") and (more := connection.recv(65536)):

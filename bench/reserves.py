@@ -234,7 +234,7 @@ def run(cases: Sequence[Case], arm: str, seconds: int) -> Iterator[Result]:
     with contextlib.ExitStack() as cleanup:
         venues, readers, traders = zip(*(start(case, arm, cleanup) for case in cases), strict=True)
         for bot in readers + traders:
-            bot.hear()
+            bot.receive()
         for bot in readers + traders:
             bot.connection.send(seconds)
         stats = [[venue.stats() for venue in venues]]
@@ -242,7 +242,7 @@ def run(cases: Sequence[Case], arm: str, seconds: int) -> Iterator[Result]:
             time.sleep(seconds / 2)
             stats.append([venue.stats() for venue in venues])
         for case, bot, first, middle, last in zip(cases, traders, *stats, strict=True):
-            yield Result(case, arm, bot.hear(), last["refused"], reads_share(case, first, middle, last))
+            yield Result(case, arm, bot.receive(), last["refused"], reads_share(case, first, middle, last))
 
 
 def main() -> int:

@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Self
 from urllib.parse import urlsplit
 
-from harness import PATIENCE_SECONDS
+from harness import TIMEOUT_SECONDS
 
 PLACING_PATHS = ("/order", "/batch-orders", "/order/create", "/place-order", "/AddOrder", "/sendorder")
 
@@ -96,7 +96,7 @@ class FaultyNetwork:
         if fault is not None:
             fault.met.set()
             if fault.hangs:
-                fault.release.wait(PATIENCE_SECONDS)
+                fault.release.wait(TIMEOUT_SECONDS)
             reply = fault.answer and (fault.answer[0], [], fault.answer[1].encode())
         if reply is None:
             client.close_connection = True
@@ -109,7 +109,7 @@ class FaultyNetwork:
         client.wfile.write(text)
 
     def _forward(self, client: BaseHTTPRequestHandler, call: Call, body: bytes) -> tuple[int, list, bytes]:
-        venue = http.client.HTTPConnection(self._upstream, timeout=PATIENCE_SECONDS)
+        venue = http.client.HTTPConnection(self._upstream, timeout=TIMEOUT_SECONDS)
         try:
             venue.request(call.method, call.target, body or None, dict(client.headers))
             reply = venue.getresponse()

@@ -26,7 +26,7 @@ VENUE_OF_HOST = {row.host: venue for venue, row in ROWS.items()}
 # Binance's venues have tests of their own, and the others share theirs.
 VENUES = tuple(venue for venue in ROWS if venue.startswith("binance"))
 OTHER_VENUES = tuple(venue for venue in ROWS if venue not in VENUES)
-PATIENCE_SECONDS = 30.0
+TIMEOUT_SECONDS = 30.0
 
 
 class WindowStats(TypedDict):
@@ -124,7 +124,7 @@ class Process:
             command, stdin=pipe, stdout=pipe, stderr=log, text=True, env=env, cwd=cwd
         )
 
-    def read_line(self, timeout: float = PATIENCE_SECONDS) -> str:
+    def read_line(self, timeout: float = TIMEOUT_SECONDS) -> str:
         """The next line of output. A child that stays silent for `timeout` is killed."""
         assert self.child.stdout is not None
         watchdog = threading.Timer(timeout, self.child.kill)
@@ -151,7 +151,7 @@ class Process:
         with self.child:
             self.child.terminate()
             try:
-                self.child.wait(PATIENCE_SECONDS)
+                self.child.wait(TIMEOUT_SECONDS)
             except subprocess.TimeoutExpired:
                 self.child.kill()
 
@@ -176,7 +176,7 @@ class Service(Process):
 
     def ask(self, method: str, target: str, body: object = None) -> Any:
         """The JSON that one of the service's own pages answers with."""
-        connection = http.client.HTTPConnection(urlsplit(self.url).netloc, timeout=PATIENCE_SECONDS)
+        connection = http.client.HTTPConnection(urlsplit(self.url).netloc, timeout=TIMEOUT_SECONDS)
         try:
             connection.request(method, target, None if body is None else json.dumps(body))
             reply = connection.getresponse()

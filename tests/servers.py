@@ -16,12 +16,12 @@ from pathlib import Path
 from typing import Self
 from urllib.parse import urlsplit
 
-from harness import OTHER_VENUES, PATIENCE_SECONDS, VENUES, Gateway, Service, closed_url
+from harness import OTHER_VENUES, TIMEOUT_SECONDS, VENUES, Gateway, Service, closed_url
 
 DURABLE = ("appendonly yes", "appendfsync always")
 
 
-def eventually(what: str, is_so: Callable[[], object], timeout: float = 2 * PATIENCE_SECONDS) -> None:
+def eventually(what: str, is_so: Callable[[], object], timeout: float = 2 * TIMEOUT_SECONDS) -> None:
     deadline = time.monotonic() + timeout
     while not is_so():
         if time.monotonic() > deadline:
@@ -64,7 +64,7 @@ class Redis:
     def ask(self, line: str) -> str:
         """The answer as it comes over the wire, or nothing if the server is down."""
         address = "127.0.0.1", self.port
-        with contextlib.suppress(OSError), socket.create_connection(address, PATIENCE_SECONDS) as connection:
+        with contextlib.suppress(OSError), socket.create_connection(address, TIMEOUT_SECONDS) as connection:
             connection.sendall(f"{line}\r\n".encode())
             connection.shutdown(socket.SHUT_WR)
             with connection.makefile("rb") as answer:
@@ -122,7 +122,7 @@ class FleetGateway(Gateway):
 
     def is_degraded(self, venue: str) -> bool:
         """`/status` answers 503 while the journal is out of reach, but says as much as ever."""
-        connection = http.client.HTTPConnection(urlsplit(self.url).netloc, timeout=PATIENCE_SECONDS)
+        connection = http.client.HTTPConnection(urlsplit(self.url).netloc, timeout=TIMEOUT_SECONDS)
         with contextlib.closing(connection):
             connection.request("GET", "/status")
             venues = json.load(connection.getresponse())["venues"]

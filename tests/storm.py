@@ -23,7 +23,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from faults import Call, FaultyNetwork
-from harness import PATIENCE_SECONDS, Process, Simulator, binary
+from harness import TIMEOUT_SECONDS, Process, Simulator, binary
 from journal.markets import MARKETS
 from servers import DURABLE, FleetGateway, Redis, eventually
 
@@ -114,7 +114,7 @@ class Storm:
     def _read_through_gateway(self) -> None:
         target = f"/{self.found.venue}@gateway{READS[self.found.venue]}"
         while not self._is_over:
-            connection = http.client.HTTPConnection(self._gateway_address, timeout=PATIENCE_SECONDS)
+            connection = http.client.HTTPConnection(self._gateway_address, timeout=TIMEOUT_SECONDS)
             with contextlib.closing(connection), contextlib.suppress(OSError, http.client.HTTPException):
                 connection.request("GET", target, headers={"X-Sim-Bot": "gateway"})
                 connection.getresponse().read()
@@ -159,7 +159,7 @@ class Storm:
             self._redis.start()
         else:
             path = self._folder / "budgets.db"
-            with contextlib.closing(sqlite3.connect(path, timeout=PATIENCE_SECONDS)) as suspended_process:
+            with contextlib.closing(sqlite3.connect(path, timeout=TIMEOUT_SECONDS)) as suspended_process:
                 suspended_process.execute("BEGIN IMMEDIATE")
                 yield
 
@@ -207,7 +207,7 @@ def _print_tables(runs: list[Findings]) -> None:
         for total, by_door in (admitted, found.admitted), (arrived, found.arrived):
             total.update(by_door | Counter(dict.fromkeys((found.venue, found.store, "All"), by_door.total())))
         faults += found.faults
-    print("| Door, venue or store | Admitted | Reached the simulator |\n|---|---|---|")
+    print("| Frontend, venue or store | Admitted | Reached the simulator |\n|---|---|---|")
     for name in dict.fromkeys([*FRONTENDS.values(), *READS, *STORES, "All"]):
         print(f"| {name} | {admitted[name]} | {arrived[name]} |")
     print("\n| Fault | Times |\n|---|---|")

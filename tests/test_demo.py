@@ -5,7 +5,7 @@ import re
 import signal
 import subprocess
 
-from harness import PATIENCE_SECONDS, binary
+from harness import TIMEOUT_SECONDS, binary
 
 
 def test_the_bots_are_refused_without_the_gateway_and_not_with_it(tmp_path):
@@ -21,7 +21,7 @@ def test_the_bots_are_refused_without_the_gateway_and_not_with_it(tmp_path):
         env=os.environ | settings,
         capture_output=True,
         text=True,
-        timeout=2 * PATIENCE_SECONDS,
+        timeout=2 * TIMEOUT_SECONDS,
         check=False,
     )
     assert result.returncode == 0, result.stderr
@@ -46,7 +46,7 @@ def test_ctrl_c_ends_it_with_no_results():
         try:
             assert "Without Tidegate" in demo.stderr.readline()
             demo.send_signal(signal.SIGINT)
-            output, progress = demo.communicate(timeout=PATIENCE_SECONDS)
+            output, progress = demo.communicate(timeout=TIMEOUT_SECONDS)
         finally:
             demo.kill()
     assert demo.returncode == 0

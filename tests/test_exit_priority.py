@@ -5,7 +5,7 @@ import subprocess
 from urllib.parse import urlsplit
 
 import pytest
-from harness import PATIENCE_SECONDS, binary, client
+from harness import TIMEOUT_SECONDS, binary, client
 
 SPOT, SWAP = "BTC/USDT", "BTC/USDT:USDT"
 # Each account has a ccxt class, that class's options, a venue, and the venue's name for the market.
@@ -105,7 +105,7 @@ def priority_of(account, method, *arguments):
     verb, target, body = captured.value.args
     command = [binary(), "cost", venue, verb, target, "--body", body, "--json", "--store", "memory"]
     price = json.loads(
-        subprocess.run(command, capture_output=True, timeout=PATIENCE_SECONDS, check=True).stdout
+        subprocess.run(command, capture_output=True, timeout=TIMEOUT_SECONDS, check=True).stdout
     )
     assert price["known"], target
     return price["priority"]

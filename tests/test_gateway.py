@@ -17,7 +17,7 @@ from urllib.parse import urlsplit
 
 import ccxt
 import pytest
-from harness import PATIENCE_SECONDS, Gateway, Simulator, binary, client
+from harness import TIMEOUT_SECONDS, Gateway, Simulator, binary, client
 
 PING = "/binance/api/v3/ping"
 
@@ -32,7 +32,7 @@ def spot() -> Iterator[Simulator]:
 def slow_venue() -> Iterator[socket.socket]:
     """A venue that answers only when the test does."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        listener.settimeout(PATIENCE_SECONDS)
+        listener.settimeout(TIMEOUT_SECONDS)
         yield listener
 
 
@@ -41,7 +41,7 @@ def url_of(listener: socket.socket) -> str:
 
 
 def call(gateway: Gateway, target: str, method: str = "GET", **headers: str) -> http.client.HTTPResponse:
-    connection = http.client.HTTPConnection(urlsplit(gateway.url).netloc, timeout=PATIENCE_SECONDS)
+    connection = http.client.HTTPConnection(urlsplit(gateway.url).netloc, timeout=TIMEOUT_SECONDS)
     try:
         connection.request(method, target, headers={k.replace("_", "-"): v for k, v in headers.items()})
         reply = connection.getresponse()
@@ -58,7 +58,7 @@ def refusal(reply: http.client.HTTPResponse) -> tuple[int, str | None]:
 def command(folder: Path, *arguments: str) -> str:
     """The output of a command on the gateway's store."""
     line = [str(binary()), *arguments, "--store", f"sqlite:{folder}"]
-    return subprocess.check_output(line, text=True, cwd=folder, timeout=PATIENCE_SECONDS)
+    return subprocess.check_output(line, text=True, cwd=folder, timeout=TIMEOUT_SECONDS)
 
 
 def limit_weight(folder: Path, limit: int, period: str) -> None:
@@ -67,7 +67,7 @@ def limit_weight(folder: Path, limit: int, period: str) -> None:
 
 
 def eventually(holds: Callable[[], Any]) -> None:
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline = time.monotonic() + TIMEOUT_SECONDS
     while not holds():
         assert time.monotonic() < deadline, "it never came true"
         time.sleep(0.01)
@@ -88,7 +88,7 @@ def test_sigterm_lets_calls_that_are_out_finish_and_refuses_those_that_wait(
             assert refusal(waiting.result()) == (429, "shutting_down")
             venue.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\n{}")
             assert out.result().status == 200
-        assert gateway.child.wait(PATIENCE_SECONDS) == 0
+        assert gateway.child.wait(TIMEOUT_SECONDS) == 0
 
     pools = json.loads(command(tmp_path, "status", "--json"))["venues"][0]["pools"]
     assert [(pool["used"], pool["held"]) for pool in pools if pool["name"] == "weight"] == [(1, 0)]
@@ -158,7 +158,7 @@ def test_no_more_than_ten_thousand_calls_wait_for_a_venue(tmp_path: Path, spot: 
         clients.callback(resource.setrlimit, resource.RLIMIT_NOFILE, (soft, hard))
         assert call(gateway, PING).status == 418
         for _ in range(10_000):
-            connection = socket.create_connection(("127.0.0.1", urlsplit(gateway.url).port), PATIENCE_SECONDS)
+            connection = socket.create_connection(("127.0.0.1", urlsplit(gateway.url).port), TIMEOUT_SECONDS)
             clients.enter_context(connection).sendall(cancel)
         eventually(lambda: gateway.ask("GET", "/status")["venues"][0]["waiting"] == 10_000)
         assert refusal(call(gateway, PING, Tidegate_Max_Wait="600")) == (429, "overloaded")

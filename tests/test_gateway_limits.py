@@ -12,7 +12,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
-from harness import PATIENCE_SECONDS, Gateway, Simulator
+from harness import TIMEOUT_SECONDS, Gateway, Simulator
 from test_gateway import PING, call, command, eventually, refusal
 
 ORDER = "/binance/api/v3/order?symbol=BTCUSDT"
@@ -28,7 +28,7 @@ def spot() -> Iterator[Simulator]:
 
 
 def connect(gateway: Gateway, clients: ExitStack, text: str) -> socket.socket:
-    connection = socket.create_connection(("127.0.0.1", urlsplit(gateway.url).port), PATIENCE_SECONDS)
+    connection = socket.create_connection(("127.0.0.1", urlsplit(gateway.url).port), TIMEOUT_SECONDS)
     clients.enter_context(connection).sendall(text.encode())
     return connection
 

@@ -12,7 +12,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import ccxt
 import pytest
-from harness import OTHER_VENUES, PATIENCE_SECONDS, Gateway, Simulator, client, pybit_client
+from harness import OTHER_VENUES, TIMEOUT_SECONDS, Gateway, Simulator, client, pybit_client
 from pybit.exceptions import FailedRequestError
 from venue_table import ROWS
 
@@ -242,7 +242,7 @@ def test_a_bot_that_loops_a_rejected_order_is_slowed_and_named(kraken):
 def bid_on_a_shared_key(bases, start):
     """Runs in a process of its own. Counts its orders by the gateway's refusal; `None` is one placed."""
     exchange, outcomes = connect("kraken", bases, "shared"), Counter()
-    start.wait(PATIENCE_SECONDS)
+    start.wait(TIMEOUT_SECONDS)
     for _ in range(30):
         with suppress(*RATE_LIMITS):
             exchange.privatePostAddOrder(KRAKEN_BID)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import pytest
-from harness import OTHER_VENUES, PATIENCE_SECONDS, VENUES, Process, binary, closed_url
+from harness import OTHER_VENUES, TIMEOUT_SECONDS, VENUES, Process, binary, closed_url
 
 DEPTH = ("cost", "binance", "GET", "/api/v3/depth?symbol=BTCUSDT&limit=500")
 SERVE = ("serve", *(f"--upstream={venue}={closed_url()}" for venue in (*VENUES, *OTHER_VENUES)))
@@ -35,7 +35,7 @@ def run(*arguments: str, status: int = 0, **variables: str) -> str:
         capture_output=True,
         text=True,
         env=os.environ | variables,
-        timeout=PATIENCE_SECONDS,
+        timeout=TIMEOUT_SECONDS,
         check=False,
     )
     assert ended.returncode == status, ended.stderr
@@ -210,6 +210,6 @@ def test_output_that_nobody_reads_causes_no_panic(arguments: tuple[str, ...], st
     os.close(reader)
     with os.fdopen(writer) as closed:
         ended = subprocess.run(
-            [binary(), *arguments], stdout=closed, stderr=closed, timeout=PATIENCE_SECONDS, check=False
+            [binary(), *arguments], stdout=closed, stderr=closed, timeout=TIMEOUT_SECONDS, check=False
         )
     assert ended.returncode == status

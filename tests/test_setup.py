@@ -17,9 +17,9 @@ import pytest
 from binance.base_client import BaseClient
 from harness import (
     OTHER_VENUES,
-    PATIENCE_SECONDS,
     ROOT,
     SECRET,
+    TIMEOUT_SECONDS,
     VENUE_OF_HOST,
     VENUES,
     Gateway,
@@ -104,7 +104,7 @@ def elsewhere():
 
 
 def run(*command):
-    return subprocess.run(command, capture_output=True, text=True, timeout=2 * PATIENCE_SECONDS, check=False)
+    return subprocess.run(command, capture_output=True, text=True, timeout=2 * TIMEOUT_SECONDS, check=False)
 
 
 def output_of(*command):
@@ -126,7 +126,7 @@ def executed(code):
 def admitted(gateway):
     """How many of the bot's calls the gateway has let through."""
     request = Request(f"{gateway.url}/status", headers={"Tidegate-Token": TOKEN})
-    with urlopen(request, timeout=PATIENCE_SECONDS) as reply:
+    with urlopen(request, timeout=TIMEOUT_SECONDS) as reply:
         venues = json.load(reply)["venues"]
     return sum(bot["admitted"] for venue in venues for bot in venue["bots"] if bot["name"] == BOT)
 

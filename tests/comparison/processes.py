@@ -38,7 +38,7 @@ class Child:
         for undo in self.connection.close, self.process.join, self.process.kill:
             cleanup.callback(undo)
 
-    def hear(self) -> Any:
+    def receive(self) -> Any:
         if not self.connection.poll(SILENCE_SECONDS):
             raise RuntimeError(f"it hung for {SILENCE_SECONDS} s")
         if isinstance(message := self.connection.recv(), RuntimeError):

@@ -49,14 +49,14 @@ def _play(trial: Trial, arm: str, steps: list[Step], cleanup: ExitStack) -> None
     )
 
     trader = Child(cleanup, folder, bot.main, site, trial.case, trial.seed, trial.asynchronous)
-    trader.hear()
+    trader.receive()
     if case.neighbour:
-        Child(cleanup, folder, neighbours.main, site, case.neighbour).hear()
+        Child(cleanup, folder, neighbours.main, site, case.neighbour).receive()
     if arm != "direct":
         failure.later(store_folder, gateway.child.pid if gateway else trader.process.pid, cleanup)
     trader.connection.send("go on")
     for _ in EXIT_STEPS:
-        steps.append(trader.hear())
+        steps.append(trader.receive())
         if not steps[-1].is_done:
             return
 

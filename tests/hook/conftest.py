@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
-from harness import PATIENCE_SECONDS, Simulator
+from harness import TIMEOUT_SECONDS, Simulator
 
 
 @pytest.fixture(autouse=True)
@@ -18,7 +18,7 @@ def store(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> str:
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     monkeypatch.setenv("TIDEGATE_STORE", f"sqlite:{tmp_path}")
     # A busy machine must not pass for a gateway that is down, nor an earlier gateway for one on its port.
-    monkeypatch.setattr("tidegate._ccxt.gateway._PROBE_TIMEOUT_SECONDS", PATIENCE_SECONDS)
+    monkeypatch.setattr("tidegate._ccxt.gateway._PROBE_TIMEOUT_SECONDS", TIMEOUT_SECONDS)
     monkeypatch.setattr("tidegate._ccxt.gateway._gateways", {})
     return f"sqlite:{tmp_path}"
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import harness
-from harness import PATIENCE_SECONDS
+from harness import TIMEOUT_SECONDS
 
 import tidegate
 
@@ -33,7 +33,7 @@ def admitted(limiter: tidegate.Limiter) -> int:
 
 
 def eventually(condition: Callable[[], object]) -> None:
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline = time.monotonic() + TIMEOUT_SECONDS
     while not condition():
         assert time.monotonic() < deadline, "the condition never came true"
         time.sleep(0.005)
@@ -69,7 +69,7 @@ def environment(*folders: Path) -> dict[str, str]:
 
 def run(command: Sequence[str | Path], *folders: Path) -> subprocess.CompletedProcess[str]:
     env = environment(*folders)
-    return subprocess.run(command, env=env, capture_output=True, text=True, timeout=2 * PATIENCE_SECONDS)
+    return subprocess.run(command, env=env, capture_output=True, text=True, timeout=2 * TIMEOUT_SECONDS)
 
 
 def script(code: str, name: str = "bot.py") -> Path:

@@ -12,7 +12,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
-from harness import PATIENCE_SECONDS, Simulator, binary, client, closed_url
+from harness import TIMEOUT_SECONDS, Simulator, binary, client, closed_url
 from servers import DURABLE, FleetGateway, Redis, eventually
 
 import tidegate
@@ -41,7 +41,7 @@ def gateways(count: int, redis: Redis, spot: Simulator) -> Iterator[list[FleetGa
 
 
 def ask_time(gateway: FleetGateway) -> tuple[int, str | None]:
-    connection = http.client.HTTPConnection(urlsplit(gateway.url).netloc, timeout=PATIENCE_SECONDS)
+    connection = http.client.HTTPConnection(urlsplit(gateway.url).netloc, timeout=TIMEOUT_SECONDS)
     with contextlib.closing(connection):
         connection.request("GET", "/binance/api/v3/time")
         reply = connection.getresponse()

@@ -13,7 +13,7 @@ import ccxt.async_support
 import harness
 import pytest
 from faults import FaultyNetwork
-from harness import PATIENCE_SECONDS
+from harness import TIMEOUT_SECONDS
 
 import tidegate
 from tidegate._ccxt.orders import intent as _intent
@@ -155,7 +155,7 @@ def test_lost_replies_and_rejections_sent_as_500_hold_back_no_call(failure):
 
 
 def test_slow_replies_do_not_lower_the_pace():
-    all_out = threading.Barrier(10, timeout=PATIENCE_SECONDS)
+    all_out = threading.Barrier(10, timeout=TIMEOUT_SECONDS)
     exchange = anywhere(lambda _: (all_out.wait() * 0 + 200, {}, "{}"), rateLimit=60, max_wait=10)
     with ThreadPoolExecutor(10) as threads:
         assert list(threads.map(exchange.fetch_my_trades, range(10))) == [{}] * 10

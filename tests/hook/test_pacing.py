@@ -11,7 +11,7 @@ import ccxt
 import harness
 import pytest
 from faults import FaultyNetwork
-from harness import PATIENCE_SECONDS, Simulator
+from harness import TIMEOUT_SECONDS, Simulator
 
 import tidegate
 
@@ -51,7 +51,7 @@ async def in_background(calls):
 
 
 async def until(condition):
-    async with asyncio.timeout(PATIENCE_SECONDS):
+    async with asyncio.timeout(TIMEOUT_SECONDS):
         while not condition():
             await asyncio.sleep(0.01)
 
@@ -170,7 +170,7 @@ def test_a_frozen_gateway_does_not_keep_a_price_from_the_bot(gateway, upstreams,
         try:
             began = time.monotonic()
             assert trader.publicGetTickerPrice({"symbol": "ETHUSDT"})["symbol"] == "ETHUSDT"
-            assert time.monotonic() - began < PATIENCE_SECONDS
+            assert time.monotonic() - began < TIMEOUT_SECONDS
         finally:
             gateway.child.send_signal(signal.SIGCONT)
 

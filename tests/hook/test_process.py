@@ -4,7 +4,7 @@ import signal
 import subprocess
 import sys
 
-from harness import PATIENCE_SECONDS
+from harness import TIMEOUT_SECONDS
 
 from tidegate import Limiter, Pool
 
@@ -122,7 +122,7 @@ def test_ctrl_c_ends_a_wait_and_gives_up_its_place(store: str) -> None:
         try:
             eventually(lambda: limiter.snapshot().waiting == 1)
             child.send_signal(signal.SIGINT)
-            assert child.communicate(timeout=PATIENCE_SECONDS)[0] == "waiting: 0\n"
+            assert child.communicate(timeout=TIMEOUT_SECONDS)[0] == "waiting: 0\n"
         finally:
             child.kill()
 

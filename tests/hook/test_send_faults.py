@@ -181,7 +181,7 @@ def through_rust(frontend):
     def place(url, folder, fault):
         bot = harness.binary().parent / "examples" / "frontend_bot"
         command = [bot, frontend, f"sqlite:{folder}", url, *(["die"] if fault.is_banned else [])]
-        subprocess.run(command, check=True, timeout=harness.PATIENCE_SECONDS)
+        subprocess.run(command, check=True, timeout=harness.TIMEOUT_SECONDS)
 
     return place
 

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 import ccxt
 import ccxt.pro
 import pytest
-from harness import PATIENCE_SECONDS, Gateway, Simulator
+from harness import TIMEOUT_SECONDS, Gateway, Simulator
 from stream_harness import disturb, pro_client, streams
 
 import tidegate
@@ -61,7 +61,7 @@ def drive(exchange, work):
     async def driven():
         async with exchange:
             await exchange.load_markets()
-            return await asyncio.wait_for(work(), PATIENCE_SECONDS)
+            return await asyncio.wait_for(work(), TIMEOUT_SECONDS)
 
     return asyncio.run(driven())
 
@@ -256,7 +256,7 @@ def test_bots_that_dial_at_once_share_the_budget_and_one_that_is_closed_meanwhil
             await asyncio.to_thread(eventually, lambda: limiter.snapshot().waiting == 0)
 
     with Simulator("okx") as simulator:
-        asyncio.run(asyncio.wait_for(watch(simulator), PATIENCE_SECONDS))
+        asyncio.run(asyncio.wait_for(watch(simulator), TIMEOUT_SECONDS))
         assert (streams(simulator)["dials"], streams(simulator)["refused"]) == (7, 0)
 
 
@@ -332,7 +332,7 @@ def test_a_feed_fails_over_and_back_and_tells_each_break(caplog):
                     disturb(primary, fault=faults.pop(0))
 
     with Simulator("binance") as primary, Simulator("binance") as secondary:
-        assert asyncio.run(asyncio.wait_for(read(primary, secondary), PATIENCE_SECONDS)) == [
+        assert asyncio.run(asyncio.wait_for(read(primary, secondary), TIMEOUT_SECONDS)) == [
             *("primary live", "BTCUSDT", "primary silent"),
             *("secondary switch", "secondary live", "BTCUSDT", "secondary returning"),
             *("primary switch", "primary live", "BTCUSDT"),

@@ -5,7 +5,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import harness
-from harness import PATIENCE_SECONDS
+from harness import TIMEOUT_SECONDS
 
 import tidegate
 from tidegate._runtime import workers as _workers
@@ -17,7 +17,7 @@ def test_an_exit_needs_no_thread_of_the_bots(spot, gateway):
     async def sell_while_busy(release):
         loop = asyncio.get_running_loop()
         loop.set_default_executor(ThreadPoolExecutor(1))
-        own_job = loop.run_in_executor(None, release.wait, PATIENCE_SECONDS)
+        own_job = loop.run_in_executor(None, release.wait, TIMEOUT_SECONDS)
         exchange = harness.client("binance", {"binance": spot.url}, asynchronous=True, config=SPOT_ONLY)
         async with tidegate.attach(exchange, gateway=gateway.url):
             order = await exchange.create_order("ETH/USDT", "market", "sell", 0.01)
@@ -31,7 +31,7 @@ def test_an_exit_needs_no_thread_of_the_bots(spot, gateway):
 def test_stuck_work_takes_few_threads_and_holds_up_no_cancel_or_exit():
     async def scenario(release):
         stuck = [
-            asyncio.ensure_future(_workers.run(lambda: release.wait(PATIENCE_SECONDS), purpose))
+            asyncio.ensure_future(_workers.run(lambda: release.wait(TIMEOUT_SECONDS), purpose))
             for purpose in ["other", "possible_exit"] * 500
         ]
         for purpose in "cancel", "exit":

@@ -5,7 +5,7 @@ import subprocess
 from dataclasses import dataclass
 
 from faults import FaultyNetwork
-from harness import PATIENCE_SECONDS, Simulator, binary, client
+from harness import TIMEOUT_SECONDS, Simulator, binary, client
 from hook.support import Blocking
 from venue_table import ROWS
 
@@ -69,7 +69,7 @@ class Driven(Blocking):
 def guard(*arguments, status=0):
     """The output of `tidegate guard`, on the test's own store."""
     ended = subprocess.run(
-        [binary(), "guard", *arguments], capture_output=True, text=True, timeout=PATIENCE_SECONDS
+        [binary(), "guard", *arguments], capture_output=True, text=True, timeout=TIMEOUT_SECONDS
     )
     assert ended.returncode == status, ended.stderr
     return ended.stdout + ended.stderr

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import ccxt
 import pytest
 from faults import FaultyNetwork
-from harness import PATIENCE_SECONDS, Gateway, Simulator
+from harness import TIMEOUT_SECONDS, Gateway, Simulator
 from hook.support import SPOT_ONLY, admitted, eventually, view
 from stream_harness import pro_client
 
@@ -97,7 +97,7 @@ def test_an_answered_order_is_not_left_in_doubt_by_a_write_that_fails(tmp_path):
         reply = network.add(hangs=True, answer=(200, '{"symbol":"ETHUSDT","orderId":1,"status":"NEW"}'))
         with ThreadPoolExecutor() as threads:
             placing = threads.submit(bid, bot, "mine")
-            assert reply.met.wait(PATIENCE_SECONDS)
+            assert reply.met.wait(TIMEOUT_SECONDS)
             with locked_journal():
                 reply.release.set()
                 assert placing.result()["status"] == "open"
@@ -166,7 +166,7 @@ def test_a_cancel_needs_none_of_the_threads_that_a_slow_journal_may_have_taken()
         loop.set_default_executor(ThreadPoolExecutor(1))
         async with SPOT.exchange(url, True) as exchange, tidegate.AsyncOrders(exchange) as orders:
             await orders.place("open", SPOT.symbol, "buy", "limit", "1", "1000")
-            stalled = loop.run_in_executor(None, freed.wait, PATIENCE_SECONDS)
+            stalled = loop.run_in_executor(None, freed.wait, TIMEOUT_SECONDS)
             cancelled = await orders.cancel("open")
             freed.set()
             return cancelled.state, await stalled

@@ -6,7 +6,7 @@ import sys
 import time
 
 import pytest
-from harness import PATIENCE_SECONDS, Process
+from harness import TIMEOUT_SECONDS, Process
 from hook.support import environment, python, script
 
 import tidegate
@@ -44,7 +44,7 @@ def helpers_on_the_path(monkeypatch):
 def bots(stack, count, *arguments):
     command = [sys.executable, script(BOT), *arguments]
     started = [stack.enter_context(Process(command)) for _ in range(count)]
-    assert [bot.read_line(2 * PATIENCE_SECONDS) for bot in started] == ["ready"] * count
+    assert [bot.read_line(2 * TIMEOUT_SECONDS) for bot in started] == ["ready"] * count
     for bot in started:
         bot.write_line("go")
     return started
@@ -61,7 +61,7 @@ def test_a_bot_killed_mid_order_finds_it_at_its_next_start(url):
     with SPOT.network() as network, contextlib.ExitStack() as stack:
         fault = network.add(hangs=True)
         (bot,) = bots(stack, 1, network.url, url)
-        assert fault.met.wait(PATIENCE_SECONDS)
+        assert fault.met.wait(TIMEOUT_SECONDS)
         bot.kill()
         assert "signal-42  pending" in guard("list", "--all", "--store", url)
 

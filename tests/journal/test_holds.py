@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import ccxt
 import pytest
-from harness import PATIENCE_SECONDS, Gateway, pybit_client
+from harness import TIMEOUT_SECONDS, Gateway, pybit_client
 from hook.support import Blocking, eventually, python, view
 from pybit.exceptions import FailedRequestError
 
@@ -105,7 +105,7 @@ def test_a_bot_is_not_held_for_another_bots_lost_request_nor_for_a_slow_reply(bo
     slow = network.add(hangs=True, answer=(200, '{"symbol":"ETHUSDT","orderId":1,"status":"NEW"}'))
     with ThreadPoolExecutor() as threads:
         first = threads.submit(buy, bob)
-        assert slow.met.wait(PATIENCE_SECONDS)
+        assert slow.met.wait(TIMEOUT_SECONDS)
         time.sleep(2.5)
         buy(also_bob)
         slow.release.set()
@@ -181,7 +181,7 @@ def test_ccxts_retry_never_sends_an_entry_again():
 def test_look_ups_that_hang_do_not_keep_the_bot_from_its_next_try(asynchronous):
     with FUTURES.network() as network:
         exchange = tidegate.attach(FUTURES.exchange(network.url, asynchronous))
-        exchange.timeout = timeout = 2000 * PATIENCE_SECONDS
+        exchange.timeout = timeout = 2000 * TIMEOUT_SECONDS
         network.add(executes=False, answer=BAD_GATEWAY)
         network.add(applies=is_look_up, hangs=True, times=9)
         with Blocking(exchange) as bot:
@@ -190,7 +190,7 @@ def test_look_ups_that_hang_do_not_keep_the_bot_from_its_next_try(asynchronous):
             with pytest.raises(ccxt.ExchangeNotAvailable):
                 sell(bot, FUTURES)
         # Left to itself the look-up would have hung for all of this time.
-        assert time.monotonic() - began < PATIENCE_SECONDS / 2
+        assert time.monotonic() - began < TIMEOUT_SECONDS / 2
         assert exchange.timeout == timeout
 
 
@@ -263,7 +263,7 @@ def test_a_forked_child_is_watched_and_outlasts_a_locked_journal():
 def test_orders_gives_a_lost_exit_back_as_pending_though_its_look_up_hangs():
     with FUTURES.network() as network:
         exchange = FUTURES.exchange(network.url)
-        exchange.timeout = 2000 * PATIENCE_SECONDS
+        exchange.timeout = 2000 * TIMEOUT_SECONDS
         with tidegate.Orders(exchange, reconcile_every=None) as orders:
             orders.place("open", FUTURES.symbol, "buy", "market", "1")
             network.add(executes=False, answer=BAD_GATEWAY)
@@ -274,4 +274,4 @@ def test_orders_gives_a_lost_exit_back_as_pending_though_its_look_up_hangs():
                 for name in ("close", "close-again")
             ]
         assert states == ["pending", "filled"]
-        assert time.monotonic() - began < PATIENCE_SECONDS / 2
+        assert time.monotonic() - began < TIMEOUT_SECONDS / 2

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import ccxt
 import pytest
-from harness import PATIENCE_SECONDS, Gateway
+from harness import TIMEOUT_SECONDS, Gateway
 from hook.support import Blocking, eventually
 
 import tidegate
@@ -115,7 +115,7 @@ def test_an_order_is_still_in_doubt_with_its_id_after_the_gateway_is_killed(faul
         with Gateway(tmp_path, {"binance": network.url}) as gateway:
             bot = SPOT.exchange(gateway.bases("bot")["binance"])
             buying = threads.submit(buy, bot, clientOrderId="mine")
-            assert met.wait(PATIENCE_SECONDS)
+            assert met.wait(TIMEOUT_SECONDS)
             wait([] if "hangs" in fault else [buying])
             gateway.kill()
             assert isinstance(buying.exception(), ccxt.NetworkError)
@@ -155,7 +155,7 @@ def test_identical_orders_that_are_answered_all_go_and_a_cancelled_task_leaves_i
             await asyncio.gather(*(exchange.createOrder(SPOT.symbol, "market", "buy", 1) for _ in range(10)))
             fault = network.add(hangs=True)
             task = asyncio.ensure_future(buy(exchange))
-            await asyncio.to_thread(fault.met.wait, PATIENCE_SECONDS)
+            await asyncio.to_thread(fault.met.wait, TIMEOUT_SECONDS)
             task.cancel()
             await asyncio.wait([task])
             await asyncio.to_thread(eventually, in_doubt)

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from harness import PATIENCE_SECONDS
+from harness import TIMEOUT_SECONDS
 from websockets.sync.client import ClientConnection, connect
 
 FLAGS = (
@@ -44,7 +44,7 @@ class Browser:
     def send(self, method: str, **params: Any) -> Any:
         number = next(self._ids)
         self._socket.send(json.dumps({"id": number, "method": method, "params": params, **self._session}))
-        while (message := json.loads(self._socket.recv(PATIENCE_SECONDS))).get("id") != number:
+        while (message := json.loads(self._socket.recv(TIMEOUT_SECONDS))).get("id") != number:
             self.events.append(message)
         assert "error" not in message, message
         return message["result"]
@@ -66,7 +66,7 @@ class Browser:
 
     def text_with(self, *phrases: str) -> str:
         """The page's text, once it holds all of these."""
-        deadline = time.monotonic() + PATIENCE_SECONDS
+        deadline = time.monotonic() + TIMEOUT_SECONDS
         while True:
             text: str = self.value("document.body?.innerText ?? ''")
             if all(phrase in text for phrase in phrases):
@@ -99,13 +99,13 @@ def chromium(profile: Path) -> Iterator[Browser]:
     command = [program, *FLAGS, f"--user-data-dir={profile}", *["--no-sandbox"] * (os.geteuid() == 0)]
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
         try:
-            file, deadline = profile / "DevToolsActivePort", time.monotonic() + 2 * PATIENCE_SECONDS
+            file, deadline = profile / "DevToolsActivePort", time.monotonic() + 2 * TIMEOUT_SECONDS
             while len(address := file.read_text().split() if file.exists() else []) < 2:
                 assert process.poll() is None and time.monotonic() < deadline, "Chromium did not start"
                 time.sleep(0.05)
             url = f"ws://127.0.0.1:{address[0]}{address[1]}"
             with connect(
-                url, max_size=None, max_queue=None, proxy=None, open_timeout=PATIENCE_SECONDS
+                url, max_size=None, max_queue=None, proxy=None, open_timeout=TIMEOUT_SECONDS
             ) as socket:
                 yield Browser(socket)
         finally:

@@ -7,7 +7,7 @@ import subprocess
 from collections.abc import Iterator
 from urllib.parse import urlsplit
 
-from harness import PATIENCE_SECONDS, Gateway, binary
+from harness import TIMEOUT_SECONDS, Gateway, binary
 from prometheus_client.parser import text_string_to_metric_families
 
 PING = "/api/v3/ping"
@@ -20,7 +20,7 @@ def call(
     gateway: Gateway, target: str, method: str = "GET", **headers: str
 ) -> tuple[http.client.HTTPResponse, str]:
     address = urlsplit(gateway.url).netloc
-    with contextlib.closing(http.client.HTTPConnection(address, timeout=PATIENCE_SECONDS)) as connection:
+    with contextlib.closing(http.client.HTTPConnection(address, timeout=TIMEOUT_SECONDS)) as connection:
         connection.request(method, target, headers={k.replace("_", "-"): v for k, v in headers.items()})
         reply = connection.getresponse()
         return reply, reply.read().decode()
@@ -37,7 +37,7 @@ def waiting(gateway: Gateway, target: str) -> Iterator[None]:
 
 
 def status(*flags: str) -> str:
-    return subprocess.check_output([binary(), "status", *flags], text=True, timeout=PATIENCE_SECONDS)
+    return subprocess.check_output([binary(), "status", *flags], text=True, timeout=TIMEOUT_SECONDS)
 
 
 def metric(gateway: Gateway, name: str, **labels: str) -> list[float]:

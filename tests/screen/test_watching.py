@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import PATIENCE_SECONDS, ROOT, Gateway, Process, Simulator, binary, client, closed_url
+from harness import ROOT, TIMEOUT_SECONDS, Gateway, Process, Simulator, binary, client, closed_url
 from hook.support import eventually, run, script
 
 import tidegate
@@ -50,7 +50,7 @@ def test_watch_redraws_a_terminal_and_ends_cleanly_on_ctrl_c() -> None:
                 permit.finish()
             assert any(b"binance: 0 calls" in shown.readline() for _ in range(30))
             watch.send_signal(signal.SIGINT)
-            assert watch.wait(PATIENCE_SECONDS) == 0
+            assert watch.wait(TIMEOUT_SECONDS) == 0
         finally:
             watch.kill()
 
@@ -132,7 +132,7 @@ def test_the_gateway_and_a_hooked_bot_write_one_audit_log(spot: Simulator, tmp_p
         reply, _ = call(gateway, f"/binance{PING}")
         bot = script(f"""
             import harness, tidegate._ccxt.gateway
-            tidegate._ccxt.gateway._PROBE_TIMEOUT_SECONDS = harness.PATIENCE_SECONDS
+            tidegate._ccxt.gateway._PROBE_TIMEOUT_SECONDS = harness.TIMEOUT_SECONDS
             exchange = harness.client("binance", {{"binance": "{spot.url}"}})
             exchange.publicGetExchangeInfo(), exchange.publicGetExchangeInfo()
             order = dict(symbol="BTCUSDT", side="BUY", type="MARKET", quantity=0.01, newClientOrderId="mine")
@@ -192,4 +192,4 @@ def test_the_demo_serves_the_dashboard_and_can_stay() -> None:
         url = re.findall(r"http://[\d.:]+", next(line for line in lines if "Watch them" in line))[0]
         eventually(lambda: json.loads(status("--json", "--gateway", url))["venues"][0]["usage"])
         demo.child.send_signal(signal.SIGINT)
-        assert demo.child.wait(PATIENCE_SECONDS) == 0
+        assert demo.child.wait(TIMEOUT_SECONDS) == 0

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from harness import PATIENCE_SECONDS, ROOT, Gateway, Simulator
+from harness import ROOT, TIMEOUT_SECONDS, Gateway, Simulator
 from prometheus_client.parser import text_string_to_metric_families
 from servers import eventually
 
@@ -72,7 +72,7 @@ def _run() -> Seen:
             _ask(observer, BOOK)
             _ask(observer, BOOK, PATIENT)
             for file, table in ("budgets.db", "records"), ("journal.db", "entries"):
-                with contextlib.closing(sqlite3.connect(folder / file, PATIENCE_SECONDS)) as store:
+                with contextlib.closing(sqlite3.connect(folder / file, TIMEOUT_SECONDS)) as store:
                     store.execute(f"DROP TABLE {table}")
             seen.documents.append(("/status", json.loads(_ask(observer, "/status")[1])))
         seen.documents += [("audit", json.loads(line)) for line in Path(audit[1]).read_text().splitlines()]
@@ -130,7 +130,7 @@ def _read_commands(store: str, seen: Seen) -> None:
 
 
 def _send(gateway: Gateway, target: str, headers: dict[str, str] | None) -> http.client.HTTPConnection:
-    connection = http.client.HTTPConnection(urlsplit(gateway.url).netloc, timeout=PATIENCE_SECONDS)
+    connection = http.client.HTTPConnection(urlsplit(gateway.url).netloc, timeout=TIMEOUT_SECONDS)
     connection.request("GET", target, headers=headers or {})
     return connection
 

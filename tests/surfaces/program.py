@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 from collections.abc import Iterator
 
-from harness import PATIENCE_SECONDS, ROOT, binary
+from harness import ROOT, TIMEOUT_SECONDS, binary
 
 from .baseline import Fact
 
@@ -24,7 +24,7 @@ def run(*arguments: object) -> subprocess.CompletedProcess[str]:
             env=env | {"XDG_STATE_HOME": empty, "HOME": empty},
             capture_output=True,
             text=True,
-            timeout=PATIENCE_SECONDS,
+            timeout=TIMEOUT_SECONDS,
         )
 
 

@@ -1,19 +1,19 @@
-//! The send protocol, for the ccxt hook and for `Retry`.
+//! The send protocol, for `Permit`, `Retry` and the ccxt hook.
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use tidegate::Error;
 use tidegate::embed::{self, End, Listener, WaitMode, journal};
+use tidegate::{Error, Permit};
 
 use crate::call::Reply;
 use crate::convert::OrRaise;
+use crate::outcome::Outcome;
 use crate::pending::{Pending, block_on};
-use crate::permit::Outcome;
 use crate::prepared::Prepared;
-use crate::process::{ProcessLocal, lock};
+use crate::process::{ProcessLocal, detached, lock};
 use crate::watch::{Hold, SignedCall, Watch};
 
 /// One request, from its wait for budget until its result is stored.
@@ -29,6 +29,12 @@ struct State {
     hold: Option<journal::Hold>,
 }
 
+impl State {
+    fn admit(&mut self, permit: Permit) {
+        self.dispatch = Some(embed::Dispatch::new(permit));
+    }
+}
+
 #[pymethods]
 impl Dispatch {
     #[new]
@@ -37,19 +43,29 @@ impl Dispatch {
     }
 
     fn begin(&self, py: Python<'_>, call: &Prepared) -> PyResult<Option<Pending>> {
-        let (state, call) = (Arc::clone(self.0.get()?), call.0.get()?.clone());
-        Pending::start(py, async move {
-            let dispatch = call.dispatch(WaitMode::Async).await?;
-            lock(&state).dispatch = Some(dispatch);
-            Ok(())
-        })
+        let (state, call) = (self.0.get()?, call.0.get()?);
+        if let Some(permit) = call.at_once() {
+            lock(state).admit(permit);
+            return Ok(None);
+        }
+        let (state, call) = (Arc::clone(state), call.clone());
+        Pending::start(py, async move { call.acquire().await.map(|permit| lock(&state).admit(permit)) })
     }
 
     /// Waits without the GIL. A signal handler that raises ends the wait, at no cost.
     fn begin_blocking(&self, py: Python<'_>, call: &Prepared) -> PyResult<()> {
-        let dispatch = block_on(py, call.0.get()?.dispatch(WaitMode::Blocking))?.or_raise(py)?;
-        lock(self.0.get()?).dispatch = Some(dispatch);
+        let (state, call) = (self.0.get()?, call.0.get()?);
+        let permit = match call.at_once() {
+            Some(permit) => permit,
+            None => block_on(py, call.acquire_as(WaitMode::Blocking))?.or_raise(py)?,
+        };
+        lock(state).admit(permit);
         Ok(())
+    }
+
+    fn try_begin(&self, py: Python<'_>, call: &Prepared) -> PyResult<()> {
+        let (state, call) = (self.0.get()?, call.0.get()?);
+        detached(py, || call.try_acquire()).map(|permit| lock(state).admit(permit)).or_raise(py)
     }
 
     /// Puts the call under the order watch. If the order is to wait, it is refunded and has a `hold`. An exit that
@@ -63,7 +79,9 @@ impl Dispatch {
         has_waited: bool,
         is_retry: bool,
     ) -> PyResult<Option<Pending>> {
-        let (Some(action), watch) = (call.order_action(), watch.0.get()?.clone()) else { return Ok(None) };
+        let (Some(action), watch) = (call.order_action.clone(), watch.0.get()?.clone()) else {
+            return Ok(None);
+        };
         let state = Arc::clone(self.0.get()?);
         self.step(py, |mut dispatch| async move {
             let hold = match has_waited {
@@ -86,6 +104,22 @@ impl Dispatch {
             let committed = dispatch.commit().await;
             (dispatch, committed)
         })
+    }
+
+    fn commit_unchecked(&self) -> PyResult<()> {
+        let committed = self.take()?.commit_unchecked();
+        lock(self.0.get()?).dispatch = Some(committed);
+        Ok(())
+    }
+
+    /// Raises if the try has ended already, or if `reply` has a senseless figure. The library would only log that.
+    fn check(&self, py: Python<'_>, reply: Option<&Reply>) -> PyResult<()> {
+        let state = lock(self.0.get()?);
+        let dispatch =
+            state.dispatch.as_ref().filter(|dispatch| !dispatch.has_ended()).ok_or_else(has_ended)?;
+        let checked = reply.map_or(Ok(()), |reply| dispatch.quote().check_figures(&reply.borrowed()));
+        drop(state);
+        checked.or_raise(py)
     }
 
     fn prepay(&self, cost: &Reply) {
@@ -178,5 +212,5 @@ impl Dispatch {
 }
 
 fn has_ended() -> PyErr {
-    PyValueError::new_err("this request has ended already")
+    PyValueError::new_err("this permit has ended already")
 }

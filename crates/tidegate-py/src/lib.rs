@@ -14,8 +14,8 @@ mod feed;
 mod guard;
 mod limiter;
 mod orders;
+mod outcome;
 mod pending;
-mod permit;
 mod prepared;
 mod process;
 mod socket;
@@ -36,8 +36,8 @@ mod _native {
         guard::{Guard, Retry, Run},
         limiter::{Limiter, Store},
         orders::{Job, Orders},
+        outcome::Outcome,
         pending::{LoopWaker, Pending},
-        permit::{Outcome, Permit},
         prepared::Prepared,
         process::{after_fork, before_fork, process_id, run_program},
         socket::{Message, Socket},

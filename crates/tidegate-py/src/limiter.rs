@@ -12,8 +12,8 @@ use tidegate::embed::venue::Answer;
 use crate::call::{Call, Reply};
 use crate::convert::{OrRaise, duration, optional_duration};
 use crate::define::{Config, ManualClock, Pool, Route};
+use crate::outcome::Outcome;
 use crate::pending::Pending;
-use crate::permit::Outcome;
 use crate::prepared::Prepared;
 use crate::process::{ProcessLocal, detached, lock};
 
@@ -144,15 +144,11 @@ impl Limiter {
     }
 
     fn flush(&self, py: Python<'_>) {
-        self.flush_store(py);
-        if let Some(audit) = self.0.here().and_then(tidegate::Limiter::audit) {
-            py.detach(|| audit.flush());
-        }
-    }
-
-    fn flush_store(&self, py: Python<'_>) {
         if let Some(limiter) = self.0.here() {
             detached(py, || limiter.flush_blocking());
+        }
+        if let Some(audit) = self.0.here().and_then(tidegate::Limiter::audit) {
+            py.detach(|| audit.flush());
         }
     }
 

@@ -11,86 +11,70 @@ use std::time::Duration;
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use tidegate::Error;
 
 use crate::convert::OrRaise;
-use crate::permit::Permit;
 use crate::process::{ProcessLocal, detached, lock};
 
 /// How long a waiting thread leaves Ctrl-C unanswered, at most.
 const SIGNAL_CHECK: Duration = Duration::from_millis(50);
 
-/// The result of a wait: a permit, or nothing if the wait was for something else.
-type Decision = Result<Option<Permit>, tidegate::Error>;
-type DecisionFuture = Pin<Box<dyn Future<Output = Decision> + Send>>;
+type Work = Pin<Box<dyn Future<Output = Result<(), Error>> + Send>>;
 
 #[pyclass(frozen, module = "tidegate._native")]
-pub(crate) struct Pending(ProcessLocal<Mutex<Option<DecisionFuture>>>);
+pub(crate) struct Pending(ProcessLocal<Mutex<Option<Work>>>);
 
 impl Pending {
-    pub(crate) fn new(future: impl Future<Output = Decision> + Send + 'static) -> Pending {
-        Pending(ProcessLocal::new(Mutex::new(Some(Box::pin(future)))))
+    pub(crate) fn new(work: impl Future<Output = Result<(), Error>> + Send + 'static) -> Pending {
+        Pending(ProcessLocal::new(Mutex::new(Some(Box::pin(work)))))
     }
 
     /// Polls `work` once, and returns a wait for it only if it is not done by then.
     pub(crate) fn start(
         py: Python<'_>,
-        work: impl Future<Output = Result<(), tidegate::Error>> + Send + 'static,
+        work: impl Future<Output = Result<(), Error>> + Send + 'static,
     ) -> PyResult<Option<Pending>> {
         let mut work = Box::pin(work);
         match work.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
             Poll::Ready(result) => result.map(|()| None).or_raise(py),
-            Poll::Pending => Ok(Some(Pending::without_permit(work))),
+            Poll::Pending => Ok(Some(Pending::new(work))),
         }
-    }
-
-    pub(crate) fn without_permit(
-        work: impl Future<Output = Result<(), tidegate::Error>> + Send + 'static,
-    ) -> Pending {
-        Pending::new(async move { work.await.map(|()| None) })
     }
 
     pub(crate) fn infallible(work: impl Future<Output = ()> + Send + 'static) -> Pending {
         Pending::new(async move {
             work.await;
-            Ok(None)
+            Ok(())
         })
     }
 
-    /// Whether it is decided, and any permit. A poll never waits for the store.
-    fn poll(&self, py: Python<'_>, waker: &Waker) -> PyResult<(bool, Option<Permit>)> {
+    /// Returns whether the work is done. A poll never waits for the store.
+    fn poll(&self, py: Python<'_>, waker: &Waker) -> PyResult<bool> {
         let mut slot = lock(self.0.get()?);
-        let future = slot.as_mut().ok_or_else(|| PyValueError::new_err("this wait is over"))?;
-        let Poll::Ready(decision) = future.as_mut().poll(&mut Context::from_waker(waker)) else {
-            return Ok((false, None));
+        let work = slot.as_mut().ok_or_else(|| PyValueError::new_err("this wait is over"))?;
+        let Poll::Ready(result) = work.as_mut().poll(&mut Context::from_waker(waker)) else {
+            return Ok(false);
         };
         *slot = None;
         drop(slot);
-        Ok((true, decision.or_raise(py)?))
+        result.map(|()| true).or_raise(py)
     }
 }
 
 #[pymethods]
 impl Pending {
-    /// Polls the wait. If it is not decided yet, `waker` will report `waiter` once it is.
-    fn poll_or_wake(
-        &self,
-        py: Python<'_>,
-        waker: &LoopWaker,
-        waiter: u64,
-    ) -> PyResult<(bool, Option<Permit>)> {
+    /// Returns whether the work is done. If not, `waker` will report `waiter` once it should be polled again.
+    fn poll_or_wake(&self, py: Python<'_>, waker: &LoopWaker, waiter: u64) -> PyResult<bool> {
         self.poll(py, &Arc::new(TaskWaker { pipe: Arc::clone(&waker.0), waiter }).into())
     }
 
     /// Waits without the GIL. A signal handler that raises ends the wait.
-    pub(crate) fn block(&self, py: Python<'_>) -> PyResult<Option<Permit>> {
+    pub(crate) fn block(&self, py: Python<'_>) -> PyResult<()> {
         let waker = Arc::new(Unpark(thread::current())).into();
-        let decided =
-            park_until(py, || Ok(Some(self.poll(py, &waker)?).filter(|(is_decided, _)| *is_decided)));
-        self.cancel();
-        decided.map(|(_, permit)| permit)
+        park_until(py, || Ok(self.poll(py, &waker)?.then_some(()))).inspect_err(|_| self.cancel())
     }
 
-    /// Gives up the place in the queue, or refunds a permit that nobody has taken.
+    /// Drops the work. A call gives up its place in the queue, or is refunded.
     fn cancel(&self) {
         drop(self.0.here().and_then(|slot| lock(slot).take()));
     }

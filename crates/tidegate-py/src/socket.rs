@@ -67,7 +67,7 @@ impl Socket {
 
     fn admit_dial(&self, max_wait: Option<f64>) -> PyResult<Pending> {
         let (socket, max_wait) = (Arc::clone(self.0.get()?), optional_duration("max_wait", max_wait)?);
-        Ok(Pending::without_permit(async move { socket.admit_dial(max_wait).await }))
+        Ok(Pending::new(async move { socket.admit_dial(max_wait).await }))
     }
 
     fn opened(&self) -> PyResult<()> {
@@ -113,7 +113,7 @@ impl Socket {
                 unsent.error
             })?;
             drop(socket.depart(admitted));
-            Ok(None)
+            Ok(())
         }))
     }
 

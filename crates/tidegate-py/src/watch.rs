@@ -10,8 +10,8 @@ use crate::call::{Call, Reply};
 use crate::convert::OrRaise;
 use crate::limiter::{Limiter, Store};
 use crate::orders::seconds;
+use crate::outcome::Outcome;
 use crate::pending::Pending;
-use crate::permit::Outcome;
 use crate::process::ProcessLocal;
 
 /// How long a process that is ending waits for the results of its orders to be journalled.
@@ -20,7 +20,7 @@ const LAST_FLUSH: Duration = Duration::from_secs(2);
 #[pyclass(frozen, module = "tidegate._native")]
 pub(crate) struct SignedCall {
     quote: Quote,
-    order_action: Option<OrderAction>,
+    pub(crate) order_action: Option<OrderAction>,
 }
 
 #[pymethods]
@@ -80,13 +80,6 @@ impl SignedCall {
 }
 
 impl SignedCall {
-    pub(crate) fn order_action(&self) -> Option<OrderAction> {
-        Some(match self.order_action.as_ref()? {
-            OrderAction::Placement(placement) => OrderAction::Placement(placement.clone()),
-            OrderAction::Lookup(lookup) => OrderAction::Lookup(lookup.clone()),
-        })
-    }
-
     fn placement(&self) -> Option<&Placement> {
         match &self.order_action {
             Some(OrderAction::Placement(placement)) => Some(placement),
@@ -114,7 +107,7 @@ impl Watch {
     /// For a process that is ending. A forked child has nothing to flush of its parent's.
     fn flush(&self, py: Python<'_>) -> PyResult<()> {
         let Some(watch) = self.0.here().cloned() else { return Ok(()) };
-        Pending::infallible(async move { watch.flush(LAST_FLUSH).await }).block(py).map(drop)
+        Pending::infallible(async move { watch.flush(LAST_FLUSH).await }).block(py)
     }
 }
 

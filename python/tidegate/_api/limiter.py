@@ -107,8 +107,8 @@ class Limiter:
         """
         limiter = self._native.get()
         if target is None and not details and type(route) is str:
-            return Acquisition(limiter, limiter.named(route))
-        return Acquisition(limiter, limiter.prepare(_call(route, target, details)))
+            return Acquisition(limiter.named(route))
+        return Acquisition(limiter.prepare(_call(route, target, details)))
 
     def try_acquire(self, route: str, target: str | None = None, **details: Unpack[CallDetails]) -> Permit:
         """Gives a permit if the call may be sent now, and otherwise raises `Error`.
@@ -117,7 +117,9 @@ class Limiter:
         """
         limiter = self._native.get()
         try:
-            return Permit(limiter, limiter.prepare(_call(route, target, details)).try_acquire())
+            dispatch = _native.Dispatch()
+            dispatch.try_begin(limiter.prepare(_call(route, target, details)))
+            return Permit(dispatch)
         finally:
             log_warnings()
 

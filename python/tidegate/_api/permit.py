@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Generator, Mapping
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 from .. import _native
 from .._native import Outcome
+from .._runtime.dispatch import End
 from .._runtime.process import log_warnings
 from .._runtime.wakeup import decision
 from .types import ReplyDetails
@@ -14,7 +15,7 @@ from .types import ReplyDetails
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
 
-_USED_TWICE = "this wait is over"
+_SUCCESS = _native.Reply()
 
 
 class Permit:
@@ -26,12 +27,12 @@ class Permit:
     Send promptly: after about 20 seconds the hold settles by itself, as it would if the process had died.
     """
 
-    __slots__ = ("__weakref__", "_limiter", "_permit", "_was_refused")
+    __slots__ = ("__weakref__", "_dispatch")
 
-    def __init__(self, limiter: _native.Limiter, permit: _native.Permit) -> None:
-        self._limiter = limiter
-        self._permit = permit
-        self._was_refused = False
+    def __init__(self, dispatch: _native.Dispatch) -> None:
+        # Tidegate does not see the send, so the call may have left from now on.
+        dispatch.commit_unchecked()
+        self._dispatch = dispatch
 
     def finish(
         self,
@@ -48,74 +49,77 @@ class Permit:
             used, remaining: What the venue says of each pool.
             cost: What the call turned out to cost in each pool.
         """
-        if status is None and headers is None and body is None and not details:
-            return self._permit.finish(None)
-        outcome = self._permit.finish(_native.Reply(status, headers, body, **details))
-        self._was_refused = outcome.retry_after is not None
-        return outcome
+        is_bare = status is None and headers is None and body is None and not details
+        reply = _SUCCESS if is_bare else _native.Reply(status, headers, body, **details)
+        self._dispatch.check(reply)
+        return self._dispatch.settle_reply(reply)
 
     def not_sent(self) -> None:
         """Refunds a call that surely never left."""
-        self._permit.not_sent()
+        self._end("not_sent")
 
     def unreachable(self) -> None:
         """Refunds a call for which no connection could be made. It counts towards the circuit breakers."""
-        self._permit.unreachable()
+        self._end("unreachable")
 
     def lost(self) -> None:
         """Gives up on a call that timed out or lost its connection. It counts towards the breakers too."""
-        self._permit.lost()
+        self._end("lost")
+
+    def _end(self, end: End) -> None:
+        self._dispatch.check(None)
+        self._dispatch.settle(end, "no reply")
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._permit.close()
-        # A bot that sees a ban may die at once, so the store must know first.
-        if self._was_refused:
-            self._limiter.flush_store()
+        if (storing_ban := self._dispatch.flush()) is not None:
+            storing_ban.block()
         log_warnings()
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        self._permit.close()
-        if self._was_refused:
-            await decision(self._limiter.flushing())
+        if (storing_ban := self._dispatch.flush()) is not None:
+            await decision(storing_ban)
         log_warnings()
 
 
 class Acquisition:
     """A call that has yet to wait for its permit. Use it once: `with`, `async with`, `await` or `wait()`."""
 
-    __slots__ = ("__weakref__", "_call", "_limiter", "_permit")
+    __slots__ = ("__weakref__", "_call", "_permit")
 
-    def __init__(self, limiter: _native.Limiter, call: _native.Prepared) -> None:
-        self._limiter = limiter
+    def __init__(self, call: _native.Prepared) -> None:
         self._call: _native.Prepared | None = call
 
     def wait(self) -> Permit:
         """Blocks this thread, but no other, until the call may be sent. Ctrl-C ends the wait at no cost."""
-        call, self._call = self._call, None
-        if call is None:
-            raise ValueError(_USED_TWICE)
+        dispatch = _native.Dispatch()
         try:
-            self._permit = permit = Permit(self._limiter, call.block())
+            dispatch.begin_blocking(self._take_call())
         finally:
             log_warnings()
-        return permit
+        self._permit = Permit(dispatch)
+        return self._permit
 
     async def _wait(self) -> Permit:
-        call, self._call = self._call, None
-        if call is None:
-            raise ValueError(_USED_TWICE)
+        dispatch = _native.Dispatch()
         try:
-            granted = call.at_once() or cast(_native.Permit, await decision(call.pending()))
+            if (pending := dispatch.begin(self._take_call())) is not None:
+                await decision(pending)
         finally:
             log_warnings()
-        self._permit = permit = Permit(self._limiter, granted)
-        return permit
+        self._permit = Permit(dispatch)
+        return self._permit
+
+    def _take_call(self) -> _native.Prepared:
+        call, self._call = self._call, None
+        if call is None:
+            raise ValueError("this wait is over")
+        return call
 
     def __await__(self) -> Generator[Any, None, Permit]:
         return self._wait().__await__()

@@ -30,17 +30,14 @@ class _LoopWaiters:
 _by_loop: PerProcess[weakref.WeakValueDictionary[int, _LoopWaiters]] = PerProcess(weakref.WeakValueDictionary)
 
 
-async def decision(pending: _native.Pending) -> _native.Permit | None:
+async def decision(pending: _native.Pending) -> None:
     """Awaits a native wait. Cancelling this gives up a call's place, or refunds a permit just given."""
     loop, by_loop = asyncio.get_running_loop(), _by_loop.get()
     waiters = by_loop.get(id(loop)) or by_loop.setdefault(id(loop), _LoopWaiters(loop))
     number = next(waiters.numbers)
     woken = waiters.events[number] = asyncio.Event()
     try:
-        while True:
-            is_decided, permit = pending.poll_or_wake(waiters.waker, number)
-            if is_decided:
-                return permit
+        while not pending.poll_or_wake(waiters.waker, number):
             await woken.wait()
             woken.clear()
     finally:

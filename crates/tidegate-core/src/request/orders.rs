@@ -19,7 +19,7 @@ use crate::values::{Call, Priority, Span, UnixTime};
 const MOST_ORDERS: usize = 1_000;
 
 /// What a call has to do with orders.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum OrderAction {
     /// The call places orders.
     Placement(Placement),

@@ -60,7 +60,7 @@ pub(crate) enum ObservedDecision {
 
 impl Grant {
     /// The call that was admitted.
-    pub fn quote(&self) -> &Quote {
+    pub fn quote(&self) -> &Arc<Quote> {
         &self.quote
     }
 

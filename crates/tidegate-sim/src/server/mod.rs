@@ -186,7 +186,7 @@ async fn serve_connection(stream: TcpStream, state: Arc<ServerState>) {
         if let Ok(upgraded) = upgrade.await {
             socket_task::run(upgraded, id, &state).await;
         }
-        state.with_streams(|streams, _, _| streams.hang_up(id));
+        state.with_streams(|streams, _, _| streams.remove(id));
     }
 }
 

@@ -106,10 +106,10 @@ impl SocketTask<'_> {
     fn on_message(&mut self, message: Message, controls: StreamControls) {
         self.act(|streams, exchange, now, id| match &message {
             Message::Text(text) => {
-                let replies = streams.hear(exchange, now, id, text);
+                let replies = streams.on_message(exchange, now, id, text);
                 if controls.fault == Some(StreamFault::Unanswered) { Vec::new() } else { replies }
             }
-            Message::Ping(_) | Message::Pong(_) => streams.hear_ping(exchange, now, id, message.is_pong()),
+            Message::Ping(_) | Message::Pong(_) => streams.on_ping(exchange, now, id, message.is_pong()),
             _ => Vec::new(),
         });
     }

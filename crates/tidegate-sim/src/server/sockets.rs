@@ -79,7 +79,7 @@ impl ServerState {
         let target = request.uri().path_and_query().map_or("/", |target| target.as_str());
         let mut dialed = self.with_streams(|streams, exchange, now| streams.dial(exchange, now, target));
         if let (Some(Ok(id)), Some(StreamFault::Unavailable)) = (dialed, self.controls.borrow().fault) {
-            dialed = self.with_streams(|streams, _, _| streams.hang_up(id)).map(|()| Err(503));
+            dialed = self.with_streams(|streams, _, _| streams.remove(id)).map(|()| Err(503));
         }
         let reply = match dialed.unwrap_or(Err(404)) {
             Ok(id) => {

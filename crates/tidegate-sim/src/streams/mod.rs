@@ -192,7 +192,7 @@ impl Streams {
     }
 
     /// Handles a text message from the client, and returns the frames that the venue sends back.
-    pub fn hear(
+    pub fn on_message(
         &mut self,
         exchange: &mut dyn Exchange,
         now: Duration,
@@ -206,7 +206,7 @@ impl Streams {
     }
 
     /// Handles a ping frame, or with `is_pong` a pong, and returns the frames that the venue sends back.
-    pub fn hear_ping(
+    pub fn on_ping(
         &mut self,
         exchange: &mut dyn Exchange,
         now: Duration,
@@ -276,7 +276,7 @@ impl Streams {
     }
 
     /// Removes a socket that the client has closed or lost.
-    pub fn hang_up(&mut self, id: SocketId) {
+    pub fn remove(&mut self, id: SocketId) {
         self.sockets.remove(&id);
     }
 
@@ -287,7 +287,7 @@ impl Streams {
     }
 
     fn disconnect(&mut self, id: SocketId) {
-        self.hang_up(id);
+        self.remove(id);
         self.stats.disconnects += 1;
     }
 

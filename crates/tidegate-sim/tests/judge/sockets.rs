@@ -22,7 +22,7 @@ impl Venue {
     }
 
     fn send(&mut self, ms: u64, id: SocketId, message: &Value) -> Vec<Frame> {
-        self.streams.hear(&mut *self.exchange, at(ms), id, &message.to_string())
+        self.streams.on_message(&mut *self.exchange, at(ms), id, &message.to_string())
     }
 }
 
@@ -39,7 +39,7 @@ fn dials_and_open_sockets_stop_at_the_published_figures() {
     ] {
         assert_eq!(venue.dial(0, "/nowhere"), Err(404));
         let opened =
-            passes(|| venue.dial(0, target).map(|id| hangs_up.then(|| venue.streams.hang_up(id))).is_ok());
+            passes(|| venue.dial(0, target).map(|id| hangs_up.then(|| venue.streams.remove(id))).is_ok());
         assert_eq!(opened, most, "{target}");
     }
 }
@@ -71,7 +71,7 @@ fn on_binance_a_pong_counts_and_one_stream_too_many_loses_them_all() {
     let mut venue = Venue::new(Binance::new(Product::Spot));
     let id = venue.dial(0, "/ws").unwrap();
     let answers: Vec<_> =
-        (0..6).flat_map(|_| venue.streams.hear_ping(&mut *venue.exchange, at(0), id, true)).collect();
+        (0..6).flat_map(|_| venue.streams.on_ping(&mut *venue.exchange, at(0), id, true)).collect();
     assert_eq!(answers, [Frame::Close(1008, "Too many requests")]);
 
     let id = venue.dial(0, "/ws/first@trade").unwrap();
@@ -92,7 +92,7 @@ fn a_client_that_sends_no_pong_or_no_heartbeat_is_cut_off() {
     let mut okx = Venue::new(Okx::new());
     let id = okx.dial(0, "/ws/v5/public").unwrap();
     assert_eq!(
-        okx.streams.hear(&mut *okx.exchange, at(20_000), id, "ping"),
+        okx.streams.on_message(&mut *okx.exchange, at(20_000), id, "ping"),
         [Frame::Text("pong".to_owned())]
     );
     let seen = [49_999, 50_000].map(|ms| okx.streams.on_timer(at(ms), id));

@@ -25,7 +25,7 @@ use crate::runtime::{self, Urgency};
 /// No ending waits for the store.
 #[must_use = "a permit that is dropped counts as a call that may have been sent"]
 pub struct Permit {
-    limiter: Limiter,
+    pub(crate) limiter: Limiter,
     grant: Option<Grant>,
     refusal: Option<ErrorKind>,
 }

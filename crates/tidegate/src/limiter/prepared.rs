@@ -6,7 +6,6 @@ use std::sync::Arc;
 use tidegate_core::{Call, Error, QuirkState, Quote};
 
 use super::WaitMode;
-use crate::embed::Dispatch;
 use crate::{Limiter, Permit};
 
 /// A call that is priced once, to be made many times. Made by [`Limiter::prepare`].
@@ -92,12 +91,6 @@ impl Prepared {
     #[doc(hidden)]
     pub fn first_quote(&self) -> &Quote {
         &self.quote
-    }
-
-    /// Starts the send protocol for one such call.
-    #[doc(hidden)]
-    pub async fn dispatch(&self, mode: WaitMode) -> Result<Dispatch, Error> {
-        Dispatch::begin(&self.limiter, self.quote()?, mode).await
     }
 
     fn quote(&self) -> Result<Arc<Quote>, Error> {

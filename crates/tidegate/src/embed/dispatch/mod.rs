@@ -73,16 +73,20 @@ impl Dispatch {
     /// # Errors
     /// As for [`Limiter::acquire`].
     pub async fn begin(limiter: &Limiter, quote: Arc<Quote>, mode: WaitMode) -> Result<Dispatch, Error> {
-        let permit = limiter.admit(Arc::clone(&quote), mode).await?;
-        Ok(Dispatch {
-            limiter: limiter.clone(),
-            quote,
+        limiter.admit(quote, mode).await.map(Dispatch::new)
+    }
+
+    /// Takes over a permit that has been waited for already.
+    pub fn new(permit: Permit) -> Dispatch {
+        Dispatch {
+            limiter: permit.limiter.clone(),
+            quote: Arc::clone(permit.grant().quote()),
             permit: Some(permit),
             is_in_flight: false,
             progress: Progress::NotSent,
             has_unstored_ban: false,
             watched: None,
-        })
+        }
     }
 
     /// [`begin`](Dispatch::begin), for a task that has no use for the price.
@@ -120,7 +124,7 @@ impl Dispatch {
     }
 
     /// [`commit`](Dispatch::commit), for something that has been checked, or is sent even during a ban.
-    pub(crate) fn commit_unchecked(mut self) -> Dispatch {
+    pub fn commit_unchecked(mut self) -> Dispatch {
         self.is_in_flight = true;
         self
     }
@@ -150,7 +154,7 @@ impl Dispatch {
 
     /// Ends the present try without waiting for anything. A try that has ended already is left as it is.
     pub fn settle(&mut self, end: End<'_>) -> Option<Outcome> {
-        if !self.is_in_flight && self.permit.is_none() {
+        if self.has_ended() {
             return None;
         }
         let unanswered = |cause: &str| Progress::Unanswered(cause.to_owned());
@@ -187,6 +191,11 @@ impl Dispatch {
     /// sees all the tries as one request.
     pub fn retry_with(&mut self, mut next: Dispatch) {
         self.permit = next.permit.take();
+    }
+
+    /// Whether the present try has been settled.
+    pub fn has_ended(&self) -> bool {
+        !self.is_in_flight && self.permit.is_none()
     }
 
     /// Whether a try may have taken effect, and no reply has made that clear.

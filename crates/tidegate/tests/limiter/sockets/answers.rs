@@ -119,7 +119,7 @@ fn no_message_either_way_causes_a_panic_or_reaches_the_ledger() {
             let (text, now) = (garbage(&mut rng, &words, 3).to_string(), pair.now());
             let _ = pair.admit(&socket, &text, Some(Duration::ZERO));
             let _ = (socket.on_inbound(&text), socket.is_control(&text));
-            pair.streams.hear(&mut *pair.exchange, now, id, &text);
+            pair.streams.on_message(&mut *pair.exchange, now, id, &text);
             pair.bench.clock.advance(millis(300));
         }
         let shown = format!("{socket:?} {:?}", pair.bench.limiter.snapshot().unwrap());

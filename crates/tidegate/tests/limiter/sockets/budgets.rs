@@ -14,13 +14,13 @@ fn no_venue_refuses_a_storm_of_dials_that_it_refuses_unpaced() {
         let (mut paced, mut naive) = (Pair::of(venue), Pair::of(venue));
         for _ in 0..520 {
             let (_, id) = paced.dial(path);
-            paced.streams.hang_up(id);
+            paced.streams.remove(id);
             let now = naive.now();
             naive
                 .streams
                 .dial(&mut *naive.exchange, now, path)
                 .into_iter()
-                .for_each(|id| naive.streams.hang_up(id));
+                .for_each(|id| naive.streams.remove(id));
         }
         assert_eq!(paced.streams.stats().refused, 0, "{venue}");
         assert!(naive.streams.stats().refused > 0, "{venue}");
@@ -44,7 +44,7 @@ fn no_venue_refuses_a_flood_of_subscriptions_and_pongs_that_it_refuses_unpaced()
 
         let now = naive.now();
         for number in 0..2_000 {
-            naive.streams.hear(&mut *naive.exchange, now, unpaced, &subscription(venue, number));
+            naive.streams.on_message(&mut *naive.exchange, now, unpaced, &subscription(venue, number));
         }
         assert!(naive.streams.stats().refused > 0, "{venue}");
     }
@@ -76,7 +76,7 @@ fn a_heartbeat_leaves_room_for_a_pong_that_will_not_ask() {
         drop(pair.wait(link.0.admit_ping()));
         let now = pair.now();
         for is_pong in [false, true] {
-            pair.streams.hear_ping(&mut *pair.exchange, now, id, is_pong);
+            pair.streams.on_ping(&mut *pair.exchange, now, id, is_pong);
         }
         assert_eq!(pair.streams.stats().refused, 0, "{venue}");
     }
@@ -145,7 +145,7 @@ fn open_connections_keep_their_slots_while_renewed_and_give_them_back() {
         let now = pair.now();
         assert_eq!(pair.streams.dial(&mut *pair.exchange, now, path), Err(429));
 
-        pair.streams.hang_up(open.pop().unwrap().1);
+        pair.streams.remove(open.pop().unwrap().1);
         open.push(pair.dial(path));
         // A process that has died renews no leases.
         pair.bench.clock.advance(secs(25));

@@ -108,7 +108,7 @@ impl Pair {
         self.admit(socket, text, LONG_WAIT).unwrap();
         self.bench.clock.advance(millis(1));
         let now = self.now();
-        let answers = self.streams.hear(&mut *self.exchange, now, *id, text);
+        let answers = self.streams.on_message(&mut *self.exchange, now, *id, text);
         let outcome_of =
             |frame: &Frame| if let Frame::Text(text) = frame { socket.on_inbound(text) } else { None };
         answers.iter().map(outcome_of).collect::<Vec<_>>().first()?.as_ref().map(|outcome| outcome.verdict())
@@ -118,7 +118,7 @@ impl Pair {
         let now = self.now();
         drop(self.wait(socket.admit_ping()));
         assert_eq!(self.now(), now, "a pong has waited on {socket:?}");
-        self.streams.hear_ping(&mut *self.exchange, now, *id, true);
+        self.streams.on_ping(&mut *self.exchange, now, *id, true);
     }
 
     pub(super) fn rest(&mut self, call: Call, request: impl FnOnce(u128) -> http::Request<Vec<u8>>) {

@@ -80,7 +80,7 @@ impl<E: Simulator + ?Sized> World<E> {
             }
             (Outbound::Dial(path), Some(streams)) => {
                 if let Some(old) = worker.socket {
-                    streams.hang_up(old);
+                    streams.remove(old);
                 }
                 worker.socket = streams.dial(exchange, now, path).ok();
                 (worker.socket.map_or(Inbound::Nothing, |_| Inbound::Frames(Vec::new())), None)
@@ -90,7 +90,7 @@ impl<E: Simulator + ?Sized> World<E> {
                 let socket = worker.socket.filter(|_| generation == worker.generation);
                 (
                     socket.map_or(Inbound::Nothing, |id| {
-                        Inbound::Frames(streams.hear(exchange, now, id, &text))
+                        Inbound::Frames(streams.on_message(exchange, now, id, &text))
                     }),
                     None,
                 )
