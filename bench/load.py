@@ -116,7 +116,7 @@ def receive(connection: socket.socket) -> None:
 
 def ask(connection: socket.socket, target: str) -> None:
     connection.sendall(request(target))
-    hear(connection)
+    receive(connection)
 
 
 @dataclass(frozen=True)

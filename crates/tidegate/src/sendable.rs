@@ -1,23 +1,11 @@
-//! Every handle and future can be used from any thread. The compiler infers that, so only this would notice a loss.
+//! Checks that every public future is `Send`, which the compiler only infers. `api/rust.txt` covers the named types.
 
 use std::time::Duration;
 
 use crate::adapter::{Adapter, Sighting};
-use crate::{
-    Audit, Breaker, Call, Config, Error, Guard, Limiter, ManualClock, NoReply, OrderRequest, Orders,
-    OrdersBuilder, Permit, Prepared, Retry, Store,
-};
-
-fn shared<T: Send + Sync + 'static>() {}
+use crate::{Call, Limiter, NoReply, OrderRequest, Orders, OrdersBuilder, Prepared, Retry};
 
 fn sent(_: impl Future + Send) {}
-
-fn handles<A: Adapter + 'static>() {
-    shared::<(Audit, Breaker, Config, Error, Guard, Limiter, ManualClock, Orders<A>, Permit, Prepared)>();
-    shared::<(Retry, Store)>();
-    #[cfg(feature = "feed")]
-    shared::<crate::Feed>();
-}
 
 fn limiter(limiter: &Limiter, prepared: &Prepared, retry: &Retry) {
     let send = || async { Ok::<_, NoReply>(http::Response::new("")) };
@@ -30,6 +18,7 @@ fn limiter(limiter: &Limiter, prepared: &Prepared, retry: &Retry) {
 
 fn orders<A: Adapter>(builder: OrdersBuilder<A>, orders: &Orders<A>, request: OrderRequest) {
     sent(builder.start());
+    sent(std::future::ready(orders.clone()));
     sent(orders.place("", request));
     sent(orders.cancel(""));
     sent(orders.get(""));

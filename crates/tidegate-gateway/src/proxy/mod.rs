@@ -19,7 +19,7 @@ use http_body_util::Full;
 use hyper::body::Incoming;
 use tidegate::Call;
 use tidegate::embed::journal::OrderAction;
-use tidegate::embed::{Dispatch, Quote, Sharing, WaitMode};
+use tidegate::embed::{Dispatch, Quote, Sharing};
 
 use self::address::Address;
 use self::headers::ControlHeaders;
@@ -154,7 +154,7 @@ pub(crate) async fn wait(quote: Quote, backend: &Backend, state: &State) -> Resu
     }
     tokio::select! {
         biased;
-        admitted = Dispatch::begin(&backend.limiter, Arc::new(quote), WaitMode::Async) => Ok(admitted?),
+        admitted = Dispatch::begin(&backend.limiter, quote) => Ok(admitted?),
         () = stopped(&state.draining, serves_exit) => Err(Refusal::shutting_down()),
     }
 }

@@ -53,14 +53,11 @@ impl<T> Oneshot<T> {
     }
 
     pub(crate) fn block(&self) -> T {
-        let mut state = self.state.lock();
-        loop {
-            match std::mem::replace(&mut *state, SlotState::Closed) {
-                SlotState::Filled(value) => return value,
-                unfilled => *state = unfilled,
-            }
-            self.filled.wait(&mut state);
-        }
+        self.filled.wait_while(&mut self.state.lock(), |state| !matches!(state, SlotState::Filled(_)));
+        let SlotState::Filled(value) = self.close() else {
+            unreachable!("only the receiver takes the value")
+        };
+        value
     }
 
     /// Returns whether the value came within `timeout`, and leaves it in place.

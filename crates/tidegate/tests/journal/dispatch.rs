@@ -1,9 +1,8 @@
 //! The send protocol's own rules. `tests/hook/test_send_faults.py` puts one table of faults to its frontends.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use tidegate::embed::{Dispatch, End, WaitMode};
+use tidegate::embed::{Dispatch, End};
 use tidegate::{Call, ErrorKind, Limiter, ManualClock, Reply, Verdict};
 
 const ENTRY: &str = "/api/v3/order?symbol=BTCUSDT&side=BUY&type=MARKET&quantity=1";
@@ -16,7 +15,7 @@ fn limiter() -> Limiter {
 }
 
 async fn begin(limiter: &Limiter, call: Call) -> Dispatch {
-    Dispatch::begin(limiter, Arc::new(limiter.quote(&call).unwrap()), WaitMode::Async).await.unwrap()
+    Dispatch::begin(limiter, limiter.quote(&call).unwrap()).await.unwrap()
 }
 
 fn spent(limiter: &Limiter) -> f64 {

@@ -72,8 +72,8 @@ impl Dispatch {
     ///
     /// # Errors
     /// As for [`Limiter::acquire`].
-    pub async fn begin(limiter: &Limiter, quote: Arc<Quote>, mode: WaitMode) -> Result<Dispatch, Error> {
-        limiter.admit(quote, mode).await.map(Dispatch::new)
+    pub async fn begin(limiter: &Limiter, quote: Quote) -> Result<Dispatch, Error> {
+        limiter.admit(Arc::new(quote), WaitMode::Async).await.map(Dispatch::new)
     }
 
     /// Takes over a permit that has been waited for already.
@@ -91,10 +91,10 @@ impl Dispatch {
 
     /// [`begin`](Dispatch::begin), for a task that has no use for the price.
     pub(crate) async fn begin_call(limiter: &Limiter, call: Call) -> Result<Dispatch, Error> {
-        let quote = Arc::new(limiter.quote(&call)?);
+        let quote = limiter.quote(&call)?;
         // A long wait need not keep the body in memory.
         drop(call);
-        Dispatch::begin(limiter, quote, WaitMode::Async).await
+        Dispatch::begin(limiter, quote).await
     }
 
     /// The request's price.

@@ -4,7 +4,6 @@
 mod dial;
 mod precedence;
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -17,7 +16,6 @@ pub use self::precedence::Precedence;
 pub use super::watch::Listener;
 use super::watch::Watch;
 use super::{Dispatch, End};
-use crate::limiter::WaitMode;
 use crate::runtime::unique_number;
 use crate::{Limiter, Permit};
 
@@ -136,7 +134,7 @@ impl Socket {
         let quote = self.limiter.quote(&call)?;
         let watched = self.watch.as_ref().and_then(|watch| Some((watch, quote.order_action(&call)?)));
         drop(call);
-        let mut dispatch = Dispatch::begin(&self.limiter, Arc::new(quote), WaitMode::Async).await?;
+        let mut dispatch = Dispatch::begin(&self.limiter, quote).await?;
         if let Some((watch, action)) = watched {
             // An exit does not wait out its hold here, since the messages behind it would wait too.
             dispatch.journal(watch, action, listener.clone(), Duration::ZERO).await?;

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::task::{Context, Waker};
 use std::time::Duration;
 
-use tidegate::embed::{Dispatch, End, WaitMode};
+use tidegate::embed::{Dispatch, End};
 use tidegate::{Call, ErrorKind, Limiter, LimiterBuilder, Priority, Reply, Store};
 
 use super::machine::{Machine, api, with_long_timeout, with_short_timeout};
@@ -141,8 +141,8 @@ fn a_paused_server_is_given_up_on_and_found_again() {
 async fn a_cancel_that_is_answered_with_a_ban_does_not_wait_long_for_a_silent_store() {
     let server = Server::plain();
     let limiter = start(api(10), &server.url());
-    let quote = limiter.quote(&urgent()).unwrap().into();
-    let mut dispatch = Dispatch::begin(&limiter, quote, WaitMode::Async).await.unwrap();
+    let quote = limiter.quote(&urgent()).unwrap();
+    let mut dispatch = Dispatch::begin(&limiter, quote).await.unwrap();
     dispatch.commit().await.unwrap();
     server.pause();
     let headers = http::HeaderMap::from_iter([(http::header::RETRY_AFTER, 60.into())]);
