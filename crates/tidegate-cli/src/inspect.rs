@@ -4,8 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tidegate::embed::Span;
-use tidegate::embed::venue::{Cost, Defaults};
+use tidegate::embed::{Cost, Defaults, Span};
 use tidegate::{Call, Config};
 
 use crate::Failure;

@@ -7,7 +7,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use tidegate::Config;
-use tidegate::embed::venue::GatewaySettings;
+use tidegate::embed::GatewaySettings;
 use tidegate_gateway::{Gateway, Reloader};
 
 use self::log::Log;

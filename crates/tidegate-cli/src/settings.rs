@@ -3,8 +3,7 @@
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
-use tidegate::embed::printable;
-use tidegate::embed::venue::GatewaySettings;
+use tidegate::embed::{GatewaySettings, printable};
 use tidegate::{Config, ErrorKind, Store};
 
 use crate::Failure;

@@ -41,12 +41,12 @@ pub(crate) fn checked_seconds(name: &str, seconds: &Bound<'_, PyAny>) -> PyResul
 
 #[pyfunction]
 pub(crate) fn checked_name<'a>(py: Python<'_>, noun: &str, name: &'a str) -> PyResult<&'a str> {
-    tidegate::embed::venue::checked_name(noun, name).or_raise(py)
+    tidegate::embed::checked_name(noun, name).or_raise(py)
 }
 
 #[pyfunction]
 pub(crate) fn proxy_label(url: &str) -> String {
-    tidegate::embed::venue::proxy_label(url)
+    tidegate::embed::proxy_label(url)
 }
 
 pub(crate) fn wrong_type(name: &str, expected: &str, given: &Bound<'_, PyAny>) -> PyErr {

@@ -7,7 +7,7 @@ use std::sync::Mutex;
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 use tidegate::LimiterBuilder;
-use tidegate::embed::venue::Answer;
+use tidegate::embed::Answer;
 
 use crate::call::{Call, Reply};
 use crate::convert::{OrRaise, duration, optional_duration};

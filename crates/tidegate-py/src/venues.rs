@@ -5,7 +5,7 @@ use std::sync::Arc;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use tidegate::embed::journal::{OrderAction, OrderKind};
-use tidegate::embed::venue::{Defaults, Venue, shows_order};
+use tidegate::embed::{Defaults, Venue, shows_order};
 
 use crate::call::Call;
 use crate::convert::OrRaise;
@@ -14,7 +14,7 @@ use crate::define::Config;
 /// Every venue of a config, built-in ones included.
 #[pyclass(frozen, module = "tidegate._native")]
 pub(crate) struct Venues {
-    settings: tidegate::embed::venue::Config,
+    settings: tidegate::embed::Config,
     venues: Vec<Arc<Venue>>,
 }
 

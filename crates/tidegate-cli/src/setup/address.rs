@@ -5,7 +5,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use http::Uri;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use tidegate::Config;
-use tidegate::embed::venue::{GatewaySettings, checked_name};
+use tidegate::embed::{GatewaySettings, checked_name};
 
 use crate::Failure;
 use crate::settings::{listen_address, variable};

@@ -1,6 +1,6 @@
 //! The recipes that are source code. Each is a template, with the gateway's URLs filled in.
 
-use tidegate::embed::venue::Venue;
+use tidegate::embed::Venue;
 
 use super::{Recipe, Target};
 use crate::Failure;

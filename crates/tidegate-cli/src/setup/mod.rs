@@ -6,7 +6,7 @@ mod freqtrade;
 
 use clap::ValueEnum;
 use tidegate::Config;
-use tidegate::embed::venue::Venue;
+use tidegate::embed::Venue;
 
 use self::address::Address;
 use crate::Failure;

@@ -9,7 +9,7 @@ use bytes::Bytes;
 use http::header::{CONNECTION, CONTENT_TYPE, RETRY_AFTER, X_CONTENT_TYPE_OPTIONS};
 use http::{HeaderValue, StatusCode};
 use http_body_util::Full;
-use tidegate::embed::venue::{Answer, Answers};
+use tidegate::embed::{Answer, Answers};
 use tidegate::{Error, ErrorKind};
 
 pub(crate) const PLAIN_TEXT: &str = "text/plain; charset=utf-8";

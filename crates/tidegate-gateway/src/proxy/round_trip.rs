@@ -10,6 +10,7 @@ use tidegate::embed::http::Sent;
 use tidegate::embed::journal::{OrderAction, Placement};
 use tidegate::embed::{Dispatch, End, Listener};
 use tidegate::{Error, ErrorKind, Outcome};
+use tokio::task::yield_now;
 use tokio::time::Instant;
 
 use super::headers;
@@ -72,6 +73,9 @@ impl RoundTrip<'_> {
     /// An error means that nothing was sent. Once the request has left, its reply is read even if the client has
     /// gone, since it may carry a ban. So this future must not be dropped.
     pub(crate) async fn run(mut self) -> Result<Answered, Refusal> {
+        // Both yields let the other ready calls reach the same point. A busy gateway then parses many requests and
+        // writes many, instead of one of each in turn, which keeps its code in the processor's cache.
+        yield_now().await;
         let sent = self.send().await?;
         let RoundTrip { mut dispatch, backend, state, .. } = self;
         let (venue, route) = (&backend.venue, dispatch.quote().route_name());
@@ -87,6 +91,7 @@ impl RoundTrip<'_> {
         let (outcome, mut dispatch, sent) =
             if is_large { Box::pin(state.parsing.run(settle)).await } else { settle() };
         dispatch.flush().await;
+        yield_now().await;
         match sent {
             Sent::Never(cause) => Err(Refusal::unreachable(&venue.name, &cause)),
             Sent::Maybe(cause) | Sent::Answered(_, Err(cause)) => {

@@ -11,11 +11,11 @@ use http::{Request, StatusCode, Uri, Version};
 use http_body_util::Full;
 use hyper::upgrade::Upgraded;
 use tidegate::Error;
+use tidegate::embed::Access;
 use tidegate::embed::http::{
     Connection, ConnectionCount, ConnectionPool, Connector, Sent, TIMED_OUT, case_preserving_client, gather,
     host_header, root_cause,
 };
-use tidegate::embed::venue::Access;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::limits::memory::{MemoryBudget, Reservation};

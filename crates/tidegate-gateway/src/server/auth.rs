@@ -6,7 +6,7 @@ use http::header::{AUTHORIZATION, HOST, ORIGIN, REFERER};
 use http::uri::Authority;
 use http::{HeaderValue, Request, StatusCode};
 use subtle::ConstantTimeEq;
-use tidegate::embed::venue::GatewaySettings;
+use tidegate::embed::GatewaySettings;
 
 use crate::admin::Page;
 use crate::proxy::refusal::Refusal;

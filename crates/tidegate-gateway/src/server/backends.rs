@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use http::StatusCode;
+use tidegate::embed::Venue;
 use tidegate::embed::http::ConnectionCount;
-use tidegate::embed::venue::Venue;
 use tidegate::{Audit, Config, Error, Limiter, LimiterBuilder, Store};
 
 use crate::cache::single_flight::Flights;

@@ -12,8 +12,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use parking_lot::RwLock;
-use tidegate::embed::Watch;
-use tidegate::embed::venue::{AuditSettings, GatewaySettings};
+use tidegate::embed::{AuditSettings, GatewaySettings, Watch};
 use tidegate::{Audit, Config, Error, ErrorKind, Store};
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;

@@ -5,12 +5,13 @@ mod dispatch;
 #[cfg(any(feature = "binance", feature = "feed"))]
 pub mod http;
 pub mod socket;
-pub mod venue;
 pub(crate) mod watch;
 
 pub use tidegate_core::journal;
 pub use tidegate_core::{
-    Key, MessageKind, OutboundMessage, Quote, SendTime, Sharing, Span, UnixTime, printable,
+    Access, Answer, Answers, AuditSettings, Clients, Config, Cost, Defaults, GatewaySettings, Key,
+    MessageKind, OutboundMessage, Quote, SendTime, Sharing, Span, UnixTime, Venue, checked_name, printable,
+    proxy_label, shows_order,
 };
 
 pub use self::dispatch::{Dispatch, End};
