@@ -33,7 +33,7 @@ from ._api.snapshot import (
     WaitSnapshot,
 )
 from ._api.store import Store
-from ._ccxt.attach import attach, detach
+from ._attach import attach, detach
 from ._ccxt.orders.runner import Order
 from ._native import VERSION as _VERSION
 from ._native import Attempt, Backoff, Breaker, Config, ManualClock, Outcome, Pool, Route

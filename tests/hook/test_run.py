@@ -9,7 +9,7 @@ import harness
 import pytest
 from harness import Simulator
 
-from .support import run, script, view
+from .support import python, run, script, view
 
 PROGRAMS = {"cargo": lambda: [harness.binary()], "package": lambda: [sys.executable, "-m", "tidegate"]}
 
@@ -114,3 +114,11 @@ def test_an_old_ccxt_stops_the_bot_and_says_what_that_means(tmp_path: Path) -> N
 def test_an_interpreter_without_the_package_stops_the_bot(tmp_path: Path) -> None:
     venv.create(tmp_path / "bare", symlinks=True)
     assert "package is not installed" in imports_a_strange_ccxt(tmp_path / "bare/bin/python", tmp_path)
+
+
+def test_the_package_keeps_the_entry_point_that_the_released_program_imports():
+    """The program and a bot's own environment are installed apart, and may differ in version."""
+    assert (
+        python("from tidegate._attach import attach_to_all; print(attach_to_all.__name__)").strip()
+        == "attach_to_all"
+    )

@@ -23,7 +23,7 @@ def report_failure(cause, consequence):
 
 def protect(module):
     try:
-        from tidegate._ccxt.attach import attach_to_all
+        from tidegate._attach import attach_to_all
 
         attach_to_all(module)
     except Exception as error:

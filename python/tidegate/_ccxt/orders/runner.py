@@ -13,11 +13,11 @@ from ..._api.errors import Error, WrongValue, check_type
 from ..._api.guard import seconds
 from ..._api.store import Store
 from ..._api.types import OrderState
+from ..._attach import _HOOK_ATTRIBUTE, attach
 from ..._native import ManualClock
 from ..._runtime.process import PerProcess, log, log_warnings
 from ..._runtime.steps import Steps, blocking, sleep
 from ..._runtime.workers import Purpose
-from ..attach import _HOOK_ATTRIBUTE, attach
 from .adapter import CcxtAdapter
 from .intent import kind_of
 

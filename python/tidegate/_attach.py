@@ -1,20 +1,20 @@
-"""Putting the hook on ccxt exchanges, and taking it off."""
+"""Attaching and detaching ccxt exchanges. Every version of `tidegate run` imports this module by name."""
 
 import functools
 import os
 from types import ModuleType
 from typing import Any, TypeVar
 
-from .. import _native
-from .._api.errors import check_type
-from .._runtime.process import default_bot
-from . import internals
-from .async_hook import AsyncHook
-from .gateway import checked_url
-from .hook import Hook, Settings
-from .pro import StreamHook
-from .routing import Router, router_for
-from .sync_hook import SyncHook
+from . import _native
+from ._api.errors import check_type
+from ._ccxt import internals
+from ._ccxt.async_hook import AsyncHook
+from ._ccxt.gateway import checked_url
+from ._ccxt.hook import Hook, Settings
+from ._ccxt.pro import StreamHook
+from ._ccxt.routing import Router, router_for
+from ._ccxt.sync_hook import SyncHook
+from ._runtime.process import default_bot
 
 Exchange = TypeVar("Exchange")
 
