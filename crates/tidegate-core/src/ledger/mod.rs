@@ -9,25 +9,25 @@
 //! reach its store works on a private copy of the ledger, which is called *degraded* mode.
 
 pub(crate) mod activity;
-pub(crate) mod allowance;
+mod allowance;
 mod availability;
-pub(crate) mod bans;
-pub(crate) mod breakers;
-pub(crate) mod claims;
+mod bans;
+mod breakers;
+mod claims;
 mod codec;
-pub(crate) mod gate;
+mod gate;
 pub(crate) mod guesses;
-pub(crate) mod holds;
-pub(crate) mod limits;
-pub(crate) mod lockout;
-pub(crate) mod loops;
-pub(crate) mod meter;
-pub(crate) mod peers;
-pub(crate) mod pool;
+mod holds;
+mod limits;
+mod lockout;
+mod loops;
+mod meter;
+mod peers;
+mod pool;
 mod recovery;
-pub(crate) mod reserve;
+mod reserve;
 mod shift;
-pub(crate) mod sizing;
+mod sizing;
 pub(crate) mod venue_clock;
 
 use std::collections::HashMap;
@@ -35,18 +35,31 @@ use std::hash::{BuildHasherDefault, Hasher};
 
 use serde::{Deserialize, Serialize};
 
-use self::activity::Activity;
+pub(crate) use self::activity::{Activity, Counts, Queued, Rolling, Row, Waits};
+pub(crate) use self::allowance::Allowance;
 use self::bans::Bans;
+pub(crate) use self::bans::{Ban, BanDuration};
 use self::breakers::Breakers;
+pub(crate) use self::breakers::{Block, BreakerRef};
 pub use self::codec::{Record, VENUE_KEY};
+pub(crate) use self::gate::Gate;
 use self::guesses::Guesses;
-use self::limits::PoolLimits;
+pub(crate) use self::guesses::{Guess, SuspectedBlock};
+pub(crate) use self::holds::Lease;
+pub(crate) use self::limits::{PoolLimits, Shape};
 use self::lockout::Violations;
+pub(crate) use self::lockout::{LockoutWait, Violation};
+pub(crate) use self::loops::Loop;
 use self::loops::Loops;
+pub(crate) use self::meter::Report;
+pub(crate) use self::peers::Overcharge;
 use self::peers::Peers;
-use self::pool::{DegradedShare, Pool};
-use self::reserve::Traffic;
-use self::venue_clock::{Offset, VenueClock};
+use self::pool::DegradedShare;
+pub(crate) use self::pool::{CostRequest, PauseBasis, Pool, Receipt};
+pub(crate) use self::reserve::Traffic;
+pub(crate) use self::sizing::Adaptive;
+use self::venue_clock::Offset;
+pub(crate) use self::venue_clock::{Stamp, VenueClock};
 use crate::values::{Span, Time, Units};
 
 /// How many pools may be in use at once, for one venue.

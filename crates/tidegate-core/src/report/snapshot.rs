@@ -7,8 +7,7 @@ use serde::Serialize;
 
 use super::json::{amount, amounts, millis, required_millis};
 use super::usage::{CallCounts, QueueSnapshot, UsageSnapshot, WaitSnapshot};
-use crate::ledger::pool::Pool;
-use crate::ledger::{Ledger, Moment};
+use crate::ledger::{Ledger, Moment, Pool};
 use crate::scheduler::notice::Notice;
 use crate::spec::Venue;
 use crate::values::{BreakerState, Priority, Span, Time};

@@ -6,7 +6,8 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::json::{amounts, counts_by_millis, millis, required_millis};
-use crate::ledger::activity::{Activity, Counts, Queued, Rolling, Row, WAIT_BOUNDS_MS, Waits};
+use crate::ledger::activity::WAIT_BOUNDS_MS;
+use crate::ledger::{Activity, Counts, Queued, Rolling, Row, Waits};
 use crate::values::{Priority, Span, Time, Units};
 
 /// How many calls were admitted, refused, shared or delayed.

@@ -7,9 +7,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::caller::Caller;
 use super::quote::Quote;
-use crate::ledger::pool::CostRequest;
-use crate::ledger::reserve::Traffic;
-use crate::ledger::{CallId, Key, PoolSpec};
+use crate::ledger::{CallId, CostRequest, Key, PoolSpec, Traffic};
 use crate::spec::pools::{PoolRule, Scope};
 use crate::values::names::printable;
 use crate::values::{Error, ErrorKind, Time, Units};

@@ -4,7 +4,7 @@ use http::HeaderMap;
 use sha2::{Digest, Sha256};
 
 use super::quote::Quote;
-use crate::ledger::venue_clock::VenueClock;
+use crate::ledger::VenueClock;
 use crate::spec::fields::{Fields, Params};
 use crate::values::{Call, Span, Subject, Time, UnixTime, split_target};
 

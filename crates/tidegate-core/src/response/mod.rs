@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use self::body::Body;
 use self::stop::Stop;
-use crate::ledger::venue_clock::Stamp;
+use crate::ledger::Stamp;
 use crate::request::charge::{Charge, PerCharge, caller_amount};
 use crate::request::quote::Quote;
 use crate::spec::aliases::{Alias, Aliases};

@@ -1,10 +1,8 @@
 //! Decides which calls a refusal pauses or bans, and for how long.
 
 use super::{ReplyParts, headers};
-use crate::ledger::bans::BanDuration;
-use crate::ledger::guesses::{LONGEST_GAP, SuspectedBlock};
-use crate::ledger::limits::Shape;
-use crate::ledger::pool::PauseBasis;
+use crate::ledger::guesses::LONGEST_GAP;
+use crate::ledger::{BanDuration, PauseBasis, Shape, SuspectedBlock};
 use crate::request::charge::Charge;
 use crate::request::quote::Quote;
 use crate::spec::replies::Classification;

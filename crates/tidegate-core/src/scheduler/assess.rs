@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use super::stops;
 use super::wait_reason::{Cause, POLL, WaitReason};
-use crate::ledger::gate::Gate;
-use crate::ledger::{CallId, Key, KeyMap, Ledger, MOST_POOLS, Moment};
+use crate::ledger::{CallId, Gate, Key, KeyMap, Ledger, MOST_POOLS, Moment};
 use crate::request::quote::Quote;
 use crate::values::{Error, ErrorKind, Priority, Span, Time, Units};
 

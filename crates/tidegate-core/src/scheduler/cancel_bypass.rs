@@ -7,8 +7,7 @@ use super::admit::give_up_claims;
 use super::fair_queue::FairQueue;
 use super::queue::Waiter;
 use super::{Engine, Event, Grant, Notices, Ticket};
-use crate::ledger::holds::Lease;
-use crate::ledger::{CallId, Key, Ledger};
+use crate::ledger::{CallId, Key, Lease, Ledger};
 use crate::request::quote::Quote;
 use crate::values::{Error, Now, Time};
 

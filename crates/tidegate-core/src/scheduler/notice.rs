@@ -2,11 +2,7 @@
 
 use serde::Serialize;
 
-use crate::ledger::breakers::BreakerRef;
-use crate::ledger::guesses::Guess;
-use crate::ledger::loops::Loop;
-use crate::ledger::peers::Overcharge;
-use crate::ledger::pool::Pool;
+use crate::ledger::{BreakerRef, Guess, Loop, Overcharge, Pool};
 use crate::values::{Span, Time};
 
 /// Something that a person should know.

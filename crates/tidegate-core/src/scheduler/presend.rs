@@ -3,9 +3,7 @@
 
 use super::wait_reason::{Cause, WaitReason};
 use super::{Engine, Grant, Ticket, cancel_order};
-use crate::ledger::Ledger;
-use crate::ledger::bans::Ban;
-use crate::ledger::gate::Gate;
+use crate::ledger::{Ban, Gate, Ledger};
 use crate::values::{Error, Time};
 
 impl Grant {

@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 use super::queue::Waiter;
 use super::settle::{ObservedDecision, Payment};
 use super::{Ending, Engine, Event, Grant, SHORTEST_SLEEP};
-use crate::ledger::activity::{ACTIVITY_KEY, Activity, Counts, Queued, increment};
-use crate::ledger::{Key, Ledger};
+use crate::ledger::activity::{ACTIVITY_KEY, increment};
+use crate::ledger::{Activity, Counts, Key, Ledger, Queued};
 use crate::request::quote::Quote;
 use crate::values::{Error, ErrorKind, Span, Time};
 

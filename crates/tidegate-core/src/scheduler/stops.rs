@@ -3,10 +3,7 @@
 
 use super::assess::Assessment;
 use super::wait_reason::{Cause, WaitReason};
-use crate::ledger::breakers::Block;
-use crate::ledger::guesses::Guess;
-use crate::ledger::lockout::LockoutWait;
-use crate::ledger::{Owner, VenueState};
+use crate::ledger::{Block, Guess, LockoutWait, Owner, VenueState};
 use crate::request::quote::Quote;
 use crate::spec::reply_rule::BanScope;
 use crate::values::{Error, Span, Time, outage};

@@ -37,7 +37,7 @@ use self::route_table::RouteTable;
 use self::routes::Route;
 use self::signature::SignatureRule;
 use self::streams::StreamRules;
-use crate::ledger::reserve::Traffic;
+use crate::ledger::Traffic;
 use crate::values::names::named;
 use crate::values::{CircuitRules, Error, Span, Units};
 

@@ -6,8 +6,7 @@ use std::sync::Arc;
 use http::HeaderName;
 
 use super::document::Node;
-use crate::ledger::limits::{PoolLimits, Shape};
-use crate::ledger::sizing::Adaptive;
+use crate::ledger::{Adaptive, PoolLimits, Shape};
 use crate::values::names::{fold, named, printable, same, suggest};
 use crate::values::{Error, Span, Units};
 

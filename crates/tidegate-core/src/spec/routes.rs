@@ -8,7 +8,7 @@ use super::expr::{Cases, Condition, CostRule, Test};
 use super::orders::OrderRules;
 use super::pools::{PoolRule, Scope, index_of};
 use super::share::Share;
-use crate::ledger::reserve::Traffic;
+use crate::ledger::Traffic;
 use crate::values::{Error, Priority, Units};
 
 const KEYS: &[&str] = &[
