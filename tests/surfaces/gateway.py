@@ -73,7 +73,8 @@ def _run() -> Seen:
             _ask(observer, BOOK, PATIENT)
             for file, table in ("budgets.db", "records"), ("journal.db", "entries"):
                 with contextlib.closing(sqlite3.connect(folder / file, TIMEOUT_SECONDS)) as store:
-                    store.execute(f"DROP TABLE {table}")
+                    # A file of a later version is not replaced, so the error lasts.
+                    store.executescript(f"PRAGMA user_version = 999; DROP TABLE {table}")
             seen.documents.append(("/status", json.loads(_ask(observer, "/status")[1])))
         seen.documents += [("audit", json.loads(line)) for line in Path(audit[1]).read_text().splitlines()]
     return seen
