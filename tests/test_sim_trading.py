@@ -66,9 +66,12 @@ def test_a_limit_order_fills_when_the_price_reaches_it(trade):
 def test_a_stop_can_be_listed_and_cancelled_and_closes_the_position_when_it_triggers(trade):
     stops = {"trigger": True, **({"ordType": "conditional"} if trade.venue == "okx" else {})}
     stops = {} if trade.venue == "binance" else stops
+    is_unified = trade.bot.options.get("uta") and trade.venue == "bitget"
+    lists = stops | ({"planType": "profit_loss"} if trade.venue == "bitget" and not is_unified else {})
     first = trade.sell(stopLossPrice=2950)
-    [listed] = trade.bot.fetch_open_orders(trade.symbol, params=stops)
-    assert (listed["id"], listed["status"]) == (first["id"], "open")
+    [listed] = trade.bot.fetch_open_orders(trade.symbol, params=lists)
+    # ccxt does not translate the status of a stop on Bitget's unified account.
+    assert (listed["id"], listed["status"]) == (first["id"], "pending" if is_unified else "open")
     trade.bot.cancel_order(first["id"], trade.symbol, stops)
 
     trade.sell(stopLossPrice=2900)
@@ -77,8 +80,36 @@ def test_a_stop_can_be_listed_and_cancelled_and_closes_the_position_when_it_trig
     assert trade.held() == 2
     trade.move(2890)
     assert (trade.held(), trade.fill_prices()) == (0, [3000, 2890])
-    assert trade.bot.fetch_open_orders(trade.symbol, params=stops) == []
+    assert trade.bot.fetch_open_orders(trade.symbol, params=lists) == []
     assert len(trade.bot.fetch_my_trades(trade.symbol)) == 2
+
+
+@on(*(market for market in SPOTS + CONTRACTS if not market[0].startswith("binance")), BITGET_SPOT)
+def test_a_stop_can_be_moved(trade):
+    is_plan = trade.venue == "bitget" and trade.symbol == SPOT
+    name = "triggerPrice" if is_plan else "stopLossPrice"
+    stop = trade.sell(**{name: 2900})
+    moved = {"stopPrice" if trade.venue == "kraken-futures" else name: 2950}
+    moved |= {"newSlOrdPx": -1} if trade.venue == "okx" else {}
+    trade.bot.edit_order(
+        stop["id"], trade.symbol, "conditional" if trade.venue == "okx" else "market", "sell", 2, None, moved
+    )
+    trade.move(2940)
+    assert (trade.held(), trade.fill_prices()) == (0, [3000, 2940])
+
+
+@on(("binance", SPOT, "bot"))
+def test_each_step_of_a_cancel_and_replace_can_fail(trade):
+    def replace(order, amount):
+        return trade.bot.edit_order(order["id"], SPOT, "limit", "sell", amount, 3200)
+
+    first = trade.sell(price=3100)
+    second = replace(first, 1)
+    with pytest.raises(ccxt.BaseError, match=r"-2022.*NOT_ATTEMPTED"):
+        replace(first, 1)
+    with pytest.raises(ccxt.BaseError, match=r"-2021.*insufficient balance"):
+        replace(second, 5000)
+    assert [order["status"] for order in trade.simulator.orders()] == ["filled", "cancelled", "cancelled"]
 
 
 @on(*SPOTS, *CONTRACTS)

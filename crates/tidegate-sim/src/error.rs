@@ -40,4 +40,6 @@ pub(crate) enum CallError {
 
     /// An error that only one venue has, with that venue's HTTP status, code and message.
     Native(u16, i32, String),
+    /// The same for an error whose body has further fields. It holds the HTTP status and the whole body.
+    NativeBody(u16, Value),
 }

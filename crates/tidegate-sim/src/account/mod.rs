@@ -196,12 +196,16 @@ impl Account {
         id: u64,
         quantity: Option<f64>,
         limit: Option<f64>,
+        trigger_price: Option<f64>,
     ) -> Result<Order, CallError> {
         let open = self.order(id).filter(|order| order.status == Status::Open);
         let mut order = open.ok_or(CallError::UnknownOrder)?.clone();
         order.spec.quantity = quantity.unwrap_or(order.spec.quantity);
         order.spec.limit = limit.or(order.spec.limit);
-        order.price = limit.unwrap_or(order.price);
+        if let (Some(trigger), Some(price)) = (order.pending_trigger(), trigger_price) {
+            order.spec.trigger = Some(Trigger { price, ..trigger });
+        }
+        order.price = order.spec.limit.or(order.spec.trigger_price()).unwrap_or(order.price);
         let reserved @ (asset, amount) = self.funds_needed(&order.spec, order.price);
         let more = amount - order.reserved.1;
         if !self.can_afford(asset, more) {

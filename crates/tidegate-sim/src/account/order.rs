@@ -68,6 +68,8 @@ pub(crate) struct OrderSpec {
     pub(crate) reduce_only: bool,
     /// Whether the venue lists the order separately from ordinary orders until it triggers.
     pub(crate) conditional: bool,
+    /// The venue's name for this kind of stop, if it lists that kind separately from other stops.
+    pub(crate) plan_type: Option<&'static str>,
 }
 
 impl OrderSpec {
@@ -82,6 +84,7 @@ impl OrderSpec {
             trigger: None,
             reduce_only: false,
             conditional: false,
+            plan_type: None,
         }
     }
 

@@ -93,16 +93,17 @@ impl<T> Call<'_, T> {
         open.iter().filter_map(|order| self.cancel(order).ok()).collect()
     }
 
-    /// Amends an open order. The last argument names the parameters that hold the new quantity and price, and either
-    /// may be absent.
-    pub(crate) fn amend(
-        &mut self,
-        order: &Order,
-        params: &Params,
-        [quantity, price]: [&'static str; 2],
-    ) -> OrderResult {
+    /// Amends an open order. The last argument names the parameters that hold the new quantity, limit price and
+    /// trigger price, and each may be absent.
+    pub(crate) fn amend(&mut self, order: &Order, params: &Params, names: [&'static str; 3]) -> OrderResult {
+        // Venues write the limit price of a stop that trades at market as 0 or -1.
+        let read =
+            |name| if matches!(params.get(name), Some("0" | "-1")) { Ok(None) } else { params.amount(name) };
+        let [quantity, limit, trigger] = names;
+        let (quantity, trigger) = (params.amount(quantity)?, params.amount(trigger)?);
+        let limit = if order.spec.trigger.is_some() { read(limit)? } else { params.amount(limit)? };
         let account = self.trader.account_mut(order.spec.instrument.segment);
-        account.amend(self.market, self.now_ms, order.id, params.amount(quantity)?, params.amount(price)?)
+        account.amend(self.market, self.now_ms, order.id, quantity, limit, trigger)
     }
 }
 

@@ -15,6 +15,7 @@ pub(super) fn bad_request(code: i32, message: impl Into<String>) -> CallError {
 pub(super) fn describe(error: &CallError, is_spot: bool) -> (u16, Value) {
     let (status, code, text) = match error {
         CallError::Native(status, code, text) => (*status, *code, text.as_str()),
+        CallError::NativeBody(status, body) => return (*status, body.clone()),
         CallError::Parameter(name) => {
             let text = format!("Mandatory parameter '{name}' was not sent, was empty/null, or malformed.");
             return describe(&bad_request(-1102, text), is_spot);

@@ -170,10 +170,11 @@ impl BinanceRules {
         let refusal = full.map(|(window, _)| errors::too_many_orders(self.product, window));
         // Futures charges a refused order too, and spot does not.
         let is_charged = refusal.is_none() || is_futures;
-        let open_before = call.account().open_count();
         let result = refusal.map_or_else(|| (route.handler)(call), Err);
         // Spot counts only unfilled orders, and reports the count only on success.
-        let is_free = !is_futures && result.is_ok() && call.account().open_count() == open_before;
+        let has_filled =
+            call.account().all_orders().next_back().is_some_and(|order| order.status == Status::Filled);
+        let is_free = !is_futures && result.is_ok() && has_filled;
         for (window, count) in windows.iter_mut().zip(counts) {
             window.charge(now_ms, if is_charged && !is_free { count } else { 0 });
             if result.is_ok() || is_futures {

@@ -177,9 +177,46 @@ pub(super) fn cancel(call: &mut Call<'_>, item: &Params) -> CallResult {
     Ok(views::cancelled(&call.cancel(&order.ok_or(CallError::UnknownOrder)?)?))
 }
 
-pub(super) fn place_batch(call: &mut Call<'_>) -> CallResult {
+/// Changes the quantity and price of a futures limit order.
+pub(super) fn amend(call: &mut Call<'_>, item: &Params) -> CallResult {
+    for name in ["side", "quantity", "price"] {
+        item.required(name)?;
+    }
+    let order = find(call, item)?.filter(|order| order.status == Status::Open).cloned();
+    let order = order.ok_or_else(no_such_order)?;
+    Ok(views::order(&call.amend(&order, item, ["quantity", "price", ""])?))
+}
+
+/// Cancels a spot order and places another. Either step can fail by itself, and the error then reports both.
+pub(super) fn cancel_and_replace(call: &mut Call<'_>) -> CallResult {
+    let params = call.params;
+    let stops_on_failure = params.required("cancelReplaceMode")? == "STOP_ON_FAILURE";
+    spec(call, params)?;
+    let [id, client_id] =
+        ["cancelOrderId", "cancelOrigClientOrderId"].map(|name| params.get(name).unwrap_or_default());
+    let old = json!({ "symbol": params.required("symbol")?, ORDINARY.id: id, ORDINARY.client_id: client_id });
+    let cancelled = cancel(call, &Params::of_object(&old));
+    let placed = (cancelled.is_ok() || !stops_on_failure).then(|| place(call, params));
+    let report = |step: &Option<CallResult>| match step {
+        None => ("NOT_ATTEMPTED", Value::Null),
+        Some(Ok(order)) => ("SUCCESS", order.clone()),
+        Some(Err(error)) => ("FAILURE", describe(error, true).1),
+    };
+    let [(cancel_result, cancelled), (new_result, placed)] = [Some(cancelled), placed].each_ref().map(report);
+    let data = json!({ "cancelResult": cancel_result, "newOrderResult": new_result,
+                       "cancelResponse": cancelled, "newOrderResponse": placed });
+    let (status, code, message) = match (cancel_result, new_result) {
+        ("SUCCESS", "SUCCESS") => return Ok(data),
+        ("SUCCESS", _) | (_, "SUCCESS") => (409, -2021, "Order cancel-replace partially failed."),
+        _ => (400, -2022, "Order cancel-replace failed."),
+    };
+    Err(CallError::NativeBody(status, json!({ "code": code, "msg": message, "data": data })))
+}
+
+/// Places or amends each order of a futures batch.
+pub(super) fn order_batch(call: &mut Call<'_>, act: fn(&mut Call<'_>, &Params) -> CallResult) -> CallResult {
     let items = call.params.json_list("batchOrders").ok_or(CallError::Parameter("batchOrders"))?;
-    batch(&items, 5, |item| place(call, item))
+    batch(&items, 5, |item| act(call, item))
 }
 
 pub(super) fn cancel_batch(call: &mut Call<'_>) -> CallResult {
@@ -193,8 +230,12 @@ pub(super) fn cancel_batch(call: &mut Call<'_>) -> CallResult {
     batch(&items.ok_or(CallError::Parameter("orderIdList"))?, 10, |item| cancel(call, item))
 }
 
+fn no_such_order() -> CallError {
+    bad_request(-2013, "Order does not exist.")
+}
+
 pub(super) fn look_up(call: &mut Call<'_>) -> CallResult {
-    let order = find(call, call.params)?.ok_or_else(|| bad_request(-2013, "Order does not exist."))?;
+    let order = find(call, call.params)?.ok_or_else(no_such_order)?;
     Ok((OrderApi::of(call).view)(order))
 }
 

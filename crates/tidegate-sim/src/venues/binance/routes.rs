@@ -8,6 +8,7 @@ use crate::venues::prelude::*;
 type Handler = crate::common::Handler<Context>;
 
 const PLACE_ORDER: Handler = |call| orders::place(call, call.params);
+const AMEND_ORDER: Handler = |call| orders::amend(call, call.params);
 const CANCEL_ORDER: Handler = |call| orders::cancel(call, call.params);
 const TEST_ORDER: Handler = |call| orders::spec(call, call.params).map(|_| json!({}));
 
@@ -27,7 +28,7 @@ pub(super) enum Budget {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Effect {
     None,
-    /// The call places orders, and adds these amounts to the short and the long order count.
+    /// The call places or amends orders, and adds these amounts to the short and the long order count.
     Places([u64; 2]),
     Cancels,
 }
@@ -110,6 +111,9 @@ fn spot(method: &str, path: &str, params: &Params) -> Option<Route> {
         ("GET", "ticker/bookTicker") => public(by_symbol(params, 2, 4), market_data::best_prices),
         ("GET", "account") => signed(20, wallet::spot_account),
         ("POST", "order") => Route { effect: Effect::Places([1, 1]), ..signed(1, PLACE_ORDER) },
+        ("POST", "order/cancelReplace") => {
+            Route { effect: Effect::Places([1, 1]), ..signed(1, orders::cancel_and_replace) }
+        }
         ("POST", "order/test") if params.is_true("computeCommissionRates") => signed(20, TEST_ORDER),
         ("POST", "order/test") => signed(1, TEST_ORDER),
         ("DELETE", "order") => cancel(CANCEL_ORDER),
@@ -160,6 +164,7 @@ fn usdm(method: &str, path: &str, params: &Params) -> Option<Route> {
         ("GET", "v1/multiAssetsMargin") => signed(30, |_| Ok(json!({ "multiAssetsMargin": false }))),
         ("GET", "v1/income") => signed(30, empty_list),
         ("POST", "v1/order/test") => signed(1, TEST_ORDER),
+        ("PUT", "v1/order") => futures_placement(0, [1, 1], AMEND_ORDER),
         ("POST", "v1/algoOrder") => futures_placement(0, [1, 1], PLACE_ORDER),
         _ => return either_futures(method, path, params),
     })
@@ -176,6 +181,7 @@ fn coinm(method: &str, path: &str, params: &Params) -> Option<Route> {
         ("GET", "v1/positionRisk") => signed(1, wallet::positions),
         ("GET", "v2/leverageBracket") => signed(by_symbol(params, 1, 2), wallet::leverage_brackets),
         ("GET", "v1/income") => signed(20, empty_list),
+        ("PUT", "v1/order") => futures_placement(1, [1, 1], AMEND_ORDER),
         ("POST", "v1/algoOrder") => futures_placement(1, [1, 1], PLACE_ORDER),
         _ => return either_futures(method, path, params),
     })
@@ -205,7 +211,12 @@ fn either_futures(method: &str, path: &str, params: &Params) -> Option<Route> {
         ("POST", "leverage") => signed(1, wallet::set_leverage),
         ("POST", "marginType") => signed(1, wallet::set_margin_type),
         ("POST", "order") => futures_placement(0, [1, 1], PLACE_ORDER),
-        ("POST", "batchOrders") => futures_placement(5, [5, 1], orders::place_batch),
+        ("POST", "batchOrders") => {
+            futures_placement(5, [5, 1], |call| orders::order_batch(call, orders::place))
+        }
+        ("PUT", "batchOrders") => {
+            futures_placement(5, [5, 1], |call| orders::order_batch(call, orders::amend))
+        }
         ("DELETE", "order" | "algoOrder") => cancel(CANCEL_ORDER),
         ("DELETE", "batchOrders") => cancel(orders::cancel_batch),
         ("DELETE", "allOpenOrders" | "algoOpenOrders") => cancel(orders::cancel_all),

@@ -34,7 +34,7 @@ fn find(call: &Call<'_>, item: &Params) -> OrderResult {
     let order = call.trader.find(item.get("orderId"), item.get("clientOid"))?;
     let is_spot = order.spec.instrument.segment == Segment::Spot;
     let api = Api::of(call.path);
-    (api == Api::Unified || is_spot == (api == Api::Spot))
+    (order.is_ordinary() && (api == Api::Unified || is_spot == (api == Api::Spot)))
         .then(|| order.clone())
         .ok_or(CallError::UnknownOrder)
 }
@@ -48,7 +48,7 @@ pub(super) fn cancel(call: &mut Call<'_>, item: &Params) -> OrderResult {
 }
 
 pub(super) fn amend(call: &mut Call<'_>, item: &Params) -> OrderResult {
-    call.amend(&find(call, item)?, item, ["qty", "price"])
+    call.amend(&find(call, item)?, item, ["qty", "price", ""])
 }
 
 /// Changes an order as v2 does, by cancelling it and placing another. The placement can fail after the cancel has

@@ -44,11 +44,17 @@ pub(super) fn place(call: &mut Call<'_>, item: &Params) -> OrderResult {
 }
 
 pub(super) fn amend(call: &mut Call<'_>, item: &Params) -> OrderResult {
-    call.amend(&find(call, item)?, item, ["qty", "price"])
+    call.amend(&find(call, item)?, item, ["qty", "price", "triggerPrice"])
 }
 
 pub(super) fn cancel(call: &mut Call<'_>, item: &Params) -> OrderResult {
-    call.cancel(&find(call, item)?)
+    let order = find(call, item)?;
+    // On spot, a cancel must say whether the order is a stop.
+    let names_stop = item.get("orderFilter").is_some_and(|filter| filter != "Order");
+    if order.spec.instrument.segment == Segment::Spot && order.pending_trigger().is_some() && !names_stop {
+        return Err(CallError::UnknownOrder);
+    }
+    call.cancel(&order)
 }
 
 /// Each stop that `trading-stop` can set, with the names of its trigger price, size and limit price.

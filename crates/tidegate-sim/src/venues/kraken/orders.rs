@@ -101,7 +101,7 @@ fn charge_for_change(call: &mut Call<'_>, penalties: Penalties) -> OrderResult {
 
 pub(super) fn amend(call: &mut Call<'_>) -> CallResult {
     let order = charge_for_change(call, AMEND)?;
-    let order = call.amend(&order, call.params, ["order_qty", "limit_price"])?;
+    let order = call.amend(&order, call.params, ["order_qty", "limit_price", "trigger_price"])?;
     Ok(json!({ "amend_id": txid(&order).replacen('O', "T", 1) }))
 }
 

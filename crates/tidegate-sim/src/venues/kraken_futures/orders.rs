@@ -63,7 +63,7 @@ fn send(call: &mut Call<'_>, item: &Params) -> CallResult {
 
 fn edit(call: &mut Call<'_>, item: &Params) -> CallResult {
     let old = find(call, item)?;
-    let new = call.amend(&old, item, ["size", "limitPrice"])?;
+    let new = call.amend(&old, item, ["size", "limitPrice", "stopPrice"])?;
     Ok(report("edited", &new, json!({ "type": "EDIT", "old": view(&old), "new": view(&new) })))
 }
 

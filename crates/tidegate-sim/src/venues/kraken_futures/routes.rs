@@ -61,7 +61,8 @@ fn history(name: &str, params: &Params) -> Option<(Cost, Handler)> {
     let rows = params.parsed("count").unwrap_or(500);
     let cost = match name {
         "orders" => return Some((Cost::History(1), views::order_events)),
-        "triggers" | "executions" | "positions" => {
+        "triggers" => return Some((Cost::History(1), views::trigger_events)),
+        "executions" | "positions" => {
             return Some((Cost::History(1), |_| Ok(json!({ "elements": [], "len": 0 }))));
         }
         "accountlogcsv" => 6,

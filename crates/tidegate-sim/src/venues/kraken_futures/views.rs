@@ -21,6 +21,10 @@ pub(super) fn view(order: &Order) -> Value {
     })
 }
 
+fn is_untriggered(order: &Order) -> bool {
+    order.spec.trigger.is_some() && !order.triggered
+}
+
 pub(super) fn statuses(call: &mut Call<'_>) -> CallResult {
     let by_id = call.params.all("orderIds").map(|id| call.trader.find(Some(id), None));
     let by_client_id = call.params.all("cliOrdIds").map(|id| call.trader.find(None, Some(id)));
@@ -28,8 +32,13 @@ pub(super) fn statuses(call: &mut Call<'_>) -> CallResult {
         order.status == Status::Open || call.now_ms < order.updated_ms + ENDED_ORDERS_SHOWN_MS
     });
     let rows = shown.map(|order| {
-        json!({ "order": merged(view(order), json!({ "type": "ORDER" })), "updateReason": null, "error": null,
-                "status": order.status.label(["ENTERED_BOOK", "FULLY_EXECUTED", "CANCELLED"]) })
+        let [kind, open] = if is_untriggered(order) {
+            ["TRIGGER_ORDER", "TRIGGER_PLACED"]
+        } else {
+            ["ORDER", "ENTERED_BOOK"]
+        };
+        json!({ "order": merged(view(order), json!({ "type": kind })), "updateReason": null, "error": null,
+                "status": order.status.label([open, "FULLY_EXECUTED", "CANCELLED"]) })
     });
     Ok(json!({ "orders": rows.collect::<Value>() }))
 }
@@ -60,9 +69,25 @@ pub(super) fn fills(call: &mut Call<'_>) -> CallResult {
     Ok(json!({ "fills": rows.collect::<Value>() }))
 }
 
-/// Lists the latest event of each order.
+/// Lists the latest event of each order. A stop becomes an order when it triggers.
 pub(super) fn order_events(call: &mut Call<'_>) -> CallResult {
-    let rows = call.trader.orders().take(call.params.rows("count", 1_000, 1_000) as usize).map(|order| {
+    history(call, |order| {
+        (!is_untriggered(order)).then(|| order.status.label(["OrderPlaced", "OrderPlaced", "OrderCancelled"]))
+    })
+}
+
+/// Lists the latest event of each stop.
+pub(super) fn trigger_events(call: &mut Call<'_>) -> CallResult {
+    history(call, |order| {
+        let untriggered = order.status.label(["OrderTriggerPlaced", "", "OrderTriggerCancelled"]);
+        order.spec.trigger.map(|_| if order.triggered { "OrderTriggerActivated" } else { untriggered })
+    })
+}
+
+/// Lists an event for each order for which `event_name` gives one.
+fn history(call: &Call<'_>, event_name: fn(&Order) -> Option<&'static str>) -> CallResult {
+    let events = call.trader.orders().filter_map(|order| Some((order, event_name(order)?)));
+    let rows = events.take(call.params.rows("count", 1_000, 1_000) as usize).map(|(order, kind)| {
         let spec = &order.spec;
         let row = json!({
             "uid": uuid(order), "clientId": spec.client_id, "tradeable": symbol(spec.instrument),
@@ -71,7 +96,6 @@ pub(super) fn order_events(call: &mut Call<'_>) -> CallResult {
             "limitPrice": decimal(order.price),
             "orderType": if spec.limit.is_some() { "Limit" } else { "IoC" },
         });
-        let kind = order.status.label(["OrderPlaced", "OrderPlaced", "OrderCancelled"]);
         json!({ "uid": uuid(order), "timestamp": order.updated_ms, "event": { kind: { "order": row } } })
     });
     Ok(json!({ "elements": rows.collect::<Value>() }))

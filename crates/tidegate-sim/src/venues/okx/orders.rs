@@ -59,7 +59,7 @@ pub(super) fn place(call: &mut Call<'_>) -> CallResult {
 }
 
 pub(super) fn amend(call: &mut Call<'_>) -> CallResult {
-    results(call, "51503", |call, item| call.amend(&find(call, item)?, item, ["newSz", "newPx"]))
+    results(call, "51503", |call, item| call.amend(&find(call, item)?, item, ["newSz", "newPx", ""]))
 }
 
 pub(super) fn cancel(call: &mut Call<'_>) -> CallResult {

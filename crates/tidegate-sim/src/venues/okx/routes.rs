@@ -52,6 +52,7 @@ pub(super) static ROUTES: &[Route<Scope>] = &[
     get("/trade/orders-history", 40, |call| orders::list(call, Listing::Ended)),
     get("/trade/orders-history-archive", 20, |call| orders::list(call, Listing::Ended)),
     post("/trade/order-algo", 20, stops::place).per(Scope::Instrument),
+    post("/trade/amend-algos", 20, stops::amend).per(Scope::Instrument),
     post("/trade/cancel-algos", 20, stops::cancel),
     post("/trade/close-position", 20, stops::close_position).per(Scope::Instrument),
     get("/trade/order-algo", 20, stops::look_up),

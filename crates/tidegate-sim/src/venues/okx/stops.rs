@@ -34,7 +34,8 @@ fn spec(call: &Call<'_>) -> Result<OrderSpec, CallError> {
     let quantity = if closes { WHOLE_POSITION } else { params.required_amount("sz")? };
     let last = call.last_price(instrument.coin);
     Ok(OrderSpec {
-        client_id: params.get("algoClOrdId").unwrap_or_default().to_owned(),
+        // OKX has been seen to take a `clOrdId`, which ccxt sends, as the stop's client id.
+        client_id: params.get("algoClOrdId").or(params.get("clOrdId")).unwrap_or_default().to_owned(),
         limit: if params.required(limit)? == AT_MARKET { None } else { params.amount(limit)? },
         trigger: Some(kind.map_or(Trigger::towards(price, last), |kind| Trigger::new(kind, side, price))),
         reduce_only: closes || (is_contract && params.is_true("reduceOnly")),
@@ -61,6 +62,20 @@ fn receipt(outcome: OrderResult) -> Value {
 
 pub(super) fn place(call: &mut Call<'_>) -> CallResult {
     Ok(json!([receipt(call.place(spec(call)))]))
+}
+
+pub(super) fn amend(call: &mut Call<'_>) -> CallResult {
+    let params = call.params;
+    let amended = find(call, params).and_then(|order| {
+        order.pending_trigger().ok_or(CallError::UnknownOrder)?;
+        let names = match order.spec.stop_kind().filter(|_| order.spec.kind == "conditional") {
+            Some(StopKind::StopLoss) => ["newSz", "newSlOrdPx", "newSlTriggerPx"],
+            Some(StopKind::TakeProfit) => ["newSz", "newTpOrdPx", "newTpTriggerPx"],
+            None => ["newSz", "newOrdPx", "newTriggerPx"],
+        };
+        call.amend(&order, params, names)
+    });
+    Ok(json!([receipt(amended)]))
 }
 
 pub(super) fn cancel(call: &mut Call<'_>) -> CallResult {
