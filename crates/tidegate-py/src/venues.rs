@@ -1,5 +1,6 @@
 //! What the Python package asks of the venue files: the venue of a URL or of a ccxt class, and its rules for orders.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use pyo3::prelude::*;
@@ -69,15 +70,28 @@ impl Venues {
         let Some(&own) = matches.first() else { return Ok(rules) };
         let is_related =
             |venue: &&Arc<Venue>| matches.iter().any(|known| known.clients.family == venue.clients.family);
-        let reachable = [own].into_iter().chain(self.venues.iter().filter(is_related));
+        let reachable = Vec::from_iter([own].into_iter().chain(self.venues.iter().filter(is_related)));
+        // One client object calls the whole family, in which only the futures venues may have routes for stops.
+        let family = || reachable.iter().map(|venue| &venue.clients.ccxt);
         let ccxt = &own.clients.ccxt;
-        rules.set_item("venues", Vec::from_iter(reachable.map(|venue| &venue.name)))?;
+        rules.set_item("venues", Vec::from_iter(reachable.iter().map(|venue| &venue.name)))?;
         rules.set_item("is_watched", own.orders.is_watched())?;
         rules.set_item("reads_error_codes", own.reads_error_codes())?;
         rules.set_item("client_id_fields", &own.orders.client_id_fields)?;
         rules.set_item("found_at", Vec::from_iter(own.orders.found_at()))?;
         rules.set_item("order_urls", &ccxt.order_urls)?;
-        rules.set_item("searches", &ccxt.searches)?;
+        let searches = ccxt.searches.iter().map(|search| (&search.method, &search.id_param));
+        rules.set_item("searches", Vec::from_iter(searches))?;
+        let stop_searches = family().map(|ccxt| &ccxt.stop_searches).find(|searches| !searches.is_empty());
+        let stop_searches = stop_searches.into_iter().flatten();
+        let stop_searches =
+            stop_searches.map(|search| (&search.method, &search.id_param, search.is_for_stops));
+        rules.set_item("stop_searches", Vec::from_iter(stop_searches))?;
+        rules.set_item(
+            "is_stop_at",
+            HashMap::<_, _>::from_iter(family().flat_map(|ccxt| ccxt.is_stop_at.clone())),
+        )?;
+        rules.set_item("triggered_order_id", &ccxt.triggered_order_id)?;
         rules.set_item("search_by_symbol", ccxt.search_by_symbol)?;
         rules.set_item("costly_searches", ccxt.costly_searches)?;
         rules.set_item("add_client_id", ccxt.add_client_id)?;

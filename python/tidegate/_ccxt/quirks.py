@@ -1,15 +1,25 @@
 """What particular ccxt exchanges need that a venue file cannot say. No other Python module names a venue."""
 
+import functools
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from typing import Any
 
 from .._runtime.steps import Steps
 from . import internals
-from .orders.dialects import CcxtOrder, Dialect, OrderQuery, Search
+from .orders.dialects import CcxtOrder, Dialect, OrderQuery, Search, info_of
 from .routing import Router
 
 _MOST_PAGES = 10
+_BITGET_PAGE_ROWS = 100
+# The statuses of Bitget's stops that ccxt does not translate.
+_BITGET_STATUSES = {
+    "pending": "open",
+    "submitting": "open",
+    "executing": "open",
+    "success": "closed",
+    "failed": "rejected",
+}
 # How far before a placement a history is read from, in case the clocks disagree.
 _CLOCK_SLACK_MS = 300_000
 # The field in which OKX's sockets give an instrument's number instead of its name.
@@ -28,29 +38,123 @@ class _Binance(Dialect):
 
 
 class _Bitget(Dialect):
+    # For each param that makes a classic futures stop: its `planType` in a list, and in a cancel.
+    _PLAN_TYPES = (
+        ("stopLossPrice", "profit_loss", "pos_loss"),
+        ("takeProfitPrice", "profit_loss", "pos_profit"),
+        ("trailingPercent", "track_plan", "track_plan"),
+        ("callbackRatio", "track_plan", "track_plan"),
+    )
+
     def refusal(self, market: Mapping[str, Any], params: Mapping[str, Any]) -> str | None:
         mode = self.exchange.handle_margin_mode_and_params("createOrder", dict(params))[0]
         return "Bitget has no look-up for a margin order" if market["spot"] and mode else None
 
+    def is_conditional(self, route: str | None, order_type: str, params: Mapping[str, Any]) -> bool:
+        """On a unified account, ccxt sends an order with any other kind of trigger as an ordinary one."""
+        if route is None and self._is_unified(params):
+            return any(params.get(name) is not None for name in ("stopLossPrice", "takeProfitPrice"))
+        return super().is_conditional(route, order_type, params)
+
+    def searches(self, order: OrderQuery) -> Iterator[Search]:
+        """A list of classic futures stops shows one `planType`. Each is asked for, the likeliest first."""
+        if not order.is_conditional:
+            yield from super().searches(order)
+            return
+        for plan_type in dict.fromkeys(
+            [self._plan_types(order)[0], "normal_plan", "profit_loss", "track_plan"]
+        ):
+            for method, _, _ in self.rules.stop_searches:
+                yield functools.partial(self._search_stops, order, method, plan_type)
+            # The searches above have made ccxt find out which kind of account this is.
+            if not self._is_classic_futures(order):
+                return
+
+    def look_up_route(self, request: internals.Request) -> str | None:
+        """One list of stops proves nothing, but `searches` asks for all that matter."""
+        is_stop_list = request.method == "GET" and ("plan" in request.path or "strategy" in request.path)
+        return request.path if is_stop_list else super().look_up_route(request)
+
+    def cancel(self, order: OrderQuery) -> Any:
+        order_id, symbol, params = order.arguments()
+        if order.is_conditional and self._is_classic_futures(order):
+            params["planType"] = self._plan_types(order)[1]
+        return self.exchange.cancel_order(order_id, symbol, params)
+
+    def _search_stops(self, order: OrderQuery, method: str, plan_type: str) -> Steps[list[CcxtOrder]]:
+        yield self.exchange.load_markets()
+        yield self.exchange.handle_uta_and_params(order.routing(), "fetchOpenOrders", False)
+        # These go in the params, because ccxt would drop rows by its own arguments and so hide a full page.
+        page = {"startTime": round(order.sent_at * 1000) - _CLOCK_SLACK_MS, "limit": _BITGET_PAGE_ROWS}
+        if self._is_unified(order.params):
+            listed = yield from self._list_unified_stops(order, method, page)
+        else:
+            by_id = {"planType": plan_type, "clientOrderId": order.client_id}
+            params = order.routing(**page, **(by_id if self._is_classic_futures(order) else {}))
+            listed = yield getattr(self.exchange, method)(order.symbol, None, None, params)
+        stops = [stop for stop in listed if stop["clientOrderId"] == order.client_id]
+        if not stops and len(listed) >= _BITGET_PAGE_ROWS:
+            raise LookupError("the list of stops is too long to search")
+        return [stop | {"status": _BITGET_STATUSES.get(stop["status"], stop["status"])} for stop in stops]
+
+    def _list_unified_stops(
+        self, order: OrderQuery, method: str, page: dict[str, int]
+    ) -> Steps[list[CcxtOrder]]:
+        """These lists have every symbol of a category. ccxt's methods would drop other symbols' rows."""
+        exchange, market = self.exchange, self.exchange.market(order.symbol)
+        params = {"category": exchange.handle_product_type_and_params(market, order.routing())[0]}
+        if method == "fetch_open_orders":
+            rows = (yield exchange.privateUtaGetV3TradeUnfilledStrategyOrders(params))["data"]
+        else:
+            rows = (yield exchange.privateUtaGetV3TradeHistoryStrategyOrders(params | page))["data"]
+        rows = rows["list"] if isinstance(rows, Mapping) else rows
+        return [exchange.parse_order(row, market) for row in rows or ()]
+
+    def _is_unified(self, params: Mapping[str, Any]) -> bool:
+        return bool(params.get("uta", self.exchange.options.get("uta")))
+
+    def _is_classic_futures(self, order: OrderQuery) -> bool:
+        return not self._is_unified(order.params) and not _is_spot(self.exchange, order.symbol)
+
+    def _plan_types(self, order: OrderQuery) -> tuple[str, str]:
+        known = (types for name, *types in self._PLAN_TYPES if order.params.get(name) is not None)
+        in_list, in_cancel = next(known, ("normal_plan", "normal_plan"))
+        return in_list, order.params.get("planType", in_cancel)
+
 
 class _Bybit(Dialect):
+    def is_conditional(self, route: str | None, order_type: str, params: Mapping[str, Any]) -> bool:
+        """One route places every kind of order, but a cancel on spot must name the kind."""
+        return super().is_conditional(None, order_type, params)
+
+    def searches(self, order: OrderQuery) -> Iterator[Search]:
+        """The lists have every kind of order, unless `trigger` narrows them to one kind of stop."""
+        return super().searches(order.as_ordinary(order.order_id))
+
     def cancel(self, order: OrderQuery) -> Any:
-        by_id = {self.rules.client_id_fields[0]: order.client_id}
-        return self.exchange.cancel_order(None, order.symbol, order.routing(**by_id))
+        params = order.as_ordinary().routing(**{self.rules.client_id_fields[0]: order.client_id})
+        if order.is_conditional and _is_spot(self.exchange, order.symbol):
+            is_tpsl = any(order.params.get(name) is not None for name in ("stopLossPrice", "takeProfitPrice"))
+            params["orderFilter"] = order.params.get("orderFilter", "tpslOrder" if is_tpsl else "StopOrder")
+        return self.exchange.cancel_order(None, order.symbol, params)
 
     def status(self, order: CcxtOrder) -> str:
         """ccxt calls an order closed when it was cancelled after a partial fill."""
-        info = order.get("info")
-        is_cancelled = isinstance(info, dict) and info.get("orderStatus") == "PartiallyFilledCanceled"
+        is_cancelled = info_of(order).get("orderStatus") == "PartiallyFilledCanceled"
         return "canceled" if is_cancelled else super().status(order)
 
 
 class _Kraken(Dialect):
     def searches(self, order: OrderQuery) -> Iterator[Search]:
         """One call finds an order by Kraken's own id, and costs far less than the two lists."""
+        order = order.as_ordinary(order.order_id)
         if order.order_id:
             return iter([lambda: self.search(order, "fetch_order")])
         return super().searches(order)
+
+    def cancel(self, order: OrderQuery) -> Any:
+        """Stops are ordinary orders here, and ccxt would send `trigger` on to Kraken."""
+        return super().cancel(order.as_ordinary(order.order_id))
 
 
 class _KrakenFutures(Dialect):
@@ -62,18 +166,18 @@ class _KrakenFutures(Dialect):
         return "history" if request.api == ("history",) else super().look_up_route(request)
 
     def search(self, order: OrderQuery, method: str, id_param: str | None = None) -> Steps[list[CcxtOrder]]:
-        is_own = method == "search_history"
-        return self.search_history(order) if is_own else super().search(order, method, id_param)
+        history = {"search_history": "historyGetOrders", "search_triggers": "historyGetTriggers"}.get(method)
+        return self.search_history(order, history) if history else super().search(order, method, id_param)
 
-    def search_history(self, order: OrderQuery) -> Steps[list[CcxtOrder]]:
-        """The status route forgets an order 5 seconds after it ends, and then only the history has it."""
+    def search_history(self, order: OrderQuery, history: str) -> Steps[list[CcxtOrder]]:
+        """The status route forgets an order 5 seconds after it ends, and then only a history has it."""
         params: dict[str, Any] = {"since": round(order.sent_at * 1000) - _CLOCK_SLACK_MS, "sort": "asc"}
         events: list[tuple[str, dict[str, Any]]] = []
         for _ in range(_MOST_PAGES):
-            page = yield self.exchange.historyGetOrders(dict(params))
+            page = yield getattr(self.exchange, history)(dict(params))
             for element in page["elements"]:
                 for kind, event in element["event"].items():
-                    row = event.get("newOrder") or event.get("order") or {}
+                    row = event.get("newOrder") or event.get("newOrderTrigger") or event.get("order") or {}
                     events += [(kind, row)] if row.get("clientId") == order.client_id else []
             params["continuation_token"] = page.get("continuationToken")
             if not params["continuation_token"]:
@@ -87,7 +191,11 @@ class _KrakenFutures(Dialect):
             Decimal(str(fill["size"])) for fill in fills if fill.get("cliOrdId") == order.client_id
         )
         filled = max(Decimal(by_fills), *(Decimal(str(row.get("filled") or 0)) for _, row in events))
-        endings = {"OrderCancelled": "canceled", "OrderRejected": "rejected"}
+        endings = {
+            "OrderCancelled": "canceled",
+            "OrderTriggerCancelled": "canceled",
+            "OrderRejected": "rejected",
+        }
         ending = next((endings[kind] for kind, _ in events if kind in endings), None)
         found = {
             "id": events[-1][1].get("uid"),
@@ -109,6 +217,12 @@ _BY_CLASS: dict[str, type[Dialect]] = {
     "kraken": _Kraken,
     "krakenfutures": _KrakenFutures,
 }
+
+
+def _is_spot(exchange: Any, symbol: str) -> bool:
+    """Until ccxt has loaded its markets, the symbol shows this: only a contract's symbol has a colon."""
+    market = (exchange.markets or {}).get(symbol)
+    return bool(market["spot"]) if market else ":" not in symbol
 
 
 def dialect_of(exchange: Any, router: Router) -> Dialect:

@@ -15,6 +15,8 @@ const CCXT_KEYS: &[&str] = &[
     "errors_by_url",
     "forbidden_in_url",
     "searches",
+    "stop_searches",
+    "triggered_order_id",
     "search_by_symbol",
     "costly_searches",
     "add_client_id",
@@ -70,8 +72,14 @@ pub struct Ccxt {
     pub errors_by_url: bool,
     /// Text that makes ccxt sign wrongly if a base URL has it.
     pub forbidden_in_url: Option<String>,
-    /// The ccxt methods that ask the `found_at` routes, in order, each with the parameter for the client id.
-    pub searches: Vec<(String, Option<String>)>,
+    /// The searches that ask the `found_at` routes of an ordinary order, in order.
+    pub searches: Vec<Search>,
+    /// The same for a stop. Empty if stops have no routes of their own.
+    pub stop_searches: Vec<Search>,
+    /// The placement routes that take only stops, or only orders that `searches` finds, with `true` for the former.
+    pub is_stop_at: Vec<(String, bool)>,
+    /// The field in which a stop that has triggered names the order that it became.
+    pub triggered_order_id: Option<String>,
     /// Whether those methods are given the order's symbol.
     pub search_by_symbol: bool,
     /// Whether a search takes so much of the budget that the hook should not repeat it.
@@ -90,6 +98,17 @@ pub struct Ccxt {
     pub deadline: Option<(String, String)>,
     /// The ccxt option that has the signature's window in milliseconds.
     pub window_option: Option<String>,
+}
+
+/// One way to look for an order through ccxt.
+#[derive(Clone, Debug)]
+pub struct Search {
+    /// The name of ccxt's method.
+    pub method: String,
+    /// The parameter that takes the client id, if the route has one.
+    pub id_param: Option<String>,
+    /// Whether the route has only stops. ccxt calls such a route when it is given `trigger`.
+    pub is_for_stops: bool,
 }
 
 impl Clients {
@@ -142,13 +161,16 @@ impl Ccxt {
             let known = |text: &str| matches!(text, "iso8601" | "milliseconds").then(|| text.to_owned());
             Ok((field.to_owned(), format.convert("\"iso8601\" or \"milliseconds\"", known)?))
         };
-        Ok(Ccxt {
+        let mut ccxt = Ccxt {
             class: node.read("class", identifier)?,
             urls: urls(node)?,
             order_urls: node.strings_of("order_urls")?,
             errors_by_url: flag("errors_by_url", false)?,
             forbidden_in_url: node.read("forbidden_in_url", Node::string)?,
-            searches: node.read("searches", |table| searches(table, routes, orders))?.unwrap_or_default(),
+            searches: Vec::new(),
+            stop_searches: Vec::new(),
+            is_stop_at: Vec::new(),
+            triggered_order_id: node.read("triggered_order_id", Node::string)?,
             search_by_symbol: flag("search_by_symbol", true)?,
             costly_searches: flag("costly_searches", false)?,
             add_client_id: flag("add_client_id", false)?,
@@ -158,28 +180,64 @@ impl Ccxt {
             symbol_param: node.read("symbol_param", Node::string)?,
             deadline: node.read("deadline_format", deadline)?,
             window_option: node.read("window_option", Node::string)?,
-        })
+        };
+        if node.get("searches").or(node.get("stop_searches")).is_some() {
+            ccxt.read_searches(node, routes, orders)?;
+        }
+        Ok(ccxt)
+    }
+
+    /// `found_at` decides which routes are asked and in what order. The tables only say which ccxt method asks each.
+    fn read_searches(&mut self, node: &Node, routes: &RouteTable, orders: &OrderRules) -> Result<(), Error> {
+        let (ordinary, stops) = (node.table_or_empty("searches"), node.table_or_empty("stop_searches"));
+        for table in [ordinary, stops] {
+            for entry in table.entries()? {
+                routes.listed_name(&entry.name, entry)?;
+            }
+        }
+        let search_at = |route: &String| {
+            let missing = || {
+                let table = node.get("searches").unwrap_or(node);
+                table.error(format!("`found_at` has \"{route}\"; add the ccxt method that asks it"))
+            };
+            Ok(Search {
+                method: identifier(stops.get(route).or(ordinary.get(route)).ok_or_else(missing)?)?,
+                id_param: orders.look_up(route).map(|rule| rule.client_id.clone()),
+                is_for_stops: stops.get(route).is_some(),
+            })
+        };
+        for placement in &orders.placements {
+            let searches: Vec<Search> =
+                placement.found_at.iter().map(search_at).collect::<Result<_, Error>>()?;
+            let Some(first) = searches.first() else { continue };
+            let has_stop_search = searches.iter().any(|search| search.is_for_stops);
+            // A route whose searches begin with an ordinary one and go on to the stops takes both kinds of order.
+            if first.is_for_stops || !has_stop_search {
+                self.is_stop_at.push((placement.route.clone(), has_stop_search));
+            }
+            for search in &searches {
+                if has_stop_search {
+                    search.add_to(&mut self.stop_searches);
+                }
+                if !first.is_for_stops && !search.is_for_stops {
+                    search.add_to(&mut self.searches);
+                }
+            }
+        }
+        Ok(())
     }
 }
 
-/// `found_at` decides which routes are asked and in what order. The table only says which ccxt method asks each.
-fn searches(
-    table: &Node,
-    routes: &RouteTable,
-    orders: &OrderRules,
-) -> Result<Vec<(String, Option<String>)>, Error> {
-    for entry in table.entries()? {
-        routes.listed_name(&entry.name, entry)?;
-    }
-    let mut searches: Vec<(String, Option<String>)> = Vec::new();
-    for route in orders.placements.iter().flat_map(|placement| &placement.found_at) {
-        let missing = || table.error(format!("`found_at` has \"{route}\"; add the ccxt method that asks it"));
-        let method = identifier(table.get(route).ok_or_else(missing)?)?;
-        if searches.iter().all(|(known, _)| *known != method) {
-            searches.push((method, orders.look_up(route).map(|rule| rule.client_id.clone())));
+impl Search {
+    /// One ccxt method serves several routes, since it chooses among them by the market. So it is listed once.
+    fn add_to(&self, searches: &mut Vec<Search>) {
+        if !searches
+            .iter()
+            .any(|known| known.method == self.method && known.is_for_stops == self.is_for_stops)
+        {
+            searches.push(self.clone());
         }
     }
-    Ok(searches)
 }
 
 fn urls(node: &Node) -> Result<Vec<(String, String)>, Error> {

@@ -124,7 +124,7 @@ fn a_mistyped_override_is_never_lost_in_silence() {
         ("venues.okx.reply.rules = [{ status = '4x9', verdict = 'auth' }]", "expected an HTTP status"),
         ("venues.okx.identity.claim = 'sub'", "give either a `header` or a `field`"),
         ("venues.okx.clients.ccxt.class = 'okx()'", "expected a name of letters, digits and underscores"),
-        ("venues.okx.orders.found_at = 'GET /api/v5/trade/order-algo'", "add the ccxt method that asks it"),
+        ("venues.bybit.orders.found_at = 'GET /v5/execution/list'", "add the ccxt method that asks it"),
         ("audit = '~/audit.jsonl'", "`~` is not filled in"),
         ("token = '${TIDEGATE_TOKEN}'", "variables are not filled in"),
         (r#"store = "sqlite:C:\temp\new""#, "put the text in single quotes"),

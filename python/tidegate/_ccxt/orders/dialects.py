@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import functools
 import math
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
@@ -34,6 +35,20 @@ _METHODS = {
     "fetchClosedOrders": "fetch_closed_orders",
     "fetchOrders": "fetch_orders",
 }
+# ccxt's params that make an order a stop, and the venues' own names for the types of stop.
+_STOP_PARAMS = (
+    "triggerPrice",
+    "stopPrice",
+    "stopLossPrice",
+    "takeProfitPrice",
+    "trailingPercent",
+    "trailingAmount",
+    "trailingPrice",
+    "trailingDelta",
+    "callbackRate",
+    "callbackRatio",
+)
+_STOP_TYPE = re.compile(r"(?i)stop|take.?profit|^(stp|conditional|trigger|oco)$")
 
 CcxtOrder = dict[str, Any]
 # Makes one search, and returns the orders that it found.
@@ -55,6 +70,11 @@ class Rules:
     order_urls: Sequence[str] = ()
     # Each is a method's name, and the parameter that takes the client id.
     searches: Sequence[tuple[str, str | None]] = ()
+    # The same for a stop, each with whether it asks a route that has only stops.
+    stop_searches: Sequence[tuple[str, str | None, bool]] = ()
+    # Whether a placement route's orders need `stop_searches`. A route that takes both kinds is left out.
+    is_stop_at: Mapping[str, bool] = field(default_factory=dict)
+    triggered_order_id: str | None = None
     search_by_symbol: bool = True
     costly_searches: bool = False
     add_client_id: bool = False
@@ -83,6 +103,7 @@ class OrderQuery:
     client_id: str
     sent_at: float
     amount: Decimal
+    # The placement's params. Some venues need a stop's own, such as `stopLossPrice`, to cancel it.
     params: Mapping[str, Any] = field(default_factory=dict)
     order_id: str | None = None
     is_conditional: bool = False
@@ -95,6 +116,10 @@ class OrderQuery:
         """For `fetch_order` and `cancel_order`. The venue's own id is surer, once it is known."""
         by_client_id = {} if self.order_id else {"clientOrderId": self.client_id}
         return self.order_id or "", self.symbol, self.routing(**by_client_id)
+
+    def as_ordinary(self, order_id: str | None = None) -> OrderQuery:
+        """The query for the routes of ordinary orders. There a stop's own id may be that of another order."""
+        return replace(self, is_conditional=False, order_id=order_id)
 
 
 class Dialect:
@@ -128,8 +153,26 @@ class Dialect:
         header = name.removeprefix("header:")
         return ({name: value}, {}) if header == name else ({}, {header: value})
 
+    def is_conditional(self, route: str | None, order_type: str, params: Mapping[str, Any]) -> bool:
+        """The value for `OrderQuery.is_conditional`, by the placement's route or else by ccxt's arguments."""
+        if route is not None and route in self.rules.is_stop_at:
+            return self.rules.is_stop_at[route]
+        return any(params.get(name) is not None for name in _STOP_PARAMS) or bool(
+            _STOP_TYPE.search(order_type)
+        )
+
+    def triggered_order_id(self, stop: CcxtOrder) -> str | None:
+        """The id of the ordinary order that a stop became, which finds and cancels it from then on."""
+        order_id = info_of(stop).get(self.rules.triggered_order_id or "")
+        return str(order_id) if order_id and order_id != "0" else None
+
     def searches(self, order: OrderQuery) -> Iterator[Search]:
         """The searches to make, in order. If the file names none, they are all that ccxt offers."""
+        if order.is_conditional and self.rules.stop_searches:
+            for method, id_param, is_for_stops in self.rules.stop_searches:
+                query = order if is_for_stops else order.as_ordinary()
+                yield functools.partial(self.search, query, method, id_param)
+            return
         offered = [(method, None) for ability, method in _METHODS.items() if self.exchange.has.get(ability)]
         for method, id_param in self.rules.searches or offered:
             yield functools.partial(self.search, order, method, id_param)
@@ -154,3 +197,9 @@ class Dialect:
     def status(self, order: CcxtOrder) -> str:
         """The order's status, in ccxt's words."""
         return str(order.get("status")).lower()
+
+
+def info_of(order: CcxtOrder) -> Mapping[str, Any]:
+    """The order's fields as the venue sent them."""
+    info = order.get("info")
+    return info if isinstance(info, Mapping) else {}

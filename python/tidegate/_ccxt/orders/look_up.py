@@ -1,6 +1,7 @@
 """Finds an order through ccxt. Only the venue's raw replies can prove that the order is absent."""
 
 import asyncio
+import functools
 import time
 from dataclasses import dataclass
 
@@ -8,10 +9,12 @@ from ..._native import Venues
 from ..._runtime.steps import Either, Steps, run, run_async
 from .. import internals
 from ..trace import RequestRecorder, Trace
-from .dialects import CcxtOrder, Dialect, OrderQuery, Search
+from .dialects import CcxtOrder, Dialect, OrderQuery, Search, info_of
 
 # Stands for whichever route was asked for an order by the venue's own id.
 _BY_ORDER_ID = "by order id"
+# The fields that a stop takes from the order that it became.
+_PROGRESS = ("status", "filled", "remaining", "average", "cost", "lastTradeTimestamp")
 
 
 @dataclass(frozen=True)
@@ -33,20 +36,12 @@ def look_up(
     missed: list[str] = []
     times: list[float] = []
     for search in dialect.searches(order):
-        error = None
-        time_left = None if deadline is None else deadline - time.monotonic()
-        if time_left is not None and time_left <= 0:
-            return Failed(TimeoutError("the look-up ran out of time"), None)
-        with RequestRecorder(
-            dialect.exchange, min(max_wait, time_left or max_wait), deadline=deadline
-        ).recording() as recorder:
-            try:
-                for found in (yield from _within(time_left, search)):
-                    if _is_it(found, order):
-                        return found
-            except Exception as raised:
-                error = raised
-        last = recorder.traces[-1] if recorder.traces else None
+        orders, error, last = yield from _ask(dialect, search, max_wait, deadline)
+        for found in orders:
+            if _is_it(dialect, found, order):
+                return (yield from _completed(dialect, found, order, max_wait, deadline))
+        if last is None and deadline is not None and deadline <= time.monotonic():
+            return Failed(error, None)
         if last is not None and (route := _missed_route(dialect, last, order, error)) is not None:
             missed.append(route)
             times += [] if last.venue_time is None else [last.venue_time]
@@ -58,6 +53,37 @@ def look_up(
     if failure is None and rules.describes_orders and not is_covered:
         return Failed(LookupError("ccxt's searches did not get an answer from each `found_at` route"), None)
     return failure or Absent(min(times, default=None))
+
+
+def _ask(
+    dialect: Dialect, search: Search, max_wait: float, deadline: float | None
+) -> Steps[tuple[list[CcxtOrder], Exception | None, Trace | None]]:
+    """Makes one search. Returns the orders that it found, its error and its last request."""
+    time_left = None if deadline is None else deadline - time.monotonic()
+    if time_left is not None and time_left <= 0:
+        return [], TimeoutError("the look-up ran out of time"), None
+    recorder = RequestRecorder(dialect.exchange, min(max_wait, time_left or max_wait), deadline=deadline)
+    with recorder.recording():
+        try:
+            orders, error = (yield from _within(time_left, search)), None
+        except Exception as raised:
+            orders, error = [], raised
+    return orders, error, recorder.traces[-1] if recorder.traces else None
+
+
+def _completed(
+    dialect: Dialect, found: CcxtOrder, order: OrderQuery, max_wait: float, deadline: float | None
+) -> Steps[CcxtOrder]:
+    """Adds a stop's client id, and its progress since it triggered. ccxt calls it closed before it fills."""
+    if not order.is_conditional:
+        return found
+    found = found | {"clientOrderId": order.client_id}
+    if (order_id := dialect.triggered_order_id(found)) is None:
+        return found
+    search = functools.partial(dialect.search, order.as_ordinary(order_id), "fetch_order")
+    orders, _, _ = yield from _ask(dialect, search, max_wait, deadline)
+    triggered = orders[0] if orders else {}
+    return found | {name: triggered.get(name) for name in _PROGRESS}
 
 
 def _is_transient(error: Exception | None) -> bool:
@@ -77,9 +103,11 @@ def _within(seconds: float | None, search: Search) -> Steps[list[CcxtOrder]]:
     return found
 
 
-def _is_it(found: CcxtOrder, order: OrderQuery) -> bool:
+def _is_it(dialect: Dialect, found: CcxtOrder, order: OrderQuery) -> bool:
     # Some exchanges put a prefix of their own before a client id.
     has_client_id = str(found.get("clientOrderId") or "").endswith(order.client_id)
+    # ccxt does not read a stop's client id from every field that can have it.
+    has_client_id |= order.client_id in map(info_of(found).get, dialect.rules.client_id_fields)
     return has_client_id or (order.order_id is not None and found.get("id") == order.order_id)
 
 

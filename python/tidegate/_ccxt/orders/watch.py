@@ -137,7 +137,7 @@ class _Search:
     ) -> Steps[CcxtOrder | None]:
         exchange, amount = self.dialect.exchange, Decimal(str(self.amount or 0))
         sent_at = internals.on_venues_clock(exchange, sent_at)
-        is_conditional = not placement.call.can_be_found
+        is_conditional = self.dialect.is_conditional(None, "", self.params)
         order = OrderQuery(
             self.symbol, client_id, sent_at, amount, self.params, is_conditional=is_conditional
         )

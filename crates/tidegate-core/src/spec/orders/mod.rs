@@ -70,7 +70,7 @@ pub struct OrderRules {
 /// request has is used.
 #[derive(Debug)]
 pub(crate) struct PlacementRule {
-    route: String,
+    pub(crate) route: String,
     /// Where a batch has its orders.
     pub(crate) each: Option<String>,
     /// Which of a batch's items are placements.
