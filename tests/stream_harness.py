@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import asyncio
 import importlib
 import itertools
-from collections.abc import Mapping
-from typing import Any, TypedDict, cast
+from collections.abc import Callable, Mapping
+from typing import Any, Self, TypedDict, cast
 from urllib.parse import urlencode, urlsplit
 
-from harness import Simulator, _on_loopback, _redirected, closed_url, credentials
+from harness import TIMEOUT_SECONDS, Simulator, _on_loopback, _redirected, closed_url, credentials
 
 VENUE_OF_STREAM_HOST = {
     "stream.binance.com": "binance",
     "ws-api.binance.com": "binance",
     "fstream.binance.com": "binance-usdm",
     "ws-fapi.binance.com": "binance-usdm",
+    "dstream.binance.com": "binance-coinm",
+    "ws-dapi.binance.com": "binance-coinm",
+    "ws-api.binance.us": "binance-us",
     "ws.okx.com": "okx",
     "stream.bybit.com": "bybit",
     "ws.bitget.com": "bitget",
@@ -66,9 +70,63 @@ def pro_client(
     signing = credentials(exchange_id, bot) if keys else {}
     exchange = getattr(importlib.import_module("ccxt.pro"), exchange_id)({**signing, **(config or {})})
     stock, hostname = exchange.urls["api"]["ws"], exchange.hostname or ""
+    if exchange_id == "binanceus":
+        # ccxt would send a Binance.US key to the WebSocket API of binance.com.
+        stock["ws-api"]["spot"] = "wss://ws-api.binance.us/ws-api/v3"
     exchange.urls = _redirected(exchange.urls, bases, hostname)
     exchange.urls["api"]["ws"] = _redirected_streams(stock, bases, hostname)
     if exchange_id == "okx":
         # ccxt's are the millisecond and three random digits, and it drops a request whose id is taken.
         exchange.request_id = itertools.count(1).__next__
     return exchange
+
+
+def trading_client(market: Any, url: str, key: str | None = None) -> Any:
+    """A ccxt.pro client with no throttle, for one of the markets in journal/markets.py."""
+    key = key or market.bot
+    options = market.exchange(url).options
+    options = {
+        name: options[name] for name in ("fetchCurrencies", "fetchMargins", "fetchMarkets") if name in options
+    }
+    # ccxt's sockets do not find out for themselves which kind of Bitget account a key has.
+    options |= {"uta": key.startswith("uta")} if market.venue == "bitget" else {}
+    config = {"enableRateLimit": False, "options": options}
+    return pro_client(market.exchange_id, {market.venue: url}, bot=key, config=config)
+
+
+class OrderWatcher:
+    """Runs `watch_orders` in the background. Its block begins once the simulator has the topic."""
+
+    def __init__(self, exchange: Any, symbol: str, simulator: Simulator, **params: object) -> None:
+        self._exchange, self._symbol, self._simulator, self._params = exchange, symbol, simulator, params
+
+    async def __aenter__(self) -> Self:
+        before = streams(self._simulator)["topics"]
+        self._task = asyncio.ensure_future(self._watch())
+        await self._until(lambda: streams(self._simulator)["topics"] > before)
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._task.cancel()
+        await asyncio.wait([self._task])
+
+    async def sees(self, **fields: object) -> Any:
+        """Waits until ccxt's cache has an order with these fields, and returns it."""
+
+        def find() -> Any:
+            orders = [*(self._exchange.orders or ()), *(self._exchange.triggerOrders or ())]
+            return next((order for order in orders if fields.items() <= order.items()), None)
+
+        return await self._until(find)
+
+    async def _watch(self) -> None:
+        while True:
+            await self._exchange.watch_orders(self._symbol, params=dict(self._params))
+
+    async def _until(self, look: Callable[[], Any]) -> Any:
+        async with asyncio.timeout(TIMEOUT_SECONDS):
+            while not (found := look()):
+                if self._task.done():
+                    self._task.result()
+                await asyncio.sleep(0.01)
+        return found

@@ -6,7 +6,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use http::header::{CONTENT_TYPE, DATE};
 use http::{HeaderName, HeaderValue, StatusCode};
 
-use crate::{Stats, StreamProtocol, Trading};
+use crate::{EventCursor, OrderEvent, Stats, StreamProtocol, Trading};
 
 /// A call as it reaches the venue.
 pub type Request = http::Request<Vec<u8>>;
@@ -37,6 +37,11 @@ pub trait Exchange: Send {
     /// Returns every account's orders and positions at `now`.
     fn trading(&mut self, _now: Duration) -> Trading {
         Trading::default()
+    }
+
+    /// Returns the changes to a trader's orders since `cursor` was last passed here, oldest first within each market.
+    fn order_events(&mut self, _now: Duration, _cursor: &mut EventCursor) -> Vec<OrderEvent> {
+        Vec::new()
     }
 
     /// Pins a coin such as `BTC` at `price` in all its markets, or with `None` lets it move again. Returns false if the

@@ -33,6 +33,7 @@ mod time;
 mod trading;
 mod venues;
 
+pub use account::{EventCursor, OrderEvent};
 pub use common::keys::{SECRET, SECRET_BASE64};
 pub use exchange::{Exchange, Outage, Request, Response, is_silence};
 pub use meter::Shape;

@@ -1,7 +1,7 @@
 //! Triggers and fills an account's orders as the price moves. An order fills whole, with no fee, and moves
 //! no price.
 
-use super::{Account, Order, OrderSpec, Position, Side, Status, WHOLE_POSITION};
+use super::{Account, Change, Order, OrderSpec, Position, Side, Status, WHOLE_POSITION};
 use crate::json::rounded;
 use crate::market::{Market, Segment};
 
@@ -55,6 +55,7 @@ impl Account {
         if order.pending_trigger().is_some_and(|trigger| trigger.is_reached(last)) {
             order.triggered = true;
             order.updated_ms = at_ms;
+            self.events.record(Change::Triggered, order);
         }
         if order.pending_trigger().is_none() && order.spec.is_marketable(last) {
             self.execute(at_ms, id, last);
@@ -63,13 +64,16 @@ impl Account {
 
     /// Fills an open order, or cancels it if there is no longer a position to reduce or the money to pay.
     fn execute(&mut self, at_ms: u64, id: u64, price: f64) {
-        let Some(order) = self.cancel(at_ms, id) else { return };
+        let Some(order) = self.close(at_ms, id) else { return };
         let spec = OrderSpec { quantity: self.tradable(&order.spec), ..order.spec };
         let (asset, amount) = self.funds_needed(&spec, price);
         if spec.quantity > 0.0 && self.can_afford(asset, amount) {
             self.settle(&spec, price);
             self.orders.insert(id, Order { spec, status: Status::Filled, price, ..order });
         }
+        let order = &self.orders[&id];
+        self.events
+            .record(if order.status == Status::Filled { Change::Filled } else { Change::Cancelled }, order);
     }
 
     /// Returns the quantity that the order may trade at present. A reduce-only order is capped at the position.

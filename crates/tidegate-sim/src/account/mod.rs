@@ -1,10 +1,14 @@
 //! Keeps one trader's balances, positions and orders. Every venue uses the same accounts.
 
+mod events;
 mod matching;
 mod order;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 
+pub(crate) use self::events::Change;
+use self::events::EventLog;
+pub use self::events::{EventCursor, OrderEvent};
 pub(crate) use self::order::{Order, OrderSpec, Side, Status, StopKind, Trigger, WHOLE_POSITION};
 use crate::error::CallError;
 use crate::json::rounded;
@@ -53,6 +57,7 @@ pub(crate) struct Account {
     /// Orders placed at or after this time are hidden from the current call. A `lag_ms` fault sets it.
     pub(crate) hidden_from_ms: Option<u64>,
     pub(crate) balances: BTreeMap<&'static str, Balance>,
+    pub(crate) events: EventLog,
     positions: HashMap<&'static str, Position>,
     orders: BTreeMap<u64, Order>,
     /// The id of the latest order that had each client id.
@@ -173,12 +178,18 @@ impl Account {
             .insert(id, Order { id, spec, status, triggered: false, price, placed_ms, updated_ms, reserved });
         self.open.insert(id);
         self.adjust(asset, 0.0, amount);
+        self.events.record(Change::Accepted, &self.orders[&id]);
         self.fill_if_marketable(now_ms, id, last);
         Ok(self.orders[&id].clone())
     }
 
     /// Cancels an order, and returns it if it was open.
     pub(crate) fn cancel(&mut self, now_ms: u64, id: u64) -> Option<Order> {
+        self.close(now_ms, id).inspect(|order| self.events.record(Change::Cancelled, order))
+    }
+
+    /// Ends an open order as cancelled and frees its funds, without recording an event.
+    fn close(&mut self, now_ms: u64, id: u64) -> Option<Order> {
         let order = self.orders.get_mut(&id).filter(|order| order.status == Status::Open)?;
         order.status = Status::Cancelled;
         order.updated_ms = now_ms;
@@ -214,6 +225,7 @@ impl Account {
         self.adjust(asset, 0.0, more);
         let last = order.spec.instrument.coin.price(market, now_ms);
         self.orders.insert(id, Order { updated_ms: now_ms, reserved, ..order });
+        self.events.record(Change::Amended, &self.orders[&id]);
         self.fill_if_marketable(now_ms, id, last);
         Ok(self.orders[&id].clone())
     }

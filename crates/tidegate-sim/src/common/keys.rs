@@ -45,6 +45,18 @@ pub(crate) fn account_of(key: &str) -> &str {
     numbered.map_or(key, |(account, _)| account)
 }
 
+/// Returns the WebSocket token for a key. The key is not visible in it, but [`key_of`] can recover it.
+pub(crate) fn token_of(key: &str) -> String {
+    let hidden: String = key.bytes().map(|byte| format!("{:02x}", !byte)).collect();
+    format!("{}{hidden}", &hmac_sha256_hex(SECRET, &[key.as_bytes()])[..16])
+}
+
+pub(crate) fn key_of(token: &str) -> Option<String> {
+    let byte = |at: usize| Some(!u8::from_str_radix(token.get(at..at + 2)?, 16).ok()?);
+    let key = String::from_utf8((16..token.len()).step_by(2).map(byte).collect::<Option<_>>()?).ok()?;
+    (token_of(&key) == token).then_some(key)
+}
+
 pub(crate) fn expect_signature(request: &Request, name: &str, expected: &str) -> Result<(), CallError> {
     if header(request, name) == Some(expected) { Ok(()) } else { Err(CallError::BadSignature) }
 }

@@ -11,7 +11,7 @@ use crate::exchange::{hidden_from_ms, set_header};
 use crate::market::Market;
 use crate::params::Params;
 use crate::time::millis;
-use crate::{Exchange, Request, Response, Shape, Stats, StreamProtocol, Trading};
+use crate::{EventCursor, Exchange, OrderEvent, Request, Response, Shape, Stats, StreamProtocol, Trading};
 
 /// What one venue does differently from the others. The implementing type holds any state of its own.
 pub(crate) trait VenueRules: Send {
@@ -149,6 +149,18 @@ impl<R: VenueRules> Exchange for Venue<R> {
             account.catch_up(market, enforcer.now_ms);
         }
         Trading::of(traders.accounts())
+    }
+
+    fn order_events(&mut self, now: Duration, cursor: &mut EventCursor) -> Vec<OrderEvent> {
+        self.advance(now);
+        let VenueState { enforcer, traders, market, .. } = &mut self.state;
+        let Ok(trader) = traders.of(Some(&cursor.key)) else { return Vec::new() };
+        let mut events = Vec::new();
+        for (account, seen) in trader.accounts.iter_mut().zip(&mut cursor.seen) {
+            account.catch_up(market, enforcer.now_ms);
+            events.extend(account.events.read(seen));
+        }
+        events
     }
 
     fn set_price(&mut self, now: Duration, coin: &str, price: Option<f64>) -> bool {

@@ -1,5 +1,5 @@
 //! Runs one WebSocket of a [`Server`](crate::Server): delays its frames, passes them to [`Streams`], and sends market
-//! data.
+//! data and order events.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -21,6 +21,8 @@ const TIMER_INTERVAL: Duration = Duration::from_millis(250);
 const MAX_DATA_LAG: Duration = Duration::from_millis(50);
 /// How many inbound messages may be waiting out their delay. The socket is not read while the queue is full.
 const MAX_DELAYED_MESSAGES: usize = 10_000;
+/// How often a socket that has subscribed to order events looks for new ones.
+const ORDER_EVENT_INTERVAL: Duration = Duration::from_millis(5);
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Messages that are waiting out their network delay, each with the time it is due. As on TCP, they stay in order.
@@ -76,6 +78,13 @@ impl SocketTask<'_> {
         }
         self.act(|streams, _, now, id| streams.on_timer(now, id).into_iter().collect());
         self.make_data(controls.rate);
+        let mut longest_sleep = TIMER_INTERVAL;
+        self.act(|streams, exchange, now, id| {
+            streams
+                .order_events(exchange, now, id)
+                .inspect(|_| longest_sleep = ORDER_EVENT_INTERVAL)
+                .unwrap_or_default()
+        });
         while let Some((_, message)) = self.outbound.pop_front_if(is_due) {
             if message.is_close() {
                 // The socket is read to its end first. Closing with unread bytes would reset the connection, and the
@@ -98,7 +107,7 @@ impl SocketTask<'_> {
                 Some(Ok(message)) => self.inbound.push_back((Instant::now() + self.state.delay(), message)),
                 _ => return false,
             },
-            () = sleep_until(due.fold(Instant::now() + TIMER_INTERVAL, Instant::min)) => {}
+            () = sleep_until(due.fold(Instant::now() + longest_sleep, Instant::min)) => {}
         }
         true
     }

@@ -1,4 +1,5 @@
-//! Simulates a venue's WebSockets without a clock or a real socket: their limits, subscriptions and made-up data.
+//! Simulates a venue's WebSockets without a clock or a real socket: their limits, subscriptions, order events and
+//! made-up data.
 //!
 //! An order sent over a socket is passed to the [`Exchange`] as the equivalent REST call, so both count against the
 //! same limits.
@@ -15,7 +16,7 @@ pub(crate) use self::context::{MessageContext, coin_in, socket_identity};
 use crate::market::Market;
 use crate::meter::{Limit, Meter};
 use crate::time::millis;
-use crate::{Exchange, Shape};
+use crate::{EventCursor, Exchange, OrderEvent, Shape};
 
 /// How many handshake times [`StreamStats`] keeps.
 const MAX_RECORDED_DIALS: usize = 4_096;
@@ -29,6 +30,16 @@ pub struct StreamProtocol {
     pub(crate) on_message: fn(&mut MessageContext<'_>, &str, &Value),
     /// Builds a market data message for a topic, at a time in milliseconds.
     pub(crate) data: fn(&Value, &Market, u64) -> Value,
+    pub(crate) orders: OrderFeed,
+}
+
+/// How a venue reports the changes to an account's orders on a socket that has logged in.
+#[derive(Debug)]
+pub(crate) struct OrderFeed {
+    /// Whether a topic carries order events. It then gets no market data.
+    pub(crate) has_topic: fn(&Value) -> bool,
+    /// Builds the messages that an event causes on one such topic.
+    pub(crate) messages: fn(&Value, &OrderEvent) -> Vec<Value>,
 }
 
 /// A number of events, and the length in milliseconds of the sliding window in which they are allowed.
@@ -53,6 +64,8 @@ pub(crate) struct SocketRules {
     pub(crate) idle_ms: Option<u64>,
     /// Topics that the URL subscribes to.
     pub(crate) topics: Vec<Value>,
+    /// The API key that the URL logs in with.
+    pub(crate) key: Option<String>,
 }
 
 /// What a venue has seen on its WebSockets.
@@ -110,6 +123,8 @@ pub(crate) struct Socket {
     /// The API key with which the socket has logged in.
     pub(crate) key: Option<String>,
     pub(crate) topics: Vec<Value>,
+    /// This is set while the socket has logged in and has a topic for order events.
+    cursor: Option<EventCursor>,
     rules: SocketRules,
     meters: Meters,
     next_topic: usize,
@@ -161,12 +176,14 @@ impl Streams {
         let socket = Socket {
             path: target.split('?').next().unwrap_or_default().to_owned(),
             topics: std::mem::take(&mut rules.topics),
+            key: rules.key.take(),
             rules,
             last_frame_ms: now_ms,
             pinged_ms: now_ms,
             ..Socket::default()
         };
         self.sockets.insert(self.stats.dials, socket);
+        self.update_cursor(exchange, now, self.stats.dials);
         Ok(self.stats.dials)
     }
 
@@ -242,7 +259,39 @@ impl Streams {
         if matches!(out.last(), Some(Frame::Close(..))) {
             self.disconnect(id);
         }
+        self.update_cursor(exchange, now, id);
         out
+    }
+
+    /// Starts or ends a socket's order events, after it may have logged in or changed its topics.
+    fn update_cursor(&mut self, exchange: &mut dyn Exchange, now: Duration, id: SocketId) {
+        let Some(socket) = self.sockets.get_mut(&id) else { return };
+        let key = socket.key.as_ref().filter(|_| socket.topics.iter().any(self.protocol.orders.has_topic));
+        if key != socket.cursor.as_ref().map(|cursor| &cursor.key) {
+            socket.cursor = key.map(|key| EventCursor { key: key.clone(), seen: [None; 3] });
+            if let Some(cursor) = &mut socket.cursor {
+                // The first read marks where the socket's events begin.
+                exchange.order_events(now, cursor);
+            }
+        }
+    }
+
+    /// Builds the messages for the changes to orders since the last call. Returns `None` if the socket has not
+    /// subscribed to any.
+    pub fn order_events(
+        &mut self,
+        exchange: &mut dyn Exchange,
+        now: Duration,
+        id: SocketId,
+    ) -> Option<Vec<Frame>> {
+        let (socket, feed) = (self.sockets.get_mut(&id)?, &self.protocol.orders);
+        let mut frames = Vec::new();
+        for event in exchange.order_events(now, socket.cursor.as_mut()?) {
+            let topics = socket.topics.iter().filter(|topic| (feed.has_topic)(topic));
+            let messages = topics.flat_map(|topic| (feed.messages)(topic, &event));
+            frames.extend(messages.map(|message| Frame::Text(message.to_string())));
+        }
+        Some(frames)
     }
 
     /// Runs a socket's timers. Returns a ping if one is due, or a close frame if the client has been silent too long.
@@ -267,8 +316,10 @@ impl Streams {
 
     /// Builds a socket's next data message, taking its topics in turn. The field `sim_us` holds the time it was built.
     pub fn data(&mut self, now: Duration, id: SocketId) -> Option<String> {
-        let socket = self.sockets.get_mut(&id).filter(|socket| !socket.topics.is_empty())?;
-        let at = socket.next_topic % socket.topics.len();
+        let socket = self.sockets.get_mut(&id)?;
+        let count = socket.topics.len();
+        let mut in_turn = (0..count).map(|step| (socket.next_topic + step) % count);
+        let at = in_turn.find(|at| !(self.protocol.orders.has_topic)(&socket.topics[*at]))?;
         socket.next_topic = at + 1;
         let mut data = (self.protocol.data)(&socket.topics[at], &self.market, millis(now));
         data["sim_us"] = (now.as_micros() as u64).into();

@@ -9,6 +9,8 @@ pub(super) struct Context {
     pub(super) product: Product,
     pub(super) segment: Segment,
     pub(super) weight_limit: FixedWindow,
+    /// The API key of a call that needs no signature, if it has one.
+    pub(super) unsigned_key: Option<String>,
 }
 
 pub(super) type Call<'a> = crate::common::Call<'a, Context>;

@@ -6,6 +6,7 @@ mod errors;
 mod ip_limits;
 mod listings;
 mod market_data;
+mod order_events;
 mod order_views;
 mod orders;
 mod routes;
@@ -128,8 +129,9 @@ impl VenueRules for BinanceRules {
         let result = self.ip_limits.admit(&mut venue.enforcer, &route, path).and_then(|()| {
             let verify = || auth::verify(request, &params, venue.enforcer.now_ms, segment == Segment::Spot);
             let key = route.is_signed.then(verify).transpose()?;
-            let context =
-                Context { product: self.product, segment, weight_limit: self.ip_limits.weight.clone() };
+            let unsigned_key = header(request, "x-mbx-apikey").filter(|_| key.is_none()).map(str::to_owned);
+            let weight_limit = self.ip_limits.weight.clone();
+            let context = Context { product: self.product, segment, weight_limit, unsigned_key };
             self.run(&mut venue.call(request, &params, key, context)?, &route, &mut usage)
         });
         self.record(&mut venue.enforcer, &route, &result);

@@ -2,7 +2,7 @@
 //! files, so that a mistake in either shows up as a disagreement.
 
 use super::call::Context;
-use super::{Product, listings, market_data, orders, wallet};
+use super::{Product, listings, market_data, orders, sockets, wallet};
 use crate::venues::prelude::*;
 
 type Handler = crate::common::Handler<Context>;
@@ -109,6 +109,7 @@ fn spot(method: &str, path: &str, params: &Params) -> Option<Route> {
         }
         ("GET", "ticker/price") => public(by_symbol(params, 2, 4), market_data::last_price),
         ("GET", "ticker/bookTicker") => public(by_symbol(params, 2, 4), market_data::best_prices),
+        ("POST", sockets::USER_DATA_PATH) => signed(2, |_| Ok(json!({ "subscriptionId": 0 }))),
         ("GET", "account") => signed(20, wallet::spot_account),
         ("POST", "order") => Route { effect: Effect::Places([1, 1]), ..signed(1, PLACE_ORDER) },
         ("POST", "order/cancelReplace") => {
@@ -208,6 +209,10 @@ fn either_futures(method: &str, path: &str, params: &Params) -> Option<Route> {
         ("GET", "ticker/price") => public(by_symbol(params, 1, 2), market_data::last_price),
         ("GET", "leverageBracket") => signed(1, wallet::leverage_brackets),
         ("GET", "positionSide/dual") => signed(30, |_| Ok(json!({ "dualSidePosition": false }))),
+        ("POST" | "PUT" | "DELETE", "listenKey") => public(1, |call| {
+            let api_key = call.context.unsigned_key.as_deref().ok_or(CallError::NoKey)?;
+            Ok(json!({ "listenKey": sockets::listen_key(call.context.segment, api_key) }))
+        }),
         ("POST", "leverage") => signed(1, wallet::set_leverage),
         ("POST", "marginType") => signed(1, wallet::set_margin_type),
         ("POST", "order") => futures_placement(0, [1, 1], PLACE_ORDER),

@@ -1,15 +1,18 @@
-//! Simulates Binance's market streams and its WebSocket API.
+//! Simulates Binance's market streams, its user data streams and its WebSocket API.
 
 use super::auth::sign;
+use super::order_events;
 use crate::venues::prelude::*;
 
 const MAX_STREAMS: usize = 1_024;
+/// The path under which the spot routes price a subscription to user data. Binance has it only on the WebSocket API.
+pub(super) const USER_DATA_PATH: &str = "userDataStream/subscribe";
 const DIALS: (u32, u64) = (300, 300_000);
 
 pub(super) static SPOT: StreamProtocol =
-    StreamProtocol { rules: |target| rules(target, false), on_message, data };
+    StreamProtocol { rules: |target| rules(target, false), on_message, data, orders: order_events::FEED };
 pub(super) static FUTURES: StreamProtocol =
-    StreamProtocol { rules: |target| rules(target, true), on_message, data };
+    StreamProtocol { rules: |target| rules(target, true), on_message, data, orders: order_events::FEED };
 
 fn rules(target: &str, is_futures: bool) -> Option<SocketRules> {
     let server_ping_ms = Some(if is_futures { (180_000, 600_000) } else { (20_000, 60_000) });
@@ -22,11 +25,25 @@ fn rules(target: &str, is_futures: bool) -> Option<SocketRules> {
         }
         (_, ["ws" | "stream" | "streams", ..])
         | (true, ["public" | "market" | "private", "ws" | "stream", ..]) => {
-            let topics = parts.iter().filter(|part| part.contains('@')).map(|part| json!(part)).collect();
-            Some(SocketRules { frames: Some((if is_futures { 10 } else { 5 }, 1_000)), topics, ..rules })
+            let (segment, key) = parts.iter().find_map(|part| owner(part)).unzip();
+            let streams = parts.iter().filter(|part| part.contains('@')).map(|part| json!(part));
+            let topics = streams.chain(segment.map(order_events::topic)).collect();
+            Some(SocketRules { frames: Some((if is_futures { 10 } else { 5 }, 1_000)), topics, key, ..rules })
         }
         _ => None,
     }
+}
+
+/// Returns the listen key of a futures account. It never expires, so renewing or closing it changes nothing.
+pub(super) fn listen_key(segment: Segment, api_key: &str) -> String {
+    token_of(&format!("{}{api_key}", segment as u8))
+}
+
+/// Returns the segment and the API key that a listen key was made for.
+fn owner(listen_key: &str) -> Option<(Segment, String)> {
+    let owner = key_of(listen_key)?;
+    let key_in = |segment| Some((segment, owner.strip_prefix(&(segment as u8).to_string())?.to_owned()));
+    [Segment::Linear, Segment::Inverse].into_iter().find_map(key_in)
 }
 
 fn on_message(context: &mut MessageContext<'_>, _: &str, message: &Value) {
@@ -64,6 +81,7 @@ fn rest_route(method: &str, is_spot: bool) -> Option<(&'static str, &'static str
         "order.modify" if !is_spot => ("PUT", "order"),
         "algoOrder.place" if !is_spot => ("POST", "algoOrder"),
         "algoOrder.cancel" if !is_spot => ("DELETE", "algoOrder"),
+        "userDataStream.subscribe.signature" if is_spot => ("POST", USER_DATA_PATH),
         "order.test" if is_spot => ("POST", "order/test"),
         "openOrders.status" if is_spot => ("GET", "openOrders"),
         "openOrders.cancelAll" if is_spot => ("DELETE", "openOrders"),
@@ -91,6 +109,10 @@ fn call(context: &mut MessageContext<'_>, message: &Value) -> Value {
 
     let request = http::Request::builder().method(method).uri(format!("{prefix}/{path}?{query}"));
     let (reply, mut body) = context.call(request, key, "");
+    if path == USER_DATA_PATH && reply.status().is_success() {
+        context.socket.key = key.map(str::to_owned);
+        context.subscribe(&[order_events::topic(Segment::Spot)], |_| true);
+    }
     if let Some(seconds) = numeric_header(&reply, "retry-after") {
         body["data"] =
             json!({ "serverTime": context.now_ms, "retryAfter": context.now_ms + seconds * 1_000 });

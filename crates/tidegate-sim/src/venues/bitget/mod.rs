@@ -3,6 +3,7 @@
 
 mod errors;
 mod market_data;
+mod order_events;
 mod orders;
 mod routes;
 mod sockets;

@@ -1,12 +1,14 @@
 //! Simulates Bitget's public and private WebSockets. Orders sent over them are treated as v3 orders.
 
+use super::order_events;
 use crate::venues::prelude::*;
 
 const MAX_CHANNELS: usize = 1_000;
 const MAX_REQUEST_BYTES: usize = 4_096;
 const REQUESTS: (u32, u64) = (240, 3_600_000);
 
-pub(super) static STREAM_PROTOCOL: StreamProtocol = StreamProtocol { rules, on_message, data };
+pub(super) static STREAM_PROTOCOL: StreamProtocol =
+    StreamProtocol { rules, on_message, data, orders: order_events::FEED };
 
 fn rules(target: &str) -> Option<SocketRules> {
     let exists = matches!(target, "/v2/ws/public" | "/v2/ws/private" | "/v3/ws/public" | "/v3/ws/private");

@@ -125,7 +125,7 @@ pub(super) fn cancel_all(call: &mut Call<'_>) -> CallResult {
     Ok(json!({ "list": cancelled.iter().map(ids).collect::<Value>(), "success": "1" }))
 }
 
-fn view(order: &Order) -> Value {
+pub(super) fn view(order: &Order) -> Value {
     let spec = &order.spec;
     let row = json!({
         "symbol": symbol(spec.instrument), "orderType": spec.kind, "timeInForce": "GTC",
@@ -140,7 +140,7 @@ fn view(order: &Order) -> Value {
     merged(ids(order), row)
 }
 
-fn fill(order: &Order) -> Value {
+pub(super) fn fill(order: &Order) -> Value {
     let fill = json!({
         "execId": order.id.to_string(), "execType": "Trade", "execPrice": decimal(order.price),
         "execQty": decimal(order.filled()), "execTime": order.updated_ms.to_string(), "isMaker": false,

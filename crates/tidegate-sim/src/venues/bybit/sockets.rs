@@ -1,11 +1,13 @@
 //! Simulates Bybit's public and private streams, and its WebSocket for order entry.
 
+use super::order_events;
 use crate::venues::prelude::*;
 
 const MAX_TOPIC_CHARACTERS: usize = 21_000;
 const ORDER_ENTRY_RATE: (u32, u64) = (3_000, 1_000);
 
-pub(super) static STREAM_PROTOCOL: StreamProtocol = StreamProtocol { rules, on_message, data };
+pub(super) static STREAM_PROTOCOL: StreamProtocol =
+    StreamProtocol { rules, on_message, data, orders: order_events::FEED };
 
 fn rules(target: &str) -> Option<SocketRules> {
     let open = match target.split('?').next()?.strip_prefix("/v5/")? {

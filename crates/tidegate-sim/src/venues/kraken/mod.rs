@@ -5,6 +5,7 @@ mod auth;
 mod engine_limits;
 mod errors;
 mod market_data;
+mod order_events;
 mod orders;
 mod routes;
 mod sockets;
@@ -104,7 +105,7 @@ impl VenueRules for KrakenRules {
         // A call from a WebSocket has no nonce, and is not charged to the key's counter.
         let key = socket_key(request).unwrap_or_else(|| self.admit(venue, request, &params, cost))?;
         if name == "GetWebSocketsToken" {
-            return Ok(json!({ "token": sockets::token_of(key), "expires": 900 }));
+            return Ok(json!({ "token": token_of(key), "expires": 900 }));
         }
         handler(&mut venue.call(request, &params, Some(key), tier)?)
     }

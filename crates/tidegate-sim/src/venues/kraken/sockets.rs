@@ -1,11 +1,13 @@
 //! Simulates version 2 of Kraken's spot WebSockets. The public and the private socket behave alike here.
 
+use super::order_events;
 use crate::venues::prelude::*;
 
 /// The limit on a socket's messages. Kraken publishes no figure, so this one is assumed.
 const MESSAGES: (u32, u64) = (50, 1_000);
 
-pub(super) static STREAM_PROTOCOL: StreamProtocol = StreamProtocol { rules, on_message, data };
+pub(super) static STREAM_PROTOCOL: StreamProtocol =
+    StreamProtocol { rules, on_message, data, orders: order_events::FEED };
 
 fn rules(target: &str) -> Option<SocketRules> {
     let rules = SocketRules {
@@ -17,18 +19,6 @@ fn rules(target: &str) -> Option<SocketRules> {
     matches!(target, "/v2" | "/auth/v2").then_some(rules)
 }
 
-/// Returns the WebSocket token for a key. The key is not visible in it, but [`key_of`] can recover it.
-pub(super) fn token_of(key: &str) -> String {
-    let hidden: String = key.bytes().map(|byte| format!("{:02x}", !byte)).collect();
-    format!("{}{hidden}", &hmac_sha256_hex(SECRET, &[key.as_bytes()])[..16])
-}
-
-fn key_of(token: &str) -> Option<String> {
-    let byte = |at: usize| Some(!u8::from_str_radix(token.get(at..at + 2)?, 16).ok()?);
-    let key = String::from_utf8((16..token.len()).step_by(2).map(byte).collect::<Option<_>>()?).ok()?;
-    (token_of(&key) == token).then_some(key)
-}
-
 fn on_message(context: &mut MessageContext<'_>, _: &str, message: &Value) {
     let (method, params) = (text(&message["method"]), &message["params"]);
     let topic = |symbol: &Value| json!({ "channel": params["channel"], "symbol": symbol });
@@ -36,6 +26,9 @@ fn on_message(context: &mut MessageContext<'_>, _: &str, message: &Value) {
     let results = match method {
         _ if !context.take("messages", MESSAGES) => vec![Err(json!("Exceeded msg rate"))],
         "ping" => return context.send(json!({ "method": "pong", "req_id": message["req_id"] })),
+        "subscribe" | "unsubscribe" if params["channel"] == "executions" => {
+            vec![set_executions(context, params, method == "subscribe")]
+        }
         "subscribe" | "unsubscribe" if topics.is_empty() => vec![Ok(json!({ "channel": params["channel"] }))],
         "subscribe" => {
             context.subscribe(&topics, |_| true);
@@ -72,8 +65,20 @@ fn on_message(context: &mut MessageContext<'_>, _: &str, message: &Value) {
     }
 }
 
+fn set_executions(context: &mut MessageContext<'_>, params: &Value, is_on: bool) -> Result<Value, Value> {
+    context.socket.key = Some(owner(params)?);
+    let topics = [json!({ "channel": "executions" })];
+    context.unsubscribe(&topics);
+    context.subscribe(if is_on { &topics } else { &[] }, |_| true);
+    Ok(topics[0].clone())
+}
+
+fn owner(params: &Value) -> Result<String, Value> {
+    key_of(text(&params["token"])).ok_or_else(|| json!("EAPI:Invalid token"))
+}
+
 fn call(context: &mut MessageContext<'_>, name: &str, params: &Value, body: Value) -> Result<Value, Value> {
-    let key = key_of(text(&params["token"])).ok_or_else(|| json!("EAPI:Invalid token"))?;
+    let key = owner(params)?;
     let fields = body.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
     let body: Value = fields.map(|(name, value)| (name, value.clone())).collect();
     let (_, reply) = context.call(http::Request::post(format!("/0/private/{name}")), Some(&key), body);

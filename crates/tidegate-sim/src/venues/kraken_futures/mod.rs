@@ -4,6 +4,7 @@
 mod auth;
 mod errors;
 mod market_data;
+mod order_events;
 mod orders;
 mod routes;
 mod sockets;

@@ -2,6 +2,7 @@
 
 mod errors;
 mod market_data;
+mod order_events;
 mod orders;
 mod routes;
 mod sockets;

@@ -66,7 +66,7 @@ pub(super) fn cancel(call: &mut Call<'_>) -> CallResult {
     results(call, "51400", |call, item| call.cancel(&find(call, item)?))
 }
 
-fn view(order: &Order) -> Value {
+pub(super) fn view(order: &Order) -> Value {
     let spec = &order.spec;
     let row = json!({
         "ordId": order.id.to_string(), "clOrdId": spec.client_id, "ordType": spec.kind,

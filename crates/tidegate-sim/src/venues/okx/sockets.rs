@@ -1,12 +1,13 @@
 //! Simulates OKX's public, private and business WebSockets.
 
-use super::market_data;
+use super::{market_data, order_events};
 use crate::venues::prelude::*;
 
 const REQUESTS: (u32, u64) = (480, 3_600_000);
 const MAX_REQUEST_BYTES: usize = 64 << 10;
 
-pub(super) static STREAM_PROTOCOL: StreamProtocol = StreamProtocol { rules, on_message, data };
+pub(super) static STREAM_PROTOCOL: StreamProtocol =
+    StreamProtocol { rules, on_message, data, orders: order_events::FEED };
 
 fn rules(target: &str) -> Option<SocketRules> {
     let exists =

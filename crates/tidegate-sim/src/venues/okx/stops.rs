@@ -89,7 +89,7 @@ pub(super) fn close_position(call: &mut Call<'_>) -> CallResult {
     Ok(json!([with_instrument(instrument, json!({ "posSide": "net" }))]))
 }
 
-fn view(order: &Order) -> Value {
+pub(super) fn view(order: &Order) -> Value {
     let (spec, id) = (&order.spec, order.id.to_string());
     let [trigger, limit] = price_names(spec.stop_kind().filter(|_| spec.kind == "conditional"));
     let row = json!({
