@@ -22,8 +22,14 @@ groups:
         annotations:
           summary: The gateway cannot use its store, and is keeping to its share of the budget.
 
+      - alert: TidegateOrphanOrder
+        expr: tidegate_orphans > 0
+        labels: { severity: critical }
+        annotations:
+          summary: An order reached the venue though its bot saw a failure. `tidegate guard list` shows which.
+
       - alert: TidegateOrderInDoubt
-        expr: tidegate_orders_in_doubt > 0
+        expr: tidegate_orders_in_doubt > tidegate_orphans
         for: 1m
         labels: { severity: critical }
         annotations:

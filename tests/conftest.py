@@ -2,9 +2,36 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from harness import Gateway, Simulator
+
+from tidegate._ccxt.orders import background
+from tidegate._ccxt.orders.search import Search
+
+
+@pytest.fixture(autouse=True)
+def no_search_after_the_test() -> Iterator[None]:
+    """A search for one test's order must not reach another test's simulator, which may have the same port."""
+    yield
+    background._searcher.get().forget_all()
+
+
+@pytest.fixture
+def brief_searches(monkeypatch: pytest.MonkeyPatch) -> None:
+    """The hook gives a lost order up after two rounds of look-ups, for tests of what happens to its copy."""
+    rounds = Search._rounds
+
+    def two_rounds(search, plan, *rest):
+        left = iter(range(2))
+        capped = SimpleNamespace(
+            next_round=lambda answered: next((plan.next_round(answered) for _ in left), None)
+        )
+        return rounds(search, capped, *rest)
+
+    monkeypatch.setattr(Search, "_rounds", two_rounds)
+    monkeypatch.setattr(background, "_run_on_a_twin", lambda *_: None)
 
 
 @pytest.fixture

@@ -11,14 +11,14 @@ from ._ccxt import internals
 from ._ccxt.async_hook import AsyncHook
 from ._ccxt.gateway import checked_url
 from ._ccxt.hook import Hook, Settings
+from ._ccxt.internals import HOOK_ATTRIBUTE
+from ._ccxt.orders import background
 from ._ccxt.pro import StreamHook
 from ._ccxt.routing import Router, router_for
 from ._ccxt.sync_hook import SyncHook
 from ._runtime.process import default_bot
 
 Exchange = TypeVar("Exchange")
-
-_HOOK_ATTRIBUTE = "_tidegate_hook"
 
 
 def attach(
@@ -58,7 +58,7 @@ def attach(
     for name, text in ("store", store), ("bot", bot), ("gateway", gateway), ("ip", ip):
         check_type(name, text, str, None)
 
-    hook: Hook | None = vars(exchange).get(_HOOK_ATTRIBUTE)
+    hook: Hook | None = vars(exchange).get(HOOK_ATTRIBUTE)
     before = hook.settings if hook else None
     if bot is None:
         bot = before.bot if before else default_bot()
@@ -78,6 +78,8 @@ def attach(
         hook.settings = settings
     else:
         _install(exchange, settings)
+    if internals.credential_of(exchange):
+        background.follow(exchange, is_in_use=False)
     return exchange
 
 
@@ -94,7 +96,7 @@ def _install(exchange: Any, settings: Settings) -> None:
     hook = (AsyncHook if internals.is_async(kind) else SyncHook)(exchange, settings)
     if internals.is_pro(kind):
         StreamHook(hook).install()
-    vars(exchange)[_HOOK_ATTRIBUTE] = hook
+    vars(exchange)[HOOK_ATTRIBUTE] = hook
     hook.install()
     # `copy` looks for this on the class alone.
     if not hasattr(kind, "__copy__"):
@@ -106,7 +108,7 @@ def _shallow_copy(exchange: Any) -> Any:
     twin = object.__new__(type(exchange))
     attributes = vars(twin)
     attributes.update(vars(exchange))
-    if (hook := attributes.pop(_HOOK_ATTRIBUTE, None)) is not None:
+    if (hook := attributes.pop(HOOK_ATTRIBUTE, None)) is not None:
         hook.remove_from(attributes)
         if isinstance(streams := attributes.get("client"), StreamHook):
             streams.remove_from(attributes)
@@ -118,7 +120,7 @@ def detach(exchange: object) -> None:
     """Gives an exchange back its own methods and throttle. One that is not attached is left as it is."""
     kind: type = type(exchange)
     internals.checked_layout(kind)
-    if (hook := vars(exchange).pop(_HOOK_ATTRIBUTE, None)) is not None:
+    if (hook := vars(exchange).pop(HOOK_ATTRIBUTE, None)) is not None:
         hook.remove()
     if isinstance(streams := vars(exchange).get("client"), StreamHook):
         streams.remove_from(vars(exchange))

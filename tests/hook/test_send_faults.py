@@ -20,6 +20,8 @@ import tidegate
 
 from .support import eventually, view
 
+pytestmark = pytest.mark.usefixtures("brief_searches")
+
 ORDER = {"symbol": "BTCUSDT", "side": "BUY", "type": "MARKET", "quantity": "0.01"}
 FILLED = {"orderId": 1, "status": "FILLED", "executedQty": "0.01"}
 BANNED = {"code": -1003, "msg": "RoutedCall too much request weight used; IP banned."}

@@ -155,6 +155,7 @@ def test_a_socket_order_with_no_budget_raises_what_the_venues_refusal_would(fron
 @pytest.mark.parametrize(
     ("frontend", "venue"), [("hook", "binance"), ("hook", "okx"), ("gateway", "bybit"), ("gateway", "kraken")]
 )
+@pytest.mark.usefixtures("brief_searches")
 def test_an_order_whose_answer_is_lost_with_the_socket_is_not_placed_twice(frontend, venue, tmp_path):
     with connected(frontend, venue, tmp_path) as (simulator, exchange):
 
@@ -166,10 +167,12 @@ def test_an_order_whose_answer_is_lost_with_the_socket_is_not_placed_twice(front
             calls = simulator.stats()["calls"]
             placing = asyncio.ensure_future(exchange.create_order_ws(symbol, "limit", "buy", 0.01, 1000))
             await asyncio.to_thread(eventually, lambda: simulator.stats()["calls"] > calls)
+            simulator.fault(method="GET", status=502)
             disturb(simulator, fault="cut")
             with pytest.raises(ccxt.NetworkError):
                 await placing
 
+            simulator.clear_faults()
             disturb(simulator, fault="none")
             with pytest.raises(ccxt.BaseError, match="this order was NOT sent"):
                 await exchange.create_order_ws(symbol, "limit", "buy", 0.01, 1000)
@@ -182,6 +185,7 @@ def test_an_order_whose_answer_is_lost_with_the_socket_is_not_placed_twice(front
         assert len(drive(exchange, trade)) == 4
 
 
+@pytest.mark.usefixtures("brief_searches")
 def test_a_copy_is_held_when_its_bot_has_given_up_on_an_answer_that_is_still_out(tmp_path):
     with connected("hook", "binance", tmp_path) as (simulator, exchange):
 

@@ -21,7 +21,9 @@ from tidegate._ccxt.routing import Router
 
 from .markets import SPOT, guard
 
-BAN = (418, '{"code":-1003,"msg":"RoutedCall too much request weight used; IP banned."}')
+pytestmark = pytest.mark.usefixtures("brief_searches")
+
+BAN = (418, '{"code":-1003,"msg":"Way too much request weight used; IP banned."}')
 HOLD = """
 import sqlite3, sys
 journal = sqlite3.connect("journal.db", 60)

@@ -17,6 +17,8 @@ from .markets import FUTURES, SPOT, guard, market_at
 from .test_close_calls import locked_journal
 from .test_watch import HELD, NOT_FOUND, TRY_LATER, buy, in_doubt
 
+pytestmark = pytest.mark.usefixtures("brief_searches")
+
 BAD_GATEWAY = (502, "<html>Bad Gateway</html>")
 BYBIT, KRAKEN = market_at("bybit"), market_at("kraken")
 
@@ -182,10 +184,10 @@ def test_look_ups_that_hang_do_not_keep_the_bot_from_its_next_try(asynchronous):
     with FUTURES.network() as network:
         exchange = tidegate.attach(FUTURES.exchange(network.url, asynchronous))
         exchange.timeout = timeout = 2000 * TIMEOUT_SECONDS
-        network.add(executes=False, answer=BAD_GATEWAY)
         network.add(applies=is_look_up, hangs=True, times=9)
         with Blocking(exchange) as bot:
-            bot.load_markets()
+            buy(bot, FUTURES)
+            network.add(executes=False, answer=BAD_GATEWAY)
             began = time.monotonic()
             with pytest.raises(ccxt.ExchangeNotAvailable):
                 sell(bot, FUTURES)

@@ -17,6 +17,8 @@ import tidegate
 
 from .markets import FUTURES, MARKETS, SPOT, guard
 
+pytestmark = pytest.mark.usefixtures("brief_searches")
+
 NOT_FOUND = (400, '{"code":-2013,"msg":"Order does not exist."}')
 HELD = "this order was NOT sent"
 # What ccxt raises for a rate limit. Bots take neither to mean that the order is at the venue.

@@ -13,7 +13,7 @@ use crate::settings::Settings;
 
 #[derive(Debug, clap::Subcommand)]
 pub(crate) enum Command {
-    /// List what is blocked or in doubt
+    /// List what is blocked, in doubt or orphaned
     List {
         /// Include open orders, and calls that are still out
         #[arg(long)]
@@ -34,7 +34,8 @@ pub(crate) enum Command {
     Resolve {
         /// An operation's id, or a client order id
         id: String,
-        /// For an order: open, filled, cancelled or not_placed. For a watched order: placed or not_placed.
+        /// For an order: open, filled, cancelled or not_placed. For a watched order: placed or not_placed;
+        /// placed also acknowledges an orphan.
         /// For a retry: done, retry or abandoned
         #[arg(long = "as", value_name = "OUTCOME")]
         resolution: Resolution,
@@ -124,7 +125,7 @@ fn describe(item: &JournalItem, config: &Config) -> String {
             format!(
                 "  tidegate guard resolve {} --as {choice:<10}  # {}",
                 quoted(&item.id),
-                effect(*choice, item.kind)
+                effect(*choice, item)
             )
         };
         lines.extend(item.choices.iter().map(choice));
@@ -138,6 +139,15 @@ fn advice(item: &JournalItem, config: &Config) -> Vec<String> {
         return vec![
             "Look at the service for the effect of this operation. Tidegate knows only its id.".to_owned(),
         ];
+    }
+    if item.state == JournalItem::ORPHAN {
+        return [
+            "The order is at the venue, but its bot was told of a failure. The bot may have placed another.",
+            "Find it in the account by the ids above. If it is not wanted, cancel it, or close what it has traded.",
+            "Tidegate does neither by itself. The order stays listed until you acknowledge it.",
+        ]
+        .map(str::to_owned)
+        .into();
     }
     let mut lines = vec![match &item.client_id {
         Some(id) => format!("Search the account's order history for the client id {}.", escaped(id)),
@@ -164,7 +174,7 @@ fn advice(item: &JournalItem, config: &Config) -> Vec<String> {
     lines
 }
 
-fn effect(choice: Resolution, kind: JournalItemKind) -> &'static str {
+fn effect(choice: Resolution, item: &JournalItem) -> &'static str {
     match choice {
         Resolution::Done => "it took effect",
         Resolution::Retry => "it did not, and may be tried again",
@@ -172,8 +182,9 @@ fn effect(choice: Resolution, kind: JournalItemKind) -> &'static str {
         Resolution::Open => "it is on the book",
         Resolution::Filled => "it has traded in full",
         Resolution::Cancelled => "it has ended otherwise",
+        Resolution::Placed if item.state == JournalItem::ORPHAN => "you have dealt with it",
         Resolution::Placed => "it reached the venue",
-        Resolution::NotPlaced if kind == JournalItemKind::Order => {
+        Resolution::NotPlaced if item.kind == JournalItemKind::Order => {
             "it is not there; placing it again will send it"
         }
         Resolution::NotPlaced => "it is not there",

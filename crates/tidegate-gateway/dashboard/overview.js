@@ -5,14 +5,16 @@
 function troubles(status) {
   const each = (key, describe) => status.venues.flatMap((venue) => venue[key].map((item) => describe(venue, item)));
   const dropped = status.gateway.audit_dropped;
+  const orders = (areOrphans) => (status.in_doubt ?? []).filter((order) => (order.state === "orphan") === areOrphans);
   return [
+    orders(true).map((order) => ["bad", "Orphan order", doubt(order)]),
     each("bans", (venue, ban) => ["bad", "Banned",
       [named(venue.name), " has banned ", named(ban.scope), ` (ban number ${ban.strikes}).`], ban.ends_in_ms]),
     status.error ? [["bad", "Cut off from the store", ["Some figures are missing: ", named(status.error)]]] : [],
     each("notices", (venue, notice) => notice.kind === "store_unreachable" &&
       ["bad", "Cut off from the store", [named(venue.name), ": ", named(notice.text)]]),
     status.journal_error ? [["bad", "Orders pass unwatched", ["The journal cannot be read: ", named(status.journal_error)]]] : [],
-    (status.in_doubt ?? []).map((order) => ["bad", "Order in doubt", doubt(order)]),
+    orders(false).map((order) => ["bad", "Order in doubt", doubt(order)]),
     each("breakers", (venue, breaker) => ["bad", "Outage",
       [named(venue.name), breaker.group === "*" ? "" : ["'s ", named(breaker.group), " API"],
         " seems to be down. Only probes, cancels, exits and the reads that they need are sent."], breaker.probes_in_ms]),

@@ -1,11 +1,11 @@
 //! The send protocol, for `Permit`, `Retry` and the ccxt hook.
 
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use tidegate::embed::{self, End, Listener, WaitMode, journal};
+use tidegate::embed::journal::{self, OrderAction};
+use tidegate::embed::{self, End, WaitMode};
 use tidegate::{Error, Permit};
 
 use crate::call::Reply;
@@ -14,6 +14,7 @@ use crate::outcome::Outcome;
 use crate::pending::{Pending, block_on};
 use crate::prepared::Prepared;
 use crate::process::{ProcessLocal, detached, lock};
+use crate::search::Placement;
 use crate::watch::{Hold, SignedCall, Watch};
 
 /// One request, from its wait for budget until its result is stored.
@@ -68,30 +69,32 @@ impl Dispatch {
         detached(py, || call.try_acquire()).map(|permit| lock(state).admit(permit)).or_raise(py)
     }
 
-    /// Puts the call under the order watch. If the order is to wait, it is refunded and has a `hold`. An exit that
-    /// `has_waited` once is not held again.
-    #[pyo3(signature = (watch, call, *, has_waited, is_retry))]
+    /// Puts the call under the order watch. If the order is to wait, it is refunded and has a `hold`. An exit that has
+    /// `waited` once is not held again.
+    #[pyo3(signature = (watch, call, *, hints, waited, is_retry))]
     fn journal(
         &self,
         py: Python<'_>,
         watch: &Watch,
         call: &SignedCall,
-        has_waited: bool,
+        hints: Vec<String>,
+        waited: Option<&Hold>,
         is_retry: bool,
     ) -> PyResult<Option<Pending>> {
-        let (Some(action), watch) = (call.order_action.clone(), watch.0.get()?.clone()) else {
-            return Ok(None);
-        };
-        let state = Arc::clone(self.0.get()?);
+        let (mut action, watch) = (call.order_action.clone(), watch.0.get()?.clone());
+        if let OrderAction::Placement(placement) = &mut action {
+            placement.add_search_hints(hints);
+        }
+        let (state, waited) = (Arc::clone(self.0.get()?), waited.map(|hold| hold.0.clone()));
         self.step(py, |mut dispatch| async move {
-            let hold = match has_waited {
-                true => {
-                    dispatch.journal(&watch, action, Listener::default(), Duration::ZERO).await.map(|()| None)
-                }
-                false => dispatch.try_journal(&watch, action, is_retry).await,
-            };
+            let hold = dispatch.try_journal(&watch, action, is_retry, waited).await;
             (dispatch, hold.map(|hold| lock(&state).hold = hold))
         })
+    }
+
+    /// The call's orders, if the watch has let it through.
+    fn placement(&self) -> Option<Placement> {
+        self.with(|dispatch| dispatch.placement().cloned()).flatten().map(Placement::watched)
     }
 
     #[getter]
@@ -160,10 +163,6 @@ impl Dispatch {
 
     fn caller_left(&self, cause: &str) {
         self.with(|dispatch| dispatch.caller_left(cause));
-    }
-
-    fn found(&self) {
-        self.with(|dispatch| dispatch.found());
     }
 
     fn close(&self) {

@@ -18,6 +18,7 @@ mod outcome;
 mod pending;
 mod prepared;
 mod process;
+mod search;
 mod socket;
 mod venues;
 mod warnings;
@@ -40,6 +41,7 @@ mod _native {
         pending::{LoopWaker, Pending},
         prepared::Prepared,
         process::{after_fork, before_fork, process_id, run_program},
+        search::{Doubt, Placement, SearchPlan},
         socket::{Message, Socket},
         venues::Venues,
         warnings::take_warnings,

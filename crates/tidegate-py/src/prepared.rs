@@ -5,6 +5,7 @@ use tidegate::embed::Key;
 
 use crate::call::Call;
 use crate::process::ProcessLocal;
+use crate::watch::Watch;
 
 #[pyclass(frozen, module = "tidegate._native")]
 pub(crate) struct Prepared(pub(crate) ProcessLocal<tidegate::Prepared>);
@@ -35,9 +36,9 @@ impl Prepared {
         Ok(self.0.get()?.first_quote().keeps_own_pace())
     }
 
-    /// Whether the call that it was made from places an order or looks one up.
-    fn concerns_orders(&self, call: &Call) -> PyResult<bool> {
-        Ok(self.0.get()?.first_quote().order_action(&call.0).is_some())
+    /// Whether the call that it was made from places an order, or its reply may show one that is in doubt.
+    fn concerns_orders(&self, call: &Call, watch: &Watch) -> PyResult<bool> {
+        Ok(watch.0.get()?.order_action(self.0.get()?.first_quote(), &call.0).is_some())
     }
 
     /// The keys of the call's pools.

@@ -6,13 +6,14 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use tidegate::Verdict;
 use tidegate::embed::socket::{self, Dialed, Listener, TIMER_INTERVAL};
-use tidegate::embed::{MessageKind, OutboundMessage};
+use tidegate::embed::{MessageKind, OutboundMessage, PlacementHandle};
 
 use crate::call::Reply;
 use crate::convert::{OrRaise, optional_duration};
 use crate::limiter::Limiter;
 use crate::pending::Pending;
 use crate::process::{ProcessLocal, lock};
+use crate::search::Placement;
 use crate::watch::Watch;
 
 #[pyclass(frozen, module = "tidegate._native")]
@@ -29,6 +30,7 @@ pub(crate) struct Message {
     listener: Listener,
     outgoing: Mutex<Option<OutboundMessage>>,
     refusal: Arc<Mutex<Option<String>>>,
+    placement: Arc<Mutex<Option<PlacementHandle>>>,
 }
 
 #[pymethods]
@@ -37,6 +39,11 @@ impl Message {
     #[getter]
     fn refusal(&self) -> Option<String> {
         lock(&self.refusal).clone()
+    }
+
+    /// Once it has been admitted: its orders, if it places any. This can be taken once.
+    fn take_placement(&self) -> Option<Placement> {
+        lock(&self.placement).take().map(Placement::watched)
     }
 
     /// Says that nobody waits for the message's answer any more.
@@ -94,6 +101,7 @@ impl Socket {
             listener: Listener::default(),
             outgoing: Some(outgoing).into(),
             refusal: Arc::default(),
+            placement: Arc::default(),
         })
     }
 
@@ -107,11 +115,13 @@ impl Socket {
         let (outgoing, listener) = (lock(&message.outgoing).take(), message.listener.clone());
         let outgoing = outgoing
             .ok_or_else(|| PyValueError::new_err("this message has been admitted or refused already"))?;
+        let placement = Arc::clone(&message.placement);
         Ok(Pending::new(async move {
             let admitted = socket.admit(outgoing, max_wait, &listener).await.map_err(|unsent| {
                 *lock(&refusal) = Some(unsent.answer);
                 unsent.error
             })?;
+            *lock(&placement) = admitted.placement().cloned();
             drop(socket.depart(admitted));
             Ok(())
         }))

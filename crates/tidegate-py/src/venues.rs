@@ -47,6 +47,12 @@ impl Venues {
         self.venues.iter().find_map(|venue| Some((&*venue.name, origin(venue)?)))
     }
 
+    /// The name of the venue's budget, and the name under which the journal has the account of this API key.
+    fn account_of(&self, venue: &str, api_key: &str) -> Option<(&str, String)> {
+        let venue = self.named(venue)?;
+        Some((&venue.budget, venue.account_of(api_key)?))
+    }
+
     fn has_name(&self, name: &str) -> bool {
         self.settings.resolve(name).is_ok()
     }

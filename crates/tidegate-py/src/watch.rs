@@ -1,9 +1,9 @@
-//! The order watch, and a view of a signed call that says which orders it places or looks up.
+//! The order watch, and a view of a signed call that says which orders it places.
 
 use std::time::{Duration, SystemTime};
 
 use pyo3::prelude::*;
-use tidegate::embed::journal::{self, OrderAction, OrderKind, Placement};
+use tidegate::embed::journal::{self, OrderAction, Placement};
 use tidegate::embed::{self, Quote};
 
 use crate::call::{Call, Reply};
@@ -12,7 +12,8 @@ use crate::limiter::{Limiter, Store};
 use crate::orders::seconds;
 use crate::outcome::Outcome;
 use crate::pending::Pending;
-use crate::process::ProcessLocal;
+use crate::process::{ProcessLocal, detached};
+use crate::search::{self, Doubt};
 
 /// How long a process that is ending waits for the results of its orders to be journalled.
 const LAST_FLUSH: Duration = Duration::from_secs(2);
@@ -20,7 +21,7 @@ const LAST_FLUSH: Duration = Duration::from_secs(2);
 #[pyclass(frozen, module = "tidegate._native")]
 pub(crate) struct SignedCall {
     quote: Quote,
-    pub(crate) order_action: Option<OrderAction>,
+    pub(crate) order_action: OrderAction,
 }
 
 #[pymethods]
@@ -28,7 +29,8 @@ impl SignedCall {
     #[new]
     fn new(py: Python<'_>, limiter: &Limiter, call: &Call) -> PyResult<SignedCall> {
         let quote = limiter.0.get()?.quote(&call.0).or_raise(py)?;
-        Ok(SignedCall { order_action: quote.order_action(&call.0), quote })
+        let inquiry = || OrderAction::Inquiry(quote.inquiry(&call.0));
+        Ok(SignedCall { order_action: quote.order_action(&call.0).unwrap_or_else(inquiry), quote })
     }
 
     #[getter]
@@ -39,18 +41,17 @@ impl SignedCall {
     /// What its most urgent order does to a position, if it places any.
     #[getter]
     fn kind(&self) -> Option<&'static str> {
-        self.placement().map(|placement| match placement.kind() {
-            OrderKind::Entry => "entry",
-            OrderKind::PossibleExit => "possible_exit",
-            OrderKind::Exit => "exit",
-            OrderKind::ReduceOnly => "reduce_only",
-        })
+        self.placement().map(|placement| search::name_of(placement.kind()))
     }
 
-    /// Whether it looks an order up by its client id.
     #[getter]
-    fn asks(&self) -> bool {
-        matches!(self.order_action, Some(OrderAction::Lookup(_)))
+    fn route(&self) -> &str {
+        self.quote.route_name()
+    }
+
+    /// Its orders, for a call that a gateway carries and watches.
+    fn unwatched_placement(&self) -> Option<search::Placement> {
+        self.placement().cloned().map(search::Placement::unwatched)
     }
 
     #[getter]
@@ -82,13 +83,13 @@ impl SignedCall {
 impl SignedCall {
     fn placement(&self) -> Option<&Placement> {
         match &self.order_action {
-            Some(OrderAction::Placement(placement)) => Some(placement),
+            OrderAction::Placement(placement) => Some(placement),
             _ => None,
         }
     }
 }
 
-/// The order watch of one process. Its methods only wait for other threads, so they need not hold back a fork.
+/// The order watch of one process.
 #[pyclass(frozen, module = "tidegate._native")]
 pub(crate) struct Watch(pub(crate) ProcessLocal<embed::Watch>);
 
@@ -102,6 +103,31 @@ impl Watch {
     /// The bot has been given the order that the hold is for.
     fn found(&self, hold: &Hold) -> PyResult<()> {
         self.0.get().map(|watch| watch.found(hold.0.clone()))
+    }
+
+    /// Reads the journal's unsettled orders.
+    fn refresh(&self, py: Python<'_>) -> PyResult<Vec<Doubt>> {
+        let watch = self.0.get()?;
+        Ok(detached(py, || watch.refresh()).or_raise(py)?.into_iter().map(Doubt).collect())
+    }
+
+    /// What to log about an orphan. Each process gets it once.
+    fn take_orphan_notice(&self, doubt: &Doubt) -> PyResult<Option<String>> {
+        Ok(self.0.get()?.take_orphan_notice(&doubt.0))
+    }
+
+    /// Whether this process is to make the order's next background search now.
+    fn claim_search(&self, py: Python<'_>, doubt: &Doubt, is_costly: bool) -> PyResult<bool> {
+        let watch = self.0.get()?;
+        detached(py, || watch.claim_search(&doubt.0, is_costly)).or_raise(py)
+    }
+
+    /// Records that a search which `took` these seconds has missed the order everywhere that it could be.
+    fn search_missed(&self, doubt: &Doubt, took: f64, venue_time: Option<f64>) -> PyResult<()> {
+        if let (Some(began), venue_time) = search::times_of_miss(took, venue_time)? {
+            self.0.get()?.search_missed(doubt.0.clone(), began, venue_time);
+        }
+        Ok(())
     }
 
     /// For a process that is ending. A forked child has nothing to flush of its parent's.

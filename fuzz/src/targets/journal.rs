@@ -67,9 +67,10 @@ impl Journal {
             match rig.quote(&call).unwrap().order_action(&call).unwrap() {
                 OrderAction::Lookup(lookup) => {
                     drop(
-                        self.step(|txn| lookup.record(txn, Some(Miss { began: now, venue_time: Some(now) }))),
+                        self.step(|txn| lookup.record_miss(txn, Miss { began: now, venue_time: Some(now) })),
                     );
                 }
+                OrderAction::Inquiry(_) => {}
                 OrderAction::Placement(placement) => {
                     let submission =
                         Submission { placement: &placement, at: now, token: 1, is_awaited: &|_| false };

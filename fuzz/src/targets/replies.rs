@@ -69,8 +69,8 @@ fn run(input: &[u8]) -> bool {
         Some(OrderAction::Placement(placement)) => {
             assert_eq!(placement.deliveries(&outcome, false).len(), placement.orders.len())
         }
-        Some(OrderAction::Lookup(lookup)) => drop(lookup.answer(&reply, verdict)),
-        None => {}
+        Some(OrderAction::Lookup(lookup)) => drop(lookup.result(&reply, &outcome)),
+        Some(OrderAction::Inquiry(_)) | None => drop(quote.inquiry(&call).reports(&reply, &outcome)),
     }
 
     // It takes several replies that agree to make the venue's clock trusted.

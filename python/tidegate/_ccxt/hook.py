@@ -19,9 +19,10 @@ from .._runtime.dispatch import begin, completing, wait
 from . import exceptions, internals, proxies
 from .gateway import Gateway, gateway_at
 from .internals import Request
-from .orders import intent, watch
+from .orders import background, intent, watch
+from .orders.arguments import OrderCall
 from .read_concurrency import ReadSlot
-from .routing import RoutedCall, Router
+from .routing import SEARCH_BOT, RoutedCall, Router
 from .trace import Signed, Trace, current_recorder, fetch_by
 from .unpriced import Unpriced
 
@@ -285,6 +286,10 @@ class Hook:
         if send.via is not None:
             url = send.via.url_for(str(send.routed.venue), self.settings.bot, send.routed.target)
             headers = {**(headers or {}), **send.via.headers}
+        elif send.dispatch is None and self.settings.bot == SEARCH_BOT:
+            # The gateway would otherwise take the search for the bot's own look-up, which acknowledges an
+            # orphan.
+            headers = {**(headers or {}), "Tidegate-Bot": SEARCH_BOT, "Tidegate-Priority": "history"}
         try:
             if (trace := self._traced(send, (url, method, headers, body))) is not None:
                 headers = yield from trace.admit(headers, send.traces)
@@ -315,6 +320,8 @@ class Hook:
     def _traced(self, send: Send, signed: Signed) -> Trace | None:
         """Begins to follow a signed request that has to do with orders."""
         bot = self.settings.bot
+        if send.request.api_key is not None and bot != SEARCH_BOT:
+            background.follow(self.exchange, is_in_use=True)
         # A gateway watches what it carries.
         order_watch = self.settings.router.watch.get() if send.dispatch is not None else None
         send.trace = Trace.of(send.request, send.routed, bot, order_watch, send.dispatch, signed)
@@ -325,8 +332,8 @@ class Hook:
     def _trade(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> steps.Steps[Any]:
         """One of ccxt's methods that place, amend or cancel, or that read what an exit needs."""
         method = self._original(name)
-        if name in ("create_order", "createOrder"):
-            work = watch.create_order(self.exchange, self.settings.router, method, args, kwargs)
+        if name in intent.PLACING:
+            work = watch.place(self.exchange, self.settings.router, method, OrderCall(name, args, kwargs))
         else:
             work = steps.calling(method, args, kwargs)
         return intent.noting(self.exchange, name, args, kwargs, work)

@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import urlsplit
 
+# The attribute of an attached exchange that has its hook.
+HOOK_ATTRIBUTE = "_tidegate_hook"
 HOOKED = ("fetch2", "sign", "fetch", "throttle", "on_rest_response", "handle_errors")
 _ALSO_USED = ("calculate_rate_limiter_cost", "handle_option_and_params", "describe", "sleep")
 # The parameters of `fetch2` up to 4.5.76, and in 4.5.98. `sign` takes the same, less `config`.

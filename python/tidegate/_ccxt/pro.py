@@ -19,6 +19,7 @@ from . import internals, quirks
 from .exceptions import socket_refusal
 from .gateway import gateway_at
 from .hook import Hook
+from .trace import current_recorder
 
 _USED = (
     "open",
@@ -161,7 +162,28 @@ class HookedConnection:
                 # ccxt finds who is waiting for this answer, and raises what the venue's refusal would.
                 self._client.handle_text_or_binary_message(outbound.refusal)
         else:
+            recorder = current_recorder(self._hook.exchange)
+            if recorder is not None and (placement := outbound.take_placement()) is not None:
+                recorder.socket_placements.append(placement)
+                if answer is not None:
+                    self._time_out(answer, str(outbound.id))
             await self._original("send")(message)
+
+    def _time_out(self, answer: asyncio.Future[object], request_id: str) -> None:
+        """ccxt would wait for ever for an order's answer. As over REST, its timeout starts the search."""
+        exchange = self._hook.exchange
+        if (seconds := internals.timeout_of(exchange)) is None:
+            return
+
+        def give_up() -> None:
+            if self._client.futures.get(request_id) is answer and not answer.done():
+                error = internals.errors().RequestTimeout(
+                    f"{exchange.id} gave no answer to an order on its socket"
+                )
+                self._client.reject(error, request_id)
+
+        timer = asyncio.get_running_loop().call_later(seconds, give_up)
+        answer.add_done_callback(lambda _: timer.cancel())
 
     async def _admitted(
         self, outbound: _native.Message, answer: asyncio.Future[object] | None = None

@@ -16,6 +16,8 @@ from .internals import Request
 from .orders import intent
 from .orders.dialects import Rules
 
+# The bot name under which the hook searches in the background, so that its calls are not taken for a bot's.
+SEARCH_BOT = "tidegate-search"
 # The cache of endpoints is bounded, because a path can hold an order's id.
 _MOST_ENDPOINTS = 4096
 # Each proxy has a limiter, and a bot may go through any number of proxies.
@@ -87,7 +89,8 @@ class Router:
         proxy = proxies.for_request(exchange, request.url)
         if venue is not None:
             limiter = self._limiter(venue, endpoint.origin, proxy)
-            api_key, priority, held, final_cost = request.api_key, None, None, None
+            priority: Priority | None = "history" if bot == SEARCH_BOT else None
+            api_key, held, final_cost = request.api_key, None, None
             # The file gives the priority, but cannot know that a cancel is waiting for ccxt to load its
             # markets.
             serves_exit = intent.is_urgent(exchange)

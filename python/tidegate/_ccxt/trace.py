@@ -22,7 +22,7 @@ from .._runtime.dispatch import wait
 from .._runtime.steps import Steps
 from . import exceptions, internals
 from .internals import Request
-from .routing import RoutedCall
+from .routing import SEARCH_BOT, RoutedCall
 
 # The arguments of ccxt's `fetch`: the URL, the method, the headers and the body.
 Signed = tuple[str, str, Any, Any]
@@ -40,15 +40,29 @@ class RequestRecorder:
     find: Callable[[Trace, str, float, float], Steps[Any]] | None = None
     # When its requests must be over, by `time.monotonic`.
     deadline: float | None = None
+    # Set by each method that places orders. Given the route, it says how to search for each order.
+    hints: Callable[[str], list[str]] | None = None
     traces: list[Trace] = field(default_factory=list)
+    socket_placements: list[_native.Placement] = field(default_factory=list)
+    is_recording: bool = False
 
     @contextlib.contextmanager
     def recording(self) -> Iterator[RequestRecorder]:
-        token = _recorder.set(self)
+        """A recorder around this one gets its traces too."""
+        outer, token, self.is_recording = current_recorder(self.exchange), _recorder.set(self), True
         try:
             yield self
         finally:
+            # A task that ccxt has started meanwhile, such as a socket's, keeps a copy of the context.
+            self.is_recording = False
             _recorder.reset(token)
+            if outer is not None:
+                outer.traces += self.traces
+
+    def placements(self) -> list[tuple[_native.Placement, list[int]]]:
+        """Each request that placed orders, with the positions of those that have had no clear reply."""
+        sent = [(trace.placement, trace.unanswered()) for trace in self.traces if trace.placement is not None]
+        return sent + [(placement, placement.unanswered() or []) for placement in self.socket_placements]
 
 
 _recorder: ContextVar[RequestRecorder | None] = ContextVar("tidegate_recorder", default=None)
@@ -56,7 +70,9 @@ _recorder: ContextVar[RequestRecorder | None] = ContextVar("tidegate_recorder", 
 
 def current_recorder(exchange: Any) -> RequestRecorder | None:
     recorder = _recorder.get()
-    return recorder if recorder is not None and recorder.exchange is exchange else None
+    return (
+        recorder if recorder is not None and recorder.exchange is exchange and recorder.is_recording else None
+    )
 
 
 class Held(Exception):
@@ -69,6 +85,7 @@ class Trace:
 
     request: Request
     limiter: _native.Limiter
+    bot: str
     # Its URL and body. It holds a signature, so it is only ever searched.
     sent: str = field(repr=False)
     sign: Callable[[Any], _native.SignedCall]
@@ -78,8 +95,10 @@ class Trace:
     # `None` if a gateway carries the request, which then charges and watches it.
     dispatch: _native.Dispatch | None
     # The order watch holds an order that is to be sent again later, and refuses one that is not.
-    was_held: bool = False
+    hold: _native.Hold | None = None
     was_refused: bool = False
+    # Its orders, once it has been let through.
+    placement: _native.Placement | None = None
     may_have_left: bool = False
     is_in_doubt: bool = False
     outcome: _native.Outcome | None = None
@@ -99,8 +118,9 @@ class Trace:
     ) -> Trace | None:
         """`None` for a request that neither the watch nor a recorder cares about."""
         recorder = current_recorder(request.exchange)
-        is_watched = watch is not None and request.api_key is not None
-        if recorder is None and not (is_watched and routed.priced.concerns_orders(routed.call)):
+        if recorder is None and not (
+            watch and request.api_key and routed.priced.concerns_orders(routed.call, watch)
+        ):
             return None
         url, method, headers, body = signed
         target = f"{routed.target.partition('?')[0]}?{url.partition('?')[2]}"
@@ -111,31 +131,37 @@ class Trace:
             return _native.SignedCall(routed.limiter, call)
 
         trace = cls(
-            request, routed.limiter, f"{url} {body!s}", sign, sign(headers), recorder, watch, dispatch
+            request, routed.limiter, bot, f"{url} {body!s}", sign, sign(headers), recorder, watch, dispatch
         )
         if recorder is not None:
             recorder.traces.append(trace)
-        return trace if recorder is not None or trace.call.places or trace.call.asks else None
+        return trace
 
     def admit(self, headers: Any, tries: list[Trace]) -> Steps[Any]:
         """Returns the headers to send, or raises if this request, the last of `tries`, must not be sent."""
         if self.recorder is not None and self.recorder.check is not None:
             return self.recorder.check(self, headers)
-        # A recorded look-up is Tidegate's own, so its answer may never reach the bot.
-        if self.watch is None or self.dispatch is None or (self.call.asks and self.recorder is not None):
+        if self.watch is None or self.dispatch is None:
+            self.placement = self.call.unwatched_placement()
             return headers
-        has_waited = len(tries) > 1 and tries[-2].was_held
+        hints = self.recorder and self.recorder.hints
+        # The reply to a look-up of Tidegate's own may never reach the bot, so it must not count as the bot's.
+        if self.recorder is not None and not (hints or self.call.places or self.bot == SEARCH_BOT):
+            return headers
+        each = hints(self.call.route) if hints and self.call.places else []
+        waited = tries[-2].hold if len(tries) > 1 else None
         is_retry = any(earlier.is_in_doubt for earlier in tries)
         try:
             yield from wait(
-                self.dispatch.journal(self.watch, self.call, has_waited=has_waited, is_retry=is_retry)
+                self.dispatch.journal(self.watch, self.call, hints=each, waited=waited, is_retry=is_retry)
             )
         except Error as error:
             self.was_refused = True
             raise exceptions.refusal(self.request, error, self.limiter) from error
         if (hold := self.dispatch.hold) is not None:
-            self.was_held = True
+            self.hold = hold
             raise Held(self, hold)
+        self.placement = self.dispatch.placement()
         return headers
 
     def fetch(self, fetch: Callable[..., Any], request: Signed) -> Any:
@@ -160,11 +186,14 @@ class Trace:
         if self.call.kind == "entry" and not self.is_in_doubt:
             yield from wait(self.dispatch.flush_order())
 
-    def found(self) -> Steps[None]:
-        """Records that the order has turned up after its reply was lost."""
-        if self.dispatch is not None:
-            self.dispatch.found()
-            yield from wait(self.dispatch.flush_order())
+    def unanswered(self) -> list[int]:
+        """The positions of the request's orders that have had no clear reply."""
+        if self.placement is not None and (known := self.placement.unanswered()) is not None:
+            return known
+        return list(range(len(self.call.client_ids))) if self.verdict() == "ambiguous" else []
+
+    def amends(self) -> bool:
+        return self.request.method != "GET" and not self.call.places
 
     def verdict(self) -> Verdict:
         if self.outcome is not None:

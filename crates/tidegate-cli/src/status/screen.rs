@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde_json::Value;
+use tidegate::embed::journal::JournalItem;
 use tidegate::embed::{Span, printable};
 
 use crate::output::{escaped, table};
@@ -43,20 +44,29 @@ pub(super) fn describe(status: &Value, bot: Option<&str>) -> String {
     [parts, venues].concat().join("\n\n")
 }
 
-fn orders_in_doubt(status: &Value) -> Option<String> {
+fn orders_in_doubt(status: &Value) -> Vec<String> {
     if status["journal_error"].is_string() {
-        return Some(format!(
+        return vec![format!(
             "UNWATCHED: the journal cannot be read, so orders pass unwatched: {}",
             text(&status["journal_error"])
-        ));
+        )];
     }
-    let (items, keys) = (list(&status["in_doubt"]), ["id", "order", "venue", "bot", "since", "reason"]);
-    (items.len() > 0).then(|| {
-        let orders = count(items.len() as u64, "order", "orders");
-        let rows = items.take(MOST_ORDERS_SHOWN).map(|item| keys.map(|key| text(&item[key])));
+    let (orphans, others): (Vec<_>, Vec<_>) =
+        list(&status["in_doubt"]).partition(|item| item["state"] == JournalItem::ORPHAN);
+    let section = |(title, meaning, items): (&str, &str, Vec<&Value>)| {
+        let (orders, keys) = (
+            count(items.len() as u64, "order", "orders"),
+            ["id", "order", "venue", "bot", "since", "reason"],
+        );
+        let rows = items.iter().take(MOST_ORDERS_SHOWN).map(|item| keys.map(|key| text(&item[key])));
         let table = table(&["Id", "Order", "Venue", "Bot", "Since", "Why"], rows);
-        format!("IN DOUBT: {orders}. `tidegate guard list` has them all, and `tidegate guard show ID` says what to do.\n\n{table}")
-    })
+        format!(
+            "{title}: {orders}{meaning}. `tidegate guard list` has them all, and `tidegate guard show ID` says what to do.\n\n{table}"
+        )
+    };
+    let sections =
+        [("ORPHANED", " reached the venue after a bot saw a failure", orphans), ("IN DOUBT", "", others)];
+    sections.into_iter().filter(|(.., items)| !items.is_empty()).map(section).collect()
 }
 
 fn describe_venue(venue: &Value, bot: Option<&str>) -> String {

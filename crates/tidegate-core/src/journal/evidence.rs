@@ -57,6 +57,11 @@ impl ProofWindow {
         ProofWindow { sent, closes: self.closes + (sent - self.sent), ..self }
     }
 
+    /// The same window, but one that would never open does so this long after the send.
+    pub(super) fn or_opening_after(self, wait: Span) -> ProofWindow {
+        ProofWindow { opens: self.opens.or(Some(self.sent + wait)), ..self }
+    }
+
     /// Whether the whole look-up fell within the window, by both our clock and the venue's.
     pub(super) fn proves_absence(&self, miss: Miss, now: UnixTime) -> bool {
         let (earliest, latest) = match miss.venue_time {

@@ -6,7 +6,10 @@
 
 use super::evidence::{OVERDUE, ProofWindow};
 use super::txn::JournalTxn;
-use super::watch::{IdenticalOrders, State, Submission, WatchRecord, index_key, name_in};
+use super::watch::index::{IdenticalOrders, index_key};
+use super::watch::name_in;
+use super::watch::record::{State, WatchRecord};
+use super::watch::submission::Submission;
 use crate::request::orders::OutgoingOrder;
 use crate::spec::orders::OrderKind;
 use crate::values::names::printable;
@@ -18,9 +21,9 @@ pub(super) const ENTRY_HOLD: Span = Span::secs(60);
 /// three.
 const EXIT_HOLD: Span = Span::secs(2);
 /// A request is unlikely to arrive later than this, even if it is valid for longer or for ever.
-const LONGEST_TRANSIT: Span = Span::secs(10);
+pub(super) const LONGEST_TRANSIT: Span = Span::secs(10);
 /// How long a request that arrived just before it expired may take to show in look-ups.
-const AFTER_EXPIRY: Span = Span::secs(3);
+pub(super) const AFTER_EXPIRY: Span = Span::secs(3);
 
 /// When an order that may be an exit stops waiting for the earlier request that has this window.
 pub(super) fn possible_exit_goes_at(earlier: &ProofWindow) -> UnixTime {
@@ -82,7 +85,7 @@ impl Submission<'_> {
         if let Some(hold) = waited
             && let Some(earlier) = txn.get::<WatchRecord>(&hold.key)?
             && earlier.token == hold.token
-            && earlier.was_placed
+            && earlier.found.is_some()
             && self.placement.orders.iter().any(|order| order.is_like(&earlier.order))
         {
             return Ok(Some(Hold { earlier: EarlierOrder::Placed, ..hold.clone() }));
@@ -155,7 +158,9 @@ impl Submission<'_> {
         let known = match earlier.state {
             State::InFlight if !has_same_id && self.at < last_seen => return None,
             State::InFlight if now - last_seen < OVERDUE => EarlierOrder::Unanswered,
-            _ if earlier.was_placed => EarlierOrder::Placed,
+            // A bot that has listed the earlier order and still sends this one means to.
+            _ if earlier.found.as_ref().is_some_and(|found| found.is_listed_to_bot) => return None,
+            _ if earlier.found.is_some() => EarlierOrder::Placed,
             _ => EarlierOrder::Lost,
         };
         let lost_at = earlier.in_doubt_since.unwrap_or(last_seen);

@@ -9,7 +9,9 @@ use super::order::index::{self, CLIENT_IDS, ClientId, POSITIONS, Position};
 use super::order::record::OrderRecord;
 use super::retry::{self, RetryRecord};
 use super::txn::{JournalTxn, parse, unusable};
-use super::watch::{self, IdenticalOrders, WatchRecord};
+use super::watch;
+use super::watch::index::IdenticalOrders;
+use super::watch::record::WatchRecord;
 use crate::values::names::{named, printable, stored_by_name};
 use crate::values::{Error, UnixTime};
 
@@ -71,11 +73,11 @@ pub struct JournalItem {
     pub kind: JournalItemKind,
     /// The operation's id, or a watched order's client id.
     pub id: String,
-    /// Such as `blocked`, `unknown` or `in_doubt`.
+    /// Such as `blocked`, `unknown`, `in_doubt` or `orphan`.
     pub state: &'static str,
     /// Why it is in that state, for people. It may be empty.
     pub reason: String,
-    /// Whether it is blocked or in doubt.
+    /// Whether it is blocked, in doubt or an orphan.
     pub needs_attention: bool,
     /// When it was first journalled.
     pub since: Option<UnixTime>,
@@ -102,6 +104,9 @@ pub struct JournalItem {
 }
 
 impl JournalItem {
+    /// The state of a watched order that has turned up after its bot saw a failure.
+    pub const ORPHAN: &str = "orphan";
+
     pub(super) fn new(key: &str, kind: JournalItemKind, id: &str, History(history): History) -> JournalItem {
         let since = history.first().map(|note| note.at);
         JournalItem { key: key.to_owned(), kind, id: id.to_owned(), since, history, ..JournalItem::default() }

@@ -18,7 +18,7 @@ mod request;
 mod retry;
 mod retry_budget;
 mod txn;
-pub(crate) mod watch;
+mod watch;
 
 // The `tidegate` crate exports these as they are, so their public methods are part of its API.
 pub use rust_decimal::Decimal;
@@ -36,8 +36,12 @@ pub use self::retry::decision::{Decision, RetryReason, RetryState};
 pub use self::retry::{Failure, Presence, RetryRules};
 pub use self::retry_budget::RetryBudget;
 pub use self::txn::{JournalTxn, Write};
-pub use self::watch::{Delivery, Submission};
-pub use crate::request::orders::{Lookup, OrderAction, OutgoingOrder, Placement};
+pub use self::watch::doubt::Doubt;
+pub use self::watch::reports::{LookupResult, OrderReports};
+pub use self::watch::search::{SearchPlan, SearchRound};
+pub use self::watch::submission::{Delivery, Submission};
+pub use crate::request::inquiry::{Inquiry, Lookup};
+pub use crate::request::orders::{OrderAction, OutgoingOrder, Placement};
 pub use crate::spec::orders::{OrderKind, signer_of};
 pub use crate::values::names::text_of;
 

@@ -1,11 +1,9 @@
-//! What the reply to a placement or a look-up means for the journal, and what a venue's rules let an adapter promise.
+//! What the reply to a placement means for the journal, and what a venue's rules let an adapter promise.
 
-use super::{Capabilities, Delivery, Presence};
-use crate::request::orders::{Lookup, Placement};
-use crate::response::headers;
-use crate::response::look_up::shows_order;
+use super::{Capabilities, Delivery};
+use crate::request::orders::Placement;
 use crate::spec::orders::OrderRules;
-use crate::values::{Content, Outcome, Reply, UnixTime, Verdict};
+use crate::values::{Outcome, Verdict};
 
 impl Placement {
     /// What became of each order, given the reply's outcome and whether the reply reached the bot.
@@ -22,15 +20,6 @@ impl Placement {
             _ => Delivery::NotPlaced,
         };
         (0..self.orders.len()).map(delivery).collect()
-    }
-}
-
-impl Lookup {
-    /// Whether the reply shows the order, and the venue's time. `None` if the reply is unclear or the watch is off.
-    pub fn answer(&self, reply: &Reply<'_>, verdict: Verdict) -> Option<(Presence, Option<UnixTime>)> {
-        let Content::Http { headers, body, .. } = reply.content else { return None };
-        let is_shown = self.is_watched.then(|| shows_order(verdict, headers, body, &self.client_id))??;
-        Some((if is_shown { Presence::Found } else { Presence::Absent }, headers::date(headers)))
     }
 }
 

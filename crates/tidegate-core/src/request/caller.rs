@@ -6,7 +6,7 @@ use crate::spec::identity::{checked_name, fingerprint};
 use crate::spec::reply_rule::BanScope;
 use crate::values::{Account, Call, Error};
 
-const UNNAMED: &str = "default";
+pub(crate) const UNNAMED: &str = "default";
 
 /// The labels of a call's bot and scopes, as `tidegate status` shows them. None of them holds a secret.
 #[derive(Clone, Debug)]

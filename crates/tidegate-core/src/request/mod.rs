@@ -2,6 +2,7 @@
 
 pub(crate) mod caller;
 pub(crate) mod charge;
+pub(crate) mod inquiry;
 pub(crate) mod order_names;
 pub(crate) mod orders;
 pub(crate) mod quote;

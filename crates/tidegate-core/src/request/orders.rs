@@ -1,4 +1,4 @@
-//! Reads the orders out of a request that places them, and the client id out of a request that looks one up.
+//! Reads the orders out of a request that places them.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use super::inquiry::{Inquiry, Lookup};
 use super::quote::Quote;
 use crate::spec::fields::{Fields, Params, fields_of};
 use crate::spec::orders::{OrderKind, OrderRules, PlacementRule};
@@ -25,6 +26,8 @@ pub enum OrderAction {
     Placement(Placement),
     /// The call looks an order up by its client id.
     Lookup(Lookup),
+    /// The call is any other in an account that has orders in doubt.
+    Inquiry(Inquiry),
 }
 
 /// A call that places orders. It holds nothing secret.
@@ -33,9 +36,12 @@ pub struct Placement {
     pub(crate) venue: String,
     pub(crate) account: String,
     pub(crate) bot: String,
-    pub(crate) route: String,
+    /// The route's name.
+    pub route: String,
     /// The orders, in the call's order.
     pub orders: Vec<OutgoingOrder>,
+    /// When the call was signed, if it says so.
+    pub(crate) signed: Option<UnixTime>,
     /// When the venue stops accepting the call, by the clock of the machine that signed it.
     pub expires: Option<UnixTime>,
     /// The look-up routes that must all miss one of these orders to prove it absent.
@@ -54,37 +60,27 @@ pub struct OutgoingOrder {
     /// The id that the bot gave the order.
     pub client_id: Option<String>,
     pub(crate) instrument: Vec<String>,
-    side: String,
+    pub(crate) side: String,
     #[serde(rename = "type")]
-    order_type: String,
-    quantity: String,
-    price: Option<String>,
+    pub(crate) order_type: String,
+    pub(crate) quantity: String,
+    pub(crate) price: Option<String>,
     /// A hash of the order's fields, except those that differ from one send to the next.
     #[serde(default)]
     digest: u64,
     /// What the order does to a position.
     #[serde(default)]
     pub kind: OrderKind,
-}
-
-/// A call that looks an order up by its client id.
-#[derive(Clone, Debug)]
-pub struct Lookup {
-    pub(crate) venue: String,
-    pub(crate) account: String,
-    pub(crate) route: String,
-    pub(crate) client_id: String,
-    /// The values of the venue's `instrument` fields. A field that the call omits is empty.
-    pub(crate) instrument: Vec<String>,
-    pub(crate) is_watched: bool,
+    /// How the client library that sent the order can search for it. The hook writes and reads this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub search_hint: Option<String>,
 }
 
 impl Quote {
-    /// What `call` does with orders. It must be the call that this quote was made from.
+    /// The placement or the look-up that `call` makes. It must be the call that this quote was made from.
     pub fn order_action(&self, call: &Call) -> Option<OrderAction> {
         let (rules, route) = (&self.venue.orders, self.route_name());
         let params = Params::new(call, &[]);
-        let account = || self.caller.account.trim_start_matches("account=").to_owned();
         if let Some(rule) = rules.placement(route) {
             let (mut orders, is_whole) = rule.orders(rules, &params);
             // On a route that takes only stops, no field of the order shows that it is an exit.
@@ -95,10 +91,11 @@ impl Quote {
             }
             let placement = Placement {
                 venue: self.venue.ledger_name(),
-                account: account(),
+                account: self.account().to_owned(),
                 bot: self.bot().to_owned(),
                 route: route.to_owned(),
                 orders,
+                signed: self.venue.signatures.iter().find_map(|rule| rule.signed_at(&params)),
                 expires: self.venue.signatures.iter().filter_map(|rule| rule.expiry(&params)).min(),
                 look_ups: rule.found_at.clone(),
                 is_watched: rules.is_watched,
@@ -108,16 +105,7 @@ impl Quote {
             };
             return (!placement.orders.is_empty()).then_some(OrderAction::Placement(placement));
         }
-        let rule = rules.look_up(route)?;
-        let placement = rules.placements.iter().find(|placement| placement.found_at.contains(&rule.route));
-        Some(OrderAction::Lookup(Lookup {
-            venue: self.venue.ledger_name(),
-            account: account(),
-            route: rule.route.clone(),
-            client_id: printable(&params.text(&rule.client_id)?),
-            instrument: placement.map(|rule| rule.instrument(&|name| params.text(name))).unwrap_or_default(),
-            is_watched: rules.is_watched,
-        }))
+        self.look_up(call).map(OrderAction::Lookup)
     }
 }
 
@@ -175,6 +163,7 @@ impl PlacementRule {
             price: first(&self.price).filter(|_| is_priced).map(figure),
             digest: self.digest(rules, all, is_priced),
             kind: self.kinds.kind_of(&field),
+            search_hint: None,
         }
     }
 
@@ -188,7 +177,7 @@ impl PlacementRule {
         parts.fold(0, |hash, part| xxh3_64_with_seed(part.as_bytes(), hash))
     }
 
-    fn instrument(&self, field: &dyn Fn(&str) -> Option<String>) -> Vec<String> {
+    pub(super) fn instrument(&self, field: &dyn Fn(&str) -> Option<String>) -> Vec<String> {
         self.instrument
             .iter()
             .map(|name| printable(&field(name).unwrap_or_default()).to_uppercase())
@@ -197,6 +186,11 @@ impl PlacementRule {
 }
 
 impl OutgoingOrder {
+    /// The venue's name for the instrument, in upper case and without its category.
+    pub fn symbol(&self) -> &str {
+        self.instrument.last().map_or("", String::as_str)
+    }
+
     /// A key that is equal for copies of one order. A stop and a take-profit can have the same description, so the key
     /// of an exit covers all its fields.
     pub(crate) fn likeness(&self) -> String {
@@ -221,6 +215,21 @@ impl Placement {
     /// The kind of the placement's most urgent order.
     pub fn kind(&self) -> OrderKind {
         self.orders.iter().map(|order| order.kind).max().unwrap_or_default()
+    }
+
+    /// Attaches to each order how the hook can find it again. `hints` are in the order of the bot's arguments, which is
+    /// that of the request unless the client has left some out.
+    pub fn add_search_hints(&mut self, hints: Vec<String>) {
+        if hints.len() == self.orders.len() {
+            for (order, hint) in self.orders.iter_mut().zip(hints) {
+                order.search_hint = Some(hint);
+            }
+        }
+    }
+
+    /// For how long after it was signed the venue accepts the call, if the call says so.
+    pub(crate) fn lifetime(&self) -> Option<Span> {
+        Some(self.expires? - self.signed?)
     }
 
     /// Whether this placement is the same bot's retry of `earlier`: its first order has the client id or the contents

@@ -3,6 +3,7 @@
 pub(crate) mod body;
 pub(crate) mod headers;
 pub(crate) mod look_up;
+pub(crate) mod order_report;
 mod share;
 pub(crate) mod stop;
 

@@ -35,6 +35,12 @@ impl SignatureRule {
         Some(signed_at + window)
     }
 
+    /// When the call was signed, by its client's estimate of the venue's clock.
+    pub(crate) fn signed_at(&self, params: &dyn Fields) -> Option<UnixTime> {
+        let stated = params.text(&self.timestamp).filter(|_| self.deadline_field().is_none())?;
+        Some(UnixTime::parse(&stated)?.0)
+    }
+
     pub(super) fn deadline_field(&self) -> Option<&str> {
         (self.default_window == Span::ZERO).then_some(&self.timestamp)
     }

@@ -29,7 +29,7 @@ pub struct Session<T> {
     pub(crate) venue: Arc<Venue>,
     pub(crate) socket: Arc<SocketRule>,
     connection: u64,
-    bot: Option<String>,
+    pub(crate) bot: Option<String>,
     has_unasked_pongs: bool,
     /// The fingerprint of the key that the connection has logged in with.
     pub(crate) key: Option<String>,

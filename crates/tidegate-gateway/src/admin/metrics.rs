@@ -10,6 +10,7 @@ use prometheus_client::collector::Collector;
 use prometheus_client::encoding::{DescriptorEncoder, NoLabelSet};
 use prometheus_client::metrics::MetricType::{self, Counter, Gauge, Histogram};
 use prometheus_client::registry::Registry;
+use tidegate::embed::journal::JournalItem;
 use tidegate::{CallCounts, PoolSnapshot, Snapshot};
 
 use super::status::{JournalStatus, Status, fullness};
@@ -132,13 +133,21 @@ impl Collector for Status {
         let is_observing = gateway.is_some_and(|gateway| gateway.observing);
         let dropped = gateway.and_then(|gateway| gateway.audit_dropped).unwrap_or(0);
         let in_doubt = match &self.journal {
-            JournalStatus::InDoubt(orders) => Some(orders.len()),
+            JournalStatus::InDoubt(orders) => Some(&orders[..]),
             JournalStatus::JournalError(_) => None,
         };
+        let orders = in_doubt.unwrap_or_default();
+        let orphans = orders.iter().filter(|order| order["state"] == JournalItem::ORPHAN).count();
         for (name, kind, help, value) in [
             ("store_up", Gauge, "Whether the gateway can use its store", f64::from(!is_cut_off)),
             ("journal_up", Gauge, "Whether the journal of orders can be read", f64::from(in_doubt.is_some())),
-            ("orders_in_doubt", Gauge, "Orders whose outcome is unknown", in_doubt.unwrap_or(0) as f64),
+            ("orders_in_doubt", Gauge, "Orders whose outcome their bots do not know", orders.len() as f64),
+            (
+                "orphans",
+                Gauge,
+                "Orders that reached the venue though their bots saw a failure",
+                orphans as f64,
+            ),
             ("observing", Gauge, "Whether the gateway only observes", f64::from(is_observing)),
             ("audit_dropped_lines", Counter, "Lines that the audit log has lost", dropped as f64),
         ] {

@@ -100,7 +100,7 @@ fn price(mut parts: Parts, body: Bytes, backend: &Backend, state: &State) -> Res
     let sharing = state.shares_reads().then(|| quote.sharing(&call, &parts.headers)).flatten();
     // Where a venue wants a key in a header, a call with none can neither place an order nor see one.
     let may_trade = backend.venue.key_header().is_none_or(|name| parts.headers.contains_key(name));
-    let order_action = may_trade.then(|| quote.order_action(&call)).flatten().map(Box::new);
+    let order_action = may_trade.then(|| state.watch.order_action(&quote, &call)).flatten().map(Box::new);
     Ok(Box::new(Priced {
         request: Request::from_parts(parts, Full::new(body)),
         quote,

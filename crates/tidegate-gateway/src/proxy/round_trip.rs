@@ -43,16 +43,22 @@ pub(crate) struct Answered {
 }
 
 impl RoundTrip<'_> {
-    /// Puts a placement or a look-up under the order watch.
+    /// Puts the call under the order watch.
     pub(crate) async fn journal(&mut self, action: OrderAction, client: &Client) -> Result<(), Refusal> {
         let max_hold = match action {
             OrderAction::Placement(placement) if placement.is_watched && self.state.settings.observe => {
                 self.state.tasks.spawn(self.dispatch.observe(&self.state.watch, placement));
                 return Ok(());
             }
-            _ if client.has_gone() => return Err(Refusal::hung_up()),
+            OrderAction::Placement(_) if client.has_gone() => return Err(Refusal::hung_up()),
             OrderAction::Placement(ref placement) => self.max_hold(placement),
-            OrderAction::Lookup(_) => Duration::ZERO,
+            // These never wait, and a cancel among them may have to be sent though its client has gone.
+            OrderAction::Lookup(_) | OrderAction::Inquiry(_) => {
+                return Ok(self
+                    .dispatch
+                    .journal(&self.state.watch, action, Listener::default(), Duration::ZERO)
+                    .await?);
+            }
         };
         let journal = pin!(self.dispatch.journal(&self.state.watch, action, Listener::default(), max_hold));
         Ok(client.while_here(journal).await.ok_or_else(Refusal::hung_up)??)

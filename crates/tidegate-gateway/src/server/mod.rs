@@ -5,6 +5,7 @@ pub(crate) mod backends;
 pub(crate) mod client;
 pub(crate) mod connection;
 pub(crate) mod listener;
+mod orphans;
 pub(crate) mod reload;
 
 use std::net::SocketAddr;
@@ -150,6 +151,7 @@ impl Gateway {
             () = accept(&listener, &state) => {}
             () = evict_on_shortage(&state) => {}
             () = history::sample(&state) => {}
+            () = orphans::report(&state.watch) => {}
         }
         drop(listener);
         state.draining.cancel();

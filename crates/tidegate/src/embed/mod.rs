@@ -15,7 +15,7 @@ pub use tidegate_core::{
 };
 
 pub use self::dispatch::{Dispatch, End};
-pub use self::watch::{Listener, Watch, WatchedOrder};
+pub use self::watch::{Listener, PlacementHandle, Watch, WatchedOrder};
 #[cfg(feature = "feed")]
 pub use crate::feed::FeedItem;
 pub use crate::limiter::WaitMode;

@@ -1,5 +1,6 @@
 //! Opens a store's journal when it is first needed, and shares it from then on.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -15,6 +16,8 @@ type Open = Box<dyn Fn() -> Result<Arc<dyn JournalBackend>, Error> + Send + Sync
 
 pub(crate) struct JournalSource {
     open: Open,
+    /// The file that `open` would create, if the journal is one.
+    file: Option<PathBuf>,
     opened: Mutex<Option<Arc<dyn JournalBackend>>>,
     /// Each journal has its own workers, so that one which is stuck holds up no other.
     pub(crate) workers: Workers,
@@ -27,9 +30,20 @@ impl JournalSource {
     ) -> JournalSource {
         JournalSource {
             open: Box::new(move || Ok(Arc::new(open()?))),
+            file: None,
             opened: Mutex::default(),
             workers: Workers::default(),
         }
+    }
+
+    #[cfg(feature = "sqlite")]
+    pub(crate) fn in_file(self, file: PathBuf) -> JournalSource {
+        JournalSource { file: Some(file), ..self }
+    }
+
+    /// Whether there may be anything in it. A process that only reads it need not create it.
+    pub(crate) fn exists(&self) -> bool {
+        self.file.as_ref().is_none_or(|file| file.exists())
     }
 
     /// Opens the journal without reserving it for writing. A journal that has been removed or replaced is opened

@@ -126,7 +126,9 @@ impl Store {
     fn sqlite(folder: PathBuf) -> Result<Store, Error> {
         let ((names, folder), origin) = (on_disk("sqlite:", &folder)?, Origin::default());
         let budgets = super::sqlite::budgets::SqliteBudgets::new(&folder, origin.clone());
-        let journal = JournalSource::new(move || super::sqlite::journal::SqliteJournal::open(&folder));
+        let file = folder.join(super::sqlite::journal::FILE_NAME);
+        let journal =
+            JournalSource::new(move || super::sqlite::journal::SqliteJournal::open(&folder)).in_file(file);
         Ok(Store::new(names, origin, Budgets::External(Mutex::new(Box::new(budgets))), journal))
     }
 

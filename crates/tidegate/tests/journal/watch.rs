@@ -115,7 +115,7 @@ impl Journal {
 
     fn miss(&mut self, venue: &str, call: Call) {
         let Some(OrderAction::Lookup(lookup)) = order_action(venue, call) else { panic!("it asks nothing") };
-        self.run(|txn| lookup.record(txn, Some(Miss { began: txn.now, venue_time: None })));
+        self.run(|txn| lookup.record_miss(txn, Miss { began: txn.now, venue_time: None }));
     }
 }
 

@@ -258,6 +258,7 @@ fn the_docs_have_every_key_that_a_file_may_have() {
         "answers.",
         "orders.",
         "orders.placements.'GET /book'.",
+        "orders.reports.",
         "streams.",
         "streams.reply.",
         "streams.answers.",

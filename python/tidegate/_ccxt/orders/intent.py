@@ -1,11 +1,13 @@
 """Tracks which ccxt method a bot is in, because that shows whether its requests serve a cancel or an exit."""
 
+import re
 from collections.abc import Mapping
 from contextvars import ContextVar
 from typing import Any, Literal, NamedTuple
 
 from ..._native import Venues
 from ..._runtime.steps import Steps
+from .arguments import OrderCall
 
 # From the most urgent to the least. A "read" is one that an exit needs.
 Kind = Literal["cancel", "exit", "possible_exit", "entry", "read"]
@@ -34,13 +36,18 @@ METHODS: dict[str, tuple[Kind, bool]] = {
     "create_order": ("possible_exit", False),
     "create_orders": ("possible_exit", False),
     "edit_order": ("possible_exit", True),
+    "create_order_ws": ("possible_exit", False),
+    "create_orders_ws": ("possible_exit", False),
+    "edit_order_ws": ("possible_exit", True),
     "edit_orders": ("possible_exit", False),
     **{f"fetch_{what}": ("read", False) for what in _READS_OF_EXITS},
 }
 # ccxt defines its camel-case names on the class, so each has to be hooked separately.
 METHODS |= {name[0] + name.title().replace("_", "")[1:]: rule for name, rule in METHODS.items()}
-
-_ORDER_FIELDS = ("symbol", "type", "side", "amount", "price", "params")
+# The methods that can make a new order. `edit_orders` only amends.
+PLACING = frozenset(
+    name for name in METHODS if re.fullmatch(r"(?i)(create_?orders?|edit_?order)(_?ws)?", name)
+)
 
 _present: ContextVar[_Intent | None] = ContextVar("tidegate_intent", default=None)
 
@@ -51,7 +58,7 @@ def noting(
     """Runs a call of one of the `METHODS`, and records its kind for the requests that it makes."""
     own, has_symbol = METHODS[method]
     if own == "possible_exit":
-        kinds = [_kind_of_order(exchange, order) for order in _orders(method, args, kwargs)]
+        kinds = [_kind_of_order(exchange, order) for order in OrderCall(method, args, kwargs).orders()]
         own = min(kinds, key=_BY_URGENCY.index, default=own)
     # ccxt may close a position by reading it and then placing a plain order. Both serve the exit.
     own = min(own, kind(exchange) or own, key=_BY_URGENCY.index)
@@ -85,15 +92,6 @@ def implied_params(exchange: Any, symbol_param: str | None) -> dict[str, str] | 
 def _market(exchange: Any, symbol: object) -> Any:
     """The symbol's market, if it has one. ccxt ignores a symbol that it does not need, so this must too."""
     return (exchange.markets or {}).get(symbol) if isinstance(symbol, str) else None
-
-
-def _orders(method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Mapping[str, Any]]:
-    """The orders in a call's arguments. Arguments of the wrong shape are left for ccxt to refuse."""
-    if method.endswith("s"):
-        batch = args[0] if args else kwargs.get("orders")
-        return [order for order in batch if isinstance(order, Mapping)] if isinstance(batch, list) else []
-    fields = ("id", *_ORDER_FIELDS) if method.startswith("edit") else _ORDER_FIELDS
-    return [dict(zip(fields, args, strict=False)) | kwargs]
 
 
 def _kind_of_order(exchange: Any, order: Mapping[str, Any]) -> Kind:

@@ -65,7 +65,7 @@ def _ask(
     recorder = RequestRecorder(dialect.exchange, min(max_wait, time_left or max_wait), deadline=deadline)
     with recorder.recording():
         try:
-            orders, error = (yield from _within(time_left, search)), None
+            orders, error = (yield from within(time_left, search)), None
         except Exception as raised:
             orders, error = [], raised
     return orders, error, recorder.traces[-1] if recorder.traces else None
@@ -93,7 +93,7 @@ def _is_transient(error: Exception | None) -> bool:
     )
 
 
-def _within(seconds: float | None, search: Search) -> Steps[list[CcxtOrder]]:
+def within(seconds: float | None, search: Search) -> Steps[list[CcxtOrder]]:
     """Runs a search with a time limit. A sync search cannot be cancelled, so each wait is shortened."""
     if seconds is None:
         return (yield from search())

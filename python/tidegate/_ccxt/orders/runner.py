@@ -13,11 +13,12 @@ from ..._api.errors import Error, WrongValue, check_type
 from ..._api.guard import seconds
 from ..._api.store import Store
 from ..._api.types import OrderState
-from ..._attach import _HOOK_ATTRIBUTE, attach
+from ..._attach import attach
 from ..._native import ManualClock
 from ..._runtime.process import PerProcess, log, log_warnings
 from ..._runtime.steps import Steps, blocking, sleep
 from ..._runtime.workers import Purpose
+from ..internals import HOOK_ATTRIBUTE
 from .adapter import CcxtAdapter
 from .intent import kind_of
 
@@ -65,9 +66,9 @@ class OrdersRunner:
     ) -> None:
         check_type("account", account, str, None)
         opened, keep = Store(store), seconds("keep_finished", keep_finished)
-        if _HOOK_ATTRIBUTE not in vars(exchange):
+        if HOOK_ATTRIBUTE not in vars(exchange):
             attach(exchange, store=None if str(store).strip().lower().startswith("json:") else store)
-        router = vars(exchange)[_HOOK_ATTRIBUTE].settings.router
+        router = vars(exchange)[HOOK_ATTRIBUTE].settings.router
         self._adapter = adapter = CcxtAdapter(exchange, router)
         rules = (router.venues, list(adapter.rules.venues), adapter.dialect.signature_seconds())
         self._native: PerProcess[_native.Orders] | None = PerProcess(

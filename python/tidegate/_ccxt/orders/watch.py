@@ -1,79 +1,142 @@
-"""The hook's part in the order watch: it gives orders client ids, looks up lost ones, and waits out holds."""
+"""The hook's part in the order watch: it wraps ccxt's methods that place orders, and waits out holds."""
 
-import collections
-import secrets
 import time
-import weakref
-from collections.abc import Callable
-from dataclasses import dataclass
-from decimal import Decimal
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from ... import _native
+from ..._runtime.dispatch import wait
 from ..._runtime.process import log
 from ..._runtime.steps import Steps, sleep
-from .. import internals
 from ..quirks import dialect_of
 from ..routing import Router
 from ..trace import Held, RequestRecorder, Trace, current_recorder
-from .dialects import CcxtOrder, Dialect, OrderQuery
-from .look_up import Absent, look_up
+from . import background, search
+from .arguments import OrderCall
+from .dialects import CcxtOrder, Dialect
+from .search import Search, Wanted
 
-# The bot is waiting, so an order that is not found soon is left in doubt.
-_PAUSE_BETWEEN_LOOK_UPS = 0.5
-_LONGEST_WAIT_FOR_BUDGET = 2.0
-# The time limit for finding an order that may be an exit. The docs promise at most one second.
-_LONGEST_SEARCH = 0.85
-# Failed tries at an exit count as one run of failures if they are at most this far apart.
-_RUN_LASTS = 60.0
+_FIRST_PAUSE_IN_A_HOLD = 0.5
 # A margin after a hold, which ends by the store's clock. That may be a little behind this process's.
 _AFTER_A_HOLD = 0.02
-_CREATE_ORDER_TAKES = ("symbol", "type", "side", "amount", "price", "params")
-
-# Recently used client ids. They are not looked up again, since that could find the earlier order.
-_ids_placed: collections.deque[str] = collections.deque(maxlen=10_000)
-_ids_lost: collections.deque[str] = collections.deque(maxlen=1_000)
-# The client ids that a costly search has missed. A held copy does not repeat that search.
-_ids_missed: collections.deque[str] = collections.deque(maxlen=1_000)
-# For each exchange and symbol, when an exit last failed, unless an order has gone through since.
-_last_failures: weakref.WeakKeyDictionary[Any, dict[str, float]] = weakref.WeakKeyDictionary()
 
 
 class _Found(Exception):
-    """Carries an earlier order out of ccxt's `create_order`, in place of the copy that was held."""
+    """Carries an earlier order out of ccxt's method, in place of the copy that was held."""
 
 
-def create_order(
-    exchange: Any, router: Router, create: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
-) -> Steps[Any]:
-    """Wraps ccxt's `create_order`. An order whose reply is lost is looked up, and returned if found."""
+def place(exchange: Any, router: Router, method: Callable[..., Any], call: OrderCall) -> Steps[Any]:
+    """Wraps a method that places or edits. An order whose reply is lost is returned if it can be found."""
     rules = router.rules_of(exchange)
     if not (rules.describes_orders and rules.is_watched) or current_recorder(exchange) is not None:
-        return (yield create(*args, **kwargs))
-    given = dict(zip(_CREATE_ORDER_TAKES, args, strict=False)) | kwargs
-    params = dict(given.get("params") or {})
-    id_params = ("clientOrderId", *rules.client_id_fields, *rules.no_client_id_with)
-    if rules.add_client_id and not any(name in params for name in id_params):
-        params["clientOrderId"] = f"tg{secrets.token_hex(8)}"
-        args, kwargs = ((*args[:5], params), kwargs) if len(args) > 5 else (args, kwargs | {"params": params})
+        return (yield method(*call.args, **call.kwargs))
+    return (yield from _Placing(dialect_of(exchange, router), call.with_client_ids(rules)).run(method))
 
-    dialect = dialect_of(exchange, router)
-    search = _Search(dialect, str(given.get("symbol")), str(given.get("side")), given.get("amount"), params)
-    sent_at, recorder = time.time(), RequestRecorder(exchange, find=search.once)
-    try:
-        with recorder.recording():
-            placed = yield create(*args, **kwargs)
-    except _Found as found:
-        placed = found.args[0]
-    except Exception:
-        # ccxt's own retries may have followed the try whose reply was lost.
-        lost = [trace for trace in recorder.traces if trace.call.places and trace.verdict() == "ambiguous"]
-        if not lost or (placed := (yield from search.after_a_loss(lost[-1], sent_at))) is None:
+
+class _Placing:
+    """One call by the bot, from its arguments to the result that the bot gets."""
+
+    def __init__(self, dialect: Dialect, call: OrderCall) -> None:
+        self.dialect, self.exchange, self.call = dialect, dialect.exchange, call
+        self.orders, self.began = call.orders(), time.time()
+        find = None if call.is_batch else self._find_earlier
+        self.recorder = RequestRecorder(self.exchange, find=find, hints=self._hints)
+
+    def run(self, method: Callable[..., Any]) -> Steps[Any]:
+        try:
+            with self.recorder.recording():
+                result = yield method(*self.call.args, **self.call.kwargs)
+        except _Found as found:
+            result = found.args[0]
+        except Exception:
+            if (result := (yield from self._instead_of_an_error())) is None:
+                raise
+        except BaseException:
+            background.keep(self.exchange)
             raise
-    for trace in recorder.traces:
-        _ids_placed.extend(filter(None, trace.call.client_ids))
-    _last_failures.get(exchange, {}).pop(search.symbol, None)
-    return placed
+        else:
+            result = yield from self._with_lost_orders(result)
+        placed = [
+            client_id for placement, _ in self.recorder.placements() for client_id in placement.client_ids
+        ]
+        search.note_placed(self.exchange, placed, (str(order.get("symbol")) for order in self.orders))
+        return result
+
+    def _instead_of_an_error(self) -> Steps[Any]:
+        """What ccxt would have returned, if the call has taken effect."""
+        # ccxt's own retries may have followed the try whose reply was lost.
+        lost = [(placement, unanswered) for placement, unanswered in self.recorder.placements() if unanswered]
+        if not lost:
+            is_unclear = any(
+                trace.amends() and trace.verdict() == "ambiguous" for trace in self.recorder.traces
+            )
+            if self.call.is_edit and is_unclear:
+                return (yield from search.find_amended(self.exchange, self.orders[0]))
+            return None
+        placement, unanswered = lost[-1]
+        if not (found := (yield from self._search(placement, unanswered))):
+            return None
+        if not self.call.is_batch:
+            return found[0]
+        return [
+            found.get(at) or self._failure(client_id) for at, client_id in enumerate(placement.client_ids)
+        ]
+
+    def _with_lost_orders(self, result: Any) -> Steps[Any]:
+        """ccxt can return a result for a reply that leaves an order in doubt, such as one item of a batch."""
+        placement, unanswered = next(reversed(self.recorder.placements()), (None, []))
+        rows = result if isinstance(result, list) else [result]
+        if placement is None or not unanswered or not all(isinstance(row, Mapping) for row in rows):
+            return result
+        # An order that ccxt has given an id is known to the bot, as when a socket's answer came very late.
+        named = {row.get("clientOrderId") for row in rows if row.get("id")}
+        has_all = all(row.get("id") for row in rows) and len(rows) == len(placement.client_ids)
+        known = [at for at in unanswered if has_all or placement.client_ids[at] in named - {None}]
+        yield from wait(placement.found(known))
+        found = yield from self._search(placement, [at for at in unanswered if at not in known])
+        rows = list(rows)
+        for order in found.values():
+            blanks = [at for at, row in enumerate(rows) if not row.get("id")]
+            own = [at for at in blanks if rows[at].get("clientOrderId") == order.get("clientOrderId")]
+            at = next(iter(own + blanks), len(rows))
+            rows[at : at + 1] = [order]
+        return rows if isinstance(result, list) else rows[0]
+
+    def _search(self, placement: _native.Placement, unanswered: list[int]) -> Steps[dict[int, CcxtOrder]]:
+        client_ids, missing, found = placement.client_ids, {}, {}
+        if unanswered:
+            background.keep(self.exchange)
+        for at in unanswered if len(client_ids) == len(self.orders) else []:
+            if (client_id := client_ids[at]) and search.is_first_use(client_id):
+                missing[at] = Wanted.of(self.dialect, self.orders[at], placement.route, client_id, self.began)
+        if missing:
+            found = yield from Search(self.dialect, placement, missing).run()
+        for at in set(unanswered) - set(found):
+            log.warning(
+                "%s: order %s got no clear reply and was not found, so it is in doubt (tidegate guard list)",
+                *(self.exchange.id, client_ids[at] or "with no client id"),
+            )
+        return found
+
+    def _failure(self, client_id: str | None) -> CcxtOrder:
+        """An order that was not found though others of its batch were, as ccxt shows a failed one."""
+        info = {"tidegate": "the reply was lost, and this order has not been found"}
+        failed: CcxtOrder = self.exchange.safe_order(
+            {"clientOrderId": client_id, "status": "rejected", "info": info}
+        )
+        return failed
+
+    def _find_earlier(
+        self, copy: Trace, client_id: str, sent: float, deadline: float
+    ) -> Steps[CcxtOrder | None]:
+        wanted = Wanted.of(self.dialect, self.orders[0], copy.call.route, client_id, sent)
+        found = yield from wanted.look_up(self.dialect, deadline)
+        return found if isinstance(found, dict) else None
+
+    def _hints(self, route: str) -> list[str]:
+        return [
+            background.hint_for(Wanted.of(self.dialect, order, route, "", 0).query) for order in self.orders
+        ]
 
 
 def past_any_hold(send: Callable[[], Steps[Any]]) -> Steps[Any]:
@@ -92,79 +155,14 @@ def _wait_out(copy: Trace, hold: _native.Hold) -> Steps[None]:
         "%s: an order is held for %.1f s, since an earlier one like it got no clear reply",
         *(copy.request.exchange.id, hold.wait),
     )
-    end, pause = time.monotonic() + hold.wait + _AFTER_A_HOLD, _PAUSE_BETWEEN_LOOK_UPS
+    end, pause = time.monotonic() + hold.wait + _AFTER_A_HOLD, _FIRST_PAUSE_IN_A_HOLD
     find = copy.recorder and copy.recorder.find
-    client_id = None if hold.client_id in _ids_placed.copy() else hold.client_id
     while time.monotonic() < end:
         found = None
-        if find and client_id and client_id not in _ids_missed.copy():
-            found = yield from find(copy, client_id, hold.sent_at, end)
+        if find and hold.client_id and search.is_worth_finding_for_a_copy(hold.client_id):
+            found = yield from find(copy, hold.client_id, hold.sent_at, end)
         if found is not None and copy.watch is not None:
             copy.watch.found(hold)
             raise _Found(found)
         yield sleep(max(0.0, min(pause, end - time.monotonic())))
         pause *= 2
-
-
-@dataclass(frozen=True)
-class _Search:
-    """Looks for the order of one call of `create_order`."""
-
-    dialect: Dialect
-    symbol: str
-    side: str
-    amount: object
-    params: dict[str, Any]
-
-    def after_a_loss(self, placement: Trace, sent_at: float) -> Steps[CcxtOrder | None]:
-        client_id, kind = placement.call.client_ids[0], placement.call.kind
-        if not client_id or client_id in _ids_placed.copy() or client_id in _ids_lost.copy():
-            return None
-        _ids_lost.append(client_id)
-        deadline = None if kind == "entry" else time.monotonic() + _LONGEST_SEARCH
-        for number in range(self._count_look_ups(kind)):
-            if number > 0:
-                if deadline is not None and deadline < time.monotonic() + _PAUSE_BETWEEN_LOOK_UPS:
-                    break
-                yield sleep(_PAUSE_BETWEEN_LOOK_UPS)
-            if (found := (yield from self.once(placement, client_id, sent_at, deadline))) is not None:
-                yield from placement.found()
-                return found
-        return None
-
-    def once(
-        self, placement: Trace, client_id: str, sent_at: float, deadline: float | None
-    ) -> Steps[CcxtOrder | None]:
-        exchange, amount = self.dialect.exchange, Decimal(str(self.amount or 0))
-        sent_at = internals.on_venues_clock(exchange, sent_at)
-        is_conditional = self.dialect.is_conditional(None, "", self.params)
-        order = OrderQuery(
-            self.symbol, client_id, sent_at, amount, self.params, is_conditional=is_conditional
-        )
-        found = yield from look_up(self.dialect, order, _LONGEST_WAIT_FOR_BUDGET, deadline)
-        if isinstance(found, Absent) and self.dialect.rules.costly_searches:
-            _ids_missed.append(client_id)
-        if not isinstance(found, dict) or self._is_another(found, order):
-            return None
-        log.warning("%s: order %s got no clear reply, but was found", exchange.id, client_id)
-        return found
-
-    def _count_look_ups(self, kind: str | None) -> int:
-        """How many look-ups to make.
-
-        Each delays the next try, so an exit gets fewer if its copy is harmless or if it keeps failing.
-        """
-        most = 1 if self.dialect.rules.costly_searches else 2
-        if kind == "entry":
-            return most
-        failures, now = _last_failures.setdefault(self.dialect.exchange, {}), time.monotonic()
-        has_just_failed = self.symbol in failures and now < failures[self.symbol] + _RUN_LASTS
-        failures[self.symbol] = now
-        if kind == "reduce_only":
-            return 0 if has_just_failed else 1
-        return 1 if has_just_failed else most
-
-    def _is_another(self, found: CcxtOrder, order: OrderQuery) -> bool:
-        """Whether an earlier run of the bot placed this order under the same id. Clocks may be 10 s off."""
-        is_older = bool(found.get("timestamp")) and found["timestamp"] / 1000 < order.sent_at - 10
-        return is_older or found.get("side") not in (None, self.side.lower())

@@ -2,9 +2,11 @@
 //! up.
 
 mod kind;
+pub(crate) mod reports;
 
 use self::kind::KindRules;
 pub use self::kind::OrderKind;
+use self::reports::ReportRules;
 use super::document::Node;
 use super::expr::Condition;
 use super::route_table::RouteTable;
@@ -22,6 +24,7 @@ const KEYS: &[&str] = &[
     "trigger",
     "placements",
     "look_ups",
+    "reports",
 ];
 /// The keys that a placement inherits from `[orders]` unless it has its own.
 const SHARED_KEYS: &[&str] = &[
@@ -52,6 +55,7 @@ pub struct OrderRules {
     pub(crate) cancel_ids: Vec<String>,
     pub(crate) placements: Vec<PlacementRule>,
     pub(crate) look_ups: Vec<LookUpRule>,
+    pub(crate) reports: ReportRules,
     /// The instrument, side and type fields, by which repeats of a rejected order are grouped.
     pub(crate) rejection_key_fields: Vec<String>,
     pub(crate) type_fields: Vec<String>,
@@ -117,6 +121,7 @@ impl OrderRules {
             remembers: node.read("remembers", Node::positive_duration)?.unwrap_or(Span::secs(3_600)),
             placements: node.read_entries("placements", |entry| PlacementRule::read(entry, node, routes))?,
             look_ups: node.read_entries("look_ups", look_up)?,
+            reports: node.read("reports", ReportRules::read)?.unwrap_or_default(),
             rejection_key_fields: kind.concat(),
             type_fields: node.strings_of("type")?,
             market_types: node.strings_of("market_types")?,

@@ -129,7 +129,7 @@ impl Binance {
         let call = Call::post(format!("{}?{}", self.path(), query_of(request, self.placement(request, ""))));
         match self.limiter.quote(&call).ok()?.order_action(&call)? {
             OrderAction::Placement(placement) => Some(placement.kind()),
-            OrderAction::Lookup(_) => None,
+            OrderAction::Lookup(_) | OrderAction::Inquiry(_) => None,
         }
     }
 

@@ -181,7 +181,7 @@ impl Dispatch {
     pub fn settle_reply(&mut self, reply: Reply<'_>) -> Outcome {
         let outcome = self.read(reply.clone());
         if let Some(watched) = &mut self.watched {
-            watched.read(&reply, outcome.verdict());
+            watched.read(&self.quote, &reply, &outcome);
         }
         self.advance(Progress::Answered(outcome.clone()));
         outcome

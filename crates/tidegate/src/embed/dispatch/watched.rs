@@ -1,17 +1,17 @@
 //! The order watch's part in a dispatch. A placement is journalled before it is sent, and its result afterwards. The
-//! reply to a look-up can settle an order that is in doubt.
+//! reply to any other call can settle an order that is in doubt.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tidegate_core::journal::{
-    Delivery, EarlierOrder, Hold, Lookup, OrderAction, OrderKind, Placement, Presence,
+    Delivery, Hold, Inquiry, Lookup, LookupResult, OrderAction, OrderKind, OrderReports, Placement,
 };
 use tidegate_core::scheduler::Event;
-use tidegate_core::{Error, Reply, UnixTime, Verdict};
+use tidegate_core::{Error, Outcome, Quote, Reply, Verdict};
 
 use super::{Dispatch, End, Progress};
-use crate::embed::watch::{Listener, Watch, WatchedOrder};
+use crate::embed::watch::{Listener, PlacementHandle, Watch, WatchedOrder};
 use crate::runtime::oneshot::Oneshot;
 
 #[derive(Debug)]
@@ -31,7 +31,12 @@ enum Role {
         lookup: Lookup,
         /// A time at which the look-up had not been sent yet.
         began: Instant,
-        answer: Option<(Presence, Option<UnixTime>)>,
+        result: Option<LookupResult>,
+    },
+    Inquiry {
+        watch: Watch,
+        inquiry: Inquiry,
+        reports: Option<OrderReports>,
     },
 }
 
@@ -48,6 +53,7 @@ impl Dispatch {
         listener: Listener,
         max_hold: Duration,
     ) -> Result<(), Error> {
+        let watch = watch.clone();
         let role = match action {
             OrderAction::Placement(placement) if !placement.is_watched => return Ok(()),
             OrderAction::Placement(placement) => {
@@ -55,24 +61,28 @@ impl Dispatch {
                 Role::Placement(passed.map_err(|error| self.refuse(error))?)
             }
             OrderAction::Lookup(lookup) => {
-                Role::Lookup { watch: watch.clone(), lookup, began: Instant::now(), answer: None }
+                Role::Lookup { watch, lookup, began: Instant::now(), result: None }
             }
+            OrderAction::Inquiry(inquiry) => Role::Inquiry { watch, inquiry, reports: None },
         };
         self.watch_as(role, listener);
         Ok(())
     }
 
     /// [`journal`](Dispatch::journal), for a frontend that can sign an order again. If the order is to wait, it is
-    /// refunded and its hold is returned, so that the frontend can look for the earlier order meanwhile.
+    /// refunded and its hold is returned, so that the frontend can look for the earlier order meanwhile. The frontend
+    /// then comes back with that hold as `waited`, and the order does not wait again.
     ///
     /// # Errors
-    /// If the earlier order has been placed. Also if this order is no exit, since its hold is then too long to block a
-    /// bot for, unless `is_retry` says that the bot has asked its client to try again.
+    /// If the earlier order has been placed, and the frontend has not found it. Also if this order is no exit, since
+    /// its hold is then too long to block a bot for, unless `is_retry` says that the bot has asked its client to try
+    /// again.
     pub async fn try_journal(
         &mut self,
         watch: &Watch,
         action: OrderAction,
         is_retry: bool,
+        waited: Option<Hold>,
     ) -> Result<Option<Hold>, Error> {
         let placement = match action {
             OrderAction::Placement(placement) if placement.is_watched => placement,
@@ -80,10 +90,11 @@ impl Dispatch {
                 return self.journal(watch, other, Listener::default(), Duration::ZERO).await.map(|()| None);
             }
         };
-        let (may_wait, listener) = (is_retry || placement.kind() == OrderKind::Exit, Listener::default());
-        match watch.try_pass(placement, listener.clone(), None).await {
+        let may_wait = waited.is_none() && (is_retry || placement.kind() == OrderKind::Exit);
+        let (listener, max_hold) = (Listener::default(), waited.as_ref().map(|_| Duration::ZERO));
+        match watch.try_pass(placement, listener.clone(), max_hold, waited).await {
             Ok(order) => self.watch_as(Role::Placement(order), listener),
-            Err(hold) if may_wait && hold.earlier != EarlierOrder::Placed => {
+            Err(hold) if may_wait => {
                 self.settle(End::NotSent);
                 return Ok(Some(hold));
             }
@@ -127,34 +138,37 @@ impl Dispatch {
         }
     }
 
-    /// Says that the bot has found the order after its reply was lost.
-    pub fn found(&self) {
-        if let Some(order) = self.order() {
-            order.found();
-        }
+    /// The request's orders, if it places any and the watch has let it through.
+    pub fn placement(&self) -> Option<&PlacementHandle> {
+        if let Role::Placement(order) = &self.watched.as_ref()?.role { Some(order.handle()) } else { None }
     }
 
     /// Waits, briefly, until what has been recorded of the order is in the journal.
     pub async fn flush_order(&self) {
-        if let Some(order) = self.order() {
+        if let Some(placement) = self.placement() {
             // On the heap, so that a request which is no order does not pay for the room.
-            Box::pin(order.flush()).await;
+            Box::pin(placement.flush()).await;
         }
     }
 
-    fn order(&self) -> Option<&WatchedOrder> {
-        if let Role::Placement(order) = &self.watched.as_ref()?.role { Some(order) } else { None }
-    }
-
     fn watch_as(&mut self, role: Role, listener: Listener) {
-        self.watched = Some(Box::new(WatchedCall { role, listener, is_recorded: false }));
+        let earlier = self.watched.replace(Box::new(WatchedCall { role, listener, is_recorded: false }));
+        // An order that was dropped with no result would count as never sent.
+        if let Some(mut earlier) = earlier {
+            earlier.record(&self.progress);
+        }
     }
 }
 
 impl WatchedCall {
-    pub(super) fn read(&mut self, reply: &Reply<'_>, verdict: Verdict) {
-        if let Role::Lookup { lookup, answer, .. } = &mut self.role {
-            *answer = lookup.answer(reply, verdict);
+    pub(super) fn read(&mut self, quote: &Quote, reply: &Reply<'_>, outcome: &Outcome) {
+        match &mut self.role {
+            Role::Placement(order) if outcome.verdict() == Verdict::Ok && self.listener.is_connected() => {
+                order.handle().watch.confirmed(quote.confirmed_orders(reply));
+            }
+            Role::Placement(_) | Role::Observed(..) => {}
+            Role::Lookup { lookup, result, .. } => *result = lookup.result(reply, outcome),
+            Role::Inquiry { inquiry, reports, .. } => *reports = inquiry.reports(reply, outcome),
         }
     }
 
@@ -169,14 +183,21 @@ impl WatchedCall {
             Progress::Unanswered(cause) => vec![Delivery::InDoubt(cause.clone()); placement.orders.len()],
             Progress::Answered(outcome) => placement.deliveries(outcome, has_reached_bot),
         };
-        match &self.role {
-            Role::Placement(order) => order.record(deliveries(order.placement())),
+        match &mut self.role {
+            Role::Placement(order) => order.record(deliveries(order.handle().placement())),
             Role::Observed(placement, result) => drop(result.fill(deliveries(placement))),
             // An answer that the bot has not seen cannot keep it from sending a copy.
-            Role::Lookup { watch, lookup, began, answer: Some(answer) } if has_reached_bot => {
-                watch.looked_up(lookup.clone(), *answer, *began);
+            _ if !has_reached_bot => {}
+            Role::Lookup { watch, lookup, began, result } => {
+                if let Some(result) = result.take() {
+                    watch.looked_up(lookup.clone(), result, *began);
+                }
             }
-            Role::Lookup { .. } => {}
+            Role::Inquiry { watch, reports, .. } => {
+                if let Some(reports) = reports.take() {
+                    watch.shown(reports, None);
+                }
+            }
         }
     }
 }

@@ -14,7 +14,7 @@ use tidegate_core::{
 pub use self::dial::Dialed;
 pub use self::precedence::Precedence;
 pub use super::watch::Listener;
-use super::watch::Watch;
+use super::watch::{PlacementHandle, Watch};
 use super::{Dispatch, End};
 use crate::runtime::unique_number;
 use crate::{Limiter, Permit};
@@ -43,6 +43,13 @@ pub struct Admitted {
     outgoing: OutboundMessage,
     /// `None` for a message that is free.
     dispatch: Option<Dispatch>,
+}
+
+impl Admitted {
+    /// The message's orders, if it places any under the order watch.
+    pub fn placement(&self) -> Option<&PlacementHandle> {
+        self.dispatch.as_ref()?.placement()
+    }
 }
 
 /// Holds the cost of a message that gets no answer. Drop it once the message is written.
@@ -132,7 +139,7 @@ impl Socket {
     async fn dispatch(&self, call: Call, listener: &Listener) -> Result<Dispatch, Error> {
         let call = call.deferred_send();
         let quote = self.limiter.quote(&call)?;
-        let watched = self.watch.as_ref().and_then(|watch| Some((watch, quote.order_action(&call)?)));
+        let watched = self.watch.as_ref().and_then(|watch| Some((watch, watch.order_action(&quote, &call)?)));
         drop(call);
         let mut dispatch = Dispatch::begin(&self.limiter, quote).await?;
         if let Some((watch, action)) = watched {
@@ -165,10 +172,23 @@ impl Socket {
 
     /// Takes in a message from the venue. Returns what it means, unless it is plain data.
     pub fn on_inbound(&self, text: &str) -> Option<Outcome> {
-        let message = self.session.lock().on_inbound(text)?;
-        match message {
+        let message = self.session.lock().on_inbound(text);
+        if !matches!(message, Some(InboundMessage::Answer(..))) {
+            self.read_order_events(text);
+        }
+        match message? {
             InboundMessage::Answer(mut dispatch, answer) => dispatch.settle(End::Reply(answer.reply())),
             InboundMessage::Unsolicited(call, message) => self.limiter.report(&call, message.reply()).ok(),
+        }
+    }
+
+    fn read_order_events(&self, text: &str) {
+        let Some(watch) = &self.watch else { return };
+        if self.session.lock().may_report_orders(text) && watch.has_unsettled() {
+            let reports = self.session.lock().order_reports(text);
+            if let Some(reports) = reports {
+                watch.shown(reports, None);
+            }
         }
     }
 

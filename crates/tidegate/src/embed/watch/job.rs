@@ -3,25 +3,14 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use tidegate_core::journal::{
-    Delivery, Hold, JournalTxn, Lookup, Miss, OrderKind, Placement, Presence, Submission,
-};
+use tidegate_core::journal::{Delivery, Doubt, Hold, JournalTxn, Lookup, Miss, OrderKind, OrderReports};
 use tidegate_core::{Error, Span, UnixTime};
 
-use super::Listener;
+use super::tracked::Tracked;
 use crate::runtime::oneshot::Oneshot;
 
 /// What holds a placement, if anything. Jobs that ask nothing give `None`.
 pub(super) type Checked = Result<Option<Hold>, Error>;
-
-/// A placement that the watch follows. Its token tells it from every other send of the same orders.
-#[derive(Debug)]
-pub(super) struct Tracked {
-    pub(super) placement: Placement,
-    pub(super) token: u64,
-    pub(super) arrived: Instant,
-    pub(super) listener: Listener,
-}
 
 #[derive(Debug)]
 pub(super) enum Job {
@@ -31,10 +20,14 @@ pub(super) enum Job {
     Record(Arc<Tracked>, Instant),
     /// Journals the result of each of a placement's orders, as learnt at this time.
     Deliveries(Arc<Tracked>, Vec<Delivery>, Instant),
-    /// Settles the order that a hold was for.
-    Found(Hold),
-    /// Journals the answer to a look-up that began at this time, with the time that the venue stated in it.
-    LookUp(Lookup, (Presence, Option<UnixTime>), Instant),
+    /// Settles the order with this key and token, which its bot is being given.
+    Found(String, u64),
+    /// Applies what a reply or a stream has shown to the orders with these keys.
+    Reports(Box<OrderReports>, Vec<String>),
+    /// Journals the miss of a look-up, with the time that the venue stated and the time at which it began.
+    LookUpMissed(Box<Lookup>, Option<UnixTime>, Instant),
+    /// The same for a background search, which has asked at all of the order's look-up routes.
+    SearchMissed(Box<Doubt>, Option<UnixTime>, Instant),
     /// Does nothing, and is answered once the jobs before it are done.
     Flush(Arc<Oneshot<()>>),
 }
@@ -47,7 +40,7 @@ impl Job {
 
     /// Whether it most likely writes, so that reading first would be a waste.
     pub(super) fn is_write(&self) -> bool {
-        self.needs_sync() || matches!(self, Job::Record(..) | Job::Deliveries(..) | Job::Found(_))
+        self.needs_sync() || matches!(self, Job::Record(..) | Job::Deliveries(..) | Job::Found(..))
     }
 
     /// Whether a caller may be waiting for it. Such a job is answered even if it fails, and is not tried again.
@@ -59,7 +52,7 @@ impl Job {
         let now = txn.now;
         match self {
             Job::Check { placement, waited, .. } => {
-                let submission = placement.submission(txn, is_awaited);
+                let submission = placement.submission(date(placement.arrived, txn), is_awaited);
                 let hold = submission.hold(txn, waited.as_ref())?;
                 if hold.is_none() && self.needs_sync() {
                     submission.record(txn, now)?;
@@ -68,18 +61,22 @@ impl Job {
             }
             Job::Record(placement, sent) => {
                 let sent = date(*sent, txn);
-                placement.submission(txn, is_awaited).record(txn, sent)?;
+                placement.submission(date(placement.arrived, txn), is_awaited).record(txn, sent)?;
             }
             Job::Deliveries(placement, deliveries, at) => {
-                let (submission, at) = (placement.submission(txn, is_awaited), date(*at, txn));
+                let (submission, at) =
+                    (placement.submission(date(placement.arrived, txn), is_awaited), date(*at, txn));
                 for ((_, key), delivery) in submission.orders().zip(deliveries) {
                     delivery.record(txn, &key, placement.token, at)?;
                 }
             }
-            Job::Found(hold) => Delivery::Placed.record(txn, &hold.key, hold.token, now)?,
-            Job::LookUp(lookup, (presence, venue_time), began) => {
-                let miss = Miss { began: date(*began, txn), venue_time: *venue_time };
-                lookup.record(txn, (*presence == Presence::Absent).then_some(miss))?;
+            Job::Found(key, token) => Delivery::Placed.record(txn, key, *token, now)?,
+            Job::Reports(reports, keys) => reports.record(txn, keys)?,
+            Job::LookUpMissed(lookup, venue_time, began) => {
+                lookup.record_miss(txn, Miss { began: date(*began, txn), venue_time: *venue_time })?;
+            }
+            Job::SearchMissed(doubt, venue_time, began) => {
+                doubt.record_miss(txn, Miss { began: date(*began, txn), venue_time: *venue_time })?;
             }
             Job::Flush(_) => {}
         }
@@ -92,12 +89,6 @@ impl Job {
             Job::Flush(done) => drop(done.fill(())),
             _ => {}
         }
-    }
-}
-
-impl Tracked {
-    fn submission<'a>(&'a self, txn: &JournalTxn, is_awaited: &'a dyn Fn(u64) -> bool) -> Submission<'a> {
-        Submission { placement: &self.placement, at: date(self.arrived, txn), token: self.token, is_awaited }
     }
 }
 

@@ -4,19 +4,23 @@
 //! No call touches the journal itself. Each hands a job to the watch's one thread, and waits for the answer only as
 //! long as its kind of order allows. So a slow journal delays no exit, and a held order occupies no thread.
 
+mod doubts;
 mod job;
 mod order;
 mod recorder;
+mod tracked;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use tidegate_core::journal::{EarlierOrder, Hold, Lookup, OrderKind, Placement, Presence};
-use tidegate_core::{Error, ErrorKind, UnixTime};
+use tidegate_core::journal::{EarlierOrder, Hold, Lookup, LookupResult, OrderKind, Placement};
+use tidegate_core::{Error, ErrorKind};
 
-use self::job::{Job, Tracked};
-pub use self::order::{Listener, WatchedOrder};
+use self::doubts::Doubts;
+use self::job::Job;
+pub use self::order::{Listener, PlacementHandle, WatchedOrder};
 use self::recorder::Recorder;
+use self::tracked::Tracked;
 use crate::runtime::oneshot::Oneshot;
 use crate::{Store, runtime};
 
@@ -29,24 +33,27 @@ const COPY_TIMEOUT: Duration = Duration::from_millis(500);
 /// How often an order that waits asks the journal again.
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
-/// Watches the orders of one process. No method blocks its thread.
+/// Watches the orders of one process. A method blocks its thread only if it says so.
 #[derive(Clone, Debug)]
 pub struct Watch(Arc<Handle>);
 
 /// Ends the recorder's thread when the last clone of the watch is dropped.
 #[derive(Debug)]
-struct Handle(Arc<Recorder>);
+struct Handle {
+    recorder: Arc<Recorder>,
+    doubts: Mutex<Doubts>,
+}
 
 impl Drop for Handle {
     fn drop(&mut self) {
-        self.0.close();
+        self.recorder.close();
     }
 }
 
 impl Watch {
     /// The journal is opened when it is first needed.
     pub fn new(store: Store) -> Watch {
-        Watch(Arc::new(Handle(Arc::new(Recorder::new(store)))))
+        Watch(Arc::new(Handle { recorder: Arc::new(Recorder::new(store)), doubts: Mutex::default() }))
     }
 
     /// Journals a placement that is about to be sent. If the journal fails, that is logged and the order passes.
@@ -63,17 +70,22 @@ impl Watch {
         listener: Listener,
         timeout: Duration,
     ) -> Result<WatchedOrder, Error> {
-        self.try_pass(placement, listener, Some(timeout)).await.map_err(|hold| hold.refusal())
+        self.try_pass(placement, listener, Some(timeout), None).await.map_err(|hold| hold.refusal())
     }
 
-    /// Takes in the answer to a look-up, once that answer has reached its bot.
-    pub(crate) fn looked_up(&self, lookup: Lookup, answer: (Presence, Option<UnixTime>), began: Instant) {
-        self.recorder().submit(Job::LookUp(lookup, answer, began));
+    /// Takes in the result of a look-up that began at `began`, once that result has reached its bot.
+    pub(crate) fn looked_up(&self, lookup: Lookup, result: LookupResult, began: Instant) {
+        match result {
+            LookupResult::Found(reports) => self.shown(reports, Some(lookup.key())),
+            LookupResult::Missed(time) => {
+                self.recorder().submit(Job::LookUpMissed(Box::new(lookup), time, began))
+            }
+        }
     }
 
     /// The bot has been given the order that this hold is for.
     pub fn found(&self, hold: Hold) {
-        self.recorder().submit(Job::Found(hold));
+        self.recorder().submit(Job::Found(hold.key, hold.token));
     }
 
     /// Waits until all that has been recorded so far is in the journal, but no longer than `timeout`.
@@ -86,26 +98,28 @@ impl Watch {
     }
 
     /// Journals the placement, or returns what holds it. With no `max_exit_hold`, an exit's hold is returned too, for
-    /// a caller that waits it out itself because it can sign the order again.
+    /// a caller that waits it out itself because it can sign the order again. `waited` is the hold that such
+    /// a caller has waited out.
     pub(crate) async fn try_pass(
         &self,
         placement: Placement,
         listener: Listener,
         max_exit_hold: Option<Duration>,
+        mut waited: Option<Hold>,
     ) -> Result<WatchedOrder, Hold> {
         let (kind, order) = (placement.kind(), WatchedOrder::new(self.clone(), placement, listener));
         let max_exit_hold = max_exit_hold.filter(|_| kind == OrderKind::Exit);
-        let mut waited = None;
+        let tracked = Arc::clone(&order.0.tracked);
         loop {
             let hold = match kind {
                 OrderKind::ReduceOnly => None,
-                _ => match self.check(&order.tracked, waited.take()).await {
+                _ => match self.check(&tracked, waited.take()).await {
                     // An entry is journalled in the step that checks it.
                     Ok(None) if kind == OrderKind::Entry => return Ok(order),
                     checked => checked.unwrap_or_default(),
                 },
             };
-            let has_waited_enough = |timeout| order.tracked.arrived.elapsed() >= timeout;
+            let has_waited_enough = |timeout| tracked.arrived.elapsed() >= timeout;
             match hold {
                 Some(hold) if hold.earlier == EarlierOrder::Placed => return Err(order.refuse(hold)),
                 Some(_) if max_exit_hold.is_some_and(has_waited_enough) => break,
@@ -116,7 +130,7 @@ impl Watch {
             }
             runtime::really_sleep(POLL_INTERVAL).await;
         }
-        self.recorder().submit(Job::Record(Arc::clone(&order.tracked), Instant::now()));
+        self.recorder().submit(Job::Record(tracked, Instant::now()));
         Ok(order)
     }
 
@@ -126,7 +140,9 @@ impl Watch {
         let timeout = match placement.kind() {
             OrderKind::Entry => ENTRY_TIMEOUT,
             OrderKind::PossibleExit if !recorder.has_tried_the_journal() => COPY_TIMEOUT,
-            _ if recorder.has_lost_one_like(placement) => COPY_TIMEOUT,
+            _ if recorder.recent_losses().iter().any(|lost| placement.repeats(&lost.placement)) => {
+                COPY_TIMEOUT
+            }
             _ => EXIT_TIMEOUT,
         };
         recorder.submit(Job::Check { placement: Arc::clone(tracked), waited, answer: Arc::clone(&answer) });
@@ -147,6 +163,6 @@ impl Watch {
     }
 
     fn recorder(&self) -> &Arc<Recorder> {
-        &self.0.0
+        &self.0.recorder
     }
 }

@@ -8,9 +8,10 @@ use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use tidegate_core::Error;
-use tidegate_core::journal::{Delivery, JournalTxn, Placement};
+use tidegate_core::journal::{Delivery, JournalTxn};
 
-use super::job::{Checked, Job, Tracked};
+use super::job::{Checked, Job};
+use super::tracked::Tracked;
 use crate::Store;
 use crate::journal::backend::Outlives;
 use crate::runtime::fork::Work;
@@ -30,7 +31,7 @@ const MOST_LOSSES: usize = 32;
 
 #[derive(Debug)]
 pub(super) struct Recorder {
-    store: Store,
+    pub(super) store: Store,
     state: Mutex<State>,
     changed: Condvar,
 }
@@ -43,6 +44,8 @@ struct State {
     is_due: bool,
     /// The placements whose replies are still to come, by token.
     awaited: HashMap<u64, Arc<Tracked>>,
+    /// The placements whose replies were lost, and whose bots are waiting for a search.
+    searched: HashMap<u64, Arc<Tracked>>,
     /// The latest placements whose replies were lost, each with when.
     losses: VecDeque<(Arc<Tracked>, Instant)>,
     /// Since when the thread has been asking the journal without success.
@@ -66,6 +69,23 @@ impl Recorder {
     /// Forgets a placement that was held, and so has no result.
     pub(super) fn forget(&self, placement: &Tracked) {
         lock(&self.state).awaited.remove(&placement.token);
+    }
+
+    pub(super) fn is_in_flight(&self, token: u64) -> bool {
+        lock(&self.state).awaited.contains_key(&token)
+    }
+
+    pub(super) fn in_flight(&self) -> Vec<Arc<Tracked>> {
+        lock(&self.state).awaited.values().cloned().collect()
+    }
+
+    pub(super) fn set_searching(&self, placement: &Arc<Tracked>, is_searching: bool) {
+        let searched = &mut lock(&self.state).searched;
+        match is_searching {
+            true => searched.insert(placement.token, Arc::clone(placement)),
+            false => searched.remove(&placement.token),
+        };
+        self.changed.notify_one();
     }
 
     pub(super) fn submit(self: &Arc<Recorder>, job: Job) {
@@ -111,10 +131,10 @@ impl Recorder {
         lock(&self.state).has_tried
     }
 
-    pub(super) fn has_lost_one_like(&self, placement: &Placement) -> bool {
-        let (now, state) = (Instant::now(), lock(&self.state));
-        let mut recent = state.losses.iter().take_while(|(_, at)| now - *at < LOSSES_MATTER_FOR);
-        recent.any(|(lost, _)| placement.repeats(&lost.placement))
+    pub(super) fn recent_losses(&self) -> Vec<Arc<Tracked>> {
+        let state = lock(&self.state);
+        let recent = state.losses.iter().take_while(|(_, at)| at.elapsed() < LOSSES_MATTER_FOR);
+        recent.map(|(lost, _)| Arc::clone(lost)).collect()
     }
 
     /// How long the journal has been asked without answering.
@@ -166,7 +186,7 @@ impl Recorder {
                 state.has_thread = false;
                 return None;
             }
-            state = if state.jobs.is_empty() && state.awaited.is_empty() {
+            state = if state.jobs.is_empty() && state.awaited.is_empty() && state.searched.is_empty() {
                 self.changed.wait(state).unwrap_or_else(PoisonError::into_inner)
             } else {
                 self.changed.wait_timeout(state, *next_tick - now).unwrap_or_else(PoisonError::into_inner).0
@@ -218,8 +238,8 @@ impl Recorder {
 }
 
 impl State {
-    /// Notes in the journal which slow replies are still awaited. Without that, other processes could not tell a slow
-    /// reply from a sender that has died.
+    /// Notes in the journal which bots are still waiting, for a slow reply or for a search. Without that, other
+    /// processes could not tell that their sender is alive.
     fn tick(&mut self, now: Instant) {
         let is_slow =
             |placement: &&Arc<Tracked>| placement.listener.is_connected() && now - placement.arrived >= TICK;
@@ -229,7 +249,7 @@ impl State {
         };
         // A journal that is failing has enough to catch up on.
         if self.silent_since.is_none() && self.jobs.len() < LARGEST_BATCH {
-            self.jobs.extend(self.awaited.values().filter(is_slow).map(note));
+            self.jobs.extend(self.awaited.values().filter(is_slow).chain(self.searched.values()).map(note));
         }
         self.is_due = true;
     }

@@ -15,7 +15,7 @@ use crate::journal::file::{beside, damaged, newer, problem, sync_folder_of};
 use crate::runtime::fork::{Closable, closable};
 use crate::runtime::unique_number;
 
-const FILE_NAME: &str = "journal.db";
+pub(crate) const FILE_NAME: &str = "journal.db";
 /// While a file of this name is beside the journal, no `Orders` or `Guard` starts.
 const LOSS_NOTE: &str = "journal.lost";
 const LOST: &str = "it was removed or replaced while in use, so it may have lost entries. Check the latest orders at \

@@ -1,17 +1,22 @@
 //! When the reply to a look-up shows an order, and when it shows that the order is absent.
 
-use tidegate::embed::journal::{OrderAction, Presence};
-use tidegate::{Call, Reply, Verdict};
+use tidegate::embed::journal::{LookupResult, OrderAction, Presence};
+use tidegate::{Call, Reply};
 
 use super::exits::limiter;
 use crate::bench::headers;
 
 fn presence(client_id: &str, body: &str) -> Option<Presence> {
     let call = Call::get(format!("/v5/order/realtime?orderLinkId={client_id}"));
-    let Some(OrderAction::Lookup(lookup)) = limiter("bybit").quote(&call).unwrap().order_action(&call) else {
-        panic!("this is no look-up")
-    };
-    Some(lookup.answer(&Reply::new(200, &headers(&[]), body), Verdict::Ok)?.0)
+    let quote = limiter("bybit").quote(&call).unwrap();
+    let Some(OrderAction::Lookup(lookup)) = quote.order_action(&call) else { panic!("this is no look-up") };
+    let (headers, body) = (headers(&[]), format!(r#"{{"retCode":0,"result":{body}}}"#));
+    let reply = Reply::new(200, &headers, &body);
+    let (outcome, _) = quote.read(&reply, std::time::SystemTime::now().into());
+    Some(match lookup.result(&reply, &outcome)? {
+        LookupResult::Found(_) => Presence::Found,
+        LookupResult::Missed(_) => Presence::Absent,
+    })
 }
 
 #[test]

@@ -1,0 +1,192 @@
+"""The search for orders whose reply was lost, while their bot is still waiting in its call."""
+
+import collections
+import time
+import weakref
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any
+
+from ... import _native
+from ..._runtime.dispatch import wait
+from ..._runtime.process import log
+from ..._runtime.steps import Steps, sleep
+from .. import internals
+from ..trace import RequestRecorder
+from .arguments import params_of
+from .dialects import CcxtOrder, Dialect, OrderQuery
+from .look_up import Absent, Failed, look_up, within
+
+_LONGEST_WAIT_FOR_BUDGET = 2.0
+# Failed tries at an exit count as one run of failures if they are at most this far apart.
+_RUN_LASTS = 60.0
+# An order that is older than its request by more than this is from an earlier use of its client id.
+_CLOCK_SLACK = 10.0
+# The time for checking whether an amendment has taken effect. It may be moving a stop.
+_AMENDMENT_CHECK = 0.85
+
+# Recently used client ids. They are not searched for again, since that could find the earlier order.
+_ids_placed: collections.deque[str] = collections.deque(maxlen=10_000)
+_ids_lost: collections.deque[str] = collections.deque(maxlen=1_000)
+# The client ids that a costly search has missed. A held copy does not repeat that search.
+_ids_missed: collections.deque[str] = collections.deque(maxlen=1_000)
+# For each exchange and symbol, when an exit last failed, unless an order has gone through since.
+_last_failures: weakref.WeakKeyDictionary[Any, dict[str, float]] = weakref.WeakKeyDictionary()
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """An order to find, and the side that it must have."""
+
+    query: OrderQuery
+    side: str
+
+    @classmethod
+    def of(
+        cls, dialect: Dialect, order: Mapping[str, Any], route: str, client_id: str, sent: float
+    ) -> "Wanted":
+        params, amount = params_of(order), Decimal(str(order.get("amount") or 0))
+        is_conditional = dialect.is_conditional(route, str(order.get("type")), params)
+        sent = internals.on_venues_clock(dialect.exchange, sent)
+        query = OrderQuery(str(order.get("symbol")), client_id, sent, amount, params, None, is_conditional)
+        return cls(query, str(order.get("side")).lower())
+
+    def look_up(self, dialect: Dialect, deadline: float) -> Steps[CcxtOrder | Absent | Failed]:
+        query = self.query
+        found = yield from look_up(dialect, query, _LONGEST_WAIT_FOR_BUDGET, deadline)
+        if isinstance(found, Absent) and dialect.rules.costly_searches:
+            _ids_missed.append(query.client_id)
+        if not isinstance(found, dict):
+            return found
+        is_older = bool(found.get("timestamp")) and found["timestamp"] / 1000 < query.sent_at - _CLOCK_SLACK
+        if is_older or found.get("side") not in (None, self.side):
+            return Absent(None)
+        log.warning("%s: order %s got no clear reply, but was found", dialect.exchange.id, query.client_id)
+        return found
+
+
+def note_placed(exchange: Any, client_ids: Iterable[str | None], symbols: Iterable[str]) -> None:
+    _ids_placed.extend(filter(None, client_ids))
+    for symbol in symbols:
+        _last_failures.get(exchange, {}).pop(symbol, None)
+
+
+def is_worth_finding_for_a_copy(client_id: str) -> bool:
+    return client_id not in _ids_placed.copy() and client_id not in _ids_missed.copy()
+
+
+def is_first_use(client_id: str) -> bool:
+    return client_id not in _ids_placed.copy() and client_id not in _ids_lost.copy()
+
+
+@dataclass
+class Search:
+    """One search, for the orders of one request. They are keyed by their positions in it."""
+
+    dialect: Dialect
+    placement: _native.Placement
+    missing: dict[int, Wanted]
+    found: dict[int, CcxtOrder] = field(default_factory=dict)
+    # Whether the orders can only open a position. `None` until the position has been read.
+    _opens_a_position: bool | None = None
+
+    def run(self) -> Steps[dict[int, CcxtOrder]]:
+        """Returns the orders that were found, which the caller must give to the bot."""
+        placement, is_costly = self.placement, self.dialect.rules.costly_searches
+        _ids_lost.extend(wanted.query.client_id for wanted in self.missing.values())
+        placement.set_searching(True)
+        try:
+            if placement.kind == "entry" or (yield from self._search_as_an_exit()):
+                yield from self._rounds(placement.search_until_expiry(is_costly))
+            yield from wait(placement.found(list(self.found)))
+        finally:
+            placement.set_searching(False)
+        return self.found
+
+    def _search_as_an_exit(self) -> Steps[bool]:
+        """Searches briefly. Returns whether an order is still missing that has turned out to be an entry."""
+        placement, exchange = self.placement, self.dialect.exchange
+        failures, now = _last_failures.setdefault(exchange, {}), time.monotonic()
+        symbol = next(iter(self.missing.values())).query.symbol
+        has_just_failed = symbol in failures and now < failures[symbol] + _RUN_LASTS
+        failures[symbol] = now
+        yield from self._rounds(placement.search_briefly(self.dialect.rules.costly_searches, has_just_failed))
+
+        # On one-way futures the request does not show whether it is an entry, but the position does.
+        markets = [(exchange.markets or {}).get(each.query.symbol) or {} for each in self.missing.values()]
+        if placement.kind == "possible_exit" and all(market.get("contract") for market in markets):
+            yield from self._rounds(placement.search_until_hold_ends(has_just_failed), self._read_positions)
+        if self._opens_a_position:
+            failures.pop(symbol, None)
+        return bool(self._opens_a_position)
+
+    def _rounds(
+        self, plan: _native.SearchPlan, is_over: Callable[[float], Steps[bool]] | None = None
+    ) -> Steps[None]:
+        was_answered = True
+        while self.missing and (planned := plan.next_round(was_answered)) is not None:
+            pause, time_limit = planned
+            if pause:
+                yield sleep(pause)
+            deadline, was_answered = time.monotonic() + time_limit, True
+            if is_over is not None and (yield from is_over(time_limit)):
+                return
+            for at, wanted in list(self.missing.items()):
+                result = yield from wanted.look_up(self.dialect, deadline)
+                if isinstance(result, dict):
+                    self.found[at] = result
+                    del self.missing[at]
+                was_answered &= not isinstance(result, Failed)
+
+    def _read_positions(self, time_limit: float) -> Steps[bool]:
+        """Finds out whether the orders can only open a position. Returns whether that is known."""
+        exchange, wanted = self.dialect.exchange, list(self.missing.values())
+        if not exchange.has.get("fetchPositions"):
+            return True
+        symbols = sorted({each.query.symbol for each in wanted})
+        positions = yield from _read(exchange, time_limit, lambda: exchange.fetch_positions(symbols))
+        if positions is None:
+            return False
+        held = {
+            (position.get("symbol"), position.get("side"))
+            for position in positions
+            if position.get("contracts")
+        }
+        closes = {(each.query.symbol, "short" if each.side == "buy" else "long") for each in wanted}
+        self._opens_a_position = not held & closes
+        return True
+
+
+def find_amended(exchange: Any, edit: Mapping[str, Any]) -> Steps[CcxtOrder | None]:
+    """The order, if it has the amount and the price that an amendment asked for.
+
+    An amendment makes no new order and is safe to repeat, so it is checked only once, and is not journalled.
+    """
+    terms = {name: edit[name] for name in ("amount", "price") if edit.get(name) is not None}
+    # Params can change what a list does not show, such as a stop's trigger.
+    if not terms or params_of(edit):
+        return None
+    listed = yield from _read(
+        exchange, _AMENDMENT_CHECK, lambda: exchange.fetch_open_orders(edit.get("symbol"))
+    )
+    for order in listed or ():
+        if order["id"] == edit.get("id") and all(order.get(name) == float(terms[name]) for name in terms):
+            return dict(order)
+    return None
+
+
+def _read(exchange: Any, seconds: float, call: Callable[[], Any]) -> Steps[Any]:
+    """The result of a read of Tidegate's own, or `None` if it fails or takes longer than `seconds`."""
+
+    def read() -> Steps[Any]:
+        return (yield call())
+
+    recorder = RequestRecorder(
+        exchange, min(seconds, _LONGEST_WAIT_FOR_BUDGET), deadline=time.monotonic() + seconds
+    )
+    with recorder.recording():
+        try:
+            return (yield from within(seconds, read))
+        except Exception:
+            return None
