@@ -146,13 +146,24 @@ pub(super) fn look_up(call: &mut Call<'_>) -> CallResult {
     Ok(if api == Api::Spot { json!([row]) } else { row })
 }
 
+/// Formats a fill. Only a unified account's has the order's client id.
 fn fill(order: &Order, api: Api) -> Value {
-    let (id, price) = (order.id.to_string(), decimal(order.price));
-    let fill = match api {
-        Api::Unified => json!({ "execId": id, "execPrice": price, "execQty": decimal(order.filled()) }),
-        Api::Spot | Api::Futures => json!({ "tradeId": id, "price": price }),
+    let (spec, id, time) = (&order.spec, order.id.to_string(), order.updated_ms.to_string());
+    let [price, quantity, cost] = [order.price, order.filled(), order.price * order.filled()].map(decimal);
+    let own = match api {
+        Api::Spot => {
+            json!({ "tradeId": id, "priceAvg": price, "size": quantity, "amount": cost, "cTime": time })
+        }
+        Api::Futures => json!({ "tradeId": id, "price": price, "baseVolume": quantity, "quoteVolume": cost,
+                                "posMode": "one_way_mode", "cTime": time }),
+        Api::Unified => merged(
+            ids(order),
+            json!({ "execId": id, "execPrice": price, "execQty": quantity, "execValue": cost,
+                                "category": category(spec.instrument), "createdTime": time }),
+        ),
     };
-    merged(view(order, api), fill)
+    let shared = json!({ "orderId": id, "symbol": symbol(spec.instrument), "side": spec.side_name(), "orderType": spec.kind });
+    merged(shared, own)
 }
 
 pub(super) fn list(call: &Call<'_>, listing: Listing) -> CallResult {
