@@ -6,6 +6,7 @@ mod every_venue;
 mod exits;
 mod identity;
 mod look_ups;
+mod reports;
 mod scopes;
 mod table;
 

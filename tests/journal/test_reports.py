@@ -1,0 +1,128 @@
+"""Lists of orders and fills, cancels and stream events all settle an order whose reply was lost."""
+
+import asyncio
+import contextlib
+import json
+import re
+from unittest import mock
+
+import ccxt
+import pytest
+from harness import Gateway, Simulator
+from hook.support import eventually
+from stream_harness import OrderWatcher, trading_client
+from venue_table import ROWS
+
+import tidegate
+
+from .markets import MARKETS, guard
+
+RESTS, FILLS = 2000, 3010
+
+
+def states():
+    """The state of each entry in `tidegate guard list`, by its order's quantity."""
+    entries = json.loads(guard("list", "--json"))["entries"]
+    return {int(entry["order"].split()[1]): entry["state"] for entry in entries}
+
+
+async def assert_states(expected):
+    await asyncio.to_thread(eventually, lambda: states() == expected)
+
+
+@contextlib.contextmanager
+def simulator_for(market):
+    with Simulator(market.venue, *ROWS[market.venue].tier_flags) as simulator:
+        simulator.set_price("ETH", 3000)
+        yield simulator
+
+
+@contextlib.contextmanager
+def without_client_ids(bot):
+    """Stops the client id that ccxt makes up on Binance and OKX from being sent."""
+
+    def encode(body):
+        return re.sub(r'"clOrdId": "\w+"', '"clOrdId": ""', json.dumps(body))
+
+    with contextlib.ExitStack() as patches:
+        if bot.id == "okx":
+            patches.enter_context(mock.patch.object(bot, "json", encode))
+        elif bot.id.startswith("binance"):
+            patches.enter_context(mock.patch.object(bot, "generate_client_order_id", return_value=""))
+        yield
+
+
+async def lose_two(simulator, bot, market, side, amounts, price, **params):
+    """Places an order with a client id and one without, and loses both replies.
+
+    Each order of a test has another amount, so that none is a copy of another.
+    """
+    if market.venue == "kraken" and price != FILLS:
+        # The watch compares pairs by name, and Kraken's lists and stream do not use ccxt's name, XETHZUSD.
+        params["pair"] = "ETHUSD"
+    for amount, client_id in zip(amounts, (f"id{amounts[0]}", None), strict=True):
+        simulator.fault(method="POST", lose="reply", times=1)
+        with (
+            pytest.raises(ccxt.NetworkError),
+            contextlib.nullcontext() if client_id else without_client_ids(bot),
+        ):
+            await bot.create_order(
+                market.symbol, "limit", side, amount, price, params | {"clientOrderId": client_id}
+            )
+        placed = simulator.orders()[-1]
+        # The Binance simulator makes up an id for an order that has none.
+        assert (placed["quantity"], re.sub("^sim-.*", "", placed["client_id"])) == (amount, client_id or "")
+
+
+def after_stream_events(market, named, unnamed):
+    # Kraken Futures' feed gives an order's side as a number, so an order with no client id is not recognised.
+    return {named: "orphan", unnamed: "in_doubt" if market.venue == "kraken-futures" else "orphan"}
+
+
+@pytest.mark.parametrize("market", MARKETS, ids=str)
+def test_each_kind_of_report_settles_a_doubt_at_the_gateway(market, tmp_path):
+    async def trade(simulator, bot):
+        await lose_two(simulator, bot, market, "buy", (1, 2), RESTS)
+        await lose_two(simulator, bot, market, "buy", (3, 4), FILLS)
+        await assert_states(dict.fromkeys((1, 2, 3, 4), "in_doubt"))
+
+        listed = await bot.fetch_open_orders(market.symbol)
+        await assert_states({1: "orphan", 2: "orphan", 3: "in_doubt", 4: "in_doubt"})
+        await bot.fetch_my_trades(market.symbol)
+        await assert_states(dict.fromkeys((1, 2, 3, 4), "orphan"))
+        for order in listed:
+            await bot.cancel_order(order["id"], market.symbol)
+        await assert_states({3: "orphan", 4: "orphan"})
+
+        async with OrderWatcher(bot, market.symbol, simulator):
+            # An order that gets its reply keeps the route's breaker closed, and is not taken for a lost one.
+            await bot.create_order(market.symbol, "limit", "buy", 6, RESTS)
+            await lose_two(simulator, bot, market, "buy", (5, 6), RESTS)
+            await assert_states({3: "orphan", 4: "orphan"} | after_stream_events(market, 5, 6))
+
+    with simulator_for(market) as simulator, Gateway(tmp_path, {market.venue: simulator.url}) as gateway:
+        bot = trading_client(market, gateway.bases(market.bot)[market.venue])
+        asyncio.run(closing(bot, trade(simulator, bot)))
+
+
+# ccxt.pro's Binance.US class has binance.com's WebSocket API as its own, so the hook takes it for that venue.
+@pytest.mark.parametrize("market", [market for market in MARKETS if market.venue != "binance-us"], ids=str)
+def test_a_stream_event_shows_the_hook_an_order_that_its_searches_miss(market):
+    async def trade(simulator, bot):
+        await bot.create_order(market.symbol, "limit", "buy", 9, FILLS)
+        async with OrderWatcher(bot, market.symbol, simulator):
+            simulator.fault(lag_ms=600_000)
+            # The hook searches only briefly for an exit.
+            params = {"reduceOnly": True} if ":" in market.symbol else {}
+            await lose_two(simulator, bot, market, "sell", (1, 2), 4000, **params)
+            await assert_states(after_stream_events(market, 1, 2))
+
+    with simulator_for(market) as simulator:
+        bot = tidegate.attach(trading_client(market, simulator.url))
+        asyncio.run(closing(bot, trade(simulator, bot)))
+
+
+async def closing(bot, trade):
+    async with bot:
+        await bot.load_markets()
+        await trade
