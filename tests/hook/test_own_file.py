@@ -127,6 +127,110 @@ def test_a_lost_order_at_a_route_that_the_file_does_not_list_is_not_sent_again()
     assert state_of_a_lost_order(exchange) in ("pending", "unknown")
 
 
+ABILITIES = """
+[routes."POST /batch"]
+priority = "order"
+items = "results"
+
+[clients.ccxt]
+class = "acme"
+searches."GET /order" = "fetch_order"
+spot = { stops.stop_loss = "below", batch_size = 2, amends = "price" }
+"""
+
+
+class Trader(acme):
+    """The same exchange with stops, batches and edits. It has no cancel-and-replace of its own."""
+
+    def describe(self):
+        return self.deep_extend(super().describe(), {"has": {"createOrders": True, "editOrder": True}})
+
+    def create_order(self, symbol, type, side, amount, price=None, params=None):
+        return self._call("POST", "order", self._fields(side, amount, price, params))
+
+    def create_orders(self, orders, params=None):
+        items = [self._fields(*map(order.get, ("side", "amount", "price", "params"))) for order in orders]
+        return self.request("batch", "signed", "POST", {"orders": json.dumps(items)})["results"]
+
+    def edit_order(self, id, symbol, type, side, amount=None, price=None, params=None):
+        return self._call("POST", "amend", {"ref": id, "price": price})
+
+    def cancel_order(self, id, symbol=None, params=None):
+        return self._call("POST", "cancel", {"ref": id or params["clientOrderId"]})
+
+    def fetch_order(self, id, symbol=None, params=None):
+        return self._call("GET", "order", {"ref": id or params["clientOrderId"]})
+
+    def _fields(self, side, amount, price, params):
+        order = {"market": "ETHUSD", "side": side, "size": amount, "ref": params["clientOrderId"]}
+        return order | {
+            name: value for name, value in [("price", price), ("below", params.get("below"))] if value
+        }
+
+    def _call(self, method, path, fields):
+        row = self.request(path, "signed", method, fields)
+        return self._parsed(row) | {"id": row["ref"], "status": row["status"], "price": row.get("price")}
+
+
+def trader(abilities):
+    """Returns an exchange that executes every request and loses the reply to each change, and its orders."""
+    routes = LIMITS.replace("routes = {", "# ") + '[routes]\n"POST /order".priority = "order"\n'
+    routes += '"GET /order" = {}\n"GET /archive" = {}\n'
+    batches = '"POST /order" = {}, "POST /batch" = { each = "orders" }' if abilities else '"POST /order" = {}'
+    Path("tidegate.toml").write_text(routes + ORDERS.replace('"POST /order" = {}', batches) + abilities)
+    exchange, rows = Trader({"apiKey": "key", "secret": "secret"}), []
+
+    def reply(url):
+        path, query = urlsplit(url).path, dict(parse_qsl(urlsplit(url).query))
+        row = next((row for row in rows if row["ref"] == query.get("ref")), {"error": "unknown_order"})
+        if "side" in query or path == "/batch":
+            rows.extend(
+                order | {"status": "open"} for order in json.loads(query.get("orders", "0")) or [query]
+            )
+        elif path == "/order":
+            return 200, {}, json.dumps(row)
+        else:
+            row |= {"price": query["price"]} if path == "/amend" else {"status": "canceled"}
+        raise ccxt.RequestTimeout("no reply")
+
+    answered(exchange, reply)
+    return exchange, rows
+
+
+def bids(*names):
+    return [
+        {"operation": name, "symbol": SYMBOL, "side": "buy", "type": "limit", "amount": 1, "price": 90}
+        for name in names
+    ]
+
+
+def test_a_file_gives_orders_stops_batches_and_edits():
+    exchange, rows = trader(ABILITIES)
+    with tidegate.Orders(exchange, reconcile_every=None, timeout=30) as orders:
+        assert [order.state for order in orders.place_batch(bids("a", "b"))] == ["open", "open"]
+        assert orders.edit("a", "1", price=91).price == 91
+        assert orders.edit("b", "1", amount=2).amount == 2
+        assert orders.place("stop", SYMBOL, "sell", "stop_loss", 1, trigger_price=80).state == "open"
+        assert orders.edit("stop", "1", trigger_price=85).trigger_price == 85
+        with pytest.raises(ValueError, match="no take_profit orders: it has stop_loss"):
+            orders.place("profit", SYMBOL, "sell", "take_profit", 1, trigger_price=120)
+    live = [(row["size"], row.get("price"), row.get("below")) for row in rows if row["status"] == "open"]
+    assert (live, len(rows)) == ([("1", "91", None), ("2", "90", None), ("1", None, "85")], 5)
+
+
+def test_what_a_file_does_not_describe_is_refused_before_it_is_sent():
+    exchange, rows = trader("")
+    with tidegate.Orders(exchange, reconcile_every=None) as orders:
+        orders.place(**bids("a")[0])
+        with pytest.raises(ValueError, match="no venue file says how its stops are found"):
+            orders.place("stop", SYMBOL, "sell", "stop_loss", 1, trigger_price=80)
+        with pytest.raises(ValueError, match="in a batch"):
+            orders.place_batch(bids("b", "c"))
+        with pytest.raises(ValueError, match="can be edited"):
+            orders.edit("a", "1", price=91)
+    assert [row["status"] for row in rows] == ["open"]
+
+
 def test_the_hook_returns_an_order_whose_reply_was_lost():
     exchange = tidegate.attach(losing_replies(LIMITS + ORDERS, executes=True))
     order = exchange.create_order(SYMBOL, "limit", "buy", 1, 1000, {"clientOrderId": "4711"})

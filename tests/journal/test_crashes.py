@@ -26,6 +26,12 @@ order = orders.place("signal-42", SPOT.symbol, "buy", "market", "1")
 print(order.state, order.order_id, flush=True)
 """
 
+EDITOR = BOT.replace(
+    'order = orders.place("signal-42", SPOT.symbol, "buy", "market", "1")',
+    'orders.place("stop", SPOT.symbol, "sell", "stop_loss", "1", trigger_price="1000")\n'
+    'order = orders.edit("stop", "trail-1", trigger_price="1100")',
+)
+
 WRITER = """
 import sys, tidegate
 
@@ -41,8 +47,8 @@ def helpers_on_the_path(monkeypatch):
     monkeypatch.setenv("PYTHONPATH", environment()["PYTHONPATH"])
 
 
-def bots(stack, count, *arguments):
-    command = [sys.executable, script(BOT), *arguments]
+def bots(stack, count, *arguments, code=BOT):
+    command = [sys.executable, script(code), *arguments]
     started = [stack.enter_context(Process(command)) for _ in range(count)]
     assert [bot.read_line(2 * TIMEOUT_SECONDS) for bot in started] == ["ready"] * count
     for bot in started:
@@ -54,6 +60,23 @@ def test_eight_processes_racing_one_operation_make_one_order(store):
     with SPOT.network() as network, contextlib.ExitStack() as stack:
         results = {bot.read_line() for bot in bots(stack, 8, network.url, store)}
         assert (results, len(network.placed)) == ({"filled 1"}, 1)
+
+
+def test_four_processes_racing_one_edit_make_one_replacement(store):
+    with SPOT.network() as network, contextlib.ExitStack() as stack:
+        results = {bot.read_line() for bot in bots(stack, 4, network.url, store, code=EDITOR)}
+        assert (results, len(network.placed)) == ({"open 2"}, 2)
+
+
+@pytest.mark.parametrize("step", ["DELETE", "stopPrice=1100"], ids=["the cancel", "the replacement"])
+def test_a_bot_killed_mid_edit_finishes_it_when_it_runs_again(store, step):
+    with SPOT.network() as network, contextlib.ExitStack() as stack:
+        fault = network.add(hangs=True, applies=lambda call: step in call.method + call.body)
+        (bot,) = bots(stack, 1, network.url, store, code=EDITOR)
+        assert fault.met.wait(TIMEOUT_SECONDS)
+        bot.kill()
+        (bot,) = bots(stack, 1, network.url, store, code=EDITOR)
+        assert (bot.read_line(), len(network.placed)) == ("open 2", 2)
 
 
 @pytest.mark.parametrize("url", ["sqlite:.", "json:orders.json"])

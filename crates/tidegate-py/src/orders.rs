@@ -8,8 +8,9 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use tidegate::adapter::{Capabilities, IdFormat, Setback, Sighting};
+use tidegate::embed::journal::{BatchMember, EditRequest};
 use tidegate::embed::{self, IoRequest, Method, Relayed, Settings};
-use tidegate::{Decimal, OrderRequest};
+use tidegate::{Decimal, OrderEdit, OrderRequest};
 
 use crate::convert::{OrRaise, duration, optional_duration};
 use crate::define::ManualClock;
@@ -17,10 +18,20 @@ use crate::limiter::Store;
 use crate::process::{ProcessLocal, detached, lock};
 use crate::venues::Venues;
 
-/// An adapter's result: a state and an order id, or else a verdict and its cause. The filled amount and the venue's
-/// time follow.
-type Answer = (String, Option<String>, Option<String>, Option<f64>);
 type Step<'py> = (&'static str, Vec<Bound<'py, PyDict>>, Option<f64>, f64);
+
+/// An adapter's result for one order. The Python class of this name describes the fields.
+#[derive(FromPyObject)]
+struct Answer {
+    word: String,
+    text: Option<String>,
+    filled: Option<String>,
+    venue_time: Option<f64>,
+    terms: Terms,
+}
+
+/// An order's amount, price and trigger price, or those of them that are known or are to change.
+type Terms = (Option<String>, Option<String>, Option<String>);
 
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
@@ -30,6 +41,7 @@ struct Request {
     order_type: String,
     amount: String,
     price: Option<String>,
+    trigger_price: Option<String>,
     params: BTreeMap<String, String>,
     position: Option<String>,
     reduce_only: bool,
@@ -64,7 +76,9 @@ impl Orders {
             }
             None => Capabilities::new(venue),
         };
-        let capabilities = capabilities.id_format(match id_format {
+        // Which markets have stops and edits is known only in Python, which refuses the rest.
+        let types = ["market", "limit", "stop_loss", "take_profit", "trigger"];
+        let capabilities = capabilities.order_types(types).edits().id_format(match id_format {
             "text" => IdFormat::Text(18),
             "digits" => IdFormat::Digits(18),
             "uuid" => IdFormat::Uuid,
@@ -100,6 +114,40 @@ impl Orders {
         self.start(Method::Place(operation, request.build(py)?), timeout)
     }
 
+    /// Each member is an operation, its order, and how many such orders one request can take.
+    fn place_batch(
+        &self,
+        py: Python<'_>,
+        batch: Vec<(String, Request, usize)>,
+        timeout: Option<f64>,
+    ) -> PyResult<Job> {
+        let member = |(operation, request, per_request): (String, Request, usize)| {
+            Ok(BatchMember::new(operation, request.build(py)?, per_request))
+        };
+        self.start(Method::PlaceBatch(batch.into_iter().map(member).collect::<PyResult<_>>()?), timeout)
+    }
+
+    fn edit(
+        &self,
+        operation: String,
+        id: String,
+        terms: Terms,
+        can_amend: bool,
+        timeout: Option<f64>,
+    ) -> PyResult<Job> {
+        let ((amount, price, trigger_price), mut change) = (terms, OrderEdit::new());
+        if let Some(amount) = amount {
+            change = change.with_amount(decimal("amount", &amount)?);
+        }
+        if let Some(price) = price {
+            change = change.with_price(decimal("price", &price)?);
+        }
+        if let Some(price) = trigger_price {
+            change = change.with_trigger_price(decimal("trigger_price", &price)?);
+        }
+        self.start(Method::Edit(EditRequest { operation, id, change, can_amend }), timeout)
+    }
+
     fn observe(&self, py: Python<'_>, client_id: String, answer: Answer) -> PyResult<Job> {
         let sighting =
             parse_answer(py, answer)?.map_err(|setback| PyValueError::new_err(setback.to_string()))?;
@@ -109,6 +157,7 @@ impl Orders {
     fn job(&self, method: &str, operation: String, timeout: Option<f64>) -> PyResult<Job> {
         let method = match method {
             "cancel" => Method::Cancel(operation),
+            "known" => Method::Known(operation),
             "get" => Method::Get(operation),
             "look_up" => Method::LookUp(operation),
             "reconcile" => Method::Reconcile,
@@ -131,7 +180,10 @@ fn capabilities(
         return Capabilities::new(journal_name);
     };
     let remembers = all.map(|venue| venue.orders.remembers()).fold(own.orders.remembers(), Duration::min);
-    let capabilities = own.orders.capabilities(journal_name).remembers(remembers);
+    let mut capabilities = own.orders.capabilities(journal_name).remembers(remembers);
+    if let Some(lifetime) = own.clients.ccxt.stop_lifetime {
+        capabilities = capabilities.stop_expiry(lifetime);
+    }
     match own.orders.lifetime() {
         Some(lifetime) => capabilities.expiry(lifetime.max(signature_window)),
         None => capabilities,
@@ -155,41 +207,44 @@ impl Job {
     fn resume<'py>(
         &self,
         py: Python<'py>,
-        answer: Option<Answer>,
+        answers: Vec<Answer>,
         api_key: Option<String>,
         host: Option<String>,
     ) -> PyResult<Step<'py>> {
-        let (slot, answer) = (self.0.get()?, answer.map(|answer| parse_answer(py, answer)).transpose()?);
+        let answers = answers.into_iter().map(|answer| parse_answer(py, answer)).collect::<PyResult<_>>()?;
+        let slot = self.0.get()?;
         let mut job = lock(slot).take().ok_or_else(|| PyValueError::new_err("this job is over"))?;
-        let next_step = detached(py, || job.resume(answer, api_key, host)).or_raise(py)?;
+        let next_step = detached(py, || job.resume(answers, api_key, host)).or_raise(py)?;
         *lock(slot) = Some(job).filter(|_| !matches!(next_step, IoRequest::Done(_)));
         let describe = |order| describe(py, order);
-        let (action, details) = match &next_step {
-            IoRequest::Place(details) => ("place", details),
-            IoRequest::Cancel(details) => ("cancel", details),
-            IoRequest::LookUp(details) => ("look_up", details),
+        let (action, calls) = match &next_step {
+            IoRequest::Place(details) => ("place", std::slice::from_ref(details)),
+            IoRequest::PlaceBatch(calls) => ("place_batch", &calls[..]),
+            IoRequest::Amend(details) => ("amend", std::slice::from_ref(details)),
+            IoRequest::Cancel(details) => ("cancel", std::slice::from_ref(details)),
+            IoRequest::LookUp(details) => ("look_up", std::slice::from_ref(details)),
             IoRequest::Sleep(length) => return Ok(("sleep", Vec::new(), None, length.as_secs_f64())),
             IoRequest::Done(orders) => {
                 return Ok(("done", orders.iter().map(describe).collect::<PyResult<_>>()?, None, 0.0));
             }
         };
+        let details = calls.first().ok_or_else(|| PyValueError::new_err("a request has no order"))?;
+        let orders = calls.iter().map(|call| describe(call.order())).collect::<PyResult<_>>()?;
         let limit = details.deadline().map(seconds).or(details.time_limit().map(|limit| limit.as_secs_f64()));
-        Ok((action, vec![describe(details.order())?], limit, details.max_wait().as_secs_f64()))
+        Ok((action, orders, limit, details.max_wait().as_secs_f64()))
     }
 }
 
 impl Request {
     fn build(self, py: Python<'_>) -> PyResult<OrderRequest> {
-        let decimal = |name: &str, text: &str| {
-            Decimal::from_str_exact(text).map_err(|_| {
-                PyValueError::new_err(format!("{name} must have at most 28 digits, not be {text}"))
-            })
-        };
         let amount = decimal("amount", &self.amount)?;
         let mut request =
             OrderRequest::new(self.symbol, self.side.parse().or_raise(py)?, &self.order_type, amount);
         if let Some(price) = self.price {
             request = request.with_price(decimal("price", &price)?);
+        }
+        if let Some(price) = self.trigger_price {
+            request = request.with_trigger_price(decimal("trigger_price", &price)?);
         }
         if let Some(position) = self.position {
             request = request.with_position(position);
@@ -203,10 +258,14 @@ impl Request {
     }
 }
 
-fn parse_answer(
-    py: Python<'_>,
-    (word, text, filled, venue_time): Answer,
-) -> PyResult<Result<Sighting, Setback>> {
+fn decimal(name: &str, text: &str) -> PyResult<Decimal> {
+    Decimal::from_str_exact(text)
+        .map_err(|_| PyValueError::new_err(format!("{name} must have at most 28 digits, not be {text}")))
+}
+
+fn parse_answer(py: Python<'_>, answer: Answer) -> PyResult<Result<Sighting, Setback>> {
+    let Answer { word, text, filled, venue_time, terms: (amount, price, trigger_price) } = answer;
+    let venue_time = venue_time.and_then(|time| duration("a date", time).ok()).map(|time| UNIX_EPOCH + time);
     let mut sighting = match word.as_str() {
         "accepted" => Sighting::accepted(),
         "open" => Sighting::open(),
@@ -215,8 +274,8 @@ fn parse_answer(
         "rejected" => Sighting::rejected(),
         verdict => {
             let setback = Setback::new(verdict.parse().or_raise(py)?, text.unwrap_or_default());
-            return Ok(Err(match venue_time.and_then(|time| duration("a date", time).ok()) {
-                Some(time) => setback.at_venue_time(UNIX_EPOCH + time),
+            return Ok(Err(match venue_time {
+                Some(time) => setback.at_venue_time(time),
                 None => setback,
             }));
         }
@@ -224,8 +283,15 @@ fn parse_answer(
     if let Some(order_id) = text {
         sighting = sighting.with_order_id(order_id);
     }
-    if let Some(filled) = filled.and_then(|filled| filled.parse().ok()) {
-        sighting = sighting.with_filled(filled);
+    if let Some(time) = venue_time {
+        sighting = sighting.at_venue_time(time);
+    }
+    let setters =
+        [Sighting::with_filled, Sighting::with_amount, Sighting::with_price, Sighting::with_trigger_price];
+    for (set, figure) in setters.into_iter().zip([filled, amount, price, trigger_price]) {
+        if let Some(figure) = figure.and_then(|figure| figure.parse().ok()) {
+            sighting = set(sighting, figure);
+        }
     }
     Ok(Ok(sighting))
 }
@@ -244,6 +310,7 @@ fn describe<'py>(py: Python<'py>, order: &tidegate::Order) -> PyResult<Bound<'py
     fields.set_item("order_type", request.order_type())?;
     fields.set_item("amount", request.amount().to_string())?;
     fields.set_item("price", request.price().map(|price| price.to_string()))?;
+    fields.set_item("trigger_price", request.trigger_price().map(|price| price.to_string()))?;
     fields.set_item("reduce_only", request.is_reduce_only())?;
     fields.set_item("params", BTreeMap::from_iter(request.params()))?;
     Ok(fields)

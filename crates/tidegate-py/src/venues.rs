@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
+use pyo3::types::{IntoPyDict, PyDict};
 use tidegate::embed::journal::{OrderAction, OrderKind};
 use tidegate::embed::{Defaults, Venue, shows_order};
 
@@ -106,6 +106,22 @@ impl Venues {
         rules.set_item("symbol_param", &ccxt.symbol_param)?;
         rules.set_item("deadline", &ccxt.deadline)?;
         rules.set_item("window_option", &ccxt.window_option)?;
+        rules.set_item("stop_lifetime", ccxt.stop_lifetime.map(|length| length.as_secs_f64()))?;
+        let markets = PyDict::new(py);
+        let (spot, futures) =
+            (family().find_map(|ccxt| ccxt.spot.as_ref()), family().find_map(|ccxt| ccxt.futures.as_ref()));
+        for (kind, abilities) in [("spot", spot), ("futures", futures)] {
+            let Some(abilities) = abilities else { continue };
+            let fields = PyDict::new(py);
+            fields.set_item("stops", abilities.stops.iter().cloned().into_py_dict(py)?)?;
+            fields.set_item("batch_size", abilities.batch_size)?;
+            fields.set_item("edits", abilities.edits)?;
+            fields.set_item("amends", &abilities.amends)?;
+            fields.set_item("amend_trigger", &abilities.amend_trigger)?;
+            fields.set_item("amend_params", &abilities.amend_params)?;
+            markets.set_item(kind, fields)?;
+        }
+        rules.set_item("abilities", markets)?;
         Ok(rules)
     }
 

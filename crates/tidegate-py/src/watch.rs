@@ -22,6 +22,9 @@ const LAST_FLUSH: Duration = Duration::from_secs(2);
 pub(crate) struct SignedCall {
     quote: Quote,
     pub(crate) order_action: OrderAction,
+    /// When any call expires, such as an amendment. `expires` is only for placements.
+    #[pyo3(get)]
+    valid_until: Option<f64>,
 }
 
 #[pymethods]
@@ -30,7 +33,9 @@ impl SignedCall {
     fn new(py: Python<'_>, limiter: &Limiter, call: &Call) -> PyResult<SignedCall> {
         let quote = limiter.0.get()?.quote(&call.0).or_raise(py)?;
         let inquiry = || OrderAction::Inquiry(quote.inquiry(&call.0));
-        Ok(SignedCall { order_action: quote.order_action(&call.0).unwrap_or_else(inquiry), quote })
+        let order_action = quote.order_action(&call.0).unwrap_or_else(inquiry);
+        let valid_until = quote.expiry(&call.0).map(|expires| seconds(expires.into()));
+        Ok(SignedCall { order_action, valid_until, quote })
     }
 
     #[getter]
@@ -77,6 +82,11 @@ impl SignedCall {
     /// What a reply to it means. No budget is touched.
     fn read(&self, reply: &Reply) -> Outcome {
         Outcome(self.quote.read(&reply.borrowed(), SystemTime::now().into()).0)
+    }
+
+    /// The JSON of each item's result in a reply to it, in the sequence of the outcome's `items`.
+    fn items(&self, body: &str) -> Vec<String> {
+        self.quote.reply_items(body)
     }
 }
 

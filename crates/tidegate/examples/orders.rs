@@ -1,9 +1,9 @@
-//! One order at a simulated Binance that fills it and then answers with a timeout.
+//! An entry and a stop that is trailed, at a simulated Binance that answers every placement with a timeout.
 
 use std::time::Duration;
 
 use tidegate::adapter::{Binance, Keys};
-use tidegate::{Limiter, OrderRequest, Orders, Side, Store};
+use tidegate::{Limiter, OrderEdit, OrderRequest, Orders, Side, Store};
 use tidegate_sim::{Exchange, Product, Request, Response, SECRET, Server, ServerOptions, Stats};
 
 struct LosesReplies(tidegate_sim::Binance);
@@ -12,7 +12,7 @@ impl Exchange for LosesReplies {
     fn handle(&mut self, now: Duration, request: &Request) -> Response {
         let mut reply = self.0.handle(now, request);
         if request.method() == "POST" {
-            println!("the venue fills an order, and answers 504");
+            println!("the venue takes an order, and answers 504");
             *reply.status_mut() = http::StatusCode::GATEWAY_TIMEOUT;
             reply.body_mut().clear();
         }
@@ -43,5 +43,11 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
             orders.place("signal-42", OrderRequest::market("BTCUSDT", Side::Buy, "0.01".parse()?)).await?;
         println!("signal-42 is {}: {} traded as {}", order.state(), order.filled(), order.client_id());
     }
+
+    let stop = OrderRequest::stop_loss("BTCUSDT", Side::Sell, "0.01".parse()?, 10_000.into());
+    orders.place("signal-42-stop", stop).await?;
+    let trail = OrderEdit::new().with_trigger_price(11_000.into());
+    let stop = orders.edit("signal-42-stop", "trail-1", trail).await?;
+    println!("its stop is {}, and triggers at {:?}", stop.state(), stop.request().trigger_price());
     Ok(())
 }

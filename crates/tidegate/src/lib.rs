@@ -68,7 +68,8 @@ mod sendable;
 mod store;
 
 pub use tidegate_core::journal::{
-    Decimal, Decision, Failure, Order, OrderRequest, OrderState, Presence, RetryReason, RetryState, Side,
+    Decimal, Decision, Failure, Order, OrderEdit, OrderRequest, OrderState, Presence, RetryReason,
+    RetryState, Side,
 };
 pub use tidegate_core::scheduler::Notice;
 pub use tidegate_core::{

@@ -5,12 +5,13 @@ from __future__ import annotations
 import asyncio
 import threading
 import weakref
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import timedelta
 from typing import Any, Literal, cast
 
 from .._ccxt import internals
-from .._ccxt.orders.runner import Figure, Order, OrdersRunner
+from .._ccxt.orders.request import Figure
+from .._ccxt.orders.runner import Order, OrdersRunner
 from .._native import ManualClock
 from .._runtime.process import PerProcess
 from .._runtime.steps import run, run_async
@@ -103,6 +104,7 @@ class Orders(_Settings):
         amount: Figure,
         price: Figure | None = None,
         *,
+        trigger_price: Figure | None = None,
         params: Mapping[str, Any] | None = None,
         position: str | None = None,
         reduce_only: bool = False,
@@ -115,11 +117,13 @@ class Orders(_Settings):
         an `Exception`, it has sent nothing.
 
         Args:
-            type: "market" or "limit".
-            amount, price: Decimals, never floats, and no finer than the market allows.
-            params: Passed on to ccxt, such as `{"postOnly": True}`. They are journalled.
+            type: "market" or "limit"; or a stop, which is "stop_loss", "take_profit", or "trigger" if it may
+                open a position. A stop becomes a limit order if it has a price, and else a market order.
+            amount, price, trigger_price: Decimals, never floats, and no finer than the market allows.
+            params: Passed on to ccxt, such as `{"postOnly": True}`. They are journalled. ccxt's
+                `stopLossPrice`, `takeProfitPrice`, `triggerPrice` and `stopPrice` make the order a stop.
             position: Only one operation of a position is unsettled at a time. The default is the symbol.
-            exit: No unsettled operation holds it up. Reduce-only orders and spot sells are exits anyway.
+            exit: No unsettled operation holds it up. Stops, reduce-only orders and spot sells are exits.
 
         Raises:
             OrderConflict: The operation is in the journal with other contents.
@@ -127,10 +131,58 @@ class Orders(_Settings):
                 looked up once more, or "store" if it cannot be journalled.
         """
         self._stop.get()
-        texts = {"symbol": symbol, "side": side, "type": type}
-        return run(
-            self._runner.place(operation, texts, amount, price, params, position, reduce_only, exit, timeout)
-        )
+        order: dict[str, Any] = {"operation": operation, "symbol": symbol, "side": side, "type": type}
+        order |= {"amount": amount, "price": price, "trigger_price": trigger_price, "params": params}
+        order |= {"position": position, "reduce_only": reduce_only, "exit": exit}
+        return run(self._runner.place(order, timeout))
+
+    def place_batch(
+        self, orders: Iterable[Mapping[str, Any]], *, timeout: float | None = None
+    ) -> list[Order]:
+        """Places several operations, each at most once, in as few requests as the venue allows.
+
+        It returns each one's order, in the same sequence. Calling it again sends only those that are new or
+        "not_placed". They do not wait for each other, and one that another operation on its position holds up
+        for the whole timeout is "not_placed". If it raises an `Exception`, it has sent nothing.
+
+        Args:
+            orders: For each, the arguments of `place` by name, including `operation`.
+
+        Raises:
+            OrderConflict: One of the operations is in the journal with other contents.
+            Error: Of kind "invalid" if a market has no batches, or "store" if they cannot be journalled.
+        """
+        self._stop.get()
+        return run(self._runner.place_batch(orders, timeout))
+
+    def edit(
+        self,
+        operation: str,
+        edit_id: str,
+        *,
+        amount: Figure | None = None,
+        price: Figure | None = None,
+        trigger_price: Figure | None = None,
+        timeout: float | None = None,
+    ) -> Order:
+        """Changes the operation's open order, at most once for each `edit_id`, and returns it as it stands.
+
+        The order is amended in place if the venue can do that. Otherwise it is cancelled, and then replaced
+        for the amount that has not traded. It has the new figures once the edit is applied, and is "pending"
+        while that is not known. If it is "not_placed", the old order is gone and the replacement is not at
+        the venue, so repeat the edit. If it raises an `Exception`, it has sent nothing.
+
+        Args:
+            edit_id: Unique among this order's edits, and the same after a restart.
+            amount: The whole amount, including what has already traded.
+
+        Raises:
+            OrderConflict: The edit is in the journal with other figures.
+            Error: Of kind "unsettled" if the order's placement does not settle in time, or "store" if the
+                edit cannot be journalled.
+        """
+        self._stop.get()
+        return run(self._runner.edit(operation, edit_id, (amount, price, trigger_price), timeout))
 
     def cancel(self, operation: str, *, timeout: float | None = None) -> Order:
         """Cancels the order, and returns once it has ended or the timeout has passed.
@@ -207,6 +259,7 @@ class AsyncOrders(_Settings):
         amount: Figure,
         price: Figure | None = None,
         *,
+        trigger_price: Figure | None = None,
         params: Mapping[str, Any] | None = None,
         position: str | None = None,
         reduce_only: bool = False,
@@ -214,9 +267,30 @@ class AsyncOrders(_Settings):
         timeout: float | None = None,
     ) -> Order:
         """As `Orders.place`."""
-        runner, texts = await self._started(), {"symbol": symbol, "side": side, "type": type}
-        steps = runner.place(operation, texts, amount, price, params, position, reduce_only, exit, timeout)
-        return await run_async(steps)
+        order: dict[str, Any] = {"operation": operation, "symbol": symbol, "side": side, "type": type}
+        order |= {"amount": amount, "price": price, "trigger_price": trigger_price, "params": params}
+        order |= {"position": position, "reduce_only": reduce_only, "exit": exit}
+        return await run_async((await self._started()).place(order, timeout))
+
+    async def place_batch(
+        self, orders: Iterable[Mapping[str, Any]], *, timeout: float | None = None
+    ) -> list[Order]:
+        """As `Orders.place_batch`."""
+        return await run_async((await self._started()).place_batch(orders, timeout))
+
+    async def edit(
+        self,
+        operation: str,
+        edit_id: str,
+        *,
+        amount: Figure | None = None,
+        price: Figure | None = None,
+        trigger_price: Figure | None = None,
+        timeout: float | None = None,
+    ) -> Order:
+        """As `Orders.edit`."""
+        runner = await self._started()
+        return await run_async(runner.edit(operation, edit_id, (amount, price, trigger_price), timeout))
 
     async def cancel(self, operation: str, *, timeout: float | None = None) -> Order:
         """As `Orders.cancel`."""

@@ -1,13 +1,15 @@
 """What particular ccxt exchanges need that a venue file cannot say. No other Python module names a venue."""
 
 import functools
+import inspect
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
 from .._runtime.steps import Steps
 from . import internals
-from .orders.dialects import CcxtOrder, Dialect, OrderQuery, Search, info_of
+from .orders.dialects import Abilities, CcxtOrder, Dialect, OrderQuery, Search, info_of
 from .routing import Router
 
 _MOST_PAGES = 10
@@ -36,6 +38,10 @@ class _Binance(Dialect):
     def url_fits_params(self, params: Mapping[str, Any], url: str) -> bool:
         return "/api/v3/" not in url if "marginMode" in params else "/sapi/" not in url
 
+    def has_stops_id(self, found: CcxtOrder) -> bool:
+        """Only futures orders have a `positionSide`, and only there does a stop become another order."""
+        return "algoId" in info_of(found) or "positionSide" not in info_of(found)
+
 
 class _Bitget(Dialect):
     # For each param that makes a classic futures stop: its `planType` in a list, and in a cancel.
@@ -49,6 +55,29 @@ class _Bitget(Dialect):
     def refusal(self, market: Mapping[str, Any], params: Mapping[str, Any]) -> str | None:
         mode = self.exchange.handle_margin_mode_and_params("createOrder", dict(params))[0]
         return "Bitget has no look-up for a margin order" if market["spot"] and mode else None
+
+    def load_account_kind(self, params: Mapping[str, Any]) -> Steps[None]:
+        yield self.exchange.handle_uta_and_params(dict(params), "createOrder", False)
+
+    def abilities(self, symbol: str, params: Mapping[str, Any]) -> Abilities:
+        """The venue file describes a classic account. Only its futures show the order that a stop became."""
+        classic, is_spot = super().abilities(symbol, params), self.is_spot(symbol)
+        if not self._is_unified(params):
+            return replace(classic, has_limit_stops=not is_spot)
+        # ccxt would send an order with `triggerPrice` as an ordinary one, which trades at once.
+        stops = {"stop_loss": "stopLossPrice", "take_profit": "takeProfitPrice"}
+        stops |= {"trigger": "stopLossPrice"} if is_spot else {}
+        return replace(classic, stops=stops, amends=("price",), has_limit_stops=False)
+
+    def stop_params(
+        self, symbol: str, side: str, client_id: str, params: Mapping[str, Any]
+    ) -> dict[str, Any]:
+        """Left to ccxt, a futures stop would close the whole position, whatever its amount."""
+        if self.is_spot(symbol) or "triggerPrice" in params:
+            return {}
+        if self._is_unified(params):
+            return {"tpslMode": "partial"}
+        return {"planType": "loss_plan" if "stopLossPrice" in params else "profit_plan"}
 
     def is_conditional(self, route: str | None, order_type: str, params: Mapping[str, Any]) -> bool:
         """On a unified account, ccxt sends an order with any other kind of trigger as an ordinary one."""
@@ -114,7 +143,7 @@ class _Bitget(Dialect):
         return bool(params.get("uta", self.exchange.options.get("uta")))
 
     def _is_classic_futures(self, order: OrderQuery) -> bool:
-        return not self._is_unified(order.params) and not _is_spot(self.exchange, order.symbol)
+        return not self._is_unified(order.params) and not self.is_spot(order.symbol)
 
     def _plan_types(self, order: OrderQuery) -> tuple[str, str]:
         known = (types for name, *types in self._PLAN_TYPES if order.params.get(name) is not None)
@@ -123,6 +152,13 @@ class _Bitget(Dialect):
 
 
 class _Bybit(Dialect):
+    def stop_params(
+        self, symbol: str, side: str, client_id: str, params: Mapping[str, Any]
+    ) -> dict[str, Any]:
+        """A futures trigger must name its direction. It is that of a stop-loss unless the bot gives one."""
+        is_needed = "triggerPrice" in params and not self.is_spot(symbol)
+        return {"triggerDirection": "ascending" if side == "buy" else "descending"} if is_needed else {}
+
     def is_conditional(self, route: str | None, order_type: str, params: Mapping[str, Any]) -> bool:
         """One route places every kind of order, but a cancel on spot must name the kind."""
         return super().is_conditional(None, order_type, params)
@@ -133,7 +169,7 @@ class _Bybit(Dialect):
 
     def cancel(self, order: OrderQuery) -> Any:
         params = order.as_ordinary().routing(**{self.rules.client_id_fields[0]: order.client_id})
-        if order.is_conditional and _is_spot(self.exchange, order.symbol):
+        if order.is_conditional and self.is_spot(order.symbol):
             is_tpsl = any(order.params.get(name) is not None for name in ("stopLossPrice", "takeProfitPrice"))
             params["orderFilter"] = order.params.get("orderFilter", "tpslOrder" if is_tpsl else "StopOrder")
         return self.exchange.cancel_order(None, order.symbol, params)
@@ -158,6 +194,18 @@ class _Kraken(Dialect):
 
 
 class _KrakenFutures(Dialect):
+    def create_orders(self, orders: list[dict[str, Any]], params: dict[str, Any]) -> Any:
+        """ccxt would put the deadline inside the batch's JSON, where the venue does not look for it."""
+        exchange = self.exchange
+        items = [
+            exchange.create_order_request(**order) | {"order": "send", "order_tag": str(number)}
+            for number, order in enumerate(orders, 1)
+        ]
+        # ccxt treats the path "batchorder" specially, but not a template that is filled in with that name.
+        fields = params | {"route": "batchorder", "json": exchange.json({"batchOrder": items})}
+        takes_a_list = isinstance(inspect.signature(type(exchange).sign).parameters["api"].default, list)
+        return exchange.request("{route}", ["private"] if takes_a_list else "private", "POST", fields)
+
     def cancel(self, order: OrderQuery) -> Any:
         return self.exchange.privatePostCancelorder({self.rules.client_id_fields[0]: order.client_id})
 
@@ -167,7 +215,11 @@ class _KrakenFutures(Dialect):
 
     def search(self, order: OrderQuery, method: str, id_param: str | None = None) -> Steps[list[CcxtOrder]]:
         history = {"search_history": "historyGetOrders", "search_triggers": "historyGetTriggers"}.get(method)
-        return self.search_history(order, history) if history else super().search(order, method, id_param)
+        if history:
+            return (yield from self.search_history(order, history))
+        # ccxt leaves out the price, by which an amendment is confirmed.
+        found = yield from super().search(order, method, id_param)
+        return [row | {"price": info_of(row).get("order", {}).get("limitPrice")} for row in found]
 
     def search_history(self, order: OrderQuery, history: str) -> Steps[list[CcxtOrder]]:
         """The status route forgets an order 5 seconds after it ends, and then only a history has it."""
@@ -210,19 +262,26 @@ class _KrakenFutures(Dialect):
         return [self.exchange.safe_order(found)]
 
 
+class _Okx(Dialect):
+    def stop_params(
+        self, symbol: str, side: str, client_id: str, params: Mapping[str, Any]
+    ) -> dict[str, Any]:
+        """This is the field that OKX documents for a stop's client id. ccxt sends only `clOrdId`."""
+        return {"algoClOrdId": client_id}
+
+    def triggered_order_id(self, stop: CcxtOrder) -> str | None:
+        """OKX may name the order only in a list."""
+        return super().triggered_order_id(stop) or next(iter(info_of(stop).get("ordIdList") or ()), None)
+
+
 _BY_CLASS: dict[str, type[Dialect]] = {
     "binance": _Binance,
     "bitget": _Bitget,
     "bybit": _Bybit,
     "kraken": _Kraken,
     "krakenfutures": _KrakenFutures,
+    "okx": _Okx,
 }
-
-
-def _is_spot(exchange: Any, symbol: str) -> bool:
-    """Until ccxt has loaded its markets, the symbol shows this: only a contract's symbol has a colon."""
-    market = (exchange.markets or {}).get(symbol)
-    return bool(market["spot"]) if market else ":" not in symbol
 
 
 def dialect_of(exchange: Any, router: Router) -> Dialect:

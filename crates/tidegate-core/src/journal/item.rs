@@ -5,7 +5,8 @@ use serde::Serialize;
 
 use super::history::{History, HistoryEntry};
 use super::order::ORDERS;
-use super::order::index::{self, CLIENT_IDS, ClientId, POSITIONS, Position};
+use super::order::edit::Edit;
+use super::order::index::{self, CLIENT_IDS, ClientId, EDITS, POSITIONS, Position};
 use super::order::record::OrderRecord;
 use super::retry::{self, RetryRecord};
 use super::txn::{JournalTxn, parse, unusable};
@@ -121,6 +122,7 @@ impl JournalItem {
             watch::PREFIX => Some(parse::<WatchRecord>(key, json)?.into_item(key, now)),
             POSITIONS => parse::<Position>(key, json).map(|_| None)?,
             CLIENT_IDS => parse::<ClientId>(key, json).map(|_| None)?,
+            EDITS => parse::<Edit>(key, json).map(|_| None)?,
             "alike/" => parse::<IdenticalOrders>(key, json).map(|_| None)?,
             _ => return Err(unusable(key, "is of a kind that this Tidegate does not know; upgrade")),
         })

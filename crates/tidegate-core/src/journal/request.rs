@@ -7,6 +7,8 @@ use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
 use super::checked_id;
+use super::terms::Terms;
+use crate::spec::orders::STOP_TYPES;
 use crate::values::Error;
 use crate::values::names::{named, printable, stored_by_name};
 
@@ -38,6 +40,8 @@ pub(super) struct Contents {
     order_type: String,
     pub(super) amount: Amount,
     price: Option<Amount>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) trigger_price: Option<Amount>,
     reduce_only: bool,
     params: BTreeMap<String, String>,
     pub(super) position: Option<String>,
@@ -75,6 +79,7 @@ impl OrderRequest {
             order_type: order_type.to_ascii_lowercase(),
             amount: Amount(amount.normalize()),
             price: None,
+            trigger_price: None,
             reduce_only: false,
             params: BTreeMap::new(),
             position: None,
@@ -91,6 +96,34 @@ impl OrderRequest {
     /// An order that trades at `price` or better.
     pub fn limit(symbol: impl Into<String>, side: Side, amount: Decimal, price: Decimal) -> OrderRequest {
         OrderRequest::new(symbol, side, "limit", amount).with_price(price)
+    }
+
+    /// An order that waits until the market moves against a position: a sell until the price falls to `trigger_price`,
+    /// and a buy until it rises to it. It is then a market order, or a limit order if it has a
+    /// [price](Self::with_price).
+    pub fn stop_loss(
+        symbol: impl Into<String>,
+        side: Side,
+        amount: Decimal,
+        trigger_price: Decimal,
+    ) -> OrderRequest {
+        OrderRequest::new(symbol, side, "stop_loss", amount).with_trigger_price(trigger_price)
+    }
+
+    /// The same for a move in the position's favour: a sell waits for a rise, and a buy for a fall.
+    pub fn take_profit(
+        symbol: impl Into<String>,
+        side: Side,
+        amount: Decimal,
+        trigger_price: Decimal,
+    ) -> OrderRequest {
+        OrderRequest::new(symbol, side, "take_profit", amount).with_trigger_price(trigger_price)
+    }
+
+    /// Gives a stop the price at which it triggers.
+    pub fn with_trigger_price(mut self, price: Decimal) -> OrderRequest {
+        self.0.trigger_price = Some(Amount(price.normalize()));
+        self
     }
 
     /// Gives the order a price.
@@ -169,6 +202,11 @@ impl OrderRequest {
         self.0.price.map(|price| price.0)
     }
 
+    /// The price at which it triggers, if it is a stop.
+    pub fn trigger_price(&self) -> Option<Decimal> {
+        self.0.trigger_price.map(|price| price.0)
+    }
+
     /// Whether it may only make a position smaller.
     pub fn is_reduce_only(&self) -> bool {
         self.0.reduce_only
@@ -188,13 +226,23 @@ impl Contents {
             let (given, known) = (printable(&self.order_type), order_types.join(", "));
             return Err(Error::invalid(format!("the adapter has no order type `{given}`; it has {known}")));
         }
-        for (noun, figure) in [("amount", Some(self.amount)), ("price", self.price)] {
+        for (noun, figure) in self.terms().figures() {
             if let Some(figure) = figure.filter(|figure| figure.0 <= Decimal::ZERO) {
                 return Err(Error::invalid(format!("the {noun} must be above zero, not {figure}")));
             }
         }
         if self.order_type == "limit" && self.price.is_none() {
             return Err(Error::invalid("a limit order needs a price"));
+        }
+        // An adapter of the user's own may have a type of the same name, whose trigger price is among its params.
+        match (STOP_TYPES.contains(&self.order_type.as_str()), self.trigger_price) {
+            (true, None) if self.params.is_empty() => {
+                return Err(Error::invalid(format!("a {} order needs a trigger price", self.order_type)));
+            }
+            (false, Some(_)) => {
+                return Err(Error::invalid(format!("a {} order takes no trigger price", self.order_type)));
+            }
+            _ => {}
         }
         if self.params.iter().map(|(name, value)| name.len() + value.len()).sum::<usize>() > MOST_PARAM_BYTES
         {
@@ -203,13 +251,24 @@ impl Contents {
         Ok(())
     }
 
+    pub(super) fn terms(&self) -> Terms {
+        Terms { amount: Some(self.amount), price: self.price, trigger_price: self.trigger_price }
+    }
+
+    /// These contents, with every figure that `change` has in place of their own.
+    pub(super) fn with(self, change: Terms) -> Contents {
+        let Terms { amount, price, trigger_price } = self.terms().with(change);
+        Contents { amount: amount.unwrap_or(self.amount), price, trigger_price, ..self }
+    }
+
     /// The named fields that make two orders the same. The position and the exit flags are left out, as the venue never
-    /// sees them.
+    /// sees them. Client ids are derived from this list, so it must never change for an order that can be stored.
     pub(super) fn identity_fields(&self) -> [(&'static str, String); 7] {
+        let trigger = self.trigger_price.map(|price| format!(" triggered at {price}")).unwrap_or_default();
         [
             ("symbol", self.symbol.clone()),
             ("side", self.side.to_string()),
-            ("type", self.order_type.clone()),
+            ("type", format!("{}{trigger}", self.order_type)),
             ("amount", self.amount.to_string()),
             ("price", self.price.map_or_else(|| "none".to_owned(), |price| price.to_string())),
             ("reduce_only", self.reduce_only.to_string()),
@@ -218,10 +277,11 @@ impl Contents {
     }
 }
 
-/// As in `buy 0.01 BTC/USDT limit at 50000`.
+/// As in `buy 0.01 BTC/USDT limit at 50000` or `sell 0.01 BTC/USDT stop_loss at 48900, triggered at 49000`.
 impl fmt::Display for Contents {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {} {} {}", self.side, self.amount, self.symbol, self.order_type)?;
-        self.price.map_or(Ok(()), |price| write!(f, " at {price}"))
+        self.price.map_or(Ok(()), |price| write!(f, " at {price}"))?;
+        self.trigger_price.map_or(Ok(()), |price| write!(f, ", triggered at {price}"))
     }
 }

@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 use crate::values::names::printable;
 use crate::values::{Error, ErrorKind, UnixTime};
 
-/// The format version in which this key's record is written. Every earlier version can be read.
+/// The latest format version of this key's record. Every earlier version can be read.
 fn format_of(key: &str) -> u32 {
-    if key.starts_with(super::watch::PREFIX) { 2 } else { 1 }
+    if key.starts_with(super::watch::PREFIX) || key.starts_with(super::ORDERS) { 2 } else { 1 }
 }
 
 /// A record for the store to save.
@@ -97,7 +97,18 @@ impl JournalTxn {
 
     /// Writes a record. The rule must have read its key first, so that the store can detect a concurrent change.
     pub(super) fn put(&mut self, key: &str, record: &impl Serialize, keep: Retention) -> Result<(), Error> {
-        let json = serde_json::to_string(&Versioned { format: format_of(key), record })
+        self.put_as(format_of(key), key, record, keep)
+    }
+
+    /// Writes a record in a given format. One that needs nothing new stays readable by an earlier release.
+    pub(super) fn put_as(
+        &mut self,
+        format: u32,
+        key: &str,
+        record: &impl Serialize,
+        keep: Retention,
+    ) -> Result<(), Error> {
+        let json = serde_json::to_string(&Versioned { format, record })
             .map_err(|error| unusable(key, format!("cannot be written: {error}")))?;
         let expires = if let Retention::Until(time) = keep { Some(time) } else { None };
         let write =

@@ -2,6 +2,7 @@
 
 pub(crate) mod caller;
 pub(crate) mod charge;
+mod expiry;
 pub(crate) mod inquiry;
 pub(crate) mod order_names;
 pub(crate) mod orders;

@@ -96,7 +96,7 @@ impl Quote {
                 route: route.to_owned(),
                 orders,
                 signed: self.venue.signatures.iter().find_map(|rule| rule.signed_at(&params)),
-                expires: self.venue.signatures.iter().filter_map(|rule| rule.expiry(&params)).min(),
+                expires: self.expiry_in(&params),
                 look_ups: rule.found_at.clone(),
                 is_watched: rules.is_watched,
                 lag: rules.lag,

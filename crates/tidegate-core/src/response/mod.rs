@@ -194,22 +194,31 @@ impl Quote {
     }
 
     fn classify_items(&self, json: &Value) -> Vec<Classification<'_>> {
-        let (mut classes, rules) = (Vec::new(), &self.venue.replies);
-        let class = |item: &Value| match item {
+        let rules = &self.venue.replies;
+        self.map_items(json, |item| match item {
             Value::Null => Classification::NOT_ATTEMPTED,
             _ => rules.classify(&rules.summarize_item(item), &self.route.name, self.mutating),
-        };
+        })
+    }
+
+    /// The JSON of each item's result in a reply to this call, in the sequence of [`Outcome::items`].
+    pub fn reply_items(&self, body: &str) -> Vec<String> {
+        serde_json::from_str(body).map(|json| self.map_items(&json, Value::to_string)).unwrap_or_default()
+    }
+
+    fn map_items<T>(&self, json: &Value, read: impl Fn(&Value) -> T) -> Vec<T> {
+        let mut results = Vec::new();
         for path in &self.route.items {
             json.visit(path, &mut |found| match found {
-                Value::Array(items) => classes.extend(items.iter().map(class)),
+                Value::Array(items) => results.extend(items.iter().map(&read)),
                 // On a route with several legs, null means that a leg was not attempted. With one leg it means no
                 // result.
                 Value::Null if self.route.items.len() == 1 => {}
-                item if !std::ptr::eq(item, json) => classes.push(class(item)),
+                item if !std::ptr::eq(item, json) => results.push(read(item)),
                 _ => {}
             });
         }
-        classes
+        results
     }
 
     fn cost_of_success(&self, charge: &Charge, parts: &ReplyParts<'_>) -> Units {

@@ -1,6 +1,7 @@
 //! The `[clients]` of a venue file: what the ccxt hook, Python's `Orders` and `tidegate setup` need to know about
 //! the libraries that call the venue.
 
+use super::abilities::Abilities;
 use super::document::Node;
 use super::orders::OrderRules;
 use super::route_table::RouteTable;
@@ -26,6 +27,9 @@ const CCXT_KEYS: &[&str] = &[
     "symbol_param",
     "deadline_format",
     "window_option",
+    "stop_lifetime",
+    "spot",
+    "futures",
 ];
 
 /// Facts about a venue's client libraries. docs/venue-files.md describes each key.
@@ -98,6 +102,12 @@ pub struct Ccxt {
     pub deadline: Option<(String, String)>,
     /// The ccxt option that has the signature's window in milliseconds.
     pub window_option: Option<String>,
+    /// How long a stop's request lives, if it takes no `deadline` and so expires only with its signature.
+    pub stop_lifetime: Option<std::time::Duration>,
+    /// What `Orders` can send in a spot market besides plain orders.
+    pub spot: Option<Abilities>,
+    /// The same for contracts.
+    pub futures: Option<Abilities>,
 }
 
 /// One way to look for an order through ccxt.
@@ -180,6 +190,9 @@ impl Ccxt {
             symbol_param: node.read("symbol_param", Node::string)?,
             deadline: node.read("deadline_format", deadline)?,
             window_option: node.read("window_option", Node::string)?,
+            stop_lifetime: node.read("stop_lifetime", Node::positive_duration)?.map(|span| span.duration()),
+            spot: node.read("spot", Abilities::read)?,
+            futures: node.read("futures", Abilities::read)?,
         };
         if node.get("searches").or(node.get("stop_searches")).is_some() {
             ccxt.read_searches(node, routes, orders)?;

@@ -1,5 +1,6 @@
 //! Reads a venue file, with all its overrides, into the rules by which calls are priced and replies are classified.
 
+pub(crate) mod abilities;
 pub(crate) mod access;
 pub(crate) mod aliases;
 pub(crate) mod built_in;

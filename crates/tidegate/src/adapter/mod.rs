@@ -6,7 +6,8 @@ mod binance;
 use std::time::{Duration, SystemTime};
 
 pub use tidegate_core::journal::{Capabilities, IdFormat, Setback, Sighting};
-use tidegate_core::journal::{Order, OrderRequest};
+use tidegate_core::journal::{Order, OrderEdit, OrderMachine, OrderRequest};
+use tidegate_core::{UnixTime, Verdict};
 
 #[cfg(feature = "binance")]
 pub use self::binance::{Binance, Keys};
@@ -30,6 +31,39 @@ pub trait Adapter: Send + Sync {
     /// Finds the order, whatever its state. [`Setback::not_found`] must mean that every place has been searched:
     /// a list of open orders says nothing of one that has filled.
     fn look_up(&self, errand: &Errand) -> impl Future<Output = Result<Sighting, Setback>> + Send;
+
+    /// How many orders like this one [`place_batch`](Adapter::place_batch) can send in one request. With 1, the order
+    /// goes by [`place`](Adapter::place). With 0, which is the default, a batch that has it is refused.
+    fn batch_size(&self, request: &OrderRequest) -> usize {
+        let _ = request;
+        0
+    }
+
+    /// Sends two or more orders in one request, and gives their results in the same sequence. They have the same
+    /// symbol, params and deadline, and the rule for the deadline is that of [`place`](Adapter::place).
+    fn place_batch(&self, errands: &[Errand]) -> impl Future<Output = Vec<Result<Sighting, Setback>>> + Send {
+        std::future::ready(vec![
+            Err(Setback::new(Verdict::Transient, "the adapter has no batches"));
+            errands.len()
+        ])
+    }
+
+    /// Whether [`amend`](Adapter::amend) can make this change to this order. If not, which is the default, an edit
+    /// cancels and replaces the order. It does so too if the adapter has no [`expiry`](Capabilities::expiry).
+    fn can_amend(&self, request: &OrderRequest, change: &OrderEdit) -> bool {
+        let _ = (request, change);
+        false
+    }
+
+    /// Gives an open order the figures in the errand's request, and keeps its ids. The amount includes what has traded.
+    /// The rule for the deadline is that of [`place`](Adapter::place).
+    ///
+    /// The amendment counts as applied once this or a look-up gives a sighting with those figures, such as by
+    /// [`Sighting::with_price`].
+    fn amend(&self, errand: &Errand) -> impl Future<Output = Result<Sighting, Setback>> + Send {
+        let _ = errand;
+        std::future::ready(Err(Setback::new(Verdict::Transient, "the adapter cannot amend")))
+    }
 
     /// Refuses an order that it could not place or find again, before anything is stored. It may also mark the
     /// order as an [`exit`](OrderRequest::exit).
@@ -56,12 +90,18 @@ pub struct Errand {
 }
 
 impl Errand {
-    /// The order concerned, with its client id and what was asked for.
+    pub(crate) fn placement(order: Order, deadline: Option<UnixTime>, max_wait: Duration) -> Errand {
+        let (order, deadline) = (OrderMachine::at_venue(order), deadline.map(Into::into));
+        Errand { order, deadline, max_wait, time_limit: None }
+    }
+
+    /// The order concerned, with its client id and what the venue is asked for. The amount of a replacement leaves out
+    /// what the orders before it traded.
     pub fn order(&self) -> &Order {
         &self.order
     }
 
-    /// When a placement must expire, if the adapter has promised an [`expiry`](Capabilities::expiry).
+    /// When a placement or an amendment must expire, if the adapter has promised an [`expiry`](Capabilities::expiry).
     pub fn deadline(&self) -> Option<SystemTime> {
         self.deadline
     }

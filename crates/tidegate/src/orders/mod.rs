@@ -8,7 +8,7 @@ mod repository;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tidegate_core::journal::{Order, OrderRequest, Sighting};
+use tidegate_core::journal::{BatchMember, EditRequest, Order, OrderEdit, OrderRequest, Sighting};
 use tidegate_core::{Error, ErrorKind};
 
 pub use self::builder::OrdersBuilder;
@@ -65,8 +65,57 @@ impl<A: Adapter> Orders<A> {
     /// has not settled in time, or this one was found absent and cannot be looked up once more
     /// ([`Unsettled`](ErrorKind::Unsettled)); or the journal cannot be written ([`Store`](ErrorKind::Store)).
     pub async fn place(&self, operation: &str, request: OrderRequest) -> Result<Order, Error> {
-        let request = self.adapter.prepare(request).map_err(|cause| Error::new(ErrorKind::Invalid, cause))?;
-        self.flows().place(operation, request).await
+        self.flows().place(operation, self.prepare(request)?).await
+    }
+
+    /// Places several operations, each at most once, in as few requests as the venue allows. It gives each one's order,
+    /// in the same sequence. Calling it again sends only those that are new or `not_placed`.
+    ///
+    /// The orders do not wait for each other. One that another operation on its position holds up for the whole timeout
+    /// comes back `not_placed`. Exits are sent first, and the default timeout of a batch with an exit is an exit's.
+    ///
+    /// If the future is dropped, any of the orders may be out. They are then settled by the next reconciliation.
+    ///
+    /// # Errors
+    /// Nothing has been sent by this call. The adapter has no batches for a symbol, or one of the orders makes no sense
+    /// ([`Invalid`](ErrorKind::Invalid)); one is journalled with other contents
+    /// ([`OrderConflict`](ErrorKind::OrderConflict)); or the journal cannot be written ([`Store`](ErrorKind::Store)).
+    pub async fn place_batch<S: Into<String>>(
+        &self,
+        orders: impl IntoIterator<Item = (S, OrderRequest)>,
+    ) -> Result<Vec<Order>, Error> {
+        let member = |(operation, request): (S, OrderRequest)| {
+            let request = self.prepare(request)?;
+            let per_request = self.adapter.batch_size(&request);
+            Ok(BatchMember::new(operation.into(), request, per_request))
+        };
+        let batch = orders.into_iter().map(member).collect::<Result<_, Error>>()?;
+        self.flows().place_batch(batch).await
+    }
+
+    /// Changes the operation's open order, at most once for each `edit_id`, and gives the order as it then stands. The
+    /// id must be unique among that order's edits, and the same after a restart.
+    ///
+    /// The order is amended in place if the adapter can do that. Otherwise it is cancelled, and then replaced for the
+    /// amount that has not traded. Its [`request`](Order::request) has the new figures once the edit is applied, and it
+    /// is `pending` while that is not known. If it is `not_placed`, the old order is gone and the replacement is not at
+    /// the venue, so repeat the edit. An order that has ended is returned as it is.
+    ///
+    /// If the future is dropped, the old order may be cancelled with no replacement, until the edit is repeated.
+    ///
+    /// # Errors
+    /// Nothing has been sent by this call. There is no such operation, the adapter has no edits, or the edit makes no
+    /// sense ([`Invalid`](ErrorKind::Invalid)); the id is journalled with other figures
+    /// ([`OrderConflict`](ErrorKind::OrderConflict)); the order's placement has not settled in time
+    /// ([`Unsettled`](ErrorKind::Unsettled)); or the journal cannot be written ([`Store`](ErrorKind::Store)).
+    pub async fn edit(&self, operation: &str, edit_id: &str, change: OrderEdit) -> Result<Order, Error> {
+        let flows = self.flows();
+        let order = flows.known(operation).await?;
+        let edited = self.prepare(self.repository.machine.check_edit(&order, edit_id, &change)?)?;
+        let can_amend = self.adapter.can_amend(&edited, &change);
+        flows
+            .edit(EditRequest { operation: operation.to_owned(), id: edit_id.to_owned(), change, can_amend })
+            .await
     }
 
     /// Cancels the operation's order, and returns once it has ended or the timeout has passed. An order that is in
@@ -116,12 +165,17 @@ impl<A: Adapter> Orders<A> {
     }
 
     /// Records an event from the venue's stream. Events may be late, repeated or out of order. It gives `None` if the
-    /// client id is not this journal's, or if its order is known to have ended.
+    /// client id is not this journal's, or if its order is known to have ended. An event about a stop only prompts a
+    /// look-up, since a stream may call a stop ended when it triggers.
     ///
     /// # Errors
     /// If the journal cannot be used.
     pub async fn observe(&self, client_id: &str, sighting: Sighting) -> Result<Option<Order>, Error> {
         self.flows().observe(client_id, sighting).await
+    }
+
+    fn prepare(&self, request: OrderRequest) -> Result<OrderRequest, Error> {
+        self.adapter.prepare(request).map_err(|cause| Error::new(ErrorKind::Invalid, cause))
     }
 
     fn flows(&self) -> Flows<'_, A> {

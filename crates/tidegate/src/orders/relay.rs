@@ -6,7 +6,9 @@ use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tidegate_core::journal::{Capabilities, Order, OrderRequest, Setback, Sighting};
+use tidegate_core::journal::{
+    BatchMember, Capabilities, EditRequest, Order, OrderRequest, Setback, Sighting,
+};
 use tidegate_core::{Error, Verdict};
 
 use super::flows::{Flows, Scope};
@@ -22,6 +24,8 @@ type IoResult = Result<Sighting, Setback>;
 #[expect(missing_docs, reason = "they are the adapter's methods")]
 pub enum IoRequest {
     Place(Errand),
+    PlaceBatch(Vec<Errand>),
+    Amend(Errand),
     Cancel(Errand),
     LookUp(Errand),
     Sleep(Duration),
@@ -34,6 +38,10 @@ pub enum IoRequest {
 #[expect(missing_docs, reason = "they are the methods of `Orders`")]
 pub enum Method {
     Place(String, OrderRequest),
+    PlaceBatch(Vec<BatchMember>),
+    Edit(EditRequest),
+    /// The order that an edit is for, without waiting for the journal if this process has seen it.
+    Known(String),
     Cancel(String),
     Get(String),
     LookUp(String),
@@ -71,6 +79,9 @@ impl Relayed {
             let flows = Flows::new(&repository, &*inner, Some(&inner), timeout.or(repository.timeout));
             Ok(match method {
                 Method::Place(operation, request) => vec![flows.place(&operation, request).await?],
+                Method::PlaceBatch(batch) => flows.place_batch(batch).await?,
+                Method::Edit(edit) => vec![flows.edit(edit).await?],
+                Method::Known(operation) => vec![flows.known(&operation).await?],
                 Method::Cancel(operation) => vec![flows.cancel(&operation).await?],
                 Method::Get(operation) => Vec::from_iter(flows.get(&operation).await?),
                 Method::LookUp(operation) => Vec::from_iter(flows.look_up(&operation).await?),
@@ -92,17 +103,17 @@ pub struct Job {
 }
 
 impl Job {
-    /// Runs the job until it needs I/O. It takes the result of the last request, the API key now in use and any changed
+    /// Runs the job until it needs I/O. It takes the last request's result for each order, the API key now in use and any changed
     /// host. It waits for the journal, and must not be called again after [`IoRequest::Done`] or an error.
     pub fn resume(
         &mut self,
-        result: Option<IoResult>,
+        results: Vec<IoResult>,
         api_key: Option<String>,
         host: Option<String>,
     ) -> Result<IoRequest, Error> {
         *self.relay.api_key.lock() = api_key;
         *self.relay.host.lock() = host;
-        self.relay.mailbox.lock().1 = result;
+        self.relay.mailbox.lock().1 = results;
         loop {
             if let Poll::Ready(orders) = self.future.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
                 return orders.map(IoRequest::Done);
@@ -124,7 +135,7 @@ pub(super) struct Relay {
     capabilities: Capabilities,
     api_key: Mutex<Option<String>>,
     host: Mutex<Option<String>>,
-    mailbox: Mutex<(Option<IoRequest>, Option<IoResult>)>,
+    mailbox: Mutex<(Option<IoRequest>, Vec<IoResult>)>,
 }
 
 impl Relay {
@@ -139,10 +150,14 @@ impl Relay {
     }
 
     async fn request_io(&self, request: IoRequest) -> IoResult {
-        let mut request = Some(request);
         let missing = || Err(Setback::new(Verdict::Ambiguous, "the adapter gave no answer"));
+        self.request_each(request).await.pop().unwrap_or_else(missing)
+    }
+
+    async fn request_each(&self, request: IoRequest) -> Vec<IoResult> {
+        let mut request = Some(request);
         std::future::poll_fn(|_| match (request.take(), &mut *self.mailbox.lock()) {
-            (None, (_, result)) => Poll::Ready(result.take().unwrap_or_else(missing)),
+            (None, (_, results)) => Poll::Ready(std::mem::take(results)),
             (request, (posted, _)) => {
                 *posted = request;
                 Poll::Pending
@@ -159,6 +174,14 @@ impl Adapter for Relay {
 
     async fn place(&self, call: &Errand) -> IoResult {
         self.request_io(IoRequest::Place(call.clone())).await
+    }
+
+    async fn place_batch(&self, calls: &[Errand]) -> Vec<IoResult> {
+        self.request_each(IoRequest::PlaceBatch(calls.to_vec())).await
+    }
+
+    async fn amend(&self, call: &Errand) -> IoResult {
+        self.request_io(IoRequest::Amend(call.clone())).await
     }
 
     async fn cancel(&self, call: &Errand) -> IoResult {

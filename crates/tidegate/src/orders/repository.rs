@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use tidegate_core::journal::{
-    Capabilities, ORDERS, Order, OrderEvent, OrderMachine, OrderRequest, OrderState, SendDecision, Setback,
-    Sighting, Signer,
+    BatchMember, Capabilities, EditDecision, EditRequest, ORDERS, Order, OrderEvent, OrderMachine,
+    OrderRequest, OrderState, SendDecision, Setback, Sighting, Signer,
 };
 use tidegate_core::{Error, Time, UnixTime, Verdict};
 
@@ -87,6 +87,41 @@ impl OrderRepository {
         Ok(decision)
     }
 
+    /// Journals a batch's orders with one disk sync.
+    pub(super) fn begin_batch(
+        &self,
+        batch: &[BatchMember],
+        signer: &Signer,
+        within: Duration,
+    ) -> Result<Vec<(usize, Order, SendDecision)>, Error> {
+        let decisions = self.journal.update(Outlives::PowerCut, |txn| {
+            self.machine.begin_batch(txn, batch, signer, txn.wall + within.into())
+        })?;
+        for (_, order, _) in &decisions {
+            self.remember(order);
+        }
+        Ok(decisions)
+    }
+
+    /// Journals an edit before its amendment or its cancel is sent.
+    pub(super) fn begin_edit(
+        &self,
+        edit: &EditRequest,
+        signer: &Signer,
+        within: Duration,
+    ) -> Result<EditDecision, Error> {
+        let decision = self.journal.update(Outlives::PowerCut, |txn| {
+            self.machine.begin_edit(txn, edit, signer, txn.wall + within.into())
+        })?;
+        let (EditDecision::Amend(order, _)
+        | EditDecision::Cancel(order)
+        | EditDecision::Place(order)
+        | EditDecision::Exists(order)
+        | EditDecision::LookFirst(order)) = &decision;
+        self.remember(order);
+        Ok(decision)
+    }
+
     /// A result that a power cut loses leaves the order `pending`, and a look-up finds it again. So it needs no sync.
     pub(super) fn record(
         &self,
@@ -131,6 +166,10 @@ impl OrderRepository {
             self.remember(order);
         }
         Ok(found)
+    }
+
+    pub(super) fn get_each(&self, operations: &[String]) -> Result<Vec<Option<Order>>, Error> {
+        self.journal.read(|txn| operations.iter().map(|operation| self.machine.get(txn, operation)).collect())
     }
 
     /// Every order that is open or unsettled, those longest not looked up first.

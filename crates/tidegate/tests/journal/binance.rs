@@ -6,16 +6,20 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use tidegate::adapter::{Adapter, Binance, Keys};
-use tidegate::{Config, Decimal, ErrorKind, Limiter, OrderRequest, OrderState, Orders, Side, Store};
+use tidegate::{
+    Config, Decimal, ErrorKind, Limiter, Order, OrderEdit, OrderRequest, OrderState, Orders, Side, Store,
+};
 use tidegate_sim::{Exchange, Product, Request, Response, SECRET, Server, ServerOptions, Stats};
 
 use crate::secs;
 
 #[derive(Default)]
 struct Script {
-    /// For each next placement, whether it is executed before the venue answers with its timeout code.
+    /// For each next placement or amendment, whether it is executed before the venue answers with its timeout code.
     timeouts: Vec<bool>,
     keys_used: Vec<String>,
+    /// The price that ether moves to before the next request.
+    price: Option<f64>,
 }
 
 struct Moody(tidegate_sim::Binance, Arc<Mutex<Script>>);
@@ -23,7 +27,10 @@ struct Moody(tidegate_sim::Binance, Arc<Mutex<Script>>);
 impl Exchange for Moody {
     fn handle(&mut self, now: Duration, request: &Request) -> Response {
         let mut script = self.1.lock();
-        if request.method() != "POST" {
+        if let Some(price) = script.price.take() {
+            assert!(self.0.set_price(now, "ETH", Some(price)));
+        }
+        if request.method() != "POST" && request.method() != "PUT" {
             return self.0.handle(now, request);
         }
         let key = request.headers()["x-mbx-apikey"].to_str().unwrap().to_owned();
@@ -50,7 +57,7 @@ struct Rig {
 
 async fn rig(venue: &str) -> Rig {
     let (script, key) = (Arc::default(), Arc::new(Mutex::new("first")));
-    let product = if venue == "binance" { Product::Spot } else { Product::Futures };
+    let product = if venue == "binance-usdm" { Product::Futures } else { Product::Spot };
     let exchange = Moody(tidegate_sim::Binance::new(product), Arc::clone(&script));
     let server = Server::start(exchange, ServerOptions::default()).await.unwrap();
     let config = Config::parse(&format!("[venues.{venue}.orders]\nlifetime = \"1s\"\nlag = \"0s\"")).unwrap();
@@ -108,13 +115,111 @@ async fn the_venues_timeout_is_looked_into_whichever_way_it_went() {
     assert_eq!(orders.place("dropped", buy(5)).await.unwrap().state(), OrderState::Filled);
 }
 
+#[tokio::test]
+async fn stops_are_found_after_a_timeout_trailed_and_followed_once_they_trigger() {
+    for venue in ["binance", "binance-us", "binance-usdm"] {
+        let Rig { orders, script, _server, .. } = rig(venue).await;
+        let (one, price) = (Decimal::ONE, Decimal::from);
+        script.lock().price = Some(2000.0);
+        for (operation, stop) in [
+            ("market", OrderRequest::stop_loss("ETHUSDT", Side::Sell, one, price(1500))),
+            (
+                "limit",
+                OrderRequest::stop_loss("ETHUSDT", Side::Sell, one, price(1800)).with_price(price(1790)),
+            ),
+            ("profit", OrderRequest::take_profit("ETHUSDT", Side::Sell, one, price(2500))),
+            (
+                "profit limit",
+                OrderRequest::take_profit("ETHUSDT", Side::Sell, one, price(2500)).with_price(price(2490)),
+            ),
+        ] {
+            script.lock().timeouts = vec![true];
+            let placed = orders.place(operation, stop).await.unwrap();
+            assert_eq!(placed.state(), OrderState::Open, "{venue} {placed:?}");
+        }
+        let trailed =
+            orders.edit("market", "1", OrderEdit::new().with_trigger_price(price(1900))).await.unwrap();
+        assert_eq!(
+            (trailed.state(), trailed.request().trigger_price()),
+            (OrderState::Open, Some(price(1900)))
+        );
+
+        // The price gaps through both stops, so the one with a limit is left resting.
+        script.lock().price = Some(1700.0);
+        let late =
+            orders.edit("market", "2", OrderEdit::new().with_trigger_price(price(1600))).await.unwrap();
+        assert_eq!((late.state(), late.filled()), (OrderState::Filled, one), "{venue} {late:?}");
+        assert_eq!(orders.look_up("limit").await.unwrap().unwrap().state(), OrderState::Open);
+        for operation in ["limit", "profit", "profit limit"] {
+            assert_eq!(
+                orders.cancel(operation).await.unwrap().state(),
+                OrderState::Cancelled,
+                "{venue} {operation}"
+            );
+        }
+        assert_eq!(script.lock().keys_used.len(), 5);
+    }
+}
+
+fn bid(amount: i64) -> OrderRequest {
+    OrderRequest::limit("ETHUSDT", Side::Buy, amount.into(), Decimal::ONE_THOUSAND)
+}
+
+#[tokio::test]
+async fn futures_batches_have_a_result_for_each_order_and_spot_refuses_them() {
+    let ladder = |name: &'static str| {
+        [1, 9_000_000, 2, 3, 4, 5, 6].map(|amount| (format!("{name}-{amount}"), bid(amount)))
+    };
+    let Rig { orders, script, _server, .. } = rig("binance-usdm").await;
+    for (name, timeouts, second) in
+        [("a", vec![], OrderState::Rejected), ("b", vec![true], OrderState::Pending)]
+    {
+        script.lock().timeouts = timeouts;
+        let mut states: Vec<_> =
+            orders.place_batch(ladder(name)).await.unwrap().iter().map(Order::state).collect();
+        assert_eq!((states.remove(1), states), (second, vec![OrderState::Open; 6]));
+    }
+    assert_eq!(script.lock().keys_used.len(), 4);
+
+    let Rig { orders, script, _server, .. } = rig("binance").await;
+    assert_eq!(orders.place_batch(ladder("a")).await.unwrap_err().kind(), ErrorKind::Invalid);
+    assert!(script.lock().keys_used.is_empty());
+}
+
+#[tokio::test]
+async fn a_quote_is_amended_on_futures_and_replaced_on_spot_even_through_a_timeout() {
+    for venue in ["binance", "binance-usdm"] {
+        let Rig { orders, script, _server, .. } = rig(venue).await;
+        let first = orders.place("bid", bid(1)).await.unwrap();
+        for (price, timeouts) in [(1001, vec![]), (1002, vec![true])] {
+            script.lock().timeouts = timeouts;
+            let (editor, change) =
+                (orders.clone(), OrderEdit::new().with_price(price.into()).with_amount(2.into()));
+            let moved = tokio::spawn(async move { editor.edit("bid", &price.to_string(), change).await });
+            let moved = moved.await.unwrap().unwrap();
+            assert_eq!(
+                (moved.state(), moved.request().price()),
+                (OrderState::Open, Some(price.into())),
+                "{moved:?}"
+            );
+            assert_eq!(moved.order_id() == first.order_id(), venue == "binance-usdm");
+        }
+        assert_eq!(script.lock().keys_used.len(), 3);
+    }
+}
+
 #[test]
 fn the_venues_file_says_which_orders_are_exits() {
     let sell = || OrderRequest::market("ETHUSDT", Side::Sell, Decimal::ONE);
+    let stop = |side| OrderRequest::stop_loss("ETHUSDT", side, Decimal::ONE, Decimal::ONE);
     for (venue, request, is_exit, may_exit) in [
         ("binance", buy(1), false, false),
         ("binance", sell(), true, true),
         ("binance", OrderRequest::limit("ETHUSDT", Side::Sell, Decimal::ONE, Decimal::ONE), true, true),
+        ("binance", stop(Side::Sell), true, true),
+        ("binance", stop(Side::Buy), false, false),
+        ("binance-usdm", stop(Side::Buy), true, true),
+        ("binance-usdm", stop(Side::Buy).with_param("positionSide", "LONG"), false, false),
         ("binance-usdm", sell(), false, true),
         ("binance-usdm", sell().with_param("positionSide", "LONG"), true, true),
         ("binance-usdm", sell().with_param("positionSide", "SHORT"), false, false),

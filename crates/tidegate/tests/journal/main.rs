@@ -4,10 +4,12 @@
 
 mod market;
 
+mod batches;
 #[cfg(feature = "binance")]
 mod binance;
 mod chaos;
 mod dispatch;
+mod edits;
 mod files;
 mod guard;
 mod orders;

@@ -1,13 +1,8 @@
-"""The adapter through which `Orders` places, cancels and finds orders on any ccxt exchange.
-
-It judges a request by the raw reply, because ccxt raises sure failures for several unknown outcomes.
-"""
+"""The adapter through which `Orders` places, amends, cancels and finds orders on any ccxt exchange."""
 
 import functools
-import json
-import re
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 from urllib.parse import urlsplit
@@ -19,28 +14,14 @@ from ..hook import Hook
 from ..quirks import dialect_of
 from ..routing import Router
 from ..trace import RequestRecorder, Trace
-from .dialects import CcxtOrder, OrderQuery
-from .look_up import Absent, Failed, look_up
+from .answers import Answer, AnswerReader
+from .dialects import Abilities, OrderQuery
+from .look_up import Absent, Failed, Found, find
+from .request import FIGURES, Terms, ccxt_params
 
-# A state and the order's id, or else a verdict and its cause. The filled amount and the venue's time follow.
-Answer = tuple[str, str | None, str | None, float | None]
+# An order as the journal has it, or as it is about to be journalled.
 Journalled = Mapping[str, Any]
-
-_STATES = {
-    "open": "open",
-    "closed": "filled",
-    "canceled": "cancelled",
-    "cancelled": "cancelled",
-    "expired": "cancelled",
-    "rejected": "rejected",
-}
-# These params make a conditional order, which the look-ups do not search for.
-_CONDITIONAL = re.compile(
-    r"(?i)^(stop|trigger|trailing.*|(stop|trigger|stopLoss|takeProfit)Price|callbackRat.*)$"
-)
-# ccxt's names for what `Orders` sets itself. As params they would override it, and the journal would then say
-# one thing and the venue another. The venue files add each venue's own names.
-_RESERVED = re.compile(r"(?i)^((new)?client_?order_?id|reduce_?only|symbol|side|type|amount|cost|price)$")
+_SUCCESSES = ("accepted", "open", "filled", "cancelled")
 
 
 class _NoLookUp(Exception):
@@ -55,10 +36,8 @@ class CcxtAdapter:
     def __init__(self, exchange: Any, router: Router) -> None:
         self.exchange = exchange
         self.dialect = dialect_of(exchange, router)
-        self.rules = rules = self.dialect.rules
-        self._reserved = frozenset(router.venues.reserved_params())
-        # Otherwise only ccxt's exceptions can tell a rejection inside an HTTP 200 from a success.
-        self._trusts_verdicts = rules.describes_orders and rules.reads_error_codes
+        self.rules = self.dialect.rules
+        self.answers = AnswerReader(self.dialect)
 
     def venue(self) -> str:
         """The venue's name in the journal. A changed URL may be a gateway's, so it changes only `host`."""
@@ -82,95 +61,228 @@ class CcxtAdapter:
     def api_key(self) -> str | None:
         return str(self.exchange.apiKey or self.exchange.walletAddress or "") or None
 
-    def check_params(self, params: Mapping[str, Any]) -> None:
-        for name in params:
-            if _CONDITIONAL.match(name):
-                raise WrongValue(
-                    f"the adapter has market and limit orders, and {name} makes another type", "invalid"
-                )
-            if _RESERVED.match(name) or name.lower() in self._reserved:
-                raise WrongValue(f"params cannot have {name}: Orders sets or forbids that itself", "invalid")
-
-    def market_of(
-        self, symbol: str, amount: Decimal, price: Decimal | None, params: Mapping[str, Any]
-    ) -> Steps[dict[str, Any]]:
-        """The symbol's market. Refuses an order that ccxt would refuse, or would silently round."""
-        exchange = self.exchange
+    def market_of(self, order: Journalled, terms: Terms) -> Steps[dict[str, Any]]:
+        """The order's market. Refuses what ccxt would refuse, and figures that it would silently round."""
+        exchange, symbol = self.exchange, order["symbol"]
         yield exchange.load_markets()
+        rounders = (exchange.amount_to_precision, exchange.price_to_precision, exchange.price_to_precision)
         try:
             market: dict[str, Any] = exchange.market(symbol)
-            figures = [("amount", amount, exchange.amount_to_precision(symbol, f"{amount:f}"))]
-            if price is not None:
-                figures.append(("price", price, exchange.price_to_precision(symbol, f"{price:f}")))
+            figures = [
+                (name, given, rounder(symbol, given))
+                for name, given, rounder in zip(FIGURES, terms, rounders, strict=True)
+                if given is not None and Decimal(given) > 0
+            ]
         except internals.errors().BaseError as error:
             raise WrongValue(str(error), "invalid") from error
-        if refusal := self.dialect.refusal(market, params):
+        if refusal := self.dialect.refusal(market, ccxt_params(order)):
             raise WrongValue(refusal, "invalid")
         for name, given, rounded in figures:
-            if Decimal(rounded) != given:
-                message = (
-                    f"the {name} {given:f} is finer than {symbol} allows, and would be sent as {rounded}"
-                )
+            if Decimal(rounded) != Decimal(given):
+                message = f"the {name} {given} is finer than {symbol} allows, and would be sent as {rounded}"
                 raise WrongValue(message, "invalid")
         return market
 
-    def place(self, order: Journalled, deadline: float | None, max_wait: float) -> Steps[Answer]:
-        client_id, own_params = order["client_id"], _params(order)
-        deadline = deadline and internals.on_venues_clock(self.exchange, deadline)
-        params = own_params | {"clientOrderId": client_id}
-        params |= {"reduceOnly": True} if order["reduce_only"] else {}
-        params |= self.dialect.expiry(deadline)[0]
-        arguments = [order[name] for name in ("symbol", "order_type", "side", "amount")]
-        price = self._price(order)
-        recorder = RequestRecorder(
-            self.exchange, max_wait, functools.partial(self._check_signed, client_id, own_params, deadline)
-        )
-        sees_all = self._is_hooked()
-        placed, error = None, None
-        with recorder.recording():
-            try:
-                placed = yield self.exchange.create_order(*arguments, price, params)
-            except Exception as raised:
-                error = raised
+    def abilities(self, order: Journalled) -> Steps[Abilities]:
+        """What the order's market has besides plain orders, on this kind of account."""
+        yield from self.dialect.load_account_kind(ccxt_params(order))
+        return self.dialect.abilities(order["symbol"], ccxt_params(order))
 
-        sent = self._placement_among(recorder.traces, client_id)
-        if sent is None and error is None:
-            return self._acknowledged(placed)
-        if sent is None and not (sees_all and self._is_hooked()):
-            return "ambiguous", f"{type(error).__name__}, while the exchange was not attached", None, None
-        if isinstance(error, _NoLookUp) or (sent is None and _is_refused_by_ccxt(error)):
-            return "permanent", self._cause(None, error), None, None
-        if sent is None or sent.verdict() != "ok":
-            return self._failure(sent, error)
-        if error is None or (self._trusts_verdicts and sent.call.places):
-            return self._acknowledged(placed)
+    def check_stop(self, order: Journalled) -> Steps[None]:
+        """Refuses a stop that could not be found again, or followed once it has triggered."""
+        abilities, where = (yield from self.abilities(order)), f"{order['symbol']} on {self.exchange.id}"
+        if abilities.trigger_param(order["order_type"], order["reduce_only"]) is None:
+            known = " and ".join(abilities.stops)
+            why = f"it has {known}" if known else "no venue file says how its stops are found"
+            raise WrongValue(f"{where} has no {order['order_type']} orders: {why}", "invalid")
+        if order["price"] is not None and not abilities.has_limit_stops:
+            message = f"a stop for {where} takes no price, since its limit order could not be followed"
+            raise WrongValue(message, "invalid")
+
+    def place(self, order: Journalled, deadline: float | None, max_wait: float) -> Steps[Answer]:
+        def create(expiry: dict[str, str]) -> Any:
+            *arguments, params = self._ccxt_arguments(order).values()
+            return self.exchange.create_order(*arguments, params | expiry)
+
+        sent, placed, error, traces = yield from self._send([order], create, deadline, max_wait)
+        if isinstance(sent, Answer):
+            return sent
+        if sent.verdict() != "ok":
+            return self.answers.failure(sent, error)
+        if error is None or (self.answers.trusts_verdicts and sent.call.places):
+            return self.answers.acknowledged(placed)
         errors = internals.errors()
         is_rejection = isinstance(error, errors.InsufficientFunds | errors.InvalidOrder | errors.BadRequest)
-        is_sure = (
-            is_rejection and sent is recorder.traces[-1] and not isinstance(error, errors.DuplicateOrderId)
+        is_sure = is_rejection and sent is traces[-1] and not isinstance(error, errors.DuplicateOrderId)
+        return Answer("permanent" if is_sure else "ambiguous", self.answers.cause(sent, error))
+
+    def place_batch(
+        self, orders: Sequence[Journalled], deadline: float | None, max_wait: float
+    ) -> Steps[list[Answer]]:
+        def create(expiry: dict[str, str]) -> Any:
+            shared = self._query(orders[0]).routing(**expiry)
+            return self.dialect.create_orders([self._ccxt_arguments(order) for order in orders], shared)
+
+        sent, placed, error, _ = yield from self._send(orders, create, deadline, max_wait)
+        if isinstance(sent, Answer):
+            return [sent] * len(orders)
+        return self.answers.of_batch(sent, [order["client_id"] for order in orders], placed, error)
+
+    def amend(self, order: Journalled, deadline: float, max_wait: float) -> Steps[Answer]:
+        if order["order_id"] is None:
+            return Answer("transient", "not sent: the venue's id for the order is not known yet")
+        deadline, own_params = internals.on_venues_clock(self.exchange, deadline), ccxt_params(order)
+        abilities = self.dialect.abilities(order["symbol"], own_params)
+        params = self._query(order).as_ordinary().routing(**self.dialect.expiry(deadline)[0])
+        params |= {name: own_params[name] for name in abilities.amend_params if name in own_params}
+        if order["trigger_price"] is not None and abilities.amend_trigger is not None:
+            params[abilities.amend_trigger] = order["trigger_price"]
+        amount, price = (order[name] if name in abilities.amends else None for name in ("amount", "price"))
+        arguments = (order["order_id"], order["symbol"], _ccxt_type(order), order["side"], amount, price)
+        recorder = RequestRecorder(
+            self.exchange, max_wait, functools.partial(self._check_amendment, deadline)
         )
-        return "permanent" if is_sure else "ambiguous", self._cause(sent, error), None, None
+        sees_all, amended, error = self._is_hooked(), None, None
+        with recorder.recording():
+            try:
+                amended = yield self.exchange.edit_order(*arguments, params)
+            except Exception as raised:
+                error = raised
+        sent = next((trace for trace in reversed(recorder.traces) if trace.request.method != "GET"), None)
+        if error is None and (sent is None or sent.verdict() == "ok"):
+            answer = self.answers.acknowledged(amended)
+            # ccxt can fill in the figures from the request, so only a reply with a state confirms them.
+            return Answer("accepted") if answer.word == "accepted" else answer
+        return self._unsent(sent, error, sees_all) or self.answers.failure(sent, error)
 
     def cancel(self, order: Journalled, deadline: None, max_wait: float) -> Steps[Answer]:
+        answer = yield from self._cancel(order, None, max_wait)
+        if order["trigger_price"] is None:
+            return answer
+        # Only a look-up shows whether the stop traded before it was cancelled.
+        if is_taken := answer.word in _SUCCESSES:
+            answer = Answer("accepted")
+        if not self.rules.triggered_order_id or not (is_taken or answer.word in ("not_found", "permanent")):
+            return answer
+        # The stop may have triggered. Its limit order may then be resting, whatever the reply has said.
+        query = self._query(order)
+        found = yield from find(self.dialect, query, max_wait)
+        if not isinstance(found, Found):
+            return answer
+        shown, order_id = self.answers.shown(found.order), self.dialect.triggered_order_id(found.order)
+        if shown.word == "open" and (order_id or not is_taken):
+            answer = yield from self._cancel(order, query.as_ordinary(order_id), max_wait)
+            return Answer("accepted") if answer.word in _SUCCESSES else answer
+        return (
+            Answer("cancelled", filled=shown.filled or "0")
+            if is_taken and shown.word == "cancelled"
+            else answer
+        )
+
+    def look_up(self, order: Journalled, time_limit: float | None, max_wait: float) -> Steps[Answer]:
+        deadline = None if time_limit is None else time.monotonic() + time_limit
+        found = yield from find(self.dialect, self._query(order), max_wait, deadline)
+        if isinstance(found, Absent):
+            return Answer("not_found", "the venue knows no such order", venue_time=found.venue_time)
+        if isinstance(found, Failed):
+            return Answer("transient", self.answers.cause(found.last, found.error))
+        answer = self.answers.shown(found.order)._replace(venue_time=found.venue_time)
+        is_stop = order["trigger_price"] is not None
+        return (
+            answer._replace(text=None) if is_stop and not self.dialect.has_stops_id(found.order) else answer
+        )
+
+    def _send(
+        self,
+        orders: Sequence[Journalled],
+        create: Callable[[dict[str, str]], Any],
+        deadline: float | None,
+        max_wait: float,
+    ) -> Steps[tuple[Trace | Answer, Any, Exception | None, list[Trace]]]:
+        """Calls `create` with the params that set the deadline.
+
+        Returns the request that placed the orders, or the answer if none is known to have left; then ccxt's
+        result, its error, and all its requests.
+        """
+        deadline = deadline and internals.on_venues_clock(self.exchange, deadline)
+        # Such a stop expires with its signature, since the venue would ignore a deadline.
+        is_signed_only = orders[0]["trigger_price"] is not None and self.rules.stop_lifetime is not None
+        params, headers = self.dialect.expiry(None if is_signed_only else deadline)
+        check = functools.partial(self._check_placement, orders, deadline, headers)
+        recorder = RequestRecorder(self.exchange, max_wait, check)
+        sees_all, placed, error = self._is_hooked(), None, None
+        with recorder.recording():
+            try:
+                placed = yield create(params)
+            except Exception as raised:
+                error = raised
+        sent = self._placement_among(recorder.traces, orders[0]["client_id"])
+        if sent is None and error is None:
+            unseen = (
+                self.answers.acknowledged(placed)
+                if len(orders) == 1
+                else Answer("ambiguous", "no reply was seen")
+            )
+            return unseen, placed, error, recorder.traces
+        result = self._unsent(sent, error, sees_all) or sent or self.answers.failure(None, error)
+        return result, placed, error, recorder.traces
+
+    def _unsent(self, sent: Trace | None, error: Exception | None, saw_all: bool) -> Answer | None:
+        """The answer for a call that was refused for good before it left, or that nothing recorded."""
+        if sent is None and not (saw_all and self._is_hooked()):
+            return Answer("ambiguous", f"{type(error).__name__}, while the exchange was not attached")
+        if isinstance(error, _NoLookUp) or (sent is None and _is_refused_by_ccxt(error)):
+            return Answer("permanent", self.answers.cause(None, error))
+        return None
+
+    def _cancel(self, order: Journalled, query: OrderQuery | None, max_wait: float) -> Steps[Answer]:
         with RequestRecorder(self.exchange, max_wait).recording() as recorder:
             try:
                 yield self.exchange.load_markets()
-                cancelled, error = (yield self.dialect.cancel(_query(order))), None
+                if order["trigger_price"] is not None:
+                    yield from self.dialect.load_account_kind(ccxt_params(order))
+                cancelled, error = (yield self.dialect.cancel(query or self._query(order))), None
             except Exception as raised:
                 cancelled, error = None, raised
         last = recorder.traces[-1] if recorder.traces else None
         if error is None and (last is None or last.verdict() == "ok"):
-            return self._acknowledged(cancelled)
-        return self._failure(last, error)
+            return self.answers.acknowledged(cancelled)
+        # ccxt may have sent the cancel again. A later try then fails because an earlier one has worked.
+        doubts = (
+            trace
+            for trace in recorder.traces
+            if trace.request.method != "GET" and trace.verdict() == "ambiguous"
+        )
+        return self.answers.failure(next(doubts, last), error)
 
-    def look_up(self, order: Journalled, time_limit: float | None, max_wait: float) -> Steps[Answer]:
-        deadline = None if time_limit is None else time.monotonic() + time_limit
-        found = yield from look_up(self.dialect, _query(order), max_wait, deadline)
-        if isinstance(found, Absent):
-            return "not_found", "the venue knows no such order", None, found.venue_time
-        if isinstance(found, Failed):
-            return "transient", self._cause(found.last, found.error), None, None
-        return self.update_of(found)
+    def _ccxt_arguments(self, order: Journalled) -> dict[str, Any]:
+        """The arguments of `create_order`, in sequence."""
+        params = self._params(order) | {"clientOrderId": order["client_id"]}
+        params |= {"reduceOnly": True} if order["reduce_only"] else {}
+        arguments = {"symbol": order["symbol"], "type": _ccxt_type(order), "side": order["side"]}
+        return arguments | {"amount": order["amount"], "price": self._price(order), "params": params}
+
+    def _params(self, order: Journalled) -> dict[str, Any]:
+        """The order's own params, and those by which ccxt makes it a stop."""
+        params = ccxt_params(order)
+        if order["trigger_price"] is None:
+            return params
+        abilities = self.dialect.abilities(order["symbol"], params)
+        # A stop that the venue's file no longer describes must still be found and cancelled.
+        name = abilities.trigger_param(order["order_type"], order["reduce_only"]) or "triggerPrice"
+        params[name] = order["trigger_price"]
+        return self.dialect.stop_params(order["symbol"], order["side"], order["client_id"], params) | params
+
+    def _query(self, order: Journalled) -> OrderQuery:
+        return OrderQuery(
+            order["symbol"],
+            order["client_id"],
+            order["sent_at"],
+            Decimal(order["amount"]),
+            self._params(order),
+            order["order_id"],
+            is_conditional=order["trigger_price"] is not None,
+        )
 
     def _is_hooked(self) -> bool:
         """Whether the hook is in place. Only then was a request that left no trace surely not sent."""
@@ -186,7 +298,7 @@ class CcxtAdapter:
         needs_it, _ = self.exchange.handle_option_and_params(
             {}, "createOrder", option, self.rules.market_buy_needs_price
         )
-        is_used = order["order_type"] == "limit" or (needs_it and order["side"] == "buy")
+        is_used = _ccxt_type(order) == "limit" or (needs_it and order["side"] == "buy")
         price: str | None = order["price"]
         return price if is_used else None
 
@@ -207,72 +319,58 @@ class CcxtAdapter:
         executed = [trace for trace in likeliest if trace.verdict() in ("ok", "ambiguous")]
         return next(reversed(executed or likeliest), None)
 
-    def _check_signed(
-        self, client_id: str, params: Mapping[str, Any], deadline: float | None, trace: Trace, headers: Any
+    def _check_placement(
+        self,
+        orders: Sequence[Journalled],
+        deadline: float | None,
+        expiry: Mapping[str, str],
+        trace: Trace,
+        headers: Any,
     ) -> Any:
         """Raises if the signed request could not be found again or expires too late. Returns its headers.
 
         This runs after signing, when no stall of this process can move the expiry any more.
         """
-        is_read = trace.request.method == "GET" and client_id not in trace.sent
+        client_ids, is_stop = [order["client_id"] for order in orders], orders[0]["trigger_price"] is not None
+        is_named = any(client_id in trace.sent for client_id in client_ids)
+        is_read = trace.request.method == "GET" and not is_named
         is_public = trace.request.api_key is None and not trace.call.places
         if not self.rules.describes_orders or is_read or is_public:
             return headers
-        if not trace.call.places and client_id not in trace.sent and self.rules.reads_by_post:
+        if not trace.call.places and not is_named and self.rules.reads_by_post:
             return headers
-        if deadline is not None:
-            headers = {**(headers or {}), **self.dialect.expiry(deadline)[1]}
+        headers = {**(headers or {}), **expiry} if expiry else headers
         call = trace.sign(headers)
-        if call.client_ids != [client_id] or not call.can_be_found:
+        if call.client_ids != client_ids or not call.can_be_found:
             raise _NoLookUp("ccxt sends this order where no look-up is known to find it")
-        if not self.dialect.url_fits_params(params, trace.request.url):
+        if self.rules.is_stop_at.get(call.route) and not is_stop:
+            raise _NoLookUp("these params make the order a stop; give it a trigger_price instead")
+        if not self.dialect.url_fits_params(ccxt_params(orders[0]), trace.request.url):
             raise _NoLookUp("a margin order must say so in its own params, by marginMode")
-        if deadline is not None and (call.expires is None or call.expires > deadline):
-            raise _TooLate("it was signed too late to expire by its deadline")
+        _check_expiry(call.expires, deadline)
         return headers
 
-    def _failure(self, trace: Trace | None, error: Exception | None) -> Answer:
-        verdict = "transient" if trace is None else trace.verdict()
-        is_unclear = verdict == "ok" or (verdict == "permanent" and self._may_have_timed_out(trace, error))
-        return "ambiguous" if is_unclear else verdict, self._cause(trace, error), None, None
-
-    def _may_have_timed_out(self, trace: Trace | None, error: Exception | None) -> bool:
-        """With no file to go by, a 4xx may hide a timeout unless it is JSON and ccxt agrees."""
-        is_json = trace is None or trace.body.lstrip().startswith(("{", "["))
-        doubts = internals.errors().OperationFailed | internals.errors().DuplicateOrderId
-        return not self._trusts_verdicts and (not is_json or isinstance(error, doubts))
-
-    def _cause(self, trace: Trace | None, error: Exception | None) -> str:
-        """The failure's cause, for the journal. Secrets are removed, since errors can quote keys and URLs."""
-        if trace is not None and trace.status is not None:
-            text = f"HTTP {trace.status}: {trace.body}"
-        elif trace is not None and trace.may_have_left:
-            text = f"no reply: {type(error).__name__}"
-        else:
-            text = "not sent: " + re.sub(r"\?\S+", "", str(error.__cause__ or error) if error else "")
-        for name in "apiKey", "secret", "password", "privateKey":
-            if secret := str(getattr(self.exchange, name, None) or ""):
-                text = text.replace(secret, "…")
-        return text
-
-    def update_of(self, order: CcxtOrder) -> Answer:
-        """The state, id and filled amount of an order that ccxt has parsed."""
-        status = "canceled" if _closed_unfilled(order) else self.dialect.status(order)
-        order_id = str(order["id"]) if order.get("id") else None
-        filled = f"{Decimal(str(order['filled'])):f}" if order.get("filled") else None
-        return _STATES.get(status, "accepted"), order_id, filled, None
-
-    def _acknowledged(self, order: CcxtOrder | None) -> Answer:
-        """The answer for a request whose raw reply was a success."""
-        state, order_id, filled, _ = self.update_of(order or {})
-        # A reply that is sent before the match can make ccxt call the order rejected or unfilled. A later
-        # look-up shows its real state.
-        is_unclear = state == "rejected" or _closed_unfilled(order)
-        return "accepted" if is_unclear else state, order_id, filled, None
+    def _check_amendment(self, deadline: float, trace: Trace, headers: Any) -> Any:
+        """The same for the requests of `edit_order`, which must not cancel the order and place another."""
+        if trace.request.method == "GET" or trace.request.api_key is None:
+            return headers
+        if trace.call.places:
+            raise _NoLookUp("ccxt would replace this order instead of amending it")
+        headers = {**(headers or {}), **self.dialect.expiry(deadline)[1]}
+        _check_expiry(trace.sign(headers).valid_until, deadline)
+        return headers
 
 
-def _closed_unfilled(order: CcxtOrder | None) -> bool:
-    return order is not None and order.get("status") == "closed" and order.get("filled") == 0
+def _check_expiry(expires: float | None, deadline: float | None) -> None:
+    if deadline is not None and (expires is None or expires > deadline):
+        raise _TooLate("it was signed too late to expire by its deadline")
+
+
+def _ccxt_type(order: Journalled) -> str:
+    """To ccxt a stop is a market or a limit order that has a trigger among its params."""
+    if order["trigger_price"] is None:
+        return str(order["order_type"])
+    return "market" if order["price"] is None else "limit"
 
 
 def _is_refused_by_ccxt(error: Exception | None) -> bool:
@@ -284,14 +382,3 @@ def _is_refused_by_ccxt(error: Exception | None) -> bool:
 
 def _host_of(url: str) -> str:
     return urlsplit(url).netloc.rpartition("@")[2].lower()
-
-
-def _params(order: Journalled) -> dict[str, Any]:
-    return {name: json.loads(value) for name, value in order["params"].items()}
-
-
-def _query(order: Journalled) -> OrderQuery:
-    amount = Decimal(order["amount"])
-    return OrderQuery(
-        order["symbol"], order["client_id"], order["sent_at"], amount, _params(order), order["order_id"]
-    )

@@ -56,6 +56,30 @@ Search = Callable[[], Steps[list[CcxtOrder]]]
 
 
 @dataclass(frozen=True)
+class Abilities:
+    """What one kind of market has besides plain orders. docs/venue-files.md describes the fields."""
+
+    stops: Mapping[str, str] = field(default_factory=dict)
+    batch_size: int = 0
+    edits: bool = False
+    amends: Sequence[str] = ()
+    amend_trigger: str | None = None
+    amend_params: Sequence[str] = ()
+    # Only quirks.py sets this, for a market that does not show the order that a stop became.
+    has_limit_stops: bool = True
+
+    def trigger_param(self, order_type: str, is_reduce_only: bool) -> str | None:
+        """The ccxt param that makes such a stop. A trigger order that can only reduce is a stop-loss."""
+        is_stop_loss = order_type == "trigger" and is_reduce_only and order_type not in self.stops
+        return self.stops.get("stop_loss" if is_stop_loss else order_type)
+
+    def can_amend(self, figures: Sequence[str], is_stop: bool) -> bool:
+        """Whether ccxt's `edit_order` changes all these figures in place."""
+        has_route = self.amend_trigger is not None if is_stop else bool(self.amends)
+        return has_route and {*figures} <= {*self.amends, "trigger_price"}
+
+
+@dataclass(frozen=True)
 class Rules:
     """What a venue file says about a ccxt exchange. The defaults are for an exchange with no file."""
 
@@ -84,6 +108,9 @@ class Rules:
     # The field that takes a request's deadline, and its format.
     deadline: tuple[str, str] | None = None
     window_option: str | None = None
+    stop_lifetime: float | None = None
+    # The fields of `Abilities`, for "spot" and for "futures".
+    abilities: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
 
     @property
     def describes_orders(self) -> bool:
@@ -140,6 +167,34 @@ class Dialect:
         """Why such an order could not be found again, if it could not."""
         return None
 
+    def load_account_kind(self, params: Mapping[str, Any]) -> Steps[None]:
+        """Makes ccxt find out which kind of account this is, where the kinds have different routes."""
+        yield from ()
+
+    def abilities(self, symbol: str, params: Mapping[str, Any]) -> Abilities:
+        """What the venue's file allows in the symbol's market, less what ccxt lacks or only imitates."""
+        kind = "spot" if self.is_spot(symbol) else "futures"
+        abilities = Abilities(**self.rules.abilities.get(kind, {}) if self.rules.describes_orders else {})
+        if self.exchange.has.get("createOrders") is not True:
+            abilities = replace(abilities, batch_size=0)
+        if self.exchange.has.get("editOrder") is not True:
+            abilities = replace(abilities, amends=(), amend_trigger=None)
+        return abilities
+
+    def is_spot(self, symbol: str) -> bool:
+        """Until ccxt has loaded its markets, the symbol shows this: only a contract's symbol has a colon."""
+        market = (self.exchange.markets or {}).get(symbol)
+        return bool(market["spot"]) if market else ":" not in symbol
+
+    def stop_params(
+        self, symbol: str, side: str, client_id: str, params: Mapping[str, Any]
+    ) -> dict[str, Any]:
+        """What a stop with these params needs besides, to have the right amount, direction and id."""
+        return {}
+
+    def create_orders(self, orders: list[dict[str, Any]], params: dict[str, Any]) -> Any:
+        return self.exchange.create_orders(orders, params)
+
     def url_fits_params(self, params: Mapping[str, Any], url: str) -> bool:
         """Whether a request goes where the journalled params say. ccxt's options can change between runs."""
         return True
@@ -165,6 +220,14 @@ class Dialect:
         """The id of the ordinary order that a stop became, which finds and cancels it from then on."""
         order_id = info_of(stop).get(self.rules.triggered_order_id or "")
         return str(order_id) if order_id and order_id != "0" else None
+
+    def awaits_triggered_order(self, stop: CcxtOrder) -> bool:
+        """Whether the stop has the field for the order that it becomes, with nothing in it."""
+        return self.rules.triggered_order_id in info_of(stop) and self.triggered_order_id(stop) is None
+
+    def has_stops_id(self, found: CcxtOrder) -> bool:
+        """Whether what a search for a stop has found has the stop's own id, and not that of its order."""
+        return True
 
     def searches(self, order: OrderQuery) -> Iterator[Search]:
         """The searches to make, in order. If the file names none, they are all that ccxt offers."""

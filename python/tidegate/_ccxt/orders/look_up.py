@@ -18,6 +18,12 @@ _PROGRESS = ("status", "filled", "remaining", "average", "cost", "lastTradeTimes
 
 
 @dataclass(frozen=True)
+class Found:
+    order: CcxtOrder
+    venue_time: float | None
+
+
+@dataclass(frozen=True)
 class Absent:
     venue_time: float | None
 
@@ -31,6 +37,14 @@ class Failed:
 def look_up(
     dialect: Dialect, order: OrderQuery, max_wait: float, deadline: float | None = None
 ) -> Steps[CcxtOrder | Absent | Failed]:
+    """`find`, for a caller that does not need the venue's time."""
+    result = yield from find(dialect, order, max_wait, deadline)
+    return result.order if isinstance(result, Found) else result
+
+
+def find(
+    dialect: Dialect, order: OrderQuery, max_wait: float, deadline: float | None = None
+) -> Steps[Found | Absent | Failed]:
     """Makes each search. It ends by `deadline`, a `time.monotonic` value, even if the venue hangs."""
     rules, failure = dialect.rules, None
     missed: list[str] = []
@@ -39,7 +53,8 @@ def look_up(
         orders, error, last = yield from _ask(dialect, search, max_wait, deadline)
         for found in orders:
             if _is_it(dialect, found, order):
-                return (yield from _completed(dialect, found, order, max_wait, deadline))
+                found = yield from _completed(dialect, found, order, max_wait, deadline)
+                return Found(found, last.venue_time if last else None)
         if last is None and deadline is not None and deadline <= time.monotonic():
             return Failed(error, None)
         if last is not None and (route := _missed_route(dialect, last, order, error)) is not None:
@@ -79,7 +94,9 @@ def _completed(
         return found
     found = found | {"clientOrderId": order.client_id}
     if (order_id := dialect.triggered_order_id(found)) is None:
-        return found
+        # The venue has a field for the order that the stop became, and has not filled it in yet.
+        is_triggering = found.get("status") == "closed" and dialect.awaits_triggered_order(found)
+        return found | {"status": None} if is_triggering else found
     search = functools.partial(dialect.search, order.as_ordinary(order_id), "fetch_order")
     orders, _, _ = yield from _ask(dialect, search, max_wait, deadline)
     triggered = orders[0] if orders else {}

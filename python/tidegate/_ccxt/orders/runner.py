@@ -1,11 +1,10 @@
 """The shared part of `Orders` and `AsyncOrders`: checks an order, and runs native jobs over ccxt."""
 
 import functools
-import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
-from decimal import Decimal, InvalidOperation
+from decimal import Decimal
 from typing import Any
 
 from ... import _native
@@ -20,11 +19,9 @@ from ..._runtime.steps import Steps, blocking, sleep
 from ..._runtime.workers import Purpose
 from ..internals import HOOK_ATTRIBUTE
 from .adapter import CcxtAdapter
+from .answers import Answer
 from .intent import kind_of
-
-Figure = Decimal | int | str
-# No venue has amounts anywhere near these powers of ten.
-_LARGEST_EXPONENT = 40
+from .request import FIGURES, Figure, Request, ccxt_params, check_params, request_of, terms_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,11 +30,12 @@ class Order:
 
     Attributes:
         state: "open", "filled", "cancelled" or "rejected"; "not_placed", which is safe to place again; or
-            "pending" or "unknown", which may have traded.
-        client_id: The id under which it is sent. It derives from the operation and its contents.
+            "pending" or "unknown", which may have traded. An order is also "pending" while an edit of it is.
+        client_id: The id under which it is sent. It changes if an edit replaces the order.
         order_id: The venue's own id, once that is known.
-        filled: How much is known to have traded.
-        reason: Why it is not placed, rejected or unsettled, in words.
+        amount, price, trigger_price: Its figures, with every edit that has been applied.
+        filled: How much is known to have traded, including in orders that edits have replaced.
+        reason: Why it is not placed, rejected or unsettled, or why its last edit or cancel failed, in words.
     """
 
     operation: str
@@ -51,6 +49,7 @@ class Order:
     price: Decimal | None
     filled: Decimal
     reason: str | None
+    trigger_price: Decimal | None = None
 
 
 class OrdersRunner:
@@ -70,6 +69,7 @@ class OrdersRunner:
             attach(exchange, store=None if str(store).strip().lower().startswith("json:") else store)
         router = vars(exchange)[HOOK_ATTRIBUTE].settings.router
         self._adapter = adapter = CcxtAdapter(exchange, router)
+        self._reserved = frozenset(router.venues.reserved_params())
         rules = (router.venues, list(adapter.rules.venues), adapter.dialect.signature_seconds())
         self._native: PerProcess[_native.Orders] | None = PerProcess(
             lambda: _native.Orders(
@@ -87,45 +87,48 @@ class OrdersRunner:
     def close(self) -> None:
         self._native = None
 
-    def place(
+    def place(self, arguments: Mapping[str, Any], timeout: float | None) -> Steps[Order]:
+        request = yield from self._checked(arguments)
+        job = self._orders().place(arguments["operation"], request, timeout)
+        return (yield from self._run(job, _purpose([request])))[0]
+
+    def place_batch(self, orders: Iterable[Mapping[str, Any]], timeout: float | None) -> Steps[list[Order]]:
+        batch = []
+        for arguments in orders:
+            request = yield from self._checked(arguments)
+            size = (yield from self._adapter.abilities(request)).batch_size
+            # Most venues' batch routes take no stops, so each goes in a request of its own.
+            batch.append(
+                (arguments["operation"], request, min(size, 1) if request["trigger_price"] else size)
+            )
+        job = self._orders().place_batch(batch, timeout)
+        return (yield from self._run(job, _purpose([request for _, request, _ in batch])))
+
+    def edit(
         self,
         operation: str,
-        texts: Mapping[str, str],
-        amount: Figure,
-        price: Figure | None,
-        params: Mapping[str, Any] | None,
-        position: str | None,
-        reduce_only: bool,
-        exit: bool,
+        edit_id: str,
+        figures: tuple[Figure | None, Figure | None, Figure | None],
         timeout: float | None,
     ) -> Steps[Order]:
-        for name, text in {"operation": operation, **texts}.items():
-            check_type(name, text, str)
-        check_type("params", params, Mapping, None)
-        check_type("position", position, str, None)
-        check_type("reduce_only", reduce_only, bool)
-        amount, price = _decimal("amount", amount), None if price is None else _decimal("price", price)
-        request = {
-            "symbol": texts["symbol"],
-            "side": texts["side"],
-            "order_type": texts["type"],
-            "amount": f"{amount:f}",
-            "price": None if price is None else f"{price:f}",
-            "params": {name: _json(name, value) for name, value in (params or {}).items()},
-            "position": position,
-            "reduce_only": reduce_only,
-            "is_exit": bool(exit),
-            "is_possible_exit": False,
-        }
-        self._orders().check(operation, request)
-        self._adapter.check_params(params or {})
-        limit = price if texts["type"].lower() == "limit" else None
-        market = yield from self._adapter.market_of(texts["symbol"], amount, limit, params or {})
-        request["symbol"] = market["symbol"]
-        kind = "exit" if exit or reduce_only else kind_of("orders", market, {**texts, "params": params})
-        request |= {"is_exit": kind == "exit", "is_possible_exit": kind == "possible_exit"}
-        job = self._orders().place(operation, request, timeout)
-        return (yield from self._run(job, "other" if kind == "entry" else kind))[0]
+        check_type("operation", operation, str)
+        check_type("edit_id", edit_id, str)
+        terms, adapter = terms_of(*figures), self._adapter
+        [order] = yield from self._run_raw(self._orders().job("known", operation, None), "possible_exit")
+        yield from adapter.market_of(order, terms)
+        abilities = yield from adapter.abilities(order)
+        if not abilities.edits:
+            message = (
+                f"no venue file says that {order['symbol']} orders on {adapter.exchange.id} can be edited"
+            )
+            raise WrongValue(message, "invalid")
+        changed = [name for name, new in zip(FIGURES, terms, strict=True) if new is not None]
+        # ccxt amends an order by the venue's own id.
+        can_amend = order["order_id"] is not None and abilities.can_amend(
+            changed, bool(order["trigger_price"])
+        )
+        job = self._orders().edit(operation, edit_id, terms, can_amend, timeout)
+        return (yield from self._run(job, "exit" if order["trigger_price"] else "possible_exit"))[0]
 
     def one(self, method: str, operation: str, timeout: float | None = None) -> Steps[Order | None]:
         check_type("operation", operation, str)
@@ -146,23 +149,50 @@ class OrdersRunner:
         check_type("event", event, Mapping)
         if not (client_id := event.get("clientOrderId")):
             return None
-        job = self._orders().observe(str(client_id), self._adapter.update_of(dict(event)))
+        job = self._orders().observe(str(client_id), self._adapter.answers.shown(dict(event)))
         return next(iter((yield from self._run(job))), None)
 
+    def _checked(self, arguments: Mapping[str, Any]) -> Steps[Request]:
+        """The order that the arguments ask for, with its kind. Raises if it must not be sent."""
+        request = request_of(arguments)
+        self._orders().check(arguments["operation"], request)
+        check_params(request["params"], self._reserved)
+        limit = None if request["order_type"] == "market" else request["price"]
+        market = yield from self._adapter.market_of(
+            request, (request["amount"], limit, request["trigger_price"])
+        )
+        request["symbol"] = market["symbol"]
+        is_stop = request["trigger_price"] is not None
+        if is_stop:
+            yield from self._adapter.check_stop(request)
+        fields = {"side": request["side"], "type": request["order_type"], "params": ccxt_params(request)}
+        kind = "exit" if request["is_exit"] or request["reduce_only"] else kind_of("orders", market, fields)
+        # A stop is an exit unless it surely opens a position.
+        request["is_exit"] = kind == "exit" or (is_stop and kind != "entry")
+        request["is_possible_exit"] = kind == "possible_exit" and not is_stop
+        return request
+
     def _run(self, job: _native.Job, purpose: Purpose = "other") -> Steps[list[Order]]:
-        answer = None
+        return [_order(order) for order in (yield from self._run_raw(job, purpose))]
+
+    def _run_raw(self, job: _native.Job, purpose: Purpose) -> Steps[list[dict[str, Any]]]:
+        adapter = self._adapter
+        answers: list[Answer] = []
         while True:
             try:
-                resume = functools.partial(job.resume, answer, self._adapter.api_key(), self._adapter.host())
+                resume = functools.partial(job.resume, answers, adapter.api_key(), adapter.host())
                 action, orders, deadline, wait = yield blocking(resume, purpose)
             finally:
                 log_warnings()
             if action == "done":
-                return [_order(order) for order in orders]
+                return list(orders)
             if action == "sleep":
-                answer = yield sleep(wait)
+                yield sleep(wait)
+                answers = []
+            elif action == "place_batch":
+                answers = yield from adapter.place_batch(orders, deadline, wait)
             else:
-                answer = yield from getattr(self._adapter, action)(orders[0], deadline, wait)
+                answers = [(yield from getattr(adapter, action)(orders[0], deadline, wait))]
 
     def _orders(self) -> _native.Orders:
         if self._native is None:
@@ -172,35 +202,11 @@ class OrdersRunner:
 
 def _order(order: Mapping[str, Any]) -> Order:
     texts = ("operation", "state", "client_id", "order_id", "symbol", "side", "reason")
-    figures: dict[str, Any] = {
-        name: order[name] and Decimal(order[name]) for name in ("amount", "price", "filled")
-    }
+    figures: dict[str, Any] = {name: order[name] and Decimal(order[name]) for name in (*FIGURES, "filled")}
     return Order(type=order["order_type"], **{name: order[name] for name in texts}, **figures)
 
 
-def _decimal(name: str, figure: Figure | float) -> Decimal:
-    if isinstance(figure, float):
-        raise TypeError(
-            f"{name} is a float, which cannot hold {figure} exactly; use Decimal({str(figure)!r})"
-        )
-    if isinstance(figure, bool) or not isinstance(figure, Figure):
-        raise TypeError(f"{name} must be a Decimal, not {type(figure).__name__}")
-    try:
-        exact = Decimal(figure)
-    except InvalidOperation:
-        exact = Decimal("NaN")
-    if not exact.is_finite() or abs(exact.adjusted()) > _LARGEST_EXPONENT:
-        raise WrongValue(f"{name} must be a number of a sensible size, not {figure!r}", "invalid")
-    return exact
-
-
-def _json(name: str, value: object) -> str:
-    def exact(value: object) -> object:
-        if isinstance(value, float | Decimal):
-            return f"{_decimal(f'params[{name!r}]', value):f}"
-        if isinstance(value, Mapping):
-            return {key: exact(inner) for key, inner in value.items()}
-        return [exact(inner) for inner in value] if isinstance(value, list | tuple) else value
-
-    check_type("a key of params", name, str)
-    return json.dumps(exact(value), sort_keys=True)
+def _purpose(requests: list[Request]) -> Purpose:
+    if any(request["is_exit"] for request in requests):
+        return "exit"
+    return "possible_exit" if any(request["is_possible_exit"] for request in requests) else "other"

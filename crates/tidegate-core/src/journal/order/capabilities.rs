@@ -50,7 +50,9 @@ pub struct Capabilities {
     pub(super) venue: String,
     pub(super) order_types: Vec<String>,
     pub(super) id_format: IdFormat,
+    pub(super) can_edit: bool,
     pub(super) expiry: Option<Span>,
+    stop_expiry: Option<Span>,
     pub(super) lag: Span,
     pub(super) remembers: Span,
 }
@@ -64,15 +66,25 @@ impl Capabilities {
             venue: venue.into(),
             order_types: vec!["market".to_owned(), "limit".to_owned()],
             id_format: IdFormat::Text(18),
+            can_edit: false,
             expiry: None,
+            stop_expiry: None,
             lag: Span::secs(30),
             remembers: Span::secs(3_600),
         }
     }
 
-    /// The order types that the adapter can both place and look up.
+    /// The order types that the adapter can both place and look up. Stops are `stop_loss` and `take_profit`. Once one
+    /// has triggered, its look-ups and cancels must follow the order that it became.
     pub fn order_types<'a>(mut self, types: impl IntoIterator<Item = &'a str>) -> Capabilities {
         self.order_types = types.into_iter().map(str::to_ascii_lowercase).collect();
+        self
+    }
+
+    /// Allows edits. It promises that the look-up of an order that has traded says how much, since a replacement is
+    /// placed for the rest.
+    pub fn edits(mut self) -> Capabilities {
+        self.can_edit = true;
         self
     }
 
@@ -89,6 +101,13 @@ impl Capabilities {
         self
     }
 
+    /// The [`expiry`](Self::expiry) of a stop, for a venue whose stops cannot be given as short a one.
+    #[doc(hidden)]
+    pub fn stop_expiry(mut self, lifetime: Duration) -> Capabilities {
+        self.stop_expiry = Some(lifetime.into());
+        self
+    }
+
     /// How long after a placement's deadline a look-up may still miss it. The default is 30 seconds.
     pub fn lag(mut self, allowance: Duration) -> Capabilities {
         self.lag = allowance.into();
@@ -99,6 +118,11 @@ impl Capabilities {
     pub fn remembers(mut self, length: Duration) -> Capabilities {
         self.remembers = length.into();
         self
+    }
+
+    pub(super) fn lifetime_of(&self, order: &Contents) -> Option<Span> {
+        let of_stop = self.stop_expiry.filter(|_| order.trigger_price.is_some());
+        self.expiry.map(|lifetime| of_stop.unwrap_or(lifetime))
     }
 
     pub(super) fn check(&self) -> Result<(), Error> {

@@ -5,12 +5,16 @@
 //! `pending`. It goes back to `not_placed` only on proof: a failure that surely changed nothing, or a look-up that
 //! finds nothing after the request has expired. An order is *settled* once it is known whether it was placed.
 
+pub(crate) mod batch;
 pub(crate) mod capabilities;
+pub(crate) mod edit;
 pub(super) mod index;
 pub(crate) mod record;
 pub(crate) mod report;
 
+use self::batch::BatchMember;
 use self::capabilities::Capabilities;
+use self::edit::Source;
 use self::record::{Order, OrderRecord, OrderState};
 use self::report::{Setback, Sighting};
 use super::evidence::{Miss, ProofWindow};
@@ -66,6 +70,8 @@ pub enum OrderEvent {
     LookedUp(Result<Sighting, Setback>, UnixTime),
     /// The reply to a cancel.
     Cancelled(Result<Sighting, Setback>),
+    /// The reply to an edit's request: an amendment, or the cancel before a replacement.
+    Edited(Result<Sighting, Setback>),
     /// An event from a stream.
     Streamed(Sighting),
 }
@@ -124,54 +130,88 @@ impl OrderMachine {
         send_by: UnixTime,
         has_looked: bool,
     ) -> Result<SendDecision, Error> {
-        let known = self.get(txn, operation)?;
+        let member = BatchMember { has_looked, ..BatchMember::new(operation.to_owned(), request.clone(), 1) };
+        self.begin_beside(txn, &member, &|_| false, signer, send_by)
+    }
+
+    /// [`begin`](Self::begin) for an order that does not wait for the operations in its own batch.
+    fn begin_beside(
+        &self,
+        txn: &mut JournalTxn,
+        member: &BatchMember,
+        is_in_batch: &dyn Fn(&str) -> bool,
+        signer: &Signer,
+        send_by: UnixTime,
+    ) -> Result<SendDecision, Error> {
+        let request = &member.request;
+        let known = self.get(txn, &member.operation)?;
         if let Some(order) = &known {
             check_contents(&order.record, request)?;
             if order.state() != OrderState::NotPlaced {
                 return Ok(SendDecision::Exists(order.clone()));
             }
-            if order.record.is_only_missing && !has_looked {
+            if order.record.is_only_missing && !member.has_looked {
                 return Ok(SendDecision::LookFirst(order.clone()));
             }
         }
-        let Capabilities { venue, id_format, expiry, lag, remembers, .. } = &self.capabilities;
-        let deadline = expiry.map(|lifetime| send_by + lifetime);
-        let earlier = known.map(|order| *order.record);
-        let mut record = OrderRecord {
-            operation: operation.to_owned(),
-            state: OrderState::Pending,
-            reason: None,
-            venue: venue.clone(),
-            account: self.account.clone(),
-            signer: signer.key.clone(),
-            host: signer.host.clone(),
-            client_id: id_format.id_of(operation, &request.0),
-            order_id: None,
-            contents: request.0.clone(),
-            filled: Default::default(),
-            attempt: earlier.as_ref().map_or(1, |earlier| earlier.attempt.saturating_add(1)),
-            window: ProofWindow::new(txn, deadline, *lag, *remembers),
-            was_seen: false,
-            is_only_missing: earlier.as_ref().is_some_and(|earlier| earlier.is_only_missing),
-            missing_since: None,
-            wants_cancel: false,
-            may_be_cancelled: false,
-            keep_us: self.keep,
-            history: earlier.map(|earlier| earlier.history).unwrap_or_default(),
-        };
-        let others = if request.is_exit() { Vec::new() } else { index::unsettled_on_position(txn, &record)? };
-        for other in others {
-            let wait = possible_exit_goes_at(&other.window) - txn.now;
-            if !request.may_exit() {
-                return Ok(SendDecision::Blocked(Order::of(other)));
-            } else if wait > Span::ZERO {
-                return Ok(SendDecision::BlockedFor(Order::of(other), wait));
+        let deadline = self.capabilities.lifetime_of(&request.0).map(|lifetime| send_by + lifetime);
+        let mut record = self.new_record(txn, member, signer, deadline);
+        if let Some(earlier) = known.map(|order| *order.record) {
+            if earlier.is_replacement() {
+                (record.client_id, record.contents) = (earlier.client_id, earlier.contents);
+                (record.filled, record.edits) = (earlier.filled, earlier.edits);
+            }
+            record.attempt = earlier.attempt.saturating_add(1);
+            (record.is_only_missing, record.history) = (earlier.is_only_missing, earlier.history);
+        }
+        // A replacement only takes the place of an order that was already on the book.
+        if !request.is_exit() && !record.is_replacement() {
+            for other in index::unsettled_on_position(txn, &record, is_in_batch)? {
+                let wait = possible_exit_goes_at(&other.window) - txn.now;
+                if !request.may_exit() {
+                    return Ok(SendDecision::Blocked(Order::of(other)));
+                } else if wait > Span::ZERO {
+                    return Ok(SendDecision::BlockedFor(Order::of(other), wait));
+                }
             }
         }
         let to = signer.host.as_ref().map(|host| format!(" to {}", printable(host))).unwrap_or_default();
         record.history.note(txn.now, format!("about to be sent{to}, as {}", record.client_id));
         index::save(txn, &record)?;
         Ok(SendDecision::Send(Order::of(record), deadline))
+    }
+
+    fn new_record(
+        &self,
+        txn: &JournalTxn,
+        member: &BatchMember,
+        signer: &Signer,
+        deadline: Option<UnixTime>,
+    ) -> OrderRecord {
+        let Capabilities { venue, id_format, lag, remembers, .. } = &self.capabilities;
+        OrderRecord {
+            operation: member.operation.clone(),
+            state: OrderState::Pending,
+            reason: None,
+            venue: venue.clone(),
+            account: self.account.clone(),
+            signer: signer.key.clone(),
+            host: signer.host.clone(),
+            client_id: id_format.id_of(&member.operation, &member.request.0),
+            order_id: None,
+            contents: member.request.0.clone(),
+            filled: Default::default(),
+            attempt: 1,
+            window: ProofWindow::new(txn, deadline, *lag, *remembers),
+            was_seen: false,
+            is_only_missing: false,
+            missing_since: None,
+            wants_cancel: false,
+            may_be_cancelled: false,
+            keep_us: self.keep,
+            edits: None,
+            history: Default::default(),
+        }
     }
 
     /// Applies an event to an order's record. `order` is the order as it was known when the call was made.
@@ -185,10 +225,13 @@ impl OrderMachine {
         let stored: Option<OrderRecord> = txn.get(&key(order.operation())?)?;
         // If the journal has lost the record, it is restored from the caller's copy.
         let known = stored.clone().unwrap_or_else(|| (*order.record).clone());
-        let mut record = self.apply(known, order.record.attempt, event, signer, txn.now);
+        let mut record = self.apply(known, &order.record, event, signer, txn.now);
         if stored.as_ref() != Some(&record) {
             record.keep_us = self.keep;
             index::save(txn, &record)?;
+        }
+        if let Some(replaced) = stored.filter(|stored| stored.client_id != record.client_id) {
+            index::save_client_id(txn, &replaced, Some(txn.now))?;
         }
         Ok(Order::of(record))
     }
@@ -204,24 +247,38 @@ impl OrderMachine {
     ) -> Order {
         match event {
             OrderEvent::LookedUp(Err(_), _) => order.clone(),
-            _ => Order::of(self.apply((*order.record).clone(), order.record.attempt, event, signer, now)),
+            _ => Order::of(self.apply((*order.record).clone(), &order.record, event, signer, now)),
         }
     }
 
+    /// `then` is the record as it was when the call was made.
     fn apply(
         &self,
         mut record: OrderRecord,
-        attempt: u32,
+        then: &OrderRecord,
         event: &OrderEvent,
         signer: &Signer,
         now: UnixTime,
     ) -> OrderRecord {
+        if matches!(event, OrderEvent::Cancelled(_)) && (record.is_live() || record.awaits_replacement()) {
+            record.drop_replacement();
+            if !std::mem::replace(&mut record.wants_cancel, true) {
+                record.history.note(now, "asked to be cancelled");
+            }
+        }
         match event {
-            OrderEvent::Placed(Ok(sighting)) => record.apply_sighting(sighting, now, "the reply"),
-            OrderEvent::Placed(Err(setback)) => record.fail(attempt, setback, now),
-            OrderEvent::Streamed(sighting) => record.apply_sighting(sighting, now, "a stream"),
-            OrderEvent::LookedUp(Ok(sighting), _) => {
-                record.apply_sighting(sighting, now, "a look-up");
+            // The event is about an order that an edit has replaced since.
+            _ if then.client_id != record.client_id => {}
+            OrderEvent::Placed(Ok(sighting)) => record.see(sighting, Source::Reply, then, now),
+            OrderEvent::Placed(Err(setback)) => record.fail(then.attempt, setback, now),
+            OrderEvent::Edited(Ok(sighting)) => {
+                record.see(sighting, Source::Reply, then, now);
+                record.note_unconfirmed_edit(&"the venue has only acknowledged it", now);
+            }
+            OrderEvent::Edited(Err(setback)) => record.fail_edit(then.attempt, setback, now),
+            OrderEvent::Streamed(sighting) => record.see(sighting, Source::Stream, then, now),
+            OrderEvent::LookedUp(Ok(sighting), began) => {
+                record.see(sighting, Source::LookUp(*began), then, now);
                 (record.signer, record.host) = (signer.key.clone(), signer.host.clone());
             }
             OrderEvent::LookedUp(Err(setback), _) if setback.verdict != Verdict::NotFound => {
@@ -237,15 +294,12 @@ impl OrderMachine {
                 record.give_up_if_overdue(now, None);
             }
             OrderEvent::Cancelled(result) => {
-                if record.is_live() && !std::mem::replace(&mut record.wants_cancel, true) {
-                    record.history.note(now, "asked to be cancelled");
-                }
                 record.may_be_cancelled |= !record.state.is_settled()
                     && result.as_ref().err().is_none_or(|setback| setback.verdict == Verdict::Ambiguous);
                 match result {
                     // A bare acknowledgement does not say how the order ended.
                     Ok(sighting) if sighting.state.is_some() => {
-                        record.apply_sighting(sighting, now, "the reply to a cancel")
+                        record.see(sighting, Source::ReplyToCancel, then, now)
                     }
                     Err(setback) if record.state == OrderState::Open => {
                         let reason = format!("its cancel failed: {setback}");
@@ -254,6 +308,10 @@ impl OrderMachine {
                     _ => {}
                 }
             }
+        }
+        // Otherwise a repeat of the edit would place an order that the caller has cancelled.
+        if record.wants_cancel && record.awaits_replacement() {
+            record.set_state(OrderState::Cancelled, None, now, "a cancel");
         }
         record
     }
@@ -275,7 +333,7 @@ impl OrderMachine {
 
     /// Whether a cancel has been asked for, and the order is still on the book.
     pub fn needs_cancel(order: &Order) -> bool {
-        order.record.wants_cancel && order.state() == OrderState::Open
+        order.record.wants_cancel && order.record.state == OrderState::Open
     }
 
     /// Whether the order is live, or could yet turn up though it counts as absent or rejected.
@@ -300,6 +358,11 @@ impl OrderMachine {
         order.record.window.opens().filter(|opens| now < *opens).map(|opens| opens - now)
     }
 
+    /// Whether the order counts as not placed only because it was not found, so that it needs one more look-up.
+    pub fn is_only_missing(order: &Order) -> bool {
+        order.state() == OrderState::NotPlaced && order.record.is_only_missing
+    }
+
     /// Whether the order has only just been sent, so that its own reply is likely to come before a look-up's.
     pub fn was_just_sent(order: &Order, now: UnixTime) -> bool {
         order.record.was_just_sent(now)
@@ -322,7 +385,7 @@ fn is_same_account(record: &OrderRecord, signer: &Signer) -> bool {
 }
 
 fn check_contents(record: &OrderRecord, request: &OrderRequest) -> Result<(), Error> {
-    let (known, given) = (record.contents.identity_fields(), request.0.identity_fields());
+    let (known, given) = (record.original_request().0.identity_fields(), request.0.identity_fields());
     match known.iter().zip(&given).find(|(known, given)| known != given) {
         Some(((field, known), (_, given))) => Err(conflict(record, field, known, given)),
         None => Ok(()),
@@ -335,6 +398,11 @@ fn conflict(record: &OrderRecord, field: &str, known: &str, given: &str) -> Erro
         "operation `{operation}` is in the journal with {field} {known}, not {given}; another order needs a new id"
     );
     Error::new(ErrorKind::OrderConflict, message)
+}
+
+/// The error for an operation that the journal does not have.
+pub fn no_such_operation(operation: &str) -> Error {
+    Error::invalid(format!("the journal has no operation `{}`", printable(operation)))
 }
 
 fn key(operation: &str) -> Result<String, Error> {

@@ -4,11 +4,13 @@
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
+use super::edit::Edits;
 use super::report::{Setback, Sighting};
 use crate::journal::evidence::{Miss, OVERDUE, ProofWindow};
 use crate::journal::history::History;
 use crate::journal::item::{JournalItem, JournalItemKind, NO_REPLY, Resolution};
 use crate::journal::request::{Amount, Contents, OrderRequest};
+use crate::journal::terms::Terms;
 use crate::values::names::{named, printable, stored_by_name};
 use crate::values::{Error, Span, UnixTime, Verdict};
 
@@ -16,9 +18,9 @@ use crate::values::{Error, Span, UnixTime, Verdict};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum OrderState {
-    /// It may have been sent, and it is not yet known whether it was placed.
+    /// It may have been sent, and it is not yet known whether it was placed. Or the same holds for an edit of it.
     Pending,
-    /// It is on the book, perhaps partly filled.
+    /// It is on the book, perhaps partly filled, or it is a stop that waits for its trigger.
     Open,
     /// It has traded in full.
     Filled,
@@ -63,6 +65,10 @@ impl Order {
         Order { request: OrderRequest(record.contents.clone()), record: Box::new(record) }
     }
 
+    pub(super) fn with_terms(self, terms: Terms) -> Order {
+        Order { request: OrderRequest(self.request.0.with(terms)), ..self }
+    }
+
     /// The caller's id for the operation.
     pub fn operation(&self) -> &str {
         &self.record.operation
@@ -70,10 +76,14 @@ impl Order {
 
     /// What has become of it.
     pub fn state(&self) -> OrderState {
-        self.record.state
+        match self.record.state {
+            OrderState::Open if self.record.has_pending_edit() => OrderState::Pending,
+            state => state,
+        }
     }
 
-    /// The id under which it is sent. It derives from the operation and its contents.
+    /// The id under which it is sent. It derives from the operation and its contents, and changes if an edit replaces
+    /// the order.
     pub fn client_id(&self) -> &str {
         &self.record.client_id
     }
@@ -83,12 +93,12 @@ impl Order {
         self.record.order_id.as_deref()
     }
 
-    /// How much is known to have traded.
+    /// How much is known to have traded, including in orders that edits have replaced.
     pub fn filled(&self) -> Decimal {
         self.record.filled.0
     }
 
-    /// Why it is not placed, rejected or unsettled, in words.
+    /// Why it is not placed, rejected or unsettled, or why its last edit or cancel failed, in words.
     pub fn reason(&self) -> Option<&str> {
         self.record.reason.as_deref()
     }
@@ -98,7 +108,7 @@ impl Order {
         self.record.window.sent.into()
     }
 
-    /// What was asked for.
+    /// What was asked for, with the figures of every edit that has been applied.
     pub fn request(&self) -> &OrderRequest {
         &self.request
     }
@@ -126,7 +136,7 @@ pub(in crate::journal) struct OrderRecord {
     #[serde(rename = "order")]
     pub(super) contents: Contents,
     pub(super) filled: Amount,
-    /// How many times it has been sent.
+    /// How many times it or an edit of it has been sent.
     pub(super) attempt: u32,
     pub(super) window: ProofWindow,
     /// The venue has shown the order, so it can never again count as not placed.
@@ -140,10 +150,17 @@ pub(in crate::journal) struct OrderRecord {
     pub(super) may_be_cancelled: bool,
     /// How long the record is kept once it is finished, by the settings of its last writer.
     pub(super) keep_us: Span,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) edits: Option<Edits>,
     pub(super) history: History,
 }
 
 impl OrderRecord {
+    /// A reader of format 1 would take a stop for a plain order, and could place a replaced order anew.
+    pub(super) fn format(&self) -> u32 {
+        if self.contents.trigger_price.is_some() || self.edits.is_some() { 2 } else { 1 }
+    }
+
     pub(super) fn is_live(&self) -> bool {
         !self.state.is_settled() || self.state == OrderState::Open
     }
@@ -155,7 +172,8 @@ impl OrderRecord {
     }
 
     pub(super) fn was_just_sent(&self, now: UnixTime) -> bool {
-        self.state == OrderState::Pending && self.reason.is_none() && now - self.window.sent < OVERDUE
+        let is_unanswered = self.state == OrderState::Pending && self.reason.is_none();
+        (is_unanswered && now - self.window.sent < OVERDUE) || self.was_just_edited(now)
     }
 
     /// Changes the state and its reason, and logs that. `how` names the source of the information.
@@ -182,7 +200,9 @@ impl OrderRecord {
             self.set_state(state, None, now, how);
         }
         let whole = (state == OrderState::Filled).then_some(self.contents.amount);
-        self.filled = self.filled.max(sighting.filled.or(whole).unwrap_or_default());
+        let shown =
+            sighting.filled.map(|filled| Amount(filled.0.saturating_add(self.filled_before()).normalize()));
+        self.filled = self.filled.max(shown.or(whole).unwrap_or_default());
         self.order_id = self.order_id.take().or_else(|| sighting.order_id.as_deref().map(printable));
         (self.was_seen, self.is_only_missing, self.missing_since) = (true, false, None);
     }
@@ -275,6 +295,7 @@ impl OrderRecord {
             }
         };
         self.was_seen = false;
+        self.drop_edit();
         self.apply_sighting(&sighting, now, note);
         Ok(())
     }

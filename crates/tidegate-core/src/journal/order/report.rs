@@ -5,6 +5,7 @@ use rust_decimal::Decimal;
 
 use super::record::OrderState;
 use crate::journal::request::Amount;
+use crate::journal::terms::Terms;
 use crate::values::Verdict;
 
 /// An order as the venue showed it, in a reply or on a stream.
@@ -14,11 +15,13 @@ pub struct Sighting {
     pub(super) state: Option<OrderState>,
     pub(super) order_id: Option<String>,
     pub(super) filled: Option<Amount>,
+    pub(super) terms: Terms,
+    pub(super) venue_time: Option<std::time::SystemTime>,
 }
 
 impl Sighting {
     fn of(state: Option<OrderState>) -> Sighting {
-        Sighting { state, order_id: None, filled: None }
+        Sighting { state, order_id: None, filled: None, terms: Terms::default(), venue_time: None }
     }
 
     /// The venue has accepted the order, without saying how it stands.
@@ -55,6 +58,30 @@ impl Sighting {
     /// How much of it has traded.
     pub fn with_filled(mut self, amount: Decimal) -> Sighting {
         self.filled = Some(Amount(amount.normalize()));
+        self
+    }
+
+    /// Its whole amount. An amendment counts as applied only when a sighting has the figures that it changed.
+    pub fn with_amount(mut self, amount: Decimal) -> Sighting {
+        self.terms.amount = Some(Amount(amount.normalize()));
+        self
+    }
+
+    /// Its limit price.
+    pub fn with_price(mut self, price: Decimal) -> Sighting {
+        self.terms.price = Some(Amount(price.normalize()));
+        self
+    }
+
+    /// The price at which it triggers.
+    pub fn with_trigger_price(mut self, price: Decimal) -> Sighting {
+        self.terms.trigger_price = Some(Amount(price.normalize()));
+        self
+    }
+
+    /// The time on the venue's reply. With it, a wrong local clock cannot make an amendment count as lost too early.
+    pub fn at_venue_time(mut self, time: std::time::SystemTime) -> Sighting {
+        self.venue_time = Some(time);
         self
     }
 }

@@ -14,6 +14,9 @@ use super::signature::SignatureRule;
 use crate::values::names::same;
 use crate::values::{Error, Span};
 
+/// The order types of `Orders` that wait for a trigger price.
+pub(crate) const STOP_TYPES: [&str; 3] = ["stop_loss", "take_profit", "trigger"];
+
 const KEYS: &[&str] = &[
     "watch",
     "lifetime",

@@ -37,7 +37,9 @@ pub(super) fn statuses(call: &mut Call<'_>) -> CallResult {
         } else {
             ["ORDER", "ENTERED_BOOK"]
         };
-        json!({ "order": merged(view(order), json!({ "type": kind })), "updateReason": null, "error": null,
+        let trigger = order.spec.trigger_price().map(|price| json!({ "triggerPrice": price }));
+        let own = json!({ "type": kind, "priceTriggerOptions": trigger });
+        json!({ "order": merged(view(order), own), "updateReason": null, "error": null,
                 "status": order.status.label([open, "FULLY_EXECUTED", "CANCELLED"]) })
     });
     Ok(json!({ "orders": rows.collect::<Value>() }))

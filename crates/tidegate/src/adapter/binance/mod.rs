@@ -1,17 +1,21 @@
 //! Orders at Binance spot and USD-M.
 
 mod keys;
+mod params;
+mod reply;
 
 use std::fmt;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use http::{Method, Request};
 use serde_json::Value;
-use tidegate_core::journal::{Decimal, OrderAction, OrderKind, OrderRequest};
+use tidegate_core::journal::{OrderAction, OrderEdit, OrderKind, OrderRequest, Side};
 use tidegate_core::{Call, Error, ErrorKind, Verdict};
 use tokio::time::Instant;
 
 pub use self::keys::Keys;
+use self::params::{Api, OWN_PARAMS, Params};
+use self::reply::OrderReply;
 use super::{Adapter, Capabilities, Errand, Setback, Sighting};
 use crate::Limiter;
 use crate::embed::Dispatch;
@@ -23,27 +27,16 @@ const LONGEST_WINDOW: Duration = Duration::from_secs(60);
 /// Binance itself gives up on its matching engine after 10 seconds, and says so.
 const REPLY_TIMEOUT: Duration = Duration::from_secs(15);
 const LARGEST_REPLY: usize = 4 << 20;
-/// The parameters that the adapter writes itself.
-const OWN_PARAMS: &[&str] = &[
-    "symbol",
-    "side",
-    "type",
-    "quantity",
-    "price",
-    "reduceOnly",
-    "newClientOrderId",
-    "newOrderRespType",
-    "timestamp",
-    "recvWindow",
-    "signature",
-];
+const BATCH_PATH: &str = "/fapi/v1/batchOrders";
+const LARGEST_BATCH: usize = 5;
 
 type KeySource = Box<dyn Fn() -> Result<Keys, String> + Send + Sync>;
 
 /// The [`Adapter`] for Binance spot, Binance.US and USD-M futures. It needs a Tokio runtime.
 ///
-/// Symbols are Binance's own, such as `BTCUSDT`. The order types are `market`, `limit` and `post_only`. A limit order
-/// is good till cancelled unless it has a `timeInForce` param.
+/// Symbols are Binance's own, such as `BTCUSDT`. The order types are `market`, `limit`, `post_only`, `stop_loss` and
+/// `take_profit`. A limit order is good till cancelled unless it has a `timeInForce` param. Only USD-M has batches, and
+/// amends limit orders in place. Any other edit cancels and replaces the order.
 ///
 /// ```no_run
 /// use tidegate::adapter::Binance;
@@ -98,61 +91,69 @@ impl Binance {
         Binance { keys: Box::new(move || source().map_err(|error| error.to_string())), ..self }
     }
 
-    fn placement(&self, request: &OrderRequest, client_id: &str) -> Vec<(String, String)> {
-        let (order_type, time_in_force) = match request.order_type() {
-            "market" => ("MARKET", None),
-            "post_only" if self.is_spot => ("LIMIT_MAKER", None),
-            "post_only" => ("LIMIT", Some("GTX")),
-            _ => ("LIMIT", Some("GTC")),
-        };
-        let time_in_force = time_in_force.filter(|_| request.params().all(|(name, _)| name != "timeInForce"));
-        let own = [
-            ("side", Some(request.side().as_str().to_ascii_uppercase())),
-            ("type", Some(order_type.to_owned())),
-            ("quantity", Some(request.amount().to_string())),
-            ("price", request.price().map(|price| price.to_string())),
-            ("timeInForce", time_in_force.map(str::to_owned)),
-            ("reduceOnly", request.is_reduce_only().then(|| "true".to_owned())),
-            ("newClientOrderId", Some(client_id.to_owned())),
-            ("newOrderRespType", Some("RESULT".to_owned())),
-        ];
-        let own = own.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?)));
-        own.chain(request.params().map(|(name, value)| (name.to_owned(), value.to_owned()))).collect()
-    }
-
-    fn path(&self) -> &'static str {
-        if self.is_spot { "/api/v3/order" } else { "/fapi/v1/order" }
+    fn api_of(&self, request: &OrderRequest) -> Api {
+        match request.trigger_price() {
+            _ if self.is_spot => Api::Spot,
+            Some(_) => Api::Algo,
+            None => Api::Futures,
+        }
     }
 
     /// What the venue's file makes of the order.
     fn kind_of(&self, request: &OrderRequest) -> Option<OrderKind> {
-        let call = Call::post(format!("{}?{}", self.path(), query_of(request, self.placement(request, ""))));
+        let api = self.api_of(request);
+        let call = Call::post(format!("{}?{}", api.path(), params::query(&api.placement(request, ""))));
         match self.limiter.quote(&call).ok()?.order_action(&call)? {
             OrderAction::Placement(placement) => Some(placement.kind()),
             OrderAction::Lookup(_) | OrderAction::Inquiry(_) => None,
         }
     }
 
-    /// Binance gives an order a new client id when it is amended or cancelled, so its own id is the surer.
-    async fn by_id(&self, method: Method, errand: &Errand) -> Result<Sighting, Setback> {
+    /// Looks up or cancels the errand's order.
+    async fn by_id(&self, method: Method, errand: &Errand) -> Result<OrderReply, Setback> {
+        let (order, api) = (errand.order(), self.api_of(errand.order().request()));
+        let symbol = ("symbol".to_owned(), order.request().symbol().to_owned());
+        self.call(method, api.path(), &vec![symbol, api.id(order)], errand).await
+    }
+
+    /// Looks up or cancels the ordinary order that an algo order has placed, given the algo order's look-up. It gives
+    /// `None` if there is no such order to ask for.
+    async fn follow(
+        &self,
+        method: Method,
+        algo: &OrderReply,
+        errand: &Errand,
+    ) -> Option<Result<Sighting, Setback>> {
         let order = errand.order();
-        let (name, id) =
-            order.order_id().map_or(("origClientOrderId", order.client_id()), |id| ("orderId", id));
-        self.call(method, vec![(name.to_owned(), id.to_owned())], errand).await
+        let is_missing = algo.order().is_err_and(|setback| setback.verdict() == Verdict::NotFound);
+        let id = match algo.triggered_order_id() {
+            _ if self.api_of(order.request()) != Api::Algo => return None,
+            Some(id) => ("orderId".to_owned(), id),
+            // The algo route may miss a stop that has triggered. Its ordinary order has the same client id.
+            None if is_missing => ("origClientOrderId".to_owned(), order.client_id().to_owned()),
+            None => return None,
+        };
+        let params = vec![("symbol".to_owned(), order.request().symbol().to_owned()), id];
+        let result =
+            self.call(method, Api::Futures.path(), &params, errand).await.and_then(|reply| reply.order());
+        // The journal must keep the stop's own id, since later calls ask the algo route for it.
+        let own_id = algo.algo_id().map(|id| id.to_string()).unwrap_or_default();
+        Some(result.map(|sighting| sighting.with_order_id(own_id)))
     }
 
     /// Waits for a permit, and only then signs.
     async fn call(
         &self,
         method: Method,
-        params: Vec<(String, String)>,
+        path: &str,
+        params: &Params,
         errand: &Errand,
-    ) -> Result<Sighting, Setback> {
+    ) -> Result<OrderReply, Setback> {
         let not_sent =
             |cause: &dyn fmt::Display| Setback::new(Verdict::Transient, format!("not sent: {cause}"));
         let keys =
             (self.keys)().map_err(|cause| Setback::new(Verdict::Auth, format!("not sent: {cause}")))?;
-        let (path, query) = (self.path(), query_of(errand.order().request(), params));
+        let query = params::query(params);
         let call = Call::new(method.as_str(), format!("{path}?{query}")).api_key(&keys.api_key);
         let call = call.max_wait(errand.max_wait());
         let mut dispatch =
@@ -178,10 +179,7 @@ impl Binance {
         let outcome = dispatch.complete(sent.end()).await;
         let ambiguous = |cause| Err(Setback::new(Verdict::Ambiguous, cause));
         match sent {
-            Sent::Answered(head, Ok(body)) => {
-                let verdict = outcome.map_or(Verdict::Ambiguous, |outcome| outcome.verdict());
-                read(verdict, &http::Response::from_parts(head, body))
-            }
+            Sent::Answered(head, Ok(body)) => Ok(OrderReply::new(outcome.as_ref(), &head, &body)),
             Sent::Answered(_, Err(cause)) => ambiguous(format!("no whole reply: {cause}")),
             Sent::Maybe(cause) => ambiguous(format!("no reply: {cause}")),
             Sent::Never(cause) => Err(not_sent(&cause)),
@@ -191,11 +189,6 @@ impl Binance {
 
 fn make_room(size: usize) -> Result<(), String> {
     if size <= LARGEST_REPLY { Ok(()) } else { Err("it is over 4 MiB".to_owned()) }
-}
-
-fn query_of(request: &OrderRequest, params: Vec<(String, String)>) -> String {
-    let mut query = form_urlencoded::Serializer::new(String::new());
-    query.append_pair("symbol", request.symbol()).extend_pairs(params).finish()
 }
 
 /// The timestamp and the window come from one reading of the clock, so together they never pass the deadline.
@@ -209,54 +202,75 @@ fn stamp(deadline: Option<SystemTime>) -> Result<String, String> {
     }
 }
 
-fn read(verdict: Verdict, reply: &http::Response<bytes::Bytes>) -> Result<Sighting, Setback> {
-    let json: Value = serde_json::from_slice(reply.body()).unwrap_or_default();
-    if verdict == Verdict::Ok && json["orderId"].is_u64() {
-        let sighting = match json["status"].as_str() {
-            Some("NEW" | "PENDING_NEW" | "PARTIALLY_FILLED" | "PENDING_CANCEL") => Sighting::open(),
-            Some("FILLED") => Sighting::filled(),
-            Some("CANCELED" | "EXPIRED" | "EXPIRED_IN_MATCH") => Sighting::cancelled(),
-            Some("REJECTED") => Sighting::rejected(),
-            _ => Sighting::accepted(),
-        };
-        let filled = json["executedQty"].as_str().and_then(|text| Decimal::from_str_exact(text).ok());
-        return Ok(filled.into_iter().fold(sighting.with_order_id(&json["orderId"]), Sighting::with_filled));
-    }
-    let verdict = match verdict {
-        _ if reply.headers().contains_key("tidegate-refused") => Verdict::Transient,
-        Verdict::Ok => Verdict::Ambiguous,
-        other => other,
-    };
-    let said =
-        json["msg"].as_str().map(|message| format!(", {}: {message}", json["code"])).unwrap_or_default();
-    let date = reply
-        .headers()
-        .get(http::header::DATE)
-        .and_then(|date| httpdate::parse_http_date(date.to_str().ok()?).ok());
-    Err(date.into_iter().fold(
-        Setback::new(verdict, format!("HTTP {}{said}", reply.status().as_u16())),
-        Setback::at_venue_time,
-    ))
-}
-
 impl Adapter for Binance {
     fn capabilities(&self) -> Capabilities {
         let venue = self.limiter.venue();
         let name = venue.ledger_name().replacen(&venue.budget, &venue.name, 1);
-        venue.orders.capabilities(&name).order_types(["market", "limit", "post_only"])
+        venue
+            .orders
+            .capabilities(&name)
+            .order_types(["market", "limit", "post_only", "stop_loss", "take_profit"])
+            .edits()
     }
 
     async fn place(&self, errand: &Errand) -> Result<Sighting, Setback> {
-        self.call(Method::POST, self.placement(errand.order().request(), errand.order().client_id()), errand)
-            .await
+        let (order, api) = (errand.order(), self.api_of(errand.order().request()));
+        self.call(Method::POST, api.path(), &api.placement(order.request(), order.client_id()), errand)
+            .await?
+            .order()
     }
 
     async fn cancel(&self, errand: &Errand) -> Result<Sighting, Setback> {
-        self.by_id(Method::DELETE, errand).await
+        let result = self.by_id(Method::DELETE, errand).await?.order();
+        let is_refused =
+            |setback: &Setback| matches!(setback.verdict(), Verdict::NotFound | Verdict::Permanent);
+        if self.api_of(errand.order().request()) != Api::Algo || !result.as_ref().is_err_and(is_refused) {
+            return result;
+        }
+        // The stop may have triggered, and its limit order may be resting.
+        let algo = self.by_id(Method::GET, errand).await;
+        let algo = algo.map_err(|setback| Setback::new(Verdict::Transient, setback))?;
+        self.follow(Method::DELETE, &algo, errand).await.unwrap_or(result)
     }
 
     async fn look_up(&self, errand: &Errand) -> Result<Sighting, Setback> {
-        self.by_id(Method::GET, errand).await
+        let reply = self.by_id(Method::GET, errand).await?;
+        match (self.follow(Method::GET, &reply, errand).await, reply.order()) {
+            (None, result) => result,
+            // The stop itself has been found, whatever keeps its ordinary order from being shown.
+            (Some(Err(_)), Ok(_)) => Ok(Sighting::accepted()),
+            (Some(result), _) => result,
+        }
+    }
+
+    fn batch_size(&self, request: &OrderRequest) -> usize {
+        match self.api_of(request) {
+            Api::Spot => 0,
+            Api::Algo => 1,
+            Api::Futures => LARGEST_BATCH,
+        }
+    }
+
+    async fn place_batch(&self, errands: &[Errand]) -> Vec<Result<Sighting, Setback>> {
+        let Some(first) = errands.first() else { return Vec::new() };
+        let item = |errand: &Errand| {
+            Value::from_iter(Api::Futures.placement(errand.order().request(), errand.order().client_id()))
+        };
+        let params = vec![("batchOrders".to_owned(), Value::from_iter(errands.iter().map(item)).to_string())];
+        match self.call(Method::POST, BATCH_PATH, &params, first).await {
+            Ok(reply) => reply.batch(errands.len()),
+            Err(setback) => vec![Err(setback); errands.len()],
+        }
+    }
+
+    fn can_amend(&self, request: &OrderRequest, _: &OrderEdit) -> bool {
+        self.api_of(request) == Api::Futures
+    }
+
+    async fn amend(&self, errand: &Errand) -> Result<Sighting, Setback> {
+        let mut params = params::terms(errand.order().request());
+        params.push(Api::Futures.id(errand.order()));
+        self.call(Method::PUT, Api::Futures.path(), &params, errand).await?.order()
     }
 
     fn prepare(&self, request: OrderRequest) -> Result<OrderRequest, String> {
@@ -266,6 +280,9 @@ impl Adapter for Binance {
         match (request.order_type(), request.price()) {
             ("market", Some(_)) => return Err("a market order takes no price".to_owned()),
             ("post_only", None) => return Err("a post_only order needs a price".to_owned()),
+            (kind @ ("stop_loss" | "take_profit"), _) if request.trigger_price().is_none() => {
+                return Err(format!("a {kind} order needs a trigger price"));
+            }
             _ if self.is_spot && request.is_reduce_only() => {
                 return Err("spot has no reduce-only orders".to_owned());
             }
@@ -273,6 +290,8 @@ impl Adapter for Binance {
         }
         Ok(match self.kind_of(&request) {
             Some(OrderKind::Entry) => request,
+            // A spot buy opens a position, even if it is a stop.
+            _ if self.is_spot && request.side() == Side::Buy => request,
             Some(OrderKind::PossibleExit) | None if !self.is_spot => request.possible_exit(),
             // Spot cannot go short, so whatever may be an exit is one.
             Some(_) => request.exit(),

@@ -1,11 +1,14 @@
 //! The steps of placing, cancelling and reconciling. Rust runs them on an executor, and Python through a relay.
 
+mod batch;
+mod edit;
+
 use std::sync::Arc;
 use std::time::Duration;
 
 use tidegate_core::journal::{
     Order, OrderEvent, OrderMachine, OrderRequest, OrderState, SendDecision, Setback, Sighting, Signer,
-    signer_of,
+    no_such_operation, signer_of,
 };
 use tidegate_core::{Backoff, Error, ErrorKind, Time, Verdict, printable};
 
@@ -81,15 +84,13 @@ impl<'a, A: Adapter> Flows<'a, A> {
         let urgency = if request.may_exit() { Urgency::Urgent } else { Urgency::Usual };
         let order = loop {
             let (operation, request, signer) = (operation.to_owned(), request.clone(), self.signer());
-            let max_wait = self.max_wait().min(SEND_WITHIN);
-            let within = (max_wait + SEND_SLACK).min(SEND_WITHIN);
+            let (max_wait, within) = self.send_times();
             let begin = move |repository: &OrderRepository| {
                 repository.begin(&operation, &request, &signer, within, has_looked)
             };
             match self.journal_with(urgency, begin).await? {
                 SendDecision::Send(order, deadline) => {
-                    let deadline = deadline.map(Into::into);
-                    break self.send(Errand { order, deadline, max_wait, time_limit: None }).await;
+                    break self.send(Errand::placement(order, deadline, max_wait)).await;
                 }
                 SendDecision::Exists(order) => break self.replay(order).await?,
                 // The order has been proven absent, so a look-up that fails is no reason to keep the bot in its
@@ -155,18 +156,15 @@ impl<'a, A: Adapter> Flows<'a, A> {
     /// Answers a repeat of an operation that is in the journal. Two accounts that run one strategy on one store must
     /// not take each other's orders for their own, nor must a live bot take a simulator's.
     async fn replay(&self, order: Order) -> Result<Order, Error> {
-        let is_foreign = |order: &Order| {
-            order.state() != OrderState::NotPlaced && !OrderMachine::is_same_account(order, &self.signer())
-        };
         let was_unknown = order.state() == OrderState::Unknown;
         let search = self.search_for(&order);
         let mut order = search.poll_while_pending(order).await;
-        if is_foreign(&order) {
+        if self.is_foreign(&order) {
             order = self.refresh_and_cancel(order).await;
         } else if was_unknown {
             order = search.refresh_and_cancel(order).await;
         }
-        if is_foreign(&order) {
+        if self.is_foreign(&order) {
             let message = format!(
                 "operation `{}` was sent with another API key or to another host, and is not found here; \
                  it is {} there",
@@ -176,6 +174,10 @@ impl<'a, A: Adapter> Flows<'a, A> {
             return Err(Error::new(ErrorKind::OrderConflict, message));
         }
         Ok(order)
+    }
+
+    fn is_foreign(&self, order: &Order) -> bool {
+        order.state() != OrderState::NotPlaced && !OrderMachine::is_same_account(order, &self.signer())
     }
 
     async fn wait_for(&self, other: Order) -> Result<(), Error> {
@@ -232,18 +234,30 @@ impl<'a, A: Adapter> Flows<'a, A> {
         order
     }
 
+    /// The order as this process last saw it, or else as the journal has it.
+    pub(super) async fn known(&self, operation: &str) -> Result<Order, Error> {
+        match self.repository.known(operation) {
+            Some(order) => Ok(order),
+            None => self.get(operation).await?.ok_or_else(|| no_such_operation(operation)),
+        }
+    }
+
     pub(super) async fn cancel(&self, operation: &str) -> Result<Order, Error> {
-        let unknown = || {
-            Error::new(ErrorKind::Invalid, format!("the journal has no operation `{}`", printable(operation)))
-        };
-        let mut order = match self.repository.known(operation) {
-            Some(order) => order,
-            None => self.get(operation).await?.ok_or_else(unknown)?,
-        };
+        let mut order = self.known(operation).await?;
+        if OrderMachine::awaits_replacement(&order) {
+            let nothing_to_cancel = OrderEvent::Cancelled(Err(Setback::not_found()));
+            order = self.record_or_assume(&order, VenueResponse::Event(nothing_to_cancel)).await;
+        }
         let (mut verdict, mut tries) = (Verdict::Transient, 0);
         while OrderMachine::is_live(&order) {
             if verdict != Verdict::Ok {
+                let client_id = order.client_id().to_owned();
                 (order, verdict) = self.send_cancel(order).await;
+                // An edit has replaced the order, so the cancel must go to the replacement.
+                if order.client_id() != client_id {
+                    verdict = Verdict::Transient;
+                    continue;
+                }
             }
             let is_hopeless = matches!(verdict, Verdict::Auth | Verdict::Permanent);
             // A look-up can wait long for budget, so a cancel that has merely failed is sent again without one.
@@ -263,11 +277,10 @@ impl<'a, A: Adapter> Flows<'a, A> {
     }
 
     async fn send_cancel(&self, order: Order) -> (Order, Verdict) {
-        let call = self.adapter_call(order);
-        let reply = self.adapter.cancel(&call).await;
+        let reply = self.adapter.cancel(&self.adapter_call(order.clone())).await;
         let verdict = reply.as_ref().map_or_else(|error| error.verdict(), |_| Verdict::Ok);
         let response = VenueResponse::Event(OrderEvent::Cancelled(reply));
-        (self.record_or_assume(&call.order, response).await, verdict)
+        (self.record_or_assume(&order, response).await, verdict)
     }
 
     pub(super) async fn get(&self, operation: &str) -> Result<Option<Order>, Error> {
@@ -307,6 +320,12 @@ impl<'a, A: Adapter> Flows<'a, A> {
         let was_overdue = OrderMachine::needs_cancel(&order);
         let order = self.cancel_if_wanted(order).await;
         let order = self.record(&order, self.query_venue(&order).await).await?;
+        if OrderMachine::awaits_replacement(&order) {
+            let name = printable(order.operation());
+            tracing::warn!(
+                "an edit has cancelled operation `{name}`, and its replacement is not placed; repeat the edit"
+            );
+        }
         Ok(if was_overdue { order } else { self.cancel_if_wanted(order).await })
     }
 
@@ -315,8 +334,16 @@ impl<'a, A: Adapter> Flows<'a, A> {
         let Some(order) = self.journal(move |repository| repository.named(&client_id)).await? else {
             return Ok(None);
         };
+        // Streams report a stop that triggers as filled or as cancelled, while the order that it became may still be
+        // open. So a stop's event proves only that the stop exists, and a look-up shows how it stands.
+        let is_stop = order.request().trigger_price().is_some();
+        let sighting = if is_stop { Sighting::accepted() } else { sighting };
         let order = self.record(&order, VenueResponse::Event(OrderEvent::Streamed(sighting))).await?;
-        Ok(Some(self.cancel_if_wanted(order).await))
+        Ok(Some(if is_stop {
+            self.refresh_and_cancel(order).await
+        } else {
+            self.cancel_if_wanted(order).await
+        }))
     }
 
     async fn refresh_and_cancel(&self, order: Order) -> Order {
@@ -423,7 +450,13 @@ impl<'a, A: Adapter> Flows<'a, A> {
 
     fn adapter_call(&self, order: Order) -> Errand {
         let time_limit = self.is_strict.then(|| self.time_left());
-        Errand { order, deadline: None, max_wait: self.max_wait(), time_limit }
+        Errand { order: OrderMachine::at_venue(order), deadline: None, max_wait: self.max_wait(), time_limit }
+    }
+
+    /// How long a request that is about to be journalled may wait for budget, and within what time it must be sent.
+    fn send_times(&self) -> (Duration, Duration) {
+        let max_wait = self.max_wait().min(SEND_WITHIN);
+        (max_wait, (max_wait + SEND_SLACK).min(SEND_WITHIN))
     }
 
     fn max_wait(&self) -> Duration {
