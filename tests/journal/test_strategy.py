@@ -1,7 +1,9 @@
 """Stops, batches and edits of `Orders` over real ccxt, on every market, through lost requests and replies."""
 
 import contextlib
+import json
 import time
+from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
 
@@ -166,8 +168,18 @@ def test_each_order_of_a_batch_has_its_own_result(market):
         assert bot.statuses() == ["open", "cancelled", "open", "open"]
 
 
-def test_a_batch_is_split_to_the_venues_size_and_its_stops_go_first():
-    with bot_at(FUTURES, asynchronous=True) as bot:
+def test_a_timeout_of_the_whole_batch_outweighs_what_its_items_say():
+    with bot_at(market_at("okx")) as bot:
+        refused = {"sCode": "50011", "sMsg": "Too Many Requests"}
+        reply = json.dumps({"code": "50004", "msg": "API endpoint request timeout.", "data": [refused] * 2})
+        bot.network.add(answer=(400, reply))
+        assert states(bot.orders.place_batch([bot.bid("a", 2000), bot.bid("b", 2001)])) == ["open", "open"]
+
+
+# ccxt's class for Binance spot trades futures too, as in freqtrade.
+@pytest.mark.parametrize("ccxt_id", ["binanceusdm", "binance"])
+def test_a_batch_is_split_to_the_venues_size_and_its_stops_go_first(ccxt_id):
+    with bot_at(replace(FUTURES, exchange_id=ccxt_id), asynchronous=True) as bot:
         stop = bot.bid("stop", None) | {"side": "sell", "type": "stop_loss", "trigger_price": 2000}
         ladder = [bot.bid(f"bid-{level}", 2000 + level) for level in range(7)]
         assert states(bot.orders.place_batch([*ladder, stop])) == ["open"] * 8

@@ -68,7 +68,8 @@ class AnswerReader:
         """The answer for each order of a batch. An order that the reply does not account for is in doubt."""
         items = sent.call.items(sent.body)
         verdicts = sent.outcome.items if sent.outcome is not None else []
-        if not items or len(items) != len(verdicts) or not self.trusts_verdicts:
+        is_unclear = sent.verdict() == "ambiguous" and "ambiguous" not in verdicts
+        if not items or len(items) != len(verdicts) or is_unclear or not self.trusts_verdicts:
             # Without each order's own result, a failure after an HTTP 200 may have spared some of them.
             whole = self.failure(sent, error)
             is_sure = self.trusts_verdicts or sent.status != 200
