@@ -18,6 +18,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 import tidegate
 from rig import require_release_build
@@ -30,36 +31,66 @@ PLACEMENTS = 500
 SPOT_ONLY = {
     "options": {"fetchMarkets": {"types": ["spot"]}, "fetchCurrencies": False, "fetchMargins": False}
 }
+FUTURES_ONLY = {"options": SPOT_ONLY["options"] | {"fetchMarkets": {"types": ["linear"]}}}
+BATCH_SIZE = 5
 # The simulator's order counts would otherwise set the pace.
 PAUSE_SECONDS = 0.11
 # The budgets' own file is synced now and then too, at its checkpoints.
 JOURNAL_SYNC = re.compile(r"sync\((?!.*budgets)")
 
 
+class Kind(NamedTuple):
+    venue: str
+    request: str
+    most_syncs: int = 1
+
+
+KINDS = {
+    "orders": Kind("binance", "POST /api/v3/order"),
+    "watch": Kind("binance", "POST /api/v3/order"),
+    "stops": Kind("binance", "POST /api/v3/order"),
+    "batches": Kind("binance-usdm", "POST /fapi/v1/batchOrders"),
+    "amendments": Kind("binance-usdm", "PUT /fapi/v1/order"),
+    # One sync comes before the cancel, and one before the new order.
+    "replacements": Kind("binance", "POST /api/v3/order", most_syncs=2),
+}
+
+
 def place(kind: str, url: str, store: str, count: int) -> None:
-    exchange = tidegate.attach(client("binance", {"binance": url}, config=SPOT_ONLY), "memory")
+    venue, symbol = KINDS[kind].venue, "ETH/USDT" if KINDS[kind].venue == "binance" else "ETH/USDT:USDT"
+    exchange_id, config = ("binance", SPOT_ONLY) if venue == "binance" else ("binanceusdm", FUTURES_ONLY)
+    exchange = tidegate.attach(client(exchange_id, {venue: url}, config=config), "memory")
     if kind == "watch":
         tidegate.attach(exchange, store)
-    orders = tidegate.Orders(exchange, store) if kind == "orders" else None
+    orders = None if kind == "watch" else tidegate.Orders(exchange, store)
     exchange.load_markets()
+    bid = {"symbol": symbol, "side": "buy", "type": "limit", "amount": "0.1", "price": "1000"}
+    if orders and kind in ("amendments", "replacements"):
+        orders.place("quote", **bid)
     for number in range(count):
         print("placing", flush=True)
-        if orders:
-            orders.place(f"op-{number}", "ETH/USDT", "buy", "limit", "0.01", "1000")
+        if orders is None:
+            exchange.create_order(symbol, "limit", "buy", 0.01, 1000)
+        elif kind == "orders":
+            orders.place(f"op-{number}", **bid)
+        elif kind == "stops":
+            orders.place(f"op-{number}", symbol, "sell", "stop_loss", "0.01", trigger_price="1000")
+        elif kind == "batches":
+            orders.place_batch([bid | {"operation": f"op-{number}-{level}"} for level in range(BATCH_SIZE)])
         else:
-            exchange.create_order("ETH/USDT", "limit", "buy", 0.01, 1000)
-        time.sleep(PAUSE_SECONDS)
+            orders.edit("quote", str(number), price=1001 + number % 2)
+        time.sleep(PAUSE_SECONDS * (BATCH_SIZE if kind == "batches" else 1))
 
 
 def syncs_before_placements(kind: str, scheme: str, count: int) -> collections.Counter[int]:
-    """Counts placements by the syncs that they waited for. The first sets the files up, and is left out."""
-    with tempfile.TemporaryDirectory() as folder, Simulator("binance") as venue:
+    """Counts requests by the syncs that they waited for. The first sets the files up, and is left out."""
+    with tempfile.TemporaryDirectory() as folder, Simulator(KINDS[kind].venue) as venue:
         store = f"{scheme}:{folder}" + ("/journal.json" if scheme == "json" else "")
         log = Path(folder, "calls")
         strace = ["strace", "-fyo", log, "-e", "trace=fsync,fdatasync,write,sendto"]
         bot = [sys.executable, __file__, "--as-bot", kind, venue.url, store, str(count + 1)]
         subprocess.run([*strace, *bot], check=True, stdout=subprocess.DEVNULL)
-        waits = re.findall(r'"placing(.*?)"POST /api/v3/order', log.read_text(), re.DOTALL)
+        waits = re.findall(f'"placing(.*?)"{KINDS[kind].request}', log.read_text(), re.DOTALL)
         return collections.Counter(len(JOURNAL_SYNC.findall(wait)) for wait in waits[1:])
 
 
@@ -102,16 +133,17 @@ def main() -> int:
     require_release_build(parser)
 
     print("| Frontend | Store | Placements, by the syncs that they waited for |\n|---|---|---|")
-    most = 0
-    for kind, scheme, share in ("orders", "sqlite", 1), ("watch", "sqlite", 1), ("orders", "json", 20):
+    has_too_many = False
+    runs = [(kind, "sqlite", 1 if kind in ("orders", "watch") else 5) for kind in KINDS]
+    for kind, scheme, share in [*runs, ("orders", "json", 20)]:
         counts = syncs_before_placements(kind, scheme, arguments.placements // share)
-        most = max(most, *counts) if scheme == "sqlite" else most
+        has_too_many |= scheme == "sqlite" and max(counts) > KINDS[kind].most_syncs
         print(f"| {kind} | {scheme} | {dict(sorted(counts.items()))} |", flush=True)
 
     print("\n| Store | Operations | Open | Decide | Record |\n|---|---|---|---|---|")
     for scheme, size in ("sqlite", 1000), ("sqlite", arguments.operations), ("json", 100), ("json", 1000):
         print(f"| {scheme} | {size:,} |", *(f"{ms:.3f} ms |" for ms in speeds(scheme, size)), flush=True)
-    return int(most > 1)
+    return int(has_too_many)
 
 
 if __name__ == "__main__":
