@@ -13,6 +13,8 @@ from .bot import Bot
 PRICE = 100
 # Just under the strategy's stop, and above the limit price that freqtrade gives a spot stop.
 STOPPED_PRICE = 94.9
+# The price just after an entry whose look-ups are in trouble, so that a second entry has another size.
+NEXT_PRICE = 101
 # How long a scenario waits for each before it gives up.
 ENTRY_SECONDS, EXIT_SECONDS = 60, 90
 # After the exit has filled, the time that freqtrade gets to close its trade and cancel its stop.
@@ -28,6 +30,8 @@ class Scenario:
     name: str
     coin: str
     before_entry: Fault | None = None
+    # A fault on the look-ups of that entry, and for how long after the entry it lasts.
+    on_look_ups: tuple[Fault, float] | None = None
     before_exit: Fault | None = None
     # The type of the exit order, or "stop" if the price falls and the exchange makes the exit.
     exit_by: Literal["limit", "market", "stop"] = "limit"
@@ -41,6 +45,18 @@ BLOCK_PAGE = {"method": "GET", "times": 1, "status": 403, "body": "<html>Request
 CALM = Scenario("No fault", "BTC")
 FAULTY = [
     Scenario("The entry's reply is lost", "ETH", before_entry=once("side=BUY", lose="reply")),
+    Scenario(
+        "-1007, and look-ups lag 3 s",
+        "UNI",
+        before_entry=once("side=BUY", status=408, body={"code": -1007, "msg": "Timeout"}, execute=True),
+        on_look_ups=({"lag_ms": 3000}, 3),
+    ),
+    Scenario(
+        "Lost, and look-ups fail for 8 s",
+        "ETC",
+        before_entry=once("side=BUY", lose="reply"),
+        on_look_ups=({"lose": "request"}, 8),
+    ),
     Scenario("The stop's reply is lost", "SOL", before_entry=once("type=STOP", lose="reply")),
     Scenario(
         "A market exit gets a 502", "BCH", before_exit=once("type=MARKET", status=502), exit_by="market"
@@ -106,7 +122,16 @@ def play(bot: Bot, scenario: Scenario) -> Played:
     venue.set_price(coin, PRICE)
     if scenario.before_entry:
         venue.fault(**scenario.before_entry)
+    if scenario.on_look_ups:
+        venue.fault(method="GET", contains="origClientOrderId", **scenario.on_look_ups[0])
     bot.signal(coin, "enter")
+    met_faults = True
+    if scenario.on_look_ups:
+        # Plain freqtrade makes no such look-up, so only the entry's own fault has to be met.
+        met_faults = bot.wait_until(lambda: venue.faults()[0]["hits"], ENTRY_SECONDS)
+        venue.set_price(coin, NEXT_PRICE)
+        time.sleep(scenario.on_look_ups[1])
+        venue.clear_faults()
     had_stop = bot.wait_until(lambda: bot.trades().get(coin), ENTRY_SECONDS)
     bot.signal(coin, "hold")
 
@@ -121,7 +146,7 @@ def play(bot: Bot, scenario: Scenario) -> Played:
     bot.wait_until(lambda: sales(bot, coin), EXIT_SECONDS)
     bot.wait_until(lambda: is_flat(bot, coin), SETTLING_SECONDS)
 
-    met_faults = all(fault["hits"] for fault in venue.faults())
+    met_faults &= all(fault["hits"] for fault in venue.faults())
     venue.clear_faults()
     return Played(coin, signalled_ms, had_stop and met_faults)
 

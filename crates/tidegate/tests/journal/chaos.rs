@@ -1,6 +1,8 @@
 //! Seeded runs in which requests and replies are lost, orders land late, look-ups lag and forget, and processes die.
 //! The bots place plain orders, stops and batches, edit some of them and cancel others, while the market fills them.
 
+mod unchanged_bot;
+
 use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 use std::pin::Pin;

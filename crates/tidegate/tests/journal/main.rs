@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod market;
+mod watch_rig;
 
 mod batches;
 #[cfg(feature = "binance")]
@@ -13,7 +14,9 @@ mod edits;
 mod files;
 mod guard;
 mod orders;
+mod orphans;
 mod retry;
+mod searches;
 mod watch;
 
 use std::task::{Context, Poll, Waker};

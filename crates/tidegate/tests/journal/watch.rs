@@ -5,119 +5,12 @@ use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 use tidegate::{Call, ErrorKind, Limiter};
-use tidegate_core::journal::{
-    Delivery, EarlierOrder, Hold, JournalTxn, Miss, OrderAction, OrderKind, Placement, Submission,
-};
-use tidegate_core::{Error, Span, UnixTime};
+use tidegate_core::UnixTime;
+use tidegate_core::journal::{Delivery, EarlierOrder, JournalTxn, OrderKind, Placement, Submission};
 
-const START_MS: i64 = 1_800_000_000_000;
+use crate::watch_rig::{Journal, START_MS, futures, lost, order_action, placement, spot, spot_call};
+
 const STOP: &str = "type=STOP_LOSS&side=SELL&stopPrice=9";
-
-#[derive(Default)]
-struct Journal {
-    records: BTreeMap<String, Option<String>>,
-    seconds: i64,
-    tokens: u64,
-    is_sender_here: bool,
-}
-
-/// The key and the token of each order of a placement.
-type Sent = Vec<(String, u64)>;
-
-fn order_action(venue: &str, call: Call) -> Option<OrderAction> {
-    Limiter::builder(venue).build().unwrap().quote(&call).unwrap().order_action(&call)
-}
-
-fn placement(venue: &str, call: Call) -> Placement {
-    let Some(OrderAction::Placement(placement)) = order_action(venue, call) else {
-        panic!("it places nothing")
-    };
-    placement
-}
-
-fn spot_call(fields: &str) -> Call {
-    let usual = format!("symbol=BTCUSDT&side=BUY&type=MARKET&quantity=1&timestamp={START_MS}");
-    Call::post(format!("/api/v3/order?{fields}&{usual}"))
-}
-
-fn spot(fields: &str) -> Placement {
-    placement("binance", spot_call(fields))
-}
-
-fn futures(fields: &str) -> Placement {
-    let usual = format!("symbol=BTCUSDT&side=SELL&type=MARKET&quantity=1&timestamp={START_MS}");
-    placement("binance-usdm", Call::post(format!("/fapi/v1/order?{fields}&{usual}")))
-}
-
-fn lost() -> Delivery {
-    Delivery::InDoubt("lost".to_owned())
-}
-
-impl Journal {
-    fn now(&self) -> UnixTime {
-        UnixTime(START_MS * 1_000) + Span(self.seconds * 1_000_000)
-    }
-
-    fn run<T>(&mut self, step: impl Fn(&mut JournalTxn) -> Result<T, Error>) -> T {
-        loop {
-            let mut txn = JournalTxn::new(self.records.clone(), self.now(), self.now());
-            let result = step(&mut txn);
-            if txn.missing.is_empty() {
-                self.records.extend(txn.take_writes().into_iter().map(|write| (write.key, Some(write.json))));
-                return result.unwrap();
-            }
-            self.records.extend(txn.missing.into_iter().map(|key| (key, None)));
-        }
-    }
-
-    /// The hold on a placement that was submitted at `at`, and that has been waiting out `waited`.
-    fn hold_since(&mut self, placement: &Placement, at: UnixTime, waited: Option<&Hold>) -> Option<Hold> {
-        let is_here = self.is_sender_here;
-        self.run(|txn| Submission { placement, at, token: 0, is_awaited: &|_| is_here }.hold(txn, waited))
-    }
-
-    fn hold(&mut self, placement: &Placement) -> Option<Hold> {
-        self.hold_since(placement, self.now(), None)
-    }
-
-    fn holds(&mut self, placement: &Placement) -> bool {
-        self.hold(placement).is_some()
-    }
-
-    fn seconds_held(&mut self, placement: &Placement) -> u64 {
-        self.hold(placement).map_or(0, |hold| hold.wait.duration().as_secs())
-    }
-
-    fn enter(&mut self, placement: &Placement) -> Sent {
-        self.tokens += 1_000;
-        let submission = Submission { placement, at: self.now(), token: self.tokens, is_awaited: &|_| false };
-        self.run(|txn| submission.record(txn, submission.at));
-        submission.orders().map(|(_, key)| (key, submission.token)).collect()
-    }
-
-    fn learn(&mut self, sent: &Sent, delivery: &Delivery) {
-        for (key, token) in sent {
-            self.run(|txn| delivery.record(txn, key, *token, txn.now));
-        }
-    }
-
-    fn send(&mut self, placement: &Placement, delivery: &Delivery) -> Sent {
-        let sent = self.enter(placement);
-        self.learn(&sent, delivery);
-        sent
-    }
-
-    fn lose(placement: &Placement) -> Journal {
-        let mut journal = Journal::default();
-        journal.send(placement, &lost());
-        journal
-    }
-
-    fn miss(&mut self, venue: &str, call: Call) {
-        let Some(OrderAction::Lookup(lookup)) = order_action(venue, call) else { panic!("it asks nothing") };
-        self.run(|txn| lookup.record_miss(txn, Miss { began: txn.now, venue_time: None }));
-    }
-}
 
 #[test]
 fn the_copy_of_an_entry_is_held_for_a_minute_by_its_contents_or_by_its_client_id() {
@@ -262,7 +155,8 @@ fn only_the_bot_that_lost_the_reply_is_held() {
 
 #[test]
 fn a_slow_reply_holds_nothing_but_a_dead_sender_does() {
-    let (order, mut journal) = (spot(""), Journal { is_sender_here: true, ..Journal::default() });
+    let (order, mut journal) = (spot(""), Journal::default());
+    journal.is_sender_here = true;
     let first = journal.enter(&order);
     journal.seconds = 1;
     assert!(!journal.holds(&order));
