@@ -57,9 +57,6 @@ async def lose_two(simulator, bot, market, side, amounts, price, **params):
 
     Each order of a test has another amount, so that none is a copy of another.
     """
-    if market.venue == "kraken" and price != FILLS:
-        # The watch compares pairs by name, and Kraken's lists and stream do not use ccxt's name, XETHZUSD.
-        params["pair"] = "ETHUSD"
     for amount, client_id in zip(amounts, (f"id{amounts[0]}", None), strict=True):
         simulator.fault(method="POST", lose="reply", times=1)
         with (
@@ -72,11 +69,6 @@ async def lose_two(simulator, bot, market, side, amounts, price, **params):
         placed = simulator.orders()[-1]
         # The Binance simulator makes up an id for an order that has none.
         assert (placed["quantity"], re.sub("^sim-.*", "", placed["client_id"])) == (amount, client_id or "")
-
-
-def after_stream_events(market, named, unnamed):
-    # Kraken Futures' feed gives an order's side as a number, so an order with no client id is not recognised.
-    return {named: "orphan", unnamed: "in_doubt" if market.venue == "kraken-futures" else "orphan"}
 
 
 @pytest.mark.parametrize("market", MARKETS, ids=str)
@@ -98,7 +90,7 @@ def test_each_kind_of_report_settles_a_doubt_at_the_gateway(market, tmp_path):
             # An order that gets its reply keeps the route's breaker closed, and is not taken for a lost one.
             await bot.create_order(market.symbol, "limit", "buy", 6, RESTS)
             await lose_two(simulator, bot, market, "buy", (5, 6), RESTS)
-            await assert_states({3: "orphan", 4: "orphan"} | after_stream_events(market, 5, 6))
+            await assert_states(dict.fromkeys((3, 4, 5, 6), "orphan"))
 
     with simulator_for(market) as simulator, Gateway(tmp_path, {market.venue: simulator.url}) as gateway:
         bot = trading_client(market, gateway.bases(market.bot)[market.venue])
@@ -115,7 +107,7 @@ def test_a_stream_event_shows_the_hook_an_order_that_its_searches_miss(market):
             # The hook searches only briefly for an exit.
             params = {"reduceOnly": True} if ":" in market.symbol else {}
             await lose_two(simulator, bot, market, "sell", (1, 2), 4000, **params)
-            await assert_states(after_stream_events(market, 1, 2))
+            await assert_states({1: "orphan", 2: "orphan"})
 
     with simulator_for(market) as simulator:
         bot = tidegate.attach(trading_client(market, simulator.url))

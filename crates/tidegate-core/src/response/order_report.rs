@@ -91,13 +91,17 @@ impl ReportRules {
             client_ids: all(&self.client_id),
             hides_client_id: is_fill && self.client_id.iter().all(|field| object.get(field).is_none()),
             instrument: first(&self.instrument),
-            side: first(&self.side).map(|side| match side.as_str() {
-                "true" => "buy".to_owned(),
-                "false" => "sell".to_owned(),
-                _ => side,
-            }),
+            side: match (any_holds(&self.buys), any_holds(&self.sells)) {
+                (true, _) => Some("buy".to_owned()),
+                (_, true) => Some("sell".to_owned()),
+                _ => first(&self.side),
+            },
             order_type: first(&self.order_type),
-            quantities: figures(&self.quantity).take(if is_fill { 1 } else { usize::MAX }).collect(),
+            quantities: if is_fill {
+                figures(&self.fill_size).take(1).collect()
+            } else {
+                figures(&self.quantity).collect()
+            },
             price: figures(&self.price).next(),
             time: first(&self.time).and_then(|time| Some(UnixTime::parse(&time)?.0)),
             is_fill,

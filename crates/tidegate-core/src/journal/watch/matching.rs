@@ -2,6 +2,7 @@
 
 use super::record::WatchRecord;
 use crate::response::order_report::{OrderReport, figure};
+use crate::spec::quirks::Quirks;
 use crate::values::{Span, UnixTime};
 
 /// An order that is older than the request by more than this belongs to an earlier use of the same client id. The
@@ -20,7 +21,7 @@ pub(super) enum Match {
 }
 
 impl WatchRecord {
-    pub(super) fn recognises(&self, report: &OrderReport) -> Option<Match> {
+    pub(super) fn recognises(&self, report: &OrderReport, quirks: &dyn Quirks) -> Option<Match> {
         let has_client_id = self.order.client_id.as_ref().is_some_and(|id| report.client_ids.contains(id));
         if has_client_id && report.time.is_none_or(|time| self.first_sent() - time <= ID_SLACK) {
             return Some(Match::ById);
@@ -32,7 +33,8 @@ impl WatchRecord {
             return (found.order_id == report.order_id).then_some(how);
         }
         let may_be_it = self.order.client_id.is_none() || report.hides_client_id;
-        (may_be_it && self.fits_in_time(report) && self.has_contents_of(report)).then_some(Match::ByContents)
+        (may_be_it && self.fits_in_time(report) && self.has_contents_of(report, quirks))
+            .then_some(Match::ByContents)
     }
 
     /// The earliest time, by either clock, at which an order with this record's client id was sent.
@@ -47,13 +49,14 @@ impl WatchRecord {
     }
 
     /// A fill has its own price and may have no type, so only an order's are compared.
-    fn has_contents_of(&self, report: &OrderReport) -> bool {
+    fn has_contents_of(&self, report: &OrderReport, quirks: &dyn Quirks) -> bool {
         let order = &self.order;
         let is_same =
             |reported: &Option<String>, own: &str| reported.as_ref().is_some_and(|text| is_alike(text, own));
         let has_type = report.order_type.is_none() || is_same(&report.order_type, &order.order_type);
         let has_price = order.price.as_ref().is_none_or(|price| figure(price) == report.price);
-        is_same(&report.instrument, order.symbol())
+        let canonical = |name: &str| quirks.canonical_instrument(name.to_uppercase());
+        is_same(&report.instrument.as_deref().map(canonical), &canonical(order.symbol()))
             && is_same(&report.side, &order.side)
             && figure(&order.quantity).is_some_and(|quantity| report.quantities.contains(&quantity))
             && (report.is_fill || (has_type && has_price))

@@ -3,7 +3,7 @@
 //! An order that is shown to be at the venue is an orphan, unless its own bot asked for it by id or it has ended
 //! without trading. Only a look-up by client id can show that an order is not there.
 
-use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::doubt::Doubt;
 use super::key;
@@ -17,6 +17,7 @@ use crate::request::quote::Quote;
 use crate::response::headers;
 use crate::response::look_up::shows_order;
 use crate::response::order_report::OrderReport;
+use crate::spec::quirks::Quirks;
 use crate::stream::session::Session;
 use crate::values::{Content, Error, Outcome, Reply, UnixTime, Verdict};
 
@@ -30,6 +31,7 @@ pub struct OrderReports {
     /// The ids that the request named. `None` for a stream's message, which the bot did not ask for.
     asked: Option<Vec<String>>,
     reports: Vec<OrderReport>,
+    quirks: &'static dyn Quirks,
 }
 
 /// What the reply to a look-up shows.
@@ -64,6 +66,7 @@ impl Inquiry {
             account: Some(self.account.clone()),
             bot: self.bot.clone(),
             asked: Some(self.ids.clone()),
+            quirks: self.venue.quirks,
             reports,
         })
     }
@@ -124,16 +127,19 @@ impl<T> Session<T> {
             account: self.key.as_ref().map(|key| self.venue.accounts.of_key(key).to_owned()),
             bot: self.bot.as_deref().unwrap_or(UNNAMED).to_owned(),
             asked: None,
+            quirks: self.venue.quirks,
         })
     }
 }
 
 impl Quote {
-    /// A hash of the venue's id of each order in the reply to this placement. Its bot knows these orders, so none of them
+    /// Hashes of the venue's id of each order in the reply to this placement. Its bot knows these orders, so none of them
     /// may be taken for a lost one that has the same contents or client id.
     pub fn confirmed_orders(&self, reply: &Reply<'_>) -> Vec<u64> {
         let (venue, reports) = (self.venue.ledger_name(), self.venue.orders.reports.in_reply(reply));
-        reports.iter().filter_map(|report| order_hash(&venue, report)).collect()
+        // A stream may be known only by its bot.
+        let hashes = |report| [self.account(), self.bot()].map(|owner| order_hash(&venue, owner, report));
+        reports.iter().flat_map(hashes).flatten().collect()
     }
 }
 
@@ -151,7 +157,7 @@ impl OrderReports {
             // The journal may have learnt an order's id since the doubt was read from it.
             let is_asked = self.asked.as_ref().is_some_and(|asked| names(asked, report));
             doubts.iter().any(|doubt| {
-                doubt.record.recognises(report).is_some() || (is_asked && doubt.lacks_order_id())
+                doubt.record.recognises(report, self.quirks).is_some() || (is_asked && doubt.lacks_order_id())
             })
         };
         let reports: Vec<_> = self.reports.extract_if(.., is_wanted).collect();
@@ -160,13 +166,15 @@ impl OrderReports {
             account: self.account.clone(),
             bot: self.bot.clone(),
             asked: self.asked.clone(),
+            quirks: self.quirks,
             reports,
         })
     }
 
     /// Leaves out the reports of [confirmed](Quote::confirmed_orders) orders. `None` if no other is left.
     pub fn without_confirmed(mut self, is_confirmed: &dyn Fn(u64) -> bool) -> Option<OrderReports> {
-        self.reports.retain(|report| !order_hash(&self.venue, report).is_some_and(is_confirmed));
+        let owner = self.account.as_ref().unwrap_or(&self.bot);
+        self.reports.retain(|report| !order_hash(&self.venue, owner, report).is_some_and(is_confirmed));
         (!self.reports.is_empty()).then_some(self)
     }
 
@@ -179,7 +187,7 @@ impl OrderReports {
         for report in &self.reports {
             let rank = |watched: &WatchRecord| {
                 let is_known = watched.found.as_ref().is_some_and(|found| found.order_id == report.order_id);
-                watched.recognises(report).map(|how| (how, is_known))
+                watched.recognises(report, self.quirks).map(|how| (how, is_known))
             };
             let ranked =
                 orders.iter().enumerate().filter_map(|(at, (_, watched))| Some((rank(watched)?, at)));
@@ -194,7 +202,10 @@ impl OrderReports {
 
     /// Returns whether the record has changed.
     fn apply(&self, watched: &mut WatchRecord, report: &OrderReport, how: Match, now: UnixTime) -> bool {
-        if watched.state == State::Settled {
+        // An event may have the time of a cancel and not of the order, so this could be an older identical order.
+        let is_unsure_ending =
+            report.is_void && how == Match::ByContents && self.asked.is_none() && watched.found.is_none();
+        if watched.state == State::Settled || is_unsure_ending {
             return false;
         }
         // A call that names no bot may be any bot's.
@@ -252,6 +263,8 @@ fn names(asked: &[String], report: &OrderReport) -> bool {
     report.order_id.iter().chain(&report.client_ids).any(|id| asked.contains(id))
 }
 
-fn order_hash(venue: &str, report: &OrderReport) -> Option<u64> {
-    Some(xxh3_64_with_seed(report.order_id.as_ref()?.as_bytes(), xxh3_64(venue.as_bytes())))
+/// A venue may number each account's orders separately.
+fn order_hash(venue: &str, owner: &str, report: &OrderReport) -> Option<u64> {
+    let parts = [venue, owner, report.order_id.as_ref()?];
+    Some(parts.iter().fold(0, |hash, part| xxh3_64_with_seed(part.as_bytes(), hash)))
 }

@@ -16,6 +16,8 @@ const KEYS: &[&str] = &[
     "client_id",
     "instrument",
     "side",
+    "buys",
+    "sells",
     "type",
     "quantity",
     "price",
@@ -23,6 +25,7 @@ const KEYS: &[&str] = &[
     "filled",
     "cancelled",
     "fills",
+    "fill_size",
     "events",
 ];
 
@@ -31,8 +34,10 @@ pub(crate) struct ReportRules {
     pub(crate) order_id: Vec<String>,
     pub(crate) client_id: Vec<String>,
     pub(crate) instrument: Vec<String>,
-    /// Each holds `buy` or `sell`, or is true of a buy.
     pub(crate) side: Vec<String>,
+    /// These give the side of a report that does not have it as `buy` or `sell`.
+    pub(crate) buys: Vec<Condition>,
+    pub(crate) sells: Vec<Condition>,
     pub(crate) order_type: Vec<String>,
     pub(crate) quantity: Vec<String>,
     pub(crate) price: Vec<String>,
@@ -42,8 +47,9 @@ pub(crate) struct ReportRules {
     pub(crate) filled: Vec<String>,
     /// Any of these shows that the order was cancelled, has expired or was rejected.
     pub(crate) cancelled: Vec<Condition>,
-    /// Any of these shows that the object is one fill of an order. Its first `quantity` is then that fill's size.
+    /// Any of these shows that the object is one fill of an order.
     pub(crate) fills: Vec<Condition>,
+    pub(crate) fill_size: Vec<String>,
     /// A stream's message is parsed for reports only if it contains one of these texts.
     pub(crate) events: Vec<String>,
 }
@@ -57,6 +63,8 @@ impl ReportRules {
             client_id: node.strings_of("client_id")?,
             instrument: node.strings_of("instrument")?,
             side: node.strings_of("side")?,
+            buys: node.read_items("buys", Node::parsed)?,
+            sells: node.read_items("sells", Node::parsed)?,
             order_type: node.strings_of("type")?,
             quantity: node.strings_of("quantity")?,
             price: node.strings_of("price")?,
@@ -64,6 +72,7 @@ impl ReportRules {
             filled: node.strings_of("filled")?,
             cancelled: node.read_items("cancelled", Node::parsed)?,
             fills: node.read_items("fills", Node::parsed)?,
+            fill_size: node.strings_of("fill_size")?,
             events: node.strings_of("events")?,
         })
     }

@@ -17,7 +17,7 @@ use crate::runtime::lock;
 
 /// Replies are compared with only this many of the latest unsettled orders, which bounds the work for each.
 const MOST_COMPARED: usize = 500;
-const MOST_CONFIRMED: usize = 2_000;
+const MOST_CONFIRMED: usize = 4_000;
 
 #[derive(Debug, Default)]
 pub(super) struct Doubts {

@@ -294,7 +294,7 @@ fn bitget_unified() {
         ("GET /api/v3/trade/history-strategy-orders", ENDED_BY_ID, r#"{"code":"00000","data":{"list":[{"symbol":"ETHUSDT",
             "orderId":"7","clientOid":"c1","qty":"2","stopLoss":"2900","status":"failed","createdTime":"@MS"}]}}"#),
         (r#"POST /api/v3/trade/cancel-strategy-order {"clientOid":"c1"}"#, ENDED_BY_ID, r#"{"code":"00000","data":null}"#),
-        ("ws /v3/ws/private", ENDED, r#"{"arg":{"topic":"order"},"data":[{"symbol":"ETHUSDT","orderId":"7",
+        ("ws /v3/ws/private", ENDED_BY_ID, r#"{"arg":{"topic":"order"},"data":[{"symbol":"ETHUSDT","orderId":"7",
             "clientOid":"c1","qty":"2","price":"2900","cumExecQty":"0","orderStatus":"cancelled","side":"buy",
             "orderType":"limit","createdTime":"@MS"}]}"#),
         ("ws /v3/ws/private", FOUND, r#"{"arg":{"topic":"fill"},"data":[{"symbol":"ETHUSDT","orderId":"7",
@@ -352,8 +352,7 @@ fn kraken_futures() {
             "limitPrice":2900,"timestamp":"@ISO"}}]}}"#),
         ("POST /derivatives/api/v3/cancelorder?cliOrdId=c1", IGNORED,
             r#"{"result":"success","cancelStatus":{"status":"notFound","cliOrdId":"c1","orderEvents":[]}}"#),
-        // This feed gives the side as 0 or 1, which the watch does not read.
-        ("ws /ws/v1", FOUND_BY_ID, r#"{"feed":"open_orders","is_cancel":false,"order":{"order_id":"7","cli_ord_id":"c1",
+        ("ws /ws/v1", FOUND, r#"{"feed":"open_orders","is_cancel":false,"order":{"order_id":"7","cli_ord_id":"c1",
             "instrument":"PF_ETHUSD","direction":0,"type":"limit","qty":2.0,"filled":0.0,"limit_price":2900.0,"time":@MS}}"#),
         ("ws /ws/v1", FOUND, r#"{"feed":"fills","fills":[{"order_id":"7","cli_ord_id":"c1","fill_id":"1",
             "instrument":"PF_ETHUSD","buy":true,"qty":2.0,"price":2899.0,"time":@MS}]}"#),
