@@ -59,6 +59,11 @@ class _Bitget(Dialect):
     def load_account_kind(self, params: Mapping[str, Any]) -> Steps[None]:
         yield self.exchange.handle_uta_and_params(dict(params), "createOrder", False)
 
+    def replacement_id_param(self, symbol: str, params: Mapping[str, Any]) -> str | None:
+        is_classic = params.get("uta", self.exchange.options.get("uta")) is False
+        is_replaced = is_classic and self.is_spot(symbol) and not self.is_conditional(None, "", params)
+        return "newClientOid" if is_replaced else None
+
     def abilities(self, symbol: str, params: Mapping[str, Any]) -> Abilities:
         """The venue file describes a classic account. Only its futures show the order that a stop became."""
         classic, is_spot = super().abilities(symbol, params), self.is_spot(symbol)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from .dialects import Rules
+from .dialects import Dialect
 
 _ORDER_FIELDS = ("symbol", "type", "side", "amount", "price", "params")
 
@@ -36,15 +36,20 @@ class OrderCall:
             return []
         return [{**order, "params": params_of(given) | params_of(order)} for order in batch]
 
-    def with_client_ids(self, rules: Rules) -> "OrderCall":
+    def with_client_ids(self, dialect: Dialect) -> "OrderCall":
         """The same call with a client id for each new order, where ccxt would send none."""
-        if not rules.add_client_id or self.is_edit or not (orders := self.orders()):
+        rules, orders = dialect.rules, self.orders()
+        if not rules.add_client_id or not orders:
             return self
+        if self.is_edit:
+            given = params_of(orders[0])
+            name = dialect.replacement_id_param(str(orders[0].get("symbol")), given)
+            return self._with("params", {name: _new_client_id()} | given) if name else self
         taken = ("clientOrderId", *rules.client_id_fields, *rules.no_client_id_with)
 
         def params(own: Mapping[str, Any], whole: Mapping[str, Any]) -> dict[str, Any]:
             has_id = any(name in params_of(whole) for name in taken)
-            return params_of(own) | ({} if has_id else {"clientOrderId": f"tg{secrets.token_hex(8)}"})
+            return params_of(own) | ({} if has_id else {"clientOrderId": _new_client_id()})
 
         if not self.is_batch:
             return self._with("params", params(orders[0], orders[0]))
@@ -62,6 +67,10 @@ class OrderCall:
         if at < len(self.args):
             return OrderCall(self.method, (*self.args[:at], value, *self.args[at + 1 :]), self.kwargs)
         return OrderCall(self.method, self.args, self.kwargs | {name: value})
+
+
+def _new_client_id() -> str:
+    return f"tg{secrets.token_hex(8)}"
 
 
 def params_of(order: Mapping[str, Any]) -> dict[str, Any]:

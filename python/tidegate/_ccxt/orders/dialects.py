@@ -192,6 +192,10 @@ class Dialect:
         """What a stop with these params needs besides, to have the right amount, direction and id."""
         return {}
 
+    def replacement_id_param(self, symbol: str, params: Mapping[str, Any]) -> str | None:
+        """The param for the new order's client id, if `edit_order` replaces an order and would send none."""
+        return None
+
     def create_orders(self, orders: list[dict[str, Any]], params: dict[str, Any]) -> Any:
         return self.exchange.create_orders(orders, params)
 

@@ -30,7 +30,8 @@ def place(exchange: Any, router: Router, method: Callable[..., Any], call: Order
     rules = router.rules_of(exchange)
     if not (rules.describes_orders and rules.is_watched) or current_recorder(exchange) is not None:
         return (yield method(*call.args, **call.kwargs))
-    return (yield from _Placing(dialect_of(exchange, router), call.with_client_ids(rules)).run(method))
+    dialect = dialect_of(exchange, router)
+    return (yield from _Placing(dialect, call.with_client_ids(dialect)).run(method))
 
 
 class _Placing:
