@@ -6,6 +6,8 @@ import time
 from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
+from types import SimpleNamespace
+from urllib.parse import parse_qs
 
 import pytest
 from faults import FaultyNetwork
@@ -13,6 +15,8 @@ from harness import Simulator
 from venue_table import ROWS
 
 import tidegate
+from tidegate._ccxt import quirks
+from tidegate._ccxt.orders.dialects import Rules
 
 from .markets import FUTURES, MARKETS, SPOT, Driven, market_at
 
@@ -143,6 +147,53 @@ def test_a_stop_that_has_triggered_is_open_until_its_limit_order_ends(market):
         assert {*bot.statuses()[1:]} == {"cancelled"}
 
 
+@on([market for market in WITH_LIMIT_STOPS if market.venue not in ("bybit", "kraken")])
+def test_an_edit_does_not_cancel_the_limit_order_of_a_stop_that_has_triggered(market):
+    with bot_at(market) as bot:
+        bot.enter()
+        stop = bot.exit("stop", "stop_loss", 2890, trigger_price=2900)
+        bot.move(2800)
+        if market.venue in ("binance", "binance-us"):
+            # The simulator leaves out `workingTime`.
+            shown = {"orderId": stop.order_id, "symbol": "ETHUSDT", "status": "NEW", "isWorking": True}
+            reply = json.dumps(shown | {"workingTime": 1})
+            bot.network.add(applies=lambda call: "/order?" in call.target, answer=(200, reply))
+        spared = bot.orders.edit("stop", "1", amount=2, trigger_price=2950)
+        assert (spared.state, spared.client_id, spared.trigger_price) == ("open", stop.client_id, 2900)
+        assert spared.reason.endswith("the stop has triggered")
+        assert bot.statuses()[1:] == ["open"]
+
+
+def test_a_stop_is_replaced_with_no_look_up_if_the_reply_to_its_cancel_shows_its_fills():
+    with bot_at(SPOT) as bot:
+        bot.enter()
+        bot.exit("stop", "stop_loss", trigger_price=2800)
+        before = len(bot.network.calls)
+        assert bot.orders.edit("stop", "1", trigger_price=2900).state == "open"
+        assert [call.method for call in bot.network.calls[before:]][:2] == ["DELETE", "POST"]
+
+
+def test_a_stop_that_is_trailed_past_the_price_and_rejected_is_logged(caplog):
+    with bot_at(FUTURES) as bot:
+        bot.enter()
+        bot.exit("stop", "stop_loss", trigger_price=2800)
+        assert bot.orders.edit("stop", "1", trigger_price=3100).state == "rejected"
+        assert "`stop`, and its replacement is not placed" in caplog.text
+        assert "would immediately trigger" in caplog.text
+
+
+def test_a_stop_that_ccxt_would_size_in_the_quote_currency_is_refused():
+    with bot_at(BITGET[0]) as bot, pytest.raises(ValueError, match="no stops that buy"):
+        bot.orders.place("stop", bot.market.symbol, "buy", "trigger", 1, trigger_price=3100)
+
+
+def test_bitget_needs_no_method_that_older_ccxt_lacks():
+    """Before ccxt had `handle_uta_and_params`, it knew the kind of account from its options alone."""
+    exchange = SimpleNamespace(options={})
+    dialect = quirks._Bitget(exchange, SimpleNamespace(rules_of=lambda _: Rules()))
+    assert list(dialect.load_account_kind({})) == []
+
+
 @on([market for market in MARKETS if market not in WITH_LIMIT_STOPS])
 def test_a_limit_stop_that_could_not_be_followed_is_refused(market):
     with bot_at(market) as bot, pytest.raises(ValueError, match="could not be followed"):
@@ -168,6 +219,17 @@ def test_each_order_of_a_batch_has_its_own_result(market):
         assert bot.statuses() == ["open", "cancelled", "open", "open"]
 
 
+@pytest.mark.parametrize("asynchronous", [False, True])
+def test_a_kraken_futures_batch_is_a_form_in_the_body_as_kraken_documents(asynchronous):
+    with bot_at(market_at("kraken-futures"), asynchronous) as bot:
+        for name in "ab":
+            ladder = [bot.bid(f"{name}-{price}", price) for price in (2000, 2001)]
+            assert states(bot.orders.place_batch(ladder)) == ["open", "open"]
+        for call in filter(changes, bot.network.arrived):
+            assert call.target == "/derivatives/api/v3/batchorder"
+            assert parse_qs(call.body).keys() == {"json", "processBefore", "ProcessBefore"}
+
+
 def test_a_timeout_of_the_whole_batch_outweighs_what_its_items_say():
     with bot_at(market_at("okx")) as bot:
         refused = {"sCode": "50011", "sMsg": "Too Many Requests"}
@@ -191,8 +253,10 @@ def test_a_market_with_no_batch_route_and_a_misspelt_order_are_refused_before_an
     with bot_at(SPOT) as bot:
         with pytest.raises(ValueError, match="place them one at a time"):
             bot.orders.place_batch([bot.bid("a", 2000), bot.bid("b", 2001)])
-        with pytest.raises(TypeError, match="no argument 'prize'"):
-            bot.orders.place_batch([bot.bid("a", 2000) | {"prize": 1}])
+        with pytest.raises(TypeError, match=r"orders\[1\]: an order has no argument 'prize'"):
+            bot.orders.place_batch([bot.bid("a", 2000), bot.bid("b", 2000) | {"prize": 1}])
+        with pytest.raises(TypeError, match="a list of dicts, not dict"):
+            bot.orders.place_batch(bot.bid("a", 2000))
         assert (bot.orders.get("a"), bot.statuses()) == (None, [])
 
 
@@ -215,29 +279,28 @@ def test_a_quote_is_moved_once_for_each_edit_and_not_after_it_has_filled(market)
         assert [status for status in bot.statuses() if status != "cancelled"] == ["filled"]
 
 
-# At Kraken, the look-ups that prove a whole batch absent would wait half a minute for budget.
-LOST = [(market, "batch") for market in WITH_BATCHES if market.venue != "kraken"]
+LOST = [(market, "batch") for market in WITH_BATCHES]
 LOST += [(market, what) for market in MARKETS for what in ("stop", "edit")]
 
 
 @pytest.mark.parametrize(("market", "what"), LOST, ids=str)
 def test_a_lost_request_is_sent_again_only_after_it_has_expired(market, what):
     clock = tidegate.ManualClock()
-    with bot_at(market, clock=clock, timeout=0) as bot:
+    with bot_at(market, clock=clock) as bot:
         bot.network.hides_date = True
 
-        def send():
+        def send(timeout=None):
             clock.set_wall_clock(time.time() + 25)
             if what == "stop":
-                return [bot.exit("a", "stop_loss", trigger_price=2800)]
+                return [bot.exit("a", "stop_loss", trigger_price=2800, timeout=timeout)]
             if what == "edit":
-                return [bot.orders.edit("a", "1", price=2100)]
-            return bot.orders.place_batch([bot.bid("a", 2000), bot.bid("b", 2001)])
+                return [bot.orders.edit("a", "1", price=2100, timeout=timeout)]
+            return bot.orders.place_batch([bot.bid("a", 2000), bot.bid("b", 2001)], timeout=timeout)
 
         clock.set_wall_clock(time.time() + 25)
         bot.orders.place(**bot.bid("a", 2000)) if what == "edit" else bot.enter()
         bot.network.add(applies=places, executes=False)
-        assert {*states(send())} == {"pending"}
+        assert {*states(send(timeout=0))} == {"pending"}
         sent = len([*filter(changes, bot.network.calls)])
         clock.advance(120)
         is_amended = what == "edit" and market in WITH_AMENDMENTS

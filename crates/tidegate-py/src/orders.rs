@@ -221,6 +221,9 @@ impl Job {
             IoRequest::Place(details) => ("place", std::slice::from_ref(details)),
             IoRequest::PlaceBatch(calls) => ("place_batch", &calls[..]),
             IoRequest::Amend(details) => ("amend", std::slice::from_ref(details)),
+            IoRequest::Cancel(details) if details.is_for_replacement() => {
+                ("cancel_to_replace", std::slice::from_ref(details))
+            }
             IoRequest::Cancel(details) => ("cancel", std::slice::from_ref(details)),
             IoRequest::LookUp(details) => ("look_up", std::slice::from_ref(details)),
             IoRequest::Sleep(length) => return Ok(("sleep", Vec::new(), None, length.as_secs_f64())),

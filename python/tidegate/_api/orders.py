@@ -201,7 +201,10 @@ class Orders(_Settings):
         return run(self._runner.one("look_up", operation))
 
     def reconcile(self) -> list[Order]:
-        """Looks up every order that is open or unsettled, and gives them as they then stand."""
+        """Looks up every order that is open or unsettled, and gives them as they then stand.
+
+        A stop that an edit has cancelled and not replaced is among them, as "not_placed".
+        """
         return run(self._runner.many("reconcile"))
 
     def observe(self, event: Mapping[str, Any]) -> Order | None:

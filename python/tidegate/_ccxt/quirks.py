@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from decimal import Decimal
 from typing import Any
@@ -42,6 +42,11 @@ class _Binance(Dialect):
         """Only futures orders have a `positionSide`, and only there does a stop become another order."""
         return "algoId" in info_of(found) or "positionSide" not in info_of(found)
 
+    def has_triggered(self, stop: CcxtOrder) -> bool:
+        """A spot stop has a `workingTime` of -1 until it triggers."""
+        is_working = info_of(stop).get("isWorking") and int(info_of(stop).get("workingTime") or 0) > 0
+        return bool(is_working) or super().has_triggered(stop)
+
 
 class _Bitget(Dialect):
     # For each param that makes a classic futures stop: its `planType` in a list, and in a cancel.
@@ -57,7 +62,9 @@ class _Bitget(Dialect):
         return "Bitget has no look-up for a margin order" if market["spot"] and mode else None
 
     def load_account_kind(self, params: Mapping[str, Any]) -> Steps[None]:
-        yield self.exchange.handle_uta_and_params(dict(params), "createOrder", False)
+        """An older ccxt does not ask the venue, and goes by its `uta` option alone."""
+        if hasattr(self.exchange, "handle_uta_and_params"):
+            yield self.exchange.handle_uta_and_params(dict(params), "createOrder", False)
 
     def replacement_id_param(self, symbol: str, params: Mapping[str, Any]) -> str | None:
         is_classic = params.get("uta", self.exchange.options.get("uta")) is False
@@ -68,7 +75,7 @@ class _Bitget(Dialect):
         """The venue file describes a classic account. Only its futures show the order that a stop became."""
         classic, is_spot = super().abilities(symbol, params), self.is_spot(symbol)
         if not self._is_unified(params):
-            return replace(classic, has_limit_stops=not is_spot)
+            return replace(classic, has_limit_stops=not is_spot, has_buy_stops=not is_spot)
         # ccxt would send an order with `triggerPrice` as an ordinary one, which trades at once.
         stops = {"stop_loss": "stopLossPrice", "take_profit": "takeProfitPrice"}
         stops |= {"trigger": "stopLossPrice"} if is_spot else {}
@@ -117,7 +124,7 @@ class _Bitget(Dialect):
 
     def _search_stops(self, order: OrderQuery, method: str, plan_type: str) -> Steps[list[CcxtOrder]]:
         yield self.exchange.load_markets()
-        yield self.exchange.handle_uta_and_params(order.routing(), "fetchOpenOrders", False)
+        yield from self.load_account_kind(order.routing())
         # These go in the params, because ccxt would drop rows by its own arguments and so hide a full page.
         page = {"startTime": round(order.sent_at * 1000) - _CLOCK_SLACK_MS, "limit": _BITGET_PAGE_ROWS}
         if self._is_unified(order.params):
@@ -206,13 +213,22 @@ class _KrakenFutures(Dialect):
             exchange.create_order_request(**order) | {"order": "send", "order_tag": str(number)}
             for number, order in enumerate(orders, 1)
         ]
+        # Kraken's reference spells the deadline's field with a capital on this route, and SDKs do not.
+        fields = params | {
+            name[0].upper() + name[1:]: params[name] for name in params.keys() & {"processBefore"}
+        }
         # ccxt treats the path "batchorder" specially, but not a template that is filled in with that name.
-        fields = params | {"route": "batchorder", "json": exchange.json({"batchOrder": items})}
+        fields |= {"route": "batchorder", "json": exchange.json({"batchOrder": items})}
+        if getattr(exchange.sign, "func", None) is not _sign_batch_as_form:
+            exchange.sign = functools.partial(_sign_batch_as_form, exchange.sign)
         takes_a_list = isinstance(inspect.signature(type(exchange).sign).parameters["api"].default, list)
         return exchange.request("{route}", ["private"] if takes_a_list else "private", "POST", fields)
 
     def cancel(self, order: OrderQuery) -> Any:
         return self.exchange.privatePostCancelorder({self.rules.client_id_fields[0]: order.client_id})
+
+    def has_triggered(self, stop: CcxtOrder) -> bool:
+        return info_of(stop).get("status") == "ENTERED_BOOK"
 
     def look_up_route(self, request: internals.Request) -> str | None:
         """The history cannot be filtered by client id, but `search_history` reads all that matters."""
@@ -265,6 +281,13 @@ class _KrakenFutures(Dialect):
             "info": events[-1][1],
         }
         return [self.exchange.safe_order(found)]
+
+
+def _sign_batch_as_form(sign: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """Moves a batch's fields from the URL to the body, where Kraken documents them. Both sign the same."""
+    signed = sign(*args, **kwargs)
+    url, _, query = signed["url"].partition("?")
+    return signed | {"url": url, "body": query} if query and url.endswith("/batchorder") else signed
 
 
 class _Okx(Dialect):

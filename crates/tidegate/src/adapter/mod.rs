@@ -87,12 +87,17 @@ pub struct Errand {
     pub(crate) deadline: Option<SystemTime>,
     pub(crate) max_wait: Duration,
     pub(crate) time_limit: Option<Duration>,
+    pub(crate) is_for_replacement: bool,
 }
 
 impl Errand {
+    pub(crate) fn new(order: Order, deadline: Option<UnixTime>, max_wait: Duration) -> Errand {
+        let deadline = deadline.map(Into::into);
+        Errand { order, deadline, max_wait, time_limit: None, is_for_replacement: false }
+    }
+
     pub(crate) fn placement(order: Order, deadline: Option<UnixTime>, max_wait: Duration) -> Errand {
-        let (order, deadline) = (OrderMachine::at_venue(order), deadline.map(Into::into));
-        Errand { order, deadline, max_wait, time_limit: None }
+        Errand::new(OrderMachine::at_venue(order), deadline, max_wait)
     }
 
     /// The order concerned, with its client id and what the venue is asked for. The amount of a replacement leaves out
@@ -115,5 +120,12 @@ impl Errand {
     #[doc(hidden)]
     pub fn time_limit(&self) -> Option<Duration> {
         self.time_limit
+    }
+
+    /// Whether a cancel is the first step of an edit. It must then spare a stop that has triggered, whose limit order
+    /// is closing the position and could not be placed again as a stop.
+    #[doc(hidden)]
+    pub fn is_for_replacement(&self) -> bool {
+        self.is_for_replacement
     }
 }

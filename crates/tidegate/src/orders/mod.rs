@@ -145,7 +145,8 @@ impl<A: Adapter> Orders<A> {
         self.flows().look_up(operation).await
     }
 
-    /// Looks up every order that is open or unsettled, and gives them as they then stand.
+    /// Looks up every order that is open or unsettled, and gives them as they then stand. A stop that an edit has
+    /// cancelled and not replaced is among them, as `not_placed`.
     ///
     /// # Errors
     /// If the journal cannot be used.

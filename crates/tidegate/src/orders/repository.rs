@@ -172,7 +172,7 @@ impl OrderRepository {
         self.journal.read(|txn| operations.iter().map(|operation| self.machine.get(txn, operation)).collect())
     }
 
-    /// Every order that is open or unsettled, those longest not looked up first.
+    /// Every order that is open or unsettled, and every missing stop, with those longest not looked up first.
     pub(super) fn all_live(&self) -> Result<Vec<Order>, Error> {
         let before: Vec<String> = self.live.lock().keys().cloned().collect();
         let mut orders = self.machine.among(&self.journal.listed(ORDERS)?.0)?;

@@ -68,6 +68,15 @@ fn an_exit_neither_waits_for_the_entries_in_its_batch_nor_is_reported_late() {
 }
 
 #[test]
+fn slow_look_ups_do_not_keep_a_lost_batch_past_its_timeout() {
+    let market = Market::new(&[Fault::LostReply; 10]);
+    market.book().look_up_time = secs(5);
+    let (orders, start) = (market.start(secs(30)), market.clock.now());
+    assert_eq!(states(&orders, ladder(30)), [vec![Open; 6], vec![Pending; 24]].concat());
+    assert_eq!(market.clock.now(), start + secs(30));
+}
+
+#[test]
 fn exits_leave_first_and_in_requests_of_their_own() {
     let market = Market::new(&[]);
     let ask = OrderRequest::limit("BTCUSDT", Side::Sell, Decimal::ONE, Decimal::ONE_THOUSAND).exit();

@@ -20,6 +20,8 @@ struct Script {
     keys_used: Vec<String>,
     /// The price that ether moves to before the next request.
     price: Option<f64>,
+    /// The `workingTime` that look-ups show, which the simulator leaves out.
+    working_time: Option<i64>,
 }
 
 struct Moody(tidegate_sim::Binance, Arc<Mutex<Script>>);
@@ -31,7 +33,11 @@ impl Exchange for Moody {
             assert!(self.0.set_price(now, "ETH", Some(price)));
         }
         if request.method() != "POST" && request.method() != "PUT" {
-            return self.0.handle(now, request);
+            let mut response = self.0.handle(now, request);
+            if let Some(time) = script.working_time {
+                response.body_mut().splice(1..1, format!(r#""workingTime":{time},"#).into_bytes());
+            }
+            return response;
         }
         let key = request.headers()["x-mbx-apikey"].to_str().unwrap().to_owned();
         script.keys_used.push(key);
@@ -150,6 +156,13 @@ async fn stops_are_found_after_a_timeout_trailed_and_followed_once_they_trigger(
             orders.edit("market", "2", OrderEdit::new().with_trigger_price(price(1600))).await.unwrap();
         assert_eq!((late.state(), late.filled()), (OrderState::Filled, one), "{venue} {late:?}");
         assert_eq!(orders.look_up("limit").await.unwrap().unwrap().state(), OrderState::Open);
+        script.lock().working_time = (venue != "binance-usdm").then_some(1);
+        let spared =
+            orders.edit("limit", "1", OrderEdit::new().with_trigger_price(price(1850))).await.unwrap();
+        assert!(
+            spared.state() == OrderState::Open && spared.reason().unwrap().ends_with("has triggered"),
+            "{venue} {spared:?}"
+        );
         for operation in ["limit", "profit", "profit limit"] {
             assert_eq!(
                 orders.cancel(operation).await.unwrap().state(),

@@ -8,6 +8,7 @@ use tidegate::adapter::{Adapter, Capabilities, Errand, Setback, Sighting};
 use tidegate::{
     Decimal, ErrorKind, Order, OrderEdit, OrderRequest, OrderState, Orders, Side, Store, Verdict,
 };
+use tidegate_core::journal::Resolution;
 
 use crate::market::{Fault, Market, bid, buy, stop};
 use crate::{finish, secs};
@@ -103,6 +104,32 @@ fn a_lost_amendment_is_found_applied_or_proven_not_applied() {
         assert_eq!((standing(&move_to(&orders, 101)), market.book().sent), ((Open, price), 2));
         assert_eq!(standing(&move_to(&orders, 101)), (Open, 101));
         assert_eq!(market.book().executed.len(), 2);
+    }
+}
+
+#[test]
+fn a_look_up_that_lags_does_not_confirm_a_move_back_to_an_earlier_price() {
+    // A record keeps only so many former prices, and 40 moves are more than that.
+    for (moves, fault) in [(1, Fault::LostRequest), (40, Fault::LostRequest), (1, Fault::LostReply)] {
+        let market = quoting(true, &[]);
+        market.book().lag = secs(3);
+        let orders = market.start(secs(120));
+        for price in 101..=100 + moves {
+            assert_eq!(standing(&move_to(&orders, price)), (Open, price));
+        }
+        market.book().faults.push_back(fault);
+        let expected = (Open, if fault == Fault::LostReply { 100 } else { 100 + moves });
+        assert_eq!((standing(&move_to(&orders, 100)), at_venue(&market)), (expected, vec![expected]));
+    }
+}
+
+#[test]
+fn a_move_back_that_the_venue_has_acknowledged_is_confirmed_at_once() {
+    let market = quoting(true, &[]);
+    market.book().only_acknowledges = true;
+    let orders = market.start(Duration::ZERO);
+    for price in [101, 100] {
+        assert_eq!(standing(&move_to(&orders, price)), (Open, price));
     }
 }
 
@@ -220,12 +247,69 @@ fn a_stream_event_about_a_replaced_order_does_not_end_its_replacement() {
 }
 
 #[test]
+fn a_stream_event_that_lacks_the_last_fill_does_not_size_a_replacement() {
+    let market = quoting(false, &[]);
+    market.trade(0, PART);
+    market.book().cancel_faults.push_back(Fault::LostReply);
+    market.book().are_look_ups_down = true;
+    let orders = market.start(Duration::ZERO);
+    let old = move_to(&orders, 101);
+    finish(orders.observe(old.client_id(), Sighting::cancelled().with_filled(Decimal::ZERO))).unwrap();
+    market.book().are_look_ups_down = false;
+    assert_eq!(standing(&move_to(&orders, 101)), (Open, 101));
+    assert_eq!(market.book().orders[1].request.amount(), bid().amount() - PART);
+}
+
+fn trail(orders: &Orders<Market>) -> Order {
+    finish(orders.edit("stop", "1", OrderEdit::new().with_trigger_price(95.into()))).unwrap()
+}
+
+#[test]
+fn a_stop_is_replaced_within_a_second_of_a_look_up_that_lags() {
+    for lag in (10..20).map(secs) {
+        let market = Market::new(&[]);
+        let orders = market.start(secs(30));
+        finish(orders.place("stop", stop())).unwrap();
+        market.book().only_acknowledges = true;
+        market.book().lag = lag;
+        let start = market.clock.now();
+        assert_eq!(trail(&orders).state(), Open);
+        assert!(market.clock.now() <= start + lag + secs(1), "{lag:?}");
+    }
+}
+
+#[test]
+fn a_stop_whose_replacement_is_not_placed_is_reported_until_somebody_deals_with_it() {
+    let remedies: [fn(&Market); 3] = [
+        |market| assert_eq!(trail(&market.start(secs(30))).state(), Open),
+        |market| assert_eq!(finish(market.start(secs(30)).cancel("stop")).unwrap().state(), Cancelled),
+        |market| {
+            let item = market.store.journal_items().unwrap().remove(0);
+            market.store.resolve(&item, Resolution::Cancelled, "closed by hand").unwrap();
+        },
+    ];
+    for remedy in remedies {
+        let market = Market::new(&[Fault::None, Fault::Refused(Verdict::RateLimited)]);
+        finish(market.start(secs(30)).place("stop", stop())).unwrap();
+        let missing = trail(&market.start(secs(30)));
+        let look_ups = market.book().look_ups;
+        let needs_attention =
+            || market.store.journal_items().unwrap().iter().any(|item| item.needs_attention);
+        assert_eq!((missing.state(), needs_attention()), (NotPlaced, true));
+        assert_eq!(finish(market.start(secs(30)).reconcile()).unwrap(), [missing]);
+        assert_eq!(market.book().look_ups, look_ups);
+        remedy(&market);
+        assert!(!needs_attention());
+    }
+}
+
+#[test]
 fn a_stop_is_placed_and_trailed_while_an_entry_on_its_position_is_in_doubt() {
     let market = Market::new(&[Fault::LostRequest]);
     let orders = market.start(Duration::ZERO);
     assert_eq!(finish(orders.place("entry", buy())).unwrap().state(), Pending);
     assert_eq!(finish(orders.place("stop", stop())).unwrap().state(), Open);
-    let trailed = finish(orders.edit("stop", "1", OrderEdit::new().with_trigger_price(95.into()))).unwrap();
+    let trailed = trail(&orders);
     assert_eq!((trailed.state(), trailed.request().trigger_price()), (Open, Some(95.into())));
 }
 

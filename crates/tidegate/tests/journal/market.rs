@@ -79,6 +79,8 @@ pub(crate) struct Book {
     /// How the next cancels fail.
     pub(crate) failing_cancels: VecDeque<Verdict>,
     pub(crate) look_ups: usize,
+    /// How long each look-up takes.
+    pub(crate) look_up_time: Duration,
     /// How far the bots' clock has been set ahead of the venue's.
     pub(crate) clock_error: Duration,
     pub(crate) ignores_deadlines: bool,
@@ -192,6 +194,8 @@ impl Market {
     }
 
     fn find(&self, errand: &Errand) -> Result<Sighting, Setback> {
+        let time_taken = self.book().look_up_time;
+        self.clock.advance(time_taken);
         let mut book = self.book();
         let now = self.clock.now() - book.clock_error;
         book.look_ups += 1;

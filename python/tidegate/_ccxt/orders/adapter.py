@@ -22,6 +22,7 @@ from .request import FIGURES, Terms, ccxt_params
 # An order as the journal has it, or as it is about to be journalled.
 Journalled = Mapping[str, Any]
 _SUCCESSES = ("accepted", "open", "filled", "cancelled")
+_HAS_TRIGGERED = Answer("permanent", "the stop has triggered")
 
 
 class _NoLookUp(Exception):
@@ -98,6 +99,9 @@ class CcxtAdapter:
         if order["price"] is not None and not abilities.has_limit_stops:
             message = f"a stop for {where} takes no price, since its limit order could not be followed"
             raise WrongValue(message, "invalid")
+        if order["side"] == "buy" and not abilities.has_buy_stops:
+            message = f"{where} has no stops that buy, since ccxt would take the amount for a sum to spend"
+            raise WrongValue(message, "invalid")
 
     def place(self, order: Journalled, deadline: float | None, max_wait: float) -> Steps[Answer]:
         def create(expiry: dict[str, str]) -> Any:
@@ -156,28 +160,20 @@ class CcxtAdapter:
         return self._unsent(sent, error, sees_all) or self.answers.failure(sent, error)
 
     def cancel(self, order: Journalled, deadline: None, max_wait: float) -> Steps[Answer]:
-        answer = yield from self._cancel(order, None, max_wait)
         if order["trigger_price"] is None:
-            return answer
-        # Only a look-up shows whether the stop traded before it was cancelled.
-        if is_taken := answer.word in _SUCCESSES:
-            answer = Answer("accepted")
-        if not self.rules.triggered_order_id or not (is_taken or answer.word in ("not_found", "permanent")):
-            return answer
-        # The stop may have triggered. Its limit order may then be resting, whatever the reply has said.
-        query = self._query(order)
-        found = yield from find(self.dialect, query, max_wait)
-        if not isinstance(found, Found):
-            return answer
-        shown, order_id = self.answers.shown(found.order), self.dialect.triggered_order_id(found.order)
-        if shown.word == "open" and (order_id or not is_taken):
-            answer = yield from self._cancel(order, query.as_ordinary(order_id), max_wait)
-            return Answer("accepted") if answer.word in _SUCCESSES else answer
-        return (
-            Answer("cancelled", filled=shown.filled or "0")
-            if is_taken and shown.word == "cancelled"
-            else answer
-        )
+            return (yield from self._cancel(order, None, max_wait))
+        return (yield from self._cancel_stop(order, max_wait, spares_triggered=False))
+
+    def cancel_to_replace(self, order: Journalled, deadline: None, max_wait: float) -> Steps[Answer]:
+        """Cancels for an edit. A stop that has triggered is spared, since it is closing the position."""
+        if order["trigger_price"] is None:
+            return (yield from self._cancel(order, None, max_wait))
+        # On some markets a stop and its limit order are one, and only a look-up can tell them apart.
+        if order["price"] is not None:
+            found = yield from find(self.dialect, self._query(order), max_wait)
+            if isinstance(found, Found) and self.dialect.has_triggered(found.order):
+                return _HAS_TRIGGERED
+        return (yield from self._cancel_stop(order, max_wait, spares_triggered=True))
 
     def look_up(self, order: Journalled, time_limit: float | None, max_wait: float) -> Steps[Answer]:
         deadline = None if time_limit is None else time.monotonic() + time_limit
@@ -234,6 +230,32 @@ class CcxtAdapter:
         if isinstance(error, _NoLookUp) or (sent is None and _is_refused_by_ccxt(error)):
             return Answer("permanent", self.answers.cause(None, error))
         return None
+
+    def _cancel_stop(self, order: Journalled, max_wait: float, *, spares_triggered: bool) -> Steps[Answer]:
+        """Cancels a stop, or the order that it has become."""
+        answer = yield from self._cancel(order, None, max_wait)
+        if answer.word == "cancelled" and answer.filled is not None:
+            return answer
+        # After any other reply, only a look-up shows whether the stop traded before it was cancelled.
+        if is_accepted := answer.word in _SUCCESSES:
+            answer = Answer("accepted")
+        is_answered = is_accepted or answer.word in ("not_found", "permanent")
+        if not self.rules.triggered_order_id or not is_answered:
+            return answer
+        # The stop may have triggered. Its limit order may then be resting, whatever the reply has said.
+        query = self._query(order)
+        found = yield from find(self.dialect, query, max_wait)
+        if not isinstance(found, Found):
+            return answer
+        shown, order_id = self.answers.shown(found.order), self.dialect.triggered_order_id(found.order)
+        if shown.word == "open" and order_id and spares_triggered:
+            return _HAS_TRIGGERED
+        if shown.word == "open" and (order_id or not is_accepted) and not spares_triggered:
+            answer = yield from self._cancel(order, query.as_ordinary(order_id), max_wait)
+            return Answer("accepted") if answer.word in _SUCCESSES else answer
+        if is_accepted and shown.word == "cancelled":
+            return Answer("cancelled", filled=shown.filled or "0")
+        return answer
 
     def _cancel(self, order: Journalled, query: OrderQuery | None, max_wait: float) -> Steps[Answer]:
         with RequestRecorder(self.exchange, max_wait).recording() as recorder:

@@ -57,7 +57,7 @@ Search = Callable[[], Steps[list[CcxtOrder]]]
 
 @dataclass(frozen=True)
 class Abilities:
-    """What one kind of market has besides plain orders. docs/venue-files.md describes the fields."""
+    """The stops, batches and edits that one kind of market has. docs/venue-files.md describes the fields."""
 
     stops: Mapping[str, str] = field(default_factory=dict)
     batch_size: int = 0
@@ -65,8 +65,10 @@ class Abilities:
     amends: Sequence[str] = ()
     amend_trigger: str | None = None
     amend_params: Sequence[str] = ()
-    # Only quirks.py sets this, for a market that does not show the order that a stop became.
+    # Only quirks.py clears these: for a market that does not show the order that a stop became, and for one
+    # whose stops that buy are sized in the quote currency.
     has_limit_stops: bool = True
+    has_buy_stops: bool = True
 
     def trigger_param(self, order_type: str, is_reduce_only: bool) -> str | None:
         """The ccxt param that makes such a stop. A trigger order that can only reduce is a stop-loss."""
@@ -150,7 +152,7 @@ class OrderQuery:
 
 
 class Dialect:
-    """One exchange's way with orders. The subclasses in quirks.py add what a venue file cannot say."""
+    """How to find and cancel orders at one exchange. Subclasses in quirks.py add what no venue file can."""
 
     def __init__(self, exchange: Any, router: Router) -> None:
         self.exchange, self.router, self.rules = exchange, router, router.rules_of(exchange)
@@ -189,7 +191,7 @@ class Dialect:
     def stop_params(
         self, symbol: str, side: str, client_id: str, params: Mapping[str, Any]
     ) -> dict[str, Any]:
-        """What a stop with these params needs besides, to have the right amount, direction and id."""
+        """The further params that give such a stop the right amount, direction and id."""
         return {}
 
     def replacement_id_param(self, symbol: str, params: Mapping[str, Any]) -> str | None:
@@ -224,6 +226,10 @@ class Dialect:
         """The id of the ordinary order that a stop became, which finds and cancels it from then on."""
         order_id = info_of(stop).get(self.rules.triggered_order_id or "")
         return str(order_id) if order_id and order_id != "0" else None
+
+    def has_triggered(self, stop: CcxtOrder) -> bool:
+        """Whether the look-up of a stop shows that it has become an ordinary order."""
+        return self.triggered_order_id(stop) is not None
 
     def awaits_triggered_order(self, stop: CcxtOrder) -> bool:
         """Whether the stop has the field for the order that it becomes, with nothing in it."""

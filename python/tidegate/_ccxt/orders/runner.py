@@ -93,9 +93,15 @@ class OrdersRunner:
         return (yield from self._run(job, _purpose([request])))[0]
 
     def place_batch(self, orders: Iterable[Mapping[str, Any]], timeout: float | None) -> Steps[list[Order]]:
+        if isinstance(orders, Mapping | str) or not isinstance(orders, Iterable):
+            raise TypeError(f"orders must be a list of dicts, not {type(orders).__name__}")
         batch = []
-        for arguments in orders:
-            request = yield from self._checked(arguments)
+        for at, arguments in enumerate(orders):
+            try:
+                request = yield from self._checked(arguments)
+            except (TypeError, WrongValue) as error:
+                error.args = (f"orders[{at}]: {error}",)
+                raise
             size = (yield from self._adapter.abilities(request)).batch_size
             # Most venues' batch routes take no stops, so each goes in a request of its own.
             batch.append(

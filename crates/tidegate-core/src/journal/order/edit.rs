@@ -22,6 +22,9 @@ use crate::journal::txn::JournalTxn;
 use crate::values::names::printable;
 use crate::values::{Error, UnixTime, Verdict};
 
+/// How many sets of former figures a record keeps.
+const MOST_FORMER_TERMS: usize = 16;
+
 /// An edit that a caller asks for.
 #[derive(Clone, Debug)]
 pub struct EditRequest {
@@ -50,7 +53,8 @@ pub enum EditDecision {
     LookFirst(Order),
 }
 
-/// What the record of an edited order has besides. The field names are part of the stored format.
+/// The part of an order's record that exists once the order has been edited. The field names are part of the stored
+/// format.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Edits {
     /// The figures that the operation was placed with. A repeat of `place` is compared with these.
@@ -60,6 +64,16 @@ pub(super) struct Edits {
     pending: Option<PendingEdit>,
     /// The latest edit that must never be sent again. [`index::save`] gives it a record of its own.
     pub(super) finished: Option<Edit>,
+    /// The figures that recent amendments have changed, oldest first. A look-up that lags may still show them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    former: Vec<FormerTerms>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct FormerTerms {
+    terms: Terms,
+    /// When the amendment that changed them was confirmed.
+    until: UnixTime,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -86,6 +100,10 @@ struct PendingEdit {
 struct Amendment {
     attempt: u32,
     terms: Terms,
+    /// If the amendment moves the order back to figures that it has just had, a look-up that lags shows them whether
+    /// or not the amendment has arrived. Unless the venue has acknowledged it, look-ups then count only from this time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    provable_from: Option<UnixTime>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -185,7 +203,9 @@ impl OrderMachine {
             filled_before: None,
             pending: None,
             finished: None,
+            former: Vec::new(),
         });
+        edits.former.retain(|former| now < former.until + capabilities.lag);
         let earlier = edits.pending.take();
         let target = earlier.as_ref().map_or(current, |earlier| earlier.target).with(edit.change);
         if earlier.is_none() && target == current {
@@ -198,6 +218,9 @@ impl OrderMachine {
         if let Some(earlier) = earlier.as_ref().filter(|earlier| earlier.edit.id != edit.id) {
             edits.finished = Some(earlier.edit.clone());
         }
+        let is_like_target = |former: &&FormerTerms| former.terms.show_change(current, target) != Some(false);
+        let provable_from =
+            edits.former.iter().rfind(is_like_target).map(|former| former.until + capabilities.lag);
         record.attempt = record.attempt.saturating_add(1);
         let (attempt, deadline) = (record.attempt, capabilities.expiry.map(|lifetime| send_by + lifetime));
         let window = ProofWindow::new(txn, deadline, capabilities.lag, capabilities.remembers);
@@ -208,7 +231,7 @@ impl OrderMachine {
         let mut pending =
             PendingEdit { edit, target, amendment: None, replacement: None, sent: now, settles };
         if amend_by.is_some() {
-            pending.amendment = Some(Amendment { attempt, terms: target });
+            pending.amendment = Some(Amendment { attempt, terms: target, provable_from });
             record.history.note(now, format!("edit `{name}`: about to be amended to {target}"));
         } else {
             let replaced = earlier.as_ref().and_then(|earlier| earlier.replacement.as_ref());
@@ -239,6 +262,11 @@ impl OrderMachine {
     /// Whether an edit has cancelled the order, and its replacement is not placed.
     pub fn awaits_replacement(order: &Order) -> bool {
         order.record.awaits_replacement()
+    }
+
+    /// The same for a stop, whose position is then unprotected. Such an order stays in the journal's lists.
+    pub fn is_missing_stop(order: &Order) -> bool {
+        order.record.is_missing_stop()
     }
 
     /// Whether an edit is waiting for the order to be cancelled.
@@ -295,6 +323,10 @@ impl OrderRecord {
         self.state == OrderState::NotPlaced && self.is_replacement()
     }
 
+    pub(super) fn is_missing_stop(&self) -> bool {
+        self.awaits_replacement() && self.contents.trigger_price.is_some()
+    }
+
     pub(super) fn filled_before(&self) -> Decimal {
         self.edits.as_ref().and_then(|edits| edits.filled_before).unwrap_or_default().0
     }
@@ -319,10 +351,20 @@ impl OrderRecord {
             Source::LookUp(_) => "a look-up",
             Source::Stream => "a stream",
         };
-        // Figures from before the amendment was sent prove nothing, since an order can be moved back to where it was.
+        // An open order's figures count only if they were asked for after the amendment was sent, since an order can be
+        // moved back to where it was. The figures of an order that has ended are final.
         let has_ended = !matches!(sighting.state, None | Some(OrderState::Open));
-        let is_recent = then.amendment() == self.amendment() && !matches!(source, Source::Stream);
-        let amendment = self.amendment().filter(|_| has_ended || is_recent);
+        let began = match source {
+            Source::LookUp(began) => Some(sighting.venue_time.map_or(began, |time| began.min(time.into()))),
+            _ => None,
+        };
+        let is_recent = |amendment: &Amendment| {
+            let may_lag = began.zip(amendment.provable_from).is_some_and(|(began, from)| began < from);
+            then.amendment().is_some_and(|sent| sent.attempt == amendment.attempt)
+                && !matches!(source, Source::Stream)
+                && !may_lag
+        };
+        let amendment = self.amendment().filter(|amendment| has_ended || is_recent(amendment));
         let is_amended = amendment.and_then(|amendment| {
             sighting.terms.show_change(self.at_venue(self.contents.terms()), self.at_venue(amendment.terms))
         });
@@ -333,8 +375,14 @@ impl OrderRecord {
         let replacement = self.pending_edit().and_then(|pending| pending.replacement.as_ref());
         let is_replaced = sighting.state == Some(OrderState::Cancelled)
             && replacement.is_some_and(|replacement| replacement.cancels > 0);
-        // The replacement's amount depends on how much has traded, so a sighting that omits that needs a look-up.
-        if is_replaced && sighting.filled.is_none() && !matches!(source, Source::LookUp(_)) {
+        // The replacement's amount depends on how much has traded. That needs a look-up if a reply omits it, and also
+        // after a stream's event, because a client may complete such an event from a cache that lacks the last fill.
+        let shows_all_fills = match source {
+            Source::Reply | Source::ReplyToCancel => sighting.filled.is_some(),
+            Source::LookUp(_) => true,
+            Source::Stream => false,
+        };
+        if is_replaced && !shows_all_fills {
             return;
         }
         self.apply_sighting(sighting, now, how);
@@ -342,20 +390,27 @@ impl OrderRecord {
             self.replace(now);
         } else if !self.is_live() {
             self.drop_edit();
-        } else if let (Source::LookUp(began), Some(pending)) = (source, self.pending_edit()) {
-            let earliest = sighting.venue_time.map_or(began, |time| began.min(time.into()));
-            if pending.settles <= earliest && (pending.amendment.is_none() || is_amended == Some(false)) {
-                self.drop_edit();
-                let reason = "its edit was not applied, and the request has expired".to_owned();
-                self.set_state(OrderState::Open, Some(reason), now, how);
-            }
+        } else if let (Some(began), Some(pending)) = (began, self.pending_edit())
+            && pending.settles <= began
+            && (pending.amendment.is_none() || is_amended == Some(false))
+        {
+            self.drop_edit();
+            let reason = "its edit was not applied, and the request has expired".to_owned();
+            self.set_state(OrderState::Open, Some(reason), now, how);
         }
     }
 
     fn confirm(&mut self, amendment: Amendment, now: UnixTime, how: &str) {
+        let former = FormerTerms { terms: self.contents.terms(), until: now };
         self.contents = self.contents.clone().with(amendment.terms);
         self.history.note(now, format!("{how}: amended to {}", amendment.terms));
         let Some(edits) = &mut self.edits else { return };
+        edits.former.push(former);
+        if edits.former.len() > MOST_FORMER_TERMS {
+            // An entry with no figures matches every amendment, so it can stand for all the older ones.
+            edits.former.remove(0);
+            edits.former[0].terms = Terms::default();
+        }
         match &mut edits.pending {
             Some(pending) if pending.replacement.is_some() => pending.amendment = None,
             pending => (edits.finished, self.reason) = (pending.take().map(|pending| pending.edit), None),
@@ -370,6 +425,7 @@ impl OrderRecord {
             return;
         };
         edits.filled_before = Some(self.filled);
+        edits.former.clear();
         self.retarget(target, edit, now);
         if self.filled < self.contents.amount {
             (self.client_id, self.order_id, self.was_seen) = (replacement.client_id, None, false);
@@ -405,8 +461,17 @@ impl OrderRecord {
         }
     }
 
+    /// Notes that the venue has accepted the amendment or the cancel that had the number `attempt`.
+    pub(super) fn acknowledge_edit(&mut self, attempt: u32, now: UnixTime) {
+        let amendment = self.pending_edit_mut().and_then(|pending| pending.amendment.as_mut());
+        if let Some(amendment) = amendment.filter(|amendment| amendment.attempt == attempt) {
+            amendment.provable_from = None;
+        }
+        self.note_unconfirmed_edit(&"the venue has only acknowledged it", now);
+    }
+
     /// Notes that the request of a pending edit has had its reply, so that nobody waits for that any longer.
-    pub(super) fn note_unconfirmed_edit(&mut self, cause: &dyn std::fmt::Display, now: UnixTime) {
+    fn note_unconfirmed_edit(&mut self, cause: &dyn std::fmt::Display, now: UnixTime) {
         if self.has_pending_edit() {
             self.set_state(self.state, Some(format!("its edit is not confirmed: {cause}")), now, "the reply");
         }

@@ -77,7 +77,8 @@ pub(in crate::journal) fn save(txn: &mut JournalTxn, record: &OrderRecord) -> Re
     let until = (!record.is_live()).then(|| if record.may_still_change() { now + keep } else { now });
     save_client_id(txn, record, until)?;
 
-    let retention = if record.is_live() { Retention::Listed } else { Retention::Until(now + keep) };
+    let is_listed = record.is_live() || record.is_missing_stop();
+    let retention = if is_listed { Retention::Listed } else { Retention::Until(now + keep) };
     txn.put_as(record.format(), &key(&record.operation)?, record, retention)
 }
 

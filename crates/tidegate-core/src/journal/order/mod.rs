@@ -273,7 +273,7 @@ impl OrderMachine {
             OrderEvent::Placed(Err(setback)) => record.fail(then.attempt, setback, now),
             OrderEvent::Edited(Ok(sighting)) => {
                 record.see(sighting, Source::Reply, then, now);
-                record.note_unconfirmed_edit(&"the venue has only acknowledged it", now);
+                record.acknowledge_edit(then.attempt, now);
             }
             OrderEvent::Edited(Err(setback)) => record.fail_edit(then.attempt, setback, now),
             OrderEvent::Streamed(sighting) => record.see(sighting, Source::Stream, then, now),

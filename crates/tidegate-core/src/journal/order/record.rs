@@ -254,12 +254,18 @@ impl OrderRecord {
 
     pub(in crate::journal) fn into_item(self, key: &str, now: UnixTime) -> JournalItem {
         let was_just_sent = self.was_just_sent(now);
-        let choices = [Resolution::Open, Resolution::Filled, Resolution::Cancelled, Resolution::NotPlaced];
+        let choices = if self.is_live() {
+            vec![Resolution::Open, Resolution::Filled, Resolution::Cancelled, Resolution::NotPlaced]
+        } else if self.is_missing_stop() {
+            vec![Resolution::Cancelled]
+        } else {
+            Vec::new()
+        };
         let reason =
             self.reason.clone().unwrap_or(if self.state.is_settled() { "" } else { NO_REPLY }.into());
         JournalItem {
-            needs_attention: !self.state.is_settled() && !was_just_sent,
-            choices: if self.is_live() { choices.to_vec() } else { Vec::new() },
+            needs_attention: (!self.state.is_settled() && !was_just_sent) || self.is_missing_stop(),
+            choices,
             order: Some(self.contents.to_string()),
             venue: Some(self.venue),
             account: self.account.or(self.signer),

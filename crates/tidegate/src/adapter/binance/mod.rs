@@ -221,10 +221,19 @@ impl Adapter for Binance {
     }
 
     async fn cancel(&self, errand: &Errand) -> Result<Sighting, Setback> {
+        let request = errand.order().request();
+        let is_limit_stop = request.trigger_price().is_some() && request.price().is_some();
+        if errand.is_for_replacement()
+            && is_limit_stop
+            && self.by_id(Method::GET, errand).await.is_ok_and(|reply| reply.has_triggered())
+        {
+            return Err(Setback::new(Verdict::Permanent, "the stop has triggered"));
+        }
         let result = self.by_id(Method::DELETE, errand).await?.order();
         let is_refused =
             |setback: &Setback| matches!(setback.verdict(), Verdict::NotFound | Verdict::Permanent);
-        if self.api_of(errand.order().request()) != Api::Algo || !result.as_ref().is_err_and(is_refused) {
+        let may_follow = self.api_of(request) == Api::Algo && !errand.is_for_replacement();
+        if !may_follow || !result.as_ref().is_err_and(is_refused) {
             return result;
         }
         // The stop may have triggered, and its limit order may be resting.

@@ -60,6 +60,12 @@ impl OrderReply {
         id.filter(|id| *id > 0 && self.verdict == Verdict::Ok).map(|id| id.to_string())
     }
 
+    /// Whether the look-up of a stop shows that it has triggered. On spot, it has a `workingTime` of -1 until then.
+    pub(super) fn has_triggered(&self) -> bool {
+        let is_working = self.json["isWorking"] == true && self.json["workingTime"].as_i64() > Some(0);
+        is_working || self.triggered_order_id().is_some()
+    }
+
     pub(super) fn algo_id(&self) -> Option<u64> {
         self.json["algoId"].as_u64()
     }

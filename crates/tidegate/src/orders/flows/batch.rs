@@ -49,11 +49,7 @@ impl<A: Adapter> Flows<'_, A> {
         let search = if is_brief { self.strictly(BRIEF_SEARCH) } else { Flows { ..*self } };
         let mut waited_for = None;
         loop {
-            for at in unconfirmed {
-                if let Some(order) = results[at].take() {
-                    results[at] = Some(search.refresh(order).await);
-                }
-            }
+            search.refresh_members(&unconfirmed, &mut results).await;
             let Obstacles { look_ups, hold, unsettled } = obstacles;
             let has_cleared = match (hold, unsettled) {
                 _ if !look_ups.is_empty() => {
@@ -81,13 +77,24 @@ impl<A: Adapter> Flows<'_, A> {
 
         let mut orders = Vec::new();
         for mut order in results.into_iter().flatten() {
-            // Each order in doubt has had one look-up, so with no time left it needs no other.
             if !search.time_left().is_zero() {
                 order = search.poll_while_pending(order).await;
             }
             orders.push(self.cancel_if_wanted(order).await);
         }
         Ok(orders)
+    }
+
+    /// Looks up the orders at these places in the batch. Those for which no time is left are reconciled later, or a
+    /// large batch could keep its caller for minutes. Even a timeout of zero leaves a moment for the first ones.
+    async fn refresh_members(&self, places: &[usize], results: &mut [Option<Order>]) {
+        let clock = &self.repository.journal.clock;
+        let end = clock.time() + self.time_left().max(BRIEF_SEARCH).into();
+        for &at in places.iter().take_while(|_| clock.time() < end) {
+            if let Some(order) = results[at].take() {
+                results[at] = Some(self.refresh(order).await);
+            }
+        }
     }
 
     /// Makes the look-ups that cannot come after the first send: those that can end in a conflict, and those that an

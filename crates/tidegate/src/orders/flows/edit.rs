@@ -55,20 +55,24 @@ impl<A: Adapter> Flows<'_, A> {
         }
         // The old order is gone, so the replacement gets the whole time to be sent in, however long the cancel took.
         let placement = Flows { end: self.repository.journal.clock.time() + self.timeout.into(), ..*self };
-        let placed = placement.place(order.operation(), OrderMachine::original_request(&order)).await;
-        Ok(placed.unwrap_or_else(|error| {
-            tracing::warn!(
-                "the replacement for operation `{}` is not placed: {error}",
-                printable(order.operation())
-            );
-            order
-        }))
+        match placement.place(order.operation(), OrderMachine::original_request(&order)).await {
+            Ok(placed) => {
+                let is_gone = matches!(placed.state(), OrderState::NotPlaced | OrderState::Rejected);
+                if is_gone && placed.request().trigger_price().is_some() {
+                    warn_unreplaced(&placed, &placed.reason().unwrap_or_default());
+                }
+                Ok(placed)
+            }
+            Err(error) => {
+                warn_unreplaced(&order, &error);
+                Ok(order)
+            }
+        }
     }
 
     async fn amend(&self, order: Order, deadline: UnixTime, max_wait: std::time::Duration) -> Order {
-        let (amended, deadline) = (OrderMachine::as_amended(order.clone()), Some(deadline.into()));
-        let reply =
-            self.adapter.amend(&Errand { order: amended, deadline, max_wait, time_limit: None }).await;
+        let call = Errand::new(OrderMachine::as_amended(order.clone()), Some(deadline), max_wait);
+        let reply = self.adapter.amend(&call).await;
         let search = self.search_for(&order);
         // A refusal could be a timeout under a code that the venue file lacks, or mean that the order has just filled.
         // The look-up comes first, because the order's new figures are recognised only while the edit is pending.
@@ -80,9 +84,10 @@ impl<A: Adapter> Flows<'_, A> {
         search.poll_while_pending(order).await
     }
 
-    /// Sends one cancel, and finds out what it did. The flag says whether another could do more.
+    /// Sends one cancel, and finds out what it did. The flag says whether it is worth sending another.
     async fn cancel_to_replace(&self, order: Order) -> (Order, bool) {
-        let reply = self.adapter.cancel(&self.adapter_call(order.clone())).await;
+        let call = Errand { is_for_replacement: true, ..self.adapter_call(order.clone()) };
+        let reply = self.adapter.cancel(&call).await;
         let verdict = reply.as_ref().map_or_else(|setback| setback.verdict(), |_| Verdict::Ok);
         let order = self.record_or_assume(&order, VenueResponse::Event(OrderEvent::Edited(reply))).await;
         match verdict {
@@ -94,4 +99,9 @@ impl<A: Adapter> Flows<'_, A> {
             _ => (order, true),
         }
     }
+}
+
+pub(super) fn warn_unreplaced(order: &Order, detail: &dyn std::fmt::Display) {
+    let name = printable(order.operation());
+    tracing::warn!("an edit has cancelled operation `{name}`, and its replacement is not placed: {detail}");
 }

@@ -301,7 +301,7 @@ impl<'a, A: Adapter> Flows<'a, A> {
         let orders = self.journal(OrderRepository::all_live).await?;
         let (open, unsettled): (Vec<_>, Vec<_>) = orders
             .into_iter()
-            .partition(|order| order.state().is_settled() && !OrderMachine::needs_cancel(order));
+            .partition(|order| order.state() == OrderState::Open && !OrderMachine::needs_cancel(order));
         let most_open = if scope == Scope::All { usize::MAX } else { OPEN_ORDERS_PER_ROUND };
         let time_for_each = if scope == Scope::All { self.timeout } else { LONGEST_ROUND };
         let (round, mut reconciled) =
@@ -318,13 +318,14 @@ impl<'a, A: Adapter> Flows<'a, A> {
 
     async fn reconcile_one(&self, order: Order) -> Result<Order, Error> {
         let was_overdue = OrderMachine::needs_cancel(&order);
-        let order = self.cancel_if_wanted(order).await;
-        let order = self.record(&order, self.query_venue(&order).await).await?;
+        // A missing stop is listed only so that it is reported. The venue has nothing to show of it.
+        let is_absent = OrderMachine::is_missing_stop(&order) && !OrderMachine::may_still_change(&order);
+        let mut order = self.cancel_if_wanted(order).await;
+        if !is_absent {
+            order = self.record(&order, self.query_venue(&order).await).await?;
+        }
         if OrderMachine::awaits_replacement(&order) {
-            let name = printable(order.operation());
-            tracing::warn!(
-                "an edit has cancelled operation `{name}`, and its replacement is not placed; repeat the edit"
-            );
+            edit::warn_unreplaced(&order, &"repeat the edit, or cancel the operation");
         }
         Ok(if was_overdue { order } else { self.cancel_if_wanted(order).await })
     }
@@ -450,7 +451,7 @@ impl<'a, A: Adapter> Flows<'a, A> {
 
     fn adapter_call(&self, order: Order) -> Errand {
         let time_limit = self.is_strict.then(|| self.time_left());
-        Errand { order: OrderMachine::at_venue(order), deadline: None, max_wait: self.max_wait(), time_limit }
+        Errand { time_limit, ..Errand::new(OrderMachine::at_venue(order), None, self.max_wait()) }
     }
 
     /// How long a request that is about to be journalled may wait for budget, and within what time it must be sent.
@@ -483,6 +484,10 @@ fn unsettled(other: &Order) -> Error {
     Error::new(ErrorKind::Unsettled, message)
 }
 
-fn gap(look_ups: u32, order: &Order) -> Duration {
-    Backoff::new(Duration::from_millis(250), Duration::from_secs(8)).delay(look_ups, order.operation())
+/// How long to wait after this many tries. A stop that an edit is cancelling may be gone already, and its replacement
+/// waits for the next look-up, so its gaps stay short.
+fn gap(tries: u32, order: &Order) -> Duration {
+    let is_urgent = order.request().trigger_price().is_some() && OrderMachine::is_being_replaced(order);
+    let longest = Duration::from_secs(if is_urgent { 1 } else { 8 });
+    Backoff::new(Duration::from_millis(250), longest).delay(tries, order.operation())
 }
