@@ -91,7 +91,7 @@ def test_an_order_that_turns_up_after_its_failure_is_an_orphan_until_acknowledge
         eventually(lambda: bot.sleep(10) or errors(caplog))
 
         (logged,) = errors(caplog)
-        for part in "bot grid", "sell 1 ETHUSDT market", "order id 1", "guard resolve out --as placed":
+        for part in "bot grid", "sell 1 ETHUSDT market", "order id 1", "/out --as placed":
             assert part in logged
         assert "ORPHANED: 1 order" in subprocess.check_output([binary(), "status"], text=True)
         assert (states(), "cancel it" in guard("show", "out")) == (["orphan"], True)

@@ -4,7 +4,7 @@
 use std::time::SystemTime;
 
 use tidegate::embed::journal::{JournalItem, JournalItemKind, Resolution};
-use tidegate::embed::{UnixTime, printable};
+use tidegate::embed::{UnixTime, printable, shell_word};
 use tidegate::{Config, Store};
 
 use crate::Failure;
@@ -65,7 +65,7 @@ pub(crate) fn run(command: Command, settings: &Settings) -> Result<(), Failure> 
             print_line(if json {
                 format!("{:#}", serde_json::json!(item))
             } else {
-                describe(&item, &config)
+                describe(&item, &id, &config)
             });
         }
         Command::Resolve { id, resolution, note } => {
@@ -99,7 +99,8 @@ fn list(items: &[JournalItem], store: &Store) -> String {
     format!("{rows}\n\n`tidegate guard show ID` says how to check one, and how to settle it.")
 }
 
-fn describe(item: &JournalItem, config: &Config) -> String {
+/// `asked` is the name that the user gave, which is the key if several entries have the same id.
+fn describe(item: &JournalItem, asked: &str, config: &Config) -> String {
     let facts = [
         ("Why", Some(&item.reason).filter(|reason| !reason.is_empty())),
         ("Order", item.order.as_ref()),
@@ -121,10 +122,11 @@ fn describe(item: &JournalItem, config: &Config) -> String {
         lines.push("\nTo check it".to_owned());
         lines.extend(advice(item, config).iter().map(|line| format!("  {line}")));
         lines.push("\nTo settle it".to_owned());
+        let name = if asked == item.key || item.id.starts_with('-') { &item.key } else { &item.id };
         let choice = |choice: &Resolution| {
             format!(
                 "  tidegate guard resolve {} --as {choice:<10}  # {}",
-                quoted(&item.id),
+                shell_word(&escaped(name)),
                 effect(*choice, item)
             )
         };
@@ -189,12 +191,6 @@ fn effect(choice: Resolution, item: &JournalItem) -> &'static str {
         }
         Resolution::NotPlaced => "it is not there",
     }
-}
-
-/// Quotes an id for a shell, since the user will paste the command that it is printed in.
-fn quoted(id: &str) -> String {
-    let is_word = id.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:/@".contains(c));
-    if is_word { id.to_owned() } else { format!("'{}'", escaped(id).replace('\'', r"'\''")) }
 }
 
 fn to_the_second(time: UnixTime) -> UnixTime {

@@ -206,7 +206,9 @@ impl OutgoingOrder {
 impl fmt::Display for OutgoingOrder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let instrument = self.instrument.join(" ");
-        write!(f, "{} {} {} {}", self.side, self.quantity, instrument.trim(), self.order_type)?;
+        // The request of an edit or a stop may have no side or no type.
+        let parts = [&self.side, &self.quantity, instrument.trim(), &self.order_type];
+        f.write_str(&parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" "))?;
         self.price.as_ref().map_or(Ok(()), |price| write!(f, " at {price}"))
     }
 }

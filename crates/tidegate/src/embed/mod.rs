@@ -4,6 +4,7 @@
 mod dispatch;
 #[cfg(any(feature = "binance", feature = "feed"))]
 pub mod http;
+mod shell;
 pub mod socket;
 pub(crate) mod watch;
 
@@ -15,6 +16,7 @@ pub use tidegate_core::{
 };
 
 pub use self::dispatch::{Dispatch, End};
+pub use self::shell::shell_word;
 pub use self::watch::{Listener, PlacementHandle, Watch, WatchedOrder};
 #[cfg(feature = "feed")]
 pub use crate::feed::FeedItem;

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use tidegate::Call;
 use tidegate_core::journal::Delivery;
 
-use crate::watch_rig::{Journal, START_MS, lost, spot};
+use crate::watch_rig::{Journal, START_MS, lost, placement, spot};
 
 const OPEN_ORDERS: &str = "/api/v3/openOrders?symbol=BTCUSDT";
 const MY_TRADES: &str = "/api/v3/myTrades?symbol=BTCUSDT";
@@ -144,4 +144,10 @@ fn an_orphan_is_reported_only_once_neither_its_call_nor_its_bot_is_about_to_deal
         journal.seconds = seconds;
         assert_eq!(is_reported(&journal), expected);
     }
+}
+
+#[test]
+fn an_order_is_described_without_gaps_for_the_fields_that_its_request_lacks() {
+    let order = placement("binance", Call::post("/api/v3/order?symbol=BTCUSDT&quantity=1&price=5"));
+    assert_eq!(order.orders[0].to_string(), "1 BTCUSDT at 5");
 }

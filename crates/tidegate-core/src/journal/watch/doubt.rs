@@ -1,13 +1,11 @@
 //! An unsettled order as the processes that follow it see it: when to search for it again in the background, and when
 //! to report it as an orphan.
 
-use super::name_in;
 use super::record::WatchRecord;
 use crate::journal::evidence::Miss;
 use crate::journal::txn::{JournalTxn, parse};
 use crate::request::orders::OutgoingOrder;
 use crate::request::quote::Quote;
-use crate::values::names::printable;
 use crate::values::{Error, Span, UnixTime};
 
 /// The gap between two background searches is this part of the order's age, within the bounds below.
@@ -133,13 +131,11 @@ impl Doubt {
         let what = if found.is_by_contents { "an order just like it" } else { "it" };
         Some(format!(
             "ORPHAN: bot {} saw an order fail, but {what} reached {}: {}{}. The bot may not know, and may have placed \
-             another. Check the account, and cancel the order or close its position if it is not wanted. Then run: \
-             tidegate guard resolve {} --as placed",
+             another. Check the account, and cancel the order or close its position if it is not wanted.",
             record.bot,
             record.venue,
             record.order,
             ids.collect::<String>(),
-            printable(name_in(&self.key)),
         ))
     }
 

@@ -12,6 +12,7 @@ use tidegate_core::{Call, Error, Quote, UnixTime};
 
 use super::Watch;
 use super::job::Job;
+use crate::embed::shell_word;
 use crate::journal::backend::Outlives;
 use crate::runtime::lock;
 
@@ -42,7 +43,7 @@ impl Watch {
         }
         let (listed, now) = store.open_journal()?.listed(Doubt::PREFIX)?;
         let mut all = Doubt::among(&listed, now);
-        all.retain(|doubt| !self.recorder().is_in_flight(doubt.token()));
+        all.retain(|doubt| !self.recorder().is_awaited(doubt.token()));
         let keys: HashSet<_> = all.iter().map(Doubt::key).collect();
         let mut doubts = lock(&self.0.doubts);
         doubts.stored = all[all.len().saturating_sub(MOST_COMPARED)..].into();
@@ -53,7 +54,22 @@ impl Watch {
 
     /// What to log about an orphan. Each process gets it once.
     pub fn take_orphan_notice(&self, doubt: &Doubt) -> Option<String> {
-        doubt.orphan_notice().filter(|_| lock(&self.0.doubts).reported.insert(doubt.key().to_owned()))
+        let notice = doubt.orphan_notice()?;
+        let is_new = lock(&self.0.doubts).reported.insert(doubt.key().to_owned());
+        is_new.then(|| format!("{notice} {}", self.how_to_acknowledge(doubt)))
+    }
+
+    /// The command names the order by its key, since a client id can be another account's too, or look like a flag.
+    fn how_to_acknowledge(&self, doubt: &Doubt) -> String {
+        let store = self.recorder().store.secret_url();
+        let command = format!("Then run: tidegate guard resolve {} --as placed", shell_word(doubt.key()));
+        match store.split_once(':') {
+            None => "This store is in memory, so `tidegate guard` cannot show or acknowledge the order."
+                .to_owned(),
+            Some(("sqlite" | "json", _)) => format!("{command} --store {}", shell_word(store)),
+            // A server's URL can hold a password.
+            Some(_) => command,
+        }
     }
 
     /// Whether this process is to make the order's next background search now. It blocks.

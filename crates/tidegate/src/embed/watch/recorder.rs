@@ -71,8 +71,9 @@ impl Recorder {
         lock(&self.state).awaited.remove(&placement.token);
     }
 
-    pub(super) fn is_in_flight(&self, token: u64) -> bool {
-        lock(&self.state).awaited.contains_key(&token)
+    /// Whether a bot in this process is waiting for the placement's reply. A socket waits for longer than its bot may.
+    pub(super) fn is_awaited(&self, token: u64) -> bool {
+        lock(&self.state).awaited.get(&token).is_some_and(|placement| placement.listener.is_connected())
     }
 
     pub(super) fn in_flight(&self) -> Vec<Arc<Tracked>> {
@@ -198,9 +199,7 @@ impl Recorder {
     fn perform(&self, batch: &[(Job, Instant)]) -> Result<Vec<Checked>, Error> {
         let _work = Work::begin_after_forks();
         let journal = self.store.open_journal()?;
-        let is_awaited = |token| {
-            lock(&self.state).awaited.get(&token).is_some_and(|placement| placement.listener.is_connected())
-        };
+        let is_awaited = |token| self.is_awaited(token);
         let jobs = || batch.iter().map(|(job, _)| job);
         let run = |txn: &mut JournalTxn| jobs().map(|job| job.run(txn, &is_awaited)).collect::<Vec<_>>();
 
