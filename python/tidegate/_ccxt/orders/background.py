@@ -1,18 +1,17 @@
 """Searches in the background for the orders in doubt of every account that this process has the keys of.
 
 The doubts come from the journal, so they may be another process's, or from before a restart. Each search is
-made on a copy of the bot's exchange, under a bot name of its own and at the lowest priority. The order watch
+made on a twin of the bot's exchange, under a bot name of its own and at the lowest priority. The order watch
 reads its replies as it does any other bot's, so an order that is found becomes an orphan, and is logged.
 """
 
 import asyncio
 import contextvars
-import copy
 import json
 import threading
 import time
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import Any
@@ -22,10 +21,12 @@ from ..._runtime import steps
 from ..._runtime.process import PerProcess, log
 from .. import internals
 from ..quirks import dialect_of
-from ..routing import SEARCH_BOT, Router
+from ..routing import Router
 from ..trace import RequestRecorder
 from .dialects import OrderQuery
 from .look_up import Absent, look_up
+from .search import is_running_for
+from .twin import LoadedMarkets, twin_of
 
 _POLL_SECONDS = 1.0
 # A bot may still be setting an exchange's URLs and proxy, until its first signed call or for this long.
@@ -34,18 +35,30 @@ _SET_UP_SECONDS = 2.0
 _KEPT_SECONDS = 10.0
 _LONGEST_WAIT_FOR_BUDGET = 10.0
 _LONGEST_SEARCH = 30.0
+# No search begins later than this into a poll, so that slow searches do not delay the report of an orphan.
+_LONGEST_POLL = 5.0
+# ccxt's `close` sleeps for 250 ms at its end, and a search on the event loop must be over by then.
+_CHECK_FOR_CLOSE = 0.05
 
 
-def hint_for(order: OrderQuery) -> str:
+def hint_for(exchange: Any, order: OrderQuery) -> str:
     """What the journal keeps so that the order can be found again. Other params may be secret."""
     params = replace(order, is_conditional=False).routing()
     hint = {
-        "symbol": order.symbol,
+        # The bot may have given the venue's name for the market, whose meaning depends on ccxt's options.
+        "symbol": _unified_symbol(exchange, order.symbol),
         "amount": order.amount,
         "params": params,
         "is_conditional": order.is_conditional,
     }
     return json.dumps(hint, default=str)
+
+
+def _unified_symbol(exchange: Any, symbol: str) -> str:
+    try:
+        return str(exchange.market(symbol)["symbol"])
+    except internals.errors().BaseError:
+        return symbol
 
 
 @dataclass
@@ -56,16 +69,18 @@ class _Followed:
     # The exchange itself, so that it outlives a bot that makes a new one for each call.
     kept: Any = None
     kept_until: float = 0.0
-    # A copy that has had to load the markets by itself.
-    twin: Any = None
-    # The doubts that were sent to another host than this exchange's.
-    elsewhere: set[str] = field(default_factory=set)
+    markets: LoadedMarkets = field(default_factory=LoadedMarkets)
+    # The keys of the doubts that this exchange cannot find, since it has another host or lacks the market.
+    out_of_reach: set[str] = field(default_factory=set)
+    # False while a search is on the exchange's event loop, which may have stopped in the middle of it.
+    is_idle: bool = True
 
 
 class _Searcher:
     def __init__(self) -> None:
         self._followed: weakref.WeakKeyDictionary[Any, _Followed] = weakref.WeakKeyDictionary()
-        self._lock = threading.Lock()
+        # Reentrant, since a signal handler may cancel orders while its thread holds the lock.
+        self._lock = threading.RLock()
         self._has_thread = False
 
     def follow(self, exchange: Any, ready_at: float) -> _Followed:
@@ -84,6 +99,15 @@ class _Searcher:
                     pass
         return followed
 
+    def keep(self, exchange: Any) -> None:
+        with self._lock:
+            # One exchange is enough for an account. A bot may make a new one for each try during an outage.
+            for state in list(self._followed.values()):
+                if (kept := state.kept) is not None and _identity(kept) == _identity(exchange):
+                    state.kept = None
+            state = self.follow(exchange, 0.0)
+            state.kept_until, state.kept = time.monotonic() + _KEPT_SECONDS, exchange
+
     def forget_all(self) -> None:
         with self._lock:
             self._followed.clear()
@@ -97,15 +121,13 @@ class _Searcher:
         with self._lock:
             followed = list(self._followed.items())
             self._has_thread = bool(followed)
-        by_router: dict[Router, list[_native.Doubt]] = {}
+        # A search on an event loop stalls if the bot stops that loop, so sync exchanges come first. Then come
+        # those that the bot has used, whose settings are known to be complete.
+        followed.sort(key=lambda each: (internals.is_async(type(each[0])), each[1].ready_at))
+        poll = _Poll(time.monotonic() + _LONGEST_POLL)
         for exchange, state in followed:
             try:
-                if (hook := vars(exchange).get(internals.HOOK_ATTRIBUTE)) is not None:
-                    router = hook.settings.router
-                    if router not in by_router:
-                        by_router[router] = []
-                        by_router[router] = router.watch.get().refresh()
-                    _attend(exchange, state, router, by_router[router])
+                poll.attend(exchange, state)
             except Exception as error:
                 # A journal that fails is reported when an order needs it.
                 log.debug("%s: the orders in doubt cannot be read: %r", exchange.id, error)
@@ -122,74 +144,116 @@ def follow(exchange: Any, *, is_in_use: bool) -> None:
 
 def keep(exchange: Any) -> None:
     """Keeps the exchange alive until its account has no order in doubt and no orphan."""
-    followed = _searcher.get().follow(exchange, 0.0)
-    followed.kept, followed.kept_until = exchange, time.monotonic() + _KEPT_SECONDS
+    _searcher.get().keep(exchange)
 
 
-def _attend(exchange: Any, state: _Followed, router: Router, doubts: list[_native.Doubt]) -> None:
-    """Reports the orphans of the exchange's account, and makes the searches that are due."""
-    key, watch = internals.credential_of(exchange), router.watch.get()
-    rules = router.rules_of(exchange) if doubts and key else None
-    accounts = {router.venues.account_of(venue, str(key)) for venue in rules.venues} if rules else set()
-    own = [doubt for doubt in doubts if (doubt.ledger.partition("@")[0], doubt.account) in accounts]
-    for doubt in own:
-        if notice := watch.take_orphan_notice(doubt):
-            log.error("%s", notice)
-    if not own and state.kept_until < time.monotonic():
-        state.kept, state.twin, state.elsewhere = None, None, set()
-    if not (rules and rules.is_watched and state.ready_at <= time.monotonic() and _can_call(exchange)):
-        return
-    for doubt in own:
-        if doubt.key not in state.elsewhere and watch.claim_search(doubt, rules.costly_searches):
-            _run_on_a_twin(exchange, state, router, doubt)
+def _router_of(exchange: Any) -> Router | None:
+    hook = vars(exchange).get(internals.HOOK_ATTRIBUTE)
+    return None if hook is None else hook.settings.router
+
+
+def _identity(exchange: Any) -> object:
+    return type(exchange), internals.credential_of(exchange), _router_of(exchange)
+
+
+@dataclass
+class _Poll:
+    """One pass over the exchanges. It reads each journal once, and gives each doubt to one exchange."""
+
+    ends_at: float
+    doubts: dict[Router, list[_native.Doubt]] = field(default_factory=dict)
+    assigned: set[tuple[Router, str]] = field(default_factory=set)
+
+    def attend(self, exchange: Any, state: _Followed) -> None:
+        """Reports the orphans of the exchange's account, and makes the searches that are due."""
+        if (router := _router_of(exchange)) is None:
+            state.kept = None
+            return
+        watch, rules = router.watch.get(), router.rules_of(exchange)
+        if router not in self.doubts:
+            # If the journal fails, the other exchanges do not try it again in this pass.
+            self.doubts[router] = []
+            self.doubts[router] = watch.refresh()
+        own = _in_account_of(exchange, router, self.doubts[router])
+        for doubt in own:
+            if notice := watch.take_orphan_notice(doubt):
+                log.error("%s", notice)
+        state.out_of_reach &= {doubt.key for doubt in own}
+        if not own and state.kept_until < time.monotonic():
+            state.kept, state.markets = None, LoadedMarkets()
+        if not rules.is_watched or time.monotonic() < state.ready_at:
+            return
+        for doubt in own:
+            if doubt.key in state.out_of_reach or (router, doubt.key) in self.assigned:
+                continue
+            if not (state.is_idle and _can_call(exchange) and time.monotonic() < self.ends_at):
+                return
+            self.assigned.add((router, doubt.key))
+            # A gateway cannot note in the journal that the bot's call is still searching.
+            if not is_running_for(doubt.client_id) and watch.claim_search(doubt, rules.costly_searches):
+                _run_on_a_twin(exchange, state, router, doubt)
+
+
+def _in_account_of(exchange: Any, router: Router, doubts: list[_native.Doubt]) -> list[_native.Doubt]:
+    if not doubts or (key := internals.credential_of(exchange)) is None:
+        return []
+    accounts = {router.venues.account_of(venue, key) for venue in router.rules_of(exchange).venues}
+    return [doubt for doubt in doubts if (doubt.ledger.partition("@")[0], doubt.account) in accounts]
 
 
 def _can_call(exchange: Any) -> bool:
-    """An async exchange can be used only on its own event loop, and only until the bot closes it."""
+    """An async exchange can be used only while its own event loop runs, and until the bot closes it."""
     if not internals.is_async(type(exchange)):
         return True
     loop = exchange.asyncio_loop
-    return exchange.session is not None and loop is not None and not loop.is_closed()
+    return exchange.session is not None and loop is not None and loop.is_running()
 
 
 def _run_on_a_twin(exchange: Any, state: _Followed, router: Router, doubt: _native.Doubt) -> None:
-    """The twin shares the exchange's connections, but not its `last_response_headers` and the like."""
-    twin = state.twin if exchange.markets is None and state.twin is not None else copy.copy(exchange)
-    state.twin = twin if exchange.markets is None else None
-    hook = vars(twin)[internals.HOOK_ATTRIBUTE]
-    hook.settings = replace(hook.settings, bot=SEARCH_BOT, gateway=None)
-    twin.options, twin.enableRateLimit = dict(twin.options), False
-    # ccxt closes these when an exchange is collected, so the twin has them only while it works.
-    shared = [name for name in ("session", "socks_proxy_sessions") if hasattr(exchange, name)]
-
     def search() -> steps.Steps[None]:
-        vars(twin).update({name: getattr(exchange, name) for name in shared})
         try:
-            if _can_call(twin):
-                yield from _search(twin, state, router, doubt)
+            with twin_of(exchange) as twin:
+                # The bot may have closed the exchange, or given it another account's keys, since the poll.
+                if _can_call(twin) and _in_account_of(twin, router, [doubt]):
+                    yield from _search(twin, state, router, doubt)
         except Exception as error:
             log.debug("%s: the search for order %s failed: %r", exchange.id, doubt.client_id, error)
-        finally:
-            vars(twin).update(dict.fromkeys(shared))
 
-    vars(twin).update(dict.fromkeys(shared))
-    if not internals.is_async(type(exchange)):
+    if internals.is_async(type(exchange)):
+        _run_on_its_loop(exchange, state, search)
+    else:
         steps.run(search())
-        return
-    # The coroutine is made on the loop, so none is left unawaited if that never runs again.
-    done = threading.Event()
+
+
+def _run_on_its_loop(exchange: Any, state: _Followed, search: Callable[[], steps.Steps[None]]) -> None:
+    """Waits for the search for as long as the event loop runs. Closing the exchange cancels the search."""
+    loop, done = exchange.asyncio_loop, threading.Event()
 
     def start() -> None:
-        asyncio.ensure_future(steps.run_async(search())).add_done_callback(lambda _: done.set())
+        # The coroutine is made on the loop, so none is left unawaited if that never runs again.
+        task = loop.create_task(steps.run_async(search()), name="tidegate-search")
+        task.add_done_callback(end)
+        cancel_once_closed(task)
 
-    exchange.asyncio_loop.call_soon_threadsafe(start)
+    def cancel_once_closed(task: asyncio.Task[None]) -> None:
+        if exchange.session is None:
+            task.cancel()
+        elif not task.done():
+            loop.call_later(_CHECK_FOR_CLOSE, cancel_once_closed, task)
+
+    def end(_: object) -> None:
+        state.is_idle = True
+        done.set()
+
+    state.is_idle = False
+    loop.call_soon_threadsafe(start)
     deadline = time.monotonic() + _LONGEST_SEARCH
     while _can_call(exchange) and time.monotonic() < deadline and not done.wait(_POLL_SECONDS):
         pass
 
 
 def _search(twin: Any, state: _Followed, router: Router, doubt: _native.Doubt) -> steps.Steps[None]:
-    yield twin.load_markets()
+    yield from state.markets.give_to(twin)
     dialect, began = dialect_of(twin, router), time.monotonic()
     result = None
     with RequestRecorder(twin).recording() as recorder:
@@ -199,10 +263,10 @@ def _search(twin: Any, state: _Followed, router: Router, doubt: _native.Doubt) -
                 return
     # Only a gateway knows which ledger its calls go to, and it reads their replies itself.
     ledgers = {trace.limiter.ledger() if trace.dispatch else None for trace in recorder.traces}
-    if doubt.ledger in ledgers and doubt.search_hint and isinstance(result, Absent):
+    if result is None or (ledgers and not ledgers & {doubt.ledger, None}):
+        state.out_of_reach.add(doubt.key)
+    elif isinstance(result, Absent) and doubt.search_hint and doubt.ledger in ledgers:
         router.watch.get().search_missed(doubt, time.monotonic() - began, result.venue_time)
-    elif ledgers and not ledgers & {doubt.ledger, None}:
-        state.elsewhere.add(doubt.key)
 
 
 def _queries(twin: Any, router: Router, doubt: _native.Doubt) -> Iterator[OrderQuery]:
@@ -210,7 +274,8 @@ def _queries(twin: Any, router: Router, doubt: _native.Doubt) -> Iterator[OrderQ
     client_id, sent = str(doubt.client_id), internals.on_venues_clock(twin, doubt.sent_at)
     if doubt.search_hint is not None:
         hint = json.loads(doubt.search_hint)
-        yield OrderQuery(client_id=client_id, sent_at=sent, **hint | {"amount": Decimal(hint["amount"])})
+        if hint["symbol"] in twin.markets:
+            yield OrderQuery(client_id=client_id, sent_at=sent, **hint | {"amount": Decimal(hint["amount"])})
         return
     is_conditional = dialect_of(twin, router).is_conditional(doubt.route, "", {})
     for market in twin.markets.values():

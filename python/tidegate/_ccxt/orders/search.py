@@ -5,7 +5,7 @@ import time
 import weakref
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from decimal import Decimal
+from decimal import Decimal, InvalidOperation
 from typing import Any
 
 from ... import _native
@@ -31,6 +31,7 @@ _ids_placed: collections.deque[str] = collections.deque(maxlen=10_000)
 _ids_lost: collections.deque[str] = collections.deque(maxlen=1_000)
 # The client ids that a costly search has missed. A held copy does not repeat that search.
 _ids_missed: collections.deque[str] = collections.deque(maxlen=1_000)
+_ids_being_searched: set[str] = set()
 # For each exchange and symbol, when an exit last failed, unless an order has gone through since.
 _last_failures: weakref.WeakKeyDictionary[Any, dict[str, float]] = weakref.WeakKeyDictionary()
 
@@ -46,7 +47,7 @@ class Wanted:
     def of(
         cls, dialect: Dialect, order: Mapping[str, Any], route: str, client_id: str, sent: float
     ) -> "Wanted":
-        params, amount = params_of(order), Decimal(str(order.get("amount") or 0))
+        params, amount = params_of(order), _amount_of(order)
         is_conditional = dialect.is_conditional(route, str(order.get("type")), params)
         sent = internals.on_venues_clock(dialect.exchange, sent)
         query = OrderQuery(str(order.get("symbol")), client_id, sent, amount, params, None, is_conditional)
@@ -64,6 +65,19 @@ class Wanted:
             return Absent(None)
         log.warning("%s: order %s got no clear reply, but was found", dialect.exchange.id, query.client_id)
         return found
+
+
+def _amount_of(order: Mapping[str, Any]) -> Decimal:
+    """ccxt ignores the amount if the params give a cost or close a position, so it can be anything."""
+    try:
+        return Decimal(str(order.get("amount")))
+    except InvalidOperation:
+        return Decimal(0)
+
+
+def is_running_for(client_id: str | None) -> bool:
+    """Whether a call in this process is searching for an order with this client id."""
+    return client_id in _ids_being_searched
 
 
 def note_placed(exchange: Any, client_ids: Iterable[str | None], symbols: Iterable[str]) -> None:
@@ -94,7 +108,9 @@ class Search:
     def run(self) -> Steps[dict[int, CcxtOrder]]:
         """Returns the orders that were found, which the caller must give to the bot."""
         placement, is_costly = self.placement, self.dialect.rules.costly_searches
-        _ids_lost.extend(wanted.query.client_id for wanted in self.missing.values())
+        client_ids = {wanted.query.client_id for wanted in self.missing.values()}
+        _ids_lost.extend(client_ids)
+        _ids_being_searched.update(client_ids)
         placement.set_searching(True)
         try:
             if placement.kind == "entry" or (yield from self._search_as_an_exit()):
@@ -102,6 +118,7 @@ class Search:
             yield from wait(placement.found(list(self.found)))
         finally:
             placement.set_searching(False)
+            _ids_being_searched.difference_update(client_ids)
         return self.found
 
     def _search_as_an_exit(self) -> Steps[bool]:

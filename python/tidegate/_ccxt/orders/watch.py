@@ -135,9 +135,8 @@ class _Placing:
         return found if isinstance(found, dict) else None
 
     def _hints(self, route: str) -> list[str]:
-        return [
-            background.hint_for(Wanted.of(self.dialect, order, route, "", 0).query) for order in self.orders
-        ]
+        wanted = (Wanted.of(self.dialect, order, route, "", 0) for order in self.orders)
+        return [background.hint_for(self.exchange, each.query) for each in wanted]
 
 
 def past_any_hold(send: Callable[[], Steps[Any]]) -> Steps[Any]:
