@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import sys
 import time
 from dataclasses import replace
 from decimal import Decimal
@@ -9,6 +10,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from urllib.parse import parse_qs
 
+import ccxt
 import pytest
 from faults import FaultyNetwork
 from harness import Simulator
@@ -22,7 +24,10 @@ from .markets import FUTURES, MARKETS, SPOT, Driven, market_at
 
 BITGET = [market for market in MARKETS if market.venue == "bitget"]
 WITH_BATCHES = [market for market in MARKETS if market.venue not in ("binance", "binance-us")]
-WITH_LIMIT_STOPS = [market for market in MARKETS if market not in BITGET or market == BITGET[1]]
+# ccxt 4.5.76 cannot find a stop on COIN-M, so `Orders` refuses it there. A test below checks that.
+FINDS_COINM_STOPS = hasattr(ccxt.binance, "dapiPrivateGetAlgoOrder")
+WITH_STOPS = [market for market in MARKETS if market.venue != "binance-coinm" or FINDS_COINM_STOPS]
+WITH_LIMIT_STOPS = [market for market in WITH_STOPS if market not in BITGET or market == BITGET[1]]
 # Binance spot and a classic Bitget account cancel and replace.
 WITH_AMENDMENTS = [market for market in WITH_BATCHES if market not in BITGET[:2]]
 READS_BY_POST = ("/OpenOrders", "/ClosedOrders", "/QueryOrders", "/orders/status")
@@ -90,7 +95,7 @@ def on(markets):
     return pytest.mark.parametrize("market", markets, ids=str)
 
 
-@on(MARKETS)
+@on(WITH_STOPS)
 @pytest.mark.parametrize("is_lossy", [False, True], ids=["sync", "async and every reply lost"])
 def test_a_position_is_protected_its_stop_is_trailed_and_the_stop_closes_it(market, is_lossy):
     with bot_at(market, asynchronous=is_lossy) as bot:
@@ -113,7 +118,7 @@ def test_a_position_is_protected_its_stop_is_trailed_and_the_stop_closes_it(mark
         ]
 
 
-@on(MARKETS)
+@on(WITH_STOPS)
 def test_ccxts_own_params_make_the_same_stops(market):
     with bot_at(market) as bot:
         bot.enter()
@@ -187,6 +192,24 @@ def test_a_stop_that_ccxt_would_size_in_the_quote_currency_is_refused():
         bot.orders.place("stop", bot.market.symbol, "buy", "trigger", 1, trigger_price=3100)
 
 
+def test_a_ccxt_that_cannot_follow_stops_still_places_plain_orders(monkeypatch):
+    monkeypatch.setattr(sys.modules["ccxt.base.exchange"], "__version__", "4.4.91")
+    with bot_at(SPOT) as bot:
+        bot.enter()
+        with pytest.raises(ValueError, match=r"stops need ccxt 4\.5\.76 or later, not 4\.4\.91"):
+            bot.exit("stop", "stop_loss", trigger_price=2800)
+        assert bot.statuses() == ["filled"]
+
+
+def test_a_coinm_stop_is_refused_if_ccxt_could_not_find_it(monkeypatch):
+    with bot_at(market_at("binance-coinm")) as bot:
+        for kind in ccxt.binancecoinm.__mro__:
+            if "dapiPrivateGetAlgoOrder" in vars(kind):
+                monkeypatch.delattr(kind, "dapiPrivateGetAlgoOrder")
+        with pytest.raises(ValueError, match="could not find such a stop again"):
+            bot.exit("stop", "stop_loss", trigger_price=2800)
+
+
 def test_bitget_needs_no_method_that_older_ccxt_lacks():
     """Before ccxt had `handle_uta_and_params`, it knew the kind of account from its options alone."""
     exchange = SimpleNamespace(options={})
@@ -194,7 +217,7 @@ def test_bitget_needs_no_method_that_older_ccxt_lacks():
     assert list(dialect.load_account_kind({})) == []
 
 
-@on([market for market in MARKETS if market not in WITH_LIMIT_STOPS])
+@on([market for market in WITH_STOPS if market not in WITH_LIMIT_STOPS])
 def test_a_limit_stop_that_could_not_be_followed_is_refused(market):
     with bot_at(market) as bot, pytest.raises(ValueError, match="could not be followed"):
         bot.exit("stop", "stop_loss", 2890, trigger_price=2900)
@@ -280,7 +303,7 @@ def test_a_quote_is_moved_once_for_each_edit_and_not_after_it_has_filled(market)
 
 
 LOST = [(market, "batch") for market in WITH_BATCHES]
-LOST += [(market, what) for market in MARKETS for what in ("stop", "edit")]
+LOST += [(market, "stop") for market in WITH_STOPS] + [(market, "edit") for market in MARKETS]
 
 
 @pytest.mark.parametrize(("market", "what"), LOST, ids=str)

@@ -38,6 +38,12 @@ class _Binance(Dialect):
     def url_fits_params(self, params: Mapping[str, Any], url: str) -> bool:
         return "/api/v3/" not in url if "marginMode" in params else "/sapi/" not in url
 
+    def stop_refusal(self, symbol: str, side: str, params: Mapping[str, Any]) -> str | None:
+        """ccxt 4.5.76 sends a COIN-M stop without its client id, and has no route that could find it."""
+        if self.exchange.market(symbol)["inverse"] and not hasattr(self.exchange, "dapiPrivateGetAlgoOrder"):
+            return "this version of ccxt could not find such a stop again (pip install --upgrade ccxt)"
+        return None
+
     def has_stops_id(self, found: CcxtOrder) -> bool:
         """Only futures orders have a `positionSide`, and only there does a stop become another order."""
         return "algoId" in info_of(found) or "positionSide" not in info_of(found)
@@ -61,6 +67,11 @@ class _Bitget(Dialect):
         mode = self.exchange.handle_margin_mode_and_params("createOrder", dict(params))[0]
         return "Bitget has no look-up for a margin order" if market["spot"] and mode else None
 
+    def stop_refusal(self, symbol: str, side: str, params: Mapping[str, Any]) -> str | None:
+        if side == "buy" and self.is_spot(symbol) and not self._is_unified(params):
+            return "there are no stops that buy, since ccxt would take the amount for a sum to spend"
+        return None
+
     def load_account_kind(self, params: Mapping[str, Any]) -> Steps[None]:
         """An older ccxt does not ask the venue, and goes by its `uta` option alone."""
         if hasattr(self.exchange, "handle_uta_and_params"):
@@ -75,7 +86,7 @@ class _Bitget(Dialect):
         """The venue file describes a classic account. Only its futures show the order that a stop became."""
         classic, is_spot = super().abilities(symbol, params), self.is_spot(symbol)
         if not self._is_unified(params):
-            return replace(classic, has_limit_stops=not is_spot, has_buy_stops=not is_spot)
+            return replace(classic, has_limit_stops=not is_spot)
         # ccxt would send an order with `triggerPrice` as an ordinary one, which trades at once.
         stops = {"stop_loss": "stopLossPrice", "take_profit": "takeProfitPrice"}
         stops |= {"trigger": "stopLossPrice"} if is_spot else {}

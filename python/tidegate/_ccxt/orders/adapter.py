@@ -7,7 +7,6 @@ from decimal import Decimal
 from typing import Any
 from urllib.parse import urlsplit
 
-from ..._api.errors import WrongValue
 from ..._runtime.steps import Steps
 from .. import internals
 from ..hook import Hook
@@ -15,22 +14,13 @@ from ..quirks import dialect_of
 from ..routing import Router
 from ..trace import RequestRecorder, Trace
 from .answers import Answer, AnswerReader
-from .dialects import Abilities, OrderQuery
+from .dialects import OrderQuery
 from .look_up import Absent, Failed, Found, find
-from .request import FIGURES, Terms, ccxt_params
+from .request import Journalled, ccxt_params
+from .signed_checks import NoLookUp, check_amendment, check_placement
 
-# An order as the journal has it, or as it is about to be journalled.
-Journalled = Mapping[str, Any]
 _SUCCESSES = ("accepted", "open", "filled", "cancelled")
 _HAS_TRIGGERED = Answer("permanent", "the stop has triggered")
-
-
-class _NoLookUp(Exception):
-    """No known look-up could find the order in the signed request, so it must not be sent."""
-
-
-class _TooLate(Exception):
-    """The signed request would outlive its journalled deadline."""
 
 
 class CcxtAdapter:
@@ -61,47 +51,6 @@ class CcxtAdapter:
 
     def api_key(self) -> str | None:
         return str(self.exchange.apiKey or self.exchange.walletAddress or "") or None
-
-    def market_of(self, order: Journalled, terms: Terms) -> Steps[dict[str, Any]]:
-        """The order's market. Refuses what ccxt would refuse, and figures that it would silently round."""
-        exchange, symbol = self.exchange, order["symbol"]
-        yield exchange.load_markets()
-        rounders = (exchange.amount_to_precision, exchange.price_to_precision, exchange.price_to_precision)
-        try:
-            market: dict[str, Any] = exchange.market(symbol)
-            figures = [
-                (name, given, rounder(symbol, given))
-                for name, given, rounder in zip(FIGURES, terms, rounders, strict=True)
-                if given is not None and Decimal(given) > 0
-            ]
-        except internals.errors().BaseError as error:
-            raise WrongValue(str(error), "invalid") from error
-        if refusal := self.dialect.refusal(market, ccxt_params(order)):
-            raise WrongValue(refusal, "invalid")
-        for name, given, rounded in figures:
-            if Decimal(rounded) != Decimal(given):
-                message = f"the {name} {given} is finer than {symbol} allows, and would be sent as {rounded}"
-                raise WrongValue(message, "invalid")
-        return market
-
-    def abilities(self, order: Journalled) -> Steps[Abilities]:
-        """What the order's market has besides plain orders, on this kind of account."""
-        yield from self.dialect.load_account_kind(ccxt_params(order))
-        return self.dialect.abilities(order["symbol"], ccxt_params(order))
-
-    def check_stop(self, order: Journalled) -> Steps[None]:
-        """Refuses a stop that could not be found again, or followed once it has triggered."""
-        abilities, where = (yield from self.abilities(order)), f"{order['symbol']} on {self.exchange.id}"
-        if abilities.trigger_param(order["order_type"], order["reduce_only"]) is None:
-            known = " and ".join(abilities.stops)
-            why = f"it has {known}" if known else "no venue file says how its stops are found"
-            raise WrongValue(f"{where} has no {order['order_type']} orders: {why}", "invalid")
-        if order["price"] is not None and not abilities.has_limit_stops:
-            message = f"a stop for {where} takes no price, since its limit order could not be followed"
-            raise WrongValue(message, "invalid")
-        if order["side"] == "buy" and not abilities.has_buy_stops:
-            message = f"{where} has no stops that buy, since ccxt would take the amount for a sum to spend"
-            raise WrongValue(message, "invalid")
 
     def place(self, order: Journalled, deadline: float | None, max_wait: float) -> Steps[Answer]:
         def create(expiry: dict[str, str]) -> Any:
@@ -144,7 +93,7 @@ class CcxtAdapter:
         amount, price = (order[name] if name in abilities.amends else None for name in ("amount", "price"))
         arguments = (order["order_id"], order["symbol"], _ccxt_type(order), order["side"], amount, price)
         recorder = RequestRecorder(
-            self.exchange, max_wait, functools.partial(self._check_amendment, deadline)
+            self.exchange, max_wait, functools.partial(check_amendment, self.dialect, deadline)
         )
         sees_all, amended, error = self._is_hooked(), None, None
         with recorder.recording():
@@ -204,7 +153,7 @@ class CcxtAdapter:
         # Such a stop expires with its signature, since the venue would ignore a deadline.
         is_signed_only = orders[0]["trigger_price"] is not None and self.rules.stop_lifetime is not None
         params, headers = self.dialect.expiry(None if is_signed_only else deadline)
-        check = functools.partial(self._check_placement, orders, deadline, headers)
+        check = functools.partial(check_placement, self.dialect, orders, deadline, headers)
         recorder = RequestRecorder(self.exchange, max_wait, check)
         sees_all, placed, error = self._is_hooked(), None, None
         with recorder.recording():
@@ -227,7 +176,7 @@ class CcxtAdapter:
         """The answer for a call that was refused for good before it left, or that nothing recorded."""
         if sent is None and not (saw_all and self._is_hooked()):
             return Answer("ambiguous", f"{type(error).__name__}, while the exchange was not attached")
-        if isinstance(error, _NoLookUp) or (sent is None and _is_refused_by_ccxt(error)):
+        if isinstance(error, NoLookUp) or (sent is None and _is_refused_by_ccxt(error)):
             return Answer("permanent", self.answers.cause(None, error))
         return None
 
@@ -340,52 +289,6 @@ class CcxtAdapter:
         # One request may have failed while another placed the order, so any that may have executed wins.
         executed = [trace for trace in likeliest if trace.verdict() in ("ok", "ambiguous")]
         return next(reversed(executed or likeliest), None)
-
-    def _check_placement(
-        self,
-        orders: Sequence[Journalled],
-        deadline: float | None,
-        expiry: Mapping[str, str],
-        trace: Trace,
-        headers: Any,
-    ) -> Any:
-        """Raises if the signed request could not be found again or expires too late. Returns its headers.
-
-        This runs after signing, when no stall of this process can move the expiry any more.
-        """
-        client_ids, is_stop = [order["client_id"] for order in orders], orders[0]["trigger_price"] is not None
-        is_named = any(client_id in trace.sent for client_id in client_ids)
-        is_read = trace.request.method == "GET" and not is_named
-        is_public = trace.request.api_key is None and not trace.call.places
-        if not self.rules.describes_orders or is_read or is_public:
-            return headers
-        if not trace.call.places and not is_named and self.rules.reads_by_post:
-            return headers
-        headers = {**(headers or {}), **expiry} if expiry else headers
-        call = trace.sign(headers)
-        if call.client_ids != client_ids or not call.can_be_found:
-            raise _NoLookUp("ccxt sends this order where no look-up is known to find it")
-        if self.rules.is_stop_at.get(call.route) and not is_stop:
-            raise _NoLookUp("these params make the order a stop; give it a trigger_price instead")
-        if not self.dialect.url_fits_params(ccxt_params(orders[0]), trace.request.url):
-            raise _NoLookUp("a margin order must say so in its own params, by marginMode")
-        _check_expiry(call.expires, deadline)
-        return headers
-
-    def _check_amendment(self, deadline: float, trace: Trace, headers: Any) -> Any:
-        """The same for the requests of `edit_order`, which must not cancel the order and place another."""
-        if trace.request.method == "GET" or trace.request.api_key is None:
-            return headers
-        if trace.call.places:
-            raise _NoLookUp("ccxt would replace this order instead of amending it")
-        headers = {**(headers or {}), **self.dialect.expiry(deadline)[1]}
-        _check_expiry(trace.sign(headers).valid_until, deadline)
-        return headers
-
-
-def _check_expiry(expires: float | None, deadline: float | None) -> None:
-    if deadline is not None and (expires is None or expires > deadline):
-        raise _TooLate("it was signed too late to expire by its deadline")
 
 
 def _ccxt_type(order: Journalled) -> str:

@@ -65,10 +65,8 @@ class Abilities:
     amends: Sequence[str] = ()
     amend_trigger: str | None = None
     amend_params: Sequence[str] = ()
-    # Only quirks.py clears these: for a market that does not show the order that a stop became, and for one
-    # whose stops that buy are sized in the quote currency.
+    # Only quirks.py clears this, for a market that does not show the order that a stop became.
     has_limit_stops: bool = True
-    has_buy_stops: bool = True
 
     def trigger_param(self, order_type: str, is_reduce_only: bool) -> str | None:
         """The ccxt param that makes such a stop. A trigger order that can only reduce is a stop-loss."""
@@ -167,6 +165,10 @@ class Dialect:
 
     def refusal(self, market: Mapping[str, Any], params: Mapping[str, Any]) -> str | None:
         """Why such an order could not be found again, if it could not."""
+        return None
+
+    def stop_refusal(self, symbol: str, side: str, params: Mapping[str, Any]) -> str | None:
+        """Why ccxt would get such a stop wrong, although the venue's file allows it."""
         return None
 
     def load_account_kind(self, params: Mapping[str, Any]) -> Steps[None]:

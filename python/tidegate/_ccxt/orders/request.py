@@ -11,6 +11,8 @@ from ..._api.errors import WrongValue, check_type
 Figure = Decimal | int | str
 # An order's amount, price and trigger price, or those of them that are known or are to change.
 Terms = tuple[str | None, str | None, str | None]
+# An order as the journal has it, or as it is about to be journalled.
+Journalled = Mapping[str, Any]
 FIGURES = ("amount", "price", "trigger_price")
 STOP_TYPES = ("stop_loss", "take_profit", "trigger")
 
@@ -103,7 +105,7 @@ def terms_of(amount: Figure | None, price: Figure | None, trigger_price: Figure 
     return text("amount", amount), text("price", price), text("trigger_price", trigger_price)
 
 
-def ccxt_params(order: Mapping[str, Any]) -> dict[str, Any]:
+def ccxt_params(order: Journalled) -> dict[str, Any]:
     """The params of a request or of a journalled order, as ccxt takes them."""
     return {name: json.loads(value) for name, value in order["params"].items()}
 

@@ -21,6 +21,7 @@ from ..internals import HOOK_ATTRIBUTE
 from .adapter import CcxtAdapter
 from .answers import Answer
 from .intent import kind_of
+from .market_checks import abilities_of, check_stop, market_of
 from .request import FIGURES, Figure, Request, ccxt_params, check_params, request_of, terms_of
 
 
@@ -102,7 +103,7 @@ class OrdersRunner:
             except (TypeError, WrongValue) as error:
                 error.args = (f"orders[{at}]: {error}",)
                 raise
-            size = (yield from self._adapter.abilities(request)).batch_size
+            size = (yield from abilities_of(self._adapter.dialect, request)).batch_size
             # Most venues' batch routes take no stops, so each goes in a request of its own.
             batch.append(
                 (arguments["operation"], request, min(size, 1) if request["trigger_price"] else size)
@@ -121,8 +122,8 @@ class OrdersRunner:
         check_type("edit_id", edit_id, str)
         terms, adapter = terms_of(*figures), self._adapter
         [order] = yield from self._run_raw(self._orders().job("known", operation, None), "possible_exit")
-        yield from adapter.market_of(order, terms)
-        abilities = yield from adapter.abilities(order)
+        yield from market_of(adapter.dialect, order, terms)
+        abilities = yield from abilities_of(adapter.dialect, order)
         if not abilities.edits:
             message = (
                 f"no venue file says that {order['symbol']} orders on {adapter.exchange.id} can be edited"
@@ -164,13 +165,13 @@ class OrdersRunner:
         self._orders().check(arguments["operation"], request)
         check_params(request["params"], self._reserved)
         limit = None if request["order_type"] == "market" else request["price"]
-        market = yield from self._adapter.market_of(
-            request, (request["amount"], limit, request["trigger_price"])
+        market = yield from market_of(
+            self._adapter.dialect, request, (request["amount"], limit, request["trigger_price"])
         )
         request["symbol"] = market["symbol"]
         is_stop = request["trigger_price"] is not None
         if is_stop:
-            yield from self._adapter.check_stop(request)
+            yield from check_stop(self._adapter.dialect, request)
         fields = {"side": request["side"], "type": request["order_type"], "params": ccxt_params(request)}
         kind = "exit" if request["is_exit"] or request["reduce_only"] else kind_of("orders", market, fields)
         # A stop is an exit unless it surely opens a position.
