@@ -158,11 +158,6 @@ def test_an_edit_does_not_cancel_the_limit_order_of_a_stop_that_has_triggered(ma
         bot.enter()
         stop = bot.exit("stop", "stop_loss", 2890, trigger_price=2900)
         bot.move(2800)
-        if market.venue in ("binance", "binance-us"):
-            # The simulator leaves out `workingTime`.
-            shown = {"orderId": stop.order_id, "symbol": "ETHUSDT", "status": "NEW", "isWorking": True}
-            reply = json.dumps(shown | {"workingTime": 1})
-            bot.network.add(applies=lambda call: "/order?" in call.target, answer=(200, reply))
         spared = bot.orders.edit("stop", "1", amount=2, trigger_price=2950)
         assert (spared.state, spared.client_id, spared.trigger_price) == ("open", stop.client_id, 2900)
         assert spared.reason.endswith("the stop has triggered")

@@ -124,7 +124,6 @@ impl Errand {
 
     /// Whether a cancel is the first step of an edit. It must then spare a stop that has triggered, whose limit order
     /// is closing the position and could not be placed again as a stop.
-    #[doc(hidden)]
     pub fn is_for_replacement(&self) -> bool {
         self.is_for_replacement
     }

@@ -43,9 +43,13 @@ pub(super) fn order(order: &Order) -> Value {
             "reduceOnly": spec.reduce_only, "workingType": "CONTRACT_PRICE",
         })
     };
+    let is_working = spec.trigger_price().is_none() || order.triggered;
     let by_segment = match spec.instrument.segment {
         // Binance itself misspells "cumulative".
-        Segment::Spot => json!({ "orderListId": -1, "cummulativeQuoteQty": turnover, "isWorking": true }),
+        Segment::Spot => json!({
+            "orderListId": -1, "cummulativeQuoteQty": turnover, "isWorking": is_working,
+            "workingTime": if is_working { order.placed_ms.cast_signed() } else { -1 },
+        }),
         Segment::Linear => contract("cumQuote"),
         Segment::Inverse => contract("cumBase"),
     };

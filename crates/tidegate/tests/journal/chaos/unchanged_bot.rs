@@ -1,9 +1,9 @@
 //! Seeded runs of a bot that knows nothing of Tidegate. After any failure it orders again, with a new client id and a
-//! slightly different size. Its hook is played here by the order watch's own rules, in virtual time.
+//! slightly different size. Its hook, or its gateway, is played here by the order watch's own rules, in virtual time.
 
 use std::collections::BTreeSet;
 
-use serde_json::json;
+use serde_json::{Value, json};
 use tidegate::Call;
 use tidegate_core::Span;
 use tidegate_core::journal::{Delivery, Placement, SearchPlan};
@@ -191,4 +191,47 @@ fn no_duplicate_if_look_ups_recover_before_the_expiry_and_every_other_one_is_an_
     println!("{} orders of an unchanged bot: {totals:?}", seeds() as usize * OPERATIONS_PER_SEED);
     assert_eq!((totals.duplicates_though_recovered, totals.orphans), (0, totals.duplicates));
     assert!(0 < totals.duplicates && totals.duplicates < totals.duplicates_without / 2, "{totals:?}");
+}
+
+/// A gateway cannot search. Its bot gives every second order no client id, and now and then lists its orders or fills.
+#[test]
+fn at_a_gateway_the_bots_own_lists_show_every_order_that_it_was_not_given() {
+    for seed in 0..seeds() {
+        let (mut journal, mut dice) = (Journal::default(), fastrand::Rng::with_seed(seed));
+        // Each row comes with the second from which lists show it.
+        let (mut rows, mut expected) = (Vec::<(i64, Value)>::new(), Vec::new());
+        let list = |journal: &mut Journal, rows: &[(i64, Value)], as_fills: bool| {
+            let as_fill = |row: &Value| json!({ "symbol": "BTCUSDT", "orderId": row["orderId"], "qty": row["origQty"], "isBuyer": true, "time": row["time"] });
+            let shown = rows.iter().filter(|(from, _)| *from <= journal.seconds);
+            let body: Value =
+                shown.map(|(_, row)| if as_fills { as_fill(row) } else { row.clone() }).collect();
+            let route = if as_fills { "myTrades" } else { "allOrders" };
+            journal.read_reply(Call::get(format!("/api/v3/{route}?symbol=BTCUSDT")), 200, &body.to_string());
+        };
+        for order in 0..OPERATIONS_PER_SEED {
+            let (faults, now) = (Try::draw(seed, order, 0), START_MS + journal.seconds * 1_000);
+            let (id, size) = (format!("o{order}"), format!("1.{order:02}"));
+            let named = if order % 2 == 0 { format!("&newClientOrderId={id}") } else { String::new() };
+            let delivery = if faults.is_answered { Delivery::Placed } else { lost() };
+            let sent = journal.send(&spot(&format!("quantity={size}&timestamp={now}{named}")), &delivery);
+            rows.extend(faults.transit.map(|transit| {
+                let row = json!({
+                    "symbol": "BTCUSDT", "orderId": order, "clientOrderId": id, "side": "BUY", "type": "MARKET",
+                    "origQty": size, "time": now + transit,
+                });
+                (journal.seconds + (transit + faults.lag) / 1_000, row)
+            }));
+            let state = if faults.transit.is_some() { "orphan" } else { "in_doubt" };
+            let name = sent[0].0.rsplit('/').next().unwrap().to_owned();
+            expected.extend((!faults.is_answered).then_some((name, state)));
+            journal.seconds += dice.i64(0..5);
+            if dice.bool() {
+                list(&mut journal, &rows, dice.bool());
+            }
+        }
+        journal.seconds += 60;
+        list(&mut journal, &rows, dice.bool());
+        expected.sort();
+        assert_eq!(journal.entries(), expected, "seed {seed}");
+    }
 }
