@@ -16,7 +16,7 @@ from venue_table import ROWS
 import tidegate
 
 from .markets import FUTURES, MARKETS, SPOT, guard, market_at
-from .test_holds import BAD_GATEWAY, is_look_up, sell
+from .test_holds import BAD_GATEWAY, KRAKEN, is_look_up, kraken_searches, sell
 from .test_watch import NOT_FOUND, buy, in_doubt
 
 LOSE_THE_REPLY = {"method": "POST", "lose": "reply", "times": 1}
@@ -70,14 +70,61 @@ def test_a_bot_that_retries_at_another_size_buys_once_and_gets_its_order(market,
         assert errors(caplog) == []
 
 
-def test_a_futures_close_is_not_searched_for_as_an_entry():
+@pytest.mark.parametrize(
+    "trouble, lists",
+    [
+        ({}, ["OpenOrders"]),
+        ({"answer": (200, '{"error":[],"result":{"open":{}}}')}, ["OpenOrders", "OpenOrders"]),
+        ({"answer": BAD_GATEWAY}, ["OpenOrders", "OpenOrders"]),
+    ],
+    ids=["shown", "lagging", "failing"],
+)
+def test_a_costly_search_reads_one_list_for_a_whole_batch_at_once_and_again_at_the_end(trouble, lists):
+    """More would use up Kraken's read counter, and the bot's next exit would wait for it."""
+    with KRAKEN.network() as network:
+        bot = hooked(KRAKEN, network.url)
+        network.add(applies=is_batch)
+        if trouble:
+            network.add(applies=lambda call: call.target.endswith("OpenOrders"), **trouble)
+        assert [order["status"] for order in bot.create_orders(ladder(KRAKEN))] == ["open"] * 3
+        assert kraken_searches(network) == lists
+
+
+@pytest.mark.parametrize("has_sold_since", [False, True])
+def test_a_run_of_failures_is_searched_through_only_if_the_order_is_known_to_open_a_position(has_sold_since):
+    def is_read(call):
+        return call.method == "GET"
+
+    with FUTURES.network() as network:
+        bot = hooked(FUTURES, network.url, recvWindow=3000)
+        # The hook reads the position after two look-ups have missed.
+        network.add()
+        network.add(applies=is_look_up, answer=NOT_FOUND, times=2)
+        buy(bot, FUTURES, 1)
+        if has_sold_since:
+            bot.create_order(FUTURES.symbol, "market", "sell", 9)
+
+        network.add(applies=is_read, answer=BAD_GATEWAY, times=10**6)
+        for amount in 2, 3:
+            network.calls.clear()
+            network.add(executes=False, answer=BAD_GATEWAY)
+            with pytest.raises(ccxt.ExchangeNotAvailable):
+                buy(bot, FUTURES, amount)
+        assert (sum("position" in call.target for call in network.calls) > 1) != has_sold_since
+
+
+@pytest.mark.parametrize("garbled_positions", [0, 1])
+def test_a_futures_close_is_not_searched_for_as_an_entry(garbled_positions):
     with FUTURES.network() as network:
         bot = hooked(FUTURES, network.url)
         buy(bot, FUTURES)
         network.add(executes=False, answer=BAD_GATEWAY)
+        network.add(
+            applies=lambda call: "positionRisk" in call.target, answer=(200, "[{"), times=garbled_positions
+        )
         with pytest.raises(ccxt.ExchangeNotAvailable):
             sell(bot, FUTURES)
-        assert sum(map(is_look_up, network.calls)) <= 2
+        assert sum(map(is_look_up, network.calls)) <= 2 + garbled_positions
 
 
 @pytest.mark.parametrize("asynchronous", [False, True])

@@ -33,7 +33,9 @@ fn an_entry_is_searched_for_until_just_after_its_request_has_expired() {
             [Some(if_missed), Some(if_unanswered)]
         );
     }
-    assert_eq!(rounds(SearchPlan::until_expiry(&kraken(), true), true), [0, 15_000]);
+    for is_answered in [true, false] {
+        assert_eq!(rounds(SearchPlan::until_expiry(&kraken(), true), is_answered), [0, 15_000]);
+    }
 }
 
 #[test]
@@ -73,5 +75,5 @@ fn the_background_search_slows_down_and_ends_as_soon_as_a_miss_is_proof() {
         [2, 3, 4, 5, 7, 9, 12, 15, 19, 24, 30, 38, 45]
     );
     // Kraken's requests have no expiry.
-    assert_eq!(background(&kraken(), true), [30, 60, 90, 120, 150]);
+    assert_eq!(background(&kraken(), true), [30, 150]);
 }

@@ -34,6 +34,9 @@ _ids_missed: collections.deque[str] = collections.deque(maxlen=1_000)
 _ids_being_searched: set[str] = set()
 # For each exchange and symbol, when an exit last failed, unless an order has gone through since.
 _last_failures: weakref.WeakKeyDictionary[Any, dict[str, float]] = weakref.WeakKeyDictionary()
+# For each exchange, the symbols and sides that only opened a position when that was last read, and on which
+# the bot has sent no order of the other side since.
+_opening_sides: weakref.WeakKeyDictionary[Any, set[tuple[str, str]]] = weakref.WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,7 @@ class Wanted:
 
     query: OrderQuery
     side: str
+    is_market: bool
 
     @classmethod
     def of(
@@ -51,7 +55,9 @@ class Wanted:
         is_conditional = dialect.is_conditional(route, str(order.get("type")), params)
         sent = internals.on_venues_clock(dialect.exchange, sent)
         query = OrderQuery(str(order.get("symbol")), client_id, sent, amount, params, None, is_conditional)
-        return cls(query, str(order.get("side")).lower())
+        return cls(
+            query, str(order.get("side")).lower(), order.get("type") == "market" and not is_conditional
+        )
 
     def look_up(self, dialect: Dialect, deadline: float) -> Steps[CcxtOrder | Absent | Failed]:
         query = self.query
@@ -60,11 +66,16 @@ class Wanted:
             _ids_missed.append(query.client_id)
         if not isinstance(found, dict):
             return found
+        return found if self.accepts(dialect.exchange, found) else Absent(None)
+
+    def accepts(self, exchange: Any, found: CcxtOrder) -> bool:
+        """Whether an order with the wanted client id is the lost one, and not an earlier use of that id."""
+        query = self.query
         is_older = bool(found.get("timestamp")) and found["timestamp"] / 1000 < query.sent_at - _CLOCK_SLACK
         if is_older or found.get("side") not in (None, self.side):
-            return Absent(None)
-        log.warning("%s: order %s got no clear reply, but was found", dialect.exchange.id, query.client_id)
-        return found
+            return False
+        log.warning("%s: order %s got no clear reply, but was found", exchange.id, query.client_id)
+        return True
 
 
 def _amount_of(order: Mapping[str, Any]) -> Decimal:
@@ -78,6 +89,13 @@ def _amount_of(order: Mapping[str, Any]) -> Decimal:
 def is_running_for(client_id: str | None) -> bool:
     """Whether a call in this process is searching for an order with this client id."""
     return client_id in _ids_being_searched
+
+
+def note_sending(exchange: Any, orders: Iterable[Mapping[str, Any]]) -> None:
+    if opening := _opening_sides.get(exchange):
+        for order in orders:
+            other_side = "sell" if str(order.get("side")).lower() == "buy" else "buy"
+            opening.discard((str(order.get("symbol")), other_side))
 
 
 def note_placed(exchange: Any, client_ids: Iterable[str | None], symbols: Iterable[str]) -> None:
@@ -104,6 +122,7 @@ class Search:
     found: dict[int, CcxtOrder] = field(default_factory=dict)
     # Whether the orders can only open a position. `None` until the position has been read.
     _opens_a_position: bool | None = None
+    _has_searched: bool = False
 
     def run(self) -> Steps[dict[int, CcxtOrder]]:
         """Returns the orders that were found, which the caller must give to the bot."""
@@ -133,7 +152,9 @@ class Search:
         # On one-way futures the request does not show whether it is an entry, but the position does.
         markets = [(exchange.markets or {}).get(each.query.symbol) or {} for each in self.missing.values()]
         if placement.kind == "possible_exit" and all(market.get("contract") for market in markets):
-            yield from self._rounds(placement.search_until_hold_ends(has_just_failed), self._read_positions)
+            # A bot that may be leaving its position is kept waiting only once in a run of failures.
+            must_hurry = has_just_failed and not self._sides() <= _opening_sides.get(exchange, set())
+            yield from self._rounds(placement.search_until_hold_ends(must_hurry), self._read_positions)
         if self._opens_a_position:
             failures.pop(symbol, None)
         return bool(self._opens_a_position)
@@ -146,15 +167,48 @@ class Search:
             pause, time_limit = planned
             if pause:
                 yield sleep(pause)
-            deadline, was_answered = time.monotonic() + time_limit, True
+            deadline = time.monotonic() + time_limit
             if is_over is not None and (yield from is_over(time_limit)):
                 return
+            search = self._read_lists if self.dialect.rules.costly_searches else self._look_up_each
+            was_answered = yield from search(deadline)
+            self._has_searched = True
+
+    def _look_up_each(self, deadline: float) -> Steps[bool]:
+        """Returns whether every look-up got a clear answer."""
+        was_answered = True
+        for at, wanted in list(self.missing.items()):
+            result = yield from wanted.look_up(self.dialect, deadline)
+            if isinstance(result, dict):
+                self.found[at] = result
+                del self.missing[at]
+            was_answered &= not isinstance(result, Failed)
+        return was_answered
+
+    def _read_lists(self, deadline: float) -> Steps[bool]:
+        """A round where searches are costly. It must leave the bot the budget for the reads of an exit.
+
+        The lists of open and closed orders show a whole batch at once. An entry gets a second round, so its
+        first reads only the list in which it is likely to be.
+        """
+        exchange = self.dialect.exchange
+        lists = [exchange.fetch_open_orders, exchange.fetch_closed_orders]
+        if is_partial := self.placement.kind == "entry" and not self._has_searched:
+            lists = lists[1:] if all(each.is_market for each in self.missing.values()) else lists[:1]
+        for fetch in lists:
+            seconds = deadline - time.monotonic()
+            if seconds <= 0 or (listed := (yield from _read(exchange, seconds, fetch))) is None:
+                return False
+            by_client_id = {order.get("clientOrderId"): order for order in listed}
             for at, wanted in list(self.missing.items()):
-                result = yield from wanted.look_up(self.dialect, deadline)
-                if isinstance(result, dict):
-                    self.found[at] = result
+                if (order := by_client_id.get(wanted.query.client_id)) and wanted.accepts(exchange, order):
+                    self.found[at] = order
                     del self.missing[at]
-                was_answered &= not isinstance(result, Failed)
+            if not self.missing:
+                break
+        if not is_partial:
+            _ids_missed.extend(wanted.query.client_id for wanted in self.missing.values())
+        return True
 
     def _read_positions(self, time_limit: float) -> Steps[bool]:
         """Finds out whether the orders can only open a position. Returns whether that is known."""
@@ -172,7 +226,15 @@ class Search:
         }
         closes = {(each.query.symbol, "short" if each.side == "buy" else "long") for each in wanted}
         self._opens_a_position = not held & closes
+        opening = _opening_sides.setdefault(exchange, set())
+        if self._opens_a_position:
+            opening |= self._sides()
+        else:
+            opening -= self._sides()
         return True
+
+    def _sides(self) -> set[tuple[str, str]]:
+        return {(each.query.symbol, each.side) for each in self.missing.values()}
 
 
 def find_amended(exchange: Any, edit: Mapping[str, Any]) -> Steps[CcxtOrder | None]:
@@ -204,6 +266,8 @@ def _read(exchange: Any, seconds: float, call: Callable[[], Any]) -> Steps[Any]:
     )
     with recorder.recording():
         try:
-            return (yield from within(seconds, read))
+            result = yield from within(seconds, read)
         except Exception:
             return None
+    # ccxt parses a garbled reply as an empty list, which would pass for "no position" or "no such order".
+    return result if recorder.traces and recorder.traces[-1].verdict() == "ok" else None

@@ -44,6 +44,7 @@ class _Placing:
         self.recorder = RequestRecorder(self.exchange, find=find, hints=self._hints)
 
     def run(self, method: Callable[..., Any]) -> Steps[Any]:
+        search.note_sending(self.exchange, self.orders)
         try:
             with self.recorder.recording():
                 result = yield method(*self.call.args, **self.call.kwargs)

@@ -11,8 +11,9 @@ use crate::values::{Error, Span, UnixTime};
 /// The gap between two background searches is this part of the order's age, within the bounds below.
 const GAPS_PER_AGE: i64 = 4;
 const SHORTEST_GAP: Span = Span::secs(1);
-/// A costly search takes a good part of a budget that the bot needs for its own reads.
-const SHORTEST_COSTLY_GAP: Span = Span::secs(30);
+/// A costly search takes a good part of a budget that the bot needs for its own reads, so it comes later and less often.
+const FIRST_COSTLY_GAP: Span = Span::secs(30);
+const SHORTEST_COSTLY_GAP: Span = Span::secs(120);
 const LONGEST_GAP: Span = Span::secs(600);
 /// A bot that has found an order in a list gets this long to cancel it or look it up, before the order is reported.
 const TIME_TO_ACT: Span = Span::secs(3);
@@ -91,7 +92,11 @@ impl Doubt {
     /// Whether the time for its next background search has come.
     pub fn is_search_due(&self, is_costly: bool) -> bool {
         let (record, now) = (&self.record, self.now);
-        let shortest = if is_costly { SHORTEST_COSTLY_GAP } else { SHORTEST_GAP };
+        let shortest = match (is_costly, record.searched_at) {
+            (false, _) => SHORTEST_GAP,
+            (true, None) => FIRST_COSTLY_GAP,
+            (true, Some(_)) => SHORTEST_COSTLY_GAP,
+        };
         // The call that sent it has made a costly search already.
         let last = record.searched_at.or(record.awaited_at.max(record.in_doubt_since).filter(|_| is_costly));
         let is_due = last.is_none_or(|last| {

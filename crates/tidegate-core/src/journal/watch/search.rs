@@ -49,13 +49,13 @@ pub struct SearchRound {
 }
 
 impl SearchPlan {
-    /// The search for an entry.
+    /// The search for an entry. A costly one has only a first and a last round, since even a look-up that fails is
+    /// charged to a budget that the bot may need for an exit.
     pub fn until_expiry(placement: &Placement, is_costly: bool) -> SearchPlan {
         let lifetime = placement.lifetime().unwrap_or(LONGEST_TRANSIT);
-        let limit = Limit::UntilExpiry {
-            ends: lifetime.min(LONGEST_TRANSIT) + LAG_ALLOWANCE,
-            ends_if_unanswered: (lifetime + LAG_ALLOWANCE).min(LONGEST),
-        };
+        let ends = lifetime.min(LONGEST_TRANSIT) + LAG_ALLOWANCE;
+        let ends_if_unanswered = if is_costly { ends } else { (lifetime + LAG_ALLOWANCE).min(LONGEST) };
+        let limit = Limit::UntilExpiry { ends, ends_if_unanswered };
         let batches = placement.orders.len().div_ceil(ORDERS_PER_PAUSE).try_into().unwrap_or(i64::MAX);
         SearchPlan { pause: LONG_PAUSE * batches, ..SearchPlan::new(limit, is_costly) }
     }
@@ -106,7 +106,7 @@ impl SearchPlan {
                 }
                 let pause = match ends - elapsed {
                     left if left <= Span::ZERO => pause,
-                    left if self.is_costly && self.rounds > 0 && was_answered => left,
+                    left if self.is_costly && self.rounds > 0 => left,
                     left => pause.min(left),
                 };
                 SearchRound { pause, time_limit: LONGEST_LOOK_UP }
