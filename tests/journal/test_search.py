@@ -4,6 +4,7 @@ import asyncio
 import json
 import logging
 import subprocess
+import time
 from pathlib import Path
 
 import ccxt
@@ -151,6 +152,19 @@ def test_an_order_that_turns_up_after_its_failure_is_an_orphan_until_acknowledge
         (orphan,) = eventually_one()
         guard("resolve", orphan["id"], "--as", "placed")
         assert in_doubt() == []
+
+
+def test_the_background_search_stays_away_from_a_venue_that_has_just_failed_the_bots_look_ups(caplog):
+    with SPOT.network() as network:
+        bot = hooked(SPOT, network.url)
+        network.add()
+        failing = network.add(applies=is_look_up, answer=BAD_GATEWAY, times=10**6)
+        began = time.monotonic()
+        with pytest.raises(ccxt.NetworkError):
+            sell(bot)
+        failing.times = 0
+        eventually(lambda: errors(caplog))
+        assert time.monotonic() - began >= 5
 
 
 def eventually_one():

@@ -25,7 +25,7 @@ from ..routing import Router
 from ..trace import RequestRecorder
 from .dialects import OrderQuery
 from .look_up import Absent, look_up
-from .search import is_running_for
+from .search import is_running_for, seconds_since_unanswered
 from .twin import LoadedMarkets, twin_of
 
 _POLL_SECONDS = 1.0
@@ -33,6 +33,9 @@ _POLL_SECONDS = 1.0
 _SET_UP_SECONDS = 2.0
 # An exchange is kept alive for at least this long after a lost reply, by when the doubt is in the journal.
 _KEPT_SECONDS = 10.0
+# When the bot's own look-ups have just failed, the venue is in trouble and the bot may be about to leave its
+# position. A search that drew a refusal then would pause the route that the bot needs.
+_QUIET_AFTER_TROUBLE = 5.0
 _LONGEST_WAIT_FOR_BUDGET = 10.0
 _LONGEST_SEARCH = 30.0
 # No search begins later than this into a poll, so that slow searches do not delay the report of an orphan.
@@ -183,6 +186,8 @@ class _Poll:
             state.kept, state.markets = None, LoadedMarkets()
         if not rules.is_watched or time.monotonic() < state.ready_at:
             return
+        if seconds_since_unanswered(exchange) < _QUIET_AFTER_TROUBLE:
+            self.assigned.update((router, doubt.key) for doubt in own)
         for doubt in own:
             if doubt.key in state.out_of_reach or (router, doubt.key) in self.assigned:
                 continue

@@ -1,6 +1,7 @@
 """The search for orders whose reply was lost, while their bot is still waiting in its call."""
 
 import collections
+import math
 import time
 import weakref
 from collections.abc import Callable, Iterable, Mapping
@@ -34,6 +35,8 @@ _ids_missed: collections.deque[str] = collections.deque(maxlen=1_000)
 _ids_being_searched: set[str] = set()
 # For each exchange and symbol, when an exit last failed, unless an order has gone through since.
 _last_failures: weakref.WeakKeyDictionary[Any, dict[str, float]] = weakref.WeakKeyDictionary()
+# For each exchange, when a search within a call last got no answer.
+_unanswered_at: weakref.WeakKeyDictionary[Any, float] = weakref.WeakKeyDictionary()
 # For each exchange, the symbols and sides that only opened a position when that was last read, and on which
 # the bot has sent no order of the other side since.
 _opening_sides: weakref.WeakKeyDictionary[Any, set[tuple[str, str]]] = weakref.WeakKeyDictionary()
@@ -89,6 +92,10 @@ def _amount_of(order: Mapping[str, Any]) -> Decimal:
 def is_running_for(client_id: str | None) -> bool:
     """Whether a call in this process is searching for an order with this client id."""
     return client_id in _ids_being_searched
+
+
+def seconds_since_unanswered(exchange: Any) -> float:
+    return time.monotonic() - _unanswered_at.get(exchange, -math.inf)
 
 
 def note_sending(exchange: Any, orders: Iterable[Mapping[str, Any]]) -> None:
@@ -173,6 +180,8 @@ class Search:
             search = self._read_lists if self.dialect.rules.costly_searches else self._look_up_each
             was_answered = yield from search(deadline)
             self._has_searched = True
+            if not was_answered:
+                _unanswered_at[self.dialect.exchange] = time.monotonic()
 
     def _look_up_each(self, deadline: float) -> Steps[bool]:
         """Returns whether every look-up got a clear answer."""
