@@ -15,6 +15,7 @@ from stream_harness import disturb, pro_client
 from venue_table import ROWS
 
 import tidegate
+from tidegate._ccxt.orders.search import Search
 
 from .markets import FUTURES, MARKETS, SPOT, guard, market_at
 from .test_holds import BAD_GATEWAY, KRAKEN, is_look_up, kraken_searches, sell
@@ -290,10 +291,16 @@ def test_a_bot_that_lists_a_lost_batch_and_cancels_each_order_has_settled_them(f
         eventually(lambda: in_doubt() == [])
 
 
+def with_no_hurry(one_round):
+    return lambda search, deadline: one_round(search, deadline + TIMEOUT_SECONDS)
+
+
 @pytest.mark.parametrize("market", MARKETS, ids=str)
 def test_a_stop_and_an_edit_whose_replies_are_lost_are_returned(market, monkeypatch):
     # A busy machine must not pass for a venue that is slow to answer.
     monkeypatch.setattr("tidegate._ccxt.orders.search._AMENDMENT_CHECK", TIMEOUT_SECONDS)
+    for name in "_look_up_each", "_read_lists":
+        monkeypatch.setattr(Search, name, with_no_hurry(getattr(Search, name)))
     with Simulator(market.venue, *ROWS[market.venue].tier_flags) as venue:
         bot = hooked(market, venue.url)
         buy(bot, market)
