@@ -4,6 +4,7 @@ import asyncio
 import functools
 import time
 from dataclasses import dataclass
+from typing import Any
 
 from ..._native import Venues
 from ..._runtime.steps import Either, Steps, run, run_async
@@ -50,7 +51,7 @@ def find(
     missed: list[str] = []
     times: list[float] = []
     for search in dialect.searches(order):
-        orders, error, last = yield from _ask(dialect, search, max_wait, deadline)
+        orders, error, last = yield from ask(dialect.exchange, search, max_wait, deadline)
         for found in orders:
             if _is_it(dialect, found, order):
                 found = yield from _completed(dialect, found, order, max_wait, deadline)
@@ -70,17 +71,17 @@ def find(
     return failure or Absent(min(times, default=None))
 
 
-def _ask(
-    dialect: Dialect, search: Search, max_wait: float, deadline: float | None
+def ask(
+    exchange: Any, search: Search, max_wait: float, deadline: float | None
 ) -> Steps[tuple[list[CcxtOrder], Exception | None, Trace | None]]:
     """Makes one search. Returns the orders that it found, its error and its last request."""
     time_left = None if deadline is None else deadline - time.monotonic()
     if time_left is not None and time_left <= 0:
         return [], TimeoutError("the look-up ran out of time"), None
-    recorder = RequestRecorder(dialect.exchange, min(max_wait, time_left or max_wait), deadline=deadline)
+    recorder = RequestRecorder(exchange, min(max_wait, time_left or max_wait), deadline=deadline)
     with recorder.recording():
         try:
-            orders, error = (yield from within(time_left, search)), None
+            orders, error = (yield from _within(time_left, search)), None
         except Exception as raised:
             orders, error = [], raised
     return orders, error, recorder.traces[-1] if recorder.traces else None
@@ -98,7 +99,7 @@ def _completed(
         is_triggering = found.get("status") == "closed" and dialect.awaits_triggered_order(found)
         return found | {"status": None} if is_triggering else found
     search = functools.partial(dialect.search, order.as_ordinary(order_id), "fetch_order")
-    orders, _, _ = yield from _ask(dialect, search, max_wait, deadline)
+    orders, _, _ = yield from ask(dialect.exchange, search, max_wait, deadline)
     triggered = orders[0] if orders else {}
     return found | {name: triggered.get(name) for name in _PROGRESS}
 
@@ -110,7 +111,7 @@ def _is_transient(error: Exception | None) -> bool:
     )
 
 
-def within(seconds: float | None, search: Search) -> Steps[list[CcxtOrder]]:
+def _within(seconds: float | None, search: Search) -> Steps[list[CcxtOrder]]:
     """Runs a search with a time limit. A sync search cannot be cancelled, so each wait is shortened."""
     if seconds is None:
         return (yield from search())

@@ -12,12 +12,11 @@ from typing import Any
 from ... import _native
 from ..._runtime.dispatch import wait
 from ..._runtime.process import log
-from ..._runtime.steps import Steps, sleep
+from ..._runtime.steps import Steps, calling, sleep
 from .. import internals
-from ..trace import RequestRecorder
 from .arguments import params_of
 from .dialects import CcxtOrder, Dialect, OrderQuery
-from .look_up import Absent, Failed, look_up, within
+from .look_up import Absent, Failed, ask, look_up
 
 _LONGEST_WAIT_FOR_BUDGET = 2.0
 # Failed tries at an exit count as one run of failures if they are at most this far apart.
@@ -175,7 +174,7 @@ class Search:
             if pause:
                 yield sleep(pause)
             deadline = time.monotonic() + time_limit
-            if is_over is not None and (yield from is_over(time_limit)):
+            if is_over is not None and (yield from is_over(deadline)):
                 return
             search = self._read_lists if self.dialect.rules.costly_searches else self._look_up_each
             was_answered = yield from search(deadline)
@@ -205,8 +204,7 @@ class Search:
         if is_partial := self.placement.kind == "entry" and not self._has_searched:
             lists = lists[1:] if all(each.is_market for each in self.missing.values()) else lists[:1]
         for fetch in lists:
-            seconds = deadline - time.monotonic()
-            if seconds <= 0 or (listed := (yield from _read(exchange, seconds, fetch))) is None:
+            if (listed := (yield from _read(exchange, deadline, fetch))) is None:
                 return False
             by_client_id = {order.get("clientOrderId"): order for order in listed}
             for at, wanted in list(self.missing.items()):
@@ -219,13 +217,13 @@ class Search:
             _ids_missed.extend(wanted.query.client_id for wanted in self.missing.values())
         return True
 
-    def _read_positions(self, time_limit: float) -> Steps[bool]:
+    def _read_positions(self, deadline: float) -> Steps[bool]:
         """Finds out whether the orders can only open a position. Returns whether that is known."""
-        exchange, wanted = self.dialect.exchange, list(self.missing.values())
+        exchange, sides = self.dialect.exchange, self._sides()
         if not exchange.has.get("fetchPositions"):
             return True
-        symbols = sorted({each.query.symbol for each in wanted})
-        positions = yield from _read(exchange, time_limit, lambda: exchange.fetch_positions(symbols))
+        symbols = sorted({symbol for symbol, _ in sides})
+        positions = yield from _read(exchange, deadline, lambda: exchange.fetch_positions(symbols))
         if positions is None:
             return False
         held = {
@@ -233,13 +231,13 @@ class Search:
             for position in positions
             if position.get("contracts")
         }
-        closes = {(each.query.symbol, "short" if each.side == "buy" else "long") for each in wanted}
+        closes = {(symbol, "short" if side == "buy" else "long") for symbol, side in sides}
         self._opens_a_position = not held & closes
         opening = _opening_sides.setdefault(exchange, set())
         if self._opens_a_position:
-            opening |= self._sides()
+            opening |= sides
         else:
-            opening -= self._sides()
+            opening -= sides
         return True
 
     def _sides(self) -> set[tuple[str, str]]:
@@ -255,28 +253,18 @@ def find_amended(exchange: Any, edit: Mapping[str, Any]) -> Steps[CcxtOrder | No
     # Params can change what a list does not show, such as a stop's trigger.
     if not terms or params_of(edit):
         return None
-    listed = yield from _read(
-        exchange, _AMENDMENT_CHECK, lambda: exchange.fetch_open_orders(edit.get("symbol"))
-    )
+    deadline = time.monotonic() + _AMENDMENT_CHECK
+    listed = yield from _read(exchange, deadline, lambda: exchange.fetch_open_orders(edit.get("symbol")))
     for order in listed or ():
         if order["id"] == edit.get("id") and all(order.get(name) == float(terms[name]) for name in terms):
             return dict(order)
     return None
 
 
-def _read(exchange: Any, seconds: float, call: Callable[[], Any]) -> Steps[Any]:
-    """The result of a read of Tidegate's own, or `None` if it fails or takes longer than `seconds`."""
-
-    def read() -> Steps[Any]:
-        return (yield call())
-
-    recorder = RequestRecorder(
-        exchange, min(seconds, _LONGEST_WAIT_FOR_BUDGET), deadline=time.monotonic() + seconds
+def _read(exchange: Any, deadline: float, call: Callable[[], Any]) -> Steps[list[Any] | None]:
+    """A list that Tidegate reads for itself, or `None` if the read fails or is not over by `deadline`."""
+    rows, error, last = yield from ask(
+        exchange, lambda: calling(call, (), {}), _LONGEST_WAIT_FOR_BUDGET, deadline
     )
-    with recorder.recording():
-        try:
-            result = yield from within(seconds, read)
-        except Exception:
-            return None
     # ccxt parses a garbled reply as an empty list, which would pass for "no position" or "no such order".
-    return result if recorder.traces and recorder.traces[-1].verdict() == "ok" else None
+    return rows if error is None and last is not None and last.verdict() == "ok" else None
