@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-const START_UP: &str = include_str!("../sitecustomize.py");
+const START_UP: &str = include_str!("../../shims/sitecustomize.py");
 
 /// Returns the folder that has the file, or else why each folder failed.
 ///
