@@ -1,0 +1,1 @@
+"""Unchanged bots on real clients, calling real host names through Tidegate's proxy."""

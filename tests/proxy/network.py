@@ -1,0 +1,166 @@
+"""A private network in which the venues' real host names lead to simulators, and which nothing can leave.
+
+It is a Linux network and mount namespace with only loopback and its own /etc/hosts. A user namespace makes
+root needless. front.py runs inside it, and commands join it through `nsenter`, which keeps their process id.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import ssl
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import certifi
+from harness import ROOT, Process, Simulator
+from stream_harness import VENUE_OF_STREAM_HOST
+from venue_table import ROWS
+
+from .certificates import Certificates
+
+# A host that is no venue's. It answers every request with 200.
+OTHER_HOST = "news.example"
+# The front sees a connection come from one of these addresses.
+DIRECT, THROUGH_USER_PROXY = "127.0.0.1", "127.0.0.3"
+# A proxy of the user's own, which wants this login.
+USER_PROXY = f"http://ann:p%40ss@{THROUGH_USER_PROXY}:3128"
+RUN_SECONDS = 120.0
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """A request as it reached the front. Each character of `head` and `body` is one byte."""
+
+    source: str
+    server_name: str | None
+    port: int
+    head: str
+    body: str
+
+    @property
+    def line(self) -> str:
+        return self.head.partition("\r\n")[0]
+
+    @property
+    def headers(self) -> list[str]:
+        return self.head.strip().split("\r\n")[1:]
+
+
+class Network:
+    """The namespace, with a simulator for each of `venues`, which maps a venue to its simulator's flags.
+
+    `trust` says who knows the authority that signs the hosts' certificates. With "public" it is in the
+    system's list and in certifi's, as a real one is; Node's list is built in, so it gets NODE_EXTRA_CA_CERTS.
+    With "certifi" it is in that list alone. With "nobody" a bot has to be given `certificates.authority`.
+    """
+
+    def __init__(
+        self,
+        venues: Mapping[str, Sequence[str]] | None = None,
+        trust: Literal["public", "certifi", "nobody"] = "public",
+    ) -> None:
+        venues = {"binance": ()} if venues is None else venues
+        every_host = {row.host: venue for venue, row in ROWS.items()} | VENUE_OF_STREAM_HOST
+        hosts = {host: venue for host, venue in every_host.items() if venue in venues} | {OTHER_HOST: None}
+        self.folder = Path(tempfile.mkdtemp(prefix="tidegate-network-"))
+        self.certificates = Certificates.create(self.folder, list(hosts))
+        # Nothing is inherited, so the machine's own proxy, trust and Tidegate settings cannot reach a bot.
+        self.variables = {
+            "PATH": os.environ["PATH"],
+            "HOME": str(self.folder),
+            "XDG_STATE_HOME": str(self.folder / "state"),
+            "LANG": "C.UTF-8",
+        }
+        if trust == "public":
+            self.variables["NODE_EXTRA_CA_CERTS"] = str(self.certificates.authority)
+
+        files = {"/etc/hosts": f"127.0.0.1 localhost\n127.0.0.2 {' '.join(hosts)}\n"}
+        lists = [certifi.where(), ssl.get_default_verify_paths().openssl_cafile]
+        for path in lists[: {"public": 2, "certifi": 1, "nobody": 0}[trust]]:
+            files[path] = f"{Path(path).read_text()}\n{self.certificates.authority.read_text()}"
+        self._lock = threading.Lock()
+        self._front = self._start_front({"venues": venues, "hosts": hosts, "files": files})
+        self.simulators = {venue: _Simulator(self, url) for venue, url in self._call("simulators").items()}
+
+    def _start_front(self, settings: dict[str, object]) -> Process:
+        (self.folder / "network.json").write_text(json.dumps(settings))
+        unshare = ["unshare", "--user", "--map-root-user", "--net", "--mount"]
+        python = ["env", f"PYTHONPATH={ROOT / 'tests'}", sys.executable, "-m", "proxy.front"]
+        front = Process([*unshare, *python, self.folder, USER_PROXY])
+        try:
+            front.read_line()
+        except RuntimeError as error:
+            shutil.rmtree(self.folder)
+            raise RuntimeError(
+                "the private network did not start; its error is on stderr. It needs Linux with user "
+                f"namespaces allowed: `{' '.join(unshare)} true` must succeed"
+            ) from error
+        return front
+
+    def command(self, *command: str | Path) -> list[str | Path]:
+        """`command`, made to run inside the network, in its folder."""
+        enter = ["nsenter", f"--target={self._front.child.pid}", "--user", "--net", "--mount"]
+        return [*enter, "--preserve-credentials", "env", f"--chdir={self.folder}", *command]
+
+    def start(
+        self, *command: str | Path, variables: Mapping[str, str] | None = None, **options: Any
+    ) -> subprocess.Popen[str]:
+        """Starts `command` inside the network. `options` are those of `Popen`."""
+        environment = self.variables | dict(variables or {})
+        return subprocess.Popen(self.command(*command), env=environment, text=True, **options)
+
+    def run(
+        self, *command: str | Path, variables: Mapping[str, str] | None = None
+    ) -> subprocess.CompletedProcess[str]:
+        """Runs `command` inside the network, until it and all that share its output have ended."""
+        return subprocess.run(
+            self.command(*command),
+            env=self.variables | dict(variables or {}),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=RUN_SECONDS,
+        )
+
+    def take_arrivals(self) -> list[Arrival]:
+        """The requests that have reached any host since the last call, oldest first."""
+        return [Arrival(**fields) for fields in self._call("take_arrivals")]
+
+    def ask(self, url: str, method: str = "GET", body: object = None) -> Any:
+        """The JSON that a plain HTTP page inside the network answers with."""
+        return self._call("ask", url, method, body)
+
+    def _call(self, *request: object) -> Any:
+        with self._lock:
+            self._front.write_line(json.dumps(request))
+            reply = json.loads(self._front.read_line())
+        if "error" in reply:
+            raise RuntimeError(f"{request} failed: {reply['error']}")
+        return reply["result"]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        # The front stops its simulators when its input ends, which leaving this block brings about.
+        with self._front.child:
+            pass
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+
+class _Simulator(Simulator):
+    """A simulator inside the network, which starts and stops it."""
+
+    def __init__(self, network: Network, url: str) -> None:
+        self._network, self.url = network, url
+
+    def ask(self, method: str, target: str, body: object = None) -> Any:
+        return self._network.ask(self.url + target, method, body)
