@@ -16,7 +16,6 @@ from ._ccxt.orders import background
 from ._ccxt.pro import StreamHook
 from ._ccxt.routing import Router, router_for
 from ._ccxt.sync_hook import SyncHook
-from ._runtime.process import default_bot
 
 Exchange = TypeVar("Exchange")
 
@@ -41,7 +40,8 @@ def attach(
         store: "memory" (one for the process), "sqlite:FOLDER" or "redis://HOST". The default is the
             machine's shared store.
         bot: The name under which it takes turns. The default is `TIDEGATE_BOT`, or from the command line.
-        gateway: A gateway's URL, for unsigned reads. The default is `TIDEGATE_GATEWAY`, or none.
+        gateway: A gateway's URL, for unsigned reads. The default is `TIDEGATE_GATEWAY`. Without one, a
+            gateway that is running on the same store makes the reads that can be shared.
         max_wait: The seconds that a call may wait. By default that is 30 for an order and 300 for anything
             else, but only the exchange's `timeout` in a ban or a pause. Past that it raises what the venue's
             own refusal would, with a `tidegate.Error` as its cause.
@@ -60,25 +60,26 @@ def attach(
 
     hook: Hook | None = vars(exchange).get(HOOK_ATTRIBUTE)
     before = hook.settings if hook else None
-    if bot is None:
-        bot = before.bot if before else default_bot()
     if gateway is None:
         gateway = before.gateway if before else os.environ.get("TIDEGATE_GATEWAY") or None
     if max_wait is None and before:
         max_wait = before.max_wait
     if ip is not None:
         _native.checked_name("ip", ip)
+    router = _router(store, ip, before.router if before else None)
+    if bot is None:
+        bot = before.bot if before else router.default_bot()
     settings = Settings(
         bot=_native.checked_name("bot", bot),
         gateway=None if gateway is None else checked_url(gateway),
         max_wait=None if max_wait is None else _native.checked_seconds("max_wait", max_wait),
-        router=_router(store, ip, before.router if before else None),
+        router=router,
     )
     if hook:
         hook.settings = settings
     else:
         _install(exchange, settings)
-    if internals.credential_of(exchange):
+    if internals.credential_of(exchange) and not router.is_observing:
         background.follow(exchange, is_in_use=False)
     return exchange
 

@@ -1,11 +1,15 @@
 //! The `tidegate` program: parses the command line and runs a subcommand, each of which has a module here. This library
 //! is internal to Tidegate, with no promise of stability.
 
+mod companion;
 mod demo;
 mod failure;
 mod guard;
 mod inspect;
+mod local;
+mod log;
 mod output;
+mod proxy;
 mod run;
 mod serve;
 mod settings;
@@ -18,7 +22,13 @@ use std::ffi::OsString;
 use clap::{Parser, Subcommand};
 
 use crate::failure::Failure;
+pub use crate::local::bot_name::BotName;
+pub use crate::local::registry::Registry;
 use crate::settings::Settings;
+
+/// The command that starts this program again: its own file, or the interpreter that has loaded it.
+#[derive(Debug)]
+pub struct Program(pub Vec<OsString>);
 
 /// Keeps trading bots inside an exchange's API limits while they use nearly all of the budget.
 #[derive(Debug, Parser)]
@@ -32,10 +42,12 @@ struct Arguments {
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    /// Run a bot, in any language, with its calls to the exchanges protected
+    Run(run::Args),
     /// Run the gateway
     Serve(serve::Args),
-    /// Run a Python program with every ccxt exchange in it protected
-    Run(run::Args),
+    #[command(hide = true)]
+    Companion(companion::Args),
     /// Watch simulated bots on a simulated exchange, without and then with Tidegate
     Demo(demo::Args),
     /// Print how to point a client at the gateway
@@ -67,17 +79,18 @@ enum Command {
 }
 
 /// Runs the program and returns its exit status. The first argument is the program's name.
-pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+pub fn main(arguments: impl IntoIterator<Item = OsString>, program: &Program) -> u8 {
     let Arguments { command, settings } = Arguments::parse_from(arguments);
-    let Err(failure) = run(command, &settings) else { return 0 };
+    let Err(failure) = run(command, &settings, program) else { return 0 };
     output::eprint_line(format!("error: {failure}"));
     failure.status
 }
 
-fn run(command: Command, settings: &Settings) -> Result<(), Failure> {
+fn run(command: Command, settings: &Settings, program: &Program) -> Result<(), Failure> {
     match command {
         Command::Serve(args) => block_on(serve::run(args, settings)),
-        Command::Run(args) => run::run(args, settings),
+        Command::Run(args) => run::run(args, settings, program),
+        Command::Companion(args) => companion::run(args, program),
         Command::Demo(args) => block_on(demo::run(args)),
         Command::Setup(args) => setup::run(&args, &settings.config()?),
         Command::Status(args) => status::show(&args, settings),
@@ -92,14 +105,18 @@ fn run(command: Command, settings: &Settings) -> Result<(), Failure> {
 
 /// Runs an async command on a new runtime.
 fn block_on(command: impl Future<Output = Result<(), Failure>>) -> Result<(), Failure> {
-    // Each call that waits in the gateway holds a socket, and the usual soft limit on open files is 1,024 or less.
+    raise_file_limit();
+    tokio::runtime::Runtime::new().map_err(Failure::failed)?.block_on(command)
+}
+
+/// Each call that waits in the gateway holds a socket, and the usual soft limit on open files is 1,024 or less.
+fn raise_file_limit() {
     #[cfg(unix)]
     {
         use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
         let limit = getrlimit(Resource::Nofile);
         let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum.or(Some(10_240)), ..limit });
     }
-    tokio::runtime::Runtime::new().map_err(Failure::failed)?.block_on(command)
 }
 
 /// Resolves on Ctrl-C or SIGTERM. The handlers are installed by this call, so a signal before the first poll counts.

@@ -1,18 +1,18 @@
 //! `tidegate serve`: the gateway.
 
-mod log;
-
 use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use tidegate::Config;
-use tidegate::embed::GatewaySettings;
-use tidegate_gateway::{Gateway, Reloader};
+use tidegate_gateway::{Gateway, OwnProxy, ProxySettings, Reloader};
 
-use self::log::Log;
+use crate::local::registry::{HEARTBEAT, Kind, Registration, Registry};
+use crate::log::Log;
 use crate::output::{print_line, table};
-use crate::settings::{Settings, listen_address, parse_listen, variable, venue_name};
+use crate::proxy::saved::SavedProxy;
+use crate::settings::{Settings, apply_gateway_variables, parse_listen, venue_name};
 use crate::{Failure, stop_signal};
 
 #[derive(Debug, clap::Args)]
@@ -49,7 +49,10 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<(), Failure> 
     let _ = tokio::signal::unix::signal(rustix::process::Signal::XFSZ.as_raw().into());
 
     let store = settings.store(&config)?;
-    let gateway = Gateway::bind(&config, store.clone())?;
+    let registry = Registry::of(&store, &config);
+    let _claim = claim_port(registry.as_ref(), config.settings().gateway.listen).await;
+    let gateway = Gateway::bind_with_proxy(&config, store.clone(), proxy_loader(&config))?;
+    let registration = registry.map(|registry| registry.register(&gateway, Kind::Server, &config));
     let (stop, first_signal) = (stop_signal(), stop_signal());
     let reloading = reload_on_hangup(gateway.reloader(), &args, settings);
     let url = format!("http://{}", gateway.address());
@@ -67,13 +70,48 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<(), Failure> 
         stop_signal().await;
     };
     let draining = async {
-        stop.await;
+        tokio::select! {
+            () = stop => {}
+            never = show_life(registration) => match never {},
+        }
         tracing::info!("stopping: calls that are out will finish, and those that wait are refused");
     };
     tokio::select! {
         () = gateway.serve(draining) => Ok(()),
         never = reloading => match never {},
         () = second_signal => Err(Failure::failed("stopped before the calls that were out had finished")),
+    }
+}
+
+/// A companion of `tidegate run` may have the port, for the dashboard. It gives way once it has seen the claim.
+async fn claim_port(registry: Option<&Registry>, address: SocketAddr) -> Option<std::fs::File> {
+    let (claim, is_held) = registry.filter(|_| address.port() != 0)?.claim_port(address.port());
+    let released = async {
+        while is_held && std::net::TcpListener::bind(address).is_err() {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+    };
+    let _ = tokio::time::timeout(Duration::from_secs(3), released).await;
+    claim
+}
+
+fn proxy_loader(config: &Config) -> impl Fn() -> Option<ProxySettings> + use<> {
+    let proxy = config.settings().shared_proxy();
+    let own_proxy = OwnProxy { https: proxy.clone(), http: proxy, ..OwnProxy::default() };
+    move || {
+        let (SavedProxy { secret, certificate }, _) = SavedProxy::find()?;
+        let (certificate, own_proxy) = (Some(certificate), own_proxy.clone());
+        Some(ProxySettings { secret, certificate, own_proxy, ..ProxySettings::default() })
+    }
+}
+
+/// Keeps the gateway on the registry until the future is dropped.
+async fn show_life(mut registration: Option<Registration>) -> Infallible {
+    loop {
+        tokio::time::sleep(HEARTBEAT).await;
+        if let Some(registration) = &mut registration {
+            registration.show_life();
+        }
     }
 }
 
@@ -121,17 +159,12 @@ fn configure(args: &Args, settings: &Settings) -> Result<Config, Failure> {
         config.settings_mut().set(&venue, "upstream", url)?;
         config.settings().venue(&venue).map_err(|error| Failure::usage(format!("--upstream: {error}")))?;
     }
-    if let Some(file) = args.audit.clone().or_else(|| variable("TIDEGATE_AUDIT").map(PathBuf::from)) {
-        config.settings_mut().audit.file = Some(file);
+    apply_gateway_variables(&mut config, args.listen)?;
+    if let Some(file) = &args.audit {
+        config.settings_mut().audit.file = Some(file.clone());
     }
     let gateway = &mut config.settings_mut().gateway;
     gateway.observe |= args.observe;
     gateway.share &= !args.no_share;
-    gateway.listen = args.listen.map_or_else(|| listen_address(gateway), Ok)?;
-    // A variable, not a flag: other users can read a process's arguments.
-    if let Some(token) = variable("TIDEGATE_TOKEN") {
-        let checked = GatewaySettings::check_token(&token);
-        gateway.token = Some(checked.map_err(|error| Failure::usage(format!("TIDEGATE_TOKEN: {error}")))?);
-    }
     Ok(config)
 }

@@ -70,6 +70,22 @@ pub(crate) fn venue_name(config: &Config, given: &str) -> Result<String, Failure
     config.settings().resolve(given).map_err(Failure::usage)
 }
 
+/// Applies the variables that a gateway reads. An address from a flag beats them.
+pub(crate) fn apply_gateway_variables(
+    config: &mut Config,
+    listen: Option<SocketAddr>,
+) -> Result<(), Failure> {
+    config.settings_mut().audit.file = config.audit_file();
+    let gateway = &mut config.settings_mut().gateway;
+    gateway.listen = listen.map_or_else(|| listen_address(gateway), Ok)?;
+    // A variable, not a flag: other users can read a process's arguments.
+    if let Some(token) = variable("TIDEGATE_TOKEN") {
+        let checked = GatewaySettings::check_token(&token);
+        gateway.token = Some(checked.map_err(|error| Failure::usage(format!("TIDEGATE_TOKEN: {error}")))?);
+    }
+    Ok(())
+}
+
 /// Where the gateway listens, unless `--listen` says otherwise.
 pub(crate) fn listen_address(gateway: &GatewaySettings) -> Result<SocketAddr, Failure> {
     let Some(text) = variable("TIDEGATE_LISTEN") else { return Ok(gateway.listen) };

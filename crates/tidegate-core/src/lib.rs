@@ -23,7 +23,7 @@ mod stream;
 mod values;
 
 // The `tidegate` crate exports some of these as they are, and their public methods are then part of its API.
-pub use crate::config::{AuditSettings, Config, GatewaySettings};
+pub use crate::config::{AuditSettings, Config, GatewaySettings, HostUse, Hosts};
 pub use crate::ledger::{Key, Ledger, Owner, Record, VENUE_KEY};
 pub use crate::quirks::order_ages::QuirkState;
 pub use crate::report::audit::AuditEntry;

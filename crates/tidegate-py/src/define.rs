@@ -37,6 +37,11 @@ impl Config {
     fn discover(py: Python<'_>) -> PyResult<Config> {
         detached(py, tidegate::Config::discover).map(Config).or_raise(py)
     }
+
+    #[getter]
+    fn _observes(&self) -> bool {
+        self.0.settings().gateway.observe
+    }
 }
 
 /// A budget of `limit` in each `period` of seconds. Unless told otherwise it is counted once for the whole IP.

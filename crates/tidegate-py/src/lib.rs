@@ -13,6 +13,7 @@ mod dispatch;
 mod feed;
 mod guard;
 mod limiter;
+mod local;
 mod orders;
 mod outcome;
 mod pending;
@@ -36,6 +37,7 @@ mod _native {
         feed::Feed,
         guard::{Guard, Retry, Run},
         limiter::{Limiter, Store},
+        local::{BotName, Registry},
         orders::{Job, Orders},
         outcome::Outcome,
         pending::{LoopWaker, Pending},

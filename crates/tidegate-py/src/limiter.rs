@@ -45,7 +45,8 @@ pub(crate) struct Limiter(pub(crate) ProcessLocal<tidegate::Limiter>, Mutex<Hash
 impl Limiter {
     #[new]
     #[pyo3(signature = (
-        venue, store, config, pools, routes, *, upstream, ip, target, bot, max_wait, max_waiters, clock, audit
+        venue, store, config, pools, routes, *, upstream, ip, target, bot, max_wait, max_waiters, clock, audit,
+        is_for_hook
     ))]
     #[expect(clippy::too_many_arguments, reason = "they are keywords in Python")]
     fn new(
@@ -63,6 +64,7 @@ impl Limiter {
         max_waiters: Option<i64>,
         clock: Option<&ManualClock>,
         audit: Option<PathBuf>,
+        is_for_hook: bool,
     ) -> PyResult<Limiter> {
         let max_wait = optional_duration("max_wait", max_wait)?;
         let negative = |_| PyValueError::new_err("max_waiters must be zero or more");
@@ -78,6 +80,7 @@ impl Limiter {
         builder = max_wait.into_iter().fold(builder, LimiterBuilder::max_wait);
         builder = max_waiters.into_iter().fold(builder, LimiterBuilder::max_waiters);
         builder = clock.map(|clock| &clock.0).into_iter().fold(builder, LimiterBuilder::clock);
+        builder = if is_for_hook { builder.for_hook() } else { builder };
         let audit = detached(py, || config.0.open_audit_at(audit)).or_raise(py)?;
         builder = audit.iter().fold(builder, LimiterBuilder::audit);
         Ok(Limiter(ProcessLocal::new(detached(py, || builder.build()).or_raise(py)?), Mutex::default()))
@@ -173,8 +176,8 @@ impl Limiter {
         Ok(self.0.get()?.venue().ledger_name())
     }
 
-    fn has_ip_label(&self) -> PyResult<bool> {
-        Ok(self.0.get()?.venue().has_ip_label())
+    fn ip_label(&self) -> PyResult<Option<String>> {
+        Ok(self.0.get()?.venue().ip_label().map(str::to_owned))
     }
 
     /// How the venue itself would word a refusal for rate.

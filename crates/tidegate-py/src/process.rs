@@ -85,6 +85,6 @@ pub(crate) fn after_fork() {
 }
 
 #[pyfunction]
-pub(crate) fn run_program(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
-    py.detach(|| tidegate_cli::main(arguments))
+pub(crate) fn run_program(py: Python<'_>, arguments: Vec<OsString>, own_command: Vec<OsString>) -> u8 {
+    py.detach(|| tidegate_cli::main(arguments, &tidegate_cli::Program(own_command)))
 }

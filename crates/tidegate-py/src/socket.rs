@@ -57,11 +57,12 @@ impl Socket {
     #[classattr]
     const TIMER_INTERVAL: f64 = TIMER_INTERVAL.as_secs_f64();
 
+    /// With no watch, the socket only observes.
     #[new]
     fn new(
         py: Python<'_>,
         limiter: &Limiter,
-        watch: &Watch,
+        watch: Option<&Watch>,
         url: &str,
         bot: &str,
         api_key: Option<&str>,
@@ -69,7 +70,11 @@ impl Socket {
         let limiter = limiter.0.get()?;
         let endpoint = limiter.venue().stream_endpoint(url).or_raise(py)?;
         let socket = socket::Socket::new(limiter, &endpoint, Some(bot), api_key).or_raise(py)?;
-        Ok(Socket(ProcessLocal::new(Arc::new(socket.watched_by(watch.0.get()?)))))
+        let socket = match watch {
+            Some(watch) => socket.watched_by(watch.0.get()?),
+            None => socket.without_caps(),
+        };
+        Ok(Socket(ProcessLocal::new(Arc::new(socket))))
     }
 
     fn admit_dial(&self, max_wait: Option<f64>) -> PyResult<Pending> {

@@ -31,13 +31,8 @@ impl Venues {
     /// The venue on that host. If several share the host, it is the first that lists the route.
     fn at(&self, origin: &str, method: &str, path: &str) -> Option<&str> {
         let (origin, call) = (origin.parse().ok()?, tidegate::Call::new(method, path));
-        let lists_route = |venue: &Arc<Venue>| {
-            venue.quote(&call, &Defaults::default()).is_ok_and(|quote| quote.price().known)
-        };
         let on_host = self.venues.iter().filter(|venue| venue.access.has_host_of(&origin));
-        on_host
-            .reduce(|best, next| if !lists_route(best) && lists_route(next) { next } else { best })
-            .map(|venue| &*venue.name)
+        Venue::choose(on_host, |venue| venue, &call).map(|venue| &*venue.name)
     }
 
     /// The venue that has a stream at this URL, and the origin of the REST host whose budgets that shares.

@@ -52,7 +52,11 @@ impl Config {
     /// As for [`load`](Config::load).
     pub fn discover() -> Result<Config, Error> {
         let usual = || Path::new(USUAL_FILE).exists().then(|| USUAL_FILE.into());
-        variable("TIDEGATE_CONFIG").or_else(usual).map_or_else(|| Ok(Config::default()), Config::load)
+        let file = variable("TIDEGATE_CONFIG").or_else(usual);
+        let mut config = file.map_or_else(|| Ok(Config::default()), Config::load)?;
+        // `tidegate run --observe` sets this for the hook.
+        config.0.gateway.observe |= variable("TIDEGATE_OBSERVE").is_some_and(|value| value == "1");
+        Ok(config)
     }
 
     /// Opens the store that the `tidegate` program would with this file: the one that the `TIDEGATE_STORE`
@@ -88,8 +92,14 @@ impl Config {
     #[doc(hidden)]
     pub fn open_audit_at(&self, file: Option<PathBuf>) -> Result<Option<Audit>, Error> {
         let settings = &self.0.audit;
-        let file = file.or_else(|| variable("TIDEGATE_AUDIT").map(PathBuf::from)).or(settings.file.clone());
+        let file = file.or_else(|| self.audit_file());
         file.map(|file| Audit::rotating(file, settings.bytes, settings.keep)).transpose()
+    }
+
+    /// The file that [`open_audit`](Config::open_audit) opens.
+    #[doc(hidden)]
+    pub fn audit_file(&self) -> Option<PathBuf> {
+        variable("TIDEGATE_AUDIT").map(PathBuf::from).or(self.0.audit.file.clone())
     }
 
     #[doc(hidden)]

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 from .. import _native
 from .._native import Call, Config, ManualClock, Outcome, Pool, Route
-from .._runtime.process import PerProcess, default_bot, flush_at_exit, flush_at_workers_exit, log_warnings
+from .._runtime.bot_name import default_bot
+from .._runtime.process import PerProcess, flush_at_exit, flush_at_workers_exit, log_warnings
 from .._runtime.wakeup import decision
 from .errors import check_type
 from .monitor import Monitor
@@ -40,6 +41,8 @@ class Limiter:
             config's, or none.
     """
 
+    _IS_FOR_HOOK = False
+
     def __init__(
         self,
         venue: str,
@@ -67,6 +70,7 @@ class Limiter:
         # Later definitions join these, so that a forked child has them too.
         self._pools = all_pools = dict(pools or {})
         self._routes = all_routes = dict(routes or {})
+        is_for_hook = self._IS_FOR_HOOK
 
         def build() -> _native.Limiter:
             flush_at_workers_exit()
@@ -79,11 +83,12 @@ class Limiter:
                 upstream=upstream,
                 ip=ip,
                 target=target,
-                bot=default_bot() if bot is None else bot,
+                bot=default_bot(opened._native.get()) if bot is None else bot,
                 max_wait=max_wait,
                 max_waiters=max_waiters,
                 clock=clock,
                 audit=audit_file,
+                is_for_hook=is_for_hook,
             )
 
         self._native = PerProcess(build)

@@ -64,6 +64,8 @@ class AsyncHook(Hook):
         """Only reads need one, and not those that ccxt makes in the course of a cancel or an exit."""
         if not send.routed.priced.is_read() or intent.is_urgent(self.exchange):
             return None
+        if self.settings.router.is_observing:
+            return None
         if self._reads is None or self._reads.loop is not asyncio.get_running_loop():
             self._reads = ReadConcurrency()
         return self._reads.slot_for(send.request, send.routed)

@@ -1,20 +1,30 @@
-"""Finds out whether a gateway is running at an address, and which venue hosts it serves."""
+"""The gateways that the hook sends calls through: one at an address that the bot has given, or one that it
+finds on its store."""
 
 import http.client
 import json
 import os
 import threading
 import time
+from collections.abc import Callable
 from urllib.parse import quote, urlsplit
 
 from .._runtime import workers
 from .._runtime.process import PerProcess, log, once
+from . import internals
+from .internals import Request
+from .routing import RoutedCall, Router
 
 _PROBE_TIMEOUT_SECONDS = 2.0
 _RETRY_SECONDS = 5.0
 # A reload or a restart can change which hosts a gateway serves.
 _REFRESH_SECONDS = 60.0
 _MOST_STATUS_BYTES = 16 << 20
+# The share of the exchange's timeout for which a read may wait for budget at a gateway that was found. The
+# timeout is already running there, and the rest is for the venue's reply.
+_SHARE_OF_TIMEOUT = 0.2
+# A gateway that was found is left alone for this long after the venue has not answered it.
+_AVOID_SECONDS = 60.0
 
 
 class Gateway:
@@ -70,6 +80,12 @@ class Gateway:
     def url_for(self, venue: str, bot: str, target: str) -> str:
         return f"{self.url}/{venue}@{quote(bot, safe='')}{target}"
 
+    def take_failure(self, error: Exception, was_answered: bool, said: str | None) -> bool:
+        """Returns whether a read that has failed here should be sent again, direct."""
+        if not was_answered:
+            self.went_down(error)
+        return not was_answered or said not in (None, "unknown")
+
     def went_down(self, cause: BaseException) -> None:
         self.is_up, self.has_failed = False, True
         self._next_probe = time.monotonic() + _RETRY_SECONDS
@@ -101,7 +117,47 @@ class Gateway:
         self._has_warned &= self._only_observes or not self._ledgers
 
 
+class SharingGateway(Gateway):
+    """The gateway that makes the shared reads on the bot's store, for one read. It needs no probe, since it
+    is on the registry only while it is alive, and is told which host to call."""
+
+    def __init__(self, url: str, headers: dict[str, str], is_alive: Callable[[], bool]) -> None:
+        super().__init__(url, chosen=False)
+        self.is_up, self.headers, self._next_probe = True, headers, float("inf")
+        self._is_alive = is_alive
+
+    def serves(self, ledger: str) -> bool:
+        return True
+
+    def take_failure(self, error: Exception, was_answered: bool, said: str | None) -> bool:
+        """The bot did not ask for this gateway, so an outage must not cost it two timeouts for each read."""
+        global _avoid_until
+        has_timed_out = not was_answered and isinstance(error, internals.errors().RequestTimeout)
+        is_venue_slow = has_timed_out and self._is_alive()
+        if is_venue_slow or said == "unreachable":
+            _avoid_until = time.monotonic() + _AVOID_SECONDS
+        return said is not None or not (was_answered or is_venue_slow)
+
+
+_avoid_until = 0.0
 _gateways: dict[object, Gateway] = {}
+
+
+def sharing_gateway(
+    router: Router, request: Request, routed: RoutedCall, max_wait: float | None
+) -> Gateway | None:
+    """`None` unless this read can be shared, and a gateway on the store would do so."""
+    upstream = request.url.removesuffix(routed.target)
+    # A URL that the bot has given a path of its own is not the venue's path.
+    if time.monotonic() < _avoid_until or upstream.count("/") != 2:
+        return None
+    found = router.registry.gateway_for(routed.call, routed.priced, routed.limiter, upstream)
+    if found is None:
+        return None
+    wait = (internals.timeout_of(request.exchange) or 10) * _SHARE_OF_TIMEOUT
+    url, headers = found
+    headers.append(("Tidegate-Max-Wait", str(wait if max_wait is None else min(wait, max_wait))))
+    return SharingGateway(url, dict(headers), lambda: router.registry.has(url))
 
 
 def gateway_at(url: str, *, chosen: bool) -> Gateway:

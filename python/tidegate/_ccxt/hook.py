@@ -16,8 +16,8 @@ from .. import _native
 from .._api.errors import Error
 from .._runtime import steps, workers
 from .._runtime.dispatch import begin, completing, wait
-from . import exceptions, internals, proxies
-from .gateway import Gateway, gateway_at
+from . import exceptions, internals, proxies, run_proxy
+from .gateway import Gateway, gateway_at, sharing_gateway
 from .internals import Request
 from .orders import background, intent, watch
 from .orders.arguments import OrderCall
@@ -49,7 +49,8 @@ class Send:
     # The URL that ccxt is shown with the reply. It chooses Binance's table of exceptions.
     shown_url: str | None = None
     was_answered: bool = False
-    gateway_refused: bool = False
+    # If the answer was a gateway's own: the reason for its refusal, or "unknown" for a reply that it lost.
+    gateway_said: str | None = None
     trace: Trace | None = None
 
     def commit(self, dispatch: _native.Dispatch) -> steps.Steps[None]:
@@ -79,8 +80,9 @@ class Send:
             # The rejection of a second try says nothing of a first one that may have taken effect.
             is_clear = outcome.verdict == "ok" or not was_in_doubt
         else:
-            self.gateway_refused = any(name.lower() == "tidegate-refused" for name in headers)
-            if self.trace is not None and not self.gateway_refused:
+            own = ("tidegate-refused", "tidegate-outcome")
+            self.gateway_said = next((value for name, value in headers.items() if name.lower() in own), None)
+            if self.trace is not None and self.gateway_said in (None, "unknown"):
                 outcome = self.trace.call.read(_native.Reply(status, headers, body))
         if self.trace is not None and is_clear and is_last:
             self.trace.replied(status, headers, body, outcome)
@@ -123,6 +125,10 @@ class Hook:
         # Someone else's `fetch2` may change a request before it is signed.
         is_stock = type(exchange).fetch2.__module__.startswith("ccxt.")
         self._may_send_drafts = is_stock and "fetch2" not in self._displaced
+        # Someone else's `fetch` must see the URLs that it expects.
+        self._may_share = (
+            type(exchange).fetch.__module__.startswith("ccxt.") and "fetch" not in self._displaced
+        )
 
     def install(self) -> None:
         vars(self.exchange).update({name: getattr(self, name) for name in self._replaced})
@@ -221,7 +227,8 @@ class Hook:
 
     def _throttle(self, cost: float | None) -> steps.Steps[None]:
         """A permit takes the place of ccxt's throttle, so only a call that may get none waits there."""
-        if self._present_unpriced() is not None and not intent.is_urgent(self.exchange):
+        may_pass = intent.is_urgent(self.exchange) and not self.settings.router.is_observing
+        if self._present_unpriced() is not None and not may_pass:
             yield self._original("throttle")(cost)
 
     def _route(self, request: Request) -> tuple[RoutedCall, Gateway | None]:
@@ -232,12 +239,17 @@ class Hook:
         routed = settings.router.route(request, settings.bot, max_wait)
         if routed.possible_gateway is not None:
             return routed, gateway_at(routed.possible_gateway, chosen=False)
-        if settings.gateway is None or routed.venue is None or not request.is_unsigned_read():
+        if routed.venue is None or not request.is_unsigned_read() or settings.router.is_observing:
+            return routed, None
+        if settings.gateway is not None:
+            gateway = gateway_at(settings.gateway, chosen=True)
+        elif self._may_share and (found := sharing_gateway(settings.router, request, routed, max_wait)):
+            gateway = found
+        else:
             return routed, None
         # The read would go to the proxy, and the gateway's token with it.
         if proxies.has_any(self.exchange):
             return routed, None
-        gateway = gateway_at(settings.gateway, chosen=True)
         if gateway.has_failed and routed.priced.serves_exit():
             gateway.probe_in_background()
             return routed, None
@@ -260,10 +272,8 @@ class Hook:
         try:
             yield
         except internals.errors().BaseError as error:
-            if send.via is None or (send.was_answered and not send.gateway_refused):
+            if send.via is None or not send.via.take_failure(error, send.was_answered, send.gateway_said):
                 raise
-            if not send.was_answered:
-                send.via.went_down(error)
 
     def _signing(self, send: Send) -> steps.Steps[Any]:
         """Runs ccxt's own `fetch2`, which signs the request and then calls the hook's `fetch`."""
@@ -295,7 +305,8 @@ class Hook:
                 headers = yield from trace.admit(headers, send.traces)
             if send.dispatch is not None:
                 yield from send.commit(send.dispatch)
-            return (yield from _sending(send, fetch, (url, method, headers, body)))
+            with run_proxy.bypassed():
+                return (yield from _sending(send, fetch, (url, method, headers, body)))
         except Exception as error:
             if send.request.retries > 0:
                 raise _Escape(error) from None
@@ -319,11 +330,11 @@ class Hook:
 
     def _traced(self, send: Send, signed: Signed) -> Trace | None:
         """Begins to follow a signed request that has to do with orders."""
-        bot = self.settings.bot
-        if send.request.api_key is not None and bot != SEARCH_BOT:
+        bot, router = self.settings.bot, self.settings.router
+        if send.request.api_key is not None and bot != SEARCH_BOT and not router.is_observing:
             background.follow(self.exchange, is_in_use=True)
         # A gateway watches what it carries.
-        order_watch = self.settings.router.watch.get() if send.dispatch is not None else None
+        order_watch = router.watch.get() if send.dispatch is not None and not router.is_observing else None
         send.trace = Trace.of(send.request, send.routed, bot, order_watch, send.dispatch, signed)
         if send.trace is not None:
             send.traces.append(send.trace)
@@ -332,7 +343,7 @@ class Hook:
     def _trade(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> steps.Steps[Any]:
         """One of ccxt's methods that place, amend or cancel, or that read what an exit needs."""
         method = self._original(name)
-        if name in intent.PLACING:
+        if name in intent.PLACING and not self.settings.router.is_observing:
             work = watch.place(self.exchange, self.settings.router, method, OrderCall(name, args, kwargs))
         else:
             work = steps.calling(method, args, kwargs)

@@ -15,7 +15,7 @@ from .._runtime import workers
 from .._runtime.connect_errors import never_connected
 from .._runtime.process import log_warnings
 from .._runtime.wakeup import decision
-from . import internals, quirks
+from . import internals, quirks, run_proxy
 from .exceptions import socket_refusal
 from .gateway import gateway_at
 from .hook import Hook
@@ -91,8 +91,10 @@ class HookedConnection:
                 await self._original("open")(session, backoff_delay)
                 return
             self._socket = socket
-            for name in "create_connection", "send", "throttle", "handle_message", "aiohttp_close":
+            for name in "create_connection", "send", "handle_message", "aiohttp_close":
                 setattr(client, name, getattr(self, name))
+            if not self._hook.settings.router.is_observing:
+                client.throttle = self.throttle
             # Both waits come before ccxt starts the clock on its handshake.
             await self._unless_ended(asyncio.sleep(backoff_delay))
             await self._unless_ended(decision(socket.admit_dial(self._hook.settings.max_wait)))
@@ -110,7 +112,8 @@ class HookedConnection:
     async def create_connection(self, session: Any) -> Any:
         socket = self._open_socket()
         try:
-            connection = await self._original("create_connection")(session)
+            with run_proxy.bypassed():
+                connection = await self._original("create_connection")(session)
         except Exception as error:
             if isinstance(status := getattr(error, "status", None), int) and 200 <= status <= 999:
                 storing = socket.not_opened(_native.Reply(status, getattr(error, "headers", None)))
@@ -223,7 +226,7 @@ class HookedConnection:
                 await workers.run(gateway.probe)
             if gateway.is_up:
                 return None
-        watch = settings.router.watch.get()
+        watch = None if settings.router.is_observing else settings.router.watch.get()
         return limiter and _native.Socket(limiter, watch, stock_url, settings.bot, exchange.apiKey or None)
 
     def _counted(self, send_frame: Callable[..., Awaitable[None]]) -> Callable[..., Awaitable[None]]:

@@ -2,7 +2,8 @@
 
 from typing import Any
 from urllib.parse import urlsplit
-from urllib.request import getproxies, proxy_bypass
+
+from .run_proxy import users_proxies
 
 _SETTINGS = (
     *("proxy", "proxies", "aiohttp_proxy", "proxyUrl", "proxy_url", "proxyUrlCallback", "proxy_url_callback"),
@@ -19,7 +20,8 @@ def has_any(exchange: Any) -> bool:
     session = exchange.session
     trusts_env = exchange.aiohttp_trust_env or getattr(session, "trust_env", False)
     has_setting = any(getattr(exchange, name, None) for name in _SETTINGS)
-    return has_setting or bool(getattr(session, "proxies", None) or (trusts_env and getproxies().get("http")))
+    by_variables = trusts_env and {"http", "https", "all"} & set(users_proxies(""))
+    return has_setting or bool(getattr(session, "proxies", None) or by_variables)
 
 
 def for_request(exchange: Any, url: str) -> str | None:
@@ -38,11 +40,10 @@ def for_request(exchange: Any, url: str) -> str | None:
     trusts_env = getattr(exchange.session, "trust_env", False)
     if not (own or of_session or trusts_env):
         return None
-    from requests.utils import get_environ_proxies, select_proxy
+    from requests.utils import select_proxy
 
-    proxy: str | None = select_proxy(
-        url, {**of_session, **(get_environ_proxies(url) if trusts_env else {}), **own}
-    )
+    by_variables = users_proxies(urlsplit(url).netloc) if trusts_env else {}
+    proxy: str | None = select_proxy(url, {**of_session, **by_variables, **own})
     return proxy or None
 
 
@@ -56,7 +57,7 @@ def _for_aiohttp(exchange: Any, url: str) -> str | None:
     if not getattr(exchange.session, "trust_env", exchange.aiohttp_trust_env):
         return None
     parts = urlsplit(url)
-    return None if proxy_bypass(parts.hostname or "") else getproxies().get(parts.scheme)
+    return users_proxies(parts.hostname or "").get(parts.scheme)
 
 
 def _first(holder: Any, *names: str) -> str | None:

@@ -10,6 +10,7 @@ from .._api.limiter import Limiter
 from .._api.store import Store
 from .._api.types import Priority
 from .._native import Call, Config, Pool
+from .._runtime.bot_name import default_bot
 from .._runtime.process import PerProcess, flush_at_exit, once
 from . import internals, own_rate, proxies
 from .internals import Request
@@ -62,6 +63,10 @@ class RoutedCall:
     stock_url: str | None
 
 
+class _HookLimiter(Limiter):
+    _IS_FOR_HOOK = True
+
+
 class Router:
     """This process's limiters for one store and IP. They outlive an exchange, so its budget does too."""
 
@@ -70,6 +75,9 @@ class Router:
         self._config = Config.discover()
         self._store = Store(store, config=self._config)
         self.venues = _native.Venues(self._config)
+        # An observing hook counts each call, and changes nothing about it.
+        self.is_observing = self._config._observes
+        self.registry = _native.Registry(self._store._native.get(), self._config)
         self._limiters: dict[Any, Limiter] = {}
         self._limiters_of_proxies: dict[Any, Limiter] = {}
         self._endpoints: dict[object, _Endpoint] = {}
@@ -80,6 +88,9 @@ class Router:
     def __reduce__(self) -> tuple[Any, ...]:
         """A copied or pickled exchange stays attached."""
         return router_for, (self.store_url, self.ip)
+
+    def default_bot(self) -> str:
+        return default_bot(self._store._native.get())
 
     def route(self, request: Request, bot: str, max_wait: float | None) -> RoutedCall:
         address, _, query = request.url.partition("?")
@@ -119,7 +130,8 @@ class Router:
             is_paced = priced.keeps_own_pace() or (priced.is_read() and limiter.is_degraded())
         else:
             is_paced = own_rate.has_custom_throttle(exchange)
-        keeps_own_pace = is_paced and bool(exchange.enableRateLimit) and not intent.is_urgent(exchange)
+        is_paced = self.is_observing or (is_paced and not intent.is_urgent(exchange))
+        keeps_own_pace = is_paced and bool(exchange.enableRateLimit)
         gateway, stock_url = endpoint.possible_gateway, stock_url and stock_url + query
         return RoutedCall(
             limiter, call, priced, venue, target, final_cost, keeps_own_pace, gateway, stock_url
@@ -178,7 +190,9 @@ class Router:
         """The limiter for a venue and a host. A proxy has its own, unless the user has labelled the IP."""
 
         def build(ip: str | None) -> Limiter:
-            return Limiter(venue, self._store, config=self._config, pools=pools, upstream=upstream, ip=ip)
+            return _HookLimiter(
+                venue, self._store, config=self._config, pools=pools, upstream=upstream, ip=ip
+            )
 
         def build_for_proxy() -> Limiter:
             for oldest in list(self._limiters_of_proxies)[: 1 - _MOST_PROXIES]:
@@ -186,7 +200,7 @@ class Router:
             return build(label)
 
         direct = once(self._limiters, (venue, upstream), lambda: build(self.ip))._native.get()
-        if proxy is None or direct.has_ip_label():
+        if proxy is None or direct.ip_label() is not None:
             return direct
         label = _native.proxy_label(proxy)
         return once(self._limiters_of_proxies, (venue, upstream, label), build_for_proxy)._native.get()

@@ -1,15 +1,12 @@
-"""What belongs to the process as a whole: forks, exit, the log and the bot's name."""
+"""What belongs to the process as a whole: forks, exit and the log."""
 
 import atexit
-import hashlib
 import logging
 import os
-import re
 import sys
 import threading
 import weakref
 from collections.abc import Callable
-from pathlib import Path
 from typing import Generic, TypeVar
 
 from .. import _native
@@ -98,26 +95,6 @@ def _flush_all() -> None:
     for value in values:
         value.latest().flush()
     log_warnings()
-
-
-def default_bot() -> str:
-    """`TIDEGATE_BOT`, or the program's name and a hash of its arguments and folder: `freqtrade-3fa9c1`."""
-    if name := os.environ.get("TIDEGATE_BOT"):
-        return name
-    script = Path(sys.argv[0] if sys.argv else "")
-    is_file = script.name != "" and not script.name.startswith("-")
-    name = (script.parent.name if script.stem == "__main__" else script.stem) if is_file else ""
-    identity = repr((_working_folder(), sys.argv if is_file else sys.orig_argv))
-    plain_name = re.sub(r"[^A-Za-z0-9_.]+", "-", name)[:40] or "python"
-    return f"{plain_name}-{hashlib.sha256(identity.encode()).hexdigest()[:6]}"
-
-
-def _working_folder() -> str:
-    try:
-        return os.getcwd()
-    except OSError:
-        # It has been deleted, as by a deploy.
-        return os.environ.get("PWD", "")
 
 
 os.register_at_fork(

@@ -1,16 +1,15 @@
 //! Works out the gateway's URL for a recipe. No URL from here holds a character that needs quoting in any recipe.
 
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
-
 use http::Uri;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::utf8_percent_encode;
 use tidegate::Config;
 use tidegate::embed::{GatewaySettings, checked_name};
 
 use crate::Failure;
+use crate::local::registry::url_of;
+use crate::proxy::ESCAPED_IN_NAMES;
 use crate::settings::{listen_address, variable};
 
-const ESCAPED_IN_NAMES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 const MARKS_IN_URLS: &str = "-._~:/[]%";
 
 #[derive(Debug)]
@@ -42,19 +41,13 @@ impl Address {
 }
 
 fn listening_url(settings: &GatewaySettings) -> Result<String, Failure> {
-    let mut listen = listen_address(settings)?;
+    let listen = listen_address(settings)?;
     if listen.port() == 0 {
         return Err(Failure::usage(
             "the gateway picks a new port at each start; give its URL with --gateway",
         ));
     }
-    // A client cannot connect to the wildcard address, so loopback is used instead.
-    match listen.ip() {
-        IpAddr::V4(Ipv4Addr::UNSPECIFIED) => listen.set_ip(Ipv4Addr::LOCALHOST.into()),
-        IpAddr::V6(Ipv6Addr::UNSPECIFIED) => listen.set_ip(Ipv6Addr::LOCALHOST.into()),
-        _ => {}
-    }
-    Ok(format!("http://{listen}"))
+    Ok(url_of(listen))
 }
 
 /// The error does not quote a wrong URL, which may hold a password.

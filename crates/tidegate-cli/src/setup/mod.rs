@@ -3,6 +3,7 @@
 mod address;
 mod code;
 mod freqtrade;
+mod proxy;
 
 use clap::ValueEnum;
 use tidegate::Config;
@@ -19,8 +20,8 @@ pub(crate) struct Args {
     #[arg(ignore_case = true)]
     client: Client,
 
-    /// Such as binance, okx, bybit, bitget or kraken; `tidegate venues` lists them
-    venue: String,
+    /// Such as binance, okx, bybit, bitget or kraken; `tidegate venues` lists them. `proxy` needs none
+    venue: Option<String>,
 
     /// The bot's name. Bots with different names take turns, and `status` lists each
     #[arg(long, value_name = "NAME")]
@@ -29,10 +30,15 @@ pub(crate) struct Args {
     /// Where the bot finds the gateway [default: the address that `serve` would listen on]
     #[arg(long, value_name = "URL")]
     gateway: Option<String>,
+
+    #[command(flatten)]
+    proxy: proxy::Args,
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
 enum Client {
+    /// Any program, with its URLs unchanged: the variables that make the gateway its HTTPS proxy
+    Proxy,
     /// ccxt in Python, sync or async
     #[value(aliases = ["ccxt-python", "ccxt_python", "ccxt-py"])]
     Ccxt,
@@ -91,11 +97,33 @@ impl Target<'_> {
 }
 
 pub(crate) fn run(args: &Args, config: &Config) -> Result<(), Failure> {
-    let settings = config.settings();
-    let venue = &settings.venue(&venue_name(config, &args.venue)?)?;
     let address = Address::new(args.gateway.as_deref(), args.bot.as_deref(), config)?;
+    let mut recipe = match (args.client, &args.venue) {
+        (Client::Proxy, _) => proxy::recipe(&args.proxy, &address, args.bot.as_deref(), config)?,
+        (client, Some(venue)) => base_url_recipe(client, venue, address, config)?,
+        (_, None) => return Err(Failure::usage("name a venue, as in `tidegate setup ccxt binance`")),
+    };
+    if args.bot.is_none() {
+        recipe.advice.push("Give each bot a name with --bot, so that they take turns.".to_owned());
+    }
+    print_line(recipe.text.trim_end());
+    for advice in recipe.advice {
+        eprint_line(format!("\n{advice}"));
+    }
+    Ok(())
+}
+
+/// A recipe that changes a client's base URLs.
+fn base_url_recipe(
+    client: Client,
+    venue: &str,
+    address: Address,
+    config: &Config,
+) -> Result<Recipe, Failure> {
+    let settings = config.settings();
+    let venue = &settings.venue(&venue_name(config, venue)?)?;
     let target = Target { venue, all: &settings.all_venues()?, address };
-    let mut recipe = match args.client {
+    let mut recipe = match client {
         Client::Ccxt => code::ccxt(&target, &code::PYTHON),
         Client::CcxtJs => code::ccxt(&target, &code::JAVASCRIPT),
         Client::Freqtrade => freqtrade::recipe(&target),
@@ -105,12 +133,5 @@ pub(crate) fn run(args: &Args, config: &Config) -> Result<(), Failure> {
         }
     }?;
     recipe.advice.extend(venue.clients.advice.clone());
-    if args.bot.is_none() {
-        recipe.advice.push("Give each bot a name with --bot, so that they take turns.".to_owned());
-    }
-    print_line(recipe.text.trim_end());
-    for advice in recipe.advice {
-        eprint_line(format!("\n{advice}"));
-    }
-    Ok(())
+    Ok(recipe)
 }

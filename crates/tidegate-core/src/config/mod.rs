@@ -3,12 +3,14 @@
 mod audit;
 mod check;
 mod gateway;
+mod hosts;
 mod venues;
 
 use std::path::{Path, PathBuf};
 
 pub use self::audit::AuditSettings;
 pub use self::gateway::GatewaySettings;
+pub use self::hosts::{HostUse, Hosts};
 use crate::spec;
 use crate::spec::document::Node;
 use crate::values::Error;

@@ -84,6 +84,11 @@ impl Config {
         self.shared.push(Node::scalar(key, value));
     }
 
+    /// The `proxy` at the top of the file.
+    pub fn shared_proxy(&self) -> Option<http::Uri> {
+        spec::access::Access::parse_proxy(self.shared.iter().find(|node| node.name == "proxy")?.text().ok()?)
+    }
+
     /// Adds a venue that has no pools or routes yet, unless there is one of that name.
     pub fn declare(&mut self, name: &str) -> Result<(), Error> {
         self.add_venue(name, Node::table(name, []))

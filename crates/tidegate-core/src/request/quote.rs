@@ -137,6 +137,18 @@ impl Venue {
         quote.charge(call, endpoint, &params)?;
         Ok(quote)
     }
+
+    /// Chooses among the venues on one host: the first whose file lists the call's route, or else the first of all.
+    pub fn choose<T>(
+        on_host: impl Iterator<Item = T>,
+        venue_of: fn(&T) -> &Arc<Venue>,
+        call: &Call,
+    ) -> Option<T> {
+        let lists_route = |one: &T| {
+            venue_of(one).quote(call, &Defaults::default()).is_ok_and(|quote| quote.unlisted.is_none())
+        };
+        on_host.reduce(|best, next| if !lists_route(&best) && lists_route(&next) { next } else { best })
+    }
 }
 
 /// A call's method if it has one, its path or name, and the key to look its route up by.

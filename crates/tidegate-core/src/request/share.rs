@@ -50,10 +50,16 @@ impl Quote {
         let (share, Subject::Http { method, target }) = (self.route.share.as_ref()?, &call.subject) else {
             return None;
         };
+        // Where calls are signed, a key alone proves nothing, so it cannot change a public reply. Some clients send
+        // their key with every call.
+        let mere_key = self.venue.key_header().filter(|_| !self.venue.signatures.is_empty());
+        let matters = |name: &str| mere_key.is_none_or(|key| key != name);
+        let mut credentials =
+            self.venue.request_headers().filter(|name| matters(name)).chain(["authorization"]);
         let is_signed = self.caller.is_private
             || self.signature_expires.is_some()
             || self.venue.identity.stated_in(&Params::new(call, &[])).is_some()
-            || self.venue.request_headers().chain(["authorization"]).any(|name| headers.contains_key(name));
+            || credentials.any(|name| headers.contains_key(name));
         let refuses_cache = headers
             .get_all("cache-control")
             .iter()
@@ -67,8 +73,10 @@ impl Quote {
             }
             None => None,
         };
-        let mut significant: Vec<_> =
-            headers.iter().filter(|(name, _)| !IGNORED_HEADERS.contains(&name.as_str())).collect();
+        let mut significant: Vec<_> = headers
+            .iter()
+            .filter(|(name, _)| matters(name.as_str()) && !IGNORED_HEADERS.contains(&name.as_str()))
+            .collect();
         significant.sort_by_key(|(name, _)| name.as_str());
         // The priority is part of the identity, so that an urgent read never waits behind a slow one that it has
         // joined.
@@ -77,6 +85,11 @@ impl Quote {
             identity = identity.chain_update("\n").chain_update(name).chain_update(":").chain_update(value);
         }
         Some(Sharing { identity: identity.finalize().into(), keep: share.keep?, candles })
+    }
+
+    /// Whether another process may be asked to make this read. An exit must not depend on another bot's process.
+    pub fn may_go_to_peer(&self) -> bool {
+        !self.serves_exit
     }
 
     /// How long the call may wait for budget. The same limit applies if it has joined another call.

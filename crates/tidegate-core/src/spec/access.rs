@@ -14,7 +14,7 @@ use crate::values::names::{fold, same, suggest};
 const LIVE: &str = "live";
 
 /// The host that a venue's calls go to, and how to connect to it.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Access {
     /// The base URL. `None` for a venue that is used only from a library.
     pub upstream: Option<Uri>,
@@ -24,6 +24,8 @@ pub struct Access {
     pub source_address: Option<IpAddr>,
     /// More certificates to trust.
     pub ca_file: Option<PathBuf>,
+    /// Files of certificates that a proxied bot trusts, and that are therefore trusted in its place.
+    pub bots_ca_files: Vec<PathBuf>,
     /// The name under which this host's state is kept, unless it is the live venue.
     pub(super) environment: Option<String>,
     /// Every host that the venue's file names, with its name.
@@ -56,6 +58,7 @@ impl Access {
             source_address: venue
                 .read("source_address", |node| node.convert("an IP address", |text| text.parse().ok()))?,
             ca_file: venue.read("ca_file", Node::path)?,
+            bots_ca_files: Vec::new(),
             environment: environment.filter(|name| name != LIVE),
             hosts,
         })
@@ -76,6 +79,25 @@ impl Access {
     /// The first of the venue's `live` hosts, whatever its upstream is.
     pub fn live_host(&self) -> Option<&Uri> {
         self.host_named(LIVE)
+    }
+
+    pub(crate) fn hosts(&self) -> &[(String, Uri)] {
+        &self.hosts
+    }
+
+    /// An upstream that the file does not list, such as a simulator.
+    pub fn stand_in(&self) -> Option<&Uri> {
+        self.upstream.as_ref().filter(|_| self.host_name().is_none())
+    }
+
+    /// A stand-in takes the place of the live hosts only.
+    pub(crate) fn stand_in_for(&self, host_name: &str) -> Option<&Uri> {
+        self.stand_in().filter(|_| host_name == LIVE)
+    }
+
+    /// Reads a proxy's URL. `None` if it is of a kind that cannot be used.
+    pub fn parse_proxy(text: &str) -> Option<Uri> {
+        url(text, &["http", "socks5", "socks5h"]).filter(|url| url.port_u16().is_some())
     }
 
     pub(crate) fn host_named(&self, name: &str) -> Option<&Uri> {
@@ -120,16 +142,16 @@ fn has_no_login(url: &Uri) -> bool {
     url.authority().is_some_and(|authority| !authority.as_str().contains('@'))
 }
 
-fn url(node: &Node, schemes: &[&str]) -> Result<Option<Uri>, Error> {
+fn url(text: &str, schemes: &[&str]) -> Option<Uri> {
     let is_valid =
         |url: &Uri| has_valid_host(url) && url.scheme_str().is_some_and(|scheme| schemes.contains(&scheme));
-    Ok(node.text()?.parse().ok().filter(|url| is_valid(url) && url.query().is_none()))
+    text.parse().ok().filter(|url| is_valid(url) && url.query().is_none())
 }
 
 // The errors of the next three functions do not quote the URL, which may hold a password.
 fn base_url(node: &Node) -> Result<Uri, Error> {
     let problem = "expected a URL such as \"https://api.example.com\", with no login and no query";
-    url(node, &["http", "https"])?.filter(has_no_login).ok_or_else(|| node.error(problem))
+    url(node.text()?, &["http", "https"]).filter(has_no_login).ok_or_else(|| node.error(problem))
 }
 
 pub(super) fn socket_url(node: &Node) -> Result<Uri, Error> {
@@ -150,9 +172,7 @@ pub(crate) fn as_http(text: &str) -> Option<Uri> {
 
 fn proxy_url(node: &Node) -> Result<Uri, Error> {
     let problem = "expected a URL such as \"http://user:password@host:3128\" or \"socks5://host:1080\"";
-    url(node, &["http", "socks5", "socks5h"])?
-        .filter(|url| url.port_u16().is_some())
-        .ok_or_else(|| node.error(problem))
+    Access::parse_proxy(node.text()?).ok_or_else(|| node.error(problem))
 }
 
 /// The kinds of answer that a gateway gives in a venue's place.

@@ -194,9 +194,15 @@ impl Venue {
         self.replies.expects_json()
     }
 
-    /// Whether the user has labelled the IP address that calls are sent from.
-    pub fn has_ip_label(&self) -> bool {
-        self.ip.is_some()
+    /// The label of the IP address that calls are sent from, if it has one.
+    pub fn ip_label(&self) -> Option<&str> {
+        self.ip.as_deref()
+    }
+
+    /// The same venue, as it is called by a process with another label.
+    #[must_use]
+    pub fn with_ip_label(self, ip: Option<String>) -> Venue {
+        Venue { ip, ..self }
     }
 
     /// Labels the IP address after the venue's `proxy`, unless the user has given a label. It is for frontends that

@@ -41,9 +41,7 @@ impl Venue {
     pub fn stream_endpoint(&self, given: &str) -> Result<StreamEndpoint, Error> {
         let malformed = || Error::invalid("a stream is a path such as /ws, or a ws:// or wss:// URL");
         if !given.starts_with('/') {
-            let url = as_http(given).ok_or_else(malformed)?;
-            let socket = self.socket_on_host(&url).or_else(|| self.socket_by_path(url.path()));
-            return Ok(StreamEndpoint { socket: Arc::clone(socket.ok_or_else(malformed)?), url });
+            return as_http(given).and_then(|url| self.endpoint_at(url)).ok_or_else(malformed);
         }
         let path = given.split('?').next().unwrap_or(given);
         let socket = self.socket_by_path(path).ok_or_else(malformed)?;
@@ -53,6 +51,27 @@ impl Venue {
         let base = self.host_of(socket)?.to_string();
         let url = format!("{}{slash}{own}", base.trim_end_matches('/')).parse().map_err(|_| malformed())?;
         Ok(StreamEndpoint { socket: Arc::clone(socket), url })
+    }
+
+    /// Finds the socket for a handshake that a proxy has been given. If a stand-in serves the venue, it is dialled.
+    pub fn proxied_endpoint(&self, handshake: &Uri) -> Option<StreamEndpoint> {
+        let mut endpoint = self.endpoint_at(handshake.clone())?;
+        if let Some(stand_in) = self.access.stand_in() {
+            let mut parts = stand_in.clone().into_parts();
+            parts.path_and_query = handshake.path_and_query().cloned();
+            endpoint.url = Uri::from_parts(parts).ok()?;
+        }
+        Some(endpoint)
+    }
+
+    /// Whether the venue's file lists a socket at the host and path of this handshake.
+    pub fn lists_socket(&self, handshake: &Uri) -> bool {
+        self.socket_on_host(handshake).is_some_and(|socket| fit(socket, handshake.path()).is_some())
+    }
+
+    fn endpoint_at(&self, url: Uri) -> Option<StreamEndpoint> {
+        let socket = self.socket_on_host(&url).or_else(|| self.socket_by_path(url.path()))?;
+        Some(StreamEndpoint { socket: Arc::clone(socket), url })
     }
 
     /// The REST host whose budgets a stream shares, if the stream's URL is on one of this venue's hosts.

@@ -47,6 +47,10 @@ impl Default for History {
 
 /// Samples the store until the future is dropped.
 pub(crate) async fn sample(state: &Arc<State>) {
+    // Most companions' dashboards are never opened, and each would read the whole store every second.
+    while state.role.companion().is_some() && state.history.last_asked.lock().is_none() {
+        tokio::time::sleep(SAMPLE_EVERY).await;
+    }
     loop {
         let (history, state) = (&state.history, state.latest());
         let sampling = move || {
@@ -64,6 +68,11 @@ pub(crate) async fn sample(state: &Arc<State>) {
 }
 
 impl History {
+    /// Makes a companion begin to sample.
+    pub(crate) fn expect_viewers(&self) {
+        *self.last_asked.lock() = Some(Instant::now());
+    }
+
     fn now_ms(&self) -> u64 {
         self.started.elapsed().as_millis() as u64
     }

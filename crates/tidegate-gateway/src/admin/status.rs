@@ -1,6 +1,6 @@
 //! The state of a store's venues and orders: the JSON of `/status` and of `tidegate status --json`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -60,22 +60,21 @@ impl Status {
 
     /// Reads the store, and so blocks. A limiter that is cut off from the store reports its own view.
     pub(crate) fn of_gateway(state: &State) -> Status {
-        let (mut venues, mut error, mut serves) = (Vec::new(), None, BTreeMap::new());
+        let (mut venues, mut error) = (Vec::new(), None);
         let mut add = |read: Result<Snapshot, Error>| match read {
             Ok(snapshot) => venues.push(snapshot),
             Err(cause) => error = Some(cause.to_string()),
         };
-        for backend in state.backends.iter() {
-            let ledger = backend.venue.ledger_name();
-            if !serves.values().any(|seen| *seen == ledger) {
+        let mut seen = BTreeSet::new();
+        for backend in state.backends.all() {
+            if seen.insert(backend.venue.ledger_name()) {
                 add(backend.limiter.snapshot());
             }
-            serves.insert(backend.venue.name.clone(), ledger);
         }
         // Hooked bots also call hosts and venues for which this gateway has no backend.
         match state.store.ledgers() {
             Ok(all) => {
-                for name in all.iter().filter(|name| !serves.values().any(|seen| seen == *name)) {
+                for name in all.iter().filter(|name| !seen.contains(*name)) {
                     add(state.store.snapshot_of(name));
                 }
             }
@@ -85,7 +84,11 @@ impl Status {
             observing: state.settings.observe,
             sharing: state.shares_reads(),
             audit_dropped: state.audit.as_ref().map(tidegate::Audit::dropped),
-            serves,
+            serves: state
+                .backends
+                .iter()
+                .map(|backend| (backend.venue.name.clone(), backend.venue.ledger_name()))
+                .collect(),
         };
         Status { gateway: Some(gateway), error, ..Status::new(&state.store, venues) }
     }

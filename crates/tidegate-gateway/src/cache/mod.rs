@@ -1,4 +1,5 @@
 //! Shared reads: one upstream call answers every bot that asks the same public question.
 
+pub(crate) mod peer;
 pub(crate) mod shared_read;
 pub(crate) mod single_flight;

@@ -1,9 +1,13 @@
-//! Splits a request's path, `/VENUE@BOT/<the venue's own path>`, into its parts. `@BOT` is optional.
+//! Splits a request's path, `/VENUE@BOT/<the venue's own path>`, into its parts. `@BOT` is optional. A request that
+//! came through the HTTPS proxy has no such path, and is given its address as an extension.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
+use http::request::Parts;
 use http::{StatusCode, Uri};
 use percent_encoding::percent_decode_str;
+use tidegate::embed::StreamEndpoint;
 
 use super::refusal::Refusal;
 
@@ -17,7 +21,25 @@ pub(crate) struct Address<'a> {
     pub(crate) target: Cow<'a, str>,
 }
 
+#[derive(Clone, Debug)]
+pub(crate) struct ProxiedAddress {
+    pub(crate) bot: Option<Arc<str>>,
+    pub(crate) target: String,
+    /// The socket, if the request is a WebSocket's handshake.
+    pub(crate) endpoint: Option<StreamEndpoint>,
+}
+
 impl Address<'_> {
+    /// The bot and the target of a request whose venue has been found.
+    pub(crate) fn of(request: &Parts) -> Address<'_> {
+        match request.extensions.get::<ProxiedAddress>() {
+            Some(ProxiedAddress { bot, target, .. }) => {
+                Address { venue: "".into(), bot: bot.as_deref().map(Cow::from), target: target.into() }
+            }
+            None => Address::parse(&request.uri),
+        }
+    }
+
     pub(crate) fn parse(uri: &Uri) -> Address<'_> {
         let whole = uri.path_and_query().map_or("", |target| target.as_str());
         let whole = whole.strip_prefix('/').unwrap_or(whole);

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use http::HeaderMap;
-use http::header::{CONNECTION, CONTENT_LENGTH, HeaderName, TRANSFER_ENCODING};
+use http::header::{CONNECTION, CONTENT_LENGTH, HeaderName, TRANSFER_ENCODING, UPGRADE};
+use http::{HeaderMap, HeaderValue};
 use tidegate::Priority;
 
 use super::refusal::Refusal;
@@ -55,6 +55,11 @@ pub(crate) fn strip_request(headers: &mut HeaderMap, body_length: usize) {
 
 pub(crate) fn strip_hop_by_hop(headers: &mut HeaderMap) {
     strip(headers, |_| false);
+}
+
+pub(crate) fn ask_to_upgrade(headers: &mut HeaderMap, protocol: HeaderValue) {
+    headers.insert(CONNECTION, HeaderValue::from_static("Upgrade"));
+    headers.insert(UPGRADE, protocol);
 }
 
 fn strip(headers: &mut HeaderMap, is_ours: impl Fn(&str) -> bool) {

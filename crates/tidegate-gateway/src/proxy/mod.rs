@@ -11,6 +11,7 @@ pub(crate) mod wait_limits;
 
 use std::pin::pin;
 use std::sync::Arc;
+use std::time::Instant;
 
 use bytes::Bytes;
 use http::request::Parts;
@@ -21,7 +22,7 @@ use tidegate::Call;
 use tidegate::embed::journal::OrderAction;
 use tidegate::embed::{Dispatch, Quote, Sharing};
 
-use self::address::Address;
+use self::address::{Address, ProxiedAddress};
 use self::headers::ControlHeaders;
 use self::refusal::{Refusal, Response};
 use self::round_trip::RoundTrip;
@@ -33,6 +34,7 @@ use crate::limits::read_slots::SHORT_WAIT;
 use crate::server::State;
 use crate::server::backends::Backend;
 use crate::server::client::Client;
+use crate::server::role::Role;
 
 /// A request as it will be sent, and what the rules say of it.
 struct Priced {
@@ -67,13 +69,14 @@ pub(crate) async fn forward(
     let answer = send(priced, client, backend, state).await;
     let mut response = answer.unwrap_or_else(|refusal| refusal.into_response(Some(&backend.venue.answers)));
     if let Some(id) = request_id {
-        response.headers_mut().insert("tidegate-request-id", id);
+        // A reply from the sharing gateway has the id of the line that it has logged.
+        response.headers_mut().entry("tidegate-request-id").or_insert(id);
     }
     Ok(response)
 }
 
 fn price(mut parts: Parts, body: Bytes, backend: &Backend, state: &State) -> Result<Box<Priced>, Refusal> {
-    let address = Address::parse(&parts.uri);
+    let address = Address::of(&parts);
     address.check_length()?;
     let call = Call::new(parts.method.as_str(), &*address.target).body(&body[..]);
     let controls = ControlHeaders::read(&parts.headers)?;
@@ -81,13 +84,13 @@ fn price(mut parts: Parts, body: Bytes, backend: &Backend, state: &State) -> Res
     let call = controls.bot.or(address.bot.as_deref()).into_iter().fold(call, Call::bot);
     let call = controls.priority.into_iter().fold(call, Call::priority);
     let call = call.max_wait(wait_limits.usual).client_timeout(wait_limits.usual).signed().deferred_send();
+    let uri = backend.upstream.uri_of(&address.target);
     // What is priced must be what is sent, so a header that will be dropped is dropped first.
     headers::strip_request(&mut parts.headers, body.len());
     let call = backend.venue.request_headers().fold(call, |call, name| match parts.headers.get(name) {
         Some(value) => call.header(name, String::from_utf8_lossy(value.as_bytes())),
         None => call,
     });
-    let uri = backend.upstream.uri_of(&address.target);
     parts.uri = uri.ok_or_else(|| Refusal::bad_request("its target is not a URL"))?;
 
     let mut quote = backend.limiter.quote(&call)?;
@@ -122,7 +125,18 @@ async fn send(
         priced.quote.limit_wait(SHORT_WAIT.into());
     }
     if let Some(sharing) = priced.sharing.take() {
-        let Priced { request, quote, .. } = *priced;
+        let Priced { request, mut quote, .. } = *priced;
+        if let Role::Companion { peers, .. } = &*state.role
+            && request.extensions().get::<ProxiedAddress>().is_some()
+        {
+            let (asked, mut reading) =
+                (Instant::now(), Box::pin(peers.read(&request, &quote, backend, state)));
+            if let Some(response) = client.while_here(reading.as_mut()).await.ok_or_else(Refusal::hung_up)? {
+                return Ok(response);
+            }
+            drop(reading);
+            quote.limit_wait(quote.max_wait().duration().saturating_sub(asked.elapsed()).into());
+        }
         let mut reading =
             Box::pin(SharedRead::new(request, quote, sharing, backend, state).answer(slot.flatten()));
         return client.while_here(reading.as_mut()).await.ok_or_else(Refusal::hung_up)?;

@@ -56,6 +56,12 @@ impl Upstream {
         PathAndQuery::try_from([&self.prefix, target].concat()).ok().map(Uri::from)
     }
 
+    /// The reverse of `uri_of`.
+    pub(crate) fn target_of<'a>(&self, uri: &'a Uri) -> &'a str {
+        let whole = uri.path_and_query().map_or("/", PathAndQuery::as_str);
+        whole.strip_prefix(&self.prefix).unwrap_or(whole)
+    }
+
     /// A new connection. `None` if the client hangs up first.
     pub(crate) async fn connect(
         &self,
@@ -67,7 +73,7 @@ impl Upstream {
             Some(client) => client.while_here(connecting).await?,
             None => connecting.await,
         };
-        Some(connected.unwrap_or_else(|_| Err(TIMED_OUT.to_owned())))
+        Some(connected.map_or_else(|_| Err(TIMED_OUT.to_owned()), |made| made.map_err(|error| error.cause)))
     }
 
     pub(crate) async fn send(
@@ -99,7 +105,8 @@ impl Upstream {
         limit: Duration,
     ) -> Handshake {
         let connected = async {
-            Connector::new(url, &self.access).map_err(|error| error.to_string())?.connect(url).await
+            let connector = Connector::new(url, &self.access).map_err(|error| error.to_string())?;
+            connector.connect(url).await.map_err(|error| error.cause)
         };
         let connected = match connected.await {
             Ok(connected) => connected,

@@ -11,20 +11,29 @@ use tidegate::embed::GatewaySettings;
 use crate::admin::Page;
 use crate::proxy::refusal::Refusal;
 
+fn forbidden(message: &str) -> Result<(), Refusal> {
+    Err(Refusal::invalid(StatusCode::FORBIDDEN, "forbidden", message))
+}
+
+pub(crate) fn check_address(peer: IpAddr, settings: &GatewaySettings) -> Result<(), Refusal> {
+    let peer = peer.to_canonical();
+    let is_allowed =
+        settings.allow.is_empty() || settings.allow.iter().any(|network| network.contains(&peer));
+    if is_allowed || peer.is_loopback() {
+        Ok(())
+    } else {
+        forbidden("this address is not in the gateway's `allow` list")
+    }
+}
+
 pub(crate) fn check<B>(
     request: &Request<B>,
     peer: IpAddr,
     page: Option<Page>,
     settings: &GatewaySettings,
 ) -> Result<(), Refusal> {
-    let forbidden = |message| Err(Refusal::invalid(StatusCode::FORBIDDEN, "forbidden", message));
-    let (headers, peer) = (request.headers(), peer.to_canonical());
-    if !settings.allow.is_empty()
-        && !peer.is_loopback()
-        && !settings.allow.iter().any(|network| network.contains(&peer))
-    {
-        return forbidden("this address is not in the gateway's `allow` list");
-    }
+    check_address(peer, settings)?;
+    let headers = request.headers();
     // A browser sets Sec-Fetch-Site on every request. It may load the gateway's own pages if the user typed their
     // address, or if one of them asked.
     let site = headers.get("sec-fetch-site");

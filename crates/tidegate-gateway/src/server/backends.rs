@@ -1,15 +1,24 @@
-//! The venues that the gateway serves. A backend is one venue with its limiter, its connections and its shared reads.
+//! The venues that the gateway serves. A backend is one venue at one host, with its limiter, its connections and its
+//! shared reads.
+//!
+//! The backends at `/VENUE` are built from the config at the start. A proxied call or a peer's read can be for any of a
+//! venue's hosts and leave by any proxy, so its backend is built on demand.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use http::StatusCode;
-use tidegate::embed::Venue;
+use http::{StatusCode, Uri};
+use parking_lot::Mutex;
 use tidegate::embed::http::ConnectionCount;
-use tidegate::{Audit, Config, Error, Limiter, LimiterBuilder, Store};
+use tidegate::embed::{HostUse, Hosts, Venue};
+use tidegate::{Audit, Config, Error, ErrorKind, Limiter, LimiterBuilder, Store};
 
+use super::State;
 use crate::cache::single_flight::Flights;
 use crate::proxy::refusal::Refusal;
 use crate::proxy::upstream::Upstream;
+
+/// A bot may go through any number of proxies, so the oldest backends are dropped.
+const MOST_ON_DEMAND: usize = 64;
 
 #[derive(Debug)]
 pub(crate) struct Backend {
@@ -19,10 +28,43 @@ pub(crate) struct Backend {
     pub(crate) flights: Flights,
 }
 
-#[derive(Debug)]
+/// Where a call goes, and how it leaves. It has no `Debug` output, since a proxy's URL may hold a password.
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) struct Destination {
+    pub(crate) venue: String,
+    pub(crate) upstream: String,
+    pub(crate) egress: Egress,
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) enum Egress {
+    /// As the config says. If that names no proxy, through this one.
+    Configured {
+        or_through: Option<Uri>,
+    },
+    Through(Uri),
+    /// As a peer's own call would have: with no proxy, and under the peer's label.
+    OfPeer {
+        ip: Option<String>,
+    },
+}
+
+/// What every backend is built with.
+#[derive(Clone, Debug)]
+pub(crate) struct Resources {
+    pub(crate) store: Store,
+    pub(crate) audit: Option<Audit>,
+    pub(crate) sockets: ConnectionCount,
+}
+
 pub(crate) struct Backends {
-    backends: Vec<Arc<Backend>>,
+    configured: Vec<Arc<Backend>>,
+    on_demand: Mutex<Vec<(Destination, Arc<Backend>)>>,
+    /// Held while a backend is built, so that two calls do not each build one.
+    building: Mutex<()>,
+    hosts: OnceLock<Hosts>,
     pub(crate) config: Config,
+    pub(crate) resources: Resources,
 }
 
 /// Checks all that a gateway would before it starts, but touches neither a store nor the network.
@@ -30,48 +72,146 @@ pub(crate) struct Backends {
 /// # Errors
 /// If the gateway would not start with these settings.
 pub fn check(config: &Config) -> Result<(), Error> {
-    Backends::new(config, &Store::memory(), None, &ConnectionCount::default(), None).map(drop)
+    let resources = Resources { store: Store::memory(), audit: None, sockets: ConnectionCount::default() };
+    Backends::configured(config, resources, None).map(drop)
+}
+
+impl Backend {
+    /// Whether calls for this URL are sent to another host, such as a simulator.
+    pub(crate) fn stands_in_for(&self, url: &Uri) -> bool {
+        self.venue.access.stand_in().is_some_and(|stand_in| stand_in.host() != url.host())
+    }
+
+    fn is_for(&self, venue: &Venue) -> bool {
+        let way = |venue: &'_ Venue| {
+            (venue.access.upstream.clone(), venue.access.proxy.clone(), venue.access.source_address)
+        };
+        self.has_limiter_for(venue) && way(&self.venue) == way(venue)
+    }
+
+    fn has_limiter_for(&self, venue: &Venue) -> bool {
+        self.has_ledger_of(venue) && self.venue.ip_label() == venue.ip_label()
+    }
+
+    fn has_ledger_of(&self, venue: &Venue) -> bool {
+        self.venue.name == venue.name && self.venue.ledger_name() == venue.ledger_name()
+    }
 }
 
 impl Backends {
+    /// Has no backend until one is needed, and so reads no venue's file.
+    pub(crate) fn on_demand_only(config: &Config, resources: Resources, hosts: OnceLock<Hosts>) -> Backends {
+        let (on_demand, building) = Default::default();
+        Backends { configured: Vec::new(), on_demand, building, hosts, config: config.clone(), resources }
+    }
+
     /// Builds a backend for each venue that has a host. A venue without one can be used only through the libraries.
-    pub(crate) fn new(
+    pub(crate) fn configured(
         config: &Config,
-        store: &Store,
-        audit: Option<&Audit>,
-        sockets: &ConnectionCount,
+        resources: Resources,
         before: Option<&Backends>,
     ) -> Result<Backends, Error> {
-        let mut backends = Vec::new();
+        let mut backends = Backends::on_demand_only(config, resources, OnceLock::new());
         for name in config.settings().venue_names() {
-            let mut builder = Limiter::builder(name).config(config).store(store.clone());
+            let mut builder = backends.builder(&name);
             let venue = builder.venue()?.through_its_proxy();
-            let (venue, limiter) = match before.and_then(|before| before.limiter_of(&venue)) {
-                Some(limiter) => (Arc::new(venue), limiter),
-                None => {
-                    let builder = audit.into_iter().fold(builder, LimiterBuilder::audit);
-                    let builder = if config.settings().gateway.observe { builder.observe() } else { builder };
-                    let limiter = builder.build_for(venue)?;
-                    (limiter.venue(), limiter)
-                }
-            };
-            let Some(url) = &venue.access.upstream else { continue };
-            let upstream = Upstream::new(url, &venue.access, sockets)?;
-            backends.push(Arc::new(Backend { upstream, venue, limiter, flights: Flights::default() }));
+            if venue.access.upstream.is_some() {
+                // A reloaded venue that stays on the same ledger keeps its limiter, and so its queue.
+                let old = before.and_then(|before| before.iter().find(|old| old.has_ledger_of(&venue)));
+                let backend = backends.build(builder, venue, old.map(|old| old.limiter.clone()))?;
+                backends.configured.push(backend);
+            }
         }
         // Running limiters change last, so that a reload that fails changes nothing.
-        backends.iter().for_each(|backend| backend.limiter.replace_venue(Arc::clone(&backend.venue)));
-        Ok(Backends { backends, config: config.clone() })
+        for backend in backends.iter() {
+            backend.limiter.replace_venue(Arc::clone(&backend.venue));
+        }
+        Ok(backends)
     }
 
-    /// A reloaded venue that stays on the same ledger keeps its limiter, and so its queue.
-    fn limiter_of(&self, venue: &Venue) -> Option<Limiter> {
-        let is_it = |old: &Venue| old.name == venue.name && old.ledger_name() == venue.ledger_name();
-        self.iter().find(|backend| is_it(&backend.venue)).map(|backend| backend.limiter.clone())
+    fn builder(&self, venue: &str) -> LimiterBuilder {
+        let builder = Limiter::builder(venue).config(&self.config).store(self.resources.store.clone());
+        let builder = self.resources.audit.iter().fold(builder, LimiterBuilder::audit);
+        if self.config.settings().gateway.observe { builder.observe() } else { builder }
     }
 
+    fn build(
+        &self,
+        builder: LimiterBuilder,
+        venue: Venue,
+        limiter: Option<Limiter>,
+    ) -> Result<Arc<Backend>, Error> {
+        let url =
+            venue.access.upstream.as_ref().ok_or_else(|| Error::new(ErrorKind::Config, "it has no host"))?;
+        let upstream = Upstream::new(url, &venue.access, &self.resources.sockets)?;
+        let (venue, limiter) = match limiter {
+            Some(limiter) => (Arc::new(venue), limiter),
+            None => builder.build_for(venue).map(|limiter| (limiter.venue(), limiter))?,
+        };
+        Ok(Arc::new(Backend { upstream, venue, limiter, flights: Flights::default() }))
+    }
+
+    /// Reads a venue's file and may open the store, so it blocks.
+    fn build_on_demand(
+        &self,
+        destination: Destination,
+        bots_ca_files: Vec<std::path::PathBuf>,
+    ) -> Result<Arc<Backend>, Error> {
+        let _building = self.building.lock();
+        if let Some(backend) = self.built_for(&destination) {
+            return Ok(backend);
+        }
+        let mut builder = self.builder(&destination.venue).upstream(&destination.upstream);
+        let mut venue = builder.venue()?;
+        venue.access.bots_ca_files = bots_ca_files;
+        match destination.egress.clone() {
+            Egress::Configured { or_through } => venue.access.proxy = venue.access.proxy.or(or_through),
+            Egress::Through(proxy) => venue.access.proxy = Some(proxy),
+            Egress::OfPeer { ip } => {
+                (venue.access.proxy, venue.access.source_address) = (None, None);
+                venue = venue.with_ip_label(ip);
+            }
+        }
+        let (venue, all) = (venue.through_its_proxy(), self.all());
+        // Calls must meet in one backend to be shared, and in one limiter to be ranked.
+        let backend = match all.iter().find(|known| known.is_for(&venue)) {
+            Some(known) => Arc::clone(known),
+            None => {
+                let limiter =
+                    all.iter().find(|known| known.has_limiter_for(&venue)).map(|known| known.limiter.clone());
+                self.build(builder, venue, limiter)?
+            }
+        };
+        let mut on_demand = self.on_demand.lock();
+        // `all` keeps the backend alive until the lock is released, since dropping a limiter waits for the store.
+        if on_demand.len() >= MOST_ON_DEMAND {
+            on_demand.remove(0);
+        }
+        on_demand.push((destination, Arc::clone(&backend)));
+        Ok(backend)
+    }
+
+    fn built_for(&self, destination: &Destination) -> Option<Arc<Backend>> {
+        self.on_demand
+            .lock()
+            .iter()
+            .find(|(known, _)| known == destination)
+            .map(|(_, backend)| Arc::clone(backend))
+    }
+
+    /// The backends at `/VENUE`.
     pub(crate) fn iter(&self) -> impl Iterator<Item = &Arc<Backend>> {
-        self.backends.iter()
+        self.configured.iter()
+    }
+
+    /// Those and the ones built on demand. A backend may be listed twice.
+    pub(crate) fn all(&self) -> Vec<Arc<Backend>> {
+        self.iter().chain(self.on_demand.lock().iter().map(|(_, backend)| backend)).cloned().collect()
+    }
+
+    pub(crate) fn hosts(&self) -> &Hosts {
+        // Every venue was read when the backends were built, so this cannot fail.
+        self.hosts.get_or_init(|| self.config.settings().hosts().unwrap_or_default())
     }
 
     pub(crate) fn find(&self, name: &str) -> Result<&Arc<Backend>, Refusal> {
@@ -82,5 +222,29 @@ impl Backends {
         let unknown = |message| Refusal::invalid(StatusCode::NOT_FOUND, "unknown_venue", message);
         let name = self.config.settings().resolve(name).map_err(|error| unknown(error.to_string()))?;
         named(&name).ok_or_else(|| unknown(format!("{name} has no host; give it an `upstream`")))
+    }
+}
+
+impl State {
+    /// The backend for a proxied call.
+    pub(crate) async fn backend_for(&self, used: &HostUse, egress: Egress) -> Result<Arc<Backend>, Error> {
+        self.backend_at(Destination { venue: used.venue.clone(), upstream: used.upstream.clone(), egress })
+            .await
+    }
+
+    pub(crate) async fn backend_at(&self, destination: Destination) -> Result<Arc<Backend>, Error> {
+        if let Some(backend) = self.backends.built_for(&destination) {
+            return Ok(backend);
+        }
+        let backends = Arc::clone(&self.backends);
+        let ca_files = self.role.companion().map(|proxy| proxy.ca_files().to_vec()).unwrap_or_default();
+        let built = tokio::task::spawn_blocking(move || backends.build_on_demand(destination, ca_files));
+        built.await.map_err(|error| Error::new(ErrorKind::Overloaded, error.to_string()))?
+    }
+}
+
+impl std::fmt::Debug for Backends {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_list().entries(self.all()).finish()
     }
 }

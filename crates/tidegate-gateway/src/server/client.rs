@@ -1,12 +1,14 @@
 //! A client's TCP connection. hyper reads and writes it, while a waiting call watches it for a hang-up.
 
 use std::io::{self, IoSlice};
-use std::net::IpAddr;
+use std::net::{IpAddr, Shutdown};
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker, ready};
 use std::time::Duration;
 
-use tokio::io::{AsyncWrite, Interest};
+use parking_lot::Mutex;
+use socket2::SockRef;
+use tokio::io::{AsyncRead, AsyncWrite, Interest};
 use tokio::net::TcpStream;
 use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::time::{Sleep, sleep};
@@ -21,19 +23,33 @@ const HANG_UP: Interest = Interest::READABLE;
 /// On other systems unread bytes keep a socket ready, so a hang-up has to be polled for.
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
+pub(crate) trait Io: AsyncRead + AsyncWrite + Unpin + Send {}
+
+impl<T: AsyncRead + AsyncWrite + Unpin + Send> Io for T {}
+
+/// A client's connection once hyper is done with it, with TLS or without.
+pub(crate) type ClientIo<'a> = Box<dyn Io + 'a>;
+
 #[derive(Debug)]
 pub(crate) struct Client {
     stream: OwnedWriteHalf,
     pub(crate) address: IpAddr,
     pub(crate) socket: ClientSocket,
+    /// A write fails once the client has read nothing for this long.
+    write_timeout: Mutex<Option<Duration>>,
 }
 
 impl Client {
     /// Returns the client, and the reading half of its connection.
-    pub(crate) fn new(stream: TcpStream, address: IpAddr, socket: ClientSocket) -> (Client, OwnedReadHalf) {
+    pub(crate) fn new(
+        stream: TcpStream,
+        address: IpAddr,
+        socket: ClientSocket,
+        write_timeout: Duration,
+    ) -> (Client, OwnedReadHalf) {
         let _ = stream.set_nodelay(true);
         let (reader, stream) = stream.into_split();
-        (Client { stream, address, socket }, reader)
+        (Client { stream, address, socket, write_timeout: Some(write_timeout).into() }, reader)
     }
 
     /// Whether the client is known to have hung up.
@@ -57,15 +73,24 @@ impl Client {
         }
     }
 
-    /// A writer for replies. A write fails once the client has read nothing for `limit`.
-    pub(crate) fn writer(&self, limit: Option<Duration>) -> ClientWriter<'_> {
-        ClientWriter { stream: self.stream.as_ref(), limit, stalled: None }
+    /// Records a hang-up that came as a TLS alert. Closing the reading side makes the socket report it as any other.
+    pub(crate) fn mark_gone(&self) {
+        let _ = SockRef::from(self.stream.as_ref()).shutdown(Shutdown::Read);
+    }
+
+    /// From now on, a client that is slow to read only slows the other end.
+    pub(crate) fn allow_slow_reading(&self) {
+        *self.write_timeout.lock() = None;
+    }
+
+    pub(crate) fn writer(&self) -> ClientWriter<'_> {
+        ClientWriter { stream: self.stream.as_ref(), timeout: &self.write_timeout, stalled: None }
     }
 }
 
 pub(crate) struct ClientWriter<'a> {
     stream: &'a TcpStream,
-    limit: Option<Duration>,
+    timeout: &'a Mutex<Option<Duration>>,
     stalled: Option<Pin<Box<Sleep>>>,
 }
 
@@ -89,7 +114,7 @@ impl AsyncWrite for ClientWriter<'_> {
                 return Poll::Ready(written);
             }
         }
-        let Some(limit) = self.limit else { return Poll::Pending };
+        let Some(limit) = *self.timeout.lock() else { return Poll::Pending };
         ready!(self.stalled.get_or_insert_with(|| Box::pin(sleep(limit))).as_mut().poll(cx));
         Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
     }

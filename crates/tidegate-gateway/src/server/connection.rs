@@ -1,12 +1,15 @@
-//! Serves one client's HTTP connection, and routes each request to an admin page, the proxy or the WebSocket relay.
+//! Serves one client's HTTP connection, and routes each request: to an admin page, to a venue, or to the HTTPS proxy.
 
-use std::convert::Infallible;
+use std::io;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use http::Request;
+use bytes::Bytes;
+use http::header::PROXY_AUTHORIZATION;
+use http::{Method, Request, StatusCode};
+use http_body_util::{Either, Full};
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
@@ -14,13 +17,18 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use parking_lot::Mutex;
 use tokio::net::tcp::OwnedReadHalf;
 
-use super::client::Client;
+use super::backends::Backend;
+use super::client::{Client, ClientIo, Io};
 use super::{State, auth};
 use crate::admin::Page;
+use crate::cache::peer;
+use crate::https_proxy::connect::{self, Connect};
+use crate::https_proxy::passthrough::Remote;
+use crate::https_proxy::{Session, request as proxied};
 use crate::proxy::address::Address;
 use crate::proxy::forward;
-use crate::proxy::refusal::Response;
-use crate::ws::{self, Tunnel};
+use crate::proxy::refusal::{Refusal, Response};
+use crate::ws::{self, OpenSocket};
 
 /// How long a client may take to send a request's head, and so also how long an idle connection is kept. It is long
 /// because closing a connection can race with its reuse.
@@ -28,24 +36,82 @@ const HEADER_TIMEOUT: Duration = Duration::from_secs(300);
 /// How long an evicted client has to finish a request's head that it has begun.
 const EVICTION_GRACE: Duration = Duration::from_millis(500);
 /// The largest head of a request, which is twice the longest target. It also bounds a connection's read buffer.
-const LARGEST_HEAD: usize = 32 << 10;
+pub(crate) const LARGEST_HEAD: usize = 32 << 10;
 
-type Opened = Mutex<Option<Box<Tunnel>>>;
+/// What a request gets.
+pub(crate) enum Answer {
+    Reply(http::Response<Either<Full<Bytes>, Incoming>>, Option<Upgrade>),
+    /// The connection is closed with no reply.
+    Drop,
+}
+
+/// What a connection carries after a reply that ends its use for HTTP.
+pub(crate) enum Upgrade {
+    Socket(Box<OpenSocket>),
+    Tunnel(Remote),
+    Connect(Box<Connect>),
+}
+
+impl From<Response> for Answer {
+    fn from(response: Response) -> Answer {
+        Answer::Reply(response.map(Either::Left), None)
+    }
+}
+
+impl From<Refusal> for Answer {
+    fn from(refusal: Refusal) -> Answer {
+        refusal.into_response(None).into()
+    }
+}
+
+impl Upgrade {
+    /// Carries a WebSocket or a tunnel. `received` is what the client sent right behind its request.
+    pub(crate) async fn relay(self, io: ClientIo<'_>, received: &[u8], client: &Client, state: &State) {
+        match self {
+            Upgrade::Socket(socket) => socket.relay(client, io, received, &state.draining).await,
+            Upgrade::Tunnel(remote) => remote.tunnel(io, received, client, state).await,
+            // Only a client's outermost connection can have one, and `serve_connection` carries that.
+            Upgrade::Connect(_) => {}
+        }
+    }
+}
 
 pub(crate) async fn serve_connection(client: Client, reader: OwnedReadHalf, state: Arc<State>) {
-    let (has_asked, tunnel) = (AtomicBool::new(false), Opened::default());
+    match converse(tokio::io::join(reader, client.writer()), &client, &state, None).await {
+        Some((Upgrade::Connect(connect), io, received)) => {
+            client.socket.await_client();
+            Box::pin(connect.carry(io, received.into(), &client, &state.latest())).await;
+        }
+        Some((upgrade, io, received)) => Box::pin(upgrade.relay(io, &received, &client, &state)).await,
+        None => {}
+    }
+}
+
+/// Answers requests until the connection ends, or is upgraded. Inside a CONNECT, `session` says where they are going.
+pub(crate) async fn converse<'a>(
+    io: impl Io + 'a,
+    client: &Client,
+    state: &Arc<State>,
+    session: Option<&Session>,
+) -> Option<(Upgrade, ClientIo<'a>, Bytes)> {
+    let (has_asked, upgraded) = (AtomicBool::new(false), Mutex::new(None));
     let service = service_fn(|request| {
         Box::pin(async {
             has_asked.store(true, Ordering::Relaxed);
             client.socket.await_client();
-            let response = respond(request, &client, &state.latest(), &tunnel).await;
-            if tunnel.lock().is_none() {
+            let Answer::Reply(response, upgrade) = respond(request, client, &state.latest(), session).await
+            else {
+                return Err(io::Error::from(io::ErrorKind::ConnectionAborted));
+            };
+            if upgrade.is_some() {
+                *upgraded.lock() = upgrade;
+            } else {
                 client.socket.await_client();
+                session.inspect(|session| session.await_request());
             }
-            Ok::<_, Infallible>(response)
+            Ok(response)
         })
     });
-    let writer = client.writer(Some(state.settings.upstream_timeout));
     let mut connection = http1::Builder::new()
         .timer(TokioTimer::new())
         .header_read_timeout(HEADER_TIMEOUT)
@@ -57,7 +123,7 @@ pub(crate) async fn serve_connection(client: Client, reader: OwnedReadHalf, stat
         .title_case_headers(true)
         // Clients take a reply's date for the venue's clock, so ours must not stand in for it.
         .auto_date_header(false)
-        .serve_connection(TokioIo::new(tokio::io::join(reader, writer)), service);
+        .serve_connection(TokioIo::new(io), service);
     let is_evicted = tokio::select! {
         biased;
         _ = &mut connection => false,
@@ -72,49 +138,80 @@ pub(crate) async fn serve_connection(client: Client, reader: OwnedReadHalf, stat
             let _ = (&mut connection).await;
         }
     }
-    let opened = tunnel.lock().take();
-    if let Some(tunnel) = opened {
-        let http1::Parts { io, read_buf, .. } = connection.into_parts();
-        Box::pin(tunnel.relay(&client, io.into_inner().into_inner().0, &read_buf, &state.draining)).await;
-    }
+    let upgrade = upgraded.lock().take()?;
+    let http1::Parts { io, read_buf, .. } = connection.into_parts();
+    Some((upgrade, Box::new(io.into_inner()), read_buf))
 }
 
-/// Answers one request. If the answer opens a WebSocket, the connection to the venue is left in `tunnel`.
 async fn respond(
     mut request: Request<Incoming>,
     client: &Client,
     state: &Arc<State>,
-    tunnel: &Opened,
-) -> Response {
-    let page = Page::at(request.uri().path());
-    let is_stream = page.is_none() && ws::is_asked_for(request.headers());
-    if is_stream {
-        ws::forget_own_origin(request.headers_mut());
+    session: Option<&Session>,
+) -> Answer {
+    if let Some(session) = session {
+        return Box::pin(proxied::in_session(request, session, client, state)).await;
     }
-    let admitted = auth::check(&request, client.address, page, &state.settings);
-    if let Some(page) = page {
+    if request.method() == Method::CONNECT {
+        return match Box::pin(connect::accept(request, client, state)).await {
+            Ok(connect) => {
+                Answer::Reply(Response::default().map(Either::Left), Some(Upgrade::Connect(connect.into())))
+            }
+            Err(refusal) => refusal.into(),
+        };
+    }
+    if request.uri().scheme().is_some() && request.headers().contains_key(PROXY_AUTHORIZATION) {
+        return Box::pin(proxied::with_login(request, client, state)).await;
+    }
+    if let Some(page) = Page::at(request.uri().path()) {
         client.socket.serve();
+        let admitted = auth::check(&request, client.address, Some(page), &state.settings);
         let shown = async {
             admitted?;
             page.show(request.method(), state).await
         };
-        return Box::pin(shown).await.unwrap_or_else(|refusal| refusal.into_response(None));
+        return Box::pin(shown).await.map_or_else(Answer::from, Answer::from);
     }
-    let backend = match (admitted, state.backends.find(&Address::parse(request.uri()).venue)) {
-        (Ok(()), Ok(backend)) => backend,
+    let is_stream = ws::is_asked_for(request.headers());
+    if is_stream {
+        ws::forget_own_origin(request.headers_mut());
+    }
+    let venue = Address::parse(request.uri()).venue;
+    if let Some(destination) = peer::destination(request.headers(), &venue, state) {
+        let backend = async { Ok::<_, Refusal>(state.backend_at(destination?).await?) };
+        return match Box::pin(backend).await {
+            Ok(backend) => Box::pin(carry(request, is_stream, client, &backend, state)).await,
+            Err(refusal) => refusal.into(),
+        };
+    }
+    if state.role.companion().is_some() {
+        let message = "this port is held by `tidegate run`, which carries only its own bot's calls; start `tidegate serve`";
+        return Refusal::invalid(StatusCode::FORBIDDEN, "forbidden", message).into();
+    }
+    match (auth::check(&request, client.address, None, &state.settings), state.backends.find(&venue)) {
+        (Ok(()), Ok(backend)) => carry(request, is_stream, client, backend, state).await,
         (Err(refusal), backend) => {
-            return refusal.into_response(backend.ok().map(|backend| &backend.venue.answers));
+            refusal.into_response(backend.ok().map(|backend| &backend.venue.answers)).into()
         }
-        (Ok(()), Err(refusal)) => return refusal.into_response(None),
-    };
+        (Ok(()), Err(refusal)) => refusal.into(),
+    }
+}
+
+/// Takes a call or a WebSocket's handshake to its venue.
+pub(crate) async fn carry(
+    request: Request<Incoming>,
+    is_stream: bool,
+    client: &Client,
+    backend: &Arc<Backend>,
+    state: &Arc<State>,
+) -> Answer {
     let answer = if is_stream {
         client.socket.serve();
-        Box::pin(ws::dial(request, client, backend, state)).await.map(|(response, opened)| {
-            *tunnel.lock() = opened;
-            response
-        })
+        let dialed = Box::pin(ws::dial(request, client, backend, state)).await;
+        dialed
+            .map(|(response, socket)| Answer::Reply(response.map(Either::Left), socket.map(Upgrade::Socket)))
     } else {
-        forward(request, client, backend, state).await
+        forward(request, client, backend, state).await.map(Answer::from)
     };
-    answer.unwrap_or_else(|refusal| refusal.into_response(Some(&backend.venue.answers)))
+    answer.unwrap_or_else(|refusal| refusal.into_response(Some(&backend.venue.answers)).into())
 }

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
 
 use super::State;
 use super::client::Client;
@@ -27,17 +28,18 @@ pub(crate) fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
     socket.listen(BACKLOG)
 }
 
-/// Accepts connections until the future is dropped.
-pub(crate) async fn accept(listener: &TcpListener, state: &Arc<State>) {
+/// Accepts connections until the future is dropped. Cancelling `closing` evicts them.
+pub(crate) async fn accept(listener: &TcpListener, closing: &CancellationToken, state: &Arc<State>) {
     let (mut pause, mut warning) = (SHORTEST_PAUSE, ThrottledWarning::default());
     loop {
         state.fd_budget.measure();
         if state.fd_budget.has_room(Need::NewClient) {
             match listener.accept().await {
                 Ok((stream, peer)) => {
+                    let (socket, latest) = (state.fd_budget.register(closing), state.latest());
                     let (client, reader) =
-                        Client::new(stream, peer.ip(), state.fd_budget.register(&state.draining));
-                    state.tasks.spawn(serve_connection(client, reader, state.latest()));
+                        Client::new(stream, peer.ip(), socket, latest.settings.upstream_timeout);
+                    state.tasks.spawn(serve_connection(client, reader, latest));
                     pause = SHORTEST_PAUSE;
                     continue;
                 }
@@ -55,7 +57,7 @@ pub(crate) async fn evict_on_shortage(state: &Arc<State>) {
     loop {
         state.fd_budget.shortage().await;
         state.fd_budget.measure();
-        for backend in state.latest().backends.iter() {
+        for backend in state.latest().backends.all() {
             backend.upstream.connections.trim(IDLE_CONNECTIONS_KEPT);
         }
         let (open, evicted) = (state.fd_budget.count.total(), state.fd_budget.evict_idle());

@@ -7,24 +7,28 @@ pub(crate) mod connection;
 pub(crate) mod listener;
 mod orphans;
 pub(crate) mod reload;
+pub(crate) mod role;
 
 use std::net::SocketAddr;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use parking_lot::RwLock;
-use tidegate::embed::{AuditSettings, GatewaySettings, Watch};
+use tidegate::embed::{AuditSettings, GatewaySettings, Hosts, Watch};
 use tidegate::{Audit, Config, Error, ErrorKind, Store};
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
-use tokio_util::sync::CancellationToken;
+use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
-use self::backends::Backends;
+use self::backends::{Backends, Resources};
 use self::listener::{accept, evict_on_shortage, listen};
 use self::reload::Reloader;
+use self::role::Role;
 use crate::admin::history::{self, History};
+use crate::cache::peer::{Peers, SharingGateway};
 use crate::cache::shared_read::CACHE_BYTES;
+use crate::https_proxy::{Proxy, ProxySettings};
 use crate::limits::blocking_pool::BlockingPool;
 use crate::limits::fd_budget::FdBudget;
 use crate::limits::memory::MemoryBudget;
@@ -41,10 +45,44 @@ pub struct Gateway {
     reloader: Reloader,
 }
 
-/// What all connections share. A reload makes a new state with other settings and backends, and keeps the other fields.
+/// What the companion of a bot is started with.
+pub struct Companion {
+    /// The socket that the bot has been told is its proxy.
+    pub listener: std::net::TcpListener,
+    /// The venues' hosts.
+    pub hosts: Hosts,
+    /// The proxy's secret and certificate.
+    pub proxy: ProxySettings,
+    /// Finds the gateway that makes the store's shared reads, unless that is this one.
+    pub find_sharing_gateway: Box<dyn Fn() -> Option<SharingGateway> + Send + Sync>,
+}
+
+/// Lets a gateway that is serving listen on further addresses.
 #[derive(Clone, Debug)]
+pub struct ExtraPorts(Arc<State>);
+
+impl ExtraPorts {
+    /// Listens until the guard is dropped. The connections that came in there are then closed too.
+    ///
+    /// # Errors
+    /// If the address is taken.
+    pub fn listen(&self, address: SocketAddr) -> std::io::Result<DropGuard> {
+        let (listener, state, closing) =
+            (listen(address)?, Arc::clone(&self.0), self.0.draining.child_token());
+        state.history.expect_viewers();
+        let guard = closing.clone().drop_guard();
+        tokio::spawn(async move { closing.run_until_cancelled(accept(&listener, &closing, &state)).await });
+        Ok(guard)
+    }
+}
+
+/// What all connections share. A reload makes a new state with other settings and backends, and keeps the other fields.
+#[derive(Clone)]
 pub(crate) struct State {
     pub(crate) settings: GatewaySettings,
+    pub(crate) role: Arc<Role>,
+    /// What a hook or a companion must show to have a read made here.
+    pub(crate) peer_secret: Arc<str>,
     pub(crate) backends: Arc<Backends>,
     pub(crate) store: Store,
     pub(crate) audit: Option<Audit>,
@@ -85,12 +123,53 @@ impl Gateway {
     /// # Errors
     /// If a setting is wrong, the store is unusable or the address is taken.
     pub fn bind(config: &Config, store: Store) -> Result<Gateway, Error> {
-        let settings = config.settings().gateway.clone();
+        Gateway::bind_with_proxy(config, store, || None)
+    }
+
+    /// The same, for a gateway that is also an HTTPS proxy once `load_proxy` finds its settings.
+    ///
+    /// # Errors
+    /// As for [`bind`](Gateway::bind).
+    pub fn bind_with_proxy(
+        config: &Config,
+        store: Store,
+        load_proxy: impl Fn() -> Option<ProxySettings> + Send + Sync + 'static,
+    ) -> Result<Gateway, Error> {
+        let settings = &config.settings().gateway;
         settings.check_exposure()?;
+        let role = Role::Server { load_proxy: Box::new(load_proxy), proxy: OnceLock::new() };
+        let backends = |resources| Backends::configured(config, resources, None);
+        Gateway::new(config, store, role, backends, || listen(settings.listen))
+    }
+
+    /// A gateway for one bot under `tidegate run`. Must be called within a Tokio runtime.
+    ///
+    /// # Errors
+    /// If the certificate or the audit log is unusable.
+    pub fn companion(config: &Config, store: Store, companion: Companion) -> Result<Gateway, Error> {
+        let Companion { listener, hosts, proxy, find_sharing_gateway } = companion;
+        let role =
+            Role::Companion { proxy: Arc::new(Proxy::new(proxy)?), peers: Peers::new(find_sharing_gateway) };
+        let backends = |resources| Ok(Backends::on_demand_only(config, resources, hosts.into()));
+        Gateway::new(config, store, role, backends, || {
+            listener.set_nonblocking(true).and_then(|()| TcpListener::from_std(listener))
+        })
+    }
+
+    fn new(
+        config: &Config,
+        store: Store,
+        role: Role,
+        backends: impl FnOnce(Resources) -> Result<Backends, Error>,
+        listen: impl FnOnce() -> std::io::Result<TcpListener>,
+    ) -> Result<Gateway, Error> {
+        let settings = config.settings().gateway.clone();
         let AuditSettings { file, bytes, keep } = &config.settings().audit;
         let audit = file.as_ref().map(|file| Audit::rotating(file, *bytes, *keep)).transpose()?;
         let fd_budget = Arc::<FdBudget>::default();
-        let backends = Arc::new(Backends::new(config, &store, audit.as_ref(), &fd_budget.count, None)?);
+        let resources =
+            Resources { store: store.clone(), audit: audit.clone(), sockets: fd_budget.count.clone() };
+        let (backends, peer_secret) = (Arc::new(backends(resources)?), crate::random_secret()?.into());
         let unavailable = |error| {
             let message = format!(
                 "cannot listen on {}: {error}; choose another address with --listen",
@@ -98,12 +177,14 @@ impl Gateway {
             );
             Error::new(ErrorKind::Config, message)
         };
-        let listener = listen(settings.listen).map_err(unavailable)?;
+        let listener = listen().map_err(unavailable)?;
         let address = listener.local_addr().map_err(unavailable)?;
         let watch = Watch::new(store.clone());
         let current = Arc::new_cyclic(|current| {
             let state = State {
                 settings,
+                role: Arc::new(role),
+                peer_secret,
                 backends,
                 store,
                 audit,
@@ -132,6 +213,16 @@ impl Gateway {
         self.reloader.clone()
     }
 
+    /// A handle by which to listen on another address too.
+    pub fn extra_ports(&self) -> ExtraPorts {
+        ExtraPorts(Arc::clone(&self.state))
+    }
+
+    /// What a hook or a companion must show to have a read made here.
+    pub fn peer_secret(&self) -> &str {
+        &self.state.peer_secret
+    }
+
     /// Where it listens.
     pub fn address(&self) -> SocketAddr {
         self.address
@@ -146,12 +237,22 @@ impl Gateway {
     /// that serve an exit. Calls that are out get their replies, and the store and the audit log are brought up to date.
     pub async fn serve(self, stop: impl Future<Output = ()>) {
         let Gateway { listener, state, reloader: _current, .. } = self;
+        let watching_marks = async {
+            match state.role.companion() {
+                Some(proxy) => proxy.watch_marks(state.backends.hosts()).await,
+                None => std::future::pending().await,
+            }
+        };
         tokio::select! {
             () = stop => {}
-            () = accept(&listener, &state) => {}
+            () = accept(&listener, &state.draining, &state) => {}
             () = evict_on_shortage(&state) => {}
             () = history::sample(&state) => {}
-            () = orphans::report(&state.watch) => {}
+            () = orphans::report(&state) => {}
+            () = watching_marks => {}
+        }
+        if let Some(proxy) = state.role.companion() {
+            proxy.warn_of_direct_calls(state.backends.hosts());
         }
         drop(listener);
         state.draining.cancel();
@@ -163,9 +264,22 @@ impl Gateway {
         }
         state.watch.flush(Duration::from_secs(2)).await;
         let flush = move || {
-            state.backends.iter().for_each(|backend| backend.limiter.flush_blocking());
+            state.backends.all().iter().for_each(|backend| backend.limiter.flush_blocking());
             state.audit.iter().for_each(Audit::flush);
         };
         let _ = tokio::task::spawn_blocking(flush).await;
+    }
+}
+
+/// Debug output omits the secrets.
+impl std::fmt::Debug for State {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("State").field("role", &self.role).field("store", &self.store).finish_non_exhaustive()
+    }
+}
+
+impl std::fmt::Debug for Companion {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Companion").field("listener", &self.listener).finish_non_exhaustive()
     }
 }

@@ -30,13 +30,8 @@ impl Reloader {
         ];
         let settings = wanted.gateway.clone();
         settings.check_exposure()?;
-        let backends = Backends::new(
-            &config,
-            &current.store,
-            current.audit.as_ref(),
-            &current.fd_budget.count,
-            Some(&current.backends),
-        )?;
+        let backends =
+            Backends::configured(&config, current.backends.resources.clone(), Some(&current.backends))?;
         let next = Arc::new(State { settings, backends: Arc::new(backends), ..State::clone(&current) });
         // The old state is dropped after the lock is released. It may hold the last handle to a limiter, and dropping
         // that waits for the store.

@@ -8,7 +8,7 @@ mod relay;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use http::header::{CONNECTION, HOST, ORIGIN, SEC_WEBSOCKET_EXTENSIONS, SEC_WEBSOCKET_KEY, UPGRADE};
+use http::header::{HOST, ORIGIN, SEC_WEBSOCKET_EXTENSIONS, SEC_WEBSOCKET_KEY, UPGRADE};
 use http::{HeaderMap, HeaderValue, Method, Request, StatusCode, Version};
 use http_body_util::Full;
 use hyper::body::Incoming;
@@ -18,7 +18,7 @@ use tidegate::embed::http::Counted;
 use tidegate::embed::socket::{Dialed, Socket};
 
 use crate::limits::fd_budget::Need;
-use crate::proxy::address::Address;
+use crate::proxy::address::{Address, ProxiedAddress};
 use crate::proxy::headers::{self, ControlHeaders};
 use crate::proxy::refusal::{Refusal, Response};
 use crate::proxy::upstream::Handshake;
@@ -27,8 +27,10 @@ use crate::server::State;
 use crate::server::backends::Backend;
 use crate::server::client::Client;
 
+const WEBSOCKET: HeaderValue = HeaderValue::from_static("websocket");
+
 /// A connection to a venue that is open, and whose client is about to get the handshake's reply.
-pub(crate) struct Tunnel {
+pub(crate) struct OpenSocket {
     /// The name for the log. The URL is not used, since it may hold a listen key.
     name: String,
     socket: Socket,
@@ -50,15 +52,15 @@ pub(crate) fn forget_own_origin(headers: &mut HeaderMap) {
     }
 }
 
-/// Gives the venue's reply to the handshake, and the tunnel if that reply opens one.
+/// Gives the venue's reply to the handshake, and the socket if that reply opens one.
 pub(crate) async fn dial(
     request: Request<Incoming>,
     client: &Client,
     backend: &Arc<Backend>,
     state: &State,
-) -> Result<(Response, Option<Box<Tunnel>>), Refusal> {
+) -> Result<(Response, Option<Box<OpenSocket>>), Refusal> {
     let (mut parts, _) = request.into_parts();
-    let address = Address::parse(&parts.uri);
+    let address = Address::of(&parts);
     address.check_length()?;
     state.fd_budget.check(Need::Read)?;
     if parts.method != Method::GET || !parts.headers.contains_key(SEC_WEBSOCKET_KEY) {
@@ -66,7 +68,11 @@ pub(crate) async fn dial(
     }
     let controls = ControlHeaders::read(&parts.headers)?;
     let wait_limits = WaitLimits::new(controls.max_wait, state.settings.max_wait);
-    let endpoint = backend.venue.stream_endpoint(&address.target)?;
+    let endpoint = match parts.extensions.get::<ProxiedAddress>().and_then(|address| address.endpoint.clone())
+    {
+        Some(endpoint) => endpoint,
+        None => backend.venue.stream_endpoint(&address.target)?,
+    };
     let socket = Socket::new(&backend.limiter, &endpoint, controls.bot.or(address.bot.as_deref()), None)?;
     let socket = if state.settings.observe { socket.without_caps() } else { socket.watched_by(&state.watch) };
     tokio::select! {
@@ -78,7 +84,7 @@ pub(crate) async fn dial(
     headers::strip_request(&mut parts.headers, 0);
     // Compressed frames could not be read.
     parts.headers.remove(SEC_WEBSOCKET_EXTENSIONS);
-    ask_to_upgrade(&mut parts.headers);
+    headers::ask_to_upgrade(&mut parts.headers, WEBSOCKET);
     let name = format!("{} {} socket", backend.venue.name, endpoint.name());
     let unreachable = |cause: String| {
         tracing::warn!("{name}: not opened: {cause}");
@@ -105,14 +111,9 @@ pub(crate) async fn dial(
             debug_assert_eq!(head.status, StatusCode::SWITCHING_PROTOCOLS);
             socket.dialed(Dialed::Open);
             headers::strip_hop_by_hop(&mut head.headers);
-            ask_to_upgrade(&mut head.headers);
-            let tunnel = Box::new(Tunnel { name, socket, venue, counted, wait_limits });
-            Ok((Response::from_parts(head, Full::new(Bytes::new())), Some(tunnel)))
+            headers::ask_to_upgrade(&mut head.headers, WEBSOCKET);
+            let opened = Box::new(OpenSocket { name, socket, venue, counted, wait_limits });
+            Ok((Response::from_parts(head, Full::new(Bytes::new())), Some(opened)))
         }
     }
-}
-
-fn ask_to_upgrade(headers: &mut HeaderMap) {
-    headers.insert(CONNECTION, HeaderValue::from_static("Upgrade"));
-    headers.insert(UPGRADE, HeaderValue::from_static("websocket"));
 }

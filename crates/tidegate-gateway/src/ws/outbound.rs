@@ -11,14 +11,13 @@ use futures_util::stream::FuturesUnordered;
 use tidegate::embed::socket::{Admitted, Precedence, Unsent, WriteGuard};
 use tidegate::embed::{MessageKind, OutboundMessage};
 use tidegate::{Error, ErrorKind, Priority};
-use tokio::net::tcp::OwnedReadHalf;
 use tokio::sync::{Semaphore, SemaphorePermit, mpsc, watch};
 use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::backlog::Backlog;
-use super::frames::{self, Kind, Reader, Side};
-use super::relay::{End, Relay};
+use super::frames::{self, Kind, Side};
+use super::relay::{End, FromClient, Relay};
 use crate::limits::read_slots::SHORT_WAIT;
 use crate::proxy::wait_limits::{LONGEST_CANCEL_WAIT, stopped};
 
@@ -50,11 +49,7 @@ enum Cleared {
 type Decided<'a> = (Queued<'a>, Result<Cleared, Unsent>);
 
 impl Relay<'_> {
-    pub(super) async fn upstream(
-        &self,
-        reader: &mut Reader<OwnedReadHalf>,
-        draining: &CancellationToken,
-    ) -> End {
+    pub(super) async fn upstream(&self, reader: &mut FromClient<'_>, draining: &CancellationToken) -> End {
         let room = Semaphore::new(MOST_QUEUED_BYTES);
         // The first channel is bounded by `room`, and not by its capacity.
         let ((ordered, ordered_queue), (urgent, urgent_queue)) =
@@ -88,7 +83,7 @@ impl Relay<'_> {
     /// Sorts the client's frames into the ordered queue and the urgent one. Returns the client's close frame.
     async fn read_client<'r>(
         &self,
-        reader: &mut Reader<OwnedReadHalf>,
+        reader: &mut FromClient<'_>,
         room: &'r Semaphore,
         [ordered, urgent]: [mpsc::Sender<Queued<'r>>; 2],
     ) -> Result<Bytes, End> {

@@ -11,23 +11,23 @@ use hyper::upgrade::Upgraded;
 use hyper_util::rt::TokioIo;
 use tidegate::embed::socket::{Listener, Socket, TIMER_INTERVAL};
 use tokio::io::{ReadHalf, WriteHalf};
-use tokio::net::tcp::OwnedReadHalf;
 use tokio::sync::Mutex;
 use tokio::time::{sleep, timeout};
 use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
 use tokio_util::sync::CancellationToken;
 
-use super::Tunnel;
+use super::OpenSocket;
 use super::frames::{self, Fault, Kind, Reader, Side, Unit, Writer};
 use super::outbound::CLOSE_GRACE;
 use crate::proxy::wait_limits::WaitLimits;
-use crate::server::client::{Client, ClientWriter};
+use crate::server::client::{Client, ClientIo};
 
 /// How long the other end has to answer a close frame, and the venue to answer the calls that are out.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
 type Venue = TokioIo<Upgraded>;
+pub(super) type FromClient<'a> = Reader<ReadHalf<ClientIo<'a>>>;
 
 /// Why the relay stops.
 #[derive(Debug)]
@@ -48,23 +48,24 @@ pub(super) struct Relay<'a> {
     pub(super) wait_limits: WaitLimits,
     pub(super) listener: Listener,
     pub(super) client: &'a Client,
-    pub(super) to_client: Mutex<Writer<ClientWriter<'a>>>,
+    pub(super) to_client: Mutex<Writer<WriteHalf<ClientIo<'a>>>>,
     pub(super) to_venue: Mutex<Writer<WriteHalf<Venue>>>,
 }
 
-impl Tunnel {
+impl OpenSocket {
     /// `read_already` is what the client sent right behind its handshake.
     pub(crate) async fn relay(
         self,
         client: &Client,
-        reader: OwnedReadHalf,
+        io: ClientIo<'_>,
         read_already: &[u8],
         draining: &CancellationToken,
     ) {
-        let Tunnel { name, socket, venue, counted: _counted, wait_limits } = self;
+        let OpenSocket { name, socket, venue, counted: _counted, wait_limits } = self;
         let (from_venue, to_venue) = tokio::io::split(TokioIo::new(venue));
-        let (to_client, to_venue) =
-            (Mutex::new(Writer::new(client.writer(None))), Mutex::new(Writer::new(to_venue)));
+        client.allow_slow_reading();
+        let (reader, to_client) = tokio::io::split::<ClientIo<'_>>(io);
+        let (to_client, to_venue) = (Mutex::new(Writer::new(to_client)), Mutex::new(Writer::new(to_venue)));
         let relay = Relay {
             name: &name,
             socket: &socket,
@@ -136,7 +137,7 @@ impl Relay<'_> {
     }
 
     /// Closes both ends as they would have been closed without a gateway. Messages that are still queued are dropped.
-    async fn close(&self, end: End, client: &mut Reader<OwnedReadHalf>, venue: &mut Reader<ReadHalf<Venue>>) {
+    async fn close(&self, end: End, client: &mut FromClient<'_>, venue: &mut Reader<ReadHalf<Venue>>) {
         let close_both = async |to_client: CloseCode, to_venue: CloseCode, why: &str| {
             let client = async {
                 self.to_client.lock().await.close(&frames::close(to_client, why, Side::Venue)).await

@@ -4,18 +4,20 @@
 mod dispatch;
 #[cfg(any(feature = "binance", feature = "feed"))]
 pub mod http;
+pub(crate) mod run_folder;
 mod shell;
 pub mod socket;
 pub(crate) mod watch;
 
 pub use tidegate_core::journal;
 pub use tidegate_core::{
-    Access, Answer, Answers, AuditSettings, Clients, Config, Cost, Defaults, GatewaySettings, Key,
-    MessageKind, OutboundMessage, Quote, SendTime, Sharing, Span, UnixTime, Venue, checked_name, printable,
-    proxy_label, shows_order,
+    Access, Answer, Answers, AuditSettings, Clients, Config, Cost, Defaults, GatewaySettings, HostUse, Hosts,
+    Key, MessageKind, OutboundMessage, Quote, SendTime, Sharing, Span, StreamEndpoint, UnixTime, Venue,
+    checked_name, printable, proxy_label, shows_order,
 };
 
 pub use self::dispatch::{Dispatch, End};
+pub use self::run_folder::{Mark, RunFolder};
 pub use self::shell::shell_word;
 pub use self::watch::{Listener, PlacementHandle, Watch, WatchedOrder};
 #[cfg(feature = "feed")]

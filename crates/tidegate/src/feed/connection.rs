@@ -148,7 +148,7 @@ impl Connection {
         let Target { limiter, endpoint, connector, .. } = &*self.target;
         let socket = Socket::new(limiter, endpoint, None, None)?.with_unasked_pongs();
         socket.admit_dial(None).await?;
-        let connected = connector.connect(endpoint.url()).await;
+        let connected = connector.connect(endpoint.url()).await.map_err(|error| error.cause);
         let connected =
             connected.map_err(|cause| Disconnect::closed(cause, socket.dialed(Dialed::NotSent)))?;
         let url = endpoint.url().to_string().replacen("http", "ws", 1);

@@ -8,6 +8,7 @@ use tidegate_core::{Defaults, Definition, Error, ErrorKind, Pool, Route, Venue, 
 
 use super::{Limiter, LimiterState};
 use crate::config::variable;
+use crate::embed::run_folder::{Mark, RunFolder, RunNotice};
 use crate::runtime::driver::Driver;
 use crate::{Audit, Config, ManualClock, Store};
 
@@ -28,6 +29,7 @@ pub struct LimiterBuilder {
     most_waiters: usize,
     audit: Option<Audit>,
     is_observing: bool,
+    is_for_hook: bool,
 }
 
 impl LimiterBuilder {
@@ -43,6 +45,7 @@ impl LimiterBuilder {
             most_waiters: USUAL_MOST_WAITERS,
             audit: None,
             is_observing: false,
+            is_for_hook: false,
         }
     }
 
@@ -118,6 +121,14 @@ impl LimiterBuilder {
         self
     }
 
+    /// Makes the limiter the ccxt hook's. That one obeys the config's `observe`, and its calls avoid a run's proxy.
+    #[doc(hidden)]
+    pub fn for_hook(mut self) -> LimiterBuilder {
+        self.is_for_hook = true;
+        self.is_observing |= self.config.0.gateway.observe;
+        self
+    }
+
     /// Takes the time from a clock that a test moves by hand.
     pub fn clock(mut self, clock: &ManualClock) -> LimiterBuilder {
         self.clock = Some(clock.clone());
@@ -136,7 +147,8 @@ impl LimiterBuilder {
     /// A store that cannot be used is no error: the limiter starts without it.
     pub fn build(mut self) -> Result<Limiter, Error> {
         let venue = self.venue()?;
-        self.build_for(venue)
+        let mark = if self.is_for_hook { Mark::Protected } else { Mark::Limited };
+        self.finish(venue, RunFolder::of_this_process().map(|folder| RunNotice::new(folder, mark)))
     }
 
     /// The venue's rules, with these settings and definitions.
@@ -164,6 +176,10 @@ impl LimiterBuilder {
     /// [`build`](LimiterBuilder::build), for a frontend that has adjusted the [`venue`](LimiterBuilder::venue).
     #[doc(hidden)]
     pub fn build_for(self, venue: Venue) -> Result<Limiter, Error> {
+        self.finish(venue, None)
+    }
+
+    fn finish(self, venue: Venue, run_notice: Option<RunNotice>) -> Result<Limiter, Error> {
         self.defaults.bot.as_deref().map(|bot| checked_name("bot", bot)).transpose()?;
         let store = self.store.unwrap_or_else(Store::memory);
         let clock = self.clock.map_or_else(|| store.ledger_clock(), |clock| Arc::new(clock));
@@ -181,6 +197,7 @@ impl LimiterBuilder {
             driver,
             audit: self.audit,
             is_observing: self.is_observing,
+            run_notice,
         })))
     }
 }

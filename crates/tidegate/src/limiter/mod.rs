@@ -18,6 +18,7 @@ use tidegate_core::{
 };
 
 use self::pending::PendingCall;
+use crate::embed::run_folder::RunNotice;
 use crate::runtime::driver::{Driver, Waiting};
 use crate::{Audit, LimiterBuilder, Permit, Prepared, Store};
 
@@ -50,6 +51,8 @@ struct LimiterState {
     audit: Option<Audit>,
     /// Whether every call is admitted at once, and only counted.
     is_observing: bool,
+    /// How a limiter under `tidegate run` tells that run's proxy of itself.
+    run_notice: Option<RunNotice>,
 }
 
 impl Limiter {
@@ -220,7 +223,11 @@ impl Limiter {
 
     /// A call's price by the venue's file alone. [`quote`](Limiter::quote) adds what holds for just one call.
     pub(crate) fn price(&self, call: &Call) -> Result<Quote, Error> {
-        self.0.venue.read().quote(call, &self.0.defaults)
+        let venue = self.0.venue.read();
+        if let Some(notice) = &self.0.run_notice {
+            notice.give(&venue.name);
+        }
+        venue.quote(call, &self.0.defaults)
     }
 
     #[doc(hidden)]

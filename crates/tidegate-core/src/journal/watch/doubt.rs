@@ -124,6 +124,11 @@ impl Doubt {
         Ok(())
     }
 
+    /// The bot that sent the order.
+    pub fn bot(&self) -> &str {
+        &self.record.bot
+    }
+
     /// What to tell the user, if the order is an orphan that neither its call nor its bot is about to deal with.
     pub fn orphan_notice(&self) -> Option<String> {
         let (record, now) = (&self.record, self.now);

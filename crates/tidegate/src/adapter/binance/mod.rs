@@ -160,7 +160,7 @@ impl Binance {
             Dispatch::begin_call(&self.limiter, call).await.map_err(|error| not_sent(&error))?;
         let connection = match self.connections.idle() {
             Some(connection) => Ok(connection),
-            None => self.connections.connect().await,
+            None => self.connections.connect().await.map_err(|error| error.cause),
         };
         let sent = match connection {
             Err(cause) => Sent::Never(cause),

@@ -15,6 +15,7 @@ use hyper::client::conn::http1::{self, Builder, SendRequest};
 use tokio::task::coop::unconstrained;
 use tokio::time::{Instant, Sleep, sleep_until};
 
+use super::raw_query::{Replacement, Replacing};
 use super::{Connected, Counted, root_cause};
 use crate::Reply;
 use crate::embed::End;
@@ -56,13 +57,14 @@ impl Sent {
 pub struct Connection {
     sender: SendRequest<Full<Bytes>>,
     driver: ConnectionDriver,
+    request_line: Replacement,
     _counted: Counted,
 }
 
 #[derive(Debug)]
 struct ConnectionDriver {
     /// hyper's connection future, until it has ended.
-    connection: Option<http1::Connection<Connected, Full<Bytes>>>,
+    connection: Option<http1::Connection<Replacing<Connected>, Full<Bytes>>>,
     /// One timer serves every request, since resetting a timer costs far less than starting one.
     deadline: Pin<Box<Sleep>>,
 }
@@ -76,13 +78,14 @@ pub fn case_preserving_client() -> Builder {
 
 impl Connection {
     pub(super) async fn over(connected: Connected, counted: Counted) -> Result<Connection, String> {
-        let opened = case_preserving_client().handshake(connected).await;
+        let request_line = Replacement::default();
+        let opened = case_preserving_client().handshake(Replacing(connected, request_line.clone())).await;
         let (sender, connection) = opened.map_err(|error| root_cause(&error))?;
         let driver = ConnectionDriver {
             connection: Some(connection),
             deadline: Box::pin(sleep_until(Instant::now())),
         };
-        Ok(Connection { sender, driver, _counted: counted })
+        Ok(Connection { sender, driver, request_line, _counted: counted })
     }
 
     /// Whether it can take a request: the last one is over, and the venue has neither closed it nor spoken unasked.
@@ -105,6 +108,7 @@ impl Connection {
         make_room: impl FnMut(usize) -> Result<(), String>,
     ) -> Sent {
         self.driver.deadline.as_mut().reset(deadline);
+        self.request_line.prepare(&request);
         let (head, body) = match self.driver.until(pin!(self.sender.try_send_request(request))).await {
             Some(Ok(reply)) => reply.into_parts(),
             // hyper hands a request back only if it has written none of it.

@@ -3,10 +3,11 @@
 mod connection;
 mod count;
 mod pool;
+mod raw_query;
+mod trust;
 
 use std::borrow::Cow;
 use std::pin::Pin;
-use std::sync::{Arc, LazyLock};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
@@ -18,9 +19,6 @@ use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
 use hyper_util::rt::TokioIo;
 use percent_encoding::percent_decode_str;
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
-use rustls::{ClientConfig, RootCertStore};
 use tidegate_core::{Access, Error, ErrorKind};
 use tokio::net::TcpStream;
 use tower_service::Service;
@@ -28,21 +26,13 @@ use tower_service::Service;
 pub use self::connection::{Connection, Sent, TIMED_OUT, case_preserving_client, gather};
 pub use self::count::{ConnectionCount, Counted};
 pub use self::pool::{ConnectionPool, host_header};
+pub use self::raw_query::RawQuery;
+pub use self::trust::{crypto_provider, mozilla_authorities, usual_authorities};
 
 /// The time for all of connecting: DNS, proxy and TLS.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
 type BoxError = Box<dyn std::error::Error + Send + Sync>;
-
-/// The system's certificates, or Mozilla's where it has none, as in a bare container.
-static USUAL_ROOTS: LazyLock<Arc<RootCertStore>> = LazyLock::new(|| {
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-    if roots.is_empty() {
-        roots.extend(webpki_roots::TLS_SERVER_ROOTS.iter().cloned());
-    }
-    Arc::new(roots)
-});
 
 /// A connection, with TLS or without.
 pub type Connected = MaybeHttpsStream<TokioIo<TcpStream>>;
@@ -55,43 +45,44 @@ impl Connector {
     /// # Errors
     /// If the proxy or the file of certificates cannot be used.
     pub fn new(url: &Uri, access: &Access) -> Result<Connector, Error> {
-        Ok(Connector((Dialer::new(access)?, tls(url, access)?).into()))
+        let tls = trust::client_config(url.scheme_str() == Some("https"), access)?;
+        Ok(Connector((Dialer::new(access)?, tls).into()))
     }
 
     /// # Errors
-    /// Why no connection could be made, in words that are safe to log.
-    pub async fn connect(&self, url: &Uri) -> Result<Connected, String> {
-        let connecting = tokio::time::timeout(CONNECT_TIMEOUT, self.0.clone().call(url.clone()));
-        connecting.await.map_err(|_| "connecting timed out")?.map_err(|error| root_cause(&*error))
+    /// If no connection could be made in the usual time.
+    pub async fn connect(&self, url: &Uri) -> Result<Connected, ConnectError> {
+        self.connect_within(url, CONNECT_TIMEOUT).await
+    }
+
+    /// # Errors
+    /// If no connection could be made within `limit`.
+    pub async fn connect_within(&self, url: &Uri, limit: Duration) -> Result<Connected, ConnectError> {
+        let connecting = tokio::time::timeout(limit, self.0.clone().call(url.clone()));
+        let connected = connecting.await.map_err(|_| "connecting timed out".to_owned())?;
+        connected.map_err(|error| ConnectError { cause: root_cause(&*error), is_tls: is_tls(&*error) })
     }
 }
 
-fn tls(url: &Uri, access: &Access) -> Result<ClientConfig, Error> {
-    let mut roots = if url.scheme_str() == Some("https") {
-        Arc::clone(&USUAL_ROOTS)
-    } else {
-        Arc::new(RootCertStore::empty())
-    };
-    if let Some(path) = &access.ca_file {
-        let unusable =
-            |cause: String| config_error(format!("ca_file: cannot use {}: {cause}", path.display()));
-        let certificates =
-            CertificateDer::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<_>, _>>);
-        let certificates = certificates.map_err(|error| unusable(error.to_string()))?;
-        let (added, _) = Arc::make_mut(&mut roots).add_parsable_certificates(certificates);
-        if added == 0 {
-            return Err(unusable("it holds no PEM certificate".to_owned()));
-        }
+/// Why no connection could be made.
+#[derive(Debug)]
+pub struct ConnectError {
+    /// The cause, in words that are safe to log.
+    pub cause: String,
+    /// Whether the host was reached, and it was TLS that failed, as with a certificate that is not trusted.
+    pub is_tls: bool,
+}
+
+impl From<String> for ConnectError {
+    fn from(cause: String) -> ConnectError {
+        ConnectError { cause, is_tls: false }
     }
-    // Naming the provider keeps rustls from panicking in a build that has two.
-    #[expect(
-        deprecated,
-        reason = "ring lacks post-quantum key exchange, but spares every install a large C build"
-    )]
-    let provider = rustls::crypto::ring::default_provider();
-    let builder = ClientConfig::builder_with_provider(Arc::new(provider));
-    let builder = builder.with_safe_default_protocol_versions().map_err(config_error)?;
-    Ok(builder.with_root_certificates(roots).with_no_client_auth())
+}
+
+/// rustls's error arrives inside one or more I/O errors, whose `source` would skip it.
+fn is_tls(error: &(dyn std::error::Error + 'static)) -> bool {
+    let inner = error.downcast_ref::<std::io::Error>().and_then(std::io::Error::get_ref);
+    error.is::<rustls::Error>() || inner.is_some_and(|inner| is_tls(inner))
 }
 
 fn config_error(cause: impl ToString) -> Error {

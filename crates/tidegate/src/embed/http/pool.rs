@@ -12,7 +12,7 @@ use tidegate_core::{Access, Error};
 use tokio::time::{Instant, sleep_until};
 
 use super::connection::{Connection, Sent};
-use super::{ConnectionCount, Connector};
+use super::{ConnectError, ConnectionCount, Connector};
 
 /// How long an idle connection is kept. It is below any venue's own timeout, since a connection that the venue closes
 /// during a write leaves a call in doubt.
@@ -56,15 +56,15 @@ impl ConnectionPool {
     }
 
     /// # Errors
-    /// Why no connection could be made, in words that are safe to log.
-    pub async fn connect(&self) -> Result<Box<Connection>, String> {
+    /// If no connection could be made.
+    pub async fn connect(&self) -> Result<Box<Connection>, ConnectError> {
         let counted = self.count.count();
         let mut connection =
             Box::new(Connection::over(self.connector.connect(&self.url).await?, counted).await?);
         if connection.is_usable() {
             Ok(connection)
         } else {
-            Err("the connection was closed at once".to_owned())
+            Err("the connection was closed at once".to_owned().into())
         }
     }
 

@@ -5,25 +5,47 @@ use std::sync::mpsc;
 use std::time::Duration;
 use std::{io, thread};
 
-use tracing_appender::non_blocking::{ErrorCounter, NonBlockingBuilder, WorkerGuard};
+use tracing::Level;
+use tracing_appender::non_blocking::{ErrorCounter, NonBlocking, NonBlockingBuilder, WorkerGuard};
+use tracing_subscriber::fmt::format::debug_fn;
 
 /// How many lines may wait for the writer. Any further lines are dropped.
 const MAX_QUEUED_LINES: usize = 1_024;
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// The running log. Dropping it waits briefly for the queued lines to be written.
-pub(super) struct Log {
+pub(crate) struct Log {
     writer: Option<WorkerGuard>,
     lost: ErrorCounter,
 }
 
 impl Log {
-    pub(super) fn start() -> Log {
+    pub(crate) fn start() -> Log {
+        let (log, queue) = Log::with_queue();
+        tracing_subscriber::fmt().with_target(false).log_internal_errors(false).with_writer(queue).init();
+        log
+    }
+
+    /// A log whose lines are mixed with a bot's own. It has only warnings, and each says who it is from.
+    pub(crate) fn beside_a_bot() -> Log {
+        let (log, queue) = Log::with_queue();
+        let message = debug_fn(|line, _, value| write!(line, "Tidegate: {value:?}"));
+        let builder = tracing_subscriber::fmt().with_max_level(Level::WARN).log_internal_errors(false);
+        builder
+            .with_target(false)
+            .with_level(false)
+            .without_time()
+            .fmt_fields(message)
+            .with_writer(queue)
+            .init();
+        log
+    }
+
+    fn with_queue() -> (Log, NonBlocking) {
         let builder = NonBlockingBuilder::default().buffered_lines_limit(MAX_QUEUED_LINES);
         let (queue, writer) = builder.thread_name("tidegate-log").finish(io::stderr());
         let lost = queue.error_counter();
-        tracing_subscriber::fmt().with_target(false).log_internal_errors(false).with_writer(queue).init();
-        Log { writer: Some(writer), lost }
+        (Log { writer: Some(writer), lost }, queue)
     }
 }
 

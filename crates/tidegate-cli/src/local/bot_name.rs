@@ -1,0 +1,71 @@
+//! Gives a bot that the user has not named a name that is readable, is the same after a restart, and is no other bot's.
+//!
+//! Bots of one name would share their turns, and be held for each other's lost orders. So each name is reserved by a file
+//! in the store's folder, and a second `grid` becomes `grid-2`.
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use tidegate::Store;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::command_line::find_bot;
+use super::{lock_soon, user_folder};
+
+/// How long after its start a bot keeps its name even if it has stopped.
+const RESERVED_FOR: Duration = Duration::from_secs(600);
+const MOST_OF_ONE_NAME: u32 = 1_000;
+
+/// A bot's name. No other bot is given it until this is dropped.
+#[derive(Debug)]
+pub struct BotName {
+    /// The name.
+    pub name: String,
+    _reservation: Option<File>,
+}
+
+impl BotName {
+    /// Names the bot that this command line runs in the working directory.
+    pub fn choose(command: &[OsString], store: &Store) -> BotName {
+        let bot = find_bot(&Vec::from_iter(command.iter().map(|word| word.to_string_lossy().into_owned())));
+        let identity = format!("{:016x}", xxh3_64(bot.identity.as_bytes()));
+        if store.secret_url() == Store::memory().secret_url() {
+            return BotName { name: bot.name, _reservation: None };
+        }
+        // With no folder that all of the store's bots can see, only a hash can keep their names apart.
+        let hashed = || BotName { name: format!("{}-{}", bot.name, &identity[..6]), _reservation: None };
+        folder_of(store).and_then(|folder| reserve(&folder, &bot.name, &identity)).unwrap_or_else(hashed)
+    }
+
+    /// Keeps a name that another process has chosen.
+    pub(crate) fn keep(name: String, store: &Store) -> BotName {
+        let file = folder_of(store).and_then(|folder| File::open(folder.join(&name)).ok());
+        BotName { name, _reservation: file.filter(|file| file.try_lock_shared().is_ok()) }
+    }
+}
+
+fn folder_of(store: &Store) -> Option<PathBuf> {
+    Some(Path::new(store.secret_url().strip_prefix("sqlite:")?).join("bots"))
+}
+
+fn reserve(folder: &Path, name: &str, identity: &str) -> Option<BotName> {
+    user_folder::check_size_limit(identity.len()).and_then(|()| fs::create_dir_all(folder)).ok()?;
+    let _choosing = File::open(folder).ok().filter(lock_soon)?;
+    let names = || [name.to_owned()].into_iter().chain((2..=MOST_OF_ONE_NAME).map(|n| format!("{name}-{n}")));
+    let mut owners = names().map_while(|name| Some((fs::read_to_string(folder.join(&name)).ok()?, name)));
+    let own = owners.find(|(owner, _)| owner == identity).map(|(_, name)| name);
+    let name = own.or_else(|| names().find(|name| is_free(&folder.join(name))))?;
+    let mut file = File::create(folder.join(&name)).ok()?;
+    file.write_all(identity.as_bytes()).ok()?;
+    let _ = file.try_lock_shared();
+    Some(BotName { name, _reservation: Some(file) })
+}
+
+fn is_free(path: &Path) -> bool {
+    let Ok(file) = File::open(path) else { return true };
+    let age = file.metadata().and_then(|found| found.modified()).ok().and_then(|at| at.elapsed().ok());
+    age.is_some_and(|age| age > RESERVED_FOR) && file.try_lock().is_ok()
+}

@@ -1,0 +1,47 @@
+//! Installs the files that Python and Node load at start-up. They attach the ccxt hook, and bring along the clients that
+//! ignore the proxy variables.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::environment::{Environment, Variables};
+use crate::local::user_folder;
+
+const NODE_SHIM: &str = "proxy.cjs";
+const FILES: &[(&str, &str)] = &[
+    ("sitecustomize.py", include_str!("../../shims/sitecustomize.py")),
+    ("_tidegate_proxy.py", include_str!("../../shims/_tidegate_proxy.py")),
+    (NODE_SHIM, include_str!("../../shims/proxy.cjs")),
+];
+
+/// Returns the subfolder of `parent` that has them. It is named by a hash of the files, so that different versions of
+/// Tidegate do not overwrite each other's.
+pub(crate) fn install(parent: &Path) -> io::Result<PathBuf> {
+    let hash = FILES.iter().fold(0, |hash, (_, text)| xxh3_64_with_seed(text.as_bytes(), hash));
+    let folder = PathBuf::from(format!("{hash:016x}"));
+    for (name, text) in FILES {
+        let file = parent.join(&folder).join(name);
+        if fs::read_to_string(&file).ok().as_deref() != Some(text) {
+            file.parent().map(fs::create_dir_all).transpose()?;
+            user_folder::write(&file, text)?;
+        }
+    }
+    Ok(folder)
+}
+
+/// The variables that make Python and Node load the shims in `folder`, before anything of the user's.
+pub(crate) fn variables(folder: &Path, user: &Environment) -> io::Result<Variables> {
+    let users_path = user.get("PYTHONPATH").into_iter().flat_map(std::env::split_paths);
+    let path = [folder.to_owned()].into_iter().chain(users_path.filter(|other| other != folder));
+    let quoted = folder.join(NODE_SHIM).to_string_lossy().replace('\\', r"\\").replace('"', "\\\"");
+    let (require, users_options) =
+        (format!("--require \"{quoted}\""), user.text("NODE_OPTIONS").unwrap_or_default());
+    let options = format!("{require} {}", users_options.replace(&require, "").trim());
+    Ok(Variables::from([
+        ("PYTHONPATH", std::env::join_paths(path).map_err(io::Error::other)?),
+        ("NODE_OPTIONS", OsString::from(options.trim_end())),
+    ]))
+}

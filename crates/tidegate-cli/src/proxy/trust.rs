@@ -1,0 +1,69 @@
+//! Writes the bundles that make clients trust the proxy. Most trust variables replace a client's list rather than add to
+//! it, so each bundle also has all that its clients trusted before.
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::{fs, io};
+
+use pem::{EncodeConfig, LineEnding, Pem};
+use tidegate::embed::http::{mozilla_authorities, usual_authorities};
+
+use super::environment::Environment;
+use crate::local::user_folder;
+
+const OPENSSL: &str = "SSL_CERT_FILE";
+const CURL: &str = "CURL_CA_BUNDLE";
+const REQUESTS: &str = "REQUESTS_CA_BUNDLE";
+const NODE: &str = "NODE_EXTRA_CA_CERTS";
+pub(super) const VARIABLES: [&str; 4] = [OPENSSL, CURL, REQUESTS, NODE];
+
+/// What a variable's clients trusted before.
+#[derive(PartialEq)]
+enum Source<'a> {
+    File(&'a OsString),
+    System,
+    Mozilla,
+    Nothing,
+}
+
+/// Returns each variable with the name of its bundle. A variable that names no readable file is left out, and so keeps
+/// its meaning.
+pub(super) fn write_bundles(
+    folder: &Path,
+    authority: &str,
+    user: &Environment,
+) -> io::Result<Vec<(&'static str, String)>> {
+    let source =
+        |names: &[&str], usual| names.iter().find_map(|name| user.get(name)).map_or(usual, Source::File);
+    let sources = [
+        (OPENSSL, source(&[OPENSSL], Source::System)),
+        (CURL, source(&[CURL, OPENSSL], Source::System)),
+        (REQUESTS, source(&[REQUESTS, CURL], Source::Mozilla)),
+        (NODE, source(&[NODE], Source::Nothing)),
+    ];
+    let mut written: Vec<(&str, Source<'_>, String)> = Vec::new();
+    for (name, source) in sources {
+        let file = match written.iter().find(|(_, earlier, _)| *earlier == source) {
+            Some((.., file)) => file.clone(),
+            None => {
+                let Some(before) = read(&source) else { continue };
+                let file = format!("{}.pem", name.to_lowercase());
+                user_folder::write(&folder.join(&file), [&before[..], b"\n", authority.as_bytes()].concat())?;
+                file
+            }
+        };
+        written.push((name, source, file));
+    }
+    Ok(written.into_iter().map(|(name, _, file)| (name, file)).collect())
+}
+
+fn read(source: &Source<'_>) -> Option<Vec<u8>> {
+    let certificates = match source {
+        Source::File(file) => return Path::new(file).is_file().then(|| fs::read(file).ok())?,
+        Source::System => usual_authorities(),
+        Source::Mozilla => mozilla_authorities().to_vec(),
+        Source::Nothing => Vec::new(),
+    };
+    let blocks: Vec<Pem> = certificates.iter().map(|der| Pem::new("CERTIFICATE", der.to_vec())).collect();
+    Some(pem::encode_many_config(&blocks, EncodeConfig::new().set_line_ending(LineEnding::LF)).into_bytes())
+}

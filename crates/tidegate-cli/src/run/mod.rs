@@ -1,0 +1,186 @@
+//! `tidegate run`: runs any program with its calls to known venues protected.
+//!
+//! It starts a companion, sets the variables that lead the program to it and that attach the ccxt hook, and then replaces
+//! this process with the program. Whatever cannot be set up is left out with a warning, and the bot still starts.
+
+mod python_flags;
+
+use std::ffi::OsString;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use tidegate::embed::checked_name;
+use tidegate::{Config, Store};
+
+use crate::companion::Role;
+use crate::companion::launch::{self, Launched};
+use crate::local::bot_name::BotName;
+use crate::local::registry::Registry;
+use crate::local::user_folder;
+use crate::output::{eprint_line, escaped};
+use crate::proxy::environment::{Environment, Variables};
+use crate::proxy::shims;
+use crate::settings::{Settings, variable};
+use crate::{Failure, Program};
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {
+    /// The bot's name in `status` and on the dashboard [env: TIDEGATE_BOT] [default: from the command]
+    #[arg(long, value_name = "NAME")]
+    bot: Option<String>,
+
+    /// Hold nothing, leave the bot's own limiter on, and only count what would have been delayed or refused
+    #[arg(long)]
+    observe: bool,
+
+    /// Send ccxt's unsigned reads through this gateway [default: one on the same store, if there is one]
+    #[arg(long, value_name = "URL", env = "TIDEGATE_GATEWAY", hide_env_values = true, value_parser = parse_gateway)]
+    gateway: Option<String>,
+
+    /// Add a line of JSON to this file for each call [env: TIDEGATE_AUDIT]
+    #[arg(long, value_name = "FILE")]
+    audit: Option<PathBuf>,
+
+    /// Has no effect, since any command can be run
+    #[arg(long, hide = true)]
+    unchecked: bool,
+
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
+    command: Vec<OsString>,
+}
+
+pub(crate) fn parse_gateway(text: &str) -> Result<String, &'static str> {
+    let is_valid =
+        text.parse::<http::Uri>().is_ok_and(|url| matches!(url.scheme_str(), Some("http" | "https")));
+    is_valid.then(|| text.to_owned()).ok_or("give a URL, such as http://127.0.0.1:8418")
+}
+
+pub(crate) fn run(args: Args, settings: &Settings, tidegate: &Program) -> Result<(), Failure> {
+    let (program, arguments) = (Path::new(&args.command[0]), &args.command[1..]);
+    let cannot_run = |cause: io::Error| Failure::failed(format!("cannot run {}: {cause}", program.display()));
+    let file = find(program).map_err(cannot_run)?;
+    let mut config = settings.config()?;
+    let store = settings.locate_store(&config)?;
+    let mut variables = shared_settings(&args, settings, &mut config, &store)?;
+    let bot = match args.bot.clone().or_else(|| variable("TIDEGATE_BOT")) {
+        Some(name) => checked_name("bot", &name).map_err(Failure::usage)?.to_owned(),
+        None => BotName::choose(&args.command, &store).name,
+    };
+
+    let (user, mut warnings) = (Environment::of_user(), Vec::new());
+    let role = Role { bot: bot.clone(), takes_usual_port: args.gateway.is_none() };
+    let companion = launch::start(tidegate, role, &config, &user, &variables);
+    let installed =
+        user_folder::in_first_usable(|folder| shims::variables(&folder.join(shims::install(folder)?), &user));
+    let dashboard = companion.as_ref().ok().map(|launched| {
+        Registry::of(&store, &config)
+            .and_then(|registry| registry.dashboard())
+            .unwrap_or_else(|| launched.url.clone())
+    });
+    let is_protected = companion.is_ok() || installed.is_ok();
+    match (companion, installed) {
+        (Ok(Launched { variables: to_proxy, .. }), Ok(to_shims)) => variables.extend(to_proxy.into_iter().chain(to_shims)),
+        (Err(cause), Ok(to_shims)) => {
+            warnings.push(format!("Tidegate has no proxy: {cause}. Only ccxt in Python is protected."));
+            variables.extend(to_shims);
+        }
+        (Ok(Launched { variables: to_proxy, .. }), Err(cause)) => {
+            warnings.push(format!("Tidegate cannot attach: {cause}. ccxt, aiohttp and Node's fetch are UNPROTECTED."));
+            variables.extend(to_proxy);
+        }
+        (Err(_), Err(cause)) => warnings.push(format!(
+            "Tidegate cannot attach: {cause}. The bot runs UNPROTECTED, with only its own limiter. Set TMPDIR to a \
+             folder that can be written."
+        )),
+    }
+    if is_protected {
+        eprint_line(start_line(&bot, &store, dashboard, &config));
+        warnings.extend(surprises(&config, &user, python_flags::isolating(program, &file, arguments)));
+    }
+    for warning in warnings {
+        eprint_line(format!("warning: {warning}"));
+    }
+    Err(cannot_run(replace_this_process(user.command(program).args(arguments).envs(variables))))
+}
+
+fn start_line(bot: &str, store: &Store, dashboard: Option<String>, config: &Config) -> String {
+    let (bot, store) = (escaped(bot), escaped(&store.to_string()));
+    let doing = if config.settings().gateway.observe { "only observing" } else { "protecting" };
+    let dashboard = dashboard.map(|url| format!(" The dashboard is at {url}/")).unwrap_or_default();
+    format!("Tidegate is {doing} bot {bot}, with the store {store}.{dashboard}")
+}
+
+/// What the user would not expect of this run.
+fn surprises(config: &Config, user: &Environment, isolating_flag: Option<char>) -> Vec<String> {
+    let mut surprises = Vec::from_iter(isolating_flag.map(|flag| {
+        format!("with -{flag}, Python does not load Tidegate's shims, so calls through ccxt or aiohttp are UNPROTECTED.")
+    }));
+    if user.own_proxy().is_none() {
+        surprises.push(
+            "Tidegate cannot pass calls to your proxy, which is not http:// or socks5://. Calls that use it are \
+             UNPROTECTED, except those of ccxt in Python."
+                .to_owned(),
+        );
+    }
+    let settings = config.settings();
+    for venue in settings.configured_venues().filter_map(|name| settings.venue(name).ok()) {
+        if let Some(url) = venue.access.stand_in().filter(|_| venue.access.live_host().is_some()) {
+            surprises.push(format!(
+                "calls to {} go to {url}, as its `upstream` says. Those of ccxt in Python still go to ccxt's own URLs.",
+                venue.name
+            ));
+        }
+    }
+    surprises
+}
+
+/// The variables that give the hook and the companion this command's settings, which are also applied to `config`. Each
+/// is checked now, and paths are made absolute so that a bot which changes its folder finds the same ones.
+fn shared_settings(
+    args: &Args,
+    settings: &Settings,
+    config: &mut Config,
+    store: &Store,
+) -> Result<Variables, Failure> {
+    let absolute = |path: &Path| std::path::absolute(path).map_err(Failure::failed);
+    let named = || std::env::var_os("TIDEGATE_CONFIG").filter(|file| !file.is_empty()).map(PathBuf::from);
+    let usual = || Some(PathBuf::from("tidegate.toml")).filter(|file| file.exists());
+    let mut variables = Variables::from([("TIDEGATE_STORE", store.secret_url().into())]);
+    if let Some(file) = settings.config.clone().or_else(named).or_else(usual) {
+        variables.insert("TIDEGATE_CONFIG", absolute(&file)?.into());
+    }
+    let audit = args.audit.clone().or_else(|| variable("TIDEGATE_AUDIT").map(PathBuf::from));
+    config.open_audit_at(audit.clone())?;
+    if let Some(file) = audit {
+        variables.insert("TIDEGATE_AUDIT", absolute(&file)?.into());
+    }
+    config.settings_mut().gateway.observe |= args.observe;
+    variables.extend(args.observe.then(|| ("TIDEGATE_OBSERVE", "1".into())));
+    variables.extend(args.gateway.as_ref().map(|url| ("TIDEGATE_GATEWAY", url.into())));
+    variables.extend(args.bot.as_ref().map(|name| ("TIDEGATE_BOT", name.into())));
+    Ok(variables)
+}
+
+/// Finds the program's file as a shell would, through `PATH` if it is a bare name.
+fn find(program: &Path) -> io::Result<PathBuf> {
+    let folders = match std::env::var_os("PATH") {
+        Some(path) if program.components().count() == 1 => std::env::split_paths(&path).collect(),
+        _ => vec![PathBuf::new()],
+    };
+    let found = folders.iter().map(|folder| folder.join(program)).find(|file| file.is_file());
+    found.ok_or_else(|| io::Error::new(io::ErrorKind::NotFound, "there is no such program"))
+}
+
+/// With `exec` there is no parent process, so signals and the exit status need no forwarding. It returns only on
+/// failure.
+#[cfg(unix)]
+fn replace_this_process(command: &mut Command) -> io::Error {
+    std::os::unix::process::CommandExt::exec(command)
+}
+
+#[cfg(not(unix))]
+fn replace_this_process(_: &mut Command) -> io::Error {
+    io::Error::new(io::ErrorKind::Unsupported, "`tidegate run` needs Linux or macOS")
+}

@@ -1,0 +1,193 @@
+//! Answers a CONNECT, and decides whether the connection is decrypted or tunnelled. A client that worked without the
+//! proxy must work with it, so a venue's connection is tunnelled too wherever decrypting it would fail.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use http::{Request, Uri};
+use tidegate::embed::Mark;
+use tidegate::embed::http::Connector;
+use tokio::time::timeout;
+
+use super::decrypted::{self, Session};
+use super::hello::{self, Hello, Opening};
+use super::login::Login;
+use super::passthrough::{self, Remote};
+use super::rejections::{ClientKey, Reaction};
+use crate::proxy::refusal::Refusal;
+use crate::server::State;
+use crate::server::backends::Backend;
+use crate::server::client::{Client, ClientIo};
+
+const HELLO_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// A CONNECT that has been accepted.
+pub(crate) enum Connect {
+    Tunnel(Remote),
+    /// What becomes of a connection to a venue depends on the client's first bytes.
+    Venue {
+        url: Uri,
+        login: Login,
+    },
+}
+
+pub(crate) async fn accept<B>(
+    request: Request<B>,
+    client: &Client,
+    state: &State,
+) -> Result<Connect, Refusal> {
+    let login = Login::check(request.headers(), client.address, state)?;
+    let authority = request.uri().authority().filter(|it| it.port().is_some() && !it.as_str().contains('@'));
+    let authority = authority.ok_or_else(|| Refusal::bad_request("a CONNECT names a host and a port"))?;
+    let at = |scheme| {
+        format!("{scheme}://{authority}").parse::<Uri>().map_err(|e| Refusal::bad_request(e.to_string()))
+    };
+    // Some clients use CONNECT for plain HTTP too, and all do for a plain WebSocket.
+    for url in [at("https")?, at("http")?] {
+        if !state.backends.hosts().at(&url).is_empty() {
+            return Ok(Connect::Venue { url, login });
+        }
+    }
+    Ok(Connect::Tunnel(Remote::connect(&at("http")?, &login.access(&at("https")?), client, state).await?))
+}
+
+impl Connect {
+    /// Carries the connection until it ends. `received` is what the client sent right behind its CONNECT.
+    pub(crate) async fn carry(
+        self,
+        mut io: ClientIo<'_>,
+        mut received: Vec<u8>,
+        client: &Client,
+        state: &Arc<State>,
+    ) {
+        let (url, login) = match self {
+            Connect::Tunnel(remote) => return remote.tunnel(io, &received, client, state).await,
+            Connect::Venue { url, login } => (url, login),
+        };
+        let session = Session::new(url, login);
+        if session.url.scheme_str() == Some("http") {
+            let _ =
+                decrypted::serve(&session, passthrough::rewound(io, received), client, state, || {}).await;
+            return;
+        }
+        let began = Instant::now();
+        let opening = timeout(HELLO_TIMEOUT, hello::read(&mut io, &mut received));
+        let hello = match client.socket.evicted().run_until_cancelled(opening).await {
+            Some(Ok(Opening::Tls(hello))) => Some(hello),
+            Some(Ok(Opening::NotTls)) => None,
+            _ => return,
+        };
+        let Session { url, login, .. } = &session;
+        let (proxy, host) = (&login.proxy, url.host().unwrap_or_default().to_ascii_lowercase());
+        let key =
+            ClientKey { bot: login.bot.clone(), host, kind: hello.as_ref().map_or(0, |it| it.client_kind) };
+        let Some(used) = state.backends.hosts().at(url).first() else { return };
+        let backend = state.backend_for(used, login.egress(url)).await;
+        let obstacle = match &backend {
+            // Its calls are meant for a simulator or a relay, and a tunnel would take them to the venue itself.
+            Ok(backend) if backend.stands_in_for(url) => None,
+            Ok(backend) => obstacle(&session, hello.as_ref(), &key, backend, state).await,
+            Err(error) => Some(Obstacle::Unprotected(error.to_string())),
+        };
+        match (obstacle, &proxy.tls) {
+            (None, Some(tls)) if !client.has_gone() => {
+                let note = |reaction| {
+                    if proxy.rejections.note(&key, reaction) {
+                        warn_of_tunnel(&session, REJECTS);
+                    }
+                };
+                let io = passthrough::rewound(io, received);
+                let reaction =
+                    decrypted::serve_tls(&session, tls, io, client, state, || note(Reaction::Accepted)).await;
+                match reaction {
+                    decrypted::End::Served => {}
+                    decrypted::End::Refused => note(Reaction::Refused),
+                    decrypted::End::HungUp => note(Reaction::HungUp(began)),
+                }
+            }
+            (None, _) => {}
+            (Some(obstacle), _) => {
+                if let Obstacle::Unprotected(why) = obstacle {
+                    warn_of_tunnel(&session, &why);
+                }
+                let access =
+                    backend.map_or_else(|_| login.access(url), |backend| backend.venue.access.clone());
+                if let Ok(remote) = Remote::connect(&without_tls(url), &access, client, state).await {
+                    remote.tunnel(io, &received, client, state).await;
+                }
+            }
+        }
+    }
+}
+
+const REJECTS: &str =
+    "a client does not accept Tidegate's certificate. It may pin the venue's own, or trust a file of its own";
+
+/// Why a connection to a venue is tunnelled.
+enum Obstacle {
+    /// The user has been told already, or has nothing to fear.
+    Known,
+    Unprotected(String),
+}
+
+async fn obstacle(
+    Session { url, login, .. }: &Session,
+    hello: Option<&Hello>,
+    key: &ClientKey,
+    backend: &Backend,
+    state: &State,
+) -> Option<Obstacle> {
+    let (proxy, unprotected) = (&login.proxy, |why: &str| Some(Obstacle::Unprotected(why.to_owned())));
+    let Some(certificate) = &proxy.settings.certificate else { return Some(Obstacle::Known) };
+    let uses = state.backends.hosts().at(url);
+    if uses.iter().all(|used| used.base_path.is_some() && proxy.leaves_to_bot(&used.venue)) {
+        return Some(Obstacle::Known);
+    }
+    if !certificate.covers(&key.host) {
+        return unprotected(
+            "the proxy's certificate is older than this host. Run `tidegate setup proxy --renew`",
+        );
+    }
+    if !hello.is_some_and(|hello| hello.speaks_http_1) {
+        return unprotected("a client does not speak HTTP/1.1 over TLS");
+    }
+    let is_pinned = proxy.settings.run.as_ref().is_some_and(|run| run.has(Mark::Tunnel, &key.host));
+    if is_pinned || proxy.rejections.rejects(key) {
+        return unprotected(REJECTS);
+    }
+    let verified = format!("{url} {:?}", backend.venue.ip_label());
+    if proxy.verified.contains(&verified) {
+        return None;
+    }
+    // The client may trust an authority that the proxy does not know of, and must then be left to judge for itself.
+    let connected = if uses.iter().any(|used| used.base_path.is_some()) {
+        let pool = &backend.upstream.connections;
+        pool.connect().await.map(|connection| pool.keep(connection))
+    } else {
+        Connector::new(url, &backend.venue.access).ok()?.connect(url).await.map(drop)
+    };
+    match connected {
+        Ok(()) => _ = proxy.verified.insert(&verified),
+        Err(error) if error.is_tls => {
+            let cure = "If a private authority signs it, name that in `ca_file`";
+            return unprotected(&format!(
+                "Tidegate cannot verify the venue's certificate ({}). {cure}",
+                error.cause
+            ));
+        }
+        // The request will be refused with the cause.
+        Err(_) => {}
+    }
+    None
+}
+
+fn warn_of_tunnel(Session { url, login, .. }: &Session, why: &str) {
+    let (bot, host) = (login.bot.as_deref().unwrap_or("default"), url.host().unwrap_or_default());
+    login.proxy.warn_once(&format!("bot {bot}: calls to {host} pass through a tunnel, UNPROTECTED: {why}."));
+}
+
+fn without_tls(url: &Uri) -> Uri {
+    let mut parts = url.clone().into_parts();
+    parts.scheme = Some(http::uri::Scheme::HTTP);
+    Uri::from_parts(parts).unwrap_or_default()
+}

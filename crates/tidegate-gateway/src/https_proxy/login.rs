@@ -1,0 +1,95 @@
+//! Reads the login in a proxy's URL, `BOT:SECRET`. It names the bot, and can say how its calls are to leave.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use http::header::PROXY_AUTHORIZATION;
+use http::{HeaderMap, StatusCode, Uri};
+use percent_encoding::percent_decode_str;
+use subtle::ConstantTimeEq;
+use tidegate::embed::{Access, checked_name};
+
+use super::Proxy;
+use crate::proxy::refusal::Refusal;
+use crate::server::backends::Egress;
+use crate::server::{State, auth};
+
+/// A client that has shown the proxy's secret.
+#[derive(Clone)]
+pub(crate) struct Login {
+    pub(super) proxy: Arc<Proxy>,
+    pub(super) bot: Option<Arc<str>>,
+    way_out: WayOut,
+}
+
+/// How the client would have reached the venue without Tidegate. An API key may be tied to the address that gives.
+#[derive(Clone)]
+enum WayOut {
+    /// By the user's proxy variables. The password is the secret alone.
+    ByVariables,
+    /// With no proxy. The secret is followed by `.direct`.
+    Direct,
+    /// Through a proxy that the bot's code sets. The secret is followed by a dot, and that proxy's URL in hex.
+    Through(Uri),
+}
+
+impl Login {
+    pub(crate) fn check(headers: &HeaderMap, peer: IpAddr, state: &State) -> Result<Login, Refusal> {
+        auth::check_address(peer, &state.settings)?;
+        let refuse =
+            |why: &str| Refusal::invalid(StatusCode::PROXY_AUTHENTICATION_REQUIRED, "forbidden", why);
+        let proxy =
+            state.role.proxy().ok_or_else(|| refuse("to use it as a proxy, run `tidegate setup proxy`"))?;
+        let wrong = || refuse("the proxy's login is missing or wrong");
+        let login = basic_login(headers).ok_or_else(wrong)?;
+        let (bot, password) = login.rsplit_once(':').ok_or_else(wrong)?;
+        let (secret, way_out) = password.split_once('.').unwrap_or((password, ""));
+        let is_stranger = proxy.settings.run.is_some() && !peer.to_canonical().is_loopback();
+        if is_stranger || !bool::from(secret.as_bytes().ct_eq(proxy.settings.secret.as_bytes())) {
+            return Err(wrong());
+        }
+        let way_out = match way_out {
+            "" => WayOut::ByVariables,
+            "direct" => WayOut::Direct,
+            url => {
+                let url = hex::decode(url).ok().filter(|_| proxy.settings.run.is_some());
+                let url = url.and_then(|url| Access::parse_proxy(std::str::from_utf8(&url).ok()?));
+                WayOut::Through(url.ok_or_else(|| refuse("the login names a proxy that cannot be used"))?)
+            }
+        };
+        let bot = percent_decode_str(bot).decode_utf8_lossy();
+        let bot = (!bot.is_empty()).then(|| checked_name("bot", &bot)).transpose()?;
+        Ok(Login { proxy, bot: bot.map(Arc::from), way_out })
+    }
+
+    /// How this client's calls to a venue leave.
+    pub(super) fn egress(&self, url: &Uri) -> Egress {
+        match &self.way_out {
+            WayOut::Through(proxy) => Egress::Through(proxy.clone()),
+            _ => Egress::Configured { or_through: self.own_proxy(url) },
+        }
+    }
+
+    /// How it connects to a host that is no venue's.
+    pub(super) fn access(&self, url: &Uri) -> Access {
+        let mut access = Access::default();
+        (access.proxy, access.bots_ca_files) = (self.own_proxy(url), self.proxy.settings.ca_files.clone());
+        access
+    }
+
+    fn own_proxy(&self, url: &Uri) -> Option<Uri> {
+        match &self.way_out {
+            WayOut::ByVariables => self.proxy.settings.own_proxy.for_url(url).cloned(),
+            WayOut::Direct => None,
+            WayOut::Through(proxy) => Some(proxy.clone()),
+        }
+    }
+}
+
+fn basic_login(headers: &HeaderMap) -> Option<String> {
+    let (scheme, login) = headers.get(PROXY_AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    let login = BASE64_STANDARD.decode(login.trim()).ok().filter(|_| scheme.eq_ignore_ascii_case("basic"))?;
+    Some(String::from_utf8_lossy(&login).into_owned())
+}

@@ -1,0 +1,85 @@
+//! Finds the venue of a proxied request, and hands the request to the code that serves every other call.
+
+use std::sync::Arc;
+
+use http::{Request, Uri};
+use hyper::body::Incoming;
+use tidegate::Call;
+use tidegate::embed::{HostUse, Venue};
+
+use super::login::Login;
+use super::{Session, passthrough};
+use crate::proxy::address::ProxiedAddress;
+use crate::proxy::refusal::Refusal;
+use crate::server::State;
+use crate::server::backends::Backend;
+use crate::server::client::Client;
+use crate::server::connection::{Answer, carry};
+use crate::ws;
+
+/// Answers a request inside a CONNECT.
+pub(crate) async fn in_session(
+    mut request: Request<Incoming>,
+    session: &Session,
+    client: &Client,
+    state: &Arc<State>,
+) -> Answer {
+    session.complete(&mut request);
+    answer(request, &session.login, client, state).await.unwrap_or_else(Answer::from)
+}
+
+/// Answers a request that has its whole URL and the proxy's login, as one for a plain `http` URL does.
+pub(crate) async fn with_login(request: Request<Incoming>, client: &Client, state: &Arc<State>) -> Answer {
+    match Login::check(request.headers(), client.address, state) {
+        Ok(login) => answer(request, &login, client, state).await.unwrap_or_else(Answer::from),
+        Err(refusal) => refusal.into(),
+    }
+}
+
+async fn answer(
+    mut request: Request<Incoming>,
+    login: &Login,
+    client: &Client,
+    state: &Arc<State>,
+) -> Result<Answer, Refusal> {
+    let (url, is_stream) = (request.uri().clone(), ws::is_asked_for(request.headers()));
+    if !matches!(url.scheme_str(), Some("http" | "https")) {
+        return Err(Refusal::bad_request("a request to a proxy needs a whole http or https URL"));
+    }
+    let mut candidates = Vec::new();
+    for used in state.backends.hosts().at(&url) {
+        if let Some(target) = if is_stream { Some(target_of(&url)) } else { below_base_path(&url, used) } {
+            candidates.push((state.backend_for(used, login.egress(&url)).await?, target));
+        }
+    }
+    let (chosen, endpoint) = if is_stream {
+        candidates.sort_by_key(|(backend, _)| !backend.venue.lists_socket(&url));
+        let endpoint = candidates.first().and_then(|(backend, _)| backend.venue.proxied_endpoint(&url));
+        (candidates.into_iter().next().filter(|_| endpoint.is_some()), endpoint)
+    } else {
+        let call = Call::new(request.method().as_str(), candidates.first().map_or("", |(_, target)| target));
+        let is_ours = |(backend, _): &(Arc<Backend>, &str)| {
+            backend.stands_in_for(&url) || !login.proxy.leaves_to_bot(&backend.venue.name)
+        };
+        (Venue::choose(candidates.into_iter(), |(backend, _)| &backend.venue, &call).filter(is_ours), None)
+    };
+    let Some((backend, target)) = chosen else {
+        return Box::pin(passthrough::send(request, &login.access(&url), client, state)).await;
+    };
+    login.proxy.note_protected(login.bot.as_deref(), &backend.venue.name);
+    request.extensions_mut().insert(ProxiedAddress {
+        bot: login.bot.clone(),
+        target: target.to_owned(),
+        endpoint,
+    });
+    Ok(carry(request, is_stream, client, &backend, state).await)
+}
+
+fn target_of(url: &Uri) -> &str {
+    url.path_and_query().map_or("/", |target| target.as_str())
+}
+
+/// The request's target as the venue's routes spell it. `None` if it is not for the venue's REST API.
+fn below_base_path<'a>(url: &'a Uri, used: &HostUse) -> Option<&'a str> {
+    target_of(url).strip_prefix(used.base_path.as_deref()?).filter(|rest| rest.starts_with('/'))
+}

@@ -1,0 +1,65 @@
+//! What a Python bot asks about the other Tidegate processes on its machine.
+
+use pyo3::prelude::*;
+
+use crate::call::Call;
+use crate::define::Config;
+use crate::limiter::{Limiter, Store};
+use crate::prepared::Prepared;
+use crate::process::detached;
+
+type Headers = Vec<(&'static str, String)>;
+
+/// A default name for this process's bot, which is reserved for as long as this object lives.
+#[pyclass(frozen, module = "tidegate._native")]
+pub(crate) struct BotName(tidegate_cli::BotName);
+
+#[pymethods]
+impl BotName {
+    #[new]
+    fn new(py: Python<'_>, command: Vec<std::ffi::OsString>, store: &Store) -> PyResult<BotName> {
+        let store = store.0.get()?;
+        Ok(BotName(detached(py, || tidegate_cli::BotName::choose(&command, store))))
+    }
+
+    #[getter]
+    fn name(&self) -> &str {
+        &self.0.name
+    }
+}
+
+/// The gateways on a store. It is empty if the config turns sharing off.
+#[pyclass(frozen, module = "tidegate._native")]
+pub(crate) struct Registry(Option<tidegate_cli::Registry>);
+
+#[pymethods]
+impl Registry {
+    #[new]
+    fn new(store: &Store, config: &Config) -> PyResult<Registry> {
+        let (store, wants_sharing) = (store.0.get()?, config.0.settings().gateway.share);
+        Ok(Registry(wants_sharing.then(|| tidegate_cli::Registry::of(store, &config.0)).flatten()))
+    }
+
+    /// Whether the gateway at this URL still makes the shared reads.
+    fn has(&self, url: &str) -> bool {
+        self.0
+            .as_ref()
+            .and_then(tidegate_cli::Registry::sharing_gateway)
+            .is_some_and(|found| found.url == url)
+    }
+
+    /// The URL of the gateway that would share this read, and the headers that make it call `upstream`.
+    fn gateway_for(
+        &self,
+        call: &Call,
+        priced: &Prepared,
+        limiter: &Limiter,
+        upstream: &str,
+    ) -> PyResult<Option<(String, Headers)>> {
+        let (quote, venue) = (priced.0.get()?.first_quote(), limiter.0.get()?.venue());
+        let is_for_peer = quote.sharing(&call.0, &http::HeaderMap::new()).is_some() && quote.may_go_to_peer();
+        let gateway =
+            self.0.as_ref().filter(|_| is_for_peer).and_then(tidegate_cli::Registry::sharing_gateway);
+        Ok(gateway.map(|gateway| (gateway.url.clone(), gateway.headers(upstream, venue.ip_label()))))
+    }
+}
