@@ -1,15 +1,24 @@
-"""Written by `tidegate run`: attaches Tidegate to every ccxt exchange, or stops the program.
+"""Brings a Python bot under Tidegate, by patching each network library at the moment that the bot imports it.
 
-Python imports this file at start-up. It installs an import hook, which attaches Tidegate once the program
-imports ccxt. Any version of Python may run it, so it uses only old syntax, and imports little until then.
+Python imports this file at start-up, because its folder is on PYTHONPATH. Any version of Python 3 may run it,
+so it uses only old syntax, and it imports little until a library needs its patch.
 """
 
+import importlib
 import importlib.machinery
-import importlib.util
 import os
 import sys
 
-CCXT_BASE = "ccxt.base.exchange"
+# Importing `typing` would slow the start of every Python program.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from types import ModuleType
+    from typing import Any
+
+PROXY_VARIABLES = ("TIDEGATE_PROXY_URL", "TIDEGATE_PROXY_FOLDER")
+HAS_PROXY = all(map(os.environ.get, PROXY_VARIABLES)) and sys.hexversion >= 0x03080000
+THROUGH_THE_PROXY = "Its ccxt calls go through Tidegate's proxy instead, where they wait after being signed."
 STOPPING = (
     "Stopping, so that the bot does not run unprotected.\n"
     "THE BOT IS NOT RUNNING, and nothing is managing its open orders or positions. "
@@ -17,45 +26,67 @@ STOPPING = (
 )
 
 
-def report_failure(cause, consequence):
-    sys.stderr.write("Tidegate cannot attach in " + sys.executable + ": " + cause + ". " + consequence + "\n")
-
-
-def protect(module):
+def attach_ccxt(module: "ModuleType") -> None:
+    if HAS_PROXY and not _tidegate_proxy.wants_hook():
+        return
     try:
         from tidegate._attach import attach_to_all
 
         attach_to_all(module)
     except Exception as error:
-        report_failure(str(error), STOPPING)
-        raise SystemExit(1) from error
+        is_missing = isinstance(error, ImportError) and error.name in ("tidegate", "tidegate._attach")
+        cause = "the tidegate package is not installed there" if is_missing else str(error)
+        consequence = THROUGH_THE_PROXY if HAS_PROXY else STOPPING
+        print(f"Tidegate cannot attach in {sys.executable}: {cause}. {consequence}", file=sys.stderr)
+        if not HAS_PROXY:
+            raise SystemExit(1) from error
 
 
-class CcxtWatcher:
-    """An import finder that calls `protect` as soon as ccxt's base class exists."""
+class ImportWatcher:
+    """An import finder that has a module patched as soon as it has run. The other finders do the finding."""
 
-    def find_spec(self, name, path=None, target=None):
-        spec = importlib.machinery.PathFinder.find_spec(name, path) if name == CCXT_BASE else None
-        if spec is not None:
-            spec.loader = ProtectingLoader(spec.loader)
+    def __init__(self, patches: "dict[str, Callable[[ModuleType], None]]") -> None:
+        self.patches = patches
+        # Another finder of this kind, such as a tracer's, asks this one in turn.
+        self.in_progress: set[str] = set()
+
+    def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "Any":
+        if name not in self.patches or name in self.in_progress:
+            return None
+        self.in_progress.add(name)
+        try:
+            finders = (finder for finder in sys.meta_path if hasattr(finder, "find_spec"))
+            spec: Any = next(filter(None, (finder.find_spec(name, path, target) for finder in finders)), None)
+        finally:
+            self.in_progress.discard(name)
+        if spec is not None and hasattr(spec.loader, "exec_module"):
+            spec.loader = PatchingLoader(spec.loader, self.patches[name])
         return spec
 
 
-class ProtectingLoader:
-    """Wraps a module's loader, to call `protect` right after the module has run."""
+class PatchingLoader:
+    """Stands in for a module's loader until the module runs, and then applies the patch."""
 
-    def __init__(self, loader):
+    def __init__(self, loader: "Any", patch: "Callable[[ModuleType], None]") -> None:
         self.loader = loader
+        self.patch = patch
 
-    def __getattr__(self, name):
+    def __getattr__(self, name: str) -> "Any":
         return getattr(self.loader, name)
 
-    def exec_module(self, module):
+    def exec_module(self, module: "Any") -> None:
+        module.__loader__ = module.__spec__.loader = self.loader
         self.loader.exec_module(module)
-        protect(module)
+        self.patch(module)
 
 
-def import_user_sitecustomize():
+def watch_imports(patches: "dict[str, Callable[[ModuleType], None]]") -> None:
+    for name in [name for name in patches if name in sys.modules]:
+        patches[name](sys.modules[name])
+    sys.meta_path.insert(0, ImportWatcher(patches))
+
+
+def import_user_sitecustomize() -> None:
     """Imports the user's own `sitecustomize`, since Python imports only the first one on its path."""
     here = os.path.dirname(__file__)
     sys.path[:] = [folder for folder in sys.path if folder != here]
@@ -67,9 +98,9 @@ def import_user_sitecustomize():
             sys.modules.setdefault(__name__, ours)
 
 
-if CCXT_BASE in sys.modules:
-    protect(sys.modules[CCXT_BASE])
-sys.meta_path.insert(0, CcxtWatcher())
+if HAS_PROXY:
+    import _tidegate_proxy
+
+    watch_imports(dict.fromkeys(_tidegate_proxy.PATCHES, _tidegate_proxy.patch))
+watch_imports({"ccxt.base.exchange": attach_ccxt})
 import_user_sitecustomize()
-if importlib.util.find_spec("tidegate") is None:
-    report_failure("the tidegate package is not installed there", "The program will stop if it imports ccxt.")

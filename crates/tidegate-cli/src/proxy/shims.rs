@@ -10,11 +10,25 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::environment::{Environment, Variables};
 use crate::local::user_folder;
 
+/// Pairs each path in the shims' folder with the text of that file.
+macro_rules! embed {
+    ($($path:literal,)*) => { &[$(($path, include_str!(concat!("../../shims/", $path)))),*] };
+}
+
 const NODE_SHIM: &str = "proxy.cjs";
-const FILES: &[(&str, &str)] = &[
-    ("sitecustomize.py", include_str!("../../shims/sitecustomize.py")),
-    ("_tidegate_proxy.py", include_str!("../../shims/_tidegate_proxy.py")),
-    (NODE_SHIM, include_str!("../../shims/proxy.cjs")),
+const FILES: &[(&str, &str)] = embed![
+    "proxy.cjs",
+    "sitecustomize.py",
+    "_tidegate_proxy/__init__.py",
+    "_tidegate_proxy/patch_aiohttp.py",
+    "_tidegate_proxy/patch_dotenv.py",
+    "_tidegate_proxy/patch_requests.py",
+    "_tidegate_proxy/patch_socket.py",
+    "_tidegate_proxy/patch_ssl.py",
+    "_tidegate_proxy/patch_urllib.py",
+    "_tidegate_proxy/proxy.py",
+    "_tidegate_proxy/trust.py",
+    "_tidegate_proxy/variables.py",
 ];
 
 /// Returns the subfolder of `parent` that has them. It is named by a hash of the files, so that different versions of

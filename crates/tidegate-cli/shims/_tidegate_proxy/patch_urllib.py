@@ -1,0 +1,23 @@
+"""Corrects the proxy that urllib, httpx and websockets take from the variables."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from . import original_proxies, proxy, variables
+
+
+def apply(module: Any) -> None:
+    getproxies = module.getproxies
+
+    def corrected_getproxies() -> dict[str, str]:
+        # Tidegate sets both spellings. If the bot has changed one, the other must not overrule it.
+        if os.environ.get("HTTPS_PROXY") != os.environ.get("https_proxy"):
+            return original_proxies()
+        return {
+            scheme: proxy.url_with_login() if url == variables.PROXY_URL else url
+            for scheme, url in getproxies().items()
+        }
+
+    module.getproxies = corrected_getproxies
