@@ -55,7 +55,8 @@ const clients = {
   node_binance(call) {
     const { MainClient } = require("binance");
     const client = new MainClient({ api_key: KEY, api_secret: SECRET, recvWindow: 60_000 });
-    return client.submitNewOrder({ ...call.order, newClientOrderId: `x-${client.getOrderIdPrefix()}${call.name}` });
+    // The package warns of an id without its own prefix.
+    return client.submitNewOrder({ ...call.order, newClientOrderId: `x-U5D79M5B${call.name}` });
   },
   async node_bybit(call) {
     const { RestClientV5 } = require("bybit-api");

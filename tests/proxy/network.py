@@ -6,9 +6,11 @@ root needless. front.py runs inside it, and commands join it through `nsenter`, 
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import shutil
+import signal
 import ssl
 import subprocess
 import sys
@@ -88,6 +90,7 @@ class Network:
             files[path] = f"{Path(path).read_text()}\n{self.certificates.authority.read_text()}"
         self._lock = threading.Lock()
         self._front = self._start_front({"venues": venues, "hosts": hosts, "files": files})
+        self._namespace = os.readlink(f"/proc/{self._front.child.pid}/ns/net")
         self.simulators = {venue: _Simulator(self, url) for venue, url in self._call("simulators").items()}
 
     def _start_front(self, settings: dict[str, object]) -> Process:
@@ -130,6 +133,15 @@ class Network:
             timeout=RUN_SECONDS,
         )
 
+    def processes(self) -> dict[int, list[str]]:
+        """The arguments of each process inside the network, by its id."""
+        found = {}
+        for folder in Path("/proc").glob("[0-9]*"):
+            with contextlib.suppress(OSError):
+                if os.readlink(folder / "ns/net") == self._namespace:
+                    found[int(folder.name)] = (folder / "cmdline").read_text().split("\0")
+        return found
+
     def take_arrivals(self) -> list[Arrival]:
         """The requests that have reached any host since the last call, oldest first."""
         return [Arrival(**fields) for fields in self._call("take_arrivals")]
@@ -150,9 +162,10 @@ class Network:
         return self
 
     def __exit__(self, *_: object) -> None:
-        # The front stops its simulators when its input ends, which leaving this block brings about.
-        with self._front.child:
-            pass
+        for process in self.processes():
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(process, signal.SIGKILL)
+        self._front.stop()
         shutil.rmtree(self.folder, ignore_errors=True)
 
 

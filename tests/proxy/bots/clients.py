@@ -328,4 +328,4 @@ if __name__ == "__main__":
                 asyncio.run(result)
             print(argument, "ok", flush=True)
         except Exception as error:
-            print(argument, repr(error), flush=True)
+            print(argument, *repr(error).split(), flush=True)
