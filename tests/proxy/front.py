@@ -114,7 +114,7 @@ def header(head: bytes, name: str) -> str:
 
 async def copy(reader: StreamReader, writer: StreamWriter) -> None:
     with contextlib.closing(writer), contextlib.suppress(OSError):
-        while data := await reader.read(1 << 16):
+        while (data := await reader.read(1 << 16)) and not writer.is_closing():
             writer.write(data)
             await writer.drain()
 

@@ -73,6 +73,15 @@ def test_other_hosts_are_left_alone(network: Network, go_bot: dict) -> None:
     assert admitted(network) == {}
 
 
+@pytest.mark.parametrize("client", ["requests_plain", "aiohttp_plain"])
+def test_a_redirect_to_another_host_carries_no_proxy_login(network: Network, client: str) -> None:
+    network.simulators["binance"].fault(status=307, headers={"Location": f"https://{OTHER_HOST}/"})
+    outcome = run_clients(network, [client], under_run())
+    assert (outcome.errors, outcome.warnings) == ({}, [])
+    assert [arrival.server_name for arrival in outcome.arrivals] == ["api.binance.com", OTHER_HOST]
+    assert "proxy" not in outcome.arrivals[1].head.lower()
+
+
 def test_ccxt_without_the_package_is_protected_by_the_proxy(network: Network, tmp_path: Path) -> None:
     venv.create(tmp_path, symlinks=True)
     (packages,) = tmp_path.glob("lib/python*/site-packages")

@@ -68,7 +68,7 @@ def test_every_client_keeps_its_route_when_the_user_has_a_proxy_variable(
 
 def test_every_client_keeps_a_route_that_is_set_in_its_code(network: Network) -> None:
     protected = dict.fromkeys(["requests_proxy", "aiohttp_proxy", "ccxt_proxy"], THROUGH_USER_PROXY)
-    routes = protected | dict.fromkeys(["httpx_proxy", "node_proxy"], THROUGH_USER_PROXY)
+    routes = protected | dict.fromkeys(["httpx_proxy", "httpx_mounted", "node_proxy"], THROUGH_USER_PROXY)
     routes |= dict.fromkeys(["requests_source", "aiohttp_source", "node_source"], "127.0.0.4")
     outcome = run_clients(network, list(routes), under_run("--bot", "ann"))
     assert (outcome.errors, outcome.sources) == ({}, routes)

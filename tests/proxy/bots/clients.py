@@ -275,6 +275,12 @@ def httpx_proxy(call: Call) -> None:
     httpx_sync(call, proxy=PROXY)
 
 
+async def httpx_mounted(call: Call) -> None:
+    import httpx
+
+    await httpx_async(call, mounts={"all://": httpx.AsyncHTTPTransport(proxy=PROXY)})
+
+
 def ccxt_proxy(call: Call) -> None:
     ccxt_sync(call, httpsProxy=PROXY)
 

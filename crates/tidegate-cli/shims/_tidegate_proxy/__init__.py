@@ -29,6 +29,7 @@ PATCHES = {
     "urllib.request": "patch_urllib",
     "requests": "patch_requests",
     "aiohttp": "patch_aiohttp",
+    "httpx": "patch_httpx",
     "dotenv.main": "patch_dotenv",
 }
 

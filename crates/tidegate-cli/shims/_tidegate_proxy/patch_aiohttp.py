@@ -14,6 +14,7 @@ from . import bypass, original_bypass, original_proxies, own_proxy, proxy, trust
 
 def apply(aiohttp: Any) -> None:
     connect = aiohttp.BaseConnector.connect
+    warn: Any = getattr(aiohttp.TCPConnector, "_warn_about_tls_in_tls", None)
 
     async def connect_through_proxy(self: Any, req: Any, *arguments: Any, **options: Any) -> Any:
         # A middleware may send one request several times.
@@ -27,6 +28,12 @@ def apply(aiohttp: Any) -> None:
         finally:
             bypass.reset(token)
 
+    def warn_unless_proxied(self: Any, transport: Any, req: Any) -> None:
+        # On uvloop, older versions of aiohttp give this warning for any proxy.
+        if not getattr(req, "_tidegate_is_proxied", False):
+            warn(self, transport, req)
+
+    aiohttp.TCPConnector._warn_about_tls_in_tls = warn_unless_proxied
     aiohttp.helpers.getproxies, aiohttp.helpers.proxy_bypass = original_proxies, original_bypass
     aiohttp.BaseConnector.connect = connect_through_proxy
 
@@ -64,4 +71,6 @@ def _is_plain(aiohttp: Any, connector: Any, request: Any) -> bool:
         and connector.family != socket.AF_INET6
         and not getattr(request, "server_hostname", None)
         and "Proxy-Authorization" not in (request.proxy_headers or ())
+        # aiohttp asks a proxy for no tunnel if a WebSocket has no TLS, and the proxy would refuse it.
+        and (request.is_ssl() or "Upgrade" not in request.headers)
     )

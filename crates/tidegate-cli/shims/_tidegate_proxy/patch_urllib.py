@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from . import original_proxies, proxy, variables
+from . import bypass, original_proxies, proxy, variables
 
 
 def apply(module: Any) -> None:
@@ -13,7 +13,7 @@ def apply(module: Any) -> None:
 
     def corrected_getproxies() -> dict[str, str]:
         # Tidegate sets both spellings. If the bot has changed one, the other must not overrule it.
-        if os.environ.get("HTTPS_PROXY") != os.environ.get("https_proxy"):
+        if bypass.get() or os.environ.get("HTTPS_PROXY") != os.environ.get("https_proxy"):
             return original_proxies()
         return {
             scheme: proxy.url_with_login() if url == variables.PROXY_URL else url

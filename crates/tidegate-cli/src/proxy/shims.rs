@@ -22,6 +22,7 @@ const FILES: &[(&str, &str)] = embed![
     "_tidegate_proxy/__init__.py",
     "_tidegate_proxy/patch_aiohttp.py",
     "_tidegate_proxy/patch_dotenv.py",
+    "_tidegate_proxy/patch_httpx.py",
     "_tidegate_proxy/patch_requests.py",
     "_tidegate_proxy/patch_socket.py",
     "_tidegate_proxy/patch_ssl.py",
