@@ -17,9 +17,12 @@ def store(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> str:
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     monkeypatch.setenv("TIDEGATE_STORE", f"sqlite:{tmp_path}")
+    # No companion may take the usual port, which the user's own gateway may want.
+    monkeypatch.setenv("TIDEGATE_LISTEN", "0")
     # A busy machine must not pass for a gateway that is down, nor an earlier gateway for one on its port.
     monkeypatch.setattr("tidegate._ccxt.gateway._PROBE_TIMEOUT_SECONDS", TIMEOUT_SECONDS)
     monkeypatch.setattr("tidegate._ccxt.gateway._gateways", {})
+    monkeypatch.setattr("tidegate._ccxt.gateway._avoid_until", 0.0)
     return f"sqlite:{tmp_path}"
 
 

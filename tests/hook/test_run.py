@@ -1,17 +1,25 @@
 """`tidegate run`, from the program that cargo builds and from the one in the package."""
 
+import os
+import re
 import signal
+import subprocess
 import sys
-import venv
+import time
 from pathlib import Path
+from subprocess import CompletedProcess
 
 import harness
 import pytest
-from harness import Simulator
+from harness import Process, Simulator
 
 from .support import python, run, script, view
 
 PROGRAMS = {"cargo": lambda: [harness.binary()], "package": lambda: [sys.executable, "-m", "tidegate"]}
+
+
+def warnings_of(ended: CompletedProcess[str]) -> list[str]:
+    return ended.stderr.splitlines()[1:]
 
 
 @pytest.fixture(params=PROGRAMS)
@@ -40,10 +48,15 @@ def test_the_bot_and_its_children_are_attached_under_their_own_names(
     """)
     bot.chmod(0o700)
     ended = run([*program, "run", "--store", "sqlite:chosen", "--", bot, spot.url])
-    assert (ended.returncode, ended.stderr) == (0, "")
+    assert ended.returncode == 0
+    assert re.fullmatch(
+        r"Tidegate is protecting bot bot, with the store sqlite:chosen\. "
+        r"The dashboard is at http://127\.0\.0\.1:\d+/\n",
+        ended.stderr,
+    )
     monkeypatch.setenv("TIDEGATE_STORE", "sqlite:chosen")
     bots = view(spot.url).snapshot().bots
-    assert [(bot.name.partition("-")[0], bot.admitted) for bot in bots] == [("bot", 1), ("child", 1)]
+    assert [(bot.name, bot.admitted) for bot in bots] == [("bot", 1), ("child", 1)]
 
 
 def test_the_exit_status_and_signals_pass_through(program: list[str | Path]) -> None:
@@ -56,64 +69,117 @@ def test_the_users_sitecustomize_still_runs(tmp_path: Path) -> None:
     script("MARK = 'mine'", "own/sitecustomize.py")
     code = "import sys; print(sys.modules['sitecustomize'].MARK)"
     ended = run([harness.binary(), "run", "--", sys.executable, "-c", code], tmp_path / "own")
-    assert (ended.stdout, ended.stderr) == ("mine\n", "")
+    assert (ended.stdout, warnings_of(ended)) == ("mine\n", [])
 
 
-def test_bots_differ_by_their_arguments_unless_named(monkeypatch: pytest.MonkeyPatch) -> None:
-    bot = script("""
+def name_under_run(*command: str | Path) -> str:
+    said = run([harness.binary(), "run", *command]).stderr
+    return re.match(r"Tidegate is protecting bot (.*), with", said)[1]
+
+
+def test_bots_are_numbered_if_they_differ_by_their_arguments(monkeypatch: pytest.MonkeyPatch) -> None:
+    bot = script(
+        """
         import tidegate
-        limiter = tidegate.Limiter("binance", "memory")
-        limiter.try_acquire("GET", "/api/v3/time").finish()
-        print(limiter.snapshot().bots[0].name)
-    """)
-    first, again, second = (
-        run([sys.executable, bot, config]).stdout for config in ("a.json", "a.json", "b.json")
+        tidegate.Limiter("binance").try_acquire("GET", "/api/v3/time").finish()
+        """,
+        "grid.py",
     )
-    assert first == again != second
-    monkeypatch.setenv("TIDEGATE_BOT", "grid")
-    assert run([sys.executable, bot]).stdout == "grid\n"
+    for config in "a.json", "a.json", "b.json":
+        run([sys.executable, bot, config])
+    monkeypatch.setenv("TIDEGATE_BOT", "mine")
+    run([sys.executable, bot])
+    bots = view("https://api.binance.com").snapshot().bots
+    assert {bot.name: bot.admitted for bot in bots} == {"grid": 2, "grid-2": 1, "mine": 1}
+    assert name_under_run("--bot", "flag", "--", "true") == "flag"
+    monkeypatch.delenv("TIDEGATE_BOT")
+    assert name_under_run("--", "env", "A=1", sys.executable, "-u", "grid.py", "b.json") == "grid-2"
+
+
+def test_a_name_passes_on_only_once_its_bot_has_been_gone_for_a_while(tmp_path: Path) -> None:
+    waiting = script("import sys; print('started', flush=True); sys.stdin.read()", "grid.py")
+    long_ago = (time.time() - 3600,) * 2
+    with Process(
+        [harness.binary(), "run", f"--store=sqlite:{tmp_path}", "--", sys.executable, waiting]
+    ) as first:
+        first.read_line()
+        os.utime("grid.bot", long_ago)
+        script("", "other/grid.py")
+        assert name_under_run("--", sys.executable, "other/grid.py") == "grid-2"
+    os.utime("grid-2.bot", long_ago)
+    os.utime("grid.bot")
+    assert name_under_run("--", sys.executable, "other/grid.py", "again") == "grid-2"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "name"),
+    [
+        ([], "usual"),
+        (["-c", "base.json", "--config=own.json", "-c", "keys.json"], "Trend-EU"),
+        (["-c", "broken.json"], "freqtrade"),
+        (["-c", "/dev/stdin", "-c", "missing.json"], "freqtrade"),
+    ],
+)
+def test_freqtrade_is_known_by_its_bot_name(arguments: list[str], name: str) -> None:
+    script("#!/bin/sh", "freqtrade").chmod(0o700)
+    script('{"bot_name": "usual"}', "user_data/config.json")
+    script('{"bot_name": "base"}', "base.json")
+    script(
+        '\ufeff{\r\n  // freqtrade allows comments\r\n  "bot_name": "Trend (EU)", "pairs": [1,],\r\n}',
+        "own.json",
+    )
+    script('{"exchange": {"bot_name": "inner"}}', "keys.json")
+    script('{"bot_name": ', "broken.json")
+    assert name_under_run("--", "./freqtrade", "trade", *arguments) == name
 
 
 @pytest.mark.parametrize("flag", ["-I", "-E", "-uS"])
-def test_a_python_that_would_skip_the_hook_is_not_run(flag: str) -> None:
+def test_a_python_that_skips_the_shims_runs_with_a_warning(flag: str) -> None:
     ended = run([harness.binary(), "run", "--", sys.executable, flag, "-c", "print('ran')"])
-    assert (ended.returncode, ended.stdout) == (1, "")
+    assert (ended.returncode, ended.stdout) == (0, "ran\n")
     assert f"with -{flag[-1]}" in ended.stderr
 
 
-def test_a_command_that_is_not_python_runs_only_when_told_to() -> None:
-    refused = run([harness.binary(), "run", "--", "sh", "-c", "echo ran"])
-    assert (refused.returncode, refused.stdout) == (1, "")
-    assert "not a Python program" in refused.stderr
-    allowed = run([harness.binary(), "run", "--unchecked", "--", "sh", "-c", "echo ran"])
-    assert (allowed.returncode, allowed.stdout) == (0, "ran\n")
-    assert "cannot attach" in allowed.stderr
+@pytest.mark.parametrize("flags", [[], ["--unchecked"]])
+def test_any_command_runs_with_its_input_and_no_child_that_it_did_not_start(flags: list[str]) -> None:
+    code = 'cat /proc/$$/task/$$/children; read line; echo "$line"'
+    command = [harness.binary(), "run", *flags, "--", "sh", "-c", code]
+    ended = subprocess.run(command, input="typed\n", capture_output=True, text=True)
+    # The one child is `cat`.
+    assert (ended.returncode, ended.stdout.split()[1:], warnings_of(ended)) == (0, ["typed"], [])
 
 
-def imports_a_strange_ccxt(interpreter: str | Path, folder: Path, version: str = "99.0.0") -> str:
-    """Runs a bot that must be stopped, and gives what was said."""
+def test_a_wrong_name_or_program_is_refused_before_anything_starts(tmp_path: Path) -> None:
+    assert run([harness.binary(), "run", "--bot", "n" * 65, "--", "true"]).returncode == 2
+    ended = run([harness.binary(), "run", "--", "no-such-bot"])
+    assert (ended.returncode, ended.stderr) == (
+        1,
+        "error: cannot run no-such-bot: there is no such program\n",
+    )
+    assert not (tmp_path / "state").exists()
+
+
+@pytest.mark.parametrize(
+    ("version", "cause"),
+    [
+        ("99.0.0", "layout that Tidegate does not know"),
+        ("4.4.50", "ccxt 4.4.50 is too old: Tidegate needs 4.4.91"),
+    ],
+)
+def test_a_ccxt_that_cannot_be_hooked_is_left_to_the_proxy(tmp_path: Path, version: str, cause: str) -> None:
     script("from .base import exchange", "strange/ccxt/__init__.py")
     base = f"__version__ = {version!r}\nclass Exchange:\n    def fetch2(self, request): ..."
     script(base, "strange/ccxt/base/exchange.py")
-    bot = script("try:\n    import ccxt\nexcept Exception:\n    pass\nprint('ran')")
-    ended = run([harness.binary(), "run", "--", interpreter, bot], folder / "strange")
-    assert (ended.returncode, ended.stdout) == (1, "")
-    return ended.stderr
+    command = [sys.executable, script("import ccxt; print('ran')")]
+    ended = run([harness.binary(), "run", "--", *command], tmp_path / "strange")
+    (warning,) = warnings_of(ended)
+    assert (ended.stdout, cause in warning, "proxy" in warning) == ("ran\n", True, True)
 
-
-def test_an_unknown_ccxt_stops_the_bot(tmp_path: Path) -> None:
-    assert "layout that Tidegate does not know" in imports_a_strange_ccxt(sys.executable, tmp_path)
-
-
-def test_an_old_ccxt_stops_the_bot_and_says_what_that_means(tmp_path: Path) -> None:
-    said = imports_a_strange_ccxt(sys.executable, tmp_path, "4.4.50")
-    assert "ccxt 4.4.50 is too old: Tidegate needs 4.4.91" in said
-    assert "THE BOT IS NOT RUNNING" in said
-
-
-def test_an_interpreter_without_the_package_stops_the_bot(tmp_path: Path) -> None:
-    venv.create(tmp_path / "bare", symlinks=True)
-    assert "package is not installed" in imports_a_strange_ccxt(tmp_path / "bare/bin/python", tmp_path)
+    with_no_proxy = run(
+        [harness.binary(), "run", "--", "env", "-u", "TIDEGATE_PROXY_URL", *command], tmp_path / "strange"
+    )
+    assert (with_no_proxy.returncode, with_no_proxy.stdout) == (1, "")
+    assert "THE BOT IS NOT RUNNING" in with_no_proxy.stderr
 
 
 def test_the_package_keeps_the_entry_point_that_the_released_program_imports():

@@ -96,6 +96,13 @@ const clients = {
     const signal = AbortSignal.timeout(200);
     await fetch(call.url, { signal }).then(() => expect("a reply"), (error) => expect(error.name, "TimeoutError"));
   },
+  async node_cancelling(call) {
+    for (let delay = 0; delay < 2; delay++) {
+      const request = https.get(call.url, { agent: false }).on("error", () => {});
+      request.once("socket", (socket) => socket.once(delay ? "secureConnect" : "connect", () => request.destroy()));
+      await new Promise((closed) => request.once("close", closed));
+    }
+  },
   async node_timeout(call) {
     const request = https.get(call.url, { timeout: 200, agent: false });
     await once(request, "timeout");

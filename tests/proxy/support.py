@@ -111,6 +111,10 @@ def call(bot: subprocess.Popen[str], client: str) -> str:
     return bot.stdout.readline().removeprefix(client).strip()
 
 
+def companions(network: Network) -> list[int]:
+    return [process for process, words in network.processes().items() if words[1:2] == ["companion"]]
+
+
 def admitted(network: Network) -> Counter[str]:
     """How many calls the default store has charged to each bot."""
     status = json.loads(network.run(binary(), "status", "--json").stdout)

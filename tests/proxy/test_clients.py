@@ -109,3 +109,9 @@ def test_node_calls_time_out_and_abort_as_before(network: Network) -> None:
     with network.start(*under_run(), *NODE_BOT, "node_abort", "node_timeout", stdout=PIPE) as bot:
         # The bot must also end by itself, with no socket left to keep it alive.
         assert bot.communicate(timeout=RUN_SECONDS)[0] == "node_abort ok\nnode_timeout ok\n"
+
+
+def test_a_client_that_cancels_its_first_connections_is_not_taken_for_one_that_pins(network: Network) -> None:
+    outcome = run_clients(network, ["node_cancelling", "node_https"], under_run("--bot", "ann"))
+    assert (outcome.errors, outcome.warnings) == ({}, [])
+    assert admitted(network) == {"ann": len(outcome.arrivals)}

@@ -1,6 +1,7 @@
 """The companion lasts as long as the bots do, and a bot goes on trading even if the companion does not."""
 
 import os
+import select
 import shlex
 import signal
 import subprocess
@@ -11,7 +12,7 @@ import pytest
 from hook.support import eventually
 
 from .network import RUN_SECONDS, Network
-from .support import BOTS, NODE_BOT, PYTHON_BOT, admitted, call, under_run, warnings_in
+from .support import BOTS, NODE_BOT, PYTHON_BOT, admitted, call, companions, under_run, warnings_in
 
 CLIENTS = {
     "python": (PYTHON_BOT, ["requests_plain", "aiohttp_plain", "httpx_sync"]),
@@ -24,19 +25,17 @@ def start(network: Network, *command: object, **options: object) -> subprocess.P
     return network.start(*command, stdin=PIPE, stdout=PIPE, stderr=PIPE, **options)
 
 
-def companions(network: Network) -> list[int]:
-    return [process for process, words in network.processes().items() if words[1:2] == ["companion"]]
-
-
 def supervisors(network: Network) -> list[int]:
     running = network.processes().items()
     return [process for process, words in running if words[1:2] == ["-c"] and "companion" in str(words)]
 
 
-def kill(network: Network, processes: list[int]) -> None:
+def kill(processes: list[int]) -> None:
+    """Returns once every thread of each has ended, and so its sockets are closed."""
     for process in processes:
-        os.kill(process, signal.SIGKILL)
-    eventually(lambda: not network.processes().keys() & processes)
+        with open(os.pidfd_open(process)) as ended:
+            os.kill(process, signal.SIGKILL)
+            assert select.select([ended], [], [], RUN_SECONDS)[0]
 
 
 def test_a_launchers_bots_are_protected_under_their_own_names(network: Network) -> None:
@@ -91,7 +90,7 @@ def test_protection_goes_on_when_the_companion_is_killed(network: Network, langu
     command, clients = CLIENTS[language]
     with start(network, *under_run(), *command) as bot:
         assert call(bot, clients[0]) == "ok"
-        kill(network, companions(network))
+        kill(companions(network))
         assert [call(bot, client) for client in clients] == ["ok"] * len(clients)
         network.take_arrivals()
         network.simulators["binance"].ban(600)
@@ -106,7 +105,7 @@ def test_a_bot_goes_on_with_a_warning_when_the_supervisor_is_killed_too(
     command, clients = CLIENTS[language]
     with start(network, *under_run(), *command) as bot:
         assert call(bot, clients[0]) == "ok"
-        kill(network, supervisors(network) + companions(network))
+        kill(supervisors(network) + companions(network))
         assert [call(bot, client) for client in clients] == ["ok"] * len(clients)
         (warning,) = warnings_in(bot.communicate(timeout=RUN_SECONDS)[1])
     assert "unprotected" in warning.lower()

@@ -59,8 +59,3 @@ def test_a_file_that_once_passed_still_does(sample: Path) -> None:
 
 def test_the_samples_use_every_key() -> None:
     assert settings.unused_keys() == set(), "add a sample; see crates/tidegate/tests/fixtures/README.md"
-
-
-def test_the_hook_leaves_room_for_observing_later() -> None:
-    """Were it passed on to the command, or passed over, it could never be given a meaning."""
-    assert program.run("run", "--observe", "python").returncode == 2

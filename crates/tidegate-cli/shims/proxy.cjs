@@ -219,12 +219,31 @@ function hideVariables() {
   }
 }
 
+/** A process manager may restart a bot with the variables of a run whose proxy has ended. */
+function leaveEndedRun() {
+  const own = { TIDEGATE_PROXY_URL: null, TIDEGATE_PROXY_FOLDER: null, TIDEGATE_REPLACED: null };
+  for (const [name, original] of Object.entries({ ...JSON.parse(REPLACED), ...own })) {
+    if (original === null) delete process.env[name];
+    else process.env[name] = original;
+  }
+  // Node has already failed to read the run's bundle, which had the user's own authorities too.
+  if (process.env.NODE_EXTRA_CA_CERTS) {
+    const ca = [...tls.rootCertificates, fs.readFileSync(process.env.NODE_EXTRA_CA_CERTS, "utf8")];
+    tls.connect = (...args) => plainTlsConnect({ ca, ...optionsOf(args) }, args.find((arg) => typeof arg === "function"));
+  }
+  console.error("The `tidegate run` that started this bot has ended. Its calls are UNPROTECTED.");
+}
+
 if (PROXY_URL) {
   try {
-    const proxy = new TidegateProxy();
-    patchTls(proxy);
-    patchNet(proxy);
-    hideVariables();
+    if (REPLACED && !fs.existsSync(FOLDER)) {
+      leaveEndedRun();
+    } else {
+      const proxy = new TidegateProxy();
+      patchTls(proxy);
+      patchNet(proxy);
+      hideVariables();
+    }
   } catch (error) {
     console.error(`Tidegate may not protect this program: ${error.message}`);
   }

@@ -32,6 +32,10 @@ def attach_ccxt(module: "ModuleType") -> None:
     try:
         from tidegate._attach import attach_to_all
 
+        if HAS_PROXY and "tidegate._ccxt.run_proxy" not in sys.modules:
+            raise RuntimeError(
+                "the tidegate package there is older than this program, and would charge twice"
+            )
         attach_to_all(module)
     except Exception as error:
         is_missing = isinstance(error, ImportError) and error.name in ("tidegate", "tidegate._attach")
@@ -98,6 +102,24 @@ def import_user_sitecustomize() -> None:
             sys.modules.setdefault(__name__, ours)
 
 
+def leave_ended_run() -> None:
+    """A process manager may restart a bot with the variables of a run whose proxy has ended."""
+    import json
+
+    for name, original in json.loads(os.environ.pop("TIDEGATE_REPLACED")).items():
+        os.environ.pop(name, None)
+        os.environ.update({} if original is None else {name: original})
+    for name in PROXY_VARIABLES:
+        del os.environ[name]
+    print(
+        "The `tidegate run` that started this bot has ended. Its calls are UNPROTECTED, but for ccxt's.",
+        file=sys.stderr,
+    )
+
+
+if HAS_PROXY and "TIDEGATE_REPLACED" in os.environ and not os.path.isdir(os.environ["TIDEGATE_PROXY_FOLDER"]):
+    leave_ended_run()
+    HAS_PROXY = False
 if HAS_PROXY:
     import _tidegate_proxy
 

@@ -3,7 +3,7 @@
 from typing import Any
 from urllib.parse import urlsplit
 
-from .run_proxy import users_proxies
+from .run_proxy import users_proxies, users_proxy
 
 _SETTINGS = (
     *("proxy", "proxies", "aiohttp_proxy", "proxyUrl", "proxy_url", "proxyUrlCallback", "proxy_url_callback"),
@@ -26,6 +26,10 @@ def has_any(exchange: Any) -> bool:
 
 def for_request(exchange: Any, url: str) -> str | None:
     """The proxy for a REST call. A proxy callback is not run, since one that rotates would skip a proxy."""
+    return users_proxy(_set_for_request(exchange, url))
+
+
+def _set_for_request(exchange: Any, url: str) -> str | None:
     if relay := _first(exchange, "proxyUrl", "proxy_url", "proxy"):
         return relay
     http, https = _first(exchange, "httpProxy", "http_proxy"), _first(exchange, "httpsProxy", "https_proxy")
@@ -50,7 +54,7 @@ def for_request(exchange: Any, url: str) -> str | None:
 def for_stream(exchange: Any, client: Any) -> str | None:
     """ccxt's WebSockets use none of the REST settings."""
     own = _first(client, "proxy") or _first(exchange, "wsSocksProxy", "ws_socks_proxy")
-    return own or _for_aiohttp(exchange, client.url)
+    return users_proxy(own) if own else _for_aiohttp(exchange, client.url)
 
 
 def _for_aiohttp(exchange: Any, url: str) -> str | None:

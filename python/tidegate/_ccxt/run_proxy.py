@@ -22,6 +22,13 @@ def bypassed() -> Iterator[None]:
         shim.bypass.reset(token)
 
 
+def users_proxy(given: str | None) -> str | None:
+    """The proxy that a bot would have had. Some pass HTTPS_PROXY on to ccxt, and that is now Tidegate's."""
+    shim = sys.modules.get(_SHIM)
+    own: str | None = shim.own_proxy(given) if shim and given else given
+    return own
+
+
 def users_proxies(host: str) -> dict[str, str]:
     """The proxy for each scheme that the user's own variables give a host."""
     shim = sys.modules.get(_SHIM)

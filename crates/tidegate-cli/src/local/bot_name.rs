@@ -37,28 +37,32 @@ impl BotName {
         }
         // With no folder that all of the store's bots can see, only a hash can keep their names apart.
         let hashed = || BotName { name: format!("{}-{}", bot.name, &identity[..6]), _reservation: None };
-        folder_of(store).and_then(|folder| reserve(&folder, &bot.name, &identity)).unwrap_or_else(hashed)
+        folder_of(store).and_then(|folder| reserve(folder, &bot.name, &identity)).unwrap_or_else(hashed)
     }
 
     /// Keeps a name that another process has chosen.
     pub(crate) fn keep(name: String, store: &Store) -> BotName {
-        let file = folder_of(store).and_then(|folder| File::open(folder.join(&name)).ok());
+        let file = folder_of(store).and_then(|folder| File::open(file_of(folder, &name)).ok());
         BotName { name, _reservation: file.filter(|file| file.try_lock_shared().is_ok()) }
     }
 }
 
-fn folder_of(store: &Store) -> Option<PathBuf> {
-    Some(Path::new(store.secret_url().strip_prefix("sqlite:")?).join("bots"))
+fn folder_of(store: &Store) -> Option<&Path> {
+    store.secret_url().strip_prefix("sqlite:").map(Path::new)
+}
+
+fn file_of(folder: &Path, name: &str) -> PathBuf {
+    folder.join(format!("{name}.bot"))
 }
 
 fn reserve(folder: &Path, name: &str, identity: &str) -> Option<BotName> {
     user_folder::check_size_limit(identity.len()).and_then(|()| fs::create_dir_all(folder)).ok()?;
-    let _choosing = File::open(folder).ok().filter(lock_soon)?;
+    let _choosing = File::create(folder.join("bots.lock")).ok().filter(lock_soon)?;
     let names = || [name.to_owned()].into_iter().chain((2..=MOST_OF_ONE_NAME).map(|n| format!("{name}-{n}")));
-    let mut owners = names().map_while(|name| Some((fs::read_to_string(folder.join(&name)).ok()?, name)));
+    let mut owners = names().map_while(|name| Some((fs::read_to_string(file_of(folder, &name)).ok()?, name)));
     let own = owners.find(|(owner, _)| owner == identity).map(|(_, name)| name);
-    let name = own.or_else(|| names().find(|name| is_free(&folder.join(name))))?;
-    let mut file = File::create(folder.join(&name)).ok()?;
+    let name = own.or_else(|| names().find(|name| is_free(&file_of(folder, name))))?;
+    let mut file = File::create(file_of(folder, &name)).ok()?;
     file.write_all(identity.as_bytes()).ok()?;
     let _ = file.try_lock_shared();
     Some(BotName { name, _reservation: Some(file) })

@@ -101,7 +101,7 @@ pub(crate) fn run(args: &Args, config: &Config) -> Result<(), Failure> {
     let mut recipe = match (args.client, &args.venue) {
         (Client::Proxy, _) => proxy::recipe(&args.proxy, &address, args.bot.as_deref(), config)?,
         (client, Some(venue)) => base_url_recipe(client, venue, address, config)?,
-        (_, None) => return Err(Failure::usage("name a venue, as in `tidegate setup ccxt binance`")),
+        (_, None) => return Err(Failure::usage("this client needs a <VENUE>; `tidegate venues` lists them")),
     };
     if args.bot.is_none() {
         recipe.advice.push("Give each bot a name with --bot, so that they take turns.".to_owned());

@@ -9,7 +9,7 @@ use tidegate::embed::Mark;
 use tidegate::embed::http::Connector;
 use tokio::time::timeout;
 
-use super::decrypted::{self, Session};
+use super::decrypted::{self, End, Session};
 use super::hello::{self, Hello, Opening};
 use super::login::Login;
 use super::passthrough::{self, Remote};
@@ -25,10 +25,7 @@ const HELLO_TIMEOUT: Duration = Duration::from_secs(60);
 pub(crate) enum Connect {
     Tunnel(Remote),
     /// What becomes of a connection to a venue depends on the client's first bytes.
-    Venue {
-        url: Uri,
-        login: Login,
-    },
+    Venue(Box<Session>),
 }
 
 pub(crate) async fn accept<B>(
@@ -45,7 +42,7 @@ pub(crate) async fn accept<B>(
     // Some clients use CONNECT for plain HTTP too, and all do for a plain WebSocket.
     for url in [at("https")?, at("http")?] {
         if !state.backends.hosts().at(&url).is_empty() {
-            return Ok(Connect::Venue { url, login });
+            return Ok(Connect::Venue(Session::new(url, login).into()));
         }
     }
     Ok(Connect::Tunnel(Remote::connect(&at("http")?, &login.access(&at("https")?), client, state).await?))
@@ -55,68 +52,73 @@ impl Connect {
     /// Carries the connection until it ends. `received` is what the client sent right behind its CONNECT.
     pub(crate) async fn carry(
         self,
-        mut io: ClientIo<'_>,
-        mut received: Vec<u8>,
+        io: ClientIo<'_>,
+        received: Vec<u8>,
         client: &Client,
         state: &Arc<State>,
     ) {
-        let (url, login) = match self {
-            Connect::Tunnel(remote) => return remote.tunnel(io, &received, client, state).await,
-            Connect::Venue { url, login } => (url, login),
-        };
-        let session = Session::new(url, login);
-        if session.url.scheme_str() == Some("http") {
-            let _ =
+        match self {
+            Connect::Tunnel(remote) => remote.tunnel(io, &received, client, state).await,
+            Connect::Venue(session) if session.url.scheme_str() == Some("http") => {
                 decrypted::serve(&session, passthrough::rewound(io, received), client, state, || {}).await;
-            return;
-        }
-        let began = Instant::now();
-        let opening = timeout(HELLO_TIMEOUT, hello::read(&mut io, &mut received));
-        let hello = match client.socket.evicted().run_until_cancelled(opening).await {
-            Some(Ok(Opening::Tls(hello))) => Some(hello),
-            Some(Ok(Opening::NotTls)) => None,
-            _ => return,
-        };
-        let Session { url, login, .. } = &session;
-        let (proxy, host) = (&login.proxy, url.host().unwrap_or_default().to_ascii_lowercase());
-        let key =
-            ClientKey { bot: login.bot.clone(), host, kind: hello.as_ref().map_or(0, |it| it.client_kind) };
-        let Some(used) = state.backends.hosts().at(url).first() else { return };
-        let backend = state.backend_for(used, login.egress(url)).await;
-        let obstacle = match &backend {
-            // Its calls are meant for a simulator or a relay, and a tunnel would take them to the venue itself.
-            Ok(backend) if backend.stands_in_for(url) => None,
-            Ok(backend) => obstacle(&session, hello.as_ref(), &key, backend, state).await,
-            Err(error) => Some(Obstacle::Unprotected(error.to_string())),
-        };
-        match (obstacle, &proxy.tls) {
-            (None, Some(tls)) if !client.has_gone() => {
-                let note = |reaction| {
-                    if proxy.rejections.note(&key, reaction) {
-                        warn_of_tunnel(&session, REJECTS);
-                    }
-                };
-                let io = passthrough::rewound(io, received);
-                let reaction =
-                    decrypted::serve_tls(&session, tls, io, client, state, || note(Reaction::Accepted)).await;
-                match reaction {
-                    decrypted::End::Served => {}
-                    decrypted::End::Refused => note(Reaction::Refused),
-                    decrypted::End::HungUp => note(Reaction::HungUp(began)),
-                }
             }
-            (None, _) => {}
-            (Some(obstacle), _) => {
-                if let Obstacle::Unprotected(why) = obstacle {
-                    warn_of_tunnel(&session, &why);
-                }
-                let access =
-                    backend.map_or_else(|_| login.access(url), |backend| backend.venue.access.clone());
-                if let Ok(remote) = Remote::connect(&without_tls(url), &access, client, state).await {
-                    remote.tunnel(io, &received, client, state).await;
-                }
-            }
+            Connect::Venue(session) => decrypt_or_tunnel(&session, io, received, client, state).await,
         }
+    }
+}
+
+async fn decrypt_or_tunnel(
+    session: &Session,
+    mut io: ClientIo<'_>,
+    mut received: Vec<u8>,
+    client: &Client,
+    state: &Arc<State>,
+) {
+    let (Session { url, login, .. }, began) = (session, Instant::now());
+    let opening = timeout(HELLO_TIMEOUT, hello::read(&mut io, &mut received));
+    let hello = match client.socket.evicted().run_until_cancelled(opening).await {
+        Some(Ok(Opening::Tls(hello))) => Some(hello),
+        Some(Ok(Opening::NotTls)) => None,
+        _ => return,
+    };
+    let key = ClientKey {
+        bot: login.bot.clone(),
+        host: url.host().unwrap_or_default().to_ascii_lowercase(),
+        kind: hello.as_ref().map_or(0, |hello| hello.client_kind),
+        is_checked: login.is_from_shim(),
+    };
+    let Some(used) = state.backends.hosts().at(url).first() else { return };
+    let backend = state.backend_for(used, login.egress(url)).await;
+    let obstacle = match &backend {
+        // Its calls are meant for a simulator or a relay, and a tunnel would take them to the venue itself.
+        Ok(backend) if backend.stands_in_for(url) => None,
+        Ok(backend) => obstacle(session, hello.as_ref(), &key, backend, state).await,
+        Err(error) => Some(Obstacle::Unprotected(error.to_string())),
+    };
+    if let Some(obstacle) = obstacle {
+        if let Obstacle::Unprotected(why) = obstacle {
+            warn_of_tunnel(session, &why);
+        }
+        let access = backend.map_or_else(|_| login.access(url), |backend| backend.venue.access.clone());
+        if let Ok(remote) = Remote::connect(&without_tls(url), &access, client, state).await {
+            remote.tunnel(io, &received, client, state).await;
+        }
+        return;
+    }
+    // A client that gave up while the venue was being verified has not seen the certificate.
+    let Some(tls) = login.proxy.tls.as_ref().filter(|_| !client.has_gone()) else { return };
+    let note = |reaction| {
+        if login.proxy.rejections.note(&key, reaction) {
+            warn_of_tunnel(session, REJECTS);
+        }
+    };
+    let io = passthrough::rewound(io, received);
+    match decrypted::serve_tls(session, tls, io, client, state, || note(Reaction::Accepted)).await {
+        End::Served => {}
+        End::Refused => note(Reaction::Refused),
+        // A pin that a shim cannot see is checked after the handshake, so this call was merely cancelled.
+        End::HungUpInHandshake if key.is_checked => {}
+        End::HungUpInHandshake | End::HungUp => note(Reaction::HungUp(began)),
     }
 }
 

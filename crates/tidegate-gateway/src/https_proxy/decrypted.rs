@@ -42,6 +42,8 @@ pub(super) enum End {
     /// It gave no sign of rejecting the certificate.
     Served,
     Refused,
+    HungUpInHandshake,
+    /// It finished the handshake, and left at once with no request.
     HungUp,
 }
 
@@ -60,7 +62,7 @@ pub(super) async fn serve_tls(
             None
             | Some(rustls::Error::AlertReceived(
                 AlertDescription::CloseNotify | AlertDescription::UserCanceled,
-            )) => End::HungUp,
+            )) => End::HungUpInHandshake,
             Some(_) => End::Refused,
         },
         _ => End::Served,

@@ -64,6 +64,11 @@ impl Login {
         Ok(Login { proxy, bot: bot.map(Arc::from), way_out })
     }
 
+    /// Only a shim names a way out, and it first checks what its client trusts.
+    pub(super) fn is_from_shim(&self) -> bool {
+        !matches!(self.way_out, WayOut::ByVariables)
+    }
+
     /// How this client's calls to a venue leave.
     pub(super) fn egress(&self, url: &Uri) -> Egress {
         match &self.way_out {

@@ -1,16 +1,18 @@
 //! Learns which clients reject the proxy's certificate, as one that pins the venue's own does.
 //!
 //! Some clients say so with an alert. Others only hang up, which a client also does when its call is cancelled. So a
-//! kind of client that has accepted the certificate before must hang up several times running to be believed.
+//! kind of client that has accepted the certificate before must hang up several times running to be believed, and is
+//! later tried again.
 
 use std::collections::HashMap;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
 use super::MOST_REMEMBERED;
 
 const HANG_UPS_BELIEVED: u8 = 3;
+const HANG_UPS_BELIEVED_FOR: Duration = Duration::from_secs(600);
 
 /// One kind of client in one bot, at one host.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -18,6 +20,8 @@ pub(super) struct ClientKey {
     pub(super) bot: Option<std::sync::Arc<str>>,
     pub(super) host: String,
     pub(super) kind: u64,
+    /// Whether a shim has seen that the client trusts the certificate. It may still check a pin by hand.
+    pub(super) is_checked: bool,
 }
 
 /// What a client did when it was shown the certificate.
@@ -29,10 +33,24 @@ pub(super) enum Reaction {
     HungUp(Instant),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug)]
 enum Record {
     Accepts { hang_ups: u8, last_hang_up: Option<Instant> },
     Rejects,
+}
+
+impl Record {
+    const ACCEPTS: Record = Record::Accepts { hang_ups: 0, last_hang_up: None };
+
+    fn rejects(self, now: Instant) -> bool {
+        match self {
+            Record::Rejects => true,
+            Record::Accepts { hang_ups, last_hang_up } => {
+                hang_ups >= HANG_UPS_BELIEVED
+                    && last_hang_up.is_some_and(|last| now - last < HANG_UPS_BELIEVED_FOR)
+            }
+        }
+    }
 }
 
 #[derive(Default)]
@@ -40,51 +58,51 @@ pub(super) struct Rejections(Mutex<HashMap<ClientKey, Record>>);
 
 impl Rejections {
     pub(super) fn rejects(&self, client: &ClientKey) -> bool {
-        self.0.lock().get(client) == Some(&Record::Rejects)
+        self.0.lock().get(client).is_some_and(|record| record.rejects(Instant::now()))
     }
 
-    /// Returns whether the client is known to reject the certificate.
+    /// Returns whether the client is now taken to reject the certificate.
     pub(super) fn note(&self, client: &ClientKey, reaction: Reaction) -> bool {
-        let mut records = self.0.lock();
+        let (mut records, now) = (self.0.lock(), Instant::now());
         if records.len() >= MOST_REMEMBERED && !records.contains_key(client) {
             records.clear();
         }
-        let record = after(records.get(client).copied(), reaction, Instant::now());
+        let known = records.get(client).copied().or(client.is_checked.then_some(Record::ACCEPTS));
+        let record = after(known, reaction, now);
         records.insert(client.clone(), record);
-        record == Record::Rejects
+        record.rejects(now)
     }
 }
 
 fn after(record: Option<Record>, reaction: Reaction, now: Instant) -> Record {
     match (record, reaction) {
         (Some(Record::Rejects), _) | (_, Reaction::Refused) | (None, Reaction::HungUp(_)) => Record::Rejects,
-        (_, Reaction::Accepted) => Record::Accepts { hang_ups: 0, last_hang_up: None },
-        (Some(unchanged @ Record::Accepts { hang_ups, last_hang_up }), Reaction::HungUp(began)) => {
-            // Connections that end together count once, since a bot that cancels its tasks drops them all.
-            if last_hang_up.is_some_and(|last| began < last) {
-                unchanged
-            } else if hang_ups + 1 >= HANG_UPS_BELIEVED {
-                Record::Rejects
-            } else {
-                Record::Accepts { hang_ups: hang_ups + 1, last_hang_up: Some(now) }
-            }
+        (_, Reaction::Accepted) => Record::ACCEPTS,
+        // Connections that end together count once, since a bot that cancels its tasks drops them all.
+        (Some(same @ Record::Accepts { last_hang_up: Some(last), .. }), Reaction::HungUp(began))
+            if began < last =>
+        {
+            same
+        }
+        (Some(Record::Accepts { hang_ups, .. }), Reaction::HungUp(_)) => {
+            Record::Accepts { hang_ups: hang_ups.saturating_add(1), last_hang_up: Some(now) }
         }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use super::*;
 
     /// Each letter is a reaction, a second after the last: `a`ccepted, `r`efused, `h`ung up, or hung up `t`ogether
-    /// with the one before.
+    /// with the one before. A dot is an hour's pause.
     fn rejects(reactions: &str) -> bool {
         let (start, mut record) = (Instant::now(), None);
-        for (second, letter) in (1..).zip(reactions.chars()) {
-            let now = start + Duration::from_secs(second);
+        let mut now = start;
+        for letter in reactions.chars() {
+            now += Duration::from_secs(if letter == '.' { 3_600 } else { 1 });
             let reaction = match letter {
+                '.' => continue,
                 'a' => Reaction::Accepted,
                 'r' => Reaction::Refused,
                 'h' => Reaction::HungUp(now),
@@ -92,12 +110,12 @@ mod tests {
             };
             record = Some(after(record, reaction, now));
         }
-        record == Some(Record::Rejects)
+        record.unwrap().rejects(now)
     }
 
     #[test]
     fn a_hang_up_is_a_rejection_unless_the_client_has_shown_otherwise() {
-        assert_eq!(["h", "ar", "ahhh", "ha"].map(rejects), [true; 4]);
-        assert_eq!(["a", "ahh", "ahhahh", "ahtttt"].map(rejects), [false; 4]);
+        assert_eq!(["h", "ar", "ahhh", "ha.", "ahhh.h"].map(rejects), [true; 5]);
+        assert_eq!(["a", "ahh", "ahhahh", "ahtttt", "ahhh."].map(rejects), [false; 5]);
     }
 }

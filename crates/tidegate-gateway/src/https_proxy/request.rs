@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use http::{Request, Uri};
+use http::{Method, Request, Uri};
 use hyper::body::Incoming;
 use tidegate::Call;
 use tidegate::embed::{HostUse, Venue};
@@ -24,6 +24,9 @@ pub(crate) async fn in_session(
     client: &Client,
     state: &Arc<State>,
 ) -> Answer {
+    if request.method() == Method::CONNECT {
+        return Refusal::bad_request("a CONNECT cannot be inside another").into();
+    }
     session.complete(&mut request);
     answer(request, &session.login, client, state).await.unwrap_or_else(Answer::from)
 }

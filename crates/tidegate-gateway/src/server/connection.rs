@@ -49,7 +49,7 @@ pub(crate) enum Answer {
 pub(crate) enum Upgrade {
     Socket(Box<OpenSocket>),
     Tunnel(Remote),
-    Connect(Box<Connect>),
+    Connect(Connect),
 }
 
 impl From<Response> for Answer {
@@ -155,7 +155,7 @@ async fn respond(
     if request.method() == Method::CONNECT {
         return match Box::pin(connect::accept(request, client, state)).await {
             Ok(connect) => {
-                Answer::Reply(Response::default().map(Either::Left), Some(Upgrade::Connect(connect.into())))
+                Answer::Reply(Response::default().map(Either::Left), Some(Upgrade::Connect(connect)))
             }
             Err(refusal) => refusal.into(),
         };

@@ -128,8 +128,10 @@ async fn no_request_leads_anywhere_but_the_configured_upstream() {
     ] {
         assert_eq!(rig.ask(&call, &[&format!("Host: {other}")]).await.status(), 200, "{call}");
     }
-    for call in [format!("CONNECT {other}"), format!("GET http://{other}/api/v3/ping")] {
-        assert_eq!(rig.ask(&call, &[]).await.status(), 404, "{call}");
+    for (call, status) in
+        [(format!("CONNECT {other}"), 407), (format!("GET http://{other}/api/v3/ping"), 404)]
+    {
+        assert_eq!(rig.ask(&call, &[]).await.status(), status, "{call}");
     }
     assert_eq!((rig.venue.calls(), bystander.calls()), (6, 0));
 }

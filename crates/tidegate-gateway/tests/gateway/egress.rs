@@ -6,13 +6,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
-use rustls::ServerConfig;
-use rustls::pki_types::PrivatePkcs8KeyDer;
 use tempfile::NamedTempFile;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
-use tokio_rustls::TlsAcceptor;
 
 use crate::rig::{ORDER, Rig, config};
 use crate::venue::Venue;
@@ -21,26 +17,6 @@ use crate::wire::{Message, request};
 const USER: &str = "trader";
 const PASSWORD: &str = "p@ss:word";
 const LOGIN_IN_URL: &str = "trader:p%40ss%3Aword";
-
-/// A venue whose certificate is for `name`, and the file of the authority that signed it.
-async fn venue_with_tls(name: &str) -> (Venue, NamedTempFile) {
-    let mut authority = CertificateParams::default();
-    authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    authority.distinguished_name.push(DnType::CommonName, "Test authority");
-    let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate().unwrap()).unwrap();
-    let key = KeyPair::generate().unwrap();
-    let certificate = CertificateParams::new([name.to_owned()]).unwrap().signed_by(&key, &authority).unwrap();
-    let key = PrivatePkcs8KeyDer::from(key.serialize_der()).into();
-    #[expect(deprecated, reason = "the gateway is built with ring alone")]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
-    let server = ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
-    let server = server.unwrap().with_no_client_auth();
-    let server = server.with_single_cert(vec![certificate.der().clone()], key).unwrap();
-
-    let ca_file = NamedTempFile::new().unwrap();
-    std::fs::write(&ca_file, authority.pem()).unwrap();
-    (Venue::start(Some(TlsAcceptor::from(Arc::new(server)))).await, ca_file)
-}
 
 fn trusting(ca_file: &NamedTempFile) -> String {
     format!("ca_file = '{}'\n", ca_file.path().display())
@@ -66,14 +42,14 @@ async fn assert_unreachable(rig: &Rig) -> String {
 
 #[tokio::test]
 async fn an_authority_of_ones_own_is_trusted_only_with_ca_file() {
-    let (venue, ca_file) = venue_with_tls("127.0.0.1").await;
+    let (venue, ca_file) = Venue::with_tls("127.0.0.1").await;
     assert!(assert_unreachable(&over_tls("", venue.clone())).await.contains("certificate"));
     assert_delivers(&over_tls(&trusting(&ca_file), venue)).await;
 }
 
 #[tokio::test]
 async fn a_certificate_for_another_name_is_refused() {
-    let (venue, ca_file) = venue_with_tls("other.test").await;
+    let (venue, ca_file) = Venue::with_tls("other.test").await;
     assert!(assert_unreachable(&over_tls(&trusting(&ca_file), venue)).await.contains("not valid for name"));
 }
 
@@ -96,7 +72,7 @@ async fn calls_leave_from_the_source_address() {
 #[tokio::test]
 async fn calls_go_through_a_proxy_that_takes_the_login() {
     for scheme in ["http", "socks5"] {
-        let (venue, ca_file) = venue_with_tls("127.0.0.1").await;
+        let (venue, ca_file) = Venue::with_tls("127.0.0.1").await;
         let (proxy, tunnels) = start_proxy(scheme, venue.address).await;
         let toml = format!("{}proxy = '{scheme}://{LOGIN_IN_URL}@{proxy}'", trusting(&ca_file));
         let rig = over_tls(&toml, venue);

@@ -12,6 +12,7 @@ mod drain;
 mod egress;
 mod endings;
 mod exits;
+mod https_proxy;
 mod observing;
 mod passing;
 mod reload;

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use tidegate::{Call, Config, Limiter, Reply, Snapshot, Store, Verdict};
-use tidegate_gateway::{Gateway, Reloader};
+use tidegate_gateway::{Gateway, ProxySettings, Reloader};
 use tokio::io::{AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 use tokio::task::JoinHandle;
@@ -48,16 +48,17 @@ impl Rig {
     /// A rig whose `limiter` is this venue's instead of Binance's.
     pub(crate) async fn for_venue(name: &str) -> Rig {
         let venue = Venue::start(None).await;
-        Rig::with_limiter_of(name, &config("", &format!("http://{}", venue.address)), venue)
+        Rig::with_proxy(name, &config("", &format!("http://{}", venue.address)), venue, None)
     }
 
     pub(crate) fn with(config: &Config, venue: Venue) -> Rig {
-        Rig::with_limiter_of("binance", config, venue)
+        Rig::with_proxy("binance", config, venue, None)
     }
 
-    fn with_limiter_of(name: &str, config: &Config, venue: Venue) -> Rig {
+    /// `name` is the venue that `limiter` is for.
+    pub(crate) fn with_proxy(name: &str, config: &Config, venue: Venue, proxy: Option<ProxySettings>) -> Rig {
         let (store, stop) = (Store::memory(), CancellationToken::new());
-        let gateway = Gateway::bind(config, store.clone()).unwrap();
+        let gateway = Gateway::bind_with_proxy(config, store.clone(), move || proxy.clone()).unwrap();
         let limiter = Limiter::builder(name).config(config).store(store).build().unwrap();
         let (address, reloader) = (gateway.address(), gateway.reloader());
         let serving = tokio::spawn(gateway.serve(stop.clone().cancelled_owned()));

@@ -134,7 +134,6 @@ async fn only_unsigned_reads_that_are_the_same_on_a_route_that_allows_it_are_sha
         assert!(is_shared(&rig.ask(MARKETS, &[header]).await), "{header}");
     }
     for (call, header) in [
-        (MARKETS, "X-MBX-APIKEY: key"),
         (MARKETS, "Authorization: Basic a2V5"),
         (MARKETS, "Cache-Control: no-cache"),
         ("GET /binance/api/v3/exchangeInfo?timestamp=4000000000000&signature=a", "X: y"),
@@ -144,6 +143,19 @@ async fn only_unsigned_reads_that_are_the_same_on_a_route_that_allows_it_are_sha
         rig.ask(call, &[header]).await;
         rig.ask(call, &[header]).await;
         assert_eq!(rig.venue.calls(), before + 2, "{call} {header}");
+    }
+}
+
+#[tokio::test]
+async fn a_key_that_is_merely_sent_along_does_not_stop_sharing_unless_it_is_all_that_a_venue_asks_for() {
+    let unsigned = "[venues.mine]\nkey_header = 'X-MBX-APIKEY'\npools.calls = { limit = 99, period = '1s' }\n\
+                    routes.'GET /fees'.share = '1m'";
+    let rig = Rig::start(&format!("{LONG_KEEPS}\n{unsigned}")).await;
+    for (call, is_public) in [(MARKETS, true), ("GET /mine/fees", false)] {
+        rig.ask(call, &["X-MBX-APIKEY: ann"]).await;
+        for headers in [&["X-MBX-APIKEY: bob"][..], &[]] {
+            assert_eq!(is_shared(&rig.ask(call, headers).await), is_public, "{call} {headers:?}");
+        }
     }
 }
 

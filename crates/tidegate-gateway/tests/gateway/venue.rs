@@ -6,6 +6,11 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use parking_lot::Mutex;
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use rustls::ServerConfig;
+use rustls::pki_types::PrivatePkcs8KeyDer;
+use tempfile::NamedTempFile;
+use tidegate::embed::http::crypto_provider;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::net::TcpListener;
 use tokio::sync::oneshot;
@@ -55,6 +60,26 @@ impl Venue {
             }
         });
         venue
+    }
+
+    /// A venue whose certificate is for `name`, and the file of the authority that signed it.
+    pub(crate) async fn with_tls(name: &str) -> (Venue, NamedTempFile) {
+        let mut authority = CertificateParams::default();
+        authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        authority.distinguished_name.push(DnType::CommonName, "Test authority");
+        let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate().unwrap()).unwrap();
+        let key = KeyPair::generate().unwrap();
+        let certificate =
+            CertificateParams::new([name.to_owned()]).unwrap().signed_by(&key, &authority).unwrap();
+        let key = PrivatePkcs8KeyDer::from(key.serialize_der()).into();
+        let server =
+            ServerConfig::builder_with_provider(crypto_provider()).with_safe_default_protocol_versions();
+        let server = server.unwrap().with_no_client_auth();
+        let server = server.with_single_cert(vec![certificate.der().clone()], key).unwrap();
+
+        let ca_file = NamedTempFile::new().unwrap();
+        std::fs::write(&ca_file, authority.pem()).unwrap();
+        (Venue::start(Some(TlsAcceptor::from(Arc::new(server)))).await, ca_file)
     }
 
     async fn converse(&self, stream: impl AsyncRead + AsyncWrite + Unpin, from: IpAddr) -> Option<()> {
