@@ -29,7 +29,8 @@ from venue_cases import ROUND_TRIP_MS, share_used
 # isort: split
 from comparison import MARKETS  # `rig` puts it on the path.
 from comparison.client import Site
-from comparison.processes import Child, open_site
+from comparison.frontends import open_site
+from comparison.processes import Child
 from harness import Simulator, Stats
 
 ARMS = ("hook", "gateway")
@@ -224,8 +225,8 @@ def start(case: Case, arm: str, cleanup: contextlib.ExitStack) -> tuple[Simulato
     )
     return (
         venue,
-        Child(cleanup, folder, reader, site, case),
-        Child(cleanup, folder, trader, site, idle_site, case),
+        Child.forked(cleanup, folder, reader, site, case),
+        Child.forked(cleanup, folder, trader, site, idle_site, case),
     )
 
 

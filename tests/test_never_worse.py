@@ -3,6 +3,7 @@
 This is a sample of what bench/never_worse.py runs. The benchmark holds Tidegate to one second.
 """
 
+import pytest
 from comparison import Trial, compare
 
 # Enough for a busy machine, and less than a ban, an open breaker or a lost call's hold would add.
@@ -21,10 +22,21 @@ SAMPLE = [
     Trial("bybit", "frozen-neighbour", asynchronous=True),
     Trial("binance-us", "damaged-store", asynchronous=False),
 ]
+UNDER_RUN = [
+    Trial("binance", "lost-replies", asynchronous=False, library="python-binance"),
+    Trial("binance-usdm", "outage", asynchronous=True, library="python-binance"),
+    Trial("binance", "killed-companion", asynchronous=True, library="python-binance"),
+    Trial("bybit", "most-calls-fail", asynchronous=False, library="pybit"),
+    Trial("bybit", "killed-supervisor", asynchronous=False, library="pybit"),
+    Trial("bybit", "suspended-sharing", asynchronous=False, library="pybit"),
+]
 
 
-def test_no_cancel_or_exit_fails_or_hangs_that_passes_without_tidegate():
-    verdicts = list(compare(SAMPLE, at_once=15))
-    assert len(verdicts) == 2 * len(SAMPLE)
+@pytest.mark.parametrize(("trials", "arms"), [(SAMPLE, 2), (UNDER_RUN, 1)], ids=["ccxt", "other-libraries"])
+def test_no_cancel_or_exit_fails_or_hangs_that_passes_without_tidegate(
+    trials: list[Trial], arms: int
+) -> None:
+    verdicts = list(compare(trials, at_once=15))
+    assert len(verdicts) == arms * len(trials)
     complaints = [complaint for verdict in verdicts for complaint in verdict.complaints(GENEROUS_SECONDS)]
     assert not complaints, "\n".join(complaints)

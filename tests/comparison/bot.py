@@ -10,16 +10,12 @@ from dataclasses import dataclass, field
 from multiprocessing.connection import Connection
 from typing import Any
 
-import ccxt
 from harness import OrderRecord
 
 from .cases import CASES, EXIT_STEPS, MARKETS, ORDINARY_ROUNDS, ORDINARY_STEPS, Attempt, leaves_doubt
 from .client import Site, result_of
+from .libraries import LIBRARIES, LOW_PRICE, NAME, Library
 
-NAME = "trader"
-AMOUNT = 1
-# Far below the market, so that a bid rests and a stop does not trigger.
-LOW_PRICE = 1000
 RETRY_SECONDS = 0.25
 GIVE_UP_SECONDS = 45
 
@@ -41,31 +37,9 @@ class Step:
 
 
 class Bot:
-    def __init__(self, site: Site, case: str, seed: int, asynchronous: bool) -> None:
+    def __init__(self, site: Site, library: Library, case: str, seed: int) -> None:
         self.case, self.market, self.seed = CASES[case], MARKETS[site.venue], seed
-        self.simulator, self.tries = site.simulator(), itertools.count()
-        earlier_life = site.plain_client(NAME, enableRateLimit=False)
-        earlier_life.create_order(self.market.symbol, "market", "buy", AMOUNT)
-        self.resting = earlier_life.create_order(self.market.symbol, "limit", "buy", AMOUNT, LOW_PRICE)["id"]
-        timeout = self.case.timeout_seconds * 1000
-        self.exchange = site.client(NAME, earlier_life, asynchronous=asynchronous, timeout=timeout)
-
-    def call(self, step: str, number: int) -> Any:
-        exchange, symbol = self.exchange, self.market.symbol
-        reducing = {} if self.market.is_spot else {"reduceOnly": True}
-        closing = reducing if self.case.says_reduce_only else {}
-        stop = reducing | {"stopLossPrice": LOW_PRICE}
-        calls: dict[str, Callable[[], Any]] = {
-            "candles": lambda: exchange.fetch_ohlcv(symbol, "1m", limit=5),
-            "balance": exchange.fetch_balance,
-            "entry": lambda: exchange.create_order(symbol, "limit", "buy", AMOUNT, LOW_PRICE + 1 + number),
-            "price": lambda: exchange.fetch_ticker(symbol),
-            "look-up": lambda: exchange.fetch_order(self.resting, symbol, _look_up_params(exchange)),
-            "cancel": lambda: exchange.cancel_order(self.resting, symbol),
-            "stop": lambda: exchange.create_order(symbol, "market", "sell", AMOUNT, None, stop),
-            "close": lambda: exchange.create_order(symbol, "market", "sell", AMOUNT, None, closing),
-        }
-        return calls[step]()
+        self.library, self.simulator, self.tries = library, site.simulator(), itertools.count()
 
     def has_taken_effect(self, step: str) -> bool:
         """Whether the venue has done what the step is for. A read leaves no trace."""
@@ -80,13 +54,13 @@ class Bot:
         """Makes one try. Gives its error, and the fault that it met."""
         fault = self.case.plan(Attempt(self.market, step, number, self.seed))
         # The fault selects this try's calls by their label, so no other traffic can use it up.
-        label = self.exchange.headers["X-Sim-Bot"] = f"try-{next(self.tries)}"
+        label = self.library.headers["X-Sim-Bot"] = f"try-{next(self.tries)}"
         if fault:
             self.simulator.fault(bot=label, **fault)
         error = None
         try:
-            await result_of(self.call(step, number))
-        # ccxt's parsers raise Python's own errors for a reply that is garbage.
+            await result_of(self.library.call(step, number))
+        # The libraries' parsers raise Python's own errors for a reply that is garbage.
         except Exception as raised:
             error = raised
         was_met = fault and any(each["hits"] for each in self.simulator.faults() if each["bot"] == label)
@@ -115,27 +89,35 @@ class Bot:
 
     async def live(self, parent: Connection) -> None:
         try:
-            await result_of(self.call("candles", 0))
+            await self.library.enter()
+            await result_of(self.library.call("candles", 0))
             parent.send("started")
             parent.recv()
             for number, step in itertools.product(range(ORDINARY_ROUNDS), ORDINARY_STEPS):
                 await self.attempt(step, number)
+            parent.send("about to exit")
+            parent.recv()
             decided = time.monotonic()
             for name in EXIT_STEPS:
                 parent.send(await self.exit_step(name, decided))
         finally:
-            await result_of(self.exchange.close())
-
-
-def _look_up_params(exchange: Any) -> dict[str, bool]:
-    return {"acknowledged": True} if exchange.id == "bybit" else {}
+            await result_of(self.library.close())
 
 
 def _is_hold(error: Exception | None) -> bool:
-    """The hook's error has the cause. The gateway's has the venue's format, so only its words tell."""
-    is_gateways = isinstance(error, ccxt.BaseError) and "this order was NOT sent" in str(error)
-    return is_gateways or getattr(getattr(error, "__cause__", None), "kind", None) == "in_doubt"
+    """The hook's error has the cause. The gateway's has the venue's format, so only its words tell, or its
+    header in pybit, which drops the body."""
+    return (
+        getattr(getattr(error, "__cause__", None), "kind", None) == "in_doubt"
+        or "this order was NOT sent" in str(error)
+        or (getattr(error, "resp_headers", None) or {}).get("Tidegate-Refused") == "in_doubt"
+    )
 
 
-def main(parent: Connection, site: Site, case: str, seed: int, asynchronous: bool) -> None:
-    asyncio.run(Bot(site, case, seed, asynchronous).live(parent))
+def main(parent: Connection, site: Site, library: str, case: str, seed: int, asynchronous: bool) -> None:
+    # An async client must be made inside its event loop.
+    async def live() -> None:
+        await Bot(site, LIBRARIES[library](site, CASES[case], asynchronous), case, seed).live(parent)
+
+    site.check_confinement()
+    asyncio.run(live())

@@ -5,10 +5,12 @@ from __future__ import annotations
 import random
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, get_args
 
 # The fields of one of the simulator's faults.
 Fault = dict[str, Any]
+# The supervisor is killed together with the companion. The gateway that shares reads is another bot's.
+Disruption = Literal["killed-companion", "killed-supervisor", "suspended-sharing"]
 
 ORDINARY_STEPS = ("candles", "balance", "entry")
 ORDINARY_ROUNDS = 3
@@ -165,6 +167,8 @@ class Case:
     # A key of `neighbours.NEIGHBOURS`, and one of `stores.FAILURES`.
     neighbour: str | None = None
     store_failure: str | None = None
+    # What happens to a process of `tidegate run` just as the bot decides to exit.
+    disruption: Disruption | None = None
     timeout_seconds: int = 10
     # Whether a futures position is closed with `reduceOnly`.
     says_reduce_only: bool = True
@@ -196,4 +200,5 @@ CASES = {
         name: Case(store_failure=name)
         for name in ("frozen-neighbour", "damaged-store", "deleted-store", "full-disk", "redis-down")
     },
+    **{name: Case(disruption=name) for name in get_args(Disruption)},
 }

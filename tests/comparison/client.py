@@ -1,10 +1,11 @@
-"""The ccxt clients of one run. Every URL of theirs is on loopback before their first call."""
+"""The ccxt clients of one run. Their URLs are on loopback, unless they are in a private network."""
 
 from __future__ import annotations
 
 import importlib
 import inspect
 import re
+import socket
 from dataclasses import dataclass
 from typing import Any
 
@@ -39,6 +40,13 @@ class Site:
     store: str | None = None
     # What `tidegate setup ccxt` has printed for each bot, in a run through the gateway.
     recipes: dict[str, str] | None = None
+    is_protected: bool = False
+    # Whether clients keep their own URLs, which only a private network makes safe.
+    has_real_hosts: bool = False
+
+    def check_confinement(self) -> None:
+        if self.has_real_hosts and [name for _, name in socket.if_nameindex()] != ["lo"]:
+            raise RuntimeError("a bot with real host names must run in a network that has only loopback")
 
     def simulator(self) -> harness.Simulator:
         return RunningSimulator(self.simulator_url)
@@ -46,7 +54,11 @@ class Site:
     def plain_client(self, name: str, *, asynchronous: bool = False, **config: Any) -> Any:
         bases, ccxt_id = {self.venue: self.simulator_url}, MARKETS[self.venue].ccxt_id
         config = {"options": OPTIONS.get(self.venue, {})} | config
-        return harness.client(ccxt_id, bases, bot=name, asynchronous=asynchronous, config=config)
+        exchange = harness.client(ccxt_id, bases, bot=name, asynchronous=asynchronous, config=config)
+        if self.has_real_hosts:
+            self.check_confinement()
+            exchange.urls = exchange.describe()["urls"]
+        return exchange
 
     def client(self, name: str, loaded: Any, *, asynchronous: bool, **config: Any) -> Any:
         """A client that uses this run's frontend, with the markets that `loaded` has."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from .bot import Step
 from .cases import CASES, EXIT_STEPS, MARKETS
-from .run import ARMS, Run, Trial, run
+from .run import Run, Trial, run
 
 # The waits that Tidegate may add after an order was left in doubt.
 HOOK_LOOK_UP_SECONDS = 1
@@ -63,7 +63,7 @@ def judge(trial: Trial, arm: str, direct: Run, other: Run) -> Verdict:
     excused, delays = 0.0, [(0.0, 0.0)]
     for plain, step in zip(direct.steps, other.steps, strict=False):
         faults += step_faults(trial, plain, step)
-        looks_up = arm == "hook" and step.name in ("stop", "close")
+        looks_up = trial.library == "ccxt" and arm != "gateway" and step.name in ("stop", "close")
         excused += step.doubts * (longest_hold(trial, step.name) + looks_up * HOOK_LOOK_UP_SECONDS)
         if step.name in ("cancel", "stop", "close"):
             delays.append((step.seconds - plain.seconds, step.seconds - plain.seconds - excused))
@@ -71,9 +71,9 @@ def judge(trial: Trial, arm: str, direct: Run, other: Run) -> Verdict:
 
 
 def compare(trials: Sequence[Trial], at_once: int) -> Iterator[Verdict]:
-    """Runs each trial in all arms, `at_once` runs at a time, and judges the hook and the gateway."""
+    """Runs each trial in all arms, `at_once` runs at a time, and judges those with Tidegate."""
     with ThreadPoolExecutor(at_once) as threads:
-        started = [(trial, {arm: threads.submit(run, trial, arm) for arm in ARMS}) for trial in trials]
+        started = [(trial, {arm: threads.submit(run, trial, arm) for arm in trial.arms}) for trial in trials]
         try:
             for trial, runs in started:
                 direct = runs.pop("direct").result()

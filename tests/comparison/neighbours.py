@@ -1,16 +1,16 @@
-"""Other bots on the same address, store and gateway, each with a trouble of its own."""
+"""Other ccxt bots on the same address, store and gateway, each with a trouble of its own."""
 
 from __future__ import annotations
 
 import asyncio
 import contextlib
+import importlib
 import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from multiprocessing.connection import Connection
 from typing import Any
 
-import ccxt
 from harness import closed_url
 
 from .cases import MARKETS
@@ -63,12 +63,14 @@ NEIGHBOURS = {
 
 
 async def live(parent: Connection, site: Site, neighbour: Neighbour) -> None:
+    # A bot on another library imports this file too, and must not have ccxt loaded.
+    ccxt = importlib.import_module("ccxt")
     loaded = site.plain_client(NAME, enableRateLimit=False)
     loaded.load_markets()
     if neighbour.fault:
         site.simulator().fault(bot=NAME, **neighbour.fault)
     # Without Tidegate an unlimited neighbour would get the address banned, leaving nothing to compare.
-    is_limited = not (site.store or site.recipes)
+    is_limited = not site.is_protected
     exchange = site.client(NAME, loaded, asynchronous=True, enableRateLimit=is_limited, **neighbour.config())
     turns, has_done_harm = itertools.count(), asyncio.Event()
 

@@ -2,21 +2,15 @@
 
 from __future__ import annotations
 
-import tempfile
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from pathlib import Path
-
-from harness import Simulator
 
 from . import bot, neighbours
 from .bot import Step
-from .cases import CASES, EXIT_STEPS
-from .client import Site
-from .processes import Child, open_site
+from .cases import CASES, EXIT_STEPS, MARKETS
+from .frontends import Loopback, RealHosts
+from .libraries import supports
 from .stores import FAILURES
-
-ARMS = ("direct", "hook", "gateway")
 
 
 @dataclass(frozen=True)
@@ -25,9 +19,24 @@ class Trial:
     case: str
     asynchronous: bool
     seed: int = 1
+    library: str = "ccxt"
+
+    @property
+    def is_possible(self) -> bool:
+        suits = CASES[self.case].suits(MARKETS[self.venue])
+        return suits and supports(self.library, self.venue, self.asynchronous)
+
+    @property
+    def has_real_hosts(self) -> bool:
+        return self.library != "ccxt" or CASES[self.case].disruption is not None
+
+    @property
+    def arms(self) -> tuple[str, ...]:
+        return ("direct", "run") if self.has_real_hosts else ("direct", "hook", "gateway")
 
     def __str__(self) -> str:
-        return f"{self.venue} {self.case} {'async' if self.asynchronous else 'sync'} seed {self.seed}"
+        style = "async" if self.asynchronous else "sync"
+        return f"{self.venue} {self.case} {style} {self.library} seed {self.seed}"
 
 
 @dataclass
@@ -39,21 +48,17 @@ class Run:
 
 def _play(trial: Trial, arm: str, steps: list[Step], cleanup: ExitStack) -> None:
     case = CASES[trial.case]
-    folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="tidegate-comparison-")))
-    (store_folder := folder / "store").mkdir()
-    failure = FAILURES[case.store_failure]
-    simulator = cleanup.enter_context(Simulator(trial.venue, "--delay=10-10"))
-    bots = [bot.NAME, neighbours.NAME] if case.neighbour else [bot.NAME]
-    site, gateway = open_site(
-        Site(trial.venue, simulator.url), arm, failure.at_start(store_folder), bots, folder, cleanup
-    )
-
-    trader = Child(cleanup, folder, bot.main, site, trial.case, trial.seed, trial.asynchronous)
+    frontend = (RealHosts if trial.has_real_hosts else Loopback)(trial.venue, case, arm, cleanup)
+    trader = frontend.start(bot.main, trial.library, trial.case, trial.seed, trial.asynchronous)
     trader.receive()
+    frontend.check_protection()
     if case.neighbour:
-        Child(cleanup, folder, neighbours.main, site, case.neighbour).receive()
+        frontend.start(neighbours.main, case.neighbour).receive()
     if arm != "direct":
-        failure.later(store_folder, gateway.child.pid if gateway else trader.process.pid, cleanup)
+        FAILURES[case.store_failure].later(frontend.folder / "store", frontend.store_users(trader), cleanup)
+    trader.connection.send("go on")
+    trader.receive()
+    frontend.disrupt()
     trader.connection.send("go on")
     for _ in EXIT_STEPS:
         steps.append(trader.receive())

@@ -27,27 +27,28 @@ def redis_down(_folder: Path) -> str:
     return closed_url().replace("http", "redis")
 
 
-def hold_locks(folder: Path, _user: int, cleanup: ExitStack) -> None:
+def hold_locks(folder: Path, _users: list[int], cleanup: ExitStack) -> None:
     """As a process does that is stopped in the middle of a write."""
     for name in "budgets.db", "journal.db":
         connection = sqlite3.connect(folder / name, timeout=30, isolation_level=None)
         cleanup.enter_context(closing(connection)).execute("BEGIN IMMEDIATE")
 
 
-def delete(folder: Path, _user: int, _cleanup: ExitStack) -> None:
+def delete(folder: Path, _users: list[int], _cleanup: ExitStack) -> None:
     shutil.rmtree(folder, ignore_errors=True)
 
 
-def fill_disk(_folder: Path, user: int, _cleanup: ExitStack) -> None:
-    resource.prlimit(user, resource.RLIMIT_FSIZE, (0, 0))
+def fill_disk(_folder: Path, users: list[int], _cleanup: ExitStack) -> None:
+    for user in users:
+        resource.prlimit(user, resource.RLIMIT_FSIZE, (0, 0))
 
 
 @dataclass(frozen=True)
 class Failure:
     # Prepares the store's folder, and gives the store's URL.
     at_start: Callable[[Path], str] = healthy
-    # Takes the folder, the id of the process that uses it, and what is undone at the end of the run.
-    later: Callable[[Path, int, ExitStack], None] = lambda *_: None
+    # Takes the folder, the ids of the processes that use it, and what is undone at the end of the run.
+    later: Callable[[Path, list[int], ExitStack], None] = lambda *_: None
 
 
 FAILURES = {
