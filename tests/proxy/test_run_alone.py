@@ -130,15 +130,16 @@ def test_nobody_else_can_use_the_companion_or_learn_its_secrets(network: Network
         assert network.take_arrivals() == []
 
         assert not any(secret in " ".join(words) for words in network.processes().values())
-        files = [file for file in (network.folder / "state").rglob("*") if file.is_file()]
+        files = [
+            file
+            for top in (network.folder / "state", Path(folder))
+            for file in top.rglob("*")
+            if file.is_file()
+        ]
         assert not any(
             secret.encode() in file.read_bytes() or b"PRIVATE KEY" in file.read_bytes() for file in files
         )
-        assert (
-            Path(folder).stat().st_mode & 0o077
-            == (network.folder / "state/tidegate-run/gateways").stat().st_mode & 0o077
-            == 0
-        )
+        assert (network.folder / "state/tidegate-run/gateways").stat().st_mode & 0o077 == 0
 
         authority = network.run("openssl", "x509", "-text", "-in", f"{folder}/authority.pem").stdout
         permitted, _, excluded = authority.partition("Name Constraints: critical")[2].partition("Excluded:")
@@ -170,7 +171,7 @@ def test_a_bot_with_a_limiter_of_its_own_is_charged_once(network: Network) -> No
                 permit.finish(reply.status_code, reply.headers, reply.content)
     """
     (notice,) = python(network, code, flags=("--bot", "ann"))
-    assert "Limiter of its own for binance" in notice
+    assert "Limiter of the bot's own is in use for binance" in notice
     assert admitted(network) == {"ann": len(network.take_arrivals())} == {"ann": 4}
 
 
@@ -206,3 +207,17 @@ def test_a_bot_that_is_started_with_the_variables_of_a_run_that_has_ended_still_
     )
     assert outcome.errors == {}
     assert outcome.stderr.count("UNPROTECTED") == 2
+
+
+def test_a_hooked_bot_with_a_session_or_a_label_of_its_own_makes_its_own_reads(network: Network) -> None:
+    (network.folder / "tidegate.toml").write_text(LONG_KEEP)
+    code = """if True:
+        import ccxt, requests, tidegate
+        ccxt.binance().publicGetExchangeInfo()
+        tidegate.attach(ccxt.binance(), ip="second").publicGetExchangeInfo()
+        exchange = ccxt.binance()
+        exchange.session.get_adapter("https://").init_poolmanager(1, 1, source_address=("127.0.0.9", 0))
+        exchange.publicGetExchangeInfo()
+    """
+    assert python(network, code) == []
+    assert [arrival.source for arrival in network.take_arrivals()] == ["127.0.0.1", "127.0.0.1", "127.0.0.9"]

@@ -44,7 +44,7 @@ class TidegateProxy {
   reportDirect(host) {
     if (this.reported.has(host)) return;
     this.reported.add(host);
-    if (!this.mark("direct", host)) console.error(`This bot connects to ${host} past Tidegate, unprotected.`);
+    if (!this.mark("direct", host)) console.error(`Tidegate: the bot connects to ${host} past Tidegate, UNPROTECTED.`);
   }
 
   /** Leaves a note for the companion of `tidegate run`. A shared gateway takes none. */
@@ -204,7 +204,7 @@ function hideVariables() {
   const spawn = childProcess.ChildProcess.prototype.spawn;
   childProcess.ChildProcess.prototype.spawn = function (options) {
     const env = Object.fromEntries((options?.envPairs ?? []).map((pair) => pair.split(/=(.*)/s, 2)));
-    if (lacksThem(env)) options.envPairs.push(...PROXY_VARIABLES.map((name) => `${name}=${PROXY_URL}`));
+    if (lacksThem(env)) options.envPairs.push(...ours.map((name) => `${name}=${PROXY_URL}`));
     return spawn.call(this, options);
   };
   for (const name of ["spawnSync", "execSync", "execFileSync"]) {
@@ -213,7 +213,7 @@ function hideVariables() {
       const at = rest.findIndex((arg) => arg && typeof arg === "object" && !Array.isArray(arg));
       const env = rest[at]?.env ?? process.env;
       if (!lacksThem(env)) return run(command, ...rest);
-      const options = { ...rest[at], env: { ...env, HTTPS_PROXY: PROXY_URL, https_proxy: PROXY_URL } };
+      const options = { ...rest[at], env: { ...env, ...Object.fromEntries(ours.map((name) => [name, PROXY_URL])) } };
       return run(command, ...rest.filter((arg, index) => arg != null && index !== at), options);
     };
   }

@@ -1,6 +1,6 @@
 """Brings a Python bot under Tidegate, by patching each network library at the moment that the bot imports it.
 
-Python imports this file at start-up, because its folder is on PYTHONPATH. Any version of Python 3 may run it,
+Python imports this file at start-up, because its folder is on PYTHONPATH. Python 3.6 may run it,
 so it uses only old syntax, and it imports little until a library needs its patch.
 """
 
@@ -112,7 +112,7 @@ def leave_ended_run() -> None:
     for name in PROXY_VARIABLES:
         del os.environ[name]
     print(
-        "The `tidegate run` that started this bot has ended. Its calls are UNPROTECTED, but for ccxt's.",
+        "The `tidegate run` that started this bot has ended. Its calls are UNPROTECTED, except ccxt's.",
         file=sys.stderr,
     )
 

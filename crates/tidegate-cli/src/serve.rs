@@ -72,7 +72,7 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<(), Failure> 
     let draining = async {
         tokio::select! {
             () = stop => {}
-            never = show_life(registration) => match never {},
+            never = heartbeat(registration) => match never {},
         }
         tracing::info!("stopping: calls that are out will finish, and those that wait are refused");
     };
@@ -106,11 +106,11 @@ fn proxy_loader(config: &Config) -> impl Fn() -> Option<ProxySettings> + use<> {
 }
 
 /// Keeps the gateway on the registry until the future is dropped.
-async fn show_life(mut registration: Option<Registration>) -> Infallible {
+async fn heartbeat(mut registration: Option<Registration>) -> Infallible {
     loop {
         tokio::time::sleep(HEARTBEAT).await;
         if let Some(registration) = &mut registration {
-            registration.show_life();
+            registration.heartbeat();
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Internal to Tidegate, with no promise of stability: use the `tidegate` program.
 //!
 //! The gateway takes a bot's request at `/VENUE/<the venue's own path>`, waits for a permit, and passes the
-//! request and its reply on byte for byte. It holds no API secret and makes no call of its own.
+//! request and its reply on byte for byte. It holds no API secret and sends no request of its own.
 //!
 //! | Module | Job |
 //! |---|---|
@@ -22,7 +22,7 @@ mod server;
 mod ws;
 
 pub use crate::admin::status::Status;
-pub use crate::cache::peer::SharingGateway;
+pub use crate::cache::peer::{FindSharingGateway, SharingGateway};
 pub use crate::https_proxy::certificate::Certificate;
 pub use crate::https_proxy::{OwnProxy, ProxySettings};
 pub use crate::server::backends::check;

@@ -40,14 +40,6 @@ impl Registry {
         Ok(Registry(wants_sharing.then(|| tidegate_cli::Registry::of(store, &config.0)).flatten()))
     }
 
-    /// Whether the gateway at this URL still makes the shared reads.
-    fn has(&self, url: &str) -> bool {
-        self.0
-            .as_ref()
-            .and_then(tidegate_cli::Registry::sharing_gateway)
-            .is_some_and(|found| found.url == url)
-    }
-
     /// The URL of the gateway that would share this read, and the headers that make it call `upstream`.
     fn gateway_for(
         &self,
@@ -58,8 +50,11 @@ impl Registry {
     ) -> PyResult<Option<(String, Headers)>> {
         let (quote, venue) = (priced.0.get()?.first_quote(), limiter.0.get()?.venue());
         let is_for_peer = quote.sharing(&call.0, &http::HeaderMap::new()).is_some() && quote.may_go_to_peer();
-        let gateway =
-            self.0.as_ref().filter(|_| is_for_peer).and_then(tidegate_cli::Registry::sharing_gateway);
+        let gateway = self
+            .0
+            .as_ref()
+            .filter(|_| is_for_peer)
+            .and_then(|registry| registry.sharing_gateway(venue.ip_label()));
         Ok(gateway.map(|gateway| (gateway.url.clone(), gateway.headers(upstream, venue.ip_label()))))
     }
 }

@@ -151,13 +151,16 @@ def sharing_gateway(
     # A URL that the bot has given a path of its own is not the venue's path.
     if time.monotonic() < _avoid_until or upstream.count("/") != 2:
         return None
-    found = router.registry.gateway_for(routed.call, routed.priced, routed.limiter, upstream)
-    if found is None:
+
+    def find() -> tuple[str, list[tuple[str, str]]] | None:
+        return router.registry.gateway_for(routed.call, routed.priced, routed.limiter, upstream)
+
+    if (found := find()) is None or not internals.has_stock_session(request.exchange, request.url):
         return None
     wait = (internals.timeout_of(request.exchange) or 10) * _SHARE_OF_TIMEOUT
     url, headers = found
-    headers.append(("Tidegate-Max-Wait", str(wait if max_wait is None else min(wait, max_wait))))
-    return SharingGateway(url, dict(headers), lambda: router.registry.has(url))
+    limit = {"Tidegate-Max-Wait": str(wait if max_wait is None else min(wait, max_wait))}
+    return SharingGateway(url, dict(headers) | limit, lambda: find() == found)
 
 
 def gateway_at(url: str, *, chosen: bool) -> Gateway:

@@ -239,3 +239,16 @@ def let_aiohttp_try_again(exchange: Any, *, is_allowed: bool) -> None:
     by_proxy = getattr(exchange, "socks_proxy_sessions", None) or {}
     for session in filter(None, [exchange.session, *by_proxy.values()]):
         session._retry_connection = is_allowed
+
+
+def has_stock_session(exchange: Any, url: str) -> bool:
+    """Whether the exchange connects as ccxt set it up to. A bot's own session may choose a source address."""
+    if (session := exchange.session) is None:
+        return True
+    if not exchange.synchronous:
+        return bool(exchange.tcp_connector is not None and session.connector is exchange.tcp_connector)
+    if type(session).__module__ != "requests.sessions":
+        return False
+    adapter = session.get_adapter(url)
+    is_stock = type(adapter).__module__ == "requests.adapters"
+    return is_stock and "source_address" not in adapter.poolmanager.connection_pool_kw

@@ -24,10 +24,12 @@ bypass: ContextVar[bool] = ContextVar("tidegate_bypass", default=False)
 
 # For each module that needs a patch, the module of this package that has it.
 PATCHES = {
+    "os": "patch_os",
     "socket": "patch_socket",
     "ssl": "patch_ssl",
     "urllib.request": "patch_urllib",
     "requests": "patch_requests",
+    "pip._vendor.requests": "patch_requests",
     "aiohttp": "patch_aiohttp",
     "httpx": "patch_httpx",
     "dotenv.main": "patch_dotenv",

@@ -12,8 +12,9 @@ def apply(module: Any) -> None:
     getproxies = module.getproxies
 
     def corrected_getproxies() -> dict[str, str]:
-        # Tidegate sets both spellings. If the bot has changed one, the other must not overrule it.
-        if bypass.get() or os.environ.get("HTTPS_PROXY") != os.environ.get("https_proxy"):
+        # If the bot has set one spelling to a proxy of its own, the other must not overrule it.
+        spellings = {os.environ.get("HTTPS_PROXY"), os.environ.get("https_proxy")}
+        if bypass.get() or spellings - {variables.PROXY_URL, None}:
             return original_proxies()
         return {
             scheme: proxy.url_with_login() if url == variables.PROXY_URL else url

@@ -69,7 +69,7 @@ def report_direct(host: str) -> None:
     if host not in _reported:
         _reported.add(host)
         if not (variables.IS_UNDER_RUN and _mark("direct", host)):
-            print(f"This bot connects to {host} past Tidegate, unprotected.", file=sys.stderr)
+            print(f"Tidegate: the bot connects to {host} past Tidegate, UNPROTECTED.", file=sys.stderr)
 
 
 def ask_for_tunnel(host: str) -> None:

@@ -10,19 +10,19 @@ use tidegate::Config;
 use tidegate::embed::{Mark, RunFolder};
 use tidegate_gateway::{Certificate, random_secret};
 
-use super::{PLAN_FILE, Plan, RUNS, Role, Secrets};
+use super::{INFO_FILE, RUNS, RunInfo, Secrets};
 use crate::local::registry::url_of;
-use crate::local::user_folder;
+use crate::local::user_folder::{self, Readers};
 use crate::output::eprint_line;
 use crate::proxy::environment::{Environment, URL_VARIABLE, Variables};
-use crate::proxy::{Directions, url_with_login};
+use crate::proxy::{ProxyInfo, url_with_login};
 use crate::settings::variable;
 use crate::{Failure, Program};
 
 /// A companion that is slower than this to answer is taken to be on its way, since its supervisor has not given up.
 const START_TIMEOUT: Duration = Duration::from_secs(3);
 
-pub(crate) struct Launched {
+pub(crate) struct RunningCompanion {
     /// Where its own dashboard is.
     pub(crate) url: String,
     /// What leads a bot to it.
@@ -32,11 +32,12 @@ pub(crate) struct Launched {
 /// Starts a companion for this process. `settings` are the variables that name its config and store.
 pub(crate) fn start(
     tidegate: &Program,
-    role: Role,
+    bot: &str,
+    takes_usual_port: bool,
     config: &Config,
     user: &Environment,
     settings: &Variables,
-) -> Result<Launched, Failure> {
+) -> Result<RunningCompanion, Failure> {
     let listener =
         TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).and_then(|bound| Ok((bound.local_addr()?, bound)));
     let (address, listener) =
@@ -44,8 +45,9 @@ pub(crate) fn start(
     let (hosts, secret, id) = (config.settings().hosts()?, random_secret()?, random_secret()?);
     let mut certificate = Certificate::issue(hosts.tls_names())?;
     let key = Some(std::mem::take(&mut certificate.key));
-    let plan = Plan {
-        role,
+    let run = RunInfo {
+        bot: bot.to_owned(),
+        takes_usual_port,
         bot_process: std::process::id(),
         address,
         hosts,
@@ -53,14 +55,16 @@ pub(crate) fn start(
         ca_files: user.ca_files(),
     };
 
-    let url = url_with_login(&address.to_string(), &plan.role.bot, &secret);
-    let (folder, mut variables) = user_folder::in_first_usable(|parent| {
+    let url = url_with_login(&address.to_string(), bot, &secret);
+    let (folder, mut variables) = user_folder::where_a_bot_can_read(|parent| {
         let folder = parent.join(RUNS).join(&id[..16]);
-        let written = write_folder(&folder, &plan, &url, tidegate, user);
+        let written = write_folder(&folder, &run, &url, tidegate, user);
         written.inspect_err(|_| drop(std::fs::remove_dir_all(&folder))).map(|variables| (folder, variables))
     })
     .map_err(Failure::failed)?;
     user.note_replaced(&mut variables);
+    // Python's setproctitle then leaves the variables where the companion can see them.
+    variables.insert("SPT_NOENV", "1".into());
 
     let started = spawn(tidegate, &folder, listener, &Secrets { secret, key }, user, settings)
         .and_then(|()| await_answer(address));
@@ -68,30 +72,25 @@ pub(crate) fn start(
         let _ = std::fs::remove_dir_all(&folder);
         Failure::failed(format!("its process did not start ({error})"))
     })?;
-    Ok(Launched { url: url_of(address), variables })
+    Ok(RunningCompanion { url: url_of(address), variables })
 }
 
 fn write_folder(
     folder: &Path,
-    plan: &Plan,
+    run: &RunInfo,
     url: &str,
     tidegate: &Program,
     user: &Environment,
 ) -> io::Result<Variables> {
-    user_folder::make_private_folder(folder)?;
     for mark in Mark::ALL {
-        std::fs::create_dir(RunFolder(folder.to_owned()).subfolder(mark))?;
+        user_folder::make_folder(&RunFolder(folder.to_owned()).subfolder(mark), Readers::All)?;
     }
-    user_folder::write(&folder.join(PLAN_FILE), serde_json::to_vec(plan)?)?;
+    user_folder::write(&folder.join(INFO_FILE), serde_json::to_vec(run)?)?;
     let revive = command_for(tidegate, folder).into_iter().map(|word| word.to_string_lossy().into_owned());
     let revive = Some(revive.chain(["--revive".to_owned()]).collect());
-    let directions = Directions {
-        url: url.to_owned(),
-        authority: &plan.certificate.authority,
-        hosts: &plan.hosts,
-        revive,
-    };
-    directions.write(folder, folder, user)
+    let info =
+        ProxyInfo { url: url.to_owned(), authority: &run.certificate.authority, hosts: &run.hosts, revive };
+    info.write(folder, folder, user)
 }
 
 /// Starts a run's companion again, from inside the bot, after the supervisor too has been killed. The certificate's key
@@ -100,7 +99,7 @@ pub(super) fn revive(tidegate: &Program, folder: &Path) -> Result<(), Failure> {
     let url = variable(URL_VARIABLE).unwrap_or_default();
     let secret = url.rsplit_once('@').and_then(|(login, _)| login.rsplit_once(':'));
     let (_, secret) = secret.ok_or_else(|| Failure::usage(format!("{URL_VARIABLE} is not set")))?;
-    let listener = match TcpListener::bind(Plan::read(folder)?.0.address) {
+    let listener = match TcpListener::bind(RunInfo::read(folder)?.0.address) {
         Ok(listener) => listener,
         // Another of the bot's threads or processes has been quicker.
         Err(error) if error.kind() == io::ErrorKind::AddrInUse => return Ok(()),
@@ -141,10 +140,16 @@ fn spawn(
         .stdout(std::os::fd::OwnedFd::from(listener));
     let mut shell = command.spawn()?;
     let line = serde_json::to_string(secrets)? + "\n";
-    let written = shell.stdin.take().map(|mut input| input.write_all(line.as_bytes()));
-    // The shell ends at once, and leaves the bot no child that it did not start.
+    let mut pipe = shell.stdin.take().ok_or(io::ErrorKind::BrokenPipe)?;
+    let written = pipe.write_all(line.as_bytes());
+    // The shell ends at once, so the bot has no child that it did not start, unless it is process 1 and inherits all.
     let _ = shell.wait();
-    written.transpose().map(drop)
+    // The bot inherits the pipe, by which the companion sees it end. Scripts choose among the descriptors below 10.
+    if let Ok(inherited) = rustix::io::fcntl_dupfd_cloexec(&pipe, 10) {
+        let _ = rustix::io::fcntl_setfd(&inherited, rustix::io::FdFlags::empty());
+        std::mem::forget(inherited);
+    }
+    written
 }
 
 #[cfg(not(unix))]

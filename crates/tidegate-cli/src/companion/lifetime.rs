@@ -1,39 +1,75 @@
-//! Waits until a bot has ended. A launcher may leave the bot running when it exits, so every process that has inherited
-//! the run's variables counts.
+//! Waits until a bot has ended. A launcher may leave the bot running when it exits, so every process that it has started
+//! counts.
+//!
+//! Those are known by two signs, since either can be lost. They inherit the run's variables, which a process overwrites
+//! when it sets its title. They also inherit the writing end of a pipe, which a daemon may close.
 
 use std::ffi::OsString;
+use std::fs::{self, File};
 use std::path::Path;
-use std::thread::sleep;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::thread::{self, sleep};
 use std::time::{Duration, Instant};
 
 use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 use tidegate::embed::RunFolder;
 
-/// A companion keeps the bot's standard error open, so whoever reads that waits for it. It therefore checks often at
-/// first, for the sake of short commands.
-const SHORTEST_PAUSE: Duration = Duration::from_millis(5);
+/// Where the supervisor leaves the pipe's reading end.
+const PIPE: &str = "/dev/fd/3";
+const SHORTEST_PAUSE: Duration = Duration::from_millis(2);
 const LONGEST_PAUSE: Duration = Duration::from_millis(200);
 
 pub(super) fn wait_for_end(bot_process: u32, folder: &Path) {
-    let mut marker = OsString::from(format!("{}=", RunFolder::VARIABLE));
-    marker.push(folder);
-    let (began, mut alive) = (Instant::now(), vec![Pid::from_u32(bot_process)]);
-    while !alive.is_empty() {
-        sleep((began.elapsed() / 20).clamp(SHORTEST_PAUSE, LONGEST_PAUSE));
+    let (pipe, mut pipe_closed_at) = (watch_pipe(), None::<Instant>);
+    let mut alive = vec![Pid::from_u32(bot_process)];
+    while !alive.is_empty() || pipe_closed_at.is_none() {
+        match pipe_closed_at {
+            // The bot is most likely exiting, and whoever reads its standard error is waiting for this process too.
+            Some(at) => sleep((at.elapsed() / 4).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)),
+            None if pipe.recv_timeout(LONGEST_PAUSE) == Err(RecvTimeoutError::Timeout) => {}
+            None => pipe_closed_at = Some(Instant::now()),
+        }
+        let first = alive.first().copied();
         // A bot that has ended stays a zombie while its parent waits for that standard error to close.
-        let is_zombie = |process: &Process| process.status() == ProcessStatus::Zombie;
-        let zombies = find(ProcessesToUpdate::Some(&alive), UpdateKind::Never, is_zombie);
+        let zombies = find(ProcessesToUpdate::Some(&alive), UpdateKind::Never, |it| {
+            it.status() == ProcessStatus::Zombie
+        });
         alive.retain(|id| exists(*id) && !zombies.contains(id));
-        // One look can miss a process that is being forked, or is replacing its program.
-        for _ in 0..2 {
-            if alive.is_empty() {
-                sleep(SHORTEST_PAUSE);
-                alive = find(ProcessesToUpdate::All, UpdateKind::Always, |process| {
-                    process.environ().contains(&marker)
-                });
-            }
+        if alive.is_empty() && (first.is_some() || pipe_closed_at.is_some()) {
+            alive = processes_of(folder);
+        }
+        match alive.first() {
+            Some(next) if Some(*next) != first => write_errors_like(Some(next.as_u32())),
+            // Only the pipe has shown life for a whole pause, so the process that has it cannot be found.
+            None if first.is_none() && pipe_closed_at.is_none() => write_errors_like(None),
+            _ => {}
         }
     }
+}
+
+/// The channel closes once no process has the pipe's writing end.
+fn watch_pipe() -> Receiver<()> {
+    let (open, watched) = mpsc::channel();
+    let _ = thread::Builder::new().name("tidegate-pipe".to_owned()).spawn(move || {
+        let _ = File::open(PIPE).and_then(|mut pipe| std::io::copy(&mut pipe, &mut std::io::sink()));
+        drop(open);
+    });
+    watched
+}
+
+/// The processes that have a run's variables. It looks twice, since one look can miss a process that is being forked or
+/// is replacing its program.
+pub(super) fn processes_of(folder: &Path) -> Vec<Pid> {
+    let mut marker = OsString::from(format!("{}=", RunFolder::VARIABLE));
+    marker.push(folder);
+    let look =
+        || find(ProcessesToUpdate::All, UpdateKind::Always, |process| process.environ().contains(&marker));
+    let found = look();
+    if !found.is_empty() {
+        return found;
+    }
+    sleep(SHORTEST_PAUSE);
+    look()
 }
 
 fn find(
@@ -57,4 +93,18 @@ fn exists(id: Pid) -> bool {
         return rustix::process::test_kill_process(id) != Err(rustix::io::Errno::SRCH);
     }
     false
+}
+
+/// Sends warnings to where that process's standard error goes, or else nowhere. Otherwise a caller that waits for a
+/// launcher's output to end, as ssh does, would wait for as long as the bot runs.
+pub(super) fn write_errors_like(process: Option<u32>) {
+    let theirs = process.map(|id| format!("/proc/{id}/fd/2"));
+    let is_same = |theirs: &String| fs::read_link(theirs).ok() == fs::read_link("/proc/self/fd/2").ok();
+    #[cfg(unix)]
+    if !theirs.as_ref().is_some_and(is_same) {
+        use rustix::fs::{Mode, OFlags, open};
+        let flags = OFlags::WRONLY | OFlags::APPEND | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+        let mut files = theirs.as_deref().into_iter().chain(["/dev/null"]);
+        let _ = files.find_map(|file| open(file, flags, Mode::empty()).ok()).map(rustix::stdio::dup2_stderr);
+    }
 }

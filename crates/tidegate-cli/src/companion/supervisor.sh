@@ -4,12 +4,14 @@
 # A bot may cancel its orders as it shuts down, so the signals that stop it must stop neither of these processes.
 trap '' HUP INT QUIT TERM TTOU PIPE XFSZ
 read -r tidegate_secrets
+# The companion watches the rest of that pipe as descriptor 3. The others may be the caller's locks.
+exec 3<&0 4>&- 5>&- 6>&- 7>&- 8>&- 9>&-
+start() { printf '%s\n' "$tidegate_secrets" | "$@" & }
 (
+    start "$@"
+    # Whoever reads the bot's standard error must not have to wait for this shell.
+    exec 2>/dev/null
     restarts=0
-    while [ $((restarts += 1)) -le 100 ]; do
-        printf '%s\n' "$tidegate_secrets" | "$@"
-        # It has ended with its bot, or cannot be run at all.
-        case $? in 0 | 1 | 2 | 126 | 127) break ;; esac
-        echo "Tidegate: the bot's proxy was killed, and is starting again." >&2
-    done
+    # A status above 128 means that a signal has killed it.
+    while wait $!; [ $? -gt 128 ] && [ $((restarts += 1)) -le 100 ]; do start "$@" --restarted; done
 ) &

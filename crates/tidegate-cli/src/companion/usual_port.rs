@@ -13,7 +13,7 @@ use crate::local::registry::{HEARTBEAT, Registration, Registry};
 const CHECK_WHILE_HELD: Duration = Duration::from_millis(250);
 
 /// A companion's place in the registry.
-pub(super) struct Presence {
+pub(super) struct UsualPort {
     pub(super) registry: Registry,
     pub(super) registration: Registration,
     pub(super) ports: ExtraPorts,
@@ -22,7 +22,7 @@ pub(super) struct Presence {
     pub(super) held: Option<DropGuard>,
 }
 
-impl Presence {
+impl UsualPort {
     pub(super) fn take_or_give_up_port(&mut self) {
         let Some(address) = self.wanted else { return };
         let unclaimed = self.registry.unless_claimed(address.port());
@@ -41,7 +41,7 @@ impl Presence {
     pub(super) async fn keep_up(mut self) {
         loop {
             tokio::time::sleep(if self.held.is_some() { CHECK_WHILE_HELD } else { HEARTBEAT }).await;
-            self.registration.show_life();
+            self.registration.heartbeat();
             self.take_or_give_up_port();
         }
     }

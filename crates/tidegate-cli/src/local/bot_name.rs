@@ -1,4 +1,5 @@
-//! Gives a bot that the user has not named a name that is readable, is the same after a restart, and is no other bot's.
+//! Gives a bot that the user has not named a name that is readable, is the same after a restart, and is not that of a bot with another
+//! command or folder.
 //!
 //! Bots of one name would share their turns, and be held for each other's lost orders. So each name is reserved by a file
 //! in the store's folder, and a second `grid` becomes `grid-2`.
@@ -13,7 +14,7 @@ use tidegate::Store;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::command_line::find_bot;
-use super::{lock_soon, user_folder};
+use super::{age_of, is_in_memory, lock_soon, user_folder};
 
 /// How long after its start a bot keeps its name even if it has stopped.
 const RESERVED_FOR: Duration = Duration::from_secs(600);
@@ -32,7 +33,7 @@ impl BotName {
     pub fn choose(command: &[OsString], store: &Store) -> BotName {
         let bot = find_bot(&Vec::from_iter(command.iter().map(|word| word.to_string_lossy().into_owned())));
         let identity = format!("{:016x}", xxh3_64(bot.identity.as_bytes()));
-        if store.secret_url() == Store::memory().secret_url() {
+        if is_in_memory(store) {
             return BotName { name: bot.name, _reservation: None };
         }
         // With no folder that all of the store's bots can see, only a hash can keep their names apart.
@@ -70,6 +71,5 @@ fn reserve(folder: &Path, name: &str, identity: &str) -> Option<BotName> {
 
 fn is_free(path: &Path) -> bool {
     let Ok(file) = File::open(path) else { return true };
-    let age = file.metadata().and_then(|found| found.modified()).ok().and_then(|at| at.elapsed().ok());
-    age.is_some_and(|age| age > RESERVED_FOR) && file.try_lock().is_ok()
+    age_of(&file) > RESERVED_FOR && file.try_lock().is_ok()
 }

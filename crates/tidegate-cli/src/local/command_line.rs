@@ -9,16 +9,45 @@ use crate::settings::variable;
 
 /// Programs that run another, and their subcommands for that. A version may follow the name.
 const LAUNCHERS: &[&str] = &[
-    "python", "pypy", "node", "nodejs", "deno", "bun", "tsx", "npx", "ruby", "java", "sh", "bash", "zsh",
-    "env", "nice", "nohup", "uv", "poetry", "pipenv", "run",
+    "python",
+    "pypy",
+    "node",
+    "nodejs",
+    "deno",
+    "bun",
+    "tsx",
+    "npx",
+    "ruby",
+    "java",
+    "sh",
+    "bash",
+    "zsh",
+    "env",
+    "nice",
+    "nohup",
+    "uv",
+    "poetry",
+    "pipenv",
+    "run",
+    "timeout",
+    "time",
+    "stdbuf",
+    "exec",
+    "conda",
+    "mamba",
+    "micromamba",
+    "php",
+    "perl",
 ];
-const SCRIPT_EXTENSIONS: &[&str] = &["py", "js", "mjs", "cjs", "ts", "mts", "rb", "jar", "sh"];
+/// Programs that run the project in the working directory, which then gives the bot its name.
+const BUILD_TOOLS: &[&str] = &["npm", "pnpm", "yarn", "cargo", "go", "dotnet", "make", "mvn", "gradle"];
+const SCRIPT_EXTENSIONS: &[&str] = &["py", "js", "mjs", "cjs", "ts", "mts", "rb", "jar", "sh", "php", "pl"];
 const LONGEST_NAME: usize = 40;
 const LARGEST_CONFIG: u64 = 1 << 20;
 
 pub(super) struct Bot {
     pub(super) name: String,
-    /// What tells this bot from another of the same name. It is the same however the bot is launched.
+    /// What tells this bot from another of the same name. It is the same however the bot is running.
     pub(super) identity: String,
 }
 
@@ -37,10 +66,16 @@ pub(super) fn find_bot(words: &[String]) -> Bot {
         }
         _ => (launcher(word).unwrap_or(file_name(path)), None),
     };
-    let own_name = (program == "freqtrade").then(|| freqtrade_name(arguments)).flatten();
-    let name = own_name.as_deref().into_iter().chain([program]).map(plain).find(|name| !name.is_empty());
     // The folder may have been deleted, as by a deploy.
     let folder = std::env::current_dir().ok().or_else(|| variable("PWD").map(Into::into));
+    let own_name = match program {
+        "freqtrade" => freqtrade_name(arguments),
+        _ => folder
+            .as_deref()
+            .filter(|_| BUILD_TOOLS.contains(&program))
+            .map(|folder| file_name(folder).to_owned()),
+    };
+    let name = own_name.as_deref().into_iter().chain([program]).map(plain).find(|name| !name.is_empty());
     Bot {
         name: name.unwrap_or_else(|| "bot".to_owned()),
         identity: format!("{:?}", (folder, program, script, arguments)),
@@ -56,7 +91,10 @@ fn position_of_bot(words: &[String]) -> usize {
         } else if matches!(word.as_str(), "-c" | "-e") {
             // The bot's code is on the command line.
             return last_launcher;
-        } else if word.starts_with('-') || (at > 0 && word.contains('=')) {
+        } else if word.starts_with('-')
+            || (at > 0 && word.contains('='))
+            || (previous == "timeout" && !is_script(word))
+        {
             continue;
         } else if previous == "-m" || !previous.starts_with('-') || is_script(word) || word.contains('/') {
             return flags_value.filter(|_| !is_script(word) && previous != "-m").unwrap_or(at);
@@ -136,9 +174,11 @@ mod tests {
             "node --max-old-space-size=512 dist/grid.mjs",
             "java -jar grid.jar",
             "sh grid.sh",
+            "timeout 60 conda run -n trading python grid.py",
         ] {
             assert_eq!(bot(line).name, "grid", "{line}");
         }
+        assert_eq!(bot("npm start").name, "tidegate-cli");
         let others = ["python3 -c print(1)", "env node -e 1", "node", "./мой", "./my&bot.py", ""];
         assert_eq!(others.map(|line| bot(line).name), ["python", "node", "node", "bot", "my-bot", "bot"]);
     }

@@ -9,6 +9,21 @@ pub(crate) mod user_folder;
 use std::fs::{File, TryLockError};
 use std::time::Duration;
 
+use tidegate::Store;
+
+fn is_in_memory(store: &Store) -> bool {
+    store.secret_url() == Store::memory().secret_url()
+}
+
+/// How long ago the file was last written. It is zero if that is not known.
+pub(crate) fn age_of(file: &File) -> Duration {
+    file.metadata()
+        .and_then(|found| found.modified())
+        .ok()
+        .and_then(|at| at.elapsed().ok())
+        .unwrap_or_default()
+}
+
 /// Whether another process holds an exclusive lock on the file.
 fn is_locked(file: &File) -> bool {
     matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock))

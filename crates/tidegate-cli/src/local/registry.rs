@@ -16,7 +16,8 @@ use tidegate_gateway::{Gateway, SharingGateway};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::user_folder::{self, Readers};
-use super::{is_locked, lock_soon};
+use super::{age_of, is_in_memory, is_locked, lock_soon};
+use crate::settings::variable;
 
 pub(crate) const HEARTBEAT: Duration = Duration::from_secs(1);
 const SUSPENDED_AFTER: Duration = Duration::from_secs(3);
@@ -46,6 +47,9 @@ struct Entry {
     url: String,
     secret: String,
     audit: Option<PathBuf>,
+    /// The label of the address that its calls leave from. Another label stands for another address.
+    ip_label: Option<String>,
+    process: u32,
     /// Where it shows the dashboard, if that address is one that will outlast its bot.
     dashboard: Option<SocketAddr>,
 }
@@ -68,22 +72,23 @@ impl Registry {
         let machine = String::new();
         let folder = user_folder::in_first_usable(|user| {
             let folder = user.join("gateways");
-            user_folder::make_private_folder(&folder).map(|()| folder)
+            user_folder::make_folder(&folder, Readers::Owner).map(|()| folder)
         });
-        let is_private = store.secret_url() == Store::memory().secret_url();
-        let group = format!("{machine} {} {:?}", store.secret_url(), is_private.then(std::process::id));
+        let group =
+            format!("{machine} {} {:?}", store.secret_url(), is_in_memory(store).then(std::process::id));
         let audit = config.audit_file().and_then(|file| std::path::absolute(file).ok());
         Some(Registry { folder: folder.ok()?, prefix: format!("{:016x}-", xxh3_64(group.as_bytes())), audit })
     }
 
     /// The gateway that makes the shared reads. It is looked for anew each time, so that no read goes to a port which
     /// another program has taken over.
-    pub fn sharing_gateway(&self) -> Option<SharingGateway> {
+    pub fn sharing_gateway(&self, ip_label: Option<&str>) -> Option<SharingGateway> {
         // A bot's calls belong in its own audit log, and in no other bot's.
         let logs_alike =
             |entry: &Entry| entry.audit == self.audit || (self.audit.is_none() && entry.kind == Kind::Server);
-        let entry =
-            self.entries(&self.prefix).find(|entry| entry.kind != Kind::NotSharing && logs_alike(entry))?;
+        let entry = self.entries(&self.prefix).find(|entry| {
+            entry.kind != Kind::NotSharing && entry.ip_label.as_deref() == ip_label && logs_alike(entry)
+        })?;
         Some(SharingGateway { url: entry.url, secret: entry.secret })
     }
 
@@ -104,8 +109,14 @@ impl Registry {
         let path =
             self.folder.join(format!("{}{}-{now:020}-{}", self.prefix, kind as u8, std::process::id()));
         let audit = config.settings().audit.file.as_ref().and_then(|file| std::path::absolute(file).ok());
-        let mut registration =
-            Registration { path, entry: Entry { kind, url, secret, audit, dashboard }, file: None };
+        let ip_label =
+            variable("TIDEGATE_IP").or_else(|| config.settings().shared_ip_label().map(str::to_owned));
+        let ip_label = ip_label.map(|label| label.trim().to_lowercase());
+        let mut registration = Registration {
+            path,
+            entry: Entry { kind, url, secret, audit, ip_label, process: std::process::id(), dashboard },
+            file: None,
+        };
         registration.publish();
         // Reading every store's entries removes those of gateways that were killed.
         self.entries("").for_each(drop);
@@ -152,19 +163,19 @@ impl Registry {
                 let _ = fs::remove_file(&path);
                 return None;
             }
-            if file.metadata().ok()?.modified().ok()?.elapsed().is_ok_and(|age| age > SUSPENDED_AFTER) {
+            if age_of(&file) > SUSPENDED_AFTER {
                 return None;
             }
             let mut text = String::new();
             file.read_to_string(&mut text).ok()?;
-            serde_json::from_str(&text).ok()
+            serde_json::from_str(&text).ok().filter(|entry: &Entry| !is_stopped(entry.process))
         })
     }
 }
 
 impl Registration {
     /// Must be called every [`HEARTBEAT`].
-    pub(crate) fn show_life(&mut self) {
+    pub(crate) fn heartbeat(&mut self) {
         match &self.file {
             Some(file) if self.path.exists() => _ = file.set_modified(SystemTime::now()),
             _ => self.publish(),
@@ -179,7 +190,7 @@ impl Registration {
     /// A gateway that cannot be listed still serves. Others then make their reads themselves.
     fn publish(&mut self) {
         let contents = serde_json::to_vec(&self.entry).unwrap_or_default();
-        let _ = self.path.parent().map(user_folder::make_private_folder);
+        let _ = self.path.parent().map(|folder| user_folder::make_folder(folder, Readers::Owner));
         self.file = user_folder::publish(&self.path, &contents, Readers::Owner, File::lock).ok();
     }
 }
@@ -188,6 +199,12 @@ impl Drop for Registration {
     fn drop(&mut self) {
         let _ = fs::remove_file(&self.path);
     }
+}
+
+/// Linux shows a process that a signal or a debugger has stopped, before its heartbeat is missed.
+fn is_stopped(process: u32) -> bool {
+    let status = fs::read_to_string(format!("/proc/{process}/stat")).unwrap_or_default();
+    status.rsplit_once(") ").is_some_and(|(_, fields)| fields.starts_with(['T', 't']))
 }
 
 /// The URL by which this machine reaches a gateway. A client cannot connect to the wildcard address.

@@ -5,6 +5,9 @@ use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+/// Where root keeps what a bot must be able to read. A launcher may start the bot as a user who cannot enter root's home.
+const READABLE_BY_ALL: &str = "/run/tidegate";
+
 /// Runs `work` in the first folder where it succeeds. The error says why each folder failed.
 ///
 /// The state folder comes first, since a cleaner of temporary files could delete files under a bot that runs for months.
@@ -22,20 +25,40 @@ pub(crate) fn in_first_usable<T>(mut work: impl FnMut(&Path) -> io::Result<T>) -
     Err(causes.join("; "))
 }
 
-/// Makes a folder that no other user can enter, unless it is there already.
-pub(crate) fn make_private_folder(folder: &Path) -> io::Result<()> {
-    folder.parent().map(fs::create_dir_all).transpose()?;
-    let mut builder = DirBuilder::new();
+/// The same, for files that hold no secret and that the bot reads.
+pub(crate) fn where_a_bot_can_read<T>(mut work: impl FnMut(&Path) -> io::Result<T>) -> Result<T, String> {
     #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(folder)
+    if rustix::process::geteuid().is_root()
+        && let Ok(done) = work(Path::new(READABLE_BY_ALL))
+    {
+        return Ok(done);
+    }
+    in_first_usable(work)
 }
 
-/// Who may read a file, if they can enter its folder.
+/// Who may read a file or a folder, whatever the umask is. Only its owner may write to it, since the bot runs the shims.
 #[derive(Clone, Copy)]
 pub(crate) enum Readers {
-    All = 0o644,
-    Owner = 0o600,
+    All = 0o755,
+    Owner = 0o700,
+}
+
+/// Makes a folder and any that are missing above it. One that is there already is left as it is.
+pub(crate) fn make_folder(folder: &Path, readers: Readers) -> io::Result<()> {
+    if folder.is_dir() {
+        return Ok(());
+    }
+    folder.parent().map(|parent| make_folder(parent, Readers::All)).transpose()?;
+    let mut builder = DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, readers as u32);
+    builder.recursive(true).create(folder).and_then(|()| set_mode(folder, readers as u32))
+}
+
+fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
+    #[cfg(unix)]
+    fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(mode))?;
+    Ok(())
 }
 
 /// Writes a file that other processes see whole or not at all. `before_it_appears` is given the open file.
@@ -49,11 +72,11 @@ pub(crate) fn publish(
     let draft = path.with_file_name(format!(".{}", std::process::id()));
     let mut options = File::options();
     #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, readers as u32);
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
     let _ = fs::remove_file(&draft);
     let mut file = options.write(true).create_new(true).open(&draft)?;
-    let published = file
-        .write_all(contents)
+    let published = set_mode(&draft, readers as u32 & !0o111)
+        .and_then(|()| file.write_all(contents))
         .and_then(|()| before_it_appears(&file))
         .and_then(|()| fs::rename(&draft, path));
     published.inspect_err(|_| drop(fs::remove_file(&draft))).map(|()| file)

@@ -9,6 +9,7 @@ use std::process::Command;
 use tidegate::embed::{Access, RunFolder};
 use tidegate_gateway::OwnProxy;
 
+use super::trust;
 use crate::settings::variable;
 
 /// The proxy's URL, for the shims.
@@ -26,26 +27,23 @@ impl Environment {
     pub(crate) fn of_user() -> Environment {
         let mut user: BTreeMap<OsString, OsString> = std::env::vars_os().collect();
         let originals = variable(REPLACED_VARIABLE).and_then(|json| serde_json::from_str(&json).ok());
-        let mut originals: BTreeMap<String, Option<String>> = originals.unwrap_or_default();
+        let originals: BTreeMap<String, Option<String>> = originals.unwrap_or_default();
         let [url, folder, _] =
             [URL_VARIABLE, RunFolder::VARIABLE, REPLACED_VARIABLE].map(|name| user.remove(OsStr::new(name)));
-        // A launcher may have given a variable a value of its own since, and that one stays.
-        let is_ours = |name: &str, value: &OsString| {
-            Some(value) == url.as_ref()
-                || folder
-                    .as_ref()
-                    .is_some_and(|folder| name.contains("_C") && Path::new(value).starts_with(folder))
-        };
-        user.retain(|name, value| {
-            let name = name.to_string_lossy();
-            match (originals.remove(&*name).flatten(), is_ours(&name, value)) {
-                (Some(original), is_ours) if is_ours || name.eq_ignore_ascii_case("no_proxy") => {
-                    *value = original.into()
-                }
-                (_, is_ours) => return !is_ours,
+        let is_ours = |name: &str, value: &OsString| match &folder {
+            Some(folder) if trust::VARIABLES.contains(&name) => Path::new(value).starts_with(folder),
+            _ => {
+                Some(value) == url.as_ref()
+                    || (name.eq_ignore_ascii_case("no_proxy") && originals.contains_key(name))
             }
-            true
-        });
+        };
+        // A launcher may have given a variable a value of its own since, and that one stays.
+        let replaced = user.extract_if(.., |name, value| is_ours(&name.to_string_lossy(), value));
+        for name in Vec::from_iter(replaced.map(|(name, _)| name)) {
+            if let Some(Some(original)) = originals.get(&*name.to_string_lossy()) {
+                user.insert(name, original.into());
+            }
+        }
         Environment(user)
     }
 
@@ -85,8 +83,7 @@ impl Environment {
 
     /// The files that the user has told clients to trust, as absolute paths.
     pub(crate) fn ca_files(&self) -> Vec<PathBuf> {
-        let files =
-            super::trust::VARIABLES.iter().filter_map(|name| std::path::absolute(self.get(name)?).ok());
+        let files = trust::VARIABLES.iter().filter_map(|name| std::path::absolute(self.get(name)?).ok());
         let mut files: Vec<PathBuf> = files.filter(|file| file.is_file()).collect();
         files.sort();
         files.dedup();

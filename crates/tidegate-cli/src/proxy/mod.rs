@@ -19,7 +19,7 @@ use crate::local::user_folder;
 pub(crate) const ESCAPED_IN_NAMES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 
 /// What a program must know of a proxy.
-pub(crate) struct Directions<'a> {
+pub(crate) struct ProxyInfo<'a> {
     pub(crate) url: String,
     pub(crate) authority: &'a str,
     pub(crate) hosts: &'a Hosts,
@@ -34,7 +34,7 @@ pub(crate) fn url_with_login(address: &str, bot: &str, secret: &str) -> String {
     format!("http://{}:{secret}@{address}", encoded(&encoded(bot)))
 }
 
-impl Directions<'_> {
+impl ProxyInfo<'_> {
     /// Writes the files into `folder`, and returns the variables for a program that sees that folder as `seen_as`.
     pub(crate) fn write(&self, folder: &Path, seen_as: &Path, user: &Environment) -> io::Result<Variables> {
         let origins: Vec<&str> = self.hosts.origins().collect();
@@ -46,7 +46,10 @@ impl Directions<'_> {
         for (name, file) in trust::write_bundles(folder, self.authority, user)? {
             variables.insert(name, seen_as.join(file).into());
         }
-        let mut proxied = vec!["HTTPS_PROXY", "https_proxy"];
+        // The lowercase name would overrule an HTTPS_PROXY that a launcher sets. It would also catch wget, which reads
+        // no trust variable, and so would fail.
+        let mut proxied = vec!["HTTPS_PROXY"];
+        proxied.extend(user.get("https_proxy").map(|_| "https_proxy"));
         if origins.iter().any(|origin| origin.starts_with("http:")) {
             proxied.extend(["HTTP_PROXY", "http_proxy"]);
         }

@@ -32,7 +32,7 @@ impl SavedProxy {
         let certificate = Certificate::issue(hosts.tls_names()).map_err(|error| error.to_string())?;
         let saved = SavedProxy { secret, certificate };
         let folder = user_folder::in_first_usable(|user| -> io::Result<PathBuf> {
-            fs::create_dir_all(public_folder(user))?;
+            user_folder::make_folder(&public_folder(user), Readers::All)?;
             user_folder::publish(&user.join(FILE), &serde_json::to_vec(&saved)?, Readers::Owner, |file| {
                 file.sync_all()
             })?;

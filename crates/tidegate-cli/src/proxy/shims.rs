@@ -8,7 +8,7 @@ use std::{fs, io};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::environment::{Environment, Variables};
-use crate::local::user_folder;
+use crate::local::user_folder::{self, Readers};
 
 /// Pairs each path in the shims' folder with the text of that file.
 macro_rules! embed {
@@ -23,6 +23,7 @@ const FILES: &[(&str, &str)] = embed![
     "_tidegate_proxy/patch_aiohttp.py",
     "_tidegate_proxy/patch_dotenv.py",
     "_tidegate_proxy/patch_httpx.py",
+    "_tidegate_proxy/patch_os.py",
     "_tidegate_proxy/patch_requests.py",
     "_tidegate_proxy/patch_socket.py",
     "_tidegate_proxy/patch_ssl.py",
@@ -40,7 +41,7 @@ pub(crate) fn install(parent: &Path) -> io::Result<PathBuf> {
     for (name, text) in FILES {
         let file = parent.join(&folder).join(name);
         if fs::read_to_string(&file).ok().as_deref() != Some(text) {
-            file.parent().map(fs::create_dir_all).transpose()?;
+            file.parent().map(|folder| user_folder::make_folder(folder, Readers::All)).transpose()?;
             user_folder::write(&file, text)?;
         }
     }
@@ -57,6 +58,8 @@ pub(crate) fn variables(folder: &Path, user: &Environment) -> io::Result<Variabl
     let options = format!("{require} {}", users_options.replace(&require, "").trim());
     Ok(Variables::from([
         ("PYTHONPATH", std::env::join_paths(path).map_err(io::Error::other)?),
+        // The package's `tidegate.pth` reads this, in case a launcher replaces PYTHONPATH.
+        ("TIDEGATE_SHIMS", folder.into()),
         ("NODE_OPTIONS", OsString::from(options.trim_end())),
     ]))
 }

@@ -8,6 +8,8 @@ use std::{fs, io};
 use pem::{EncodeConfig, LineEnding, Pem};
 use tidegate::embed::http::{mozilla_authorities, usual_authorities};
 
+use xxhash_rust::xxh3::xxh3_64;
+
 use super::environment::Environment;
 use crate::local::user_folder;
 
@@ -42,13 +44,17 @@ pub(super) fn write_bundles(
         (NODE, source(&[NODE], Source::Nothing)),
     ];
     let mut written: Vec<(&str, Source<'_>, String)> = Vec::new();
-    for (name, source) in sources {
+    // CURL_CA_BUNDLE would overrule an SSL_CERT_FILE that a launcher sets. Older curls need it beside SSL_CERT_DIR.
+    let is_needed = |name: &str| name != CURL || user.get(CURL).or(user.get("SSL_CERT_DIR")).is_some();
+    for (name, source) in sources.into_iter().filter(|(name, _)| is_needed(name)) {
         let file = match written.iter().find(|(_, earlier, _)| *earlier == source) {
             Some((.., file)) => file.clone(),
             None => {
                 let Some(before) = read(&source) else { continue };
-                let file = format!("{}.pem", name.to_lowercase());
-                user_folder::write(&folder.join(&file), [&before[..], b"\n", authority.as_bytes()].concat())?;
+                let bundle = [&before[..], b"\n", authority.as_bytes()].concat();
+                // The bots of one `tidegate serve` share the folder, and may each trust other authorities.
+                let file = format!("bundle-{:016x}.pem", xxh3_64(&before));
+                user_folder::write(&folder.join(&file), bundle)?;
                 file
             }
         };

@@ -3,7 +3,7 @@
 //! It starts a companion, sets the variables that lead the program to it and that attach the ccxt hook, and then replaces
 //! this process with the program. Whatever cannot be set up is left out with a warning, and the bot still starts.
 
-mod python_flags;
+mod isolation;
 
 use std::ffi::OsString;
 use std::io;
@@ -13,8 +13,8 @@ use std::process::Command;
 use tidegate::embed::checked_name;
 use tidegate::{Config, Store};
 
-use crate::companion::Role;
-use crate::companion::launch::{self, Launched};
+use self::isolation::Isolation;
+use crate::companion::launch;
 use crate::local::bot_name::BotName;
 use crate::local::registry::Registry;
 use crate::local::user_folder;
@@ -23,6 +23,9 @@ use crate::proxy::environment::{Environment, Variables};
 use crate::proxy::shims;
 use crate::settings::{Settings, variable};
 use crate::{Failure, Program};
+
+const ONLY_BY_VARIABLES: &str =
+    "Clients that ignore HTTPS_PROXY, such as ccxt, aiohttp and Node's fetch, are UNPROTECTED.";
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -69,56 +72,49 @@ pub(crate) fn run(args: Args, settings: &Settings, tidegate: &Program) -> Result
         None => BotName::choose(&args.command, &store).name,
     };
 
-    let (user, mut warnings) = (Environment::of_user(), Vec::new());
-    let role = Role { bot: bot.clone(), takes_usual_port: args.gateway.is_none() };
-    let companion = launch::start(tidegate, role, &config, &user, &variables);
-    let installed =
-        user_folder::in_first_usable(|folder| shims::variables(&folder.join(shims::install(folder)?), &user));
-    let dashboard = companion.as_ref().ok().map(|launched| {
-        Registry::of(&store, &config)
-            .and_then(|registry| registry.dashboard())
-            .unwrap_or_else(|| launched.url.clone())
-    });
-    let is_protected = companion.is_ok() || installed.is_ok();
-    match (companion, installed) {
-        (Ok(Launched { variables: to_proxy, .. }), Ok(to_shims)) => variables.extend(to_proxy.into_iter().chain(to_shims)),
-        (Err(cause), Ok(to_shims)) => {
-            warnings.push(format!("Tidegate has no proxy: {cause}. Only ccxt in Python is protected."));
-            variables.extend(to_shims);
+    let (user, isolation) = (Environment::of_user(), isolation::find(program, &file, arguments));
+    let companion = launch::start(tidegate, &bot, args.gateway.is_none(), &config, &user, &variables);
+    let install = |folder: &Path| shims::variables(&folder.join(shims::install(folder)?), &user);
+    let mut shims = user_folder::where_a_bot_can_read(install);
+    if let (Ok(shims), Some(Isolation::NodePermissions)) = (&mut shims, isolation) {
+        shims.remove("NODE_OPTIONS");
+    }
+
+    if let Ok(companion) = &companion {
+        let dashboard = Registry::of(&store, &config).and_then(|registry| registry.dashboard());
+        eprint_line(start_line(&bot, &store, dashboard.as_ref().unwrap_or(&companion.url), &config));
+    }
+    let shortfall = match (&companion, &shims) {
+        (Ok(_), Ok(_)) => None,
+        (Err(cause), Ok(_)) => {
+            Some(format!("Tidegate has no proxy: {cause}. Every client but ccxt in Python is UNPROTECTED."))
         }
-        (Ok(Launched { variables: to_proxy, .. }), Err(cause)) => {
-            warnings.push(format!("Tidegate cannot attach: {cause}. ccxt, aiohttp and Node's fetch are UNPROTECTED."));
-            variables.extend(to_proxy);
-        }
-        (Err(_), Err(cause)) => warnings.push(format!(
+        (Ok(_), Err(cause)) => Some(format!("Tidegate cannot attach: {cause}. {ONLY_BY_VARIABLES}")),
+        (Err(_), Err(cause)) => Some(format!(
             "Tidegate cannot attach: {cause}. The bot runs UNPROTECTED, with only its own limiter. Set TMPDIR to a \
              folder that can be written."
         )),
-    }
-    if is_protected {
-        eprint_line(start_line(&bot, &store, dashboard, &config));
-        warnings.extend(surprises(&config, &user, python_flags::isolating(program, &file, arguments)));
-    }
-    for warning in warnings {
+    };
+    for warning in shortfall.into_iter().chain(warnings_for(&config, &user, isolation)) {
         eprint_line(format!("warning: {warning}"));
     }
+    variables.extend(
+        companion.into_iter().flat_map(|companion| companion.variables).chain(shims.into_iter().flatten()),
+    );
     Err(cannot_run(replace_this_process(user.command(program).args(arguments).envs(variables))))
 }
 
-fn start_line(bot: &str, store: &Store, dashboard: Option<String>, config: &Config) -> String {
+fn start_line(bot: &str, store: &Store, dashboard: &str, config: &Config) -> String {
     let (bot, store) = (escaped(bot), escaped(&store.to_string()));
     let doing = if config.settings().gateway.observe { "only observing" } else { "protecting" };
-    let dashboard = dashboard.map(|url| format!(" The dashboard is at {url}/")).unwrap_or_default();
-    format!("Tidegate is {doing} bot {bot}, with the store {store}.{dashboard}")
+    format!("Tidegate is {doing} bot {bot}, with the store {store}. The dashboard is at {dashboard}/")
 }
 
 /// What the user would not expect of this run.
-fn surprises(config: &Config, user: &Environment, isolating_flag: Option<char>) -> Vec<String> {
-    let mut surprises = Vec::from_iter(isolating_flag.map(|flag| {
-        format!("with -{flag}, Python does not load Tidegate's shims, so calls through ccxt or aiohttp are UNPROTECTED.")
-    }));
+fn warnings_for(config: &Config, user: &Environment, isolation: Option<Isolation>) -> Vec<String> {
+    let mut warnings = Vec::from_iter(isolation.map(|isolation| format!("{isolation}. {ONLY_BY_VARIABLES}")));
     if user.own_proxy().is_none() {
-        surprises.push(
+        warnings.push(
             "Tidegate cannot pass calls to your proxy, which is not http:// or socks5://. Calls that use it are \
              UNPROTECTED, except those of ccxt in Python."
                 .to_owned(),
@@ -127,13 +123,13 @@ fn surprises(config: &Config, user: &Environment, isolating_flag: Option<char>) 
     let settings = config.settings();
     for venue in settings.configured_venues().filter_map(|name| settings.venue(name).ok()) {
         if let Some(url) = venue.access.stand_in().filter(|_| venue.access.live_host().is_some()) {
-            surprises.push(format!(
+            warnings.push(format!(
                 "calls to {} go to {url}, as its `upstream` says. Those of ccxt in Python still go to ccxt's own URLs.",
                 venue.name
             ));
         }
     }
-    surprises
+    warnings
 }
 
 /// The variables that give the hook and the companion this command's settings, which are also applied to `config`. Each
@@ -169,8 +165,13 @@ fn find(program: &Path) -> io::Result<PathBuf> {
         Some(path) if program.components().count() == 1 => std::env::split_paths(&path).collect(),
         _ => vec![PathBuf::new()],
     };
-    let found = folders.iter().map(|folder| folder.join(program)).find(|file| file.is_file());
-    found.ok_or_else(|| io::Error::new(io::ErrorKind::NotFound, "there is no such program"))
+    let files: Vec<PathBuf> =
+        folders.iter().map(|folder| folder.join(program)).filter(|file| file.is_file()).collect();
+    let problem = if files.is_empty() { "there is no such program" } else { "it is not executable" };
+    #[cfg(unix)]
+    let files =
+        files.into_iter().filter(|file| rustix::fs::access(file, rustix::fs::Access::EXEC_OK).is_ok());
+    files.into_iter().next().ok_or_else(|| io::Error::other(problem))
 }
 
 /// With `exec` there is no parent process, so signals and the exit status need no forwarding. It returns only on

@@ -100,6 +100,9 @@ pub(crate) fn run(args: &Args, config: &Config) -> Result<(), Failure> {
     let address = Address::new(args.gateway.as_deref(), args.bot.as_deref(), config)?;
     let mut recipe = match (args.client, &args.venue) {
         (Client::Proxy, _) => proxy::recipe(&args.proxy, &address, args.bot.as_deref(), config)?,
+        _ if args.proxy.are_given() => {
+            return Err(Failure::usage("--mounted-at and --renew are for `tidegate setup proxy`"));
+        }
         (client, Some(venue)) => base_url_recipe(client, venue, address, config)?,
         (_, None) => return Err(Failure::usage("this client needs a <VENUE>; `tidegate venues` lists them")),
     };

@@ -10,19 +10,29 @@ use super::address::Address;
 use crate::Failure;
 use crate::proxy::environment::Environment;
 use crate::proxy::saved::SavedProxy;
-use crate::proxy::{Directions, shims, url_with_login};
+use crate::proxy::{ProxyInfo, shims, url_with_login};
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "For `proxy`")]
 #[group(id = "proxy_args")]
 pub(super) struct Args {
     /// Where a container mounts the folder of certificates and shims. The output is then a file for Docker's --env-file
-    #[arg(long, value_name = "PATH")]
+    #[arg(long, value_name = "PATH", value_parser = parse_absolute)]
     mounted_at: Option<PathBuf>,
 
     /// Make a new certificate, for venues that have been added. The gateway and its bots must then be restarted
     #[arg(long)]
     renew: bool,
+}
+
+fn parse_absolute(text: &str) -> Result<PathBuf, &'static str> {
+    text.starts_with('/').then(|| text.into()).ok_or("give an absolute path, such as /tidegate")
+}
+
+impl Args {
+    pub(super) fn are_given(&self) -> bool {
+        self.mounted_at.is_some() || self.renew
+    }
 }
 
 pub(super) fn recipe(
@@ -42,9 +52,9 @@ pub(super) fn recipe(
     let user = if args.mounted_at.is_some() { Environment::default() } else { Environment::of_user() };
     let seen_as = args.mounted_at.as_ref().unwrap_or(&folder);
     let url = url_with_login(gateway, bot.unwrap_or("default").trim(), &saved.secret);
-    let directions = Directions { url, authority: &saved.certificate.authority, hosts: &hosts, revive: None };
+    let info = ProxyInfo { url, authority: &saved.certificate.authority, hosts: &hosts, revive: None };
     let write = || {
-        let mut variables = directions.write(&folder, seen_as, &user)?;
+        let mut variables = info.write(&folder, seen_as, &user)?;
         variables.extend(shims::variables(&seen_as.join(shims::install(&folder)?), &user)?);
         Ok::<_, std::io::Error>(variables)
     };
@@ -66,8 +76,9 @@ pub(super) fn recipe(
             path.display()
         ));
     }
-    if user.own_proxy().is_none_or(|own| own.https.is_some()) {
-        advice.push("You have a proxy of your own. The gateway uses it only if it is `proxy` at the top of tidegate.toml.".to_owned());
+    if user.own_proxy().is_none_or(|own| own.https.is_some() && own.https != config.settings().shared_proxy())
+    {
+        advice.push("WARNING: these variables replace your own proxy, so the bot's calls will leave from another address. To keep it, set `proxy` at the top of the gateway's tidegate.toml.".to_owned());
     }
     if args.renew {
         advice.push("The certificate is new, so restart the gateway and its bots.".to_owned());

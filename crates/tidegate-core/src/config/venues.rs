@@ -84,6 +84,11 @@ impl Config {
         self.shared.push(Node::scalar(key, value));
     }
 
+    /// The `ip` label at the top of the file.
+    pub fn shared_ip_label(&self) -> Option<&str> {
+        self.shared.iter().find(|node| node.name == "ip")?.text().ok()
+    }
+
     /// The `proxy` at the top of the file.
     pub fn shared_proxy(&self) -> Option<http::Uri> {
         spec::access::Access::parse_proxy(self.shared.iter().find(|node| node.name == "proxy")?.text().ok()?)

@@ -51,6 +51,8 @@ pub struct Quote {
     pub(crate) cancels: Vec<u64>,
     /// Whether the call places an order, and its frontend will report the moment at which it is really sent.
     pub(crate) is_send_deferred: bool,
+    /// Whether its sender will ask again by itself if it is refused, so that the refusal is not one that its bot sees.
+    pub(crate) is_from_peer: bool,
     pub(crate) max_wait: Span,
     /// The client's own timeout. A ban or a pause that would outlast it refuses the call at once.
     pub(crate) client_timeout: Option<Span>,
@@ -130,6 +132,7 @@ impl Venue {
             cancels: names(&route.cancels),
             max_wait: call.max_wait.map(Span::from).or(defaults.max_wait).unwrap_or(usual_wait),
             signature_expires: signatures.filter_map(|rule| rule.expiry(&params)).min(),
+            is_from_peer: false,
             nonce: None,
             tag: None,
             order_effect: self.quirks.order_effect(&key, call, &params).map(Box::new),

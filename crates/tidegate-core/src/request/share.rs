@@ -92,6 +92,11 @@ impl Quote {
         !self.serves_exit
     }
 
+    /// Says that another process has asked for this read, and will make it itself if it is refused here.
+    pub fn mark_as_from_peer(&mut self) {
+        self.is_from_peer = true;
+    }
+
     /// How long the call may wait for budget. The same limit applies if it has joined another call.
     pub fn max_wait(&self) -> Span {
         self.max_wait

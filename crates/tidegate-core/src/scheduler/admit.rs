@@ -169,7 +169,8 @@ impl<T> Engine<T> {
             // once.
             pass.wake = pass.moment.now;
         }
-        let (admitted, refused) = (decision.is_ok().into(), decision.is_err().into());
+        let (admitted, refused) =
+            (decision.is_ok().into(), (decision.is_err() && !waiter.quote.is_from_peer).into());
         pass.ledger.venue.peers.count(waiter.quote.bot(), admitted, refused, pass.moment.now);
         self.decided.push((waiter, decision));
     }

@@ -177,6 +177,9 @@ pub(super) fn count_admitted(grant: &Grant, has_waited: bool, activity: &mut Act
 }
 
 fn count_refused(quote: &Quote, reason: ErrorKind, activity: &mut Activity) {
+    if quote.is_from_peer {
+        return;
+    }
     let (bot, route) = names(quote);
     increment(&mut activity.refusals, reason.as_str(), 1);
     activity.count(bot, route, Counts { refused: 1, ..Counts::default() });

@@ -26,6 +26,8 @@ pub struct Access {
     pub ca_file: Option<PathBuf>,
     /// Files of certificates that a proxied bot trusts, and that are therefore trusted in its place.
     pub bots_ca_files: Vec<PathBuf>,
+    /// The time for all of connecting, if it is not the usual one.
+    pub connect_timeout: Option<std::time::Duration>,
     /// The name under which this host's state is kept, unless it is the live venue.
     pub(super) environment: Option<String>,
     /// Every host that the venue's file names, with its name.
@@ -59,6 +61,7 @@ impl Access {
                 .read("source_address", |node| node.convert("an IP address", |text| text.parse().ok()))?,
             ca_file: venue.read("ca_file", Node::path)?,
             bots_ca_files: Vec::new(),
+            connect_timeout: None,
             environment: environment.filter(|name| name != LIVE),
             hosts,
         })

@@ -46,6 +46,10 @@ impl SharingGateway {
     }
 }
 
+pub(crate) fn is_from_peer(headers: &HeaderMap) -> bool {
+    headers.contains_key(SECRET)
+}
+
 /// Where a peer's read is to go. `None` if the request is not from a peer.
 pub(crate) fn destination(
     headers: &HeaderMap,
@@ -65,15 +69,17 @@ pub(crate) fn destination(
     Some(Ok(Destination { venue: venue.to_owned(), upstream, egress }))
 }
 
+/// Finds the sharing gateway for calls with this IP label. `None` if there is none, or if the caller is it.
+pub type FindSharingGateway = Box<dyn Fn(Option<&str>) -> Option<SharingGateway> + Send + Sync>;
+
 /// A companion's way to the sharing gateway.
 pub(crate) struct Peers {
-    /// Gives `None` if there is no such gateway, or if this one is it.
-    find: Box<dyn Fn() -> Option<SharingGateway> + Send + Sync>,
+    find: FindSharingGateway,
     connections: Mutex<Option<Arc<Upstream>>>,
 }
 
 impl Peers {
-    pub(crate) fn new(find: Box<dyn Fn() -> Option<SharingGateway> + Send + Sync>) -> Peers {
+    pub(crate) fn new(find: FindSharingGateway) -> Peers {
         Peers { find, connections: Mutex::default() }
     }
 
@@ -90,7 +96,8 @@ impl Peers {
         if !quote.may_go_to_peer() || access.proxy.is_some() || access.source_address.is_some() {
             return None;
         }
-        let gateway = (self.find)()?;
+        let find = || (self.find)(backend.venue.ip_label());
+        let gateway = find()?;
         let upstream = self.connections_to(&gateway, state)?;
         let (mut request, wait) = (request.clone(), quote.max_wait().duration());
         let target = backend.upstream.target_of(request.uri());
@@ -117,7 +124,7 @@ impl Peers {
         let replaced = async {
             loop {
                 sleep(CHECK_EVERY).await;
-                if (self.find)().as_ref() != Some(&gateway) {
+                if find().as_ref() != Some(&gateway) {
                     break;
                 }
             }

@@ -96,8 +96,13 @@ async fn decrypt_or_tunnel(
         Err(error) => Some(Obstacle::Unprotected(error.to_string())),
     };
     if let Some(obstacle) = obstacle {
-        if let Obstacle::Unprotected(why) = obstacle {
-            warn_of_tunnel(session, &why);
+        match obstacle {
+            Obstacle::Known => {}
+            Obstacle::Unprotected(why) => warn_of_tunnel(session, &why),
+            // The client's handshake then fails, so it knows that nothing was sent.
+            Obstacle::Unreachable(cause) => {
+                return login.proxy.warn_once(&format!("{} cannot be reached ({cause})", key.host));
+            }
         }
         let access = backend.map_or_else(|_| login.access(url), |backend| backend.venue.access.clone());
         if let Ok(remote) = Remote::connect(&without_tls(url), &access, client, state).await {
@@ -125,11 +130,12 @@ async fn decrypt_or_tunnel(
 const REJECTS: &str =
     "a client does not accept Tidegate's certificate. It may pin the venue's own, or trust a file of its own";
 
-/// Why a connection to a venue is tunnelled.
+/// Why a connection to a venue is not decrypted.
 enum Obstacle {
     /// The user has been told already, or has nothing to fear.
     Known,
     Unprotected(String),
+    Unreachable(String),
 }
 
 async fn obstacle(
@@ -142,7 +148,8 @@ async fn obstacle(
     let (proxy, unprotected) = (&login.proxy, |why: &str| Some(Obstacle::Unprotected(why.to_owned())));
     let Some(certificate) = &proxy.settings.certificate else { return Some(Obstacle::Known) };
     let uses = state.backends.hosts().at(url);
-    if uses.iter().all(|used| used.base_path.is_some() && proxy.leaves_to_bot(&used.venue)) {
+    let has_calls = uses.iter().any(|used| used.base_path.is_some());
+    if has_calls && uses.iter().all(|used| proxy.leaves_to_bot(&used.venue)) {
         return Some(Obstacle::Known);
     }
     if !certificate.covers(&key.host) {
@@ -162,7 +169,7 @@ async fn obstacle(
         return None;
     }
     // The client may trust an authority that the proxy does not know of, and must then be left to judge for itself.
-    let connected = if uses.iter().any(|used| used.base_path.is_some()) {
+    let connected = if has_calls {
         let pool = &backend.upstream.connections;
         pool.connect().await.map(|connection| pool.keep(connection))
     } else {
@@ -177,8 +184,7 @@ async fn obstacle(
                 error.cause
             ));
         }
-        // The request will be refused with the cause.
-        Err(_) => {}
+        Err(error) => return Some(Obstacle::Unreachable(error.cause)),
     }
     None
 }

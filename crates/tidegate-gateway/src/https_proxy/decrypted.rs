@@ -15,6 +15,7 @@ use tidegate::embed::http::RawQuery;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
+use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::login::Login;
 use crate::server::State;
@@ -34,7 +35,9 @@ pub(crate) struct Session {
     pub(super) login: Login,
     /// Whether the client's next bytes begin a request.
     awaits_request: AtomicBool,
-    raw_query: Mutex<Option<RawQuery>>,
+    /// The query of a request that hyper has yet to parse: as hyper will see it, and as the client wrote it.
+    raw_query: Mutex<Option<(Vec<u8>, RawQuery)>>,
+    _open: TaskTrackerToken,
 }
 
 /// How a client left.
@@ -82,8 +85,8 @@ pub(super) async fn serve(
     let reading = async {
         let mut bytes = Vec::with_capacity(16 << 10);
         while let Ok(1..) = from_client.read_buf(&mut bytes).await {
-            if let Some(tell) = on_first_bytes.take() {
-                tell();
+            if let Some(callback) = on_first_bytes.take() {
+                callback();
             }
             if session.awaits_request.swap(false, Relaxed) {
                 *session.raw_query.lock() = escape_query(&mut bytes);
@@ -114,7 +117,13 @@ pub(super) async fn serve(
 
 impl Session {
     pub(super) fn new(url: Uri, login: Login) -> Session {
-        Session { url, login, awaits_request: true.into(), raw_query: Mutex::default() }
+        Session {
+            _open: login.proxy.sessions.token(),
+            url,
+            login,
+            awaits_request: true.into(),
+            raw_query: Mutex::default(),
+        }
     }
 
     /// Gives a request its whole URL, and its query as the client wrote it.
@@ -122,8 +131,10 @@ impl Session {
         let mut url = self.url.clone().into_parts();
         url.path_and_query = request.uri().path_and_query().cloned().or(url.path_and_query);
         *request.uri_mut() = Uri::from_parts(url).unwrap_or_default();
-        if let Some(query) = self.raw_query.lock().take() {
-            request.extensions_mut().insert(query);
+        let query = request.uri().query().unwrap_or_default().as_bytes();
+        let own = self.raw_query.lock().take_if(|(escaped, _)| escaped == query);
+        if let Some((_, raw)) = own {
+            request.extensions_mut().insert(raw);
         }
     }
 
@@ -132,9 +143,9 @@ impl Session {
     }
 }
 
-/// Escapes what hyper would refuse in the query of the request that `bytes` begins. Returns the query as it was, if
-/// that has changed it.
-fn escape_query(bytes: &mut Vec<u8>) -> Option<RawQuery> {
+/// Escapes what hyper would refuse in the query of the request that `bytes` begins. Returns the query as it is and as
+/// it was, if that has changed it.
+fn escape_query(bytes: &mut Vec<u8>) -> Option<(Vec<u8>, RawQuery)> {
     let line = bytes.split(|byte| byte.is_ascii_control()).next()?;
     let start = line.iter().position(|byte| *byte == b'?')? + 1;
     let end = start + line[start..].iter().position(|byte| *byte == b' ')?;
@@ -150,6 +161,6 @@ fn escape_query(bytes: &mut Vec<u8>) -> Option<RawQuery> {
             escaped.push(*byte);
         }
     }
-    bytes.splice(start..end, escaped);
-    Some(RawQuery(query))
+    bytes.splice(start..end, escaped.iter().copied());
+    Some((escaped, RawQuery(query)))
 }

@@ -1,6 +1,6 @@
 //! Reads the login in a proxy's URL, `BOT:SECRET`. It names the bot, and can say how its calls are to leave.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, UdpSocket};
 use std::sync::Arc;
 
 use base64::Engine;
@@ -22,6 +22,8 @@ pub(crate) struct Login {
     pub(super) proxy: Arc<Proxy>,
     pub(super) bot: Option<Arc<str>>,
     way_out: WayOut,
+    /// The address of this machine that the client has chosen to connect from, as with `curl --interface`.
+    source_address: Option<IpAddr>,
 }
 
 /// How the client would have reached the venue without Tidegate. An API key may be tied to the address that gives.
@@ -37,7 +39,10 @@ enum WayOut {
 
 impl Login {
     pub(crate) fn check(headers: &HeaderMap, peer: IpAddr, state: &State) -> Result<Login, Refusal> {
-        auth::check_address(peer, &state.settings)?;
+        let (peer, is_companion) = (peer.to_canonical(), state.role.companion().is_some());
+        if !is_companion {
+            auth::check_address(peer, &state.settings)?;
+        }
         let refuse =
             |why: &str| Refusal::invalid(StatusCode::PROXY_AUTHENTICATION_REQUIRED, "forbidden", why);
         let proxy =
@@ -46,7 +51,10 @@ impl Login {
         let login = basic_login(headers).ok_or_else(wrong)?;
         let (bot, password) = login.rsplit_once(':').ok_or_else(wrong)?;
         let (secret, way_out) = password.split_once('.').unwrap_or((password, ""));
-        let is_stranger = proxy.settings.run.is_some() && !peer.to_canonical().is_loopback();
+        let is_usual = peer == Ipv4Addr::LOCALHOST || peer == Ipv6Addr::LOCALHOST;
+        let source_address = Some(peer).filter(|_| is_companion && !is_usual);
+        // Only an address of this machine can be bound.
+        let is_stranger = source_address.is_some_and(|address| UdpSocket::bind((address, 0)).is_err());
         if is_stranger || !bool::from(secret.as_bytes().ct_eq(proxy.settings.secret.as_bytes())) {
             return Err(wrong());
         }
@@ -54,14 +62,14 @@ impl Login {
             "" => WayOut::ByVariables,
             "direct" => WayOut::Direct,
             url => {
-                let url = hex::decode(url).ok().filter(|_| proxy.settings.run.is_some());
+                let url = hex::decode(url).ok().filter(|_| is_companion);
                 let url = url.and_then(|url| Access::parse_proxy(std::str::from_utf8(&url).ok()?));
                 WayOut::Through(url.ok_or_else(|| refuse("the login names a proxy that cannot be used"))?)
             }
         };
         let bot = percent_decode_str(bot).decode_utf8_lossy();
         let bot = (!bot.is_empty()).then(|| checked_name("bot", &bot)).transpose()?;
-        Ok(Login { proxy, bot: bot.map(Arc::from), way_out })
+        Ok(Login { proxy, bot: bot.map(Arc::from), way_out, source_address })
     }
 
     /// Only a shim names a way out, and it first checks what its client trusts.
@@ -73,7 +81,7 @@ impl Login {
     pub(super) fn egress(&self, url: &Uri) -> Egress {
         match &self.way_out {
             WayOut::Through(proxy) => Egress::Through(proxy.clone()),
-            _ => Egress::Configured { or_through: self.own_proxy(url) },
+            _ => Egress::Configured { or_through: self.own_proxy(url), or_from: self.source_address },
         }
     }
 
@@ -81,6 +89,7 @@ impl Login {
     pub(super) fn access(&self, url: &Uri) -> Access {
         let mut access = Access::default();
         (access.proxy, access.bots_ca_files) = (self.own_proxy(url), self.proxy.settings.ca_files.clone());
+        access.source_address = self.source_address;
         access
     }
 

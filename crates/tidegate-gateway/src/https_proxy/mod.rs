@@ -15,6 +15,7 @@ use std::collections::HashSet;
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use http::Uri;
 use hyper_util::client::proxy::matcher::Matcher;
@@ -22,6 +23,7 @@ use parking_lot::Mutex;
 use rustls::ServerConfig;
 use tidegate::Error;
 use tidegate::embed::RunFolder;
+use tokio_util::task::TaskTracker;
 
 use self::certificate::Certificate;
 pub(crate) use self::decrypted::Session;
@@ -30,7 +32,7 @@ use self::rejections::Rejections;
 /// The most entries in a [`BoundedSet`].
 const MOST_REMEMBERED: usize = 1_024;
 
-/// What a gateway needs to be a proxy. It has no `Debug` output, since it holds secrets.
+/// What a gateway needs to be a proxy. Its `Debug` output shows nothing, since it holds secrets.
 #[derive(Clone, Default)]
 pub struct ProxySettings {
     /// The password in the proxy's URL.
@@ -78,6 +80,8 @@ pub(crate) struct Proxy {
     warned: BoundedSet,
     /// The bots whose calls have come through.
     pub(crate) bots: BoundedSet,
+    /// The connections to venues that are open.
+    sessions: TaskTracker,
 }
 
 impl Proxy {
@@ -89,11 +93,22 @@ impl Proxy {
             verified: BoundedSet::default(),
             warned: BoundedSet::default(),
             bots: BoundedSet::default(),
+            sessions: TaskTracker::new(),
         })
     }
 
     pub(crate) fn ca_files(&self) -> &[PathBuf] {
         &self.settings.ca_files
+    }
+
+    /// Waits briefly for the connections of a bot that has ended, which may hold calls that have not been read yet.
+    pub(crate) async fn finish_sessions(&self) {
+        self.sessions.close();
+        let _ = tokio::time::timeout(Duration::from_secs(2), self.sessions.wait()).await;
+    }
+
+    pub(crate) fn forget_rejections(&self) {
+        self.rejections.clear();
     }
 
     fn warn_once(&self, text: &str) {

@@ -11,7 +11,9 @@ use hyper::body::Incoming;
 use hyper_util::client::legacy::connect::{Connection, HttpInfo};
 use hyper_util::rt::TokioIo;
 use tidegate::embed::Access;
-use tidegate::embed::http::{Connected, Connector, Counted, case_preserving_client, host_header, root_cause};
+use tidegate::embed::http::{
+    Connected, Connector, Counted, case_preserving_client, host_header, root_cause, with_raw_query,
+};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::time::{sleep, timeout};
 
@@ -75,8 +77,10 @@ async fn connect(
     state: &State,
 ) -> Result<(Connected, Counted), Refusal> {
     client.socket.serve();
-    let (connector, counted) = (Connector::new(url, access)?, state.fd_budget.count.count());
-    let connecting = pin!(connector.connect_within(url, CONNECT_TIMEOUT));
+    let mut access = access.clone();
+    access.connect_timeout = Some(CONNECT_TIMEOUT);
+    let (connector, counted) = (Connector::new(url, &access)?, state.fd_budget.count.count());
+    let connecting = pin!(connector.connect(url));
     let connected = client.while_here(connecting).await.ok_or_else(Refusal::hung_up)?;
     let connected = connected.map_err(|error| unreachable(url, &error.cause))?;
     let mut extensions = http::Extensions::new();
@@ -84,7 +88,8 @@ async fn connect(
     let is_local =
         extensions.get::<HttpInfo>().is_some_and(|info| info.remote_addr().ip().to_canonical().is_loopback());
     // Services on this machine, the gateway among them, trust a connection for coming from it.
-    if is_local && access.proxy.is_none() && !client.address.to_canonical().is_loopback() {
+    let is_stranger = state.role.companion().is_none() && !client.address.to_canonical().is_loopback();
+    if is_local && access.proxy.is_none() && is_stranger {
         let message = "another machine cannot reach this one's loopback through the proxy";
         return Err(Refusal::invalid(StatusCode::FORBIDDEN, "forbidden", message));
     }
@@ -100,7 +105,7 @@ pub(super) async fn send(
 ) -> Result<Answer, Refusal> {
     let url = request.uri().clone();
     let (connected, counted) = connect(&url, access, client, state).await?;
-    let handshake = case_preserving_client().handshake(connected).await;
+    let handshake = case_preserving_client().handshake(with_raw_query(connected, &request)).await;
     let (mut sender, connection) = handshake.map_err(|error| unreachable(&url, &root_cause(&error)))?;
     tokio::spawn(connection.with_upgrades());
 

@@ -35,7 +35,12 @@ pub(super) enum Reaction {
 
 #[derive(Clone, Copy, Debug)]
 enum Record {
-    Accepts { hang_ups: u8, last_hang_up: Option<Instant> },
+    Accepts {
+        hang_ups: u8,
+        last_hang_up: Option<Instant>,
+    },
+    /// It hung up on the first connection that ended. Another that it had opened already may yet show otherwise.
+    SeemsToReject,
     Rejects,
 }
 
@@ -44,7 +49,7 @@ impl Record {
 
     fn rejects(self, now: Instant) -> bool {
         match self {
-            Record::Rejects => true,
+            Record::SeemsToReject | Record::Rejects => true,
             Record::Accepts { hang_ups, last_hang_up } => {
                 hang_ups >= HANG_UPS_BELIEVED
                     && last_hang_up.is_some_and(|last| now - last < HANG_UPS_BELIEVED_FOR)
@@ -57,6 +62,10 @@ impl Record {
 pub(super) struct Rejections(Mutex<HashMap<ClientKey, Record>>);
 
 impl Rejections {
+    pub(super) fn clear(&self) {
+        self.0.lock().clear();
+    }
+
     pub(super) fn rejects(&self, client: &ClientKey) -> bool {
         self.0.lock().get(client).is_some_and(|record| record.rejects(Instant::now()))
     }
@@ -76,7 +85,8 @@ impl Rejections {
 
 fn after(record: Option<Record>, reaction: Reaction, now: Instant) -> Record {
     match (record, reaction) {
-        (Some(Record::Rejects), _) | (_, Reaction::Refused) | (None, Reaction::HungUp(_)) => Record::Rejects,
+        (Some(Record::Rejects), _) | (_, Reaction::Refused) => Record::Rejects,
+        (None | Some(Record::SeemsToReject), Reaction::HungUp(_)) => Record::SeemsToReject,
         (_, Reaction::Accepted) => Record::ACCEPTS,
         // Connections that end together count once, since a bot that cancels its tasks drops them all.
         (Some(same @ Record::Accepts { last_hang_up: Some(last), .. }), Reaction::HungUp(began))
@@ -115,7 +125,7 @@ mod tests {
 
     #[test]
     fn a_hang_up_is_a_rejection_unless_the_client_has_shown_otherwise() {
-        assert_eq!(["h", "ar", "ahhh", "ha.", "ahhh.h"].map(rejects), [true; 5]);
-        assert_eq!(["a", "ahh", "ahhahh", "ahtttt", "ahhh."].map(rejects), [false; 5]);
+        assert_eq!(["h.", "ar", "ahhh", "ra.", "ahhh.h"].map(rejects), [true; 5]);
+        assert_eq!(["ha", "ahh", "ahhahh", "ahtttt", "ahhh."].map(rejects), [false; 5]);
     }
 }

@@ -1,6 +1,7 @@
 //! Finds the venue of a proxied request, and hands the request to the code that serves every other call.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use http::{Method, Request, Uri};
 use hyper::body::Incoming;
@@ -10,12 +11,15 @@ use tidegate::embed::{HostUse, Venue};
 use super::login::Login;
 use super::{Session, passthrough};
 use crate::proxy::address::ProxiedAddress;
-use crate::proxy::refusal::Refusal;
+use crate::proxy::refusal::{Refusal, is_network_failure};
 use crate::server::State;
-use crate::server::backends::Backend;
 use crate::server::client::Client;
-use crate::server::connection::{Answer, carry};
+use crate::server::connection::{Answer, to_venue};
 use crate::ws;
+
+/// A bot may send its last cancels and exit without waiting for the replies. They would have arrived without the proxy,
+/// so only a call that is held for longer than this is withdrawn when its client hangs up.
+const COMMITTED_FOR: Duration = Duration::from_secs(1);
 
 /// Answers a request inside a CONNECT.
 pub(crate) async fn in_session(
@@ -61,21 +65,26 @@ async fn answer(
         (candidates.into_iter().next().filter(|_| endpoint.is_some()), endpoint)
     } else {
         let call = Call::new(request.method().as_str(), candidates.first().map_or("", |(_, target)| target));
-        let is_ours = |(backend, _): &(Arc<Backend>, &str)| {
-            backend.stands_in_for(&url) || !login.proxy.leaves_to_bot(&backend.venue.name)
-        };
-        (Venue::choose(candidates.into_iter(), |(backend, _)| &backend.venue, &call).filter(is_ours), None)
+        (Venue::choose(candidates.into_iter(), |(backend, _)| &backend.venue, &call), None)
     };
     let Some((backend, target)) = chosen else {
         return Box::pin(passthrough::send(request, &login.access(&url), client, state)).await;
     };
+    if !is_stream && !backend.stands_in_for(&url) && login.proxy.leaves_to_bot(&backend.venue.name) {
+        return Box::pin(passthrough::send(request, &backend.venue.access, client, state)).await;
+    }
     login.proxy.note_protected(login.bot.as_deref(), &backend.venue.name);
     request.extensions_mut().insert(ProxiedAddress {
         bot: login.bot.clone(),
         target: target.to_owned(),
         endpoint,
     });
-    Ok(carry(request, is_stream, client, &backend, state).await)
+    client.commit_for(if state.settings.observe { state.settings.upstream_timeout } else { COMMITTED_FOR });
+    Ok(match to_venue(request, is_stream, client, &backend, state).await {
+        // An unchanged bot expects a network failure to look like one. It may take any error reply for a rejection.
+        Answer::Reply(reply, _) if is_network_failure(reply.headers()) => Answer::Drop,
+        answer => answer,
+    })
 }
 
 fn target_of(url: &Uri) -> &str {

@@ -18,7 +18,8 @@ impl Proxy {
         let is_left = self.settings.run.as_ref().is_some_and(|run| run.has(Mark::Limited, venue));
         if is_left {
             self.warn_once(&format!(
-                "the bot has a Limiter of its own for {venue}, so only the calls that it asks for are protected there."
+                "a Limiter of the bot's own is in use for {venue}. Any REST call to it in this run that asks no Limiter is \
+                 UNPROTECTED, except those of ccxt in Python."
             ));
         }
         is_left
@@ -43,7 +44,8 @@ impl Proxy {
             if is_due && run.names(Mark::Protected).is_empty() && run.names(Mark::Limited).is_empty() {
                 tracing::warn!(
                     "no call to a known venue has been seen in {} s. If the bot is trading, it is UNPROTECTED: its \
-                     client may ignore HTTPS_PROXY, or `tidegate venues` may not list its exchange.",
+                     client may ignore HTTPS_PROXY, a launcher may have replaced that or PYTHONPATH or NODE_OPTIONS, or \
+                     `tidegate venues` may not list its exchange.",
                     SILENCE.as_secs()
                 );
             }
@@ -56,7 +58,7 @@ impl Proxy {
             if hosts.venues_on(&host).any(|venue| !run.has(Mark::Limited, venue)) {
                 self.warn_once(&format!(
                     "the bot connects to {host} past Tidegate, so those calls are UNPROTECTED. Its client ignores \
-                     HTTPS_PROXY, pins a certificate, or has a way out that Tidegate cannot follow."
+                     HTTPS_PROXY, pins a certificate, or has a proxy or a source address that Tidegate cannot take over."
                 ));
             }
         }

@@ -27,6 +27,7 @@ use self::headers::ControlHeaders;
 use self::refusal::{Refusal, Response};
 use self::round_trip::RoundTrip;
 use self::wait_limits::{WaitLimits, stopped};
+use crate::cache::peer;
 use crate::cache::shared_read::SharedRead;
 use crate::limits::blocking_pool::is_large;
 use crate::limits::fd_budget::Need;
@@ -85,6 +86,7 @@ fn price(mut parts: Parts, body: Bytes, backend: &Backend, state: &State) -> Res
     let call = controls.priority.into_iter().fold(call, Call::priority);
     let call = call.max_wait(wait_limits.usual).client_timeout(wait_limits.usual).signed().deferred_send();
     let uri = backend.upstream.uri_of(&address.target);
+    let is_from_peer = peer::is_from_peer(&parts.headers);
     // What is priced must be what is sent, so a header that will be dropped is dropped first.
     headers::strip_request(&mut parts.headers, body.len());
     let call = backend.venue.request_headers().fold(call, |call, name| match parts.headers.get(name) {
@@ -101,6 +103,13 @@ fn price(mut parts: Parts, body: Bytes, backend: &Backend, state: &State) -> Res
     }
     state.fd_budget.check(Need::of(&quote))?;
     let sharing = state.shares_reads().then(|| quote.sharing(&call, &parts.headers)).flatten();
+    if is_from_peer {
+        // A peer's secret is in ccxt's debug log, so it must be good for nothing else.
+        sharing
+            .as_ref()
+            .ok_or_else(|| Refusal::bad_request("a peer may send only reads that can be shared"))?;
+        quote.mark_as_from_peer();
+    }
     // Where a venue wants a key in a header, a call with none can neither place an order nor see one.
     let may_trade = backend.venue.key_header().is_none_or(|name| parts.headers.contains_key(name));
     let order_action = may_trade.then(|| state.watch.order_action(&quote, &call)).flatten().map(Box::new);
@@ -144,7 +153,7 @@ async fn send(
     let needed_client = (!priced.is_named_cancel).then_some(client);
     let waiting = pin!(wait(priced.quote, backend, state));
     let dispatch = match needed_client {
-        Some(client) => client.while_here(waiting).await.ok_or_else(Refusal::hung_up)??,
+        Some(client) => client.unless_withdrawn(waiting).await.ok_or_else(Refusal::hung_up)??,
         None => waiting.await?,
     };
     drop(slot);

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::header::{CONNECTION, CONTENT_TYPE, PROXY_AUTHENTICATE, RETRY_AFTER, X_CONTENT_TYPE_OPTIONS};
-use http::{HeaderValue, StatusCode};
+use http::{HeaderMap, HeaderValue, StatusCode};
 use http_body_util::Full;
 use tidegate::embed::{Answer, Answers};
 use tidegate::{Error, ErrorKind};
@@ -104,6 +104,12 @@ pub(crate) fn outcome_unknown(answers: &Answers, cause: &str) -> Response {
     let mut response = in_venue_format(StatusCode::GATEWAY_TIMEOUT, answers.body(Answer::Unknown, &message));
     response.headers_mut().insert("tidegate-outcome", HeaderValue::from_static("unknown"));
     response
+}
+
+/// Whether a reply is the gateway's own account of a venue that could not be reached, or of a reply that was lost.
+pub(crate) fn is_network_failure(headers: &HeaderMap) -> bool {
+    headers.contains_key("tidegate-outcome")
+        || headers.get("tidegate-refused").is_some_and(|reason| reason == "unreachable")
 }
 
 fn in_venue_format(status: StatusCode, body: String) -> Response {

@@ -50,7 +50,7 @@ impl RoundTrip<'_> {
                 self.state.tasks.spawn(self.dispatch.observe(&self.state.watch, placement));
                 return Ok(());
             }
-            OrderAction::Placement(_) if client.has_gone() => return Err(Refusal::hung_up()),
+            OrderAction::Placement(_) if client.has_withdrawn() => return Err(Refusal::hung_up()),
             OrderAction::Placement(ref placement) => self.max_hold(placement),
             // These never wait, and a cancel among them may have to be sent though its client has gone.
             OrderAction::Lookup(_) | OrderAction::Inquiry(_) => {
@@ -61,7 +61,7 @@ impl RoundTrip<'_> {
             }
         };
         let journal = pin!(self.dispatch.journal(&self.state.watch, action, Listener::default(), max_hold));
-        Ok(client.while_here(journal).await.ok_or_else(Refusal::hung_up)??)
+        Ok(client.unless_withdrawn(journal).await.ok_or_else(Refusal::hung_up)??)
     }
 
     /// How long an exit can wait out a hold. The gateway cannot sign it again.
@@ -147,7 +147,7 @@ impl RoundTrip<'_> {
 
 async fn commit(dispatch: &mut Dispatch, client: Option<&Client>) -> Result<(), Refusal> {
     dispatch.commit().await?;
-    if client.is_some_and(Client::has_gone) {
+    if client.is_some_and(Client::has_withdrawn) {
         dispatch.settle(End::NotSent);
         return Err(Refusal::hung_up());
     }

@@ -70,7 +70,7 @@ impl Upstream {
     ) -> Option<Result<Box<Connection>, String>> {
         let connecting = pin!(timeout_at(deadline, self.connections.connect()));
         let connected = match client {
-            Some(client) => client.while_here(connecting).await?,
+            Some(client) => client.unless_withdrawn(connecting).await?,
             None => connecting.await,
         };
         Some(connected.map_or_else(|_| Err(TIMED_OUT.to_owned()), |made| made.map_err(|error| error.cause)))

@@ -14,6 +14,7 @@ use tidegate::{Audit, Config, Error, ErrorKind, Limiter, LimiterBuilder, Store};
 
 use super::State;
 use crate::cache::single_flight::Flights;
+use crate::https_proxy::Proxy;
 use crate::proxy::refusal::Refusal;
 use crate::proxy::upstream::Upstream;
 
@@ -38,9 +39,10 @@ pub(crate) struct Destination {
 
 #[derive(Clone, PartialEq, Eq)]
 pub(crate) enum Egress {
-    /// As the config says. If that names no proxy, through this one.
+    /// As the config says. Where that is silent, through the bot's own proxy and from its own source address.
     Configured {
         or_through: Option<Uri>,
+        or_from: Option<std::net::IpAddr>,
     },
     Through(Uri),
     /// As a peer's own call would have: with no proxy, and under the peer's label.
@@ -155,7 +157,7 @@ impl Backends {
     fn build_on_demand(
         &self,
         destination: Destination,
-        bots_ca_files: Vec<std::path::PathBuf>,
+        companion: Option<&Proxy>,
     ) -> Result<Arc<Backend>, Error> {
         let _building = self.building.lock();
         if let Some(backend) = self.built_for(&destination) {
@@ -163,9 +165,21 @@ impl Backends {
         }
         let mut builder = self.builder(&destination.venue).upstream(&destination.upstream);
         let mut venue = builder.venue()?;
-        venue.access.bots_ca_files = bots_ca_files;
+        if let Some(proxy) = companion {
+            venue.access.bots_ca_files = proxy.ca_files().to_vec();
+            // The bot's link may be slow to connect, as through Tor. Its own timeout is the one that counts.
+            venue.access.connect_timeout = Some(self.config.settings().gateway.upstream_timeout);
+        }
         match destination.egress.clone() {
-            Egress::Configured { or_through } => venue.access.proxy = venue.access.proxy.or(or_through),
+            Egress::Configured { or_through, or_from } => {
+                venue.access.proxy = venue.access.proxy.or(or_through);
+                if let (None, Some(address)) = (venue.access.source_address, or_from) {
+                    venue.access.source_address = Some(address);
+                    venue = venue.through_its_proxy();
+                    let label = venue.ip_label().map_or_else(|| format!("source-{address}"), str::to_owned);
+                    venue = venue.with_ip_label(Some(label));
+                }
+            }
             Egress::Through(proxy) => venue.access.proxy = Some(proxy),
             Egress::OfPeer { ip } => {
                 (venue.access.proxy, venue.access.source_address) = (None, None);
@@ -210,8 +224,13 @@ impl Backends {
     }
 
     pub(crate) fn hosts(&self) -> &Hosts {
-        // Every venue was read when the backends were built, so this cannot fail.
-        self.hosts.get_or_init(|| self.config.settings().hosts().unwrap_or_default())
+        let read = || {
+            self.config
+                .settings()
+                .hosts()
+                .inspect_err(|error| tracing::error!("the proxy only tunnels: {error}"))
+        };
+        self.hosts.get_or_init(|| read().unwrap_or_default())
     }
 
     pub(crate) fn find(&self, name: &str) -> Result<&Arc<Backend>, Refusal> {
@@ -236,9 +255,9 @@ impl State {
         if let Some(backend) = self.backends.built_for(&destination) {
             return Ok(backend);
         }
-        let backends = Arc::clone(&self.backends);
-        let ca_files = self.role.companion().map(|proxy| proxy.ca_files().to_vec()).unwrap_or_default();
-        let built = tokio::task::spawn_blocking(move || backends.build_on_demand(destination, ca_files));
+        let (backends, role) = (Arc::clone(&self.backends), Arc::clone(&self.role));
+        let built =
+            tokio::task::spawn_blocking(move || backends.build_on_demand(destination, role.companion()));
         built.await.map_err(|error| Error::new(ErrorKind::Overloaded, error.to_string()))?
     }
 }

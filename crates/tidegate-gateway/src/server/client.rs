@@ -11,7 +11,7 @@ use socket2::SockRef;
 use tokio::io::{AsyncRead, AsyncWrite, Interest};
 use tokio::net::TcpStream;
 use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
-use tokio::time::{Sleep, sleep};
+use tokio::time::{Instant, Sleep, sleep, timeout_at};
 
 use crate::limits::fd_budget::ClientSocket;
 
@@ -37,6 +37,8 @@ pub(crate) struct Client {
     pub(crate) socket: ClientSocket,
     /// A write fails once the client has read nothing for this long.
     write_timeout: Mutex<Option<Duration>>,
+    /// Until then, a hang-up does not withdraw the call that is being served.
+    committed_until: Mutex<Option<Instant>>,
 }
 
 impl Client {
@@ -49,7 +51,16 @@ impl Client {
     ) -> (Client, OwnedReadHalf) {
         let _ = stream.set_nodelay(true);
         let (reader, stream) = stream.into_split();
-        (Client { stream, address, socket, write_timeout: Some(write_timeout).into() }, reader)
+        (
+            Client {
+                stream,
+                address,
+                socket,
+                write_timeout: Some(write_timeout).into(),
+                committed_until: Mutex::default(),
+            },
+            reader,
+        )
     }
 
     /// Whether the client is known to have hung up.
@@ -71,6 +82,31 @@ impl Client {
             done = work => Some(done),
             () = self.gone() => None,
         }
+    }
+
+    /// Has the present call sent even if the client hangs up, provided that it can go within this time.
+    pub(crate) fn commit_for(&self, time: Duration) {
+        *self.committed_until.lock() = Some(Instant::now() + time);
+    }
+
+    /// Whether the client's calls have been committed, as those through the HTTPS proxy are.
+    pub(crate) fn commits(&self) -> bool {
+        self.committed_until.lock().is_some()
+    }
+
+    /// Whether the client has hung up, and its call should therefore not be sent.
+    pub(crate) fn has_withdrawn(&self) -> bool {
+        self.committed_until.lock().is_none_or(|until| Instant::now() >= until) && self.has_gone()
+    }
+
+    /// Runs `work`, unless it has to wait and the client withdraws its call meanwhile.
+    pub(crate) async fn unless_withdrawn<T>(&self, mut work: Pin<&mut impl Future<Output = T>>) -> Option<T> {
+        if let Some(done) = self.while_here(work.as_mut()).await {
+            return Some(done);
+        }
+        let until = (*self.committed_until.lock())?;
+        // On the heap, so that a waiting call need not keep room for a timer.
+        Box::pin(timeout_at(until, work)).await.ok()
     }
 
     /// Records a hang-up that came as a TLS alert. Closing the reading side makes the socket report it as any other.

@@ -178,9 +178,12 @@ async fn respond(
     }
     let venue = Address::parse(request.uri()).venue;
     if let Some(destination) = peer::destination(request.headers(), &venue, state) {
-        let backend = async { Ok::<_, Refusal>(state.backend_at(destination?).await?) };
+        let backend = async {
+            auth::check_address(client.address, &state.settings)?;
+            Ok::<_, Refusal>(state.backend_at(destination?).await?)
+        };
         return match Box::pin(backend).await {
-            Ok(backend) => Box::pin(carry(request, is_stream, client, &backend, state)).await,
+            Ok(backend) => Box::pin(to_venue(request, false, client, &backend, state)).await,
             Err(refusal) => refusal.into(),
         };
     }
@@ -189,7 +192,7 @@ async fn respond(
         return Refusal::invalid(StatusCode::FORBIDDEN, "forbidden", message).into();
     }
     match (auth::check(&request, client.address, None, &state.settings), state.backends.find(&venue)) {
-        (Ok(()), Ok(backend)) => carry(request, is_stream, client, backend, state).await,
+        (Ok(()), Ok(backend)) => to_venue(request, is_stream, client, backend, state).await,
         (Err(refusal), backend) => {
             refusal.into_response(backend.ok().map(|backend| &backend.venue.answers)).into()
         }
@@ -198,7 +201,7 @@ async fn respond(
 }
 
 /// Takes a call or a WebSocket's handshake to its venue.
-pub(crate) async fn carry(
+pub(crate) async fn to_venue(
     request: Request<Incoming>,
     is_stream: bool,
     client: &Client,

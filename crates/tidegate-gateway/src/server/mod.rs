@@ -26,7 +26,7 @@ use self::listener::{accept, evict_on_shortage, listen};
 use self::reload::Reloader;
 use self::role::Role;
 use crate::admin::history::{self, History};
-use crate::cache::peer::{Peers, SharingGateway};
+use crate::cache::peer::{FindSharingGateway, Peers};
 use crate::cache::shared_read::CACHE_BYTES;
 use crate::https_proxy::{Proxy, ProxySettings};
 use crate::limits::blocking_pool::BlockingPool;
@@ -54,7 +54,7 @@ pub struct Companion {
     /// The proxy's secret and certificate.
     pub proxy: ProxySettings,
     /// Finds the gateway that makes the store's shared reads, unless that is this one.
-    pub find_sharing_gateway: Box<dyn Fn() -> Option<SharingGateway> + Send + Sync>,
+    pub find_sharing_gateway: FindSharingGateway,
 }
 
 /// Lets a gateway that is serving listen on further addresses.
@@ -172,7 +172,8 @@ impl Gateway {
         let (backends, peer_secret) = (Arc::new(backends(resources)?), crate::random_secret()?.into());
         let unavailable = |error| {
             let message = format!(
-                "cannot listen on {}: {error}; choose another address with --listen",
+                "cannot listen on {}: {error}; choose another address with --listen. If another user's `tidegate run` has \
+                 it, move that with TIDEGATE_LISTEN",
                 settings.listen
             );
             Error::new(ErrorKind::Config, message)
@@ -253,6 +254,7 @@ impl Gateway {
         }
         if let Some(proxy) = state.role.companion() {
             proxy.warn_of_direct_calls(state.backends.hosts());
+            proxy.finish_sessions().await;
         }
         drop(listener);
         state.draining.cancel();

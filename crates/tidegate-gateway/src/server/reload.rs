@@ -32,6 +32,8 @@ impl Reloader {
         settings.check_exposure()?;
         let backends =
             Backends::configured(&config, current.backends.resources.clone(), Some(&current.backends))?;
+        // A client that rejected the proxy's certificate may have been mended.
+        current.role.proxy().inspect(|proxy| proxy.forget_rejections());
         let next = Arc::new(State { settings, backends: Arc::new(backends), ..State::clone(&current) });
         // The old state is dropped after the lock is released. It may hold the last handle to a limiter, and dropping
         // that waits for the store.

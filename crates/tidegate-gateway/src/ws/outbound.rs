@@ -64,7 +64,9 @@ impl Relay<'_> {
             read = self.read_client(reader, &room, [ordered, urgent]) => read.map_or_else(|end| end, End::ClientClosed),
             _ = &mut sending => pending().await,
         };
-        if matches!(end, End::ClientClosed(_)) && timeout(CLOSE_GRACE, &mut sending).await.is_ok() {
+        let has_grace =
+            matches!(end, End::ClientClosed(_)) || (matches!(end, End::Gone(_)) && self.client.commits());
+        if has_grace && timeout(CLOSE_GRACE, &mut sending).await.is_ok() {
             return end;
         }
         if matches!(end, End::Draining) {

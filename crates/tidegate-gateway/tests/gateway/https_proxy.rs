@@ -248,3 +248,44 @@ async fn a_malformed_or_oversized_request_gets_the_usual_refusal() {
     );
     assert_eq!(proxy.rig.venue.calls(), 0);
 }
+
+#[tokio::test]
+async fn a_call_that_need_not_wait_is_sent_though_its_client_has_hung_up() {
+    let proxy = ProxyRig::start().await;
+    let mut client = proxy.client().await;
+    client.write_all(&request("DELETE /all", &[], "")).await.unwrap();
+    client.shutdown().await.unwrap();
+    drop(client);
+    proxy.rig.venue.until_calls(1).await;
+}
+
+#[tokio::test]
+async fn a_lost_reply_is_a_lost_connection_as_it_would_have_been() {
+    let proxy = ProxyRig::start().await;
+    let mut client = proxy.client().await;
+    proxy.rig.venue.will_say_and_hang_up("");
+    client.write_all(&request("POST /order", &[], "")).await.unwrap();
+    assert!(in_time(Message::read(&mut client)).await.is_none());
+    assert_eq!((proxy.rig.venue.calls(), proxy.rig.charged("raw")), (1, 1.0));
+}
+
+#[tokio::test]
+async fn a_peer_gets_its_shared_read_and_nothing_else() {
+    let rig = Rig::start("").await;
+    let (secret, upstream) = (
+        format!("Tidegate-Peer: {}", rig.peer_secret),
+        format!("Tidegate-Upstream: http://{}", rig.venue.address),
+    );
+    for (call, status) in [
+        ("GET /binance/api/v3/exchangeInfo", 200),
+        ("GET /binance/api/v3/time", 400),
+        ("POST /binance/a", 400),
+    ] {
+        assert_eq!(rig.ask(call, &[&secret, &upstream]).await.status(), status, "{call}");
+    }
+    assert_eq!((rig.venue.calls(), rig.venue.last().header_lines().len()), (1, 2));
+    // The peer will ask its own limiter next, and only that can refuse its bot.
+    rig.pause(100);
+    assert_eq!(rig.ask("GET /binance/api/v3/exchangeInfo?a", &[&secret, &upstream]).await.status(), 429);
+    assert_eq!(rig.snapshot().bots[0].refused, 0);
+}

@@ -28,6 +28,7 @@ pub(crate) struct Rig {
     pub(crate) stop: CancellationToken,
     pub(crate) serving: JoinHandle<()>,
     pub(crate) reloader: Reloader,
+    pub(crate) peer_secret: String,
 }
 
 pub(crate) fn config(toml: &str, upstream: &str) -> Config {
@@ -61,8 +62,9 @@ impl Rig {
         let gateway = Gateway::bind_with_proxy(config, store.clone(), move || proxy.clone()).unwrap();
         let limiter = Limiter::builder(name).config(config).store(store).build().unwrap();
         let (address, reloader) = (gateway.address(), gateway.reloader());
+        let peer_secret = gateway.peer_secret().to_owned();
         let serving = tokio::spawn(gateway.serve(stop.clone().cancelled_owned()));
-        Rig { venue, address, limiter, stop, serving, reloader }
+        Rig { venue, address, limiter, stop, serving, reloader, peer_secret }
     }
 
     /// Writes to a new connection, and leaves the reply to be read.

@@ -1,4 +1,4 @@
-//! The marks by which a process under `tidegate run` tells that run's proxy about itself. Each is an empty file in the
+//! The marks that a process under `tidegate run` leaves for that run's proxy. Each is an empty file in the
 //! run's folder, so it outlasts a restart of the proxy, and the shims in other languages can make one too.
 
 use std::fs;
@@ -48,9 +48,9 @@ impl RunFolder {
         })
     }
 
-    /// Makes a mark. A failure is ignored, since a call that is charged twice is better than one that is not sent.
-    pub fn set(&self, mark: Mark, name: &str) {
-        let _ = fs::write(self.subfolder(mark).join(name), "");
+    /// Makes a mark, and returns whether that worked.
+    pub fn set(&self, mark: Mark, name: &str) -> bool {
+        fs::write(self.subfolder(mark).join(name), "").is_ok()
     }
 
     /// Whether the mark is there.
@@ -67,21 +67,25 @@ impl RunFolder {
 
 /// The mark that a limiter makes when it first prices a call. One that is only read for its snapshot makes none.
 #[derive(Debug)]
-pub(crate) struct RunNotice {
+pub(crate) struct FirstCallMark {
     folder: RunFolder,
     mark: Mark,
-    is_given: AtomicBool,
+    is_made: AtomicBool,
 }
 
-impl RunNotice {
-    pub(crate) fn new(folder: RunFolder, mark: Mark) -> RunNotice {
-        RunNotice { folder, mark, is_given: false.into() }
+impl FirstCallMark {
+    pub(crate) fn new(folder: RunFolder, mark: Mark) -> FirstCallMark {
+        FirstCallMark { folder, mark, is_made: false.into() }
     }
 
-    pub(crate) fn give(&self, venue: &str) {
-        if !self.is_given.load(Ordering::Relaxed) {
-            self.folder.set(self.mark, venue);
-            self.is_given.store(true, Ordering::Relaxed);
+    pub(crate) fn make_once(&self, venue: &str) {
+        if !self.is_made.load(Ordering::Relaxed) {
+            if !self.folder.set(self.mark, venue) && matches!(self.mark, Mark::Limited) {
+                tracing::warn!(
+                    "calls to {venue} that go through Tidegate's proxy are charged there too, and so twice"
+                );
+            }
+            self.is_made.store(true, Ordering::Relaxed);
         }
     }
 }

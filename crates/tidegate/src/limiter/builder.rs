@@ -8,7 +8,7 @@ use tidegate_core::{Defaults, Definition, Error, ErrorKind, Pool, Route, Venue, 
 
 use super::{Limiter, LimiterState};
 use crate::config::variable;
-use crate::embed::run_folder::{Mark, RunFolder, RunNotice};
+use crate::embed::run_folder::{FirstCallMark, Mark, RunFolder};
 use crate::runtime::driver::Driver;
 use crate::{Audit, Config, ManualClock, Store};
 
@@ -148,7 +148,11 @@ impl LimiterBuilder {
     pub fn build(mut self) -> Result<Limiter, Error> {
         let venue = self.venue()?;
         let mark = if self.is_for_hook { Mark::Protected } else { Mark::Limited };
-        self.finish(venue, RunFolder::of_this_process().map(|folder| RunNotice::new(folder, mark)))
+        // A limiter in memory shares no budget with the proxy, which must therefore go on charging its calls.
+        let is_shared =
+            self.store.as_ref().is_some_and(|store| store.secret_url() != Store::memory().secret_url());
+        let run = RunFolder::of_this_process().filter(|_| is_shared || self.is_for_hook);
+        self.finish(venue, run.map(|folder| FirstCallMark::new(folder, mark)))
     }
 
     /// The venue's rules, with these settings and definitions.
@@ -179,7 +183,7 @@ impl LimiterBuilder {
         self.finish(venue, None)
     }
 
-    fn finish(self, venue: Venue, run_notice: Option<RunNotice>) -> Result<Limiter, Error> {
+    fn finish(self, venue: Venue, first_call_mark: Option<FirstCallMark>) -> Result<Limiter, Error> {
         self.defaults.bot.as_deref().map(|bot| checked_name("bot", bot)).transpose()?;
         let store = self.store.unwrap_or_else(Store::memory);
         let clock = self.clock.map_or_else(|| store.ledger_clock(), |clock| Arc::new(clock));
@@ -197,7 +201,7 @@ impl LimiterBuilder {
             driver,
             audit: self.audit,
             is_observing: self.is_observing,
-            run_notice,
+            first_call_mark,
         })))
     }
 }

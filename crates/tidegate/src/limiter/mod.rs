@@ -18,7 +18,7 @@ use tidegate_core::{
 };
 
 use self::pending::PendingCall;
-use crate::embed::run_folder::RunNotice;
+use crate::embed::run_folder::FirstCallMark;
 use crate::runtime::driver::{Driver, Waiting};
 use crate::{Audit, LimiterBuilder, Permit, Prepared, Store};
 
@@ -51,8 +51,8 @@ struct LimiterState {
     audit: Option<Audit>,
     /// Whether every call is admitted at once, and only counted.
     is_observing: bool,
-    /// How a limiter under `tidegate run` tells that run's proxy of itself.
-    run_notice: Option<RunNotice>,
+    /// The mark by which the proxy of `tidegate run` knows of this limiter.
+    first_call_mark: Option<FirstCallMark>,
 }
 
 impl Limiter {
@@ -224,8 +224,8 @@ impl Limiter {
     /// A call's price by the venue's file alone. [`quote`](Limiter::quote) adds what holds for just one call.
     pub(crate) fn price(&self, call: &Call) -> Result<Quote, Error> {
         let venue = self.0.venue.read();
-        if let Some(notice) = &self.0.run_notice {
-            notice.give(&venue.name);
+        if let Some(mark) = &self.0.first_call_mark {
+            mark.make_once(&venue.name);
         }
         venue.quote(call, &self.0.defaults)
     }

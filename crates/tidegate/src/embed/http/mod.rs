@@ -26,11 +26,13 @@ use tower_service::Service;
 pub use self::connection::{Connection, Sent, TIMED_OUT, case_preserving_client, gather};
 pub use self::count::{ConnectionCount, Counted};
 pub use self::pool::{ConnectionPool, host_header};
-pub use self::raw_query::RawQuery;
+pub use self::raw_query::{RawQuery, with_raw_query};
 pub use self::trust::{crypto_provider, mozilla_authorities, usual_authorities};
 
 /// The time for all of connecting: DNS, proxy and TLS.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+
+const KEEPALIVE: Duration = Duration::from_secs(15);
 
 type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
@@ -39,26 +41,26 @@ pub type Connected = MaybeHttpsStream<TokioIo<TcpStream>>;
 
 /// Connects to one host.
 #[derive(Clone, Debug)]
-pub struct Connector(HttpsConnector<Dialer>);
+pub struct Connector {
+    connector: HttpsConnector<Dialer>,
+    timeout: Duration,
+}
 
 impl Connector {
     /// # Errors
     /// If the proxy or the file of certificates cannot be used.
     pub fn new(url: &Uri, access: &Access) -> Result<Connector, Error> {
         let tls = trust::client_config(url.scheme_str() == Some("https"), access)?;
-        Ok(Connector((Dialer::new(access)?, tls).into()))
+        Ok(Connector {
+            connector: (Dialer::new(access)?, tls).into(),
+            timeout: access.connect_timeout.unwrap_or(CONNECT_TIMEOUT),
+        })
     }
 
     /// # Errors
     /// If no connection could be made in the usual time.
     pub async fn connect(&self, url: &Uri) -> Result<Connected, ConnectError> {
-        self.connect_within(url, CONNECT_TIMEOUT).await
-    }
-
-    /// # Errors
-    /// If no connection could be made within `limit`.
-    pub async fn connect_within(&self, url: &Uri, limit: Duration) -> Result<Connected, ConnectError> {
-        let connecting = tokio::time::timeout(limit, self.0.clone().call(url.clone()));
+        let connecting = tokio::time::timeout(self.timeout, self.connector.clone().call(url.clone()));
         let connected = connecting.await.map_err(|_| "connecting timed out".to_owned())?;
         connected.map_err(|error| ConnectError { cause: root_cause(&*error), is_tls: is_tls(&*error) })
     }
@@ -102,6 +104,9 @@ impl Dialer {
         let mut tcp = HttpConnector::new();
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
+        // A client's own keepalive reaches only as far as the gateway.
+        tcp.set_keepalive(Some(KEEPALIVE));
+        tcp.set_keepalive_interval(Some(KEEPALIVE));
         tcp.set_local_address(access.source_address);
         let Some((proxy, authority)) =
             access.proxy.as_ref().and_then(|proxy| Some((proxy, proxy.authority()?.as_str())))

@@ -29,6 +29,16 @@ impl Replacement {
     }
 }
 
+/// A connection for one request, which keeps its raw query if it has one.
+pub fn with_raw_query<T: Read + Write + Unpin, B>(
+    connection: T,
+    request: &Request<B>,
+) -> impl Read + Write + Unpin + use<T, B> {
+    let line = Replacement::default();
+    line.prepare(request);
+    Replacing(connection, line)
+}
+
 /// A connection on which a request line can be replaced.
 #[derive(Debug)]
 pub(super) struct Replacing<T>(pub(super) T, pub(super) Replacement);

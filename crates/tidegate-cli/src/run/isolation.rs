@@ -1,6 +1,7 @@
-//! Notices a Python that is started in such a way that it will not load `sitecustomize`, and so no shim.
+//! Notices an interpreter that is started in such a way that it cannot load a shim.
 
 use std::ffi::{OsStr, OsString};
+use std::fmt;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
@@ -8,8 +9,31 @@ use std::path::Path;
 /// Enough for a `#!` line, or for the two lines that pip writes when the path is too long for one.
 const SCRIPT_HEAD_BYTES: u64 = 4_096;
 
-/// The flag that isolates Python, on the command line or on the `#!` line of the program's `file`.
-pub(super) fn isolating(program: &Path, file: &Path, arguments: &[OsString]) -> Option<char> {
+#[derive(Clone, Copy)]
+pub(super) enum Isolation {
+    PythonFlag(char),
+    /// Node would refuse to start, since it may not read the shim.
+    NodePermissions,
+}
+
+impl fmt::Display for Isolation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Isolation::PythonFlag(flag) => write!(f, "with -{flag}, Python loads nothing of Tidegate's"),
+            Isolation::NodePermissions => {
+                write!(f, "with its permission model, Node loads nothing of Tidegate's")
+            }
+        }
+    }
+}
+
+/// Looks on the command line, and on the `#!` line of the program's `file`.
+pub(super) fn find(program: &Path, file: &Path, arguments: &[OsString]) -> Option<Isolation> {
+    if program.ends_with("node")
+        && arguments.iter().any(|word| word == "--permission" || word == "--experimental-permission")
+    {
+        return Some(Isolation::NodePermissions);
+    }
     let words: Vec<String> = if is_python(program) {
         arguments.iter().map(|argument| argument.to_string_lossy().into_owned()).collect()
     } else {
@@ -20,7 +44,7 @@ pub(super) fn isolating(program: &Path, file: &Path, arguments: &[OsString]) -> 
             .skip(1)
             .collect()
     };
-    isolating_flag(&words)
+    isolating_flag(&words).map(Isolation::PythonFlag)
 }
 
 /// Whether the name is like `python`, `python3` or `python3.12`, but not `python-config`.
