@@ -39,7 +39,11 @@ TIMED_CALLS = 100
 # Each bot makes one call in a round, which keeps it under the venue's 100 orders in 10 s.
 ROUND_SECONDS = 0.11
 STARTS = 7
-CALLS_BEFORE_MEMORY = ["read"] * 30 + ["order"] * 5
+CALLS_BEFORE_MEMORY = ["read"] * 20 + ["order"] * 3
+# Node gives back what it took to compile its HTTP parser within this.
+SETTLE_SECONDS = 0.5
+# The lines of /proc/PID/smaps_rollup. The rest of the PSS is pages of files, which more bots would share.
+MEMORY = {"Pss": "PSS", "Pss_Anon": "the anonymous part of that", "Rss": "RSS"}
 MOST_ADDED_MS, MOST_START_MS, MOST_MEGABYTES = 1, 150, 25
 
 
@@ -153,10 +157,13 @@ def median_times(bots: list[Bot], command: str) -> list[float]:
 def latency() -> Rows:
     """A call on a kept connection, median"""
     clients = ("go", "fetch", "requests")
+    names = {client: client for client in clients}
+    # Each arm has a venue of its own, or Tidegate would take the other's calls for an outsider's.
     with (
-        Network() as network,
-        running(network, {f"{client}-alone": client for client in clients}, None) as alone,
-        running(network, {client: client for client in clients}, binary()) as protected,
+        Network() as one,
+        Network() as another,
+        running(one, names, None) as alone,
+        running(another, names, binary()) as protected,
     ):
         times = {command: median_times(alone + protected, command) for command in ("read", "order")}
     return [
@@ -177,15 +184,16 @@ def megabytes(processes: Iterable[int], kind: str) -> float:
     return sum(int(re.findall(rf"(?m)^{kind}: +(\d+) kB", text)[0]) for text in texts) * 1024 / 1e6
 
 
-def start_once(network: Network, client: str, tidegate: Path | None, calls: list[str]) -> dict[str, float]:
+def start_once(network: Network, client: str, tidegate: Path | None) -> dict[str, float]:
     others, began = set(network.processes()), time.perf_counter()
     with running(network, {client: client}, tidegate) as [bot]:
         bot.ask("read")
         figures = {"start": (time.perf_counter() - began) * 1000}
-        for command in calls:
+        for command in CALLS_BEFORE_MEMORY:
             bot.ask(command)
+        time.sleep(SETTLE_SECONDS)
         own = set(network.processes()) - others
-        figures |= {kind: megabytes(own, kind) for kind in ("Pss", "Rss")}
+        figures |= {kind: megabytes(own, kind) for kind in MEMORY}
     # A companion that is still there would slow the next start, and share its memory.
     deadline = time.monotonic() + 30
     while set(network.processes()) - others and time.monotonic() < deadline:
@@ -196,14 +204,19 @@ def start_once(network: Network, client: str, tidegate: Path | None, calls: list
 def footprint_of(client: str) -> Iterator[tuple[str, Figure]]:
     with Network() as network:
         ways = programs(network)
-        memory = {way: start_once(network, client, ways[way], CALLS_BEFORE_MEMORY) for way in ways}
-        starts = [{way: start_once(network, client, ways[way], []) for way in ways} for _ in range(STARTS)]
-    start_ms = {way: statistics.median(start[way]["start"] for start in starts) for way in ways}
+        starts = [{way: start_once(network, client, ways[way]) for way in ways} for _ in range(STARTS)]
+
+    def medians(way: str, kind: str) -> tuple[float, float]:
+        alone, protected = (
+            statistics.median(start[each][kind] for start in starts) for each in ("alone", way)
+        )
+        return alone, protected
+
     for way in "cargo", "wheel":
-        name = f"{client}, {way}"
-        yield added(f"{name}: start to first reply", start_ms["alone"], start_ms[way], "ms", MOST_START_MS)
-        yield added(f"{name}: PSS", memory["alone"]["Pss"], memory[way]["Pss"], "MB", MOST_MEGABYTES)
-        yield added(f"{name}: RSS", memory["alone"]["Rss"], memory[way]["Rss"], "MB", None)
+        yield added(f"{client}, {way}: start to first reply", *medians(way, "start"), "ms", MOST_START_MS)
+        for kind, name in MEMORY.items():
+            most = MOST_MEGABYTES if kind == "Pss" else None
+            yield added(f"{client}, {way}: {name}", *medians(way, kind), "MB", most)
 
 
 def footprint() -> Rows:

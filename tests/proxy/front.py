@@ -46,7 +46,8 @@ class Front:
             await self.read_request(reader, writer)
         replies, simulator = await asyncio.open_connection("127.0.0.1", port)
         passing_replies = asyncio.create_task(copy(replies, writer))
-        with contextlib.closing(simulator):
+        with contextlib.closing(simulator), contextlib.ExitStack() as cleanup:
+            cleanup.callback(passing_replies.cancel)
             simulator.write(head + body)
             while not header(head, "upgrade"):
                 head, body = await self.read_request(reader, writer)
