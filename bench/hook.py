@@ -33,7 +33,10 @@ AS_BOT = "--as-bot"
 
 
 class HookRig(Rig):
-    """Its bots run under `tidegate run`, on the store that any gateway uses."""
+    """Its bots run under `tidegate run`, on the store that any gateway uses.
+
+    Their tickers and candles go through that gateway, or else through the oldest companion, to be shared.
+    """
 
     def add_hooked_bot(self, role: str, name: str, **settings: int) -> None:
         identity = {"name": name, "simulator_url": self.venue.url, "gateway_bases": None}
@@ -95,7 +98,7 @@ def share_the_budget(on_gateway: int) -> list[Figure]:
 
 
 def six_bots() -> list[Figure]:
-    """Six bots, no gateway"""
+    """Six hooked bots"""
     return share_the_budget(on_gateway=0)
 
 

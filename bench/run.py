@@ -1,7 +1,7 @@
 """Unchanged bots on many clients, with and without a plain `tidegate run`, as a Markdown table.
 
 Build first with `cargo build --release` and `pip install .`. It needs Linux with user namespaces, Go, Node,
-and `npm ci --prefix tests/js`. All cases take about ten minutes. The exit status is 1 if a target is missed.
+and `npm ci --prefix tests/js`. All cases take about nine minutes. The exit status is 1 if a target is missed.
 """
 
 from __future__ import annotations
@@ -73,6 +73,9 @@ def flood(tidegate: Path | None) -> list[Figure]:
         Network({"binance": FAR_AWAY}) as network,
         running(network, {client: client for client in SIX_CLIENTS}, tidegate) as bots,
     ):
+        # `run` warns of a bot that makes no call for half a minute.
+        for bot in bots:
+            bot.ask("read")
         first_ms = sleep_until_next_minute(network)
         for bot in bots:
             bot.send(f"flood {seconds}")
@@ -187,8 +190,9 @@ def megabytes(processes: Iterable[int], kind: str) -> float:
 def start_once(network: Network, client: str, tidegate: Path | None) -> dict[str, float]:
     others, began = set(network.processes()), time.perf_counter()
     with running(network, {client: client}, tidegate) as [bot]:
+        figures = {"ready": (time.perf_counter() - began) * 1000}
         bot.ask("read")
-        figures = {"start": (time.perf_counter() - began) * 1000}
+        figures["first reply"] = (time.perf_counter() - began) * 1000
         for command in CALLS_BEFORE_MEMORY:
             bot.ask(command)
         time.sleep(SETTLE_SECONDS)
@@ -213,7 +217,8 @@ def footprint_of(client: str) -> Iterator[tuple[str, Figure]]:
         return alone, protected
 
     for way in "cargo", "wheel":
-        yield added(f"{client}, {way}: start to first reply", *medians(way, "start"), "ms", MOST_START_MS)
+        for stage in "ready", "first reply":
+            yield added(f"{client}, {way}: start to {stage}", *medians(way, stage), "ms", MOST_START_MS)
         for kind, name in MEMORY.items():
             most = MOST_MEGABYTES if kind == "Pss" else None
             yield added(f"{client}, {way}: {name}", *medians(way, kind), "MB", most)
