@@ -56,15 +56,19 @@ function tiles(status, venues) {
 }
 
 function welcome(status) {
-  const base = new URL(".", location.href).href;
+  // A companion of `tidegate run` has no base URLs.
+  const venues = Object.keys(status.gateway.serves);
+  const baseUrl = () => [
+    el("h3", "Or give a bot this base URL"),
+    el("code", `${new URL(".", location.href).href}binance@BOT`),
+    el("p.quiet", `Venues: ${venues.join(", ")}`),
+  ];
   return el("section.card.welcome",
     el("h2", "No calls yet"),
     el("p.quiet", "Budgets, bots and queues appear here with the first call."),
-    el("h3", "A Python bot on ccxt"),
-    el("code", `tidegate run --gateway ${base.slice(0, -1)} -- freqtrade trade`),
-    el("h3", "Any other bot: its base URL"),
-    el("code", `${base}binance@BOT`),
-    el("p.quiet", `Venues: ${Object.keys(status.gateway.serves).join(", ")}`));
+    el("h3", "Start a bot, in any language, on this store"),
+    el("code", "tidegate run -- python bot.py"),
+    ...(venues.length ? baseUrl() : []));
 }
 
 function tokenForm(wasWrong) {

@@ -1,12 +1,11 @@
 //! Writes the bundles that make clients trust the proxy. Most trust variables replace a client's list rather than add to
 //! it, so each bundle also has all that its clients trusted before.
 
-use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use pem::{EncodeConfig, LineEnding, Pem};
-use tidegate::embed::http::{mozilla_authorities, usual_authorities};
+use tidegate::embed::http::mozilla_authorities;
 
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -20,10 +19,10 @@ const NODE: &str = "NODE_EXTRA_CA_CERTS";
 pub(super) const VARIABLES: [&str; 4] = [OPENSSL, CURL, REQUESTS, NODE];
 
 /// What a variable's clients trusted before.
-#[derive(PartialEq)]
-enum Source<'a> {
-    File(&'a OsString),
-    System,
+#[derive(Clone, PartialEq)]
+enum Source {
+    File(PathBuf),
+    /// Python's certifi has this list. It also stands in where the system has none, as in a bare container.
     Mozilla,
     Nothing,
 }
@@ -35,15 +34,17 @@ pub(super) fn write_bundles(
     authority: &str,
     user: &Environment,
 ) -> io::Result<Vec<(&'static str, String)>> {
-    let source =
-        |names: &[&str], usual| names.iter().find_map(|name| user.get(name)).map_or(usual, Source::File);
+    let source = |names: &[&str], usual| {
+        names.iter().find_map(|name| user.get(name)).map_or(usual, |file| Source::File(file.into()))
+    };
+    let system = openssl_probe::probe().cert_file.map_or(Source::Mozilla, Source::File);
     let sources = [
-        (OPENSSL, source(&[OPENSSL], Source::System)),
-        (CURL, source(&[CURL, OPENSSL], Source::System)),
+        (OPENSSL, source(&[OPENSSL], system.clone())),
+        (CURL, source(&[CURL, OPENSSL], system)),
         (REQUESTS, source(&[REQUESTS, CURL], Source::Mozilla)),
         (NODE, source(&[NODE], Source::Nothing)),
     ];
-    let mut written: Vec<(&str, Source<'_>, String)> = Vec::new();
+    let mut written: Vec<(&str, Source, String)> = Vec::new();
     // CURL_CA_BUNDLE would overrule an SSL_CERT_FILE that a launcher sets. Older curls need it beside SSL_CERT_DIR.
     let is_needed = |name: &str| name != CURL || user.get(CURL).or(user.get("SSL_CERT_DIR")).is_some();
     for (name, source) in sources.into_iter().filter(|(name, _)| is_needed(name)) {
@@ -63,12 +64,11 @@ pub(super) fn write_bundles(
     Ok(written.into_iter().map(|(name, _, file)| (name, file)).collect())
 }
 
-fn read(source: &Source<'_>) -> Option<Vec<u8>> {
+fn read(source: &Source) -> Option<Vec<u8>> {
     let certificates = match source {
-        Source::File(file) => return Path::new(file).is_file().then(|| fs::read(file).ok())?,
-        Source::System => usual_authorities(),
-        Source::Mozilla => mozilla_authorities().to_vec(),
-        Source::Nothing => Vec::new(),
+        Source::File(file) => return file.is_file().then(|| fs::read(file).ok())?,
+        Source::Mozilla => mozilla_authorities(),
+        Source::Nothing => &[],
     };
     let blocks: Vec<Pem> = certificates.iter().map(|der| Pem::new("CERTIFICATE", der.to_vec())).collect();
     Some(pem::encode_many_config(&blocks, EncodeConfig::new().set_line_ending(LineEnding::LF)).into_bytes())

@@ -6,7 +6,9 @@ use http::Uri;
 use serde::{Deserialize, Serialize};
 
 use super::Config;
-use crate::spec::Venue;
+use crate::spec::access::Access;
+use crate::spec::document::Node;
+use crate::spec::streams::sockets::SocketRule;
 use crate::values::Error;
 
 /// Every origin that a venue's file names, and what the venues use it for. It is small, so a process that is given it
@@ -26,11 +28,11 @@ pub struct HostUse {
 }
 
 impl Config {
-    /// Reads every venue, and lists their hosts.
+    /// Lists every venue's hosts. It reads no route, since `tidegate run` does this before each bot starts.
     pub fn hosts(&self) -> Result<Hosts, Error> {
         let mut hosts = Hosts::default();
         for name in self.venue_names() {
-            hosts.add(&self.venue(&name)?);
+            hosts.add(&name, &self.merged(&name)?)?;
         }
         Ok(hosts)
     }
@@ -62,11 +64,15 @@ impl Hosts {
         on_host.flat_map(|(_, uses)| uses).map(|used| used.venue.as_str())
     }
 
-    fn add(&mut self, venue: &Venue) {
-        let access = &venue.access;
+    fn add(&mut self, venue: &str, tree: &Node) -> Result<(), Error> {
+        let (access, streams) = (Access::read(tree)?, tree.table_or_empty("streams"));
+        let sockets = Some(streams.entries_of("sockets")?).filter(|sockets| !sockets.is_empty());
+        let sockets = sockets.unwrap_or(std::slice::from_ref(streams)).iter();
+        let stream_hosts =
+            sockets.map(|socket| SocketRule::hosts(socket, streams)).collect::<Result<Vec<_>, _>>()?;
         let mut add = |url: &Uri, upstream: &Uri, base_path: Option<&str>| {
             let added = HostUse {
-                venue: venue.name.clone(),
+                venue: venue.to_owned(),
                 upstream: upstream.to_string().trim_end_matches('/').to_owned(),
                 base_path: base_path.map(|path| path.trim_end_matches('/').to_owned()),
             };
@@ -81,11 +87,12 @@ impl Hosts {
         if let Some(url) = access.stand_in() {
             add(url, url, Some(url.path()));
         }
-        for (name, url) in venue.streams.sockets.iter().flat_map(|socket| &socket.hosts) {
+        for (name, url) in stream_hosts.iter().flatten() {
             if let Some(upstream) = access.stand_in_for(name).or(access.host_named(name)) {
                 add(url, upstream, None);
             }
         }
+        Ok(())
     }
 }
 

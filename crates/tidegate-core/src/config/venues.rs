@@ -43,6 +43,13 @@ impl Config {
 
     /// Reads a venue, with all of the user's overrides.
     pub fn venue(&self, name: &str) -> Result<Venue, Error> {
+        let node = self.merged(name)?;
+        let quirks = quirks::of(&node)?;
+        Venue::read(node, quirks)
+    }
+
+    /// A venue's tree, with all of the user's overrides.
+    pub(super) fn merged(&self, name: &str) -> Result<Node, Error> {
         let name = self.resolve(name)?;
         let mut node = self.layered(&name, &mut 0)?;
         node.take("name");
@@ -64,8 +71,7 @@ impl Config {
                 node.set(setting.clone());
             }
         }
-        let quirks = quirks::of(&node)?;
-        Venue::read(node, quirks)
+        Ok(node)
     }
 
     /// Reads every venue, in the order of [`venue_names`](Config::venue_names).

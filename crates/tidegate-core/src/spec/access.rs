@@ -35,7 +35,7 @@ pub struct Access {
 }
 
 impl Access {
-    pub(super) fn read(venue: &Node) -> Result<Access, Error> {
+    pub(crate) fn read(venue: &Node) -> Result<Access, Error> {
         let hosts = read_hosts(venue, base_url)?;
         let first_of =
             |name: &str| hosts.iter().find(|(known, _)| same(known, name)).map(|(_, url)| url.clone());

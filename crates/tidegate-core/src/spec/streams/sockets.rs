@@ -53,9 +53,13 @@ pub(crate) struct SocketRule {
 
 impl SocketRule {
     /// A socket that names no hosts gets those of `streams`.
+    pub(crate) fn hosts(node: &Node, streams: &Node) -> Result<Vec<(String, Uri)>, Error> {
+        read_hosts(if node.get("hosts").is_some() { node } else { streams }, socket_url)
+    }
+
     pub(super) fn read(node: &Node, streams: &Node, pools: &[Arc<PoolRule>]) -> Result<SocketRule, Error> {
         node.only(KEYS)?;
-        let hosts = read_hosts(if node.get("hosts").is_some() { node } else { streams }, socket_url)?;
+        let hosts = SocketRule::hosts(node, streams)?;
         let path = |node: &Node| {
             node.convert("a path, which starts with a slash", |text| {
                 text.starts_with('/').then(|| text.trim_end_matches('/').to_owned())

@@ -18,7 +18,7 @@ static USUAL_ROOTS: LazyLock<Arc<RootCertStore>> = LazyLock::new(|| {
 });
 
 /// The system's certificates, or Mozilla's where it has none, as in a bare container.
-pub fn usual_authorities() -> Vec<CertificateDer<'static>> {
+fn usual_authorities() -> Vec<CertificateDer<'static>> {
     let system = rustls_native_certs::load_native_certs().certs;
     if system.is_empty() { mozilla_authorities().to_vec() } else { system }
 }
