@@ -38,7 +38,7 @@ PAIRS = [f"{coin}/USDT{settle}" for settle in ("", ":USDT") for coin in COINS.sp
 TIMED_CALLS = 100
 # Each bot makes one call in a round, which keeps it under the venue's 100 orders in 10 s.
 ROUND_SECONDS = 0.11
-STARTS = 7
+STARTS = 15
 CALLS_BEFORE_MEMORY = ["read"] * 20 + ["order"] * 3
 # Node gives back what it took to compile its HTTP parser within this.
 SETTLE_SECONDS = 0.5

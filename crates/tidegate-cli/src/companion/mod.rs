@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use tidegate::embed::http::load_usual_roots;
 use tidegate::embed::{Hosts, RunFolder};
 use tidegate::{Config, Store};
 use tidegate_gateway::{Certificate, Companion, FindSharingGateway, Gateway, ProxySettings};
@@ -147,6 +148,7 @@ async fn serve(
         Ok::<_, Failure>((Gateway::companion(&Config::default(), Store::memory(), companion)?, None, None))
     })?;
 
+    tokio::task::spawn_blocking(load_usual_roots);
     let (bot_process, folder) = (run.bot_process, folder.to_owned());
     let bot_ends = tokio::task::spawn_blocking(move || {
         remove_abandoned_runs(&folder);

@@ -27,7 +27,7 @@ pub use self::connection::{Connection, Sent, TIMED_OUT, case_preserving_client, 
 pub use self::count::{ConnectionCount, Counted};
 pub use self::pool::{ConnectionPool, host_header};
 pub use self::raw_query::{RawQuery, with_raw_query};
-pub use self::trust::{crypto_provider, mozilla_authorities};
+pub use self::trust::{crypto_provider, load_usual_roots, mozilla_authorities};
 
 /// The time for all of connecting: DNS, proxy and TLS.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);

@@ -17,6 +17,11 @@ static USUAL_ROOTS: LazyLock<Arc<RootCertStore>> = LazyLock::new(|| {
     Arc::new(roots)
 });
 
+/// Reads the system's certificates now, so that the first call need not wait for that. It blocks.
+pub fn load_usual_roots() {
+    LazyLock::force(&USUAL_ROOTS);
+}
+
 /// The system's certificates, or Mozilla's where it has none, as in a bare container.
 fn usual_authorities() -> Vec<CertificateDer<'static>> {
     let system = rustls_native_certs::load_native_certs().certs;
