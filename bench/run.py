@@ -206,9 +206,12 @@ def start_once(network: Network, client: str, tidegate: Path | None) -> dict[str
 
 
 def footprint_of(client: str) -> Iterator[tuple[str, Figure]]:
-    with Network() as network:
-        ways = programs(network)
-        starts = [{way: start_once(network, client, ways[way]) for way in ways} for _ in range(STARTS)]
+    starts = []
+    # More starts than five would spend one venue's budget for the minute.
+    for _ in range(STARTS // 5):
+        with Network() as network:
+            ways = programs(network)
+            starts += [{way: start_once(network, client, ways[way]) for way in ways} for _ in range(5)]
 
     def medians(way: str, kind: str) -> tuple[float, float]:
         alone, protected = (
