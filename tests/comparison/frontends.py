@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import select
 import signal
 import subprocess
 import tempfile
@@ -14,13 +13,13 @@ from pathlib import Path
 from typing import Any
 
 from harness import OTHER_VENUES, VENUES, Service, Simulator, binary, closed_url
-from proxy.network import Network
+from proxy.network import Network, kill
 from proxy.support import admitted, companions, under_run
 
 from . import libraries, neighbours
 from .cases import Case
 from .client import Site
-from .processes import SILENCE_SECONDS, Child
+from .processes import Child
 from .stores import FAILURES
 
 DELAY = "--delay=10-10"
@@ -101,8 +100,8 @@ class RealHosts:
         elif self.disruption:
             (companion,) = companions(self.network)
             if self.disruption == "killed-supervisor":
-                _kill(_parent_of(companion))
-            _kill(companion)
+                kill(_parent_of(companion))
+            kill(companion)
 
     def check_protection(self) -> None:
         """A bot whose calls went past Tidegate would pass every case."""
@@ -117,10 +116,3 @@ def _prepare_store(folder: Path, case: Case) -> str:
 
 def _parent_of(process: int) -> int:
     return int(Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()[1])
-
-
-def _kill(process: int) -> None:
-    """Returns once the process has ended, and so its sockets are closed."""
-    with open(os.pidfd_open(process)) as ended:
-        os.kill(process, signal.SIGKILL)
-        select.select([ended], [], [], SILENCE_SECONDS)

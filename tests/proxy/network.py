@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import selectors
 import shutil
 import signal
 import ssl
@@ -54,6 +55,15 @@ class Arrival:
     @property
     def headers(self) -> list[str]:
         return self.head.strip().split("\r\n")[1:]
+
+
+def kill(*processes: int) -> None:
+    """Returns once every thread of each process has ended, and so its sockets are closed."""
+    for process in processes:
+        with open(os.pidfd_open(process)) as ended, selectors.DefaultSelector() as selector:
+            selector.register(ended, selectors.EVENT_READ)
+            os.kill(process, signal.SIGKILL)
+            assert selector.select(RUN_SECONDS)
 
 
 class Network:

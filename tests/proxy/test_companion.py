@@ -1,7 +1,6 @@
 """The companion lasts as long as the bots do, and a bot goes on trading even if the companion does not."""
 
 import os
-import select
 import shlex
 import signal
 import subprocess
@@ -11,7 +10,7 @@ from subprocess import PIPE
 import pytest
 from hook.support import eventually
 
-from .network import RUN_SECONDS, Network
+from .network import RUN_SECONDS, Network, kill
 from .support import BOTS, NODE_BOT, PYTHON_BOT, admitted, call, companions, under_run, warnings_in
 
 CLIENTS = {
@@ -28,14 +27,6 @@ def start(network: Network, *command: object, **options: object) -> subprocess.P
 def supervisors(network: Network) -> list[int]:
     running = network.processes().items()
     return [process for process, words in running if words[1:2] == ["-c"] and "companion" in str(words)]
-
-
-def kill(processes: list[int]) -> None:
-    """Returns once every thread of each has ended, and so its sockets are closed."""
-    for process in processes:
-        with open(os.pidfd_open(process)) as ended:
-            os.kill(process, signal.SIGKILL)
-            assert select.select([ended], [], [], RUN_SECONDS)[0]
 
 
 def test_a_launchers_bots_are_protected_under_their_own_names(network: Network) -> None:
@@ -90,7 +81,7 @@ def test_protection_goes_on_when_the_companion_is_killed(network: Network, langu
     command, clients = CLIENTS[language]
     with start(network, *under_run(), *command) as bot:
         assert call(bot, clients[0]) == "ok"
-        kill(companions(network))
+        kill(*companions(network))
         assert [call(bot, client) for client in clients] == ["ok"] * len(clients)
         network.take_arrivals()
         network.simulators["binance"].ban(600)
@@ -105,7 +96,7 @@ def test_a_bot_goes_on_with_a_warning_when_the_supervisor_is_killed_too(
     command, clients = CLIENTS[language]
     with start(network, *under_run(), *command) as bot:
         assert call(bot, clients[0]) == "ok"
-        kill(supervisors(network) + companions(network))
+        kill(*supervisors(network), *companions(network))
         assert [call(bot, client) for client in clients] == ["ok"] * len(clients)
         (warning,) = warnings_in(bot.communicate(timeout=RUN_SECONDS)[1])
     assert "unprotected" in warning.lower()
