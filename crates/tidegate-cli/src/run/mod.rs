@@ -46,7 +46,7 @@ pub(crate) struct Args {
     audit: Option<PathBuf>,
 
     /// Has no effect, since any command can be run
-    #[arg(long, hide = true)]
+    #[arg(long)]
     unchecked: bool,
 
     /// The program and its arguments
