@@ -183,6 +183,12 @@ def test_an_observed_bot_is_counted_and_never_held(network: Network) -> None:
     assert admitted(network) == {"ann": len(outcome.arrivals)} == {"ann": 4}
 
 
+def test_an_observed_bots_sockets_are_counted_too(network: Network) -> None:
+    outcome = run_clients(network, ["ccxt_pro", "websockets"], under_run("--observe", "--bot", "ann"))
+    assert (outcome.errors, len(outcome.stderr.splitlines())) == ({}, 1)
+    assert admitted(network)["ann"] >= 2
+
+
 def test_only_a_bot_that_makes_no_protected_call_is_warned_of_after_a_while(network: Network) -> None:
     def start(*command: object) -> subprocess.Popen[str]:
         bot = network.start(*under_run(), *command, stdin=PIPE, stdout=PIPE, stderr=PIPE)
