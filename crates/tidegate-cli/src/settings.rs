@@ -56,7 +56,7 @@ impl Settings {
         // Checking a store logs warnings about its settings, and these commands have no logger of their own.
         let log = tracing_subscriber::fmt().with_writer(std::io::stderr).without_time().with_target(false);
         tracing::subscriber::with_default(log.finish(), || store.check())?;
-        if store.to_string() == Store::memory().to_string() {
+        if store.is_memory() {
             return Err(Failure::failed(
                 "a memory store cannot be seen from another process; ask its gateway with `status --gateway URL` or at /status, or use sqlite:FOLDER",
             ));

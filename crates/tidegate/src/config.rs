@@ -54,9 +54,14 @@ impl Config {
         let usual = || Path::new(USUAL_FILE).exists().then(|| USUAL_FILE.into());
         let file = variable("TIDEGATE_CONFIG").or_else(usual);
         let mut config = file.map_or_else(|| Ok(Config::default()), Config::load)?;
-        // `tidegate run --observe` sets this for the hook.
-        config.0.gateway.observe |= variable("TIDEGATE_OBSERVE").is_some_and(|value| value == "1");
+        config.0.gateway.observe |= Config::is_in_observed_run();
         Ok(config)
+    }
+
+    /// Whether this process was started under `tidegate run --observe`.
+    #[doc(hidden)]
+    pub fn is_in_observed_run() -> bool {
+        variable("TIDEGATE_OBSERVE").is_some_and(|value| value == "1")
     }
 
     /// Opens the store that the `tidegate` program would with this file: the one that the `TIDEGATE_STORE`

@@ -12,7 +12,7 @@ use crate::local::registry::{HEARTBEAT, Registration, Registry};
 /// The companion that has the port checks more often, since `tidegate serve` may be waiting for it.
 const CHECK_WHILE_HELD: Duration = Duration::from_millis(250);
 
-/// A companion's place in the registry.
+/// A companion's entry in the registry, and the usual port while the companion has it.
 pub(super) struct UsualPort {
     pub(super) registry: Registry,
     pub(super) registration: Registration,

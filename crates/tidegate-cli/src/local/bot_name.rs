@@ -14,7 +14,7 @@ use tidegate::Store;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::command_line::find_bot;
-use super::{age_of, is_in_memory, lock_soon, user_folder};
+use super::{age_of, lock_soon, user_folder};
 
 /// How long after its start a bot keeps its name even if it has stopped.
 const RESERVED_FOR: Duration = Duration::from_secs(600);
@@ -33,7 +33,7 @@ impl BotName {
     pub fn choose(command: &[OsString], store: &Store) -> BotName {
         let bot = find_bot(&Vec::from_iter(command.iter().map(|word| word.to_string_lossy().into_owned())));
         let identity = format!("{:016x}", xxh3_64(bot.identity.as_bytes()));
-        if is_in_memory(store) {
+        if store.is_memory() {
             return BotName { name: bot.name, _reservation: None };
         }
         // With no folder that all of the store's bots can see, only a hash can keep their names apart.

@@ -9,12 +9,6 @@ pub(crate) mod user_folder;
 use std::fs::{File, TryLockError};
 use std::time::Duration;
 
-use tidegate::Store;
-
-fn is_in_memory(store: &Store) -> bool {
-    store.secret_url() == Store::memory().secret_url()
-}
-
 /// How long ago the file was last written. It is zero if that is not known.
 pub(crate) fn age_of(file: &File) -> Duration {
     file.metadata()

@@ -16,7 +16,7 @@ use tidegate_gateway::{Gateway, SharingGateway};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::user_folder::{self, Readers};
-use super::{age_of, is_in_memory, is_locked, lock_soon};
+use super::{age_of, is_locked, lock_soon};
 use crate::settings::variable;
 
 pub(crate) const HEARTBEAT: Duration = Duration::from_secs(1);
@@ -75,7 +75,7 @@ impl Registry {
             user_folder::make_folder(&folder, Readers::Owner).map(|()| folder)
         });
         let group =
-            format!("{machine} {} {:?}", store.secret_url(), is_in_memory(store).then(std::process::id));
+            format!("{machine} {} {:?}", store.secret_url(), store.is_memory().then(std::process::id));
         let audit = config.audit_file().and_then(|file| std::path::absolute(file).ok());
         Some(Registry { folder: folder.ok()?, prefix: format!("{:016x}-", xxh3_64(group.as_bytes())), audit })
     }

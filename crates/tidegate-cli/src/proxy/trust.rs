@@ -6,7 +6,6 @@ use std::{fs, io};
 
 use pem::{EncodeConfig, LineEnding, Pem};
 use tidegate::embed::http::mozilla_authorities;
-
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::environment::Environment;

@@ -152,8 +152,7 @@ fn shared_settings(
     if let Some(file) = audit {
         variables.insert("TIDEGATE_AUDIT", absolute(&file)?.into());
     }
-    config.settings_mut().gateway.observe |=
-        args.observe || variable("TIDEGATE_OBSERVE").is_some_and(|value| value == "1");
+    config.settings_mut().gateway.observe |= args.observe || Config::is_in_observed_run();
     variables.extend(args.observe.then(|| ("TIDEGATE_OBSERVE", "1".into())));
     variables.extend(args.gateway.as_ref().map(|url| ("TIDEGATE_GATEWAY", url.into())));
     variables.extend(args.bot.as_ref().map(|name| ("TIDEGATE_BOT", name.into())));

@@ -66,7 +66,11 @@ impl Venue {
 
     /// Whether the venue's file lists a socket at the host and path of this handshake.
     pub fn lists_socket(&self, handshake: &Uri) -> bool {
-        self.socket_on_host(handshake).is_some_and(|socket| fit(socket, handshake.path()).is_some())
+        self.listed_socket(handshake).is_some()
+    }
+
+    fn listed_socket(&self, url: &Uri) -> Option<&Arc<SocketRule>> {
+        self.socket_on_host(url).filter(|socket| fit(socket, url.path()).is_some())
     }
 
     fn endpoint_at(&self, url: Uri) -> Option<StreamEndpoint> {
@@ -77,7 +81,7 @@ impl Venue {
     /// The REST host whose budgets a stream shares, if the stream's URL is on one of this venue's hosts.
     pub fn rest_host_of(&self, stream_url: &str) -> Option<&Uri> {
         let url = as_http(stream_url)?;
-        let socket = self.socket_on_host(&url).filter(|socket| fit(socket, url.path()).is_some())?;
+        let socket = self.listed_socket(&url)?;
         let (name, _) = socket.hosts.iter().find(|(_, host)| address(host) == address(&url))?;
         self.access.host_named(name)
     }

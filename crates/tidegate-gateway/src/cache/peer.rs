@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::{HeaderMap, HeaderValue, Request, StatusCode};
+use http::{HeaderMap, HeaderValue, Request};
 use http_body_util::Full;
 use parking_lot::Mutex;
 use subtle::ConstantTimeEq;
@@ -58,7 +58,7 @@ pub(crate) fn destination(
 ) -> Option<Result<Destination, Refusal>> {
     let secret = headers.get(SECRET)?;
     if !bool::from(secret.as_bytes().ct_eq(state.peer_secret.as_bytes())) {
-        return Some(Err(Refusal::invalid(StatusCode::FORBIDDEN, "forbidden", "this is another gateway")));
+        return Some(Err(Refusal::forbidden("this is another gateway")));
     }
     let label = |given: &HeaderValue| {
         let label = String::from_utf8(hex::decode(given).ok()?).ok()?;

@@ -91,7 +91,7 @@ async fn connect(
     let is_stranger = state.role.companion().is_none() && !client.address.to_canonical().is_loopback();
     if is_local && access.proxy.is_none() && is_stranger {
         let message = "another machine cannot reach this one's loopback through the proxy";
-        return Err(Refusal::invalid(StatusCode::FORBIDDEN, "forbidden", message));
+        return Err(Refusal::forbidden(message));
     }
     Ok((connected, counted))
 }

@@ -36,6 +36,10 @@ impl Refusal {
         Refusal::invalid(StatusCode::BAD_REQUEST, ErrorKind::Invalid.as_str(), message)
     }
 
+    pub(crate) fn forbidden(message: &str) -> Refusal {
+        Refusal::invalid(StatusCode::FORBIDDEN, "forbidden", message)
+    }
+
     /// A refusal that clients should read as a rate limit, and try again after.
     pub(crate) fn temporary(reason: &'static str, message: impl Into<String>) -> Refusal {
         Refusal::invalid(StatusCode::TOO_MANY_REQUESTS, reason, message)

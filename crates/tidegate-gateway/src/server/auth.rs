@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use http::header::{AUTHORIZATION, HOST, ORIGIN, REFERER};
 use http::uri::Authority;
-use http::{HeaderValue, Request, StatusCode};
+use http::{HeaderValue, Request};
 use subtle::ConstantTimeEq;
 use tidegate::embed::GatewaySettings;
 
@@ -12,7 +12,7 @@ use crate::admin::Page;
 use crate::proxy::refusal::Refusal;
 
 fn forbidden(message: &str) -> Result<(), Refusal> {
-    Err(Refusal::invalid(StatusCode::FORBIDDEN, "forbidden", message))
+    Err(Refusal::forbidden(message))
 }
 
 pub(crate) fn check_address(peer: IpAddr, settings: &GatewaySettings) -> Result<(), Refusal> {

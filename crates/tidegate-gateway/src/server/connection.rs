@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::header::PROXY_AUTHORIZATION;
-use http::{Method, Request, StatusCode};
+use http::{Method, Request};
 use http_body_util::{Either, Full};
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
@@ -189,7 +189,7 @@ async fn respond(
     }
     if state.role.companion().is_some() {
         let message = "this port is held by `tidegate run`, which carries only its own bot's calls; start `tidegate serve`";
-        return Refusal::invalid(StatusCode::FORBIDDEN, "forbidden", message).into();
+        return Refusal::forbidden(message).into();
     }
     match (auth::check(&request, client.address, None, &state.settings), state.backends.find(&venue)) {
         (Ok(()), Ok(backend)) => to_venue(request, is_stream, client, backend, state).await,

@@ -149,8 +149,7 @@ impl LimiterBuilder {
         let venue = self.venue()?;
         let mark = if self.is_for_hook { Mark::Protected } else { Mark::Limited };
         // A limiter in memory shares no budget with the proxy, which must therefore go on charging its calls.
-        let is_shared =
-            self.store.as_ref().is_some_and(|store| store.secret_url() != Store::memory().secret_url());
+        let is_shared = self.store.as_ref().is_some_and(|store| !store.is_memory());
         let run = RunFolder::of_this_process().filter(|_| is_shared || self.is_for_hook);
         self.finish(venue, run.map(|folder| FirstCallMark::new(folder, mark)))
     }

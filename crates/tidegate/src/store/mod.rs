@@ -76,6 +76,12 @@ impl Store {
         &self.0.url
     }
 
+    /// Whether this is the memory store, which no other process can see.
+    #[doc(hidden)]
+    pub fn is_memory(&self) -> bool {
+        self.secret_url() == Store::memory().secret_url()
+    }
+
     pub(crate) fn last_refusal(&self) -> Arc<AtomicI64> {
         Arc::clone(&self.0.last_refusal)
     }
