@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::value_parser;
 use tidegate::Config;
-use tidegate_sim::{Fault, Network, SIMULATORS, Server, ServerOptions, Shape, VenueOptions};
+use tidegate_sim::{Fault, Network, Server, ServerOptions, Shape, VenueOptions, simulators};
 
 use crate::Failure;
 use crate::output::print_line;
@@ -68,7 +68,7 @@ pub(crate) struct Args {
 }
 
 fn venue_names() -> String {
-    SIMULATORS.iter().map(|simulator| simulator.name).collect::<Vec<_>>().join(", ")
+    simulators().map(|simulator| simulator.name).collect::<Vec<_>>().join(", ")
 }
 
 fn parse_delay(text: &str) -> Result<(Duration, Duration), String> {
@@ -92,7 +92,7 @@ fn parse_shape(text: &str) -> Result<Shape, &'static str> {
 /// Serves the venue until Ctrl-C or SIGTERM.
 pub(crate) async fn run(args: Args) -> Result<(), Failure> {
     let venue = venue_name(&Config::default(), &args.venue)?;
-    let Some(simulator) = SIMULATORS.iter().find(|simulator| simulator.name == venue) else {
+    let Some(simulator) = simulators().find(|simulator| simulator.name == venue) else {
         return Err(Failure::usage(format!(
             "there is no simulator for {venue}; choose from {}",
             venue_names()

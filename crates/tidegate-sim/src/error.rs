@@ -16,6 +16,8 @@ pub(crate) enum CallError {
     /// A limit on orders was reached, as opposed to a limit on calls.
     OrderRateLimited,
     Banned,
+    /// A ban whose reply states its end, in milliseconds since the Unix epoch.
+    BlockedUntil(u64),
 
     NoKey,
     DeadKey,

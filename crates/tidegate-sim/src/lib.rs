@@ -2,7 +2,7 @@
 //!
 //! The simulators are the judge of whether the limiter keeps to a venue's limits. If they shared its arithmetic or its
 //! venue files they would share its mistakes, so this crate imports neither. An [`Exchange`] has no clock and no
-//! socket: a test hands it the time and a request, and a [`Server`] does the same for real clients. [`SIMULATORS`]
+//! socket: a test hands it the time and a request, and a [`Server`] does the same for real clients. [`simulators`]
 //! lists the venues.
 //!
 //! ```
@@ -29,6 +29,7 @@ mod plain;
 mod server;
 mod stats;
 mod streams;
+mod table;
 mod time;
 mod trading;
 mod venues;

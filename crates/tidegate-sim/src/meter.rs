@@ -22,8 +22,17 @@ pub enum Shape {
 
 #[derive(Clone, Copy, Debug)]
 enum Recovery {
-    Window { shape: Shape, period_ms: u64 },
-    Drain { per_second: f64 },
+    Window {
+        shape: Shape,
+        period_ms: u64,
+    },
+    /// A window that opens at its first charge, and empties all at once.
+    FromFirstCall {
+        period_ms: u64,
+    },
+    Drain {
+        per_second: f64,
+    },
 }
 
 /// The definition of a rate limit. Calls share one [`Meter`] if their limits have the same name.
@@ -37,6 +46,10 @@ pub(crate) struct Limit {
 impl Limit {
     pub(crate) fn window(name: impl Into<String>, size: u32, period_ms: u64, shape: Shape) -> Self {
         Self { name: name.into(), size: size.into(), recovery: Recovery::Window { shape, period_ms } }
+    }
+
+    pub(crate) fn window_from_first_call(name: impl Into<String>, size: u32, period_ms: u64) -> Self {
+        Self { name: name.into(), size: size.into(), recovery: Recovery::FromFirstCall { period_ms } }
     }
 
     pub(crate) fn bucket(name: impl Into<String>, size: u32, per_second: f64) -> Self {
@@ -54,13 +67,15 @@ pub(crate) struct Meter {
     expiries: VecDeque<(u64, f64)>,
     accepted: VecDeque<(u64, f64)>,
     pub(crate) refused: u64,
+    /// The end of the block that a breach of this limit has brought.
+    pub(crate) blocked_until_ms: u64,
 }
 
 impl Meter {
     pub(crate) fn new(limit: &Limit) -> Self {
         let (expiries, accepted) = Default::default();
         let Limit { size, recovery, .. } = *limit;
-        Self { size, recovery, now_ms: 0, level: 0.0, expiries, accepted, refused: 0 }
+        Self { size, recovery, now_ms: 0, level: 0.0, expiries, accepted, refused: 0, blocked_until_ms: 0 }
     }
 
     pub(crate) fn advance(&mut self, now_ms: u64) {
@@ -99,10 +114,17 @@ impl Meter {
             return;
         }
         self.level += cost;
-        if let Recovery::Window { shape, period_ms } = self.recovery {
-            let since_ms = self.now_ms - if shape == Shape::Fixed { self.now_ms % period_ms } else { 0 };
-            self.expiries.push_back((since_ms + period_ms, cost));
-        }
+        let expiry_ms = match self.recovery {
+            Recovery::Window { shape: Shape::Fixed, period_ms } => {
+                Some((self.now_ms / period_ms + 1) * period_ms)
+            }
+            Recovery::FromFirstCall { .. } if !self.expiries.is_empty() => Some(self.next_expiry_ms()),
+            Recovery::Window { period_ms, .. } | Recovery::FromFirstCall { period_ms } => {
+                Some(self.now_ms + period_ms)
+            }
+            Recovery::Drain { .. } => None,
+        };
+        self.expiries.extend(expiry_ms.map(|at_ms| (at_ms, cost)));
         if self.accepted.len() == MAX_RECORDED_CHARGES {
             self.accepted.pop_front();
         }
@@ -116,18 +138,26 @@ impl Meter {
         }
     }
 
+    /// Returns a window's length, or the time in which a full bucket drains.
+    pub(crate) fn period_ms(&self) -> u64 {
+        match self.recovery {
+            Recovery::Window { period_ms, .. } | Recovery::FromFirstCall { period_ms } => period_ms,
+            Recovery::Drain { per_second } => (self.size / per_second * 1000.0).round() as u64,
+        }
+    }
+
     pub(crate) fn stats(&self, now_ms: u64) -> LimitStats {
-        let (shape, period_ms, level) = match self.recovery {
-            Recovery::Window { shape, period_ms } => {
-                let counted = self.expiries.iter().filter(|(at_ms, _)| *at_ms > now_ms);
-                let name = if shape == Shape::Fixed { "fixed" } else { "sliding" };
-                (name, period_ms, counted.fold(0.0, |level, (_, cost)| level + cost))
-            }
+        let counted = self.expiries.iter().filter(|(at_ms, _)| *at_ms > now_ms);
+        let in_window = counted.fold(0.0, |level, (_, cost)| level + cost);
+        let (shape, level) = match self.recovery {
+            Recovery::Window { shape: Shape::Sliding, .. } => ("sliding", in_window),
+            Recovery::Window { .. } | Recovery::FromFirstCall { .. } => ("fixed", in_window),
             Recovery::Drain { per_second } => {
                 let drained = per_second * now_ms.saturating_sub(self.now_ms) as f64 / 1000.0;
-                ("bucket", (self.size / per_second * 1000.0).round() as u64, (self.level - drained).max(0.0))
+                ("bucket", (self.level - drained).max(0.0))
             }
         };
+        let period_ms = self.period_ms();
         let accepted = self.accepted.iter().copied().collect();
         LimitStats { shape, size: self.size, period_ms, level, refused: self.refused, accepted }
     }

@@ -32,6 +32,34 @@ impl Params {
         }
     }
 
+    /// Reads the query, and the body whether it is JSON or a form. The query wins if both have a name.
+    pub(crate) fn of_any(request: &Request) -> Self {
+        let body = match serde_json::from_slice(request.body()) {
+            Ok(list @ Value::Array(_)) => Self(vec![(BARE_LIST.to_owned(), list.to_string())]),
+            Ok(object @ Value::Object(_)) => Self::of_object(&object),
+            _ => return Self::of(request),
+        };
+        body.after(form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes()).into_owned())
+    }
+
+    /// Adds parameters that win over those of the same name.
+    pub(crate) fn after(self, first: impl IntoIterator<Item = (String, String)>) -> Self {
+        Self(first.into_iter().chain(self.0).collect())
+    }
+
+    /// Reads the fields of a parameter that is a JSON object. There are none if it is anything else.
+    pub(crate) fn object(&self, name: &str) -> Self {
+        Self::of_object(&self.get(name).and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default())
+    }
+
+    /// Returns the value at a dotted path through parameters that are JSON objects.
+    pub(crate) fn nested(&self, path: &str) -> Option<String> {
+        match path.split_once('.') {
+            Some((name, rest)) => self.object(name).nested(rest),
+            None => self.get(path).map(str::to_owned),
+        }
+    }
+
     /// Reads the fields of a JSON object, such as one item of a batch.
     pub(crate) fn of_object(item: &Value) -> Self {
         let fields = item.as_object().into_iter().flatten();

@@ -20,6 +20,7 @@ pub(crate) type Handler<T = ()> = fn(&mut Call<'_, T>) -> CallResult;
 /// Which of a trader's orders a route lists.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Listing {
+    All,
     Open,
     Ended,
     Fills,
@@ -54,6 +55,7 @@ impl<T> Call<'_, T> {
     /// Returns the caller's orders that belong in `listing`, newest first within each segment.
     pub(crate) fn orders(&self, listing: Listing) -> impl Iterator<Item = &Order> {
         self.trader.orders().filter(move |order| match listing {
+            Listing::All => true,
             Listing::Open => order.status == Status::Open,
             Listing::Ended => order.status != Status::Open,
             Listing::Fills => order.status == Status::Filled,

@@ -39,6 +39,9 @@ pub(crate) struct Enforcer {
     pub(crate) now_ms: u64,
     /// The shape of the windows whose shape the venue does not publish.
     pub(crate) shape: Shape,
+    /// What a user has put in place of the size and the period of the venue's weight pool.
+    pub(crate) weight_limit: Option<u32>,
+    pub(crate) weight_period_ms: Option<u64>,
     pub(crate) banned_until_ms: u64,
     pub(crate) current: CallRecord,
     pub(crate) recorder: StatsRecorder,

@@ -25,16 +25,17 @@ pub(crate) fn header<'a>(request: &'a Request, name: &str) -> Option<&'a str> {
 
 /// Returns the API key in the named header, and fails if it is missing or invalid.
 pub(crate) fn live_key<'a>(request: &'a Request, name: &str) -> Result<&'a str, CallError> {
-    known(header(request, name))
+    known_key(header(request, name))
 }
 
 /// Returns `None` for a REST call. For a call that came over a WebSocket, returns the key that the socket authenticated
 /// with, and fails if it is missing or invalid.
 pub(crate) fn socket_key(request: &Request) -> Option<Result<&str, CallError>> {
-    crate::streams::socket_identity(request).map(known)
+    crate::streams::socket_identity(request).map(known_key)
 }
 
-fn known(key: Option<&str>) -> Result<&str, CallError> {
+/// Fails if a key is missing or invalid.
+pub(crate) fn known_key(key: Option<&str>) -> Result<&str, CallError> {
     let key = key.ok_or(CallError::NoKey)?;
     if key.starts_with("dead") || key.len() > MAX_KEY_BYTES { Err(CallError::DeadKey) } else { Ok(key) }
 }
@@ -83,14 +84,17 @@ pub(crate) fn verify_with_passphrase<'a>(
     Ok(key)
 }
 
-fn hmac<M: Mac + KeyInit>(secret: &[u8], parts: &[&[u8]]) -> Vec<u8> {
+pub(crate) fn hmac<M: Mac + KeyInit>(secret: &[u8], parts: &[&[u8]]) -> Vec<u8> {
     let mac = M::new_from_slice(secret).expect("HMAC takes a key of any length");
     parts.iter().fold(mac, Mac::chain_update).finalize().into_bytes().to_vec()
 }
 
 pub(crate) fn hmac_sha256_hex(secret: &str, parts: &[&[u8]]) -> String {
-    let digits =
-        hmac::<Hmac<Sha256>>(secret.as_bytes(), parts).into_iter().flat_map(|byte| [byte >> 4, byte & 15]);
+    hex(&hmac::<Hmac<Sha256>>(secret.as_bytes(), parts))
+}
+
+pub(crate) fn hex(bytes: &[u8]) -> String {
+    let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
     digits.filter_map(|digit| char::from_digit(digit.into(), 16)).collect()
 }
 

@@ -29,14 +29,19 @@ impl Signer<'_> {
         }
     }
 
+    /// Adds `name=value` pairs to the query.
+    pub(crate) fn query(&mut self, pairs: &str) {
+        let uri = self.request.uri();
+        let mark = if uri.query().is_some() { '&' } else { '?' };
+        if let Ok(longer) = format!("{uri}{mark}{pairs}").try_into() {
+            *self.request.uri_mut() = longer;
+        }
+    }
+
     /// Adds `name=value` pairs to the query of a GET, and otherwise to the form in the body.
     pub(crate) fn params(&mut self, pairs: &str) {
         if self.request.method() == http::Method::GET {
-            let uri = self.request.uri();
-            let mark = if uri.query().is_some() { '&' } else { '?' };
-            if let Ok(longer) = format!("{uri}{mark}{pairs}").try_into() {
-                *self.request.uri_mut() = longer;
-            }
+            self.query(pairs);
         } else {
             let form = self.request.body_mut();
             form.extend((!form.is_empty()).then_some(b'&'));

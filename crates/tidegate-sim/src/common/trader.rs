@@ -32,6 +32,10 @@ impl Trader {
         self.name.as_ref().map_or_else(|| limit.to_owned(), |name| format!("{limit}@{name}"))
     }
 
+    pub(crate) fn is_anonymous(&self) -> bool {
+        self.name.is_none()
+    }
+
     pub(crate) fn account(&self, segment: Segment) -> &Account {
         &self.accounts[segment as usize]
     }

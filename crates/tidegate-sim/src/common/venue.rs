@@ -20,7 +20,9 @@ pub(crate) trait VenueRules: Send {
     /// The tiers by name, with the default first.
     const TIERS: &[(&str, Self::Tier)] = &[];
     const HAS_BANS: bool = false;
-    const STREAM_PROTOCOL: &StreamProtocol;
+    /// Whether `Enforcer::weight_limit` and `Enforcer::weight_period_ms` change one of its limits.
+    const HAS_WEIGHT: bool = false;
+    const STREAM_PROTOCOL: Option<&StreamProtocol>;
     /// Puts the result of a request into the venue's envelope, at a time in milliseconds.
     const REPLY: fn(&Request, u64, CallResult) -> Response;
     /// Signs a request as a client of the venue would.
@@ -33,7 +35,7 @@ pub(crate) trait VenueRules: Send {
         Self::TIERS[venue.tier_index].1
     }
 
-    fn stream_protocol(&self) -> &'static StreamProtocol {
+    fn stream_protocol(&self) -> Option<&'static StreamProtocol> {
         Self::STREAM_PROTOCOL
     }
 
@@ -127,7 +129,7 @@ impl<R: VenueRules> Exchange for Venue<R> {
     }
 
     fn stream_protocol(&self) -> Option<&'static StreamProtocol> {
-        Some(self.rules.stream_protocol())
+        self.rules.stream_protocol()
     }
 
     fn stats(&self) -> Stats {

@@ -9,10 +9,10 @@ use http::{HeaderName, HeaderValue, Method, StatusCode};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::common::keys::{header, sha256};
+use crate::common::keys::sha256;
 use crate::exchange::bot_name;
 use crate::json::{merged, unquoted};
-use crate::{Request, Response, SIMULATORS};
+use crate::{Request, Response, simulators};
 
 const MAX_FAULTS: usize = 1_000;
 /// How many pairs of caller and route get their own random sequence. Any further pairs share one.
@@ -119,7 +119,7 @@ impl FaultSpec {
     fn selects(&self, request: &Request) -> bool {
         let path = request.uri().path();
         let is_look_up = || {
-            let mut posted = SIMULATORS.iter().flat_map(|simulator| simulator.posted_look_ups);
+            let mut posted = simulators().flat_map(|simulator| simulator.posted_look_ups);
             request.method() == Method::GET || posted.any(|end| path.ends_with(end))
         };
         let is_path = |wanted: &str| wanted.strip_suffix('*').map_or(path == wanted, |s| path.starts_with(s));
@@ -129,15 +129,15 @@ impl FaultSpec {
         };
         self.method.as_deref().is_none_or(|method| method.eq_ignore_ascii_case(request.method().as_str()))
             && self.path.as_deref().is_none_or(is_path)
-            && self.key.as_deref().is_none_or(|key| api_key(request) == Some(key))
+            && self.key.as_deref().is_none_or(|key| api_key(request).as_deref() == Some(key))
             && self.bot.as_deref().is_none_or(|bot| bot == bot_name(request))
             && self.contains.as_deref().is_none_or(has_text)
             && (self.lag_ms == 0 || is_look_up())
     }
 }
 
-fn api_key(request: &Request) -> Option<&str> {
-    SIMULATORS.iter().find_map(|simulator| header(request, simulator.key_header))
+fn api_key(request: &Request) -> Option<String> {
+    simulators().find_map(|simulator| (simulator.key_of)(request))
 }
 
 /// A fault for a [`Server`](crate::Server), parsed from the JSON that `POST /_sim/faults` takes.

@@ -12,5 +12,6 @@ pub(super) use crate::market::{Candle, Instrument, Market, Segment};
 pub(super) use crate::meter::Limit;
 pub(super) use crate::params::{BARE_LIST, Params};
 pub(super) use crate::streams::{MessageContext, OrderFeed, SocketRules, coin_in};
+pub(super) use crate::table::*;
 pub(super) use crate::time::{DAY_MS, HOUR_MS, MINUTE_MS, iso, parse_iso};
 pub(super) use crate::{Request, Response, SECRET, Shape, StreamProtocol};

@@ -1,13 +1,13 @@
 //! Tests of behaviour that several venues share. Each test has a table with a row for each venue.
 
 use serde_json::{Value, json};
-use tidegate_sim::{Exchange, Request, SIMULATORS, VenueOptions};
+use tidegate_sim::{Exchange, Request, VenueOptions, simulators};
 
 use crate::signers::{self, public};
 use crate::{at, body, passes, stamped};
 
 fn simulator(name: &str) -> Box<dyn Exchange> {
-    let row = SIMULATORS.iter().find(|simulator| simulator.name == name).unwrap();
+    let row = simulators().find(|simulator| simulator.name == name).unwrap();
     (row.build)(&VenueOptions::default()).unwrap()
 }
 

@@ -116,7 +116,7 @@ type Usage = Vec<(String, u64)>;
 impl VenueRules for BinanceRules {
     type Tier = ();
     const HAS_BANS: bool = true;
-    const STREAM_PROTOCOL: &StreamProtocol = &sockets::SPOT;
+    const STREAM_PROTOCOL: Option<&StreamProtocol> = Some(&sockets::SPOT);
     const REPLY: fn(&Request, u64, CallResult) -> Response = errors::reply;
     const SIGN: fn(Signer<'_>) = auth::sign_call;
 
@@ -142,8 +142,8 @@ impl VenueRules for BinanceRules {
         result
     }
 
-    fn stream_protocol(&self) -> &'static StreamProtocol {
-        if self.product == Product::Futures { &sockets::FUTURES } else { Self::STREAM_PROTOCOL }
+    fn stream_protocol(&self) -> Option<&'static StreamProtocol> {
+        if self.product == Product::Futures { Some(&sockets::FUTURES) } else { Self::STREAM_PROTOCOL }
     }
 
     fn advance(&mut self, enforcer: &mut Enforcer) {

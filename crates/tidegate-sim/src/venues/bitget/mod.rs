@@ -38,7 +38,7 @@ impl VenueRules for BitgetRules {
         ("pro1", Some((200, 60))), ("pro2", Some((200, 80))), ("pro3", Some((400, 100))),
         ("pro4", Some((400, 100))), ("pro5", Some((500, 100))), ("pro6", Some((600, 100))),
     ];
-    const STREAM_PROTOCOL: &StreamProtocol = &sockets::STREAM_PROTOCOL;
+    const STREAM_PROTOCOL: Option<&StreamProtocol> = Some(&sockets::STREAM_PROTOCOL);
     const HAS_BANS: bool = true;
     const REPLY: fn(&Request, u64, CallResult) -> Response = errors::reply;
     const SIGN: fn(Signer<'_>) = sign;

@@ -39,7 +39,7 @@ impl VenueRules for BybitRules {
         ("pro4", Some((800, 800))), ("pro5", Some((1_000, 1_000))), ("pro6", Some((1_200, 1_200))),
         ("mm1", Some((600, 600))), ("mm2", Some((800, 800))), ("mm3", Some((1_000, 1_000))),
     ];
-    const STREAM_PROTOCOL: &StreamProtocol = &sockets::STREAM_PROTOCOL;
+    const STREAM_PROTOCOL: Option<&StreamProtocol> = Some(&sockets::STREAM_PROTOCOL);
     const HAS_BANS: bool = true;
     const REPLY: fn(&Request, u64, CallResult) -> Response = errors::reply;
     const SIGN: fn(Signer<'_>) = sign;

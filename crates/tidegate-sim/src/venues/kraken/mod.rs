@@ -79,7 +79,7 @@ impl VenueRules for KrakenRules {
         ("intermediate", Tier { key_counter: (20, 0.5), engine_counter: (125, 2.34), max_open_orders: 80 }),
         ("pro", Tier { key_counter: (20, 1.0), engine_counter: (180, 3.75), max_open_orders: 225 }),
     ];
-    const STREAM_PROTOCOL: &StreamProtocol = &sockets::STREAM_PROTOCOL;
+    const STREAM_PROTOCOL: Option<&StreamProtocol> = Some(&sockets::STREAM_PROTOCOL);
     /// A ban locks out every key, but public calls still work.
     const HAS_BANS: bool = true;
     const REPLY: fn(&Request, u64, CallResult) -> Response = errors::reply;

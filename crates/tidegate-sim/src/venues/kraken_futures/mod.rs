@@ -32,7 +32,7 @@ pub struct KrakenFuturesRules {
 
 impl VenueRules for KrakenFuturesRules {
     type Tier = ();
-    const STREAM_PROTOCOL: &StreamProtocol = &sockets::STREAM_PROTOCOL;
+    const STREAM_PROTOCOL: Option<&StreamProtocol> = Some(&sockets::STREAM_PROTOCOL);
     const REPLY: fn(&Request, u64, CallResult) -> Response = errors::reply;
     const SIGN: fn(Signer<'_>) = auth::sign;
 

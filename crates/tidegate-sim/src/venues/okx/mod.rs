@@ -32,7 +32,7 @@ impl VenueRules for OkxRules {
         ("default", 1_000), ("1", 1_000), ("2", 1_250), ("3", 1_500), ("4", 1_750), ("5", 2_000), ("6", 2_500),
         ("7", 3_000), ("8", 10_000),
     ];
-    const STREAM_PROTOCOL: &StreamProtocol = &sockets::STREAM_PROTOCOL;
+    const STREAM_PROTOCOL: Option<&StreamProtocol> = Some(&sockets::STREAM_PROTOCOL);
     const REPLY: fn(&Request, u64, CallResult) -> Response = errors::reply;
     const SIGN: fn(Signer<'_>) = sign;
 

@@ -1,0 +1,5 @@
+//! Simulates binance_portfolio.
+
+use super::Simulator;
+
+pub(super) const SIMULATORS: &[Simulator] = &[];

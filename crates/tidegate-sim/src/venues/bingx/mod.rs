@@ -1,0 +1,5 @@
+//! Simulates bingx.
+
+use super::Simulator;
+
+pub(super) const SIMULATORS: &[Simulator] = &[];

@@ -1,0 +1,5 @@
+//! Simulates coinbase.
+
+use super::Simulator;
+
+pub(super) const SIMULATORS: &[Simulator] = &[];

@@ -1,0 +1,5 @@
+//! Simulates deribit.
+
+use super::Simulator;
+
+pub(super) const SIMULATORS: &[Simulator] = &[];

@@ -1,0 +1,5 @@
+//! Simulates gate.
+
+use super::Simulator;
+
+pub(super) const SIMULATORS: &[Simulator] = &[];

@@ -1,0 +1,5 @@
+//! Simulates htx.
+
+use super::Simulator;
+
+pub(super) const SIMULATORS: &[Simulator] = &[];

@@ -1,0 +1,5 @@
+//! Simulates hyperliquid.
+
+use super::Simulator;
+
+pub(super) const SIMULATORS: &[Simulator] = &[];

@@ -1,0 +1,5 @@
+//! Simulates kucoin.
+
+use super::Simulator;
+
+pub(super) const SIMULATORS: &[Simulator] = &[];

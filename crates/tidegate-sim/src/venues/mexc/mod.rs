@@ -1,0 +1,5 @@
+//! Simulates mexc.
+
+use super::Simulator;
+
+pub(super) const SIMULATORS: &[Simulator] = &[];
