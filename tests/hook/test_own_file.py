@@ -1,6 +1,7 @@
 """A user's own venue file serves the hook and `Orders` as a built-in one does."""
 
 import json
+import re
 import time
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
@@ -94,6 +95,49 @@ def state_of_a_lost_order(exchange):
         orders.place("op", SYMBOL, "buy", "limit", "1", "1000", timeout=0)
         clock.advance(120)
         return orders.look_up("op").state
+
+
+class wallet(acme):
+    """Takes orders by GET with the id in `label`, and names the account only in its unsigned look-ups."""
+
+    __module__ = "ccxt.wallet"
+
+    def sign(self, path, api="public", method="GET", params=None, headers=None, body=None):
+        url = f"https://acme.example/{path}?{self.urlencode(params | {'time': self.milliseconds()})}"
+        return {"url": url, "method": method, "body": None, "headers": {}}
+
+    def create_order(self, symbol, type, side, amount, price=None, params=None):
+        order = {"market": "ETHUSD", "side": side, "size": amount, "ref": params["label"]}
+        return self._parsed(self.request("buy", "private", "GET", order))
+
+    def fetch_order(self, id, symbol=None, params=None):
+        query = {"ref": params["clientOrderId"], "user": self.walletAddress}
+        return self._parsed(self.request("order", "public", "GET", query))
+
+
+@pytest.mark.parametrize("by_orders", [False, True])
+def test_a_wallets_lost_order_has_an_id_of_the_files_form_and_is_found(by_orders):
+    file = (LIMITS + 'identity.field = "user"' + ORDERS).replace("POST /order", "GET /buy")
+    ids = 'add_client_id = true\nid_format = "hex"\nid_prefix = "0x"\nid_param = "label"'
+    Path("tidegate.toml").write_text(f'{file}[clients.ccxt]\nclass = "wallet"\n{ids}')
+    exchange, placed = wallet({"walletAddress": "0x" + "aB" * 20}), []
+
+    def reply(url):
+        query = dict(parse_qsl(urlsplit(url).query))
+        if "side" in query:
+            placed.append(query["ref"])
+            raise ccxt.RequestTimeout("no reply")
+        return 200, {}, json.dumps({"ref": placed[0]})
+
+    answered(exchange, reply)
+    if by_orders:
+        with tidegate.Orders(exchange, reconcile_every=None) as orders:
+            assert orders.place("op", SYMBOL, "buy", "limit", "1", "1000").state == "open"
+    else:
+        tidegate.attach(exchange)
+        assert exchange.create_order(SYMBOL, "limit", "buy", 1, 1000)["clientOrderId"] == placed[0]
+    assert len(placed) == 1
+    assert re.fullmatch("0x[0-9a-f]{32}", placed[0])
 
 
 @pytest.mark.parametrize(

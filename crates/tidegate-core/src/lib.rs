@@ -33,7 +33,7 @@ pub use crate::report::usage::{CallCounts, QueueSnapshot, UsageSnapshot, WaitSna
 pub use crate::request::quote::{Defaults, Quote};
 pub use crate::request::share::{SendTime, Sharing};
 pub use crate::response::ParsedReply;
-pub use crate::response::look_up::shows_order;
+pub use crate::response::look_up::{is_same_id, shows_order};
 pub use crate::spec::Venue;
 pub use crate::spec::access::{Access, Answer, Answers};
 pub use crate::spec::aliases::Aliases;

@@ -57,7 +57,7 @@ impl Orders {
     /// `rules` has the names of the venues that the exchange can call, with its own first, and the lifetime of its
     /// signatures.
     #[new]
-    #[pyo3(signature = (store, venue, rules, *, id_format, account, timeout, keep_finished, clock))]
+    #[pyo3(signature = (store, venue, rules, *, id_format, id_prefix, account, timeout, keep_finished, clock))]
     #[expect(clippy::too_many_arguments, reason = "they are keywords in Python")]
     fn new(
         py: Python<'_>,
@@ -65,6 +65,7 @@ impl Orders {
         venue: &str,
         rules: Option<(PyRef<'_, Venues>, Vec<String>, f64)>,
         id_format: &str,
+        id_prefix: &str,
         account: Option<String>,
         timeout: Option<f64>,
         keep_finished: Option<f64>,
@@ -78,16 +79,18 @@ impl Orders {
         };
         // Which markets have stops and edits is known only in Python, which refuses the rest.
         let types = ["market", "limit", "stop_loss", "take_profit", "trigger"];
-        let capabilities = capabilities.order_types(types).edits().id_format(match id_format {
-            "text" => IdFormat::Text(18),
-            "digits" => IdFormat::Digits(18),
-            "uuid" => IdFormat::Uuid,
-            other => {
-                return Err(PyValueError::new_err(format!(
-                    "id_format must be text, digits or uuid, not {other:?}"
-                )));
-            }
-        });
+        let capabilities =
+            capabilities.order_types(types).edits().id_prefix(id_prefix).id_format(match id_format {
+                "text" => IdFormat::Text(18),
+                "digits" => IdFormat::Digits(18),
+                "uuid" => IdFormat::Uuid,
+                "hex" => IdFormat::Hex,
+                other => {
+                    return Err(PyValueError::new_err(format!(
+                        "id_format must be text, digits, uuid or hex, not {other:?}"
+                    )));
+                }
+            });
         let settings = Settings {
             account,
             timeout: optional_duration("timeout", timeout)?,

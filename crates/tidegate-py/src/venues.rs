@@ -6,7 +6,7 @@ use std::sync::Arc;
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyDict};
 use tidegate::embed::journal::{OrderAction, OrderKind};
-use tidegate::embed::{Defaults, Venue, shows_order};
+use tidegate::embed::{Defaults, Venue, is_same_id, shows_order};
 
 use crate::call::Call;
 use crate::convert::OrRaise;
@@ -96,6 +96,9 @@ impl Venues {
         rules.set_item("search_by_symbol", ccxt.search_by_symbol)?;
         rules.set_item("costly_searches", ccxt.costly_searches)?;
         rules.set_item("add_client_id", ccxt.add_client_id)?;
+        rules.set_item("id_format", &ccxt.id_format)?;
+        rules.set_item("id_prefix", &ccxt.id_prefix)?;
+        rules.set_item("id_param", &ccxt.id_param)?;
         rules.set_item("no_client_id_with", &ccxt.no_client_id_with)?;
         rules.set_item("market_buy_needs_price", ccxt.market_buy_needs_price)?;
         rules.set_item("symbol_param", &ccxt.symbol_param)?;
@@ -125,7 +128,7 @@ impl Venues {
         let mut names = Vec::new();
         for Venue { orders, clients, .. } in self.venues.iter().map(Arc::as_ref) {
             names.extend(orders.client_id_fields.iter().chain(&orders.term_fields));
-            names.extend(&clients.ccxt.reserved_params);
+            names.extend(clients.ccxt.reserved_params.iter().chain([&clients.ccxt.id_param]));
             names.extend(clients.ccxt.deadline.as_ref().map(|(field, _)| field));
         }
         names.into_iter().map(|name| name.to_lowercase()).collect()
@@ -142,6 +145,12 @@ impl Venues {
     fn shows_no_order(py: Python<'_>, verdict: &str, body: &str, client_id: &str) -> PyResult<bool> {
         let verdict = verdict.parse().or_raise(py)?;
         Ok(shows_order(verdict, &Default::default(), body.as_bytes(), client_id) == Some(false))
+    }
+
+    /// Whether a client id that a venue has reported is `own`.
+    #[staticmethod]
+    fn is_same_id(reported: &str, own: &str) -> bool {
+        is_same_id(reported, own)
     }
 
     /// Whether an order is an exit, by the rules for `caller` in `venues/_shared/ccxt/orders.toml`.

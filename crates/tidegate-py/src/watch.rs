@@ -43,6 +43,12 @@ impl SignedCall {
         self.placement().is_some()
     }
 
+    /// Whether it is an order, an amendment or a cancel.
+    #[getter]
+    fn trades(&self) -> bool {
+        !self.quote.is_read()
+    }
+
     /// What its most urgent order does to a position, if it places any.
     #[getter]
     fn kind(&self) -> Option<&'static str> {

@@ -31,7 +31,7 @@ class _Settings:
         timeout: float | None = None,
         reconcile_every: float | timedelta | None = 30,
         keep_finished: float | timedelta | None = None,
-        id_format: Literal["text", "digits", "uuid"] = "text",
+        id_format: Literal["text", "digits", "uuid", "hex"] | None = None,
         clock: ManualClock | None = None,
     ) -> None:
         """Opens the journal, and attaches the exchange if it is not attached yet.
@@ -45,7 +45,7 @@ class _Settings:
                 1 for an exit.
             reconcile_every: The seconds between background look-ups of unsettled and open orders, or `None`.
             keep_finished: How long a finished operation is remembered. The default is 30 days.
-            id_format: The form of client id that the exchange takes.
+            id_format: The form of client id that the exchange takes. The default is its venue file's.
             clock: A clock that a test moves by hand. A wait moves it on, instead of sleeping.
         """
         kind: Any = type(exchange)

@@ -118,8 +118,12 @@ class Request:
         self.api_key = (credential_of(exchange) or exchange.id) if self._is_signed(draft) else None
 
     def _is_signed(self, draft: dict[str, Any]) -> bool:
-        """Whether the request is signed. One that is signed with a JWT or a wallet does not show the key."""
-        key, headers = str(self.exchange.apiKey or ""), draft.get("headers") or {}
+        """Whether the request is signed. One that is signed with a JWT or a wallet does not show the key.
+
+        A read that names the bot's wallet counts too, so that its reply can settle that wallet's orders.
+        """
+        key = str(self.exchange.apiKey or self.exchange.walletAddress or "")
+        headers = draft.get("headers") or {}
         return (
             (key != "" and key in str((headers, self.body, self.url.partition("?")[2])))
             or "private" in str(self.api).lower()

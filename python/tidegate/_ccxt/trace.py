@@ -192,8 +192,12 @@ class Trace:
             return known
         return list(range(len(self.call.client_ids))) if self.verdict() == "ambiguous" else []
 
+    def may_write(self) -> bool:
+        """Whether the request may change something. Some venues take orders by GET."""
+        return self.request.method != "GET" or self.call.trades
+
     def amends(self) -> bool:
-        return self.request.method != "GET" and not self.call.places
+        return self.may_write() and not self.call.places
 
     def verdict(self) -> Verdict:
         if self.outcome is not None:

@@ -125,6 +125,14 @@ fn base_url_recipe(
 ) -> Result<Recipe, Failure> {
     let settings = config.settings();
     let venue = &settings.venue(&venue_name(config, venue)?)?;
+    // The recipe for curl makes a call that is not signed.
+    if venue.clients.signs_host && !matches!(client, Client::Curl) {
+        return Err(Failure::usage(format!(
+            "{}'s clients sign their base URL, so it cannot be the gateway's; \
+             start a Python bot with `tidegate run`, or use `tidegate setup proxy`",
+            venue.name
+        )));
+    }
     let target = Target { venue, all: &settings.all_venues()?, address };
     let mut recipe = match client {
         Client::Ccxt => code::ccxt(&target, &code::PYTHON),

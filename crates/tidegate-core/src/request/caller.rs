@@ -21,7 +21,7 @@ pub(crate) struct Caller {
     private: String,
     /// Whether the call draws on a pool that is counted per account or per key.
     pub(crate) is_private: bool,
-    has_identity: bool,
+    pub(crate) has_identity: bool,
 }
 
 impl Caller {
@@ -39,14 +39,16 @@ impl Caller {
             Some(Account::Fingerprint(fingerprint)) => Some(fingerprint.clone()),
             None => venue.identity.stated_in(params).or_else(in_key_header),
         };
+        let bot = checked_name("bot", call.bot.as_deref().or(usual_bot).unwrap_or(UNNAMED))?;
         let account = match (&call.account, &fingerprint) {
             (Some(Account::Named(name)), _) => checked_name("account", name)?.to_lowercase(),
             (_, Some(fingerprint)) => venue.accounts.of_key(fingerprint).to_owned(),
+            _ if venue.identity.falls_back_on_bot => format!("bot-{bot}"),
             _ => UNNAMED.to_owned(),
         };
         let ip = venue.ip.as_deref().unwrap_or(UNNAMED);
         Ok(Caller {
-            bot: checked_name("bot", call.bot.as_deref().or(usual_bot).unwrap_or(UNNAMED))?.to_owned(),
+            bot: bot.to_owned(),
             ip: ["ip=", ip].concat(),
             private: ["ip=", ip, " private"].concat(),
             connection: (call.on_socket.as_ref())

@@ -8,7 +8,7 @@ impl Quote {
     /// When the venue stops accepting `call`, by the clock that signed it. It must be the call that this quote was
     /// made from.
     pub fn expiry(&self, call: &Call) -> Option<UnixTime> {
-        self.expiry_in(&Params::new(call, &[]))
+        self.expiry_in(&self.params(call))
     }
 
     pub(super) fn expiry_in(&self, params: &Params<'_>) -> Option<UnixTime> {

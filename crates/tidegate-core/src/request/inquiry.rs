@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::quote::Quote;
 use crate::spec::Venue;
-use crate::spec::fields::{Fields, Params};
+use crate::spec::fields::Fields;
 use crate::values::names::printable;
 use crate::values::{Call, Priority};
 
@@ -36,7 +36,7 @@ pub struct Lookup {
 impl Quote {
     /// `call` as an inquiry. It must be the call that this quote was made from.
     pub fn inquiry(&self, call: &Call) -> Inquiry {
-        let (rules, params) = (&self.venue.orders, Params::new(call, &[]));
+        let (rules, params) = (&self.venue.orders, self.params(call));
         let cancelled = self.route.cancels.iter().filter(|field| !self.venue.names_an_instrument(field));
         let fields = cancelled
             .chain(&rules.cancel_ids)
@@ -57,7 +57,7 @@ impl Quote {
     }
 
     pub(super) fn look_up(&self, call: &Call) -> Option<Lookup> {
-        let (rules, params) = (&self.venue.orders, Params::new(call, &[]));
+        let (rules, params) = (&self.venue.orders, self.params(call));
         let rule = rules.look_up(self.route_name())?;
         let placement = rules.placements.iter().find(|placement| placement.found_at.contains(&rule.route));
         Some(Lookup {

@@ -52,7 +52,7 @@ impl Quote {
     pub fn is_named_cancel(&self, call: &Call) -> bool {
         let client_ids = self.route.cancels.iter().filter(|field| !self.venue.names_an_instrument(field));
         let mut fields = client_ids.chain(&self.venue.orders.cancel_ids);
-        let params = Params::new(call, &[]);
+        let params = self.params(call);
         self.priority == Priority::Cancel && fields.any(|field| params.text(field).is_some())
     }
 

@@ -11,6 +11,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::inquiry::{Inquiry, Lookup};
 use super::quote::Quote;
+use crate::spec::expr::Cases;
 use crate::spec::fields::{Fields, Params, fields_of};
 use crate::spec::orders::{OrderKind, OrderRules, PlacementRule};
 use crate::values::names::printable;
@@ -80,7 +81,7 @@ impl Quote {
     /// The placement or the look-up that `call` makes. It must be the call that this quote was made from.
     pub fn order_action(&self, call: &Call) -> Option<OrderAction> {
         let (rules, route) = (&self.venue.orders, self.route_name());
-        let params = Params::new(call, &[]);
+        let params = self.params(call);
         if let Some(rule) = rules.placement(route) {
             let (mut orders, is_whole) = rule.orders(rules, &params);
             // On a route that takes only stops, no field of the order shows that it is an exit.
@@ -100,7 +101,7 @@ impl Quote {
                 look_ups: rule.found_at.clone(),
                 is_watched: rules.is_watched,
                 lag: rules.lag,
-                remembers: rules.remembers,
+                remembers: rule.remembers,
                 has_results_in_order: is_whole && self.route.items.len() == 1,
             };
             return (!placement.orders.is_empty()).then_some(OrderAction::Placement(placement));
@@ -154,12 +155,21 @@ impl PlacementRule {
         let order_type = word(&self.order_type);
         // Some clients send the current price with a market order, which would make each copy look like a new order.
         let is_priced = !rules.is_market_type(&order_type);
+        let holds = |cases: &Option<Cases<bool>>| cases.as_ref().is_some_and(|cases| cases.choose(&field));
+        let side = match (holds(&self.buys), holds(&self.sells)) {
+            (true, _) => "buy".to_owned(),
+            (_, true) => "sell".to_owned(),
+            _ => word(&self.side),
+        };
+        let quantity = first(&self.quantity).map(figure).unwrap_or_default();
+        // A minus sign that gives the side is no part of the quantity.
+        let quantity = if side == "sell" { quantity.trim_start_matches('-').to_owned() } else { quantity };
         OutgoingOrder {
             client_id: first(&self.client_id),
             instrument: self.instrument(field),
-            side: word(&self.side),
+            side,
             order_type,
-            quantity: first(&self.quantity).map(figure).unwrap_or_default(),
+            quantity,
             price: first(&self.price).filter(|_| is_priced).map(figure),
             digest: self.digest(rules, all, is_priced),
             kind: self.kinds.kind_of(&field),

@@ -86,7 +86,9 @@ impl Venue {
             (None, Subject::Any) => (&self.any_route, true),
             _ => self.routes.find(&key, &Params::new(call, &[])),
         };
-        let params = Params::new(call, &route.defaults);
+        let params = Params::new(call, &route.defaults).on_route(&route.name);
+        let caller = Caller::of(call, defaults.bot.as_deref(), self, &params)?;
+        let params = params.with_account(caller.has_identity);
         // A venue that lists no routes charges every call to one unnamed route, which is not the call's own.
         let has_own_route = listed && !route.name.is_empty();
         let by_path = (!has_own_route).then(|| guessed_priority(&key)).flatten();
@@ -94,7 +96,6 @@ impl Venue {
             self.rank(call, method, route, by_path, &params);
         let is_known_read = route.mutating.is_some() || (has_own_route && method.is_some());
         let mutating = mutating || (call.is_operation && !is_known_read);
-        let caller = Caller::of(call, defaults.bot.as_deref(), self, &params)?;
         let (bot_id, account_id) = (xxh3_64(caller.bot.as_bytes()), xxh3_64(caller.account.as_bytes()));
         let names = |fields| self.order_names(fields, route, &params, account_id);
         let order_fields = self.orders.rejection_key_fields.iter().filter(|_| priority.places());
@@ -231,6 +232,11 @@ impl Quote {
             self.caller.is_private |= pool.is_private();
         }
         Ok(())
+    }
+
+    /// The fields of `call`, without its route's defaults. It must be the call that this quote was made from.
+    pub(crate) fn params<'a>(&'a self, call: &'a Call) -> Params<'a> {
+        Params::new(call, &[]).on_route(&self.route.name).with_account(self.caller.has_identity)
     }
 
     /// How long after its send the call can still arrive.

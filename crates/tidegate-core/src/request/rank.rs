@@ -27,11 +27,13 @@ impl Venue {
         params: &Params<'_>,
     ) -> Rank {
         let by_rule = route.priority.as_ref().map(|cases| cases.choose(params));
-        let mutating = route.mutating.unwrap_or_else(|| default_mutating(method, by_rule.or(call.priority)));
+        let placement = self.orders.placement(&route.name);
+        // Some venues take orders by GET.
+        let mutating = (route.mutating)
+            .unwrap_or_else(|| placement.is_some() || default_mutating(method, by_rule.or(call.priority)));
         let usual = by_rule.or(by_path).unwrap_or_else(|| default_priority(mutating));
 
-        let orders =
-            self.orders.placement(&route.name).map_or(Vec::new(), |rule| rule.orders(&self.orders, params).0);
+        let orders = placement.map_or(Vec::new(), |rule| rule.orders(&self.orders, params).0);
         let kind = orders.iter().map(|order| order.kind).max();
         let by_orders = if kind >= Some(OrderKind::Exit) { usual.min(Priority::Exit) } else { usual };
         let priority = call.priority.unwrap_or(by_orders);

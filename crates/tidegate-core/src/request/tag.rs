@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::quote::Quote;
-use crate::spec::fields::{Fields, Params};
+use crate::spec::fields::Fields;
 use crate::values::Call;
 use crate::values::names::printable;
 
@@ -19,7 +19,7 @@ pub(crate) struct Tag {
 impl Quote {
     /// Attaches the ids for the audit log. `call` must be the call that this quote was made from.
     pub fn tag(&mut self, request_id: String, call: &Call) {
-        let params = Params::new(call, &[]);
+        let params = self.params(call);
         // A cancel can also select orders by their instrument, which is not an order id.
         let is_id = |field: &&String| !self.venue.names_an_instrument(field);
         let fields = self.route.places.iter().chain(&self.route.cancels).filter(is_id);

@@ -30,12 +30,18 @@ pub fn shows_order(verdict: Verdict, headers: &HeaderMap, body: &[u8], client_id
     }
 }
 
+/// Whether a client id that a venue has reported is `own`. Some venues turn ids into lower case, but two short ids may
+/// differ in nothing else.
+pub fn is_same_id(reported: &str, own: &str) -> bool {
+    reported == own || (own.len() >= DISTINCTIVE_LENGTH && reported == own.to_ascii_lowercase())
+}
+
 fn best_match(key: &str, value: &Value, id: &str) -> Match {
     // Some venues add a prefix to a client id, or use the id as a key.
     let is_within = |text: &str| id.len() >= DISTINCTIVE_LENGTH && text.contains(id);
     let inside = match value {
-        Value::String(text) if text == id => Some(Match::Exact),
-        Value::String(text) => is_within(text).then_some(Match::Possible),
+        Value::String(text) if is_same_id(text, id) => Some(Match::Exact),
+        Value::String(text) => (is_within(text) || text.eq_ignore_ascii_case(id)).then_some(Match::Possible),
         // A small number may equal the id by chance, as a count or a status code.
         Value::Number(number) if number.to_string() == id => {
             let key = key.to_ascii_lowercase();

@@ -16,7 +16,7 @@ use crate::ledger::Stamp;
 use crate::request::charge::{Charge, PerCharge, caller_amount};
 use crate::request::quote::Quote;
 use crate::spec::aliases::{Alias, Aliases};
-use crate::spec::fields::Fields;
+use crate::spec::fields::{Fields, ReplyFields};
 use crate::spec::pools::{UsageHeader, index_of};
 use crate::spec::quirks::{Action, SeenOrder};
 use crate::spec::replies::{Classification, ReplySummary};
@@ -88,6 +88,8 @@ pub(crate) struct ReplyParts<'a> {
     pub(crate) headers: Option<&'a HeaderMap>,
     pub(crate) has_body: bool,
     json: Option<Value>,
+    /// The start of an error's body, if that is not JSON.
+    error_text: Option<Value>,
     pub(crate) summary: ReplySummary,
     pub(crate) date: Option<UnixTime>,
     stamp: Option<Stamp>,
@@ -102,10 +104,15 @@ impl Quote {
         let whole = match reply.content {
             Content::Classed(verdict) => Classification::given(verdict),
             Content::Http { .. } => {
-                self.venue.replies.classify(&parts.summary, &self.route.name, self.mutating)
+                // A success that was not parsed, or is not the venue's, would seem to lack every field.
+                let is_doubtful =
+                    parts.summary.unreadable && parts.summary.status.is_some_and(|status| status < 300);
+                let body = parts.json.as_ref().or(parts.error_text.as_ref()).filter(|_| !is_doubtful);
+                let fields = body.and_then(|body| self.reply_fields(body, &parts));
+                self.venue.replies.classify(&parts.summary, fields, &self.route.name, self.mutating)
             }
         };
-        let items = parts.json.as_ref().map(|json| self.classify_items(json)).unwrap_or_default();
+        let items = parts.json.as_ref().map(|json| self.classify_items(json, &parts)).unwrap_or_default();
         let verdict = whole.with_items(&items, parts.summary.status);
         // Items come first, because an item's own code is more specific than the status of the whole reply.
         let classes = || items.iter().copied().chain([whole]);
@@ -169,11 +176,13 @@ impl Quote {
             || self.order_effect.as_ref().is_some_and(|effect| effect.action == Action::List)
             || self.venue.quirks.lists_aliases(&self.route.name);
         let longest = if needs_all { LONGEST_PARSED } else { LONGEST_ERROR };
+        let mut error_text = None;
         let (summary, json) = match body::read(headers, body, longest) {
             Body::Json(json) => (rules.summarize_reply(&json), Some(json)),
             Body::Long => (ReplySummary::default(), None),
             Body::Other(text) => {
                 let (message, unreadable) = (text.to_lowercase(), rules.expects_json());
+                error_text = (status >= 300).then(|| text.into());
                 (ReplySummary { message, unreadable, ..ReplySummary::default() }, None)
             }
         };
@@ -186,6 +195,7 @@ impl Quote {
             headers: Some(headers),
             has_body: !body.is_empty(),
             json,
+            error_text,
             summary: ReplySummary { status: Some(status), unreadable, ..summary },
             date,
             stamp,
@@ -193,11 +203,20 @@ impl Quote {
         }
     }
 
-    fn classify_items(&self, json: &Value) -> Vec<Classification<'_>> {
+    fn reply_fields<'a>(&self, body: &'a Value, parts: &ReplyParts<'a>) -> Option<ReplyFields<'a>> {
+        Some(ReplyFields { body, headers: parts.headers?, has_account: self.caller.has_identity })
+    }
+
+    fn classify_items(&self, json: &Value, parts: &ReplyParts<'_>) -> Vec<Classification<'_>> {
         let rules = &self.venue.replies;
         self.map_items(json, |item| match item {
             Value::Null => Classification::NOT_ATTEMPTED,
-            _ => rules.classify(&rules.summarize_item(item), &self.route.name, self.mutating),
+            _ => rules.classify(
+                &rules.summarize_item(item),
+                self.reply_fields(item, parts),
+                &self.route.name,
+                self.mutating,
+            ),
         })
     }
 

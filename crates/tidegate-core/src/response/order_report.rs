@@ -84,6 +84,8 @@ impl ReportRules {
             |fields: &[String]| fields.iter().filter_map(|field| object.text(field)).collect::<Vec<_>>();
         let first = |fields: &[String]| fields.iter().find_map(|field| object.text(field));
         let figures = |fields| all(fields).into_iter().filter_map(|text| figure(&text));
+        // Some venues give a sale a negative size.
+        let sizes = |fields| figures(fields).map(|size| size.abs());
         let any_holds = |conditions: &[Condition]| conditions.iter().any(|condition| condition.holds(object));
         let is_fill = any_holds(&self.fills);
         Some(OrderReport {
@@ -98,9 +100,9 @@ impl ReportRules {
             },
             order_type: first(&self.order_type),
             quantities: if is_fill {
-                figures(&self.fill_size).take(1).collect()
+                sizes(&self.fill_size).take(1).collect()
             } else {
-                figures(&self.quantity).collect()
+                sizes(&self.quantity).collect()
             },
             price: figures(&self.price).next(),
             time: first(&self.time).and_then(|time| Some(UnixTime::parse(&time)?.0)),

@@ -8,7 +8,7 @@ use super::route_table::RouteTable;
 use super::signature::SignatureRule;
 use crate::values::Error;
 
-const KEYS: &[&str] = &["family", "time_path", "still_direct", "advice", "ccxt", "freqtrade"];
+const KEYS: &[&str] = &["family", "signs_host", "time_path", "still_direct", "advice", "ccxt", "freqtrade"];
 const CCXT_KEYS: &[&str] = &[
     "class",
     "urls",
@@ -21,6 +21,9 @@ const CCXT_KEYS: &[&str] = &[
     "search_by_symbol",
     "costly_searches",
     "add_client_id",
+    "id_format",
+    "id_prefix",
+    "id_param",
     "no_client_id_with",
     "reserved_params",
     "market_buy_needs_price",
@@ -37,6 +40,8 @@ const CCXT_KEYS: &[&str] = &[
 pub struct Clients {
     /// Venues with the same family are called by one client object, such as an exchange's spot and futures hosts.
     pub family: String,
+    /// Whether clients sign the base URL that they are given, so that the gateway's URL would spoil their signatures.
+    pub signs_host: bool,
     /// A path that needs no key, and whose reply has the venue's time.
     pub time_path: Option<String>,
     /// The traffic that a recipe does not send through the gateway.
@@ -90,6 +95,12 @@ pub struct Ccxt {
     pub costly_searches: bool,
     /// Whether the hook gives a client id to an order that has none.
     pub add_client_id: bool,
+    /// The form of the client ids that the hook and `Orders` make: `text`, `digits`, `uuid` or `hex`.
+    pub id_format: String,
+    /// The text with which those ids start.
+    pub id_prefix: String,
+    /// The param in which `create_order` takes a client id.
+    pub id_param: String,
     /// The params that cannot be combined with a client id.
     pub no_client_id_with: Vec<String>,
     /// The params that `Orders` refuses, besides an order's own fields.
@@ -145,6 +156,7 @@ impl Clients {
         };
         Ok(Clients {
             family: node.read("family", super::plain_name)?.unwrap_or_else(|| name.to_owned()),
+            signs_host: node.read("signs_host", Node::flag)?.unwrap_or(false),
             time_path: node.read("time_path", path)?,
             still_direct: node.read("still_direct", one_line)?,
             advice: node.read("advice", Node::string)?,
@@ -184,6 +196,9 @@ impl Ccxt {
             search_by_symbol: flag("search_by_symbol", true)?,
             costly_searches: flag("costly_searches", false)?,
             add_client_id: flag("add_client_id", false)?,
+            id_format: node.read("id_format", id_format)?.unwrap_or_else(|| "text".to_owned()),
+            id_prefix: node.read("id_prefix", id_prefix)?.unwrap_or_default(),
+            id_param: node.read("id_param", Node::string)?.unwrap_or_else(|| "clientOrderId".to_owned()),
             no_client_id_with: node.strings_of("no_client_id_with")?,
             reserved_params: node.strings_of("reserved_params")?,
             market_buy_needs_price: flag("market_buy_needs_price", true)?,
@@ -251,6 +266,18 @@ impl Search {
             searches.push(self.clone());
         }
     }
+}
+
+fn id_format(node: &Node) -> Result<String, Error> {
+    node.convert("\"text\", \"digits\", \"uuid\" or \"hex\"", |text| {
+        matches!(text, "text" | "digits" | "uuid" | "hex").then(|| text.to_owned())
+    })
+}
+
+fn id_prefix(node: &Node) -> Result<String, Error> {
+    node.convert("up to 16 letters, digits, dashes and underscores", |text| {
+        (text.len() <= 16 && is_plain(text, "-_")).then(|| text.to_owned())
+    })
 }
 
 fn urls(node: &Node) -> Result<Vec<(String, String)>, Error> {

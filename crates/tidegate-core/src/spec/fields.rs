@@ -1,18 +1,24 @@
 //! Looks up fields in a request's parameters or in a reply's JSON.
 //!
 //! A field is a dotted path. It goes through lists, item by item, and into text that holds JSON,
-//! as `batchOrders.symbol` does. `body` is the whole JSON body.
+//! as `batchOrders.symbol` does. `body` is the whole JSON body, and `*` is every key of an object.
 
 use std::borrow::Cow;
 use std::cell::OnceCell;
 
+use http::HeaderMap;
+use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
+use super::credentials::parts_of;
 use crate::values::{Call, Subject, Units, split_target};
 
 /// How many levels of JSON inside JSON strings are followed. The parser limits the depth of each level, but unlimited
 /// levels could overflow the stack.
 const MOST_NESTED_STRINGS: u8 = 2;
+
+/// The field that is set if the call names an account.
+pub(crate) const HAS_ACCOUNT: &str = "$account";
 
 pub(crate) trait Fields {
     /// Calls `found` with each value at `path`.
@@ -93,6 +99,11 @@ fn walk(value: &Value, path: &str, nesting_left: u8, found: &mut dyn FnMut(&Valu
     let mut descend = |child, path| walk(child, path, nesting_left, found);
     match value {
         Value::Object(fields) if let Some(field) = fields.get(first) => descend(field, rest),
+        Value::Object(fields) if first == "*" => {
+            for field in fields.values() {
+                descend(field, rest);
+            }
+        }
         Value::Array(items) => match first.parse::<usize>().map(|index| items.get(index)) {
             Ok(Some(item)) => descend(item, rest),
             Ok(None) => {}
@@ -115,6 +126,18 @@ fn split_path(path: &str) -> (&str, &str) {
     path.split_once('.').unwrap_or((path, ""))
 }
 
+/// The header that a field reads, and the part of it, which is empty for the whole header.
+pub(crate) fn header_of(field: &str) -> Option<(&str, &str)> {
+    field.strip_prefix("header:").map(split_path)
+}
+
+fn visit_header(text: Option<&str>, part: &str, found: &mut dyn FnMut(&Value)) {
+    let value = if part.is_empty() { text.map(Value::from) } else { text.and_then(parts_of) };
+    if let Some(value) = value {
+        walk(&value, part, MOST_NESTED_STRINGS, found);
+    }
+}
+
 impl Fields for Value {
     fn visit(&self, path: &str, found: &mut dyn FnMut(&Value)) {
         match split_path(path) {
@@ -133,17 +156,43 @@ impl<F: Fn(&str) -> Option<String>> Fields for F {
     }
 }
 
-/// A request's parameters. A name is looked for in those given with `Call::param`, then the query, the body, and the
-/// route's defaults.
+/// A request's parameters. A name is looked for in those given with `Call::param`, then the query, the body, the
+/// `params` of a JSON-RPC body, the path's segments, and the route's defaults.
 pub(crate) struct Params<'a> {
     call: &'a Call,
     defaults: &'a [(String, String)],
+    /// The name of the call's route, which gives names to the segments of its path.
+    route: &'a str,
+    has_account: bool,
     json: OnceCell<Option<Value>>,
 }
 
 impl<'a> Params<'a> {
     pub(crate) fn new(call: &'a Call, defaults: &'a [(String, String)]) -> Params<'a> {
-        Params { call, defaults, json: OnceCell::new() }
+        Params { call, defaults, route: "", has_account: false, json: OnceCell::new() }
+    }
+
+    pub(crate) fn on_route(self, route: &'a str) -> Params<'a> {
+        Params { route, ..self }
+    }
+
+    pub(crate) fn with_account(self, has_account: bool) -> Params<'a> {
+        Params { has_account, ..self }
+    }
+
+    /// The segment of the path that the route's name has as `{name}`.
+    fn segment(&self, name: &str) -> Option<Cow<'a, str>> {
+        let Subject::Http { target, .. } = &self.call.subject else { return None };
+        let pattern = self.route.split('?').next()?.split_once(" /")?.1;
+        let segments = |path: &'a str| path.split('/').filter(|segment| !segment.is_empty());
+        let is_named =
+            |part: &str| part.strip_prefix('{').and_then(|part| part.strip_suffix('}')) == Some(name);
+        let at = segments(pattern).position(is_named)?;
+        Some(percent_decode_str(segments(split_target(target).0).nth(at)?).decode_utf8_lossy())
+    }
+
+    fn rpc_params(&self) -> Option<&Value> {
+        self.json().filter(|json| json.get("jsonrpc").is_some())?.get("params")
     }
 
     pub(crate) fn header(&self, name: &str) -> Option<&'a str> {
@@ -160,7 +209,7 @@ impl<'a> Params<'a> {
     /// Every parameter of the query and the body, as text.
     pub(crate) fn all(&self) -> Vec<(String, String)> {
         let plain = self.pairs().map(|(name, value)| (name.into_owned(), value.into_owned()));
-        plain.chain(self.json().map(fields_of).unwrap_or_default()).collect()
+        plain.chain(self.rpc_params().or(self.json()).map(fields_of).unwrap_or_default()).collect()
     }
 
     fn plain(&self, name: &str) -> Option<Cow<'a, str>> {
@@ -181,16 +230,40 @@ impl<'a> Params<'a> {
 impl Fields for Params<'_> {
     fn visit(&self, path: &str, found: &mut dyn FnMut(&Value)) {
         let (first, rest) = split_path(path);
-        if let Some(header) = path.strip_prefix("header:") {
-            if let Some(text) = self.header(header) {
-                found(&text.into());
-            }
+        if let Some((header, part)) = header_of(path) {
+            visit_header(self.header(header), part, found);
+        } else if path == HAS_ACCOUNT {
+            found(&self.has_account.into());
         } else if let Some(text) = self.plain(first) {
             walk(&text.into(), rest, MOST_NESTED_STRINGS, found);
-        } else if let Some(json) = self.json().filter(|json| json.has(path)) {
+        } else if let Some(json) =
+            self.rpc_params().into_iter().chain(self.json()).find(|json| json.has(path))
+        {
             json.visit(path, found);
+        } else if let Some(text) = self.segment(path) {
+            found(&text.into());
         } else if let Some((_, text)) = self.defaults.iter().find(|(name, _)| name == path) {
             found(&text.as_str().into());
+        }
+    }
+}
+
+/// What the `when` of a reply's rule can test: the body or one item of it, and the reply's headers.
+#[derive(Clone, Copy)]
+pub(crate) struct ReplyFields<'a> {
+    pub(crate) body: &'a Value,
+    pub(crate) headers: &'a HeaderMap,
+    pub(crate) has_account: bool,
+}
+
+impl Fields for ReplyFields<'_> {
+    fn visit(&self, path: &str, found: &mut dyn FnMut(&Value)) {
+        if let Some((header, part)) = header_of(path) {
+            visit_header(self.headers.get(header).and_then(|value| value.to_str().ok()), part, found);
+        } else if path == HAS_ACCOUNT {
+            found(&self.has_account.into());
+        } else {
+            self.body.visit(path, found);
         }
     }
 }

@@ -2,15 +2,13 @@
 
 use std::collections::HashMap;
 
-use base64::Engine;
-use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use http::HeaderName;
-use serde_json::Value;
 use sha2::{Digest, Sha256};
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::credentials::{jwt_claims, parts_of};
 use super::document::Node;
-use super::fields::Fields;
+use super::fields::{Fields, header_of};
 use crate::values::Error;
 
 const FINGERPRINT_BYTES: usize = 8;
@@ -21,24 +19,32 @@ const KEY_CLAIMS: [&str; 7] = ["access_key", "api_key", "apiKey", "sub", "kid", 
 /// Where a request names its account: a venue's `identity` and `key_header`.
 #[derive(Debug)]
 pub(crate) struct Identity {
-    /// Each field that may name the account. If the field holds a JWT, the claim that does.
+    /// Each field that may name the account. If the field holds a credential with parts, the part that does.
     pub(super) sources: Vec<(String, Option<String>)>,
     pub(crate) key_header: Option<HeaderName>,
+    /// Whether the calls that name no account count as one account for each bot, and not as one for all bots.
+    pub(crate) falls_back_on_bot: bool,
 }
 
 impl Identity {
     pub(super) fn read(venue: &Node) -> Result<Identity, Error> {
         let source = |node: &Node| {
-            node.only(&["header", "field", "claim"])?;
+            if let Some(bot) = node.get("bot") {
+                return node.only(&["bot"]).and_then(|()| bot.flag()).map(|_| None);
+            }
+            node.only(&["header", "field", "claim", "bot"])?;
             let field = match (node.read("header", Node::header_name)?, node.read("field", Node::string)?) {
                 (Some(header), None) => format!("header:{header}"),
                 (None, Some(field)) => field,
                 _ => return Err(node.error("give either a `header` or a `field`")),
             };
-            Ok((field, node.read("claim", Node::string)?))
+            Ok(Some((field, node.read("claim", Node::string)?)))
         };
         Ok(Identity {
-            sources: venue.read_items("identity", source)?,
+            sources: venue.read_items("identity", source)?.into_iter().flatten().collect(),
+            falls_back_on_bot: venue
+                .read_items("identity", |node| node.read("bot", Node::flag))?
+                .contains(&Some(true)),
             key_header: venue.read("key_header", Node::header_name)?,
         })
     }
@@ -48,14 +54,14 @@ impl Identity {
         self.sources.iter().find_map(|(field, claim)| {
             let value = request.text(field)?;
             match claim {
-                Some(claim) => fingerprint(&jwt_parts(&value)?.iter().find_map(|part| part.text(claim))?),
+                Some(claim) => fingerprint(&parts_of(&value)?.text(claim)?),
                 None => fingerprint(&value),
             }
         })
     }
 
     pub(super) fn headers(&self) -> impl Iterator<Item = &str> {
-        let stated = self.sources.iter().filter_map(|(field, _)| field.strip_prefix("header:"));
+        let stated = self.sources.iter().filter_map(|(field, _)| Some(header_of(field)?.0));
         stated.chain(self.key_header.as_ref().map(HeaderName::as_str))
     }
 }
@@ -66,8 +72,8 @@ impl Identity {
 /// account, which is the cautious choice. A wallet address is the same in any letter case.
 pub(crate) fn fingerprint(credential: &str) -> Option<String> {
     let credential = credential.trim();
-    if let Some(parts) = jwt_parts(credential) {
-        let key = KEY_CLAIMS.iter().find_map(|claim| parts.iter().find_map(|part| part.text(claim)));
+    if let Some(claims) = jwt_claims(credential) {
+        let key = KEY_CLAIMS.iter().find_map(|claim| claims.text(claim));
         return Some(hashed(key.as_deref().unwrap_or("jwt")));
     }
     match credential.strip_prefix("0x") {
@@ -81,17 +87,6 @@ pub(super) fn hashed(key: &str) -> String {
     let digest = Sha256::digest(key.as_bytes());
     let start = digest[..FINGERPRINT_BYTES].iter().fold(0u64, |start, byte| start << 8 | u64::from(*byte));
     format!("key-{start:016x}")
-}
-
-/// The payload and the header of a JWT, which may follow a scheme such as `Bearer`. The signature is not checked.
-fn jwt_parts(text: &str) -> Option<[Value; 2]> {
-    let (header, rest) = text.trim().rsplit(' ').next()?.split_once('.')?;
-    let (payload, _signature) = rest.split_once('.')?;
-    let decode = |part: &str| {
-        let bytes = BASE64_URL_SAFE_NO_PAD.decode(part.trim_end_matches('=')).ok()?;
-        serde_json::from_slice(&bytes).ok().filter(Value::is_object)
-    };
-    Some([decode(payload)?, decode(header)?])
 }
 
 fn is_hex(text: &str, length: usize) -> bool {

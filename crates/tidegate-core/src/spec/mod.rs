@@ -5,6 +5,7 @@ pub(crate) mod access;
 pub(crate) mod aliases;
 pub(crate) mod built_in;
 pub(crate) mod clients;
+mod credentials;
 pub(crate) mod define;
 pub(crate) mod document;
 pub(crate) mod expr;
@@ -221,7 +222,7 @@ impl Venue {
     /// The request headers that a frontend must add to a call, because pricing reads them.
     pub fn request_headers(&self) -> impl Iterator<Item = &str> {
         let signed = self.signatures.iter().flat_map(SignatureRule::fields);
-        self.identity.headers().chain(signed.filter_map(|field| field.strip_prefix("header:")))
+        self.identity.headers().chain(signed.filter_map(|field| Some(fields::header_of(field)?.0)))
     }
 }
 

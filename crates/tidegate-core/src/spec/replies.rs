@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::document::Node;
-use super::fields::Fields;
+use super::fields::{Fields, ReplyFields};
 use super::pools::PoolRule;
 use super::reply_rule::{Code, ReplyRule};
 use super::route_table::RouteTable;
@@ -15,8 +15,8 @@ const KEYS: &[&str] = &["envelope", "code", "item_code", "message", "time", "unt
 
 #[derive(Debug)]
 pub(crate) struct ReplyRules {
-    /// A field that every real reply has.
-    envelope: Option<String>,
+    /// Every real reply has one of these fields.
+    envelope: Vec<String>,
     /// Where a body has its code, an item's code, its message and the venue's time.
     code: Vec<String>,
     item_code: Vec<String>,
@@ -100,7 +100,7 @@ impl ReplyRules {
         let default_ban = ban.read("default", Node::positive_duration)?.unwrap_or(Span::secs(120));
         let longest_wait = ban.read("longest", Node::positive_duration)?.unwrap_or(Span::secs(86_400));
         Ok(ReplyRules {
-            envelope: reply.read("envelope", Node::string)?,
+            envelope: reply.strings_of("envelope")?,
             code: reply.strings_of("code")?,
             item_code: reply.strings_of(reply.get("item_code").map_or("code", |_| "item_code"))?,
             message: reply.strings_of("message")?,
@@ -122,7 +122,8 @@ impl ReplyRules {
     }
 
     pub(crate) fn summarize_reply(&self, json: &Value) -> ReplySummary {
-        let unreadable = self.envelope.as_ref().is_some_and(|field| !json.is_object() || !json.has(field));
+        let has_envelope = json.is_object() && self.envelope.iter().any(|field| json.has(field));
+        let unreadable = !self.envelope.is_empty() && !has_envelope;
         ReplySummary { unreadable, ..self.summarize(json, &self.code) }
     }
 
@@ -149,11 +150,20 @@ impl ReplyRules {
     }
 
     /// Classifies a reply or an item. If it has several errors the first decides, unless another leaves the outcome in
-    /// doubt.
-    pub(crate) fn classify(&self, summary: &ReplySummary, route: &str, mutating: bool) -> Classification<'_> {
-        let mut classes =
-            summary.errors.iter().map(|error| self.classify_error(Some(error), summary, route, mutating));
-        let first = classes.next().unwrap_or_else(|| self.classify_error(None, summary, route, mutating));
+    /// doubt. Without `fields`, no rule with a `when` applies.
+    pub(crate) fn classify(
+        &self,
+        summary: &ReplySummary,
+        fields: Option<ReplyFields<'_>>,
+        route: &str,
+        mutating: bool,
+    ) -> Classification<'_> {
+        let mut classes = summary
+            .errors
+            .iter()
+            .map(|error| self.classify_error(Some(error), summary, fields, route, mutating));
+        let first =
+            classes.next().unwrap_or_else(|| self.classify_error(None, summary, fields, route, mutating));
         classes.find(|class| class.verdict == Verdict::Ambiguous).unwrap_or(first)
     }
 
@@ -161,11 +171,12 @@ impl ReplyRules {
         &self,
         error: Option<&str>,
         summary: &ReplySummary,
+        fields: Option<ReplyFields<'_>>,
         route: &str,
         mutating: bool,
     ) -> Classification<'_> {
         let doubt = if mutating { Verdict::Ambiguous } else { Verdict::Transient };
-        let rule = self.rules.iter().find(|rule| rule.applies(summary, error, route));
+        let rule = self.rules.iter().find(|rule| rule.applies(summary, fields, error, route));
         let status = summary.status.unwrap_or(200);
         let may_be_from_proxy = self.expects_json() && !summary.has_code;
         let (verdict, is_outage) = match (rule.map(|rule| rule.verdict), status) {

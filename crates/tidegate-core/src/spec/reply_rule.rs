@@ -4,6 +4,8 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use super::document::Node;
+use super::expr::{Condition, Test};
+use super::fields::{HAS_ACCOUNT, ReplyFields, header_of};
 use super::pools::{PoolRule, name_among};
 use super::replies::ReplySummary;
 use super::route_table::RouteTable;
@@ -15,6 +17,7 @@ const KEYS: &[&str] = &[
     "code",
     "message",
     "route",
+    "when",
     "verdict",
     "pauses",
     "wait",
@@ -44,6 +47,7 @@ pub(crate) struct ReplyRule {
     /// Phrases to look for in the message, in lower case.
     phrases: Vec<String>,
     routes: Vec<String>,
+    conditions: Vec<Condition>,
     pub(super) verdict: Verdict,
     pub(crate) pauses: Vec<String>,
     pub(crate) wait: Option<Span>,
@@ -67,6 +71,7 @@ impl ReplyRule {
             codes: Code::all_of(node, "code")?,
             phrases: node.strings_of("message")?.iter().map(|phrase| phrase.to_lowercase()).collect(),
             routes: node.read_items("route", |name| routes.listed_name(name.text()?, name))?,
+            conditions: node.read_items("when", Node::parsed)?,
             verdict: node.require("verdict", "\"rate_limited\"")?.parsed()?,
             pauses: node.read_items("pauses", |name| name_among(pools, name))?,
             wait: node.read("wait", Node::positive_duration)?,
@@ -75,9 +80,14 @@ impl ReplyRule {
             tolerated: node.read("tolerated", |count| count.count_up_to(100))?,
             outage: node.read("outage", Node::flag)?,
         };
-        if rule.statuses.is_empty() && rule.codes.is_empty() && rule.phrases.is_empty() {
-            return Err(node
-                .error("this rule would apply to every reply; give it a `status`, a `code` or a `message`"));
+        if rule.statuses.is_empty()
+            && rule.codes.is_empty()
+            && rule.phrases.is_empty()
+            && rule.conditions.is_empty()
+        {
+            return Err(node.error(
+                "this rule would apply to every reply; give it a `status`, a `code`, a `message` or a `when`",
+            ));
         }
         rule.check_effects(node).map(|()| rule)
     }
@@ -111,12 +121,25 @@ impl ReplyRule {
         self.verdict == Verdict::Banned && self.scope.is_none() && !self.pauses.is_empty()
     }
 
-    /// Whether the rule matches a code or a message, and not only a status.
+    /// Whether the rule matches something in the body, and not only a status or a header.
     pub(crate) fn reads_the_body(&self) -> bool {
-        !self.codes.is_empty() || !self.phrases.is_empty()
+        let is_of_body = |test: &Test| match test {
+            Test::Set(field) | Test::OneOf { field, .. } => {
+                field != HAS_ACCOUNT && header_of(field).is_none()
+            }
+            _ => true,
+        };
+        let mut tests = self.conditions.iter().flat_map(|condition| &condition.0);
+        !self.codes.is_empty() || !self.phrases.is_empty() || tests.any(is_of_body)
     }
 
-    pub(super) fn applies(&self, summary: &ReplySummary, code: Option<&str>, route: &str) -> bool {
+    pub(super) fn applies(
+        &self,
+        summary: &ReplySummary,
+        fields: Option<ReplyFields<'_>>,
+        code: Option<&str>,
+        route: &str,
+    ) -> bool {
         fn met<T>(choices: &[T], by: impl FnMut(&T) -> bool) -> bool {
             choices.is_empty() || choices.iter().any(by)
         }
@@ -124,6 +147,7 @@ impl ReplyRule {
             && met(&self.codes, |known| code.is_some_and(|code| known.matches(code)))
             && met(&self.routes, |name| name == route)
             && met(&self.phrases, |phrase| summary.message.contains(phrase))
+            && met(&self.conditions, |condition| fields.is_some_and(|fields| condition.holds(&fields)))
     }
 }
 

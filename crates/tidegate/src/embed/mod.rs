@@ -13,7 +13,7 @@ pub use tidegate_core::journal;
 pub use tidegate_core::{
     Access, Answer, Answers, AuditSettings, Clients, Config, Cost, Defaults, GatewaySettings, HostUse, Hosts,
     Key, MessageKind, OutboundMessage, Quote, SendTime, Sharing, Span, StreamEndpoint, UnixTime, Venue,
-    checked_name, printable, proxy_label, shows_order,
+    checked_name, is_same_id, printable, proxy_label, shows_order,
 };
 
 pub use self::dispatch::{Dispatch, End};

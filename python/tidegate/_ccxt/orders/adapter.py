@@ -101,7 +101,7 @@ class CcxtAdapter:
                 amended = yield self.exchange.edit_order(*arguments, params)
             except Exception as raised:
                 error = raised
-        sent = next((trace for trace in reversed(recorder.traces) if trace.request.method != "GET"), None)
+        sent = next((trace for trace in reversed(recorder.traces) if trace.may_write()), None)
         if error is None and (sent is None or sent.verdict() == "ok"):
             answer = self.answers.acknowledged(amended)
             # ccxt can fill in the figures from the request, so only a reply with a state confirms them.
@@ -219,16 +219,12 @@ class CcxtAdapter:
         if error is None and (last is None or last.verdict() == "ok"):
             return self.answers.acknowledged(cancelled)
         # ccxt may have sent the cancel again. A later try then fails because an earlier one has worked.
-        doubts = (
-            trace
-            for trace in recorder.traces
-            if trace.request.method != "GET" and trace.verdict() == "ambiguous"
-        )
+        doubts = (trace for trace in recorder.traces if trace.may_write() and trace.verdict() == "ambiguous")
         return self.answers.failure(next(doubts, last), error)
 
     def _ccxt_arguments(self, order: Journalled) -> dict[str, Any]:
         """The arguments of `create_order`, in sequence."""
-        params = self._params(order) | {"clientOrderId": order["client_id"]}
+        params = self._params(order) | {self.rules.id_param: order["client_id"]}
         params |= {"reduceOnly": True} if order["reduce_only"] else {}
         arguments = {"symbol": order["symbol"], "type": _ccxt_type(order), "side": order["side"]}
         return arguments | {"amount": order["amount"], "price": self._price(order), "params": params}
@@ -281,7 +277,7 @@ class CcxtAdapter:
             return listed
 
         def likelihood(trace: Trace) -> tuple[bool, bool]:
-            return trace.request.method != "GET", client_id in trace.sent
+            return trace.may_write(), client_id in trace.sent
 
         signed = [trace for trace in traces if not trace.request.is_unsigned_read()]
         highest = max(map(likelihood, signed), default=None)

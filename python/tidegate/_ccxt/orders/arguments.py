@@ -1,11 +1,12 @@
 """Reads the orders out of the arguments of ccxt's methods that place or edit, and gives them client ids."""
 
 import secrets
+import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from .dialects import Dialect
+from .dialects import Dialect, Rules
 
 _ORDER_FIELDS = ("symbol", "type", "side", "amount", "price", "params")
 
@@ -44,12 +45,12 @@ class OrderCall:
         if self.is_edit:
             given = params_of(orders[0])
             name = dialect.replacement_id_param(str(orders[0].get("symbol")), given)
-            return self._with("params", {name: _new_client_id()} | given) if name else self
-        taken = ("clientOrderId", *rules.client_id_fields, *rules.no_client_id_with)
+            return self._with("params", {name: _new_client_id(rules)} | given) if name else self
+        taken = ("clientOrderId", rules.id_param, *rules.client_id_fields, *rules.no_client_id_with)
 
         def params(own: Mapping[str, Any], whole: Mapping[str, Any]) -> dict[str, Any]:
             has_id = any(name in params_of(whole) for name in taken)
-            return params_of(own) | ({} if has_id else {"clientOrderId": _new_client_id()})
+            return params_of(own) | ({} if has_id else {rules.id_param: _new_client_id(rules)})
 
         if not self.is_batch:
             return self._with("params", params(orders[0], orders[0]))
@@ -69,8 +70,14 @@ class OrderCall:
         return OrderCall(self.method, self.args, self.kwargs | {name: value})
 
 
-def _new_client_id() -> str:
-    return f"tg{secrets.token_hex(8)}"
+def _new_client_id(rules: Rules) -> str:
+    by_format = {
+        "text": f"tg{secrets.token_hex(8)}",
+        "digits": f"7{secrets.randbelow(10**17):017}",
+        "uuid": str(uuid.uuid4()),
+        "hex": secrets.token_hex(16),
+    }
+    return rules.id_prefix + by_format[rules.id_format]
 
 
 def params_of(order: Mapping[str, Any]) -> dict[str, Any]:

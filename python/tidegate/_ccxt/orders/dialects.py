@@ -102,6 +102,9 @@ class Rules:
     search_by_symbol: bool = True
     costly_searches: bool = False
     add_client_id: bool = False
+    id_format: str = "text"
+    id_prefix: str = ""
+    id_param: str = "clientOrderId"
     no_client_id_with: Sequence[str] = ()
     market_buy_needs_price: bool = True
     symbol_param: str | None = None

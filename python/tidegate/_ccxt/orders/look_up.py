@@ -122,8 +122,9 @@ def _within(seconds: float | None, search: Search) -> Steps[list[CcxtOrder]]:
 
 
 def _is_it(dialect: Dialect, found: CcxtOrder, order: OrderQuery) -> bool:
-    # Some exchanges put a prefix of their own before a client id.
-    has_client_id = str(found.get("clientOrderId") or "").endswith(order.client_id)
+    # Some exchanges put a prefix of their own before a client id, and some turn it into lower case.
+    reported = str(found.get("clientOrderId") or "")
+    has_client_id = reported.endswith(order.client_id) or Venues.is_same_id(reported, order.client_id)
     # ccxt does not read a stop's client id from every field that can have it.
     has_client_id |= order.client_id in map(info_of(found).get, dialect.rules.client_id_fields)
     return has_client_id or (order.order_id is not None and found.get("id") == order.order_id)

@@ -60,7 +60,7 @@ class OrdersRunner:
         store: str | None,
         account: str | None,
         timeout: float | None,
-        id_format: str,
+        id_format: str | None,
         keep_finished: float | timedelta | None,
         clock: ManualClock | None,
     ) -> None:
@@ -77,7 +77,8 @@ class OrdersRunner:
                 opened._native.get(),
                 adapter.venue(),
                 rules if adapter.rules.describes_orders else None,
-                id_format=id_format,
+                id_format=adapter.rules.id_format if id_format is None else id_format,
+                id_prefix=adapter.rules.id_prefix,
                 account=account,
                 timeout=timeout,
                 keep_finished=keep,

@@ -30,7 +30,7 @@ def check_placement(
     """Raises if the signed request could not be found again or expires too late. Returns its headers."""
     client_ids, is_stop = [order["client_id"] for order in orders], orders[0]["trigger_price"] is not None
     is_named = any(client_id in trace.sent for client_id in client_ids)
-    is_read = trace.request.method == "GET" and not is_named
+    is_read = not trace.may_write() and not is_named
     is_public = trace.request.api_key is None and not trace.call.places
     if not dialect.rules.describes_orders or is_read or is_public:
         return headers
@@ -50,7 +50,7 @@ def check_placement(
 
 def check_amendment(dialect: Dialect, deadline: float, trace: Trace, headers: Any) -> Any:
     """The same for the requests of `edit_order`, which must not cancel the order and place another."""
-    if trace.request.method == "GET" or trace.request.api_key is None:
+    if not trace.may_write() or trace.request.api_key is None:
         return headers
     if trace.call.places:
         raise NoLookUp("ccxt would replace this order instead of amending it")

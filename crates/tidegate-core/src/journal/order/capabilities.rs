@@ -20,12 +20,14 @@ pub enum IdFormat {
     Digits(usize),
     /// A UUID with its dashes.
     Uuid,
+    /// 32 hexadecimal digits in lower case.
+    Hex,
 }
 
 impl IdFormat {
     /// Derives the client id from a hash of the operation's id and the order's contents. With the contents in it, two
     /// journals that both have a `signal-1` do not find each other's orders.
-    pub(super) fn id_of(self, operation: &str, contents: &Contents) -> String {
+    fn id_of(self, operation: &str, contents: &Contents) -> String {
         let parts = contents.identity_fields().map(|(_, value)| value);
         let digest = Sha256::digest(format!("{operation}\n{}", parts.join("\n")));
         let spell = |start: &str, letters: &[u8], longest: usize| {
@@ -35,6 +37,7 @@ impl IdFormat {
         match self {
             IdFormat::Text(longest) => spell("tg", b"0123456789abcdefghjkmnpqrstvwxyz", longest.min(18)),
             IdFormat::Digits(longest) => spell("7", b"0123456789", longest.min(18)),
+            IdFormat::Hex => spell("", b"0123456789abcdef", 32),
             IdFormat::Uuid => {
                 let hex = spell("", b"0123456789abcdef", 30);
                 format!("{}-{}-4{}-8{}-{}", &hex[..8], &hex[8..12], &hex[12..15], &hex[15..18], &hex[18..])
@@ -49,7 +52,8 @@ impl IdFormat {
 pub struct Capabilities {
     pub(super) venue: String,
     pub(super) order_types: Vec<String>,
-    pub(super) id_format: IdFormat,
+    id_format: IdFormat,
+    id_prefix: String,
     pub(super) can_edit: bool,
     pub(super) expiry: Option<Span>,
     stop_expiry: Option<Span>,
@@ -66,6 +70,7 @@ impl Capabilities {
             venue: venue.into(),
             order_types: vec!["market".to_owned(), "limit".to_owned()],
             id_format: IdFormat::Text(18),
+            id_prefix: String::new(),
             can_edit: false,
             expiry: None,
             stop_expiry: None,
@@ -94,6 +99,12 @@ impl Capabilities {
         self
     }
 
+    /// The text with which the venue needs a client id to start, such as `0x`. It comes on top of the format's length.
+    pub fn id_prefix(mut self, prefix: impl Into<String>) -> Capabilities {
+        self.id_prefix = prefix.into();
+        self
+    }
+
     /// Promises that the venue refuses a placement that arrives after its deadline, which is at least this long
     /// after it is sent. Without that, an order that is not found can only be `unknown`, never `not_placed`.
     pub fn expiry(mut self, lifetime: Duration) -> Capabilities {
@@ -118,6 +129,10 @@ impl Capabilities {
     pub fn remembers(mut self, length: Duration) -> Capabilities {
         self.remembers = length.into();
         self
+    }
+
+    pub(super) fn client_id(&self, operation: &str, contents: &Contents) -> String {
+        format!("{}{}", self.id_prefix, self.id_format.id_of(operation, contents))
     }
 
     pub(super) fn lifetime_of(&self, order: &Contents) -> Option<Span> {

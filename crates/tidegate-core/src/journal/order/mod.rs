@@ -174,7 +174,7 @@ impl OrderMachine {
         signer: &Signer,
         deadline: Option<UnixTime>,
     ) -> OrderRecord {
-        let Capabilities { venue, id_format, lag, remembers, .. } = &self.capabilities;
+        let Capabilities { venue, lag, remembers, .. } = &self.capabilities;
         OrderRecord {
             operation: member.operation.clone(),
             state: OrderState::Pending,
@@ -183,7 +183,7 @@ impl OrderMachine {
             account: self.account.clone(),
             signer: signer.key.clone(),
             host: signer.host.clone(),
-            client_id: id_format.id_of(&member.operation, &member.request.0),
+            client_id: self.capabilities.client_id(&member.operation, &member.request.0),
             order_id: None,
             contents: member.request.0.clone(),
             filled: Default::default(),

@@ -1,6 +1,7 @@
 //! Decides whether an order that a venue has reported is one that the watch is looking for.
 
 use super::record::WatchRecord;
+use crate::response::look_up::is_same_id;
 use crate::response::order_report::{OrderReport, figure};
 use crate::spec::quirks::Quirks;
 use crate::values::{Span, UnixTime};
@@ -22,7 +23,8 @@ pub(super) enum Match {
 
 impl WatchRecord {
     pub(super) fn recognises(&self, report: &OrderReport, quirks: &dyn Quirks) -> Option<Match> {
-        let has_client_id = self.order.client_id.as_ref().is_some_and(|id| report.client_ids.contains(id));
+        let is_reported = |own: &str| report.client_ids.iter().any(|id| is_same_id(id, own));
+        let has_client_id = self.order.client_id.as_deref().is_some_and(is_reported);
         if has_client_id && report.time.is_none_or(|time| self.first_sent() - time <= ID_SLACK) {
             return Some(Match::ById);
         }

@@ -55,7 +55,11 @@ impl Test {
             }
             Test::OneOf { field, patterns, wanted } => {
                 let value = fields.text(field).map(|value| value.to_ascii_lowercase());
-                value.is_some_and(|value| patterns.iter().any(|pattern| matches(pattern, &value))) == *wanted
+                let is_met = match value {
+                    Some(value) => patterns.iter().any(|pattern| matches(pattern, &value)),
+                    None => patterns.iter().any(|pattern| pattern == "*") && has_object(fields, field),
+                };
+                is_met == *wanted
             }
             Test::Compare { left, order, or_equal, right } => {
                 match (left.value(fields, None), right.value(fields, None)) {
@@ -65,6 +69,13 @@ impl Test {
             }
         }
     }
+}
+
+/// Whether the field is an object or a list of them, and so has a value although it has no text.
+fn has_object(fields: &dyn Fields, field: &str) -> bool {
+    let mut any = false;
+    fields.visit(field, &mut |value| any |= value.get(0).unwrap_or(value).is_object());
+    any
 }
 
 fn is_set(value: &Value) -> bool {

@@ -8,7 +8,8 @@ use self::kind::KindRules;
 pub use self::kind::OrderKind;
 use self::reports::ReportRules;
 use super::document::Node;
-use super::expr::Condition;
+use super::expr::parse::flag_rule;
+use super::expr::{Cases, Condition};
 use super::route_table::RouteTable;
 use super::signature::SignatureRule;
 use crate::values::names::same;
@@ -21,7 +22,6 @@ const KEYS: &[&str] = &[
     "watch",
     "lifetime",
     "lag",
-    "remembers",
     "cancel_ids",
     "market_types",
     "trigger",
@@ -34,6 +34,8 @@ const SHARED_KEYS: &[&str] = &[
     "client_id",
     "instrument",
     "side",
+    "buys",
+    "sells",
     "type",
     "quantity",
     "price",
@@ -41,7 +43,10 @@ const SHARED_KEYS: &[&str] = &[
     "exits",
     "entries",
     "found_at",
+    "remembers",
 ];
+
+const USUALLY_REMEMBERS: Span = Span::secs(3_600);
 
 /// Common names of fields that change each time a request is signed. A venue's `signature` adds to them.
 const PER_SEND_FIELDS: &[&str] = &["signature", "timestamp", "nonce", "otp", "token", "deadline"];
@@ -51,9 +56,8 @@ const PER_SEND_FIELDS: &[&str] = &["signature", "timestamp", "nonce", "otp", "to
 pub struct OrderRules {
     pub(crate) is_watched: bool,
     lifetime: Option<Span>,
-    /// How long a new order may take to show in look-ups, and for how long they then surely find it.
+    /// How long a new order may take to show in look-ups.
     pub(crate) lag: Span,
-    pub(crate) remembers: Span,
     /// The fields in which a cancel names single orders, besides those in its route's `cancels`.
     pub(crate) cancel_ids: Vec<String>,
     pub(crate) placements: Vec<PlacementRule>,
@@ -86,12 +90,17 @@ pub(crate) struct PlacementRule {
     /// The fields that together name the instrument.
     pub(crate) instrument: Vec<String>,
     pub(crate) side: Vec<String>,
+    /// These give the side of an order that does not have it as `buy` or `sell`.
+    pub(crate) buys: Option<Cases<bool>>,
+    pub(crate) sells: Option<Cases<bool>>,
     pub(crate) order_type: Vec<String>,
     pub(crate) quantity: Vec<String>,
     pub(crate) price: Vec<String>,
     pub(crate) kinds: KindRules,
     /// The look-up routes that must all miss an order to prove it absent, in the order in which to ask them.
     pub(crate) found_at: Vec<String>,
+    /// For how long those routes surely find an order. If it is zero, a miss never proves anything.
+    pub(crate) remembers: Span,
 }
 
 #[derive(Debug)]
@@ -116,12 +125,16 @@ impl OrderRules {
         for key in ["side", "type", "quantity", "price"] {
             term_fields.extend(node.strings_of(key)?);
         }
+        // Each placement reads these again. A bad value is an error even in a file that has no placements.
+        node.read("remembers", Node::duration)?;
+        for key in ["buys", "sells"] {
+            node.read(key, flag_rule)?;
+        }
         Ok(OrderRules {
             is_watched: node.read("watch", Node::flag)?.unwrap_or(true),
             cancel_ids: node.strings_of("cancel_ids")?,
             lifetime: node.read("lifetime", Node::positive_duration)?,
             lag: node.read("lag", Node::duration)?.unwrap_or(Span::secs(30)),
-            remembers: node.read("remembers", Node::positive_duration)?.unwrap_or(Span::secs(3_600)),
             placements: node.read_entries("placements", |entry| PlacementRule::read(entry, node, routes))?,
             look_ups: node.read_entries("look_ups", look_up)?,
             reports: node.read("reports", ReportRules::read)?.unwrap_or_default(),
@@ -167,9 +180,10 @@ impl OrderRules {
         self.is_watched
     }
 
-    /// For how long a look-up surely finds an order.
+    /// For how long a look-up surely finds an order, whichever route placed it.
     pub fn remembers(&self) -> std::time::Duration {
-        self.remembers.duration()
+        let findable = self.placements.iter().filter(|rule| !rule.found_at.is_empty());
+        findable.map(|rule| rule.remembers).min().unwrap_or(USUALLY_REMEMBERS).duration()
     }
 
     /// How long a placement that `Orders` makes stays valid, if the venue lets it expire.
@@ -195,6 +209,11 @@ impl PlacementRule {
             client_id: fields("client_id")?,
             instrument: fields("instrument")?,
             side: fields("side")?,
+            buys: table_with("buys").read("buys", flag_rule)?,
+            sells: table_with("sells").read("sells", flag_rule)?,
+            remembers: table_with("remembers")
+                .read("remembers", Node::duration)?
+                .unwrap_or(USUALLY_REMEMBERS),
             order_type: fields("type")?,
             quantity: fields("quantity")?,
             price: fields("price")?,

@@ -165,7 +165,7 @@ impl OrderMachine {
             let replaced = earlier.as_ref().and_then(|earlier| earlier.replacement.as_ref());
             let seed = format!("{}\n{}", record.operation, pending.edit.id);
             pending.replacement = Some(Replacement {
-                client_id: capabilities.id_format.id_of(&seed, &record.contents.clone().with(target)),
+                client_id: capabilities.client_id(&seed, &record.contents.clone().with(target)),
                 first_attempt: replaced.map_or(attempt, |earlier| earlier.first_attempt),
                 cancels: replaced.map_or(1, |earlier| earlier.cancels.saturating_add(1)),
             });
