@@ -457,6 +457,14 @@ def test_the_gateways_url_follows_the_flag_or_else_the_config(tmp_path, listen, 
     assert f"'{url}/binance'" in output_of(binary(), "setup", "curl", "binance", *flags)
 
 
+def test_a_venue_that_signs_its_host_gets_no_recipe_that_changes_it(tmp_path):
+    (tmp_path / "tidegate.toml").write_text("venues.okx.clients.signs_host = true")
+    result = run(binary(), "setup", "ccxt", "okx")
+    assert (result.returncode, result.stdout) == (2, "")
+    assert "tidegate setup proxy" in result.stderr
+    assert "/okx" in output_of(binary(), "setup", "curl", "okx")
+
+
 def test_names_are_taken_in_any_spelling():
     usual = output_of(binary(), "setup", "ccxt", USDM)
     assert output_of(binary(), "setup", "CCXT-Python", "Binance.UM") == usual
