@@ -2,8 +2,11 @@
 //! data and order events.
 
 use std::collections::VecDeque;
+use std::io::Read;
 use std::time::Duration;
 
+use flate2::Compression;
+use flate2::read::GzEncoder;
 use futures_util::{SinkExt, StreamExt};
 use hyper::upgrade::Upgraded;
 use hyper_util::rt::TokioIo;
@@ -31,6 +34,7 @@ type DelayQueue = VecDeque<(Instant, Message)>;
 struct SocketTask<'a> {
     state: &'a ServerState,
     id: SocketId,
+    is_gzipped: bool,
     inbound: DelayQueue,
     outbound: DelayQueue,
     data_due: Instant,
@@ -42,7 +46,8 @@ pub(super) async fn run(upgraded: Upgraded, id: SocketId, state: &ServerState) {
     let mut socket =
         WebSocketStream::from_raw_socket(TokioIo::new(upgraded), Role::Server, Some(config)).await;
     let (inbound, outbound) = Default::default();
-    let mut task = SocketTask { state, id, inbound, outbound, data_due: Instant::now() };
+    let is_gzipped = state.with_streams(|streams, _, _| streams.is_gzipped(id)).unwrap_or(false);
+    let mut task = SocketTask { state, id, is_gzipped, inbound, outbound, data_due: Instant::now() };
     let cuts = requested.borrow().cuts;
     loop {
         let controls = *requested.borrow_and_update();
@@ -138,6 +143,11 @@ impl SocketTask<'_> {
         let frames = self.state.with_streams(|streams, exchange, now| act(streams, exchange, now, self.id));
         for frame in frames.unwrap_or_default() {
             let message = match frame {
+                Frame::Text(text) if self.is_gzipped => {
+                    let mut bytes = Vec::new();
+                    let _ = GzEncoder::new(text.as_bytes(), Compression::fast()).read_to_end(&mut bytes);
+                    Message::binary(bytes)
+                }
                 Frame::Text(text) => Message::text(text),
                 Frame::Ping => Message::Ping("sim".into()),
                 Frame::Close(code, reason) => {

@@ -1,10 +1,11 @@
 //! Defines [`MessageContext`], through which a venue replies to a WebSocket message, counts it and acts on it.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde_json::Value;
 
-use super::{Frame, Meters, Rate, Socket, StreamStats};
+use super::{Frame, Meters, Rate, Socket, SocketId, StreamStats};
 use crate::json::unquoted;
 use crate::market::{COINS, Coin};
 use crate::{Exchange, Request, Response};
@@ -22,6 +23,7 @@ pub(crate) fn socket_identity(request: &Request) -> Option<Option<&str>> {
 pub(crate) struct MessageContext<'a> {
     pub(crate) now_ms: u64,
     pub(crate) socket: &'a mut Socket,
+    pub(super) other_sockets: &'a BTreeMap<SocketId, Socket>,
     pub(super) exchange: &'a mut dyn Exchange,
     pub(super) ip_meters: &'a mut Meters,
     pub(super) stats: &'a mut StreamStats,

@@ -5,6 +5,8 @@
 //! same limits.
 
 mod context;
+#[allow(dead_code, reason = "no one venue needs every kind of row")]
+pub(crate) mod message_table;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
@@ -13,6 +15,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 pub(crate) use self::context::{MessageContext, coin_in, socket_identity};
+use crate::json::unquoted;
 use crate::market::Market;
 use crate::meter::{Limit, Meter};
 use crate::time::millis;
@@ -42,6 +45,12 @@ pub(crate) struct OrderFeed {
     pub(crate) messages: fn(&Value, &OrderEvent) -> Vec<Value>,
 }
 
+impl OrderFeed {
+    /// For a venue whose order events are not simulated.
+    #[allow(dead_code, reason = "a venue may simulate its order events or not")]
+    pub(crate) const NONE: OrderFeed = OrderFeed { has_topic: |_| false, messages: |_, _| Vec::new() };
+}
+
 /// A number of events, and the length in milliseconds of the sliding window in which they are allowed.
 pub(crate) type Rate = (u32, u64);
 
@@ -60,6 +69,12 @@ pub(crate) struct SocketRules {
     pub(crate) dial_call: Option<(&'static str, usize)>,
     /// How often the venue pings, and how long it waits for the pong.
     pub(crate) server_ping_ms: Option<(u64, u64)>,
+    /// Builds the venue's ping from the time in milliseconds, if that is a message and not a ping frame.
+    pub(crate) ping_message: Option<fn(u64) -> Value>,
+    /// A message that the venue sends as soon as the socket is open.
+    pub(crate) greeting: Option<Value>,
+    /// Whether the venue's messages are sent gzipped, in binary frames.
+    pub(crate) gzip: bool,
     /// How long the client may send nothing before the venue closes the socket.
     pub(crate) idle_ms: Option<u64>,
     /// Topics that the URL subscribes to.
@@ -231,7 +246,8 @@ impl Streams {
         is_pong: bool,
     ) -> Vec<Frame> {
         self.on_frame(exchange, now, id, |context| {
-            context.socket.unanswered_since_ms.take_if(|_| is_pong);
+            let answers_ping = is_pong && context.socket.rules.ping_message.is_none();
+            context.socket.unanswered_since_ms.take_if(|_| answers_ping);
             if context.socket.rules.pings.is_some_and(|rate| !context.take("ping frames", rate)) {
                 context.close(1008, "Too many pings");
             }
@@ -246,16 +262,25 @@ impl Streams {
         act: impl FnOnce(&mut MessageContext<'_>),
     ) -> Vec<Frame> {
         let now_ms = self.advance(now);
-        let Some(socket) = self.sockets.get_mut(&id) else { return Vec::new() };
+        let Some(mut socket) = self.sockets.remove(&id) else { return Vec::new() };
         socket.last_frame_ms = now_ms;
-        let (ip_meters, stats) = (&mut self.meters, &mut self.stats);
-        let mut context = MessageContext { now_ms, socket, exchange, ip_meters, stats, out: Vec::new() };
+        let (other_sockets, ip_meters, stats) = (&self.sockets, &mut self.meters, &mut self.stats);
+        let mut context = MessageContext {
+            now_ms,
+            socket: &mut socket,
+            other_sockets,
+            exchange,
+            ip_meters,
+            stats,
+            out: Vec::new(),
+        };
         if context.socket.rules.frames.is_none_or(|rate| context.take("frames", rate)) {
             act(&mut context);
         } else {
             context.close(1008, "Too many requests");
         }
         let out = context.out;
+        self.sockets.insert(id, socket);
         if matches!(out.last(), Some(Frame::Close(..))) {
             self.disconnect(id);
         }
@@ -294,10 +319,13 @@ impl Streams {
         Some(frames)
     }
 
-    /// Runs a socket's timers. Returns a ping if one is due, or a close frame if the client has been silent too long.
+    /// Runs a socket's timers. Returns a greeting or a ping if one is due, or a close frame if the client has been silent too long.
     pub fn on_timer(&mut self, now: Duration, id: SocketId) -> Option<Frame> {
         let now_ms = self.advance(now);
         let socket = self.sockets.get_mut(&id)?;
+        if let Some(greeting) = socket.rules.greeting.take() {
+            return Some(Frame::Text(unquoted(&greeting)));
+        }
         let (every_ms, pong_timeout_ms) = socket.rules.server_ping_ms.unwrap_or((u64::MAX, u64::MAX));
         let end = if socket.unanswered_since_ms.is_some_and(|since_ms| now_ms - since_ms >= pong_timeout_ms) {
             Frame::Close(1008, "Pong timeout")
@@ -307,7 +335,7 @@ impl Streams {
             return (now_ms - socket.pinged_ms >= every_ms).then(|| {
                 socket.pinged_ms = now_ms;
                 socket.unanswered_since_ms.get_or_insert(now_ms);
-                Frame::Ping
+                socket.rules.ping_message.map_or(Frame::Ping, |ping| Frame::Text(unquoted(&ping(now_ms))))
             });
         };
         self.disconnect(id);
@@ -324,6 +352,10 @@ impl Streams {
         let mut data = (self.protocol.data)(&socket.topics[at], &self.market, millis(now));
         data["sim_us"] = (now.as_micros() as u64).into();
         Some(data.to_string())
+    }
+
+    pub(crate) fn is_gzipped(&self, id: SocketId) -> bool {
+        self.sockets.get(&id).is_some_and(|socket| socket.rules.gzip)
     }
 
     /// Removes a socket that the client has closed or lost.
