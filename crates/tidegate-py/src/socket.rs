@@ -143,6 +143,11 @@ impl Socket {
         self.flush_ban_if(py, outcome.is_some_and(|outcome| outcome.verdict() == Verdict::Banned))
     }
 
+    fn on_inbound_binary(&self, py: Python<'_>, message: &[u8]) -> PyResult<Option<Pending>> {
+        let outcome = self.0.get()?.on_inbound_binary(message);
+        self.flush_ban_if(py, outcome.is_some_and(|outcome| outcome.verdict() == Verdict::Banned))
+    }
+
     fn closed(&self, code: u16) -> PyResult<()> {
         self.0.get()?.closed(code);
         Ok(())

@@ -201,6 +201,8 @@ class HookedConnection:
         if self._socket is not None:
             if isinstance(message.data, str):
                 self._store_ban(self._socket.on_inbound(message.data))
+            elif message.type.name == "BINARY":
+                self._store_ban(self._socket.on_inbound_binary(bytes(message.data)))
             elif message.type.name == "CLOSE":
                 self._socket.closed(message.data)
         self._original("handle_message")(message)

@@ -93,6 +93,9 @@ impl<T> Session<T> {
         }
         let message = serde_json::from_str(text).ok().filter(Value::is_object)?;
         let rules = &self.venue.streams;
+        if rules.inbound.interim.iter().any(|test| test.holds(&message)) {
+            return None;
+        }
         let id = first_at(&message, &rules.id).filter(|id| !id.is_null()).map(|id| Echo::Id(unquoted(&id)));
         let echo = id.or_else(|| rules.method.iter().find_map(|path| message.text(path)).map(Echo::Method));
         let answered = self.awaited.iter().position(|awaited| Some(&awaited.echo) == echo.as_ref());
@@ -120,6 +123,21 @@ impl<T> Session<T> {
             Ok(message) => message.is_object() && rules.control.iter().any(|test| test.holds(&message)),
             Err(_) => rules.control_texts.iter().any(|known| known == text.trim()),
         }
+    }
+
+    /// The answer that the venue wants, if this message is its ping.
+    pub fn pong_for(&self, text: &str) -> Option<String> {
+        let rules = &self.venue.streams.pongs;
+        if text.len() > LONGEST_CONTROL_MESSAGE || rules.is_empty() {
+            return None;
+        }
+        let json = serde_json::from_str(text).unwrap_or_default();
+        rules.iter().find_map(|rule| rule.answer(text, &json))
+    }
+
+    /// Whether any message is still waiting for its answer.
+    pub fn awaits_answers(&self) -> bool {
+        !self.awaited.is_empty()
     }
 
     /// The refusal to report, if this is the code with which the venue closes a connection that sends too fast.
@@ -153,7 +171,7 @@ impl<T> Session<T> {
         let rules = &self.venue.streams.inbound;
         // The answer to a call keeps the status 200, so that the venue's reply rules judge it by its codes.
         let has_failed = !is_call && rules.failure.iter().any(|test| test.holds(message));
-        let stated = rules.status.as_ref().and_then(|path| message.text(path)?.parse().ok());
+        let stated = rules.status.as_ref().and_then(|path| leading_status(&message.text(path)?));
         let mut headers = HeaderMap::new();
         let listed = first_at(message, &rules.headers).unwrap_or_default();
         for (name, value) in listed.as_object().into_iter().flatten() {
@@ -163,12 +181,35 @@ impl<T> Session<T> {
                 let _ = headers.try_insert(name, value);
             }
         }
+        let mut has_usage = false;
+        for (name, paths) in &rules.renamed_headers {
+            if let Some(Ok(value)) =
+                paths.iter().find_map(|path| message.text(path)).map(HeaderValue::try_from)
+            {
+                has_usage |= value != "0";
+                let _ = headers.try_insert(name, value);
+            }
+        }
+        // An answer with no usage at all does not mean that nothing is left.
+        if let Some(name) = rules.omits_zero.as_ref().filter(|name| has_usage && !headers.contains_key(*name))
+        {
+            let _ = headers.try_insert(name, HeaderValue::from(0));
+        }
         let body = first_at(message, &rules.body).unwrap_or_else(|| message.clone());
         let body = self.venue.quirks.translate_reply(message, &mut headers).unwrap_or(body);
         TranslatedReply {
             status: stated.unwrap_or(if has_failed { 400 } else { 200 }),
             headers,
-            body: body.to_string().into_bytes(),
+            body: unquoted(&body).into_bytes(),
         }
     }
+}
+
+/// The HTTP status in a text such as `429` or `429 Too Many Requests`.
+fn leading_status(text: &str) -> Option<u16> {
+    text.split(|c: char| !c.is_ascii_digit())
+        .next()?
+        .parse()
+        .ok()
+        .filter(|status| (100..1_000).contains(status))
 }

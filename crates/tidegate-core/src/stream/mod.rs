@@ -2,6 +2,7 @@
 
 pub(crate) mod endpoint;
 pub(crate) mod feed;
+mod gzip;
 pub(crate) mod inbound;
 pub(crate) mod outbound;
 pub(crate) mod session;

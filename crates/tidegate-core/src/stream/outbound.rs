@@ -2,21 +2,25 @@
 //! format.
 
 use std::fmt;
+use std::time::Duration;
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
-use super::session::{Session, summed};
+use super::session::{Session, needing_no_room, summed};
 use super::topics::Topics;
 use crate::spec::access::Answer;
 use crate::spec::aliases::Aliases;
 use crate::spec::fields::{Fields, unquoted};
 use crate::spec::identity::fingerprint;
+use crate::spec::streams::fill_placeholders;
 use crate::spec::streams::messages::{Effect, FieldMap, MessageRule, first_at};
-use crate::values::{Call, Error, ErrorKind};
+use crate::values::{Call, Error, ErrorKind, Priority};
 
 /// A batch's common fields are copied into each item. These two limits bound that work, and are far above any venue's.
 const MOST_ITEMS: usize = 1_000;
 const LONGEST_COMMON_FIELD: usize = 256;
+const ESCAPED_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 
 /// The kinds of message, which wait for budget in different ways.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,7 +70,7 @@ impl<T> Session<T> {
         let lower = method.as_deref().unwrap_or_default().to_ascii_lowercase();
         let rule = rules.messages.iter().find(|rule| rule.applies(&lower, &message));
         let kind = match rule.map(|rule| &rule.effect) {
-            Some(Effect::Heartbeat) => MessageKind::Heartbeat,
+            Some(Effect::Heartbeat | Effect::Pong) => MessageKind::Heartbeat,
             Some(Effect::RestCall { .. }) => MessageKind::Call,
             _ => MessageKind::Other,
         };
@@ -106,13 +110,11 @@ impl<T> Session<T> {
                 format!("a message may have only {} bytes; split it", self.socket.max_message_bytes);
             return Err(Error::new(ErrorKind::NeverFits, problem));
         }
+        let list_after = self.venue.streams.topic_list_after.as_deref();
+        let named = |paths| Topics::named(message, paths, list_after, &self.socket);
         Ok(match rule.map(|rule| &rule.effect) {
-            Some(Effect::Subscribes(path)) => {
-                Change::Added(self.topics.add(Topics::named(message, path), &self.socket)?)
-            }
-            Some(Effect::Unsubscribes(path)) => {
-                Change::Removed(self.topics.remove(&Topics::named(message, path)))
-            }
+            Some(Effect::Subscribes(paths)) => Change::Added(self.topics.add(named(paths), &self.socket)?),
+            Some(Effect::Unsubscribes(paths)) => Change::Removed(self.topics.remove(&named(paths))),
             Some(Effect::LogsIn(path)) => {
                 self.key = message.text(path).and_then(|key| fingerprint(&key)).or(self.key.take());
                 Change::None
@@ -127,7 +129,16 @@ impl<T> Session<T> {
         let name = rule.map_or("message", |rule| &rule.method);
         match rule.map(|rule| &rule.effect) {
             Some(Effect::Heartbeat) => self.urgent_call(name, &costs, self.heartbeat_priority()),
+            Some(Effect::Pong) => {
+                let call = self.urgent_call(name, &costs, Priority::Cancel)?;
+                Some(needing_no_room(call).max_wait(Duration::ZERO))
+            }
             Some(Effect::RestCall { method, path, field_map }) => {
+                let path = fill_placeholders(path, |field| {
+                    let value =
+                        first_at(message, &field_map.params).as_ref().unwrap_or(message).text(field)?;
+                    Some(utf8_percent_encode(&value, ESCAPED_IN_PATH).to_string())
+                });
                 let rest_call = self.with_mapped_fields(Call::new(method, path), field_map, message, aliases);
                 Some(self.on_socket(rest_call.signed(), true, costs, self.key_of(message, aliases)))
             }

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use super::endpoint::StreamEndpoint;
 use super::inbound::PendingMessage;
+use super::outbound::{Change, OutboundMessage};
 use super::topics::Topics;
 use crate::spec::Venue;
 use crate::spec::identity::fingerprint;
@@ -34,6 +35,8 @@ pub struct Session<T> {
     /// The fingerprint of the key that the connection has logged in with.
     pub(crate) key: Option<String>,
     pub(crate) topics: Topics,
+    /// The topics that have a permit in the pools that connections share.
+    held_topics: Topics,
     /// The messages that are waiting for answers, oldest first.
     pub(crate) awaited: VecDeque<PendingMessage<T>>,
 }
@@ -62,6 +65,7 @@ impl<T> Session<T> {
             key: api_key.and_then(fingerprint),
             has_unasked_pongs: false,
             topics,
+            held_topics: Topics::default(),
             awaited: VecDeque::new(),
         })
     }
@@ -80,9 +84,37 @@ impl<T> Session<T> {
 
     /// The call that renews the lease on the connection's slot. Acquire it before releasing the old permit.
     pub fn renewal(&self) -> Option<Call> {
-        let mut call = self.slot()?;
-        call.on_socket.as_mut()?.is_renewal = true;
-        Some(call)
+        self.slot().map(needing_no_room)
+    }
+
+    /// The call for the room that a subscription's new topics take in the pools that connections share. Its permit is
+    /// held until [`topics_renewal`](Session::topics_renewal) replaces it.
+    pub fn topics_slot(&self, message: &OutboundMessage) -> Option<Call> {
+        let Change::Added(topics) = &message.change else { return None };
+        self.topics_call(&topics.costs_beyond(&self.held_topics, &self.socket))
+    }
+
+    /// Records that a subscription's topics have their room.
+    pub fn hold_topics(&mut self, message: &OutboundMessage) {
+        let is_counted = !self.socket.topic.is_empty() || !self.socket.distinct.is_empty();
+        if is_counted && let Change::Added(topics) = &message.change {
+            self.held_topics.restore(topics);
+        }
+    }
+
+    /// Stops holding the topics that are no longer subscribed, and returns whether there were any.
+    pub fn release_topics(&mut self) -> bool {
+        self.held_topics.keep_only(&self.topics)
+    }
+
+    /// The call whose permit replaces all those of the connection's topics. `None` if they hold nothing.
+    pub fn topics_renewal(&self) -> Option<Call> {
+        self.topics_call(&self.held_topics.costs_beyond(&Topics::default(), &self.socket))
+            .map(needing_no_room)
+    }
+
+    fn topics_call(&self, costs: &Costs) -> Option<Call> {
+        self.urgent_call("topics", costs, Priority::Cancel).map(|call| call.max_wait(SLOT_WAIT))
     }
 
     /// The call for a ping frame, if the venue counts those.
@@ -151,6 +183,14 @@ impl<T> Session<T> {
         call.on_socket = Some(Box::new(on_socket));
         call
     }
+}
+
+/// Makes a call that is charged even if its pools are full.
+pub(crate) fn needing_no_room(mut call: Call) -> Call {
+    if let Some(on_socket) = &mut call.on_socket {
+        on_socket.is_renewal = true;
+    }
+    call
 }
 
 /// Adds up the costs, so that each pool has one entry.

@@ -228,6 +228,11 @@ pub(super) fn text(text: String) -> Vec<u8> {
     encoded(Frame::message(text, OpCode::Data(Data::Text), true), Side::Venue)
 }
 
+/// The same, for a client that expects binary messages.
+pub(super) fn binary(bytes: Vec<u8>) -> Vec<u8> {
+    encoded(Frame::message(bytes, OpCode::Data(Data::Binary), true), Side::Venue)
+}
+
 /// A close frame of the gateway's own, as if from this side.
 pub(super) fn close(code: CloseCode, reason: &str, from: Side) -> Vec<u8> {
     encoded(Frame::close(Some(CloseFrame { code, reason: format!("Tidegate: {reason}").into() })), from)

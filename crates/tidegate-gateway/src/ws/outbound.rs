@@ -187,7 +187,10 @@ impl Relay<'_> {
         let _guard = match admitted {
             Ok(Cleared::Message(admitted)) => self.socket.depart(admitted),
             Ok(Cleared::Ping(guard)) => guard,
-            Err(unsent) => return self.to_client.lock().await.send(&frames::text(unsent.answer)).await,
+            Err(Unsent { answer, .. }) => {
+                let frame = self.socket.gzip(&answer).map_or_else(|| frames::text(answer), frames::binary);
+                return self.to_client.lock().await.send(&frame).await;
+            }
         };
         self.to_venue.lock().await.send(&queued.raw).await;
     }

@@ -106,10 +106,11 @@ impl Relay<'_> {
                         end = Some(End::VenueClosed);
                     }
                     Ok(Some(unit)) => {
-                        was_refused |= self
-                            .socket
-                            .on_inbound(unit.text())
-                            .is_some_and(|outcome| outcome.states_a_limit());
+                        let outcome = match unit.kind {
+                            Kind::Binary => self.socket.on_inbound_binary(&unit.payload),
+                            _ => self.socket.on_inbound(unit.text()),
+                        };
+                        was_refused |= outcome.is_some_and(|outcome| outcome.states_a_limit());
                         client.push(&unit.raw);
                     }
                     Ok(None) => break,

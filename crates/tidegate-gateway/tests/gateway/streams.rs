@@ -487,3 +487,26 @@ async fn a_drain_gives_a_waiting_socket_cancel_a_last_chance() {
     sockets.rig.limiter.resume().unwrap();
     assert_eq!(venue.json().await["id"], 2);
 }
+
+#[tokio::test]
+async fn binary_messages_pass_untouched_and_a_gzipped_socket_gets_gzipped_refusals() {
+    use std::io::Read;
+
+    let sockets =
+        Sockets::start("[venues.binance.streams.sockets.market]\ngzip = true\nmax_topics = 1").await;
+    let (mut client, mut venue) = sockets.open("/binance/ws").await;
+    client.send(TEXT, subscription(1)).await;
+    assert_eq!(venue.json().await["id"], 1);
+    let mut answer = Vec::new();
+    flate2::read::GzEncoder::new(&br#"{"id":1,"result":null}"#[..], Default::default())
+        .read_to_end(&mut answer)
+        .unwrap();
+    for message in [&answer[..], &answer[..12], b"\x0a\x03abc"] {
+        venue.send(BINARY, message).await;
+        assert_eq!(client.next().await.unwrap(), (BINARY, message.to_vec()));
+    }
+    client.send(TEXT, subscription(2)).await;
+    let (first, refusal) = client.next().await.unwrap();
+    let refusal: Value = serde_json::from_reader(flate2::read::GzDecoder::new(&refusal[..])).unwrap();
+    assert_eq!((first, &refusal["id"]), (BINARY, &json!(2)));
+}

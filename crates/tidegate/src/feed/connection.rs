@@ -183,7 +183,10 @@ impl OpenConnection<'_> {
                 .ok_or_else(|| Disconnect::closed("the connection ended", None))??
             {
                 Message::Text(text) => self.read(text.as_str()).await?,
-                Message::Binary(bytes) => ConnectionEvent::Binary(bytes.into()),
+                Message::Binary(bytes) => match self.socket.gunzip(&bytes, LARGEST_MESSAGE) {
+                    Some(text) => self.read(&text).await?,
+                    None => ConnectionEvent::Binary(bytes.into()),
+                },
                 Message::Ping(_) => {
                     self.ponged.notify_one();
                     ConnectionEvent::Control
@@ -200,8 +203,11 @@ impl OpenConnection<'_> {
         }
     }
 
-    /// Classifies a text message. An error ends the connection.
+    /// Classifies a text message, and answers it if it is a ping. An error ends the connection.
     async fn read(&self, text: &str) -> Result<ConnectionEvent, Disconnect> {
+        if let Some(pong) = self.socket.pong_for(text) {
+            return self.send(&pong).await.map(|()| ConnectionEvent::Control);
+        }
         let outcome = self.socket.on_inbound(text);
         // Only a JSON object counts as the login's answer, since a plain `pong` may arrive first.
         let answers_login =

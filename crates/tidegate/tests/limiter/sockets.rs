@@ -4,5 +4,6 @@ mod pair;
 
 mod answers;
 mod budgets;
+mod dialects;
 mod orders;
 mod settings;

@@ -13,7 +13,8 @@ use crate::spec::route_table::RouteTable;
 use crate::values::Error;
 use crate::values::names::{same, suggest};
 
-const KEYS: &[&str] = &["as", "cost", "params", "fields", "subscribes", "unsubscribes", "login", "heartbeat"];
+const KEYS: &[&str] =
+    &["as", "cost", "params", "fields", "subscribes", "unsubscribes", "login", "heartbeat", "pong"];
 
 #[derive(Debug)]
 pub(crate) struct MessageRule {
@@ -35,11 +36,14 @@ pub(crate) enum Effect {
         path: String,
         field_map: FieldMap,
     },
-    /// The next three variants hold the path at which the message has its topics or its API key.
-    Subscribes(String),
-    Unsubscribes(String),
+    /// The next two variants hold the paths of a topic's parts, such as its channel and its product.
+    Subscribes(Vec<String>),
+    Unsubscribes(Vec<String>),
+    /// Holds the path of the API key.
     LogsIn(String),
     Heartbeat,
+    /// The answer to a ping that the venue sent as a message.
+    Pong,
 }
 
 /// Where a message has the body and the headers of the REST call that it stands for.
@@ -85,18 +89,20 @@ impl MessageRule {
                 field_map: field_map.with(node)?,
             })
         };
+        let paths = |paths: &Node| paths.items().iter().map(Node::string).collect::<Result<Vec<_>, _>>();
         let effects = [
             node.read("as", rest_call)?,
-            node.read("subscribes", Node::string)?.map(Effect::Subscribes),
-            node.read("unsubscribes", Node::string)?.map(Effect::Unsubscribes),
+            node.read("subscribes", paths)?.map(Effect::Subscribes),
+            node.read("unsubscribes", paths)?.map(Effect::Unsubscribes),
             node.read("login", Node::string)?.map(Effect::LogsIn),
             node.read("heartbeat", Node::flag)?.filter(|is_one| *is_one).map(|_| Effect::Heartbeat),
+            node.read("pong", Node::flag)?.filter(|is_one| *is_one).map(|_| Effect::Pong),
         ];
         let mut effects = effects.into_iter().flatten();
         let (effect, None) = (effects.next().unwrap_or(Effect::None), effects.next()) else {
-            return Err(
-                node.error("give only one of `as`, `subscribes`, `unsubscribes`, `login` and `heartbeat`")
-            );
+            return Err(node.error(
+                "give only one of `as`, `subscribes`, `unsubscribes`, `login`, `heartbeat` and `pong`",
+            ));
         };
         let (method, tests) = node.name.split_once('?').unwrap_or((&node.name, ""));
         Ok(MessageRule {
@@ -124,9 +130,14 @@ impl MessageRule {
     }
 }
 
-/// Whether `given` names the route. A route for any method matches its path under each method.
+/// Whether `given` names the route. A route for any method matches its path under each method, and a placeholder matches
+/// any segment. A route's condition is left for each message's body to meet.
 fn is_named(route: &str, given: &str) -> bool {
-    same(route, given) || route.strip_prefix("* ").is_some_and(|path| given.ends_with(path))
+    let path = route.split('?').next().unwrap_or(route).trim_end();
+    let fits = |(own, given): (&str, &str)| own == "*" || own.starts_with('{') || same(own, given);
+    let has_segments = path.split('/').count() == given.split('/').count()
+        && path.split('/').zip(given.split('/')).all(fits);
+    same(route, given) || has_segments || path.strip_prefix("* ").is_some_and(|path| given.ends_with(path))
 }
 
 pub(crate) fn first_at(json: &Value, paths: &[String]) -> Option<Value> {

@@ -5,12 +5,14 @@
 
 mod inbound;
 pub(crate) mod messages;
+mod pongs;
 pub(crate) mod sockets;
 
 use std::sync::Arc;
 
 use self::inbound::InboundRules;
 use self::messages::{FieldMap, MessageRule};
+use self::pongs::PongRule;
 use self::sockets::SocketRule;
 use super::access::Answers;
 use super::document::Node;
@@ -30,6 +32,8 @@ const KEYS: &[&str] = &[
     "fields",
     "without",
     "url_topics",
+    "topic_list_after",
+    "pongs",
     "heartbeat",
     "heartbeat_every",
     "arrival_bound",
@@ -57,6 +61,9 @@ pub(crate) struct StreamRules {
     pub(crate) without: Vec<String>,
     /// A part of a URL that contains this text is a subscription.
     pub(crate) url_topics: Option<String>,
+    /// What follows this text in a topic is a list with commas, each item of which is a topic.
+    pub(crate) topic_list_after: Option<String>,
+    pub(crate) pongs: Vec<PongRule>,
     /// The message that keeps a connection alive. `None` if a ping frame is enough.
     pub(crate) heartbeat: Option<String>,
     pub(crate) heartbeat_every: Span,
@@ -98,6 +105,8 @@ impl StreamRules {
             token: node.strings_of("token")?,
             without: node.read_items("without", |name| name_among(rest_pools, name))?,
             url_topics: node.read("url_topics", Node::string)?,
+            topic_list_after: node.read("topic_list_after", Node::string)?,
+            pongs: node.read_items("pongs", PongRule::read)?,
             heartbeat: node.read("heartbeat", Node::string)?,
             heartbeat_every: node.read("heartbeat_every", Node::positive_duration)?.unwrap_or(Span::secs(20)),
             arrival_bound: node.read("arrival_bound", Node::positive_duration)?.unwrap_or(Span::millis(250)),
@@ -106,6 +115,19 @@ impl StreamRules {
             pools,
         })
     }
+}
+
+/// Replaces each `{field}` for which `value_of` has a value. Other braces, such as those of JSON, stay as they are.
+pub(crate) fn fill_placeholders(template: &str, value_of: impl Fn(&str) -> Option<String>) -> String {
+    let is_field =
+        |name: &str| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "_.".contains(c));
+    let fill = |piece: &str| {
+        let (field, rest) = piece.split_once('}').filter(|(field, _)| is_field(field))?;
+        Some(value_of(field)? + rest)
+    };
+    let mut pieces = template.split('{');
+    let start = pieces.next().map(str::to_owned);
+    start.into_iter().chain(pieces.map(|piece| fill(piece).unwrap_or_else(|| format!("{{{piece}")))).collect()
 }
 
 fn read_costs(node: &Node, key: &str, pools: &[Arc<PoolRule>]) -> Result<Costs, Error> {

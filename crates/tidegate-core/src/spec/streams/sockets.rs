@@ -8,7 +8,7 @@ use super::{Costs, read_costs};
 use crate::spec::access::{read_hosts, socket_url};
 use crate::spec::document::Node;
 use crate::spec::plain_name;
-use crate::spec::pools::PoolRule;
+use crate::spec::pools::{PoolRule, index_of};
 use crate::values::Error;
 
 const KEYS: &[&str] = &[
@@ -20,6 +20,9 @@ const KEYS: &[&str] = &[
     "message",
     "ping",
     "unlisted",
+    "topic",
+    "distinct",
+    "gzip",
     "max_message_bytes",
     "max_topics",
     "max_topic_bytes",
@@ -45,6 +48,12 @@ pub(crate) struct SocketRule {
     pub(crate) ping: Costs,
     /// The extra cost of a message whose method the file does not list.
     pub(crate) unlisted: Costs,
+    /// What each topic holds for as long as it is subscribed.
+    pub(crate) topic: Costs,
+    /// Pools in which each different value of a field of the subscriptions holds one unit, each with its field.
+    pub(crate) distinct: Vec<(Arc<PoolRule>, String)>,
+    /// Whether the venue's binary messages are gzipped text.
+    pub(crate) gzip: bool,
     pub(crate) max_message_bytes: usize,
     pub(crate) max_topics: usize,
     pub(crate) max_topic_bytes: usize,
@@ -72,6 +81,11 @@ impl SocketRule {
         };
         let (while_open, dial) =
             read_costs(node, "dial", pools)?.into_iter().partition(|(pool, _)| pool.counts_connections);
+        let open_pool = |entry: &Node| {
+            let pool = &pools[index_of(pools, &entry.name).map_err(|problem| entry.error(problem))?];
+            let problem = || entry.error("topics can only be counted in a pool with `open = true`");
+            pool.counts_connections.then(|| Arc::clone(pool)).ok_or_else(problem)
+        };
         Ok(SocketRule {
             name: plain_name(&Node::scalar("", &node.name)).map_err(|error| node.error(error))?,
             hosts,
@@ -83,6 +97,9 @@ impl SocketRule {
             message: read_costs(node, "message", pools)?,
             ping: read_costs(node, "ping", pools)?,
             unlisted: read_costs(node, "unlisted", pools)?,
+            topic: node.read_entries("topic", |entry| Ok((open_pool(entry)?, entry.amount()?)))?,
+            distinct: node.read_entries("distinct", |entry| Ok((open_pool(entry)?, entry.string()?)))?,
+            gzip: node.read("gzip", Node::flag)?.unwrap_or(false),
             max_message_bytes: limit("max_message_bytes")?,
             max_topics: limit("max_topics")?,
             max_topic_bytes: limit("max_topic_bytes")?,

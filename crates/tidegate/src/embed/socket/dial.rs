@@ -10,7 +10,7 @@ use crate::Permit;
 use crate::embed::{Dispatch, End};
 
 /// How often a slot is renewed, which is well within a permit's lease.
-const RENEW_SLOT_AFTER: Duration = Duration::from_secs(8);
+pub(super) const RENEW_SLOT_AFTER: Duration = Duration::from_secs(8);
 
 /// How a dial ended.
 #[derive(Debug)]
@@ -64,8 +64,8 @@ impl Socket {
         }
     }
 
-    /// There is no call if the venue does not limit its open connections.
-    async fn acquire_slot(&self, call: Option<Call>) -> Result<Option<(Permit, Time)>, Error> {
+    /// There is no call if the venue has no such limit.
+    pub(super) async fn acquire_slot(&self, call: Option<Call>) -> Result<Option<(Permit, Time)>, Error> {
         let Some(call) = call else { return Ok(None) };
         Ok(Some((self.limiter.acquire(call).await?, self.now())))
     }

@@ -3,6 +3,7 @@
 
 mod dial;
 mod precedence;
+mod topics;
 
 use std::time::Duration;
 
@@ -23,6 +24,10 @@ use crate::{Limiter, Permit};
 pub const TIMER_INTERVAL: Duration = Duration::from_secs(1);
 /// The longest wait for the journal when a socket closes. It is brief, because the bot reconnects only afterwards.
 const LONGEST_FLUSH: Duration = Duration::from_millis(50);
+/// The longest gzipped message that is read while an answer or an order's event is expected. At other times only those
+/// as short as an error are, so that most market data is never decompressed.
+const LONGEST_GZIPPED_ANSWER: usize = 256 << 10;
+const LONGEST_GZIPPED_ERROR: usize = 256;
 
 /// One connection, from before its dial until it is dropped.
 #[derive(Debug)]
@@ -35,6 +40,8 @@ pub struct Socket {
     dial: Mutex<Option<Dispatch>>,
     /// The connection's slot among those that may be open at once, and when that was granted.
     slot: Mutex<Option<(Permit, Time)>>,
+    /// The room that its topics take in the pools that connections share, and when each part was granted.
+    topic_slots: Mutex<Vec<(Permit, Time)>>,
 }
 
 /// A message that may be sent. Dropping it refunds its cost, and leaves no order in doubt.
@@ -80,8 +87,16 @@ impl Socket {
         api_key: Option<&str>,
     ) -> Result<Socket, Error> {
         let session = Session::new(limiter.venue(), endpoint, unique_number(), bot, api_key)?.into();
-        let (dial, slot) = Default::default();
-        Ok(Socket { limiter: limiter.clone(), session, watch: None, enforces_caps: true, dial, slot })
+        let (dial, slot, topic_slots) = Default::default();
+        Ok(Socket {
+            limiter: limiter.clone(),
+            session,
+            watch: None,
+            enforces_caps: true,
+            dial,
+            slot,
+            topic_slots,
+        })
     }
 
     /// Puts its orders under the order watch.
@@ -124,6 +139,11 @@ impl Socket {
         max_wait: Option<Duration>,
         listener: &Listener,
     ) -> Result<Admitted, Unsent> {
+        if outgoing.kind == MessageKind::Other
+            && let Err(error) = Box::pin(self.admit_topics(&outgoing)).await
+        {
+            outgoing.call = Err(error);
+        }
         let dispatch = match std::mem::replace(&mut outgoing.call, Ok(None)) {
             Ok(call) if outgoing.kind == MessageKind::Heartbeat => Ok(self.never_refused(call).await),
             Ok(Some(call)) => self.dispatch(with_max_wait(call, max_wait), listener).await.map(Some),
@@ -182,6 +202,29 @@ impl Socket {
         }
     }
 
+    /// Takes in a binary message from the venue. It is read only if it is gzipped text that may concern the limiter.
+    pub fn on_inbound_binary(&self, message: &[u8]) -> Option<Outcome> {
+        let awaits_answers = self.session.lock().awaits_answers();
+        let is_expecting = awaits_answers || self.watch.as_ref().is_some_and(Watch::has_unsettled);
+        let longest = if is_expecting { LONGEST_GZIPPED_ANSWER } else { LONGEST_GZIPPED_ERROR };
+        self.on_inbound(&self.gunzip(message, longest)?)
+    }
+
+    /// The text in a binary message. `None` unless the socket is gzipped and the text has at most `longest` bytes.
+    pub fn gunzip(&self, message: &[u8], longest: usize) -> Option<String> {
+        self.session.lock().gunzip(message, longest)
+    }
+
+    /// A text as the venue would send it. `None` unless the socket is gzipped.
+    pub fn gzip(&self, text: &str) -> Option<Vec<u8>> {
+        self.session.lock().gzip(text)
+    }
+
+    /// The answer that the venue wants, if this message is its ping.
+    pub fn pong_for(&self, text: &str) -> Option<String> {
+        self.session.lock().pong_for(text)
+    }
+
     fn read_order_events(&self, text: &str) {
         let Some(watch) = &self.watch else { return };
         if self.session.lock().may_report_orders(text) && watch.has_unsettled() {
@@ -199,17 +242,19 @@ impl Socket {
         self.limiter.report(&call, refusal).ok()?.retry_after()
     }
 
-    /// Gives up on overdue answers, and renews the connection's slot.
+    /// Gives up on overdue answers, and renews the slots of the connection and its topics.
     pub async fn on_timer(&self) {
         let now = self.now();
         self.give_up(now, "no answer came on its socket");
         self.renew_slot(now).await;
+        self.renew_topics(now).await;
     }
 
     /// Gives up on every answer and releases the slot, as dropping the socket does.
     pub fn close(&self) {
         self.give_up(Time::NEVER, "its socket closed before the answer came");
         drop((self.dial.lock().take(), self.slot.lock().take()));
+        drop(std::mem::take(&mut *self.topic_slots.lock()));
     }
 
     /// Waits, briefly, until the results of its orders so far are in the journal.

@@ -5,7 +5,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use serde_json::json;
 use tidegate::embed::socket::{Dialed, Listener, Socket, Unsent};
-use tidegate::{Call, Limiter, Reply, Verdict};
+use tidegate::{Call, Limiter, ManualClock, Reply, Verdict};
 use tidegate_sim::{
     Binance, Bitget, Bybit, Exchange, Frame, Kraken, KrakenFutures, Okx, Product, SocketId, Streams,
 };
@@ -38,6 +38,17 @@ pub(super) fn subscription(venue: &str, number: usize) -> String {
     .to_string()
 }
 
+/// Moves the clock until the future is ready.
+pub(super) fn wait<T>(clock: &ManualClock, future: impl Future<Output = T>) -> T {
+    let mut future = std::pin::pin!(future);
+    loop {
+        match future.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+            Poll::Ready(done) => return done,
+            Poll::Pending => clock.advance(clock.next_wake().unwrap()),
+        }
+    }
+}
+
 /// A limiter, and the simulator of its venue.
 pub(super) struct Pair {
     pub(super) bench: Bench,
@@ -68,15 +79,8 @@ impl Pair {
         self.bench.clock.now().duration_since(UNIX_EPOCH).unwrap()
     }
 
-    /// Moves the clock until the future is ready.
     pub(super) fn wait<T>(&self, future: impl Future<Output = T>) -> T {
-        let mut future = std::pin::pin!(future);
-        loop {
-            match future.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
-                Poll::Ready(done) => return done,
-                Poll::Pending => self.bench.clock.advance(self.bench.clock.next_wake().unwrap()),
-            }
-        }
+        wait(&self.bench.clock, future)
     }
 
     pub(super) fn socket(&self, path: &str) -> Socket {
