@@ -182,7 +182,13 @@ class Router:
         possible_gateway = origin if self._names_a_venue(target) else None
         stock_url = internals.stock_stream_url(exchange, url) or url
         found = self.venues.at_stream(stock_url)
-        return found and self._limiter(found[0], origin, proxy), stock_url, possible_gateway
+        venue = found[0] if found else self._venue_served_at(origin)
+        return self._limiter(venue, origin, proxy) if venue else None, stock_url, possible_gateway
+
+    def _venue_served_at(self, origin: str) -> str | None:
+        """The venue whose REST calls have gone to this origin. A reply from there may name a socket on it."""
+        venues = [venue for venue, upstream in list(self._limiters) if upstream == origin]
+        return next(filter(self.venues.has_name, venues), None)
 
     def _limiter(
         self, venue: str, upstream: str | None, proxy: str | None = None, pools: dict[str, Pool] | None = None

@@ -40,7 +40,10 @@ impl ProxyRig {
             if is_trusted { format!("ca_file = '{}'", ca_file.path().display()) } else { String::new() };
         let url = format!("https://{}", venue.address);
         let toml = format!(
-            "[venues.mine]\nhosts.live = '{url}'\npools.raw = {{ limit = 100, period = '1h' }}\n{trust}"
+            "[venues.mine]\nhosts.live = '{url}'\npools.raw = {{ limit = 100, period = '1h' }}\n{trust}\n\
+             [venues.mine.streams]\nhosts.live = 'wss://{}'\npools.dials = {{ limit = 9, period = '1h' }}\n\
+             sockets.main.dial.dials = 1",
+            venue.address
         );
         let mut config = config(&toml, "http://127.0.0.1:1");
         config.settings_mut().set("mine", "upstream", &url).unwrap();
@@ -116,6 +119,15 @@ async fn a_call_is_charged_to_the_logins_bot_and_passes_unchanged() {
     }
     assert_eq!(proxy.rig.charged("raw"), 3.0);
     assert_eq!(proxy.rig.snapshot().bots.iter().map(|bot| &bot.name).collect::<Vec<_>>(), ["grïd"]);
+}
+
+#[tokio::test]
+async fn a_socket_on_the_rest_host_is_charged_as_a_dial_and_keeps_its_token() {
+    let proxy = ProxyRig::start().await;
+    let upgrade = ["Connection: Upgrade", "Upgrade: websocket", "Sec-WebSocket-Key: k"];
+    exchange(&mut proxy.client().await, request("GET /ws?token=a%2Bb", &upgrade, "")).await;
+    assert_eq!(proxy.rig.venue.last().first_line(), "GET /ws?token=a%2Bb HTTP/1.1");
+    assert_eq!(proxy.rig.charged("dials"), 1.0);
 }
 
 #[tokio::test]
