@@ -1,6 +1,7 @@
 //! What a Python bot asks about the other Tidegate processes on its machine.
 
 use pyo3::prelude::*;
+use tidegate::embed::Sharing;
 
 use crate::call::Call;
 use crate::define::Config;
@@ -40,6 +41,18 @@ impl Registry {
         Ok(Registry(wants_sharing.then(|| tidegate_cli::Registry::of(store, &config.0)).flatten()))
     }
 
+    /// Whether a gateway could answer this call with the reply to another.
+    #[staticmethod]
+    fn can_share(call: &Call, priced: &Prepared) -> PyResult<bool> {
+        Ok(sharing(call, priced)?.is_some())
+    }
+
+    /// Whether a gateway keeps the closed candles that this call reads.
+    #[staticmethod]
+    fn keeps_candles(call: &Call, priced: &Prepared) -> PyResult<bool> {
+        Ok(sharing(call, priced)?.is_some_and(|sharing| sharing.series.is_some()))
+    }
+
     /// The URL of the gateway that would share this read, and the headers that make it call `upstream`.
     fn gateway_for(
         &self,
@@ -49,7 +62,7 @@ impl Registry {
         upstream: &str,
     ) -> PyResult<Option<(String, Headers)>> {
         let (quote, venue) = (priced.0.get()?.first_quote(), limiter.0.get()?.venue());
-        let is_for_peer = quote.sharing(&call.0, &http::HeaderMap::new()).is_some() && quote.may_go_to_peer();
+        let is_for_peer = Registry::can_share(call, priced)? && quote.may_go_to_peer();
         let gateway = self
             .0
             .as_ref()
@@ -57,4 +70,8 @@ impl Registry {
             .and_then(|registry| registry.sharing_gateway(venue.ip_label()));
         Ok(gateway.map(|gateway| (gateway.url.clone(), gateway.headers(upstream, venue.ip_label()))))
     }
+}
+
+fn sharing(call: &Call, priced: &Prepared) -> PyResult<Option<Sharing>> {
+    Ok(priced.0.get()?.first_quote().sharing(&call.0, &http::HeaderMap::new()))
 }

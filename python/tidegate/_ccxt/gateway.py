@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable
 from urllib.parse import quote, urlsplit
 
+from .._native import Registry
 from .._runtime import workers
 from .._runtime.process import PerProcess, log, once
 from . import internals
@@ -25,6 +26,9 @@ _MOST_STATUS_BYTES = 16 << 20
 _SHARE_OF_TIMEOUT = 0.2
 # A gateway that was found is left alone for this long after the venue has not answered it.
 _AVOID_SECONDS = 60.0
+# A read of candles that a gateway keeps asks there again this often while budget is short, and for this long.
+_ASK_AGAIN_SECONDS = 1.0
+_LONGEST_ASKING_SECONDS = 300.0
 
 
 class Gateway:
@@ -141,6 +145,24 @@ class SharingGateway(Gateway):
 
 _avoid_until = 0.0
 _gateways: dict[object, Gateway] = {}
+
+
+def may_go_by_gateway(request: Request, routed: RoutedCall) -> bool:
+    """Whether a request is an unsigned read. Only a venue's file can show that a POST is one."""
+    if request.is_unsigned_read():
+        return True
+    return request.api_key is None and Registry.can_share(routed.call, routed.priced)
+
+
+def pause_before_asking_again(routed: RoutedCall, refusal: str | None, waited: float) -> float | None:
+    """The seconds until a read that a gateway has refused asks there again. `None` if it should go direct.
+
+    A direct read of candles that the gateway keeps would wait for the same budget, and spend several times as
+    much of it. A fleet that starts together is short of budget for minutes, and would share nothing.
+    """
+    if refusal != "budget" or waited >= _LONGEST_ASKING_SECONDS or routed.priced.serves_exit():
+        return None
+    return _ASK_AGAIN_SECONDS if Registry.keeps_candles(routed.call, routed.priced) else None
 
 
 def sharing_gateway(

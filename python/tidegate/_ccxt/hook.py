@@ -17,7 +17,7 @@ from .._api.errors import Error
 from .._runtime import steps, workers
 from .._runtime.dispatch import begin, completing, wait
 from . import exceptions, internals, proxies, run_proxy
-from .gateway import Gateway, gateway_at, sharing_gateway
+from .gateway import Gateway, gateway_at, may_go_by_gateway, pause_before_asking_again, sharing_gateway
 from .internals import Request
 from .orders import background, intent, watch
 from .orders.arguments import OrderCall
@@ -219,9 +219,15 @@ class Hook:
         if gateway is not None:
             if gateway.needs_probe():
                 yield steps.blocking(gateway.probe, workers.purpose_of(send.routed.priced))
-            if (by_gateway := self._by_gateway(send, gateway)) is not None:
+            first_asked = time.monotonic()
+            while (by_gateway := self._by_gateway(send, gateway)) is not None:
                 with self._unless_the_gateway_fails(by_gateway):
                     return (yield from sign_and_send(by_gateway))
+                waited = time.monotonic() - first_asked
+                pause = pause_before_asking_again(send.routed, by_gateway.gateway_said, waited)
+                if pause is None or self.settings.max_wait is not None:
+                    break
+                yield steps.sleep(pause)
         send.dispatch = yield from send.begin()
         return (yield from completing(send.dispatch, sign_and_send(send)))
 
@@ -239,7 +245,7 @@ class Hook:
         routed = settings.router.route(request, settings.bot, max_wait)
         if routed.possible_gateway is not None:
             return routed, gateway_at(routed.possible_gateway, chosen=False)
-        if routed.venue is None or not request.is_unsigned_read() or settings.router.is_observing:
+        if routed.venue is None or not may_go_by_gateway(request, routed) or settings.router.is_observing:
             return routed, None
         if settings.gateway is not None:
             gateway = gateway_at(settings.gateway, chosen=True)

@@ -36,7 +36,7 @@ pub(crate) fn read(headers: &HeaderMap, raw: &[u8], longest: usize) -> Body {
 }
 
 /// Stops a little past `longest`, so a small reply cannot unpack into a huge one.
-fn decompress(headers: &HeaderMap, raw: &[u8], longest: usize) -> Option<Vec<u8>> {
+pub(super) fn decompress(headers: &HeaderMap, raw: &[u8], longest: usize) -> Option<Vec<u8>> {
     let unpack = |reader: &mut dyn Read| {
         let mut bytes = Vec::new();
         reader.take(longest as u64 + 8).read_to_end(&mut bytes).ok().map(|_| bytes)

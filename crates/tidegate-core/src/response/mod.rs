@@ -4,7 +4,7 @@ pub(crate) mod body;
 pub(crate) mod headers;
 pub(crate) mod look_up;
 pub(crate) mod order_report;
-mod share;
+pub(crate) mod share;
 pub(crate) mod stop;
 
 use http::HeaderMap;

@@ -19,7 +19,7 @@ pub(crate) mod replies;
 pub(crate) mod reply_rule;
 pub(crate) mod route_table;
 pub(crate) mod routes;
-mod share;
+pub(crate) mod share;
 pub(crate) mod signature;
 pub(crate) mod streams;
 

@@ -5,17 +5,35 @@ use crate::values::names::same;
 use crate::values::{Error, Span};
 
 const LONGEST_KEEP: Span = Span::secs(3_600);
+const MOST_CANDLES: u32 = 100_000;
+const CANDLE_KEYS: [&str; 4] = ["interval", "candles", "range", "newest"];
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Share {
     /// How long a reply is kept. `None` if sharing is switched off.
     pub(crate) keep: Option<Span>,
-    /// The parameter that gives a candle's length, and where the reply has the candles.
-    pub(crate) candles: Option<(String, String)>,
+    /// Parameters that cannot affect the reply, such as a timestamp that a client adds to every call.
+    pub(crate) ignore: Vec<String>,
+    /// Parameters that make a read private to an account.
+    pub(crate) unless: Vec<String>,
+    pub(crate) candles: Option<CandleRule>,
+}
+
+/// Where a route's requests and replies have the facts about their candles.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct CandleRule {
+    /// The parameter that gives a candle's length.
+    pub(crate) interval: String,
+    /// Where the reply has the candles, or their opening times.
+    pub(crate) rows: String,
+    /// The parameters that give the start and the end of the range.
+    pub(crate) range: Option<[String; 2]>,
+    /// The venue returns the newest candles of a range, up to this many. Closed candles are kept only if it is given.
+    pub(crate) newest: Option<usize>,
 }
 
 impl Share {
-    /// `false`, `"in_flight"`, a duration, or a table for candles.
+    /// `false`, `"in_flight"`, a duration, or a table.
     pub(crate) fn read(node: &Node) -> Result<Share, Error> {
         let keep = |node: &Node| {
             node.convert("false, \"in_flight\" or a duration of up to an hour, such as \"2s\"", |text| {
@@ -27,14 +45,37 @@ impl Share {
             })
         };
         if let Value::Scalar(_) = node.value {
-            // A user who only changes the duration must not lose the rule for candles.
-            let candles =
-                node.replaced.as_deref().map(Share::read).transpose()?.and_then(|share| share.candles);
-            return Ok(Share { keep: keep(node)?, candles });
+            // A user who only changes the duration must not lose the other rules.
+            let replaced = node.replaced.as_deref().map(Share::read).transpose()?;
+            return Ok(Share { keep: keep(node)?, ..replaced.unwrap_or_default() });
         }
-        node.only(&["keep", "interval", "candles"])?;
-        let interval = node.require("interval", "\"interval\"")?.string()?;
-        let candles = node.read("candles", Node::string)?.unwrap_or_else(|| "body".to_owned());
-        Ok(Share { keep: keep(node.require("keep", "\"2s\"")?)?, candles: Some((interval, candles)) })
+        node.only(&[&["keep", "ignore", "unless"][..], &CANDLE_KEYS].concat())?;
+        let has_candles = CANDLE_KEYS.iter().any(|key| node.get(key).is_some());
+        Ok(Share {
+            candles: has_candles.then(|| CandleRule::read(node)).transpose()?,
+            keep: keep(node.require("keep", "\"2s\"")?)?,
+            ignore: node.strings_of("ignore")?,
+            unless: node.strings_of("unless")?,
+        })
+    }
+}
+
+impl CandleRule {
+    fn read(node: &Node) -> Result<CandleRule, Error> {
+        const RANGE: &str = "[\"start\", \"end\"]";
+        let range = |range: &Node| {
+            <[String; 2]>::try_from(node.strings_of("range")?)
+                .map_err(|_| range.error(format!("expected the names of two parameters, such as {RANGE}")))
+        };
+        let newest = |newest: &Node| {
+            node.require("range", RANGE)?;
+            Ok(newest.count_up_to(MOST_CANDLES)? as usize)
+        };
+        Ok(CandleRule {
+            interval: node.require("interval", "\"interval\"")?.string()?,
+            rows: node.read("candles", Node::string)?.unwrap_or_else(|| "body".to_owned()),
+            range: node.read("range", range)?,
+            newest: node.read("newest", newest)?,
+        })
     }
 }

@@ -1,5 +1,6 @@
 //! Shared reads: one upstream call answers every bot that asks the same public question.
 
+pub(crate) mod candle_cache;
 pub(crate) mod peer;
 pub(crate) mod shared_read;
 pub(crate) mod single_flight;

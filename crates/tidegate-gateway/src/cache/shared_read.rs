@@ -20,10 +20,11 @@ use tidegate::{Reply, Verdict};
 use tokio::sync::watch::Receiver;
 use tokio::time::{Instant, sleep_until, timeout};
 
+use super::candle_cache::{self, TailCall};
 use super::single_flight::{Flight, FlightResult, Role, Stage};
 use crate::limits::read_slots::ReadSlot;
 use crate::proxy::refusal::{Refusal, Response};
-use crate::proxy::round_trip::RoundTrip;
+use crate::proxy::round_trip::{Answered, RoundTrip};
 use crate::proxy::wait;
 use crate::server::State;
 use crate::server::backends::Backend;
@@ -56,6 +57,12 @@ pub(crate) struct SharedRead {
     has_sent: AtomicBool,
     backend: Arc<Backend>,
     state: Arc<State>,
+}
+
+/// The budget for a read's call, which asks only for the `tail` of its candles if there is one.
+struct Admission {
+    dispatch: Dispatch,
+    tail: Option<TailCall>,
 }
 
 /// What one flight has given this read.
@@ -168,9 +175,9 @@ impl SharedRead {
             let admitted = tokio::select! {
                 biased;
                 () = flight.closed() => Err(Refusal::hung_up()),
-                admitted = read.dispatch() => admitted,
+                admitted = read.admit() => admitted,
             };
-            if let Err(refusal) = admitted.map(|dispatch| read.send(&flight, dispatch))
+            if let Err(refusal) = admitted.map(|admission| read.send(&flight, admission))
                 && mark_sent_or_refused(&flight, || Stage::Refused(refusal))
             {
                 read.backend.flights.forget(&read.sharing, &flight);
@@ -187,7 +194,7 @@ impl SharedRead {
     async fn follow(self: &Arc<Self>, flight: &Flight, updates: &mut Receiver<Stage>) -> Result<(), Refusal> {
         let own_dispatch = async {
             sleep_until(self.deadline().min(Instant::now() + self.limits.timeout)).await;
-            let admitted = self.dispatch().await;
+            let admitted = self.admit().await;
             if admitted.is_err() {
                 sleep_until(self.deadline()).await;
             }
@@ -196,7 +203,7 @@ impl SharedRead {
         tokio::select! {
             biased;
             _ = next(updates, is_past_queue) => Ok(()),
-            admitted = own_dispatch => admitted.map(|dispatch| self.send(flight, dispatch)),
+            admitted = own_dispatch => admitted.map(|admission| self.send(flight, admission)),
         }
     }
 
@@ -204,15 +211,22 @@ impl SharedRead {
         self.asked + self.quote.max_wait().duration()
     }
 
-    async fn dispatch(&self) -> Result<Dispatch, Refusal> {
-        let mut quote = self.quote.clone();
+    async fn admit(&self) -> Result<Admission, Refusal> {
+        let series = self.sharing.series.as_ref();
+        let tail =
+            series.and_then(|series| TailCall::plan(series, &self.request, &self.quote, &self.backend));
+        let quote = tail.as_ref().map_or(&self.quote, |tail| &tail.quote).clone();
+        Ok(Admission { dispatch: self.dispatch(quote).await?, tail })
+    }
+
+    async fn dispatch(&self, mut quote: Quote) -> Result<Dispatch, Refusal> {
         quote.limit_wait((self.deadline() - Instant::now()).into());
         wait(quote, &self.backend, &self.state).await
     }
 
     /// Sends the flight on this permit, or refunds the permit if another has come first.
-    fn send(self: &Arc<Self>, flight: &Flight, dispatch: Dispatch) {
-        let (Some(send_time), sent_at) = (dispatch.send_time(), Instant::now()) else { return };
+    fn send(self: &Arc<Self>, flight: &Flight, admission: Admission) {
+        let (Some(send_time), sent_at) = (admission.dispatch.send_time(), Instant::now()) else { return };
         let depart = || {
             self.has_sent.store(true, Relaxed);
             Stage::InFlight(send_time.clone(), sent_at)
@@ -221,7 +235,7 @@ impl SharedRead {
             return;
         }
         // The call is boxed, so that the task which caches its reply does not keep the call's memory.
-        let call = Box::pin(Arc::clone(self).make_call(dispatch, send_time, sent_at));
+        let call = Box::pin(Arc::clone(self).make_call(admission, send_time, sent_at));
         let (flight, sharing) = (flight.clone(), self.sharing.clone());
         let (backend, state) = (Arc::clone(&self.backend), Arc::clone(&self.state));
         self.state.tasks.spawn(async move { publish(&flight, call.await, &sharing, &backend, &state).await });
@@ -229,17 +243,35 @@ impl SharedRead {
 
     async fn make_call(
         self: Arc<Self>,
-        dispatch: Dispatch,
+        admission: Admission,
         send_time: SendTime,
         sent_at: Instant,
     ) -> Arc<FlightResult> {
-        let (request, backend, state) = (self.request.clone(), &*self.backend, &*self.state);
-        let answered = RoundTrip { request, dispatch, client: None, backend, state }.run().await;
+        let answered = self.fetch(admission).await;
         let outcome = answered.as_ref().ok().and_then(|done| done.outcome.clone());
         let answer = answered.map(|done| done.response.into_parts());
         let answer = answer.map(|(head, body)| (head, body.into_inner().unwrap_or_default()));
         let took = sent_at.elapsed().into();
         Arc::new(FlightResult { send_time, sent_at, took, answer, outcome, lasts: OnceLock::new() })
+    }
+
+    /// Gets the whole reply to this read. If a tail does not fit the kept candles, the venue is asked for them all.
+    async fn fetch(&self, Admission { mut dispatch, tail }: Admission) -> Result<Answered, Refusal> {
+        let (backend, state) = (&*self.backend, &*self.state);
+        let round_trip =
+            |request, dispatch| RoundTrip { request, dispatch, client: None, backend, state }.run();
+        if let Some(tail) = tail {
+            let answered = round_trip(tail.request.clone(), dispatch).await?;
+            if let Some(whole) = tail.complete(answered, backend).await {
+                return Ok(whole);
+            }
+            dispatch = self.dispatch(self.quote.clone()).await?;
+        }
+        let answered = round_trip(self.request.clone(), dispatch).await?;
+        if let Some(series) = &self.sharing.series {
+            candle_cache::keep(series, &answered, backend).await;
+        }
+        Ok(answered)
     }
 
     /// The flight's result, if it can answer this read.

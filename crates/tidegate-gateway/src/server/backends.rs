@@ -13,6 +13,7 @@ use tidegate::embed::{HostUse, Hosts, Venue};
 use tidegate::{Audit, Config, Error, ErrorKind, Limiter, LimiterBuilder, Store};
 
 use super::State;
+use crate::cache::candle_cache::CandleCache;
 use crate::cache::single_flight::Flights;
 use crate::https_proxy::Proxy;
 use crate::proxy::refusal::Refusal;
@@ -27,6 +28,7 @@ pub(crate) struct Backend {
     pub(crate) limiter: Limiter,
     pub(crate) upstream: Upstream,
     pub(crate) flights: Flights,
+    pub(crate) candles: CandleCache,
 }
 
 /// Where a call goes, and how it leaves. It has no `Debug` output, since a proxy's URL may hold a password.
@@ -150,7 +152,13 @@ impl Backends {
             Some(limiter) => (Arc::new(venue), limiter),
             None => builder.build_for(venue).map(|limiter| (limiter.venue(), limiter))?,
         };
-        Ok(Arc::new(Backend { upstream, venue, limiter, flights: Flights::default() }))
+        Ok(Arc::new(Backend {
+            upstream,
+            venue,
+            limiter,
+            flights: Flights::default(),
+            candles: CandleCache::default(),
+        }))
     }
 
     /// Reads a venue's file and may open the store, so it blocks.

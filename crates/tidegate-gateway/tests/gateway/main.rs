@@ -17,6 +17,7 @@ mod observing;
 mod passing;
 mod reload;
 mod sharing;
+mod sharing_ranges;
 mod strain;
 mod streams;
 mod waiting;

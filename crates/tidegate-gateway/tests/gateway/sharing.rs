@@ -21,14 +21,14 @@ const CLOSE_MS: u64 = 1_800_000_000_000;
 
 impl Rig {
     /// Returns once the gateway has read the call. The runtime has one thread, and takes connections in order.
-    async fn join(&self, call: &str, headers: &[&str]) -> Client {
+    pub(crate) async fn join(&self, call: &str, headers: &[&str]) -> Client {
         let client = self.send(request(call, headers, "")).await;
         self.ask("GET /status", &[]).await;
         client
     }
 }
 
-fn is_shared(reply: &Message) -> bool {
+pub(crate) fn is_shared(reply: &Message) -> bool {
     reply.header("tidegate-shared").is_some()
 }
 

@@ -12,8 +12,8 @@ pub(crate) mod watch;
 pub use tidegate_core::journal;
 pub use tidegate_core::{
     Access, Answer, Answers, AuditSettings, Clients, Config, Cost, Defaults, GatewaySettings, HostUse, Hosts,
-    Key, MessageKind, OutboundMessage, Quote, SendTime, Sharing, Span, StreamEndpoint, UnixTime, Venue,
-    checked_name, is_same_id, printable, proxy_label, shows_order,
+    KeptCandles, Key, MessageKind, OutboundMessage, Quote, SendTime, Series, Sharing, Span, StreamEndpoint,
+    Tail, UnixTime, Venue, checked_name, is_same_id, printable, proxy_label, shows_order,
 };
 
 pub use self::dispatch::{Dispatch, End};

@@ -1,28 +1,26 @@
 //! Decides which reads are identical, so that the gateway can answer them with one reply.
 
+mod canonical;
+pub(crate) mod times;
+
+use std::sync::Arc;
+
 use http::HeaderMap;
 use sha2::{Digest, Sha256};
 
+use self::times::{MINUTE, Range, candle_length, position};
 use super::quote::Quote;
 use crate::ledger::VenueClock;
 use crate::spec::fields::{Fields, Params};
+use crate::spec::share::Share;
 use crate::values::{Call, Span, Subject, Time, UnixTime, split_target};
 
 /// For how long a read can join an identical call that is in flight, even if the route keeps no replies.
 const JOINABLE_FOR: Span = Span::secs(1);
-const MINUTE: Span = Span::secs(60);
 /// The request headers that are known not to affect a reply. Any other header may, as those for demo trading and for
 /// the unit of time do.
-const IGNORED_HEADERS: [&str; 8] = [
-    "content-length",
-    "content-type",
-    "referer",
-    "traceparent",
-    "tracestate",
-    "user-agent",
-    "x-request-id",
-    "x-sim-bot",
-];
+const IGNORED_HEADERS: [&str; 7] =
+    ["content-length", "referer", "traceparent", "tracestate", "user-agent", "x-request-id", "x-sim-bot"];
 
 /// The conditions under which one read may be answered with the reply to another.
 #[derive(Clone, Debug)]
@@ -32,8 +30,32 @@ pub struct Sharing {
     /// For how long after its call was sent a reply may be reused. If this is zero, it serves only the reads that were
     /// already waiting for it.
     pub keep: Span,
-    /// A candle's length, and where the reply has the candles.
-    pub(crate) candles: Option<(Span, String)>,
+    pub(crate) candles: Option<Candles>,
+    /// Present if the closed candles of earlier replies may be used for this read.
+    pub series: Option<Arc<Series>>,
+}
+
+/// The candles that a read asks for.
+#[derive(Clone, Debug)]
+pub(crate) struct Candles {
+    pub(crate) length: Span,
+    /// Where the reply has them.
+    pub(crate) rows: String,
+    /// Whether the route's reads name a range of time.
+    pub(crate) has_range: bool,
+}
+
+/// A read of a range from one series of candles: one market's, of one length.
+#[derive(Debug)]
+pub struct Series {
+    /// A hash that is equal for reads that differ only in their range.
+    pub identity: [u8; 32],
+    pub(crate) candles: Candles,
+    pub(crate) range: Range,
+    /// The venue returns the newest candles of a range, up to this many.
+    pub(crate) newest: usize,
+    start_field: String,
+    call: Call,
 }
 
 /// When a call was sent, and what was known of the venue's clock at that time.
@@ -50,41 +72,82 @@ impl Quote {
         let (share, Subject::Http { method, target }) = (self.route.share.as_ref()?, &call.subject) else {
             return None;
         };
-        // Where calls are signed, a key alone proves nothing, so it cannot change a public reply. Some clients send
-        // their key with every call.
-        let mere_key = self.venue.key_header().filter(|_| !self.venue.signatures.is_empty());
-        let matters = |name: &str| mere_key.is_none_or(|key| key != name);
-        let mut credentials =
-            self.venue.request_headers().filter(|name| matters(name)).chain(["authorization"]);
-        let is_signed = self.caller.is_private
-            || self.signature_expires.is_some()
-            || self.venue.identity.stated_in(&Params::new(call, &[])).is_some()
-            || credentials.any(|name| headers.contains_key(name));
+        let (keep, params) = (share.keep?, Params::new(call, &[]));
         let refuses_cache = headers
             .get_all("cache-control")
             .iter()
             .any(|value| value.to_str().is_ok_and(|value| value.to_ascii_lowercase().contains("no-")));
-        if method != "GET" || self.mutating || !call.body.is_empty() || is_signed || refuses_cache {
+        let is_read = !self.mutating && (method == "POST" || (method == "GET" && call.body.is_empty()));
+        if !is_read || refuses_cache || self.is_private(share, &params, headers) {
             return None;
         }
-        let candles = match &share.candles {
-            Some((field, rows)) => {
-                Some((candle_length(&self.parameter(field, call, target)?)?, rows.clone()))
-            }
-            None => None,
+        let common = self.hash_of_head(method, call, headers);
+        let identity = |replace: &dyn Fn(&str) -> Option<String>| {
+            let fields = share.candles.iter().flat_map(|rule| rule.range.iter().flatten());
+            let ignored = share.ignore.iter().map(|field| (field.as_str(), None));
+            let replaced = fields.filter_map(|field| Some((field.as_str(), Some(replace(field)?))));
+            let request =
+                canonical::request(target, &call.body, &ignored.chain(replaced).collect::<Vec<_>>());
+            common.clone().chain_update(request).finalize().into()
         };
-        let mut significant: Vec<_> = headers
-            .iter()
-            .filter(|(name, _)| matters(name.as_str()) && !IGNORED_HEADERS.contains(&name.as_str()))
-            .collect();
+        let Some(rule) = &share.candles else {
+            return Some(Sharing { identity: identity(&|_| None), keep, candles: None, series: None });
+        };
+        let length = candle_length(&self.parameter(&rule.interval, call, target)?)?;
+        let candles = Candles { length, rows: rule.rows.clone(), has_range: rule.range.is_some() };
+        let series = rule.range.as_ref().zip(rule.newest).and_then(|([start, end], newest)| {
+            Some(Arc::new(Series {
+                range: Range::parse(&params.text(start)?, &params.text(end)?)?,
+                identity: identity(&|_| Some(String::new())),
+                candles: candles.clone(),
+                newest,
+                start_field: start.clone(),
+                call: call.clone(),
+            }))
+        });
+        let among_candles = |field: &str| {
+            let (time, unit) = times::parse(&params.text(field)?)?;
+            Some(format!("{:?} {}", position(time, unit, length), unit.0))
+        };
+        Some(Sharing { identity: identity(&among_candles), keep, candles: Some(candles), series })
+    }
+
+    /// Where calls are signed, a key alone proves nothing, so it cannot change a public reply. Some clients send their
+    /// key with every call.
+    fn is_mere_key(&self, header: &str) -> bool {
+        !self.venue.signatures.is_empty() && self.venue.key_header().is_some_and(|key| key == header)
+    }
+
+    fn is_private(&self, share: &Share, params: &Params<'_>, headers: &HeaderMap) -> bool {
+        let mut credentials =
+            self.venue.request_headers().filter(|name| !self.is_mere_key(name)).chain(["authorization"]);
+        // Some clients put the timestamp of a signature on their public calls too.
+        let unignored =
+            |name: &str| params.text(name).filter(|_| share.ignore.iter().all(|field| field != name));
+        let is_signed = self.signature_expires.is_some()
+            && self.venue.signatures.iter().any(|rule| rule.expiry(&unignored).is_some());
+        self.caller.is_private
+            || is_signed
+            || self.venue.identity.stated_in(params).is_some()
+            || credentials.any(|name| headers.contains_key(name))
+            || share.unless.iter().any(|field| params.has(field))
+    }
+
+    /// Hashes the priority, the method and the headers that may affect the reply.
+    fn hash_of_head(&self, method: &str, call: &Call, headers: &HeaderMap) -> Sha256 {
+        let matters = |name: &str| match name {
+            "content-type" => !call.body.is_empty(),
+            _ => !self.is_mere_key(name) && !IGNORED_HEADERS.contains(&name),
+        };
+        let mut significant: Vec<_> = headers.iter().filter(|(name, _)| matters(name.as_str())).collect();
         significant.sort_by_key(|(name, _)| name.as_str());
         // The priority is part of the identity, so that an urgent read never waits behind a slow one that it has
         // joined.
-        let mut identity = Sha256::new().chain_update([self.priority as u8]).chain_update(target);
+        let mut hash = Sha256::new().chain_update([self.priority as u8]).chain_update(method);
         for (name, value) in significant {
-            identity = identity.chain_update("\n").chain_update(name).chain_update(":").chain_update(value);
+            hash = hash.chain_update("\n").chain_update(name).chain_update(":").chain_update(value);
         }
-        Some(Sharing { identity: identity.finalize().into(), keep: share.keep?, candles })
+        hash.chain_update("\n\n")
     }
 
     /// Whether another process may be asked to make this read. An exit must not depend on another bot's process.
@@ -95,6 +158,12 @@ impl Quote {
     /// Says that another process has asked for this read, and will make it itself if it is refused here.
     pub fn mark_as_from_peer(&mut self) {
         self.is_from_peer = true;
+    }
+
+    /// This price, for a call that is made in place of `read` and so has its deadline and its origin.
+    #[must_use]
+    pub fn in_place_of(self, read: &Quote) -> Quote {
+        Quote { max_wait: read.max_wait, is_from_peer: read.is_from_peer, ..self }
     }
 
     /// How long the call may wait for budget. The same limit applies if it has joined another call.
@@ -112,46 +181,26 @@ impl Quote {
     }
 }
 
+impl Series {
+    /// The same call with a later start, and its body.
+    pub(crate) fn call_from(&self, start: UnixTime) -> Option<(Call, Vec<u8>)> {
+        let mut json = canonical::json(&self.call.body)?;
+        *canonical::field(&mut json, &self.start_field)? = (start.0 / self.range.unit.0).into();
+        let body = json.to_string().into_bytes();
+        Some((Call { body: body.clone(), ..self.call.clone() }, body))
+    }
+}
+
 impl Sharing {
     /// Whether a read should wait for an identical call that was sent `age` ago and is still in flight. That call's
     /// reply may still turn out to be unusable.
     pub fn may_join(&self, send_time: &SendTime, age: Span) -> bool {
-        let is_same_candle = |((length, _), left): (&(Span, String), UnixTime)| {
+        let is_same_candle = |(candles, left): (&Candles, UnixTime)| {
             // Venues align long candles differently, but every candle starts on a whole minute.
-            let step = (*length).min(MINUTE).0;
+            let step = candles.length.min(MINUTE).0;
             left.0.div_euclid(step) == (left + age).0.div_euclid(step)
         };
         age < self.keep.max(JOINABLE_FOR)
             && self.candles.as_ref().zip(send_time.clock.at_latest(send_time.at)).is_none_or(is_same_candle)
-    }
-}
-
-/// Reads `1s`, `5m`, `5min`, `4H`, `1Dutc`, `D`, `1week`, `1M`, or a number of minutes.
-fn candle_length(text: &str) -> Option<Span> {
-    let (count, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
-    let count = if count.is_empty() { 1 } else { count.parse().ok().filter(|count| *count > 0)? };
-    let unit = match unit.trim_end_matches("utc") {
-        "s" => Span::secs(1),
-        "" | "m" | "min" => MINUTE,
-        "h" | "H" => MINUTE * 60,
-        "d" | "D" | "day" => MINUTE * 1_440,
-        "w" | "W" | "week" => MINUTE * 1_440 * 7,
-        // The shortest month is used, because a length that is too short only ends the sharing early.
-        "M" => MINUTE * 1_440 * 28,
-        _ => return None,
-    };
-    Some(unit * count)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn each_venues_intervals_are_understood() {
-        let minutes = |text| candle_length(text).map(|length| length.0 / MINUTE.0);
-        let known = ["5m", "5", "5min", "4H", "1Dutc", "D", "1week", "1M"];
-        assert_eq!(known.map(minutes), [5, 5, 5, 240, 1_440, 1_440, 10_080, 40_320].map(Some));
-        assert_eq!(["0m", "1y", "-1", "99999999999999999999m"].map(minutes), [None; 4]);
     }
 }

@@ -1,37 +1,64 @@
 //! Decides for how long a reply can be shared. A reply with candles must not be shared past the close of a candle.
 
+pub(crate) mod closed_candles;
+
 use http::HeaderMap;
 use serde_json::Value as Json;
 
 use super::body::{self, Body};
 use super::{LONGEST_PARSED, headers};
-use crate::request::share::{SendTime, Sharing};
+use crate::request::share::{Candles, SendTime, Sharing};
 use crate::spec::fields::{Fields, unquoted};
 use crate::values::{Span, UnixTime};
+
+/// A lifetime so short that the reply serves only the reads that were made before its call was sent.
+const ONLY_EARLIER_READS: Span = Span::millis(1);
 
 impl Sharing {
     /// For how long after its call was sent a successful reply may be reused, given that the call `took` this long.
     /// `None` if the reply must not be shared at all.
     pub fn lasts(&self, send_time: &SendTime, took: Span, headers: &HeaderMap, raw: &[u8]) -> Option<Span> {
         let usual = self.keep.max(took);
-        let Some((length, rows)) = &self.candles else { return Some(usual) };
+        let Some(candles) = &self.candles else { return Some(usual) };
+        let until_close = candles.until_close(send_time, took, headers, raw).map(|span| usual.min(span));
+        // A range may have ended while its call waited for budget. Its reply then lacks the new candle, but it is still
+        // what the venue would have given to every read that was made before the call was sent.
+        until_close.or(candles.has_range.then_some(ONLY_EARLIER_READS))
+    }
+}
+
+impl Candles {
+    /// The time from a call's send to the next close. `None` unless the reply has the candle that was then forming.
+    fn until_close(&self, send_time: &SendTime, took: Span, headers: &HeaderMap, raw: &[u8]) -> Option<Span> {
         let mut clock = send_time.clock.clone();
         if let Some(date) = headers::date(headers).filter(|_| !headers::is_cached(headers)) {
             clock.sample((date, Span::secs(1)), send_time.at, send_time.at + took);
         }
         let Body::Json(json) = body::read(headers, raw, LONGEST_PARSED) else { return None };
-        let mut newest = None;
-        json.visit(rows, &mut |rows| newest = newest.max(newest_open(rows)));
         // The venue's clock is taken at its latest possible value, so that a reply is never shared past a close.
-        let (left, opened) = (clock.at_latest(send_time.at)?, newest?);
-        let closes = opened + *length;
-        (opened <= left && left < closes).then(|| usual.min(closes - left))
+        let (left, opened) = (clock.at_latest(send_time.at)?, self.newest_open(&json)?);
+        let closes = opened + self.length;
+        (opened <= left && left < closes).then(|| closes - left)
     }
+
+    fn newest_open(&self, reply: &Json) -> Option<UnixTime> {
+        let mut newest = None;
+        reply.visit(&self.rows, &mut |found| {
+            // A venue's file may point at the opening times themselves, and some venues list those in a column.
+            for item in found.as_array().map_or(std::slice::from_ref(found), Vec::as_slice) {
+                newest = newest.max(newest_open(item).or_else(|| time(item)));
+            }
+        });
+        newest
+    }
+}
+
+fn time(value: &Json) -> Option<UnixTime> {
+    UnixTime::parse(&unquoted(value)).map(|(time, _)| time)
 }
 
 /// A candle is a list that starts with its opening time, or an object with a `time`.
 fn newest_open(value: &Json) -> Option<UnixTime> {
-    let time = |time: &Json| UnixTime::parse(&unquoted(time)).map(|(time, _)| time);
     match value {
         Json::Array(items) => match items.first()? {
             Json::Array(_) | Json::Object(_) => items.iter().filter_map(newest_open).max(),
@@ -60,7 +87,23 @@ mod tests {
     }
 
     fn minute_candles() -> Sharing {
-        Sharing { identity: [0; 32], keep: Span::secs(2), candles: Some((Span::secs(60), "body".to_owned())) }
+        let candles = Candles { length: Span::secs(60), rows: "body".to_owned(), has_range: false };
+        Sharing { identity: [0; 32], keep: Span::secs(2), candles: Some(candles), series: None }
+    }
+
+    #[test]
+    fn the_newest_candle_is_found_in_rows_objects_and_columns() {
+        for (rows, reply) in [
+            ("body", r#"[["1800000000","9"],["1799999940","9"]]"#),
+            ("t", r#"[{"t":1799999940000,"T":1799999999999},{"t":1800000000000,"T":1800000059999}]"#),
+            ("data.id", r#"{"ts":1800000001000,"data":[{"id":1800000000},{"id":1799999940}]}"#),
+            ("result.ticks", r#"{"result":{"ticks":[1799999940000,1800000000000]}}"#),
+            ("result", r#"{"result":{"XBT":[[1800000000,"9"]],"last":1800000060}}"#),
+        ] {
+            let candles = Candles { length: Span::secs(60), rows: rows.to_owned(), has_range: false };
+            let newest = candles.newest_open(&serde_json::from_str(reply).unwrap());
+            assert_eq!(newest, Some(UnixTime(Span::millis(CLOSE).0)), "{rows}");
+        }
     }
 
     fn lasts_ms(send_time: &SendTime, newest_ms: i64) -> Option<u64> {
