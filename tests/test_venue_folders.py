@@ -7,7 +7,9 @@ from harness import ROOT
 from venue_table import ROWS
 
 VENUES = {file.parent.name for file in (ROOT / "crates/tidegate-core/venues").glob("*/venue.toml")}
-EXCHANGES = "|".join({venue.partition("-")[0] for venue in VENUES})
+# "gate" is also an ordinary word, and a part of "tidegate" and "gateway".
+SPELLINGS = {"gate": r'"gate"|\bgate\.?io'}
+EXCHANGES = "|".join(SPELLINGS.get(name, name) for name in {venue.partition("-")[0] for venue in VENUES})
 # "python-binance" is the name of a library, and "binance" in a `cfg` is the name of a Cargo feature.
 NAME = re.compile(rf'(?i)(?<!python)(?<!python[-_])(?<!feature = ")({EXCHANGES})')
 COMMENT = re.compile(r'(?ms)""".*?"""|^\s*(?://|# ).*?$|  (?://|#) .*?$')
@@ -15,7 +17,7 @@ COMMENT = re.compile(r'(?ms)""".*?"""|^\s*(?://|# ).*?$|  (?://|#) .*?$')
 # The places that are meant to know particular venues.
 ALLOWED = (
     "crates/tidegate-core/src/quirks/",
-    "python/tidegate/_ccxt/quirks.py",
+    "python/tidegate/_ccxt/quirks/",
     "crates/tidegate-sim/",
     # The demo runs against one venue's simulator.
     "crates/tidegate-cli/src/demo/",

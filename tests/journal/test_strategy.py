@@ -17,8 +17,8 @@ from harness import Simulator
 from venue_table import ROWS
 
 import tidegate
-from tidegate._ccxt import quirks
 from tidegate._ccxt.orders.dialects import Rules
+from tidegate._ccxt.quirks.bitget import Bitget
 
 from .markets import FUTURES, MARKETS, SPOT, Driven, market_at
 
@@ -208,7 +208,7 @@ def test_a_coinm_stop_is_refused_if_ccxt_could_not_find_it(monkeypatch):
 def test_bitget_needs_no_method_that_older_ccxt_lacks():
     """Before ccxt had `handle_uta_and_params`, it knew the kind of account from its options alone."""
     exchange = SimpleNamespace(options={})
-    dialect = quirks._Bitget(exchange, SimpleNamespace(rules_of=lambda _: Rules()))
+    dialect = Bitget(exchange, SimpleNamespace(rules_of=lambda _: Rules()))
     assert list(dialect.load_account_kind({})) == []
 
 

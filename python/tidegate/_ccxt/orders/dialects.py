@@ -65,7 +65,7 @@ class Abilities:
     amends: Sequence[str] = ()
     amend_trigger: str | None = None
     amend_params: Sequence[str] = ()
-    # Only quirks.py clears this, for a market that does not show the order that a stop became.
+    # Only quirks/ clears this, for a market that does not show the order that a stop became.
     has_limit_stops: bool = True
 
     def trigger_param(self, order_type: str, is_reduce_only: bool) -> str | None:
@@ -153,7 +153,7 @@ class OrderQuery:
 
 
 class Dialect:
-    """How to find and cancel orders at one exchange. Subclasses in quirks.py add what no venue file can."""
+    """How to find and cancel orders at one exchange. Subclasses in quirks/ add what no venue file can."""
 
     def __init__(self, exchange: Any, router: Router) -> None:
         self.exchange, self.router, self.rules = exchange, router, router.rules_of(exchange)
