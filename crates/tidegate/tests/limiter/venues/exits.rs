@@ -1,4 +1,4 @@
-//! Exits that do not fit the rows of `table.rs`: those with their own routes, or their own field names on a socket.
+//! Exits that do not fit the rows of `table/`: those with their own routes, or their own field names on a socket.
 
 use serde_json::json;
 use tidegate::embed::socket::Socket;

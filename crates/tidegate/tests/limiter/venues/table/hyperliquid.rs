@@ -1,0 +1,5 @@
+//! The rows of Hyperliquid.
+
+use super::Row;
+
+pub(super) const ROWS: &[Row] = &[];
