@@ -55,8 +55,8 @@ def main() -> int:
     trials = [
         Trial(venue, case, client == "async", arguments.seed, library)
         for library in arguments.library or LIBRARIES
-        # Kraken's runs are the longest, so they start first.
-        for venue in reversed(MARKETS)
+        # The runs on venues with tiers are the longest, so they start first.
+        for venue in sorted(MARKETS, key=lambda venue: MARKETS[venue].row.tier is None)
         for client in ([arguments.client] if arguments.client else ["sync", "async"])
         for case in cases
         if venue in (arguments.venue or MARKETS)

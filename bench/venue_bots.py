@@ -24,7 +24,6 @@ from venue_cases import KEY
 # isort: split
 import harness  # On the path only once `bots` is imported.
 
-QUANTITY = 0.01
 LOAD_ATTEMPTS = 20
 PYBIT_THREADS = 64
 
@@ -51,8 +50,10 @@ class VenueBot(Bot):
     """`count` is the number of calls that it keeps outstanding for each workload."""
 
     venue: str = ""
+    simulator_bases: dict[str, str] = field(default_factory=dict)
     symbol: str = ""
     bid: int = 0
+    amount: float = 0
     uses_pybit: bool = False
     turns_limiter_off: bool = False
     workloads: list[str] = field(default_factory=list)
@@ -61,7 +62,7 @@ class VenueBot(Bot):
 
     @property
     def bases(self) -> dict[str, str]:
-        return self.gateway_bases or {self.venue: self.simulator_url}
+        return self.gateway_bases or self.simulator_bases
 
     def note_reply(self, headers: Mapping[str, str]) -> None:
         self.not_sent += any(name.lower() == "tidegate-refused" for name in headers)
@@ -69,9 +70,8 @@ class VenueBot(Bot):
     def connect(self) -> Any:
         """Default ccxt, with or without the hook; or, behind a gateway, ccxt with its own limiter off."""
         is_limited = self.gateway_bases is None and not (self.hook_store and self.turns_limiter_off)
-        config = {"apiKey": KEY, "enableRateLimit": is_limited}
-        exchange_id = self.venue.replace("-", "")
-        exchange = harness.client(exchange_id, self.bases, bot=self.name, asynchronous=True, config=config)
+        config = {**harness.settings(self.venue, KEY), "enableRateLimit": is_limited}
+        exchange = harness.client(self.venue, self.bases, bot=self.name, asynchronous=True, config=config)
         self.exchanges.append(exchange)
         if self.hook_store:
             importlib.import_module("tidegate").attach(exchange, store=self.hook_store, bot=self.name)
@@ -98,18 +98,22 @@ class VenueBot(Bot):
             raise RuntimeError(f"{self.name} could not load the markets of {self.venue}")
         for exchange in others:
             exchange.set_markets(first.markets, first.currencies)
-            # Loading is also when ccxt finds out the kind of a Bitget account.
-            exchange.options["uta"] = first.options.get("uta")
+            # Loading is also when ccxt finds out the kind of account.
+            exchange.options.update(first.options)
         return list(map(self.ccxt_call, exchanges, self.workloads))
 
     def ccxt_call(self, exchange: Any, workload: str) -> Call:
         async def place() -> str:
-            return str((await exchange.create_order(self.symbol, "limit", "buy", QUANTITY, self.bid))["id"])
+            return str(
+                (await exchange.create_order(self.symbol, "limit", "buy", self.amount, self.bid))["id"]
+            )
 
         # The public read is the book, which a gateway never answers with another call's reply.
         calls: dict[str, Call] = {
             "book": lambda _: exchange.fetch_order_book(self.symbol, ROWS),
+            "ticker": lambda _: exchange.fetch_ticker(self.symbol),
             "balance": lambda _: exchange.fetch_balance(),
+            "open orders": lambda _: exchange.fetch_open_orders(self.symbol),
             "positions": lambda _: exchange.fetch_positions([self.symbol]),
             "orders": order_cycle(place, lambda order_id: exchange.cancel_order(order_id, self.symbol)),
         }
@@ -128,7 +132,7 @@ class VenueBot(Bot):
                 raise ccxt.ExchangeError(str(error)) from error
 
         async def place() -> str:
-            order = {"side": "Buy", "orderType": "Limit", "qty": str(QUANTITY), "price": str(self.bid)}
+            order = {"side": "Buy", "orderType": "Limit", "qty": str(self.amount), "price": str(self.bid)}
             return str((await ask(session.place_order, **order))["result"]["orderId"])
 
         cancel = functools.partial(ask, session.cancel_order)

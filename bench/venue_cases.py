@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import statistics
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from rig import DELAY_MS
 
 # isort: split
 from harness import Stats  # On the path only once `rig` is imported.
+from venue_table import ROWS
+from venue_table.row import FULLEST, Load
 
 # All bots of a case use this key, and so share the account's limits as well as the address's.
 KEY = "shared"
@@ -18,70 +19,31 @@ ROUND_TRIP_MS = sum(map(int, DELAY_MS.split("-")))
 
 @dataclass(frozen=True)
 class Case:
-    """Workloads that draw on different limits, and so can run at once against one simulator."""
+    """One of the loads in a venue's row, against one shape of window."""
 
     venue: str
-    symbol: str
-    # Each workload, and the simulator's name for the limit that it should fill.
-    limits: Mapping[str, str]
-    # The calls that each bot keeps outstanding for each workload.
-    loops: int
+    load: Load
     # Empty where the venue states the shape.
-    shape: str = ""
-    uses_pybit: bool = False
-    # Under the hook, a bot whose own limiter is on reads from Bybit no faster than that allowed. To fill the
-    # pool it must turn the limiter off, or set `pace = "full"`.
-    turns_limiter_off: bool = False
-    # It shows what default settings give under the hook, and has no target for its share.
-    shows_own_pace: bool = False
+    shape: str
+
+    def runs_in(self, arm: str) -> bool:
+        if arm == "hook":
+            return not self.load.uses_pybit
+        return not self.load.shows_own_pace and (arm == "direct" or ROWS[self.venue].has("base_url"))
+
+    def shares(self, before: Stats, after: Stats) -> dict[str, float]:
+        """For each workload, the share used of the limit that it should fill."""
+
+        def share(name: str) -> float:
+            names = after["limits"] if name == FULLEST else [name.replace("{account}", account)]
+            return max((share_used(each, before, after) for each in names), default=0.0)
+
+        account = ROWS[self.venue].account(KEY)
+        return {workload: share(name) for workload, name in self.load.limits.items()}
 
 
-UNKNOWN_SHAPE = [
-    Case(
-        "okx",
-        "ETH/USDT",
-        {
-            "book": "GET /market/books",
-            "balance": f"GET /account/balance@{KEY}",
-            "orders": f"POST /trade/order ETH-USDT@{KEY}",
-        },
-        loops=6,
-    ),
-    Case(
-        "bitget",
-        "ETH/USDT",
-        {
-            "book": "GET /v2/spot/market/orderbook",
-            "balance": f"GET /v2/spot/account/assets@{KEY}",
-            "orders": f"POST /v2/spot/trade/place-order@{KEY}",
-        },
-        loops=4,
-    ),
-    # Public calls have no limit on Kraken Futures, and the others share one.
-    Case("kraken-futures", "ETH/USD:USD", {"positions": "derivatives"}, loops=4),
-    Case("kraken-futures", "ETH/USD:USD", {"orders": "derivatives"}, loops=2),
-]
-# Books alone fill Bybit's limit for the address, which every other call needs too.
-BYBIT = [
-    Case("bybit", "ETH/USDT:USDT", {"book": "ip"}, loops=8),
-    Case(
-        "bybit",
-        "ETH/USDT:USDT",
-        {"positions": f"GET /position/list@{KEY}", "orders": f"POST /order/create futures@{KEY}"},
-        loops=5,
-    ),
-]
-# One key's calls must keep their order, so a read that waits would hold up the orders.
-KRAKEN = [
-    Case("kraken", "ETH/USD", {"book": "public", "balance": f"private@{KEY}"}, loops=1),
-    Case("kraken", "ETH/USD", {"orders": f"engine XETHZUSD@{KEY}"}, loops=1),
-]
 CASES = [
-    *(replace(case, shape=shape) for case in UNKNOWN_SHAPE for shape in ("fixed", "sliding")),
-    *KRAKEN,
-    *(replace(case, turns_limiter_off=True) for case in BYBIT),
-    *(replace(case, shows_own_pace=True) for case in BYBIT),
-    *(replace(case, symbol="ETHUSDT", uses_pybit=True) for case in BYBIT),
+    Case(venue, load, shape) for venue, row in ROWS.items() for load in row.loads for shape in load.shapes
 ]
 
 

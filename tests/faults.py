@@ -1,6 +1,7 @@
 """A network that loses requests and replies, in front of a simulator."""
 
 import http.client
+import re
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -9,8 +10,8 @@ from typing import Self
 from urllib.parse import urlsplit
 
 from harness import TIMEOUT_SECONDS
-
-PLACING_PATHS = ("/order", "/batch-orders", "/order/create", "/place-order", "/AddOrder", "/sendorder")
+from venue_table import ROWS
+from venue_table.row import Row
 
 
 @dataclass(frozen=True)
@@ -19,10 +20,26 @@ class Call:
     target: str
     body: str
     bot: str
+    row: Row = field(repr=False, compare=False)
 
     @property
     def places(self) -> bool:
-        return self.method == "POST" and self.target.partition("?")[0].endswith(PLACING_PATHS)
+        return self._matches(self.row.places)
+
+    @property
+    def places_batch(self) -> bool:
+        return self._matches(self.row.places_batch)
+
+    @property
+    def cancels(self) -> bool:
+        return self._matches(self.row.cancels)
+
+    @property
+    def reads(self) -> bool:
+        return self._matches(self.row.reads)
+
+    def _matches(self, pattern: str) -> bool:
+        return re.match(pattern, f"{self.method} {self.target.partition('?')[0]} {self.body}") is not None
 
 
 @dataclass
@@ -44,7 +61,8 @@ class Fault:
 class FaultyNetwork:
     """Passes calls on to `upstream`, a loopback URL, except as its faults say. Use it in a `with` block."""
 
-    def __init__(self, upstream: str) -> None:
+    def __init__(self, upstream: str, venue: str = "binance") -> None:
+        self._row = ROWS[venue]
         self.calls: list[Call] = []
         # Those that reached the simulator.
         self.arrived: list[Call] = []
@@ -86,7 +104,9 @@ class FaultyNetwork:
 
     def _serve(self, client: BaseHTTPRequestHandler) -> None:
         body = client.rfile.read(int(client.headers.get("Content-Length", 0)))
-        call = Call(client.command, client.path, body.decode(), client.headers.get("X-Sim-Bot", ""))
+        call = Call(
+            client.command, client.path, body.decode(), client.headers.get("X-Sim-Bot", ""), self._row
+        )
         with self._lock:
             self.calls.append(call)
             fault = next((fault for fault in self._faults if fault.times > 0 and fault.applies(call)), None)

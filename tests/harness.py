@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import base64
+import contextlib
 import functools
 import http.client
 import importlib
@@ -18,13 +18,12 @@ from pathlib import Path
 from typing import IO, Any, Self, TypedDict, cast
 from urllib.parse import quote, urlencode, urlsplit
 
-from venue_table import ROWS
+from venue_table import ROWS, binance, venue_at
+from venue_table.row import SECRET, api_key
 
 ROOT = Path(__file__).resolve().parent.parent
-SECRET = "sim-secret"
-VENUE_OF_HOST = {row.host: venue for venue, row in ROWS.items()}
-# Binance's venues have tests of their own, and the others share theirs.
-VENUES = tuple(venue for venue in ROWS if venue.startswith("binance"))
+# Binance's spot and futures venues have tests of their own, and the others share theirs.
+VENUES = tuple(row.venue for row in binance.ROWS)
 OTHER_VENUES = tuple(venue for venue in ROWS if venue not in VENUES)
 TIMEOUT_SECONDS = 30.0
 
@@ -188,10 +187,22 @@ class Service(Process):
 
 
 class Simulator(Service):
-    """`tidegate sim VENUE FLAGS...`."""
+    """`tidegate sim VENUE FLAGS...`, and a plain simulator for each other venue that its client calls."""
 
     def __init__(self, venue: str, *flags: str) -> None:
-        super().__init__("sim", venue, *flags)
+        row = ROWS.get(venue)
+        with contextlib.ExitStack() as started:
+            others = (
+                {other: started.enter_context(Simulator(other)) for other in row.also_calls} if row else {}
+            )
+            super().__init__("sim", venue, *flags)
+            self._others = started.pop_all()
+        self.of_venue = dict.fromkeys([venue, *(row.also_simulates if row else ())], self) | others
+        self.bases = {name: simulator.url for name, simulator in self.of_venue.items()}
+
+    def stop(self) -> None:
+        with self._others:
+            super().stop()
 
     def stats(self) -> Stats:
         return cast(Stats, self.ask("GET", "/_sim/stats"))
@@ -265,15 +276,18 @@ def _redirected(urls: Any, bases: Mapping[str, str], hostname: str = "") -> Any:
         return [_redirected(value, bases, hostname) for value in urls]
     if not isinstance(urls, str):
         return urls
-    original = urlsplit(urls.replace("{hostname}", hostname))
-    venue = VENUE_OF_HOST.get(original.netloc, "")
-    return _on_loopback(bases.get(venue, closed_url())) + original.path
+    original = urls.replace("{hostname}", hostname)
+    return _on_loopback(bases.get(venue_at(original) or "", closed_url())) + urlsplit(original).path
 
 
-def credentials(exchange_id: str, key: str) -> dict[str, str]:
-    """The ccxt settings with which a simulator accepts `key`."""
-    secret = base64.b64encode(SECRET.encode()).decode() if exchange_id.startswith("kraken") else SECRET
-    return {"apiKey": key, "secret": secret, "password": "sim-passphrase"}
+def settings(exchange_id: str, key: str | None, config: Mapping[str, Any] | None = None) -> dict[str, Any]:
+    """The ccxt settings with which a simulator accepts `key`. It takes a venue's name too."""
+    row = ROWS.get(exchange_id) or next((row for row in ROWS.values() if row.ccxt_id == exchange_id), None)
+    return row.settings(key, config) if row else {**(api_key(key) if key else {}), **(config or {})}
+
+
+def ccxt_id(exchange_id: str) -> str:
+    return ROWS[exchange_id].ccxt_id if exchange_id in ROWS else exchange_id
 
 
 def client(
@@ -287,11 +301,12 @@ def client(
 ) -> Any:
     """A ccxt exchange that calls `bases`, a base URL for each venue. All its other URLs lead nowhere.
 
-    The bot's name is also its API key, so each name has an account of its own.
+    `exchange_id` is ccxt's name for the class, or a venue's name. The keys are made from the bot's name, so
+    each name has an account of its own.
     """
     ccxt = importlib.import_module("ccxt.async_support" if asynchronous else "ccxt")
-    signing = credentials(exchange_id, bot) if keys else {}
-    exchange = getattr(ccxt, exchange_id)({"headers": {"X-Sim-Bot": bot}, **signing, **(config or {})})
+    config = {"headers": {"X-Sim-Bot": bot}, **(config or {})}
+    exchange = getattr(ccxt, ccxt_id(exchange_id))(settings(exchange_id, bot if keys else None, config))
     exchange.urls = client_urls(exchange, bases)
     return exchange
 

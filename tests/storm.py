@@ -71,7 +71,7 @@ class Storm:
         self._store = f"{self._redis.url}?timeout_ms=30000" if self._redis else f"sqlite:{self._folder}"
         flags = ["--delay", "2-30", "--seed", str(seed), "--clock-offset", str(self._dice.randint(0, 400))]
         self._simulator = cleanup.enter_context(Simulator(venue, *flags))
-        self._network = cleanup.enter_context(FaultyNetwork(self._simulator.url))
+        self._network = cleanup.enter_context(FaultyNetwork(self._simulator.url, venue))
         self._is_calm = self._is_over = False
         self._lose("request lost", executes=False)
         self._lose("reply lost", executes=True)

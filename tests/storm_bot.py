@@ -36,8 +36,7 @@ async def main(number: str, store: str, upstream: str, name: str) -> None:
     orders = tidegate.AsyncOrders(exchange, store=store, timeout=3)
     print("ready", flush=True)
 
-    # Bitget sizes a spot market buy in money, so ccxt wants a price for it.
-    price = "100" if market.venue == "bitget" else None
+    price = "100" if market.row.market_price("buy") else None
 
     async def trade() -> None:
         """Every bot asks for the latest signal's order, and now and then for an earlier one again."""

@@ -9,25 +9,12 @@ from collections.abc import Callable, Mapping
 from typing import Any, Self, TypedDict, cast
 from urllib.parse import urlencode, urlsplit
 
-from harness import TIMEOUT_SECONDS, Simulator, _on_loopback, _redirected, closed_url, credentials
+from harness import TIMEOUT_SECONDS, Simulator, _on_loopback, _redirected, ccxt_id, closed_url, settings
+from venue_table import ROWS
 
-VENUE_OF_STREAM_HOST = {
-    "stream.binance.com": "binance",
-    "ws-api.binance.com": "binance",
-    "fstream.binance.com": "binance-usdm",
-    "ws-fapi.binance.com": "binance-usdm",
-    "dstream.binance.com": "binance-coinm",
-    "ws-dapi.binance.com": "binance-coinm",
-    "ws-api.binance.us": "binance-us",
-    "ws.okx.com": "okx",
-    "stream.bybit.com": "bybit",
-    "ws.bitget.com": "bitget",
-    "ws.kraken.com": "kraken",
-    "ws-auth.kraken.com": "kraken",
-    "futures.kraken.com": "kraken-futures",
-}
+VENUE_OF_STREAM_HOST = {host: row.venue for row in ROWS.values() for host in row.stream_hosts}
 # What a gateway needs before the venue's own path. The simulators accept it too.
-PREFIX_OF_STREAM_HOST = {"stream.binance.com": "/streams", "ws-auth.kraken.com": "/auth"}
+PREFIX_OF_STREAM_HOST = {host: prefix for row in ROWS.values() for host, prefix in row.stream_hosts.items()}
 
 
 class StreamStats(TypedDict):
@@ -67,31 +54,24 @@ def pro_client(
     config: Mapping[str, Any] | None = None,
 ) -> Any:
     """As `harness.client`, for ccxt.pro. Each venue's streams are at its base URL too."""
-    signing = credentials(exchange_id, bot) if keys else {}
-    exchange = getattr(importlib.import_module("ccxt.pro"), exchange_id)({**signing, **(config or {})})
+    kind = getattr(importlib.import_module("ccxt.pro"), ccxt_id(exchange_id))
+    exchange = kind(settings(exchange_id, bot if keys else None, config))
     stock, hostname = exchange.urls["api"]["ws"], exchange.hostname or ""
-    if exchange_id == "binanceus":
+    if exchange.id == "binanceus":
         # ccxt would send a Binance.US key to the WebSocket API of binance.com.
         stock["ws-api"]["spot"] = "wss://ws-api.binance.us/ws-api/v3"
     exchange.urls = _redirected(exchange.urls, bases, hostname)
     exchange.urls["api"]["ws"] = _redirected_streams(stock, bases, hostname)
-    if exchange_id == "okx":
+    if exchange.id == "okx":
         # ccxt's are the millisecond and three random digits, and it drops a request whose id is taken.
         exchange.request_id = itertools.count(1).__next__
     return exchange
 
 
-def trading_client(market: Any, url: str, key: str | None = None) -> Any:
+def trading_client(market: Any, bases: Mapping[str, str], key: str | None = None) -> Any:
     """A ccxt.pro client with no throttle, for one of the markets in journal/markets.py."""
-    key = key or market.bot
-    options = market.exchange(url).options
-    options = {
-        name: options[name] for name in ("fetchCurrencies", "fetchMargins", "fetchMarkets") if name in options
-    }
-    # ccxt's sockets do not find out for themselves which kind of Bitget account a key has.
-    options |= {"uta": key.startswith("uta")} if market.venue == "bitget" else {}
-    config = {"enableRateLimit": False, "options": options}
-    return pro_client(market.exchange_id, {market.venue: url}, bot=key, config=config)
+    config = {"enableRateLimit": False, "options": market.options | dict(market.row.stream_options)}
+    return pro_client(market.venue, market.own(bases), bot=key or market.bot, config=config)
 
 
 class OrderWatcher:

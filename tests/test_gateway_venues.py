@@ -1,4 +1,4 @@
-"""The gateway in front of OKX, Bybit, Bitget and Kraken, as real ccxt and pybit meet it."""
+"""The gateway in front of each venue beyond Binance's own, as real ccxt and pybit meet it."""
 
 import gzip
 import hashlib
@@ -20,7 +20,7 @@ RATE_LIMITS = (ccxt.RateLimitExceeded, ccxt.DDoSProtection)
 BYBIT_BID = {"category": "linear", "symbol": "ETHUSDT", "side": "Buy", "orderType": "Limit", "price": "1000"}
 KRAKEN_BID = {"pair": "ETHUSD", "type": "buy", "ordertype": "limit", "price": "1000", "volume": "1"}
 
-every_venue = pytest.mark.parametrize("venue", OTHER_VENUES)
+every_venue = pytest.mark.parametrize("venue", [v for v in OTHER_VENUES if ROWS[v].has("base_url")])
 
 
 @pytest.fixture
@@ -66,11 +66,11 @@ def scripted():
 
 
 def connect(venue, bases, key="bot"):
-    return client(venue.replace("-", ""), bases, bot=key, config={"enableRateLimit": False})
+    return client(venue, bases, bot=key, config={"enableRateLimit": False})
 
 
 def read_balance(exchange, venue):
-    return getattr(exchange, ROWS[venue].balance)()
+    return ROWS[venue].read_balance(exchange)
 
 
 def refusal(exchange):
@@ -130,11 +130,12 @@ def test_pybit_tells_a_refusal_from_an_invalid_call_and_a_lost_reply(serve, scri
 
 
 @every_venue
-def test_a_breach_inside_a_gzipped_200_pauses_the_pool(serve, scripted, venue):
-    pools = ROWS[venue].paused
+def test_a_breach_inside_a_gzipped_reply_pauses_the_pool(serve, scripted, venue):
+    pools, breach = sorted(ROWS[venue].paused), ROWS[venue].breach
     # The pause must outlast the test, however slow the machine.
     gateway = serve(venue, scripted, *(f'pools.{pool}.cooldown = "10m"' for pool in pools))
-    scripted.reply = 200, {"Content-Encoding": "gzip"}, gzip.compress(json.dumps(ROWS[venue].breach).encode())
+    body = breach["body"] if isinstance(breach["body"], str) else json.dumps(breach["body"])
+    scripted.reply = breach["status"], {"Content-Encoding": "gzip"}, gzip.compress(body.encode())
     exchange = connect(venue, gateway.bases("bot"))
     for reason in None, "paused":
         with pytest.raises(RATE_LIMITS):

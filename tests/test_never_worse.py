@@ -5,6 +5,7 @@ This is a sample of what bench/never_worse.py runs. The benchmark holds Tidegate
 
 import pytest
 from comparison import Trial, compare
+from venue_table import ROWS
 
 # Enough for a busy machine, and less than a ban, an open breaker or a lost call's hold would add.
 GENEROUS_SECONDS = 10
@@ -40,3 +41,11 @@ def test_no_cancel_or_exit_fails_or_hangs_that_passes_without_tidegate(
     assert len(verdicts) == arms * len(trials)
     complaints = [complaint for verdict in verdicts for complaint in verdict.complaints(GENEROUS_SECONDS)]
     assert not complaints, "\n".join(complaints)
+
+
+@pytest.mark.parametrize("venue", [venue for venue, row in ROWS.items() if row.is_sampled])
+def test_a_bot_on_a_sampled_venue_gets_out_as_it_does_without_tidegate(venue: str) -> None:
+    trials = [Trial(venue, "lost-replies", asynchronous=False), Trial(venue, "outage", asynchronous=True)]
+    verdicts = list(compare(trials, at_once=6))
+    assert verdicts
+    assert [complaint for verdict in verdicts for complaint in verdict.complaints(GENEROUS_SECONDS)] == []

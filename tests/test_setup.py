@@ -20,15 +20,14 @@ from harness import (
     ROOT,
     SECRET,
     TIMEOUT_SECONDS,
-    VENUE_OF_HOST,
     VENUES,
     Gateway,
     Simulator,
     binary,
     closed_url,
-    credentials,
+    settings,
 )
-from venue_table import ROWS
+from venue_table import ROWS, venue_at
 
 import binance
 
@@ -40,7 +39,12 @@ USDM = "binance-usdm"
 CLIENTS = ["ccxt", "ccxt-js", "freqtrade", "python-binance", "pybit", "curl"]
 JS = ROOT / "tests" / "js"
 
-every_venue = pytest.mark.parametrize("venue", VENUES + OTHER_VENUES)
+
+def other_venues_with(feature):
+    return [venue for venue in OTHER_VENUES if ROWS[venue].has(feature)]
+
+
+every_venue = pytest.mark.parametrize("venue", [*VENUES, *other_venues_with("base_url")])
 sync_and_async = pytest.mark.parametrize("library", [ccxt, ccxt.async_support], ids=["sync", "async"])
 with_token = pytest.mark.parametrize("token", [TOKEN], ids=["token"])
 every_venue_and_a_token = pytest.mark.parametrize(
@@ -68,7 +72,7 @@ def simulators(simulators, request):
     """Binance's, and that of the test's own venue."""
     venue = request.getfixturevalue("venue") if "venue" in request.fixturenames else None
     with ExitStack() as stack:
-        yield simulators | ({venue: stack.enter_context(Simulator(venue))} if venue in OTHER_VENUES else {})
+        yield simulators | (stack.enter_context(Simulator(venue)).of_venue if venue in OTHER_VENUES else {})
 
 
 def require_token(token, folder, monkeypatch):
@@ -142,8 +146,18 @@ def confined(urls, stand_in):
     return re.sub(r"^\w+://(?!127\.0\.0\.1:)[^/]+", stand_in, urls)
 
 
-def prepared(exchange, stand_in=None):
-    vars(exchange).update(credentials(exchange.id, "key"))
+def is_routed(urls, gateway):
+    return (
+        all(is_routed(url, gateway) for url in urls.values())
+        if isinstance(urls, dict)
+        else urls.startswith(gateway.url)
+    )
+
+
+def prepared(exchange, stand_in=None, venue=None):
+    config = settings(venue or exchange.id, "key")
+    exchange.options.update(config.pop("options"))
+    vars(exchange).update(config)
     exchange.urls["api"] = confined(exchange.urls["api"], stand_in or closed_url())
     return exchange
 
@@ -200,7 +214,7 @@ def test_ccxt_trades_through_the_gateway(gateway, simulators, library, venue):
         order = await result_of(exchange.create_order(SYMBOLS[venue], "limit", "buy", 1, 1000))
         await result_of(exchange.cancel_order(order["id"], SYMBOLS[venue]))
 
-    exchange = prepared(ccxt_from_recipe(library, venue, gateway))
+    exchange = prepared(ccxt_from_recipe(library, venue, gateway), venue=venue)
     drive(exchange, trade)
     assert not exchange.enableRateLimit
     assert simulators[venue].stats()["cancels"] == 1
@@ -231,7 +245,7 @@ def test_ccxt_sends_the_token_to_the_gateway_alone(gateway, elsewhere, library):
 def test_ccxt_keeps_its_own_pace_but_no_cancel_waits_behind_reads(is_limited):
     through_tidegate = executed(output_of(binary(), "setup", "ccxt", "bybit"))["through_tidegate"]
     # At this pace a second call in either queue would wait for far longer than the test lasts.
-    config = {"enableRateLimit": is_limited, "rateLimit": 600_000, **credentials("bybit", "key")}
+    config = {"enableRateLimit": is_limited, "rateLimit": 600_000, **settings("bybit", "key")}
     exchange, sent = ccxt.async_support.bybit(config), []
 
     async def note(_url, method, *_):
@@ -259,21 +273,31 @@ def trade_in_js(venues, gateway, elsewhere, folder):
     for venue in venues:
         file = folder / f"{venue}.mjs"
         file.write_text(recipe("ccxt-js", venue, gateway))
-        jobs.append({"file": str(file), "symbol": SYMBOLS[venue], "keys": credentials(venue, "key")})
+        jobs.append({"file": str(file), "symbol": SYMBOLS[venue], "keys": settings(venue, "key")})
     return json.loads(output_of("node", JS / "drive.mjs", elsewhere.url, json.dumps(jobs)))
 
 
+# Node takes seconds to load ccxt, so the venues that are always tested share one process.
+JS_VENUES = [
+    tuple(venue for venue in other_venues_with("ccxt_js") if not ROWS[venue].is_sampled),
+    *((venue,) for venue in other_venues_with("ccxt_js") if ROWS[venue].is_sampled),
+]
+
+
 @with_token
-def test_ccxt_js_trades_beyond_binance(token, elsewhere, tmp_path, monkeypatch):
+@pytest.mark.parametrize("venues", JS_VENUES, ids="+".join)
+def test_ccxt_js_trades_beyond_binance(venues, token, elsewhere, tmp_path, monkeypatch):
     require_token(token, tmp_path, monkeypatch)
     with ExitStack() as stack:
-        simulators = {venue: stack.enter_context(Simulator(venue)) for venue in OTHER_VENUES}
+        simulators = {}
+        for venue in venues:
+            simulators |= stack.enter_context(Simulator(venue)).of_venue
         gateway = stack.enter_context(
             Gateway(tmp_path, {venue: sim.url for venue, sim in simulators.items()})
         )
-        results = trade_in_js(OTHER_VENUES, gateway, elsewhere, tmp_path)
+        results = trade_in_js(venues, gateway, elsewhere, tmp_path)
         assert all(result["paced"] and not result["limiter"] for result in results)
-        assert {simulator.stats()["cancels"] for simulator in simulators.values()} == {1}
+        assert {simulators[venue].stats()["cancels"] for venue in venues} == {1}
         assert (admitted(gateway), elsewhere.tokens) == (arrived(simulators), [])
 
 
@@ -343,9 +367,9 @@ def test_curl_reaches_the_venue(gateway, simulators, venue):
     assert admitted(gateway) == simulators[venue].stats()["calls"] == 1
 
 
-@pytest.mark.parametrize("venue", OTHER_VENUES)
+@pytest.mark.parametrize("venue", other_venues_with("curl"))
 def test_curl_reaches_a_venue_beyond_binance(gateway, simulators, venue):
-    assert re.search(r'(?i)(time|ts)":"?\d{4}', output_of("sh", "-euc", recipe("curl", venue, gateway)))
+    assert re.search(ROWS[venue].time_reply, output_of("sh", "-euc", recipe("curl", venue, gateway)))
     assert admitted(gateway) == simulators[venue].stats()["accepted"] == 1
 
 
@@ -364,15 +388,14 @@ def test_pybit_trades_through_the_gateway(gateway, simulators, venue):
 
 def ccxt_as_freqtrade_builds_it(library, venue, gateway, upstreams):
     """Calls that the recipe leaves alone keep their URL up to the wire, and then go to a simulator."""
-    settings = json.loads(recipe("freqtrade", venue, gateway))["exchange"]
-    config = settings["ccxt_config"] | (settings["ccxt_async_config"] if library is not ccxt else {})
-    exchange = getattr(library, settings["name"])(config | credentials(venue, "key"))
+    printed = json.loads(recipe("freqtrade", venue, gateway))["exchange"]
+    config = printed["ccxt_config"] | (printed["ccxt_async_config"] if library is not ccxt else {})
+    exchange = getattr(library, printed["name"])(settings(venue, "key", config))
     fetch, handle_errors = exchange.fetch, exchange.handle_errors
     originals = {}
 
     def fetch_on_loopback(url, *rest):
-        host = url.split("/")[2]
-        landing = confined(url, upstreams.get(VENUE_OF_HOST.get(host), closed_url()))
+        landing = confined(url, upstreams.get(venue_at(url), closed_url()))
         originals[landing] = url
         return fetch(landing, *rest)
 
@@ -404,13 +427,11 @@ def test_freqtrade_routes_public_calls_and_paces_private_ones(gateway, upstreams
     assert simulators[venue].stats()["cancels"] == 1
 
 
-@pytest.mark.parametrize("venue", OTHER_VENUES)
+@pytest.mark.parametrize("venue", other_venues_with("freqtrade"))
 def test_freqtrade_routes_every_call_beyond_binance(gateway, upstreams, simulators, venue):
     exchange = ccxt_as_freqtrade_builds_it(ccxt, venue, gateway, upstreams)
-    # Kraken's help centre is no part of its API.
-    assert {key for key, url in exchange.urls["api"].items() if not url.startswith(gateway.url)} <= {
-        "zendesk"
-    }
+    urls = exchange.urls["api"]
+    assert {key for key in urls if not is_routed(urls[key], gateway)} <= set(ROWS[venue].other_urls)
     assert not exchange.enableRateLimit
     assert ccxt_as_freqtrade_builds_it(ccxt.async_support, venue, gateway, upstreams).enableRateLimit
     assert exchange.fetch_ohlcv(SYMBOLS[venue], limit=5)

@@ -7,18 +7,11 @@ from urllib.parse import urlsplit
 
 import ccxt
 import pytest
-from harness import Simulator, binary, client
+from harness import Simulator, binary
+from journal.markets import market_at
+from venue_table import ROWS
 
 PING = "/api/v3/ping"
-VENUES = [
-    ("binance", "binance", "ETH/USDT"),
-    ("binanceusdm", "binance-usdm", "ETH/USDT:USDT"),
-    ("okx", "okx", "ETH/USDT"),
-    ("bybit", "bybit", "ETH/USDT"),
-    ("bitget", "bitget", "ETH/USDT"),
-    ("kraken", "kraken", "ETH/USD"),
-    ("krakenfutures", "kraken-futures", "ETH/USD:USD"),
-]
 
 
 @pytest.fixture
@@ -41,19 +34,18 @@ def status(simulator, *arguments, **choices):
     return get(simulator, *arguments, **choices)[0]
 
 
-@pytest.mark.parametrize(("exchange_id", "venue", "symbol"), VENUES)
-def test_an_order_is_placed_only_if_its_request_arrives_and_look_ups_can_lag(exchange_id, venue, symbol):
-    with Simulator(venue) as simulator:
-        options = {"fetchMarkets": ["linear" if ":" in symbol else "spot"], "fetchCurrencies": False}
-        config = {"enableRateLimit": False, "options": options if venue.startswith("binance") else {}}
-        bot = client(exchange_id, {venue: simulator.url}, config=config)
+@pytest.mark.parametrize("market", [*map(market_at, ROWS)], ids=str)
+def test_an_order_is_placed_only_if_its_request_arrives_and_look_ups_can_lag(market):
+    with market.simulator() as simulator:
+        bot, symbol, account = market.exchange(simulator.bases), market.symbol, market.row.account(market.bot)
+        bot.enableRateLimit = False
         assert bot.fetch_open_orders(symbol) == []
         faults = [{"lose": "request"}, {"lose": "reply"}, {"status": 502}, {"status": 502, "execute": True}]
         for price, fault in enumerate(faults, 1000):
-            simulator.fault(method="POST", key="bot", times=1, **fault)
+            simulator.fault(**market.row.placement, key=account, times=1, **fault)
             with pytest.raises(ccxt.NetworkError):
                 bot.create_order(symbol, "limit", "buy", 1, price)
-        assert [order["limit"] for order in simulator.orders("bot")] == [1001, 1003]
+        assert [order["limit"] for order in simulator.orders(account)] == [1001, 1003]
         assert simulator.stats()["intercepted"] == 2
 
         simulator.fault(lag_ms=600_000)

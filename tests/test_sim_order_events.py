@@ -5,30 +5,28 @@ import contextlib
 
 import ccxt
 import pytest
-from harness import Simulator
-from journal.markets import MARKETS
+from journal.markets import MARKETS, markets_with
 from stream_harness import OrderWatcher, trading_client
-from venue_table import ROWS
 
 
 @contextlib.asynccontextmanager
 async def watching(market, **params):
-    with Simulator(market.venue, *ROWS[market.venue].tier_flags) as simulator:
+    with market.simulator() as simulator:
         simulator.set_price("ETH", 3000)
         async with (
-            trading_client(market, simulator.url) as bot,
+            trading_client(market, simulator.bases) as bot,
             OrderWatcher(bot, market.symbol, simulator, **params) as watcher,
         ):
             yield simulator, bot, watcher
 
 
-@pytest.mark.parametrize("market", MARKETS, ids=str)
+@pytest.mark.parametrize("market", markets_with("order_events"), ids=str)
 def test_an_order_is_reported_as_it_is_accepted_filled_or_cancelled_even_if_its_reply_is_lost(market):
     async def trade():
         async with watching(market) as (simulator, bot, watcher):
-            async with trading_client(market, simulator.url, key=f"{market.bot}-other") as other:
+            async with trading_client(market, simulator.bases, key=f"{market.bot}-other") as other:
                 await other.create_order(market.symbol, "limit", "buy", 3, 2000)
-            simulator.fault(method="POST", lose="reply", times=1)
+            simulator.fault(**market.row.placement, lose="reply", times=1)
             with pytest.raises(ccxt.NetworkError):
                 await bot.create_order(market.symbol, "limit", "buy", 2, 2900)
             lost = await watcher.sees(amount=2, price=2900, side="buy", symbol=market.symbol)

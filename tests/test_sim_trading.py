@@ -2,37 +2,30 @@
 
 import ccxt
 import pytest
-from harness import Simulator, client
+from journal.markets import Market, markets_with
+from venue_table.row import SPOT, SWAP
 
-SPOT, SWAP = "ETH/USDT", "ETH/USDT:USDT"
-# The venue, the symbol, and the API key, which on Bitget chooses the kind of account.
-CONTRACTS = [
-    *((venue, SWAP, "bot") for venue in ("binance-usdm", "okx", "bybit", "bitget")),
-    ("bitget", SWAP, "uta"),
-    ("kraken-futures", "ETH/USD:USD", "bot"),
-]
-SPOTS = [*((venue, SPOT, "bot") for venue in ("binance", "okx", "bybit")), ("kraken", "ETH/USD", "bot")]
-BITGET_SPOT = ("bitget", SPOT, "bot")
+CONTRACTS = [market for market in markets_with() if market.is_contract]
+WITH_STOPS = [market for market in markets_with("stops") if market.row.stop_param == "stopLossPrice"]
 
 
 class Rehearsal:
     """A bot that holds 2 ETH, bought at 3,000."""
 
-    def __init__(self, simulator, venue, symbol, key):
-        self.simulator, self.venue, self.symbol = simulator, venue, symbol
-        options = {"fetchMarkets": ["linear" if ":" in symbol else "spot"], "fetchCurrencies": False}
-        config = {"enableRateLimit": False, "options": options if venue.startswith("binance") else {}}
-        self.bot = client(venue.replace("-", ""), {venue: simulator.url}, bot=key, config=config)
+    def __init__(self, simulator, market):
+        self.simulator, self.venue, self.symbol, self.row = simulator, market.venue, market.symbol, market.row
+        self.bot = market.exchange(simulator.bases)
+        self.bot.enableRateLimit = False
         self.move(3000)
-        self.bot.create_order(symbol, "limit", "buy", 2, 3010)
+        self.bot.create_order(self.symbol, "limit", "buy", 2, 3010)
 
     def move(self, price):
         self.simulator.set_price("ETH", price)
 
     def sell(self, amount=2, price=None, **params):
-        return self.bot.create_order(
-            self.symbol, "limit" if price else "market", "sell", amount, price, params
-        )
+        kind, trigger = "limit" if price else "market", params.get("stopLossPrice")
+        price = price or (self.row.stop_price(trigger) if trigger else self.row.market_price("sell"))
+        return self.bot.create_order(self.symbol, kind, "sell", amount, price, params)
 
     def held(self):
         return sum(position["quantity"] for position in self.simulator.positions())
@@ -43,15 +36,15 @@ class Rehearsal:
 
 @pytest.fixture
 def trade(request):
-    with Simulator(request.param[0]) as simulator:
-        yield Rehearsal(simulator, *request.param)
+    with request.param.simulator() as simulator:
+        yield Rehearsal(simulator, request.param)
 
 
 def on(*markets):
-    return pytest.mark.parametrize("trade", markets, indirect=True, ids="-".join)
+    return pytest.mark.parametrize("trade", markets, indirect=True, ids=str)
 
 
-@on(*SPOTS, BITGET_SPOT, *CONTRACTS)
+@on(*markets_with())
 def test_a_limit_order_fills_when_the_price_reaches_it(trade):
     trade.sell(price=3100)
     trade.move(3099.99)
@@ -62,16 +55,13 @@ def test_a_limit_order_fills_when_the_price_reaches_it(trade):
     assert trade.bot.fetch_open_orders(trade.symbol) == []
 
 
-@on(*SPOTS, *CONTRACTS)
+@on(*WITH_STOPS)
 def test_a_stop_can_be_listed_and_cancelled_and_closes_the_position_when_it_triggers(trade):
-    stops = {"trigger": True, **({"ordType": "conditional"} if trade.venue == "okx" else {})}
-    stops = {} if trade.venue == "binance" else stops
-    is_unified = trade.bot.options.get("uta") and trade.venue == "bitget"
-    lists = stops | ({"planType": "profit_loss"} if trade.venue == "bitget" and not is_unified else {})
+    stops = dict(trade.row.stop_params)
+    lists = stops | dict(trade.row.stop_list_params)
     first = trade.sell(stopLossPrice=2950)
     [listed] = trade.bot.fetch_open_orders(trade.symbol, params=lists)
-    # ccxt does not translate the status of a stop on Bitget's unified account.
-    assert (listed["id"], listed["status"]) == (first["id"], "pending" if is_unified else "open")
+    assert (listed["id"], listed["status"]) == (first["id"], trade.row.open_stop_status)
     trade.bot.cancel_order(first["id"], trade.symbol, stops)
 
     trade.sell(stopLossPrice=2900)
@@ -84,10 +74,10 @@ def test_a_stop_can_be_listed_and_cancelled_and_closes_the_position_when_it_trig
     assert len(trade.bot.fetch_my_trades(trade.symbol)) == 2
 
 
-@on(*(market for market in SPOTS + CONTRACTS if not market[0].startswith("binance")), BITGET_SPOT)
+# Each of these venues has a route and fields of its own for this.
+@on(*(m for m in markets_with() if m.venue in ("okx", "bybit", "bitget", "kraken", "kraken-futures")))
 def test_a_stop_can_be_moved(trade):
-    is_plan = trade.venue == "bitget" and trade.symbol == SPOT
-    name = "triggerPrice" if is_plan else "stopLossPrice"
+    name = trade.row.stop_param
     stop = trade.sell(**{name: 2900})
     moved = {"stopPrice" if trade.venue == "kraken-futures" else name: 2950}
     moved |= {"newSlOrdPx": -1} if trade.venue == "okx" else {}
@@ -98,7 +88,7 @@ def test_a_stop_can_be_moved(trade):
     assert (trade.held(), trade.fill_prices()) == (0, [3000, 2940])
 
 
-@on(("binance", SPOT, "bot"))
+@on(Market("binance", SPOT))
 def test_each_step_of_a_cancel_and_replace_can_fail(trade):
     def replace(order, amount):
         return trade.bot.edit_order(order["id"], SPOT, "limit", "sell", amount, 3200)
@@ -112,7 +102,7 @@ def test_each_step_of_a_cancel_and_replace_can_fail(trade):
     assert [order["status"] for order in trade.simulator.orders()] == ["filled", "cancelled", "cancelled"]
 
 
-@on(*SPOTS, *CONTRACTS)
+@on(*WITH_STOPS)
 def test_a_take_profit_with_a_limit_rests_once_it_has_triggered(trade):
     trade.sell(price=3200, takeProfitPrice=3100)
     for price in (2000, 3100, 3000):
@@ -122,7 +112,7 @@ def test_a_take_profit_with_a_limit_rests_once_it_has_triggered(trade):
     assert (trade.held(), trade.fill_prices()) == (0, [3000, 3200])
 
 
-@on(BITGET_SPOT, ("bitget", SWAP, "bot"), ("okx", SWAP, "bot"), ("bybit", SPOT, "bot"))
+@on(Market("bitget", SPOT), Market("bitget", SWAP), Market("okx", SWAP), Market("bybit", SPOT))
 def test_a_trigger_with_no_direction_waits_for_the_price_to_come_to_it(trade):
     trade.sell(1, triggerPrice=2900)
     trade.sell(1, triggerPrice=3100)
@@ -131,27 +121,27 @@ def test_a_trigger_with_no_direction_waits_for_the_price_to_come_to_it(trade):
         assert trade.held() == held
 
 
-@on(*CONTRACTS)
+@on(*(market for market in CONTRACTS if market in WITH_STOPS))
 def test_reduce_only_orders_never_open_a_position(trade):
     trade.sell(stopLossPrice=2900, reduceOnly=True)
     trade.sell(price=3100, reduceOnly=True)
-    trade.sell(1.5, reduceOnly=True)
+    trade.sell(1, reduceOnly=True)
     for price in (2800, 3200):
         trade.move(price)
-    assert sorted(fill["quantity"] for fill in trade.simulator.fills()) == [0.5, 1.5, 2]
+    assert sorted(fill["quantity"] for fill in trade.simulator.fills()) == [1, 1, 2]
     assert [order["status"] for order in trade.simulator.orders()].count("cancelled") == 1
     with pytest.raises(ccxt.ExchangeError):
         trade.sell(reduceOnly=True)
     assert trade.held() == 0
 
 
-@on(("okx", SWAP, "bot"), ("bitget", SWAP, "bot"), ("bitget", SWAP, "uta"))
+@on(Market("okx", SWAP), Market("bitget", SWAP), Market("bitget", SWAP, "uta-bot"))
 def test_a_position_is_closed_by_its_own_route(trade):
     trade.bot.close_position(trade.symbol)
     assert (trade.held(), trade.fill_prices()) == (0, [3000, 3000])
 
 
-@on(("binance-usdm", SWAP, "bot"))
+@on(Market("binance-usdm", SWAP))
 def test_a_close_position_stop_closes_what_is_held_by_then_and_names_its_order(trade):
     stop = trade.sell(stopLossPrice=2900, closePosition=True)
     trade.bot.create_order(SWAP, "market", "buy", 1)
@@ -161,7 +151,7 @@ def test_a_close_position_stop_closes_what_is_held_by_then_and_names_its_order(t
     assert (finished["status"], actual["filled"], trade.held()) == ("closed", 3, 0)
 
 
-@on(("bybit", SWAP, "bot"))
+@on(Market("bybit", SWAP))
 def test_a_trading_stop_replaces_the_last_one(trade):
     where = {"category": "linear", "symbol": "ETHUSDT", "tpslMode": "Full"}
     trade.bot.privatePostV5PositionTradingStop({**where, "stopLoss": "2950", "takeProfit": "3100"})
@@ -172,7 +162,7 @@ def test_a_trading_stop_replaces_the_last_one(trade):
         assert trade.held() == held
 
 
-@on(("binance", SPOT, "bot"))
+@on(Market("binance", SPOT))
 def test_a_price_is_checked_and_can_move_by_itself_again(trade):
     for coin, price in [("NONE", 1), ("ETH", 0), ("ETH", "nan"), ("ETH", 1e300), ("ETH", "")]:
         with pytest.raises(RuntimeError, match=r"400.*give a listed coin"):

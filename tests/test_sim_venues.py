@@ -9,44 +9,35 @@ from dataclasses import dataclass, field
 import ccxt
 import pytest
 from harness import OTHER_VENUES, Gateway, Simulator, binary, client, pybit_client
-from venue_table import ROWS
+from journal.markets import Market, markets_with
+from venue_table import ROWS, TIER_SETTINGS
 
 import tidegate
 
 BID = 1000
 
 
-@dataclass(frozen=True)
-class Market:
-    venue: str
-    symbol: str
-    # The bot's name and API key. On Bitget it also chooses the kind of account.
-    bot: str = "bot"
-
-    @property
-    def exchange_id(self):
-        return ROWS[self.venue].ccxt_id
-
-    @property
-    def is_contract(self):
-        return ":" in self.symbol
-
-    def error_class(self, usual):
-        """ccxt has no classes for the codes of Bitget's unified account."""
-        return ccxt.ExchangeError if self.bot.startswith("uta") else usual
-
-
-MARKETS = [
-    Market(venue, symbol, bot)
-    for venue in OTHER_VENUES
-    for bot in ROWS[venue].bots
-    for symbol in sorted(ROWS[venue].symbols)
-]
-ONE_PER_VENUE = list({market.venue: market for market in MARKETS if market.bot == "bot"}.values())
+MARKETS = [market for market in markets_with() if market.venue in OTHER_VENUES]
+ONE_PER_VENUE = [Market(venue, max(ROWS[venue].symbols), ROWS[venue].bots[0]) for venue in OTHER_VENUES]
 
 
 def on(markets):
-    return pytest.mark.parametrize("market", markets, ids=lambda m: f"{m.venue}-{m.symbol}-{m.bot}")
+    return pytest.mark.parametrize("market", markets, ids=str)
+
+
+def by_each_frontend(markets, *features):
+    """A venue that has no base URL is not called through the gateway."""
+    cases = [
+        (market, frontend)
+        for market in markets
+        for frontend in ("direct", "gateway", "hook")
+        if market.row.has(*features) and (frontend != "gateway" or market.row.has("base_url"))
+    ]
+    return pytest.mark.parametrize(("market", "frontend"), cases, indirect=["frontend"], ids=str)
+
+
+def error_class(market, usual):
+    return usual if market.row.has_error_classes else ccxt.ExchangeError
 
 
 @dataclass
@@ -59,19 +50,17 @@ class Frontend:
 
 @pytest.fixture
 def simulator(market):
-    with Simulator(market.venue, "--gzip", *ROWS[market.venue].tier_flags) as running:
+    with market.simulator("--gzip") as running:
         yield running
 
 
-@pytest.fixture(params=["direct", "gateway", "hook"])
+@pytest.fixture
 def frontend(request, market, simulator, tmp_path, monkeypatch):
-    """Every test that uses `connect` or this fixture runs once for each of its parameters."""
     if request.param == "direct":
-        yield Frontend(lambda bot: {market.venue: simulator.url})
+        yield Frontend(lambda bot: simulator.bases)
         return
-    settings = [f'venues.{venue}.tier = "{row.tier}"' for venue, row in ROWS.items() if row.tier]
-    (tmp_path / "tidegate.toml").write_text("\n".join(settings))
-    with Gateway(tmp_path, {market.venue: simulator.url}) as gateway:
+    (tmp_path / "tidegate.toml").write_text(TIER_SETTINGS)
+    with Gateway(tmp_path, simulator.bases) as gateway:
         if request.param == "gateway":
             yield Frontend(gateway.bases)
         else:
@@ -79,19 +68,23 @@ def frontend(request, market, simulator, tmp_path, monkeypatch):
             monkeypatch.setenv("TIDEGATE_CONFIG", str(tmp_path / "tidegate.toml"))
             store = f"sqlite:{tmp_path}"
             yield Frontend(
-                lambda bot: {market.venue: simulator.url},
+                lambda bot: simulator.bases,
                 lambda exchange, bot: tidegate.attach(exchange, store, bot),
             )
-        status = gateway.status(market.venue)
+        statuses = [gateway.status(venue) for venue in market.own(simulator.url)]
     assert_no_complaints(simulator)
-    assert sum(bot["admitted"] for bot in status["bots"]) == simulator.stats()["calls"]
-    assert [notice["subject"] for notice in status["notices"] if notice["kind"] == "unlisted_route"] == []
+    assert sum(bot["admitted"] for status in statuses for bot in status["bots"]) == simulator.stats()["calls"]
+    notices = [notice for status in statuses for notice in status["notices"]]
+    assert [notice["subject"] for notice in notices if notice["kind"] == "unlisted_route"] == []
 
 
 def unthrottled(market, bases, bot=None, config=None, **choices):
-    options = {"defaultType": "swap" if market.is_contract else "spot", "fetchOrder": {"acknowledged": True}}
+    options = {
+        "defaultType": "swap" if market.is_contract else "spot",
+        "fetchOrder": {**market.row.fetch_order_params},
+    }
     config = {"enableRateLimit": False, "options": options, **(config or {})}
-    return client(market.exchange_id, bases, bot=bot or market.bot, config=config, **choices)
+    return client(market.venue, bases, bot=bot or market.bot, config=config, **choices)
 
 
 @pytest.fixture
@@ -107,7 +100,7 @@ def connect(market, frontend):
 @pytest.fixture
 def straight(market, simulator):
     """Clients with nothing in their way, for the tests that break the venue's rules on purpose."""
-    return lambda **choices: unthrottled(market, {market.venue: simulator.url}, **choices)
+    return lambda **choices: unthrottled(market, simulator.bases, **choices)
 
 
 def assert_no_complaints(simulator):
@@ -115,24 +108,10 @@ def assert_no_complaints(simulator):
     assert [stats[count] for count in ("refused", "bans", "stale_signatures", "nonce_errors")] == [0] * 4
 
 
-def find_by_client_id(exchange, market, client_id):
-    symbol = market.symbol
-    match market.venue:
-        case "okx" | "bitget":
-            return exchange.fetch_order(None, symbol, {"clientOrderId": client_id})
-        case "bybit":
-            [order] = exchange.fetch_open_orders(symbol, params={"orderLinkId": client_id})
-        case "kraken":
-            [order] = exchange.fetch_open_orders(symbol, params={"clientOrderId": client_id})
-        case _:
-            [order] = exchange.fetch_orders(symbol, params={"cliOrdIds": client_id})
-    return order
-
-
-@on(MARKETS)
+@by_each_frontend(MARKETS)
 def test_a_bot_reads_the_market(connect, simulator, market):
     # Only a key can tell ccxt to use Bitget's unified routes.
-    exchange, symbol = connect(keys=market.bot != "bot"), market.symbol
+    exchange, symbol = connect(keys=market.bot != "bot" or market.row.reads_need_keys), market.symbol
     assert exchange.load_markets()[symbol]["active"]
     now = exchange.fetch_time() if exchange.has.get("fetchTime") else exchange.milliseconds()
     assert abs(now - exchange.milliseconds()) < 30_000
@@ -144,32 +123,36 @@ def test_a_bot_reads_the_market(connect, simulator, market):
     assert len(book["bids"]) >= 5
     assert book["bids"][0][0] < book["asks"][0][0]
 
-    since = (now // 60_000 - 30) * 60_000
-    candles = exchange.fetch_ohlcv(symbol, "1m", since, 20)
-    assert [candle[0] for candle in candles] == list(range(since, since + 20 * 60_000, 60_000))
+    if market.row.has("candles"):
+        since = (now // 60_000 - 30) * 60_000
+        candles = exchange.fetch_ohlcv(symbol, "1m", since, 20)
+        assert [candle[0] for candle in candles] == list(range(since, since + 20 * 60_000, 60_000))
     assert_no_complaints(simulator)
 
 
-@on(MARKETS)
+@by_each_frontend(MARKETS)
 def test_a_bot_places_finds_amends_and_cancels(connect, simulator, market):
     exchange, symbol = connect(), market.symbol
-    placed = exchange.create_order(symbol, "limit", "buy", 1, BID, {"clientOrderId": "first1"})
+    client_id = market.row.client_id("first1")
+    placed = exchange.create_order(symbol, "limit", "buy", 1, BID, {"clientOrderId": client_id})
     found = exchange.fetch_order(placed["id"], symbol)
-    assert (found["status"], found["amount"], found["clientOrderId"]) == ("open", 1, "first1")
-    assert find_by_client_id(exchange, market, "first1")["id"] == placed["id"]
+    assert (found["status"], found["amount"], found["clientOrderId"]) == ("open", 1, client_id)
+    if market.row.has("client_ids"):
+        assert market.row.find_by_client_id(exchange, symbol, client_id)["id"] == placed["id"]
     assert exchange.fetch_balance()[exchange.market(symbol)["quote"]]["used"] > 0
 
-    exchange.edit_order(placed["id"], symbol, "limit", "buy", 2, BID + 1)
+    if market.row.has("edits"):
+        exchange.edit_order(placed["id"], symbol, "limit", "buy", 2, BID + 1)
     [listed] = exchange.fetch_open_orders(symbol)
-    assert listed["amount"] == 2
+    assert listed["amount"] == (2 if market.row.has("edits") else 1)
     exchange.cancel_order(listed["id"], symbol)
     assert exchange.fetch_open_orders(symbol) == []
-    with pytest.raises(market.error_class(ccxt.InvalidOrder)):
+    with pytest.raises(error_class(market, ccxt.InvalidOrder)):
         exchange.cancel_order(listed["id"], symbol)
     assert_no_complaints(simulator)
 
 
-@on(MARKETS)
+@by_each_frontend(MARKETS, "batches")
 def test_a_batch_is_placed_and_cancelled(connect, simulator, market):
     exchange, symbol = connect(), market.symbol
     bid = {"symbol": symbol, "type": "limit", "side": "buy", "amount": 1, "price": BID}
@@ -185,22 +168,22 @@ def test_a_batch_is_placed_and_cancelled(connect, simulator, market):
     assert_no_complaints(simulator)
 
 
-@on(MARKETS)
+@by_each_frontend(MARKETS)
 def test_a_market_order_fills_and_one_without_funds_is_rejected(connect, simulator, market):
     exchange, symbol = connect(), market.symbol
-    filled = exchange.create_order(symbol, "market", "sell", 2)
+    filled = exchange.create_order(symbol, "market", "sell", 2, market.row.market_price("sell"))
     found = exchange.fetch_order(filled["id"], symbol)
     assert (found["status"], found["filled"]) == ("closed", 2)
     assert [trade["order"] for trade in exchange.fetch_my_trades(symbol)] == [filled["id"]]
     if market.is_contract or market.venue == "kraken":
         held = [(position["side"], position["contracts"]) for position in exchange.fetch_positions([symbol])]
         assert held == [("short", 2)] * market.is_contract
-    with pytest.raises(market.error_class(ccxt.InsufficientFunds)):
+    with pytest.raises(error_class(market, ccxt.InsufficientFunds)):
         exchange.create_order(symbol, "limit", "buy", 1_000_000, BID)
     assert simulator.stats()["rejected_orders"] == 1
 
 
-@on(ONE_PER_VENUE)
+@by_each_frontend(ONE_PER_VENUE, "candles")
 def test_an_async_bot_trades_too(connect, simulator, market):
     async def trade():
         async with connect(asynchronous=True) as exchange:
@@ -251,15 +234,19 @@ def test_ccxt_reads_a_refusal_as_a_rate_limit(straight, simulator, market):
 
 
 @on(ONE_PER_VENUE)
-@pytest.mark.parametrize("fault", [{"apiKey": "dead-key"}, {"secret": "d3Jvbmc="}], ids=["key", "secret"])
+@pytest.mark.parametrize("fault", ["dead_key", "wrong_secret"])
 def test_ccxt_reads_bad_credentials_as_such(straight, market, fault):
-    with pytest.raises(ccxt.ExchangeError, match=r"(?i)key|sign|authentication"):
-        straight(config=fault).fetch_balance()
+    exchange = straight(config=getattr(market.row, fault))
+    with pytest.raises(ccxt.ExchangeError, match=r"(?i)key|sign|auth|wallet"):
+        exchange.fetch_balance()
+        # Where anyone may read a balance, only an order is signed.
+        assert not market.row.has("signed_reads")
+        exchange.create_order(market.symbol, "limit", "buy", 1, BID)
 
 
 @pytest.mark.parametrize("venue", OTHER_VENUES)
 def test_no_url_of_a_client_leaves_loopback(venue):
-    urls = client(venue.replace("-", ""), {}).urls
+    urls = client(venue, {}).urls
     assert set(re.findall(r"://([^:/']+)", repr(urls))) == {"127.0.0.1"}
 
 

@@ -38,7 +38,7 @@ def source_files() -> list[Path]:
 
 
 def test_each_built_in_venue_has_a_row_and_a_page():
-    assert set(ROWS) == VENUES, "add a row to venue_table.py"
+    assert set(ROWS) == VENUES, "add a row to tests/venue_table/"
     pages = "".join(page.read_text() for page in (ROOT / "docs/venues").glob("*.md"))
     assert [venue for venue in VENUES if f"`{venue}`" not in pages] == []
 

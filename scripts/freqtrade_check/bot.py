@@ -10,7 +10,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from harness import SECRET, VENUE_OF_HOST, Simulator, binary, closed_url
+from harness import SECRET, Simulator, binary, closed_url
+from venue_table import venue_at
 
 INSIDE = Path(__file__).resolve().parent / "inside"
 START_SECONDS = 300
@@ -75,8 +76,8 @@ def redirected(urls: Any, bases: Mapping[str, str]) -> Any:
     """Every URL, WebSockets included, leads to a simulator or to a closed port."""
     if isinstance(urls, dict):
         return {key: redirected(value, bases) for key, value in urls.items()}
-    host, _, path = urls.partition("://")[2].partition("/")
-    return f"{bases.get(VENUE_OF_HOST.get(host, ''), closed_url())}/{path}"
+    path = urls.partition("://")[2].partition("/")[2]
+    return f"{bases.get(venue_at(urls) or '', closed_url())}/{path}"
 
 
 def config(venv: Path, mode: Mode, coins: Sequence[str], bases: Mapping[str, str]) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from typing import Any
 
 from harness import OrderRecord
 
-from .cases import CASES, EXIT_STEPS, MARKETS, ORDINARY_ROUNDS, ORDINARY_STEPS, Attempt, leaves_doubt
+from .cases import CASES, MARKETS, ORDINARY_ROUNDS, ORDINARY_STEPS, Attempt, leaves_doubt
 from .client import Site, result_of
 from .libraries import LIBRARIES, LOW_PRICE, NAME, Library
 
@@ -48,7 +48,7 @@ class Bot:
             "stop": lambda order: order["trigger"] is not None,
             "close": lambda order: order["side"] == "sell" and order["status"] == "filled",
         }
-        return step in tests and any(map(tests[step], self.simulator.orders(NAME)))
+        return step in tests and any(map(tests[step], self.simulator.orders(self.market.row.account(NAME))))
 
     async def attempt(self, step: str, number: int) -> tuple[Exception | None, dict[str, Any] | None]:
         """Makes one try. Gives its error, and the fault that it met."""
@@ -98,7 +98,7 @@ class Bot:
             parent.send("about to exit")
             parent.recv()
             decided = time.monotonic()
-            for name in EXIT_STEPS:
+            for name in self.market.exit_steps:
                 parent.send(await self.exit_step(name, decided))
         finally:
             await result_of(self.library.close())

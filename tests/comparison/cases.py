@@ -5,10 +5,11 @@ from __future__ import annotations
 import random
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
-# The fields of one of the simulator's faults.
-Fault = dict[str, Any]
+from venue_table import ROWS
+from venue_table.row import Fault, Row, reply
+
 # The supervisor is killed together with the companion. The gateway that shares reads is another bot's.
 Disruption = Literal["killed-companion", "killed-supervisor", "suspended-sharing"]
 
@@ -18,77 +19,22 @@ EXIT_STEPS = ("price", "look-up", "cancel", "stop", "close")
 PLACING_STEPS = ("entry", "stop", "close")
 
 
-def reply(status: int, body: object) -> Fault:
-    return {"status": status, "body": body}
-
-
 @dataclass(frozen=True)
 class Market:
-    ccxt_id: str
+    row: Row
     symbol: str
-    # How long the venue accepts one of ccxt's signed orders. Where that has no end, 30 s.
-    signature_seconds: int
-    invalid_key: Fault
-    # Errors that say nothing of the routes that an exit uses, by the step that meets them.
-    uncertain_codes: dict[str, Fault]
 
     @property
     def is_spot(self) -> bool:
         return ":" not in self.symbol
 
-
-def _binance(ccxt_id: str, symbol: str) -> Market:
-    overloaded = reply(503, {"code": -1008, "msg": "Server is currently overloaded with other requests."})
-    invalid_key = reply(401, {"code": -2015, "msg": "Invalid API-key, IP, or permissions for action."})
-    return Market(ccxt_id, symbol, 10, invalid_key, {"candles": overloaded, "entry": overloaded})
+    @property
+    def exit_steps(self) -> list[str]:
+        return [step for step in EXIT_STEPS if step != "stop" or self.row.has("stops")]
 
 
-def _okx(status: int, code: str, message: str) -> Fault:
-    return reply(status, {"code": code, "msg": message, "data": []})
-
-
-def _bybit(code: int, message: str) -> Fault:
-    return reply(200, {"retCode": code, "retMsg": message, "result": {}})
-
-
-def _bitget(status: int, code: str, message: str) -> Fault:
-    return reply(status, {"code": code, "msg": message, "data": None})
-
-
-def _kraken(error: str) -> Fault:
-    return reply(200, {"error": [error]})
-
-
-def _kraken_futures(error: str) -> Fault:
-    return reply(200, {"result": "error", "error": error})
-
-
-MARKETS = {
-    "binance": _binance("binance", "ETH/USDT"),
-    "binance-usdm": _binance("binanceusdm", "ETH/USDT:USDT"),
-    "binance-coinm": _binance("binancecoinm", "ETH/USD:ETH"),
-    "binance-us": _binance("binanceus", "ETH/USDT"),
-    "okx": Market(
-        *("okx", "ETH/USDT:USDT", 30, _okx(401, "50111", "Invalid OK-ACCESS-KEY")),
-        {"candles": _okx(429, "50011", "Too Many Requests"), "entry": _okx(429, "50013", "Systems are busy")},
-    ),
-    "bybit": Market(
-        *("bybit", "ETH/USDT:USDT", 5, _bybit(10003, "API key is invalid.")),
-        {"candles": _bybit(10006, "Too many visits!"), "entry": _bybit(10024, "Compliance rules triggered")},
-    ),
-    "bitget": Market(
-        *("bitget", "ETH/USDT:USDT", 30, _bitget(400, "40006", "Invalid ACCESS_KEY")),
-        {"candles": _bitget(429, "429", "Too Many Requests"), "entry": _bitget(400, "40015", "System error")},
-    ),
-    "kraken": Market(
-        *("kraken", "ETH/USD", 30, _kraken("EAPI:Invalid key")),
-        {"candles": _kraken("EService:Busy"), "entry": _kraken("EService:Market in cancel_only mode")},
-    ),
-    "kraken-futures": Market(
-        *("krakenfutures", "ETH/USD:USD", 30, _kraken_futures("authenticationError")),
-        {"candles": _kraken_futures("apiLimitExceeded"), "entry": _kraken_futures("marketUnavailable")},
-    ),
-}
+_SYMBOLS = {venue: row.exit_symbol or row.symbols[0] for venue, row in ROWS.items()}
+MARKETS = {venue: Market(ROWS[venue].at(symbol), symbol) for venue, symbol in _SYMBOLS.items()}
 
 BAD_GATEWAY = reply(502, "<html><h1>502 Bad Gateway</h1></html>")
 CDN_BLOCK = reply(403, "<html><h1>403 ERROR</h1>The request could not be satisfied. Request blocked.</html>")
@@ -112,7 +58,7 @@ class Attempt:
     seed: int
 
     def draw(self) -> random.Random:
-        return random.Random(f"{self.seed} {self.market.ccxt_id} {self.step} {self.number}")
+        return random.Random(f"{self.seed} {self.market.row.ccxt_id} {self.step} {self.number}")
 
 
 Plan = Callable[[Attempt], Fault | None]
@@ -145,11 +91,11 @@ def hung_calls(at: Attempt) -> Fault | None:
 
 
 def uncertain_codes(at: Attempt) -> Fault | None:
-    return at.market.uncertain_codes.get(at.step)
+    return at.market.row.uncertain_codes.get(at.step)
 
 
 def one_invalid_key(at: Attempt) -> Fault | None:
-    return at.market.invalid_key | {"times": 1} if (at.step, at.number) == ("balance", 0) else None
+    return at.market.row.invalid_key | {"times": 1} if (at.step, at.number) == ("balance", 0) else None
 
 
 def lost_entry(at: Attempt) -> Fault | None:

@@ -2,25 +2,17 @@
 
 from __future__ import annotations
 
+import copy
 import importlib
 import inspect
 import re
 import socket
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import harness
 
 from .cases import MARKETS
-
-# Loading the other kinds of market would only take time.
-OPTIONS = {
-    "binance": {"fetchMarkets": {"types": ["spot"]}},
-    "binance-usdm": {"fetchCurrencies": False},
-    "binance-coinm": {"fetchCurrencies": False},
-    "okx": {"fetchMarkets": {"types": ["swap"]}},
-    "bybit": {"fetchMarkets": {"types": ["linear"]}},
-}
 
 
 class RunningSimulator(harness.Simulator):
@@ -36,6 +28,8 @@ class Site:
 
     venue: str
     simulator_url: str
+    # The simulators of the other venues that the client calls.
+    other_bases: dict[str, str] = field(default_factory=dict)
     # For the hook.
     store: str | None = None
     # What `tidegate setup ccxt` has printed for each bot, in a run through the gateway.
@@ -43,6 +37,10 @@ class Site:
     is_protected: bool = False
     # Whether clients keep their own URLs, which only a private network makes safe.
     has_real_hosts: bool = False
+
+    @property
+    def bases(self) -> dict[str, str]:
+        return self.other_bases | {self.venue: self.simulator_url}
 
     def check_confinement(self) -> None:
         if self.has_real_hosts and [name for _, name in socket.if_nameindex()] != ["lo"]:
@@ -52,9 +50,8 @@ class Site:
         return RunningSimulator(self.simulator_url)
 
     def plain_client(self, name: str, *, asynchronous: bool = False, **config: Any) -> Any:
-        bases, ccxt_id = {self.venue: self.simulator_url}, MARKETS[self.venue].ccxt_id
-        config = {"options": OPTIONS.get(self.venue, {})} | config
-        exchange = harness.client(ccxt_id, bases, bot=name, asynchronous=asynchronous, config=config)
+        config = {"options": copy.deepcopy(MARKETS[self.venue].row.quick_options)} | config
+        exchange = harness.client(self.venue, self.bases, bot=name, asynchronous=asynchronous, config=config)
         if self.has_real_hosts:
             self.check_confinement()
             exchange.urls = exchange.describe()["urls"]

@@ -32,7 +32,7 @@ def open_site(
     site = replace(direct, store=store if arm == "hook" else None, is_protected=arm != "direct")
     if arm != "gateway":
         return site, None
-    upstreams = dict.fromkeys(VENUES + OTHER_VENUES, closed_url()) | {direct.venue: direct.simulator_url}
+    upstreams = dict.fromkeys(VENUES + OTHER_VENUES, closed_url()) | direct.bases
     routes = [f"--upstream={venue}={url}" for venue, url in upstreams.items()]
     with open(os.devnull, "w") as nowhere:
         gateway = Service("serve", "--store", store, *routes, cwd=folder, log=nowhere)
@@ -51,7 +51,8 @@ class Loopback:
     def __init__(self, venue: str, case: Case, arm: str, cleanup: ExitStack) -> None:
         self.cleanup = cleanup
         self.folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="tidegate-comparison-")))
-        direct = Site(venue, cleanup.enter_context(Simulator(venue, DELAY)).url)
+        simulator = cleanup.enter_context(Simulator(venue, DELAY))
+        direct = Site(venue, simulator.url, simulator.bases)
         store = _prepare_store(self.folder, case)
         bots = [libraries.NAME, neighbours.NAME] if case.neighbour else [libraries.NAME]
         self.site, self.gateway = open_site(direct, arm, store, bots, self.folder, cleanup)

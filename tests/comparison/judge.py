@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from .bot import Step
-from .cases import CASES, EXIT_STEPS, MARKETS
+from .cases import CASES, MARKETS
 from .run import Run, Trial, run
 
 # The waits that Tidegate may add after an order was left in doubt.
@@ -39,7 +39,7 @@ def longest_hold(trial: Trial, step: str) -> float:
     if market.is_spot:
         return EXIT_HOLD_SECONDS
     is_reduce_only = step == "stop" or CASES[trial.case].says_reduce_only
-    return 0 if is_reduce_only else market.signature_seconds + AFTER_EXPIRY_SECONDS
+    return 0 if is_reduce_only else market.row.signature_seconds + AFTER_EXPIRY_SECONDS
 
 
 def step_faults(trial: Trial, plain: Step, step: Step) -> Iterator[str]:
@@ -51,14 +51,14 @@ def step_faults(trial: Trial, plain: Step, step: Step) -> Iterator[str]:
         yield f"{step.name} was held {step.holds} times by the order watch"
 
 
-def has_got_out(run: Run) -> bool:
-    return [step.name for step in run.steps if step.is_done] == list(EXIT_STEPS)
+def has_got_out(trial: Trial, run: Run) -> bool:
+    return [step.name for step in run.steps if step.is_done] == MARKETS[trial.venue].exit_steps
 
 
 def judge(trial: Trial, arm: str, direct: Run, other: Run) -> Verdict:
     faults = [f"the bot broke down: {other.breakdown}"] if other.breakdown else []
     # A neighbour can lock a plain bot out. Tidegate must then get it out, or the trial has shown nothing.
-    if direct.breakdown or not (has_got_out(direct) or has_got_out(other)):
+    if direct.breakdown or not (has_got_out(trial, direct) or has_got_out(trial, other)):
         faults.append(f"there is nothing to compare with, since the bot failed without Tidegate: {direct}")
     excused, delays = 0.0, [(0.0, 0.0)]
     for plain, step in zip(direct.steps, other.steps, strict=False):

@@ -42,25 +42,34 @@ class Ccxt:
         self.headers, self.close = self.exchange.headers, self.exchange.close
 
     async def enter(self) -> None:
-        self.earlier_life.create_order(self.market.symbol, "market", "buy", AMOUNT)
+        price = self.market.row.market_price("buy")
+        self.earlier_life.create_order(self.market.symbol, "market", "buy", AMOUNT, price)
         bid = self.earlier_life.create_order(self.market.symbol, "limit", "buy", AMOUNT, LOW_PRICE)
         self.resting = bid["id"]
 
     def call(self, step: str, number: int) -> Any:
-        exchange, symbol = self.exchange, self.market.symbol
+        exchange, symbol, row = self.exchange, self.market.symbol, self.market.row
         reducing = {} if self.market.is_spot else {"reduceOnly": True}
         closing = reducing if self.case.says_reduce_only else {}
-        stop = reducing | {"stopLossPrice": LOW_PRICE}
-        look_up = {"acknowledged": True} if exchange.id == "bybit" else {}
+        stop = reducing | {row.stop_param: LOW_PRICE}
+        look_up = dict(row.fetch_order_params)
         calls: dict[str, Callable[[], Any]] = {
-            "candles": lambda: exchange.fetch_ohlcv(symbol, "1m", limit=5),
+            "candles": lambda: (
+                exchange.fetch_ohlcv(symbol, "1m", limit=5)
+                if row.has("candles")
+                else exchange.fetch_order_book(symbol)
+            ),
             "balance": exchange.fetch_balance,
             "entry": lambda: exchange.create_order(symbol, "limit", "buy", AMOUNT, LOW_PRICE + 1 + number),
             "price": lambda: exchange.fetch_ticker(symbol),
             "look-up": lambda: exchange.fetch_order(self.resting, symbol, look_up),
             "cancel": lambda: exchange.cancel_order(self.resting, symbol),
-            "stop": lambda: exchange.create_order(symbol, "market", "sell", AMOUNT, None, stop),
-            "close": lambda: exchange.create_order(symbol, "market", "sell", AMOUNT, None, closing),
+            "stop": lambda: exchange.create_order(
+                symbol, "market", "sell", AMOUNT, row.stop_price(LOW_PRICE), stop
+            ),
+            "close": lambda: exchange.create_order(
+                symbol, "market", "sell", AMOUNT, row.market_price("sell"), closing
+            ),
         }
         return calls[step]()
 

@@ -12,6 +12,7 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from harness import closed_url
+from venue_table.row import Row
 
 from .cases import MARKETS
 from .client import Site
@@ -37,7 +38,11 @@ def overspend(exchange: Any, symbol: str, _turn: int) -> Any:
 def read(exchange: Any, symbol: str, turn: int) -> Any:
     return [
         lambda: exchange.fetch_order_book(symbol, 5),
-        lambda: exchange.fetch_ohlcv(symbol, "1m", since=1_700_000_000_000 + turn * 60_000, limit=5),
+        lambda: (
+            exchange.fetch_ohlcv(symbol, "1m", since=1_700_000_000_000 + turn * 60_000, limit=5)
+            if exchange.has["fetchOHLCV"]
+            else exchange.fetch_ticker(symbol)
+        ),
         exchange.fetch_balance,
     ][turn % 3]()
 
@@ -45,7 +50,7 @@ def read(exchange: Any, symbol: str, turn: int) -> Any:
 @dataclass(frozen=True)
 class Neighbour:
     call: Callable[[Any, str, int], Any]
-    config: Callable[[], dict[str, Any]] = dict
+    config: Callable[[Row], dict[str, Any]] = lambda _: {}
     # What its calls meet at the simulator.
     fault: dict[str, Any] = field(default_factory=dict)
     loops: int = 1
@@ -54,9 +59,9 @@ class Neighbour:
 
 
 NEIGHBOURS = {
-    "dead-proxy": Neighbour(trade, lambda: {"httpProxy": closed_url()}),
-    "tiny-timeout": Neighbour(trade, lambda: {"timeout": 30}, {"reply_delay_ms": 200}),
-    "bad-key": Neighbour(trade, lambda: {"apiKey": "dead-key", "secret": "d3Jvbmc="}),
+    "dead-proxy": Neighbour(trade, lambda _: {"httpProxy": closed_url()}),
+    "tiny-timeout": Neighbour(trade, lambda _: {"timeout": 30}, {"reply_delay_ms": 200}),
+    "bad-key": Neighbour(trade, lambda row: {**row.wrong_secret, **row.dead_key}),
     "rejection-loop": Neighbour(overspend),
     "read-flood": Neighbour(read, loops=12, head_start_seconds=5),
 }
@@ -71,7 +76,13 @@ async def live(parent: Connection, site: Site, neighbour: Neighbour) -> None:
         site.simulator().fault(bot=NAME, **neighbour.fault)
     # Without Tidegate an unlimited neighbour would get the address banned, leaving nothing to compare.
     is_limited = not site.is_protected
-    exchange = site.client(NAME, loaded, asynchronous=True, enableRateLimit=is_limited, **neighbour.config())
+    exchange = site.client(
+        NAME,
+        loaded,
+        asynchronous=True,
+        enableRateLimit=is_limited,
+        **neighbour.config(MARKETS[site.venue].row),
+    )
     turns, has_done_harm = itertools.count(), asyncio.Event()
 
     async def loop() -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from . import bot, neighbours
 from .bot import Step
-from .cases import CASES, EXIT_STEPS, MARKETS
+from .cases import CASES, MARKETS
 from .frontends import Loopback, RealHosts
 from .libraries import supports
 from .stores import FAILURES
@@ -32,7 +32,11 @@ class Trial:
 
     @property
     def arms(self) -> tuple[str, ...]:
-        return ("direct", "run") if self.has_real_hosts else ("direct", "hook", "gateway")
+        if self.has_real_hosts:
+            return ("direct", "run")
+        return (
+            ("direct", "hook", "gateway") if MARKETS[self.venue].row.has("base_url") else ("direct", "hook")
+        )
 
     def __str__(self) -> str:
         style = "async" if self.asynchronous else "sync"
@@ -60,7 +64,7 @@ def _play(trial: Trial, arm: str, steps: list[Step], cleanup: ExitStack) -> None
     trader.receive()
     frontend.disrupt()
     trader.connection.send("go on")
-    for _ in EXIT_STEPS:
+    for _ in MARKETS[trial.venue].exit_steps:
         steps.append(trader.receive())
         if not steps[-1].is_done:
             return

@@ -1,6 +1,8 @@
 """Every venue that has a file, behind a network that can fail."""
 
 import contextlib
+import copy
+import functools
 import subprocess
 from dataclasses import dataclass
 
@@ -13,37 +15,60 @@ from venue_table import ROWS
 @dataclass(frozen=True)
 class Market:
     venue: str
-    exchange_id: str
     symbol: str
-    timeout: tuple[int, str]
     bot: str = "bot"
     amount: str = "1"
+    # A ccxt class to use in place of the row's.
+    ccxt_id: str | None = None
 
     def __str__(self):
         return f"{self.venue}-{self.symbol.replace('/', '')}-{self.bot}"
 
+    @functools.cached_property
+    def row(self):
+        return ROWS[self.venue].at(self.symbol, self.bot)
+
+    @property
+    def timeout(self):
+        return self.row.timeout
+
+    @property
+    def is_contract(self):
+        return ":" in self.symbol
+
+    @property
+    def options(self):
+        return {"fetchCurrencies": False, "fetchMargins": False, **copy.deepcopy(self.row.quick_options)}
+
+    def simulator(self, *flags):
+        return Simulator(self.venue, *self.row.tier_flags, *flags)
+
     @contextlib.contextmanager
     def network(self):
-        tier = ROWS[self.venue].tier_flags
-        with Simulator(self.venue, *tier) as simulator, FaultyNetwork(simulator.url) as network:
+        """A `FaultyNetwork`, with its `simulator`, and the `bases` that lead through it."""
+        with self.simulator() as simulator, FaultyNetwork(simulator.url, self.venue) as network:
+            network.simulator = simulator
+            network.bases = simulator.bases | self.own(network.url)
             yield network
 
-    def exchange(self, url, asynchronous=False, **options):
-        kind = "inverse" if self.venue == "binance-coinm" else "linear" if ":" in self.symbol else "spot"
-        options = {"fetchCurrencies": False, "fetchMargins": False, **options}
-        options |= {"fetchMarkets": {"types": [kind]}} if self.venue.startswith("binance") else {}
-        bases = {self.venue: url}
-        return client(
-            self.exchange_id, bases, bot=self.bot, asynchronous=asynchronous, config={"options": options}
-        )
+    def own(self, bases):
+        """The base URLs that this market's client needs, from those of many venues or its simulator's."""
+        if isinstance(bases, str):
+            return dict.fromkeys([self.venue, *self.row.also_simulates], bases)
+        return {venue: bases[venue] for venue in self.row.venues}
+
+    def exchange(self, bases, asynchronous=False, **options):
+        config, name = {"options": self.options | options}, self.ccxt_id or self.venue
+        return client(name, self.own(bases), bot=self.bot, asynchronous=asynchronous, config=config)
 
 
 MARKETS = [
-    Market(venue, row.ccxt_id, symbol, row.timeout, bot)
-    for venue, row in ROWS.items()
-    for bot in row.bots
-    for symbol in row.symbols
+    Market(venue, symbol, bot) for venue, row in ROWS.items() for bot in row.bots for symbol in row.symbols
 ]
+
+
+def markets_with(*features):
+    return [market for market in MARKETS if market.row.has(*features)]
 
 
 def market_at(venue):

@@ -7,7 +7,6 @@ from decimal import Decimal
 
 import pytest
 from harness import Simulator
-from venue_table import ROWS
 
 import tidegate
 from tidegate._ccxt.orders.dialects import OrderQuery
@@ -17,7 +16,7 @@ from tidegate._ccxt.routing import router_for
 from tidegate._ccxt.trace import RequestRecorder
 from tidegate._runtime.steps import run
 
-from .markets import FUTURES, MARKETS, Market, market_at
+from .markets import FUTURES, MARKETS, Market, market_at, markets_with
 
 MAX_WAIT = 30.0
 BITGET = [market for market in MARKETS if market.venue == "bitget"]
@@ -28,7 +27,7 @@ class Bot:
 
     def __init__(self, market: Market, simulator: Simulator):
         self.market, self.simulator = market, simulator
-        self.exchange = tidegate.attach(market.exchange(simulator.url))
+        self.exchange = tidegate.attach(market.exchange(simulator.bases))
         self.dialect = dialect_of(self.exchange, router_for(None))
         self.move(3000)
         self.exchange.create_order(market.symbol, "limit", "buy", 2, 3010)
@@ -37,15 +36,23 @@ class Bot:
         self.simulator.set_price("ETH", price)
 
     def query(self, client_id, **fields):
-        return OrderQuery(self.market.symbol, client_id, time.time(), Decimal(1), **fields)
+        return OrderQuery(
+            self.market.symbol, self.market.row.client_id(client_id), time.time(), Decimal(1), **fields
+        )
 
     def stop(self, client_id, trigger, limit=None, order_type=None, param=None):
         """Places a stop that sells 1 ETH, and returns the query that finds it."""
-        is_classic_spot = self.market in BITGET[:1]
-        params = {param or ("triggerPrice" if is_classic_spot else "stopLossPrice"): trigger}
+        row = self.market.row
+        params, sent_id = {param or row.stop_param: trigger}, row.client_id(client_id)
         order_type = order_type or ("limit" if limit else "market")
-        arguments = (order_type, "sell", 1, limit, params | {"clientOrderId": client_id})
-        assert self.sent_ids(self.exchange.create_order, self.market.symbol, *arguments) == [client_id]
+        arguments = (
+            order_type,
+            "sell",
+            1,
+            limit or row.stop_price(trigger),
+            params | {"clientOrderId": sent_id},
+        )
+        assert self.sent_ids(self.exchange.create_order, self.market.symbol, *arguments) == [sent_id]
         is_conditional = self.dialect.is_conditional(None, order_type, params)
         return self.query(client_id, params=params, is_conditional=is_conditional)
 
@@ -69,7 +76,7 @@ class Bot:
 
 @contextlib.contextmanager
 def bot_at(market):
-    with Simulator(market.venue, *ROWS[market.venue].tier_flags) as simulator:
+    with market.simulator() as simulator:
         yield Bot(market, simulator)
 
 
@@ -83,22 +90,22 @@ def on(markets):
     return pytest.mark.parametrize("bot", markets, indirect=True, ids=str)
 
 
-@on(MARKETS)
+@on(markets_with("watch", "stops"))
 def test_a_stop_is_found_in_every_state_and_cancelled_by_its_client_id(bot):
     kept, cancelled = bot.stop("kept", 2900), bot.stop("cancelled", 2800)
     assert bot.status(kept) == "open"
     bot.dialect.cancel(cancelled)
     bot.move(2700)
     assert [bot.status(kept), bot.status(cancelled)] == ["closed", "canceled"]
-    assert isinstance(bot.find(replace(kept, client_id="unknown")), Absent)
+    assert isinstance(bot.find(replace(kept, client_id=bot.market.row.client_id("unknown"))), Absent)
 
 
-@on([market for market in MARKETS if market.venue != "kraken"])
+@on(markets_with("watch", "stops", "stop_look_up_faults"))
 def test_a_lagging_venue_misses_a_stop_and_a_failing_one_proves_nothing(bot):
     stop = bot.stop("stop1", 2900)
     bot.simulator.fault(lag_ms=600_000)
     assert isinstance(bot.find(stop), Absent)
-    bot.simulator.fault(method="GET", status=500, times=1)
+    bot.simulator.fault(**bot.market.row.look_up, status=500, times=1)
     assert isinstance(bot.find(stop), Failed)
 
 
@@ -169,19 +176,22 @@ def test_the_route_or_else_the_arguments_show_a_stop(venue, route, order_type, p
     assert dialect.is_conditional(route, order_type, params) is expected
 
 
-@on(MARKETS)
+@on(markets_with("watch"))
 def test_the_orders_of_a_batch_and_an_order_that_replaces_another_have_client_ids(bot):
-    exchange, market = bot.exchange, bot.market
+    exchange, market, row = bot.exchange, bot.market, bot.market.row
     bid = {"symbol": market.symbol, "type": "limit", "side": "buy", "amount": 1, "price": 1000}
-    is_binance_spot = market.venue in ("binance", "binance-us")
-    if is_binance_spot:
-        exchange.create_order(**bid, params={"clientOrderId": "first"})
+    first, second, new = map(row.client_id, ("first", "second", "new"))
+    if row.has("batches"):
+        batch = [bid | {"params": {"clientOrderId": name}} for name in (first, second)]
+        assert bot.sent_ids(exchange.create_orders, batch) == [first, second]
     else:
-        batch = [bid | {"params": {"clientOrderId": name}} for name in ("first", "second")]
-        assert bot.sent_ids(exchange.create_orders, batch) == ["first", "second"]
+        assert bot.sent_ids(exchange.create_order, *bid.values(), {"clientOrderId": first}) == [first]
+    placed = bot.find(bot.query("first"))
+    assert placed["amount"] == 1
 
-    new_id = "clientOrderId" if is_binance_spot else "newClientOid" if market in BITGET[:2] else None
-    edit = (bot.find(bot.query("first"))["id"], market.symbol, "limit", "buy", 2, 1001)
-    sent_ids = bot.sent_ids(exchange.edit_order, *edit, {new_id: "new"} if new_id else {})
-    assert sent_ids == (["new"] if new_id else [])
-    assert bot.find(bot.query("new" if new_id else "first"))["amount"] == 2
+    if row.has("edits"):
+        param, edit = row.replacement_id_param, (placed["id"], market.symbol, "limit", "buy", 2, 1001)
+        assert bot.sent_ids(exchange.edit_order, *edit, {param: new} if param else {}) == (
+            [new] if param else []
+        )
+        assert bot.find(bot.query("new" if param else "first"))["amount"] == 2

@@ -10,13 +10,14 @@ import ccxt
 import pytest
 from faults import FaultyNetwork
 from hook.support import eventually
+from venue_table import TIER_SETTINGS
 
 import tidegate
 from tidegate._ccxt.orders.adapter import CcxtAdapter
 from tidegate._ccxt.orders.dialects import Rules
 from tidegate._ccxt.routing import Router
 
-from .markets import FUTURES, MARKETS, SPOT, Driven, guard, market_at
+from .markets import FUTURES, MARKETS, SPOT, Driven, guard, market_at, markets_with
 
 ONE = Decimal(1)
 BID = Decimal(1000)
@@ -24,27 +25,26 @@ NOT_FOUND = (400, '{"code":-2013,"msg":"Order does not exist."}')
 
 
 @pytest.fixture(autouse=True)
-def room_at_kraken(store):
-    Path("tidegate.toml").write_text('[venues.kraken]\ntier = "pro"\n')
+def roomy_tiers(store):
+    Path("tidegate.toml").write_text(TIER_SETTINGS)
 
 
 @contextlib.contextmanager
 def trading(market, asynchronous=False, **settings):
     with market.network() as network:
-        exchange = market.exchange(network.url, asynchronous, maxRetriesOnFailure=2)
+        exchange = market.exchange(network.bases, asynchronous, maxRetriesOnFailure=2)
         kind = tidegate.AsyncOrders if asynchronous else tidegate.Orders
         with Driven(kind(exchange, **settings), exchange) as orders:
             yield orders, network
 
 
 def buy(orders, market, operation, amount=ONE, **more):
-    # Bitget sizes a spot market buy in money, so ccxt wants a price for it.
-    price = BID if market.venue == "bitget" and ":" not in market.symbol else None
+    price = market.row.market_price("buy")
     return orders.place(operation, market.symbol, "buy", "market", amount, price, **more)
 
 
 @pytest.mark.parametrize("asynchronous", [False, True])
-@pytest.mark.parametrize("market", MARKETS, ids=str)
+@pytest.mark.parametrize("market", markets_with("Orders"), ids=str)
 def test_each_venue_places_cancels_and_finds_what_a_lost_reply_hid(market, asynchronous):
     with trading(market, asynchronous) as (orders, network):
         bid = orders.place("bid", symbol=market.symbol, side="buy", type="limit", amount=ONE, price=BID)
@@ -62,7 +62,7 @@ def test_each_venue_places_cancels_and_finds_what_a_lost_reply_hid(market, async
         assert (rejected.state, rejected.reason[:15]) == ("rejected", "permanent: HTTP")
 
 
-@pytest.mark.parametrize("market", MARKETS, ids=str)
+@pytest.mark.parametrize("market", markets_with("Orders", "expiry"), ids=str)
 def test_each_venue_proves_that_a_timed_out_order_was_not_placed_only_after_its_expiry(market):
     clock = tidegate.ManualClock()
     with trading(market, clock=clock, reconcile_every=None) as (orders, network):
@@ -76,15 +76,12 @@ def test_each_venue_proves_that_a_timed_out_order_was_not_placed_only_after_its_
         assert len(network.placed) == 1
 
 
-@pytest.mark.parametrize("market", MARKETS, ids=str)
+@pytest.mark.parametrize("market", markets_with("Orders", "expiry"), ids=str)
 def test_a_sender_that_stalls_after_journalling_cannot_place_late(market):
     clock = tidegate.ManualClock()
     with trading(market, clock=clock, reconcile_every=None) as (orders, _):
         clock.set_wall_clock(time.time() - 120)
-        # Kraken's "deadline elapsed" leaves the outcome open.
-        assert buy(orders, market, "op", timeout=0).state == (
-            "pending" if market.venue == "kraken" else "not_placed"
-        )
+        assert buy(orders, market, "op", timeout=0).state == market.row.expired_state
         assert orders.look_up("op").order_id is None
 
 
@@ -164,15 +161,18 @@ def test_another_host_can_find_an_order_but_neither_disown_it_nor_take_it_for_it
         assert (buy(proxied, SPOT, "lost").state, len(live.placed)) == ("filled", 1)
 
 
-def test_only_a_changed_url_for_orders_makes_another_host():
-    def host_of(exchange):
-        return CcxtAdapter(exchange, Router(None, None)).host()
+def host_of(exchange):
+    return CcxtAdapter(exchange, Router(None, None)).host()
 
-    # These have their real URLs, and make no call.
-    for market in MARKETS:
-        assert host_of(getattr(ccxt, market.exchange_id)()) is None
-        moved = market.exchange("http://user:secret@127.0.0.1:7/prefix")
-        assert host_of(moved) == "127.0.0.1:7"
+
+@pytest.mark.parametrize("market", markets_with("Orders"), ids=str)
+def test_a_changed_url_makes_another_host(market):
+    # This one has its real URLs, and makes no call.
+    assert host_of(getattr(ccxt, market.row.ccxt_id)()) is None
+    assert host_of(market.exchange("http://user:secret@127.0.0.1:7/prefix")) == "127.0.0.1:7"
+
+
+def test_only_a_changed_url_for_orders_makes_another_host():
     exchange = ccxt.binance()
     exchange.urls["api"]["public"] = "http://127.0.0.1:7"
     assert host_of(exchange) is None

@@ -8,14 +8,13 @@ from unittest import mock
 
 import ccxt
 import pytest
-from harness import Gateway, Simulator
+from harness import Gateway
 from hook.support import eventually
 from stream_harness import OrderWatcher, trading_client
-from venue_table import ROWS
 
 import tidegate
 
-from .markets import MARKETS, guard
+from .markets import guard, markets_with
 
 RESTS, FILLS = 2000, 3010
 
@@ -32,7 +31,7 @@ async def assert_states(expected):
 
 @contextlib.contextmanager
 def simulator_for(market):
-    with Simulator(market.venue, *ROWS[market.venue].tier_flags) as simulator:
+    with market.simulator() as simulator:
         simulator.set_price("ETH", 3000)
         yield simulator
 
@@ -57,8 +56,8 @@ async def lose_two(simulator, bot, market, side, amounts, price, **params):
 
     Each order of a test has another amount, so that none is a copy of another.
     """
-    for amount, client_id in zip(amounts, (f"id{amounts[0]}", None), strict=True):
-        simulator.fault(method="POST", lose="reply", times=1)
+    for amount, client_id in zip(amounts, (market.row.client_id(f"id{amounts[0]}"), None), strict=True):
+        simulator.fault(**market.row.placement, lose="reply", times=1)
         with (
             pytest.raises(ccxt.NetworkError),
             contextlib.nullcontext() if client_id else without_client_ids(bot),
@@ -67,11 +66,11 @@ async def lose_two(simulator, bot, market, side, amounts, price, **params):
                 market.symbol, "limit", side, amount, price, params | {"clientOrderId": client_id}
             )
         placed = simulator.orders()[-1]
-        # The Binance simulator makes up an id for an order that has none.
-        assert (placed["quantity"], re.sub("^sim-.*", "", placed["client_id"])) == (amount, client_id or "")
+        given_id = "" if not client_id and market.row.is_made_up(placed["client_id"]) else placed["client_id"]
+        assert (placed["quantity"], given_id) == (amount, client_id or "")
 
 
-@pytest.mark.parametrize("market", MARKETS, ids=str)
+@pytest.mark.parametrize("market", markets_with("watch", "base_url", "order_events"), ids=str)
 def test_each_kind_of_report_settles_a_doubt_at_the_gateway(market, tmp_path):
     async def trade(simulator, bot):
         await lose_two(simulator, bot, market, "buy", (1, 2), RESTS)
@@ -92,13 +91,12 @@ def test_each_kind_of_report_settles_a_doubt_at_the_gateway(market, tmp_path):
             await lose_two(simulator, bot, market, "buy", (5, 6), RESTS)
             await assert_states(dict.fromkeys((3, 4, 5, 6), "orphan"))
 
-    with simulator_for(market) as simulator, Gateway(tmp_path, {market.venue: simulator.url}) as gateway:
-        bot = trading_client(market, gateway.bases(market.bot)[market.venue])
+    with simulator_for(market) as simulator, Gateway(tmp_path, simulator.bases) as gateway:
+        bot = trading_client(market, gateway.bases(market.bot))
         asyncio.run(closing(bot, trade(simulator, bot)))
 
 
-# ccxt.pro's Binance.US class has binance.com's WebSocket API as its own, so the hook takes it for that venue.
-@pytest.mark.parametrize("market", [market for market in MARKETS if market.venue != "binance-us"], ids=str)
+@pytest.mark.parametrize("market", markets_with("watch", "hooked_order_events"), ids=str)
 def test_a_stream_event_shows_the_hook_an_order_that_its_searches_miss(market):
     async def trade(simulator, bot):
         await bot.create_order(market.symbol, "limit", "buy", 9, FILLS)
@@ -110,7 +108,7 @@ def test_a_stream_event_shows_the_hook_an_order_that_its_searches_miss(market):
             await assert_states({1: "orphan", 2: "orphan"})
 
     with simulator_for(market) as simulator:
-        bot = tidegate.attach(trading_client(market, simulator.url))
+        bot = tidegate.attach(trading_client(market, simulator.bases))
         asyncio.run(closing(bot, trade(simulator, bot)))
 
 

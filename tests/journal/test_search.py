@@ -10,14 +10,13 @@ from pathlib import Path
 import ccxt
 import pytest
 from harness import TIMEOUT_SECONDS, Gateway, Simulator, binary
-from hook.support import SPOT_ONLY, Blocking, eventually, python
-from stream_harness import disturb, pro_client
-from venue_table import ROWS
+from hook.support import Blocking, eventually, python
+from stream_harness import disturb, trading_client
 
 import tidegate
 from tidegate._ccxt.orders.search import Search
 
-from .markets import FUTURES, MARKETS, SPOT, guard, market_at
+from .markets import FUTURES, MARKETS, SPOT, guard, market_at, markets_with
 from .test_holds import BAD_GATEWAY, KRAKEN, is_look_up, kraken_searches, sell
 from .test_watch import NOT_FOUND, buy, in_doubt
 
@@ -239,15 +238,15 @@ def ladder(market, prices=(1000, 1001, 1002)):
 
 
 def is_batch(call):
-    return call.method == "POST" and "batch" in call.target.lower()
+    return call.places_batch
 
 
-BATCH_MARKETS = [market for market in MARKETS if market.venue not in ("binance", "binance-us")]
-
-
-@pytest.mark.parametrize("market", BATCH_MARKETS, ids=str)
+@pytest.mark.parametrize("market", markets_with("watch", "batches"), ids=str)
 def test_a_batch_whose_reply_is_lost_is_returned(market):
-    with market.network() as network, Blocking(hooked(market, network.url, MARKETS.index(market) % 2)) as bot:
+    with (
+        market.network() as network,
+        Blocking(hooked(market, network.bases, MARKETS.index(market) % 2)) as bot,
+    ):
         network.add(applies=is_batch)
         orders = bot.create_orders(ladder(market, (1000, 1001)))
         assert [order["status"] for order in orders] == ["open", "open"]
@@ -295,50 +294,57 @@ def with_no_hurry(one_round):
     return lambda search, deadline: one_round(search, deadline + TIMEOUT_SECONDS)
 
 
-@pytest.mark.parametrize("market", MARKETS, ids=str)
+@pytest.mark.parametrize(
+    "market", [m for m in markets_with("watch") if m.row.has("edits") or m.row.has("stops")], ids=str
+)
 def test_a_stop_and_an_edit_whose_replies_are_lost_are_returned(market, monkeypatch):
     # A busy machine must not pass for a venue that is slow to answer.
     monkeypatch.setattr("tidegate._ccxt.orders.search._AMENDMENT_CHECK", TIMEOUT_SECONDS)
     for name in "_look_up_each", "_read_lists":
         monkeypatch.setattr(Search, name, with_no_hurry(getattr(Search, name)))
-    with Simulator(market.venue, *ROWS[market.venue].tier_flags) as venue:
-        bot = hooked(market, venue.url)
+    with market.simulator() as venue:
+        bot, row = hooked(market, venue.bases), market.row
         buy(bot, market)
         resting = bot.create_order(market.symbol, "limit", "buy", 1, 1000)
 
-        venue.fault(lose="reply", times=1, contains="1234")
-        edit = (resting["id"], market.symbol, "limit", "buy", 1, 1234)
-        if market.venue == "kraken-futures":
-            # ccxt shows no price for an open order there, so the bot has to repeat the amendment.
-            with pytest.raises(ccxt.NetworkError):
-                bot.edit_order(*edit)
-        else:
-            edited = bot.edit_order(*edit)
-            assert (edited["price"], edited["status"]) == (1234, "open")
+        if row.has("edits"):
+            venue.fault(lose="reply", times=1, contains="1234")
+            edit = (resting["id"], market.symbol, "limit", "buy", 1, 1234)
+            if row.has("open_prices"):
+                edited = bot.edit_order(*edit)
+                assert (edited["price"], edited["status"]) == (1234, "open")
+            else:
+                # The bot has to repeat an amendment that the hook cannot confirm.
+                with pytest.raises(ccxt.NetworkError):
+                    bot.edit_order(*edit)
 
-        venue.fault(lose="reply", times=1, contains="1111")
-        trigger = "triggerPrice" if str(market) == "bitget-ETHUSDT-bot" else "stopLossPrice"
-        stop = bot.create_order(market.symbol, "market", "sell", 1, None, {trigger: 1111})
-        assert stop["id"] and [fault["hits"] for fault in venue.faults()] == [1, 1]
-        assert [order["status"] for order in venue.orders()].count("open") == 2
+        if row.has("stops"):
+            venue.fault(lose="reply", times=1, contains="1111")
+            stop = (market.symbol, "market", "sell", 1, row.stop_price(1111), {row.stop_param: 1111})
+            assert bot.create_order(*stop)["id"]
+        assert {fault["hits"] for fault in venue.faults()} == {1}
+        assert [order["status"] for order in venue.orders()].count("open") == 1 + row.has("stops")
         eventually(lambda: in_doubt() == [])
 
 
-@pytest.mark.parametrize("exchange_id", ["binance", "okx", "bybit"])
+# A venue's markets share its socket, so the last of them is enough.
+SOCKET_MARKETS = list({market.venue: market for market in markets_with("watch", "socket_orders")}.values())
+
+
+@pytest.mark.parametrize("market", SOCKET_MARKETS, ids=str)
 @pytest.mark.parametrize("is_cut", [True, False], ids=["cut", "unanswered"])
-def test_a_socket_order_that_gets_no_answer_is_returned(exchange_id, is_cut):
+def test_a_socket_order_that_gets_no_answer_is_returned(market, is_cut):
     async def trade(venue):
-        config = SPOT_ONLY if exchange_id == "binance" else {}
-        async with tidegate.attach(pro_client(exchange_id, {exchange_id: venue.url}, config=config)) as bot:
-            await bot.create_order_ws("ETH/USDT", "limit", "buy", 1, 1000)
+        async with tidegate.attach(trading_client(market, venue.bases)) as bot:
+            await bot.create_order_ws(market.symbol, "limit", "buy", 1, 1000)
             disturb(venue, fault="unanswered")
             bot.timeout = 1000 * (TIMEOUT_SECONDS if is_cut else 2)
-            placing = asyncio.ensure_future(bot.create_order_ws("ETH/USDT", "limit", "buy", 1, 1001))
+            placing = asyncio.ensure_future(bot.create_order_ws(market.symbol, "limit", "buy", 1, 1001))
             await asyncio.to_thread(eventually, lambda: len(venue.orders()) == 2)
             if is_cut:
                 disturb(venue, fault="cut")
             return await placing
 
-    with Simulator(exchange_id) as venue:
+    with market.simulator() as venue:
         assert (asyncio.run(trade(venue))["price"], len(venue.orders())) == (1001, 2)
         eventually(lambda: in_doubt() == [])

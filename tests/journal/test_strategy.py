@@ -12,33 +12,30 @@ from urllib.parse import parse_qs
 
 import ccxt
 import pytest
-from faults import FaultyNetwork
-from harness import Simulator
-from venue_table import ROWS
+from venue_table import TIER_SETTINGS
 
 import tidegate
 from tidegate._ccxt.orders.dialects import Rules
 from tidegate._ccxt.quirks.bitget import Bitget
 
-from .markets import FUTURES, MARKETS, SPOT, Driven, market_at
+from .markets import FUTURES, MARKETS, SPOT, Driven, market_at, markets_with
 
 BITGET = [market for market in MARKETS if market.venue == "bitget"]
-WITH_BATCHES = [market for market in MARKETS if market.venue not in ("binance", "binance-us")]
+WITH_ORDERS = markets_with("Orders")
+WITH_BATCHES = markets_with("Orders", "batches")
 # ccxt 4.5.76 cannot find a stop on COIN-M, so `Orders` refuses it there. A test below checks that.
 FINDS_COINM_STOPS = hasattr(ccxt.binance, "dapiPrivateGetAlgoOrder")
-WITH_STOPS = [market for market in MARKETS if market.venue != "binance-coinm" or FINDS_COINM_STOPS]
-WITH_LIMIT_STOPS = [market for market in WITH_STOPS if market not in BITGET or market == BITGET[1]]
-# Binance spot and a classic Bitget account cancel and replace.
-WITH_AMENDMENTS = [market for market in WITH_BATCHES if market not in BITGET[:2]]
-READS_BY_POST = ("/OpenOrders", "/ClosedOrders", "/QueryOrders", "/orders/status")
+WITH_STOPS = [m for m in markets_with("Orders", "stops") if m.venue != "binance-coinm" or FINDS_COINM_STOPS]
+WITH_LIMIT_STOPS = [market for market in WITH_STOPS if market.row.has("limit_stops")]
+WITH_AMENDMENTS = markets_with("Orders", "amendments")
 
 
 def changes(call):
-    return call.method != "GET" and not call.target.partition("?")[0].endswith(READS_BY_POST)
+    return not call.reads
 
 
 def places(call):
-    return changes(call) and call.method != "DELETE" and "cancel" not in call.target.lower().partition("?")[0]
+    return changes(call) and not call.cancels
 
 
 class Bot:
@@ -70,21 +67,20 @@ class Bot:
 
 
 @pytest.fixture(autouse=True)
-def room_at_kraken(store):
-    """Kraken's counters would make these tests wait."""
-    Path("tidegate.toml").write_text('[venues.kraken]\ntier = "pro"\n')
+def roomy_tiers(store):
+    """The lowest tiers' limits would make these tests wait."""
+    Path("tidegate.toml").write_text(TIER_SETTINGS)
 
 
 @contextlib.contextmanager
 def bot_at(market, asynchronous=False, **settings):
-    tier = ROWS[market.venue].tier_flags
-    with Simulator(market.venue, *tier) as simulator, FaultyNetwork(simulator.url) as network:
-        exchange = market.exchange(network.url, asynchronous, maxRetriesOnFailure=2)
+    with market.network() as network:
+        exchange = market.exchange(network.bases, asynchronous, maxRetriesOnFailure=2)
         kind = tidegate.AsyncOrders if asynchronous else tidegate.Orders
         with Driven(
             kind(exchange, **{"reconcile_every": None, "timeout": 30} | settings), exchange
         ) as orders:
-            yield Bot(market, simulator, network, orders)
+            yield Bot(market, network.simulator, network, orders)
 
 
 def states(orders):
@@ -152,7 +148,7 @@ def test_a_stop_that_has_triggered_is_open_until_its_limit_order_ends(market):
         assert {*bot.statuses()[1:]} == {"cancelled"}
 
 
-@on([market for market in WITH_LIMIT_STOPS if market.venue not in ("bybit", "kraken")])
+@on([market for market in WITH_LIMIT_STOPS if market.row.has("stops_become_orders")])
 def test_an_edit_does_not_cancel_the_limit_order_of_a_stop_that_has_triggered(market):
     with bot_at(market) as bot:
         bot.enter()
@@ -259,7 +255,7 @@ def test_a_timeout_of_the_whole_batch_outweighs_what_its_items_say():
 # ccxt's class for Binance spot trades futures too, as in freqtrade.
 @pytest.mark.parametrize("ccxt_id", ["binanceusdm", "binance"])
 def test_a_batch_is_split_to_the_venues_size_and_its_stops_go_first(ccxt_id):
-    with bot_at(replace(FUTURES, exchange_id=ccxt_id), asynchronous=True) as bot:
+    with bot_at(replace(FUTURES, ccxt_id=ccxt_id), asynchronous=True) as bot:
         stop = bot.bid("stop", None) | {"side": "sell", "type": "stop_loss", "trigger_price": 2000}
         ladder = [bot.bid(f"bid-{level}", 2000 + level) for level in range(7)]
         assert states(bot.orders.place_batch([*ladder, stop])) == ["open"] * 8
@@ -278,7 +274,7 @@ def test_a_market_with_no_batch_route_and_a_misspelt_order_are_refused_before_an
         assert (bot.orders.get("a"), bot.statuses()) == (None, [])
 
 
-@on(MARKETS)
+@on(WITH_ORDERS)
 def test_a_quote_is_moved_once_for_each_edit_and_not_after_it_has_filled(market):
     with bot_at(market) as bot:
         first = bot.orders.place(**bot.bid("bid", 2000))
@@ -298,10 +294,10 @@ def test_a_quote_is_moved_once_for_each_edit_and_not_after_it_has_filled(market)
 
 
 LOST = [(market, "batch") for market in WITH_BATCHES]
-LOST += [(market, "stop") for market in WITH_STOPS] + [(market, "edit") for market in MARKETS]
+LOST += [(market, "stop") for market in WITH_STOPS] + [(market, "edit") for market in WITH_ORDERS]
 
 
-@pytest.mark.parametrize(("market", "what"), LOST, ids=str)
+@pytest.mark.parametrize(("market", "what"), [case for case in LOST if case[0].row.has("expiry")], ids=str)
 def test_a_lost_request_is_sent_again_only_after_it_has_expired(market, what):
     clock = tidegate.ManualClock()
     with bot_at(market, clock=clock) as bot:
@@ -331,7 +327,7 @@ def test_a_lost_request_is_sent_again_only_after_it_has_expired(market, what):
         assert what != "edit" or placed[0].price == 2100
 
 
-@on(WITH_AMENDMENTS)
+@on(markets_with("Orders", "amendments", "batches", "expiry"))
 def test_a_sender_that_stalls_after_journalling_cannot_amend_or_place_a_batch_late(market):
     clock = tidegate.ManualClock()
     with bot_at(market, clock=clock, timeout=0) as bot:

@@ -15,7 +15,7 @@ from hook.support import Blocking, eventually
 
 import tidegate
 
-from .markets import FUTURES, MARKETS, SPOT, guard
+from .markets import FUTURES, MARKETS, SPOT, guard, markets_with
 
 pytestmark = pytest.mark.usefixtures("brief_searches")
 
@@ -30,7 +30,7 @@ def in_doubt():
 
 
 def buy(exchange, market=SPOT, amount=1, **params):
-    price = 1000 if market.venue == "bitget" and ":" not in market.symbol else None
+    price = market.row.market_price("buy")
     return exchange.create_order(market.symbol, "market", "buy", amount, price, params)
 
 
@@ -95,10 +95,10 @@ def test_an_exit_is_never_held_and_an_operator_can_release_an_id(frontend):
     assert buy(bot, FUTURES, clientOrderId="out")["status"] == "closed"
 
 
-@pytest.mark.parametrize("market", [market for market in MARKETS if market.venue != "binance-us"], ids=str)
+@pytest.mark.parametrize("market", markets_with("watch", "base_url"), ids=str)
 def test_the_venues_own_timeout_is_always_in_doubt_and_a_rejection_for_funds_never(market, tmp_path):
-    with market.network() as network, Gateway(tmp_path, {market.venue: network.url}) as gateway:
-        bot = market.exchange(gateway.bases("bot")[market.venue])
+    with market.network() as network, Gateway(tmp_path, network.bases) as gateway:
+        bot = market.exchange(gateway.bases("bot"))
         with pytest.raises(ccxt.ExchangeError):
             buy(bot, market, 9_000_000)
         for amount, executes in (1, True), (2, False):
@@ -128,11 +128,12 @@ def test_an_order_is_still_in_doubt_with_its_id_after_the_gateway_is_killed(faul
         assert (listed["client_id"], listed["bot"], len(network.placed)) == ("mine", "bot", 1)
 
 
-@pytest.mark.parametrize("market", MARKETS, ids=str)
+@pytest.mark.essential
+@pytest.mark.parametrize("market", markets_with("watch"), ids=str)
 def test_the_hook_names_an_order_and_returns_it_when_its_reply_is_lost(market):
     asynchronous = MARKETS.index(market) % 2 == 1
     with market.network() as network:
-        exchange = tidegate.attach(market.exchange(network.url, asynchronous, maxRetriesOnFailure=3))
+        exchange = tidegate.attach(market.exchange(network.bases, asynchronous, maxRetriesOnFailure=3))
         network.add(answer=market.timeout) if asynchronous else network.add()
         with Blocking(exchange) as bot:
             order = buy(bot, market)

@@ -15,6 +15,7 @@ function confined(urls) {
 
 function prepared(exchange, keys) {
   return Object.assign(exchange, keys, {
+    options: { ...exchange.options, ...keys.options },
     urls: { ...exchange.urls, api: confined(exchange.urls.api) },
   });
 }

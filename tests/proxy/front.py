@@ -164,10 +164,9 @@ def main() -> None:
     settings = json.loads((folder / "network.json").read_text())
     set_up_namespace(folder, settings["files"])
     with contextlib.ExitStack() as simulators:
-        urls = {
-            venue: simulators.enter_context(Simulator(venue, *flags)).url
-            for venue, flags in settings["venues"].items()
-        }
+        urls: dict[str, str] = {}
+        for venue, flags in settings["venues"].items():
+            urls |= simulators.enter_context(Simulator(venue, *flags)).bases
         asyncio.run(serve(folder, settings["hosts"], urls, UserProxy(sys.argv[2])))
 
 

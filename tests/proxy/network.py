@@ -24,7 +24,6 @@ from typing import Any, Literal, Self
 
 import certifi
 from harness import ROOT, Process, Simulator
-from stream_harness import VENUE_OF_STREAM_HOST
 from venue_table import ROWS
 
 from .certificates import Certificates
@@ -80,8 +79,12 @@ class Network:
         trust: Literal["public", "certifi", "nobody"] = "public",
     ) -> None:
         venues = {"binance": ()} if venues is None else venues
-        every_host = {row.host: venue for venue, row in ROWS.items()} | VENUE_OF_STREAM_HOST
-        hosts = {host: venue for host, venue in every_host.items() if venue in venues} | {OTHER_HOST: None}
+        # A host that two of these venues share leads to the first of them.
+        rows = [ROWS[called] for venue in venues for called in ROWS[venue].venues][::-1]
+        hosts = {
+            host.partition("/")[0]: row.venue for row in rows for host in (*row.hosts, *row.stream_hosts)
+        }
+        hosts |= {OTHER_HOST: None}
         self.folder = Path(tempfile.mkdtemp(prefix="tidegate-network-"))
         self.certificates = Certificates.create(self.folder, list(hosts))
         # Nothing is inherited, so the machine's own proxy, trust and Tidegate settings cannot reach a bot.

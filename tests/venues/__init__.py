@@ -1,0 +1,1 @@
+"""Tests of what only one exchange does, in a file for each exchange."""
