@@ -4,6 +4,7 @@ import asyncio
 import copy
 import json
 from contextlib import ExitStack
+from pathlib import Path
 
 import ccxt
 import harness
@@ -52,7 +53,18 @@ def test_a_symbol_that_ccxt_passes_over_stops_no_cancel(symbol):
     assert counters_charged_by(lambda bot, order: bot.cancel_order(order, symbol), False) == [""]
 
 
-def test_aiohttp_does_not_repeat_the_request_that_opens_its_session(spot):
+ORDERS_BY_GET = """
+name = "my-deribit"
+hosts.live = "https://www.deribit.com"
+pools.calls = { limit = 10, period = "1s" }
+routes."GET /api/v2/private/buy" = { priority = "order", mutating = true }
+"""
+
+
+@pytest.mark.parametrize("file", ["", ORDERS_BY_GET], ids=["no file", "a file"])
+def test_aiohttp_does_not_repeat_the_request_that_opens_its_session(spot, file):
+    Path("tidegate.toml").write_text(file)
+
     async def buy(url):
         exchange = tidegate.attach(harness.client("deribit", {}, asynchronous=True), store="memory")
         exchange.urls["api"] = {"rest": url}

@@ -28,6 +28,10 @@ impl Prepared {
         Ok(self.0.get()?.first_quote().is_read())
     }
 
+    fn is_mutating(&self) -> PyResult<bool> {
+        Ok(self.0.get()?.first_quote().price().mutating)
+    }
+
     fn serves_exit(&self) -> PyResult<bool> {
         Ok(self.0.get()?.first_quote().serves_exit())
     }

@@ -85,7 +85,7 @@ class AsyncHook(Hook):
 
 
 def _is_repeatable(request: Request, routed: RoutedCall) -> bool:
-    """Some exchanges with no file buy and withdraw by GET."""
+    """Some exchanges buy and withdraw by GET."""
     if routed.venue is None:
         return request.is_unsigned_read() and "public" in request.api
-    return request.method in ("GET", "DELETE")
+    return request.method == "DELETE" or (request.method == "GET" and not routed.priced.is_mutating())

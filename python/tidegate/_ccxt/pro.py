@@ -229,7 +229,8 @@ class HookedConnection:
             if gateway.is_up:
                 return None
         watch = None if settings.router.is_observing else settings.router.watch.get()
-        return limiter and _native.Socket(limiter, watch, stock_url, settings.bot, exchange.apiKey or None)
+        credential = internals.credential_of(exchange)
+        return limiter and _native.Socket(limiter, watch, stock_url, settings.bot, credential)
 
     def _counted(self, send_frame: Callable[..., Awaitable[None]]) -> Callable[..., Awaitable[None]]:
         async def counted(*payload: bytes) -> None:
