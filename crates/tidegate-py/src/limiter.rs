@@ -131,6 +131,12 @@ impl Limiter {
         Ok(detached(py, || limiter.wait_time(&call.0)).or_raise(py)?.map(|wait| wait.as_secs_f64()))
     }
 
+    /// The route to call now, because a pool of this call wants a fresh figure from the venue. It reads the store.
+    fn wanted_report(&self, py: Python<'_>, call: &Call) -> PyResult<Option<String>> {
+        let limiter = self.0.get()?;
+        detached(py, || limiter.wanted_report(&call.0)).or_raise(py)
+    }
+
     fn report(&self, py: Python<'_>, call: &Call, reply: &Reply) -> PyResult<Outcome> {
         self.0.get()?.report(&call.0, reply.borrowed()).map(Outcome).or_raise(py)
     }

@@ -14,6 +14,7 @@ class PoolSnapshot:
     """One pool, for one IP, account, endpoint or instrument.
 
     `held` is the cost of calls in flight, and `outside` the part of `used` that only the venue reported.
+    `limit` differs from `configured_limit` once another has been learned from the venue.
     `ceilings` says how far calls of each priority may fill the pool at this moment.
     """
 
@@ -21,6 +22,7 @@ class PoolSnapshot:
     scope: str
     shape: str
     limit: float
+    configured_limit: float
     period: float | None
     used: float
     held: float

@@ -167,6 +167,8 @@ fn pool_row(pool: &Value) -> [String; 5] {
     let left = |key: &str| (!pool[key].is_null()).then(|| time(&pool[key]));
     let remarks = [
         left("paused_for_ms").map(|left| format!("PAUSED for {left}")),
+        (pool["configured_limit"].as_f64().filter(|configured| *configured != limit))
+            .map(|configured| format!("learned limit (configured: {configured})")),
         (held > 0.0).then(|| format!("{held} held")),
         (outside > 0.0).then(|| format!("{outside} from outside")),
         (reserved > 0.0).then(|| format!("{reserved} in reserve")),

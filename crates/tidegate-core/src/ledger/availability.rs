@@ -2,7 +2,8 @@
 //!
 //! A call fits when its cost, with what is used, held by calls in flight and claimed by earlier waiters, is within its
 //! *ceiling*: the pool's usable limit, less what is reserved for higher priorities and for outside traffic. In a long
-//! sliding window, reads are also *spread*: only a part of the ceiling may be spent in one burst.
+//! sliding window, reads are also *spread*: only a part of the ceiling may be spent in one burst. A cheap
+//! read by a bot that has rested is *light*: it passes the reads that are waiting, and costly reads leave room for it.
 
 use super::Moment;
 use super::claims::Claim;
@@ -31,6 +32,15 @@ pub(crate) struct Availability {
     pub(crate) held_elsewhere: bool,
     /// The call has been overtaken for long enough that it may go ahead of higher-priority reads.
     pub(crate) promoted: bool,
+    /// The call is a light read, which goes ahead of the reads that are waiting.
+    pub(crate) is_light: bool,
+}
+
+impl Availability {
+    /// For a call whose wait depends on no other call.
+    fn at(likely: Time, earliest: Time) -> Availability {
+        Availability { likely, earliest, held_elsewhere: false, promoted: false, is_light: false }
+    }
 }
 
 impl Pool {
@@ -38,7 +48,12 @@ impl Pool {
     pub(crate) fn availability(&self, request: &CostRequest, queued: Units, moment: Moment) -> Availability {
         let (now, context) = (moment.now, moment.context(&self.limits));
         if request.cost.is_zero() {
-            return Availability { likely: now, earliest: now, held_elsewhere: false, promoted: false };
+            return Availability::at(now, now);
+        }
+        if let Meter::Earned(earned) = &self.meter {
+            // A report can end the wait at any moment.
+            let likely = if request.serves_exit { now } else { earned.ready_at(&context) };
+            return Availability::at(likely, now);
         }
         let promoted_call = self.claims.promoted(now, &self.limits);
         let promoted = promoted_call == Some(request.call);
@@ -54,12 +69,28 @@ impl Pool {
         if !may_exit {
             expected.kept += self.demand.expected(request.priority, now, &self.limits);
         }
+        let is_long = self.is_long_window_for(request.priority);
+        let light_room = Units::whole(self.limits.usable.scale_down(1, FEWEST_SPREAD).0 / Units::ONE.0);
+        let is_light = is_long && request.is_light && request.cost <= light_room;
+        // Costly reads expire in large steps, between which a full window would have no room at all.
+        let is_costly =
+            request.cost > light_room.scale_down(1, 2) && self.traffic.has_read_below(request.cost);
+        if is_long && is_costly && !is_light {
+            expected.kept += light_room;
+        }
+        // No read is passed for longer than a period, so light reads cannot starve it.
+        let is_passed = |claim: &Claim| {
+            is_light
+                && !claim.priority.trades()
+                && (claim.cost > light_room || !claim.priority.outranks(request.priority))
+                && now < claim.in_force_at() + self.limits.period
+        };
 
         let own_held = self.holds.total_of(request.call.owner);
         let mut held_elsewhere = self.holds.total() > own_held;
         let mut before = self.holds.total() - own_held + with_peers(own_held) + queued;
         for claim in self.claims.binding(request.call, request.priority, promoted_call, now) {
-            if !self.waits_for_next_window(claim.priority, claim.cost, moment) {
+            if !is_passed(claim) && !self.waits_for_next_window(claim.priority, claim.cost, moment) {
                 before += claim.cost;
                 held_elsewhere |= claim.call.owner != request.call.owner;
             }
@@ -76,8 +107,9 @@ impl Pool {
         }
         let cost = with_peers(request.cost);
         let fits = self.meter.ready_at(before, cost, expected, &context);
-        let likely =
-            self.spread_until(request, before + cost, expected, &context).map_or(fits, |at| at.max(fits));
+        let spread =
+            (is_long && !is_light).then(|| self.spread_until(request, before + cost, expected, &context));
+        let likely = spread.flatten().map_or(fits, |at| at.max(fits));
 
         // While higher-priority reads draw on the pool, this call may yet be promoted, and then leaves them no reserve.
         let may_be_promoted =
@@ -93,21 +125,29 @@ impl Pool {
             earliest: earliest.max(allowed),
             held_elsewhere,
             promoted,
+            is_light,
         }
     }
 
     /// Whether the call must wait for the next fixed window anyway, so that cheaper calls can pass without delaying it.
     pub(crate) fn waits_for_next_window(&self, priority: Priority, cost: Units, moment: Moment) -> bool {
-        let (Meter::Fixed(fixed), context) = (&self.meter, moment.context(&self.limits)) else {
-            return false;
-        };
-        let ceiling = self.reserve(priority, false, &context).ceiling(&self.limits);
-        fixed.waits_for_next_window(cost, ceiling, &context)
+        let context = moment.context(&self.limits);
+        let ceiling = || self.reserve(priority, false, &context).ceiling(&self.limits);
+        match &self.meter {
+            Meter::Fixed(fixed) => fixed.waits_for_next_window(cost, ceiling(), &context),
+            Meter::Anchored(anchored) => anchored.end().is_some() && anchored.usage().0 + cost > ceiling(),
+            // The call waits for its turn and not for room, so it keeps nothing from an exit that waits behind it.
+            Meter::Earned(_) => true,
+            _ => false,
+        }
     }
 
     /// How far calls of a priority may fill the pool at this moment.
     pub(crate) fn ceiling(&self, priority: Priority, moment: Moment) -> Units {
         let context = moment.context(&self.limits);
+        if let Meter::Earned(_) = self.meter {
+            return self.limits.limit - if priority.is_urgent() { Units::ZERO } else { self.limits.floor };
+        }
         let mut reserve = self.reserve(priority, false, &context);
         if !priority.is_urgent() {
             reserve.kept += self.demand.expected(priority, moment.now, &self.limits);
@@ -130,6 +170,14 @@ impl Pool {
         }
     }
 
+    /// Whether calls of this priority are reads that share a long sliding window with higher priorities.
+    fn is_long_window_for(&self, priority: Priority) -> bool {
+        matches!(self.meter, Meter::Sliding(_))
+            && !priority.trades()
+            && self.limits.period >= LONG_WINDOW
+            && self.traffic.competes_with(priority)
+    }
+
     /// When a read may go without exceeding its burst. `None` if the read is not spread.
     fn spread_until(
         &self,
@@ -141,10 +189,7 @@ impl Pool {
         let Meter::Sliding(log) = &self.meter else { return None };
         let ceiling = reserve.ceiling(&self.limits);
         let step = ceiling.scale_down(1, FEWEST_SPREAD);
-        let is_spread = !request.priority.trades()
-            && self.limits.period >= LONG_WINDOW
-            && self.traffic.competes_with(request.priority)
-            && (request.cost <= step || !self.demand.total().is_zero());
+        let is_spread = request.cost <= step || !self.demand.total().is_zero();
         is_spread.then(|| {
             let percent = |percent| ceiling.scale_down(percent, 100);
             // Spent headroom returns only as old costs expire, so the more trading there is, the more evenly reads must

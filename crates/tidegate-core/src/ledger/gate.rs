@@ -50,6 +50,11 @@ impl Gate {
         self.probing.get_or_insert(ProbeState { after_pause: true, probe: None });
     }
 
+    /// Makes the next call a probe that orders do not wait for, as on a new pool.
+    pub(crate) fn require_report(&mut self) {
+        self.probing.get_or_insert(ProbeState { after_pause: false, probe: None });
+    }
+
     pub(crate) fn pause_end(&self) -> Time {
         self.paused_until
     }

@@ -22,9 +22,27 @@ pub(crate) enum Shape {
     Bucket,
     /// Not with time, but only when the venue reports more.
     Quota,
+    /// All at once, one period after the request that opened the window.
+    Anchored,
+    /// Not with time, but as the account earns more, which we learn only when the venue reports it.
+    Earned,
 }
 
-named!(pub(crate) Shape, "shape", { Fixed => "fixed", Sliding => "sliding", Bucket => "bucket", Quota => "quota" });
+named!(pub(crate) Shape, "shape", {
+    Fixed => "fixed",
+    Sliding => "sliding",
+    Bucket => "bucket",
+    Quota => "quota",
+    Anchored => "anchored",
+    Earned => "earned",
+});
+
+impl Shape {
+    /// Whether costs count for ever.
+    pub(crate) fn is_quota(self) -> bool {
+        matches!(self, Shape::Quota | Shape::Earned)
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct PoolLimits {
@@ -51,7 +69,7 @@ impl PoolLimits {
     }
 
     pub(crate) fn period_ms(&self) -> Option<u64> {
-        (self.shape != Shape::Quota).then(|| self.horizon().as_millis())
+        (!self.shape.is_quota()).then(|| self.horizon().as_millis())
     }
 
     /// These limits, scaled in proportion to another `limit`. The floor may shrink, but does not grow.
@@ -73,9 +91,11 @@ impl fmt::Display for PoolLimits {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (usable, period) = (self.usable, self.period);
         match self.shape {
-            Shape::Fixed | Shape::Sliding => write!(f, "{usable} per {period} ({})", self.shape),
+            Shape::Fixed | Shape::Sliding | Shape::Anchored => {
+                write!(f, "{usable} per {period} ({})", self.shape)
+            }
             Shape::Bucket => write!(f, "a bucket of {usable} that regains {} per {period}", self.refill),
-            Shape::Quota => write!(f, "a quota of {usable}"),
+            Shape::Quota | Shape::Earned => write!(f, "a quota of {usable}"),
         }?;
         if self.floor.is_zero() { Ok(()) } else { write!(f, ", floor {}", self.floor) }
     }

@@ -15,7 +15,7 @@ use super::meter::bucket::Bucket;
 use super::meter::sliding::SlidingLog;
 use super::meter::{Baseline, Context, Meter, Report};
 use super::reserve::{Demand, Traffic};
-use super::sizing::{Adaptive, Sizing};
+use super::sizing::{Adaptive, Sizing, StatedSize};
 use super::{CallId, Moment, Owner};
 use crate::values::{Priority, Span, Time, Units};
 
@@ -79,6 +79,8 @@ pub(crate) struct CostRequest {
     /// The call is a cancel, may close a position, or is a read that an exit needs. Only a spent budget or a limit that
     /// the venue has stated may refuse it.
     pub(crate) serves_exit: bool,
+    /// The call is one of the first reads that its bot makes after a rest.
+    pub(crate) is_light: bool,
 }
 
 /// How much the venue's refusal told us about the pause that it calls for.
@@ -145,6 +147,8 @@ impl Pool {
             Meter::Quota(quota) if !(quota.used + quota.earned + self.holds.total()).is_zero() => {
                 return Time::NEVER;
             }
+            Meter::Earned(earned) if !earned.used.is_zero() => return Time::NEVER,
+            Meter::Earned(_) => LEARNED_FOR,
             _ if self.limits != self.agreement.limits => LEARNED_FOR,
             Meter::Bucket(bucket) => {
                 (bucket.level + self.holds.total()).takes(self.limits.refill, self.limits.period)
@@ -181,9 +185,23 @@ impl Pool {
             self.sizing.limit.map_or(self.agreement.limits, |limit| self.agreement.limits.resized(limit));
     }
 
+    /// Replaces the configured size with one that the venue has stated.
+    pub(crate) fn adopt(&mut self, stated: StatedSize) {
+        self.resize(|sizing| sizing.limit = Some(stated.limit));
+        if let Some(refill) = stated.refill {
+            self.limits.refill =
+                refill.scale_down(self.limits.usable.0, self.limits.limit.0).max(Units::LEAST);
+        }
+    }
+
     /// Advances the pool to the present. A hold whose lease has run out is booked in full, since its call may have
     /// reached the venue.
     pub(crate) fn age(&mut self, moment: Moment) {
+        // Another program may open the next window and spend much of it, which only a reply can show.
+        if matches!(&self.meter, Meter::Anchored(window) if window.end().is_some_and(|end| end <= moment.now))
+        {
+            self.gate.require_report();
+        }
         while let Some((lease, amount)) = self.holds.pop_expired(moment.now) {
             if let Meter::Bucket(bucket) = &mut self.meter {
                 bucket.drain(lease.until, &moment.context(&self.limits));
@@ -214,6 +232,11 @@ impl Pool {
             if request.priority.trades() && self.limits.shape == Shape::Sliding {
                 self.demand.add(request.priority, cost, now, &self.limits);
             }
+            if let Meter::Earned(earned) = &mut self.meter
+                && request.priority != Priority::Cancel
+            {
+                earned.on_admit(now, &self.limits);
+            }
             if let Some(allowance) = &mut self.allowance {
                 allowance.left = allowance.left.saturating_sub(1);
             }
@@ -222,6 +245,18 @@ impl Pool {
         self.holds.add(lease, cost);
         debug_assert!(self.is_valid(), "{self:?}");
         Receipt { baseline: self.meter.baseline(), serial: self.serial, found_idle }
+    }
+
+    /// Admits a call that does not draw on the pool, but whose reply will report on it.
+    pub(crate) fn await_report(&mut self, now: Time) -> Receipt {
+        if let Meter::Earned(earned) = &mut self.meter {
+            earned.on_asked(now);
+        }
+        Receipt {
+            baseline: self.meter.baseline(),
+            serial: self.serial,
+            found_idle: self.holds.total().is_zero(),
+        }
     }
 
     /// Releases the hold of a call that ended at `at`. The caller books whatever the call really cost.
@@ -310,7 +345,7 @@ impl Pool {
         if let Some(bounds) = adaptive {
             self.resize(|sizing| sizing.on_refusal(sent, limit, bounds, now));
         }
-        if basis == PauseBasis::StatedWait || self.limits.shape == Shape::Fixed {
+        if basis == PauseBasis::StatedWait || matches!(self.limits.shape, Shape::Fixed | Shape::Anchored) {
             return wait;
         }
         if let (Meter::Bucket(bucket), PauseBasis::Refusal) = (&mut self.meter, basis) {
@@ -327,7 +362,7 @@ impl Pool {
             worst_case.level += cost;
         }
         if let Some(degraded) = self.degraded.as_mut().filter(|degraded| degraded.owner == owner) {
-            if self.limits.shape != Shape::Quota {
+            if !self.limits.shape.is_quota() {
                 degraded.spent.age(moment.now, self.limits.horizon());
             }
             degraded.spent.book(cost, at, self.limits.horizon());

@@ -42,6 +42,12 @@ impl Traffic {
         Priority::ALL.into_iter().zip(self.0).any(|(priority, cost)| !priority.trades() && cost.is_some())
     }
 
+    /// Whether some read costs less than `cost`, and is not free.
+    pub(super) fn has_read_below(&self, cost: Units) -> bool {
+        let mut reads = Priority::ALL.into_iter().zip(self.0).filter(|(priority, _)| !priority.trades());
+        reads.any(|(_, cheapest)| cheapest.is_some_and(|cheapest| !cheapest.is_zero() && cheapest < cost))
+    }
+
     fn above(&self, priority: Priority) -> impl Iterator<Item = (Priority, Units)> {
         let all = Priority::ALL.into_iter().zip(self.0).filter_map(|(one, cost)| Some((one, cost?)));
         all.take_while(move |(one, _)| one.outranks(priority))

@@ -13,6 +13,14 @@ const PERIODS_BETWEEN_TRIES: u64 = 30;
 /// Each failed try of the same limit doubles the run that is needed, up to this many times.
 const MOST_DOUBLINGS: u32 = 3;
 
+/// A pool's size as the venue has stated it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct StatedSize {
+    pub(crate) limit: Units,
+    /// What a bucket regains in each period. If that is not stated, it changes in proportion to the limit.
+    pub(crate) refill: Option<Units>,
+}
+
 /// The range of an adaptive pool's limit, and the step by which it changes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Adaptive {

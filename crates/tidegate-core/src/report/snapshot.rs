@@ -59,11 +59,14 @@ pub struct PoolSnapshot {
     pub name: String,
     /// Whose it is, such as `ip=default`. Empty for a pool that nobody has used.
     pub scope: String,
-    /// `fixed`, `sliding`, `bucket` or `quota`. More may be added.
+    /// `fixed`, `anchored`, `sliding`, `bucket`, `quota` or `earned`. More may be added.
     pub shape: &'static str,
     /// The limit in force.
     #[serde(serialize_with = "amount")]
     pub limit: f64,
+    /// The limit in the venue's file or the settings. It differs from `limit` once another has been learned.
+    #[serde(serialize_with = "amount")]
+    pub configured_limit: f64,
     /// The window's length, or the time that a full bucket takes to drain. `None` for a quota.
     #[serde(rename = "period_ms", serialize_with = "millis")]
     pub period: Option<Duration>,
@@ -79,7 +82,7 @@ pub struct PoolSnapshot {
     /// How far calls of each priority may fill the pool at this moment. The rest is in reserve.
     #[serde(serialize_with = "amounts")]
     pub ceilings: BTreeMap<Priority, f64>,
-    /// The time left in a fixed window, once the venue's clock is known.
+    /// The time left in a fixed or anchored window, once its end is known.
     #[serde(rename = "resets_in_ms", serialize_with = "millis")]
     pub resets_in: Option<Duration>,
     /// The time left in a pause.
@@ -150,6 +153,7 @@ impl Ledger {
             pool.age(moment);
             pools.push(PoolSnapshot::of(pool, moment));
             notices.extend(Notice::disagreement(pool, now));
+            notices.extend(Notice::low_quota(pool));
         }
         // Connections come and go, so a pool for one connection is shown only while it is paused or at least half full.
         let is_busy =
@@ -227,6 +231,7 @@ impl PoolSnapshot {
             scope: pool.scope.clone(),
             shape: limits.shape.as_str(),
             limit: (limits.limit + pool.meter.earned()).to_f64(),
+            configured_limit: pool.agreement.limits.limit.to_f64(),
             period: limits.period_ms().map(Duration::from_millis),
             used: used.to_f64(),
             held: pool.holds.total().to_f64(),

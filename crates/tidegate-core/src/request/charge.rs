@@ -31,6 +31,8 @@ pub(crate) struct Charge {
     pub(crate) overshoots: bool,
     /// Whether the charge replaces a hold that is still in place, and so needs no room.
     pub(crate) is_renewal: bool,
+    /// Whether the call does not draw on the pool at all, and is here because its reply states the pool's figures.
+    pub(crate) is_report_only: bool,
     pub(crate) traffic: Traffic,
 }
 
@@ -87,12 +89,19 @@ impl Charge {
             discounts: Vec::new(),
             overshoots: false,
             is_renewal: false,
+            is_report_only: false,
             traffic,
         }
     }
 
     pub(crate) fn cost_request(&self, call: CallId, quote: &Quote) -> CostRequest {
-        CostRequest { call, priority: quote.priority, cost: self.need(), serves_exit: quote.serves_exit }
+        CostRequest {
+            call,
+            priority: quote.priority,
+            cost: self.need(),
+            serves_exit: quote.serves_exit,
+            is_light: false,
+        }
     }
 
     /// The part of the cost that the venue charges whatever its reply is.

@@ -185,7 +185,13 @@ impl Quote {
         for (at, pool) in venue.pools.iter().enumerate().filter(|(_, pool)| !is_exempt(pool)) {
             let given = given.iter().rev().find(|(pool, _)| *pool == at).map(|(_, cost)| *cost);
             let by_rule = || route.cost_in(at)?.cost(params);
-            let Some(cost) = given.or_else(by_rule) else { continue };
+            let Some(cost) = given.or_else(by_rule) else {
+                if !pool.needs_route() && pool.reporting_routes().any(|name| name == route.name) {
+                    let blank = Charge::new(pool, &self.caller, endpoint, &[], venue.traffic[at]);
+                    self.charges.push(Charge { is_report_only: true, ..blank });
+                }
+                continue;
+            };
             let pool = route.own_pools.iter().find(|own| own.name == pool.name).unwrap_or(pool);
             // The cost of an unlisted route is a guess, so it must not be so high that the call can never fit.
             let cost =

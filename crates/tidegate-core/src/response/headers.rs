@@ -3,6 +3,8 @@
 use http::HeaderMap;
 use http::header::{AGE, AsHeaderName, DATE, RETRY_AFTER};
 
+use crate::ledger::{Stamp, TimeLeft};
+use crate::spec::pools::ResetFormat;
 use crate::values::{Span, Units, UnixTime};
 
 fn text(headers: &HeaderMap, name: impl AsHeaderName) -> Option<&str> {
@@ -32,9 +34,38 @@ pub(crate) fn is_cached(headers: &HeaderMap) -> bool {
     amount(headers, AGE).is_some_and(|age| !age.is_zero()) || is_hit("x-cache") || is_hit("cf-cache-status")
 }
 
-/// When a limit resets: as seconds from now, a Unix time in any unit, or a date.
-pub(crate) fn reset(headers: &HeaderMap, name: impl AsHeaderName, venue_now: UnixTime) -> Option<Span> {
-    parse_reset(text(headers, name)?, venue_now)
+/// When a limit resets. With no `format`, the header may have seconds from now, a Unix time in any unit, or a date.
+pub(crate) fn reset(
+    headers: &HeaderMap,
+    name: impl AsHeaderName,
+    format: Option<ResetFormat>,
+    venue_now: UnixTime,
+) -> Option<Span> {
+    match format {
+        Some(format) => Some(time_left(headers, name, format, Some((venue_now, Span::ZERO)))?.most),
+        None => parse_reset(text(headers, name)?, venue_now),
+    }
+}
+
+/// How long it is until a reset, by a header whose format is known. A Unix time needs the reply's own `stamp`.
+pub(crate) fn time_left(
+    headers: &HeaderMap,
+    name: impl AsHeaderName,
+    format: ResetFormat,
+    stamp: Option<Stamp>,
+) -> Option<TimeLeft> {
+    let text = text(headers, name)?;
+    // The venue may have rounded its figure either way.
+    let in_units_of = |unit| Some((Units::parse(text)?.takes(Units::ONE, unit), unit, Span::ZERO));
+    let (left, rounding, stamp_lag) = match format {
+        ResetFormat::SecondsLeft => in_units_of(Span::secs(1))?,
+        ResetFormat::MillisecondsLeft => in_units_of(Span::millis(1))?,
+        ResetFormat::UnixTime => {
+            let ((end, rounding), (venue_now, lag)) = (UnixTime::parse(text)?, stamp?);
+            (end - venue_now, rounding, lag)
+        }
+    };
+    Some(TimeLeft { least: left - rounding - stamp_lag, most: left + rounding })
 }
 
 fn parse_reset(text: &str, venue_now: UnixTime) -> Option<Span> {
@@ -64,7 +95,7 @@ pub(crate) fn generic(headers: &HeaderMap, venue_now: UnixTime) -> Option<Generi
         let (prefix, suffix) = name.as_str().split_once("-remaining")?;
         ["x-ratelimit", "x-rate-limit", "ratelimit"].contains(&prefix).then_some(())?;
         let by_suffix = || Span::parse(&format!("1{}", suffix.strip_prefix('-')?));
-        let reset = reset(headers, format!("{prefix}-reset{suffix}"), venue_now).or_else(by_suffix);
+        let reset = reset(headers, format!("{prefix}-reset{suffix}"), None, venue_now).or_else(by_suffix);
         Some(Generic { remaining: whole(value.to_str().ok()?)?, reset })
     });
     let lines = headers.get_all("ratelimit").iter().filter_map(|line| line.to_str().ok());

@@ -1,6 +1,7 @@
 //! Reads a reply: its verdict, the call's final cost, the usage reported, and whom to stop.
 
 pub(crate) mod body;
+mod figures;
 pub(crate) mod headers;
 pub(crate) mod look_up;
 pub(crate) mod order_report;
@@ -12,25 +13,20 @@ use serde_json::Value;
 
 use self::body::Body;
 use self::stop::Stop;
-use crate::ledger::Stamp;
-use crate::request::charge::{Charge, PerCharge, caller_amount};
+use crate::ledger::{Stamp, StatedSize, TimeLeft};
+use crate::request::charge::{PerCharge, caller_amount};
 use crate::request::quote::Quote;
 use crate::spec::aliases::{Alias, Aliases};
 use crate::spec::fields::{Fields, ReplyFields};
-use crate::spec::pools::{UsageHeader, index_of};
+use crate::spec::pools::index_of;
 use crate::spec::quirks::{Action, SeenOrder};
 use crate::spec::replies::{Classification, ReplySummary};
-use crate::values::names::same;
-use crate::values::{Content, Error, Figure, Health, Outcome, Reply, Span, Units, UnixTime, Verdict};
+use crate::values::{Content, Error, Health, Outcome, Reply, Span, Units, UnixTime, Verdict};
 
 /// Error replies are short, so a longer 2xx reply to a read is taken as a success without being parsed.
 const LONGEST_ERROR: usize = 2_048;
 /// The longest body that is parsed. Parsed JSON can take thirty times the memory of its text.
 const LONGEST_PARSED: usize = 4 << 20;
-/// Reported usage of more than this many times the limit is ignored.
-const IMPLAUSIBLE_USAGE: u64 = 10;
-/// A reported limit of more than this many times the file's is ignored. The highest real tiers are about 120 times it.
-const IMPLAUSIBLE_LIMIT: u64 = 500;
 
 /// Everything that the ledger learns from a reply.
 #[derive(Debug)]
@@ -76,8 +72,10 @@ pub(crate) struct ParsedCharge {
     pub(crate) stated_cost: Option<Units>,
     /// The reported usage, and the amount by which the reported remainder exceeds the limit.
     pub(crate) usage: Option<(Units, Units)>,
-    /// The limit, if the venue stated it.
-    pub(crate) limit: Option<Units>,
+    /// How long an anchored window still has to run.
+    pub(crate) time_left: Option<TimeLeft>,
+    /// The pool's size, if the venue stated it.
+    pub(crate) size: Option<StatedSize>,
     /// How many more calls the generic rate-limit headers allow, and until when.
     pub(crate) allowance: Option<(u64, Span)>,
 }
@@ -86,6 +84,8 @@ pub(crate) struct ParsedCharge {
 #[derive(Default)]
 pub(crate) struct ReplyParts<'a> {
     pub(crate) headers: Option<&'a HeaderMap>,
+    /// Whether this is an HTTP reply that no cache has served.
+    is_fresh: bool,
     pub(crate) has_body: bool,
     json: Option<Value>,
     /// The start of an error's body, if that is not JSON.
@@ -121,12 +121,7 @@ impl Quote {
             .or_else(|| classes().find(|class| class.verdict == Verdict::RateLimited)))
         .map(|class| self.stop(class, reply.retry_after.map(Span::from), &parts));
         let succeeded = verdict == Verdict::Ok && items.iter().all(|item| item.verdict == Verdict::Ok);
-        let fresh_headers = parts.headers.filter(|headers| !headers::is_cached(headers));
-        let usage_headers = fresh_headers.filter(|_| !self.route.ignore_usage);
-        let read_charge = |charge| ParsedCharge {
-            cost: if succeeded { self.cost_of_success(charge, &parts) } else { charge.cost },
-            ..self.figures(charge, reply, usage_headers, parts.venue_now)
-        };
+        let read_charge = |charge| self.figures(charge, reply, &parts, succeeded);
         let (quirks, json) = (self.venue.quirks, parts.json.as_ref());
         let effect = self.order_effect.as_ref().zip(json).filter(|_| verdict == Verdict::Ok);
         let outcome = Outcome {
@@ -140,7 +135,7 @@ impl Quote {
             health: if classes().any(|class| class.is_outage) { Health::Down } else { Health::Up },
             has_error_status: parts.summary.status.is_some_and(|status| status >= 400),
             charges: self.charges.iter().map(read_charge).collect(),
-            stamp: fresh_headers.and(parts.stamp),
+            stamp: parts.stamp.filter(|_| parts.is_fresh),
             stop,
             orders: effect.map(|(effect, json)| quirks.orders_in(effect, json)).unwrap_or_default(),
             aliases: json
@@ -193,6 +188,7 @@ impl Quote {
         let stamp = in_body().or(date.map(|date| (date, Span::secs(1))));
         ReplyParts {
             headers: Some(headers),
+            is_fresh: !headers::is_cached(headers),
             has_body: !body.is_empty(),
             json,
             error_text,
@@ -238,50 +234,5 @@ impl Quote {
             });
         }
         results
-    }
-
-    fn cost_of_success(&self, charge: &Charge, parts: &ReplyParts<'_>) -> Units {
-        let Some((_, rule)) = charge.on_success.and_then(|at| self.route.on_success.get(at)) else {
-            return charge.cost;
-        };
-        rule.constant().or_else(|| rule.cost(parts.json.as_ref()?)).unwrap_or(charge.cost)
-    }
-
-    /// The usage, limit and cost that the caller or the headers report for one pool.
-    fn figures(
-        &self,
-        charge: &Charge,
-        reply: &Reply<'_>,
-        headers: Option<&HeaderMap>,
-        venue_now: UnixTime,
-    ) -> ParsedCharge {
-        let pool = &charge.pool;
-        let amount = |name| headers::amount(headers?, name);
-        let is_sane =
-            |limit: &Units| (Units::ONE..=pool.limits.limit.scale_down(IMPLAUSIBLE_LIMIT, 1)).contains(limit);
-        let limit = pool.limit_header.as_ref().and_then(amount).filter(is_sane);
-        let size = limit.unwrap_or(pool.limits.limit);
-        let used = |used: Units| (used, Units::ZERO);
-        let remaining = |left: Units| (size - left, left - size);
-        let stated = |wanted| {
-            let mut figures = reply.figures.iter().filter(|(_, figure, _)| *figure == wanted);
-            Units::from_f64(figures.rfind(|(name, ..)| same(name, &pool.name))?.2)
-        };
-        let by_caller = stated(Figure::Used).map(used).or(stated(Figure::Remaining).map(remaining));
-        let usage = by_caller.or_else(|| match pool.report.as_ref()? {
-            UsageHeader::Used(name) => amount(name).map(used),
-            UsageHeader::Remaining(name) => amount(name).map(remaining),
-        });
-        let generic =
-            headers.filter(|_| pool.generic_headers).and_then(|headers| headers::generic(headers, venue_now));
-        let is_sane = |reset: &Span| self.venue.replies.is_plausible(*reset);
-        ParsedCharge {
-            cost: charge.cost,
-            stated_cost: stated(Figure::Cost),
-            usage: usage.filter(|(used, _)| *used <= size.scale_down(IMPLAUSIBLE_USAGE, 1)),
-            limit,
-            allowance: generic
-                .map(|found| (found.remaining, found.reset.filter(is_sane).unwrap_or(pool.limits.horizon()))),
-        }
     }
 }

@@ -79,7 +79,16 @@ impl Quote {
     fn pause(&self, rule: Option<&ReplyRule>, stated: Option<Span>, parts: &ReplyParts<'_>) -> Option<Stop> {
         let named = rule.map(|rule| &rule.pauses[..]).unwrap_or_default();
         let those = |test: &dyn Fn(&String) -> bool| -> Vec<usize> {
-            (0..self.charges.len()).filter(|at| test(&self.charges[*at].pool.name)).collect()
+            // Only a rule that names an earned quota is evidence that it is spent.
+            let may_be_meant = |charge: &Charge| {
+                !charge.is_report_only
+                    && (charge.pool.limits.shape != Shape::Earned || named.contains(&charge.pool.name))
+            };
+            let charges = self.charges.iter().enumerate();
+            charges
+                .filter(|(_, charge)| may_be_meant(charge) && test(&charge.pool.name))
+                .map(|(at, _)| at)
+                .collect()
         };
         let mut charges = those(&|pool| named.contains(pool));
         if charges.is_empty() && self.route.is_stream {
@@ -129,7 +138,8 @@ impl Quote {
     /// When the pool's own headers say that there is room again.
     fn reset_of(&self, charge: &Charge, parts: &ReplyParts<'_>) -> Option<Span> {
         let (pool, headers) = (&charge.pool, parts.headers?);
-        let own = pool.reset_header.as_ref().and_then(|name| headers::reset(headers, name, parts.venue_now));
+        let name = pool.reset_header.as_ref().or(pool.window_end_header.as_ref());
+        let own = name.and_then(|name| headers::reset(headers, name, pool.reset_format, parts.venue_now));
         // A reset that is much further off than the pool's period is ignored as a mistake.
         let own = own.filter(|wait| *wait <= pool.limits.horizon() * 2 + Span::secs(60));
         let generic = || headers::generic(headers, parts.venue_now).filter(|_| pool.generic_headers)?.reset;

@@ -67,43 +67,52 @@ impl<T> Engine<T> {
         let grant = |engine: &mut Self, would, pass: &mut Pass<'_>| {
             Ok(Grant { since, would, ..engine.grant(ticket, &quote, pass.ledger, pass.moment) })
         };
-        let decision = match assess(&quote, self.call(ticket), &[], &pass.blocked, pass.ledger, pass.moment) {
-            // The bound on pools holds even for an observer.
-            Err(error) if !self.is_observing || error.kind() == ErrorKind::Overloaded => Err(error),
-            Err(error) => grant(self, Some(ObservedDecision::Refuse(error.kind())), pass),
-            Ok(found) if self.is_observing => {
-                let pacing = found.pacing.filter(|pacing| pacing.likely < deadline);
-                grant(self, found.wait_reason.or(pacing).map(|wait| wait.would(&quote, deadline, now)), pass)
-            }
-            Ok(mut found) => {
-                if self.queue.nonces.holds_back(&quote, ticket, &found) {
-                    found.add(WaitReason::passing(Cause::EarlierNonce, None, now + POLL, now));
+        let is_light = self.light_bots.includes(&quote, since);
+        let decision =
+            match assess(&quote, self.call(ticket), is_light, &[], &pass.blocked, pass.ledger, pass.moment) {
+                // The bound on pools holds even for an observer.
+                Err(error) if !self.is_observing || error.kind() == ErrorKind::Overloaded => Err(error),
+                Err(error) => grant(self, Some(ObservedDecision::Refuse(error.kind())), pass),
+                Ok(found) if self.is_observing => {
+                    let pacing = found.pacing.filter(|pacing| pacing.likely < deadline);
+                    grant(
+                        self,
+                        found.wait_reason.or(pacing).map(|wait| wait.would(&quote, deadline, now)),
+                        pass,
+                    )
                 }
-                let pacing =
-                    found.pacing.filter(|wait| found.wait_reason.is_none() && wait.likely < first_deadline);
-                if let Some(pacing) = pacing {
-                    found.add(pacing);
-                }
-                let gives_up = |wait_reason: WaitReason| {
-                    let timeout = quote.client_timeout.filter(|_| wait_reason.is_a_stop());
-                    wait_reason
-                        .rules_out(timeout.map_or(deadline, |timeout| deadline.min(since + timeout)), now)
-                };
-                match (found.wait_reason, overdue) {
-                    (None, None) => grant(self, None, pass),
-                    (None, Some(wait_reason)) => Err(wait_reason.refusal(&quote, now)),
-                    (Some(wait_reason), _) if gives_up(wait_reason) => Err(wait_reason.refusal(&quote, now)),
-                    (Some(wait_reason), _) => {
-                        self.keep_place(ticket, &quote, &found, pass);
-                        self.review_lane(id, wait_reason, pass);
-                        if let Some(lane) = self.queue.lane_mut(id) {
-                            lane.is_paced = pacing.is_some();
+                Ok(mut found) => {
+                    if self.queue.nonces.holds_back(&quote, ticket, &found) {
+                        found.add(WaitReason::passing(Cause::EarlierNonce, None, now + POLL, now));
+                    }
+                    let pacing = found
+                        .pacing
+                        .filter(|wait| found.wait_reason.is_none() && wait.likely < first_deadline);
+                    if let Some(pacing) = pacing {
+                        found.add(pacing);
+                    }
+                    let gives_up = |wait_reason: WaitReason| {
+                        let timeout = quote.client_timeout.filter(|_| wait_reason.is_a_stop());
+                        wait_reason
+                            .rules_out(timeout.map_or(deadline, |timeout| deadline.min(since + timeout)), now)
+                    };
+                    match (found.wait_reason, overdue) {
+                        (None, None) => grant(self, None, pass),
+                        (None, Some(wait_reason)) => Err(wait_reason.refusal(&quote, now)),
+                        (Some(wait_reason), _) if gives_up(wait_reason) => {
+                            Err(wait_reason.refusal(&quote, now))
                         }
-                        return false;
+                        (Some(wait_reason), _) => {
+                            self.keep_place(ticket, &quote, &found, pass);
+                            self.review_lane(id, wait_reason, pass);
+                            if let Some(lane) = self.queue.lane_mut(id) {
+                                lane.is_paced = pacing.is_some();
+                            }
+                            return false;
+                        }
                     }
                 }
-            }
-        };
+            };
         self.decide(id, ticket, decision, pass);
         true
     }
@@ -122,7 +131,10 @@ impl<T> Engine<T> {
         let mut receipts = PerCharge::new();
         for charge in &quote.charges {
             let pool = ledger.open(charge, moment);
-            receipts.push(pool.hold(&charge.cost_request(call, quote), charge.cost, lease, now));
+            receipts.push(match charge.is_report_only {
+                true => pool.await_report(now),
+                false => pool.hold(&charge.cost_request(call, quote), charge.cost, lease, now),
+            });
             if let Some(notice) = Notice::disagreement(pool, now) {
                 self.notices.push_once(notice);
             }
@@ -168,6 +180,9 @@ impl<T> Engine<T> {
             // A call earlier in this pass was left waiting, perhaps behind this claim, so another pass must follow at
             // once.
             pass.wake = pass.moment.now;
+        }
+        if decision.is_ok() {
+            self.light_bots.on_admit(&waiter.quote, waiter.since, pass.moment.now);
         }
         let (admitted, refused) =
             (decision.is_ok().into(), (decision.is_err() && !waiter.quote.is_from_peer).into());
@@ -219,8 +234,16 @@ impl<T> Engine<T> {
         {
             let (ticket, quote) = (newcomer.ticket, &newcomer.quote);
             let is_head = lane.head().is_some_and(|head| head.ticket == ticket);
-            let found =
-                assess(quote, self.call(ticket), &lane.backlog, &pass.blocked, pass.ledger, pass.moment);
+            let is_light = self.light_bots.includes(quote, newcomer.since);
+            let found = assess(
+                quote,
+                self.call(ticket),
+                is_light,
+                &lane.backlog,
+                &pass.blocked,
+                pass.ledger,
+                pass.moment,
+            );
             let refusal = found.map_or_else(Some, |found| {
                 let ahead = found.wait_reason.unwrap_or(wait_reason);
                 (!is_head && ahead.rules_out(newcomer.deadline, now)).then(|| ahead.refusal(quote, now))
@@ -254,8 +277,15 @@ impl<T> Engine<T> {
                 return;
             };
             let (ticket, quote) = (last.ticket, &last.quote);
-            let found =
-                assess(quote, self.call(ticket), &lane.backlog, &pass.blocked, pass.ledger, pass.moment);
+            let found = assess(
+                quote,
+                self.call(ticket),
+                false,
+                &lane.backlog,
+                &pass.blocked,
+                pass.ledger,
+                pass.moment,
+            );
             let wait_reason = found.ok().and_then(|found| found.wait_reason).or(lane.wait_reason);
             let message = format!("{} calls are waiting for {} already", self.most_waiters, quote.venue.name);
             let error = Error::new(ErrorKind::Overloaded, message)

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::stops;
 use super::wait_reason::{Cause, POLL, WaitReason};
-use crate::ledger::{CallId, Gate, Key, KeyMap, Ledger, MOST_POOLS, Moment};
+use crate::ledger::{CallId, CostRequest, Gate, Key, KeyMap, Ledger, MOST_POOLS, Moment};
 use crate::request::quote::Quote;
 use crate::values::{Error, ErrorKind, Priority, Span, Time, Units};
 
@@ -107,6 +107,7 @@ impl Assessment {
 pub(super) fn assess(
     quote: &Quote,
     call: CallId,
+    is_light: bool,
     queued: &[Units],
     blocked: &BlockedPools,
     ledger: &mut Ledger,
@@ -114,7 +115,7 @@ pub(super) fn assess(
 ) -> Result<Assessment, Error> {
     let (now, priority) = (moment.now, quote.priority);
     let mut found = stops::assess(quote, call.owner, &ledger.venue, now)?;
-    for (at, charge) in quote.charges.iter().enumerate() {
+    for (at, charge) in quote.charges.iter().enumerate().filter(|(_, charge)| !charge.is_report_only) {
         if ledger.pools.len() >= MOST_POOLS
             && !priority.is_urgent()
             && !ledger.pools.contains_key(&charge.key)
@@ -140,9 +141,11 @@ pub(super) fn assess(
         }
 
         let ahead = queued.get(at).copied().unwrap_or_default();
-        let availability = pool.availability(&charge.cost_request(call, quote), ahead, moment);
+        let availability =
+            pool.availability(&CostRequest { is_light, ..charge.cost_request(call, quote) }, ahead, moment);
         let goes_first = |waiting: Priority| match waiting {
             _ if charge.cost.is_zero() || priority.outranks(waiting) => false,
+            _ if availability.is_light => waiting.trades(),
             _ if waiting == priority => pool.claims.of(call).is_none(),
             _ => waiting.trades() || !availability.promoted,
         };

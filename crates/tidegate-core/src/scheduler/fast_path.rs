@@ -24,12 +24,15 @@ impl<T> Engine<T> {
         }
         ledger.sweep(now);
         let moment = ledger.moment(now);
-        let found = assess(quote, self.call(ticket), &[], &BlockedPools::default(), ledger, moment).ok()?;
+        let is_light = self.light_bots.includes(quote, now);
+        let found =
+            assess(quote, self.call(ticket), is_light, &[], &BlockedPools::default(), ledger, moment).ok()?;
         *ledger.venue.peers.processes.touch(&self.owner, now) = 0;
         if found.wait_reason.or(found.pacing).is_some() {
             return None;
         }
         let grant = self.grant(ticket, quote, ledger, moment);
+        self.light_bots.on_admit(quote, now, now);
         ledger.venue.peers.count(quote.bot(), 1, 0, now);
         ledger.activity.age(now);
         count_admitted(&grant, false, &mut ledger.activity);

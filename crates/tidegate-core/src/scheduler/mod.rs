@@ -11,6 +11,7 @@ mod cancel_bypass;
 mod cancel_order;
 mod fair_queue;
 mod fast_path;
+mod light_bots;
 mod nonces;
 pub(crate) mod notice;
 mod presend;
@@ -29,6 +30,7 @@ use std::sync::Arc;
 pub use self::cancel_bypass::{Checkpoint, LocalDecision, UnwrittenHold, UrgentCall};
 use self::cancel_order::Arrivals;
 use self::fair_queue::FairQueue;
+use self::light_bots::LightBots;
 pub use self::notice::Notice;
 use self::queue::{Queue, Waiter};
 use self::scan_throttle::ScanThrottle;
@@ -57,6 +59,7 @@ pub struct Engine<T> {
     queue: Queue<T>,
     scan_throttle: ScanThrottle,
     fair_queue: FairQueue,
+    light_bots: LightBots,
     events: Vec<Event>,
     /// Waiters that were withdrawn, and whose claims are still in the ledger.
     withdrawn: Vec<(Arc<Quote>, Ticket)>,
@@ -81,6 +84,7 @@ impl<T> Engine<T> {
             queue: Queue::default(),
             scan_throttle: ScanThrottle::default(),
             fair_queue: FairQueue::default(),
+            light_bots: LightBots::default(),
             events: Vec::new(),
             withdrawn: Vec::new(),
             decided: Vec::new(),
@@ -213,8 +217,19 @@ impl<T> Engine<T> {
         let queued: Vec<Units> =
             quote.keys().map(|key| ahead().map(|lane| lane.backlog_in(key)).sum()).collect();
         let (blocked, moment) = (assess::BlockedPools::default(), ledger.moment(now));
-        let found = assess::assess(quote, self.call(Ticket::MAX), &queued, &blocked, ledger, moment)?;
+        let is_light = self.light_bots.includes(quote, now);
+        let found =
+            assess::assess(quote, self.call(Ticket::MAX), is_light, &queued, &blocked, ledger, moment)?;
         Ok(found.wait_reason.or(found.pacing).map_or(Some(Span::ZERO), |wait_reason| wait_reason.wait(now)))
+    }
+
+    /// The route from which a pool of this call wants a fresh figure, if any does.
+    pub fn wanted_report(&self, quote: &Quote, ledger: &mut Ledger, now: Time) -> Option<String> {
+        let moment = ledger.moment(now);
+        quote.charges.iter().find_map(|charge| {
+            let route = charge.pool.reporting_routes().next()?;
+            ledger.open(charge, moment).wants_report(now).then(|| route.to_owned())
+        })
     }
 
     /// Checks the waiters that are outside the queue, so its cost does not grow with the queue.

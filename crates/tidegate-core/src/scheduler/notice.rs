@@ -9,8 +9,8 @@ use crate::values::{Span, Time};
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Notice {
-    /// `unlisted_route`, `changed_cost`, `disputed_limit`, `looping_bot`, `possible_block`, `rejected_key` or
-    /// `store_unreachable`. More may be added.
+    /// `unlisted_route`, `changed_cost`, `disputed_limit`, `looping_bot`, `possible_block`, `rejected_key`,
+    /// `low_quota` or `store_unreachable`. More may be added.
     pub kind: &'static str,
     /// The route, pool or store that it is about.
     pub subject: String,
@@ -41,6 +41,19 @@ impl Notice {
         let text =
             format!("processes on this store disagree about pool `{name}`: {in_force} holds, not {looser}");
         Some(Notice::new("disputed_limit", name, text))
+    }
+
+    pub(crate) fn low_quota(pool: &Pool) -> Option<Notice> {
+        let ((left, is_stated), limit) = (pool.low_quota()?, pool.limits.limit);
+        let subject = format!("{} {}", pool.name, pool.scope);
+        let basis =
+            if is_stated { "" } else { " by Tidegate's own count, though the venue may allow far more" };
+        let text = format!(
+            "pool `{}` of {} has about {left} of {limit} left{basis}; it never resets, and once it is spent the venue \
+             takes one call every {}",
+            pool.name, pool.scope, pool.limits.period
+        );
+        Some(Notice::new("low_quota", subject.trim_end(), text))
     }
 
     pub(crate) fn paused(pool: &str, wait: Span) -> Notice {

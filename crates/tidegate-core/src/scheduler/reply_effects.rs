@@ -38,7 +38,7 @@ impl ReplyEffects<'_> {
         }
     }
 
-    /// Settles one of the call's charges. Returns a notice if its route seems to cost more than its rule.
+    /// Settles one of the call's charges. Returns a notice if its quota runs low, or its route seems to cost more.
     fn settle_charge(&self, at: usize, ledger: &mut Ledger) -> Option<Notice> {
         let ReplyEffects { event, owner, moment, .. } = *self;
         let (charge, found) = (event.quote.charges.get(at)?, self.reply.charges.get(at)?);
@@ -46,8 +46,8 @@ impl ReplyEffects<'_> {
         let cost =
             if event.payment() == Payment::Made { Units::ZERO } else { event.final_cost(charge, found) };
         let pool = ledger.open(charge, moment);
-        if let Some(limit) = found.limit {
-            pool.resize(|sizing| sizing.limit = Some(limit));
+        if let Some(size) = found.size {
+            pool.adopt(size);
         }
         if let Some((left, reset)) = found.allowance {
             pool.allow(Allowance { left, until: event.at + reset }, receipt);
@@ -60,6 +60,7 @@ impl ReplyEffects<'_> {
                 let report = Report {
                     used,
                     surplus,
+                    time_left: found.time_left,
                     sent: event.sent(),
                     received: event.at,
                     baseline: receipt.map(|receipt| receipt.baseline),
@@ -74,11 +75,18 @@ impl ReplyEffects<'_> {
                 None
             }
         };
-        if receipt.is_some() && self.reply.stop.is_none() && self.reply.health == Health::Up {
+        let drew_on_it = receipt.is_some() && !charge.is_report_only;
+        if drew_on_it && self.reply.stop.is_none() && self.reply.health == Health::Up {
             pool.on_accepted(cost, event.sent(), charge.pool.adaptive, moment.now);
+            if self.reply.verdict == Verdict::Ok && event.quote.priority != Priority::Cancel {
+                pool.on_carried_out(event.sent(), moment.now);
+            }
+        }
+        if let Some(notice) = Notice::low_quota(pool) {
+            return Some(notice);
         }
         let (charged, route) =
-            (charged.filter(|_| receipt.is_some() && !charge.pool.falls)?, event.quote.route_name());
+            (charged.filter(|_| drew_on_it && !charge.pool.falls)?, event.quote.route_name());
         Some(Notice::overcharge(route, &ledger.venue.peers.record_charge(route, cost, charged, moment.now)?))
     }
 
@@ -93,6 +101,9 @@ impl ReplyEffects<'_> {
                 let mut notice = None;
                 for charge in charges.iter().filter_map(|at| event.quote.charges.get(*at)) {
                     let pool = ledger.open(charge, moment);
+                    if pool.mark_spent(event.sent(), event.quote.serves_exit, moment.now) {
+                        continue;
+                    }
                     let wait = pool.on_refused(event.sent(), *wait, *basis, charge.pool.adaptive, moment.now);
                     if pool.gate.paused_until(moment.now).is_none() {
                         notice = notice.or(Some(Notice::paused(&pool.name, wait)));

@@ -136,7 +136,8 @@ impl Event {
 
     /// What the call cost in the end, by pool. Its turn with a key is no budget, and is left out.
     pub(crate) fn costs(&self) -> impl Iterator<Item = (&str, Units)> {
-        let budgets = self.quote.charges.iter().enumerate().filter(|(_, charge)| charge.pool.nonce.is_none());
+        let is_budget = |charge: &Charge| charge.pool.nonce.is_none() && !charge.is_report_only;
+        let budgets = self.quote.charges.iter().enumerate().filter(move |(_, charge)| is_budget(charge));
         budgets.filter_map(|(at, charge)| {
             let cost = match &self.ending {
                 Ending::Replied(reply) => self.final_cost(charge, reply.charges.get(at)?),
@@ -171,9 +172,9 @@ impl Event {
             // In a bucket that bots share, a wrong guess would cost them all a refusal.
             Shape::Bucket => pool.is_private() && (is_page || self.was_lost_at_once()),
             // The next report corrects a wrong guess. A bot that gets no replies would see no report.
-            Shape::Fixed => is_page && pool.reports() && self.quote.serves_exit,
+            Shape::Fixed | Shape::Anchored => is_page && pool.reports() && self.quote.serves_exit,
             // A sliding window frees these costs as evenly as they were spent.
-            Shape::Sliding | Shape::Quota => false,
+            Shape::Sliding | Shape::Quota | Shape::Earned => false,
         };
         if is_guess { cost.scale_down(100 - SURE_PERCENT, 100) } else { Units::ZERO }
     }

@@ -1,7 +1,7 @@
 //! Why a call waits and for how long, and the errors and explanations that are made from that.
 
 use super::ObservedDecision;
-use crate::ledger::Ledger;
+use crate::ledger::{Ledger, Shape};
 use crate::request::quote::Quote;
 use crate::spec::reply_rule::BanScope;
 use crate::values::{Error, ErrorKind, Priority, Span, Time};
@@ -128,7 +128,9 @@ impl WaitReason {
             (pool.meter.usage().0 + pool.holds.total(), pool.limits.limit + pool.meter.earned());
         let (priority, ceiling) = (quote.priority, pool.ceiling(quote.priority, moment));
         let figures = format!("pool `{name}` is at {taken} of {limit} and the call costs {cost}");
-        let why = if taken + cost > limit {
+        let why = if pool.limits.shape == Shape::Earned {
+            format!("the rest is kept for exits, so other calls go one every {}", pool.limits.period)
+        } else if taken + cost > limit {
             return figures;
         } else if taken + cost > pool.ceiling(Priority::Cancel, moment) {
             format!("its `target` is {}", pool.limits.usable)

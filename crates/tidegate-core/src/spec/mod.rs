@@ -13,6 +13,7 @@ pub(crate) mod fields;
 pub(crate) mod identity;
 pub(crate) mod orders;
 pub(crate) mod outline;
+pub(crate) mod pool_reports;
 pub(crate) mod pools;
 pub(crate) mod quirks;
 pub(crate) mod replies;
@@ -141,6 +142,7 @@ impl Venue {
         let name = plain_name(node.require("name", "\"my-exchange\"")?)?;
         let pools = node.read_entries("pools", |pool| PoolRule::read_for_rest(pool, &node).map(Arc::new))?;
         let routes = RouteTable::read(&node, &pools)?;
+        pool_reports::check_routes(&node, &routes)?;
         let streams = StreamRules::read(&node, &pools, &routes)?;
         let free = |at| (at, CostRule::fixed(Units::ZERO));
         let touched_by_any = (0..pools.len()).filter(|at| !pools[*at].needs_route()).map(free).collect();

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use http::HeaderName;
 
 use super::document::Node;
-use crate::ledger::{Adaptive, PoolLimits, Shape};
+use super::pool_reports::{BodyReport, Penalty};
+use crate::ledger::{Adaptive, PoolLimits, Shape, StatedSize};
 use crate::values::names::{fold, named, printable, same, suggest};
 use crate::values::{Error, Span, Units};
 
@@ -24,6 +25,10 @@ const KEYS: &[&str] = &[
     "remaining_header",
     "limit_header",
     "reset_header",
+    "window_end_header",
+    "reset_format",
+    "reported_by",
+    "penalties",
     "generic_headers",
     "adaptive",
     "spare",
@@ -64,6 +69,21 @@ pub(crate) enum UsageHeader {
     Remaining(HeaderName),
 }
 
+/// How a header gives the moment at which a limit resets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ResetFormat {
+    SecondsLeft,
+    MillisecondsLeft,
+    /// In any unit from seconds to nanoseconds, which the number's size shows beyond doubt.
+    UnixTime,
+}
+
+named!(pub(crate) ResetFormat, "format", {
+    SecondsLeft => "seconds_left",
+    MillisecondsLeft => "milliseconds_left",
+    UnixTime => "unix_time",
+});
+
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct PoolRule {
     pub(crate) name: String,
@@ -73,9 +93,16 @@ pub(crate) struct PoolRule {
     pub(crate) report: Option<UsageHeader>,
     pub(crate) limit_header: Option<HeaderName>,
     pub(crate) reset_header: Option<HeaderName>,
+    /// The header in which every reply says when an anchored window ends.
+    pub(crate) window_end_header: Option<HeaderName>,
+    pub(crate) reset_format: Option<ResetFormat>,
     pub(crate) generic_headers: bool,
-    /// Whether the user has set the limit, in which case no header may raise it.
+    pub(crate) reported_by: Vec<BodyReport>,
+    pub(crate) penalties: Vec<Penalty>,
+    /// Whether the user has set the limit, in which case no reply may raise it.
     is_capped: bool,
+    /// The refill, if the user has set it.
+    refill_cap: Option<Units>,
     pub(crate) adaptive: Option<Adaptive>,
     /// The field that has a call's nonce, if the pool allows each key only one call in flight.
     pub(crate) nonce: Option<String>,
@@ -111,6 +138,8 @@ impl PoolRule {
         if used.is_some() && remaining.is_some() {
             return Err(node.error("give `used_header` or `remaining_header`, not both"));
         }
+        check_window_end(node, limits.shape)?;
+        let by_user = |key| node.get(key).filter(|figure| figure.replaced.is_some());
         Ok(PoolRule {
             name: pool_name(node)?,
             limits,
@@ -120,7 +149,13 @@ impl PoolRule {
             limit_header: node.read("limit_header", header)?,
             reset_header: node.read("reset_header", header)?,
             generic_headers: node.read("generic_headers", Node::flag)?.unwrap_or(false),
-            is_capped: node.get("limit").is_some_and(|limit| limit.replaced.is_some()),
+            window_end_header: node.read("window_end_header", header)?,
+            reset_format: node.read("reset_format", Node::parsed)?,
+            reported_by: node
+                .read_items("reported_by", |entry| BodyReport::read(entry, limits.shape == Shape::Bucket))?,
+            penalties: node.read_items("penalties", Penalty::read)?,
+            is_capped: by_user("limit").is_some(),
+            refill_cap: by_user("refill").map(Node::positive_amount).transpose()?,
             adaptive: node.read("adaptive", |bounds| read_adaptive(bounds, &limits))?,
             nonce: node.read("nonce", Node::string)?,
             falls: node.read("falls", Node::flag)?.unwrap_or(false),
@@ -150,14 +185,43 @@ impl PoolRule {
 
     /// The highest limit that the pool can ever have, if that is known.
     pub(crate) fn largest(&self) -> Option<Units> {
-        let is_open_ended =
-            self.limits.shape == Shape::Quota || (self.limit_header.is_some() && !self.is_capped);
+        let is_stated = self.limit_header.is_some() || self.reported_by.iter().any(BodyReport::has_limit);
+        let is_open_ended = self.limits.shape.is_quota() || (is_stated && !self.is_capped);
         (!is_open_ended).then(|| self.adaptive.map_or(self.limits.limit, |bounds| bounds.max))
+    }
+
+    /// A size that the venue has stated, lowered to what the user has set.
+    pub(crate) fn within_caps(&self, stated: StatedSize) -> StatedSize {
+        let capped = |amount: Units, cap: Option<Units>| cap.map_or(amount, |cap| amount.min(cap));
+        let limit = capped(stated.limit, self.largest());
+        StatedSize { limit, refill: stated.refill.map(|refill| capped(refill, self.refill_cap)) }
+    }
+
+    /// The routes whose replies have the pool's figures in their bodies.
+    pub(crate) fn reporting_routes(&self) -> impl Iterator<Item = &str> {
+        self.reported_by.iter().filter_map(BodyReport::route)
     }
 
     /// Whether a call must name a route or a field to tell which of this pool's counters it draws on.
     pub(crate) fn needs_route(&self) -> bool {
         self.per.contains(&Scope::Endpoint) || !self.per_field.is_empty() || self.nonce.is_some()
+    }
+}
+
+/// An anchored window is known only from replies, so it needs the headers that describe it.
+fn check_window_end(pool: &Node, shape: Shape) -> Result<(), Error> {
+    if shape == Shape::Anchored {
+        pool.require("window_end_header", "\"X-RateLimit-Reset\"")?;
+        pool.require("reset_format", "\"milliseconds_left\"")?;
+        if pool.get("used_header").is_none() {
+            pool.require("remaining_header", "\"X-RateLimit-Remaining\"")?;
+        }
+        return Ok(());
+    }
+    match (pool.get("window_end_header"), pool.get("reset_format"), pool.get("reset_header")) {
+        (Some(header), ..) => Err(header.error("this needs `shape = \"anchored\"`; or use `reset_header`")),
+        (None, Some(format), None) => Err(format.error("this has no effect without a `reset_header`")),
+        _ => Ok(()),
     }
 }
 
@@ -210,7 +274,7 @@ fn read_adaptive(node: &Node, limits: &PoolLimits) -> Result<Adaptive, Error> {
     node.only(&["min", "max", "step"])?;
     let bound = |name, example| node.require(name, example)?.positive_amount();
     let (min, max) = (bound("min", "1")?, bound("max", "100")?);
-    if limits.shape == Shape::Quota || !(min..=max).contains(&limits.limit) {
+    if limits.shape.is_quota() || !(min..=max).contains(&limits.limit) {
         return Err(node.error(
             "an adaptive pool has a period, and starts at a `limit` between its `min` and its `max`",
         ));

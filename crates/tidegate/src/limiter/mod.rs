@@ -116,6 +116,14 @@ impl Limiter {
         Ok(wait.map(Span::duration))
     }
 
+    /// The route that a frontend should call now, because a pool of this call wants a fresh figure from the venue. Once
+    /// any process has a permit for that route, no other is told to. It reads the store on the calling thread.
+    #[doc(hidden)]
+    pub fn wanted_report(&self, call: &Call) -> Result<Option<String>, Error> {
+        let quote = self.quote(call)?;
+        Ok(self.0.driver.inspect(&quote, |engine, ledger, now| engine.wanted_report(&quote, ledger, now)))
+    }
+
     /// Applies usage or a refusal that came without a permit, for example from a stream or from other code. Nothing is
     /// charged for the call, unless the reply states a [`cost`](Reply::cost).
     ///

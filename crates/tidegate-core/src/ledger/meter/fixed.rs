@@ -193,18 +193,9 @@ impl Fixed {
 
     /// What is still reserved in the current window for higher priorities and outside traffic, if the edges are known.
     pub(crate) fn kept(&self, reserve: Reserve, context: &Context<'_>) -> Option<Units> {
-        let (window, limits) = (&self.aligned.as_ref()?.windows[0], context.limits);
-        let left = (self.end(context)? - context.now).min(limits.period);
-        let share = reserve.share_amount(limits).over(left, limits.period);
-        Some(share + self.outside_reserve(window, reserve, context))
-    }
-
-    fn outside_reserve(&self, window: &Window, reserve: Reserve, context: &Context<'_>) -> Units {
-        if reserve.for_outside_traffic {
-            self.forecast.reserve(&window.outside, context.limits)
-        } else {
-            Units::ZERO
-        }
+        let window = &self.aligned.as_ref()?.windows[0];
+        let outside = reserve.outside_amount(&self.forecast, &window.outside, context.limits);
+        Some(reserve.share_left(self.end(context)?, context) + outside)
     }
 
     /// Whether `cost` no longer fits in the current window, and so must wait for the next whatever else is admitted.
@@ -224,9 +215,6 @@ impl Fixed {
         context: &Context<'_>,
     ) -> Option<Time> {
         let (aligned, edges) = (self.aligned.as_ref()?, Edges::of(context)?);
-        let limits = context.limits;
-        let share_amount = reserve.share_amount(limits);
-        let full = reserve.ceiling(limits);
         let mut ready = context.now;
         for (index, window) in (aligned.index..).zip(&aligned.windows) {
             let taken = window.used() + before;
@@ -235,18 +223,14 @@ impl Fixed {
             {
                 continue;
             }
-            let (need, end) =
-                (taken + cost + self.outside_reserve(window, reserve, context), edges.end(index));
-            if need > full {
-                let (later_windows, _) = (need - full).min(before + cost.min(full)).rounds_of(full);
-                ready = ready.max(end + limits.period * later_windows);
-            } else if need + share_amount > full {
-                // The share for higher priorities is released evenly over the window, so wait until enough of it is
-                // free.
-                ready = ready.max(
-                    end - limits.period + (need + share_amount - full).takes(share_amount, limits.period),
-                );
-            }
+            let outside = reserve.outside_amount(&self.forecast, &window.outside, context.limits);
+            ready = ready.max(reserve.ready_in_window(
+                window.used() + outside,
+                before,
+                cost,
+                edges.end(index),
+                context,
+            ));
         }
         Some(ready)
     }

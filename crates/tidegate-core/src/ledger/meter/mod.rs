@@ -4,7 +4,9 @@
 //! count, the meter is corrected. Usage beyond our own calls is *outside traffic*, such as another program's on the
 //! same IP address.
 
+pub(crate) mod anchored;
 pub(crate) mod bucket;
+pub(crate) mod earned;
 pub(crate) mod fixed;
 pub(crate) mod outside_traffic;
 pub(crate) mod quota;
@@ -12,8 +14,11 @@ pub(crate) mod sliding;
 
 use serde::{Deserialize, Serialize};
 
+use self::anchored::{Anchored, TimeLeft};
 use self::bucket::Bucket;
+use self::earned::Earned;
 use self::fixed::Fixed;
+use self::outside_traffic::{Forecast, OutsideUsage};
 use self::quota::Quota;
 use self::sliding::SlidingLog;
 use super::limits::{PoolLimits, Shape};
@@ -27,6 +32,8 @@ pub(crate) enum Meter {
     Sliding(SlidingLog),
     Bucket(Bucket),
     Quota(Quota),
+    Anchored(Box<Anchored>),
+    Earned(Box<Earned>),
 }
 
 pub(crate) struct Context<'a> {
@@ -61,6 +68,39 @@ impl Reserve {
         limits.limit.scale_up(self.share, 100)
     }
 
+    /// What `share` still reserves in a window that ends at `end`.
+    fn share_left(self, end: Time, context: &Context<'_>) -> Units {
+        let period = context.limits.period;
+        self.share_amount(context.limits).over((end - context.now).min(period), period)
+    }
+
+    fn outside_amount(self, forecast: &Forecast, seen: &OutsideUsage, limits: &PoolLimits) -> Units {
+        if self.for_outside_traffic { forecast.reserve(seen, limits) } else { Units::ZERO }
+    }
+
+    /// When `cost` fits in a window that ends at `end`, or in a later one, if `taken` of it is gone and `before` is
+    /// spent first.
+    fn ready_in_window(
+        self,
+        taken: Units,
+        before: Units,
+        cost: Units,
+        end: Time,
+        context: &Context<'_>,
+    ) -> Time {
+        let limits = context.limits;
+        let (need, full, share) = (taken + before + cost, self.ceiling(limits), self.share_amount(limits));
+        if need > full {
+            let (later_windows, _) = (need - full).min(before + cost.min(full)).rounds_of(full);
+            end + limits.period * later_windows
+        } else if need + share > full {
+            // The share for higher priorities is released evenly over the window, so wait until enough of it is free.
+            context.now.max(end - limits.period + (need + share - full).takes(share, limits.period))
+        } else {
+            context.now
+        }
+    }
+
     /// How far the call may fill the pool, leaving aside `share` and outside traffic.
     pub(crate) fn ceiling(self, limits: &PoolLimits) -> Units {
         (limits.usable - self.kept).max(Units::LEAST)
@@ -83,6 +123,8 @@ pub(crate) struct Report {
     pub(crate) used: Units,
     /// How much more is left than the pool's whole limit. That is possible only in a quota.
     pub(crate) surplus: Units,
+    /// How long the window still had to run, if the reply says so.
+    pub(crate) time_left: Option<TimeLeft>,
     pub(crate) sent: Time,
     pub(crate) received: Time,
     /// `None` if the call had no permit.
@@ -116,6 +158,8 @@ impl Meter {
             Shape::Sliding => Meter::Sliding(SlidingLog::default()),
             Shape::Bucket => Meter::Bucket(Bucket::default()),
             Shape::Quota => Meter::Quota(Quota::default()),
+            Shape::Anchored => Meter::Anchored(Box::default()),
+            Shape::Earned => Meter::Earned(Box::default()),
         }
     }
 
@@ -125,7 +169,8 @@ impl Meter {
             (Meter::Fixed(fixed), Shape::Fixed) => fixed.log.is_valid(),
             (Meter::Sliding(log), Shape::Sliding) => log.is_valid(),
             (Meter::Bucket(bucket), Shape::Bucket) => bucket.outside <= bucket.level,
-            (Meter::Quota(_), Shape::Quota) => true,
+            (Meter::Anchored(anchored), Shape::Anchored) => anchored.log.is_valid(),
+            (Meter::Quota(_), Shape::Quota) | (Meter::Earned(_), Shape::Earned) => true,
             _ => false,
         }
     }
@@ -136,7 +181,8 @@ impl Meter {
             Meter::Fixed(fixed) => fixed.age(context),
             Meter::Sliding(log) => log.age(context.now, context.period()),
             Meter::Bucket(bucket) => bucket.drain(context.now, context),
-            Meter::Quota(_) => {}
+            Meter::Anchored(anchored) => anchored.age(context),
+            Meter::Quota(_) | Meter::Earned(_) => {}
         }
     }
 
@@ -147,6 +193,8 @@ impl Meter {
             Meter::Sliding(log) => (log.used, log.outside()),
             Meter::Bucket(bucket) => (bucket.level, bucket.outside),
             Meter::Quota(quota) => (quota.used, Units::ZERO),
+            Meter::Anchored(anchored) => anchored.usage(),
+            Meter::Earned(earned) => (earned.used, Units::ZERO),
         }
     }
 
@@ -161,6 +209,8 @@ impl Meter {
             Meter::Sliding(log) => (log.aged, Units::ZERO),
             Meter::Bucket(bucket) => (bucket.drained, Units::ZERO),
             Meter::Quota(quota) => (Units::ZERO, quota.spent),
+            Meter::Anchored(anchored) => (anchored.log.aged, anchored.unreported),
+            Meter::Earned(earned) => (Units::ZERO, earned.spent),
         };
         Baseline { aged, unreported }
     }
@@ -172,6 +222,8 @@ impl Meter {
             Meter::Sliding(log) => log.book(cost, at, context.limits.period),
             Meter::Bucket(bucket) => bucket.level += cost,
             Meter::Quota(quota) => quota.book(cost),
+            Meter::Anchored(anchored) => anchored.book(cost, at, context),
+            Meter::Earned(earned) => earned.book(cost),
         }
     }
 
@@ -201,6 +253,8 @@ impl Meter {
                 quota.used = report.used_with(unreported);
                 quota.earned = report.surplus;
             }
+            Meter::Anchored(anchored) => anchored.book_reported(cost, report, context),
+            Meter::Earned(earned) => earned.book_reported(cost, report, context.limits),
         }
         None
     }
@@ -225,16 +279,28 @@ impl Meter {
             Meter::Bucket(bucket) => bucket.ready_at(need, ceiling, context),
             Meter::Quota(quota) if quota.used + need <= ceiling => now,
             Meter::Quota(_) => Time::NEVER,
+            Meter::Anchored(anchored) => anchored
+                .ready_at(before, cost, reserve, context)
+                .unwrap_or_else(|| anchored.log.ready_at(need, ceiling, now, context.period())),
+            Meter::Earned(earned) => earned.ready_at(context),
         }
     }
 
     /// How much may be used and held now, leaving `reserve` free.
     pub(crate) fn ceiling(&self, reserve: Reserve, context: &Context<'_>) -> Units {
-        let kept = if let Meter::Fixed(fixed) = self { fixed.kept(reserve, context) } else { None };
+        let kept = match self {
+            Meter::Fixed(fixed) => fixed.kept(reserve, context),
+            Meter::Anchored(anchored) => anchored.kept(reserve, context),
+            _ => None,
+        };
         reserve.ceiling(context.limits) + self.earned() - kept.unwrap_or_default()
     }
 
     pub(crate) fn window_end(&self, context: &Context<'_>) -> Option<Time> {
-        if let Meter::Fixed(fixed) = self { fixed.end(context) } else { None }
+        match self {
+            Meter::Fixed(fixed) => fixed.end(context),
+            Meter::Anchored(anchored) => anchored.end(),
+            _ => None,
+        }
     }
 }

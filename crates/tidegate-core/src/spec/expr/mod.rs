@@ -4,7 +4,7 @@
 //! case      = [condition "=>"] result
 //! condition = test {("and" | "&") test}
 //! test      = field | field ("=" | "!=") pattern {"|" pattern} | sum ("<" | "<=" | ">" | ">=") sum
-//! sum       = numbers and fields, with + - * / ( ), count(field), min(a, b), max(a, b), floor(a), ceil(a)
+//! sum       = numbers and fields, with + - * / ( ), count(field), millis(field), min(a, b), max(a, b), floor(a), ceil(a)
 //! ```
 
 mod condition;
@@ -14,7 +14,7 @@ use serde_json::Value;
 
 pub(crate) use self::condition::{Condition, Test};
 use super::fields::Fields;
-use crate::values::Units;
+use crate::values::{Span, Units};
 
 /// A list of cases, of which the first that applies wins. The last has no condition, so there is always a result.
 #[derive(Clone, Debug, PartialEq)]
@@ -31,6 +31,8 @@ pub(crate) enum Sum {
     Number(Units),
     Field(String),
     Count(String),
+    /// The milliseconds in a field that holds a duration, such as `15m`.
+    Millis(String),
     Floor(Box<Sum>),
     Ceil(Box<Sum>),
     Join(Operator, Box<(Sum, Sum)>),
@@ -82,6 +84,11 @@ impl CostRule {
         self.otherwise.as_ref()?.value(fields, Some(Units::ZERO))
     }
 
+    /// The result of the first case that applies. `None` if that needs a missing or garbled field.
+    pub(crate) fn exact(&self, fields: &dyn Fields) -> Option<Units> {
+        self.applying(fields).next().unwrap_or(&self.otherwise).as_ref()?.value(fields, None)
+    }
+
     /// The cost, if it is the same for every call.
     pub(crate) fn constant(&self) -> Option<Units> {
         match (&self.tested[..], &self.otherwise) {
@@ -110,6 +117,10 @@ impl Sum {
             Sum::Number(number) => *number,
             Sum::Field(field) => fields.number(field).or(missing)?,
             Sum::Count(field) => fields.count(field).map(Units::whole).or(missing)?,
+            Sum::Millis(field) => {
+                let span = fields.text(field).and_then(|text| Span::parse(&text));
+                span.map(|span| Units::whole(span.as_millis())).or(missing)?
+            }
             Sum::Floor(sum) => Units::whole(sum.value(fields, missing)?.0 / Units::ONE.0),
             Sum::Ceil(sum) => Units::whole(sum.value(fields, missing)?.0.div_ceil(Units::ONE.0)),
             Sum::Join(operator, sides) => {

@@ -181,12 +181,13 @@ impl<'a> Scanner<'a> {
     fn arguments(&mut self, function: &str) -> Result<Sum, String> {
         let operator = match function.to_ascii_lowercase().as_str() {
             "count" => return Ok(Sum::Count(self.word()?.to_owned())),
+            "millis" => return Ok(Sum::Millis(self.word()?.to_owned())),
             "floor" => return Ok(Sum::Floor(Box::new(self.sum()?))),
             "ceil" => return Ok(Sum::Ceil(Box::new(self.sum()?))),
             "min" => Operator::Min,
             "max" => Operator::Max,
             _ => {
-                let hint = suggest(function, ["count", "min", "max", "floor", "ceil"]);
+                let hint = suggest(function, ["count", "millis", "min", "max", "floor", "ceil"]);
                 return Err(format!("`{function}` is not a function; {hint}"));
             }
         };
