@@ -1,22 +1,24 @@
 //! What the Python package asks of the venue files: the venue of a URL or of a ccxt class, and its rules for orders.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+use http::Uri;
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyDict};
 use tidegate::embed::journal::{OrderAction, OrderKind};
-use tidegate::embed::{Defaults, Venue, is_same_id, shows_order};
+use tidegate::embed::{Defaults, Hosts, Venue, is_same_id, shows_order};
 
 use crate::call::Call;
 use crate::convert::OrRaise;
 use crate::define::Config;
 
-/// Every venue of a config, built-in ones included.
+/// Every venue of a config, built-in ones included. Each is read when it is first needed, since a bot calls few.
 #[pyclass(frozen, module = "tidegate._native")]
 pub(crate) struct Venues {
     settings: tidegate::embed::Config,
-    venues: Vec<Arc<Venue>>,
+    hosts: Hosts,
+    venues: Vec<(String, OnceLock<Option<Arc<Venue>>>)>,
 }
 
 #[pymethods]
@@ -24,14 +26,17 @@ impl Venues {
     #[new]
     fn new(py: Python<'_>, config: &Config) -> PyResult<Venues> {
         let settings = config.0.settings().clone();
-        let venues = settings.all_venues().or_raise(py)?.into_iter().map(Arc::new).collect();
-        Ok(Venues { settings, venues })
+        let venues = settings.venue_names().into_iter().map(|name| (name, OnceLock::new())).collect();
+        Ok(Venues { hosts: settings.hosts().or_raise(py)?, settings, venues })
     }
 
     /// The venue on that host. If several share the host, it is the first that lists the route.
     fn at(&self, origin: &str, method: &str, path: &str) -> Option<&str> {
         let (origin, call) = (origin.parse().ok()?, tidegate::Call::new(method, path));
-        let on_host = self.venues.iter().filter(|venue| venue.access.has_host_of(&origin));
+        let on_host = self
+            .candidates_at(std::slice::from_ref(&origin))
+            .into_iter()
+            .filter(|venue| venue.access.has_host_of(&origin));
         Venue::choose(on_host, |venue| venue, &call).map(|venue| &*venue.name)
     }
 
@@ -39,7 +44,9 @@ impl Venues {
     fn at_stream(&self, url: &str) -> Option<(&str, String)> {
         let origin =
             |venue: &Venue| Some(venue.rest_host_of(url)?.to_string().trim_end_matches('/').to_owned());
-        self.venues.iter().find_map(|venue| Some((&*venue.name, origin(venue)?)))
+        self.candidates_at(&[url.trim().parse().ok()?])
+            .into_iter()
+            .find_map(|venue| Some((&*venue.name, origin(venue)?)))
     }
 
     /// The name of the venue's budget, and the name under which the journal has the account of this API key.
@@ -60,18 +67,20 @@ impl Venues {
         classes: Vec<String>,
         origins: Vec<String>,
     ) -> PyResult<Bound<'py, PyDict>> {
-        let of_class = |class: &String| {
-            self.venues.iter().find(|venue| venue.clients.ccxt.class.as_ref() == Some(class))
-        };
-        let mut matches: Vec<&Arc<Venue>> = classes.iter().filter_map(of_class).collect();
+        let mut matches = Vec::new();
+        for class in &classes {
+            let name = self.settings.venue_of_ccxt_class(class).or_raise(py)?;
+            matches.extend(name.and_then(|name| self.named(&name)));
+        }
         if matches.is_empty() {
             matches.extend(self.classless_on(&origins));
         }
         let rules = PyDict::new(py);
         let Some(&own) = matches.first() else { return Ok(rules) };
-        let is_related =
-            |venue: &&Arc<Venue>| matches.iter().any(|known| known.clients.family == venue.clients.family);
-        let reachable = Vec::from_iter([own].into_iter().chain(self.venues.iter().filter(is_related)));
+        let families = Vec::from_iter(matches.iter().map(|venue| venue.clients.family.as_str()));
+        let related = self.settings.venues_in_families(&families).or_raise(py)?;
+        let reachable =
+            Vec::from_iter([own].into_iter().chain(related.iter().filter_map(|name| self.named(name))));
         // One client object calls the whole family, in which only the futures venues may have routes for stops.
         let family = || reachable.iter().map(|venue| &venue.clients.ccxt);
         let ccxt = &own.clients.ccxt;
@@ -126,7 +135,9 @@ impl Venues {
     /// The params that `Orders` refuses, in lower case. Exchanges copy each other's names, so every venue's count.
     fn reserved_params(&self) -> Vec<String> {
         let mut names = Vec::new();
-        for Venue { orders, clients, .. } in self.venues.iter().map(Arc::as_ref) {
+        for Venue { orders, clients, .. } in
+            self.venues.iter().filter_map(|(name, _)| self.named(name)).map(Arc::as_ref)
+        {
             names.extend(orders.client_id_fields.iter().chain(&orders.term_fields));
             names.extend(clients.ccxt.reserved_params.iter().chain([&clients.ccxt.id_param]));
             names.extend(clients.ccxt.deadline.as_ref().map(|(field, _)| field));
@@ -167,7 +178,18 @@ impl Venues {
 impl Venues {
     pub(crate) fn named(&self, name: &str) -> Option<&Arc<Venue>> {
         let name = self.settings.resolve(name).ok()?;
-        self.venues.iter().find(|venue| venue.name == name)
+        let (_, venue) = self.venues.iter().find(|(known, _)| *known == name)?;
+        // The user's venues were checked when the config was read, and the tests read every built-in one.
+        venue.get_or_init(|| self.settings.venue(&name).ok().map(Arc::new)).as_ref()
+    }
+
+    /// The venues that may have the host of one of these URLs. The user's own are among them, since those can be on loopback, which
+    /// has several names.
+    fn candidates_at(&self, urls: &[Uri]) -> Vec<&Arc<Venue>> {
+        let on_hosts = urls.iter().flat_map(|url| self.hosts.venues_on(url.host().unwrap_or_default()));
+        let names = Vec::from_iter(on_hosts.chain(self.settings.configured_venues()));
+        let candidates = self.venues.iter().filter(|(name, _)| names.contains(&name.as_str()));
+        candidates.filter_map(|(name, _)| self.named(name)).collect()
     }
 
     /// The venue on one of these hosts whose file names no ccxt class. If several describe orders, none is chosen,
@@ -178,8 +200,11 @@ impl Venues {
             venue.clients.ccxt.class.is_none()
                 && origins.iter().any(|origin| venue.access.has_host_of(origin))
         };
-        let (with_orders, without): (Vec<_>, Vec<_>) =
-            self.venues.iter().filter(is_there).partition(|venue| venue.orders.found_at().next().is_some());
+        let (with_orders, without): (Vec<_>, Vec<_>) = self
+            .candidates_at(&origins)
+            .into_iter()
+            .filter(is_there)
+            .partition(|venue| venue.orders.found_at().next().is_some());
         match with_orders[..] {
             [only] => Some(only),
             _ => without.first().copied(),

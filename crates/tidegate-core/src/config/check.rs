@@ -4,7 +4,7 @@ use super::Config;
 use crate::spec::built_in;
 use crate::spec::document::Node;
 use crate::values::Error;
-use crate::values::names::nearest;
+use crate::values::names::{nearest, same};
 
 /// The number of pools is bounded because a route with no `cost` stores a cost for each of them.
 const MOST_POOLS: usize = 200;
@@ -14,15 +14,29 @@ impl Config {
     pub(super) fn check(&self) -> Result<(), Error> {
         for own in &self.venues {
             self.check_names(own)?;
-            check_pools(own, &self.layered(&own.name, &mut 0)?)?;
+            check_pools(own, &self.layered(&own.name, built_in::folder, &mut 0)?)?;
             if self.venue(&own.name)?.pools.is_empty() {
                 let example = "pools.calls = { limit = 10, period = \"1s\" }";
                 return Err(own.error(format!("a new venue needs at least one pool, such as `{example}`")));
+            }
+            if own.get("pools").is_some() {
+                self.check_venues_on_budget_of(&own.name)?;
             }
         }
         // Shared settings are checked when a venue is read, and any one venue will do.
         if let Some(name) = built_in::names().next().filter(|_| !self.shared.is_empty()) {
             self.venue(name)?;
+        }
+        Ok(())
+    }
+
+    /// A change to one venue's pools applies to all that share its budget, so it must suit each of them.
+    fn check_venues_on_budget_of(&self, name: &str) -> Result<(), Error> {
+        let budget = self.budget_of(name)?;
+        for other in built_in::names().filter(|other| *other != name) {
+            if same(&self.budget_of(other)?, &budget) {
+                self.venue(other)?;
+            }
         }
         Ok(())
     }

@@ -32,7 +32,7 @@ impl Config {
     pub fn hosts(&self) -> Result<Hosts, Error> {
         let mut hosts = Hosts::default();
         for name in self.venue_names() {
-            hosts.add(&name, &self.merged(&name)?)?;
+            hosts.add(&name, &self.summary(&name)?)?;
         }
         Ok(hosts)
     }
@@ -64,7 +64,7 @@ impl Hosts {
         on_host.flat_map(|(_, uses)| uses).map(|used| used.venue.as_str())
     }
 
-    fn add(&mut self, venue: &str, tree: &Node) -> Result<(), Error> {
+    pub(super) fn add(&mut self, venue: &str, tree: &Node) -> Result<(), Error> {
         let (access, streams) = (Access::read(tree)?, tree.table_or_empty("streams"));
         let sockets = Some(streams.entries_of("sockets")?).filter(|sockets| !sockets.is_empty());
         let sockets = sockets.unwrap_or(std::slice::from_ref(streams)).iter();

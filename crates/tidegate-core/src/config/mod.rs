@@ -4,6 +4,7 @@ mod audit;
 mod check;
 mod gateway;
 mod hosts;
+mod summary;
 mod venues;
 
 use std::path::{Path, PathBuf};

@@ -1,6 +1,6 @@
 //! Builds each venue from its layers: what it extends, its built-in folder, the shared settings, and the user's own.
 
-use super::Config;
+use super::{Config, summary};
 use crate::quirks;
 use crate::spec::document::Node;
 use crate::spec::{self, Venue, built_in};
@@ -11,6 +11,9 @@ use crate::values::names::{printable, same, suggest};
 const RESERVED: &[&str] = &["healthz", "status", "metrics"];
 /// How many `extends` one venue may follow in all. A built-in venue needs two.
 const MOST_BASES: usize = 40;
+
+/// Gives a built-in folder's tree: the whole of it, or its summary.
+type ReadFolder = fn(&str) -> Result<Option<&'static Node>, Error>;
 
 impl Config {
     /// The canonical names of all venues, with the built-in ones first.
@@ -31,7 +34,7 @@ impl Config {
             return Ok(name.clone());
         }
         for name in &names {
-            for layer in built_in::folder(name)?.into_iter().chain(self.own(name)) {
+            for layer in summary::folder(name)?.into_iter().chain(self.own(name)) {
                 if layer.strings_of("aliases")?.iter().any(|alias| same(alias, given)) {
                     return Ok(name.clone());
                 }
@@ -51,16 +54,13 @@ impl Config {
     /// A venue's tree, with all of the user's overrides.
     pub(super) fn merged(&self, name: &str) -> Result<Node, Error> {
         let name = self.resolve(name)?;
-        let mut node = self.layered(&name, &mut 0)?;
+        let mut node = self.layered(&name, built_in::folder, &mut 0)?;
         node.take("name");
         node.set(Node::scalar("name", &name));
-        let budget = |node: &Node, name: &str| {
-            node.get("budget").and_then(|b| b.string().ok()).unwrap_or(name.to_owned())
-        };
         // Venues that share a budget must agree on its pools, so a change to one is a change to all.
         for other in self.venues.iter().filter(|other| other.name != name) {
             if let Some(pools) = other.get("pools")
-                && same(&budget(&self.layered(&other.name, &mut 0)?, &other.name), &budget(&node, &name))
+                && same(&self.budget_of(&other.name)?, &self.budget_of(&name)?)
             {
                 node.set(pools.clone());
                 node.overlay(Node::table("", self.own(&name).and_then(|own| own.get("pools")).cloned()));
@@ -124,9 +124,9 @@ impl Config {
     }
 
     /// `bases` counts the `extends` followed so far. A limit on depth alone would let that count grow exponentially.
-    pub(super) fn layered(&self, name: &str, bases: &mut usize) -> Result<Node, Error> {
+    pub(super) fn layered(&self, name: &str, folder: ReadFolder, bases: &mut usize) -> Result<Node, Error> {
         let mut node = Node::table(name, []);
-        for layer in built_in::folder(name)?.into_iter().chain(self.own(name)) {
+        for layer in folder(name)?.into_iter().chain(self.own(name)) {
             for extends in layer.items_of("extends") {
                 *bases += 1;
                 if *bases > MOST_BASES {
@@ -137,7 +137,7 @@ impl Config {
                     true => extends.string()?,
                     false => self.resolve(extends.text()?).map_err(|error| extends.error(error))?,
                 };
-                let mut inherited = self.layered(&base, bases)?;
+                let mut inherited = self.layered(&base, folder, bases)?;
                 // These keys identify a venue, so another venue must not inherit them.
                 for key in ["aliases", "title", "upstream"] {
                     inherited.take(key);

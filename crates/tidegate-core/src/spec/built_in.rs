@@ -24,7 +24,7 @@ pub(crate) fn folder(name: &str) -> Result<Option<&'static Node>, Error> {
 }
 
 /// `venue.toml` is merged last, so that its reply rules are tried before those of the other files.
-fn parse((folder, files): Folder) -> Result<Node, Error> {
+pub(crate) fn parse((folder, files): (&str, &[(&str, &str)])) -> Result<Node, Error> {
     let mut files = files.to_vec();
     files.sort_by_key(|(file, _)| *file == "venue.toml");
     let mut merged = Node::table("", []);
@@ -32,4 +32,9 @@ fn parse((folder, files): Folder) -> Result<Node, Error> {
         merged.overlay(Node::parse(&format!("{BUILT_IN}{folder}/{file}"), text.as_bytes())?);
     }
     Ok(merged)
+}
+
+/// Every folder, shared parts included, unparsed.
+pub(crate) fn folders() -> impl Iterator<Item = Folder> {
+    FOLDERS.iter().copied()
 }
