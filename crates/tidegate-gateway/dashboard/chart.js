@@ -28,7 +28,7 @@ function poolCard(pool, key, view) {
       el("div", el("h3", named(pool.name)), el("p.quiet", named(pool.scope))),
       el(".reading", el("strong", percent(read.taken / read.limit)), el("p.quiet", state))),
     el(".plot", { "data-chart": key },
-      el("span.limit", `limit ${amount(pool.limit)}${per}`),
+      el("span.limit", `limit ${amount(pool.limit)}${per}${pool.configured_limit > 0 && pool.configured_limit !== pool.limit ? ", learned" : ""}`),
       plot(points, from, view.range, read === latest ? null : read)),
     el(".axis", el("span", `${duration(view.range)} ago`), el("span", "now")),
     el(".legend",

@@ -65,24 +65,25 @@ impl Pool {
             let usual = self.reserve(request.priority, promoted, &context);
             Reserve { for_outside_traffic: usual.for_outside_traffic && !may_exit, ..usual }
         };
-        let mut expected = reserve(promoted);
+        let is_light = self.is_light(request);
+        let mut expected = reserve(promoted || is_light);
         if !may_exit {
             expected.kept += self.demand.expected(request.priority, now, &self.limits);
         }
-        let is_long = self.is_long_window_for(request.priority);
-        let light_room = Units::whole(self.limits.usable.scale_down(1, FEWEST_SPREAD).0 / Units::ONE.0);
-        let is_light = is_long && request.is_light && request.cost <= light_room;
+        let (is_long, most_light) = (self.is_long_window_for(request.priority), self.most_for_light_read());
         // Costly reads expire in large steps, between which a full window would have no room at all.
         let is_costly =
-            request.cost > light_room.scale_down(1, 2) && self.traffic.has_read_below(request.cost);
+            request.cost > most_light.scale_down(1, 2) && self.traffic.has_read_below(request.cost);
         if is_long && is_costly && !is_light {
-            expected.kept += light_room;
+            // A light read may use the headroom of other reads, so only the rest is added.
+            let headroom = reserve(promoted).kept - reserve(true).kept;
+            expected.kept += self.demand.costliest_light_read() - headroom;
         }
         // No read is passed for longer than a period, so light reads cannot starve it.
         let is_passed = |claim: &Claim| {
             is_light
                 && !claim.priority.trades()
-                && (claim.cost > light_room || !claim.priority.outranks(request.priority))
+                && (claim.cost > most_light || !claim.priority.outranks(request.priority))
                 && now < claim.in_force_at() + self.limits.period
         };
 
@@ -117,7 +118,7 @@ impl Pool {
         let earliest = if likely <= now {
             now
         } else {
-            self.meter.ready_at(queued, cost, reserve(may_be_promoted), &context)
+            self.meter.ready_at(queued, cost, reserve(may_be_promoted || is_light), &context)
         };
         let allowed = self.allowance.filter(|allowance| allowance.left == 0).map_or(now, |spent| spent.until);
         Availability {
@@ -168,6 +169,16 @@ impl Pool {
             for_outside_traffic: !priority.trades()
                 || (priority == Priority::Order && !self.traffic.has_reads()),
         }
+    }
+
+    pub(super) fn is_light(&self, request: &CostRequest) -> bool {
+        request.is_light
+            && self.is_long_window_for(request.priority)
+            && request.cost <= self.most_for_light_read()
+    }
+
+    fn most_for_light_read(&self) -> Units {
+        self.limits.usable.scale_down(1, FEWEST_SPREAD)
     }
 
     /// Whether calls of this priority are reads that share a long sliding window with higher priorities.

@@ -231,6 +231,8 @@ impl Pool {
             (self.serial, self.latest_ends_at) = (self.serial.wrapping_add(1), now + LIKELY_ARRIVED);
             if request.priority.trades() && self.limits.shape == Shape::Sliding {
                 self.demand.add(request.priority, cost, now, &self.limits);
+            } else if self.is_light(request) {
+                self.demand.add_light_read(request.priority, cost, now, &self.limits);
             }
             if let Meter::Earned(earned) = &mut self.meter
                 && request.priority != Priority::Cancel

@@ -85,7 +85,7 @@ fn per_mille(priority: Priority) -> u64 {
 }
 
 /// What cancels, exits and orders have spent in a sliding window over its last two periods. Each entry is a time slot's
-/// number, a priority and an amount, oldest first.
+/// number, a priority and an amount, oldest first. For a read's priority, the amount is the costliest light read.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Demand(VecDeque<(i64, Priority, Units)>);
 
@@ -102,15 +102,30 @@ impl Demand {
         }
     }
 
+    pub(super) fn add_light_read(&mut self, priority: Priority, cost: Units, now: Time, limits: &PoolLimits) {
+        let entry = (slot(now, limits), priority);
+        let known = self.0.iter().find(|(at, known, _)| (*at, *known) == entry).map(|(.., cost)| *cost);
+        self.add(priority, cost - known.unwrap_or_default(), now, limits);
+    }
+
+    pub(super) fn costliest_light_read(&self) -> Units {
+        let reads = self.0.iter().filter(|(_, priority, _)| !priority.trades());
+        reads.map(|(.., cost)| *cost).max().unwrap_or_default()
+    }
+
+    fn trading(&self) -> impl Iterator<Item = &(i64, Priority, Units)> {
+        self.0.iter().filter(|(_, priority, _)| priority.trades())
+    }
+
     pub(super) fn total(&self) -> Units {
-        self.0.iter().map(|(.., spent)| *spent).sum()
+        self.trading().map(|(.., spent)| *spent).sum()
     }
 
     /// How much more higher priorities spent in the previous period than in the latest one. They are likely to need
     /// that again, so a lower priority must not take it as it frees. It is at most half of the pool.
     pub(super) fn expected(&self, priority: Priority, now: Time, limits: &PoolLimits) -> Units {
         let (mut earlier, mut lately) = (Units::ZERO, Units::ZERO);
-        for (at, _, spent) in self.0.iter().filter(|(_, higher, _)| higher.outranks(priority)) {
+        for (at, _, spent) in self.trading().filter(|(_, higher, _)| higher.outranks(priority)) {
             let is_recent = slot(now, limits).saturating_sub(*at) < SLOTS_PER_PERIOD;
             *if is_recent { &mut lately } else { &mut earlier } += *spent;
         }

@@ -9,7 +9,7 @@ use super::notice::Notice;
 use super::queue::{LaneId, Waiter};
 use super::wait_reason::{Cause, POLL, WaitReason};
 use super::{Engine, Grant, ObservedDecision, Ticket, stops};
-use crate::ledger::{CallId, Lease, Ledger, Moment};
+use crate::ledger::{CallId, CostRequest, Lease, Ledger, Moment};
 use crate::request::charge::PerCharge;
 use crate::request::quote::Quote;
 use crate::values::{Error, ErrorKind, Priority, Span, Time};
@@ -64,10 +64,10 @@ impl<T> Engine<T> {
             (head.ticket, Arc::clone(&head.quote), head.since, head.deadline, pass.moment.now);
         let overdue = lane.wait_reason.filter(|_| head.waited && deadline < now && !lane.is_paced);
         let first_deadline = lane.first_deadline().map_or(deadline, |(first, _)| first);
-        let grant = |engine: &mut Self, would, pass: &mut Pass<'_>| {
-            Ok(Grant { since, would, ..engine.grant(ticket, &quote, pass.ledger, pass.moment) })
-        };
         let is_light = self.light_bots.includes(&quote, since);
+        let grant = |engine: &mut Self, would, pass: &mut Pass<'_>| {
+            Ok(Grant { since, would, ..engine.grant(ticket, &quote, is_light, pass.ledger, pass.moment) })
+        };
         let decision =
             match assess(&quote, self.call(ticket), is_light, &[], &pass.blocked, pass.ledger, pass.moment) {
                 // The bound on pools holds even for an observer.
@@ -122,6 +122,7 @@ impl<T> Engine<T> {
         &mut self,
         ticket: Ticket,
         quote: &Arc<Quote>,
+        is_light: bool,
         ledger: &mut Ledger,
         moment: Moment,
     ) -> Grant {
@@ -133,7 +134,12 @@ impl<T> Engine<T> {
             let pool = ledger.open(charge, moment);
             receipts.push(match charge.is_report_only {
                 true => pool.await_report(now),
-                false => pool.hold(&charge.cost_request(call, quote), charge.cost, lease, now),
+                false => pool.hold(
+                    &CostRequest { is_light, ..charge.cost_request(call, quote) },
+                    charge.cost,
+                    lease,
+                    now,
+                ),
             });
             if let Some(notice) = Notice::disagreement(pool, now) {
                 self.notices.push_once(notice);
@@ -181,9 +187,7 @@ impl<T> Engine<T> {
             // once.
             pass.wake = pass.moment.now;
         }
-        if decision.is_ok() {
-            self.light_bots.on_admit(&waiter.quote, waiter.since, pass.moment.now);
-        }
+        self.light_bots.on_decision(&waiter.quote, waiter.since, decision.is_ok(), pass.moment.now);
         let (admitted, refused) =
             (decision.is_ok().into(), (decision.is_err() && !waiter.quote.is_from_peer).into());
         pass.ledger.venue.peers.count(waiter.quote.bot(), admitted, refused, pass.moment.now);

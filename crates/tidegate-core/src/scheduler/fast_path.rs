@@ -31,8 +31,8 @@ impl<T> Engine<T> {
         if found.wait_reason.or(found.pacing).is_some() {
             return None;
         }
-        let grant = self.grant(ticket, quote, ledger, moment);
-        self.light_bots.on_admit(quote, now, now);
+        let grant = self.grant(ticket, quote, is_light, ledger, moment);
+        self.light_bots.on_decision(quote, now, true, now);
         ledger.venue.peers.count(quote.bot(), 1, 0, now);
         ledger.activity.age(now);
         count_admitted(&grant, false, &mut ledger.activity);

@@ -5,13 +5,13 @@ use crate::ledger::KeyMap;
 use crate::request::quote::Quote;
 use crate::values::{Span, Time};
 
-/// How long after its last read was admitted a bot must ask, to count as having rested.
+/// How long after its last read was decided a bot must ask, to count as having rested.
 const REST: Span = Span::secs(1);
 /// How many reads after a rest are light.
 const LIGHT_READS: u32 = 3;
 const MOST_BOTS: usize = 1_024;
 
-/// For each bot, when its last read was admitted, and how many it has made since it rested.
+/// For each bot, when its last read was decided, and how many it has made since it rested.
 #[derive(Clone, Debug, Default)]
 pub(super) struct LightBots(KeyMap<(Time, u32)>);
 
@@ -21,11 +21,12 @@ impl LightBots {
         quote.is_read() && self.reads_before(quote, since) < LIGHT_READS
     }
 
-    pub(super) fn on_admit(&mut self, quote: &Quote, since: Time, now: Time) {
+    /// A refused read is not counted, but shows that its bot is not resting.
+    pub(super) fn on_decision(&mut self, quote: &Quote, since: Time, is_admitted: bool, now: Time) {
         if !quote.is_read() {
             return;
         }
-        let reads = self.reads_before(quote, since).saturating_add(1);
+        let reads = self.reads_before(quote, since).saturating_add(is_admitted.into());
         if self.0.len() >= MOST_BOTS {
             self.0.clear();
         }

@@ -38,7 +38,7 @@ struct Api {
 impl Exchange for Api {
     fn handle(&mut self, now: Duration, request: &Request) -> Response {
         let candles: u64 =
-            request.uri().query().and_then(|query| query.strip_prefix("has=")?.parse().ok()).unwrap_or(0);
+            request.uri().query().and_then(|query| query.rsplit_once("has=")?.1.parse().ok()).unwrap_or(0);
         let cost = match request.uri().path() {
             "/candles" | "/meta" => 20 + candles.div_ceil(60),
             "/book" | "/state" => 2,
@@ -57,14 +57,15 @@ impl Exchange for Api {
 
 #[test]
 fn four_downloads_fill_the_window_and_delay_neither_a_trader_nor_a_light_bot() {
-    let mixed = ["/candles?has=5000", "/candles?has=500", "/candles?has=2000", "/meta"];
+    let short = "/candles?start=0&end=29940000&interval=1m&has=500";
+    let mixed = ["/candles?has=5000", short, "/candles?has=2000", "/meta"];
     let mut failures = Vec::new();
     for (seed, downloads, light, rest, processes) in [
         (1, mixed, "/book", 3, 6),
         (2, mixed, "/meta", 10, 6),
         (3, mixed, "/state", 2, 1),
         (4, ["/candles?has=5000"; 4], "/book", 3, 6),
-        (5, ["/candles?has=500"; 4], "/book", 3, 1),
+        (5, [short; 4], "/book", 3, 1),
         (6, ["/meta"; 4], "/meta", 5, 6),
     ] {
         let mut world = World::new(seed, Api::default(), builder);
