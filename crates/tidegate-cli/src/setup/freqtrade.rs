@@ -39,7 +39,17 @@ pub(super) fn recipe(target: &Target<'_>) -> Result<Recipe, Failure> {
     let mut urls = Map::new();
     for venue in target.family() {
         for (key, path) in &venue.clients.ccxt.urls {
-            urls.insert(key.clone(), (address.base_url(&venue.name) + path).into());
+            let url = (address.base_url(&venue.name) + path).into();
+            match key.split_once('.') {
+                Some((group, name)) => {
+                    if let Some(group) = urls.entry(group).or_insert_with(|| json!({})).as_object_mut() {
+                        group.insert(name.to_owned(), url);
+                    }
+                }
+                None => {
+                    urls.insert(key.clone(), url);
+                }
+            }
         }
     }
     if urls.is_empty() {
