@@ -148,7 +148,8 @@ impl Account {
         now_ms: u64,
         mut spec: OrderSpec,
     ) -> Result<Order, CallError> {
-        if self.order_by_client_id(&spec.client_id).is_some_and(|order| order.status == Status::Open) {
+        let is_open = |order: &Order| order.status == Status::Open;
+        if !spec.may_repeat_id && self.order_by_client_id(&spec.client_id).is_some_and(is_open) {
             return Err(CallError::DuplicateId);
         }
         if self.open.len() >= MAX_OPEN_ORDERS {

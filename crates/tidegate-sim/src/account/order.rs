@@ -59,6 +59,8 @@ pub(crate) const WHOLE_POSITION: f64 = 0.0;
 pub(crate) struct OrderSpec {
     pub(crate) instrument: Instrument,
     pub(crate) client_id: String,
+    /// Whether the venue accepts the order although an open one has the same client id.
+    pub(crate) may_repeat_id: bool,
     /// The venue's name for the order type. It is only echoed in replies.
     pub(crate) kind: &'static str,
     pub(crate) side: Side,
@@ -77,6 +79,7 @@ impl OrderSpec {
         Self {
             instrument,
             client_id: String::new(),
+            may_repeat_id: false,
             kind,
             side,
             quantity,
