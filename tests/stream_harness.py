@@ -39,6 +39,8 @@ def disturb(simulator: Simulator, **how: object) -> None:
 def _redirected_streams(urls: Any, bases: Mapping[str, str], hostname: str) -> Any:
     if isinstance(urls, dict):
         return {key: _redirected_streams(value, bases, hostname) for key, value in urls.items()}
+    if not str(urls).startswith("ws"):
+        return _redirected(urls, bases, hostname)
     original = urlsplit(urls.replace("{hostname}", hostname))
     host = original.hostname or ""
     base = _on_loopback(bases.get(VENUE_OF_STREAM_HOST.get(host, ""), closed_url()))
@@ -56,12 +58,13 @@ def pro_client(
     """As `harness.client`, for ccxt.pro. Each venue's streams are at its base URL too."""
     kind = getattr(importlib.import_module("ccxt.pro"), ccxt_id(exchange_id))
     exchange = kind(settings(exchange_id, bot if keys else None, config))
-    stock, hostname = exchange.urls["api"]["ws"], exchange.hostname or ""
+    # Some classes have stream URLs beside `ws`, and not only inside it.
+    stock, hostname = exchange.urls["api"], exchange.hostname or ""
     if exchange.id == "binanceus":
         # ccxt would send a Binance.US key to the WebSocket API of binance.com.
-        stock["ws-api"]["spot"] = "wss://ws-api.binance.us/ws-api/v3"
+        stock["ws"]["ws-api"]["spot"] = "wss://ws-api.binance.us/ws-api/v3"
     exchange.urls = _redirected(exchange.urls, bases, hostname)
-    exchange.urls["api"]["ws"] = _redirected_streams(stock, bases, hostname)
+    exchange.urls["api"] = _redirected_streams(stock, bases, hostname)
     if exchange.id == "okx":
         # ccxt's are the millisecond and three random digits, and it drops a request whose id is taken.
         exchange.request_id = itertools.count(1).__next__

@@ -199,7 +199,7 @@ def stock_stream_url(exchange: Any, url: str) -> str | None:
     """The URL that ccxt would have dialled, if it has been sent elsewhere by an override."""
     stock, found = stock_urls(exchange), []
     for key, base in _leaves(exchange.urls.get("api"), exchange.hostname):
-        if key[:1] == ("ws",) and stock.get(key, base) != base:
+        if stock.get(key, "").startswith("ws") and stock[key] != base:
             # ccxt may put a segment into the middle of the path, so what comes before that is tried too.
             path = urlsplit(stock[key]).path
             starts = [(base, stock[key])]
