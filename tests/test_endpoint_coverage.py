@@ -40,8 +40,9 @@ def requests_to(row):
     for name, entry in endpoints_used_by(exchange).items():
         in_path = dict.fromkeys(re.findall(r"{([^}]+)}", entry.path), "x1")
         for params in row.endpoint_params.get(name, [{}]):
+            given = params if isinstance(params, list) else in_path | dict(params)
             try:
-                signed = exchange.sign(entry.path, entry.api, entry.method, in_path | dict(params))
+                signed = exchange.sign(entry.path, entry.api, entry.method, given)
             except ccxt.NotSupported:
                 # The class has no URL for this group of its parent's endpoints.
                 continue

@@ -211,7 +211,7 @@ class Row:
     # The name in the venue's file of the route that `fetch_ohlcv` calls.
     candle_route: str = ""
     # For an implicit method whose route depends on its params: the params of each call that ccxt makes.
-    endpoint_params: Mapping[str, Sequence[Mapping[str, Any]]] = field(default_factory=dict)
+    endpoint_params: Mapping[str, Sequence[Mapping[str, Any] | list[Any]]] = field(default_factory=dict)
     # Matches "METHOD PATH" of the endpoints that ccxt's class inherits, and that this venue does not have.
     foreign_endpoints: str | None = None
     # The share of the remaining endpoints that the venue's file must list.
