@@ -55,6 +55,10 @@ impl Identity {
             let value = request.text(field)?;
             match claim {
                 Some(claim) => fingerprint(&parts_of(&value)?.text(claim)?),
+                // ccxt writes some wallet addresses without their `0x`.
+                None if is_hex(&value, 40) && header_of(field).is_none() => {
+                    fingerprint(&format!("0x{value}"))
+                }
                 None => fingerprint(&value),
             }
         })
