@@ -26,10 +26,10 @@ class AsyncHook(Hook):
         internals.let_aiohttp_try_again(self.exchange, is_allowed=True)
 
     def open(self, *args: Any, **kwargs: Any) -> Any:
-        return self._with_no_second_try(self._original("open")(*args, **kwargs))
+        return self._with_no_second_try(self.original("open")(*args, **kwargs))
 
     def get_socks_proxy_session(self, *args: Any, **kwargs: Any) -> Any:
-        return self._with_no_second_try(self._original("get_socks_proxy_session")(*args, **kwargs))
+        return self._with_no_second_try(self.original("get_socks_proxy_session")(*args, **kwargs))
 
     def _with_no_second_try(self, result: Any) -> Any:
         """ccxt makes its sessions as it sends. No permit would cover aiohttp's own second try on them."""

@@ -16,7 +16,7 @@ from .. import _native
 from .._api.errors import Error
 from .._runtime import steps, workers
 from .._runtime.dispatch import begin, completing, wait
-from . import exceptions, internals, proxies, run_proxy
+from . import exceptions, internals, proxies, quirks, run_proxy
 from .gateway import Gateway, gateway_at, may_go_by_gateway, pause_before_asking_again, sharing_gateway
 from .internals import Request
 from .orders import background, intent, watch
@@ -119,7 +119,9 @@ class Hook:
     def __init__(self, exchange: Any, settings: Settings) -> None:
         self.exchange = exchange
         self.settings = settings
-        self._replaced = (*self._REPLACED, *(name for name in intent.METHODS if hasattr(exchange, name)))
+        self.extension = quirks.extension_for(self)
+        optional = (*intent.METHODS, *self.extension.REPLACED)
+        self._replaced = (*self._REPLACED, *(name for name in optional if hasattr(exchange, name)))
         # What the user had put on the instance in place of ccxt's methods.
         self._displaced = {name: vars(exchange)[name] for name in self._replaced if name in vars(exchange)}
         # Someone else's `fetch2` may change a request before it is signed.
@@ -131,7 +133,10 @@ class Hook:
         )
 
     def install(self) -> None:
-        vars(self.exchange).update({name: getattr(self, name) for name in self._replaced})
+        for name in self._replaced:
+            vars(self.exchange)[name] = getattr(
+                self.extension if name in self.extension.REPLACED else self, name
+            )
 
     def remove(self) -> None:
         self.remove_from(vars(self.exchange))
@@ -143,14 +148,14 @@ class Hook:
 
     def sign(self, *args: Any, **kwargs: Any) -> Any:
         if (unpriced := self._present_unpriced()) is not None:
-            return unpriced.sign(self._original("sign"), args, kwargs)
+            return unpriced.sign(self.original("sign"), args, kwargs)
         send = self._present_send()
         if send is not None and self._may_send_drafts and (draft := send.request.take_draft()) is not None:
             # Nonces must rise in the order of sending, and without a file there is no telling who has them.
             has_no_nonce = send.routed.venue is not None and not send.routed.priced.has_nonce_order()
             if has_no_nonce:
                 return draft
-        return self._original("sign")(*args, **kwargs)
+        return self.original("sign")(*args, **kwargs)
 
     def on_rest_response(
         self, status: int, reason: str, url: str, method: str, headers: Any, body: Any, *rest: Any
@@ -158,15 +163,16 @@ class Hook:
         if (send := self._present_send()) is not None and not send.was_answered:
             send.was_answered = True
             send.replied(status, headers, body)
+            self.extension.on_reply(send.request, headers)
             url = send.shown_url or url
-        return self._original("on_rest_response")(status, reason, url, method, headers, body, *rest)
+        return self.original("on_rest_response")(status, reason, url, method, headers, body, *rest)
 
     def handle_errors(self, status: int, reason: str, url: str, *rest: Any) -> Any:
         if (send := self._present_send()) is not None:
             url = send.shown_url or url
-        return self._original("handle_errors")(status, reason, url, *rest)
+        return self.original("handle_errors")(status, reason, url, *rest)
 
-    def _original(self, name: str) -> Any:
+    def original(self, name: str) -> Any:
         return self._displaced.get(name) or getattr(type(self.exchange), name).__get__(self.exchange)
 
     def _present_send(self) -> Send | None:
@@ -185,7 +191,7 @@ class Hook:
             unpriced = Unpriced(self.exchange, args, kwargs, error)
         else:
             return (yield from self._tries(request, routed, gateway))
-        return (yield from _within(unpriced, steps.calling(self._original("fetch2"), args, kwargs)))
+        return (yield from _within(unpriced, steps.calling(self.original("fetch2"), args, kwargs)))
 
     def _tries(self, request: Request, routed: RoutedCall, gateway: Gateway | None) -> steps.Steps[Any]:
         """ccxt's `maxRetriesOnFailure`, with a permit for each try."""
@@ -214,7 +220,7 @@ class Hook:
             return steps.inside(slot.out(lambda: send.was_answered) if slot else None, self._signing(send))
 
         if send.routed.keeps_own_pace:
-            throttle = steps.calling(self._original("throttle"), (send.request.ccxt_cost(),), {})
+            throttle = steps.calling(self.original("throttle"), (send.request.ccxt_cost(),), {})
             yield from steps.inside(slot.at_throttle if slot else None, throttle)
         if gateway is not None:
             if gateway.needs_probe():
@@ -228,20 +234,28 @@ class Hook:
                 if pause is None or self.settings.max_wait is not None:
                     break
                 yield steps.sleep(pause)
+
+        def with_permit() -> steps.Steps[Any]:
+            self.extension.on_permit(send.request, send.routed)
+            return (yield from sign_and_send(send))
+
         send.dispatch = yield from send.begin()
-        return (yield from completing(send.dispatch, sign_and_send(send)))
+        return (yield from completing(send.dispatch, with_permit()))
 
     def _throttle(self, cost: float | None) -> steps.Steps[None]:
         """A permit takes the place of ccxt's throttle, so only a call that may get none waits there."""
         may_pass = intent.is_urgent(self.exchange) and not self.settings.router.is_observing
         if self._present_unpriced() is not None and not may_pass:
-            yield self._original("throttle")(cost)
+            yield self.original("throttle")(cost)
 
     def _route(self, request: Request) -> tuple[RoutedCall, Gateway | None]:
         """Routes a request, and finds a gateway for it: one that its URL names, or the one for reads."""
         settings = self.settings
         recorder = current_recorder(self.exchange)
         max_wait = settings.max_wait if recorder is None or recorder.max_wait is None else recorder.max_wait
+        if (time_left := self.extension.time_left(request)) is not None:
+            max_wait = time_left if max_wait is None else min(max_wait, time_left)
+        request.api_key = self.extension.account_of(request)
         routed = settings.router.route(request, settings.bot, max_wait)
         if routed.possible_gateway is not None:
             return routed, gateway_at(routed.possible_gateway, chosen=False)
@@ -286,7 +300,7 @@ class Hook:
         request = send.request
         if request.is_late:
             return _within(send, self._sign_and_fetch(request))
-        return _within(send, steps.calling(self._original("fetch2"), request.args, request.kwargs))
+        return _within(send, steps.calling(self.original("fetch2"), request.args, request.kwargs))
 
     def _sign_and_fetch(self, request: Request) -> steps.Steps[Any]:
         signed = self.sign(*map(internals.copied, request.args[:-1]))
@@ -294,7 +308,7 @@ class Hook:
 
     def _fetch(self, url: str, method: str, headers: Any, body: Any) -> steps.Steps[Any]:
         """The hook's `fetch`: journals a signed order, commits the dispatch, and sends."""
-        fetch = self._original("fetch")
+        fetch = self.original("fetch")
         if (unpriced := self._present_unpriced()) is not None:
             return (yield from self._fetch_unpriced(unpriced, url, method, headers, body))
         if (send := self._present_send()) is None:
@@ -311,6 +325,7 @@ class Hook:
                 headers = yield from trace.admit(headers, send.traces)
             if send.dispatch is not None:
                 yield from send.commit(send.dispatch)
+            self.extension.on_send(send.request)
             with run_proxy.bypassed():
                 return (yield from _sending(send, fetch, (url, method, headers, body)))
         except Exception as error:
@@ -332,7 +347,7 @@ class Hook:
                 if request.retries > 0:
                     raise _Escape(error) from None
                 raise
-        return (yield self._original("fetch")(*signed))
+        return (yield self.original("fetch")(*signed))
 
     def _traced(self, send: Send, signed: Signed) -> Trace | None:
         """Begins to follow a signed request that has to do with orders."""
@@ -348,7 +363,7 @@ class Hook:
 
     def _trade(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> steps.Steps[Any]:
         """One of ccxt's methods that place, amend or cancel, or that read what an exit needs."""
-        method = self._original(name)
+        method = self.original(name)
         if name in intent.PLACING and not self.settings.router.is_observing:
             work = watch.place(self.exchange, self.settings.router, method, OrderCall(name, args, kwargs))
         else:

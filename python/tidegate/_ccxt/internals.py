@@ -130,6 +130,11 @@ class Request:
             or any(name.lower() == "authorization" for name in headers)
         )
 
+    @property
+    def params(self) -> dict[str, Any]:
+        """The params that `fetch2` was given, and not a copy. There are none if they are a list."""
+        return self._given[3] if isinstance(self._given[3], dict) else {}
+
     def take_draft(self) -> Any:
         """The signed draft, if it is still fresh enough to send. It can be taken only once."""
         draft, self._draft = self._draft, None

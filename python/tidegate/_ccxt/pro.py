@@ -229,7 +229,7 @@ class HookedConnection:
             if gateway.is_up:
                 return None
         watch = None if settings.router.is_observing else settings.router.watch.get()
-        credential = internals.credential_of(exchange)
+        credential = quirks.dialect_of(exchange, settings.router).account({})
         return limiter and _native.Socket(limiter, watch, stock_url, settings.bot, credential)
 
     def _counted(self, send_frame: Callable[..., Awaitable[None]]) -> Callable[..., Awaitable[None]]:

@@ -74,6 +74,7 @@ class Router:
         self.store_url, self.ip = store, ip
         self._config = Config.discover()
         self._store = Store(store, config=self._config)
+        self.store_location = self._store._native.get().secret_url()
         self.venues = _native.Venues(self._config)
         # An observing hook counts each call, and changes nothing about it.
         self.is_observing = self._config._observes

@@ -257,17 +257,10 @@ class CcxtAdapter:
         return all(isinstance(owner, Hook) for owner in owners)
 
     def _price(self, order: Journalled) -> str | None:
-        """The price to give ccxt.
-
-        With a price, ccxt sizes a market order in the quote currency, as some spot buys must be sized.
-        """
-        option = "createMarketBuyOrderRequiresPrice"
-        needs_it, _ = self.exchange.handle_option_and_params(
-            {}, "createOrder", option, self.rules.market_buy_needs_price
-        )
-        is_used = _ccxt_type(order) == "limit" or (needs_it and order["side"] == "buy")
         price: str | None = order["price"]
-        return price if is_used else None
+        if _ccxt_type(order) == "limit":
+            return price
+        return self.dialect.market_price(order["side"], price, order["trigger_price"])
 
     def _placement_among(self, traces: list[Trace], client_id: str) -> Trace | None:
         """The request that placed the order. ccxt may read markets before it, and the order after it."""

@@ -3,6 +3,8 @@
 The doubts come from the journal, so they may be another process's, or from before a restart. Each search is
 made on a twin of the bot's exchange, under a bot name of its own and at the lowest priority. The order watch
 reads its replies as it does any other bot's, so an order that is found becomes an orphan, and is logged.
+
+The same thread reads an account's quota from the venue, so that no order waits for that.
 """
 
 import asyncio
@@ -131,6 +133,7 @@ class _Searcher:
         for exchange, state in followed:
             try:
                 poll.attend(exchange, state)
+                _ask_for_figures(exchange, state)
             except Exception as error:
                 # A journal that fails is reported when an order needs it.
                 log.debug("%s: the orders in doubt cannot be read: %r", exchange.id, error)
@@ -200,10 +203,16 @@ class _Poll:
 
 
 def _in_account_of(exchange: Any, router: Router, doubts: list[_native.Doubt]) -> list[_native.Doubt]:
-    if not doubts or (key := internals.credential_of(exchange)) is None:
+    if not doubts:
         return []
-    accounts = {router.venues.account_of(venue, key) for venue in router.rules_of(exchange).venues}
-    return [doubt for doubt in doubts if (doubt.ledger.partition("@")[0], doubt.account) in accounts]
+    dialect = dialect_of(exchange, router)
+
+    def is_own(doubt: _native.Doubt) -> bool:
+        key = dialect.account(json.loads(doubt.search_hint)["params"] if doubt.search_hint else {})
+        accounts = (router.venues.account_of(venue, key) for venue in dialect.rules.venues if key)
+        return (doubt.ledger.partition("@")[0], doubt.account) in accounts
+
+    return list(filter(is_own, doubts))
 
 
 def _can_call(exchange: Any) -> bool:
@@ -224,10 +233,33 @@ def _run_on_a_twin(exchange: Any, state: _Followed, router: Router, doubt: _nati
         except Exception as error:
             log.debug("%s: the search for order %s failed: %r", exchange.id, doubt.client_id, error)
 
+    _run(exchange, state, search)
+
+
+def _ask_for_figures(exchange: Any, state: _Followed) -> None:
+    """Makes the call whose reply tells the limiter how much of a quota is left, if that is due."""
+    hook = vars(exchange).get(internals.HOOK_ATTRIBUTE)
+    due = hook and state.is_idle and _can_call(exchange) and hook.extension.due_report()
+    if not due:
+        return
+    method, params = due
+
+    def ask() -> steps.Steps[None]:
+        try:
+            with twin_of(exchange) as twin, RequestRecorder(twin, _LONGEST_WAIT_FOR_BUDGET).recording():
+                if _can_call(twin):
+                    yield getattr(twin, method)(params)
+        except Exception as error:
+            log.debug("%s: its quota could not be read: %r", exchange.id, error)
+
+    _run(exchange, state, ask)
+
+
+def _run(exchange: Any, state: _Followed, work: Callable[[], steps.Steps[None]]) -> None:
     if internals.is_async(type(exchange)):
-        _run_on_its_loop(exchange, state, search)
+        _run_on_its_loop(exchange, state, work)
     else:
-        steps.run(search())
+        steps.run(work())
 
 
 def _run_on_its_loop(exchange: Any, state: _Followed, search: Callable[[], steps.Steps[None]]) -> None:

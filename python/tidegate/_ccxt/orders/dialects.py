@@ -11,12 +11,13 @@ from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
 from ..._runtime.steps import Steps
+from .. import internals
 
 if TYPE_CHECKING:
     from ..internals import Request
     from ..routing import Router
 
-# The params by which ccxt chooses an API. A look-up or a cancel must repeat those of the placement.
+# The params by which ccxt chooses an API or an account. A look-up or a cancel repeats the placement's.
 _ROUTING = (
     "type",
     "marginMode",
@@ -27,6 +28,8 @@ _ROUTING = (
     "uta",
     "productType",
     "category",
+    "vaultAddress",
+    "subAccountAddress",
 )
 # The searches that ccxt offers, by their names in `exchange.has`.
 _METHODS = {
@@ -161,6 +164,20 @@ class Dialect:
     def sends_orders_to(self, group: str) -> bool:
         """Whether orders can go to the URLs of this name in `exchange.urls["api"]`."""
         return group in self.rules.order_urls if self.rules.order_urls else group != "ws"
+
+    def account(self, params: Mapping[str, Any]) -> str | None:
+        """The key or address that names the account in which an order with these params is placed."""
+        return internals.credential_of(self.exchange)
+
+    def market_price(self, side: str, price: str | None, trigger_price: str | None) -> str | None:
+        """The price to give ccxt for a market order, or for a stop that becomes one.
+
+        With a price, ccxt sizes a market order in the quote currency, as some spot buys must be sized.
+        """
+        needs_it, _ = self.exchange.handle_option_and_params(
+            {}, "createOrder", "createMarketBuyOrderRequiresPrice", self.rules.market_buy_needs_price
+        )
+        return price if needs_it and side == "buy" else None
 
     def signature_seconds(self) -> float:
         """For how long the exchange's own options keep a signature valid."""

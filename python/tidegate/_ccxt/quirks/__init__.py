@@ -1,7 +1,8 @@
 """What particular ccxt exchanges need that a venue file cannot say. No other Python module names a venue.
 
 Each module here has the name of a ccxt class, and is imported when that class or a subclass is first used. It
-sets `DIALECT` to a subclass of `Dialect`. It may also set `REPEATS_REQUEST_IDS`.
+sets `DIALECT` to a subclass of `Dialect`. It may also set `REPEATS_REQUEST_IDS`, and `EXTENSION` to a
+subclass of `Extension`.
 """
 
 import functools
@@ -12,6 +13,7 @@ from types import ModuleType
 from typing import Any
 
 from .. import internals
+from ..extension import Extension
 from ..orders.dialects import Dialect
 from ..routing import Router
 
@@ -35,6 +37,11 @@ def dialect_of(exchange: Any, router: Router) -> Dialect:
     module = _nearest_module(exchange) if router.rules_of(exchange).venues else None
     kind: type[Dialect] = module.DIALECT if module else Dialect
     return kind(exchange, router)
+
+
+def extension_for(hook: Any) -> Extension:
+    kind: type[Extension] = getattr(_nearest_module(hook.exchange), "EXTENSION", Extension)
+    return kind(hook)
 
 
 def repeats_request_ids(exchange: Any) -> bool:
