@@ -82,7 +82,8 @@ impl Orders {
         let capabilities =
             capabilities.order_types(types).edits().id_prefix(id_prefix).id_format(match id_format {
                 "text" => IdFormat::Text(18),
-                "digits" => IdFormat::Digits(18),
+                // ccxt reads a numeric id as a float, which would round a longer one.
+                "digits" => IdFormat::Digits(15),
                 "uuid" => IdFormat::Uuid,
                 "hex" => IdFormat::Hex,
                 other => {

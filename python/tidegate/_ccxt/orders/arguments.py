@@ -73,7 +73,8 @@ class OrderCall:
 def _new_client_id(rules: Rules) -> str:
     by_format = {
         "text": f"tg{secrets.token_hex(8)}",
-        "digits": f"7{secrets.randbelow(10**17):017}",
+        # ccxt reads a numeric id as a float, which would round one of more than 15 digits.
+        "digits": f"7{secrets.randbelow(10**14):014}",
         "uuid": str(uuid.uuid4()),
         "hex": secrets.token_hex(16),
     }
