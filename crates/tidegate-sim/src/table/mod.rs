@@ -33,6 +33,11 @@ pub(crate) trait TableVenue: Default + Send + 'static {
     const WEIGHT: Option<Pool> = None;
     const HAS_BANS: bool = false;
 
+    /// Chooses the errors for a request, at a venue whose APIs describe them differently.
+    fn errors(_request: &Request) -> &'static ErrorTable {
+        Self::ERRORS
+    }
+
     /// Puts what a handler has returned into the envelope of a success.
     fn envelope(_request: &Request, _now_ms: u64, data: Value) -> Value {
         data
@@ -76,7 +81,7 @@ impl<T: TableVenue> VenueRules for T {
 fn reply<T: TableVenue>(request: &Request, now_ms: u64, result: CallResult) -> Response {
     let (status, body) = match result {
         Ok(data) => (200, T::envelope(request, now_ms, data)),
-        Err(error) => T::ERRORS.reply(error, now_ms),
+        Err(error) => T::errors(request).reply(error, now_ms),
     };
     json_reply(now_ms, status, body)
 }
