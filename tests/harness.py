@@ -270,6 +270,10 @@ def _on_loopback(url: str) -> str:
 
 
 def _redirected(urls: Any, bases: Mapping[str, str], hostname: str = "") -> Any:
+    if isinstance(urls, dict) and (hostnames := urls.get("hostnames")):
+        # Each of these groups of URLs has a host of its own, which ccxt goes on signing.
+        api = urls["api"] | {key: urls["api"][key].format(hostname=host) for key, host in hostnames.items()}
+        return _redirected(urls | {"api": api, "hostnames": None}, bases, hostname) | {"hostnames": hostnames}
     if isinstance(urls, dict):
         return {key: _redirected(value, bases, hostname) for key, value in urls.items()}
     if isinstance(urls, list):
