@@ -20,6 +20,8 @@ pub(crate) struct OrderReport {
     /// Whether this is a fill with no field for a client id, so that it may belong to an order that has one.
     pub(crate) hides_client_id: bool,
     pub(crate) instrument: Option<String>,
+    /// Whether the venue's reports never name an instrument as its orders do, so that the two cannot be compared.
+    pub(crate) hides_instrument: bool,
     pub(crate) side: Option<String>,
     pub(crate) order_type: Option<String>,
     /// The order's size, in each unit that the report gives. For fills it is their sum.
@@ -93,6 +95,7 @@ impl ReportRules {
             client_ids: all(&self.client_id),
             hides_client_id: is_fill && self.client_id.iter().all(|field| object.get(field).is_none()),
             instrument: first(&self.instrument),
+            hides_instrument: self.instrument.is_empty(),
             side: match (any_holds(&self.buys), any_holds(&self.sells)) {
                 (true, _) => Some("buy".to_owned()),
                 (_, true) => Some("sell".to_owned()),

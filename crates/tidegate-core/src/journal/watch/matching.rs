@@ -58,7 +58,8 @@ impl WatchRecord {
         let has_type = report.order_type.is_none() || is_same(&report.order_type, &order.order_type);
         let has_price = order.price.as_ref().is_none_or(|price| figure(price) == report.price);
         let canonical = |name: &str| quirks.canonical_instrument(name.to_uppercase());
-        is_same(&report.instrument.as_deref().map(canonical), &canonical(order.symbol()))
+        (report.hides_instrument
+            || is_same(&report.instrument.as_deref().map(canonical), &canonical(order.symbol())))
             && is_same(&report.side, &order.side)
             && figure(&order.quantity).is_some_and(|quantity| report.quantities.contains(&quantity))
             && (report.is_fill || (has_type && has_price))
