@@ -5,6 +5,7 @@ import functools
 from .row import Load, Row, hex_of, reply
 
 SWAP, SPOT = "ETH/USDC:USDC", "ETH/USDC"
+UNKNOWN_SIGNER = {"privateKey": "0x" + "dead" * 16}
 
 
 def private_key(name: str) -> str:
@@ -44,8 +45,14 @@ ROWS = [
         symbols=[SWAP, SPOT],
         credentials=lambda name: {"walletAddress": address(name), "privateKey": private_key(name)},
         account=address,
-        dead_key={"privateKey": "0x" + "dead" * 16},
-        quick_options={"fetchMarkets": {"types": ["spot", "swap"]}},
+        dead_key=UNKNOWN_SIGNER,
+        # The venue cannot tell a wrong key from an unknown address.
+        wrong_secret=UNKNOWN_SIGNER,
+        quick_options={
+            "fetchMarkets": {"types": ["spot", "swap"]},
+            "approvedBuilderFee": True,
+            "refSet": True,
+        },
         client_id=lambda name: "0x" + hex_of(name, 32),
         market_prices={"buy": 3100, "sell": 2900},
         stop_params={},

@@ -1,5 +1,6 @@
 """How to sign actions for Hyperliquid, and how to find an order at the address for which it was placed."""
 
+import collections
 import contextlib
 import json
 import re
@@ -10,6 +11,7 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 
 from ... import _native
+from ..._runtime.process import log_warnings
 from ..._runtime.steps import Steps
 from .. import internals, nonces
 from ..extension import Extension
@@ -31,6 +33,8 @@ _USUAL_WAIT = 30.0
 _CLOCK_TOLERANCE = 2.0
 # A look-up's miss can prove nothing about an order that is younger than this.
 _YOUNG_SECONDS = 5.0
+# Asking for the quota weighs as much as 20 orders, so it waits for this many orders or this long after one.
+_FEW_ORDERS, _BRIEF_SECONDS = 20, 60.0
 # Actions that go by socket are never taken off the list of unsent ones.
 _MOST_UNSENT = 1_000
 
@@ -113,8 +117,8 @@ class Actions(Extension):
         self._clock_origin: float | None = None
         self._own_time_difference = 0
         self._limiter: _native.Limiter | None = None
-        # The addresses that have placed orders since the limiter was last asked about their quotas.
-        self._active: set[str] = set()
+        # For each address, the times of its placements since the limiter was last asked about its quota.
+        self._placed_at: dict[str, collections.deque[float]] = {}
 
     def incrementing_nonce(self) -> int:
         """ccxt's own nonces are unique only within one instance."""
@@ -135,7 +139,8 @@ class Actions(Extension):
         expiry = {} if lifetime is None else {"expiresAfter": self._expiry_ms(lifetime)}
         body = self._noted(self.hook.original(method)(orders, params | expiry), lifetime)
         vault = body.get("vaultAddress")
-        self._active.add("0x" + vault.removeprefix("0x") if vault else self.exchange.walletAddress)
+        address = "0x" + vault.removeprefix("0x") if vault else self.exchange.walletAddress
+        self._placed_at.setdefault(address, collections.deque(maxlen=_FEW_ORDERS)).append(time.monotonic())
         return body
 
     def _noted(self, body: dict[str, Any], lifetime: float | None) -> dict[str, Any]:
@@ -202,9 +207,17 @@ class Actions(Extension):
                 options["timeDifference"] = self._own_time_difference
 
     def due_report(self) -> tuple[str, dict[str, Any]] | None:
-        while self._active and self._limiter is not None:
-            params = {"type": "userRateLimit", "user": self._active.pop()}
-            call = _native.Call("POST", "/info", body=json.dumps(params), api_key=params["user"])
+        # The last report may have brought a warning, which would otherwise wait for the bot's next call.
+        log_warnings()
+        for address, times in list(self._placed_at.items()):
+            is_early = not times or (
+                len(times) < _FEW_ORDERS and time.monotonic() < times[0] + _BRIEF_SECONDS
+            )
+            if is_early or self._limiter is None:
+                continue
+            del self._placed_at[address]
+            params = {"type": "userRateLimit", "user": address}
+            call = _native.Call("POST", "/info", body=json.dumps(params), api_key=address)
             if self._limiter.wanted_report(call) is not None:
                 return "publicPostInfo", params
         return None

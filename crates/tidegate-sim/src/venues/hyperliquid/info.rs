@@ -70,6 +70,10 @@ impl Hyperliquid {
         let call = &venue.call(request, &params, user.as_deref(), ())?;
         let reply = match user {
             Some(user) if kind == "userRateLimit" => self.quota(&user, used_at_first).report(call),
+            Some(user) if kind == "userRole" => match self.owners.get(&user) {
+                Some(owner) => json!({ "role": "agent", "data": { "user": owner } }),
+                None => json!({ "role": "user" }),
+            },
             Some(_) => account_data(call, kind)?,
             None => market_data(call, kind)?,
         };
@@ -157,7 +161,6 @@ fn account_data(call: &Call<'_>, kind: &str) -> CallResult {
     Ok(match kind {
         "userFunding" | "userNonFundingLedgerUpdates" | "subAccounts" | "extraAgents" => json!([]),
         "userAbstraction" => json!("default"),
-        "userRole" => json!({ "role": "user" }),
         "userFees" => json!({ "userCrossRate": "0.00045", "userAddRate": "0.00015" }),
         "clearinghouseState" => perpetuals_account(call)?,
         "spotClearinghouseState" => {

@@ -20,7 +20,7 @@ pub(super) const ROWS: &[Row] = &[Row {
                 (r#"{"a":10001,"b":false,"r":false,"t":{"limit":{"tif":"Ioc"}}}"#, Exit),
                 (r#"{"a":10001,"b":false,"r":false,"t":{"limit":{"tif":"Gtc"}}}"#, PossibleExit),
                 (r#"{"a":1,"b":true,"r":false,"t":{"limit":{"tif":"Ioc"}}}"#, PossibleExit),
-                (r#"{"a":110001,"b":true,"r":false,"t":{"limit":{"tif":"Alo"}}}"#, PossibleExit),
+                (r#"{"a":110001,"b":true,"r":false,"t":{"limit":{"tif":"Gtc"}}}"#, PossibleExit),
                 (r#"{"a":10001,"b":true,"r":false,"t":{"limit":{"tif":"Gtc"}}}"#, Entry),
             ],
         },
@@ -29,7 +29,7 @@ pub(super) const ROWS: &[Row] = &[Row {
             message: None,
             kinds: &[
                 (r#"{"a":1,"b":false,"r":true,"t":{"trigger":{"triggerPx":"9","tpsl":"sl"}}}"#, ReduceOnly),
-                (r#"{"a":1,"b":true,"r":false,"t":{"limit":{"tif":"Alo"}}}"#, PossibleExit),
+                (r#"{"a":1,"b":true,"r":false,"t":{"limit":{"tif":"Gtc"}}}"#, PossibleExit),
             ],
         },
     ],
