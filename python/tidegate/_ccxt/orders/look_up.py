@@ -90,9 +90,9 @@ def ask(
 def _completed(
     dialect: Dialect, found: CcxtOrder, order: OrderQuery, max_wait: float, deadline: float | None
 ) -> Steps[CcxtOrder]:
-    """Adds a stop's client id, and its progress since it triggered. ccxt calls it closed before it fills."""
+    """Adds a client id that ccxt has left out, and a stop's progress. ccxt calls it closed before it fills."""
     if not order.is_conditional:
-        return found
+        return found | {"clientOrderId": found.get("clientOrderId") or order.client_id}
     found = found | {"clientOrderId": order.client_id}
     if (order_id := dialect.triggered_order_id(found)) is None:
         # The venue has a field for the order that the stop became, and has not filled it in yet.
