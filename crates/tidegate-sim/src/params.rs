@@ -10,7 +10,7 @@ use crate::json::unquoted;
 /// The parameter name given to a body that is a JSON array rather than an object.
 pub(crate) const BARE_LIST: &str = "[]";
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Params(Vec<(String, String)>);
 
 impl Params {

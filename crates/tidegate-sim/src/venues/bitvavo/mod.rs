@@ -1,6 +1,7 @@
 //! Simulates Bitvavo's v2 API, following its documentation. `docs/venues/bitvavo.md` lists what is assumed.
 
 mod orders;
+mod sockets;
 
 use self::orders::{FILL, ORDER};
 use super::Simulator;
@@ -53,12 +54,19 @@ const CANDLE: &str = r#"[$time,"$open","$high","$low","$close","$volume"]"#;
 const TRADE: &str = r#"{"id":"$time","timestamp":$time,"amount":"$lot","price":"$price","side":"sell"}"#;
 const BALANCE: &str = r#"{"symbol":"$asset","available":"$free","inOrder":"$locked"}"#;
 
+/// Leaves out a candle that opens at `end`, as ccxt's requests assume.
+fn candles(call: &mut Call<'_>) -> CallResult {
+    let end = call.params.parsed::<u64>("end").map(|ms| ("end".to_owned(), ms.saturating_sub(1).to_string()));
+    SPOT.candles(call, &call.params.clone().after(end), &CANDLES, CANDLE)
+}
+
 #[derive(Debug, Default)]
 struct Bitvavo;
 
 impl TableVenue for Bitvavo {
     const WEIGHT: Option<Pool> = Some(WEIGHT);
     const HAS_BANS: bool = true;
+    const STREAM_PROTOCOL: Option<&StreamProtocol> = Some(&sockets::STREAM_PROTOCOL);
 
     #[rustfmt::skip]
     const ENDPOINTS: &[Endpoint] = &[
@@ -71,7 +79,7 @@ impl TableVenue for Bitvavo {
         public("GET /v2/{market}/book", &[WEIGHT.cost(1)], |call| {
             SPOT.book(call, call.params.rows("depth", 25, 1_000), r#"["$price","$quantity"]"#, BOOK)
         }),
-        public("GET /v2/{market}/candles", &[WEIGHT.cost(1)], |call| SPOT.candles(call, call.params, &CANDLES, CANDLE)),
+        public("GET /v2/{market}/candles", &[WEIGHT.cost(1)], candles),
         public("GET /v2/{market}/trades", &[WEIGHT.cost(5)], |call| SPOT.trades(call, call.params.rows("limit", 500, 1_000), TRADE)),
         private("GET /v2/balance", &[WEIGHT.cost(5)], |call| SPOT.balances(call, BALANCE)),
         private("POST /v2/order", &[WEIGHT.cost(1), ORDERS.cost(1)], orders::place),

@@ -39,6 +39,11 @@ fn spec(call: &Call<'_>) -> Result<OrderSpec, CallError> {
 }
 
 pub(super) fn find(call: &Call<'_>) -> OrderResult {
+    SPOT.named(call.params)?;
+    // Bitvavo refuses a parameter that it does not know, and ccxt passes this one of its own along.
+    if call.params.get("trigger").is_some() {
+        return Err(CallError::Parameter("trigger"));
+    }
     SPOT.find(call, call.params.get("orderId"), call.params.get("clientOrderId"))
 }
 
@@ -51,5 +56,6 @@ pub(super) fn amend(call: &mut Call<'_>) -> CallResult {
 }
 
 pub(super) fn cancel(call: &mut Call<'_>) -> CallResult {
+    call.params.required("operatorId")?;
     Ok(SPOT.order(&call.cancel(&find(call)?)?, IDS))
 }
