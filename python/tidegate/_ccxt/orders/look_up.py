@@ -90,7 +90,7 @@ def ask(
 def _completed(
     dialect: Dialect, found: CcxtOrder, order: OrderQuery, max_wait: float, deadline: float | None
 ) -> Steps[CcxtOrder]:
-    """Adds a client id that ccxt has left out, and a stop's progress. ccxt calls it closed before it fills."""
+    """Adds a client id that ccxt left out, and a stop's progress. ccxt calls it closed before it fills."""
     if not order.is_conditional:
         return found | {"clientOrderId": found.get("clientOrderId") or order.client_id}
     found = found | {"clientOrderId": order.client_id}
