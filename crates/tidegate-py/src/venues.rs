@@ -132,11 +132,13 @@ impl Venues {
         Ok(rules)
     }
 
-    /// The params that `Orders` refuses, in lower case. Exchanges copy each other's names, so every venue's count.
-    fn reserved_params(&self) -> Vec<String> {
+    /// The params that `Orders` refuses on these venues, in lower case. An exchange with no file has none, and may
+    /// have copied any other's names, so then every venue's count.
+    fn reserved_params(&self, venues: Vec<String>) -> Vec<String> {
+        let venues = if venues.is_empty() { self.settings.venue_names() } else { venues };
         let mut names = Vec::new();
         for Venue { orders, clients, .. } in
-            self.venues.iter().filter_map(|(name, _)| self.named(name)).map(Arc::as_ref)
+            venues.iter().filter_map(|name| self.named(name)).map(Arc::as_ref)
         {
             names.extend(orders.client_id_fields.iter().chain(&orders.term_fields));
             names.extend(clients.ccxt.reserved_params.iter().chain([&clients.ccxt.id_param]));

@@ -70,7 +70,7 @@ class OrdersRunner:
             attach(exchange, store=None if str(store).strip().lower().startswith("json:") else store)
         router = vars(exchange)[HOOK_ATTRIBUTE].settings.router
         self._adapter = adapter = CcxtAdapter(exchange, router)
-        self._reserved = frozenset(router.venues.reserved_params())
+        self._reserved = frozenset(router.venues.reserved_params(list(adapter.rules.venues)))
         rules = (router.venues, list(adapter.rules.venues), adapter.dialect.signature_seconds())
         self._native: PerProcess[_native.Orders] | None = PerProcess(
             lambda: _native.Orders(
