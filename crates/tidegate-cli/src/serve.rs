@@ -157,7 +157,7 @@ fn configure(args: &Args, settings: &Settings) -> Result<Config, Failure> {
         let (venue, url) = pair.split_once('=').ok_or_else(no_venue)?;
         let venue = venue_name(&config, venue)?;
         config.settings_mut().set(&venue, "upstream", url)?;
-        config.settings().venue(&venue).map_err(|error| Failure::usage(format!("--upstream: {error}")))?;
+        config.settings().access(&venue).map_err(|error| Failure::usage(format!("--upstream: {error}")))?;
     }
     apply_gateway_variables(&mut config, args.listen)?;
     if let Some(file) = &args.audit {

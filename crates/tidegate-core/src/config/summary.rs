@@ -6,6 +6,7 @@
 use std::sync::OnceLock;
 
 use super::Config;
+use crate::spec::access::Access;
 use crate::spec::built_in;
 use crate::spec::document::Node;
 use crate::values::Error;
@@ -69,6 +70,17 @@ impl Config {
         Ok(members)
     }
 
+    /// How a venue is reached.
+    pub fn access(&self, name: &str) -> Result<Access, Error> {
+        let name = self.resolve(name)?;
+        Access::read(&self.with_shared_settings(&name, self.summary(&name)?))
+    }
+
+    /// What [`Venue::ledger_name`](crate::Venue::ledger_name) gives for this venue.
+    pub fn ledger_name(&self, name: &str) -> Result<String, Error> {
+        Ok(self.access(name)?.ledger_name(&self.budget_of(name)?))
+    }
+
     pub(super) fn budget_of(&self, name: &str) -> Result<String, Error> {
         Ok(self.summary(name)?.read("budget", Node::string)?.unwrap_or_else(|| name.to_owned()))
     }
@@ -91,6 +103,7 @@ mod tests {
         for venue in &venues {
             let (name, whole) = (&venue.name, config.merged(&venue.name).unwrap());
             hosts.add(name, &whole).unwrap();
+            assert_eq!(config.ledger_name(name).unwrap(), venue.ledger_name());
             let summary = config.summary(name).unwrap();
             for key in ["aliases", "budget"] {
                 assert_eq!(summary.strings_of(key).unwrap(), whole.strings_of(key).unwrap(), "{name} {key}");

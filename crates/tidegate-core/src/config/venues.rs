@@ -66,12 +66,23 @@ impl Config {
                 node.overlay(Node::table("", self.own(&name).and_then(|own| own.get("pools")).cloned()));
             }
         }
+        Ok(self.with_shared_settings(&name, node))
+    }
+
+    pub(super) fn with_shared_settings(&self, name: &str, mut node: Node) -> Node {
         for setting in &self.shared {
-            if self.own(&name).is_none_or(|own| own.get(&setting.name).is_none()) {
+            if self.own(name).is_none_or(|own| own.get(&setting.name).is_none()) {
                 node.set(setting.clone());
             }
         }
-        Ok(node)
+        node
+    }
+
+    /// Whether the user has defined this venue, or has changed more of it than its `upstream`.
+    pub fn is_customised(&self, name: &str) -> bool {
+        self.own(name)
+            .and_then(|own| own.entries().ok())
+            .is_some_and(|keys| keys.iter().any(|key| key.name != "upstream"))
     }
 
     /// Reads every venue, in the order of [`venue_names`](Config::venue_names).

@@ -35,6 +35,14 @@ pub struct Access {
 }
 
 impl Access {
+    /// The name under which a budget's state is kept for this upstream.
+    pub(crate) fn ledger_name(&self, budget: &str) -> String {
+        match &self.environment {
+            Some(environment) => format!("{budget}@{environment}"),
+            None => budget.to_owned(),
+        }
+    }
+
     pub(crate) fn read(venue: &Node) -> Result<Access, Error> {
         let hosts = read_hosts(venue, base_url)?;
         let first_of =

@@ -180,10 +180,7 @@ impl Venue {
 
     /// The name of the ledger for this venue at its host: live, test and overridden hosts each have their own.
     pub fn ledger_name(&self) -> String {
-        match &self.access.environment {
-            Some(environment) => format!("{}@{environment}", self.budget),
-            None => self.budget.clone(),
-        }
+        self.access.ledger_name(&self.budget)
     }
 
     /// Whether a request that ccxt signs will expire, so that an order which is not found afterwards was never placed.

@@ -72,23 +72,21 @@ impl Status {
             }
         }
         // Hooked bots also call hosts and venues for which this gateway has no backend.
-        match state.store.ledgers() {
-            Ok(all) => {
-                for name in all.iter().filter(|name| !seen.contains(*name)) {
-                    add(state.store.snapshot_of(name));
-                }
+        let served = &state.backends.served;
+        let stored = state.store.ledgers().unwrap_or_else(|cause| {
+            add(Err(cause));
+            Vec::new()
+        });
+        for name in served.iter().map(|served| served.ledger.clone()).chain(stored) {
+            if seen.insert(name.clone()) {
+                add(state.store.snapshot_of(&name));
             }
-            Err(cause) => add(Err(cause)),
         }
         let gateway = GatewayStatus {
             observing: state.settings.observe,
             sharing: state.shares_reads(),
             audit_dropped: state.audit.as_ref().map(tidegate::Audit::dropped),
-            serves: state
-                .backends
-                .iter()
-                .map(|backend| (backend.venue.name.clone(), backend.venue.ledger_name()))
-                .collect(),
+            serves: served.iter().map(|served| (served.venue.clone(), served.ledger.clone())).collect(),
         };
         Status { gateway: Some(gateway), error, ..Status::new(&state.store, venues) }
     }

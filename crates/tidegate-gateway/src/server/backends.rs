@@ -1,8 +1,9 @@
 //! The venues that the gateway serves. A backend is one venue at one host, with its limiter, its connections and its
 //! shared reads.
 //!
-//! The backends at `/VENUE` are built from the config at the start. A proxied call or a peer's read can be for any of a
-//! venue's hosts and leave by any proxy, so its backend is built on demand.
+//! A backend is built when it is first called, so the gateway pays only for the venues that it carries. A call to
+//! `/VENUE` goes to that venue's upstream. A proxied call or a peer's read can be for any of a venue's hosts, and leave
+//! by any proxy.
 
 use std::sync::{Arc, OnceLock};
 
@@ -61,8 +62,16 @@ pub(crate) struct Resources {
     pub(crate) sockets: ConnectionCount,
 }
 
+/// A venue that is served at `/VENUE`.
+pub(crate) struct Served {
+    pub(crate) venue: String,
+    pub(crate) upstream: String,
+    pub(crate) ledger: String,
+    backend: OnceLock<Arc<Backend>>,
+}
+
 pub(crate) struct Backends {
-    configured: Vec<Arc<Backend>>,
+    pub(crate) served: Vec<Served>,
     on_demand: Mutex<Vec<(Destination, Arc<Backend>)>>,
     /// Held while a backend is built, so that two calls do not each build one.
     building: Mutex<()>,
@@ -106,28 +115,44 @@ impl Backends {
     /// Has no backend until one is needed, and so reads no venue's file.
     pub(crate) fn on_demand_only(config: &Config, resources: Resources, hosts: OnceLock<Hosts>) -> Backends {
         let (on_demand, building) = Default::default();
-        Backends { configured: Vec::new(), on_demand, building, hosts, config: config.clone(), resources }
+        Backends { served: Vec::new(), on_demand, building, hosts, config: config.clone(), resources }
     }
 
-    /// Builds a backend for each venue that has a host. A venue without one can be used only through the libraries.
+    /// Serves each venue that has a host. A venue without one can be used only through the libraries.
+    ///
+    /// A venue that the user has customised is built at once, so that a mistake in its settings is reported at the
+    /// start. So is one that was in use `before` a reload.
     pub(crate) fn configured(
         config: &Config,
         resources: Resources,
         before: Option<&Backends>,
     ) -> Result<Backends, Error> {
         let mut backends = Backends::on_demand_only(config, resources, OnceLock::new());
-        for name in config.settings().venue_names() {
-            let mut builder = backends.builder(&name);
-            let venue = builder.venue()?.through_its_proxy();
-            if venue.access.upstream.is_some() {
+        let settings = config.settings();
+        for (at, name) in settings.venue_names().into_iter().enumerate() {
+            let access = settings.access(&name)?;
+            let Some(url) = &access.upstream else { continue };
+            let (upstream, backend) =
+                (Upstream::new(url, &access, &backends.resources.sockets)?.base, OnceLock::new());
+            let old =
+                before.and_then(|before| before.served.iter().find(|old| old.venue == name)?.backend.get());
+            // The settings that all venues inherit are checked by building any one of them.
+            if at == 0 || old.is_some() || settings.is_customised(&name) {
+                let mut builder = backends.builder(&name);
+                let venue = builder.venue()?.through_its_proxy();
                 // A reloaded venue that stays on the same ledger keeps its limiter, and so its queue.
-                let old = before.and_then(|before| before.iter().find(|old| old.has_ledger_of(&venue)));
-                let backend = backends.build(builder, venue, old.map(|old| old.limiter.clone()))?;
-                backends.configured.push(backend);
+                let limiter = old.filter(|old| old.has_ledger_of(&venue)).map(|old| old.limiter.clone());
+                let _ = backend.set(backends.build(builder, venue, limiter)?);
             }
+            backends.served.push(Served {
+                ledger: settings.ledger_name(&name)?,
+                venue: name,
+                upstream,
+                backend,
+            });
         }
         // Running limiters change last, so that a reload that fails changes nothing.
-        for backend in backends.iter() {
+        for backend in backends.all() {
             backend.limiter.replace_venue(Arc::clone(&backend.venue));
         }
         Ok(backends)
@@ -221,14 +246,10 @@ impl Backends {
             .map(|(_, backend)| Arc::clone(backend))
     }
 
-    /// The backends at `/VENUE`.
-    pub(crate) fn iter(&self) -> impl Iterator<Item = &Arc<Backend>> {
-        self.configured.iter()
-    }
-
-    /// Those and the ones built on demand. A backend may be listed twice.
+    /// Every backend that has been built. One may be listed twice.
     pub(crate) fn all(&self) -> Vec<Arc<Backend>> {
-        self.iter().chain(self.on_demand.lock().iter().map(|(_, backend)| backend)).cloned().collect()
+        let served = self.served.iter().filter_map(|served| served.backend.get());
+        served.chain(self.on_demand.lock().iter().map(|(_, backend)| backend)).cloned().collect()
     }
 
     pub(crate) fn hosts(&self) -> &Hosts {
@@ -241,10 +262,10 @@ impl Backends {
         self.hosts.get_or_init(|| read().unwrap_or_default())
     }
 
-    pub(crate) fn find(&self, name: &str) -> Result<&Arc<Backend>, Refusal> {
-        let named = |name: &str| self.iter().find(|backend| backend.venue.name == name);
-        if let Some(backend) = named(name) {
-            return Ok(backend);
+    fn find(&self, name: &str) -> Result<&Served, Refusal> {
+        let named = |name: &str| self.served.iter().find(|served| served.venue == name);
+        if let Some(served) = named(name) {
+            return Ok(served);
         }
         let unknown = |message| Refusal::invalid(StatusCode::NOT_FOUND, "unknown_venue", message);
         let name = self.config.settings().resolve(name).map_err(|error| unknown(error.to_string()))?;
@@ -253,6 +274,18 @@ impl Backends {
 }
 
 impl State {
+    /// The backend at `/VENUE`.
+    pub(crate) async fn backend_named(&self, name: &str) -> Result<&Arc<Backend>, Refusal> {
+        let Served { venue, upstream, backend, .. } = self.backends.find(name)?;
+        if let Some(backend) = backend.get() {
+            return Ok(backend);
+        }
+        let egress = Egress::Configured { or_through: None, or_from: None };
+        let destination = Destination { venue: venue.clone(), upstream: upstream.clone(), egress };
+        let built = Box::pin(self.backend_at(destination)).await?;
+        Ok(backend.get_or_init(|| built))
+    }
+
     /// The backend for a proxied call.
     pub(crate) async fn backend_for(&self, used: &HostUse, egress: Egress) -> Result<Arc<Backend>, Error> {
         self.backend_at(Destination { venue: used.venue.clone(), upstream: used.upstream.clone(), egress })

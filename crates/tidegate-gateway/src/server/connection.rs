@@ -191,7 +191,7 @@ async fn respond(
         let message = "this port is held by `tidegate run`, which carries only its own bot's calls; start `tidegate serve`";
         return Refusal::forbidden(message).into();
     }
-    match (auth::check(&request, client.address, None, &state.settings), state.backends.find(&venue)) {
+    match (auth::check(&request, client.address, None, &state.settings), state.backend_named(&venue).await) {
         (Ok(()), Ok(backend)) => to_venue(request, is_stream, client, backend, state).await,
         (Err(refusal), backend) => {
             refusal.into_response(backend.ok().map(|backend| &backend.venue.answers)).into()

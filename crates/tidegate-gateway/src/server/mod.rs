@@ -231,7 +231,7 @@ impl Gateway {
 
     /// Each venue's name, and the URL that its calls go to.
     pub fn upstreams(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.state.backends.iter().map(|backend| (backend.venue.name.as_str(), &*backend.upstream.base))
+        self.state.backends.served.iter().map(|served| (&*served.venue, &*served.upstream))
     }
 
     /// Serves until `stop` resolves. Then calls that wait are refused as not sent, after a last chance for those
