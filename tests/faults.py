@@ -78,7 +78,7 @@ class FaultyNetwork:
             def do_GET(self) -> None:
                 network._serve(self)
 
-            do_POST = do_PUT = do_DELETE = do_GET
+            do_POST = do_PUT = do_PATCH = do_DELETE = do_GET
 
             def log_message(self, *_: object) -> None:
                 pass
