@@ -7,8 +7,11 @@ from harness import ROOT
 from venue_table import ROWS
 
 VENUES = {file.parent.name for file in (ROOT / "crates/tidegate-core/venues").glob("*/venue.toml")}
-# "gate" is also an ordinary word, and a part of "tidegate" and "gateway".
-SPELLINGS = {"gate": r'"gate"|\bgate\.?io'}
+# "gate" is also the name of a type, and a part of "tidegate" and "gateway". The exchange is meant where the
+# word starts a string, is in one of its headers, or has "io" or "eu" after it.
+SPELLINGS = {
+    "gate": r"""(?<=["'/])gate(?![a-z_ ])|(?<![a-z])x[-_]gate[-_]|(?<![a-z])gate[-_.]?(?:io|eu)(?![a-z])"""
+}
 EXCHANGES = "|".join(SPELLINGS.get(name, name) for name in {venue.partition("-")[0] for venue in VENUES})
 # "python-binance" is the name of a library, and "binance" in a `cfg` is the name of a Cargo feature.
 NAME = re.compile(rf'(?i)(?<!python)(?<!python[-_])(?<!feature = ")({EXCHANGES})')
@@ -52,3 +55,16 @@ def test_no_code_outside_the_venues_own_places_names_a_venue():
             code = COMMENT.sub("", file.read_text()).replace(EXAMPLES.get(path, "\0"), "")
             found += [f"{path}: {line.strip()}" for line in code.splitlines() if NAME.search(line)]
     assert found == []
+
+
+def test_gate_is_told_from_the_words_that_contain_it():
+    named = [
+        'id == "gate"',
+        "'gate-eu'",
+        "venues/gate/",
+        "api.gateio.ws",
+        "gate_eu",
+        "X-Gate-RateLimit-Limit",
+    ]
+    unrelated = ['"tidegate"', '"gateway"', "ledger/gates.rs", "Gate::Open", "let gate = 1", "X-Tidegate-Bot"]
+    assert [text for text in named + unrelated if NAME.search(text)] == named
