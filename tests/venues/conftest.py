@@ -1,0 +1,1 @@
+from hook.conftest import store  # noqa: F401
