@@ -174,6 +174,18 @@ def copied(value: Any) -> Any:
     return list(map(copied, value)) if type(value) is list else copy.deepcopy(value)
 
 
+def api_urls(urls: Any) -> Any:
+    """ccxt's `urls["api"]`, with the host of each group that has its own in `urls["hostnames"]`."""
+    api, hostnames = urls.get("api"), urls.get("hostnames")
+    if not isinstance(api, dict) or not isinstance(hostnames, dict):
+        return api
+    return api | {
+        group: api[group].replace("{hostname}", host)
+        for group, host in hostnames.items()
+        if isinstance(host, str) and isinstance(api.get(group), str)
+    }
+
+
 def bases_of(request: Request) -> UrlTable:
     """The exchange's current base URLs that the request's URL starts with."""
     exchange = request.exchange
@@ -183,7 +195,7 @@ def bases_of(request: Request) -> UrlTable:
         return {key: base for key, base in bases if request.url.startswith(base)}
 
     # The request's own group is tried first, because a bot may have given two groups the same base URL.
-    urls = exchange.urls.get("api")
+    urls = api_urls(exchange.urls)
     own = urls.get(request.api[0]) if isinstance(urls, dict) and request.api else None
     return matching(own, request.api[:1]) or matching(urls, ())
 
@@ -196,7 +208,7 @@ def stock_urls(exchange: Any) -> UrlTable:
     kind: Any = own_classes(type(exchange))[0]
     if kind not in _stock_urls:
         described = kind.describe(exchange)
-        _stock_urls[kind] = dict(_leaves(described["urls"].get("api"), described.get("hostname")))
+        _stock_urls[kind] = dict(_leaves(api_urls(described["urls"]), described.get("hostname")))
     return _stock_urls[kind]
 
 

@@ -43,7 +43,7 @@ class CcxtAdapter:
         changed = set()
         for path, stock in internals.stock_urls(self.exchange).items():
             if not path or self.dialect.sends_orders_to(path[0]):
-                url = self.exchange.urls.get("api")
+                url = internals.api_urls(self.exchange.urls)
                 for name in path:
                     url = url.get(name) if isinstance(url, Mapping) else url
                 changed |= {_host_of(self.exchange.implode_hostname(str(url or stock)))} - {_host_of(stock)}
