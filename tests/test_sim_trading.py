@@ -23,7 +23,8 @@ class Rehearsal:
         self.simulator.set_price("ETH", price)
 
     def sell(self, amount=2, price=None, **params):
-        kind, trigger = "limit" if price else "market", params.get("stopLossPrice")
+        trigger = params.get("stopLossPrice")
+        kind = "limit" if price else self.row.stop_type if trigger else "market"
         price = price or (self.row.stop_price(trigger) if trigger else self.row.market_price("sell"))
         return self.bot.create_order(self.symbol, kind, "sell", amount, price, params)
 

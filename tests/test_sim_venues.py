@@ -116,7 +116,7 @@ def test_a_bot_reads_the_market(connect, simulator, market):
     now = exchange.fetch_time() if exchange.has.get("fetchTime") else exchange.milliseconds()
     assert abs(now - exchange.milliseconds()) < 30_000
     assert exchange.fetch_ticker(symbol)["last"] > 0
-    assert exchange.fetch_tickers([symbol])[symbol]["bid"] > 0
+    assert exchange.fetch_tickers([symbol])[symbol][market.row.ticker_price] > 0
     assert [trade["price"] > 0 for trade in exchange.fetch_trades(symbol, limit=3)] == [True] * 3
 
     book = exchange.fetch_order_book(symbol, 5)
@@ -134,7 +134,7 @@ def test_a_bot_reads_the_market(connect, simulator, market):
 def test_a_bot_places_finds_amends_and_cancels(connect, simulator, market):
     exchange, symbol = connect(), market.symbol
     client_id = market.row.client_id("first1")
-    placed = exchange.create_order(symbol, "limit", "buy", 1, BID, {"clientOrderId": client_id})
+    placed = exchange.create_order(symbol, "limit", "buy", 1, BID, {market.row.client_id_param: client_id})
     found = exchange.fetch_order(placed["id"], symbol)
     assert (found["status"], found["amount"], found["clientOrderId"]) == ("open", 1, client_id)
     if market.row.has("client_ids"):
@@ -226,10 +226,14 @@ def test_pybit_reads_and_trades(frontend, simulator, market):
 @on(ONE_PER_VENUE)
 def test_ccxt_reads_a_refusal_as_a_rate_limit(straight, simulator, market):
     exchange = straight()
-    with pytest.raises((ccxt.RateLimitExceeded, ccxt.DDoSProtection)):
+    classes = (ccxt.RateLimitExceeded, ccxt.DDoSProtection)
+    with pytest.raises(classes if market.row.has_rate_limit_class else ccxt.ExchangeError):
         for _ in range(300):
-            exchange.create_order(market.symbol, "limit", "buy", 0.01, BID)
-            exchange.fetch_balance()
+            if read := market.row.tightest_read:
+                getattr(exchange, read)(market.symbol)
+            else:
+                exchange.create_order(market.symbol, "limit", "buy", 0.01, BID)
+                exchange.fetch_balance()
     assert simulator.stats()["refused"] == 1
 
 

@@ -65,7 +65,7 @@ class Ccxt:
             "look-up": lambda: exchange.fetch_order(self.resting, symbol, look_up),
             "cancel": lambda: exchange.cancel_order(self.resting, symbol),
             "stop": lambda: exchange.create_order(
-                symbol, "market", "sell", AMOUNT, row.stop_price(LOW_PRICE), stop
+                symbol, row.stop_type, "sell", AMOUNT, row.stop_price(LOW_PRICE), stop
             ),
             "close": lambda: exchange.create_order(
                 symbol, "market", "sell", AMOUNT, row.market_price("sell"), closing

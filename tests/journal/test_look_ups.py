@@ -44,13 +44,13 @@ class Bot:
         """Places a stop that sells 1 ETH, and returns the query that finds it."""
         row = self.market.row
         params, sent_id = {param or row.stop_param: trigger}, row.client_id(client_id)
-        order_type = order_type or ("limit" if limit else "market")
+        order_type = order_type or ("limit" if limit else row.stop_type)
         arguments = (
             order_type,
             "sell",
             1,
             limit or row.stop_price(trigger),
-            params | {"clientOrderId": sent_id},
+            params | {row.client_id_param: sent_id},
         )
         assert self.sent_ids(self.exchange.create_order, self.market.symbol, *arguments) == [sent_id]
         is_conditional = self.dialect.is_conditional(None, order_type, params)
@@ -185,7 +185,7 @@ def test_the_orders_of_a_batch_and_an_order_that_replaces_another_have_client_id
         batch = [bid | {"params": {"clientOrderId": name}} for name in (first, second)]
         assert bot.sent_ids(exchange.create_orders, batch) == [first, second]
     else:
-        assert bot.sent_ids(exchange.create_order, *bid.values(), {"clientOrderId": first}) == [first]
+        assert bot.sent_ids(exchange.create_order, *bid.values(), {row.client_id_param: first}) == [first]
     placed = bot.find(bot.query("first"))
     assert placed["amount"] == 1
 

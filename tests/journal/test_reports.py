@@ -62,9 +62,8 @@ async def lose_two(simulator, bot, market, side, amounts, price, **params):
             pytest.raises(ccxt.NetworkError),
             contextlib.nullcontext() if client_id else without_client_ids(bot),
         ):
-            await bot.create_order(
-                market.symbol, "limit", side, amount, price, params | {"clientOrderId": client_id}
-            )
+            named = {market.row.client_id_param: client_id} if client_id else {}
+            await bot.create_order(market.symbol, "limit", side, amount, price, params | named)
         placed = simulator.orders()[-1]
         given_id = "" if not client_id and market.row.is_made_up(placed["client_id"]) else placed["client_id"]
         assert (placed["quantity"], given_id) == (amount, client_id or "")

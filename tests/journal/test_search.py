@@ -320,7 +320,7 @@ def test_a_stop_and_an_edit_whose_replies_are_lost_are_returned(market, monkeypa
 
         if row.has("stops"):
             venue.fault(lose="reply", times=1, contains="1111")
-            stop = (market.symbol, "market", "sell", 1, row.stop_price(1111), {row.stop_param: 1111})
+            stop = (market.symbol, row.stop_type, "sell", 1, row.stop_price(1111), {row.stop_param: 1111})
             assert bot.create_order(*stop)["id"]
         assert {fault["hits"] for fault in venue.faults()} == {1}
         assert [order["status"] for order in venue.orders()].count("open") == 1 + row.has("stops")

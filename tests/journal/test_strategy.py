@@ -27,6 +27,7 @@ WITH_BATCHES = markets_with("Orders", "batches")
 FINDS_COINM_STOPS = hasattr(ccxt.binance, "dapiPrivateGetAlgoOrder")
 WITH_STOPS = [m for m in markets_with("Orders", "stops") if m.venue != "binance-coinm" or FINDS_COINM_STOPS]
 WITH_LIMIT_STOPS = [market for market in WITH_STOPS if market.row.has("limit_stops")]
+WITH_MARKET_STOPS = [market for market in WITH_STOPS if market.row.has("market_stops")]
 WITH_AMENDMENTS = markets_with("Orders", "amendments")
 
 
@@ -91,7 +92,7 @@ def on(markets):
     return pytest.mark.parametrize("market", markets, ids=str)
 
 
-@on(WITH_STOPS)
+@on(WITH_MARKET_STOPS)
 @pytest.mark.parametrize("is_lossy", [False, True], ids=["sync", "async and every reply lost"])
 def test_a_position_is_protected_its_stop_is_trailed_and_the_stop_closes_it(market, is_lossy):
     with bot_at(market, asynchronous=is_lossy) as bot:
@@ -114,7 +115,7 @@ def test_a_position_is_protected_its_stop_is_trailed_and_the_stop_closes_it(mark
         ]
 
 
-@on(WITH_STOPS)
+@on(WITH_MARKET_STOPS)
 def test_ccxts_own_params_make_the_same_stops(market):
     with bot_at(market) as bot:
         bot.enter()

@@ -37,6 +37,7 @@ Feature = Literal[
     "expiry",
     "stops",
     "limit_stops",
+    "market_stops",
     # A stop that has triggered becomes another order, with an id of its own.
     "stops_become_orders",
     # A look-up for a stop is a call that the simulator's `look_up` fault can select.
@@ -61,6 +62,7 @@ _NEEDS: dict[Feature, tuple[Feature, ...]] = {
     "watch": ("client_ids",),
     "Orders": ("client_ids",),
     "limit_stops": ("stops",),
+    "market_stops": ("stops",),
     "amendments": ("edits",),
     "hooked_order_events": ("order_events",),
 }
@@ -175,6 +177,8 @@ class Row:
 
     # Turns a short name into a client id of the format that the venue demands.
     client_id: Callable[[str], str] = str
+    # The param in which `create_order` takes a client id.
+    client_id_param: str = "clientOrderId"
     # Matches a client id that ccxt or the simulator makes up for an order that the bot gave none.
     made_up_id: str = "sim-.*"
     # The price for a market order of each side that ccxt will not send without one.
@@ -191,6 +195,8 @@ class Row:
     find_by_client_id: Callable[[Any, str, str], Any] = fetch_by_client_id
     # Whether ccxt has classes such as `InsufficientFunds` for the venue's error codes.
     has_error_classes: bool = True
+    # Whether it has one for the code of a refusal for rate.
+    has_rate_limit_class: bool = True
     # How long the venue accepts one of ccxt's signed orders. Where that has no end, 30 s.
     signature_seconds: int = 30
     # The state of an order that the venue has refused for being past its deadline.
@@ -208,6 +214,8 @@ class Row:
     # A signed read that needs no markets, as ccxt names it, and its params.
     balance: str
     balance_params: Mapping[str, Any] = field(default_factory=dict)
+    # A ccxt method that takes a symbol and is soon refused, where orders and balances would not be.
+    tightest_read: str | None = None
     # The name in the venue's file of the route that `fetch_ohlcv` calls.
     candle_route: str = ""
     # For an implicit method whose route depends on its params: the params of each call that ccxt makes.
@@ -219,6 +227,8 @@ class Row:
 
     # Its replies.
 
+    # A price that `fetch_tickers` gives.
+    ticker_price: str = "bid"
     # Is found in the reply to the call that `tidegate setup curl` prints.
     time_reply: str = r'(?i)(time|ts)":"?\d{4}'
     # The reply when the venue itself times out. ccxt takes several of these for sure failures.
@@ -266,8 +276,14 @@ class Row:
     def market_price(self, side: str) -> int | None:
         return self.market_prices.get(side)
 
+    @property
+    def stop_type(self) -> str:
+        return "market" if self.has("market_stops") else "limit"
+
     def stop_price(self, trigger: int) -> int | None:
-        """The price for a stop that sells at the market."""
+        """The price for a stop of `stop_type` that sells at the market, or by a limit far below it."""
+        if not self.has("market_stops"):
+            return trigger * 9 // 10
         return trigger if "sell" in self.market_prices else None
 
     def read_balance(self, exchange: Any) -> Any:
