@@ -26,7 +26,8 @@ def test_an_order_is_reported_as_it_is_accepted_filled_or_cancelled_even_if_its_
         async with watching(market) as (simulator, bot, watcher):
             async with trading_client(market, simulator.bases, key=f"{market.bot}-other") as other:
                 await other.create_order(market.symbol, "limit", "buy", 3, 2000)
-            simulator.fault(**market.row.placement, lose="reply", times=1)
+            # If the connection were closed instead, aiohttp would repeat an order that is a GET.
+            simulator.fault(**market.row.placement, status=502, execute=True, times=1)
             with pytest.raises(ccxt.NetworkError):
                 await bot.create_order(market.symbol, "limit", "buy", 2, 2900)
             lost = await watcher.sees(amount=2, price=2900, side="buy", symbol=market.symbol)

@@ -120,7 +120,9 @@ impl FaultSpec {
         let path = request.uri().path();
         let is_look_up = || {
             let mut posted = simulators().flat_map(|simulator| simulator.posted_look_ups);
-            request.method() == Method::GET || posted.any(|end| path.ends_with(end))
+            // Some venues take cancels and edits as GETs.
+            let is_write = path.contains("/cancel_") || path.ends_with("/cancel") || path.ends_with("/edit");
+            (request.method() == Method::GET && !is_write) || posted.any(|end| path.ends_with(end))
         };
         let is_path = |wanted: &str| wanted.strip_suffix('*').map_or(path == wanted, |s| path.starts_with(s));
         let has_text = |text: &str| {
