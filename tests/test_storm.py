@@ -36,11 +36,11 @@ def test_a_read_whose_connection_is_dropped_is_sent_again_under_a_permit_of_its_
 
 def test_a_signed_get_to_an_exchange_with_no_file_is_never_sent_twice() -> None:
     async def buy(url: str) -> None:
-        exchange = harness.client("deribit", {}, asynchronous=True)
+        exchange = harness.client("bit2c", {}, asynchronous=True)
         exchange.urls["api"] = {"rest": url}
         async with tidegate.attach(exchange, store="memory"):
             with pytest.raises(ccxt.NetworkError):
-                await exchange.privateGetBuy({"instrument_name": "BTC-PERPETUAL", "amount": 10})
+                await exchange.privateGetAccountBalance()
 
     with SPOT.network() as network:
         network.add(applies=lambda _: True)
