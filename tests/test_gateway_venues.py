@@ -141,7 +141,9 @@ def test_a_breach_inside_a_gzipped_reply_pauses_the_pool(serve, scripted, venue)
         with pytest.raises(RATE_LIMITS):
             read_balance(exchange, venue)
         assert refusal(exchange) == reason
-    assert sorted(pool["name"] for pool in gateway.status(venue)["pools"] if pool["paused_for_ms"]) == pools
+    # Venues with one budget and one upstream have a single entry, under the name of either.
+    listed = [pool for entry in gateway.ask("GET", "/status")["venues"] for pool in entry["pools"]]
+    assert sorted(pool["name"] for pool in listed if pool["paused_for_ms"]) == pools
     assert scripted.calls == 1
 
 

@@ -71,7 +71,9 @@ def frontend(request, market, simulator, tmp_path, monkeypatch):
                 lambda bot: simulator.bases,
                 lambda exchange, bot: tidegate.attach(exchange, store, bot),
             )
-        statuses = [gateway.status(venue) for venue in market.own(simulator.url)]
+        # Venues with one budget and one simulator have a single entry.
+        entries, own = gateway.ask("GET", "/status")["venues"], market.own(simulator.url)
+        statuses = [entry for entry in entries if entry["name"].partition("@")[0] in own]
     assert_no_complaints(simulator)
     assert sum(bot["admitted"] for status in statuses for bot in status["bots"]) == simulator.stats()["calls"]
     notices = [notice for status in statuses for notice in status["notices"]]
@@ -119,7 +121,7 @@ def test_a_bot_reads_the_market(connect, simulator, market):
     assert exchange.fetch_tickers([symbol])[symbol][market.row.ticker_price] > 0
     assert [trade["price"] > 0 for trade in exchange.fetch_trades(symbol, limit=3)] == [True] * 3
 
-    book = exchange.fetch_order_book(symbol, 5)
+    book = exchange.fetch_order_book(symbol, market.row.book_depth)
     assert len(book["bids"]) >= 5
     assert book["bids"][0][0] < book["asks"][0][0]
 
@@ -136,7 +138,8 @@ def test_a_bot_places_finds_amends_and_cancels(connect, simulator, market):
     client_id = market.row.client_id("first1")
     placed = exchange.create_order(symbol, "limit", "buy", 1, BID, {market.row.client_id_param: client_id})
     found = exchange.fetch_order(placed["id"], symbol)
-    assert (found["status"], found["amount"], found["clientOrderId"]) == ("open", 1, client_id)
+    shown_id = client_id if market.row.has("shown_client_ids") else None
+    assert (found["status"], found["amount"], found["clientOrderId"]) == ("open", 1, shown_id)
     if market.row.has("client_ids"):
         assert market.row.find_by_client_id(exchange, symbol, client_id)["id"] == placed["id"]
     assert exchange.fetch_balance()[exchange.market(symbol)["quote"]]["used"] > 0
@@ -157,14 +160,18 @@ def test_a_batch_is_placed_and_cancelled(connect, simulator, market):
     exchange, symbol = connect(), market.symbol
     bid = {"symbol": symbol, "type": "limit", "side": "buy", "amount": 1, "price": BID}
     ids = [order["id"] for order in exchange.create_orders([bid] * 3)]
-    exchange.cancel_orders(ids[:2], symbol)
+    if market.row.has("batch_cancels"):
+        exchange.cancel_orders(ids[:2], symbol)
+    else:
+        for order_id in ids[:2]:
+            exchange.cancel_order(order_id, symbol)
     assert [order["id"] for order in exchange.fetch_open_orders(symbol)] == ids[2:]
     if exchange.has.get("cancelAllOrders"):
         exchange.cancel_all_orders(symbol)
     else:
         exchange.cancel_orders(ids[2:], symbol)
     assert exchange.fetch_open_orders(symbol) == []
-    assert simulator.stats()["cancels"] == 2
+    assert simulator.stats()["cancels"] == (2 if market.row.has("batch_cancels") else 3)
     assert_no_complaints(simulator)
 
 

@@ -12,6 +12,7 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from harness import closed_url
+from venue_table import ROWS
 from venue_table.row import Row
 
 from .cases import MARKETS
@@ -36,8 +37,9 @@ def overspend(exchange: Any, symbol: str, _turn: int) -> Any:
 
 
 def read(exchange: Any, symbol: str, turn: int) -> Any:
+    depth = next(row.book_depth for row in ROWS.values() if row.ccxt_id == exchange.id)
     return [
-        lambda: exchange.fetch_order_book(symbol, 5),
+        lambda: exchange.fetch_order_book(symbol, depth),
         lambda: (
             exchange.fetch_ohlcv(symbol, "1m", since=1_700_000_000_000 + turn * 60_000, limit=5)
             if exchange.has["fetchOHLCV"]

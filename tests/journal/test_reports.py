@@ -84,6 +84,8 @@ def test_each_kind_of_report_settles_a_doubt_at_the_gateway(market, tmp_path):
             await bot.cancel_order(order["id"], market.symbol)
         await assert_states({3: "orphan", 4: "orphan"})
 
+        if not market.row.has("routed_streams"):
+            return
         async with OrderWatcher(bot, market.symbol, simulator):
             # An order that gets its reply keeps the route's breaker closed, and is not taken for a lost one.
             await bot.create_order(market.symbol, "limit", "buy", 6, RESTS)

@@ -1,18 +1,21 @@
 """KuCoin's two hosts. Each of ccxt's classes calls both, so each simulator plays both."""
 
+from collections.abc import Collection
 from typing import Any
 
-from .row import FULLEST, SPOT, SWAP, Fault, Load, Row, reply
+from .row import FULLEST, SPOT, SWAP, Fault, Feature, Load, Row, reply
 
 
 def error(status: int, code: str, message: str) -> Fault:
     return reply(status, {"code": code, "msg": message})
 
 
-def row(**fields: Any) -> Row:
+def row(lacks: Collection[Feature], **fields: Any) -> Row:
     return Row(
+        lacks={*lacks, "routed_streams", "socket_orders"},
         made_up_id="[0-9a-f-]{36}",
         signature_seconds=5,
+        book_depth=20,
         other_urls=["webExchange", "broker"],
         time_reply=r'"data":\d{13}',
         timeout=(200, '{"code":"230005","msg":"The system is busy"}'),
@@ -33,8 +36,9 @@ ROWS = [
         also_simulates=["kucoin-futures"],
         # ccxt's `create_orders` drops the results of a spot batch. An edit gives the order another id, under
         # which the hook cannot confirm its price.
-        lacks={"batches", "amendments", "open_prices", "socket_orders"},
+        lacks={"batches", "amendments", "open_prices"},
         ccxt_id="kucoin",
+        tightest_read="fetch_ticker",
         symbols=[SPOT],
         places=r"POST \S*/(hf/orders|stop-order) ",
         places_batch=r"POST \S*/multi ",
@@ -47,11 +51,13 @@ ROWS = [
         venue="kucoin-futures",
         hosts=["api-futures.kucoin.com"],
         also_simulates=["kucoin"],
-        lacks={"edits", "freqtrade", "socket_orders"},
+        lacks={"edits", "freqtrade"},
         ccxt_id="kucoinfutures",
         symbols=[SWAP],
         # ccxt reads the code for a missing order as a bad request.
         has_error_classes=False,
+        ticker_price="last",
+        tightest_read="cancel_all_orders",
         places=r"POST \S*/orders ",
         places_batch=r"POST \S*/multi ",
         balance="futuresPrivateGetAccountOverview",

@@ -21,9 +21,9 @@ ROWS = [
         differences={
             # Spot events come as Protocol Buffers, which Tidegate does not read. ccxt reads the code for a
             # missing spot order as a bad request.
-            SPOT: {"lacks": {"order_events"}, "has_error_classes": False},
+            SPOT: {"lacks": {"order_events", "batch_cancels"}, "has_error_classes": False},
             SWAP: {
-                "lacks": {"batches"},
+                "lacks": {"batches", "shown_client_ids"},
                 "find_by_client_id": find_contract_order,
                 "signature_seconds": 10,
                 "timeout": (200, '{"success":false,"code":501,"message":"System busy"}'),

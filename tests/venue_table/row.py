@@ -30,6 +30,8 @@ Feature = Literal[
     "shared_candles",
     # An order keeps the client id that it was sent with, and can be found by it.
     "client_ids",
+    # ccxt's `fetch_order` shows that id.
+    "shown_client_ids",
     # The order watch, and `tidegate.Orders`.
     "watch",
     "Orders",
@@ -43,6 +45,8 @@ Feature = Literal[
     # A look-up for a stop is a call that the simulator's `look_up` fault can select.
     "stop_look_up_faults",
     "batches",
+    # ccxt's `cancel_orders` works.
+    "batch_cancels",
     # ccxt's `edit_order` works. An amendment is an edit that keeps the order's client id.
     "edits",
     "amendments",
@@ -51,6 +55,8 @@ Feature = Literal[
     # ccxt.pro's `watch_orders` works, and the hook reads its events.
     "order_events",
     "hooked_order_events",
+    # A client's sockets can be sent to a gateway. They cannot where a reply of the venue names their host.
+    "routed_streams",
     # ccxt.pro's `create_order_ws` works.
     "socket_orders",
 ]
@@ -227,6 +233,8 @@ class Row:
 
     # Its replies.
 
+    # The fewest levels, of 5 or more, that `fetch_order_book` can be asked for.
+    book_depth: int = 5
     # A price that `fetch_tickers` gives.
     ticker_price: str = "bid"
     # Is found in the reply to the call that `tidegate setup curl` prints.
