@@ -50,6 +50,19 @@ COLUMNS = (
 )
 
 
+async def reported(bot: Bot, call: Awaitable[Any]) -> None:
+    """Counts a call that fails, and prints the reason."""
+
+    async def printing() -> None:
+        try:
+            await call
+        except Exception as error:
+            print(f"{bot.name}: {error!r:.300}", file=sys.stderr)
+            raise
+
+    await bot.attempt(printing())
+
+
 async def reader(bot: Bot, exchange: Any, seconds: float) -> Report:
     reads: list[Callable[[str], Awaitable[Any]]] = [
         lambda symbol: exchange.fetch_ohlcv(symbol, "1m", limit=500),
@@ -91,7 +104,7 @@ async def trader(bot: Bot, exchange: Any, seconds: float) -> Report:
 
     exchange.sign_l1_action = timed_sign
     async for turn in paced(int(seconds / TRADE_GAP_SECONDS), seconds):
-        await bot.attempt(place_and_cancel(turn))
+        await reported(bot, place_and_cancel(turn))
     return overheads_ms
 
 
@@ -99,7 +112,7 @@ async def light(bot: Bot, exchange: Any, seconds: float) -> Report:
     durations = []
     async for turn in paced(int(seconds / LIGHT_GAP_SECONDS), seconds):
         began = time.perf_counter()
-        await bot.attempt(exchange.fetch_positions() if turn % 2 else exchange.fetch_order_book(SYMBOLS[0]))
+        await reported(bot, exchange.fetch_positions() if turn % 2 else exchange.fetch_order_book(SYMBOLS[0]))
         durations.append(time.perf_counter() - began)
     return {"worst": max(durations)}
 
