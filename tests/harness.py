@@ -226,6 +226,8 @@ class Simulator(Service):
         self.ask(
             "POST", "/_sim/price?" + urlencode({"coin": coin, "price": "auto" if price is None else price})
         )
+        for other in set(self.of_venue.values()) - {self}:
+            other.set_price(coin, price)
 
     def orders(self, account: str = "") -> list[OrderRecord]:
         """The accepted orders of one account or of all, in the order of their arrival."""
@@ -312,6 +314,8 @@ def client(
     config = {"headers": {"X-Sim-Bot": bot}, **(config or {})}
     exchange = getattr(ccxt, ccxt_id(exchange_id))(settings(exchange_id, bot if keys else None, config))
     exchange.urls = client_urls(exchange, bases)
+    if exchange_id in ROWS:
+        ROWS[exchange_id].prepare(exchange)
     return exchange
 
 

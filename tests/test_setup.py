@@ -237,7 +237,9 @@ def test_ccxt_sends_the_token_to_the_gateway_alone(gateway, elsewhere, library):
         await result_of(exchange.privateGetAccount())
         await result_of(exchange.eapiPublicGetPing())
 
-    drive(prepared(ccxt_from_recipe(library, "binance", gateway), elsewhere.url), call_both)
+    exchange = prepared(ccxt_from_recipe(library, "binance", gateway))
+    exchange.urls["api"]["eapiPublic"] = elsewhere.url
+    drive(exchange, call_both)
     assert (admitted(gateway), elsewhere.tokens) == (2, [None])
 
 
@@ -335,7 +337,7 @@ def test_python_binance_trades_through_the_gateway(gateway, simulators, elsewher
         try:
             order = await result_of(getattr(client, f"{prefix}create_order")(symbol=symbol, **bid))
             await result_of(getattr(client, f"{prefix}cancel_order")(symbol=symbol, orderId=order["orderId"]))
-            await result_of(client.options_ping())
+            await result_of(client.get_products())
         finally:
             await result_of(client.close_connection())
 
@@ -349,6 +351,16 @@ def test_python_binance_trades_through_the_gateway(gateway, simulators, elsewher
     assert simulators[venue].stats()["cancels"] == 2
     assert admitted(gateway) == arrived(simulators)
     assert elsewhere.tokens == [None, None]
+
+
+@pytest.mark.parametrize(
+    ("venue", "method"), [("binance-portfolio", "papi_get_balance"), ("binance-options", "options_positions")]
+)
+@pytest.mark.usefixtures("confined_python_binance")
+def test_python_binances_spot_recipe_routes_the_other_products(gateway, simulators, venue, method):
+    executed(recipe("python-binance", "binance", gateway))
+    assert isinstance(getattr(binance.Client("key", SECRET), method)(), list)
+    assert (simulators[venue].stats()["calls"], admitted(gateway)) == (1, arrived(simulators))
 
 
 @pytest.mark.usefixtures("confined_python_binance")

@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+import ccxt
 import harness
 from harness import TIMEOUT_SECONDS
 
@@ -87,3 +88,14 @@ def python(code: str) -> str:
     ended = run([sys.executable, "-W", "ignore::DeprecationWarning", script(code)])
     assert (ended.returncode, ended.stderr) == (0, ""), f"status {ended.returncode}: {ended.stderr}"
     return ended.stdout.strip()
+
+
+def with_new_host(group: str) -> Any:
+    """ccxt's class for Binance, as if this group of its URLs were on a host that no venue file has."""
+
+    def describe(self: Any) -> Any:
+        urls = {"urls": {"api": {group: "https://new.binance.example/v1"}}}
+        return self.deep_extend(ccxt.binance.describe(self), urls)
+
+    # The hook takes only the URLs of ccxt's own modules for stock ones.
+    return type("moved", (ccxt.binance,), {"describe": describe, "__module__": "ccxt.moved"})

@@ -20,7 +20,7 @@ import tidegate
 from tidegate._ccxt.internals import Request
 from tidegate._ccxt.routing import router_for
 
-from .support import SPOT_ONLY, Blocking, admitted, eventually, view
+from .support import SPOT_ONLY, Blocking, admitted, eventually, view, with_new_host
 
 Connect = Callable[..., Blocking]
 BID = {
@@ -156,21 +156,23 @@ def test_one_exchange_spans_venues_and_names_its_account(connect: Connect, upstr
         (False, "public", "binance", "binance"),
         (True, "public", "binance", "binance@testnet"),
         (True, "dapiPublic", "binance-coinm", "binance-futures@testnet"),
-        (False, "eapiPublic", None, "ccxt-binance"),
+        (False, "eapiPublic", "binance-options", "binance-options"),
+        (False, "papi", "binance-portfolio", "binance-portfolio"),
     ],
 )
 def test_stock_urls_find_their_ledgers(sandbox: bool, api: str, venue: str | None, ledger: str) -> None:
     # These are real hosts, so only the router is asked: the exchange makes no call.
-    exchange = ccxt.binance()
+    exchange = ccxt.binance({"apiKey": "bot", "secret": harness.SECRET})
     exchange.set_sandbox_mode(sandbox)
     group = [api] if isinstance(inspect.signature(exchange.fetch2).parameters["api"].default, list) else api
     routed = router_for("memory").route(Request(exchange, ("time", group), {}), "bot", None)
     assert (routed.venue, routed.limiter.ledger()) == (venue, ledger)
 
 
-def test_a_host_with_no_file_is_paced_by_ccxts_costs(connect: Connect, spot: Simulator) -> None:
-    bot = connect({}, config={"rateLimit": 3_600_000 / 4}, max_wait=0)
-    bot.exchange.urls["api"]["eapiPublic"] = f"{spot.url}/api/v3"
+def test_a_host_with_no_file_is_paced_by_ccxts_costs(spot: Simulator) -> None:
+    bot = tidegate.attach(with_new_host("eapiPublic")({"rateLimit": 3_600_000 / 4}), max_wait=0)
+    bot.urls = harness.client_urls(bot, {})
+    bot.urls["api"]["eapiPublic"] = f"{spot.url}/api/v3"
     assert "serverTime" in bot.eapiPublicGetTime()
     assert raised_by(bot.eapiPublicGetTime) is ccxt.DDoSProtection
     assert spot.stats()["calls"] == 1

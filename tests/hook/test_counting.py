@@ -16,7 +16,7 @@ from stream_harness import pro_client
 import tidegate
 from tidegate._ccxt.routing import router_for
 
-from .support import Blocking, admitted, view
+from .support import Blocking, admitted, view, with_new_host
 
 ENDINGS = {
     "cancel": lambda bot, order: bot.cancel_order(order, "BTC/USD"),
@@ -96,7 +96,7 @@ def test_a_shallow_copy_sends_with_its_own_keys_and_is_counted(spot, make):
 
 
 def test_with_no_file_a_call_has_the_priority_of_the_method_that_makes_it(spot):
-    class Bot(ccxt.binance):
+    class Bot(with_new_host("papi")):
         def cancel_order(self, *_):
             return self.papiPostListenKey()
 

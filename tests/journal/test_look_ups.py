@@ -36,6 +36,8 @@ class Bot:
         self.simulator.set_price("ETH", price)
 
     def query(self, client_id, **fields):
+        params = fields.get("params", {})
+        fields["params"] = params | self.dialect.implied_routing(params)
         return OrderQuery(
             self.market.symbol, self.market.row.client_id(client_id), time.time(), Decimal(1), **fields
         )

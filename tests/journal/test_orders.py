@@ -169,7 +169,8 @@ def host_of(exchange):
 def test_a_changed_url_makes_another_host(market):
     # This one has its real URLs, and makes no call.
     assert host_of(getattr(ccxt, market.row.ccxt_id)()) is None
-    assert host_of(market.exchange("http://user:secret@127.0.0.1:7/prefix")) == "127.0.0.1:7"
+    bases = dict.fromkeys(market.row.venues, "http://user:secret@127.0.0.1:7/prefix")
+    assert host_of(market.exchange(bases)) == "127.0.0.1:7"
 
 
 def test_only_a_changed_url_for_orders_makes_another_host():

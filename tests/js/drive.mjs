@@ -46,6 +46,7 @@ async function drive({ file, symbol, keys }) {
     result.table = { "-2021": table["-2021"].name, "-2019": table["-2019"].name };
     result.recipe = await errorClasses(exchange, symbol);
     result.swappedOnly = await errorClasses(swappedOnly, symbol);
+    exchange.urls.api.eapiPublic = elsewhere;
     await exchange.eapiPublicGetPing();
   }
   return result;

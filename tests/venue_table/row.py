@@ -172,6 +172,8 @@ class Row:
     reads_need_keys: bool = False
     # ccxt's settings that every client needs, such as {"options": {"operatorId": 1}}.
     config: Mapping[str, Any] = field(default_factory=dict)
+    # Changes each new client that a test makes.
+    prepare: Callable[[Any], None] = lambda exchange: None
     # ccxt's options that save loading what a test does not use.
     quick_options: Mapping[str, Any] = field(default_factory=dict)
     # ccxt's options that only ccxt.pro needs.

@@ -3,7 +3,6 @@
 //! To add an exchange, write a module that implements [`TableVenue`], and list its simulators in [`simulators`].
 
 mod binance;
-mod binance_portfolio;
 mod bingx;
 mod bitget;
 mod bitvavo;
@@ -37,7 +36,6 @@ use crate::{Exchange, Request, SECRET, SECRET_BASE64, Shape};
 pub fn simulators() -> impl Iterator<Item = &'static Simulator> {
     let by_exchange = [
         SIMULATORS,
-        binance_portfolio::SIMULATORS,
         bingx::SIMULATORS,
         bitvavo::SIMULATORS,
         coinbase::SIMULATORS,
@@ -58,6 +56,8 @@ const SIMULATORS: &[Simulator] = &[
     row("binance-usdm", BINANCE_KEY, |options| binance::build(Product::Futures, options)),
     row("binance-coinm", BINANCE_KEY, |options| binance::build(Product::Futures, options)),
     row("binance-us", BINANCE_KEY, |options| binance::build(Product::Us, options)),
+    row("binance-portfolio", BINANCE_KEY, |options| binance::build(Product::Portfolio, options)),
+    row("binance-options", BINANCE_KEY, |options| binance::build(Product::Options, options)),
     row("okx", |request| key_in(request, "ok-access-key"), build::<okx::OkxRules>),
     row("bybit", |request| key_in(request, "x-bapi-api-key"), build::<bybit::BybitRules>),
     row("bitget", |request| key_in(request, "access-key"), build::<bitget::BitgetRules>),

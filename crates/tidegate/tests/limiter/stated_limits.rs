@@ -26,6 +26,7 @@ fn each_binance_venue_learns_its_weight_and_shares_it() {
         ("binance-us", "api/v3"),
         ("binance-usdm", "fapi/v1"),
         ("binance-coinm", "dapi/v1"),
+        ("binance-options", "eapi/v1"),
     ] {
         let store = Store::memory();
         let bench = Bench::new(Limiter::builder(venue).store(store.clone()));
@@ -49,6 +50,26 @@ fn an_accounts_order_limit_is_learned_from_a_read_that_a_pause_of_orders_does_no
         bench.answer(read, 200, &[], &format!("[{}]", item("ORDERS", 10, "SECOND", "500")));
         assert_eq!(bench.pool("orders_10s").limit, 500.0, "{venue}");
     }
+}
+
+#[test]
+fn an_options_order_has_the_limits_that_exchange_info_states() {
+    let bench = Bench::new(Limiter::builder("binance-options"));
+    let items = [item("ORDERS", 10, "SECOND", "300"), item("ORDERS", 1, "MINUTE", "1200")].join(",");
+    bench.answer(Call::get("/eapi/v1/exchangeInfo"), 200, &[], &format!(r#"{{"rateLimits":[{items}]}}"#));
+    for _ in 0..150 {
+        bench.answer(Call::post("/eapi/v1/order?symbol=A&side=BUY").api_key("ann"), 200, &[], "{}");
+    }
+    assert_eq!([bench.pool("orders_10s").limit, bench.pool("orders_1m").limit], [300.0, 1_200.0]);
+}
+
+#[test]
+fn portfolio_margins_order_limit_is_learned_and_its_heaviest_call_fits() {
+    let bench = Bench::new(Limiter::builder("binance-portfolio"));
+    let read = Call::get("/papi/v1/rateLimit/order").api_key("ann");
+    bench.answer(read, 200, &[], &format!("[{}]", item("ORDERS", 1, "MINUTE", "2400")));
+    assert_eq!(bench.pool("orders_1m").limit, 2_400.0);
+    bench.answer(Call::post("/papi/v1/margin/repay-debt").api_key("ann"), 200, &[], "{}");
 }
 
 #[test]

@@ -314,7 +314,11 @@ def _queries(twin: Any, router: Router, doubt: _native.Doubt) -> Iterator[OrderQ
         if hint["symbol"] in twin.markets:
             yield OrderQuery(client_id=client_id, sent_at=sent, **hint | {"amount": Decimal(hint["amount"])})
         return
-    is_conditional = dialect_of(twin, router).is_conditional(doubt.route, "", {})
+    dialect = dialect_of(twin, router)
+    params, is_conditional = (
+        dialect.implied_routing({}, doubt.route),
+        dialect.is_conditional(doubt.route, "", {}),
+    )
     for market in twin.markets.values():
         if doubt.instrument in {str(market.get(name)).upper() for name in ("id", "altname", "symbol")}:
-            yield OrderQuery(market["symbol"], client_id, sent, Decimal(0), is_conditional=is_conditional)
+            yield OrderQuery(market["symbol"], client_id, sent, Decimal(0), params, None, is_conditional)

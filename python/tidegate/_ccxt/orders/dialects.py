@@ -223,6 +223,13 @@ class Dialect:
     def create_orders(self, orders: list[dict[str, Any]], params: dict[str, Any]) -> Any:
         return self.exchange.create_orders(orders, params)
 
+    def implied_routing(self, params: Mapping[str, Any], route: str | None = None) -> dict[str, Any]:
+        """The params that name an order's API, where ccxt chose it by its options, which can change.
+
+        `route` is the placement's, if the order has been sent.
+        """
+        return {}
+
     def url_fits_params(self, params: Mapping[str, Any], url: str) -> bool:
         """Whether a request goes where the journalled params say. ccxt's options can change between runs."""
         return True
@@ -285,6 +292,10 @@ class Dialect:
     def look_up_route(self, request: Request) -> str | None:
         """The route's name, if the request is one whose reply can show that an order is absent."""
         return self.router.look_up_route(request)
+
+    def fetch_positions(self, symbols: list[str], order: OrderQuery) -> Any:
+        """Reads the positions that this order, and others sent with it, could reduce."""
+        return self.exchange.fetch_positions(symbols)
 
     def cancel(self, order: OrderQuery) -> Any:
         return self.exchange.cancel_order(*order.arguments())

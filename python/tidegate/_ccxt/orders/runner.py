@@ -1,6 +1,7 @@
 """The shared part of `Orders` and `AsyncOrders`: checks an order, and runs native jobs over ccxt."""
 
 import functools
+import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
@@ -170,6 +171,8 @@ class OrdersRunner:
             self._adapter.dialect, request, (request["amount"], limit, request["trigger_price"])
         )
         request["symbol"] = market["symbol"]
+        for name, value in self._adapter.dialect.implied_routing(ccxt_params(request)).items():
+            request["params"][name] = json.dumps(value)
         is_stop = request["trigger_price"] is not None
         if is_stop:
             yield from check_stop(self._adapter.dialect, request)

@@ -54,6 +54,7 @@ class Wanted:
         cls, dialect: Dialect, order: Mapping[str, Any], route: str, client_id: str, sent: float
     ) -> "Wanted":
         params, amount = params_of(order), _amount_of(order)
+        params = {**params, **dialect.implied_routing(params, route)}
         is_conditional = dialect.is_conditional(route, str(order.get("type")), params)
         sent = internals.on_venues_clock(dialect.exchange, sent)
         query = OrderQuery(str(order.get("symbol")), client_id, sent, amount, params, None, is_conditional)
@@ -223,7 +224,8 @@ class Search:
         if not exchange.has.get("fetchPositions"):
             return True
         symbols = sorted({symbol for symbol, _ in sides})
-        positions = yield from _read(exchange, deadline, lambda: exchange.fetch_positions(symbols))
+        query = next(iter(self.missing.values())).query
+        positions = yield from _read(exchange, deadline, lambda: self.dialect.fetch_positions(symbols, query))
         if positions is None:
             return False
         held = {

@@ -43,7 +43,7 @@ pub(super) fn verify<'a>(
         check_age(params, now_ms, is_spot)?;
         return key.filter(is_valid).ok_or(CallError::BadSignature);
     }
-    let key = header(request, "x-mbx-apikey").filter(is_valid).ok_or(CallError::NoKey)?;
+    let key = known_key(header(request, "x-mbx-apikey").filter(is_valid))?;
     check_age(params, now_ms, is_spot)?;
     let expected = hmac_sha256_hex(SECRET, &[&signed_bytes(request)]);
     params

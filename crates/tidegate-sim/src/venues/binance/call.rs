@@ -1,7 +1,7 @@
 //! Extends the shared [`Call`] with Binance's names for instruments, and with the account that a path is for.
 
-use super::Product;
 use super::window::FixedWindow;
+use super::{Product, options};
 use crate::venues::prelude::*;
 
 #[derive(Debug)]
@@ -18,6 +18,10 @@ pub(super) type Call<'a> = crate::common::Call<'a, Context>;
 impl Call<'_> {
     pub(super) fn is_spot(&self) -> bool {
         self.context.segment == Segment::Spot
+    }
+
+    pub(super) fn is_options(&self) -> bool {
+        self.context.product == Product::Options
     }
 
     pub(super) fn account(&self) -> &Account {
@@ -39,6 +43,7 @@ impl Call<'_> {
 
     fn instrument_named(&self, name: &str) -> Result<Instrument, CallError> {
         let coin = match self.context.segment {
+            _ if self.is_options() => name.strip_suffix(options::SUFFIX),
             Segment::Inverse => name.strip_suffix("USD_PERP").or_else(|| name.strip_suffix("USD")),
             Segment::Spot | Segment::Linear => name.strip_suffix("USDT"),
         };
@@ -63,9 +68,13 @@ impl Call<'_> {
         Ok(self.instruments()?.into_iter().map(row).collect())
     }
 
-    /// Replies with one object if the call names one symbol, and otherwise with a list. COIN-M always gives a list.
+    /// Replies with one object if the call names one symbol, and otherwise with a list. COIN-M and Options
+    /// always give a list.
     pub(super) fn per_instrument(&self, row: impl Fn(Instrument) -> Value) -> CallResult {
-        if self.params.get("symbol").is_some() && self.context.segment != Segment::Inverse {
+        if self.params.get("symbol").is_some()
+            && self.context.segment != Segment::Inverse
+            && !self.is_options()
+        {
             return Ok(row(self.instrument()?));
         }
         self.list_instruments(row)

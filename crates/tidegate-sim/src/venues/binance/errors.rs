@@ -44,7 +44,7 @@ pub(super) fn describe(error: &CallError, is_spot: bool) -> (u16, Value) {
 
 /// Builds the reply. There is no envelope, and a handler's string is taken to be the JSON text itself.
 pub(super) fn reply(request: &Request, now_ms: u64, result: CallResult) -> Response {
-    let is_spot = request.uri().path().starts_with("/api/");
+    let is_spot = ["/api/", "/papi/v1/margin/"].iter().any(|start| request.uri().path().starts_with(start));
     let (status, body) = result.map_or_else(|error| describe(&error, is_spot), |body| (200, body));
     json_reply(now_ms, status, unquoted(&body))
 }
@@ -55,7 +55,7 @@ fn report_retry(enforcer: &mut Enforcer, at_ms: u64) {
 
 pub(super) fn too_much_weight(enforcer: &mut Enforcer, product: Product, window: &FixedWindow) -> CallError {
     let (limit, (count, unit)) = (window.limit, window.interval());
-    let message = if product == Product::Futures {
+    let message = if product.is_derivatives() {
         let period = if (count, unit) == (1, "MINUTE") { "minute" } else { &format!("{count} {unit}") };
         format!(
             "Too many requests; current limit of IP({CALLER_IP}) is {limit} requests per {period}. \
@@ -74,9 +74,9 @@ pub(super) fn too_much_weight(enforcer: &mut Enforcer, product: Product, window:
 /// Builds the refusal for the order count. Sources disagree on whether it carries `Retry-After`, so the simulator
 /// sends none.
 pub(super) fn too_many_orders(product: Product, window: &FixedWindow) -> CallError {
-    let period = match (product, window.interval()) {
-        (Product::Futures, (10, "SECOND")) => "TEN_SECONDS".to_owned(),
-        (Product::Futures, (_, unit)) => unit.to_owned(),
+    let period = match (product.is_derivatives(), window.interval()) {
+        (true, (10, "SECOND")) => "TEN_SECONDS".to_owned(),
+        (true, (_, unit)) => unit.to_owned(),
         (_, (count, unit)) => format!("{count} {unit}"),
     };
     let message = format!("Too many new orders; current limit is {} orders per {period}.", window.limit);
@@ -85,7 +85,7 @@ pub(super) fn too_many_orders(product: Product, window: &FixedWindow) -> CallErr
 
 pub(super) fn banned(enforcer: &mut Enforcer, product: Product) -> CallError {
     let until_ms = enforcer.banned_until_ms;
-    let message = if product == Product::Futures {
+    let message = if product.is_derivatives() {
         format!(
             "Way too many requests; IP({CALLER_IP}) banned until {until_ms}. \
              Please use the websocket for live updates to avoid bans."

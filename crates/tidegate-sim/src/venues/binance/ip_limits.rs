@@ -89,7 +89,7 @@ impl IpLimits {
         let now_ms = enforcer.now_ms;
         self.raw_requests.limit = raw_request_limit(self.product, route.effect);
         let (by_weight, by_call) = match route.budget {
-            Budget::Weight if self.product == Product::Futures => (&mut self.weight, None),
+            Budget::Weight if self.product.is_derivatives() => (&mut self.weight, None),
             Budget::Weight => (&mut self.weight, Some(&mut self.raw_requests)),
             Budget::Funding => (&mut self.weight, Some(&mut self.funding)),
             Budget::FuturesData => (&mut self.weight, Some(&mut self.futures_data)),
@@ -135,7 +135,7 @@ impl IpLimits {
             }
             UsageHeader::Nothing => {}
         }
-        if route.usage_header == UsageHeader::Weight && self.product != Product::Futures {
+        if route.usage_header == UsageHeader::Weight && !self.product.is_derivatives() {
             enforcer.report("x-mbx-used-weight", used);
         }
     }

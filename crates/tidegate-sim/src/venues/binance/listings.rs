@@ -29,21 +29,29 @@ pub(super) fn exchange_info(call: &mut Call<'_>) -> CallResult {
     }))
 }
 
-fn rate_limits(call: &Call<'_>) -> Value {
-    let [short, long] = call.context.product.order_limits();
+pub(super) fn rate_limits(call: &Call<'_>) -> Value {
     let raw = FixedWindow::new(raw_request_limit(call.context.product, Effect::None), 300_000);
-    let limits = [
-        Some(("REQUEST_WEIGHT", &call.context.weight_limit)),
-        // COIN-M enforces the short window without listing it.
-        (call.context.segment != Segment::Inverse).then_some(("ORDERS", &short)),
-        Some(("ORDERS", &long)),
-        call.is_spot().then_some(("RAW_REQUESTS", &raw)),
-    ];
-    let describe = |(kind, window): (&str, &FixedWindow)| {
-        let (count, unit) = window.interval();
-        json!({ "rateLimitType": kind, "interval": unit, "intervalNum": count, "limit": window.limit })
-    };
-    limits.into_iter().flatten().map(describe).collect()
+    // COIN-M enforces the short window without listing it.
+    let orders = order_rows(call).skip((call.context.segment == Segment::Inverse).into());
+    let weight = limit_row("REQUEST_WEIGHT", &call.context.weight_limit);
+    [weight]
+        .into_iter()
+        .chain(orders)
+        .chain(call.is_spot().then(|| limit_row("RAW_REQUESTS", &raw)))
+        .collect()
+}
+
+pub(super) fn order_limits(call: &mut Call<'_>) -> CallResult {
+    Ok(order_rows(call).collect())
+}
+
+fn order_rows(call: &Call<'_>) -> impl Iterator<Item = Value> + use<> {
+    call.context.product.order_limits().into_iter().map(|window| limit_row("ORDERS", &window))
+}
+
+fn limit_row(kind: &str, window: &FixedWindow) -> Value {
+    let (count, unit) = window.interval();
+    json!({ "rateLimitType": kind, "interval": unit, "intervalNum": count, "limit": window.limit })
 }
 
 fn listing(instrument: Instrument) -> Value {

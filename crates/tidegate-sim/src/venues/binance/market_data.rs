@@ -119,6 +119,7 @@ pub(super) fn day_ticker(call: &mut Call<'_>) -> CallResult {
         let turnover = json!({ "quoteVolume": decimal(volume * close) });
         match instrument.segment {
             Segment::Spot => merged(merged(day, turnover), top_of_book(call, instrument)),
+            Segment::Linear if call.is_options() => merged(day, top_of_book(call, instrument)),
             Segment::Linear => merged(day, turnover),
             Segment::Inverse => merged(day, json!({ "baseVolume": decimal(volume) })),
         }

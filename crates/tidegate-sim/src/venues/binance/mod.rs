@@ -6,9 +6,11 @@ mod errors;
 mod ip_limits;
 mod listings;
 mod market_data;
+mod options;
 mod order_events;
 mod order_views;
 mod orders;
+mod portfolio;
 mod routes;
 mod sockets;
 mod wallet;
@@ -35,18 +37,40 @@ pub enum Product {
     Futures,
     /// Binance.US, which is like spot except that orders and cancels cost their weight even when they succeed.
     Us,
+    /// Portfolio Margin, at `/papi`.
+    Portfolio,
+    /// Options, at `/eapi`.
+    Options,
 }
 
 impl Product {
     /// Returns the published weight limit for one minute.
     pub fn weight_per_minute(self) -> u64 {
-        if self == Self::Futures { 2_400 } else { 6_000 }
+        match self {
+            Self::Spot | Self::Us | Self::Portfolio => 6_000,
+            Self::Futures => 2_400,
+            Self::Options => 400,
+        }
     }
 
-    fn order_limits(self) -> [FixedWindow; 2] {
+    /// Whether it counts calls and words its refusals as futures does, and not as spot does.
+    fn is_derivatives(self) -> bool {
+        !matches!(self, Self::Spot | Self::Us)
+    }
+
+    /// Whether the stats have its use under `limits`, besides the weight under `windows`.
+    fn lists_limits(self) -> bool {
+        matches!(self, Self::Portfolio | Self::Options)
+    }
+
+    fn order_limits(self) -> Vec<FixedWindow> {
         match self {
-            Self::Futures => [FixedWindow::new(300, 10_000), FixedWindow::new(1_200, 60_000)],
-            Self::Spot | Self::Us => [FixedWindow::new(100, 10_000), FixedWindow::new(200_000, 86_400_000)],
+            Self::Futures => vec![FixedWindow::new(300, 10_000), FixedWindow::new(1_200, 60_000)],
+            Self::Spot | Self::Us => {
+                vec![FixedWindow::new(100, 10_000), FixedWindow::new(200_000, 86_400_000)]
+            }
+            Self::Portfolio => vec![FixedWindow::new(1_200, 60_000)],
+            Self::Options => vec![FixedWindow::new(30, 10_000), FixedWindow::new(100, 60_000)],
         }
     }
 }
@@ -66,7 +90,7 @@ pub type Binance = Venue<BinanceRules>;
 pub struct BinanceRules {
     product: Product,
     ip_limits: IpLimits,
-    order_counts: HashMap<String, [FixedWindow; 2]>,
+    order_counts: HashMap<String, Vec<FixedWindow>>,
     /// Each account's own budget on each `/sapi` endpoint that has one.
     endpoint_weights: HashMap<String, FixedWindow>,
     changed_weights: HashMap<String, u64>,
@@ -139,11 +163,15 @@ impl VenueRules for BinanceRules {
         for (name, count) in usage {
             venue.enforcer.report(name, count);
         }
-        result
+        if self.product == Product::Options { options::translate(result) } else { result }
     }
 
     fn stream_protocol(&self) -> Option<&'static StreamProtocol> {
-        if self.product == Product::Futures { Some(&sockets::FUTURES) } else { Self::STREAM_PROTOCOL }
+        match self.product {
+            Product::Spot | Product::Us => Self::STREAM_PROTOCOL,
+            Product::Futures => Some(&sockets::FUTURES),
+            Product::Portfolio | Product::Options => None,
+        }
     }
 
     fn advance(&mut self, enforcer: &mut Enforcer) {
@@ -154,7 +182,7 @@ impl VenueRules for BinanceRules {
 impl BinanceRules {
     /// Applies the account's limits to a call that has passed the IP address's, and runs its route.
     fn run(&mut self, call: &mut Call<'_>, route: &Route, usage: &mut Usage) -> CallResult {
-        let (now_ms, is_futures) = (call.now_ms, self.product == Product::Futures);
+        let (now_ms, is_derivatives) = (call.now_ms, self.product.is_derivatives());
         if let Some(weight) = route.account_weight {
             let budget = self.endpoint_weights.entry(call.trader.limit_name(call.path));
             let budget = budget.or_insert_with(|| FixedWindow::new(180_000, 60_000));
@@ -171,15 +199,18 @@ impl BinanceRules {
         let full = windows.iter().zip(counts).find(|(window, count)| window.room(now_ms) < *count);
         let refusal = full.map(|(window, _)| errors::too_many_orders(self.product, window));
         // Futures charges a refused order too, and spot does not.
-        let is_charged = refusal.is_none() || is_futures;
+        let (is_accepted, is_charged) = (refusal.is_none(), refusal.is_none() || is_derivatives);
         let result = refusal.map_or_else(|| (route.handler)(call), Err);
         // Spot counts only unfilled orders, and reports the count only on success.
         let has_filled =
             call.account().all_orders().next_back().is_some_and(|order| order.status == Status::Filled);
-        let is_free = !is_futures && result.is_ok() && has_filled;
+        let is_free = !is_derivatives && result.is_ok() && has_filled;
         for (window, count) in windows.iter_mut().zip(counts) {
             window.charge(now_ms, if is_charged && !is_free { count } else { 0 });
-            if result.is_ok() || is_futures {
+            if is_accepted && self.product.lists_limits() {
+                window.record(call.enforcer, call.trader.limit_name(&window.header("orders")), count);
+            }
+            if result.is_ok() || is_derivatives {
                 usage.push((window.header("x-mbx-order-count"), window.count(now_ms)));
             }
         }
@@ -198,6 +229,9 @@ impl BinanceRules {
                 }
                 let weight = if is_free || route.budget == Budget::Endpoint { 0 } else { route.weight };
                 enforcer.current.outcome = Outcome::Weighed(weight);
+                if self.product.lists_limits() {
+                    self.ip_limits.weight.record(enforcer, "weight".to_owned(), weight);
+                }
                 enforcer.current.cancelled = result.is_ok() && route.effect == Effect::Cancels;
                 let is_rejected = result.is_err() && matches!(route.effect, Effect::Places(_));
                 enforcer.record_rejected_orders(is_rejected.into());

@@ -1,11 +1,10 @@
 //! Serves the routes that place, cancel and find Binance orders.
 
+use super::Product;
 use super::call::Call;
 use super::errors::{bad_request, describe};
 use super::order_views as views;
 use crate::venues::prelude::*;
-
-const MAX_CLIENT_ID_BYTES: usize = 36;
 
 /// The parameter names and reply format of one set of order routes. Futures has a second set for conditional orders.
 #[derive(Clone, Copy, Debug)]
@@ -36,6 +35,8 @@ const CONDITIONAL: OrderApi = OrderApi {
     view: views::conditional,
 };
 
+const OPTIONS: OrderApi = OrderApi { new_client_id: "clientOrderId", client_id: "clientOrderId", ..ORDINARY };
+
 /// Returns the names of a segment's order types. A name says whether the type has a trigger and a limit price.
 pub(super) fn order_types(segment: Segment) -> &'static [&'static str] {
     if segment == Segment::Spot {
@@ -56,6 +57,9 @@ pub(super) fn order_types(segment: Segment) -> &'static [&'static str] {
 impl OrderApi {
     /// Returns the set that the call's route belongs to. Binance calls conditional orders algo orders.
     fn of(call: &Call<'_>) -> Self {
+        if call.is_options() {
+            return OPTIONS;
+        }
         if call.path.contains("algo") || call.path.contains("Algo") { CONDITIONAL } else { ORDINARY }
     }
 
@@ -113,9 +117,10 @@ pub(super) fn spec(call: &Call<'_>, item: &Params) -> Result<OrderSpec, CallErro
 /// Checks the client id of a new order, or makes one up if there is none.
 fn client_id(call: &Call<'_>, given: Option<&str>) -> Result<String, CallError> {
     let punctuation = if call.is_spot() { "-_" } else { "-_.:/" };
+    let longest = if call.context.product == Product::Portfolio && !call.is_spot() { 32 } else { 36 };
     match given {
         None => Ok(format!("sim-{}", call.account().next_id())),
-        Some(id) if is_identifier(id, MAX_CLIENT_ID_BYTES, punctuation) => Ok(id.to_owned()),
+        Some(id) if is_identifier(id, longest, punctuation) => Ok(id.to_owned()),
         Some(_) if call.is_spot() => {
             Err(bad_request(-1100, "Illegal characters found in parameter 'newClientOrderId'."))
         }
@@ -158,7 +163,7 @@ fn page<'a>(
 }
 
 /// Runs each item of a futures batch by itself, so that the reply mixes orders and errors.
-fn batch(items: &[Value], max: usize, mut run: impl FnMut(&Params) -> CallResult) -> CallResult {
+pub(super) fn batch(items: &[Value], max: usize, mut run: impl FnMut(&Params) -> CallResult) -> CallResult {
     if !(1..=max).contains(&items.len()) {
         return Err(bad_request(-1130, format!("A batch takes 1 to {max} orders.")));
     }
@@ -230,7 +235,7 @@ pub(super) fn cancel_batch(call: &mut Call<'_>) -> CallResult {
     batch(&items.ok_or(CallError::Parameter("orderIdList"))?, 10, |item| cancel(call, item))
 }
 
-fn no_such_order() -> CallError {
+pub(super) fn no_such_order() -> CallError {
     bad_request(-2013, "Order does not exist.")
 }
 

@@ -2,14 +2,14 @@
 //! files, so that a mistake in either shows up as a disagreement.
 
 use super::call::Context;
-use super::{Product, listings, market_data, orders, sockets, wallet};
+use super::{Product, listings, market_data, options, orders, portfolio, sockets, wallet};
 use crate::venues::prelude::*;
 
 type Handler = crate::common::Handler<Context>;
 
-const PLACE_ORDER: Handler = |call| orders::place(call, call.params);
-const AMEND_ORDER: Handler = |call| orders::amend(call, call.params);
-const CANCEL_ORDER: Handler = |call| orders::cancel(call, call.params);
+pub(super) const PLACE_ORDER: Handler = |call| orders::place(call, call.params);
+pub(super) const AMEND_ORDER: Handler = |call| orders::amend(call, call.params);
+pub(super) const CANCEL_ORDER: Handler = |call| orders::cancel(call, call.params);
 const TEST_ORDER: Handler = |call| orders::spec(call, call.params).map(|_| json!({}));
 
 /// Which of the address's budgets a call draws on.
@@ -56,34 +56,41 @@ pub(super) struct Route {
     pub(super) handler: Handler,
 }
 
-fn public(weight: u64, handler: Handler) -> Route {
+pub(super) fn public(weight: u64, handler: Handler) -> Route {
     let (budget, effect, usage_header) = (Budget::Weight, Effect::None, UsageHeader::Weight);
     Route { weight, budget, account_weight: None, effect, usage_header, is_signed: false, handler }
 }
 
-fn signed(weight: u64, handler: Handler) -> Route {
+pub(super) fn signed(weight: u64, handler: Handler) -> Route {
     Route { is_signed: true, ..public(weight, handler) }
 }
 
-fn cancel(handler: Handler) -> Route {
+pub(super) fn cancel(handler: Handler) -> Route {
     Route { effect: Effect::Cancels, ..signed(1, handler) }
+}
+
+/// A route that adds `orders` to each order count.
+pub(super) fn placement(weight: u64, orders: u64, handler: Handler) -> Route {
+    Route { effect: Effect::Places([orders; 2]), ..signed(weight, handler) }
 }
 
 /// Finds the segment and route of a request. An unknown path gets a route that weighs 1 and replies 404.
 pub(super) fn find(product: Product, method: &str, path: &str, params: &Params) -> (Segment, Route) {
     let (prefix, rest) = path.strip_prefix('/').and_then(|path| path.split_once('/')).unwrap_or_default();
-    let (segment, route) = match (product == Product::Futures, prefix) {
-        (false, "api") => (Segment::Spot, spot(method, rest, params)),
-        (false, "sapi") => (Segment::Spot, sapi(method, rest)),
-        (true, "fapi") => (Segment::Linear, usdm(method, rest, params)),
-        (true, "dapi") => (Segment::Inverse, coinm(method, rest, params)),
-        (true, "futures") => (Segment::Linear, futures_data(method, rest)),
+    let (segment, route) = match (product, prefix) {
+        (Product::Spot | Product::Us, "api") => (Segment::Spot, spot(method, rest, params)),
+        (Product::Spot | Product::Us, "sapi") => (Segment::Spot, sapi(method, rest)),
+        (Product::Futures, "fapi") => (Segment::Linear, usdm(method, rest, params)),
+        (Product::Futures, "dapi") => (Segment::Inverse, coinm(method, rest, params)),
+        (Product::Futures, "futures") => (Segment::Linear, futures_data(method, rest)),
+        (Product::Portfolio, "papi") => portfolio::find(method, rest, params),
+        (Product::Options, "eapi") => (Segment::Linear, options::find(method, rest, params)),
         _ => (Segment::Spot, None),
     };
     (segment, route.unwrap_or_else(|| public(1, |_| Err(CallError::NoRoute))))
 }
 
-fn by_symbol(params: &Params, with: u64, without: u64) -> u64 {
+pub(super) fn by_symbol(params: &Params, with: u64, without: u64) -> u64 {
     if params.get("symbol").is_some() { with } else { without }
 }
 
@@ -111,10 +118,8 @@ fn spot(method: &str, path: &str, params: &Params) -> Option<Route> {
         ("GET", "ticker/bookTicker") => public(by_symbol(params, 2, 4), market_data::best_prices),
         ("POST", sockets::USER_DATA_PATH) => signed(2, |_| Ok(json!({ "subscriptionId": 0 }))),
         ("GET", "account") => signed(20, wallet::spot_account),
-        ("POST", "order") => Route { effect: Effect::Places([1, 1]), ..signed(1, PLACE_ORDER) },
-        ("POST", "order/cancelReplace") => {
-            Route { effect: Effect::Places([1, 1]), ..signed(1, orders::cancel_and_replace) }
-        }
+        ("POST", "order") => placement(1, 1, PLACE_ORDER),
+        ("POST", "order/cancelReplace") => placement(1, 1, orders::cancel_and_replace),
         ("POST", "order/test") if params.is_true("computeCommissionRates") => signed(20, TEST_ORDER),
         ("POST", "order/test") => signed(1, TEST_ORDER),
         ("DELETE", "order") => cancel(CANCEL_ORDER),

@@ -1,6 +1,6 @@
 //! Counts use in a fixed window that is aligned to the clock, as all of Binance's limits are.
 
-use crate::time::{DAY_MS, HOUR_MS, MINUTE_MS};
+use crate::venues::prelude::*;
 
 #[derive(Clone, Debug)]
 pub(super) struct FixedWindow {
@@ -36,6 +36,12 @@ impl FixedWindow {
         self.count = self.count(now_ms).saturating_add(cost);
         self.start_ms = self.start_of(now_ms);
         self.count <= self.limit
+    }
+
+    /// Shows an accepted cost in the stats' `limits`, under `name`.
+    pub(super) fn record(&self, enforcer: &mut Enforcer, name: String, cost: u64) {
+        let size = self.limit.try_into().unwrap_or(u32::MAX);
+        enforcer.meter(&Limit::window(name, size, self.period_ms, Shape::Fixed)).charge(cost as f64);
     }
 
     pub(super) fn refund(&mut self, cost: u64) {

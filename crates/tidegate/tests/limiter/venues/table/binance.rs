@@ -16,20 +16,20 @@ const SPOT_ORDERS: Orders = Orders {
         ("side=BUY&type=MARKET", Entry),
     ],
 };
-const FUTURES_KINDS: &[(&str, OrderKind)] = &[
+pub(super) const FUTURES_KINDS: &[(&str, OrderKind)] = &[
     ("side=BUY&type=LIMIT&reduceOnly=true", ReduceOnly),
     ("side=SELL&type=MARKET&positionSide=LONG", ReduceOnly),
     ("side=BUY&type=MARKET&positionSide=SHORT", ReduceOnly),
     ("side=SELL&type=MARKET&reduceOnly=false&positionSide=BOTH", PossibleExit),
     ("side=SELL&type=MARKET&positionSide=SHORT", Entry),
 ];
-const STOP_KINDS: &[(&str, OrderKind)] = &[
+pub(super) const STOP_KINDS: &[(&str, OrderKind)] = &[
     ("side=SELL&type=STOP_MARKET&closePosition=true", ReduceOnly),
     ("side=SELL&type=TRAILING_STOP_MARKET", Exit),
     ("side=BUY&type=TAKE_PROFIT_MARKET", Exit),
     ("side=BUY&type=STOP_MARKET&positionSide=LONG", Entry),
 ];
-const REPLIES: Replies = (
+pub(super) const REPLIES: Replies = (
     r#"{"code":CODE,"msg":""}"#,
     &[
         (429, "-1003", RateLimited),
@@ -38,7 +38,7 @@ const REPLIES: Replies = (
         (400, "-1013", Permanent),
     ],
 );
-const FIREWALL: &[(u16, &str)] = &[(403, "<html>"), (429, "<html>")];
+pub(super) const FIREWALL: &[(u16, &str)] = &[(403, "<html>"), (429, "<html>")];
 
 pub(super) const ROWS: &[Row] = &[
     Row {

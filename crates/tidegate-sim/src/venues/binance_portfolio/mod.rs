@@ -1,5 +1,0 @@
-//! Simulates binance_portfolio.
-
-use super::Simulator;
-
-pub(super) const SIMULATORS: &[Simulator] = &[];
