@@ -48,7 +48,10 @@ GATE = Row(
         "candles": error(429, "TOO_MANY_REQUESTS", "Request Rate limit Exceeded (100)"),
         "entry": error(403, "ACCOUNT_LOCKED", "Account is locked"),
     },
-    loads=[SPOT_LOAD, Load({"orders": "futures_place@{account}"}, symbol=SWAP, window_seconds=1)],
+    loads=[
+        SPOT_LOAD,
+        Load({"orders": "futures_place@{account}"}, symbol=SWAP, window_seconds=1, needs_the_cpu=True),
+    ],
 )
 ROWS = [
     GATE,
@@ -60,6 +63,9 @@ ROWS = [
         ccxt_id="gateeu",
         symbols=[SPOT],
         exit_symbol=None,
+        # ccxt's class keeps Gate's own URLs for derivatives, and never calls them. A recipe leaves those alone.
+        config={"urls": {"api": {"private": dict.fromkeys(["futures", "delivery", "options"])}}},
+        other_urls={"public", "private"},
         quick_options={"unifiedAccount": False},
         loads=[SPOT_LOAD],
     ),
