@@ -63,7 +63,7 @@ ROWS = [
         ccxt_id="gateeu",
         symbols=[SPOT],
         exit_symbol=None,
-        # ccxt's class keeps Gate's own URLs for derivatives, and never calls them. A recipe leaves those alone.
+        # ccxt's class keeps Gate's own URLs for derivatives, but never calls them. Recipes leave them alone.
         config={"urls": {"api": {"private": dict.fromkeys(["futures", "delivery", "options"])}}},
         other_urls={"public", "private"},
         quick_options={"unifiedAccount": False},
