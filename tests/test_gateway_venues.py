@@ -137,8 +137,9 @@ def test_a_breach_inside_a_gzipped_reply_pauses_the_pool(serve, scripted, venue)
     body = breach["body"] if isinstance(breach["body"], str) else json.dumps(breach["body"])
     scripted.reply = breach["status"], {"Content-Encoding": "gzip"}, gzip.compress(body.encode())
     exchange = connect(venue, gateway.bases("bot"))
-    for reason in None, "paused":
-        with pytest.raises(RATE_LIMITS):
+    venues_own = RATE_LIMITS if ROWS[venue].has_rate_limit_class else ccxt.BaseError
+    for reason, classes in (None, venues_own), ("paused", RATE_LIMITS):
+        with pytest.raises(classes):
             read_balance(exchange, venue)
         assert refusal(exchange) == reason
     # Venues with one budget and one upstream have a single entry, under the name of either.

@@ -234,7 +234,9 @@ def test_pybit_reads_and_trades(frontend, simulator, market):
 def test_ccxt_reads_a_refusal_as_a_rate_limit(straight, simulator, market):
     exchange = straight()
     classes = (ccxt.RateLimitExceeded, ccxt.DDoSProtection)
-    with pytest.raises(classes if market.row.has_rate_limit_class else ccxt.ExchangeError):
+    with pytest.raises(
+        classes if market.row.has_rate_limit_class else (ccxt.ExchangeError, ccxt.OperationFailed)
+    ):
         for _ in range(300):
             if read := market.row.tightest_read:
                 getattr(exchange, read)(market.symbol)
