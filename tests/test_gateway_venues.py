@@ -99,7 +99,7 @@ def test_ccxt_does_not_read_an_invalid_call_as_one_to_retry(serve, scripted, ven
     exchange = connect(venue, serve(venue, scripted).bases("bot"))
     exchange.headers["Tidegate-Priority"] = "soonest"
     # Rate limits and timeouts are of another family, NetworkError.
-    with pytest.raises(ccxt.BadRequest, match="Tidegate did not send"):
+    with pytest.raises(getattr(ccxt, ROWS[venue].invalid_call_error), match="Tidegate did not send"):
         read_balance(exchange, venue)
     assert (refusal(exchange), scripted.calls) == ("invalid", 0)
 

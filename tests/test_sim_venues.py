@@ -119,7 +119,8 @@ def test_a_bot_reads_the_market(connect, simulator, market):
     assert abs(now - exchange.milliseconds()) < 30_000
     assert exchange.fetch_ticker(symbol)["last"] > 0
     assert exchange.fetch_tickers([symbol])[symbol][market.row.ticker_price] > 0
-    assert [trade["price"] > 0 for trade in exchange.fetch_trades(symbol, limit=3)] == [True] * 3
+    if market.row.has("public_trades"):
+        assert [trade["price"] > 0 for trade in exchange.fetch_trades(symbol, limit=3)] == [True] * 3
 
     book = exchange.fetch_order_book(symbol, market.row.book_depth)
     assert len(book["bids"]) >= 5

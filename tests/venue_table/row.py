@@ -25,6 +25,8 @@ Feature = Literal[
     "curl",
     # A balance is read with a signed call.
     "signed_reads",
+    # ccxt's `fetch_trades` lists the market's trades, and not the bot's own.
+    "public_trades",
     # ccxt reads candles, and bots share them.
     "candles",
     "shared_candles",
@@ -203,6 +205,8 @@ class Row:
     find_by_client_id: Callable[[Any, str, str], Any] = fetch_by_client_id
     # Whether ccxt has classes such as `InsufficientFunds` for the venue's error codes.
     has_error_classes: bool = True
+    # The class that ccxt raises when a gateway refuses a call as invalid.
+    invalid_call_error: str = "BadRequest"
     # Whether it has one for the code of a refusal for rate.
     has_rate_limit_class: bool = True
     # How long the venue accepts one of ccxt's signed orders. Where that has no end, 30 s.
