@@ -251,7 +251,7 @@ def test_ccxt_reads_a_refusal_as_a_rate_limit(straight, simulator, market):
 @pytest.mark.parametrize("fault", ["dead_key", "wrong_secret"])
 def test_ccxt_reads_bad_credentials_as_such(straight, market, fault):
     exchange = straight(config=getattr(market.row, fault))
-    with pytest.raises(ccxt.ExchangeError, match=r"(?i)key|sign|auth|wallet"):
+    with pytest.raises(ccxt.ExchangeError, match=r"(?i)key|sign|auth|wallet|credential"):
         exchange.fetch_balance()
         # Where anyone may read a balance, only an order is signed.
         assert not market.row.has("signed_reads")

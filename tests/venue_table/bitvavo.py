@@ -17,6 +17,7 @@ ROWS = [
         symbols=[SPOT],
         config={"options": {"operatorId": 1}},
         client_id=uuid_of,
+        made_up_id="[0-9a-f-]{36}",
         stop_params={},
         signature_seconds=10,
         places=r"POST \S*/v2/order ",

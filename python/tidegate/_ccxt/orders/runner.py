@@ -21,6 +21,7 @@ from ..._runtime.workers import Purpose
 from ..internals import HOOK_ATTRIBUTE
 from .adapter import CcxtAdapter
 from .answers import Answer
+from .dialects import info_of
 from .intent import kind_of
 from .market_checks import abilities_of, check_stop, market_of
 from .request import FIGURES, Figure, Request, ccxt_params, check_params, request_of, terms_of
@@ -156,7 +157,9 @@ class OrdersRunner:
 
     def observe(self, event: Mapping[str, Any]) -> Steps[Order | None]:
         check_type("event", event, Mapping)
-        if not (client_id := event.get("clientOrderId")):
+        # ccxt does not read the client id from every venue's orders.
+        in_info = map(info_of(dict(event)).get, self._adapter.dialect.rules.client_id_fields)
+        if not (client_id := event.get("clientOrderId") or next(filter(None, in_info), None)):
             return None
         job = self._orders().observe(str(client_id), self._adapter.answers.shown(dict(event)))
         return next(iter((yield from self._run(job))), None)
