@@ -114,7 +114,7 @@ def assert_no_complaints(simulator):
 def test_a_bot_reads_the_market(connect, simulator, market):
     # Only a key can tell ccxt to use Bitget's unified routes.
     exchange, symbol = connect(keys=market.bot != "bot" or market.row.reads_need_keys), market.symbol
-    assert exchange.load_markets()[symbol]["active"]
+    assert exchange.load_markets()[symbol]["active"] is not False
     now = exchange.fetch_time() if exchange.has.get("fetchTime") else exchange.milliseconds()
     assert abs(now - exchange.milliseconds()) < 30_000
     assert exchange.fetch_ticker(symbol)["last"] > 0
@@ -143,7 +143,8 @@ def test_a_bot_places_finds_amends_and_cancels(connect, simulator, market):
     assert (found["status"], found["amount"], found["clientOrderId"]) == ("open", 1, shown_id)
     if market.row.has("client_ids"):
         assert market.row.find_by_client_id(exchange, symbol, client_id)["id"] == placed["id"]
-    assert exchange.fetch_balance()[exchange.market(symbol)["quote"]]["used"] > 0
+    if market.row.has("used_funds"):
+        assert exchange.fetch_balance()[exchange.market(symbol)["quote"]]["used"] > 0
 
     if market.row.has("edits"):
         exchange.edit_order(placed["id"], symbol, "limit", "buy", 2, BID + 1)

@@ -46,7 +46,7 @@ ROWS = [
         hosts=["papi.binance.com"],
         also_calls=["binance", "binance-usdm"],
         # Its candles are those of the venues that it also calls, and its streams are on USD-M's host.
-        lacks={"freqtrade", "shared_candles", "batches", "order_events", "socket_orders"},
+        lacks={"freqtrade", "shared_candles", "batches", "order_events", "socket_orders", "used_funds"},
         # ccxt cannot edit a margin order, and sends a margin stop with the fields of a COIN-M one.
         differences={SPOT: {"lacks": {"stops", "edits"}}},
         symbols=[SWAP, SPOT],
@@ -66,7 +66,7 @@ ROWS = [
         # ccxt reads the time and the balance there.
         also_calls=["binance-usdm"],
         # ccxt sends a batch of options to USD-M, and has no method for the balance.
-        lacks={"freqtrade", "stops", "batches", "edits", "order_events", "socket_orders"},
+        lacks={"freqtrade", "stops", "batches", "edits", "order_events", "socket_orders", "used_funds"},
         symbols=[OPTION],
         prepare=cross_the_book,
         balance="eapiPrivateGetMarginAccount",

@@ -25,6 +25,8 @@ Feature = Literal[
     "curl",
     # A balance is read with a signed call.
     "signed_reads",
+    # ccxt's `fetch_balance` shows the funds that open orders hold.
+    "used_funds",
     # ccxt's `fetch_trades` lists the market's trades, and not the bot's own.
     "public_trades",
     # ccxt reads candles, and bots share them.
