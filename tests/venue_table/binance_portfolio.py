@@ -1,5 +1,6 @@
 """Binance's Portfolio Margin and Options."""
 
+import functools
 from typing import Any
 
 from .binance import OVERLOADED
@@ -8,7 +9,7 @@ from .row import SPOT, SWAP, Load, Row, reply
 OPTION = "ETH/USDT:USDT-991225-0.001-C"
 
 
-def cross_the_book(exchange: Any) -> None:
+def suit_options(exchange: Any) -> None:
     """Options has only limit orders, so a market order becomes one with a price that fills at once."""
     request_for = exchange.create_order_request
 
@@ -18,6 +19,8 @@ def cross_the_book(exchange: Any) -> None:
         return request_for(symbol, kind, side, amount, price, params)
 
     exchange.create_order_request = limit_request
+    # ccxt would take the options for linear contracts, and ask USD-M for their tickers.
+    exchange.fetch_tickers = functools.partial(exchange.fetch_tickers, params={"subType": "option"})
 
 
 def row(kinds: list[str], options: dict[str, Any], **fields: Any) -> Row:
@@ -68,7 +71,7 @@ ROWS = [
         # ccxt sends a batch of options to USD-M, and has no method for the balance.
         lacks={"freqtrade", "stops", "batches", "edits", "order_events", "socket_orders", "used_funds"},
         symbols=[OPTION],
-        prepare=cross_the_book,
+        prepare=suit_options,
         balance="eapiPrivateGetMarginAccount",
         candle_route="GET /eapi/v1/klines",
         loads=[
