@@ -1,7 +1,6 @@
 """Starts one live freqtrade against simulators of its own, and passes it signals."""
 
 import json
-import os
 import subprocess
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -13,7 +12,8 @@ from typing import Any, Literal
 from harness import SECRET, Simulator, binary, closed_url
 from venue_table import venue_at
 
-INSIDE = Path(__file__).resolve().parent / "inside"
+from .launch import launched
+
 START_SECONDS = 300
 STOP_SECONDS = 60
 
@@ -125,20 +125,9 @@ def running(venv: Path, folder: Path, mode: Mode, coins: Sequence[str], *, prote
         bases = {"binance": spot.url, "binance-usdm": futures.url, "binance-coinm": futures.url}
         (folder / "config.json").write_text(json.dumps(config(venv, mode, coins, bases)))
         (folder / "signals.json").write_text("{}")
-        command = [
-            *([*tidegate(folder), "run", "--"] if protected else []),
-            *(venv / "bin" / "freqtrade", "trade", "--config", "config.json", "--userdir", "."),
-            *("--strategy-path", INSIDE, "--strategy", "OnSignal"),
-        ]
-        env = {"PATH": os.environ["PATH"], "HOME": str(folder), "PYTHONPATH": str(INSIDE)}
-        with (
-            (folder / "output.log").open("w") as log,
-            subprocess.Popen(command, cwd=folder, env=env, stdout=log, stderr=log) as process,
-        ):
-            try:
-                bot = Bot(mode, folder, {"spot": spot, "futures": futures}, process)
-                if not bot.wait_until((folder / "trades.json").exists, START_SECONDS):
-                    raise RuntimeError(f"freqtrade did not start:\n{bot.log()}")
-                yield bot
-            finally:
-                process.kill()
+        launcher = [*tidegate(folder), "run", "--"] if protected else []
+        with launched(venv, folder, "OnSignal", launcher, home=folder) as process:
+            bot = Bot(mode, folder, {"spot": spot, "futures": futures}, process)
+            if not bot.wait_until((folder / "trades.json").exists, START_SECONDS):
+                raise RuntimeError(f"freqtrade did not start:\n{bot.log()}")
+            yield bot
