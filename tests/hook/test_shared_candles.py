@@ -11,9 +11,10 @@ from typing import Any
 import ccxt
 import ccxt.async_support
 import pytest
-from harness import Gateway
+from harness import Gateway, closed_url
 
 import tidegate
+from tidegate._ccxt.gateway import SharingGateway
 
 HOUR_MS, NOW_MS, COUNT = 3_600_000, 1_700_000_000_000, 200
 COINS = ["BTC", "ETH", "SOL"]
@@ -37,6 +38,7 @@ class CandleServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), CandleHandler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.whole_downloads: list[str] = []
+        self.calls = 0
 
 
 class CandleHandler(BaseHTTPRequestHandler):
@@ -45,6 +47,7 @@ class CandleHandler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         read = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["req"]
         opens = range(read["startTime"] // HOUR_MS * HOUR_MS, read["endTime"], HOUR_MS)
+        self.server.calls += 1
         if len(opens) >= COUNT:
             self.server.whole_downloads.append(read["coin"])
         body = json.dumps([{"t": t, **dict.fromkeys("ohlcv", str(t % 997))} for t in opens]).encode()
@@ -52,6 +55,10 @@ class CandleHandler(BaseHTTPRequestHandler):
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         self.wfile.write(body)
+
+    def date_time_string(self, *_: Any) -> str:
+        """The venue's clock stays far from a close."""
+        return super().date_time_string(NOW_MS / 1000)
 
     def log_message(self, *_: Any) -> None:
         pass
@@ -101,3 +108,38 @@ def test_each_history_is_downloaded_once(
         expected = exchange_at(ccxt, server.url, clock_ms).fetch_ohlcv("BTC", "1h", limit=COUNT)
         assert len(expected) == COUNT
         assert all(one == expected for of_bot in candles for one in of_bot)
+
+
+def test_reads_that_wait_in_their_bots_share_one_call_in_whatever_order_they_go(
+    tmp_path: Path, server: CandleServer, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    monkeypatch.setattr("tidegate._ccxt.read_concurrency._DOWNLOADS_IN_A_LANE", 1)
+    monkeypatch.setattr("tidegate._ccxt.gateway._SHORTEST_STATED_WAIT_SECONDS", 0)
+    venue = VENUE.format(url=server.url).replace('keep = "2s"', 'keep = "1ms"')
+    (tmp_path / "tidegate.toml").write_text(venue.replace("mutating", 'priority = "history"\nmutating'))
+
+    async def fleet() -> None:
+        first, second = (
+            tidegate.attach(exchange_at(ccxt.async_support, server.url, NOW_MS), bot=bot) for bot in "ab"
+        )
+        async with first, second:
+            # Candles are shared only once a reply has shown the venue's clock.
+            await first.fetch_ohlcv("BTC", "1h", limit=1)
+            reads = [(first, coin) for coin in COINS] + [(second, coin) for coin in reversed(COINS)]
+            await asyncio.gather(*(exchange.fetch_ohlcv(coin, "1h", limit=COUNT) for exchange, coin in reads))
+
+    with Gateway(tmp_path, {"mine": server.url}):
+        asyncio.run(fleet())
+    assert server.calls == 1 + len(COINS)
+
+
+@pytest.mark.parametrize("has_other_reply", [False, True])
+def test_a_timeout_ends_the_sharing_only_if_the_gateway_has_brought_no_other_reply(
+    monkeypatch: pytest.MonkeyPatch, has_other_reply: bool
+) -> None:
+    monkeypatch.setattr("tidegate._ccxt.gateway._last_success", {})
+    gateway = SharingGateway(closed_url(), {}, lambda: True, closed_url(), timeout=600)
+    if has_other_reply:
+        gateway.take_success()
+    assert not gateway.take_failure(ccxt.RequestTimeout(), was_answered=False, said=None)
+    assert (tidegate._ccxt.gateway._avoid_until == 0) == has_other_reply

@@ -47,10 +47,10 @@ impl Registry {
         Ok(sharing(call, priced)?.is_some())
     }
 
-    /// Whether a gateway keeps the closed candles that this call reads.
+    /// Whether this read should ask a gateway again if that has no budget for it.
     #[staticmethod]
-    fn keeps_candles(call: &Call, priced: &Prepared) -> PyResult<bool> {
-        Ok(sharing(call, priced)?.is_some_and(|sharing| sharing.series.is_some()))
+    fn is_worth_asking_again(call: &Call, priced: &Prepared) -> PyResult<bool> {
+        Ok(sharing(call, priced)?.is_some_and(|sharing| sharing.is_worth_asking_again()))
     }
 
     /// The URL of the gateway that would share this read, and the headers that make it call `upstream`.

@@ -3,6 +3,7 @@ finds on its store."""
 
 import http.client
 import json
+import math
 import os
 import threading
 import time
@@ -26,9 +27,11 @@ _MOST_STATUS_BYTES = 16 << 20
 _SHARE_OF_TIMEOUT = 0.2
 # A gateway that was found is left alone for this long after the venue has not answered it.
 _AVOID_SECONDS = 60.0
-# A read of candles that a gateway keeps asks there again this often while budget is short, and for this long.
+# A read of markets or kept candles asks a gateway again this often while budget is short, and for this long.
 _ASK_AGAIN_SECONDS = 1.0
 _LONGEST_ASKING_SECONDS = 300.0
+# A shorter wait is not stated, so that a gateway keeps replies for waiting reads only when budget is short.
+_SHORTEST_STATED_WAIT_SECONDS = 1.0
 
 
 class Gateway:
@@ -84,6 +87,15 @@ class Gateway:
     def url_for(self, venue: str, bot: str, target: str) -> str:
         return f"{self.url}/{venue}@{quote(bot, safe='')}{target}"
 
+    def headers_after(self, waited: float) -> dict[str, str]:
+        """The headers for a read that the bot made `waited` seconds ago. Any later reply can answer it."""
+        if waited < _SHORTEST_STATED_WAIT_SECONDS:
+            return self.headers
+        return self.headers | {"Tidegate-Waited": str(waited)}
+
+    def take_success(self) -> None:
+        """Notes that a read has had the venue's reply here."""
+
     def take_failure(self, error: Exception, was_answered: bool, said: str | None) -> bool:
         """Returns whether a read that has failed here should be sent again, direct."""
         if not was_answered:
@@ -125,25 +137,35 @@ class SharingGateway(Gateway):
     """The gateway that makes the shared reads on the bot's store, for one read. It needs no probe, since it
     is on the registry only while it is alive, and is told which host to call."""
 
-    def __init__(self, url: str, headers: dict[str, str], is_alive: Callable[[], bool]) -> None:
+    def __init__(
+        self, url: str, headers: dict[str, str], is_alive: Callable[[], bool], upstream: str, timeout: float
+    ) -> None:
         super().__init__(url, chosen=False)
         self.is_up, self.headers, self._next_probe = True, headers, float("inf")
-        self._is_alive = is_alive
+        self._is_alive, self._upstream, self._timeout = is_alive, upstream, timeout
 
     def serves(self, ledger: str) -> bool:
         return True
+
+    def take_success(self) -> None:
+        _last_success[self._upstream] = time.monotonic()
 
     def take_failure(self, error: Exception, was_answered: bool, said: str | None) -> bool:
         """The bot did not ask for this gateway, so an outage must not cost it two timeouts for each read."""
         global _avoid_until
         has_timed_out = not was_answered and isinstance(error, internals.errors().RequestTimeout)
         is_venue_slow = has_timed_out and self._is_alive()
-        if is_venue_slow or said == "unreachable":
+        # A gateway that has brought other replies meanwhile does reach the venue. Avoiding it for one slow
+        # download would end the sharing just when a fleet starts and the machine is busiest.
+        was_overtaken = time.monotonic() - _last_success.get(self._upstream, -math.inf) < self._timeout
+        if (is_venue_slow and not was_overtaken) or said == "unreachable":
             _avoid_until = time.monotonic() + _AVOID_SECONDS
         return said is not None or not (was_answered or is_venue_slow)
 
 
 _avoid_until = 0.0
+# When a gateway that was found last brought a reply from each host.
+_last_success: dict[str, float] = {}
 _gateways: dict[object, Gateway] = {}
 
 
@@ -157,12 +179,12 @@ def may_go_by_gateway(request: Request, routed: RoutedCall) -> bool:
 def pause_before_asking_again(routed: RoutedCall, refusal: str | None, waited: float) -> float | None:
     """The seconds until a read that a gateway has refused asks there again. `None` if it should go direct.
 
-    A direct read of candles that the gateway keeps would wait for the same budget, and spend several times as
-    much of it. A fleet that starts together is short of budget for minutes, and would share nothing.
+    A fleet that starts together is short of budget for minutes. If each bot read its markets and candles
+    direct, it would wait for the same budget, and the fleet would share nothing.
     """
     if refusal != "budget" or waited >= _LONGEST_ASKING_SECONDS or routed.priced.serves_exit():
         return None
-    return _ASK_AGAIN_SECONDS if Registry.keeps_candles(routed.call, routed.priced) else None
+    return _ASK_AGAIN_SECONDS if Registry.is_worth_asking_again(routed.call, routed.priced) else None
 
 
 def sharing_gateway(
@@ -179,10 +201,11 @@ def sharing_gateway(
 
     if (found := find()) is None or not internals.has_stock_session(request.exchange, request.url):
         return None
-    wait = (internals.timeout_of(request.exchange) or 10) * _SHARE_OF_TIMEOUT
+    timeout = internals.timeout_of(request.exchange) or 10
+    wait = timeout * _SHARE_OF_TIMEOUT
     url, headers = found
     limit = {"Tidegate-Max-Wait": str(wait if max_wait is None else min(wait, max_wait))}
-    return SharingGateway(url, dict(headers) | limit, lambda: find() == found)
+    return SharingGateway(url, dict(headers) | limit, lambda: find() == found, upstream, timeout)
 
 
 def gateway_at(url: str, *, chosen: bool) -> Gateway:

@@ -9,7 +9,7 @@ import contextlib
 import time
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .. import _native
@@ -52,6 +52,7 @@ class Send:
     # If the answer was a gateway's own: the reason for its refusal, or "unknown" for a reply that it lost.
     gateway_said: str | None = None
     trace: Trace | None = None
+    made_at: float = field(default_factory=time.monotonic)
 
     def commit(self, dispatch: _native.Dispatch) -> steps.Steps[None]:
         """Raises if a ban or the order's cancel has come since the permit."""
@@ -294,6 +295,9 @@ class Hook:
         except internals.errors().BaseError as error:
             if send.via is None or not send.via.take_failure(error, send.was_answered, send.gateway_said):
                 raise
+        else:
+            if send.via is not None:
+                send.via.take_success()
 
     def _signing(self, send: Send) -> steps.Steps[Any]:
         """Runs ccxt's own `fetch2`, which signs the request and then calls the hook's `fetch`."""
@@ -315,7 +319,7 @@ class Hook:
             return (yield fetch(url, method, headers, body))
         if send.via is not None:
             url = send.via.url_for(str(send.routed.venue), self.settings.bot, send.routed.target)
-            headers = {**(headers or {}), **send.via.headers}
+            headers = {**(headers or {}), **send.via.headers_after(time.monotonic() - send.made_at)}
         elif send.dispatch is None and self.settings.bot == SEARCH_BOT:
             # The gateway would otherwise take the search for the bot's own look-up, which acknowledges an
             # orphan.

@@ -2,5 +2,6 @@
 
 pub(crate) mod candle_cache;
 pub(crate) mod peer;
+mod recent_replies;
 pub(crate) mod shared_read;
 pub(crate) mod single_flight;

@@ -31,8 +31,6 @@ use crate::server::backends::Backend;
 
 /// The memory for cached replies. A reply that does not fit still goes to the reads that were waiting for it.
 pub(crate) const CACHE_BYTES: usize = 64 << 20;
-/// The memory that a cached reply takes besides its body, because its head keeps the read buffer alive.
-const OVERHEAD: usize = 16 << 10;
 
 /// How long a follower relies on other bots' calls before it makes its own.
 struct FollowLimits {
@@ -52,6 +50,8 @@ pub(crate) struct SharedRead {
     quote: Quote,
     sharing: Sharing,
     asked: Instant,
+    /// When the bot made the read, if its client says that it has waited since.
+    made: Option<Instant>,
     limits: FollowLimits,
     /// Whether a flight was sent on this read's own permit. It is set under that flight's lock.
     has_sent: AtomicBool,
@@ -80,6 +80,7 @@ impl SharedRead {
         request: Request<Full<Bytes>>,
         quote: Quote,
         sharing: Sharing,
+        waited: Option<Duration>,
         backend: &Arc<Backend>,
         state: &Arc<State>,
     ) -> Arc<SharedRead> {
@@ -90,6 +91,7 @@ impl SharedRead {
             quote,
             sharing,
             asked,
+            made: waited.and_then(|waited| asked.checked_sub(waited)),
             limits,
             has_sent: false.into(),
             backend,
@@ -99,6 +101,11 @@ impl SharedRead {
 
     /// Dropping this future withdraws the call only if it has not left, and nobody else waits for it.
     pub(crate) async fn answer(self: Arc<Self>, mut slot: Option<ReadSlot<'_>>) -> Result<Response, Refusal> {
+        if let Some(made) = self.made.filter(|_| !self.quote.serves_exit())
+            && let Some(result) = self.backend.flights.recent_replies.since(made, &self.sharing)
+        {
+            return Ok(self.copy(&result));
+        }
         let (mut rejected, mut failed_flights) = (None::<Flight>, 0);
         let mut overdue = FuturesUnordered::new();
         loop {
@@ -252,7 +259,13 @@ impl SharedRead {
         let answer = answered.map(|done| done.response.into_parts());
         let answer = answer.map(|(head, body)| (head, body.into_inner().unwrap_or_default()));
         let took = sent_at.elapsed().into();
-        Arc::new(FlightResult { send_time, sent_at, took, answer, outcome, lasts: OnceLock::new() })
+        let result =
+            Arc::new(FlightResult { send_time, sent_at, took, answer, outcome, lasts: OnceLock::new() });
+        // If this read has waited, other bots are likely to be holding the same one.
+        if self.made.is_some() && result.verdict() == Some(Verdict::Ok) {
+            self.backend.flights.recent_replies.offer(&self.sharing, &result);
+        }
+        result
     }
 
     /// Gets the whole reply to this read. If a tail does not fit the kept candles, the venue is asked for them all.
@@ -300,13 +313,12 @@ async fn publish(
     backend: &Backend,
     state: &State,
 ) {
-    let size = result.answer.as_ref().map_or(0, |(_, body)| body.len()) + OVERHEAD;
-    let size_to_keep = u32::try_from(size).ok().filter(|_| result.verdict() == Some(Verdict::Ok));
+    let size_to_keep = u32::try_from(result.size()).ok().filter(|_| result.verdict() == Some(Verdict::Ok));
     let room = size_to_keep.and_then(|size| state.cache_budget.try_acquire_many(size).ok());
     if room.is_none() {
         backend.flights.forget(sharing, flight);
     }
-    let stale_at = result.sent_at + sharing.keep.duration();
+    let stale_at = result.sent_at + sharing.longest_life().duration();
     flight.send_replace(Stage::Done(result));
     if room.is_some() {
         state.draining.run_until_cancelled(sleep_until(stale_at)).await;

@@ -12,7 +12,11 @@ use tidegate::{Outcome, Verdict};
 use tokio::sync::watch;
 use tokio::time::Instant;
 
+use super::recent_replies::RecentReplies;
 use crate::proxy::refusal::Refusal;
+
+/// The memory that a cached reply takes besides its body, because its head keeps the read buffer alive.
+const OVERHEAD: usize = 16 << 10;
 
 /// A flight's stage. Each read that waits for the flight holds a receiver.
 pub(crate) type Flight = watch::Sender<Stage>;
@@ -39,6 +43,11 @@ pub(crate) struct FlightResult {
 }
 
 impl FlightResult {
+    /// Roughly the memory that it takes, in bytes.
+    pub(super) fn size(&self) -> usize {
+        self.answer.as_ref().map_or(0, |(_, body)| body.len()) + OVERHEAD
+    }
+
     pub(crate) fn verdict(&self) -> Option<Verdict> {
         self.outcome.as_ref().map(Outcome::verdict)
     }
@@ -57,9 +66,12 @@ impl FlightResult {
     }
 }
 
-/// The latest flight of each read.
 #[derive(Debug, Default)]
-pub(crate) struct Flights(Mutex<HashMap<[u8; 32], Flight>>);
+pub(crate) struct Flights {
+    /// The latest flight of each read.
+    latest: Mutex<HashMap<[u8; 32], Flight>>,
+    pub(super) recent_replies: RecentReplies,
+}
 
 pub(crate) enum Role {
     Leader,
@@ -73,7 +85,7 @@ impl Flights {
         sharing: &Sharing,
         is_unusable: impl FnOnce(&Flight) -> bool,
     ) -> (Role, Flight, watch::Receiver<Stage>) {
-        let mut flights = self.0.lock();
+        let mut flights = self.latest.lock();
         if let Some(flight) = flights.get(&sharing.identity).filter(|flight| !is_unusable(flight)) {
             return (Role::Follower, flight.clone(), flight.subscribe());
         }
@@ -84,7 +96,7 @@ impl Flights {
 
     /// Forgets a flight, unless a later one has taken its place.
     pub(crate) fn forget(&self, sharing: &Sharing, flight: &Flight) {
-        let mut flights = self.0.lock();
+        let mut flights = self.latest.lock();
         if flights.get(&sharing.identity).is_some_and(|latest| latest.same_channel(flight)) {
             flights.remove(&sharing.identity);
         }

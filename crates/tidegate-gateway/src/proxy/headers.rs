@@ -8,14 +8,15 @@ use tidegate::Priority;
 
 use super::refusal::Refusal;
 
-/// The most that `Tidegate-Max-Wait` can ask for.
+/// The most that `Tidegate-Max-Wait` can ask for, and that `Tidegate-Waited` counts for.
 const LONGEST_WAIT: Duration = Duration::from_secs(600);
 
-/// What `Tidegate-Bot`, `Tidegate-Priority` and `Tidegate-Max-Wait` ask for.
+/// What `Tidegate-Bot`, `Tidegate-Priority`, `Tidegate-Max-Wait` and `Tidegate-Waited` say.
 pub(crate) struct ControlHeaders<'a> {
     pub(crate) bot: Option<&'a str>,
     pub(crate) priority: Option<Priority>,
     pub(crate) max_wait: Option<Duration>,
+    pub(crate) waited: Option<Duration>,
 }
 
 impl ControlHeaders<'_> {
@@ -29,17 +30,19 @@ impl ControlHeaders<'_> {
         let priority = |name: &str| {
             name.parse().map_err(|error| Refusal::bad_request(format!("Tidegate-Priority: {error}")))
         };
-        let wait = |seconds: &str| {
+        let wait = |name: &str| {
+            let Some(seconds) = header(name)? else { return Ok(None) };
             let wait =
                 seconds.trim().parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-            wait.map(|wait| wait.min(LONGEST_WAIT)).ok_or_else(|| {
-                Refusal::bad_request("Tidegate-Max-Wait must be a number of seconds, such as 2.5")
+            wait.map(|wait| Some(wait.min(LONGEST_WAIT))).ok_or_else(|| {
+                Refusal::bad_request(format!("{name} must be a number of seconds, such as 2.5"))
             })
         };
         Ok(ControlHeaders {
             bot: header("Tidegate-Bot")?,
             priority: header("Tidegate-Priority")?.map(priority).transpose()?,
-            max_wait: header("Tidegate-Max-Wait")?.map(wait).transpose()?,
+            max_wait: wait("Tidegate-Max-Wait")?,
+            waited: wait("Tidegate-Waited")?,
         })
     }
 }

@@ -11,6 +11,7 @@ pub(crate) mod wait_limits;
 
 use std::pin::pin;
 use std::sync::Arc;
+use std::time::Duration;
 use std::time::Instant;
 
 use bytes::Bytes;
@@ -43,6 +44,8 @@ struct Priced {
     quote: Quote,
     is_named_cancel: bool,
     sharing: Option<Sharing>,
+    /// For how long the client says that it has held the request.
+    waited: Option<Duration>,
     order_action: Option<Box<OrderAction>>,
 }
 
@@ -81,7 +84,8 @@ fn price(mut parts: Parts, body: Bytes, backend: &Backend, state: &State) -> Res
     address.check_length()?;
     let call = Call::new(parts.method.as_str(), &*address.target).body(&body[..]);
     let controls = ControlHeaders::read(&parts.headers)?;
-    let wait_limits = WaitLimits::new(controls.max_wait, state.settings.max_wait);
+    let (wait_limits, waited) =
+        (WaitLimits::new(controls.max_wait, state.settings.max_wait), controls.waited);
     let call = controls.bot.or(address.bot.as_deref()).into_iter().fold(call, Call::bot);
     let call = controls.priority.into_iter().fold(call, Call::priority);
     let call = call.max_wait(wait_limits.usual).client_timeout(wait_limits.usual).signed().deferred_send();
@@ -118,6 +122,7 @@ fn price(mut parts: Parts, body: Bytes, backend: &Backend, state: &State) -> Res
         quote,
         is_named_cancel,
         sharing,
+        waited,
         order_action,
     }))
 }
@@ -134,7 +139,7 @@ async fn send(
         priced.quote.limit_wait(SHORT_WAIT.into());
     }
     if let Some(sharing) = priced.sharing.take() {
-        let Priced { request, mut quote, .. } = *priced;
+        let Priced { request, mut quote, waited, .. } = *priced;
         if let Role::Companion { peers, .. } = &*state.role
             && request.extensions().get::<ProxiedAddress>().is_some()
         {
@@ -147,7 +152,7 @@ async fn send(
             quote.limit_wait(quote.max_wait().duration().saturating_sub(asked.elapsed()).into());
         }
         let mut reading =
-            Box::pin(SharedRead::new(request, quote, sharing, backend, state).answer(slot.flatten()));
+            Box::pin(SharedRead::new(request, quote, sharing, waited, backend, state).answer(slot.flatten()));
         return client.while_here(reading.as_mut()).await.ok_or_else(Refusal::hung_up)?;
     }
     let needed_client = (!priced.is_named_cancel).then_some(client);

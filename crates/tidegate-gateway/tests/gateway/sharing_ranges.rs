@@ -18,6 +18,7 @@ signature = { timestamp = "timestamp", default_window = "5s" }
 [venues.mine.routes]
 "POST /info" = { mutating = false, share = { keep = "1m", unless = "user" } }
 "POST /order".share = "1m"
+"GET /brief".share = "1ms"
 "GET /markets".share = { keep = "1m", ignore = "timestamp" }
 "GET /kline".share = { keep = "1m", interval = "type", range = ["startAt", "endAt"], candles = "t" }
 [venues.mine.routes."POST /info?type=candles"]
@@ -136,6 +137,31 @@ async fn a_range_that_ends_while_it_waits_is_shared_with_the_reads_that_waited_a
     assert_ne!(is_shared(&bots[0].reply().await), is_shared(&bots[1].reply().await));
     tokio::time::sleep(std::time::Duration::from_millis(2)).await;
     assert!(!is_shared(&rig.ask(&read, &[]).await));
+}
+
+#[tokio::test]
+async fn a_read_that_its_client_has_held_takes_a_reply_from_after_it_was_made_and_none_from_before() {
+    let rig = mine().await;
+    rig.ask("GET /mine/brief", &["Tidegate-Waited: 1"]).await;
+    tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+    assert!(is_shared(&rig.ask("GET /mine/brief", &["Tidegate-Waited: 60"]).await));
+    assert!(!is_shared(&rig.ask("GET /mine/brief", &["Tidegate-Waited: 0.001"]).await));
+    let garbled = rig.ask("GET /mine/brief", &["Tidegate-Waited: long"]).await;
+    assert!(garbled.text().contains("Tidegate-Waited must be a number of seconds"));
+}
+
+#[tokio::test]
+async fn a_read_that_its_client_has_held_takes_no_candles_that_may_be_from_before_a_close() {
+    let read = format!("GET /mine/kline?type=5min&startAt=1799999000&endAt={}", CLOSE / 1_000 - 9);
+    for (time, is_usable) in [("08:00:10", true), ("08:04:59", false)] {
+        let rig = mine().await;
+        rig.venue.will_say(dated(time, "{}"));
+        rig.ask("GET /mine/markets", &[]).await;
+        rig.venue.will_say(dated(time, &format!(r#"[{{"t":{}}}]"#, CLOSE - LENGTH)));
+        rig.ask(&read, &["Tidegate-Waited: 1"]).await;
+        tokio::time::sleep(std::time::Duration::from_millis(2)).await;
+        assert_eq!(is_shared(&rig.ask(&read, &["Tidegate-Waited: 60"]).await), is_usable, "{time}");
+    }
 }
 
 #[tokio::test]

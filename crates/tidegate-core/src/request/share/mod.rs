@@ -17,6 +17,8 @@ use crate::values::{Call, Span, Subject, Time, UnixTime, split_target};
 
 /// For how long a read can join an identical call that is in flight, even if the route keeps no replies.
 const JOINABLE_FOR: Span = Span::secs(1);
+/// How much earlier than its latest possible time a call may have reached the venue, whose clock is read in seconds.
+const CLOCK_DOUBT: Span = Span::secs(2);
 /// The request headers that are known not to affect a reply. Any other header may, as those for demo trading and for
 /// the unit of time do.
 const IGNORED_HEADERS: [&str; 7] =
@@ -192,6 +194,35 @@ impl Series {
 }
 
 impl Sharing {
+    /// For how long a reply may be given to the reads that were made before its call was sent.
+    pub const LONGEST_FOR_EARLIER_READS: Span = Span::secs(300);
+
+    /// For how long a reply can be of use at most. None is shared past the close of a candle.
+    pub fn longest_life(&self) -> Span {
+        self.candles.as_ref().map_or(self.keep, |candles| self.keep.min(candles.length))
+    }
+
+    /// Whether a read that is refused for want of budget should ask the gateway again, and not make its own call.
+    /// Every bot reads the market lists as it starts, and kept candles cost the gateway a fraction of their price.
+    pub fn is_worth_asking_again(&self) -> bool {
+        self.series.is_some() || (self.candles.is_none() && self.keep > Span::ZERO)
+    }
+
+    /// Whether the successful reply to a call that was sent `age` ago may answer a read that was made before that. The
+    /// venue could have given the read that very reply. But a bot takes a candle for complete once it has closed, so no
+    /// close may have come in between.
+    pub fn may_answer_earlier_read(&self, send_time: &SendTime, age: Span) -> bool {
+        let has_had_no_close = |candles: &Candles| {
+            let candle = |time| position(time, Span::ZERO, candles.length).0;
+            let left = send_time.clock.at_latest(send_time.at);
+            candles.has_range
+                && left.is_some_and(|left| candle(UnixTime(left.0 - CLOCK_DOUBT.0)) == candle(left + age))
+        };
+        self.keep > Span::ZERO
+            && age < Sharing::LONGEST_FOR_EARLIER_READS
+            && self.candles.as_ref().is_none_or(has_had_no_close)
+    }
+
     /// Whether a read should wait for an identical call that was sent `age` ago and is still in flight. That call's
     /// reply may still turn out to be unusable.
     pub fn may_join(&self, send_time: &SendTime, age: Span) -> bool {
