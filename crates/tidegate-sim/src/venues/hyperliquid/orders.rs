@@ -57,8 +57,8 @@ fn spec(call: &Call<'_>, item: &Value) -> Result<OrderSpec, CallError> {
     let side = if item["b"] == true { Side::Buy } else { Side::Sell };
     let (price, client_id) = (fields.required_amount("p")?, text(&item["c"]).to_owned());
     let digits = client_id.strip_prefix("0x").unwrap_or_default();
-    if !client_id.is_empty() && !(digits.len() == 32 && digits.chars().all(|digit| digit.is_ascii_hexdigit()))
-    {
+    let is_client_id = digits.len() == 32 && digits.chars().all(|digit| digit.is_ascii_hexdigit());
+    if !client_id.is_empty() && !is_client_id {
         return Err(CallError::Parameter("c"));
     }
     if call.trader.open_orders().count() >= MAX_OPEN_ORDERS {
