@@ -21,6 +21,8 @@ const ACCOUNT_LEAD_PERCENT: u64 = 5;
 const LEAST_BURST_PERCENT: u64 = 20;
 /// Spreading wastes budget in a window that fits fewer calls than this, so there it is done only during trading.
 const FEWEST_SPREAD: u64 = 50;
+/// The percentage of a long window that downloads must still be able to use.
+const FILLED_PERCENT: u64 = 90;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Availability {
@@ -46,7 +48,11 @@ impl Availability {
 impl Pool {
     /// When the call fits, if calls that cost `queued` in all are admitted before it.
     pub(crate) fn availability(&self, request: &CostRequest, queued: Units, moment: Moment) -> Availability {
-        let (now, context) = (moment.now, moment.context(&self.limits));
+        // What unseen processes, outside traffic and higher priorities will spend is only an estimate, as is a limit
+        // that refusals have lowered. An estimate must not delay a cancel or an order that may close a position.
+        let may_exit = request.serves_exit && request.priority.trades();
+        let unlowered = (may_exit && self.lowered_limit().is_some()).then(|| self.unlowered_limits());
+        let (now, context) = (moment.now, moment.context(unlowered.as_ref().unwrap_or(&self.limits)));
         if request.cost.is_zero() {
             return Availability::at(now, now);
         }
@@ -57,9 +63,6 @@ impl Pool {
         }
         let promoted_call = self.claims.promoted(now, &self.limits);
         let promoted = promoted_call == Some(request.call);
-        // What unseen processes, outside traffic and higher priorities will spend is only an estimate, and an estimate
-        // must not delay a cancel or an order that may close a position.
-        let may_exit = request.serves_exit && request.priority.trades();
         let with_peers = |own| if may_exit { own } else { own + self.for_peers(own) };
         let reserve = |promoted| {
             let usual = self.reserve(request.priority, promoted, &context);
@@ -77,7 +80,12 @@ impl Pool {
         if is_long && is_costly && !is_light {
             // A light read may use the headroom of other reads, so only the rest is added.
             let headroom = reserve(promoted).kept - reserve(true).kept;
-            expected.kept += self.demand.costliest_light_read() - headroom;
+            // Room for a light read that may yet come is kept only if calls of this size can still fill the window.
+            let (calls, _) = (expected.ceiling(&self.limits) - (most_light - headroom) + Units::LEAST)
+                .rounds_of(request.cost);
+            let fills = request.cost.scale_down(calls.unsigned_abs(), 1)
+                >= self.limits.usable.scale_down(FILLED_PERCENT, 100);
+            expected.kept += if fills { most_light } else { self.demand.costliest_light_read() } - headroom;
         }
         // No read is passed for longer than a period, so light reads cannot starve it.
         let is_passed = |claim: &Claim| {

@@ -15,6 +15,7 @@ mod bans;
 mod breakers;
 mod claims;
 mod codec;
+mod correction;
 mod earned_quota;
 mod gate;
 pub(crate) mod guesses;
@@ -43,6 +44,7 @@ pub(crate) use self::bans::{Ban, BanDuration};
 use self::breakers::Breakers;
 pub(crate) use self::breakers::{Block, BreakerRef};
 pub use self::codec::{Record, VENUE_KEY};
+pub(crate) use self::correction::{CostCase, LearnedCost, Price, Refusal};
 pub(crate) use self::gate::Gate;
 use self::guesses::Guesses;
 pub(crate) use self::guesses::{Guess, SuspectedBlock};
@@ -54,7 +56,6 @@ pub(crate) use self::loops::Loop;
 use self::loops::Loops;
 pub(crate) use self::meter::Report;
 pub(crate) use self::meter::anchored::TimeLeft;
-pub(crate) use self::peers::Overcharge;
 use self::peers::Peers;
 use self::pool::DegradedShare;
 pub(crate) use self::pool::{CostRequest, PauseBasis, Pool, Receipt};
@@ -205,7 +206,8 @@ impl Ledger {
         pool
     }
 
-    /// Lifts every pause and ban, and closes every breaker. Returns how many there were.
+    /// Lifts every pause and ban, and closes every breaker. Returns how many there were. Limits that refusals have
+    /// lowered are restored too.
     pub fn resume(&mut self, now: Time) -> usize {
         self.venue.loops = Loops::default();
         let breakers = std::mem::take(&mut self.venue.breakers);
@@ -213,6 +215,9 @@ impl Ledger {
             breakers.iter().filter(|(_, breaker, _)| breaker.circuit.next_probe(now).is_some()).count();
         let guesses = std::mem::take(&mut self.venue.guesses).iter().count();
         let violations = usize::from(!std::mem::take(&mut self.venue.violations).0.is_empty());
+        for pool in self.pools.values_mut() {
+            pool.restore_limit();
+        }
         let bans = self.venue.bans.0.iter_mut().map(|ban| &mut ban.gate);
         let mut lifted = open + guesses + violations;
         for gate in bans.chain(self.pools.values_mut().map(|pool| &mut pool.gate)) {

@@ -10,11 +10,6 @@ use crate::values::{Span, Time, Units};
 const PRESENT_FOR: Span = Span::secs(60);
 const REMEMBERED_FOR: Span = Span::secs(3_600);
 const LONGEST_LIST: usize = 64;
-/// How many calls must show the same excess cost before it is reported. Steady outside traffic can look like an excess
-/// a few times in a row.
-const CONFIRMATIONS: u32 = 12;
-/// How many of those calls are cancelled out by one that shows a different excess.
-const MISMATCH_PENALTY: u32 = 4;
 
 /// A small map that records when each key was last used. When it is full, the least recently used entry is evicted.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -82,7 +77,7 @@ pub(crate) struct BotCounts {
     pub(crate) refused: u64,
 }
 
-/// Evidence that the venue charges more for a route (`seen`) than the venue file says (`expected`).
+/// A higher cost that an earlier version noticed for a route, and did not charge. It is shown until it expires.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Overcharge {
     pub(crate) expected: Units,
@@ -92,6 +87,7 @@ pub(crate) struct Overcharge {
 
 impl Overcharge {
     pub(crate) fn is_convincing(&self) -> bool {
+        const CONFIRMATIONS: u32 = 12;
         self.streak >= CONFIRMATIONS
     }
 }
@@ -119,29 +115,5 @@ impl Peers {
         let counts = self.bots.touch(bot, now);
         counts.admitted = counts.admitted.saturating_add(admitted.into());
         counts.refused = counts.refused.saturating_add(refused.into());
-    }
-
-    /// Records what the venue charged for a call that overlapped no other. Returns the overcharge once enough calls
-    /// agree on it.
-    pub(crate) fn record_charge(
-        &mut self,
-        route: &str,
-        expected: Units,
-        seen: Units,
-        now: Time,
-    ) -> Option<Overcharge> {
-        if seen <= expected {
-            self.overcharges.0.retain(|(known, finding, _)| known != route || finding.expected != expected);
-            return None;
-        }
-        let finding = self.overcharges.touch(route, now);
-        if (finding.expected, finding.seen) == (expected, seen) {
-            finding.streak = (finding.streak + 1).min(CONFIRMATIONS * 2);
-        } else if finding.streak > MISMATCH_PENALTY {
-            finding.streak -= MISMATCH_PENALTY;
-        } else {
-            *finding = Overcharge { expected, seen, streak: 1 };
-        }
-        Some(*finding).filter(Overcharge::is_convincing)
     }
 }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::allowance::Allowance;
 use super::claims::Claims;
+use super::correction::{Corrections, Price};
 use super::gate::Gate;
 use super::holds::{Holds, Lease};
 use super::limits::{Agreement, PoolLimits, Shape};
@@ -35,7 +36,7 @@ pub(crate) struct Pool {
     /// The configured limits. If processes disagree, these are the strictest.
     pub(crate) agreement: Agreement,
     pub(crate) sizing: Sizing,
-    /// The limits in force: the configured ones, scaled to any size that `sizing` has learned.
+    /// The limits in force: the configured ones, scaled to any size that has been learned.
     pub(crate) limits: PoolLimits,
     /// Which priorities draw on the pool, according to the venue file of the process that last opened it.
     pub(crate) traffic: Traffic,
@@ -56,6 +57,9 @@ pub(crate) struct Pool {
     /// When the most recently admitted call ended, or when it counts as having reached the venue.
     pub(super) latest_ends_at: Time,
     pub(super) last_spent: Time,
+    /// The codec stores these after the other fields, so that a record without them can be read.
+    #[serde(skip)]
+    pub(super) corrections: Corrections,
     #[serde(skip)]
     pub(crate) degraded: Option<Box<DegradedShare>>,
 }
@@ -98,6 +102,8 @@ pub(crate) enum PauseBasis {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Receipt {
     pub(crate) baseline: Baseline,
+    /// What is held for the call.
+    pub(crate) price: Price,
     serial: u32,
     /// No other call was in flight.
     found_idle: bool,
@@ -125,6 +131,7 @@ impl Pool {
             serial: 0,
             latest_ends_at: now,
             last_spent: now,
+            corrections: Corrections::default(),
             degraded: None,
         }
     }
@@ -158,7 +165,8 @@ impl Pool {
         let busy_until = self.last_spent.max(self.holds.last_lease_end().unwrap_or_default());
         let stopped_until = self.gate.pause_end().max(self.allowance.map(|a| a.until).unwrap_or_default());
         // The second period is for the forecast of outside traffic, which is based on the previous window.
-        (busy_until + lasts.max(self.limits.horizon() * 2)).max(stopped_until) + KEPT_AFTER_EXPIRY
+        let counts_until = busy_until + lasts.max(self.limits.horizon() * 2);
+        counts_until.max(stopped_until).max(self.corrections.expires()) + KEPT_AFTER_EXPIRY
     }
 
     /// Applies the limits that a process has configured, unless another's are stricter. If the shape or the period
@@ -170,6 +178,7 @@ impl Pool {
             return;
         }
         (self.limits, self.sizing) = (self.agreement.limits, Sizing::default());
+        self.restore_limit();
         if (before.shape, before.period) != (self.limits.shape, self.limits.period) {
             let ((used, _), context) = (self.meter.usage(), moment.context(&self.limits));
             (self.meter, self.demand) = (Meter::new(self.limits.shape), Demand::default());
@@ -181,8 +190,8 @@ impl Pool {
     /// Applies `change` to the learned size, and recomputes the limits in force.
     pub(crate) fn resize(&mut self, change: impl FnOnce(&mut Sizing)) {
         change(&mut self.sizing);
-        self.limits =
-            self.sizing.limit.map_or(self.agreement.limits, |limit| self.agreement.limits.resized(limit));
+        let unlowered = self.unlowered_limits();
+        self.limits = self.lowered_limit().map_or(unlowered, |limit| unlowered.resized(limit));
     }
 
     /// Replaces the configured size with one that the venue has stated.
@@ -212,6 +221,7 @@ impl Pool {
             self.book(lease.owner, amount, lease.until, moment);
         }
         self.meter.age(&moment.context(&self.limits));
+        self.age_corrections(moment.now);
         self.demand.age(moment.now, &self.limits);
         if let Some(worst_case) = &mut self.worst_case {
             worst_case.drain(moment.now, &moment.context(&self.limits));
@@ -224,8 +234,8 @@ impl Pool {
     }
 
     /// Holds the cost of an admitted call until it is released or its lease runs out.
-    pub(crate) fn hold(&mut self, request: &CostRequest, cost: Units, lease: Lease, now: Time) -> Receipt {
-        let found_idle = self.holds.total().is_zero();
+    pub(crate) fn hold(&mut self, request: &CostRequest, price: Price, lease: Lease, now: Time) -> Receipt {
+        let (cost, found_idle) = (price.cost, self.holds.total().is_zero());
         if !cost.is_zero() {
             self.claims.on_admit(request.call, request.priority, request.cost, now, &self.limits);
             (self.serial, self.latest_ends_at) = (self.serial.wrapping_add(1), now + LIKELY_ARRIVED);
@@ -244,9 +254,10 @@ impl Pool {
             }
         }
         self.gate.on_admit(request.call, request.priority, now);
+        self.add_unverified(price);
         self.holds.add(lease, cost);
         debug_assert!(self.is_valid(), "{self:?}");
-        Receipt { baseline: self.meter.baseline(), serial: self.serial, found_idle }
+        Receipt { baseline: self.meter.baseline(), price, serial: self.serial, found_idle }
     }
 
     /// Admits a call that does not draw on the pool, but whose reply will report on it.
@@ -256,14 +267,16 @@ impl Pool {
         }
         Receipt {
             baseline: self.meter.baseline(),
+            price: Price::exact(Units::ZERO),
             serial: self.serial,
             found_idle: self.holds.total().is_zero(),
         }
     }
 
     /// Releases the hold of a call that ended at `at`. The caller books whatever the call really cost.
-    pub(crate) fn release(&mut self, lease: Lease, cost: Units, receipt: &Receipt, at: Time) {
-        self.holds.release(lease, cost);
+    pub(crate) fn release(&mut self, lease: Lease, receipt: &Receipt, at: Time) {
+        self.holds.release(lease, receipt.price.cost);
+        self.release_unverified(receipt.price);
         debug_assert!(self.is_valid(), "{self:?}");
         if receipt.serial == self.serial {
             self.latest_ends_at = self.latest_ends_at.min(at + self.limits.period);
@@ -291,19 +304,18 @@ impl Pool {
         self.meter.book(cost, at, &moment.context(&self.limits));
     }
 
-    /// Books a cost, and corrects the meter with the usage that the call's reply reported. Returns what the venue seems
-    /// to have charged for the call, if the report shows that.
+    /// Books a cost, and corrects the meter with the usage that the call's reply reported. Returns the end of the
+    /// window that the report is about, if that is known.
     pub(crate) fn book_reported(
         &mut self,
         owner: Owner,
         cost: Units,
         report: &Report,
         moment: Moment,
-    ) -> Option<Units> {
+    ) -> Option<Time> {
         self.record_spending(owner, cost, report.received, moment);
         self.gate.on_report();
-        let charged = self.meter.book_reported(cost, report, &moment.context(&self.limits));
-        charged.filter(|_| self.degraded.is_none())
+        self.meter.book_reported(cost, report, &moment.context(&self.limits))
     }
 
     /// Whether no other call was in flight in this pool at any time during a call that has just been released.

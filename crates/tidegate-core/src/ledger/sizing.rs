@@ -13,6 +13,11 @@ const PERIODS_BETWEEN_TRIES: u64 = 30;
 /// Each failed try of the same limit doubles the run that is needed, up to this many times.
 const MOST_DOUBLINGS: u32 = 3;
 
+/// How many periods must pass before a limit is tried again, once it has been refused and `tries` more have failed.
+pub(super) fn periods_before_retry(tries: u32) -> u64 {
+    PERIODS_BETWEEN_TRIES << tries.min(MOST_DOUBLINGS)
+}
+
 /// A pool's size as the venue has stated it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct StatedSize {
@@ -49,11 +54,8 @@ impl Sizing {
         let next = (limit + bounds.step).min(bounds.max);
         let needed = match self.refused_at {
             Some((refused, tries)) if next >= refused => {
-                let once = bounds
-                    .step
-                    .scale_down(STEPS_BETWEEN_TRIES, 1)
-                    .max(limit.scale_down(PERIODS_BETWEEN_TRIES, 1));
-                once.scale_down(1 << tries.min(MOST_DOUBLINGS), 1)
+                let period = limit.max(bounds.step.scale_down(STEPS_BETWEEN_TRIES, PERIODS_BETWEEN_TRIES));
+                period.scale_down(periods_before_retry(tries), 1)
             }
             // More than one period's worth, to be sure that the current limit has really been reached.
             _ => limit.scale_up(3, 2),

@@ -154,6 +154,8 @@ impl Ledger {
             pools.push(PoolSnapshot::of(pool, moment));
             notices.extend(Notice::disagreement(pool, now));
             notices.extend(Notice::low_quota(pool));
+            notices.extend(Notice::lowered_limit(pool));
+            notices.extend(pool.learned_costs(now).map(|cost| Notice::learned_cost(&pool.name, &cost)));
         }
         // Connections come and go, so a pool for one connection is shown only while it is paused or at least half full.
         let is_busy =
@@ -165,13 +167,15 @@ impl Ledger {
             }
         }
         pools.sort_by(|a, b| (&a.name, &a.scope).cmp(&(&b.name, &b.scope)));
-        notices.sort_by(|a, b| a.subject.cmp(&b.subject));
+        notices.sort_by(|a, b| (&a.subject, &a.text).cmp(&(&b.subject, &b.text)));
         notices.dedup();
 
         let peers = &self.venue.peers;
         notices.extend(peers.unlisted.iter().map(|(route, ..)| Notice::unlisted(route)));
         let overcharges = peers.overcharges.iter().filter(|(_, finding, _)| finding.is_convincing());
-        notices.extend(overcharges.map(|(route, finding, _)| Notice::overcharge(route, finding)));
+        notices.extend(
+            overcharges.map(|(route, finding, _)| Notice::overcharge(route, finding.expected, finding.seen)),
+        );
         let loops = self.venue.loops.iter().map(|(_, found, _)| found);
         notices.extend(loops.filter(|found| found.is_slowed()).map(Notice::looping));
         notices.extend(self.venue.guesses.iter().map(|(_, guess, _)| Notice::guess(guess)));

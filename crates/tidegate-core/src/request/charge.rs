@@ -7,7 +7,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::caller::Caller;
 use super::quote::Quote;
-use crate::ledger::{CallId, CostRequest, Key, PoolSpec, Traffic};
+use crate::ledger::{CallId, CostCase, CostRequest, Key, Pool, PoolSpec, Price, Traffic};
 use crate::spec::pools::{PoolRule, Scope};
 use crate::values::names::printable;
 use crate::values::{Error, ErrorKind, Time, Units};
@@ -20,7 +20,10 @@ pub(crate) struct Charge {
     pub(crate) pool: Arc<PoolRule>,
     pub(crate) key: Key,
     pub(crate) scope: String,
+    /// The cost by the venue's file, or as the caller gave it.
     pub(crate) cost: Units,
+    /// Set if the pool's usage reports can correct that cost.
+    pub(crate) case: Option<CostCase>,
     /// A further cost that the venue may or may not charge, such as the penalty for cancelling an order of unknown age.
     pub(crate) guessed_cost: Units,
     /// Which of the route's `on_success` rules gives the final cost.
@@ -84,6 +87,7 @@ impl Charge {
             key,
             scope,
             cost: Units::ZERO,
+            case: None,
             guessed_cost: Units::ZERO,
             on_success: None,
             discounts: Vec::new(),
@@ -94,11 +98,16 @@ impl Charge {
         }
     }
 
-    pub(crate) fn cost_request(&self, call: CallId, quote: &Quote) -> CostRequest {
+    /// What the call is charged, allowing for any cost that the pool has learned.
+    pub(crate) fn price(&self, pool: &Pool, quote: &Quote, now: Time) -> Price {
+        pool.price(self.cost, self.case, quote.is_read(), now)
+    }
+
+    pub(crate) fn cost_request(&self, price: Price, call: CallId, quote: &Quote) -> CostRequest {
         CostRequest {
             call,
             priority: quote.priority,
-            cost: self.need(),
+            cost: self.need(price.suspected),
             serves_exit: quote.serves_exit,
             is_light: false,
         }
@@ -114,7 +123,7 @@ impl Charge {
     }
 
     pub(crate) fn check_fits(&self, limit: Units) -> Result<(), Error> {
-        if self.need() <= limit {
+        if self.need(self.cost) <= limit {
             return Ok(());
         }
         let (cost, pool) = (self.cost, &self.pool.name);
@@ -124,12 +133,12 @@ impl Charge {
         Err(Error::new(ErrorKind::NeverFits, message).in_pool(Some(pool)))
     }
 
-    /// How much must be free in the pool for the call to be admitted.
-    pub(crate) fn need(&self) -> Units {
+    /// How much must be free in the pool for the call to be admitted at this cost.
+    fn need(&self, cost: Units) -> Units {
         match (self.is_renewal, self.overshoots) {
             (true, _) => Units::ZERO,
-            (false, true) => self.cost.min(Units::ONE),
-            (false, false) => self.cost,
+            (false, true) => cost.min(Units::ONE),
+            (false, false) => cost,
         }
     }
 }

@@ -8,7 +8,7 @@ use super::caller::Caller;
 use super::charge::{Charge, caller_amount};
 use super::rank::Rank;
 use super::tag::Tag;
-use crate::ledger::{BreakerRef, Key, Owner, Traffic};
+use crate::ledger::{BreakerRef, CostCase, Key, Owner, Shape, Traffic};
 use crate::spec::fields::{Fields, Params};
 use crate::spec::pools::{PoolRule, Scope, index_of};
 use crate::spec::quirks::OrderEffect;
@@ -205,9 +205,19 @@ impl Quote {
             };
             let counters = self.counters(pool, params)?;
             let items = counters.iter().map(|(_, items)| items).sum();
+            let is_constant = route.cost_in(at).is_some_and(|rule| rule.constant().is_some());
+            let is_plain = on_success.is_none() && counters.len() == 1 && call.on_socket.is_none();
+            let can_learn =
+                pool.shows_costs(is_constant) && is_plain && !route.ignore_usage && !cost.is_zero();
+            // An unlisted route's cost may depend on parameters that we do not know.
+            let may_lower = given.is_none()
+                && !route.has_user_cost
+                && self.unlisted.is_none()
+                && pool.limits.shape != Shape::Sliding;
+            let case = can_learn.then(|| CostCase::new(endpoint, cost, may_lower));
             for (fields, share) in counters {
                 let blank = Charge::new(pool, &self.caller, endpoint, &fields, traffic);
-                self.charges.push(Charge { cost: cost.scale_up(share, items), on_success, ..blank });
+                self.charges.push(Charge { cost: cost.scale_up(share, items), case, on_success, ..blank });
             }
             self.caller.is_private |= pool.is_private();
             if let Some(field) = pool.nonce.as_ref().filter(|_| call.signed) {

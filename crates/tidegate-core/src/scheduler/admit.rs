@@ -134,12 +134,15 @@ impl<T> Engine<T> {
             let pool = ledger.open(charge, moment);
             receipts.push(match charge.is_report_only {
                 true => pool.await_report(now),
-                false => pool.hold(
-                    &CostRequest { is_light, ..charge.cost_request(call, quote) },
-                    charge.cost,
-                    lease,
-                    now,
-                ),
+                false => {
+                    let price = charge.price(pool, quote, now);
+                    pool.hold(
+                        &CostRequest { is_light, ..charge.cost_request(price, call, quote) },
+                        price,
+                        lease,
+                        now,
+                    )
+                }
             });
             if let Some(notice) = Notice::disagreement(pool, now) {
                 self.notices.push_once(notice);
@@ -214,7 +217,7 @@ impl<T> Engine<T> {
                 continue;
             }
             let is_first = short.is_some() && !pass.blocked.has(charge.key, quote.priority);
-            let cost = charge.need();
+            let cost = charge.cost_request(charge.price(pool, quote, now), call, quote).cost;
             pool.claims.renew_or_add(call, quote.priority, cost, is_first, now);
             if let Some(in_force_at) =
                 pool.claims.of(call).map(|claim| claim.in_force_at()).filter(|at| now < *at)

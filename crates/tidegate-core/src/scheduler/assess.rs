@@ -125,7 +125,10 @@ pub(super) fn assess(
         }
         let pool = ledger.open(charge, moment);
         if quote.must_fit() {
-            let largest = charge.pool.adaptive.map_or(pool.limits.limit, |bounds| bounds.max);
+            let largest = charge
+                .pool
+                .adaptive
+                .map_or(pool.sizing.limit.unwrap_or(pool.agreement.limits.limit), |bounds| bounds.max);
             charge.check_fits(largest + pool.meter.earned())?;
         }
         let is_turn = charge.pool.nonce.is_some();
@@ -140,9 +143,17 @@ pub(super) fn assess(
             continue;
         }
 
-        let ahead = queued.get(at).copied().unwrap_or_default();
-        let availability =
-            pool.availability(&CostRequest { is_light, ..charge.cost_request(call, quote) }, ahead, moment);
+        let price = charge.price(pool, quote, now);
+        let mut ahead = queued.get(at).copied().unwrap_or_default();
+        if price.cost < charge.cost {
+            // The queue adds up the file's costs, which would overstate the wait and refuse a call that can go in time.
+            ahead = ahead.scale_down(price.cost.0, charge.cost.0);
+        }
+        let availability = pool.availability(
+            &CostRequest { is_light, ..charge.cost_request(price, call, quote) },
+            ahead,
+            moment,
+        );
         let goes_first = |waiting: Priority| match waiting {
             _ if charge.cost.is_zero() || priority.outranks(waiting) => false,
             _ if availability.is_light => waiting.trades(),
@@ -164,6 +175,10 @@ pub(super) fn assess(
             let cause = if is_turn { Cause::Turn } else { Cause::Budget };
             found.add(WaitReason { cause, charge: Some(at), earliest, likely, recheck });
             found.short.push((charge.key, likely));
+        } else if let Some(until) =
+            pool.slow_start_until(price, quote.serves_exit, now).filter(|_| quote.is_read())
+        {
+            found.add_guess(WaitReason::passing(Cause::Budget, Some(at), until, now), quote);
         }
     }
     Ok(found)

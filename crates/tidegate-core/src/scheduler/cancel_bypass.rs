@@ -7,7 +7,8 @@ use super::admit::give_up_claims;
 use super::fair_queue::FairQueue;
 use super::queue::Waiter;
 use super::{Engine, Event, Grant, Notices, Ticket};
-use crate::ledger::{CallId, Key, Lease, Ledger};
+use crate::ledger::{CallId, Key, Lease, Ledger, Price};
+use crate::request::charge::PerCharge;
 use crate::request::quote::Quote;
 use crate::values::{Error, Now, Time};
 
@@ -50,12 +51,14 @@ pub struct UnwrittenHold {
     quote: Arc<Quote>,
     call: CallId,
     lease: Lease,
+    prices: PerCharge<Price>,
 }
 
 impl UnwrittenHold {
     /// The hold of a grant that the store has not seen.
     pub fn of(grant: &Grant) -> UnwrittenHold {
-        UnwrittenHold { quote: Arc::clone(&grant.quote), call: grant.id(), lease: grant.lease }
+        let prices = grant.receipts.iter().map(|receipt| receipt.price).collect();
+        UnwrittenHold { quote: Arc::clone(&grant.quote), call: grant.id(), lease: grant.lease, prices }
     }
 
     /// The pools that it draws on.
@@ -67,9 +70,9 @@ impl UnwrittenHold {
     pub fn apply(&self, ledger: &mut Ledger, now: Time) {
         let (call, moment) = (self.call, ledger.moment(now));
         give_up_claims(&self.quote, call, ledger);
-        for charge in &self.quote.charges {
-            let cost_request = charge.cost_request(call, &self.quote);
-            ledger.open(charge, moment).hold(&cost_request, charge.cost, self.lease, now);
+        for (charge, price) in self.quote.charges.iter().zip(&self.prices) {
+            let cost_request = charge.cost_request(*price, call, &self.quote);
+            ledger.open(charge, moment).hold(&cost_request, *price, self.lease, now);
         }
         ledger.venue.peers.count(self.quote.bot(), 1, 0, now);
     }

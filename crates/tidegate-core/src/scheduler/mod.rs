@@ -249,12 +249,12 @@ impl<T> Engine<T> {
 #[derive(Debug, Default)]
 struct Notices {
     fresh: Vec<Notice>,
-    subjects: HashSet<String>,
+    subjects: HashSet<(&'static str, String)>,
 }
 
 impl Notices {
     fn push_once(&mut self, notice: Notice) {
-        if self.subjects.len() < MOST_NOTICES && self.subjects.insert(notice.subject.clone()) {
+        if self.subjects.len() < MOST_NOTICES && self.subjects.insert((notice.kind, notice.subject.clone())) {
             self.fresh.push(notice);
         }
     }

@@ -2,15 +2,15 @@
 
 use serde::Serialize;
 
-use crate::ledger::{BreakerRef, Guess, Loop, Overcharge, Pool};
-use crate::values::{Span, Time};
+use crate::ledger::{BreakerRef, Guess, LearnedCost, Loop, Pool};
+use crate::values::{Span, Time, Units};
 
 /// Something that a person should know.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Notice {
-    /// `unlisted_route`, `changed_cost`, `disputed_limit`, `looping_bot`, `possible_block`, `rejected_key`,
-    /// `low_quota` or `store_unreachable`. More may be added.
+    /// `unlisted_route`, `changed_cost`, `lowered_limit`, `disputed_limit`, `looping_bot`, `possible_block`,
+    /// `rejected_key`, `low_quota` or `store_unreachable`. More may be added.
     pub kind: &'static str,
     /// The route, pool or store that it is about.
     pub subject: String,
@@ -28,12 +28,26 @@ impl Notice {
         Notice::new("unlisted_route", route, text)
     }
 
-    pub(crate) fn overcharge(route: &str, finding: &Overcharge) -> Notice {
+    pub(crate) fn overcharge(route: &str, listed: Units, seen: Units) -> Notice {
+        let text = format!("{route} seems to cost {seen}, not {listed} as the venue's file says");
+        Notice::new("changed_cost", route, text)
+    }
+
+    pub(crate) fn learned_cost(pool: &str, &LearnedCost { route, listed, cost }: &LearnedCost<'_>) -> Notice {
         let text = format!(
-            "{route} seems to cost {}, not {} as the venue's file says",
-            finding.seen, finding.expected
+            "{route} is charged {cost} in pool `{pool}` where it is listed at {listed}, because the venue's usage reports \
+             keep showing that cost"
         );
         Notice::new("changed_cost", route, text)
+    }
+
+    pub(crate) fn lowered_limit(pool: &Pool) -> Option<Notice> {
+        let (name, limit, full) = (&pool.name, pool.lowered_limit()?, pool.unlowered_limits().limit);
+        let text = format!(
+            "the venue has refused calls below the limit of pool `{name}`, so that is lowered from {full} to {limit} and \
+             will recover slowly; cancels and exits may still use all of it"
+        );
+        Some(Notice::new("lowered_limit", name, text))
     }
 
     pub(crate) fn disagreement(pool: &Pool, now: Time) -> Option<Notice> {

@@ -5,12 +5,14 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::notice::Notice;
 use super::settle::Payment;
 use super::{Event, Notices, stops};
-use crate::ledger::{Allowance, Ledger, Moment, Owner, Report, Violation};
+use crate::ledger::{Allowance, Ledger, Moment, Owner, PauseBasis, Refusal, Report, Violation};
 use crate::response::ParsedReply;
 use crate::response::stop::Stop;
 use crate::values::{Health, Priority, Span, Units, Verdict};
 
 const MOST_JITTER: Span = Span::millis(500);
+/// How far a venue may round up the wait that it states.
+const WAIT_ROUNDING: Span = Span::secs(1);
 
 pub(super) struct ReplyEffects<'a> {
     pub(super) event: &'a Event,
@@ -30,6 +32,9 @@ impl ReplyEffects<'_> {
             return;
         }
         notices.fresh.extend(self.reply.stop.as_ref().and_then(|stop| self.apply_stop(stop, ledger)));
+        if let Some(notice) = self.lower_limit(ledger) {
+            notices.push_once(notice);
+        }
         if self.event.grant.is_some() && self.reply.got_through() {
             self.end_guesses(ledger);
         }
@@ -38,13 +43,13 @@ impl ReplyEffects<'_> {
         }
     }
 
-    /// Settles one of the call's charges. Returns a notice if its quota runs low, or its route seems to cost more.
+    /// Settles one of the call's charges. Returns a notice if its quota runs low, or its route's cost is learned.
     fn settle_charge(&self, at: usize, ledger: &mut Ledger) -> Option<Notice> {
         let ReplyEffects { event, owner, moment, .. } = *self;
         let (charge, found) = (event.quote.charges.get(at)?, self.reply.charges.get(at)?);
-        let receipt = event.grant.as_ref().and_then(|grant| grant.receipts.get(at));
+        let receipt = event.receipt(at);
         let cost =
-            if event.payment() == Payment::Made { Units::ZERO } else { event.final_cost(charge, found) };
+            if event.payment() == Payment::Made { Units::ZERO } else { event.final_cost(at, charge, found) };
         let pool = ledger.open(charge, moment);
         if let Some(size) = found.size {
             pool.adopt(size);
@@ -55,7 +60,8 @@ impl ReplyEffects<'_> {
         if !event.quote.serves_exit || event.quote.is_read() {
             pool.book_for_peers(owner, cost, event.at, moment);
         }
-        let charged = match found.usage {
+        let mut learned = None;
+        match found.usage {
             Some((used, surplus)) => {
                 let report = Report {
                     used,
@@ -63,18 +69,30 @@ impl ReplyEffects<'_> {
                     time_left: found.time_left,
                     sent: event.sent(),
                     received: event.at,
+                    stamp: self
+                        .reply
+                        .stamp
+                        .filter(|_| receipt.is_some_and(|receipt| receipt.price.is_unverified))
+                        .map(|(time, _)| time),
                     baseline: receipt.map(|receipt| receipt.baseline),
                     held: pool.holds.total(),
                     alone: pool.was_alone(receipt),
                     may_fall: charge.pool.falls,
                 };
-                pool.book_reported(owner, cost, &report, moment)
+                let window = pool.book_reported(owner, cost, &report, moment);
+                if receipt.is_some() && self.reply.got_through() && charge.pool.report.is_some() {
+                    // A rejected call, or one with a penalty, may have cost something else than usual.
+                    let is_usual = self.reply.verdict == Verdict::Ok
+                        && found.cost == charge.cost
+                        && found.stated_cost.is_none();
+                    let call = charge.case.filter(|_| is_usual).map(|case| (case, event.quote.route_name()));
+                    learned = pool
+                        .learn_from(&report, window, call, moment.now)
+                        .map(|cost| Notice::learned_cost(&charge.pool.name, &cost));
+                }
             }
-            None => {
-                event.book_unreported(pool, charge, cost, owner, moment);
-                None
-            }
-        };
+            None => event.book_unreported(pool, charge, cost, owner, moment),
+        }
         let drew_on_it = receipt.is_some() && !charge.is_report_only;
         if drew_on_it && self.reply.stop.is_none() && self.reply.health == Health::Up {
             pool.on_accepted(cost, event.sent(), charge.pool.adaptive, moment.now);
@@ -82,12 +100,32 @@ impl ReplyEffects<'_> {
                 pool.on_carried_out(event.sent(), moment.now);
             }
         }
-        if let Some(notice) = Notice::low_quota(pool) {
-            return Some(notice);
+        learned.or_else(|| Notice::low_quota(pool))
+    }
+
+    /// Lowers a pool's limit if the venue itself has refused the call, and no other limit is likely to be the cause.
+    fn lower_limit(&self, ledger: &mut Ledger) -> Option<Notice> {
+        let (event, moment, quote) = (self.event, self.moment, &self.event.quote);
+        let Some(Stop::Pause { charges, wait, evident, basis }) = &self.reply.stop else { return None };
+        let &[at] = &charges[..] else { return None };
+        let (charge, found, receipt) =
+            (quote.charges.get(at)?, self.reply.charges.get(at)?, event.receipt(at)?);
+        let is_evidence = *basis != PauseBasis::Guess && *evident > Span::ZERO;
+        // An unlisted route may have a limit of its own, and a wait that outlasts the window is that of another limit.
+        let is_of_this_pool = quote.unlisted.is_none() && *wait <= charge.pool.limits.period + WAIT_ROUNDING;
+        if !(is_evidence && is_of_this_pool && charge.pool.may_be_lowered()) || receipt.price.cost.is_zero() {
+            return None;
         }
-        let (charged, route) =
-            (charged.filter(|_| drew_on_it && !charge.pool.falls)?, event.quote.route_name());
-        Some(Notice::overcharge(route, &ledger.venue.peers.record_charge(route, cost, charged, moment.now)?))
+        let budgets =
+            quote.charges.iter().filter(|other| other.pool.nonce.is_none() && !other.is_report_only);
+        let fullest = budgets.map(|other| ledger.open(other, moment).fullness()).max()?;
+        let pool = ledger.open(charge, moment);
+        if pool.fullness() < fullest {
+            return None;
+        }
+        let reported = found.usage.map(|(used, _)| used);
+        pool.lower_limit(Refusal { sent: event.sent(), cost: receipt.price.cost, reported }, moment.now);
+        Notice::lowered_limit(pool)
     }
 
     /// Pauses what a refusal concerns. Returns a notice unless the pause was known already.

@@ -140,17 +140,26 @@ impl Event {
         let budgets = self.quote.charges.iter().enumerate().filter(move |(_, charge)| is_budget(charge));
         budgets.filter_map(|(at, charge)| {
             let cost = match &self.ending {
-                Ending::Replied(reply) => self.final_cost(charge, reply.charges.get(at)?),
-                Ending::MaybeSent(_) => charge.cost,
+                Ending::Replied(reply) => self.final_cost(at, charge, reply.charges.get(at)?),
+                Ending::MaybeSent(_) => self.receipt(at).map_or(charge.cost, |receipt| receipt.price.cost),
                 Ending::NotSent(_) | Ending::Shared => return None,
             };
             Some((charge.pool.name.as_str(), cost))
         })
     }
 
-    pub(super) fn final_cost(&self, charge: &Charge, found: &ParsedCharge) -> Units {
-        let by_rule =
-            self.grant.as_ref().map_or(Units::ZERO, |grant| found.cost - charge.discount_by(grant.at));
+    pub(super) fn receipt(&self, at: usize) -> Option<&Receipt> {
+        self.grant.as_ref()?.receipts.get(at)
+    }
+
+    pub(super) fn final_cost(&self, at: usize, charge: &Charge, found: &ParsedCharge) -> Units {
+        let by_rule = match self.receipt(at) {
+            Some(receipt) if found.cost == charge.cost => {
+                receipt.price.cost - charge.discount_by(self.sent())
+            }
+            Some(_) => found.cost - charge.discount_by(self.sent()),
+            None => Units::ZERO,
+        };
         found.stated_cost.unwrap_or(by_rule)
     }
 
@@ -247,9 +256,12 @@ impl Event {
         for (charge, receipt) in quote.charges.iter().zip(&grant.receipts) {
             let pool = ledger.open(charge, moment);
             pool.gate.on_end(grant.id(), self.was_sent());
-            pool.release(grant.lease, charge.cost, receipt, self.at);
+            pool.release(grant.lease, receipt, self.at);
             if self.was_sent() {
                 pool.book_guess(charge.guessed_cost);
+                if !matches!(&self.ending, Ending::Replied(reply) if reply.got_through()) {
+                    pool.on_failed();
+                }
             }
             match self.ending {
                 // That a lost call is still on its way is a guess, and must not hold up the next try at an exit.
@@ -257,12 +269,12 @@ impl Event {
                     if (self.was_lost_at_once() && charge.pool.limits.shape == Shape::Bucket)
                         || (quote.serves_exit && (!quote.is_read() || charge.pool.is_private())) =>
                 {
-                    self.book_unreported(pool, charge, charge.cost, grant.lease.owner, moment);
+                    self.book_unreported(pool, charge, receipt.price.cost, grant.lease.owner, moment);
                 }
                 Ending::MaybeSent(_) => {
                     // The call may have been sent at any time until it was given up.
                     let until = (self.at + quote.arrival_bound()).round_up(UNANSWERED_STEP);
-                    pool.holds.add(Lease { until, ..grant.lease }, charge.cost);
+                    pool.holds.add(Lease { until, ..grant.lease }, receipt.price.cost);
                 }
                 _ => {}
             }

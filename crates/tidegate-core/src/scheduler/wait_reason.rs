@@ -123,7 +123,7 @@ impl WaitReason {
         else {
             return self.refusal(quote, now).retry_in(None).to_string();
         };
-        let (name, cost, moment) = (&pool.name, charge.cost, ledger.moment(now));
+        let (name, cost, moment) = (&pool.name, charge.price(pool, quote, now).cost, ledger.moment(now));
         let (taken, limit) =
             (pool.meter.usage().0 + pool.holds.total(), pool.limits.limit + pool.meter.earned());
         let (priority, ceiling) = (quote.priority, pool.ceiling(quote.priority, moment));

@@ -201,8 +201,14 @@ impl Venue {
         } else {
             let route = routes::Route::read(node, &self.pools, &self.source.0)?;
             let existing = self.routes.listed.iter().find(|known| same(&known.name, &route.name));
-            existing
-                .is_some_and(|existing| **existing == routes::Route { name: existing.name.clone(), ..route })
+            existing.is_some_and(|existing| {
+                **existing
+                    == routes::Route {
+                        name: existing.name.clone(),
+                        has_user_cost: existing.has_user_cost,
+                        ..route
+                    }
+            })
         };
         if is_same {
             Ok(None)

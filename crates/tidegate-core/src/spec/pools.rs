@@ -183,6 +183,26 @@ impl PoolRule {
         self.report.is_some() || self.generic_headers
     }
 
+    /// Whether the pool's usage reports can show what a route costs. A sliding window's count also falls, so there every
+    /// call that draws on a counter must cost the same.
+    pub(crate) fn shows_costs(&self, is_constant: bool) -> bool {
+        let is_comparable = match self.limits.shape {
+            Shape::Fixed | Shape::Anchored => true,
+            Shape::Sliding => is_constant && self.per.contains(&Scope::Endpoint),
+            Shape::Bucket | Shape::Quota | Shape::Earned => false,
+        };
+        is_comparable && self.report.is_some() && !self.falls
+    }
+
+    /// Whether refusals below the limit may lower it. An adaptive pool has its own rule for that, and a limit that every
+    /// reply states needs none.
+    pub(crate) fn may_be_lowered(&self) -> bool {
+        self.adaptive.is_none()
+            && self.limit_header.is_none()
+            && self.nonce.is_none()
+            && !self.counts_connections
+    }
+
     /// The highest limit that the pool can ever have, if that is known.
     pub(crate) fn largest(&self) -> Option<Units> {
         let is_stated = self.limit_header.is_some() || self.reported_by.iter().any(BodyReport::has_limit);

@@ -46,6 +46,8 @@ pub(crate) struct Route {
     pub(crate) serves_exits: Option<Cases<bool>>,
     /// The cost in each pool, by the pool's index in the venue.
     pub(crate) costs: Vec<(usize, CostRule)>,
+    /// Whether the user wrote any of the costs, in which case no usage report may lower them.
+    pub(crate) has_user_cost: bool,
     pub(crate) on_success: Vec<(usize, CostRule)>,
     pub(crate) defaults: Vec<(String, String)>,
     /// The fields by which a cancel can name the order that this call places.
@@ -82,6 +84,7 @@ impl Route {
             mutating: node.read("mutating", Node::flag)?,
             serves_exits: node.read("serves_exits", flag_rule)?,
             costs: node.read("cost", |cost| costs(cost, pools))?.unwrap_or_else(one_of_each),
+            has_user_cost: is_by_user(node.get("cost").unwrap_or(node)),
             on_success: node.read("on_success", |cost| costs(cost, pools))?.unwrap_or_default(),
             defaults: node.read_entries("defaults", |entry| Ok((entry.name.clone(), entry.string()?)))?,
             places: node.strings_of("places")?,
@@ -195,6 +198,10 @@ fn own_pools<'a>(
         }
     }
     nodes.iter().map(|pool| PoolRule::read(pool, venue).map(Arc::new)).collect()
+}
+
+fn is_by_user(cost: &Node) -> bool {
+    !cost.is_built_in() || cost.entries().is_ok_and(|entries| entries.iter().any(is_by_user))
 }
 
 fn route_name(node: &Node) -> Result<String, Error> {

@@ -334,7 +334,7 @@ fn a_weight_that_the_venue_doubles_brings_no_ban_and_is_named() {
         let (stats, notices) = (world.stats(), world.limiter().snapshot().unwrap().notices);
         // Calls that are out together can pass the limit before any reply shows their cost.
         assert!(stats.bans == 0 && stats.refused < 10, "seed {seed}: {:?}", stats.windows);
-        assert_eq!(notices[0].text, "GET /api/v3/klines seems to cost 4, not 2 as the venue's file says");
+        assert!(notices[0].text.starts_with("GET /api/v3/klines is charged 4 "), "{notices:?}");
     }
 }
 

@@ -39,6 +39,13 @@ fn each_form_of_a_call_is_charged_its_own_weight() {
 }
 
 #[test]
+fn two_futures_reads_cost_far_more_without_a_symbol() {
+    let futures = |target: &str| cost("binance-usdm", "weight", Call::get(format!("/fapi/v1/{target}")));
+    assert_eq!(["insuranceBalance", "insuranceBalance?symbol=BTCUSDT"].map(futures), [40.0, 1.0]);
+    assert_eq!(["indexInfo", "indexInfo?symbol=DEFIUSDT"].map(futures), [10.0, 1.0]);
+}
+
+#[test]
 fn sapi_routes_that_allow_few_calls_are_not_charged_as_unlisted() {
     let fits = |method, path: &str| Bench::binance().exhaust(|| Call::new(method, format!("/sapi/{path}")));
     assert_eq!(fits("GET", "v1/unlisted"), 60);

@@ -55,6 +55,12 @@ impl Exchange for Api {
     }
 }
 
+fn add_trader(world: &mut World<Api>, process: usize) {
+    for bot in ["order", "cancel"] {
+        world.add(Demand { process, rest: secs(2), ..Demand::endless(bot, format!("/{bot}"), 1) });
+    }
+}
+
 #[test]
 fn four_downloads_fill_the_window_and_delay_neither_a_trader_nor_a_light_bot() {
     let short = "/candles?start=0&end=29940000&interval=1m&has=500";
@@ -73,13 +79,7 @@ fn four_downloads_fill_the_window_and_delay_neither_a_trader_nor_a_light_bot() {
         for (at, line) in downloads.into_iter().enumerate() {
             world.add(Demand { process: at % processes, ..Demand::endless(format!("reader{at}"), line, 2) });
         }
-        for bot in ["order", "cancel"] {
-            world.add(Demand {
-                process: 4 % processes,
-                rest: secs(2),
-                ..Demand::endless(bot, format!("/{bot}"), 1)
-            });
-        }
+        add_trader(&mut world, 4 % processes);
         world.run(secs(7));
         world.add(Demand { process: 5 % processes, rest: secs(rest), ..Demand::endless("light", light, 1) });
         world.run(secs(593));
@@ -96,6 +96,32 @@ fn four_downloads_fill_the_window_and_delay_neither_a_trader_nor_a_light_bot() {
             || fewest < 10
         {
             failures.push(summary);
+        }
+    }
+    assert_eq!(failures, [""; 0]);
+}
+
+#[test]
+fn a_light_bot_that_first_appears_in_a_full_window_is_served_within_two_seconds() {
+    let short = "/candles?start=0&end=29940000&interval=1m&has=500";
+    let mixes = [["/candles?has=5000", short, "/candles?has=2000", "/meta"], [short; 4], ["/meta"; 4]];
+    let mut failures = Vec::new();
+    for (seed, downloads) in (0..).zip(mixes) {
+        for (light, arrives) in [("/book", 58), ("/meta", 58), ("/meta", 100)] {
+            let mut world = World::new(seed, Api::default(), builder);
+            world.network = tidegate_sim::Network::new(seed, millis(5), millis(80));
+            for (process, line) in downloads.into_iter().enumerate() {
+                world.add(Demand { process, ..Demand::endless(process, line, 2) });
+            }
+            add_trader(&mut world, 4);
+            world.run(secs(arrives));
+            world.add(Demand { process: 5, ..Demand::burst("light", light, 1) });
+            world.run(secs(120 - arrives));
+            let share = world.exchange.spent.iter().map(|(_, cost)| cost).sum::<u64>() as f64 / 2_400.0;
+            let (calls, wait) = (world.served["light"].calls, world.served["light"].longest_wait);
+            if calls != 1 || wait > secs(2) || share < 0.9 || world.exchange.refused > 0 {
+                failures.push(format!("seed {seed}, {light} at {arrives} s: waited {wait:?}, {share} used"));
+            }
         }
     }
     assert_eq!(failures, [""; 0]);

@@ -10,6 +10,7 @@ mod anchored;
 mod audit;
 mod breakers;
 mod budget;
+mod corrections;
 mod costs;
 mod earned;
 mod feeds;

@@ -49,7 +49,10 @@ impl Ledger {
         } else if key == ACTIVITY_KEY {
             self.activity = bytes.map(decode::<_, Activity>).transpose()?.unwrap_or_default();
         } else if let Some(bytes) = bytes {
-            let pool: Pool = decode::<_, format_1::Pool>(bytes)?;
+            let (mut pool, rest) = decode_start::<Pool, format_1::Pool>(bytes)?;
+            if !rest.is_empty() {
+                pool.corrections = postcard::from_bytes(rest).map_err(|_| damaged())?;
+            }
             if !pool.is_valid() {
                 return Err(damaged());
             }
@@ -76,7 +79,7 @@ impl Ledger {
         }
         let pool = self.pools.get(&key)?;
         debug_assert!(pool.is_valid(), "{pool:?}");
-        Some(Record { bytes: encode(pool)?, expires: pool.expires() })
+        Some(Record { bytes: encode(&(pool, &pool.corrections))?, expires: pool.expires() })
     }
 }
 
@@ -87,11 +90,20 @@ fn encode(value: &impl Serialize) -> Option<Vec<u8>> {
 }
 
 fn decode<T: DeserializeOwned, Format1: DeserializeOwned + Into<T>>(bytes: &[u8]) -> Result<T, Error> {
+    decode_start::<T, Format1>(bytes).map(|(value, _)| value)
+}
+
+/// Decodes the value at the start of a record, and returns it with the content that follows it.
+fn decode_start<T: DeserializeOwned, Format1: DeserializeOwned + Into<T>>(
+    bytes: &[u8],
+) -> Result<(T, &[u8]), Error> {
     let (content, sum) = bytes.split_last_chunk().ok_or_else(damaged)?;
     match content.split_first() {
         _ if checksum(content) != *sum => Err(damaged()),
-        Some((&VERSION, value)) => postcard::from_bytes(value).map_err(|_| damaged()),
-        Some((1, value)) => postcard::from_bytes(value).map(Format1::into).map_err(|_| damaged()),
+        Some((&VERSION, value)) => postcard::take_from_bytes(value).map_err(|_| damaged()),
+        Some((1, value)) => postcard::take_from_bytes::<Format1>(value)
+            .map(|(old, rest)| (old.into(), rest))
+            .map_err(|_| damaged()),
         Some((version, _)) if *version > VERSION => Err(Error::new(
             ErrorKind::Store,
             format!("a record has format {version}, from a newer Tidegate; this one reads format {VERSION}"),

@@ -95,7 +95,13 @@ impl Anchored {
         }
     }
 
-    pub(crate) fn book_reported(&mut self, cost: Units, report: &Report, context: &Context<'_>) {
+    /// Returns the end of the window that the report is about, if that is the current one.
+    pub(crate) fn book_reported(
+        &mut self,
+        cost: Units,
+        report: &Report,
+        context: &Context<'_>,
+    ) -> Option<Time> {
         let period = context.limits.period;
         let Some(end) = End::of(report, period) else {
             self.book(cost, report.received, context);
@@ -104,11 +110,11 @@ impl Anchored {
                 let used = report.used.min(context.limits.limit);
                 self.log.raise_to(used, report.accounted(self.log.aged), report.received, period);
             }
-            return;
+            return None;
         };
         match self.window.map(|window| window.end).filter(|known| !known.is_same_as(end, period)) {
             // The call was counted in a window that is over.
-            Some(known) if end.latest < known.latest && end.earliest <= context.now => return,
+            Some(known) if end.latest < known.latest && end.earliest <= context.now => return None,
             Some(known) if known.earliest <= context.now => self.close_window(context),
             _ => {}
         }
@@ -128,6 +134,14 @@ impl Anchored {
             period - (window.end.latest - report.sent).min(period),
             is_first_report,
         );
+        Some(window.end.latest)
+    }
+
+    pub(super) fn forget_outside_traffic(&mut self) {
+        self.forecast = Forecast::default();
+        if let Some(window) = &mut self.window {
+            window.outside = OutsideUsage::default();
+        }
     }
 
     /// What is used in the current window, and how much of that is outside traffic.

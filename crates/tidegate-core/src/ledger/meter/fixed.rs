@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::outside_traffic::{Forecast, OutsideUsage};
 use super::sliding::SlidingLog;
 use super::{Context, Report, Reserve};
+use crate::ledger::correction::WORST_ERROR;
 use crate::ledger::venue_clock::Offset;
 use crate::values::{Span, Time, Units};
 
@@ -102,11 +103,17 @@ impl Aligned {
             .map(|(_, window)| window)
     }
 
-    /// The window that a report is about. `None` if the call may have crossed an edge, or that window is over.
-    fn window_of(&mut self, edges: Edges, report: &Report) -> Option<&mut Window> {
+    /// The number of the window that a report is about, and that window. `None` if the call may have crossed an edge,
+    /// or that window is over.
+    fn window_of(&mut self, edges: Edges, cost: Units, report: &Report) -> Option<(i64, &mut Window)> {
+        let is_certain = edges.earliest(report.sent) == edges.latest(report.received);
         let index =
-            Some(edges.earliest(report.sent)).filter(|index| *index == edges.latest(report.received))?;
-        self.windows.get_mut(usize::try_from(index.checked_sub(self.index)?).ok()?)
+            if is_certain { edges.earliest(report.sent) } else { report.stamp?.0.div_euclid(edges.period.0) };
+        let window = self.windows.get_mut(usize::try_from(index.checked_sub(self.index)?).ok()?)?;
+        // A reply can be stamped just after the edge and carry the count from before it. So the stamp is trusted only
+        // for a count that our own calls could have made.
+        let could_be_ours = report.used <= (window.own + report.held + cost).scale_up(WORST_ERROR, 1);
+        (is_certain || could_be_ours).then_some((index, window))
     }
 }
 
@@ -144,26 +151,25 @@ impl Fixed {
         }
     }
 
-    /// Books a cost together with the usage that its reply reported. Returns what the venue seems to have charged for
-    /// the call, if it overlapped no other and the window had an earlier figure to compare with.
+    /// Books a cost together with the usage that its reply reported. Returns the end of the window that the report is
+    /// about, if that is known.
     pub(crate) fn book_reported(
         &mut self,
         cost: Units,
         report: &Report,
         context: &Context<'_>,
-    ) -> Option<Units> {
+    ) -> Option<Time> {
         let (at, period) = (report.received, context.limits.period);
         let (Some(aligned), Some(edges)) = (&mut self.aligned, Edges::of(context)) else {
             self.book(cost, at, context);
             self.log.raise_to(report.used, report.accounted(self.log.aged), at, period);
             return None;
         };
-        let (is_first_report, end) = (!aligned.confirmed, edges.end(edges.earliest(report.sent)));
-        let Some(window) = aligned.window_of(edges, report) else {
+        let is_first_report = !aligned.confirmed;
+        let Some((index, window)) = aligned.window_of(edges, cost, report) else {
             self.book(cost, at, context);
             return None;
         };
-        let before = *window;
         self.log.book(cost, at, period);
         window.own += cost;
         let reported = report.used_with(self.unreported);
@@ -171,11 +177,18 @@ impl Fixed {
         if report.alone && report.may_fall {
             (window.own, window.reported) = (window.own.min(report.used), report.used);
         }
-        let elapsed = period - (end - report.sent);
+        let end = edges.end(index);
+        let elapsed = (period - (end - report.sent)).max(Span::ZERO);
         window.outside.update(report.used - window.own - report.held, elapsed, is_first_report);
         aligned.confirmed = true;
-        (report.alone && !is_first_report && !before.reported.is_zero())
-            .then(|| report.used - before.reported)
+        Some(end)
+    }
+
+    pub(super) fn forget_outside_traffic(&mut self) {
+        self.forecast = Forecast::default();
+        if let Some(aligned) = &mut self.aligned {
+            aligned.windows[0].outside = OutsideUsage::default();
+        }
     }
 
     /// What is used in the current window, and how much of that is outside traffic.

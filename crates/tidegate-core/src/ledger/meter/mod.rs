@@ -24,7 +24,7 @@ use self::sliding::SlidingLog;
 use super::limits::{PoolLimits, Shape};
 use super::venue_clock::Offset;
 use crate::values::timeline::DRIFT;
-use crate::values::{Span, Time, Units};
+use crate::values::{Span, Time, Units, UnixTime};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Meter {
@@ -127,6 +127,8 @@ pub(crate) struct Report {
     pub(crate) time_left: Option<TimeLeft>,
     pub(crate) sent: Time,
     pub(crate) received: Time,
+    /// The venue's time by the reply. It is given only if the call may cost more than is booked for it.
+    pub(crate) stamp: Option<UnixTime>,
     /// `None` if the call had no permit.
     pub(crate) baseline: Option<Baseline>,
     /// The cost of our other calls in flight, which the venue may have counted already.
@@ -198,6 +200,15 @@ impl Meter {
         }
     }
 
+    /// Drops what has been seen of outside traffic, so that no room is left for more.
+    pub(crate) fn forget_outside_traffic(&mut self) {
+        match self {
+            Meter::Fixed(fixed) => fixed.forget_outside_traffic(),
+            Meter::Anchored(anchored) => anchored.forget_outside_traffic(),
+            _ => {}
+        }
+    }
+
     /// What a quota has earned beyond its configured limit. It is zero for the other shapes.
     pub(crate) fn earned(&self) -> Units {
         if let Meter::Quota(quota) = self { quota.earned } else { Units::ZERO }
@@ -227,14 +238,14 @@ impl Meter {
         }
     }
 
-    /// Books a cost, and corrects the meter with the reply's report. Returns what the venue seems to have charged for
-    /// the call, which only a fixed window can show.
+    /// Books a cost, and corrects the meter with the reply's report. Returns the end of the window that the report is
+    /// about, if that is known. A sliding window ends at the report.
     pub(crate) fn book_reported(
         &mut self,
         cost: Units,
         report: &Report,
         context: &Context<'_>,
-    ) -> Option<Units> {
+    ) -> Option<Time> {
         let Baseline { aged, unreported } = self.baseline();
         let accounted = report.accounted(aged);
         let used = report.used.min(context.limits.limit);
@@ -243,6 +254,7 @@ impl Meter {
             Meter::Sliding(log) => {
                 log.book(cost, report.received, context.limits.period);
                 log.raise_to(used, accounted, report.received, context.limits.period);
+                return Some(report.received);
             }
             Meter::Bucket(bucket) => {
                 bucket.level += cost;
@@ -253,7 +265,7 @@ impl Meter {
                 quota.used = report.used_with(unreported);
                 quota.earned = report.surplus;
             }
-            Meter::Anchored(anchored) => anchored.book_reported(cost, report, context),
+            Meter::Anchored(anchored) => return anchored.book_reported(cost, report, context),
             Meter::Earned(earned) => earned.book_reported(cost, report, context.limits),
         }
         None
