@@ -17,6 +17,9 @@ const LONG_WINDOW: Span = Span::secs(5);
 const BURST_PERCENT: u64 = 70;
 /// Account reads may burst by this much more, so that a download does not keep them waiting.
 const ACCOUNT_LEAD_PERCENT: u64 = 5;
+/// The same for a light read. It is bounded, because many bots that rest briefly could otherwise fill the window early
+/// and leave no room for orders.
+const LIGHT_LEAD_PERCENT: u64 = 12;
 /// Trading shrinks the burst, but never below this percentage.
 const LEAST_BURST_PERCENT: u64 = 20;
 /// Spreading wastes budget in a window that fits fewer calls than this, so there it is done only during trading.
@@ -116,8 +119,7 @@ impl Pool {
         }
         let cost = with_peers(request.cost);
         let fits = self.meter.ready_at(before, cost, expected, &context);
-        let spread =
-            (is_long && !is_light).then(|| self.spread_until(request, before + cost, expected, &context));
+        let spread = is_long.then(|| self.spread_until(request, before + cost, expected, &context));
         let likely = spread.flatten().map_or(fits, |at| at.max(fits));
 
         // While higher-priority reads draw on the pool, this call may yet be promoted, and then leaves them no reserve.
@@ -214,7 +216,11 @@ impl Pool {
             // Spent headroom returns only as old costs expire, so the more trading there is, the more evenly reads must
             // fill the window.
             let burst = (percent(BURST_PERCENT) - self.demand.total()).max(percent(LEAST_BURST_PERCENT));
-            let lead = percent(if request.priority == Priority::Account { ACCOUNT_LEAD_PERCENT } else { 0 });
+            let lead = percent(match request.priority {
+                _ if self.is_light(request) => LIGHT_LEAD_PERCENT,
+                Priority::Account => ACCOUNT_LEAD_PERCENT,
+                _ => 0,
+            });
             // A costly read counts as a cheap one here, or it might never fit in the burst. Later reads wait longer for
             // it.
             let need = need - (request.cost - step);

@@ -79,7 +79,7 @@ impl AuditEntry {
             Ending::NotSent(_) if event.refusal.is_some() => ("refused", None),
             Ending::NotSent(_) => ("not_sent", None),
             Ending::MaybeSent(_) => ("maybe_sent", None),
-            Ending::Shared => ("shared", None),
+            Ending::Shared(_) => ("shared", None),
         };
         let (would_wait_ms, would_refuse) = match would {
             Some(ObservedDecision::Wait(wait)) => (Some(milliseconds(wait)), None),

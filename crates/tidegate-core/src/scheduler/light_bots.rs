@@ -21,7 +21,7 @@ impl LightBots {
         quote.is_read() && self.reads_before(quote, since) < LIGHT_READS
     }
 
-    /// A refused read is not counted, but shows that its bot is not resting.
+    /// A read that was refused or shared is not counted, but shows that its bot is not resting.
     pub(super) fn on_decision(&mut self, quote: &Quote, since: Time, is_admitted: bool, now: Time) {
         if !quote.is_read() {
             return;

@@ -122,6 +122,9 @@ impl<T> Engine<T> {
         if let Some(grant) = &event.grant {
             self.arrivals.on_ended(grant.ticket);
         }
+        if let Ending::Shared(wait) = event.ending {
+            self.light_bots.on_decision(&event.quote, event.at - wait, false, event.at);
+        }
         self.events.push(event);
     }
 
@@ -142,7 +145,7 @@ impl<T> Engine<T> {
 
     /// The records that the next step reads and may change, with repeats.
     pub fn keys(&self) -> impl Iterator<Item = Key> {
-        let ended = self.events.iter().filter(|event| !matches!(event.ending, Ending::Shared));
+        let ended = self.events.iter().filter(|event| !matches!(event.ending, Ending::Shared(_)));
         let ended = ended.map(|event| &*event.quote);
         let withdrawn = self.withdrawn.iter().map(|(quote, _)| &**quote);
         let names = self.arrivals.waiters.iter().flat_map(|cancel| &cancel.quote.cancels);

@@ -98,8 +98,8 @@ pub enum Ending {
     NotSent(Health),
     /// It stays held for as long as it could still arrive, then settles in full.
     MaybeSent(Health),
-    /// It needed no permit, since it was given another call's reply.
-    Shared,
+    /// It needed no permit, since it was given another call's reply after this wait.
+    Shared(Span),
 }
 
 /// A call's ending, or a reply without a permit, that has yet to be applied to the ledger.
@@ -120,8 +120,8 @@ impl Event {
     }
 
     /// A call that was given another's reply.
-    pub fn shared(quote: Arc<Quote>, at: Time) -> Event {
-        Event { quote, grant: None, ending: Ending::Shared, at, refusal: None }
+    pub fn shared(quote: Arc<Quote>, wait: Span, at: Time) -> Event {
+        Event { quote, grant: None, ending: Ending::Shared(wait), at, refusal: None }
     }
 
     /// A call that an observing frontend has let pass, and would have refused for a reason of its own.
@@ -142,7 +142,7 @@ impl Event {
             let cost = match &self.ending {
                 Ending::Replied(reply) => self.final_cost(at, charge, reply.charges.get(at)?),
                 Ending::MaybeSent(_) => self.receipt(at).map_or(charge.cost, |receipt| receipt.price.cost),
-                Ending::NotSent(_) | Ending::Shared => return None,
+                Ending::NotSent(_) | Ending::Shared(_) => return None,
             };
             Some((charge.pool.name.as_str(), cost))
         })
@@ -230,7 +230,7 @@ impl Event {
         let (venue, call) = (&mut ledger.venue, grant.id());
         let health = match &self.ending {
             Ending::NotSent(health) | Ending::MaybeSent(health) => *health,
-            Ending::Shared => Health::Unknown,
+            Ending::Shared(_) => Health::Unknown,
             Ending::Replied(reply) => {
                 venue.clock.record_round_trip(self.at - grant.at);
                 if let Some(stamp) = reply.stamp {

@@ -191,7 +191,7 @@ pub(super) fn count_ending(event: &Event, activity: &mut Activity) {
     }
     let (bot, route) = names(&event.quote);
     match &event.ending {
-        Ending::Shared => activity.count(bot, route, Counts { shared: 1, ..Counts::default() }),
+        Ending::Shared(_) => activity.count(bot, route, Counts { shared: 1, ..Counts::default() }),
         Ending::Replied(reply) => increment(&mut activity.replies, reply.verdict.as_str(), 1),
         Ending::MaybeSent(_) => increment(&mut activity.replies, "none", 1),
         Ending::NotSent(_) => match (event.refusal, &event.grant) {

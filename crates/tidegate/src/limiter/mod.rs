@@ -304,7 +304,7 @@ impl Limiter {
     #[doc(hidden)]
     pub fn count_shared(&self, quote: Quote, reply: &Reply<'_>, verdict: Option<Verdict>, wait: Duration) {
         self.record(|time| AuditEntry::shared(&quote, reply, verdict, wait.into(), time));
-        self.0.driver.report(Event::shared(Arc::new(quote), self.0.driver.clock.time()));
+        self.0.driver.report(Event::shared(Arc::new(quote), wait.into(), self.0.driver.clock.time()));
     }
 
     /// Prices further calls by new rules for the same ledger. Those that wait keep their places.

@@ -102,6 +102,18 @@ fn four_downloads_fill_the_window_and_delay_neither_a_trader_nor_a_light_bot() {
 }
 
 #[test]
+fn readers_that_rest_for_a_moment_leave_room_for_a_trader() {
+    let mut world = World::new(1, Api::default(), builder);
+    for reader in 0..4 {
+        world.add(Demand { rest: millis(1_100), ..Demand::endless(reader, "/meta", 1) });
+    }
+    add_trader(&mut world, 0);
+    world.run(secs(180));
+    let waits = ["order", "cancel"].map(|bot| world.served[bot].longest_wait);
+    assert_eq!((waits, world.exchange.refused), ([Duration::ZERO; 2], 0));
+}
+
+#[test]
 fn a_light_bot_that_first_appears_in_a_full_window_is_served_within_two_seconds() {
     let short = "/candles?start=0&end=29940000&interval=1m&has=500";
     let mixes = [["/candles?has=5000", short, "/candles?has=2000", "/meta"], [short; 4], ["/meta"; 4]];
