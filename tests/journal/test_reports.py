@@ -62,7 +62,8 @@ async def lose_two(simulator, bot, market, side, amounts, price, **params):
             pytest.raises(ccxt.NetworkError),
             contextlib.nullcontext() if client_id else without_client_ids(bot),
         ):
-            named = {market.row.client_id_param: client_id} if client_id else {}
+            # A `clientOrderId` of None keeps the hook from adding one.
+            named = {market.row.client_id_param if client_id else "clientOrderId": client_id}
             await bot.create_order(market.symbol, "limit", side, amount, price, params | named)
         placed = simulator.orders()[-1]
         given_id = "" if not client_id and market.row.is_made_up(placed["client_id"]) else placed["client_id"]
