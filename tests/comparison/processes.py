@@ -19,8 +19,8 @@ from typing import Any
 from harness import ROOT
 from proxy.network import Network
 
-# A process that says nothing for this long is taken to hang.
-SILENCE_SECONDS = 90
+# A process that says nothing for this long is taken to hang. In an outage, three lost entries take 35 s each.
+SILENCE_SECONDS = 150
 
 # Importing ccxt takes longer than most runs, so it is done once.
 _processes = multiprocessing.get_context("forkserver")

@@ -24,7 +24,7 @@ fn kraken() -> Placement {
 #[test]
 fn an_entry_is_searched_for_until_just_after_its_request_has_expired() {
     for (window, if_missed, if_unanswered) in
-        [(5_000, 10_000, 10_000), (30_000, 15_000, 35_000), (600_000, 15_000, 60_000)]
+        [(5_000, 10_000, 10_000), (30_000, 15_000, 35_000), (600_000, 15_000, 35_000)]
     {
         let plan = || SearchPlan::until_expiry(&spot(&format!("recvWindow={window}")), false);
         assert_eq!(rounds(plan(), true)[..3], [0, 500, 1_500]);

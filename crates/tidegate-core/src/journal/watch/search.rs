@@ -13,7 +13,7 @@ const BRIEF: Span = Span::millis(850);
 /// How long after its request has expired an entry is still searched for, since look-ups can lag.
 const LAG_ALLOWANCE: Span = Span::secs(5);
 /// A search goes on for at most this long, however long its request is valid.
-const LONGEST: Span = Span::secs(60);
+const LONGEST: Span = Span::secs(35);
 const SHORT_PAUSE: Span = Span::millis(500);
 const LONG_PAUSE: Span = Span::secs(1);
 /// A larger batch gets longer pauses, so that its look-ups come no faster than this many for each `LONG_PAUSE`.
