@@ -5,14 +5,13 @@ mod endpoint;
 mod errors;
 mod markets;
 mod pool;
-pub(crate) mod template;
+mod template;
 
 pub(crate) use self::auth::{Auth, HmacAuth, Place, path_and_query, query_without};
 pub(crate) use self::endpoint::{Endpoint, private, public};
 pub(crate) use self::errors::ErrorTable;
 pub(crate) use self::markets::{CandleParams, Markets};
 pub(crate) use self::pool::{Figure, Pool};
-pub(crate) use self::template::{Fact, fill};
 use serde_json::Value;
 
 use crate::common::{Call, Enforcer, Signer, VenueRules, VenueState};

@@ -22,7 +22,6 @@ enum Recovery {
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Figure {
     Limit,
-    Used,
     Remaining,
     PeriodMs,
     /// The time at which the pool next frees a cost, in milliseconds since the Unix epoch.
@@ -178,7 +177,6 @@ impl Figure {
         let reset_ms = meter.next_expiry_ms().max(meter.blocked_until_ms);
         match self {
             Self::Limit => Some(limit.size as u64),
-            Self::Used => Some(limit.size as u64 - meter.room()),
             Self::Remaining => Some(meter.room()),
             Self::PeriodMs => Some(meter.period_ms()),
             Self::ResetAtMs => Some(reset_ms),
