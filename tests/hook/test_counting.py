@@ -4,7 +4,6 @@ import asyncio
 import copy
 import json
 from contextlib import ExitStack
-from pathlib import Path
 
 import ccxt
 import harness
@@ -53,23 +52,17 @@ def test_a_symbol_that_ccxt_passes_over_stops_no_cancel(symbol):
     assert counters_charged_by(lambda bot, order: bot.cancel_order(order, symbol), False) == [""]
 
 
-ORDERS_BY_GET = """
-name = "my-deribit"
-hosts.live = "https://www.deribit.com"
-pools.calls = { limit = 10, period = "1s" }
-routes."GET /api/v2/private/buy" = { priority = "order", mutating = true }
-"""
-
-
-@pytest.mark.parametrize("file", ["", ORDERS_BY_GET], ids=["no file", "a file"])
-def test_aiohttp_does_not_repeat_the_request_that_opens_its_session(spot, file):
-    Path("tidegate.toml").write_text(file)
-
+@pytest.mark.parametrize(
+    ("exchange_id", "signed_get"),
+    [("bit2c", "privateGetAccountBalance"), ("deribit", "privateGetBuy")],
+    ids=["no file", "a file"],
+)
+def test_aiohttp_does_not_repeat_the_request_that_opens_its_session(spot, exchange_id, signed_get):
     async def buy(url):
-        exchange = tidegate.attach(harness.client("deribit", {}, asynchronous=True), store="memory")
+        exchange = tidegate.attach(harness.client(exchange_id, {}, asynchronous=True), store="memory")
         exchange.urls["api"] = {"rest": url}
         with pytest.raises(ccxt.NetworkError):
-            await exchange.privateGetBuy({"instrument_name": "BTC-PERPETUAL", "amount": 10})
+            await getattr(exchange, signed_get)({"instrument_name": "BTC-PERPETUAL", "amount": 10})
         await exchange.close()
 
     with FaultyNetwork(spot.url) as network:
