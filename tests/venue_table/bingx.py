@@ -39,7 +39,7 @@ ROWS = [
         loads=[
             Load(LIMITS, symbol=SPOT, window_seconds=1, shapes=["fixed", "sliding"]),
             # The venue's file keeps to 600 of the documented 1,000 a minute.
-            Load({"book": "market_1m"}, window_seconds=60, least_share=0.54, turns_limiter_off=True),
+            Load({"book": "market_1m"}, window_seconds=60, turns_limiter_off=True),
         ],
     )
 ]

@@ -20,7 +20,7 @@ pub(crate) struct Args {
     #[arg(ignore_case = true)]
     client: Client,
 
-    /// Such as binance, okx, bybit, bitget or kraken; `tidegate venues` lists them. `proxy` needs none
+    /// Such as binance, okx or hyperliquid; `tidegate venues` lists them. `proxy` needs none
     venue: Option<String>,
 
     /// The bot's name. Bots with different names take turns, and `status` lists each
