@@ -11,7 +11,6 @@ def contract_error(code: int, message: str) -> Fault:
     return reply(200, {"status": "error", "err_code": code, "err_msg": message})
 
 
-HOOKS_ID = r"7\d{14}"
 SPOT_LIMITS = {
     "book": "public GET /market/depth",
     "orders": "private POST /v1/order/orders/place@{account}",
@@ -26,7 +25,7 @@ ROWS = [
         ccxt_id="htx",
         symbols=[SPOT],
         quick_options={"fetchMarkets": {"types": {"spot": True, "linear": False, "inverse": False}}},
-        made_up_id=f"AA03022abc.*|{HOOKS_ID}",
+        made_up_id="AA03022abc.*",
         tightest_read="fetch_order_book",
         market_prices={"buy": 3000},
         stop_param="triggerPrice",
@@ -58,7 +57,7 @@ ROWS = [
         config={"options": {"defaultType": "swap"}},
         quick_options={"fetchMarkets": {"types": {"spot": False, "linear": True, "inverse": False}}},
         client_id=lambda name: f"7{int(hex_of(name, 11), 16):014}",
-        made_up_id=HOOKS_ID,
+        made_up_id=r"7\d{14}",
         tightest_read="fetch_open_orders",
         has_rate_limit_class=False,
         stop_params={"stopLoss": True},

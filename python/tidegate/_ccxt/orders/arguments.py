@@ -40,7 +40,7 @@ class OrderCall:
     def with_client_ids(self, dialect: Dialect) -> "OrderCall":
         """The same call with a client id for each new order, where ccxt would send none."""
         rules, orders = dialect.rules, self.orders()
-        if not rules.add_client_id or not orders:
+        if not rules.add_client_id or not orders or not dialect.takes_client_ids(orders):
             return self
         if self.is_edit:
             given = params_of(orders[0])

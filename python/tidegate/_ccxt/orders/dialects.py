@@ -216,6 +216,10 @@ class Dialect:
         """The further params that give such a stop the right amount, direction and id."""
         return {}
 
+    def takes_client_ids(self, orders: Sequence[Mapping[str, Any]]) -> bool:
+        """Whether the hook may add client ids to one call's orders, given as ccxt's arguments by name."""
+        return True
+
     def replacement_id_param(self, symbol: str, params: Mapping[str, Any]) -> str | None:
         """The param for the new order's client id, if `edit_order` replaces an order and would send none."""
         return None

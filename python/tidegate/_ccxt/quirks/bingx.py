@@ -3,7 +3,7 @@
 import collections
 import functools
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ..._runtime.steps import Steps
@@ -23,6 +23,10 @@ _misses: dict[tuple[str, str], collections.deque[float]] = collections.defaultdi
 class BingX(Dialect):
     def refusal(self, market: Mapping[str, Any], params: Mapping[str, Any]) -> str | None:
         return "no look-up is known for BingX's coin-margined orders" if market["inverse"] else None
+
+    def takes_client_ids(self, orders: Sequence[Mapping[str, Any]]) -> bool:
+        """A bot can name a stop by BingX's own type, with none of the params that the venue's file lists."""
+        return all(str(order.get("type")).lower() in ("limit", "market") for order in orders)
 
     def replacement_id_param(self, symbol: str, params: Mapping[str, Any]) -> str | None:
         return None if self.is_conditional(None, "", params) else "clientOrderId"

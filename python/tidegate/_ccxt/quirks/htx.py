@@ -1,7 +1,7 @@
 """How to find and cancel orders at HTX, where spot and contracts treat stops differently."""
 
 import functools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ..._runtime.steps import Steps
@@ -22,6 +22,10 @@ _STOP_STATUSES = {"effective": "closed", "failed": "rejected"}
 class Htx(Dialect):
     def refusal(self, market: Mapping[str, Any], params: Mapping[str, Any]) -> str | None:
         return "HTX's coin-margined contracts are not supported" if market.get("inverse") else None
+
+    def takes_client_ids(self, orders: Sequence[Mapping[str, Any]]) -> bool:
+        """On spot ccxt makes an id, which credits the bot's broker. A coin-margined stop takes none."""
+        return all(":USDT" in str(order.get("symbol")) for order in orders)
 
     def stop_params(
         self, symbol: str, side: str, client_id: str, params: Mapping[str, Any]

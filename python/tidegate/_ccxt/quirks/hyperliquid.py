@@ -5,7 +5,7 @@ import contextlib
 import json
 import re
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from email.utils import parsedate_to_datetime
 from typing import Any
@@ -17,6 +17,7 @@ from .. import internals, nonces
 from ..extension import Extension
 from ..internals import Request
 from ..orders import intent
+from ..orders.arguments import params_of
 from ..orders.dialects import CcxtOrder, Dialect, OrderQuery, Search
 from ..routing import RoutedCall
 
@@ -57,6 +58,10 @@ class Hyperliquid(Dialect):
     def market_price(self, side: str, price: str | None, trigger_price: str | None) -> str | None:
         """ccxt makes a market order's limit from a price, by adding its `slippage`."""
         return price or trigger_price
+
+    def takes_client_ids(self, orders: Sequence[Mapping[str, Any]]) -> bool:
+        """ccxt refuses a batch in which only some orders have a client id."""
+        return all(params_of(order).keys().isdisjoint(self.rules.no_client_id_with) for order in orders)
 
     def replacement_id_param(self, symbol: str, params: Mapping[str, Any]) -> str | None:
         return None if "client_id" in params else "clientOrderId"
