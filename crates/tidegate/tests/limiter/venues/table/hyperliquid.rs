@@ -78,6 +78,9 @@ pub(super) const ROWS: &[Row] = &[Row {
         r#"POST /info {"type":"l2Book","coin":"ETH"}"#,
         r#"POST /info {"type":"clearinghouseState","user":"0x0"}"#,
         r#"POST /info {"type":"frontendOpenOrders","user":"0x0"}"#,
+        r#"POST /info {"type":"historicalOrders","user":"0x0"}"#,
+        r#"POST /info {"type":"userFills","user":"0x0"}"#,
+        r#"POST /info {"type":"userFillsByTime","user":"0x0"}"#,
         r#"POST /exchange {"action":{"type":"updateLeverage"}}"#,
     ],
     exits_do_not_need: &[

@@ -87,6 +87,7 @@ pub(super) const ROWS: &[Row] = &[
             "GET /api/v1/market/stats?symbol=A-B",
             "GET /api/v1/market/orderbook/level2_100?symbol=A-B",
             "GET /api/v1/hf/fills?symbol=A-B",
+            "POST /api/ua/v1/unified/account/modify-leverage",
         ],
         exits_do_not_need: &["GET /api/v1/market/candles?symbol=A-B", "GET /api/v1/market/allTickers"],
         keeps_own_pace: true,
@@ -113,7 +114,12 @@ pub(super) const ROWS: &[Row] = &[
         )],
         cancel: "DELETE /api/v1/orders/1",
         uncertain_limits: UNCERTAIN_LIMITS,
-        exits_need: &["GET /api/v1/ticker?symbol=A", "GET /api/v1/positions", "GET /api/v1/fills?symbol=A"],
+        exits_need: &[
+            "GET /api/v1/ticker?symbol=A",
+            "GET /api/v1/positions",
+            "GET /api/v1/fills?symbol=A",
+            "POST /api/v2/changeCrossUserLeverage",
+        ],
         exits_do_not_need: &["GET /api/v1/kline/query?symbol=A", "GET /api/v1/allTickers"],
         keeps_own_pace: true,
         ..Row::USUAL

@@ -74,7 +74,11 @@ pub(super) const ROWS: &[Row] = &[Row {
         (400, r#"{"code":70011}"#),
         (403, "<html>"),
     ],
-    exits_need: &["GET /api/v3/ticker/24hr?symbol=AB", "GET /api/v1/contract/depth/A_B"],
+    exits_need: &[
+        "GET /api/v3/ticker/24hr?symbol=AB",
+        "GET /api/v1/contract/depth/A_B",
+        "POST /api/v1/private/position/change_leverage",
+    ],
     exits_do_not_need: &["GET /api/v3/klines?symbol=AB", "GET /api/v1/contract/ticker"],
     keeps_own_pace: true,
     has_envelope: false,
