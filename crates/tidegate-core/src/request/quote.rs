@@ -207,8 +207,13 @@ impl Quote {
             let items = counters.iter().map(|(_, items)| items).sum();
             let is_constant = route.cost_in(at).is_some_and(|rule| rule.constant().is_some());
             let is_plain = on_success.is_none() && counters.len() == 1 && call.on_socket.is_none();
-            let can_learn =
-                pool.shows_costs(is_constant) && is_plain && !route.ignore_usage && !cost.is_zero();
+            // A learned cost is an inference, which must not delay a cancel or an order that may close a position.
+            let may_exit = self.serves_exit && !self.is_read();
+            let can_learn = pool.shows_costs(is_constant)
+                && is_plain
+                && !may_exit
+                && !route.ignore_usage
+                && !cost.is_zero();
             // An unlisted route's cost may depend on parameters that we do not know.
             let may_lower = given.is_none()
                 && !route.has_user_cost

@@ -15,7 +15,7 @@ use crate::values::{Span, Time, Units};
 /// How many equal gaps make reads allow for a higher cost, before it is believed.
 const GAPS_TO_SUSPECT: u32 = 2;
 const GAPS_TO_RAISE: u32 = 16;
-/// To lower a cost, the gaps must also span a whole period.
+/// To lower a cost below the file's, the gaps must also span a whole period.
 const GAPS_TO_LOWER: u32 = 48;
 /// How many gaps in favour of a lower cost are cancelled by one wider gap. For a higher cost it is one.
 const LOWERING_PENALTY: u32 = 4;
@@ -82,11 +82,12 @@ struct Candidate {
 }
 
 impl Candidate {
-    fn is_convincing(&self, charged: Units, limits: &PoolLimits, now: Time) -> bool {
-        if self.cost > charged {
+    fn is_convincing(&self, entry: &Entry, limits: &PoolLimits, now: Time) -> bool {
+        if self.cost > entry.charged {
             self.gaps >= GAPS_TO_RAISE && (self.has_burst || self.shortest * 4 < self.longest)
         } else {
-            self.gaps >= GAPS_TO_LOWER && self.since + limits.period <= now
+            // A cost that is far too high lets few calls go, so waiting for many gaps would keep it for a long time.
+            entry.is_raised() || (self.gaps >= GAPS_TO_LOWER && self.since + limits.period <= now)
         }
     }
 }
@@ -105,6 +106,10 @@ struct Entry {
 impl Entry {
     fn is_learned(&self) -> bool {
         self.charged != self.case.listed
+    }
+
+    fn is_raised(&self) -> bool {
+        self.charged > self.case.listed
     }
 
     fn confirm(&mut self, now: Time) {
@@ -203,7 +208,8 @@ impl Costs {
         let Some(entry) = self.entry(gap.case) else { return };
         let case = entry.case;
         if (case.listed.scale_up(1, MOST_LOWERED)..=case.most(limits)).contains(&gap.amount) {
-            entry.weigh(if case.may_lower { gap.amount } else { gap.amount.max(case.listed) }, gap, now);
+            let may_lower = case.may_lower && !entry.is_raised();
+            entry.weigh(if may_lower { gap.amount } else { gap.amount.max(case.listed) }, gap, now);
         }
         if entry.is_learned() {
             self.expires = entry.expires.max(self.expires);
@@ -219,7 +225,7 @@ impl Costs {
         now: Time,
     ) -> Option<LearnedCost<'_>> {
         let entry = self.entries.iter_mut().find(|entry| entry.case.id == case.id)?;
-        entry.charged = entry.candidate.filter(|found| found.is_convincing(entry.charged, limits, now))?.cost;
+        entry.charged = entry.candidate.filter(|found| found.is_convincing(entry, limits, now))?.cost;
         route.clone_into(&mut entry.route);
         entry.confirm(now);
         self.expires = entry.expires;

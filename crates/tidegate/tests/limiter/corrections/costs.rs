@@ -4,7 +4,7 @@ use tidegate::{Call, Config, Limiter, Store};
 use tidegate_sim::{Binance, Network, Product};
 
 use super::{Counter, DEPTH, notices};
-use crate::bench::{Bench, millis, secs};
+use crate::bench::{Bench, cancel, millis, secs};
 use crate::world::{Demand, World};
 
 fn counter(config: &str) -> Counter {
@@ -61,7 +61,7 @@ fn a_cost_that_the_user_has_set_is_raised_but_never_lowered() {
 #[test]
 fn a_learned_cost_still_fits_after_the_limit_has_shrunk_below_it() {
     let mut counter = Counter::new(Bench::new(Limiter::builder("binance-us")));
-    let calls = [Call::delete("/api/v3/order?symbol=BTCUSDT&orderId=1"), Call::get(DEPTH)];
+    let calls = [Call::post("/api/v3/order?symbol=BTCUSDT&side=BUY&type=LIMIT"), Call::get(DEPTH)];
     for call in &calls {
         counter.send(call, 9, 50);
         assert_eq!(counter.price(call), 50.0);
@@ -70,6 +70,24 @@ fn a_learned_cost_still_fits_after_the_limit_has_shrunk_below_it() {
     counter.bench.answer(Call::get("/api/v3/exchangeInfo"), 200, &[], limits);
     counter.bench.clock.advance(secs(100));
     assert_eq!(calls.map(|call| counter.price(&call)), [40.0, 40.0]);
+}
+
+#[test]
+fn a_cancel_or_an_exit_is_never_charged_a_learned_cost() {
+    let (mut counter, exit) = (counter(""), Call::post("/api/v3/order?symbol=BTCUSDT&side=SELL&type=MARKET"));
+    for call in [cancel("a"), exit] {
+        counter.send(&call, 10, 100);
+        assert_eq!(counter.price(&call), 1.0);
+    }
+}
+
+#[test]
+fn a_raised_cost_falls_at_the_first_smaller_gap_but_not_below_the_files() {
+    let (mut counter, depth) = (counter(""), Call::get(DEPTH));
+    for (pairs, cost, charged) in [(9, 100, 100.0), (1, 25, 25.0), (1, 1, 5.0)] {
+        counter.send(&depth, pairs, cost);
+        assert_eq!(counter.price(&depth), charged);
+    }
 }
 
 #[test]
